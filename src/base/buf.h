@@ -1,0 +1,36 @@
+/* A growable run of bytes, always followed by a NUL so that it can be read as text. Zeroed means empty. */
+#pragma once
+
+#include <stdarg.h>
+
+#include "base/util.h"
+
+struct buf {
+    char *data;
+    size_t size, room;
+};
+
+void buf_done(struct buf *buf);
+
+/* Makes room for `size` more bytes and returns where they go. buf_resize() then counts them in. */
+char *buf_reserve(struct buf *buf, size_t size);
+/* Sets the size, to less than it was or to what was reserved. */
+void buf_resize(struct buf *buf, size_t size);
+void buf_drop_front(struct buf *buf, size_t size);
+
+void buf_add(struct buf *buf, const void *data, size_t size);
+void buf_puts(struct buf *buf, const char *text);
+void buf_fill(struct buf *buf, char byte, size_t count);
+void buf_number(struct buf *buf, uint64_t number);
+void buf_printf(struct buf *buf, const char *format, ...) PRINTF(2, 3);
+void buf_vprintf(struct buf *buf, const char *format, va_list args) PRINTF(2, 0);
+
+/* Adds `separator` unless the buffer is empty. */
+void buf_separate(struct buf *buf, const char *separator);
+/* Adds text with each control character as '?', so that it cannot steer a terminal or fake a line. */
+void buf_puts_printable(struct buf *buf, const char *text);
+
+static inline const char *buf_text(const struct buf *buf)
+{
+    return buf->data ? buf->data : "";
+}

@@ -1,0 +1,21 @@
+/* Points in time, in the local time zone. */
+#pragma once
+
+#include "base/buf.h"
+
+int64_t clock_wall_ms(void);
+/* Never jumps; goes on while the machine sleeps. */
+int64_t clock_steady_ms(void);
+
+enum date_lean {
+    DATE_FUTURE, /* "16:00" is the next such time */
+    DATE_PAST,   /* "16:00" is today's */
+};
+
+/* Every form that sbatch --begin takes. On failure *bad_at is the offset where reading stopped. */
+bool parse_date(const char *text, int64_t now, enum date_lean lean, int64_t *date, size_t *bad_at);
+
+/* 2026-01-02T15:04:05 */
+void format_date_iso(struct buf *out, int64_t date);
+/* As SLURM_TIME_FORMAT says, or `if_zero`. */
+void format_date(struct buf *out, int64_t date, const char *if_zero);

@@ -1,0 +1,28 @@
+/* Whole files and folders. On failure these return false with errno set. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/arena.h"
+#include "base/buf.h"
+#include "base/vec.h"
+
+/* Appends all that is left to read; EFBIG past `limit` bytes. */
+bool fd_read_all(int fd, size_t limit, struct buf *out);
+bool file_read(const char *path, size_t limit, struct buf *out);
+/* Waits for room if the descriptor does not block. */
+bool fd_write_all(int fd, const void *data, size_t size);
+/* Replaces the file in one step, so that a reader never sees part of it. */
+bool file_replace(const char *path, const char *text, mode_t mode);
+
+/* Makes the folder and any missing parents. */
+bool folder_make(const char *path, mode_t mode);
+/* Appends the names in a folder, but none that starts with a dot. */
+bool folder_list(struct arena *arena, const char *path, struct words *names);
+
+/* The folder that holds `path`. */
+char *path_parent(struct arena *arena, const char *path);
+/* `path` itself if it is absolute, else inside `folder`. */
+char *path_join(struct arena *arena, const char *folder, const char *path);
+/* The folder that holds the running program. */
+char *path_of_programs(struct arena *arena);

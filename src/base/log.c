@@ -1,0 +1,22 @@
+#include "base/log.h"
+
+#include <unistd.h>
+
+#include "base/dates.h"
+#include "base/files.h"
+
+void log_line(const char *format, ...)
+{
+    SCOPED(buf, text);
+    SCOPED(buf, line);
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+
+    format_date_iso(&line, clock_wall_ms() / 1000);
+    buf_puts(&line, " ");
+    buf_puts_printable(&line, buf_text(&text));
+    buf_puts(&line, "\n");
+    fd_write_all(STDERR_FILENO, line.data, line.size);
+}

@@ -1,0 +1,10 @@
+include = include_directories('.')
+
+protoc = find_program('protoc-c')
+protoc_command = [
+  protoc, '--proto_path', meson.current_source_dir(), '--c_out', meson.current_build_dir(),
+]
+
+subdir('base')
+subdir('model')
+subdir('sched')
