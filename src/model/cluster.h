@@ -1,0 +1,133 @@
+/* A cluster as its config describes it. Plain data, all in one arena. */
+#pragma once
+
+#include "base/map.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum { NODE_MOST_CPUS = 2048, NODE_MOST_GPUS = 64, MOST_COUNTED_KINDS = 8, MOST_LICENSE_KINDS = 8 };
+
+#define MEMORY_NOT_SET UINT64_MAX
+
+struct where {
+    const char *file;
+    unsigned line;
+};
+
+/* One Key=value as it was written. Lists run from the latest to the earliest, through any DEFAULT lines. */
+struct origin {
+    const char *key, *text;
+    struct where at;
+    const struct origin *earlier;
+};
+
+struct gpu {
+    uint32_t type; /* index into cluster.gpu_types */
+    uint32_t visible;
+    const char *variable, *file, *links;
+    const uint32_t *near_cores; /* logical core numbers; none if unknown */
+    size_t near_core_count;
+    struct where at;
+};
+
+struct node {
+    const char *name, *hostname, *address, *features, *gres, *state, *reason, *cpu_spec_list;
+    uint32_t boards, sockets, sockets_per_board, cores_per_socket, threads_per_core;
+    /* What can be handed out. A site may count cores, not threads; then cpus_per_core is 1. */
+    uint32_t cpus, cpus_per_core;
+    uint32_t procs, core_spec_count, weight;
+    uint64_t mem_mb, mem_spec_mb, tmp_mb;
+    const uint32_t *spec_cpus; /* kept for the system */
+    size_t spec_cpu_count;
+    struct gpu *gpus;
+    uint32_t gpu_count;
+    uint64_t counted[MOST_COUNTED_KINDS]; /* by index into cluster.counted_kinds */
+    struct where at;
+    const struct origin *origins;
+};
+
+/* Set for the site, and overridden by a partition. */
+struct job_defaults {
+    uint64_t mem_per_cpu, mem_per_node, mem_per_gpu, max_mem_per_cpu, max_mem_per_node; /* or MEMORY_NOT_SET */
+    uint32_t cpus_per_gpu;
+};
+
+struct partition {
+    const char *name, *node_list, *state, *oversubscribe, *allow_groups;
+    const uint32_t *nodes; /* ascending indexes into cluster.nodes */
+    size_t node_count;
+    bool is_default, hidden, root_only, least_loaded, no_root_jobs;
+    uint32_t max_time_min, default_time_min, over_time_min; /* a default of 0 means none */
+    uint32_t min_nodes, max_nodes, tier, job_factor;
+    struct job_defaults defaults;
+    struct where at;
+    const struct origin *origins;
+};
+
+struct counted_kind {
+    const char *name, *type;
+    bool consumed;
+};
+
+struct license {
+    const char *name;
+    uint64_t count;
+};
+
+enum cpu_unit { UNIT_THREAD, UNIT_CORE, UNIT_SOCKET, UNIT_NODE };
+
+struct settings {
+    const char *name, *gres_types, *select_type, *select_parameters, *scheduler_type, *scheduler_parameters;
+    const char *dependency_parameters, *launch_parameters, *interactive_options, *enforce_limits;
+    const char *licenses, *propagate, *propagate_except, *slurm_user, *tracked_tres;
+    uint32_t kill_wait_s, wait_time_s, min_job_age_s, over_time_min;
+    uint32_t first_job_id, max_job_count, max_array_size, max_step_count, max_tasks_per_node;
+    bool requeue, append, kill_on_bad_exit, no_root_jobs;
+    struct job_defaults defaults;
+
+    /* Worked out from the text above. */
+    enum cpu_unit cpu_unit;
+    bool track_memory, one_task_per_core, least_loaded, pack_nodes, backfill;
+    uint32_t propagated_limits;
+
+    const struct origin *origins;
+};
+
+struct node_set {
+    const char *name, *node_list, *feature;
+    struct where at;
+};
+
+struct cluster {
+    struct arena arena;
+    const char *path; /* of slurm.conf */
+    bool emulated;
+    struct settings settings;
+    VEC(struct node) nodes; /* in natural order of name */
+    VEC(struct partition) partitions;
+    VEC(struct node_set) node_sets;
+    VEC(struct counted_kind) counted_kinds;
+    VEC(struct license) licenses;
+    struct words gpu_types; /* the first is "", for no type */
+    struct map nodes_by_name;
+};
+
+void cluster_free(struct cluster *cluster);
+
+/* An index, or -1. */
+int cluster_find_node(const struct cluster *cluster, const char *name);
+int cluster_find_gpu_type(const struct cluster *cluster, const char *type);
+int cluster_find_license(const struct cluster *cluster, const char *name);
+/* With an empty type, the first kind of that name. */
+int cluster_find_counted(const struct cluster *cluster, const char *name, const char *type);
+
+/* NULL if there is none. An empty name finds the default partition. */
+struct partition *cluster_find_partition(const struct cluster *cluster, const char *name);
+
+/* The latest value given for a key, or NULL. */
+const struct origin *origin_find(const struct origin *origins, const char *key);
+
+uint32_t node_usable_cpus(const struct node *node);
+uint64_t node_usable_mem_mb(const struct node *node);
+/* Bit i is the node's i-th GPU. Type 0 matches every GPU. */
+uint64_t node_gpus_of_type(const struct node *node, uint32_t type);

@@ -1,0 +1,56 @@
+/* What a job needs in one partition, with the site's defaults applied. Every way of spelling a request becomes this
+ * one struct before the scheduler sees it. It holds no pointers, so equal requests have equal bytes. */
+#pragma once
+
+#include "base/error.h"
+#include "model/cluster.h"
+#include "model/job.pb-c.h"
+
+enum { MOST_GPU_TYPES_ASKED = 4, MOST_TASKS = 4000000 };
+
+/* Slurm's words for the commonest refusals. */
+#define NO_SUCH_NODES "Requested node configuration is not available"
+#define BAD_GRES "Invalid generic resource (gres) specification"
+#define BAD_NODE_COUNT "Node count specification invalid"
+#define TOO_MANY_CPUS "More processors requested than permitted"
+
+struct gpu_want {
+    uint32_t type; /* index into cluster.gpu_types; 0 for any */
+    uint32_t count;
+};
+
+struct license_want {
+    uint64_t index, count;
+};
+
+struct request {
+    uint32_t min_nodes, max_nodes; /* a maximum of 0 means as many as it takes */
+    uint32_t tasks;                /* 0: tasks_per_node, or one, on each node */
+    uint32_t tasks_per_node;       /* exact if `tasks` is 0, else a ceiling */
+    uint32_t tasks_per_socket, tasks_per_core;
+    uint32_t task_group; /* tasks are placed this many at a time */
+    uint32_t cpus_per_task, cpus_per_gpu, min_cpus;
+    uint32_t sockets, cores_per_socket, threads_per_core; /* the least a node must have */
+    uint32_t plane_size, time_limit_min;
+
+    struct gpu_want node_gpus[MOST_GPU_TYPES_ASKED];
+    struct gpu_want group_gpus; /* for each task group */
+    struct gpu_want job_gpus;   /* shared out among the nodes */
+    uint64_t counted[MOST_COUNTED_KINDS];
+    struct license_want licenses[MOST_LICENSE_KINDS];
+
+    MemoryBasis mem_basis; /* UNSET: the share of the node's memory that matches its share of CPUs */
+    uint64_t mem_mb, tmp_mb;
+    uint64_t max_mem_mb; /* on one node; 0 for no limit */
+
+    bool exclusive, overcommit, contiguous, arbitrary;
+    bool most_nodes; /* take as many as are free, not as few as will do */
+    bool pack, least_loaded;
+};
+
+bool request_build(const struct cluster *cluster, const struct partition *partition, const JobSpec *spec,
+                   struct request *request, struct error *err);
+
+/* The GPUs that a node with this many tasks must supply, apart from its part of job_gpus. */
+uint64_t request_gpus_on_node(const struct request *request, uint32_t tasks);
+bool request_wants_gpus(const struct request *request);
