@@ -1,0 +1,43 @@
+/* The scheduler's state, shared by its own files only. */
+#pragma once
+
+#include "sched/sched.h"
+
+/* A job's place in one shape's queue. */
+struct ticket {
+    struct heap_item item;
+    struct shape *shape;
+    struct sched_job *job;
+};
+
+/* The shapes of all partitions of one PriorityTier, by their first job. */
+struct tier {
+    uint32_t number;
+    struct heap shapes;
+};
+
+struct sched {
+    const struct cluster *cluster;
+    struct pool *whole, *free; /* for each node */
+    bool *usable;
+    bool *overdrawn; /* more was promised than the node has, so sums cannot be trusted */
+    uint64_t *licenses_used;
+    struct map shapes;
+    VEC(struct tier) tiers; /* highest first */
+    VEC(struct holding *) running;
+    uint64_t releases, node_changes; /* counters, from 1 */
+    bool has_news;
+};
+
+/* Puts the shape in its tier by its first job, or takes it out if it has none. */
+void sched_requeue_shape(struct sched *sched, struct shape *shape);
+
+/* What will be free on each node at `start`, when the shape first fits. */
+struct forecast {
+    int64_t start;
+    struct pool *free;
+    struct placement placement;
+};
+
+void forecast_done(struct forecast *forecast);
+bool forecast_make(const struct sched *sched, const struct shape *shape, int64_t now, struct forecast *forecast);

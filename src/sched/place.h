@@ -1,0 +1,28 @@
+/* Choosing a job's nodes, and sharing its tasks and GPUs out among them. */
+#pragma once
+
+#include "sched/demand.h"
+#include "sched/pool.h"
+
+struct part {
+    uint32_t node, tasks;
+    uint64_t mem_mb; /* what it may use; pool.mem_mb is 0 where the site keeps no count of memory */
+    struct pool pool;
+};
+
+struct placement {
+    struct part *items; /* in node order */
+    size_t count, room;
+};
+
+void placement_done(struct placement *placement);
+
+/* `pools`, which says what is free, and `usable` have an entry for every node; a NULL `usable` means all are. `placement` may be NULL, to ask
+ * only whether the demand fits. */
+bool place(const struct demand *demand, const struct pool *pools, const bool *usable, struct placement *placement);
+
+/* The least that any node of the job must take. */
+struct portion least_portion(const struct request *request);
+
+/* Says why a demand does not fit `whole`, the empty cluster, and what is there. Always returns false. */
+bool explain_never(const struct demand *demand, const struct pool *whole, const JobSpec *spec, struct error *err);

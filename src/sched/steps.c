@@ -1,0 +1,356 @@
+#include "sched/steps.h"
+
+#include "base/hostlist.h"
+#include "base/map.h"
+#include "model/gres.h"
+#include "model/request.h"
+
+/* One of the job's nodes, as the step sees it. */
+struct slot {
+    const Share *share;
+    uint32_t index, free_cpus;
+    uint64_t free_gpus; /* bit i is share->gpus[i] */
+    uint32_t most_tasks, tasks, gpus, listed;
+    bool excluded, chosen;
+};
+
+struct layout {
+    struct arena arena;
+    const Job *job;
+    const JobSpec *spec;
+    const struct step_request *request;
+    struct slot *slots;
+    struct numbers listed; /* --nodelist as share indexes, in the order given */
+    uint32_t cpus_per_task, tasks, tasks_per_node, fewest, most;
+    uint32_t node_gpus, step_gpus, task_gpus, tasks_per_gpu;
+    const char *gpu_type;
+    bool no_gpus, overcommit;
+};
+
+static uint32_t read_gpus(struct layout *layout, const char *text, const char *implied)
+{
+    SCOPED(gres_list, list);
+    uint64_t count = 0;
+    if (strcaseeq(text, "none") || !gres_parse(&layout->arena, text, implied, &list))
+        list.count = 0;
+    layout->no_gpus |= strcaseeq(text, "none");
+    VEC_EACH (gres, &list) {
+        if (!strcaseeq(gres->name, "gpu"))
+            continue;
+        layout->no_gpus |= !gres->count;
+        layout->gpu_type = count ? "" : text_or(gres->type, layout->gpu_type);
+        count += MIN(gres->count, MOST_TASKS);
+    }
+    return (uint32_t)MIN(count, MOST_TASKS);
+}
+
+/* A step that says nothing of GPUs sees all the job's, and ties them to tasks as the job does. */
+static void read_gpu_options(struct layout *layout, const JobSpec *job_spec)
+{
+    const JobSpec *spec = layout->spec;
+    if (!layout->request->whole_job) {
+        layout->node_gpus = read_gpus(layout, spec->gres, NULL);
+        layout->node_gpus = MAX(layout->node_gpus, read_gpus(layout, spec->gpus_per_node, "gpu"));
+        layout->step_gpus = read_gpus(layout, spec->gpus, "gpu");
+    }
+    bool silent =
+        !layout->node_gpus && !layout->step_gpus && !layout->no_gpus && !*spec->gpus_per_task && !spec->ntasks_per_gpu;
+    layout->task_gpus = read_gpus(layout, (silent ? job_spec : spec)->gpus_per_task, "gpu");
+    layout->tasks_per_gpu = (silent ? job_spec : spec)->ntasks_per_gpu;
+}
+
+static bool mark_nodes(struct layout *layout, struct error *err)
+{
+    SCOPED(words, listed);
+    SCOPED(words, excluded);
+    SCOPED(map, slots);
+    if (!hostlist_expand(&layout->arena, layout->spec->nodelist, &listed, err) ||
+        !hostlist_expand(&layout->arena, layout->spec->exclude, &excluded, err))
+        return false;
+    for (size_t i = 0; i < layout->job->n_shares; i++)
+        map_put_text(&slots, layout->job->shares[i]->node, &layout->slots[i]);
+    VEC_EACH (name, &excluded) {
+        struct slot *slot = map_get_text(&slots, *name);
+        if (slot)
+            slot->excluded = true;
+    }
+    VEC_EACH (name, &listed) {
+        struct slot *slot = map_get_text(&slots, *name);
+        if (!slot && layout->request->whole_job)
+            continue;
+        if (!slot)
+            return REFUSE(err, NO_SUCH_NODES, "%s is not one of the job's nodes", *name);
+        slot->listed++;
+        VEC_PUSH(&layout->listed, slot->index);
+    }
+    return true;
+}
+
+static void read_counts(struct layout *layout, const JobSpec *job_spec)
+{
+    const JobSpec *spec = layout->spec;
+    uint32_t listed = 0, open = 0;
+    for (size_t i = 0; i < layout->job->n_shares; i++) {
+        listed += layout->slots[i].listed > 0;
+        open += !layout->slots[i].excluded;
+    }
+    layout->cpus_per_task = MAX(spec->cpus_per_task, 1);
+    layout->overcommit = spec->overcommit || job_spec->overcommit || layout->request->whole_job;
+    layout->tasks_per_node = spec->ntasks_per_node;
+    layout->tasks = spec->ntasks;
+    if (!layout->tasks && layout->step_gpus && (layout->task_gpus || layout->tasks_per_gpu))
+        layout->tasks = layout->task_gpus
+                            ? MAX(1, layout->step_gpus / layout->task_gpus)
+                            : (uint32_t)MIN((uint64_t)layout->step_gpus * layout->tasks_per_gpu, MOST_TASKS);
+
+    /* With no count given, a step spreads over all the nodes it may use, as far as it has tasks and GPUs. */
+    uint32_t spread = listed ? listed : open;
+    spread = layout->tasks ? MIN(spread, layout->tasks) : spread;
+    spread = layout->step_gpus ? MIN(spread, layout->step_gpus) : spread;
+    layout->most = spec->min_nodes ? MAX(spec->min_nodes, MIN(spec->max_nodes, spread)) : spread;
+    layout->fewest = spec->min_nodes ? spec->min_nodes : listed || !layout->tasks ? spread : 1;
+    for (size_t i = 0; listed >= layout->most && i < layout->job->n_shares; i++)
+        layout->slots[i].excluded |= listed && !layout->slots[i].listed;
+}
+
+static void find_free(struct layout *layout, Step *const *running, size_t count)
+{
+    for (size_t i = 0; i < layout->job->n_shares; i++) {
+        struct slot *slot = &layout->slots[i];
+        slot->free_cpus = (uint32_t)slot->share->n_cpus;
+        slot->free_gpus = slot->tasks = slot->gpus = 0;
+        slot->chosen = false;
+        for (size_t gpu = 0; gpu < slot->share->n_gpus; gpu++)
+            if (!*layout->gpu_type || strcaseeq(slot->share->gpus[gpu]->type, layout->gpu_type))
+                slot->free_gpus |= UINT64_C(1) << gpu;
+    }
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < running[i]->n_shares; j++) {
+            const StepShare *used = running[i]->shares[j];
+            struct slot *slot = &layout->slots[used->share];
+            slot->free_cpus -= running[i]->holds_cpus ? MIN(slot->free_cpus, used->cpus) : 0;
+            for (size_t gpu = 0; running[i]->holds_gpus && gpu < used->n_gpus; gpu++)
+                slot->free_gpus &= ~(UINT64_C(1) << used->gpus[gpu]);
+        }
+    }
+}
+
+static uint32_t tasks_that_fit(const struct layout *layout, const struct slot *slot)
+{
+    uint32_t gpus = (uint32_t)__builtin_popcountll(slot->free_gpus);
+    if (slot->excluded || gpus < MAX(layout->node_gpus, layout->step_gpus > 0) || !slot->free_cpus ||
+        (!layout->request->exact && slot->free_cpus < slot->share->n_cpus))
+        return 0;
+    uint64_t most = layout->overcommit ? NODE_MOST_CPUS : slot->free_cpus / layout->cpus_per_task;
+    gpus = layout->node_gpus ? layout->node_gpus : gpus;
+    if (layout->task_gpus)
+        most = MIN(most, gpus / layout->task_gpus);
+    else if (layout->tasks_per_gpu)
+        most = MIN(most, (uint64_t)gpus * layout->tasks_per_gpu);
+    if (layout->tasks_per_node)
+        most = !layout->tasks && most < layout->tasks_per_node ? 0 : MIN(most, layout->tasks_per_node);
+    return (uint32_t)most;
+}
+
+/* The best slot not yet chosen: one that was listed, then, if `roomiest`, the one with most room, then the first. */
+static struct slot *next_slot(const struct layout *layout, bool roomiest)
+{
+    struct slot *best = NULL;
+    for (size_t i = 0; i < layout->job->n_shares; i++) {
+        struct slot *slot = &layout->slots[i];
+        if (slot->chosen || !slot->most_tasks)
+            continue;
+        bool roomier =
+            best && (layout->step_gpus ? __builtin_popcountll(slot->free_gpus) > __builtin_popcountll(best->free_gpus)
+                                       : slot->most_tasks > best->most_tasks);
+        if (!best || (slot->listed && !best->listed) || (roomiest && roomier && !slot->listed == !best->listed))
+            best = slot;
+    }
+    return best;
+}
+
+static bool choose_slots(struct layout *layout, bool roomiest)
+{
+    uint64_t nodes = 0, tasks = 0, gpus = 0;
+    for (size_t i = 0; i < layout->job->n_shares; i++) {
+        layout->slots[i].most_tasks = tasks_that_fit(layout, &layout->slots[i]);
+        layout->slots[i].chosen = false;
+        if (layout->slots[i].listed && !layout->slots[i].most_tasks && layout->listed.count <= layout->most)
+            return false;
+    }
+    for (struct slot *slot; nodes < layout->most && (slot = next_slot(layout, roomiest)); nodes++) {
+        slot->chosen = true;
+        tasks += slot->most_tasks;
+        gpus += (uint64_t)__builtin_popcountll(slot->free_gpus);
+    }
+    return nodes && nodes >= layout->fewest && tasks >= layout->tasks && gpus >= layout->step_gpus;
+}
+
+/* Tasks go first where the job planned them, and then wherever there is room. */
+static void deal_tasks(struct layout *layout)
+{
+    uint32_t left = layout->tasks,
+             turn = layout->spec->distribution == DISTRIBUTION__PLANE ? MAX(layout->spec->plane_size, 1) : 1;
+    struct slot *end = layout->slots + layout->job->n_shares;
+    for (struct slot *slot = layout->slots; slot < end; slot++) {
+        if (slot->chosen)
+            slot->tasks = layout->tasks ? 1 : layout->tasks_per_node || layout->tasks_per_gpu ? slot->most_tasks : 1;
+        left -= MIN(left, slot->tasks);
+    }
+    turn = layout->spec->pack ? MOST_TASKS : turn;
+    for (int planned = layout->tasks == job_given(layout->job).tasks && turn == 1; planned >= 0; planned--) {
+        for (uint64_t level = turn; left && level < (uint64_t)NODE_MOST_CPUS + turn; level += turn) {
+            for (struct slot *slot = layout->slots; slot < end; slot++) {
+                uint64_t most = MIN(level, planned ? MIN(slot->share->tasks, slot->most_tasks) : slot->most_tasks);
+                uint32_t more = slot->chosen && most > slot->tasks ? (uint32_t)MIN(most - slot->tasks, left) : 0;
+                slot->tasks += more;
+                left -= more;
+            }
+        }
+    }
+}
+
+static void deal_gpus(struct layout *layout)
+{
+    uint32_t left = layout->step_gpus;
+    struct slot *end = layout->slots + layout->job->n_shares;
+    for (struct slot *slot = layout->slots; slot < end; slot++) {
+        if (!slot->chosen || layout->no_gpus)
+            continue;
+        if (layout->node_gpus)
+            slot->gpus = layout->node_gpus;
+        else if (layout->task_gpus)
+            slot->gpus = slot->tasks * layout->task_gpus;
+        else if (layout->tasks_per_gpu)
+            slot->gpus = (uint32_t)divide_up(slot->tasks, layout->tasks_per_gpu);
+        else if (!layout->step_gpus)
+            slot->gpus = (uint32_t)slot->share->n_gpus;
+        left -= MIN(left, slot->gpus);
+    }
+    for (uint32_t level = 1; left && level <= NODE_MOST_GPUS; level++) {
+        for (struct slot *slot = layout->slots; left && slot < end; slot++) {
+            if (slot->chosen && slot->gpus < MIN(level, (uint32_t)__builtin_popcountll(slot->free_gpus))) {
+                slot->gpus++;
+                left--;
+            }
+        }
+    }
+}
+
+static bool fix_tasks(struct layout *layout)
+{
+    for (size_t i = 0; i < layout->job->n_shares; i++) {
+        struct slot *slot = &layout->slots[i];
+        slot->tasks = layout->request->whole_job ? slot->share->tasks : slot->listed;
+        slot->chosen = slot->tasks;
+        if (!layout->request->whole_job && slot->tasks > tasks_that_fit(layout, slot))
+            return false;
+    }
+    return layout->request->whole_job || layout->listed.count;
+}
+
+static bool try_layout(struct layout *layout, Step *const *running, size_t count)
+{
+    find_free(layout, running, count);
+    if (layout->request->whole_job || layout->spec->distribution == DISTRIBUTION__ARBITRARY)
+        return fix_tasks(layout);
+    if (!choose_slots(layout, false) && !choose_slots(layout, true))
+        return false;
+    deal_tasks(layout);
+    return true;
+}
+
+static StepShare *make_share(const struct layout *layout, const struct slot *slot, bool holds_gpus)
+{
+    StepShare *share = record_new(&step_share__descriptor);
+    uint64_t cpus =
+        MAX((uint64_t)slot->tasks * layout->cpus_per_task, (uint64_t)slot->gpus * layout->spec->cpus_per_gpu);
+    share->share = slot->index;
+    share->cpus = layout->request->exact ? (uint32_t)MIN(cpus, slot->free_cpus) : slot->free_cpus;
+    share->ranks = xcalloc(slot->tasks, sizeof(uint32_t));
+    record_set_text(&share->node, slot->share->node);
+    for (uint32_t gpu = 0; gpu < slot->share->n_gpus && share->n_gpus < slot->gpus; gpu++)
+        if (!holds_gpus || slot->free_gpus >> gpu & 1)
+            RECORD_APPEND(share, gpus, gpu);
+    return share;
+}
+
+static void number_ranks(const struct layout *layout, Step *step)
+{
+    const JobSpec *spec = layout->spec;
+    uint32_t turn = spec->distribution == DISTRIBUTION__CYCLIC  ? 1
+                    : spec->distribution == DISTRIBUTION__PLANE ? MAX(spec->plane_size, 1)
+                                                                : step->tasks;
+    for (uint32_t rank = 0; rank < step->tasks;) {
+        bool listed = spec->distribution == DISTRIBUTION__ARBITRARY && layout->listed.count == step->tasks;
+        for (size_t i = 0; i < step->n_shares && rank < step->tasks; i++) {
+            StepShare *share = step->shares[i];
+            if (listed && layout->listed.items[rank] != share->share)
+                continue;
+            for (uint32_t dealt = 0; dealt < (listed ? 1 : turn) && share->n_ranks < layout->slots[share->share].tasks;
+                 dealt++)
+                share->ranks[share->n_ranks++] = rank++;
+        }
+    }
+}
+
+static void fill_step(struct layout *layout, Step *step)
+{
+    bool picks_gpus = layout->node_gpus || layout->step_gpus || layout->task_gpus || layout->tasks_per_gpu;
+    deal_gpus(layout);
+    step->holds_cpus = !layout->request->overlap;
+    step->holds_gpus = !layout->request->overlap && picks_gpus;
+    step->gpus_per_task = layout->task_gpus;
+    step->tasks_per_gpu = layout->tasks_per_gpu;
+    for (size_t i = 0; i < layout->job->n_shares; i++) {
+        if (layout->slots[i].chosen) {
+            RECORD_APPEND(step, shares, make_share(layout, &layout->slots[i], picks_gpus));
+            step->tasks += layout->slots[i].tasks;
+        }
+    }
+    number_ranks(layout, step);
+}
+
+static void explain(struct layout *layout, struct error *err)
+{
+    struct totals job = job_given(layout->job);
+    const char *text = TOO_MANY_CPUS;
+    layout->node_gpus = layout->step_gpus = layout->task_gpus = layout->tasks_per_gpu = 0;
+    if (layout->fewest > job.nodes)
+        text = BAD_NODE_COUNT;
+    else if (try_layout(layout, NULL, 0))
+        text = BAD_GRES;
+    error_set(err, "%s", text);
+    error_hint(err, "the job has %u node(s), %u CPU(s) and %u GPU(s)", job.nodes, job.cpus, job.gpus);
+}
+
+static enum step_verdict decide(struct layout *layout, const JobSpec *job_spec, Step *const *running, size_t count,
+                                struct error *err)
+{
+    if (!mark_nodes(layout, err))
+        return STEP_NEVER_FITS;
+    read_gpu_options(layout, job_spec);
+    read_counts(layout, job_spec);
+    if (try_layout(layout, running, layout->request->overlap ? 0 : count))
+        return STEP_FITS;
+    if (try_layout(layout, NULL, 0))
+        return STEP_MUST_WAIT;
+    explain(layout, err);
+    return STEP_NEVER_FITS;
+}
+
+enum step_verdict step_lay_out(const Job *job, const JobSpec *job_spec, Step *const *running, size_t running_count,
+                               const struct step_request *request, Step *step, struct error *err)
+{
+    struct layout layout = {.job = job, .spec = request->spec, .request = request, .gpu_type = ""};
+    layout.slots = ARENA_NEW(&layout.arena, struct slot, job->n_shares);
+    for (uint32_t i = 0; i < job->n_shares; i++)
+        layout.slots[i] = (struct slot){.share = job->shares[i], .index = i, .excluded = i < request->first_share};
+
+    enum step_verdict verdict = decide(&layout, job_spec, running, running_count, err);
+    if (verdict == STEP_FITS)
+        fill_step(&layout, step);
+    numbers_done(&layout.listed);
+    arena_done(&layout.arena);
+    return verdict;
+}
