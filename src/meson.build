@@ -7,4 +7,5 @@ protoc_command = [
 
 subdir('base')
 subdir('model')
+subdir('conf')
 subdir('sched')

@@ -1,0 +1,21 @@
+/* slurm.conf and gres.conf, read into a cluster. */
+#pragma once
+
+#include "conf/problems.h"
+#include "model/cluster.pb-c.h"
+
+/* `path` names slurm.conf; gres.conf is looked for beside it. NULL if `problems` has gained an error. */
+struct cluster *conf_load(const char *path, bool emulated, struct problems *problems);
+
+/* Apply what `scontrol update` asked for: all of it, or none if `problems` gains an error. */
+bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change, struct problems *problems);
+bool conf_amend_node(struct cluster *cluster, struct node *node, const Amendment *change, struct problems *problems);
+
+struct setting_list {
+    Setting **items;
+    size_t count, room;
+};
+
+/* Append every key with its value, as scontrol shows them. */
+void conf_show_site(struct arena *arena, const struct cluster *cluster, struct setting_list *settings);
+void conf_show_partition(struct arena *arena, const struct cluster *cluster, const struct partition *partition, struct setting_list *settings);

@@ -1,0 +1,156 @@
+#include "conf/keys.h"
+
+#include <inttypes.h>
+
+static const struct key *find_row(const struct key_table *table, const char *name)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (strcaseeq(table->rows[i].name, name))
+            return &table->rows[i];
+    return NULL;
+}
+
+const struct key *key_find(const struct key_table *table, const char *name)
+{
+    const struct key *key = find_row(table, name);
+    return key && key->type == KEY_ALIAS ? find_row(table, key->note) : key;
+}
+
+static bool is_unlimited(const char *text)
+{
+    return list_has_ignoring_case("unlimited,infinite", text);
+}
+
+static bool read_choice(struct arena *arena, const char *choices, const char *text, const char **choice)
+{
+    SCOPED(words, words);
+    text_split(arena, choices, ",", &words);
+    VEC_EACH (word, &words) {
+        if (strcaseeq(*word, text)) {
+            *choice = *word;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool read_number(const char *text, uint32_t *number)
+{
+    uint64_t count = UNLIMITED;
+    if (!is_unlimited(text) && !streq(text, "-1") && (!parse_count(text, &count) || count > UINT32_MAX))
+        return false;
+    *number = (uint32_t)count;
+    return true;
+}
+
+/* NULL, or what the value should have been. */
+static const char *read_value(struct arena *arena, const struct key *key, const char *text, void *field)
+{
+    switch (key->type) {
+    case KEY_TEXT:
+        *(const char **)field = text;
+        return NULL;
+    case KEY_CHOICE:
+        return read_choice(arena, key->note, text, field) ? NULL : arena_printf(arena, "one of %s", key->note);
+    case KEY_NUMBER:
+    case KEY_SECONDS:
+        return read_number(text, field) ? NULL : "a whole number";
+    case KEY_MEGABYTES:
+        return parse_megabytes(is_unlimited(text) ? "0" : text, field) ? NULL : "a whole number of megabytes";
+    case KEY_TIME:
+        return parse_minutes(strcaseeq(text, "none") ? "0" : text, field) ? NULL : "minutes, HH:MM:SS, D-HH:MM:SS or UNLIMITED";
+    case KEY_YES_NO:
+        return parse_yes_no(text, field) ? NULL : "YES or NO";
+    default:
+        return NULL;
+    }
+}
+
+void keys_set_defaults(const struct key_target *target)
+{
+    for (const struct key *key = target->table->rows; key < target->table->rows + target->table->count; key++) {
+        void *field = (char *)target->record + key->offset;
+        if (key->usual || key->type == KEY_TEXT)
+            read_value(target->arena, key, key->usual ? key->usual : "", field);
+        else if (key->type == KEY_MEGABYTES)
+            *(uint64_t *)field = MEMORY_NOT_SET;
+    }
+}
+
+static void report_unknown(const struct key_target *target, const struct origin *entry)
+{
+    const struct key_table *const tables[] = {&node_keys, &partition_keys, &site_keys};
+    struct nearest nearest = {.typed = entry->key};
+    for (size_t i = 0; i < target->table->count; i++)
+        nearest_offer(&nearest, target->table->rows[i].name);
+    const char *hint = nearest.best ? arena_printf(target->arena, "did you mean %s?", nearest.best)
+                                    : "check its spelling in Slurm's manual, or remove it";
+    for (size_t i = 0; i < COUNT(tables); i++)
+        if (find_row(tables[i], entry->key))
+            hint = arena_printf(target->arena, "it belongs %s", tables[i]->where);
+    problem_error(target->problems, entry, hint, "there is no such key %s", target->table->where);
+}
+
+static bool is_harmless(const struct key *key, const char *text)
+{
+    return !*text || (key->usual && list_has_ignoring_case(key->usual, text));
+}
+
+void keys_set(const struct key_target *target, const struct origin *entry)
+{
+    const struct key *key = key_find(target->table, entry->key);
+    if (!key) {
+        report_unknown(target, entry);
+        return;
+    }
+    const char *expected = read_value(target->arena, key, entry->text, (char *)target->record + key->offset);
+    if (expected) {
+        problem_error(target->problems, entry, arena_printf(target->arena, "write %s", expected), "%s",
+                      *entry->text ? "the value is not valid" : "the value is missing");
+        return;
+    }
+    if (key->type == KEY_OBSOLETE)
+        problem_warning(target->problems, entry, "", "this key is obsolete and has no effect");
+    if (key->type == KEY_UNUSED && !is_harmless(key, entry->text))
+        problem_warning(target->problems, entry, "", "Berth does not act on this: %s", key->note);
+    if (target->origins) {
+        struct origin *origin = ARENA_NEW(target->arena, struct origin, 1);
+        *origin = (struct origin){key->name, entry->text, entry->at, *target->origins};
+        *target->origins = origin;
+    }
+}
+
+void key_format(struct buf *out, const struct key *key, const void *record, const struct origin *origins)
+{
+    const void *field = (const char *)record + key->offset;
+    const struct origin *origin = origin_find(origins, key->name);
+    switch (key->type) {
+    case KEY_TEXT:
+    case KEY_CHOICE:
+        buf_puts(out, text_or(*(const char *const *)field, "(null)"));
+        break;
+    case KEY_NUMBER:
+    case KEY_SECONDS:
+        if (*(const uint32_t *)field == UNLIMITED)
+            buf_puts(out, "UNLIMITED");
+        else
+            buf_printf(out, "%u%s", *(const uint32_t *)field, key->type == KEY_SECONDS ? " sec" : "");
+        break;
+    case KEY_MEGABYTES:
+        if (origin)
+            buf_printf(out, *(const uint64_t *)field ? "%" PRIu64 : "UNLIMITED", *(const uint64_t *)field);
+        break;
+    case KEY_TIME:
+        format_minutes(out, *(const uint32_t *)field, SPAN_FULL);
+        break;
+    case KEY_YES_NO:
+        buf_puts(out, *(const bool *)field ? "YES" : "NO");
+        break;
+    case KEY_NOTED:
+    case KEY_UNUSED:
+        buf_puts(out, origin ? origin->text : "");
+        break;
+    default:
+        break;
+    }
+}

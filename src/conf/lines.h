@@ -1,0 +1,28 @@
+/* The syntax that Slurm's config files share: lines of Key=value, comments, continuations and Include. */
+#pragma once
+
+#include "conf/problems.h"
+
+struct line {
+    const struct origin *entries; /* at least one */
+    size_t count;
+};
+
+struct lines {
+    struct line *items;
+    size_t count, room;
+};
+
+struct line_reader {
+    struct arena *arena;
+    struct problems *problems;
+    const char *folder; /* of slurm.conf */
+    bool confined;      /* an Include outside the folder is looked for inside it, by its base name */
+    const char *cluster_name; /* for %c in an Include; follows ClusterName= */
+    unsigned files_read;
+};
+
+void lines_done(struct lines *lines);
+
+/* Appends the lines of a file and of those it includes. What cannot be read goes to `problems`. */
+void lines_read(struct line_reader *reader, const char *path, struct lines *lines);

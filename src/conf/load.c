@@ -1,0 +1,170 @@
+/* Reads the files in order, and works out the site's settings. */
+#include <unistd.h>
+
+#include "base/files.h"
+#include "conf/conf.h"
+#include "conf/loader.h"
+#include "model/gres.h"
+#include "model/limits.h"
+
+static bool starts(const struct line *line, const char *key)
+{
+    return strcaseeq(line->entries->key, key);
+}
+
+static void read_site_line(struct loader *loader, const struct line *line, const struct key_target *site)
+{
+    if (starts(line, "NodeName"))
+        nodes_add(loader, line);
+    else if (starts(line, "NodeSet"))
+        node_set_add(loader, line);
+    else if (starts(line, "FrontendName"))
+        problem_warning(loader->problems, line->entries, "", "front ends are obsolete; jobs run on their own nodes");
+    else if (!starts(line, "PartitionName") && !starts(line, "DownNodes"))
+        for (size_t i = 0; i < line->count; i++)
+            keys_set(site, &line->entries[i]);
+}
+
+static bool read_select_word(struct settings *settings, const char *word)
+{
+    static const struct {
+        const char *name;
+        enum cpu_unit unit;
+        bool memory;
+    } units[] = {
+        {"CR_CPU", UNIT_THREAD, false},    {"CR_CPU_Memory", UNIT_THREAD, true},
+        {"CR_Core", UNIT_CORE, false},     {"CR_Core_Memory", UNIT_CORE, true},
+        {"CR_Socket", UNIT_SOCKET, false}, {"CR_Socket_Memory", UNIT_SOCKET, true},
+        {"CR_Memory", UNIT_THREAD, true},
+    };
+    for (size_t i = 0; i < COUNT(units); i++) {
+        if (strcaseeq(units[i].name, word)) {
+            settings->cpu_unit = units[i].unit;
+            settings->track_memory = units[i].memory;
+            return true;
+        }
+    }
+    word = text_or(text_after(word, "CR_"), word);
+    settings->one_task_per_core |= strcaseeq(word, "ONE_TASK_PER_CORE");
+    settings->least_loaded |= strcaseeq(word, "LLN");
+    settings->pack_nodes |= strcaseeq(word, "Pack_Nodes");
+    return list_has_ignoring_case("ONE_TASK_PER_CORE,LLN,Pack_Nodes,CORE_DEFAULT_DIST_BLOCK,NONE,other_cons_res,other_cons_tres", word);
+}
+
+static void read_select(struct loader *loader)
+{
+    struct settings *settings = &loader->cluster->settings;
+    const struct origin *origin = origin_find(settings->origins, "SelectTypeParameters");
+    SCOPED(words, words);
+    text_split(loader->arena, settings->select_parameters, ",", &words);
+    settings->cpu_unit = UNIT_CORE;
+    VEC_EACH (word, &words) {
+        if (read_select_word(settings, *word))
+            continue;
+        if (list_has_ignoring_case("ENFORCE_BINDING_GRES,ONE_TASK_PER_SHARING_GRES,MULTIPLE_SHARING_GRES_PJ,LL_SHARED_GRES,CR_NO_DIST_TOPO_BLOCK", *word))
+            problem_warning(loader->problems, origin, "", "Berth does not act on %s", *word);
+        else
+            problem_error(loader->problems, origin, "the usual values are CR_Core_Memory, CR_Core, CR_CPU_Memory and CR_CPU", "there is no parameter %s", *word);
+    }
+    if (strstr(settings->select_type, "linear")) {
+        settings->cpu_unit = UNIT_NODE;
+        settings->track_memory &= origin != NULL;
+    }
+}
+
+static void read_licenses(struct loader *loader)
+{
+    struct cluster *cluster = loader->cluster;
+    const struct origin *origin = origin_find(cluster->settings.origins, "Licenses");
+    char *text = arena_strdup(loader->arena, cluster->settings.licenses);
+    for (char *star = text; (star = strchr(star, '*'));) /* the older separator */
+        *star = ':';
+    SCOPED(gres_list, list);
+    bool ok = gres_parse(loader->arena, text, NULL, &list);
+    VEC_EACH (entry, &list) {
+        ok &= !*entry->type;
+        VEC_PUSH(&cluster->licenses, (struct license){entry->name, entry->count});
+    }
+    if (!ok)
+        problem_error(loader->problems, origin, "write name:count,name:count", "the value is not valid");
+}
+
+static uint32_t read_limits(struct loader *loader, const char *key, uint32_t mask)
+{
+    const struct origin *origin = origin_find(loader->cluster->settings.origins, key);
+    struct error err;
+    if (origin && *origin->text && !limits_parse(origin->text, &mask, &err))
+        problem_error(loader->problems, origin, err.hint, "%s", err.text);
+    return mask;
+}
+
+static void derive_settings(struct loader *loader)
+{
+    struct settings *settings = &loader->cluster->settings;
+    read_select(loader);
+    read_licenses(loader);
+    settings->backfill = strstr(settings->scheduler_type, "backfill");
+    settings->propagated_limits = read_limits(loader, "PropagateResourceLimits", UINT32_MAX) & ~read_limits(loader, "PropagateResourceLimitsExcept", 0);
+    settings->first_job_id = MAX(1, MIN(settings->first_job_id, INT32_MAX));
+    if (list_has("YES,TRUE,1", settings->enforce_limits))
+        settings->enforce_limits = "ANY";
+    if (list_has("FALSE,0", settings->enforce_limits))
+        settings->enforce_limits = "NO";
+}
+
+static void read_slurm_conf(struct loader *loader, struct line_reader *reader)
+{
+    struct cluster *cluster = loader->cluster;
+    struct key_target site = {&site_keys, &cluster->settings, &cluster->settings.origins, loader->arena, loader->problems};
+    SCOPED(lines, lines);
+    size_t errors = loader->problems->errors;
+    keys_set_defaults(&site);
+    nodes_begin(loader);
+    lines_read(reader, cluster->path, &lines);
+    VEC_EACH (line, &lines)
+        read_site_line(loader, line, &site);
+    derive_settings(loader);
+    nodes_index(loader);
+
+    /* These may stand before the nodes that they name. */
+    partitions_begin(loader);
+    VEC_EACH (line, &lines) {
+        if (starts(line, "PartitionName"))
+            partition_add(loader, line);
+        else if (starts(line, "DownNodes"))
+            nodes_mark_down(loader, line);
+    }
+
+    struct origin file = {.at = {cluster->path, 0}};
+    if (loader->problems->errors == errors && !cluster->nodes.count)
+        problem_error(loader->problems, &file, "add a line such as NodeName=node1 CPUs=8 RealMemory=32000", "there are no nodes");
+    else if (loader->problems->errors == errors && !cluster->partitions.count)
+        problem_warning(loader->problems, &file, "add PartitionName=main Nodes=ALL Default=YES", "there are no partitions, so no job can run");
+}
+
+struct cluster *conf_load(const char *path, bool emulated, struct problems *problems)
+{
+    size_t errors = problems->errors;
+    struct cluster *cluster = xcalloc(1, sizeof(*cluster));
+    struct loader loader = {.cluster = cluster, .arena = &cluster->arena, .problems = problems};
+    struct line_reader reader = {loader.arena, problems, path_parent(loader.arena, path), emulated};
+    cluster->path = arena_strdup(loader.arena, path);
+    cluster->emulated = emulated;
+    VEC_PUSH(&cluster->gpu_types, "");
+    read_slurm_conf(&loader, &reader);
+
+    SCOPED(lines, gres_lines);
+    const char *gres_path = path_join(loader.arena, reader.folder, "gres.conf");
+    if (access(gres_path, F_OK) == 0)
+        lines_read(&reader, gres_path, &gres_lines);
+    gres_assign(&loader, &gres_lines);
+
+    const char *cgroup_path = path_join(loader.arena, reader.folder, "cgroup.conf");
+    if (!emulated && access(cgroup_path, F_OK) == 0)
+        problem_warning(problems, &(struct origin){.at = {cgroup_path, 0}}, "", "Berth does not act on this file: jobs are not confined");
+
+    if (problems->errors == errors)
+        return cluster;
+    cluster_free(cluster);
+    return NULL;
+}

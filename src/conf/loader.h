@@ -1,0 +1,28 @@
+/* What the parts of the config loader share. */
+#pragma once
+
+#include "conf/keys.h"
+#include "conf/lines.h"
+
+struct loader {
+    struct cluster *cluster;
+    struct arena *arena;
+    struct problems *problems;
+    struct node node_default;
+    struct partition partition_default;
+};
+
+void nodes_begin(struct loader *loader);
+void nodes_add(struct loader *loader, const struct line *line);
+/* Sorts the nodes and makes them findable by name. */
+void nodes_index(struct loader *loader);
+void nodes_mark_down(struct loader *loader, const struct line *line);
+/* The indexes of the nodes that a list of hosts, node sets and ALL names. */
+void nodes_resolve(struct loader *loader, const struct origin *entry, struct numbers *indexes);
+void node_set_add(struct loader *loader, const struct line *line);
+
+void partitions_begin(struct loader *loader);
+void partition_add(struct loader *loader, const struct line *line);
+
+/* Gives each node its GPUs and counted resources, from its Gres= and the lines of gres.conf. */
+void gres_assign(struct loader *loader, const struct lines *lines);
