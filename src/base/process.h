@@ -1,0 +1,24 @@
+/* Starting, finding and ending processes. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/arena.h"
+#include "base/vec.h"
+
+/* Gives a child that is about to exec the default signal handling and an empty mask. */
+void process_reset_signals(void);
+/* Lets this process open as many files as it is allowed to. */
+void process_raise_file_limit(void);
+
+/* When the process started, in clock ticks since boot: with its id, this names it for good. 0 if it is gone. */
+uint64_t process_start_ticks(pid_t pid);
+/* Appends every process below `pid`, each after its parent. */
+void process_descendants(pid_t pid, struct numbers *pids);
+/* Appends the live members of a session. */
+void process_session_members(pid_t session, struct numbers *pids);
+/* Waits for any process to end. False if it is still there after the time. */
+bool process_await_end(pid_t pid, int timeout_ms);
+
+/* Changes whenever the machine boots. */
+const char *machine_boot_id(struct arena *arena);

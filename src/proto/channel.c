@@ -1,0 +1,158 @@
+#include "proto/channel.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { READ_SIZE = 65536 };
+
+struct header {
+    uint32_t version, size;
+};
+
+void frame_put(struct buf *out, const Message *message)
+{
+    size_t start = out->size;
+    buf_fill(out, 0, sizeof(struct header));
+    record_pack(out, message);
+    struct header header = {htonl(PROTOCOL_VERSION), htonl((uint32_t)(out->size - start - sizeof(header)))};
+    memcpy(out->data + start, &header, sizeof(header));
+}
+
+void frame_put_packed(struct buf *out, Message__BodyCase kind, const struct buf *body)
+{
+    /* protobuf-c writes out an "unknown" field as it is given, which must include the length as a varint. */
+    SCOPED(buf, field);
+    size_t size = body->size;
+    for (; size >= 0x80; size >>= 7)
+        buf_fill(&field, (char)(size | 0x80), 1);
+    buf_fill(&field, (char)size, 1);
+    buf_add(&field, body->data, body->size);
+
+    Message message = MESSAGE__INIT;
+    message.base.n_unknown_fields = 1;
+    message.base.unknown_fields = &(ProtobufCMessageUnknownField){kind, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED, field.size, (uint8_t *)field.data};
+    frame_put(out, &message);
+}
+
+void frame_put_failure(struct buf *out, const struct error *err)
+{
+    Failure failure = FAILURE__INIT;
+    failure.text = (char *)err->text;
+    failure.hint = (char *)err->hint;
+    failure.lead = (char *)err->lead;
+    frame_put(out, MESSAGE(FAILURE, failure, &failure));
+}
+
+void failure_to_error(const Failure *failure, struct error *err)
+{
+    error_set(err, "%s", failure->text);
+    error_hint(err, "%s", failure->hint);
+    error_lead(err, "%s", failure->lead);
+}
+
+void channel_open(struct channel *channel, int fd)
+{
+    channel_done(channel);
+    channel->is_open = true;
+    channel->fd = fd;
+}
+
+void channel_done(struct channel *channel)
+{
+    if (channel->is_open)
+        close(channel->fd);
+    buf_done(&channel->in);
+    buf_done(&channel->out);
+    *channel = (struct channel){0};
+}
+
+bool channel_fill(struct channel *channel)
+{
+    char bytes[READ_SIZE];
+    if (!channel->is_open || channel->fault)
+        return false;
+    if (channel->taken)
+        buf_drop_front(&channel->in, channel->taken);
+    channel->taken = 0;
+    ssize_t size = read(channel->fd, bytes, sizeof(bytes));
+    if (size > 0)
+        buf_add(&channel->in, bytes, (size_t)size);
+    return size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));
+}
+
+Message *channel_take(struct channel *channel, struct arena *arena)
+{
+    struct header header;
+    size_t waiting = channel->in.size - channel->taken;
+    if (channel->fault || waiting < sizeof(header))
+        return NULL;
+    memcpy(&header, channel->in.data + channel->taken, sizeof(header));
+    size_t size = ntohl(header.size);
+    if (ntohl(header.version) != PROTOCOL_VERSION)
+        channel->fault = "the two programs speak different versions of Berth's protocol; run both from one release";
+    else if (size > LARGEST_MESSAGE)
+        channel->fault = "the message is over the limit of 32 MiB";
+    if (channel->fault || waiting - sizeof(header) < size)
+        return NULL;
+
+    Message *message = record_unpack(&message__descriptor, arena, channel->in.data + channel->taken + sizeof(header), size);
+    channel->taken += sizeof(header) + size;
+    if (!message)
+        channel->fault = "the message is damaged";
+    return message;
+}
+
+void channel_flush(struct channel *channel)
+{
+    while (channel_backlog(channel)) {
+        ssize_t size = send(channel->fd, channel->out.data + channel->sent, channel_backlog(channel), MSG_NOSIGNAL);
+        if (size < 0 && errno != EAGAIN && errno != EINTR)
+            break;
+        if (size >= 0) {
+            channel->sent += (size_t)size;
+            continue;
+        }
+        if (channel->sent > channel->out.size / 2) {
+            buf_drop_front(&channel->out, channel->sent);
+            channel->sent = 0;
+        }
+        return;
+    }
+    buf_done(&channel->out);
+    channel->sent = 0;
+}
+
+void channel_send(struct channel *channel, const Message *message)
+{
+    if (!channel->is_open)
+        return;
+    frame_put(&channel->out, message);
+    channel_flush(channel);
+}
+
+short channel_events(const struct channel *channel)
+{
+    return (short)(POLLIN | (channel_backlog(channel) ? POLLOUT : 0));
+}
+
+Message *channel_receive(struct channel *channel, struct arena *arena, int timeout_ms)
+{
+    for (;;) {
+        Message *message = channel_take(channel, arena);
+        if (message || channel->fault || !channel->is_open)
+            return message;
+        struct pollfd watch = {.fd = channel->fd, .events = channel_events(channel)};
+        if (poll(&watch, 1, timeout_ms) == 0) {
+            errno = ETIMEDOUT;
+            return NULL;
+        }
+        channel_flush(channel);
+        if (watch.revents & ~POLLOUT && !channel_fill(channel)) {
+            errno = ECONNRESET;
+            return NULL;
+        }
+    }
+}

@@ -1,0 +1,53 @@
+/* Messages over a stream socket. Each has a header of two big-endian 32-bit numbers, the protocol version and the
+ * size, followed by a packed Message. */
+#pragma once
+
+#include "base/error.h"
+#include "model/record.h"
+#include "proto/message.pb-c.h"
+
+/* Raised only when an older program would misunderstand; new fields and messages need no new version. */
+enum { PROTOCOL_VERSION = 1, LARGEST_MESSAGE = 32 << 20 };
+
+/* A message on the stack: MESSAGE(SUBMIT, submit, &submit). */
+#define MESSAGE(kind, field, value) \
+    (&(Message){.base = PROTOBUF_C_MESSAGE_INIT(&message__descriptor), .body_case = MESSAGE__BODY_##kind, .field = (value)})
+#define EMPTY_MESSAGE(kind, field) MESSAGE(kind, field, &(Empty)EMPTY__INIT)
+
+void frame_put(struct buf *out, const Message *message);
+/* The same, for a body that is already packed. */
+void frame_put_packed(struct buf *out, Message__BodyCase kind, const struct buf *body);
+void frame_put_failure(struct buf *out, const struct error *err);
+void failure_to_error(const Failure *failure, struct error *err);
+
+/* Zeroed means closed. */
+struct channel {
+    bool is_open;
+    int fd;
+    struct buf in, out;
+    size_t taken, sent;
+    const char *fault; /* why what arrived cannot be read; nothing more will be */
+};
+
+/* Takes over a descriptor that does not block. */
+void channel_open(struct channel *channel, int fd);
+void channel_done(struct channel *channel);
+
+/* Reads what has arrived. False once the other side has gone. */
+bool channel_fill(struct channel *channel);
+/* The next whole message, or NULL. */
+Message *channel_take(struct channel *channel, struct arena *arena);
+/* Writes what the socket will take. Output for a peer that has gone is dropped: reading finds that out. */
+void channel_flush(struct channel *channel);
+/* Queues a message and flushes. Does nothing on a closed channel. */
+void channel_send(struct channel *channel, const Message *message);
+
+static inline size_t channel_backlog(const struct channel *channel)
+{
+    return channel->out.size - channel->sent;
+}
+
+/* What to poll for. */
+short channel_events(const struct channel *channel);
+/* Waits for the next message, writing meanwhile. NULL if the other side goes, or the time (-1 for none) runs out. */
+Message *channel_receive(struct channel *channel, struct arena *arena, int timeout_ms);

@@ -1,0 +1,42 @@
+#include "proto/job_list.h"
+
+enum { PIECE_SIZE = 256 << 10 };
+
+void job_list_done(struct job_list *list)
+{
+    buf_done(&list->piece);
+}
+
+/* Packed messages of one type, joined, read as one message with all their entries. So each job is packed as it comes,
+ * and need not outlive the call. */
+static void write_piece(struct job_list *list)
+{
+    JobList head = JOB_LIST__INIT;
+    head.cluster = (char *)list->cluster;
+    record_pack(&list->piece, &head);
+    frame_put_packed(list->frames, MESSAGE__BODY_JOB_LIST, &list->piece);
+    buf_done(&list->piece);
+}
+
+void job_list_add(struct job_list *list, const Job *job, const JobSpec *spec, int64_t spec_id, Step *const *steps, size_t step_count)
+{
+    JobInfo info = JOB_INFO__INIT, *entry = &info;
+    info.job = (Job *)job;
+    info.spec = spec_id == list->last_spec_id ? NULL : (JobSpec *)spec;
+    info.steps = (Step **)steps;
+    info.n_steps = step_count;
+    list->last_spec_id = spec_id;
+
+    JobList one = JOB_LIST__INIT;
+    one.jobs = &entry;
+    one.n_jobs = 1;
+    record_pack(&list->piece, &one);
+    if (list->piece.size >= PIECE_SIZE)
+        write_piece(list);
+}
+
+void job_list_end(struct job_list *list)
+{
+    write_piece(list);
+    frame_put(list->frames, MESSAGE(DONE, done, &(Done)DONE__INIT));
+}

@@ -1,0 +1,19 @@
+/* Writing a long list of jobs as a run of JobList messages. */
+#pragma once
+
+#include "base/vec.h"
+#include "proto/channel.h"
+
+/* Set the first two fields and zero the rest. */
+struct job_list {
+    struct buf *frames;
+    const char *cluster;
+    struct buf piece;
+    int64_t last_spec_id;
+};
+
+void job_list_done(struct job_list *list);
+
+void job_list_add(struct job_list *list, const Job *job, const JobSpec *spec, int64_t spec_id, Step *const *steps, size_t step_count);
+/* Writes what is left, and a Done. */
+void job_list_end(struct job_list *list);

@@ -1,0 +1,30 @@
+/* Local sockets, and where a cluster keeps them. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "base/arena.h"
+
+/* These return a descriptor that does not block, or -1 with errno set. A path may be of any length. */
+int socket_listen(const char *path); /* replaces an old socket; anyone may connect */
+int socket_connect(const char *path);
+int socket_accept(int listener);
+
+/* Who is at the other end, according to the kernel. */
+bool socket_peer(int fd, struct ucred *peer);
+/* Whether the other end runs as root or as this process's user. */
+bool socket_peer_is_trusted(int fd);
+
+/* Passes one descriptor with a line of text over a SOCK_SEQPACKET socket. */
+bool socket_send_fd(int socket, int fd, const char *text);
+int socket_receive_fd(int socket, char *text, size_t size);
+
+/* The state folder: BERTH_STATE, or else the caller's own. */
+const char *state_folder_to_start(struct arena *arena);
+/* The same, but the machine's shared cluster if the caller has none running. */
+const char *state_folder_to_use(struct arena *arena);
+
+const char *state_controller_socket(struct arena *arena, const char *state);
+const char *state_node_folder(struct arena *arena, const char *state, const char *node);
+/* "FOLDER/JOB.ATTEMPT.SUFFIX": a supervisor's "sock", "journal" or "script". */
+const char *state_job_file(struct arena *arena, const char *node_folder, uint32_t job, uint32_t attempt, const char *suffix);

@@ -1,0 +1,71 @@
+/* The cluster's memory: live jobs and their history, in one SQLite database.
+ *
+ * A store has three connections, so that three threads can work at once: one commits, one reads history, and the
+ * event loop makes the other calls. */
+#pragma once
+
+#include "base/error.h"
+#include "model/job.h"
+#include "proto/message.pb-c.h"
+
+struct store;
+
+/* Creates or migrates the database. One that is damaged, or from a newer Berth, is refused and left as it is. */
+struct store *store_open(const char *path, struct error *err);
+void store_close(struct store *store);
+
+/* Changes that are stored together or not at all. Zeroed means empty. Records are copied as they are added. */
+struct batch {
+    struct arena arena;
+    VEC(struct change) changes;
+};
+
+void batch_done(struct batch *batch);
+
+/* A payload goes by the id of its job, or of its array. */
+void batch_put_payload(struct batch *batch, uint32_t id, const Payload *payload);
+void batch_drop_payload(struct batch *batch, uint32_t id);
+void batch_put_spec(struct batch *batch, int64_t spec_id, const JobSpec *spec);
+void batch_put_job(struct batch *batch, const Job *job, int64_t spec_id, uint32_t uid);
+/* Keeps a run of a job that is about to run again. */
+void batch_put_attempt(struct batch *batch, const Job *job, int64_t spec_id, uint32_t uid);
+void batch_put_step(struct batch *batch, const Step *step);
+void batch_put_node(struct batch *batch, const NodeStatus *status);
+void batch_put_amendment(struct batch *batch, bool of_partition, const Amendment *amendment);
+void batch_drop_amendments(struct batch *batch);
+
+/* Returns once the batch is on disk. */
+bool store_commit(struct store *store, const struct batch *batch, struct error *err);
+
+/* Each record is on the heap, and the callee takes it over. */
+struct store_visitor {
+    void *context;
+    void (*amendment)(void *context, bool of_partition, Amendment *amendment);
+    void (*node)(void *context, NodeStatus *status);
+    /* In order of id. `spec` is NULL if the previous job had the same one. */
+    void (*job)(void *context, Job *job, int64_t spec_id, JobSpec *spec);
+    void (*step)(void *context, Step *step); /* those that are running, after all the jobs */
+};
+
+struct store_counters {
+    uint32_t last_job_id;
+    int64_t last_spec_id;
+};
+
+/* Reads the jobs that had not ended by `since`, each with the rest of its array, and drops the payloads of all others.
+ * No commit may be under way. */
+bool store_load(struct store *store, int64_t since, const struct store_visitor *visitor, struct store_counters *counters, struct error *err);
+
+/* NULL if it is not there. */
+Payload *store_read_payload(struct store *store, uint32_t id, struct arena *arena);
+
+struct job_records {
+    const Job **items;
+    size_t count, room;
+};
+
+/* Appends the job with this id, or every task of the array with it, in order. */
+void store_read_jobs(struct store *store, uint32_t id, struct arena *arena, struct job_records *jobs);
+
+/* Appends the answer to the query as frames, the last of which is a Done or a Failure. */
+void store_answer_history(struct store *store, const ListHistory *query, const char *cluster, int64_t now, struct buf *frames);
