@@ -26,3 +26,4 @@ add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 protobuf = dependency('libprotobuf-c', static: true)
 
 subdir('src')
+subdir('bin')

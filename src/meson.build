@@ -12,3 +12,7 @@ subdir('sched')
 subdir('proto')
 subdir('net')
 subdir('store')
+
+# Each name maps to the program's sources and dependencies.
+programs = {}
+subdir('controller')

@@ -1,0 +1,201 @@
+/* What agents say: that they are there, and what has become of their jobs. */
+#include "base/hostlist.h"
+#include "controller/internal.h"
+
+enum { MOST_LAUNCHES_LOST = 3 };
+
+/* The job whose live share of the node this is, or NULL. */
+static struct job *find_run(struct controller *controller, const struct node_state *node, const Attempt *attempt, size_t *share)
+{
+    struct job *job = job_find(controller, attempt->job_id);
+    int index = job && job->run && job->record->attempt == attempt->number ? job_share_on(job, node->status->name) : -1;
+    *share = (size_t)index;
+    return index >= 0 && !job->record->shares[index]->ended ? job : NULL;
+}
+
+static void send_about(struct controller *controller, struct node_state *node, const Attempt *attempt, Order *order)
+{
+    order->attempt = (Attempt *)attempt;
+    peer_send(controller, node->agent, MESSAGE(ORDER, order, order));
+}
+
+static void kill_stale(struct controller *controller, struct node_state *node, const Attempt *attempt)
+{
+    Control control = CONTROL__INIT;
+    control.stop = JOB_STATE__CANCELLED;
+    send_about(controller, node, attempt, ORDER(CONTROL, control, &control));
+    VEC_PUSH(&node->stale, (Attempt){.job_id = attempt->job_id, .number = attempt->number});
+}
+
+static void drop_stale(struct controller *controller, struct node_state *node, const Attempt *attempt)
+{
+    for (size_t i = node->stale.count; i--;)
+        if (node->stale.items[i].job_id == attempt->job_id && node->stale.items[i].number == attempt->number)
+            VEC_SWAP_OUT(&node->stale, i);
+    node_refresh(controller, node);
+}
+
+static bool lists(const Register *enrol, const Job *record)
+{
+    for (size_t i = 0; i < enrol->n_attempts; i++)
+        if (enrol->attempts[i]->job_id == record->id && enrol->attempts[i]->number == record->attempt)
+            return true;
+    return false;
+}
+
+/* Nothing of the job runs on the node, and nothing has. */
+static void launch_again(struct controller *controller, struct job *job, size_t share)
+{
+    Report nothing = REPORT__INIT;
+    if (job->record->completing) {
+        job_end_share(controller, job, share, &nothing);
+        return;
+    }
+    share_send(controller, job, share, true);
+    steps_send(controller, job, share);
+}
+
+static void reconcile(struct controller *controller, struct node_state *node, const Register *enrol, bool rebooted)
+{
+    /* From the last, since a job that ends is replaced by the last. */
+    for (size_t i = node->jobs.count; i--;) {
+        struct job *job = node->jobs.items[i];
+        size_t share = (size_t)job_share_on(job, enrol->node);
+        if (lists(enrol, job->record)) {
+            share_send(controller, job, share, false);
+            steps_send(controller, job, share);
+        } else if (rebooted) {
+            job_lose_share(controller, job, share, true, "its node was restarted");
+        } else {
+            launch_again(controller, job, share);
+        }
+    }
+}
+
+bool handle_enrol(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    const Register *enrol = call->message->enrol;
+    struct node_state *node = node_find(controller, enrol->node);
+    if (!node || call->peer->node)
+        return FAIL(call->err, "there is no node %s in the config", enrol->node);
+    if (node->agent)
+        node->agent->node = NULL;
+    node->agent = call->peer;
+    node->agent_start_time = now_s(controller);
+    node->stale.count = 0;
+    call->peer->node = node;
+    peer_send(controller, call->peer, EMPTY_MESSAGE(WELCOME, welcome));
+
+    for (size_t i = 0, share; i < enrol->n_attempts; i++)
+        if (!find_run(controller, node, enrol->attempts[i], &share))
+            kill_stale(controller, node, enrol->attempts[i]);
+    bool new_boot = !streq(node->status->boot_id, enrol->boot_id);
+    reconcile(controller, node, enrol, new_boot && *node->status->boot_id);
+    if (new_boot) {
+        record_set_text(&node->status->boot_id, enrol->boot_id);
+        batch_put_node(&controller->batch, node->status);
+    }
+    node_refresh(controller, node);
+    peers_note_news(controller, 0);
+    return true;
+}
+
+static void take_lost_launch(struct controller *controller, struct job *job, size_t share)
+{
+    Report failed = REPORT__INIT;
+    failed.state = JOB_STATE__FAILED;
+    failed.status = W_EXITCODE(1, 0);
+    failed.failure = "its supervisor would not start; see the agent's log";
+    if (++job->run->launches_lost > MOST_LAUNCHES_LOST)
+        job_end_share(controller, job, share, &failed);
+    else
+        launch_again(controller, job, share);
+}
+
+static void take_report(struct controller *controller, struct job *job, size_t share, const Report *report)
+{
+    switch (report->kind) {
+    case REPORT__KIND__READY:
+        job->run->ready[share] = true;
+        peers_note_news(controller, job->record->id);
+        break;
+    case REPORT__KIND__STEP_ENDED:
+        step_report_end(controller, job, share, report);
+        break;
+    case REPORT__KIND__STOPPING:
+        job_stop(controller, job, JOB_STATE__TIMEOUT, REASON__TimeLimit);
+        break;
+    case REPORT__KIND__NEVER_STARTED:
+        take_lost_launch(controller, job, share);
+        break;
+    case REPORT__KIND__JOB_ENDED:
+        if (report->state == JOB_STATE__NODE_FAIL)
+            job_lose_share(controller, job, share, true, report->failure);
+        else
+            job_end_share(controller, job, share, report);
+        break;
+    default:
+        break;
+    }
+}
+
+bool handle_report(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    struct node_state *node = call->peer->node;
+    const Report *report = call->message->report;
+    if (!report->attempt)
+        return FAIL(call->err, "a report names no job");
+    size_t share;
+    struct job *job = find_run(controller, node, report->attempt, &share);
+    if (job)
+        take_report(controller, job, share, report);
+    if (report->kind == REPORT__KIND__JOB_ENDED)
+        send_about(controller, node, report->attempt, ORDER(FORGET, forget, &(Empty)EMPTY__INIT));
+    if (report->kind == REPORT__KIND__JOB_ENDED || report->kind == REPORT__KIND__NEVER_STARTED)
+        drop_stale(controller, node, report->attempt);
+    if (controller->closing)
+        peers_note_news(controller, 0);
+    return true;
+}
+
+bool handle_await_nodes(const struct call *call)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    if (!hostlist_expand(&arena, call->message->await_nodes, &names, call->err))
+        return false;
+    VEC_EACH (name, &names) {
+        const struct node_state *node = node_find(call->controller, *name);
+        if (node && !node->agent) {
+            peer_park(call->controller, call->peer, call->message, 0);
+            return true;
+        }
+    }
+    peer_send_done(call->controller, call->peer, "");
+    return true;
+}
+
+bool handle_shutdown(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    SCOPED(job_set, jobs);
+    if (!controller->closing)
+        jobs_all(controller, &jobs);
+    controller->closing = true;
+    VEC_EACH (job, &jobs) {
+        job_cancel(controller, *job, call->peer->uid);
+        if ((*job)->run)
+            job_send_control(controller, *job);
+    }
+    for (size_t i = 0; i < controller->cluster->nodes.count; i++) {
+        const struct node_state *node = controller->nodes[i];
+        if (node->agent && (node->jobs.count || node->stale.count)) {
+            peer_park(controller, call->peer, call->message, 0);
+            return true;
+        }
+    }
+    peer_send_done(controller, call->peer, "");
+    return true;
+}

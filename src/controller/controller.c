@@ -1,0 +1,138 @@
+/* The controller's life, and the cycle of settling, storing and sending. */
+#include "controller/internal.h"
+
+struct controller *controller_new(const struct controller_io *io, struct cluster *cluster, struct error *err)
+{
+    struct controller *controller = xcalloc(1, sizeof(*controller));
+    controller->io = io;
+    controller->cluster = cluster;
+    controller->started_at = now_s(controller);
+    controller->nodes = xcalloc(cluster->nodes.count, sizeof(struct node_state *));
+    for (size_t i = 0; i < cluster->nodes.count; i++)
+        controller->nodes[i] = node_state_new(cluster->nodes.items[i].name);
+    if (state_load(controller, err))
+        return controller;
+    cluster_free(controller_free(controller));
+    return NULL;
+}
+
+struct cluster *controller_free(struct controller *controller)
+{
+    struct cluster *cluster = controller->cluster;
+    sched_take_down(controller);
+    VEC_EACH (slot, &controller->families)
+        if (slot->family)
+            family_free(controller, slot->family);
+    for (size_t i = 0; i < cluster->nodes.count; i++)
+        node_state_free(controller->nodes[i]);
+    free(controller->nodes);
+    dependents_done(controller);
+    heap_done(&controller->timers);
+    heap_done(&controller->purges);
+    batch_done(&controller->batch);
+    batch_done(&controller->sealed_batch);
+    VEC_FREE(&controller->families);
+    VEC_FREE(&controller->dirty);
+    VEC_FREE(&controller->to_review);
+    VEC_FREE(&controller->new_families);
+    VEC_FREE(&controller->sealed_families);
+    VEC_FREE(&controller->holding);
+    VEC_FREE(&controller->sealed_peers);
+    VEC_FREE(&controller->parked);
+    VEC_FREE(&controller->news);
+    free(controller);
+    return cluster;
+}
+
+static void fire_timers(struct controller *controller)
+{
+    uint64_t now = (uint64_t)now_s(controller);
+    for (struct heap_item *timer; (timer = heap_first(&controller->timers)) && timer->key <= now;) {
+        heap_remove(&controller->timers, timer);
+        job_review_soon(controller, CONTAINER_OF(timer, struct job, timer));
+    }
+}
+
+static void seal(struct controller *controller)
+{
+    VEC_EACH (job, &controller->dirty) {
+        (*job)->dirty = false;
+        batch_put_job(&controller->batch, (*job)->record, (*job)->spec->id, (*job)->spec->record->uid);
+    }
+    controller->dirty.count = 0;
+    VEC_EACH (peer, &controller->holding) {
+        (*peer)->sealed = (*peer)->held;
+        (*peer)->held = (struct buf){0};
+    }
+    controller->sealed_peers = controller->holding;
+    controller->sealed_families = controller->new_families;
+    controller->sealed_batch = controller->batch;
+    controller->holding = (struct peer_set){0};
+    controller->new_families = (struct numbers){0};
+    controller->batch = (struct batch){0};
+
+    controller->committing = true;
+    if (controller->sealed_batch.changes.count)
+        controller->io->commit(controller->io->context, &controller->sealed_batch);
+    else
+        controller_committed(controller);
+}
+
+static int64_t due_ms(const struct heap *heap)
+{
+    return heap->count ? (int64_t)heap_first(heap)->key * 1000 : NEVER;
+}
+
+int64_t controller_settle(struct controller *controller)
+{
+    fire_timers(controller);
+    while (controller->to_review.count || controller->news.count || sched_has_news(controller->sched)) {
+        queue_advance(controller);
+        peers_retry_parked(controller);
+    }
+    if (controller->committing)
+        return due_ms(&controller->timers);
+    seal(controller);
+    /* Now that no list points at a job. Dropping their payloads can wait for the next batch. */
+    families_purge(controller);
+    return MIN(due_ms(&controller->timers), due_ms(&controller->purges));
+}
+
+void controller_committed(struct controller *controller)
+{
+    VEC_EACH (peer, &controller->sealed_peers) {
+        controller->io->send(controller->io->context, (*peer)->connection, &(*peer)->sealed);
+        (*peer)->asked_for_change &= (*peer)->held.size > 0;
+    }
+    VEC_EACH (id, &controller->sealed_families) {
+        struct job *job = job_find(controller, *id);
+        if (job) {
+            record_free(job->family->payload);
+            job->family->payload = NULL;
+        }
+    }
+    VEC_FREE(&controller->sealed_peers);
+    VEC_FREE(&controller->sealed_families);
+    batch_done(&controller->sealed_batch);
+    controller->committing = false;
+}
+
+static void refuse_each(struct controller *controller, const struct peer_set *peers, const struct error *err)
+{
+    VEC_EACH (peer, peers) {
+        SCOPED(buf, frame);
+        frame_put_failure(&frame, err);
+        if ((*peer)->asked_for_change)
+            controller->io->send(controller->io->context, (*peer)->connection, &frame);
+        (*peer)->asked_for_change = false;
+    }
+}
+
+void controller_commit_failed(struct controller *controller, const struct error *cause)
+{
+    struct error err;
+    error_set(&err, "The controller cannot store its state: %s", cause->text);
+    error_hint(&err, "nothing was changed; try again when the disk that holds its state folder has room");
+    refuse_each(controller, &controller->sealed_peers, &err);
+    refuse_each(controller, &controller->holding, &err);
+}

@@ -1,0 +1,49 @@
+/* The controller's logic. It reaches the clock, the network and the disk only through `struct controller_io`.
+ *
+ * Events change the state in memory and queue messages. controller_settle() then schedules and hands the changes over
+ * as one batch; the messages leave only once that batch is stored. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "conf/problems.h"
+#include "proto/channel.h"
+#include "store/store.h"
+
+struct controller;
+struct peer;
+
+struct controller_io {
+    void *context;
+    uid_t uid; /* whose cluster it is */
+    struct store *store;
+
+    int64_t (*now_ms)(void *context);
+    /* Takes the frames out of the buffer. */
+    void (*send)(void *context, void *connection, struct buf *frames);
+    /* The batch stays valid until controller_committed() or controller_free(). */
+    void (*commit)(void *context, const struct batch *batch);
+    /* Answers the connection itself. */
+    void (*answer_history)(void *context, void *connection, const ListHistory *query, const char *cluster);
+    struct cluster *(*load_config)(void *context, struct problems *problems);
+
+    const char *(*user_name)(void *context, uid_t uid);
+    const char *(*group_name)(void *context, gid_t gid);
+    bool (*is_in_group)(void *context, uid_t uid, gid_t gid, const char *group);
+    void (*read_load)(void *context, NodeInfo *info);
+};
+
+/* Takes over the cluster, even on failure, and loads the stored state. */
+struct controller *controller_new(const struct controller_io *io, struct cluster *cluster, struct error *err);
+/* Every peer must have been dropped. Gives the cluster back. */
+struct cluster *controller_free(struct controller *controller);
+
+struct peer *controller_accept(struct controller *controller, void *connection, uid_t uid, gid_t gid);
+void controller_receive(struct controller *controller, struct peer *peer, Message *message);
+void controller_drop(struct controller *controller, struct peer *peer);
+
+/* Call after any events. Returns when to call it again at the latest, in milliseconds since 1970, or NEVER. */
+int64_t controller_settle(struct controller *controller);
+void controller_committed(struct controller *controller);
+/* Refuses the requests whose changes were lost. The state in memory is then wrong: make a new controller. */
+void controller_commit_failed(struct controller *controller, const struct error *cause);

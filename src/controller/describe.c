@@ -1,0 +1,146 @@
+/* The nodes, partitions and settings, for sinfo and scontrol. */
+#include <inttypes.h>
+
+#include "base/ranges.h"
+#include "conf/conf.h"
+#include "controller/internal.h"
+
+static void add_gpus_used(struct buf *out, const struct cluster *cluster, const struct node *node, uint64_t free)
+{
+    for (uint32_t type = 0; type < cluster->gpu_types.count; type++) {
+        SCOPED(numbers, used);
+        bool present = false;
+        for (uint32_t i = 0; i < node->gpu_count; i++) {
+            present |= node->gpus[i].type == type;
+            if (node->gpus[i].type == type && !(free >> i & 1))
+                VEC_PUSH(&used, i);
+        }
+        if (!present)
+            continue;
+        buf_separate(out, ",");
+        buf_printf(out, "gpu:%s%s%zu(IDX:%s", cluster->gpu_types.items[type], type ? ":" : "", used.count, used.count ? "" : "N/A");
+        ranges_format(out, used.items, used.count);
+        buf_puts(out, ")");
+    }
+}
+
+static const char *gres_used(struct arena *arena, const struct cluster *cluster, const struct node *node, const struct pool *free)
+{
+    SCOPED(buf, text);
+    add_gpus_used(&text, cluster, node, free->gpus);
+    VEC_EACH (kind, &cluster->counted_kinds) {
+        size_t index = (size_t)(kind - cluster->counted_kinds.items);
+        if (!node->counted[index])
+            continue;
+        buf_separate(&text, ",");
+        buf_printf(&text, "%s:%s%s%" PRIu64, kind->name, kind->type, *kind->type ? ":" : "", node->counted[index] - free->counted[index]);
+    }
+    return arena_strdup(arena, buf_text(&text));
+}
+
+static void describe_hardware(const struct node *node, NodeInfo *info)
+{
+    info->hostname = (char *)node->hostname;
+    info->address = (char *)node->address;
+    info->boards = node->boards;
+    info->sockets = node->sockets;
+    info->cores_per_socket = node->cores_per_socket;
+    info->threads_per_core = node->threads_per_core;
+    info->cpus = node->cpus;
+    info->usable_cpus = node_usable_cpus(node);
+    info->mem_mb = node->mem_mb;
+    info->tmp_mb = node->tmp_mb;
+    info->weight = node->weight;
+    info->features = (char *)node->features;
+    info->gres = (char *)node->gres;
+    info->gpus = node->gpu_count;
+}
+
+static NodeInfo *describe_node(const struct controller *controller, uint32_t index, const NodeInfo *machine, struct arena *arena)
+{
+    const struct node *node = &controller->cluster->nodes.items[index];
+    const struct node_state *state = controller->nodes[index];
+    const struct pool *free = sched_free_on(controller->sched, index);
+    NodeInfo *info = ARENA_NEW(arena, NodeInfo, 1);
+    *info = state->agent ? *machine : (NodeInfo)NODE_INFO__INIT;
+    describe_hardware(node, info);
+    info->status = ARENA_NEW(arena, NodeStatus, 1);
+    *info->status = node_status_now(controller, index);
+    info->responding = state->agent != NULL;
+    info->future = node_is_future(controller, index);
+    info->agent_start_time = state->agent_start_time;
+    info->alloc_cpus = node_usable_cpus(node) - free->cpu_count;
+    info->alloc_mem_mb = node_usable_mem_mb(node) - free->mem_mb;
+    info->alloc_gpus = node->gpu_count - (uint32_t)__builtin_popcountll(free->gpus);
+    info->gres_used = (char *)gres_used(arena, controller->cluster, node, free);
+    VEC_EACH (job, &state->jobs)
+        info->completing |= (*job)->record->completing;
+    return info;
+}
+
+static Setting **keep(struct arena *arena, struct setting_list *settings, size_t *count)
+{
+    Setting **kept = arena_copy(arena, settings->items, settings->count * sizeof(Setting *));
+    *count = settings->count;
+    VEC_FREE(settings);
+    return kept;
+}
+
+static PartitionInfo *describe_partition(const struct cluster *cluster, const struct partition *partition, struct arena *arena)
+{
+    struct setting_list settings = {0};
+    PartitionInfo *info = ARENA_NEW(arena, PartitionInfo, 1);
+    partition_info__init(info);
+    info->name = (char *)partition->name;
+    info->nodes = (uint32_t *)partition->nodes;
+    info->n_nodes = partition->node_count;
+    info->state = (char *)partition->state;
+    info->is_default = partition->is_default;
+    info->hidden = partition->hidden;
+    info->root_only = partition->root_only;
+    info->max_time_min = partition->max_time_min;
+    info->default_time_min = partition->default_time_min;
+    info->min_nodes = partition->min_nodes;
+    info->max_nodes = partition->max_nodes;
+    info->tier = partition->tier;
+    conf_show_partition(arena, cluster, partition, &settings);
+    info->settings = keep(arena, &settings, &info->n_settings);
+    return info;
+}
+
+static LicenseInfo *describe_license(const struct controller *controller, size_t index, struct arena *arena)
+{
+    LicenseInfo *info = ARENA_NEW(arena, LicenseInfo, 1);
+    license_info__init(info);
+    info->name = (char *)controller->cluster->licenses.items[index].name;
+    info->total = controller->cluster->licenses.items[index].count;
+    info->used = sched_licenses_used(controller->sched, index);
+    return info;
+}
+
+bool handle_describe(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    const struct cluster *cluster = controller->cluster;
+    SCOPED(arena, arena);
+    struct setting_list settings = {0};
+    NodeInfo machine = NODE_INFO__INIT;
+    controller->io->read_load(controller->io->context, &machine);
+
+    ClusterInfo info = CLUSTER_INFO__INIT;
+    info.name = (char *)cluster->settings.name;
+    info.emulated = cluster->emulated;
+    info.nodes = ARENA_NEW(&arena, NodeInfo *, cluster->nodes.count);
+    info.partitions = ARENA_NEW(&arena, PartitionInfo *, cluster->partitions.count);
+    info.licenses = ARENA_NEW(&arena, LicenseInfo *, cluster->licenses.count);
+    for (uint32_t i = 0; i < cluster->nodes.count; i++)
+        info.nodes[info.n_nodes++] = describe_node(controller, i, &machine, &arena);
+    VEC_EACH (partition, &cluster->partitions)
+        info.partitions[info.n_partitions++] = describe_partition(cluster, partition, &arena);
+    for (size_t i = 0; i < cluster->licenses.count; i++)
+        info.licenses[info.n_licenses++] = describe_license(controller, i, &arena);
+    conf_show_site(&arena, cluster, &settings);
+    info.settings = keep(&arena, &settings, &info.n_settings);
+    peer_send(controller, call->peer, MESSAGE(CLUSTER, cluster, &info));
+    return true;
+}

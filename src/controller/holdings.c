@@ -1,0 +1,119 @@
+/* A job's record names its nodes and resources, so that it outlasts a change of config. The scheduler numbers them. */
+#include "controller/internal.h"
+
+static void add_gpus(const struct cluster *cluster, const struct node *node, uint64_t mask, Share *share)
+{
+    for (uint32_t i = 0; i < node->gpu_count; i++) {
+        if (!(mask >> i & 1))
+            continue;
+        Gpu *gpu = record_new(&gpu__descriptor);
+        gpu->index = i;
+        gpu->visible = node->gpus[i].visible;
+        record_set_text(&gpu->type, cluster->gpu_types.items[node->gpus[i].type]);
+        record_set_text(&gpu->variable, node->gpus[i].variable);
+        RECORD_APPEND(share, gpus, gpu);
+    }
+}
+
+static const char *kind_name(struct arena *arena, const struct counted_kind *kind)
+{
+    return *kind->type ? arena_printf(arena, "%s:%s", kind->name, kind->type) : kind->name;
+}
+
+static Share *share_of(const struct cluster *cluster, const struct part *part)
+{
+    SCOPED(arena, arena);
+    const struct node *node = &cluster->nodes.items[part->node];
+    Share *share = record_new(&share__descriptor);
+    record_set_text(&share->node, node->name);
+    share->tasks = part->tasks;
+    share->mem_mb = part->mem_mb;
+    share->cpus = xcalloc(part->pool.cpu_count, sizeof(uint32_t));
+    for (uint32_t cpu = 0; cpu < node->cpus; cpu++)
+        if (pool_has_cpu(&part->pool, cpu))
+            share->cpus[share->n_cpus++] = cpu;
+    add_gpus(cluster, node, part->pool.gpus, share);
+    for (size_t kind = 0; kind < cluster->counted_kinds.count; kind++) {
+        if (!part->pool.counted[kind])
+            continue;
+        Amount *amount = record_new(&amount__descriptor);
+        record_set_text(&amount->name, kind_name(&arena, &cluster->counted_kinds.items[kind]));
+        amount->count = part->pool.counted[kind];
+        RECORD_APPEND(share, counted, amount);
+    }
+    return share;
+}
+
+void shares_from_holding(const struct cluster *cluster, const struct holding *holding, Job *record)
+{
+    while (record->n_shares)
+        record_free(record->shares[--record->n_shares]);
+    record_set_text(&record->partition, holding->shape->demand.partition->name);
+    VEC_EACH (part, &holding->placement)
+        RECORD_APPEND(record, shares, share_of(cluster, part));
+}
+
+/* A GPU is known by its device number, which stays when others are added to the config or taken out. */
+static bool take_gpu(const struct node *node, const Gpu *gpu, struct pool *pool)
+{
+    for (uint32_t i = 0; i < node->gpu_count; i++) {
+        if (node->gpus[i].visible == gpu->visible) {
+            pool->gpus |= UINT64_C(1) << i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool part_of(const struct cluster *cluster, const Share *share, struct part *part)
+{
+    SCOPED(arena, arena);
+    const struct node *node = &cluster->nodes.items[part->node];
+    bool whole = true;
+    part->tasks = share->tasks;
+    part->mem_mb = share->mem_mb;
+    part->pool.mem_mb = cluster->settings.track_memory ? share->mem_mb : 0;
+    for (size_t i = 0; i < share->n_cpus; i++) {
+        whole &= share->cpus[i] < node->cpus;
+        if (share->cpus[i] < node->cpus)
+            pool_add_cpu(&part->pool, share->cpus[i]);
+    }
+    for (size_t i = 0; i < share->n_gpus; i++)
+        whole &= take_gpu(node, share->gpus[i], &part->pool);
+    for (size_t i = 0; i < share->n_counted; i++)
+        for (size_t kind = 0; kind < cluster->counted_kinds.count; kind++)
+            if (streq(kind_name(&arena, &cluster->counted_kinds.items[kind]), share->counted[i]->name))
+                part->pool.counted[kind] = share->counted[i]->count;
+    return whole;
+}
+
+static void take_licenses(const struct cluster *cluster, const char *text, struct holding *holding)
+{
+    SCOPED(arena, arena);
+    SCOPED(gres_list, list);
+    size_t count = 0;
+    gres_parse(&arena, text, NULL, &list);
+    VEC_EACH (entry, &list) {
+        int index = cluster_find_license(cluster, entry->name);
+        if (index >= 0 && entry->count && count < MOST_LICENSE_KINDS)
+            holding->licenses[count++] = (struct license_want){(uint64_t)index, entry->count};
+    }
+}
+
+bool holding_from_shares(const struct cluster *cluster, const struct job *job, struct holding *holding, const char **missing)
+{
+    const Job *record = job->record;
+    int64_t end = job_end_time(record);
+    *holding = (struct holding){.end = end && record->state != JOB_STATE__SUSPENDED ? end : NEVER, .lends_cpus = record->state == JOB_STATE__SUSPENDED};
+    *missing = NULL;
+    take_licenses(cluster, job->spec->record->licenses, holding);
+    for (size_t i = 0; i < record->n_shares; i++) {
+        int index = cluster_find_node(cluster, record->shares[i]->node);
+        struct part part = {.node = (uint32_t)index};
+        if (index < 0 || !part_of(cluster, record->shares[i], &part))
+            *missing = record->shares[i]->node;
+        if (index >= 0)
+            VEC_PUSH(&holding->placement, part);
+    }
+    return !*missing;
+}

@@ -1,0 +1,294 @@
+/* The controller's state, and what its parts offer each other. */
+#pragma once
+
+#include <sys/wait.h>
+
+#include "controller/controller.h"
+#include "model/gres.h"
+#include "sched/sched.h"
+
+/* Slurm's words. */
+#define ACCESS_DENIED "Access/permission denied"
+#define NO_SUCH_JOB "Invalid job id specified"
+#define ALREADY_OVER "Job/step already completing or completed"
+#define NOT_PENDING "Job is no longer pending execution"
+#define BAD_TIME_LIMIT "Requested time limit is invalid (missing or exceeds some limit)"
+#define BAD_ARRAY "Invalid job array specification"
+
+/* What was asked for, shared by the tasks of an array until one of them is changed. */
+struct spec {
+    JobSpec *record;
+    int64_t id;
+    size_t users;
+    bool shaped;
+    VEC(struct shape *) shapes; /* one for each partition that could ever run it */
+};
+
+/* Exists while a job has processes. */
+struct run {
+    VEC(Step *) steps; /* that are running */
+    bool *ready;       /* for each share */
+    uint32_t launches_lost;
+    bool had_interactive;
+};
+
+struct job {
+    Job *record;
+    struct spec *spec;
+    struct family *family;
+    struct run *run;
+    struct sched_job sched;
+    struct heap_item timer;
+    struct peer *client; /* the srun or salloc that is waiting for it */
+    bool dirty, in_review;
+    bool admitted; /* queued or running, so it counts against its array's throttle */
+};
+
+/* One submission: an array, or a single job. Its jobs have consecutive ids, and leave memory together. */
+struct family {
+    uint32_t id, count, unfinished, admitted;
+    uint32_t first_throttled; /* no task before this one waits for the throttle */
+    Payload *payload;         /* until it can be read from the store */
+    struct heap_item purge;
+    struct job jobs[];
+};
+
+struct family_slot {
+    uint32_t id;
+    struct family *family; /* NULL once it has been purged */
+};
+
+struct job_set {
+    struct job **items;
+    size_t count, room;
+};
+
+struct node_state {
+    NodeStatus *status;
+    struct peer *agent;
+    int64_t agent_start_time;
+    struct job_set jobs; /* whose share here has not ended */
+    VEC(Attempt) stale;  /* runs that should not be there and are being killed */
+};
+
+struct peer {
+    void *connection;
+    uid_t uid;
+    gid_t gid;
+    struct node_state *node; /* if it is an agent */
+    struct buf held, sealed; /* to send after the next commit, and after the one under way */
+    bool asked_for_change;   /* since it was last sent anything */
+    Message *parked;         /* a request that cannot be answered yet */
+    uint32_t parked_for;     /* the job or array whose news could change that; 0 for the nodes' */
+    uint32_t client_of;
+};
+
+struct peer_set {
+    struct peer **items;
+    size_t count, room;
+};
+
+struct controller {
+    const struct controller_io *io;
+    struct cluster *cluster;
+    struct sched *sched;
+    struct node_state **nodes; /* as cluster->nodes */
+    int64_t started_at;
+    bool closing;
+
+    VEC(struct family_slot) families; /* in order of id */
+    size_t purged_slots, job_count;
+    struct store_counters last;
+    struct heap timers, purges;
+    struct map dependents; /* job id to struct numbers */
+    struct job_set dirty, to_review;
+
+    struct batch batch, sealed_batch;
+    bool committing;
+    struct numbers new_families, sealed_families; /* whose payloads are in those batches */
+    struct peer_set holding, sealed_peers, parked;
+    struct numbers news; /* values of parked_for to try again */
+};
+
+static inline int64_t now_s(const struct controller *controller)
+{
+    return controller->io->now_ms(controller->io->context) / 1000;
+}
+
+/* ---- peers.c ---- */
+
+bool peer_is_admin(const struct controller *controller, const struct peer *peer);
+bool peer_may_change(const struct controller *controller, const struct peer *peer, const struct job *job);
+/* Where to put frames for the peer. */
+struct buf *peer_outbox(struct controller *controller, struct peer *peer);
+void peer_send(struct controller *controller, struct peer *peer, const Message *message);
+void peer_send_done(struct controller *controller, struct peer *peer, const char *notes);
+/* Keeps the request, to be handled again when there is news of `awaited`. */
+void peer_park(struct controller *controller, struct peer *peer, const Message *request, uint32_t awaited);
+void peers_note_news(struct controller *controller, uint32_t awaited);
+void peers_retry_parked(struct controller *controller);
+
+/* A handler answers, parks the request, or returns false for the error to be sent. */
+struct call {
+    struct controller *controller;
+    struct peer *peer;
+    Message *message;
+    struct error *err;
+};
+
+bool handle_submit(const struct call *call);
+bool handle_await_start(const struct call *call);
+bool handle_await_end(const struct call *call);
+bool handle_detach(const struct call *call);
+bool handle_step_create(const struct call *call);
+bool handle_list_jobs(const struct call *call);
+bool handle_list_history(const struct call *call);
+bool handle_get_script(const struct call *call);
+bool handle_change_jobs(const struct call *call);
+bool handle_describe(const struct call *call);
+bool handle_change_nodes(const struct call *call);
+bool handle_change_partition(const struct call *call);
+bool handle_reconfigure(const struct call *call);
+bool handle_shutdown(const struct call *call);
+bool handle_await_nodes(const struct call *call);
+bool handle_enrol(const struct call *call);
+bool handle_report(const struct call *call);
+
+/* ---- jobs.c: the table of jobs ---- */
+
+/* Takes over the record. */
+struct spec *spec_new(JobSpec *record, int64_t id);
+void spec_put(struct controller *controller, struct spec *spec);
+void spec_drop_shapes(struct controller *controller, struct spec *spec);
+
+/* Its jobs have no record or spec yet. */
+struct family *family_add(struct controller *controller, uint32_t id, uint32_t count);
+void family_free(struct controller *controller, struct family *family);
+/* NULL if it cannot be read. */
+const Payload *family_payload(struct controller *controller, const struct family *family, struct arena *arena);
+void families_purge(struct controller *controller);
+
+struct job *job_find(const struct controller *controller, uint32_t id);
+void jobs_all(const struct controller *controller, struct job_set *jobs);
+/* Appends the jobs that the reference names. */
+void jobs_named(const struct controller *controller, const JobRef *ref, struct job_set *jobs);
+void job_set_done(struct job_set *jobs);
+
+/* It has ended and has no processes left. */
+bool job_is_over(const Job *record);
+/* Call after changing a job's record, to have it stored. */
+void job_touch(struct controller *controller, struct job *job);
+/* The same, after a change that others may be waiting for. */
+void job_announce(struct controller *controller, struct job *job);
+/* Keep the family's count of unfinished jobs, and its time of purge. */
+void job_count_over(struct controller *controller, struct job *job);
+void job_count_revived(struct controller *controller, struct job *job);
+
+/* ---- admit.c: what a spec may ask for ---- */
+
+/* Finds the spec's shapes, unless it has them. False, with the first refusal, if no partition could ever run it. */
+bool spec_shape(struct controller *controller, struct spec *spec, struct error *err);
+/* All the checks on a new or changed spec. */
+bool spec_admit(struct controller *controller, struct spec *spec, struct error *err);
+/* Words for why a spec that was accepted cannot start as things stand. Adds nothing if it can. */
+void spec_describe_bar(const struct spec *spec, struct buf *out);
+/* Sets what the job asks for, from its spec's first shape. */
+void job_apply_spec(Job *record, const struct spec *spec);
+
+/* ---- queue.c: jobs that have not started ---- */
+
+void job_review_soon(struct controller *controller, struct job *job);
+/* Reviews those jobs, and starts what fits. */
+void queue_advance(struct controller *controller);
+/* Takes it out of the queue, and out of its array's count. */
+void job_withdraw(struct controller *controller, struct job *job);
+/* Gives an array's places to its first tasks again, as its throttle now says. */
+void family_readmit(struct controller *controller, struct family *family);
+void job_end_unstarted(struct controller *controller, struct job *job, JobState state, Reason reason);
+
+/* ---- dependencies.c ---- */
+
+/* Replaces the record's conditions. */
+bool conditions_parse(struct controller *controller, const char *text, Job *record, struct error *err);
+void conditions_copy(Job *to, const Job *from);
+/* None, Dependency or DependencyNeverSatisfied. Lowers *wake to the end of a delay that is running. */
+Reason conditions_check(struct controller *controller, struct job *job, int64_t *wake);
+void dependents_wake(struct controller *controller, const struct job *job);
+void dependents_done(struct controller *controller);
+
+/* ---- holdings.c: between a job's shares and the scheduler's holdings ---- */
+
+void shares_from_holding(const struct cluster *cluster, const struct holding *holding, Job *record);
+/* Takes as much as the cluster has of the job's shares. False, naming the node, if that is not all. */
+bool holding_from_shares(const struct cluster *cluster, const struct job *job, struct holding *holding, const char **missing);
+
+/* ---- run.c: jobs that have processes ---- */
+
+void run_begin(struct controller *controller, struct job *job);
+void run_free(struct job *job);
+void job_start(struct controller *controller, struct job *job);
+bool job_is_ready(const struct job *job);
+
+/* Ends a job in any state. */
+void job_cancel(struct controller *controller, struct job *job, uid_t by);
+void job_stop(struct controller *controller, struct job *job, JobState state, Reason reason);
+/* Makes a job that is running or has ended wait again. */
+void job_requeue(struct controller *controller, struct job *job);
+/* The job's node has failed. With `gone`, no report of its processes will come. */
+void job_lose_share(struct controller *controller, struct job *job, size_t share, bool gone, const char *cause);
+void job_end_share(struct controller *controller, struct job *job, size_t share, const Report *report);
+/* The index of the job's share of a node, or -1. */
+int job_share_on(const struct job *job, const char *node);
+
+/* ---- orders.c ---- */
+
+/* Call after changing a running job's time limit or state. */
+void job_send_control(struct controller *controller, struct job *job);
+/* Tells a node to start its share, or else how the job now stands. */
+void share_send(struct controller *controller, struct job *job, size_t share, bool launch);
+void order_send(struct controller *controller, const struct job *job, size_t share, Order *order);
+/* Both borrow from the job and the cluster. */
+void allocation_fill(const struct controller *controller, const struct job *job, Allocation *allocation, Site *site);
+
+/* ---- steps.c ---- */
+
+void step_report_end(struct controller *controller, struct job *job, size_t share, const Report *report);
+void steps_end_all(struct controller *controller, struct job *job);
+void steps_send(struct controller *controller, const struct job *job, size_t share);
+
+/* ---- update.c ---- */
+
+/* Remembers the last spec that was changed, so that an array's tasks go on sharing one. */
+struct update {
+    const ChangeJobs *request;
+    bool by_admin;
+    struct spec *from, *to;
+    bool of_pending;
+    const struct family *rethrottled;
+};
+
+bool job_update(struct controller *controller, struct job *job, struct update *update, struct error *err);
+void update_finish(struct controller *controller, struct update *update);
+
+/* ---- nodes.c ---- */
+
+struct node_state *node_state_new(const char *name);
+void node_state_free(struct node_state *node);
+struct node_state *node_find(const struct controller *controller, const char *name);
+/* The stored status, with slurm.conf's State= where that still counts. Borrows its strings. */
+NodeStatus node_status_now(const struct controller *controller, size_t index);
+bool node_is_future(const struct controller *controller, size_t index);
+/* Tells the scheduler whether the node can take jobs. */
+void node_refresh(struct controller *controller, const struct node_state *node);
+
+/* ---- rebuild.c ---- */
+
+/* The scheduler is made afresh whenever the cluster changes. In between, the cluster may be changed or replaced. */
+void sched_take_down(struct controller *controller);
+void sched_set_up(struct controller *controller);
+/* Makes the first of the errors a refusal. Always returns false. */
+bool problems_refuse(const struct problems *problems, struct error *err);
+
+/* ---- load.c ---- */
+
+bool state_load(struct controller *controller, struct error *err);

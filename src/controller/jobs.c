@@ -1,0 +1,157 @@
+/* The table of jobs in memory. */
+#include "controller/internal.h"
+
+struct spec *spec_new(JobSpec *record, int64_t id)
+{
+    struct spec *spec = xcalloc(1, sizeof(*spec));
+    *spec = (struct spec){.record = record, .id = id, .users = 1};
+    return spec;
+}
+
+void spec_drop_shapes(struct controller *controller, struct spec *spec)
+{
+    VEC_EACH (shape, &spec->shapes)
+        sched_put_shape(controller->sched, *shape);
+    VEC_FREE(&spec->shapes);
+    spec->shaped = false;
+}
+
+void spec_put(struct controller *controller, struct spec *spec)
+{
+    if (!spec || --spec->users)
+        return;
+    spec_drop_shapes(controller, spec);
+    record_free(spec->record);
+    free(spec);
+}
+
+struct family *family_add(struct controller *controller, uint32_t id, uint32_t count)
+{
+    struct family *family = xcalloc(1, sizeof(*family) + count * sizeof(struct job));
+    family->id = id;
+    family->count = family->unfinished = family->first_throttled = count;
+    for (uint32_t i = 0; i < count; i++)
+        family->jobs[i].family = family;
+    VEC_PUSH(&controller->families, (struct family_slot){id, family});
+    controller->job_count += count;
+    return family;
+}
+
+void family_free(struct controller *controller, struct family *family)
+{
+    for (struct job *job = family->jobs; job < family->jobs + family->count; job++) {
+        heap_remove(&controller->timers, &job->timer);
+        run_free(job);
+        spec_put(controller, job->spec);
+        record_free(job->record);
+    }
+    heap_remove(&controller->purges, &family->purge);
+    controller->job_count -= family->count;
+    record_free(family->payload);
+    free(family);
+}
+
+const Payload *family_payload(struct controller *controller, const struct family *family, struct arena *arena)
+{
+    return family->payload ? family->payload : store_read_payload(controller->io->store, family->id, arena);
+}
+
+/* The last slot that starts at or before the id, or NULL. */
+static struct family_slot *find_slot(const struct controller *controller, uint32_t id)
+{
+    size_t low = 0, high = controller->families.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (controller->families.items[middle].id <= id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? &controller->families.items[low - 1] : NULL;
+}
+
+void families_purge(struct controller *controller)
+{
+    uint64_t now = (uint64_t)now_s(controller);
+    for (struct heap_item *due; (due = heap_first(&controller->purges)) && due->key <= now;) {
+        struct family *family = CONTAINER_OF(due, struct family, purge);
+        batch_drop_payload(&controller->batch, family->id);
+        find_slot(controller, family->id)->family = NULL;
+        controller->purged_slots++;
+        family_free(controller, family);
+    }
+    if (controller->purged_slots <= controller->families.count / 2)
+        return;
+    size_t kept = 0;
+    VEC_EACH (slot, &controller->families)
+        if (slot->family)
+            controller->families.items[kept++] = *slot;
+    controller->families.count = kept;
+    controller->purged_slots = 0;
+}
+
+struct job *job_find(const struct controller *controller, uint32_t id)
+{
+    const struct family_slot *slot = find_slot(controller, id);
+    return slot && slot->family && id - slot->id < slot->family->count ? &slot->family->jobs[id - slot->id] : NULL;
+}
+
+void job_set_done(struct job_set *jobs)
+{
+    VEC_FREE(jobs);
+}
+
+void jobs_all(const struct controller *controller, struct job_set *jobs)
+{
+    VEC_EACH (slot, &controller->families)
+        for (uint32_t i = 0; slot->family && i < slot->family->count; i++)
+            VEC_PUSH(jobs, &slot->family->jobs[i]);
+}
+
+void jobs_named(const struct controller *controller, const JobRef *ref, struct job_set *jobs)
+{
+    struct job *first = job_find(controller, ref->id);
+    uint32_t count = !first ? 0 : first->record->array_id == ref->id ? first->family->count : 1;
+    for (uint32_t i = 0; i < count; i++)
+        if (job_ref_matches(ref, first[i].record))
+            VEC_PUSH(jobs, &first[i]);
+}
+
+bool job_is_over(const Job *record)
+{
+    return job_has_ended(record) && !record->completing;
+}
+
+void job_touch(struct controller *controller, struct job *job)
+{
+    if (!job->dirty)
+        VEC_PUSH(&controller->dirty, job);
+    job->dirty = true;
+}
+
+void job_announce(struct controller *controller, struct job *job)
+{
+    job_touch(controller, job);
+    dependents_wake(controller, job);
+    peers_note_news(controller, job->record->id);
+}
+
+void job_count_over(struct controller *controller, struct job *job)
+{
+    struct family *family = job->family;
+    if (--family->unfinished)
+        return;
+    int64_t last_end = 0;
+    for (uint32_t i = 0; i < family->count; i++)
+        last_end = MAX(last_end, family->jobs[i].record->end_time);
+    uint32_t age = controller->cluster->settings.min_job_age_s;
+    if (age) /* 0 keeps them for good */
+        heap_put(&controller->purges, &family->purge, (uint64_t)last_end + age + 1);
+    peers_note_news(controller, family->id);
+}
+
+void job_count_revived(struct controller *controller, struct job *job)
+{
+    job->family->unfinished++;
+    heap_remove(&controller->purges, &job->family->purge);
+}

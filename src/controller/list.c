@@ -1,0 +1,78 @@
+/* Questions about jobs. */
+#include "controller/internal.h"
+#include "proto/job_list.h"
+
+static int by_id(const void *a, const void *b)
+{
+    return COMPARE((*(struct job *const *)a)->record->id, (*(struct job *const *)b)->record->id);
+}
+
+static bool is_hidden(const struct controller *controller, const struct job *job)
+{
+    const struct partition *partition = cluster_find_partition(controller->cluster, job_partition(job->record, job->spec->record));
+    return partition && partition->hidden;
+}
+
+static bool in_state(const JobFilter *filter, const Job *record)
+{
+    return filter_has_state(filter, job_shown_state(record));
+}
+
+static void add_job(struct job_list *list, const struct job *job, bool steps)
+{
+    Job shown = *job->record;
+    if (job->sched.ticket_count)
+        shown.reason = sched_why(&job->sched);
+    steps &= job->run != NULL;
+    job_list_add(list, &shown, job->spec->record, job->spec->id, steps ? job->run->steps.items : NULL, steps ? job->run->steps.count : 0);
+}
+
+bool handle_list_jobs(const struct call *call)
+{
+    static const JobFilter everything = JOB_FILTER__INIT;
+    struct controller *controller = call->controller;
+    const ListJobs *request = call->message->list_jobs;
+    const JobFilter *filter = request->filter ? request->filter : &everything;
+    bool skip_hidden = request->skip_hidden && !peer_is_admin(controller, call->peer);
+    queue_advance(controller);
+
+    SCOPED(job_set, jobs);
+    for (size_t i = 0; i < filter->n_jobs; i++)
+        jobs_named(controller, filter->jobs[i], &jobs);
+    VEC_SORT(&jobs, by_id);
+    if (filter->n_jobs == 1 && !job_find(controller, filter->jobs[0]->id))
+        return FAIL(call->err, NO_SUCH_JOB);
+    if (!filter->n_jobs)
+        jobs_all(controller, &jobs);
+
+    SCOPED(job_list, list);
+    list = (struct job_list){peer_outbox(controller, call->peer), controller->cluster->settings.name};
+    VEC_EACH (job, &jobs)
+        if ((job == jobs.items || job[-1] != *job) && in_state(filter, (*job)->record) &&
+            filter_matches(filter, (*job)->record, (*job)->spec->record) && !(skip_hidden && is_hidden(controller, *job)))
+            add_job(&list, *job, request->steps);
+    job_list_end(&list);
+    return true;
+}
+
+bool handle_list_history(const struct call *call)
+{
+    const struct controller_io *io = call->controller->io;
+    io->answer_history(io->context, call->peer->connection, call->message->list_history, call->controller->cluster->settings.name);
+    return true;
+}
+
+bool handle_get_script(const struct call *call)
+{
+    SCOPED(arena, arena);
+    const struct job *job = job_find(call->controller, call->message->get_script->id);
+    if (!job)
+        return FAIL(call->err, NO_SUCH_JOB);
+    if (!peer_may_change(call->controller, call->peer, job))
+        return REFUSE(call->err, ACCESS_DENIED, "the job belongs to %s", job->spec->record->user);
+    const Payload *payload = family_payload(call->controller, job->family, &arena);
+    if (!payload)
+        return FAIL(call->err, "Job script not specified");
+    peer_send(call->controller, call->peer, MESSAGE(SCRIPT, script, payload->script));
+    return true;
+}

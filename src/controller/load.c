@@ -1,0 +1,97 @@
+/* Taking up where the last controller left off. */
+#include "conf/conf.h"
+#include "controller/internal.h"
+
+struct loading {
+    struct controller *controller;
+    struct spec *spec;     /* of the previous job */
+    struct family *family; /* of the previous job */
+    uint32_t filled;       /* how many of that family's jobs have been read */
+    bool damaged;
+};
+
+/* One that no longer fits the config is passed over. */
+static void load_amendment(void *context, bool of_partition, Amendment *amendment)
+{
+    struct cluster *cluster = ((struct loading *)context)->controller->cluster;
+    struct partition *partition = of_partition ? cluster_find_partition(cluster, amendment->name) : NULL;
+    int node = of_partition ? -1 : cluster_find_node(cluster, amendment->name);
+    SCOPED(problems, problems);
+    if (partition)
+        conf_amend_partition(cluster, partition, amendment, &problems);
+    if (node >= 0)
+        conf_amend_node(cluster, &cluster->nodes.items[node], amendment, &problems);
+    record_free(amendment);
+}
+
+static void load_node(void *context, NodeStatus *status)
+{
+    struct node_state *node = node_find(((struct loading *)context)->controller, status->name);
+    record_free(node ? node->status : status);
+    if (node)
+        node->status = status;
+}
+
+static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)
+{
+    struct loading *loading = context;
+    if (spec) {
+        spec_put(loading->controller, loading->spec);
+        loading->spec = spec_new(spec, spec_id);
+    }
+    if (!loading->damaged && (!loading->family || loading->filled == loading->family->count)) {
+        uint32_t count = record->array_id ? loading->spec->record->array_count : 1;
+        loading->damaged = !count || count > LARGEST_ARRAY_INDEX + 1;
+        loading->family = family_add(loading->controller, record->id, loading->damaged ? 1 : count);
+        loading->filled = 0;
+    }
+    loading->damaged = loading->damaged || record->id != loading->family->id + loading->filled || (job_has_processes(record) && !record->n_shares);
+    if (loading->damaged) {
+        record_free(record);
+        return;
+    }
+    struct job *job = &loading->family->jobs[loading->filled++];
+    job->record = record;
+    job->spec = loading->spec;
+    job->spec->users++;
+    if (job_has_processes(record))
+        run_begin(loading->controller, job);
+}
+
+static void load_step(void *context, Step *step)
+{
+    struct job *job = job_find(((struct loading *)context)->controller, step->job_id);
+    if (job && job->run && job->record->attempt == step->attempt)
+        VEC_PUSH(&job->run->steps, step);
+    else
+        record_free(step);
+}
+
+static void resume(struct controller *controller, struct job *job)
+{
+    if (job_is_over(job->record))
+        job_count_over(controller, job);
+    for (size_t i = 0; job->run && i < job->record->n_shares; i++)
+        if (!job->record->shares[i]->ended && !node_find(controller, job->record->shares[i]->node))
+            job_lose_share(controller, job, i, true, "its node was taken out of the config");
+}
+
+bool state_load(struct controller *controller, struct error *err)
+{
+    struct loading loading = {.controller = controller};
+    struct store_visitor visitor = {&loading, load_amendment, load_node, load_job, load_step};
+    uint32_t age = controller->cluster->settings.min_job_age_s;
+    bool ok = store_load(controller->io->store, age ? now_s(controller) - age : 0, &visitor, &controller->last, err);
+    spec_put(controller, loading.spec);
+    if (ok && (loading.damaged || (loading.family && loading.filled < loading.family->count)))
+        ok = FAIL(err, "the database is damaged: job %u is incomplete", loading.family->id);
+    if (!ok)
+        return false;
+
+    SCOPED(job_set, jobs);
+    sched_set_up(controller);
+    jobs_all(controller, &jobs);
+    VEC_EACH (job, &jobs)
+        resume(controller, *job);
+    return true;
+}

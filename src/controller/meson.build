@@ -1,0 +1,15 @@
+controller_needs = [conf, sched, store]
+
+controller = declare_dependency(
+  dependencies: controller_needs,
+  link_with: static_library(
+    'controller',
+    'admit.c', 'agents.c', 'change.c', 'controller.c', 'dependencies.c', 'describe.c', 'holdings.c', 'jobs.c',
+    'list.c', 'load.c', 'nodes.c', 'orders.c', 'peers.c', 'queue.c', 'rebuild.c', 'run.c', 'steps.c', 'submit.c',
+    'update.c',
+    dependencies: controller_needs,
+    implicit_include_directories: false,
+  ),
+)
+
+programs += {'berth-controller': [files('accounts.c', 'main.c', 'server.c'), [controller, net]]}

@@ -1,0 +1,151 @@
+/* The state of nodes, and scontrol update node. */
+#include "base/hostlist.h"
+#include "conf/conf.h"
+#include "controller/internal.h"
+
+struct node_state *node_state_new(const char *name)
+{
+    struct node_state *node = xcalloc(1, sizeof(*node));
+    node->status = record_new(&node_status__descriptor);
+    record_set_text(&node->status->name, name);
+    return node;
+}
+
+void node_state_free(struct node_state *node)
+{
+    record_free(node->status);
+    VEC_FREE(&node->jobs);
+    VEC_FREE(&node->stale);
+    free(node);
+}
+
+struct node_state *node_find(const struct controller *controller, const char *name)
+{
+    int index = cluster_find_node(controller->cluster, name);
+    return index < 0 ? NULL : controller->nodes[index];
+}
+
+NodeStatus node_status_now(const struct controller *controller, size_t index)
+{
+    const struct node *node = &controller->cluster->nodes.items[index];
+    NodeStatus status = *controller->nodes[index]->status;
+    if (!status.overrides_config) {
+        status.down = streq(node->state, "DOWN");
+        status.drain = list_has("DRAIN,DRAINED,DRAINING,FAIL,FAILING", node->state);
+        status.reason = status.down || status.drain ? (char *)text_or(node->reason, "set in slurm.conf") : "";
+    }
+    return status;
+}
+
+bool node_is_future(const struct controller *controller, size_t index)
+{
+    return streq(controller->cluster->nodes.items[index].state, "FUTURE") && !controller->nodes[index]->status->overrides_config;
+}
+
+void node_refresh(struct controller *controller, const struct node_state *node)
+{
+    uint32_t index = (uint32_t)cluster_find_node(controller->cluster, node->status->name);
+    NodeStatus status = node_status_now(controller, index);
+    sched_set_usable(controller->sched, index, node->agent && !node->stale.count && !status.down && !status.drain && !node_is_future(controller, index));
+}
+
+struct node_change {
+    const char *state, *reason, *comment; /* or NULL */
+    struct setting_list others;
+};
+
+static void node_change_done(struct node_change *change)
+{
+    VEC_FREE(&change->others);
+}
+
+static bool read_change(const Amendment *amendment, struct node_change *change, struct error *err)
+{
+    for (size_t i = 0; i < amendment->n_settings; i++) {
+        Setting *setting = amendment->settings[i];
+        const char **slot = strcaseeq(setting->key, "State")     ? &change->state
+                            : strcaseeq(setting->key, "Reason")  ? &change->reason
+                            : strcaseeq(setting->key, "Comment") ? &change->comment
+                                                                 : NULL;
+        if (slot)
+            *slot = setting->value;
+        else
+            VEC_PUSH(&change->others, setting);
+    }
+    if (change->state && !list_has_ignoring_case("DOWN,DRAIN,FAIL,RESUME,IDLE,UNDRAIN", change->state))
+        return REFUSE(err, "Invalid node state specified", "Berth takes DOWN, DRAIN, FAIL, RESUME, IDLE and UNDRAIN");
+    return true;
+}
+
+static void take_down(struct controller *controller, struct node_state *node)
+{
+    for (size_t i = node->jobs.count; i--;) {
+        struct job *job = node->jobs.items[i];
+        job_lose_share(controller, job, (size_t)job_share_on(job, node->status->name), !node->agent, "its node was set down");
+    }
+}
+
+static void change_status(const struct call *call, size_t index, const struct node_change *change)
+{
+    struct controller *controller = call->controller;
+    struct node_state *node = controller->nodes[index];
+    NodeStatus *status = node->status, now = node_status_now(controller, index);
+    const char *state = change->state ? change->state : "";
+    if (change->state || change->reason) {
+        bool back = list_has_ignoring_case("RESUME,IDLE", state);
+        status->down = strcaseeq(state, "DOWN") || (now.down && !back);
+        status->drain = list_has_ignoring_case("DRAIN,FAIL", state) || (now.drain && !back && !strcaseeq(state, "UNDRAIN"));
+        status->overrides_config = true;
+        status->reason_time = now_s(controller);
+        record_set_text(&status->reason, !status->down && !status->drain ? "" : change->reason ? change->reason : now.reason);
+        record_set_text(&status->reason_user, controller->io->user_name(controller->io->context, call->peer->uid));
+    }
+    if (change->comment)
+        record_set_text(&status->comment, change->comment);
+    batch_put_node(&controller->batch, status);
+    node_refresh(controller, node);
+    if (strcaseeq(state, "DOWN"))
+        take_down(controller, node);
+}
+
+static bool amend(const struct call *call, const struct words *names, const struct setting_list *settings)
+{
+    struct controller *controller = call->controller;
+    SCOPED(problems, problems);
+    Amendment amendment = AMENDMENT__INIT;
+    RECORD_BORROW(&amendment, settings, settings);
+    sched_take_down(controller);
+    VEC_EACH (name, names) {
+        amendment.name = (char *)*name;
+        struct node *node = &controller->cluster->nodes.items[cluster_find_node(controller->cluster, *name)];
+        if (conf_amend_node(controller->cluster, node, &amendment, &problems) && !problems.errors)
+            batch_put_amendment(&controller->batch, false, &amendment);
+        else
+            break;
+    }
+    sched_set_up(controller);
+    return !problems.errors || problems_refuse(&problems, call->err);
+}
+
+bool handle_change_nodes(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    const Amendment *amendment = call->message->change_nodes;
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    SCOPED(node_change, change);
+    if (strcaseeq(amendment->name, "ALL"))
+        VEC_EACH (node, &controller->cluster->nodes)
+            VEC_PUSH(&names, node->name);
+    else if (!hostlist_expand(&arena, amendment->name, &names, call->err))
+        return false;
+    VEC_EACH (name, &names)
+        if (!node_find(controller, *name))
+            return REFUSE(call->err, "Invalid node name specified", "there is no node %s", *name);
+    if (!read_change(amendment, &change, call->err) || (change.others.count && !amend(call, &names, &change.others)))
+        return false;
+    VEC_EACH (name, &names)
+        change_status(call, (size_t)cluster_find_node(controller->cluster, *name), &change);
+    peer_send_done(controller, call->peer, "");
+    return true;
+}

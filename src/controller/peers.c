@@ -1,0 +1,162 @@
+/* Who is calling, what they may ask, and the answers that wait for a commit. */
+#include "controller/internal.h"
+
+enum caller { ANYONE, ADMIN, DAEMON, AGENT };
+
+/* Handlers of requests about a job also check that the caller owns it. */
+static const struct route {
+    Message__BodyCase kind;
+    enum caller caller;
+    bool (*handle)(const struct call *call);
+    bool changes; /* so the caller is told if the change cannot be stored */
+} routes[] = {
+    {MESSAGE__BODY_SUBMIT, ANYONE, handle_submit, true},
+    {MESSAGE__BODY_AWAIT_START, ANYONE, handle_await_start, false},
+    {MESSAGE__BODY_AWAIT_END, ANYONE, handle_await_end, false},
+    {MESSAGE__BODY_DETACH, ANYONE, handle_detach, false},
+    {MESSAGE__BODY_STEP_CREATE, ANYONE, handle_step_create, true},
+    {MESSAGE__BODY_LIST_JOBS, ANYONE, handle_list_jobs, false},
+    {MESSAGE__BODY_LIST_HISTORY, ANYONE, handle_list_history, false},
+    {MESSAGE__BODY_GET_SCRIPT, ANYONE, handle_get_script, false},
+    {MESSAGE__BODY_CHANGE_JOBS, ANYONE, handle_change_jobs, true},
+    {MESSAGE__BODY_DESCRIBE, ANYONE, handle_describe, false},
+    {MESSAGE__BODY_CHANGE_NODES, ADMIN, handle_change_nodes, true},
+    {MESSAGE__BODY_CHANGE_PARTITION, ADMIN, handle_change_partition, true},
+    {MESSAGE__BODY_RECONFIGURE, ADMIN, handle_reconfigure, true},
+    {MESSAGE__BODY_SHUTDOWN, DAEMON, handle_shutdown, true},
+    {MESSAGE__BODY_AWAIT_NODES, ADMIN, handle_await_nodes, false},
+    {MESSAGE__BODY_ENROL, DAEMON, handle_enrol, false},
+    {MESSAGE__BODY_REPORT, AGENT, handle_report, false},
+};
+
+bool peer_is_admin(const struct controller *controller, const struct peer *peer)
+{
+    const struct controller_io *io = controller->io;
+    return peer->uid == 0 || peer->uid == io->uid ||
+           (!controller->cluster->emulated && streq(io->user_name(io->context, peer->uid), controller->cluster->settings.slurm_user));
+}
+
+bool peer_may_change(const struct controller *controller, const struct peer *peer, const struct job *job)
+{
+    return peer->uid == job->spec->record->uid || peer_is_admin(controller, peer);
+}
+
+struct buf *peer_outbox(struct controller *controller, struct peer *peer)
+{
+    if (!peer->held.data) {
+        buf_reserve(&peer->held, 1);
+        VEC_PUSH(&controller->holding, peer);
+    }
+    return &peer->held;
+}
+
+void peer_send(struct controller *controller, struct peer *peer, const Message *message)
+{
+    frame_put(peer_outbox(controller, peer), message);
+}
+
+void peer_send_done(struct controller *controller, struct peer *peer, const char *notes)
+{
+    Done done = DONE__INIT;
+    done.notes = (char *)notes;
+    peer_send(controller, peer, MESSAGE(DONE, done, &done));
+}
+
+static Message *unpark(struct controller *controller, struct peer *peer)
+{
+    Message *request = peer->parked;
+    if (request)
+        VEC_DROP(&controller->parked, peer);
+    peer->parked = NULL;
+    return request;
+}
+
+void peer_park(struct controller *controller, struct peer *peer, const Message *request, uint32_t awaited)
+{
+    record_free(unpark(controller, peer));
+    peer->parked = record_clone(request);
+    peer->parked_for = awaited;
+    VEC_PUSH(&controller->parked, peer);
+}
+
+void peers_note_news(struct controller *controller, uint32_t awaited)
+{
+    if (controller->parked.count)
+        VEC_PUSH(&controller->news, awaited);
+}
+
+void peers_retry_parked(struct controller *controller)
+{
+    struct numbers news = controller->news;
+    struct peer_set due = {0};
+    controller->news = (struct numbers){0};
+    VEC_SORT(&news, compare_u32);
+    for (size_t i = 0; news.count && i < controller->parked.count; i++)
+        if (bsearch(&controller->parked.items[i]->parked_for, news.items, news.count, sizeof(uint32_t), compare_u32))
+            VEC_PUSH(&due, controller->parked.items[i]);
+    VEC_EACH (peer, &due) {
+        Message *request = unpark(controller, *peer);
+        controller_receive(controller, *peer, request);
+        record_free(request);
+    }
+    VEC_FREE(&due);
+    VEC_FREE(&news);
+}
+
+struct peer *controller_accept(UNUSED struct controller *controller, void *connection, uid_t uid, gid_t gid)
+{
+    struct peer *peer = xcalloc(1, sizeof(*peer));
+    *peer = (struct peer){.connection = connection, .uid = uid, .gid = gid};
+    return peer;
+}
+
+static bool may_call(const struct call *call, enum caller caller)
+{
+    const struct peer *peer = call->peer;
+    uid_t owner = call->controller->io->uid;
+    if (owner != 0 && peer->uid != owner)
+        return REFUSE(call->err, ACCESS_DENIED, "this cluster was started without root, so it serves only its owner");
+    bool allowed = caller == ANYONE || (caller == ADMIN && peer_is_admin(call->controller, peer)) ||
+                   (caller == DAEMON && peer->uid == owner) || (caller == AGENT && peer->node);
+    return allowed || REFUSE(call->err, ACCESS_DENIED, "only an administrator can do this");
+}
+
+static bool dispatch(const struct call *call)
+{
+    for (const struct route *route = routes; route < routes + COUNT(routes); route++) {
+        if (route->kind != call->message->body_case)
+            continue;
+        call->peer->asked_for_change |= route->changes;
+        return may_call(call, route->caller) && route->handle(call);
+    }
+    return REFUSE(call->err, "The controller does not know this request", "restart it from the same release as this command");
+}
+
+void controller_receive(struct controller *controller, struct peer *peer, Message *message)
+{
+    struct error err;
+    if (!dispatch(&(struct call){controller, peer, message, &err}))
+        frame_put_failure(peer_outbox(controller, peer), &err);
+}
+
+void controller_drop(struct controller *controller, struct peer *peer)
+{
+    struct job *job = job_find(controller, peer->client_of);
+    if (job && job->client == peer) {
+        job->client = NULL;
+        job_cancel(controller, job, peer->uid);
+    }
+    if (peer->node) {
+        peer->node->agent = NULL;
+        node_refresh(controller, peer->node);
+        peers_note_news(controller, 0);
+    }
+    record_free(unpark(controller, peer));
+    if (peer->held.data)
+        VEC_DROP(&controller->holding, peer);
+    if (peer->sealed.data)
+        VEC_DROP(&controller->sealed_peers, peer);
+    buf_done(&peer->held);
+    buf_done(&peer->sealed);
+    free(peer);
+}

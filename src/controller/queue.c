@@ -1,0 +1,172 @@
+/* Decides which waiting jobs go to the scheduler. A job is looked at only when something about it has changed. */
+#include "controller/internal.h"
+
+/* How long a waiting srun or salloc has to come back after the controller restarts. */
+enum { CLIENT_GRACE_S = 300 };
+
+#define USUAL_PRIORITY 0x80000000U
+
+void job_review_soon(struct controller *controller, struct job *job)
+{
+    if (!job->in_review)
+        VEC_PUSH(&controller->to_review, job);
+    job->in_review = true;
+}
+
+static void admit_next(struct controller *controller, struct family *family)
+{
+    for (; family->first_throttled < family->count; family->first_throttled++) {
+        struct job *job = &family->jobs[family->first_throttled];
+        if (job->record->state == JOB_STATE__PENDING && job->record->reason == REASON__JobArrayTaskLimit && !job->in_review) {
+            job_review_soon(controller, job);
+            return;
+        }
+    }
+}
+
+void job_withdraw(struct controller *controller, struct job *job)
+{
+    sched_dequeue(controller->sched, &job->sched);
+    job->family->admitted -= job->admitted;
+    job->admitted = false;
+    if (job->family->admitted < job->spec->record->array_throttle)
+        admit_next(controller, job->family);
+}
+
+void family_readmit(struct controller *controller, struct family *family)
+{
+    for (struct job *job = family->jobs; job < family->jobs + family->count; job++)
+        if (job->record->state == JOB_STATE__PENDING)
+            job_review_soon(controller, job);
+    for (struct job *job = family->jobs; job < family->jobs + family->count; job++)
+        if (job->record->state == JOB_STATE__PENDING)
+            job_withdraw(controller, job);
+}
+
+void job_end_unstarted(struct controller *controller, struct job *job, JobState state, Reason reason)
+{
+    job->record->state = state;
+    job->record->reason = reason;
+    job->record->end_time = now_s(controller);
+    job_withdraw(controller, job);
+    heap_remove(&controller->timers, &job->timer);
+    job_announce(controller, job);
+    job_count_over(controller, job);
+}
+
+/* When it becomes too late to start and still end by the deadline. */
+static int64_t last_start(const struct job *job)
+{
+    const JobSpec *spec = job->spec->record;
+    uint32_t needed = spec->time_min_min ? spec->time_min_min : spec->time_limit_min;
+    return spec->deadline ? spec->deadline - (needed == UNLIMITED ? 0 : (int64_t)needed * 60) : NEVER;
+}
+
+static Reason why_no_shape(struct controller *controller, struct spec *spec)
+{
+    struct error unused;
+    if (!spec_shape(controller, spec, &unused))
+        return REASON__PartitionConfig;
+    VEC_EACH (shape, &spec->shapes)
+        if ((*shape)->barred == REASON__None)
+            return REASON__None;
+    return spec->shapes.items[0]->barred;
+}
+
+static Reason why_not_eligible(struct controller *controller, struct job *job, int64_t *wake)
+{
+    Reason dependency = conditions_check(controller, job, wake);
+    int64_t begin = job->spec->record->begin_time;
+    if (job->record->hold != REASON__None)
+        return job->record->hold;
+    if (dependency != REASON__None || begin <= now_s(controller))
+        return dependency;
+    *wake = MIN(*wake, begin);
+    return REASON__BeginTime;
+}
+
+static Reason why_not_queued(struct controller *controller, struct job *job)
+{
+    struct family *family = job->family;
+    uint32_t throttle = job->spec->record->array_throttle;
+    Reason reason = why_no_shape(controller, job->spec);
+    if (reason != REASON__None || !throttle || job->admitted || family->admitted < throttle)
+        return reason;
+    family->first_throttled = MIN(family->first_throttled, (uint32_t)(job - family->jobs));
+    return REASON__JobArrayTaskLimit;
+}
+
+static bool dies_of_dependency(const struct controller *controller, const JobSpec *spec)
+{
+    const struct settings *site = &controller->cluster->settings;
+    if (spec->kill_on_invalid_dep != CHOICE__DEFAULT)
+        return spec->kill_on_invalid_dep == CHOICE__YES;
+    return list_has_ignoring_case(site->dependency_parameters, "kill_invalid_depend") || list_has_ignoring_case(site->scheduler_parameters, "kill_invalid_depend");
+}
+
+static uint32_t priority_of(const struct job *job)
+{
+    const JobSpec *spec = job->spec->record;
+    if (job->record->hold != REASON__None)
+        return 0;
+    return spec->priority ? spec->priority : (uint32_t)MIN((int64_t)USUAL_PRIORITY - spec->nice, UINT32_MAX);
+}
+
+static void queue_or_keep_back(struct controller *controller, struct job *job, Reason reason)
+{
+    Job *record = job->record;
+    bool eligible = reason == REASON__None;
+    if (eligible != (record->eligible_time != 0) || record->priority != priority_of(job))
+        job_touch(controller, job);
+    record->eligible_time = !eligible ? 0 : record->eligible_time ? record->eligible_time : now_s(controller);
+    record->priority = priority_of(job);
+    record->reason = eligible ? why_not_queued(controller, job) : reason;
+    if (record->reason != REASON__None) {
+        job_withdraw(controller, job);
+        return;
+    }
+    job->family->admitted += !job->admitted;
+    job->admitted = true;
+    sched_enqueue(controller->sched, &job->sched, job->spec->shapes.items, job->spec->shapes.count, record->priority, record->id);
+}
+
+static void review(struct controller *controller, struct job *job)
+{
+    int64_t now = now_s(controller), latest = last_start(job), wake = latest == NEVER ? NEVER : latest + 1;
+    Reason reason = why_not_eligible(controller, job, &wake);
+    bool away = job->spec->record->kind != JOB_KIND__BATCH && !job->client;
+    if (away) {
+        reason = REASON__ClientAway;
+        wake = MIN(wake, controller->started_at + CLIENT_GRACE_S);
+    }
+    if (now > latest) {
+        job_end_unstarted(controller, job, JOB_STATE__DEADLINE, REASON__DeadLine);
+    } else if ((away && now >= controller->started_at + CLIENT_GRACE_S) ||
+               (reason == REASON__DependencyNeverSatisfied && dies_of_dependency(controller, job->spec->record))) {
+        job_end_unstarted(controller, job, JOB_STATE__CANCELLED, reason);
+    } else {
+        heap_remove(&controller->timers, &job->timer);
+        if (wake != NEVER)
+            heap_put(&controller->timers, &job->timer, (uint64_t)MIN(wake, INT64_MAX / 1000));
+        queue_or_keep_back(controller, job, reason);
+    }
+}
+
+void queue_advance(struct controller *controller)
+{
+    /* A review can add to the list. */
+    for (size_t i = 0; i < controller->to_review.count; i++) {
+        struct job *job = controller->to_review.items[i];
+        job->in_review = false;
+        if (job->record->state == JOB_STATE__PENDING)
+            review(controller, job);
+    }
+    controller->to_review.count = 0;
+
+    struct sched_starts starts = {0};
+    if (sched_has_news(controller->sched))
+        sched_run(controller->sched, now_s(controller), &starts);
+    VEC_EACH (start, &starts)
+        job_start(controller, CONTAINER_OF(*start, struct job, sched));
+    VEC_FREE(&starts);
+}

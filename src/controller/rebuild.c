@@ -1,0 +1,139 @@
+/* Changing the cluster under running jobs. */
+#include "conf/conf.h"
+#include "controller/internal.h"
+
+void sched_take_down(struct controller *controller)
+{
+    SCOPED(job_set, jobs);
+    if (controller->sched)
+        jobs_all(controller, &jobs);
+    VEC_EACH (job, &jobs) {
+        sched_dequeue(controller->sched, &(*job)->sched);
+        sched_release(controller->sched, &(*job)->sched);
+    }
+    VEC_EACH (job, &jobs)
+        spec_drop_shapes(controller, (*job)->spec);
+    sched_free(controller->sched);
+    controller->sched = NULL;
+}
+
+void sched_set_up(struct controller *controller)
+{
+    SCOPED(job_set, jobs);
+    struct error unused;
+    controller->sched = sched_new(controller->cluster);
+    jobs_all(controller, &jobs);
+    VEC_EACH (job, &jobs) {
+        struct holding holding;
+        const char *missing;
+        if ((*job)->run) {
+            holding_from_shares(controller->cluster, *job, &holding, &missing);
+            sched_adopt(controller->sched, &(*job)->sched, &holding);
+        } else if ((*job)->record->state == JOB_STATE__PENDING) {
+            if (spec_shape(controller, (*job)->spec, &unused))
+                job_apply_spec((*job)->record, (*job)->spec);
+            job_review_soon(controller, *job);
+        }
+    }
+    for (size_t i = 0; i < controller->cluster->nodes.count; i++)
+        node_refresh(controller, controller->nodes[i]);
+}
+
+bool problems_refuse(const struct problems *problems, struct error *err)
+{
+    const struct problem *first = NULL;
+    VEC_EACH (problem, &problems->list)
+        if (problem->is_error)
+            first = first ? first : problem;
+    error_set(err, "%s: %s", first ? first->culprit : "", first ? first->text : "");
+    error_hint(err, "%s", first ? first->hint : "");
+    return false;
+}
+
+bool handle_change_partition(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    const Amendment *amendment = call->message->change_partition;
+    struct partition *partition = *amendment->name ? cluster_find_partition(controller->cluster, amendment->name) : NULL;
+    if (!partition)
+        return FAIL(call->err, "Invalid partition name specified");
+    SCOPED(problems, problems);
+    SCOPED(buf, notes);
+    sched_take_down(controller);
+    bool ok = conf_amend_partition(controller->cluster, partition, amendment, &problems);
+    sched_set_up(controller);
+    if (!ok)
+        return problems_refuse(&problems, call->err);
+    batch_put_amendment(&controller->batch, true, amendment);
+    problems_format(&notes, &problems);
+    peer_send_done(controller, call->peer, buf_text(&notes));
+    return true;
+}
+
+static bool keeps_running_jobs(const struct controller *controller, const struct cluster *cluster, struct error *err)
+{
+    SCOPED(job_set, jobs);
+    jobs_all(controller, &jobs);
+    VEC_EACH (job, &jobs) {
+        struct holding holding = {0};
+        const char *missing = NULL;
+        bool fits = !(*job)->run || holding_from_shares(cluster, *job, &holding, &missing);
+        placement_done(&holding.placement);
+        if (!fits)
+            return REFUSE(err, "The config was not changed", "job %u is running on CPUs or GPUs of %s that the new one lacks; drain that node first", (*job)->record->id, missing);
+    }
+    return true;
+}
+
+static void retire(struct controller *controller, struct node_state *node)
+{
+    struct error err;
+    error_set(&err, "node %s has been taken out of the config", node->status->name);
+    if (node->agent) {
+        frame_put_failure(peer_outbox(controller, node->agent), &err);
+        node->agent->node = NULL;
+    }
+    node_state_free(node);
+}
+
+static void replace_cluster(struct controller *controller, struct cluster *cluster)
+{
+    struct node_state **nodes = xcalloc(cluster->nodes.count, sizeof(struct node_state *));
+    sched_take_down(controller);
+    for (size_t i = 0; i < controller->cluster->nodes.count; i++) {
+        int index = cluster_find_node(cluster, controller->cluster->nodes.items[i].name);
+        if (index >= 0)
+            nodes[index] = controller->nodes[i];
+        else
+            retire(controller, controller->nodes[i]);
+    }
+    for (size_t i = 0; i < cluster->nodes.count; i++)
+        if (!nodes[i])
+            nodes[i] = node_state_new(cluster->nodes.items[i].name);
+    free(controller->nodes);
+    cluster_free(controller->cluster);
+    controller->nodes = nodes;
+    controller->cluster = cluster;
+    sched_set_up(controller);
+    batch_drop_amendments(&controller->batch);
+}
+
+/* The problems go first, in a Done of their own, since they can be far longer than an error. */
+bool handle_reconfigure(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    SCOPED(problems, problems);
+    SCOPED(buf, notes);
+    struct cluster *cluster = controller->io->load_config(controller->io->context, &problems);
+    problems_format(&notes, &problems);
+    peer_send_done(controller, call->peer, buf_text(&notes));
+    if (!cluster)
+        return REFUSE(call->err, "The config was not changed", "it has errors, so the old one stays in force");
+    if (!keeps_running_jobs(controller, cluster, call->err)) {
+        cluster_free(cluster);
+        return false;
+    }
+    replace_cluster(controller, cluster);
+    peer_send_done(controller, call->peer, "");
+    return true;
+}

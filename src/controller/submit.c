@@ -1,0 +1,266 @@
+/* New jobs, and the commands that wait for them. */
+#include "base/ranges.h"
+#include "controller/internal.h"
+
+enum { LONGEST_NAME = 1024, LARGEST_SPEC = 1 << 20, LARGEST_PAYLOAD = 16 << 20 };
+
+static bool read_array(const struct settings *site, JobSpec *spec, struct numbers *indexes, struct error *err)
+{
+    SCOPED(arena, arena);
+    const char *throttle = strchr(spec->array, '%');
+    const char *list = arena_copy(&arena, spec->array, strcspn(spec->array, "%"));
+    uint32_t most = MIN(site->max_array_size, LARGEST_ARRAY_INDEX + 1);
+    spec->array_count = spec->array_min = spec->array_max = spec->array_step = spec->array_throttle = 0;
+    if (!*spec->array)
+        return true;
+    if (!most || spec->kind != JOB_KIND__BATCH)
+        return REFUSE(err, BAD_ARRAY, "arrays are for batch jobs, where MaxArraySize is above 0");
+    if (!ranges_parse(list, most - 1, indexes) || (throttle && !parse_u32(throttle + 1, &spec->array_throttle)))
+        return REFUSE(err, BAD_ARRAY, "write indexes from 0 to %u (MaxArraySize), such as 0-15, 1,3,5 or 0-99:2%%4", most - 1);
+
+    spec->array_count = (uint32_t)indexes->count;
+    spec->array_min = indexes->items[0];
+    spec->array_max = indexes->items[indexes->count - 1];
+    spec->array_step = indexes->count > 1 ? indexes->items[1] - indexes->items[0] : 1;
+    for (size_t i = 2; i < indexes->count; i++)
+        if (indexes->items[i] - indexes->items[i - 1] != spec->array_step)
+            spec->array_step = 1;
+    return true;
+}
+
+static bool is_well_formed(const struct call *call)
+{
+    const Submit *submit = call->message->submit;
+    const JobSpec *spec = submit->spec;
+    if (!spec || (unsigned)spec->kind > JOB_KIND__SALLOC || (spec->kind == JOB_KIND__BATCH && (!submit->payload || !submit->payload->script.len)))
+        return FAIL(call->err, "Job missing script, or request incomplete");
+    if (strlen(spec->name) > LONGEST_NAME || protobuf_c_message_get_packed_size(&spec->base) > LARGEST_SPEC)
+        return REFUSE(call->err, "Pathname of a file, directory or other parameter too long",
+                      "a job's name can have %d bytes, and all its options 1 MiB", LONGEST_NAME);
+    if (submit->payload && protobuf_c_message_get_packed_size(&submit->payload->base) > LARGEST_PAYLOAD)
+        return REFUSE(call->err, "Pathname of a file, directory or other parameter too long", "the script, its arguments and the environment can have 16 MiB");
+    if ((spec->nice < 0 || spec->priority || *spec->admin_comment) && !peer_is_admin(call->controller, call->peer))
+        return REFUSE(call->err, ACCESS_DENIED, "only an administrator can raise a job's priority");
+    return true;
+}
+
+static bool has_room(const struct controller *controller, size_t count, struct error *err)
+{
+    uint32_t most = controller->cluster->settings.max_job_count;
+    if (controller->closing)
+        return FAIL(err, "The cluster is shutting down");
+    if (controller->job_count + count > most)
+        return REFUSE(err, "Resource temporarily unavailable", "the controller keeps at most %u waiting, running and recent jobs (MaxJobCount)", most);
+    return controller->last.last_job_id + count < STEP_INTERACTIVE || FAIL(err, "The cluster has used up its job ids");
+}
+
+static bool meets_deadline(const struct controller *controller, const JobSpec *spec, struct error *err)
+{
+    uint32_t needed = spec->time_min_min ? spec->time_min_min : spec->time_limit_min;
+    int64_t earliest_end = MAX(now_s(controller), spec->begin_time) + (needed == UNLIMITED ? 0 : (int64_t)needed * 60);
+    return !spec->deadline || earliest_end <= spec->deadline || REFUSE(err, BAD_TIME_LIMIT, "the job cannot end before its --deadline");
+}
+
+static struct spec *make_spec(const struct call *call)
+{
+    const struct controller_io *io = call->controller->io;
+    JobSpec *record = record_clone(call->message->submit->spec);
+    record->uid = call->peer->uid;
+    record->gid = call->peer->gid;
+    record_set_text(&record->user, io->user_name(io->context, record->uid));
+    record_set_text(&record->group, io->group_name(io->context, record->gid));
+    if (record->requeue == CHOICE__DEFAULT)
+        record->requeue = call->controller->cluster->settings.requeue ? CHOICE__YES : CHOICE__NO;
+    return spec_new(record, call->controller->last.last_spec_id + 1);
+}
+
+static uint32_t next_id(const struct controller *controller)
+{
+    return MAX(controller->last.last_job_id + 1, controller->cluster->settings.first_job_id);
+}
+
+static struct family *create(const struct call *call, struct spec *spec, const Job *model, const struct numbers *indexes)
+{
+    struct controller *controller = call->controller;
+    struct family *family = family_add(controller, next_id(controller), (uint32_t)MAX(indexes->count, 1));
+    controller->last = (struct store_counters){family->id + family->count - 1, spec->id};
+    batch_put_spec(&controller->batch, spec->id, spec->record);
+    if (spec->record->kind == JOB_KIND__BATCH) {
+        family->payload = record_clone(call->message->submit->payload);
+        batch_put_payload(&controller->batch, family->id, family->payload);
+        VEC_PUSH(&controller->new_families, family->id);
+    }
+    for (uint32_t i = 0; i < family->count; i++) {
+        struct job *job = &family->jobs[i];
+        job->spec = spec;
+        spec->users++;
+        job->record = record_clone(model);
+        job->record->id = family->id + i;
+        job->record->array_id = indexes->count ? family->id : 0;
+        job->record->array_task = indexes->count ? indexes->items[i] : 0;
+        job_touch(controller, job);
+        job_review_soon(controller, job);
+    }
+    return family;
+}
+
+/* An srun or salloc job lasts only as long as its caller, until the supervisors take over the watch. */
+static void attach(struct peer *peer, struct job *job)
+{
+    job->client = peer;
+    peer->client_of = job->record->id;
+}
+
+static void acknowledge(const struct call *call, struct job *job)
+{
+    struct controller *controller = call->controller;
+    SCOPED(buf, note);
+    Submitted submitted = SUBMITTED__INIT;
+    bool interactive = job->spec->record->kind != JOB_KIND__BATCH;
+    if (interactive) {
+        attach(call->peer, job);
+        job_review_soon(controller, job);
+        queue_advance(controller);
+    }
+    spec_describe_bar(job->spec, &note);
+    submitted.job_id = job->record->id;
+    submitted.started = job->record->start_time;
+    submitted.note = (char *)buf_text(&note);
+    peer_send(controller, call->peer, MESSAGE(SUBMITTED, submitted, &submitted));
+    if (interactive)
+        controller_receive(controller, call->peer, MESSAGE(AWAIT_START, await_start, job->record->id));
+}
+
+static bool estimate(const struct call *call, const struct spec *spec, Job *model)
+{
+    struct controller *controller = call->controller;
+    int64_t now = MAX(now_s(controller), spec->record->begin_time);
+    VEC_EACH (shape, &spec->shapes) {
+        struct holding holding = {.shape = *shape};
+        int64_t start;
+        if ((*shape)->barred == REASON__None && sched_foresee(controller->sched, *shape, now, &start, &holding.placement) &&
+            (!model->start_time || start < model->start_time)) {
+            model->start_time = start;
+            shares_from_holding(controller->cluster, &holding, model);
+        }
+        placement_done(&holding.placement);
+    }
+    SCOPED(buf, why);
+    spec_describe_bar(spec, &why);
+    if (!model->start_time)
+        return REFUSE(call->err, why.size ? "Requested partition configuration not available now" : "Required node not available (down, drained or reserved)", "%s", buf_text(&why));
+    Submitted submitted = SUBMITTED__INIT;
+    submitted.job_id = next_id(controller);
+    submitted.estimate = model;
+    peer_send(controller, call->peer, MESSAGE(SUBMITTED, submitted, &submitted));
+    return true;
+}
+
+static struct job *find_earlier_copy(const struct call *call)
+{
+    const Submit *submit = call->message->submit;
+    for (size_t i = call->controller->families.count; submit->repeated && submit->spec->token && i--;) {
+        struct family *family = call->controller->families.items[i].family;
+        if (family && family->jobs->spec->record->token == submit->spec->token && family->jobs->spec->record->uid == call->peer->uid)
+            return family->jobs;
+    }
+    return NULL;
+}
+
+static bool submit_new(const struct call *call, struct spec *spec, Job *model)
+{
+    struct controller *controller = call->controller;
+    SCOPED(numbers, indexes);
+    if (!spec_admit(controller, spec, call->err) || !read_array(&controller->cluster->settings, spec->record, &indexes, call->err) ||
+        !conditions_parse(controller, spec->record->dependency, model, call->err) || !meets_deadline(controller, spec->record, call->err) ||
+        !has_room(controller, MAX(indexes.count, 1), call->err))
+        return false;
+    model->submit_time = now_s(controller);
+    model->hold = spec->record->hold ? REASON__JobHeldUser : REASON__None;
+    job_apply_spec(model, spec);
+    if (call->message->submit->test_only)
+        return estimate(call, spec, model);
+    acknowledge(call, create(call, spec, model, &indexes)->jobs);
+    return true;
+}
+
+bool handle_submit(const struct call *call)
+{
+    if (!is_well_formed(call))
+        return false;
+    struct job *earlier = find_earlier_copy(call);
+    if (earlier) {
+        acknowledge(call, earlier);
+        return true;
+    }
+    struct spec *spec = make_spec(call);
+    Job *model = record_new(&job__descriptor);
+    bool ok = submit_new(call, spec, model);
+    record_free(model);
+    spec_put(call->controller, spec);
+    return ok;
+}
+
+bool handle_await_start(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    struct job *job = job_find(controller, call->message->await_start);
+    if (!job || job->spec->record->kind == JOB_KIND__BATCH)
+        return FAIL(call->err, NO_SUCH_JOB);
+    if (job->spec->record->uid != call->peer->uid)
+        return FAIL(call->err, ACCESS_DENIED);
+    if (job_has_ended(job->record)) {
+        error_set(call->err, "Job allocation %u has been revoked", job->record->id);
+        error_hint(call->err, "%s", job->record->failure);
+        return false;
+    }
+    if (job->client != call->peer) {
+        attach(call->peer, job);
+        job_review_soon(controller, job);
+    }
+    if (!job_is_ready(job)) {
+        peer_park(controller, call->peer, call->message, job->record->id);
+        return true;
+    }
+    Allocation allocation;
+    Site site;
+    allocation_fill(controller, job, &allocation, &site);
+    peer_send(controller, call->peer, MESSAGE(ALLOCATION, allocation, &allocation));
+    return true;
+}
+
+bool handle_detach(const struct call *call)
+{
+    struct job *job = job_find(call->controller, call->peer->client_of);
+    if (job && job->client == call->peer && job->run)
+        job->client = NULL;
+    return true;
+}
+
+bool handle_await_end(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    const struct job *job = job_find(controller, call->message->await_end);
+    if (job && job->family->unfinished) {
+        peer_park(controller, call->peer, call->message, job->family->id);
+        return true;
+    }
+    SCOPED(arena, arena);
+    struct job_records records = {0};
+    for (uint32_t i = 0; job && i < job->family->count; i++)
+        VEC_PUSH(&records, job->family->jobs[i].record);
+    if (!job)
+        store_read_jobs(controller->io->store, call->message->await_end, &arena, &records);
+
+    Finished finished = FINISHED__INIT;
+    VEC_EACH (record, &records) {
+        finished.status = status_worse(finished.status, (*record)->status);
+        if (finished.state == JOB_STATE__PENDING || (*record)->state != JOB_STATE__COMPLETED)
+            finished.state = (*record)->state;
+    }
+    VEC_FREE(&records);
+    if (finished.state == JOB_STATE__PENDING)
+        return FAIL(call->err, NO_SUCH_JOB);
+    peer_send(controller, call->peer, MESSAGE(FINISHED, finished, &finished));
+    return true;
+}

@@ -1,0 +1,135 @@
+/* scontrol update job. A changed spec passes the same checks as a new one. */
+#include "controller/internal.h"
+
+/* The fields of JobSpec that can be changed. */
+#define AT_ANY_TIME "name,comment,wckey,mail_user,mail_type,requeue,array_throttle,time_limit_min,nice"
+#define BY_ADMIN "admin_comment,priority"
+#define WHILE_PENDING \
+    "account,qos,reservation,dependency,begin_time,deadline,input,output,error,work_dir,time_min_min," OF_SHAPE
+#define OF_SHAPE \
+    "partition,min_nodes,max_nodes,ntasks,ntasks_per_node,cpus_per_task,min_cpus,mem_basis,mem_mb,tmp_mb,gres," \
+    "licenses,constraint,prefer,nodelist,exclude,exclusive,oversubscribe,contiguous"
+
+enum { LONGEST_VALUE = 65536 };
+
+static bool changes(const ChangeJobs *request, const char *fields)
+{
+    for (size_t i = 0; i < request->n_fields; i++)
+        if (list_has(fields, request->fields[i]))
+            return true;
+    return false;
+}
+
+static bool may_change(const struct job *job, const struct update *update, struct error *err)
+{
+    const ChangeJobs *request = update->request;
+    if (!request->values || protobuf_c_message_get_packed_size(&request->values->base) > LONGEST_VALUE)
+        return FAIL(err, "Pathname of a file, directory or other parameter too long");
+    for (size_t i = 0; i < request->n_fields; i++)
+        if (!list_has(AT_ANY_TIME "," BY_ADMIN "," WHILE_PENDING, request->fields[i]) || strchr(request->fields[i], ','))
+            return FAIL(err, "A job's %s cannot be changed", request->fields[i]);
+    if (job_has_ended(job->record))
+        return FAIL(err, "Job has already finished");
+    if (job->record->state != JOB_STATE__PENDING && changes(request, WHILE_PENDING))
+        return FAIL(err, NOT_PENDING);
+    if (!update->by_admin && (changes(request, BY_ADMIN) || (changes(request, "nice") && request->values->nice < job->spec->record->nice)))
+        return REFUSE(err, ACCESS_DENIED, "only an administrator can do this");
+    return true;
+}
+
+/* 0 if the request leaves it alone. */
+static uint32_t new_time_limit(const ChangeJobs *request, uint32_t old)
+{
+    if (request->time_change_min && old != UNLIMITED)
+        return (uint32_t)MAX(1, MIN((int64_t)old + request->time_change_min, UNLIMITED - 1));
+    return changes(request, "time_limit_min") ? request->values->time_limit_min : 0;
+}
+
+static struct spec *changed_spec(struct controller *controller, const struct job *job, const ChangeJobs *request, struct error *err)
+{
+    JobSpec *record = record_clone(job->spec->record);
+    struct spec *spec = spec_new(record, controller->last.last_spec_id + 1);
+    for (size_t i = 0; i < request->n_fields; i++)
+        record_copy_field(record, request->values, protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, request->fields[i]));
+    if (request->time_change_min)
+        record->time_limit_min = new_time_limit(request, job->record->time_limit_min);
+    bool reshaped = request->time_change_min || changes(request, OF_SHAPE ",reservation,time_limit_min,time_min_min");
+    if (job->record->state == JOB_STATE__PENDING && reshaped && !spec_admit(controller, spec, err)) {
+        spec_put(controller, spec);
+        return NULL;
+    }
+    controller->last.last_spec_id = spec->id;
+    batch_put_spec(&controller->batch, spec->id, record);
+    return spec;
+}
+
+static bool find_spec(struct controller *controller, const struct job *job, struct update *update, struct error *err)
+{
+    bool pending = job->record->state == JOB_STATE__PENDING;
+    if (update->from == job->spec && update->of_pending == pending)
+        return true;
+    struct spec *spec = changed_spec(controller, job, update->request, err);
+    if (!spec)
+        return false;
+    spec_put(controller, update->from);
+    spec_put(controller, update->to);
+    update->from = job->spec;
+    update->from->users++;
+    update->to = spec;
+    update->of_pending = pending;
+    return true;
+}
+
+static void apply(struct controller *controller, struct job *job, struct update *update, uint32_t limit)
+{
+    struct error unused;
+    Job *record = job->record;
+    sched_dequeue(controller->sched, &job->sched);
+    spec_put(controller, job->spec);
+    job->spec = update->to;
+    job->spec->users++;
+    if (changes(update->request, "priority") && !job->spec->record->priority)
+        record->hold = REASON__JobHeldAdmin;
+    if (record->state == JOB_STATE__PENDING && spec_shape(controller, job->spec, &unused))
+        job_apply_spec(record, job->spec);
+    if (job->run && limit) {
+        record->time_limit_min = limit;
+        job_send_control(controller, job);
+    }
+    if (changes(update->request, "array_throttle") && update->rethrottled != job->family) {
+        update->rethrottled = job->family;
+        family_readmit(controller, job->family);
+    }
+    job_announce(controller, job);
+    job_review_soon(controller, job);
+}
+
+bool job_update(struct controller *controller, struct job *job, struct update *update, struct error *err)
+{
+    const ChangeJobs *request = update->request;
+    if (!may_change(job, update, err))
+        return false;
+    uint32_t limit = new_time_limit(request, job->record->time_limit_min);
+    if (request->time_change_min && !limit)
+        return REFUSE(err, BAD_TIME_LIMIT, "the job has no time limit to add to or take from");
+    if (job->run && limit > job->record->time_limit_min && !update->by_admin)
+        return REFUSE(err, ACCESS_DENIED, "only an administrator can give a running job more time");
+
+    Job *draft = record_new(&job__descriptor);
+    draft->id = job->record->id;
+    draft->array_id = job->record->array_id;
+    bool redepends = changes(request, "dependency");
+    bool ok = (!redepends || conditions_parse(controller, request->values->dependency, draft, err)) && find_spec(controller, job, update, err);
+    if (ok && redepends)
+        conditions_copy(job->record, draft);
+    if (ok)
+        apply(controller, job, update, limit);
+    record_free(draft);
+    return ok;
+}
+
+void update_finish(struct controller *controller, struct update *update)
+{
+    spec_put(controller, update->from);
+    spec_put(controller, update->to);
+}
