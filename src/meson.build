@@ -12,7 +12,11 @@ subdir('sched')
 subdir('proto')
 subdir('net')
 subdir('store')
+subdir('hw')
 
 # Each name maps to the program's sources and dependencies.
 programs = {}
 subdir('controller')
+subdir('agent')
+subdir('supervisor')
+subdir('probe')

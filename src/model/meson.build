@@ -15,7 +15,8 @@ model = declare_dependency(
   dependencies: [base, protobuf],
   link_with: static_library(
     'model',
-    'cluster.c', 'features.c', 'filter.c', 'gres.c', 'job.c', 'limits.c', 'pattern.c', 'record.c', 'request.c',
+    'cluster.c', 'environment.c', 'features.c', 'filter.c', 'gpu_bind.c', 'gres.c', 'job.c', 'limits.c',
+    'pattern.c', 'record.c', 'request.c',
     model_sources, model_headers,
     dependencies: [base, protobuf],
     implicit_include_directories: false,

@@ -71,26 +71,25 @@ union one_fd {
     char room[CMSG_SPACE(sizeof(int))];
 };
 
-bool socket_send_fd(int socket, int fd, const char *text)
+bool socket_send_fd(int socket, int fd)
 {
     union one_fd control = {.room = {0}};
     control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-    struct iovec data = {(char *)text, strlen(text)};
+    struct iovec data = {&(char){0}, 1};
     struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)};
     return sendmsg(socket, &message, MSG_NOSIGNAL) >= 0;
 }
 
-int socket_receive_fd(int socket, char *text, size_t size)
+int socket_receive_fd(int socket)
 {
     union one_fd control = {.room = {0}};
-    struct iovec data = {text, size - 1};
+    struct iovec data = {&(char){0}, 1};
     struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)};
     ssize_t received = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
     int fd = -1;
     if (received > 0 && control.header.cmsg_type == SCM_RIGHTS)
         memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
-    text[MAX(received, 0)] = '\0';
     return fd;
 }
 

@@ -15,9 +15,9 @@ bool socket_peer(int fd, struct ucred *peer);
 /* Whether the other end runs as root or as this process's user. */
 bool socket_peer_is_trusted(int fd);
 
-/* Passes one descriptor with a line of text over a SOCK_SEQPACKET socket. */
-bool socket_send_fd(int socket, int fd, const char *text);
-int socket_receive_fd(int socket, char *text, size_t size);
+/* Pass one descriptor over a SOCK_SEQPACKET socket. */
+bool socket_send_fd(int socket, int fd);
+int socket_receive_fd(int socket);
 
 /* The state folder: BERTH_STATE, or else the caller's own. */
 const char *state_folder_to_start(struct arena *arena);

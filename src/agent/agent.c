@@ -1,0 +1,179 @@
+#include "agent/agent.h"
+
+struct agent {
+    const struct agent_io *io;
+    VEC(struct tenant *) tenants;
+};
+
+struct agent *agent_new(const struct agent_io *io)
+{
+    struct agent *agent = xcalloc(1, sizeof(*agent));
+    agent->io = io;
+    return agent;
+}
+
+static void drop_reports(struct reports *reports)
+{
+    VEC_EACH (report, reports)
+        record_free(*report);
+    VEC_FREE(reports);
+}
+
+static void tenant_free(struct tenant *tenant)
+{
+    const struct agent_io *io = tenant->agent->io;
+    if (tenant->supervisor)
+        io->hang_up(io->context, tenant->supervisor);
+    VEC_DROP(&tenant->agent->tenants, tenant);
+    drop_reports(&tenant->reports);
+    free(tenant);
+}
+
+void agent_free(struct agent *agent)
+{
+    for (size_t i = agent->tenants.count; i--;)
+        tenant_free(agent->tenants.items[i]);
+    VEC_FREE(&agent->tenants);
+    free(agent);
+}
+
+static struct tenant *tenant_new(struct agent *agent, uint32_t job_id, uint32_t attempt)
+{
+    struct tenant *tenant = xcalloc(1, sizeof(*tenant));
+    *tenant = (struct tenant){.agent = agent, .job_id = job_id, .attempt = attempt};
+    VEC_PUSH(&agent->tenants, tenant);
+    return tenant;
+}
+
+static struct tenant *tenant_find(const struct agent *agent, uint32_t job_id, uint32_t attempt)
+{
+    VEC_EACH (tenant, &agent->tenants)
+        if ((*tenant)->job_id == job_id && (*tenant)->attempt == attempt)
+            return *tenant;
+    return NULL;
+}
+
+static Attempt attempt_of(const struct tenant *tenant)
+{
+    Attempt attempt = ATTEMPT__INIT;
+    attempt.job_id = tenant->job_id;
+    attempt.number = tenant->attempt;
+    return attempt;
+}
+
+/* The agent says which job a report is about, so a supervisor can speak only for its own. */
+static void pass_on(const struct tenant *tenant, Report report)
+{
+    Attempt attempt = attempt_of(tenant);
+    report.attempt = &attempt;
+    tenant->agent->io->tell_controller(tenant->agent->io->context, MESSAGE(REPORT, report, &report));
+}
+
+static void keep(struct tenant *tenant, const Report *report)
+{
+    tenant->ended |= report->kind == REPORT__KIND__JOB_ENDED;
+    VEC_PUSH(&tenant->reports, record_clone(report));
+    pass_on(tenant, *report);
+}
+
+void tenant_receive(struct tenant *tenant, const Message *message)
+{
+    if (message->body_case == MESSAGE__BODY_REPORT)
+        keep(tenant, message->report);
+}
+
+/* A supervisor's first report is READY, which it writes to its journal before it starts anything. */
+static void clear_up(struct tenant *tenant)
+{
+    const struct agent_io *io = tenant->agent->io;
+    Report report = REPORT__INIT;
+    if (!tenant->reports.count) {
+        report.kind = REPORT__KIND__NEVER_STARTED;
+        io->remove_files(io->context, tenant);
+        pass_on(tenant, report);
+        tenant_free(tenant);
+        return;
+    }
+    const Report *ready = tenant->reports.items[0];
+    bool same_boot = streq(ready->boot_id, io->boot_id);
+    if (same_boot && !io->clear_session(io->context, ready))
+        return;
+    report.kind = REPORT__KIND__JOB_ENDED;
+    report.state = JOB_STATE__NODE_FAIL;
+    report.failure = same_boot ? "its supervisor was killed" : "its node was restarted";
+    keep(tenant, &report);
+}
+
+void tenant_lost(struct tenant *tenant)
+{
+    const struct agent_io *io = tenant->agent->io;
+    struct reports journal = {0};
+    tenant->supervisor = NULL;
+    if (tenant->ended)
+        return;
+    io->read_journal(io->context, tenant, &journal);
+    for (size_t i = tenant->reports.count; i < journal.count; i++)
+        keep(tenant, journal.items[i]);
+    drop_reports(&journal);
+    if (!tenant->ended)
+        clear_up(tenant);
+}
+
+void agent_retry(struct agent *agent)
+{
+    for (size_t i = agent->tenants.count; i--;)
+        if (!agent->tenants.items[i]->supervisor && !agent->tenants.items[i]->ended)
+            clear_up(agent->tenants.items[i]);
+}
+
+void agent_adopt(struct agent *agent, uint32_t job_id, uint32_t attempt)
+{
+    const struct agent_io *io = agent->io;
+    if (tenant_find(agent, job_id, attempt))
+        return;
+    struct tenant *tenant = tenant_new(agent, job_id, attempt);
+    tenant->supervisor = io->find_supervisor(io->context, tenant);
+    if (tenant->supervisor)
+        io->tell_supervisor(io->context, tenant->supervisor, EMPTY_MESSAGE(WELCOME, welcome));
+    else
+        tenant_lost(tenant);
+}
+
+void agent_enrol(struct agent *agent)
+{
+    SCOPED(arena, arena);
+    Register enrol = REGISTER__INIT;
+    enrol.node = (char *)agent->io->node;
+    enrol.boot_id = (char *)agent->io->boot_id;
+    enrol.attempts = ARENA_NEW(&arena, Attempt *, agent->tenants.count);
+    VEC_EACH (tenant, &agent->tenants) {
+        Attempt attempt = attempt_of(*tenant);
+        enrol.attempts[enrol.n_attempts++] = arena_copy(&arena, &attempt, sizeof(attempt));
+    }
+    agent->io->tell_controller(agent->io->context, MESSAGE(ENROL, enrol, &enrol));
+    VEC_EACH (tenant, &agent->tenants)
+        VEC_EACH (report, &(*tenant)->reports)
+            pass_on(*tenant, **report);
+}
+
+void agent_obey(struct agent *agent, const Message *message)
+{
+    const struct agent_io *io = agent->io;
+    if (message->body_case != MESSAGE__BODY_ORDER || !message->order->attempt)
+        return;
+    const Order *order = message->order;
+    struct tenant *tenant = tenant_find(agent, order->attempt->job_id, order->attempt->number);
+    if (!tenant && order->kind_case == ORDER__KIND_LAUNCH) {
+        tenant = tenant_new(agent, order->attempt->job_id, order->attempt->number);
+        tenant->supervisor = io->start_supervisor(io->context, tenant, message);
+        if (!tenant->supervisor)
+            clear_up(tenant);
+        return;
+    }
+    if (tenant && tenant->supervisor)
+        io->tell_supervisor(io->context, tenant->supervisor, message);
+    if (tenant && order->kind_case == ORDER__KIND_FORGET) {
+        io->remove_files(io->context, tenant);
+        tenant_free(tenant);
+    }
+}

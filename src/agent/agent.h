@@ -1,0 +1,52 @@
+/* The agent's logic: it passes orders to supervisors, and keeps their reports until the controller has stored them.
+ * It reaches sockets, files and processes only through `struct agent_io`. */
+#pragma once
+
+#include "base/vec.h"
+#include "proto/channel.h"
+
+struct agent;
+
+struct reports {
+    Report **items; /* on the heap */
+    size_t count, room;
+};
+
+/* One run of a job on this node. */
+struct tenant {
+    struct agent *agent;
+    uint32_t job_id, attempt;
+    void *supervisor; /* the connection to it, or NULL if it has gone */
+    struct reports reports;
+    bool ended;
+};
+
+struct agent_io {
+    void *context;
+    const char *node, *boot_id;
+    void (*tell_controller)(void *context, const Message *message);
+    /* These two return a connection, or NULL. It then feeds tenant_receive() and tenant_lost(). */
+    void *(*start_supervisor)(void *context, struct tenant *tenant, const Message *launch);
+    void *(*find_supervisor)(void *context, struct tenant *tenant);
+    void (*tell_supervisor)(void *context, void *supervisor, const Message *message);
+    void (*hang_up)(void *context, void *supervisor);
+    void (*read_journal)(void *context, const struct tenant *tenant, struct reports *reports);
+    void (*remove_files)(void *context, const struct tenant *tenant);
+    /* Kills what a dead supervisor has left. If any process is still there, it returns false and sees that
+     * agent_retry() is called soon. */
+    bool (*clear_session)(void *context, const Report *ready);
+};
+
+struct agent *agent_new(const struct agent_io *io);
+void agent_free(struct agent *agent);
+
+/* Takes over a run that an earlier agent started. */
+void agent_adopt(struct agent *agent, uint32_t job_id, uint32_t attempt);
+void agent_retry(struct agent *agent);
+
+/* Call on each new connection to the controller. */
+void agent_enrol(struct agent *agent);
+void agent_obey(struct agent *agent, const Message *message);
+
+void tenant_receive(struct tenant *tenant, const Message *message);
+void tenant_lost(struct tenant *tenant);

@@ -1,0 +1,236 @@
+/* berth-agent STATE NODE, which `berth up` starts: the agent's logic on real sockets and files. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "agent/agent.h"
+#include "agent/spawner.h"
+#include "base/dates.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "net/daemon.h"
+#include "net/link.h"
+#include "proto/socket.h"
+
+enum { FIRST_RETRY_MS = 50, LAST_RETRY_MS = 2000, SETTLED_MS = 5000 };
+
+struct host {
+    const char *state, *folder;
+    struct agent_io io;
+    struct agent *agent;
+    struct spawner spawner;
+    struct link *controller;
+    int64_t connected_at_ms;
+    uint64_t retry_ms;
+
+    uv_loop_t loop;
+    uv_timer_t reconnect, retry;
+    uv_signal_t terminate, interrupt, poke;
+};
+
+static const char *file_of(struct arena *arena, const struct host *host, const struct tenant *tenant, const char *suffix)
+{
+    return state_job_file(arena, host->folder, tenant->job_id, tenant->attempt, suffix);
+}
+
+static void on_supervisor_message(void *tenant, Message *message)
+{
+    tenant_receive(tenant, message);
+}
+
+static void on_supervisor_lost(void *tenant)
+{
+    tenant_lost(tenant);
+}
+
+static void *io_find_supervisor(void *context, struct tenant *tenant)
+{
+    static const struct link_handlers handlers = {on_supervisor_message, on_supervisor_lost};
+    struct host *host = context;
+    SCOPED(arena, arena);
+    int fd = socket_connect(file_of(&arena, host, tenant, "sock"));
+    return fd < 0 ? NULL : link_new(&host->loop, fd, &handlers, tenant);
+}
+
+/* The order waits in the socket before there is a supervisor, so none is ever left waiting for a dead agent. */
+static void *io_start_supervisor(void *context, struct tenant *tenant, const Message *launch)
+{
+    struct host *host = context;
+    SCOPED(arena, arena);
+    SCOPED_FD listener = socket_listen(file_of(&arena, host, tenant, "sock"));
+    struct link *link = listener < 0 ? NULL : io_find_supervisor(host, tenant);
+    if (link)
+        link_send(link, launch);
+    if (link && spawner_start(&host->spawner, listener))
+        return link;
+    log_line("cannot start a supervisor for job %u: %s", tenant->job_id, strerror(errno));
+    link_close(link);
+    return NULL;
+}
+
+static void io_tell_supervisor(UNUSED void *context, void *supervisor, const Message *message)
+{
+    link_send(supervisor, message);
+}
+
+static void io_hang_up(UNUSED void *context, void *supervisor)
+{
+    link_close(supervisor);
+}
+
+static void io_read_journal(void *context, const struct tenant *tenant, struct reports *reports)
+{
+    SCOPED(arena, arena);
+    SCOPED(channel, journal);
+    file_read(file_of(&arena, context, tenant, "journal"), SIZE_MAX, &journal.in);
+    for (Message *message; (message = channel_take(&journal, &arena)) && message->body_case == MESSAGE__BODY_REPORT;)
+        VEC_PUSH(reports, record_clone(message->report));
+}
+
+static void io_remove_files(void *context, const struct tenant *tenant)
+{
+    SCOPED(arena, arena);
+    unlink(file_of(&arena, context, tenant, "script"));
+    unlink(file_of(&arena, context, tenant, "sock"));
+    unlink(file_of(&arena, context, tenant, "journal"));
+}
+
+static void on_retry(uv_timer_t *timer)
+{
+    agent_retry(((struct host *)timer->data)->agent);
+}
+
+static bool io_clear_session(void *context, const Report *ready)
+{
+    struct host *host = context;
+    SCOPED(numbers, pids);
+    uint64_t started = process_start_ticks((pid_t)ready->session);
+    /* If another process has the id, the session is over: an id in use as a session's is not given out. */
+    if (ready->session && (!started || started == ready->session_start))
+        process_session_members((pid_t)ready->session, &pids);
+    VEC_EACH (pid, &pids)
+        kill((pid_t)*pid, SIGKILL);
+    if (pids.count)
+        uv_timer_start(&host->retry, on_retry, FIRST_RETRY_MS, 0);
+    return !pids.count;
+}
+
+static void io_tell_controller(void *context, const Message *message)
+{
+    struct host *host = context;
+    if (host->controller)
+        link_send(host->controller, message);
+}
+
+static void on_controller_message(void *context, Message *message)
+{
+    struct host *host = context;
+    if (message->body_case != MESSAGE__BODY_FAILURE) {
+        agent_obey(host->agent, message);
+        return;
+    }
+    log_line("stopping, because the controller says: %s", message->failure->text);
+    uv_stop(&host->loop);
+}
+
+static void on_reconnect(uv_timer_t *timer);
+
+static void on_controller_lost(void *context)
+{
+    struct host *host = context;
+    bool had_settled = host->controller && clock_steady_ms() - host->connected_at_ms > SETTLED_MS;
+    host->controller = NULL;
+    host->retry_ms = had_settled ? FIRST_RETRY_MS : MAX(FIRST_RETRY_MS, MIN(2 * host->retry_ms, LAST_RETRY_MS));
+    uv_timer_start(&host->reconnect, on_reconnect, host->retry_ms, 0);
+}
+
+static void on_reconnect(uv_timer_t *timer)
+{
+    static const struct link_handlers handlers = {on_controller_message, on_controller_lost};
+    struct host *host = timer->data;
+    SCOPED(arena, arena);
+    if (host->controller)
+        return;
+    int fd = socket_connect(state_controller_socket(&arena, host->state));
+    if (fd >= 0 && socket_peer_is_trusted(fd)) {
+        host->controller = link_new(&host->loop, fd, &handlers, host);
+        host->connected_at_ms = clock_steady_ms();
+        agent_enrol(host->agent);
+        return;
+    }
+    fd_close(&fd);
+    on_controller_lost(host);
+    if (access(host->folder, F_OK) != 0 && errno == ENOENT) /* the cluster has been deleted */
+        uv_stop(&host->loop);
+}
+
+static void on_signal(uv_signal_t *signal, int number)
+{
+    struct host *host = signal->data;
+    if (number == SIGHUP) /* `berth up` has started a controller */
+        uv_timer_start(&host->reconnect, on_reconnect, 0, 0);
+    else
+        uv_stop(&host->loop);
+}
+
+static void adopt_jobs(struct host *host)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    folder_list(&arena, host->folder, &names);
+    VEC_EACH (name, &names) {
+        const char *at = *name;
+        uint64_t job_id, attempt;
+        if (scan_number(&at, UINT32_MAX, &job_id) && scan_byte(&at, '.') && scan_number(&at, UINT32_MAX, &attempt))
+            agent_adopt(host->agent, (uint32_t)job_id, (uint32_t)attempt);
+    }
+}
+
+static void watch_signal(struct host *host, uv_signal_t *handle, int number)
+{
+    uv_signal_init(&host->loop, handle);
+    handle->data = host;
+    uv_signal_start(handle, on_signal, number);
+}
+
+static void run(struct host *host)
+{
+    signal(SIGCHLD, SIG_IGN);
+    uv_loop_init(&host->loop);
+    uv_timer_init(&host->loop, &host->reconnect);
+    uv_timer_init(&host->loop, &host->retry);
+    host->reconnect.data = host->retry.data = host;
+    watch_signal(host, &host->terminate, SIGTERM);
+    watch_signal(host, &host->interrupt, SIGINT);
+    watch_signal(host, &host->poke, SIGHUP);
+    host->agent = agent_new(&host->io);
+    adopt_jobs(host);
+    on_reconnect(&host->reconnect);
+    daemon_ready();
+    uv_run(&host->loop, UV_RUN_DEFAULT);
+
+    agent_free(host->agent);
+    link_close(host->controller);
+    loop_close(&host->loop);
+    spawner_stop(&host->spawner);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3) {
+        fputs("usage: berth-agent STATE NODE\nUse `berth up` to start a cluster.\n", stderr);
+        return 2;
+    }
+    SCOPED(arena, arena);
+    struct error err;
+    struct host host = {.state = argv[1], .folder = state_node_folder(&arena, argv[1], argv[2]), .spawner = {argv[1], argv[2], 0, -1}};
+    host.io = (struct agent_io){&host, argv[2], machine_boot_id(&arena), io_tell_controller, io_start_supervisor, io_find_supervisor,
+                                io_tell_supervisor, io_hang_up, io_read_journal, io_remove_files, io_clear_session};
+    if (!daemon_begin(path_join(&arena, host.folder, "agent.pid"), &err))
+        return daemon_fail(&err);
+    run(&host);
+    return 0;
+}

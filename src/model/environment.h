@@ -1,0 +1,28 @@
+/* The variables that tell a program about its job. Each is set or unset, so none leaks in from an enclosing job. */
+#pragma once
+
+#include "base/env.h"
+#include "model/job.h"
+
+/* What is true on every node. This also clears all that the functions below would set. */
+void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, const char *cluster);
+
+/* `guard` says that the node has real GPUs, which nothing but these variables keeps a job from using. */
+void environment_of_batch(struct env *env, const Job *job, bool guard);
+
+struct task_place {
+    const Step *step;
+    size_t step_share; /* index into step->shares */
+    uint32_t local_rank;
+    const char *gpu_bind;
+    bool keep_job_counts; /* srun --preserve-env */
+    bool guard;
+};
+
+void environment_of_task(struct env *env, const Job *job, const JobSpec *spec, const struct task_place *place);
+
+/* "cpu=4,gres/gpu=1". Adds nothing if the spec ties nothing to tasks. */
+void format_tres_per_task(struct buf *out, const JobSpec *spec);
+
+/* Which of a step's `count` GPUs on a node a task sees, as a mask, by the grammar of --gpu-bind. */
+bool gpu_bind_choose(const char *text, uint32_t local_rank, size_t count, uint64_t *mask);

@@ -1,0 +1,1 @@
+programs += {'berth-probe': [files('main.c'), [hw]]}

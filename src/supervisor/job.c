@@ -1,0 +1,231 @@
+/* The job as a whole: its start, its deadlines and its end. */
+#include <errno.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "supervisor/supervisor.h"
+
+enum {
+    OWNER_WAIT_MS = 120000, /* for an srun or salloc to claim its job */
+    BRIEF_WAIT_MS = 2000,   /* between TERM and KILL, for what a finished job left behind */
+    KILL_AGAIN_MS = 100,    /* a process may have forked as it was killed */
+    EARLIEST_WARNING_MS = 30000,
+};
+
+static void signal_all(int number)
+{
+    SCOPED(numbers, pids);
+    process_descendants(getpid(), &pids);
+    VEC_EACH (pid, &pids)
+        kill((pid_t)*pid, number);
+}
+
+static void fail(struct supervisor *supervisor, const char *failure)
+{
+    supervisor->failure = arena_strdup(&supervisor->arena, failure);
+    supervisor->status = W_EXITCODE(1, 0);
+    job_stop(supervisor, JOB_STATE__FAILED);
+}
+
+void job_begin(struct supervisor *supervisor)
+{
+    const JobSpec *spec = supervisor->spec;
+    bool head = supervisor->launch->share == 0;
+    struct error err;
+    usage__init(&supervisor->usage);
+    supervisor->kill_at_ms = NEVER;
+    supervisor->owner_due_ms = head && spec->kind != JOB_KIND__BATCH && !spec->no_shell ? clock_steady_ms() + OWNER_WAIT_MS : NEVER;
+
+    Report ready = REPORT__INIT;
+    ready.session = (uint32_t)getpid();
+    ready.session_start = process_start_ticks(getpid());
+    ready.boot_id = (char *)supervisor->boot_id;
+    journal_open(supervisor);
+    journal_report(supervisor, &ready);
+    if (!supervisor->journal.complete) {
+        error_set(&err, "cannot write in %s: %s", supervisor->folder, strerror(errno));
+        fail(supervisor, err.text);
+    } else if (!user_find(supervisor, &err) || (head && spec->kind == JOB_KIND__BATCH && !script_start(supervisor, &err))) {
+        fail(supervisor, err.text);
+    }
+    job_control(supervisor, supervisor->launch->control);
+}
+
+/* Until the list of processes stands still, since one may fork before it is stopped. */
+static void freeze(void)
+{
+    enum { MOST_ROUNDS = 16 };
+    for (size_t round = 0, before = SIZE_MAX; round < MOST_ROUNDS; round++) {
+        SCOPED(numbers, pids);
+        process_descendants(getpid(), &pids);
+        VEC_EACH (pid, &pids)
+            kill((pid_t)*pid, SIGSTOP);
+        if (pids.count == before)
+            return;
+        before = pids.count;
+    }
+}
+
+void job_control(struct supervisor *supervisor, const Control *control)
+{
+    bool was_suspended = supervisor->control.suspended;
+    supervisor->warned &= control->end_ms <= supervisor->control.end_ms || was_suspended;
+    supervisor->control = *control;
+    if (control->suspended && !was_suspended && !supervisor->outcome)
+        freeze();
+    else if (!control->suspended && was_suspended)
+        signal_all(SIGCONT);
+    if (control->stop)
+        job_stop(supervisor, control->stop);
+}
+
+void job_signal(struct supervisor *supervisor, const Signal *signal)
+{
+    if (signal->target == SIGNAL__TARGET__EVERYTHING)
+        signal_all((int)signal->number);
+    if (signal->target == SIGNAL__TARGET__BATCH_SHELL && supervisor->script_pid)
+        kill(supervisor->script_pid, (int)signal->number);
+    VEC_EACH (entry, &supervisor->steps) {
+        struct step *step = *entry;
+        if (signal->target != SIGNAL__TARGET__STEPS && !(signal->target == SIGNAL__TARGET__ONE_STEP && step->record->id == signal->step))
+            continue;
+        if (signal->cancel) {
+            step_tell_cancellation(supervisor, step, JOB_STATE__CANCELLED);
+            step_kill(step, JOB_STATE__CANCELLED);
+        } else {
+            step_signal(step, (int)signal->number);
+        }
+    }
+}
+
+void format_cancellation(struct buf *out, const struct supervisor *supervisor, const struct step *step, JobState cause)
+{
+    buf_printf(out, "berth: error: *** %s %u", step ? "STEP" : "JOB", supervisor->job->id);
+    if (step) {
+        buf_puts(out, ".");
+        step_format_id(out, step->record->id);
+    }
+    buf_printf(out, " ON %s CANCELLED AT ", supervisor->node);
+    format_date_iso(out, clock_wall_ms() / 1000);
+    buf_printf(out, "%s ***\n", cause == JOB_STATE__TIMEOUT     ? " DUE TO TIME LIMIT"
+                                : cause == JOB_STATE__REQUEUED  ? " DUE TO JOB REQUEUE"
+                                : cause == JOB_STATE__NODE_FAIL ? " DUE TO NODE FAILURE"
+                                                                : "");
+}
+
+bool supervisor_has_children(void)
+{
+    siginfo_t info;
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+void job_stop(struct supervisor *supervisor, JobState outcome)
+{
+    bool finished = outcome == JOB_STATE__COMPLETED || outcome == JOB_STATE__FAILED;
+    int64_t wait_ms = (int64_t)supervisor->site->kill_wait_s * 1000;
+    if (supervisor->control.hurry || (finished && !supervisor->outcome))
+        wait_ms = MIN(wait_ms, BRIEF_WAIT_MS);
+    supervisor->kill_at_ms = MIN(supervisor->kill_at_ms, clock_steady_ms() + wait_ms);
+    if (supervisor->outcome)
+        return;
+    supervisor->outcome = outcome;
+    VEC_EACH (step, &supervisor->steps) {
+        if (!finished)
+            step_tell_cancellation(supervisor, *step, outcome);
+        (*step)->stopped = JOB_STATE__CANCELLED;
+    }
+    if (supervisor->owner)
+        channel_send(&supervisor->owner->channel, MESSAGE(REVOKED, revoked, outcome));
+    if (supervisor_has_children()) {
+        signal_all(SIGTERM);
+        signal_all(SIGCONT);
+    }
+    if (supervisor->script_pid && !finished)
+        script_note_cancellation(supervisor, outcome);
+}
+
+void usage_add_process(Usage *usage, const struct rusage *process)
+{
+    Usage part = USAGE__INIT;
+    part.user_us = (uint64_t)process->ru_utime.tv_sec * 1000000 + (uint64_t)process->ru_utime.tv_usec;
+    part.system_us = (uint64_t)process->ru_stime.tv_sec * 1000000 + (uint64_t)process->ru_stime.tv_usec;
+    part.max_rss_kb = (uint64_t)process->ru_maxrss;
+    usage_add(usage, &part);
+}
+
+static void reap(struct supervisor *supervisor)
+{
+    struct rusage usage;
+    int status;
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
+        if (pid == supervisor->script_pid)
+            script_ended(supervisor, (uint32_t)status, &usage);
+        else
+            steps_reap(supervisor, pid, (uint32_t)status, &usage);
+    }
+}
+
+/* A warning that is due from the very start would kill the job before it could set its handler. */
+static int64_t warning_time_ms(const struct supervisor *supervisor)
+{
+    int64_t start = supervisor->job->start_time * 1000 + supervisor->job->start_fraction_ms, end = supervisor->control.end_ms;
+    int64_t due = end - (int64_t)supervisor->spec->warn_seconds * 1000;
+    return due > start ? due : start + MIN(EARLIEST_WARNING_MS, (end - start) / 2);
+}
+
+/* Returns the milliseconds until there is more to do. */
+static int64_t keep_time(struct supervisor *supervisor)
+{
+    if (!supervisor->control.end_ms || supervisor->control.suspended || supervisor->outcome)
+        return NEVER;
+    int64_t now = clock_wall_ms(), limit = supervisor->control.end_ms + (int64_t)supervisor->control.overtime_s * 1000;
+    int64_t warning = supervisor->spec->warn_signal && !supervisor->warned ? warning_time_ms(supervisor) : NEVER;
+    if (now >= limit) {
+        Report stopping = REPORT__INIT;
+        stopping.kind = REPORT__KIND__STOPPING;
+        stopping.state = JOB_STATE__TIMEOUT;
+        journal_report(supervisor, &stopping);
+        job_stop(supervisor, JOB_STATE__TIMEOUT);
+    } else if (now >= warning) {
+        Signal signal = SIGNAL__INIT;
+        signal.target = supervisor->spec->warn_batch ? SIGNAL__TARGET__BATCH_SHELL : SIGNAL__TARGET__STEPS;
+        signal.number = supervisor->spec->warn_signal;
+        supervisor->warned = true;
+        job_signal(supervisor, &signal);
+    }
+    return MIN(limit, warning) - now;
+}
+
+static void report_end(struct supervisor *supervisor)
+{
+    Report report = REPORT__INIT;
+    report.kind = REPORT__KIND__JOB_ENDED;
+    report.state = supervisor->outcome;
+    report.status = supervisor->status;
+    report.usage = &supervisor->usage;
+    report.failure = supervisor->failure ? (char *)supervisor->failure : "";
+    journal_report(supervisor, &report);
+    supervisor->ended = true;
+}
+
+int64_t job_advance(struct supervisor *supervisor)
+{
+    reap(supervisor);
+    int64_t wait_ms = keep_time(supervisor), now = clock_steady_ms();
+    if (now >= supervisor->owner_due_ms) {
+        supervisor->owner_due_ms = NEVER;
+        supervisor->failure = "the srun or salloc that asked for it did not come to use it";
+        job_stop(supervisor, JOB_STATE__CANCELLED);
+    }
+    if (now >= supervisor->kill_at_ms) {
+        signal_all(SIGKILL);
+        supervisor->kill_at_ms = now + KILL_AGAIN_MS;
+    }
+    int64_t next = steps_advance(supervisor);
+    next = MIN(next, MIN(supervisor->owner_due_ms, supervisor->kill_at_ms));
+    if (supervisor->outcome && !supervisor_has_children())
+        report_end(supervisor);
+    return next == NEVER ? wait_ms : MIN(wait_ms, next - now);
+}

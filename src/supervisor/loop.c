@@ -1,0 +1,262 @@
+/* Waits for callers, tasks' streams, children and deadlines. */
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "proto/socket.h"
+#include "supervisor/supervisor.h"
+
+/* The wall clock can be set while the loop sleeps. */
+enum { LONGEST_SLEEP_MS = 60000 };
+
+struct watch {
+    struct caller *caller;
+    struct step *step;
+    struct task *task;
+    bool is_error;
+};
+
+struct watches {
+    VEC(struct pollfd) fds;
+    VEC(struct watch) items;
+};
+
+static void watches_done(struct watches *watches)
+{
+    VEC_FREE(&watches->fds);
+    VEC_FREE(&watches->items);
+}
+
+static bool is_trusted(const struct caller *caller)
+{
+    return caller->uid == geteuid();
+}
+
+static struct caller *accept_caller(struct supervisor *supervisor)
+{
+    struct ucred peer;
+    int fd = socket_accept(supervisor->listener);
+    if (fd < 0 || !socket_peer(fd, &peer) || !(peer.uid == geteuid() || (supervisor->launch && peer.uid == supervisor->launch->uid))) {
+        fd_close(&fd);
+        return NULL;
+    }
+    struct caller *caller = xcalloc(1, sizeof(*caller));
+    caller->uid = peer.uid;
+    channel_open(&caller->channel, fd);
+    VEC_PUSH(&supervisor->callers, caller);
+    return caller;
+}
+
+static void drop_caller(struct supervisor *supervisor, struct caller *caller)
+{
+    if (caller->step) {
+        caller->step->caller = NULL;
+        step_kill(caller->step, JOB_STATE__CANCELLED);
+    }
+    if (supervisor->agent == caller)
+        supervisor->agent = NULL;
+    if (supervisor->owner == caller) {
+        supervisor->owner = NULL;
+        job_stop(supervisor, JOB_STATE__CANCELLED);
+    }
+    VEC_DROP(&supervisor->callers, caller);
+    channel_done(&caller->channel);
+    record_free(caller->launch);
+    free(caller);
+}
+
+static void obey(struct supervisor *supervisor, const Order *order)
+{
+    if (order->kind_case == ORDER__KIND_CONTROL)
+        job_control(supervisor, order->control);
+    else if (order->kind_case == ORDER__KIND_STEP)
+        step_allow(supervisor, order->step);
+    else if (order->kind_case == ORDER__KIND_SIGNAL)
+        job_signal(supervisor, order->signal);
+    else if (order->kind_case == ORDER__KIND_FORGET)
+        supervisor->forgotten = true;
+}
+
+static void serve_step(struct supervisor *supervisor, struct step *step, const Message *message)
+{
+    if (message->body_case == MESSAGE__BODY_INPUT)
+        stream_take_input(step, &message->input);
+    else if (message->body_case == MESSAGE__BODY_RESIZE)
+        stream_resize(step, message->resize);
+    else if (message->body_case == MESSAGE__BODY_STOP_STEP)
+        step_kill(step, JOB_STATE__CANCELLED);
+    /* An srun inside a job that is stopping passes on a TERM that its tasks have already had. */
+    else if (message->body_case == MESSAGE__BODY_SIGNAL_STEP && !(message->signal_step == SIGTERM && supervisor->outcome))
+        step_signal(step, (int)message->signal_step);
+}
+
+static void serve_owner(struct supervisor *supervisor, struct caller *caller, const Message *message)
+{
+    bool interactive = supervisor->spec->kind != JOB_KIND__BATCH;
+    if (message->body_case == MESSAGE__BODY_OWN && interactive && !supervisor->owner) {
+        supervisor->owner = caller;
+        supervisor->owner_due_ms = NEVER;
+        if (supervisor->outcome)
+            channel_send(&caller->channel, MESSAGE(REVOKED, revoked, supervisor->outcome));
+    } else if (message->body_case == MESSAGE__BODY_RELEASE && supervisor->owner == caller) {
+        supervisor->owner = NULL;
+        supervisor->status = message->release;
+        job_stop(supervisor, message->release ? JOB_STATE__FAILED : JOB_STATE__COMPLETED);
+    } else if (message->body_case == MESSAGE__BODY_STEP_LAUNCH && !caller->launch) {
+        caller->launch = record_clone(message->step_launch);
+        steps_match(supervisor);
+    } else if (caller->step) {
+        serve_step(supervisor, caller->step, message);
+    }
+}
+
+static void receive(struct supervisor *supervisor, struct caller *caller, const Message *message)
+{
+    if (message->body_case == MESSAGE__BODY_WELCOME && is_trusted(caller)) {
+        supervisor->agent = caller;
+        buf_add(&caller->channel.out, supervisor->journal.frames.data, supervisor->journal.frames.size);
+    } else if (message->body_case == MESSAGE__BODY_ORDER && is_trusted(caller)) {
+        obey(supervisor, message->order);
+    } else if (caller->uid == supervisor->launch->uid) {
+        serve_owner(supervisor, caller, message);
+    }
+}
+
+static void take_messages(struct supervisor *supervisor, struct caller *caller)
+{
+    SCOPED(arena, arena);
+    for (Message *message; (message = channel_take(&caller->channel, &arena));)
+        receive(supervisor, caller, message);
+}
+
+static void serve(struct supervisor *supervisor, struct caller *caller, short events)
+{
+    channel_flush(&caller->channel);
+    bool alive = !(events & ~POLLOUT) || channel_fill(&caller->channel);
+    take_messages(supervisor, caller);
+    if (!alive || caller->channel.fault)
+        drop_caller(supervisor, caller);
+}
+
+static void watch(struct watches *watches, int fd, short events, struct watch what)
+{
+    if (fd < 0)
+        return;
+    VEC_PUSH(&watches->fds, (struct pollfd){.fd = fd, .events = events});
+    VEC_PUSH(&watches->items, what);
+}
+
+static void watch_step(struct watches *watches, struct step *step)
+{
+    for (struct task *task = step->tasks; task < step->tasks + step->task_count; task++) {
+        if (task->input_sent < step->input.size)
+            watch(watches, task->in, POLLOUT, (struct watch){.step = step});
+        if (stream_has_room(step)) {
+            watch(watches, task->out, POLLIN, (struct watch){.step = step, .task = task});
+            watch(watches, task->err, POLLIN, (struct watch){.step = step, .task = task, .is_error = true});
+        }
+    }
+}
+
+static void take_signal(struct supervisor *supervisor)
+{
+    struct signalfd_siginfo info;
+    if (read(supervisor->signals, &info, sizeof(info)) != sizeof(info) || info.ssi_signo == SIGCHLD)
+        return;
+    supervisor->control.hurry = true;
+    job_stop(supervisor, JOB_STATE__CANCELLED);
+}
+
+/* Steps are freed only in job_advance(), and a caller only when its own turn comes, so no watch dangles. */
+static void wait_for_events(struct supervisor *supervisor, int64_t timeout_ms)
+{
+    SCOPED(watches, watches);
+    watch(&watches, supervisor->signals, POLLIN, (struct watch){0});
+    watch(&watches, supervisor->listener, POLLIN, (struct watch){0});
+    VEC_EACH (step, &supervisor->steps)
+        watch_step(&watches, *step);
+    VEC_EACH (caller, &supervisor->callers)
+        watch(&watches, (*caller)->channel.fd, channel_events(&(*caller)->channel), (struct watch){.caller = *caller});
+    poll(watches.fds.items, watches.fds.count, (int)MAX(0, MIN(timeout_ms, LONGEST_SLEEP_MS)));
+
+    for (size_t i = 0; i < watches.fds.count; i++) {
+        const struct watch *what = &watches.items.items[i];
+        if (!watches.fds.items[i].revents)
+            continue;
+        if (what->caller)
+            serve(supervisor, what->caller, watches.fds.items[i].revents);
+        else if (what->task)
+            stream_forward(what->step, what->task, what->is_error);
+        else if (what->step)
+            stream_feed(what->step);
+        else if (watches.fds.items[i].fd == supervisor->listener)
+            accept_caller(supervisor);
+        else
+            take_signal(supervisor);
+    }
+}
+
+static bool take_launch(struct supervisor *supervisor)
+{
+    while (!supervisor->agent && poll(&(struct pollfd){.fd = supervisor->listener, .events = POLLIN}, 1, 0) == 1)
+        supervisor->agent = accept_caller(supervisor);
+    const Message *message = supervisor->agent ? channel_receive(&supervisor->agent->channel, &supervisor->arena, -1) : NULL;
+    if (!message || message->body_case != MESSAGE__BODY_ORDER || message->order->kind_case != ORDER__KIND_LAUNCH)
+        return false;
+    const Launch *launch = message->order->launch;
+    const Allocation *allocation = launch->allocation;
+    if (!allocation || !allocation->job || !allocation->spec || !allocation->site || !launch->control ||
+        launch->share >= allocation->job->n_shares || launch->identity_case != LAUNCH__IDENTITY_UID)
+        return false;
+    supervisor->launch = launch;
+    supervisor->job = allocation->job;
+    supervisor->spec = allocation->spec;
+    supervisor->site = allocation->site;
+    return true;
+}
+
+/* A session of its own keeps the job from the agent's fate, and as a subreaper it keeps even orphans in its tree. */
+static bool stand_alone(struct supervisor *supervisor)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGTERM);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    supervisor->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    return supervisor->signals >= 0 && setsid() > 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+}
+
+static bool has_backlog(const struct supervisor *supervisor)
+{
+    VEC_EACH (caller, &supervisor->callers)
+        if (channel_backlog(&(*caller)->channel))
+            return true;
+    return false;
+}
+
+void supervise(struct supervisor *supervisor)
+{
+    enum { FORGET_WAIT_MS = 200, OUTPUT_WAIT_MS = 30000 };
+    if (!stand_alone(supervisor) || !take_launch(supervisor))
+        return;
+    job_begin(supervisor);
+    take_messages(supervisor, supervisor->agent);
+    for (int64_t timeout_ms; timeout_ms = job_advance(supervisor), !supervisor->ended;)
+        wait_for_events(supervisor, timeout_ms);
+
+    /* The controller usually stores the end at once, which spares a flush here. */
+    int64_t ended_at = clock_steady_ms();
+    while (!supervisor->forgotten) {
+        int64_t left = ended_at + FORGET_WAIT_MS - clock_steady_ms();
+        if ((left <= 0 || !supervisor->agent) && journal_flush(supervisor))
+            break;
+        wait_for_events(supervisor, left > 0 ? left : NEVER);
+    }
+    for (int64_t left; has_backlog(supervisor) && (left = ended_at + OUTPUT_WAIT_MS - clock_steady_ms()) > 0;)
+        wait_for_events(supervisor, left);
+}

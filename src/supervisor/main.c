@@ -1,0 +1,52 @@
+/* berth-supervisor STATE NODE, which an agent starts. For each listening socket that arrives on standard input it
+ * forks a supervisor, which saves an exec on every job. It exits with the agent; the supervisors go on. */
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/process.h"
+#include "proto/socket.h"
+#include "supervisor/supervisor.h"
+
+/* Loads what every supervisor would otherwise load for itself. */
+static void warm_up(void)
+{
+    gid_t group;
+    const struct passwd *user = geteuid() == 0 ? getpwuid(0) : NULL;
+    if (user)
+        getgrouplist(user->pw_name, 0, &group, &(int){1});
+    tzset();
+}
+
+static _Noreturn void become_supervisor(struct supervisor *supervisor, int listener)
+{
+    SCOPED_FD null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    dup2(null, STDIN_FILENO);
+    supervisor->listener = listener;
+    supervise(supervisor);
+    _exit(0);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3) {
+        fputs("usage: berth-supervisor STATE NODE\nUse `berth up` to start a cluster.\n", stderr);
+        return 2;
+    }
+    struct supervisor supervisor = {.state = argv[1], .node = argv[2]};
+    supervisor.folder = state_node_folder(&supervisor.arena, argv[1], argv[2]);
+    supervisor.boot_id = machine_boot_id(&supervisor.arena);
+    supervisor.programs = path_of_programs(&supervisor.arena);
+    signal(SIGCHLD, SIG_IGN);
+    warm_up();
+    for (int listener; (listener = socket_receive_fd(STDIN_FILENO)) >= 0; close(listener))
+        if (fork() == 0)
+            become_supervisor(&supervisor, listener);
+    arena_done(&supervisor.arena);
+    return 0;
+}

@@ -1,0 +1,115 @@
+/* The batch script. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "model/environment.h"
+#include "proto/socket.h"
+#include "supervisor/supervisor.h"
+
+static struct pattern_values values_of(const struct supervisor *supervisor)
+{
+    return (struct pattern_values){supervisor->job, supervisor->spec, STEP_BATCH, supervisor->node, 0, 0};
+}
+
+static bool open_streams(const struct supervisor *supervisor, struct error *err)
+{
+    const JobSpec *spec = supervisor->spec;
+    struct pattern_values values = values_of(supervisor);
+    bool append = spec->append == CHOICE__DEFAULT ? supervisor->site->append : spec->append == CHOICE__YES;
+    int flags = O_WRONLY | O_CREAT | O_APPEND | (append ? 0 : O_TRUNC);
+    int out = user_open(spec->work_dir, pattern_of_batch_output(supervisor->job, spec), &values, flags, err);
+    if (out < 0 || dup2(out, STDOUT_FILENO) < 0 || dup2(out, STDERR_FILENO) < 0)
+        return false;
+    int errors = *spec->error ? user_open(spec->work_dir, spec->error, &values, flags, err) : out;
+    if (errors < 0 || dup2(errors, STDERR_FILENO) < 0)
+        return false;
+    int in = *spec->input ? user_open(spec->work_dir, spec->input, &values, O_RDONLY, err) : STDIN_FILENO;
+    return in >= 0 && dup2(in, STDIN_FILENO) >= 0;
+}
+
+/* Returns only if it fails. */
+static void exec_script(const struct supervisor *supervisor, const char *path, struct error *err)
+{
+    const Payload *payload = supervisor->launch->payload;
+    SCOPED(env, env);
+    SCOPED(words, arguments);
+    if (!user_become(supervisor, payload->inheritance, err) || !open_streams(supervisor, err))
+        return;
+    if (!user_enter(supervisor->spec->work_dir, err))
+        dprintf(STDERR_FILENO, "berth: error: %s\n", err->text);
+    user_environment(supervisor, payload->inheritance, &env);
+    environment_of_batch(&env, supervisor->job, supervisor->launch->hide_gpus);
+
+    VEC_PUSH(&arguments, path);
+    for (size_t i = 0; i < payload->n_arguments; i++)
+        VEC_PUSH(&arguments, payload->arguments[i]);
+    VEC_PUSH(&arguments, NULL);
+    execve(path, (char **)arguments.items, env_array(&env));
+    const char *script = arena_copy(&env.arena, payload->script.data, payload->script.len);
+    error_set(err, "cannot run the script %s, which starts %.*s: %s", path, (int)MIN(strcspn(script, "\n"), 200), script, strerror(errno));
+}
+
+/* The folder is the supervisor's own, so nobody else can have put a file or a link there. */
+static bool write_script(const struct supervisor *supervisor, const char *path)
+{
+    const ProtobufCBinaryData *script = &supervisor->launch->payload->script;
+    unlink(path);
+    SCOPED_FD fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
+    return fd >= 0 && fd_write_all(fd, script->data, script->len) && (geteuid() == supervisor->user.uid || fchown(fd, supervisor->user.uid, (gid_t)-1) == 0);
+}
+
+bool script_start(struct supervisor *supervisor, struct error *err)
+{
+    const char *path = state_job_file(&supervisor->arena, supervisor->folder, supervisor->job->id, supervisor->job->attempt, "script");
+    int trouble[2];
+    if (!supervisor->launch->payload)
+        return FAIL(err, "the controller could not read the script from its database");
+    if (!write_script(supervisor, path))
+        return FAIL(err, "cannot write %s: %s", path, strerror(errno));
+    pid_t pid = pipe2(trouble, O_CLOEXEC | O_NONBLOCK) == 0 ? fork() : -1;
+    if (pid < 0)
+        return FAIL(err, "cannot start a process: %s", strerror(errno));
+    if (pid == 0) {
+        setpgid(0, 0);
+        error_set(err, "cannot set up the script's input and output");
+        exec_script(supervisor, path, err);
+        fd_write_all(trouble[1], err->text, strlen(err->text));
+        dprintf(STDERR_FILENO, "berth: error: job %u: %s\n", supervisor->job->id, err->text);
+        _exit(1);
+    }
+    close(trouble[1]);
+    supervisor->script_trouble = trouble[0];
+    supervisor->script_pid = pid;
+    return true;
+}
+
+void script_ended(struct supervisor *supervisor, uint32_t status, const struct rusage *usage)
+{
+    SCOPED(buf, trouble);
+    fd_read_all(supervisor->script_trouble, sizeof(struct error), &trouble);
+    fd_close(&supervisor->script_trouble);
+    if (trouble.size)
+        supervisor->failure = arena_strdup(&supervisor->arena, trouble.data);
+    supervisor->script_pid = 0;
+    supervisor->status = status;
+    usage_add_process(&supervisor->usage, usage);
+    job_stop(supervisor, status ? JOB_STATE__FAILED : JOB_STATE__COMPLETED);
+}
+
+/* From a process of its own, which is the user and may hang without harm. */
+void script_note_cancellation(struct supervisor *supervisor, JobState cause)
+{
+    if (fork() != 0)
+        return;
+    const JobSpec *spec = supervisor->spec;
+    struct pattern_values values = values_of(supervisor);
+    struct error err;
+    struct buf note = {0};
+    format_cancellation(&note, supervisor, NULL, cause);
+    if (user_become(supervisor, NULL, &err))
+        fd_write_all(user_open(spec->work_dir, text_or(spec->error, pattern_of_batch_output(supervisor->job, spec)), &values, O_WRONLY | O_APPEND | O_NONBLOCK, &err), note.data, note.size);
+    _exit(0);
+}

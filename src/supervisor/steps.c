@@ -1,0 +1,205 @@
+/* Steps on this node. The controller says what a step may use; its srun says what to run. */
+#include <errno.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "supervisor/supervisor.h"
+
+/* How long a step keeps its CPUs for an srun that has not come. */
+enum { SRUN_WAIT_MS = 60000 };
+
+static struct step *find_step(const struct supervisor *supervisor, uint32_t id)
+{
+    VEC_EACH (step, &supervisor->steps)
+        if ((*step)->record->id == id)
+            return *step;
+    return NULL;
+}
+
+static bool has_ended(const struct supervisor *supervisor, uint32_t id)
+{
+    VEC_EACH (ended, &supervisor->ended_steps)
+        if (*ended == id)
+            return true;
+    return false;
+}
+
+void step_allow(struct supervisor *supervisor, const Step *record)
+{
+    size_t share = 0;
+    while (share < record->n_shares && record->shares[share]->share != supervisor->launch->share)
+        share++;
+    if (share == record->n_shares || supervisor->ended || find_step(supervisor, record->id) || has_ended(supervisor, record->id))
+        return;
+    struct step *step = xcalloc(1, sizeof(*step));
+    *step = (struct step){.record = record_clone(record), .share = share, .usage = USAGE__INIT, .limit_at_ms = clock_steady_ms() + SRUN_WAIT_MS, .kill_at_ms = NEVER};
+    step->stopped = supervisor->outcome ? JOB_STATE__CANCELLED : JOB_STATE__PENDING;
+    VEC_PUSH(&supervisor->steps, step);
+    steps_match(supervisor);
+}
+
+static void tell_exit(struct step *step, const struct task *task, uint32_t status)
+{
+    TaskExit exit = TASK_EXIT__INIT;
+    exit.rank = task->rank;
+    exit.status = status;
+    step->status = status_worse(step->status, status);
+    if (step->caller)
+        channel_send(&step->caller->channel, MESSAGE(TASK_EXIT, task_exit, &exit));
+}
+
+static void start(const struct supervisor *supervisor, struct step *step, struct caller *caller)
+{
+    const StepShare *share = step->record->shares[step->share];
+    uint32_t limit = step->record->time_limit_min;
+    caller->step = step;
+    step->caller = caller;
+    step->started = true;
+    step->limit_at_ms = limit && limit != UNLIMITED ? clock_steady_ms() + (int64_t)limit * 60000 : NEVER;
+    step->tasks = xcalloc(share->n_ranks, sizeof(struct task));
+    for (uint32_t i = 0; i < share->n_ranks; i++) {
+        struct task *task = &step->tasks[step->task_count++];
+        *task = (struct task){.rank = share->ranks[i], .in = -1, .out = -1, .err = -1};
+        task->running = task_start(supervisor, step, i);
+        step->running += task->running;
+        if (task->running)
+            continue;
+        SCOPED(buf, note);
+        buf_printf(&note, "berth: error: cannot start task %u on %s: %s\n", task->rank, supervisor->node, strerror(errno));
+        stream_send(step, task->rank, true, note.data, note.size);
+        tell_exit(step, task, W_EXITCODE(1, 0));
+    }
+    channel_send(&caller->channel, EMPTY_MESSAGE(INPUT_TAKEN, input_taken));
+}
+
+void steps_match(struct supervisor *supervisor)
+{
+    VEC_EACH (entry, &supervisor->callers) {
+        struct caller *caller = *entry;
+        struct step *step = caller->launch && !caller->served ? find_step(supervisor, caller->launch->step) : NULL;
+        if (!caller->launch || caller->served || (!step && !supervisor->outcome && !has_ended(supervisor, caller->launch->step)))
+            continue;
+        caller->served = true;
+        if (step && !step->started && !step->stopped)
+            start(supervisor, step, caller);
+        else
+            channel_send(&caller->channel, EMPTY_MESSAGE(STEP_DONE, step_done));
+    }
+}
+
+/* A step's processes are its tasks, what is below them, and orphans that are still in a task's process group. */
+void step_signal(const struct step *step, int number)
+{
+    SCOPED(numbers, everything);
+    SCOPED(numbers, members);
+    process_descendants(getpid(), &everything);
+    for (const struct task *task = step->tasks; task < step->tasks + step->task_count; task++) {
+        if (task->running) {
+            VEC_PUSH(&members, (uint32_t)task->pid);
+            process_descendants(task->pid, &members);
+        }
+    }
+    SCOPED(numbers, groups);
+    for (const struct task *task = step->tasks; task < step->tasks + step->task_count; task++)
+        VEC_PUSH(&groups, (uint32_t)task->pid);
+    VEC_SORT(&groups, compare_u32);
+    VEC_SORT(&members, compare_u32);
+    VEC_EACH (pid, &everything) {
+        uint32_t group = (uint32_t)getpgid((pid_t)*pid);
+        if ((members.count && bsearch(pid, members.items, members.count, sizeof(*pid), compare_u32)) ||
+            (groups.count && bsearch(&group, groups.items, groups.count, sizeof(group), compare_u32)))
+            kill((pid_t)*pid, number);
+    }
+}
+
+void step_kill(struct step *step, JobState cause)
+{
+    if (!step->stopped && (step->running || !step->started))
+        step->stopped = cause;
+    step_signal(step, SIGKILL);
+}
+
+void step_tell_cancellation(const struct supervisor *supervisor, const struct step *step, JobState cause)
+{
+    SCOPED(buf, note);
+    format_cancellation(&note, supervisor, step, cause);
+    if (step->share == 0 && step->running && !step->stopped)
+        stream_send(step, step->tasks[0].rank, true, note.data, note.size);
+}
+
+void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const struct rusage *usage)
+{
+    VEC_EACH (entry, &supervisor->steps) {
+        struct step *step = *entry;
+        for (struct task *task = step->tasks; task < step->tasks + step->task_count; task++) {
+            if (!task->running || task->pid != pid)
+                continue;
+            task->running = false;
+            step->running--;
+            usage_add_process(&step->usage, usage);
+            stream_drain(step, task);
+            tell_exit(step, task, status);
+            return;
+        }
+    }
+}
+
+static void finish(struct supervisor *supervisor, struct step *step)
+{
+    /* While the job is stopping, what a task left behind has until KillWait like everything else. */
+    if (!supervisor->outcome && supervisor_has_children())
+        step_signal(step, SIGKILL);
+    for (struct task *task = step->tasks; task < step->tasks + step->task_count; task++) {
+        stream_drain(step, task);
+        fd_close(&task->out);
+        fd_close(&task->err);
+    }
+    Report report = REPORT__INIT;
+    report.kind = REPORT__KIND__STEP_ENDED;
+    report.step = step->record->id;
+    report.state = step->stopped;
+    report.status = step->status;
+    report.usage = &step->usage;
+    journal_report(supervisor, &report);
+    if (step->caller) {
+        channel_send(&step->caller->channel, EMPTY_MESSAGE(STEP_DONE, step_done));
+        step->caller->step = NULL;
+    }
+    VEC_PUSH(&supervisor->ended_steps, step->record->id);
+    VEC_DROP(&supervisor->steps, step);
+    record_free(step->record);
+    buf_done(&step->input);
+    free(step->tasks);
+    free(step);
+}
+
+static void keep_time(const struct supervisor *supervisor, struct step *step, int64_t now)
+{
+    if (now >= step->limit_at_ms && !supervisor->control.suspended) {
+        step_tell_cancellation(supervisor, step, JOB_STATE__TIMEOUT);
+        step->stopped = step->started ? JOB_STATE__TIMEOUT : JOB_STATE__CANCELLED;
+        step->limit_at_ms = NEVER;
+        step->kill_at_ms = now + (int64_t)supervisor->site->kill_wait_s * 1000;
+        step_signal(step, SIGTERM);
+    }
+    if (now >= step->kill_at_ms) {
+        step->kill_at_ms = NEVER;
+        step_signal(step, SIGKILL);
+    }
+}
+
+int64_t steps_advance(struct supervisor *supervisor)
+{
+    int64_t now = clock_steady_ms(), next = NEVER;
+    for (size_t i = supervisor->steps.count; i--;) {
+        struct step *step = supervisor->steps.items[i];
+        keep_time(supervisor, step, now);
+        if (!step->running && (step->started || step->stopped))
+            finish(supervisor, step);
+        else if (!supervisor->control.suspended)
+            next = MIN(next, MIN(step->limit_at_ms, step->kill_at_ms));
+    }
+    return next;
+}

@@ -1,0 +1,161 @@
+/* The supervisor: the parent of everything that one job runs on one node. It outlives the daemons, enforces the time
+ * limit, and keeps what happened in a journal until the controller has stored it. */
+#pragma once
+
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include "base/dates.h"
+#include "base/env.h"
+#include "model/pattern.h"
+#include "proto/channel.h"
+
+#define NEVER INT64_MAX
+
+/* The agent, an srun or an salloc. */
+struct caller {
+    struct channel channel;
+    uid_t uid;
+    StepLaunch *launch; /* on the heap; what an srun wants to start */
+    struct step *step;  /* while it runs */
+    bool served;        /* the launch has been started or refused */
+};
+
+struct task {
+    uint32_t rank;
+    pid_t pid; /* also its process group; stays set after it has ended */
+    bool running;
+    int in, out, err; /* the supervisor's ends, or -1 */
+    size_t input_sent;
+};
+
+struct step {
+    Step *record; /* on the heap */
+    size_t share; /* this node's index in record->shares */
+    struct caller *caller;
+    struct task *tasks;
+    size_t task_count, running;
+    bool started, has_terminal;
+    JobState stopped; /* why, or PENDING */
+    uint32_t status;
+    Usage usage;
+    struct buf input; /* what srun last sent, until every task has it */
+    int64_t limit_at_ms, kill_at_ms; /* on the steady clock */
+};
+
+struct user {
+    uid_t uid;
+    gid_t gid;
+    gid_t *groups;
+    int group_count;
+};
+
+struct journal {
+    int fd;
+    struct buf frames; /* every report so far */
+    bool complete;     /* the file has them all */
+};
+
+struct supervisor {
+    struct arena arena;
+    const char *state, *folder, *boot_id, *programs;
+    const Launch *launch;
+    const Job *job;
+    const JobSpec *spec;
+    const Site *site;
+    const char *node;
+    struct user user;
+    struct journal journal;
+
+    int listener, signals;
+    VEC(struct caller *) callers;
+    struct caller *agent, *owner;
+    VEC(struct step *) steps;
+    struct numbers ended_steps;
+
+    pid_t script_pid; /* 0 unless the batch script is running */
+    int script_trouble; /* a pipe from its process, which says why it could not start */
+    uint32_t status;
+    Usage usage;
+    const char *failure;
+
+    Control control;
+    JobState outcome; /* PENDING until the job begins to stop */
+    bool warned, ended, forgotten;
+    int64_t owner_due_ms, kill_at_ms; /* on the steady clock */
+};
+
+/* ---- loop.c ---- */
+
+/* Takes the launch from the first trusted caller, and returns when the job's end is safe. */
+void supervise(struct supervisor *supervisor);
+
+/* ---- job.c ---- */
+
+void job_begin(struct supervisor *supervisor);
+void job_control(struct supervisor *supervisor, const Control *control);
+void job_signal(struct supervisor *supervisor, const Signal *signal);
+/* The first outcome counts. */
+void job_stop(struct supervisor *supervisor, JobState outcome);
+/* Acts on deadlines and on children that have ended. Returns the milliseconds until the next deadline, or NEVER. */
+int64_t job_advance(struct supervisor *supervisor);
+/* "*** JOB 12 ON node CANCELLED AT ... ***", with a line end. */
+void format_cancellation(struct buf *out, const struct supervisor *supervisor, const struct step *step, JobState cause);
+bool supervisor_has_children(void);
+void usage_add_process(Usage *usage, const struct rusage *process);
+
+/* ---- journal.c ---- */
+
+bool journal_open(struct supervisor *supervisor);
+/* Writes the report down, and sends it to the agent if one is there. */
+void journal_report(struct supervisor *supervisor, Report *report);
+/* True once the journal would survive a power cut. */
+bool journal_flush(struct supervisor *supervisor);
+
+/* ---- script.c ---- */
+
+bool script_start(struct supervisor *supervisor, struct error *err);
+void script_ended(struct supervisor *supervisor, uint32_t status, const struct rusage *usage);
+void script_note_cancellation(struct supervisor *supervisor, JobState cause);
+
+/* ---- steps.c ---- */
+
+void step_allow(struct supervisor *supervisor, const Step *record);
+/* Starts each step that both the controller and an srun have asked for. */
+void steps_match(struct supervisor *supervisor);
+void step_signal(const struct step *step, int number);
+void step_kill(struct step *step, JobState cause);
+void step_tell_cancellation(const struct supervisor *supervisor, const struct step *step, JobState cause);
+void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const struct rusage *usage);
+/* Acts on deadlines and ends the steps that are over. Returns the next deadline. */
+int64_t steps_advance(struct supervisor *supervisor);
+
+/* ---- task.c ---- */
+
+/* False, with errno set, if there is no process. */
+bool task_start(const struct supervisor *supervisor, struct step *step, uint32_t local_rank);
+
+/* ---- streams.c ---- */
+
+/* Whether the step's srun is keeping up, so that more output should be read. */
+bool stream_has_room(const struct step *step);
+/* Passes on what can be read now. Returns whether there was any. */
+bool stream_forward(struct step *step, struct task *task, bool is_error);
+void stream_drain(struct step *step, struct task *task);
+void stream_send(const struct step *step, uint32_t rank, bool is_error, const void *data, size_t size);
+/* No bytes means the end of the input. */
+void stream_take_input(struct step *step, const ProtobufCBinaryData *input);
+void stream_feed(struct step *step);
+void stream_resize(const struct step *step, const WindowSize *size);
+
+/* ---- user.c: all but the first are for a child process ---- */
+
+bool user_find(struct supervisor *supervisor, struct error *err);
+/* Takes on the user's identity, and the limits and umask that were inherited. */
+bool user_become(const struct supervisor *supervisor, const Inheritance *inheritance, struct error *err);
+/* Falls back to /tmp, and then returns false with what to tell the user. */
+bool user_enter(const char *folder, struct error *err);
+/* Opens the file that a pattern names, relative to `folder`. For writing, missing folders are made. */
+int user_open(const char *folder, const char *pattern, const struct pattern_values *values, int flags, struct error *err);
+/* The inherited environment, with the job's own variables. */
+void user_environment(const struct supervisor *supervisor, const Inheritance *inheritance, struct env *env);

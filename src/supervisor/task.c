@@ -1,0 +1,174 @@
+/* Starting one task of a step. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "model/environment.h"
+#include "supervisor/supervisor.h"
+
+/* The task's ends of its streams. Where one is -1, the task opens a file. */
+struct ends {
+    int fds[3];
+    bool terminal;
+};
+
+static void ends_done(struct ends *ends)
+{
+    for (size_t i = 0; i < COUNT(ends->fds); i++)
+        fd_close(&ends->fds[i]);
+}
+
+static bool make_pipe(int *task_end, int *own_end, bool task_reads)
+{
+    int fds[2];
+    if (pipe2(fds, O_CLOEXEC) != 0)
+        return false;
+    *task_end = fds[!task_reads];
+    *own_end = fds[task_reads];
+    return fcntl(*own_end, F_SETFL, O_NONBLOCK) == 0;
+}
+
+static bool make_terminal(const struct supervisor *supervisor, struct step *step, struct task *task, struct ends *ends)
+{
+    task->out = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    if (task->out < 0 || unlockpt(task->out) != 0)
+        return false;
+    task->in = fcntl(task->out, F_DUPFD_CLOEXEC, 0);
+    ends->fds[0] = ioctl(task->out, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    ends->fds[1] = fcntl(ends->fds[0], F_DUPFD_CLOEXEC, 0);
+    ends->fds[2] = fcntl(ends->fds[0], F_DUPFD_CLOEXEC, 0);
+    ends->terminal = step->has_terminal = true;
+    stream_resize(step, step->caller->launch->terminal);
+    return task->in >= 0 && ends->fds[2] >= 0 && fchown(ends->fds[0], supervisor->user.uid, (gid_t)-1) == 0;
+}
+
+static bool make_streams(const struct supervisor *supervisor, struct step *step, struct task *task, struct ends *ends)
+{
+    const StepLaunch *launch = step->caller->launch;
+    if (launch->terminal)
+        return task->rank != 0 || make_terminal(supervisor, step, task, ends);
+    bool reads = !*launch->input && (!launch->reader_case || launch->input_rank == task->rank);
+    bool ok = (!reads || make_pipe(&ends->fds[0], &task->in, true)) && (*launch->output || make_pipe(&ends->fds[1], &task->out, false)) &&
+              make_pipe(&ends->fds[2], &task->err, false);
+    /* So that the task can open them again, as /dev/stdout. */
+    for (size_t i = 0; ok && i < COUNT(ends->fds); i++)
+        ok = ends->fds[i] < 0 || fchown(ends->fds[i], supervisor->user.uid, (gid_t)-1) == 0;
+    return ok;
+}
+
+static bool open_files(const StepLaunch *launch, const struct pattern_values *values, struct error *err)
+{
+    const char *patterns[] = {launch->input, launch->output, launch->error};
+    for (int target = 0; target < (int)COUNT(patterns) && !launch->terminal; target++) {
+        int flags = target == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_CREAT | O_APPEND | (launch->append ? 0 : O_TRUNC);
+        int fd = *patterns[target] ? user_open(launch->work_dir, patterns[target], values, flags, err) : target;
+        if (fd < 0 || dup2(fd, target) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* With --multi-prog, `*offset` is the task's place among those that run the same command. */
+static const Command *command_for(const StepLaunch *launch, uint32_t rank, uint32_t *offset)
+{
+    *offset = rank;
+    for (size_t i = 0; i < launch->n_commands; i++) {
+        const Command *command = launch->commands[i];
+        for (uint32_t j = 0; j < command->n_ranks; j++) {
+            if (command->ranks[j] == rank) {
+                *offset = j;
+                return command;
+            }
+            *offset -= command->ranks[j] < rank && *offset;
+        }
+        if (!command->n_ranks)
+            return command;
+    }
+    return NULL;
+}
+
+static const char *fill_in(struct arena *arena, const char *word, uint32_t rank, uint32_t offset)
+{
+    SCOPED(buf, text);
+    for (const char *at = word; *at; at++) {
+        if (at[0] == '%' && (at[1] == 't' || at[1] == 'o'))
+            buf_number(&text, *++at == 't' ? rank : offset);
+        else
+            buf_add(&text, at, 1);
+    }
+    return arena_strdup(arena, buf_text(&text));
+}
+
+/* Returns the exit status if it fails. */
+static int exec_command(const StepLaunch *launch, uint32_t rank, struct env *env, struct error *err)
+{
+    SCOPED(words, arguments);
+    uint32_t offset;
+    const Command *command = command_for(launch, rank, &offset);
+    error_set(err, "no command is given for task %u", rank);
+    if (!command || !command->n_arguments)
+        return 1;
+    for (size_t i = 0; i < command->n_arguments; i++)
+        VEC_PUSH(&arguments, launch->multi_prog ? fill_in(&env->arena, command->arguments[i], rank, offset) : command->arguments[i]);
+    VEC_PUSH(&arguments, NULL);
+    /* execvpe() searches this process's PATH. Like Slurm, it tries the working folder last. */
+    setenv("PATH", arena_printf(&env->arena, "%s:.", text_or(launch->search_path, "/usr/local/bin:/usr/bin:/bin")), true);
+    execvpe(arguments.items[0], (char **)arguments.items, env_array(env));
+    int cause = errno;
+    error_set(err, "execve(): %s: %s", arguments.items[0], strerror(cause));
+    return cause;
+}
+
+static void attach_streams(const struct ends *ends)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (ends->terminal && setsid() > 0)
+        ioctl(ends->fds[0], TIOCSCTTY, 0);
+    else
+        setpgid(0, 0);
+    for (int target = 0; target < (int)COUNT(ends->fds); target++)
+        dup2(ends->fds[target] >= 0 ? ends->fds[target] : null, target);
+}
+
+static int run_child(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank, struct error *err)
+{
+    const StepLaunch *launch = step->caller->launch;
+    uint32_t rank = step->tasks[local_rank].rank;
+    struct pattern_values values = {supervisor->job, supervisor->spec, step->record->id, supervisor->node, (uint32_t)step->share, rank};
+    struct task_place place = {step->record, step->share, local_rank, launch->gpu_bind, launch->preserve_env, supervisor->launch->hide_gpus};
+    SCOPED(env, env);
+    error_set(err, "cannot set up the task's input and output");
+    if (!user_become(supervisor, launch->inheritance, err) || !open_files(launch, &values, err))
+        return 1;
+    if (!user_enter(launch->work_dir, err))
+        dprintf(STDERR_FILENO, "berth: error: %s\n", err->text);
+    user_environment(supervisor, launch->inheritance, &env);
+    environment_of_task(&env, supervisor->job, supervisor->spec, &place);
+    for (size_t i = 0; i < launch->n_variables; i++)
+        env_put(&env, launch->variables[i]);
+    return exec_command(launch, rank, &env, err);
+}
+
+bool task_start(const struct supervisor *supervisor, struct step *step, uint32_t local_rank)
+{
+    struct task *task = &step->tasks[local_rank];
+    __attribute__((cleanup(ends_done))) struct ends ends = {{-1, -1, -1}, false};
+    pid_t pid = make_streams(supervisor, step, task, &ends) ? fork() : -1;
+    if (pid == 0) {
+        struct error err;
+        attach_streams(&ends);
+        int status = run_child(supervisor, step, local_rank, &err);
+        dprintf(STDERR_FILENO, "berth: error: %s\n", err.text);
+        _exit(status);
+    }
+    if (pid < 0) {
+        fd_close(&task->in);
+        fd_close(&task->out);
+        fd_close(&task->err);
+    }
+    task->pid = MAX(pid, 0);
+    return pid > 0;
+}

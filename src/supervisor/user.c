@@ -1,0 +1,152 @@
+/* Becoming the job's user. Whatever the user names is opened only after that. */
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/process.h"
+#include "model/environment.h"
+#include "supervisor/supervisor.h"
+
+enum { USUAL_GROUPS = 64, LOGIN_TIMEOUT_S = 120, LARGEST_LOGIN_OUTPUT = 16 << 20 };
+
+#define LOGIN_MARK "BERTH-ENVIRONMENT-FOLLOWS"
+
+bool user_find(struct supervisor *supervisor, struct error *err)
+{
+    struct user *user = &supervisor->user;
+    *user = (struct user){.uid = supervisor->launch->uid, .gid = supervisor->spec->gid};
+    if (user->uid == (uid_t)-1 || user->gid == (gid_t)-1 || (geteuid() != 0 && user->uid != geteuid()))
+        return FAIL(err, "this node cannot run a job as user %u", user->uid);
+    if (geteuid() != 0)
+        return true;
+    const struct passwd *entry = getpwuid(user->uid);
+    for (int room = USUAL_GROUPS; entry && !user->groups; room = user->group_count) {
+        gid_t *groups = ARENA_NEW(&supervisor->arena, gid_t, (size_t)room);
+        user->group_count = room;
+        if (getgrouplist(entry->pw_name, user->gid, groups, &user->group_count) >= 0)
+            user->groups = groups;
+        else if (user->group_count <= room)
+            return FAIL(err, "cannot list the groups of user %u", user->uid);
+    }
+    return true;
+}
+
+/* Never above this node's hard limit. */
+static void inherit_limits(const Site *site, const Inheritance *inheritance)
+{
+    for (size_t i = 0; i < inheritance->n_limits; i++) {
+        const ResourceLimit *wanted = inheritance->limits[i];
+        struct rlimit limit;
+        if (wanted->resource >= RLIM_NLIMITS || !(inheritance->limits_chosen || site->propagated_limits >> wanted->resource & 1) ||
+            getrlimit((int)wanted->resource, &limit) != 0)
+            continue;
+        limit.rlim_cur = MIN(wanted->soft, limit.rlim_max);
+        setrlimit((int)wanted->resource, &limit);
+    }
+}
+
+bool user_become(const struct supervisor *supervisor, const Inheritance *inheritance, struct error *err)
+{
+    const struct user *user = &supervisor->user;
+    /* So that a child which hangs on a file does not keep the supervisor's sockets open. */
+    close(supervisor->listener);
+    VEC_EACH (caller, &supervisor->callers)
+        close((*caller)->channel.fd);
+    close(supervisor->journal.fd);
+    if (geteuid() == 0 && (setgroups((size_t)user->group_count, user->groups) != 0 || setresgid(user->gid, user->gid, user->gid) != 0 ||
+                           setresuid(user->uid, user->uid, user->uid) != 0))
+        return FAIL(err, "cannot become user %u: %s", user->uid, strerror(errno));
+    if (inheritance) {
+        umask(inheritance->umask);
+        inherit_limits(supervisor->site, inheritance);
+    }
+    process_reset_signals();
+    return true;
+}
+
+bool user_enter(const char *folder, struct error *err)
+{
+    if (chdir(folder) == 0)
+        return true;
+    error_set(err, "couldn't chdir to `%s': %s: going to /tmp instead", folder, strerror(errno));
+    if (chdir("/tmp") != 0)
+        error_prefix(err, "cannot enter /tmp either; ");
+    return false;
+}
+
+int user_open(const char *folder, const char *pattern, const struct pattern_values *values, int flags, struct error *err)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, name);
+    pattern_expand(&name, pattern, values);
+    const char *path = path_join(&arena, folder, buf_text(&name));
+    int fd = open(path, flags | O_NOCTTY | O_CLOEXEC, 0666);
+    if (fd < 0 && errno == ENOENT && flags & O_CREAT && folder_make(path_parent(&arena, path), 0777))
+        fd = open(path, flags | O_NOCTTY | O_CLOEXEC, 0666);
+    if (fd < 0)
+        error_set(err, "cannot open %s: %s", path, strerror(errno));
+    return fd;
+}
+
+static _Noreturn void exec_login_shell(const char *shell, int out, struct env *env)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(null, STDIN_FILENO);
+    dup2(out, STDOUT_FILENO);
+    dup2(null, STDERR_FILENO);
+    alarm(LOGIN_TIMEOUT_S);
+    /* A name that starts with a dash makes any shell a login shell. */
+    execle(shell, arena_printf(&env->arena, "-%s", text_base_name(shell)), "-c", "echo " LOGIN_MARK "; exec /usr/bin/env -0", NULL, env_array(env));
+    _exit(1);
+}
+
+/* Through a file, since a pipe would be held open by whatever the user's profile leaves running. */
+static void add_login_variables(const char *shell, struct env *env)
+{
+    SCOPED(buf, text);
+    SCOPED_FD out = memfd_create("login", MFD_CLOEXEC);
+    pid_t pid = out < 0 ? -1 : fork();
+    if (pid == 0)
+        exec_login_shell(shell, out, env);
+    if (pid < 0 || waitpid(pid, NULL, 0) != pid || lseek(out, 0, SEEK_SET) != 0 || !fd_read_all(out, LARGEST_LOGIN_OUTPUT, &text))
+        return;
+    const char *mark = memmem(buf_text(&text), text.size, LOGIN_MARK "\n", sizeof(LOGIN_MARK));
+    if (mark)
+        env_put_block(env, mark + sizeof(LOGIN_MARK), text.size - (size_t)(mark - text.data) - sizeof(LOGIN_MARK));
+}
+
+static void start_from_login(const struct supervisor *supervisor, struct env *env)
+{
+    const struct passwd *entry = getpwuid(supervisor->user.uid);
+    const char *shell = arena_strdup(&env->arena, entry ? text_or(entry->pw_shell, "/bin/sh") : "/bin/sh");
+    env_set_text(env, "HOME", entry ? entry->pw_dir : "/");
+    env_set_text(env, "USER", supervisor->spec->user);
+    env_set_text(env, "LOGNAME", supervisor->spec->user);
+    env_set_text(env, "SHELL", shell);
+    env_put(env, "PATH=/usr/local/bin:/usr/bin:/bin");
+    add_login_variables(shell, env);
+    env_set(env, "PATH", "%s:%s", supervisor->programs, env_get(env, "PATH")); /* for srun */
+}
+
+void user_environment(const struct supervisor *supervisor, const Inheritance *inheritance, struct env *env)
+{
+    char folder[PATH_MAX];
+    if (inheritance && inheritance->login_environment)
+        start_from_login(supervisor, env);
+    if (inheritance)
+        env_put_block(env, inheritance->environment.data, inheritance->environment.len);
+    environment_of_job(env, supervisor->job, supervisor->spec, supervisor->site->cluster);
+    env_set_text(env, "BERTH_STATE", supervisor->state);
+    env_set_count(env, "SLURM_TASK_PID", (uint64_t)getpid());
+    const char *named = env_get(env, "PWD");
+    struct stat here, there;
+    bool names_here = named && stat(named, &there) == 0 && stat(".", &here) == 0 && here.st_ino == there.st_ino && here.st_dev == there.st_dev;
+    if (!names_here && getcwd(folder, sizeof(folder)))
+        env_set_text(env, "PWD", folder);
+}
