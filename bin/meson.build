@@ -2,3 +2,8 @@
 foreach name, parts : programs
   executable(name, parts[0], dependencies: parts[1], implicit_include_directories: false)
 endforeach
+
+ln = find_program('ln')
+foreach name : ['sacct', 'salloc', 'sbatch', 'scancel', 'scontrol', 'sinfo', 'squeue', 'srun']
+  custom_target(name, output: name, command: [ln, '-sf', 'berth', '@OUTPUT@'], build_by_default: true)
+endforeach

@@ -31,7 +31,8 @@ struct host {
     uv_signal_t terminate, interrupt, poke;
 };
 
-static const char *file_of(struct arena *arena, const struct host *host, const struct tenant *tenant, const char *suffix)
+static const char *file_of(struct arena *arena, const struct host *host, const struct tenant *tenant,
+                           const char *suffix)
 {
     return state_job_file(arena, host->folder, tenant->job_id, tenant->attempt, suffix);
 }
@@ -226,9 +227,19 @@ int main(int argc, char **argv)
     }
     SCOPED(arena, arena);
     struct error err;
-    struct host host = {.state = argv[1], .folder = state_node_folder(&arena, argv[1], argv[2]), .spawner = {argv[1], argv[2], 0, -1}};
-    host.io = (struct agent_io){&host, argv[2], machine_boot_id(&arena), io_tell_controller, io_start_supervisor, io_find_supervisor,
-                                io_tell_supervisor, io_hang_up, io_read_journal, io_remove_files, io_clear_session};
+    struct host host = {
+        .state = argv[1], .folder = state_node_folder(&arena, argv[1], argv[2]), .spawner = {argv[1], argv[2], 0, -1}};
+    host.io = (struct agent_io){&host,
+                                argv[2],
+                                machine_boot_id(&arena),
+                                io_tell_controller,
+                                io_start_supervisor,
+                                io_find_supervisor,
+                                io_tell_supervisor,
+                                io_hang_up,
+                                io_read_journal,
+                                io_remove_files,
+                                io_clear_session};
     if (!daemon_begin(path_join(&arena, host.folder, "agent.pid"), &err))
         return daemon_fail(&err);
     run(&host);

@@ -30,7 +30,8 @@ static bool start_forker(struct spawner *spawner)
 
 bool spawner_start(struct spawner *spawner, int listener)
 {
-    return socket_send_fd(spawner->socket, listener) || (start_forker(spawner) && socket_send_fd(spawner->socket, listener));
+    return socket_send_fd(spawner->socket, listener) ||
+           (start_forker(spawner) && socket_send_fd(spawner->socket, listener));
 }
 
 void spawner_stop(struct spawner *spawner)

@@ -62,6 +62,15 @@ bool folder_make(const char *path, mode_t mode)
            (mkdir(path, mode) == 0 || errno == EEXIST);
 }
 
+int file_open_making_folders(const char *path, int flags)
+{
+    SCOPED(arena, arena);
+    int fd = open(path, flags | O_NOCTTY | O_CLOEXEC, 0666);
+    if (fd < 0 && errno == ENOENT && flags & O_CREAT && folder_make(path_parent(&arena, path), 0777))
+        fd = open(path, flags | O_NOCTTY | O_CLOEXEC, 0666);
+    return fd;
+}
+
 bool folder_list(struct arena *arena, const char *path, struct words *names)
 {
     DIR *folder = opendir(path);

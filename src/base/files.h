@@ -15,6 +15,9 @@ bool fd_write_all(int fd, const void *data, size_t size);
 /* Replaces the file in one step, so that a reader never sees part of it. */
 bool file_replace(const char *path, const char *text, mode_t mode);
 
+/* open(2) with mode 0666, which with O_CREAT also makes the file's folder if that is missing. */
+int file_open_making_folders(const char *path, int flags);
+
 /* Makes the folder and any missing parents. */
 bool folder_make(const char *path, mode_t mode);
 /* Appends the names in a folder, but none that starts with a dot. */

@@ -52,7 +52,8 @@ static bool read_process(uint32_t pid, struct process *process)
     if (fields.count <= START)
         return false;
     /* A process whose first thread has ended shows as a zombie while the others run. */
-    *process = (struct process){.pid = pid, .dead = strchr("ZX", *fields.items[STATE]) && streq(fields.items[THREADS], "1")};
+    *process =
+        (struct process){.pid = pid, .dead = strchr("ZX", *fields.items[STATE]) && streq(fields.items[THREADS], "1")};
     return parse_u32(fields.items[PARENT], &process->parent) && parse_u32(fields.items[SESSION], &process->session) &&
            scan_number(&fields.items[START], UINT64_MAX, &process->start_ticks);
 }
@@ -118,6 +119,15 @@ void process_session_members(pid_t session, struct numbers *pids)
         if (process->session == (uint32_t)session && !process->dead)
             VEC_PUSH(pids, process->pid);
     VEC_FREE(&all);
+}
+
+bool process_is_being_killed(pid_t pid)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, text);
+    file_read(arena_printf(&arena, "/proc/%d/status", pid), SIZE_MAX, &text);
+    const char *pending = strstr(buf_text(&text), "\nShdPnd:");
+    return !pending || strtoull(pending + strlen("\nShdPnd:"), NULL, 16) >> (SIGKILL - 1) & 1;
 }
 
 bool process_await_end(pid_t pid, int timeout_ms)

@@ -17,6 +17,8 @@ uint64_t process_start_ticks(pid_t pid);
 void process_descendants(pid_t pid, struct numbers *pids);
 /* Appends the live members of a session. */
 void process_session_members(pid_t session, struct numbers *pids);
+/* Whether SIGKILL has been sent to it, so that it will soon be gone. */
+bool process_is_being_killed(pid_t pid);
 /* Waits for any process to end. False if it is still there after the time. */
 bool process_await_end(pid_t pid, int timeout_ms);
 

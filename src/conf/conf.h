@@ -8,7 +8,8 @@
 struct cluster *conf_load(const char *path, bool emulated, struct problems *problems);
 
 /* Apply what `scontrol update` asked for: all of it, or none if `problems` gains an error. */
-bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change, struct problems *problems);
+bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change,
+                          struct problems *problems);
 bool conf_amend_node(struct cluster *cluster, struct node *node, const Amendment *change, struct problems *problems);
 
 struct setting_list {
@@ -18,4 +19,5 @@ struct setting_list {
 
 /* Append every key with its value, as scontrol shows them. */
 void conf_show_site(struct arena *arena, const struct cluster *cluster, struct setting_list *settings);
-void conf_show_partition(struct arena *arena, const struct cluster *cluster, const struct partition *partition, struct setting_list *settings);
+void conf_show_partition(struct arena *arena, const struct cluster *cluster, const struct partition *partition,
+                         struct setting_list *settings);

@@ -12,7 +12,10 @@ struct gres_line {
     const struct origin *origins;
 };
 
-#define SET(name, member) {name, KEY_TEXT, offsetof(struct gres_line, member)}
+#define SET(name, member)                                                                                              \
+    {                                                                                                                  \
+        name, KEY_TEXT, offsetof(struct gres_line, member)                                                             \
+    }
 
 // clang-format off
 static const struct key rows[] = {
@@ -48,13 +51,15 @@ static bool list_files(struct loader *loader, const struct gres_line *line, stru
         return false;
     }
     if (!hostlist_expand(loader->arena, line->file, files, &err)) {
-        problem_error(loader->problems, origin_find(line->origins, "File"), "write a list such as /dev/nvidia[0-3]", "%s", err.text);
+        problem_error(loader->problems, origin_find(line->origins, "File"), "write a list such as /dev/nvidia[0-3]",
+                      "%s", err.text);
         return false;
     }
     if (!strcaseeq(line->name, "gpu"))
         return false;
     if (files->count && *line->count && count != files->count)
-        problem_warning(loader->problems, counted, "correct it, or leave it out", "File= names %zu devices, and those are what count", files->count);
+        problem_warning(loader->problems, counted, "correct it, or leave it out",
+                        "File= names %zu devices, and those are what count", files->count);
     for (uint64_t i = 0; !*line->file && i < MIN(count, NODE_MOST_GPUS); i++)
         VEC_PUSH(files, "");
     return true;
@@ -76,7 +81,8 @@ static void read_line(struct loader *loader, const struct line *entries, struct 
     for (size_t i = 0; i < entries->count; i++)
         keys_set(&target, &entries->entries[i]);
     if (!*line->name && !*line->detect && loader->problems->errors == errors)
-        problem_error(loader->problems, entries->entries, "add Name=gpu, or the resource's own name", "the line has no Name=");
+        problem_error(loader->problems, entries->entries, "add Name=gpu, or the resource's own name",
+                      "the line has no Name=");
 
     SCOPED(words, files);
     SCOPED(words, names);
@@ -84,7 +90,8 @@ static void read_line(struct loader *loader, const struct line *entries, struct 
     if (!list_files(loader, line, &files))
         return;
     if (!hostlist_expand(loader->arena, line->nodes, &names, &err))
-        problem_error(loader->problems, origin_find(line->origins, "NodeName"), "write a list such as gpu[01-04]", "%s", err.text);
+        problem_error(loader->problems, origin_find(line->origins, "NodeName"), "write a list such as gpu[01-04]", "%s",
+                      err.text);
     for (size_t i = 0; !*line->nodes && i < loader->cluster->nodes.count; i++)
         add_devices(&by_node[i], line, &files);
     VEC_EACH (name, &names) {
@@ -123,7 +130,8 @@ static void claim(struct loader *loader, struct devices *devices, struct gres *w
     VEC_EACH (device, devices) {
         const char *type = device->line->type;
         bool like = !*type || !*wanted->type || strcasestr(type, wanted->type);
-        if (!wanted->count || device->type || (likeness == SAME_TYPE && !strcaseeq(type, wanted->type)) || (likeness == LIKE_TYPE && !like))
+        if (!wanted->count || device->type || (likeness == SAME_TYPE && !strcaseeq(type, wanted->type)) ||
+            (likeness == LIKE_TYPE && !like))
             continue;
         if (!like)
             problem_warning(loader->problems, origin_find(device->line->origins, "Type"), "use one name in both files",
@@ -154,7 +162,8 @@ static const char *variable_of(const struct device *device)
     return list_has_ignoring_case(flags, "opencl_env") ? "GPU_DEVICE_ORDINAL" : "CUDA_VISIBLE_DEVICES";
 }
 
-static void set_near_cores(struct loader *loader, const struct node *node, const struct gres_line *line, struct gpu *gpu)
+static void set_near_cores(struct loader *loader, const struct node *node, const struct gres_line *line,
+                           struct gpu *gpu)
 {
     SCOPED(numbers, cores);
     uint32_t count = node->sockets * node->cores_per_socket;
@@ -164,9 +173,11 @@ static void set_near_cores(struct loader *loader, const struct node *node, const
     if (!*text)
         return;
     if (ranges_parse(text, count - 1, &cores))
-        gpu->near_cores = arena_copy(loader->arena, cores.items, (gpu->near_core_count = cores.count) * sizeof(uint32_t));
+        gpu->near_cores =
+            arena_copy(loader->arena, cores.items, (gpu->near_core_count = cores.count) * sizeof(uint32_t));
     else
-        problem_warning(loader->problems, origin_find(line->origins, "Cores"), "number cores, not threads, from 0 and socket by socket",
+        problem_warning(loader->problems, origin_find(line->origins, "Cores"),
+                        "number cores, not threads, from 0 and socket by socket",
                         "this is not a list of the cores 0-%u of %s, so it is ignored", count - 1, node->name);
 }
 
@@ -174,8 +185,11 @@ static void add_gpu(struct loader *loader, struct node *node, const struct devic
 {
     struct gpu *gpu = &node->gpus[node->gpu_count++];
     const struct gres_line *line = device->line;
-    *gpu = (struct gpu){.type = type_index(loader->cluster, device->type), .variable = variable_of(device), .file = device->file,
-                        .links = line->links, .at = line->origins ? line->origins->at : node->at};
+    *gpu = (struct gpu){.type = type_index(loader->cluster, device->type),
+                        .variable = variable_of(device),
+                        .file = device->file,
+                        .links = line->links,
+                        .at = line->origins ? line->origins->at : node->at};
     if (!parse_u32(text_or(text_after(device->file, "/dev/nvidia"), ""), &gpu->visible))
         gpu->visible = place;
     set_near_cores(loader, node, line, gpu);
@@ -204,17 +218,21 @@ static void assign_gpus(struct loader *loader, struct node *node, struct gres_li
         if (device->type)
             add_gpu(loader, node, device, (uint32_t)(device - devices->items));
     if (node->gpu_count < total)
-        problem_warning(loader->problems, origin, "make the two files agree", "gres.conf lists only %u GPUs for %s, and those are what jobs get", node->gpu_count, node->name);
+        problem_warning(loader->problems, origin, "make the two files agree",
+                        "gres.conf lists only %u GPUs for %s, and those are what jobs get", node->gpu_count,
+                        node->name);
 }
 
 static void add_counted(struct loader *loader, struct node *node, const struct gres *gres)
 {
     struct cluster *cluster = loader->cluster;
     size_t kind = 0;
-    while (kind < cluster->counted_kinds.count && !(strcaseeq(cluster->counted_kinds.items[kind].name, gres->name) && strcaseeq(cluster->counted_kinds.items[kind].type, gres->type)))
+    while (kind < cluster->counted_kinds.count && !(strcaseeq(cluster->counted_kinds.items[kind].name, gres->name) &&
+                                                    strcaseeq(cluster->counted_kinds.items[kind].type, gres->type)))
         kind++;
     if (kind == MOST_COUNTED_KINDS) {
-        problem_error(loader->problems, origin_find(node->origins, "Gres"), "", "a cluster can have at most %d kinds of resource besides GPUs", MOST_COUNTED_KINDS);
+        problem_error(loader->problems, origin_find(node->origins, "Gres"), "",
+                      "a cluster can have at most %d kinds of resource besides GPUs", MOST_COUNTED_KINDS);
         return;
     }
     if (kind == cluster->counted_kinds.count)
@@ -228,7 +246,8 @@ static void declare(struct loader *loader, const struct origin *origin, const ch
     if (list_has_ignoring_case(*types, name))
         return;
     *types = arena_printf(loader->arena, "%s%s%s", *types, **types ? "," : "", name);
-    problem_warning(loader->problems, origin, arena_printf(loader->arena, "write GresTypes=%s", *types), "GresTypes lacks %s; Berth adds it, but Slurm would not", name);
+    problem_warning(loader->problems, origin, arena_printf(loader->arena, "write GresTypes=%s", *types),
+                    "GresTypes lacks %s; Berth adds it, but Slurm would not", name);
 }
 
 static void assign(struct loader *loader, struct node *node, struct devices *devices)
@@ -237,13 +256,15 @@ static void assign(struct loader *loader, struct node *node, struct devices *dev
     SCOPED(gres_list, gpus);
     const struct origin *origin = origin_find(node->origins, "Gres");
     if (!gres_parse(loader->arena, node->gres, NULL, &all))
-        problem_error(loader->problems, origin, "write name[:type]:count, such as gpu:a100:4", "the value is not valid");
+        problem_error(loader->problems, origin, "write name[:type]:count, such as gpu:a100:4",
+                      "the value is not valid");
     VEC_EACH (gres, &all) {
         declare(loader, origin, gres->name);
         if (strcaseeq(gres->name, "gpu"))
             VEC_PUSH(&gpus, *gres);
         else if (list_has_ignoring_case("mps,shard", gres->name))
-            problem_warning(loader->problems, origin, "", "Berth does not act on %s: jobs can ask only for whole GPUs", gres->name);
+            problem_warning(loader->problems, origin, "", "Berth does not act on %s: jobs can ask only for whole GPUs",
+                            gres->name);
         else
             add_counted(loader, node, gres);
     }

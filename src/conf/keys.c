@@ -58,7 +58,9 @@ static const char *read_value(struct arena *arena, const struct key *key, const 
     case KEY_MEGABYTES:
         return parse_megabytes(is_unlimited(text) ? "0" : text, field) ? NULL : "a whole number of megabytes";
     case KEY_TIME:
-        return parse_minutes(strcaseeq(text, "none") ? "0" : text, field) ? NULL : "minutes, HH:MM:SS, D-HH:MM:SS or UNLIMITED";
+        return parse_minutes(strcaseeq(text, "none") ? "0" : text, field)
+                   ? NULL
+                   : "minutes, HH:MM:SS, D-HH:MM:SS or UNLIMITED";
     case KEY_YES_NO:
         return parse_yes_no(text, field) ? NULL : "YES or NO";
     default:

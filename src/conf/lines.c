@@ -19,7 +19,8 @@ struct joined {
     struct where first;
 };
 
-static void read_file(struct line_reader *reader, const char *path, const struct origin *include, unsigned depth, struct lines *lines);
+static void read_file(struct line_reader *reader, const char *path, const struct origin *include, unsigned depth,
+                      struct lines *lines);
 
 void lines_done(struct lines *lines)
 {
@@ -78,7 +79,8 @@ static bool scan_value(struct line_reader *reader, const char **cursor, struct o
         const char *close = strchr(at + 1, *at);
         if (!close) {
             entry->text = at;
-            problem_error(reader->problems, entry, "end the value with the same kind of quote", "the quote is not closed");
+            problem_error(reader->problems, entry, "end the value with the same kind of quote",
+                          "the quote is not closed");
             return false;
         }
         entry->text = arena_copy(reader->arena, at + 1, (size_t)(close - at - 1));
@@ -93,7 +95,8 @@ static bool scan_value(struct line_reader *reader, const char **cursor, struct o
 }
 
 /* False at the end of the line, or where the rest of it cannot be read. A stray word leaves entry->text NULL. */
-static bool scan_entry(struct line_reader *reader, const struct joined *joined, const char **cursor, struct origin *entry)
+static bool scan_entry(struct line_reader *reader, const struct joined *joined, const char **cursor,
+                       struct origin *entry)
 {
     const char *at = *cursor + strspn(*cursor, BLANKS);
     if (!*at)
@@ -106,7 +109,8 @@ static bool scan_entry(struct line_reader *reader, const struct joined *joined, 
     size = strcspn(at, BLANKS);
     entry->key = arena_copy(reader->arena, at, size);
     *cursor = at + size;
-    problem_error(reader->problems, entry, "put quotes round a value that has spaces, and # before a comment", "expected Key=value");
+    problem_error(reader->problems, entry, "put quotes round a value that has spaces, and # before a comment",
+                  "expected Key=value");
     return true;
 }
 
@@ -124,7 +128,8 @@ static void parse_entries(struct line_reader *reader, const struct joined *joine
             reader->cluster_name = entry.text;
     }
     if (entries.count)
-        VEC_PUSH(lines, (struct line){arena_copy(reader->arena, entries.items, entries.count * sizeof(entry)), entries.count});
+        VEC_PUSH(lines,
+                 (struct line){arena_copy(reader->arena, entries.items, entries.count * sizeof(entry)), entries.count});
     VEC_FREE(&entries);
 }
 
@@ -153,7 +158,8 @@ static const char *include_path(struct line_reader *reader, const char *written,
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST_INCLUDE bounds it
-static void include_files(struct line_reader *reader, const struct joined *joined, const char *written, unsigned depth, struct lines *lines)
+static void include_files(struct line_reader *reader, const struct joined *joined, const char *written, unsigned depth,
+                          struct lines *lines)
 {
     struct origin include = {.key = joined->text.data, .at = joined->first};
     if (depth == DEEPEST_INCLUDE || reader->files_read > MOST_FILES) {
@@ -173,13 +179,15 @@ static void include_files(struct line_reader *reader, const struct joined *joine
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST_INCLUDE bounds it
-static void read_file(struct line_reader *reader, const char *path, const struct origin *include, unsigned depth, struct lines *lines)
+static void read_file(struct line_reader *reader, const char *path, const struct origin *include, unsigned depth,
+                      struct lines *lines)
 {
     SCOPED(buf, text);
     reader->files_read++;
     if (!textfile_read(path, LARGEST_FILE, &text)) {
         const char *cause = errno == EILSEQ ? "it is not a text file" : strerror(errno);
-        problem_error(reader->problems, include, depth ? "put the file there, or remove this line" : "", "cannot read %s: %s", path, cause);
+        problem_error(reader->problems, include, depth ? "put the file there, or remove this line" : "",
+                      "cannot read %s: %s", path, cause);
         return;
     }
     unsigned number = 1;

@@ -16,8 +16,8 @@ struct lines {
 struct line_reader {
     struct arena *arena;
     struct problems *problems;
-    const char *folder; /* of slurm.conf */
-    bool confined;      /* an Include outside the folder is looked for inside it, by its base name */
+    const char *folder;       /* of slurm.conf */
+    bool confined;            /* an Include outside the folder is looked for inside it, by its base name */
     const char *cluster_name; /* for %c in an Include; follows ClusterName= */
     unsigned files_read;
 };

@@ -48,7 +48,8 @@ static bool read_select_word(struct settings *settings, const char *word)
     settings->one_task_per_core |= strcaseeq(word, "ONE_TASK_PER_CORE");
     settings->least_loaded |= strcaseeq(word, "LLN");
     settings->pack_nodes |= strcaseeq(word, "Pack_Nodes");
-    return list_has_ignoring_case("ONE_TASK_PER_CORE,LLN,Pack_Nodes,CORE_DEFAULT_DIST_BLOCK,NONE,other_cons_res,other_cons_tres", word);
+    return list_has_ignoring_case(
+        "ONE_TASK_PER_CORE,LLN,Pack_Nodes,CORE_DEFAULT_DIST_BLOCK,NONE,other_cons_res,other_cons_tres", word);
 }
 
 static void read_select(struct loader *loader)
@@ -61,10 +62,14 @@ static void read_select(struct loader *loader)
     VEC_EACH (word, &words) {
         if (read_select_word(settings, *word))
             continue;
-        if (list_has_ignoring_case("ENFORCE_BINDING_GRES,ONE_TASK_PER_SHARING_GRES,MULTIPLE_SHARING_GRES_PJ,LL_SHARED_GRES,CR_NO_DIST_TOPO_BLOCK", *word))
+        if (list_has_ignoring_case("ENFORCE_BINDING_GRES,ONE_TASK_PER_SHARING_GRES,MULTIPLE_SHARING_GRES_PJ,LL_SHARED_"
+                                   "GRES,CR_NO_DIST_TOPO_BLOCK",
+                                   *word))
             problem_warning(loader->problems, origin, "", "Berth does not act on %s", *word);
         else
-            problem_error(loader->problems, origin, "the usual values are CR_Core_Memory, CR_Core, CR_CPU_Memory and CR_CPU", "there is no parameter %s", *word);
+            problem_error(loader->problems, origin,
+                          "the usual values are CR_Core_Memory, CR_Core, CR_CPU_Memory and CR_CPU",
+                          "there is no parameter %s", *word);
     }
     if (strstr(settings->select_type, "linear")) {
         settings->cpu_unit = UNIT_NODE;
@@ -104,7 +109,8 @@ static void derive_settings(struct loader *loader)
     read_select(loader);
     read_licenses(loader);
     settings->backfill = strstr(settings->scheduler_type, "backfill");
-    settings->propagated_limits = read_limits(loader, "PropagateResourceLimits", UINT32_MAX) & ~read_limits(loader, "PropagateResourceLimitsExcept", 0);
+    settings->propagated_limits = read_limits(loader, "PropagateResourceLimits", UINT32_MAX) &
+                                  ~read_limits(loader, "PropagateResourceLimitsExcept", 0);
     settings->first_job_id = MAX(1, MIN(settings->first_job_id, INT32_MAX));
     if (list_has("YES,TRUE,1", settings->enforce_limits))
         settings->enforce_limits = "ANY";
@@ -115,7 +121,8 @@ static void derive_settings(struct loader *loader)
 static void read_slurm_conf(struct loader *loader, struct line_reader *reader)
 {
     struct cluster *cluster = loader->cluster;
-    struct key_target site = {&site_keys, &cluster->settings, &cluster->settings.origins, loader->arena, loader->problems};
+    struct key_target site = {&site_keys, &cluster->settings, &cluster->settings.origins, loader->arena,
+                              loader->problems};
     SCOPED(lines, lines);
     size_t errors = loader->problems->errors;
     keys_set_defaults(&site);
@@ -137,9 +144,11 @@ static void read_slurm_conf(struct loader *loader, struct line_reader *reader)
 
     struct origin file = {.at = {cluster->path, 0}};
     if (loader->problems->errors == errors && !cluster->nodes.count)
-        problem_error(loader->problems, &file, "add a line such as NodeName=node1 CPUs=8 RealMemory=32000", "there are no nodes");
+        problem_error(loader->problems, &file, "add a line such as NodeName=node1 CPUs=8 RealMemory=32000",
+                      "there are no nodes");
     else if (loader->problems->errors == errors && !cluster->partitions.count)
-        problem_warning(loader->problems, &file, "add PartitionName=main Nodes=ALL Default=YES", "there are no partitions, so no job can run");
+        problem_warning(loader->problems, &file, "add PartitionName=main Nodes=ALL Default=YES",
+                        "there are no partitions, so no job can run");
 }
 
 struct cluster *conf_load(const char *path, bool emulated, struct problems *problems)
@@ -161,7 +170,8 @@ struct cluster *conf_load(const char *path, bool emulated, struct problems *prob
 
     const char *cgroup_path = path_join(loader.arena, reader.folder, "cgroup.conf");
     if (!emulated && access(cgroup_path, F_OK) == 0)
-        problem_warning(problems, &(struct origin){.at = {cgroup_path, 0}}, "", "Berth does not act on this file: jobs are not confined");
+        problem_warning(problems, &(struct origin){.at = {cgroup_path, 0}}, "",
+                        "Berth does not act on this file: jobs are not confined");
 
     if (problems->errors == errors)
         return cluster;

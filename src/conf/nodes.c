@@ -4,7 +4,10 @@
 #include "conf/conf.h"
 #include "conf/loader.h"
 
-#define SET(name, type, member, ...) {name, type, offsetof(struct node, member), __VA_ARGS__}
+#define SET(name, type, member, ...)                                                                                   \
+    {                                                                                                                  \
+        name, type, offsetof(struct node, member), __VA_ARGS__                                                         \
+    }
 
 // clang-format off
 static const struct key rows[] = {
@@ -59,7 +62,9 @@ void nodes_begin(struct loader *loader)
 static bool settle_layout(struct loader *loader, struct node *node)
 {
     uint64_t cpus = node->cpus ? node->cpus : node->procs;
-    if (MAX(MAX(cpus, node->cores_per_socket), MAX(MAX(node->boards, node->sockets), MAX(node->sockets_per_board, node->threads_per_core))) > NODE_MOST_CPUS)
+    if (MAX(MAX(cpus, node->cores_per_socket),
+            MAX(MAX(node->boards, node->sockets), MAX(node->sockets_per_board, node->threads_per_core))) >
+        NODE_MOST_CPUS)
         return false;
     node->boards = MAX(node->boards, 1);
     node->cores_per_socket = MAX(node->cores_per_socket, 1);
@@ -92,11 +97,13 @@ static void keep_for_system(struct loader *loader, struct node *node)
     for (uint32_t cpu = node->cpus - (uint32_t)MIN(count, node->cpus); cpu < node->cpus; cpu++)
         VEC_PUSH(&kept, cpu);
     if (!ok || kept.count == node->cpus)
-        problem_error(loader->problems, origin, "leave at least one core for jobs", "the node has only CPUs 0-%u", node->cpus - 1);
+        problem_error(loader->problems, origin, "leave at least one core for jobs", "the node has only CPUs 0-%u",
+                      node->cpus - 1);
     else if (kept.count)
         node->spec_cpus = arena_copy(loader->arena, kept.items, (node->spec_cpu_count = kept.count) * sizeof(uint32_t));
     if (node->mem_spec_mb && node->mem_spec_mb >= node->mem_mb) {
-        problem_warning(loader->problems, origin_find(node->origins, "MemSpecLimit"), "set RealMemory to the node's memory", "this leaves jobs no memory, so it is ignored");
+        problem_warning(loader->problems, origin_find(node->origins, "MemSpecLimit"),
+                        "set RealMemory to the node's memory", "this leaves jobs no memory, so it is ignored");
         node->mem_spec_mb = 0;
     }
 }
@@ -111,11 +118,13 @@ static bool expand(struct loader *loader, const struct origin *entry, struct wor
 }
 
 /* NodeHostname and NodeAddr give one value for each node, or one for all. */
-static void expand_beside(struct loader *loader, const struct node *node, const char *key, size_t count, struct words *values)
+static void expand_beside(struct loader *loader, const struct node *node, const char *key, size_t count,
+                          struct words *values)
 {
     const struct origin *origin = origin_find(node->origins, key);
     if (origin && expand(loader, origin, values) && values->count > 1 && values->count < count)
-        problem_error(loader->problems, origin, "give one for each node", "%zu values for %zu nodes", values->count, count);
+        problem_error(loader->problems, origin, "give one for each node", "%zu values for %zu nodes", values->count,
+                      count);
 }
 
 static const char *value_for(const struct words *values, size_t index, const char *otherwise)
@@ -140,7 +149,8 @@ static void add_each(struct loader *loader, struct node *node, const struct orig
     if (!expand(loader, first, &names))
         return;
     if (!are_plain(&names) || names.count + loader->cluster->nodes.count > HOSTLIST_MOST_NAMES) {
-        problem_error(loader->problems, first, "use host names, for up to 200000 nodes", "these cannot be the names of nodes");
+        problem_error(loader->problems, first, "use host names, for up to 200000 nodes",
+                      "these cannot be the names of nodes");
         return;
     }
     expand_beside(loader, node, "NodeHostname", names.count, &hostnames);
@@ -167,7 +177,8 @@ void nodes_add(struct loader *loader, const struct line *line)
     if (settle_layout(loader, &node))
         keep_for_system(loader, &node);
     else
-        problem_error(loader->problems, line->entries, "check Sockets, CoresPerSocket and ThreadsPerCore", "a node can have at most %d CPUs", NODE_MOST_CPUS);
+        problem_error(loader->problems, line->entries, "check Sockets, CoresPerSocket and ThreadsPerCore",
+                      "a node can have at most %d CPUs", NODE_MOST_CPUS);
     add_each(loader, &node, line->entries);
 }
 
@@ -211,7 +222,8 @@ static void mark_host(struct loader *loader, const struct origin *entry, const c
     else if (index >= 0)
         marks[index] = true;
     else
-        problem_error(loader->problems, entry, "add a NodeName line for it, or take it out of this list", "there is no node or node set %s", name);
+        problem_error(loader->problems, entry, "add a NodeName line for it, or take it out of this list",
+                      "there is no node or node set %s", name);
 }
 
 static bool mark_set(struct loader *loader, const char *name, bool *marks)
@@ -267,13 +279,15 @@ bool conf_amend_node(struct cluster *cluster, struct node *node, const Amendment
     struct key_target target = target_of(&loader, &changed);
     size_t errors = problems->errors;
     for (size_t i = 0; i < change->n_settings; i++) {
-        struct origin entry = {change->settings[i]->key, arena_strdup(loader.arena, change->settings[i]->value), {"scontrol", 0}, NULL};
+        struct origin entry = {
+            change->settings[i]->key, arena_strdup(loader.arena, change->settings[i]->value), {"scontrol", 0}, NULL};
         if (list_has_ignoring_case("AvailableFeatures,ActiveFeatures", entry.key))
             entry.key = "Features";
         if (list_has_ignoring_case("Features,Feature,Weight", entry.key))
             keys_set(&target, &entry);
         else
-            problem_error(problems, &entry, "edit slurm.conf, then run scontrol reconfigure", "only State, Reason, Comment, Features and Weight can be changed in this way");
+            problem_error(problems, &entry, "edit slurm.conf, then run scontrol reconfigure",
+                          "only State, Reason, Comment, Features and Weight can be changed in this way");
     }
     if (problems->errors == errors)
         *node = changed;

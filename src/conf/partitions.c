@@ -2,8 +2,14 @@
 #include "conf/conf.h"
 #include "conf/loader.h"
 
-#define SET(name, type, member, ...) {name, type, offsetof(struct partition, member), __VA_ARGS__}
-#define NOT_DONE(name, harmless, instead) {name, KEY_UNUSED, 0, harmless, instead}
+#define SET(name, type, member, ...)                                                                                   \
+    {                                                                                                                  \
+        name, type, offsetof(struct partition, member), __VA_ARGS__                                                    \
+    }
+#define NOT_DONE(name, harmless, instead)                                                                              \
+    {                                                                                                                  \
+        name, KEY_UNUSED, 0, harmless, instead                                                                         \
+    }
 
 #define NO_ACCOUNTS "jobs of any account and QOS can use the partition"
 
@@ -77,9 +83,11 @@ static void settle_sharing(struct loader *loader, struct partition *partition, c
     else if (list_has_ignoring_case("NO,FALSE,0", text))
         partition->oversubscribe = "NO";
     else if (!text_after(text, "YES") && !text_after(text, "FORCE") && !list_has_ignoring_case("TRUE,1", text))
-        problem_error(loader->problems, entry, "write NO, EXCLUSIVE, YES[:count] or FORCE[:count]", "the value is not valid");
+        problem_error(loader->problems, entry, "write NO, EXCLUSIVE, YES[:count] or FORCE[:count]",
+                      "the value is not valid");
     else if (!list_has_ignoring_case("YES:1,FORCE:1", text))
-        problem_warning(loader->problems, entry, "", "Berth does not act on this: two running jobs never get the same CPU");
+        problem_warning(loader->problems, entry, "",
+                        "Berth does not act on this: two running jobs never get the same CPU");
 }
 
 /* Some keys undo or imply others. */
@@ -104,7 +112,8 @@ static void settle(struct loader *loader, struct partition *partition)
     if (origin)
         nodes_resolve(loader, origin, &indexes);
     partition->node_count = indexes.count;
-    partition->nodes = indexes.count ? arena_copy(loader->arena, indexes.items, indexes.count * sizeof(uint32_t)) : NULL;
+    partition->nodes =
+        indexes.count ? arena_copy(loader->arena, indexes.items, indexes.count * sizeof(uint32_t)) : NULL;
     if (!partition->max_time_min)
         partition->max_time_min = UNLIMITED;
 }
@@ -128,26 +137,30 @@ void partition_add(struct loader *loader, const struct line *line)
     }
     settle(loader, &partition);
     if (!*partition.name || strchr(partition.name, ',')) {
-        problem_error(loader->problems, line->entries, "give each partition a line and one name", "this cannot be the name of a partition");
+        problem_error(loader->problems, line->entries, "give each partition a line and one name",
+                      "this cannot be the name of a partition");
         return;
     }
     const struct partition *twin = cluster_find_partition(cluster, partition.name);
     if (twin) {
-        problem_error(loader->problems, line->entries, "define each partition once", "it is also defined at %s:%u", twin->at.file, twin->at.line);
+        problem_error(loader->problems, line->entries, "define each partition once", "it is also defined at %s:%u",
+                      twin->at.file, twin->at.line);
         return;
     }
     VEC_PUSH(&cluster->partitions, partition);
     keep_one_default(cluster, &cluster->partitions.items[cluster->partitions.count - 1]);
 }
 
-bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change, struct problems *problems)
+bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change,
+                          struct problems *problems)
 {
     struct loader loader = {.cluster = cluster, .arena = &cluster->arena, .problems = problems};
     struct partition changed = *partition;
     size_t errors = problems->errors;
     for (size_t i = 0; i < change->n_settings; i++) {
         const Setting *setting = change->settings[i];
-        set_key(&loader, &changed, &(struct origin){setting->key, arena_strdup(loader.arena, setting->value), {"scontrol", 0}, NULL});
+        set_key(&loader, &changed,
+                &(struct origin){setting->key, arena_strdup(loader.arena, setting->value), {"scontrol", 0}, NULL});
     }
     settle(&loader, &changed);
     if (problems->errors != errors)

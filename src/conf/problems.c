@@ -17,7 +17,8 @@ static const char *quote(struct arena *arena, const struct origin *about)
 }
 
 PRINTF(5, 0)
-static void add(struct problems *problems, bool is_error, const struct origin *about, const char *hint, const char *format, va_list args)
+static void add(struct problems *problems, bool is_error, const struct origin *about, const char *hint,
+                const char *format, va_list args)
 {
     SCOPED(buf, identity);
     buf_printf(&identity, "%s:%u:%s:%s", about->at.file, about->at.line, about->key ? about->key : "", format);
@@ -28,8 +29,10 @@ static void add(struct problems *problems, bool is_error, const struct origin *a
     SCOPED(buf, text);
     struct arena *arena = &problems->arena;
     buf_vprintf(&text, format, args);
-    VEC_PUSH(&problems->list, (struct problem){is_error, {arena_strdup(arena, about->at.file), about->at.line},
-                                               quote(arena, about), arena_strdup(arena, buf_text(&text)),
+    VEC_PUSH(&problems->list, (struct problem){is_error,
+                                               {arena_strdup(arena, about->at.file), about->at.line},
+                                               quote(arena, about),
+                                               arena_strdup(arena, buf_text(&text)),
                                                arena_strdup(arena, hint)});
     problems->errors += is_error;
 }

@@ -19,8 +19,10 @@ struct problems {
 void problems_done(struct problems *problems);
 
 /* `about` gives the place and the offending text. A repeat of an earlier problem is dropped. */
-void problem_error(struct problems *problems, const struct origin *about, const char *hint, const char *format, ...) PRINTF(4, 5);
-void problem_warning(struct problems *problems, const struct origin *about, const char *hint, const char *format, ...) PRINTF(4, 5);
+void problem_error(struct problems *problems, const struct origin *about, const char *hint, const char *format, ...)
+    PRINTF(4, 5);
+void problem_warning(struct problems *problems, const struct origin *about, const char *hint, const char *format, ...)
+    PRINTF(4, 5);
 
 /* "FILE:LINE: error: Key=value: what is wrong", with any hint on the next line. Errors come last. */
 void problems_format(struct buf *out, const struct problems *problems);

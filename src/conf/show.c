@@ -112,15 +112,39 @@ static void add_totals(const struct shown *shown)
     add(shown->arena, shown->settings, "TRES", tres.data);
 }
 
-void conf_show_partition(struct arena *arena, const struct cluster *cluster, const struct partition *partition, struct setting_list *settings)
+void conf_show_partition(struct arena *arena, const struct cluster *cluster, const struct partition *partition,
+                         struct setting_list *settings)
 {
     const struct origin *site_mode = origin_find(cluster->settings.origins, "PreemptMode");
     const char *const keys[][2] = {
-        {"PartitionName"}, {"AllowGroups"}, {"AllowAccounts", "ALL"}, {"DenyAccounts"}, {"AllowQos", "ALL"}, {"DenyQos"},
-        {"AllocNodes", "ALL"}, {"Default"}, {"QoS", "N/A"}, {"DefaultTime", "NONE"}, {"DisableRootJobs"},
-        {"ExclusiveUser", "NO"}, {"GraceTime", "0"}, {"Hidden"}, {"MaxNodes"}, {"MaxTime"}, {"MinNodes"}, {"LLN"},
-        {"MaxCPUsPerNode", "UNLIMITED"}, {"Nodes"}, {"PriorityJobFactor"}, {"PriorityTier"}, {"RootOnly"}, {"ReqResv", "NO"},
-        {"OverSubscribe"}, {"OverTimeLimit", "NONE"}, {"PreemptMode", site_mode ? site_mode->text : "OFF"}, {"State"},
+        {"PartitionName"},
+        {"AllowGroups"},
+        {"AllowAccounts", "ALL"},
+        {"DenyAccounts"},
+        {"AllowQos", "ALL"},
+        {"DenyQos"},
+        {"AllocNodes", "ALL"},
+        {"Default"},
+        {"QoS", "N/A"},
+        {"DefaultTime", "NONE"},
+        {"DisableRootJobs"},
+        {"ExclusiveUser", "NO"},
+        {"GraceTime", "0"},
+        {"Hidden"},
+        {"MaxNodes"},
+        {"MaxTime"},
+        {"MinNodes"},
+        {"LLN"},
+        {"MaxCPUsPerNode", "UNLIMITED"},
+        {"Nodes"},
+        {"PriorityJobFactor"},
+        {"PriorityTier"},
+        {"RootOnly"},
+        {"ReqResv", "NO"},
+        {"OverSubscribe"},
+        {"OverTimeLimit", "NONE"},
+        {"PreemptMode", site_mode ? site_mode->text : "OFF"},
+        {"State"},
     };
     struct shown shown = {arena, cluster, partition, settings};
     for (size_t i = 0; i < COUNT(keys); i++) {

@@ -1,10 +1,22 @@
 /* The keys of slurm.conf that stand on their own. */
 #include "conf/keys.h"
 
-#define SET(name, type, member, ...) {name, type, offsetof(struct settings, member), __VA_ARGS__}
-#define NOT_DONE(name, harmless, instead) {name, KEY_UNUSED, 0, harmless, instead}
-#define PLUMBING(name) {name, KEY_NOTED}
-#define OBSOLETE(name) {name, KEY_OBSOLETE}
+#define SET(name, type, member, ...)                                                                                   \
+    {                                                                                                                  \
+        name, type, offsetof(struct settings, member), __VA_ARGS__                                                     \
+    }
+#define NOT_DONE(name, harmless, instead)                                                                              \
+    {                                                                                                                  \
+        name, KEY_UNUSED, 0, harmless, instead                                                                         \
+    }
+#define PLUMBING(name)                                                                                                 \
+    {                                                                                                                  \
+        name, KEY_NOTED                                                                                                \
+    }
+#define OBSOLETE(name)                                                                                                 \
+    {                                                                                                                  \
+        name, KEY_OBSOLETE                                                                                             \
+    }
 
 #define NO_HOOKS "the program is not run"
 #define NO_WEIGHTS "jobs start in order of partition tier, nice value and submission"

@@ -24,7 +24,9 @@ bool spec_shape(struct controller *controller, struct spec *spec, struct error *
     error_set(err, "Invalid partition name specified");
     VEC_EACH (name, &names) {
         const struct partition *partition = cluster_find_partition(controller->cluster, *name);
-        struct shape *shape = partition ? sched_get_shape(controller->sched, partition, spec->record, name == names.items ? err : &later) : NULL;
+        struct shape *shape =
+            partition ? sched_get_shape(controller->sched, partition, spec->record, name == names.items ? err : &later)
+                      : NULL;
         if (shape)
             VEC_PUSH(&spec->shapes, shape);
     }
@@ -46,20 +48,23 @@ static bool is_in_groups(const struct controller *controller, const JobSpec *spe
     return false;
 }
 
-static bool may_use(const struct controller *controller, const JobSpec *spec, const struct partition *partition, struct error *err)
+static bool may_use(const struct controller *controller, const JobSpec *spec, const struct partition *partition,
+                    struct error *err)
 {
     if (partition->root_only && spec->uid != 0)
         return REFUSE(err, ACCESS_DENIED, "partition %s is for root only (RootOnly)", partition->name);
     if (partition->no_root_jobs && spec->uid == 0 && !controller->cluster->emulated)
         return REFUSE(err, ACCESS_DENIED, "root cannot run jobs in partition %s (DisableRootJobs)", partition->name);
     return is_in_groups(controller, spec, partition->allow_groups) ||
-           REFUSE(err, "User's group not permitted to use this partition", "partition %s is for the groups %s", partition->name, partition->allow_groups);
+           REFUSE(err, "User's group not permitted to use this partition", "partition %s is for the groups %s",
+                  partition->name, partition->allow_groups);
 }
 
 static bool is_open(const struct partition *partition, struct error *err)
 {
     return !list_has("DRAIN,INACTIVE", partition->state) ||
-           REFUSE(err, "Required partition not available (inactive or drain)", "partition %s is in state %s", partition->name, partition->state);
+           REFUSE(err, "Required partition not available (inactive or drain)", "partition %s is in state %s",
+                  partition->name, partition->state);
 }
 
 /* Rewrites the spec's list of partitions to those that will take the job. */
@@ -74,13 +79,15 @@ static bool choose_partitions(const struct controller *controller, JobSpec *spec
     VEC_EACH (name, &names) {
         const struct partition *partition = cluster_find_partition(controller->cluster, *name);
         if (!partition) {
-            error_set(err, **name ? "Invalid partition name specified" : "No partition specified or system default partition not set");
+            error_set(err, **name ? "Invalid partition name specified"
+                                  : "No partition specified or system default partition not set");
             if (**name)
                 error_lead(err, "invalid partition specified: %s", *name);
             hint_partitions(controller->cluster, err);
             return false;
         }
-        if (may_use(controller, spec, partition, err) && is_open(partition, err) && !list_has(buf_text(&chosen), partition->name)) {
+        if (may_use(controller, spec, partition, err) && is_open(partition, err) &&
+            !list_has(buf_text(&chosen), partition->name)) {
             buf_separate(&chosen, ",");
             buf_puts(&chosen, partition->name);
         }
@@ -168,7 +175,8 @@ void job_apply_spec(Job *record, const struct spec *spec)
     record->asked_nodes = (uint32_t)shape->smallest.count;
     record->asked_tasks = (uint32_t)tasks;
     record->asked_gpus = (uint32_t)gpus;
-    record->asked_cpus = (uint32_t)MAX(cpus, MAX(gpus * request->cpus_per_gpu, shape->smallest.count * request->min_cpus));
+    record->asked_cpus =
+        (uint32_t)MAX(cpus, MAX(gpus * request->cpus_per_gpu, shape->smallest.count * request->min_cpus));
     record->mem_basis = request->mem_basis;
     record->mem_mb = request->mem_mb;
     record->asked_mem_mb = asked_memory(record, &shape->smallest);

@@ -5,7 +5,8 @@
 enum { MOST_LAUNCHES_LOST = 3 };
 
 /* The job whose live share of the node this is, or NULL. */
-static struct job *find_run(struct controller *controller, const struct node_state *node, const Attempt *attempt, size_t *share)
+static struct job *find_run(struct controller *controller, const struct node_state *node, const Attempt *attempt,
+                            size_t *share)
 {
     struct job *job = job_find(controller, attempt->job_id);
     int index = job && job->run && job->record->attempt == attempt->number ? job_share_on(job, node->status->name) : -1;

@@ -83,7 +83,9 @@ static bool suspend_or_resume(struct changer *changer, struct job *job, bool sus
     if (!changer->update.by_admin)
         return REFUSE(err, ACCESS_DENIED, "only an administrator can suspend or resume a job");
     if (record->state != (suspend ? JOB_STATE__RUNNING : JOB_STATE__SUSPENDED))
-        return FAIL(err, job_has_ended(record) ? ALREADY_OVER : suspend ? "Job is not running" : "Job is not suspended");
+        return FAIL(err, job_has_ended(record) ? ALREADY_OVER
+                         : suspend             ? "Job is not running"
+                                               : "Job is not suspended");
     record->suspended_s += suspend ? 0 : now - record->suspend_time;
     record->suspend_time = now;
     record->state = suspend ? JOB_STATE__SUSPENDED : JOB_STATE__RUNNING;
@@ -124,7 +126,9 @@ static bool change(struct changer *changer, struct job *job, const JobRef *ref, 
 static void add_failure(struct changer *changer, const char *job, const struct error *err)
 {
     JobFailure *failure = record_new(&job_failure__descriptor);
-    failure->kind = streq(err->text, NO_SUCH_JOB) ? JOB_FAILURE__KIND__UNKNOWN : streq(err->text, ALREADY_OVER) ? JOB_FAILURE__KIND__FINISHED : JOB_FAILURE__KIND__OTHER;
+    failure->kind = streq(err->text, NO_SUCH_JOB)    ? JOB_FAILURE__KIND__UNKNOWN
+                    : streq(err->text, ALREADY_OVER) ? JOB_FAILURE__KIND__FINISHED
+                                                     : JOB_FAILURE__KIND__OTHER;
     record_set_text(&failure->job, job);
     record_set_text(&failure->text, err->text);
     record_set_text(&failure->hint, err->hint);
@@ -133,14 +137,16 @@ static void add_failure(struct changer *changer, const char *job, const struct e
 
 static bool is_selected(const JobFilter *filter, const struct job *job)
 {
-    return filter_matches(filter, job->record, job->spec->record) && filter_has_state(filter, job_shown_state(job->record));
+    return filter_matches(filter, job->record, job->spec->record) &&
+           filter_has_state(filter, job_shown_state(job->record));
 }
 
 /* Of an array, tasks that have ended are passed over while others have not, and each kind of failure is told once. */
 static void change_each(struct changer *changer, const struct job_set *jobs, const JobRef *ref)
 {
     struct error err, last = {.text = ""};
-    bool revives = changer->request->action == CHANGE_JOBS__ACTION__REQUEUE || changer->request->action == CHANGE_JOBS__ACTION__REQUEUE_HOLD;
+    bool revives = changer->request->action == CHANGE_JOBS__ACTION__REQUEUE ||
+                   changer->request->action == CHANGE_JOBS__ACTION__REQUEUE_HOLD;
     bool any_live = !ref;
     VEC_EACH (job, jobs)
         any_live |= !job_has_ended((*job)->record);
@@ -150,7 +156,8 @@ static void change_each(struct changer *changer, const struct job_set *jobs, con
             continue;
         if (!ref && !peer_may_change(changer->controller, changer->peer, *job) && !changer->request->filter->n_uids)
             continue;
-        if (changer->request->action == CHANGE_JOBS__ACTION__SIGNAL && changer->request->signal != SIGKILL && (!ref || jobs->count > 1) && !(*job)->run)
+        if (changer->request->action == CHANGE_JOBS__ACTION__SIGNAL && changer->request->signal != SIGKILL &&
+            (!ref || jobs->count > 1) && !(*job)->run)
             continue;
         SCOPED(buf, name);
         job_format_id(&name, record);
@@ -182,7 +189,11 @@ bool handle_change_jobs(const struct call *call)
     const ChangeJobs *request = call->message->change_jobs;
     if (!request->filter || request->signal >= NSIG)
         return FAIL(call->err, "The request is not complete");
-    struct changer changer = {call->controller, call->peer, request, {request, peer_is_admin(call->controller, call->peer)}, record_new(&done__descriptor)};
+    struct changer changer = {call->controller,
+                              call->peer,
+                              request,
+                              {request, peer_is_admin(call->controller, call->peer)},
+                              record_new(&done__descriptor)};
     for (size_t i = 0; i < request->filter->n_jobs; i++)
         change_named(&changer, request->filter->jobs[i]);
     if (!request->filter->n_jobs) {

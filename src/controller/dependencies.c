@@ -58,19 +58,24 @@ static void drop_conditions(Job *record)
         record_free(record->conditions[--record->n_conditions]);
 }
 
-static bool add_condition(struct controller *controller, Condition__Kind kind, const char *text, Job *record, struct error *err)
+static bool add_condition(struct controller *controller, Condition__Kind kind, const char *text, Job *record,
+                          struct error *err)
 {
     SCOPED(targets, targets);
     JobRef ref;
     uint32_t delay = 0;
     const char *plus = strchr(text, '+'), *id = arena_copy(&targets.arena, text, strcspn(text, "+("));
-    if (!job_ref_parse(&targets.arena, id, &ref) || ref.part_case || (plus && (kind != CONDITION__KIND__after || !parse_u32(plus + 1, &delay))))
+    if (!job_ref_parse(&targets.arena, id, &ref) || ref.part_case ||
+        (plus && (kind != CONDITION__KIND__after || !parse_u32(plus + 1, &delay))))
         return REFUSE(err, BAD_DEPENDENCY, "\"%s\" is not a job id", text);
     find_targets(controller, ref.id, true, &targets);
     for (size_t i = 0; i < MAX(ref.n_tasks, 1); i++) {
-        const Job *target = ref.n_tasks ? find_task(&targets, ref.tasks[i]) : targets.count ? target_at(&targets, 0) : NULL;
+        const Job *target = ref.n_tasks     ? find_task(&targets, ref.tasks[i])
+                            : targets.count ? target_at(&targets, 0)
+                                            : NULL;
         if (!target || record->n_conditions == MOST_CONDITIONS)
-            return REFUSE(err, BAD_DEPENDENCY, target ? "there are too many conditions at %s" : "there is no job %s", id);
+            return REFUSE(err, BAD_DEPENDENCY, target ? "there are too many conditions at %s" : "there is no job %s",
+                          id);
         Condition *condition = record_new(&condition__descriptor);
         RECORD_APPEND(record, conditions, condition);
         condition->kind = kind;
@@ -104,7 +109,9 @@ static bool add_clause(struct controller *controller, const char *clause, Job *r
                 return false;
         return true;
     }
-    return REFUSE(err, BAD_DEPENDENCY, "cannot read \"%s\"; write singleton, or after, afterany, afterok, afternotok or aftercorr with :JOB", clause);
+    return REFUSE(err, BAD_DEPENDENCY,
+                  "cannot read \"%s\"; write singleton, or after, afterany, afterok, afternotok or aftercorr with :JOB",
+                  clause);
 }
 
 /* Follows what the conditions wait for, looking for the job itself. */
@@ -119,7 +126,8 @@ static bool leads_back(struct controller *controller, const Job *record)
         for (size_t i = 0; i < from->n_conditions; i++) {
             const Condition *condition = from->conditions[i];
             struct job *target = job_find(controller, condition->job_id);
-            found |= condition->job_id == record->id || (condition->whole_array && condition->job_id == record->array_id);
+            found |=
+                condition->job_id == record->id || (condition->whole_array && condition->job_id == record->array_id);
             if (target && !map_get(&seen, &condition->job_id, sizeof(uint32_t))) {
                 map_put(&seen, &condition->job_id, sizeof(uint32_t), target);
                 VEC_PUSH(&todo, target->record);
@@ -178,7 +186,8 @@ static enum verdict check_singleton(struct controller *controller, const struct 
     return MET;
 }
 
-static enum verdict check_after(struct controller *controller, const struct job *job, const Condition *condition, const struct targets *targets, int64_t *wake)
+static enum verdict check_after(struct controller *controller, const struct job *job, const Condition *condition,
+                                const struct targets *targets, int64_t *wake)
 {
     int64_t latest = 0;
     for (size_t i = targets->count; i--;) {
@@ -194,7 +203,8 @@ static enum verdict check_after(struct controller *controller, const struct job 
     return UNMET;
 }
 
-static enum verdict check(struct controller *controller, const struct job *job, const Condition *condition, int64_t *wake)
+static enum verdict check(struct controller *controller, const struct job *job, const Condition *condition,
+                          int64_t *wake)
 {
     if (condition->kind == CONDITION__KIND__singleton)
         return check_singleton(controller, job);
@@ -203,7 +213,9 @@ static enum verdict check(struct controller *controller, const struct job *job, 
     if (condition->kind == CONDITION__KIND__after)
         return check_after(controller, job, condition, &targets, wake);
 
-    const Job *twin = condition->kind == CONDITION__KIND__aftercorr && job->record->array_id ? find_task(&targets, job->record->array_task) : NULL;
+    const Job *twin = condition->kind == CONDITION__KIND__aftercorr && job->record->array_id
+                          ? find_task(&targets, job->record->array_task)
+                          : NULL;
     bool all_ok = targets.count;
     /* From the last, which is likely to end last, so that an array wakes this job only a few times. */
     for (size_t i = twin ? 1 : targets.count; i--;) {
@@ -212,7 +224,9 @@ static enum verdict check(struct controller *controller, const struct job *job, 
             return wait_for(controller, job, target->id);
         all_ok &= target->state == JOB_STATE__COMPLETED;
     }
-    return condition->kind == CONDITION__KIND__afterany || all_ok != (condition->kind == CONDITION__KIND__afternotok) ? MET : FAILED;
+    return condition->kind == CONDITION__KIND__afterany || all_ok != (condition->kind == CONDITION__KIND__afternotok)
+               ? MET
+               : FAILED;
 }
 
 Reason conditions_check(struct controller *controller, struct job *job, int64_t *wake)
@@ -236,7 +250,8 @@ Reason conditions_check(struct controller *controller, struct job *job, int64_t 
         drop_conditions(record);
     if (!record->n_conditions)
         return REASON__None;
-    return failed >= (record->any_condition ? record->n_conditions : 1) ? REASON__DependencyNeverSatisfied : REASON__Dependency;
+    return failed >= (record->any_condition ? record->n_conditions : 1) ? REASON__DependencyNeverSatisfied
+                                                                        : REASON__Dependency;
 }
 
 static void free_numbers(void *numbers)

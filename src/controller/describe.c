@@ -18,13 +18,15 @@ static void add_gpus_used(struct buf *out, const struct cluster *cluster, const 
         if (!present)
             continue;
         buf_separate(out, ",");
-        buf_printf(out, "gpu:%s%s%zu(IDX:%s", cluster->gpu_types.items[type], type ? ":" : "", used.count, used.count ? "" : "N/A");
+        buf_printf(out, "gpu:%s%s%zu(IDX:%s", cluster->gpu_types.items[type], type ? ":" : "", used.count,
+                   used.count ? "" : "N/A");
         ranges_format(out, used.items, used.count);
         buf_puts(out, ")");
     }
 }
 
-static const char *gres_used(struct arena *arena, const struct cluster *cluster, const struct node *node, const struct pool *free)
+static const char *gres_used(struct arena *arena, const struct cluster *cluster, const struct node *node,
+                             const struct pool *free)
 {
     SCOPED(buf, text);
     add_gpus_used(&text, cluster, node, free->gpus);
@@ -33,7 +35,8 @@ static const char *gres_used(struct arena *arena, const struct cluster *cluster,
         if (!node->counted[index])
             continue;
         buf_separate(&text, ",");
-        buf_printf(&text, "%s:%s%s%" PRIu64, kind->name, kind->type, *kind->type ? ":" : "", node->counted[index] - free->counted[index]);
+        buf_printf(&text, "%s:%s%s%" PRIu64, kind->name, kind->type, *kind->type ? ":" : "",
+                   node->counted[index] - free->counted[index]);
     }
     return arena_strdup(arena, buf_text(&text));
 }
@@ -56,7 +59,8 @@ static void describe_hardware(const struct node *node, NodeInfo *info)
     info->gpus = node->gpu_count;
 }
 
-static NodeInfo *describe_node(const struct controller *controller, uint32_t index, const NodeInfo *machine, struct arena *arena)
+static NodeInfo *describe_node(const struct controller *controller, uint32_t index, const NodeInfo *machine,
+                               struct arena *arena)
 {
     const struct node *node = &controller->cluster->nodes.items[index];
     const struct node_state *state = controller->nodes[index];
@@ -86,7 +90,8 @@ static Setting **keep(struct arena *arena, struct setting_list *settings, size_t
     return kept;
 }
 
-static PartitionInfo *describe_partition(const struct cluster *cluster, const struct partition *partition, struct arena *arena)
+static PartitionInfo *describe_partition(const struct cluster *cluster, const struct partition *partition,
+                                         struct arena *arena)
 {
     struct setting_list settings = {0};
     PartitionInfo *info = ARENA_NEW(arena, PartitionInfo, 1);

@@ -100,11 +100,13 @@ static void take_licenses(const struct cluster *cluster, const char *text, struc
     }
 }
 
-bool holding_from_shares(const struct cluster *cluster, const struct job *job, struct holding *holding, const char **missing)
+bool holding_from_shares(const struct cluster *cluster, const struct job *job, struct holding *holding,
+                         const char **missing)
 {
     const Job *record = job->record;
     int64_t end = job_end_time(record);
-    *holding = (struct holding){.end = end && record->state != JOB_STATE__SUSPENDED ? end : NEVER, .lends_cpus = record->state == JOB_STATE__SUSPENDED};
+    *holding = (struct holding){.end = end && record->state != JOB_STATE__SUSPENDED ? end : NEVER,
+                                .lends_cpus = record->state == JOB_STATE__SUSPENDED};
     *missing = NULL;
     take_licenses(cluster, job->spec->record->licenses, holding);
     for (size_t i = 0; i < record->n_shares; i++) {

@@ -220,7 +220,8 @@ void dependents_done(struct controller *controller);
 
 void shares_from_holding(const struct cluster *cluster, const struct holding *holding, Job *record);
 /* Takes as much as the cluster has of the job's shares. False, naming the node, if that is not all. */
-bool holding_from_shares(const struct cluster *cluster, const struct job *job, struct holding *holding, const char **missing);
+bool holding_from_shares(const struct cluster *cluster, const struct job *job, struct holding *holding,
+                         const char **missing);
 
 /* ---- run.c: jobs that have processes ---- */
 

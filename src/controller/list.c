@@ -9,7 +9,8 @@ static int by_id(const void *a, const void *b)
 
 static bool is_hidden(const struct controller *controller, const struct job *job)
 {
-    const struct partition *partition = cluster_find_partition(controller->cluster, job_partition(job->record, job->spec->record));
+    const struct partition *partition =
+        cluster_find_partition(controller->cluster, job_partition(job->record, job->spec->record));
     return partition && partition->hidden;
 }
 
@@ -24,7 +25,8 @@ static void add_job(struct job_list *list, const struct job *job, bool steps)
     if (job->sched.ticket_count)
         shown.reason = sched_why(&job->sched);
     steps &= job->run != NULL;
-    job_list_add(list, &shown, job->spec->record, job->spec->id, steps ? job->run->steps.items : NULL, steps ? job->run->steps.count : 0);
+    job_list_add(list, &shown, job->spec->record, job->spec->id, steps ? job->run->steps.items : NULL,
+                 steps ? job->run->steps.count : 0);
 }
 
 bool handle_list_jobs(const struct call *call)
@@ -49,7 +51,8 @@ bool handle_list_jobs(const struct call *call)
     list = (struct job_list){peer_outbox(controller, call->peer), controller->cluster->settings.name};
     VEC_EACH (job, &jobs)
         if ((job == jobs.items || job[-1] != *job) && in_state(filter, (*job)->record) &&
-            filter_matches(filter, (*job)->record, (*job)->spec->record) && !(skip_hidden && is_hidden(controller, *job)))
+            filter_matches(filter, (*job)->record, (*job)->spec->record) &&
+            !(skip_hidden && is_hidden(controller, *job)))
             add_job(&list, *job, request->steps);
     job_list_end(&list);
     return true;
@@ -58,7 +61,8 @@ bool handle_list_jobs(const struct call *call)
 bool handle_list_history(const struct call *call)
 {
     const struct controller_io *io = call->controller->io;
-    io->answer_history(io->context, call->peer->connection, call->message->list_history, call->controller->cluster->settings.name);
+    io->answer_history(io->context, call->peer->connection, call->message->list_history,
+                       call->controller->cluster->settings.name);
     return true;
 }
 

@@ -45,7 +45,8 @@ static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)
         loading->family = family_add(loading->controller, record->id, loading->damaged ? 1 : count);
         loading->filled = 0;
     }
-    loading->damaged = loading->damaged || record->id != loading->family->id + loading->filled || (job_has_processes(record) && !record->n_shares);
+    loading->damaged = loading->damaged || record->id != loading->family->id + loading->filled ||
+                       (job_has_processes(record) && !record->n_shares);
     if (loading->damaged) {
         record_free(record);
         return;

@@ -39,14 +39,17 @@ NodeStatus node_status_now(const struct controller *controller, size_t index)
 
 bool node_is_future(const struct controller *controller, size_t index)
 {
-    return streq(controller->cluster->nodes.items[index].state, "FUTURE") && !controller->nodes[index]->status->overrides_config;
+    return streq(controller->cluster->nodes.items[index].state, "FUTURE") &&
+           !controller->nodes[index]->status->overrides_config;
 }
 
 void node_refresh(struct controller *controller, const struct node_state *node)
 {
     uint32_t index = (uint32_t)cluster_find_node(controller->cluster, node->status->name);
     NodeStatus status = node_status_now(controller, index);
-    sched_set_usable(controller->sched, index, node->agent && !node->stale.count && !status.down && !status.drain && !node_is_future(controller, index));
+    sched_set_usable(controller->sched, index,
+                     node->agent && !node->stale.count && !status.down && !status.drain &&
+                         !node_is_future(controller, index));
 }
 
 struct node_change {
@@ -81,7 +84,8 @@ static void take_down(struct controller *controller, struct node_state *node)
 {
     for (size_t i = node->jobs.count; i--;) {
         struct job *job = node->jobs.items[i];
-        job_lose_share(controller, job, (size_t)job_share_on(job, node->status->name), !node->agent, "its node was set down");
+        job_lose_share(controller, job, (size_t)job_share_on(job, node->status->name), !node->agent,
+                       "its node was set down");
     }
 }
 
@@ -94,10 +98,13 @@ static void change_status(const struct call *call, size_t index, const struct no
     if (change->state || change->reason) {
         bool back = list_has_ignoring_case("RESUME,IDLE", state);
         status->down = strcaseeq(state, "DOWN") || (now.down && !back);
-        status->drain = list_has_ignoring_case("DRAIN,FAIL", state) || (now.drain && !back && !strcaseeq(state, "UNDRAIN"));
+        status->drain =
+            list_has_ignoring_case("DRAIN,FAIL", state) || (now.drain && !back && !strcaseeq(state, "UNDRAIN"));
         status->overrides_config = true;
         status->reason_time = now_s(controller);
-        record_set_text(&status->reason, !status->down && !status->drain ? "" : change->reason ? change->reason : now.reason);
+        record_set_text(&status->reason, !status->down && !status->drain ? ""
+                                         : change->reason                ? change->reason
+                                                                         : now.reason);
         record_set_text(&status->reason_user, controller->io->user_name(controller->io->context, call->peer->uid));
     }
     if (change->comment)

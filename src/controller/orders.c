@@ -36,8 +36,10 @@ static Control control_of(const struct controller *controller, const Job *record
     const struct partition *partition = cluster_find_partition(controller->cluster, record->partition);
     Control control = CONTROL__INIT;
     if (record->time_limit_min != UNLIMITED && !(partition && partition->over_time_min == UNLIMITED))
-        control.end_ms = (record->start_time + record->suspended_s + (int64_t)record->time_limit_min * 60) * 1000 + record->start_fraction_ms;
-    control.overtime_s = partition && control.end_ms ? (uint32_t)MIN((uint64_t)partition->over_time_min * 60, UINT32_MAX) : 0;
+        control.end_ms = (record->start_time + record->suspended_s + (int64_t)record->time_limit_min * 60) * 1000 +
+                         record->start_fraction_ms;
+    control.overtime_s =
+        partition && control.end_ms ? (uint32_t)MIN((uint64_t)partition->over_time_min * 60, UINT32_MAX) : 0;
     control.suspended = record->state == JOB_STATE__SUSPENDED;
     control.stop = record->completing ? record->state : JOB_STATE__PENDING;
     control.hurry = controller->closing;

@@ -33,7 +33,8 @@ bool peer_is_admin(const struct controller *controller, const struct peer *peer)
 {
     const struct controller_io *io = controller->io;
     return peer->uid == 0 || peer->uid == io->uid ||
-           (!controller->cluster->emulated && streq(io->user_name(io->context, peer->uid), controller->cluster->settings.slurm_user));
+           (!controller->cluster->emulated &&
+            streq(io->user_name(io->context, peer->uid), controller->cluster->settings.slurm_user));
 }
 
 bool peer_may_change(const struct controller *controller, const struct peer *peer, const struct job *job)
@@ -129,7 +130,8 @@ static bool dispatch(const struct call *call)
         call->peer->asked_for_change |= route->changes;
         return may_call(call, route->caller) && route->handle(call);
     }
-    return REFUSE(call->err, "The controller does not know this request", "restart it from the same release as this command");
+    return REFUSE(call->err, "The controller does not know this request",
+                  "restart it from the same release as this command");
 }
 
 void controller_receive(struct controller *controller, struct peer *peer, Message *message)

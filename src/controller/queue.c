@@ -17,7 +17,8 @@ static void admit_next(struct controller *controller, struct family *family)
 {
     for (; family->first_throttled < family->count; family->first_throttled++) {
         struct job *job = &family->jobs[family->first_throttled];
-        if (job->record->state == JOB_STATE__PENDING && job->record->reason == REASON__JobArrayTaskLimit && !job->in_review) {
+        if (job->record->state == JOB_STATE__PENDING && job->record->reason == REASON__JobArrayTaskLimit &&
+            !job->in_review) {
             job_review_soon(controller, job);
             return;
         }
@@ -101,7 +102,8 @@ static bool dies_of_dependency(const struct controller *controller, const JobSpe
     const struct settings *site = &controller->cluster->settings;
     if (spec->kill_on_invalid_dep != CHOICE__DEFAULT)
         return spec->kill_on_invalid_dep == CHOICE__YES;
-    return list_has_ignoring_case(site->dependency_parameters, "kill_invalid_depend") || list_has_ignoring_case(site->scheduler_parameters, "kill_invalid_depend");
+    return list_has_ignoring_case(site->dependency_parameters, "kill_invalid_depend") ||
+           list_has_ignoring_case(site->scheduler_parameters, "kill_invalid_depend");
 }
 
 static uint32_t priority_of(const struct job *job)
@@ -127,7 +129,8 @@ static void queue_or_keep_back(struct controller *controller, struct job *job, R
     }
     job->family->admitted += !job->admitted;
     job->admitted = true;
-    sched_enqueue(controller->sched, &job->sched, job->spec->shapes.items, job->spec->shapes.count, record->priority, record->id);
+    sched_enqueue(controller->sched, &job->sched, job->spec->shapes.items, job->spec->shapes.count, record->priority,
+                  record->id);
 }
 
 static void review(struct controller *controller, struct job *job)

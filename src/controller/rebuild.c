@@ -54,7 +54,8 @@ bool handle_change_partition(const struct call *call)
 {
     struct controller *controller = call->controller;
     const Amendment *amendment = call->message->change_partition;
-    struct partition *partition = *amendment->name ? cluster_find_partition(controller->cluster, amendment->name) : NULL;
+    struct partition *partition =
+        *amendment->name ? cluster_find_partition(controller->cluster, amendment->name) : NULL;
     if (!partition)
         return FAIL(call->err, "Invalid partition name specified");
     SCOPED(problems, problems);
@@ -80,7 +81,9 @@ static bool keeps_running_jobs(const struct controller *controller, const struct
         bool fits = !(*job)->run || holding_from_shares(cluster, *job, &holding, &missing);
         placement_done(&holding.placement);
         if (!fits)
-            return REFUSE(err, "The config was not changed", "job %u is running on CPUs or GPUs of %s that the new one lacks; drain that node first", (*job)->record->id, missing);
+            return REFUSE(err, "The config was not changed",
+                          "job %u is running on CPUs or GPUs of %s that the new one lacks; drain that node first",
+                          (*job)->record->id, missing);
     }
     return true;
 }

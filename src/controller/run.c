@@ -169,7 +169,9 @@ void job_end_share(struct controller *controller, struct job *job, size_t share,
 {
     Job *record = job->record;
     bool was_active = job_is_active(record);
-    JobState state = report->state > JOB_STATE__SUSPENDED && report->state <= JOB_STATE__NODE_FAIL ? report->state : JOB_STATE__CANCELLED;
+    JobState state = report->state > JOB_STATE__SUSPENDED && report->state <= JOB_STATE__NODE_FAIL
+                         ? report->state
+                         : JOB_STATE__CANCELLED;
     Reason reason = state == JOB_STATE__TIMEOUT   ? REASON__TimeLimit
                     : state != JOB_STATE__FAILED  ? REASON__None
                     : *report->failure            ? REASON__JobLaunchFailure

@@ -178,8 +178,10 @@ static void next_history(struct server *server)
         return;
     struct connection *connection = server->history_queue.items[0];
     server->history_queue.count--;
-    memmove(server->history_queue.items, server->history_queue.items + 1, server->history_queue.count * sizeof(struct connection *));
-    server->history = (struct history_read){{.data = server}, true, connection, connection->query, xstrdup(server->cluster_name)};
+    memmove(server->history_queue.items, server->history_queue.items + 1,
+            server->history_queue.count * sizeof(struct connection *));
+    server->history =
+        (struct history_read){{.data = server}, true, connection, connection->query, xstrdup(server->cluster_name)};
     connection->query = NULL;
     uv_queue_work(&server->loop, &server->history.work, run_history, after_history);
 }
@@ -302,8 +304,9 @@ struct server *server_start(const struct server_options *options, struct error *
     server->options = *options;
     server->listener = -1;
     server->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    server->io = (struct controller_io){server, geteuid(), NULL, io_now_ms, io_send, io_commit, io_answer_history, io_load_config,
-                                        io_user_name, io_group_name, io_is_in_group, io_read_load};
+    server->io = (struct controller_io){server,         geteuid(),         NULL,           io_now_ms,    io_send,
+                                        io_commit,      io_answer_history, io_load_config, io_user_name, io_group_name,
+                                        io_is_in_group, io_read_load};
     if (load(server, err))
         return server;
     server_free(server);

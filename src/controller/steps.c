@@ -40,9 +40,11 @@ static bool within_limits(const struct call *call, const Job *record, const Step
     const struct settings *site = &call->controller->cluster->settings;
     for (size_t i = 0; i < step->n_shares; i++)
         if (step->shares[i]->n_ranks > site->max_tasks_per_node)
-            return REFUSE(call->err, "Task count specification invalid", "a step can have %u tasks on a node (MaxTasksPerNode)", site->max_tasks_per_node);
+            return REFUSE(call->err, "Task count specification invalid",
+                          "a step can have %u tasks on a node (MaxTasksPerNode)", site->max_tasks_per_node);
     return record->next_step < MIN(site->max_step_count, STEP_INTERACTIVE) ||
-           REFUSE(call->err, "Step limit reached for this job", "a job can have %u steps (MaxStepCount)", site->max_step_count);
+           REFUSE(call->err, "Step limit reached for this job", "a job can have %u steps (MaxStepCount)",
+                  site->max_step_count);
 }
 
 static void begin(const struct call *call, struct job *job, Step *step)
@@ -69,9 +71,12 @@ static void begin(const struct call *call, struct job *job, Step *step)
 static bool create_or_wait(const struct call *call, struct job *job)
 {
     const StepCreate *create = call->message->step_create;
-    struct step_request request = {create->spec, create->whole_job, create->exact, create->overlap || create->interactive, create->relative};
+    struct step_request request = {create->spec, create->whole_job, create->exact,
+                                   create->overlap || create->interactive, create->relative};
     Step *step = record_new(&step__descriptor);
-    enum step_verdict verdict = job_is_ready(job) ? step_lay_out(job->record, job->spec->record, job->run->steps.items, job->run->steps.count, &request, step, call->err) : STEP_MUST_WAIT;
+    enum step_verdict verdict = job_is_ready(job) ? step_lay_out(job->record, job->spec->record, job->run->steps.items,
+                                                                 job->run->steps.count, &request, step, call->err)
+                                                  : STEP_MUST_WAIT;
     if (verdict == STEP_FITS && within_limits(call, job->record, step)) {
         begin(call, job, step);
         return answer(call, job, step);
@@ -80,7 +85,8 @@ static bool create_or_wait(const struct call *call, struct job *job)
     if (verdict != STEP_MUST_WAIT)
         return false;
     if (create->immediate && job_is_ready(job))
-        return REFUSE(call->err, "Requested nodes are busy", "other steps have the job's CPUs or GPUs; add --overlap to share them");
+        return REFUSE(call->err, "Requested nodes are busy",
+                      "other steps have the job's CPUs or GPUs; add --overlap to share them");
     peer_park(call->controller, call->peer, call->message, job->record->id);
     return true;
 }

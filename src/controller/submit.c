@@ -16,7 +16,8 @@ static bool read_array(const struct settings *site, JobSpec *spec, struct number
     if (!most || spec->kind != JOB_KIND__BATCH)
         return REFUSE(err, BAD_ARRAY, "arrays are for batch jobs, where MaxArraySize is above 0");
     if (!ranges_parse(list, most - 1, indexes) || (throttle && !parse_u32(throttle + 1, &spec->array_throttle)))
-        return REFUSE(err, BAD_ARRAY, "write indexes from 0 to %u (MaxArraySize), such as 0-15, 1,3,5 or 0-99:2%%4", most - 1);
+        return REFUSE(err, BAD_ARRAY, "write indexes from 0 to %u (MaxArraySize), such as 0-15, 1,3,5 or 0-99:2%%4",
+                      most - 1);
 
     spec->array_count = (uint32_t)indexes->count;
     spec->array_min = indexes->items[0];
@@ -32,13 +33,15 @@ static bool is_well_formed(const struct call *call)
 {
     const Submit *submit = call->message->submit;
     const JobSpec *spec = submit->spec;
-    if (!spec || (unsigned)spec->kind > JOB_KIND__SALLOC || (spec->kind == JOB_KIND__BATCH && (!submit->payload || !submit->payload->script.len)))
+    if (!spec || (unsigned)spec->kind > JOB_KIND__SALLOC ||
+        (spec->kind == JOB_KIND__BATCH && (!submit->payload || !submit->payload->script.len)))
         return FAIL(call->err, "Job missing script, or request incomplete");
     if (strlen(spec->name) > LONGEST_NAME || protobuf_c_message_get_packed_size(&spec->base) > LARGEST_SPEC)
         return REFUSE(call->err, "Pathname of a file, directory or other parameter too long",
                       "a job's name can have %d bytes, and all its options 1 MiB", LONGEST_NAME);
     if (submit->payload && protobuf_c_message_get_packed_size(&submit->payload->base) > LARGEST_PAYLOAD)
-        return REFUSE(call->err, "Pathname of a file, directory or other parameter too long", "the script, its arguments and the environment can have 16 MiB");
+        return REFUSE(call->err, "Pathname of a file, directory or other parameter too long",
+                      "the script, its arguments and the environment can have 16 MiB");
     if ((spec->nice < 0 || spec->priority || *spec->admin_comment) && !peer_is_admin(call->controller, call->peer))
         return REFUSE(call->err, ACCESS_DENIED, "only an administrator can raise a job's priority");
     return true;
@@ -50,7 +53,8 @@ static bool has_room(const struct controller *controller, size_t count, struct e
     if (controller->closing)
         return FAIL(err, "The cluster is shutting down");
     if (controller->job_count + count > most)
-        return REFUSE(err, "Resource temporarily unavailable", "the controller keeps at most %u waiting, running and recent jobs (MaxJobCount)", most);
+        return REFUSE(err, "Resource temporarily unavailable",
+                      "the controller keeps at most %u waiting, running and recent jobs (MaxJobCount)", most);
     return controller->last.last_job_id + count < STEP_INTERACTIVE || FAIL(err, "The cluster has used up its job ids");
 }
 
@@ -58,7 +62,8 @@ static bool meets_deadline(const struct controller *controller, const JobSpec *s
 {
     uint32_t needed = spec->time_min_min ? spec->time_min_min : spec->time_limit_min;
     int64_t earliest_end = MAX(now_s(controller), spec->begin_time) + (needed == UNLIMITED ? 0 : (int64_t)needed * 60);
-    return !spec->deadline || earliest_end <= spec->deadline || REFUSE(err, BAD_TIME_LIMIT, "the job cannot end before its --deadline");
+    return !spec->deadline || earliest_end <= spec->deadline ||
+           REFUSE(err, BAD_TIME_LIMIT, "the job cannot end before its --deadline");
 }
 
 static struct spec *make_spec(const struct call *call)
@@ -79,7 +84,8 @@ static uint32_t next_id(const struct controller *controller)
     return MAX(controller->last.last_job_id + 1, controller->cluster->settings.first_job_id);
 }
 
-static struct family *create(const struct call *call, struct spec *spec, const Job *model, const struct numbers *indexes)
+static struct family *create(const struct call *call, struct spec *spec, const Job *model,
+                             const struct numbers *indexes)
 {
     struct controller *controller = call->controller;
     struct family *family = family_add(controller, next_id(controller), (uint32_t)MAX(indexes->count, 1));
@@ -138,7 +144,8 @@ static bool estimate(const struct call *call, const struct spec *spec, Job *mode
     VEC_EACH (shape, &spec->shapes) {
         struct holding holding = {.shape = *shape};
         int64_t start;
-        if ((*shape)->barred == REASON__None && sched_foresee(controller->sched, *shape, now, &start, &holding.placement) &&
+        if ((*shape)->barred == REASON__None &&
+            sched_foresee(controller->sched, *shape, now, &start, &holding.placement) &&
             (!model->start_time || start < model->start_time)) {
             model->start_time = start;
             shares_from_holding(controller->cluster, &holding, model);
@@ -148,7 +155,10 @@ static bool estimate(const struct call *call, const struct spec *spec, Job *mode
     SCOPED(buf, why);
     spec_describe_bar(spec, &why);
     if (!model->start_time)
-        return REFUSE(call->err, why.size ? "Requested partition configuration not available now" : "Required node not available (down, drained or reserved)", "%s", buf_text(&why));
+        return REFUSE(call->err,
+                      why.size ? "Requested partition configuration not available now"
+                               : "Required node not available (down, drained or reserved)",
+                      "%s", buf_text(&why));
     Submitted submitted = SUBMITTED__INIT;
     submitted.job_id = next_id(controller);
     submitted.estimate = model;
@@ -161,7 +171,8 @@ static struct job *find_earlier_copy(const struct call *call)
     const Submit *submit = call->message->submit;
     for (size_t i = call->controller->families.count; submit->repeated && submit->spec->token && i--;) {
         struct family *family = call->controller->families.items[i].family;
-        if (family && family->jobs->spec->record->token == submit->spec->token && family->jobs->spec->record->uid == call->peer->uid)
+        if (family && family->jobs->spec->record->token == submit->spec->token &&
+            family->jobs->spec->record->uid == call->peer->uid)
             return family->jobs;
     }
     return NULL;
@@ -171,9 +182,10 @@ static bool submit_new(const struct call *call, struct spec *spec, Job *model)
 {
     struct controller *controller = call->controller;
     SCOPED(numbers, indexes);
-    if (!spec_admit(controller, spec, call->err) || !read_array(&controller->cluster->settings, spec->record, &indexes, call->err) ||
-        !conditions_parse(controller, spec->record->dependency, model, call->err) || !meets_deadline(controller, spec->record, call->err) ||
-        !has_room(controller, MAX(indexes.count, 1), call->err))
+    if (!spec_admit(controller, spec, call->err) ||
+        !read_array(&controller->cluster->settings, spec->record, &indexes, call->err) ||
+        !conditions_parse(controller, spec->record->dependency, model, call->err) ||
+        !meets_deadline(controller, spec->record, call->err) || !has_room(controller, MAX(indexes.count, 1), call->err))
         return false;
     model->submit_time = now_s(controller);
     model->hold = spec->record->hold ? REASON__JobHeldUser : REASON__None;

@@ -4,10 +4,10 @@
 /* The fields of JobSpec that can be changed. */
 #define AT_ANY_TIME "name,comment,wckey,mail_user,mail_type,requeue,array_throttle,time_limit_min,nice"
 #define BY_ADMIN "admin_comment,priority"
-#define WHILE_PENDING \
+#define WHILE_PENDING                                                                                                  \
     "account,qos,reservation,dependency,begin_time,deadline,input,output,error,work_dir,time_min_min," OF_SHAPE
-#define OF_SHAPE \
-    "partition,min_nodes,max_nodes,ntasks,ntasks_per_node,cpus_per_task,min_cpus,mem_basis,mem_mb,tmp_mb,gres," \
+#define OF_SHAPE                                                                                                       \
+    "partition,min_nodes,max_nodes,ntasks,ntasks_per_node,cpus_per_task,min_cpus,mem_basis,mem_mb,tmp_mb,gres,"        \
     "licenses,constraint,prefer,nodelist,exclude,exclusive,oversubscribe,contiguous"
 
 enum { LONGEST_VALUE = 65536 };
@@ -26,13 +26,15 @@ static bool may_change(const struct job *job, const struct update *update, struc
     if (!request->values || protobuf_c_message_get_packed_size(&request->values->base) > LONGEST_VALUE)
         return FAIL(err, "Pathname of a file, directory or other parameter too long");
     for (size_t i = 0; i < request->n_fields; i++)
-        if (!list_has(AT_ANY_TIME "," BY_ADMIN "," WHILE_PENDING, request->fields[i]) || strchr(request->fields[i], ','))
+        if (!list_has(AT_ANY_TIME "," BY_ADMIN "," WHILE_PENDING, request->fields[i]) ||
+            strchr(request->fields[i], ','))
             return FAIL(err, "A job's %s cannot be changed", request->fields[i]);
     if (job_has_ended(job->record))
         return FAIL(err, "Job has already finished");
     if (job->record->state != JOB_STATE__PENDING && changes(request, WHILE_PENDING))
         return FAIL(err, NOT_PENDING);
-    if (!update->by_admin && (changes(request, BY_ADMIN) || (changes(request, "nice") && request->values->nice < job->spec->record->nice)))
+    if (!update->by_admin &&
+        (changes(request, BY_ADMIN) || (changes(request, "nice") && request->values->nice < job->spec->record->nice)))
         return REFUSE(err, ACCESS_DENIED, "only an administrator can do this");
     return true;
 }
@@ -45,12 +47,14 @@ static uint32_t new_time_limit(const ChangeJobs *request, uint32_t old)
     return changes(request, "time_limit_min") ? request->values->time_limit_min : 0;
 }
 
-static struct spec *changed_spec(struct controller *controller, const struct job *job, const ChangeJobs *request, struct error *err)
+static struct spec *changed_spec(struct controller *controller, const struct job *job, const ChangeJobs *request,
+                                 struct error *err)
 {
     JobSpec *record = record_clone(job->spec->record);
     struct spec *spec = spec_new(record, controller->last.last_spec_id + 1);
     for (size_t i = 0; i < request->n_fields; i++)
-        record_copy_field(record, request->values, protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, request->fields[i]));
+        record_copy_field(record, request->values,
+                          protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, request->fields[i]));
     if (request->time_change_min)
         record->time_limit_min = new_time_limit(request, job->record->time_limit_min);
     bool reshaped = request->time_change_min || changes(request, OF_SHAPE ",reservation,time_limit_min,time_min_min");
@@ -119,7 +123,8 @@ bool job_update(struct controller *controller, struct job *job, struct update *u
     draft->id = job->record->id;
     draft->array_id = job->record->array_id;
     bool redepends = changes(request, "dependency");
-    bool ok = (!redepends || conditions_parse(controller, request->values->dependency, draft, err)) && find_spec(controller, job, update, err);
+    bool ok = (!redepends || conditions_parse(controller, request->values->dependency, draft, err)) &&
+              find_spec(controller, job, update, err);
     if (ok && redepends)
         conditions_copy(job->record, draft);
     if (ok)

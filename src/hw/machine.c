@@ -21,7 +21,8 @@ static uint32_t count_of(hwloc_topology_t topology, hwloc_obj_type_t type)
 /* slurm.conf can describe only a regular machine. One that is not, as with two kinds of core, becomes a flat one. */
 static void count_cpus(hwloc_topology_t topology, struct machine *machine)
 {
-    uint32_t sockets = count_of(topology, HWLOC_OBJ_PACKAGE), cores = count_of(topology, HWLOC_OBJ_CORE), threads = count_of(topology, HWLOC_OBJ_PU);
+    uint32_t sockets = count_of(topology, HWLOC_OBJ_PACKAGE), cores = count_of(topology, HWLOC_OBJ_CORE),
+             threads = count_of(topology, HWLOC_OBJ_PU);
     if (threads % cores || hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE) <= 0)
         cores = threads;
     if (cores % sockets)
@@ -49,7 +50,8 @@ bool machine_detect(struct machine *machine, const char *devices, struct error *
     setenv("HWLOC_PLUGINS_PATH", "", false); /* its plugins load graphics libraries, and are slow to start */
     if (hwloc_topology_init(&topology) != 0)
         return FAIL(err, "cannot read this machine's hardware: %s", strerror(errno));
-    bool ok = hwloc_topology_load(topology) == 0 || FAIL(err, "cannot read this machine's hardware: %s", strerror(errno));
+    bool ok =
+        hwloc_topology_load(topology) == 0 || FAIL(err, "cannot read this machine's hardware: %s", strerror(errno));
     if (ok)
         count_cpus(topology, machine);
     hwloc_topology_destroy(topology);
@@ -66,7 +68,8 @@ bool machine_detect(struct machine *machine, const char *devices, struct error *
 void machine_imagine(struct machine *machine)
 {
     enum { GPUS = 8 };
-    *machine = (struct machine){.name = "gpu1", .sockets = 2, .cores_per_socket = 32, .threads_per_core = 2, .mem_mb = 1 << 20};
+    *machine = (struct machine){
+        .name = "gpu1", .sockets = 2, .cores_per_socket = 32, .threads_per_core = 2, .mem_mb = 1 << 20};
     for (uint32_t i = 0; i < GPUS; i++)
         VEC_PUSH(&machine->gpus, i);
 }

@@ -6,7 +6,8 @@
 #include "base/ranges.h"
 #include "model/gres.h"
 
-static const char *const gpu_variables[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "GPU_DEVICE_ORDINAL"};
+static const char *const gpu_variables[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK",
+                                            "GPU_DEVICE_ORDINAL"};
 
 static void unset_all(struct env *env, const char *names)
 {
@@ -45,7 +46,8 @@ void format_tres_per_task(struct buf *out, const JobSpec *spec)
         buf_printf(out, "cpu=%u", spec->cpus_per_task);
     gres_parse(&arena, spec->gpus_per_task, "gpu", &gpus);
     VEC_EACH (gpu, &gpus)
-        buf_printf(out, "%sgres/gpu%s%s=%" PRIu64, out->size > start ? "," : "", *gpu->type ? ":" : "", gpu->type, gpu->count);
+        buf_printf(out, "%sgres/gpu%s%s=%" PRIu64, out->size > start ? "," : "", *gpu->type ? ":" : "", gpu->type,
+                   gpu->count);
 }
 
 static void set_identity(struct env *env, const Job *job, const JobSpec *spec, const char *cluster)
@@ -103,7 +105,8 @@ static void set_options(struct env *env, const Job *job, const JobSpec *spec)
     env_set_count(env, "SLURM_THREADS_PER_CORE", spec->threads_per_core);
     env_set_count(env, "SLURM_OVERCOMMIT", spec->overcommit);
     env_set_count(env, "SLURM_DIST_PLANESIZE", spec->plane_size);
-    env_set_text(env, "SLURM_DISTRIBUTION", (size_t)spec->distribution < COUNT(distributions) ? distributions[spec->distribution] : "");
+    env_set_text(env, "SLURM_DISTRIBUTION",
+                 (size_t)spec->distribution < COUNT(distributions) ? distributions[spec->distribution] : "");
     env_set_text(env, "SLURM_GPUS", spec->gpus);
     env_set_text(env, "SLURM_GPUS_PER_NODE", spec->gpus_per_node);
     env_set_text(env, "SLURM_GPUS_PER_TASK", spec->gpus_per_task);
@@ -122,7 +125,8 @@ static void set_layout(struct env *env, const Job *job, const JobSpec *spec)
     SCOPED(words, names);
     SCOPED(numbers, tasks);
     SCOPED(numbers, cpus);
-    bool counted = spec->ntasks || spec->ntasks_per_node || spec->ntasks_per_gpu || (*spec->gpus_per_task && *spec->gpus);
+    bool counted =
+        spec->ntasks || spec->ntasks_per_node || spec->ntasks_per_gpu || (*spec->gpus_per_task && *spec->gpus);
     job_node_names(job, &names);
     for (size_t i = 0; i < job->n_shares; i++) {
         /* With no count given, launchers take this as the number of slots. */
@@ -146,9 +150,12 @@ void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, co
     set_array(env, job, spec);
     set_options(env, job, spec);
     set_layout(env, job, spec);
-    unset_all(env, "SLURMD_NODENAME SLURM_CPUS_ON_NODE SLURM_GPUS_ON_NODE SLURM_JOB_GPUS SLURM_STEP_GPUS SLURM_PROCID SLURM_LOCALID "
-                   "SLURM_NODEID SLURM_GTIDS SLURM_TASK_PID SLURM_STEP_ID SLURM_STEPID SLURM_STEP_NODELIST SLURM_STEP_NUM_NODES "
-                   "SLURM_STEP_NUM_TASKS SLURM_STEP_TASKS_PER_NODE");
+    unset_all(
+        env,
+        "SLURMD_NODENAME SLURM_CPUS_ON_NODE SLURM_GPUS_ON_NODE SLURM_JOB_GPUS SLURM_STEP_GPUS SLURM_PROCID "
+        "SLURM_LOCALID "
+        "SLURM_NODEID SLURM_GTIDS SLURM_TASK_PID SLURM_STEP_ID SLURM_STEPID SLURM_STEP_NODELIST SLURM_STEP_NUM_NODES "
+        "SLURM_STEP_NUM_TASKS SLURM_STEP_TASKS_PER_NODE");
 }
 
 /* Bit i of `mask` is share->gpus[i]. */

@@ -7,14 +7,17 @@
 #include "base/files.h"
 #include "hw/machine.h"
 
-#define HEADING "# Made from this machine's hardware each time the cluster starts. To change it, copy the folder and use\n# `berth up --conf FOLDER`.\n"
+#define HEADING                                                                                                        \
+    "# Made from this machine's hardware each time the cluster starts. To change it, copy the folder and use\n# "      \
+    "`berth up --conf FOLDER`.\n"
 
 static void format_slurm_conf(struct buf *out, const struct machine *machine)
 {
     uint32_t cpus = machine->sockets * machine->cores_per_socket * machine->threads_per_core;
-    buf_puts(out, HEADING "ClusterName=berth\nSelectType=select/cons_tres\nSelectTypeParameters=CR_Core_Memory\nGresTypes=gpu\nMaxArraySize=100001\n");
-    buf_printf(out, "NodeName=%s Sockets=%u CoresPerSocket=%u ThreadsPerCore=%u RealMemory=%" PRIu64, machine->name, machine->sockets,
-               machine->cores_per_socket, machine->threads_per_core, machine->mem_mb);
+    buf_puts(out, HEADING "ClusterName=berth\nSelectType=select/"
+                          "cons_tres\nSelectTypeParameters=CR_Core_Memory\nGresTypes=gpu\nMaxArraySize=100001\n");
+    buf_printf(out, "NodeName=%s Sockets=%u CoresPerSocket=%u ThreadsPerCore=%u RealMemory=%" PRIu64, machine->name,
+               machine->sockets, machine->cores_per_socket, machine->threads_per_core, machine->mem_mb);
     if (machine->gpus.count) {
         /* Whole cores, so that one job on each GPU always fits. */
         uint32_t share = cpus / machine->threads_per_core / (uint32_t)machine->gpus.count * machine->threads_per_core;

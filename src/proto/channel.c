@@ -33,7 +33,8 @@ void frame_put_packed(struct buf *out, Message__BodyCase kind, const struct buf 
 
     Message message = MESSAGE__INIT;
     message.base.n_unknown_fields = 1;
-    message.base.unknown_fields = &(ProtobufCMessageUnknownField){kind, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED, field.size, (uint8_t *)field.data};
+    message.base.unknown_fields =
+        &(ProtobufCMessageUnknownField){kind, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED, field.size, (uint8_t *)field.data};
     frame_put(out, &message);
 }
 
@@ -98,7 +99,8 @@ Message *channel_take(struct channel *channel, struct arena *arena)
     if (channel->fault || waiting - sizeof(header) < size)
         return NULL;
 
-    Message *message = record_unpack(&message__descriptor, arena, channel->in.data + channel->taken + sizeof(header), size);
+    Message *message =
+        record_unpack(&message__descriptor, arena, channel->in.data + channel->taken + sizeof(header), size);
     channel->taken += sizeof(header) + size;
     if (!message)
         channel->fault = "the message is damaged";

@@ -10,10 +10,11 @@
 enum { PROTOCOL_VERSION = 1, LARGEST_MESSAGE = 32 << 20 };
 
 /* A message on the stack: MESSAGE(SUBMIT, submit, &submit). */
-#define MESSAGE(kind, field, value) \
-    (&(Message){.base = PROTOBUF_C_MESSAGE_INIT(&message__descriptor), .body_case = MESSAGE__BODY_##kind, .field = (value)})
+#define MESSAGE(kind, field, value)                                                                                    \
+    (&(Message){                                                                                                       \
+        .base = PROTOBUF_C_MESSAGE_INIT(&message__descriptor), .body_case = MESSAGE__BODY_##kind, .field = (value)})
 #define EMPTY_MESSAGE(kind, field) MESSAGE(kind, field, &(Empty)EMPTY__INIT)
-#define ORDER(kind, field, value) \
+#define ORDER(kind, field, value)                                                                                      \
     (&(Order){.base = PROTOBUF_C_MESSAGE_INIT(&order__descriptor), .kind_case = ORDER__KIND_##kind, .field = (value)})
 
 void frame_put(struct buf *out, const Message *message);

@@ -18,7 +18,8 @@ static void write_piece(struct job_list *list)
     buf_done(&list->piece);
 }
 
-void job_list_add(struct job_list *list, const Job *job, const JobSpec *spec, int64_t spec_id, Step *const *steps, size_t step_count)
+void job_list_add(struct job_list *list, const Job *job, const JobSpec *spec, int64_t spec_id, Step *const *steps,
+                  size_t step_count)
 {
     JobInfo info = JOB_INFO__INIT, *entry = &info;
     info.job = (Job *)job;

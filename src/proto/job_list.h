@@ -14,6 +14,7 @@ struct job_list {
 
 void job_list_done(struct job_list *list);
 
-void job_list_add(struct job_list *list, const Job *job, const JobSpec *spec, int64_t spec_id, Step *const *steps, size_t step_count);
+void job_list_add(struct job_list *list, const Job *job, const JobSpec *spec, int64_t spec_id, Step *const *steps,
+                  size_t step_count);
 /* Writes what is left, and a Done. */
 void job_list_end(struct job_list *list);

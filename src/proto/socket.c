@@ -33,8 +33,9 @@ int socket_listen(const char *path)
     SCOPED_FD folder = -1;
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     unlink(path);
-    if (fd >= 0 && !(make_address(path, &address, &folder) && bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
-                     chmod(path, 0666) == 0 && listen(fd, SOMAXCONN) == 0))
+    if (fd >= 0 &&
+        !(make_address(path, &address, &folder) && bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+          chmod(path, 0666) == 0 && listen(fd, SOMAXCONN) == 0))
         fd_close(&fd);
     return fd;
 }
@@ -44,8 +45,9 @@ int socket_connect(const char *path)
     struct sockaddr_un address;
     SCOPED_FD folder = -1;
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && !(make_address(path, &address, &folder) && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
-                     fcntl(fd, F_SETFL, O_NONBLOCK) == 0))
+    if (fd >= 0 &&
+        !(make_address(path, &address, &folder) && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+          fcntl(fd, F_SETFL, O_NONBLOCK) == 0))
         fd_close(&fd);
     return fd;
 }
@@ -74,10 +76,12 @@ union one_fd {
 bool socket_send_fd(int socket, int fd)
 {
     union one_fd control = {.room = {0}};
-    control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    control.header =
+        (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
     struct iovec data = {&(char){0}, 1};
-    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)};
+    struct msghdr message = {
+        .msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)};
     return sendmsg(socket, &message, MSG_NOSIGNAL) >= 0;
 }
 
@@ -85,7 +89,8 @@ int socket_receive_fd(int socket)
 {
     union one_fd control = {.room = {0}};
     struct iovec data = {&(char){0}, 1};
-    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)};
+    struct msghdr message = {
+        .msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)};
     ssize_t received = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
     int fd = -1;
     if (received > 0 && control.header.cmsg_type == SCM_RIGHTS)
@@ -128,7 +133,8 @@ const char *state_node_folder(struct arena *arena, const char *state, const char
     return arena_printf(arena, "%s/nodes/%s", state, node);
 }
 
-const char *state_job_file(struct arena *arena, const char *node_folder, uint32_t job, uint32_t attempt, const char *suffix)
+const char *state_job_file(struct arena *arena, const char *node_folder, uint32_t job, uint32_t attempt,
+                           const char *suffix)
 {
     return arena_printf(arena, "%s/%u.%u.%s", node_folder, job, attempt, suffix);
 }

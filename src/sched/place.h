@@ -17,8 +17,8 @@ struct placement {
 
 void placement_done(struct placement *placement);
 
-/* `pools`, which says what is free, and `usable` have an entry for every node; a NULL `usable` means all are. `placement` may be NULL, to ask
- * only whether the demand fits. */
+/* `pools`, which says what is free, and `usable` have an entry for every node; a NULL `usable` means all are.
+ * `placement` may be NULL, to ask only whether the demand fits. */
 bool place(const struct demand *demand, const struct pool *pools, const bool *usable, struct placement *placement);
 
 /* The least that any node of the job must take. */

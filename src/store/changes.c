@@ -74,7 +74,8 @@ void batch_put_job(struct batch *batch, const Job *job, int64_t spec_id, uint32_
 
 void batch_put_attempt(struct batch *batch, const Job *job, int64_t spec_id, uint32_t uid)
 {
-    add(batch, job, (struct change){PUT_ATTEMPT, .numbers = {job->id, job->array_id, spec_id, uid, job->end_time, job->attempt}});
+    add(batch, job,
+        (struct change){PUT_ATTEMPT, .numbers = {job->id, job->array_id, spec_id, uid, job->end_time, job->attempt}});
 }
 
 void batch_put_step(struct batch *batch, const Step *step)

@@ -31,8 +31,10 @@ static void add_numbers(struct buf *sql, const uint32_t *numbers, size_t count)
 static void add_source(struct buf *sql, const char *table, const char *attempt, const JobFilter *filter)
 {
     SCOPED(numbers, ids);
-    buf_printf(sql, "SELECT t.record, specs.record, spec_id, t.id AS id, %s AS attempt FROM %s AS t"
-                    " LEFT JOIN specs ON specs.id = spec_id WHERE %send_time >= ?1", attempt, table, filter->n_jobs ? "+" : "");
+    buf_printf(sql,
+               "SELECT t.record, specs.record, spec_id, t.id AS id, %s AS attempt FROM %s AS t"
+               " LEFT JOIN specs ON specs.id = spec_id WHERE %send_time >= ?1",
+               attempt, table, filter->n_jobs ? "+" : "");
     for (size_t i = 0; i < filter->n_jobs; i++)
         VEC_PUSH(&ids, filter->jobs[i]->id);
     if (ids.count) {
@@ -100,7 +102,8 @@ static bool visit_row(struct search *search, struct query *jobs)
     return job && search->spec && (!is_wanted(search, job) || add_job(search, job, &arena));
 }
 
-void store_answer_history(struct store *store, const ListHistory *query, const char *cluster, int64_t now, struct buf *frames)
+void store_answer_history(struct store *store, const ListHistory *query, const char *cluster, int64_t now,
+                          struct buf *frames)
 {
     static const JobFilter everything = JOB_FILTER__INIT;
     SCOPED(buf, sql);
@@ -118,12 +121,14 @@ void store_answer_history(struct store *store, const ListHistory *query, const c
     }
     buf_puts(&sql, query->all_attempts ? " ORDER BY id, attempt" : " ORDER BY +t.id");
     query_begin(&jobs, store->historian, sql.data, query->since);
-    query_begin(&search.steps, store->historian, "SELECT record FROM steps WHERE job_id = ?1 AND attempt = ?2 ORDER BY id", 0);
+    query_begin(&search.steps, store->historian,
+                "SELECT record FROM steps WHERE job_id = ?1 AND attempt = ?2 ORDER BY id", 0);
     while (query_next(&jobs) && visit_row(&search, &jobs))
         continue;
 
     struct error err;
-    error_set(&err, "cannot read the history: %s", sqlite3_errstr(jobs.result == SQLITE_ROW ? search.steps.result : jobs.result));
+    error_set(&err, "cannot read the history: %s",
+              sqlite3_errstr(jobs.result == SQLITE_ROW ? search.steps.result : jobs.result));
     if (jobs.result == SQLITE_DONE)
         job_list_end(&search.list);
     else

@@ -8,7 +8,20 @@
 /* The end_time of a job that has not ended, so that one range of the index holds everything live. */
 #define NOT_ENDED INT64_MAX
 
-enum change_kind { PUT_PAYLOAD, DROP_PAYLOAD, PUT_SPEC, PUT_JOB, PUT_ATTEMPT, PUT_STEP, PUT_NODE, PUT_AMENDMENT, DROP_AMENDMENTS, BEGIN, COMMIT, CHANGE_KINDS };
+enum change_kind {
+    PUT_PAYLOAD,
+    DROP_PAYLOAD,
+    PUT_SPEC,
+    PUT_JOB,
+    PUT_ATTEMPT,
+    PUT_STEP,
+    PUT_NODE,
+    PUT_AMENDMENT,
+    DROP_AMENDMENTS,
+    BEGIN,
+    COMMIT,
+    CHANGE_KINDS
+};
 
 struct store {
     sqlite3 *writer, *reader, *historian;

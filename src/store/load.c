@@ -1,15 +1,16 @@
 /* Reading what the controller needs. */
 #include "store/internal.h"
 
-#define LIVE_IDS \
-    "SELECT id FROM jobs WHERE end_time >= ?1 UNION " \
+#define LIVE_IDS                                                                                                       \
+    "SELECT id FROM jobs WHERE end_time >= ?1 UNION "                                                                  \
     "SELECT id FROM jobs WHERE array_id IN (SELECT array_id FROM jobs INDEXED BY jobs_by_end WHERE end_time >= ?1)"
 
 static bool load_counters(struct query *query, sqlite3 *db, struct store_counters *counters)
 {
     query_begin(query, db, "SELECT (SELECT max(id) FROM jobs), (SELECT max(id) FROM specs)", 0);
     while (query_next(query))
-        *counters = (struct store_counters){(uint32_t)sqlite3_column_int64(query->statement, 0), sqlite3_column_int64(query->statement, 1)};
+        *counters = (struct store_counters){(uint32_t)sqlite3_column_int64(query->statement, 0),
+                                            sqlite3_column_int64(query->statement, 1)};
     return query->result == SQLITE_DONE;
 }
 
@@ -33,7 +34,8 @@ static bool load_jobs(struct query *query, sqlite3 *db, int64_t since, const str
 {
     query_begin(query, db,
                 "SELECT jobs.record, specs.record, spec_id FROM jobs LEFT JOIN specs ON specs.id = spec_id"
-                " WHERE jobs.id IN (" LIVE_IDS ") ORDER BY jobs.id", since);
+                " WHERE jobs.id IN (" LIVE_IDS ") ORDER BY jobs.id",
+                since);
     for (int64_t previous = 0; query_next(query);) {
         int64_t spec_id = sqlite3_column_int64(query->statement, 2);
         Job *job = query_record(query, 0, &job__descriptor, NULL);
@@ -49,18 +51,21 @@ static bool load_jobs(struct query *query, sqlite3 *db, int64_t since, const str
 
 static bool load_steps(struct query *query, sqlite3 *db, const struct store_visitor *visitor)
 {
-    query_begin(query, db, "SELECT record FROM steps WHERE running AND job_id IN (SELECT id FROM jobs WHERE end_time = ?1)", NOT_ENDED);
+    query_begin(query, db,
+                "SELECT record FROM steps WHERE running AND job_id IN (SELECT id FROM jobs WHERE end_time = ?1)",
+                NOT_ENDED);
     for (Step *step; query_next(query) && (step = query_record(query, 0, &step__descriptor, NULL));)
         visitor->step(visitor->context, step);
     return query->result == SQLITE_DONE;
 }
 
-bool store_load(struct store *store, int64_t since, const struct store_visitor *visitor, struct store_counters *counters, struct error *err)
+bool store_load(struct store *store, int64_t since, const struct store_visitor *visitor,
+                struct store_counters *counters, struct error *err)
 {
     SCOPED(query, query);
     sqlite3 *db = store->reader;
-    if (!load_counters(&query, db, counters) || !load_amendments(&query, db, visitor) || !load_nodes(&query, db, visitor) ||
-        !load_jobs(&query, db, since, visitor) || !load_steps(&query, db, visitor))
+    if (!load_counters(&query, db, counters) || !load_amendments(&query, db, visitor) ||
+        !load_nodes(&query, db, visitor) || !load_jobs(&query, db, since, visitor) || !load_steps(&query, db, visitor))
         return FAIL(err, "cannot read %s: %s", sqlite3_db_filename(db, "main"), sqlite3_errstr(query.result));
 
     /* If this fails, as on a full disk, the next load does it. */

@@ -41,7 +41,8 @@ static bool read_number(sqlite3 *db, const char *sql, int64_t *number)
 static bool refuse_damaged(const char *path, const char *cause, struct error *err)
 {
     error_set(err, "the database %s is damaged (%s), and was left as it is", path, cause);
-    error_hint(err, "restore it from a backup, or move it and its -wal file aside to start with no jobs and no history");
+    error_hint(err,
+               "restore it from a backup, or move it and its -wal file aside to start with no jobs and no history");
     return false;
 }
 
@@ -86,12 +87,13 @@ static bool migrate(sqlite3 *db, const struct schema *schema, size_t version)
     return sqlite3_exec(db, sql.data, NULL, NULL, NULL) == SQLITE_OK;
 }
 
-static sqlite3 *open_at(const char *path, const struct schema *schema, size_t version, const char *modes, struct error *err)
+static sqlite3 *open_at(const char *path, const struct schema *schema, size_t version, const char *modes,
+                        struct error *err)
 {
     sqlite3 *db = NULL;
     if (sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK &&
-        sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS) == SQLITE_OK && sqlite3_exec(db, modes, NULL, NULL, NULL) == SQLITE_OK &&
-        migrate(db, schema, version))
+        sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS) == SQLITE_OK &&
+        sqlite3_exec(db, modes, NULL, NULL, NULL) == SQLITE_OK && migrate(db, schema, version))
         return db;
     error_set(err, "cannot set up %s: %s", path, sqlite3_errmsg(db));
     sqlite3_close(db);
@@ -112,7 +114,8 @@ static bool create(const char *path, const struct schema *schema, struct error *
     if (!db)
         return false;
     sqlite3_close(db);
-    return (fsync(fd) == 0 && rename(draft, path) == 0 && fsync(folder) == 0) || FAIL(err, "cannot create %s: %s", path, strerror(errno));
+    return (fsync(fd) == 0 && rename(draft, path) == 0 && fsync(folder) == 0) ||
+           FAIL(err, "cannot create %s: %s", path, strerror(errno));
 }
 
 sqlite3 *schema_open(const char *path, const struct schema *schema, struct error *err)

@@ -17,7 +17,8 @@ struct store *store_open(const char *path, struct error *err)
     struct store *store = xcalloc(1, sizeof(*store));
     store->writer = writer;
     if (changes_prepare(store) && open_reader(path, &store->reader) && open_reader(path, &store->historian) &&
-        sqlite3_prepare_v2(store->reader, "SELECT record FROM payloads WHERE id = ?1", -1, &store->payload, NULL) == SQLITE_OK)
+        sqlite3_prepare_v2(store->reader, "SELECT record FROM payloads WHERE id = ?1", -1, &store->payload, NULL) ==
+            SQLITE_OK)
         return store;
     error_set(err, "cannot use the database %s: %s", path, sqlite3_errmsg(store->reader ? store->reader : writer));
     store_close(store);
@@ -62,7 +63,9 @@ void *query_record(struct query *query, int column, const ProtobufCMessageDescri
 {
     const void *data = sqlite3_column_blob(query->statement, column);
     size_t size = (size_t)sqlite3_column_bytes(query->statement, column);
-    void *record = sqlite3_column_type(query->statement, column) == SQLITE_BLOB ? record_unpack(type, arena, size ? data : "", size) : NULL;
+    void *record = sqlite3_column_type(query->statement, column) == SQLITE_BLOB
+                       ? record_unpack(type, arena, size ? data : "", size)
+                       : NULL;
     if (!record)
         query->result = SQLITE_CORRUPT;
     return record;

@@ -54,7 +54,8 @@ struct store_counters {
 
 /* Reads the jobs that had not ended by `since`, each with the rest of its array, and drops the payloads of all others.
  * No commit may be under way. */
-bool store_load(struct store *store, int64_t since, const struct store_visitor *visitor, struct store_counters *counters, struct error *err);
+bool store_load(struct store *store, int64_t since, const struct store_visitor *visitor,
+                struct store_counters *counters, struct error *err);
 
 /* NULL if it is not there. */
 Payload *store_read_payload(struct store *store, uint32_t id, struct arena *arena);
@@ -68,4 +69,5 @@ struct job_records {
 void store_read_jobs(struct store *store, uint32_t id, struct arena *arena, struct job_records *jobs);
 
 /* Appends the answer to the query as frames, the last of which is a Done or a Failure. */
-void store_answer_history(struct store *store, const ListHistory *query, const char *cluster, int64_t now, struct buf *frames);
+void store_answer_history(struct store *store, const ListHistory *query, const char *cluster, int64_t now,
+                          struct buf *frames);

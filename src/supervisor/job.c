@@ -36,7 +36,8 @@ void job_begin(struct supervisor *supervisor)
     struct error err;
     usage__init(&supervisor->usage);
     supervisor->kill_at_ms = NEVER;
-    supervisor->owner_due_ms = head && spec->kind != JOB_KIND__BATCH && !spec->no_shell ? clock_steady_ms() + OWNER_WAIT_MS : NEVER;
+    supervisor->owner_due_ms =
+        head && spec->kind != JOB_KIND__BATCH && !spec->no_shell ? clock_steady_ms() + OWNER_WAIT_MS : NEVER;
 
     Report ready = REPORT__INIT;
     ready.session = (uint32_t)getpid();
@@ -47,7 +48,8 @@ void job_begin(struct supervisor *supervisor)
     if (!supervisor->journal.complete) {
         error_set(&err, "cannot write in %s: %s", supervisor->folder, strerror(errno));
         fail(supervisor, err.text);
-    } else if (!user_find(supervisor, &err) || (head && spec->kind == JOB_KIND__BATCH && !script_start(supervisor, &err))) {
+    } else if (!user_find(supervisor, &err) ||
+               (head && spec->kind == JOB_KIND__BATCH && !script_start(supervisor, &err))) {
         fail(supervisor, err.text);
     }
     job_control(supervisor, supervisor->launch->control);
@@ -89,7 +91,8 @@ void job_signal(struct supervisor *supervisor, const Signal *signal)
         kill(supervisor->script_pid, (int)signal->number);
     VEC_EACH (entry, &supervisor->steps) {
         struct step *step = *entry;
-        if (signal->target != SIGNAL__TARGET__STEPS && !(signal->target == SIGNAL__TARGET__ONE_STEP && step->record->id == signal->step))
+        if (signal->target != SIGNAL__TARGET__STEPS &&
+            !(signal->target == SIGNAL__TARGET__ONE_STEP && step->record->id == signal->step))
             continue;
         if (signal->cancel) {
             step_tell_cancellation(supervisor, step, JOB_STATE__CANCELLED);
@@ -109,10 +112,11 @@ void format_cancellation(struct buf *out, const struct supervisor *supervisor, c
     }
     buf_printf(out, " ON %s CANCELLED AT ", supervisor->node);
     format_date_iso(out, clock_wall_ms() / 1000);
-    buf_printf(out, "%s ***\n", cause == JOB_STATE__TIMEOUT     ? " DUE TO TIME LIMIT"
-                                : cause == JOB_STATE__REQUEUED  ? " DUE TO JOB REQUEUE"
-                                : cause == JOB_STATE__NODE_FAIL ? " DUE TO NODE FAILURE"
-                                                                : "");
+    buf_printf(out, "%s ***\n",
+               cause == JOB_STATE__TIMEOUT     ? " DUE TO TIME LIMIT"
+               : cause == JOB_STATE__REQUEUED  ? " DUE TO JOB REQUEUE"
+               : cause == JOB_STATE__NODE_FAIL ? " DUE TO NODE FAILURE"
+                                               : "");
 }
 
 bool supervisor_has_children(void)
@@ -170,7 +174,8 @@ static void reap(struct supervisor *supervisor)
 /* A warning that is due from the very start would kill the job before it could set its handler. */
 static int64_t warning_time_ms(const struct supervisor *supervisor)
 {
-    int64_t start = supervisor->job->start_time * 1000 + supervisor->job->start_fraction_ms, end = supervisor->control.end_ms;
+    int64_t start = supervisor->job->start_time * 1000 + supervisor->job->start_fraction_ms,
+            end = supervisor->control.end_ms;
     int64_t due = end - (int64_t)supervisor->spec->warn_seconds * 1000;
     return due > start ? due : start + MIN(EARLIEST_WARNING_MS, (end - start) / 2);
 }

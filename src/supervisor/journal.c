@@ -8,7 +8,8 @@
 
 bool journal_open(struct supervisor *supervisor)
 {
-    const char *path = state_job_file(&supervisor->arena, supervisor->folder, supervisor->job->id, supervisor->job->attempt, "journal");
+    const char *path = state_job_file(&supervisor->arena, supervisor->folder, supervisor->job->id,
+                                      supervisor->job->attempt, "journal");
     supervisor->journal.fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
     return supervisor->journal.complete = supervisor->journal.fd >= 0;
 }
@@ -19,7 +20,8 @@ void journal_report(struct supervisor *supervisor, Report *report)
     size_t start = journal->frames.size;
     report->time = clock_wall_ms() / 1000;
     frame_put(&journal->frames, MESSAGE(REPORT, report, report));
-    journal->complete = journal->complete && fd_write_all(journal->fd, journal->frames.data + start, journal->frames.size - start);
+    journal->complete =
+        journal->complete && fd_write_all(journal->fd, journal->frames.data + start, journal->frames.size - start);
     if (supervisor->agent)
         channel_send(&supervisor->agent->channel, MESSAGE(REPORT, report, report));
 }

@@ -39,7 +39,8 @@ static struct caller *accept_caller(struct supervisor *supervisor)
 {
     struct ucred peer;
     int fd = socket_accept(supervisor->listener);
-    if (fd < 0 || !socket_peer(fd, &peer) || !(peer.uid == geteuid() || (supervisor->launch && peer.uid == supervisor->launch->uid))) {
+    if (fd < 0 || !socket_peer(fd, &peer) ||
+        !(peer.uid == geteuid() || (supervisor->launch && peer.uid == supervisor->launch->uid))) {
         fd_close(&fd);
         return NULL;
     }
@@ -89,7 +90,8 @@ static void serve_step(struct supervisor *supervisor, struct step *step, const M
     else if (message->body_case == MESSAGE__BODY_STOP_STEP)
         step_kill(step, JOB_STATE__CANCELLED);
     /* An srun inside a job that is stopping passes on a TERM that its tasks have already had. */
-    else if (message->body_case == MESSAGE__BODY_SIGNAL_STEP && !(message->signal_step == SIGTERM && supervisor->outcome))
+    else if (message->body_case == MESSAGE__BODY_SIGNAL_STEP &&
+             !(message->signal_step == SIGTERM && supervisor->outcome))
         step_signal(step, (int)message->signal_step);
 }
 
@@ -203,7 +205,8 @@ static bool take_launch(struct supervisor *supervisor)
 {
     while (!supervisor->agent && poll(&(struct pollfd){.fd = supervisor->listener, .events = POLLIN}, 1, 0) == 1)
         supervisor->agent = accept_caller(supervisor);
-    const Message *message = supervisor->agent ? channel_receive(&supervisor->agent->channel, &supervisor->arena, -1) : NULL;
+    const Message *message =
+        supervisor->agent ? channel_receive(&supervisor->agent->channel, &supervisor->arena, -1) : NULL;
     if (!message || message->body_case != MESSAGE__BODY_ORDER || message->order->kind_case != ORDER__KIND_LAUNCH)
         return false;
     const Launch *launch = message->order->launch;

@@ -49,7 +49,8 @@ static void exec_script(const struct supervisor *supervisor, const char *path, s
     VEC_PUSH(&arguments, NULL);
     execve(path, (char **)arguments.items, env_array(&env));
     const char *script = arena_copy(&env.arena, payload->script.data, payload->script.len);
-    error_set(err, "cannot run the script %s, which starts %.*s: %s", path, (int)MIN(strcspn(script, "\n"), 200), script, strerror(errno));
+    error_set(err, "cannot run the script %s, which starts %.*s: %s", path, (int)MIN(strcspn(script, "\n"), 200),
+              script, strerror(errno));
 }
 
 /* The folder is the supervisor's own, so nobody else can have put a file or a link there. */
@@ -58,12 +59,14 @@ static bool write_script(const struct supervisor *supervisor, const char *path)
     const ProtobufCBinaryData *script = &supervisor->launch->payload->script;
     unlink(path);
     SCOPED_FD fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
-    return fd >= 0 && fd_write_all(fd, script->data, script->len) && (geteuid() == supervisor->user.uid || fchown(fd, supervisor->user.uid, (gid_t)-1) == 0);
+    return fd >= 0 && fd_write_all(fd, script->data, script->len) &&
+           (geteuid() == supervisor->user.uid || fchown(fd, supervisor->user.uid, (gid_t)-1) == 0);
 }
 
 bool script_start(struct supervisor *supervisor, struct error *err)
 {
-    const char *path = state_job_file(&supervisor->arena, supervisor->folder, supervisor->job->id, supervisor->job->attempt, "script");
+    const char *path =
+        state_job_file(&supervisor->arena, supervisor->folder, supervisor->job->id, supervisor->job->attempt, "script");
     int trouble[2];
     if (!supervisor->launch->payload)
         return FAIL(err, "the controller could not read the script from its database");
@@ -110,6 +113,8 @@ void script_note_cancellation(struct supervisor *supervisor, JobState cause)
     struct buf note = {0};
     format_cancellation(&note, supervisor, NULL, cause);
     if (user_become(supervisor, NULL, &err))
-        fd_write_all(user_open(spec->work_dir, text_or(spec->error, pattern_of_batch_output(supervisor->job, spec)), &values, O_WRONLY | O_APPEND | O_NONBLOCK, &err), note.data, note.size);
+        fd_write_all(user_open(spec->work_dir, text_or(spec->error, pattern_of_batch_output(supervisor->job, spec)),
+                               &values, O_WRONLY | O_APPEND | O_NONBLOCK, &err),
+                     note.data, note.size);
     _exit(0);
 }

@@ -31,10 +31,15 @@ void step_allow(struct supervisor *supervisor, const Step *record)
     size_t share = 0;
     while (share < record->n_shares && record->shares[share]->share != supervisor->launch->share)
         share++;
-    if (share == record->n_shares || supervisor->ended || find_step(supervisor, record->id) || has_ended(supervisor, record->id))
+    if (share == record->n_shares || supervisor->ended || find_step(supervisor, record->id) ||
+        has_ended(supervisor, record->id))
         return;
     struct step *step = xcalloc(1, sizeof(*step));
-    *step = (struct step){.record = record_clone(record), .share = share, .usage = USAGE__INIT, .limit_at_ms = clock_steady_ms() + SRUN_WAIT_MS, .kill_at_ms = NEVER};
+    *step = (struct step){.record = record_clone(record),
+                          .share = share,
+                          .usage = USAGE__INIT,
+                          .limit_at_ms = clock_steady_ms() + SRUN_WAIT_MS,
+                          .kill_at_ms = NEVER};
     step->stopped = supervisor->outcome ? JOB_STATE__CANCELLED : JOB_STATE__PENDING;
     VEC_PUSH(&supervisor->steps, step);
     steps_match(supervisor);
@@ -67,7 +72,8 @@ static void start(const struct supervisor *supervisor, struct step *step, struct
         if (task->running)
             continue;
         SCOPED(buf, note);
-        buf_printf(&note, "berth: error: cannot start task %u on %s: %s\n", task->rank, supervisor->node, strerror(errno));
+        buf_printf(&note, "berth: error: cannot start task %u on %s: %s\n", task->rank, supervisor->node,
+                   strerror(errno));
         stream_send(step, task->rank, true, note.data, note.size);
         tell_exit(step, task, W_EXITCODE(1, 0));
     }
@@ -79,9 +85,12 @@ void steps_match(struct supervisor *supervisor)
     VEC_EACH (entry, &supervisor->callers) {
         struct caller *caller = *entry;
         struct step *step = caller->launch && !caller->served ? find_step(supervisor, caller->launch->step) : NULL;
-        if (!caller->launch || caller->served || (!step && !supervisor->outcome && !has_ended(supervisor, caller->launch->step)))
+        if (!caller->launch || caller->served ||
+            (!step && !supervisor->outcome && !has_ended(supervisor, caller->launch->step)))
             continue;
         caller->served = true;
+        if (step && !step->started && !caller->launch->n_commands) /* its srun has given up */
+            step->stopped = JOB_STATE__CANCELLED;
         if (step && !step->started && !step->stopped)
             start(supervisor, step, caller);
         else

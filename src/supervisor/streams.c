@@ -78,5 +78,6 @@ void stream_take_input(struct step *step, const ProtobufCBinaryData *input)
 void stream_resize(const struct step *step, const WindowSize *size)
 {
     if (step->has_terminal && step->tasks[0].out >= 0)
-        ioctl(step->tasks[0].out, TIOCSWINSZ, &(struct winsize){.ws_row = (unsigned short)size->rows, .ws_col = (unsigned short)size->columns});
+        ioctl(step->tasks[0].out, TIOCSWINSZ,
+              &(struct winsize){.ws_row = (unsigned short)size->rows, .ws_col = (unsigned short)size->columns});
 }

@@ -39,7 +39,7 @@ struct step {
     JobState stopped; /* why, or PENDING */
     uint32_t status;
     Usage usage;
-    struct buf input; /* what srun last sent, until every task has it */
+    struct buf input;                /* what srun last sent, until every task has it */
     int64_t limit_at_ms, kill_at_ms; /* on the steady clock */
 };
 
@@ -73,7 +73,7 @@ struct supervisor {
     VEC(struct step *) steps;
     struct numbers ended_steps;
 
-    pid_t script_pid; /* 0 unless the batch script is running */
+    pid_t script_pid;   /* 0 unless the batch script is running */
     int script_trouble; /* a pipe from its process, which says why it could not start */
     uint32_t status;
     Usage usage;
@@ -156,6 +156,7 @@ bool user_become(const struct supervisor *supervisor, const Inheritance *inherit
 /* Falls back to /tmp, and then returns false with what to tell the user. */
 bool user_enter(const char *folder, struct error *err);
 /* Opens the file that a pattern names, relative to `folder`. For writing, missing folders are made. */
-int user_open(const char *folder, const char *pattern, const struct pattern_values *values, int flags, struct error *err);
+int user_open(const char *folder, const char *pattern, const struct pattern_values *values, int flags,
+              struct error *err);
 /* The inherited environment, with the job's own variables. */
 void user_environment(const struct supervisor *supervisor, const Inheritance *inheritance, struct env *env);

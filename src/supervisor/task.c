@@ -51,7 +51,8 @@ static bool make_streams(const struct supervisor *supervisor, struct step *step,
     if (launch->terminal)
         return task->rank != 0 || make_terminal(supervisor, step, task, ends);
     bool reads = !*launch->input && (!launch->reader_case || launch->input_rank == task->rank);
-    bool ok = (!reads || make_pipe(&ends->fds[0], &task->in, true)) && (*launch->output || make_pipe(&ends->fds[1], &task->out, false)) &&
+    bool ok = (!reads || make_pipe(&ends->fds[0], &task->in, true)) &&
+              (*launch->output || make_pipe(&ends->fds[1], &task->out, false)) &&
               make_pipe(&ends->fds[2], &task->err, false);
     /* So that the task can open them again, as /dev/stdout. */
     for (size_t i = 0; ok && i < COUNT(ends->fds); i++)
@@ -112,10 +113,12 @@ static int exec_command(const StepLaunch *launch, uint32_t rank, struct env *env
     if (!command || !command->n_arguments)
         return 1;
     for (size_t i = 0; i < command->n_arguments; i++)
-        VEC_PUSH(&arguments, launch->multi_prog ? fill_in(&env->arena, command->arguments[i], rank, offset) : command->arguments[i]);
+        VEC_PUSH(&arguments, launch->multi_prog ? fill_in(&env->arena, command->arguments[i], rank, offset)
+                                                : command->arguments[i]);
     VEC_PUSH(&arguments, NULL);
     /* execvpe() searches this process's PATH. Like Slurm, it tries the working folder last. */
-    setenv("PATH", arena_printf(&env->arena, "%s:.", text_or(launch->search_path, "/usr/local/bin:/usr/bin:/bin")), true);
+    setenv("PATH", arena_printf(&env->arena, "%s:.", text_or(launch->search_path, "/usr/local/bin:/usr/bin:/bin")),
+           true);
     execvpe(arguments.items[0], (char **)arguments.items, env_array(env));
     int cause = errno;
     error_set(err, "execve(): %s: %s", arguments.items[0], strerror(cause));
@@ -133,12 +136,15 @@ static void attach_streams(const struct ends *ends)
         dup2(ends->fds[target] >= 0 ? ends->fds[target] : null, target);
 }
 
-static int run_child(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank, struct error *err)
+static int run_child(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank,
+                     struct error *err)
 {
     const StepLaunch *launch = step->caller->launch;
     uint32_t rank = step->tasks[local_rank].rank;
-    struct pattern_values values = {supervisor->job, supervisor->spec, step->record->id, supervisor->node, (uint32_t)step->share, rank};
-    struct task_place place = {step->record, step->share, local_rank, launch->gpu_bind, launch->preserve_env, supervisor->launch->hide_gpus};
+    struct pattern_values values = {supervisor->job,  supervisor->spec,      step->record->id,
+                                    supervisor->node, (uint32_t)step->share, rank};
+    struct task_place place = {step->record,     step->share,          local_rank,
+                               launch->gpu_bind, launch->preserve_env, supervisor->launch->hide_gpus};
     SCOPED(env, env);
     error_set(err, "cannot set up the task's input and output");
     if (!user_become(supervisor, launch->inheritance, err) || !open_files(launch, &values, err))

@@ -43,7 +43,8 @@ static void inherit_limits(const Site *site, const Inheritance *inheritance)
     for (size_t i = 0; i < inheritance->n_limits; i++) {
         const ResourceLimit *wanted = inheritance->limits[i];
         struct rlimit limit;
-        if (wanted->resource >= RLIM_NLIMITS || !(inheritance->limits_chosen || site->propagated_limits >> wanted->resource & 1) ||
+        if (wanted->resource >= RLIM_NLIMITS ||
+            !(inheritance->limits_chosen || site->propagated_limits >> wanted->resource & 1) ||
             getrlimit((int)wanted->resource, &limit) != 0)
             continue;
         limit.rlim_cur = MIN(wanted->soft, limit.rlim_max);
@@ -59,8 +60,9 @@ bool user_become(const struct supervisor *supervisor, const Inheritance *inherit
     VEC_EACH (caller, &supervisor->callers)
         close((*caller)->channel.fd);
     close(supervisor->journal.fd);
-    if (geteuid() == 0 && (setgroups((size_t)user->group_count, user->groups) != 0 || setresgid(user->gid, user->gid, user->gid) != 0 ||
-                           setresuid(user->uid, user->uid, user->uid) != 0))
+    if (geteuid() == 0 &&
+        (setgroups((size_t)user->group_count, user->groups) != 0 || setresgid(user->gid, user->gid, user->gid) != 0 ||
+         setresuid(user->uid, user->uid, user->uid) != 0))
         return FAIL(err, "cannot become user %u: %s", user->uid, strerror(errno));
     if (inheritance) {
         umask(inheritance->umask);
@@ -80,15 +82,14 @@ bool user_enter(const char *folder, struct error *err)
     return false;
 }
 
-int user_open(const char *folder, const char *pattern, const struct pattern_values *values, int flags, struct error *err)
+int user_open(const char *folder, const char *pattern, const struct pattern_values *values, int flags,
+              struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(buf, name);
     pattern_expand(&name, pattern, values);
     const char *path = path_join(&arena, folder, buf_text(&name));
-    int fd = open(path, flags | O_NOCTTY | O_CLOEXEC, 0666);
-    if (fd < 0 && errno == ENOENT && flags & O_CREAT && folder_make(path_parent(&arena, path), 0777))
-        fd = open(path, flags | O_NOCTTY | O_CLOEXEC, 0666);
+    int fd = file_open_making_folders(path, flags);
     if (fd < 0)
         error_set(err, "cannot open %s: %s", path, strerror(errno));
     return fd;
@@ -102,7 +103,8 @@ static _Noreturn void exec_login_shell(const char *shell, int out, struct env *e
     dup2(null, STDERR_FILENO);
     alarm(LOGIN_TIMEOUT_S);
     /* A name that starts with a dash makes any shell a login shell. */
-    execle(shell, arena_printf(&env->arena, "-%s", text_base_name(shell)), "-c", "echo " LOGIN_MARK "; exec /usr/bin/env -0", NULL, env_array(env));
+    execle(shell, arena_printf(&env->arena, "-%s", text_base_name(shell)), "-c",
+           "echo " LOGIN_MARK "; exec /usr/bin/env -0", NULL, env_array(env));
     _exit(1);
 }
 
@@ -114,7 +116,8 @@ static void add_login_variables(const char *shell, struct env *env)
     pid_t pid = out < 0 ? -1 : fork();
     if (pid == 0)
         exec_login_shell(shell, out, env);
-    if (pid < 0 || waitpid(pid, NULL, 0) != pid || lseek(out, 0, SEEK_SET) != 0 || !fd_read_all(out, LARGEST_LOGIN_OUTPUT, &text))
+    if (pid < 0 || waitpid(pid, NULL, 0) != pid || lseek(out, 0, SEEK_SET) != 0 ||
+        !fd_read_all(out, LARGEST_LOGIN_OUTPUT, &text))
         return;
     const char *mark = memmem(buf_text(&text), text.size, LOGIN_MARK "\n", sizeof(LOGIN_MARK));
     if (mark)
@@ -146,7 +149,8 @@ void user_environment(const struct supervisor *supervisor, const Inheritance *in
     env_set_count(env, "SLURM_TASK_PID", (uint64_t)getpid());
     const char *named = env_get(env, "PWD");
     struct stat here, there;
-    bool names_here = named && stat(named, &there) == 0 && stat(".", &here) == 0 && here.st_ino == there.st_ino && here.st_dev == there.st_dev;
+    bool names_here = named && stat(named, &there) == 0 && stat(".", &here) == 0 && here.st_ino == there.st_ino &&
+                      here.st_dev == there.st_dev;
     if (!names_here && getcwd(folder, sizeof(folder)))
         env_set_text(env, "PWD", folder);
 }

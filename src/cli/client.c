@@ -1,0 +1,140 @@
+#include "cli/client.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/dates.h"
+#include "cli/daemons.h"
+#include "proto/socket.h"
+
+/* Tools take these words to mean "try again later". */
+#define NO_CONTACT "Unable to contact slurm controller (connect failure)"
+
+enum { RETRY_MS = 100 };
+
+void client_done(struct client *client)
+{
+    channel_done(&client->channel);
+    arena_done(&client->arena);
+}
+
+static bool connect_once(struct client *client, struct error *err)
+{
+    SCOPED(arena, arena);
+    if (!client->state)
+        client->state = state_folder_to_use(&client->arena);
+    int fd = socket_connect(state_controller_socket(&arena, client->state));
+    client->lost = fd < 0 && (errno == ENOENT || errno == ECONNREFUSED);
+    if (client->lost)
+        return REFUSE(err, NO_CONTACT,
+                      "no cluster is running in %s; start one with `berth up`, or set BERTH_STATE to another's folder",
+                      client->state);
+    if (fd < 0)
+        return REFUSE(err, NO_CONTACT, "cannot reach the cluster in %s: %s", client->state, strerror(errno));
+    if (!socket_peer_is_trusted(fd)) {
+        close(fd);
+        return REFUSE(err, "Access/permission denied",
+                      "the cluster in %s was started by another user without root, so it serves only them",
+                      client->state);
+    }
+    channel_open(&client->channel, fd);
+    return true;
+}
+
+bool client_send(struct client *client, const Message *request, struct error *err)
+{
+    if (protobuf_c_message_get_packed_size(&request->base) > LARGEST_MESSAGE)
+        return FAIL(err, "The request is over the limit of 32 MiB");
+    if (!client->channel.is_open && !connect_once(client, err))
+        return false;
+    channel_send(&client->channel, request);
+    return true;
+}
+
+static Message *receive_any(struct client *client, int timeout_ms, struct error *err)
+{
+    Message *answer = channel_receive(&client->channel, &client->arena, timeout_ms);
+    client->timed_out = !answer && !client->channel.fault && errno == ETIMEDOUT;
+    client->lost = !answer && !client->channel.fault && !client->timed_out;
+    if (answer && answer->body_case == MESSAGE__BODY_FAILURE)
+        failure_to_error(answer->failure, err);
+    else if (answer)
+        return answer;
+    else if (client->channel.fault)
+        error_set(err, "Cannot understand the controller: %s", client->channel.fault);
+    else
+        error_set(err, "Unable to contact slurm controller (%s)",
+                  client->lost ? "it went away before answering" : "it does not answer");
+    if (client->lost)
+        channel_done(&client->channel);
+    return NULL;
+}
+
+Message *client_receive(struct client *client, Message__BodyCase kind, int timeout_ms, struct error *err)
+{
+    Message *answer = receive_any(client, timeout_ms, err);
+    if (answer && answer->body_case != kind) {
+        error_set(err, "Unexpected message received");
+        return NULL;
+    }
+    return answer;
+}
+
+Message *client_call(struct client *client, const Message *request, Message__BodyCase kind, struct error *err)
+{
+    return client_send(client, request, err) ? client_receive(client, kind, ANSWER_WAIT_MS, err) : NULL;
+}
+
+bool client_await_return(struct client *client, int timeout_ms)
+{
+    struct error unused;
+    int64_t start = clock_steady_ms();
+    while (client->lost && cluster_is_started(client->state) &&
+           (timeout_ms == FOR_EVER || clock_steady_ms() - start < timeout_ms)) {
+        poll(NULL, 0, RETRY_MS);
+        if (connect_once(client, &unused))
+            return true;
+    }
+    return false;
+}
+
+const ClusterInfo *client_describe(struct client *client, struct error *err)
+{
+    const Message *answer = client_call(client, EMPTY_MESSAGE(DESCRIBE, describe), MESSAGE__BODY_CLUSTER, err);
+    return answer ? answer->cluster : NULL;
+}
+
+const char *client_check_cluster(struct client *client, const char *list, struct error *err)
+{
+    const ClusterInfo *cluster = client_describe(client, err);
+    if (!cluster || strcaseeq(list, "all") || list_has_ignoring_case(list, cluster->name))
+        return cluster ? cluster->name : NULL;
+    error_set(err, "'%s' can't be reached now, or it is an invalid entry for --cluster", list);
+    error_hint(err, "this cluster is %s", cluster->name);
+    return NULL;
+}
+
+void job_listing_done(struct job_listing *listing)
+{
+    VEC_FREE(&listing->jobs);
+}
+
+bool client_list(struct client *client, const Message *request, struct job_listing *listing, struct error *err)
+{
+    JobSpec *spec = NULL;
+    const Message *answer = NULL;
+    if (!client_send(client, request, err))
+        return false;
+    while ((answer = receive_any(client, ANSWER_WAIT_MS, err)) && answer->body_case == MESSAGE__BODY_JOB_LIST) {
+        listing->view.cluster = answer->job_list->cluster;
+        for (size_t i = 0; i < answer->job_list->n_jobs; i++) {
+            JobInfo *info = answer->job_list->jobs[i];
+            info->spec = spec = info->spec ? info->spec : spec;
+            if (info->job && spec)
+                VEC_PUSH(&listing->jobs, info);
+        }
+    }
+    listing->view.now = clock_wall_ms() / 1000;
+    return answer;
+}

@@ -1,0 +1,39 @@
+/* A command's connection to the controller. */
+#pragma once
+
+#include "format/jobs.h"
+#include "proto/channel.h"
+
+/* Zeroed means not yet connected. */
+struct client {
+    struct arena arena; /* holds every answer */
+    struct channel channel;
+    const char *state; /* the default is found on connecting */
+    bool lost;         /* the last call failed because the controller was not there, or went away */
+    bool timed_out;
+};
+
+void client_done(struct client *client);
+
+enum { ANSWER_WAIT_MS = 120000, FOR_EVER = -1 };
+
+/* Connects if need be. */
+bool client_send(struct client *client, const Message *request, struct error *err);
+/* NULL for a Failure, or any other answer than `kind`. */
+Message *client_receive(struct client *client, Message__BodyCase kind, int timeout_ms, struct error *err);
+Message *client_call(struct client *client, const Message *request, Message__BodyCase kind, struct error *err);
+
+/* Waits for a controller that has died to be started again. False once the time is up or the cluster is down. */
+bool client_await_return(struct client *client, int timeout_ms);
+
+const ClusterInfo *client_describe(struct client *client, struct error *err);
+/* For --clusters. The cluster's name, or NULL if the list does not include it. */
+const char *client_check_cluster(struct client *client, const char *list, struct error *err);
+
+struct job_listing {
+    struct job_view view;
+    VEC(const JobInfo *) jobs; /* each with its spec */
+};
+
+void job_listing_done(struct job_listing *listing);
+bool client_list(struct client *client, const Message *request, struct job_listing *listing, struct error *err);

@@ -1,0 +1,215 @@
+#include "cli/daemons.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/pidfile.h"
+#include "base/process.h"
+#include "proto/socket.h"
+
+enum { STOP_WAIT_MS = 30000, LARGEST_REPORT = 1 << 20 };
+
+static const char *start_file(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "started");
+}
+
+bool cluster_is_started(const char *state)
+{
+    SCOPED(arena, arena);
+    return access(start_file(&arena, state), F_OK) == 0;
+}
+
+/* The file is a line that says "emulated" or "real", and then the path. */
+bool start_recall(struct arena *arena, const char *state, struct start *start)
+{
+    SCOPED(buf, text);
+    if (!file_read(start_file(arena, state), 2 * PATH_MAX, &text) || !strchr(buf_text(&text), '\n'))
+        return false;
+    *start = (struct start){arena_strdup(arena, strchr(text.data, '\n') + 1), text_after(text.data, "emulated\n")};
+    return true;
+}
+
+bool start_remember(const char *state, const struct start *start, struct error *err)
+{
+    SCOPED(arena, arena);
+    struct start known;
+    if (start_recall(&arena, state, &known) && known.emulate == start->emulate && streq(known.conf, start->conf))
+        return true;
+    return file_replace(start_file(&arena, state),
+                        arena_printf(&arena, "%s\n%s", start->emulate ? "emulated" : "real", start->conf), 0644) ||
+           FAIL(err, "cannot write in %s: %s", state, strerror(errno));
+}
+
+const char *state_lock(struct arena *arena, const char *folder, struct error *err)
+{
+    char path[PATH_MAX];
+    struct stat facts;
+    int fd = realpath(folder, path) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (fd < 0 || fstat(fd, &facts) != 0) {
+        error_set(err, "cannot use the state folder %s: %s", folder, strerror(errno));
+        return NULL;
+    }
+    close(fd);
+    if (facts.st_uid != geteuid() || facts.st_mode & S_IWOTH ||
+        (geteuid() == 0 && facts.st_mode & S_IWGRP && facts.st_gid != 0)) {
+        error_set(err, "the state folder %s %s", path,
+                  facts.st_uid != geteuid() ? "belongs to another user" : "can be written by others");
+        error_hint(err, "whoever can write there controls the cluster; choose a folder of your own with --state");
+        return NULL;
+    }
+    /* On a file that others cannot open, so that they cannot hold the lock. */
+    fd = open(path_join(arena, path, "lock"), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0 || flock(fd, LOCK_EX) != 0) {
+        error_set(err, "cannot lock the state folder %s: %s", path, strerror(errno));
+        return NULL;
+    }
+    return arena_strdup(arena, path);
+}
+
+pid_t daemon_find(const char *pid_file)
+{
+    pid_t pid = pidfile_holder(pid_file);
+    return pid && process_is_being_killed(pid) && process_await_end(pid, STOP_WAIT_MS) ? 0 : pid;
+}
+
+static void daemon_stop(const char *pid_file)
+{
+    pid_t pid = daemon_find(pid_file);
+    if (pid > 0 && kill(pid, SIGTERM) == 0 && kill(pid, SIGCONT) == 0 && !process_await_end(pid, STOP_WAIT_MS) &&
+        kill(pid, SIGKILL) == 0)
+        process_await_end(pid, STOP_WAIT_MS);
+    unlink(pid_file);
+}
+
+const char *controller_pid_file(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "controller.pid");
+}
+
+static const char *agent_pid_file(struct arena *arena, const char *state, const char *node)
+{
+    return path_join(arena, state_node_folder(arena, state, node), "agent.pid");
+}
+
+static _Noreturn void exec_daemon(const char *const *arguments, int report, int log)
+{
+    int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    process_reset_signals();
+    if (setsid() > 0 && chdir("/") == 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(report, STDOUT_FILENO) >= 0 &&
+        dup2(log, STDERR_FILENO) >= 0) {
+        closefrom(STDERR_FILENO + 1);
+        execv(arguments[0], (char **)arguments);
+    }
+    dprintf(STDOUT_FILENO, "berth: error: cannot run %s: %s\n", arguments[0], strerror(errno));
+    _exit(1);
+}
+
+/* See net/daemon.h for what it says. */
+static bool daemon_start(const char *const *arguments, const char *log_path, bool quiet, struct error *err)
+{
+    SCOPED(buf, report);
+    SCOPED_FD log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+    int ends[2];
+    pid_t pid = log >= 0 && pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (pid < 0)
+        return FAIL(err, "cannot start %s with its log in %s: %s", text_base_name(arguments[0]), log_path,
+                    strerror(errno));
+    if (pid == 0)
+        exec_daemon(arguments, ends[1], log);
+    close(ends[1]);
+    fd_read_all(ends[0], LARGEST_REPORT, &report);
+    close(ends[0]);
+    size_t size = strlen(buf_text(&report));
+    if (!quiet)
+        fd_write_all(STDERR_FILENO, report.data, size);
+    if (size < report.size)
+        return true;
+    return size ? FAIL(err, "%s", "")
+                : FAIL(err, "%s stopped as it started; see %s", text_base_name(arguments[0]), log_path);
+}
+
+bool controller_start(const char *state, const struct start *start, bool quiet, struct error *err)
+{
+    SCOPED(arena, arena);
+    const char *arguments[] = {path_join(&arena, path_of_programs(&arena), "berth-controller"), state, start->conf,
+                               start->emulate ? "--emulate" : NULL, NULL};
+    return daemon_find(controller_pid_file(&arena, state)) ||
+           daemon_start(arguments, path_join(&arena, state, "controller.log"), quiet, err);
+}
+
+static bool agent_start(const char *state, const char *node, struct error *err)
+{
+    SCOPED(arena, arena);
+    const char *folder = state_node_folder(&arena, state, node);
+    const char *arguments[] = {path_join(&arena, path_of_programs(&arena), "berth-agent"), state, node, NULL};
+    pid_t running = daemon_find(agent_pid_file(&arena, state, node));
+    if (running > 0) {
+        kill(running, SIGHUP); /* so that it looks for the controller now */
+        return true;
+    }
+    if (!folder_make(folder, 0755))
+        return FAIL(err, "cannot make %s: %s", folder, strerror(errno));
+    return daemon_start(arguments, path_join(&arena, folder, "agent.log"), false, err);
+}
+
+static bool same_host(const char *a, const char *b)
+{
+    size_t size = strcspn(a, ".");
+    return size == strcspn(b, ".") && strncasecmp(a, b, size) == 0;
+}
+
+static const char *find_own_node(const ClusterInfo *cluster, struct error *err)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    const char *loopback = NULL;
+    gethostname(host, sizeof(host) - 1);
+    for (size_t i = 0; i < cluster->n_nodes; i++) {
+        const NodeInfo *node = cluster->nodes[i];
+        if (same_host(node->status->name, host) || same_host(node->hostname, host))
+            return node->status->name;
+        if (!loopback && (streq(node->hostname, "localhost") || list_has("localhost,127.0.0.1", node->address)))
+            loopback = node->status->name;
+    }
+    error_set(err, "this machine, %s, is not a node in the config", host);
+    error_hint(err, "add a NodeName line for it, or try the config's own nodes with --emulate");
+    return loopback;
+}
+
+bool agents_start(struct client *client, const ClusterInfo *cluster, struct error *err)
+{
+    SCOPED(buf, names);
+    char state[PATH_MAX];
+    const char *own = cluster->emulated ? NULL : find_own_node(cluster, err);
+    if ((!cluster->emulated && !own) ||
+        !(realpath(client->state, state) || FAIL(err, "cannot use %s: %s", client->state, strerror(errno))))
+        return false;
+    umask(022);
+    for (size_t i = 0; i < cluster->n_nodes; i++) {
+        const char *name = cluster->nodes[i]->status->name;
+        if (own && name != own)
+            continue;
+        if (!agent_start(state, name, err))
+            return false;
+        buf_separate(&names, ",");
+        buf_puts(&names, name);
+    }
+    return client_call(client, MESSAGE(AWAIT_NODES, await_nodes, (char *)buf_text(&names)), MESSAGE__BODY_DONE, err);
+}
+
+void daemons_stop(const char *state)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, nodes);
+    unlink(start_file(&arena, state));
+    folder_list(&arena, path_join(&arena, state, "nodes"), &nodes);
+    VEC_EACH (node, &nodes)
+        daemon_stop(agent_pid_file(&arena, state, *node));
+    daemon_stop(controller_pid_file(&arena, state));
+}

@@ -1,0 +1,19 @@
+/* Choosing jobs by the options that squeue, sacct and scancel share. */
+#pragma once
+
+#include "base/error.h"
+#include "model/job.h"
+
+/* Each is a comma-separated list, or NULL. */
+struct filter_options {
+    const char *jobs, *users, *groups, *states, *nodes, *names, *partitions, *accounts, *qos, *reservations, *wckeys,
+        *licenses;
+    bool me;
+};
+
+/* The filter borrows from the arena and the options. */
+bool filter_build(struct arena *arena, const struct filter_options *options, JobFilter *filter, struct error *err);
+/* Adds a command's operands to its list of jobs. */
+void filter_add_operands(struct arena *arena, struct filter_options *options, const struct words *operands);
+/* Whether the filter asks for this step, or with NULL for the job itself. */
+bool filter_wants_step(const JobFilter *filter, const Job *job, const Step *step);

@@ -1,0 +1,78 @@
+/* One program under many names. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+
+static const struct command {
+    const char *name;
+    command_main *main;
+    const char *purpose;
+} commands[] = {
+    {"up", up_main, "start a cluster on this machine, or restart what has died"},
+    {"down", down_main, "end a cluster's jobs and stop it"},
+    {"sbatch", sbatch_main, "queue a script"},
+    {"srun", srun_main, "run tasks and wait for them"},
+    {"salloc", salloc_main, "hold resources while a command runs"},
+    {"squeue", squeue_main, "list jobs"},
+    {"sinfo", sinfo_main, "list nodes and partitions"},
+    {"scancel", scancel_main, "cancel or signal jobs"},
+    {"scontrol", scontrol_main, "show or change jobs, nodes and the config"},
+    {"sacct", sacct_main, "list past and present jobs"},
+};
+
+static const struct command *find(const char *name)
+{
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (streq(commands[i].name, name))
+            return &commands[i];
+    return NULL;
+}
+
+static int print_usage(void)
+{
+    print_line("Usage: berth COMMAND [OPTIONS]\nA GPU cluster workload manager that takes Slurm's commands.\n");
+    for (size_t i = 0; i < COUNT(commands); i++)
+        print_line("  %-10s%s", commands[i].name, commands[i].purpose);
+    print_line("\nSlurm's commands also run under their own names. Each command takes --help.");
+    return 0;
+}
+
+static int refuse(const char *typed)
+{
+    struct nearest nearest = {.typed = typed};
+    for (size_t i = 0; i < COUNT(commands); i++)
+        nearest_offer(&nearest, commands[i].name);
+    say("error: there is no command \"%s\"", typed);
+    if (nearest.best)
+        say("did you mean %s?", nearest.best);
+    else
+        say("berth --help lists the commands");
+    return 2;
+}
+
+/* Or the next file or socket to be opened would take its place. */
+static void fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            _exit(1);
+}
+
+int main(int argc, char **argv)
+{
+    const char *const *words = (const char *const *)argv;
+    const struct command *command = argc ? find(text_base_name(words[0])) : NULL;
+    size_t used = 1;
+    fill_closed_streams();
+    if (!command && (argc < 2 || list_has("--help,-h,help", words[1])))
+        return print_usage();
+    if (!command && list_has("--version,-V,version", words[1]))
+        return print_version();
+    if (!command)
+        command = find(words[used++]);
+    if (!command)
+        return refuse(words[1]);
+    command_name = *command->name == 's' ? command->name : "berth";
+    return command->main(words + used, (size_t)argc - used);
+}

@@ -1,0 +1,205 @@
+#include <ctype.h>
+#include <unistd.h>
+
+#include "base/dates.h"
+#include "cli/cli.h"
+#include "cli/client.h"
+#include "cli/filters.h"
+
+struct sacct_options {
+    struct filter_options filter;
+    const char *format, *delimiter, *clusters, *units, *since, *until;
+    bool all_users, jobs_only, brief, long_form, duplicates, list_fields, no_convert, no_header, parsable, parsable2,
+        expand;
+};
+
+#define FLAG(member) NULL, OPTION_FLAG, offsetof(struct sacct_options, member), NULL
+#define TEXT(value, member) value, OPTION_TEXT, offsetof(struct sacct_options, member), NULL
+#define LIST(value, member) value, OPTION_LIST, offsetof(struct sacct_options, member), NULL
+
+// clang-format off
+static const struct option_row rows[] = {
+    {"accounts", 'A', LIST("NAMES", filter.accounts), "only jobs of these accounts"},
+    {"allocations", 'X', FLAG(jobs_only), "leave out steps"},
+    {"allusers", 'a', FLAG(all_users), "everyone's jobs"},
+    {"array", 0, FLAG(expand), "give each waiting task of an array a line"},
+    {"brief", 'b', FLAG(brief), "show only the id, state and exit code"},
+    {"clusters,cluster", 'M', TEXT("NAME", clusters), "this cluster's own name, or all"},
+    {"delimiter", 0, TEXT("TEXT", delimiter), "what -p and -P put between fields"},
+    {"duplicates", 'D', FLAG(duplicates), "also list earlier runs of a requeued job"},
+    {"endtime", 'E', TEXT("TIME", until), "only jobs submitted by this time"},
+    {"format,fields", 'o', LIST("FIELDS", format), "such as JobID,JobName%30,State", "*_FORMAT"},
+    {"gid,group", 'g', LIST("GROUPS", filter.groups), "only jobs of these groups"},
+    {"helpformat,help-fields", 'e', FLAG(list_fields), "list the fields"},
+    {"jobs", 'j', LIST("IDS", filter.jobs), "only these jobs or steps"},
+    {"long", 'l', FLAG(long_form), "show more fields"},
+    {"name", 0, LIST("NAMES", filter.names), "only jobs with these names"},
+    {"noconvert", 0, FLAG(no_convert), "show sizes in the units they are kept in"},
+    {"nodelist", 'N', LIST("NODES", filter.nodes), "only jobs that ran on these nodes"},
+    {"noheader", 'n', FLAG(no_header), "leave out the titles"},
+    {"parsable", 'p', FLAG(parsable), "end each field with |"},
+    {"parsable2", 'P', FLAG(parsable2), "put | between fields"},
+    {"partition", 'r', LIST("NAMES", filter.partitions), "only jobs in these partitions"},
+    {"qos", 'q', LIST("NAMES", filter.qos), "only jobs with these QOS"},
+    {"starttime", 'S', TEXT("TIME", since), "only jobs that had not ended by then; by default, midnight"},
+    {"state", 's', LIST("STATES", filter.states), "only jobs that were in these states in that time"},
+    {"units", 0, TEXT("K|M|G|T|P", units), "show sizes in this unit"},
+    {"user,uid", 'u', LIST("USERS", filter.users), "only jobs of these users"},
+    {"wckeys", 'W', LIST("KEYS", filter.wckeys), "only jobs with these keys"},
+    {"allclusters", 'L', NULL, OPTION_IGNORED}, {"expand-patterns", 0, NULL, OPTION_IGNORED},
+    {"federation", 0, NULL, OPTION_IGNORED}, {"local", 0, NULL, OPTION_IGNORED},
+    {"use-local-uid", 0, NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
+    {"whole-hetjob", 0, "[V]", OPTION_IGNORED},
+    {"associations", 'x', "V", OPTION_UNSUPPORTED},
+    {"batch-script", 'B', NULL, OPTION_UNSUPPORTED, .help = "use scontrol write batch_script while squeue -t all lists the job"},
+    {"completion", 'c', NULL, OPTION_UNSUPPORTED}, {"constraints", 'C', "V", OPTION_UNSUPPORTED},
+    {"env-vars", 0, NULL, OPTION_UNSUPPORTED}, {"file", 'f', "V", OPTION_UNSUPPORTED},
+    {"flags", 'F', "V", OPTION_UNSUPPORTED}, {"json", 0, "[V]", OPTION_UNSUPPORTED},
+    {"ncpus", 'I', "V", OPTION_UNSUPPORTED}, {"nnodes", 'i', "V", OPTION_UNSUPPORTED},
+    {"reason", 'R', "V", OPTION_UNSUPPORTED}, {"timelimit-max", 'K', "V", OPTION_UNSUPPORTED},
+    {"timelimit-min", 'k', "V", OPTION_UNSUPPORTED}, {"truncate", 'T', NULL, OPTION_UNSUPPORTED},
+    {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
+};
+// clang-format on
+
+static const struct command_syntax syntax = {
+    "sacct", "", "List past and present jobs and their steps.", rows, COUNT(rows), "SACCT", .usage_status = 1};
+
+static int list_fields(void)
+{
+    enum { ACROSS = 4 };
+    SCOPED(buf, text);
+    for (size_t i = 0; i < accounting_fields.count; i++)
+        buf_printf(&text, "%-19s %s", accounting_fields.rows[i].title,
+                   (i + 1) % ACROSS && i + 1 < accounting_fields.count ? "" : "\n");
+    print(&text);
+    return 0;
+}
+
+static bool read_time(const char *text, int64_t now, int64_t *date, struct error *err)
+{
+    size_t bad_at;
+    return !text || parse_date(text, now, DATE_PAST, date, &bad_at) ||
+           FAIL(err, "Invalid time specification (pos=%zu): %s", bad_at, text);
+}
+
+/* The defaults of sacct's manual: they depend on whether jobs or states were named. */
+static bool read_window(const struct sacct_options *options, ListHistory *request, struct error *err)
+{
+    int64_t now = clock_wall_ms() / 1000;
+    const char *since = options->since           ? options->since
+                        : options->filter.jobs   ? NULL
+                        : options->filter.states ? "now"
+                                                 : "today";
+    if (!read_time(since, now, &request->since, err) || !read_time(options->until, now, &request->until, err))
+        return false;
+    if (options->filter.states && options->since && !options->until)
+        request->until = request->since;
+    return !request->until || request->until >= request->since || FAIL(err, "Start time is after end time");
+}
+
+static bool choose_columns(const struct parser *parser, struct columns *columns, struct error *err)
+{
+    const struct sacct_options *options = parser->record;
+    const char *preset = options->brief       ? "JobID,State,ExitCode"
+                         : options->long_form ? "JobID,JobIDRaw,JobName,Partition,MaxRSS,NTasks,AllocCPUS,Elapsed,"
+                                                "TotalCPU,State,ExitCode,ReqMem,ReqTRES,AllocTRES"
+                                              : "";
+    const char *own =
+        options->format && (!*preset || parser_given(parser, "format") == FROM_COMMAND_LINE) ? options->format : "";
+    const char *format = *preset || *own ? arena_printf(&columns->arena, "%s,%s", preset, own)
+                                         : "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode";
+    const char *delimiter = options->parsable || options->parsable2 ? text_or(options->delimiter, "|") : NULL;
+    if (!columns_parse_accounting(columns, &accounting_fields, format, delimiter, err)) {
+        struct error cause = *err;
+        error_set(err, "Invalid field requested: \"%s\"", cause.text);
+        error_hint(err, "%s", text_or(cause.hint, "sacct --helpformat lists the fields"));
+        return false;
+    }
+    if (options->parsable2)
+        columns->list.items[columns->list.count - 1].suffix = "";
+    return true;
+}
+
+/* A script's usage includes only its own processes, not its steps', so the job's is their sum. */
+static void add_job(struct job_rows *list, struct job_row row, const JobInfo *info, const JobFilter *filter, bool steps,
+                    struct arena *arena)
+{
+    Usage *total = ARENA_NEW(arena, Usage, 1);
+    usage_add(total, info->job->batch_usage);
+    for (size_t i = 0; i < info->n_steps; i++)
+        usage_add(total, info->steps[i]->usage);
+    row.usage = total;
+    if (!steps || filter_wants_step(filter, info->job, NULL))
+        VEC_PUSH(list, row);
+    bool has_script = info->spec->kind == JOB_KIND__BATCH && info->job->n_shares;
+    for (size_t i = !has_script; steps && i <= info->n_steps; i++) {
+        row.step = i ? info->steps[i - 1] : job_batch_step(info->job, ARENA_NEW(arena, struct batch_step, 1));
+        if (filter_wants_step(filter, info->job, row.step))
+            VEC_PUSH(list, row);
+    }
+}
+
+static void print_rows(const struct sacct_options *options, const struct columns *columns, const struct job_rows *list)
+{
+    SCOPED(buf, text);
+    if (!options->no_header)
+        columns_write(&text, columns, NULL);
+    if (!options->no_header && !options->parsable && !options->parsable2)
+        columns_write_rule(&text, columns);
+    VEC_EACH (row, list) {
+        columns_write(&text, columns, row);
+        print_some(&text);
+    }
+    print(&text);
+}
+
+static int show(const struct parser *parser)
+{
+    const struct sacct_options *options = parser->record;
+    SCOPED(client, client);
+    SCOPED(columns, columns);
+    SCOPED(job_listing, listing);
+    SCOPED(job_rows, list);
+    struct error err;
+    JobFilter filter;
+    ListHistory request = LIST_HISTORY__INIT;
+    request.filter = &filter;
+    request.steps = !options->jobs_only;
+    request.all_attempts = options->duplicates;
+    if (!filter_build(&client.arena, &options->filter, &filter, &err) || !read_window(options, &request, &err) ||
+        !choose_columns(parser, &columns, &err) ||
+        (options->clusters && !client_check_cluster(&client, options->clusters, &err)) ||
+        !client_list(&client, MESSAGE(LIST_HISTORY, list_history, &request), &listing, &err))
+        return say_error(NULL, &err);
+
+    listing.view.raw_sizes = options->no_convert && !options->units;
+    listing.view.unit = (char)(options->units        ? toupper((unsigned char)*options->units)
+                               : options->no_convert ? 'M'
+                                                     : 0);
+    VEC_EACH (info, &listing.jobs)
+        add_job(&list, (struct job_row){&listing.view, (*info)->job, (*info)->spec}, *info, &filter, request.steps,
+                &client.arena);
+    if (!options->expand)
+        job_rows_fold(&list, &client.arena);
+    print_rows(options, &columns, &list);
+    return 0;
+}
+
+int sacct_main(const char *const *words, size_t count)
+{
+    struct sacct_options options = {0};
+    SCOPED(parser, parser);
+    parser = (struct parser){&syntax, &options};
+    if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count) ||
+        !parser_refuse_operands(&parser))
+        return say_complaint(&parser);
+    if (options.units && !list_has_ignoring_case("K,M,G,T,P", options.units)) {
+        say("error: Invalid --units specification: write K, M, G, T or P");
+        return 1;
+    }
+    if (options.all_users)
+        options.filter.users = NULL;
+    options.filter.me = !options.all_users && !options.filter.users && !options.filter.jobs && geteuid() != 0;
+    return options.list_fields ? list_fields() : show(&parser);
+}

@@ -1,0 +1,124 @@
+/* Messages and output. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "cli/cli.h"
+
+const char *command_name = "berth";
+
+PRINTF(2, 0) static void say_line(const char *name, const char *format, va_list args)
+{
+    SCOPED(buf, text);
+    SCOPED(buf, line);
+    buf_vprintf(&text, format, args);
+    if (name)
+        buf_printf(&line, "%s: ", name);
+    buf_puts_printable(&line, buf_text(&text));
+    buf_puts(&line, "\n");
+    fd_write_all(STDERR_FILENO, line.data, line.size);
+}
+
+void say(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    say_line(command_name, format, args);
+    va_end(args);
+}
+
+void say_bare(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    say_line(NULL, format, args);
+    va_end(args);
+}
+
+void advise(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    if (isatty(STDERR_FILENO))
+        say_line(command_name, format, args);
+    va_end(args);
+}
+
+void say_hint(const struct error *err)
+{
+    if (*err->hint)
+        say("%s", err->hint);
+}
+
+int say_error(const char *context, const struct error *err)
+{
+    if (*err->lead)
+        say("error: %s", err->lead);
+    say("error: %s%s%s", context ? context : "", context ? ": " : "", err->text);
+    say_hint(err);
+    return 1;
+}
+
+int say_call_failed(const char *context, const struct error *err)
+{
+    say_bare("%s error: %s", context, err->text);
+    say_hint(err);
+    return 1;
+}
+
+/* Launchers read the second word to learn which of Slurm's options they can use. */
+int print_version(void)
+{
+    print_line("slurm " SLURM_VERSION " (berth " BERTH_VERSION ")");
+    return 0;
+}
+
+int say_complaint(const struct parser *parser)
+{
+    SCOPED(buf, help);
+    if (parser->complaint == WANTS_VERSION)
+        return print_version();
+    if (parser->complaint == WANTS_HELP) {
+        format_help(&help, parser->syntax);
+        print(&help);
+        return 0;
+    }
+    if (parser->complaint == COMPLAINT_BARE)
+        say_bare("%s", parser->err.text);
+    else
+        say("%s%s",
+            parser->complaint == COMPLAINT_FATAL   ? "fatal: "
+            : parser->complaint == COMPLAINT_ERROR ? "error: "
+                                                   : "",
+            parser->err.text);
+    say_hint(&parser->err);
+    return parser->status;
+}
+
+void print(struct buf *text)
+{
+    if (!fd_write_all(STDOUT_FILENO, text->data, text->size)) {
+        if (errno != EPIPE)
+            say("error: cannot write the output: %s", strerror(errno));
+        _exit(1);
+    }
+    buf_resize(text, 0);
+}
+
+void print_some(struct buf *text)
+{
+    enum { ENOUGH = 65536 };
+    if (text->size >= ENOUGH)
+        print(text);
+}
+
+void print_line(const char *format, ...)
+{
+    SCOPED(buf, line);
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&line, format, args);
+    va_end(args);
+    buf_puts(&line, "\n");
+    print(&line);
+}

@@ -1,0 +1,225 @@
+#include "cli/scontrol.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "cli/cli.h"
+#include "cli/daemons.h"
+#include "cli/filters.h"
+
+#define FLAG(member) NULL, OPTION_FLAG, offsetof(struct scontrol, member), NULL
+
+// clang-format off
+static const struct option_row rows[] = {
+    {"all", 'a', FLAG(all), "include hidden partitions", "*_ALL"},
+    {"clusters,cluster", 'M', "NAME", OPTION_TEXT, offsetof(struct scontrol, clusters), NULL, "this cluster's own name"},
+    {"details", 'd', FLAG(details), "also show the CPUs and GPUs that jobs have"},
+    {"oneliner", 'o', FLAG(one_line), "one line for each record"},
+    {"federation", 0, NULL, OPTION_IGNORED}, {"future", 'F', NULL, OPTION_IGNORED}, {"hide", 0, NULL, OPTION_IGNORED},
+    {"local", 0, NULL, OPTION_IGNORED}, {"quiet", 'Q', NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
+    {"json", 0, "[V]", OPTION_UNSUPPORTED}, {"uid", 'u', "V", OPTION_UNSUPPORTED}, {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
+};
+// clang-format on
+
+static const struct command_syntax syntax = {"scontrol",
+                                             "COMMAND",
+                                             "Show or change jobs, nodes and the config. The commands are:\n"
+                                             "  show job|step|node|partition [NAME]\n"
+                                             "  show config|licenses|reservations\n"
+                                             "  show hostnames|hostlist|hostlistsorted LIST\n"
+                                             "  update JobId=ID|NodeName=NODES|PartitionName=NAME KEY=VALUE...\n"
+                                             "  hold|uhold|release|requeue|requeuehold|suspend|resume JOBS\n"
+                                             "  write batch_script JOB [FILE|-]\n"
+                                             "  reconfigure, ping, version",
+                                             rows,
+                                             COUNT(rows),
+                                             "SCONTROL",
+                                             .usage_status = 1};
+
+void scontrol_print_notes(const Done *done)
+{
+    fd_write_all(STDERR_FILENO, done->notes, strlen(done->notes));
+}
+
+int scontrol_change_jobs(struct scontrol *scontrol, ChangeJobs *request, const char *ids, const char *name)
+{
+    struct error err;
+    JobFilter filter;
+    if (!filter_build(&scontrol->client.arena, &(struct filter_options){.jobs = ids, .names = name}, &filter, &err))
+        return say_error(NULL, &err);
+    request->filter = &filter;
+    const Message *answer =
+        client_call(&scontrol->client, MESSAGE(CHANGE_JOBS, change_jobs, request), MESSAGE__BODY_DONE, &err);
+    request->filter = NULL;
+    if (!answer)
+        return say_error(NULL, &err);
+    for (size_t i = 0; i < answer->done->n_failures; i++) {
+        const JobFailure *failure = answer->done->failures[i];
+        say_bare("%s for job %s", failure->text, failure->job);
+        if (*failure->hint)
+            say("%s", failure->hint);
+    }
+    return answer->done->n_failures > 0;
+}
+
+static int change_listed(struct scontrol *scontrol, ChangeJobs__Action action, const char *const *words, size_t count)
+{
+    ChangeJobs request = CHANGE_JOBS__INIT;
+    int status = 0;
+    request.action = action;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = text_or(text_after(words[i], "jobname="), text_after(words[i], "name="));
+        const char *ids = text_or(text_after(words[i], "jobid="), text_or(text_after(words[i], "job="), words[i]));
+        status |= scontrol_change_jobs(scontrol, &request, name ? NULL : ids, name);
+    }
+    if (!count)
+        say("error: name at least one job");
+    return status || !count;
+}
+
+static int reconfigure(struct scontrol *scontrol, UNUSED const char *const *words, UNUSED size_t count)
+{
+    struct error err;
+    const Message *problems =
+        client_call(&scontrol->client, EMPTY_MESSAGE(RECONFIGURE, reconfigure), MESSAGE__BODY_DONE, &err);
+    if (problems)
+        scontrol_print_notes(problems->done);
+    if (!problems || !client_receive(&scontrol->client, MESSAGE__BODY_DONE, ANSWER_WAIT_MS, &err))
+        return say_call_failed("slurm_reconfigure", &err);
+    const ClusterInfo *cluster = client_describe(&scontrol->client, &err);
+    return cluster && (!cluster->emulated || agents_start(&scontrol->client, cluster, &err)) ? 0
+                                                                                             : say_error(NULL, &err);
+}
+
+static int ping(struct scontrol *scontrol, UNUSED const char *const *words, UNUSED size_t count)
+{
+    struct error err;
+    char host[HOST_NAME_MAX + 1] = "";
+    bool up = client_describe(&scontrol->client, &err);
+    gethostname(host, sizeof(host) - 1);
+    print_line("Slurmctld(primary) at %s is %s", host, up ? "UP" : "DOWN");
+    if (!up)
+        say_hint(&err);
+    return !up;
+}
+
+static int write_script(struct scontrol *scontrol, const char *const *words, size_t count)
+{
+    struct error err;
+    JobRef ref;
+    if (count < 2 || count > 3 || !text_abbreviates(words[0], "batch_script", 5) ||
+        !job_ref_parse(&scontrol->client.arena, words[1], &ref)) {
+        say("error: write batch_script JOB [FILE|-] is the only form that Berth supports");
+        return 1;
+    }
+    const Message *answer =
+        client_call(&scontrol->client, MESSAGE(GET_SCRIPT, get_script, &ref), MESSAGE__BODY_SCRIPT, &err);
+    if (!answer)
+        return say_error("job script retrieval failed", &err);
+    const char *path = count == 3 ? words[2] : arena_printf(&scontrol->client.arena, "slurm-%u.sh", ref.id);
+    SCOPED_FD fd = streq(path, "-") ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0 || !fd_write_all(fd, answer->script.data, answer->script.len)) {
+        say("error: cannot write %s: %s", path, strerror(errno));
+        return 1;
+    }
+    if (!streq(path, "-"))
+        print_line("batch script for job %u written to %s", ref.id, path);
+    return 0;
+}
+
+static int version(UNUSED struct scontrol *scontrol, UNUSED const char *const *words, UNUSED size_t count)
+{
+    return print_version();
+}
+
+static int help(UNUSED struct scontrol *scontrol, UNUSED const char *const *words, UNUSED size_t count)
+{
+    return say_complaint(&(struct parser){&syntax, .complaint = WANTS_HELP});
+}
+
+static const struct verb {
+    const char *name;
+    size_t shortest;
+    int (*run)(struct scontrol *scontrol, const char *const *words, size_t count); /* NULL to take the action */
+    ChangeJobs__Action action;
+} verbs[] = {
+    {"show", 3, scontrol_show},
+    {"update", 1, scontrol_update},
+    {"reconfigure", 3, reconfigure},
+    {"ping", 3, ping},
+    {"write", 5, write_script},
+    {"version", 4, version},
+    {"help", 2, help},
+    {"hold", 4, NULL, CHANGE_JOBS__ACTION__HOLD},
+    {"holdu", 5, NULL, CHANGE_JOBS__ACTION__USER_HOLD},
+    {"uhold", 2, NULL, CHANGE_JOBS__ACTION__USER_HOLD},
+    {"release", 3, NULL, CHANGE_JOBS__ACTION__RELEASE},
+    {"requeue", 3, NULL, CHANGE_JOBS__ACTION__REQUEUE},
+    {"requeuehold", 8, NULL, CHANGE_JOBS__ACTION__REQUEUE_HOLD},
+    {"suspend", 2, NULL, CHANGE_JOBS__ACTION__SUSPEND},
+    {"resume", 3, NULL, CHANGE_JOBS__ACTION__RESUME},
+};
+
+static int run(struct scontrol *scontrol, const struct words *words)
+{
+    static const char *const missing =
+        "abort,cancel_reboot,completing,create,delete,getaddrs,listjobs,listpids,liststeps,notify,pidinfo,power,"
+        "reboot,schedloglevel,setdebug,setdebugflags,shutdown,takeover,token,top,wait_job";
+    const char *typed = words->items[0];
+    struct nearest nearest = {.typed = typed};
+    for (const struct verb *verb = verbs; verb < verbs + COUNT(verbs); verb++) {
+        nearest_offer(&nearest, verb->name);
+        if (text_abbreviates(typed, verb->name, verb->shortest))
+            return verb->run ? verb->run(scontrol, words->items + 1, words->count - 1)
+                             : change_listed(scontrol, verb->action, words->items + 1, words->count - 1);
+    }
+    if (list_has_ignoring_case(missing, typed)) {
+        say("error: Berth does not support scontrol %s", typed);
+        return 1;
+    }
+    say_bare("invalid keyword: %s", typed);
+    if (nearest.best)
+        say("did you mean %s?", nearest.best);
+    return 1;
+}
+
+static int run_from_input(struct scontrol *scontrol)
+{
+    char *line = NULL;
+    size_t room = 0;
+    int status = 0;
+    for (bool more = true; more;) {
+        SCOPED(words, words);
+        if (isatty(STDIN_FILENO))
+            fd_write_all(STDOUT_FILENO, "scontrol: ", strlen("scontrol: "));
+        more = getline(&line, &room, stdin) >= 0;
+        if (more &&
+            text_split_shell(&scontrol->client.arena, arena_copy(&scontrol->client.arena, line, strcspn(line, "\r\n")),
+                             &words) &&
+            words.count) {
+            more = !list_has_ignoring_case("quit,exit", words.items[0]);
+            status |= more && run(scontrol, &words);
+        }
+    }
+    free(line);
+    return status;
+}
+
+int scontrol_main(const char *const *words, size_t count)
+{
+    struct scontrol scontrol = {0};
+    struct error err;
+    SCOPED(parser, parser);
+    parser = (struct parser){&syntax, &scontrol};
+    if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count))
+        return say_complaint(&parser);
+    int status = scontrol.clusters && !client_check_cluster(&scontrol.client, scontrol.clusters, &err)
+                     ? say_error(NULL, &err)
+                 : parser.operands.count ? run(&scontrol, &parser.operands)
+                                         : run_from_input(&scontrol);
+    client_done(&scontrol.client);
+    return status;
+}

@@ -1,0 +1,18 @@
+/* The parts of scontrol. Each command takes the words after its name, and returns the exit status. */
+#pragma once
+
+#include "cli/client.h"
+
+struct scontrol {
+    struct client client;
+    const char *clusters;
+    bool one_line, details, all;
+};
+
+int scontrol_show(struct scontrol *scontrol, const char *const *words, size_t count);
+int scontrol_update(struct scontrol *scontrol, const char *const *words, size_t count);
+
+/* Sends the request for the jobs in `ids`, or else those named `name`, and prints what failed. */
+int scontrol_change_jobs(struct scontrol *scontrol, ChangeJobs *request, const char *ids, const char *name);
+/* Prints a Done's notes. */
+void scontrol_print_notes(const Done *done);

@@ -1,0 +1,245 @@
+/* scontrol show. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/dates.h"
+#include "base/hostlist.h"
+#include "base/map.h"
+#include "base/textfile.h"
+#include "cli/cli.h"
+#include "cli/filters.h"
+#include "cli/scontrol.h"
+#include "format/nodes.h"
+
+enum { LARGEST_HOST_FILE = 16 << 20 };
+
+/* `name` is NULL if none was given, and `cluster` is NULL unless the entity needs it. */
+struct showing {
+    struct scontrol *scontrol;
+    const char *name;
+    const ClusterInfo *cluster;
+    struct buf text;
+};
+
+static bool list_jobs(struct showing *showing, bool steps, JobFilter *filter, struct job_listing *listing)
+{
+    struct client *client = &showing->scontrol->client;
+    struct error err;
+    ListJobs request = LIST_JOBS__INIT;
+    request.filter = filter;
+    request.steps = steps;
+    request.skip_hidden = !showing->scontrol->all && !showing->name;
+    bool ok = filter_build(&client->arena, &(struct filter_options){.jobs = showing->name}, filter, &err) &&
+              client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), listing, &err) &&
+              (listing->jobs.count || !showing->name || FAIL(&err, "Invalid job id specified"));
+    if (!ok)
+        say_call_failed("slurm_load_jobs", &err);
+    return ok;
+}
+
+static int show_jobs(struct showing *showing)
+{
+    SCOPED(job_listing, listing);
+    SCOPED(job_rows, rows);
+    JobFilter filter;
+    if (!list_jobs(showing, false, &filter, &listing))
+        return 1;
+    VEC_EACH (info, &listing.jobs)
+        VEC_PUSH(&rows, (struct job_row){&listing.view, (*info)->job, (*info)->spec});
+    job_rows_fold(&rows, &showing->scontrol->client.arena);
+    VEC_EACH (row, &rows) {
+        format_job_record(&showing->text, row, showing->scontrol->details, showing->scontrol->one_line);
+        print_some(&showing->text);
+    }
+    if (!rows.count)
+        print_line("No jobs in the system");
+    return 0;
+}
+
+static int show_steps(struct showing *showing)
+{
+    SCOPED(job_listing, listing);
+    JobFilter filter;
+    if (!list_jobs(showing, true, &filter, &listing))
+        return 1;
+    VEC_EACH (entry, &listing.jobs) {
+        const JobInfo *info = *entry;
+        struct batch_step batch;
+        for (size_t i = info->spec->kind != JOB_KIND__BATCH; job_has_processes(info->job) && i <= info->n_steps; i++) {
+            struct job_row row = {&listing.view, info->job, info->spec,
+                                  i ? info->steps[i - 1] : job_batch_step(info->job, &batch)};
+            if (filter_wants_step(&filter, info->job, row.step))
+                format_step_record(&showing->text, &row, showing->scontrol->one_line);
+        }
+    }
+    if (!showing->text.size)
+        print_line(showing->name ? "Job step %s not found" : "No job steps in the system", showing->name);
+    return !showing->text.size && showing->name;
+}
+
+static int show_nodes(struct showing *showing)
+{
+    const ClusterInfo *cluster = showing->cluster;
+    const struct scontrol *scontrol = showing->scontrol;
+    SCOPED(words, names);
+    SCOPED(map, nodes);
+    struct error err;
+    int status = 0;
+    if (showing->name && !hostlist_expand(&showing->scontrol->client.arena, showing->name, &names, &err))
+        return say_error(NULL, &err);
+    for (size_t i = 0; i < cluster->n_nodes; i++) {
+        map_put_text(&nodes, cluster->nodes[i]->status->name, &cluster->nodes[i]);
+        if (!showing->name)
+            VEC_PUSH(&names, cluster->nodes[i]->status->name);
+    }
+    VEC_EACH (name, &names) {
+        NodeInfo **node = map_get_text(&nodes, *name);
+        status |= !node;
+        if (node)
+            format_node_record(&showing->text, cluster, (size_t)(node - cluster->nodes), scontrol->details,
+                               scontrol->one_line);
+        else
+            buf_printf(&showing->text, "Node %s not found\n", *name);
+    }
+    return status;
+}
+
+static int show_partitions(struct showing *showing)
+{
+    for (size_t i = 0; i < showing->cluster->n_partitions; i++) {
+        const PartitionInfo *partition = showing->cluster->partitions[i];
+        if (showing->name ? streq(showing->name, partition->name) : !partition->hidden || showing->scontrol->all)
+            format_partition_record(&showing->text, partition, showing->scontrol->one_line);
+    }
+    if (!showing->text.size)
+        print_line(showing->name ? "Partition %s not found" : "No partitions in the system", showing->name);
+    return !showing->text.size && showing->name;
+}
+
+static int show_config(struct showing *showing)
+{
+    buf_puts(&showing->text, "Configuration data as of ");
+    format_date(&showing->text, clock_wall_ms() / 1000, "");
+    buf_puts(&showing->text, "\n");
+    for (size_t i = 0; i < showing->cluster->n_settings; i++) {
+        const Setting *setting = showing->cluster->settings[i];
+        if (!showing->name || strcaseeq(showing->name, setting->key))
+            buf_printf(&showing->text, "%-23s = %s\n", setting->key, setting->value);
+    }
+    return 0;
+}
+
+static int show_licenses(struct showing *showing)
+{
+    for (size_t i = 0; i < showing->cluster->n_licenses; i++) {
+        const LicenseInfo *license = showing->cluster->licenses[i];
+        if (!showing->name || streq(showing->name, license->name))
+            buf_printf(&showing->text,
+                       "LicenseName=%s%sTotal=%" PRIu64 " Used=%" PRIu64 " Free=%" PRIu64 " Reserved=0 Remote=no\n",
+                       license->name, showing->scontrol->one_line ? " " : "\n    ", license->total, license->used,
+                       license->total - MIN(license->used, license->total));
+    }
+    if (!showing->cluster->n_licenses)
+        print_line("No licenses configured in Slurm.");
+    return 0;
+}
+
+static int show_reservations(struct showing *showing)
+{
+    print_line(showing->name ? "Reservation %s not found" : "No reservations in the system", showing->name);
+    return showing->name != NULL;
+}
+
+static bool read_hosts(struct showing *showing, struct words *names)
+{
+    SCOPED(buf, file);
+    struct error err;
+    const char *list =
+        showing->name ? showing->name : text_or(getenv("SLURM_JOB_NODELIST"), text_or(getenv("SLURM_NODELIST"), ""));
+    bool ok = (*list || FAIL(&err, "host list is empty")) &&
+              (*list != '/' || textfile_read(list, LARGEST_HOST_FILE, &file) ||
+               FAIL(&err, "cannot read %s: %s", list, strerror(errno))) &&
+              hostlist_expand(&showing->scontrol->client.arena, *list == '/' ? buf_text(&file) : list, names, &err);
+    if (!ok)
+        say_error(NULL, &err);
+    return ok;
+}
+
+static int show_hostnames(struct showing *showing)
+{
+    SCOPED(words, names);
+    if (!read_hosts(showing, &names))
+        return 1;
+    VEC_EACH (name, &names)
+        buf_printf(&showing->text, "%s\n", *name);
+    return 0;
+}
+
+static int fold_hosts(struct showing *showing, bool sorted)
+{
+    SCOPED(words, names);
+    if (!read_hosts(showing, &names))
+        return 1;
+    if (sorted)
+        hostlist_sort(&names);
+    hostlist_fold(&showing->text, names.items, names.count, FOLD_FOR_PROGRAMS);
+    buf_puts(&showing->text, "\n");
+    return 0;
+}
+
+static int show_hostlist(struct showing *showing)
+{
+    return fold_hosts(showing, false);
+}
+
+static int show_sorted_hostlist(struct showing *showing)
+{
+    return fold_hosts(showing, true);
+}
+
+static const struct entity {
+    const char *name;
+    size_t shortest;
+    int (*show)(struct showing *showing);
+    const char *call; /* what Slurm names if the cluster cannot be described; NULL if that is not needed */
+} entities[] = {
+    {"jobs", 1, show_jobs},
+    {"jobid", 4, show_jobs},
+    {"steps", 1, show_steps},
+    {"nodes", 1, show_nodes, "slurm_load_node"},
+    {"nodename", 5, show_nodes, "slurm_load_node"},
+    {"partitions", 1, show_partitions, "slurm_load_partitions"},
+    {"partitionname", 10, show_partitions, "slurm_load_partitions"},
+    {"configuration", 1, show_config, "slurm_load_ctl_conf"},
+    {"licenses", 1, show_licenses, "slurm_load_licenses"},
+    {"reservations", 1, show_reservations, "slurm_load_reservations"},
+    {"hostnames", 5, show_hostnames},
+    {"hostlist", 5, show_hostlist},
+    {"hostlistsorted", 9, show_sorted_hostlist},
+};
+
+static int show(const struct entity *entity, struct showing *showing)
+{
+    struct error err;
+    showing->cluster = entity->call ? client_describe(&showing->scontrol->client, &err) : NULL;
+    int status = entity->call && !showing->cluster ? say_call_failed(entity->call, &err) : entity->show(showing);
+    print(&showing->text);
+    buf_done(&showing->text);
+    return status;
+}
+
+int scontrol_show(struct scontrol *scontrol, const char *const *words, size_t count)
+{
+    if (!count || count > 2) {
+        say_bare("too %s arguments for keyword:show", count ? "many" : "few");
+        return 1;
+    }
+    const char *equals = strchr(words[0], '='),
+               *typed = arena_copy(&scontrol->client.arena, words[0], strcspn(words[0], "="));
+    for (const struct entity *entity = entities; entity < entities + COUNT(entities); entity++)
+        if (text_abbreviates(typed, entity->name, entity->shortest))
+            return show(entity, &(struct showing){scontrol, equals ? equals + 1 : count > 1 ? words[1] : NULL});
+    say_bare("invalid entity:%s for keyword:show", typed);
+    say("scontrol --help lists what Berth can show");
+    return 1;
+}

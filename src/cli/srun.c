@@ -1,0 +1,171 @@
+/* srun: gets a job if it is in none, then a step. */
+#include "cli/srun.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+
+enum { PATIENCE_MS = 2000 };
+
+static const StepCreated *create_step(struct client *client, struct parser *parser, uint32_t job_id, struct error *err)
+{
+    struct job_options *options = parser->record;
+    StepCreate create = STEP_CREATE__INIT;
+    create.job_id = job_id;
+    create.spec = &options->spec;
+    create.whole_job = !options->job_id;
+    create.exact = options->job_id && (options->exact || options->spec.exclusive || options->spec.cpus_per_task ||
+                                       options->spec.cpus_per_gpu);
+    create.overlap = options->overlap;
+    create.interactive = options->interactive;
+    create.relative = options->relative;
+    create.immediate = options->immediate_s == 1;
+
+    const Message *answer = NULL;
+    do {
+        if (!client_send(client, MESSAGE(STEP_CREATE, step_create, &create), err))
+            continue;
+        answer = client_receive(
+            client, MESSAGE__BODY_STEP_CREATED,
+            options->immediate_s > 1 ? (int)MIN(options->immediate_s, INT_MAX / 1000) * 1000 : PATIENCE_MS, err);
+        if (client->timed_out && options->immediate_s > 1) {
+            error_set(err, "Requested nodes are busy");
+        } else if (client->timed_out) {
+            advise("job %u has no room for this step until another ends; --overlap or --exact would share it", job_id);
+            answer = client_receive(client, MESSAGE__BODY_STEP_CREATED, FOR_EVER, err);
+        }
+    } while (!answer && client_await_return(client, FOR_EVER));
+    return answer ? answer->step_created : NULL;
+}
+
+/* The job's variables describe the job; these say what the step asked for instead. */
+static void add_variables(struct parser *parser, StepLaunch *launch)
+{
+    const JobSpec *spec = &((struct job_options *)parser->record)->spec;
+    const struct {
+        const char *name;
+        uint32_t value;
+    } counts[] = {{"SLURM_CPUS_PER_TASK", spec->cpus_per_task},
+                  {"SLURM_NTASKS_PER_NODE", spec->ntasks_per_node},
+                  {"SLURM_CPUS_PER_GPU", spec->cpus_per_gpu},
+                  {"SLURM_NTASKS_PER_GPU", spec->ntasks_per_gpu}};
+    const char *const texts[][2] = {{"SLURM_GPUS", spec->gpus},
+                                    {"SLURM_GPUS_PER_NODE", spec->gpus_per_node},
+                                    {"SLURM_GPUS_PER_TASK", spec->gpus_per_task}};
+    launch->variables = ARENA_NEW(&parser->arena, char *, COUNT(counts) + COUNT(texts));
+    for (size_t i = 0; i < COUNT(counts); i++)
+        if (counts[i].value)
+            launch->variables[launch->n_variables++] =
+                arena_printf(&parser->arena, "%s=%u", counts[i].name, counts[i].value);
+    for (size_t i = 0; i < COUNT(texts); i++)
+        if (*texts[i][1])
+            launch->variables[launch->n_variables++] = arena_printf(&parser->arena, "%s=%s", texts[i][0], texts[i][1]);
+}
+
+static bool prepare_launch(struct parser *parser, StepLaunch *launch, struct error *err)
+{
+    const struct job_options *options = parser->record;
+    launch->inheritance = ARENA_NEW(&parser->arena, Inheritance, 1);
+    launch->work_dir = options->spec.work_dir;
+    launch->search_path = (char *)text_or(getenv("PATH"), "");
+    launch->preserve_env = options->preserve_env;
+    launch->gpu_bind = options->spec.gpu_bind;
+    add_variables(parser, launch);
+    if (!inheritance_gather(&parser->arena, options, launch->inheritance, err))
+        return false;
+    if (options->multi_prog)
+        return multi_prog_read(&parser->arena, &parser->operands, launch, err);
+    Command *command = ARENA_NEW(&parser->arena, Command, 1);
+    command__init(command);
+    RECORD_BORROW(command, arguments, &parser->operands);
+    launch->commands = arena_copy(&parser->arena, &command, sizeof(Command *));
+    launch->n_commands = 1;
+    return true;
+}
+
+static int run(struct parser *parser, StepLaunch *launch)
+{
+    struct job_options *options = parser->record;
+    SCOPED(client, client);
+    SCOPED(channel, owner);
+    struct error err;
+    const Allocation *allocation = options->job_id ? NULL : allocation_obtain(&client, options, &owner, &err);
+    if (!options->job_id && !allocation)
+        return say_error("Unable to allocate resources", &err);
+
+    uint32_t job_id = allocation ? allocation->job->id : options->job_id;
+    struct step_result result = {W_EXITCODE(1, 0), false};
+    const StepCreated *created = create_step(&client, parser, job_id, &err);
+    channel_done(&client.channel);
+    if (!created)
+        say_error(arena_printf(&parser->arena, "Unable to create step for job %u", job_id), &err);
+    else if (!step_run(client.state, options, created, launch, &result, &err))
+        say_error(NULL, &err);
+    if (!result.interrupted) /* else the job is recorded as cancelled */
+        allocation_release(&owner, result.status);
+    return status_as_exit_code(result.status);
+}
+
+static int test_only(struct job_options *options)
+{
+    SCOPED(client, client);
+    struct error err;
+    const Submitted *submitted = submit(&client, options, NULL, &err);
+    if (!submitted)
+        return say_error("allocation failure", &err);
+    say_estimate(submitted);
+    return 0;
+}
+
+static bool read_options(struct parser *parser, const char *const *words, size_t count)
+{
+    struct job_options *options = parser->record;
+    bool inside = *text_or(getenv("SLURM_JOB_ID"), text_or(getenv("SLURM_JOBID"), ""));
+    if (!parser_read_environment(parser, inside ? STEP_VARIABLES : NULL) || !job_options_reconcile(parser))
+        return false;
+    uint32_t enclosing = options->job_id;
+    if (!parser_read(parser, FROM_COMMAND_LINE, words, count))
+        return false;
+    if (inside && options->job_id != enclosing) { /* the variables are about another job */
+        const struct command_syntax *syntax = parser->syntax;
+        parser_done(parser);
+        job_options_begin(parser, syntax, options);
+        if (!parser_read(parser, FROM_COMMAND_LINE, words, count))
+            return false;
+    }
+    if (inside)
+        job_options_inherit(parser);
+    if (options->interactive)
+        options->spec.ntasks = options->spec.min_nodes = options->spec.max_nodes = 1;
+    return job_options_reconcile(parser) && job_options_finish(parser);
+}
+
+int srun_main(const char *const *words, size_t count)
+{
+    SCOPED(parser, parser);
+    struct job_options options;
+    struct error err;
+    StepLaunch launch = STEP_LAUNCH__INIT;
+    job_options_begin(&parser, &srun_syntax, &options);
+    if (!read_options(&parser, words, count))
+        return say_complaint(&parser);
+    if (options.mpi && streq(options.mpi, "list")) {
+        print_line("MPI plugin types are...\n\tnone");
+        return 0;
+    }
+    if (!parser.operands.count && !options.test_only) {
+        say("fatal: No command given to execute.");
+        return 1;
+    }
+    if (options.pty && !isatty(STDIN_FILENO)) {
+        say("error: Not using a pseudo-terminal, disregarding --pty option");
+        options.pty = false;
+    }
+    options.spec.command = parser.operands.count ? (char *)parser.operands.items[0] : "";
+    if (!submission_complete(&parser, words, count, text_base_name(options.spec.command), &err))
+        return say_error(NULL, &err);
+    if (options.test_only)
+        return test_only(&options);
+    return prepare_launch(&parser, &launch, &err) ? run(&parser, &launch) : say_error(NULL, &err);
+}

@@ -1,0 +1,314 @@
+/* srun while its tasks run: their streams, their ends, and the user's signals. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/dates.h"
+#include "base/process.h"
+#include "base/ranges.h"
+#include "cli/cli.h"
+#include "cli/srun.h"
+
+enum { INPUT_CHUNK = 32768, SECOND_INTERRUPT_MS = 1000 };
+
+struct peer {
+    struct channel channel;
+    const StepShare *share;
+    bool wants_input;
+    size_t exits;
+    struct numbers failed; /* ranks that have failed alike and have not been reported */
+    uint32_t failure;
+};
+
+struct session {
+    const struct job_options *options;
+    const Site *site;
+    const Step *step;
+    struct step_result *result;
+    struct streams streams;
+    struct peer *peers;
+    size_t open;
+    int signals;
+    int64_t stop_at_ms, interrupted_at_ms; /* 0 for never */
+    bool stopping, is_raw;
+    struct termios cooked;
+};
+
+static void leave_raw_mode(struct session *session)
+{
+    if (session->is_raw)
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &session->cooked);
+    session->is_raw = false;
+}
+
+static void session_done(struct session *session)
+{
+    leave_raw_mode(session);
+    for (size_t i = 0; session->peers && i < session->step->n_shares; i++) {
+        channel_done(&session->peers[i].channel);
+        numbers_done(&session->peers[i].failed);
+    }
+    free(session->peers);
+    streams_done(&session->streams);
+}
+
+static void tell_all(struct session *session, const Message *message)
+{
+    for (size_t i = 0; i < session->step->n_shares; i++)
+        channel_send(&session->peers[i].channel, message);
+}
+
+static void stop(struct session *session)
+{
+    session->stopping = true;
+    session->stop_at_ms = 0;
+    tell_all(session, EMPTY_MESSAGE(STOP_STEP, stop_step));
+}
+
+static void stop_within(struct session *session, uint32_t seconds)
+{
+    int64_t due = clock_steady_ms() + (int64_t)seconds * 1000;
+    session->stop_at_ms = session->stop_at_ms ? MIN(session->stop_at_ms, due) : due;
+}
+
+static void report_failures(struct peer *peer)
+{
+    SCOPED(buf, ranks);
+    if (!peer->failed.count)
+        return;
+    VEC_SORT(&peer->failed, compare_u32);
+    ranges_format(&ranks, peer->failed.items, peer->failed.count);
+    const char *plural = peer->failed.count > 1 ? "s" : "";
+    if (WIFSIGNALED(peer->failure))
+        say("error: %s: task%s %s: %s%s", peer->share->node, plural, ranks.data, strsignal(WTERMSIG(peer->failure)),
+            WCOREDUMP(peer->failure) ? " (core dumped)" : "");
+    else
+        say("error: %s: task%s %s: Exited with exit code %d", peer->share->node, plural, ranks.data,
+            WEXITSTATUS(peer->failure));
+    peer->failed.count = 0;
+}
+
+static void take_exit(struct session *session, struct peer *peer, const TaskExit *exit)
+{
+    const struct job_options *options = session->options;
+    uint32_t wait_s = options->wait_s ? options->wait_s : session->site->wait_time_s;
+    bool fatal = options->kill_on_bad_exit == CHOICE__DEFAULT ? session->site->kill_on_bad_exit
+                                                              : options->kill_on_bad_exit == CHOICE__YES;
+    peer->exits++;
+    streams_flush(&session->streams, exit->rank);
+    if (exit->rank == 0)
+        leave_raw_mode(session);
+    /* The task that set off the stop is the one whose status the user needs. */
+    if (!session->stopping || !session->result->status)
+        session->result->status = status_worse(session->result->status, exit->status);
+    if (wait_s)
+        stop_within(session, wait_s);
+    if (!exit->status)
+        return;
+    if (exit->status != peer->failure)
+        report_failures(peer);
+    peer->failure = exit->status;
+    VEC_PUSH(&peer->failed, exit->rank);
+    if (fatal && !session->stopping)
+        stop(session);
+}
+
+static void close_peer(struct session *session, struct peer *peer)
+{
+    channel_done(&peer->channel);
+    session->open--;
+    for (size_t i = 0; i < peer->share->n_ranks; i++)
+        streams_flush(&session->streams, peer->share->ranks[i]);
+    if (peer->exits == peer->share->n_ranks)
+        return;
+    leave_raw_mode(session);
+    say("error: %s: the job or the step ended before its tasks there did", peer->share->node);
+    session->result->status = status_worse(session->result->status, W_EXITCODE(1, 0));
+    stop(session);
+}
+
+static void serve(struct session *session, struct peer *peer, short events)
+{
+    SCOPED(arena, arena);
+    channel_flush(&peer->channel);
+    bool alive = !(events & ~POLLOUT) || channel_fill(&peer->channel);
+    for (const Message *message; (message = channel_take(&peer->channel, &arena));) {
+        if (message->body_case == MESSAGE__BODY_OUTPUT)
+            streams_write(&session->streams, message->output);
+        else if (message->body_case == MESSAGE__BODY_TASK_EXIT)
+            take_exit(session, peer, message->task_exit);
+        peer->wants_input |= message->body_case == MESSAGE__BODY_INPUT_TAKEN;
+        alive &= message->body_case != MESSAGE__BODY_STEP_DONE;
+    }
+    report_failures(peer);
+    if (!alive || peer->channel.fault)
+        close_peer(session, peer);
+}
+
+/* Reading a terminal from the background would stop srun. */
+static bool should_read_input(const struct session *session)
+{
+    for (size_t i = 0; i < session->step->n_shares; i++)
+        if (session->peers[i].channel.is_open && !session->peers[i].wants_input)
+            return false;
+    pid_t foreground = session->streams.in < 0 ? -1 : tcgetpgrp(session->streams.in);
+    return foreground < 0 || foreground == getpgrp();
+}
+
+static void send_input(struct session *session)
+{
+    uint8_t bytes[INPUT_CHUNK];
+    ssize_t size = read(session->streams.in, bytes, sizeof(bytes));
+    if (size < 0 && (errno == EAGAIN || errno == EINTR))
+        return;
+    if (size <= 0)
+        session->streams.in = -1;
+    for (size_t i = 0; i < session->step->n_shares; i++)
+        session->peers[i].wants_input = false;
+    tell_all(session, MESSAGE(INPUT, input, ((ProtobufCBinaryData){(size_t)MAX(size, 0), bytes})));
+}
+
+static WindowSize window_size(void)
+{
+    struct winsize now = {0};
+    WindowSize size = WINDOW_SIZE__INIT;
+    ioctl(STDIN_FILENO, TIOCGWINSZ, &now);
+    size.rows = now.ws_row;
+    size.columns = now.ws_col;
+    return size;
+}
+
+static void take_interrupt(struct session *session)
+{
+    const struct job_options *options = session->options;
+    int64_t now = clock_steady_ms();
+    bool again = session->interrupted_at_ms && now - session->interrupted_at_ms < SECOND_INTERRUPT_MS;
+    session->interrupted_at_ms = now;
+    if (options->quit_on_interrupt || (again && session->result->interrupted)) {
+        say("forcing job termination");
+        stop(session);
+    } else if (again || options->pass_interrupt) {
+        say("sending Ctrl-C to StepId=%u.%u", session->step->job_id, session->step->id);
+        tell_all(session, MESSAGE(SIGNAL_STEP, signal_step, SIGINT));
+    } else {
+        say("interrupt (one more within 1 sec to abort)");
+        return;
+    }
+    session->result->interrupted = true;
+}
+
+static void take_signal(struct session *session)
+{
+    struct signalfd_siginfo info;
+    if (read(session->signals, &info, sizeof(info)) != sizeof(info) || info.ssi_signo == SIGCONT)
+        return;
+    if (info.ssi_signo == SIGWINCH) {
+        WindowSize size = window_size();
+        tell_all(session, MESSAGE(RESIZE, resize, &size));
+    } else if (info.ssi_signo == SIGINT) {
+        take_interrupt(session);
+    } else {
+        tell_all(session, MESSAGE(SIGNAL_STEP, signal_step, info.ssi_signo));
+    }
+    if (info.ssi_signo == SIGTERM || info.ssi_signo == SIGHUP || info.ssi_signo == SIGQUIT) {
+        session->result->interrupted = true;
+        stop_within(session, session->site->kill_wait_s);
+    }
+}
+
+/* One that is ignored stays so, as under nohup. */
+static int catch_signals(void)
+{
+    const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGCONT};
+    sigset_t caught;
+    sigemptyset(&caught);
+    for (size_t i = 0; i < COUNT(numbers); i++) {
+        struct sigaction action;
+        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&caught, numbers[i]);
+    }
+    sigprocmask(SIG_BLOCK, &caught, NULL);
+    return signalfd(-1, &caught, SFD_CLOEXEC);
+}
+
+static void enter_raw_mode(struct session *session)
+{
+    session->is_raw = tcgetattr(STDIN_FILENO, &session->cooked) == 0;
+    struct termios raw = session->cooked;
+    cfmakeraw(&raw);
+    if (session->is_raw)
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
+}
+
+static void follow(struct session *session)
+{
+    size_t count = session->step->n_shares;
+    struct pollfd *fds = xcalloc(count + 2, sizeof(*fds));
+    while (session->open) {
+        for (size_t i = 0; i < count; i++) {
+            const struct channel *channel = &session->peers[i].channel;
+            fds[i] = (struct pollfd){channel->is_open ? channel->fd : -1, channel_events(channel)};
+        }
+        fds[count] = (struct pollfd){session->signals, POLLIN};
+        fds[count + 1] = (struct pollfd){should_read_input(session) ? session->streams.in : -1, POLLIN};
+        int64_t left = session->stop_at_ms - clock_steady_ms();
+        if (session->stop_at_ms && left <= 0)
+            stop(session);
+        poll(fds, count + 2, session->stop_at_ms ? (int)MIN(left, INT_MAX) : -1);
+        for (size_t i = 0; i < count; i++)
+            if (fds[i].revents)
+                serve(session, &session->peers[i], fds[i].revents);
+        if (fds[count].revents)
+            take_signal(session);
+        if (fds[count + 1].revents)
+            send_input(session);
+    }
+    free(fds);
+}
+
+/* Tells each node at once, so that the step does not keep its CPUs while it waits for an srun. */
+static void abandon(struct session *session)
+{
+    StepLaunch nothing = STEP_LAUNCH__INIT;
+    nothing.step = session->step->id;
+    tell_all(session, MESSAGE(STEP_LAUNCH, step_launch, &nothing));
+    for (size_t i = 0; i < session->step->n_shares; i++) {
+        SCOPED(arena, arena);
+        channel_receive(&session->peers[i].channel, &arena, ANSWER_WAIT_MS);
+    }
+}
+
+bool step_run(const char *state, const struct job_options *options, const StepCreated *created, StepLaunch *launch,
+              struct step_result *result, struct error *err)
+{
+    SCOPED(session, session);
+    session = (struct session){options, created->allocation->site, created->step, result,
+                               .peers = xcalloc(created->step->n_shares, sizeof(struct peer))};
+    process_raise_file_limit();
+    bool ok = true;
+    for (; ok && session.open < created->step->n_shares; session.open++) {
+        struct peer *peer = &session.peers[session.open];
+        peer->share = created->step->shares[session.open];
+        ok = supervisor_connect(state, created->allocation->job, peer->share->node, &peer->channel, err);
+    }
+    if (!ok || !streams_open(&session.streams, options, created, launch, err)) {
+        abandon(&session);
+        return false;
+    }
+    SCOPED_FD signals = session.signals = catch_signals();
+    WindowSize size = window_size();
+    launch->step = created->step->id;
+    launch->terminal = options->pty ? &size : NULL;
+    if (options->pty)
+        enter_raw_mode(&session);
+    result->status = 0;
+    tell_all(&session, MESSAGE(STEP_LAUNCH, step_launch, launch));
+    launch->terminal = NULL;
+    follow(&session);
+    return true;
+}

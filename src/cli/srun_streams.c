@@ -1,0 +1,135 @@
+/* srun's --input, --output, --error and --label. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "cli/cli.h"
+#include "cli/srun.h"
+#include "model/pattern.h"
+
+enum { LONGEST_LINE = 65536 };
+
+void streams_done(struct streams *streams)
+{
+    for (size_t i = 0; i < 2 * (size_t)streams->tasks; i++)
+        buf_done(&streams->unended[i]);
+    free(streams->unended);
+}
+
+static bool is_for_each_task(const char *pattern)
+{
+    return pattern_uses(pattern, "tnN");
+}
+
+static bool open_file(const struct job_options *options, const StepCreated *created, const char *pattern, int flags,
+                      int *fd, struct error *err)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, name);
+    pattern_expand(
+        &name, pattern,
+        &(struct pattern_values){created->allocation->job, created->allocation->spec, created->step->id, NULL, 0, 0});
+    const char *path =
+        strcaseeq(pattern, "none") ? "/dev/null" : path_join(&arena, options->spec.work_dir, buf_text(&name));
+    *fd = file_open_making_folders(path, flags);
+    return *fd >= 0 || FAIL(err, "Could not open %s: %s", path, strerror(errno));
+}
+
+static bool open_input(struct streams *streams, const struct job_options *options, const StepCreated *created,
+                       StepLaunch *launch, struct error *err)
+{
+    const char *pattern = options->spec.input;
+    if (strcaseeq(pattern, "none") || is_for_each_task(pattern)) {
+        launch->input = strcaseeq(pattern, "none") ? "/dev/null" : (char *)pattern;
+        streams->in = -1;
+    } else if (parse_u32(pattern, &launch->input_rank) && launch->input_rank < streams->tasks) {
+        launch->reader_case = STEP_LAUNCH__READER_INPUT_RANK;
+    } else if (*pattern && !strcaseeq(pattern, "all")) {
+        return open_file(options, created, pattern, O_RDONLY, &streams->in, err);
+    }
+    return true;
+}
+
+bool streams_open(struct streams *streams, const struct job_options *options, const StepCreated *created,
+                  StepLaunch *launch, struct error *err)
+{
+    const JobSpec *spec = &options->spec;
+    uint32_t tasks = created->step->tasks, rank;
+    *streams = (struct streams){STDIN_FILENO,
+                                {STDOUT_FILENO, STDERR_FILENO},
+                                {-1, -1},
+                                .unended = xcalloc(2 * (size_t)tasks, sizeof(struct buf)),
+                                .tasks = tasks};
+    if (options->pty)
+        return true;
+    streams->label_width = options->label ? snprintf(NULL, 0, "%u", tasks - 1) : 0;
+    streams->whole_lines = options->label || (tasks > 1 && !options->unbuffered);
+    launch->append = spec->append == CHOICE__DEFAULT ? created->allocation->site->append : spec->append == CHOICE__YES;
+
+    const char *patterns[] = {spec->output, text_or(spec->error, spec->output)};
+    char **for_tasks[] = {&launch->output, &launch->error};
+    for (size_t i = 0; i < COUNT(patterns); i++) {
+        if (is_for_each_task(patterns[i]))
+            *for_tasks[i] = (char *)patterns[i];
+        else if (parse_u32(patterns[i], &rank) && rank < tasks)
+            streams->only[i] = rank;
+        else if (*patterns[i] && !strcaseeq(patterns[i], "all") &&
+                 !open_file(options, created, patterns[i],
+                            O_WRONLY | O_CREAT | O_APPEND | (launch->append ? 0 : O_TRUNC), &streams->out[i], err))
+            return false;
+    }
+    return open_input(streams, options, created, launch, err);
+}
+
+/* The tasks go on if their output has nowhere to go, but the user is told. */
+static void put(struct streams *streams, bool is_error, const void *data, size_t size)
+{
+    int *fd = &streams->out[is_error];
+    if (*fd < 0 || fd_write_all(*fd, data, size))
+        return;
+    say("error: cannot write the tasks' output: %s", strerror(errno));
+    *fd = -1;
+}
+
+static void put_lines(struct streams *streams, uint32_t rank, bool is_error, size_t size)
+{
+    struct buf *held = &streams->unended[2 * (size_t)rank + is_error];
+    SCOPED(buf, labelled);
+    for (size_t at = 0; streams->label_width && at < size;) {
+        const char *end = memchr(held->data + at, '\n', size - at);
+        size_t length = end ? (size_t)(end - held->data) - at : size - at;
+        buf_printf(&labelled, "%*u: ", streams->label_width, rank);
+        buf_add(&labelled, held->data + at, length);
+        buf_puts(&labelled, "\n");
+        at += length + 1;
+    }
+    put(streams, is_error, labelled.size ? labelled.data : held->data, labelled.size ? labelled.size : size);
+    buf_drop_front(held, size);
+}
+
+void streams_write(struct streams *streams, const Output *output)
+{
+    bool is_error = output->is_error;
+    if (output->rank >= streams->tasks || !output->data.len ||
+        (streams->only[is_error] >= 0 && streams->only[is_error] != output->rank))
+        return;
+    if (!streams->whole_lines) {
+        put(streams, is_error, output->data.data, output->data.len);
+        return;
+    }
+    struct buf *held = &streams->unended[2 * (size_t)output->rank + is_error];
+    buf_add(held, output->data.data, output->data.len);
+    const char *last_end = memrchr(held->data, '\n', held->size);
+    put_lines(streams, output->rank, is_error,
+              last_end                     ? (size_t)(last_end - held->data) + 1
+              : held->size >= LONGEST_LINE ? held->size
+                                           : 0);
+}
+
+void streams_flush(struct streams *streams, uint32_t rank)
+{
+    for (int is_error = 0; rank < streams->tasks && is_error < 2; is_error++)
+        put_lines(streams, rank, is_error, streams->unended[2 * (size_t)rank + is_error].size);
+}

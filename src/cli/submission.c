@@ -1,0 +1,137 @@
+#include "cli/submission.h"
+
+#include <errno.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/dates.h"
+#include "base/files.h"
+#include "base/hostlist.h"
+#include "cli/cli.h"
+#include "proto/socket.h"
+
+enum { RESTART_WAIT_MS = 10000, RELEASE_WAIT_MS = 5000, LONGEST_SUBMIT_LINE = 4096 };
+
+bool submission_complete(struct parser *parser, const char *const *words, size_t count, const char *default_name,
+                         struct error *err)
+{
+    struct job_options *options = parser->record;
+    JobSpec *spec = &options->spec;
+    char folder[PATH_MAX], host[HOST_NAME_MAX + 1] = "";
+    if (!getcwd(folder, sizeof(folder)))
+        return FAIL(err, "cannot tell which folder this is: %s", strerror(errno));
+    if (getrandom(&spec->token, sizeof(spec->token), 0) != sizeof(spec->token))
+        return FAIL(err, "cannot get random numbers: %s", strerror(errno));
+    gethostname(host, sizeof(host) - 1);
+
+    SCOPED(buf, line);
+    buf_printf(&line, "%s%s", command_name, count ? " " : "");
+    text_join(&line, words, count, " ");
+    spec->submit_line = arena_copy(&parser->arena, line.data, MIN(line.size, LONGEST_SUBMIT_LINE));
+    spec->submit_dir = arena_strdup(&parser->arena, folder);
+    spec->submit_host = arena_strdup(&parser->arena, host);
+    spec->submit_session = (uint32_t)getsid(0);
+    spec->work_dir = *spec->work_dir && !streq(spec->work_dir, ".") ? path_join(&parser->arena, folder, spec->work_dir)
+                                                                    : spec->submit_dir;
+    spec->name = (char *)text_or(spec->name, default_name);
+    if (options->warning)
+        say("warning: %s", options->warning);
+    return true;
+}
+
+const Submitted *submit(struct client *client, struct job_options *options, Payload *payload, struct error *err)
+{
+    Submit request = SUBMIT__INIT;
+    request.spec = &options->spec;
+    request.payload = payload;
+    request.test_only = options->test_only;
+    if (options->clusters && !(options->clusters = client_check_cluster(client, options->clusters, err)))
+        return NULL;
+    if (!client_send(client, MESSAGE(SUBMIT, submit, &request), err))
+        return NULL;
+    const Message *answer = client_receive(client, MESSAGE__BODY_SUBMITTED, FOR_EVER, err);
+    request.repeated = true;
+    while (!answer && client_await_return(client, RESTART_WAIT_MS))
+        answer = client_call(client, MESSAGE(SUBMIT, submit, &request), MESSAGE__BODY_SUBMITTED, err);
+    if (!answer && (client->lost || client->timed_out))
+        error_hint(
+            err, "the job may have been stored; after `berth up`, look for it with squeue before you submit it again");
+    if (answer && *answer->submitted->note && !options->quiet)
+        advise("job %u will wait, because %s", answer->submitted->job_id, answer->submitted->note);
+    return answer ? answer->submitted : NULL;
+}
+
+void say_estimate(const Submitted *submitted)
+{
+    SCOPED(buf, when);
+    SCOPED(buf, where);
+    SCOPED(words, names);
+    const Job *job = submitted->estimate;
+    if (!job)
+        return;
+    if (job->start_time == INT64_MAX)
+        buf_puts(&when, "an unknown time");
+    else
+        format_date(&when, job->start_time, "");
+    job_node_names(job, &names);
+    hostlist_fold(&where, names.items, names.count, FOLD_FOR_PEOPLE);
+    say("Job %u to start at %s using %u processors on nodes %s in partition %s", submitted->job_id, buf_text(&when),
+        job_given(job).cpus, buf_text(&where), job->partition);
+}
+
+bool supervisor_connect(const char *state, const Job *job, const char *node, struct channel *channel, struct error *err)
+{
+    SCOPED(arena, arena);
+    int fd =
+        socket_connect(state_job_file(&arena, state_node_folder(&arena, state, node), job->id, job->attempt, "sock"));
+    if (fd < 0)
+        return FAIL(err, "job %u is no longer running on %s: %s", job->id, node, strerror(errno));
+    channel_open(channel, fd);
+    return socket_peer_is_trusted(fd) || FAIL(err, "the socket of job %u on %s belongs to another user", job->id, node);
+}
+
+static const Allocation *await_start(struct client *client, const struct job_options *options, uint32_t job_id,
+                                     bool started, struct error *err)
+{
+    int timeout_ms =
+        options->immediate_s && !started ? (int)MIN(options->immediate_s, INT_MAX / 1000) * 1000 : FOR_EVER;
+    const Message *answer = client_receive(client, MESSAGE__BODY_ALLOCATION, timeout_ms, err);
+    while (!answer && client_await_return(client, timeout_ms) &&
+           client_send(client, MESSAGE(AWAIT_START, await_start, job_id), err))
+        answer = client_receive(client, MESSAGE__BODY_ALLOCATION, timeout_ms, err);
+    if (client->timed_out)
+        error_set(err, "Requested nodes are busy");
+    return answer ? answer->allocation : NULL;
+}
+
+const Allocation *allocation_obtain(struct client *client, struct job_options *options, struct channel *owner,
+                                    struct error *err)
+{
+    const Submitted *submitted = submit(client, options, NULL, err);
+    if (!submitted)
+        return NULL;
+    bool tells = !submitted->started && !options->quiet && options->immediate_s != 1;
+    if (tells && options->spec.kind == JOB_KIND__SALLOC)
+        say("Pending job allocation %u", submitted->job_id);
+    if (tells)
+        say("job %u queued and waiting for resources", submitted->job_id);
+    const Allocation *allocation = await_start(client, options, submitted->job_id, submitted->started, err);
+    if (!allocation)
+        return NULL;
+    if (tells)
+        say("job %u has been allocated resources", submitted->job_id);
+    if (!options->spec.no_shell &&
+        !supervisor_connect(client->state, allocation->job, allocation->job->shares[0]->node, owner, err))
+        return NULL;
+    channel_send(owner, EMPTY_MESSAGE(OWN, own));
+    channel_send(&client->channel, EMPTY_MESSAGE(DETACH, detach));
+    return allocation;
+}
+
+void allocation_release(struct channel *owner, uint32_t status)
+{
+    SCOPED(arena, arena);
+    channel_send(owner, MESSAGE(RELEASE, release, status));
+    while (channel_receive(owner, &arena, RELEASE_WAIT_MS))
+        continue;
+}

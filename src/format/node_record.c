@@ -1,0 +1,98 @@
+/* `scontrol show node` and `scontrol show partition`. */
+#include <inttypes.h>
+
+#include "base/dates.h"
+#include "base/units.h"
+#include "format/nodes.h"
+
+static void write_partitions(struct buf *out, const ClusterInfo *cluster, uint32_t index, const char *next)
+{
+    SCOPED(buf, names);
+    for (size_t i = 0; i < cluster->n_partitions; i++) {
+        const PartitionInfo *partition = cluster->partitions[i];
+        if (partition->n_nodes && bsearch(&index, partition->nodes, partition->n_nodes, sizeof(index), compare_u32)) {
+            buf_separate(&names, ",");
+            buf_puts(&names, partition->name);
+        }
+    }
+    if (names.size)
+        buf_printf(out, "%sPartitions=%s", next, names.data);
+}
+
+static void write_tres(struct buf *out, const NodeInfo *node, const char *next)
+{
+    buf_printf(out, "%sCfgTRES=cpu=%u,mem=", next, node->usable_cpus);
+    format_megabytes(out, node->mem_mb);
+    buf_printf(out, ",billing=%u", node->usable_cpus);
+    if (node->gpus)
+        buf_printf(out, ",gres/gpu=%u", node->gpus);
+    buf_printf(out, "%sAllocTRES=", next);
+    if (node->alloc_cpus || node->alloc_gpus || node->alloc_mem_mb)
+        buf_printf(out, "cpu=%u", node->alloc_cpus);
+    if (node->alloc_mem_mb) {
+        buf_puts(out, ",mem=");
+        format_megabytes(out, node->alloc_mem_mb);
+    }
+    if (node->alloc_gpus)
+        buf_printf(out, ",gres/gpu=%u", node->alloc_gpus);
+}
+
+static void write_notes(struct buf *out, const NodeStatus *status, const char *next)
+{
+    if (*status->reason) {
+        buf_printf(out, "%sReason=", next);
+        buf_puts_printable(out, status->reason);
+    }
+    if (*status->reason && status->reason_time) {
+        buf_printf(out, " [%s@", status->reason_user);
+        format_date(out, status->reason_time, "");
+        buf_puts(out, "]");
+    }
+    if (*status->comment) {
+        buf_printf(out, "%sComment=", next);
+        buf_puts_printable(out, status->comment);
+    }
+}
+
+void format_node_record(struct buf *out, const ClusterInfo *cluster, size_t index, bool details, bool one_line)
+{
+    const NodeInfo *node = cluster->nodes[index];
+    const char *next = one_line ? " " : "\n   ", *features = text_or(node->features, "(null)");
+    buf_printf(out, "NodeName=%s CoresPerSocket=%u", node->status->name, node->cores_per_socket);
+    buf_printf(out, "%sCPUAlloc=%u CPUEfctv=%u CPUTot=%u CPULoad=%.2f", next, node->alloc_cpus, node->usable_cpus,
+               node->cpus, node->load_hundredths / 100.0);
+    buf_printf(out, "%sAvailableFeatures=%s%sActiveFeatures=%s", next, features, next, features);
+    buf_printf(out, "%sGres=%s", next, text_or(node->gres, "(null)"));
+    if (details)
+        buf_printf(out, "%sGresUsed=%s", next, text_or(node->gres_used, "(null)"));
+    buf_printf(out, "%sNodeAddr=%s NodeHostName=%s Version=" SLURM_VERSION, next, node->address, node->hostname);
+    buf_printf(out, "%sRealMemory=%" PRIu64 " AllocMem=%" PRIu64, next, node->mem_mb, node->alloc_mem_mb);
+    buf_printf(out, node->load_case ? " FreeMem=%" PRIu64 : " FreeMem=N/A", node->free_mem_mb);
+    buf_printf(out, " Sockets=%u Boards=%u%sState=", node->sockets, node->boards, next);
+    format_node_flags(out, node);
+    buf_printf(out, " ThreadsPerCore=%u TmpDisk=%" PRIu64 " Weight=%u Owner=N/A MCS_label=N/A", node->threads_per_core,
+               node->tmp_mb, node->weight);
+    write_partitions(out, cluster, (uint32_t)index, next);
+    buf_printf(out, "%sSlurmdStartTime=", next);
+    format_date(out, node->agent_start_time, "None");
+    write_tres(out, node, next);
+    write_notes(out, node->status, next);
+    buf_puts(out, one_line ? "\n" : "\n\n");
+}
+
+void format_partition_record(struct buf *out, const PartitionInfo *partition, bool one_line)
+{
+    static const char *const line_starts =
+        "AllowGroups,AllocNodes,DefaultTime,MaxNodes,Nodes,PriorityJobFactor,OverTimeLimit,State,JobDefaults,"
+        "DefMemPerNode,DefMemPerCPU,TRES,TRESBillingWeights";
+    for (size_t i = 0; i < partition->n_settings; i++) {
+        const Setting *setting = partition->settings[i];
+        buf_printf(out, "%s%s=",
+                   !i                                                 ? ""
+                   : !one_line && list_has(line_starts, setting->key) ? "\n   "
+                                                                      : " ",
+                   setting->key);
+        buf_puts_printable(out, setting->value);
+    }
+    buf_puts(out, one_line ? "\n" : "\n\n");
+}

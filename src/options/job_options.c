@@ -1,0 +1,124 @@
+/* How job options bear on each other. */
+#include "options/job_options.h"
+
+#include <errno.h>
+
+#include "base/hostlist.h"
+#include "base/textfile.h"
+
+enum { LARGEST_NODE_FILE = 16 << 20 };
+
+void job_options_begin(struct parser *parser, const struct command_syntax *syntax, struct job_options *options)
+{
+    *parser = (struct parser){.syntax = syntax, .record = options};
+    *options = (struct job_options){.spec = JOB_SPEC__INIT};
+    options->spec.kind = syntax->command == SBATCH ? JOB_KIND__BATCH
+                         : syntax->command == SRUN ? JOB_KIND__SRUN
+                                                   : JOB_KIND__SALLOC;
+}
+
+static bool given_now(const struct parser *parser, const char *name)
+{
+    return parser_given(parser, name) == parser->source;
+}
+
+bool job_options_reconcile(struct parser *parser)
+{
+    JobSpec *spec = &((struct job_options *)parser->record)->spec;
+    bool tres = given_now(parser, "tres-per-task");
+    bool per_task = spec->cpus_per_task && (tres || given_now(parser, "cpus-per-task")),
+         per_gpu = given_now(parser, "cpus-per-gpu");
+    bool gpus_per_task = *spec->gpus_per_task && (tres || given_now(parser, "gpus-per-task")),
+         tasks_per_gpu = given_now(parser, "ntasks-per-gpu");
+    if (given_now(parser, "mem") + given_now(parser, "mem-per-cpu") + given_now(parser, "mem-per-gpu") > 1)
+        return parser_complain(parser, COMPLAINT_FATAL, 1,
+                               "--mem, --mem-per-cpu, and --mem-per-gpu are mutually exclusive.");
+    if (per_task && per_gpu)
+        return parser_complain(parser, COMPLAINT_FATAL, 1,
+                               "--cpus-per-task, --tres-per-task=cpu:#, and --cpus-per-gpu are mutually exclusive");
+    if (gpus_per_task && tasks_per_gpu)
+        return parser_complain(parser, COMPLAINT_FATAL, 1,
+                               "--gpus-per-task is mutually exclusive with --ntasks-per-gpu and SLURM_NTASKS_PER_GPU");
+    spec->cpus_per_task = per_gpu ? 0 : spec->cpus_per_task;
+    spec->cpus_per_gpu = per_task ? 0 : spec->cpus_per_gpu;
+    spec->ntasks_per_gpu = gpus_per_task ? 0 : spec->ntasks_per_gpu;
+    spec->gpus_per_task = tasks_per_gpu ? "" : spec->gpus_per_task;
+    return true;
+}
+
+void job_options_inherit(struct parser *parser)
+{
+    JobSpec *spec = &((struct job_options *)parser->record)->spec;
+    bool tasks = given_now(parser, "ntasks"), per_node = given_now(parser, "ntasks-per-node"),
+         nodes = given_now(parser, "nodes");
+    bool picks = given_now(parser, "nodelist") || given_now(parser, "exclude") || given_now(parser, "relative") ||
+                 given_now(parser, "nodefile");
+    uint32_t job_nodes = 0;
+    parse_u32(text_or(getenv("SLURM_JOB_NUM_NODES"), ""), &job_nodes);
+    bool fewer_nodes = job_nodes > 1 && (nodes ? spec->min_nodes != job_nodes : picks);
+    if (!nodes && (tasks || picks || given_now(parser, "gpus")))
+        spec->min_nodes = spec->max_nodes = 0;
+    if (!tasks && (per_node || fewer_nodes || given_now(parser, "ntasks-per-gpu")))
+        spec->ntasks = 0;
+    if (tasks && !per_node)
+        spec->ntasks_per_node = 0;
+    if (spec->distribution == DISTRIBUTION__ARBITRARY && !given_now(parser, "distribution") && !picks &&
+        !getenv("SLURM_HOSTFILE"))
+        spec->distribution = DISTRIBUTION__BLOCK;
+}
+
+/* A name on each line, or a list. "name*3" repeats one. */
+static bool read_node_file(struct parser *parser, const char *path, char **list)
+{
+    SCOPED(buf, text);
+    SCOPED(buf, names);
+    SCOPED(words, lines);
+    if (!textfile_read(path, LARGEST_NODE_FILE, &text))
+        return parser_complain(parser, COMPLAINT_ERROR, 1, "Unable to read node file %s: %s", path, strerror(errno));
+    text_split(&parser->arena, buf_text(&text), "\n", &lines);
+    VEC_EACH (line, &lines) {
+        uint64_t times = 1;
+        const char *count = *line + strcspn(*line, "*#");
+        if (scan_byte(&count, '*'))
+            scan_number(&count, HOSTLIST_MOST_NAMES, &times);
+        for (size_t size = strcspn(*line, "*#");
+             times-- && size > strspn(*line, " \t") && names.size < LARGEST_NODE_FILE;) {
+            buf_separate(&names, ",");
+            buf_add(&names, *line, size);
+        }
+    }
+    *list = arena_strdup(&parser->arena, buf_text(&names));
+    return names.size || parser_complain(parser, COMPLAINT_ERROR, 1, "The node file %s names no nodes", path);
+}
+
+static bool read_node_files(struct parser *parser, struct job_options *options)
+{
+    JobSpec *spec = &options->spec;
+    const char *file = options->node_file ? options->node_file : strchr(spec->nodelist, '/') ? spec->nodelist : NULL;
+    if (!file && !*spec->nodelist && spec->distribution == DISTRIBUTION__ARBITRARY)
+        file = getenv("SLURM_HOSTFILE");
+    if ((file && !read_node_file(parser, file, &spec->nodelist)) ||
+        (strchr(spec->exclude, '/') && !read_node_file(parser, spec->exclude, &spec->exclude)))
+        return false;
+    return *spec->nodelist || spec->distribution != DISTRIBUTION__ARBITRARY ||
+           parser_complain(parser, COMPLAINT_ERROR, 1, "--distribution=arbitrary needs --nodelist or SLURM_HOSTFILE");
+}
+
+bool job_options_finish(struct parser *parser)
+{
+    struct job_options *options = parser->record;
+    JobSpec *spec = &options->spec;
+    if (*spec->gpus_per_task && !*spec->gpus && !spec->ntasks && !spec->ntasks_per_node && !options->job_id)
+        return parser_complain(parser, COMPLAINT_ERROR, 1,
+                               "Failed to validate job spec. --gpus-per-task or --tres-per-task used without either "
+                               "--gpus or -n/--ntasks is not allowed.");
+    if (*spec->gpus_per_socket && !spec->sockets_per_node)
+        return parser_complain(parser, COMPLAINT_ERROR, 1,
+                               "--gpus-per-socket option requires --sockets-per-node specification");
+    if (spec->ntasks && spec->min_nodes > spec->ntasks) {
+        options->warning = arena_printf(&parser->arena, "can't run %u processes on %u nodes, setting nnodes to %u",
+                                        spec->ntasks, spec->min_nodes, spec->ntasks);
+        spec->min_nodes = spec->max_nodes = spec->ntasks;
+    }
+    return read_node_files(parser, options);
+}

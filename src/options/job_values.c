@@ -1,0 +1,283 @@
+#include "options/job_values.h"
+
+#include <signal.h>
+
+#include "base/dates.h"
+#include "model/environment.h"
+#include "model/gres.h"
+#include "model/limits.h"
+#include "model/request.h"
+
+static void *field_of(const struct parser *parser)
+{
+    return (char *)parser->record + parser->row->offset;
+}
+
+static struct job_options *options_of(const struct parser *parser)
+{
+    return parser->record;
+}
+
+static JobSpec *spec_of(const struct parser *parser)
+{
+    return &options_of(parser)->spec;
+}
+
+bool read_nodes(struct parser *parser, const char *value)
+{
+    const char *dash = strchrnul(value, '-');
+    uint64_t least, most;
+    if (!parse_count(arena_copy(&parser->arena, value, (size_t)(dash - value)), &least) ||
+        !parse_count(*dash ? dash + 1 : value, &most) || !most || most < least || most > MOST_TASKS) {
+        parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "\"%s\" is not a valid node count",
+                        value);
+        error_hint(&parser->err, "write a number or a range, such as 2 or 2-4%s",
+                   strchr(value, '$') && parser->source == FROM_SCRIPT ? "; variables are not expanded in #SBATCH lines"
+                                                                       : "");
+        return false;
+    }
+    spec_of(parser)->min_nodes = (uint32_t)MAX(least, 1);
+    spec_of(parser)->max_nodes = (uint32_t)most;
+    return true;
+}
+
+bool read_minutes(struct parser *parser, const char *value)
+{
+    uint32_t *minutes = field_of(parser);
+    if (!parse_minutes(value, minutes))
+        return parser_reject(parser, value, "minutes, MM:SS, HH:MM:SS, D-HH, D-HH:MM or D-HH:MM:SS");
+    *minutes = *minutes ? *minutes : UNLIMITED;
+    return true;
+}
+
+bool read_date(struct parser *parser, const char *value)
+{
+    size_t bad_at;
+    if (parse_date(value, clock_wall_ms() / 1000, DATE_FUTURE, field_of(parser), &bad_at))
+        return true;
+    parser_complain(parser, COMPLAINT_BARE, parser->syntax->usage_status, "Invalid time specification (pos=%zu): %s",
+                    bad_at, value);
+    error_hint(&parser->err, "write a time such as 16:00, now+1hour, tomorrow or 2030-01-20T12:34");
+    return false;
+}
+
+bool read_size(struct parser *parser, const char *value)
+{
+    return parse_megabytes(value, field_of(parser)) ||
+           parser_reject(parser, value, "a whole number of megabytes, or one that ends in K, M, G or T");
+}
+
+bool read_memory(struct parser *parser, const char *value)
+{
+    const char *name = parser->row->names;
+    spec_of(parser)->mem_basis = streq(name, "mem")           ? MEMORY_BASIS__PER_NODE
+                                 : streq(name, "mem-per-cpu") ? MEMORY_BASIS__PER_CPU
+                                                              : MEMORY_BASIS__PER_GPU;
+    return read_size(parser, value);
+}
+
+bool read_signal(struct parser *parser, const char *value)
+{
+    enum { USUAL_SECONDS = 60 };
+    JobSpec *spec = spec_of(parser);
+    const char *colon = strchr(value, ':'), *name = colon ? colon + 1 : value, *at = strchr(name, '@');
+    const char *flags = arena_copy(&parser->arena, value, colon ? (size_t)(colon - value) : 0);
+    spec->warn_batch = strpbrk(flags, "Bb") != NULL;
+    spec->warn_seconds = USUAL_SECONDS;
+    return (strspn(flags, "BbRr") == strlen(flags) &&
+            parse_signal(arena_copy(&parser->arena, name, strcspn(name, "@")), &spec->warn_signal) &&
+            (!at || (parse_u32(at + 1, &spec->warn_seconds) && spec->warn_seconds <= UINT16_MAX))) ||
+           parser_reject(parser, value, "[B:]SIGNAL[@SECONDS], such as B:USR1@90");
+}
+
+/* The levels after the first, within a node, only steer binding. */
+static bool read_distribution_word(JobSpec *spec, struct arena *arena, const char *word)
+{
+    SCOPED(words, levels);
+    if (list_has_ignoring_case("pack,nopack", word)) {
+        spec->pack = strcaseeq(word, "pack");
+        return true;
+    }
+    if (text_after(word, "plane")) {
+        const char *size = text_or(text_after(word, "plane="), text_or(getenv("SLURM_DIST_PLANESIZE"), ""));
+        spec->distribution = DISTRIBUTION__PLANE;
+        return parse_u32(size, &spec->plane_size) && spec->plane_size;
+    }
+    text_split(arena, word, ":", &levels);
+    for (size_t i = 1; i < levels.count; i++)
+        if (!list_has_ignoring_case("*,block,cyclic,fcyclic", levels.items[i]))
+            return false;
+    const char *first = levels.count ? levels.items[0] : "";
+    spec->plane_size = 0;
+    spec->distribution = strcaseeq(first, "cyclic")      ? DISTRIBUTION__CYCLIC
+                         : strcaseeq(first, "arbitrary") ? DISTRIBUTION__ARBITRARY
+                                                         : DISTRIBUTION__BLOCK;
+    return list_has_ignoring_case("*,block,cyclic,arbitrary", first);
+}
+
+bool read_distribution(struct parser *parser, const char *value)
+{
+    SCOPED(words, words);
+    text_split(&parser->arena, value, ",", &words);
+    VEC_EACH (word, &words)
+        if (!read_distribution_word(spec_of(parser), &parser->arena, *word))
+            return parser_reject(parser, value, "block, cyclic, plane=SIZE or arbitrary");
+    return true;
+}
+
+bool read_hint(struct parser *parser, const char *value)
+{
+    if (list_has_ignoring_case("nomultithread,compute_bound,memory_bound", value))
+        spec_of(parser)->threads_per_core = 1;
+    else if (strcaseeq(value, "multithread"))
+        spec_of(parser)->threads_per_core = 0;
+    else
+        return parser_reject(parser, value, "nomultithread, multithread, compute_bound or memory_bound");
+    return true;
+}
+
+bool read_node_info(struct parser *parser, const char *value)
+{
+    JobSpec *spec = spec_of(parser);
+    uint32_t *counts[] = {&spec->sockets_per_node, &spec->cores_per_socket, &spec->threads_per_core};
+    SCOPED(words, parts);
+    text_split(&parser->arena, value, ":", &parts);
+    bool ok = parts.count && parts.count <= COUNT(counts);
+    for (size_t i = 0; ok && i < parts.count; i++)
+        ok = streq(parts.items[i], "*") || parse_u32(parts.items[i], counts[i]);
+    return ok || parser_reject(parser, value, "SOCKETS[:CORES[:THREADS]]");
+}
+
+bool read_tres_per_task(struct parser *parser, const char *value)
+{
+    JobSpec *spec = spec_of(parser);
+    SCOPED(gres_list, list);
+    bool ok = gres_parse(&parser->arena, value, NULL, &list);
+    VEC_EACH (entry, &list) {
+        ok &= entry->count <= MOST_TASKS && list_has_ignoring_case("cpu,gpu", entry->name);
+        if (strcaseeq(entry->name, "cpu"))
+            spec->cpus_per_task = (uint32_t)entry->count;
+        else
+            spec->gpus_per_task =
+                arena_printf(&parser->arena, "%s%s%u", entry->type, *entry->type ? ":" : "", (uint32_t)entry->count);
+    }
+    return ok || parser_reject(parser, value, "cpu=COUNT, gres/gpu[:TYPE]=COUNT or both");
+}
+
+bool read_gpu_bind(struct parser *parser, const char *value)
+{
+    uint64_t mask;
+    spec_of(parser)->gpu_bind = (char *)value;
+    return gpu_bind_choose(value, 0, 1, &mask) ||
+           parser_reject(parser, value, "none, closest, single:N, per_task:N, map_gpu:LIST or mask_gpu:LIST");
+}
+
+static bool are_among(struct parser *parser, const char *list, const char *allowed)
+{
+    SCOPED(words, words);
+    text_split(&parser->arena, list, ",", &words);
+    VEC_EACH (word, &words)
+        if (!list_has_ignoring_case(allowed, *word))
+            return parser_reject(parser, *word, arena_printf(&parser->arena, "some of %s", allowed));
+    return true;
+}
+
+bool read_gres_flags(struct parser *parser, const char *value)
+{
+    spec_of(parser)->gres_flags = (char *)value;
+    return are_among(
+        parser, value,
+        "enforce-binding,disable-binding,allow-task-sharing,multiple-tasks-per-sharing,one-task-per-sharing");
+}
+
+bool read_mail_type(struct parser *parser, const char *value)
+{
+    JobSpec *spec = spec_of(parser);
+    bool adds = *spec->mail_type && !strcaseeq(spec->mail_type, "NONE") && !strcaseeq(value, "NONE");
+    spec->mail_type = adds ? arena_printf(&parser->arena, "%s,%s", spec->mail_type, value) : (char *)value;
+    return are_among(parser, value,
+                     "NONE,BEGIN,END,FAIL,REQUEUE,ALL,INVALID_DEPEND,STAGE_OUT,TIME_LIMIT,TIME_LIMIT_90,TIME_LIMIT_80,"
+                     "TIME_LIMIT_50,ARRAY_TASKS");
+}
+
+bool read_open_mode(struct parser *parser, const char *value)
+{
+    bool append = text_abbreviates(value, "append", 1);
+    spec_of(parser)->append = append ? CHOICE__YES : CHOICE__NO;
+    return append || text_abbreviates(value, "truncate", 1) || parser_reject(parser, value, "append or truncate");
+}
+
+/* Sharing with nobody keeps the promise of =user, =mcs and =topo about who else is on the node. */
+bool read_exclusive(struct parser *parser, const char *value)
+{
+    spec_of(parser)->exclusive = true;
+    return !*value || list_has_ignoring_case("user,mcs,exclusive,1,yes", value) ||
+           parser_reject(parser, value, "--exclusive, with no value or with user or mcs");
+}
+
+bool read_nice(struct parser *parser, const char *value)
+{
+    enum { USUAL = 100, LARGEST = 2147483645 };
+    uint32_t size = USUAL;
+    if (*value && (!parse_u32(value + (*value == '-' || *value == '+'), &size) || size > LARGEST))
+        return parser_reject(parser, value, "a whole number");
+    spec_of(parser)->nice = *value == '-' ? -(int32_t)size : (int32_t)size;
+    return true;
+}
+
+bool read_priority(struct parser *parser, const char *value)
+{
+    spec_of(parser)->priority = UINT32_MAX;
+    return strcaseeq(value, "TOP") || parse_u32(value, &spec_of(parser)->priority) ||
+           parser_reject(parser, value, "a whole number or TOP");
+}
+
+bool read_propagate(struct parser *parser, const char *value)
+{
+    uint32_t mask;
+    struct error err;
+    options_of(parser)->propagate = text_or(value, "ALL");
+    return limits_parse(options_of(parser)->propagate, &mask, &err) ||
+           parser_reject(parser, value, "ALL, NONE or a list such as CORE,MEMLOCK,STACK");
+}
+
+bool read_immediate(struct parser *parser, const char *value)
+{
+    uint32_t *seconds = &options_of(parser)->immediate_s;
+    if (!parse_u32(text_or(value, "1"), seconds))
+        return parser_reject(parser, value, "a number of seconds");
+    *seconds = MAX(*seconds, 1);
+    return true;
+}
+
+bool read_kill_command(struct parser *parser, const char *value)
+{
+    return parse_signal(text_or(value, "TERM"), field_of(parser)) ||
+           parser_reject(parser, value, "a signal's name or number");
+}
+
+/* With no PMI server, each task of an MPI program would silently run as rank 0 of 1. */
+bool read_mpi(struct parser *parser, const char *value)
+{
+    options_of(parser)->mpi = value;
+    if (list_has_ignoring_case("none,list", value))
+        return true;
+    parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Berth does not support --mpi=%s", value);
+    error_hint(&parser->err, "leave it out for a program that does not use MPI; start one that does with mpirun");
+    return false;
+}
+
+bool read_choice(struct parser *parser, const char *value)
+{
+    bool yes = true;
+    if (*value && !parse_yes_no(value, &yes))
+        return parser_reject(parser, value, "yes or no");
+    *(Choice *)field_of(parser) = yes ? CHOICE__YES : CHOICE__NO;
+    return true;
+}
+
+bool read_no(struct parser *parser, UNUSED const char *value)
+{
+    *(Choice *)field_of(parser) = CHOICE__NO;
+    return true;
+}

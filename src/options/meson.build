@@ -1,0 +1,9 @@
+options = declare_dependency(
+  dependencies: model,
+  link_with: static_library(
+    'options',
+    'directives.c', 'job_options.c', 'job_table.c', 'job_values.c', 'options.c',
+    dependencies: model,
+    implicit_include_directories: false,
+  ),
+)

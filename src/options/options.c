@@ -1,0 +1,293 @@
+#include "options/options.h"
+
+#include <getopt.h>
+
+/* Values that getopt_long() returns for long options. */
+enum { HELP = 256, VERSION, FIRST_ROW };
+enum { LARGEST_COUNT = 4000000 };
+
+void parser_done(struct parser *parser)
+{
+    words_done(&parser->operands);
+    arena_done(&parser->arena);
+}
+
+bool parser_complain(struct parser *parser, enum complaint complaint, int status, const char *format, ...)
+{
+    SCOPED(buf, text);
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    error_set(&parser->err, "%s", buf_text(&text));
+    parser->complaint = complaint;
+    parser->status = status;
+    return false;
+}
+
+static int name_size(const struct option_row *row)
+{
+    return (int)strcspn(row->names, ",");
+}
+
+bool parser_reject(struct parser *parser, const char *value, const char *expected)
+{
+    parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Invalid --%.*s specification",
+                    name_size(parser->row), parser->row->names);
+    error_hint(&parser->err, "cannot use \"%s\"; write %s", value, expected);
+    return false;
+}
+
+static bool applies(const struct command_syntax *syntax, const struct option_row *row)
+{
+    return !row->commands || row->commands & syntax->command;
+}
+
+enum option_source parser_given(const struct parser *parser, const char *name)
+{
+    for (size_t i = 0; i < parser->syntax->count; i++)
+        if (parser->given[i] && list_has(parser->syntax->rows[i].names, name))
+            return parser->given[i];
+    return NOT_GIVEN;
+}
+
+static bool read_number(struct parser *parser, const char *value, uint32_t least, uint32_t *number)
+{
+    if (parse_u32(value, number) && *number >= least && (!least || *number <= LARGEST_COUNT))
+        return true;
+    parser_complain(parser, COMPLAINT_ERROR, 1, "Invalid numeric value \"%s\" for --%.*s.", value,
+                    name_size(parser->row), parser->row->names);
+    if (strchr(value, '$') && parser->source == FROM_SCRIPT)
+        error_hint(&parser->err, "variables are not expanded in #SBATCH lines");
+    return false;
+}
+
+/* `value` is NULL if there is none. */
+static bool apply(struct parser *parser, const struct option_row *row, const char *value)
+{
+    void *field = (char *)parser->record + row->offset;
+    const char **text = field, *given = value ? arena_strdup(&parser->arena, value) : "";
+    uint8_t *source = &parser->given[row - parser->syntax->rows];
+    bool repeated = *source == parser->source;
+    parser->row = row;
+    *source = parser->source;
+    switch (row->type) {
+    case OPTION_FLAG:
+        return *(bool *)field = true;
+    case OPTION_BOOLEAN:
+        *(int *)field = true;
+        return true;
+    case OPTION_LIST:
+    case OPTION_TEXT:
+        *text = repeated && row->type == OPTION_LIST ? arena_printf(&parser->arena, "%s,%s", *text, given) : given;
+        return true;
+    case OPTION_COUNT:
+    case OPTION_NUMBER:
+        return read_number(parser, given, row->type == OPTION_COUNT, field);
+    case OPTION_CUSTOM:
+        return row->read(parser, given);
+    case OPTION_UNSUPPORTED:
+        parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Berth does not support --%.*s",
+                        name_size(row), row->names);
+        error_hint(&parser->err, "%s", row->help ? row->help : "");
+        return false;
+    default:
+        return true;
+    }
+}
+
+/* What getopt_long() needs. */
+struct tables {
+    struct arena arena;
+    struct buf letters;
+    VEC(struct option) names;
+};
+
+static void tables_done(struct tables *tables)
+{
+    arena_done(&tables->arena);
+    buf_done(&tables->letters);
+    VEC_FREE(&tables->names);
+}
+
+static void make_tables(const struct command_syntax *syntax, struct tables *tables)
+{
+    buf_puts(&tables->letters, syntax->stops_at_operand ? "+:" : "-:");
+    for (const struct option_row *row = syntax->rows; row < syntax->rows + syntax->count; row++) {
+        if (!applies(syntax, row))
+            continue;
+        SCOPED(words, names);
+        int argument = !row->value ? no_argument : *row->value == '[' ? optional_argument : required_argument;
+        text_split(&tables->arena, row->names, ",", &names);
+        VEC_EACH (name, &names)
+            VEC_PUSH(&tables->names, (struct option){*name, argument, NULL, FIRST_ROW + (int)(row - syntax->rows)});
+        if (row->letter)
+            buf_printf(&tables->letters, "%c%.*s", row->letter, argument, "::");
+    }
+    buf_puts(&tables->letters, "hV");
+    VEC_PUSH(&tables->names, (struct option){"help", no_argument, NULL, HELP});
+    VEC_PUSH(&tables->names, (struct option){"usage", no_argument, NULL, HELP});
+    VEC_PUSH(&tables->names, (struct option){"version", no_argument, NULL, VERSION});
+    VEC_PUSH(&tables->names, (struct option){0});
+}
+
+static const struct option_row *find_row(const struct command_syntax *syntax, int code)
+{
+    for (const struct option_row *row = syntax->rows; code < FIRST_ROW && row < syntax->rows + syntax->count; row++)
+        if (row->letter == code && applies(syntax, row))
+            return row;
+    return code >= FIRST_ROW ? &syntax->rows[code - FIRST_ROW] : NULL;
+}
+
+static bool complain_of_name(struct parser *parser, struct tables *tables, const char *word)
+{
+    const char *name = arena_copy(&tables->arena, word + 2, strcspn(word + 2, "="));
+    struct nearest nearest = {.typed = name};
+    SCOPED(buf, matches);
+    for (const struct option *option = tables->names.items; option->name; option++) {
+        nearest_offer(&nearest, option->name);
+        if (strncmp(option->name, name, strlen(name)) == 0)
+            buf_printf(&matches, " '--%s'", option->name);
+    }
+    if (matches.size)
+        return parser_complain(parser, COMPLAINT_SYNTAX, parser->syntax->usage_status,
+                               "option '%s' is ambiguous; possibilities:%s", word, matches.data);
+    parser_complain(parser, COMPLAINT_SYNTAX, parser->syntax->usage_status, "unrecognized option '%s'", word);
+    if (nearest.best)
+        error_hint(&parser->err, "did you mean --%s?", nearest.best);
+    else
+        error_hint(&parser->err, "%s --help lists the options", parser->syntax->name);
+    return false;
+}
+
+/* In getopt's own words. */
+static bool complain(struct parser *parser, struct tables *tables, int code, const char *word)
+{
+    int status = parser->syntax->usage_status;
+    if (!optopt)
+        return complain_of_name(parser, tables, word);
+    if (optopt >= HELP)
+        return parser_complain(parser, COMPLAINT_SYNTAX, status, "option '%.*s' %s an argument",
+                               (int)strcspn(word, "="), word, code == ':' ? "requires" : "doesn't allow");
+    parser_complain(parser, COMPLAINT_SYNTAX, status, "%s -- '%c'",
+                    code == ':' ? "option requires an argument" : "invalid option", optopt);
+    error_hint(&parser->err, "%s --help lists the options", parser->syntax->name);
+    return false;
+}
+
+bool parser_read(struct parser *parser, enum option_source source, const char *const *words, size_t count)
+{
+    SCOPED(tables, tables);
+    make_tables(parser->syntax, &tables);
+    char **argv = ARENA_NEW(&tables.arena, char *, count + 2);
+    argv[0] = "";
+    for (size_t i = 0; i < count; i++)
+        argv[i + 1] = (char *)words[i];
+    parser->source = source;
+    parser->operands.count = 0;
+    optind = opterr = 0;
+    for (int code; (code = getopt_long((int)count + 1, argv, tables.letters.data, tables.names.items, NULL)) != -1;) {
+        const struct option_row *row = find_row(parser->syntax, code);
+        if (code == 1)
+            VEC_PUSH(&parser->operands, optarg);
+        else if (code == '?' || code == ':')
+            return complain(parser, &tables, code, argv[optind - 1]);
+        else if (!row)
+            return parser_complain(parser, code == 'V' || code == VERSION ? WANTS_VERSION : WANTS_HELP, 0, "%s", "");
+        else if (!apply(parser, row, optarg))
+            return false;
+    }
+    for (size_t i = (size_t)optind; i <= count; i++)
+        VEC_PUSH(&parser->operands, argv[i]);
+    return true;
+}
+
+bool parser_refuse_operands(struct parser *parser)
+{
+    return !parser->operands.count || parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status,
+                                                      "Unknown arguments: %s", parser->operands.items[0]);
+}
+
+static bool has_prefix(const char *prefixes, const char *variable, struct arena *arena)
+{
+    return list_has(prefixes, arena_copy(arena, variable, strcspn(variable, "_")));
+}
+
+static bool read_variable(struct parser *parser, const struct option_row *row, const char *name)
+{
+    const char *prefixes = parser->syntax->prefixes;
+    if (*name == '*')
+        name = arena_printf(&parser->arena, "%.*s%s", (int)strcspn(prefixes, ","), prefixes, name + 1);
+    const char *value = has_prefix(prefixes, name, &parser->arena) ? getenv(name) : NULL;
+    bool yes = true, optional = row->value && *row->value == '[';
+    if (!value || (row->value && !optional && !*value) || (!row->value && parse_yes_no(value, &yes) && !yes))
+        return true;
+    parser->given[row - parser->syntax->rows] = NOT_GIVEN;
+    if (apply(parser, row, value))
+        return true;
+    error_hint(&parser->err, "%s",
+               arena_printf(&parser->arena, "it comes from the variable %s=%s%s%s", name, value,
+                            *parser->err.hint ? "; " : "", parser->err.hint));
+    return false;
+}
+
+bool parser_read_environment(struct parser *parser, const char *only)
+{
+    const struct command_syntax *syntax = parser->syntax;
+    parser->source = FROM_ENVIRONMENT;
+    for (const struct option_row *row = syntax->rows; row < syntax->rows + syntax->count; row++) {
+        if (!row->variables || !applies(syntax, row) ||
+            (only && !list_has(only, arena_copy(&parser->arena, row->names, (size_t)name_size(row)))))
+            continue;
+        SCOPED(words, names);
+        text_split(&parser->arena, row->variables, ",", &names);
+        VEC_EACH (name, &names)
+            if (!read_variable(parser, row, *name))
+                return false;
+    }
+    return true;
+}
+
+static void format_row(struct buf *out, const struct option_row *row)
+{
+    enum { HELP_COLUMN = 34 };
+    size_t start = out->size;
+    buf_printf(out, row->letter ? "  -%c, " : "      ", row->letter);
+    buf_printf(out, "--%.*s", name_size(row), row->names);
+    if (row->value)
+        buf_printf(out, *row->value == '[' ? "[=%s" : "=%s", row->value + (*row->value == '['));
+    buf_fill(out, ' ', out->size - start < HELP_COLUMN ? HELP_COLUMN - (out->size - start) : 1);
+    buf_printf(out, "%s\n", row->help);
+}
+
+static void format_names(struct buf *out, const struct command_syntax *syntax, enum option_type type,
+                         const char *heading)
+{
+    enum { WIDTH = 100 };
+    size_t line = 0;
+    for (const struct option_row *row = syntax->rows; row < syntax->rows + syntax->count; row++) {
+        if (row->type != type || !applies(syntax, row))
+            continue;
+        if (!line)
+            buf_printf(out, "\n%s", heading);
+        if (!line || out->size - line + (size_t)name_size(row) > WIDTH) {
+            buf_puts(out, "\n ");
+            line = out->size;
+        }
+        buf_printf(out, " --%.*s", name_size(row), row->names);
+    }
+    buf_puts(out, line ? "\n" : "");
+}
+
+void format_help(struct buf *out, const struct command_syntax *syntax)
+{
+    buf_printf(out, "Usage: %s [OPTIONS]%s%s\n%s\n\n", syntax->name, *syntax->operands ? " " : "", syntax->operands,
+               syntax->purpose);
+    for (const struct option_row *row = syntax->rows; row < syntax->rows + syntax->count; row++)
+        if (row->type < OPTION_IGNORED && applies(syntax, row))
+            format_row(out, row);
+    format_row(out, &(struct option_row){"help", .help = "show this help"});
+    format_row(out, &(struct option_row){"version", 'V', .help = "show the version"});
+    format_names(out, syntax, OPTION_IGNORED, "Accepted, with no effect:");
+    format_names(out, syntax, OPTION_UNSUPPORTED, "Not supported:");
+}
