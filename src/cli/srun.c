@@ -84,6 +84,16 @@ static bool prepare_launch(struct parser *parser, StepLaunch *launch, struct err
     return true;
 }
 
+/* Steps mostly fail inside a job, whose log should read as it does under Slurm. */
+static void say_no_step(const struct client *client, uint32_t job_id, const struct error *err)
+{
+    say("error: Unable to create step for job %u: %s", job_id, err->text);
+    if (client->lost)
+        say_hint(err);
+    else if (*err->hint)
+        advise("%s", err->hint);
+}
+
 static int run(struct parser *parser, StepLaunch *launch)
 {
     struct job_options *options = parser->record;
@@ -99,7 +109,7 @@ static int run(struct parser *parser, StepLaunch *launch)
     const StepCreated *created = create_step(&client, parser, job_id, &err);
     channel_done(&client.channel);
     if (!created)
-        say_error(arena_printf(&parser->arena, "Unable to create step for job %u", job_id), &err);
+        say_no_step(&client, job_id, &err);
     else if (!step_run(client.state, options, created, launch, &result, &err))
         say_error(NULL, &err);
     if (!result.interrupted) /* else the job is recorded as cancelled */

@@ -128,8 +128,11 @@ static void read_slurm_conf(struct loader *loader, struct line_reader *reader)
     keys_set_defaults(&site);
     nodes_begin(loader);
     lines_read(reader, cluster->path, &lines);
-    VEC_EACH (line, &lines)
+    const struct line *last_partition = NULL;
+    VEC_EACH (line, &lines) {
         read_site_line(loader, line, &site);
+        last_partition = starts(line, "PartitionName") ? line : last_partition;
+    }
     derive_settings(loader);
     nodes_index(loader);
 
@@ -137,7 +140,7 @@ static void read_slurm_conf(struct loader *loader, struct line_reader *reader)
     partitions_begin(loader);
     VEC_EACH (line, &lines) {
         if (starts(line, "PartitionName"))
-            partition_add(loader, line);
+            partition_add(loader, line, line == last_partition);
         else if (starts(line, "DownNodes"))
             nodes_mark_down(loader, line);
     }

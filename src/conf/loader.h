@@ -22,7 +22,7 @@ void nodes_resolve(struct loader *loader, const struct origin *entry, struct num
 void node_set_add(struct loader *loader, const struct line *line);
 
 void partitions_begin(struct loader *loader);
-void partition_add(struct loader *loader, const struct line *line);
+void partition_add(struct loader *loader, const struct line *line, bool is_last);
 
 /* Gives each node its GPUs and counted resources, from its Gres= and the lines of gres.conf. */
 void gres_assign(struct loader *loader, const struct lines *lines);

@@ -124,14 +124,15 @@ static void keep_one_default(struct cluster *cluster, const struct partition *la
         other->is_default &= other == latest || !latest->is_default;
 }
 
-void partition_add(struct loader *loader, const struct line *line)
+void partition_add(struct loader *loader, const struct line *line, bool is_last)
 {
     struct cluster *cluster = loader->cluster;
     struct partition partition = loader->partition_default;
     for (size_t i = 0; i < line->count; i++)
         set_key(loader, &partition, &line->entries[i]);
     partition.at = line->entries->at;
-    if (strcaseeq(partition.name, "DEFAULT")) {
+    /* With nodes, and no partition after it to take defaults, "default" can only be meant as a name. */
+    if (streq(partition.name, "DEFAULT") || (strcaseeq(partition.name, "DEFAULT") && !(is_last && *partition.node_list))) {
         loader->partition_default = partition;
         return;
     }

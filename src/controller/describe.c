@@ -41,6 +41,40 @@ static const char *gres_used(struct arena *arena, const struct cluster *cluster,
     return arena_strdup(arena, buf_text(&text));
 }
 
+static void add_sockets(struct buf *out, const struct cluster *cluster, const struct node *node, const char *type)
+{
+    SCOPED(numbers, sockets);
+    for (uint32_t socket = 0; socket < node->sockets; socket++) {
+        bool near = false;
+        for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++)
+            for (size_t i = 0; i < gpu->near_core_count && !near; i++)
+                near = gpu->near_cores[i] / node->cores_per_socket == socket && (!*type || strcaseeq(cluster->gpu_types.items[gpu->type], type));
+        if (near)
+            VEC_PUSH(&sockets, socket);
+    }
+    if (!sockets.count)
+        return;
+    buf_puts(out, "(S:");
+    ranges_format(out, sockets.items, sockets.count);
+    buf_puts(out, ")");
+}
+
+/* As slurm.conf has it, each kind of GPU followed by the sockets that it is near. */
+static const char *gres_offered(struct arena *arena, const struct cluster *cluster, const struct node *node)
+{
+    SCOPED(words, entries);
+    SCOPED(buf, text);
+    text_split(arena, node->gres, ",", &entries);
+    VEC_EACH (entry, &entries) {
+        SCOPED(gres_list, parsed);
+        buf_separate(&text, ",");
+        buf_puts(&text, *entry);
+        if (gres_parse(arena, *entry, NULL, &parsed) && parsed.count && strcaseeq(parsed.items->name, "gpu"))
+            add_sockets(&text, cluster, node, parsed.items->type);
+    }
+    return arena_strdup(arena, buf_text(&text));
+}
+
 static void describe_hardware(const struct node *node, NodeInfo *info)
 {
     info->hostname = (char *)node->hostname;
@@ -55,7 +89,6 @@ static void describe_hardware(const struct node *node, NodeInfo *info)
     info->tmp_mb = node->tmp_mb;
     info->weight = node->weight;
     info->features = (char *)node->features;
-    info->gres = (char *)node->gres;
     info->gpus = node->gpu_count;
 }
 
@@ -76,6 +109,7 @@ static NodeInfo *describe_node(const struct controller *controller, uint32_t ind
     info->alloc_cpus = node_usable_cpus(node) - free->cpu_count;
     info->alloc_mem_mb = node_usable_mem_mb(node) - free->mem_mb;
     info->alloc_gpus = node->gpu_count - (uint32_t)__builtin_popcountll(free->gpus);
+    info->gres = (char *)gres_offered(arena, controller->cluster, node);
     info->gres_used = (char *)gres_used(arena, controller->cluster, node, free);
     VEC_EACH (job, &state->jobs)
         info->completing |= (*job)->record->completing;

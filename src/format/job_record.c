@@ -80,6 +80,12 @@ static WRITER(write_job_gres)
     format_share_gres(out, ROW->job->shares, ROW->job->n_shares, false);
 }
 
+static WRITER(write_enforce_binding)
+{
+    const char *flags = ROW->spec->gres_flags;
+    buf_puts(out, list_has_ignoring_case(flags, "enforce-binding") ? "Yes" : list_has_ignoring_case(flags, "disable-binding") ? "No" : "");
+}
+
 static WRITER(write_failure)
 {
     buf_puts_printable(out, ROW->job->failure);
@@ -137,6 +143,7 @@ static const struct field job_keys[] = {
     LINE("AdminComment", SPEC_TEXT(admin_comment)), LINE("SystemComment", write_failure),
     LINE("Comment", SPEC_TEXT(comment)),
     LINE("StdErr", write_stderr), LINE("StdIn", write_stdin), LINE("StdOut", write_stdout),
+    LINE("GresEnforceBind", write_enforce_binding),
     LINE("CpusPerTres", write_cpus_per_tres), LINE("MemPerTres", write_mem_per_tres),
     LINE("TresBind", SPEC_TEXT(gpu_bind)), LINE("TresPerJob", write_tres_per_job),
     LINE("TresPerNode", write_tres_per_node), LINE("TresPerSocket", write_tres_per_socket),

@@ -56,10 +56,10 @@ bool machine_detect(struct machine *machine, const char *devices, struct error *
         count_cpus(topology, machine);
     hwloc_topology_destroy(topology);
 
-    gethostname(machine->name, sizeof(machine->name) - 1);
-    machine->name[strcspn(machine->name, ".")] = '\0';
-    if (!*machine->name)
-        snprintf(machine->name, sizeof(machine->name), "localhost");
+    char host[sizeof(machine->name)] = "";
+    gethostname(host, sizeof(host) - 1);
+    host[strcspn(host, ".")] = '\0';
+    snprintf(machine->name, sizeof(machine->name), "%s", text_or(host, "localhost"));
     machine->mem_mb = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) >> 20;
     find_gpus(devices, &machine->gpus);
     return ok;

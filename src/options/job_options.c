@@ -5,6 +5,7 @@
 
 #include "base/hostlist.h"
 #include "base/textfile.h"
+#include "model/gres.h"
 
 enum { LARGEST_NODE_FILE = 16 << 20 };
 
@@ -115,6 +116,9 @@ bool job_options_finish(struct parser *parser)
     if (*spec->gpus_per_socket && !spec->sockets_per_node)
         return parser_complain(parser, COMPLAINT_ERROR, 1,
                                "--gpus-per-socket option requires --sockets-per-node specification");
+    uint64_t gpus = gres_count_gpus(spec->gpus, "gpu");
+    if (gpus && gpus < spec->min_nodes)
+        return parser_complain(parser, COMPLAINT_ERROR, 1, "Failed to validate job spec, --gpus < -N");
     if (spec->ntasks && spec->min_nodes > spec->ntasks) {
         options->warning = arena_printf(&parser->arena, "can't run %u processes on %u nodes, setting nnodes to %u",
                                         spec->ntasks, spec->min_nodes, spec->ntasks);

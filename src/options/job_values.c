@@ -168,8 +168,17 @@ bool read_gpu_bind(struct parser *parser, const char *value)
 {
     uint64_t mask;
     spec_of(parser)->gpu_bind = (char *)value;
-    return gpu_bind_choose(value, 0, 1, &mask) ||
-           parser_reject(parser, value, "none, closest, single:N, per_task:N, map_gpu:LIST or mask_gpu:LIST");
+    if (gpu_bind_choose(value, 0, 1, &mask))
+        return true;
+    parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Invalid --gpu-bind argument: %s", value);
+    error_hint(&parser->err, "write none, closest, single:N, per_task:N, map_gpu:LIST or mask_gpu:LIST");
+    return false;
+}
+
+bool read_tres_bind(struct parser *parser, const char *value)
+{
+    const char *method = text_after(value, "gres/gpu:");
+    return method ? read_gpu_bind(parser, method) : parser_reject(parser, value, "gres/gpu:METHOD, with a method of --gpu-bind");
 }
 
 static bool are_among(struct parser *parser, const char *list, const char *allowed)
