@@ -27,3 +27,4 @@ protobuf = dependency('libprotobuf-c', static: true)
 
 subdir('src')
 subdir('bin')
+subdir('tests/unit')

@@ -85,7 +85,8 @@ static bool scan_value(struct line_reader *reader, const char **cursor, struct o
         }
         /* In "a","b" the quotes are part of the value. */
         size_t more = strcspn(close + 1, BLANKS);
-        entry->text = more ? arena_copy(reader->arena, at, (size_t)(close + 1 - at) + more) : arena_copy(reader->arena, at + 1, (size_t)(close - at - 1));
+        entry->text = more ? arena_copy(reader->arena, at, (size_t)(close + 1 - at) + more)
+                           : arena_copy(reader->arena, at + 1, (size_t)(close - at - 1));
         at = close + 1 + more;
     } else {
         size_t size = strcspn(at, BLANKS);

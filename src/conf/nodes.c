@@ -123,7 +123,8 @@ static void expand_beside(struct loader *loader, const struct node *node, const 
 {
     const struct origin *origin = origin_find(node->origins, key);
     if (origin && expand(loader, origin, values) && values->count > 1 && values->count < count)
-        (loader->cluster->emulated ? problem_warning : problem_error)(loader->problems, origin, "give one for each node", "%zu values for %zu nodes", values->count, count);
+        (loader->cluster->emulated ? problem_warning : problem_error)(
+            loader->problems, origin, "give one for each node", "%zu values for %zu nodes", values->count, count);
 }
 
 static const char *value_for(const struct words *values, size_t index, const char *otherwise)

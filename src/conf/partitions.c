@@ -132,7 +132,8 @@ void partition_add(struct loader *loader, const struct line *line, bool is_last)
         set_key(loader, &partition, &line->entries[i]);
     partition.at = line->entries->at;
     /* With nodes, and no partition after it to take defaults, "default" can only be meant as a name. */
-    if (streq(partition.name, "DEFAULT") || (strcaseeq(partition.name, "DEFAULT") && !(is_last && *partition.node_list))) {
+    if (streq(partition.name, "DEFAULT") ||
+        (strcaseeq(partition.name, "DEFAULT") && !(is_last && *partition.node_list))) {
         loader->partition_default = partition;
         return;
     }

@@ -48,7 +48,8 @@ static void add_sockets(struct buf *out, const struct cluster *cluster, const st
         bool near = false;
         for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++)
             for (size_t i = 0; i < gpu->near_core_count && !near; i++)
-                near = gpu->near_cores[i] / node->cores_per_socket == socket && (!*type || strcaseeq(cluster->gpu_types.items[gpu->type], type));
+                near = gpu->near_cores[i] / node->cores_per_socket == socket &&
+                       (!*type || strcaseeq(cluster->gpu_types.items[gpu->type], type));
         if (near)
             VEC_PUSH(&sockets, socket);
     }

@@ -83,7 +83,9 @@ static WRITER(write_job_gres)
 static WRITER(write_enforce_binding)
 {
     const char *flags = ROW->spec->gres_flags;
-    buf_puts(out, list_has_ignoring_case(flags, "enforce-binding") ? "Yes" : list_has_ignoring_case(flags, "disable-binding") ? "No" : "");
+    buf_puts(out, list_has_ignoring_case(flags, "enforce-binding")   ? "Yes"
+                  : list_has_ignoring_case(flags, "disable-binding") ? "No"
+                                                                     : "");
 }
 
 static WRITER(write_failure)

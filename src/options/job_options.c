@@ -101,8 +101,19 @@ static bool read_node_files(struct parser *parser, struct job_options *options)
     if ((file && !read_node_file(parser, file, &spec->nodelist)) ||
         (strchr(spec->exclude, '/') && !read_node_file(parser, spec->exclude, &spec->exclude)))
         return false;
-    return *spec->nodelist || spec->distribution != DISTRIBUTION__ARBITRARY ||
-           parser_complain(parser, COMPLAINT_ERROR, 1, "--distribution=arbitrary needs --nodelist or SLURM_HOSTFILE");
+    return true;
+}
+
+/* The list has an entry for each task. */
+static bool count_arbitrary_tasks(struct parser *parser, JobSpec *spec)
+{
+    SCOPED(words, names);
+    if (!hostlist_expand(&parser->arena, spec->nodelist, &names, &parser->err) || !names.count)
+        return parser_complain(parser, COMPLAINT_ERROR, 1,
+                               "--distribution=arbitrary needs a list of nodes, in --nodelist or SLURM_HOSTFILE");
+    if (!spec->ntasks || parser_given(parser, "ntasks") == FROM_ENVIRONMENT)
+        spec->ntasks = (uint32_t)names.count;
+    return true;
 }
 
 bool job_options_finish(struct parser *parser)
@@ -124,5 +135,6 @@ bool job_options_finish(struct parser *parser)
                                         spec->ntasks, spec->min_nodes, spec->ntasks);
         spec->min_nodes = spec->max_nodes = spec->ntasks;
     }
-    return read_node_files(parser, options);
+    return read_node_files(parser, options) &&
+           (spec->distribution != DISTRIBUTION__ARBITRARY || count_arbitrary_tasks(parser, spec));
 }

@@ -178,7 +178,8 @@ bool read_gpu_bind(struct parser *parser, const char *value)
 bool read_tres_bind(struct parser *parser, const char *value)
 {
     const char *method = text_after(value, "gres/gpu:");
-    return method ? read_gpu_bind(parser, method) : parser_reject(parser, value, "gres/gpu:METHOD, with a method of --gpu-bind");
+    return method ? read_gpu_bind(parser, method)
+                  : parser_reject(parser, value, "gres/gpu:METHOD, with a method of --gpu-bind");
 }
 
 static bool are_among(struct parser *parser, const char *list, const char *allowed)

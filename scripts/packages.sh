@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Sourced by the other scripts.
+
+build_packages=(gcc libc6-dev meson ninja-build pkg-config libuv1-dev libsqlite3-dev libprotobuf-c-dev
+    protobuf-c-compiler libhwloc-dev)
+
+# Installs those of the named Debian packages, and of the build's own, that are missing.
+install_packages() {
+    local package missing=() elevate=()
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian, so nothing is installed. These or their like are needed: ${build_packages[*]} $*"
+        return
+    fi
+    for package in "${build_packages[@]}" "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    echo "Installing Debian packages: ${missing[*]}"
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || {
+            echo "That needs root. Run as root: apt-get install ${missing[*]}" >&2
+            return 1
+        }
+        elevate=(sudo)
+    fi
+    "${elevate[@]}" apt-get update -qq
+    "${elevate[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+        "${missing[@]}" >/dev/null
+}
+
+# Builds in the named folder, with any further arguments as Meson's options.
+build_in() {
+    local folder=$1
+    shift
+    [[ -f $folder/build.ninja ]] || quietly meson setup "$folder"
+    (($# == 0)) || quietly meson setup --reconfigure "$folder" "$@"
+    quietly ninja -C "$folder"
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        echo "$output" >&2
+        return 1
+    }
+}

@@ -1,0 +1,38 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import PROJECT, Cluster
+
+
+def open_scratch():
+    """A folder that other users can enter, unlike pytest's own."""
+    scratch = tempfile.TemporaryDirectory(prefix="berth-test-")
+    os.chmod(scratch.name, 0o755)
+    return scratch
+
+
+@pytest.fixture(scope="session")
+def programs():
+    built = Path(os.environ.get("BERTH_BIN", PROJECT / "build/bin"))
+    with open_scratch() as name:
+        for path in built.iterdir():
+            if not path.is_dir():
+                shutil.copy(path, name, follow_symlinks=False)
+        yield Path(name)
+
+
+@pytest.fixture
+def site(programs):
+    """A cluster that has not been started."""
+    with open_scratch() as name:
+        cluster = Cluster(Path(name), programs)
+        yield cluster
+        cluster.close()
+
+
+@pytest.fixture
+def cluster(site):
+    return site.up()

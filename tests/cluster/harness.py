@@ -1,0 +1,132 @@
+"""A real cluster in a scratch folder, driven through its commands."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).resolve().parents[2]
+PATIENCE = 60
+NOBODY, STRANGER = 65534, 54321
+
+CONF = """\
+ClusterName=test
+GresTypes=gpu
+KillWait=2
+DefMemPerCPU=100
+NodeName=n[1-2] Sockets=2 CoresPerSocket=4 RealMemory=16000 Gres=gpu:a100:2
+PartitionName=main Nodes=ALL Default=YES
+"""
+
+# A job's way to stay until the test lets it go.
+UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="acts as other users")
+
+
+def wait_for(read, expected=True):
+    deadline = time.monotonic() + PATIENCE
+    while (seen := read()) != expected:
+        assert time.monotonic() < deadline, f"waited for {expected!r}, last saw {seen!r}"
+        time.sleep(0.01)
+
+
+def process_field(pid, index):
+    """A field of /proc/PID/stat, counted from the state. None if the process is gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[index]
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+
+
+def is_alive(pid):
+    return process_field(pid, 0) not in (None, "Z", "X")
+
+
+class Cluster:
+    def __init__(self, folder, programs):
+        self.folder = folder
+        self.conf = folder / "conf"
+        self.state = folder / "state"
+        self.work = folder / "work"
+        self.owner = None
+        self.started = []
+        self.conf.mkdir()
+        self.work.mkdir()
+        self.work.chmod(0o777)
+        self.env = {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
+        self.env.update(PATH=f"{programs}:/usr/bin:/bin", BERTH_STATE=str(self.state), HOME=str(self.work))
+
+    def _options(self, user, env):
+        user = self.owner if user is None else user
+        identity = {} if user is None else {"user": user, "group": user, "extra_groups": []}
+        return {"cwd": self.work, "env": self.env | (env or {}), **identity}
+
+    def run(self, *words, user=None, env=None, stdin="", status=0):
+        done = subprocess.run([str(word) for word in words], input=stdin, capture_output=True, text=True,
+                              timeout=PATIENCE, **self._options(user, env))
+        assert status is None or done.returncode == status, f"{words}: {done.returncode}\n{done.stdout}{done.stderr}"
+        return done
+
+    def out(self, *words, **options):
+        return self.run(*words, **options).stdout.strip()
+
+    def refusal(self, *words, status=1, **options):
+        return self.run(*words, status=status, **options).stderr
+
+    def start(self, *words, user=None, **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        process = subprocess.Popen([str(word) for word in words], text=True, **options, **self._options(user, None))
+        self.started.append(process)
+        return process
+
+    def configure(self, text):
+        (self.conf / "slurm.conf").write_text(text)
+
+    def up(self, text=CONF):
+        self.configure(text)
+        self.run("berth", "up", "--emulate", "--conf", self.conf)
+        return self
+
+    def submit(self, *options, wrap="true", **how):
+        return int(self.out("sbatch", "--parsable", *options, "--wrap", wrap, **how))
+
+    def field(self, job, code):
+        return self.out("squeue", "-h", "-t", "all", "-j", job, "-o", code)
+
+    def wait_state(self, job, state):
+        wait_for(lambda: self.field(job, "%T"), state)
+
+    def wait_idle(self):
+        wait_for(lambda: self.out("squeue", "-h", "-o", "%i"), "")
+
+    def wait_file(self, name):
+        """The file's text, once it has a whole line."""
+        path = self.work / name
+        wait_for(lambda: path.exists() and path.read_text().endswith("\n"))
+        return path.read_text().strip()
+
+    def go(self):
+        (self.work / "go").touch()
+
+    def history(self, fields, *options):
+        return self.out("sacct", "-nP", "-o", fields, *options).splitlines()
+
+    def pid(self, daemon):
+        """The daemon is "controller", or a node's name."""
+        name = "controller.pid" if daemon == "controller" else f"nodes/{daemon}/agent.pid"
+        return int((self.state / name).read_text())
+
+    def kill(self, daemon):
+        pid = self.pid(daemon)
+        os.kill(pid, signal.SIGKILL)
+        wait_for(lambda: is_alive(pid), False)
+
+    def close(self):
+        for process in self.started:
+            with process:
+                process.kill()
+        self.run("berth", "down")

@@ -1,0 +1,20 @@
+"""Replays commands whose output was recorded from Slurm."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from harness import PROJECT
+
+SUITE = PROJECT / "tests/conformance"
+# The other files record features that Berth does not have.
+PATTERNS = ["*/core-*.t", "*/gpu-*.t", "mixed/policy-placement.t", "mixed/policy-reasons.t"]
+CASES = sorted(str(path.relative_to(SUITE)) for pattern in PATTERNS for path in (SUITE / "cases").glob(pattern))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_output_is_slurms(case, programs):
+    done = subprocess.run([sys.executable, SUITE / "replay", SUITE / case], capture_output=True, text=True,
+                          env=os.environ | {"BERTH_BIN": str(programs)})
+    assert done.returncode == 0, done.stdout + done.stderr

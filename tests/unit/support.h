@@ -1,0 +1,22 @@
+/* What the unit tests share. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/files.h"
+#include "base/text.h"
+
+#define TEST(name) static void name(UNUSED void **state)
+#define CASE(name) cmocka_unit_test_setup_teardown(name, enter_scratch, leave_scratch)
+
+/* Each test runs in an empty folder of its own. */
+int enter_scratch(void **state);
+int leave_scratch(void **state);
+
+void write_text(const char *path, const char *text);
+void assert_contains(const char *text, const char *part);
