@@ -52,6 +52,7 @@ bool file_replace(const char *path, const char *text, mode_t mode)
     return fd >= 0 && fd_write_all(fd, text, strlen(text)) && rename(draft, path) == 0;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once for each part of the path
 bool folder_make(const char *path, mode_t mode)
 {
     if (mkdir(path, mode) == 0 || errno == EEXIST)

@@ -17,6 +17,7 @@ struct expansion {
 static bool expand_from(struct expansion *expansion, const char *rest);
 
 /* `at` is just inside a bracket, and `rest` just past its end. */
+// NOLINTNEXTLINE(misc-no-recursion): the longest name bounds it
 static bool expand_bracket(struct expansion *expansion, const char *at, const char *rest)
 {
     size_t stem = expansion->name.size;
@@ -39,6 +40,7 @@ static bool expand_bracket(struct expansion *expansion, const char *at, const ch
     return *at == ']' || FAIL(expansion->err, "a bracket holds something other than numbers and ranges");
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): the longest name bounds it
 static bool expand_from(struct expansion *expansion, const char *rest)
 {
     size_t plain = strcspn(rest, "[]");

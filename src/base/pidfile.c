@@ -5,16 +5,16 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/* The descriptor is never closed, since that would drop the lock. */
 bool pidfile_claim(const char *path, struct error *err)
 {
-    SCOPED_FD fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
+    int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
     if (fd < 0)
         return FAIL(err, "cannot open %s: %s", path, strerror(errno));
     if (fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0)
         return FAIL(err, "%s is held by a process that is still running", path);
     if (ftruncate(fd, 0) != 0 || dprintf(fd, "%d\n", getpid()) < 0)
         return FAIL(err, "cannot write %s: %s", path, strerror(errno));
-    fd = -1; /* closing it would drop the lock */
     return true;
 }
 

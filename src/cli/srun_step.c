@@ -300,7 +300,7 @@ bool step_run(const char *state, const struct job_options *options, const StepCr
         abandon(&session);
         return false;
     }
-    SCOPED_FD signals = session.signals = catch_signals();
+    session.signals = catch_signals();
     WindowSize size = window_size();
     launch->step = created->step->id;
     launch->terminal = options->pty ? &size : NULL;
@@ -310,5 +310,6 @@ bool step_run(const char *state, const struct job_options *options, const StepCr
     tell_all(&session, MESSAGE(STEP_LAUNCH, step_launch, launch));
     launch->terminal = NULL;
     follow(&session);
+    close(session.signals);
     return true;
 }

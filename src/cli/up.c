@@ -54,7 +54,7 @@ static const char *probe(struct arena *arena, const char *state, bool emulate, s
     const char *folder = path_join(arena, state, "auto");
     const char *arguments[] = {path_join(arena, path_of_programs(arena), "berth-probe"), folder,
                                emulate ? "--emulate" : NULL, NULL};
-    pid_t pid;
+    pid_t pid = 0;
     int status, failure = folder_make(folder, 0755)
                               ? posix_spawn(&pid, arguments[0], NULL, NULL, (char **)arguments, environ)
                               : errno;

@@ -130,7 +130,7 @@ static void acknowledge(const struct call *call, struct job *job)
     }
     spec_describe_bar(job->spec, &note);
     submitted.job_id = job->record->id;
-    submitted.started = job->record->start_time;
+    submitted.started = job->record->start_time != 0;
     submitted.note = (char *)buf_text(&note);
     peer_send(controller, call->peer, MESSAGE(SUBMITTED, submitted, &submitted));
     if (interactive)

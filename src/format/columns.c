@@ -276,7 +276,7 @@ static struct sort_value value_of(struct columns *keys, const struct field *fiel
         return (struct sort_value){field->rank(field, row), NULL};
     buf_resize(text, 0);
     field_write(text, field, row);
-    return previous && streq(previous->text, text->data)
+    return previous && previous->text && streq(previous->text, text->data)
                ? *previous
                : (struct sort_value){0, arena_strdup(&keys->arena, text->data)};
 }

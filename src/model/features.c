@@ -30,6 +30,7 @@ static bool note_choice(struct feature_term *term, struct constraint *constraint
     return term->is_choice;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): DEEPEST bounds it
 static struct feature_term *scan_term(const char **cursor, struct constraint *constraint, int depth)
 {
     struct feature_term *term = ARENA_NEW(&constraint->arena, struct feature_term, 1);
@@ -56,6 +57,7 @@ static struct feature_term *scan_term(const char **cursor, struct constraint *co
     return term;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): DEEPEST bounds it
 static struct feature_term *scan_terms(const char **cursor, struct constraint *constraint, int depth)
 {
     struct feature_term *first = NULL, **link = &first;
@@ -82,11 +84,13 @@ bool constraint_parse(const char *text, struct constraint *constraint, struct er
 
 static bool terms_match(const struct feature_term *term, bool is_choice, uint32_t choice, const char *features);
 
+// NOLINTNEXTLINE(misc-no-recursion): DEEPEST bounds it
 static bool term_matches(const struct feature_term *term, uint32_t choice, const char *features)
 {
     return term->name ? list_has(features, term->name) : terms_match(term->group, term->is_choice, choice, features);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): DEEPEST bounds it
 static bool terms_match(const struct feature_term *term, bool is_choice, uint32_t choice, const char *features)
 {
     bool matches = true;

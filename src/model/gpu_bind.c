@@ -10,7 +10,7 @@ static bool pick_entry(const char *list, int base, uint32_t local_rank, uint64_t
     SCOPED(words, entries);
     uint64_t total = 0, place = local_rank;
     text_split(&arena, list, ",", &entries);
-    for (int round = 0; round < 2 && entries.count; round++, place %= total) {
+    for (int round = 0; round < 2 && entries.count; round++, place %= MAX(total, 1)) {
         VEC_EACH (entry, &entries) {
             char *end;
             uint32_t times = 1;

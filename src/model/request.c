@@ -53,7 +53,7 @@ static bool resolve_gpu(struct builder *builder, const struct gres *gres, struct
 /* A later count for the same type replaces the earlier one. */
 static bool add_node_gpus(struct builder *builder, const struct gres *gres, uint32_t times)
 {
-    struct gpu_want want, *slots = builder->request->node_gpus;
+    struct gpu_want want = {0}, *slots = builder->request->node_gpus;
     if (!gres->count)
         return true;
     if (!resolve_gpu(builder, gres, &want))

@@ -17,7 +17,8 @@ struct survey {
 static struct survey take_survey(const struct demand *demand, const struct pool *whole)
 {
     struct survey survey = {.demand = demand, .partition = demand->partition->name};
-    const struct node_choice *widest = demand->choices.items;
+    static const struct node_choice none;
+    const struct node_choice *widest = &none;
     VEC_EACH (choice, &demand->choices)
         if (choice->nodes.count >= widest->nodes.count)
             widest = choice;

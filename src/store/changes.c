@@ -16,8 +16,8 @@ static const char *const statements[CHANGE_KINDS] = {
     [PUT_PAYLOAD] = "INSERT INTO payloads VALUES (?3, ?1)",
     [DROP_PAYLOAD] = "DELETE FROM payloads WHERE id = ?3",
     [PUT_SPEC] = "INSERT INTO specs VALUES (?3, ?1)",
-    [PUT_JOB] = "INSERT INTO jobs VALUES (?3, nullif(?4, 0), ?5, ?6, ?7, ?1)"
-                " ON CONFLICT DO UPDATE SET spec_id = ?5, end_time = ?7, record = ?1",
+    [PUT_JOB] = ("INSERT INTO jobs VALUES (?3, nullif(?4, 0), ?5, ?6, ?7, ?1)"
+                 " ON CONFLICT DO UPDATE SET spec_id = ?5, end_time = ?7, record = ?1"),
     [PUT_ATTEMPT] = "REPLACE INTO attempts VALUES (?3, ?8, nullif(?4, 0), ?5, ?6, ?7, ?1)",
     [PUT_STEP] = "REPLACE INTO steps VALUES (?3, ?4, ?5, ?6, ?1)",
     [PUT_NODE] = "REPLACE INTO nodes VALUES (?2, ?1)",

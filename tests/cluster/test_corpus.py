@@ -50,7 +50,7 @@ def test_each_header_is_accepted_or_refused_for_what_it_says(site):
     hardware = f"CPUs=512 RealMemory=4000000 TmpDisk=9000000 Features={','.join(named('-C|--constraint'))}"
     lines = [f"NodeName=t{i}n[1-16] {hardware} Gres=gpu:{kind}:16" for i, kind in enumerate(types)]
     lines += [f"PartitionName={name} Nodes=ALL" for name in named("-p|--partition")]
-    site.up("\n".join(["GresTypes=gpu MaxArraySize=9999", *lines, "PartitionName=other Nodes=ALL Default=YES"]))
+    site.up("\n".join(["GresTypes=gpu MaxArraySize=99999", *lines, "PartitionName=other Nodes=ALL Default=YES"]))
 
     causes = {
         r"does not support (--\w+)": "{}",

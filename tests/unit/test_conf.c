@@ -24,10 +24,12 @@ static void load(struct loaded *loaded, const char *slurm_conf)
 
 static const struct node *node_of(const struct loaded *loaded, const char *name)
 {
-    if (!loaded->cluster)
-        fail_msg("%s", buf_text(&loaded->report));
-    assert_true(cluster_find_node(loaded->cluster, name) >= 0);
-    return &loaded->cluster->nodes.items[cluster_find_node(loaded->cluster, name)];
+    const struct node *node = loaded->cluster ? map_get_text(&loaded->cluster->nodes_by_name, name) : NULL;
+    if (!node) {
+        fail_msg("there is no node %s:\n%s", name, buf_text(&loaded->report));
+        abort(); /* cmocka does not tell the analyzer that a failure never returns */
+    }
+    return node;
 }
 
 TEST(files_are_read_as_sites_write_them)
