@@ -3,7 +3,7 @@ programs += {
     files(
       'client.c', 'daemons.c', 'down.c', 'filters.c', 'inheritance.c', 'listing.c', 'main.c', 'multi_prog.c',
       'sacct.c', 'salloc.c', 'say.c', 'sbatch.c', 'scancel.c', 'scontrol.c', 'scontrol_show.c', 'scontrol_update.c',
-      'sinfo.c', 'squeue.c', 'srun.c', 'srun_step.c', 'srun_streams.c', 'submission.c', 'up.c',
+      'sieve.c', 'sinfo.c', 'squeue.c', 'srun.c', 'srun_step.c', 'srun_streams.c', 'submission.c', 'up.c',
     ),
     [options, format, proto],
   ],

@@ -5,12 +5,16 @@
 #include "cli/cli.h"
 #include "cli/client.h"
 #include "cli/filters.h"
+#include "cli/sieve.h"
+
+enum { RULE_WIDTH = 80 };
 
 struct sacct_options {
     struct filter_options filter;
+    struct sieve_options sieve;
     const char *format, *delimiter, *clusters, *units, *since, *until;
     bool all_users, jobs_only, brief, long_form, duplicates, list_fields, no_convert, no_header, parsable, parsable2,
-        expand;
+        expand, scripts, truncate;
 };
 
 #define FLAG(member) NULL, OPTION_FLAG, offsetof(struct sacct_options, member), NULL
@@ -23,8 +27,10 @@ static const struct option_row rows[] = {
     {"allocations", 'X', FLAG(jobs_only), "leave out steps"},
     {"allusers", 'a', FLAG(all_users), "everyone's jobs"},
     {"array", 0, FLAG(expand), "give each waiting task of an array a line"},
+    {"batch-script", 'B', FLAG(scripts), "print the scripts of --jobs, kept until MinJobAge after they end"},
     {"brief", 'b', FLAG(brief), "show only the id, state and exit code"},
     {"clusters,cluster", 'M', TEXT("NAME", clusters), "this cluster's own name, or all"},
+    {"constraints", 'C', LIST("FEATURES", sieve.constraints), "only jobs that asked for all of these"},
     {"delimiter", 0, TEXT("TEXT", delimiter), "what -p and -P put between fields"},
     {"duplicates", 'D', FLAG(duplicates), "also list earlier runs of a requeued job"},
     {"endtime", 'E', TEXT("TIME", until), "only jobs submitted by this time"},
@@ -34,6 +40,8 @@ static const struct option_row rows[] = {
     {"jobs", 'j', LIST("IDS", filter.jobs), "only these jobs or steps"},
     {"long", 'l', FLAG(long_form), "show more fields"},
     {"name", 0, LIST("NAMES", filter.names), "only jobs with these names"},
+    {"ncpus", 'I', TEXT("MIN[-MAX]", sieve.cpus), "only jobs with this many CPUs"},
+    {"nnodes", 'i', TEXT("MIN[-MAX]", sieve.nodes), "only jobs with this many nodes"},
     {"noconvert", 0, FLAG(no_convert), "show sizes in the units they are kept in"},
     {"nodelist", 'N', LIST("NODES", filter.nodes), "only jobs that ran on these nodes"},
     {"noheader", 'n', FLAG(no_header), "leave out the titles"},
@@ -41,8 +49,12 @@ static const struct option_row rows[] = {
     {"parsable2", 'P', FLAG(parsable2), "put | between fields"},
     {"partition", 'r', LIST("NAMES", filter.partitions), "only jobs in these partitions"},
     {"qos", 'q', LIST("NAMES", filter.qos), "only jobs with these QOS"},
+    {"reason", 'R', LIST("REASONS", sieve.reasons), "only jobs with these reasons"},
     {"starttime", 'S', TEXT("TIME", since), "only jobs that had not ended by then; by default, midnight"},
     {"state", 's', LIST("STATES", filter.states), "only jobs that were in these states in that time"},
+    {"timelimit-max", 'K', TEXT("TIME", sieve.longest), "with -k, only jobs with at most this time limit"},
+    {"timelimit-min", 'k', TEXT("TIME", sieve.shortest), "only jobs with this time limit, or with -K at least this"},
+    {"truncate", 'T', FLAG(truncate), "count only the part of each job between -S and -E"},
     {"units", 0, TEXT("K|M|G|T|P", units), "show sizes in this unit"},
     {"user,uid", 'u', LIST("USERS", filter.users), "only jobs of these users"},
     {"wckeys", 'W', LIST("KEYS", filter.wckeys), "only jobs with these keys"},
@@ -51,13 +63,9 @@ static const struct option_row rows[] = {
     {"use-local-uid", 0, NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
     {"whole-hetjob", 0, "[V]", OPTION_IGNORED},
     {"associations", 'x', "V", OPTION_UNSUPPORTED},
-    {"batch-script", 'B', NULL, OPTION_UNSUPPORTED, .help = "use scontrol write batch_script while squeue -t all lists the job"},
-    {"completion", 'c', NULL, OPTION_UNSUPPORTED}, {"constraints", 'C', "V", OPTION_UNSUPPORTED},
+    {"completion", 'c', NULL, OPTION_UNSUPPORTED},
     {"env-vars", 0, NULL, OPTION_UNSUPPORTED}, {"file", 'f', "V", OPTION_UNSUPPORTED},
     {"flags", 'F', "V", OPTION_UNSUPPORTED}, {"json", 0, "[V]", OPTION_UNSUPPORTED},
-    {"ncpus", 'I', "V", OPTION_UNSUPPORTED}, {"nnodes", 'i', "V", OPTION_UNSUPPORTED},
-    {"reason", 'R', "V", OPTION_UNSUPPORTED}, {"timelimit-max", 'K', "V", OPTION_UNSUPPORTED},
-    {"timelimit-min", 'k', "V", OPTION_UNSUPPORTED}, {"truncate", 'T', NULL, OPTION_UNSUPPORTED},
     {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
 };
 // clang-format on
@@ -154,6 +162,44 @@ static void print_rows(const struct sacct_options *options, const struct columns
     print(&text);
 }
 
+static void truncate_span(int64_t *start, int64_t *end, int64_t since, int64_t until)
+{
+    if (!*start)
+        return;
+    if (until && (*end ? *end : clock_wall_ms() / 1000) > until)
+        *end = until;
+    *start = MAX(*start, since);
+    *start = *end ? MIN(*start, *end) : *start;
+}
+
+static void truncate_job(const JobInfo *info, int64_t since, int64_t until)
+{
+    truncate_span(&info->job->start_time, &info->job->end_time, since, until);
+    for (size_t i = 0; i < info->n_steps; i++)
+        truncate_span(&info->steps[i]->start_time, &info->steps[i]->end_time, since, until);
+}
+
+static int print_scripts(struct client *client, const struct job_listing *listing)
+{
+    SCOPED(buf, text);
+    VEC_EACH (info, &listing->jobs) {
+        struct error err;
+        JobRef ref = JOB_REF__INIT;
+        ref.id = (*info)->job->id;
+        const Message *answer = client_call(client, MESSAGE(GET_SCRIPT, get_script, &ref), MESSAGE__BODY_SCRIPT, &err);
+        if (client->lost)
+            return say_error(NULL, &err);
+        buf_puts(&text, "Batch Script for ");
+        job_format_id(&text, (*info)->job);
+        buf_puts(&text, "\n");
+        buf_fill(&text, '-', RULE_WIDTH);
+        buf_printf(&text, "\n%.*s\n", answer ? (int)answer->script.len : INT_MAX,
+                   answer ? (const char *)answer->script.data : "NONE");
+        print(&text);
+    }
+    return 0;
+}
+
 static int show(const struct parser *parser)
 {
     const struct sacct_options *options = parser->record;
@@ -163,12 +209,13 @@ static int show(const struct parser *parser)
     SCOPED(job_rows, list);
     struct error err;
     JobFilter filter;
+    struct sieve sieve;
     ListHistory request = LIST_HISTORY__INIT;
     request.filter = &filter;
     request.steps = !options->jobs_only;
     request.all_attempts = options->duplicates;
-    if (!filter_build(&client.arena, &options->filter, &filter, &err) || !read_window(options, &request, &err) ||
-        !choose_columns(parser, &columns, &err) ||
+    if (!filter_build(&client.arena, &options->filter, &filter, &err) || !sieve_build(&options->sieve, &sieve, &err) ||
+        !read_window(options, &request, &err) || !choose_columns(parser, &columns, &err) ||
         (options->clusters && !client_check_cluster(&client, options->clusters, &err)) ||
         !client_list(&client, MESSAGE(LIST_HISTORY, list_history, &request), &listing, &err))
         return say_error(NULL, &err);
@@ -177,9 +224,15 @@ static int show(const struct parser *parser)
     listing.view.unit = (char)(options->units        ? toupper((unsigned char)*options->units)
                                : options->no_convert ? 'M'
                                                      : 0);
-    VEC_EACH (info, &listing.jobs)
-        add_job(&list, (struct job_row){&listing.view, (*info)->job, (*info)->spec}, *info, &filter, request.steps,
-                &client.arena);
+    if (options->scripts)
+        return print_scripts(&client, &listing);
+    VEC_EACH (info, &listing.jobs) {
+        if (options->truncate)
+            truncate_job(*info, request.since, request.until);
+        if (sieve_passes(&sieve, (*info)->job, (*info)->spec))
+            add_job(&list, (struct job_row){&listing.view, (*info)->job, (*info)->spec}, *info, &filter, request.steps,
+                    &client.arena);
+    }
     if (!options->expand)
         job_rows_fold(&list, &client.arena);
     print_rows(options, &columns, &list);
@@ -196,6 +249,10 @@ int sacct_main(const char *const *words, size_t count)
         return say_complaint(&parser);
     if (options.units && !list_has_ignoring_case("K,M,G,T,P", options.units)) {
         say("error: Invalid --units specification: write K, M, G, T or P");
+        return 1;
+    }
+    if (options.scripts && !options.filter.jobs) {
+        say("fatal: When requesting the batch script you must also request specific jobs with the '-j' option.");
         return 1;
     }
     if (options.all_users)

@@ -47,7 +47,8 @@ def test_each_header_is_accepted_or_refused_for_what_it_says(site):
         return sorted({word for value in values for word in re.split(r"[,&|]", value)})
 
     types = sorted(set(re.findall(r"(?:gpu:|gpus[\w-]*[= ])([A-Za-z][\w.-]*):\d", text)))
-    hardware = f"CPUs=512 RealMemory=4000000 TmpDisk=9000000 Features={','.join(named('-C|--constraint'))}"
+    hardware = "Sockets=4 CoresPerSocket=64 ThreadsPerCore=2 RealMemory=4000000 TmpDisk=9000000 " \
+               f"Features={','.join(named('-C|--constraint'))}"
     lines = [f"NodeName=t{i}n[1-16] {hardware} Gres=gpu:{kind}:16" for i, kind in enumerate(types)]
     lines += [f"PartitionName={name} Nodes=ALL" for name in named("-p|--partition")]
     site.up("\n".join(["GresTypes=gpu MaxArraySize=99999", *lines, "PartitionName=other Nodes=ALL Default=YES"]))

@@ -163,6 +163,17 @@ def test_monitors_command_lines_work(cluster):
     assert cluster.run("sacct", "-nu", "root", "-o", "Account%256", "|", "tail", "-1", status=1).stdout == ""
 
 
+def test_history_can_be_sifted(cluster):
+    cluster.submit("-W", "-N2", "-n4", "-t", "30", wrap="true # first")
+    cluster.submit("-W", "-t", "90")
+    for options, expected in [("-i 2", "1"), ("-I 1-3", "2"), ("-k 30", "1"), ("-k 31 -K 2:00:00", "2")]:
+        assert cluster.history("JobID", "-X", *options.split()) == [expected]
+    assert "true # first" in cluster.out("sacct", "-B", "-j", "1")
+    cluster.wait_state(cluster.submit(wrap=UNTIL_GO), "RUNNING")
+    window = ["-X", "-j", "3", "-S", "2099-01-01", "-E", "2099-01-02"]
+    assert cluster.history("Start", "-T", *window) == ["2099-01-01T00:00:00"]
+
+
 def test_a_closed_pipe_ends_a_listing_quietly(cluster):
     cluster.submit("-H", "-a", "0-1000")
     squeue = cluster.start("squeue", "-r", "-o", "%i %1000j")
