@@ -34,7 +34,7 @@ build_in() {
     local folder=$1
     shift
     [[ -f $folder/build.ninja ]] || quietly meson setup "$folder"
-    (($# == 0)) || quietly meson setup --reconfigure "$folder" "$@"
+    (($# == 0)) || quietly meson configure "$folder" "$@"
     quietly ninja -C "$folder"
 }
 

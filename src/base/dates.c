@@ -127,8 +127,9 @@ static bool scan_calendar(const char **cursor, int64_t now, enum date_lean lean,
         reading.parts.tm_year++;
     else if (lean == DATE_PAST && reading.has_day && !reading.has_year && plain > now + 86400)
         reading.parts.tm_year--;
+    int day = reading.parts.tm_mday;
     *date = mktime(&reading.parts);
-    return true;
+    return reading.parts.tm_mday == day || !reading.has_year; /* mktime() turns 30 February into March */
 }
 
 bool parse_date(const char *text, int64_t now, enum date_lean lean, int64_t *date, size_t *bad_at)

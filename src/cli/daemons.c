@@ -9,8 +9,10 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/map.h"
 #include "base/pidfile.h"
 #include "base/process.h"
+#include "cli/cli.h"
 #include "proto/socket.h"
 
 enum { STOP_WAIT_MS = 30000, LARGEST_REPORT = 1 << 20 };
@@ -159,6 +161,53 @@ static bool agent_start(const char *state, const char *node, struct error *err)
     return daemon_start(arguments, path_join(&arena, folder, "agent.log"), false, err);
 }
 
+/* Returns whether it has gone. */
+static bool stop_supervisor(const char *socket)
+{
+    SCOPED(arena, arena);
+    SCOPED(channel, channel);
+    int fd = socket_connect(socket);
+    if (fd < 0)
+        return true;
+    Control control = CONTROL__INIT;
+    control.stop = JOB_STATE__CANCELLED;
+    control.hurry = true;
+    channel_open(&channel, fd);
+    channel_send(&channel, MESSAGE(ORDER, order, ORDER(CONTROL, control, &control)));
+    return channel_receive(&channel, &arena, STOP_WAIT_MS) || errno != ETIMEDOUT;
+}
+
+/* Stops the agent and any jobs of each node that is not to be kept. Their journals tell a later agent how they ended.
+ */
+static bool stop_nodes(const char *state, const struct map *kept)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, nodes);
+    bool all_gone = true;
+    folder_list(&arena, path_join(&arena, state, "nodes"), &nodes);
+    VEC_EACH (node, &nodes) { /* so that they all stop at once */
+        pid_t agent = map_get_text(kept, *node) ? 0 : pidfile_holder(agent_pid_file(&arena, state, *node));
+        if (agent > 0)
+            kill(agent, SIGTERM);
+    }
+    VEC_EACH (node, &nodes) {
+        if (map_get_text(kept, *node))
+            continue;
+        SCOPED(words, files);
+        const char *folder = state_node_folder(&arena, state, *node);
+        daemon_stop(agent_pid_file(&arena, state, *node));
+        folder_list(&arena, folder, &files);
+        VEC_EACH (file, &files) {
+            if (!strstr(*file, ".sock") || stop_supervisor(path_join(&arena, folder, *file)))
+                continue;
+            say("error: job %.*s still has processes on %s that cannot be killed", (int)strcspn(*file, "."), *file,
+                *node);
+            all_gone = false;
+        }
+    }
+    return all_gone;
+}
+
 static bool same_host(const char *a, const char *b)
 {
     size_t size = strcspn(a, ".");
@@ -185,15 +234,22 @@ static const char *find_own_node(const ClusterInfo *cluster, struct error *err)
 bool agents_start(struct client *client, const ClusterInfo *cluster, struct error *err)
 {
     SCOPED(buf, names);
+    SCOPED(map, wanted);
     char state[PATH_MAX];
     const char *own = cluster->emulated ? NULL : find_own_node(cluster, err);
     if ((!cluster->emulated && !own) ||
         !(realpath(client->state, state) || FAIL(err, "cannot use %s: %s", client->state, strerror(errno))))
         return false;
+    for (size_t i = 0; i < cluster->n_nodes; i++)
+        if (!own || cluster->nodes[i]->status->name == own)
+            map_put_text(&wanted, cluster->nodes[i]->status->name, cluster->nodes[i]);
+    /* A node that has been renamed or removed may still have jobs, on the very GPUs that others are about to get. */
+    if (!stop_nodes(state, &wanted))
+        return FAIL(err, "a node that is no longer in the config still has jobs");
     umask(022);
     for (size_t i = 0; i < cluster->n_nodes; i++) {
         const char *name = cluster->nodes[i]->status->name;
-        if (own && name != own)
+        if (!map_get_text(&wanted, name))
             continue;
         if (!agent_start(state, name, err))
             return false;
@@ -203,13 +259,11 @@ bool agents_start(struct client *client, const ClusterInfo *cluster, struct erro
     return client_call(client, MESSAGE(AWAIT_NODES, await_nodes, (char *)buf_text(&names)), MESSAGE__BODY_DONE, err);
 }
 
-void daemons_stop(const char *state)
+bool daemons_stop(const char *state)
 {
     SCOPED(arena, arena);
-    SCOPED(words, nodes);
     unlink(start_file(&arena, state));
-    folder_list(&arena, path_join(&arena, state, "nodes"), &nodes);
-    VEC_EACH (node, &nodes)
-        daemon_stop(agent_pid_file(&arena, state, *node));
+    bool all_gone = stop_nodes(state, &(struct map){0});
     daemon_stop(controller_pid_file(&arena, state));
+    return all_gone;
 }

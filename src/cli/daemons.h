@@ -28,5 +28,6 @@ bool controller_start(const char *state, const struct start *start, bool quiet, 
 /* Returns once their nodes can take jobs. */
 bool agents_start(struct client *client, const ClusterInfo *cluster, struct error *err);
 
-/* Stops the agents and the controller, waits for them, and forgets how they were started. */
-void daemons_stop(const char *state);
+/* Stops the agents, any jobs and the controller, and forgets how they were started. False, having said why, if a job
+ * cannot be killed. */
+bool daemons_stop(const char *state);

@@ -1,8 +1,4 @@
 /* berth down. */
-#include <errno.h>
-#include <unistd.h>
-
-#include "base/files.h"
 #include "cli/cli.h"
 #include "cli/daemons.h"
 #include "proto/socket.h"
@@ -28,53 +24,16 @@ static bool cancel_jobs(struct client *client, struct error *err)
     struct start start;
     if (start_recall(&client->arena, client->state, &start) && !controller_start(client->state, &start, true, err))
         return FAIL(err, "the controller does not start");
-    /* First before any agent is started, since a waiting job could start on its node. */
+    /* Waiting jobs go before any agent is started, or they could start. Running ones go after, since an agent may know
+     * that they have ended. */
     const ClusterInfo *cluster = client_describe(client, err);
     for (int round = 0; round < 2; round++) {
         if (!cluster || (round && !agents_start(client, cluster, err)) ||
-            !client_send(client, EMPTY_MESSAGE(SHUTDOWN, shutdown), err) ||
+            !client_send(client, MESSAGE(SHUTDOWN, shutdown, round), err) ||
             !client_receive(client, MESSAGE__BODY_DONE, JOBS_WAIT_MS, err))
             return false;
     }
     return true;
-}
-
-/* Returns whether it has gone. */
-static bool stop_supervisor(const char *socket)
-{
-    SCOPED(arena, arena);
-    SCOPED(channel, channel);
-    int fd = socket_connect(socket);
-    if (fd < 0)
-        return true;
-    Control control = CONTROL__INIT;
-    control.stop = JOB_STATE__CANCELLED;
-    control.hurry = true;
-    channel_open(&channel, fd);
-    channel_send(&channel, MESSAGE(ORDER, order, ORDER(CONTROL, control, &control)));
-    return channel_receive(&channel, &arena, JOBS_WAIT_MS) || errno != ETIMEDOUT;
-}
-
-/* Those that the controller could not reach. Their journals tell the next one how they ended. */
-static bool stop_supervisors(const char *state)
-{
-    SCOPED(arena, arena);
-    SCOPED(words, nodes);
-    bool all_gone = true;
-    folder_list(&arena, path_join(&arena, state, "nodes"), &nodes);
-    VEC_EACH (node, &nodes) {
-        SCOPED(words, files);
-        const char *folder = state_node_folder(&arena, state, *node);
-        folder_list(&arena, folder, &files);
-        VEC_EACH (file, &files) {
-            if (!strstr(*file, ".sock") || stop_supervisor(path_join(&arena, folder, *file)))
-                continue;
-            say("error: job %.*s still has processes on %s that cannot be killed", (int)strcspn(*file, "."), *file,
-                *node);
-            all_gone = false;
-        }
-    }
-    return all_gone;
 }
 
 int down_main(const char *const *words, size_t count)
@@ -96,8 +55,7 @@ int down_main(const char *const *words, size_t count)
         return say_error(NULL, &err);
     if (!cancel_jobs(&client, &err))
         say("warning: waiting jobs may stay queued until the next `berth up`: %s", err.text);
-    daemons_stop(client.state);
-    if (!stop_supervisors(client.state))
+    if (!daemons_stop(client.state))
         return 1;
     print_line("The cluster is down.");
     return 0;

@@ -121,7 +121,7 @@ int salloc_main(const char *const *words, size_t count)
 
     const Allocation *allocation = allocation_obtain(&client, &options, &owner, &err);
     if (!allocation)
-        return say_error("Job submit/allocate failed", &err);
+        return say_no_allocation("Job submit/allocate failed", &client, &err);
     channel_done(&client.channel);
     if (!options.quiet)
         say("Granted job allocation %u", allocation->job->id);

@@ -117,7 +117,7 @@ int sbatch_main(const char *const *words, size_t count)
     struct error err;
     job_options_begin(&first, &sbatch_syntax, &early);
     job_options_begin(&parser, &sbatch_syntax, &options);
-    if (!parser_read(&first, FROM_COMMAND_LINE, words, count))
+    if (!parser_read(&first, FROM_COMMAND_LINE, words, count) || !job_options_refuse_components(&first))
         return say_complaint(&first);
     if (!load_script(early.wrap, &first.operands, &script))
         return 1;

@@ -70,6 +70,10 @@ static int change_listed(struct scontrol *scontrol, ChangeJobs__Action action, c
     ChangeJobs request = CHANGE_JOBS__INIT;
     int status = 0;
     request.action = action;
+    if (count && text_after(words[0], "State=")) {
+        say("error: Berth does not support %s", words[0]);
+        return 1;
+    }
     for (size_t i = 0; i < count; i++) {
         const char *name = text_or(text_after(words[i], "jobname="), text_after(words[i], "name="));
         const char *ids = text_or(text_after(words[i], "jobid="), text_or(text_after(words[i], "job="), words[i]));

@@ -72,6 +72,14 @@ static void add_steps(struct job_rows *list, struct job_row row, const JobInfo *
     }
 }
 
+/* Two letters mean something else in a list of steps. */
+static void adapt_to_steps(struct columns *columns)
+{
+    VEC_EACH (column, &columns->list)
+        if (column->field->letter == 'i' || column->field->letter == 'A')
+            column->field = field_named(&queue_fields, column->field->letter == 'i' ? "StepID" : "NumTasks");
+}
+
 static int show(struct parser *parser, struct client *client)
 {
     const struct squeue_options *options = parser->record;
@@ -91,6 +99,8 @@ static int show(struct parser *parser, struct client *client)
     if (!client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), &listing, &err))
         return say_call_failed("slurm_load_jobs", &err);
 
+    if (options->steps && !options->listing.names)
+        adapt_to_steps(&columns);
     listing.view.unit = options->no_convert ? 'M' : 0;
     VEC_EACH (info, &listing.jobs) {
         struct job_row row = {&listing.view, (*info)->job, (*info)->spec};
@@ -102,7 +112,10 @@ static int show(struct parser *parser, struct client *client)
     if (!options->expand)
         job_rows_fold(&list, &client->arena);
     if (!rows_sort(list.items, list.count, sizeof(*list.items), &queue_fields,
-                   text_or(options->listing.sort, options->steps ? "P" : "P,t,-p"), &err))
+                   text_or(options->listing.sort, options->steps    ? "P"
+                                                  : options->starts ? "S"
+                                                                    : "P,t,-p"),
+                   &err))
         return say_error(NULL, &err);
     if (!options->listing.no_header)
         columns_write(&text, &columns, NULL);

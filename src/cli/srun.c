@@ -5,8 +5,23 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "model/environment.h"
 
 enum { PATIENCE_MS = 2000 };
+
+static const Message *wait_for_room(struct client *client, const struct job_options *options, uint32_t job_id,
+                                    struct error *err)
+{
+    bool tells = options->job_id && !options->quiet;
+    if (tells) {
+        say("Job %u step creation temporarily disabled, retrying (Requested nodes are busy)", job_id);
+        advise("other steps hold what it needs; --overlap would share it");
+    }
+    const Message *answer = client_receive(client, MESSAGE__BODY_STEP_CREATED, FOR_EVER, err);
+    if (answer && tells)
+        say("Step created for StepId=%u.%u", job_id, answer->step_created->step->id);
+    return answer;
+}
 
 static const StepCreated *create_step(struct client *client, struct parser *parser, uint32_t job_id, struct error *err)
 {
@@ -15,8 +30,9 @@ static const StepCreated *create_step(struct client *client, struct parser *pars
     create.job_id = job_id;
     create.spec = &options->spec;
     create.whole_job = !options->job_id;
-    create.exact = options->job_id && (options->exact || options->spec.exclusive || options->spec.cpus_per_task ||
-                                       options->spec.cpus_per_gpu);
+    create.exact =
+        options->job_id && !options->whole &&
+        (options->exact || options->spec.exclusive || options->spec.cpus_per_task || options->spec.cpus_per_gpu);
     create.overlap = options->overlap;
     create.interactive = options->interactive;
     create.relative = options->relative;
@@ -32,8 +48,7 @@ static const StepCreated *create_step(struct client *client, struct parser *pars
         if (client->timed_out && options->immediate_s > 1) {
             error_set(err, "Requested nodes are busy");
         } else if (client->timed_out) {
-            advise("job %u has no room for this step until another ends; --overlap or --exact would share it", job_id);
-            answer = client_receive(client, MESSAGE__BODY_STEP_CREATED, FOR_EVER, err);
+            answer = wait_for_room(client, options, job_id, err);
         }
     } while (!answer && client_await_return(client, FOR_EVER));
     return answer ? answer->step_created : NULL;
@@ -50,7 +65,10 @@ static void add_variables(struct parser *parser, StepLaunch *launch)
                   {"SLURM_NTASKS_PER_NODE", spec->ntasks_per_node},
                   {"SLURM_CPUS_PER_GPU", spec->cpus_per_gpu},
                   {"SLURM_NTASKS_PER_GPU", spec->ntasks_per_gpu}};
-    const char *const texts[][2] = {{"SLURM_GPUS", spec->gpus},
+    SCOPED(buf, tres);
+    format_tres_per_task(&tres, spec);
+    const char *const texts[][2] = {{"SLURM_TRES_PER_TASK", buf_text(&tres)},
+                                    {"SLURM_GPUS", spec->gpus},
                                     {"SLURM_GPUS_PER_NODE", spec->gpus_per_node},
                                     {"SLURM_GPUS_PER_TASK", spec->gpus_per_task}};
     launch->variables = ARENA_NEW(&parser->arena, char *, COUNT(counts) + COUNT(texts));
@@ -102,7 +120,7 @@ static int run(struct parser *parser, StepLaunch *launch)
     struct error err;
     const Allocation *allocation = options->job_id ? NULL : allocation_obtain(&client, options, &owner, &err);
     if (!options->job_id && !allocation)
-        return say_error("Unable to allocate resources", &err);
+        return say_no_allocation("Unable to allocate resources", &client, &err);
 
     uint32_t job_id = allocation ? allocation->job->id : options->job_id;
     struct step_result result = {W_EXITCODE(1, 0), false};

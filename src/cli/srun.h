@@ -11,6 +11,7 @@ struct streams {
     bool whole_lines;    /* so that tasks do not cut into each other's lines */
     int label_width;     /* 0 for no labels */
     struct buf *unended; /* two for each task */
+    int *own_files;      /* two for each task, or 0 where it has none; only labelled output needs them here */
     uint32_t tasks;
 };
 

@@ -103,9 +103,7 @@ static void take_exit(struct session *session, struct peer *peer, const TaskExit
     streams_flush(&session->streams, exit->rank);
     if (exit->rank == 0)
         leave_raw_mode(session);
-    /* The task that set off the stop is the one whose status the user needs. */
-    if (!session->stopping || !session->result->status)
-        session->result->status = status_worse(session->result->status, exit->status);
+    session->result->status = status_worse(session->result->status, exit->status);
     if (wait_s)
         stop_within(session, wait_s);
     if (!exit->status)

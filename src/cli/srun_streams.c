@@ -16,6 +16,7 @@ void streams_done(struct streams *streams)
     for (size_t i = 0; i < 2 * (size_t)streams->tasks; i++)
         buf_done(&streams->unended[i]);
     free(streams->unended);
+    free(streams->own_files);
 }
 
 static bool is_for_each_task(const char *pattern)
@@ -24,13 +25,14 @@ static bool is_for_each_task(const char *pattern)
 }
 
 static bool open_file(const struct job_options *options, const StepCreated *created, const char *pattern, int flags,
-                      int *fd, struct error *err)
+                      struct pattern_values values, int *fd, struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(buf, name);
-    pattern_expand(
-        &name, pattern,
-        &(struct pattern_values){created->allocation->job, created->allocation->spec, created->step->id, NULL, 0, 0});
+    values.job = created->allocation->job;
+    values.spec = created->allocation->spec;
+    values.step = created->step->id;
+    pattern_expand(&name, pattern, &values);
     const char *path =
         strcaseeq(pattern, "none") ? "/dev/null" : path_join(&arena, options->spec.work_dir, buf_text(&name));
     *fd = file_open_making_folders(path, flags);
@@ -47,7 +49,22 @@ static bool open_input(struct streams *streams, const struct job_options *option
     } else if (parse_u32(pattern, &launch->input_rank) && launch->input_rank < streams->tasks) {
         launch->reader_case = STEP_LAUNCH__READER_INPUT_RANK;
     } else if (*pattern && !strcaseeq(pattern, "all")) {
-        return open_file(options, created, pattern, O_RDONLY, &streams->in, err);
+        return open_file(options, created, pattern, O_RDONLY, (struct pattern_values){0}, &streams->in, err);
+    }
+    return true;
+}
+
+static bool open_for_each_task(struct streams *streams, const struct job_options *options, const StepCreated *created,
+                               const char *pattern, int flags, bool is_error, struct error *err)
+{
+    for (uint32_t node = 0; node < created->step->n_shares; node++) {
+        const StepShare *share = created->step->shares[node];
+        for (size_t i = 0; i < share->n_ranks; i++) {
+            struct pattern_values values = {.node = share->node, .node_index = node, .rank = share->ranks[i]};
+            if (!open_file(options, created, pattern, flags, values,
+                           &streams->own_files[2 * (size_t)values.rank + is_error], err))
+                return false;
+        }
     }
     return true;
 }
@@ -61,6 +78,7 @@ bool streams_open(struct streams *streams, const struct job_options *options, co
                                 {STDOUT_FILENO, STDERR_FILENO},
                                 {-1, -1},
                                 .unended = xcalloc(2 * (size_t)tasks, sizeof(struct buf)),
+                                .own_files = xcalloc(2 * (size_t)tasks, sizeof(int)),
                                 .tasks = tasks};
     if (options->pty)
         return true;
@@ -71,22 +89,26 @@ bool streams_open(struct streams *streams, const struct job_options *options, co
     const char *patterns[] = {spec->output, text_or(spec->error, spec->output)};
     char **for_tasks[] = {&launch->output, &launch->error};
     for (size_t i = 0; i < COUNT(patterns); i++) {
-        if (is_for_each_task(patterns[i]))
+        int flags = O_WRONLY | O_CREAT | O_APPEND | (launch->append ? 0 : O_TRUNC);
+        bool ok = true;
+        if (is_for_each_task(patterns[i]) && options->label)
+            ok = open_for_each_task(streams, options, created, patterns[i], flags, i, err);
+        else if (is_for_each_task(patterns[i]))
             *for_tasks[i] = (char *)patterns[i];
         else if (parse_u32(patterns[i], &rank) && rank < tasks)
             streams->only[i] = rank;
-        else if (*patterns[i] && !strcaseeq(patterns[i], "all") &&
-                 !open_file(options, created, patterns[i],
-                            O_WRONLY | O_CREAT | O_APPEND | (launch->append ? 0 : O_TRUNC), &streams->out[i], err))
+        else if (*patterns[i] && !strcaseeq(patterns[i], "all"))
+            ok = open_file(options, created, patterns[i], flags, (struct pattern_values){0}, &streams->out[i], err);
+        if (!ok)
             return false;
     }
     return open_input(streams, options, created, launch, err);
 }
 
 /* The tasks go on if their output has nowhere to go, but the user is told. */
-static void put(struct streams *streams, bool is_error, const void *data, size_t size)
+static void put(struct streams *streams, uint32_t rank, bool is_error, const void *data, size_t size)
 {
-    int *fd = &streams->out[is_error];
+    int *own = &streams->own_files[2 * (size_t)rank + is_error], *fd = *own ? own : &streams->out[is_error];
     if (*fd < 0 || fd_write_all(*fd, data, size))
         return;
     say("error: cannot write the tasks' output: %s", strerror(errno));
@@ -105,7 +127,7 @@ static void put_lines(struct streams *streams, uint32_t rank, bool is_error, siz
         buf_puts(&labelled, "\n");
         at += length + 1;
     }
-    put(streams, is_error, labelled.size ? labelled.data : held->data, labelled.size ? labelled.size : size);
+    put(streams, rank, is_error, labelled.size ? labelled.data : held->data, labelled.size ? labelled.size : size);
     buf_drop_front(held, size);
 }
 
@@ -116,7 +138,7 @@ void streams_write(struct streams *streams, const Output *output)
         (streams->only[is_error] >= 0 && streams->only[is_error] != output->rank))
         return;
     if (!streams->whole_lines) {
-        put(streams, is_error, output->data.data, output->data.len);
+        put(streams, output->rank, is_error, output->data.data, output->data.len);
         return;
     }
     struct buf *held = &streams->unended[2 * (size_t)output->rank + is_error];

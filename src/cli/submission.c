@@ -128,6 +128,16 @@ const Allocation *allocation_obtain(struct client *client, struct job_options *o
     return allocation;
 }
 
+int say_no_allocation(const char *context, const struct client *client, const struct error *err)
+{
+    uint32_t chosen;
+    say_error(context, err);
+    return parse_u32(text_or(getenv(client->timed_out ? "SLURM_EXIT_IMMEDIATE" : "SLURM_EXIT_ERROR"), ""), &chosen) &&
+                   chosen && chosen <= UINT8_MAX
+               ? (int)chosen
+               : 1;
+}
+
 void allocation_release(struct channel *owner, uint32_t status)
 {
     SCOPED(arena, arena);

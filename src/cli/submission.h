@@ -21,6 +21,8 @@ void say_estimate(const Submitted *submitted);
  * supervisor, and the job ends when that is closed. */
 const Allocation *allocation_obtain(struct client *client, struct job_options *options, struct channel *owner,
                                     struct error *err);
+/* Returns the exit status, which SLURM_EXIT_ERROR and SLURM_EXIT_IMMEDIATE can choose. */
+int say_no_allocation(const char *context, const struct client *client, const struct error *err);
 /* Ends the job with a wait status, and waits until it has. */
 void allocation_release(struct channel *owner, uint32_t status);
 

@@ -11,6 +11,7 @@ struct cluster *conf_load(const char *path, bool emulated, struct problems *prob
 bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change,
                           struct problems *problems);
 bool conf_amend_node(struct cluster *cluster, struct node *node, const Amendment *change, struct problems *problems);
+void conf_drop_amendments(struct cluster *cluster);
 
 struct setting_list {
     Setting **items;

@@ -85,6 +85,9 @@ static void report_unknown(const struct key_target *target, const struct origin 
     struct nearest nearest = {.typed = entry->key};
     for (size_t i = 0; i < target->table->count; i++)
         nearest_offer(&nearest, target->table->rows[i].name);
+    const char *const line_starts[] = {"NodeName", "PartitionName", "NodeSet", "DownNodes"};
+    for (size_t i = 0; target->table == &site_keys && i < COUNT(line_starts); i++)
+        nearest_offer(&nearest, line_starts[i]);
     const char *hint = nearest.best ? arena_printf(target->arena, "did you mean %s?", nearest.best)
                                     : "check its spelling in Slurm's manual, or remove it";
     for (size_t i = 0; i < COUNT(tables); i++)

@@ -176,8 +176,19 @@ struct cluster *conf_load(const char *path, bool emulated, struct problems *prob
         problem_warning(problems, &(struct origin){.at = {cgroup_path, 0}}, "",
                         "Berth does not act on this file: jobs are not confined");
 
+    cluster->nodes_as_read = arena_copy(loader.arena, cluster->nodes.items, cluster->nodes.count * sizeof(struct node));
+    cluster->partitions_as_read =
+        arena_copy(loader.arena, cluster->partitions.items, cluster->partitions.count * sizeof(struct partition));
     if (problems->errors == errors)
         return cluster;
     cluster_free(cluster);
     return NULL;
+}
+
+void conf_drop_amendments(struct cluster *cluster)
+{
+    for (size_t i = 0; i < cluster->nodes.count; i++)
+        cluster->nodes.items[i] = ((const struct node *)cluster->nodes_as_read)[i];
+    for (size_t i = 0; i < cluster->partitions.count; i++)
+        cluster->partitions.items[i] = ((const struct partition *)cluster->partitions_as_read)[i];
 }

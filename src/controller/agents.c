@@ -156,7 +156,7 @@ bool handle_report(const struct call *call)
         send_about(controller, node, report->attempt, ORDER(FORGET, forget, &(Empty)EMPTY__INIT));
     if (report->kind == REPORT__KIND__JOB_ENDED || report->kind == REPORT__KIND__NEVER_STARTED)
         drop_stale(controller, node, report->attempt);
-    if (controller->closing)
+    if (controller->closer)
         peers_note_news(controller, 0);
     return true;
 }
@@ -182,15 +182,17 @@ bool handle_shutdown(const struct call *call)
 {
     struct controller *controller = call->controller;
     SCOPED(job_set, jobs);
-    if (!controller->closing)
+    if (!controller->stopping_jobs)
         jobs_all(controller, &jobs);
-    controller->closing = true;
+    controller->closer = call->peer;
+    controller->stopping_jobs |= call->message->shutdown;
     VEC_EACH (job, &jobs) {
-        job_cancel(controller, *job, call->peer->uid);
-        if ((*job)->run)
+        if (controller->stopping_jobs || !(*job)->run)
+            job_cancel(controller, *job, call->peer->uid);
+        if (controller->stopping_jobs && (*job)->run)
             job_send_control(controller, *job);
     }
-    for (size_t i = 0; i < controller->cluster->nodes.count; i++) {
+    for (size_t i = 0; call->message->shutdown && i < controller->cluster->nodes.count; i++) {
         const struct node_state *node = controller->nodes[i];
         if (node->agent && (node->jobs.count || node->stale.count)) {
             peer_park(controller, call->peer, call->message, 0);

@@ -32,6 +32,13 @@ static bool send_signal(struct changer *changer, struct job *job, const JobRef *
         known |= (*step)->id == signal.step;
     if (!known && signal.target == SIGNAL__TARGET__ONE_STEP)
         return FAIL(err, NO_SUCH_JOB);
+    /* A signal is not stored, so it cannot wait for an agent to come back. */
+    for (size_t i = 0; i < job->record->n_shares; i++) {
+        const struct node_state *node = node_find(changer->controller, job->record->shares[i]->node);
+        if (!node || !node->agent)
+            return REFUSE(err, "Communication connection failure",
+                          "the agent of %s is not running; `berth up` restarts it", job->record->shares[i]->node);
+    }
     for (size_t i = 0; i < job->record->n_shares; i++)
         order_send(changer->controller, job, i, ORDER(SIGNAL, signal, &signal));
     return true;
@@ -66,10 +73,13 @@ static bool requeue(struct changer *changer, struct job *job, bool hold, struct 
     const JobSpec *spec = job->spec->record;
     if (spec->kind != JOB_KIND__BATCH)
         return FAIL(err, "Only batch jobs are accepted or processed");
-    if (spec->requeue != CHOICE__YES || changer->controller->closing)
+    if (spec->requeue != CHOICE__YES || changer->controller->closer)
         return REFUSE(err, DISABLED, "the job has --no-requeue, or the site has JobRequeue=0");
     if (job->record->state == JOB_STATE__PENDING)
         return FAIL(err, "Job is pending execution");
+    SCOPED(arena, arena);
+    if (!job->run && !family_payload(changer->controller, job->family, &arena))
+        return REFUSE(err, DISABLED, "its script is no longer kept");
     if (hold && job->record->hold != REASON__JobHeldAdmin)
         job->record->hold = REASON__JobHeldUser;
     job_requeue(changer->controller, job);

@@ -1,6 +1,8 @@
 /* The controller's life, and the cycle of settling, storing and sending. */
 #include "controller/internal.h"
 
+enum { REST_MS = 1000 };
+
 struct controller *controller_new(const struct controller_io *io, struct cluster *cluster, struct error *err)
 {
     struct controller *controller = xcalloc(1, sizeof(*controller));
@@ -78,6 +80,16 @@ static void seal(struct controller *controller)
         controller_committed(controller);
 }
 
+/* Only answers to questions are held while the controller rests. */
+static void send_unsealed(struct controller *controller)
+{
+    VEC_EACH (peer, &controller->holding) {
+        controller->io->send(controller->io->context, (*peer)->connection, &(*peer)->held);
+        (*peer)->asked_for_change = false;
+    }
+    controller->holding.count = 0;
+}
+
 static int64_t due_ms(const struct heap *heap)
 {
     return heap->count ? (int64_t)heap_first(heap)->key * 1000 : NEVER;
@@ -85,6 +97,10 @@ static int64_t due_ms(const struct heap *heap)
 
 int64_t controller_settle(struct controller *controller)
 {
+    if (controller_is_resting(controller)) {
+        send_unsealed(controller);
+        return controller->rest_until_ms;
+    }
     fire_timers(controller);
     while (controller->to_review.count || controller->news.count || sched_has_news(controller->sched)) {
         queue_advance(controller);
@@ -92,9 +108,8 @@ int64_t controller_settle(struct controller *controller)
     }
     if (controller->committing)
         return due_ms(&controller->timers);
-    seal(controller);
-    /* Now that no list points at a job. Dropping their payloads can wait for the next batch. */
     families_purge(controller);
+    seal(controller);
     return MIN(due_ms(&controller->timers), due_ms(&controller->purges));
 }
 
@@ -128,11 +143,29 @@ static void refuse_each(struct controller *controller, const struct peer_set *pe
     }
 }
 
+static void describe_failure(const struct error *cause, struct error *err)
+{
+    error_set(err, "The controller cannot store its state: %s", cause->text);
+    error_hint(err, "nothing was changed; try again when the disk that holds its state folder has room");
+}
+
+void controller_rest(struct controller *controller, const struct error *cause)
+{
+    controller->rest_until_ms = controller->io->now_ms(controller->io->context) + REST_MS;
+    describe_failure(cause, &controller->cannot_store);
+}
+
+bool controller_is_resting(const struct controller *controller)
+{
+    int64_t left =
+        controller->rest_until_ms ? controller->rest_until_ms - controller->io->now_ms(controller->io->context) : 0;
+    return left > 0 && left <= REST_MS; /* more would mean that the clock was set back */
+}
+
 void controller_commit_failed(struct controller *controller, const struct error *cause)
 {
     struct error err;
-    error_set(&err, "The controller cannot store its state: %s", cause->text);
-    error_hint(&err, "nothing was changed; try again when the disk that holds its state folder has room");
+    describe_failure(cause, &err);
     refuse_each(controller, &controller->sealed_peers, &err);
     refuse_each(controller, &controller->holding, &err);
 }

@@ -47,3 +47,6 @@ int64_t controller_settle(struct controller *controller);
 void controller_committed(struct controller *controller);
 /* Refuses the requests whose changes were lost. The state in memory is then wrong: make a new controller. */
 void controller_commit_failed(struct controller *controller, const struct error *cause);
+/* For that new controller: for a moment it only answers questions, so that it does not fail again at once. */
+void controller_rest(struct controller *controller, const struct error *cause);
+bool controller_is_resting(const struct controller *controller);

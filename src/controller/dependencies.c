@@ -236,7 +236,7 @@ Reason conditions_check(struct controller *controller, struct job *job, int64_t 
     record->n_conditions = 0;
     for (size_t i = 0; i < count; i++) {
         Condition *condition = record->conditions[i];
-        enum verdict verdict = check(controller, job, condition, wake);
+        enum verdict verdict = condition->failed ? FAILED : check(controller, job, condition, wake);
         if (verdict == MET || condition->failed != (verdict == FAILED))
             job_touch(controller, job);
         condition->failed = verdict == FAILED;

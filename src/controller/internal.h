@@ -29,7 +29,6 @@ struct run {
     VEC(Step *) steps; /* that are running */
     bool *ready;       /* for each share */
     uint32_t launches_lost;
-    bool had_interactive;
 };
 
 struct job {
@@ -47,6 +46,7 @@ struct job {
 /* One submission: an array, or a single job. Its jobs have consecutive ids, and leave memory together. */
 struct family {
     uint32_t id, count, unfinished, admitted;
+    uint32_t throttle;        /* 0 for none; the newest of its specs records it */
     uint32_t first_throttled; /* no task before this one waits for the throttle */
     Payload *payload;         /* until it can be read from the store */
     struct heap_item purge;
@@ -94,7 +94,10 @@ struct controller {
     struct sched *sched;
     struct node_state **nodes; /* as cluster->nodes */
     int64_t started_at;
-    bool closing;
+    const struct peer *closer; /* the `berth down` that is under way */
+    bool stopping_jobs;
+    int64_t rest_until_ms;
+    struct error cannot_store;
 
     VEC(struct family_slot) families; /* in order of id */
     size_t purged_slots, job_count;
@@ -166,6 +169,7 @@ struct family *family_add(struct controller *controller, uint32_t id, uint32_t c
 void family_free(struct controller *controller, struct family *family);
 /* NULL if it cannot be read. */
 const Payload *family_payload(struct controller *controller, const struct family *family, struct arena *arena);
+/* Call only between commits, since questions about a purged job are answered from the store. */
 void families_purge(struct controller *controller);
 
 struct job *job_find(const struct controller *controller, uint32_t id);

@@ -70,11 +70,23 @@ static struct family_slot *find_slot(const struct controller *controller, uint32
     return low ? &controller->families.items[low - 1] : NULL;
 }
 
+static bool is_stored(const struct family *family)
+{
+    for (uint32_t i = 0; i < family->count; i++)
+        if (family->jobs[i].dirty)
+            return false;
+    return true;
+}
+
 void families_purge(struct controller *controller)
 {
     uint64_t now = (uint64_t)now_s(controller);
     for (struct heap_item *due; (due = heap_first(&controller->purges)) && due->key <= now;) {
         struct family *family = CONTAINER_OF(due, struct family, purge);
+        if (!is_stored(family)) {
+            heap_put(&controller->purges, due, now + 1);
+            continue;
+        }
         batch_drop_payload(&controller->batch, family->id);
         find_slot(controller, family->id)->family = NULL;
         controller->purged_slots++;

@@ -19,11 +19,31 @@ static bool in_state(const JobFilter *filter, const Job *record)
     return filter_has_state(filter, job_shown_state(record));
 }
 
-static void add_job(struct job_list *list, const struct job *job, bool steps)
+static void foresee(const struct controller *controller, const struct job *job, Job *shown, struct words *nodes)
 {
+    VEC_EACH (shape, &job->spec->shapes) {
+        SCOPED(placement, placement);
+        int64_t start;
+        if ((*shape)->barred != REASON__None ||
+            !sched_foresee(controller->sched, *shape, now_s(controller), &start, &placement) ||
+            start >= (shown->expected_start ? shown->expected_start : NEVER))
+            continue;
+        shown->expected_start = start;
+        nodes->count = 0;
+        VEC_EACH (part, &placement)
+            VEC_PUSH(nodes, controller->cluster->nodes.items[part->node].name);
+    }
+    RECORD_BORROW(shown, expected_nodes, nodes);
+}
+
+static void add_job(const struct controller *controller, struct job_list *list, const struct job *job, bool steps)
+{
+    SCOPED(words, nodes);
     Job shown = *job->record;
     if (job->sched.ticket_count)
         shown.reason = sched_why(&job->sched);
+    if (shown.reason == REASON__Resources)
+        foresee(controller, job, &shown, &nodes);
     steps &= job->run != NULL;
     job_list_add(list, &shown, job->spec->record, job->spec->id, steps ? job->run->steps.items : NULL,
                  steps ? job->run->steps.count : 0);
@@ -53,7 +73,7 @@ bool handle_list_jobs(const struct call *call)
         if ((job == jobs.items || job[-1] != *job) && in_state(filter, (*job)->record) &&
             filter_matches(filter, (*job)->record, (*job)->spec->record) &&
             !(skip_hidden && is_hidden(controller, *job)))
-            add_job(&list, *job, request->steps);
+            add_job(controller, &list, *job, request->steps);
     job_list_end(&list);
     return true;
 }

@@ -7,6 +7,7 @@ struct loading {
     struct spec *spec;     /* of the previous job */
     struct family *family; /* of the previous job */
     uint32_t filled;       /* how many of that family's jobs have been read */
+    int64_t newest_spec;   /* of that family */
     bool damaged;
 };
 
@@ -44,6 +45,7 @@ static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)
         loading->damaged = !count || count > LARGEST_ARRAY_INDEX + 1;
         loading->family = family_add(loading->controller, record->id, loading->damaged ? 1 : count);
         loading->filled = 0;
+        loading->newest_spec = 0;
     }
     loading->damaged = loading->damaged || record->id != loading->family->id + loading->filled ||
                        (job_has_processes(record) && !record->n_shares);
@@ -55,6 +57,10 @@ static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)
     job->record = record;
     job->spec = loading->spec;
     job->spec->users++;
+    if (spec_id > loading->newest_spec) {
+        loading->newest_spec = spec_id;
+        loading->family->throttle = job->spec->record->array_throttle;
+    }
     if (job_has_processes(record))
         run_begin(loading->controller, job);
 }
@@ -82,6 +88,7 @@ bool state_load(struct controller *controller, struct error *err)
     struct loading loading = {.controller = controller};
     struct store_visitor visitor = {&loading, load_amendment, load_node, load_job, load_step};
     uint32_t age = controller->cluster->settings.min_job_age_s;
+    conf_drop_amendments(controller->cluster); /* those that were stored are read again */
     bool ok = store_load(controller->io->store, age ? now_s(controller) - age : 0, &visitor, &controller->last, err);
     spec_put(controller, loading.spec);
     if (ok && (loading.damaged || (loading.family && loading.filled < loading.family->count)))

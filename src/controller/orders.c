@@ -42,7 +42,7 @@ static Control control_of(const struct controller *controller, const Job *record
         partition && control.end_ms ? (uint32_t)MIN((uint64_t)partition->over_time_min * 60, UINT32_MAX) : 0;
     control.suspended = record->state == JOB_STATE__SUSPENDED;
     control.stop = record->completing ? record->state : JOB_STATE__PENDING;
-    control.hurry = controller->closing;
+    control.hurry = controller->stopping_jobs;
     return control;
 }
 

@@ -128,6 +128,10 @@ static bool dispatch(const struct call *call)
         if (route->kind != call->message->body_case)
             continue;
         call->peer->asked_for_change |= route->changes;
+        if (route->changes && controller_is_resting(call->controller)) {
+            *call->err = call->controller->cannot_store;
+            return false;
+        }
         return may_call(call, route->caller) && route->handle(call);
     }
     return REFUSE(call->err, "The controller does not know this request",
@@ -147,6 +151,10 @@ void controller_drop(struct controller *controller, struct peer *peer)
     if (job && job->client == peer) {
         job->client = NULL;
         job_cancel(controller, job, peer->uid);
+    }
+    if (controller->closer == peer) {
+        controller->closer = NULL;
+        controller->stopping_jobs = false;
     }
     if (peer->node) {
         peer->node->agent = NULL;

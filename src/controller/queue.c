@@ -30,7 +30,7 @@ void job_withdraw(struct controller *controller, struct job *job)
     sched_dequeue(controller->sched, &job->sched);
     job->family->admitted -= job->admitted;
     job->admitted = false;
-    if (job->family->admitted < job->spec->record->array_throttle)
+    if (job->family->admitted < job->family->throttle)
         admit_next(controller, job->family);
 }
 
@@ -89,9 +89,8 @@ static Reason why_not_eligible(struct controller *controller, struct job *job, i
 static Reason why_not_queued(struct controller *controller, struct job *job)
 {
     struct family *family = job->family;
-    uint32_t throttle = job->spec->record->array_throttle;
     Reason reason = why_no_shape(controller, job->spec);
-    if (reason != REASON__None || !throttle || job->admitted || family->admitted < throttle)
+    if (reason != REASON__None || !family->throttle || job->admitted || family->admitted < family->throttle)
         return reason;
     family->first_throttled = MIN(family->first_throttled, (uint32_t)(job - family->jobs));
     return REASON__JobArrayTaskLimit;

@@ -138,7 +138,7 @@ static void finish(struct controller *controller, struct job *job)
     job_withdraw(controller, job);
     job->record->completing = false;
     job->client = NULL;
-    if (controller->closing)
+    if (controller->closer)
         peers_note_news(controller, 0);
     if (job->record->requeue_next) {
         begin_next_attempt(controller, job);

@@ -84,7 +84,11 @@ static void drop_all(struct server *server)
 static void receive(void *owner, Message *message)
 {
     struct connection *connection = owner;
-    controller_receive(connection->server->controller, connection->peer, message);
+    /* An agent tries again by itself. */
+    if (message->body_case == MESSAGE__BODY_ENROL && controller_is_resting(connection->server->controller))
+        drop(connection);
+    else
+        controller_receive(connection->server->controller, connection->peer, message);
 }
 
 static void add_connection(struct server *server, int fd, const struct ucred *caller)
@@ -134,7 +138,9 @@ static void after_commit(uv_work_t *work, UNUSED int status)
     controller_commit_failed(server->controller, &server->commit_error);
     drop_all(server);
     server->controller = controller_new(&server->io, controller_free(server->controller), &err);
-    if (!server->controller) {
+    if (server->controller) {
+        controller_rest(server->controller, &server->commit_error);
+    } else {
         log_line("%s", err.text);
         server->broken = server->stopping = true;
         uv_poll_stop(&server->incoming);

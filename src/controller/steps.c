@@ -1,6 +1,7 @@
 /* The steps of a running job. */
 #include "sched/steps.h"
 #include "controller/internal.h"
+#include "model/features.h"
 
 static Step *find_step(const struct job *job, uint32_t id)
 {
@@ -51,8 +52,8 @@ static void begin(const struct call *call, struct job *job, Step *step)
 {
     struct controller *controller = call->controller;
     const StepCreate *create = call->message->step_create;
-    bool named = create->interactive && !job->run->had_interactive;
-    job->run->had_interactive |= named;
+    bool named = create->interactive && !job->record->had_interactive;
+    job->record->had_interactive |= named;
     step->job_id = job->record->id;
     step->attempt = job->record->attempt;
     step->id = named ? STEP_INTERACTIVE : job->record->next_step++;
@@ -68,11 +69,37 @@ static void begin(const struct call *call, struct job *job, Step *step)
     send_step(controller, job, step, SIZE_MAX);
 }
 
+/* NULL if the constraint cannot be read. */
+static const bool *find_unfit(const struct call *call, const Job *record, struct arena *arena)
+{
+    const StepCreate *create = call->message->step_create;
+    const struct cluster *cluster = call->controller->cluster;
+    bool *unfit = ARENA_NEW(arena, bool, record->n_shares);
+    SCOPED(constraint, constraint);
+    if (!constraint_parse(create->whole_job ? "" : create->spec->constraint, &constraint, call->err))
+        return NULL;
+    for (size_t i = 0; constraint.terms && i < record->n_shares; i++) {
+        int node = cluster_find_node(cluster, record->shares[i]->node);
+        unfit[i] = true;
+        for (uint32_t choice = 0; node >= 0 && choice < constraint.choices; choice++)
+            unfit[i] &= !constraint_matches(&constraint, choice, cluster->nodes.items[node].features);
+    }
+    return unfit;
+}
+
 static bool create_or_wait(const struct call *call, struct job *job)
 {
     const StepCreate *create = call->message->step_create;
-    struct step_request request = {create->spec, create->whole_job, create->exact,
-                                   create->overlap || create->interactive, create->relative};
+    SCOPED(arena, arena);
+    struct step_request request = {create->spec,
+                                   create->whole_job,
+                                   create->exact,
+                                   create->overlap || create->interactive,
+                                   create->relative,
+                                   call->controller->cluster->settings.track_memory,
+                                   find_unfit(call, job->record, &arena)};
+    if (!request.unfit)
+        return false;
     Step *step = record_new(&step__descriptor);
     enum step_verdict verdict = job_is_ready(job) ? step_lay_out(job->record, job->spec->record, job->run->steps.items,
                                                                  job->run->steps.count, &request, step, call->err)

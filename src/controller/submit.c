@@ -50,7 +50,7 @@ static bool is_well_formed(const struct call *call)
 static bool has_room(const struct controller *controller, size_t count, struct error *err)
 {
     uint32_t most = controller->cluster->settings.max_job_count;
-    if (controller->closing)
+    if (controller->closer)
         return FAIL(err, "The cluster is shutting down");
     if (controller->job_count + count > most)
         return REFUSE(err, "Resource temporarily unavailable",
@@ -89,6 +89,7 @@ static struct family *create(const struct call *call, struct spec *spec, const J
 {
     struct controller *controller = call->controller;
     struct family *family = family_add(controller, next_id(controller), (uint32_t)MAX(indexes->count, 1));
+    family->throttle = spec->record->array_throttle;
     controller->last = (struct store_counters){family->id + family->count - 1, spec->id};
     batch_put_spec(&controller->batch, spec->id, spec->record);
     if (spec->record->kind == JOB_KIND__BATCH) {

@@ -8,7 +8,8 @@
     "account,qos,reservation,dependency,begin_time,deadline,input,output,error,work_dir,time_min_min," OF_SHAPE
 #define OF_SHAPE                                                                                                       \
     "partition,min_nodes,max_nodes,ntasks,ntasks_per_node,cpus_per_task,min_cpus,mem_basis,mem_mb,tmp_mb,gres,"        \
-    "licenses,constraint,prefer,nodelist,exclude,exclusive,oversubscribe,contiguous"
+    "sockets_per_node,cores_per_socket,threads_per_core,licenses,constraint,prefer,nodelist,exclude,exclusive,"        \
+    "oversubscribe,contiguous"
 
 enum { LONGEST_VALUE = 65536 };
 
@@ -52,6 +53,7 @@ static struct spec *changed_spec(struct controller *controller, const struct job
 {
     JobSpec *record = record_clone(job->spec->record);
     struct spec *spec = spec_new(record, controller->last.last_spec_id + 1);
+    record->array_throttle = job->family->throttle;
     for (size_t i = 0; i < request->n_fields; i++)
         record_copy_field(record, request->values,
                           protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, request->fields[i]));
@@ -92,8 +94,8 @@ static void apply(struct controller *controller, struct job *job, struct update 
     spec_put(controller, job->spec);
     job->spec = update->to;
     job->spec->users++;
-    if (changes(update->request, "priority") && !job->spec->record->priority)
-        record->hold = REASON__JobHeldAdmin;
+    if (changes(update->request, "priority"))
+        record->hold = job->spec->record->priority ? REASON__None : REASON__JobHeldAdmin;
     if (record->state == JOB_STATE__PENDING && spec_shape(controller, job->spec, &unused))
         job_apply_spec(record, job->spec);
     if (job->run && limit) {
@@ -102,6 +104,7 @@ static void apply(struct controller *controller, struct job *job, struct update 
     }
     if (changes(update->request, "array_throttle") && update->rethrottled != job->family) {
         update->rethrottled = job->family;
+        job->family->throttle = job->spec->record->array_throttle;
         family_readmit(controller, job->family);
     }
     job_announce(controller, job);

@@ -62,7 +62,7 @@ static WRITER(write_recorded_state)
 {
     const Job *job = ROW->job;
     JobState state = ROW->step ? ROW->step->state : job->requeue_next ? JOB_STATE__REQUEUED : job->state;
-    buf_puts(out, state_name(state));
+    buf_puts(out, state_name(state == JOB_STATE__RUNNING && job->state == JOB_STATE__SUSPENDED ? job->state : state));
     if (!ROW->step && state == JOB_STATE__CANCELLED && job->canceller_case)
         buf_printf(out, " by %u", job->cancelled_by);
 }
@@ -178,11 +178,6 @@ static WRITER(write_peak_memory)
                             ROW->view->unit && !ROW->view->raw_sizes ? ROW->view->unit : 'K');
 }
 
-static WRITER(write_failure)
-{
-    buf_puts_printable(out, ROW->step ? "" : ROW->job->failure);
-}
-
 #define OF_JOB(writer, member) writer, offsetof(JobSpec, member)
 #define NOT_MEASURED(name)                                                                                             \
     {                                                                                                                  \
@@ -262,7 +257,16 @@ static const struct field rows[] = {
     NOT_MEASURED("MaxRSSTask"), NOT_MEASURED("MaxVMSize"), NOT_MEASURED("MaxVMSizeNode"), NOT_MEASURED("MinCPU"),
     NOT_MEASURED("TRESUsageInAve"), NOT_MEASURED("TRESUsageInMax"), NOT_MEASURED("TRESUsageInMin"),
     NOT_MEASURED("TRESUsageInTot"), NOT_MEASURED("TRESUsageOutAve"), NOT_MEASURED("TRESUsageOutMax"),
-    NOT_MEASURED("TRESUsageOutTot"),
+    NOT_MEASURED("TRESUsageOutTot"), NOT_MEASURED("TRESUsageOutMin"), NOT_MEASURED("BlockID"), NOT_MEASURED("Container"),
+    NOT_MEASURED("DBIndex"), NOT_MEASURED("Extra"), NOT_MEASURED("Layout"), NOT_MEASURED("MaxDiskReadNode"),
+    NOT_MEASURED("MaxDiskReadTask"), NOT_MEASURED("MaxDiskWriteNode"), NOT_MEASURED("MaxDiskWriteTask"),
+    NOT_MEASURED("MaxPagesNode"), NOT_MEASURED("MaxPagesTask"), NOT_MEASURED("MaxVMSizeTask"), NOT_MEASURED("McsLabel"),
+    NOT_MEASURED("MinCPUNode"), NOT_MEASURED("MinCPUTask"), NOT_MEASURED("PlannedCPU"), NOT_MEASURED("PlannedCPURAW"),
+    NOT_MEASURED("QOSRAW"), NOT_MEASURED("ReqCPUFreq"), NOT_MEASURED("ReqCPUFreqGov"), NOT_MEASURED("ReqCPUFreqMax"),
+    NOT_MEASURED("ReqCPUFreqMin"), NOT_MEASURED("ReservationId"), NOT_MEASURED("ResvCPU"), NOT_MEASURED("ResvCPURAW"),
+    NOT_MEASURED("TRESUsageInMaxNode"), NOT_MEASURED("TRESUsageInMaxTask"), NOT_MEASURED("TRESUsageInMinNode"),
+    NOT_MEASURED("TRESUsageInMinTask"), NOT_MEASURED("TRESUsageOutMaxNode"), NOT_MEASURED("TRESUsageOutMaxTask"),
+    NOT_MEASURED("TRESUsageOutMinNode"), NOT_MEASURED("TRESUsageOutMinTask"), NOT_MEASURED("WCKeyID"),
 };
 // clang-format on
 

@@ -207,6 +207,7 @@ static void pad_or_cut(struct buf *out, size_t start, const struct column *colum
 
 void columns_write(struct buf *out, const struct columns *columns, const void *row)
 {
+    buf_reserve(out, 1); /* so that an empty first value has an address */
     buf_puts(out, columns->prefix ? columns->prefix : "");
     VEC_EACH (column, &columns->list) {
         size_t start = out->size;

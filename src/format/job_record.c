@@ -88,11 +88,6 @@ static WRITER(write_enforce_binding)
                                                                      : "");
 }
 
-static WRITER(write_failure)
-{
-    buf_puts_printable(out, ROW->job->failure);
-}
-
 /* A field with no `otherwise` is left out when it is empty. */
 enum { NEW_LINE = 1, DETAIL = 2, SHARES_FOLLOW = 4 };
 
@@ -125,7 +120,7 @@ static const struct field job_keys[] = {
     LINE("SuspendTime", JOB_DATE(suspend_time), "None"), KEY("SecsPreSuspend", write_seconds_before_suspension),
     LINE("Partition", write_partition), KEY("AllocNode:Sid", write_origin),
     LINE("ReqNodeList", SPEC_TEXT(nodelist), NONE), KEY("ExcNodeList", SPEC_TEXT(exclude), NONE),
-    LINE("NodeList", write_nodes, 0, ""),
+    LINE("NodeList", write_nodes, 0, ""), KEY("SchedNodeList", write_expected_nodes),
     LINE("BatchHost", write_batch_host),
     LINE("NumNodes", write_node_range, offsetof(struct totals, nodes)), KEY("NumCPUs", TOTAL(cpus)),
     KEY("NumTasks", TOTAL(tasks)), KEY("CPUs/Task", SPEC_NUMBER(cpus_per_task), "1"), KEY("ReqB:S:C:T", write_layout),

@@ -49,8 +49,10 @@ struct totals row_totals(const struct job_row *row)
     for (size_t i = 0; i < step->n_shares; i++) {
         totals.cpus += step->shares[i]->cpus;
         totals.gpus += (uint32_t)step->shares[i]->n_gpus;
-        totals.mem_mb +=
-            step->shares[i]->share < row->job->n_shares ? row->job->shares[step->shares[i]->share]->mem_mb : 0;
+        if (step->shares[i]->mem_mb)
+            totals.mem_mb += step->shares[i]->mem_mb;
+        else if (step->shares[i]->share < row->job->n_shares)
+            totals.mem_mb += row->job->shares[step->shares[i]->share]->mem_mb;
     }
     return totals;
 }
@@ -127,6 +129,11 @@ WRITER(write_reason)
     buf_puts(out, reason_name(ROW->job->reason));
 }
 
+WRITER(write_failure)
+{
+    buf_puts_printable(out, ROW->step ? "" : ROW->job->failure);
+}
+
 WRITER(write_dependency)
 {
     for (size_t i = 0; i < ROW->job->n_conditions; i++) {
@@ -161,10 +168,15 @@ WRITER(write_batch_host)
     buf_puts(out, ROW->job->n_shares ? ROW->job->shares[0]->node : "");
 }
 
-/* For a job that waits for its --begin, that time. */
+WRITER(write_expected_nodes)
+{
+    hostlist_fold(out, (const char *const *)ROW->job->expected_nodes, ROW->job->n_expected_nodes, FOLD_FOR_PEOPLE);
+}
+
+/* For a job that waits, the time that it is expected to start, if that is known. */
 WRITER(write_start)
 {
-    int64_t planned = ROW->job->reason == REASON__BeginTime ? ROW->spec->begin_time : 0;
+    int64_t planned = ROW->job->reason == REASON__BeginTime ? ROW->spec->begin_time : ROW->job->expected_start;
     format_date(out, ROW->step ? ROW->step->start_time : ROW->job->start_time ? ROW->job->start_time : planned, "");
 }
 

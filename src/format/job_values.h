@@ -19,7 +19,8 @@ field_writer write_spec_text, write_spec_number, write_spec_date, write_job_numb
 /* Of the step, or else what the job has or asks for. */
 field_writer write_total;
 field_writer write_id, write_raw_id, write_array_id, write_array_task, write_name, write_partition, write_cluster;
-field_writer write_state, write_state_code, write_reason, write_dependency, write_nodes, write_batch_host;
+field_writer write_state, write_state_code, write_reason, write_failure, write_dependency, write_nodes,
+    write_expected_nodes, write_batch_host;
 field_writer write_start, write_end, write_eligible, write_time_min, write_exit_code, write_derived_exit_code;
 field_writer write_nice, write_requeue, write_batch_flag, write_sharing, write_least_cpus, write_least_memory,
     write_least_disk;

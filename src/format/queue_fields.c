@@ -97,7 +97,9 @@ RANK(rank_submit)
 
 RANK(rank_start)
 {
-    return ROW->job->start_time ? ROW->job->start_time : INT64_MAX;
+    return ROW->job->start_time       ? ROW->job->start_time
+           : ROW->job->expected_start ? ROW->job->expected_start
+                                      : INT64_MAX;
 }
 
 RANK(rank_end)
@@ -107,6 +109,10 @@ RANK(rank_end)
 
 #define NONE "(null)"
 #define NA "N/A"
+#define ABSENT(names, title)                                                                                           \
+    {                                                                                                                  \
+        names, 0, title, ALWAYS(NA)                                                                                    \
+    }
 
 // clang-format off
 static const struct field rows[] = {
@@ -139,7 +145,7 @@ static const struct field rows[] = {
     {"GroupName", 'g', "GROUP", SPEC_TEXT(group)},
     {"HetJobID", 0, "HET_JOB_ID", ALWAYS(NA)},
     {"HetJobOffset", 0, "HET_JOB_OFFSET", ALWAYS(NA)},
-    {"JobArrayID,StepID", 'i', "JOBID", write_id, 0, NULL, rank_id},
+    {"JobArrayID", 'i', "JOBID", write_id, 0, NULL, rank_id},
     {"JobID", 'A', "JOBID", write_raw_id, 0, NULL, rank_id},
     {"Licenses", 'W', "LICENSES", SPEC_TEXT(licenses), NONE},
     {"MaxNodes", 0, "MAX_NODES", SPEC_NUMBER(max_nodes), "0"},
@@ -173,7 +179,7 @@ static const struct field rows[] = {
     {"Requeue", 0, "REQUEUE", write_requeue},
     {"Reservation", 'v', "RESERVATION", SPEC_TEXT(reservation), NONE},
     {"RestartCnt", 0, "RESTART_COUNT", JOB_NUMBER(attempt), "0"},
-    {"SchedNodes", 'Y', "SCHEDNODES", ALWAYS(NONE)},
+    {"SchedNodes", 'Y', "SCHEDNODES", write_expected_nodes, 0, NONE},
     {"SCT", 'z', "S:C:T", write_layout},
     {"Sockets", 'H', "SOCKETS_PER_NODE", SPEC_NUMBER(sockets_per_node), "*"},
     {"StartTime", 'S', "START_TIME", write_start, 0, NA, rank_start},
@@ -182,6 +188,7 @@ static const struct field rows[] = {
     {"StdErr", 0, "STDERR", write_stderr, 0, NA},
     {"StdIn", 0, "STDIN", write_stdin, 0, NA},
     {"StdOut", 0, "STDOUT", write_stdout, 0, NA},
+    {"StepID", 0, "STEPID", write_id, 0, NULL, rank_id},
     {"SubmitTime", 'V', "SUBMIT_TIME", JOB_DATE(submit_time), NULL, rank_submit},
     {"Threads", 'J', "THREADS_PER_CORE", SPEC_NUMBER(threads_per_core), "*"},
     {"TimeLeft", 'L', "TIME_LEFT", write_time_left, 0, "UNLIMITED", rank_time_left},
@@ -197,6 +204,19 @@ static const struct field rows[] = {
     {"UserName", 'u', "USER", SPEC_TEXT(user)},
     {"WCKey", 'w', "WCKEY", SPEC_TEXT(wckey), NONE},
     {"WorkDir", 'Z', "WORK_DIR", SPEC_TEXT(work_dir)},
+    {"MaxCPUs", 0, "MAX_CPUS", TOTAL(cpus)},
+    {"system_comment", 0, "SYSTEM_COMMENT", write_failure, 0, NONE},
+
+    /* Of things that Berth does not have. */
+    ABSENT("AssocID", "ASSOC_ID"), ABSENT("BoardsPerNode", "BOARDS_PER_NODE"), ABSENT("BurstBuffer", "BURST_BUFFER"),
+    ABSENT("BurstBufferState", "BURST_BUFFER_STATE"), ABSENT("ClusterFeature", "CLUSTER_FEATURES"),
+    ABSENT("Container", "CONTAINER"), ABSENT("CPUFreq", "CPU_FREQ"), ABSENT("DelayBoot", "DELAY_BOOT"),
+    ABSENT("HetJobIDSet", "HET_JOB_ID_SET"), ABSENT("LastSchedEval", "LAST_SCHED_EVAL"), ABSENT("MCSLabel", "MCSLABEL"),
+    ABSENT("NTPerBoard", "NTASKS_PER_BOARD"), ABSENT("Origin,OriginRaw", "ORIGIN"), ABSENT("Profile", "PROFILE"),
+    ABSENT("ReqSwitch", "REQ_SWITCH"), ABSENT("ResizeTime", "RESIZE_TIME"), ABSENT("ResvPort", "RESERVED_PORTS"),
+    ABSENT("SelectJobInfo", "SELECT_JOBINFO"), ABSENT("SiblingsActive,SiblingsActiveRaw", "ACTIVE_SIBLINGS"),
+    ABSENT("SiblingsViable,SiblingsViableRaw", "VIABLE_SIBLINGS"), ABSENT("SPerBoard", "SOCKETS_PER_BOARD"),
+    ABSENT("tres-freq", "TRES_FREQ"), ABSENT("tres-per-step", "TRES_PER_STEP"), ABSENT("Wait4Switch", "WAIT4SWITCH"),
 };
 // clang-format on
 

@@ -110,6 +110,7 @@ struct cluster {
     VEC(struct license) licenses;
     struct words gpu_types; /* the first is "", for no type */
     struct map nodes_by_name;
+    const void *nodes_as_read, *partitions_as_read; /* before any `scontrol update` */
 };
 
 void cluster_free(struct cluster *cluster);

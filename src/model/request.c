@@ -103,7 +103,8 @@ static bool read_one_type(struct builder *builder, const char *text, struct gpu_
     if (!read_gres(builder, text, "gpu", &list))
         return false;
     if (list.count > 1)
-        return REFUSE(builder->err, BAD_GRES, "\"%s\" mixes types; only --gres and --gpus-per-node can do that", text);
+        return REFUSE(builder->err, BAD_GRES,
+                      "\"%s\" mixes types, which --gpus can do only on one node; use --gpus-per-node", text);
     return !list.count || !list.items[0].count || resolve_gpu(builder, &list.items[0], want);
 }
 
@@ -165,9 +166,14 @@ static bool add_gpus(struct builder *builder)
     if (!add_per_node(builder, spec->gpus_per_socket, "gpu", MAX(spec->sockets_per_node, 1)) ||
         !add_per_node(builder, spec->gpus_per_node, "gpu", 1))
         return false;
+    /* A total of several types can be had on one node. */
+    bool on_one_node = strchr(spec->gpus, ',') && request->max_nodes <= 1 && !request_gpus_on_node(request, 0);
+    if (on_one_node && !add_per_node(builder, spec->gpus, "gpu", 1))
+        return false;
+    request->max_nodes = on_one_node ? 1 : request->max_nodes;
     uint32_t per_node = (uint32_t)request_gpus_on_node(request, 0);
 
-    if (!read_one_type(builder, spec->gpus, &request->job_gpus) ||
+    if (!read_one_type(builder, on_one_node ? "" : spec->gpus, &request->job_gpus) ||
         !read_one_type(builder, spec->gpus_per_task, &request->group_gpus))
         return false;
     if (spec->ntasks_per_gpu) {

@@ -47,13 +47,24 @@ bool job_options_reconcile(struct parser *parser)
     return true;
 }
 
+bool job_options_refuse_components(struct parser *parser)
+{
+    /* After a script or salloc's command, a colon is only an argument. */
+    size_t count = parser->syntax->command == SRUN ? parser->operands.count : MIN(parser->operands.count, 1);
+    for (size_t i = 0; i < count; i++)
+        if (streq(parser->operands.items[i], ":"))
+            return parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status,
+                                   "Berth does not support heterogeneous jobs (:)");
+    return true;
+}
+
 void job_options_inherit(struct parser *parser)
 {
     JobSpec *spec = &((struct job_options *)parser->record)->spec;
     bool tasks = given_now(parser, "ntasks"), per_node = given_now(parser, "ntasks-per-node"),
          nodes = given_now(parser, "nodes");
     bool picks = given_now(parser, "nodelist") || given_now(parser, "exclude") || given_now(parser, "relative") ||
-                 given_now(parser, "nodefile");
+                 given_now(parser, "constraint") || given_now(parser, "nodefile");
     uint32_t job_nodes = 0;
     parse_u32(text_or(getenv("SLURM_JOB_NUM_NODES"), ""), &job_nodes);
     bool fewer_nodes = job_nodes > 1 && (nodes ? spec->min_nodes != job_nodes : picks);
@@ -68,28 +79,41 @@ void job_options_inherit(struct parser *parser)
         spec->distribution = DISTRIBUTION__BLOCK;
 }
 
-/* A name on each line, or a list. "name*3" repeats one. */
-static bool read_node_file(struct parser *parser, const char *path, char **list)
+/* Adds a list of names in which "name*3" repeats one. */
+static void add_repeated(struct buf *names, const char *list)
+{
+    for (const char *at = list + strspn(list, ", \t"); *at && names->size < LARGEST_NODE_FILE;
+         at += strspn(at, ", \t")) {
+        uint64_t times = 1;
+        size_t size = 0;
+        for (bool inside = false; at[size] && (inside || !strchr(",* \t", at[size])); size++)
+            inside = at[size] == '[' || (inside && at[size] != ']');
+        const char *name = at;
+        at += size;
+        if (scan_byte(&at, '*'))
+            scan_number(&at, HOSTLIST_MOST_NAMES, &times);
+        while (size && times--) {
+            buf_separate(names, ",");
+            buf_add(names, name, size);
+        }
+    }
+}
+
+/* `*list` is the path of a file of names if `is_file`. */
+static bool read_node_list(struct parser *parser, bool is_file, char **list)
 {
     SCOPED(buf, text);
     SCOPED(buf, names);
     SCOPED(words, lines);
-    if (!textfile_read(path, LARGEST_NODE_FILE, &text))
+    const char *path = *list;
+    if (is_file && !textfile_read(path, LARGEST_NODE_FILE, &text))
         return parser_complain(parser, COMPLAINT_ERROR, 1, "Unable to read node file %s: %s", path, strerror(errno));
-    text_split(&parser->arena, buf_text(&text), "\n", &lines);
-    VEC_EACH (line, &lines) {
-        uint64_t times = 1;
-        const char *count = *line + strcspn(*line, "*#");
-        if (scan_byte(&count, '*'))
-            scan_number(&count, HOSTLIST_MOST_NAMES, &times);
-        for (size_t size = strcspn(*line, "*#");
-             times-- && size > strspn(*line, " \t") && names.size < LARGEST_NODE_FILE;) {
-            buf_separate(&names, ",");
-            buf_add(&names, *line, size);
-        }
-    }
+    text_split(&parser->arena, is_file ? buf_text(&text) : *list, "\n", &lines);
+    VEC_EACH (line, &lines)
+        add_repeated(&names, arena_copy(&parser->arena, *line, strcspn(*line, "#")));
     *list = arena_strdup(&parser->arena, buf_text(&names));
-    return names.size || parser_complain(parser, COMPLAINT_ERROR, 1, "The node file %s names no nodes", path);
+    return names.size || !is_file ||
+           parser_complain(parser, COMPLAINT_ERROR, 1, "The node file %s names no nodes", path);
 }
 
 static bool read_node_files(struct parser *parser, struct job_options *options)
@@ -98,10 +122,18 @@ static bool read_node_files(struct parser *parser, struct job_options *options)
     const char *file = options->node_file ? options->node_file : strchr(spec->nodelist, '/') ? spec->nodelist : NULL;
     if (!file && !*spec->nodelist && spec->distribution == DISTRIBUTION__ARBITRARY)
         file = getenv("SLURM_HOSTFILE");
-    if ((file && !read_node_file(parser, file, &spec->nodelist)) ||
-        (strchr(spec->exclude, '/') && !read_node_file(parser, spec->exclude, &spec->exclude)))
-        return false;
-    return true;
+    spec->nodelist = file ? (char *)file : spec->nodelist;
+    return read_node_list(parser, file, &spec->nodelist) &&
+           read_node_list(parser, strchr(spec->exclude, '/'), &spec->exclude);
+}
+
+/* Of more nodes than tasks, as many are used as there are tasks. */
+static void count_listed_nodes(struct parser *parser, JobSpec *spec)
+{
+    SCOPED(words, names);
+    if (spec->ntasks && !spec->min_nodes && hostlist_expand(&parser->arena, spec->nodelist, &names, &parser->err) &&
+        names.count > spec->ntasks)
+        spec->min_nodes = spec->max_nodes = spec->ntasks;
 }
 
 /* The list has an entry for each task. */
@@ -120,6 +152,8 @@ bool job_options_finish(struct parser *parser)
 {
     struct job_options *options = parser->record;
     JobSpec *spec = &options->spec;
+    if (!job_options_refuse_components(parser))
+        return false;
     if (*spec->gpus_per_task && !*spec->gpus && !spec->ntasks && !spec->ntasks_per_node && !options->job_id)
         return parser_complain(parser, COMPLAINT_ERROR, 1,
                                "Failed to validate job spec. --gpus-per-task or --tres-per-task used without either "
@@ -127,6 +161,9 @@ bool job_options_finish(struct parser *parser)
     if (*spec->gpus_per_socket && !spec->sockets_per_node)
         return parser_complain(parser, COMPLAINT_ERROR, 1,
                                "--gpus-per-socket option requires --sockets-per-node specification");
+    if (spec->exclusive && spec->oversubscribe)
+        return parser_complain(parser, COMPLAINT_ERROR, 1,
+                               "--exclusive and --oversubscribe options are mutually exclusive");
     uint64_t gpus = gres_count_gpus(spec->gpus, "gpu");
     if (gpus && gpus < spec->min_nodes)
         return parser_complain(parser, COMPLAINT_ERROR, 1, "Failed to validate job spec, --gpus < -N");
@@ -135,6 +172,10 @@ bool job_options_finish(struct parser *parser)
                                         spec->ntasks, spec->min_nodes, spec->ntasks);
         spec->min_nodes = spec->max_nodes = spec->ntasks;
     }
-    return read_node_files(parser, options) &&
-           (spec->distribution != DISTRIBUTION__ARBITRARY || count_arbitrary_tasks(parser, spec));
+    if (!read_node_files(parser, options))
+        return false;
+    if (spec->distribution == DISTRIBUTION__ARBITRARY)
+        return count_arbitrary_tasks(parser, spec);
+    count_listed_nodes(parser, spec);
+    return true;
 }

@@ -13,7 +13,7 @@ struct job_options {
     JobSpec spec; /* borrows its strings from the parser */
     const char *clusters, *export, *export_file, *propagate, *node_file, *wrap, *mpi;
     bool quiet, test_only, parsable, wait, login_environment, ignore_pbs;
-    bool label, unbuffered, pty, overlap, exact, multi_prog, preserve_env, quit_on_interrupt, pass_interrupt,
+    bool label, unbuffered, pty, overlap, exact, whole, multi_prog, preserve_env, quit_on_interrupt, pass_interrupt,
         interactive;
     uint32_t job_id, relative, wait_s, immediate_s, kill_signal;
     Choice kill_on_bad_exit;
@@ -24,6 +24,8 @@ struct job_options {
 void job_options_begin(struct parser *parser, const struct command_syntax *syntax, struct job_options *options);
 /* Call after each source: refuses options that exclude each other, and lets this source's replace earlier ones. */
 bool job_options_reconcile(struct parser *parser);
+/* The : that separates the parts of a heterogeneous job. */
+bool job_options_refuse_components(struct parser *parser);
 /* For srun inside a job: drops inherited counts that its own options contradict. */
 void job_options_inherit(struct parser *parser);
 /* Call last: reads node files and checks the options against each other. */
@@ -34,5 +36,6 @@ bool job_options_read_script(struct parser *parser, const char *script, bool ign
 
 /* The options whose variables an srun inside a job reads. The job's other variables only describe the job. */
 #define STEP_VARIABLES                                                                                                 \
-    "jobid,ntasks,nodes,ntasks-per-node,cpus-per-task,distribution,overcommit,export,open-mode,gpu-bind,mpi,label,"    \
+    "jobid,ntasks,nodes,ntasks-per-node,cpus-per-task,cpus-per-gpu,gres,distribution,overcommit,export,open-mode,gpu-" \
+    "bind,mpi,label,"                                                                                                  \
     "unbuffered,kill-on-bad-exit,wait,overlap,exact,output,error,input,chdir,multi-prog"

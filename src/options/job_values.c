@@ -192,6 +192,14 @@ static bool are_among(struct parser *parser, const char *list, const char *allow
     return true;
 }
 
+/* The numbers of a map or a mask follow its colon. */
+bool read_cpu_bind(struct parser *parser, const char *value)
+{
+    return are_among(parser, arena_copy(&parser->arena, value, strcspn(value, ":")),
+                     "q,quiet,v,verbose,no,none,rank,thread,threads,core,cores,socket,sockets,ldom,ldoms,boards,rank_"
+                     "ldom,map_cpu,mask_cpu,map_ldom,mask_ldom");
+}
+
 bool read_gres_flags(struct parser *parser, const char *value)
 {
     spec_of(parser)->gres_flags = (char *)value;

@@ -15,6 +15,7 @@ bool read_node_info(struct parser *parser, const char *value);
 bool read_tres_per_task(struct parser *parser, const char *value);
 bool read_gpu_bind(struct parser *parser, const char *value);
 bool read_tres_bind(struct parser *parser, const char *value);
+bool read_cpu_bind(struct parser *parser, const char *value);
 bool read_gres_flags(struct parser *parser, const char *value);
 bool read_mail_type(struct parser *parser, const char *value);
 bool read_open_mode(struct parser *parser, const char *value);

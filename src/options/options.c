@@ -153,7 +153,12 @@ static bool complain_of_name(struct parser *parser, struct tables *tables, const
         return parser_complain(parser, COMPLAINT_SYNTAX, parser->syntax->usage_status,
                                "option '%s' is ambiguous; possibilities:%s", word, matches.data);
     parser_complain(parser, COMPLAINT_SYNTAX, parser->syntax->usage_status, "unrecognized option '%s'", word);
-    if (nearest.best)
+    bool of_sibling = false;
+    for (size_t i = 0; i < parser->syntax->count; i++)
+        of_sibling |= list_has(parser->syntax->rows[i].names, name);
+    if (of_sibling)
+        error_hint(&parser->err, "--%s belongs to another command, not to %s", name, parser->syntax->name);
+    else if (nearest.best)
         error_hint(&parser->err, "did you mean --%s?", nearest.best);
     else
         error_hint(&parser->err, "%s --help lists the options", parser->syntax->name);

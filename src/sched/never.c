@@ -152,6 +152,8 @@ bool explain_never(const struct demand *demand, const struct pool *whole, const 
                       survey.partition, survey.all_cpus);
     return REFUSE(err, NO_SUCH_NODES,
                   "its tasks and nodes cannot be laid out on the %zu node(s) that it may use in partition %s, which "
-                  "have at most %u CPUs each",
-                  survey.nodes, survey.partition, survey.cpus);
+                  "have at most %u CPUs each%s%s%s",
+                  survey.nodes, survey.partition, survey.cpus, request->contiguous ? ", with --contiguous" : "",
+                  request->tasks_per_node ? ", with --ntasks-per-node" : "",
+                  request->tasks_per_socket ? ", with --ntasks-per-socket" : "");
 }

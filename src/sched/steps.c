@@ -1,5 +1,7 @@
 #include "sched/steps.h"
 
+#include <inttypes.h>
+
 #include "base/hostlist.h"
 #include "base/map.h"
 #include "model/gres.h"
@@ -9,6 +11,7 @@
 struct slot {
     const Share *share;
     uint32_t index, free_cpus;
+    uint64_t free_mem_mb;
     uint64_t free_gpus; /* bit i is share->gpus[i] */
     uint32_t most_tasks, tasks, gpus, listed;
     bool excluded, chosen;
@@ -23,6 +26,7 @@ struct layout {
     struct numbers listed; /* --nodelist as share indexes, in the order given */
     uint32_t cpus_per_task, tasks, tasks_per_node, fewest, most;
     uint32_t node_gpus, step_gpus, task_gpus, tasks_per_gpu;
+    uint64_t node_mem_mb, cpu_mem_mb;
     const char *gpu_type;
     bool no_gpus, overcommit;
 };
@@ -96,6 +100,9 @@ static void read_counts(struct layout *layout, const JobSpec *job_spec)
     }
     layout->cpus_per_task = MAX(spec->cpus_per_task, 1);
     layout->overcommit = spec->overcommit || job_spec->overcommit || layout->request->whole_job;
+    bool counts_memory = layout->request->counts_memory && !layout->request->whole_job;
+    layout->node_mem_mb = counts_memory && spec->mem_basis == MEMORY_BASIS__PER_NODE ? spec->mem_mb : 0;
+    layout->cpu_mem_mb = counts_memory && spec->mem_basis == MEMORY_BASIS__PER_CPU ? spec->mem_mb : 0;
     layout->tasks_per_node = spec->ntasks_per_node;
     layout->tasks = spec->ntasks;
     if (!layout->tasks && layout->step_gpus && (layout->task_gpus || layout->tasks_per_gpu))
@@ -118,6 +125,7 @@ static void find_free(struct layout *layout, Step *const *running, size_t count)
     for (size_t i = 0; i < layout->job->n_shares; i++) {
         struct slot *slot = &layout->slots[i];
         slot->free_cpus = (uint32_t)slot->share->n_cpus;
+        slot->free_mem_mb = slot->share->mem_mb;
         slot->free_gpus = slot->tasks = slot->gpus = 0;
         slot->chosen = false;
         for (size_t gpu = 0; gpu < slot->share->n_gpus; gpu++)
@@ -129,6 +137,7 @@ static void find_free(struct layout *layout, Step *const *running, size_t count)
             const StepShare *used = running[i]->shares[j];
             struct slot *slot = &layout->slots[used->share];
             slot->free_cpus -= running[i]->holds_cpus ? MIN(slot->free_cpus, used->cpus) : 0;
+            slot->free_mem_mb -= running[i]->holds_cpus ? MIN(slot->free_mem_mb, used->mem_mb) : 0;
             for (size_t gpu = 0; running[i]->holds_gpus && gpu < used->n_gpus; gpu++)
                 slot->free_gpus &= ~(UINT64_C(1) << used->gpus[gpu]);
         }
@@ -147,6 +156,10 @@ static uint32_t tasks_that_fit(const struct layout *layout, const struct slot *s
         most = MIN(most, gpus / layout->task_gpus);
     else if (layout->tasks_per_gpu)
         most = MIN(most, (uint64_t)gpus * layout->tasks_per_gpu);
+    if (layout->node_mem_mb > slot->free_mem_mb)
+        return 0;
+    if (layout->cpu_mem_mb)
+        most = MIN(most, slot->free_mem_mb / layout->cpu_mem_mb / layout->cpus_per_task);
     if (layout->tasks_per_node)
         most = !layout->tasks && most < layout->tasks_per_node ? 0 : MIN(most, layout->tasks_per_node);
     return (uint32_t)most;
@@ -266,6 +279,7 @@ static StepShare *make_share(const struct layout *layout, const struct slot *slo
     uint64_t cpus =
         MAX((uint64_t)slot->tasks * layout->cpus_per_task, (uint64_t)slot->gpus * layout->spec->cpus_per_gpu);
     share->share = slot->index;
+    share->mem_mb = layout->node_mem_mb + layout->cpu_mem_mb * slot->tasks * layout->cpus_per_task;
     share->cpus = layout->request->exact ? (uint32_t)MIN(cpus, slot->free_cpus) : slot->free_cpus;
     share->ranks = xcalloc(slot->tasks, sizeof(uint32_t));
     record_set_text(&share->node, slot->share->node);
@@ -315,13 +329,23 @@ static void explain(struct layout *layout, struct error *err)
 {
     struct totals job = job_given(layout->job);
     const char *text = TOO_MANY_CPUS;
+    layout->node_mem_mb = layout->cpu_mem_mb = 0;
+    bool for_memory = try_layout(layout, NULL, 0);
+    size_t open = 0;
+    for (size_t i = 0; i < layout->job->n_shares; i++)
+        open += !layout->slots[i].excluded;
     layout->node_gpus = layout->step_gpus = layout->task_gpus = layout->tasks_per_gpu = 0;
     if (layout->fewest > job.nodes)
         text = BAD_NODE_COUNT;
+    else if (for_memory)
+        text = "Memory specification can not be satisfied";
+    else if (open < MAX(layout->fewest, 1))
+        text = NO_SUCH_NODES;
     else if (try_layout(layout, NULL, 0))
         text = BAD_GRES;
     error_set(err, "%s", text);
-    error_hint(err, "the job has %u node(s), %u CPU(s) and %u GPU(s)", job.nodes, job.cpus, job.gpus);
+    error_hint(err, "the job has %u node(s), %u CPU(s), %u GPU(s) and %" PRIu64 "M of memory", job.nodes, job.cpus,
+               job.gpus, job.mem_mb);
 }
 
 static enum step_verdict decide(struct layout *layout, const JobSpec *job_spec, Step *const *running, size_t count,
@@ -345,7 +369,9 @@ enum step_verdict step_lay_out(const Job *job, const JobSpec *job_spec, Step *co
     struct layout layout = {.job = job, .spec = request->spec, .request = request, .gpu_type = ""};
     layout.slots = ARENA_NEW(&layout.arena, struct slot, job->n_shares);
     for (uint32_t i = 0; i < job->n_shares; i++)
-        layout.slots[i] = (struct slot){.share = job->shares[i], .index = i, .excluded = i < request->first_share};
+        layout.slots[i] = (struct slot){.share = job->shares[i],
+                                        .index = i,
+                                        .excluded = i < request->first_share || (request->unfit && request->unfit[i])};
 
     enum step_verdict verdict = decide(&layout, job_spec, running, running_count, err);
     if (verdict == STEP_FITS)

@@ -10,6 +10,8 @@ struct step_request {
     bool exact;     /* only the CPUs that its tasks need, not all the job has on its nodes */
     bool overlap;   /* neither waits for other steps nor keeps them waiting */
     uint32_t first_share;
+    bool counts_memory;
+    const bool *unfit; /* for each share, whether its node lacks the step's features; may be NULL */
 };
 
 enum step_verdict { STEP_FITS, STEP_MUST_WAIT, STEP_NEVER_FITS };

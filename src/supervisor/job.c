@@ -75,10 +75,13 @@ void job_control(struct supervisor *supervisor, const Control *control)
     bool was_suspended = supervisor->control.suspended;
     supervisor->warned &= control->end_ms <= supervisor->control.end_ms || was_suspended;
     supervisor->control = *control;
-    if (control->suspended && !was_suspended && !supervisor->outcome)
+    if (control->suspended && !was_suspended && !supervisor->outcome) {
+        supervisor->suspended_at_ms = clock_steady_ms();
         freeze();
-    else if (!control->suspended && was_suspended)
+    } else if (!control->suspended && was_suspended) {
+        steps_postpone(supervisor, clock_steady_ms() - supervisor->suspended_at_ms);
         signal_all(SIGCONT);
+    }
     if (control->stop)
         job_stop(supervisor, control->stop);
 }

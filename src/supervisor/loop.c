@@ -168,8 +168,10 @@ static void take_signal(struct supervisor *supervisor)
     struct signalfd_siginfo info;
     if (read(supervisor->signals, &info, sizeof(info)) != sizeof(info) || info.ssi_signo == SIGCHLD)
         return;
-    supervisor->control.hurry = true;
-    job_stop(supervisor, JOB_STATE__CANCELLED);
+    /* As when the machine shuts down, after which the job should run again. */
+    if (!supervisor->outcome)
+        supervisor->failure = "its supervisor was told to stop";
+    job_stop(supervisor, JOB_STATE__NODE_FAIL);
 }
 
 /* Steps are freed only in job_advance(), and a caller only when its own turn comes, so no watch dangles. */

@@ -199,6 +199,14 @@ static void keep_time(const struct supervisor *supervisor, struct step *step, in
     }
 }
 
+void steps_postpone(struct supervisor *supervisor, int64_t ms)
+{
+    VEC_EACH (step, &supervisor->steps) {
+        (*step)->limit_at_ms += (*step)->limit_at_ms == NEVER ? 0 : ms;
+        (*step)->kill_at_ms += (*step)->kill_at_ms == NEVER ? 0 : ms;
+    }
+}
+
 int64_t steps_advance(struct supervisor *supervisor)
 {
     int64_t now = clock_steady_ms(), next = NEVER;

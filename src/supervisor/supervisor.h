@@ -82,7 +82,7 @@ struct supervisor {
     Control control;
     JobState outcome; /* PENDING until the job begins to stop */
     bool warned, ended, forgotten;
-    int64_t owner_due_ms, kill_at_ms; /* on the steady clock */
+    int64_t owner_due_ms, kill_at_ms, suspended_at_ms; /* on the steady clock */
 };
 
 /* ---- loop.c ---- */
@@ -127,6 +127,8 @@ void step_signal(const struct step *step, int number);
 void step_kill(struct step *step, JobState cause);
 void step_tell_cancellation(const struct supervisor *supervisor, const struct step *step, JobState cause);
 void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const struct rusage *usage);
+/* Moves their deadlines past a suspension. */
+void steps_postpone(struct supervisor *supervisor, int64_t ms);
 /* Acts on deadlines and ends the steps that are over. Returns the next deadline. */
 int64_t steps_advance(struct supervisor *supervisor);
 

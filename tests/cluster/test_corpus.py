@@ -10,12 +10,15 @@ from harness import PROJECT
 CORPUS = Path(os.environ.get("BERTH_CORPUS", PROJECT.parent / "shared/corpus"))
 SITES = sorted(path.parent.name for path in CORPUS.glob("sites/*/slurm.conf"))
 BROKEN = {"hfcluster": "cannot read .*slurm_hf.conf", "hotep": "there is no node or node set Compute"}
+LARGE = ["cirrus", "creic", "superpod", "ub-hpc"]
 WITH_GPUS = ["cirrus", "dgx2-fqdn", "eden", "home-shard", "lab-cpus-key", "nvl72", "pal-lab", "shine", "slac"]
 
 pytestmark = pytest.mark.skipif(not SITES, reason="there is no corpus")
 
 
 def up(site, name, status=0):
+    if name in LARGE and "ASAN_OPTIONS" in os.environ:
+        pytest.skip("an agent for each of its nodes takes minutes and gigabytes under ASan")
     return site.run("berth", "up", "--emulate", "--conf", CORPUS / "sites" / name, status=status)
 
 
@@ -47,7 +50,7 @@ def test_each_header_is_accepted_or_refused_for_what_it_says(site):
         return sorted({word for value in values for word in re.split(r"[,&|]", value)})
 
     types = sorted(set(re.findall(r"(?:gpu:|gpus[\w-]*[= ])([A-Za-z][\w.-]*):\d", text)))
-    hardware = "Sockets=4 CoresPerSocket=64 ThreadsPerCore=2 RealMemory=4000000 TmpDisk=9000000 " \
+    hardware = "Sockets=4 CoresPerSocket=64 ThreadsPerCore=4 RealMemory=4000000 TmpDisk=9000000 " \
                f"Features={','.join(named('-C|--constraint'))}"
     lines = [f"NodeName=t{i}n[1-16] {hardware} Gres=gpu:{kind}:16" for i, kind in enumerate(types)]
     lines += [f"PartitionName={name} Nodes=ALL" for name in named("-p|--partition")]

@@ -87,22 +87,24 @@ def test_holds_throttles_dependencies_and_node_states_survive(cluster):
     wait_for(lambda: cluster.out("squeue", "-h", "-t", "R", "-o", "%i"), f"{array}_1")
 
 
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
 @pytest.mark.parametrize("option, state", [("--requeue", "RUNNING"), ("--no-requeue", "NODE_FAIL")])
-def test_a_killed_supervisor_leaves_no_process_on_the_gpu(cluster, option, state):
+def test_a_killed_supervisor_leaves_no_process_on_the_gpu(cluster, option, state, number):
     job = cluster.submit(option, "-G1", wrap="echo $$ > pid$SLURM_RESTART_COUNT; exec sleep 999")
     pid = int(cluster.wait_file("pid"))
-    os.kill(int(process_field(pid, 1)), signal.SIGKILL)
+    os.kill(int(process_field(pid, 1)), number)
     wait_for(lambda: cluster.history("State", "-XD")[0], "NODE_FAIL")
     cluster.wait_state(job, state)
     assert not is_alive(pid)
 
 
 def test_a_job_on_a_node_that_left_the_config_runs_again_elsewhere(cluster):
-    job = cluster.submit(wrap=f"echo $SLURMD_NODENAME > on$SLURM_RESTART_COUNT; {UNTIL_GO}")
-    other = {"n1": "n2", "n2": "n1"}[cluster.wait_file("on")]
+    job = cluster.submit(wrap=f"echo $$ > on$SLURM_RESTART_COUNT; {UNTIL_GO}")
+    first = int(cluster.wait_file("on"))
     cluster.kill("controller")
-    cluster.up(CONF.replace("n[1-2]", other))
-    assert cluster.wait_file("on1") == other
+    cluster.up(CONF.replace("n[1-2]", "renamed"))
+    assert not is_alive(first)
+    cluster.wait_file("on1")
     cluster.go()
     cluster.wait_state(job, "COMPLETED")
 
@@ -112,10 +114,41 @@ def test_when_nothing_can_be_stored_submissions_are_refused_and_jobs_go_on(clust
     cluster.wait_file("up")
     controller = cluster.pid("controller")
     before = resource.prlimit(controller, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    assert "cannot store" in cluster.refusal("scontrol", "update", "PartitionName=main", "State=DOWN")
     assert "cannot store" in cluster.refusal("sbatch", "--wrap", "true")
+    wait_for(lambda: cluster.out("sinfo", "-h", "-o", "%a", status=None), "up")
     cluster.go()
     resource.prlimit(controller, resource.RLIMIT_FSIZE, before)
-    cluster.wait_state(job, "FAILED")
+    wait_for(lambda: cluster.out("squeue", "-h", "-t", "all", "-o", "%T", status=None), "FAILED")
     cluster.submit("-W")
     assert cluster.history("JobID,ExitCode", "-X") == ["1|4:0", "2|0:0"]
     assert cluster.pid("controller") == controller
+
+
+def test_questions_are_answered_while_a_due_change_cannot_be_stored(cluster):
+    job = cluster.submit("--begin=now+3")
+    controller = cluster.pid("controller")
+    before = resource.prlimit(controller, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    wait_for(lambda: cluster.out("sinfo", "-h", "-o", "%t", status=None), "down*")
+    wait_for(lambda: cluster.out("squeue", "-h", "-o", "%T", status=None), "PENDING")
+    resource.prlimit(controller, resource.RLIMIT_FSIZE, before)
+    wait_for(lambda: cluster.out("squeue", "-h", "-t", "all", "-j", job, "-o", "%T", status=None), "COMPLETED")
+
+
+def test_down_keeps_the_true_end_of_a_job_that_finished_unseen(cluster):
+    cluster.submit(wrap=f"echo $PPID > supervisor; {UNTIL_GO}; exit 5")
+    supervisor = int(cluster.wait_file("supervisor"))
+    for victim in ("controller", "n1", "n2"):
+        cluster.kill(victim)
+    cluster.go()
+    wait_for(lambda: is_alive(supervisor), False)
+    cluster.run("berth", "down")
+    assert cluster.up().history("State,ExitCode", "-X") == ["FAILED|5:0"]
+
+
+def test_a_signal_that_cannot_be_delivered_is_refused(cluster):
+    job = cluster.submit("-w", "n1", wrap=f"srun sh -c 'echo > up; {UNTIL_GO}'")
+    cluster.wait_file("up")
+    cluster.kill("n1")
+    wait_for(lambda: cluster.out("sinfo", "-hd", "-o", "%N"), "n1")
+    assert "agent of n1 is not running" in cluster.refusal("scancel", f"{job}.0")

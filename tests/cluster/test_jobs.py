@@ -21,6 +21,9 @@ def test_help_and_version_need_no_cluster(site, command):
     ("squeue --noheadre", 1, "did you mean --noheader?"),
     ("sbatch --gpu-freq=high", 255, "does not support --gpu-freq"),
     ("srun --mpi=pmix true", 255, "does not support --mpi=pmix"),
+    ("srun -n1 true : -n1 true", 255, "does not support heterogeneous"),
+    ("sbatch --cpu-bind=none", 255, "belongs to another command"),
+    ("sbatch --begin=2027-02-30", 255, "Invalid time specification"),
     ("squeue --json", 1, "does not support --json"),
     ("squeue -O Nmae", 1, "did you mean Name?"),
     ("sbatch --mail-type=SOMETIMES", 255, "Invalid --mail-type"),
@@ -120,6 +123,17 @@ def test_a_throttle_holds_as_tasks_end_are_cancelled_and_are_held(cluster):
     assert cluster.out("squeue", "-h", "-o", "%i") == f"{array}_1"
 
 
+def test_a_throttle_belongs_to_the_whole_array(cluster):
+    array = cluster.submit("-a", "0-3%1", wrap=UNTIL_GO)
+    cluster.run("scontrol", "update", f"job={array}_0", "ArrayTaskThrottle=2")
+    cluster.run("scontrol", "update", f"job={array}_3", "Name=other")
+    cluster.kill("controller")
+    cluster.run("berth", "up")
+    assert cluster.out("squeue", "-hr", "-S", "i", "-o", "%t").split() == ["R", "R", "PD", "PD"]
+    cluster.go()
+    cluster.wait_idle()
+
+
 def test_an_update_that_could_never_run_changes_nothing(cluster):
     job = cluster.submit("-H", "-J", "old")
     assert "at most 2 GPUs" in cluster.refusal("scontrol", "update", f"job={job}", "Name=new", "Gres=gpu:9")
@@ -161,6 +175,26 @@ def test_monitors_command_lines_work(cluster):
     assert cluster.out("sacct", "-XnP", "-o", "start", env={"SLURM_TIME_FORMAT": "%s"}).isdigit()
     assert cluster.out("sbatch", "--parsable", "-M", "all", "--wrap=true") == "2;test"
     assert cluster.run("sacct", "-nu", "root", "-o", "Account%256", "|", "tail", "-1", status=1).stdout == ""
+
+
+def test_every_field_can_be_shown_alone_for_jobs_in_every_state(cluster):
+    cluster.submit("-W", wrap="srun true")
+    cluster.submit("-H")
+    for name in cluster.out("sacct", "--helpformat").split():
+        assert len(cluster.run("sacct", "-n", "-o", name).stdout.splitlines()) == 4
+    assert cluster.run("squeue", "-h", "-O", "NodeList:3").stdout == "   \n"
+    assert len(cluster.out("squeue", "-h", "-t", "all", "-o", "%all").splitlines()) == 2
+
+
+def test_the_first_in_line_has_an_expected_start(cluster):
+    running = cluster.submit("-N2", "--exclusive", "-t", "10", wrap=UNTIL_GO)
+    cluster.submit("-N2")
+    assert cluster.out("squeue", "-h", "--start", "-o", "%S %Y") == f"{cluster.field(running, '%e')} n[1-2]"
+
+
+def test_a_total_of_gpus_can_mix_types_on_one_node(site):
+    site.up(CONF.replace("gpu:a100:2", "gpu:a100:2,gpu:t4:1"))
+    assert site.out("srun", "-G", "a100:1,t4:1", "printenv", "SLURM_STEP_GPUS") == "0,2"
 
 
 def test_history_can_be_sifted(cluster):

@@ -9,7 +9,7 @@ import struct
 import termios
 
 import pytest
-from harness import PATIENCE, UNTIL_GO, is_alive, wait_for
+from harness import CONF, PATIENCE, UNTIL_GO, is_alive, wait_for
 
 
 class Terminal:
@@ -166,3 +166,33 @@ def test_an_allocation_with_no_shell_lasts_until_it_is_cancelled(cluster):
     assert cluster.out("srun", "--jobid=1", "printenv", "CUDA_VISIBLE_DEVICES") == "0,1"
     cluster.run("scancel", 1)
     cluster.wait_state(1, "CANCELLED")
+
+
+def test_a_step_keeps_to_its_features_and_the_jobs_memory(site):
+    site.up(CONF.replace("n[1-2]", "n1") + "NodeName=n2 CPUs=2 RealMemory=4000 Features=amd\n")
+    job = site.submit("-N2", "--ntasks-per-node=2", "--mem=1000", wrap=UNTIL_GO)
+    step = ["srun", "--jobid", job, "-n1", "--exact"]
+    assert site.out(*step, "-C", "amd", "printenv", "SLURMD_NODENAME") == "n2"
+    assert "Memory specification" in site.refusal(*step, "--mem=2G", "true")
+    first = site.start(*step, "-w", "n1", "--mem=600", "sh", "-c", f"echo up; {UNTIL_GO}")
+    assert first.stdout.readline() == "up\n"
+    assert "busy" in site.refusal(*step, "-I", "-w", "n1", "--mem=600", "true")
+    site.run(*step, "-w", "n1", "--mem=400", "true")
+
+
+def test_steps_of_one_gpu_take_its_share_of_cpus_and_run_side_by_side(cluster):
+    step = "srun -n1 -G1 sh -c 'echo $SLURM_CPUS_ON_NODE > $SLURM_STEP_GPUS; until [ -s 0 -a -s 1 ]; do :; done' &"
+    cluster.submit("-W", "-N1", "-G2", "--cpus-per-gpu=3", wrap=f"{step} {step} wait")
+    assert [cluster.wait_file(name) for name in "01"] == ["3", "3"]
+
+
+def test_labels_reach_the_tasks_own_files(cluster):
+    cluster.run("srun", "-N2", "-l", "-o", "%N-%t", "echo", "a")
+    assert [cluster.wait_file(name) for name in ("n1-0", "n2-1")] == ["0: a", "1: a"]
+
+
+def test_a_list_of_nodes_can_repeat_one_or_outnumber_the_tasks(site):
+    site.up(CONF.replace("n[1-2]", "n[1-3]"))
+    where = ["printenv", "SLURMD_NODENAME"]
+    assert sorted(site.out("srun", "-m", "arbitrary", "-w", "n1*2,n[2-3]", *where).split()) == ["n1", "n1", "n2", "n3"]
+    assert len(set(site.out("srun", "-w", "n[1-3]", "-n2", *where).split())) == 2

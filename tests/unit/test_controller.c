@@ -218,7 +218,7 @@ TEST(the_callers_own_identity_replaces_what_it_claims)
     Message *const privileged[] = {
         MESSAGE(ENROL, enrol, &(Register)REGISTER__INIT),
         MESSAGE(REPORT, report, &(Report)REPORT__INIT),
-        EMPTY_MESSAGE(SHUTDOWN, shutdown),
+        MESSAGE(SHUTDOWN, shutdown, true),
         EMPTY_MESSAGE(RECONFIGURE, reconfigure),
         MESSAGE(CHANGE_NODES, change_nodes, &(Amendment)AMENDMENT__INIT),
         MESSAGE(CHANGE_PARTITION, change_partition, &(Amendment)AMENDMENT__INIT),
@@ -311,6 +311,35 @@ TEST(a_purged_job_still_answers_dependencies_and_keeps_its_id)
     assert_int_equal(list_jobs()->jobs[0]->job->reason, REASON__DependencyNeverSatisfied);
 }
 
+TEST(a_job_whose_end_is_reported_late_stays_in_memory_until_that_is_stored)
+{
+    Report report = REPORT__INIT;
+    JobSpec dependent = plain;
+    report.kind = REPORT__KIND__JOB_ENDED;
+    report.attempt = attempt_of(1);
+    report.state = JOB_STATE__COMPLETED;
+    report.time = START_S;
+    dependent.dependency = "afterok:1";
+    enrol("boot", 0);
+    submit(&plain);
+    expect_order(ORDER__KIND_LAUNCH, 1);
+    world.now_s += 1000;
+    controller_receive(world.controller, world.agent.peer, MESSAGE(REPORT, report, &report));
+    controller_settle(world.controller);
+    submit(&dependent);
+    expect_order(ORDER__KIND_FORGET, 1);
+    expect_order(ORDER__KIND_LAUNCH, 2);
+}
+
+TEST(a_shutdown_that_is_abandoned_lets_jobs_in_again)
+{
+    ask(&world.agent, MESSAGE(SHUTDOWN, shutdown, true));
+    assert_contains(ask(&world.user, submission(&plain, false))->failure->text, "shutting down");
+    controller_drop(world.controller, world.agent.peer);
+    world.agent.peer = controller_accept(world.controller, &world.agent, 0, 0);
+    assert_int_equal(submit(&plain), 1);
+}
+
 #undef CASE
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
@@ -325,6 +354,8 @@ int main(void)
         CASE(a_job_lost_in_a_reboot_runs_again_as_a_new_attempt),
         CASE(a_stale_run_is_killed_before_its_node_is_used),
         CASE(deadlines_are_events),
+        CASE(a_job_whose_end_is_reported_late_stays_in_memory_until_that_is_stored),
+        CASE(a_shutdown_that_is_abandoned_lets_jobs_in_again),
         CASE(a_purged_job_still_answers_dependencies_and_keeps_its_id),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
