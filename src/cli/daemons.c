@@ -81,11 +81,17 @@ pid_t daemon_find(const char *pid_file)
     return pid && process_is_being_killed(pid) && process_await_end(pid, STOP_WAIT_MS) ? 0 : pid;
 }
 
-static void daemon_stop(const char *pid_file)
+static void daemon_ask_to_stop(const char *pid_file)
 {
     pid_t pid = daemon_find(pid_file);
-    if (pid > 0 && kill(pid, SIGTERM) == 0 && kill(pid, SIGCONT) == 0 && !process_await_end(pid, STOP_WAIT_MS) &&
-        kill(pid, SIGKILL) == 0)
+    if (pid > 0 && kill(pid, SIGCONT) == 0)
+        kill(pid, SIGTERM);
+}
+
+static void daemon_await_stop(const char *pid_file)
+{
+    pid_t pid = pidfile_holder(pid_file);
+    if (pid > 0 && !process_await_end(pid, STOP_WAIT_MS) && kill(pid, SIGKILL) == 0)
         process_await_end(pid, STOP_WAIT_MS);
     unlink(pid_file);
 }
@@ -185,17 +191,15 @@ static bool stop_nodes(const char *state, const struct map *kept)
     SCOPED(words, nodes);
     bool all_gone = true;
     folder_list(&arena, path_join(&arena, state, "nodes"), &nodes);
-    VEC_EACH (node, &nodes) { /* so that they all stop at once */
-        pid_t agent = map_get_text(kept, *node) ? 0 : pidfile_holder(agent_pid_file(&arena, state, *node));
-        if (agent > 0)
-            kill(agent, SIGTERM);
-    }
+    VEC_EACH (node, &nodes)
+        if (!map_get_text(kept, *node))
+            daemon_ask_to_stop(agent_pid_file(&arena, state, *node));
     VEC_EACH (node, &nodes) {
         if (map_get_text(kept, *node))
             continue;
         SCOPED(words, files);
         const char *folder = state_node_folder(&arena, state, *node);
-        daemon_stop(agent_pid_file(&arena, state, *node));
+        daemon_await_stop(agent_pid_file(&arena, state, *node));
         folder_list(&arena, folder, &files);
         VEC_EACH (file, &files) {
             if (!strstr(*file, ".sock") || stop_supervisor(path_join(&arena, folder, *file)))
@@ -264,6 +268,7 @@ bool daemons_stop(const char *state)
     SCOPED(arena, arena);
     unlink(start_file(&arena, state));
     bool all_gone = stop_nodes(state, &(struct map){0});
-    daemon_stop(controller_pid_file(&arena, state));
+    daemon_ask_to_stop(controller_pid_file(&arena, state));
+    daemon_await_stop(controller_pid_file(&arena, state));
     return all_gone;
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 PROJECT = Path(__file__).resolve().parents[2]
-PATIENCE = 60
+PATIENCE = 180
 NOBODY, STRANGER = 65534, 54321
 
 CONF = """\

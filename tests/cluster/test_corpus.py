@@ -10,15 +10,12 @@ from harness import PROJECT
 CORPUS = Path(os.environ.get("BERTH_CORPUS", PROJECT.parent / "shared/corpus"))
 SITES = sorted(path.parent.name for path in CORPUS.glob("sites/*/slurm.conf"))
 BROKEN = {"hfcluster": "cannot read .*slurm_hf.conf", "hotep": "there is no node or node set Compute"}
-LARGE = ["cirrus", "creic", "superpod", "ub-hpc"]
 WITH_GPUS = ["cirrus", "dgx2-fqdn", "eden", "home-shard", "lab-cpus-key", "nvl72", "pal-lab", "shine", "slac"]
 
 pytestmark = pytest.mark.skipif(not SITES, reason="there is no corpus")
 
 
 def up(site, name, status=0):
-    if name in LARGE and "ASAN_OPTIONS" in os.environ:
-        pytest.skip("an agent for each of its nodes takes minutes and gigabytes under ASan")
     return site.run("berth", "up", "--emulate", "--conf", CORPUS / "sites" / name, status=status)
 
 
