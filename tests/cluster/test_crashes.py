@@ -110,7 +110,7 @@ def test_a_job_on_a_node_that_left_the_config_runs_again_elsewhere(cluster):
 
 
 def test_when_nothing_can_be_stored_submissions_are_refused_and_jobs_go_on(cluster):
-    job = cluster.submit(wrap=f"echo > up; {UNTIL_GO}; exit 4")
+    cluster.submit(wrap=f"echo > up; {UNTIL_GO}; exit 4")
     cluster.wait_file("up")
     controller = cluster.pid("controller")
     before = resource.prlimit(controller, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
