@@ -40,6 +40,12 @@ bool job_options_reconcile(struct parser *parser)
     if (gpus_per_task && tasks_per_gpu)
         return parser_complain(parser, COMPLAINT_FATAL, 1,
                                "--gpus-per-task is mutually exclusive with --ntasks-per-gpu and SLURM_NTASKS_PER_GPU");
+    bool exclusive = given_now(parser, "exclusive"), shared = given_now(parser, "oversubscribe");
+    if (exclusive && shared)
+        return parser_complain(parser, COMPLAINT_ERROR, 1,
+                               "--exclusive and --oversubscribe options are mutually exclusive");
+    spec->exclusive &= !shared;
+    spec->oversubscribe &= !exclusive;
     spec->cpus_per_task = per_gpu ? 0 : spec->cpus_per_task;
     spec->cpus_per_gpu = per_task ? 0 : spec->cpus_per_gpu;
     spec->ntasks_per_gpu = gpus_per_task ? 0 : spec->ntasks_per_gpu;
@@ -161,9 +167,7 @@ bool job_options_finish(struct parser *parser)
     if (*spec->gpus_per_socket && !spec->sockets_per_node)
         return parser_complain(parser, COMPLAINT_ERROR, 1,
                                "--gpus-per-socket option requires --sockets-per-node specification");
-    if (spec->exclusive && spec->oversubscribe)
-        return parser_complain(parser, COMPLAINT_ERROR, 1,
-                               "--exclusive and --oversubscribe options are mutually exclusive");
+
     uint64_t gpus = gres_count_gpus(spec->gpus, "gpu");
     if (gpus && gpus < spec->min_nodes)
         return parser_complain(parser, COMPLAINT_ERROR, 1, "Failed to validate job spec, --gpus < -N");
