@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/hostlist.h"
+#include "cli/cli.h"
 
 /* Commas inside brackets belong to an array's indexes. */
 static bool read_jobs(struct arena *arena, const char *list, JobFilter *filter, struct error *err)
@@ -17,7 +18,7 @@ static bool read_jobs(struct arena *arena, const char *list, JobFilter *filter, 
         const char *text = arena_copy(arena, at, size);
         JobRef *ref = filter->jobs[filter->n_jobs++] = ARENA_NEW(arena, JobRef, 1);
         if (!job_ref_parse(arena, text, ref))
-            return FAIL(err, "Invalid job id %s", text);
+            return FAIL(err, streq(command_name, "squeue") ? "Invalid job id: %s" : "Invalid job id %s", text);
         at += size;
     }
     return filter->n_jobs || FAIL(err, "Invalid job id %s", list);

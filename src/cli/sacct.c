@@ -234,7 +234,7 @@ static int show(const struct parser *parser)
                     &client.arena);
     }
     if (!options->expand)
-        job_rows_fold(&list, &client.arena);
+        job_rows_fold(&list, &filter, &client.arena);
     print_rows(options, &columns, &list);
     return 0;
 }

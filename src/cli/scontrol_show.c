@@ -46,7 +46,7 @@ static int show_jobs(struct showing *showing)
         return 1;
     VEC_EACH (info, &listing.jobs)
         VEC_PUSH(&rows, (struct job_row){&listing.view, (*info)->job, (*info)->spec});
-    job_rows_fold(&rows, &showing->scontrol->client.arena);
+    job_rows_fold(&rows, &filter, &showing->scontrol->client.arena);
     VEC_EACH (row, &rows) {
         format_job_record(&showing->text, row, showing->scontrol->details, showing->scontrol->one_line);
         print_some(&showing->text);

@@ -92,7 +92,7 @@ static bool read_choices(struct table *table, struct error *err)
                &table->states);
     VEC_EACH (state, &table->states)
         if (!is_node_state(*state + (**state == '~')))
-            return FAIL(err, "Invalid node state specified: %s", *state);
+            return FAIL(err, "Bad state string: \"%s\"", *state);
     return true;
 }
 

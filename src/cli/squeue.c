@@ -110,7 +110,7 @@ static int show(struct parser *parser, struct client *client)
             VEC_PUSH(&list, row);
     }
     if (!options->expand)
-        job_rows_fold(&list, &client->arena);
+        job_rows_fold(&list, &filter, &client->arena);
     if (!rows_sort(list.items, list.count, sizeof(*list.items), &queue_fields,
                    text_or(options->listing.sort, options->steps    ? "P"
                                                   : options->starts ? "S"

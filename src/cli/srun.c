@@ -169,6 +169,16 @@ static bool read_options(struct parser *parser, const char *const *words, size_t
     return job_options_reconcile(parser) && job_options_finish(parser);
 }
 
+static bool fits_enclosing_job(const struct job_options *options)
+{
+    uint32_t job_id, nodes;
+    if (!parse_u32(text_or(getenv("SLURM_JOB_ID"), ""), &job_id) || job_id != options->job_id ||
+        !parse_u32(text_or(getenv("SLURM_JOB_NUM_NODES"), ""), &nodes) || options->spec.min_nodes <= nodes)
+        return true;
+    say("error: Only allocated %u nodes asked for %u", nodes, options->spec.min_nodes);
+    return false;
+}
+
 int srun_main(const char *const *words, size_t count)
 {
     SCOPED(parser, parser);
@@ -186,6 +196,8 @@ int srun_main(const char *const *words, size_t count)
         say("fatal: No command given to execute.");
         return 1;
     }
+    if (!fits_enclosing_job(&options))
+        return 1;
     if (options.pty && !isatty(STDIN_FILENO)) {
         say("error: Not using a pseudo-terminal, disregarding --pty option");
         options.pty = false;

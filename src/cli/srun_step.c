@@ -14,7 +14,7 @@
 #include "cli/cli.h"
 #include "cli/srun.h"
 
-enum { INPUT_CHUNK = 32768, SECOND_INTERRUPT_MS = 1000 };
+enum { INPUT_CHUNK = 32768, SECOND_INTERRUPT_MS = 1000, GATHER_FAILURES_MS = 200 };
 
 struct peer {
     struct channel channel;
@@ -34,7 +34,7 @@ struct session {
     struct peer *peers;
     size_t open;
     int signals;
-    int64_t stop_at_ms, interrupted_at_ms; /* 0 for never */
+    int64_t stop_at_ms, report_at_ms, interrupted_at_ms; /* 0 for never */
     bool stopping, is_raw;
     struct termios cooked;
 };
@@ -112,8 +112,13 @@ static void take_exit(struct session *session, struct peer *peer, const TaskExit
         report_failures(peer);
     peer->failure = exit->status;
     VEC_PUSH(&peer->failed, exit->rank);
-    if (fatal && !session->stopping)
-        stop(session);
+    if (!session->report_at_ms)
+        session->report_at_ms = clock_steady_ms() + GATHER_FAILURES_MS;
+    if (fatal && !session->stopping) {
+        session->stopping = true;
+        tell_all(session, MESSAGE(SIGNAL_STEP, signal_step, SIGTERM));
+        stop_within(session, session->site->kill_wait_s);
+    }
 }
 
 static void close_peer(struct session *session, struct peer *peer)
@@ -122,6 +127,7 @@ static void close_peer(struct session *session, struct peer *peer)
     session->open--;
     for (size_t i = 0; i < peer->share->n_ranks; i++)
         streams_flush(&session->streams, peer->share->ranks[i]);
+    report_failures(peer);
     if (peer->exits == peer->share->n_ranks)
         return;
     leave_raw_mode(session);
@@ -143,7 +149,6 @@ static void serve(struct session *session, struct peer *peer, short events)
         peer->wants_input |= message->body_case == MESSAGE__BODY_INPUT_TAKEN;
         alive &= message->body_case != MESSAGE__BODY_STEP_DONE;
     }
-    report_failures(peer);
     if (!alive || peer->channel.fault)
         close_peer(session, peer);
 }
@@ -243,6 +248,22 @@ static void enter_raw_mode(struct session *session)
         tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
 }
 
+/* Returns how long to wait for events, or -1. */
+static int keep_time(struct session *session)
+{
+    int64_t now = clock_steady_ms();
+    if (session->stop_at_ms && now >= session->stop_at_ms)
+        stop(session);
+    if (session->report_at_ms && now >= session->report_at_ms) {
+        session->report_at_ms = 0;
+        for (size_t i = 0; i < session->step->n_shares; i++)
+            report_failures(&session->peers[i]);
+    }
+    int64_t next = MIN(session->stop_at_ms ? session->stop_at_ms : INT64_MAX,
+                       session->report_at_ms ? session->report_at_ms : INT64_MAX);
+    return next == INT64_MAX ? -1 : (int)MIN(next - now, INT_MAX);
+}
+
 static void follow(struct session *session)
 {
     size_t count = session->step->n_shares;
@@ -254,10 +275,7 @@ static void follow(struct session *session)
         }
         fds[count] = (struct pollfd){session->signals, POLLIN};
         fds[count + 1] = (struct pollfd){should_read_input(session) ? session->streams.in : -1, POLLIN};
-        int64_t left = session->stop_at_ms - clock_steady_ms();
-        if (session->stop_at_ms && left <= 0)
-            stop(session);
-        poll(fds, count + 2, session->stop_at_ms ? (int)MIN(left, INT_MAX) : -1);
+        poll(fds, count + 2, keep_time(session));
         for (size_t i = 0; i < count; i++)
             if (fds[i].revents)
                 serve(session, &session->peers[i], fds[i].revents);

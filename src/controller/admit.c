@@ -148,7 +148,8 @@ bool spec_admit(struct controller *controller, struct spec *spec, struct error *
     if (*record->reservation)
         return REFUSE(err, "Requested reservation is invalid", "this cluster has no reservations");
     if (record->time_limit_min && record->time_min_min > record->time_limit_min)
-        return REFUSE(err, "Invalid time-min specification", "--time-min is longer than --time");
+        return REFUSE(err, "Invalid time-min specification (exceeds job's time or other limits)",
+                      "--time-min is longer than --time");
     return spec_shape(controller, spec, err) && keeps_limits(controller, spec, err);
 }
 

@@ -92,6 +92,8 @@ static bool suspend_or_resume(struct changer *changer, struct job *job, bool sus
     int64_t now = now_s(changer->controller);
     if (!changer->update.by_admin)
         return REFUSE(err, ACCESS_DENIED, "only an administrator can suspend or resume a job");
+    if (record->state == JOB_STATE__PENDING)
+        return FAIL(err, "Job is pending execution");
     if (record->state != (suspend ? JOB_STATE__RUNNING : JOB_STATE__SUSPENDED))
         return FAIL(err, job_has_ended(record) ? ALREADY_OVER
                          : suspend             ? "Job is not running"

@@ -87,7 +87,7 @@ void job_cancel(struct controller *controller, struct job *job, uid_t by)
     record->canceller_case = JOB__CANCELLER_CANCELLED_BY;
     record->cancelled_by = by;
     if (record->state == JOB_STATE__PENDING) {
-        job_end_unstarted(controller, job, JOB_STATE__CANCELLED, REASON__None);
+        job_end_unstarted(controller, job, JOB_STATE__CANCELLED, record->reason);
     } else if (record->requeue_next) {
         record->requeue_next = false;
         record->state = JOB_STATE__CANCELLED;

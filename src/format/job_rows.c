@@ -30,7 +30,7 @@ static bool wait_alike(const struct job_row *a, const struct job_row *b)
 }
 
 /* Takes the later rows that wait like the first, leaving them with no job. */
-static void gather(struct job_row *first, const struct job_row *end, struct arena *arena)
+static void gather(struct job_row *first, const struct job_row *end, bool by_task, struct arena *arena)
 {
     SCOPED(numbers, tasks);
     SCOPED(buf, text);
@@ -42,7 +42,7 @@ static void gather(struct job_row *first, const struct job_row *end, struct aren
             row->job = NULL;
         }
     }
-    if (tasks.count == 1)
+    if (tasks.count == 1 && (by_task || first->job->array_task != first->spec->array_max))
         return;
     ranges_format(&text, tasks.items, tasks.count);
     if (first->spec->array_throttle)
@@ -50,12 +50,15 @@ static void gather(struct job_row *first, const struct job_row *end, struct aren
     first->tasks = arena_strdup(arena, text.data);
 }
 
-void job_rows_fold(struct job_rows *rows, struct arena *arena)
+void job_rows_fold(struct job_rows *rows, const JobFilter *filter, struct arena *arena)
 {
+    bool by_task = false;
+    for (size_t i = 0; i < filter->n_jobs; i++)
+        by_task |= filter->jobs[i]->n_tasks > 0;
     size_t kept = 0;
     VEC_EACH (row, rows) {
         if (row->job && may_fold(row))
-            gather(row, rows->items + rows->count, arena);
+            gather(row, rows->items + rows->count, by_task, arena);
         if (row->job)
             rows->items[kept++] = *row;
     }

@@ -176,7 +176,8 @@ WRITER(write_expected_nodes)
 /* For a job that waits, the time that it is expected to start, if that is known. */
 WRITER(write_start)
 {
-    int64_t planned = ROW->job->reason == REASON__BeginTime ? ROW->spec->begin_time : ROW->job->expected_start;
+    int64_t planned =
+        ROW->job->reason == REASON__BeginTime && !ROW->job->end_time ? ROW->spec->begin_time : ROW->job->expected_start;
     format_date(out, ROW->step ? ROW->step->start_time : ROW->job->start_time ? ROW->job->start_time : planned, "");
 }
 

@@ -27,8 +27,9 @@ struct job_rows {
 
 void job_rows_done(struct job_rows *rows);
 
-/* Makes one row of an array's tasks that wait alike. The rows must be in order of id. */
-void job_rows_fold(struct job_rows *rows, struct arena *arena);
+/* Makes one row of an array's tasks that wait alike. The last task has brackets even when it is alone, unless the
+ * filter asked by task. The rows must be in order of id. */
+void job_rows_fold(struct job_rows *rows, const JobFilter *filter, struct arena *arena);
 
 extern const struct field_table queue_fields, accounting_fields;
 

@@ -6,7 +6,8 @@
 static WRITER(write_reason_or_nodes)
 {
     const Job *job = ROW->job;
-    if (job->state == JOB_STATE__PENDING || (job->reason != REASON__None && !job->completing))
+    if (job->state == JOB_STATE__PENDING ||
+        (job->reason != REASON__None && !job->completing && job->state != JOB_STATE__CANCELLED))
         buf_printf(out, "(%s)", reason_name(job->reason));
     else
         write_nodes(out, field, context);

@@ -1,5 +1,6 @@
 #include "options/job_values.h"
 
+#include <inttypes.h>
 #include <signal.h>
 
 #include "base/dates.h"
@@ -28,7 +29,7 @@ bool read_nodes(struct parser *parser, const char *value)
     const char *dash = strchrnul(value, '-');
     uint64_t least, most;
     if (!parse_count(arena_copy(&parser->arena, value, (size_t)(dash - value)), &least) ||
-        !parse_count(*dash ? dash + 1 : value, &most) || !most || most < least || most > MOST_TASKS) {
+        !parse_count(*dash ? dash + 1 : value, &most) || !most || most > MOST_TASKS) {
         parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "\"%s\" is not a valid node count",
                         value);
         error_hint(&parser->err, "write a number or a range, such as 2 or 2-4%s",
@@ -36,6 +37,9 @@ bool read_nodes(struct parser *parser, const char *value)
                                                                        : "");
         return false;
     }
+    if (most < least)
+        return parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status,
+                               "Maximum node count %" PRIu64 " is less than minimum node count %" PRIu64, most, least);
     spec_of(parser)->min_nodes = (uint32_t)MAX(least, 1);
     spec_of(parser)->max_nodes = (uint32_t)most;
     return true;
@@ -132,7 +136,10 @@ bool read_hint(struct parser *parser, const char *value)
     else if (strcaseeq(value, "multithread"))
         spec_of(parser)->threads_per_core = 0;
     else
-        return parser_reject(parser, value, "nomultithread, multithread, compute_bound or memory_bound");
+        return parser_complain(
+            parser, COMPLAINT_ERROR, 1,
+            "unrecognized --hint argument \"%s\"; write nomultithread, multithread, compute_bound or memory_bound",
+            value);
     return true;
 }
 

@@ -49,7 +49,7 @@ static bool check_required(const struct demand *demand, const struct numbers *ex
             return REFUSE(err, "Requested nodes not in this partition", "partition %s has %s, and not %s",
                           partition->name, text_or(partition->node_list, "no nodes"), name);
         if (holds(excluded->items, excluded->count, *node))
-            return REFUSE(err, NO_SUCH_NODES, "%s is both asked for and excluded", name);
+            return REFUSE(err, "Invalid node name specified", "%s is both asked for and excluded", name);
     }
     return true;
 }

@@ -107,6 +107,7 @@ static bool explain_node(const struct survey *survey, enum shortage shortage, st
                    text_or(node->gres, "none"));
         break;
     default:
+        error_lead(err, "Socket, core and/or thread specification can not be satisfied");
         error_hint(err, "no node in partition %s has that layout; %s has %u sockets of %u cores with %u threads",
                    survey->partition, node->name, node->sockets, node->cores_per_socket, node->threads_per_core);
     }

@@ -123,6 +123,11 @@ def test_a_throttle_holds_as_tasks_end_are_cancelled_and_are_held(cluster):
     assert cluster.out("squeue", "-h", "-o", "%i") == f"{array}_1"
 
 
+def test_the_last_waiting_task_keeps_its_brackets_unless_asked_for_by_name(cluster):
+    array = cluster.submit("-H", "-a", "5")
+    assert [cluster.field(name, "%i") for name in (array, f"{array}_5")] == [f"{array}_[5]", f"{array}_5"]
+
+
 def test_a_throttle_belongs_to_the_whole_array(cluster):
     array = cluster.submit("-a", "0-3%1", wrap=UNTIL_GO)
     cluster.run("scontrol", "update", f"job={array}_0", "ArrayTaskThrottle=2")

@@ -134,6 +134,12 @@ def test_cancelling_gives_tasks_one_term_and_time_to_act_on_it(cluster):
     assert cluster.wait_file("got") == "term\nsaved"
 
 
+def test_a_failed_task_is_reported_while_others_run_and_can_end_them(cluster):
+    task = "[ $SLURM_PROCID = 0 ] && exit 3; exec sleep 999"
+    assert "task 0: Exited with exit code 3" in cluster.start("srun", "-n2", "sh", "-c", task).stderr.readline()
+    assert "task 1: Terminated" in cluster.refusal("srun", "-K", "-n2", "sh", "-c", task, status=143)
+
+
 def test_wait_ends_the_tasks_that_stay_behind(cluster):
     done = cluster.run("srun", "-N2", "--wait=1", "sh", "-c", "[ $SLURM_PROCID = 0 ] || exec sleep 999", status=137)
     assert "n2: task 1: Killed" in done.stderr
