@@ -10,6 +10,9 @@
 #include <strings.h>
 #include <sys/param.h> /* MIN and MAX */
 
+/* A time that does not come. */
+#define NEVER INT64_MAX
+
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))

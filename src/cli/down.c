@@ -18,6 +18,12 @@ static const struct command_syntax syntax = {
     "berth down",     "", "Cancel every job of a cluster and stop it. Its history is kept.", rows, COUNT(rows), "",
     .usage_status = 2};
 
+static bool shut_down(struct client *client, bool running_jobs_too, struct error *err)
+{
+    return client_send(client, MESSAGE(SHUTDOWN, shutdown, running_jobs_too), err) &&
+           client_receive(client, MESSAGE__BODY_DONE, JOBS_WAIT_MS, err);
+}
+
 /* Daemons that have died are started for this, so that the end of each job is recorded. */
 static bool cancel_jobs(struct client *client, struct error *err)
 {
@@ -27,13 +33,8 @@ static bool cancel_jobs(struct client *client, struct error *err)
     /* Waiting jobs go before any agent is started, or they could start. Running ones go after, since an agent may know
      * that they have ended. */
     const ClusterInfo *cluster = client_describe(client, err);
-    for (int round = 0; round < 2; round++) {
-        if (!cluster || (round && !agents_start(client, cluster, err)) ||
-            !client_send(client, MESSAGE(SHUTDOWN, shutdown, round), err) ||
-            !client_receive(client, MESSAGE__BODY_DONE, JOBS_WAIT_MS, err))
-            return false;
-    }
-    return true;
+    return cluster && shut_down(client, false, err) && agents_start(client, cluster, err) &&
+           shut_down(client, true, err);
 }
 
 int down_main(const char *const *words, size_t count)

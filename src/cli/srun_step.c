@@ -97,8 +97,7 @@ static void take_exit(struct session *session, struct peer *peer, const TaskExit
 {
     const struct job_options *options = session->options;
     uint32_t wait_s = options->wait_s ? options->wait_s : session->site->wait_time_s;
-    bool fatal = options->kill_on_bad_exit == CHOICE__DEFAULT ? session->site->kill_on_bad_exit
-                                                              : options->kill_on_bad_exit == CHOICE__YES;
+    bool fatal = choice_or(options->kill_on_bad_exit, session->site->kill_on_bad_exit);
     peer->exits++;
     streams_flush(&session->streams, exit->rank);
     if (exit->rank == 0)

@@ -84,7 +84,7 @@ bool streams_open(struct streams *streams, const struct job_options *options, co
         return true;
     streams->label_width = options->label ? snprintf(NULL, 0, "%u", tasks - 1) : 0;
     streams->whole_lines = options->label || (tasks > 1 && !options->unbuffered);
-    launch->append = spec->append == CHOICE__DEFAULT ? created->allocation->site->append : spec->append == CHOICE__YES;
+    launch->append = choice_or(spec->append, created->allocation->site->append);
 
     const char *patterns[] = {spec->output, text_or(spec->error, spec->output)};
     char **for_tasks[] = {&launch->output, &launch->error};

@@ -113,13 +113,24 @@ static void describe_bar(const struct shape *shape, struct buf *out)
     }
 }
 
-void spec_describe_bar(const struct spec *spec, struct buf *out)
+Reason spec_bar(const struct spec *spec)
 {
     VEC_EACH (shape, &spec->shapes)
         if ((*shape)->barred == REASON__None)
-            return;
-    if (spec->shapes.count)
+            return REASON__None;
+    return spec->shapes.count ? spec->shapes.items[0]->barred : REASON__None;
+}
+
+void spec_describe_bar(const struct spec *spec, struct buf *out)
+{
+    if (spec_bar(spec) != REASON__None)
         describe_bar(spec->shapes.items[0], out);
+}
+
+int64_t spec_last_start(const JobSpec *spec)
+{
+    uint32_t needed = spec->time_min_min ? spec->time_min_min : spec->time_limit_min;
+    return spec->deadline ? spec->deadline - (needed == UNLIMITED ? 0 : (int64_t)needed * 60) : NEVER;
 }
 
 static bool keeps_limits(const struct controller *controller, const struct spec *spec, struct error *err)

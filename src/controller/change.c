@@ -27,7 +27,7 @@ static bool send_signal(struct changer *changer, struct job *job, const JobRef *
                     : request->batch                   ? SIGNAL__TARGET__BATCH_SHELL
                                                        : SIGNAL__TARGET__STEPS;
     if (!job_is_active(job->record))
-        return FAIL(err, job_has_ended(job->record) ? ALREADY_OVER : "Job is pending execution");
+        return FAIL(err, job_has_ended(job->record) ? ALREADY_OVER : IS_PENDING);
     VEC_EACH (step, &job->run->steps)
         known |= (*step)->id == signal.step;
     if (!known && signal.target == SIGNAL__TARGET__ONE_STEP)
@@ -59,7 +59,7 @@ static bool cancel_or_signal(struct changer *changer, struct job *job, const Job
 static bool set_hold(struct changer *changer, struct job *job, Reason hold, struct error *err)
 {
     if (job_has_ended(job->record))
-        return FAIL(err, "Job has already finished");
+        return FAIL(err, HAS_FINISHED);
     if (job->record->hold == REASON__JobHeldAdmin && !changer->update.by_admin)
         return REFUSE(err, ACCESS_DENIED, "an administrator has held this job");
     job->record->hold = hold;
@@ -76,7 +76,7 @@ static bool requeue(struct changer *changer, struct job *job, bool hold, struct 
     if (spec->requeue != CHOICE__YES || changer->controller->closer)
         return REFUSE(err, DISABLED, "the job has --no-requeue, or the site has JobRequeue=0");
     if (job->record->state == JOB_STATE__PENDING)
-        return FAIL(err, "Job is pending execution");
+        return FAIL(err, IS_PENDING);
     SCOPED(arena, arena);
     if (!job->run && !family_payload(changer->controller, job->family, &arena))
         return REFUSE(err, DISABLED, "its script is no longer kept");
@@ -93,7 +93,7 @@ static bool suspend_or_resume(struct changer *changer, struct job *job, bool sus
     if (!changer->update.by_admin)
         return REFUSE(err, ACCESS_DENIED, "only an administrator can suspend or resume a job");
     if (record->state == JOB_STATE__PENDING)
-        return FAIL(err, "Job is pending execution");
+        return FAIL(err, IS_PENDING);
     if (record->state != (suspend ? JOB_STATE__RUNNING : JOB_STATE__SUSPENDED))
         return FAIL(err, job_has_ended(record) ? ALREADY_OVER
                          : suspend             ? "Job is not running"

@@ -11,6 +11,9 @@
 #define ACCESS_DENIED "Access/permission denied"
 #define NO_SUCH_JOB "Invalid job id specified"
 #define ALREADY_OVER "Job/step already completing or completed"
+#define HAS_FINISHED "Job has already finished"
+#define IS_PENDING "Job is pending execution"
+#define TOO_LONG "Pathname of a file, directory or other parameter too long"
 #define NOT_PENDING "Job is no longer pending execution"
 #define BAD_TIME_LIMIT "Requested time limit is invalid (missing or exceeds some limit)"
 #define BAD_ARRAY "Invalid job array specification"
@@ -194,8 +197,12 @@ void job_count_revived(struct controller *controller, struct job *job);
 bool spec_shape(struct controller *controller, struct spec *spec, struct error *err);
 /* All the checks on a new or changed spec. */
 bool spec_admit(struct controller *controller, struct spec *spec, struct error *err);
-/* Words for why a spec that was accepted cannot start as things stand. Adds nothing if it can. */
+/* Why none of its partitions will start it as things stand, or None. */
+Reason spec_bar(const struct spec *spec);
+/* The same in words. Adds nothing if one will. */
 void spec_describe_bar(const struct spec *spec, struct buf *out);
+/* After this it is too late to start and still end by the deadline. NEVER if there is none. */
+int64_t spec_last_start(const JobSpec *spec);
 /* Sets what the job asks for, from its spec's first shape. */
 void job_apply_spec(Job *record, const struct spec *spec);
 

@@ -55,25 +55,6 @@ void job_end_unstarted(struct controller *controller, struct job *job, JobState 
     job_count_over(controller, job);
 }
 
-/* When it becomes too late to start and still end by the deadline. */
-static int64_t last_start(const struct job *job)
-{
-    const JobSpec *spec = job->spec->record;
-    uint32_t needed = spec->time_min_min ? spec->time_min_min : spec->time_limit_min;
-    return spec->deadline ? spec->deadline - (needed == UNLIMITED ? 0 : (int64_t)needed * 60) : NEVER;
-}
-
-static Reason why_no_shape(struct controller *controller, struct spec *spec)
-{
-    struct error unused;
-    if (!spec_shape(controller, spec, &unused))
-        return REASON__PartitionConfig;
-    VEC_EACH (shape, &spec->shapes)
-        if ((*shape)->barred == REASON__None)
-            return REASON__None;
-    return spec->shapes.items[0]->barred;
-}
-
 static Reason why_not_eligible(struct controller *controller, struct job *job, int64_t *wake)
 {
     Reason dependency = conditions_check(controller, job, wake);
@@ -89,7 +70,8 @@ static Reason why_not_eligible(struct controller *controller, struct job *job, i
 static Reason why_not_queued(struct controller *controller, struct job *job)
 {
     struct family *family = job->family;
-    Reason reason = why_no_shape(controller, job->spec);
+    struct error unused;
+    Reason reason = spec_shape(controller, job->spec, &unused) ? spec_bar(job->spec) : REASON__PartitionConfig;
     if (reason != REASON__None || !family->throttle || job->admitted || family->admitted < family->throttle)
         return reason;
     family->first_throttled = MIN(family->first_throttled, (uint32_t)(job - family->jobs));
@@ -99,10 +81,9 @@ static Reason why_not_queued(struct controller *controller, struct job *job)
 static bool dies_of_dependency(const struct controller *controller, const JobSpec *spec)
 {
     const struct settings *site = &controller->cluster->settings;
-    if (spec->kill_on_invalid_dep != CHOICE__DEFAULT)
-        return spec->kill_on_invalid_dep == CHOICE__YES;
-    return list_has_ignoring_case(site->dependency_parameters, "kill_invalid_depend") ||
-           list_has_ignoring_case(site->scheduler_parameters, "kill_invalid_depend");
+    return choice_or(spec->kill_on_invalid_dep,
+                     list_has_ignoring_case(site->dependency_parameters, "kill_invalid_depend") ||
+                         list_has_ignoring_case(site->scheduler_parameters, "kill_invalid_depend"));
 }
 
 static uint32_t priority_of(const struct job *job)
@@ -134,7 +115,8 @@ static void queue_or_keep_back(struct controller *controller, struct job *job, R
 
 static void review(struct controller *controller, struct job *job)
 {
-    int64_t now = now_s(controller), latest = last_start(job), wake = latest == NEVER ? NEVER : latest + 1;
+    int64_t now = now_s(controller), latest = spec_last_start(job->spec->record),
+            wake = latest == NEVER ? NEVER : latest + 1;
     Reason reason = why_not_eligible(controller, job, &wake);
     bool away = job->spec->record->kind != JOB_KIND__BATCH && !job->client;
     if (away) {

@@ -13,7 +13,6 @@
 #include "controller/controller.h"
 #include "net/link.h"
 #include "proto/socket.h"
-#include "sched/sched.h"
 
 /* The wall clock can be set, and the loop's timers do not follow it. */
 enum { LONGEST_SLEEP_MS = 60000 };

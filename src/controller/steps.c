@@ -127,7 +127,7 @@ bool handle_step_create(const struct call *call)
     if (job->spec->record->uid != call->peer->uid)
         return REFUSE(call->err, ACCESS_DENIED, "only a job's owner can start a step in it");
     if (!job_is_active(job->record))
-        return FAIL(call->err, job->record->state == JOB_STATE__PENDING ? "Job is pending execution" : ALREADY_OVER);
+        return FAIL(call->err, job->record->state == JOB_STATE__PENDING ? IS_PENDING : ALREADY_OVER);
     VEC_EACH (step, &job->run->steps)
         if (create->spec->token && (*step)->token == create->spec->token)
             return answer(call, job, *step);

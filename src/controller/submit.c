@@ -37,11 +37,9 @@ static bool is_well_formed(const struct call *call)
         (spec->kind == JOB_KIND__BATCH && (!submit->payload || !submit->payload->script.len)))
         return FAIL(call->err, "Job missing script, or request incomplete");
     if (strlen(spec->name) > LONGEST_NAME || protobuf_c_message_get_packed_size(&spec->base) > LARGEST_SPEC)
-        return REFUSE(call->err, "Pathname of a file, directory or other parameter too long",
-                      "a job's name can have %d bytes, and all its options 1 MiB", LONGEST_NAME);
+        return REFUSE(call->err, TOO_LONG, "a job's name can have %d bytes, and all its options 1 MiB", LONGEST_NAME);
     if (submit->payload && protobuf_c_message_get_packed_size(&submit->payload->base) > LARGEST_PAYLOAD)
-        return REFUSE(call->err, "Pathname of a file, directory or other parameter too long",
-                      "the script, its arguments and the environment can have 16 MiB");
+        return REFUSE(call->err, TOO_LONG, "the script, its arguments and the environment can have 16 MiB");
     if ((spec->nice < 0 || spec->priority || *spec->admin_comment) && !peer_is_admin(call->controller, call->peer))
         return REFUSE(call->err, ACCESS_DENIED, "only an administrator can raise a job's priority");
     return true;
@@ -60,9 +58,7 @@ static bool has_room(const struct controller *controller, size_t count, struct e
 
 static bool meets_deadline(const struct controller *controller, const JobSpec *spec, struct error *err)
 {
-    uint32_t needed = spec->time_min_min ? spec->time_min_min : spec->time_limit_min;
-    int64_t earliest_end = MAX(now_s(controller), spec->begin_time) + (needed == UNLIMITED ? 0 : (int64_t)needed * 60);
-    return !spec->deadline || earliest_end <= spec->deadline ||
+    return MAX(now_s(controller), spec->begin_time) <= spec_last_start(spec) ||
            REFUSE(err, BAD_TIME_LIMIT, "the job cannot end before its --deadline");
 }
 

@@ -25,13 +25,13 @@ static bool may_change(const struct job *job, const struct update *update, struc
 {
     const ChangeJobs *request = update->request;
     if (!request->values || protobuf_c_message_get_packed_size(&request->values->base) > LONGEST_VALUE)
-        return FAIL(err, "Pathname of a file, directory or other parameter too long");
+        return FAIL(err, TOO_LONG);
     for (size_t i = 0; i < request->n_fields; i++)
         if (!list_has(AT_ANY_TIME "," BY_ADMIN "," WHILE_PENDING, request->fields[i]) ||
             strchr(request->fields[i], ','))
             return FAIL(err, "A job's %s cannot be changed", request->fields[i]);
     if (job_has_ended(job->record))
-        return FAIL(err, "Job has already finished");
+        return FAIL(err, HAS_FINISHED);
     if (job->record->state != JOB_STATE__PENDING && changes(request, WHILE_PENDING))
         return FAIL(err, NOT_PENDING);
     if (!update->by_admin &&

@@ -110,6 +110,11 @@ bool job_ref_parse(struct arena *arena, const char *text, JobRef *ref)
     return list_has("batch,interactive", text) || parse_u32(text, &ref->step);
 }
 
+bool choice_or(Choice choice, bool otherwise)
+{
+    return choice == CHOICE__DEFAULT ? otherwise : choice == CHOICE__YES;
+}
+
 const char *job_partition(const Job *job, const JobSpec *spec)
 {
     return text_or(job->partition, spec->partition);

@@ -32,6 +32,9 @@ void job_format_id(struct buf *out, const Job *job);
 void step_format_id(struct buf *out, uint32_t step);
 bool job_ref_parse(struct arena *arena, const char *text, JobRef *ref);
 
+/* What was chosen, or else the site's default. */
+bool choice_or(Choice choice, bool otherwise);
+
 const char *job_partition(const Job *job, const JobSpec *spec);
 int64_t job_elapsed_s(const Job *job, int64_t now);
 /* When it ended, or else when its time will be up; 0 if there is no telling. */

@@ -11,8 +11,6 @@
 #include "base/heap.h"
 #include "sched/place.h"
 
-#define NEVER INT64_MAX
-
 struct sched;
 
 /* A demand that jobs can queue for. Shared and counted. */

@@ -18,7 +18,7 @@ static bool open_streams(const struct supervisor *supervisor, struct error *err)
 {
     const JobSpec *spec = supervisor->spec;
     struct pattern_values values = values_of(supervisor);
-    bool append = spec->append == CHOICE__DEFAULT ? supervisor->site->append : spec->append == CHOICE__YES;
+    bool append = choice_or(spec->append, supervisor->site->append);
     int flags = O_WRONLY | O_CREAT | O_APPEND | (append ? 0 : O_TRUNC);
     int out = user_open(spec->work_dir, pattern_of_batch_output(supervisor->job, spec), &values, flags, err);
     if (out < 0 || dup2(out, STDOUT_FILENO) < 0 || dup2(out, STDERR_FILENO) < 0)

@@ -20,10 +20,7 @@ static struct step *find_step(const struct supervisor *supervisor, uint32_t id)
 
 static bool has_ended(const struct supervisor *supervisor, uint32_t id)
 {
-    VEC_EACH (ended, &supervisor->ended_steps)
-        if (*ended == id)
-            return true;
-    return false;
+    return map_get(&supervisor->ended_steps, &id, sizeof(id));
 }
 
 void step_allow(struct supervisor *supervisor, const Step *record)
@@ -176,7 +173,7 @@ static void finish(struct supervisor *supervisor, struct step *step)
         channel_send(&step->caller->channel, EMPTY_MESSAGE(STEP_DONE, step_done));
         step->caller->step = NULL;
     }
-    VEC_PUSH(&supervisor->ended_steps, step->record->id);
+    map_put(&supervisor->ended_steps, &step->record->id, sizeof(uint32_t), supervisor);
     VEC_DROP(&supervisor->steps, step);
     record_free(step->record);
     buf_done(&step->input);

@@ -7,10 +7,9 @@
 
 #include "base/dates.h"
 #include "base/env.h"
+#include "base/map.h"
 #include "model/pattern.h"
 #include "proto/channel.h"
-
-#define NEVER INT64_MAX
 
 /* The agent, an srun or an salloc. */
 struct caller {
@@ -71,7 +70,7 @@ struct supervisor {
     VEC(struct caller *) callers;
     struct caller *agent, *owner;
     VEC(struct step *) steps;
-    struct numbers ended_steps;
+    struct map ended_steps; /* a set of ids */
 
     pid_t script_pid;   /* 0 unless the batch script is running */
     int script_trouble; /* a pipe from its process, which says why it could not start */
