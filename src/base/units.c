@@ -8,12 +8,8 @@
 
 static const char UNITS[] = "KMGTP";
 
-bool parse_minutes(const char *text, uint32_t *minutes)
+static bool parse_span(const char *text, uint64_t *seconds)
 {
-    if (list_has_ignoring_case("-1,infinite,unlimited", text)) {
-        *minutes = UNLIMITED;
-        return true;
-    }
     uint64_t days = 0, part[3] = {0};
     size_t count = 0;
     bool has_days = strchr(text, '-');
@@ -24,9 +20,27 @@ bool parse_minutes(const char *text, uint32_t *minutes)
             return false;
     } while (scan_byte(&text, ':'));
 
-    uint64_t seconds =
-        has_days || count == 3 ? days * 86400 + part[0] * 3600 + part[1] * 60 + part[2] : part[0] * 60 + part[1];
-    if (*text || seconds / 60 >= INT32_MAX)
+    *seconds = has_days || count == 3 ? days * 86400 + part[0] * 3600 + part[1] * 60 + part[2] : part[0] * 60 + part[1];
+    return !*text;
+}
+
+bool parse_seconds(const char *text, uint32_t *seconds)
+{
+    uint64_t span;
+    if (!parse_span(text, &span) || span > INT32_MAX)
+        return false;
+    *seconds = (uint32_t)span;
+    return true;
+}
+
+bool parse_minutes(const char *text, uint32_t *minutes)
+{
+    if (list_has_ignoring_case("-1,infinite,unlimited", text)) {
+        *minutes = UNLIMITED;
+        return true;
+    }
+    uint64_t seconds;
+    if (!parse_span(text, &seconds) || seconds / 60 >= INT32_MAX)
         return false;
     *minutes = (uint32_t)divide_up(seconds, 60);
     return true;

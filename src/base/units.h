@@ -7,6 +7,8 @@
 
 /* "M", "M:S", "H:M:S", "D-H", "D-H:M", "D-H:M:S", rounded up to minutes; or UNLIMITED for "infinite" and the like. */
 bool parse_minutes(const char *text, uint32_t *minutes);
+/* The same forms, to the second, but none for "infinite". */
+bool parse_seconds(const char *text, uint32_t *seconds);
 
 enum span_style {
     SPAN_SHORT, /* 5:00, 2:03:00, 1-02:00:00 */

@@ -21,6 +21,8 @@ static const struct job_key {
     {"EligibleTime", 2, "begin", "begin_time"},
     {"ExcNodeList", 3, "exclude", "exclude"},
     {"Features", 1, "constraint", "constraint"},
+    {"GpuLinks", 4, "gpu-links", "gpu_links"},
+    {"GpuMem", 4, "gpu-mem", "gpu_mem_mb"},
     {"Gres", 2, "gres", "gres"},
     {"JobName", 4, "job-name", "name"},
     {"Licenses", 1, "licenses", "licenses"},

@@ -89,6 +89,7 @@ static bool prepare_launch(struct parser *parser, StepLaunch *launch, struct err
     launch->search_path = (char *)text_or(getenv("PATH"), "");
     launch->preserve_env = options->preserve_env;
     launch->gpu_bind = options->spec.gpu_bind;
+    launch->cpu_bind = (char *)text_or(options->cpu_bind, "");
     add_variables(parser, launch);
     if (!inheritance_gather(&parser->arena, options, launch->inheritance, err))
         return false;

@@ -1,11 +1,20 @@
 /* slurm.conf and gres.conf, read into a cluster. */
 #pragma once
 
+#include "base/error.h"
 #include "conf/problems.h"
 #include "model/cluster.pb-c.h"
+#include "model/hardware.pb-c.h"
 
-/* `path` names slurm.conf; gres.conf is looked for beside it. NULL if `problems` has gained an error. */
-struct cluster *conf_load(const char *path, bool emulated, struct problems *problems);
+struct conf_source {
+    const char *path; /* of slurm.conf; gres.conf and hardware/ are looked for beside it */
+    bool emulated;
+    /* Returns a heap record. If this is NULL, hardware/ is not read. */
+    Hardware *(*read_wiring)(const char *path, unsigned *line, struct error *err);
+};
+
+/* NULL if `problems` has gained an error. */
+struct cluster *conf_load(const struct conf_source *source, struct problems *problems);
 
 /* Apply what `scontrol update` asked for: all of it, or none if `problems` gains an error. */
 bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change,

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "model/links.h"
+
 static const struct key *find_row(const struct key_table *table, const char *name)
 {
     for (size_t i = 0; i < table->count; i++)
@@ -50,6 +52,9 @@ static const char *read_value(struct arena *arena, const struct key *key, const 
     case KEY_TEXT:
         *(const char **)field = text;
         return NULL;
+    case KEY_LINKS:
+        *(const char **)field = text;
+        return !*text || link_policy_parse(text, &(struct link_policy){0}) ? NULL : LINKS_GRAMMAR;
     case KEY_CHOICE:
         return read_choice(arena, key->note, text, field) ? NULL : arena_printf(arena, "one of %s", key->note);
     case KEY_NUMBER:
@@ -133,6 +138,9 @@ void key_format(struct buf *out, const struct key *key, const void *record, cons
     case KEY_TEXT:
     case KEY_CHOICE:
         buf_puts(out, text_or(*(const char *const *)field, "(null)"));
+        break;
+    case KEY_LINKS:
+        buf_puts(out, *(const char *const *)field);
         break;
     case KEY_NUMBER:
     case KEY_SECONDS:

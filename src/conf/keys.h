@@ -6,6 +6,7 @@
 enum key_type {
     KEY_TEXT,      /* const char * */
     KEY_CHOICE,    /* const char *, set to one of `note`'s comma-separated words */
+    KEY_LINKS,     /* const char *, a value of --gpu-links or "" */
     KEY_NUMBER,    /* uint32_t; may be UNLIMITED */
     KEY_SECONDS,   /* the same, shown with its unit */
     KEY_MEGABYTES, /* uint64_t; UNLIMITED is 0 */

@@ -45,11 +45,23 @@ static bool read_select_word(struct settings *settings, const char *word)
         }
     }
     word = text_or(text_after(word, "CR_"), word);
-    settings->one_task_per_core |= strcaseeq(word, "ONE_TASK_PER_CORE");
-    settings->least_loaded |= strcaseeq(word, "LLN");
-    settings->pack_nodes |= strcaseeq(word, "Pack_Nodes");
-    return list_has_ignoring_case(
-        "ONE_TASK_PER_CORE,LLN,Pack_Nodes,CORE_DEFAULT_DIST_BLOCK,NONE,other_cons_res,other_cons_tres", word);
+    const struct {
+        const char *name;
+        bool *flag;
+    } flags[] = {
+        {"ONE_TASK_PER_CORE", &settings->one_task_per_core},
+        {"LLN", &settings->least_loaded},
+        {"Pack_Nodes", &settings->pack_nodes},
+        {"CORE_DEFAULT_DIST_BLOCK", &settings->fill_sockets},
+        {"ENFORCE_BINDING_GRES", &settings->enforce_binding},
+        {"LL_SHARED_GRES", &settings->spread_slices},
+        {"MULTIPLE_SHARING_GRES_PJ", &settings->split_slices},
+        {"ONE_TASK_PER_SHARING_GRES", &settings->one_task_per_shared_gpu},
+    };
+    for (size_t i = 0; i < COUNT(flags); i++)
+        if (strcaseeq(flags[i].name, word))
+            return *flags[i].flag = true;
+    return list_has_ignoring_case("NONE,other_cons_res,other_cons_tres", word);
 }
 
 static void read_select(struct loader *loader)
@@ -62,9 +74,7 @@ static void read_select(struct loader *loader)
     VEC_EACH (word, &words) {
         if (read_select_word(settings, *word))
             continue;
-        if (list_has_ignoring_case("ENFORCE_BINDING_GRES,ONE_TASK_PER_SHARING_GRES,MULTIPLE_SHARING_GRES_PJ,LL_SHARED_"
-                                   "GRES,CR_NO_DIST_TOPO_BLOCK",
-                                   *word))
+        if (strcaseeq(*word, "CR_NO_DIST_TOPO_BLOCK"))
             problem_warning(loader->problems, origin, "", "Berth does not act on %s", *word);
         else
             problem_error(loader->problems, origin,
@@ -154,11 +164,13 @@ static void read_slurm_conf(struct loader *loader, struct line_reader *reader)
                         "there are no partitions, so no job can run");
 }
 
-struct cluster *conf_load(const char *path, bool emulated, struct problems *problems)
+struct cluster *conf_load(const struct conf_source *source, struct problems *problems)
 {
+    const char *path = source->path;
+    bool emulated = source->emulated;
     size_t errors = problems->errors;
     struct cluster *cluster = xcalloc(1, sizeof(*cluster));
-    struct loader loader = {.cluster = cluster, .arena = &cluster->arena, .problems = problems};
+    struct loader loader = {.cluster = cluster, .arena = &cluster->arena, .problems = problems, .source = source};
     struct line_reader reader = {loader.arena, problems, path_parent(loader.arena, path), emulated};
     cluster->path = arena_strdup(loader.arena, path);
     cluster->emulated = emulated;

@@ -1,6 +1,7 @@
 /* What the parts of the config loader share. */
 #pragma once
 
+#include "conf/conf.h"
 #include "conf/keys.h"
 #include "conf/lines.h"
 
@@ -8,6 +9,8 @@ struct loader {
     struct cluster *cluster;
     struct arena *arena;
     struct problems *problems;
+    const struct conf_source *source;
+    struct map hardware_files; /* by path */
     struct node node_default;
     struct partition partition_default;
 };
@@ -26,3 +29,9 @@ void partition_add(struct loader *loader, const struct line *line, bool is_last)
 
 /* Gives each node its GPUs and counted resources, from its Gres= and the lines of gres.conf. */
 void gres_assign(struct loader *loader, const struct lines *lines);
+/* Gives a node whose GPUs are settled its topology. `hardware` may be NULL. */
+void wiring_assign(struct loader *loader, struct node *node, const Hardware *hardware);
+
+/* NULL if nothing is known of it. Valid until hardware_forget(). */
+const Hardware *hardware_find(struct loader *loader, const struct node *node, bool has_gpus);
+void hardware_forget(struct loader *loader);

@@ -25,6 +25,7 @@ static const struct key rows[] = {
     SET("Procs", KEY_NUMBER, procs, NULL),
     SET("RealMemory", KEY_MEGABYTES, mem_mb, "1"),
     SET("Reason", KEY_TEXT, reason, NULL),
+    SET("RestrictedCoresPerGPU", KEY_NUMBER, cores_kept_per_gpu, NULL),
     SET("Sockets", KEY_NUMBER, sockets, NULL),
     SET("SocketsPerBoard", KEY_NUMBER, sockets_per_board, NULL),
     SET("State", KEY_CHOICE, state, "UNKNOWN", "UNKNOWN,IDLE,CLOUD,FUTURE,DOWN,DRAIN,DRAINED,DRAINING,FAIL,FAILING"),
@@ -32,7 +33,6 @@ static const struct key rows[] = {
     SET("TmpDisk", KEY_MEGABYTES, tmp_mb, "0"),
     SET("Weight", KEY_NUMBER, weight, "1"),
     {"Feature", KEY_ALIAS, .note = "Features"},
-    {"RestrictedCoresPerGPU", KEY_UNUSED, 0, "0", "any job may take any core"},
     {"BcastAddr", KEY_NOTED}, {"CpuBind", KEY_NOTED}, {"Parameters", KEY_NOTED}, {"Port", KEY_NOTED},
     {"Topology", KEY_NOTED},
 };

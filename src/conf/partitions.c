@@ -24,6 +24,7 @@ static const struct key rows[] = {
     SET("DefMemPerGPU", KEY_MEGABYTES, defaults.mem_per_gpu, NULL),
     SET("DefMemPerNode", KEY_MEGABYTES, defaults.mem_per_node, NULL),
     SET("DisableRootJobs", KEY_YES_NO, no_root_jobs, NULL),
+    SET("GpuLinksDef", KEY_LINKS, defaults.gpu_links, ""),
     SET("Hidden", KEY_YES_NO, hidden, "NO"),
     SET("LLN", KEY_YES_NO, least_loaded, "NO"),
     SET("MaxMemPerCPU", KEY_MEGABYTES, defaults.max_mem_per_cpu, NULL),

@@ -155,4 +155,5 @@ void conf_show_partition(struct arena *arena, const struct cluster *cluster, con
     }
     add_totals(&shown);
     add_key(&shown, "TRESBillingWeights", NULL);
+    add_key(&shown, "GpuLinksDef", NULL);
 }

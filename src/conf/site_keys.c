@@ -33,6 +33,7 @@ static const struct key rows[] = {
     SET("DisableRootJobs", KEY_YES_NO, no_root_jobs, "NO"),
     SET("EnforcePartLimits", KEY_CHOICE, enforce_limits, "NO", "NO,ANY,ALL,YES,TRUE,FALSE,1,0"),
     SET("FirstJobId", KEY_NUMBER, first_job_id, "1"),
+    SET("GpuLinksDef", KEY_LINKS, defaults.gpu_links, "prefer"),
     SET("GresTypes", KEY_TEXT, gres_types, NULL),
     SET("InteractiveStepOptions", KEY_TEXT, interactive_options, "--interactive --preserve-env --pty $SHELL"),
     SET("JobFileAppend", KEY_YES_NO, append, "NO"),

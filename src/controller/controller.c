@@ -102,15 +102,18 @@ int64_t controller_settle(struct controller *controller)
         return controller->rest_until_ms;
     }
     fire_timers(controller);
-    while (controller->to_review.count || controller->news.count || sched_has_news(controller->sched)) {
+    while (controller->to_review.count || controller->news.count ||
+           sched_has_news(controller->sched, now_s(controller))) {
         queue_advance(controller);
         peers_retry_parked(controller);
     }
+    int64_t wake = sched_wake_time(controller->sched),
+            due = MIN(due_ms(&controller->timers), wake == NEVER ? NEVER : wake * 1000);
     if (controller->committing)
-        return due_ms(&controller->timers);
+        return due;
     families_purge(controller);
     seal(controller);
-    return MIN(due_ms(&controller->timers), due_ms(&controller->purges));
+    return MIN(due, due_ms(&controller->purges));
 }
 
 void controller_committed(struct controller *controller)

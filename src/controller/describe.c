@@ -25,11 +25,24 @@ static void add_gpus_used(struct buf *out, const struct cluster *cluster, const 
     }
 }
 
+static void add_slices_used(struct buf *out, const struct node *node, const struct pool *free)
+{
+    uint32_t used[NODE_MOST_GPUS], all[NODE_MOST_GPUS];
+    for (uint32_t i = 0; i < node->gpu_count; i++) {
+        all[i] = node->gpus[i].slices;
+        used[i] = all[i] - free->slices[i];
+    }
+    buf_separate(out, ",");
+    gres_format_slices(out, sharing_name(node->sharing), used, all, node->gpu_count);
+}
+
 static const char *gres_used(struct arena *arena, const struct cluster *cluster, const struct node *node,
                              const struct pool *free)
 {
     SCOPED(buf, text);
     add_gpus_used(&text, cluster, node, free->gpus);
+    if (node->sharing)
+        add_slices_used(&text, node, free);
     VEC_EACH (kind, &cluster->counted_kinds) {
         size_t index = (size_t)(kind - cluster->counted_kinds.items);
         if (!node->counted[index])
@@ -44,14 +57,13 @@ static const char *gres_used(struct arena *arena, const struct cluster *cluster,
 static void add_sockets(struct buf *out, const struct cluster *cluster, const struct node *node, const char *type)
 {
     SCOPED(numbers, sockets);
-    for (uint32_t socket = 0; socket < node->sockets; socket++) {
-        bool near = false;
-        for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++)
-            for (size_t i = 0; i < gpu->near_core_count && !near; i++)
-                near = gpu->near_cores[i] / node->cores_per_socket == socket &&
-                       (!*type || strcaseeq(cluster->gpu_types.items[gpu->type], type));
-        if (near)
-            VEC_PUSH(&sockets, socket);
+    uint64_t gpus = node_gpus_of_type(node, (uint32_t)MAX(cluster_find_gpu_type(cluster, type), 0));
+    for (uint32_t core = 0; core < node->sockets * node->cores_per_socket; core++) {
+        uint32_t socket = core / node->cores_per_socket;
+        EACH_BIT (gpu, gpus)
+            if (bits_has(node->topology->wiring.near_cores[gpu], core) &&
+                (!sockets.count || sockets.items[sockets.count - 1] != socket))
+                VEC_PUSH(&sockets, socket);
     }
     if (!sockets.count)
         return;
@@ -109,7 +121,7 @@ static NodeInfo *describe_node(const struct controller *controller, uint32_t ind
     info->agent_start_time = state->agent_start_time;
     info->alloc_cpus = node_usable_cpus(node) - free->cpu_count;
     info->alloc_mem_mb = node_usable_mem_mb(node) - free->mem_mb;
-    info->alloc_gpus = node->gpu_count - (uint32_t)__builtin_popcountll(free->gpus);
+    info->alloc_gpus = node->gpu_count - count_bits(free->gpus);
     info->gres = (char *)gres_offered(arena, controller->cluster, node);
     info->gres_used = (char *)gres_used(arena, controller->cluster, node, free);
     VEC_EACH (job, &state->jobs)

@@ -1,18 +1,24 @@
 /* A job's record names its nodes and resources, so that it outlasts a change of config. The scheduler numbers them. */
 #include "controller/internal.h"
 
-static void add_gpus(const struct cluster *cluster, const struct node *node, uint64_t mask, Share *share)
+static void add_gpus(const struct cluster *cluster, const struct node *node, const struct pool *pool, Share *share)
 {
     for (uint32_t i = 0; i < node->gpu_count; i++) {
-        if (!(mask >> i & 1))
+        if (!(pool->gpus & BIT(i)) && !pool->slices[i])
             continue;
         Gpu *gpu = record_new(&gpu__descriptor);
         gpu->index = i;
+        gpu->slices = pool->slices[i];
         gpu->visible = node->gpus[i].visible;
         record_set_text(&gpu->type, cluster->gpu_types.items[node->gpus[i].type]);
         record_set_text(&gpu->variable, node->gpus[i].variable);
         RECORD_APPEND(share, gpus, gpu);
     }
+    if (!share->n_gpus || pool->gpus)
+        return;
+    record_set_text(&share->sharing, sharing_name(node->sharing));
+    for (uint32_t i = 0; i < node->gpu_count; i++)
+        RECORD_APPEND(share, all_slices, node->gpus[i].slices);
 }
 
 static const char *kind_name(struct arena *arena, const struct counted_kind *kind)
@@ -32,7 +38,7 @@ static Share *share_of(const struct cluster *cluster, const struct part *part)
     for (uint32_t cpu = 0; cpu < node->cpus; cpu++)
         if (pool_has_cpu(&part->pool, cpu))
             share->cpus[share->n_cpus++] = cpu;
-    add_gpus(cluster, node, part->pool.gpus, share);
+    add_gpus(cluster, node, &part->pool, share);
     for (size_t kind = 0; kind < cluster->counted_kinds.count; kind++) {
         if (!part->pool.counted[kind])
             continue;
@@ -53,16 +59,16 @@ void shares_from_holding(const struct cluster *cluster, const struct holding *ho
         RECORD_APPEND(record, shares, share_of(cluster, part));
 }
 
-/* A GPU is known by its device number, which stays when others are added to the config or taken out. */
-static bool take_gpu(const struct node *node, const Gpu *gpu, struct pool *pool)
+/* If the GPU is no longer divided as it was, the job keeps all of it from others. */
+static bool take_gpu(const struct node *node, const Share *share, const Gpu *gpu, struct pool *pool)
 {
-    for (uint32_t i = 0; i < node->gpu_count; i++) {
-        if (node->gpus[i].visible == gpu->visible) {
-            pool->gpus |= UINT64_C(1) << i;
-            return true;
-        }
-    }
-    return false;
+    uint64_t bit = node_gpu_bit(node, gpu->visible);
+    if (bit && gpu->slices && gpu->index < share->n_all_slices &&
+        node->gpus[lowest_bit(bit)].slices == share->all_slices[gpu->index])
+        pool->slices[lowest_bit(bit)] = gpu->slices;
+    else
+        pool->gpus |= bit;
+    return bit;
 }
 
 static bool part_of(const struct cluster *cluster, const Share *share, struct part *part)
@@ -79,7 +85,7 @@ static bool part_of(const struct cluster *cluster, const Share *share, struct pa
             pool_add_cpu(&part->pool, share->cpus[i]);
     }
     for (size_t i = 0; i < share->n_gpus; i++)
-        whole &= take_gpu(node, share->gpus[i], &part->pool);
+        whole &= take_gpu(node, share, share->gpus[i], &part->pool);
     for (size_t i = 0; i < share->n_counted; i++)
         for (size_t kind = 0; kind < cluster->counted_kinds.count; kind++)
             if (streq(kind_name(&arena, &cluster->counted_kinds.items[kind]), share->counted[i]->name))

@@ -28,7 +28,7 @@ static void foresee(const struct controller *controller, const struct job *job, 
             !sched_foresee(controller->sched, *shape, now_s(controller), &start, &placement) ||
             start >= (shown->expected_start ? shown->expected_start : NEVER))
             continue;
-        shown->expected_start = start;
+        shown->expected_start = MAX(start, job->sched.holds_out_until);
         nodes->count = 0;
         VEC_EACH (part, &placement)
             VEC_PUSH(nodes, controller->cluster->nodes.items[part->node].name);
@@ -42,7 +42,7 @@ static void add_job(const struct controller *controller, struct job_list *list, 
     Job shown = *job->record;
     if (job->sched.ticket_count)
         shown.reason = sched_why(&job->sched);
-    if (shown.reason == REASON__Resources)
+    if (shown.reason == REASON__Resources || (shown.reason == REASON__GpuLinks && sched_is_first(&job->sched)))
         foresee(controller, job, &shown, &nodes);
     steps &= job->run != NULL;
     job_list_add(list, &shown, job->spec->record, job->spec->id, steps ? job->run->steps.items : NULL,

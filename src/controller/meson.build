@@ -12,4 +12,4 @@ controller = declare_dependency(
   ),
 )
 
-programs += {'berth-controller': [files('accounts.c', 'main.c', 'server.c'), [controller, net]]}
+programs += {'berth-controller': [files('accounts.c', 'main.c', 'server.c'), [controller, net, wiring_files]]}

@@ -1,5 +1,6 @@
 /* What the controller tells a job's supervisors. A node that is away gets it all when its agent comes back. */
 #include "controller/internal.h"
+#include "model/binding.h"
 
 void order_send(struct controller *controller, const struct job *job, size_t share, Order *order)
 {
@@ -61,6 +62,10 @@ static void send_launch(struct controller *controller, struct job *job, size_t s
     launch.share = (uint32_t)share;
     launch.control = &control;
     launch.hide_gpus = !cluster->emulated && node >= 0 && cluster->nodes.items[node].gpu_count;
+    if (node >= 0) {
+        launch.cpus = share_locate_cpus(&arena, &cluster->nodes.items[node], job->record->shares[share]);
+        launch.n_cpus = job->record->shares[share]->n_cpus;
+    }
     launch.identity_case = LAUNCH__IDENTITY_UID;
     launch.uid = job->spec->record->uid;
     if (share == 0 && job->spec->record->kind == JOB_KIND__BATCH)

@@ -109,6 +109,7 @@ static void queue_or_keep_back(struct controller *controller, struct job *job, R
     }
     job->family->admitted += !job->admitted;
     job->admitted = true;
+    job->sched.eligible_since = record->eligible_time;
     sched_enqueue(controller->sched, &job->sched, job->spec->shapes.items, job->spec->shapes.count, record->priority,
                   record->id);
 }
@@ -148,7 +149,7 @@ void queue_advance(struct controller *controller)
     controller->to_review.count = 0;
 
     struct sched_starts starts = {0};
-    if (sched_has_news(controller->sched))
+    if (sched_has_news(controller->sched, now_s(controller)))
         sched_run(controller->sched, now_s(controller), &starts);
     VEC_EACH (start, &starts)
         job_start(controller, CONTAINER_OF(*start, struct job, sched));

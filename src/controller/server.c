@@ -11,6 +11,7 @@
 #include "conf/conf.h"
 #include "controller/accounts.h"
 #include "controller/controller.h"
+#include "hw/wiring_file.h"
 #include "net/link.h"
 #include "proto/socket.h"
 
@@ -217,7 +218,7 @@ static void io_send(UNUSED void *context, void *connection, struct buf *frames)
 static struct cluster *io_load_config(void *context, struct problems *problems)
 {
     const struct server *server = context;
-    return conf_load(server->options.conf, server->options.emulate, problems);
+    return conf_load(&(struct conf_source){server->options.conf, server->options.emulate, wiring_file_read}, problems);
 }
 
 static const char *io_user_name(void *context, uid_t uid)

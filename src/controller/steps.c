@@ -96,7 +96,7 @@ static bool create_or_wait(const struct call *call, struct job *job)
                                    create->exact,
                                    create->overlap || create->interactive,
                                    create->relative,
-                                   call->controller->cluster->settings.track_memory,
+                                   call->controller->cluster,
                                    find_unfit(call, job->record, &arena)};
     if (!request.unfit)
         return false;

@@ -88,6 +88,12 @@ static WRITER(write_enforce_binding)
                                                                      : "");
 }
 
+static WRITER(write_gpu_memory)
+{
+    if (ROW->spec->gpu_mem_mb)
+        format_megabytes(out, ROW->spec->gpu_mem_mb);
+}
+
 /* A field with no `otherwise` is left out when it is empty. */
 enum { NEW_LINE = 1, DETAIL = 2, SHARES_FOLLOW = 4 };
 
@@ -140,7 +146,8 @@ static const struct field job_keys[] = {
     LINE("AdminComment", SPEC_TEXT(admin_comment)), LINE("SystemComment", write_failure),
     LINE("Comment", SPEC_TEXT(comment)),
     LINE("StdErr", write_stderr), LINE("StdIn", write_stdin), LINE("StdOut", write_stdout),
-    LINE("GresEnforceBind", write_enforce_binding),
+    LINE("GresEnforceBind", write_enforce_binding), LINE("GpuLinks", SPEC_TEXT(gpu_links)),
+    LINE("GpuMem", write_gpu_memory),
     LINE("CpusPerTres", write_cpus_per_tres), LINE("MemPerTres", write_mem_per_tres),
     LINE("TresBind", SPEC_TEXT(gpu_bind)), LINE("TresPerJob", write_tres_per_job),
     LINE("TresPerNode", write_tres_per_node), LINE("TresPerSocket", write_tres_per_socket),

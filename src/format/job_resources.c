@@ -3,6 +3,7 @@
 
 #include "base/ranges.h"
 #include "format/job_values.h"
+#include "model/cluster.h"
 #include "model/environment.h"
 #include "model/gres.h"
 
@@ -68,10 +69,19 @@ static void count_shares(Share *const *shares, size_t count, struct gres_list *l
 {
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < shares[i]->n_gpus; j++)
-            count_in(list, "gpu", shares[i]->gpus[j]->type, 1);
+            count_in(list, text_or(shares[i]->sharing, "gpu"), *shares[i]->sharing ? "" : shares[i]->gpus[j]->type,
+                     MAX(shares[i]->gpus[j]->slices, 1));
         for (size_t j = 0; j < shares[i]->n_counted; j++)
             count_in(list, shares[i]->counted[j]->name, "", shares[i]->counted[j]->count);
     }
+}
+
+static void format_slices(struct buf *out, const Share *share)
+{
+    uint32_t used[NODE_MOST_GPUS] = {0};
+    for (size_t i = 0; i < share->n_gpus; i++)
+        used[share->gpus[i]->index % NODE_MOST_GPUS] = share->gpus[i]->slices;
+    gres_format_slices(out, share->sharing, used, share->all_slices, MIN(share->n_all_slices, NODE_MOST_GPUS));
 }
 
 void format_share_gres(struct buf *out, Share *const *shares, size_t count, bool indexes)
@@ -80,8 +90,11 @@ void format_share_gres(struct buf *out, Share *const *shares, size_t count, bool
     count_shares(shares, count, &list);
     VEC_EACH (entry, &list) {
         SCOPED(numbers, used);
-        buf_printf(out, "%s%s:%s%s%" PRIu64, entry == list.items ? "" : ",", entry->name, entry->type,
-                   *entry->type ? ":" : "", entry->count);
+        buf_puts(out, entry == list.items ? "" : ",");
+        if (indexes && streq(entry->name, shares[0]->sharing))
+            format_slices(out, shares[0]);
+        else
+            buf_printf(out, "%s:%s%s%" PRIu64, entry->name, entry->type, *entry->type ? ":" : "", entry->count);
         if (!indexes || !streq(entry->name, "gpu"))
             continue;
         for (size_t i = 0; i < shares[0]->n_gpus; i++)
@@ -117,10 +130,21 @@ static void count_types(const struct job_row *row, bool asked, uint32_t total, s
         types->count = 0;
 }
 
+static void write_slices(struct buf *out, const Job *job)
+{
+    SCOPED(gres_list, all);
+    count_shares(job->shares, job->n_shares, &all);
+    VEC_EACH (entry, &all)
+        if (sharing_named(entry->name))
+            buf_printf(out, ",gres/%s=%" PRIu64, entry->name, entry->count);
+}
+
 static void write_gpus(struct buf *out, const struct job_row *row, bool asked, uint32_t total, bool types_first)
 {
     SCOPED(arena, arena);
     SCOPED(gres_list, types);
+    if (!asked && !total)
+        write_slices(out, row->job);
     if (!total)
         return;
     count_types(row, asked, total, &arena, &types);

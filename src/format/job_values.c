@@ -48,7 +48,7 @@ struct totals row_totals(const struct job_row *row)
     struct totals totals = {.nodes = (uint32_t)step->n_shares, .tasks = step->tasks};
     for (size_t i = 0; i < step->n_shares; i++) {
         totals.cpus += step->shares[i]->cpus;
-        totals.gpus += (uint32_t)step->shares[i]->n_gpus;
+        totals.gpus += row->job->n_shares && *row->job->shares[0]->sharing ? 0 : (uint32_t)step->shares[i]->n_gpus;
         if (step->shares[i]->mem_mb)
             totals.mem_mb += step->shares[i]->mem_mb;
         else if (step->shares[i]->share < row->job->n_shares)

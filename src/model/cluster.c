@@ -1,5 +1,7 @@
 #include "model/cluster.h"
 
+#include "base/bits.h"
+
 void cluster_free(struct cluster *cluster)
 {
     if (!cluster)
@@ -11,6 +13,7 @@ void cluster_free(struct cluster *cluster)
     VEC_FREE(&cluster->licenses);
     VEC_FREE(&cluster->gpu_types);
     map_done(&cluster->nodes_by_name);
+    map_done(&cluster->topologies);
     arena_done(&cluster->arena);
     free(cluster);
 }
@@ -37,14 +40,6 @@ int cluster_find_license(const struct cluster *cluster, const char *name)
     return -1;
 }
 
-int cluster_find_counted(const struct cluster *cluster, const char *name, const char *type)
-{
-    VEC_EACH (kind, &cluster->counted_kinds)
-        if (strcaseeq(kind->name, name) && (!*type || strcaseeq(kind->type, type)))
-            return (int)(kind - cluster->counted_kinds.items);
-    return -1;
-}
-
 struct partition *cluster_find_partition(const struct cluster *cluster, const char *name)
 {
     VEC_EACH (partition, &cluster->partitions)
@@ -60,6 +55,16 @@ const struct origin *origin_find(const struct origin *origins, const char *key)
     return origins;
 }
 
+enum sharing sharing_named(const char *name)
+{
+    return strcaseeq(name, "shard") ? SHARING_SHARD : strcaseeq(name, "mps") ? SHARING_MPS : SHARING_NONE;
+}
+
+const char *sharing_name(enum sharing sharing)
+{
+    return sharing == SHARING_SHARD ? "shard" : sharing == SHARING_MPS ? "mps" : "";
+}
+
 uint32_t node_usable_cpus(const struct node *node)
 {
     return node->cpus - (uint32_t)node->spec_cpu_count;
@@ -73,8 +78,18 @@ uint64_t node_usable_mem_mb(const struct node *node)
 uint64_t node_gpus_of_type(const struct node *node, uint32_t type)
 {
     uint64_t mask = 0;
+    if (!type)
+        return first_bits(node->gpu_count);
     for (uint32_t i = 0; i < node->gpu_count; i++)
-        if (!type || node->gpus[i].type == type)
-            mask |= UINT64_C(1) << i;
+        if (node->gpus[i].type == type || node->gpus[i].found_types[0] == type || node->gpus[i].found_types[1] == type)
+            mask |= BIT(i);
     return mask;
+}
+
+uint64_t node_gpu_bit(const struct node *node, uint32_t visible)
+{
+    for (uint32_t i = 0; i < node->gpu_count; i++)
+        if (node->gpus[i].visible == visible)
+            return BIT(i);
+    return 0;
 }

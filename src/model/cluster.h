@@ -24,11 +24,16 @@ struct origin {
 struct gpu {
     uint32_t type; /* index into cluster.gpu_types */
     uint32_t visible;
-    const char *variable, *file, *links;
-    const uint32_t *near_cores; /* logical core numbers; none if unknown */
-    size_t near_core_count;
-    struct where at;
+    uint32_t found_types[2]; /* where the config gives no type, its model's short and long names serve */
+    uint32_t found_at;       /* its index in the node's Hardware, if there is any */
+    uint32_t slices;         /* of the node's shard or mps */
+    uint64_t mem_mb;         /* 0 if unknown */
+    const char *variable, *file, *model;
+    const struct origin *origins; /* of its line in gres.conf */
 };
+
+/* The two ways in which jobs can have part of a GPU. */
+enum sharing { SHARING_NONE, SHARING_SHARD, SHARING_MPS };
 
 struct node {
     const char *name, *hostname, *address, *features, *gres, *state, *reason, *cpu_spec_list;
@@ -40,7 +45,10 @@ struct node {
     const uint32_t *spec_cpus; /* kept for the system */
     size_t spec_cpu_count;
     struct gpu *gpus;
-    uint32_t gpu_count;
+    uint32_t gpu_count, cores_kept_per_gpu;
+    enum sharing sharing;
+    bool shares_one_gpu; /* at a time */
+    const struct topology *topology;
     uint64_t counted[MOST_COUNTED_KINDS]; /* by index into cluster.counted_kinds */
     struct where at;
     const struct origin *origins;
@@ -50,6 +58,7 @@ struct node {
 struct job_defaults {
     uint64_t mem_per_cpu, mem_per_node, mem_per_gpu, max_mem_per_cpu, max_mem_per_node; /* or MEMORY_NOT_SET */
     uint32_t cpus_per_gpu;
+    const char *gpu_links; /* "" if it is not set */
 };
 
 struct partition {
@@ -88,6 +97,7 @@ struct settings {
     /* Worked out from the text above. */
     enum cpu_unit cpu_unit;
     bool track_memory, one_task_per_core, least_loaded, pack_nodes, backfill;
+    bool fill_sockets, enforce_binding, spread_slices, split_slices, one_task_per_shared_gpu;
     uint32_t propagated_limits;
 
     const struct origin *origins;
@@ -109,7 +119,7 @@ struct cluster {
     VEC(struct counted_kind) counted_kinds;
     VEC(struct license) licenses;
     struct words gpu_types; /* the first is "", for no type */
-    struct map nodes_by_name;
+    struct map nodes_by_name, topologies;
     const void *nodes_as_read, *partitions_as_read; /* before any `scontrol update` */
 };
 
@@ -119,8 +129,6 @@ void cluster_free(struct cluster *cluster);
 int cluster_find_node(const struct cluster *cluster, const char *name);
 int cluster_find_gpu_type(const struct cluster *cluster, const char *type);
 int cluster_find_license(const struct cluster *cluster, const char *name);
-/* With an empty type, the first kind of that name. */
-int cluster_find_counted(const struct cluster *cluster, const char *name, const char *type);
 
 /* NULL if there is none. An empty name finds the default partition. */
 struct partition *cluster_find_partition(const struct cluster *cluster, const char *name);
@@ -128,7 +136,13 @@ struct partition *cluster_find_partition(const struct cluster *cluster, const ch
 /* The latest value given for a key, or NULL. */
 const struct origin *origin_find(const struct origin *origins, const char *key);
 
+/* SHARING_NONE for any name but "shard" and "mps". */
+enum sharing sharing_named(const char *name);
+const char *sharing_name(enum sharing sharing);
+
 uint32_t node_usable_cpus(const struct node *node);
 uint64_t node_usable_mem_mb(const struct node *node);
 /* Bit i is the node's i-th GPU. Type 0 matches every GPU. */
 uint64_t node_gpus_of_type(const struct node *node, uint32_t type);
+/* The GPU with a device number, which stays when others are added to the config or taken out; 0 if there is none. */
+uint64_t node_gpu_bit(const struct node *node, uint32_t visible);

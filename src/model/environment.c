@@ -45,9 +45,10 @@ void format_tres_per_task(struct buf *out, const JobSpec *spec)
     if (spec->cpus_per_task)
         buf_printf(out, "cpu=%u", spec->cpus_per_task);
     gres_parse(&arena, spec->gpus_per_task, "gpu", &gpus);
+    gres_parse(&arena, spec->gres_per_task, NULL, &gpus);
     VEC_EACH (gpu, &gpus)
-        buf_printf(out, "%sgres/gpu%s%s=%" PRIu64, out->size > start ? "," : "", *gpu->type ? ":" : "", gpu->type,
-                   gpu->count);
+        buf_printf(out, "%sgres/%s%s%s=%" PRIu64, out->size > start ? "," : "", gpu->name, *gpu->type ? ":" : "",
+                   gpu->type, gpu->count);
 }
 
 static void set_identity(struct env *env, const Job *job, const JobSpec *spec, const char *cluster)
@@ -155,7 +156,8 @@ void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, co
         "SLURMD_NODENAME SLURM_CPUS_ON_NODE SLURM_GPUS_ON_NODE SLURM_JOB_GPUS SLURM_STEP_GPUS SLURM_PROCID "
         "SLURM_LOCALID "
         "SLURM_NODEID SLURM_GTIDS SLURM_TASK_PID SLURM_STEP_ID SLURM_STEPID SLURM_STEP_NODELIST SLURM_STEP_NUM_NODES "
-        "SLURM_STEP_NUM_TASKS SLURM_STEP_TASKS_PER_NODE");
+        "SLURM_STEP_NUM_TASKS SLURM_STEP_TASKS_PER_NODE SLURM_SHARDS_ON_NODE SLURM_CPU_BIND_LIST SLURM_CPU_BIND_TYPE "
+        "SLURM_CPU_BIND_VERBOSE");
 }
 
 /* Bit i of `mask` is share->gpus[i]. */
@@ -166,6 +168,19 @@ static void set_gpu_numbers(struct env *env, const char *name, const Share *shar
         if (mask >> i & 1)
             add_to_list(&list, share->gpus[i]->index);
     env_set_text(env, name, buf_text(&list));
+}
+
+static void set_slices(struct env *env, const Share *share, uint64_t mask)
+{
+    uint64_t slices = 0, all = 0;
+    EACH_BIT (i, mask & first_bits(share->n_gpus)) {
+        slices += share->gpus[i]->slices;
+        all += share->gpus[i]->index < share->n_all_slices ? share->all_slices[share->gpus[i]->index] : 0;
+    }
+    if (sharing_named(share->sharing) == SHARING_SHARD)
+        env_set_count(env, "SLURM_SHARDS_ON_NODE", slices);
+    else if (all)
+        env_set_count(env, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", MAX(1, slices * 100 / all));
 }
 
 static void set_visible(struct env *env, const Share *share, uint64_t mask, bool guard)
@@ -198,6 +213,7 @@ void environment_of_batch(struct env *env, const Job *job, bool guard)
     env_put(env, "SLURM_GTIDS=0");
     env_put(env, "ENVIRONMENT=BATCH");
     set_gpu_numbers(env, "SLURM_JOB_GPUS", share, UINT64_MAX);
+    set_slices(env, share, UINT64_MAX);
     set_visible(env, share, UINT64_MAX, guard);
 }
 
@@ -224,21 +240,26 @@ static void set_step(struct env *env, const Step *step, bool keep_job_counts)
 
 static void set_task_gpus(struct env *env, const Share *share, const struct task_place *place)
 {
-    const StepShare *part = place->step->shares[place->step_share];
-    const char *bind = place->gpu_bind;
-    if (!*bind && place->step->gpus_per_task)
-        bind = arena_printf(&env->arena, "per_task:%u", place->step->gpus_per_task);
-    else if (!*bind && place->step->tasks_per_gpu)
-        bind = arena_printf(&env->arena, "single:%u", place->step->tasks_per_gpu);
-    uint64_t chosen = UINT64_MAX, of_step = 0, of_task = 0;
-    gpu_bind_choose(bind, place->local_rank, part->n_gpus, &chosen);
-    for (size_t i = 0; i < part->n_gpus; i++) {
-        of_step |= UINT64_C(1) << part->gpus[i];
-        of_task |= (chosen >> i & 1) << part->gpus[i];
+    const struct binding *binding = place->binding;
+    env_set_count(env, "SLURM_GPUS_ON_NODE", binding->part->n_gpus);
+    set_gpu_numbers(env, "SLURM_STEP_GPUS", share, binding->step_gpus);
+    set_slices(env, share, binding->step_gpus);
+    set_visible(env, share, binding->tasks[place->local_rank].gpus, place->guard);
+}
+
+/* Slurm also sets SLURM_CPU_BIND, which then breaks any srun or job that the task starts. */
+static void set_task_cpus(struct env *env, const struct binding *binding)
+{
+    enum { LONGEST_LIST = 32768 };
+    SCOPED(buf, masks);
+    bool bound = binding->cpu_method.kind != BIND_NONE;
+    for (size_t i = 0; bound && i < binding->part->n_ranks && masks.size <= LONGEST_LIST; i++) {
+        buf_separate(&masks, ",");
+        binding_format_mask(&masks, binding, binding->tasks[i].cpus);
     }
-    env_set_count(env, "SLURM_GPUS_ON_NODE", part->n_gpus);
-    set_gpu_numbers(env, "SLURM_STEP_GPUS", share, of_step);
-    set_visible(env, share, of_task, place->guard);
+    env_set_text(env, "SLURM_CPU_BIND_LIST", masks.size <= LONGEST_LIST ? buf_text(&masks) : "");
+    env_set_text(env, "SLURM_CPU_BIND_TYPE", bound ? "mask_cpu:" : "none");
+    env_set_text(env, "SLURM_CPU_BIND_VERBOSE", binding->cpu_method.verbose ? "verbose" : "quiet");
 }
 
 void environment_of_task(struct env *env, const Job *job, const JobSpec *spec, const struct task_place *place)
@@ -256,5 +277,6 @@ void environment_of_task(struct env *env, const Job *job, const JobSpec *spec, c
     env_set(env, "SLURM_NODEID", "%zu", place->step_share);
     if (spec->kind == JOB_KIND__BATCH)
         set_gpu_numbers(env, "SLURM_JOB_GPUS", job->shares[part->share], UINT64_MAX);
+    set_task_cpus(env, place->binding);
     set_task_gpus(env, job->shares[part->share], place);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/env.h"
+#include "model/binding.h"
 #include "model/job.h"
 
 /* What is true on every node. This also clears all that the functions below would set. */
@@ -14,7 +15,7 @@ struct task_place {
     const Step *step;
     size_t step_share; /* index into step->shares */
     uint32_t local_rank;
-    const char *gpu_bind;
+    const struct binding *binding;
     bool keep_job_counts; /* srun --preserve-env */
     bool guard;
 };
@@ -23,6 +24,3 @@ void environment_of_task(struct env *env, const Job *job, const JobSpec *spec, c
 
 /* "cpu=4,gres/gpu=1". Adds nothing if the spec ties nothing to tasks. */
 void format_tres_per_task(struct buf *out, const JobSpec *spec);
-
-/* Which of a step's `count` GPUs on a node a task sees, as a mask, by the grammar of --gpu-bind. */
-bool gpu_bind_choose(const char *text, uint32_t local_rank, size_t count, uint64_t *mask);

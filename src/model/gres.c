@@ -1,5 +1,7 @@
 #include "model/gres.h"
 
+#include <inttypes.h>
+
 #include "base/units.h"
 
 void gres_list_done(struct gres_list *list)
@@ -52,4 +54,14 @@ uint64_t gres_count_gpus(const char *text, const char *implied_name)
         VEC_EACH (gres, &list)
             count += strcaseeq(gres->name, "gpu") ? MIN(gres->count, UINT32_MAX) : 0;
     return count;
+}
+
+void gres_format_slices(struct buf *out, const char *name, const uint32_t *used, const uint32_t *all, size_t count)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += used[i];
+    buf_printf(out, "%s:%" PRIu64, name, total);
+    for (size_t i = 0; i < count; i++)
+        buf_printf(out, "%s%u/%u%s", i ? "," : "(", used[i], all[i], i + 1 < count ? "" : ")");
 }

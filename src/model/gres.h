@@ -22,3 +22,6 @@ bool gres_parse(struct arena *arena, const char *text, const char *implied_name,
 
 /* How many GPUs, of any type, the text asks for. 0 if it cannot be read. */
 uint64_t gres_count_gpus(const char *text, const char *implied_name);
+
+/* "shard:3(3/8,0/8)": the total, and then how much of each of a node's GPUs. */
+void gres_format_slices(struct buf *out, const char *name, const uint32_t *used, const uint32_t *all, size_t count);

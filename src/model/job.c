@@ -146,7 +146,7 @@ struct totals job_given(const Job *job)
     for (size_t i = 0; i < job->n_shares; i++) {
         totals.tasks += job->shares[i]->tasks;
         totals.cpus += (uint32_t)job->shares[i]->n_cpus;
-        totals.gpus += (uint32_t)job->shares[i]->n_gpus;
+        totals.gpus += *job->shares[i]->sharing ? 0 : (uint32_t)job->shares[i]->n_gpus;
         totals.mem_mb += job->shares[i]->mem_mb;
     }
     return totals;

@@ -1,6 +1,6 @@
 model_sources = []
 model_headers = []
-foreach name : ['cluster', 'job']
+foreach name : ['cluster', 'hardware', 'job']
   generated = custom_target(
     input: name + '.proto',
     output: [name + '.pb-c.c', name + '.pb-c.h'],
@@ -15,8 +15,9 @@ model = declare_dependency(
   dependencies: [base, protobuf],
   link_with: static_library(
     'model',
-    'cluster.c', 'environment.c', 'features.c', 'filter.c', 'gpu_bind.c', 'gres.c', 'job.c', 'limits.c',
-    'pattern.c', 'record.c', 'request.c',
+    'bind_options.c', 'binding.c', 'cluster.c', 'cpu_binding.c', 'environment.c', 'features.c', 'filter.c',
+    'gpu_names.c', 'gres.c', 'job.c', 'limits.c', 'link_scores.c', 'links.c', 'pattern.c', 'record.c',
+    'request.c', 'request_gres.c', 'topology.c',
     model_sources, model_headers,
     dependencies: [base, protobuf],
     implicit_include_directories: false,

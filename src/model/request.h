@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "model/cluster.h"
 #include "model/job.pb-c.h"
+#include "model/links.h"
 
 enum { MOST_GPU_TYPES_ASKED = 4, MOST_TASKS = 4000000 };
 
@@ -17,6 +18,20 @@ enum { MOST_GPU_TYPES_ASKED = 4, MOST_TASKS = 4000000 };
 struct gpu_want {
     uint32_t type; /* index into cluster.gpu_types; 0 for any */
     uint32_t count;
+};
+
+/* Parts of GPUs. The larger of the two counts holds. */
+struct slice_want {
+    enum sharing sharing;
+    uint32_t type, per_node, per_task;
+    bool split;  /* they may come from several GPUs of a node */
+    bool apart;  /* each task's must come from a GPU of its own */
+    bool spread; /* from the least loaded GPU, not the fullest */
+};
+
+struct counted_want {
+    uint64_t kinds; /* bit i is cluster.counted_kinds[i] */
+    uint64_t per_node, per_task;
 };
 
 struct license_want {
@@ -34,18 +49,24 @@ struct request {
     uint32_t plane_size, time_limit_min;
 
     struct gpu_want node_gpus[MOST_GPU_TYPES_ASKED];
-    struct gpu_want group_gpus; /* for each task group */
-    struct gpu_want job_gpus;   /* shared out among the nodes */
-    uint64_t counted[MOST_COUNTED_KINDS];
+    struct gpu_want group_gpus;                        /* for each task group */
+    struct gpu_want job_gpus;                          /* shared out among the nodes */
+    struct gpu_want group_types[MOST_GPU_TYPES_ASKED]; /* what group_gpus is made of, if it mixes types */
+    uint32_t gpus_per_socket;
+    uint64_t gpu_mem_mb;
+    struct link_policy links;
+    struct slice_want slices;
+    struct counted_want counted[MOST_COUNTED_KINDS];
     struct license_want licenses[MOST_LICENSE_KINDS];
 
     MemoryBasis mem_basis; /* UNSET: the share of the node's memory that matches its share of CPUs */
     uint64_t mem_mb, tmp_mb;
-    uint64_t max_mem_mb; /* on one node; 0 for no limit */
+    uint64_t max_mem_mb, max_mem_per_cpu; /* on one node; 0 for no limit */
 
     bool exclusive, overcommit, contiguous, arbitrary;
     bool most_nodes; /* take as many as are free, not as few as will do */
-    bool pack, least_loaded;
+    bool pack, least_loaded, enforce_binding;
+    bool take_turns; /* tasks go to the sockets in turn */
 };
 
 bool request_build(const struct cluster *cluster, const struct partition *partition, const JobSpec *spec,
@@ -53,4 +74,7 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
 
 /* The GPUs that a node with this many tasks must supply, apart from its part of job_gpus. */
 uint64_t request_gpus_on_node(const struct request *request, uint32_t tasks);
+/* Whole ones. */
 bool request_wants_gpus(const struct request *request);
+/* Whole or in part. */
+bool request_uses_gpus(const struct request *request);

@@ -154,6 +154,26 @@ static bool count_arbitrary_tasks(struct parser *parser, JobSpec *spec)
     return true;
 }
 
+/* A hint gives way to the options that say the same things outright, unless they come only from the environment. */
+static void apply_hint(struct parser *parser, struct job_options *options)
+{
+    JobSpec *spec = &options->spec;
+    enum option_source rival =
+        MAX(MAX(parser_given(parser, "threads-per-core"), parser_given(parser, "extra-node-info")),
+            parser_given(parser, "ntasks-per-core"));
+    if (!options->hint)
+        return;
+    if (rival && (rival != FROM_ENVIRONMENT || parser_given(parser, "hint") == FROM_ENVIRONMENT)) {
+        if (parser_given(parser, "hint") != FROM_ENVIRONMENT)
+            options->warning = "--hint is ignored, since --ntasks-per-core, --threads-per-core or -B is given";
+        return;
+    }
+    spec->multithread = strcaseeq(options->hint, "multithread");
+    spec->threads_per_core = !spec->multithread;
+    if (strcaseeq(options->hint, "memory_bound") && !spec->socket_turns)
+        spec->socket_turns = TURNS__CYCLIC_TURNS;
+}
+
 bool job_options_finish(struct parser *parser)
 {
     struct job_options *options = parser->record;
@@ -168,6 +188,7 @@ bool job_options_finish(struct parser *parser)
         return parser_complain(parser, COMPLAINT_ERROR, 1,
                                "--gpus-per-socket option requires --sockets-per-node specification");
 
+    apply_hint(parser, options);
     uint64_t gpus = gres_count_gpus(spec->gpus, "gpu");
     if (gpus && gpus < spec->min_nodes)
         return parser_complain(parser, COMPLAINT_ERROR, 1, "Failed to validate job spec, --gpus < -N");

@@ -11,7 +11,7 @@ extern const struct command_syntax sbatch_syntax, srun_syntax, salloc_syntax;
 /* Text that was not given is NULL, except in `spec`. */
 struct job_options {
     JobSpec spec; /* borrows its strings from the parser */
-    const char *clusters, *export, *export_file, *propagate, *node_file, *wrap, *mpi;
+    const char *clusters, *export, *export_file, *propagate, *node_file, *wrap, *mpi, *hint, *cpu_bind;
     bool quiet, test_only, parsable, wait, login_environment, ignore_pbs;
     bool label, unbuffered, pty, overlap, exact, whole, multi_prog, preserve_env, quit_on_interrupt, pass_interrupt,
         interactive;
@@ -37,5 +37,5 @@ bool job_options_read_script(struct parser *parser, const char *script, bool ign
 /* The options whose variables an srun inside a job reads. The job's other variables only describe the job. */
 #define STEP_VARIABLES                                                                                                 \
     "jobid,ntasks,nodes,ntasks-per-node,cpus-per-task,cpus-per-gpu,gres,distribution,overcommit,export,open-mode,gpu-" \
-    "bind,mpi,label,"                                                                                                  \
+    "bind,cpu-bind,hint,mpi,label,"                                                                                    \
     "unbuffered,kill-on-bad-exit,wait,overlap,exact,output,error,input,chdir,multi-prog"

@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "base/dates.h"
-#include "model/environment.h"
+#include "model/bind_options.h"
 #include "model/gres.h"
 #include "model/limits.h"
 #include "model/request.h"
@@ -94,12 +94,22 @@ bool read_signal(struct parser *parser, const char *value)
            parser_reject(parser, value, "[B:]SIGNAL[@SECONDS], such as B:USR1@90");
 }
 
-/* The levels after the first, within a node, only steer binding. */
+static bool read_turns(const struct words *levels, size_t level, Turns *turns)
+{
+    static const char *const names[] = {"*", "block", "cyclic", "fcyclic"};
+    const char *word = level < levels->count ? levels->items[level] : "*";
+    for (*turns = 0; *turns < COUNT(names); ++*turns)
+        if (strcaseeq(word, names[*turns]))
+            return true;
+    return false;
+}
+
 static bool read_distribution_word(JobSpec *spec, struct arena *arena, const char *word)
 {
     SCOPED(words, levels);
     if (list_has_ignoring_case("pack,nopack", word)) {
         spec->pack = strcaseeq(word, "pack");
+        spec->no_pack = !spec->pack;
         return true;
     }
     if (text_after(word, "plane")) {
@@ -108,9 +118,8 @@ static bool read_distribution_word(JobSpec *spec, struct arena *arena, const cha
         return parse_u32(size, &spec->plane_size) && spec->plane_size;
     }
     text_split(arena, word, ":", &levels);
-    for (size_t i = 1; i < levels.count; i++)
-        if (!list_has_ignoring_case("*,block,cyclic,fcyclic", levels.items[i]))
-            return false;
+    if (levels.count > 3 || !read_turns(&levels, 1, &spec->socket_turns) || !read_turns(&levels, 2, &spec->core_turns))
+        return false;
     const char *first = levels.count ? levels.items[0] : "";
     spec->plane_size = 0;
     spec->distribution = strcaseeq(first, "cyclic")      ? DISTRIBUTION__CYCLIC
@@ -125,17 +134,16 @@ bool read_distribution(struct parser *parser, const char *value)
     text_split(&parser->arena, value, ",", &words);
     VEC_EACH (word, &words)
         if (!read_distribution_word(spec_of(parser), &parser->arena, *word))
-            return parser_reject(parser, value, "block, cyclic, plane=SIZE or arbitrary");
+            return parser_reject(parser, value,
+                                 "block, cyclic, plane=SIZE or arbitrary, and then :block, :cyclic or :fcyclic for "
+                                 "sockets and for cores");
     return true;
 }
 
 bool read_hint(struct parser *parser, const char *value)
 {
-    if (list_has_ignoring_case("nomultithread,compute_bound,memory_bound", value))
-        spec_of(parser)->threads_per_core = 1;
-    else if (strcaseeq(value, "multithread"))
-        spec_of(parser)->threads_per_core = 0;
-    else
+    options_of(parser)->hint = value;
+    if (!list_has_ignoring_case("nomultithread,multithread,compute_bound,memory_bound", value))
         return parser_complain(
             parser, COMPLAINT_ERROR, 1,
             "unrecognized --hint argument \"%s\"; write nomultithread, multithread, compute_bound or memory_bound",
@@ -159,34 +167,66 @@ bool read_tres_per_task(struct parser *parser, const char *value)
 {
     JobSpec *spec = spec_of(parser);
     SCOPED(gres_list, list);
+    SCOPED(buf, gpus);
+    SCOPED(buf, others);
     bool ok = gres_parse(&parser->arena, value, NULL, &list);
     VEC_EACH (entry, &list) {
-        ok &= entry->count <= MOST_TASKS && list_has_ignoring_case("cpu,gpu", entry->name);
-        if (strcaseeq(entry->name, "cpu"))
+        bool is_gpu = strcaseeq(entry->name, "gpu"), is_cpu = strcaseeq(entry->name, "cpu");
+        ok &= (entry->count <= MOST_TASKS || !(is_gpu || is_cpu)) && !strchr(entry->name, '/');
+        if (is_cpu) {
             spec->cpus_per_task = (uint32_t)entry->count;
-        else
-            spec->gpus_per_task =
-                arena_printf(&parser->arena, "%s%s%u", entry->type, *entry->type ? ":" : "", (uint32_t)entry->count);
+            continue;
+        }
+        struct buf *text = is_gpu ? &gpus : &others;
+        buf_separate(text, ",");
+        buf_printf(text, "%s%s%s%s%" PRIu64, is_gpu ? "" : entry->name, is_gpu ? "" : ":", entry->type,
+                   *entry->type ? ":" : "", entry->count);
     }
-    return ok || parser_reject(parser, value, "cpu=COUNT, gres/gpu[:TYPE]=COUNT or both");
+    spec->gpus_per_task = gpus.size ? arena_strdup(&parser->arena, gpus.data) : spec->gpus_per_task;
+    spec->gres_per_task = arena_strdup(&parser->arena, buf_text(&others));
+    return ok || parser_reject(parser, value, "a list of cpu=COUNT and gres/NAME[:TYPE]=COUNT");
+}
+
+bool read_gpu_links(struct parser *parser, const char *value)
+{
+    spec_of(parser)->gpu_links = (char *)value;
+    return link_policy_parse(value, &(struct link_policy){0}) || parser_reject(parser, value, LINKS_GRAMMAR);
 }
 
 bool read_gpu_bind(struct parser *parser, const char *value)
 {
-    uint64_t mask;
+    SCOPED(bind_method, method);
     spec_of(parser)->gpu_bind = (char *)value;
-    if (gpu_bind_choose(value, 0, 1, &mask))
+    if (gpu_bind_parse(value, &method))
         return true;
     parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Invalid --gpu-bind argument: %s", value);
     error_hint(&parser->err, "write none, closest, single:N, per_task:N, map_gpu:LIST or mask_gpu:LIST");
     return false;
 }
 
+/* Only GPUs, whole or in part, are handed to tasks; a method for another resource is checked and has no effect. */
 bool read_tres_bind(struct parser *parser, const char *value)
 {
-    const char *method = text_after(value, "gres/gpu:");
-    return method ? read_gpu_bind(parser, method)
-                  : parser_reject(parser, value, "gres/gpu:METHOD, with a method of --gpu-bind");
+    SCOPED(words, entries);
+    text_split(&parser->arena, value, "+", &entries);
+    VEC_EACH (entry, &entries) {
+        SCOPED(bind_method, unused);
+        const char *name = text_or(text_after(*entry, "gres/"), text_or(text_after(*entry, "gres:"), ""));
+        const char *colon = strchr(name, ':');
+        if (!colon || !gpu_bind_parse(colon + 1, &unused))
+            return parser_reject(parser, value, "gres/gpu:METHOD, with a method of --gpu-bind");
+        if (list_has_ignoring_case("gpu,shard,mps", arena_copy(&parser->arena, name, (size_t)(colon - name))))
+            spec_of(parser)->gpu_bind = (char *)colon + 1;
+    }
+    return true;
+}
+
+/* n, for network cards, has no effect. */
+bool read_accel_bind(struct parser *parser, const char *value)
+{
+    if (strchr(value, 'g'))
+        spec_of(parser)->gpu_bind = strchr(value, 'v') ? "verbose,closest" : "closest";
+    return !value[strspn(value, "gnv")] || parser_reject(parser, value, "some of the letters g, n and v");
 }
 
 static bool are_among(struct parser *parser, const char *list, const char *allowed)
@@ -199,17 +239,21 @@ static bool are_among(struct parser *parser, const char *list, const char *allow
     return true;
 }
 
-/* The numbers of a map or a mask follow its colon. */
 bool read_cpu_bind(struct parser *parser, const char *value)
 {
-    return are_among(parser, arena_copy(&parser->arena, value, strcspn(value, ":")),
-                     "q,quiet,v,verbose,no,none,rank,thread,threads,core,cores,socket,sockets,ldom,ldoms,boards,rank_"
-                     "ldom,map_cpu,mask_cpu,map_ldom,mask_ldom");
+    SCOPED(bind_method, method);
+    options_of(parser)->cpu_bind = value;
+    return cpu_bind_parse(value, &method) ||
+           parser_reject(parser, value,
+                         "[verbose,] and then none, threads, cores, sockets, ldoms, rank, rank_ldom, or map_cpu, "
+                         "mask_cpu, map_ldom or mask_ldom with :LIST");
 }
 
 bool read_gres_flags(struct parser *parser, const char *value)
 {
     spec_of(parser)->gres_flags = (char *)value;
+    if (list_has_ignoring_case(value, "enforce-binding") && list_has_ignoring_case(value, "disable-binding"))
+        return parser_reject(parser, value, "enforce-binding or disable-binding, not both");
     return are_among(
         parser, value,
         "enforce-binding,disable-binding,allow-task-sharing,multiple-tasks-per-sharing,one-task-per-sharing");

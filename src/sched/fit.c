@@ -1,5 +1,5 @@
-/* The fit functions of sched/pool.h: one request on one node. */
-#include "sched/pool.h"
+/* How much a portion needs, and whether that much is free. */
+#include "sched/fit.h"
 
 struct cpu_need {
     uint64_t count;   /* taken from the node */
@@ -32,9 +32,29 @@ static struct cpu_need cpus_needed(const struct fit *fit, struct portion portion
         cores = MAX(cores, tasks * divide_up(request->cpus_per_task, used_per_core));
     else if (request->tasks_per_core)
         cores = MAX(cores, divide_up(tasks, request->tasks_per_core));
-    uint32_t grain = unit == UNIT_SOCKET ? MAX(per_core, node->cpus / node->sockets) : per_core;
+    if (unit != UNIT_SOCKET)
+        return (struct cpu_need){cores * per_core, cores * used_per_core, per_core};
+    uint32_t grain = MAX(per_core, node->cpus / node->sockets);
     uint64_t count = divide_up(cores * per_core, grain) * grain;
     return (struct cpu_need){count, count / per_core * used_per_core, grain};
+}
+
+void fit_describe_cores(const struct fit *fit, struct portion portion, struct cores *cores)
+{
+    const struct request *request = fit->request;
+    struct cpu_need need = cpus_needed(fit, portion);
+    cores->topology = fit->node->topology;
+    cores->need = (uint32_t)MIN(need.count, NODE_MOST_CPUS + 1);
+    cores->grain = need.grain;
+    cores->tasks = request->overcommit ? 1 : portion.tasks;
+    cores->take_turns = request->take_turns;
+    cores->socket_cap = NODE_MOST_CPUS;
+    /* A task that needs more than a socket has cannot be held to one. */
+    if (request->tasks_per_socket && request->tasks_per_socket < cores->tasks && node_has_sockets(fit->node))
+        cores->socket_cap =
+            need.grain *
+            (uint32_t)divide_up((uint64_t)cores->need / need.grain * request->tasks_per_socket, cores->tasks);
+    cores_survey(cores, fit->free->cpus);
 }
 
 static uint64_t memory_for(const struct fit *fit, struct portion portion, struct cpu_need cpus)
@@ -49,6 +69,7 @@ static uint64_t memory_for(const struct fit *fit, struct portion portion, struct
     case MEMORY_BASIS__PER_GPU:
         return request->mem_mb * gpus_needed(fit, portion);
     default:
+        most = request->max_mem_per_cpu ? MIN(most, request->max_mem_per_cpu * cpus.count) : most;
         return MIN(most, all * cpus.count / node_usable_cpus(fit->node));
     }
 }
@@ -61,115 +82,121 @@ uint64_t fit_memory_mb(const struct fit *fit, struct portion portion)
         return least;
     /* The CPUs that come with the node bring their memory, as far as there is any. */
     cpus.count = cpus.charged = node_usable_cpus(fit->node);
-    return MAX(least, MIN(memory_for(fit, portion, cpus), fit->free->mem_mb));
+    portion.job_gpus += fit->node->gpu_count - (uint32_t)MIN(gpus_needed(fit, portion), fit->node->gpu_count);
+    uint64_t most = fit->request->max_mem_mb ? MIN(fit->request->max_mem_mb, fit->free->mem_mb) : fit->free->mem_mb;
+    return MAX(least, MIN(memory_for(fit, portion, cpus), most));
 }
 
-static bool run_is_free(const struct pool *free, uint32_t first, uint32_t size)
+uint64_t fit_gpus_of_type(const struct fit *fit, uint32_t type)
 {
-    for (uint32_t cpu = first; cpu < first + size; cpu++)
-        if (!pool_has_cpu(free, cpu))
-            return false;
-    return true;
+    uint64_t gpus = node_gpus_of_type(fit->node, type);
+    EACH_BIT (gpu, fit->request->gpu_mem_mb ? gpus : 0)
+        gpus &= fit->node->gpus[gpu].mem_mb < fit->request->gpu_mem_mb ? ~BIT(gpu) : UINT64_MAX;
+    return gpus;
 }
 
-static bool has_cpus(const struct fit *fit, struct cpu_need need)
+static void add_quota(const struct fit *fit, struct gpu_search *search, uint32_t type, uint64_t count)
 {
-    const struct node *node = fit->node;
-    if (need.count > fit->free->cpu_count || (fit->request->exclusive && fit->free->cpu_count < node_usable_cpus(node)))
-        return false;
-    uint64_t found = need.grain == 1 ? need.count : 0;
-    for (uint32_t first = 0; first + need.grain <= node->cpus && found < need.count; first += need.grain)
-        found += run_is_free(fit->free, first, need.grain) ? need.grain : 0;
-    return found >= need.count;
+    if (!type || !count)
+        return;
+    struct gpu_quota *quota = search->quotas, *end = quota + search->quota_count;
+    uint64_t gpus = fit_gpus_of_type(fit, type) & search->free;
+    while (quota < end && quota->gpus != gpus)
+        quota++;
+    *quota = (struct gpu_quota){gpus, (uint32_t)count + (quota < end ? quota->count : 0)};
+    search->quota_count += quota == end;
 }
 
-static bool take_gpus(const struct fit *fit, uint32_t type, uint64_t count, uint64_t *taken)
-{
-    uint64_t left = count ? fit->free->gpus & node_gpus_of_type(fit->node, type) & ~*taken : 0;
-    for (; count && left; count--, left &= left - 1)
-        *taken |= left & -left;
-    return !count;
-}
-
-static bool choose_gpus(const struct fit *fit, struct portion portion, uint64_t *taken)
+bool fit_describe_gpus(const struct fit *fit, struct portion portion, uint64_t free, struct gpu_search *search)
 {
     const struct request *request = fit->request;
-    struct gpu_want wants[MOST_GPU_TYPES_ASKED + 2];
-    memcpy(wants, request->node_gpus, sizeof(request->node_gpus));
-    uint64_t for_tasks = request->group_gpus.count * divide_up(portion.tasks, request->task_group);
-    wants[MOST_GPU_TYPES_ASKED] = (struct gpu_want){request->group_gpus.type, (uint32_t)MIN(for_tasks, UINT32_MAX)};
-    wants[MOST_GPU_TYPES_ASKED + 1] = (struct gpu_want){request->job_gpus.type, portion.job_gpus};
+    uint64_t count = gpus_needed(fit, portion), groups = divide_up(portion.tasks, request->task_group), typed = 0;
+    if (count > count_bits(free))
+        return false;
+    *search = (struct gpu_search){.topology = fit->node->topology,
+                                  .free = free,
+                                  .count = (uint32_t)count,
+                                  .per_socket = node_has_sockets(fit->node) ? request->gpus_per_socket : 0,
+                                  .ignore_links = request->links.mode == LINKS_ANY,
+                                  .near_nic = request->min_nodes > 1};
+    for (size_t i = 0; i < MOST_GPU_TYPES_ASKED; i++) {
+        add_quota(fit, search, request->node_gpus[i].type, request->node_gpus[i].count);
+        add_quota(fit, search, request->group_types[i].type, request->group_types[i].count * groups);
+    }
+    add_quota(fit, search, request->group_gpus.type, request->group_gpus.count * groups);
+    add_quota(fit, search, request->job_gpus.type, portion.job_gpus);
+    for (const struct gpu_quota *quota = search->quotas; quota < search->quotas + search->quota_count; quota++) {
+        if (count_bits(quota->gpus) < quota->count)
+            return false;
+        search->among |= quota->gpus;
+        typed += quota->count;
+    }
+    if (typed < count)
+        search->among = free & fit_gpus_of_type(fit, 0);
+    else if (search->quota_count == 1)
+        search->quota_count = 0;
+    return count_bits(search->among) >= count;
+}
 
-    /* Named types first, so that "any type" does not take what they need. */
-    *taken = 0;
-    for (int typed = 1; typed >= 0; typed--)
-        for (size_t i = 0; i < COUNT(wants); i++)
-            if ((wants[i].type != 0) == typed && !take_gpus(fit, wants[i].type, wants[i].count, taken))
-                return false;
+/* The wants that name a type come first, so that the others do not take what they need. */
+bool fit_take_counted(const struct fit *fit, struct portion portion, uint64_t *taken)
+{
+    const struct counted_want *wants = fit->request->counted;
+    for (const struct counted_want *want = wants; want < wants + MOST_COUNTED_KINDS && want->kinds; want++) {
+        uint64_t missing = MAX(want->per_node, want->per_task * portion.tasks);
+        EACH_BIT (kind, want->kinds) {
+            uint64_t part = MIN(missing, fit->free->counted[kind] - taken[kind]);
+            taken[kind] += fit->cluster->counted_kinds.items[kind].consumed ? part : 0;
+            missing -= part;
+        }
+        if (missing)
+            return false;
+    }
     return true;
+}
+
+/* Counts the cores kept for any GPU that the job might get. */
+static bool has_cpus(const struct fit *fit, struct portion portion, uint64_t gpus)
+{
+    struct cores cores;
+    if (fit->request->exclusive)
+        return fit->free->cpu_count >= MAX(node_usable_cpus(fit->node), cpus_needed(fit, portion).count);
+    fit_describe_cores(fit, portion, &cores);
+    cores.socket_cap = NODE_MOST_CPUS;
+    return cores_available(&cores, gpus) >= cores.need;
+}
+
+static bool has_slices(const struct fit *fit, struct portion portion)
+{
+    uint32_t taken[NODE_MOST_GPUS] = {0};
+    return fit_take_slices(fit, portion, NULL, taken);
 }
 
 enum shortage fit_check(const struct fit *fit, struct portion portion)
 {
     const struct request *request = fit->request;
     const struct node *node = fit->node;
-    uint64_t gpus;
+    struct gpu_search search;
+    uint64_t counted[MOST_COUNTED_KINDS] = {0};
     if (node->sockets < request->sockets || node->cores_per_socket < request->cores_per_socket ||
         node->threads_per_core < request->threads_per_core ||
         (request->tasks_per_socket && portion.tasks > (uint64_t)request->tasks_per_socket * node->sockets))
         return SHORT_OF_LAYOUT;
     if (node->tmp_mb < request->tmp_mb)
         return SHORT_OF_DISK;
-    if (!choose_gpus(fit, portion, &gpus))
+    bool whole_gpus = gpus_needed(fit, portion);
+    if (whole_gpus && !fit_describe_gpus(fit, portion, pool_whole_gpus(fit->free, node), &search))
         return SHORT_OF_GPUS;
-    for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
-        if (fit->free->counted[i] < request->counted[i])
-            return SHORT_OF_COUNTED;
+    if (request->slices.sharing && !has_slices(fit, portion))
+        return SHORT_OF_SLICES;
+    if (!fit_take_counted(fit, portion, counted))
+        return SHORT_OF_COUNTED;
 
-    struct cpu_need cpus = cpus_needed(fit, portion);
-    if (!has_cpus(fit, cpus) || portion.tasks > MAX(node->cpus, fit->cluster->settings.max_tasks_per_node))
+    uint64_t gpus = whole_gpus ? search.among : request->slices.sharing ? fit->free->gpus : 0;
+    if (!has_cpus(fit, portion, gpus) || portion.tasks > MAX(node->cpus, fit->cluster->settings.max_tasks_per_node))
         return SHORT_OF_CPUS;
-    uint64_t memory = memory_for(fit, portion, cpus);
+    uint64_t memory = memory_for(fit, portion, cpus_needed(fit, portion));
     if (memory > fit->free->mem_mb || (request->max_mem_mb && memory > request->max_mem_mb))
         return SHORT_OF_MEMORY;
     return SHORT_OF_NOTHING;
-}
-
-static void take_run(const struct fit *fit, uint32_t first, struct cpu_need need, struct pool *chosen)
-{
-    if (chosen->cpu_count < need.count && first + need.grain <= fit->node->cpus &&
-        run_is_free(fit->free, first, need.grain))
-        for (uint32_t cpu = first; cpu < first + need.grain; cpu++)
-            pool_add_cpu(chosen, cpu);
-}
-
-/* The cores that gres.conf puts near the chosen GPUs, then the lowest numbers. */
-static void choose_cpus(const struct fit *fit, struct cpu_need need, struct pool *chosen)
-{
-    const struct node *node = fit->node;
-    for (uint64_t left = chosen->gpus; left; left &= left - 1) {
-        const struct gpu *gpu = &node->gpus[__builtin_ctzll(left)];
-        for (size_t i = 0; i < gpu->near_core_count; i++)
-            for (uint32_t thread = 0; thread < node->cpus_per_core; thread++)
-                take_run(fit, (gpu->near_cores[i] * node->cpus_per_core + thread) / need.grain * need.grain, need,
-                         chosen);
-    }
-    for (uint32_t first = 0; first < node->cpus && chosen->cpu_count < need.count; first += need.grain)
-        take_run(fit, first, need, chosen);
-}
-
-void fit_choose(const struct fit *fit, struct portion portion, struct pool *chosen)
-{
-    *chosen = (struct pool){0};
-    if (fit->request->exclusive) {
-        memcpy(chosen->cpus, fit->free->cpus, sizeof(chosen->cpus));
-        chosen->cpu_count = fit->free->cpu_count;
-        chosen->gpus = fit->free->gpus;
-    } else {
-        choose_gpus(fit, portion, &chosen->gpus);
-        choose_cpus(fit, cpus_needed(fit, portion), chosen);
-    }
-    chosen->mem_mb = fit->cluster->settings.track_memory ? fit_memory_mb(fit, portion) : 0;
-    for (size_t i = 0; i < fit->cluster->counted_kinds.count; i++)
-        chosen->counted[i] = fit->cluster->counted_kinds.items[i].consumed ? fit->request->counted[i] : 0;
 }

@@ -23,7 +23,7 @@ static void free_after(const struct sched *sched, struct holding *const *by_end_
             pool_remove(&free[part->node], &part->pool);
 }
 
-bool forecast_make(const struct sched *sched, const struct shape *shape, int64_t now, struct forecast *forecast)
+bool forecast_make(const struct sched *sched, const struct demand *demand, int64_t now, struct forecast *forecast)
 {
     size_t count = sched->running.count, low = 0, high = count;
     struct holding **order = xcalloc(count, sizeof(struct holding *));
@@ -31,7 +31,7 @@ bool forecast_make(const struct sched *sched, const struct shape *shape, int64_t
         order[i] = sched->running.items[i];
     sort(order, count, sizeof(struct holding *), by_end);
 
-    struct demand modest = shape->demand;
+    struct demand modest = *demand;
     modest.request.most_nodes = false;
     forecast->free = xcalloc(sched->cluster->nodes.count, sizeof(struct pool));
     while (low < high) {
@@ -52,7 +52,7 @@ bool sched_foresee(const struct sched *sched, const struct shape *shape, int64_t
                    struct placement *placement)
 {
     SCOPED(forecast, forecast);
-    if (!forecast_make(sched, shape, now, &forecast))
+    if (!forecast_make(sched, shape->demand.request.links.patience_s ? &shape->eased : &shape->demand, now, &forecast))
         return false;
     *start = forecast.start;
     *placement = forecast.placement;

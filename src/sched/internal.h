@@ -27,12 +27,13 @@ struct sched {
     VEC(struct holding *) running;
     uint64_t releases, node_changes; /* counters, from 1 */
     bool has_news;
+    int64_t wake_at; /* when a job stops holding out for links */
 };
 
 /* Puts the shape in its tier by its first job, or takes it out if it has none. */
 void sched_requeue_shape(struct sched *sched, struct shape *shape);
 
-/* What will be free on each node at `start`, when the shape first fits. */
+/* What will be free on each node at `start`, when the demand first fits. */
 struct forecast {
     int64_t start;
     struct pool *free;
@@ -40,4 +41,4 @@ struct forecast {
 };
 
 void forecast_done(struct forecast *forecast);
-bool forecast_make(const struct sched *sched, const struct shape *shape, int64_t now, struct forecast *forecast);
+bool forecast_make(const struct sched *sched, const struct demand *demand, int64_t now, struct forecast *forecast);

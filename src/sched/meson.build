@@ -2,7 +2,8 @@ sched = declare_dependency(
   dependencies: model,
   link_with: static_library(
     'sched',
-    'demand.c', 'fit.c', 'forecast.c', 'never.c', 'pass.c', 'place.c', 'pool.c', 'sched.c', 'steps.c',
+    'choose.c', 'cores.c', 'demand.c', 'fit.c', 'forecast.c', 'gpus.c', 'never.c', 'never_gpus.c', 'offers.c',
+    'pass.c', 'place.c', 'pool.c', 'rank.c', 'sched.c', 'shapes.c', 'slices.c', 'step_share.c', 'steps.c',
     dependencies: model,
     implicit_include_directories: false,
   ),

@@ -1,18 +1,30 @@
 /* Why a demand can never be met. Each refusal is Slurm's line, with a hint that says what is there. */
 #include <inttypes.h>
 
-#include "sched/place.h"
+#include "sched/never.h"
 
 /* The most that any one of the demand's nodes has, and their sums. */
 struct survey {
     const struct demand *demand;
+    const JobSpec *spec;
     const char *partition;
     size_t nodes, fitting;
     uint32_t cpus, gpus;
+    uint32_t open_cpus; /* without those kept for GPUs that it will not have */
     uint64_t mem_mb, tmp_mb, all_cpus, all_gpus;
     enum shortage closest; /* the check that the most promising node failed */
     const struct node *closest_node;
 };
+
+static uint32_t open_cpus(const struct node *node, const struct request *request)
+{
+    uint64_t own = MAX(request_gpus_on_node(request, MAX(request->tasks, 1)) + request->job_gpus.count,
+                       request_uses_gpus(request));
+    uint64_t kept =
+        (uint64_t)node->cores_kept_per_gpu * node->cpus_per_core * (node->gpu_count - MIN(own, node->gpu_count));
+    return node_usable_cpus(node) -
+           (uint32_t)MIN(request->exclusive || !node->topology->keeps_cores ? 0 : kept, node_usable_cpus(node));
+}
 
 static struct survey take_survey(const struct demand *demand, const struct pool *whole)
 {
@@ -38,10 +50,11 @@ static struct survey take_survey(const struct demand *demand, const struct pool 
                 survey.closest_node = node;
             }
             survey.cpus = MAX(survey.cpus, node_usable_cpus(node));
+            survey.open_cpus = MAX(survey.open_cpus, open_cpus(node, &demand->request));
             survey.gpus = MAX(survey.gpus, node->gpu_count);
             survey.mem_mb = MAX(survey.mem_mb, node_usable_mem_mb(node));
             survey.tmp_mb = MAX(survey.tmp_mb, node->tmp_mb);
-            survey.all_cpus += node_usable_cpus(node);
+            survey.all_cpus += open_cpus(node, &demand->request);
             survey.all_gpus += node->gpu_count;
         }
     }
@@ -50,23 +63,7 @@ static struct survey take_survey(const struct demand *demand, const struct pool 
 
 static bool explain_gpus(const struct survey *survey, struct error *err)
 {
-    const struct cluster *cluster = survey->demand->cluster;
-    const struct partition *partition = survey->demand->partition;
-    SCOPED(buf, types);
-    for (uint32_t type = 1; type < cluster->gpu_types.count; type++) {
-        int most = 0;
-        for (size_t i = 0; i < partition->node_count; i++)
-            most = MAX(most, __builtin_popcountll(node_gpus_of_type(&cluster->nodes.items[partition->nodes[i]], type)));
-        if (most)
-            buf_printf(&types, "%s%s:%d", types.size ? ", " : "", cluster->gpu_types.items[type], most);
-    }
-    if (!survey->gpus)
-        return REFUSE(err, NO_SUCH_NODES, "the nodes that it may use in partition %s have no GPUs", survey->partition);
-    return REFUSE(err, NO_SUCH_NODES,
-                  "the nodes that it may use have at most %u GPUs per node and %" PRIu64
-                  " in all; partition %s has %s%s",
-                  survey->gpus, survey->all_gpus, survey->partition,
-                  types.size ? "these types, at most per node: " : "no named GPU types", buf_text(&types));
+    return explain_gpu_count(survey->demand, survey->spec, survey->gpus, survey->all_gpus, err);
 }
 
 static bool explain_memory(const struct survey *survey, struct error *err)
@@ -84,18 +81,25 @@ static bool explain_memory(const struct survey *survey, struct error *err)
     return false;
 }
 
+static const char *kept_note(const struct survey *survey)
+{
+    return survey->open_cpus < survey->cpus ? "; the rest are kept for GPUs (RestrictedCoresPerGPU)" : "";
+}
+
 static bool explain_node(const struct survey *survey, enum shortage shortage, struct error *err)
 {
     const struct node *node = survey->closest_node;
     error_set(err, NO_SUCH_NODES);
     switch (shortage) {
     case SHORT_OF_GPUS:
+    case SHORT_OF_SLICES:
         return explain_gpus(survey, err);
     case SHORT_OF_MEMORY:
         return explain_memory(survey, err);
     case SHORT_OF_CPUS:
         error_lead(err, "CPU count per node can not be satisfied");
-        error_hint(err, "in partition %s it can have at most %u CPUs per node", survey->partition, survey->cpus);
+        error_hint(err, "in partition %s it can have at most %u CPUs per node%s", survey->partition, survey->open_cpus,
+                   kept_note(survey));
         break;
     case SHORT_OF_DISK:
         error_lead(err, "Temporary disk specification can not be satisfied");
@@ -121,6 +125,7 @@ static bool fits_without(const struct demand *demand, const struct pool *whole, 
     eased.request.mem_basis = MEMORY_BASIS__UNSET;
     if (what == SHORT_OF_GPUS) {
         eased.request.job_gpus = eased.request.group_gpus = (struct gpu_want){0};
+        eased.request.slices.sharing = SHARING_NONE;
         memset(eased.request.node_gpus, 0, sizeof(eased.request.node_gpus));
     }
     return place(&eased, whole, NULL, NULL);
@@ -130,6 +135,9 @@ bool explain_never(const struct demand *demand, const struct pool *whole, const 
 {
     const struct request *request = &demand->request;
     struct survey survey = take_survey(demand, whole);
+    survey.spec = spec;
+    if (explain_gpu_rules(demand, whole, spec, err))
+        return false;
     if (request->min_nodes > demand->partition->node_count)
         return REFUSE(err, BAD_NODE_COUNT, "partition %s has %zu node(s)", survey.partition,
                       demand->partition->node_count);
@@ -141,6 +149,8 @@ bool explain_never(const struct demand *demand, const struct pool *whole, const 
         return explain_node(&survey, survey.closest, err);
     if (fits_without(demand, whole, SHORT_OF_MEMORY))
         return explain_memory(&survey, err);
+    if (survey.open_cpus < (uint64_t)request->cpus_per_task * MAX(request->tasks_per_node, 1))
+        return explain_node(&survey, SHORT_OF_CPUS, err);
     if (fits_without(demand, whole, SHORT_OF_GPUS))
         return explain_gpus(&survey, err);
     if (survey.fitting < MAX(request->min_nodes, demand->required.count) && survey.closest_node)
@@ -149,12 +159,12 @@ bool explain_never(const struct demand *demand, const struct pool *whole, const 
     uint64_t cpus = (uint64_t)request->tasks * request->cpus_per_task;
     if (cpus > survey.all_cpus)
         return REFUSE(err, TOO_MANY_CPUS,
-                      "it asks for %" PRIu64 " CPUs; the nodes that it may use in partition %s have %" PRIu64, cpus,
-                      survey.partition, survey.all_cpus);
+                      "it asks for %" PRIu64 " CPUs; the nodes that it may use in partition %s have %" PRIu64 "%s",
+                      cpus, survey.partition, survey.all_cpus, kept_note(&survey));
     return REFUSE(err, NO_SUCH_NODES,
                   "its tasks and nodes cannot be laid out on the %zu node(s) that it may use in partition %s, which "
-                  "have at most %u CPUs each%s%s%s",
-                  survey.nodes, survey.partition, survey.cpus, request->contiguous ? ", with --contiguous" : "",
+                  "have at most %u CPUs each%s%s%s%s",
+                  survey.nodes, survey.partition, survey.open_cpus, request->contiguous ? ", with --contiguous" : "",
                   request->tasks_per_node ? ", with --ntasks-per-node" : "",
-                  request->tasks_per_socket ? ", with --ntasks-per-socket" : "");
+                  request->tasks_per_socket ? ", with --ntasks-per-socket" : "", kept_note(&survey));
 }

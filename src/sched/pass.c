@@ -4,6 +4,7 @@
 /* The first shape that was blocked in a partition. Its forecast is made only if a later job might get in its way. */
 struct blocker {
     const struct shape *shape;
+    const struct demand *demand;
     struct forecast forecast; /* `free` is what others may still take for good */
 };
 
@@ -25,14 +26,20 @@ static bool has_licenses(const struct sched *sched, const struct request *reques
     return true;
 }
 
+/* One of a shape's two demands. */
+struct aim {
+    const struct demand *demand;
+    struct trial *trial;
+};
+
 /* Whether it could run on the nodes in service, were they empty. */
-static bool is_reachable(const struct sched *sched, struct shape *shape)
+static bool is_reachable(const struct sched *sched, struct aim aim)
 {
-    if (shape->reachable_at != sched->node_changes) {
-        shape->reachable = place(&shape->demand, sched->whole, sched->usable, NULL);
-        shape->reachable_at = sched->node_changes;
+    if (aim.trial->reachable_at != sched->node_changes) {
+        aim.trial->reachable = place(aim.demand, sched->whole, sched->usable, NULL);
+        aim.trial->reachable_at = sched->node_changes;
     }
-    return shape->reachable;
+    return aim.trial->reachable;
 }
 
 static bool partition_is_blocked(const struct pass *pass, const struct shape *shape)
@@ -61,7 +68,7 @@ static const struct pool *view_until(struct pass *pass, int64_t end)
     size_t nodes = sched->cluster->nodes.count;
     const struct pool *view = sched->free;
     VEC_EACH (blocker, &pass->blockers) {
-        if (!blocker->forecast.free && forecast_make(sched, blocker->shape, pass->now, &blocker->forecast))
+        if (!blocker->forecast.free && forecast_make(sched, blocker->demand, pass->now, &blocker->forecast))
             take_from(blocker->forecast.free, &blocker->forecast.placement);
         if (!outlasts(end, blocker))
             continue;
@@ -75,9 +82,15 @@ static const struct pool *view_until(struct pass *pass, int64_t end)
     return view;
 }
 
+static struct sched_job *first_job(const struct shape *shape)
+{
+    return CONTAINER_OF(heap_first(&shape->tickets), struct ticket, item)->job;
+}
+
 static void start_first(struct pass *pass, struct shape *shape, struct holding *holding)
 {
-    struct sched_job *job = CONTAINER_OF(heap_first(&shape->tickets), struct ticket, item)->job;
+    struct sched_job *job = first_job(shape);
+    job->holds_out_until = 0;
     memcpy(holding->licenses, shape->demand.request.licenses, sizeof(holding->licenses));
     VEC_EACH (blocker, &pass->blockers)
         if (blocker->forecast.free && outlasts(holding->end, blocker))
@@ -87,37 +100,77 @@ static void start_first(struct pass *pass, struct shape *shape, struct holding *
     VEC_PUSH(pass->starts, job);
 }
 
-/* Starts the shape's first job and returns None, or says why not. */
-static Reason try_first(struct pass *pass, struct shape *shape)
+enum outcome { FITS, NO_ROOM, ROOM_IS_PROMISED };
+
+static enum outcome attempt(struct pass *pass, struct aim aim, bool behind, struct holding *holding)
 {
     struct sched *sched = pass->sched;
-    uint32_t limit = shape->demand.request.time_limit_min;
-    struct holding holding = {.shape = shape, .end = limit == UNLIMITED ? NEVER : pass->now + (int64_t)limit * 60};
-    bool behind = partition_is_blocked(pass, shape);
-    if (!has_licenses(sched, &shape->demand.request))
-        return REASON__Licenses;
-
     /* Until something is released, what did not fit still does not. */
-    if (shape->failed_at == sched->releases ||
-        !place(&shape->demand, sched->free, sched->usable, pass->blockers.count ? NULL : &holding.placement)) {
-        shape->failed_at = sched->releases;
-        if (!is_reachable(sched, shape))
-            return REASON__ReqNodeNotAvail;
-        if (!behind)
-            VEC_PUSH(&pass->blockers, (struct blocker){.shape = shape});
-        return behind ? REASON__Priority : REASON__Resources;
+    if (aim.trial->failed_at == sched->releases ||
+        !place(aim.demand, sched->free, sched->usable, pass->blockers.count ? NULL : &holding->placement)) {
+        aim.trial->failed_at = sched->releases;
+        return NO_ROOM;
     }
     if (pass->blockers.count &&
         ((behind && !sched->cluster->settings.backfill) ||
-         !place(&shape->demand, view_until(pass, holding.end), sched->usable, &holding.placement)))
-        return REASON__Priority;
-    start_first(pass, shape, &holding);
-    return REASON__None;
+         !place(aim.demand, view_until(pass, holding->end), sched->usable, &holding->placement)))
+        return ROOM_IS_PROMISED;
+    return FITS;
+}
+
+/* Whether the first job turns down the worse set that it could have now. Its patience runs from the first such offer,
+ * so a long queue does not use it up. A second is added, since `now` is rounded down. */
+static bool holds_out(struct pass *pass, struct shape *shape)
+{
+    struct sched_job *job = first_job(shape);
+    shape->offered_since = shape->offered_since ? shape->offered_since : pass->now;
+    if (!job->holds_out_until)
+        job->holds_out_until =
+            MAX(shape->offered_since, job->eligible_since) + shape->demand.request.links.patience_s + 1;
+    if (pass->now >= job->holds_out_until)
+        return false;
+    pass->sched->wake_at = MIN(pass->sched->wake_at, job->holds_out_until);
+    return true;
+}
+
+/* Starts the shape's first job and returns None, or says why not. */
+static Reason try_first(struct pass *pass, struct shape *shape)
+{
+    const struct request *request = &shape->demand.request;
+    uint32_t limit = request->time_limit_min;
+    struct holding holding = {.shape = shape, .end = limit == UNLIMITED ? NEVER : pass->now + (int64_t)limit * 60};
+    struct aim aim = {&shape->demand, &shape->trial}, eased = {&shape->eased, &shape->eased_trial};
+    bool behind = partition_is_blocked(pass, shape), turned_down = false;
+    if (!has_licenses(pass->sched, request))
+        return REASON__Licenses;
+
+    enum outcome outcome = attempt(pass, aim, behind, &holding);
+    if (outcome != FITS && request->links.mode == LINKS_REQUIRE) {
+        enum outcome with_worse = attempt(pass, eased, behind, &holding);
+        turned_down = with_worse == FITS &&
+                      (!request->links.patience_s || (is_reachable(pass->sched, aim) && holds_out(pass, shape)));
+        shape->offered_since = with_worse == FITS ? shape->offered_since : 0;
+        if (request->links.patience_s && !turned_down) {
+            aim = eased;
+            outcome = with_worse;
+        }
+    }
+    if (outcome == FITS) {
+        start_first(pass, shape, &holding);
+        return REASON__None;
+    }
+    placement_done(&holding.placement);
+    if (outcome == NO_ROOM && !is_reachable(pass->sched, aim))
+        return REASON__ReqNodeNotAvail;
+    if (outcome == NO_ROOM && !behind)
+        VEC_PUSH(&pass->blockers, (struct blocker){.shape = shape, .demand = aim.demand});
+    return turned_down ? REASON__GpuLinks : outcome == NO_ROOM && !behind ? REASON__Resources : REASON__Priority;
 }
 
 void sched_run(struct sched *sched, int64_t now, struct sched_starts *starts)
 {
     struct pass pass = {.sched = sched, .now = now, .starts = starts};
+    sched->wake_at = NEVER;
     VEC_EACH (tier, &sched->tiers) {
         for (struct heap_item *turn; (turn = heap_first(&tier->shapes));) {
             struct shape *shape = CONTAINER_OF(turn, struct shape, turn);

@@ -1,26 +1,6 @@
 #include "sched/place.h"
 
-/* What one node could take, and then what it is given. */
-struct offer {
-    uint32_t node;
-    struct portion most, given;
-    uint64_t rank; /* lower is better */
-    bool forced, chosen;
-};
-
-struct search {
-    const struct demand *demand;
-    const struct request *request;
-    const struct pool *free;
-    VEC(struct offer) offers;
-    size_t fewest, most; /* nodes */
-};
-
-/* The sum of some offers. */
-struct tally {
-    size_t nodes;
-    uint64_t tasks, gpus;
-};
+#include "sched/offers.h"
 
 void placement_done(struct placement *placement)
 {
@@ -54,14 +34,41 @@ static void stretch(const struct fit *fit, struct portion *portion, uint32_t *co
     *count = good;
 }
 
-/* The site's weight, then nodes without GPUs for a job that wants none, then the fullest node. */
-static uint64_t rank_of(const struct fit *fit)
+/* Lowers the offer until GPUs and cores can really be chosen for it. */
+static bool shrink(const struct search *search, struct offer *offer)
 {
-    uint64_t idle = (uint64_t)__builtin_popcountll(fit->free->gpus) << 16 | fit->free->cpu_count;
-    bool wastes_gpus = fit->node->gpu_count && !request_wants_gpus(fit->request);
-    if (fit->request->least_loaded)
-        idle = NODE_MOST_CPUS - fit->free->cpu_count;
-    return (uint64_t)fit->node->weight << 32 | (uint64_t)wastes_gpus << 31 | idle;
+    struct fit fit = fit_on(search, offer->node);
+    struct choice choice;
+    for (enum shortage shortage; (shortage = fit_choose(&fit, offer->most, &choice));) {
+        bool about_cpus = shortage == SHORT_OF_CPUS || shortage == SHORT_OF_NEAR_CORES;
+        bool fewer_tasks = offer->most.tasks > offer->least.tasks && (about_cpus || search->request->group_gpus.count);
+        bool fewer_gpus = offer->most.job_gpus > offer->least.job_gpus;
+        if (search->most == 1 || (!fewer_tasks && !fewer_gpus))
+            return false;
+        if (fewer_gpus && !(shortage == SHORT_OF_CPUS && fewer_tasks))
+            offer->most.job_gpus--;
+        else
+            offer->most.tasks--;
+    }
+    return true;
+}
+
+/* False if the node can offer nothing. */
+static bool make_offer(struct search *search, struct offer *offer)
+{
+    const struct request *request = search->request;
+    struct fit fit = fit_on(search, offer->node);
+    if (!fit.free->cpu_count || fit_check(&fit, offer->least) != SHORT_OF_NOTHING)
+        return false;
+    offer->most = offer->least;
+    if (!request->arbitrary)
+        stretch(&fit, &offer->most, &offer->most.tasks,
+                request->tasks_per_node ? MIN(request->tasks, request->tasks_per_node) : request->tasks);
+    stretch(&fit, &offer->most, &offer->most.job_gpus, MIN(request->job_gpus.count, NODE_MOST_GPUS));
+    if (!fit_is_choosy(&fit))
+        return true;
+    search->choosy = true;
+    return shrink(search, offer);
 }
 
 static uint32_t times_required(const struct demand *demand, uint32_t node, size_t *cursor)
@@ -75,186 +82,33 @@ static uint32_t times_required(const struct demand *demand, uint32_t node, size_
 /* False if a required node can offer nothing. */
 static bool gather_offers(struct search *search, const struct node_choice *choice, const bool *usable)
 {
-    const struct request *request = search->request;
-    uint32_t most_tasks = request->tasks_per_node ? MIN(request->tasks, request->tasks_per_node) : request->tasks;
     size_t cursor = 0;
     search->offers.count = 0;
     VEC_EACH (node, &choice->nodes) {
         uint32_t required = times_required(search->demand, *node, &cursor);
-        struct fit fit = fit_on(search, *node);
-        struct offer offer = {.node = *node, .most = least_portion(request), .forced = required};
-        if (request->arbitrary)
-            offer.most.tasks = required;
-        if ((usable && !usable[*node]) || !fit.free->cpu_count || fit_check(&fit, offer.most) != SHORT_OF_NOTHING) {
-            if (required)
-                return false;
-            continue;
-        }
-        offer.given = offer.most;
-        if (!request->arbitrary)
-            stretch(&fit, &offer.most, &offer.most.tasks, most_tasks);
-        stretch(&fit, &offer.most, &offer.most.job_gpus, MIN(request->job_gpus.count, NODE_MOST_GPUS));
-        offer.rank = rank_of(&fit);
-        VEC_PUSH(&search->offers, offer);
+        struct offer offer = {.node = *node, .least = least_portion(search->request), .forced = required};
+        if (search->request->arbitrary)
+            offer.least.tasks = required;
+        if ((!usable || usable[*node]) && make_offer(search, &offer))
+            VEC_PUSH(&search->offers, offer);
+        else if (required)
+            return false;
     }
     return cursor == search->demand->required.count;
 }
 
-static void count_in(struct tally *tally, struct offer *offer)
+/* A node is judged by what it would get if the job were shared evenly among the fewest nodes. */
+static void rank_offers(struct search *search)
 {
-    offer->chosen = true;
-    tally->nodes++;
-    tally->tasks += offer->most.tasks;
-    tally->gpus += offer->most.job_gpus;
-}
-
-static void count_out(struct tally *tally, struct offer *offer)
-{
-    offer->chosen = false;
-    tally->nodes--;
-    tally->tasks -= offer->most.tasks;
-    tally->gpus -= offer->most.job_gpus;
-}
-
-static bool is_enough(const struct search *search, const struct tally *tally)
-{
-    return tally->nodes >= search->fewest && tally->nodes <= search->most && tally->tasks >= search->request->tasks &&
-           tally->gpus >= search->request->job_gpus.count;
-}
-
-static int by_rank(const void *a, const void *b)
-{
-    const struct offer *x = a, *y = b;
-    return x->rank != y->rank ? COMPARE(x->rank, y->rank) : COMPARE(x->node, y->node);
-}
-
-static int by_tasks(const void *a, const void *b)
-{
-    const struct offer *x = a, *y = b;
-    if (x->most.tasks != y->most.tasks)
-        return COMPARE(y->most.tasks, x->most.tasks);
-    return x->most.job_gpus != y->most.job_gpus ? COMPARE(y->most.job_gpus, x->most.job_gpus) : by_rank(a, b);
-}
-
-static int by_gpus(const void *a, const void *b)
-{
-    const struct offer *x = a, *y = b;
-    return x->most.job_gpus != y->most.job_gpus ? COMPARE(y->most.job_gpus, x->most.job_gpus) : by_tasks(a, b);
-}
-
-static int by_node(const void *a, const void *b)
-{
-    return COMPARE(((const struct offer *)a)->node, ((const struct offer *)b)->node);
-}
-
-/* Forces the largest offers in each quota's set. A node counts towards one quota only. */
-static bool meet_quotas(struct search *search, const struct node_choice *choice)
-{
-    VEC_SORT(&search->offers, by_tasks);
-    VEC_EACH (quota, &choice->quotas) {
-        uint32_t missing = quota->count;
-        for (int forced = 1; forced >= 0 && quota->nodes.count; forced--) {
-            VEC_EACH (offer, &search->offers) {
-                if (missing && !offer->chosen && offer->forced == forced &&
-                    bsearch(&offer->node, quota->nodes.items, quota->nodes.count, sizeof(uint32_t), compare_u32)) {
-                    offer->forced = offer->chosen = true;
-                    missing--;
-                }
-            }
-        }
-        if (missing)
-            return false;
-    }
-    return true;
-}
-
-static bool choose_one(struct search *search)
-{
-    struct offer *best = NULL;
-    VEC_EACH (offer, &search->offers)
-        if (offer->most.tasks >= search->request->tasks && offer->most.job_gpus >= search->request->job_gpus.count &&
-            (!best || offer->rank < best->rank))
-            best = offer;
-    if (best)
-        best->chosen = true;
-    return best;
-}
-
-/* The forced offers, then the largest until there is enough. */
-static bool choose_largest(struct search *search, int (*order)(const void *, const void *), struct tally *tally)
-{
-    *tally = (struct tally){0};
-    VEC_SORT(&search->offers, order);
+    const struct request *request = search->request;
+    struct portion even = {(uint32_t)divide_up(request->tasks, search->fewest),
+                           (uint32_t)divide_up(request->job_gpus.count, search->fewest)};
     VEC_EACH (offer, &search->offers) {
-        offer->chosen = false;
-        if (offer->forced)
-            count_in(tally, offer);
+        struct fit fit = fit_on(search, offer->node);
+        struct portion likely = {MAX(offer->least.tasks, MIN(even.tasks, offer->most.tasks)),
+                                 MIN(even.job_gpus, offer->most.job_gpus)};
+        offer->rank = rank_of(&fit, likely, likely.tasks < even.tasks || likely.job_gpus < even.job_gpus);
     }
-    VEC_EACH (offer, &search->offers)
-        if (!offer->chosen && tally->nodes < search->most && (search->request->most_nodes || !is_enough(search, tally)))
-            count_in(tally, offer);
-    return is_enough(search, tally);
-}
-
-/* Swaps chosen nodes for better-ranked ones wherever there is still enough. */
-static void improve(struct search *search, struct tally *tally)
-{
-    struct offer *offers = search->offers.items;
-    VEC_SORT(&search->offers, by_rank);
-    for (size_t worse = search->offers.count; worse--;) {
-        if (!offers[worse].chosen || offers[worse].forced)
-            continue;
-        count_out(tally, &offers[worse]);
-        for (size_t better = 0; better <= worse; better++) {
-            if (offers[better].chosen)
-                continue;
-            count_in(tally, &offers[better]);
-            if (is_enough(search, tally))
-                break;
-            count_out(tally, &offers[better]);
-        }
-    }
-}
-
-static bool choose_contiguous(struct search *search)
-{
-    struct offer *offers = search->offers.items;
-    size_t count = search->offers.count, forced = 0;
-    VEC_SORT(&search->offers, by_node);
-    VEC_EACH (offer, &search->offers) {
-        forced += offer->forced;
-        offer->chosen = false;
-    }
-    for (size_t first = 0; first < count; first++) {
-        struct tally tally = {0};
-        size_t end = first, missing = forced;
-        while (end < count && offers[end].node - offers[first].node == end - first && tally.nodes < search->most) {
-            missing -= offers[end].forced;
-            count_in(&tally, &offers[end++]);
-            if (!missing && is_enough(search, &tally))
-                return true;
-        }
-        while (end > first)
-            count_out(&tally, &offers[--end]);
-    }
-    return false;
-}
-
-static bool choose_nodes(struct search *search, const struct node_choice *choice)
-{
-    struct tally tally;
-    if (search->offers.count < search->fewest || (choice->quotas.count && !meet_quotas(search, choice)))
-        return false;
-    if (search->request->contiguous)
-        return choose_contiguous(search);
-    if (search->fewest == 1 && !search->request->most_nodes && !search->demand->required.count &&
-        !choice->quotas.count && choose_one(search))
-        return true;
-    if (!choose_largest(search, by_gpus, &tally) &&
-        !(search->request->job_gpus.count && choose_largest(search, by_tasks, &tally)))
-        return false;
-    improve(search, &tally);
-    return true;
 }
 
 /* Deals `left` out in turns of `turn`, as far as each offer's `most` allows. `field` is an offset into a portion. */
@@ -263,7 +117,7 @@ static void deal(struct search *search, size_t field, uint64_t left, uint32_t tu
     for (uint64_t level = turn; left; level += turn) {
         VEC_EACH (offer, &search->offers) {
             uint32_t *given = (uint32_t *)((char *)&offer->given + field);
-            uint64_t most = MIN(*(uint32_t *)((char *)&offer->most + field), level);
+            uint64_t most = offer->chosen ? MIN(*(uint32_t *)((char *)&offer->most + field), level) : 0;
             uint64_t more = most > *given ? MIN(most - *given, left) : 0;
             *given += (uint32_t)more;
             left -= more;
@@ -271,31 +125,82 @@ static void deal(struct search *search, size_t field, uint64_t left, uint32_t tu
     }
 }
 
-static void share_out(struct search *search, struct placement *placement)
+/* Returns the offer that cannot take its share, or NULL. */
+static struct offer *share_out(struct search *search, struct placement *placement)
 {
     const struct request *request = search->request;
     uint64_t tasks = 0, gpus = 0;
-    size_t kept = 0;
     VEC_EACH (offer, &search->offers) {
-        if (offer->chosen) {
-            tasks += offer->given.tasks;
-            gpus += offer->given.job_gpus;
-            search->offers.items[kept++] = *offer;
-        }
+        offer->given = offer->chosen ? offer->least : (struct portion){0};
+        tasks += offer->given.tasks;
+        gpus += offer->given.job_gpus;
     }
-    search->offers.count = kept;
-    VEC_SORT(&search->offers, by_node);
-
     uint32_t turn = request->pack ? MOST_TASKS : MAX(request->plane_size, request->task_group);
     deal(search, offsetof(struct portion, tasks), request->tasks - MIN(tasks, request->tasks), turn);
     deal(search, offsetof(struct portion, job_gpus), request->job_gpus.count - gpus, 1);
+    placement->count = 0;
     VEC_EACH (offer, &search->offers) {
         struct fit fit = fit_on(search, offer->node);
-        struct part part = {
-            .node = offer->node, .tasks = offer->given.tasks, .mem_mb = fit_memory_mb(&fit, offer->given)};
-        fit_choose(&fit, offer->given, &part.pool);
-        VEC_PUSH(placement, part);
+        struct choice choice;
+        if (!offer->chosen)
+            continue;
+        if (fit_choose(&fit, offer->given, &choice) != SHORT_OF_NOTHING)
+            return offer;
+        VEC_PUSH(placement,
+                 (struct part){offer->node, offer->given.tasks, fit_memory_mb(&fit, offer->given), choice.pool});
     }
+    return NULL;
+}
+
+/* A node that can take its most may fail on less, as when three linked GPUs are free but no pair. Each failure lowers
+ * its offer, so this ends. */
+static bool choose_and_share(struct search *search, const struct node_choice *choice, struct placement *placement)
+{
+    while (offers_choose(search, choice)) {
+        struct offer *failed = placement ? share_out(search, placement) : NULL;
+        if (!failed)
+            return true;
+        failed->most = failed->given;
+        if (shrink(search, failed))
+            continue;
+        if (failed->forced)
+            return false;
+        VEC_SWAP_OUT(&search->offers, failed - search->offers.items);
+    }
+    return false;
+}
+
+/* A job without GPUs would rather have several nodes without them than one with, unless the site's weights disagree. */
+static bool try_sparing_gpus(const struct search *search, const struct node_choice *choice, struct placement *placement)
+{
+    const struct node *nodes = search->demand->cluster->nodes.items;
+    uint64_t lightest = UINT64_MAX;
+    if (request_uses_gpus(search->request) || search->request->most_nodes || search->most == 1)
+        return false;
+    VEC_EACH (offer, &search->offers)
+        if (nodes[offer->node].gpu_count && !offer->forced)
+            lightest = MIN(lightest, nodes[offer->node].weight);
+    struct search sparing = *search;
+    sparing.offers = (__typeof__(sparing.offers)){0};
+    VEC_EACH (offer, &search->offers)
+        if (lightest != UINT64_MAX &&
+            (offer->forced || (!nodes[offer->node].gpu_count && nodes[offer->node].weight <= lightest)))
+            VEC_PUSH(&sparing.offers, *offer);
+    bool placed = choose_and_share(&sparing, choice, placement);
+    VEC_FREE(&sparing.offers);
+    return placed;
+}
+
+static bool try_choice(struct search *search, const struct node_choice *choice, const bool *usable,
+                       struct placement *placement)
+{
+    SCOPED(placement, unwanted);
+    if (!gather_offers(search, choice, usable) || search->offers.count < search->fewest)
+        return false;
+    placement = placement || !search->choosy ? placement : &unwanted;
+    if (placement && search->offers.count > search->fewest)
+        rank_offers(search);
+    return try_sparing_gpus(search, choice, placement) || choose_and_share(search, choice, placement);
 }
 
 bool place(const struct demand *demand, const struct pool *pools, const bool *usable, struct placement *placement)
@@ -312,10 +217,9 @@ bool place(const struct demand *demand, const struct pool *pools, const bool *us
 
     bool placed = false;
     for (size_t i = 0; i < demand->choices.count && !placed && search.fewest <= search.most; i++)
-        placed = gather_offers(&search, &demand->choices.items[i], usable) &&
-                 choose_nodes(&search, &demand->choices.items[i]);
-    if (placed && placement)
-        share_out(&search, placement);
+        placed = try_choice(&search, &demand->choices.items[i], usable, placement);
+    if (placement && !placed)
+        placement_done(placement);
     VEC_FREE(&search.offers);
     return placed;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sched/demand.h"
-#include "sched/pool.h"
+#include "sched/fit.h"
 
 struct part {
     uint32_t node, tasks;

@@ -3,15 +3,12 @@
 void pool_add_cpu(struct pool *pool, uint32_t cpu)
 {
     pool->cpu_count += !pool_has_cpu(pool, cpu);
-    pool->cpus[cpu / 64] |= UINT64_C(1) << cpu % 64;
+    bits_add(pool->cpus, cpu);
 }
 
 static void recount(struct pool *pool)
 {
-    pool->cpu_count = 0;
-    for (size_t i = 0; i < COUNT(pool->cpus); i++)
-        if (pool->cpus[i])
-            pool->cpu_count += (uint32_t)__builtin_popcountll(pool->cpus[i]);
+    pool->cpu_count = bits_count(pool->cpus, CPU_WORDS);
 }
 
 void pool_fill(struct pool *pool, const struct node *node)
@@ -19,9 +16,11 @@ void pool_fill(struct pool *pool, const struct node *node)
     *pool = (struct pool){.gpus = node_gpus_of_type(node, 0), .mem_mb = node_usable_mem_mb(node)};
     memcpy(pool->counted, node->counted, sizeof(pool->counted));
     for (uint32_t cpu = 0; cpu < node->cpus; cpu += 64)
-        pool->cpus[cpu / 64] = UINT64_MAX >> (64 - MIN(64, node->cpus - cpu));
+        pool->cpus[cpu / 64] = first_bits(node->cpus - cpu);
     for (size_t i = 0; i < node->spec_cpu_count; i++)
-        pool->cpus[node->spec_cpus[i] / 64] &= ~(UINT64_C(1) << node->spec_cpus[i] % 64);
+        bits_drop(pool->cpus, node->spec_cpus[i]);
+    for (uint32_t i = 0; i < node->gpu_count; i++)
+        pool->slices[i] = node->gpus[i].slices;
     recount(pool);
 }
 
@@ -31,6 +30,8 @@ void pool_add(struct pool *pool, const struct pool *more)
         pool->cpus[i] |= more->cpus[i];
     for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
         pool->counted[i] += more->counted[i];
+    for (size_t i = 0; i < NODE_MOST_GPUS; i++)
+        pool->slices[i] += more->slices[i];
     pool->gpus |= more->gpus;
     pool->mem_mb += more->mem_mb;
     recount(pool);
@@ -42,6 +43,8 @@ void pool_remove(struct pool *pool, const struct pool *less)
         pool->cpus[i] &= ~less->cpus[i];
     for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
         pool->counted[i] -= MIN(pool->counted[i], less->counted[i]);
+    for (size_t i = 0; i < NODE_MOST_GPUS; i++)
+        pool->slices[i] -= MIN(pool->slices[i], less->slices[i]);
     pool->gpus &= ~less->gpus;
     pool->mem_mb -= MIN(pool->mem_mb, less->mem_mb);
     recount(pool);
@@ -53,7 +56,17 @@ void pool_intersect(struct pool *pool, const struct pool *other)
         pool->cpus[i] &= other->cpus[i];
     for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
         pool->counted[i] = MIN(pool->counted[i], other->counted[i]);
+    for (size_t i = 0; i < NODE_MOST_GPUS; i++)
+        pool->slices[i] = MIN(pool->slices[i], other->slices[i]);
     pool->gpus &= other->gpus;
     pool->mem_mb = MIN(pool->mem_mb, other->mem_mb);
     recount(pool);
+}
+
+uint64_t pool_whole_gpus(const struct pool *pool, const struct node *node)
+{
+    uint64_t gpus = pool->gpus;
+    EACH_BIT (gpu, node->sharing ? gpus : 0)
+        gpus &= pool->slices[gpu] < node->gpus[gpu].slices ? ~BIT(gpu) : UINT64_MAX;
+    return gpus;
 }

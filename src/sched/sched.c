@@ -1,4 +1,4 @@
-/* The scheduler's books: shapes, queues and holdings. pass.c makes the decisions. */
+/* The scheduler's books: queues and holdings. pass.c makes the decisions. */
 #include "sched/internal.h"
 
 static int by_tier(const void *a, const void *b)
@@ -27,6 +27,7 @@ struct sched *sched_new(const struct cluster *cluster)
         .licenses_used = xcalloc(cluster->licenses.count, sizeof(uint64_t)),
         .releases = 1,
         .node_changes = 1,
+        .wake_at = NEVER,
     };
     for (size_t i = 0; i < count; i++) {
         pool_fill(&sched->whole[i], &cluster->nodes.items[i]);
@@ -56,74 +57,6 @@ void sched_free(struct sched *sched)
     free(sched);
 }
 
-static void shape_free(struct shape *shape)
-{
-    demand_done(&shape->demand);
-    placement_done(&shape->smallest);
-    heap_done(&shape->tickets);
-    buf_done(&shape->key);
-    free(shape);
-}
-
-static Reason why_barred(struct shape *shape)
-{
-    const struct partition *partition = shape->demand.partition;
-    size_t nodes = shape->smallest.count;
-    if (shape->demand.request.time_limit_min > partition->max_time_min)
-        return REASON__PartitionTimeLimit;
-    if (nodes > partition->max_nodes || MAX(nodes, shape->demand.request.max_nodes) < partition->min_nodes)
-        return REASON__PartitionNodeLimit;
-    if (streq(partition->state, "DOWN"))
-        return REASON__PartitionDown;
-    return streq(partition->state, "INACTIVE") ? REASON__PartitionInactive : REASON__None;
-}
-
-static bool shape_prepare(struct sched *sched, struct shape *shape, const JobSpec *spec, struct error *err)
-{
-    if (!demand_find_nodes(&shape->demand, spec, err))
-        return false;
-    struct demand modest = shape->demand;
-    modest.request.most_nodes = false;
-    if (!place(&modest, sched->whole, NULL, &shape->smallest))
-        return explain_never(&modest, sched->whole, spec, err);
-    shape->barred = why_barred(shape);
-    return true;
-}
-
-struct shape *sched_get_shape(struct sched *sched, const struct partition *partition, const JobSpec *spec,
-                              struct error *err)
-{
-    struct shape *shape = xcalloc(1, sizeof(*shape));
-    shape->demand = (struct demand){.cluster = sched->cluster, .partition = partition};
-    if (!request_build(sched->cluster, partition, spec, &shape->demand.request, err)) {
-        shape_free(shape);
-        return NULL;
-    }
-    const char *texts[] = {partition->name, spec->constraint, spec->prefer, spec->nodelist, spec->exclude};
-    buf_add(&shape->key, &shape->demand.request, sizeof(shape->demand.request));
-    for (size_t i = 0; i < COUNT(texts); i++)
-        buf_add(&shape->key, texts[i], strlen(texts[i]) + 1);
-
-    struct shape *known = map_get(&sched->shapes, shape->key.data, shape->key.size);
-    if (known || !shape_prepare(sched, shape, spec, err)) {
-        shape_free(shape);
-        shape = known;
-    } else {
-        map_put(&sched->shapes, shape->key.data, shape->key.size, shape);
-    }
-    if (shape)
-        shape->users++;
-    return shape;
-}
-
-void sched_put_shape(struct sched *sched, struct shape *shape)
-{
-    if (--shape->users)
-        return;
-    map_take(&sched->shapes, shape->key.data, shape->key.size);
-    shape_free(shape);
-}
-
 void sched_requeue_shape(struct sched *sched, struct shape *shape)
 {
     struct heap *shapes = &find_tier(sched, shape->demand.partition->tier)->shapes;
@@ -132,6 +65,7 @@ void sched_requeue_shape(struct sched *sched, struct shape *shape)
         heap_put(shapes, &shape->turn, first->key);
     else
         heap_remove(shapes, &shape->turn);
+    shape->offered_since = first ? shape->offered_since : 0;
 }
 
 void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *const *shapes, size_t count,
@@ -166,9 +100,14 @@ void sched_dequeue(struct sched *sched, struct sched_job *job)
     job->ticket_count = 0;
 }
 
-bool sched_has_news(const struct sched *sched)
+bool sched_has_news(const struct sched *sched, int64_t now)
 {
-    return sched->has_news;
+    return sched->has_news || now >= sched->wake_at;
+}
+
+int64_t sched_wake_time(const struct sched *sched)
+{
+    return sched->wake_at;
 }
 
 /* What the part keeps from other jobs just now. */
@@ -271,6 +210,11 @@ Reason sched_why(const struct sched_job *job)
             reason = REASON__Priority;
     }
     return reason;
+}
+
+bool sched_is_first(const struct sched_job *job)
+{
+    return job->ticket_count && heap_first(&job->tickets->shape->tickets) == &job->tickets->item;
 }
 
 const struct pool *sched_free_on(const struct sched *sched, uint32_t node)

@@ -13,6 +13,12 @@
 
 struct sched;
 
+/* What is known of a demand, as of some values of the scheduler's change counters. */
+struct trial {
+    uint64_t failed_at, reachable_at;
+    bool reachable;
+};
+
 /* A demand that jobs can queue for. Shared and counted. */
 struct shape {
     struct demand demand;
@@ -25,8 +31,9 @@ struct shape {
     struct heap tickets;
     struct heap_item turn;
     Reason waiting_for;
-    uint64_t failed_at, reachable_at; /* values of the scheduler's change counters */
-    bool reachable;
+    struct demand eased; /* with links only preferred; borrows from `demand` */
+    struct trial trial, eased_trial;
+    int64_t offered_since; /* a set with worse links has been free for it ever since; or 0 */
 };
 
 /* What a running job has. */
@@ -44,6 +51,8 @@ struct sched_job {
     struct ticket *tickets;
     size_t ticket_count;
     struct holding *holding;
+    int64_t eligible_since;  /* set by the caller */
+    int64_t holds_out_until; /* for better links; 0 until it has turned a set down */
 };
 
 struct sched_starts {
@@ -69,7 +78,9 @@ void sched_dequeue(struct sched *sched, struct sched_job *job);
 /* Starts all that can start, and appends those jobs to `starts`. They are no longer queued, and have a holding. */
 void sched_run(struct sched *sched, int64_t now, struct sched_starts *starts);
 /* Whether anything has happened since the last run that could let a job start. */
-bool sched_has_news(const struct sched *sched);
+bool sched_has_news(const struct sched *sched, int64_t now);
+/* When there will be news though nothing else happens, or NEVER. */
+int64_t sched_wake_time(const struct sched *sched);
 
 /* Takes over a holding that was made before this scheduler was. */
 void sched_adopt(struct sched *sched, struct sched_job *job, const struct holding *holding);
@@ -81,6 +92,8 @@ void sched_set_usable(struct sched *sched, uint32_t node, bool usable);
 
 /* Why a queued job was left waiting by the last run. */
 Reason sched_why(const struct sched_job *job);
+/* Whether no job that asks for the same comes before it. */
+bool sched_is_first(const struct sched_job *job);
 /* When running jobs will have made room for the shape, and where; false if its nodes are out of service. */
 bool sched_foresee(const struct sched *sched, const struct shape *shape, int64_t now, int64_t *start,
                    struct placement *placement);

@@ -6,10 +6,14 @@
 #include "base/map.h"
 #include "model/gres.h"
 #include "model/request.h"
+#include "model/topology.h"
+#include "sched/step_share.h"
 
 /* One of the job's nodes, as the step sees it. */
 struct slot {
     const Share *share;
+    const struct node *node;
+    uint64_t busy_cpus[CPU_WORDS]; /* bit i is share->cpus[i] */
     uint32_t index, free_cpus;
     uint64_t free_mem_mb;
     uint64_t free_gpus; /* bit i is share->gpus[i] */
@@ -24,7 +28,7 @@ struct layout {
     const struct step_request *request;
     struct slot *slots;
     struct numbers listed; /* --nodelist as share indexes, in the order given */
-    uint32_t cpus_per_task, tasks, tasks_per_node, fewest, most;
+    uint32_t cpus_per_task, threads_per_core, tasks, tasks_per_node, fewest, most;
     uint32_t node_gpus, step_gpus, task_gpus, tasks_per_gpu;
     uint64_t node_mem_mb, cpu_mem_mb;
     const char *gpu_type;
@@ -99,8 +103,10 @@ static void read_counts(struct layout *layout, const JobSpec *job_spec)
         open += !layout->slots[i].excluded;
     }
     layout->cpus_per_task = MAX(spec->cpus_per_task, 1);
+    layout->threads_per_core =
+        spec->threads_per_core || spec->multithread ? spec->threads_per_core : job_spec->threads_per_core;
     layout->overcommit = spec->overcommit || job_spec->overcommit || layout->request->whole_job;
-    bool counts_memory = layout->request->counts_memory && !layout->request->whole_job;
+    bool counts_memory = layout->request->cluster->settings.track_memory && !layout->request->whole_job;
     layout->node_mem_mb = counts_memory && spec->mem_basis == MEMORY_BASIS__PER_NODE ? spec->mem_mb : 0;
     layout->cpu_mem_mb = counts_memory && spec->mem_basis == MEMORY_BASIS__PER_CPU ? spec->mem_mb : 0;
     layout->tasks_per_node = spec->ntasks_per_node;
@@ -120,6 +126,21 @@ static void read_counts(struct layout *layout, const JobSpec *job_spec)
         layout->slots[i].excluded |= listed && !layout->slots[i].listed;
 }
 
+/* A GPU with no type in the config answers to its model's names. */
+static bool is_of_type(const struct layout *layout, const struct slot *slot, const Gpu *gpu)
+{
+    int type = cluster_find_gpu_type(layout->request->cluster, layout->gpu_type);
+    return !*layout->gpu_type || strcaseeq(gpu->type, layout->gpu_type) ||
+           (type > 0 && node_gpus_of_type(slot->node, (uint32_t)type) & node_gpu_bit(slot->node, gpu->visible));
+}
+
+/* With the threads that it must leave idle. */
+static uint64_t cpus_held(const struct layout *layout, const struct slot *slot, uint64_t used)
+{
+    uint32_t threads = layout->threads_per_core, per_core = slot->node->cpus_per_core;
+    return threads && threads < per_core ? divide_up(used, threads) * per_core : used;
+}
+
 static void find_free(struct layout *layout, Step *const *running, size_t count)
 {
     for (size_t i = 0; i < layout->job->n_shares; i++) {
@@ -128,8 +149,9 @@ static void find_free(struct layout *layout, Step *const *running, size_t count)
         slot->free_mem_mb = slot->share->mem_mb;
         slot->free_gpus = slot->tasks = slot->gpus = 0;
         slot->chosen = false;
+        memset(slot->busy_cpus, 0, sizeof(slot->busy_cpus));
         for (size_t gpu = 0; gpu < slot->share->n_gpus; gpu++)
-            if (!*layout->gpu_type || strcaseeq(slot->share->gpus[gpu]->type, layout->gpu_type))
+            if (is_of_type(layout, slot, slot->share->gpus[gpu]))
                 slot->free_gpus |= UINT64_C(1) << gpu;
     }
     for (size_t i = 0; i < count; i++) {
@@ -138,6 +160,8 @@ static void find_free(struct layout *layout, Step *const *running, size_t count)
             struct slot *slot = &layout->slots[used->share];
             slot->free_cpus -= running[i]->holds_cpus ? MIN(slot->free_cpus, used->cpus) : 0;
             slot->free_mem_mb -= running[i]->holds_cpus ? MIN(slot->free_mem_mb, used->mem_mb) : 0;
+            for (size_t cpu = 0; running[i]->holds_cpus && cpu < used->n_cpu_list; cpu++)
+                bits_add(slot->busy_cpus, used->cpu_list[cpu]);
             for (size_t gpu = 0; running[i]->holds_gpus && gpu < used->n_gpus; gpu++)
                 slot->free_gpus &= ~(UINT64_C(1) << used->gpus[gpu]);
         }
@@ -146,11 +170,12 @@ static void find_free(struct layout *layout, Step *const *running, size_t count)
 
 static uint32_t tasks_that_fit(const struct layout *layout, const struct slot *slot)
 {
-    uint32_t gpus = (uint32_t)__builtin_popcountll(slot->free_gpus);
+    uint32_t gpus = count_bits(slot->free_gpus);
     if (slot->excluded || gpus < MAX(layout->node_gpus, layout->step_gpus > 0) || !slot->free_cpus ||
         (!layout->request->exact && slot->free_cpus < slot->share->n_cpus))
         return 0;
-    uint64_t most = layout->overcommit ? NODE_MOST_CPUS : slot->free_cpus / layout->cpus_per_task;
+    uint64_t most =
+        layout->overcommit ? NODE_MOST_CPUS : slot->free_cpus / cpus_held(layout, slot, layout->cpus_per_task);
     gpus = layout->node_gpus ? layout->node_gpus : gpus;
     if (layout->task_gpus)
         most = MIN(most, gpus / layout->task_gpus);
@@ -173,9 +198,8 @@ static struct slot *next_slot(const struct layout *layout, bool roomiest)
         struct slot *slot = &layout->slots[i];
         if (slot->chosen || !slot->most_tasks)
             continue;
-        bool roomier =
-            best && (layout->step_gpus ? __builtin_popcountll(slot->free_gpus) > __builtin_popcountll(best->free_gpus)
-                                       : slot->most_tasks > best->most_tasks);
+        bool roomier = best && (layout->step_gpus ? count_bits(slot->free_gpus) > count_bits(best->free_gpus)
+                                                  : slot->most_tasks > best->most_tasks);
         if (!best || (slot->listed && !best->listed) || (roomiest && roomier && !slot->listed == !best->listed))
             best = slot;
     }
@@ -194,7 +218,7 @@ static bool choose_slots(struct layout *layout, bool roomiest)
     for (struct slot *slot; nodes < layout->most && (slot = next_slot(layout, roomiest)); nodes++) {
         slot->chosen = true;
         tasks += slot->most_tasks;
-        gpus += (uint64_t)__builtin_popcountll(slot->free_gpus);
+        gpus += count_bits(slot->free_gpus);
     }
     return nodes && nodes >= layout->fewest && tasks >= layout->tasks && gpus >= layout->step_gpus;
 }
@@ -242,7 +266,7 @@ static void deal_gpus(struct layout *layout)
     }
     for (uint32_t level = 1; left && level <= NODE_MOST_GPUS; level++) {
         for (struct slot *slot = layout->slots; left && slot < end; slot++) {
-            if (slot->chosen && slot->gpus < MIN(level, (uint32_t)__builtin_popcountll(slot->free_gpus))) {
+            if (slot->chosen && slot->gpus < MIN(level, count_bits(slot->free_gpus))) {
                 slot->gpus++;
                 left--;
             }
@@ -273,19 +297,28 @@ static bool try_layout(struct layout *layout, Step *const *running, size_t count
     return true;
 }
 
-static StepShare *make_share(const struct layout *layout, const struct slot *slot, bool holds_gpus)
+static bool picks_gpus(const struct layout *layout)
+{
+    return layout->node_gpus || layout->step_gpus || layout->task_gpus || layout->tasks_per_gpu;
+}
+
+static StepShare *make_share(const struct layout *layout, const struct slot *slot, const Step *step)
 {
     StepShare *share = record_new(&step_share__descriptor);
-    uint64_t cpus =
-        MAX((uint64_t)slot->tasks * layout->cpus_per_task, (uint64_t)slot->gpus * layout->spec->cpus_per_gpu);
+    struct step_source source = {slot->node, slot->share, slot->free_gpus, slot->busy_cpus};
+    uint64_t cpus = MAX(slot->tasks * cpus_held(layout, slot, layout->cpus_per_task),
+                        cpus_held(layout, slot, (uint64_t)slot->gpus * layout->spec->cpus_per_gpu));
     share->share = slot->index;
     share->mem_mb = layout->node_mem_mb + layout->cpu_mem_mb * slot->tasks * layout->cpus_per_task;
     share->cpus = layout->request->exact ? (uint32_t)MIN(cpus, slot->free_cpus) : slot->free_cpus;
     share->ranks = xcalloc(slot->tasks, sizeof(uint32_t));
     record_set_text(&share->node, slot->share->node);
-    for (uint32_t gpu = 0; gpu < slot->share->n_gpus && share->n_gpus < slot->gpus; gpu++)
-        if (!holds_gpus || slot->free_gpus >> gpu & 1)
-            RECORD_APPEND(share, gpus, gpu);
+    if (!picks_gpus(layout))
+        source.free_gpus = first_bits(slot->share->n_gpus);
+    if (slot->gpus)
+        step_pick_gpus(&source, slot->gpus, layout->task_gpus, share);
+    if (share->cpus < slot->share->n_cpus)
+        step_pick_cpus(&source, step, slot->tasks, share);
     return share;
 }
 
@@ -308,17 +341,37 @@ static void number_ranks(const struct layout *layout, Step *step)
     }
 }
 
-static void fill_step(struct layout *layout, Step *step)
+static void note_task_options(const struct layout *layout, const JobSpec *job_spec, Step *step)
 {
-    bool picks_gpus = layout->node_gpus || layout->step_gpus || layout->task_gpus || layout->tasks_per_gpu;
+    const JobSpec *spec = layout->spec, *dealing = spec->socket_turns || spec->core_turns ? spec : job_spec;
+    SCOPED(arena, arena);
+    SCOPED(gres_list, per_task);
+    step->cpus_per_task = spec->cpus_per_task;
+    step->cpus_per_gpu = spec->cpus_per_gpu;
+    step->threads_per_core = layout->threads_per_core;
+    step->tasks_per_core = spec->ntasks_per_core ? spec->ntasks_per_core : job_spec->ntasks_per_core;
+    step->tasks_per_socket = spec->ntasks_per_socket ? spec->ntasks_per_socket : job_spec->ntasks_per_socket;
+    step->socket_turns = dealing->socket_turns;
+    step->core_turns = dealing->core_turns;
+    if (!step->socket_turns && layout->request->cluster->settings.fill_sockets)
+        step->socket_turns = TURNS__BLOCK_TURNS;
+    gres_parse(&arena, text_or(spec->gres_per_task, job_spec->gres_per_task), NULL, &per_task);
+    VEC_EACH (gres, &per_task)
+        if (sharing_named(gres->name))
+            step->slices_per_task = (uint32_t)MIN(gres->count, UINT32_MAX);
+}
+
+static void fill_step(struct layout *layout, const JobSpec *job_spec, Step *step)
+{
+    note_task_options(layout, job_spec, step);
     deal_gpus(layout);
     step->holds_cpus = !layout->request->overlap;
-    step->holds_gpus = !layout->request->overlap && picks_gpus;
+    step->holds_gpus = !layout->request->overlap && picks_gpus(layout);
     step->gpus_per_task = layout->task_gpus;
     step->tasks_per_gpu = layout->tasks_per_gpu;
     for (size_t i = 0; i < layout->job->n_shares; i++) {
         if (layout->slots[i].chosen) {
-            RECORD_APPEND(step, shares, make_share(layout, &layout->slots[i], picks_gpus));
+            RECORD_APPEND(step, shares, make_share(layout, &layout->slots[i], step));
             step->tasks += layout->slots[i].tasks;
         }
     }
@@ -368,14 +421,18 @@ enum step_verdict step_lay_out(const Job *job, const JobSpec *job_spec, Step *co
 {
     struct layout layout = {.job = job, .spec = request->spec, .request = request, .gpu_type = ""};
     layout.slots = ARENA_NEW(&layout.arena, struct slot, job->n_shares);
-    for (uint32_t i = 0; i < job->n_shares; i++)
-        layout.slots[i] = (struct slot){.share = job->shares[i],
-                                        .index = i,
-                                        .excluded = i < request->first_share || (request->unfit && request->unfit[i])};
+    for (uint32_t i = 0; i < job->n_shares; i++) {
+        int node = cluster_find_node(request->cluster, job->shares[i]->node);
+        layout.slots[i] =
+            (struct slot){.share = job->shares[i],
+                          .node = &request->cluster->nodes.items[MAX(node, 0)],
+                          .index = i,
+                          .excluded = node < 0 || i < request->first_share || (request->unfit && request->unfit[i])};
+    }
 
     enum step_verdict verdict = decide(&layout, job_spec, running, running_count, err);
     if (verdict == STEP_FITS)
-        fill_step(&layout, step);
+        fill_step(&layout, job_spec, step);
     numbers_done(&layout.listed);
     arena_done(&layout.arena);
     return verdict;

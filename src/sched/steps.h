@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/cluster.h"
 #include "model/job.h"
 
 struct step_request {
@@ -10,7 +11,7 @@ struct step_request {
     bool exact;     /* only the CPUs that its tasks need, not all the job has on its nodes */
     bool overlap;   /* neither waits for other steps nor keeps them waiting */
     uint32_t first_share;
-    bool counts_memory;
+    const struct cluster *cluster;
     const bool *unfit; /* for each share, whether its node lacks the step's features; may be NULL */
 };
 

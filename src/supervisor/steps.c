@@ -52,6 +52,28 @@ static void tell_exit(struct step *step, const struct task *task, uint32_t statu
         channel_send(&step->caller->channel, MESSAGE(TASK_EXIT, task_exit, &exit));
 }
 
+static void tell_trouble(struct step *step, const char *level, const char *text)
+{
+    SCOPED(buf, note);
+    buf_printf(&note, "berth: %s: %s\n", level, text);
+    stream_send(step, step->record->shares[step->share]->ranks[0], true, note.data, note.size);
+}
+
+static bool bind_tasks(const struct supervisor *supervisor, struct step *step)
+{
+    const Launch *launch = supervisor->launch;
+    const StepLaunch *asked = step->caller->launch;
+    struct error err;
+    step->binding = (struct binding){supervisor->job->shares[launch->share], launch->cpus, step->record,
+                                     step->record->shares[step->share]};
+    bool ok = launch->n_cpus == step->binding.share->n_cpus
+                  ? binding_make(&step->binding, asked->cpu_bind, asked->gpu_bind, &err)
+                  : FAIL(&err, "the node is no longer in the config");
+    if (!ok || *step->binding.warning.text)
+        tell_trouble(step, ok ? "warning" : "error", ok ? step->binding.warning.text : err.text);
+    return ok;
+}
+
 static void start(const struct supervisor *supervisor, struct step *step, struct caller *caller)
 {
     const StepShare *share = step->record->shares[step->share];
@@ -61,17 +83,18 @@ static void start(const struct supervisor *supervisor, struct step *step, struct
     step->started = true;
     step->limit_at_ms = limit && limit != UNLIMITED ? clock_steady_ms() + (int64_t)limit * 60000 : NEVER;
     step->tasks = xcalloc(share->n_ranks, sizeof(struct task));
+    bool bound = bind_tasks(supervisor, step);
     for (uint32_t i = 0; i < share->n_ranks; i++) {
         struct task *task = &step->tasks[step->task_count++];
         *task = (struct task){.rank = share->ranks[i], .in = -1, .out = -1, .err = -1};
-        task->running = task_start(supervisor, step, i);
+        task->running = bound && task_start(supervisor, step, i);
         step->running += task->running;
         if (task->running)
             continue;
-        SCOPED(buf, note);
-        buf_printf(&note, "berth: error: cannot start task %u on %s: %s\n", task->rank, supervisor->node,
-                   strerror(errno));
-        stream_send(step, task->rank, true, note.data, note.size);
+        struct error err;
+        error_set(&err, "cannot start task %u on %s: %s", task->rank, supervisor->node, strerror(errno));
+        if (bound)
+            tell_trouble(step, "error", err.text);
         tell_exit(step, task, W_EXITCODE(1, 0));
     }
     channel_send(&caller->channel, EMPTY_MESSAGE(INPUT_TAKEN, input_taken));
@@ -175,6 +198,7 @@ static void finish(struct supervisor *supervisor, struct step *step)
     }
     map_put(&supervisor->ended_steps, &step->record->id, sizeof(uint32_t), supervisor);
     VEC_DROP(&supervisor->steps, step);
+    binding_done(&step->binding);
     record_free(step->record);
     buf_done(&step->input);
     free(step->tasks);

@@ -8,6 +8,7 @@
 #include "base/dates.h"
 #include "base/env.h"
 #include "base/map.h"
+#include "model/binding.h"
 #include "model/pattern.h"
 #include "proto/channel.h"
 
@@ -32,6 +33,7 @@ struct step {
     Step *record; /* on the heap */
     size_t share; /* this node's index in record->shares */
     struct caller *caller;
+    struct binding binding;
     struct task *tasks;
     size_t task_count, running;
     bool started, has_terminal;

@@ -1,6 +1,8 @@
 /* Starting one task of a step. */
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -136,6 +138,36 @@ static void attach_streams(const struct ends *ends)
         dup2(ends->fds[target] >= 0 ? ends->fds[target] : null, target);
 }
 
+/* In Slurm's words, which people search their logs for. */
+static void tell_binding(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank)
+{
+    const struct binding *binding = &step->binding;
+    const struct task_binding *task = &binding->tasks[local_rank];
+    SCOPED(buf, text);
+    uint64_t of_task = 0, of_step = 0;
+    if (binding->cpu_method.verbose) {
+        binding_format_mask(&text, binding, task->cpus);
+        for (char *at = text.data; *at; at++)
+            *at = (char)tolower((unsigned char)*at);
+        bool bound = binding->cpu_method.kind != BIND_NONE;
+        dprintf(STDERR_FILENO, "cpu-bind=%s - %s, task %2u %2u [%d]: mask %s%s\n", bound ? "MASK" : "NONE",
+                supervisor->node, step->tasks[local_rank].rank, local_rank, getpid(), text.data, bound ? " set" : "");
+    }
+    buf_resize(&text, 0);
+    EACH_BIT (gpu, binding->step_gpus) {
+        uint32_t index = binding->share->gpus[gpu]->index;
+        of_step |= BIT(index);
+        of_task |= task->gpus & BIT(gpu) ? BIT(index) : 0;
+        if (task->gpus & BIT(gpu))
+            buf_printf(&text, "%s%u", text.size ? "," : "", index);
+    }
+    if (binding->gpu_method.verbose)
+        dprintf(STDERR_FILENO,
+                "gpu-bind: usable_gres=0x%" PRIX64 "; bit_alloc=0x%" PRIX64
+                "; local_inx=%u; global_list=%s; local_list=%s\n",
+                of_task, of_step, count_bits(of_step), buf_text(&text), buf_text(&text));
+}
+
 static int run_child(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank,
                      struct error *err)
 {
@@ -143,14 +175,15 @@ static int run_child(const struct supervisor *supervisor, const struct step *ste
     uint32_t rank = step->tasks[local_rank].rank;
     struct pattern_values values = {supervisor->job,  supervisor->spec,      step->record->id,
                                     supervisor->node, (uint32_t)step->share, rank};
-    struct task_place place = {step->record,     step->share,          local_rank,
-                               launch->gpu_bind, launch->preserve_env, supervisor->launch->hide_gpus};
+    struct task_place place = {step->record,   step->share,          local_rank,
+                               &step->binding, launch->preserve_env, supervisor->launch->hide_gpus};
     SCOPED(env, env);
     error_set(err, "cannot set up the task's input and output");
     if (!user_become(supervisor, launch->inheritance, err) || !open_files(launch, &values, err))
         return 1;
     if (!user_enter(launch->work_dir, err))
         dprintf(STDERR_FILENO, "berth: error: %s\n", err->text);
+    tell_binding(supervisor, step, local_rank);
     user_environment(supervisor, launch->inheritance, &env);
     environment_of_task(&env, supervisor->job, supervisor->spec, &place);
     for (size_t i = 0; i < launch->n_variables; i++)

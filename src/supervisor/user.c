@@ -52,6 +52,15 @@ static void inherit_limits(const Site *site, const Inheritance *inheritance)
     }
 }
 
+/* A job that named no amount of memory may use more than its share, so it is the first to go if the node runs out. */
+static void set_oom_score(const Job *job)
+{
+    static const char first_to_go[] = "1000";
+    SCOPED_FD fd = job->mem_basis == MEMORY_BASIS__UNSET ? open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC) : -1;
+    if (fd >= 0)
+        fd_write_all(fd, first_to_go, sizeof(first_to_go) - 1);
+}
+
 bool user_become(const struct supervisor *supervisor, const Inheritance *inheritance, struct error *err)
 {
     const struct user *user = &supervisor->user;
@@ -60,6 +69,7 @@ bool user_become(const struct supervisor *supervisor, const Inheritance *inherit
     VEC_EACH (caller, &supervisor->callers)
         close((*caller)->channel.fd);
     close(supervisor->journal.fd);
+    set_oom_score(supervisor->job);
     if (geteuid() == 0 &&
         (setgroups((size_t)user->group_count, user->groups) != 0 || setresgid(user->gid, user->gid, user->gid) != 0 ||
          setresuid(user->uid, user->uid, user->uid) != 0))

@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include "conf/conf.h"
+#include "model/topology.h"
 #include "support.h"
 
 struct loaded {
@@ -18,7 +19,7 @@ static void load(struct loaded *loaded, const char *slurm_conf)
 {
     SCOPED(problems, problems);
     write_text("slurm.conf", slurm_conf);
-    loaded->cluster = conf_load("./slurm.conf", true, &problems);
+    loaded->cluster = conf_load(&(struct conf_source){"./slurm.conf", true}, &problems);
     problems_format(&loaded->report, &problems);
 }
 
@@ -133,7 +134,7 @@ TEST(gpus_come_from_both_files)
     const struct node *a = node_of(&loaded, "a");
     assert_int_equal(node_gpus_of_type(a, (uint32_t)cluster_find_gpu_type(loaded.cluster, "a100")), 3);
     assert_int_equal(a->gpus[2].visible, 10);
-    assert_int_equal(a->gpus[2].near_cores[0], 2);
+    assert_int_equal(a->topology->wiring.near_cores[2][0], 0xc);
     assert_int_equal(node_of(&loaded, "b")->gpu_count, 1);
     assert_int_equal(node_of(&loaded, "c")->gpu_count, 3);
     assert_contains(loaded.report.data, "/dev/nvidia0 is listed twice for b");

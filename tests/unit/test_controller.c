@@ -66,7 +66,8 @@ static void start(void)
 {
     SCOPED(problems, problems);
     struct error err;
-    world.controller = controller_new(&world.io, conf_load("./slurm.conf", true, &problems), &err);
+    world.controller =
+        controller_new(&world.io, conf_load(&(struct conf_source){"./slurm.conf", true}, &problems), &err);
     assert_non_null(world.controller);
     world.user.peer = controller_accept(world.controller, &world.user, USER, USER);
     world.agent.peer = controller_accept(world.controller, &world.agent, 0, 0);

@@ -30,7 +30,7 @@ static struct cluster *load(const char *select)
                      "NodeName=b[1-2] Sockets=1 CoresPerSocket=6 RealMemory=8000 Gres=gpu:x:1,gpu:y:2\n"
                      "PartitionName=p Nodes=ALL Default=YES\n",
                      select));
-    struct cluster *cluster = conf_load("./slurm.conf", true, &problems);
+    struct cluster *cluster = conf_load(&(struct conf_source){"./slurm.conf", true}, &problems);
     assert_non_null(cluster);
     return cluster;
 }

@@ -1,0 +1,30 @@
+/* Choosing GPUs on one node.
+ *
+ * Sets are compared by their links, then by the cores near them, then by the groups that they leave whole, then by the
+ * way to a network card; the lowest numbers win a tie. Up to MOST_EXACT_GPUS every set is tried. */
+#pragma once
+
+#include "model/request.h"
+#include "sched/cores.h"
+
+struct gpu_quota {
+    uint64_t gpus;
+    uint32_t count;
+};
+
+struct gpu_search {
+    const struct topology *topology;
+    const struct cores *cores; /* NULL to ignore them */
+    uint64_t free, among;      /* the second is the part of the first that is of the right type and size */
+    uint32_t count;
+    struct gpu_quota quotas[2 * MOST_GPU_TYPES_ASKED + 2]; /* where several types are asked for */
+    size_t quota_count;
+    uint32_t per_socket; /* on each socket that has any; 0 for no rule */
+    bool ignore_links, near_nic;
+
+    uint32_t least_score;
+    uint32_t most_sockets; /* unless this is 0, the GPUs must lie on no more, and every core must be near them */
+};
+
+/* 0 if no set will do. */
+uint64_t gpus_choose(const struct gpu_search *search);

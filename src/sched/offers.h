@@ -1,0 +1,25 @@
+/* What each node could give a job, and the choice among them. Shared by place.c and offers.c. */
+#pragma once
+
+#include "sched/demand.h"
+#include "sched/rank.h"
+
+/* What one node could take, and then what it is given. */
+struct offer {
+    uint32_t node;
+    struct portion least, most, given;
+    struct rank rank;
+    bool forced, chosen;
+};
+
+struct search {
+    const struct demand *demand;
+    const struct request *request;
+    const struct pool *free;
+    VEC(struct offer) offers;
+    size_t fewest, most; /* nodes */
+    bool choosy;         /* on some node, fit_choose() can fail */
+};
+
+/* Marks enough offers as chosen, and leaves them all in node order. */
+bool offers_choose(struct search *search, const struct node_choice *choice);

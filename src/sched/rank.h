@@ -1,0 +1,31 @@
+/* Which of two nodes a job should have. */
+#pragma once
+
+#include "sched/fit.h"
+
+/* Compared in this order; less is better. */
+enum rank_key {
+    RANK_WEIGHT,
+    RANK_WRONG_KIND, /* has GPUs and the job wants none; or cannot take an even share of a GPU job */
+    RANK_UNLINKED,
+    RANK_LINKS,
+    RANK_CROWDING, /* for a job without GPUs: cores taken that are near free ones */
+    RANK_LOAD,     /* only under LLN */
+    RANK_STRANDED, /* free GPUs that would be left without a core or memory */
+    RANK_NEWLY_SHARED,
+    RANK_OPENS_NODE,
+    RANK_BREAKS_PAIRS,
+    RANK_FAR_CORES,
+    RANK_FREE_GPUS,
+    RANK_GROUPS_LOST,
+    RANK_FREE_CPUS,
+    RANK_KEYS
+};
+
+struct rank {
+    uint32_t keys[RANK_KEYS];
+};
+
+/* The portion must pass fit_check(). `uneven` says that it is less than the node should take. */
+struct rank rank_of(const struct fit *fit, struct portion portion, bool uneven);
+int rank_compare(const struct rank *a, const struct rank *b);
