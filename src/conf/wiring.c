@@ -21,6 +21,28 @@ static const char *hint_cores(struct arena *arena, const char *words, const uint
     return arena_strdup(arena, text.data);
 }
 
+/* What the hardware shows for the GPUs of one line. */
+static const char *hint_found(const struct draft *draft, uint32_t index)
+{
+    const struct gpu *gpus = draft->node->gpus;
+    SCOPED(buf, text);
+    uint64_t line = 0;
+    for (uint32_t i = 0; i < draft->node->gpu_count; i++)
+        line |= gpus[i].origins == gpus[index].origins ? BIT(i) : 0;
+    for (uint64_t left = line, alike = 0; left; left &= ~alike, alike = 0) {
+        const uint64_t *cores = draft->found.near[gpus[lowest_bit(left)].found_at];
+        EACH_BIT (i, left)
+            alike |= memcmp(draft->found.near[gpus[i].found_at], cores, sizeof(draft->found.near[0])) ? 0 : BIT(i);
+        buf_puts(&text, left != line    ? ", Cores="
+                        : alike != line ? "split the line, and write Cores="
+                                        : "write Cores=");
+        format_bits(&text, cores, CPU_WORDS);
+        buf_puts(&text, alike != line ? " for GPU " : "");
+        format_bits(&text, &alike, alike != line);
+    }
+    return arena_strdup(draft->loader->arena, buf_text(&text));
+}
+
 /* Some cores of one socket and some of another are thread numbers that happen to be in range. */
 static bool is_scattered(const struct node *node, const struct numbers *cores)
 {
@@ -31,8 +53,9 @@ static bool is_scattered(const struct node *node, const struct numbers *cores)
     return node_has_sockets(node) && sockets > 1 && cores->count < sockets * size && last - first >= cores->count;
 }
 
-static void read_cores(struct draft *draft, const struct origin *origin, const uint64_t *found, uint64_t *near)
+static void read_cores(struct draft *draft, uint32_t index, const struct origin *origin, const uint64_t *found)
 {
+    uint64_t *near = draft->wiring.near_cores[index];
     const struct node *node = draft->node;
     struct arena *arena = draft->loader->arena;
     uint32_t count = node->sockets * node->cores_per_socket;
@@ -44,7 +67,7 @@ static void read_cores(struct draft *draft, const struct origin *origin, const u
         return;
     }
     uint64_t meant[CPU_WORDS];
-    const char *hint = bits_count(found, CPU_WORDS) ? hint_cores(arena, "write", found)
+    const char *hint = bits_count(found, CPU_WORDS) ? hint_found(draft, index)
                        : is_list && numbering_read(node, &cores, meant)
                            ? hint_cores(arena, "if these are the operating system's thread numbers, write", meant)
                            : "number cores, not threads, from 0 and socket by socket";
@@ -64,11 +87,11 @@ static void settle_cores(struct draft *draft, uint32_t index)
     const uint64_t *found = draft->hardware ? draft->found.near[gpu->found_at] : none;
     uint64_t *near = draft->wiring.near_cores[index];
     if (origin && *origin->text)
-        read_cores(draft, origin, found, near);
+        read_cores(draft, index, origin, found);
     uint32_t written = bits_count(near, CPU_WORDS), seen = bits_count(found, CPU_WORDS);
     bool clash = bits_in_common(near, found, CPU_WORDS) < MIN(written, seen);
     if (clash)
-        problem_warning(draft->loader->problems, origin, hint_cores(draft->loader->arena, "write", found),
+        problem_warning(draft->loader->problems, origin, hint_found(draft, index),
                         "the hardware of %s puts GPU %u near other cores, and those are used", draft->node->name,
                         index);
     if (clash || !written)

@@ -28,7 +28,7 @@ static void foresee(const struct controller *controller, const struct job *job, 
             !sched_foresee(controller->sched, *shape, now_s(controller), &start, &placement) ||
             start >= (shown->expected_start ? shown->expected_start : NEVER))
             continue;
-        shown->expected_start = MAX(start, job->sched.holds_out_until);
+        shown->expected_start = MAX(start, sched_holds_out_until(&job->sched, *shape));
         nodes->count = 0;
         VEC_EACH (part, &placement)
             VEC_PUSH(nodes, controller->cluster->nodes.items[part->node].name);

@@ -40,6 +40,18 @@ static void score_pairs(struct topology *topology)
     topology->has_pairs = most && (least < most || topology->gpu_count == 2);
 }
 
+static void find_partners(struct topology *topology)
+{
+    for (uint32_t gpu = 0; gpu < topology->gpu_count; gpu++) {
+        uint32_t best = 0;
+        for (uint32_t other = 0; other < topology->gpu_count; other++) {
+            uint32_t score = topology->pair_scores[gpu][other];
+            topology->partners[gpu] = (score > best ? 0 : topology->partners[gpu]) | (score >= best ? BIT(other) : 0);
+            best = MAX(best, score);
+        }
+    }
+}
+
 static void score_sets(struct topology *topology)
 {
     for (uint32_t set = 1; set < BIT(topology->gpu_count); set++) {
@@ -100,6 +112,7 @@ static void count_groups(const struct topology *topology, uint32_t size, uint8_t
 void topology_score_links(struct arena *arena, struct topology *topology)
 {
     score_pairs(topology);
+    find_partners(topology);
     if (topology->gpu_count > MOST_EXACT_GPUS)
         return;
     size_t sets = BIT(topology->gpu_count);

@@ -50,8 +50,9 @@ struct topology {
     uint32_t tags[MOST_EXACT_GPUS];
 
     uint32_t pair_scores[NODE_MOST_GPUS][NODE_MOST_GPUS];
-    bool linked;    /* some two GPUs have a direct link */
-    bool has_pairs; /* and some two are linked less well than others */
+    uint64_t partners[NODE_MOST_GPUS]; /* those that score best with each */
+    bool linked;                       /* some two GPUs have a direct link */
+    bool has_pairs;                    /* and some two are linked less well than others */
 
     /* For each set of GPUs; NULL above MOST_EXACT_GPUS. A group is a set of 2, 4, 8 or 16 that no other of its size
      * betters in score or, after that, in closeness. */

@@ -26,11 +26,24 @@ static void format_slurm_conf(struct buf *out, const struct machine *machine)
     buf_puts(out, "\nPartitionName=main Nodes=ALL Default=YES MaxTime=UNLIMITED\n");
 }
 
-static void format_gres_conf(struct buf *out, const struct machine *machine)
+/* The emulated server has half its GPUs on each socket, and a switch between them all. */
+static void format_wiring(struct buf *out, const struct machine *machine, uint32_t gpu)
+{
+    uint32_t first = gpu * machine->sockets / (uint32_t)machine->gpus.count * machine->cores_per_socket;
+    buf_printf(out, " Cores=%u-%u", first, first + machine->cores_per_socket - 1);
+    for (uint32_t other = 0; other < machine->gpus.count; other++)
+        buf_printf(out, "%s%d", other ? "," : " Links=", other == gpu ? -1 : 12);
+}
+
+static void format_gres_conf(struct buf *out, const struct machine *machine, bool emulated)
 {
     buf_puts(out, HEADING);
-    VEC_EACH (number, &machine->gpus)
-        buf_printf(out, "Name=gpu File=/dev/nvidia%u\n", *number);
+    VEC_EACH (number, &machine->gpus) {
+        buf_printf(out, "Name=gpu File=/dev/nvidia%u", *number);
+        if (emulated)
+            format_wiring(out, machine, *number);
+        buf_puts(out, "\n");
+    }
 }
 
 static bool write_file(const char *folder, const char *name, const struct buf *text)
@@ -60,6 +73,6 @@ int main(int argc, char **argv)
         return 1;
     }
     format_slurm_conf(&slurm_conf, &machine);
-    format_gres_conf(&gres_conf, &machine);
+    format_gres_conf(&gres_conf, &machine, argc == 3);
     return !write_file(argv[1], "slurm.conf", &slurm_conf) || !write_file(argv[1], "gres.conf", &gres_conf);
 }

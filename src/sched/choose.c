@@ -8,12 +8,10 @@ bool fit_is_choosy(const struct fit *fit)
            request->tasks_per_socket || (fit->node->topology->keeps_cores && request_uses_gpus(request));
 }
 
-/* The same search on the node with nothing running. */
-static struct gpu_search on_empty_node(const struct fit *fit, struct portion portion)
+/* The same search on the node with nothing running. It cannot fail where that for the busy node did not. */
+static void describe_empty_node(const struct fit *fit, struct portion portion, struct gpu_search *search)
 {
-    struct gpu_search search = {0};
-    fit_describe_gpus(fit, portion, first_bits(fit->node->gpu_count), &search);
-    return search;
+    fit_describe_gpus(fit, portion, first_bits(fit->node->gpu_count), search);
 }
 
 static uint32_t best_score(const struct fit *fit, struct portion portion, const struct gpu_search *search)
@@ -21,7 +19,8 @@ static uint32_t best_score(const struct fit *fit, struct portion portion, const 
     const struct topology *topology = search->topology;
     if (search->count < 2 || search->ignore_links)
         return 0;
-    struct gpu_search empty = on_empty_node(fit, portion);
+    struct gpu_search empty;
+    describe_empty_node(fit, portion, &empty);
     if (topology->scores && empty.among == empty.free && !empty.quota_count && !empty.per_socket)
         return topology->best_scores[search->count];
     return topology_score(topology, gpus_choose(&empty));
@@ -34,7 +33,8 @@ static uint64_t choose_bound(const struct fit *fit, struct portion portion, stru
     struct cores all_cores;
     pool_fill(&whole, fit->node);
     fit_describe_cores(&(struct fit){fit->cluster, fit->request, fit->node, &whole}, portion, &all_cores);
-    struct gpu_search empty = on_empty_node(fit, portion);
+    struct gpu_search empty;
+    describe_empty_node(fit, portion, &empty);
     empty.cores = &all_cores;
     empty.least_score = search->least_score;
     for (uint32_t sockets = 1; sockets <= search->topology->socket_count; sockets++) {

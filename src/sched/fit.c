@@ -113,12 +113,13 @@ bool fit_describe_gpus(const struct fit *fit, struct portion portion, uint64_t f
     uint64_t count = gpus_needed(fit, portion), groups = divide_up(portion.tasks, request->task_group), typed = 0;
     if (count > count_bits(free))
         return false;
-    *search = (struct gpu_search){.topology = fit->node->topology,
-                                  .free = free,
-                                  .count = (uint32_t)count,
-                                  .per_socket = node_has_sockets(fit->node) ? request->gpus_per_socket : 0,
-                                  .ignore_links = request->links.mode == LINKS_ANY,
-                                  .near_nic = request->min_nodes > 1};
+    memset(search, 0, offsetof(struct gpu_search, quotas)); /* clearing those too is a tenth of a whole choice */
+    search->topology = fit->node->topology;
+    search->free = free;
+    search->count = (uint32_t)count;
+    search->per_socket = request->gpus_per_socket && node_has_sockets(fit->node) ? request->gpus_per_socket : 0;
+    search->ignore_links = request->links.mode == LINKS_ANY;
+    search->near_nic = request->min_nodes > 1;
     for (size_t i = 0; i < MOST_GPU_TYPES_ASKED; i++) {
         add_quota(fit, search, request->node_gpus[i].type, request->node_gpus[i].count);
         add_quota(fit, search, request->group_types[i].type, request->group_types[i].count * groups);

@@ -2,6 +2,9 @@
 
 enum { HALF = MOST_EXACT_GPUS / 2, MOST_OF_A_SIZE = 70 /* 4 of 8 */, MEMO_SIZE = 32, MOST_LOSS = 127 };
 
+/* Where the parts of a set's cost lie. The set itself is below them. */
+enum { FAR_AT = 52, SOCKETS_AT = 45, UNFED_AT = 33, LOSS_AT = 26, NIC_AT = 16 };
+
 #define UNFIT UINT64_MAX
 
 struct walk {
@@ -26,7 +29,6 @@ static bool keeps_socket_rule(const struct gpu_search *search, uint64_t set)
     return true;
 }
 
-/* The top 31 bits of a set's cost. */
 static uint64_t cost_of_cores(const struct gpu_search *search, uint64_t set)
 {
     struct nearness nearness = {0};
@@ -35,17 +37,17 @@ static uint64_t cost_of_cores(const struct gpu_search *search, uint64_t set)
         (search->most_sockets &&
          (nearness.far || count_bits(topology_sockets(search->topology, set)) > search->most_sockets)))
         return UNFIT;
-    return (uint64_t)nearness.far << 52 | (uint64_t)nearness.sockets << 45 | (uint64_t)nearness.unfed << 33;
+    return (uint64_t)nearness.far << FAR_AT | (uint64_t)nearness.sockets << SOCKETS_AT |
+           (uint64_t)nearness.unfed << UNFED_AT;
 }
 
-/* The next 17. */
 static inline uint64_t cost_of_rest(const struct gpu_search *search, uint64_t set, uint32_t loss)
 {
     uint64_t distance = 0;
     if (search->near_nic)
         EACH_BIT (gpu, set)
             distance += PATH__TWO_HOPS - search->topology->wiring.nic_paths[gpu];
-    return (uint64_t)loss << 26 | distance << 16;
+    return (uint64_t)loss << LOSS_AT | distance << NIC_AT;
 }
 
 /* How many more GPUs of named types the set needs. */
@@ -70,6 +72,7 @@ static inline void offer(struct walk *walk, uint64_t set, uint32_t score, uint64
 
 struct subset {
     uint16_t gpus, tag;
+    uint32_t sockets; /* the first 32 are enough for a bound */
 };
 
 struct half {
@@ -87,29 +90,44 @@ static void list_subsets(const struct topology *topology, uint64_t gpus, uint32_
             for (uint32_t i = 0; i < half->counts[size - 1]; i++) {
                 struct subset smaller = half->by_size[size - 1][i];
                 half->by_size[size][half->counts[size]++] =
-                    (struct subset){(uint16_t)(smaller.gpus | BIT(gpu)), (uint16_t)(smaller.tag + topology->tags[gpu])};
+                    (struct subset){(uint16_t)(smaller.gpus | BIT(gpu)), (uint16_t)(smaller.tag + topology->tags[gpu]),
+                                    smaller.sockets | (uint32_t)topology->sockets_of[gpu]};
             }
         }
         seen++;
     }
 }
 
+static void try_set(struct walk *walk, uint32_t set, uint32_t tag, uint32_t score, uint32_t loss)
+{
+    if (quotas_missing(walk->search, set))
+        return;
+    if (walk->memo_tags[tag % MEMO_SIZE] != tag) {
+        walk->memo_tags[tag % MEMO_SIZE] = tag;
+        walk->memo_costs[tag % MEMO_SIZE] = cost_of_cores(walk->search, set);
+    }
+    if (walk->memo_costs[tag % MEMO_SIZE] != UNFIT)
+        offer(walk, set, score, walk->memo_costs[tag % MEMO_SIZE] | cost_of_rest(walk->search, set, loss) | set);
+}
+
+/* Judging the cores is the slow part, so a set is first given the cost that it would have were they perfect. */
 static void try_pairings(struct walk *walk, struct subset upper, const struct subset *lowers, size_t count)
 {
     const struct gpu_search *search = walk->search;
     const uint32_t *scores = search->topology->scores, score_mask = search->ignore_links ? 0 : UINT32_MAX;
     const uint8_t *groups = search->topology->whole_groups;
+    uint32_t socket_mask = search->cores ? UINT32_MAX : 0, last_sockets = 0;
+    uint64_t socket_cost = 0;
     for (const struct subset *lower = lowers; lower < lowers + count; lower++) {
-        uint32_t set = upper.gpus | lower->gpus, score = scores[set] & score_mask, tag = upper.tag + lower->tag;
-        if (score < walk->best_score || quotas_missing(search, set))
+        uint32_t set = upper.gpus | lower->gpus, score = scores[set] & score_mask;
+        if (score < walk->best_score)
             continue;
-        if (walk->memo_tags[tag % MEMO_SIZE] != tag) {
-            walk->memo_tags[tag % MEMO_SIZE] = tag;
-            walk->memo_costs[tag % MEMO_SIZE] = cost_of_cores(search, set);
-        }
-        uint64_t cost = walk->memo_costs[tag % MEMO_SIZE];
-        if (cost != UNFIT && (score > walk->best_score || cost <= walk->best_cost))
-            offer(walk, set, score, cost | cost_of_rest(search, set, MOST_LOSS - groups[search->free ^ set]) | set);
+        uint32_t sockets = (upper.sockets | lower->sockets) & socket_mask,
+                 loss = MOST_LOSS - groups[search->free ^ set];
+        if (sockets != last_sockets)
+            socket_cost = (uint64_t)count_bits(last_sockets = sockets) << SOCKETS_AT;
+        if (score > walk->best_score || (socket_cost | (uint64_t)loss << LOSS_AT | set) < walk->best_cost)
+            try_set(walk, set, upper.tag + lower->tag, score, loss);
     }
 }
 
@@ -128,7 +146,7 @@ static void try_every_set(struct walk *walk)
                          lower.counts[search->count - size]);
 }
 
-/* ---- Too many to try: one set is grown from each GPU ---- */
+/* ---- Too many GPUs for the tables: a set of three or more is grown from each ---- */
 
 /* Each step adds the GPU that is best linked to those before it. 0 if they run out. */
 static uint64_t grow(const struct gpu_search *search, uint32_t seed, uint64_t among)
@@ -154,15 +172,8 @@ static uint64_t grow(const struct gpu_search *search, uint32_t seed, uint64_t am
 static uint32_t partners_cut(const struct gpu_search *search, uint64_t set)
 {
     uint32_t cut = 0;
-    EACH_BIT (gpu, search->free & ~set) {
-        const uint32_t *scores = search->topology->pair_scores[gpu];
-        uint32_t inside = 0, outside = 0;
-        for (uint32_t other = 0; other < search->topology->gpu_count; other++) {
-            uint32_t *most = set & BIT(other) ? &inside : &outside;
-            *most = MAX(*most, scores[other]);
-        }
-        cut += inside >= outside;
-    }
+    EACH_BIT (gpu, search->free & ~set)
+        cut += (search->topology->partners[gpu] & set) != 0;
     return cut;
 }
 
@@ -196,6 +207,15 @@ static void try_grown_sets(struct walk *walk)
         try_grown_set(walk, by_turns);
 }
 
+static void try_ones_or_pairs(struct walk *walk)
+{
+    const struct gpu_search *search = walk->search;
+    EACH_BIT (gpu, search->among)
+        EACH_BIT (other, search->count == 1 ? BIT(gpu) : search->among & first_bits(gpu))
+            if (!quotas_missing(search, BIT(gpu) | BIT(other)))
+                try_grown_set(walk, BIT(gpu) | BIT(other));
+}
+
 uint64_t gpus_choose(const struct gpu_search *search)
 {
     struct walk walk = {.search = search, .best_score = search->least_score, .best_cost = UNFIT};
@@ -203,6 +223,8 @@ uint64_t gpus_choose(const struct gpu_search *search)
         return 0;
     if (search->topology->scores)
         try_every_set(&walk);
+    else if (search->count <= 2)
+        try_ones_or_pairs(&walk);
     else
         try_grown_sets(&walk);
     return walk.best;

@@ -17,13 +17,15 @@ struct gpu_search {
     const struct cores *cores; /* NULL to ignore them */
     uint64_t free, among;      /* the second is the part of the first that is of the right type and size */
     uint32_t count;
-    struct gpu_quota quotas[2 * MOST_GPU_TYPES_ASKED + 2]; /* where several types are asked for */
-    size_t quota_count;
+
     uint32_t per_socket; /* on each socket that has any; 0 for no rule */
     bool ignore_links, near_nic;
 
     uint32_t least_score;
     uint32_t most_sockets; /* unless this is 0, the GPUs must lie on no more, and every core must be near them */
+
+    size_t quota_count;
+    struct gpu_quota quotas[2 * MOST_GPU_TYPES_ASKED + 2]; /* where several types are asked for */
 };
 
 /* 0 if no set will do. */

@@ -22,8 +22,7 @@ static void list_types(const struct demand *demand, struct buf *types)
     for (uint32_t type = 1; type < demand->cluster->gpu_types.count; type++) {
         uint32_t most = most_of_type(demand, (int)type);
         if (most)
-            buf_printf(types, "%s%s:%u", types->size ? ", " : "", demand->cluster->gpu_types.items[type],
-                       most);
+            buf_printf(types, "%s%s:%u", types->size ? ", " : "", demand->cluster->gpu_types.items[type], most);
     }
     buf_puts(types, types->size ? " per node at most" : "");
 }

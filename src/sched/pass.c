@@ -90,7 +90,7 @@ static struct sched_job *first_job(const struct shape *shape)
 static void start_first(struct pass *pass, struct shape *shape, struct holding *holding)
 {
     struct sched_job *job = first_job(shape);
-    job->holds_out_until = 0;
+    job->holds_out_since = 0;
     memcpy(holding->licenses, shape->demand.request.licenses, sizeof(holding->licenses));
     VEC_EACH (blocker, &pass->blockers)
         if (blocker->forecast.free && outlasts(holding->end, blocker))
@@ -118,18 +118,25 @@ static enum outcome attempt(struct pass *pass, struct aim aim, bool behind, stru
     return FITS;
 }
 
+/* A second is added, since the time of the offer was rounded down. */
+int64_t sched_holds_out_until(const struct sched_job *job, const struct shape *shape)
+{
+    uint32_t patience_s = shape->demand.request.links.patience_s;
+    return job->holds_out_since && patience_s ? job->holds_out_since + patience_s + 1 : 0;
+}
+
 /* Whether the first job turns down the worse set that it could have now. Its patience runs from the first such offer,
- * so a long queue does not use it up. A second is added, since `now` is rounded down. */
+ * so a long queue does not use it up. */
 static bool holds_out(struct pass *pass, struct shape *shape)
 {
     struct sched_job *job = first_job(shape);
     shape->offered_since = shape->offered_since ? shape->offered_since : pass->now;
-    if (!job->holds_out_until)
-        job->holds_out_until =
-            MAX(shape->offered_since, job->eligible_since) + shape->demand.request.links.patience_s + 1;
-    if (pass->now >= job->holds_out_until)
+    if (!job->holds_out_since)
+        job->holds_out_since = MAX(shape->offered_since, job->eligible_since);
+    int64_t until = sched_holds_out_until(job, shape);
+    if (pass->now >= until)
         return false;
-    pass->sched->wake_at = MIN(pass->sched->wake_at, job->holds_out_until);
+    pass->sched->wake_at = MIN(pass->sched->wake_at, until);
     return true;
 }
 

@@ -52,7 +52,7 @@ struct sched_job {
     size_t ticket_count;
     struct holding *holding;
     int64_t eligible_since;  /* set by the caller */
-    int64_t holds_out_until; /* for better links; 0 until it has turned a set down */
+    int64_t holds_out_since; /* for better links; 0 until it has turned a set down */
 };
 
 struct sched_starts {
@@ -92,6 +92,8 @@ void sched_set_usable(struct sched *sched, uint32_t node, bool usable);
 
 /* Why a queued job was left waiting by the last run. */
 Reason sched_why(const struct sched_job *job);
+/* When the job will settle for worse links; 0 unless it has turned a set down. */
+int64_t sched_holds_out_until(const struct sched_job *job, const struct shape *shape);
 /* Whether no job that asks for the same comes before it. */
 bool sched_is_first(const struct sched_job *job);
 /* When running jobs will have made room for the shape, and where; false if its nodes are out of service. */

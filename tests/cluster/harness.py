@@ -1,15 +1,18 @@
 """A real cluster in a scratch folder, driven through its commands."""
 
 import os
+import re
 import signal
 import subprocess
 import time
+from collections import namedtuple
 from pathlib import Path
 
 import pytest
 
 PROJECT = Path(__file__).resolve().parents[2]
-PATIENCE = 180
+CORPUS = Path(os.environ.get("BERTH_CORPUS", PROJECT.parent / "shared/corpus"))
+PATIENCE = int(os.environ.get("BERTH_PATIENCE", 180))
 NOBODY, STRANGER = 65534, 54321
 
 CONF = """\
@@ -25,6 +28,14 @@ PartitionName=main Nodes=ALL Default=YES
 UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="acts as other users")
+
+Share = namedtuple("Share", "node cpus mem gpus")
+
+
+def numbers(text):
+    """ "0-2,5" is [0, 1, 2, 5]."""
+    return [number for first, last in re.findall(r"(\d+)(?:-(\d+))?", text)
+            for number in range(int(first), int(last or first) + 1)]
 
 
 def wait_for(read, expected=True):
@@ -54,6 +65,7 @@ class Cluster:
         self.work = folder / "work"
         self.owner = None
         self.started = []
+        self.warnings = ""
         self.conf.mkdir()
         self.work.mkdir()
         self.work.chmod(0o777)
@@ -86,13 +98,35 @@ class Cluster:
     def configure(self, text):
         (self.conf / "slurm.conf").write_text(text)
 
-    def up(self, text=CONF):
+    def up(self, text=CONF, gres="", hardware=None):
+        """`hardware` has the text or bytes of each file in that folder."""
         self.configure(text)
-        self.run("berth", "up", "--emulate", "--conf", self.conf)
+        if gres:
+            (self.conf / "gres.conf").write_text(gres)
+        for name, content in (hardware or {}).items():
+            (self.conf / "hardware").mkdir(exist_ok=True)
+            (self.conf / "hardware" / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        self.warnings = self.run("berth", "up", "--emulate", "--conf", self.conf).stderr
         return self
 
     def submit(self, *options, wrap="true", **how):
         return int(self.out("sbatch", "--parsable", *options, "--wrap", wrap, **how))
+
+    def stay(self, *options):
+        """Submits a job that must start at once, and that runs until it is ended."""
+        job = self.submit("-o", "/dev/null", *options, wrap="exec sleep infinity")
+        assert self.field(job, "%T") == "RUNNING", self.field(job, "%r")
+        return job
+
+    def end(self, job):
+        self.run("scancel", job)
+        self.wait_state(job, "CANCELLED")
+
+    def share(self, job):
+        """What a job has on its only node."""
+        [(node, cpus, mem, gres)] = re.findall(r"Nodes=(\S+) CPU_IDs=(\S+) Mem=(\d+) GRES=(.*)",
+                                               self.out("scontrol", "-d", "show", "job", job))
+        return Share(node, numbers(cpus), int(mem), numbers(",".join(re.findall(r"IDX:([\d,-]+)", gres))))
 
     def field(self, job, code):
         return self.out("squeue", "-h", "-t", "all", "-j", job, "-o", code)

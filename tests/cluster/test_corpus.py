@@ -1,13 +1,10 @@
 """Real sites' configs and job headers. They are other people's files, so they are read from BERTH_CORPUS."""
 
-import os
 import re
-from pathlib import Path
 
 import pytest
-from harness import PROJECT
+from harness import CORPUS
 
-CORPUS = Path(os.environ.get("BERTH_CORPUS", PROJECT.parent / "shared/corpus"))
 SITES = sorted(path.parent.name for path in CORPUS.glob("sites/*/slurm.conf"))
 BROKEN = {"hfcluster": "cannot read .*slurm_hf.conf", "hotep": "there is no node or node set Compute"}
 WITH_GPUS = ["cirrus", "dgx2-fqdn", "eden", "home-shard", "lab-cpus-key", "nvl72", "pal-lab", "shine", "slac"]

@@ -10,6 +10,7 @@ suites = {
   'conf': [conf],
   'controller': [controller],
   'machine': [hw],
+  'placement': [conf, sched, wiring_files, declare_dependency(sources: 'oracle.c')],
   'sched': [conf, sched],
   'store': [store],
 }
@@ -18,6 +19,7 @@ foreach name, needs : suites
     name,
     executable(
       'test_' + name, 'test_' + name + '.c', 'support.c',
+      c_args: '-DUSUAL_CORPUS="@0@"'.format(meson.project_source_root() / '../shared/corpus'),
       dependencies: [cmocka, base] + needs,
       build_by_default: false,
     ),

@@ -33,3 +33,9 @@ void assert_contains(const char *text, const char *part)
     if (!strstr(text, part))
         fail_msg("\"%s\" is not in:\n%s", part, text);
 }
+
+uint32_t pick(uint64_t *seed, uint32_t count)
+{
+    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(*seed >> 33) % count;
+}

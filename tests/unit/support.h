@@ -20,3 +20,5 @@ int leave_scratch(void **state);
 
 void write_text(const char *path, const char *text);
 void assert_contains(const char *text, const char *part);
+/* A number below `count`, the same for the same seed on every machine. */
+uint32_t pick(uint64_t *seed, uint32_t count);

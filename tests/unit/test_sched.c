@@ -12,12 +12,6 @@ struct trial_job {
     JobSpec spec;
 };
 
-static uint32_t pick(uint64_t *seed, uint32_t count)
-{
-    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
-    return (uint32_t)(*seed >> 33) % count;
-}
-
 static struct cluster *load(const char *select)
 {
     SCOPED(problems, problems);

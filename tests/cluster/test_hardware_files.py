@@ -1,0 +1,75 @@
+"""Files that stand in for an emulated node's hardware."""
+
+import itertools
+import re
+
+import pytest
+from harness import CORPUS
+from machines import NEAR_PAIRS, NODE_PAIRS, conf, gres_lines, in_pairs, topo_matrix, unlinked
+
+MATRIX = topo_matrix(NEAR_PAIRS, lambda a, b: 4 if a ^ b == 2 else 0)
+
+
+def up(site, matrix, gres=""):
+    return site.up(conf(f"NodeName=n {NODE_PAIRS}"), gres=gres, hardware={"default.txt": matrix})
+
+
+def first_pair(site):
+    return site.share(site.stay("--gpus=2")).gpus
+
+
+@pytest.mark.parametrize("saved", [
+    MATRIX.replace("\n", "\r\n").encode("utf-8-sig"),
+    MATRIX.encode("utf-16"),
+    MATRIX.expandtabs().encode(),
+    ("$ nvidia-smi topo -m\n" + MATRIX.replace("GPU0", "\x1b[4mGPU0", 1).rstrip()).encode(),
+], ids=["windows", "utf-16", "spaces", "pasted"])
+def test_matrix_as_people_save_it(site, saved):
+    assert first_pair(up(site, saved)) == [0, 2] and site.warnings == ""
+
+
+@pytest.mark.parametrize("near, words", [("24-4", "GPUs 4-7"), ("24-26", "cut off"), ("", "blank")])
+def test_doubtful_affinity_is_reported_and_the_links_are_kept(site, near, words):
+    assert first_pair(up(site, MATRIX.replace("24-47", near))) == [0, 2]
+    assert re.search(rf"default.txt:6: warning: .*{words}.*unknown", site.warnings)
+
+
+def test_file_that_lacks_rows_is_ignored(site):
+    assert first_pair(up(site, MATRIX[:MATRIX.index("\nGPU5")])) == [0, 1]
+    assert "default.txt" in site.warnings and "ignored" in site.warnings
+
+
+def test_hardware_wins_over_the_config_and_gives_the_fix(site):
+    assert first_pair(up(site, MATRIX, gres_lines(NEAR_PAIRS, in_pairs))) == [0, 2]
+    assert "write Links=-1,0,4,0,0,0,0,0" in site.warnings
+
+
+def test_autodetect_off_leaves_the_file_unread(site):
+    assert first_pair(up(site, MATRIX, "AutoDetect=off\n")) == [0, 1]
+
+
+def test_gpus_that_are_there_work_when_some_are_missing(site):
+    up(site, topo_matrix(NEAR_PAIRS[:6], unlinked))
+    assert "shows 6 GPU(s)" in site.warnings
+    assert site.share(site.stay("--gpus=6")).gpus == list(range(6))
+
+
+def links_in(text):
+    rows = [line.split() for line in text.splitlines() if re.match(r"\s*GPU\d+\s.*\bX\b", line)]
+    return [[int(cell[2:]) if cell.startswith("NV") else 0 for cell in row[1:len(rows) + 1]] for row in rows]
+
+
+@pytest.mark.parametrize("path", sorted(CORPUS.glob("topologies/nvidia/*")), ids=lambda path: path.stem)
+def test_real_matrix_gives_the_most_links(site, path):
+    """The file is read here too, so that a fault in Berth's reader cannot hide."""
+    links = links_in(path.read_text())
+    site.up(conf(f"NodeName=n CPUs=64 RealMemory=64000 Gres=gpu:{len(links)}"), hardware={"n.txt": path.read_bytes()})
+
+    def score(gpus):
+        return sum(links[a][b] for a, b in itertools.combinations(gpus, 2))
+
+    free = set(range(len(links)))
+    for count in itertools.takewhile(lambda count: count <= len(free), [2, 1, 3, 2]):
+        gpus = site.share(site.stay(f"--gres=gpu:{count}")).gpus
+        assert set(gpus) <= free and score(gpus) == max(map(score, itertools.combinations(free, count)))
+        free -= set(gpus)
