@@ -53,13 +53,11 @@ void binding_format_mask(struct buf *out, const struct binding *binding, const u
         buf_add(out, &"0123456789ABCDEF"[nibbles[place]], 1);
 }
 
-static void find_step_resources(struct binding *binding)
+static void find_step_cpus(struct binding *binding)
 {
     const StepShare *part = binding->part;
     uint32_t most = binding->step->threads_per_core ? binding->step->threads_per_core : UINT32_MAX, threads = 0;
     const Cpu *last = NULL;
-    for (size_t i = 0; i < part->n_gpus; i++)
-        binding->step_gpus |= BIT(part->gpus[i]);
     for (size_t i = 0; i < (part->n_cpu_list ? part->n_cpu_list : binding->share->n_cpus); i++) {
         size_t index = part->n_cpu_list ? part->cpu_list[i] : i;
         threads = last && last->core == binding->cpus[index]->core ? threads + 1 : 0;
@@ -87,7 +85,7 @@ static bool lists_node_numbers(const struct binding *binding)
 static uint64_t listed_gpus(struct binding *binding, uint32_t rank, bool node_numbers)
 {
     uint64_t gpus = 0;
-    uint32_t count = count_bits(binding->step_gpus);
+    uint32_t count = MAX(count_bits(binding->step_gpus), 1);
     VEC_EACH (member, bind_method_members(&binding->gpu_method, rank)) {
         uint32_t place = 0;
         EACH_BIT (gpu, binding->step_gpus)
@@ -100,16 +98,22 @@ static uint64_t listed_gpus(struct binding *binding, uint32_t rank, bool node_nu
     return gpus;
 }
 
+uint32_t binding_slices(const struct binding *binding, size_t place)
+{
+    const StepShare *part = binding->part;
+    return place < part->n_slices ? part->slices[place] : binding->share->gpus[part->gpus[place]]->slices;
+}
+
 /* The GPUs that hold the task's run of the step's slices, or of its whole GPUs. */
 static uint64_t gpus_in_turn(const struct binding *binding, uint64_t first, uint64_t count)
 {
     const StepShare *part = binding->part;
     uint64_t total = 0, gpus = 0, start = 0;
     for (size_t i = 0; i < part->n_gpus; i++)
-        total += MAX(binding->share->gpus[part->gpus[i]]->slices, 1);
+        total += MAX(binding_slices(binding, i), 1);
     first %= MAX(total, 1);
     for (size_t i = 0; i < 2 * part->n_gpus; i++) {
-        uint32_t gpu = part->gpus[i % part->n_gpus], size = MAX(binding->share->gpus[gpu]->slices, 1);
+        uint32_t gpu = part->gpus[i % part->n_gpus], size = MAX(binding_slices(binding, i % part->n_gpus), 1);
         gpus |= start < first + count && start + size > first ? BIT(gpu) : 0;
         start += size;
     }
@@ -194,14 +198,23 @@ static void imply_gpu_method(struct binding *binding)
     method->count = method->count ? method->count : step->tasks_per_gpu;
 }
 
-bool binding_make(struct binding *binding, const char *cpu_bind, const char *gpu_bind, struct error *err)
+bool binding_give_gpus(struct binding *binding, const char *gpu_bind)
 {
-    if (!cpu_bind_parse(cpu_bind, &binding->cpu_method) || !gpu_bind_parse(gpu_bind, &binding->gpu_method))
-        return FAIL(err, "cannot read --cpu-bind or --gpu-bind");
+    if (!gpu_bind_parse(gpu_bind, &binding->gpu_method))
+        return false;
     binding->tasks = xcalloc(binding->part->n_ranks, sizeof(struct task_binding));
-    find_step_resources(binding);
+    for (size_t i = 0; i < binding->part->n_gpus; i++)
+        binding->step_gpus |= BIT(binding->part->gpus[i]);
     imply_gpu_method(binding);
     give_gpus(binding);
+    return true;
+}
+
+bool binding_make(struct binding *binding, const char *cpu_bind, const char *gpu_bind, struct error *err)
+{
+    if (!cpu_bind_parse(cpu_bind, &binding->cpu_method) || !binding_give_gpus(binding, gpu_bind))
+        return FAIL(err, "cannot read --cpu-bind or --gpu-bind");
+    find_step_cpus(binding);
 
     bool named = binding->cpu_method.kind >= BIND_RANK;
     if (named && !binding_name_cpus(binding, err))

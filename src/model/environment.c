@@ -170,13 +170,15 @@ static void set_gpu_numbers(struct env *env, const char *name, const Share *shar
     env_set_text(env, name, buf_text(&list));
 }
 
-static void set_slices(struct env *env, const Share *share, uint64_t mask)
+static void set_slices(struct env *env, const Share *share, uint64_t mask, const StepShare *part)
 {
     uint64_t slices = 0, all = 0;
     EACH_BIT (i, mask & first_bits(share->n_gpus)) {
         slices += share->gpus[i]->slices;
         all += share->gpus[i]->index < share->n_all_slices ? share->all_slices[share->gpus[i]->index] : 0;
     }
+    for (size_t i = 0; part && i < part->n_slices; i++)
+        slices = (i ? slices : 0) + part->slices[i];
     if (sharing_named(share->sharing) == SHARING_SHARD)
         env_set_count(env, "SLURM_SHARDS_ON_NODE", slices);
     else if (all)
@@ -213,7 +215,7 @@ void environment_of_batch(struct env *env, const Job *job, bool guard)
     env_put(env, "SLURM_GTIDS=0");
     env_put(env, "ENVIRONMENT=BATCH");
     set_gpu_numbers(env, "SLURM_JOB_GPUS", share, UINT64_MAX);
-    set_slices(env, share, UINT64_MAX);
+    set_slices(env, share, UINT64_MAX, NULL);
     set_visible(env, share, UINT64_MAX, guard);
 }
 
@@ -243,7 +245,7 @@ static void set_task_gpus(struct env *env, const Share *share, const struct task
     const struct binding *binding = place->binding;
     env_set_count(env, "SLURM_GPUS_ON_NODE", binding->part->n_gpus);
     set_gpu_numbers(env, "SLURM_STEP_GPUS", share, binding->step_gpus);
-    set_slices(env, share, binding->step_gpus);
+    set_slices(env, share, binding->step_gpus, binding->part);
     set_visible(env, share, binding->tasks[place->local_rank].gpus, place->guard);
 }
 

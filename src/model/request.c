@@ -85,6 +85,8 @@ static void add_memory(const struct job_defaults *site, const struct job_default
     if (per_cpu && request->mem_basis == MEMORY_BASIS__PER_CPU && request->mem_mb > per_cpu) {
         uint64_t factor = divide_up(request->mem_mb, per_cpu);
         request->cpus_per_task = (uint32_t)MIN(request->cpus_per_task * MIN(factor, MOST_TASKS), MOST_TASKS);
+        request->cpus_per_gpu = (uint32_t)MIN(request->cpus_per_gpu * MIN(factor, MOST_TASKS), MOST_TASKS);
+        request->min_cpus = (uint32_t)MIN(request->min_cpus * MIN(factor, MOST_TASKS), MOST_TASKS);
         request->mem_mb = divide_up(request->mem_mb, factor);
     } else if (per_cpu && request->mem_basis == MEMORY_BASIS__PER_NODE) {
         request->min_cpus = (uint32_t)MAX(request->min_cpus, MIN(divide_up(request->mem_mb, per_cpu), MOST_TASKS));

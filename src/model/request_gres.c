@@ -256,6 +256,10 @@ static bool add_rules(struct builder *builder)
     if (request->slices.sharing && request_wants_gpus(request))
         return REFUSE(builder->err, BAD_GRES, "a job can ask for whole GPUs or for %s, not both",
                       sharing_name(request->slices.sharing));
+    if (request->slices.sharing && (spec->cpus_per_gpu || spec->mem_basis == MEMORY_BASIS__PER_GPU))
+        return REFUSE(builder->err, BAD_GRES,
+                      "--cpus-per-gpu and --mem-per-gpu go with whole GPUs; use -c and --mem with %s",
+                      sharing_name(request->slices.sharing));
     if (spec->gpu_mem_mb && !request_uses_gpus(request))
         return REFUSE(builder->err, BAD_GRES,
                       "--gpu-mem says which GPUs will do; add --gpus or --gres to say how many");

@@ -198,8 +198,13 @@ static void feed_each_gpu(struct taking *taking)
     uint32_t all = count_bits(taking->gpus), done = 0;
     for (uint64_t left = taking->gpus; left;) {
         uint64_t group = topology->keeps_cores ? left & -left : left & topology->neighbours[lowest_bit(left)];
-        uint32_t share =
-            share_of_first(taking->cores, done + count_bits(group), all) - share_of_first(taking->cores, done, all);
+        uint32_t share = left == group && !topology->keeps_cores
+                             ? taking->missing
+                             : share_of_first(taking->cores, done + count_bits(group), all) -
+                                   share_of_first(taking->cores, done, all);
+        /* Rounding up must not leave the GPUs that follow with nothing. */
+        if (left != group && share >= taking->missing && share > taking->cores->grain)
+            share = taking->missing - MIN(taking->missing, taking->cores->grain);
         if (topology->keeps_cores)
             share = take(taking, (struct round){group, true}, share);
         if (group & topology->located)

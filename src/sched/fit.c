@@ -32,6 +32,11 @@ static struct cpu_need cpus_needed(const struct fit *fit, struct portion portion
         cores = MAX(cores, tasks * divide_up(request->cpus_per_task, used_per_core));
     else if (request->tasks_per_core)
         cores = MAX(cores, divide_up(tasks, request->tasks_per_core));
+    if (request->tasks_per_socket && node_has_sockets(node)) /* tasks on two sockets cannot share a core */
+        cores =
+            MAX(cores, tasks / request->tasks_per_socket *
+                               divide_up((uint64_t)request->tasks_per_socket * request->cpus_per_task, used_per_core) +
+                           divide_up(tasks % request->tasks_per_socket * request->cpus_per_task, used_per_core));
     if (unit != UNIT_SOCKET)
         return (struct cpu_need){cores * per_core, cores * used_per_core, per_core};
     uint32_t grain = MAX(per_core, node->cpus / node->sockets);
@@ -61,6 +66,7 @@ static uint64_t memory_for(const struct fit *fit, struct portion portion, struct
 {
     const struct request *request = fit->request;
     uint64_t all = node_usable_mem_mb(fit->node), most = request->max_mem_mb ? MIN(all, request->max_mem_mb) : all;
+    most = request->max_mem_per_cpu ? MIN(most, request->max_mem_per_cpu * cpus.count) : most;
     switch (request->mem_basis) {
     case MEMORY_BASIS__PER_NODE:
         return request->mem_mb ? request->mem_mb : most;
@@ -69,7 +75,6 @@ static uint64_t memory_for(const struct fit *fit, struct portion portion, struct
     case MEMORY_BASIS__PER_GPU:
         return request->mem_mb * gpus_needed(fit, portion);
     default:
-        most = request->max_mem_per_cpu ? MIN(most, request->max_mem_per_cpu * cpus.count) : most;
         return MIN(most, all * cpus.count / node_usable_cpus(fit->node));
     }
 }
@@ -119,7 +124,8 @@ bool fit_describe_gpus(const struct fit *fit, struct portion portion, uint64_t f
     search->count = (uint32_t)count;
     search->per_socket = request->gpus_per_socket && node_has_sockets(fit->node) ? request->gpus_per_socket : 0;
     search->ignore_links = request->links.mode == LINKS_ANY;
-    search->near_nic = request->min_nodes > 1;
+    search->near_nic =
+        request->min_nodes > 1 || portion.job_gpus < request->job_gpus.count || portion.tasks < request->tasks;
     for (size_t i = 0; i < MOST_GPU_TYPES_ASKED; i++) {
         add_quota(fit, search, request->node_gpus[i].type, request->node_gpus[i].count);
         add_quota(fit, search, request->group_types[i].type, request->group_types[i].count * groups);

@@ -26,6 +26,14 @@ static uint32_t open_cpus(const struct node *node, const struct request *request
            (uint32_t)MIN(request->exclusive || !node->topology->keeps_cores ? 0 : kept, node_usable_cpus(node));
 }
 
+static uint64_t count_others(const struct node *node)
+{
+    uint64_t most = 0;
+    for (size_t kind = 0; kind < MOST_COUNTED_KINDS; kind++)
+        most = MAX(most, node->counted[kind]);
+    return most;
+}
+
 static struct survey take_survey(const struct demand *demand, const struct pool *whole)
 {
     struct survey survey = {.demand = demand, .partition = demand->partition->name};
@@ -45,7 +53,8 @@ static struct survey take_survey(const struct demand *demand, const struct pool 
             enum shortage shortage = fit_check(&fit, least_portion(&demand->request));
             survey.nodes++;
             survey.fitting += shortage == SHORT_OF_NOTHING;
-            if (shortage > survey.closest) {
+            if (shortage > survey.closest || (shortage == SHORT_OF_COUNTED && shortage == survey.closest &&
+                                              count_others(node) > count_others(survey.closest_node))) {
                 survey.closest = shortage;
                 survey.closest_node = node;
             }

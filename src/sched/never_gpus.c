@@ -73,14 +73,16 @@ bool explain_gpu_count(const struct demand *demand, const JobSpec *spec, uint32_
 
 static bool explain_gpu_memory(const struct demand *demand, struct error *err)
 {
+    const struct request *request = &demand->request;
     uint64_t largest = 0;
-    uint32_t most = 0;
+    uint32_t most = 0, type = MAX(MAX(request->node_gpus[0].type, request->slices.type),
+                                  MAX(request->job_gpus.type, request->group_gpus.type));
     for (size_t i = 0; i < demand->partition->node_count; i++) {
         const struct node *node = partition_node(demand, i);
         uint32_t count = 0;
-        for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
-            largest = MAX(largest, gpu->mem_mb);
-            count += gpu->mem_mb >= demand->request.gpu_mem_mb;
+        EACH_BIT (gpu, node_gpus_of_type(node, type)) {
+            largest = MAX(largest, node->gpus[gpu].mem_mb);
+            count += node->gpus[gpu].mem_mb >= request->gpu_mem_mb;
         }
         most = MAX(most, count);
     }
@@ -88,9 +90,10 @@ static bool explain_gpu_memory(const struct demand *demand, struct error *err)
         return REFUSE(err, NO_SUCH_NODES, "the memory of the GPUs in partition %s is not known; ask for them by type",
                       demand->partition->name);
     return REFUSE(err, NO_SUCH_NODES,
-                  "in partition %s a node has at most %u GPU(s) with %" PRIu64
+                  "in partition %s a node has at most %u %s%sGPU(s) with %" PRIu64
                   "M of memory (--gpu-mem); the largest has %" PRIu64 "M",
-                  demand->partition->name, most, demand->request.gpu_mem_mb, largest);
+                  demand->partition->name, most, demand->cluster->gpu_types.items[type], type ? " " : "",
+                  request->gpu_mem_mb, largest);
 }
 
 static bool explain_links(const struct demand *demand, const struct pool *whole, const JobSpec *spec, struct error *err)
@@ -115,8 +118,14 @@ static bool explain_binding(const struct demand *demand, const JobSpec *spec, st
     uint32_t most = 0;
     for (size_t i = 0; i < demand->partition->node_count; i++) {
         const struct node *node = partition_node(demand, i);
-        for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++)
-            most = MAX(most, bits_count(node->topology->wiring.near_cores[gpu], CPU_WORDS) * node->cpus_per_core);
+        const struct topology *topology = node->topology;
+        for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++) {
+            uint32_t near = 0;
+            for (const struct zone *zone = topology->zones; zone < topology->zones + topology->zone_count; zone++)
+                near +=
+                    zone->near_gpus & BIT(gpu) && !(zone->kept_for & ~BIT(gpu)) ? bits_count(zone->cpus, CPU_WORDS) : 0;
+            most = MAX(most, near);
+        }
     }
     return REFUSE(
         err, NO_SUCH_NODES,

@@ -175,3 +175,65 @@ bool offers_choose(struct search *search, const struct node_choice *choice)
             VEC_SORT(&search->offers, by_node);
     return true;
 }
+
+/* Deals `left` out in turns of `turn`, as far as each offer's `most` allows. `field` is an offset into a portion. */
+static void deal(struct search *search, size_t field, uint64_t left, uint32_t turn)
+{
+    for (uint64_t level = turn; left; level += turn) {
+        VEC_EACH (offer, &search->offers) {
+            uint32_t *given = (uint32_t *)((char *)&offer->given + field);
+            uint64_t most = offer->chosen ? MIN(*(uint32_t *)((char *)&offer->most + field), level) : 0;
+            uint64_t more = most > *given ? MIN(most - *given, left) : 0;
+            *given += (uint32_t)more;
+            left -= more;
+        }
+    }
+}
+
+static int by_links(const void *a, const void *b)
+{
+    const uint32_t *x = ((const struct offer *)a)->rank.keys, *y = ((const struct offer *)b)->rank.keys;
+    int order = COMPARE(x[RANK_UNLINKED], y[RANK_UNLINKED]);
+    order = order ? order : COMPARE(x[RANK_LINKS], y[RANK_LINKS]);
+    return order ? order : by_node(a, b);
+}
+
+/* Where it does not come out even, the best-linked nodes get the most GPUs. */
+void offers_deal(struct search *search)
+{
+    const struct request *request = search->request;
+    uint64_t tasks = 0, gpus = 0;
+    VEC_EACH (offer, &search->offers) {
+        offer->given = offer->chosen ? offer->least : (struct portion){0};
+        tasks += offer->given.tasks;
+        gpus += offer->given.job_gpus;
+    }
+    bool links_first = search->ranked_for > 1 && (request->job_gpus.count || request->group_gpus.count);
+    uint32_t turn = request->pack ? MOST_TASKS : MAX(request->plane_size, request->task_group);
+    if (links_first)
+        VEC_SORT(&search->offers, by_links);
+    deal(search, offsetof(struct portion, tasks), request->tasks - MIN(tasks, request->tasks), turn);
+    deal(search, offsetof(struct portion, job_gpus), request->job_gpus.count - gpus, 1);
+    if (links_first)
+        VEC_SORT(&search->offers, by_node);
+}
+
+void offers_move(struct search *search, struct portion share)
+{
+    size_t open = 0;
+    VEC_SORT(&search->offers, by_rank);
+    VEC_EACH (offer, &search->offers) {
+        if (offer->chosen && !offer->forced && !memcmp(&offer->given, &share, sizeof(share))) {
+            offer->chosen = false;
+            open++;
+        }
+    }
+    VEC_EACH (offer, &search->offers) {
+        if (open && !offer->chosen && offer->most.tasks >= share.tasks && offer->most.job_gpus >= share.job_gpus) {
+            offer->chosen = true;
+            offer->given = share;
+            open--;
+        }
+    }
+    VEC_SORT(&search->offers, by_node);
+}

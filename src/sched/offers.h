@@ -18,8 +18,13 @@ struct search {
     const struct pool *free;
     VEC(struct offer) offers;
     size_t fewest, most; /* nodes */
+    size_t ranked_for;   /* the count of nodes that the ranks assume; 0 if there are none */
     bool choosy;         /* on some node, fit_choose() can fail */
 };
 
 /* Marks enough offers as chosen, and leaves them all in node order. */
 bool offers_choose(struct search *search, const struct node_choice *choice);
+/* Shares the tasks and GPUs out among the chosen. */
+void offers_deal(struct search *search);
+/* Gives each share of this size to the best-ranked offer that can take it. */
+void offers_move(struct search *search, struct portion share);

@@ -5,6 +5,7 @@
 struct blocker {
     const struct shape *shape;
     const struct demand *demand;
+    int64_t settles_at;       /* for worse links; or 0 */
     struct forecast forecast; /* `free` is what others may still take for good */
 };
 
@@ -61,6 +62,19 @@ static bool outlasts(int64_t end, const struct blocker *blocker)
     return end == NEVER || end > blocker->forecast.start;
 }
 
+/* A job that is holding out for links keeps its worse set, unless a better one will be free in time. */
+static void foresee(const struct pass *pass, struct blocker *blocker)
+{
+    bool fits = forecast_make(pass->sched, blocker->demand, pass->now, &blocker->forecast);
+    if (blocker->settles_at && (!fits || blocker->forecast.start > blocker->settles_at)) {
+        forecast_done(&blocker->forecast);
+        fits = forecast_make(pass->sched, &blocker->shape->eased, pass->now, &blocker->forecast);
+        blocker->forecast.start = MAX(blocker->forecast.start, blocker->settles_at);
+    }
+    if (fits)
+        take_from(blocker->forecast.free, &blocker->forecast.placement);
+}
+
 /* What a job that runs until `end` may take without delaying a blocker. */
 static const struct pool *view_until(struct pass *pass, int64_t end)
 {
@@ -68,8 +82,8 @@ static const struct pool *view_until(struct pass *pass, int64_t end)
     size_t nodes = sched->cluster->nodes.count;
     const struct pool *view = sched->free;
     VEC_EACH (blocker, &pass->blockers) {
-        if (!blocker->forecast.free && forecast_make(sched, blocker->demand, pass->now, &blocker->forecast))
-            take_from(blocker->forecast.free, &blocker->forecast.placement);
+        if (!blocker->forecast.free)
+            foresee(pass, blocker);
         if (!outlasts(end, blocker))
             continue;
         if (view == sched->free) {
@@ -170,7 +184,8 @@ static Reason try_first(struct pass *pass, struct shape *shape)
     if (outcome == NO_ROOM && !is_reachable(pass->sched, aim))
         return REASON__ReqNodeNotAvail;
     if (outcome == NO_ROOM && !behind)
-        VEC_PUSH(&pass->blockers, (struct blocker){.shape = shape, .demand = aim.demand});
+        VEC_PUSH(&pass->blockers,
+                 (struct blocker){shape, aim.demand, turned_down ? sched_holds_out_until(first_job(shape), shape) : 0});
     return turned_down ? REASON__GpuLinks : outcome == NO_ROOM && !behind ? REASON__Resources : REASON__Priority;
 }
 

@@ -97,47 +97,70 @@ static bool gather_offers(struct search *search, const struct node_choice *choic
     return cursor == search->demand->required.count;
 }
 
-/* A node is judged by what it would get if the job were shared evenly among the fewest nodes. */
-static void rank_offers(struct search *search)
+static void rank_for(struct search *search, struct portion even)
 {
-    const struct request *request = search->request;
-    struct portion even = {(uint32_t)divide_up(request->tasks, search->fewest),
-                           (uint32_t)divide_up(request->job_gpus.count, search->fewest)};
     VEC_EACH (offer, &search->offers) {
         struct fit fit = fit_on(search, offer->node);
         struct portion likely = {MAX(offer->least.tasks, MIN(even.tasks, offer->most.tasks)),
                                  MIN(even.job_gpus, offer->most.job_gpus)};
-        offer->rank = rank_of(&fit, likely, likely.tasks < even.tasks || likely.job_gpus < even.job_gpus);
+        offer->rank = rank_of(&fit, likely, even);
     }
 }
 
-/* Deals `left` out in turns of `turn`, as far as each offer's `most` allows. `field` is an offset into a portion. */
-static void deal(struct search *search, size_t field, uint64_t left, uint32_t turn)
+/* A node is judged by what it would get if the job were shared evenly among that many. */
+static void rank_offers(struct search *search, size_t nodes)
 {
-    for (uint64_t level = turn; left; level += turn) {
-        VEC_EACH (offer, &search->offers) {
-            uint32_t *given = (uint32_t *)((char *)&offer->given + field);
-            uint64_t most = offer->chosen ? MIN(*(uint32_t *)((char *)&offer->most + field), level) : 0;
-            uint64_t more = most > *given ? MIN(most - *given, left) : 0;
-            *given += (uint32_t)more;
-            left -= more;
-        }
+    const struct request *request = search->request;
+    search->ranked_for = nodes;
+    rank_for(search, (struct portion){(uint32_t)divide_up(request->tasks, nodes),
+                                      (uint32_t)divide_up(request->job_gpus.count, nodes)});
+}
+
+static size_t count_chosen(const struct search *search)
+{
+    size_t count = 0;
+    VEC_EACH (offer, &search->offers)
+        count += offer->chosen;
+    return count;
+}
+
+/* How many nodes a job takes is known only once they are chosen, and decides which GPUs each would give. */
+static bool choose_ranked(struct search *search, const struct node_choice *choice)
+{
+    if (!offers_choose(search, choice))
+        return false;
+    if (!search->ranked_for || !request_wants_gpus(search->request) || count_chosen(search) == search->ranked_for)
+        return true;
+    rank_offers(search, count_chosen(search));
+    return offers_choose(search, choice);
+}
+
+/* The nodes were ranked for the larger shares. A smaller one may do better elsewhere, as one GPU does on a broken pair.
+ */
+static void move_least_share(struct search *search)
+{
+    struct portion least = {UINT32_MAX, UINT32_MAX};
+    bool uneven = false;
+    VEC_EACH (offer, &search->offers) {
+        if (!offer->chosen)
+            continue;
+        uneven |=
+            least.tasks != UINT32_MAX && (least.tasks != offer->given.tasks || least.job_gpus != offer->given.job_gpus);
+        least = (struct portion){MIN(least.tasks, offer->given.tasks), MIN(least.job_gpus, offer->given.job_gpus)};
     }
+    if (!uneven || count_chosen(search) == search->offers.count)
+        return;
+    rank_for(search, least);
+    offers_move(search, least);
 }
 
 /* Returns the offer that cannot take its share, or NULL. */
-static struct offer *share_out(struct search *search, struct placement *placement)
+static struct offer *share_out(struct search *search, const struct node_choice *nodes, struct placement *placement)
 {
-    const struct request *request = search->request;
-    uint64_t tasks = 0, gpus = 0;
-    VEC_EACH (offer, &search->offers) {
-        offer->given = offer->chosen ? offer->least : (struct portion){0};
-        tasks += offer->given.tasks;
-        gpus += offer->given.job_gpus;
-    }
-    uint32_t turn = request->pack ? MOST_TASKS : MAX(request->plane_size, request->task_group);
-    deal(search, offsetof(struct portion, tasks), request->tasks - MIN(tasks, request->tasks), turn);
-    deal(search, offsetof(struct portion, job_gpus), request->job_gpus.count - gpus, 1);
+    offers_deal(search);
+    if (search->ranked_for > 1 && request_wants_gpus(search->request) && !nodes->quotas.count &&
+        !search->request->contiguous)
+        move_least_share(search);
     placement->count = 0;
     VEC_EACH (offer, &search->offers) {
         struct fit fit = fit_on(search, offer->node);
@@ -156,8 +179,8 @@ static struct offer *share_out(struct search *search, struct placement *placemen
  * its offer, so this ends. */
 static bool choose_and_share(struct search *search, const struct node_choice *choice, struct placement *placement)
 {
-    while (offers_choose(search, choice)) {
-        struct offer *failed = placement ? share_out(search, placement) : NULL;
+    while (choose_ranked(search, choice)) {
+        struct offer *failed = placement ? share_out(search, choice, placement) : NULL;
         if (!failed)
             return true;
         failed->most = failed->given;
@@ -198,8 +221,9 @@ static bool try_choice(struct search *search, const struct node_choice *choice, 
     if (!gather_offers(search, choice, usable) || search->offers.count < search->fewest)
         return false;
     placement = placement || !search->choosy ? placement : &unwanted;
+    search->ranked_for = 0;
     if (placement && search->offers.count > search->fewest)
-        rank_offers(search);
+        rank_offers(search, search->fewest);
     return try_sparing_gpus(search, choice, placement) || choose_and_share(search, choice, placement);
 }
 

@@ -39,9 +39,12 @@ static void rank_leftovers(const struct fit *fit, const struct choice *choice, u
     keys[RANK_GROUPS_LOST] = topology->whole_groups[before] - topology->whole_groups[after];
 }
 
-struct rank rank_of(const struct fit *fit, struct portion portion, bool uneven)
+struct rank rank_of(const struct fit *fit, struct portion portion, struct portion even)
 {
-    bool uses_gpus = request_uses_gpus(fit->request);
+    bool uses_gpus = request_uses_gpus(fit->request),
+         uneven = portion.tasks < even.tasks || portion.job_gpus < even.job_gpus;
+    bool links_matter = fit->request->links.mode != LINKS_ANY &&
+                        request_gpus_on_node(fit->request, MAX(even.tasks, portion.tasks)) + even.job_gpus > 1;
     struct rank rank = {{[RANK_WEIGHT] = fit->node->weight,
                          [RANK_WRONG_KIND] = uses_gpus ? uneven : fit->node->gpu_count > 0,
                          [RANK_LOAD] = fit->request->least_loaded ? NODE_MOST_CPUS - fit->free->cpu_count : 0,
@@ -51,9 +54,11 @@ struct rank rank_of(const struct fit *fit, struct portion portion, bool uneven)
         return rank;
     if (fit_choose(fit, portion, &choice) != SHORT_OF_NOTHING) {
         rank.keys[RANK_WRONG_KIND] = true;
+        rank.keys[RANK_UNLINKED] = links_matter;
         return rank;
     }
     rank_links(&choice, rank.keys);
+    rank.keys[RANK_UNLINKED] |= links_matter && uneven;
     rank_leftovers(fit, &choice, rank.keys);
     rank.keys[RANK_CROWDING] = uses_gpus ? 0 : choice.crowding_cpus;
     rank.keys[RANK_FAR_CORES] = choice.far_cpus;

@@ -5,9 +5,9 @@
 
 /* Compared in this order; less is better. */
 enum rank_key {
+    RANK_UNLINKED,
     RANK_WEIGHT,
     RANK_WRONG_KIND, /* has GPUs and the job wants none; or cannot take an even share of a GPU job */
-    RANK_UNLINKED,
     RANK_LINKS,
     RANK_CROWDING, /* for a job without GPUs: cores taken that are near free ones */
     RANK_LOAD,     /* only under LLN */
@@ -26,6 +26,6 @@ struct rank {
     uint32_t keys[RANK_KEYS];
 };
 
-/* The portion must pass fit_check(). `uneven` says that it is less than the node should take. */
-struct rank rank_of(const struct fit *fit, struct portion portion, bool uneven);
+/* The portion must pass fit_check(). `even` is what the node should take, which may be more. */
+struct rank rank_of(const struct fit *fit, struct portion portion, struct portion even);
 int rank_compare(const struct rank *a, const struct rank *b);

@@ -2,26 +2,6 @@
 
 #include "model/binding.h"
 #include "model/record.h"
-#include "sched/gpus.h"
-
-void step_pick_gpus(const struct step_source *source, uint32_t count, uint32_t per_task, StepShare *part)
-{
-    const Share *share = source->share;
-    struct gpu_search search = {.topology = source->node->topology, .count = count};
-    EACH_BIT (gpu, source->free_gpus)
-        search.free |= node_gpu_bit(source->node, share->gpus[gpu]->visible);
-    search.among = search.free;
-    uint64_t left = count < count_bits(search.free) ? gpus_choose(&search) : search.free;
-    while (left) {
-        search.free = search.among = left;
-        search.count = per_task;
-        uint64_t group = per_task > 1 && per_task < count_bits(left) ? gpus_choose(&search) : left;
-        EACH_BIT (gpu, source->free_gpus)
-            if (group & node_gpu_bit(source->node, share->gpus[gpu]->visible))
-                RECORD_APPEND(part, gpus, (uint32_t)gpu);
-        left &= ~group;
-    }
-}
 
 struct picking {
     Cpu *const *cpus;
@@ -60,7 +40,24 @@ static void pick_by_socket(struct picking *picking, const Step *step, uint32_t t
         pick(picking, 0, (int)socket, share);
 }
 
-void step_pick_cpus(const struct step_source *source, const Step *step, uint32_t tasks, StepShare *part)
+/* Leaves out those that no task will see. */
+static void list_used_gpus(const struct step_source *source, const Step *step, const char *gpu_bind, uint32_t tasks,
+                           const StepShare *part, struct numbers *gpus)
+{
+    StepShare ranked = *part;
+    SCOPED(binding, binding);
+    ranked.n_ranks = tasks;
+    binding = (struct binding){.share = source->share, .step = step, .part = &ranked};
+    uint64_t used = binding_give_gpus(&binding, gpu_bind) ? 0 : UINT64_MAX;
+    for (uint32_t rank = 0; binding.tasks && rank < tasks; rank++)
+        used |= binding.tasks[rank].gpus;
+    for (size_t i = 0; i < part->n_gpus; i++)
+        if (used & BIT(part->gpus[i]))
+            VEC_PUSH(gpus, part->gpus[i]);
+}
+
+void step_pick_cpus(const struct step_source *source, const Step *step, const char *gpu_bind, uint32_t tasks,
+                    StepShare *part)
 {
     SCOPED(arena, arena);
     struct picking picking = {share_locate_cpus(&arena, source->node, source->share), source->share->n_cpus,
@@ -69,11 +66,12 @@ void step_pick_cpus(const struct step_source *source, const Step *step, uint32_t
     memcpy(picking.busy, source->busy_cpus, sizeof(picking.busy));
     if (step->tasks_per_socket || step->socket_turns >= TURNS__CYCLIC_TURNS)
         pick_by_socket(&picking, step, tasks);
-    for (size_t i = 0; i < part->n_gpus; i++) {
-        uint32_t before = (uint32_t)(part->cpus * i / part->n_gpus),
-                 after = (uint32_t)(part->cpus * (i + 1) / part->n_gpus);
-        pick(&picking, BIT(part->gpus[i]), ANY_SOCKET, after - before);
-        gpus |= BIT(part->gpus[i]);
+    SCOPED(numbers, used);
+    list_used_gpus(source, step, gpu_bind, tasks, part, &used);
+    for (size_t i = 0; i < used.count; i++) {
+        pick(&picking, BIT(used.items[i]), ANY_SOCKET,
+             (uint32_t)(part->cpus * (i + 1) / used.count - part->cpus * i / used.count));
+        gpus |= BIT(used.items[i]);
     }
     pick(&picking, gpus, ANY_SOCKET, picking.missing);
     pick(&picking, 0, ANY_SOCKET, picking.missing);

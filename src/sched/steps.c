@@ -11,12 +11,10 @@
 
 /* One of the job's nodes, as the step sees it. */
 struct slot {
-    const Share *share;
-    const struct node *node;
-    uint64_t busy_cpus[CPU_WORDS]; /* bit i is share->cpus[i] */
+    struct step_source source;
+    StepShare *part; /* on the heap, once it is chosen */
     uint32_t index, free_cpus;
     uint64_t free_mem_mb;
-    uint64_t free_gpus; /* bit i is share->gpus[i] */
     uint32_t most_tasks, tasks, gpus, listed;
     bool excluded, chosen;
 };
@@ -26,6 +24,7 @@ struct layout {
     const Job *job;
     const JobSpec *spec;
     const struct step_request *request;
+    struct step_wants wants;
     struct slot *slots;
     struct numbers listed; /* --nodelist as share indexes, in the order given */
     uint32_t cpus_per_task, threads_per_core, tasks, tasks_per_node, fewest, most;
@@ -65,6 +64,17 @@ static void read_gpu_options(struct layout *layout, const JobSpec *job_spec)
         !layout->node_gpus && !layout->step_gpus && !layout->no_gpus && !*spec->gpus_per_task && !spec->ntasks_per_gpu;
     layout->task_gpus = read_gpus(layout, (silent ? job_spec : spec)->gpus_per_task, "gpu");
     layout->tasks_per_gpu = (silent ? job_spec : spec)->ntasks_per_gpu;
+
+    struct step_wants *wants = &layout->wants;
+    gres_parse(&wants->arena, (silent ? job_spec : spec)->gpus_per_task, "gpu", &wants->per_task);
+    if (layout->request->whole_job)
+        return;
+    gres_parse(&wants->arena, spec->gres_per_task, NULL, &wants->per_task);
+    gres_parse(&wants->arena, strcaseeq(spec->gres, "none") ? "" : spec->gres, NULL, &wants->per_node);
+    gres_parse(&wants->arena, text_or(spec->gpus_per_node, strchr(spec->gpus, ',') ? spec->gpus : ""), "gpu",
+               &wants->per_node);
+    wants->gpu_mem_mb = spec->gpu_mem_mb;
+    wants->require_links = strcaseeq(spec->gpu_links, "require");
 }
 
 static bool mark_nodes(struct layout *layout, struct error *err)
@@ -126,18 +136,10 @@ static void read_counts(struct layout *layout, const JobSpec *job_spec)
         layout->slots[i].excluded |= listed && !layout->slots[i].listed;
 }
 
-/* A GPU with no type in the config answers to its model's names. */
-static bool is_of_type(const struct layout *layout, const struct slot *slot, const Gpu *gpu)
-{
-    int type = cluster_find_gpu_type(layout->request->cluster, layout->gpu_type);
-    return !*layout->gpu_type || strcaseeq(gpu->type, layout->gpu_type) ||
-           (type > 0 && node_gpus_of_type(slot->node, (uint32_t)type) & node_gpu_bit(slot->node, gpu->visible));
-}
-
 /* With the threads that it must leave idle. */
 static uint64_t cpus_held(const struct layout *layout, const struct slot *slot, uint64_t used)
 {
-    uint32_t threads = layout->threads_per_core, per_core = slot->node->cpus_per_core;
+    uint32_t threads = layout->threads_per_core, per_core = slot->source.node->cpus_per_core;
     return threads && threads < per_core ? divide_up(used, threads) * per_core : used;
 }
 
@@ -145,14 +147,12 @@ static void find_free(struct layout *layout, Step *const *running, size_t count)
 {
     for (size_t i = 0; i < layout->job->n_shares; i++) {
         struct slot *slot = &layout->slots[i];
-        slot->free_cpus = (uint32_t)slot->share->n_cpus;
-        slot->free_mem_mb = slot->share->mem_mb;
-        slot->free_gpus = slot->tasks = slot->gpus = 0;
+        slot->free_cpus = (uint32_t)slot->source.share->n_cpus;
+        slot->free_mem_mb = slot->source.share->mem_mb;
+        slot->tasks = slot->gpus = 0;
         slot->chosen = false;
-        memset(slot->busy_cpus, 0, sizeof(slot->busy_cpus));
-        for (size_t gpu = 0; gpu < slot->share->n_gpus; gpu++)
-            if (is_of_type(layout, slot, slot->share->gpus[gpu]))
-                slot->free_gpus |= UINT64_C(1) << gpu;
+        slot->source = (struct step_source){slot->source.cluster, slot->source.node, slot->source.share,
+                                            step_gpus_of_type(&slot->source, &layout->wants, layout->gpu_type)};
     }
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < running[i]->n_shares; j++) {
@@ -161,18 +161,20 @@ static void find_free(struct layout *layout, Step *const *running, size_t count)
             slot->free_cpus -= running[i]->holds_cpus ? MIN(slot->free_cpus, used->cpus) : 0;
             slot->free_mem_mb -= running[i]->holds_cpus ? MIN(slot->free_mem_mb, used->mem_mb) : 0;
             for (size_t cpu = 0; running[i]->holds_cpus && cpu < used->n_cpu_list; cpu++)
-                bits_add(slot->busy_cpus, used->cpu_list[cpu]);
+                bits_add(slot->source.busy_cpus, used->cpu_list[cpu]);
             for (size_t gpu = 0; running[i]->holds_gpus && gpu < used->n_gpus; gpu++)
-                slot->free_gpus &= ~(UINT64_C(1) << used->gpus[gpu]);
+                slot->source.free_gpus &= ~BIT(used->gpus[gpu]);
+            if (running[i]->holds_cpus)
+                step_source_subtract(&slot->source, used);
         }
     }
 }
 
 static uint32_t tasks_that_fit(const struct layout *layout, const struct slot *slot)
 {
-    uint32_t gpus = count_bits(slot->free_gpus);
+    uint32_t gpus = count_bits(slot->source.free_gpus);
     if (slot->excluded || gpus < MAX(layout->node_gpus, layout->step_gpus > 0) || !slot->free_cpus ||
-        (!layout->request->exact && slot->free_cpus < slot->share->n_cpus))
+        (!layout->request->exact && slot->free_cpus < slot->source.share->n_cpus))
         return 0;
     uint64_t most =
         layout->overcommit ? NODE_MOST_CPUS : slot->free_cpus / cpus_held(layout, slot, layout->cpus_per_task);
@@ -198,8 +200,9 @@ static struct slot *next_slot(const struct layout *layout, bool roomiest)
         struct slot *slot = &layout->slots[i];
         if (slot->chosen || !slot->most_tasks)
             continue;
-        bool roomier = best && (layout->step_gpus ? count_bits(slot->free_gpus) > count_bits(best->free_gpus)
-                                                  : slot->most_tasks > best->most_tasks);
+        bool roomier =
+            best && (layout->step_gpus ? count_bits(slot->source.free_gpus) > count_bits(best->source.free_gpus)
+                                       : slot->most_tasks > best->most_tasks);
         if (!best || (slot->listed && !best->listed) || (roomiest && roomier && !slot->listed == !best->listed))
             best = slot;
     }
@@ -218,7 +221,7 @@ static bool choose_slots(struct layout *layout, bool roomiest)
     for (struct slot *slot; nodes < layout->most && (slot = next_slot(layout, roomiest)); nodes++) {
         slot->chosen = true;
         tasks += slot->most_tasks;
-        gpus += count_bits(slot->free_gpus);
+        gpus += count_bits(slot->source.free_gpus);
     }
     return nodes && nodes >= layout->fewest && tasks >= layout->tasks && gpus >= layout->step_gpus;
 }
@@ -238,7 +241,8 @@ static void deal_tasks(struct layout *layout)
     for (int planned = layout->tasks == job_given(layout->job).tasks && turn == 1; planned >= 0; planned--) {
         for (uint64_t level = turn; left && level < (uint64_t)NODE_MOST_CPUS + turn; level += turn) {
             for (struct slot *slot = layout->slots; slot < end; slot++) {
-                uint64_t most = MIN(level, planned ? MIN(slot->share->tasks, slot->most_tasks) : slot->most_tasks);
+                uint64_t most =
+                    MIN(level, planned ? MIN(slot->source.share->tasks, slot->most_tasks) : slot->most_tasks);
                 uint32_t more = slot->chosen && most > slot->tasks ? (uint32_t)MIN(most - slot->tasks, left) : 0;
                 slot->tasks += more;
                 left -= more;
@@ -261,12 +265,12 @@ static void deal_gpus(struct layout *layout)
         else if (layout->tasks_per_gpu)
             slot->gpus = (uint32_t)divide_up(slot->tasks, layout->tasks_per_gpu);
         else if (!layout->step_gpus)
-            slot->gpus = (uint32_t)slot->share->n_gpus;
+            slot->gpus = (uint32_t)slot->source.share->n_gpus;
         left -= MIN(left, slot->gpus);
     }
     for (uint32_t level = 1; left && level <= NODE_MOST_GPUS; level++) {
         for (struct slot *slot = layout->slots; left && slot < end; slot++) {
-            if (slot->chosen && slot->gpus < MIN(level, count_bits(slot->free_gpus))) {
+            if (slot->chosen && slot->gpus < MIN(level, count_bits(slot->source.free_gpus))) {
                 slot->gpus++;
                 left--;
             }
@@ -278,7 +282,7 @@ static bool fix_tasks(struct layout *layout)
 {
     for (size_t i = 0; i < layout->job->n_shares; i++) {
         struct slot *slot = &layout->slots[i];
-        slot->tasks = layout->request->whole_job ? slot->share->tasks : slot->listed;
+        slot->tasks = layout->request->whole_job ? slot->source.share->tasks : slot->listed;
         slot->chosen = slot->tasks;
         if (!layout->request->whole_job && slot->tasks > tasks_that_fit(layout, slot))
             return false;
@@ -286,39 +290,51 @@ static bool fix_tasks(struct layout *layout)
     return layout->request->whole_job || layout->listed.count;
 }
 
-static bool try_layout(struct layout *layout, Step *const *running, size_t count)
-{
-    find_free(layout, running, count);
-    if (layout->request->whole_job || layout->spec->distribution == DISTRIBUTION__ARBITRARY)
-        return fix_tasks(layout);
-    if (!choose_slots(layout, false) && !choose_slots(layout, true))
-        return false;
-    deal_tasks(layout);
-    return true;
-}
-
 static bool picks_gpus(const struct layout *layout)
 {
     return layout->node_gpus || layout->step_gpus || layout->task_gpus || layout->tasks_per_gpu;
 }
 
-static StepShare *make_share(const struct layout *layout, const struct slot *slot, const Step *step)
+static bool pick_gres(const struct layout *layout, struct slot *slot)
 {
-    StepShare *share = record_new(&step_share__descriptor);
-    struct step_source source = {slot->node, slot->share, slot->free_gpus, slot->busy_cpus};
+    struct step_source source = slot->source;
+    record_free(slot->part);
+    slot->part = record_new(&step_share__descriptor);
+    if (!picks_gpus(layout))
+        source.free_gpus = step_gpus_of_type(&source, &layout->wants, "");
+    uint32_t count = picks_gpus(layout) ? slot->gpus : MIN(slot->gpus, count_bits(source.free_gpus));
+    return (!slot->gpus || step_pick_gpus(&source, &layout->wants, count, slot->tasks, slot->part)) &&
+           step_pick_others(&source, &layout->wants, slot->tasks, slot->part);
+}
+
+static bool try_layout(struct layout *layout, Step *const *running, size_t count)
+{
+    bool fixed = layout->request->whole_job || layout->spec->distribution == DISTRIBUTION__ARBITRARY;
+    find_free(layout, running, count);
+    if (fixed ? !fix_tasks(layout) : !choose_slots(layout, false) && !choose_slots(layout, true))
+        return false;
+    if (!fixed)
+        deal_tasks(layout);
+    deal_gpus(layout);
+    for (struct slot *slot = layout->slots; slot < layout->slots + layout->job->n_shares; slot++)
+        if (slot->chosen && !pick_gres(layout, slot))
+            return false;
+    return true;
+}
+
+static StepShare *finish_share(const struct layout *layout, struct slot *slot, const Step *step)
+{
+    StepShare *share = slot->part;
     uint64_t cpus = MAX(slot->tasks * cpus_held(layout, slot, layout->cpus_per_task),
                         cpus_held(layout, slot, (uint64_t)slot->gpus * layout->spec->cpus_per_gpu));
+    slot->part = NULL;
     share->share = slot->index;
     share->mem_mb = layout->node_mem_mb + layout->cpu_mem_mb * slot->tasks * layout->cpus_per_task;
     share->cpus = layout->request->exact ? (uint32_t)MIN(cpus, slot->free_cpus) : slot->free_cpus;
     share->ranks = xcalloc(slot->tasks, sizeof(uint32_t));
-    record_set_text(&share->node, slot->share->node);
-    if (!picks_gpus(layout))
-        source.free_gpus = first_bits(slot->share->n_gpus);
-    if (slot->gpus)
-        step_pick_gpus(&source, slot->gpus, layout->task_gpus, share);
-    if (share->cpus < slot->share->n_cpus)
-        step_pick_cpus(&source, step, slot->tasks, share);
+    record_set_text(&share->node, slot->source.share->node);
+    if (share->cpus < slot->source.share->n_cpus)
+        step_pick_cpus(&slot->source, step, layout->spec->gpu_bind, slot->tasks, share);
     return share;
 }
 
@@ -364,14 +380,13 @@ static void note_task_options(const struct layout *layout, const JobSpec *job_sp
 static void fill_step(struct layout *layout, const JobSpec *job_spec, Step *step)
 {
     note_task_options(layout, job_spec, step);
-    deal_gpus(layout);
     step->holds_cpus = !layout->request->overlap;
     step->holds_gpus = !layout->request->overlap && picks_gpus(layout);
     step->gpus_per_task = layout->task_gpus;
     step->tasks_per_gpu = layout->tasks_per_gpu;
     for (size_t i = 0; i < layout->job->n_shares; i++) {
         if (layout->slots[i].chosen) {
-            RECORD_APPEND(step, shares, make_share(layout, &layout->slots[i], step));
+            RECORD_APPEND(step, shares, finish_share(layout, &layout->slots[i], step));
             step->tasks += layout->slots[i].tasks;
         }
     }
@@ -388,6 +403,8 @@ static void explain(struct layout *layout, struct error *err)
     for (size_t i = 0; i < layout->job->n_shares; i++)
         open += !layout->slots[i].excluded;
     layout->node_gpus = layout->step_gpus = layout->task_gpus = layout->tasks_per_gpu = 0;
+    step_wants_done(&layout->wants);
+    layout->wants = (struct step_wants){0};
     if (layout->fewest > job.nodes)
         text = BAD_NODE_COUNT;
     else if (for_memory)
@@ -424,8 +441,7 @@ enum step_verdict step_lay_out(const Job *job, const JobSpec *job_spec, Step *co
     for (uint32_t i = 0; i < job->n_shares; i++) {
         int node = cluster_find_node(request->cluster, job->shares[i]->node);
         layout.slots[i] =
-            (struct slot){.share = job->shares[i],
-                          .node = &request->cluster->nodes.items[MAX(node, 0)],
+            (struct slot){.source = {request->cluster, &request->cluster->nodes.items[MAX(node, 0)], job->shares[i]},
                           .index = i,
                           .excluded = node < 0 || i < request->first_share || (request->unfit && request->unfit[i])};
     }
@@ -433,6 +449,9 @@ enum step_verdict step_lay_out(const Job *job, const JobSpec *job_spec, Step *co
     enum step_verdict verdict = decide(&layout, job_spec, running, running_count, err);
     if (verdict == STEP_FITS)
         fill_step(&layout, job_spec, step);
+    for (size_t i = 0; i < job->n_shares; i++)
+        record_free(layout.slots[i].part);
+    step_wants_done(&layout.wants);
     numbers_done(&layout.listed);
     arena_done(&layout.arena);
     return verdict;

@@ -1,7 +1,7 @@
 """Which of a step's CPUs and GPUs each task gets."""
 
 import pytest
-from harness import numbers
+from harness import UNTIL_GO, numbers
 from machines import conf, topo_matrix, unlinked
 
 SHOW = 'echo "$SLURM_PROCID $SLURM_LOCALID $SLURM_CPU_BIND_LIST $CUDA_VISIBLE_DEVICES"'
@@ -89,3 +89,38 @@ def test_step_inherits_its_job_and_a_new_job_does_not(site):
                 wrap=f"srun printenv SLURM_CPUS_ON_NODE && sbatch -Q -W -o inner --mem-per-cpu=1G --wrap '{inner}'")
     assert site.wait_file("outer") == "4"
     assert site.wait_file("inner").split() == ["1", "1024"]
+
+
+def test_tasks_on_two_sockets_do_not_share_a_core(site):
+    assert [cpus for cpus, _ in tasks(up(site), "-n2 --ntasks-per-socket=1")] == [[0, 8], [4, 12]]
+
+
+def test_every_gpu_gets_a_near_core_when_tasks_share_cores(site):
+    for cpus, gpus in tasks(up(site), "-n3 --gpus-per-task=1"):
+        assert set(cpus) <= set(numbers(IN_ORDER[int(gpus)]))
+
+
+def test_step_takes_cores_near_the_gpus_that_its_tasks_use(site):
+    site.env["SLURM_JOB_ID"] = str(up(site).stay("--exclusive"))
+    assert tasks(site, "-n2 -c2 --gpu-bind=map_gpu:3,2") == [([4, 12], "3"), ([5, 13], "2")]
+
+
+def test_step_gets_the_types_and_sizes_that_it_asks_for(site):
+    site.up(conf("NodeName=n CPUs=8 RealMemory=8000 Gres=gpu:rtx_24gb:2,gpu:a100_80gb:2"))
+    site.env["SLURM_JOB_ID"] = str(site.stay("--exclusive"))
+    assert [gpus for _, gpus in tasks(site, "-n2 --gpus-per-task=rtx_24gb:1,a100_80gb:1")] == ["0,2", "1,3"]
+    assert tasks(site, "--gpus=1 --gpu-mem=40G")[0][1] == "2"
+    assert tasks(site, "--gres=gpu:rtx_24gb:1,gpu:a100_80gb:2")[0][1] == "0,2,3"
+    assert "Invalid generic resource" in site.refusal("srun", "--gpus=2", "--gpu-links=require", "true")
+
+
+@pytest.mark.parametrize("kind", ["shard", "fpga"])
+def test_steps_share_out_what_is_counted(site, kind):
+    site.up(conf("NodeName=n CPUs=8 RealMemory=8000 Gres=gpu:1,shard:8,fpga:8"))
+    site.env["SLURM_JOB_ID"] = str(site.stay("-n4", f"--gres={kind}:4"))
+    assert "Invalid generic resource" in site.refusal("srun", f"--gres={kind}:5", "true")
+    first = site.start("srun", "-n1", "--exact", f"--gres={kind}:3", "sh", "-c",
+                       f'echo "$SLURM_SHARDS_ON_NODE"; {UNTIL_GO}')
+    assert first.stdout.readline().strip() == ("3" if kind == "shard" else "")
+    assert "busy" in site.refusal("srun", "-n1", "--exact", "-I", f"--gres={kind}:2", "true")
+    site.run("srun", "-n1", "--exact", f"--gres={kind}:1", "true")

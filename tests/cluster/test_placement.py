@@ -1,5 +1,7 @@
 """Which GPUs, cores and memory a job gets."""
 
+import re
+
 import pytest
 from harness import UNTIL_GO, numbers
 from machines import GRES_A, NEAR_PAIRS, NODE_A, NODE_PAIRS, conf, gres_lines, in_pairs, topo_matrix, unlinked
@@ -228,6 +230,8 @@ def test_gpus_per_socket_are_on_each_socket(cluster_a):
     ("DefMemPerNode=5000", "--gpus=1", 1, 5000),
     ("DefMemPerNode=0", "--gpus=1", 1, 256000),
     ("MaxMemPerCPU=1000", "--gpus=1 --mem-per-cpu=3000", 3, 3000),
+    ("MaxMemPerCPU=1000", "--gpus=1 --cpus-per-gpu=2 --mem-per-cpu=3000", 6, 6000),
+    ("MaxMemPerCPU=1000", "--gpus=1 -c2 --mem=0", 2, 2000),
     ("MaxMemPerNode=10000", "--gpus=1 -c8", 8, 10000),
     ("", "--gpus=1 --mem=0", 1, 256000),
 ])
@@ -298,3 +302,34 @@ def test_example_in_the_docs(site):
     site.end(jobs[0])
     site.end(jobs[3])
     assert site.share(site.stay("--gpus=2")).gpus == [4, 5]
+
+
+def test_job_that_holds_out_keeps_its_worse_set_from_later_jobs(site):
+    up_pairs(site)
+    leave_free(site, [1, 3])
+    site.submit("--gpus=2", "--gpu-links=prefer:10", "-t30")
+    assert site.field(site.submit("--gpus=1", "-t50"), "%T") == "PENDING"
+    site.stay("--gpus=1", "-t5")
+
+
+@pytest.mark.parametrize("options, expected", [
+    ("--gpus=4 -N2", "p2 0-1 p3 0-1"),
+    ("--gpus=4 -N1-2", "p2 0-1 p3 0-1"),
+    ("-n4 -N1-2 --gpus-per-task=1", "p2 0-1 p3 0-1"),
+    ("--gpus=3 -N2", r"p1 \d p2 0-1"),
+    ("--gpus=4 -N2-3", r"p1 \d p2 0-1 p3 \d"),
+])
+def test_job_of_several_nodes_gets_pairs_and_breaks_no_more_than_it_must(site, options, expected):
+    up_pairs(site, nodes="p[1-3]")
+    for node, free in [("p1", [0, 2, 4, 6]), ("p2", [0, 1]), ("p3", [0, 1])]:
+        leave_free(site, free, node)
+    shown = site.out("scontrol", "-d", "show", "job", site.stay(*options.split()))
+    shares = [f"{node} {gpus}" for nodes, gpus in re.findall(r" Nodes=(\S+) .*IDX:([\d,-]+)", shown)
+              for node in site.out("scontrol", "show", "hostnames", nodes).split()]
+    assert re.fullmatch(expected, " ".join(shares))
+
+
+def test_links_come_before_weight_and_weight_before_the_rest(site):
+    site.up(conf(f"NodeName=bare {NODE_PAIRS} Weight=1", f"NodeName=linked {NODE_PAIRS} Weight=9"),
+            gres=gres_lines(NEAR_PAIRS, unlinked, "bare") + gres_lines(NEAR_PAIRS, in_pairs, "linked"))
+    assert [site.share(site.stay(f"--gpus={count}")).node for count in [2, 1]] == ["linked", "bare"]
