@@ -4,6 +4,6 @@ foreach name, parts : programs
 endforeach
 
 ln = find_program('ln')
-foreach name : ['sacct', 'salloc', 'sbatch', 'scancel', 'scontrol', 'sinfo', 'squeue', 'srun']
+foreach name : ['sacct', 'salloc', 'sbatch', 'scancel', 'scontrol', 'seff', 'sinfo', 'squeue', 'srun', 'sstat']
   custom_target(name, output: name, command: [ln, '-sf', 'berth', '@OUTPUT@'], build_by_default: true)
 endforeach

@@ -5,12 +5,15 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/fences.h"
+#include "agent/keeper.h"
 #include "agent/spawner.h"
 #include "base/dates.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "hw/cgroup.h"
 #include "net/daemon.h"
 #include "net/link.h"
 #include "proto/socket.h"
@@ -22,6 +25,8 @@ struct host {
     struct agent_io io;
     struct agent *agent;
     struct spawner spawner;
+    struct keeper keeper;
+    struct fence_survey survey;
     struct link *controller;
     int64_t connected_at_ms;
     uint64_t retry_ms;
@@ -114,9 +119,12 @@ static bool io_clear_session(void *context, const Report *ready)
         process_session_members((pid_t)ready->session, &pids);
     VEC_EACH (pid, &pids)
         kill((pid_t)*pid, SIGKILL);
-    if (pids.count)
+    bool gone = !pids.count;
+    for (size_t i = 0; i < ready->n_cgroups; i++)
+        gone &= cgroup_remove(ready->cgroups[i]);
+    if (!gone)
         uv_timer_start(&host->retry, on_retry, FIRST_RETRY_MS, 0);
-    return !pids.count;
+    return gone;
 }
 
 static void io_tell_controller(void *context, const Message *message)
@@ -126,10 +134,24 @@ static void io_tell_controller(void *context, const Message *message)
         link_send(host->controller, message);
 }
 
+static void tell_health(void *context, NodeHealth *health)
+{
+    struct host *host = context;
+    SCOPED(arena, arena);
+    NodeHealth whole = *health;
+    whole.notes = arena_printf(&arena, "%s%s", health->notes, buf_text(&host->survey.notes));
+    io_tell_controller(host, MESSAGE(HEALTH, health, &whole));
+}
+
 static void on_controller_message(void *context, Message *message)
 {
     struct host *host = context;
+    if (message->body_case == MESSAGE__BODY_SETUP)
+        fence_survey_take(&host->survey, message->setup->confinement);
+    if (message->body_case == MESSAGE__BODY_ORDER && message->order->kind_case == ORDER__KIND_LAUNCH)
+        message->order->launch->fences = &host->survey.fences;
     if (message->body_case != MESSAGE__BODY_FAILURE) {
+        keeper_hear(&host->keeper, message);
         agent_obey(host->agent, message);
         return;
     }
@@ -207,6 +229,9 @@ static void run(struct host *host)
     watch_signal(host, &host->terminate, SIGTERM);
     watch_signal(host, &host->interrupt, SIGINT);
     watch_signal(host, &host->poke, SIGHUP);
+    host->keeper = (struct keeper){host->folder, tell_health, host};
+    keeper_start(&host->keeper, &host->loop);
+    fence_survey_take(&host->survey, NULL);
     host->agent = agent_new(&host->io);
     adopt_jobs(host);
     on_reconnect(&host->reconnect);
@@ -214,6 +239,8 @@ static void run(struct host *host)
     uv_run(&host->loop, UV_RUN_DEFAULT);
 
     agent_free(host->agent);
+    keeper_done(&host->keeper);
+    fence_survey_done(&host->survey);
     link_close(host->controller);
     loop_close(&host->loop);
     spawner_stop(&host->spawner);

@@ -46,10 +46,15 @@ bool fd_write_all(int fd, const void *data, size_t size)
 
 bool file_replace(const char *path, const char *text, mode_t mode)
 {
+    return file_replace_bytes(path, text, strlen(text), mode);
+}
+
+bool file_replace_bytes(const char *path, const void *data, size_t size, mode_t mode)
+{
     SCOPED(arena, arena);
     const char *draft = arena_printf(&arena, "%s.new", path);
     SCOPED_FD fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
-    return fd >= 0 && fd_write_all(fd, text, strlen(text)) && rename(draft, path) == 0;
+    return fd >= 0 && fd_write_all(fd, data, size) && rename(draft, path) == 0;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): once for each part of the path

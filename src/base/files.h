@@ -14,6 +14,7 @@ bool file_read(const char *path, size_t limit, struct buf *out);
 bool fd_write_all(int fd, const void *data, size_t size);
 /* Replaces the file in one step, so that a reader never sees part of it. */
 bool file_replace(const char *path, const char *text, mode_t mode);
+bool file_replace_bytes(const char *path, const void *data, size_t size, mode_t mode);
 
 /* open(2) with mode 0666, which with O_CREAT also makes the file's folder if that is missing. */
 int file_open_making_folders(const char *path, int flags);

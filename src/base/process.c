@@ -31,6 +31,7 @@ void process_raise_file_limit(void)
 struct process {
     uint32_t pid, parent, session;
     uint64_t start_ticks;
+    struct process_use use;
     bool dead;
 };
 
@@ -42,18 +43,36 @@ struct processes {
 /* The fields are described in proc(5). The name before them may hold any character. */
 static bool read_process(uint32_t pid, struct process *process)
 {
-    enum { STATE, PARENT, GROUP, SESSION, THREADS = 17, START = 19 };
+    enum {
+        STATE,
+        PARENT,
+        GROUP,
+        SESSION,
+        USER = 11,
+        SYSTEM,
+        CHILD_USER,
+        CHILD_SYSTEM,
+        THREADS = 17,
+        START = 19,
+        RSS = 21
+    };
     SCOPED(arena, arena);
     SCOPED(buf, text);
     SCOPED(words, fields);
     if (!file_read(arena_printf(&arena, "/proc/%u/stat", pid), 4096, &text) || !strrchr(buf_text(&text), ')'))
         return false;
     text_split(&arena, strrchr(buf_text(&text), ')') + 1, " ", &fields);
-    if (fields.count <= START)
+    if (fields.count <= RSS)
         return false;
     /* A process whose first thread has ended shows as a zombie while the others run. */
     *process =
         (struct process){.pid = pid, .dead = strchr("ZX", *fields.items[STATE]) && streq(fields.items[THREADS], "1")};
+    uint64_t values[RSS + 1], tick_us = 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
+    for (size_t i = USER; i <= RSS; i++)
+        values[i] = strtoull(fields.items[i], NULL, 10);
+    process->use = (struct process_use){(values[USER] + values[CHILD_USER]) * tick_us,
+                                        (values[SYSTEM] + values[CHILD_SYSTEM]) * tick_us,
+                                        values[RSS] * (uint64_t)sysconf(_SC_PAGESIZE) / 1024};
     return parse_u32(fields.items[PARENT], &process->parent) && parse_u32(fields.items[SESSION], &process->session) &&
            scan_number(&fields.items[START], UINT64_MAX, &process->start_ticks);
 }
@@ -75,6 +94,57 @@ uint64_t process_start_ticks(pid_t pid)
 {
     struct process process;
     return read_process((uint32_t)pid, &process) ? process.start_ticks : 0;
+}
+
+bool process_is_running(pid_t pid, uint64_t start_ticks)
+{
+    struct process process;
+    return read_process((uint32_t)pid, &process) && process.start_ticks == start_ticks && !process.dead;
+}
+
+bool process_is_below(pid_t pid, pid_t ancestor)
+{
+    struct process process = {.parent = (uint32_t)pid};
+    while (process.parent > 1 && read_process(process.parent, &process))
+        if (process.parent == (uint32_t)ancestor)
+            return true;
+    return false;
+}
+
+/* The sum of the numbers after some labels in one of the process's files. */
+static uint64_t read_labelled(pid_t pid, const char *file, const char *const *labels, size_t count)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, text);
+    uint64_t sum = 0;
+    file_read(arena_printf(&arena, "/proc/%d/%s", pid, file), SIZE_MAX, &text);
+    for (size_t i = 0; i < count; i++) {
+        const char *at = strstr(buf_text(&text), labels[i]);
+        sum += at ? strtoull(at + strlen(labels[i]), NULL, 10) : 0;
+    }
+    return sum;
+}
+
+const char *process_name(struct arena *arena, pid_t pid, uid_t *uid)
+{
+    SCOPED(buf, text);
+    *uid = (uid_t)read_labelled(pid, "status", (const char *[]){"\nUid:"}, 1);
+    file_read(arena_printf(arena, "/proc/%d/comm", pid), SIZE_MAX, &text);
+    return arena_copy(arena, buf_text(&text), text.size - (text.size > 0));
+}
+
+bool process_measure(pid_t pid, struct process_use *use)
+{
+    struct process process;
+    if (!read_process((uint32_t)pid, &process))
+        return false;
+    *use = process.use;
+    return true;
+}
+
+uint64_t process_own_memory_kb(pid_t pid)
+{
+    return read_labelled(pid, "smaps_rollup", (const char *[]){"\nPss_Anon:", "\nPss_Shmem:"}, 2);
 }
 
 static void add_listed_children(uint32_t pid, struct numbers *pids)

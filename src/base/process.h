@@ -13,6 +13,20 @@ void process_raise_file_limit(void);
 
 /* When the process started, in clock ticks since boot: with its id, this names it for good. 0 if it is gone. */
 uint64_t process_start_ticks(pid_t pid);
+bool process_is_running(pid_t pid, uint64_t start_ticks);
+bool process_is_below(pid_t pid, pid_t ancestor);
+/* "" if it cannot be seen. */
+const char *process_name(struct arena *arena, pid_t pid, uid_t *uid);
+
+struct process_use {
+    uint64_t user_us, system_us; /* with those of the children that it has reaped */
+    uint64_t rss_kb;
+};
+
+bool process_measure(pid_t pid, struct process_use *use);
+/* Its share of the memory that cannot be dropped to make room. Far slower to find than `rss_kb`. */
+uint64_t process_own_memory_kb(pid_t pid);
+
 /* Appends every process below `pid`, each after its parent. */
 void process_descendants(pid_t pid, struct numbers *pids);
 /* Appends the live members of a session. */

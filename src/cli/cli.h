@@ -7,7 +7,7 @@
 typedef int command_main(const char *const *words, size_t count);
 
 command_main sbatch_main, srun_main, salloc_main, squeue_main, sinfo_main, scancel_main, scontrol_main, sacct_main;
-command_main up_main, down_main;
+command_main sstat_main, seff_main, up_main, down_main, gpus_main, drain_main, resume_main;
 
 extern const char *command_name;
 
@@ -15,6 +15,8 @@ extern const char *command_name;
 void say(const char *format, ...) PRINTF(1, 2);
 /* The same with no name in front. */
 void say_bare(const char *format, ...) PRINTF(1, 2);
+/* Each line of what the controller has to tell people. */
+void say_notes(const char *notes);
 void say_hint(const struct error *err);
 /* "NAME: error: CONTEXT: text", after any lead and before any hint. `context` may be NULL. Returns 1. */
 int say_error(const char *context, const struct error *err);

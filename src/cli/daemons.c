@@ -202,12 +202,14 @@ static bool stop_nodes(const char *state, const struct map *kept)
         daemon_await_stop(agent_pid_file(&arena, state, *node));
         folder_list(&arena, folder, &files);
         VEC_EACH (file, &files) {
-            if (!strstr(*file, ".sock") || stop_supervisor(path_join(&arena, folder, *file)))
+            if (!streq(text_or(strrchr(*file, '.'), ""), ".sock") || stop_supervisor(path_join(&arena, folder, *file)))
                 continue;
             say("error: job %.*s still has processes on %s that cannot be killed", (int)strcspn(*file, "."), *file,
                 *node);
             all_gone = false;
         }
+        daemon_ask_to_stop(path_join(&arena, folder, "probe.pid"));
+        daemon_await_stop(path_join(&arena, folder, "probe.pid"));
     }
     return all_gone;
 }
@@ -235,7 +237,7 @@ static const char *find_own_node(const ClusterInfo *cluster, struct error *err)
     return loopback;
 }
 
-bool agents_start(struct client *client, const ClusterInfo *cluster, struct error *err)
+const Done *agents_start(struct client *client, const ClusterInfo *cluster, struct error *err)
 {
     SCOPED(buf, names);
     SCOPED(map, wanted);
@@ -243,24 +245,28 @@ bool agents_start(struct client *client, const ClusterInfo *cluster, struct erro
     const char *own = cluster->emulated ? NULL : find_own_node(cluster, err);
     if ((!cluster->emulated && !own) ||
         !(realpath(client->state, state) || FAIL(err, "cannot use %s: %s", client->state, strerror(errno))))
-        return false;
+        return NULL;
     for (size_t i = 0; i < cluster->n_nodes; i++)
         if (!own || cluster->nodes[i]->status->name == own)
             map_put_text(&wanted, cluster->nodes[i]->status->name, cluster->nodes[i]);
     /* A node that has been renamed or removed may still have jobs, on the very GPUs that others are about to get. */
-    if (!stop_nodes(state, &wanted))
-        return FAIL(err, "a node that is no longer in the config still has jobs");
+    if (!stop_nodes(state, &wanted)) {
+        error_set(err, "a node that is no longer in the config still has jobs");
+        return NULL;
+    }
     umask(022);
     for (size_t i = 0; i < cluster->n_nodes; i++) {
         const char *name = cluster->nodes[i]->status->name;
         if (!map_get_text(&wanted, name))
             continue;
         if (!agent_start(state, name, err))
-            return false;
+            return NULL;
         buf_separate(&names, ",");
         buf_puts(&names, name);
     }
-    return client_call(client, MESSAGE(AWAIT_NODES, await_nodes, (char *)buf_text(&names)), MESSAGE__BODY_DONE, err);
+    const Message *answer =
+        client_call(client, MESSAGE(AWAIT_NODES, await_nodes, (char *)buf_text(&names)), MESSAGE__BODY_DONE, err);
+    return answer ? answer->done : NULL;
 }
 
 bool daemons_stop(const char *state)

@@ -25,8 +25,8 @@ const char *controller_pid_file(struct arena *arena, const char *state);
 
 /* These start only what is not running. A daemon that fails has said why; `err` then has no text. */
 bool controller_start(const char *state, const struct start *start, bool quiet, struct error *err);
-/* Returns once their nodes can take jobs. */
-bool agents_start(struct client *client, const ClusterInfo *cluster, struct error *err);
+/* Returns once their nodes can take jobs, with notes on what those lack. */
+const Done *agents_start(struct client *client, const ClusterInfo *cluster, struct error *err);
 
 /* Stops the agents, any jobs and the controller, and forgets how they were started. False, having said why, if a job
  * cannot be killed. */

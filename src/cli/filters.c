@@ -52,7 +52,7 @@ static bool read_states(struct arena *arena, const char *list, JobFilter *filter
     if (unknown || !states.count) {
         error_set(err, "Invalid job state specified: %s", unknown ? unknown : list);
         error_hint(err, "the states are PENDING, RUNNING, SUSPENDED, COMPLETING, COMPLETED, CANCELLED, FAILED, "
-                        "TIMEOUT, NODE_FAIL, DEADLINE and ALL");
+                        "TIMEOUT, NODE_FAIL, DEADLINE, OUT_OF_MEMORY and ALL");
         return false;
     }
     filter->states = arena_copy(arena, states.items, states.count * sizeof(uint32_t));

@@ -11,6 +11,9 @@ static const struct command {
 } commands[] = {
     {"up", up_main, "start a cluster on this machine, or restart what has died"},
     {"down", down_main, "end a cluster's jobs and stop it"},
+    {"gpus", gpus_main, "list every GPU, what it is doing and who has it"},
+    {"drain", drain_main, "take a GPU out of service"},
+    {"resume", resume_main, "put a GPU back in service"},
     {"sbatch", sbatch_main, "queue a script"},
     {"srun", srun_main, "run tasks and wait for them"},
     {"salloc", salloc_main, "hold resources while a command runs"},
@@ -19,6 +22,8 @@ static const struct command {
     {"scancel", scancel_main, "cancel or signal jobs"},
     {"scontrol", scontrol_main, "show or change jobs, nodes and the config"},
     {"sacct", sacct_main, "list past and present jobs"},
+    {"sstat", sstat_main, "show what running steps have used"},
+    {"seff", seff_main, "show how well a job used its CPUs, memory and GPUs"},
 };
 
 static const struct command *find(const char *name)

@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/client.h"
 #include "cli/filters.h"
+#include "cli/report.h"
 #include "cli/sieve.h"
 
 enum { RULE_WIDTH = 80 };
@@ -12,9 +13,9 @@ enum { RULE_WIDTH = 80 };
 struct sacct_options {
     struct filter_options filter;
     struct sieve_options sieve;
-    const char *format, *delimiter, *clusters, *units, *since, *until;
-    bool all_users, jobs_only, brief, long_form, duplicates, list_fields, no_convert, no_header, parsable, parsable2,
-        expand, scripts, truncate;
+    struct report_options report;
+    const char *format, *clusters, *units, *since, *until;
+    bool all_users, jobs_only, brief, long_form, duplicates, list_fields, no_convert, expand, scripts, truncate;
 };
 
 #define FLAG(member) NULL, OPTION_FLAG, offsetof(struct sacct_options, member), NULL
@@ -31,7 +32,7 @@ static const struct option_row rows[] = {
     {"brief", 'b', FLAG(brief), "show only the id, state and exit code"},
     {"clusters,cluster", 'M', TEXT("NAME", clusters), "this cluster's own name, or all"},
     {"constraints", 'C', LIST("FEATURES", sieve.constraints), "only jobs that asked for all of these"},
-    {"delimiter", 0, TEXT("TEXT", delimiter), "what -p and -P put between fields"},
+    {"delimiter", 0, TEXT("TEXT", report.delimiter), "what -p and -P put between fields"},
     {"duplicates", 'D', FLAG(duplicates), "also list earlier runs of a requeued job"},
     {"endtime", 'E', TEXT("TIME", until), "only jobs submitted by this time"},
     {"format,fields", 'o', LIST("FIELDS", format), "such as JobID,JobName%30,State", "*_FORMAT"},
@@ -44,9 +45,9 @@ static const struct option_row rows[] = {
     {"nnodes", 'i', TEXT("MIN[-MAX]", sieve.nodes), "only jobs with this many nodes"},
     {"noconvert", 0, FLAG(no_convert), "show sizes in the units they are kept in"},
     {"nodelist", 'N', LIST("NODES", filter.nodes), "only jobs that ran on these nodes"},
-    {"noheader", 'n', FLAG(no_header), "leave out the titles"},
-    {"parsable", 'p', FLAG(parsable), "end each field with |"},
-    {"parsable2", 'P', FLAG(parsable2), "put | between fields"},
+    {"noheader", 'n', FLAG(report.no_header), "leave out the titles"},
+    {"parsable", 'p', FLAG(report.parsable), "end each field with |"},
+    {"parsable2", 'P', FLAG(report.parsable2), "put | between fields"},
     {"partition", 'r', LIST("NAMES", filter.partitions), "only jobs in these partitions"},
     {"qos", 'q', LIST("NAMES", filter.qos), "only jobs with these QOS"},
     {"reason", 'R', LIST("REASONS", sieve.reasons), "only jobs with these reasons"},
@@ -72,17 +73,6 @@ static const struct option_row rows[] = {
 
 static const struct command_syntax syntax = {
     "sacct", "", "List past and present jobs and their steps.", rows, COUNT(rows), "SACCT", .usage_status = 1};
-
-static int list_fields(void)
-{
-    enum { ACROSS = 4 };
-    SCOPED(buf, text);
-    for (size_t i = 0; i < accounting_fields.count; i++)
-        buf_printf(&text, "%-19s %s", accounting_fields.rows[i].title,
-                   (i + 1) % ACROSS && i + 1 < accounting_fields.count ? "" : "\n");
-    print(&text);
-    return 0;
-}
 
 static bool read_time(const char *text, int64_t now, int64_t *date, struct error *err)
 {
@@ -117,26 +107,14 @@ static bool choose_columns(const struct parser *parser, struct columns *columns,
         options->format && (!*preset || parser_given(parser, "format") == FROM_COMMAND_LINE) ? options->format : "";
     const char *format = *preset || *own ? arena_printf(&columns->arena, "%s,%s", preset, own)
                                          : "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode";
-    const char *delimiter = options->parsable || options->parsable2 ? text_or(options->delimiter, "|") : NULL;
-    if (!columns_parse_accounting(columns, &accounting_fields, format, delimiter, err)) {
-        struct error cause = *err;
-        error_set(err, "Invalid field requested: \"%s\"", cause.text);
-        error_hint(err, "%s", text_or(cause.hint, "sacct --helpformat lists the fields"));
-        return false;
-    }
-    if (options->parsable2)
-        columns->list.items[columns->list.count - 1].suffix = "";
-    return true;
+    return report_columns(&options->report, format, columns, err);
 }
 
-/* A script's usage includes only its own processes, not its steps', so the job's is their sum. */
 static void add_job(struct job_rows *list, struct job_row row, const JobInfo *info, const JobFilter *filter, bool steps,
                     struct arena *arena)
 {
     Usage *total = ARENA_NEW(arena, Usage, 1);
-    usage_add(total, info->job->batch_usage);
-    for (size_t i = 0; i < info->n_steps; i++)
-        usage_add(total, info->steps[i]->usage);
+    usage_of_job(total, info);
     row.usage = total;
     if (!steps || filter_wants_step(filter, info->job, NULL))
         VEC_PUSH(list, row);
@@ -146,20 +124,6 @@ static void add_job(struct job_rows *list, struct job_row row, const JobInfo *in
         if (filter_wants_step(filter, info->job, row.step))
             VEC_PUSH(list, row);
     }
-}
-
-static void print_rows(const struct sacct_options *options, const struct columns *columns, const struct job_rows *list)
-{
-    SCOPED(buf, text);
-    if (!options->no_header)
-        columns_write(&text, columns, NULL);
-    if (!options->no_header && !options->parsable && !options->parsable2)
-        columns_write_rule(&text, columns);
-    VEC_EACH (row, list) {
-        columns_write(&text, columns, row);
-        print_some(&text);
-    }
-    print(&text);
 }
 
 static void truncate_span(int64_t *start, int64_t *end, int64_t since, int64_t until)
@@ -235,7 +199,7 @@ static int show(const struct parser *parser)
     }
     if (!options->expand)
         job_rows_fold(&list, &filter, &client.arena);
-    print_rows(options, &columns, &list);
+    report_print(&options->report, &columns, &list);
     return 0;
 }
 
@@ -258,5 +222,5 @@ int sacct_main(const char *const *words, size_t count)
     if (options.all_users)
         options.filter.users = NULL;
     options.filter.me = !options.all_users && !options.filter.users && !options.filter.jobs && geteuid() != 0;
-    return options.list_fields ? list_fields() : show(&parser);
+    return options.list_fields ? report_list_fields() : show(&parser);
 }

@@ -46,7 +46,9 @@ static void take_revocation(struct channel *owner, const struct job_options *opt
 {
     SCOPED(arena, arena);
     bool alive = channel_fill(owner);
-    const Message *message = channel_take(owner, &arena);
+    const Message *message;
+    while ((message = channel_take(owner, &arena)) && message->body_case == MESSAGE__BODY_NOTICE)
+        say_notes(message->notice);
     if (alive && !message)
         return;
     if (message && message->body_case == MESSAGE__BODY_REVOKED && message->revoked == JOB_STATE__TIMEOUT)

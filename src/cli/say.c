@@ -44,6 +44,15 @@ void advise(const char *format, ...)
     va_end(args);
 }
 
+void say_notes(const char *notes)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, lines);
+    text_split(&arena, notes, "\n", &lines);
+    VEC_EACH (line, &lines)
+        say_bare("%s", *line);
+}
+
 void say_hint(const struct error *err)
 {
     if (*err->hint)

@@ -23,6 +23,7 @@ struct peer {
     size_t exits;
     struct numbers failed; /* ranks that have failed alike and have not been reported */
     uint32_t failure;
+    bool out_of_memory;
 };
 
 struct session {
@@ -84,7 +85,9 @@ static void report_failures(struct peer *peer)
     VEC_SORT(&peer->failed, compare_u32);
     ranges_format(&ranks, peer->failed.items, peer->failed.count);
     const char *plural = peer->failed.count > 1 ? "s" : "";
-    if (WIFSIGNALED(peer->failure))
+    if (peer->out_of_memory)
+        say("error: %s: task%s %s: Out Of Memory", peer->share->node, plural, ranks.data);
+    else if (WIFSIGNALED(peer->failure))
         say("error: %s: task%s %s: %s%s", peer->share->node, plural, ranks.data, strsignal(WTERMSIG(peer->failure)),
             WCOREDUMP(peer->failure) ? " (core dumped)" : "");
     else
@@ -107,9 +110,10 @@ static void take_exit(struct session *session, struct peer *peer, const TaskExit
         stop_within(session, wait_s);
     if (!exit->status)
         return;
-    if (exit->status != peer->failure)
+    if (exit->status != peer->failure || (bool)exit->out_of_memory != peer->out_of_memory)
         report_failures(peer);
     peer->failure = exit->status;
+    peer->out_of_memory = exit->out_of_memory;
     VEC_PUSH(&peer->failed, exit->rank);
     if (!session->report_at_ms)
         session->report_at_ms = clock_steady_ms() + GATHER_FAILURES_MS;

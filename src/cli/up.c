@@ -133,7 +133,10 @@ static bool bring_up(struct client *client, const struct up_options *options, st
     if (!controller_start(client->state, &start, false, err))
         return false;
     const ClusterInfo *cluster = start_remember(client->state, &start, err) ? client_describe(client, err) : NULL;
-    cluster = cluster && agents_start(client, cluster, err) ? client_describe(client, err) : NULL;
+    const Done *started = cluster ? agents_start(client, cluster, err) : NULL;
+    cluster = started ? client_describe(client, err) : NULL;
+    if (started)
+        say_notes(started->notes);
     if (cluster)
         announce(arena, client->state, cluster);
     else if (!was_started)

@@ -16,6 +16,10 @@ struct conf_source {
 /* NULL if `problems` has gained an error. */
 struct cluster *conf_load(const struct conf_source *source, struct problems *problems);
 
+/* Works out a node's GPUs and topology afresh, for what has been detected on it. */
+void conf_apply_hardware(struct cluster *cluster, struct node *node, const Hardware *hardware,
+                         struct problems *problems);
+
 /* Apply what `scontrol update` asked for: all of it, or none if `problems` gains an error. */
 bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change,
                           struct problems *problems);

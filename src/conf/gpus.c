@@ -1,80 +1,8 @@
 /* Matching the GPUs that a node's Gres= counts with those that gres.conf lists and the hardware shows. */
 #include <inttypes.h>
 
-#include "conf/gres_lines.h"
+#include "conf/devices.h"
 #include "model/gpu_names.h"
-
-/* One GPU that gres.conf describes. */
-struct device {
-    const struct gres_line *line;
-    const char *file;
-    const char *type; /* once the node's Gres= has claimed it */
-    size_t order;
-    uint32_t number;       /* that its vendor's runtime knows it by */
-    const FoundGpu *found; /* NULL unless the hardware is known */
-};
-
-struct devices {
-    struct device *items;
-    size_t count, room;
-};
-
-static void devices_done(struct devices *devices)
-{
-    VEC_FREE(devices);
-}
-
-static int by_file(const void *a, const void *b)
-{
-    const struct device *first = a, *second = b;
-    int order = text_compare_natural(first->file, second->file);
-    return order ? order : COMPARE(first->order, second->order);
-}
-
-/* Two entries for one file would hand one GPU to two jobs. */
-static void drop_repeats(struct loader *loader, const struct node *node, struct devices *devices)
-{
-    size_t kept = 0;
-    VEC_SORT(devices, by_file);
-    VEC_EACH (device, devices) {
-        if (kept && *device->file && streq(devices->items[kept - 1].file, device->file))
-            problem_warning(loader->problems, origin_find(device->line->origins, "File"), "list each device once",
-                            "%s is listed twice for %s, and counts once", device->file, node->name);
-        else
-            devices->items[kept++] = *device;
-    }
-    devices->count = kept;
-}
-
-static void list_devices(struct loader *loader, const struct node *node, const struct node_lines *lines,
-                         uint64_t otherwise, struct devices *devices)
-{
-    static const struct gres_line undescribed = {"", "gpu", "", "", "", "", "", "", "", ""};
-    VEC_EACH (entry, lines) {
-        const struct gres_line *line = *entry;
-        uint64_t count = !strcaseeq(line->name, "gpu") ? 0 : line->files ? line->file_count : line->amount;
-        for (size_t i = 0; i < count && devices->count <= NODE_MOST_GPUS; i++)
-            VEC_PUSH(devices, (struct device){line, line->files ? line->files[i] : "", NULL, devices->count});
-    }
-    drop_repeats(loader, node, devices);
-    for (size_t i = devices->count ? otherwise : 0; i < otherwise; i++)
-        VEC_PUSH(devices, (struct device){&undescribed, "", NULL, i});
-    VEC_EACH (device, devices)
-        if (!parse_u32(text_or(text_after(device->file, "/dev/nvidia"), ""), &device->number))
-            device->number = (uint32_t)(device - devices->items);
-}
-
-/* Drops those that the hardware lacks. */
-static void match_hardware(struct devices *devices, const Hardware *hardware)
-{
-    size_t kept = 0;
-    VEC_EACH (device, devices) {
-        device->found = device->number < hardware->n_gpus ? hardware->gpus[device->number] : NULL;
-        if (device->found)
-            devices->items[kept++] = *device;
-    }
-    devices->count = kept;
-}
 
 enum likeness { SAME_TYPE, SAME_MODEL, LIKE_MODEL, LIKE_TYPE, ANY_TYPE };
 
@@ -87,18 +15,33 @@ static bool is_like(struct arena *arena, const struct device *device, const char
     case SAME_MODEL:
         return *model && *wanted && strcaseeq(gpu_short_type(arena, model), wanted);
     case LIKE_MODEL:
-        return *model && *wanted && strcasestr(gpu_long_type(arena, model), wanted);
+        return *model && *wanted && gpu_type_fits(arena, wanted, model);
     default:
         return !*type || !*wanted || strcasestr(type, wanted);
     }
 }
 
-static void claim(struct loader *loader, struct devices *devices, struct gres *wanted, enum likeness likeness)
+/* Listed devices are claimed first, and last those that have gone. */
+static int turn_of(const struct device *device)
+{
+    return !device->unlisted ? 0 : device->found->absent ? 2 : 1;
+}
+
+/* A slice must never pass for a whole card, or for a slice of another size. */
+static bool has_right_profile(const struct device *device, const char *wanted)
+{
+    return !*wanted || !device->found || !*device->found->model ||
+           strcaseeq(gpu_profile(wanted), gpu_profile(device->found->model)) ||
+           (device->line->joint_files && strcaseeq(wanted, device->line->type));
+}
+
+static void claim(struct loader *loader, struct devices *devices, struct gres *wanted, enum likeness likeness, int turn)
 {
     SCOPED(arena, arena);
     VEC_EACH (device, devices) {
         bool like = is_like(&arena, device, wanted->type, likeness);
-        if (!wanted->count || device->type || (!like && likeness != ANY_TYPE))
+        if (!wanted->count || device->type || (!like && likeness != ANY_TYPE) || turn_of(device) != turn ||
+            !has_right_profile(device, wanted->type))
             continue;
         if (!like)
             problem_warning(loader->problems, origin_find(device->line->origins, "Type"), "use one name in both files",
@@ -131,44 +74,98 @@ static const char *variable_of(const struct device *device)
     return list_has_ignoring_case(flags, "opencl_env") ? "GPU_DEVICE_ORDINAL" : "CUDA_VISIBLE_DEVICES";
 }
 
-static void add_gpu(struct loader *loader, struct node *node, const struct device *device)
+static void copy_found(struct loader *loader, struct gpu *gpu, const FoundGpu *found)
+{
+    const char **files = ARENA_NEW(loader->arena, const char *, found->n_files);
+    for (size_t i = 0; i < found->n_files; i++)
+        files[i] = arena_strdup(loader->arena, found->files[i]);
+    gpu->files = files;
+    gpu->file_count = found->n_files;
+    gpu->file = found->n_files ? files[0] : "";
+    gpu->uuid = arena_strdup(loader->arena, found->uuid);
+    gpu->pci = arena_strdup(loader->arena, found->pci);
+    gpu->rank = found->rank;
+    gpu->missing = found->absent;
+}
+
+/* A runtime's numbers cannot be foretold beside a slice, or a card that has gone. */
+static bool needs_uuid(const struct device *device, const Hardware *hardware)
+{
+    bool needed = list_has_ignoring_case(device->line->flags, "env_uuid");
+    for (size_t i = 0; i < hardware->n_gpus && device->found->vendor == FOUND_GPU__VENDOR__NVIDIA; i++)
+        needed |= hardware->gpus[i]->absent || *hardware->gpus[i]->parent;
+    return needed && (text_after(device->found->uuid, "GPU-") || text_after(device->found->uuid, "MIG-"));
+}
+
+static void identify(struct loader *loader, const struct node *node, const struct device *device,
+                     const Hardware *hardware, struct gpu *gpu)
+{
+    if (loader->cluster->emulated)
+        gpu->uuid = arena_printf(loader->arena, "GPU-emulated-%s-%u", node->name, device->number);
+    if (device->found && hardware->detected) {
+        copy_found(loader, gpu, device->found);
+        gpu->by_uuid = needs_uuid(device, hardware);
+    } else if (*device->file) {
+        gpu->files = device->line->joint_files ? device->line->files : &gpu->file;
+        gpu->file_count = device->line->joint_files ? device->line->file_count : 1;
+    }
+}
+
+static void add_gpu(struct loader *loader, struct node *node, const struct device *device, const Hardware *hardware)
 {
     SCOPED(arena, arena);
     struct gpu *gpu = &node->gpus[node->gpu_count++];
     const char *model = device->found ? device->found->model : "";
     *gpu = (struct gpu){.type = type_index(loader->cluster, device->type),
                         .visible = device->number,
-                        .found_at = device->number,
+                        .rank = device->number,
+                        .found_at = device->found_at,
                         .variable = variable_of(device),
                         .file = device->file,
                         .model = *model ? arena_strdup(loader->arena, model) : "",
+                        .uuid = "",
+                        .pci = "",
+                        .found = device->found,
+                        .missing = device->missing,
                         .origins = device->line->origins};
+    identify(loader, node, device, hardware, gpu);
     /* A card sold as 80 GB reports a little less, and is what someone who asks for 80G means. */
     gpu->mem_mb = MAX(device->found ? device->found->mem_mb : 0, gpu_named_memory_mb(model));
     if (!gpu->mem_mb)
         gpu->mem_mb = MAX(gpu_named_memory_mb(device->type), gpu_named_memory_mb(device->line->type));
-    if (!gpu->type) {
+    if (!gpu->type || node->gres != node->gres_as_written) {
         gpu->found_types[0] = type_index(loader->cluster, gpu_short_type(&arena, model));
         gpu->found_types[1] = type_index(loader->cluster, gpu_long_type(&arena, model));
     }
 }
 
-static void report_mismatch(struct loader *loader, const struct node *node, uint64_t total, size_t listed,
-                            const Hardware *hardware)
+static void report_counts(struct loader *loader, const struct node *node, uint64_t total, size_t listed,
+                          const Hardware *hardware)
 {
     const struct origin *origin = origin_find(node->origins, total ? "Gres" : "NodeName");
-    if (listed < total)
+    if (listed < total && node->gpu_count < total && node->gres == node->gres_as_written)
         problem_warning(loader->problems, origin, "make the two files agree",
                         "gres.conf lists only %zu GPUs for %s, and those are what jobs get", listed, node->name);
-    if (hardware && (node->gpu_count < MIN(listed, total) || hardware->n_gpus > total))
+    if (hardware && !hardware->detected && (node->gpu_count < MIN(listed, total) || hardware->n_gpus > total))
         problem_warning(loader->problems, origin,
                         arena_printf(loader->arena, "write Gres=gpu:%zu, with files numbered from 0", hardware->n_gpus),
                         "%s shows %zu GPU(s), and %s is given %" PRIu64 "; jobs get the %u that are in both",
                         hardware->source, hardware->n_gpus, node->name, total, node->gpu_count);
 }
 
-void gpus_assign(struct loader *loader, struct node *node, struct gres_list *wanted, const struct node_lines *lines,
-                 const Hardware *hardware)
+/* A GPU that detection does not find keeps its place, so that jobs wait for it and are not refused. */
+static void add_missing(struct devices *devices, const struct gres_list *wanted)
+{
+    VEC_EACH (gres, wanted) {
+        for (uint64_t i = 0; i < gres->count; i++) {
+            struct device *device = devices_add_blank(devices);
+            device->type = gres->type;
+            device->missing = true;
+        }
+    }
+}
+
+void gpus_assign(struct loader *loader, struct node *node, struct gres_list *wanted, const Hardware *hardware)
 {
     SCOPED(devices, devices);
     uint64_t total = 0;
@@ -179,18 +176,20 @@ void gpus_assign(struct loader *loader, struct node *node, struct gres_list *wan
                       NODE_MOST_GPUS);
         return;
     }
-    if (total)
-        list_devices(loader, node, lines, MAX(total, hardware ? hardware->n_gpus : 0), &devices);
-    size_t listed = devices.count;
-    if (hardware)
-        match_hardware(&devices, hardware);
-    for (enum likeness likeness = SAME_TYPE; likeness <= ANY_TYPE; likeness++)
-        VEC_EACH (gres, wanted)
-            claim(loader, &devices, gres, likeness);
+    bool detected = hardware && hardware->detected;
+    size_t listed = total || detected ? devices_list(loader, node, total, hardware, &devices) : 0;
+    for (int turn = 0; turn <= (detected ? 2 : 0); turn++)
+        for (enum likeness likeness = SAME_TYPE; likeness <= ANY_TYPE; likeness++)
+            VEC_EACH (gres, wanted)
+                claim(loader, &devices, gres, likeness, turn);
+    if (detected && (listed >= total || *node->detect) && node->gres == node->gres_as_written)
+        add_missing(&devices, wanted);
 
     node->gpus = ARENA_NEW(loader->arena, struct gpu, total);
     VEC_EACH (device, &devices)
         if (device->type)
-            add_gpu(loader, node, device);
-    report_mismatch(loader, node, total, listed, hardware);
+            add_gpu(loader, node, device, hardware);
+    report_counts(loader, node, total, listed, hardware);
+    if (hardware)
+        devices_report(loader, node, &devices, hardware);
 }

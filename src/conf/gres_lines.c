@@ -28,12 +28,14 @@ static bool list_files(struct loader *loader, struct gres_line *line)
         problem_error(loader->problems, counted, "write a whole number", "the value is not valid");
         return false;
     }
-    if (!hostlist_expand(loader->arena, line->file, &files, &err)) {
-        problem_error(loader->problems, origin_find(line->origins, "File"), "write a list such as /dev/nvidia[0-3]",
-                      "%s", err.text);
+    line->joint_files = *line->multiple_files;
+    if (!hostlist_expand(loader->arena, text_or(line->multiple_files, line->file), &files, &err)) {
+        problem_error(loader->problems, origin_find(line->origins, line->joint_files ? "MultipleFiles" : "File"),
+                      "write a list such as /dev/nvidia[0-3]", "%s", err.text);
         return false;
     }
-    if (strcaseeq(line->name, "gpu") && files.count && *line->count && line->amount != files.count)
+    if (strcaseeq(line->name, "gpu") && files.count && *line->count && !line->joint_files &&
+        line->amount != files.count)
         problem_warning(loader->problems, counted, "correct it, or leave it out",
                         "File= names %zu devices, and those are what count", files.count);
     line->file_count = files.count;
@@ -53,6 +55,10 @@ static void read_line(struct loader *loader, const struct line *entries, struct 
     if (!*line->name && !*line->detect && loader->problems->errors == errors)
         problem_error(loader->problems, entries->entries, "add Name=gpu, or the resource's own name",
                       "the line has no Name=");
+
+    if (*line->detect && !list_has_ignoring_case("off,full,nvml,nvidia,rsmi", line->detect))
+        problem_warning(loader->problems, origin_find(line->origins, "AutoDetect"),
+                        "give each device its File=", "Berth detects only with nvml, nvidia and rsmi");
 
     SCOPED(words, names);
     struct error err;

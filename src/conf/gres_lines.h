@@ -10,6 +10,7 @@ struct gres_line {
     /* Worked out from the text. */
     const char *const *files;
     size_t file_count;
+    bool joint_files; /* they are all one device's */
     uint64_t amount;
 };
 
@@ -22,6 +23,5 @@ struct node_lines {
 void gres_lines_read(struct loader *loader, const struct lines *lines, struct node_lines *by_node);
 
 /* Each takes the entries of the node's Gres= that are its own. */
-void gpus_assign(struct loader *loader, struct node *node, struct gres_list *wanted, const struct node_lines *lines,
-                 const Hardware *hardware);
-void slices_assign(struct loader *loader, struct node *node, const struct gres *wanted, const struct node_lines *lines);
+void gpus_assign(struct loader *loader, struct node *node, struct gres_list *wanted, const Hardware *hardware);
+void slices_assign(struct loader *loader, struct node *node, const struct gres *wanted);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "model/gpu_freq.h"
 #include "model/links.h"
 
 static const struct key *find_row(const struct key_table *table, const char *name)
@@ -45,6 +46,14 @@ static bool read_number(const char *text, uint32_t *number)
     return true;
 }
 
+static bool read_percent(const char *text, double *percent)
+{
+    enum { MOST = 1000000 };
+    char *end;
+    *percent = strtod(text, &end);
+    return end > text && (!*end || streq(end, "%")) && *percent >= 0 && *percent <= MOST;
+}
+
 /* NULL, or what the value should have been. */
 static const char *read_value(struct arena *arena, const struct key *key, const char *text, void *field)
 {
@@ -55,6 +64,14 @@ static const char *read_value(struct arena *arena, const struct key *key, const 
     case KEY_LINKS:
         *(const char **)field = text;
         return !*text || link_policy_parse(text, &(struct link_policy){0}) ? NULL : LINKS_GRAMMAR;
+    case KEY_FREQ:
+        *(const char **)field = text;
+        return gpu_freq_parse(text, &(struct gpu_freq){0}) ? NULL : GPU_FREQ_GRAMMAR;
+    case KEY_PERCENT:
+        return read_percent(text, field) ? NULL : "a percentage, such as 95.5";
+    case KEY_SHARE:
+        *(uint32_t *)field = SHARE_OF_CORES;
+        return strcaseeq(text, "auto") || read_number(text, field) ? NULL : "a whole number, or auto";
     case KEY_CHOICE:
         return read_choice(arena, key->note, text, field) ? NULL : arena_printf(arena, "one of %s", key->note);
     case KEY_NUMBER:
@@ -77,7 +94,7 @@ void keys_set_defaults(const struct key_target *target)
 {
     for (const struct key *key = target->table->rows; key < target->table->rows + target->table->count; key++) {
         void *field = (char *)target->record + key->offset;
-        if (key->usual || key->type == KEY_TEXT)
+        if (key->usual || key->type == KEY_TEXT || key->type == KEY_FREQ)
             read_value(target->arena, key, key->usual ? key->usual : "", field);
         else if (key->type == KEY_MEGABYTES)
             *(uint64_t *)field = MEMORY_NOT_SET;
@@ -86,7 +103,7 @@ void keys_set_defaults(const struct key_target *target)
 
 static void report_unknown(const struct key_target *target, const struct origin *entry)
 {
-    const struct key_table *const tables[] = {&node_keys, &partition_keys, &site_keys};
+    const struct key_table *const tables[] = {&node_keys, &partition_keys, &site_keys, &cgroup_keys};
     struct nearest nearest = {.typed = entry->key};
     for (size_t i = 0; i < target->table->count; i++)
         nearest_offer(&nearest, target->table->rows[i].name);
@@ -137,15 +154,20 @@ void key_format(struct buf *out, const struct key *key, const void *record, cons
     switch (key->type) {
     case KEY_TEXT:
     case KEY_CHOICE:
+    case KEY_FREQ:
         buf_puts(out, text_or(*(const char *const *)field, "(null)"));
         break;
     case KEY_LINKS:
         buf_puts(out, *(const char *const *)field);
         break;
+    case KEY_PERCENT:
+        buf_printf(out, "%.1f%%", *(const double *)field);
+        break;
     case KEY_NUMBER:
     case KEY_SECONDS:
-        if (*(const uint32_t *)field == UNLIMITED)
-            buf_puts(out, "UNLIMITED");
+    case KEY_SHARE:
+        if (*(const uint32_t *)field >= (key->type == KEY_SHARE ? SHARE_OF_CORES : UNLIMITED))
+            buf_puts(out, *(const uint32_t *)field == UNLIMITED ? "UNLIMITED" : "auto");
         else
             buf_printf(out, "%u%s", *(const uint32_t *)field, key->type == KEY_SECONDS ? " sec" : "");
         break;

@@ -7,6 +7,9 @@ enum key_type {
     KEY_TEXT,      /* const char * */
     KEY_CHOICE,    /* const char *, set to one of `note`'s comma-separated words */
     KEY_LINKS,     /* const char *, a value of --gpu-links or "" */
+    KEY_FREQ,      /* the same, of --gpu-freq */
+    KEY_PERCENT,   /* double */
+    KEY_SHARE,     /* uint32_t; "auto" is SHARE_OF_CORES */
     KEY_NUMBER,    /* uint32_t; may be UNLIMITED */
     KEY_SECONDS,   /* the same, shown with its unit */
     KEY_MEGABYTES, /* uint64_t; UNLIMITED is 0 */
@@ -34,7 +37,7 @@ struct key_table {
     size_t count;
 };
 
-extern const struct key_table site_keys, node_keys, partition_keys;
+extern const struct key_table site_keys, node_keys, partition_keys, cgroup_keys;
 
 /* Follows an alias. NULL if there is no such key. */
 const struct key *key_find(const struct key_table *table, const char *name);

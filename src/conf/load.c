@@ -182,11 +182,7 @@ struct cluster *conf_load(const struct conf_source *source, struct problems *pro
     if (access(gres_path, F_OK) == 0)
         lines_read(&reader, gres_path, &gres_lines);
     gres_assign(&loader, &gres_lines);
-
-    const char *cgroup_path = path_join(loader.arena, reader.folder, "cgroup.conf");
-    if (!emulated && access(cgroup_path, F_OK) == 0)
-        problem_warning(problems, &(struct origin){.at = {cgroup_path, 0}}, "",
-                        "Berth does not act on this file: jobs are not confined");
+    cgroup_conf_read(&loader, &reader);
 
     cluster->nodes_as_read = arena_copy(loader.arena, cluster->nodes.items, cluster->nodes.count * sizeof(struct node));
     cluster->partitions_as_read =

@@ -27,6 +27,8 @@ void node_set_add(struct loader *loader, const struct line *line);
 void partitions_begin(struct loader *loader);
 void partition_add(struct loader *loader, const struct line *line, bool is_last);
 
+void cgroup_conf_read(struct loader *loader, struct line_reader *reader);
+
 /* Gives each node its GPUs and counted resources, from its Gres= and the lines of gres.conf. */
 void gres_assign(struct loader *loader, const struct lines *lines);
 /* Gives a node whose GPUs are settled its topology. `hardware` may be NULL. */

@@ -2,7 +2,7 @@ conf = declare_dependency(
   dependencies: model,
   link_with: static_library(
     'conf',
-    'gpus.c', 'gres.c', 'gres_lines.c', 'hardware.c', 'keys.c', 'lines.c', 'load.c', 'nodes.c', 'numbering.c',
+    'cgroup_conf.c', 'devices.c', 'gpus.c', 'gres.c', 'gres_lines.c', 'hardware.c', 'keys.c', 'lines.c', 'load.c', 'nodes.c', 'numbering.c',
     'partitions.c', 'problems.c', 'show.c', 'site_keys.c', 'slices.c', 'wiring.c',
     dependencies: model,
     implicit_include_directories: false,

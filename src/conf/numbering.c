@@ -230,6 +230,45 @@ static void copy_threads(struct task *task)
     task->wiring->numbered = placed == (size_t)cores * threads;
 }
 
+/* A real machine's CPUs must be named however the config describes them: its threads are taken in order, socket by
+ * socket if the sockets agree, and go round again if there are too few. */
+static void map_threads(struct task *task, bool same_sockets)
+{
+    const struct node *node = task->node;
+    const Hardware *hardware = task->hardware;
+    uint32_t sockets = same_sockets ? node->sockets : 1,
+             count = node->sockets * node->cores_per_socket * node->threads_per_core;
+    size_t wanted = count / sockets, there = hardware->n_threads / sockets;
+    for (uint32_t thread = 0; thread < count; thread++) {
+        const FoundThread *found = hardware->threads[thread / wanted * there + thread % wanted % there];
+        uint32_t core = thread / node->threads_per_core;
+        task->wiring->os_cpu[thread] = (uint16_t)found->os;
+        task->wiring->numa[core] = (uint16_t)found->numa;
+        for (size_t i = 0; i < hardware->n_gpus; i++)
+            if (hardware->gpus[i]->n_near_cpus &&
+                bsearch(&found->os, hardware->gpus[i]->near_cpus, hardware->gpus[i]->n_near_cpus, sizeof(uint32_t),
+                        compare_u32))
+                bits_add(task->cores->near[i], core);
+    }
+    task->wiring->numbered = task->wiring->has_numa = true;
+}
+
+static void warn_of_layout(const struct task *task, const char *outcome)
+{
+    const struct node *node = task->node;
+    const Hardware *hardware = task->hardware;
+    const FoundThread *last = hardware->threads[hardware->n_threads - 1];
+    uint32_t cores = last->core + 1, sockets = last->socket + 1;
+    SCOPED(buf, hint);
+    buf_printf(&hint, "write Sockets=%u CoresPerSocket=%u ThreadsPerCore=%zu for it", sockets, cores / sockets,
+               hardware->n_threads / cores);
+    problem_warning(task->problems,
+                    hardware->detected ? origin_find(node->origins, "NodeName")
+                                       : &(struct origin){.at = {hardware->source, 0}},
+                    hint.data, "this machine has %u cores in %u sockets, but %s is given %u in %u, so %s", cores,
+                    sockets, node->name, node->sockets * node->cores_per_socket, node->sockets, outcome);
+}
+
 static void apply_threads(struct task *task)
 {
     const struct node *node = task->node;
@@ -239,18 +278,17 @@ static void apply_threads(struct task *task)
     bool same_cores = cores == node->sockets * node->cores_per_socket, same_sockets = sockets == node->sockets;
     if (same_cores)
         copy_threads(task);
+    if (hardware->detected && !task->wiring->numbered) {
+        map_threads(task, same_sockets);
+        if (node->sockets * node->cores_per_socket * node->threads_per_core > hardware->n_threads)
+            warn_of_layout(task, "jobs will share cores");
+        return;
+    }
     for (size_t i = 0; i < hardware->n_gpus && (same_cores || same_sockets); i++)
         mark_near(task, i, same_cores);
-    if (same_cores)
-        return;
-    SCOPED(buf, hint);
-    buf_printf(&hint, "write Sockets=%u CoresPerSocket=%u ThreadsPerCore=%zu for it", sockets, cores / sockets,
-               hardware->n_threads / cores);
-    problem_warning(task->problems, &(struct origin){.at = {hardware->source, 0}}, hint.data,
-                    "this machine has %u cores in %u sockets, but %s is given %u in %u, so %s", cores, sockets,
-                    node->name, node->sockets * node->cores_per_socket, node->sockets,
-                    same_sockets ? "a GPU is taken to be near its whole socket"
-                                 : "the cores near its GPUs are unknown");
+    if (!same_cores)
+        warn_of_layout(task, same_sockets ? "a GPU is taken to be near its whole socket"
+                                          : "the cores near its GPUs are unknown");
 }
 
 static const char *name_gpus(const struct task *task, uint64_t gpus, struct buf *names, struct origin *about)
@@ -299,5 +337,6 @@ void numbering_apply(const struct node *node, const Hardware *hardware, struct w
         apply_numa_nodes(&task);
     else
         apply_lists(&task);
-    report(&task, blank);
+    if (!hardware->detected)
+        report(&task, blank);
 }

@@ -19,7 +19,7 @@ static const struct key rows[] = {
     SET("AllowGroups", KEY_TEXT, allow_groups, "ALL"),
     SET("Default", KEY_YES_NO, is_default, "NO"),
     SET("DefaultTime", KEY_TIME, default_time_min, NULL),
-    SET("DefCpuPerGPU", KEY_NUMBER, defaults.cpus_per_gpu, NULL),
+    SET("DefCpuPerGPU", KEY_SHARE, defaults.cpus_per_gpu, NULL),
     SET("DefMemPerCPU", KEY_MEGABYTES, defaults.mem_per_cpu, NULL),
     SET("DefMemPerGPU", KEY_MEGABYTES, defaults.mem_per_gpu, NULL),
     SET("DefMemPerNode", KEY_MEGABYTES, defaults.mem_per_node, NULL),

@@ -78,7 +78,8 @@ static void add_job_defaults(const struct shown *shown)
     const struct job_defaults *defaults = &shown->partition->defaults;
     SCOPED(buf, text);
     if (defaults->cpus_per_gpu)
-        buf_printf(&text, "DefCpuPerGPU=%u", defaults->cpus_per_gpu);
+        buf_printf(&text, defaults->cpus_per_gpu == SHARE_OF_CORES ? "DefCpuPerGPU=auto" : "DefCpuPerGPU=%u",
+                   defaults->cpus_per_gpu);
     if (defaults->mem_per_gpu != MEMORY_NOT_SET) {
         buf_separate(&text, ",");
         buf_printf(&text, "DefMemPerGPU=%" PRIu64, defaults->mem_per_gpu);

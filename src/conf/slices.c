@@ -31,7 +31,7 @@ static uint64_t gpus_with_files(struct loader *loader, const struct node *node, 
     return gpus;
 }
 
-void slices_assign(struct loader *loader, struct node *node, const struct gres *wanted, const struct node_lines *lines)
+void slices_assign(struct loader *loader, struct node *node, const struct gres *wanted)
 {
     const struct origin *origin = origin_find(node->origins, "Gres");
     enum sharing sharing = sharing_named(wanted->name);
@@ -45,8 +45,8 @@ void slices_assign(struct loader *loader, struct node *node, const struct gres *
     bool by_file = false;
     node->sharing = sharing;
     node->shares_one_gpu = sharing == SHARING_MPS;
-    VEC_EACH (entry, lines) {
-        const struct gres_line *line = *entry;
+    for (size_t i = 0; i < node->gres_line_count; i++) {
+        const struct gres_line *line = node->gres_lines[i];
         if (sharing_named(line->name) != sharing)
             continue;
         node->shares_one_gpu |= list_has_ignoring_case(line->flags, "one_sharing");

@@ -28,7 +28,7 @@ static const char *hint_found(const struct draft *draft, uint32_t index)
     SCOPED(buf, text);
     uint64_t line = 0;
     for (uint32_t i = 0; i < draft->node->gpu_count; i++)
-        line |= gpus[i].origins == gpus[index].origins ? BIT(i) : 0;
+        line |= gpus[i].found && gpus[i].origins == gpus[index].origins ? BIT(i) : 0;
     for (uint64_t left = line, alike = 0; left; left &= ~alike, alike = 0) {
         const uint64_t *cores = draft->found.near[gpus[lowest_bit(left)].found_at];
         EACH_BIT (i, left)
@@ -84,7 +84,7 @@ static void settle_cores(struct draft *draft, uint32_t index)
     static const uint64_t none[CPU_WORDS];
     const struct gpu *gpu = &draft->node->gpus[index];
     const struct origin *origin = origin_find(gpu->origins, "Cores");
-    const uint64_t *found = draft->hardware ? draft->found.near[gpu->found_at] : none;
+    const uint64_t *found = gpu->found ? draft->found.near[gpu->found_at] : none;
     uint64_t *near = draft->wiring.near_cores[index];
     if (origin && *origin->text)
         read_cores(draft, index, origin, found);
@@ -159,7 +159,7 @@ static void settle_links(struct draft *draft, uint32_t a, uint32_t b)
 {
     const struct gpu *gpus = draft->node->gpus;
     const struct origin *origin = origin_find(gpus[a].origins, "Links");
-    const FoundGpu *found = draft->hardware ? draft->hardware->gpus[gpus[a].found_at] : NULL;
+    const FoundGpu *found = gpus[a].found && gpus[b].found ? draft->hardware->gpus[gpus[a].found_at] : NULL;
     int there = written_links(draft, a, b), back = written_links(draft, b, a);
     uint32_t links = (uint32_t)MAX(0, there < 0 || back < 0 ? MAX(there, back) : MIN(there, back));
     if (found && draft->hardware->links_known) {
@@ -200,7 +200,8 @@ void wiring_assign(struct loader *loader, struct node *node, const Hardware *har
     read_rows(draft);
     for (uint32_t a = 0; a < node->gpu_count; a++) {
         settle_cores(draft, a);
-        draft->wiring.nic_paths[a] = hardware ? (uint8_t)hardware->gpus[node->gpus[a].found_at]->nic_path : 0;
+        draft->wiring.nic_paths[a] =
+            hardware && node->gpus[a].found ? (uint8_t)hardware->gpus[node->gpus[a].found_at]->nic_path : 0;
         for (uint32_t b = 0; b < node->gpu_count; b++)
             if (a != b)
                 settle_links(draft, a, b);

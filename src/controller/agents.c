@@ -30,10 +30,12 @@ static void kill_stale(struct controller *controller, struct node_state *node, c
 
 static void drop_stale(struct controller *controller, struct node_state *node, const Attempt *attempt)
 {
+    size_t before = node->stale.count;
     for (size_t i = node->stale.count; i--;)
         if (node->stale.items[i].job_id == attempt->job_id && node->stale.items[i].number == attempt->number)
             VEC_SWAP_OUT(&node->stale, i);
-    node_refresh(controller, node);
+    if (node->stale.count < before)
+        node_refresh(controller, node);
 }
 
 static bool lists(const Register *enrol, const Job *record)
@@ -82,11 +84,12 @@ bool handle_enrol(const struct call *call)
         return FAIL(call->err, "there is no node %s in the config", enrol->node);
     if (node->agent)
         node->agent->node = NULL;
-    node->agent = call->peer;
+    node_set_agent(node, call->peer);
     node->agent_start_time = now_s(controller);
     node->stale.count = 0;
     call->peer->node = node;
     peer_send(controller, call->peer, EMPTY_MESSAGE(WELCOME, welcome));
+    node_send_setup(controller, (size_t)cluster_find_node(controller->cluster, enrol->node));
 
     for (size_t i = 0, share; i < enrol->n_attempts; i++)
         if (!find_run(controller, node, enrol->attempts[i], &share))
@@ -94,6 +97,7 @@ bool handle_enrol(const struct call *call)
     bool new_boot = !streq(node->status->boot_id, enrol->boot_id);
     reconcile(controller, node, enrol, new_boot && *node->status->boot_id);
     if (new_boot) {
+        node->rebooted = true;
         record_set_text(&node->status->boot_id, enrol->boot_id);
         batch_put_node(&controller->batch, node->status);
     }
@@ -120,6 +124,7 @@ static void take_report(struct controller *controller, struct job *job, size_t s
     case REPORT__KIND__READY:
         job->run->ready[share] = true;
         peers_note_news(controller, job->record->id);
+        peers_note_news(controller, 0);
         break;
     case REPORT__KIND__STEP_ENDED:
         step_report_end(controller, job, share, report);
@@ -131,6 +136,8 @@ static void take_report(struct controller *controller, struct job *job, size_t s
         take_lost_launch(controller, job, share);
         break;
     case REPORT__KIND__JOB_ENDED:
+        job_take_usage(job, share, report);
+        job->record->gpu_fault |= report->gpu_fault && job_is_active(job->record);
         if (report->state == JOB_STATE__NODE_FAIL)
             job_lose_share(controller, job, share, true, report->failure);
         else
@@ -165,16 +172,28 @@ bool handle_await_nodes(const struct call *call)
 {
     SCOPED(arena, arena);
     SCOPED(words, names);
+    SCOPED(buf, notes);
     if (!hostlist_expand(&arena, call->message->await_nodes, &names, call->err))
         return false;
     VEC_EACH (name, &names) {
         const struct node_state *node = node_find(call->controller, *name);
-        if (node && !node->agent) {
+        if (node && !node_has_reported(call->controller, node)) {
             peer_park(call->controller, call->peer, call->message, 0);
             return true;
         }
     }
-    peer_send_done(call->controller, call->peer, "");
+    VEC_EACH (name, &names) {
+        SCOPED(buf, out);
+        int index = cluster_find_node(call->controller->cluster, *name);
+        if (index < 0)
+            continue;
+        node_format_notes(call->controller->nodes[index], &notes);
+        node_describe_gpus_out(call->controller, (size_t)index, arena_printf(&arena, "\n%s: out of service: ", *name),
+                               &out);
+        if (out.size)
+            buf_printf(&notes, "%s\n", out.data + 1);
+    }
+    peer_send_done(call->controller, call->peer, buf_text(&notes));
     return true;
 }
 

@@ -5,14 +5,14 @@
 #include "conf/conf.h"
 #include "controller/internal.h"
 
-static void add_gpus_used(struct buf *out, const struct cluster *cluster, const struct node *node, uint64_t free)
+static void add_gpus(struct buf *out, const struct cluster *cluster, const struct node *node, uint64_t gpus)
 {
     for (uint32_t type = 0; type < cluster->gpu_types.count; type++) {
         SCOPED(numbers, used);
         bool present = false;
         for (uint32_t i = 0; i < node->gpu_count; i++) {
             present |= node->gpus[i].type == type;
-            if (node->gpus[i].type == type && !(free >> i & 1))
+            if (node->gpus[i].type == type && gpus >> i & 1)
                 VEC_PUSH(&used, i);
         }
         if (!present)
@@ -37,10 +37,10 @@ static void add_slices_used(struct buf *out, const struct node *node, const stru
 }
 
 static const char *gres_used(struct arena *arena, const struct cluster *cluster, const struct node *node,
-                             const struct pool *free)
+                             const struct pool *free, uint64_t used)
 {
     SCOPED(buf, text);
-    add_gpus_used(&text, cluster, node, free->gpus);
+    add_gpus(&text, cluster, node, used);
     if (node->sharing)
         add_slices_used(&text, node, free);
     VEC_EACH (kind, &cluster->counted_kinds) {
@@ -105,6 +105,18 @@ static void describe_hardware(const struct node *node, NodeInfo *info)
     info->gpus = node->gpu_count;
 }
 
+static void describe_gpus_out(const struct controller *controller, uint32_t index, NodeInfo *info, struct arena *arena)
+{
+    SCOPED(buf, list);
+    SCOPED(buf, reasons);
+    if (!controller->nodes[index]->gpus_out)
+        return;
+    add_gpus(&list, controller->cluster, &controller->cluster->nodes.items[index], controller->nodes[index]->gpus_out);
+    info->gres_drained = arena_strdup(arena, buf_text(&list));
+    node_describe_gpus_out(controller, index, "; ", &reasons);
+    info->gres_reason = arena_strdup(arena, buf_text(&reasons) + strlen("; "));
+}
+
 static NodeInfo *describe_node(const struct controller *controller, uint32_t index, const NodeInfo *machine,
                                struct arena *arena)
 {
@@ -121,9 +133,11 @@ static NodeInfo *describe_node(const struct controller *controller, uint32_t ind
     info->agent_start_time = state->agent_start_time;
     info->alloc_cpus = node_usable_cpus(node) - free->cpu_count;
     info->alloc_mem_mb = node_usable_mem_mb(node) - free->mem_mb;
-    info->alloc_gpus = node->gpu_count - count_bits(free->gpus);
+    uint64_t used = first_bits(node->gpu_count) & ~free->gpus & ~(state->gpus_out & ~node_gpus_held(controller, index));
+    info->alloc_gpus = count_bits(used);
+    describe_gpus_out(controller, index, info, arena);
     info->gres = (char *)gres_offered(arena, controller->cluster, node);
-    info->gres_used = (char *)gres_used(arena, controller->cluster, node, free);
+    info->gres_used = (char *)gres_used(arena, controller->cluster, node, free, used);
     VEC_EACH (job, &state->jobs)
         info->completing |= (*job)->record->completing;
     return info;

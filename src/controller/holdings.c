@@ -12,6 +12,10 @@ static void add_gpus(const struct cluster *cluster, const struct node *node, con
         gpu->visible = node->gpus[i].visible;
         record_set_text(&gpu->type, cluster->gpu_types.items[node->gpus[i].type]);
         record_set_text(&gpu->variable, node->gpus[i].variable);
+        record_set_text(&gpu->uuid, node->gpus[i].uuid);
+        record_set_text(&gpu->file, node->gpus[i].file);
+        record_set_text(&gpu->pci, node->gpus[i].pci);
+        gpu->mem_mb = node->gpus[i].mem_mb;
         RECORD_APPEND(share, gpus, gpu);
     }
     if (!share->n_gpus || pool->gpus)
@@ -62,7 +66,7 @@ void shares_from_holding(const struct cluster *cluster, const struct holding *ho
 /* If the GPU is no longer divided as it was, the job keeps all of it from others. */
 static bool take_gpu(const struct node *node, const Share *share, const Gpu *gpu, struct pool *pool)
 {
-    uint64_t bit = node_gpu_bit(node, gpu->visible);
+    uint64_t bit = node_gpu_bit(node, gpu);
     if (bit && gpu->slices && gpu->index < share->n_all_slices &&
         node->gpus[lowest_bit(bit)].slices == share->all_slices[gpu->index])
         pool->slices[lowest_bit(bit)] = gpu->slices;

@@ -32,6 +32,7 @@ struct run {
     VEC(Step *) steps; /* that are running */
     bool *ready;       /* for each share */
     uint32_t launches_lost;
+    bool ran_out_of_memory; /* in one of its steps */
 };
 
 struct job {
@@ -70,8 +71,13 @@ struct node_state {
     NodeStatus *status;
     struct peer *agent;
     int64_t agent_start_time;
-    struct job_set jobs; /* whose share here has not ended */
-    VEC(Attempt) stale;  /* runs that should not be there and are being killed */
+    struct job_set jobs;   /* whose share here has not ended */
+    VEC(Attempt) stale;    /* runs that should not be there and are being killed */
+    NodeHealth *health;    /* the last, without its hardware; NULL until this agent has sent one */
+    struct buf setup;      /* the frame that this agent last got */
+    struct buf mismatches; /* between the config and the hardware, for people */
+    uint64_t gpus_out;     /* of service */
+    bool rebooted;         /* since its hardware was stored */
 };
 
 struct peer {
@@ -101,6 +107,7 @@ struct controller {
     bool stopping_jobs;
     int64_t rest_until_ms;
     struct error cannot_store;
+    uint64_t sample; /* numbers the last request for GPU readings */
 
     VEC(struct family_slot) families; /* in order of id */
     size_t purged_slots, job_count;
@@ -159,6 +166,9 @@ bool handle_shutdown(const struct call *call);
 bool handle_await_nodes(const struct call *call);
 bool handle_enrol(const struct call *call);
 bool handle_report(const struct call *call);
+bool handle_health(const struct call *call);
+bool handle_list_gpus(const struct call *call);
+bool handle_change_gpus(const struct call *call);
 
 /* ---- jobs.c: the table of jobs ---- */
 
@@ -249,6 +259,8 @@ void job_requeue(struct controller *controller, struct job *job);
 /* The job's node has failed. With `gone`, no report of its processes will come. */
 void job_lose_share(struct controller *controller, struct job *job, size_t share, bool gone, const char *cause);
 void job_end_share(struct controller *controller, struct job *job, size_t share, const Report *report);
+/* Keeps the figures in the report of a share's end. */
+void job_take_usage(struct job *job, size_t share, const Report *report);
 /* The index of the job's share of a node, or -1. */
 int job_share_on(const struct job *job, const char *node);
 
@@ -259,6 +271,10 @@ void job_send_control(struct controller *controller, struct job *job);
 /* Tells a node to start its share, or else how the job now stands. */
 void share_send(struct controller *controller, struct job *job, size_t share, bool launch);
 void order_send(struct controller *controller, const struct job *job, size_t share, Order *order);
+/* NULL on an emulated node. */
+Confinement *confinement_of(const struct cluster *cluster, const struct node *node, struct arena *arena);
+/* What the job wants on its whole GPUs. Borrows its text. */
+Tuning job_tuning(const struct cluster *cluster, const JobSpec *spec);
 /* Both borrow from the job and the cluster. */
 void allocation_fill(const struct controller *controller, const struct job *job, Allocation *allocation, Site *site);
 
@@ -287,11 +303,57 @@ void update_finish(struct controller *controller, struct update *update);
 struct node_state *node_state_new(const char *name);
 void node_state_free(struct node_state *node);
 struct node_state *node_find(const struct controller *controller, const char *name);
-/* The stored status, with slurm.conf's State= where that still counts. Borrows its strings. */
+/* The stored status, with slurm.conf's State= where that still counts, and no hardware. Borrows its parts. */
 NodeStatus node_status_now(const struct controller *controller, size_t index);
 bool node_is_future(const struct controller *controller, size_t index);
-/* Tells the scheduler whether the node can take jobs. */
-void node_refresh(struct controller *controller, const struct node_state *node);
+/* Its agent is there, and has said what the node holds. */
+bool node_has_reported(const struct controller *controller, const struct node_state *node);
+bool node_is_usable(const struct controller *controller, size_t index);
+/* Tells the scheduler what of the node can take jobs, and the node what it needs to know. */
+void node_refresh(struct controller *controller, struct node_state *node);
+/* Call when its agent comes or goes. */
+void node_set_agent(struct node_state *node, struct peer *agent);
+
+/* ---- hardware.c ---- */
+
+/* An index, or -1. `hardware` may be NULL. */
+int hardware_find_gpu(const Hardware *hardware, const char *uuid);
+void node_take_hardware(struct controller *controller, struct node_state *node, const Hardware *fresh);
+/* Gives the cluster's node of that name what was last detected on it. Replaces the notes. */
+void node_apply_hardware(struct cluster *cluster, const NodeStatus *status, struct buf *notes);
+
+/* ---- health.c ---- */
+
+/* Its state is `free` if it is in service. */
+struct gpu_condition {
+    GpuInfo__State state;
+    const char *reason;
+};
+
+uint32_t probe_deadline_s(const struct cluster *cluster);
+/* Only if it has changed. */
+void node_send_setup(struct controller *controller, size_t index);
+const GpuReading *node_reading(const struct node_state *node, const struct gpu *gpu);
+struct gpu_condition gpu_condition(const struct controller *controller, size_t index, const struct gpu *gpu,
+                                   struct arena *arena);
+uint64_t node_gpus_out(const struct controller *controller, size_t index);
+/* "GPU 2: why" for each, after `lead`. */
+void node_describe_gpus_out(const struct controller *controller, size_t index, const char *lead, struct buf *out);
+/* Whole lines, on what the node lacks or cannot do. */
+void node_format_notes(const struct node_state *node, struct buf *out);
+
+/* ---- drains.c ---- */
+
+/* An index into status->drains, or -1. */
+int drain_find(const NodeStatus *status, const char *uuid, uint32_t number);
+/* `user` is empty for a fault. */
+void drain_add(struct controller *controller, const struct node_state *node, const struct gpu *gpu, const char *reason,
+               const char *user);
+
+/* ---- list_gpus.c ---- */
+
+/* Those of which a job has all or part. */
+uint64_t node_gpus_held(const struct controller *controller, size_t index);
 
 /* ---- rebuild.c ---- */
 

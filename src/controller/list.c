@@ -1,4 +1,5 @@
 /* Questions about jobs. */
+#include "base/ranges.h"
 #include "controller/internal.h"
 #include "proto/job_list.h"
 
@@ -36,7 +37,41 @@ static void foresee(const struct controller *controller, const struct job *job, 
     RECORD_BORROW(shown, expected_nodes, nodes);
 }
 
-static void add_job(const struct controller *controller, struct job_list *list, const struct job *job, bool steps)
+/* Kept from one job to the next, since many may wait alike. */
+struct detail {
+    const struct shape *shape;
+    struct buf text;
+};
+
+static void detail_done(struct detail *detail)
+{
+    buf_done(&detail->text);
+}
+
+/* After Slurm's "UnavailableNodes:". */
+static const char *name_gpus_out(const struct controller *controller, const struct shape *shape, struct detail *detail)
+{
+    enum { MOST_NAMED = 8 };
+    const struct partition *partition = shape->demand.partition;
+    if (detail->shape == shape)
+        return buf_text(&detail->text);
+    detail->shape = shape;
+    buf_resize(&detail->text, 0);
+    for (size_t i = 0, named = 0; i < partition->node_count && named < MOST_NAMED; i++) {
+        const struct node_state *node = controller->nodes[partition->nodes[i]];
+        SCOPED(numbers, gpus);
+        EACH_BIT (gpu, node->gpus_out)
+            VEC_PUSH(&gpus, (uint32_t)gpu);
+        if (!gpus.count)
+            continue;
+        buf_printf(&detail->text, "%s%s:", named++ ? "+" : "UnavailableGPUs:", node->status->name);
+        ranges_format(&detail->text, gpus.items, gpus.count);
+    }
+    return buf_text(&detail->text);
+}
+
+static void add_job(const struct controller *controller, struct job_list *list, const struct job *job, bool steps,
+                    struct detail *detail)
 {
     SCOPED(words, nodes);
     Job shown = *job->record;
@@ -44,6 +79,9 @@ static void add_job(const struct controller *controller, struct job_list *list, 
         shown.reason = sched_why(&job->sched);
     if (shown.reason == REASON__Resources || (shown.reason == REASON__GpuLinks && sched_is_first(&job->sched)))
         foresee(controller, job, &shown, &nodes);
+    VEC_EACH (shape, &job->spec->shapes)
+        if (shown.reason == REASON__ReqNodeNotAvail && (*shape)->lacks_gpus)
+            shown.reason_detail = (char *)name_gpus_out(controller, *shape, detail);
     steps &= job->run != NULL;
     job_list_add(list, &shown, job->spec->record, job->spec->id, steps ? job->run->steps.items : NULL,
                  steps ? job->run->steps.count : 0);
@@ -68,12 +106,13 @@ bool handle_list_jobs(const struct call *call)
         jobs_all(controller, &jobs);
 
     SCOPED(job_list, list);
+    SCOPED(detail, detail);
     list = (struct job_list){peer_outbox(controller, call->peer), controller->cluster->settings.name};
     VEC_EACH (job, &jobs)
         if ((job == jobs.items || job[-1] != *job) && in_state(filter, (*job)->record) &&
             filter_matches(filter, (*job)->record, (*job)->spec->record) &&
             !(skip_hidden && is_hidden(controller, *job)))
-            add_job(controller, &list, *job, request->steps);
+            add_job(controller, &list, *job, request->steps, &detail);
     job_list_end(&list);
     return true;
 }

@@ -27,10 +27,13 @@ static void load_amendment(void *context, bool of_partition, Amendment *amendmen
 
 static void load_node(void *context, NodeStatus *status)
 {
-    struct node_state *node = node_find(((struct loading *)context)->controller, status->name);
+    struct controller *controller = ((struct loading *)context)->controller;
+    struct node_state *node = node_find(controller, status->name);
     record_free(node ? node->status : status);
-    if (node)
-        node->status = status;
+    if (!node)
+        return;
+    node->status = status;
+    node_apply_hardware(controller->cluster, status, &node->mismatches);
 }
 
 static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)

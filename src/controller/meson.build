@@ -4,9 +4,9 @@ controller = declare_dependency(
   dependencies: controller_needs,
   link_with: static_library(
     'controller',
-    'admit.c', 'agents.c', 'change.c', 'controller.c', 'dependencies.c', 'describe.c', 'holdings.c', 'jobs.c',
-    'list.c', 'load.c', 'nodes.c', 'orders.c', 'peers.c', 'queue.c', 'rebuild.c', 'run.c', 'steps.c', 'submit.c',
-    'update.c',
+    'admit.c', 'agents.c', 'change.c', 'controller.c', 'dependencies.c', 'describe.c', 'drains.c', 'hardware.c',
+    'health.c', 'holdings.c', 'jobs.c', 'list.c', 'list_gpus.c', 'load.c', 'nodes.c', 'orders.c', 'peers.c', 'queue.c',
+    'rebuild.c', 'run.c', 'steps.c', 'submit.c', 'update.c',
     dependencies: controller_needs,
     implicit_include_directories: false,
   ),

@@ -14,6 +14,9 @@ struct node_state *node_state_new(const char *name)
 void node_state_free(struct node_state *node)
 {
     record_free(node->status);
+    record_free(node->health);
+    buf_done(&node->setup);
+    buf_done(&node->mismatches);
     VEC_FREE(&node->jobs);
     VEC_FREE(&node->stale);
     free(node);
@@ -29,6 +32,7 @@ NodeStatus node_status_now(const struct controller *controller, size_t index)
 {
     const struct node *node = &controller->cluster->nodes.items[index];
     NodeStatus status = *controller->nodes[index]->status;
+    status.hardware = NULL;
     if (!status.overrides_config) {
         status.down = streq(node->state, "DOWN");
         status.drain = list_has("DRAIN,DRAINED,DRAINING,FAIL,FAILING", node->state);
@@ -43,13 +47,34 @@ bool node_is_future(const struct controller *controller, size_t index)
            !controller->nodes[index]->status->overrides_config;
 }
 
-void node_refresh(struct controller *controller, const struct node_state *node)
+bool node_has_reported(const struct controller *controller, const struct node_state *node)
+{
+    return node->agent && (node->health || controller->cluster->emulated);
+}
+
+bool node_is_usable(const struct controller *controller, size_t index)
+{
+    const struct node_state *node = controller->nodes[index];
+    NodeStatus status = node_status_now(controller, index);
+    return node_has_reported(controller, node) && !node->stale.count && !status.down && !status.drain &&
+           !node_is_future(controller, index);
+}
+
+void node_refresh(struct controller *controller, struct node_state *node)
 {
     uint32_t index = (uint32_t)cluster_find_node(controller->cluster, node->status->name);
-    NodeStatus status = node_status_now(controller, index);
-    sched_set_usable(controller->sched, index,
-                     node->agent && !node->stale.count && !status.down && !status.drain &&
-                         !node_is_future(controller, index));
+    node->gpus_out = node_gpus_out(controller, index);
+    sched_set_gpus_out(controller->sched, index, node->gpus_out);
+    sched_set_usable(controller->sched, index, node_is_usable(controller, index));
+    node_send_setup(controller, index);
+}
+
+void node_set_agent(struct node_state *node, struct peer *agent)
+{
+    node->agent = agent;
+    record_free(node->health);
+    node->health = NULL;
+    buf_done(&node->setup);
 }
 
 struct node_change {

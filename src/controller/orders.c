@@ -1,6 +1,7 @@
 /* What the controller tells a job's supervisors. A node that is away gets it all when its agent comes back. */
 #include "controller/internal.h"
 #include "model/binding.h"
+#include "model/visibility.h"
 
 void order_send(struct controller *controller, const struct job *job, size_t share, Order *order)
 {
@@ -43,8 +44,56 @@ static Control control_of(const struct controller *controller, const Job *record
         partition && control.end_ms ? (uint32_t)MIN((uint64_t)partition->over_time_min * 60, UINT32_MAX) : 0;
     control.suspended = record->state == JOB_STATE__SUSPENDED;
     control.stop = record->completing ? record->state : JOB_STATE__PENDING;
+    control.cause = record->gpu_fault ? record->failure : "";
     control.hurry = controller->stopping_jobs;
     return control;
+}
+
+Confinement *confinement_of(const struct cluster *cluster, const struct node *node, struct arena *arena)
+{
+    const struct confinement *site = &cluster->settings.confinement;
+    if (cluster->emulated)
+        return NULL;
+    Confinement *wanted = ARENA_NEW(arena, Confinement, 1);
+    confinement__init(wanted);
+    wanted->cgroups = !site->no_cgroups;
+    wanted->devices = site->devices && node->gpu_count;
+    wanted->cores = site->cores;
+    wanted->ram = site->ram;
+    wanted->swap = site->swap;
+    wanted->bind = !list_has_ignoring_case("none,task/none", cluster->settings.task_plugin);
+    wanted->oom_kill_step = list_has_ignoring_case(cluster->settings.task_parameters, "OOMKillStep");
+    wanted->ram_percent = site->ram_percent;
+    wanted->swap_percent = site->swap_percent;
+    wanted->least_ram_mb = site->least_ram_mb;
+    wanted->most_ram_mb = (uint64_t)((double)node->mem_mb * site->most_ram_percent / 100);
+    wanted->most_total_mb = wanted->most_ram_mb + (uint64_t)((double)node->mem_mb * site->most_swap_percent / 100);
+    wanted->swapping_case =
+        site->swappiness == UNLIMITED ? CONFINEMENT__SWAPPING__NOT_SET : CONFINEMENT__SWAPPING_SWAPPINESS;
+    wanted->swappiness = site->swappiness;
+    return wanted;
+}
+
+Tuning job_tuning(const struct cluster *cluster, const JobSpec *spec)
+{
+    Tuning tuning = TUNING__INIT;
+    tuning.freq = (char *)text_or(spec->gpu_freq, cluster->settings.gpu_freq);
+    tuning.power_w = spec->gpu_power_w;
+    return tuning;
+}
+
+static void add_node(const struct cluster *cluster, const struct node *node, const Share *share, Launch *launch,
+                     struct arena *arena)
+{
+    launch->cpus = share_locate_cpus(arena, node, share);
+    launch->n_cpus = share->n_cpus;
+    launch->confinement = confinement_of(cluster, node, arena);
+    launch->probe_deadline_s = probe_deadline_s(cluster);
+    if (cluster->emulated)
+        return;
+    launch->devices = share_list_devices(arena, node, share);
+    launch->n_devices = node->gpu_count;
+    launch->sample_period_s = cluster->settings.sample_period_s;
 }
 
 static void send_launch(struct controller *controller, struct job *job, size_t share)
@@ -55,17 +104,18 @@ static void send_launch(struct controller *controller, struct job *job, size_t s
     Site site;
     allocation_fill(controller, job, &allocation, &site);
     const struct cluster *cluster = controller->cluster;
-    int node = cluster_find_node(cluster, job->record->shares[share]->node);
+    const Share *part = job->record->shares[share];
+    int node = cluster_find_node(cluster, part->node);
+    Tuning tuning = job_tuning(cluster, job->spec->record);
 
     Launch launch = LAUNCH__INIT;
     launch.allocation = &allocation;
     launch.share = (uint32_t)share;
     launch.control = &control;
-    launch.hide_gpus = !cluster->emulated && node >= 0 && cluster->nodes.items[node].gpu_count;
-    if (node >= 0) {
-        launch.cpus = share_locate_cpus(&arena, &cluster->nodes.items[node], job->record->shares[share]);
-        launch.n_cpus = job->record->shares[share]->n_cpus;
-    }
+    if (node >= 0)
+        add_node(cluster, &cluster->nodes.items[node], part, &launch, &arena);
+    if ((*tuning.freq || tuning.power_w) && part->n_gpus && !*part->sharing)
+        launch.tuning = &tuning;
     launch.identity_case = LAUNCH__IDENTITY_UID;
     launch.uid = job->spec->record->uid;
     if (share == 0 && job->spec->record->kind == JOB_KIND__BATCH)

@@ -20,6 +20,8 @@ static const struct route {
     {MESSAGE__BODY_GET_SCRIPT, ANYONE, handle_get_script, false},
     {MESSAGE__BODY_CHANGE_JOBS, ANYONE, handle_change_jobs, true},
     {MESSAGE__BODY_DESCRIBE, ANYONE, handle_describe, false},
+    {MESSAGE__BODY_LIST_GPUS, ANYONE, handle_list_gpus, false},
+    {MESSAGE__BODY_CHANGE_GPUS, ADMIN, handle_change_gpus, true},
     {MESSAGE__BODY_CHANGE_NODES, ADMIN, handle_change_nodes, true},
     {MESSAGE__BODY_CHANGE_PARTITION, ADMIN, handle_change_partition, true},
     {MESSAGE__BODY_RECONFIGURE, ADMIN, handle_reconfigure, true},
@@ -27,6 +29,7 @@ static const struct route {
     {MESSAGE__BODY_AWAIT_NODES, ADMIN, handle_await_nodes, false},
     {MESSAGE__BODY_ENROL, DAEMON, handle_enrol, false},
     {MESSAGE__BODY_REPORT, AGENT, handle_report, false},
+    {MESSAGE__BODY_HEALTH, AGENT, handle_health, false},
 };
 
 bool peer_is_admin(const struct controller *controller, const struct peer *peer)
@@ -157,7 +160,7 @@ void controller_drop(struct controller *controller, struct peer *peer)
         controller->stopping_jobs = false;
     }
     if (peer->node) {
-        peer->node->agent = NULL;
+        node_set_agent(peer->node, NULL);
         node_refresh(controller, peer->node);
         peers_note_news(controller, 0);
     }

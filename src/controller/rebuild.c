@@ -111,7 +111,9 @@ static void replace_cluster(struct controller *controller, struct cluster *clust
             retire(controller, controller->nodes[i]);
     }
     for (size_t i = 0; i < cluster->nodes.count; i++)
-        if (!nodes[i])
+        if (nodes[i])
+            node_apply_hardware(cluster, nodes[i]->status, &nodes[i]->mismatches);
+        else
             nodes[i] = node_state_new(cluster->nodes.items[i].name);
     free(controller->nodes);
     cluster_free(controller->cluster);
@@ -129,6 +131,11 @@ bool handle_reconfigure(const struct call *call)
     SCOPED(buf, notes);
     struct cluster *cluster = controller->io->load_config(controller->io->context, &problems);
     problems_format(&notes, &problems);
+    for (size_t i = 0; cluster && i < controller->cluster->nodes.count; i++) {
+        SCOPED(buf, mismatches);
+        node_apply_hardware(cluster, controller->nodes[i]->status, &mismatches);
+        buf_puts(&notes, buf_text(&mismatches));
+    }
     peer_send_done(controller, call->peer, buf_text(&notes));
     if (!cluster)
         return REFUSE(call->err, "The config was not changed", "it has errors, so the old one stays in force");

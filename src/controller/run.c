@@ -108,6 +108,7 @@ static void begin_next_attempt(struct controller *controller, struct job *job)
     next->array_task = past->array_task;
     next->attempt = past->attempt + 1;
     next->hold = past->hold;
+    record_set_text(&next->restart_cause, past->gpu_fault ? past->failure : "");
     next->submit_time = now_s(controller);
     next->time_limit_min = past->time_limit_min;
     if (spec_shape(controller, job->spec, &unused))
@@ -165,24 +166,43 @@ static void finish_if_gone(struct controller *controller, struct job *job)
     finish(controller, job);
 }
 
+void job_take_usage(struct job *job, size_t share, const Report *report)
+{
+    Share *part = job->record->shares[share];
+    for (size_t i = 0; i < MIN(part->n_gpus, report->n_gpus); i++) {
+        record_free(part->gpus[i]->use);
+        part->gpus[i]->use = record_clone(report->gpus[i]);
+    }
+    if (share == 0 && report->usage) {
+        record_free(job->record->batch_usage);
+        job->record->batch_usage = record_clone(report->usage);
+    }
+}
+
+/* A job that carries on after a step has run out of memory may still succeed. */
+static JobState state_after(const struct job *job, const Report *report)
+{
+    if (report->state == JOB_STATE__OUT_OF_MEMORY ||
+        (report->state == JOB_STATE__FAILED && job->run->ran_out_of_memory))
+        return JOB_STATE__OUT_OF_MEMORY;
+    return report->state > JOB_STATE__SUSPENDED && report->state <= JOB_STATE__NODE_FAIL ? report->state
+                                                                                         : JOB_STATE__CANCELLED;
+}
+
 void job_end_share(struct controller *controller, struct job *job, size_t share, const Report *report)
 {
     Job *record = job->record;
     bool was_active = job_is_active(record);
-    JobState state = report->state > JOB_STATE__SUSPENDED && report->state <= JOB_STATE__NODE_FAIL
-                         ? report->state
-                         : JOB_STATE__CANCELLED;
-    Reason reason = state == JOB_STATE__TIMEOUT   ? REASON__TimeLimit
-                    : state != JOB_STATE__FAILED  ? REASON__None
-                    : *report->failure            ? REASON__JobLaunchFailure
-                    : WIFSIGNALED(report->status) ? REASON__RaisedSignal
-                                                  : REASON__NonZeroExitCode;
+    JobState state = state_after(job, report);
+    Reason reason = state == JOB_STATE__TIMEOUT         ? REASON__TimeLimit
+                    : state == JOB_STATE__OUT_OF_MEMORY ? REASON__OutOfMemory
+                    : state != JOB_STATE__FAILED        ? REASON__None
+                    : *report->failure                  ? REASON__JobLaunchFailure
+                    : WIFSIGNALED(report->status)       ? REASON__RaisedSignal
+                                                        : REASON__NonZeroExitCode;
     mark_ended(controller, job, share);
-    if (share == 0) {
+    if (share == 0)
         record->status = report->status;
-        record_free(record->batch_usage);
-        record->batch_usage = report->usage ? record_clone(report->usage) : NULL;
-    }
     if (*report->failure && !*record->failure)
         record_set_text(&record->failure, report->failure);
     job_stop(controller, job, state, reason);

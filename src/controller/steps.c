@@ -48,6 +48,15 @@ static bool within_limits(const struct call *call, const Job *record, const Step
                   site->max_step_count);
 }
 
+static void set_tuning(const struct cluster *cluster, const struct job *job, const JobSpec *spec, Step *step)
+{
+    Tuning usual = job_tuning(cluster, job->spec->record), own = usual;
+    own.freq = (char *)text_or(spec->gpu_freq, usual.freq);
+    own.power_w = spec->gpu_power_w ? spec->gpu_power_w : usual.power_w;
+    if (!streq(own.freq, usual.freq) || own.power_w != usual.power_w)
+        step->tuning = record_clone(&own);
+}
+
 static void begin(const struct call *call, struct job *job, Step *step)
 {
     struct controller *controller = call->controller;
@@ -63,6 +72,8 @@ static void begin(const struct call *call, struct job *job, Step *step)
     step->time_limit_min = create->whole_job ? 0 : create->spec->time_limit_min;
     record_set_text(&step->name, named ? "interactive" : create->spec->name);
     record_set_text(&step->submit_line, create->spec->submit_line);
+    step->oom_kill_step = create->spec->oom_kill_step;
+    set_tuning(controller->cluster, job, create->spec, step);
     VEC_PUSH(&job->run->steps, step);
     batch_put_step(&controller->batch, step);
     job_touch(controller, job);
@@ -156,10 +167,12 @@ void step_report_end(struct controller *controller, struct job *job, size_t shar
         step->shares[i]->ended |= step->shares[i]->share == share;
         all_ended &= step->shares[i]->ended;
     }
+    job->run->ran_out_of_memory |= report->state == JOB_STATE__OUT_OF_MEMORY;
     if (!is_news)
         return;
     step->status = status_worse(step->status, report->status);
-    if (report->state == JOB_STATE__CANCELLED || report->state == JOB_STATE__TIMEOUT)
+    if ((report->state == JOB_STATE__CANCELLED && step->state != JOB_STATE__OUT_OF_MEMORY) ||
+        report->state == JOB_STATE__TIMEOUT || report->state == JOB_STATE__OUT_OF_MEMORY)
         step->state = report->state;
     if (!step->usage)
         step->usage = record_new(&usage__descriptor);

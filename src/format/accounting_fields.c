@@ -71,7 +71,7 @@ static WRITER(write_recorded_state)
 static WRITER(write_recorded_exit_code)
 {
     JobState state = ROW->job->state;
-    if (ROW->step || state == JOB_STATE__FAILED || state == JOB_STATE__COMPLETED)
+    if (ROW->step || state == JOB_STATE__FAILED || state == JOB_STATE__COMPLETED || state == JOB_STATE__OUT_OF_MEMORY)
         write_exit_code(out, field, context);
 }
 
@@ -150,18 +150,11 @@ static WRITER(write_given_gres)
         buf_printf(out, "gpu:%u", row_totals(ROW).gpus);
 }
 
-static const Usage *usage_of(const struct job_row *row)
-{
-    static const Usage none = USAGE__INIT;
-    const Usage *usage = row->step ? row->step->usage : row->usage;
-    return usage ? usage : &none;
-}
-
 enum { USER_TIME = 1, SYSTEM_TIME = 2 };
 
 static WRITER(write_used_time)
 {
-    const Usage *usage = usage_of(ROW);
+    const Usage *usage = row_usage(ROW);
     uint64_t ms =
         ((field->offset & USER_TIME ? usage->user_us : 0) + (field->offset & SYSTEM_TIME ? usage->system_us : 0)) /
         1000;
@@ -169,13 +162,6 @@ static WRITER(write_used_time)
         format_seconds(out, (int64_t)(ms / 1000), SPAN_FULL);
     else
         buf_printf(out, "%02" PRIu64 ":%02" PRIu64 ".%03" PRIu64, ms / 60000, ms / 1000 % 60, ms % 1000);
-}
-
-static WRITER(write_peak_memory)
-{
-    if (ROW->step && ROW->step->usage)
-        format_kilobytes_as(out, ROW->step->usage->max_rss_kb,
-                            ROW->view->unit && !ROW->view->raw_sizes ? ROW->view->unit : 'K');
 }
 
 #define OF_JOB(writer, member) writer, offsetof(JobSpec, member)
@@ -196,9 +182,13 @@ static const struct field rows[] = {
     FIELD("AllocGRES", 12, write_given_gres),
     FIELD("AllocNodes", 10, write_given_total, offsetof(struct totals, nodes), "0"),
     FIELD("AllocTRES", 10, write_given),
+    FIELD("AveCPU", 10, write_mean_cpu),
+    FIELD("AveRSS", 10, write_mean_memory),
     FIELD("Cluster", 10, write_cluster),
     FIELD("Comment", 14, OF_JOB(job_text, comment)),
     FIELD("Constraints", 19, OF_JOB(job_text, constraint)),
+    FIELD("ConsumedEnergy", 14, write_energy),
+    FIELD("ConsumedEnergyRaw", 17, write_raw_energy),
     FIELD("CPUTime", 10, write_cpu_time),
     FIELD("CPUTimeRAW", 10, write_raw_cpu_time),
     FIELD("DerivedExitCode", 15, job_derived_exit_code),
@@ -243,6 +233,9 @@ static const struct field rows[] = {
     FIELD("Timelimit", 10, job_limit),
     FIELD("TimelimitRaw", 12, job_raw_limit),
     FIELD("TotalCPU", 10, write_used_time, USER_TIME | SYSTEM_TIME),
+    FIELD("TRESUsageInAve", 14, write_tres_usage, USAGE_MEAN),
+    FIELD("TRESUsageInMax", 14, write_tres_usage, USAGE_MOST),
+    FIELD("TRESUsageInTot", 14, write_tres_usage, USAGE_TOTAL),
     FIELD("UID", 6, OF_JOB(job_number, uid)),
     FIELD("User", 9, OF_JOB(job_text, user)),
     FIELD("UserCPU", 10, write_used_time, USER_TIME),
@@ -250,23 +243,22 @@ static const struct field rows[] = {
     FIELD("WorkDir", 20, OF_JOB(job_text, work_dir)),
 
     /* Blank, as in Slurm where no plugin gathers them. */
-    NOT_MEASURED("AssocID"), NOT_MEASURED("AveCPU"), NOT_MEASURED("AveCPUFreq"), NOT_MEASURED("AveDiskRead"),
-    NOT_MEASURED("AveDiskWrite"), NOT_MEASURED("AvePages"), NOT_MEASURED("AveRSS"), NOT_MEASURED("AveVMSize"),
-    NOT_MEASURED("ConsumedEnergy"), NOT_MEASURED("ConsumedEnergyRaw"), NOT_MEASURED("FailedNode"), NOT_MEASURED("Flags"),
-    NOT_MEASURED("MaxDiskRead"), NOT_MEASURED("MaxDiskWrite"), NOT_MEASURED("MaxPages"), NOT_MEASURED("MaxRSSNode"),
-    NOT_MEASURED("MaxRSSTask"), NOT_MEASURED("MaxVMSize"), NOT_MEASURED("MaxVMSizeNode"), NOT_MEASURED("MinCPU"),
-    NOT_MEASURED("TRESUsageInAve"), NOT_MEASURED("TRESUsageInMax"), NOT_MEASURED("TRESUsageInMin"),
-    NOT_MEASURED("TRESUsageInTot"), NOT_MEASURED("TRESUsageOutAve"), NOT_MEASURED("TRESUsageOutMax"),
-    NOT_MEASURED("TRESUsageOutTot"), NOT_MEASURED("TRESUsageOutMin"), NOT_MEASURED("BlockID"), NOT_MEASURED("Container"),
-    NOT_MEASURED("DBIndex"), NOT_MEASURED("Extra"), NOT_MEASURED("Layout"), NOT_MEASURED("MaxDiskReadNode"),
-    NOT_MEASURED("MaxDiskReadTask"), NOT_MEASURED("MaxDiskWriteNode"), NOT_MEASURED("MaxDiskWriteTask"),
-    NOT_MEASURED("MaxPagesNode"), NOT_MEASURED("MaxPagesTask"), NOT_MEASURED("MaxVMSizeTask"), NOT_MEASURED("McsLabel"),
+    NOT_MEASURED("AssocID"), NOT_MEASURED("AveCPUFreq"), NOT_MEASURED("AveDiskRead"), NOT_MEASURED("AveDiskWrite"),
+    NOT_MEASURED("AvePages"), NOT_MEASURED("AveVMSize"), NOT_MEASURED("BlockID"), NOT_MEASURED("Container"),
+    NOT_MEASURED("DBIndex"), NOT_MEASURED("Extra"), NOT_MEASURED("FailedNode"), NOT_MEASURED("Flags"),
+    NOT_MEASURED("Layout"), NOT_MEASURED("MaxDiskRead"), NOT_MEASURED("MaxDiskReadNode"),
+    NOT_MEASURED("MaxDiskReadTask"), NOT_MEASURED("MaxDiskWrite"), NOT_MEASURED("MaxDiskWriteNode"),
+    NOT_MEASURED("MaxDiskWriteTask"), NOT_MEASURED("MaxPages"), NOT_MEASURED("MaxPagesNode"),
+    NOT_MEASURED("MaxPagesTask"), NOT_MEASURED("MaxRSSNode"), NOT_MEASURED("MaxRSSTask"), NOT_MEASURED("MaxVMSize"),
+    NOT_MEASURED("MaxVMSizeNode"), NOT_MEASURED("MaxVMSizeTask"), NOT_MEASURED("McsLabel"), NOT_MEASURED("MinCPU"),
     NOT_MEASURED("MinCPUNode"), NOT_MEASURED("MinCPUTask"), NOT_MEASURED("PlannedCPU"), NOT_MEASURED("PlannedCPURAW"),
     NOT_MEASURED("QOSRAW"), NOT_MEASURED("ReqCPUFreq"), NOT_MEASURED("ReqCPUFreqGov"), NOT_MEASURED("ReqCPUFreqMax"),
     NOT_MEASURED("ReqCPUFreqMin"), NOT_MEASURED("ReservationId"), NOT_MEASURED("ResvCPU"), NOT_MEASURED("ResvCPURAW"),
-    NOT_MEASURED("TRESUsageInMaxNode"), NOT_MEASURED("TRESUsageInMaxTask"), NOT_MEASURED("TRESUsageInMinNode"),
-    NOT_MEASURED("TRESUsageInMinTask"), NOT_MEASURED("TRESUsageOutMaxNode"), NOT_MEASURED("TRESUsageOutMaxTask"),
-    NOT_MEASURED("TRESUsageOutMinNode"), NOT_MEASURED("TRESUsageOutMinTask"), NOT_MEASURED("WCKeyID"),
+    NOT_MEASURED("TRESUsageInMaxNode"), NOT_MEASURED("TRESUsageInMaxTask"), NOT_MEASURED("TRESUsageInMin"),
+    NOT_MEASURED("TRESUsageInMinNode"), NOT_MEASURED("TRESUsageInMinTask"), NOT_MEASURED("TRESUsageOutAve"),
+    NOT_MEASURED("TRESUsageOutMax"), NOT_MEASURED("TRESUsageOutMaxNode"), NOT_MEASURED("TRESUsageOutMaxTask"),
+    NOT_MEASURED("TRESUsageOutMin"), NOT_MEASURED("TRESUsageOutMinNode"), NOT_MEASURED("TRESUsageOutMinTask"),
+    NOT_MEASURED("TRESUsageOutTot"), NOT_MEASURED("WCKeyID"),
 };
 // clang-format on
 

@@ -94,6 +94,21 @@ static WRITER(write_gpu_memory)
         format_megabytes(out, ROW->spec->gpu_mem_mb);
 }
 
+/* With no space, which would end the value. */
+static WRITER(write_joined_reason)
+{
+    size_t start = out->size;
+    write_reason(out, field, context);
+    for (size_t i = start; i < out->size; i++)
+        out->data[i] = (char)(out->data[i] == ' ' ? '_' : out->data[i]);
+}
+
+static WRITER(write_gpu_freq)
+{
+    buf_puts(out, *ROW->spec->gpu_freq ? "gpu:" : "");
+    buf_puts_printable(out, ROW->spec->gpu_freq);
+}
+
 /* A field with no `otherwise` is left out when it is empty. */
 enum { NEW_LINE = 1, DETAIL = 2, SHARES_FOLLOW = 4 };
 
@@ -114,7 +129,8 @@ static const struct field job_keys[] = {
     LINE("UserId", write_user), KEY("GroupId", write_group), KEY("MCS_label", ALWAYS("N/A")),
     LINE("Priority", JOB_NUMBER(priority), "0"), KEY("Nice", write_nice), KEY("Account", SPEC_TEXT(account), NONE),
     KEY("QOS", SPEC_TEXT(qos), "normal"), KEY("WCKey", SPEC_TEXT(wckey)),
-    LINE("JobState", write_state), KEY("Reason", write_reason), KEY("Dependency", write_dependency, 0, NONE),
+    LINE("JobState", write_state), KEY("Reason", write_joined_reason),
+    KEY("Dependency", write_dependency, 0, NONE),
     LINE("Requeue", write_requeue), KEY("Restarts", JOB_NUMBER(attempt), "0"), KEY("BatchFlag", write_batch_flag),
     KEY("Reboot", ALWAYS("0")), KEY("ExitCode", write_exit_code),
     {"", 0, "DerivedExitCode", write_derived_exit_code, .flags = NEW_LINE | DETAIL},
@@ -147,9 +163,9 @@ static const struct field job_keys[] = {
     LINE("Comment", SPEC_TEXT(comment)),
     LINE("StdErr", write_stderr), LINE("StdIn", write_stdin), LINE("StdOut", write_stdout),
     LINE("GresEnforceBind", write_enforce_binding), LINE("GpuLinks", SPEC_TEXT(gpu_links)),
-    LINE("GpuMem", write_gpu_memory),
+    LINE("GpuMem", write_gpu_memory), LINE("GpuPower", SPEC_NUMBER(gpu_power_w)),
     LINE("CpusPerTres", write_cpus_per_tres), LINE("MemPerTres", write_mem_per_tres),
-    LINE("TresBind", SPEC_TEXT(gpu_bind)), LINE("TresPerJob", write_tres_per_job),
+    LINE("TresBind", SPEC_TEXT(gpu_bind)), LINE("TresFreq", write_gpu_freq), LINE("TresPerJob", write_tres_per_job),
     LINE("TresPerNode", write_tres_per_node), LINE("TresPerSocket", write_tres_per_socket),
     LINE("TresPerTask", write_tres_per_task), LINE("NtasksPerTRES", SPEC_NUMBER(ntasks_per_gpu)),
     LINE("MailUser", SPEC_TEXT(mail_user)), KEY("MailType", SPEC_TEXT(mail_type)),
@@ -191,6 +207,21 @@ static void write_shares(struct buf *out, const Job *job, const char *line_break
     }
 }
 
+/* Last, and under keys that no tool for Slurm looks for. */
+static void write_gpus(struct buf *out, const Job *job, const char *line_break)
+{
+    for (size_t i = 0; i < job->n_shares; i++) {
+        for (size_t j = 0; j < job->shares[i]->n_gpus; j++) {
+            SCOPED(buf, line);
+            const Gpu *gpu = job->shares[i]->gpus[j];
+            buf_printf(&line, "Gpu=%s:%u GpuFile=%s GpuPci=%s GpuUuid=%s", job->shares[i]->node, gpu->index,
+                       text_or(gpu->file, NONE), text_or(gpu->pci, NONE), text_or(gpu->uuid, NONE));
+            buf_puts(out, line_break);
+            buf_puts_printable(out, line.data);
+        }
+    }
+}
+
 static void write_keys(struct buf *out, const struct field_table *keys, const struct job_row *row, bool details,
                        bool one_line)
 {
@@ -208,6 +239,8 @@ static void write_keys(struct buf *out, const struct field_table *keys, const st
         if (key->flags & SHARES_FOLLOW)
             write_shares(out, row->job, line_break);
     }
+    if (details)
+        write_gpus(out, row->job, line_break);
     buf_puts(out, one_line ? "\n" : "\n\n");
 }
 

@@ -127,11 +127,13 @@ WRITER(write_state_code)
 WRITER(write_reason)
 {
     buf_puts(out, reason_name(ROW->job->reason));
+    buf_puts(out, *ROW->job->reason_detail ? ", " : "");
+    buf_puts_printable(out, ROW->job->reason_detail);
 }
 
 WRITER(write_failure)
 {
-    buf_puts_printable(out, ROW->step ? "" : ROW->job->failure);
+    buf_puts_printable(out, ROW->step ? "" : text_or(ROW->job->failure, ROW->job->restart_cause));
 }
 
 WRITER(write_dependency)
@@ -217,7 +219,10 @@ static void write_status(struct buf *out, uint32_t status)
 
 WRITER(write_exit_code)
 {
-    write_status(out, ROW->step ? ROW->step->status : ROW->job->status);
+    if ((ROW->step ? ROW->step->state : ROW->job->state) == JOB_STATE__OUT_OF_MEMORY)
+        buf_puts(out, "0:125"); /* Slurm's mark for it */
+    else
+        write_status(out, ROW->step ? ROW->step->status : ROW->job->status);
 }
 
 WRITER(write_derived_exit_code)

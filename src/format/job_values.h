@@ -28,7 +28,13 @@ field_writer write_stdin, write_stdout, write_stderr;
 field_writer write_tres_per_node, write_tres_per_job, write_tres_per_socket, write_tres_per_task, write_cpus_per_tres,
     write_mem_per_tres;
 field_writer write_asked_tres, write_given_tres;
+field_writer write_peak_memory, write_mean_memory, write_mean_cpu, write_energy, write_raw_energy;
+/* Its field's offset is one of these. */
+field_writer write_tres_usage;
+enum { USAGE_TOTAL, USAGE_MEAN, USAGE_MOST };
 
+/* Never NULL. */
+const Usage *row_usage(const struct job_row *row);
 int64_t row_elapsed_s(const struct job_row *row);
 /* In minutes, or UNLIMITED. */
 uint32_t row_time_limit(const struct job_row *row);

@@ -36,3 +36,5 @@ extern const struct field_table queue_fields, accounting_fields;
 /* For `scontrol show job` and `scontrol show step`. */
 void format_job_record(struct buf *out, const struct job_row *row, bool details, bool one_line);
 void format_step_record(struct buf *out, const struct job_row *row, bool one_line);
+/* For seff. The row must have its usage. */
+void format_efficiency(struct buf *out, const struct job_row *row);

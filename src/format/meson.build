@@ -1,10 +1,13 @@
+# Linked statically, so that a command starts with no library to load but libc.
+jansson = dependency('jansson', static: true)
+
 format = declare_dependency(
-  dependencies: model,
+  dependencies: [model, jansson],
   link_with: static_library(
     'format',
-    'accounting_fields.c', 'columns.c', 'job_record.c', 'job_resources.c', 'job_rows.c', 'job_values.c',
-    'node_fields.c', 'node_record.c', 'queue_fields.c',
-    dependencies: model,
+    'accounting_fields.c', 'columns.c', 'efficiency.c', 'gpus.c', 'gpus_json.c', 'job_record.c', 'job_resources.c',
+    'job_rows.c', 'job_usage.c', 'job_values.c', 'json.c', 'node_fields.c', 'node_record.c', 'queue_fields.c',
+    dependencies: [model, jansson],
     implicit_include_directories: false,
   ),
 )

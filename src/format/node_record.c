@@ -37,11 +37,12 @@ static void write_tres(struct buf *out, const NodeInfo *node, const char *next)
         buf_printf(out, ",gres/gpu=%u", node->alloc_gpus);
 }
 
-static void write_notes(struct buf *out, const NodeStatus *status, const char *next)
+static void write_notes(struct buf *out, const NodeInfo *node, const char *next)
 {
-    if (*status->reason) {
+    const NodeStatus *status = node->status;
+    if (*status->reason || *node->gres_reason) {
         buf_printf(out, "%sReason=", next);
-        buf_puts_printable(out, status->reason);
+        buf_puts_printable(out, text_or(status->reason, node->gres_reason));
     }
     if (*status->reason && status->reason_time) {
         buf_printf(out, " [%s@", status->reason_user);
@@ -63,6 +64,8 @@ void format_node_record(struct buf *out, const ClusterInfo *cluster, size_t inde
                node->cpus, node->load_hundredths / 100.0);
     buf_printf(out, "%sAvailableFeatures=%s%sActiveFeatures=%s", next, features, next, features);
     buf_printf(out, "%sGres=%s", next, text_or(node->gres, "(null)"));
+    if (*node->gres_drained)
+        buf_printf(out, "%sGresDrain=%s", next, node->gres_drained);
     if (details)
         buf_printf(out, "%sGresUsed=%s", next, text_or(node->gres_used, "(null)"));
     buf_printf(out, "%sNodeAddr=%s NodeHostName=%s Version=" SLURM_VERSION, next, node->address, node->hostname);
@@ -76,7 +79,7 @@ void format_node_record(struct buf *out, const ClusterInfo *cluster, size_t inde
     buf_printf(out, "%sSlurmdStartTime=", next);
     format_date(out, node->agent_start_time, "None");
     write_tres(out, node, next);
-    write_notes(out, node->status, next);
+    write_notes(out, node, next);
     buf_puts(out, one_line ? "\n" : "\n\n");
 }
 

@@ -7,10 +7,13 @@ static WRITER(write_reason_or_nodes)
 {
     const Job *job = ROW->job;
     if (job->state == JOB_STATE__PENDING ||
-        (job->reason != REASON__None && !job->completing && job->state != JOB_STATE__CANCELLED))
-        buf_printf(out, "(%s)", reason_name(job->reason));
-    else
+        (job->reason != REASON__None && !job->completing && job->state != JOB_STATE__CANCELLED)) {
+        buf_puts(out, "(");
+        write_reason(out, field, context);
+        buf_puts(out, ")");
+    } else {
         write_nodes(out, field, context);
+    }
 }
 
 static WRITER(write_time_used)

@@ -4,13 +4,7 @@
 #include <hwloc.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "base/text.h"
-
-void machine_done(struct machine *machine)
-{
-    numbers_done(&machine->gpus);
-}
 
 static uint32_t count_of(hwloc_topology_t topology, hwloc_obj_type_t type)
 {
@@ -32,19 +26,27 @@ static void count_cpus(hwloc_topology_t topology, struct machine *machine)
     machine->threads_per_core = threads / cores;
 }
 
-static void find_gpus(const char *devices, struct numbers *gpus)
+static uint32_t place_in(hwloc_topology_t topology, hwloc_obj_type_t type, hwloc_obj_t thread, uint32_t otherwise)
 {
-    SCOPED(arena, arena);
-    SCOPED(words, names);
-    uint32_t number;
-    folder_list(&arena, devices, &names);
-    VEC_EACH (name, &names)
-        if (parse_u32(text_or(text_after(*name, "nvidia"), ""), &number))
-            VEC_PUSH(gpus, number);
-    VEC_SORT(gpus, compare_u32);
+    hwloc_obj_t ancestor = hwloc_get_ancestor_obj_by_type(topology, type, thread);
+    return ancestor ? ancestor->logical_index : otherwise;
 }
 
-bool machine_detect(struct machine *machine, const char *devices, struct error *err)
+static void list_threads(hwloc_topology_t topology, struct arena *arena, struct machine *machine)
+{
+    machine->threads = ARENA_NEW(arena, FoundThread *, count_of(topology, HWLOC_OBJ_PU));
+    machine->thread_count = 0;
+    for (hwloc_obj_t pu = NULL; (pu = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, pu));) {
+        FoundThread *thread = machine->threads[machine->thread_count++] = ARENA_NEW(arena, FoundThread, 1);
+        found_thread__init(thread);
+        thread->os = pu->os_index;
+        thread->core = place_in(topology, HWLOC_OBJ_CORE, pu, pu->logical_index);
+        thread->socket = place_in(topology, HWLOC_OBJ_PACKAGE, pu, 0);
+        thread->numa = (uint32_t)MAX(hwloc_bitmap_first(pu->nodeset), 0);
+    }
+}
+
+bool machine_detect(struct machine *machine, struct arena *arena, struct error *err)
 {
     hwloc_topology_t topology;
     setenv("HWLOC_PLUGINS_PATH", "", false); /* its plugins load graphics libraries, and are slow to start */
@@ -52,8 +54,10 @@ bool machine_detect(struct machine *machine, const char *devices, struct error *
         return FAIL(err, "cannot read this machine's hardware: %s", strerror(errno));
     bool ok =
         hwloc_topology_load(topology) == 0 || FAIL(err, "cannot read this machine's hardware: %s", strerror(errno));
-    if (ok)
+    if (ok) {
         count_cpus(topology, machine);
+        list_threads(topology, arena, machine);
+    }
     hwloc_topology_destroy(topology);
 
     char host[sizeof(machine->name)] = "";
@@ -61,15 +65,5 @@ bool machine_detect(struct machine *machine, const char *devices, struct error *
     host[strcspn(host, ".")] = '\0';
     snprintf(machine->name, sizeof(machine->name), "%s", text_or(host, "localhost"));
     machine->mem_mb = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) >> 20;
-    find_gpus(devices, &machine->gpus);
     return ok;
-}
-
-void machine_imagine(struct machine *machine)
-{
-    enum { GPUS = 8 };
-    *machine = (struct machine){
-        .name = "gpu1", .sockets = 2, .cores_per_socket = 32, .threads_per_core = 2, .mem_mb = 1 << 20};
-    for (uint32_t i = 0; i < GPUS; i++)
-        VEC_PUSH(&machine->gpus, i);
 }

@@ -24,7 +24,7 @@ Cpu **share_locate_cpus(struct arena *arena, const struct node *node, const Shar
         locate(arena, node, number, cpus[i] = ARENA_NEW(arena, Cpu, 1));
         cpus[i]->socket = zone->socket;
         for (size_t gpu = 0; gpu < share->n_gpus; gpu++)
-            cpus[i]->near_gpus |= zone->near_gpus & node_gpu_bit(node, share->gpus[gpu]->visible) ? BIT(gpu) : 0;
+            cpus[i]->near_gpus |= zone->near_gpus & node_gpu_bit(node, share->gpus[gpu]) ? BIT(gpu) : 0;
     }
     return cpus;
 }

@@ -86,10 +86,11 @@ uint64_t node_gpus_of_type(const struct node *node, uint32_t type)
     return mask;
 }
 
-uint64_t node_gpu_bit(const struct node *node, uint32_t visible)
+uint64_t node_gpu_bit(const struct node *node, const Gpu *gpu)
 {
     for (uint32_t i = 0; i < node->gpu_count; i++)
-        if (node->gpus[i].visible == visible)
+        if (*gpu->uuid && *node->gpus[i].uuid ? streq(node->gpus[i].uuid, gpu->uuid)
+                                              : node->gpus[i].visible == gpu->visible)
             return BIT(i);
     return 0;
 }

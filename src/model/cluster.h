@@ -4,10 +4,12 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/job.pb-c.h"
 
 enum { NODE_MOST_CPUS = 2048, NODE_MOST_GPUS = 64, MOST_COUNTED_KINDS = 8, MOST_LICENSE_KINDS = 8 };
 
 #define MEMORY_NOT_SET UINT64_MAX
+#define SHARE_OF_CORES (UINT32_MAX - 1)
 
 struct where {
     const char *file;
@@ -22,13 +24,18 @@ struct origin {
 };
 
 struct gpu {
-    uint32_t type; /* index into cluster.gpu_types */
-    uint32_t visible;
+    uint32_t type;           /* index into cluster.gpu_types */
+    uint32_t visible;        /* the number of its device */
+    uint32_t rank;           /* in its vendor's runtime */
     uint32_t found_types[2]; /* where the config gives no type, its model's short and long names serve */
-    uint32_t found_at;       /* its index in the node's Hardware, if there is any */
+    uint32_t found_at;       /* its index in the node's Hardware, if `found` */
     uint32_t slices;         /* of the node's shard or mps */
     uint64_t mem_mb;         /* 0 if unknown */
-    const char *variable, *file, *model;
+    const char *variable, *file, *model, *uuid, *pci;
+    const char *const *files; /* all that a job needs for it */
+    size_t file_count;
+    bool found, missing;
+    bool by_uuid;                 /* is how jobs are told of it */
     const struct origin *origins; /* of its line in gres.conf */
 };
 
@@ -44,6 +51,10 @@ struct node {
     uint64_t mem_mb, mem_spec_mb, tmp_mb;
     const uint32_t *spec_cpus; /* kept for the system */
     size_t spec_cpu_count;
+    const char *detect; /* its AutoDetect, or "" */
+    const char *gres_as_written;
+    const struct gres_line *const *gres_lines;
+    size_t gres_line_count;
     struct gpu *gpus;
     uint32_t gpu_count, cores_kept_per_gpu;
     enum sharing sharing;
@@ -57,8 +68,8 @@ struct node {
 /* Set for the site, and overridden by a partition. */
 struct job_defaults {
     uint64_t mem_per_cpu, mem_per_node, mem_per_gpu, max_mem_per_cpu, max_mem_per_node; /* or MEMORY_NOT_SET */
-    uint32_t cpus_per_gpu;
-    const char *gpu_links; /* "" if it is not set */
+    uint32_t cpus_per_gpu;                                                              /* or SHARE_OF_CORES */
+    const char *gpu_links;                                                              /* "" if it is not set */
 };
 
 struct partition {
@@ -85,11 +96,22 @@ struct license {
 
 enum cpu_unit { UNIT_THREAD, UNIT_CORE, UNIT_SOCKET, UNIT_NODE };
 
+/* cgroup.conf */
+struct confinement {
+    const char *plugin;
+    bool no_cgroups, devices, cores, ram, swap;
+    double ram_percent, swap_percent, most_ram_percent, most_swap_percent;
+    uint64_t least_ram_mb;
+    uint32_t swappiness; /* or UNLIMITED */
+    const struct origin *origins;
+};
+
 struct settings {
     const char *name, *gres_types, *select_type, *select_parameters, *scheduler_type, *scheduler_parameters;
     const char *dependency_parameters, *launch_parameters, *interactive_options, *enforce_limits;
     const char *licenses, *propagate, *propagate_except, *slurm_user, *tracked_tres;
-    uint32_t kill_wait_s, wait_time_s, min_job_age_s, over_time_min;
+    const char *gpu_freq, *gpu_strays, *task_plugin, *task_parameters;
+    uint32_t kill_wait_s, wait_time_s, min_job_age_s, over_time_min, message_timeout_s;
     uint32_t first_job_id, max_job_count, max_array_size, max_step_count, max_tasks_per_node;
     bool requeue, append, kill_on_bad_exit, no_root_jobs;
     struct job_defaults defaults;
@@ -98,7 +120,8 @@ struct settings {
     enum cpu_unit cpu_unit;
     bool track_memory, one_task_per_core, least_loaded, pack_nodes, backfill;
     bool fill_sockets, enforce_binding, spread_slices, split_slices, one_task_per_shared_gpu;
-    uint32_t propagated_limits;
+    uint32_t propagated_limits, sample_period_s;
+    struct confinement confinement;
 
     const struct origin *origins;
 };
@@ -144,5 +167,5 @@ uint32_t node_usable_cpus(const struct node *node);
 uint64_t node_usable_mem_mb(const struct node *node);
 /* Bit i is the node's i-th GPU. Type 0 matches every GPU. */
 uint64_t node_gpus_of_type(const struct node *node, uint32_t type);
-/* The GPU with a device number, which stays when others are added to the config or taken out; 0 if there is none. */
-uint64_t node_gpu_bit(const struct node *node, uint32_t visible);
+/* The node's GPU that a job's record names, by UUID or else by device number; 0 if there is none. */
+uint64_t node_gpu_bit(const struct node *node, const Gpu *gpu);

@@ -6,9 +6,6 @@
 #include "base/ranges.h"
 #include "model/gres.h"
 
-static const char *const gpu_variables[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK",
-                                            "GPU_DEVICE_ORDINAL"};
-
 static void unset_all(struct env *env, const char *names)
 {
     SCOPED(words, list);
@@ -112,6 +109,7 @@ static void set_options(struct env *env, const Job *job, const JobSpec *spec)
     env_set_text(env, "SLURM_GPUS_PER_NODE", spec->gpus_per_node);
     env_set_text(env, "SLURM_GPUS_PER_TASK", spec->gpus_per_task);
     env_set_text(env, "SLURM_GPUS_PER_SOCKET", spec->gpus_per_socket);
+    env_set_text(env, "SLURM_GPU_FREQ", spec->gpu_freq);
     env_set_text(env, "SLURM_GPU_BIND", spec->gpu_bind);
     env_set_text(env, "SLURM_OPEN_MODE", spec->append == CHOICE__YES ? "a" : spec->append == CHOICE__NO ? "t" : "");
 
@@ -185,25 +183,7 @@ static void set_slices(struct env *env, const Share *share, uint64_t mask, const
         env_set_count(env, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", MAX(1, slices * 100 / all));
 }
 
-static void set_visible(struct env *env, const Share *share, uint64_t mask, bool guard)
-{
-    bool any = false;
-    for (size_t v = 0; v < COUNT(gpu_variables); v++) {
-        SCOPED(buf, list);
-        for (size_t i = 0; i < share->n_gpus; i++)
-            if (mask >> i & 1 && streq(share->gpus[i]->variable, gpu_variables[v]))
-                add_to_list(&list, share->gpus[i]->visible);
-        env_set_text(env, gpu_variables[v], buf_text(&list));
-    }
-    for (size_t i = 0; i < share->n_gpus; i++)
-        any |= mask >> i & 1;
-    if (guard && !any)
-        env_put(env, "CUDA_VISIBLE_DEVICES=");
-    if (guard) /* by default CUDA numbers the fastest GPU first, which is not how the device files go */
-        env_put(env, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
-}
-
-void environment_of_batch(struct env *env, const Job *job, bool guard)
+void environment_of_batch(struct env *env, const Job *job, const struct visibility *view)
 {
     const Share *share = job->shares[0];
     env_set_text(env, "SLURMD_NODENAME", share->node);
@@ -216,7 +196,7 @@ void environment_of_batch(struct env *env, const Job *job, bool guard)
     env_put(env, "ENVIRONMENT=BATCH");
     set_gpu_numbers(env, "SLURM_JOB_GPUS", share, UINT64_MAX);
     set_slices(env, share, UINT64_MAX, NULL);
-    set_visible(env, share, UINT64_MAX, guard);
+    visibility_set(env, view, UINT64_MAX);
 }
 
 static void set_step(struct env *env, const Step *step, bool keep_job_counts)
@@ -246,7 +226,7 @@ static void set_task_gpus(struct env *env, const Share *share, const struct task
     env_set_count(env, "SLURM_GPUS_ON_NODE", binding->part->n_gpus);
     set_gpu_numbers(env, "SLURM_STEP_GPUS", share, binding->step_gpus);
     set_slices(env, share, binding->step_gpus, binding->part);
-    set_visible(env, share, binding->tasks[place->local_rank].gpus, place->guard);
+    visibility_set(env, place->view, binding->tasks[place->local_rank].gpus);
 }
 
 /* Slurm also sets SLURM_CPU_BIND, which then breaks any srun or job that the task starts. */

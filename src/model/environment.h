@@ -4,12 +4,12 @@
 #include "base/env.h"
 #include "model/binding.h"
 #include "model/job.h"
+#include "model/visibility.h"
 
 /* What is true on every node. This also clears all that the functions below would set. */
 void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, const char *cluster);
 
-/* `guard` says that the node has real GPUs, which nothing but these variables keeps a job from using. */
-void environment_of_batch(struct env *env, const Job *job, bool guard);
+void environment_of_batch(struct env *env, const Job *job, const struct visibility *view);
 
 struct task_place {
     const Step *step;
@@ -17,7 +17,7 @@ struct task_place {
     uint32_t local_rank;
     const struct binding *binding;
     bool keep_job_counts; /* srun --preserve-env */
-    bool guard;
+    const struct visibility *view;
 };
 
 void environment_of_task(struct env *env, const Job *job, const JobSpec *spec, const struct task_place *place);

@@ -42,3 +42,39 @@ uint64_t gpu_named_memory_mb(const char *name)
     }
     return mb;
 }
+
+const char *gpu_profile(const char *name)
+{
+    const char *start = name + strlen(name);
+    while (start > name && !strchr(" _", start[-1]))
+        start--;
+    return isdigit((unsigned char)*start) && strcasestr(start, "g.") ? start : "";
+}
+
+bool gpu_type_fits(struct arena *arena, const char *type, const char *model)
+{
+    if (!*type || *gpu_profile(type) || *gpu_profile(model))
+        return !*type || strcaseeq(gpu_profile(type), gpu_profile(model));
+    return strcasestr(gpu_long_type(arena, model), type) || strcaseeq(gpu_short_type(arena, model), type);
+}
+
+void gpu_format_gres(struct buf *out, const Hardware *hardware)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, types);
+    size_t start = out->size;
+    for (size_t i = 0; i < hardware->n_gpus; i++)
+        if (!hardware->gpus[i]->absent)
+            VEC_PUSH(&types, gpu_short_type(&arena, hardware->gpus[i]->model));
+    for (size_t i = 0; i < types.count; i++) {
+        const char *type = types.items[i];
+        size_t count = 0;
+        for (size_t j = i; type && j < types.count; j++) {
+            bool same = types.items[j] && streq(types.items[j], type);
+            count += same;
+            types.items[j] = same ? NULL : types.items[j];
+        }
+        if (type)
+            buf_printf(out, "%sgpu:%s%s%zu", out->size > start ? "," : "", type, *type ? ":" : "", count);
+    }
+}

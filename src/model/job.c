@@ -8,12 +8,12 @@ static const char *const STATE_CODES[] = {
     [JOB_STATE__PENDING] = "PD",   [JOB_STATE__RUNNING] = "R",     [JOB_STATE__SUSPENDED] = "S",
     [JOB_STATE__COMPLETED] = "CD", [JOB_STATE__CANCELLED] = "CA",  [JOB_STATE__FAILED] = "F",
     [JOB_STATE__TIMEOUT] = "TO",   [JOB_STATE__NODE_FAIL] = "NF",  [JOB_STATE__DEADLINE] = "DL",
-    [JOB_STATE__REQUEUED] = "RQ",  [JOB_STATE__COMPLETING] = "CG",
+    [JOB_STATE__REQUEUED] = "RQ",  [JOB_STATE__COMPLETING] = "CG", [JOB_STATE__OUT_OF_MEMORY] = "OOM",
 };
 
 /* Slurm's other states. Scripts ask for them, and no job is ever in one. */
 static const char OTHER_STATES[] =
-    "BF,BOOT_FAIL,CF,CONFIGURING,OOM,OUT_OF_MEMORY,PR,PREEMPTED,RD,RESV_DEL_HOLD,RF,REQUEUE_FED,"
+    "BF,BOOT_FAIL,CF,CONFIGURING,PR,PREEMPTED,RD,RESV_DEL_HOLD,RF,REQUEUE_FED,"
     "RH,REQUEUE_HOLD,RS,RESIZING,RV,REVOKED,SE,SPECIAL_EXIT,SI,SIGNALING,SO,STAGE_OUT,ST,STOPPED";
 
 const char *state_name(JobState state)
@@ -205,13 +205,4 @@ uint32_t status_worse(uint32_t a, uint32_t b)
     if (WIFSIGNALED(a) != WIFSIGNALED(b))
         return WIFSIGNALED(a) ? a : b;
     return status_as_exit_code(a) >= status_as_exit_code(b) ? a : b;
-}
-
-void usage_add(Usage *total, const Usage *part)
-{
-    if (!part)
-        return;
-    total->user_us += part->user_us;
-    total->system_us += part->system_us;
-    total->max_rss_kb = MAX(total->max_rss_kb, part->max_rss_kb);
 }

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "model/job.pb-c.h"
 #include "model/record.h"
+#include "model/usage.h"
 
 /* Step ids that are not numbered. */
 #define STEP_BATCH 0xfffffffbU
@@ -64,7 +65,6 @@ const Step *job_batch_step(const Job *job, struct batch_step *view);
 uint32_t status_worse(uint32_t a, uint32_t b);
 /* What a shell would report: the exit code, or 128 plus the signal. */
 int status_as_exit_code(uint32_t status);
-void usage_add(Usage *total, const Usage *part);
 
 /* A plain id matches every task of the array that has it. */
 bool job_ref_matches(const JobRef *ref, const Job *job);

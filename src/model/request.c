@@ -145,6 +145,18 @@ static bool is_sane(const JobSpec *spec)
            (!spec->max_nodes || spec->max_nodes >= spec->min_nodes);
 }
 
+/* Whole cores, so that one job on each GPU fits any node. */
+static uint32_t least_share(const struct cluster *cluster, const struct partition *partition)
+{
+    uint32_t least = NODE_MOST_CPUS;
+    for (size_t i = 0; i < partition->node_count; i++) {
+        const struct node *node = &cluster->nodes.items[partition->nodes[i]];
+        if (node->gpu_count)
+            least = MIN(least, node_usable_cpus(node) / node->cpus_per_core / node->gpu_count * node->cpus_per_core);
+    }
+    return least;
+}
+
 bool request_build(const struct cluster *cluster, const struct partition *partition, const JobSpec *spec,
                    struct request *request, struct error *err)
 {
@@ -166,6 +178,8 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
     if (!spec->cpus_per_task && !spec->cpus_per_gpu)
         request->cpus_per_gpu =
             partition->defaults.cpus_per_gpu ? partition->defaults.cpus_per_gpu : site->defaults.cpus_per_gpu;
+    if (request->cpus_per_gpu == SHARE_OF_CORES)
+        request->cpus_per_gpu = least_share(cluster, partition);
     if (!request_add_gres(cluster, partition, spec, request, err) || !add_licenses(cluster, spec, request, err))
         return false;
     add_memory(&site->defaults, &partition->defaults, spec, request);

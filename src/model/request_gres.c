@@ -239,6 +239,24 @@ static bool add_gpus(struct builder *builder)
     return !request->job_gpus.count || !request->group_gpus.count || total_to_tasks(builder);
 }
 
+static bool suits_slices(const struct builder *builder)
+{
+    const JobSpec *spec = builder->spec;
+    const struct request *request = builder->request;
+    if (request_wants_gpus(request))
+        return REFUSE(builder->err, BAD_GRES, "a job can ask for whole GPUs or for %s, not both",
+                      sharing_name(request->slices.sharing));
+    if (spec->cpus_per_gpu || spec->mem_basis == MEMORY_BASIS__PER_GPU)
+        return REFUSE(builder->err, BAD_GRES,
+                      "--cpus-per-gpu and --mem-per-gpu go with whole GPUs; use -c and --mem with %s",
+                      sharing_name(request->slices.sharing));
+    if (*spec->gpu_freq || spec->gpu_power_w)
+        return REFUSE(builder->err, BAD_GRES,
+                      "--gpu-freq and --gpu-power cannot go with %s, since others share the GPU",
+                      sharing_name(request->slices.sharing));
+    return true;
+}
+
 /* A rule that could not bear on the job is left out, so that it shares a shape with jobs that gave none. */
 static bool add_rules(struct builder *builder)
 {
@@ -253,13 +271,8 @@ static bool add_rules(struct builder *builder)
             request_gpus_on_node(request, request->tasks ? request->tasks : MAX(request->tasks_per_node, 1)) <
         2)
         request->links = (struct link_policy){0};
-    if (request->slices.sharing && request_wants_gpus(request))
-        return REFUSE(builder->err, BAD_GRES, "a job can ask for whole GPUs or for %s, not both",
-                      sharing_name(request->slices.sharing));
-    if (request->slices.sharing && (spec->cpus_per_gpu || spec->mem_basis == MEMORY_BASIS__PER_GPU))
-        return REFUSE(builder->err, BAD_GRES,
-                      "--cpus-per-gpu and --mem-per-gpu go with whole GPUs; use -c and --mem with %s",
-                      sharing_name(request->slices.sharing));
+    if (request->slices.sharing && !suits_slices(builder))
+        return false;
     if (spec->gpu_mem_mb && !request_uses_gpus(request))
         return REFUSE(builder->err, BAD_GRES,
                       "--gpu-mem says which GPUs will do; add --gpus or --gres to say how many");

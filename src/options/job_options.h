@@ -37,5 +37,5 @@ bool job_options_read_script(struct parser *parser, const char *script, bool ign
 /* The options whose variables an srun inside a job reads. The job's other variables only describe the job. */
 #define STEP_VARIABLES                                                                                                 \
     "jobid,ntasks,nodes,ntasks-per-node,cpus-per-task,cpus-per-gpu,gres,distribution,overcommit,export,open-mode,gpu-" \
-    "bind,cpu-bind,hint,mpi,label,"                                                                                    \
+    "bind,gpu-freq,oom-kill-step,cpu-bind,hint,mpi,label,"                                                             \
     "unbuffered,kill-on-bad-exit,wait,overlap,exact,output,error,input,chdir,multi-prog"

@@ -5,6 +5,7 @@
 
 #include "base/dates.h"
 #include "model/bind_options.h"
+#include "model/gpu_freq.h"
 #include "model/gres.h"
 #include "model/limits.h"
 #include "model/request.h"
@@ -185,6 +186,16 @@ bool read_tres_per_task(struct parser *parser, const char *value)
     spec->gpus_per_task = gpus.size ? arena_strdup(&parser->arena, gpus.data) : spec->gpus_per_task;
     spec->gres_per_task = arena_strdup(&parser->arena, buf_text(&others));
     return ok || parser_reject(parser, value, "a list of cpu=COUNT and gres/NAME[:TYPE]=COUNT");
+}
+
+bool read_gpu_freq(struct parser *parser, const char *value)
+{
+    spec_of(parser)->gpu_freq = (char *)value;
+    if (gpu_freq_parse(value, &(struct gpu_freq){0}))
+        return true;
+    parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Invalid --gpu-freq argument: %s", value);
+    error_hint(&parser->err, "write " GPU_FREQ_GRAMMAR);
+    return false;
 }
 
 bool read_gpu_links(struct parser *parser, const char *value)

@@ -138,3 +138,8 @@ const char *state_job_file(struct arena *arena, const char *node_folder, uint32_
 {
     return arena_printf(arena, "%s/%u.%u.%s", node_folder, job, attempt, suffix);
 }
+
+const char *state_probe_socket(struct arena *arena, const char *node_folder)
+{
+    return path_join(arena, node_folder, "probe.socket");
+}

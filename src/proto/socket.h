@@ -29,3 +29,4 @@ const char *state_node_folder(struct arena *arena, const char *state, const char
 /* "FOLDER/JOB.ATTEMPT.SUFFIX": a supervisor's "sock", "journal" or "script". */
 const char *state_job_file(struct arena *arena, const char *node_folder, uint32_t job, uint32_t attempt,
                            const char *suffix);
+const char *state_probe_socket(struct arena *arena, const char *node_folder);

@@ -17,7 +17,7 @@ static int by_end(const void *a, const void *b)
 /* What is free once the first `ended` of the holdings have gone. */
 static void free_after(const struct sched *sched, struct holding *const *by_end_time, size_t ended, struct pool *free)
 {
-    memcpy(free, sched->whole, sched->cluster->nodes.count * sizeof(*free));
+    memcpy(free, sched->serving, sched->cluster->nodes.count * sizeof(*free));
     for (size_t i = ended; i < sched->running.count; i++)
         VEC_EACH (part, &by_end_time[i]->placement)
             pool_remove(&free[part->node], &part->pool);

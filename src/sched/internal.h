@@ -18,7 +18,7 @@ struct tier {
 
 struct sched {
     const struct cluster *cluster;
-    struct pool *whole, *free; /* for each node */
+    struct pool *whole, *serving, *free; /* for each node; the second lacks the GPUs that are out of service */
     bool *usable;
     bool *overdrawn; /* more was promised than the node has, so sums cannot be trusted */
     uint64_t *licenses_used;

@@ -37,7 +37,8 @@ struct aim {
 static bool is_reachable(const struct sched *sched, struct aim aim)
 {
     if (aim.trial->reachable_at != sched->node_changes) {
-        aim.trial->reachable = place(aim.demand, sched->whole, sched->usable, NULL);
+        aim.trial->reachable = place(aim.demand, sched->serving, sched->usable, NULL);
+        aim.trial->lacks_gpus = !aim.trial->reachable && place(aim.demand, sched->whole, sched->usable, NULL);
         aim.trial->reachable_at = sched->node_changes;
     }
     return aim.trial->reachable;
@@ -181,8 +182,10 @@ static Reason try_first(struct pass *pass, struct shape *shape)
         return REASON__None;
     }
     placement_done(&holding.placement);
-    if (outcome == NO_ROOM && !is_reachable(pass->sched, aim))
+    if (outcome == NO_ROOM && !is_reachable(pass->sched, aim)) {
+        shape->lacks_gpus = aim.trial->lacks_gpus;
         return REASON__ReqNodeNotAvail;
+    }
     if (outcome == NO_ROOM && !behind)
         VEC_PUSH(&pass->blockers,
                  (struct blocker){shape, aim.demand, turned_down ? sched_holds_out_until(first_job(shape), shape) : 0});

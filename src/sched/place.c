@@ -131,7 +131,7 @@ static bool choose_ranked(struct search *search, const struct node_choice *choic
         return false;
     if (!search->ranked_for || !request_wants_gpus(search->request) || count_chosen(search) == search->ranked_for)
         return true;
-    rank_offers(search, count_chosen(search));
+    rank_offers(search, MAX(count_chosen(search), 1));
     return offers_choose(search, choice);
 }
 

@@ -21,6 +21,7 @@ struct sched *sched_new(const struct cluster *cluster)
     *sched = (struct sched){
         .cluster = cluster,
         .whole = xcalloc(count, sizeof(struct pool)),
+        .serving = xcalloc(count, sizeof(struct pool)),
         .free = xcalloc(count, sizeof(struct pool)),
         .usable = xcalloc(count, sizeof(bool)),
         .overdrawn = xcalloc(count, sizeof(bool)),
@@ -31,7 +32,7 @@ struct sched *sched_new(const struct cluster *cluster)
     };
     for (size_t i = 0; i < count; i++) {
         pool_fill(&sched->whole[i], &cluster->nodes.items[i]);
-        sched->free[i] = sched->whole[i];
+        sched->free[i] = sched->serving[i] = sched->whole[i];
     }
     VEC_EACH (partition, &cluster->partitions)
         if (!find_tier(sched, partition->tier))
@@ -50,6 +51,7 @@ void sched_free(struct sched *sched)
     VEC_FREE(&sched->running);
     map_done(&sched->shapes);
     free(sched->whole);
+    free(sched->serving);
     free(sched->free);
     free(sched->usable);
     free(sched->overdrawn);
@@ -129,7 +131,7 @@ static void claim(struct sched *sched, const struct holding *holding, const stru
 
 static void recount_node(struct sched *sched, uint32_t node)
 {
-    sched->free[node] = sched->whole[node];
+    sched->free[node] = sched->serving[node];
     sched->overdrawn[node] = false;
     VEC_EACH (holding, &sched->running)
         VEC_EACH (part, &(*holding)->placement)
@@ -196,6 +198,17 @@ void sched_set_usable(struct sched *sched, uint32_t node, bool usable)
     if (sched->usable[node] == usable)
         return;
     sched->usable[node] = usable;
+    sched->node_changes++;
+    note_release(sched);
+}
+
+void sched_set_gpus_out(struct sched *sched, uint32_t node, uint64_t gpus)
+{
+    uint64_t serving = sched->whole[node].gpus & ~gpus;
+    if (sched->serving[node].gpus == serving)
+        return;
+    sched->serving[node].gpus = serving;
+    recount_node(sched, node);
     sched->node_changes++;
     note_release(sched);
 }

@@ -16,7 +16,7 @@ struct sched;
 /* What is known of a demand, as of some values of the scheduler's change counters. */
 struct trial {
     uint64_t failed_at, reachable_at;
-    bool reachable;
+    bool reachable, lacks_gpus;
 };
 
 /* A demand that jobs can queue for. Shared and counted. */
@@ -24,6 +24,7 @@ struct shape {
     struct demand demand;
     struct placement smallest; /* on an empty cluster */
     Reason barred;             /* by the partition's state or limits, or None */
+    bool lacks_gpus;           /* when it waits for ReqNodeNotAvail: GPUs that are out of service are the only cause */
 
     /* The rest is the scheduler's. */
     struct buf key;
@@ -89,6 +90,8 @@ void sched_set_end(struct sched *sched, struct sched_job *job, int64_t end);
 /* A suspended job's CPUs go to others. When it resumes, it shares them until those jobs end. */
 void sched_lend_cpus(struct sched *sched, struct sched_job *job, bool lend);
 void sched_set_usable(struct sched *sched, uint32_t node, bool usable);
+/* No job starts on these. Those that have them keep them. */
+void sched_set_gpus_out(struct sched *sched, uint32_t node, uint64_t gpus);
 
 /* Why a queued job was left waiting by the last run. */
 Reason sched_why(const struct sched_job *job);

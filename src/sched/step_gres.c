@@ -22,7 +22,7 @@ static uint64_t on_node(const struct step_source *source, uint64_t gpus)
 {
     uint64_t bits = 0;
     EACH_BIT (gpu, gpus)
-        bits |= node_gpu_bit(source->node, source->share->gpus[gpu]->visible);
+        bits |= node_gpu_bit(source->node, source->share->gpus[gpu]);
     return bits;
 }
 

@@ -29,26 +29,39 @@ static void fail(struct supervisor *supervisor, const char *failure)
     job_stop(supervisor, JOB_STATE__FAILED);
 }
 
+static void report_ready(struct supervisor *supervisor)
+{
+    SCOPED(words, cgroups);
+    Report ready = REPORT__INIT;
+    ready.session = (uint32_t)getpid();
+    ready.session_start = process_start_ticks(getpid());
+    ready.boot_id = (char *)supervisor->boot_id;
+    cgroup_list_folders(&supervisor->group, &cgroups);
+    RECORD_BORROW(&ready, cgroups, &cgroups);
+    journal_open(supervisor);
+    journal_report(supervisor, &ready);
+}
+
 void job_begin(struct supervisor *supervisor)
 {
     const JobSpec *spec = supervisor->spec;
     bool head = supervisor->launch->share == 0;
     struct error err;
-    usage__init(&supervisor->usage);
-    supervisor->kill_at_ms = NEVER;
+    usage__init(&supervisor->script.usage);
+    supervisor->kill_at_ms = supervisor->probe.retry_at_ms = NEVER;
+    if (head && *supervisor->job->restart_cause)
+        buf_printf(&supervisor->notice, "berth: warning: job %u was started again: %s\n", supervisor->job->id,
+                   supervisor->job->restart_cause);
+    claim_begin(supervisor, NULL, &supervisor->notice);
     supervisor->owner_due_ms =
         head && spec->kind != JOB_KIND__BATCH && !spec->no_shell ? clock_steady_ms() + OWNER_WAIT_MS : NEVER;
 
-    Report ready = REPORT__INIT;
-    ready.session = (uint32_t)getpid();
-    ready.session_start = process_start_ticks(getpid());
-    ready.boot_id = (char *)supervisor->boot_id;
-    journal_open(supervisor);
-    journal_report(supervisor, &ready);
+    fence_plan(supervisor);
+    report_ready(supervisor);
     if (!supervisor->journal.complete) {
         error_set(&err, "cannot write in %s: %s", supervisor->folder, strerror(errno));
         fail(supervisor, err.text);
-    } else if (!user_find(supervisor, &err) ||
+    } else if (!user_find(supervisor, &err) || !fence_job(supervisor, &err) ||
                (head && spec->kind == JOB_KIND__BATCH && !script_start(supervisor, &err))) {
         fail(supervisor, err.text);
     }
@@ -75,6 +88,7 @@ void job_control(struct supervisor *supervisor, const Control *control)
     bool was_suspended = supervisor->control.suspended;
     supervisor->warned &= control->end_ms <= supervisor->control.end_ms || was_suspended;
     supervisor->control = *control;
+    supervisor->control.cause = *control->cause ? arena_strdup(&supervisor->arena, control->cause) : "";
     if (control->suspended && !was_suspended && !supervisor->outcome) {
         supervisor->suspended_at_ms = clock_steady_ms();
         freeze();
@@ -120,6 +134,8 @@ void format_cancellation(struct buf *out, const struct supervisor *supervisor, c
                : cause == JOB_STATE__REQUEUED  ? " DUE TO JOB REQUEUE"
                : cause == JOB_STATE__NODE_FAIL ? " DUE TO NODE FAILURE"
                                                : "");
+    if (*supervisor->control.cause && (!step || !supervisor->script_pid))
+        buf_printf(out, "berth: error: %s\n", supervisor->control.cause);
 }
 
 bool supervisor_has_children(void)
@@ -130,7 +146,8 @@ bool supervisor_has_children(void)
 
 void job_stop(struct supervisor *supervisor, JobState outcome)
 {
-    bool finished = outcome == JOB_STATE__COMPLETED || outcome == JOB_STATE__FAILED;
+    bool finished =
+        outcome == JOB_STATE__COMPLETED || outcome == JOB_STATE__FAILED || outcome == JOB_STATE__OUT_OF_MEMORY;
     int64_t wait_ms = (int64_t)supervisor->site->kill_wait_s * 1000;
     if (supervisor->control.hurry || (finished && !supervisor->outcome))
         wait_ms = MIN(wait_ms, BRIEF_WAIT_MS);
@@ -143,14 +160,21 @@ void job_stop(struct supervisor *supervisor, JobState outcome)
             step_tell_cancellation(supervisor, *step, outcome);
         (*step)->stopped = JOB_STATE__CANCELLED;
     }
+    if (supervisor->owner && supervisor->spec->kind == JOB_KIND__SALLOC && *supervisor->control.cause)
+        channel_send(
+            &supervisor->owner->channel,
+            MESSAGE(NOTICE, notice, arena_printf(&supervisor->arena, "berth: error: %s\n", supervisor->control.cause)));
     if (supervisor->owner)
         channel_send(&supervisor->owner->channel, MESSAGE(REVOKED, revoked, outcome));
     if (supervisor_has_children()) {
         signal_all(SIGTERM);
         signal_all(SIGCONT);
     }
-    if (supervisor->script_pid && !finished)
-        script_note_cancellation(supervisor, outcome);
+    if (supervisor->script_pid && !finished) {
+        SCOPED(buf, note);
+        format_cancellation(&note, supervisor, NULL, outcome);
+        script_note(supervisor, &note);
+    }
 }
 
 void usage_add_process(Usage *usage, const struct rusage *process)
@@ -206,16 +230,49 @@ static int64_t keep_time(struct supervisor *supervisor)
     return MIN(limit, warning) - now;
 }
 
+/* A job that failed as its GPU did has not failed of itself. */
+static void release_gpus(struct supervisor *supervisor)
+{
+    SCOPED(buf, note);
+    supervisor->gpus = claim_read(supervisor, NULL, true, &supervisor->script.usage, &supervisor->arena);
+    if (!supervisor->gpus || !*supervisor->gpus->fault || supervisor->outcome != JOB_STATE__FAILED)
+        return;
+    supervisor->outcome = JOB_STATE__NODE_FAIL;
+    supervisor->gpu_fault = true;
+    supervisor->failure = arena_printf(&supervisor->arena, "on %s, %s", supervisor->node, supervisor->gpus->fault);
+    buf_printf(&note, "berth: error: %s\n", supervisor->failure);
+    if (supervisor->launch->payload)
+        script_note(supervisor, &note);
+}
+
 static void report_end(struct supervisor *supervisor)
 {
     Report report = REPORT__INIT;
     report.kind = REPORT__KIND__JOB_ENDED;
     report.state = supervisor->outcome;
     report.status = supervisor->status;
-    report.usage = &supervisor->usage;
+    report.usage = &supervisor->script.usage;
+    report.gpus = supervisor->gpus ? supervisor->gpus->uses : NULL;
+    report.n_gpus = supervisor->gpus ? supervisor->gpus->n_uses : 0;
+    report.gpu_fault = supervisor->gpu_fault;
     report.failure = supervisor->failure ? (char *)supervisor->failure : "";
     journal_report(supervisor, &report);
     supervisor->ended = true;
+}
+
+/* The GPUs go to the next job only when nothing of this one is left. */
+static void end_if_gone(struct supervisor *supervisor)
+{
+    if (!supervisor->outcome || supervisor_has_children())
+        return;
+    if (!fence_remove(&supervisor->group)) {
+        supervisor->kill_at_ms = MIN(supervisor->kill_at_ms, clock_steady_ms() + KILL_AGAIN_MS);
+        return;
+    }
+    if (supervisor->script.claims)
+        release_gpus(supervisor);
+    if (!supervisor->gpu_fault || !supervisor_has_children()) /* the note about it has been written */
+        report_end(supervisor);
 }
 
 int64_t job_advance(struct supervisor *supervisor)
@@ -232,8 +289,8 @@ int64_t job_advance(struct supervisor *supervisor)
         supervisor->kill_at_ms = now + KILL_AGAIN_MS;
     }
     int64_t next = steps_advance(supervisor);
-    next = MIN(next, MIN(supervisor->owner_due_ms, supervisor->kill_at_ms));
-    if (supervisor->outcome && !supervisor_has_children())
-        report_end(supervisor);
+    int64_t sample_at = meter_advance(supervisor), retry_at = claims_advance(supervisor);
+    end_if_gone(supervisor);
+    next = MIN(MIN(next, MIN(sample_at, retry_at)), MIN(supervisor->owner_due_ms, supervisor->kill_at_ms));
     return next == NEVER ? wait_ms : MIN(wait_ms, next - now);
 }

@@ -101,6 +101,10 @@ static void serve_owner(struct supervisor *supervisor, struct caller *caller, co
     if (message->body_case == MESSAGE__BODY_OWN && interactive && !supervisor->owner) {
         supervisor->owner = caller;
         supervisor->owner_due_ms = NEVER;
+        if (supervisor->spec->kind == JOB_KIND__SALLOC && supervisor->notice.size) {
+            channel_send(&caller->channel, MESSAGE(NOTICE, notice, supervisor->notice.data));
+            buf_done(&supervisor->notice);
+        }
         if (supervisor->outcome)
             channel_send(&caller->channel, MESSAGE(REVOKED, revoked, supervisor->outcome));
     } else if (message->body_case == MESSAGE__BODY_RELEASE && supervisor->owner == caller) {
@@ -122,6 +126,8 @@ static void receive(struct supervisor *supervisor, struct caller *caller, const 
         buf_add(&caller->channel.out, supervisor->journal.frames.data, supervisor->journal.frames.size);
     } else if (message->body_case == MESSAGE__BODY_ORDER && is_trusted(caller)) {
         obey(supervisor, message->order);
+    } else if (message->body_case == MESSAGE__BODY_MEASURE) {
+        meter_answer(supervisor, caller);
     } else if (caller->uid == supervisor->launch->uid) {
         serve_owner(supervisor, caller, message);
     }
@@ -180,6 +186,8 @@ static void wait_for_events(struct supervisor *supervisor, int64_t timeout_ms)
     SCOPED(watches, watches);
     watch(&watches, supervisor->signals, POLLIN, (struct watch){0});
     watch(&watches, supervisor->listener, POLLIN, (struct watch){0});
+    if (supervisor->probe.channel.is_open)
+        watch(&watches, supervisor->probe.channel.fd, channel_events(&supervisor->probe.channel), (struct watch){0});
     VEC_EACH (step, &supervisor->steps)
         watch_step(&watches, *step);
     VEC_EACH (caller, &supervisor->callers)
@@ -198,8 +206,10 @@ static void wait_for_events(struct supervisor *supervisor, int64_t timeout_ms)
             stream_feed(what->step);
         else if (watches.fds.items[i].fd == supervisor->listener)
             accept_caller(supervisor);
-        else
+        else if (watches.fds.items[i].fd == supervisor->signals)
             take_signal(supervisor);
+        else
+            claims_listen(supervisor);
     }
 }
 
@@ -220,6 +230,8 @@ static bool take_launch(struct supervisor *supervisor)
     supervisor->job = allocation->job;
     supervisor->spec = allocation->spec;
     supervisor->site = allocation->site;
+    supervisor->share = allocation->job->shares[launch->share];
+    supervisor->control = (Control)CONTROL__INIT;
     return true;
 }
 

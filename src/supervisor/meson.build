@@ -1,6 +1,9 @@
 programs += {
   'berth-supervisor': [
-    files('job.c', 'journal.c', 'loop.c', 'main.c', 'script.c', 'steps.c', 'streams.c', 'task.c', 'user.c'),
-    [proto],
+    files(
+      'claims.c', 'fence.c', 'job.c', 'journal.c', 'loop.c', 'main.c', 'meter.c', 'script.c', 'steps.c', 'streams.c',
+      'task.c', 'user.c',
+    ),
+    [cgroups, proto],
   ],
 }

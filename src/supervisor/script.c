@@ -36,12 +36,16 @@ static void exec_script(const struct supervisor *supervisor, const char *path, s
     const Payload *payload = supervisor->launch->payload;
     SCOPED(env, env);
     SCOPED(words, arguments);
-    if (!user_become(supervisor, payload->inheritance, err) || !open_streams(supervisor, err))
+    struct visibility view = fence_view(supervisor, UINT64_MAX);
+    if (!cgroup_join(&supervisor->script.group, err) || !user_become(supervisor, payload->inheritance, err) ||
+        !open_streams(supervisor, err))
         return;
+    fence_bind(supervisor, NULL);
+    fd_write_all(STDERR_FILENO, supervisor->notice.data, supervisor->notice.size);
     if (!user_enter(supervisor->spec->work_dir, err))
         dprintf(STDERR_FILENO, "berth: error: %s\n", err->text);
     user_environment(supervisor, payload->inheritance, &env);
-    environment_of_batch(&env, supervisor->job, supervisor->launch->hide_gpus);
+    environment_of_batch(&env, supervisor->job, &view);
 
     VEC_PUSH(&arguments, path);
     for (size_t i = 0; i < payload->n_arguments; i++)
@@ -72,6 +76,8 @@ bool script_start(struct supervisor *supervisor, struct error *err)
         return FAIL(err, "the controller could not read the script from its database");
     if (!write_script(supervisor, path))
         return FAIL(err, "cannot write %s: %s", path, strerror(errno));
+    if (!fence_script(supervisor, err))
+        return false;
     pid_t pid = pipe2(trouble, O_CLOEXEC | O_NONBLOCK) == 0 ? fork() : -1;
     if (pid < 0)
         return FAIL(err, "cannot start a process: %s", strerror(errno));
@@ -84,6 +90,7 @@ bool script_start(struct supervisor *supervisor, struct error *err)
         _exit(1);
     }
     close(trouble[1]);
+    buf_done(&supervisor->notice);
     supervisor->script_trouble = trouble[0];
     supervisor->script_pid = pid;
     return true;
@@ -98,23 +105,28 @@ void script_ended(struct supervisor *supervisor, uint32_t status, const struct r
         supervisor->failure = arena_strdup(&supervisor->arena, trouble.data);
     supervisor->script_pid = 0;
     supervisor->status = status;
-    usage_add_process(&supervisor->usage, usage);
-    job_stop(supervisor, status ? JOB_STATE__FAILED : JOB_STATE__COMPLETED);
+    usage_add_process(&supervisor->script.usage, usage);
+    if (!meter_has_oom(&supervisor->script)) {
+        job_stop(supervisor, status ? JOB_STATE__FAILED : JOB_STATE__COMPLETED);
+        return;
+    }
+    SCOPED(buf, note);
+    job_stop(supervisor, JOB_STATE__OUT_OF_MEMORY);
+    meter_format_oom(&note, supervisor, NULL);
+    script_note(supervisor, &note);
 }
 
 /* From a process of its own, which is the user and may hang without harm. */
-void script_note_cancellation(struct supervisor *supervisor, JobState cause)
+void script_note(struct supervisor *supervisor, const struct buf *note)
 {
     if (fork() != 0)
         return;
     const JobSpec *spec = supervisor->spec;
     struct pattern_values values = values_of(supervisor);
     struct error err;
-    struct buf note = {0};
-    format_cancellation(&note, supervisor, NULL, cause);
     if (user_become(supervisor, NULL, &err))
         fd_write_all(user_open(spec->work_dir, text_or(spec->error, pattern_of_batch_output(supervisor->job, spec)),
                                &values, O_WRONLY | O_APPEND | O_NONBLOCK, &err),
-                     note.data, note.size);
+                     note->data, note->size);
     _exit(0);
 }

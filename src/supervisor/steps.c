@@ -9,6 +9,7 @@
 
 /* How long a step keeps its CPUs for an srun that has not come. */
 enum { SRUN_WAIT_MS = 60000 };
+enum { CLEAR_AGAIN_MS = 100 };
 
 static struct step *find_step(const struct supervisor *supervisor, uint32_t id)
 {
@@ -34,7 +35,7 @@ void step_allow(struct supervisor *supervisor, const Step *record)
     struct step *step = xcalloc(1, sizeof(*step));
     *step = (struct step){.record = record_clone(record),
                           .share = share,
-                          .usage = USAGE__INIT,
+                          .crew.usage = USAGE__INIT,
                           .limit_at_ms = clock_steady_ms() + SRUN_WAIT_MS,
                           .kill_at_ms = NEVER};
     step->stopped = supervisor->outcome ? JOB_STATE__CANCELLED : JOB_STATE__PENDING;
@@ -47,6 +48,7 @@ static void tell_exit(struct step *step, const struct task *task, uint32_t statu
     TaskExit exit = TASK_EXIT__INIT;
     exit.rank = task->rank;
     exit.status = status;
+    exit.out_of_memory = status && meter_has_oom(&step->crew);
     step->status = status_worse(step->status, status);
     if (step->caller)
         channel_send(&step->caller->channel, MESSAGE(TASK_EXIT, task_exit, &exit));
@@ -69,12 +71,22 @@ static bool bind_tasks(const struct supervisor *supervisor, struct step *step)
     bool ok = launch->n_cpus == step->binding.share->n_cpus
                   ? binding_make(&step->binding, asked->cpu_bind, asked->gpu_bind, &err)
                   : FAIL(&err, "the node is no longer in the config");
+    ok = ok && fence_step(supervisor, step, &err);
     if (!ok || *step->binding.warning.text)
         tell_trouble(step, ok ? "warning" : "error", ok ? step->binding.warning.text : err.text);
     return ok;
 }
 
-static void start(const struct supervisor *supervisor, struct step *step, struct caller *caller)
+static void claim_gpus(struct supervisor *supervisor, struct step *step)
+{
+    claim_begin(supervisor, step, &supervisor->notice);
+    if (supervisor->notice.size)
+        stream_send(step, step->record->shares[step->share]->ranks[0], true, supervisor->notice.data,
+                    supervisor->notice.size);
+    buf_done(&supervisor->notice);
+}
+
+static void start(struct supervisor *supervisor, struct step *step, struct caller *caller)
 {
     const StepShare *share = step->record->shares[step->share];
     uint32_t limit = step->record->time_limit_min;
@@ -84,6 +96,8 @@ static void start(const struct supervisor *supervisor, struct step *step, struct
     step->limit_at_ms = limit && limit != UNLIMITED ? clock_steady_ms() + (int64_t)limit * 60000 : NEVER;
     step->tasks = xcalloc(share->n_ranks, sizeof(struct task));
     bool bound = bind_tasks(supervisor, step);
+    if (bound)
+        claim_gpus(supervisor, step);
     for (uint32_t i = 0; i < share->n_ranks; i++) {
         struct task *task = &step->tasks[step->task_count++];
         *task = (struct task){.rank = share->ranks[i], .in = -1, .out = -1, .err = -1};
@@ -118,11 +132,13 @@ void steps_match(struct supervisor *supervisor)
     }
 }
 
-/* A step's processes are its tasks, what is below them, and orphans that are still in a task's process group. */
-void step_signal(const struct step *step, int number)
+/* Its tasks, what is below them, and whatever else is in its cgroup or in a task's process group. */
+void step_list_processes(const struct step *step, struct numbers *pids)
 {
     SCOPED(numbers, everything);
     SCOPED(numbers, members);
+    if (step->crew.group.folders[CGROUP_TRACKING])
+        cgroup_list_processes(step->crew.group.folders[CGROUP_TRACKING], &members);
     process_descendants(getpid(), &everything);
     for (const struct task *task = step->tasks; task < step->tasks + step->task_count; task++) {
         if (task->running) {
@@ -139,8 +155,16 @@ void step_signal(const struct step *step, int number)
         uint32_t group = (uint32_t)getpgid((pid_t)*pid);
         if ((members.count && bsearch(pid, members.items, members.count, sizeof(*pid), compare_u32)) ||
             (groups.count && bsearch(&group, groups.items, groups.count, sizeof(group), compare_u32)))
-            kill((pid_t)*pid, number);
+            VEC_PUSH(pids, *pid);
     }
+}
+
+void step_signal(const struct step *step, int number)
+{
+    SCOPED(numbers, pids);
+    step_list_processes(step, &pids);
+    VEC_EACH (pid, &pids)
+        kill((pid_t)*pid, number);
 }
 
 void step_kill(struct step *step, JobState cause)
@@ -167,31 +191,56 @@ void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const
                 continue;
             task->running = false;
             step->running--;
-            usage_add_process(&step->usage, usage);
+            usage_add_process(&step->crew.usage, usage);
             stream_drain(step, task);
             tell_exit(step, task, status);
+            meter_kill_for_oom(supervisor, step);
             return;
         }
     }
 }
 
+/* Kills what the tasks left behind, and returns whether it has gone. While the job is stopping, that has until KillWait
+ * like everything else. */
+static bool clear(const struct supervisor *supervisor, struct step *step)
+{
+    SCOPED(numbers, pids);
+    meter_has_oom(&step->crew); /* while the count can still be read */
+    if (supervisor->outcome)
+        return true;
+    if (supervisor_has_children())
+        step_list_processes(step, &pids);
+    VEC_EACH (pid, &pids)
+        kill((pid_t)*pid, SIGKILL);
+    return !pids.count && fence_remove(&step->crew.group);
+}
+
+static void report_end(struct supervisor *supervisor, struct step *step)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, note);
+    Report report = REPORT__INIT;
+    report.kind = REPORT__KIND__STEP_ENDED;
+    report.step = step->record->id;
+    report.state = step->stopped ? step->stopped : step->crew.oom_kills ? JOB_STATE__OUT_OF_MEMORY : JOB_STATE__PENDING;
+    report.status = step->status;
+    report.usage = &step->crew.usage;
+    claim_read(supervisor, step, true, report.usage, &arena);
+    if (step->crew.oom_kills) {
+        meter_format_oom(&note, supervisor, step);
+        stream_send(step, step->tasks[0].rank, true, note.data, note.size);
+    }
+    journal_report(supervisor, &report);
+}
+
 static void finish(struct supervisor *supervisor, struct step *step)
 {
-    /* While the job is stopping, what a task left behind has until KillWait like everything else. */
-    if (!supervisor->outcome && supervisor_has_children())
-        step_signal(step, SIGKILL);
     for (struct task *task = step->tasks; task < step->tasks + step->task_count; task++) {
         stream_drain(step, task);
         fd_close(&task->out);
         fd_close(&task->err);
     }
-    Report report = REPORT__INIT;
-    report.kind = REPORT__KIND__STEP_ENDED;
-    report.step = step->record->id;
-    report.state = step->stopped;
-    report.status = step->status;
-    report.usage = &step->usage;
-    journal_report(supervisor, &report);
+    report_end(supervisor, step);
     if (step->caller) {
         channel_send(&step->caller->channel, EMPTY_MESSAGE(STEP_DONE, step_done));
         step->caller->step = NULL;
@@ -199,6 +248,7 @@ static void finish(struct supervisor *supervisor, struct step *step)
     map_put(&supervisor->ended_steps, &step->record->id, sizeof(uint32_t), supervisor);
     VEC_DROP(&supervisor->steps, step);
     binding_done(&step->binding);
+    arena_done(&step->crew.arena);
     record_free(step->record);
     buf_done(&step->input);
     free(step->tasks);
@@ -234,8 +284,11 @@ int64_t steps_advance(struct supervisor *supervisor)
     for (size_t i = supervisor->steps.count; i--;) {
         struct step *step = supervisor->steps.items[i];
         keep_time(supervisor, step, now);
-        if (!step->running && (step->started || step->stopped))
+        bool over = !step->running && (step->started || step->stopped);
+        if (over && clear(supervisor, step))
             finish(supervisor, step);
+        else if (over)
+            next = MIN(next, now + CLEAR_AGAIN_MS);
         else if (!supervisor->control.suspended)
             next = MIN(next, MIN(step->limit_at_ms, step->kill_at_ms));
     }

@@ -8,8 +8,10 @@
 #include "base/dates.h"
 #include "base/env.h"
 #include "base/map.h"
+#include "hw/cgroup.h"
 #include "model/binding.h"
 #include "model/pattern.h"
+#include "model/visibility.h"
 #include "proto/channel.h"
 
 /* The agent, an srun or an salloc. */
@@ -29,6 +31,15 @@ struct task {
     size_t input_sent;
 };
 
+/* The processes of the script, or of one step. */
+struct crew {
+    struct arena arena;
+    struct cgroup group;
+    Usage usage;
+    uint64_t oom_kills;
+    bool claims; /* its GPUs with the probe; the script's claim is the whole job's */
+};
+
 struct step {
     Step *record; /* on the heap */
     size_t share; /* this node's index in record->shares */
@@ -39,7 +50,7 @@ struct step {
     bool started, has_terminal;
     JobState stopped; /* why, or PENDING */
     uint32_t status;
-    Usage usage;
+    struct crew crew;
     struct buf input;                /* what srun last sent, until every task has it */
     int64_t limit_at_ms, kill_at_ms; /* on the steady clock */
 };
@@ -57,6 +68,12 @@ struct journal {
     bool complete;     /* the file has them all */
 };
 
+struct probe_line {
+    struct channel channel;
+    uint32_t serial;     /* of the last question */
+    int64_t retry_at_ms; /* NEVER unless the line has been lost */
+};
+
 struct supervisor {
     struct arena arena;
     const char *state, *folder, *boot_id, *programs;
@@ -64,9 +81,12 @@ struct supervisor {
     const Job *job;
     const JobSpec *spec;
     const Site *site;
+    const Share *share;
     const char *node;
     struct user user;
     struct journal journal;
+    struct cgroup group;
+    struct probe_line probe;
 
     int listener, signals;
     VEC(struct caller *) callers;
@@ -77,13 +97,16 @@ struct supervisor {
     pid_t script_pid;   /* 0 unless the batch script is running */
     int script_trouble; /* a pipe from its process, which says why it could not start */
     uint32_t status;
-    Usage usage;
+    struct crew script;
     const char *failure;
+    struct buf notice;       /* for the owner, until there is somewhere to print it */
+    const ClaimAnswer *gpus; /* what they did, once the job has let them go */
+    bool gpu_fault;
 
     Control control;
     JobState outcome; /* PENDING until the job begins to stop */
     bool warned, ended, forgotten;
-    int64_t owner_due_ms, kill_at_ms, suspended_at_ms; /* on the steady clock */
+    int64_t owner_due_ms, kill_at_ms, suspended_at_ms, sample_at_ms; /* on the steady clock */
 };
 
 /* ---- loop.c ---- */
@@ -117,13 +140,15 @@ bool journal_flush(struct supervisor *supervisor);
 
 bool script_start(struct supervisor *supervisor, struct error *err);
 void script_ended(struct supervisor *supervisor, uint32_t status, const struct rusage *usage);
-void script_note_cancellation(struct supervisor *supervisor, JobState cause);
+/* Appends to the script's standard error. */
+void script_note(struct supervisor *supervisor, const struct buf *note);
 
 /* ---- steps.c ---- */
 
 void step_allow(struct supervisor *supervisor, const Step *record);
 /* Starts each step that both the controller and an srun have asked for. */
 void steps_match(struct supervisor *supervisor);
+void step_list_processes(const struct step *step, struct numbers *pids);
 void step_signal(const struct step *step, int number);
 void step_kill(struct step *step, JobState cause);
 void step_tell_cancellation(const struct supervisor *supervisor, const struct step *step, JobState cause);
@@ -132,6 +157,44 @@ void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const
 void steps_postpone(struct supervisor *supervisor, int64_t ms);
 /* Acts on deadlines and ends the steps that are over. Returns the next deadline. */
 int64_t steps_advance(struct supervisor *supervisor);
+
+/* ---- fence.c ---- */
+
+/* Names the job's cgroups, so that they can be recorded before they are made. */
+void fence_plan(struct supervisor *supervisor);
+bool fence_job(struct supervisor *supervisor, struct error *err);
+bool fence_script(struct supervisor *supervisor, struct error *err);
+bool fence_step(const struct supervisor *supervisor, struct step *step, struct error *err);
+/* False while processes are in the way. Those are killed. */
+bool fence_remove(const struct cgroup *group);
+/* Binds this process to some of the share's CPUs, or to all if `bits` is NULL. */
+void fence_bind(const struct supervisor *supervisor, const uint64_t *bits);
+/* For a process that has been given these of the share's GPUs. */
+struct visibility fence_view(const struct supervisor *supervisor, uint64_t gpus);
+/* The step's own limit, or the job's for NULL; 0 if there is none. */
+uint64_t fence_memory_mb(const struct supervisor *supervisor, const struct step *step);
+
+/* ---- claims.c: a NULL step stands for the job ---- */
+
+/* Returns once any clocks are set. Appends what the owner should be told. */
+void claim_begin(struct supervisor *supervisor, struct step *step, struct buf *notice);
+/* Adds the GPUs' figures to `usage`. `last` also ends the claim. NULL if there is no claim or no answer. */
+const ClaimAnswer *claim_read(struct supervisor *supervisor, struct step *step, bool last, Usage *usage,
+                              struct arena *arena);
+void claims_listen(struct supervisor *supervisor);
+/* Returns the next deadline. */
+int64_t claims_advance(struct supervisor *supervisor);
+
+/* ---- meter.c: a NULL step stands for the script ---- */
+
+/* Returns the next deadline. */
+int64_t meter_advance(struct supervisor *supervisor);
+void meter_answer(struct supervisor *supervisor, struct caller *caller);
+/* Whether one of the processes has been killed for want of memory. */
+bool meter_has_oom(struct crew *crew);
+/* Kills the others after that, if the job or the site asks for it. */
+void meter_kill_for_oom(struct supervisor *supervisor, struct step *step);
+void meter_format_oom(struct buf *out, const struct supervisor *supervisor, const struct step *step);
 
 /* ---- task.c ---- */
 

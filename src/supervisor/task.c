@@ -175,12 +175,15 @@ static int run_child(const struct supervisor *supervisor, const struct step *ste
     uint32_t rank = step->tasks[local_rank].rank;
     struct pattern_values values = {supervisor->job,  supervisor->spec,      step->record->id,
                                     supervisor->node, (uint32_t)step->share, rank};
-    struct task_place place = {step->record,   step->share,          local_rank,
-                               &step->binding, launch->preserve_env, supervisor->launch->hide_gpus};
+    struct visibility view = fence_view(supervisor, step->binding.step_gpus);
+    struct task_place place = {step->record, step->share, local_rank, &step->binding, launch->preserve_env, &view};
     SCOPED(env, env);
     error_set(err, "cannot set up the task's input and output");
-    if (!user_become(supervisor, launch->inheritance, err) || !open_files(launch, &values, err))
+    if (!cgroup_join(&step->crew.group, err) || !user_become(supervisor, launch->inheritance, err) ||
+        !open_files(launch, &values, err))
         return 1;
+    if (step->binding.cpu_method.kind != BIND_NONE)
+        fence_bind(supervisor, step->binding.tasks[local_rank].cpus);
     if (!user_enter(launch->work_dir, err))
         dprintf(STDERR_FILENO, "berth: error: %s\n", err->text);
     tell_binding(supervisor, step, local_rank);

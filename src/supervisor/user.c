@@ -69,6 +69,8 @@ bool user_become(const struct supervisor *supervisor, const Inheritance *inherit
     VEC_EACH (caller, &supervisor->callers)
         close((*caller)->channel.fd);
     close(supervisor->journal.fd);
+    if (supervisor->probe.channel.is_open)
+        close(supervisor->probe.channel.fd);
     set_oom_score(supervisor->job);
     if (geteuid() == 0 &&
         (setgroups((size_t)user->group_count, user->groups) != 0 || setresgid(user->gid, user->gid, user->gid) != 0 ||

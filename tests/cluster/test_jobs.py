@@ -19,7 +19,7 @@ def test_help_and_version_need_no_cluster(site, command):
 @pytest.mark.parametrize("words, status, expected", [
     ("sbatch --partion=x", 255, "did you mean --partition?"),
     ("squeue --noheadre", 1, "did you mean --noheader?"),
-    ("sbatch --gpu-freq=high", 255, "does not support --gpu-freq"),
+    ("sbatch --cpu-freq=high", 255, "does not support --cpu-freq"),
     ("srun --mpi=pmix true", 255, "does not support --mpi=pmix"),
     ("srun -n1 true : -n1 true", 255, "does not support heterogeneous"),
     ("sbatch --cpu-bind=none", 255, "belongs to another command"),

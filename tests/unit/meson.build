@@ -9,7 +9,7 @@ suites = {
   'channel': [proto],
   'conf': [conf],
   'controller': [controller],
-  'machine': [hw],
+  'machine': [gpu_vendors],
   'placement': [conf, sched, wiring_files, declare_dependency(sources: 'oracle.c')],
   'sched': [conf, sched],
   'store': [store],

@@ -141,6 +141,7 @@ static void enrol(char *boot_id, uint32_t running)
     enrol.attempts = &attempt;
     enrol.n_attempts = running > 0;
     assert_int_equal(ask(&world.agent, MESSAGE(ENROL, enrol, &enrol))->body_case, MESSAGE__BODY_WELCOME);
+    assert_int_equal(next(&world.agent)->body_case, MESSAGE__BODY_SETUP);
 }
 
 static void report_end(uint32_t job_id, JobState state)

@@ -1,0 +1,54 @@
+/* NVIDIA cards as the driver's own files tell of them, for a machine that lacks the library. */
+#include "base/files.h"
+#include "hw/sysfs.h"
+#include "hw/vendor.h"
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* A folder for each card, named by its PCI address. */
+static const char *list_cards(struct arena *arena, struct words *names)
+{
+    const char *folder = sysfs_path(arena, "/proc/driver/nvidia/gpus");
+    folder_list(arena, folder, names);
+    VEC_SORT(names, by_name);
+    return folder;
+}
+
+static size_t files_count(void)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    list_cards(&arena, &names);
+    return names.count;
+}
+
+static enum presence files_open(struct error *err)
+{
+    error_set(err, "the nvidia driver is not loaded");
+    return files_count() ? VENDOR_OPEN : VENDOR_ABSENT;
+}
+
+static void files_identify(size_t index, struct arena *arena, struct cards *cards)
+{
+    SCOPED(words, names);
+    uint32_t minor;
+    const char *folder = list_cards(arena, &names);
+    if (index >= names.count)
+        return;
+    const char *text = sysfs_text(arena, path_join(arena, folder, names.items[index]), "information");
+    if (!parse_u32(text_field(arena, text, "Device Minor:"), &minor))
+        return;
+    struct card *card = cards_add(cards, &nvidia_files_vendor, index, arena);
+    const char *uuid = text_field(arena, text, "GPU UUID:");
+    /* It is all question marks until something has opened the card. */
+    card->found->uuid =
+        (char *)(*uuid && !strchr(uuid, '?') ? uuid : arena_printf(arena, "PCI-%s", names.items[index]));
+    card->found->model = (char *)text_field(arena, text, "Model:");
+    card->found->pci = (char *)names.items[index];
+    card_add_file(card, arena, sysfs_path(arena, "/dev/nvidia%u", minor));
+}
+
+const struct vendor nvidia_files_vendor = {"nvidia", files_open, files_count, files_identify};

@@ -1,0 +1,21 @@
+/* How a process is told which GPUs are its own. */
+#pragma once
+
+#include "base/env.h"
+#include "model/cluster.h"
+#include "model/job.pb-c.h"
+
+struct visibility {
+    const Share *share;
+    Device *const *devices; /* all the node's; none if they are emulated */
+    size_t device_count;
+    bool fenced;
+    uint64_t open; /* if fenced, the share's GPUs that the process can open */
+};
+
+/* One for each of the node's GPUs. */
+Device **share_list_devices(struct arena *arena, const struct node *node, const Share *share);
+/* Appends the device files that a fenced process must not open. */
+void visibility_list_denied(const struct visibility *view, struct words *files);
+/* Points a process at some of the share's GPUs. Bit i of `gpus` is share->gpus[i]. */
+void visibility_set(struct env *env, const struct visibility *view, uint64_t gpus);

@@ -1,0 +1,143 @@
+/* Holding a job to what it was given. The job has a cgroup, with one below it for the script and for each step. */
+#include <inttypes.h>
+#include <sched.h>
+
+#include "supervisor/supervisor.h"
+
+/* Tells apart the jobs of two clusters on one machine. This is FNV-1a. */
+static uint32_t hash_text(const char *text)
+{
+    uint32_t hash = 2166136261U;
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * 16777619U;
+    return hash;
+}
+
+void fence_plan(struct supervisor *supervisor)
+{
+    const Fences *fences = supervisor->launch->confinement ? supervisor->launch->fences : NULL;
+    if (!fences)
+        return;
+    struct cgroup base = {{text_or(fences->tracking, NULL), text_or(fences->devices, NULL), text_or(fences->cpus, NULL),
+                           text_or(fences->memory, NULL)}};
+    supervisor->group =
+        cgroup_child(&supervisor->arena, &base,
+                     arena_printf(&supervisor->arena, "berth.%08" PRIx32 ".%u.%u", hash_text(supervisor->folder),
+                                  supervisor->job->id, supervisor->job->attempt));
+}
+
+struct visibility fence_view(const struct supervisor *supervisor, uint64_t gpus)
+{
+    const Launch *launch = supervisor->launch;
+    return (struct visibility){supervisor->share, launch->devices, launch->n_devices,
+                               supervisor->group.folders[CGROUP_DEVICES] != NULL, gpus};
+}
+
+/* As the manual of cgroup.conf has it. */
+static struct memory_limits limits_for(const Confinement *site, uint64_t mb)
+{
+    struct memory_limits limits = {.swappiness =
+                                       site->swap && site->swapping_case ? (int)MIN(site->swappiness, 100) : -1};
+    if (!mb || (!site->ram && !site->swap))
+        return limits;
+    uint64_t ram = (uint64_t)((double)mb * (site->ram ? site->ram_percent : 100) / 100);
+    uint64_t total = ram + (uint64_t)((double)mb * site->swap_percent / 100);
+    ram = MAX(MAX(MIN(ram, site->most_ram_mb), site->least_ram_mb), 1);
+    limits.total_mb = site->swap ? MAX(MIN(total, site->most_total_mb), ram) : 0;
+    limits.ram_mb = site->ram ? ram : limits.total_mb;
+    return limits;
+}
+
+/* A job that named no amount may go past its share. */
+static struct memory_limits job_limits(const struct supervisor *supervisor)
+{
+    bool asked = supervisor->job->mem_basis != MEMORY_BASIS__UNSET;
+    struct memory_limits limits = limits_for(supervisor->launch->confinement, asked ? supervisor->share->mem_mb : 0);
+    limits.kept_mb = supervisor->share->mem_mb;
+    return limits;
+}
+
+uint64_t fence_memory_mb(const struct supervisor *supervisor, const struct step *step)
+{
+    const Confinement *site = supervisor->launch->confinement;
+    if (!site)
+        return 0;
+    return step ? limits_for(site, step->record->shares[step->share]->mem_mb).ram_mb : job_limits(supervisor).ram_mb;
+}
+
+static void add_cpu(const Launch *launch, size_t index, struct numbers *cpus)
+{
+    for (size_t i = 0; index < launch->n_cpus && i < launch->cpus[index]->n_os; i++)
+        VEC_PUSH(cpus, launch->cpus[index]->os[i]);
+}
+
+static bool build(const struct supervisor *supervisor, const struct cgroup *group, uint64_t gpus, struct numbers *cpus,
+                  struct error *err)
+{
+    SCOPED(words, denied);
+    struct visibility view = fence_view(supervisor, gpus);
+    visibility_list_denied(&view, &denied);
+    VEC_SORT(cpus, compare_u32);
+    return cgroup_make(group, err) && cgroup_deny(group, &denied, err) && cgroup_set_cpus(group, cpus, err);
+}
+
+bool fence_job(struct supervisor *supervisor, struct error *err)
+{
+    SCOPED(numbers, cpus);
+    if (!supervisor->launch->confinement)
+        return true;
+    for (size_t i = 0; i < supervisor->launch->n_cpus; i++)
+        add_cpu(supervisor->launch, i, &cpus);
+    return build(supervisor, &supervisor->group, UINT64_MAX, &cpus, err) &&
+           cgroup_set_memory(&supervisor->group, job_limits(supervisor), err);
+}
+
+bool fence_script(struct supervisor *supervisor, struct error *err)
+{
+    supervisor->script.group = cgroup_child(&supervisor->script.arena, &supervisor->group, "batch");
+    return cgroup_make(&supervisor->script.group, err);
+}
+
+bool fence_step(const struct supervisor *supervisor, struct step *step, struct error *err)
+{
+    const StepShare *part = step->record->shares[step->share];
+    struct crew *crew = &step->crew;
+    SCOPED(numbers, cpus);
+    SCOPED(buf, name);
+    if (!supervisor->launch->confinement)
+        return true;
+    buf_puts(&name, "step.");
+    step_format_id(&name, step->record->id);
+    crew->group = cgroup_child(&crew->arena, &supervisor->group, name.data);
+    for (size_t i = 0; i < part->n_cpu_list; i++)
+        add_cpu(supervisor->launch, part->cpu_list[i], &cpus);
+    return build(supervisor, &crew->group, step->binding.step_gpus, &cpus, err) &&
+           cgroup_set_memory(&crew->group, limits_for(supervisor->launch->confinement, part->mem_mb), err);
+}
+
+/* The kernel refuses a set that has none of its CPUs, as when the config claims more than there are. */
+void fence_bind(const struct supervisor *supervisor, const uint64_t *bits)
+{
+    enum { MOST_OS_CPUS = UINT16_MAX + 1 };
+    SCOPED(numbers, cpus);
+    cpu_set_t set[MOST_OS_CPUS / CPU_SETSIZE];
+    if (!supervisor->launch->confinement || !supervisor->launch->confinement->bind)
+        return;
+    for (uint32_t i = 0; i < supervisor->launch->n_cpus; i++)
+        if (!bits || bits_has(bits, i))
+            add_cpu(supervisor->launch, i, &cpus);
+    CPU_ZERO_S(sizeof(set), set);
+    VEC_EACH (cpu, &cpus)
+        CPU_SET_S(*cpu, sizeof(set), set);
+    sched_setaffinity(0, sizeof(set), set);
+}
+
+bool fence_remove(const struct cgroup *group)
+{
+    SCOPED(words, folders);
+    bool gone = true;
+    cgroup_list_folders(group, &folders);
+    VEC_EACH (folder, &folders)
+        gone &= cgroup_remove(*folder);
+    return gone;
+}
