@@ -46,3 +46,26 @@ quietly() {
         return 1
     }
 }
+
+# A kernel for the tests' virtual machine, unpacked and not installed.
+fetch_guest_kernel() {
+    local package
+    [[ ! -f build-guest/vmlinuz && $(dpkg --print-architecture 2>/dev/null) == amd64 ]] || return 0
+    install_packages qemu-system-x86 busybox-static cpio
+    package=$(apt-cache depends linux-image-cloud-amd64 | awk '$1 == "Depends:" { print $2; exit }')
+    mkdir -p build-guest
+    (
+        cd build-guest || exit
+        quietly apt-get download "$package"
+        dpkg-deb --fsys-tarfile "$package"_*.deb | tar -xO --wildcards './boot/vmlinuz-*' >vmlinuz.part
+        rm -- *.deb
+        mv vmlinuz.part vmlinuz
+    )
+}
+
+# NVIDIA's header, to check Berth's own declarations against. Debian's main archive does not have it.
+fetch_nvml_header() {
+    [[ ! -d build-nvml/conda-meta ]] && command -v micromamba >/dev/null || return 0
+    quietly micromamba create -y -p "$PWD/build-nvml" -c conda-forge cuda-nvml-dev ||
+        echo "NVIDIA's header could not be fetched, so the test that needs it is skipped."
+}

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 from harness import PROJECT, Cluster
+from standins import Machine
+
+BUILT = Path(os.environ.get("BERTH_BIN", PROJECT / "build/bin"))
 
 
 def open_scratch():
@@ -16,9 +19,8 @@ def open_scratch():
 
 @pytest.fixture(scope="session")
 def programs():
-    built = Path(os.environ.get("BERTH_BIN", PROJECT / "build/bin"))
     with open_scratch() as name:
-        for path in built.iterdir():
+        for path in BUILT.iterdir():
             if not path.is_dir():
                 shutil.copy(path, name, follow_symlinks=False)
         yield Path(name)
@@ -36,3 +38,17 @@ def site(programs):
 @pytest.fixture
 def cluster(site):
     return site.up()
+
+
+@pytest.fixture(scope="session")
+def libraries():
+    with open_scratch() as name:
+        for library in ("libnvidia-ml.so.1", "librocm_smi64.so.1"):
+            shutil.copy(BUILT.parent / "tests/vendors" / library, name)
+        yield Path(name)
+
+
+@pytest.fixture
+def machine(site, libraries):
+    """This machine, with stand-ins for its GPUs. Its cluster is a real one, and has not been started."""
+    return Machine(site, libraries)

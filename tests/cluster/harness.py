@@ -95,6 +95,12 @@ class Cluster:
         self.started.append(process)
         return process
 
+    def give_to(self, user):
+        """Makes it a cluster that is started without root."""
+        self.owner = user
+        for path in [self.folder, *self.folder.rglob("*")]:
+            os.chown(path, user, user)
+
     def configure(self, text):
         (self.conf / "slurm.conf").write_text(text)
 

@@ -1,0 +1,12 @@
+if not cmocka.found()
+  subdir_done()
+endif
+
+foreach name, source : {'nvidia-ml': 'nvml.c', 'rocm_smi64': 'rsmi.c'}
+  shared_library(
+    name, source, 'facts.c',
+    soversion: 1,
+    include_directories: include_directories('../../src'),
+    implicit_include_directories: false,
+  )
+endforeach
