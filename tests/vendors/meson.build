@@ -2,7 +2,7 @@ if not cmocka.found()
   subdir_done()
 endif
 
-foreach name, source : {'nvidia-ml': 'nvml.c', 'rocm_smi64': 'rsmi.c'}
+foreach name, source : {'cuda': 'cuda.c', 'nvidia-ml': 'nvml.c', 'rocm_smi64': 'rsmi.c'}
   shared_library(
     name, source, 'facts.c',
     soversion: 1,

@@ -1,0 +1,33 @@
+"""The logic of scripts/gpu-check, with stand-ins for the driver and for nvidia-smi."""
+
+import os
+import re
+
+import pytest
+from harness import PROJECT
+
+pytestmark = pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="Python cannot load a sanitized library")
+
+
+def verdicts(machine, programs, *options, status=0):
+    for index, card in enumerate(machine.cards):
+        card.set(uuid=f"GPU-00000000-0000-0000-0000-00000000000{index}")
+    path = f"{PROJECT}/tests/vendors:/usr/bin:/bin"
+    output = machine.cluster.out(PROJECT / "scripts/gpu-check", "--bin", programs, *options, env={"PATH": path},
+                                 status=status)
+    return {name: verdict for verdict, name in re.findall(r"^(ok|skipped|FAILED) +([\w ]+):", output, re.M)}
+
+
+def test_it_passes_where_the_two_agree_and_changes_no_setting(machine, programs):
+    machine.nvidia(minors=[2, 0, 1, 3], links=lambda index: [index ^ 1] * 2)
+    assert verdicts(machine, programs) == {
+        "identities": "ok", "links": "ok", "cuda jobs": "ok", "fencing": "ok" if os.geteuid() == 0 else "skipped",
+        "sampling": "ok", "strays": "ok"}
+    assert [card["changes"] for card in machine.cards] == [None] * 4
+
+
+def test_it_fails_where_they_differ_and_sets_clocks_when_told_to(machine, programs):
+    machine.nvidia(2, **{"smi.name": "Another", "smi.links": "26 27", "smi.used_mb": 9000})
+    found = verdicts(machine, programs, "--set-clocks", status=1)
+    assert [name for name, verdict in found.items() if verdict == "FAILED"] == ["identities", "links", "sampling"]
+    assert found["clocks"] == "ok" and sum(card["changes"] or 0 for card in machine.cards) == 2
