@@ -15,7 +15,7 @@
 #include "cli/cli.h"
 #include "proto/socket.h"
 
-enum { STOP_WAIT_MS = 30000, LARGEST_REPORT = 1 << 20 };
+enum { STOP_WAIT_MS = 30000, PROBE_WAIT_MS = 5000, LARGEST_REPORT = 1 << 20 };
 
 static const char *start_file(struct arena *arena, const char *state)
 {
@@ -88,11 +88,11 @@ static void daemon_ask_to_stop(const char *pid_file)
         kill(pid, SIGTERM);
 }
 
-static void daemon_await_stop(const char *pid_file)
+static void daemon_await_stop(const char *pid_file, int wait_ms)
 {
     pid_t pid = pidfile_holder(pid_file);
-    if (pid > 0 && !process_await_end(pid, STOP_WAIT_MS) && kill(pid, SIGKILL) == 0)
-        process_await_end(pid, STOP_WAIT_MS);
+    if (pid > 0 && !process_await_end(pid, wait_ms) && kill(pid, SIGKILL) == 0)
+        process_await_end(pid, wait_ms);
     unlink(pid_file);
 }
 
@@ -183,6 +183,17 @@ static bool stop_supervisor(const char *socket)
     return channel_receive(&channel, &arena, STOP_WAIT_MS) || errno != ETIMEDOUT;
 }
 
+static void stop_probe(const char *folder, const char *node)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, changed);
+    daemon_ask_to_stop(path_join(&arena, folder, "probe.pid"));
+    daemon_await_stop(path_join(&arena, folder, "probe.pid"), PROBE_WAIT_MS);
+    if (file_read(state_changed_gpus_file(&arena, folder), LARGEST_REPORT, &changed))
+        say("warning: on %s, a job's clocks or power limit could not be undone on %s; `berth up` tries again", node,
+            buf_text(&changed));
+}
+
 /* Stops the agent and any jobs of each node that is not to be kept. Their journals tell a later agent how they ended.
  */
 static bool stop_nodes(const char *state, const struct map *kept)
@@ -199,7 +210,7 @@ static bool stop_nodes(const char *state, const struct map *kept)
             continue;
         SCOPED(words, files);
         const char *folder = state_node_folder(&arena, state, *node);
-        daemon_await_stop(agent_pid_file(&arena, state, *node));
+        daemon_await_stop(agent_pid_file(&arena, state, *node), STOP_WAIT_MS);
         folder_list(&arena, folder, &files);
         VEC_EACH (file, &files) {
             if (!streq(text_or(strrchr(*file, '.'), ""), ".sock") || stop_supervisor(path_join(&arena, folder, *file)))
@@ -208,8 +219,7 @@ static bool stop_nodes(const char *state, const struct map *kept)
                 *node);
             all_gone = false;
         }
-        daemon_ask_to_stop(path_join(&arena, folder, "probe.pid"));
-        daemon_await_stop(path_join(&arena, folder, "probe.pid"));
+        stop_probe(folder, *node);
     }
     return all_gone;
 }
@@ -275,6 +285,6 @@ bool daemons_stop(const char *state)
     unlink(start_file(&arena, state));
     bool all_gone = stop_nodes(state, &(struct map){0});
     daemon_ask_to_stop(controller_pid_file(&arena, state));
-    daemon_await_stop(controller_pid_file(&arena, state));
+    daemon_await_stop(controller_pid_file(&arena, state), STOP_WAIT_MS);
     return all_gone;
 }

@@ -90,12 +90,13 @@ static void match_by_number(struct devices *devices, const Hardware *hardware)
     devices->count = kept;
 }
 
-/* A slice is known by its last file, which is its alone. */
+/* A MIG slice is known by its last file, which is its alone. */
 static bool has_file(const struct device *device, const FoundGpu *gpu)
 {
     const char *const *files = device->line->joint_files ? device->line->files : &device->file;
     for (size_t i = 0; i < (device->line->joint_files ? device->line->file_count : 1); i++)
-        for (size_t j = *gpu->parent ? gpu->n_files - 1 : 0; j < gpu->n_files; j++)
+        for (size_t j = *gpu->parent && gpu->vendor == FOUND_GPU__VENDOR__NVIDIA ? gpu->n_files - 1 : 0;
+             j < gpu->n_files; j++)
             if (streq(files[i], gpu->files[j]))
                 return true;
     return false;

@@ -58,20 +58,26 @@ static uint32_t type_index(struct cluster *cluster, const char *type)
     return (uint32_t)cluster_find_gpu_type(cluster, type);
 }
 
-static const char *variable_of(const struct device *device)
+/* Each flag adds its own. With none, it is the vendor's. */
+static const char *variables_of(struct arena *arena, const struct device *device)
 {
-    const char *flags = device->line->flags;
+    static const char *const rows[][2] = {{"nvidia_gpu_env", "CUDA_VISIBLE_DEVICES"},
+                                          {"amd_gpu_env", "ROCR_VISIBLE_DEVICES"},
+                                          {"intel_gpu_env", "ZE_AFFINITY_MASK"},
+                                          {"opencl_env", "GPU_DEVICE_ORDINAL"}};
+    SCOPED(buf, list);
     FoundGpu__Vendor vendor = device->found ? device->found->vendor : FOUND_GPU__VENDOR__NVIDIA;
-    if (list_has_ignoring_case(flags, "no_gpu_env"))
+    if (list_has_ignoring_case(device->line->flags, "no_gpu_env"))
         return "";
-    if (list_has_ignoring_case(flags, "nvidia_gpu_env"))
-        return "CUDA_VISIBLE_DEVICES";
-    if (list_has_ignoring_case(flags, "intel_gpu_env") || vendor == FOUND_GPU__VENDOR__INTEL)
+    for (size_t i = 0; i < COUNT(rows); i++)
+        if (list_has_ignoring_case(device->line->flags, rows[i][0]))
+            buf_printf(&list, "%s%s", list.size ? "," : "", rows[i][1]);
+    if (list.size)
+        return arena_strdup(arena, list.data);
+    if (vendor == FOUND_GPU__VENDOR__INTEL)
         return "ZE_AFFINITY_MASK";
-    if (list_has_ignoring_case(flags, "amd_gpu_env") || text_after(device->file, "/dev/dri/") ||
-        vendor == FOUND_GPU__VENDOR__AMD)
-        return "ROCR_VISIBLE_DEVICES";
-    return list_has_ignoring_case(flags, "opencl_env") ? "GPU_DEVICE_ORDINAL" : "CUDA_VISIBLE_DEVICES";
+    return text_after(device->file, "/dev/dri/") || vendor == FOUND_GPU__VENDOR__AMD ? "ROCR_VISIBLE_DEVICES"
+                                                                                     : "CUDA_VISIBLE_DEVICES";
 }
 
 static void copy_found(struct loader *loader, struct gpu *gpu, const FoundGpu *found)
@@ -83,6 +89,7 @@ static void copy_found(struct loader *loader, struct gpu *gpu, const FoundGpu *f
     gpu->file_count = found->n_files;
     gpu->file = found->n_files ? files[0] : "";
     gpu->uuid = arena_strdup(loader->arena, found->uuid);
+    gpu->card = *found->parent ? arena_strdup(loader->arena, found->parent) : gpu->uuid;
     gpu->pci = arena_strdup(loader->arena, found->pci);
     gpu->rank = found->rank;
     gpu->missing = found->absent;
@@ -93,7 +100,7 @@ static bool needs_uuid(const struct device *device, const Hardware *hardware)
 {
     bool needed = list_has_ignoring_case(device->line->flags, "env_uuid");
     for (size_t i = 0; i < hardware->n_gpus && device->found->vendor == FOUND_GPU__VENDOR__NVIDIA; i++)
-        needed |= hardware->gpus[i]->absent || *hardware->gpus[i]->parent;
+        needed |= hardware->has_gaps || hardware->gpus[i]->absent || *hardware->gpus[i]->parent;
     return needed && (text_after(device->found->uuid, "GPU-") || text_after(device->found->uuid, "MIG-"));
 }
 
@@ -120,11 +127,12 @@ static void add_gpu(struct loader *loader, struct node *node, const struct devic
                         .visible = device->number,
                         .rank = device->number,
                         .found_at = device->found_at,
-                        .variable = variable_of(device),
+                        .variable = variables_of(loader->arena, device),
                         .file = device->file,
                         .model = *model ? arena_strdup(loader->arena, model) : "",
                         .uuid = "",
                         .pci = "",
+                        .card = "",
                         .found = device->found,
                         .missing = device->missing,
                         .origins = device->line->origins};

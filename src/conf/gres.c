@@ -18,6 +18,13 @@ static void add_counted(struct loader *loader, struct node *node, const struct g
     if (kind == cluster->counted_kinds.count)
         VEC_PUSH(&cluster->counted_kinds, (struct counted_kind){gres->name, gres->type, !gres->no_consume});
     node->counted[kind] += gres->count;
+    for (size_t i = 0; i < node->gres_line_count; i++)
+        if (node->gres_lines[i]->files && strcaseeq(node->gres_lines[i]->name, gres->name))
+            problem_warning(
+                loader->problems,
+                origin_find(node->gres_lines[i]->origins, node->gres_lines[i]->joint_files ? "MultipleFiles" : "File"),
+                "to have such devices fenced and named to jobs, give them Name=gpu and a Type",
+                "Berth does not act on this: %s is only counted", gres->name);
 }
 
 static void declare(struct loader *loader, const struct origin *origin, const char *name)

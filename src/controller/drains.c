@@ -5,12 +5,30 @@
 
 enum { LONGEST_REASON = 1024 };
 
-int drain_find(const NodeStatus *status, const char *uuid, uint32_t number)
+static int find_own(const NodeStatus *status, const char *uuid, uint32_t number)
 {
     for (size_t i = 0; i < status->n_drains; i++)
         if (*status->drains[i]->uuid ? streq(status->drains[i]->uuid, uuid) : status->drains[i]->number == number)
             return (int)i;
     return -1;
+}
+
+static uint64_t gpus_with_uuid(const struct node *node, const char *uuid)
+{
+    uint64_t gpus = 0;
+    for (uint32_t i = 0; *uuid && i < node->gpu_count; i++)
+        gpus |= strcaseeq(node->gpus[i].uuid, uuid) ? BIT(i) : 0;
+    return gpus;
+}
+
+/* When a card is sliced anew, its drains pass to all that takes their place. */
+int drain_find(const NodeStatus *status, const struct node *node, const struct gpu *gpu)
+{
+    int index = find_own(status, gpu->uuid, gpu->visible);
+    for (size_t i = 0; index < 0 && *gpu->card && i < status->n_drains; i++)
+        if (streq(status->drains[i]->card, gpu->card) && !gpus_with_uuid(node, status->drains[i]->uuid))
+            index = (int)i;
+    return index;
 }
 
 static void drain_drop(struct controller *controller, const struct node_state *node, int index)
@@ -23,29 +41,23 @@ static void drain_drop(struct controller *controller, const struct node_state *n
     batch_put_node(&controller->batch, status);
 }
 
-void drain_add(struct controller *controller, const struct node_state *node, const struct gpu *gpu, const char *reason,
-               const char *user)
+void drain_add(struct controller *controller, const struct node_state *node, const char *uuid, uint32_t number,
+               const char *reason, const char *user)
 {
-    int known = drain_find(node->status, gpu->uuid, *gpu->uuid ? UINT32_MAX : gpu->visible);
+    int known = find_own(node->status, uuid, *uuid ? UINT32_MAX : number),
+        found = hardware_find_gpu(node->status->hardware, uuid);
     if (known >= 0 && !*user && !*node->status->drains[known]->user)
         return;
     drain_drop(controller, node, known);
     GpuDrain *drain = record_new(&gpu_drain__descriptor);
-    record_set_text(&drain->uuid, gpu->uuid);
+    record_set_text(&drain->uuid, uuid);
+    record_set_text(&drain->card, found < 0 ? uuid : text_or(node->status->hardware->gpus[found]->parent, uuid));
     record_set_text(&drain->reason, reason);
     record_set_text(&drain->user, user);
-    drain->number = gpu->visible;
+    drain->number = number;
     drain->time = now_s(controller);
     RECORD_APPEND(node->status, drains, drain);
     batch_put_node(&controller->batch, node->status);
-}
-
-static uint64_t gpus_with_uuid(const struct node *node, const char *uuid)
-{
-    uint64_t gpus = 0;
-    for (uint32_t i = 0; *uuid && i < node->gpu_count; i++)
-        gpus |= strcaseeq(node->gpus[i].uuid, uuid) ? BIT(i) : 0;
-    return gpus;
 }
 
 static bool choose_on(const struct node *node, const char *text, uint64_t *chosen, struct error *err)
@@ -103,13 +115,13 @@ static void change_gpu(const struct call *call, size_t index, uint32_t number, s
     const struct gpu *gpu = &controller->cluster->nodes.items[index].gpus[number];
     SCOPED(arena, arena);
     if (change->drain) {
-        drain_add(controller, node, gpu, change->reason,
+        drain_add(controller, node, gpu->uuid, gpu->visible, change->reason,
                   controller->io->user_name(controller->io->context, call->peer->uid));
         if (node_gpus_held(controller, index) & BIT(number))
             buf_printf(notes, "%s:%u takes no new job; what runs on it goes on\n", node->status->name, number);
         return;
     }
-    for (int drain; (drain = drain_find(node->status, gpu->uuid, gpu->visible)) >= 0;)
+    for (int drain; (drain = drain_find(node->status, &controller->cluster->nodes.items[index], gpu)) >= 0;)
         drain_drop(controller, node, drain);
     struct gpu_condition condition = gpu_condition(controller, index, gpu, &arena);
     if (condition.state)

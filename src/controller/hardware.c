@@ -42,8 +42,8 @@ static Hardware *merge(const Hardware *old, const Hardware *fresh, bool same_boo
 {
     Hardware *merged = record_clone(fresh);
     size_t count = merged->n_gpus;
-    for (size_t i = 0; old && (same_boot || fresh->partial) && i < old->n_gpus && merged->n_gpus < NODE_MOST_GPUS;
-         i++) {
+    bool remembers = old && streq(old->detect, fresh->detect) && (same_boot || fresh->partial);
+    for (size_t i = 0; remembers && i < old->n_gpus && merged->n_gpus < NODE_MOST_GPUS; i++) {
         if (hardware_find_gpu(fresh, old->gpus[i]->uuid) >= 0 || is_replaced(old->gpus[i], fresh, count))
             continue;
         FoundGpu *kept = record_clone(old->gpus[i]);
@@ -76,6 +76,20 @@ void node_apply_hardware(struct cluster *cluster, const NodeStatus *status, stru
     problems_format(notes, &problems);
 }
 
+/* A card that turns up late moves those after it. */
+static void renumber_held_gpus(struct controller *controller, const struct node_state *state)
+{
+    const struct node *node =
+        &controller->cluster->nodes.items[cluster_find_node(controller->cluster, state->status->name)];
+    VEC_EACH (job, &state->jobs) {
+        const Share *share = (*job)->record->shares[job_share_on(*job, node->name)];
+        for (size_t i = 0; i < share->n_gpus && !*share->sharing; i++)
+            EACH_BIT (index, node_gpu_bit(node, share->gpus[i]))
+                share->gpus[i]->index = (uint32_t)index;
+        job_touch(controller, *job);
+    }
+}
+
 void node_take_hardware(struct controller *controller, struct node_state *node, const Hardware *fresh)
 {
     if (fresh->n_gpus > NODE_MOST_GPUS || !fresh->detected)
@@ -91,5 +105,6 @@ void node_take_hardware(struct controller *controller, struct node_state *node, 
     batch_put_node(&controller->batch, node->status);
     sched_take_down(controller);
     node_apply_hardware(controller->cluster, node->status, &node->mismatches);
+    renumber_held_gpus(controller, node);
     sched_set_up(controller);
 }

@@ -19,7 +19,10 @@ static void fill_setup(const struct controller *controller, size_t index, struct
     setup->sample_period_s = controller->cluster->settings.sample_period_s;
     setup->deadline_s = probe_deadline_s(controller->cluster);
     setup->confinement = confinement_of(controller->cluster, node, arena);
-    setup->resting = status.drain || status.down || status.n_drains;
+    setup->resting = node->gpu_count > 0;
+    for (size_t i = 0; i < node->gpu_count; i++)
+        setup->resting &= drain_find(controller->nodes[index]->status, node, &node->gpus[i]) >= 0;
+    setup->resting |= status.drain || status.down;
     setup->emulated_uuids = ARENA_NEW(arena, char *, node->gpu_count);
     for (size_t i = 0; setup->emulated && i < node->gpu_count; i++)
         setup->emulated_uuids[setup->n_emulated_uuids++] = (char *)node->gpus[i].uuid;
@@ -88,13 +91,16 @@ struct gpu_condition gpu_condition(const struct controller *controller, size_t i
     const struct node_state *node = controller->nodes[index];
     const GpuReading *reading = node_reading(node, gpu);
     const char *missing = why_missing(node, gpu, arena);
-    int drain = drain_find(node->status, gpu->uuid, gpu->visible);
+    int drain = drain_find(node->status, &controller->cluster->nodes.items[index], gpu);
+    bool unsure = gpu->found ? !reading : node->status->hardware && node->status->hardware->partial;
     if (drain >= 0)
         return (struct gpu_condition){GPU_INFO__STATE__drained, node->status->drains[drain]->reason};
     if (missing)
         return (struct gpu_condition){GPU_INFO__STATE__missing, missing};
-    if (node->health && !controller->cluster->emulated && gpu->found && !reading)
+    if (node->health && !controller->cluster->emulated && unsure)
         return (struct gpu_condition){GPU_INFO__STATE__unresponsive, "its driver does not answer"};
+    if (reading && *reading->wear)
+        return (struct gpu_condition){GPU_INFO__STATE__drained, reading->wear};
     if (reading && *reading->trouble)
         return (struct gpu_condition){GPU_INFO__STATE__unresponsive, reading->trouble};
     if (reading && reading->n_strays && strcaseeq(controller->cluster->settings.gpu_strays, "avoid"))
@@ -174,7 +180,7 @@ bool handle_health(const struct call *call)
         node_take_hardware(controller, node, hardware);
     for (size_t i = 0; i < health.n_gpus; i++)
         if (*health.gpus[i]->fault && *health.gpus[i]->uuid)
-            drain_add(controller, node, &(struct gpu){.uuid = health.gpus[i]->uuid}, health.gpus[i]->fault, "");
+            drain_add(controller, node, health.gpus[i]->uuid, 0, health.gpus[i]->fault, "");
     VEC_EACH (job, &node->jobs)
         stop_if_failed(controller, node, *job);
     node_refresh(controller, node);

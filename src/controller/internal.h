@@ -345,10 +345,10 @@ void node_format_notes(const struct node_state *node, struct buf *out);
 /* ---- drains.c ---- */
 
 /* An index into status->drains, or -1. */
-int drain_find(const NodeStatus *status, const char *uuid, uint32_t number);
-/* `user` is empty for a fault. */
-void drain_add(struct controller *controller, const struct node_state *node, const struct gpu *gpu, const char *reason,
-               const char *user);
+int drain_find(const NodeStatus *status, const struct node *node, const struct gpu *gpu);
+/* `number` names a GPU that has no UUID. `user` is empty for a fault. */
+void drain_add(struct controller *controller, const struct node_state *node, const char *uuid, uint32_t number,
+               const char *reason, const char *user);
 
 /* ---- list_gpus.c ---- */
 

@@ -67,8 +67,20 @@ static const char *node_of(const struct card *card)
     return card->handle;
 }
 
+static bool is_partitioned(const struct numbers *nodes, const char *properties)
+{
+    SCOPED(arena, arena);
+    size_t count = 0;
+    VEC_EACH (node, nodes) {
+        const char *text = sysfs_text(&arena, node_folder(&arena, *node), "properties");
+        count += property(text, "domain") == property(properties, "domain") &&
+                 property(text, "location_id") >> 3 == property(properties, "location_id") >> 3;
+    }
+    return count > 1;
+}
+
 /* The partitions of one card have its id, and tell themselves apart by the function in their address. */
-static void amd_identify(size_t index, struct arena *arena, struct cards *cards)
+static bool amd_identify(size_t index, struct arena *arena, struct cards *cards)
 {
     SCOPED(numbers, nodes);
     list_nodes(&nodes);
@@ -79,7 +91,7 @@ static void amd_identify(size_t index, struct arena *arena, struct cards *cards)
                              location >> 8 & 0xff, location >> 3 & 0x1f);
     const char *folder = sysfs_path(arena, "/sys/bus/pci/devices/%s", pci);
     if (!property(text, "drm_render_minor") || access(folder, F_OK) != 0)
-        return;
+        return true;
     struct card *card = cards_add(cards, &amd_vendor, index, arena);
     FoundGpu *found = card->found;
     card->handle = (void *)node;
@@ -88,11 +100,13 @@ static void amd_identify(size_t index, struct arena *arena, struct cards *cards)
     found->vendor = FOUND_GPU__VENDOR__AMD;
     found->pci = pci;
     found->uuid = id ? arena_printf(arena, "GPU-%016" PRIx64, id) : arena_printf(arena, "PCI-%s", pci);
+    found->parent = is_partitioned(&nodes, text) ? found->uuid : "";
     if (partition)
         found->uuid = arena_printf(arena, "%s-%" PRIu64, found->uuid, partition);
     found->model = (char *)text_or(sysfs_text(arena, folder, "product_name"), rsmi_name(arena, card->id));
     found->mem_mb = property(sysfs_text(arena, node, "mem_banks/0/properties"), "size_in_bytes") >> 20;
     add_files(card, arena);
+    return true;
 }
 
 static void read_link(const struct cards *cards, const struct card *card, const char *text)
@@ -110,7 +124,7 @@ static void read_link(const struct cards *cards, const struct card *card, const 
     }
 }
 
-static void amd_wire(const struct cards *cards, const struct card *card, struct arena *arena)
+static void amd_wire(const struct cards *cards, struct card *card, struct arena *arena)
 {
     SCOPED(words, names);
     const char *folder = path_join(arena, node_of(card), "io_links");
@@ -147,14 +161,11 @@ static void list_processes(const struct card *card, struct numbers *pids)
             VEC_PUSH(pids, pid);
 }
 
-static void amd_observe(const struct card *card, struct observation *seen)
+/* These cannot be put down to one partition of a card. */
+static void observe_whole(const struct card *card, const char *sensors, struct observation *seen)
 {
-    SCOPED(arena, arena);
     GpuReading *reading = &seen->reading;
-    const char *sensors = amd_sensors(&arena, card);
     uint64_t value;
-    if ((seen->lost = access(card->folder, F_OK) != 0))
-        return;
     if (sysfs_number(card->folder, "gpu_busy_percent", &value)) {
         reading->timed_case = GPU_READING__TIMED_PERCENT;
         reading->percent = (uint32_t)value;
@@ -163,12 +174,22 @@ static void amd_observe(const struct card *card, struct observation *seen)
         reading->sized_case = GPU_READING__SIZED_USED_MB;
         reading->used_mb = value >> 20;
     }
-    reading->core_mhz = sensor(sensors, "freq1_input", 1000000);
-    reading->memory_mhz = sensor(sensors, "freq2_input", 1000000);
     reading->power_limit_mw = sensor(sensors, "power1_cap", 1000);
     reading->power_mw = sensor(sensors, "power1_average", 1000);
     reading->power_mw = reading->power_mw ? reading->power_mw : sensor(sensors, "power1_input", 1000);
     seen->metered = rsmi_energy(card->id, &seen->energy_mj);
+}
+
+static void amd_observe(const struct card *card, struct observation *seen)
+{
+    SCOPED(arena, arena);
+    const char *sensors = amd_sensors(&arena, card);
+    if ((seen->lost = access(card->folder, F_OK) != 0))
+        return;
+    seen->reading.core_mhz = sensor(sensors, "freq1_input", 1000000);
+    seen->reading.memory_mhz = sensor(sensors, "freq2_input", 1000000);
+    if (!*card->found->parent)
+        observe_whole(card, sensors, seen);
     const char *errors = text_field(&arena, sysfs_text(&arena, card->folder, "ras/umc_err_count"), "ue:");
     seen->counts_errors = scan_number(&errors, UINT64_MAX, &seen->errors);
     list_processes(card, &seen->pids);

@@ -33,11 +33,12 @@ static size_t emulated_count(void)
     return emulated.count;
 }
 
-static void emulated_identify(size_t index, struct arena *arena, struct cards *cards)
+static bool emulated_identify(size_t index, struct arena *arena, struct cards *cards)
 {
     struct card *card = cards_add(cards, &emulated_vendor, index, arena);
     card->found->uuid = arena_strdup(arena, emulated.uuids[index]);
     card->folder = path_join(arena, emulated.folder, card->found->uuid);
+    return true;
 }
 
 static uint32_t get(const struct card *card, const char *name, uint32_t usual)

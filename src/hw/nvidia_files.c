@@ -31,16 +31,21 @@ static enum presence files_open(struct error *err)
     return files_count() ? VENDOR_OPEN : VENDOR_ABSENT;
 }
 
-static void files_identify(size_t index, struct arena *arena, struct cards *cards)
+/* Only the library can tell what a card's slices are. */
+static bool files_identify(size_t index, struct arena *arena, struct cards *cards)
 {
     SCOPED(words, names);
     uint32_t minor;
     const char *folder = list_cards(arena, &names);
     if (index >= names.count)
-        return;
+        return true;
     const char *text = sysfs_text(arena, path_join(arena, folder, names.items[index]), "information");
     if (!parse_u32(text_field(arena, text, "Device Minor:"), &minor))
-        return;
+        return true;
+    SCOPED(words, instances);
+    folder_list(arena, sysfs_path(arena, "/proc/driver/nvidia/capabilities/gpu%u/mig", minor), &instances);
+    if (instances.count)
+        return false;
     struct card *card = cards_add(cards, &nvidia_files_vendor, index, arena);
     const char *uuid = text_field(arena, text, "GPU UUID:");
     /* It is all question marks until something has opened the card. */
@@ -49,6 +54,7 @@ static void files_identify(size_t index, struct arena *arena, struct cards *card
     card->found->model = (char *)text_field(arena, text, "Model:");
     card->found->pci = (char *)names.items[index];
     card_add_file(card, arena, sysfs_path(arena, "/dev/nvidia%u", minor));
+    return true;
 }
 
 const struct vendor nvidia_files_vendor = {"nvidia", files_open, files_count, files_identify};

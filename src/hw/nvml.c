@@ -6,11 +6,17 @@
 
 struct nvml nvml;
 
+bool nvml_is_unsupported(nvmlReturn_t result)
+{
+    return result == NVML_ERROR_NOT_SUPPORTED || result == NVML_ERROR_FUNCTION_NOT_FOUND ||
+           result == NVML_ERROR_DEPRECATED;
+}
+
 bool nvml_check(nvmlReturn_t result, struct error *err)
 {
     if (result == NVML_ERROR_NO_PERMISSION && geteuid() != 0)
         return FAIL(err, ONLY_ROOT);
-    if (result == NVML_ERROR_NOT_SUPPORTED || result == NVML_ERROR_FUNCTION_NOT_FOUND)
+    if (nvml_is_unsupported(result))
         return FAIL(err, "this card or its driver does not support it");
     return !result || FAIL(err, "the driver says: %s", nvml.ErrorString ? nvml.ErrorString(result) : "error");
 }
@@ -51,7 +57,7 @@ static void nvml_close(void)
 static size_t nvml_count(void)
 {
     unsigned count;
-    return NVML(DeviceGetCount_v2, &count) ? 0 : count;
+    return NVML(DeviceGetCount_v2, &count) ? SIZE_MAX : count;
 }
 
 /* A process that also draws is a desktop program, which keeps no job from the card. */
@@ -74,17 +80,22 @@ static void list_processes(const struct card *card, struct numbers *pids)
     free(computing);
 }
 
-static const char *ask_verdict(nvmlDevice_t whole)
+#define NEEDS_RESET "its driver says that it must be reset"
+
+static void ask_verdict(nvmlDevice_t whole, struct observation *seen)
 {
     nvmlFieldValue_t field = {.fieldId = NVML_FI_DEV_GET_GPU_RECOVERY_ACTION};
     unsigned corrected, uncorrected, pending, failed;
     if (!NVML(DeviceGetRemappedRows, whole, &corrected, &uncorrected, &pending, &failed) && failed)
-        return "it has bad memory that it can no longer replace";
+        seen->verdict = "it has bad memory that it can no longer replace";
     if (NVML(DeviceGetFieldValues, whole, 1, &field) || field.nvmlReturn)
-        return NULL;
+        return;
     if (field.value.uiVal == NVML_GPU_RECOVERY_ACTION_NODE_REBOOT)
-        return "its driver says that the machine must be restarted";
-    return field.value.uiVal == NVML_GPU_RECOVERY_ACTION_GPU_RESET ? "its driver says that it must be reset" : NULL;
+        seen->verdict = "its driver says that the machine must be restarted";
+    if (field.value.uiVal == NVML_GPU_RECOVERY_ACTION_GPU_RESET)
+        seen->verdict = NEEDS_RESET;
+    if (field.value.uiVal == NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET)
+        seen->wear = "its driver says that it must be reset once it is idle";
 }
 
 /* The power of a card cannot be put down to one of its slices. */
@@ -94,7 +105,9 @@ static void observe_whole(const struct card *card, struct observation *seen)
     nvmlUtilization_t rates;
     unsigned long long energy;
     unsigned power;
-    if (!NVML(DeviceGetUtilizationRates, card->handle, &rates)) {
+    nvmlReturn_t result = NVML(DeviceGetUtilizationRates, card->handle, &rates);
+    seen->verdict = result == NVML_ERROR_RESET_REQUIRED ? NEEDS_RESET : seen->verdict;
+    if (!result) {
         reading->timed_case = GPU_READING__TIMED_PERCENT;
         reading->percent = rates.gpu;
     }
@@ -113,6 +126,7 @@ static void nvml_observe(const struct card *card, struct observation *seen)
     nvmlReturn_t result = NVML(DeviceGetMemoryInfo, card->handle, &memory);
     if ((seen->lost = result == NVML_ERROR_GPU_IS_LOST))
         return;
+    seen->verdict = result == NVML_ERROR_RESET_REQUIRED ? NEEDS_RESET : NULL;
     if (!result) {
         reading->sized_case = GPU_READING__SIZED_USED_MB;
         reading->used_mb = memory.used >> 20;
@@ -124,7 +138,7 @@ static void nvml_observe(const struct card *card, struct observation *seen)
     seen->counts_errors =
         !NVML(DeviceGetTotalEccErrors, card->whole, NVML_MEMORY_ERROR_TYPE_UNCORRECTED, NVML_VOLATILE_ECC, &errors);
     seen->errors = seen->counts_errors ? errors : 0;
-    seen->verdict = ask_verdict(card->whole);
+    ask_verdict(card->whole, seen);
     list_processes(card, &seen->pids);
 }
 

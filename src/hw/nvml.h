@@ -20,9 +20,10 @@ extern struct nvml nvml;
 
 /* True for success; otherwise says why not. */
 bool nvml_check(nvmlReturn_t result, struct error *err);
+bool nvml_is_unsupported(nvmlReturn_t result);
 
-void nvml_identify(size_t index, struct arena *arena, struct cards *cards);
-void nvml_wire(const struct cards *cards, const struct card *card, struct arena *arena);
+bool nvml_identify(size_t index, struct arena *arena, struct cards *cards);
+void nvml_wire(const struct cards *cards, struct card *card, struct arena *arena);
 
 bool nvml_levels(const struct card *card, enum clock clock, uint32_t memory_mhz, struct numbers *levels,
                  struct error *err);

@@ -11,20 +11,21 @@ static char *address_of(struct arena *arena, const nvmlPciInfo_t *pci)
     return arena_printf(arena, "%04x:%02x:%02x.%c", pci->domain, pci->bus, pci->device, function ? function[1] : '0');
 }
 
-/* NULL if it does not answer. */
-static struct card *add_card(size_t index, nvmlDevice_t handle, struct arena *arena, struct cards *cards)
+/* It is the last of the cards, unless this fails. */
+static nvmlReturn_t add_card(size_t index, nvmlDevice_t handle, struct arena *arena, struct cards *cards)
 {
     char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE], name[NVML_DEVICE_NAME_V2_BUFFER_SIZE];
     nvmlMemory_t memory;
-    nvmlReturn_t result = NVML(DeviceGetMemoryInfo, handle, &memory);
-    if (result == NVML_ERROR_GPU_IS_LOST || NVML(DeviceGetUUID, handle, uuid, sizeof(uuid)))
-        return NULL;
+    nvmlReturn_t sized = NVML(DeviceGetMemoryInfo, handle, &memory);
+    nvmlReturn_t result = sized == NVML_ERROR_GPU_IS_LOST ? sized : NVML(DeviceGetUUID, handle, uuid, sizeof(uuid));
+    if (result)
+        return result;
     struct card *card = cards_add(cards, &nvml_vendor, index, arena);
     card->handle = card->whole = handle;
     card->found->uuid = arena_strdup(arena, uuid);
     card->found->model = arena_strdup(arena, NVML(DeviceGetName, handle, name, sizeof(name)) ? "" : name);
-    card->found->mem_mb = result ? 0 : memory.total >> 20;
-    return card;
+    card->found->mem_mb = sized ? 0 : memory.total >> 20;
+    return NVML_SUCCESS;
 }
 
 static void add_capability(struct card *slice, struct arena *arena, const char *minors, const char *instance)
@@ -34,50 +35,75 @@ static void add_capability(struct card *slice, struct arena *arena, const char *
         card_add_file(slice, arena, sysfs_path(arena, "/dev/nvidia-caps/nvidia-cap%u", minor));
 }
 
-/* A number that has no slice is a hole, not the end. */
-static void add_slices(const struct card *card, struct arena *arena, struct cards *cards)
+static nvmlReturn_t add_slice(const struct card *card, nvmlDevice_t handle, struct arena *arena, struct cards *cards)
 {
     const char *minors = sysfs_text(arena, sysfs_path(arena, "/proc/driver/nvidia-caps"), "mig-minors");
-    unsigned most, gpu_instance, compute_instance;
-    if (NVML(DeviceGetMaxMigDeviceCount, card->handle, &most))
-        return;
-    for (unsigned i = 0; i < most; i++) {
-        nvmlDevice_t handle;
-        if (NVML(DeviceGetMigDeviceHandleByIndex, card->handle, i, &handle) ||
-            NVML(DeviceGetGpuInstanceId, handle, &gpu_instance) ||
-            NVML(DeviceGetComputeInstanceId, handle, &compute_instance))
-            continue;
-        struct card *slice = add_card(card->index, handle, arena, cards);
-        if (!slice)
-            continue;
-        slice->whole = card->handle;
-        slice->id = card->id;
-        slice->found->parent = card->found->uuid;
-        slice->found->pci = card->found->pci;
-        slice->found->files = card->found->files;
-        slice->found->n_files = card->found->n_files;
-        add_capability(slice, arena, minors, arena_printf(arena, "gi%u", gpu_instance));
-        add_capability(slice, arena, minors, arena_printf(arena, "gi%u/ci%u", gpu_instance, compute_instance));
-    }
+    unsigned gpu_instance = 0, compute_instance = 0;
+    nvmlReturn_t result = NVML(DeviceGetGpuInstanceId, handle, &gpu_instance);
+    result = result ? result : NVML(DeviceGetComputeInstanceId, handle, &compute_instance);
+    result = result ? result : add_card(card->index, handle, arena, cards);
+    if (result)
+        return result;
+    struct card *slice = &cards->items[cards->count - 1];
+    slice->whole = card->handle;
+    slice->id = card->id;
+    slice->found->parent = card->found->uuid;
+    slice->found->pci = card->found->pci;
+    slice->found->files = card->found->files;
+    slice->found->n_files = card->found->n_files;
+    add_capability(slice, arena, minors, arena_printf(arena, "gi%u", gpu_instance));
+    add_capability(slice, arena, minors, arena_printf(arena, "gi%u/ci%u", gpu_instance, compute_instance));
+    return NVML_SUCCESS;
 }
 
-void nvml_identify(size_t index, struct arena *arena, struct cards *cards)
+/* Replaces the last of the cards. A number that has no slice is a hole, not the end. */
+static nvmlReturn_t add_slices(struct arena *arena, struct cards *cards)
 {
-    nvmlDevice_t handle;
-    nvmlPciInfo_t pci;
-    unsigned mode, next_mode;
-    struct card *card =
-        NVML(DeviceGetHandleByIndex_v2, (unsigned)index, &handle) ? NULL : add_card(index, handle, arena, cards);
-    if (!card)
-        return;
-    if (!NVML(DeviceGetPciInfo_v3, handle, &pci))
-        card->found->pci = address_of(arena, &pci);
-    if (!NVML(DeviceGetMinorNumber, handle, &card->id))
-        card_add_file(card, arena, sysfs_path(arena, "/dev/nvidia%u", card->id));
-    if (!NVML(DeviceGetMigMode, handle, &mode, &next_mode) && mode == NVML_DEVICE_MIG_ENABLE) {
-        struct card whole = cards->items[--cards->count];
-        add_slices(&whole, arena, cards);
+    struct card card = cards->items[--cards->count];
+    unsigned most = 0;
+    nvmlReturn_t result = NVML(DeviceGetMaxMigDeviceCount, card.handle, &most);
+    for (unsigned i = 0; i < most && !result; i++) {
+        nvmlDevice_t handle;
+        result = NVML(DeviceGetMigDeviceHandleByIndex, card.handle, i, &handle);
+        result = result == NVML_ERROR_NOT_FOUND ? NVML_SUCCESS
+                 : result                       ? result
+                                                : add_slice(&card, handle, arena, cards);
     }
+    return result;
+}
+
+static nvmlReturn_t locate(struct card *card, struct arena *arena)
+{
+    nvmlPciInfo_t pci;
+    nvmlReturn_t result = NVML(DeviceGetPciInfo_v3, card->handle, &pci);
+    if (!result)
+        card->found->pci = address_of(arena, &pci);
+    else if (!nvml_is_unsupported(result))
+        return result;
+    result = NVML(DeviceGetMinorNumber, card->handle, &card->id);
+    if (!result)
+        card_add_file(card, arena, sysfs_path(arena, "/dev/nvidia%u", card->id));
+    return nvml_is_unsupported(result) ? NVML_SUCCESS : result;
+}
+
+/* A card that this process may not open, as in a container, is not there for its jobs either. */
+bool nvml_identify(size_t index, struct arena *arena, struct cards *cards)
+{
+    nvmlDevice_t handle = NULL;
+    unsigned mode = 0, next_mode;
+    size_t before = cards->count;
+    nvmlReturn_t result = NVML(DeviceGetHandleByIndex_v2, (unsigned)index, &handle);
+    bool hidden = result == NVML_ERROR_NO_PERMISSION;
+    result = result ? result : add_card(index, handle, arena, cards);
+    result = result ? result : locate(&cards->items[before], arena);
+    if (!result) {
+        result = NVML(DeviceGetMigMode, handle, &mode, &next_mode);
+        result = nvml_is_unsupported(result)                 ? NVML_SUCCESS
+                 : !result && mode == NVML_DEVICE_MIG_ENABLE ? add_slices(arena, cards)
+                                                             : result;
+    }
+    cards->count = result ? before : cards->count;
+    return !result || hidden || result == NVML_ERROR_GPU_IS_LOST;
 }
 
 /* Inside a cpuset this is cut short, so sysfs is asked first. */
@@ -111,7 +137,7 @@ static uint32_t follow_links(const struct cards *cards, const struct card *card,
         bool named = !NVML(DeviceGetNvLinkRemotePciInfo_v2, card->handle, link, &pci) && *pci.busId &&
                      !strcasestr(pci.busId, "ffff:ff:ff");
         switched += (typed && type == NVML_NVLINK_DEVICE_TYPE_SWITCH) || !named;
-        for (size_t i = 0; links && named && i < cards->count; i++)
+        for (size_t i = 0; named && i < cards->count; i++)
             links[i] += streq(cards->items[i].found->pci, address_of(&arena, &pci)) && !*cards->items[i].found->parent;
     }
     return switched;
@@ -135,21 +161,22 @@ static void watch_events(const struct card *card)
         NVML(DeviceRegisterEvents, card->whole, nvmlEventTypeXidCriticalError, nvml.events);
 }
 
-/* Two cards that meet at switches have as many links as the one with fewer. */
-void nvml_wire(const struct cards *cards, const struct card *card, struct arena *arena)
+/* Two cards that meet at switches have as many links as the one with fewer. Only cards that have answered already are
+ * asked about, so that a hang is this one's. */
+void nvml_wire(const struct cards *cards, struct card *card, struct arena *arena)
 {
-    FoundGpu *found = card->found;
-    uint32_t switched = follow_links(cards, card, found->links);
+    size_t own = (size_t)(card - cards->items);
+    card->switch_links = follow_links(cards, card, card->found->links);
     ask_affinity(card, arena);
     watch_events(card);
-    for (size_t i = 0; i < cards->count; i++) {
+    for (size_t i = 0; i < own; i++) {
         const struct card *other = &cards->items[i];
         nvmlGpuTopologyLevel_t level;
         if (other->vendor != card->vendor || other->whole == card->whole)
             continue;
         if (!NVML(DeviceGetTopologyCommonAncestor, card->whole, other->whole, &level))
-            found->paths[i] = path_of(level);
-        uint32_t theirs = switched ? follow_links(cards, other, NULL) : 0;
-        found->links[i] += MIN(switched, theirs);
+            card->found->paths[i] = other->found->paths[own] = path_of(level);
+        card->found->links[i] += MIN(card->switch_links, other->switch_links);
+        other->found->links[own] += MIN(card->switch_links, other->switch_links);
     }
 }

@@ -3,11 +3,6 @@
 
 enum { MOST_LEVELS = 1024 };
 
-static bool is_unsupported(nvmlReturn_t result)
-{
-    return result == NVML_ERROR_NOT_SUPPORTED || result == NVML_ERROR_FUNCTION_NOT_FOUND;
-}
-
 /* With a `memory_mhz` of 0, those of the memory. */
 static bool list(const struct card *card, uint32_t memory_mhz, struct numbers *levels, struct error *err)
 {
@@ -71,13 +66,13 @@ bool nvml_set_clock(const struct card *card, enum clock clock, uint32_t mhz, str
     /* Some cards cannot lock their memory, which stays at its top speed anyway. */
     if (result && clock == CLOCK_MEMORY && !NVML(DeviceGetClockInfo, card->handle, NVML_CLOCK_MEM, &now) && now == mhz)
         return true;
-    return is_unsupported(result) ? set_application_clock(card, clock, mhz, intent, err) : nvml_check(result, err);
+    return nvml_is_unsupported(result) ? set_application_clock(card, clock, mhz, intent, err) : nvml_check(result, err);
 }
 
 /* A lock is noted before it is tried, so there may be none, on a card that cannot have one. */
 static bool is_unlocked(nvmlReturn_t result, struct error *err)
 {
-    return is_unsupported(result) || result == NVML_ERROR_NO_PERMISSION || nvml_check(result, err);
+    return nvml_is_unsupported(result) || result == NVML_ERROR_NO_PERMISSION || nvml_check(result, err);
 }
 
 bool nvml_reset_clocks(const struct card *card, Undo *undo, struct error *err)

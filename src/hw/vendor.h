@@ -13,7 +13,7 @@ struct card {
     /* The vendor's own. */
     void *handle, *whole;
     const char *folder;
-    uint32_t id;
+    uint32_t id, switch_links;
 };
 
 struct cards {
@@ -29,6 +29,7 @@ struct observation {
     uint64_t energy_mj;  /* a counter, which may start again */
     uint64_t errors;     /* in its memory, that could not be corrected */
     const char *verdict; /* if the driver says that it must not be used */
+    const char *wear;    /* if it says that it should get no new work */
 };
 
 enum clock { CLOCK_CORE, CLOCK_MEMORY };
@@ -46,11 +47,12 @@ enum presence { VENDOR_ABSENT, VENDOR_BROKEN, VENDOR_OPEN };
 struct vendor {
     const char *name;
     enum presence (*open)(struct error *err);
-    size_t (*count)(void);
-    /* Appends the card or its slices, or nothing if it has gone. Fills in all but the near CPUs, links and paths. */
-    void (*identify)(size_t index, struct arena *arena, struct cards *cards);
-    /* Improves on what sysfs has told of those. */
-    void (*wire)(const struct cards *cards, const struct card *card, struct arena *arena);
+    size_t (*count)(void); /* SIZE_MAX if there is no telling */
+    /* Appends the card or its slices, or nothing if it has gone. Fills in all but the near CPUs, links and paths.
+     * False, with nothing appended, if it is there but does not answer. */
+    bool (*identify)(size_t index, struct arena *arena, struct cards *cards);
+    /* Improves on what sysfs has told of those. It is called for each card in order. */
+    void (*wire)(const struct cards *cards, struct card *card, struct arena *arena);
     void (*close)(void);
 
     void (*observe)(const struct card *card, struct observation *seen);

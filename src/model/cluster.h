@@ -32,6 +32,7 @@ struct gpu {
     uint32_t slices;         /* of the node's shard or mps */
     uint64_t mem_mb;         /* 0 if unknown */
     const char *variable, *file, *model, *uuid, *pci;
+    const char *card;         /* the UUID of the card that it is, or is a slice of */
     const char *const *files; /* all that a job needs for it */
     size_t file_count;
     bool found, missing;

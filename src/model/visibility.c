@@ -64,7 +64,7 @@ static void add_name(struct buf *list, const struct visibility *view, size_t ind
 static bool node_uses(const struct visibility *view, const char *variable)
 {
     for (size_t i = 0; i < view->device_count; i++)
-        if (streq(view->devices[i]->variable, variable))
+        if (list_has(view->devices[i]->variable, variable))
             return true;
     return false;
 }
@@ -77,7 +77,7 @@ void visibility_set(struct env *env, const struct visibility *view, uint64_t gpu
     for (size_t v = 0; v < COUNT(variables); v++) {
         SCOPED(buf, list);
         EACH_BIT (i, gpus)
-            if (streq(view->share->gpus[i]->variable, variables[v]))
+            if (list_has(view->share->gpus[i]->variable, variables[v]))
                 add_name(&list, view, i);
         env_set_text(env, variables[v], buf_text(&list));
     }

@@ -1,5 +1,7 @@
 /* Which job and which steps have each GPU. */
+#include "base/bits.h"
 #include "base/process.h"
+#include "model/cluster.h"
 #include "model/gpu_freq.h"
 #include "probe/probe.h"
 
@@ -82,8 +84,10 @@ static void begin(struct probe *probe, pid_t pid, const Claim *claim, struct are
     record->claim = record_clone(claim);
     record->pid = (uint32_t)pid;
     record->start_ticks = process_start_ticks(pid);
-    for (size_t i = 0; i < claim->n_gpus; i++)
+    for (size_t i = 0; i < claim->n_gpus; i++) {
         RECORD_APPEND(record, uses, record_new(&gpu_use__descriptor));
+        record->seen |= i < NODE_MOST_GPUS && card_find(probe, claim->gpus[i]->uuid) ? BIT(i) : 0;
+    }
     read_gpus(probe, claim, false);
     RECORD_APPEND(probe->ledger, claims, record);
     tune_gpus(probe, claim, &complaints);
@@ -94,13 +98,13 @@ static void begin(struct probe *probe, pid_t pid, const Claim *claim, struct are
         answer->speeds = arena_strdup(arena, buf_text(&speeds));
 }
 
-static char *find_fault(struct probe *probe, const Claim *claim, struct arena *arena)
+static char *find_fault(struct probe *probe, const ClaimRecord *record, struct arena *arena)
 {
-    for (size_t i = 0; i < claim->n_gpus; i++) {
-        const Gpu *gpu = claim->gpus[i];
+    EACH_BIT (i, record->seen & first_bits(record->claim->n_gpus)) {
+        const Gpu *gpu = record->claim->gpus[i];
         const char *fault = ledger_card(probe, gpu->uuid)->reading->fault;
-        if (!*fault && *gpu->uuid && !card_find(probe, gpu->uuid) && !probe->partial)
-            fault = "it has vanished";
+        if (!*fault && !card_find(probe, gpu->uuid))
+            fault = probe->partial ? "its driver does not answer" : "it has vanished";
         if (*fault)
             return arena_printf(arena, "GPU %u failed: %s", gpu->index, fault);
     }
@@ -118,7 +122,7 @@ void claim_handle(struct probe *probe, pid_t pid, const Claim *claim, struct are
     const ClaimRecord *record = probe->ledger->claims[index];
     cards_take_events(probe);
     read_gpus(probe, record->claim, claim->action == CLAIM__ACTION__READ);
-    answer->fault = find_fault(probe, record->claim, arena);
+    answer->fault = find_fault(probe, record, arena);
     answer->uses = ARENA_NEW(arena, GpuUse *, record->n_uses);
     for (size_t i = 0; i < record->n_uses; i++) {
         SCOPED(buf, packed);

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "probe/probe.h"
+#include "proto/socket.h"
 
 static bool is_whole(const Ledger *ledger)
 {
@@ -30,11 +31,37 @@ void ledger_load(struct probe *probe)
     record_set_text(&probe->ledger->boot_id, boot_id);
 }
 
-bool ledger_save(const struct probe *probe, struct error *err)
+bool undo_has_changes(const Undo *undo)
+{
+    return undo->core_lock || undo->memory_lock || undo->application_core_mhz || *undo->mode || undo->power_mw;
+}
+
+/* For `berth down`, which has nobody left to ask. */
+static void name_changed_cards(struct probe *probe)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, names);
+    const char *path = state_changed_gpus_file(&arena, probe->folder);
+    for (size_t i = 0; i < probe->ledger->n_cards; i++)
+        if (undo_has_changes(probe->ledger->cards[i]->undo))
+            buf_printf(&names, "%s%s", names.size ? ", " : "", probe->ledger->cards[i]->reading->uuid);
+    if (probe->changed.data && streq(buf_text(&names), probe->changed.data))
+        return;
+    if (names.size)
+        file_replace(path, names.data, 0644);
+    else
+        unlink(path);
+    buf_resize(&probe->changed, 0);
+    buf_reserve(&probe->changed, 1);
+    buf_puts(&probe->changed, buf_text(&names));
+}
+
+bool ledger_save(struct probe *probe, struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(buf, bytes);
     const char *path = path_join(&arena, probe->folder, "probe.ledger");
+    name_changed_cards(probe);
     record_pack(&bytes, probe->ledger);
     return file_replace_bytes(path, bytes.data, bytes.size, 0600) ||
            FAIL(err, "the change cannot be recorded in %s: %s", path, strerror(errno));

@@ -28,7 +28,8 @@ struct probe {
     struct arena card_arena;
     struct cards cards;
     struct buf notes, card_names;
-    bool partial;
+    bool partial, has_gaps;
+    struct buf changed; /* the text of the file that names the cards with settings */
     Hardware *hardware; /* on the heap */
 
     VEC(struct caller *) callers;
@@ -58,7 +59,8 @@ const struct card *card_find(const struct probe *probe, const char *uuid);
 /* ---- ledger.c ---- */
 
 void ledger_load(struct probe *probe);
-bool ledger_save(const struct probe *probe, struct error *err);
+bool ledger_save(struct probe *probe, struct error *err);
+bool undo_has_changes(const Undo *undo);
 /* Made if there is none. */
 CardRecord *ledger_card(struct probe *probe, const char *uuid);
 /* The claim's place for the GPU, or -1. */

@@ -152,6 +152,7 @@ static void keep_figures(CardRecord *record, const struct observation *seen, uin
     fresh.uuid = kept->uuid;
     fresh.fault = kept->fault;
     fresh.trouble = kept->trouble;
+    fresh.wear = kept->wear;
     fresh.strays = kept->strays;
     fresh.n_strays = kept->n_strays;
     fresh.idle_since = !typical           ? kept->idle_since
@@ -171,6 +172,7 @@ static void check_health(const struct probe *probe, CardRecord *record, const st
                    arena_printf(&arena, "ECC: %" PRIu64 " memory error(s) could not be corrected",
                                 seen->errors - record->errors));
     record->errors = seen->counts_errors ? seen->errors : record->errors;
+    record_set_text(&record->reading->wear, text_or(seen->wear, ""));
     if (seen->verdict)
         note_fault(probe, record->reading, seen->verdict);
 }

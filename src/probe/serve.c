@@ -20,7 +20,7 @@ struct server {
     bool asked, stopping, had_agent;
 };
 
-/* While something is drained and no job has a GPU, the driver is left alone, so that a card can be reset. */
+/* While no GPU can take a job and none has one, the driver is left alone, so that a card can be reset. */
 static bool is_resting(const struct probe *probe)
 {
     return probe->setup->resting && !probe->ledger->n_claims;
@@ -41,7 +41,7 @@ static void summarise(struct buf *out, const NodeHealth *health)
         buf_printf(out, "%s\n", health->missing_files[i]);
     for (size_t i = 0; i < health->n_gpus; i++) {
         const GpuReading *reading = health->gpus[i];
-        buf_printf(out, "%s %s %s %u\n", reading->uuid, reading->fault, reading->trouble,
+        buf_printf(out, "%s %s %s %s %u\n", reading->uuid, reading->fault, reading->trouble, reading->wear,
                    reading->n_strays ? reading->strays[0]->pid : 0);
     }
 }
@@ -108,8 +108,6 @@ static void take_setup(struct server *server, struct caller *caller, const NodeS
 {
     struct probe *probe = &server->probe;
     struct error err;
-    if (probe->setup && !streq(probe->setup->detect, setup->detect))
-        survey_close(probe);
     record_free(probe->setup);
     probe->setup = record_clone(setup);
     probe->agent = caller;
@@ -237,6 +235,7 @@ static void probe_done(struct probe *probe)
     buf_done(&probe->notes);
     buf_done(&probe->card_names);
     buf_done(&probe->told);
+    buf_done(&probe->changed);
     arena_done(&probe->arena);
 }
 

@@ -57,10 +57,11 @@ static void note_silence(struct probe *probe, const char *name)
 static void add_cards(struct probe *probe, const struct vendor *vendor, size_t count)
 {
     for (size_t index = 0; index < count; index++) {
-        if (probe_enter(probe, vendor, &(struct card){.index = index}))
-            vendor->identify(index, &probe->card_arena, &probe->cards);
-        else
+        size_t before = probe->cards.count;
+        if (!probe_enter(probe, vendor, &(struct card){.index = index}) ||
+            !vendor->identify(index, &probe->card_arena, &probe->cards))
             note_silence(probe, arena_printf(&probe->card_arena, "%s card %zu", vendor->name, index));
+        probe->has_gaps |= probe->cards.count == before;
     }
 }
 
@@ -74,14 +75,17 @@ static bool list_vendor(struct probe *probe, size_t slot, const struct vendor *v
     }
     enum presence presence = probe->open[slot] ? VENDOR_OPEN : vendor->open(&err);
     probe->partial |= presence == VENDOR_BROKEN;
-    if (presence == VENDOR_BROKEN || (presence == VENDOR_ABSENT && strcaseeq(probe->setup->detect, vendor->name)))
+    if (presence == VENDOR_BROKEN || (presence == VENDOR_ABSENT && strcaseeq(probe->ledger->detect, vendor->name)))
         buf_printf(&probe->notes, "%s cannot be used: %s\n", vendor->name, err.text);
     if (presence != VENDOR_OPEN)
-        return false;
+        return presence == VENDOR_BROKEN;
     probe->open[slot] = vendor;
     size_t count = vendor->count();
-    add_cards(probe, vendor, count);
-    if (!count) /* so that it looks again next time */
+    if (count == SIZE_MAX)
+        note_silence(probe, vendor->name);
+    else
+        add_cards(probe, vendor, count);
+    if (!count || count == SIZE_MAX) /* so that it looks again next time */
         close_vendor(probe, slot);
     return count;
 }
@@ -89,7 +93,7 @@ static bool list_vendor(struct probe *probe, size_t slot, const struct vendor *v
 static void list_cards(struct probe *probe)
 {
     const NodeSetup *setup = probe->setup;
-    const char *detect = setup->detect;
+    const char *detect = probe->ledger->detect;
     bool all = !*detect || strcaseeq(detect, "full");
     if (setup->emulated) {
         emulated_provide(probe->folder, setup->emulated_uuids, setup->n_emulated_uuids);
@@ -115,7 +119,7 @@ static int by_address(const void *a, const void *b)
                                         y->found->n_files ? y->found->files[y->found->n_files - 1] : "");
 }
 
-static void trace_wiring(struct probe *probe, const struct card *card)
+static void trace_wiring(struct probe *probe, struct card *card)
 {
     FoundGpu *found = card->found;
     size_t count = probe->cards.count;
@@ -135,6 +139,8 @@ static void describe(struct probe *probe)
     hardware.source = "detection";
     hardware.detected = hardware.links_known = true;
     hardware.partial = probe->partial;
+    hardware.has_gaps = probe->has_gaps;
+    hardware.detect = probe->ledger->detect;
     hardware.threads = probe->machine.threads;
     hardware.n_threads = probe->machine.thread_count;
     hardware.gpus = ARENA_NEW(&probe->card_arena, FoundGpu *, probe->cards.count);
@@ -148,16 +154,32 @@ static void describe(struct probe *probe)
     probe->hardware_is_news = true;
 }
 
+/* The old way of detecting is kept for as long as it is needed to undo a setting. */
+static void follow_setup(struct probe *probe)
+{
+    Ledger *ledger = probe->ledger;
+    if (streq(ledger->detect, probe->setup->detect))
+        return;
+    for (size_t i = 0; i < ledger->n_cards; i++)
+        if (undo_has_changes(ledger->cards[i]->undo))
+            return;
+    survey_close(probe);
+    record_set_text(&ledger->detect, probe->setup->detect);
+    for (size_t i = 0; i < ledger->n_claims; i++)
+        ledger->claims[i]->seen = 0;
+}
+
 void survey_take(struct probe *probe)
 {
     SCOPED(buf, names);
+    follow_setup(probe);
     drop_cards(probe);
     buf_resize(&probe->notes, 0);
-    probe->partial = false;
+    probe->partial = probe->has_gaps = false;
     list_cards(probe);
     VEC_SORT(&probe->cards, by_address);
     probe->cards.count = MIN(probe->cards.count, NODE_MOST_GPUS);
-    buf_printf(&names, "%d", probe->partial);
+    buf_printf(&names, "%d %d", probe->partial, probe->has_gaps);
     VEC_EACH (card, &probe->cards)
         buf_printf(&names, " %s %s %s", card->vendor->name, card->found->uuid,
                    card->found->n_files ? card->found->files[0] : "");

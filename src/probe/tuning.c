@@ -88,6 +88,7 @@ static uint32_t set_power(const struct change *change, uint32_t watts)
     uint32_t mw = (uint32_t)MIN(MAX((uint64_t)watts * 1000, least), now);
     if (ok && mw != now) {
         change->record->undo->power_mw = now;
+        change->record->undo->own_power_mw = mw;
         ok = ledger_save(change->probe, &err) && card->vendor->set_power(card, mw, &err);
         change->record->undo->power_mw = ok ? now : 0;
     }
@@ -99,9 +100,12 @@ static uint32_t set_power(const struct change *change, uint32_t watts)
     return ok ? mw / 1000 : 0;
 }
 
-static bool has_changes(const Undo *undo)
+/* If the site has changed the limit meanwhile, that stands. */
+static bool restore_power(const struct card *card, const Undo *undo, struct error *err)
 {
-    return undo->core_lock || undo->memory_lock || undo->application_core_mhz || *undo->mode || undo->power_mw;
+    uint32_t least, now;
+    return card->vendor->power_range(card, &least, &now, err) &&
+           (now / 1000 != undo->own_power_mw / 1000 || card->vendor->set_power(card, undo->power_mw, err));
 }
 
 /* Until that works, the card is kept from jobs, and it is tried again at each round. */
@@ -110,18 +114,18 @@ static bool restore(const struct change *change)
     const struct card *card = change->card;
     Undo *undo = change->record->undo;
     struct error err = {NEEDS_LIBRARY};
-    if (has_changes(undo) && card->vendor->reset_clocks) {
+    if (undo_has_changes(undo) && card->vendor->reset_clocks) {
         card->vendor->reset_clocks(card, undo, &err);
-        if (undo->power_mw && card->vendor->set_power(card, undo->power_mw, &err))
+        if (undo->power_mw && restore_power(card, undo, &err))
             undo->power_mw = 0;
     }
     error_prefix(&err, "an earlier job's clocks or power limit cannot be undone: ");
-    if (has_changes(undo) && !*change->record->reading->trouble)
+    if (undo_has_changes(undo) && !*change->record->reading->trouble)
         log_line("%s: %s", card->found->uuid, err.text);
-    record_set_text(&change->record->reading->trouble, has_changes(undo) ? err.text : "");
-    if (has_changes(undo))
+    record_set_text(&change->record->reading->trouble, undo_has_changes(undo) ? err.text : "");
+    if (undo_has_changes(undo))
         complaints_add(change->complaints, change->index, "%s", err.text);
-    return !has_changes(undo);
+    return !undo_has_changes(undo);
 }
 
 static const Tuning *find_wish(const Ledger *ledger, const char *uuid)
@@ -139,7 +143,7 @@ static void apply(const struct change *change, const Tuning *wish)
     struct gpu_freq freq;
     gpu_freq_parse(wish->freq, &freq);
     if (*change->card->found->parent && (freq.core.kind || freq.memory.kind || wish->power_w)) {
-        complaints_add(change->complaints, change->index, "a MIG slice has no clocks or power limit of its own");
+        complaints_add(change->complaints, change->index, "a slice of a card has no clocks or power limit of its own");
         return;
     }
     applied->memory_mhz = set_clock(change, CLOCK_MEMORY, freq.memory);

@@ -143,3 +143,8 @@ const char *state_probe_socket(struct arena *arena, const char *node_folder)
 {
     return path_join(arena, node_folder, "probe.socket");
 }
+
+const char *state_changed_gpus_file(struct arena *arena, const char *node_folder)
+{
+    return path_join(arena, node_folder, "probe.changed");
+}

@@ -30,3 +30,5 @@ const char *state_node_folder(struct arena *arena, const char *state, const char
 const char *state_job_file(struct arena *arena, const char *node_folder, uint32_t job, uint32_t attempt,
                            const char *suffix);
 const char *state_probe_socket(struct arena *arena, const char *node_folder);
+/* Names the GPUs whose clocks or power limit Berth has changed, while there are any. */
+const char *state_changed_gpus_file(struct arena *arena, const char *node_folder);

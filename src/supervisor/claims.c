@@ -39,6 +39,12 @@ static bool reach_probe(struct supervisor *supervisor)
     if (fd < 0)
         return false;
     channel_open(&line->channel, fd);
+    VEC_EACH (id, &line->unended) {
+        Claim end = CLAIM__INIT;
+        end.action = CLAIM__ACTION__END;
+        end.step = *id;
+        channel_send(&line->channel, MESSAGE(CLAIM, claim, &end));
+    }
     if (supervisor->script.claims)
         send_claim(supervisor, NULL, CLAIM__ACTION__BEGIN, 0);
     VEC_EACH (step, &supervisor->steps)
@@ -67,13 +73,14 @@ static const ClaimAnswer *await_answer(struct probe_line *line, int64_t until_ms
     return NULL;
 }
 
-/* Settings are waited for until a hung probe has been replaced, which only an agent can do. Figures are not. */
+/* Settings and the job's totals are waited for until a hung probe has been replaced, which only an agent can do. */
 static const ClaimAnswer *ask(struct supervisor *supervisor, const struct step *step, Claim__Action action,
                               struct arena *arena)
 {
-    bool sets = tuning_of(supervisor, step) && action != CLAIM__ACTION__READ;
+    bool matters =
+        (tuning_of(supervisor, step) || !step) && action != CLAIM__ACTION__READ && !supervisor->control.hurry;
     int64_t until =
-        clock_steady_ms() + FIGURES_WAIT_MS + (sets ? (int64_t)supervisor->launch->probe_deadline_s * 1000 : 0);
+        clock_steady_ms() + FIGURES_WAIT_MS + (matters ? (int64_t)supervisor->launch->probe_deadline_s * 1000 : 0);
     do {
         if (reach_probe(supervisor)) {
             send_claim(supervisor, step, action, ++supervisor->probe.serial);
@@ -115,6 +122,8 @@ const ClaimAnswer *claim_read(struct supervisor *supervisor, struct step *step, 
     struct crew *crew = crew_of(supervisor, step);
     const ClaimAnswer *answer =
         crew->claims ? ask(supervisor, step, last ? CLAIM__ACTION__END : CLAIM__ACTION__READ, arena) : NULL;
+    if (crew->claims && last && !answer && step)
+        VEC_PUSH(&supervisor->probe.unended, step->record->id);
     crew->claims &= !last;
     for (size_t i = 0; answer && i < answer->n_uses; i++)
         usage_add_gpu(usage, answer->uses[i]);

@@ -70,8 +70,9 @@ struct journal {
 
 struct probe_line {
     struct channel channel;
-    uint32_t serial;     /* of the last question */
-    int64_t retry_at_ms; /* NEVER unless the line has been lost */
+    struct numbers unended; /* steps whose claims could not be ended */
+    uint32_t serial;        /* of the last question */
+    int64_t retry_at_ms;    /* NEVER unless the line has been lost */
 };
 
 struct supervisor {

@@ -34,7 +34,8 @@ def fill(root, programs, script):
     shutil.copytree(programs, root / "berth", symlinks=True)
     shutil.copy(shutil.which("busybox"), root / "bin")
     shutil.copy(script, root / "work/script")
-    needs = subprocess.run(["ldd", *programs.glob("berth*"), root / "bin/busybox"], capture_output=True, text=True).stdout
+    needs = subprocess.run(["ldd", *programs.glob("berth*"), root / "bin/busybox"], capture_output=True,
+                           text=True).stdout
     for library in set(re.findall(r"(/\S+) \(0x", needs)):
         (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(library, root / library[1:])
@@ -47,7 +48,8 @@ def run(folder, programs, script):
     fill(folder / "root", programs, script)
     subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initrd", shell=True, cwd=folder / "root", check=True)
     console = subprocess.run(
-        [QEMU, "-accel", "tcg", "-m", "1280", "-smp", "2", "-nographic", "-nic", "none", "-no-reboot", "-kernel", KERNEL,
+        [QEMU, "-accel", "tcg", "-m", "1280", "-smp", "2", "-nographic", "-nic", "none", "-no-reboot", "-kernel",
+         KERNEL,
          "-initrd", folder / "initrd", "-append", "console=ttyS0 quiet loglevel=0 cgroup_no_v1=all panic=-1"],
         stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=4 * PATIENCE).stdout
     found = re.search(r"^BEGIN\n(.*)^END", console, re.S | re.M)

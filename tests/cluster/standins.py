@@ -105,15 +105,16 @@ class Machine:
         (card.folder / "link").rename(card.folder / "mig")
         return made
 
-    def amd(self, count=4):
-        """Linked in pairs. The library lists them backwards."""
+    def amd(self, count=4, partitioned=False):
+        """Linked in pairs, or else partitions of one card. The library lists them backwards."""
         nodes = self.root / "sys/class/kfd/kfd/topology/nodes"
         put(nodes / "0", gpu_id=0, properties="cpu_cores_count 32\n")
         for index in range(count):
-            bus, minor, socket = 0x1a + index, 128 + index, 2 * index // count
+            bus, minor, socket = 0x1a + index * (not partitioned), 128 + index, 2 * index // count
+            place = f"location_id {bus << 8 | index * partitioned}\ndomain 0\n"
             put(nodes / str(index + 1), **{
                 "gpu_id": 1000 + index, "mem_banks/0/properties": f"heap_type 1\nsize_in_bytes {64 << 30}\n",
-                "properties": f"location_id {bus << 8}\ndomain 0\ndrm_render_minor {minor}\nunique_id {0xab0 + index}\n",
+                "properties": f"{place}drm_render_minor {minor}\nunique_id {0xab0 + bus - 0x1a}\n",
                 "io_links/0/properties": "type 2\nnode_to 0\nweight 20\n",
                 "io_links/1/properties": f"type 11\nnode_to {(index ^ 1) + 1}\nweight 15\nmax_bandwidth 200000\n"})
             card = Card(self.root / f"sys/bus/pci/devices/0000:{bus:02x}:00.0", self.device(f"dri/renderD{minor}"))

@@ -62,7 +62,8 @@ def test_verbose_prints_the_speeds_once(site):
 def test_bad_speeds_are_refused(site):
     cluster = site.up(ONE_GPU)
     for value in ("fast", "memory=", "0", "-5", "high;low"):
-        assert f"Invalid --gpu-freq argument: {value}" in cluster.refusal("srun", f"--gpu-freq={value}", "true", status=255)
+        assert f"Invalid --gpu-freq argument: {value}" in cluster.refusal("srun", f"--gpu-freq={value}", "true",
+                                                                          status=255)
     assert "shard" in cluster.refusal("sbatch", "--gres=shard:1", "--gpu-freq=high", "--wrap=true")
     cluster.configure("GpuFreqDef=quick\n" + ONE_GPU)
     assert "GpuFreqDef=quick" in cluster.refusal("scontrol", "reconfigure")
@@ -201,3 +202,40 @@ def test_taking_the_cluster_down_restores_settings_and_leaves_no_probe(machine):
     probe = int((cluster.state / "nodes/a/probe.pid").read_text())
     cluster.run("berth", "down")
     assert card["locked_core"] is None and not is_alive(probe)
+
+
+def test_taking_the_cluster_down_names_a_card_that_could_not_be_restored(machine):
+    cluster, [card] = machine.nvidia(1).up(site_conf("gpu:1")), machine.cards
+    card.fail(UNKNOWN, "DeviceResetGpuLockedClocks")
+    cluster.run("srun", "--gpus=1", "--gpu-freq=low", "true")
+    assert f"could not be undone on {card['uuid']}" in cluster.run("berth", "down").stderr
+    card.fail(None, "DeviceResetGpuLockedClocks")
+    machine.up(site_conf("gpu:1"))
+    assert card["locked_core"] is None and cluster.run("berth", "down").stderr == ""
+
+
+def test_a_limit_that_the_site_changes_during_a_job_stands(machine):
+    cluster, [card] = machine.nvidia(1).up(site_conf("gpu:1")), machine.cards
+    cluster.submit("--wait", "--gpus=1", "--gpu-power=150", wrap=f"printf 120000 >{card.folder}/limit_mw")
+    assert card["limit_mw"] == 120000
+
+
+def test_partitions_of_an_amd_card_leave_its_settings_alone(machine):
+    cluster = machine.amd(2, partitioned=True).up(site_conf("gpu:2"))
+    done = cluster.run("srun", "--gpus=1", "--gpu-power=300", "cat",
+                       machine.cards[0].folder / "hwmon/hwmon3/power1_cap")
+    assert done.stdout == "500000000" and "a slice of a card has no clocks or power limit" in done.stderr
+    assert len(set(gpus(cluster, "uuid"))) == 2 and gpus(cluster, "utilization_percent") == [None, None]
+
+
+def test_a_step_that_ends_while_there_is_no_probe_gives_its_clock_back(machine):
+    cluster, [card] = machine.nvidia(1).up(site_conf("gpu:1")), machine.cards
+    cluster.submit("--gpus=1", "--gpu-freq=high",
+                   wrap=f"srun --gpu-freq=low sh -c 'echo >in; {UNTIL_GO}'; echo >after; sleep 1000")
+    cluster.wait_file("in")
+    cluster.kill("a")
+    kill(int((cluster.state / "nodes/a/probe.pid").read_text()))
+    cluster.go()
+    cluster.wait_file("after")
+    cluster.run("berth", "up")
+    wait_for(lambda: card["locked_core"], 1410)

@@ -71,7 +71,8 @@ def test_amd_cards_are_fenced_and_numbered_from_0(machine):
 @needs_two_cpus
 def test_tasks_and_scripts_are_bound_to_their_cpus(machine):
     cluster = machine.up(site_conf("fpga:1"))
-    assert sorted(cluster.out("srun", "-l", "-n2", "-m", "block:block", "sh", "-c", ALLOWED).splitlines()) == ["0: 0", "1: 1"]
+    assert sorted(cluster.out("srun", "-l", "-n2", "-m", "block:block", "sh", "-c", ALLOWED).splitlines()) == ["0: 0",
+                                                                                                               "1: 1"]
     cluster.wait_idle()
     cluster.stay()
     cluster.submit("--wait", "-o", "out", wrap=ALLOWED)
@@ -84,7 +85,8 @@ def test_with_no_config_memory_is_confined(machine):
     cluster = machine.up()
     assert "task 0: Out Of Memory" in cluster.refusal("srun", "--mem=100M", "sh", "-c", HOG, status=None)
     wait_for(lambda: cluster.history("State"), ["OUT_OF_MEMORY"] * 2)
-    assert cluster.field(1, "%t %r") == "OOM OutOfMemory" and cluster.history("JobID", "-X", "-S", "now-1hour", "-E", "now+1hour", "-s", "OOM") == ["1"]
+    assert cluster.field(1, "%t %r") == "OOM OutOfMemory" and cluster.history("JobID", "-X", "-S", "now-1hour", "-E",
+                                                                              "now+1hour", "-s", "OOM") == ["1"]
 
 
 @needs_root

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import PROJECT, needs_root, wait_for
-from standins import A100, UNKNOWN, gpus, opens, put, site_conf, wait_gpus
+from standins import A100, LOST, UNKNOWN, gpus, opens, put, site_conf, wait_gpus
 
 SEES = "echo ${CUDA_VISIBLE_DEVICES-unset} ${ROCR_VISIBLE_DEVICES-unset} ${HIP_VISIBLE_DEVICES-unset}"
 
@@ -82,7 +82,8 @@ def test_the_gpus_that_are_there_work_when_the_config_claims_more(machine):
 
 
 def test_detection_can_be_turned_off(machine):
-    cluster = machine.nvidia().up(site_conf("gpu:2"), gres=f"AutoDetect=off\nName=gpu File={machine.root}/dev/nvidia[0-1]\n")
+    cluster = machine.nvidia().up(site_conf("gpu:2"),
+                                  gres=f"AutoDetect=off\nName=gpu File={machine.root}/dev/nvidia[0-1]\n")
     assert gpus(cluster, "uuid") == [None, None] and gpus(cluster, "state") == ["free", "free"]
 
 
@@ -196,3 +197,36 @@ def test_the_nvml_declarations_match_the_vendors_header(tmp_path):
     ours = layout()
     assert "nvmlProcessInfo_t.usedGpuMemory 8 8" in ours and "NVML_ERROR_GPU_IS_LOST 15" in ours
     assert ours == layout(f'-DVENDOR_HEADER="{find_nvml_header()}"')
+
+
+def test_turning_detection_off_harms_no_job_and_strands_nothing(machine):
+    cluster = machine.nvidia(2).up(site_conf("gpu:2"))
+    job = cluster.stay("--gpus=1", "--gpu-freq=low")
+    put(cluster.conf, **{"gres.conf": f"AutoDetect=off\nName=gpu File={machine.root}/dev/nvidia[0-1]\n"})
+    cluster.run("scontrol", "reconfigure")
+    assert gpus(cluster, "state") == ["allocated", "free"] and cluster.field(job, "%T") == "RUNNING"
+    cluster.end(job)
+    wait_gpus(cluster, "uuid", [None, None])
+    assert gpus(cluster, "state") == ["free", "free"] and machine.cards[0]["locked_core"] is None
+
+
+def test_gpus_are_withheld_and_not_just_counted_while_their_driver_fails(machine):
+    put(machine.nvidia().root / "nvml", fail=UNKNOWN)
+    assert gpus(machine.up(site_conf()), "state") == ["unresponsive"] * 4
+
+
+def test_a_card_that_is_lost_from_the_start_confuses_no_number(machine):
+    machine.nvidia().cards[0].fail(LOST)
+    cluster = machine.up(site_conf())
+    job = cluster.submit("--gpus=3", "-o", "out", wrap="echo $CUDA_VISIBLE_DEVICES; sleep 1000")
+    assert cluster.wait_file("out") == ",".join(card["uuid"] for card in machine.cards[1:])
+    machine.cards[0].fail(None)
+    wait_gpus(cluster, "jobs", [[], [job], [job], [job]])
+    assert cluster.share(job).gpus == [1, 2, 3]
+
+
+def test_each_flag_sets_its_variable_and_files_of_other_resources_get_a_warning(site):
+    cluster = site.up(site_conf("gpu:1,fpga:1"), gres="Name=gpu File=/dev/nvidia0 Flags=nvidia_gpu_env,opencl_env\n"
+                                                      "Name=fpga File=/dev/fpga0\n")
+    assert cluster.out("srun", "--gpus=1", "printenv", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL") == "0\n0"
+    assert "fpga is only counted" in cluster.warnings

@@ -5,7 +5,7 @@ import os
 import pytest
 from harness import NOBODY, UNTIL_GO, is_alive, needs_root, wait_for
 from machines import GRES_A, NODE_A, conf
-from standins import LOST, gpus, put, site_conf, wait_gpus
+from standins import LOST, UNKNOWN, gpus, put, site_conf, wait_gpus
 
 # Each run of the job waits for its own signal.
 RESTARTABLE = "echo run ${SLURM_RESTART_COUNT:-0}; touch started; " + UNTIL_GO
@@ -84,6 +84,7 @@ def start_on_gpu(cluster, *options, wrap=RESTARTABLE):
     ({"xid": 48}, "drained", "Xid 48: a memory error that could not be corrected"),
     ({"ecc_errors": 2}, "drained", "ECC: 2 memory error(s) could not be corrected"),
     ({"recovery": 1}, "drained", "its driver says that it must be reset"),
+    ({"fail.DeviceGetUtilizationRates": 16}, "drained", "its driver says that it must be reset"),
     ({"fail": LOST}, "missing", "it has vanished")])
 def test_a_fault_takes_out_one_gpu_requeues_its_job_and_tells_the_owner(machine, facts, state, cause):
     cluster = machine.nvidia().up(site_conf())
@@ -101,7 +102,7 @@ def test_a_fault_takes_out_one_gpu_requeues_its_job_and_tells_the_owner(machine,
     cluster.kill("a")
     cluster.run("berth", "up")
     assert sorted(gpus(cluster, "state")) == sorted(["allocated", "allocated", "free", state])
-    machine.cards[index].set(recovery=None, fail=None)
+    machine.cards[index].set(**{name: None for name in facts if name != "ecc_errors"})
     cluster.run("berth", "resume", f"a:{index}")
     wait_for(lambda: gpus(cluster, "state")[index], "free")
 
@@ -116,7 +117,8 @@ def test_a_job_that_crashes_with_its_gpu_before_the_next_reading_is_requeued(mac
 
 def test_an_interactive_job_is_told_why_it_ended(machine):
     cluster = machine.nvidia(1).up(site_conf("gpu:1"))
-    done = cluster.run("srun", "--gpus=1", "sh", "-c", f"printf 79 >{machine.cards[0].folder}/xid; sleep 1000", status=143)
+    done = cluster.run("srun", "--gpus=1", "sh", "-c", f"printf 79 >{machine.cards[0].folder}/xid; sleep 1000",
+                       status=143)
     assert "GPU 0 failed: Xid 79: it has fallen off the bus" in done.stderr
 
 
@@ -175,3 +177,55 @@ def test_a_site_can_have_strays_only_reported(machine):
     put(machine.root / f"sys/class/kfd/kfd/proc/{os.getpid()}", vram_1001=4096, vram_1000=0)
     assert [[stray["pid"] for stray in strays] for strays in gpus(cluster, "strays")] == [[], [os.getpid()]]
     cluster.stay("--gpus=2")
+
+
+@pytest.mark.parametrize("where, function", [("", "DeviceGetCount_v2"), ("1", "DeviceGetUUID"),
+                                             ("1", "DeviceGetMigMode"), ("1/mig/0", "DeviceGetUUID")])
+def test_a_passing_error_ends_no_job_and_frees_no_sliced_card(machine, where, function):
+    machine.nvidia(2).slice(1, "3g.40gb")
+    cluster = machine.up()
+    job = cluster.stay("--gpus=a100_3g.40gb:1")
+    put(machine.root / "nvml" / where, **{f"fail.{function}": UNKNOWN})
+    assert [(gpu["type"], gpu["state"]) for gpu in gpus(cluster)][1:] == [("a100_3g.40gb", "unresponsive")]
+    put(machine.root / "nvml" / where, **{f"fail.{function}": None})
+    assert gpus(cluster, "state") == ["free", "allocated"] and cluster.history("State", "-XDj", job) == ["RUNNING"]
+
+
+def test_a_card_that_wants_a_reset_when_idle_keeps_its_job_and_gets_no_other(machine):
+    cluster = machine.nvidia(1).up(site_conf("gpu:1"))
+    job = cluster.stay("--gpus=1")
+    machine.cards[0].set(recovery=4)
+    assert gpus(cluster, "state") == ["draining"] and cluster.field(job, "%T") == "RUNNING"
+    cluster.end(job)
+    assert gpus(cluster, "state") == ["drained"]
+    machine.cards[0].set(recovery=0)
+    wait_gpus(cluster, "state", ["free"])
+
+
+def test_a_drain_passes_to_the_slices_of_its_card_and_the_others_are_still_watched(machine):
+    cluster = machine.nvidia(2).up()
+    node = gpus(cluster, "node")[0]
+    cluster.run("berth", "drain", f"{node}:0", "--reason=test")
+    machine.slice(0, "3g.40gb", "3g.40gb")
+    wait_gpus(cluster, "state", ["drained", "drained", "free"])
+    machine.cards[1].set(xid=48)
+    wait_gpus(cluster, "state", ["drained"] * 3)
+    cluster.run("berth", "resume", f"{node}:0-1")
+    assert gpus(cluster, "state") == ["free", "free", "drained"]
+
+
+def test_a_hang_while_links_are_traced_is_blamed_on_its_own_card(machine):
+    machine.nvidia(links=lambda index: ["switch"] * 12).cards[3].fail("hang", "DeviceGetNvLinkState")
+    cluster = machine.up(site_conf(more="MessageTimeout=1"))
+    assert gpus(cluster, "state")[:3] == ["free"] * 3 and gpus(cluster, "links")[0] == [0, 12, 12, 0]
+
+
+def test_a_job_that_ends_while_another_card_hangs_keeps_its_totals(machine):
+    cluster = machine.nvidia(2, percent=80).up(site_conf("gpu:2", "MessageTimeout=2"))
+    job, index = start_on_gpu(cluster)
+    assert gpus(cluster, "utilization_percent") == [80, 80]
+    machine.cards[1 - index].fail("hang", "DeviceGetUtilizationRates")
+    wait_for(lambda: machine.cards[1 - index]["hung"] is not None)
+    cluster.go()
+    cluster.wait_state(job, "COMPLETED")
+    assert "GPU Efficiency: 80.00%" in cluster.out("seff", job)
