@@ -101,3 +101,19 @@ void buf_puts_printable(struct buf *buf, const char *text)
             byte[0] = byte[1] = '?';
     }
 }
+
+void buf_add_plain(struct buf *out, const char *data, size_t size)
+{
+    for (const char *at = data, *end = data + size; at < end; at++) {
+        unsigned char byte = (unsigned char)*at;
+        if (byte == '\x1b' && at + 1 < end && at[1] == '[') {
+            for (at += 2; at < end - 1 && *at >= ' ' && *at < '@';)
+                at++;
+        } else if (byte == 0xC2 && at + 1 < end && ((unsigned char)at[1] & 0xE0) == 0x80) {
+            buf_puts(out, "?");
+            at++;
+        } else {
+            buf_add(out, (byte < ' ' && !(byte && strchr("\n\r\t", byte))) || byte == '\x7f' ? "?" : at, 1);
+        }
+    }
+}

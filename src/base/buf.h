@@ -29,6 +29,8 @@ void buf_vprintf(struct buf *buf, const char *format, va_list args) PRINTF(2, 0)
 void buf_separate(struct buf *buf, const char *separator);
 /* Adds text with each control character as '?', so that it cannot steer a terminal or fake a line. */
 void buf_puts_printable(struct buf *buf, const char *text);
+/* The same for whole lines: line ends and tabs stay, and colour codes are dropped. */
+void buf_add_plain(struct buf *out, const char *data, size_t size);
 
 static inline const char *buf_text(const struct buf *buf)
 {

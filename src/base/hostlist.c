@@ -162,3 +162,9 @@ void hostlist_sort(struct words *names)
 {
     VEC_SORT(names, compare_names);
 }
+
+bool hostnames_match(const char *a, const char *b)
+{
+    size_t size = strcspn(a, ".");
+    return size == strcspn(b, ".") && strncasecmp(a, b, size) == 0;
+}

@@ -17,3 +17,6 @@ enum fold {
 /* Writes the names in the order given, folding neighbours into ranges. */
 void hostlist_fold(struct buf *out, const char *const *names, size_t count, enum fold fold);
 void hostlist_sort(struct words *names);
+
+/* Apart from their domains and letter case. */
+bool hostnames_match(const char *a, const char *b);

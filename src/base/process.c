@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -211,4 +214,24 @@ const char *machine_boot_id(struct arena *arena)
     SCOPED(buf, text);
     file_read("/proc/sys/kernel/random/boot_id", 64, &text);
     return arena_copy(arena, buf_text(&text), strcspn(buf_text(&text), "\n"));
+}
+
+bool process_capture(const char *const *words, int timeout_ms, size_t limit, struct buf *out)
+{
+    SCOPED_FD output = memfd_create("output", MFD_CLOEXEC);
+    posix_spawn_file_actions_t actions;
+    pid_t pid = 0;
+    int status = 1;
+    signal(SIGCHLD, SIG_DFL);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    errno = output < 0 ? errno : posix_spawn(&pid, words[0], &actions, NULL, (char *const *)words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (pid > 0 && !process_await_end(pid, timeout_ms)) {
+        kill(pid, SIGKILL);
+        errno = ETIMEDOUT;
+        return false;
+    }
+    return pid > 0 && waitpid(pid, &status, 0) == pid && lseek(output, 0, SEEK_SET) == 0 &&
+           fd_read_all(output, limit, out) && status == 0;
 }

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/arena.h"
+#include "base/buf.h"
 #include "base/vec.h"
 
 /* Gives a child that is about to exec the default signal handling and an empty mask. */
@@ -38,3 +39,7 @@ bool process_await_end(pid_t pid, int timeout_ms);
 
 /* Changes whenever the machine boots. */
 const char *machine_boot_id(struct arena *arena);
+
+/* Runs a program, given by its path, and appends what it prints. False unless it succeeds; errno is ETIMEDOUT if it
+ * had to be killed. */
+bool process_capture(const char *const *words, int timeout_ms, size_t limit, struct buf *out);

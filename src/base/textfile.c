@@ -26,11 +26,10 @@ static bool from_utf16(struct buf *text)
     return ok;
 }
 
-bool textfile_read(const char *path, size_t limit, struct buf *out)
+bool textfile_decode(const struct buf *bytes, struct buf *out)
 {
     SCOPED(buf, raw);
-    if (!file_read(path, limit, &raw))
-        return false;
+    buf_add(&raw, buf_text(bytes), bytes->size);
     bool utf16 = starts_with(&raw, "\xff\xfe") || starts_with(&raw, "\xfe\xff");
     if ((utf16 && !from_utf16(&raw)) || strlen(buf_text(&raw)) != raw.size) {
         errno = EILSEQ;
@@ -47,4 +46,10 @@ bool textfile_read(const char *path, size_t limit, struct buf *out)
         }
     }
     return true;
+}
+
+bool textfile_read(const char *path, size_t limit, struct buf *out)
+{
+    SCOPED(buf, raw);
+    return file_read(path, limit, &raw) && textfile_decode(&raw, out);
 }

@@ -1,36 +1,11 @@
-/* The commands, and how they speak to their user. */
+/* The commands. */
 #pragma once
 
-#include "options/options.h"
+#include "options/say.h"
 
 /* Each takes its arguments without its own name, and returns the exit status. */
 typedef int command_main(const char *const *words, size_t count);
 
 command_main sbatch_main, srun_main, salloc_main, squeue_main, sinfo_main, scancel_main, scontrol_main, sacct_main;
 command_main sstat_main, seff_main, up_main, down_main, gpus_main, drain_main, resume_main;
-
-extern const char *command_name;
-
-/* "NAME: text" on standard error. */
-void say(const char *format, ...) PRINTF(1, 2);
-/* The same with no name in front. */
-void say_bare(const char *format, ...) PRINTF(1, 2);
-/* Each line of what the controller has to tell people. */
-void say_notes(const char *notes);
-void say_hint(const struct error *err);
-/* "NAME: error: CONTEXT: text", after any lead and before any hint. `context` may be NULL. Returns 1. */
-int say_error(const char *context, const struct error *err);
-/* "CONTEXT error: text", as Slurm's library words it. Returns 1. */
-int say_call_failed(const char *context, const struct error *err);
-/* Only on a terminal: programs that run these commands read standard error too. */
-void advise(const char *format, ...) PRINTF(1, 2);
-
-/* Prints why parsing stopped, or the help or the version, and returns the exit status. */
-int say_complaint(const struct parser *parser);
-int print_version(void);
-
-/* Writes to standard output and empties the buffer. Exits if that fails. */
-void print(struct buf *text);
-/* The same, once there is enough to be worth a write. */
-void print_some(struct buf *text);
-void print_line(const char *format, ...) PRINTF(1, 2);
+command_main why_main, topo_main, logs_main, wait_main, shell_main;

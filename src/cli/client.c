@@ -138,3 +138,20 @@ bool client_list(struct client *client, const Message *request, struct job_listi
     listing->view.now = clock_wall_ms() / 1000;
     return answer;
 }
+
+/* If a node is slow to read its GPUs, the list goes without its figures. */
+const GpuList *client_list_gpus(struct client *client, struct error *err)
+{
+    enum { READING_WAIT_MS = 5000 };
+    ListGpus request = LIST_GPUS__INIT;
+    request.fresh = true;
+    if (!client_send(client, MESSAGE(LIST_GPUS, list_gpus, &request), err))
+        return NULL;
+    const Message *answer = client_receive(client, MESSAGE__BODY_GPU_LIST, READING_WAIT_MS, err);
+    request.fresh = false;
+    if (!answer && client->timed_out) {
+        channel_done(&client->channel); /* or the first answer might still come */
+        answer = client_call(client, MESSAGE(LIST_GPUS, list_gpus, &request), MESSAGE__BODY_GPU_LIST, err);
+    }
+    return answer ? answer->gpu_list : NULL;
+}

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/hostlist.h"
 #include "base/map.h"
 #include "base/pidfile.h"
 #include "base/process.h"
@@ -224,12 +225,6 @@ static bool stop_nodes(const char *state, const struct map *kept)
     return all_gone;
 }
 
-static bool same_host(const char *a, const char *b)
-{
-    size_t size = strcspn(a, ".");
-    return size == strcspn(b, ".") && strncasecmp(a, b, size) == 0;
-}
-
 static const char *find_own_node(const ClusterInfo *cluster, struct error *err)
 {
     char host[HOST_NAME_MAX + 1] = "";
@@ -237,7 +232,7 @@ static const char *find_own_node(const ClusterInfo *cluster, struct error *err)
     gethostname(host, sizeof(host) - 1);
     for (size_t i = 0; i < cluster->n_nodes; i++) {
         const NodeInfo *node = cluster->nodes[i];
-        if (same_host(node->status->name, host) || same_host(node->hostname, host))
+        if (hostnames_match(node->status->name, host) || hostnames_match(node->hostname, host))
             return node->status->name;
         if (!loopback && (streq(node->hostname, "localhost") || list_has("localhost,127.0.0.1", node->address)))
             loopback = node->status->name;

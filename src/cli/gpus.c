@@ -1,20 +1,23 @@
-/* berth gpus, berth drain and berth resume. */
+/* berth gpus, berth topo, berth drain and berth resume. */
 #include "format/gpus.h"
 #include "base/dates.h"
+#include "base/hostlist.h"
+#include "cli/beside_slurm.h"
 #include "cli/cli.h"
 #include "cli/client.h"
 
-enum { READING_WAIT_MS = 5000 };
-
 struct gpus_options {
-    bool json, identities;
-    const char *reason;
+    bool json, identities, slurm;
+    const char *reason, *from;
 };
 
 static const struct option_row list_rows[] = {
+    {"from", 0, "FOLDER", OPTION_TEXT, offsetof(struct gpus_options, from), NULL,
+     "as --slurm, from saved output of scontrol"},
     {"json", 0, NULL, OPTION_FLAG, offsetof(struct gpus_options, json), NULL, "write JSON"},
     {"long", 'l', NULL, OPTION_FLAG, offsetof(struct gpus_options, identities), NULL,
      "add each GPU's device file, PCI address and UUID"},
+    {"slurm", 0, NULL, OPTION_FLAG, offsetof(struct gpus_options, slurm), NULL, "ask a cluster that Slurm runs"},
 };
 
 static const struct option_row drain_rows[] = {
@@ -28,6 +31,9 @@ static const struct command_syntax list_syntax = {"berth gpus",
                                                   COUNT(list_rows),
                                                   "",
                                                   .usage_status = 2};
+static const struct command_syntax topo_syntax = {
+    "berth topo", "[NODES]",        "Draw a node's sockets, GPUs and links, and who has each GPU.", NULL, 0,
+    "",           .usage_status = 2};
 static const struct command_syntax drain_syntax = {
     "berth drain",    "NODE:INDEX...",   "Take GPUs out of service, by index or UUID. Their jobs go on.",
     drain_rows,       COUNT(drain_rows), "",
@@ -35,20 +41,6 @@ static const struct command_syntax drain_syntax = {
 static const struct command_syntax resume_syntax = {
     "berth resume",   "NODE:INDEX...", "Put drained GPUs back in service, by index or UUID.", drain_rows, 0, "",
     .usage_status = 2};
-
-/* If a node is slow to read its GPUs, the list goes without its figures. */
-static const Message *fetch(struct client *client, struct error *err)
-{
-    ListGpus request = LIST_GPUS__INIT;
-    request.fresh = true;
-    if (!client_send(client, MESSAGE(LIST_GPUS, list_gpus, &request), err))
-        return NULL;
-    const Message *answer = client_receive(client, MESSAGE__BODY_GPU_LIST, READING_WAIT_MS, err);
-    if (answer || !client->timed_out)
-        return answer;
-    request.fresh = false;
-    return client_call(client, MESSAGE(LIST_GPUS, list_gpus, &request), MESSAGE__BODY_GPU_LIST, err);
-}
 
 int gpus_main(const char *const *words, size_t count)
 {
@@ -60,16 +52,61 @@ int gpus_main(const char *const *words, size_t count)
     parser = (struct parser){&list_syntax, &options};
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_refuse_operands(&parser))
         return say_complaint(&parser);
-    const Message *answer = fetch(&client, &err);
-    if (!answer)
+    SCOPED(slurm_view, view);
+    GpuList of_slurm = GPU_LIST__INIT;
+    const GpuList *list = !options.slurm && !options.from          ? client_list_gpus(&client, &err)
+                          : slurm_fetch(options.from, &view, &err) ? &of_slurm
+                                                                   : NULL;
+    if (!list)
         return say_error(NULL, &err);
+    if (list == &of_slurm)
+        slurm_list_gpus(&view, &client.arena, &of_slurm);
     if (options.json)
-        format_gpu_json(&text, answer->gpu_list, clock_wall_ms() / 1000);
+        format_gpu_json(&text, list, clock_wall_ms() / 1000);
     else
-        format_gpu_table(&text, answer->gpu_list, clock_wall_ms() / 1000, options.identities);
+        format_gpu_table(&text, list, clock_wall_ms() / 1000, options.identities);
     print(&text);
     if (!options.json)
-        say_notes(answer->gpu_list->notes);
+        say_notes(list->notes);
+    return 0;
+}
+
+/* With no name, every node that has GPUs, or else the first. */
+static bool draw(struct buf *out, const ClusterInfo *cluster, const GpuList *list, const char *name)
+{
+    size_t before = out->size;
+    for (size_t i = 0; i < cluster->n_nodes; i++) {
+        if (name ? streq(cluster->nodes[i]->status->name, name) : cluster->nodes[i]->gpus || (!list->n_gpus && !i)) {
+            buf_separate(out, "\n");
+            format_topo(out, cluster->nodes[i], list);
+        }
+    }
+    return out->size > before;
+}
+
+int topo_main(const char *const *words, size_t count)
+{
+    struct error err;
+    SCOPED(parser, parser);
+    SCOPED(client, client);
+    SCOPED(words, names);
+    SCOPED(buf, text);
+    parser = (struct parser){&topo_syntax};
+    if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_limit_operands(&parser, 1))
+        return say_complaint(&parser);
+    const ClusterInfo *cluster = client_describe(&client, &err);
+    const Message *answer = cluster ? client_call(&client, MESSAGE(LIST_GPUS, list_gpus, &(ListGpus)LIST_GPUS__INIT),
+                                                  MESSAGE__BODY_GPU_LIST, &err)
+                                    : NULL;
+    if (!answer || !hostlist_expand(&parser.arena, parser.operands.count ? parser.operands.items[0] : "", &names, &err))
+        return say_error(NULL, &err);
+    for (size_t i = 0; i < MAX(names.count, 1); i++) {
+        if (!draw(&text, cluster, answer->gpu_list, names.count ? names.items[i] : NULL) && names.count) {
+            say("error: there is no node %s; sinfo -N lists them", names.items[i]);
+            return 1;
+        }
+    }
+    print(&text);
     return 0;
 }
 

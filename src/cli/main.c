@@ -1,8 +1,40 @@
 /* One program under many names. */
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "cli/cli.h"
+
+/* For the commands that need a library which the others should not wait for. */
+static int run_program(const char *name, const char *first, const char *const *words, size_t count)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, arguments);
+    VEC_PUSH(&arguments, path_join(&arena, path_of_programs(&arena), name));
+    if (first)
+        VEC_PUSH(&arguments, first);
+    for (size_t i = 0; i <= count; i++)
+        VEC_PUSH(&arguments, i < count ? words[i] : NULL);
+    execv(arguments.items[0], (char **)arguments.items);
+    say("error: cannot run %s: %s", arguments.items[0], strerror(errno));
+    return 1;
+}
+
+static int doctor_main(const char *const *words, size_t count)
+{
+    return run_program("berth-doctor", "doctor", words, count);
+}
+
+static int detect_main(const char *const *words, size_t count)
+{
+    return run_program("berth-doctor", "detect", words, count);
+}
+
+static int top_main(const char *const *words, size_t count)
+{
+    return run_program("berth-top", NULL, words, count);
+}
 
 static const struct command {
     const char *name;
@@ -11,6 +43,14 @@ static const struct command {
 } commands[] = {
     {"up", up_main, "start a cluster on this machine, or restart what has died"},
     {"down", down_main, "end a cluster's jobs and stop it"},
+    {"why", why_main, "say why a job waits, runs where it does, or ended"},
+    {"top", top_main, "watch the GPUs and the queue"},
+    {"logs", logs_main, "print or follow a job's output"},
+    {"wait", wait_main, "wait for jobs to end"},
+    {"shell", shell_main, "open a shell in a running job or a new one"},
+    {"doctor", doctor_main, "check a config, for Berth and for Slurm"},
+    {"detect", detect_main, "print the config lines for a machine"},
+    {"topo", topo_main, "draw a node's sockets, GPUs and links"},
     {"gpus", gpus_main, "list every GPU, what it is doing and who has it"},
     {"drain", drain_main, "take a GPU out of service"},
     {"resume", resume_main, "put a GPU back in service"},
@@ -67,7 +107,7 @@ static void fill_closed_streams(void)
 int main(int argc, char **argv)
 {
     const char *const *words = (const char *const *)argv;
-    const struct command *command = argc ? find(text_base_name(words[0])) : NULL;
+    const struct command *command = argc && *text_base_name(words[0]) == 's' ? find(text_base_name(words[0])) : NULL;
     size_t used = 1;
     fill_closed_streams();
     if (!command && (argc < 2 || list_has("--help,-h,help", words[1])))
@@ -78,6 +118,6 @@ int main(int argc, char **argv)
         command = find(words[used++]);
     if (!command)
         return refuse(words[1]);
-    command_name = *command->name == 's' ? command->name : "berth";
+    command_name = *command->name == 's' && command->main != shell_main ? command->name : "berth";
     return command->main(words + used, (size_t)argc - used);
 }

@@ -1,11 +1,25 @@
+commands_need = [explain, format, options, proto]
+
+# What the commands share, with each other and with the programs that `berth` runs.
+speaking = declare_dependency(
+  dependencies: commands_need,
+  link_with: static_library(
+    'speaking',
+    'client.c', 'daemons.c', 'story.c',
+    dependencies: commands_need,
+    implicit_include_directories: false,
+  ),
+)
+
 programs += {
   'berth': [
     files(
-      'client.c', 'daemons.c', 'down.c', 'filters.c', 'gpus.c', 'inheritance.c', 'listing.c', 'main.c', 'measure.c',
-      'multi_prog.c', 'report.c', 'sacct.c', 'salloc.c', 'say.c', 'sbatch.c', 'scancel.c', 'scontrol.c',
-      'scontrol_show.c', 'scontrol_update.c', 'seff.c', 'sieve.c', 'sinfo.c', 'squeue.c', 'srun.c', 'srun_step.c',
-      'srun_streams.c', 'sstat.c', 'submission.c', 'up.c',
+      'beside_slurm.c', 'down.c', 'filters.c', 'gpus.c', 'inheritance.c', 'listing.c', 'logs.c', 'main.c', 'measure.c',
+      'multi_prog.c', 'report.c', 'sacct.c', 'salloc.c', 'sbatch.c', 'scancel.c', 'scontrol.c', 'scontrol_show.c',
+      'scontrol_update.c', 'seff.c', 'shell.c', 'sieve.c', 'sinfo.c', 'squeue.c', 'srun.c', 'srun_step.c',
+      'srun_streams.c', 'sstat.c', 'submission.c', 'up.c', 'wait.c', 'why.c',
     ),
-    [options, format, proto],
+    [speaking],
   ],
+  'berth-top': [files('top.c', 'top_draw.c'), [speaking, dependency('ncursesw')]],
 }

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -53,22 +52,6 @@ static bool load_script(const char *wrap, const struct words *operands, struct b
     if (text_after(buf_text(script), BYTE_ORDER_MARK))
         buf_drop_front(script, strlen(BYTE_ORDER_MARK));
     return check_script(script);
-}
-
-static int await_end(struct client *client, uint32_t job_id)
-{
-    struct error err;
-    const Message *answer = NULL;
-    do {
-        if (client_send(client, MESSAGE(AWAIT_END, await_end, job_id), &err))
-            answer = client_receive(client, MESSAGE__BODY_FINISHED, FOR_EVER, &err);
-    } while (!answer && client_await_return(client, FOR_EVER));
-    if (!answer)
-        return say_error("Cannot wait for the job", &err);
-    const Finished *finished = answer->finished;
-    return WIFSIGNALED(finished->status) || (!finished->status && finished->state != JOB_STATE__COMPLETED)
-               ? 1
-               : status_as_exit_code(finished->status);
 }
 
 static int send_job(struct parser *parser, const struct buf *script)

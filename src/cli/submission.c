@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <sys/random.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/dates.h"
 #include "base/files.h"
 #include "base/hostlist.h"
 #include "cli/cli.h"
+#include "cli/story.h"
 #include "proto/socket.h"
 
 enum { RESTART_WAIT_MS = 10000, RELEASE_WAIT_MS = 5000, LONGEST_SUBMIT_LINE = 4096 };
@@ -104,6 +106,20 @@ static const Allocation *await_start(struct client *client, const struct job_opt
     return answer ? answer->allocation : NULL;
 }
 
+/* On a connection of its own, since the first is waiting for the job. */
+static void advise_reason(const char *state, uint32_t job_id)
+{
+    SCOPED(client, client);
+    struct error unused;
+    JobRef ref = JOB_REF__INIT;
+    ref.id = job_id;
+    client.state = state;
+    Explanation *explanation = isatty(STDERR_FILENO) ? story_explain(&client, &ref, true, &unused) : NULL;
+    if (explanation && explanation->n_blockers)
+        advise("it %s: %s", explanation->summary, explanation->blockers[0]->text);
+    record_free(explanation);
+}
+
 const Allocation *allocation_obtain(struct client *client, struct job_options *options, struct channel *owner,
                                     struct error *err)
 {
@@ -113,8 +129,10 @@ const Allocation *allocation_obtain(struct client *client, struct job_options *o
     bool tells = !submitted->started && !options->quiet && options->immediate_s != 1;
     if (tells && options->spec.kind == JOB_KIND__SALLOC)
         say("Pending job allocation %u", submitted->job_id);
-    if (tells)
+    if (tells) {
         say("job %u queued and waiting for resources", submitted->job_id);
+        advise_reason(client->state, submitted->job_id);
+    }
     const Allocation *allocation = await_start(client, options, submitted->job_id, submitted->started, err);
     if (!allocation)
         return NULL;
@@ -144,4 +162,21 @@ void allocation_release(struct channel *owner, uint32_t status)
     channel_send(owner, MESSAGE(RELEASE, release, status));
     while (channel_receive(owner, &arena, RELEASE_WAIT_MS))
         continue;
+}
+
+int exit_status_of(JobState state, uint32_t status)
+{
+    return WIFSIGNALED(status) || (!status && state != JOB_STATE__COMPLETED) ? 1 : status_as_exit_code(status);
+}
+
+int await_end(struct client *client, uint32_t job_id)
+{
+    struct error err;
+    const Message *answer = NULL;
+    do {
+        if (client_send(client, MESSAGE(AWAIT_END, await_end, job_id), &err))
+            answer = client_receive(client, MESSAGE__BODY_FINISHED, FOR_EVER, &err);
+    } while (!answer && client_await_return(client, FOR_EVER));
+    return answer ? exit_status_of(answer->finished->state, answer->finished->status)
+                  : say_error("Cannot wait for the job", &err);
 }

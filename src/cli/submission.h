@@ -28,3 +28,8 @@ void allocation_release(struct channel *owner, uint32_t status);
 
 bool supervisor_connect(const char *state, const Job *job, const char *node, struct channel *channel,
                         struct error *err);
+
+/* What a command that has waited for a job exits with. */
+int exit_status_of(JobState state, uint32_t status);
+/* Waits for a job, or a whole array, and returns that. */
+int await_end(struct client *client, uint32_t job_id);

@@ -1,7 +1,4 @@
 /* cgroup.conf, and the keys of slurm.conf that bear on confinement. */
-#include <unistd.h>
-
-#include "base/files.h"
 #include "conf/loader.h"
 
 #define SET(name, type, member, ...)                                                                                   \
@@ -49,11 +46,9 @@ void cgroup_conf_read(struct loader *loader, struct line_reader *reader)
     struct settings *settings = &loader->cluster->settings;
     struct confinement *confinement = &settings->confinement;
     struct key_target target = {&cgroup_keys, confinement, &confinement->origins, loader->arena, loader->problems};
-    const char *path = path_join(loader->arena, reader->folder, "cgroup.conf");
     SCOPED(lines, lines);
     keys_set_defaults(&target);
-    if (access(path, F_OK) == 0)
-        lines_read(reader, path, &lines);
+    lines_read_optional(reader, "cgroup.conf", &lines);
     VEC_EACH (line, &lines)
         for (size_t i = 0; i < line->count; i++)
             keys_set(&target, &line->entries[i]);
@@ -63,8 +58,10 @@ void cgroup_conf_read(struct loader *loader, struct line_reader *reader)
     bool has_gpus = false;
     VEC_EACH (node, &loader->cluster->nodes)
         has_gpus |= strcasestr(node->gres, "gpu") != NULL;
-    if (has_gpus && (!confinement->devices || confinement->no_cgroups))
-        problem_warning(loader->problems,
-                        origin_find(confinement->origins, confinement->devices ? "CgroupPlugin" : "ConstrainDevices"),
-                        "remove it to fence them", "a job can then use GPUs that it was not given");
+    if (!has_gpus || (confinement->devices && !confinement->no_cgroups))
+        return;
+    problem_warning(loader->problems,
+                    origin_find(confinement->origins, confinement->devices ? "CgroupPlugin" : "ConstrainDevices"),
+                    "remove it to fence them", "a job can then use GPUs that it was not given");
+    problem_name(loader->problems, "devices-not-fenced", NULL, NULL);
 }

@@ -6,12 +6,25 @@
 #include "model/cluster.pb-c.h"
 #include "model/hardware.pb-c.h"
 
+/* For the doctor, which reads files that it has changed in memory, and wants the cluster even if it has errors. A node
+ * that is in error then has no topology. */
+struct conf_examiner {
+    void *context;
+    /* As textfile_read(). */
+    bool (*read_text)(void *context, const char *path, struct buf *out);
+    const Hardware *(*find_hardware)(void *context, const struct cluster *cluster, const struct node *node);
+};
+
 struct conf_source {
     const char *path; /* of slurm.conf; gres.conf and hardware/ are looked for beside it */
     bool emulated;
     /* Returns a heap record. If this is NULL, hardware/ is not read. */
     Hardware *(*read_wiring)(const char *path, unsigned *line, struct error *err);
+    const struct conf_examiner *examiner; /* or NULL */
 };
+
+/* The file in hardware/ that stands in for the node, or NULL. */
+const char *conf_hardware_path(struct arena *arena, const struct cluster *cluster, const struct node *node);
 
 /* NULL if `problems` has gained an error. */
 struct cluster *conf_load(const struct conf_source *source, struct problems *problems);

@@ -167,12 +167,13 @@ static void report_names(struct loader *loader, const struct node *node, const s
 {
     SCOPED(arena, arena);
     const char *model = device->found->model;
-    if (*model && !gpu_type_fits(&arena, device->type, model))
-        problem_warning(loader->problems, origin_find(node->origins, "Gres"),
-                        arena_printf(&arena, "jobs must ask for %s; to use the model's name, write %s", device->type,
-                                     text_or(gpu_short_type(&arena, model), gpu_long_type(&arena, model))),
-                        "on %s, the configured type is %s and the detected model is %s", node->name, device->type,
-                        model);
+    if (!*model || gpu_type_fits(&arena, device->type, model))
+        return;
+    problem_warning(loader->problems, origin_find(node->origins, "Gres"),
+                    arena_printf(&arena, "jobs must ask for %s; to use the model's name, write %s", device->type,
+                                 text_or(gpu_short_type(&arena, model), gpu_long_type(&arena, model))),
+                    "on %s, the configured type is %s and the detected model is %s", node->name, device->type, model);
+    problem_name(loader->problems, "gpu-type-mismatch", node, NULL);
 }
 
 void devices_report(struct loader *loader, const struct node *node, const struct devices *devices,

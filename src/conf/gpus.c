@@ -35,7 +35,8 @@ static bool has_right_profile(const struct device *device, const char *wanted)
            (device->line->joint_files && strcaseeq(wanted, device->line->type));
 }
 
-static void claim(struct loader *loader, struct devices *devices, struct gres *wanted, enum likeness likeness, int turn)
+static void claim(struct loader *loader, const struct node *node, struct devices *devices, struct gres *wanted,
+                  enum likeness likeness, int turn)
 {
     SCOPED(arena, arena);
     VEC_EACH (device, devices) {
@@ -43,9 +44,11 @@ static void claim(struct loader *loader, struct devices *devices, struct gres *w
         if (!wanted->count || device->type || (!like && likeness != ANY_TYPE) || turn_of(device) != turn ||
             !has_right_profile(device, wanted->type))
             continue;
-        if (!like)
+        if (!like) {
             problem_warning(loader->problems, origin_find(device->line->origins, "Type"), "use one name in both files",
                             "slurm.conf calls this type %s, and jobs must ask for that", wanted->type);
+            problem_name(loader->problems, "gpu-type-mismatch", node, NULL);
+        }
         device->type = text_or(wanted->type, device->line->type);
         wanted->count--;
     }
@@ -189,7 +192,7 @@ void gpus_assign(struct loader *loader, struct node *node, struct gres_list *wan
     for (int turn = 0; turn <= (detected ? 2 : 0); turn++)
         for (enum likeness likeness = SAME_TYPE; likeness <= ANY_TYPE; likeness++)
             VEC_EACH (gres, wanted)
-                claim(loader, &devices, gres, likeness, turn);
+                claim(loader, node, &devices, gres, likeness, turn);
     if (detected && (listed >= total || *node->detect) && node->gres == node->gres_as_written)
         add_missing(&devices, wanted);
 
@@ -197,7 +200,10 @@ void gpus_assign(struct loader *loader, struct node *node, struct gres_list *wan
     VEC_EACH (device, &devices)
         if (device->type)
             add_gpu(loader, node, device, hardware);
+    size_t before = loader->problems->list.count;
     report_counts(loader, node, total, listed, hardware);
     if (hardware)
         devices_report(loader, node, &devices, hardware);
+    for (struct problem *problem = loader->problems->list.items; before < loader->problems->list.count; before++)
+        problem[before].id = problem[before].node ? problem[before].id : "gpu-count-mismatch";
 }

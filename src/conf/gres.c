@@ -18,13 +18,15 @@ static void add_counted(struct loader *loader, struct node *node, const struct g
     if (kind == cluster->counted_kinds.count)
         VEC_PUSH(&cluster->counted_kinds, (struct counted_kind){gres->name, gres->type, !gres->no_consume});
     node->counted[kind] += gres->count;
-    for (size_t i = 0; i < node->gres_line_count; i++)
-        if (node->gres_lines[i]->files && strcaseeq(node->gres_lines[i]->name, gres->name))
-            problem_warning(
-                loader->problems,
-                origin_find(node->gres_lines[i]->origins, node->gres_lines[i]->joint_files ? "MultipleFiles" : "File"),
-                "to have such devices fenced and named to jobs, give them Name=gpu and a Type",
-                "Berth does not act on this: %s is only counted", gres->name);
+    for (size_t i = 0; i < node->gres_line_count; i++) {
+        if (!node->gres_lines[i]->files || !strcaseeq(node->gres_lines[i]->name, gres->name))
+            continue;
+        problem_warning(
+            loader->problems,
+            origin_find(node->gres_lines[i]->origins, node->gres_lines[i]->joint_files ? "MultipleFiles" : "File"),
+            "to have such devices fenced and named to jobs, give them Name=gpu and a Type",
+            "Berth does not act on this: %s is only counted", gres->name);
+    }
 }
 
 static void declare(struct loader *loader, const struct origin *origin, const char *name)
@@ -35,6 +37,7 @@ static void declare(struct loader *loader, const struct origin *origin, const ch
     *types = arena_printf(loader->arena, "%s%s%s", *types, **types ? "," : "", name);
     problem_warning(loader->problems, origin, arena_printf(loader->arena, "write GresTypes=%s", *types),
                     "GresTypes lacks %s; Berth adds it, but Slurm would not", name);
+    problem_name(loader->problems, "gres-types-missing", NULL, NULL);
 }
 
 /* A line that names the node overrides one for all nodes. */
@@ -86,7 +89,7 @@ static void assign(struct loader *loader, struct node *node, const Hardware *har
         else if (!sharing_named(gres->name))
             add_counted(loader, node, gres);
     }
-    gpus_assign(loader, node, &gpus, hardware);
+    gpus_assign(loader, node, &gpus, hardware && hardware->gpus_unknown ? NULL : hardware);
     VEC_EACH (gres, &all)
         if (sharing_named(gres->name) && (hardware || node->gres == node->gres_as_written))
             slices_assign(loader, node, gres);
@@ -104,9 +107,8 @@ void gres_assign(struct loader *loader, const struct lines *lines)
         node->gres_lines = arena_copy(loader->arena, by_node[i].items, by_node[i].count * sizeof(struct gres_line *));
         node->gres_line_count = by_node[i].count;
         node->detect = find_detect(&by_node[i]);
-        bool has_gpus = strcasestr(node->gres, "gpu");
         if (node->cpus_per_core) /* or its line is in error */
-            assign(loader, node, strcaseeq(node->detect, "off") ? NULL : hardware_find(loader, node, has_gpus));
+            assign(loader, node, hardware_find(loader, node));
         VEC_FREE(&by_node[i]);
     }
     free(by_node);

@@ -57,8 +57,8 @@ static void read_line(struct loader *loader, const struct line *entries, struct 
                       "the line has no Name=");
 
     if (*line->detect && !list_has_ignoring_case("off,full,nvml,nvidia,rsmi", line->detect))
-        problem_warning(loader->problems, origin_find(line->origins, "AutoDetect"),
-                        "give each device its File=", "Berth detects only with nvml, nvidia and rsmi");
+        problem_warning(loader->problems, origin_find(line->origins, "AutoDetect"), "give each device its File=",
+                        "Berth does not act on this: it detects only with nvml, nvidia and rsmi");
 
     SCOPED(words, names);
     struct error err;

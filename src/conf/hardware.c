@@ -33,16 +33,26 @@ static const Hardware *read_file(struct loader *loader, const char *path)
     return hardware == &unreadable ? NULL : hardware;
 }
 
-const Hardware *hardware_find(struct loader *loader, const struct node *node, bool has_gpus)
+/* The default is about the GPU nodes. */
+const char *conf_hardware_path(struct arena *arena, const struct cluster *cluster, const struct node *node)
 {
-    SCOPED(arena, arena);
-    const char *folder = path_join(&arena, path_parent(&arena, loader->cluster->path), "hardware");
-    /* The default is about the GPU nodes. */
+    const char *folder = path_join(arena, path_parent(arena, cluster->path), "hardware");
     const char *const names[][2] = {{node->name, "xml"}, {node->name, "txt"}, {"default", "xml"}, {"default", "txt"}};
-    for (size_t i = 0; loader->source->emulated && loader->source->read_wiring && i < (has_gpus ? 4U : 2U); i++) {
-        const char *path = arena_printf(&arena, "%s/%s.%s", folder, names[i][0], names[i][1]);
+    for (size_t i = 0; i < (strcasestr(text_or(node->gres_as_written, node->gres), "gpu") ? 4U : 2U); i++) {
+        const char *path = arena_printf(arena, "%s/%s.%s", folder, names[i][0], names[i][1]);
         if (access(path, F_OK) == 0)
-            return read_file(loader, path);
+            return path;
     }
     return NULL;
+}
+
+const Hardware *hardware_find(struct loader *loader, const struct node *node)
+{
+    SCOPED(arena, arena);
+    const struct conf_source *source = loader->source;
+    if (source->examiner)
+        return source->examiner->find_hardware(source->examiner->context, loader->cluster, node);
+    bool reads = source->emulated && source->read_wiring && !strcaseeq(node->detect, "off");
+    const char *path = reads ? conf_hardware_path(&arena, loader->cluster, node) : NULL;
+    return path ? read_file(loader, path) : NULL;
 }

@@ -112,10 +112,14 @@ static void report_unknown(const struct key_target *target, const struct origin 
         nearest_offer(&nearest, line_starts[i]);
     const char *hint = nearest.best ? arena_printf(target->arena, "did you mean %s?", nearest.best)
                                     : "check its spelling in Slurm's manual, or remove it";
-    for (size_t i = 0; i < COUNT(tables); i++)
-        if (find_row(tables[i], entry->key))
+    for (size_t i = 0; i < COUNT(tables); i++) {
+        if (find_row(tables[i], entry->key)) {
             hint = arena_printf(target->arena, "it belongs %s", tables[i]->where);
+            nearest.best = NULL;
+        }
+    }
     problem_error(target->problems, entry, hint, "there is no such key %s", target->table->where);
+    problem_name(target->problems, "unknown-key", NULL, nearest.best);
 }
 
 static bool is_harmless(const struct key *key, const char *text)
@@ -136,8 +140,10 @@ void keys_set(const struct key_target *target, const struct origin *entry)
                       *entry->text ? "the value is not valid" : "the value is missing");
         return;
     }
-    if (key->type == KEY_OBSOLETE)
+    if (key->type == KEY_OBSOLETE) {
         problem_warning(target->problems, entry, "", "this key is obsolete and has no effect");
+        problem_name(target->problems, "obsolete-key", NULL, NULL);
+    }
     if (key->type == KEY_UNUSED && !is_harmless(key, entry->text))
         problem_warning(target->problems, entry, "", "Berth does not act on this: %s", key->note);
     if (target->origins) {

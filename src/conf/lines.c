@@ -160,6 +160,12 @@ static const char *include_path(struct line_reader *reader, const char *written,
     return access(beside, F_OK) == 0 ? beside : path_join(reader->arena, reader->folder, path);
 }
 
+static bool read_text(const struct line_reader *reader, const char *path, struct buf *text)
+{
+    const struct conf_examiner *examiner = reader->examiner;
+    return examiner ? examiner->read_text(examiner->context, path, text) : textfile_read(path, LARGEST_FILE, text);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST_INCLUDE bounds it
 static void include_files(struct line_reader *reader, const struct joined *joined, const char *written, unsigned depth,
                           struct lines *lines)
@@ -187,10 +193,11 @@ static void read_file(struct line_reader *reader, const char *path, const struct
 {
     SCOPED(buf, text);
     reader->files_read++;
-    if (!textfile_read(path, LARGEST_FILE, &text)) {
+    if (!read_text(reader, path, &text)) {
         const char *cause = errno == EILSEQ ? "it is not a text file" : strerror(errno);
         problem_error(reader->problems, include, depth ? "put the file there, or remove this line" : "",
                       "cannot read %s: %s", path, cause);
+        problem_name(reader->problems, "file-unreadable", NULL, NULL);
         return;
     }
     unsigned number = 1;
@@ -213,4 +220,12 @@ void lines_read(struct line_reader *reader, const char *path, struct lines *line
 {
     path = arena_strdup(reader->arena, path);
     read_file(reader, path, &(struct origin){.at = {path, 0}}, 0, lines);
+}
+
+void lines_read_optional(struct line_reader *reader, const char *name, struct lines *lines)
+{
+    SCOPED(buf, text);
+    const char *path = path_join(reader->arena, reader->folder, name);
+    if (read_text(reader, path, &text) || errno != ENOENT)
+        lines_read(reader, path, lines);
 }

@@ -1,7 +1,7 @@
 /* The syntax that Slurm's config files share: lines of Key=value, comments, continuations and Include. */
 #pragma once
 
-#include "conf/problems.h"
+#include "conf/conf.h"
 
 struct line {
     const struct origin *entries; /* at least one */
@@ -16,8 +16,9 @@ struct lines {
 struct line_reader {
     struct arena *arena;
     struct problems *problems;
-    const char *folder;       /* of slurm.conf */
-    bool confined;            /* an Include outside the folder is looked for inside it, by its base name */
+    const char *folder; /* of slurm.conf */
+    bool confined;      /* an Include outside the folder is looked for inside it, by its base name */
+    const struct conf_examiner *examiner;
     const char *cluster_name; /* for %c in an Include; follows ClusterName= */
     unsigned files_read;
 };
@@ -26,3 +27,5 @@ void lines_done(struct lines *lines);
 
 /* Appends the lines of a file and of those it includes. What cannot be read goes to `problems`. */
 void lines_read(struct line_reader *reader, const char *path, struct lines *lines);
+/* The same for a file beside slurm.conf that need not be there. */
+void lines_read_optional(struct line_reader *reader, const char *name, struct lines *lines);

@@ -1,6 +1,4 @@
 /* Reads the files in order, and works out the site's settings. */
-#include <unistd.h>
-
 #include "base/files.h"
 #include "conf/conf.h"
 #include "conf/loader.h"
@@ -171,23 +169,21 @@ struct cluster *conf_load(const struct conf_source *source, struct problems *pro
     size_t errors = problems->errors;
     struct cluster *cluster = xcalloc(1, sizeof(*cluster));
     struct loader loader = {.cluster = cluster, .arena = &cluster->arena, .problems = problems, .source = source};
-    struct line_reader reader = {loader.arena, problems, path_parent(loader.arena, path), emulated};
+    struct line_reader reader = {loader.arena, problems, path_parent(loader.arena, path), emulated, source->examiner};
     cluster->path = arena_strdup(loader.arena, path);
     cluster->emulated = emulated;
     VEC_PUSH(&cluster->gpu_types, "");
     read_slurm_conf(&loader, &reader);
 
     SCOPED(lines, gres_lines);
-    const char *gres_path = path_join(loader.arena, reader.folder, "gres.conf");
-    if (access(gres_path, F_OK) == 0)
-        lines_read(&reader, gres_path, &gres_lines);
+    lines_read_optional(&reader, "gres.conf", &gres_lines);
     gres_assign(&loader, &gres_lines);
     cgroup_conf_read(&loader, &reader);
 
     cluster->nodes_as_read = arena_copy(loader.arena, cluster->nodes.items, cluster->nodes.count * sizeof(struct node));
     cluster->partitions_as_read =
         arena_copy(loader.arena, cluster->partitions.items, cluster->partitions.count * sizeof(struct partition));
-    if (problems->errors == errors)
+    if (problems->errors == errors || source->examiner)
         return cluster;
     cluster_free(cluster);
     return NULL;

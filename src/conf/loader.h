@@ -35,5 +35,5 @@ void gres_assign(struct loader *loader, const struct lines *lines);
 void wiring_assign(struct loader *loader, struct node *node, const Hardware *hardware);
 
 /* NULL if nothing is known of it. Valid until hardware_forget(). */
-const Hardware *hardware_find(struct loader *loader, const struct node *node, bool has_gpus);
+const Hardware *hardware_find(struct loader *loader, const struct node *node);
 void hardware_forget(struct loader *loader);

@@ -81,6 +81,8 @@ static bool settle_layout(struct loader *loader, struct node *node)
         problem_warning(loader->problems, origin, "correct the counts, or remove this one",
                         "%u sockets of %u cores of %u threads make %u CPUs, and that is what the node gets",
                         node->sockets, node->cores_per_socket, node->threads_per_core, (uint32_t)threads);
+        problem_name(loader->problems, "cpu-count-mismatch", NULL,
+                     arena_printf(loader->arena, "%s=%u", origin->key, (uint32_t)threads));
         cpus = threads;
     }
     node->cpus = (uint32_t)(cpus ? cpus : threads);
@@ -221,9 +223,11 @@ static void mark_host(struct loader *loader, const struct origin *entry, const c
         memset(marks, true, cluster->nodes.count);
     else if (index >= 0)
         marks[index] = true;
-    else
+    else {
         problem_error(loader->problems, entry, "add a NodeName line for it, or take it out of this list",
                       "there is no node or node set %s", name);
+        problem_name(loader->problems, "unknown-node", NULL, NULL);
+    }
 }
 
 static bool mark_set(struct loader *loader, const char *name, bool *marks)

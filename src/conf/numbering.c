@@ -102,7 +102,15 @@ bool numbering_read(const struct node *node, const struct numbers *cpus, uint64_
         if (reading.parts)
             return true;
     }
-    return false;
+    /* As Slurm itself numbers threads, perhaps with one of each core. */
+    struct scheme scheme = scheme_for(node, CORE_BY_CORE, 0);
+    memset(cores, 0, CPU_WORDS * sizeof(*cores));
+    VEC_EACH (cpu, cpus) {
+        if (*cpu / scheme.threads >= scheme.sockets * scheme.size)
+            return false;
+        bits_add(cores, *cpu / scheme.threads);
+    }
+    return scheme.threads > 1 && parts_of(scheme, cores);
 }
 
 struct task {
@@ -260,13 +268,15 @@ static void warn_of_layout(const struct task *task, const char *outcome)
     const FoundThread *last = hardware->threads[hardware->n_threads - 1];
     uint32_t cores = last->core + 1, sockets = last->socket + 1;
     SCOPED(buf, hint);
-    buf_printf(&hint, "write Sockets=%u CoresPerSocket=%u ThreadsPerCore=%zu for it", sockets, cores / sockets,
+    buf_printf(&hint, "write Sockets=%u CoresPerSocket=%u ThreadsPerCore=%zu", sockets, cores / sockets,
                hardware->n_threads / cores);
     problem_warning(task->problems,
                     hardware->detected ? origin_find(node->origins, "NodeName")
                                        : &(struct origin){.at = {hardware->source, 0}},
                     hint.data, "this machine has %u cores in %u sockets, but %s is given %u in %u, so %s", cores,
                     sockets, node->name, node->sockets * node->cores_per_socket, node->sockets, outcome);
+    bool regular = hardware->n_threads % cores == 0 && cores % sockets == 0 && !node->sockets_per_board;
+    problem_name(task->problems, "cpu-count-mismatch", node, regular ? hint.data + strlen("write ") : NULL);
 }
 
 static void apply_threads(struct task *task)
@@ -305,6 +315,7 @@ static void report(const struct task *task, uint64_t blank)
     const struct node *node = task->node;
     struct origin about;
     SCOPED(buf, names);
+    size_t before = task->problems->list.count;
     if (blank)
         problem_warning(task->problems, &about, "take the whole output, outside any job; or give Cores= in gres.conf",
                         "the CPU affinity of %s is blank or missing, so the near cores are unknown",
@@ -321,6 +332,8 @@ static void report(const struct task *task, uint64_t blank)
         problem_warning(task->problems, &about, "check the node's ThreadsPerCore, and that the list is not cut off",
                         "the CPU affinity of %s names every core of a socket but not every thread; the socket is used",
                         name_gpus(task, task->patched, &names, &about));
+    for (size_t i = before; i < task->problems->list.count; i++)
+        task->problems->list.items[i].id = "hardware-doubtful";
 }
 
 void numbering_apply(const struct node *node, const Hardware *hardware, struct wiring *wiring,

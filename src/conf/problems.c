@@ -22,7 +22,8 @@ static void add(struct problems *problems, bool is_error, const struct origin *a
 {
     SCOPED(buf, identity);
     buf_printf(&identity, "%s:%u:%s:%s", about->at.file, about->at.line, about->key ? about->key : "", format);
-    if (map_get_text(&problems->seen, identity.data))
+    problems->last_was_repeat = map_get_text(&problems->seen, identity.data);
+    if (problems->last_was_repeat)
         return;
     map_put_text(&problems->seen, identity.data, problems);
 
@@ -33,7 +34,11 @@ static void add(struct problems *problems, bool is_error, const struct origin *a
                                                {arena_strdup(arena, about->at.file), about->at.line},
                                                quote(arena, about),
                                                arena_strdup(arena, buf_text(&text)),
-                                               arena_strdup(arena, hint)});
+                                               arena_strdup(arena, hint),
+                                               is_error                                      ? "invalid-line"
+                                               : text_after(format, "Berth does not act on") ? "not-supported"
+                                                                                             : "inconsistent",
+                                               arena_strdup(arena, text_or(about->key, ""))});
     problems->errors += is_error;
 }
 
@@ -51,6 +56,16 @@ void problem_warning(struct problems *problems, const struct origin *about, cons
     va_start(args, format);
     add(problems, false, about, hint, format, args);
     va_end(args);
+}
+
+void problem_name(struct problems *problems, const char *id, const struct node *node, const char *better)
+{
+    if (problems->last_was_repeat)
+        return;
+    struct problem *problem = &problems->list.items[problems->list.count - 1];
+    problem->id = id;
+    problem->node = node ? arena_strdup(&problems->arena, node->name) : NULL;
+    problem->better = better ? arena_strdup(&problems->arena, better) : NULL;
 }
 
 static void format_one(struct buf *out, const struct problem *problem)

@@ -7,6 +7,8 @@ struct problem {
     bool is_error; /* or a warning, which does not stop the config from loading */
     struct where at;
     const char *culprit, *text, *hint;
+    /* For the doctor. The last two may be NULL. */
+    const char *id, *key, *node, *better;
 };
 
 struct problems {
@@ -14,6 +16,7 @@ struct problems {
     VEC(struct problem) list;
     size_t errors;
     struct map seen;
+    bool last_was_repeat;
 };
 
 void problems_done(struct problems *problems);
@@ -23,6 +26,9 @@ void problem_error(struct problems *problems, const struct origin *about, const 
     PRINTF(4, 5);
 void problem_warning(struct problems *problems, const struct origin *about, const char *hint, const char *format, ...)
     PRINTF(4, 5);
+
+/* Gives the latest problem its id, the node on which it showed, and the key or "Key=value ..." to write instead. */
+void problem_name(struct problems *problems, const char *id, const struct node *node, const char *better);
 
 /* "FILE:LINE: error: Key=value: what is wrong", with any hint on the next line. Errors come last. */
 void problems_format(struct buf *out, const struct problems *problems);

@@ -67,15 +67,17 @@ static void read_cores(struct draft *draft, uint32_t index, const struct origin 
         return;
     }
     uint64_t meant[CPU_WORDS];
+    bool threads = is_list && numbering_read(node, &cores, meant);
     const char *hint = bits_count(found, CPU_WORDS) ? hint_found(draft, index)
-                       : is_list && numbering_read(node, &cores, meant)
-                           ? hint_cores(arena, "if these are the operating system's thread numbers, write", meant)
-                           : "number cores, not threads, from 0 and socket by socket";
+                       : threads ? hint_cores(arena, "if these are the operating system's thread numbers, write", meant)
+                                 : "number cores, not threads, from 0 and socket by socket";
     problem_warning(draft->loader->problems, origin, hint, "this is %s the cores 0-%u of %s, so it is ignored",
                     is_list && cores.items[cores.count - 1] < count
                         ? "scattered over the sockets, like thread numbers, among"
                         : "not a list of",
                     count - 1, node->name);
+    threads |= is_list && node->threads_per_core > 1 && cores.items[cores.count - 1] < count * node->threads_per_core;
+    problem_name(draft->loader->problems, threads ? "cores-are-threads" : "cores-wrong", node, NULL);
 }
 
 /* A site may give a GPU part of what is near it, or round that up to a socket as Slurm demands. */
@@ -90,10 +92,12 @@ static void settle_cores(struct draft *draft, uint32_t index)
         read_cores(draft, index, origin, found);
     uint32_t written = bits_count(near, CPU_WORDS), seen = bits_count(found, CPU_WORDS);
     bool clash = bits_in_common(near, found, CPU_WORDS) < MIN(written, seen);
-    if (clash)
+    if (clash) {
         problem_warning(draft->loader->problems, origin, hint_found(draft, index),
                         "the hardware of %s puts GPU %u near other cores, and those are used", draft->node->name,
                         index);
+        problem_name(draft->loader->problems, "cores-wrong", draft->node, NULL);
+    }
     if (clash || !written)
         memcpy(near, found, sizeof(none));
 }
@@ -136,6 +140,7 @@ static void read_rows(struct draft *draft)
         problem_warning(draft->loader->problems, origin,
                         "give each GPU a line, with its count of links to every GPU in PCI order and -1 for itself",
                         "%s, so it is ignored", fault);
+        problem_name(draft->loader->problems, "links-wrong", draft->node, NULL);
         draft->rows[index].count = 0;
         draft->columns[index] = index;
     }
@@ -164,13 +169,16 @@ static void settle_links(struct draft *draft, uint32_t a, uint32_t b)
     uint32_t links = (uint32_t)MAX(0, there < 0 || back < 0 ? MAX(there, back) : MIN(there, back));
     if (found && draft->hardware->links_known) {
         links = MIN(found->links[gpus[b].found_at], MOST_LINKS);
-        if (there >= 0 && (uint32_t)there != links)
+        if (there >= 0 && (uint32_t)there != links) {
             problem_warning(draft->loader->problems, origin, hint_links(draft, found, gpus[a].found_at),
                             "the hardware of %s has other links, and those are used", draft->node->name);
+            problem_name(draft->loader->problems, "links-wrong", draft->node, NULL);
+        }
     } else if (back >= 0 && there > back) {
         problem_warning(draft->loader->problems, origin, "make the two lines agree",
                         "this gives %d link(s) to GPU %u, whose line gives %d back; the smaller counts", there, b,
                         back);
+        problem_name(draft->loader->problems, "links-wrong", draft->node, NULL);
     }
     draft->wiring.links[a][b] = (uint8_t)links;
     draft->wiring.paths[a][b] = found ? (uint8_t)found->paths[gpus[b].found_at] : PATH__UNKNOWN;

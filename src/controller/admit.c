@@ -34,6 +34,17 @@ bool spec_shape(struct controller *controller, struct spec *spec, struct error *
     return spec->shapes.count;
 }
 
+bool spec_try(struct controller *controller, const JobSpec *spec, struct error *err)
+{
+    SCOPED(arena, arena);
+    const char *name = arena_copy(&arena, spec->partition, strcspn(spec->partition, ","));
+    const struct partition *partition = cluster_find_partition(controller->cluster, name);
+    struct shape *shape = partition ? sched_get_shape(controller->sched, partition, spec, err) : NULL;
+    if (shape)
+        sched_put_shape(controller->sched, shape);
+    return partition ? shape != NULL : FAIL(err, "there is no partition %s", name);
+}
+
 static bool is_in_groups(const struct controller *controller, const JobSpec *spec, const char *groups)
 {
     SCOPED(arena, arena);
@@ -60,11 +71,13 @@ static bool may_use(const struct controller *controller, const JobSpec *spec, co
                   partition->name, partition->allow_groups);
 }
 
-static bool is_open(const struct partition *partition, struct error *err)
+bool partition_admits(const struct controller *controller, const JobSpec *spec, const struct partition *partition,
+                      struct error *err)
 {
-    return !list_has("DRAIN,INACTIVE", partition->state) ||
-           REFUSE(err, "Required partition not available (inactive or drain)", "partition %s is in state %s",
-                  partition->name, partition->state);
+    return may_use(controller, spec, partition, err) &&
+           (!list_has("DRAIN,INACTIVE", partition->state) ||
+            REFUSE(err, "Required partition not available (inactive or drain)", "partition %s is in state %s",
+                   partition->name, partition->state));
 }
 
 /* Rewrites the spec's list of partitions to those that will take the job. */
@@ -86,8 +99,7 @@ static bool choose_partitions(const struct controller *controller, JobSpec *spec
             hint_partitions(controller->cluster, err);
             return false;
         }
-        if (may_use(controller, spec, partition, err) && is_open(partition, err) &&
-            !list_has(buf_text(&chosen), partition->name)) {
+        if (partition_admits(controller, spec, partition, err) && !list_has(buf_text(&chosen), partition->name)) {
             buf_separate(&chosen, ",");
             buf_puts(&chosen, partition->name);
         }

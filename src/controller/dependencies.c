@@ -171,15 +171,20 @@ static enum verdict wait_for(struct controller *controller, const struct job *jo
     return UNMET;
 }
 
-static enum verdict check_singleton(struct controller *controller, const struct job *job)
+bool singleton_waits_for(const struct job *job, const struct job *other)
 {
     const JobSpec *spec = job->spec->record;
+    return (other->run || (other->record->id < job->record->id && !job_is_over(other->record))) &&
+           other->spec->record->uid == spec->uid && streq(other->spec->record->name, spec->name);
+}
+
+static enum verdict check_singleton(struct controller *controller, const struct job *job)
+{
     for (size_t i = controller->families.count; i--;) {
         const struct family *family = controller->families.items[i].family;
         for (uint32_t j = family && family->unfinished ? family->count : 0; j--;) {
             const struct job *other = &family->jobs[j];
-            if ((other->run || (other->record->id < job->record->id && !job_is_over(other->record))) &&
-                other->spec->record->uid == spec->uid && streq(other->spec->record->name, spec->name))
+            if (singleton_waits_for(job, other))
                 return wait_for(controller, job, other->record->id);
         }
     }

@@ -116,7 +116,8 @@ bool holding_from_shares(const struct cluster *cluster, const struct job *job, s
     const Job *record = job->record;
     int64_t end = job_end_time(record);
     *holding = (struct holding){.end = end && record->state != JOB_STATE__SUSPENDED ? end : NEVER,
-                                .lends_cpus = record->state == JOB_STATE__SUSPENDED};
+                                .lends_cpus = record->state == JOB_STATE__SUSPENDED,
+                                .job_id = record->id};
     *missing = NULL;
     take_licenses(cluster, job->spec->record->licenses, holding);
     for (size_t i = 0; i < record->n_shares; i++) {

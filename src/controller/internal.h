@@ -167,6 +167,7 @@ bool handle_await_nodes(const struct call *call);
 bool handle_enrol(const struct call *call);
 bool handle_report(const struct call *call);
 bool handle_health(const struct call *call);
+bool handle_explain(const struct call *call);
 bool handle_list_gpus(const struct call *call);
 bool handle_change_gpus(const struct call *call);
 
@@ -205,6 +206,11 @@ void job_count_revived(struct controller *controller, struct job *job);
 
 /* Finds the spec's shapes, unless it has them. False, with the first refusal, if no partition could ever run it. */
 bool spec_shape(struct controller *controller, struct spec *spec, struct error *err);
+/* Whether its first partition could ever run it. Nothing is kept. */
+bool spec_try(struct controller *controller, const JobSpec *spec, struct error *err);
+/* Whether the partition is open to the spec's user. */
+bool partition_admits(const struct controller *controller, const JobSpec *spec, const struct partition *partition,
+                      struct error *err);
 /* All the checks on a new or changed spec. */
 bool spec_admit(struct controller *controller, struct spec *spec, struct error *err);
 /* Why none of its partitions will start it as things stand, or None. */
@@ -218,6 +224,8 @@ void job_apply_spec(Job *record, const struct spec *spec);
 
 /* ---- queue.c: jobs that have not started ---- */
 
+/* Of a job that is not held. */
+uint32_t spec_priority(const JobSpec *spec);
 void job_review_soon(struct controller *controller, struct job *job);
 /* Reviews those jobs, and starts what fits. */
 void queue_advance(struct controller *controller);
@@ -234,6 +242,7 @@ bool conditions_parse(struct controller *controller, const char *text, Job *reco
 void conditions_copy(Job *to, const Job *from);
 /* None, Dependency or DependencyNeverSatisfied. Lowers *wake to the end of a delay that is running. */
 Reason conditions_check(struct controller *controller, struct job *job, int64_t *wake);
+bool singleton_waits_for(const struct job *job, const struct job *other);
 void dependents_wake(struct controller *controller, const struct job *job);
 void dependents_done(struct controller *controller);
 

@@ -1,4 +1,5 @@
 /* Every GPU of the cluster, for `berth gpus`. */
+#include "conf/numbering.h"
 #include "controller/internal.h"
 
 static const Gpu *find_in_job(const struct node *node, const struct job *job, uint32_t index)
@@ -89,8 +90,15 @@ static GpuInfo *describe_gpu(const struct controller *controller, size_t index, 
     info->pci = (char *)gpu->pci;
     info->mem_mb = gpu->mem_mb;
     info->links = ARENA_NEW(arena, uint32_t, info->n_links = node->gpu_count);
-    for (size_t other = 0; other < node->gpu_count; other++)
+    info->paths = ARENA_NEW(arena, Path, info->n_paths = node->gpu_count);
+    for (size_t other = 0; other < node->gpu_count; other++) {
         info->links[other] = other == number ? 0 : node->topology->wiring.links[number][other];
+        info->paths[other] = node->topology->wiring.paths[number][other];
+    }
+    SCOPED(buf, cores);
+    format_bits(&cores, node->topology->wiring.near_cores[number], CPU_WORDS);
+    info->near_cores = arena_strdup(arena, buf_text(&cores));
+    info->sockets = node->topology->sockets_of[number];
     add_holders(node, controller->nodes[index], info, arena);
     set_state(controller, index, info, arena);
     return info;

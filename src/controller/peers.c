@@ -20,6 +20,7 @@ static const struct route {
     {MESSAGE__BODY_GET_SCRIPT, ANYONE, handle_get_script, false},
     {MESSAGE__BODY_CHANGE_JOBS, ANYONE, handle_change_jobs, true},
     {MESSAGE__BODY_DESCRIBE, ANYONE, handle_describe, false},
+    {MESSAGE__BODY_EXPLAIN, ANYONE, handle_explain, false},
     {MESSAGE__BODY_LIST_GPUS, ANYONE, handle_list_gpus, false},
     {MESSAGE__BODY_CHANGE_GPUS, ADMIN, handle_change_gpus, true},
     {MESSAGE__BODY_CHANGE_NODES, ADMIN, handle_change_nodes, true},

@@ -86,12 +86,14 @@ static bool dies_of_dependency(const struct controller *controller, const JobSpe
                          list_has_ignoring_case(site->scheduler_parameters, "kill_invalid_depend"));
 }
 
+uint32_t spec_priority(const JobSpec *spec)
+{
+    return spec->priority ? spec->priority : (uint32_t)MIN((int64_t)USUAL_PRIORITY - spec->nice, UINT32_MAX);
+}
+
 static uint32_t priority_of(const struct job *job)
 {
-    const JobSpec *spec = job->spec->record;
-    if (job->record->hold != REASON__None)
-        return 0;
-    return spec->priority ? spec->priority : (uint32_t)MIN((int64_t)USUAL_PRIORITY - spec->nice, UINT32_MAX);
+    return job->record->hold != REASON__None ? 0 : spec_priority(job->spec->record);
 }
 
 static void queue_or_keep_back(struct controller *controller, struct job *job, Reason reason)

@@ -1,5 +1,6 @@
 /* A job from its start until its last process is gone. */
 #include "controller/internal.h"
+#include "explain/explain.h"
 
 void run_begin(struct controller *controller, struct job *job)
 {
@@ -26,6 +27,19 @@ void run_free(struct job *job)
     job->run = NULL;
 }
 
+/* So that `berth why` can still say what kept it from better GPUs or cores when those jobs have gone. */
+static void note_neighbours(const struct controller *controller, Share *share)
+{
+    enum { MOST_NEIGHBOURS = 16 };
+    int index = cluster_find_node(controller->cluster, share->node);
+    const struct job_set *jobs = &controller->nodes[index]->jobs;
+    if (!jobs->count || !share_could_be_better(&controller->cluster->nodes.items[index], share))
+        return;
+    for (size_t i = 0; i < MIN(jobs->count, MOST_NEIGHBOURS); i++)
+        RECORD_APPEND(share, neighbours, jobs->items[i]->record->id);
+    sort(share->neighbours, share->n_neighbours, sizeof(uint32_t), compare_u32);
+}
+
 void job_start(struct controller *controller, struct job *job)
 {
     Job *record = job->record;
@@ -41,6 +55,8 @@ void job_start(struct controller *controller, struct job *job)
     record->mem_basis = request->mem_basis;
     record->mem_mb = request->mem_mb;
     shares_from_holding(controller->cluster, job->sched.holding, record);
+    for (size_t i = 0; i < record->n_shares; i++)
+        note_neighbours(controller, record->shares[i]);
     heap_remove(&controller->timers, &job->timer);
     run_begin(controller, job);
     job_announce(controller, job);

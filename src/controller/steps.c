@@ -174,6 +174,11 @@ void step_report_end(struct controller *controller, struct job *job, size_t shar
     if ((report->state == JOB_STATE__CANCELLED && step->state != JOB_STATE__OUT_OF_MEMORY) ||
         report->state == JOB_STATE__TIMEOUT || report->state == JOB_STATE__OUT_OF_MEMORY)
         step->state = report->state;
+    if (report->first_failure &&
+        (!step->first_failure || report->first_failure->time_ms < step->first_failure->time_ms)) {
+        record_free(step->first_failure);
+        step->first_failure = record_clone(report->first_failure);
+    }
     if (!step->usage)
         step->usage = record_new(&usage__descriptor);
     if (report->usage)

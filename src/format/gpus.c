@@ -76,10 +76,8 @@ WRITER(write_clock)
         buf_number(out, ROW->reading->core_mhz);
 }
 
-/* "1,2(x2),3(x1)": the other GPUs, from the best linked down. */
-WRITER(write_links)
+void format_gpu_links(struct buf *out, const GpuInfo *gpu)
 {
-    const GpuInfo *gpu = ROW->gpu;
     for (uint32_t below = UINT32_MAX, most;; below = most) {
         SCOPED(numbers, peers);
         most = 0;
@@ -94,6 +92,11 @@ WRITER(write_links)
         ranges_format(out, peers.items, peers.count);
         buf_printf(out, "(x%u)", most);
     }
+}
+
+WRITER(write_links)
+{
+    format_gpu_links(out, ROW->gpu);
 }
 
 WRITER(write_state)

@@ -8,7 +8,13 @@
 void format_gpu_table(struct buf *out, const GpuList *list, int64_t now, bool identities);
 void format_gpu_json(struct buf *out, const GpuList *list, int64_t now);
 
-/* ---- For those two ---- */
+/* For `berth topo`. */
+void format_topo(struct buf *out, const NodeInfo *node, const GpuList *list);
+
+/* ---- For those ---- */
+
+/* "1,2(x2),3(x1)": the other GPUs, from the best linked down. */
+void format_gpu_links(struct buf *out, const GpuInfo *gpu);
 
 struct gpu_tally {
     const char *type;

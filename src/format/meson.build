@@ -5,8 +5,9 @@ format = declare_dependency(
   dependencies: [model, jansson],
   link_with: static_library(
     'format',
-    'accounting_fields.c', 'columns.c', 'efficiency.c', 'gpus.c', 'gpus_json.c', 'job_record.c', 'job_resources.c',
-    'job_rows.c', 'job_usage.c', 'job_values.c', 'json.c', 'node_fields.c', 'node_record.c', 'queue_fields.c',
+    'accounting_fields.c', 'columns.c', 'efficiency.c', 'explanation.c', 'gpus.c', 'gpus_json.c', 'job_record.c',
+    'job_resources.c', 'job_rows.c', 'job_usage.c', 'job_values.c', 'json.c', 'node_fields.c', 'node_record.c',
+    'queue_fields.c', 'topo.c',
     dependencies: [model, jansson],
     implicit_include_directories: false,
   ),

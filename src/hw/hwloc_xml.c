@@ -233,6 +233,7 @@ bool hwloc_xml_read(struct wiring_reader *reader)
     add_numa_nodes(&survey);
     if (!survey.hardware->n_threads)
         return FAIL(reader->err, "the XML describes no CPUs");
+    survey.hardware->gpus_unknown = !survey.cards.count && !strstr(reader->text, "\"PCIDev\"");
     if (!wiring_add_gpus(reader, survey.cards.count, FOUND_GPU__VENDOR__NVIDIA))
         return false;
     for (size_t i = 0; i < survey.cards.count; i++)

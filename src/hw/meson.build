@@ -26,7 +26,7 @@ wiring_files = declare_dependency(
   dependencies: [model, expat],
   link_with: static_library(
     'wiring_files',
-    'hwloc_tree.c', 'hwloc_xml.c', 'nvidia_topo.c', 'rocm_topo.c', 'wiring_file.c',
+    'hwloc_tree.c', 'hwloc_xml.c', 'lstopo_text.c', 'nvidia_topo.c', 'rocm_topo.c', 'wiring_file.c',
     dependencies: [model, expat],
     implicit_include_directories: false,
   ),

@@ -65,8 +65,8 @@ static bool read_row(struct wiring_reader *reader, const struct heading *heading
     const char *const *cells = row->items + 1;
     gpu->line = reader->line;
     if (row->count <= heading->devices)
-        return FAIL(reader->err, "the row of GPU%zu has %zu cells, and the heading names %zu devices", index,
-                    row->count - 1, heading->devices);
+        return FAIL(reader->err, "the row of GPU%zu is cut off: it has %zu cells, and the heading names %zu devices",
+                    index, row->count - 1, heading->devices);
     for (size_t column = 0; column < heading->devices; column++) {
         uint32_t links = 0;
         Path path = PATH__UNKNOWN;
@@ -91,8 +91,8 @@ bool nvidia_topo_read(struct wiring_reader *reader)
     while (next < reader->lines.count && !read_heading(reader, reader->lines.items[next], &heading))
         next++;
     if (next++ == reader->lines.count)
-        return FAIL(reader->err, "this is not the output of `nvidia-smi topo -m`, `rocm-smi --showtopo` or `lstopo "
-                                 "--of xml`");
+        return FAIL(reader->err, "this is not the output of `nvidia-smi topo -m`, `rocm-smi --showtopo`, `lstopo -l` "
+                                 "or `lstopo --of xml`");
     reader->line = (unsigned)next;
     reader->hardware->links_known = true;
     if (!wiring_add_gpus(reader, heading.gpus, FOUND_GPU__VENDOR__NVIDIA))

@@ -64,9 +64,13 @@ static bool is_mutual(struct wiring_reader *reader)
 
 static bool read_any(struct wiring_reader *reader)
 {
+    if (!reader->text[strspn(reader->text, " \t\n")])
+        return FAIL(reader->err, "the file is empty");
     if (strstr(reader->text, "<topology"))
         return hwloc_xml_read(reader);
     split_lines(reader);
+    if (strstr(reader->text, "PU L#") || strstr(reader->text, "PU P#") || strstr(reader->text, "Machine ("))
+        return lstopo_text_read(reader);
     return (strstr(reader->text, "between two GPUs") ? rocm_topo_read(reader) : nvidia_topo_read(reader)) &&
            is_mutual(reader);
 }

@@ -1,4 +1,4 @@
-/* Files that tell a machine's wiring: the output of `nvidia-smi topo -m` or `rocm-smi --showtopo`, and hwloc's XML. */
+/* Files that tell a machine's wiring: the output of `nvidia-smi topo -m`, `rocm-smi --showtopo` or `lstopo`. */
 #pragma once
 
 #include "base/error.h"
@@ -21,6 +21,7 @@ struct wiring_reader {
 
 bool nvidia_topo_read(struct wiring_reader *reader);
 bool rocm_topo_read(struct wiring_reader *reader);
+bool lstopo_text_read(struct wiring_reader *reader);
 bool hwloc_xml_read(struct wiring_reader *reader);
 
 /* Gives the machine this many GPUs, of which nothing is known. */

@@ -94,3 +94,13 @@ uint64_t node_gpu_bit(const struct node *node, const Gpu *gpu)
             return BIT(i);
     return 0;
 }
+
+bool partitions_share_a_node(const struct partition *a, const struct partition *b)
+{
+    for (size_t i = 0, j = 0; i < a->node_count && j < b->node_count;) {
+        if (a->nodes[i] == b->nodes[j])
+            return true;
+        *(a->nodes[i] < b->nodes[j] ? &i : &j) += 1;
+    }
+    return false;
+}

@@ -157,6 +157,8 @@ int cluster_find_license(const struct cluster *cluster, const char *name);
 /* NULL if there is none. An empty name finds the default partition. */
 struct partition *cluster_find_partition(const struct cluster *cluster, const char *name);
 
+bool partitions_share_a_node(const struct partition *a, const struct partition *b);
+
 /* The latest value given for a key, or NULL. */
 const struct origin *origin_find(const struct origin *origins, const char *key);
 

@@ -1,6 +1,6 @@
 model_sources = []
 model_headers = []
-foreach name : ['cluster', 'hardware', 'job']
+foreach name : ['cluster', 'explanation', 'hardware', 'job']
   generated = custom_target(
     input: name + '.proto',
     output: [name + '.pb-c.c', name + '.pb-c.h'],

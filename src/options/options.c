@@ -207,10 +207,15 @@ bool parser_read(struct parser *parser, enum option_source source, const char *c
     return true;
 }
 
+bool parser_limit_operands(struct parser *parser, size_t most)
+{
+    return parser->operands.count <= most || parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status,
+                                                             "Unknown arguments: %s", parser->operands.items[most]);
+}
+
 bool parser_refuse_operands(struct parser *parser)
 {
-    return !parser->operands.count || parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status,
-                                                      "Unknown arguments: %s", parser->operands.items[0]);
+    return parser_limit_operands(parser, 0);
 }
 
 static bool has_prefix(const char *prefixes, const char *variable, struct arena *arena)

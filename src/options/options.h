@@ -68,6 +68,7 @@ void parser_done(struct parser *parser);
 bool parser_read(struct parser *parser, enum option_source source, const char *const *words, size_t count);
 /* `only` is a list of long names, or NULL for all. */
 bool parser_read_environment(struct parser *parser, const char *only);
+bool parser_limit_operands(struct parser *parser, size_t most);
 /* For a command that takes only options. */
 bool parser_refuse_operands(struct parser *parser);
 enum option_source parser_given(const struct parser *parser, const char *name);

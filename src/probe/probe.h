@@ -42,6 +42,7 @@ struct probe {
 /* ---- serve.c ---- */
 
 int probe_serve(const char *folder, int listener);
+int probe_describe(void);
 
 /* ---- config.c ---- */
 

@@ -266,3 +266,19 @@ int probe_serve(const char *folder, int listener)
     probe_done(probe);
     return 0;
 }
+
+int probe_describe(void)
+{
+    SCOPED(probe, probe);
+    SCOPED(buf, bytes);
+    struct error err;
+    probe.setup = record_new(&node_setup__descriptor);
+    probe.ledger = record_new(&ledger__descriptor);
+    if (!machine_detect(&probe.machine, &probe.arena, &err)) {
+        log_line("%s", err.text);
+        return 1;
+    }
+    survey_take(&probe);
+    record_pack(&bytes, probe.hardware);
+    return !fd_write_all(STDOUT_FILENO, bytes.data, bytes.size);
+}

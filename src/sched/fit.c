@@ -44,6 +44,11 @@ static struct cpu_need cpus_needed(const struct fit *fit, struct portion portion
     return (struct cpu_need){count, count / per_core * used_per_core, grain};
 }
 
+uint64_t fit_cpus(const struct fit *fit, struct portion portion)
+{
+    return MAX(cpus_needed(fit, portion).count, fit->request->exclusive ? node_usable_cpus(fit->node) : 0);
+}
+
 void fit_describe_cores(const struct fit *fit, struct portion portion, struct cores *cores)
 {
     const struct request *request = fit->request;

@@ -47,6 +47,8 @@ enum shortage fit_check(const struct fit *fit, struct portion portion);
 bool fit_is_choosy(const struct fit *fit);
 /* Chooses the very CPUs and GPUs for a portion that passes fit_check(). */
 enum shortage fit_choose(const struct fit *fit, struct portion portion, struct choice *choice);
+/* The CPUs that a portion takes from the node. */
+uint64_t fit_cpus(const struct fit *fit, struct portion portion);
 /* The memory that a portion is entitled to, whether or not the site keeps count of memory. */
 uint64_t fit_memory_mb(const struct fit *fit, struct portion portion);
 

@@ -10,6 +10,12 @@ struct ticket {
     struct sched_job *job;
 };
 
+/* Lowest first. Its low half is the id. */
+static inline uint64_t ticket_key(uint32_t priority, uint32_t id)
+{
+    return (uint64_t)~priority << 32 | id;
+}
+
 /* The shapes of all partitions of one PriorityTier, by their first job. */
 struct tier {
     uint32_t number;
@@ -42,3 +48,8 @@ struct forecast {
 
 void forecast_done(struct forecast *forecast);
 bool forecast_make(const struct sched *sched, const struct demand *demand, int64_t now, struct forecast *forecast);
+
+/* A pass that starts nothing, kept to ask about jobs that are not in the queue. */
+struct pass *pass_keep(struct sched *sched, int64_t now);
+bool pass_would_start(struct pass *pass, struct shape *shape, uint64_t key);
+void pass_free(struct pass *pass);

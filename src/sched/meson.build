@@ -3,7 +3,8 @@ sched = declare_dependency(
   link_with: static_library(
     'sched',
     'choose.c', 'cores.c', 'demand.c', 'fit.c', 'forecast.c', 'gpus.c', 'never.c', 'never_gpus.c', 'offers.c',
-    'pass.c', 'place.c', 'pool.c', 'rank.c', 'sched.c', 'shapes.c', 'slices.c', 'step_gres.c', 'step_share.c', 'steps.c',
+    'pass.c', 'place.c', 'pool.c', 'rank.c', 'rehearsal.c', 'sched.c', 'shapes.c', 'slices.c', 'step_gres.c',
+    'step_share.c', 'steps.c',
     dependencies: model,
     implicit_include_directories: false,
   ),

@@ -106,6 +106,7 @@ static void start_first(struct pass *pass, struct shape *shape, struct holding *
 {
     struct sched_job *job = first_job(shape);
     job->holds_out_since = 0;
+    holding->job_id = (uint32_t)heap_first(&shape->tickets)->key;
     memcpy(holding->licenses, shape->demand.request.licenses, sizeof(holding->licenses));
     VEC_EACH (blocker, &pass->blockers)
         if (blocker->forecast.free && outlasts(holding->end, blocker))
@@ -155,12 +156,17 @@ static bool holds_out(struct pass *pass, struct shape *shape)
     return true;
 }
 
+static int64_t end_if_started(const struct pass *pass, const struct shape *shape)
+{
+    uint32_t limit = shape->demand.request.time_limit_min;
+    return limit == UNLIMITED ? NEVER : pass->now + (int64_t)limit * 60;
+}
+
 /* Starts the shape's first job and returns None, or says why not. */
 static Reason try_first(struct pass *pass, struct shape *shape)
 {
     const struct request *request = &shape->demand.request;
-    uint32_t limit = request->time_limit_min;
-    struct holding holding = {.shape = shape, .end = limit == UNLIMITED ? NEVER : pass->now + (int64_t)limit * 60};
+    struct holding holding = {.shape = shape, .end = end_if_started(pass, shape)};
     struct aim aim = {&shape->demand, &shape->trial}, eased = {&shape->eased, &shape->eased_trial};
     bool behind = partition_is_blocked(pass, shape), turned_down = false;
     if (!has_licenses(pass->sched, request))
@@ -192,30 +198,82 @@ static Reason try_first(struct pass *pass, struct shape *shape)
     return turned_down ? REASON__GpuLinks : outcome == NO_ROOM && !behind ? REASON__Resources : REASON__Priority;
 }
 
-void sched_run(struct sched *sched, int64_t now, struct sched_starts *starts)
+static void run(struct pass *pass)
 {
-    struct pass pass = {.sched = sched, .now = now, .starts = starts};
+    struct sched *sched = pass->sched;
     sched->wake_at = NEVER;
     VEC_EACH (tier, &sched->tiers) {
         for (struct heap_item *turn; (turn = heap_first(&tier->shapes));) {
             struct shape *shape = CONTAINER_OF(turn, struct shape, turn);
-            shape->waiting_for = try_first(&pass, shape);
+            shape->waiting_for = try_first(pass, shape);
             if (shape->waiting_for != REASON__None) {
                 heap_remove(&tier->shapes, turn);
-                VEC_PUSH(&pass.skipped, shape);
+                VEC_PUSH(&pass->skipped, shape);
             }
         }
     }
-    /* A job that was in line for one partition may have started in another; its place is then stale. */
-    bool stale = false;
-    VEC_EACH (blocker, &pass.blockers) {
-        stale |= !blocker->shape->tickets.count;
-        forecast_done(&blocker->forecast);
-    }
-    VEC_EACH (shape, &pass.skipped)
+    VEC_EACH (shape, &pass->skipped)
         sched_requeue_shape(sched, *shape);
-    VEC_FREE(&pass.blockers);
-    VEC_FREE(&pass.skipped);
-    free(pass.view);
-    sched->has_news = stale;
+    /* A job that was in line for one partition may have started in another; its place is then stale. */
+    sched->has_news = false;
+    VEC_EACH (blocker, &pass->blockers)
+        sched->has_news |= !blocker->shape->tickets.count;
+}
+
+static void pass_done(struct pass *pass)
+{
+    VEC_EACH (blocker, &pass->blockers)
+        forecast_done(&blocker->forecast);
+    VEC_FREE(&pass->blockers);
+    VEC_FREE(&pass->skipped);
+    free(pass->view);
+}
+
+void sched_run(struct sched *sched, int64_t now, struct sched_starts *starts)
+{
+    SCOPED(pass, pass);
+    pass = (struct pass){.sched = sched, .now = now, .starts = starts};
+    run(&pass);
+}
+
+struct pass *pass_keep(struct sched *sched, int64_t now)
+{
+    struct sched_starts starts = {0};
+    struct pass *pass = xcalloc(1, sizeof(*pass));
+    *pass = (struct pass){.sched = sched, .now = now, .starts = &starts};
+    run(pass);
+    pass->starts = NULL;
+    VEC_FREE(&starts);
+    return pass;
+}
+
+static bool comes_before(const struct shape *queued, const struct shape *shape, uint64_t key)
+{
+    uint32_t theirs = queued->demand.partition->tier, own = shape->demand.partition->tier;
+    return queued->tickets.count && (theirs != own ? theirs > own : heap_first(&queued->tickets)->key < key);
+}
+
+/* The blockers are in order, so those that come after the job are at the end. */
+bool pass_would_start(struct pass *pass, struct shape *shape, uint64_t key)
+{
+    const struct request *request = &shape->demand.request;
+    struct holding holding = {.end = end_if_started(pass, shape)};
+    struct aim aim = {&shape->demand, &shape->trial}, eased = {&shape->eased, &shape->eased_trial};
+    size_t all = pass->blockers.count;
+    if (shape->barred != REASON__None || comes_before(shape, shape, key) || !has_licenses(pass->sched, request))
+        return false;
+    while (pass->blockers.count && !comes_before(pass->blockers.items[pass->blockers.count - 1].shape, shape, key))
+        pass->blockers.count--;
+    bool settles = request->links.patience_s && !is_reachable(pass->sched, aim);
+    bool fits = attempt(pass, settles ? eased : aim, partition_is_blocked(pass, shape), &holding) == FITS;
+    pass->blockers.count = all;
+    placement_done(&holding.placement);
+    return fits;
+}
+
+void pass_free(struct pass *pass)
+{
+    if (pass)
+        pass_done(pass);
+    free(pass);
 }

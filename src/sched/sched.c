@@ -80,7 +80,7 @@ void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *con
             continue;
         struct ticket *ticket = &job->tickets[job->ticket_count++];
         *ticket = (struct ticket){.shape = shapes[i], .job = job};
-        heap_put(&shapes[i]->tickets, &ticket->item, (uint64_t)~priority << 32 | id);
+        heap_put(&shapes[i]->tickets, &ticket->item, ticket_key(priority, id));
         /* A job behind an identical one that is blocked changes nothing. */
         if (heap_first(&shapes[i]->tickets) == &ticket->item) {
             sched_requeue_shape(sched, shapes[i]);
@@ -112,8 +112,7 @@ int64_t sched_wake_time(const struct sched *sched)
     return sched->wake_at;
 }
 
-/* What the part keeps from other jobs just now. */
-static struct pool withheld(const struct holding *holding, const struct part *part)
+struct pool holding_withheld(const struct holding *holding, const struct part *part)
 {
     struct pool pool = part->pool;
     if (holding->lends_cpus)
@@ -123,7 +122,7 @@ static struct pool withheld(const struct holding *holding, const struct part *pa
 
 static void claim(struct sched *sched, const struct holding *holding, const struct part *part)
 {
-    struct pool wanted = withheld(holding, part), there = wanted;
+    struct pool wanted = holding_withheld(holding, part), there = wanted;
     pool_intersect(&there, &sched->free[part->node]);
     sched->overdrawn[part->node] |= memcmp(&there, &wanted, offsetof(struct pool, cpu_count)) != 0;
     pool_remove(&sched->free[part->node], &wanted);
@@ -149,6 +148,7 @@ void sched_adopt(struct sched *sched, struct sched_job *job, const struct holdin
 {
     job->holding = xcalloc(1, sizeof(*holding));
     *job->holding = *holding;
+    job->holding->job = job;
     job->holding->index = sched->running.count;
     VEC_PUSH(&sched->running, job->holding);
     VEC_EACH (part, &holding->placement)
@@ -165,7 +165,7 @@ void sched_release(struct sched *sched, struct sched_job *job)
     sched->running.items[sched->running.count - 1]->index = holding->index;
     VEC_SWAP_OUT(&sched->running, holding->index);
     VEC_EACH (part, &holding->placement) {
-        struct pool returned = withheld(holding, part);
+        struct pool returned = holding_withheld(holding, part);
         if (sched->overdrawn[part->node])
             recount_node(sched, part->node);
         else
@@ -233,6 +233,22 @@ bool sched_is_first(const struct sched_job *job)
 const struct pool *sched_free_on(const struct sched *sched, uint32_t node)
 {
     return &sched->free[node];
+}
+
+const struct pool *sched_serving_on(const struct sched *sched, uint32_t node)
+{
+    return &sched->serving[node];
+}
+
+bool sched_is_usable(const struct sched *sched, uint32_t node)
+{
+    return sched->usable[node];
+}
+
+const struct holding *const *sched_holdings(const struct sched *sched, size_t *count)
+{
+    *count = sched->running.count;
+    return (const struct holding *const *)sched->running.items;
 }
 
 uint64_t sched_licenses_used(const struct sched *sched, size_t license)

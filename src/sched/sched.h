@@ -44,8 +44,14 @@ struct holding {
     const struct shape *shape; /* that it started under; valid only while the caller holds that shape */
     int64_t end;               /* or NEVER */
     bool lends_cpus;           /* while it is suspended */
+    uint32_t job_id;
+    /* The scheduler's. */
+    struct sched_job *job;
     size_t index;
 };
+
+/* What the part keeps from other jobs just now. */
+struct pool holding_withheld(const struct holding *holding, const struct part *part);
 
 /* Embedded in the caller's record of a job. Zeroed means neither waiting nor running. */
 struct sched_job {
@@ -104,4 +110,8 @@ bool sched_foresee(const struct sched *sched, const struct shape *shape, int64_t
                    struct placement *placement);
 
 const struct pool *sched_free_on(const struct sched *sched, uint32_t node);
+/* All that the node has, without the GPUs that are out of service. */
+const struct pool *sched_serving_on(const struct sched *sched, uint32_t node);
+bool sched_is_usable(const struct sched *sched, uint32_t node);
+const struct holding *const *sched_holdings(const struct sched *sched, size_t *count);
 uint64_t sched_licenses_used(const struct sched *sched, size_t license);

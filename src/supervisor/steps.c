@@ -50,6 +50,13 @@ static void tell_exit(struct step *step, const struct task *task, uint32_t statu
     exit.status = status;
     exit.out_of_memory = status && meter_has_oom(&step->crew);
     step->status = status_worse(step->status, status);
+    if (status && !step->stopped && !step->first_failure.time_ms) {
+        task_failure__init(&step->first_failure);
+        step->first_failure.rank = task->rank;
+        step->first_failure.node = step->record->shares[step->share]->node;
+        step->first_failure.status = status;
+        step->first_failure.time_ms = clock_wall_ms();
+    }
     if (step->caller)
         channel_send(&step->caller->channel, MESSAGE(TASK_EXIT, task_exit, &exit));
 }
@@ -225,6 +232,7 @@ static void report_end(struct supervisor *supervisor, struct step *step)
     report.state = step->stopped ? step->stopped : step->crew.oom_kills ? JOB_STATE__OUT_OF_MEMORY : JOB_STATE__PENDING;
     report.status = step->status;
     report.usage = &step->crew.usage;
+    report.first_failure = step->first_failure.time_ms ? &step->first_failure : NULL;
     claim_read(supervisor, step, true, report.usage, &arena);
     if (step->crew.oom_kills) {
         meter_format_oom(&note, supervisor, step);

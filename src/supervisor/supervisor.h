@@ -50,6 +50,7 @@ struct step {
     bool started, has_terminal;
     JobState stopped; /* why, or PENDING */
     uint32_t status;
+    TaskFailure first_failure; /* if it has a time */
     struct crew crew;
     struct buf input;                /* what srun last sent, until every task has it */
     int64_t limit_at_ms, kill_at_ms; /* on the steady clock */

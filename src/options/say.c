@@ -1,9 +1,9 @@
-/* Messages and output. */
+#include "options/say.h"
+
 #include <errno.h>
 #include <unistd.h>
 
 #include "base/files.h"
-#include "cli/cli.h"
 
 const char *command_name = "berth";
 
@@ -130,4 +130,10 @@ void print_line(const char *format, ...)
     va_end(args);
     buf_puts(&line, "\n");
     print(&line);
+}
+
+bool output_has_colour(void)
+{
+    return isatty(STDOUT_FILENO) && !*text_or(getenv("NO_COLOR"), "") &&
+           !streq(text_or(getenv("TERM"), "dumb"), "dumb");
 }

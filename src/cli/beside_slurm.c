@@ -1,0 +1,76 @@
+#include "cli/beside_slurm.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/env.h"
+#include "base/files.h"
+#include "base/process.h"
+#include "base/textfile.h"
+
+enum { LARGEST_OUTPUT = 1 << 30, SLURM_WAIT_MS = 120000 };
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool read_saved(const char *folder, struct slurm_view *view, struct error *err)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    if (!folder_list(&arena, folder, &names))
+        return FAIL(err, "cannot read the folder %s: %s", folder, strerror(errno));
+    VEC_SORT(&names, by_name);
+    VEC_EACH (name, &names) {
+        SCOPED(buf, text);
+        struct stat facts;
+        const char *path = path_join(&arena, folder, *name);
+        if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
+            continue;
+        if (!textfile_read(path, LARGEST_OUTPUT, &text) && errno != EILSEQ)
+            return FAIL(err, "cannot read %s: %s", path, strerror(errno));
+        slurm_view_read(view, buf_text(&text));
+    }
+    if (view->jobs.count || view->nodes.count || view->gres_used.count)
+        return true;
+    error_set(err, "no file in %s has a job or a node of Slurm's", folder);
+    error_hint(err,
+               "save there the output of `scontrol -d show job`, `-d show node`, `show partition` and `show config`");
+    return false;
+}
+
+/* Berth's own may come first on the PATH. */
+static const char *find_scontrol(struct arena *arena)
+{
+    SCOPED(words, folders);
+    char real[PATH_MAX];
+    text_split(arena, text_or(getenv("PATH"), ""), ":", &folders);
+    VEC_EACH (folder, &folders) {
+        const char *path = path_join(arena, *folder, "scontrol");
+        if (access(path, X_OK) == 0 && realpath(path, real) && !streq(text_base_name(real), "berth"))
+            return path;
+    }
+    return NULL;
+}
+
+bool slurm_fetch(const char *folder, struct slurm_view *view, struct error *err)
+{
+    static const char *const things[] = {"job", "node", "partition", "config"};
+    const char *scontrol = folder ? NULL : find_scontrol(&view->arena);
+    if (folder)
+        return read_saved(folder, view, err);
+    if (!scontrol)
+        return REFUSE(err, "Slurm's scontrol is not on the PATH", "for saved output, add --from FOLDER");
+    unsetenv("SLURM_TIME_FORMAT");
+    for (size_t i = 0; i < COUNT(things); i++) {
+        SCOPED(buf, text);
+        const char *words[] = {scontrol, "--all", "--details", "show", things[i], NULL};
+        /* A site may hide the others. */
+        if (!process_capture(words, SLURM_WAIT_MS, LARGEST_OUTPUT, &text) && !i)
+            return FAIL(err, "`scontrol show job` %s", errno == ETIMEDOUT ? "does not answer" : "failed");
+        slurm_view_read(view, buf_text(&text));
+    }
+    return true;
+}

@@ -1,0 +1,145 @@
+#include "cli/story.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "explain/explain.h"
+#include "model/pattern.h"
+
+enum { TAIL_BYTES = 16384, TAIL_LINES = 10, LONGEST_LINE = 500 };
+
+bool story_read_ref(struct arena *arena, const char *text, const JobRef **ref, struct error *err)
+{
+    JobRef *parsed = text ? ARENA_NEW(arena, JobRef, 1) : NULL;
+    *ref = parsed;
+    return !text || (job_ref_parse(arena, text, parsed) && parsed->id) || FAIL(err, "\"%s\" is not a job id", text);
+}
+
+static const JobInfo *choose(const struct job_listing *listing)
+{
+    const Job *last = listing->jobs.items[listing->jobs.count - 1]->job;
+    const JobInfo *chosen = NULL;
+    VEC_EACH (info, &listing->jobs) {
+        const Job *job = (*info)->job;
+        if ((job == last || (job->array_id && job->array_id == last->array_id)) &&
+            (!chosen || (chosen->job->state == JOB_STATE__COMPLETED && job->state != JOB_STATE__COMPLETED)))
+            chosen = *info;
+    }
+    return chosen;
+}
+
+const JobInfo *story_find(struct client *client, const JobRef *ref, struct error *err)
+{
+    SCOPED(job_listing, listing);
+    JobFilter filter = JOB_FILTER__INIT;
+    ListHistory request = LIST_HISTORY__INIT;
+    uint32_t uid = geteuid();
+    filter.jobs = (JobRef **)&ref;
+    filter.uids = &uid;
+    *(ref ? &filter.n_jobs : &filter.n_uids) = 1;
+    request.filter = &filter;
+    request.steps = true;
+    if (!client_list(client, MESSAGE(LIST_HISTORY, list_history, &request), &listing, err))
+        return NULL;
+    if (listing.jobs.count)
+        return choose(&listing);
+    if (ref)
+        error_set(err, "there is no job %u%s", ref->id, ref->n_tasks ? " with that task" : "");
+    else
+        error_set(err, "you have no job on this cluster");
+    return NULL;
+}
+
+static Explanation *explain_past(const JobInfo *info, bool brief)
+{
+    SCOPED(arena, arena);
+    const struct passwd *user = info->job->canceller_case ? getpwuid(info->job->cancelled_by) : NULL;
+    Explanation *explanation = explanation_new(info->job, info->spec);
+    explain_ended(info, user ? user->pw_name : arena_printf(&arena, "user %u", info->job->cancelled_by), explanation);
+    if (!brief)
+        story_add_log(explanation, info, TAIL_LINES);
+    return explanation;
+}
+
+/* A job that is being requeued has ended, and waits again a moment later. */
+Explanation *story_explain(struct client *client, const JobRef *ref, bool brief, struct error *err)
+{
+    Explain request = EXPLAIN__INIT;
+    JobRef latest = JOB_REF__INIT;
+    request.job = (JobRef *)ref;
+    request.brief = brief;
+    for (int turn = 0; turn < 2; turn++) {
+        const Message *answer =
+            client_call(client, MESSAGE(EXPLAIN, explain, &request), MESSAGE__BODY_EXPLANATION, err);
+        if (!answer || *answer->explanation->state)
+            return answer ? record_clone(answer->explanation) : NULL;
+        latest.id = answer->explanation->job_id;
+        const JobInfo *info = story_find(client, ref ? ref : latest.id ? &latest : NULL, err);
+        if (!info || (info->job->state != JOB_STATE__PENDING && !job_is_active(info->job)))
+            return info ? explain_past(info, brief) : NULL;
+    }
+    error_set(err, "the job is changing state; ask again");
+    return NULL;
+}
+
+const char *story_log_file(struct arena *arena, const JobInfo *info, bool errors)
+{
+    SCOPED(buf, name);
+    const Job *job = info->job;
+    const char *output = pattern_of_batch_output(job, info->spec);
+    if (info->spec->kind != JOB_KIND__BATCH || !job->n_shares)
+        return NULL;
+    pattern_expand(&name, errors ? text_or(info->spec->error, output) : output,
+                   &(struct pattern_values){job, info->spec, STEP_BATCH, job->shares[0]->node, 0, 0});
+    return path_join(arena, info->spec->work_dir, buf_text(&name));
+}
+
+int log_open(const char *path)
+{
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return -1;
+    errno = EINVAL;
+    return S_ISREG(facts.st_mode) ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+}
+
+/* Of a line that a progress bar has written over, only the last state counts. */
+static void read_tail(int fd, size_t count, Explanation *explanation)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, text);
+    SCOPED(words, lines);
+    char bytes[TAIL_BYTES];
+    off_t start = lseek(fd, 0, SEEK_END) - TAIL_BYTES;
+    ssize_t size = pread(fd, bytes, sizeof(bytes), MAX(start, 0));
+    buf_add_plain(&text, bytes, (size_t)MAX(size, 0));
+    text_split(&arena, buf_text(&text), "\n", &lines);
+    for (size_t i = lines.count - MIN(lines.count, count); i < lines.count; i++) {
+        SCOPED(words, states);
+        text_split(&arena, lines.items[i], "\r", &states);
+        char *line = xstrdup(states.count ? states.items[states.count - 1] : "");
+        line[strnlen(line, LONGEST_LINE)] = '\0';
+        for (char *tab = line; (tab = strchr(tab, '\t'));)
+            *tab = ' ';
+        RECORD_APPEND(explanation, log, line);
+    }
+}
+
+void story_add_log(Explanation *explanation, const JobInfo *info, size_t lines)
+{
+    SCOPED(arena, arena);
+    for (int errors = 1; errors >= 0 && !explanation->n_log; errors--) {
+        const char *path = story_log_file(&arena, info, errors);
+        SCOPED_FD fd = path ? log_open(path) : -1;
+        if (fd < 0 && path && !errors && errno != EINVAL)
+            explain_detail(explanation, "its log, %s, cannot be read: %s", path, strerror(errno));
+        if (fd < 0)
+            continue;
+        record_set_text(&explanation->log_file, path);
+        read_tail(fd, lines, explanation);
+    }
+}

@@ -1,0 +1,500 @@
+/* What keeps a job from starting. A thing is named only if the scheduler, given it back, gets further. */
+#include <inttypes.h>
+
+#include "base/hostlist.h"
+#include "explain/internal.h"
+#include "sched/rehearsal.h"
+
+enum { EVERYTHING = BIT(RESOURCES) - 1, MOST_OUTAGES_NAMED = 4, MOST_TURNS = 3 };
+
+struct study {
+    const struct inquiry *inquiry;
+    Explanation *explanation;
+    const struct cluster *cluster;
+    const struct shape *shape;
+    const struct demand *demand;
+    struct arena arena;
+    bool *eligible;
+    /* For each node, once the outages that have been named are over. */
+    bool *usable;
+    struct pool *whole, *serving, *free, *trial;
+    struct numbers named; /* jobs */
+};
+
+static void study_done(struct study *study)
+{
+    arena_done(&study->arena);
+    numbers_done(&study->named);
+}
+
+static void study_begin(struct study *study)
+{
+    const struct sched *sched = study->inquiry->sched;
+    size_t count = study->cluster->nodes.count;
+    struct pool **pools[] = {&study->whole, &study->serving, &study->free, &study->trial};
+    for (size_t i = 0; i < COUNT(pools); i++)
+        *pools[i] = ARENA_NEW(&study->arena, struct pool, count);
+    study->usable = ARENA_NEW(&study->arena, bool, count);
+    study->eligible = ARENA_NEW(&study->arena, bool, count);
+    for (uint32_t node = 0; node < count; node++) {
+        pool_fill(&study->whole[node], &study->cluster->nodes.items[node]);
+        study->serving[node] = *sched_serving_on(sched, node);
+        study->free[node] = *sched_free_on(sched, node);
+        study->usable[node] = sched_is_usable(sched, node);
+    }
+}
+
+static enum shortage check(const struct study *study, uint32_t node, const struct pool *pool, struct portion portion)
+{
+    return fit_check(&(struct fit){study->cluster, &study->demand->request, &study->cluster->nodes.items[node], pool},
+                     portion);
+}
+
+/* A job that holds out for links only for a while is judged without them, unless it is holding out or is about to. */
+static const struct demand *demand_of(const struct study *study, const struct shape *shape)
+{
+    int64_t until = sched_holds_out_until(study->inquiry->job, shape);
+    bool holds_out =
+        (!until || until > study->inquiry->now) && place(&shape->demand, study->serving, study->usable, NULL);
+    return !shape->demand.request.links.patience_s || holds_out ? &shape->demand : &shape->eased;
+}
+
+/* The first partition that could run it as things stand, or else the first. */
+static void choose_shape(struct study *study)
+{
+    const struct inquiry *inquiry = study->inquiry;
+    unsigned best = 0;
+    for (size_t i = 0; i < inquiry->shape_count; i++) {
+        const struct shape *shape = inquiry->shapes[i];
+        const struct demand *demand = demand_of(study, shape);
+        unsigned merit = 1 + 2 * (shape->barred == REASON__None) + place(demand, study->serving, study->usable, NULL);
+        if (merit > best) {
+            best = merit;
+            study->shape = shape;
+            study->demand = demand;
+        }
+    }
+    VEC_EACH (choice, &study->demand->choices)
+        VEC_EACH (node, &choice->nodes)
+            study->eligible[*node] = !check(study, *node, &study->whole[*node], least_portion(&study->demand->request));
+}
+
+/* Nodes that are out for the same reason are named together. */
+static void format_nodes_out(const struct study *study, struct buf *out)
+{
+    SCOPED(arena, arena);
+    const char **reasons = ARENA_NEW(&arena, const char *, study->cluster->nodes.count);
+    for (uint32_t node = 0; node < study->cluster->nodes.count; node++) {
+        SCOPED(buf, reason);
+        if (study->eligible[node] && !study->usable[node])
+            study->inquiry->describe_outage(study->inquiry->context, node, -1, &reason);
+        reasons[node] = reason.size ? arena_strdup(&arena, reason.data) : NULL;
+    }
+    for (size_t first = 0, named = 0; first < study->cluster->nodes.count && named < MOST_OUTAGES_NAMED; first++) {
+        SCOPED(words, names);
+        const char *reason = reasons[first];
+        for (size_t node = first; reason && node < study->cluster->nodes.count; node++) {
+            if (reasons[node] && streq(reasons[node], reason)) {
+                VEC_PUSH(&names, study->cluster->nodes.items[node].name);
+                reasons[node] = NULL;
+            }
+        }
+        if (!reason)
+            continue;
+        buf_puts(out, named++ ? "; " : "");
+        hostlist_fold(out, names.items, names.count, FOLD_FOR_PEOPLE);
+        buf_printf(out, " %s %s", names.count > 1 ? "are" : "is", reason);
+    }
+}
+
+static void lift_nodes(struct study *study)
+{
+    SCOPED(buf, text);
+    format_nodes_out(study, &text);
+    explain_blocker(study->explanation, "nodes", NULL, "it cannot run on the nodes that are in service: %s",
+                    buf_text(&text));
+    for (uint32_t node = 0; node < study->cluster->nodes.count; node++)
+        study->usable[node] |= study->eligible[node];
+}
+
+static void lift_gpus(struct study *study)
+{
+    SCOPED(buf, text);
+    size_t count = 0, running;
+    const struct holding *const *holdings = sched_holdings(study->inquiry->sched, &running);
+    for (uint32_t node = 0; node < study->cluster->nodes.count; node++) {
+        uint64_t out = study->eligible[node] ? study->whole[node].gpus & ~study->serving[node].gpus : 0;
+        EACH_BIT (gpu, out) {
+            if (count++ >= MOST_OUTAGES_NAMED)
+                continue;
+            buf_printf(&text, "%sGPU %u of %s is ", text.size ? "; " : "", (uint32_t)gpu,
+                       study->cluster->nodes.items[node].name);
+            study->inquiry->describe_outage(study->inquiry->context, node, (int)gpu, &text);
+        }
+        study->serving[node].gpus |= out;
+        study->free[node].gpus |= out;
+    }
+    for (size_t i = 0; i < running; i++)
+        VEC_EACH (part, &holdings[i]->placement)
+            study->free[part->node].gpus &= ~part->pool.gpus;
+    if (count > MOST_OUTAGES_NAMED)
+        buf_printf(&text, "; %zu more are out too", count - MOST_OUTAGES_NAMED);
+    explain_blocker(study->explanation, "gpus", NULL, "it cannot run on the GPUs that are in service: %s",
+                    buf_text(&text));
+}
+
+static void study_outages(struct study *study)
+{
+    SCOPED(buf, text);
+    if (place(study->demand, study->serving, study->usable, NULL)) {
+        if (place(study->demand, study->free, study->usable, NULL) || !place(study->demand, study->free, NULL, NULL))
+            return;
+        format_nodes_out(study, &text);
+        explain_detail(study->explanation, "there would be room on nodes that are out of service: %s", buf_text(&text));
+        return;
+    }
+    if (!place(study->demand, study->whole, study->usable, NULL))
+        lift_nodes(study);
+    if (!place(study->demand, study->serving, study->usable, NULL))
+        lift_gpus(study);
+}
+
+static struct holder holder_of(const struct study *study, const struct holding *holding, struct arena *arena)
+{
+    SCOPED(buf, label);
+    JobInfo info;
+    if (!study->inquiry->find_job(study->inquiry->context, holding->job_id, &info))
+        return (struct holder){holding->job_id, "?", holding->end};
+    job_format_id(&label, info.job);
+    return (struct holder){holding->job_id, arena_strdup(arena, buf_text(&label)), holding->end};
+}
+
+static void study_license(struct study *study, const struct license_want *want)
+{
+    SCOPED(shortfall, shortfall);
+    SCOPED(buf, text);
+    SCOPED(numbers, ids);
+    const struct license *license = &study->cluster->licenses.items[want->index];
+    uint64_t used = sched_licenses_used(study->inquiry->sched, want->index);
+    size_t running;
+    const struct holding *const *holdings = sched_holdings(study->inquiry->sched, &running);
+    if (used + want->count <= license->count)
+        return;
+    shortfall.now = study->inquiry->now;
+    for (size_t i = 0; i < running; i++)
+        for (size_t j = 0; j < MOST_LICENSE_KINDS && holdings[i]->licenses[j].count; j++)
+            if (holdings[i]->licenses[j].index == want->index)
+                VEC_PUSH(&shortfall.holders[RESOURCE_GRES], holder_of(study, holdings[i], &shortfall.arena));
+    buf_printf(&text, "%" PRIu64 " of the %" PRIu64 " %s that it needs are free",
+               license->count - MIN(used, license->count), want->count, license->name);
+    shortfall_format_holders(&text, &shortfall, RESOURCE_GRES, "the rest");
+    shortfall_list_holders(&shortfall, RESOURCE_GRES, &ids);
+    shortfall_list_holders(&shortfall, RESOURCE_GRES, &study->named);
+    explain_blocker(study->explanation, "licenses", &ids, "%s", text.data);
+}
+
+/* What would be free if no job had any of some resources. */
+static struct pool lifted(const struct study *study, uint32_t node, unsigned resources)
+{
+    const struct pool *all = &study->serving[node];
+    struct pool pool = study->free[node];
+    if (resources & BIT(RESOURCE_GPUS)) {
+        pool.gpus = all->gpus;
+        memcpy(pool.slices, all->slices, sizeof(pool.slices));
+    }
+    if (resources & BIT(RESOURCE_CPUS)) {
+        pool.cpu_count = all->cpu_count;
+        memcpy(pool.cpus, all->cpus, sizeof(pool.cpus));
+    }
+    pool.mem_mb = resources & BIT(RESOURCE_MEMORY) ? all->mem_mb : pool.mem_mb;
+    if (resources & BIT(RESOURCE_GRES))
+        memcpy(pool.counted, all->counted, sizeof(pool.counted));
+    return pool;
+}
+
+/* The resources of every smallest set that would do. Going up in number, each set comes after its parts. */
+static unsigned find_short(struct study *study, const struct demand *demand)
+{
+    unsigned enough = 0, all = 0; /* the first has a bit for each set */
+    for (unsigned set = 0; set <= EVERYTHING; set++) {
+        bool part_will_do = false;
+        EACH_BIT (other, enough)
+            part_will_do |= (other & set) == other;
+        for (uint32_t node = 0; !part_will_do && node < study->cluster->nodes.count; node++)
+            study->trial[node] = lifted(study, node, set);
+        if (!part_will_do && place(demand, study->trial, study->usable, NULL)) {
+            enough |= 1U << set;
+            all |= set;
+        }
+    }
+    return all;
+}
+
+/* The most that one node has to take, where the job is spread as on an empty cluster and the node can take that. */
+static struct portion portion_on(const struct study *study, uint32_t node)
+{
+    const struct request *request = &study->demand->request;
+    struct portion portion = {0, (uint32_t)divide_up(request->job_gpus.count, MAX(study->shape->smallest.count, 1))};
+    VEC_EACH (part, &study->shape->smallest)
+        portion.tasks = MAX(portion.tasks, part->tasks);
+    return check(study, node, &study->serving[node], portion) ? least_portion(request) : portion;
+}
+
+static uint32_t type_wanted(const struct request *request)
+{
+    if (request->node_gpus[1].count)
+        return 0;
+    return MAX(MAX(request->node_gpus[0].type, request->group_gpus.type),
+               MAX(request->job_gpus.type, request->slices.type));
+}
+
+static void count_gpus(const struct fit *fit, struct portion portion, struct node_view *view)
+{
+    const struct slice_want *slices = &fit->request->slices;
+    uint64_t gpus = fit_gpus_of_type(fit, type_wanted(fit->request));
+    view->need[RESOURCE_GPUS] = request_gpus_on_node(fit->request, portion.tasks) + portion.job_gpus;
+    view->free[RESOURCE_GPUS] = count_bits(gpus & pool_whole_gpus(fit->free, fit->node));
+    if (!slices->sharing)
+        return;
+    view->need[RESOURCE_GPUS] = MAX(slices->per_node, (uint64_t)slices->per_task * portion.tasks);
+    view->free[RESOURCE_GPUS] = 0;
+    EACH_BIT (gpu, gpus & fit->free->gpus)
+        view->free[RESOURCE_GPUS] = slices->split ? view->free[RESOURCE_GPUS] + fit->free->slices[gpu]
+                                                  : MAX(view->free[RESOURCE_GPUS], fit->free->slices[gpu]);
+}
+
+static void count_gres(const struct fit *fit, struct portion portion, struct node_view *view, const char **name)
+{
+    const struct counted_want *wants = fit->request->counted;
+    for (const struct counted_want *want = wants; want < wants + MOST_COUNTED_KINDS && want->kinds; want++) {
+        uint64_t free = 0, need = MAX(want->per_node, want->per_task * portion.tasks);
+        EACH_BIT (kind, want->kinds)
+            free += fit->free->counted[kind];
+        if (free >= need && view->need[RESOURCE_GRES])
+            continue;
+        view->need[RESOURCE_GRES] = need;
+        view->free[RESOURCE_GRES] = free;
+        *name = free < need || !*name ? fit->cluster->counted_kinds.items[lowest_bit(want->kinds)].name : *name;
+    }
+}
+
+static struct node_view view_node(const struct study *study, uint32_t index, struct shortfall *shortfall)
+{
+    const struct node *node = &study->cluster->nodes.items[index];
+    struct fit fit = {study->cluster, &study->demand->request, node, &study->free[index]};
+    struct portion portion = portion_on(study, index);
+    struct node_view view = {node->name, .counts_cores = node->cpus_per_core == 1 && node_has_sockets(node)};
+    count_gpus(&fit, portion, &view);
+    count_gres(&fit, portion, &view, &shortfall->gres_name);
+    view.need[RESOURCE_CPUS] = fit_cpus(&fit, portion);
+    view.free[RESOURCE_CPUS] = fit.free->cpu_count;
+    view.need[RESOURCE_MEMORY] = fit_memory_mb(&fit, portion);
+    view.free[RESOURCE_MEMORY] = fit.free->mem_mb;
+    for (enum resource resource = 0; resource < RESOURCES; resource++) {
+        struct pool pool = lifted(study, index, EVERYTHING & ~BIT(resource));
+        view.lacks |= check(study, index, &pool, portion) ? BIT(resource) : 0;
+    }
+    return view;
+}
+
+static unsigned resources_held(const struct study *study, const struct holding *holding, const struct part *part)
+{
+    const struct request *request = &study->demand->request;
+    struct fit fit = {study->cluster, request, &study->cluster->nodes.items[part->node]};
+    unsigned held = (holding->lends_cpus ? 0 : BIT(RESOURCE_CPUS)) | (part->pool.mem_mb ? BIT(RESOURCE_MEMORY) : 0);
+    EACH_BIT (gpu, fit_gpus_of_type(&fit, type_wanted(request)))
+        held |= part->pool.gpus & BIT(gpu) || part->pool.slices[gpu] ? BIT(RESOURCE_GPUS) : 0;
+    for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
+        EACH_BIT (kind, request->counted[i].kinds)
+            held |= part->pool.counted[kind] ? BIT(RESOURCE_GRES) : 0;
+    return held;
+}
+
+/* Finds who has the resources that each node is wanted for, and returns whether the job fits once they have gone. */
+static bool find_holders(struct study *study, const unsigned *wanted, struct shortfall *shortfall)
+{
+    size_t running;
+    const struct holding *const *holdings = sched_holdings(study->inquiry->sched, &running);
+    memcpy(study->trial, study->serving, study->cluster->nodes.count * sizeof(struct pool));
+    for (size_t i = 0; i < RESOURCES; i++)
+        shortfall->holders[i].count = 0;
+    for (size_t i = 0; i < running; i++) {
+        unsigned held = 0;
+        VEC_EACH (part, &holdings[i]->placement)
+            held |= wanted[part->node] ? wanted[part->node] & resources_held(study, holdings[i], part) : 0;
+        EACH_BIT (resource, held)
+            VEC_PUSH(&shortfall->holders[resource], holder_of(study, holdings[i], &shortfall->arena));
+        for (size_t j = 0; !held && j < holdings[i]->placement.count; j++) {
+            struct pool pool = holding_withheld(holdings[i], &holdings[i]->placement.items[j]);
+            pool_remove(&study->trial[holdings[i]->placement.items[j].node], &pool);
+        }
+    }
+    return place(study->demand, study->trial, study->usable, NULL);
+}
+
+/* Only the jobs on nodes that are short, unless the job can be spread in ways that those numbers miss. */
+static void survey(struct study *study, unsigned resources, struct shortfall *shortfall)
+{
+    const struct request *request = &study->demand->request;
+    size_t count = study->cluster->nodes.count;
+    unsigned *narrow = ARENA_NEW(&study->arena, unsigned, count), *wide = ARENA_NEW(&study->arena, unsigned, count);
+    uint32_t type = type_wanted(request);
+    shortfall->now = study->inquiry->now;
+    shortfall->nodes_wanted = (uint32_t)study->shape->smallest.count;
+    shortfall->gpu_kind = type < study->cluster->gpu_types.count ? study->cluster->gpu_types.items[type] : "";
+    shortfall->gpu_part = request->slices.sharing ? sharing_name(request->slices.sharing) : NULL;
+    for (uint32_t node = 0; node < count; node++) {
+        if (!study->eligible[node] || !study->usable[node])
+            continue;
+        wide[node] = resources;
+        if (shortfall->nodes_wanted == 1 && portion_on(study, node).tasks < study->shape->smallest.items[0].tasks)
+            continue;
+        VEC_PUSH(&shortfall->nodes, view_node(study, node, shortfall));
+        narrow[node] = resources & shortfall->nodes.items[shortfall->nodes.count - 1].lacks;
+    }
+    if (!find_holders(study, narrow, shortfall))
+        find_holders(study, wide, shortfall);
+}
+
+/* Enough is free, but not in the arrangement that the job insists on. */
+static void explain_insistence(struct study *study, struct shortfall *shortfall, bool links)
+{
+    SCOPED(buf, text);
+    SCOPED(numbers, ids);
+    int64_t until = sched_holds_out_until(study->inquiry->job, study->shape);
+    buf_puts(&text, links ? "enough GPUs are free, but no set of them is as well linked as it asks"
+                          : "enough is free, but not with all its cores near its GPUs");
+    for (enum resource resource = RESOURCE_CPUS; resource < RESOURCES; resource++)
+        VEC_EACH (holder, &shortfall->holders[resource])
+            VEC_PUSH(&shortfall->holders[RESOURCE_GPUS], *holder);
+    shortfall_format_holders(&text, shortfall, RESOURCE_GPUS, "what it needs");
+    if (links && until) {
+        buf_puts(&text, "; it settles for worse links at ");
+        format_moment(&text, until, study->inquiry->now);
+    }
+    shortfall_list_holders(shortfall, RESOURCE_GPUS, &ids);
+    explain_blocker(study->explanation, links ? "gpu_links" : "near_cores", &ids, "%s", text.data);
+}
+
+/* A job that never named an amount may have been given far more than it uses. */
+static void note_memory_defaults(const struct study *study, const struct shortfall *shortfall)
+{
+    VEC_EACH (holder, &shortfall->holders[RESOURCE_MEMORY]) {
+        SCOPED(buf, text);
+        JobInfo info;
+        if (study->inquiry->find_job(study->inquiry->context, holder->id, &info) &&
+            format_memory_default(&text, study->cluster, cluster_find_partition(study->cluster, info.job->partition),
+                                  info.spec, info.job->mem_basis)) {
+            explain_detail(study->explanation, "job %s named no amount of memory, and got its own from %s",
+                           holder->label, text.data);
+            return;
+        }
+    }
+}
+
+static unsigned study_resources(struct study *study)
+{
+    SCOPED(shortfall, shortfall);
+    unsigned resources = find_short(study, study->demand);
+    struct demand unlinked = *study->demand, unbound;
+    if (!resources)
+        return 0;
+    unlinked.request.links = (struct link_policy){0};
+    unbound = unlinked;
+    unbound.request.enforce_binding = false;
+    survey(study, resources, &shortfall);
+    EACH_BIT (resource, resources)
+        shortfall_list_holders(&shortfall, (enum resource)resource, &study->named);
+    if (place(&unbound, study->free, study->usable, NULL)) {
+        explain_insistence(study, &shortfall, place(&unlinked, study->free, study->usable, NULL));
+        return resources;
+    }
+    EACH_BIT (resource, resources)
+        shortfall_explain(&shortfall, (enum resource)resource, study->explanation);
+    note_memory_defaults(study, &shortfall);
+    return resources;
+}
+
+/* False, having added those in its way, if it does not start with all that has been named out of the way. */
+static bool rehearse(struct study *study, bool all, struct numbers *ahead)
+{
+    const struct inquiry *inquiry = study->inquiry;
+    SCOPED(numbers, without);
+    VEC_PUSH(&without, inquiry->id);
+    VEC_EACH (id, &study->named)
+        VEC_PUSH(&without, *id);
+    VEC_EACH (id, ahead)
+        VEC_PUSH(&without, *id);
+    numbers_sort_unique(&without);
+    struct rehearsal *rehearsal = rehearsal_new(inquiry->sched, &without);
+    for (uint32_t node = 0; node < study->cluster->nodes.count; node++) {
+        sched_set_usable(rehearsal_sched(rehearsal), node, study->usable[node]);
+        sched_set_gpus_out(rehearsal_sched(rehearsal), node, ~study->serving[node].gpus);
+    }
+    rehearsal_watch(rehearsal, inquiry->job, (struct shape *const *)&study->shape, 1, inquiry->priority, inquiry->id);
+    bool starts = rehearsal_run(rehearsal, inquiry->now);
+    if (!starts)
+        rehearsal_list_ahead(rehearsal, all, ahead);
+    rehearsal_free(rehearsal);
+    return starts;
+}
+
+static void study_queue(struct study *study, bool has_room)
+{
+    SCOPED(numbers, ahead);
+    SCOPED(buf, text);
+    for (size_t turn = 1; turn <= MOST_TURNS && !rehearse(study, turn == MOST_TURNS, &ahead);)
+        turn++;
+    numbers_sort_unique(&ahead);
+    if (!ahead.count)
+        return;
+    format_job_ids(&text, &ahead);
+    explain_blocker(study->explanation, "priority", &ahead, "%s %s ahead of it%s", text.data,
+                    ahead.count > 1 ? "are" : "is",
+                    !has_room ? ""
+                    : !study->cluster->settings.backfill
+                        ? "; there is room, but with SchedulerType=sched/builtin no job goes ahead of its turn"
+                        : "; what is free is set aside, and it would still be running when that is needed");
+}
+
+void explain_waiting(const struct inquiry *inquiry, Explanation *explanation)
+{
+    SCOPED(study, study);
+    study = (struct study){inquiry, explanation, inquiry->shapes[0]->demand.cluster};
+    size_t before = explanation->n_blockers;
+    study_begin(&study);
+    choose_shape(&study);
+    study_outages(&study);
+    const struct license_want *licenses = study.demand->request.licenses;
+    for (size_t i = 0; i < MOST_LICENSE_KINDS && licenses[i].count; i++)
+        study_license(&study, &licenses[i]);
+    unsigned resources = study_resources(&study);
+    study_queue(&study, explanation->n_blockers == before);
+    if (inquiry->shape_count > 1)
+        explain_detail(explanation, "this is about partition %s; it cannot start in its others either",
+                       study.demand->partition->name);
+    explain_origins(study.shape, inquiry->spec, resources, explanation);
+}
+
+void explain_start(const struct inquiry *inquiry, Explanation *explanation)
+{
+    SCOPED(buf, text);
+    struct shape **open = xcalloc(inquiry->shape_count, sizeof(struct shape *));
+    size_t count = 0;
+    for (size_t i = 0; i < inquiry->shape_count; i++)
+        if (inquiry->shapes[i]->barred == REASON__None)
+            open[count++] = inquiry->shapes[i];
+    struct rehearsal *rehearsal = rehearsal_new(inquiry->sched, &(struct numbers){(uint32_t[]){inquiry->id}, 1});
+    rehearsal_watch(rehearsal, inquiry->job, open, count, inquiry->priority, inquiry->id);
+    int64_t start = rehearsal_foresee(rehearsal, inquiry->now);
+    rehearsal_free(rehearsal);
+    free(open);
+    explanation->expected_start = start == NEVER ? 0 : start;
+    if (explanation->expected_start) {
+        format_moment(&text, start, inquiry->now);
+        explain_detail(explanation, "it should start at %s, or sooner if jobs end early", text.data);
+    } else if (sched_why(inquiry->job) != REASON__ReqNodeNotAvail) {
+        explain_detail(explanation, "when it will start is not known: %s",
+                       start ? "that depends on a job with no time limit" : "too many jobs come first");
+    }
+}
