@@ -20,13 +20,16 @@ static bool read_saved(const char *folder, struct slurm_view *view, struct error
 {
     SCOPED(arena, arena);
     SCOPED(words, names);
-    if (!folder_list(&arena, folder, &names))
+    bool listed = folder_list(&arena, folder, &names);
+    if (!listed && errno != ENOTDIR)
         return FAIL(err, "cannot read the folder %s: %s", folder, strerror(errno));
     VEC_SORT(&names, by_name);
+    if (!listed)
+        VEC_PUSH(&names, folder);
     VEC_EACH (name, &names) {
         SCOPED(buf, text);
         struct stat facts;
-        const char *path = path_join(&arena, folder, *name);
+        const char *path = listed ? path_join(&arena, folder, *name) : *name;
         if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
             continue;
         if (!textfile_read(path, LARGEST_OUTPUT, &text) && errno != EILSEQ)
@@ -35,7 +38,7 @@ static bool read_saved(const char *folder, struct slurm_view *view, struct error
     }
     if (view->jobs.count || view->nodes.count || view->gres_used.count)
         return true;
-    error_set(err, "no file in %s has a job or a node of Slurm's", folder);
+    error_set(err, "%s has no job or node of Slurm's", folder);
     error_hint(err,
                "save there the output of `scontrol -d show job`, `-d show node`, `show partition` and `show config`");
     return false;

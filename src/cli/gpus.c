@@ -61,6 +61,10 @@ int gpus_main(const char *const *words, size_t count)
         return say_error(NULL, &err);
     if (list == &of_slurm)
         slurm_list_gpus(&view, &client.arena, &of_slurm);
+    if (list == &of_slurm && !list->n_gpus && !view.nodes.count && !options.json) {
+        print_line("No job that is shown has a GPU, and the nodes are not shown.");
+        return 0;
+    }
     if (options.json)
         format_gpu_json(&text, list, clock_wall_ms() / 1000);
     else

@@ -8,7 +8,7 @@
 #include "format/gpus.h"
 
 enum { GOOD = 1, WARY, BAD };
-enum { GPU_WIDTH = 96, WIDE = 160, BAR = 10 };
+enum { ROOMY = 14, GPU_WIDTH = 96, WIDE = 160, BAR = 10 };
 
 struct area {
     int top, left, height, width;
@@ -167,6 +167,8 @@ static void draw_story(const Explanation *story, struct area area)
         log.top += area.height -= log.height;
     }
     reason.n_log = 0;
+    if (reason.n_suggestions && area.height < ROOMY) /* so that the suggestions are seen */
+        reason.n_details = 0;
     format_explanation(&text, &reason, false);
     put(area, 0, A_REVERSE, "WHY");
     put_wrapped(area, 1, buf_text(&text));

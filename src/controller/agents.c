@@ -68,7 +68,9 @@ static void reconcile(struct controller *controller, struct node_state *node, co
             share_send(controller, job, share, false);
             steps_send(controller, job, share);
         } else if (rebooted) {
-            job_lose_share(controller, job, share, true, "its node was restarted");
+            SCOPED(arena, arena);
+            job_lose_share(controller, job, share, true,
+                           arena_printf(&arena, "its node %s was restarted", enrol->node));
         } else {
             launch_again(controller, job, share);
         }

@@ -79,11 +79,14 @@ static void load_step(void *context, Step *step)
 
 static void resume(struct controller *controller, struct job *job)
 {
+    SCOPED(arena, arena);
     if (job_is_over(job->record))
         job_count_over(controller, job);
     for (size_t i = 0; job->run && i < job->record->n_shares; i++)
         if (!job->record->shares[i]->ended && !node_find(controller, job->record->shares[i]->node))
-            job_lose_share(controller, job, i, true, "its node was taken out of the config");
+            job_lose_share(
+                controller, job, i, true,
+                arena_printf(&arena, "its node %s was taken out of the config", job->record->shares[i]->node));
 }
 
 bool state_load(struct controller *controller, struct error *err)

@@ -107,10 +107,12 @@ static bool read_change(const Amendment *amendment, struct node_change *change, 
 
 static void take_down(struct controller *controller, struct node_state *node)
 {
+    SCOPED(buf, cause);
+    buf_printf(&cause, "its node %s was set down (%s)", node->status->name,
+               text_or(node->status->reason, "no reason was given"));
     for (size_t i = node->jobs.count; i--;) {
         struct job *job = node->jobs.items[i];
-        job_lose_share(controller, job, (size_t)job_share_on(job, node->status->name), !node->agent,
-                       "its node was set down");
+        job_lose_share(controller, job, (size_t)job_share_on(job, node->status->name), !node->agent, cause.data);
     }
 }
 

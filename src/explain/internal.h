@@ -23,10 +23,10 @@ struct shortfall {
     struct arena arena;
     VEC(struct node_view) nodes;
     VEC(struct holder) holders[RESOURCES];
-    const char *gpu_kind;  /* "a100" or "" */
-    const char *gpu_part;  /* "shard" or "mps", if it wants only those; or NULL */
-    const char *gres_name; /* of the other resource that is short */
-    uint32_t nodes_wanted;
+    const char *gpu_kind;               /* "a100" or "" */
+    const char *gpu_part;               /* "shard" or "mps", if it wants only those; or NULL */
+    const char *gres_name;              /* of the other resource that is short */
+    uint32_t nodes_wanted, gpus_in_all; /* the second is 0 unless they may be spread in any way */
     int64_t now;
 };
 

@@ -143,32 +143,52 @@ static void format_group(struct buf *out, const struct shortfall *shortfall, con
         buf_puts(out, ", but not in a form that it can use");
 }
 
-void shortfall_explain(struct shortfall *shortfall, enum resource resource, Explanation *explanation)
+/* False, with nothing added, if that many are free. */
+static bool format_gpus_in_all(struct buf *out, const struct shortfall *shortfall)
 {
-    static const char *const names[] = {"gpus", "cpus", "memory", "gres"};
+    uint64_t free = 0;
+    VEC_EACH (node, &shortfall->nodes)
+        free += node->free[RESOURCE_GPUS];
+    if (shortfall->nodes_wanted < 2 || free >= shortfall->gpus_in_all)
+        return false;
+    buf_printf(out, "the nodes that it may use have %" PRIu64 " of %u", free, shortfall->gpus_in_all);
+    format_unit(out, shortfall, NULL, RESOURCE_GPUS, shortfall->gpus_in_all);
+    buf_puts(out, " free between them");
+    return true;
+}
+
+static void format_nodes(struct buf *out, const struct shortfall *shortfall, enum resource resource)
+{
     struct group groups[MOST_GROUPS + 1] = {0};
     size_t count = 0, ready = 0;
-    SCOPED(buf, text);
-    SCOPED(numbers, ids);
     VEC_EACH (node, &shortfall->nodes) {
         ready += !node->lacks;
         if (node->lacks & BIT(resource))
             join_group(groups, &count, node, resource);
     }
-    if (shortfall->nodes_wanted > 1)
-        buf_printf(&text, "%zu of the %u nodes that it needs %s room", ready, shortfall->nodes_wanted,
+    if (!count)
+        buf_puts(out, "too little is free on the nodes that could run it together");
+    else if (ready < shortfall->nodes_wanted && shortfall->nodes_wanted > 1)
+        buf_printf(out, "%zu of the %u nodes that it needs %s room", ready, shortfall->nodes_wanted,
                    ready == 1 ? "has" : "have");
     for (size_t i = 0; i < count; i++) {
-        buf_separate(&text, "; ");
-        format_group(&text, shortfall, &groups[i], resource);
+        buf_separate(out, "; ");
+        format_group(out, shortfall, &groups[i], resource);
     }
     if (groups[MOST_GROUPS].names.count)
-        buf_printf(&text, "; %zu more nodes are short too", groups[MOST_GROUPS].names.count);
-    if (!text.size)
-        buf_puts(&text, "too little is free where it could run");
+        buf_printf(out, "; %zu more nodes are short too", groups[MOST_GROUPS].names.count);
+    for (size_t i = 0; i < COUNT(groups); i++)
+        words_done(&groups[i].names);
+}
+
+void shortfall_explain(struct shortfall *shortfall, enum resource resource, Explanation *explanation)
+{
+    static const char *const names[] = {"gpus", "cpus", "memory", "gres"};
+    SCOPED(buf, text);
+    SCOPED(numbers, ids);
+    if (resource != RESOURCE_GPUS || !format_gpus_in_all(&text, shortfall))
+        format_nodes(&text, shortfall, resource);
     shortfall_format_holders(&text, shortfall, resource, "the rest");
     shortfall_list_holders(shortfall, resource, &ids);
     explain_blocker(explanation, names[resource], &ids, "%s", text.data);
-    for (size_t i = 0; i < COUNT(groups); i++)
-        words_done(&groups[i].names);
 }

@@ -339,6 +339,8 @@ static void survey(struct study *study, unsigned resources, struct shortfall *sh
     size_t count = study->cluster->nodes.count;
     unsigned *narrow = ARENA_NEW(&study->arena, unsigned, count), *wide = ARENA_NEW(&study->arena, unsigned, count);
     uint32_t type = type_wanted(request);
+    unsigned unseen = resources;
+    shortfall->gpus_in_all = request->job_gpus.count;
     shortfall->now = study->inquiry->now;
     shortfall->nodes_wanted = (uint32_t)study->shape->smallest.count;
     shortfall->gpu_kind = type < study->cluster->gpu_types.count ? study->cluster->gpu_types.items[type] : "";
@@ -351,7 +353,10 @@ static void survey(struct study *study, unsigned resources, struct shortfall *sh
             continue;
         VEC_PUSH(&shortfall->nodes, view_node(study, node, shortfall));
         narrow[node] = resources & shortfall->nodes.items[shortfall->nodes.count - 1].lacks;
+        unseen &= ~narrow[node];
     }
+    for (uint32_t node = 0; node < count; node++)
+        narrow[node] |= wide[node] & unseen;
     if (!find_holders(study, narrow, shortfall))
         find_holders(study, wide, shortfall);
 }
@@ -431,7 +436,8 @@ static bool rehearse(struct study *study, bool all, struct numbers *ahead)
         sched_set_usable(rehearsal_sched(rehearsal), node, study->usable[node]);
         sched_set_gpus_out(rehearsal_sched(rehearsal), node, ~study->serving[node].gpus);
     }
-    rehearsal_watch(rehearsal, inquiry->job, (struct shape *const *)&study->shape, 1, inquiry->priority, inquiry->id);
+    rehearsal_watch(rehearsal, inquiry->job, inquiry->shapes, inquiry->shape_count, study->shape, inquiry->priority,
+                    inquiry->id);
     bool starts = rehearsal_run(rehearsal, inquiry->now);
     if (!starts)
         rehearsal_list_ahead(rehearsal, all, ahead);
@@ -479,16 +485,11 @@ void explain_waiting(const struct inquiry *inquiry, Explanation *explanation)
 void explain_start(const struct inquiry *inquiry, Explanation *explanation)
 {
     SCOPED(buf, text);
-    struct shape **open = xcalloc(inquiry->shape_count, sizeof(struct shape *));
-    size_t count = 0;
-    for (size_t i = 0; i < inquiry->shape_count; i++)
-        if (inquiry->shapes[i]->barred == REASON__None)
-            open[count++] = inquiry->shapes[i];
     struct rehearsal *rehearsal = rehearsal_new(inquiry->sched, &(struct numbers){(uint32_t[]){inquiry->id}, 1});
-    rehearsal_watch(rehearsal, inquiry->job, open, count, inquiry->priority, inquiry->id);
+    rehearsal_watch(rehearsal, inquiry->job, inquiry->shapes, inquiry->shape_count, NULL, inquiry->priority,
+                    inquiry->id);
     int64_t start = rehearsal_foresee(rehearsal, inquiry->now);
     rehearsal_free(rehearsal);
-    free(open);
     explanation->expected_start = start == NEVER ? 0 : start;
     if (explanation->expected_start) {
         format_moment(&text, start, inquiry->now);

@@ -67,6 +67,11 @@ void explain_sum_up(Explanation *explanation)
         {"priority", "waits its turn"},
         {"hold", "is held"},
         {"dependency", "waits for other jobs"},
+        {"gres", "waits for a generic resource"},
+        {"array_limit", "waits for other tasks of its array"},
+        {"begin_time", "waits for its start time"},
+        {"partition", "is kept back by its partition"},
+        {"limit", "is at a limit"},
     };
     const char *summary = "waits";
     for (size_t i = 0; explanation->n_blockers && i < COUNT(causes); i++)

@@ -11,7 +11,7 @@ void forecast_done(struct forecast *forecast)
 static int by_end(const void *a, const void *b)
 {
     const struct holding *x = *(const struct holding *const *)a, *y = *(const struct holding *const *)b;
-    return x->end != y->end ? COMPARE(x->end, y->end) : COMPARE(x->index, y->index);
+    return x->end != y->end ? COMPARE(x->end, y->end) : COMPARE(x->job_id, y->job_id);
 }
 
 /* What is free once the first `ended` of the holdings have gone. */

@@ -5,7 +5,8 @@
 struct blocker {
     const struct shape *shape;
     const struct demand *demand;
-    int64_t settles_at;       /* for worse links; or 0 */
+    int64_t settles_at; /* for worse links; or 0 */
+    const struct sched_job *job;
     struct forecast forecast; /* `free` is what others may still take for good */
 };
 
@@ -16,6 +17,7 @@ struct pass {
     VEC(struct blocker) blockers;
     VEC(struct shape *) skipped;
     struct pool *view;
+    const struct sched_job *trying; /* what is set aside for it in one partition does not keep it from another */
 };
 
 static bool has_licenses(const struct sched *sched, const struct request *request)
@@ -83,6 +85,8 @@ static const struct pool *view_until(struct pass *pass, int64_t end)
     size_t nodes = sched->cluster->nodes.count;
     const struct pool *view = sched->free;
     VEC_EACH (blocker, &pass->blockers) {
+        if (blocker->job == pass->trying)
+            continue;
         if (!blocker->forecast.free)
             foresee(pass, blocker);
         if (!outlasts(end, blocker))
@@ -172,6 +176,7 @@ static Reason try_first(struct pass *pass, struct shape *shape)
     if (!has_licenses(pass->sched, request))
         return REASON__Licenses;
 
+    pass->trying = first_job(shape);
     enum outcome outcome = attempt(pass, aim, behind, &holding);
     if (outcome != FITS && request->links.mode == LINKS_REQUIRE) {
         enum outcome with_worse = attempt(pass, eased, behind, &holding);
@@ -194,8 +199,20 @@ static Reason try_first(struct pass *pass, struct shape *shape)
     }
     if (outcome == NO_ROOM && !behind)
         VEC_PUSH(&pass->blockers,
-                 (struct blocker){shape, aim.demand, turned_down ? sched_holds_out_until(first_job(shape), shape) : 0});
+                 (struct blocker){shape, aim.demand, turned_down ? sched_holds_out_until(pass->trying, shape) : 0,
+                                  pass->trying});
     return turned_down ? REASON__GpuLinks : outcome == NO_ROOM && !behind ? REASON__Resources : REASON__Priority;
+}
+
+/* A job that is first in several partitions of a tier tries them in the order in which it lists them. */
+static struct shape *next_shape(const struct tier *tier)
+{
+    const struct heap_item *turn = heap_first(&tier->shapes);
+    const struct ticket *ticket = first_job(CONTAINER_OF(turn, struct shape, turn))->tickets;
+    while (!ticket->shape->turn.place || ticket->shape->turn.key != turn->key ||
+           ticket->shape->demand.partition->tier != tier->number)
+        ticket++;
+    return ticket->shape;
 }
 
 static void run(struct pass *pass)
@@ -203,11 +220,11 @@ static void run(struct pass *pass)
     struct sched *sched = pass->sched;
     sched->wake_at = NEVER;
     VEC_EACH (tier, &sched->tiers) {
-        for (struct heap_item *turn; (turn = heap_first(&tier->shapes));) {
-            struct shape *shape = CONTAINER_OF(turn, struct shape, turn);
+        while (tier->shapes.count) {
+            struct shape *shape = next_shape(tier);
             shape->waiting_for = try_first(pass, shape);
             if (shape->waiting_for != REASON__None) {
-                heap_remove(&tier->shapes, turn);
+                heap_remove(&tier->shapes, &shape->turn);
                 VEC_PUSH(&pass->skipped, shape);
             }
         }
@@ -217,7 +234,7 @@ static void run(struct pass *pass)
     /* A job that was in line for one partition may have started in another; its place is then stale. */
     sched->has_news = false;
     VEC_EACH (blocker, &pass->blockers)
-        sched->has_news |= !blocker->shape->tickets.count;
+        sched->has_news |= blocker->job->holding != NULL;
 }
 
 static void pass_done(struct pass *pass)
@@ -243,6 +260,7 @@ struct pass *pass_keep(struct sched *sched, int64_t now)
     *pass = (struct pass){.sched = sched, .now = now, .starts = &starts};
     run(pass);
     pass->starts = NULL;
+    pass->trying = NULL;
     VEC_FREE(&starts);
     return pass;
 }

@@ -7,8 +7,10 @@ enum { MOST_WORK = 400000, MOST_PASSES = 5000 };
 
 struct stand_in {
     struct sched_job job;
-    const struct shape *shape; /* its first */
+    struct shape **shapes; /* none if it was running already */
+    size_t shape_count;
     uint64_t key;
+    const struct shape *judged; /* of the one that is watched */
 };
 
 struct rehearsal {
@@ -57,7 +59,7 @@ static struct stand_in *enqueue(struct rehearsal *rehearsal, const struct sched_
     for (size_t i = 0; i < count; i++)
         shapes[i] = copy_shape(rehearsal, shapes[i]);
     *stand_in = (struct stand_in){
-        {.eligible_since = job->eligible_since, .holds_out_since = job->holds_out_since}, shapes[0], key};
+        {.eligible_since = job->eligible_since, .holds_out_since = job->holds_out_since}, shapes, count, key};
     sched_enqueue(rehearsal->sched, &stand_in->job, shapes, count, ~(uint32_t)(key >> 32), (uint32_t)key);
     return stand_in;
 }
@@ -123,10 +125,15 @@ struct sched *rehearsal_sched(struct rehearsal *rehearsal)
 }
 
 void rehearsal_watch(struct rehearsal *rehearsal, const struct sched_job *job, struct shape *const *shapes,
-                     size_t count, uint32_t priority, uint32_t id)
+                     size_t count, const struct shape *judged, uint32_t priority, uint32_t id)
 {
-    rehearsal->watched = enqueue(rehearsal, job, arena_copy(&rehearsal->arena, shapes, count * sizeof(struct shape *)),
-                                 count, ticket_key(priority, id));
+    struct shape **open = ARENA_NEW(&rehearsal->arena, struct shape *, count);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (shapes[i]->barred == REASON__None || shapes[i] == judged)
+            open[kept++] = shapes[i];
+    rehearsal->watched = enqueue(rehearsal, job, open, kept, ticket_key(priority, id));
+    rehearsal->watched->judged = judged;
 }
 
 bool rehearsal_run(struct rehearsal *rehearsal, int64_t now)
@@ -150,7 +157,7 @@ static bool share_a_license(const struct request *a, const struct request *b)
 
 static bool is_ahead(const struct shape *shape, uint64_t key, const struct stand_in *watched)
 {
-    const struct demand *theirs = &shape->demand, *own = &watched->shape->demand;
+    const struct demand *theirs = &shape->demand, *own = &watched->judged->demand;
     if (theirs->partition->tier != own->partition->tier ? theirs->partition->tier < own->partition->tier
                                                         : key >= watched->key)
         return false;
@@ -162,12 +169,12 @@ void rehearsal_list_ahead(const struct rehearsal *rehearsal, bool all, struct nu
 {
     VEC_EACH (entry, &rehearsal->jobs) {
         const struct stand_in *other = *entry;
-        const struct sched_job *job = &other->job;
-        bool ahead = other->shape && job->holding && is_ahead(job->holding->shape, other->key, rehearsal->watched);
-        for (const struct ticket *ticket = job->tickets; ticket && ticket < job->tickets + job->ticket_count; ticket++)
-            ahead |= (all || (ticket->shape->waiting_for != REASON__Licenses &&
-                              ticket->shape->waiting_for != REASON__ReqNodeNotAvail)) &&
-                     is_ahead(ticket->shape, other->key, rehearsal->watched);
+        bool ahead = false;
+        for (size_t i = 0; i < other->shape_count; i++) {
+            Reason reason = other->shapes[i]->waiting_for;
+            ahead |= (all || other->job.holding || (reason != REASON__Licenses && reason != REASON__ReqNodeNotAvail)) &&
+                     is_ahead(other->shapes[i], other->key, rehearsal->watched);
+        }
         if (ahead && other != rehearsal->watched)
             VEC_PUSH(ids, (uint32_t)other->key);
     }

@@ -11,9 +11,10 @@ void rehearsal_free(struct rehearsal *rehearsal);
 /* To put nodes and GPUs back in service, and to get shapes. */
 struct sched *rehearsal_sched(struct rehearsal *rehearsal);
 
-/* Queues the one job that is watched, as if no partition barred it. The shapes are the original's. */
+/* Queues the one job that is watched. The shapes are the original's. `judged` is NULL or one of them, which is then
+ * taken not to be barred, and is the one that others may be ahead of. */
 void rehearsal_watch(struct rehearsal *rehearsal, const struct sched_job *job, struct shape *const *shapes,
-                     size_t count, uint32_t priority, uint32_t id);
+                     size_t count, const struct shape *judged, uint32_t priority, uint32_t id);
 /* Starts all that can start now, and returns whether the watched job has. */
 bool rehearsal_run(struct rehearsal *rehearsal, int64_t now);
 /* After a run: appends the jobs that came before the watched one and may use its nodes or licences. Unless `all`, those

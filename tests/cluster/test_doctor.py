@@ -203,7 +203,7 @@ def test_what_berth_does_not_act_on_is_told_apart_from_plumbing(doctor):
 
 def test_a_patch_keeps_comments_continuations_and_line_ends(doctor):
     doctor.given(gres="")
-    text = "\ufeff" + HEAD + f"NodeName=a {NODE_A}\n# ours\n" + MAIN + "PartitionName=b \\\n  Priority=5 Nodes=a # why\n"
+    text = "\ufeff" + HEAD + f"NodeName=a {NODE_A}\n# ours\n" + MAIN + "PartitionName=b \\\n  Priority=5 Nodes=a #x\n"
     (doctor.site.conf / "slurm.conf").write_bytes(text.replace("\n", "\r\n").encode())
     doctor.patch()
     assert (doctor.site.conf / "slurm.conf").read_bytes().decode() == text.replace(

@@ -1,36 +1,11 @@
 """srun and salloc: streams, signals, terminals and steps."""
 
-import fcntl
-import os
-import pty
-import select
 import signal
-import struct
 import termios
 
 import pytest
 from harness import CONF, PATIENCE, UNTIL_GO, is_alive, wait_for
-
-
-class Terminal:
-    def __init__(self, cluster, *words):
-        self.master, self.slave = pty.openpty()
-        self.resize(24, 80)
-        self.modes = termios.tcgetattr(self.slave)
-        self.seen = ""
-        self.process = cluster.start("setsid", "--ctty", *words, stdin=self.slave, stdout=self.slave, stderr=self.slave)
-
-    def resize(self, rows, columns):
-        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-
-    def type(self, text):
-        os.write(self.master, text.encode())
-
-    def expect(self, text):
-        while text not in self.seen:
-            assert select.select([self.master], [], [], PATIENCE)[0], f"no {text!r} in {self.seen!r}"
-            self.seen += os.read(self.master, 4096).decode()
-        self.seen = self.seen.partition(text)[2]
+from terminal import Terminal
 
 
 def test_a_terminal_resizes_takes_ctrl_c_and_is_restored(cluster):

@@ -9,6 +9,7 @@ suites = {
   'channel': [proto],
   'conf': [conf],
   'controller': [controller],
+  'explain': [conf, explain, options],
   'machine': [gpu_vendors],
   'placement': [conf, sched, wiring_files, declare_dependency(sources: 'oracle.c')],
   'sched': [conf, sched],

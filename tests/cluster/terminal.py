@@ -1,0 +1,31 @@
+"""A command on a terminal of its own."""
+
+import fcntl
+import os
+import pty
+import select
+import struct
+import termios
+
+from harness import PATIENCE
+
+
+class Terminal:
+    def __init__(self, cluster, *words):
+        self.master, self.slave = pty.openpty()
+        self.resize(24, 80)
+        self.modes = termios.tcgetattr(self.slave)
+        self.seen = ""
+        self.process = cluster.start("setsid", "--ctty", *words, stdin=self.slave, stdout=self.slave, stderr=self.slave)
+
+    def resize(self, rows, columns):
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def type(self, text):
+        os.write(self.master, text.encode())
+
+    def expect(self, text):
+        while text not in self.seen:
+            assert select.select([self.master], [], [], PATIENCE)[0], f"no {text!r} in {self.seen!r}"
+            self.seen += os.read(self.master, 4096).decode()
+        self.seen = self.seen.partition(text)[2]
