@@ -164,7 +164,8 @@ static void settle_links(struct draft *draft, uint32_t a, uint32_t b)
 {
     const struct gpu *gpus = draft->node->gpus;
     const struct origin *origin = origin_find(gpus[a].origins, "Links");
-    const FoundGpu *found = gpus[a].found && gpus[b].found ? draft->hardware->gpus[gpus[a].found_at] : NULL;
+    const FoundGpu *found =
+        draft->hardware && gpus[a].found && gpus[b].found ? draft->hardware->gpus[gpus[a].found_at] : NULL;
     int there = written_links(draft, a, b), back = written_links(draft, b, a);
     uint32_t links = (uint32_t)MAX(0, there < 0 || back < 0 ? MAX(there, back) : MIN(there, back));
     if (found && draft->hardware->links_known) {

@@ -124,7 +124,7 @@ static void begin_next_attempt(struct controller *controller, struct job *job)
     next->array_task = past->array_task;
     next->attempt = past->attempt + 1;
     next->hold = past->hold;
-    record_set_text(&next->restart_cause, past->gpu_fault ? past->failure : "");
+    record_set_text(&next->restart_cause, past->failure);
     next->submit_time = now_s(controller);
     next->time_limit_min = past->time_limit_min;
     if (spec_shape(controller, job->spec, &unused))

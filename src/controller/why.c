@@ -72,7 +72,6 @@ static void explain_condition(const struct controller *controller, const struct 
 static void explain_throttle(const struct job *job, Explanation *explanation)
 {
     SCOPED(numbers, ids);
-    SCOPED(buf, text);
     const struct family *family = job->family;
     if (!family->throttle || job->admitted || family->admitted < family->throttle)
         return;
@@ -80,7 +79,7 @@ static void explain_throttle(const struct job *job, Explanation *explanation)
         if (task->admitted || (task < job && task->record->state == JOB_STATE__PENDING &&
                                task->record->reason == REASON__JobArrayTaskLimit))
             VEC_PUSH(&ids, task->record->id);
-    explain_blocker(explanation, "array_limit", &ids, "its array may run %u task(s) at a time, and %zu come before it",
+    explain_blocker(explanation, "array_limit", &ids, "its array's limit of tasks at a time is %u, with %zu before it",
                     family->throttle, ids.count);
 }
 
@@ -126,7 +125,9 @@ static void explain_pending(struct controller *controller, const struct job *job
         job->spec->record, &job->sched,       job->spec->shapes.items, job->spec->shapes.count,
         controller,        find_job,          describe_outage,         may_use};
     format_totals(&asked, job_asked(job->record));
-    explain_detail(explanation, "it asks for %s in partition %s", asked.data, job->spec->record->partition);
+    explain_detail(explanation, "it asks for %s%s in partition %s", asked.data,
+                   job->spec->record->exclusive ? ", with no other job on its nodes (--exclusive)," : "",
+                   job->spec->record->partition);
     if (*job->record->restart_cause)
         explain_detail(explanation, "it was requeued: %s", job->record->restart_cause);
     bool changeable = explain_rules(controller, job, explanation);

@@ -8,7 +8,7 @@
 
 struct tally {
     uint64_t declared, listed, seen;
-    bool knows_hardware;
+    bool knows_hardware, is_named; /* by a line of gres.conf */
 };
 
 static void add_gpus(struct gres_list *list, const char *type, uint64_t count)
@@ -75,9 +75,14 @@ static struct tally count(struct exam *exam, const struct node *node)
                           hardware && !hardware->gpus_unknown && !hardware->partial};
     for (size_t i = 0; i < node->gres_line_count; i++) {
         const struct gres_line *line = node->gres_lines[i];
-        if (strcaseeq(line->name, "gpu"))
-            tally.listed += line->joint_files ? 1 : line->files ? line->file_count : *line->count ? line->amount : 0;
+        if (!strcaseeq(line->name, "gpu"))
+            continue;
+        tally.listed += line->joint_files ? 1 : line->files ? line->file_count : *line->count ? line->amount : 0;
+        tally.is_named |= origin_find(line->origins, "NodeName") != NULL;
     }
+    VEC_EACH (problem, &exam->problems.list) /* inside a job, a tool shows only the job's GPUs */
+        if (hardware && streq(problem->id, "hardware-doubtful") && streq(problem->at.file, hardware->source))
+            tally.knows_hardware &= tally.seen >= tally.declared;
     for (uint32_t gpu = 0; hardware && !hardware->detected && gpu < node->gpu_count; gpu++)
         tally.knows_hardware &= !*gpu_profile(type_declared(exam, node, gpu));
     if (hardware && hardware->detected && !tally.seen && !*node->detect) /* perhaps of a kind that is not detected */
@@ -113,23 +118,38 @@ static void drop_unoffered(struct exam *exam, struct finding *finding, const str
     }
 }
 
+static void check_files(struct exam *exam, const struct node *node)
+{
+    bool has_files = *node->detect && !strcaseeq(node->detect, "off");
+    for (size_t i = 0; i < node->gres_line_count; i++)
+        has_files |= strcaseeq(node->gres_lines[i]->name, "gpu") && node->gres_lines[i]->files;
+    if (node_gpus_declared(node) && !has_files)
+        finding_add(
+            exam, "gpu-files-missing", SEVERITY_NOTE, node->at,
+            "gres.conf has no File= and no AutoDetect for the GPUs of %s. Slurm then cannot tell jobs which are "
+            "theirs, or drains the node. Berth needs neither. `berth detect` on the node prints the lines.",
+            node->name);
+}
+
 void check_gpu_counts(struct exam *exam, const struct node *node)
 {
+    check_files(exam, node);
     struct tally tally = count(exam, node);
     const struct origin *origin = origin_find(node->origins, "Gres");
     struct where at = origin ? origin->at : node->at;
     bool against_hardware = tally.knows_hardware && tally.seen != tally.declared;
     uint64_t other = against_hardware ? tally.seen : tally.listed;
     if (node->gres != node->gres_as_written || other == tally.declared ||
-        (!against_hardware && (!tally.listed || !tally.declared ||
+        (!against_hardware && (!tally.listed || (!tally.declared && !tally.is_named) ||
                                (*node->detect && !strcaseeq(node->detect, "off") && other < tally.declared))))
         return;
-    struct finding *finding =
-        finding_add(exam, "gpu-count-mismatch", SEVERITY_WARNING, at,
-                    "slurm.conf gives %s %" PRIu64 " GPU(s), and %s %" PRIu64 ". %s", node->name, tally.declared,
-                    against_hardware ? "its hardware has" : "gres.conf lists", other,
-                    other < tally.declared ? "Slurm drains the node. Berth uses those that are there."
-                                           : "No job gets the others, in Berth or in Slurm.");
+    struct finding *finding = finding_add(
+        exam, "gpu-count-mismatch", SEVERITY_WARNING, at,
+        "slurm.conf gives %s %" PRIu64 " GPU(s), and %s %" PRIu64 ". %s%s", node->name, tally.declared,
+        against_hardware ? "its hardware has" : "gres.conf lists", other,
+        other < tally.declared ? "Slurm drains the node. Berth uses those that are there."
+                               : "No job gets the others, in Berth or in Slurm.",
+        !tally.knows_hardware ? " The fix believes gres.conf; give --hardware to settle which is right." : "");
     if ((against_hardware || !tally.knows_hardware) && other)
         fix_node_gres(exam, finding, node, type_declared, other);
     else if (!against_hardware && other < tally.declared)

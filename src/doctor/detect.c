@@ -1,6 +1,5 @@
 /* `berth detect`: a node's lines, from its hardware. */
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "conf/numbering.h"
 #include "doctor/doctor.h"
@@ -59,17 +58,15 @@ static void format_layout(struct buf *line, struct buf *notes, const Hardware *h
                layout.threads_per_core);
 }
 
-/* Slurm drains a node that has less memory than its line says, and a new kernel may keep more for itself. */
 static void format_node_line(struct buf *out, const char *name, const Hardware *hardware)
 {
     SCOPED(buf, line);
     SCOPED(buf, gres);
-    uint64_t mb = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) >> 20;
     gpu_format_gres(&gres, hardware);
     buf_printf(&line, "%sNodeName=%s", gres.size ? "GresTypes=gpu\n" : "", name);
     format_layout(&line, out, hardware);
     if (hardware->detected)
-        buf_printf(&line, " RealMemory=%" PRIu64, mb - mb / 100);
+        buf_printf(&line, " RealMemory=%" PRIu64, machine_memory_to_offer_mb());
     else
         buf_puts(out, "# Add RealMemory, in MB.\n");
     if (hardware->gpus_unknown)

@@ -64,6 +64,8 @@ const Hardware *machines_find(struct exam *exam, const struct cluster *cluster, 
 const Hardware *machines_read(struct machines *machines, const char *path, unsigned *line, struct error *err);
 /* Reports a --hardware or a --node that cannot be used. */
 void machines_check(struct exam *exam);
+uint64_t machine_memory_mb(void);
+uint64_t machine_memory_to_offer_mb(void);
 uint64_t node_gpus_declared(const struct node *node);
 
 /* ---- findings.c ---- */
@@ -103,7 +105,7 @@ void fix_gpu_line(struct exam *exam, struct finding *finding, const struct node 
 void format_gpu_lines(struct buf *out, struct exam *exam, const struct node *node);
 /* Cores=, rounded up to whole sockets as Slurm demands; and Links=. */
 gpu_value gpu_near_sockets, gpu_true_links;
-const char *gpu_file(struct exam *exam, const struct node *node, uint32_t gpu);
+const char *gpu_file(struct exam *exam, const struct node *node, uint32_t index);
 
 /* ---- The rules ---- */
 

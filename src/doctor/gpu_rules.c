@@ -121,10 +121,11 @@ static void check_written_cores(struct exam *exam, const struct node *node, uint
                                "CPUs= is the old name of Cores=, and is read as that: it counts cores, not threads."),
                    origin->at, "CPUs", "Cores");
     if (cores && sockets && !streq(cores, sockets))
-        finding_add(exam, "cores-split-socket", SEVERITY_NOTE, origin->at,
-                    "Cores=%s is part of a socket. Berth keeps to it. Slurm has only ever used its socket, and its "
-                    "newest releases refuse anything but Cores=%s.",
-                    origin->text, sockets);
+        finding_add(
+            exam, "cores-split-socket", SEVERITY_NOTE, origin->at,
+            "Cores=%s is not made of whole sockets. Berth keeps to it. Slurm has only ever gone by sockets, and its "
+            "newest releases refuse anything but Cores=%s.",
+            origin->text, sockets);
 }
 
 static void check_missing_links(struct exam *exam, const struct node *node, uint32_t gpu)

@@ -56,6 +56,9 @@ static const char *find_conf(struct arena *arena, const char *given)
     for (size_t i = 0; !given && i < COUNT(usual); i++)
         given = access(usual[i], F_OK) == 0 ? usual[i] : NULL;
     given = text_or(given, usual[0]);
+    if (list_has("gres.conf,cgroup.conf,topology.conf", text_base_name(given)) ||
+        strstr(text_base_name(given), ".gres.conf"))
+        return path_join(arena, path_parent(arena, given), "slurm.conf"); /* these mean nothing without it */
     return stat(given, &facts) == 0 && S_ISDIR(facts.st_mode) ? path_join(arena, given, "slurm.conf") : given;
 }
 

@@ -43,37 +43,61 @@ static uint64_t fair_memory(const struct exam *exam, const struct partition *par
     return least == UINT64_MAX ? 0 : least;
 }
 
+/* 0 if it needs no default. */
+static uint64_t default_to_give(const struct exam *exam, const struct partition *partition)
+{
+    const struct origin *limit = key_in(exam, partition, "MaxMemPerCPU");
+    uint32_t most = 0;
+    if (!exam->cluster->settings.track_memory || !shares_nodes(exam, partition) ||
+        key_in(exam, partition, "DefMemPerCPU") || key_in(exam, partition, "DefMemPerNode"))
+        return 0;
+    return MIN(fair_memory(exam, partition), limit && parse_u32(limit->text, &most) && most ? most : UINT64_MAX);
+}
+
+/* One value serves the site, unless its partitions differ widely. */
 static void check_default_memory(struct exam *exam)
 {
     const struct partition *first = NULL;
     const struct origin *select = site_key(exam, "SelectTypeParameters");
-    uint64_t fair = UINT64_MAX, most = exam->cluster->settings.defaults.max_mem_per_cpu;
-    bool for_gpus = true;
+    uint64_t least = UINT64_MAX, most = 0;
+    bool for_gpus = true, filtered = *site_text(exam, "JobSubmitPlugins");
     VEC_EACH (partition, &exam->cluster->partitions) {
-        if (!exam->cluster->settings.track_memory || !shares_nodes(exam, partition) || !fair_memory(exam, partition) ||
-            key_in(exam, partition, "DefMemPerCPU") || key_in(exam, partition, "DefMemPerNode"))
+        uint64_t mb = default_to_give(exam, partition);
+        if (!mb)
             continue;
         first = first ? first : partition;
-        fair = MIN(fair, MIN(fair_memory(exam, partition), most ? most : UINT64_MAX));
+        least = MIN(least, mb);
+        most = MAX(most, mb);
         for_gpus &= key_in(exam, partition, "DefMemPerGPU") != NULL;
     }
     if (!first)
         return;
-    bool filtered = *site_text(exam, "JobSubmitPlugins");
-    fix_site_key(exam,
-                 finding_add(exam, "no-default-memory", for_gpus || filtered ? SEVERITY_NOTE : SEVERITY_WARNING,
-                             select ? select->at : first->at,
-                             "Memory is handed out, and partition %s has no DefMemPerCPU. In Slurm a job%s that gives "
-                             "no --mem takes all of a "
-                             "node's memory, and its other CPUs and GPUs stay idle%s. Berth gives such a job the share "
-                             "that matches its CPUs.",
-                             first->name, for_gpus ? " with no GPU" : "",
-                             filtered ? ", unless the submit plugin fills it in" : ""),
-                 "DefMemPerCPU", number(exam, fair));
+    struct finding *finding = finding_add(
+        exam, "no-default-memory", for_gpus || filtered ? SEVERITY_NOTE : SEVERITY_WARNING,
+        select ? select->at : first->at,
+        "Memory is handed out, and partition %s has no DefMemPerCPU. In Slurm a job%s that gives no --mem takes all of "
+        "a node's memory, and its other CPUs and GPUs stay idle%s. Berth gives such a job the share that matches its "
+        "CPUs.",
+        first->name, for_gpus ? " with no GPU" : "", filtered ? ", unless the submit plugin fills it in" : "");
+    if (most <= 2 * least)
+        fix_site_key(exam, finding, "DefMemPerCPU", number(exam, least));
+    VEC_EACH (partition, &exam->cluster->partitions)
+        if (most > 2 * least && default_to_give(exam, partition))
+            fix_set(exam, finding, partition->at,
+                    arena_printf(&exam->findings.arena, "DefMemPerCPU=%" PRIu64, default_to_give(exam, partition)));
 }
 
 static void check_real_memory(struct exam *exam, const struct node *node)
 {
+    const Hardware *hardware = machines_find(exam, exam->cluster, node);
+    if (hardware && hardware->detected && node->mem_mb > machine_memory_mb())
+        fix_set(exam,
+                finding_add(exam, "memory-too-large", SEVERITY_WARNING, node->at,
+                            "%s is given %" PRIu64 " MB, and this machine has %" PRIu64
+                            ". Slurm drains the node. Berth "
+                            "promises jobs memory that is not there.",
+                            node->name, node->mem_mb, machine_memory_mb()),
+                node->at, arena_printf(&exam->findings.arena, "RealMemory=%" PRIu64, machine_memory_to_offer_mb()));
     if (exam->cluster->settings.track_memory && !origin_find(node->origins, "RealMemory"))
         finding_add(exam, "memory-not-set",
                     site_key(exam, "SelectTypeParameters") || site_key(exam, "DefMemPerCPU") ? SEVERITY_WARNING
@@ -195,7 +219,7 @@ static void check_fencing(struct exam *exam)
                           "cgroup.conf has ConstrainDevices=yes and slurm.conf has TaskPlugin=task/cgroup.");
     if (site->no_cgroups)
         fix_set(exam, finding, plugin->at, "CgroupPlugin=autodetect");
-    else if (!site->devices)
+    else if (devices && !site->devices)
         fix_set(exam, finding, devices->at, "ConstrainDevices=yes");
     else if (!devices)
         fix_append(exam, finding, "cgroup.conf", "ConstrainDevices=yes\n");

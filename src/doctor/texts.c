@@ -128,9 +128,9 @@ static void list_steps(const struct text *text, struct steps *steps)
         for (kept = MAX(kept, new); kept < text->now.count && !text->now.items[kept].was;)
             kept++;
         bool dropped = old < text->first.count && (kept == text->now.count || text->now.items[kept].was > old + 1);
-        struct step step = {dropped      ? '-'
-                            : kept > new ? '+'
-                                         : ' ',
+        struct step step = {(char)(dropped      ? '-'
+                                   : kept > new ? '+'
+                                                : ' '),
                             dropped ? text->first.items[old].text : text->now.items[new].text, old, new};
         VEC_PUSH(steps, step);
         old += step.mark != '+';

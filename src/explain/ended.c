@@ -95,11 +95,12 @@ static void tell_memory(const JobInfo *info, Explanation *explanation)
     usage_of_job(&usage, info);
     if (!usage.total_rss_kb)
         return;
+    bool over = usage.total_rss_kb / 1024 > job_given(info->job).mem_mb;
     format_megabytes(&text, divide_up(usage.total_rss_kb, 1024));
     buf_puts(&text, info->job->mem_basis ? ", against a limit of " : "; it named no amount, and its share was ");
     format_megabytes(&text, job_given(info->job).mem_mb);
     explain_detail(explanation, "the most memory that it was seen to use was %s%s", text.data,
-                   info->job->state != JOB_STATE__OUT_OF_MEMORY ? ""
+                   info->job->state != JOB_STATE__OUT_OF_MEMORY ? (over ? ", which was not enforced" : "")
                    : info->job->mem_basis                       ? "; ask for more"
                                           : "; such jobs die first when a node runs out, so give --mem");
 }

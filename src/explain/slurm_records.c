@@ -55,12 +55,12 @@ static struct slurm_record *begin_record(struct slurm_records *records, const ch
     return &records->items[records->count - 1];
 }
 
-static struct slurm_records *kind_of(struct slurm_view *view, const char *line)
+static int kind_of(const char *line)
 {
-    return text_after(line, "JobId=")           ? &view->jobs
-           : text_after(line, "NodeName=")      ? &view->nodes
-           : text_after(line, "PartitionName=") ? &view->partitions
-                                                : NULL;
+    return text_after(line, "JobId=")           ? 0
+           : text_after(line, "NodeName=")      ? 1
+           : text_after(line, "PartitionName=") ? 2
+                                                : -1;
 }
 
 static size_t find_column(const struct words *titles, const char *names)
@@ -92,15 +92,16 @@ static void read_other_line(struct slurm_view *view, const char *line, struct wo
 
 void slurm_view_read(struct slurm_view *view, const char *text)
 {
+    struct slurm_records *const kinds[] = {&view->jobs, &view->nodes, &view->partitions};
     SCOPED(words, lines);
     SCOPED(words, titles);
     struct slurm_record *record = NULL;
     bool inside = false;
     text_split(&view->arena, text, "\n", &lines);
     VEC_EACH (line, &lines) {
-        struct slurm_records *kind = kind_of(view, *line);
-        inside = kind || (inside && isspace((unsigned char)**line));
-        record = kind ? begin_record(kind, *line) : record;
+        int kind = kind_of(*line);
+        inside = kind >= 0 || (inside && isspace((unsigned char)**line));
+        record = kind >= 0 ? begin_record(kinds[kind], *line) : record;
         if (!inside)
             read_other_line(view, *line, &titles);
         else if (record)

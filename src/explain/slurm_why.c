@@ -15,7 +15,8 @@ struct casefile {
     bool tracks_memory;
     struct buf outages;
     size_t outage_count;
-    uint64_t least_mb_per_cpu;
+    uint64_t least_mb_per_cpu, least_node_mb;
+    bool takes_all_memory; /* it does, or a job in its way */
 };
 
 static void casefile_done(struct casefile *file)
@@ -136,8 +137,11 @@ static bool view_node(struct casefile *file, const struct slurm_record *node, st
         view->lacks |= view->free[i] < view->need[i] ? BIT(i) : 0;
         fits &= all[i] >= view->need[i];
     }
-    if (fits && all[RESOURCE_CPUS])
+    if (fits && all[RESOURCE_CPUS]) {
         file->least_mb_per_cpu = MIN(file->least_mb_per_cpu, all[RESOURCE_MEMORY] / all[RESOURCE_CPUS]);
+        file->least_node_mb = MIN(file->least_node_mb, all[RESOURCE_MEMORY]);
+        file->takes_all_memory |= view->need[RESOURCE_MEMORY] == all[RESOURCE_MEMORY];
+    }
     return fits;
 }
 
@@ -176,6 +180,36 @@ static unsigned find_short(const struct shortfall *shortfall)
     return ready >= shortfall->nodes_wanted ? 0 : all;
 }
 
+static int largest_first(const void *a, const void *b)
+{
+    return compare_u32(b, a);
+}
+
+/* Slurm need not share a job's total out evenly. Each node must have only what the job asks of every node. */
+static bool fits_unevenly(const struct casefile *file)
+{
+    const struct slurm_record *job = file->job;
+    const uint64_t least[] = {MAX(slurm_count_gpus(slurm_text(job, "TresPerNode"), ""), file->gpus > 0),
+                              slurm_number(job, "MinCPUsNode")};
+    const uint64_t total[] = {count_gpus(job, tres_of(job, "ReqTRES")), slurm_number(job, "NumCPUs")};
+    size_t wanted = file->shortfall.nodes_wanted;
+    bool fits = wanted > 1;
+    for (enum resource resource = RESOURCE_GPUS; resource <= RESOURCE_CPUS; resource++) {
+        SCOPED(numbers, amounts);
+        uint64_t sum = 0;
+        VEC_EACH (node, &file->shortfall.nodes)
+            if (node->free[RESOURCE_GPUS] >= least[RESOURCE_GPUS] &&
+                node->free[RESOURCE_CPUS] >= least[RESOURCE_CPUS] && !(node->lacks & BIT(RESOURCE_MEMORY)) &&
+                node->need[RESOURCE_CPUS] == file->cpus)
+                VEC_PUSH(&amounts, (uint32_t)node->free[resource]);
+        VEC_SORT(&amounts, largest_first);
+        for (size_t i = 0; i < MIN(amounts.count, wanted); i++)
+            sum += amounts.items[i];
+        fits &= amounts.count >= wanted && sum >= total[resource];
+    }
+    return fits;
+}
+
 static void find_holders(struct casefile *file)
 {
     struct shortfall *shortfall = &file->shortfall;
@@ -191,6 +225,8 @@ static void find_holders(struct casefile *file)
             const struct node_view *node = map_get_text(&nodes, *name);
             lacked |= node ? node->lacks : 0;
         }
+        file->takes_all_memory |= lacked & BIT(RESOURCE_MEMORY) &&
+                                  slurm_tres(tres_of(job, "AllocTRES"), "mem") / names.count >= file->least_node_mb;
         int64_t end = streq(slurm_text(job, "TimeLimit"), "UNLIMITED") ? 0 : slurm_time(job, "EndTime");
         EACH_BIT (resource, lacked & ~(count_gpus(job, tres_of(job, "AllocTRES")) ? 0 : BIT(RESOURCE_GPUS)))
             VEC_PUSH(&shortfall->holders[resource],
@@ -209,7 +245,8 @@ static void tell_memory_default(const struct casefile *file)
 {
     const struct slurm_view *view = file->view;
     const struct slurm_record *partition = find_partition(view, slurm_text(file->job, "Partition"));
-    if (has_memory_default(&view->config) || has_memory_default(partition))
+    if (has_memory_default(&view->config) || has_memory_default(partition) ||
+        (!file->takes_all_memory && file->shortfall.holders[RESOURCE_MEMORY].count))
         return;
     if (view->config.count || !file->mem_mb)
         explain_detail(file->explanation,
@@ -228,6 +265,8 @@ static bool tell_reason(const struct casefile *file)
     static const char *const rows[][3] = {
         {"JobHeldUser", "hold", "its owner holds it"},
         {"JobHeldAdmin", "hold", "an administrator holds it"},
+        {"JobHoldMaxRequeue", "hold", "it was requeued too often, and is held"},
+        {"launch", "hold", "it could not be started on its node, and is held"},
         {"Dependency", "dependency", "it depends on other jobs"},
         {"BeginTime", "begin_time", "its start time has not come"},
         {"JobArrayTaskLimit", "array_limit", "its array runs as many tasks as it may"},
@@ -239,14 +278,23 @@ static bool tell_reason(const struct casefile *file)
         {"Reservation", "reservation", "its reservation has not begun or has no room"},
     };
     const char *reason = slurm_text(file->job, "Reason"), *dependency = slurm_text(file->job, "Dependency");
+    SCOPED(numbers, ids);
+    uint64_t id;
+    for (const char *at = text_after(reason, "Dependency") ? dependency : ""; (at = strchr(at, ':')) && at++;)
+        if (scan_number(&at, UINT32_MAX, &id))
+            VEC_PUSH(&ids, (uint32_t)id);
     for (size_t i = 0; i < COUNT(rows); i++) {
         if (text_after(reason, rows[i][0])) {
-            explain_blocker(file->explanation, rows[i][1], NULL, "%s (%s%s%s)", rows[i][2], reason,
+            explain_blocker(file->explanation, rows[i][1], &ids, "%s (%s%s%s)", rows[i][2], reason,
                             *dependency ? ": " : "", dependency);
             return true;
         }
     }
-    return false;
+    if (!*reason || list_has("None,Resources,Priority", reason) || text_after(reason, "ReqNodeNotAvail") ||
+        text_after(reason, "Nodes"))
+        return false;
+    explain_blocker(file->explanation, "other", NULL, "Slurm's reason is %s", reason);
+    return true;
 }
 
 static void tell_rest(struct casefile *file, bool has_reason, unsigned resources)
@@ -279,14 +327,15 @@ static void explain_pending(const struct slurm_view *view, const struct slurm_re
 {
     SCOPED(casefile, file);
     SCOPED(buf, text);
-    file = (struct casefile){view, job, explanation, {.now = now}, .least_mb_per_cpu = UINT32_MAX};
+    file = (struct casefile){
+        view, job, explanation, {.now = now}, .least_mb_per_cpu = UINT32_MAX, .least_node_mb = UINT64_MAX};
     read_request(&file);
     view_nodes(&file);
     find_holders(&file);
     explain_detail(explanation, "it asks for %s in partition %s", tres_of(job, "ReqTRES"),
                    slurm_text(job, "Partition"));
     bool has_reason = tell_reason(&file);
-    unsigned resources = find_short(&file.shortfall);
+    unsigned resources = fits_unevenly(&file) ? 0 : find_short(&file.shortfall);
     EACH_BIT (resource, resources)
         shortfall_explain(&file.shortfall, (enum resource)resource, explanation);
     if (resources & BIT(RESOURCE_MEMORY))
@@ -346,6 +395,10 @@ Explanation *slurm_explain(const struct slurm_view *view, const JobRef *ref, uin
     if (!job) {
         error_set(err, ref ? "Slurm shows no job %u" : "Slurm shows no job of user %u", ref ? ref->id : uid);
         error_hint(err, "`scontrol -d show job` lists a job only until a few minutes after its end");
+        return NULL;
+    }
+    if (!*slurm_text(job, "JobState") || !*slurm_text(job, "NumCPUs")) {
+        error_set(err, "the record of job %s is cut off", slurm_job_label(job, &arena));
         return NULL;
     }
     Explanation *explanation = record_new(&explanation__descriptor);

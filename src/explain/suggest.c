@@ -47,6 +47,7 @@ static const struct gpu_option {
     {"gpus", "gpu", offsetof(JobSpec, gpus)},
     {"gpus-per-node", "gpu", offsetof(JobSpec, gpus_per_node)},
     {"gpus-per-task", "gpu", offsetof(JobSpec, gpus_per_task)},
+    {"gpus-per-socket", "gpu", offsetof(JobSpec, gpus_per_socket)},
     {"gres", NULL, offsetof(JobSpec, gres)},
 };
 
@@ -330,6 +331,8 @@ void explain_changes(const struct inquiry *inquiry, Explanation *explanation)
         if (!explanation->n_suggestions)
             try_all_knobs(&bench);
         try_elsewhere(&bench);
+        if (!explanation->n_suggestions)
+            explain_detail(explanation, "no smaller request was found that would start now");
     }
     rehearsal_free(bench.rehearsal);
     arena_done(&bench.arena);

@@ -185,7 +185,7 @@ static void study_license(struct study *study, const struct license_want *want)
         for (size_t j = 0; j < MOST_LICENSE_KINDS && holdings[i]->licenses[j].count; j++)
             if (holdings[i]->licenses[j].index == want->index)
                 VEC_PUSH(&shortfall.holders[RESOURCE_GRES], holder_of(study, holdings[i], &shortfall.arena));
-    buf_printf(&text, "%" PRIu64 " of the %" PRIu64 " %s that it needs are free",
+    buf_printf(&text, "the cluster has %" PRIu64 " of %" PRIu64 " %s licences free",
                license->count - MIN(used, license->count), want->count, license->name);
     shortfall_format_holders(&text, &shortfall, RESOURCE_GRES, "the rest");
     shortfall_list_holders(&shortfall, RESOURCE_GRES, &ids);
@@ -284,7 +284,8 @@ static struct node_view view_node(const struct study *study, uint32_t index, str
     struct fit fit = {study->cluster, &study->demand->request, node, &study->free[index]};
     struct portion portion = portion_on(study, index);
     struct node_view view = {node->name, .counts_cores = node->cpus_per_core == 1 && node_has_sockets(node)};
-    count_gpus(&fit, portion, &view);
+    count_gpus(&(struct fit){fit.cluster, fit.request, node, sched_free_on(study->inquiry->sched, index)}, portion,
+               &view);
     count_gres(&fit, portion, &view, &shortfall->gres_name);
     view.need[RESOURCE_CPUS] = fit_cpus(&fit, portion);
     view.free[RESOURCE_CPUS] = fit.free->cpu_count;
@@ -362,14 +363,16 @@ static void survey(struct study *study, unsigned resources, struct shortfall *sh
 }
 
 /* Enough is free, but not in the arrangement that the job insists on. */
-static void explain_insistence(struct study *study, struct shortfall *shortfall, bool links)
+static void explain_insistence(struct study *study, struct shortfall *shortfall, unsigned resources, bool links)
 {
     SCOPED(buf, text);
     SCOPED(numbers, ids);
     int64_t until = sched_holds_out_until(study->inquiry->job, study->shape);
     buf_puts(&text, links ? "enough GPUs are free, but no set of them is as well linked as it asks"
-                          : "enough is free, but not with all its cores near its GPUs");
-    for (enum resource resource = RESOURCE_CPUS; resource < RESOURCES; resource++)
+                          : "it insists on cores near its GPUs, and too few of those are free");
+    shortfall->holders[RESOURCE_GPUS].count =
+        resources & BIT(RESOURCE_GPUS) ? shortfall->holders[RESOURCE_GPUS].count : 0;
+    EACH_BIT (resource, resources & ~BIT(RESOURCE_GPUS))
         VEC_EACH (holder, &shortfall->holders[resource])
             VEC_PUSH(&shortfall->holders[RESOURCE_GPUS], *holder);
     shortfall_format_holders(&text, shortfall, RESOURCE_GPUS, "what it needs");
@@ -410,13 +413,14 @@ static unsigned study_resources(struct study *study)
     survey(study, resources, &shortfall);
     EACH_BIT (resource, resources)
         shortfall_list_holders(&shortfall, (enum resource)resource, &study->named);
-    if (place(&unbound, study->free, study->usable, NULL)) {
-        explain_insistence(study, &shortfall, place(&unlinked, study->free, study->usable, NULL));
-        return resources;
-    }
-    EACH_BIT (resource, resources)
+    bool insists = study->demand->request.links.mode == LINKS_REQUIRE || study->demand->request.enforce_binding;
+    unsigned plainly = insists ? resources & find_short(study, &unbound) : resources;
+    EACH_BIT (resource, plainly)
         shortfall_explain(&shortfall, (enum resource)resource, study->explanation);
-    note_memory_defaults(study, &shortfall);
+    if (plainly & BIT(RESOURCE_MEMORY))
+        note_memory_defaults(study, &shortfall);
+    if (resources != plainly)
+        explain_insistence(study, &shortfall, resources & ~plainly, !(find_short(study, &unlinked) & ~plainly));
     return resources;
 }
 

@@ -12,7 +12,7 @@ const Usage *row_usage(const struct job_row *row)
 
 static void write_kilobytes(struct buf *out, const struct job_row *row, uint64_t kb)
 {
-    format_kilobytes_as(out, kb, row->view->unit && !row->view->raw_sizes ? row->view->unit : 'K');
+    format_kilobytes_as(out, kb, (char)(row->view->unit && !row->view->raw_sizes ? row->view->unit : 'K'));
 }
 
 static bool is_measured_step(const struct job_row *row)

@@ -6,12 +6,12 @@ enum { MOST_LEVELS = 1024 };
 /* With a `memory_mhz` of 0, those of the memory. */
 static bool list(const struct card *card, uint32_t memory_mhz, struct numbers *levels, struct error *err)
 {
-    unsigned count = MOST_LEVELS, speeds[MOST_LEVELS];
+    unsigned count = MOST_LEVELS, speeds[MOST_LEVELS] = {0};
     if (!nvml_check(memory_mhz ? NVML(DeviceGetSupportedGraphicsClocks, card->handle, memory_mhz, &count, speeds)
                                : NVML(DeviceGetSupportedMemoryClocks, card->handle, &count, speeds),
                     err))
         return false;
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0; i < MIN(count, MOST_LEVELS); i++)
         VEC_PUSH(levels, speeds[i]);
     VEC_SORT(levels, compare_u32);
     return count || FAIL(err, "its driver lists no speeds");
@@ -31,7 +31,7 @@ static bool set_application_clock(const struct card *card, enum clock clock, uin
                                   struct error *err)
 {
     Undo *undo = intent->undo, before = *undo;
-    unsigned core, memory;
+    unsigned core = 0, memory = 0;
     SCOPED(numbers, cores);
     if (!nvml_check(NVML(DeviceGetApplicationsClock, card->handle, NVML_CLOCK_GRAPHICS, &core), err) ||
         !nvml_check(NVML(DeviceGetApplicationsClock, card->handle, NVML_CLOCK_MEM, &memory), err) ||

@@ -36,10 +36,45 @@ def test_case_4_from_one_pasted_file(site):
     assert_case_4(site, "--from", "paste")
 
 
+def edited(site, *changes):
+    """The answer for job 2, once each text is replaced throughout the recording."""
+    text = "".join(path.read_text() for path in sorted(RECORDED.iterdir()))
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    (site.work / "edited").write_text(text)
+    answer = json.loads(site.out("berth", "why", "--json", "--from", "edited", 2))
+    return {blocker["resource"]: blocker["held_by"] for blocker in answer["blockers"]}, "".join(answer["details"])
+
+
+@pytest.mark.parametrize("reason, blocker", [("launch_failed_requeued_held Dependency=(null)", {"hold": []}),
+                                             ("InvalidAccount Dependency=(null)", {"other": []}),
+                                             ("Dependency Dependency=afterok:1(unfulfilled)", {"dependency": [1]})])
+def test_other_reasons_are_not_called_waiting_for_a_turn(site, reason, blocker):
+    assert edited(site, ("Resources Dependency=(null)", reason))[0] == blocker | {"memory": [1]}
+
+
+def test_the_default_is_not_blamed_when_jobs_named_their_memory(site):
+    blockers, details = edited(site, ("MinMemoryNode=0", "MinMemoryNode=10G"), ("cpu=2,mem=16000M", "cpu=2,mem=10G"),
+                               ("AllocMem=16000", "AllocMem=10240"))
+    assert blockers == {"memory": [1]} and "DefMemPerCPU" not in details
+
+
+@pytest.mark.parametrize("cpus, blocker", [(14, "priority"), (15, "cpus")])
+def test_a_total_may_be_spread_unevenly(site, cpus, blocker):
+    node = (RECORDED / "node.txt").read_text()
+    idle = node.replace("gpu012t", "idle").replace("CPUAlloc=2", "CPUAlloc=0")
+    assert list(edited(site, (node, node + idle), ("CR_CORE_MEMORY", "CR_CORE"),
+                       ("NodeList=\n   NumNodes=1 NumCPUs=2",
+                        f"NodeList=\n   NumNodes=2 NumCPUs={cpus}"))[0]) == [blocker]
+
+
 def test_with_no_slurm_or_no_output(site, programs):
     assert "not on the PATH" in site.refusal("berth", "why", "--slurm", env={"PATH": str(programs)})
     assert "no job or node" in site.refusal("berth", "gpus", "--from", site.work)
     assert "no job 9" in site.refusal("berth", "why", "--from", RECORDED, 9)
+    (site.work / "cut").write_text((RECORDED / "job.txt").read_text()[:60])
+    assert "cut off" in site.refusal("berth", "why", "--from", "cut", 1)
 
 
 @pytest.mark.parametrize("path", sorted(CORPUS.glob("dumps/job-*")), ids=lambda path: path.stem)

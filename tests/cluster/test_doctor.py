@@ -292,3 +292,30 @@ def test_this_machine(machine, doctor):
     assert not doctor.serious()
     shutil.rmtree(machine.cards[1].folder)
     assert "gpu-count-mismatch" in doctor.serious()
+    doctor.site.configure(re.sub(r"RealMemory=\d+", "RealMemory=999000000", doctor.text("slurm.conf")))
+    assert "memory-too-large" in doctor.serious()
+
+
+def test_naming_gres_conf_checks_its_folder(doctor):
+    doctor.given().run("--conf", doctor.site.conf / "gres.conf", status=0)
+    (doctor.site.conf / "slurm.conf").unlink()
+    assert doctor.run("--conf", doctor.site.conf / "gres.conf", "--fix", status=2).stdout == ""
+
+
+@needs_corpus
+def test_a_file_from_inside_a_job_takes_no_gpu_away(doctor):
+    inside = (CORPUS / "topologies/nvidia/pcie-8gpu-nvlink-pairs-inside-job.txt").read_text()
+    doctor.given(PAIRS, "AutoDetect=nvml\n", hardware=inside).patch()
+    assert "hardware-doubtful" in doctor.serious() and "Gres=gpu:8" in doctor.text("slurm.conf")
+
+
+def test_gpus_that_only_one_file_has(doctor):
+    doctor.given("NodeName=n CPUs=8 RealMemory=8000\n", "NodeName=n Name=gpu File=/dev/nvidia[0-3]\n")
+    doctor.cure("gpu-count-mismatch")
+    assert not doctor.findings("gpu-files-missing") and doctor.given(gres="").findings("gpu-files-missing")
+
+
+def test_a_small_node_does_not_set_the_default_memory_of_large_ones(doctor):
+    doctor.given(f"NodeName=a {NODE_A}\nNodeName=io CPUs=8 RealMemory=2000\n", "", HEAD,
+                 "PartitionName=gpu Nodes=a\nPartitionName=io Nodes=io\n")
+    assert [fix.split()[-1] for fix in doctor.fixes("no-default-memory")] == ["DefMemPerCPU=8000", "DefMemPerCPU=250"]

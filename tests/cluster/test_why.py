@@ -60,6 +60,8 @@ def test_a_drained_gpu_and_a_drained_node_are_named(node_a):
     node_a.run("berth", "drain", "a:2", "--reason=fan")
     assert "GPU 2 of a is drained (fan" in told(node_a, node_a.submit("--gpus=4"))
     assert why(node_a)["would_start_with"] == [["--gpus=3"]]
+    node_a.stay("--gpus=1")
+    assert "a has 2 of 4 GPUs free" in told(node_a, 1)
     node_a.run("scontrol", "update", "NodeName=a", "State=DRAIN", "Reason=disk")
     assert "a is drained (disk)" in told(node_a, node_a.submit())
 
@@ -111,6 +113,9 @@ def test_a_running_job_is_told_why_it_has_no_better(site):
     assert blockers(site, waiting := site.submit("--gpus=2", "--gpu-links=require")).keys() == {"gpu_links"}
     assert ["--gpu-links=prefer"] in why(site)["would_start_with"]
     site.end(waiting)
+    assert blockers(site, waiting := site.submit("-G2", "--gpu-links=require", "-c47", "--mem=1G")).keys() == {
+        "gpu_links", "cpus"}
+    site.end(waiting)
     assert "no direct link; there are better sets, but none that suits it was free: jobs 1, 3" in told(
         site, site.stay("--gpus=2"))
 
@@ -131,10 +136,12 @@ def test_why_a_job_ended(cluster, options, script, causes):
 def test_who_cancelled_a_job_and_which_node_failed(cluster):
     cluster.end(job := cluster.stay())
     assert "was cancelled by " + cluster.field(job, "%u") in told(cluster, job)
-    job = cluster.stay("-wn2", "--no-requeue")
+    job, requeued = cluster.stay("-wn2", "--no-requeue"), cluster.stay("-wn2")
     cluster.run("scontrol", "update", "NodeName=n2", "State=DOWN", "Reason=smoke")
     cluster.wait_state(job, "NODE_FAIL")
     assert "was lost: its node n2 was set down (smoke)" in told(cluster, job)
+    cluster.wait_state(requeued, "PENDING")
+    assert "requeued: its node n2 was set down" in told(cluster, requeued)
 
 
 @needs_root
