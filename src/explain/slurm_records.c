@@ -38,6 +38,8 @@ static void add_pairs(struct arena *arena, const char *line, struct slurm_record
         size_t size = strcspn(at, " \t"), key_size = strcspn(at, "= \t");
         const char *key = arena_copy(arena, at, key_size);
         size = key_size < size && is_free_text(key, line) ? strlen(at) : size;
+        while (size > key_size + 1 && isspace((unsigned char)at[size - 1]))
+            size--;
         if (key_size < size)
             VEC_PUSH(record, (struct slurm_pair){key, arena_copy(arena, at + key_size + 1, size - key_size - 1)});
         at += size;

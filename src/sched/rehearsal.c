@@ -103,14 +103,14 @@ struct rehearsal *rehearsal_new(const struct sched *sched, const struct numbers 
 void rehearsal_free(struct rehearsal *rehearsal)
 {
     pass_free(rehearsal->pass);
+    VEC_EACH (shape, &rehearsal->shapes)
+        heap_done(&(*shape)->tickets);
     VEC_EACH (stand_in, &rehearsal->jobs) {
         free((*stand_in)->job.tickets);
         if ((*stand_in)->job.holding)
             placement_done(&(*stand_in)->job.holding->placement);
         free((*stand_in)->job.holding);
     }
-    VEC_EACH (shape, &rehearsal->shapes)
-        heap_done(&(*shape)->tickets);
     sched_free(rehearsal->sched);
     VEC_FREE(&rehearsal->jobs);
     VEC_FREE(&rehearsal->shapes);

@@ -32,7 +32,8 @@ def test_case_4_from_saved_output(site):
 
 def test_case_4_from_one_pasted_file(site):
     text = "".join(f"$ scontrol -d show {path.stem}\n{path.read_text()}" for path in RECORDED.iterdir())
-    (site.work / "paste").write_bytes(("\ufeff" + text).replace("\n", "\r\n").encode())
+    (site.work / "paste").write_bytes(("\ufeff" + text).replace("\n", " \r\n").encode())
+    assert site.out("berth", "why", "--from", "paste", 2) == site.out("berth", "why", "--from", RECORDED, 2)
     assert_case_4(site, "--from", "paste")
 
 
