@@ -160,8 +160,10 @@ void allocation_release(struct channel *owner, uint32_t status)
 {
     SCOPED(arena, arena);
     channel_send(owner, MESSAGE(RELEASE, release, status));
-    while (channel_receive(owner, &arena, RELEASE_WAIT_MS))
-        continue;
+    /* A quick command can end before its notice has been read. */
+    for (const Message *message; (message = channel_receive(owner, &arena, RELEASE_WAIT_MS));)
+        if (message->body_case == MESSAGE__BODY_NOTICE)
+            say_notes(message->notice);
 }
 
 int exit_status_of(JobState state, uint32_t status)
