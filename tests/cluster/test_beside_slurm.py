@@ -78,7 +78,7 @@ def test_with_no_slurm_or_no_output(site, programs):
     assert "cut off" in site.refusal("berth", "why", "--from", "cut", 1)
 
 
-@pytest.mark.parametrize("path", sorted(CORPUS.glob("dumps/job-*")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(CORPUS.glob("dumps/job-*")), ids=str)
 def test_every_job_in_the_corpus_is_explained(site, path):
     for job, state in re.findall(r"JobId=(\d+) .*?JobState=(\w+)", path.read_text(), re.DOTALL):
         answer = json.loads(site.out("berth", "why", "--json", "--from", path, job))

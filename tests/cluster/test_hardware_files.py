@@ -59,7 +59,7 @@ def links_in(text):
     return [[int(cell[2:]) if cell.startswith("NV") else 0 for cell in row[1:len(rows) + 1]] for row in rows]
 
 
-@pytest.mark.parametrize("path", sorted(CORPUS.glob("topologies/nvidia/*")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(CORPUS.glob("topologies/nvidia/*")), ids=str)
 def test_real_matrix_gives_the_most_links(site, path):
     """The file is read here too, so that a fault in Berth's reader cannot hide."""
     links = links_in(path.read_text())
