@@ -4,6 +4,9 @@ foreach name, parts : programs
 endforeach
 
 ln = find_program('ln')
-foreach name : ['sacct', 'salloc', 'sbatch', 'scancel', 'scontrol', 'seff', 'sinfo', 'squeue', 'srun', 'sstat']
+foreach name : [
+  'sacct', 'sacctmgr', 'salloc', 'sbatch', 'scancel', 'scontrol', 'sdiag', 'seff', 'sinfo', 'sprio', 'squeue',
+  'sreport', 'srun', 'sshare', 'sstat',
+]
   custom_target(name, output: name, command: [ln, '-sf', 'berth', '@OUTPUT@'], build_by_default: true)
 endforeach

@@ -7,6 +7,7 @@ protoc_command = [
 
 subdir('base')
 subdir('model')
+subdir('policy')
 subdir('conf')
 subdir('options')
 subdir('format')
@@ -19,6 +20,7 @@ subdir('hw')
 
 # Each name maps to the program's sources and dependencies.
 programs = {}
+subdir('hooks')
 subdir('controller')
 subdir('agent')
 subdir('supervisor')

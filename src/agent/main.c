@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "hw/cgroup.h"
 #include "net/daemon.h"
+#include "net/helpers.h"
 #include "net/link.h"
 #include "proto/socket.h"
 
@@ -27,6 +28,7 @@ struct host {
     struct spawner spawner;
     struct keeper keeper;
     struct fence_survey survey;
+    struct helpers errands;
     struct link *controller;
     int64_t connected_at_ms;
     uint64_t retry_ms;
@@ -143,9 +145,17 @@ static void tell_health(void *context, NodeHealth *health)
     io_tell_controller(host, MESSAGE(HEALTH, health, &whole));
 }
 
+static void on_errand_done(UNUSED void *context, UNUSED const Message *request, const Message *answer)
+{
+    if (answer->body_case == MESSAGE__BODY_FAILURE)
+        log_line("%s", answer->failure->text);
+}
+
 static void on_controller_message(void *context, Message *message)
 {
     struct host *host = context;
+    if (message->body_case == MESSAGE__BODY_ERRAND && !host->errands.calls.count)
+        helpers_run_errand(&host->errands, message->errand, on_errand_done, host);
     if (message->body_case == MESSAGE__BODY_SETUP)
         fence_survey_take(&host->survey, message->setup->confinement);
     if (message->body_case == MESSAGE__BODY_ORDER && message->order->kind_case == ORDER__KIND_LAUNCH)
@@ -229,6 +239,7 @@ static void run(struct host *host)
     watch_signal(host, &host->terminate, SIGTERM);
     watch_signal(host, &host->interrupt, SIGINT);
     watch_signal(host, &host->poke, SIGHUP);
+    host->errands = (struct helpers){&host->loop, host->state, 1};
     host->keeper = (struct keeper){host->folder, tell_health, host};
     keeper_start(&host->keeper, &host->loop);
     fence_survey_take(&host->survey, NULL);
@@ -239,6 +250,7 @@ static void run(struct host *host)
     uv_run(&host->loop, UV_RUN_DEFAULT);
 
     agent_free(host->agent);
+    helpers_done(&host->errands);
     keeper_done(&host->keeper);
     fence_survey_done(&host->survey);
     link_close(host->controller);

@@ -177,3 +177,41 @@ void format_date(struct buf *out, int64_t date, const char *if_zero)
                     : streq(format, "relative") ? relative_format(date)
                                                 : format);
 }
+
+int64_t clock_steady_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static struct tm parts_of(int64_t date)
+{
+    struct tm parts = {0};
+    localtime_r(&(time_t){date}, &parts);
+    parts.tm_isdst = -1;
+    return parts;
+}
+
+int64_t date_floor(int64_t date, enum date_unit unit)
+{
+    struct tm parts = parts_of(date);
+    parts.tm_hour = parts.tm_min = parts.tm_sec = 0;
+    parts.tm_mday = unit == DATE_DAY ? parts.tm_mday : unit == DATE_WEEK ? parts.tm_mday - parts.tm_wday : 1;
+    parts.tm_mon -= unit == DATE_YEAR ? parts.tm_mon : unit == DATE_QUARTER ? parts.tm_mon % 3 : 0;
+    return mktime(&parts);
+}
+
+int64_t date_add(int64_t date, int count, enum date_unit unit)
+{
+    static const int steps[] = {
+        [DATE_DAY] = 1, [DATE_WEEK] = 7, [DATE_MONTH] = 1, [DATE_QUARTER] = 3, [DATE_YEAR] = 12};
+    struct tm parts = parts_of(date);
+    *(unit < DATE_MONTH ? &parts.tm_mday : &parts.tm_mon) += count * steps[unit];
+    return mktime(&parts);
+}
+
+bool date_is_weekend(int64_t date)
+{
+    return parts_of(date).tm_wday % 6 == 0;
+}

@@ -6,6 +6,7 @@
 int64_t clock_wall_ms(void);
 /* Never jumps; goes on while the machine sleeps. */
 int64_t clock_steady_ms(void);
+int64_t clock_steady_us(void);
 
 enum date_lean {
     DATE_FUTURE, /* "16:00" is the next such time */
@@ -14,6 +15,14 @@ enum date_lean {
 
 /* Every form that sbatch --begin takes. On failure *bad_at is the offset where reading stopped. */
 bool parse_date(const char *text, int64_t now, enum date_lean lean, int64_t *date, size_t *bad_at);
+
+enum date_unit { DATE_DAY, DATE_WEEK, DATE_MONTH, DATE_QUARTER, DATE_YEAR };
+
+/* The midnight with which it began. Weeks begin on Sunday. */
+int64_t date_floor(int64_t date, enum date_unit unit);
+/* The same time of day, across any change of the clocks. */
+int64_t date_add(int64_t date, int count, enum date_unit unit);
+bool date_is_weekend(int64_t date);
 
 /* 2026-01-02T15:04:05 */
 void format_date_iso(struct buf *out, int64_t date);

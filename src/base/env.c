@@ -82,3 +82,9 @@ char **env_array(struct env *env)
         array[i] = (char *)env->entries.items[i];
     return array;
 }
+
+void env_reach_cluster(struct env *env, const char *state, const char *programs)
+{
+    env_set(env, "PATH", "%s:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", programs);
+    env_set_text(env, "BERTH_STATE", state);
+}

@@ -3,7 +3,7 @@ base = declare_dependency(
   link_with: static_library(
     'base',
     'arena.c', 'buf.c', 'dates.c', 'env.c', 'error.c', 'files.c', 'heap.c', 'hostlist.c', 'log.c', 'map.c',
-    'pidfile.c', 'process.c', 'ranges.c', 'text.c', 'textfile.c', 'units.c', 'util.c',
+    'pidfile.c', 'process.c', 'program.c', 'ranges.c', 'text.c', 'textfile.c', 'units.c', 'util.c',
     include_directories: include,
     implicit_include_directories: false,
   ),

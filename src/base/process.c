@@ -209,6 +209,18 @@ bool process_await_end(pid_t pid, int timeout_ms)
     return fd < 0 ? errno == ESRCH : poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) == 1;
 }
 
+char *machine_host_name(struct arena *arena)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof(host) - 1);
+    return arena_strdup(arena, host);
+}
+
+uint64_t machine_memory_mb(void)
+{
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) >> 20;
+}
+
 const char *machine_boot_id(struct arena *arena)
 {
     SCOPED(buf, text);

@@ -37,6 +37,8 @@ bool process_is_being_killed(pid_t pid);
 /* Waits for any process to end. False if it is still there after the time. */
 bool process_await_end(pid_t pid, int timeout_ms);
 
+char *machine_host_name(struct arena *arena);
+uint64_t machine_memory_mb(void);
 /* Changes whenever the machine boots. */
 const char *machine_boot_id(struct arena *arena);
 

@@ -131,6 +131,46 @@ bool list_has_ignoring_case(const char *list, const char *word)
     return list_find(list, word, strncasecmp);
 }
 
+size_t list_count(const char *list)
+{
+    size_t count = 0;
+    for (const char *at = list; *at; at++)
+        count += *at != ',' && (at[1] == ',' || !at[1]);
+    return count;
+}
+
+void list_change(struct buf *list, const char *changes)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, entries);
+    SCOPED(words, kept);
+    text_split(&arena, changes, ",", &entries);
+    if (entries.count && strchr("+-", *entries.items[0]))
+        text_split(&arena, buf_text(list), ",", &kept);
+    VEC_EACH (entry, &entries) {
+        const char *name = *entry + (strchr("+-", **entry) != NULL);
+        for (size_t i = kept.count; i--;)
+            if (streq(kept.items[i], name))
+                VEC_SWAP_OUT(&kept, i);
+        if (**entry != '-' && *name)
+            VEC_PUSH(&kept, name);
+    }
+    VEC_SORT(&kept, compare_texts);
+    buf_resize(list, 0);
+    text_join(list, kept.items, kept.count, ",");
+}
+
+void text_lower(char *text)
+{
+    for (; text && *text; text++)
+        *text = (char)tolower((unsigned char)*text);
+}
+
+int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 int text_compare_natural(const char *a, const char *b)
 {
     const char *left = a, *right = b;

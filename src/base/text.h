@@ -30,6 +30,15 @@ void text_join(struct buf *out, const char *const *words, size_t count, const ch
 bool list_has(const char *list, const char *word);
 bool list_has_ignoring_case(const char *list, const char *word);
 
+size_t list_count(const char *list);
+/* Entries that start with + or - are added to the list or taken from it; any others, or none, replace it. The result is
+ * in order. */
+void list_change(struct buf *list, const char *changes);
+
+/* `text` may be NULL. */
+void text_lower(char *text);
+/* For sorting an array of strings. */
+int compare_texts(const void *a, const void *b);
 /* Orders "n2" before "n10". */
 int text_compare_natural(const char *a, const char *b);
 

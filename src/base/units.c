@@ -85,6 +85,23 @@ static bool parse_scaled(const char *text, unsigned shift, uint64_t *amount)
     return true;
 }
 
+bool parse_age(const char *text, int64_t *seconds)
+{
+    static const struct {
+        const char *name;
+        int64_t seconds;
+    } units[] = {{"months", 2592000}, {"days", 86400}, {"hours", 3600}, {"minutes", 60}, {"seconds", 1}};
+    uint64_t count;
+    if (!scan_number(&text, UINT32_MAX, &count))
+        return false;
+    for (size_t i = 0; i < COUNT(units); i++) {
+        *seconds = (int64_t)count * units[i].seconds;
+        if (!*text || text_abbreviates(text, units[i].name, 1))
+            return true;
+    }
+    return false;
+}
+
 bool parse_megabytes(const char *text, uint64_t *mb)
 {
     uint64_t bytes;

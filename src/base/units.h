@@ -10,6 +10,9 @@ bool parse_minutes(const char *text, uint32_t *minutes);
 /* The same forms, to the second, but none for "infinite". */
 bool parse_seconds(const char *text, uint32_t *seconds);
 
+/* "12months", "30days" or "12hours". A bare number is months, which have 30 days. */
+bool parse_age(const char *text, int64_t *seconds);
+
 enum span_style {
     SPAN_SHORT, /* 5:00, 2:03:00, 1-02:00:00 */
     SPAN_FULL,  /* 00:05:00, 1-02:00:00 */

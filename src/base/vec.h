@@ -65,3 +65,13 @@ static inline int compare_u32(const void *a, const void *b)
 {
     return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
+
+static inline void numbers_sort_unique(struct numbers *numbers)
+{
+    size_t kept = 0;
+    VEC_SORT(numbers, compare_u32);
+    VEC_EACH (number, numbers)
+        if (!kept || numbers->items[kept - 1] != *number)
+            numbers->items[kept++] = *number;
+    numbers->count = kept;
+}

@@ -11,11 +11,6 @@
 
 enum { LARGEST_OUTPUT = 1 << 30, SLURM_WAIT_MS = 120000 };
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static bool read_saved(const char *folder, struct slurm_view *view, struct error *err)
 {
     SCOPED(arena, arena);
@@ -23,7 +18,7 @@ static bool read_saved(const char *folder, struct slurm_view *view, struct error
     bool listed = folder_list(&arena, folder, &names);
     if (!listed && errno != ENOTDIR)
         return FAIL(err, "cannot read the folder %s: %s", folder, strerror(errno));
-    VEC_SORT(&names, by_name);
+    VEC_SORT(&names, compare_texts);
     if (!listed)
         VEC_PUSH(&names, folder);
     VEC_EACH (name, &names) {

@@ -6,6 +6,7 @@
 
 #include "base/dates.h"
 #include "cli/daemons.h"
+#include "options/say.h"
 #include "proto/socket.h"
 
 /* Tools take these words to mean "try again later". */
@@ -52,9 +53,20 @@ bool client_send(struct client *client, const Message *request, struct error *er
     return true;
 }
 
+static void pass_on(struct client *client, const Said *said)
+{
+    SCOPED(words, lines);
+    text_split(&client->arena, said->lines, "\n", &lines);
+    VEC_EACH (line, &lines)
+        say("%s%s", said->is_error ? "error: " : "", *line);
+}
+
 static Message *receive_any(struct client *client, int timeout_ms, struct error *err)
 {
-    Message *answer = channel_receive(&client->channel, &client->arena, timeout_ms);
+    Message *answer;
+    while ((answer = channel_receive(&client->channel, &client->arena, timeout_ms)) &&
+           answer->body_case == MESSAGE__BODY_SAID)
+        pass_on(client, answer->said);
     client->timed_out = !answer && !client->channel.fault && errno == ETIMEDOUT;
     client->lost = !answer && !client->channel.fault && !client->timed_out;
     if (answer && answer->body_case == MESSAGE__BODY_FAILURE)
@@ -154,4 +166,18 @@ const GpuList *client_list_gpus(struct client *client, struct error *err)
         answer = client_call(client, MESSAGE(LIST_GPUS, list_gpus, &request), MESSAGE__BODY_GPU_LIST, err);
     }
     return answer ? answer->gpu_list : NULL;
+}
+
+const AccountList *client_list_accounts(struct client *client, bool with_shares, struct error *err)
+{
+    const Message *answer =
+        client_call(client, MESSAGE(LIST_ACCOUNTS, list_accounts, with_shares), MESSAGE__BODY_ACCOUNT_LIST, err);
+    return answer ? answer->account_list : NULL;
+}
+
+const Reservations *client_list_reservations(struct client *client, struct error *err)
+{
+    const Message *answer =
+        client_call(client, EMPTY_MESSAGE(LIST_RESERVATIONS, list_reservations), MESSAGE__BODY_RESERVATIONS, err);
+    return answer ? answer->reservations : NULL;
 }

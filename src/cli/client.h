@@ -28,6 +28,8 @@ bool client_await_return(struct client *client, int timeout_ms);
 
 const ClusterInfo *client_describe(struct client *client, struct error *err);
 const GpuList *client_list_gpus(struct client *client, struct error *err);
+const AccountList *client_list_accounts(struct client *client, bool with_shares, struct error *err);
+const Reservations *client_list_reservations(struct client *client, struct error *err);
 /* For --clusters. The cluster's name, or NULL if the list does not include it. */
 const char *client_check_cluster(struct client *client, const char *list, struct error *err);
 

@@ -227,9 +227,8 @@ static bool stop_nodes(const char *state, const struct map *kept)
 
 static const char *find_own_node(const ClusterInfo *cluster, struct error *err)
 {
-    char host[HOST_NAME_MAX + 1] = "";
-    const char *loopback = NULL;
-    gethostname(host, sizeof(host) - 1);
+    SCOPED(arena, arena);
+    const char *host = machine_host_name(&arena), *loopback = NULL;
     for (size_t i = 0; i < cluster->n_nodes; i++) {
         const NodeInfo *node = cluster->nodes[i];
         if (hostnames_match(node->status->name, host) || hostnames_match(node->hostname, host))

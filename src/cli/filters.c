@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "base/dates.h"
 #include "base/hostlist.h"
 #include "cli/cli.h"
 
@@ -116,4 +117,11 @@ bool filter_wants_step(const JobFilter *filter, const Job *job, const Step *step
             return true;
     }
     return !filter->n_jobs;
+}
+
+bool read_past_time(const char *text, int64_t now, int64_t *date, struct error *err)
+{
+    size_t bad_at;
+    return !text || parse_date(text, now, DATE_PAST, date, &bad_at) ||
+           FAIL(err, "Invalid time specification (pos=%zu): %s", bad_at, text);
 }

@@ -17,3 +17,5 @@ bool filter_build(struct arena *arena, const struct filter_options *options, Job
 void filter_add_operands(struct arena *arena, struct filter_options *options, const struct words *operands);
 /* Whether the filter asks for this step, or with NULL for the job itself. */
 bool filter_wants_step(const JobFilter *filter, const Job *job, const Step *step);
+/* Leaves *date alone if the text is NULL. */
+bool read_past_time(const char *text, int64_t now, int64_t *date, struct error *err);

@@ -52,6 +52,7 @@ static const struct command {
     {"detect", detect_main, "print the config lines for a machine"},
     {"topo", topo_main, "draw a node's sockets, GPUs and links"},
     {"gpus", gpus_main, "list every GPU, what it is doing and who has it"},
+    {"usage", usage_main, "add up GPU-hours, energy and waits"},
     {"drain", drain_main, "take a GPU out of service"},
     {"resume", resume_main, "put a GPU back in service"},
     {"sbatch", sbatch_main, "queue a script"},
@@ -64,6 +65,11 @@ static const struct command {
     {"sacct", sacct_main, "list past and present jobs"},
     {"sstat", sstat_main, "show what running steps have used"},
     {"seff", seff_main, "show how well a job used its CPUs, memory and GPUs"},
+    {"sacctmgr", sacctmgr_main, "show or change accounts, users, QOS and their limits"},
+    {"sprio", sprio_main, "show what makes up the priorities of waiting jobs"},
+    {"sshare", sshare_main, "show fair shares"},
+    {"sreport", sreport_main, "report utilisation and the top users"},
+    {"sdiag", sdiag_main, "show what the controller has done"},
 };
 
 static const struct command *find(const char *name)

@@ -15,9 +15,10 @@ programs += {
   'berth': [
     files(
       'beside_slurm.c', 'down.c', 'filters.c', 'gpus.c', 'inheritance.c', 'listing.c', 'logs.c', 'main.c', 'measure.c',
-      'multi_prog.c', 'report.c', 'sacct.c', 'salloc.c', 'sbatch.c', 'scancel.c', 'scontrol.c', 'scontrol_show.c',
-      'scontrol_update.c', 'seff.c', 'shell.c', 'sieve.c', 'sinfo.c', 'squeue.c', 'srun.c', 'srun_step.c',
-      'srun_streams.c', 'sstat.c', 'submission.c', 'up.c', 'wait.c', 'why.c',
+      'multi_prog.c', 'prompt.c', 'report.c', 'sacct.c', 'sacctmgr.c', 'sacctmgr_show.c', 'salloc.c', 'sbatch.c',
+      'scancel.c', 'scontrol.c', 'scontrol_reserve.c', 'scontrol_show.c', 'scontrol_update.c', 'sdiag.c', 'seff.c',
+      'shell.c', 'sieve.c', 'sinfo.c', 'site_hooks.c', 'sprio.c', 'squeue.c', 'sreport.c', 'sreport_tables.c', 'srun.c',
+      'srun_step.c', 'srun_streams.c', 'sshare.c', 'sstat.c', 'submission.c', 'up.c', 'usage.c', 'wait.c', 'why.c',
     ),
     [speaking],
   ],

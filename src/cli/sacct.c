@@ -28,6 +28,7 @@ static const struct option_row rows[] = {
     {"allocations", 'X', FLAG(jobs_only), "leave out steps"},
     {"allusers", 'a', FLAG(all_users), "everyone's jobs"},
     {"array", 0, FLAG(expand), "give each waiting task of an array a line"},
+    {"associations", 'x', LIST("IDS", sieve.associations), "only jobs of these associations"},
     {"batch-script", 'B', FLAG(scripts), "print the scripts of --jobs, kept until MinJobAge after they end"},
     {"brief", 'b', FLAG(brief), "show only the id, state and exit code"},
     {"clusters,cluster", 'M', TEXT("NAME", clusters), "this cluster's own name, or all"},
@@ -35,6 +36,7 @@ static const struct option_row rows[] = {
     {"delimiter", 0, TEXT("TEXT", report.delimiter), "what -p and -P put between fields"},
     {"duplicates", 'D', FLAG(duplicates), "also list earlier runs of a requeued job"},
     {"endtime", 'E', TEXT("TIME", until), "only jobs submitted by this time"},
+    {"flags", 'F', LIST("FLAGS", sieve.flags), "only jobs with one of SchedMain and SchedBackfill"},
     {"format,fields", 'o', LIST("FIELDS", format), "such as JobID,JobName%30,State", "*_FORMAT"},
     {"gid,group", 'g', LIST("GROUPS", filter.groups), "only jobs of these groups"},
     {"helpformat,help-fields", 'e', FLAG(list_fields), "list the fields"},
@@ -63,23 +65,15 @@ static const struct option_row rows[] = {
     {"federation", 0, NULL, OPTION_IGNORED}, {"local", 0, NULL, OPTION_IGNORED},
     {"use-local-uid", 0, NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
     {"whole-hetjob", 0, "[V]", OPTION_IGNORED},
-    {"associations", 'x', "V", OPTION_UNSUPPORTED},
     {"completion", 'c', NULL, OPTION_UNSUPPORTED},
     {"env-vars", 0, NULL, OPTION_UNSUPPORTED}, {"file", 'f', "V", OPTION_UNSUPPORTED},
-    {"flags", 'F', "V", OPTION_UNSUPPORTED}, {"json", 0, "[V]", OPTION_UNSUPPORTED},
+    {"json", 0, "[V]", OPTION_UNSUPPORTED},
     {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
 };
 // clang-format on
 
 static const struct command_syntax syntax = {
     "sacct", "", "List past and present jobs and their steps.", rows, COUNT(rows), "SACCT", .usage_status = 1};
-
-static bool read_time(const char *text, int64_t now, int64_t *date, struct error *err)
-{
-    size_t bad_at;
-    return !text || parse_date(text, now, DATE_PAST, date, &bad_at) ||
-           FAIL(err, "Invalid time specification (pos=%zu): %s", bad_at, text);
-}
 
 /* The defaults of sacct's manual: they depend on whether jobs or states were named. */
 static bool read_window(const struct sacct_options *options, ListHistory *request, struct error *err)
@@ -89,7 +83,7 @@ static bool read_window(const struct sacct_options *options, ListHistory *reques
                         : options->filter.jobs   ? NULL
                         : options->filter.states ? "now"
                                                  : "today";
-    if (!read_time(since, now, &request->since, err) || !read_time(options->until, now, &request->until, err))
+    if (!read_past_time(since, now, &request->since, err) || !read_past_time(options->until, now, &request->until, err))
         return false;
     if (options->filter.states && options->since && !options->until)
         request->until = request->since;
@@ -107,7 +101,7 @@ static bool choose_columns(const struct parser *parser, struct columns *columns,
         options->format && (!*preset || parser_given(parser, "format") == FROM_COMMAND_LINE) ? options->format : "";
     const char *format = *preset || *own ? arena_printf(&columns->arena, "%s,%s", preset, own)
                                          : "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode";
-    return report_columns(&options->report, format, columns, err);
+    return report_columns(&options->report, &accounting_fields, format, columns, err);
 }
 
 static void add_job(struct job_rows *list, struct job_row row, const JobInfo *info, const JobFilter *filter, bool steps,
@@ -222,5 +216,5 @@ int sacct_main(const char *const *words, size_t count)
     if (options.all_users)
         options.filter.users = NULL;
     options.filter.me = !options.all_users && !options.filter.users && !options.filter.jobs && geteuid() != 0;
-    return options.list_fields ? report_list_fields() : show(&parser);
+    return options.list_fields ? report_list_fields(&accounting_fields) : show(&parser);
 }

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "cli/cli.h"
+#include "cli/site_hooks.h"
 #include "cli/submission.h"
 #include "model/environment.h"
 
@@ -110,9 +111,9 @@ int salloc_main(const char *const *words, size_t count)
     struct job_options options;
     struct error err;
     job_options_begin(&parser, &salloc_syntax, &options);
-    if (!parser_read_environment(&parser, NULL) || !job_options_reconcile(&parser) ||
+    if (!filter_set_defaults(&parser) || !parser_read_environment(&parser, NULL) || !job_options_reconcile(&parser) ||
         !parser_read(&parser, FROM_COMMAND_LINE, words, count) || !job_options_reconcile(&parser) ||
-        !job_options_finish(&parser))
+        !filter_options(&parser) || !job_options_finish(&parser))
         return say_complaint(&parser);
     const char *name = options.spec.no_shell   ? "no-shell"
                        : parser.operands.count ? text_base_name(parser.operands.items[0])

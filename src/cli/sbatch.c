@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "cli/cli.h"
+#include "cli/site_hooks.h"
 #include "cli/submission.h"
 
 enum { LARGEST_SCRIPT = 4 << 20 };
@@ -104,9 +105,11 @@ int sbatch_main(const char *const *words, size_t count)
         return say_complaint(&first);
     if (!load_script(early.wrap, &first.operands, &script))
         return 1;
-    if ((!early.wrap &&
+    if (!filter_set_defaults(&parser) ||
+        (!early.wrap &&
          !job_options_read_script(&parser, script.data, early.ignore_pbs || getenv("SBATCH_IGNORE_PBS"))) ||
-        !read_environment_and_command_line(&parser, words, count) || !job_options_finish(&parser))
+        !read_environment_and_command_line(&parser, words, count) || !filter_options(&parser) ||
+        !job_options_finish(&parser))
         return say_complaint(&parser);
     const char *name = early.wrap              ? "wrap"
                        : parser.operands.count ? text_base_name(parser.operands.items[0])

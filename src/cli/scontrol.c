@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/process.h"
 #include "cli/cli.h"
 #include "cli/daemons.h"
 #include "cli/filters.h"
+#include "cli/prompt.h"
 
 #define FLAG(member) NULL, OPTION_FLAG, offsetof(struct scontrol, member), NULL
 
@@ -31,6 +32,7 @@ static const struct command_syntax syntax = {"scontrol",
                                              "  show config|licenses|reservations\n"
                                              "  show hostnames|hostlist|hostlistsorted LIST\n"
                                              "  update JobId=ID|NodeName=NODES|PartitionName=NAME KEY=VALUE...\n"
+                                             "  create|update|delete ReservationName=NAME KEY=VALUE...\n"
                                              "  hold|uhold|release|requeue|requeuehold|suspend|resume JOBS\n"
                                              "  write batch_script JOB [FILE|-]\n"
                                              "  reconfigure, ping, version",
@@ -101,10 +103,8 @@ static int reconfigure(struct scontrol *scontrol, UNUSED const char *const *word
 static int ping(struct scontrol *scontrol, UNUSED const char *const *words, UNUSED size_t count)
 {
     struct error err;
-    char host[HOST_NAME_MAX + 1] = "";
     bool up = client_describe(&scontrol->client, &err);
-    gethostname(host, sizeof(host) - 1);
-    print_line("Slurmctld(primary) at %s is %s", host, up ? "UP" : "DOWN");
+    print_line("Slurmctld(primary) at %s is %s", machine_host_name(&scontrol->client.arena), up ? "UP" : "DOWN");
     if (!up)
         say_hint(&err);
     return !up;
@@ -152,6 +152,8 @@ static const struct verb {
 } verbs[] = {
     {"show", 3, scontrol_show},
     {"update", 1, scontrol_update},
+    {"create", 2, scontrol_create},
+    {"delete", 3, scontrol_delete},
     {"reconfigure", 3, reconfigure},
     {"ping", 3, ping},
     {"write", 5, write_script},
@@ -167,10 +169,11 @@ static const struct verb {
     {"resume", 3, NULL, CHANGE_JOBS__ACTION__RESUME},
 };
 
-static int run(struct scontrol *scontrol, const struct words *words)
+static int run(void *context, const struct words *words)
 {
+    struct scontrol *scontrol = context;
     static const char *const missing =
-        "abort,cancel_reboot,completing,create,delete,getaddrs,listjobs,listpids,liststeps,notify,pidinfo,power,"
+        "abort,cancel_reboot,completing,getaddrs,listjobs,listpids,liststeps,notify,pidinfo,power,"
         "reboot,schedloglevel,setdebug,setdebugflags,shutdown,takeover,token,top,wait_job";
     const char *typed = words->items[0];
     struct nearest nearest = {.typed = typed};
@@ -190,28 +193,6 @@ static int run(struct scontrol *scontrol, const struct words *words)
     return 1;
 }
 
-static int run_from_input(struct scontrol *scontrol)
-{
-    char *line = NULL;
-    size_t room = 0;
-    int status = 0;
-    for (bool more = true; more;) {
-        SCOPED(words, words);
-        if (isatty(STDIN_FILENO))
-            fd_write_all(STDOUT_FILENO, "scontrol: ", strlen("scontrol: "));
-        more = getline(&line, &room, stdin) >= 0;
-        if (more &&
-            text_split_shell(&scontrol->client.arena, arena_copy(&scontrol->client.arena, line, strcspn(line, "\r\n")),
-                             &words) &&
-            words.count) {
-            more = !list_has_ignoring_case("quit,exit", words.items[0]);
-            status |= more && run(scontrol, &words);
-        }
-    }
-    free(line);
-    return status;
-}
-
 int scontrol_main(const char *const *words, size_t count)
 {
     struct scontrol scontrol = {0};
@@ -223,7 +204,7 @@ int scontrol_main(const char *const *words, size_t count)
     int status = scontrol.clusters && !client_check_cluster(&scontrol.client, scontrol.clusters, &err)
                      ? say_error(NULL, &err)
                  : parser.operands.count ? run(&scontrol, &parser.operands)
-                                         : run_from_input(&scontrol);
+                                         : prompt_for_commands(run, &scontrol);
     client_done(&scontrol.client);
     return status;
 }

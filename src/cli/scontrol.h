@@ -11,6 +11,9 @@ struct scontrol {
 
 int scontrol_show(struct scontrol *scontrol, const char *const *words, size_t count);
 int scontrol_update(struct scontrol *scontrol, const char *const *words, size_t count);
+int scontrol_create(struct scontrol *scontrol, const char *const *words, size_t count);
+int scontrol_delete(struct scontrol *scontrol, const char *const *words, size_t count);
+int scontrol_reserve(struct scontrol *scontrol, ChangeReservation__Verb verb, const char *const *words, size_t count);
 
 /* Sends the request for the jobs in `ids`, or else those named `name`, and prints what failed. */
 int scontrol_change_jobs(struct scontrol *scontrol, ChangeJobs *request, const char *ids, const char *name);

@@ -10,6 +10,7 @@
 #include "cli/filters.h"
 #include "cli/scontrol.h"
 #include "format/nodes.h"
+#include "format/reservations.h"
 
 enum { LARGEST_HOST_FILE = 16 << 20 };
 
@@ -28,6 +29,7 @@ static bool list_jobs(struct showing *showing, bool steps, JobFilter *filter, st
     ListJobs request = LIST_JOBS__INIT;
     request.filter = filter;
     request.steps = steps;
+    request.plan = !steps;
     request.skip_hidden = !showing->scontrol->all && !showing->name;
     bool ok = filter_build(&client->arena, &(struct filter_options){.jobs = showing->name}, filter, &err) &&
               client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), listing, &err) &&
@@ -135,9 +137,10 @@ static int show_licenses(struct showing *showing)
         const LicenseInfo *license = showing->cluster->licenses[i];
         if (!showing->name || streq(showing->name, license->name))
             buf_printf(&showing->text,
-                       "LicenseName=%s%sTotal=%" PRIu64 " Used=%" PRIu64 " Free=%" PRIu64 " Reserved=0 Remote=no\n",
+                       "LicenseName=%s%sTotal=%" PRIu64 " Used=%" PRIu64 " Free=%" PRIu64 " Reserved=%" PRIu64
+                       " Remote=no\n",
                        license->name, showing->scontrol->one_line ? " " : "\n    ", license->total, license->used,
-                       license->total - MIN(license->used, license->total));
+                       license->total - MIN(license->used, license->total), license->reserved);
     }
     if (!showing->cluster->n_licenses)
         print_line("No licenses configured in Slurm.");
@@ -146,8 +149,17 @@ static int show_licenses(struct showing *showing)
 
 static int show_reservations(struct showing *showing)
 {
-    print_line(showing->name ? "Reservation %s not found" : "No reservations in the system", showing->name);
-    return showing->name != NULL;
+    struct error err;
+    const Reservations *all = client_list_reservations(&showing->scontrol->client, &err);
+    if (!all)
+        return say_call_failed("slurm_load_reservations", &err);
+    for (size_t i = 0; i < all->n_list; i++)
+        if (!showing->name || streq(showing->name, all->list[i]->name))
+            format_reservation_record(&showing->text, all->list[i], clock_wall_ms() / 1000,
+                                      showing->scontrol->one_line);
+    if (!showing->text.size)
+        print_line(showing->name ? "Reservation %s not found" : "No reservations in the system", showing->name);
+    return showing->name && !showing->text.size;
 }
 
 static bool read_hosts(struct showing *showing, struct words *names)
@@ -212,7 +224,8 @@ static const struct entity {
     {"partitionname", 10, show_partitions, "slurm_load_partitions"},
     {"configuration", 1, show_config, "slurm_load_ctl_conf"},
     {"licenses", 1, show_licenses, "slurm_load_licenses"},
-    {"reservations", 1, show_reservations, "slurm_load_reservations"},
+    {"reservations", 1, show_reservations},
+    {"reservationname", 12, show_reservations},
     {"hostnames", 5, show_hostnames},
     {"hostlist", 5, show_hostlist},
     {"hostlistsorted", 9, show_sorted_hostlist},

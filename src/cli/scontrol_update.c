@@ -46,6 +46,7 @@ static const struct job_key {
     {"Requeue", 4, NULL, "requeue"},
     {"ReservationName", 3, "reservation", "reservation"},
     {"Shared", 2, NULL, "oversubscribe"},
+    {"SiteFactor", 4, NULL, "site_factor"},
     {"SocketsPerNode", 2, "sockets-per-node", "sockets_per_node"},
     {"StartTime", 3, "begin", "begin_time"},
     {"StdErr", 4, "error", "error"},
@@ -83,6 +84,12 @@ static bool set_plain(JobSpec *spec, const char *field, const char *value)
     }
     if (streq(field, "array_throttle"))
         return parse_u32(value, &spec->array_throttle);
+    if (streq(field, "site_factor")) {
+        uint32_t size;
+        bool ok = parse_u32(value + (*value == '-'), &size) && size <= INT32_MAX;
+        spec->site_factor = !ok ? 0 : *value == '-' ? -(int32_t)size : (int32_t)size;
+        return ok;
+    }
     if (!parse_yes_no(value, &yes))
         return false;
     if (streq(field, "requeue"))
@@ -223,9 +230,11 @@ int scontrol_update(struct scontrol *scontrol, const char *const *words, size_t 
            partition = find_key(arena, joined.items, joined.count, "PartitionName", 3);
     if (find_key(arena, joined.items, joined.count, "JobId", 3) < joined.count)
         return update_job(scontrol, joined.items, joined.count);
+    if (find_key(arena, joined.items, joined.count, "ReservationName", 3) < joined.count)
+        return scontrol_reserve(scontrol, CHANGE_RESERVATION__VERB__UPDATE, joined.items, joined.count);
     if (node < joined.count || partition < joined.count)
         return amend(scontrol, node < joined.count, joined.items, joined.count, MIN(node, partition));
     say_bare("No valid entity in update command");
-    say("name a JobId, a NodeName or a PartitionName");
+    say("name a JobId, a NodeName, a PartitionName or a ReservationName");
     return 1;
 }

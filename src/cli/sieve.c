@@ -20,6 +20,10 @@ bool sieve_build(const struct sieve_options *options, struct sieve *sieve, struc
     const char *longest = options->longest ? options->longest : options->shortest;
     if ((options->shortest && !parse_minutes(options->shortest, &least)) || (longest && !parse_minutes(longest, &most)))
         return FAIL(err, "Invalid time limit specification");
+    if (options->flags &&
+        !list_has_ignoring_case("SchedMain,SchedBackfill,SchedSubmit,StartReceived", options->flags) &&
+        !strchr(options->flags, ','))
+        return FAIL(err, "Invalid job flag %s", options->flags);
     *sieve = (struct sieve){options, .minutes = {least, most}};
     return read_span(options->cpus, "ncpus", &sieve->cpus, err) &&
            read_span(options->nodes, "nnodes", &sieve->nodes, err);
@@ -48,8 +52,15 @@ bool sieve_passes(const struct sieve *sieve, const Job *job, const JobSpec *spec
 {
     const struct sieve_options *options = sieve->options;
     struct totals totals = job_totals(job);
+    SCOPED(buf, association);
+    buf_number(&association, job->association);
+    if ((options->associations && !list_has(options->associations, association.data)) ||
+        (options->flags && !(job->start_time &&
+                             (list_has_ignoring_case(options->flags, job->backfilled ? "SchedBackfill" : "SchedMain") ||
+                              list_has_ignoring_case(options->flags, "StartReceived")))))
+        return false;
     return is_within(sieve->cpus, totals.cpus) && is_within(sieve->nodes, totals.nodes) &&
            is_within(sieve->minutes, job->time_limit_min) &&
-           (!options->reasons || list_has_ignoring_case(options->reasons, reason_name(job->reason))) &&
+           (!options->reasons || list_has_ignoring_case(options->reasons, job_reason_name(job))) &&
            asks_for_all(text_or(options->constraints, ""), spec->constraint);
 }

@@ -6,7 +6,7 @@
 
 /* Each is NULL if it was not given. */
 struct sieve_options {
-    const char *cpus, *nodes, *shortest, *longest, *reasons, *constraints;
+    const char *cpus, *nodes, *shortest, *longest, *reasons, *constraints, *associations, *flags;
 };
 
 struct span {

@@ -1,8 +1,10 @@
+#include "base/dates.h"
 #include "base/hostlist.h"
 #include "base/map.h"
 #include "cli/cli.h"
 #include "cli/listing.h"
 #include "format/nodes.h"
+#include "format/reservations.h"
 
 struct sinfo_options {
     struct listing_options listing;
@@ -166,10 +168,6 @@ static int show(struct parser *parser, struct client *client)
     table.cluster = client_describe(client, &err);
     if (!table.cluster)
         return say_call_failed("slurm_load_partitions", &err);
-    if (options->reservations) {
-        print_line("No reservations in the system");
-        return 0;
-    }
     for (size_t i = 0; i < table.cluster->n_partitions; i++)
         add_partition(&table, i);
     const char *order = text_or(options->listing.sort, options->by_node ? "N" : options->reasons ? "" : "P,-t");
@@ -185,6 +183,22 @@ static int show(struct parser *parser, struct client *client)
     return 0;
 }
 
+static int show_reservations(struct parser *parser, struct client *client)
+{
+    SCOPED(buf, text);
+    struct error err;
+    const Reservations *all = client_list_reservations(client, &err);
+    if (!all)
+        return say_call_failed("slurm_load_reservations", &err);
+    if (all->n_list)
+        format_reservation_table(&text, all, clock_wall_ms() / 1000,
+                                 !((const struct sinfo_options *)parser->record)->listing.no_header);
+    else
+        buf_puts(&text, "No reservations in the system\n");
+    print(&text);
+    return 0;
+}
+
 int sinfo_main(const char *const *words, size_t count)
 {
     struct sinfo_options options = {0};
@@ -193,5 +207,5 @@ int sinfo_main(const char *const *words, size_t count)
     if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count) ||
         !parser_refuse_operands(&parser))
         return say_complaint(&parser);
-    return listing_run(&parser, &options.listing, show);
+    return listing_run(&parser, &options.listing, options.reservations ? show_reservations : show);
 }

@@ -80,6 +80,14 @@ static void adapt_to_steps(struct columns *columns)
             column->field = field_named(&queue_fields, column->field->letter == 'i' ? "StepID" : "NumTasks");
 }
 
+static bool shows_plan(const struct columns *columns)
+{
+    VEC_EACH (column, &columns->list)
+        if (column->field->letter && strchr("SYe", column->field->letter))
+            return true;
+    return false;
+}
+
 static int show(struct parser *parser, struct client *client)
 {
     const struct squeue_options *options = parser->record;
@@ -96,6 +104,7 @@ static int show(struct parser *parser, struct client *client)
     if (!filter_build(&client->arena, &options->filter, &filter, &err) ||
         !listing_columns(parser, &options->listing, &queue_fields, usual_format(options), &columns, &err))
         return say_error(NULL, &err);
+    request.plan = shows_plan(&columns) || (options->listing.sort && strpbrk(options->listing.sort, "Se"));
     if (!client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), &listing, &err))
         return say_call_failed("slurm_load_jobs", &err);
 

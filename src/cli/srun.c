@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/site_hooks.h"
 #include "model/environment.h"
 
 enum { PATIENCE_MS = 2000 };
@@ -90,6 +91,8 @@ static bool prepare_launch(struct parser *parser, StepLaunch *launch, struct err
     launch->preserve_env = options->preserve_env;
     launch->gpu_bind = options->spec.gpu_bind;
     launch->cpu_bind = (char *)text_or(options->cpu_bind, "");
+    launch->task_prolog = (char *)text_or(options->task_prolog, "");
+    launch->task_epilog = (char *)text_or(options->task_epilog, "");
     add_variables(parser, launch);
     if (!inheritance_gather(&parser->arena, options, launch->inheritance, err))
         return false;
@@ -127,10 +130,15 @@ static int run(struct parser *parser, StepLaunch *launch)
     struct step_result result = {W_EXITCODE(1, 0), false};
     const StepCreated *created = create_step(&client, parser, job_id, &err);
     channel_done(&client.channel);
-    if (!created)
+    if (created) {
+        filter_tell(job_id, created->step);
+        srun_run_hook(parser, created, true);
+        if (!step_run(client.state, options, created, launch, &result, &err))
+            say_error(NULL, &err);
+        srun_run_hook(parser, created, false);
+    } else {
         say_no_step(&client, job_id, &err);
-    else if (!step_run(client.state, options, created, launch, &result, &err))
-        say_error(NULL, &err);
+    }
     if (!result.interrupted) /* else the job is recorded as cancelled */
         allocation_release(&owner, result.status);
     return status_as_exit_code(result.status);
@@ -151,7 +159,8 @@ static bool read_options(struct parser *parser, const char *const *words, size_t
 {
     struct job_options *options = parser->record;
     bool inside = *text_or(getenv("SLURM_JOB_ID"), text_or(getenv("SLURM_JOBID"), ""));
-    if (!parser_read_environment(parser, inside ? STEP_VARIABLES : NULL) || !job_options_reconcile(parser))
+    if (!filter_set_defaults(parser) || !parser_read_environment(parser, inside ? STEP_VARIABLES : NULL) ||
+        !job_options_reconcile(parser))
         return false;
     uint32_t enclosing = options->job_id;
     if (!parser_read(parser, FROM_COMMAND_LINE, words, count))
@@ -160,14 +169,16 @@ static bool read_options(struct parser *parser, const char *const *words, size_t
         const struct command_syntax *syntax = parser->syntax;
         parser_done(parser);
         job_options_begin(parser, syntax, options);
-        if (!parser_read(parser, FROM_COMMAND_LINE, words, count))
+        if (!filter_set_defaults(parser) || !parser_read(parser, FROM_COMMAND_LINE, words, count))
             return false;
     }
     if (inside)
         job_options_inherit(parser);
+    if (!job_options_reconcile(parser) || !filter_options(parser))
+        return false;
     if (options->interactive)
         options->spec.ntasks = options->spec.min_nodes = options->spec.max_nodes = 1;
-    return job_options_reconcile(parser) && job_options_finish(parser);
+    return job_options_finish(parser);
 }
 
 static bool fits_enclosing_job(const struct job_options *options)

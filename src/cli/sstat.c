@@ -78,7 +78,7 @@ static int show(const struct sstat_options *options)
     request.filter = &filter;
     request.steps = true;
     if (!filter_build(&client.arena, &options->filter, &filter, &err) ||
-        !report_columns(&options->report, text_or(options->format, USUAL_FIELDS), &columns, &err) ||
+        !report_columns(&options->report, &accounting_fields, text_or(options->format, USUAL_FIELDS), &columns, &err) ||
         !client_list(&client, MESSAGE(LIST_JOBS, list_jobs, &request), &listing, &err))
         return say_error(NULL, &err);
     int status = 0;
@@ -104,7 +104,7 @@ int sstat_main(const char *const *words, size_t count)
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count))
         return say_complaint(&parser);
     if (options.list_fields)
-        return report_list_fields();
+        return report_list_fields(&accounting_fields);
     filter_add_operands(&parser.arena, &options.filter, &parser.operands);
     if (options.filter.jobs)
         return show(&options);

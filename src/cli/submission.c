@@ -8,7 +8,9 @@
 #include "base/dates.h"
 #include "base/files.h"
 #include "base/hostlist.h"
+#include "base/process.h"
 #include "cli/cli.h"
+#include "cli/site_hooks.h"
 #include "cli/story.h"
 #include "proto/socket.h"
 
@@ -19,19 +21,18 @@ bool submission_complete(struct parser *parser, const char *const *words, size_t
 {
     struct job_options *options = parser->record;
     JobSpec *spec = &options->spec;
-    char folder[PATH_MAX], host[HOST_NAME_MAX + 1] = "";
+    char folder[PATH_MAX];
     if (!getcwd(folder, sizeof(folder)))
         return FAIL(err, "cannot tell which folder this is: %s", strerror(errno));
     if (getrandom(&spec->token, sizeof(spec->token), 0) != sizeof(spec->token))
         return FAIL(err, "cannot get random numbers: %s", strerror(errno));
-    gethostname(host, sizeof(host) - 1);
 
     SCOPED(buf, line);
     buf_printf(&line, "%s%s", command_name, count ? " " : "");
     text_join(&line, words, count, " ");
     spec->submit_line = arena_copy(&parser->arena, line.data, MIN(line.size, LONGEST_SUBMIT_LINE));
     spec->submit_dir = arena_strdup(&parser->arena, folder);
-    spec->submit_host = arena_strdup(&parser->arena, host);
+    spec->submit_host = machine_host_name(&parser->arena);
     spec->submit_session = (uint32_t)getsid(0);
     spec->work_dir = *spec->work_dir && !streq(spec->work_dir, ".") ? path_join(&parser->arena, folder, spec->work_dir)
                                                                     : spec->submit_dir;
@@ -58,6 +59,11 @@ const Submitted *submit(struct client *client, struct job_options *options, Payl
     if (!answer && (client->lost || client->timed_out))
         error_hint(
             err, "the job may have been stored; after `berth up`, look for it with squeue before you submit it again");
+    /* Workflow tools read these two lines to know that they should try again. */
+    if (!answer && strstr(err->lead, "Submit") && !isatty(STDERR_FILENO))
+        *err->hint = '\0';
+    if (answer && !options->test_only && options->spec.kind != JOB_KIND__SRUN)
+        filter_tell(answer->submitted->job_id, NULL);
     if (answer && *answer->submitted->note && !options->quiet)
         advise("job %u will wait, because %s", answer->submitted->job_id, answer->submitted->note);
     return answer ? answer->submitted : NULL;

@@ -116,6 +116,8 @@ static void derive_settings(struct loader *loader)
     struct settings *settings = &loader->cluster->settings;
     read_select(loader);
     read_licenses(loader);
+    policy_settle(loader);
+    hooks_settle(loader);
     settings->backfill = strstr(settings->scheduler_type, "backfill");
     settings->propagated_limits = read_limits(loader, "PropagateResourceLimits", UINT32_MAX) &
                                   ~read_limits(loader, "PropagateResourceLimitsExcept", 0);

@@ -27,6 +27,13 @@ void node_set_add(struct loader *loader, const struct line *line);
 void partitions_begin(struct loader *loader);
 void partition_add(struct loader *loader, const struct line *line, bool is_last);
 
+/* `entry` may be NULL. */
+struct weights weights_read(struct loader *loader, const struct origin *entry);
+void preempt_mode_check(struct loader *loader, const struct origin *entry);
+/* Work out the settings for priorities, preemption and accounts; and for hooks. */
+void policy_settle(struct loader *loader);
+void hooks_settle(struct loader *loader);
+
 void cgroup_conf_read(struct loader *loader, struct line_reader *reader);
 
 /* Gives each node its GPUs and counted resources, from its Gres= and the lines of gres.conf. */

@@ -11,20 +11,23 @@
         name, KEY_UNUSED, 0, harmless, instead                                                                         \
     }
 
-#define NO_ACCOUNTS "jobs of any account and QOS can use the partition"
-
 // clang-format off
 static const struct key rows[] = {
     SET("PartitionName", KEY_TEXT, name, NULL),
+    SET("AllowAccounts", KEY_TEXT, allow_accounts, "ALL"),
     SET("AllowGroups", KEY_TEXT, allow_groups, "ALL"),
+    SET("AllowQos", KEY_TEXT, allow_qos, "ALL"),
     SET("Default", KEY_YES_NO, is_default, "NO"),
     SET("DefaultTime", KEY_TIME, default_time_min, NULL),
     SET("DefCpuPerGPU", KEY_SHARE, defaults.cpus_per_gpu, NULL),
     SET("DefMemPerCPU", KEY_MEGABYTES, defaults.mem_per_cpu, NULL),
     SET("DefMemPerGPU", KEY_MEGABYTES, defaults.mem_per_gpu, NULL),
     SET("DefMemPerNode", KEY_MEGABYTES, defaults.mem_per_node, NULL),
+    SET("DenyAccounts", KEY_TEXT, deny_accounts, NULL),
+    SET("DenyQos", KEY_TEXT, deny_qos, NULL),
     SET("DisableRootJobs", KEY_YES_NO, no_root_jobs, NULL),
     SET("GpuLinksDef", KEY_LINKS, defaults.gpu_links, ""),
+    SET("GraceTime", KEY_NUMBER, grace_s, "0"),
     SET("Hidden", KEY_YES_NO, hidden, "NO"),
     SET("LLN", KEY_YES_NO, least_loaded, "NO"),
     SET("MaxMemPerCPU", KEY_MEGABYTES, defaults.max_mem_per_cpu, NULL),
@@ -35,29 +38,26 @@ static const struct key rows[] = {
     SET("Nodes", KEY_TEXT, node_list, NULL),
     SET("OverSubscribe", KEY_TEXT, oversubscribe, "NO"),
     SET("OverTimeLimit", KEY_NUMBER, over_time_min, NULL),
+    SET("PreemptMode", KEY_TEXT, preempt_mode, NULL),
     SET("Priority", KEY_NUMBER, tier, NULL),
     SET("PriorityJobFactor", KEY_NUMBER, job_factor, "1"),
     SET("PriorityTier", KEY_NUMBER, tier, "1"),
+    SET("QOS", KEY_TEXT, qos, NULL),
+    SET("ReqResv", KEY_YES_NO, needs_reservation, "NO"),
     SET("RootOnly", KEY_YES_NO, root_only, "NO"),
     SET("State", KEY_CHOICE, state, "UP", "UP,DOWN,DRAIN,INACTIVE"),
+    SET("TRESBillingWeights", KEY_TEXT, billing_text, NULL),
     {"Shared", KEY_ALIAS, .note = "OverSubscribe"},
 
     NOT_DONE("AllocNodes", "ALL", "jobs can be submitted from any machine"),
-    NOT_DONE("AllowAccounts", "ALL", NO_ACCOUNTS),
-    NOT_DONE("AllowQos", "ALL", NO_ACCOUNTS),
     NOT_DONE("Alternate", NULL, "a job for a closed partition is refused"),
-    NOT_DONE("DenyAccounts", NULL, NO_ACCOUNTS),
-    NOT_DONE("DenyQos", NULL, NO_ACCOUNTS),
     NOT_DONE("ExclusiveTopo", "NO", "jobs share switches"),
     NOT_DONE("ExclusiveUser", "NO,FALSE,0", "jobs of different users may share a node"),
     NOT_DONE("MaxCPUsPerNode", "UNLIMITED", "the partition can use all of a node's CPUs"),
     NOT_DONE("MaxCPUsPerSocket", "UNLIMITED", "the partition can use all of a node's CPUs"),
-    NOT_DONE("QOS", "N/A", "its limits are not enforced"),
-    NOT_DONE("ReqResv", "NO,FALSE,0", "jobs need no reservation"),
     NOT_DONE("SelectTypeParameters", "NONE", "the site's value holds in every partition"),
-    {"CpuBind", KEY_NOTED}, {"GraceTime", KEY_NOTED}, {"PowerDownOnIdle", KEY_NOTED}, {"PreemptMode", KEY_NOTED},
-    {"ResumeTimeout", KEY_NOTED}, {"SuspendTime", KEY_NOTED}, {"SuspendTimeout", KEY_NOTED}, {"Topology", KEY_NOTED},
-    {"TRESBillingWeights", KEY_NOTED},
+    {"CpuBind", KEY_NOTED}, {"PowerDownOnIdle", KEY_NOTED}, {"ResumeTimeout", KEY_NOTED}, {"SuspendTime", KEY_NOTED},
+    {"SuspendTimeout", KEY_NOTED}, {"Topology", KEY_NOTED},
 };
 // clang-format on
 
@@ -104,6 +104,10 @@ static void set_key(struct loader *loader, struct partition *partition, const st
         partition->defaults.mem_per_cpu = MEMORY_NOT_SET;
     else if (list_has_ignoring_case("OverSubscribe,Shared", entry->key))
         settle_sharing(loader, partition, entry);
+    else if (strcaseeq(entry->key, "TRESBillingWeights"))
+        partition->billing = weights_read(loader, entry);
+    else if (strcaseeq(entry->key, "PreemptMode"))
+        preempt_mode_check(loader, entry);
 }
 
 static void settle(struct loader *loader, struct partition *partition)

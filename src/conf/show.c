@@ -4,6 +4,7 @@
 #include "base/hostlist.h"
 #include "conf/conf.h"
 #include "conf/keys.h"
+#include "model/tres.h"
 
 static void add(struct arena *arena, struct setting_list *settings, const char *key, const char *value)
 {
@@ -51,8 +52,9 @@ static void add_key(const struct shown *shown, const char *name, const char *oth
     const struct origin *origins = shown->partition->origins;
     if (!otherwise || origin_find(origins, name))
         key_format(&value, key_find(&partition_keys, name), shown->partition, origins);
-    if (value.size || otherwise)
-        add(shown->arena, shown->settings, name, value.size ? value.data : otherwise);
+    bool is_set = value.size && !streq(value.data, "(null)");
+    if (is_set || otherwise)
+        add(shown->arena, shown->settings, name, is_set ? value.data : otherwise);
 }
 
 static void add_nodes(const struct shown *shown)
@@ -92,13 +94,10 @@ static void add_job_defaults(const struct shown *shown)
 static void add_totals(const struct shown *shown)
 {
     const struct partition *partition = shown->partition;
-    uint64_t cpus = 0, mem_mb = 0, gpus = 0;
-    for (size_t i = 0; i < partition->node_count; i++) {
-        const struct node *node = &shown->cluster->nodes.items[partition->nodes[i]];
-        cpus += node->cpus;
-        mem_mb += node->mem_mb;
-        gpus += node->gpu_count;
-    }
+    SCOPED(tres_list, all);
+    for (size_t i = 0; i < partition->node_count; i++)
+        tres_add_node(&all, shown->cluster, &shown->cluster->nodes.items[partition->nodes[i]]);
+    uint64_t cpus = (uint64_t)tres_get(&all, "cpu"), gpus = (uint64_t)tres_get(&all, "gres/gpu");
     add(shown->arena, shown->settings, "TotalCPUs", arena_printf(shown->arena, "%" PRIu64, cpus));
     add(shown->arena, shown->settings, "TotalNodes", arena_printf(shown->arena, "%zu", partition->node_count));
     add_key(shown, "SelectTypeParameters", "NONE");
@@ -106,8 +105,9 @@ static void add_totals(const struct shown *shown)
 
     SCOPED(buf, tres);
     buf_printf(&tres, "cpu=%" PRIu64 ",mem=", cpus);
-    format_megabytes(&tres, mem_mb);
-    buf_printf(&tres, ",node=%zu,billing=%" PRIu64, partition->node_count, cpus);
+    format_megabytes(&tres, (uint64_t)tres_get(&all, "mem"));
+    buf_printf(&tres, ",node=%zu,billing=%" PRIu64, partition->node_count,
+               (uint64_t)tres_bill(&all, shown->cluster, partition));
     if (gpus)
         buf_printf(&tres, ",gres/gpu=%" PRIu64, gpus);
     add(shown->arena, shown->settings, "TRES", tres.data);
@@ -116,7 +116,6 @@ static void add_totals(const struct shown *shown)
 void conf_show_partition(struct arena *arena, const struct cluster *cluster, const struct partition *partition,
                          struct setting_list *settings)
 {
-    const struct origin *site_mode = origin_find(cluster->settings.origins, "PreemptMode");
     const char *const keys[][2] = {
         {"PartitionName"},
         {"AllowGroups"},
@@ -144,7 +143,7 @@ void conf_show_partition(struct arena *arena, const struct cluster *cluster, con
         {"ReqResv", "NO"},
         {"OverSubscribe"},
         {"OverTimeLimit", "NONE"},
-        {"PreemptMode", site_mode ? site_mode->text : "OFF"},
+        {"PreemptMode", cluster->settings.preemption.mode},
         {"State"},
     };
     struct shown shown = {arena, cluster, partition, settings};

@@ -24,9 +24,11 @@ bool spec_shape(struct controller *controller, struct spec *spec, struct error *
     error_set(err, "Invalid partition name specified");
     VEC_EACH (name, &names) {
         const struct partition *partition = cluster_find_partition(controller->cluster, *name);
+        struct error *refusal = name == names.items ? err : &later;
+        Reason reason = partition ? policy_admits(controller->policy, spec->record, partition, refusal) : REASON__None;
         struct shape *shape =
-            partition ? sched_get_shape(controller->sched, partition, spec->record, name == names.items ? err : &later)
-                      : NULL;
+            partition && !reason ? sched_get_shape(controller->sched, partition, spec->record, refusal) : NULL;
+        spec->shut_out = spec->shut_out ? spec->shut_out : reason;
         if (shape)
             VEC_PUSH(&spec->shapes, shape);
     }
@@ -47,16 +49,8 @@ bool spec_try(struct controller *controller, const JobSpec *spec, struct error *
 
 static bool is_in_groups(const struct controller *controller, const JobSpec *spec, const char *groups)
 {
-    SCOPED(arena, arena);
-    SCOPED(words, names);
-    const struct controller_io *io = controller->io;
-    if (!*groups || strcaseeq(groups, "ALL") || spec->uid == 0 || controller->cluster->emulated)
-        return true;
-    text_split(&arena, groups, ",", &names);
-    VEC_EACH (name, &names)
-        if (io->is_in_group(io->context, spec->uid, spec->gid, *name))
-            return true;
-    return false;
+    return !*groups || strcaseeq(groups, "ALL") || spec->uid == 0 || controller->cluster->emulated ||
+           user_is_in_groups(controller, spec->uid, spec->gid, groups);
 }
 
 static bool may_use(const struct controller *controller, const JobSpec *spec, const struct partition *partition,
@@ -66,9 +60,13 @@ static bool may_use(const struct controller *controller, const JobSpec *spec, co
         return REFUSE(err, ACCESS_DENIED, "partition %s is for root only (RootOnly)", partition->name);
     if (partition->no_root_jobs && spec->uid == 0 && !controller->cluster->emulated)
         return REFUSE(err, ACCESS_DENIED, "root cannot run jobs in partition %s (DisableRootJobs)", partition->name);
-    return is_in_groups(controller, spec, partition->allow_groups) ||
-           REFUSE(err, "User's group not permitted to use this partition", "partition %s is for the groups %s",
-                  partition->name, partition->allow_groups);
+    if (!is_in_groups(controller, spec, partition->allow_groups))
+        return REFUSE(err, "User's group not permitted to use this partition", "partition %s is for the groups %s",
+                      partition->name, partition->allow_groups);
+    if (partition->needs_reservation && !*spec->reservation)
+        return REFUSE(err, ACCESS_DENIED, "partition %s takes only jobs with a --reservation (ReqResv)",
+                      partition->name);
+    return policy_admits(controller->policy, spec, partition, err) == REASON__None;
 }
 
 bool partition_admits(const struct controller *controller, const JobSpec *spec, const struct partition *partition,
@@ -87,8 +85,10 @@ static bool choose_partitions(const struct controller *controller, JobSpec *spec
     SCOPED(words, names);
     SCOPED(buf, chosen);
     text_split(&arena, spec->partition, ",", &names);
-    if (!names.count)
-        VEC_PUSH(&names, "");
+    if (!names.count) {
+        const Reservation *reservation = reservation_find(controller, spec->reservation);
+        VEC_PUSH(&names, reservation ? reservation->partition : "");
+    }
     VEC_EACH (name, &names) {
         const struct partition *partition = cluster_find_partition(controller->cluster, *name);
         if (!partition) {
@@ -112,6 +112,11 @@ static bool choose_partitions(const struct controller *controller, JobSpec *spec
 static void describe_bar(const struct shape *shape, struct buf *out)
 {
     const struct partition *partition = shape->demand.partition;
+    if (shape->barred == REASON__OverLimit) {
+        buf_puts(out, "it cannot keep the limit ");
+        cap_describe(out, shape->cap);
+        return;
+    }
     buf_printf(out, "partition %s ", partition->name);
     if (shape->barred == REASON__PartitionTimeLimit) {
         buf_puts(out, "allows a time limit of at most ");
@@ -163,46 +168,78 @@ static bool keeps_limits(const struct controller *controller, const struct spec 
     return REFUSE(err, over->barred == REASON__PartitionTimeLimit ? BAD_TIME_LIMIT : BAD_NODE_COUNT, "%s", why.data);
 }
 
+static bool refuse_for(const struct cap *cap, const char *why, struct error *err)
+{
+    SCOPED(buf, limit);
+    cap_describe(&limit, cap);
+    error_set(err, OVER_LIMIT);
+    error_lead(err, "%s", cap->reason);
+    error_hint(err, "%s the limit %s", why, limit.data);
+    return false;
+}
+
+static bool keeps_policy(const struct spec *spec, struct error *err)
+{
+    const struct shape *shape = spec->shapes.items[0];
+    if (standing_has_flag(shape->standing, "RequiresReservation") && !shape->reserve)
+        return REFUSE(err, BAD_QOS, "QOS %s takes only jobs with a --reservation", shape->standing->qos->name);
+    return spec_bar(spec) != REASON__OverLimit || !shape->cap->denies ||
+           refuse_for(shape->cap, "the job cannot keep", err);
+}
+
+bool spec_has_quota(const struct controller *controller, const struct spec *spec, size_t count, struct error *err)
+{
+    VEC_EACH (shape, &spec->shapes) {
+        const struct cap *cap = policy_submission_cap(controller->policy, (*shape)->standing, count);
+        if (cap)
+            return refuse_for(cap, "with those that wait or run, there would be more jobs than", err);
+    }
+    return true;
+}
+
+static bool may_use_reservation(const struct controller *controller, const JobSpec *spec, struct error *err)
+{
+    const Reservation *reservation = reservation_find(controller, spec->reservation);
+    if (!reservation)
+        return !*spec->reservation ||
+               REFUSE(err, BAD_RESERVATION, "there is no reservation %s; `scontrol show res` lists them",
+                      spec->reservation);
+    return reservation_admits(controller, reservation, spec) ||
+           REFUSE(err, "Access denied to requested reservation", "`scontrol show res %s` says whom it is for",
+                  reservation->name);
+}
+
 bool spec_admit(struct controller *controller, struct spec *spec, struct error *err)
 {
-    const JobSpec *record = spec->record;
-    if (!choose_partitions(controller, spec->record, err))
+    SCOPED(arena, arena);
+    JobSpec *record = spec->record;
+    if (!choose_partitions(controller, record, err))
         return false;
-    if (*record->reservation)
-        return REFUSE(err, "Requested reservation is invalid", "this cluster has no reservations");
+    const char *first = arena_copy(&arena, record->partition, strcspn(record->partition, ","));
+    policy_fill_defaults(controller->policy, record, cluster_find_partition(controller->cluster, first));
     if (record->time_limit_min && record->time_min_min > record->time_limit_min)
         return REFUSE(err, "Invalid time-min specification (exceeds job's time or other limits)",
                       "--time-min is longer than --time");
-    return spec_shape(controller, spec, err) && keeps_limits(controller, spec, err);
-}
-
-static uint64_t asked_memory(const Job *record, const struct placement *smallest)
-{
-    uint64_t share = 0;
-    VEC_EACH (part, smallest)
-        share += part->mem_mb;
-    if (record->mem_basis == MEMORY_BASIS__PER_CPU)
-        return record->mem_mb * record->asked_cpus;
-    return share;
+    return may_use_reservation(controller, record, err) && spec_shape(controller, spec, err) &&
+           keeps_limits(controller, spec, err) && keeps_policy(spec, err);
 }
 
 void job_apply_spec(Job *record, const struct spec *spec)
 {
     const struct shape *shape = spec->shapes.items[0];
     const struct request *request = &shape->demand.request;
-    uint64_t tasks = 0, gpus = request->job_gpus.count;
-    VEC_EACH (part, &shape->smallest) {
-        tasks += part->tasks;
-        gpus += request_gpus_on_node(request, part->tasks);
-    }
-    uint64_t cpus = request->overcommit ? shape->smallest.count : tasks * request->cpus_per_task;
+    record->asked_tasks = 0;
+    VEC_EACH (part, &shape->smallest)
+        record->asked_tasks += part->tasks;
     record->asked_nodes = (uint32_t)shape->smallest.count;
-    record->asked_tasks = (uint32_t)tasks;
-    record->asked_gpus = (uint32_t)gpus;
-    record->asked_cpus =
-        (uint32_t)MAX(cpus, MAX(gpus * request->cpus_per_gpu, shape->smallest.count * request->min_cpus));
+    record->asked_gpus = (uint32_t)tres_get(&shape->asked, "gres/gpu");
+    record->asked_cpus = (uint32_t)tres_get(&shape->asked, "cpu");
+    record->asked_mem_mb = (uint64_t)tres_get(&shape->asked, "mem");
+    record->asked_billing = tres_get(&shape->asked, "billing");
+    record->billed = true;
+    record->association = shape->standing->member->record->id;
+    record->qos_id = shape->standing->qos->id;
     record->mem_basis = request->mem_basis;
     record->mem_mb = request->mem_mb;
-    record->asked_mem_mb = asked_memory(record, &shape->smallest);
     record->time_limit_min = request->time_limit_min;
 }

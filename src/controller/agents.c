@@ -1,5 +1,6 @@
 /* What agents say: that they are there, and what has become of their jobs. */
 #include "base/hostlist.h"
+#include "base/log.h"
 #include "controller/internal.h"
 
 enum { MOST_LAUNCHES_LOST = 3 };
@@ -50,6 +51,8 @@ static bool lists(const Register *enrol, const Job *record)
 static void launch_again(struct controller *controller, struct job *job, size_t share)
 {
     Report nothing = REPORT__INIT;
+    if (job->record->preparing)
+        return;
     if (job->record->completing) {
         job_end_share(controller, job, share, &nothing);
         return;
@@ -104,6 +107,7 @@ bool handle_enrol(const struct call *call)
         batch_put_node(&controller->batch, node->status);
     }
     node_refresh(controller, node);
+    errand_check_health(controller, (size_t)cluster_find_node(controller->cluster, enrol->node), true);
     peers_note_news(controller, 0);
     return true;
 }
@@ -120,11 +124,26 @@ static void take_lost_launch(struct controller *controller, struct job *job, siz
         launch_again(controller, job, share);
 }
 
+/* The job is held, or it could drain one node after another. */
+static void take_hook_failures(struct controller *controller, struct job *job, size_t share, const Report *report)
+{
+    const char *failure = text_or(report->prolog_failure, report->epilog_failure);
+    struct node_state *node = node_find(controller, job->record->shares[share]->node);
+    if (!*failure)
+        return;
+    log_line("job %u on %s: %s", job->record->id, node->status->name, failure);
+    node_drain(controller, node, *report->prolog_failure ? "Prolog error" : "Epilog error");
+    if (*report->prolog_failure && job_is_active(job->record) && !job->record->hold &&
+        !list_has_ignoring_case(controller->cluster->settings.scheduler_parameters, "nohold_on_prolog_fail"))
+        job->record->hold = REASON__JobHeldUser;
+}
+
 static void take_report(struct controller *controller, struct job *job, size_t share, const Report *report)
 {
     switch (report->kind) {
     case REPORT__KIND__READY:
-        job->run->ready[share] = true;
+    case REPORT__KIND__PREPARED:
+        job->run->ready[share] = !report->preparing;
         peers_note_news(controller, job->record->id);
         peers_note_news(controller, 0);
         break;
@@ -132,12 +151,13 @@ static void take_report(struct controller *controller, struct job *job, size_t s
         step_report_end(controller, job, share, report);
         break;
     case REPORT__KIND__STOPPING:
-        job_stop(controller, job, JOB_STATE__TIMEOUT, REASON__TimeLimit);
+        job_take_outcome(controller, job, share, report);
         break;
     case REPORT__KIND__NEVER_STARTED:
         take_lost_launch(controller, job, share);
         break;
     case REPORT__KIND__JOB_ENDED:
+        take_hook_failures(controller, job, share, report);
         job_take_usage(job, share, report);
         job->record->gpu_fault |= report->gpu_fault && job_is_active(job->record);
         if (report->state == JOB_STATE__NODE_FAIL)

@@ -80,6 +80,9 @@ static bool requeue(struct changer *changer, struct job *job, bool hold, struct 
     SCOPED(arena, arena);
     if (!job->run && !family_payload(changer->controller, job->family, &arena))
         return REFUSE(err, DISABLED, "its script is no longer kept");
+    if (!job->run && spec_shape(changer->controller, job->spec, err) &&
+        !spec_has_quota(changer->controller, job->spec, 1, err))
+        return false;
     if (hold && job->record->hold != REASON__JobHeldAdmin)
         job->record->hold = REASON__JobHeldUser;
     job_requeue(changer->controller, job);
@@ -89,7 +92,6 @@ static bool requeue(struct changer *changer, struct job *job, bool hold, struct 
 static bool suspend_or_resume(struct changer *changer, struct job *job, bool suspend, struct error *err)
 {
     Job *record = job->record;
-    int64_t now = now_s(changer->controller);
     if (!changer->update.by_admin)
         return REFUSE(err, ACCESS_DENIED, "only an administrator can suspend or resume a job");
     if (record->state == JOB_STATE__PENDING)
@@ -98,12 +100,11 @@ static bool suspend_or_resume(struct changer *changer, struct job *job, bool sus
         return FAIL(err, job_has_ended(record) ? ALREADY_OVER
                          : suspend             ? "Job is not running"
                                                : "Job is not suspended");
-    record->suspended_s += suspend ? 0 : now - record->suspend_time;
-    record->suspend_time = now;
-    record->state = suspend ? JOB_STATE__SUSPENDED : JOB_STATE__RUNNING;
+    if (record->preempted_by)
+        return REFUSE(err, DISABLED, "it has been preempted for job %u%s", record->preempted_by,
+                      record->preempt_end ? "" : ", and resumes when its CPUs are free");
     sched_lend_cpus(changer->controller->sched, &job->sched, suspend);
-    job_announce(changer->controller, job);
-    job_send_control(changer->controller, job);
+    job_set_suspended(changer->controller, job, suspend);
     return true;
 }
 
@@ -111,7 +112,8 @@ static bool change(struct changer *changer, struct job *job, const JobRef *ref, 
 {
     ChangeJobs__Action action = changer->request->action;
     if (!peer_may_change(changer->controller, changer->peer, job))
-        return REFUSE(err, ACCESS_DENIED, "the job belongs to %s", job->spec->record->user);
+        return REFUSE(err, ACCESS_DENIED, "the job belongs to %s",
+                      peer_may_see(changer->controller, changer->peer, job) ? job->spec->record->user : "someone else");
     switch (action) {
     case CHANGE_JOBS__ACTION__CANCEL:
     case CHANGE_JOBS__ACTION__SIGNAL:
@@ -201,10 +203,12 @@ bool handle_change_jobs(const struct call *call)
     const ChangeJobs *request = call->message->change_jobs;
     if (!request->filter || request->signal >= NSIG)
         return FAIL(call->err, "The request is not complete");
+    if (request->action == CHANGE_JOBS__ACTION__UPDATE && request->values && vetting_begin(call))
+        return true;
     struct changer changer = {call->controller,
                               call->peer,
                               request,
-                              {request, peer_is_admin(call->controller, call->peer)},
+                              {request, peer_level(call->controller, call->peer) != PERSON__LEVEL__None},
                               record_new(&done__descriptor)};
     for (size_t i = 0; i < request->filter->n_jobs; i++)
         change_named(&changer, request->filter->jobs[i]);

@@ -9,6 +9,9 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
     controller->io = io;
     controller->cluster = cluster;
     controller->started_at = now_s(controller);
+    controller->policy = policy_new(accounts_new());
+    controller->reservations = record_new(&reservations__descriptor);
+    statistics_reset(controller);
     controller->nodes = xcalloc(cluster->nodes.count, sizeof(struct node_state *));
     for (size_t i = 0; i < cluster->nodes.count; i++)
         controller->nodes[i] = node_state_new(cluster->nodes.items[i].name);
@@ -28,6 +31,11 @@ struct cluster *controller_free(struct controller *controller)
     for (size_t i = 0; i < cluster->nodes.count; i++)
         node_state_free(controller->nodes[i]);
     free(controller->nodes);
+    policy_free(controller->policy);
+    record_free(controller->reservations);
+    record_free(controller->statistics);
+    errands_done(&controller->errands);
+    errands_done(&controller->sealed_errands);
     dependents_done(controller);
     heap_done(&controller->timers);
     heap_done(&controller->purges);
@@ -57,11 +65,8 @@ static void fire_timers(struct controller *controller)
 
 static void seal(struct controller *controller)
 {
-    VEC_EACH (job, &controller->dirty) {
-        (*job)->dirty = false;
-        batch_put_job(&controller->batch, (*job)->record, (*job)->spec->id, (*job)->spec->record->uid);
-    }
-    controller->dirty.count = 0;
+    jobs_store(controller);
+    charges_store(controller);
     VEC_EACH (peer, &controller->holding) {
         (*peer)->sealed = (*peer)->held;
         (*peer)->held = (struct buf){0};
@@ -69,6 +74,8 @@ static void seal(struct controller *controller)
     controller->sealed_peers = controller->holding;
     controller->sealed_families = controller->new_families;
     controller->sealed_batch = controller->batch;
+    controller->sealed_errands = controller->errands;
+    controller->errands = (struct errands){0};
     controller->holding = (struct peer_set){0};
     controller->new_families = (struct numbers){0};
     controller->batch = (struct batch){0};
@@ -101,17 +108,22 @@ int64_t controller_settle(struct controller *controller)
         send_unsealed(controller);
         return controller->rest_until_ms;
     }
+    chores_run(controller);
     fire_timers(controller);
     while (controller->to_review.count || controller->news.count ||
            sched_has_news(controller->sched, now_s(controller))) {
         queue_advance(controller);
         peers_retry_parked(controller);
     }
-    int64_t wake = sched_wake_time(controller->sched),
-            due = MIN(due_ms(&controller->timers), wake == NEVER ? NEVER : wake * 1000);
+    /* What has just been done may have set more chores, and those may have left more to do at once. */
+    int64_t wake = MIN(chores_run(controller), sched_wake_time(controller->sched));
+    if (controller->to_review.count || sched_has_news(controller->sched, now_s(controller)))
+        wake = now_s(controller);
+    int64_t due = MIN(due_ms(&controller->timers), wake >= NEVER / 1000 ? NEVER : wake * 1000);
     if (controller->committing)
         return due;
     families_purge(controller);
+    purge_advance(controller);
     seal(controller);
     return MIN(due, due_ms(&controller->purges));
 }
@@ -129,6 +141,9 @@ void controller_committed(struct controller *controller)
             job->family->payload = NULL;
         }
     }
+    VEC_EACH (errand, &controller->sealed_errands)
+        controller->io->run_errand(controller->io->context, *errand);
+    errands_done(&controller->sealed_errands);
     VEC_FREE(&controller->sealed_peers);
     VEC_FREE(&controller->sealed_families);
     batch_done(&controller->sealed_batch);

@@ -23,14 +23,23 @@ struct controller_io {
     void (*send)(void *context, void *connection, struct buf *frames);
     /* The batch stays valid until controller_committed() or controller_free(). */
     void (*commit)(void *context, const struct batch *batch);
-    /* Answers the connection itself. */
-    void (*answer_history)(void *context, void *connection, const ListHistory *query, const char *cluster);
+    /* Answers the connection's list_history or list_usage itself. */
+    void (*answer_history)(void *context, void *connection, const Message *query, const char *cluster);
     struct cluster *(*load_config)(void *context, struct problems *problems);
 
     const char *(*user_name)(void *context, uid_t uid);
     const char *(*group_name)(void *context, gid_t gid);
     bool (*is_in_group)(void *context, uid_t uid, gid_t gid, const char *group);
+    bool (*user_exists)(void *context, const char *name);
     void (*read_load)(void *context, NodeInfo *info);
+    int64_t (*steady_us)(void *context);
+
+    /* The answer goes to controller_vetted(), unless the peer has been dropped by then. */
+    void (*vet)(void *context, void *connection, const Vet *request);
+    /* The end of one that a job is waiting for goes to controller_errand_done(). */
+    void (*run_errand)(void *context, const Errand *errand);
+    /* Where the commands will find them. */
+    void (*publish_hooks)(void *context, const ClientHooks *hooks);
 };
 
 /* Takes over the cluster, even on failure, and loads the stored state. */
@@ -41,6 +50,10 @@ struct cluster *controller_free(struct controller *controller);
 struct peer *controller_accept(struct controller *controller, void *connection, uid_t uid, gid_t gid);
 void controller_receive(struct controller *controller, struct peer *peer, Message *message);
 void controller_drop(struct controller *controller, struct peer *peer);
+/* The answer is a Vetted or a Failure. */
+void controller_vetted(struct controller *controller, struct peer *peer, const Message *answer);
+/* `failure` is NULL if it succeeded. */
+void controller_errand_done(struct controller *controller, const Attempt *waiting, const char *failure);
 
 /* Call after any events. Returns when to call it again at the latest, in milliseconds since 1970, or NEVER. */
 int64_t controller_settle(struct controller *controller);

@@ -5,7 +5,7 @@
 
 enum { MOST_CONDITIONS = 100000 };
 
-enum verdict { MET, UNMET, FAILED };
+enum finding { MET, UNMET, FAILED };
 
 /* The jobs that a condition is about: in memory, or from the store once they have been purged. */
 struct targets {
@@ -161,7 +161,7 @@ void conditions_copy(Job *to, const Job *from)
         RECORD_APPEND(to, conditions, record_clone(from->conditions[i]));
 }
 
-static enum verdict wait_for(struct controller *controller, const struct job *job, uint32_t id)
+static enum finding wait_for(struct controller *controller, const struct job *job, uint32_t id)
 {
     struct numbers *waiting = map_get(&controller->dependents, &id, sizeof(id));
     if (!waiting)
@@ -178,7 +178,7 @@ bool singleton_waits_for(const struct job *job, const struct job *other)
            other->spec->record->uid == spec->uid && streq(other->spec->record->name, spec->name);
 }
 
-static enum verdict check_singleton(struct controller *controller, const struct job *job)
+static enum finding check_singleton(struct controller *controller, const struct job *job)
 {
     for (size_t i = controller->families.count; i--;) {
         const struct family *family = controller->families.items[i].family;
@@ -191,7 +191,7 @@ static enum verdict check_singleton(struct controller *controller, const struct 
     return MET;
 }
 
-static enum verdict check_after(struct controller *controller, const struct job *job, const Condition *condition,
+static enum finding check_after(struct controller *controller, const struct job *job, const Condition *condition,
                                 const struct targets *targets, int64_t *wake)
 {
     int64_t latest = 0;
@@ -208,7 +208,7 @@ static enum verdict check_after(struct controller *controller, const struct job 
     return UNMET;
 }
 
-static enum verdict check(struct controller *controller, const struct job *job, const Condition *condition,
+static enum finding check(struct controller *controller, const struct job *job, const Condition *condition,
                           int64_t *wake)
 {
     if (condition->kind == CONDITION__KIND__singleton)
@@ -241,7 +241,7 @@ Reason conditions_check(struct controller *controller, struct job *job, int64_t 
     record->n_conditions = 0;
     for (size_t i = 0; i < count; i++) {
         Condition *condition = record->conditions[i];
-        enum verdict verdict = condition->failed ? FAILED : check(controller, job, condition, wake);
+        enum finding verdict = condition->failed ? FAILED : check(controller, job, condition, wake);
         if (verdict == MET || condition->failed != (verdict == FAILED))
             job_touch(controller, job);
         condition->failed = verdict == FAILED;

@@ -151,8 +151,7 @@ static Setting **keep(struct arena *arena, struct setting_list *settings, size_t
     return kept;
 }
 
-static PartitionInfo *describe_partition(const struct cluster *cluster, const struct partition *partition,
-                                         struct arena *arena)
+PartitionInfo *describe_partition(const struct cluster *cluster, const struct partition *partition, struct arena *arena)
 {
     struct setting_list settings = {0};
     PartitionInfo *info = ARENA_NEW(arena, PartitionInfo, 1);
@@ -184,6 +183,19 @@ static LicenseInfo *describe_license(const struct controller *controller, size_t
     return info;
 }
 
+static void hide_private(const struct call *call, ClusterInfo *info)
+{
+    if (peer_is_kept_from(call->controller, call->peer, "partitions"))
+        info->n_partitions = 0;
+    for (size_t i = 0; peer_is_kept_from(call->controller, call->peer, "reservations") && i < info->n_nodes; i++)
+        info->nodes[i]->reservation = *info->nodes[i]->reservation ? "(private)" : "";
+    if (!peer_is_kept_from(call->controller, call->peer, "nodes"))
+        return;
+    info->n_nodes = 0;
+    for (size_t i = 0; i < info->n_partitions; i++)
+        info->partitions[i]->n_nodes = 0;
+}
+
 bool handle_describe(const struct call *call)
 {
     struct controller *controller = call->controller;
@@ -205,6 +217,8 @@ bool handle_describe(const struct call *call)
         info.partitions[info.n_partitions++] = describe_partition(cluster, partition, &arena);
     for (size_t i = 0; i < cluster->licenses.count; i++)
         info.licenses[info.n_licenses++] = describe_license(controller, i, &arena);
+    reservations_mark(controller, &info);
+    hide_private(call, &info);
     conf_show_site(&arena, cluster, &settings);
     info.settings = keep(&arena, &settings, &info.n_settings);
     peer_send(controller, call->peer, MESSAGE(CLUSTER, cluster, &info));

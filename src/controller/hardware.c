@@ -106,5 +106,5 @@ void node_take_hardware(struct controller *controller, struct node_state *node, 
     sched_take_down(controller);
     node_apply_hardware(controller->cluster, node->status, &node->mismatches);
     renumber_held_gpus(controller, node);
-    sched_set_up(controller);
+    sched_set_up(controller, NULL);
 }

@@ -30,7 +30,7 @@ static const char *kind_name(struct arena *arena, const struct counted_kind *kin
     return *kind->type ? arena_printf(arena, "%s:%s", kind->name, kind->type) : kind->name;
 }
 
-static Share *share_of(const struct cluster *cluster, const struct part *part)
+Share *share_from_part(const struct cluster *cluster, const struct part *part)
 {
     SCOPED(arena, arena);
     const struct node *node = &cluster->nodes.items[part->node];
@@ -60,7 +60,7 @@ void shares_from_holding(const struct cluster *cluster, const struct holding *ho
         record_free(record->shares[--record->n_shares]);
     record_set_text(&record->partition, holding->shape->demand.partition->name);
     VEC_EACH (part, &holding->placement)
-        RECORD_APPEND(record, shares, share_of(cluster, part));
+        RECORD_APPEND(record, shares, share_from_part(cluster, part));
 }
 
 /* If the GPU is no longer divided as it was, the job keeps all of it from others. */
@@ -110,23 +110,40 @@ static void take_licenses(const struct cluster *cluster, const char *text, struc
     }
 }
 
+const char *holding_take_shares(const struct cluster *cluster, Share *const *shares, size_t count, const char *licenses,
+                                struct holding *holding)
+{
+    const char *missing = NULL;
+    take_licenses(cluster, licenses, holding);
+    for (size_t i = 0; i < count; i++) {
+        int index = cluster_find_node(cluster, shares[i]->node);
+        struct part part = {.node = (uint32_t)index};
+        if (index < 0 || !part_of(cluster, shares[i], &part))
+            missing = shares[i]->node;
+        if (index >= 0)
+            VEC_PUSH(&holding->placement, part);
+    }
+    return missing;
+}
+
+int64_t job_held_until(const Job *record)
+{
+    int64_t end = job_end_time(record);
+    end = end && record->state != JOB_STATE__SUSPENDED ? end : NEVER;
+    return record->preempt_end ? MIN(end, record->preempt_end) : end;
+}
+
 bool holding_from_shares(const struct cluster *cluster, const struct job *job, struct holding *holding,
                          const char **missing)
 {
     const Job *record = job->record;
-    int64_t end = job_end_time(record);
-    *holding = (struct holding){.end = end && record->state != JOB_STATE__SUSPENDED ? end : NEVER,
-                                .lends_cpus = record->state == JOB_STATE__SUSPENDED,
-                                .job_id = record->id};
-    *missing = NULL;
-    take_licenses(cluster, job->spec->record->licenses, holding);
-    for (size_t i = 0; i < record->n_shares; i++) {
-        int index = cluster_find_node(cluster, record->shares[i]->node);
-        struct part part = {.node = (uint32_t)index};
-        if (index < 0 || !part_of(cluster, record->shares[i], &part))
-            *missing = record->shares[i]->node;
-        if (index >= 0)
-            VEC_PUSH(&holding->placement, part);
-    }
+    bool suspended = record->state == JOB_STATE__SUSPENDED, made_way = record->preempted_by && !record->preempt_end;
+    *holding = (struct holding){.start = record->start_time,
+                                .end = job_held_until(record),
+                                .job_id = record->id,
+                                .lends_cpus = suspended && !made_way,
+                                .yields_cpus = suspended && made_way,
+                                .doomed = record->preempt_end != 0};
+    *missing = holding_take_shares(cluster, record->shares, record->n_shares, job->spec->record->licenses, holding);
     return !*missing;
 }

@@ -16,6 +16,8 @@
 #define TOO_LONG "Pathname of a file, directory or other parameter too long"
 #define NOT_PENDING "Job is no longer pending execution"
 #define BAD_TIME_LIMIT "Requested time limit is invalid (missing or exceeds some limit)"
+#define OVER_LIMIT "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
+#define BAD_RESERVATION "Requested reservation is invalid"
 #define BAD_ARRAY "Invalid job array specification"
 
 /* What was asked for, shared by the tasks of an array until one of them is changed. */
@@ -24,6 +26,7 @@ struct spec {
     int64_t id;
     size_t users;
     bool shaped;
+    Reason shut_out;            /* of a partition, by its account or QOS; or None */
     VEC(struct shape *) shapes; /* one for each partition that could ever run it */
 };
 
@@ -32,7 +35,8 @@ struct run {
     VEC(Step *) steps; /* that are running */
     bool *ready;       /* for each share */
     uint32_t launches_lost;
-    bool ran_out_of_memory; /* in one of its steps */
+    bool ran_out_of_memory;         /* in one of its steps */
+    const struct standing *charged; /* to which its use is being charged; or NULL */
 };
 
 struct job {
@@ -42,7 +46,8 @@ struct job {
     struct run *run;
     struct sched_job sched;
     struct heap_item timer;
-    struct peer *client; /* the srun or salloc that is waiting for it */
+    struct peer *client;            /* the srun or salloc that is waiting for it */
+    const struct standing *counted; /* against whose limits on submitted jobs it counts; or NULL */
     bool dirty, in_review;
     bool admitted; /* queued or running, so it counts against its array's throttle */
 };
@@ -90,6 +95,7 @@ struct peer {
     Message *parked;         /* a request that cannot be answered yet */
     uint32_t parked_for;     /* the job or array whose news could change that; 0 for the nodes' */
     uint32_t client_of;
+    Message *being_vetted; /* a request that job_submit.lua is looking at */
 };
 
 struct peer_set {
@@ -97,11 +103,28 @@ struct peer_set {
     size_t count, room;
 };
 
+struct errands {
+    Errand **items; /* on the heap */
+    size_t count, room;
+};
+
+/* When each is next due, in seconds since 1970. */
+struct chores {
+    int64_t weighing, health_check, purge, budgets, usage_reset;
+};
+
 struct controller {
     const struct controller_io *io;
     struct cluster *cluster;
     struct sched *sched;
     struct node_state **nodes; /* as cluster->nodes */
+    struct policy *policy;
+    Reservations *reservations;
+    struct chores chores;
+    struct purge purge; /* what is left of the one under way; `before` is 0 if there is none */
+    int64_t ranked_at_ms;
+    size_t ranked_members;
+    Statistics *statistics;
     int64_t started_at;
     const struct peer *closer; /* the `berth down` that is under way */
     bool stopping_jobs;
@@ -118,6 +141,7 @@ struct controller {
 
     struct batch batch, sealed_batch;
     bool committing;
+    struct errands errands, sealed_errands;
     struct numbers new_families, sealed_families; /* whose payloads are in those batches */
     struct peer_set holding, sealed_peers, parked;
     struct numbers news; /* values of parked_for to try again */
@@ -128,10 +152,25 @@ static inline int64_t now_s(const struct controller *controller)
     return controller->io->now_ms(controller->io->context) / 1000;
 }
 
+static inline double now_exact_s(const struct controller *controller)
+{
+    return (double)controller->io->now_ms(controller->io->context) / 1000;
+}
+
+/* ---- rights.c ---- */
+
+/* Valid until the next call. */
+const char *peer_name(const struct controller *controller, const struct peer *peer);
+Person__Level peer_level(const struct controller *controller, const struct peer *peer);
+bool peer_coordinates(const struct controller *controller, const struct peer *peer, const char *account);
+bool peer_may_change(const struct controller *controller, const struct peer *peer, const struct job *job);
+/* Whether PrivateData keeps this kind of thing, such as "jobs", from the peer. */
+bool peer_is_kept_from(const struct controller *controller, const struct peer *peer, const char *kind);
+bool peer_may_see(const struct controller *controller, const struct peer *peer, const struct job *job);
+bool user_is_in_groups(const struct controller *controller, uid_t uid, gid_t gid, const char *groups);
+
 /* ---- peers.c ---- */
 
-bool peer_is_admin(const struct controller *controller, const struct peer *peer);
-bool peer_may_change(const struct controller *controller, const struct peer *peer, const struct job *job);
 /* Where to put frames for the peer. */
 struct buf *peer_outbox(struct controller *controller, struct peer *peer);
 void peer_send(struct controller *controller, struct peer *peer, const Message *message);
@@ -147,6 +186,7 @@ struct call {
     struct peer *peer;
     Message *message;
     struct error *err;
+    bool vetted; /* job_submit.lua has had its say */
 };
 
 bool handle_submit(const struct call *call);
@@ -170,6 +210,17 @@ bool handle_health(const struct call *call);
 bool handle_explain(const struct call *call);
 bool handle_list_gpus(const struct call *call);
 bool handle_change_gpus(const struct call *call);
+bool handle_change_accounts(const struct call *call);
+bool handle_list_accounts(const struct call *call);
+bool handle_list_priorities(const struct call *call);
+bool handle_change_reservation(const struct call *call);
+bool handle_list_reservations(const struct call *call);
+bool handle_list_usage(const struct call *call);
+bool handle_purge(const struct call *call);
+bool handle_amend_job(const struct call *call);
+bool handle_diagnose(const struct call *call);
+/* Calls the request's handler, and sends its error. */
+void peer_dispatch(const struct call *call);
 
 /* ---- jobs.c: the table of jobs ---- */
 
@@ -183,6 +234,8 @@ struct family *family_add(struct controller *controller, uint32_t id, uint32_t c
 void family_free(struct controller *controller, struct family *family);
 /* NULL if it cannot be read. */
 const Payload *family_payload(struct controller *controller, const struct family *family, struct arena *arena);
+/* Whether nothing about it is still to be stored or looked at. */
+bool family_is_settled(const struct family *family);
 /* Call only between commits, since questions about a purged job are answered from the store. */
 void families_purge(struct controller *controller);
 
@@ -196,7 +249,9 @@ void job_set_done(struct job_set *jobs);
 bool job_is_over(const Job *record);
 /* Call after changing a job's record, to have it stored. */
 void job_touch(struct controller *controller, struct job *job);
-/* The same, after a change that others may be waiting for. */
+/* Adds those to the batch. */
+void jobs_store(struct controller *controller);
+/* Touches it, after a change that others may be waiting for. */
 void job_announce(struct controller *controller, struct job *job);
 /* Keep the family's count of unfinished jobs, and its time of purge. */
 void job_count_over(struct controller *controller, struct job *job);
@@ -213,6 +268,8 @@ bool partition_admits(const struct controller *controller, const JobSpec *spec, 
                       struct error *err);
 /* All the checks on a new or changed spec. */
 bool spec_admit(struct controller *controller, struct spec *spec, struct error *err);
+/* Whether so many more jobs of an admitted spec keep the limits on submissions. */
+bool spec_has_quota(const struct controller *controller, const struct spec *spec, size_t count, struct error *err);
 /* Why none of its partitions will start it as things stand, or None. */
 Reason spec_bar(const struct spec *spec);
 /* The same in words. Adds nothing if one will. */
@@ -224,8 +281,12 @@ void job_apply_spec(Job *record, const struct spec *spec);
 
 /* ---- queue.c: jobs that have not started ---- */
 
-/* Of a job that is not held. */
+/* Of a job that is not held, where no factors are weighed. */
 uint32_t spec_priority(const JobSpec *spec);
+/* The highest that a waiting job has in any of its partitions. */
+uint32_t job_priority(const struct controller *controller, const struct job *job);
+/* Has it reviewed at that time, or never. */
+void job_set_timer(struct controller *controller, struct job *job, int64_t time);
 void job_review_soon(struct controller *controller, struct job *job);
 /* Reviews those jobs, and starts what fits. */
 void queue_advance(struct controller *controller);
@@ -249,6 +310,12 @@ void dependents_done(struct controller *controller);
 /* ---- holdings.c: between a job's shares and the scheduler's holdings ---- */
 
 void shares_from_holding(const struct cluster *cluster, const struct holding *holding, Job *record);
+Share *share_from_part(const struct cluster *cluster, const struct part *part);
+/* Returns the name of a node of which it could not take all, or NULL. */
+const char *holding_take_shares(const struct cluster *cluster, Share *const *shares, size_t count, const char *licenses,
+                                struct holding *holding);
+/* When the scheduler should expect a running job's resources back. */
+int64_t job_held_until(const Job *record);
 /* Takes as much as the cluster has of the job's shares. False, naming the node, if that is not all. */
 bool holding_from_shares(const struct cluster *cluster, const struct job *job, struct holding *holding,
                          const char **missing);
@@ -260,6 +327,9 @@ void run_free(struct job *job);
 void job_start(struct controller *controller, struct job *job);
 bool job_is_ready(const struct job *job);
 
+/* Tells its nodes to start it. */
+void job_launch(struct controller *controller, struct job *job);
+void job_set_suspended(struct controller *controller, struct job *job, bool suspended);
 /* Ends a job in any state. */
 void job_cancel(struct controller *controller, struct job *job, uid_t by);
 void job_stop(struct controller *controller, struct job *job, JobState state, Reason reason);
@@ -267,6 +337,8 @@ void job_stop(struct controller *controller, struct job *job, JobState state, Re
 void job_requeue(struct controller *controller, struct job *job);
 /* The job's node has failed. With `gone`, no report of its processes will come. */
 void job_lose_share(struct controller *controller, struct job *job, size_t share, bool gone, const char *cause);
+/* The job is ending as the report says, though the node is not yet clear of it. */
+void job_take_outcome(struct controller *controller, struct job *job, size_t share, const Report *report);
 void job_end_share(struct controller *controller, struct job *job, size_t share, const Report *report);
 /* Keeps the figures in the report of a share's end. */
 void job_take_usage(struct job *job, size_t share, const Report *report);
@@ -320,6 +392,8 @@ bool node_has_reported(const struct controller *controller, const struct node_st
 bool node_is_usable(const struct controller *controller, size_t index);
 /* Tells the scheduler what of the node can take jobs, and the node what it needs to know. */
 void node_refresh(struct controller *controller, struct node_state *node);
+/* Unless it is out of service already. */
+void node_drain(struct controller *controller, struct node_state *node, const char *reason);
 /* Call when its agent comes or goes. */
 void node_set_agent(struct node_state *node, struct peer *agent);
 
@@ -364,11 +438,111 @@ void drain_add(struct controller *controller, const struct node_state *node, con
 /* Those of which a job has all or part. */
 uint64_t node_gpus_held(const struct controller *controller, size_t index);
 
+/* ---- charges.c: use, and the priorities that follow from it ---- */
+
+/* That of the partition in which it runs, or else of its first. */
+const struct standing *job_standing(struct controller *controller, struct job *job);
+/* Each does nothing if it has been done. */
+void job_begin_charge(struct controller *controller, struct job *job, double when);
+void job_end_charge(struct controller *controller, struct job *job, double when);
+/* Has the job count against the limits on submissions, or not. */
+void job_count(struct controller *controller, struct job *job, bool counts);
+/* Ranks the users again, unless that would cost too much just now. */
+void priorities_refresh(struct controller *controller, bool regardless);
+/* Adds what has changed to the batch. */
+void charges_store(struct controller *controller);
+/* Ends the jobs whose account or QOS has used up its time. Returns when to look again. */
+int64_t budgets_enforce(struct controller *controller);
+/* A heap record. */
+JobPriority *job_weigh(const struct controller *controller, const struct job *job, const struct shape *shape);
+
+/* ---- watch.c: what happens to a running job at set times ---- */
+
+void job_watch(struct controller *controller, struct job *job);
+void job_take_verdict(struct controller *controller, const struct verdict *verdict);
+/* Ends a job that has been preempted, as its mode says. */
+void job_make_way(struct controller *controller, struct job *job);
+
+/* ---- reservations.c ---- */
+
+Reservation *reservation_find(const struct controller *controller, const char *name);
+bool reservation_has_flag(const Reservation *reservation, const char *flag);
+bool reservation_admits(const struct controller *controller, const Reservation *reservation, const JobSpec *spec);
+/* Its nodes, licences and times. */
+void reservation_hold(const struct cluster *cluster, const Reservation *reservation, struct holding *holding);
+/* Moves one that recurs to its next time. False for any other. */
+bool reservation_repeat(Reservation *reservation);
+/* Takes it off the list, and frees it. */
+void reservation_remove(struct controller *controller, Reservation *reservation);
+/* Stores them, and has the scheduler take them in. */
+void reservations_changed(struct controller *controller);
+void reservations_enter(struct controller *controller);
+/* Ends those whose time is over. Returns when the next one's will be. */
+int64_t reservations_advance(struct controller *controller);
+void reservations_mark(const struct controller *controller, ClusterInfo *info);
+
+/* ---- errands.c: the site's programs. They start once the batch is stored ---- */
+
+void errand_prolog(struct controller *controller, const struct job *job);
+void errand_epilog(struct controller *controller, const struct job *job);
+/* `starting` is for a node whose agent has just come. */
+void errand_check_health(struct controller *controller, size_t index, bool starting);
+/* A heap record, already in the list. */
+Errand *errand_add(struct controller *controller, const struct job *job, const char *title, const char *path,
+                   const char *context);
+void errands_done(struct errands *errands);
+/* Short enough that the command is still waiting to be told. */
+uint32_t lua_timeout_s(const struct settings *site);
+void hooks_publish(const struct controller *controller);
+
+/* ---- mail.c ---- */
+
+void mail_begin(struct controller *controller, const struct job *job);
+/* Also for a job that is about to be requeued. */
+void mail_end(struct controller *controller, const struct job *job);
+void mail_invalid_dependency(struct controller *controller, const struct job *job);
+/* Sends those about the time limit that are due. Returns when the next is. */
+int64_t mail_about_time(struct controller *controller, struct job *job);
+
+/* ---- vetting.c ---- */
+
+/* Whether the request has gone to job_submit.lua. It is handled again if that lets it through. */
+bool vetting_begin(const struct call *call);
+
+/* ---- history.c ---- */
+
+void purge_begin(struct controller *controller, int64_t before);
+/* Adds the next piece to the batch. Call only between commits. */
+void purge_advance(struct controller *controller);
+
+/* ---- chores.c ---- */
+
+/* Does those that are due. Returns when the next is. */
+int64_t chores_run(struct controller *controller);
+
+/* ---- statistics.c ---- */
+
+void statistics_reset(struct controller *controller);
+void statistics_count_call(const struct call *call, int64_t took_us);
+void statistics_count_pass(struct controller *controller, int64_t took_us);
+
+/* ---- why_rules.c ---- */
+
+/* Each adds what the site's policy has to do with a job that waits. */
+void explain_access(struct controller *controller, const struct job *job, Explanation *explanation);
+void explain_rank(const struct call *call, const struct job *job, Explanation *explanation);
+
+/* ---- describe.c ---- */
+
+PartitionInfo *describe_partition(const struct cluster *cluster, const struct partition *partition,
+                                  struct arena *arena);
+
 /* ---- rebuild.c ---- */
 
 /* The scheduler is made afresh whenever the cluster changes. In between, the cluster may be changed or replaced. */
 void sched_take_down(struct controller *controller);
-void sched_set_up(struct controller *controller);
+/* Takes over the accounts, unless they are NULL. */
+void sched_set_up(struct controller *controller, Accounts *accounts);
 /* Makes the first of the errors a refusal. Always returns false. */
 bool problems_refuse(const struct problems *problems, struct error *err);
 

@@ -14,6 +14,7 @@ void spec_drop_shapes(struct controller *controller, struct spec *spec)
         sched_put_shape(controller->sched, *shape);
     VEC_FREE(&spec->shapes);
     spec->shaped = false;
+    spec->shut_out = REASON__None;
 }
 
 void spec_put(struct controller *controller, struct spec *spec)
@@ -70,10 +71,10 @@ static struct family_slot *find_slot(const struct controller *controller, uint32
     return low ? &controller->families.items[low - 1] : NULL;
 }
 
-static bool is_stored(const struct family *family)
+bool family_is_settled(const struct family *family)
 {
     for (uint32_t i = 0; i < family->count; i++)
-        if (family->jobs[i].dirty)
+        if (family->jobs[i].dirty || family->jobs[i].in_review)
             return false;
     return true;
 }
@@ -83,7 +84,7 @@ void families_purge(struct controller *controller)
     uint64_t now = (uint64_t)now_s(controller);
     for (struct heap_item *due; (due = heap_first(&controller->purges)) && due->key <= now;) {
         struct family *family = CONTAINER_OF(due, struct family, purge);
-        if (!is_stored(family)) {
+        if (!family_is_settled(family)) {
             heap_put(&controller->purges, due, now + 1);
             continue;
         }
@@ -141,6 +142,15 @@ void job_touch(struct controller *controller, struct job *job)
     job->dirty = true;
 }
 
+void jobs_store(struct controller *controller)
+{
+    VEC_EACH (job, &controller->dirty) {
+        (*job)->dirty = false;
+        batch_put_job(&controller->batch, (*job)->record, (*job)->spec->id, (*job)->spec->record->uid);
+    }
+    controller->dirty.count = 0;
+}
+
 void job_announce(struct controller *controller, struct job *job)
 {
     job_touch(controller, job);
@@ -151,6 +161,7 @@ void job_announce(struct controller *controller, struct job *job)
 void job_count_over(struct controller *controller, struct job *job)
 {
     struct family *family = job->family;
+    job_count(controller, job, false);
     if (--family->unfinished)
         return;
     int64_t last_end = 0;

@@ -20,20 +20,18 @@ static bool in_state(const JobFilter *filter, const Job *record)
     return filter_has_state(filter, job_shown_state(record));
 }
 
-static void foresee(const struct controller *controller, const struct job *job, Job *shown, struct words *nodes)
+static void show_plan(const struct controller *controller, const struct job *job, Job *shown, struct words *nodes)
 {
-    VEC_EACH (shape, &job->spec->shapes) {
-        SCOPED(placement, placement);
-        int64_t start;
-        if ((*shape)->barred != REASON__None ||
-            !sched_foresee(controller->sched, *shape, now_s(controller), &start, &placement) ||
-            start >= (shown->expected_start ? shown->expected_start : NEVER))
-            continue;
-        shown->expected_start = MAX(start, sched_holds_out_until(&job->sched, *shape));
-        nodes->count = 0;
-        VEC_EACH (part, &placement)
-            VEC_PUSH(nodes, controller->cluster->nodes.items[part->node].name);
-    }
+    int64_t start;
+    const struct holding *booking = sched_booking(&job->sched, &start);
+    const Reservation *reservation = reservation_find(controller, job->spec->record->reservation);
+    if (reservation && shown->reason == REASON__AwaitsReservation && reservation->start_time > now_s(controller))
+        shown->expected_start = reservation->start_time;
+    if (!booking || start == NEVER)
+        return;
+    shown->expected_start = start;
+    VEC_EACH (part, &booking->placement)
+        VEC_PUSH(nodes, controller->cluster->nodes.items[part->node].name);
     RECORD_BORROW(shown, expected_nodes, nodes);
 }
 
@@ -75,13 +73,22 @@ static void add_job(const struct controller *controller, struct job_list *list, 
 {
     SCOPED(words, nodes);
     Job shown = *job->record;
-    if (job->sched.ticket_count)
-        shown.reason = sched_why(&job->sched);
-    if (shown.reason == REASON__Resources || (shown.reason == REASON__GpuLinks && sched_is_first(&job->sched)))
-        foresee(controller, job, &shown, &nodes);
-    VEC_EACH (shape, &job->spec->shapes)
-        if (shown.reason == REASON__ReqNodeNotAvail && (*shape)->lacks_gpus)
-            shown.reason_detail = (char *)name_gpus_out(controller, *shape, detail);
+    const struct shape *shape = sched_why_shape(&job->sched);
+    if (shown.state == JOB_STATE__PENDING) {
+        shown.priority = job_priority(controller, job);
+        shown.reason = shape ? sched_why(&job->sched) : shown.reason;
+        show_plan(controller, job, &shown, &nodes);
+    } else if (shown.state == JOB_STATE__RUNNING &&
+               (shown.preparing || (*controller->cluster->settings.hooks.prolog && !job_is_ready(job)))) {
+        shown.reason = REASON__Prolog;
+    }
+    if (shape && shown.reason == REASON__OverLimit)
+        shown.reason_name = (char *)shape->cap->reason;
+    if (shape && shown.reason == REASON__ReqNodeNotAvail && shape->lacks_gpus)
+        shown.reason_detail = (char *)name_gpus_out(controller, shape, detail);
+    if (shape && shown.reason == REASON__ReqNodeNotAvail && shape->kept_out_by)
+        shown.reason_detail =
+            shape->kept_out_by->maintenance ? "Reserved for maintenance" : "May be reserved for other job";
     steps &= job->run != NULL;
     job_list_add(list, &shown, job->spec->record, job->spec->id, steps ? job->run->steps.items : NULL,
                  steps ? job->run->steps.count : 0);
@@ -93,7 +100,10 @@ bool handle_list_jobs(const struct call *call)
     struct controller *controller = call->controller;
     const ListJobs *request = call->message->list_jobs;
     const JobFilter *filter = request->filter ? request->filter : &everything;
-    bool skip_hidden = request->skip_hidden && !peer_is_admin(controller, call->peer);
+    bool skip_hidden = request->skip_hidden && !peer_level(controller, call->peer);
+    bool private = peer_is_kept_from(controller, call->peer, "jobs");
+    if (request->plan)
+        sched_want_plan(controller->sched, now_s(controller));
     queue_advance(controller);
 
     SCOPED(job_set, jobs);
@@ -111,17 +121,46 @@ bool handle_list_jobs(const struct call *call)
     VEC_EACH (job, &jobs)
         if ((job == jobs.items || job[-1] != *job) && in_state(filter, (*job)->record) &&
             filter_matches(filter, (*job)->record, (*job)->spec->record) &&
-            !(skip_hidden && is_hidden(controller, *job)))
+            (!private || peer_may_see(controller, call->peer, *job)) && !(skip_hidden && is_hidden(controller, *job)))
             add_job(controller, &list, *job, request->steps, &detail);
     job_list_end(&list);
     return true;
 }
 
-bool handle_list_history(const struct call *call)
+static void add_priorities(const struct controller *controller, const struct job *job, const JobFilter *filter,
+                           PriorityList *list)
 {
-    const struct controller_io *io = call->controller->io;
-    io->answer_history(io->context, call->peer->connection, call->message->list_history,
-                       call->controller->cluster->settings.name);
+    VEC_EACH (shape, &job->spec->shapes)
+        if ((*shape)->merits.standing &&
+            (!*filter->partitions || list_has(filter->partitions, (*shape)->demand.partition->name))) {
+            if (!(list->n_jobs & (list->n_jobs - 1)))
+                list->jobs = xrealloc(list->jobs, MAX(1, 2 * list->n_jobs) * sizeof(JobPriority *));
+            list->jobs[list->n_jobs++] = job_weigh(controller, job, *shape);
+        }
+}
+
+bool handle_list_priorities(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    const JobFilter *filter = call->message->list_priorities;
+    const struct settings *site = &controller->cluster->settings;
+    SCOPED(job_set, jobs);
+    if (!site->priority.multifactor)
+        return FAIL(call->err, "You are not running a supported priority plugin (%s)", site->priority.type);
+    queue_advance(controller);
+    for (size_t i = 0; i < filter->n_jobs; i++)
+        jobs_named(controller, filter->jobs[i], &jobs);
+    if (!filter->n_jobs)
+        jobs_all(controller, &jobs);
+    PriorityList *list = record_new(&priority_list__descriptor);
+    record_set_text(&list->cluster, site->name);
+    priority_list_weights(&site->priority, &list->weights, &list->n_weights);
+    VEC_EACH (job, &jobs)
+        if ((*job)->record->state == JOB_STATE__PENDING && (*job)->record->eligible_time &&
+            filter_matches(filter, (*job)->record, (*job)->spec->record) && peer_may_see(controller, call->peer, *job))
+            add_priorities(controller, *job, filter, list);
+    peer_send(controller, call->peer, MESSAGE(PRIORITY_LIST, priority_list, list));
+    record_free(list);
     return true;
 }
 
@@ -131,8 +170,9 @@ bool handle_get_script(const struct call *call)
     const struct job *job = job_find(call->controller, call->message->get_script->id);
     if (!job)
         return FAIL(call->err, NO_SUCH_JOB);
-    if (!peer_may_change(call->controller, call->peer, job))
-        return REFUSE(call->err, ACCESS_DENIED, "the job belongs to %s", job->spec->record->user);
+    if (call->peer->uid != job->spec->record->uid && !peer_level(call->controller, call->peer))
+        return REFUSE(call->err, ACCESS_DENIED, "the job belongs to %s",
+                      peer_may_see(call->controller, call->peer, job) ? job->spec->record->user : "someone else");
     const Payload *payload = family_payload(call->controller, job->family, &arena);
     if (!payload)
         return FAIL(call->err, "Job script not specified");

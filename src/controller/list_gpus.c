@@ -104,6 +104,13 @@ static GpuInfo *describe_gpu(const struct controller *controller, size_t index, 
     return info;
 }
 
+static void hide_holders(const struct call *call, GpuInfo *info)
+{
+    for (size_t i = 0; i < info->n_holders; i++)
+        if (!peer_may_see(call->controller, call->peer, job_find(call->controller, info->holders[i]->job_id)))
+            info->holders[i]->name = info->holders[i]->user = "(private)";
+}
+
 /* Old figures are left out. */
 static void answer(const struct call *call, uint64_t sample)
 {
@@ -123,6 +130,7 @@ static void answer(const struct call *call, uint64_t sample)
             buf_printf(&notes, "%s: its GPUs were not read in time\n", node->name);
         for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++) {
             GpuInfo *info = list.gpus[list.n_gpus++] = describe_gpu(controller, i, gpu, &arena);
+            hide_holders(call, info);
             info->reading = is_up_to_date(state, sample) ? (GpuReading *)node_reading(state, &node->gpus[gpu]) : NULL;
         }
     }
@@ -155,6 +163,8 @@ static uint64_t ask_for_readings(struct controller *controller)
 
 bool handle_list_gpus(const struct call *call)
 {
+    if (peer_is_kept_from(call->controller, call->peer, "nodes"))
+        return REFUSE(call->err, ACCESS_DENIED, "the site shows its nodes only to operators (PrivateData)");
     struct controller *controller = call->controller;
     ListGpus *request = call->message->list_gpus;
     queue_advance(controller);

@@ -77,11 +77,31 @@ static void load_step(void *context, Step *step)
         record_free(step);
 }
 
+static void load_document(void *context, void *record)
+{
+    struct controller *controller = ((struct loading *)context)->controller;
+    if (((const ProtobufCMessage *)record)->descriptor == &accounts__descriptor) {
+        policy_free(controller->policy);
+        controller->policy = policy_new(record);
+    } else {
+        record_free(controller->reservations);
+        controller->reservations = record;
+    }
+}
+
+static void load_meter(void *context, Meter *meter)
+{
+    policy_load_meter(((struct loading *)context)->controller->policy, meter);
+    record_free(meter);
+}
+
 static void resume(struct controller *controller, struct job *job)
 {
     SCOPED(arena, arena);
     if (job_is_over(job->record))
         job_count_over(controller, job);
+    if (job->run && job->record->preparing)
+        errand_prolog(controller, job);
     for (size_t i = 0; job->run && i < job->record->n_shares; i++)
         if (!job->record->shares[i]->ended && !node_find(controller, job->record->shares[i]->node))
             job_lose_share(
@@ -92,7 +112,8 @@ static void resume(struct controller *controller, struct job *job)
 bool state_load(struct controller *controller, struct error *err)
 {
     struct loading loading = {.controller = controller};
-    struct store_visitor visitor = {&loading, load_amendment, load_node, load_job, load_step};
+    struct store_visitor visitor = {&loading,  load_amendment, load_node, load_job,
+                                    load_step, load_document,  load_meter};
     uint32_t age = controller->cluster->settings.min_job_age_s;
     conf_drop_amendments(controller->cluster); /* those that were stored are read again */
     bool ok = store_load(controller->io->store, age ? now_s(controller) - age : 0, &visitor, &controller->last, err);
@@ -103,9 +124,10 @@ bool state_load(struct controller *controller, struct error *err)
         return false;
 
     SCOPED(job_set, jobs);
-    sched_set_up(controller);
+    sched_set_up(controller, NULL);
     jobs_all(controller, &jobs);
     VEC_EACH (job, &jobs)
         resume(controller, *job);
+    hooks_publish(controller);
     return true;
 }

@@ -4,12 +4,14 @@ controller = declare_dependency(
   dependencies: controller_needs,
   link_with: static_library(
     'controller',
-    'admit.c', 'agents.c', 'change.c', 'controller.c', 'dependencies.c', 'describe.c', 'drains.c', 'hardware.c',
-    'health.c', 'holdings.c', 'jobs.c', 'list.c', 'list_gpus.c', 'load.c', 'nodes.c', 'orders.c', 'peers.c', 'queue.c',
-    'rebuild.c', 'run.c', 'steps.c', 'submit.c', 'update.c', 'why.c',
+    'accounts.c', 'admit.c', 'agents.c', 'change.c', 'charges.c', 'chores.c', 'controller.c', 'dependencies.c',
+    'describe.c', 'drains.c', 'errands.c', 'hardware.c', 'health.c', 'history.c', 'holdings.c', 'jobs.c', 'list.c',
+    'list_gpus.c', 'load.c', 'mail.c', 'nodes.c', 'orders.c', 'peers.c', 'queue.c', 'rebuild.c', 'reservations.c',
+    'reserve_edit.c', 'reserve_room.c', 'rights.c', 'run.c', 'statistics.c', 'steps.c', 'submit.c', 'update.c',
+    'vetting.c', 'watch.c', 'why.c', 'why_rules.c',
     dependencies: controller_needs,
     implicit_include_directories: false,
   ),
 )
 
-programs += {'berth-controller': [files('accounts.c', 'main.c', 'server.c'), [controller, net, wiring_files]]}
+programs += {'berth-controller': [files('directory.c', 'main.c', 'server.c'), [controller, net, wiring_files]]}

@@ -77,6 +77,37 @@ void node_set_agent(struct node_state *node, struct peer *agent)
     buf_done(&node->setup);
 }
 
+/* Call with `begins` false before the state changes, and true after. */
+static void record_outage(struct controller *controller, NodeStatus *status, bool begins)
+{
+    Outage outage = OUTAGE__INIT;
+    int64_t now = now_s(controller);
+    outage.node = status->name;
+    outage.start_time = !begins ? status->out_since : status->down || status->drain ? now : 0;
+    outage.end_time = begins ? 0 : now;
+    outage.reason = status->reason;
+    outage.user = status->reason_user;
+    outage.down = status->down;
+    status->out_since = begins ? outage.start_time : 0;
+    if (outage.start_time)
+        batch_put_outage(&controller->batch, &outage);
+}
+
+void node_drain(struct controller *controller, struct node_state *node, const char *reason)
+{
+    NodeStatus *status = node->status,
+               now = node_status_now(controller, (size_t)cluster_find_node(controller->cluster, status->name));
+    if (now.down || now.drain)
+        return;
+    status->drain = status->overrides_config = true;
+    status->reason_time = now_s(controller);
+    record_set_text(&status->reason, reason);
+    record_set_text(&status->reason_user, controller->io->user_name(controller->io->context, controller->io->uid));
+    record_outage(controller, status, true);
+    batch_put_node(&controller->batch, status);
+    node_refresh(controller, node);
+}
+
 struct node_change {
     const char *state, *reason, *comment; /* or NULL */
     struct setting_list others;
@@ -124,6 +155,7 @@ static void change_status(const struct call *call, size_t index, const struct no
     const char *state = change->state ? change->state : "";
     if (change->state || change->reason) {
         bool back = list_has_ignoring_case("RESUME,IDLE", state);
+        record_outage(controller, status, false);
         status->down = strcaseeq(state, "DOWN") || (now.down && !back);
         status->drain =
             list_has_ignoring_case("DRAIN,FAIL", state) || (now.drain && !back && !strcaseeq(state, "UNDRAIN"));
@@ -132,7 +164,8 @@ static void change_status(const struct call *call, size_t index, const struct no
         record_set_text(&status->reason, !status->down && !status->drain ? ""
                                          : change->reason                ? change->reason
                                                                          : now.reason);
-        record_set_text(&status->reason_user, controller->io->user_name(controller->io->context, call->peer->uid));
+        record_set_text(&status->reason_user, peer_name(controller, call->peer));
+        record_outage(controller, status, true);
     }
     if (change->comment)
         record_set_text(&status->comment, change->comment);
@@ -157,7 +190,7 @@ static bool amend(const struct call *call, const struct words *names, const stru
         else
             break;
     }
-    sched_set_up(controller);
+    sched_set_up(controller, NULL);
     return !problems.errors || problems_refuse(&problems, call->err);
 }
 

@@ -10,7 +10,7 @@ void order_send(struct controller *controller, const struct job *job, size_t sha
     attempt.job_id = job->record->id;
     attempt.number = job->record->attempt;
     order->attempt = &attempt;
-    if (node && node->agent && !job->record->shares[share]->ended)
+    if (node && node->agent && !job->record->preparing && !job->record->shares[share]->ended)
         peer_send(controller, node->agent, MESSAGE(ORDER, order, order));
     order->attempt = NULL;
 }
@@ -25,6 +25,12 @@ void allocation_fill(const struct controller *controller, const struct job *job,
     site->propagated_limits = settings->propagated_limits;
     site->kill_on_bad_exit = settings->kill_on_bad_exit;
     site->wait_time_s = settings->wait_time_s;
+    site->prolog = (char *)settings->hooks.prolog;
+    site->epilog = (char *)settings->hooks.epilog;
+    site->task_prolog = (char *)settings->hooks.task_prolog;
+    site->task_epilog = (char *)settings->hooks.task_epilog;
+    site->prolog_timeout_s = settings->hooks.prolog_timeout_s;
+    site->epilog_timeout_s = settings->hooks.epilog_timeout_s;
     if (list_has_ignoring_case(settings->launch_parameters, "use_interactive_step"))
         site->interactive_step = (char *)settings->interactive_options;
     allocation__init(allocation);
@@ -45,6 +51,7 @@ static Control control_of(const struct controller *controller, const Job *record
     control.suspended = record->state == JOB_STATE__SUSPENDED;
     control.stop = record->completing ? record->state : JOB_STATE__PENDING;
     control.cause = record->gpu_fault ? record->failure : "";
+    control.preempted = record->preempt_end != 0;
     control.hurry = controller->stopping_jobs;
     return control;
 }
@@ -134,8 +141,8 @@ void share_send(struct controller *controller, struct job *job, size_t share, bo
 
 void job_send_control(struct controller *controller, struct job *job)
 {
-    int64_t end = job_end_time(job->record);
-    sched_set_end(controller->sched, &job->sched, end && job->record->state != JOB_STATE__SUSPENDED ? end : NEVER);
+    sched_set_end(controller->sched, &job->sched, job_held_until(job->record));
+    job_review_soon(controller, job);
     for (size_t i = 0; i < job->record->n_shares; i++)
         share_send(controller, job, i, false);
 }

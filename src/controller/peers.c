@@ -1,7 +1,7 @@
 /* Who is calling, what they may ask, and the answers that wait for a commit. */
 #include "controller/internal.h"
 
-enum caller { ANYONE, ADMIN, DAEMON, AGENT };
+enum caller { ANYONE, OPERATOR, ADMIN, DAEMON, AGENT };
 
 /* Handlers of requests about a job also check that the caller owns it. */
 static const struct route {
@@ -22,6 +22,15 @@ static const struct route {
     {MESSAGE__BODY_DESCRIBE, ANYONE, handle_describe, false},
     {MESSAGE__BODY_EXPLAIN, ANYONE, handle_explain, false},
     {MESSAGE__BODY_LIST_GPUS, ANYONE, handle_list_gpus, false},
+    {MESSAGE__BODY_CHANGE_ACCOUNTS, ANYONE, handle_change_accounts, true},
+    {MESSAGE__BODY_LIST_ACCOUNTS, ANYONE, handle_list_accounts, false},
+    {MESSAGE__BODY_LIST_PRIORITIES, ANYONE, handle_list_priorities, false},
+    {MESSAGE__BODY_LIST_RESERVATIONS, ANYONE, handle_list_reservations, false},
+    {MESSAGE__BODY_LIST_USAGE, ANYONE, handle_list_usage, false},
+    {MESSAGE__BODY_AMEND_JOB, ANYONE, handle_amend_job, true},
+    {MESSAGE__BODY_DIAGNOSE, ANYONE, handle_diagnose, false},
+    {MESSAGE__BODY_CHANGE_RESERVATION, OPERATOR, handle_change_reservation, true},
+    {MESSAGE__BODY_PURGE, ADMIN, handle_purge, true},
     {MESSAGE__BODY_CHANGE_GPUS, ADMIN, handle_change_gpus, true},
     {MESSAGE__BODY_CHANGE_NODES, ADMIN, handle_change_nodes, true},
     {MESSAGE__BODY_CHANGE_PARTITION, ADMIN, handle_change_partition, true},
@@ -32,19 +41,6 @@ static const struct route {
     {MESSAGE__BODY_REPORT, AGENT, handle_report, false},
     {MESSAGE__BODY_HEALTH, AGENT, handle_health, false},
 };
-
-bool peer_is_admin(const struct controller *controller, const struct peer *peer)
-{
-    const struct controller_io *io = controller->io;
-    return peer->uid == 0 || peer->uid == io->uid ||
-           (!controller->cluster->emulated &&
-            streq(io->user_name(io->context, peer->uid), controller->cluster->settings.slurm_user));
-}
-
-bool peer_may_change(const struct controller *controller, const struct peer *peer, const struct job *job)
-{
-    return peer->uid == job->spec->record->uid || peer_is_admin(controller, peer);
-}
 
 struct buf *peer_outbox(struct controller *controller, struct peer *peer)
 {
@@ -121,7 +117,8 @@ static bool may_call(const struct call *call, enum caller caller)
     uid_t owner = call->controller->io->uid;
     if (owner != 0 && peer->uid != owner)
         return REFUSE(call->err, ACCESS_DENIED, "this cluster was started without root, so it serves only its owner");
-    bool allowed = caller == ANYONE || (caller == ADMIN && peer_is_admin(call->controller, peer)) ||
+    bool allowed = caller == ANYONE || (caller == OPERATOR && peer_level(call->controller, peer)) ||
+                   (caller == ADMIN && peer_level(call->controller, peer) == PERSON__LEVEL__Administrator) ||
                    (caller == DAEMON && peer->uid == owner) || (caller == AGENT && peer->node);
     return allowed || REFUSE(call->err, ACCESS_DENIED, "only an administrator can do this");
 }
@@ -142,11 +139,20 @@ static bool dispatch(const struct call *call)
                   "restart it from the same release as this command");
 }
 
+void peer_dispatch(const struct call *call)
+{
+    const struct controller_io *io = call->controller->io;
+    int64_t began_us = io->steady_us(io->context);
+    if (!dispatch(call))
+        frame_put_failure(peer_outbox(call->controller, call->peer), call->err);
+    if (!call->vetted)
+        statistics_count_call(call, io->steady_us(io->context) - began_us);
+}
+
 void controller_receive(struct controller *controller, struct peer *peer, Message *message)
 {
     struct error err;
-    if (!dispatch(&(struct call){controller, peer, message, &err}))
-        frame_put_failure(peer_outbox(controller, peer), &err);
+    peer_dispatch(&(struct call){controller, peer, message, &err});
 }
 
 void controller_drop(struct controller *controller, struct peer *peer)
@@ -166,6 +172,7 @@ void controller_drop(struct controller *controller, struct peer *peer)
         peers_note_news(controller, 0);
     }
     record_free(unpark(controller, peer));
+    record_free(peer->being_vetted);
     if (peer->held.data)
         VEC_DROP(&controller->holding, peer);
     if (peer->sealed.data)

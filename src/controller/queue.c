@@ -53,6 +53,20 @@ void job_end_unstarted(struct controller *controller, struct job *job, JobState 
     heap_remove(&controller->timers, &job->timer);
     job_announce(controller, job);
     job_count_over(controller, job);
+    controller->statistics->cancelled += state == JOB_STATE__CANCELLED;
+    mail_end(controller, job);
+}
+
+static Reason why_not_reserved(const struct controller *controller, const JobSpec *spec, int64_t *wake)
+{
+    const Reservation *reservation = reservation_find(controller, spec->reservation);
+    if (!reservation)
+        return *spec->reservation ? REASON__ReservationDeleted : REASON__None;
+    if (reservation->start_time > now_s(controller) && !reservation_has_flag(reservation, "FLEX")) {
+        *wake = MIN(*wake, reservation->start_time);
+        return REASON__AwaitsReservation;
+    }
+    return reservation_admits(controller, reservation, spec) ? REASON__None : REASON__AwaitsReservation;
 }
 
 static Reason why_not_eligible(struct controller *controller, struct job *job, int64_t *wake)
@@ -61,8 +75,10 @@ static Reason why_not_eligible(struct controller *controller, struct job *job, i
     int64_t begin = job->spec->record->begin_time;
     if (job->record->hold != REASON__None)
         return job->record->hold;
-    if (dependency != REASON__None || begin <= now_s(controller))
+    if (dependency != REASON__None)
         return dependency;
+    if (begin <= now_s(controller))
+        return why_not_reserved(controller, job->spec->record, wake);
     *wake = MIN(*wake, begin);
     return REASON__BeginTime;
 }
@@ -71,7 +87,11 @@ static Reason why_not_queued(struct controller *controller, struct job *job)
 {
     struct family *family = job->family;
     struct error unused;
-    Reason reason = spec_shape(controller, job->spec, &unused) ? spec_bar(job->spec) : REASON__PartitionConfig;
+    Reason reason = spec_shape(controller, job->spec, &unused) ? spec_bar(job->spec)
+                    : job->spec->shut_out                      ? job->spec->shut_out
+                                                               : REASON__PartitionConfig;
+    if (reason == REASON__OverLimit)
+        record_set_text(&job->record->reason_name, job->spec->shapes.items[0]->cap->reason);
     if (reason != REASON__None || !family->throttle || job->admitted || family->admitted < family->throttle)
         return reason;
     family->first_throttled = MIN(family->first_throttled, (uint32_t)(job - family->jobs));
@@ -91,19 +111,36 @@ uint32_t spec_priority(const JobSpec *spec)
     return spec->priority ? spec->priority : (uint32_t)MIN((int64_t)USUAL_PRIORITY - spec->nice, UINT32_MAX);
 }
 
-static uint32_t priority_of(const struct job *job)
+uint32_t job_priority(const struct controller *controller, const struct job *job)
 {
-    return job->record->hold != REASON__None ? 0 : spec_priority(job->spec->record);
+    uint32_t given = spec_priority(job->spec->record), most = job->spec->shapes.count ? 0 : 1;
+    VEC_EACH (shape, &job->spec->shapes)
+        most = MAX(most, sched_priority(controller->sched, *shape, &job->sched, given));
+    return job->record->hold != REASON__None ? 0 : most;
 }
 
+void job_set_timer(struct controller *controller, struct job *job, int64_t time)
+{
+    heap_remove(&controller->timers, &job->timer);
+    if (time != NEVER)
+        heap_put(&controller->timers, &job->timer, (uint64_t)MIN(time, INT64_MAX / 1000));
+}
+
+/* A priority that has only drifted is not worth storing. */
 static void queue_or_keep_back(struct controller *controller, struct job *job, Reason reason)
 {
     Job *record = job->record;
-    bool eligible = reason == REASON__None;
-    if (eligible != (record->eligible_time != 0) || record->priority != priority_of(job))
+    bool eligible = reason == REASON__None,
+         always_ages = list_has_ignoring_case(controller->cluster->settings.priority.flags, "ACCRUE_ALWAYS");
+    if (eligible != (record->eligible_time != 0) || !record->priority != (record->hold != REASON__None))
         job_touch(controller, job);
+    if (reason == REASON__DependencyNeverSatisfied && record->reason != reason) {
+        mail_invalid_dependency(controller, job);
+        job_touch(controller, job);
+    }
     record->eligible_time = !eligible ? 0 : record->eligible_time ? record->eligible_time : now_s(controller);
-    record->priority = priority_of(job);
+    job->sched.ages_since = always_ages ? record->submit_time : record->eligible_time;
+    record->priority = job_priority(controller, job);
     record->reason = eligible ? why_not_queued(controller, job) : reason;
     if (record->reason != REASON__None) {
         job_withdraw(controller, job);
@@ -112,8 +149,8 @@ static void queue_or_keep_back(struct controller *controller, struct job *job, R
     job->family->admitted += !job->admitted;
     job->admitted = true;
     job->sched.eligible_since = record->eligible_time;
-    sched_enqueue(controller->sched, &job->sched, job->spec->shapes.items, job->spec->shapes.count, record->priority,
-                  record->id);
+    sched_enqueue(controller->sched, &job->sched, job->spec->shapes.items, job->spec->shapes.count,
+                  spec_priority(job->spec->record), record->id);
 }
 
 static void review(struct controller *controller, struct job *job)
@@ -132,11 +169,26 @@ static void review(struct controller *controller, struct job *job)
                (reason == REASON__DependencyNeverSatisfied && dies_of_dependency(controller, job->spec->record))) {
         job_end_unstarted(controller, job, JOB_STATE__CANCELLED, reason);
     } else {
-        heap_remove(&controller->timers, &job->timer);
-        if (wake != NEVER)
-            heap_put(&controller->timers, &job->timer, (uint64_t)MIN(wake, INT64_MAX / 1000));
+        job_set_timer(controller, job, wake);
         queue_or_keep_back(controller, job, reason);
     }
+}
+
+static void run_pass(struct controller *controller)
+{
+    const struct controller_io *io = controller->io;
+    struct sched_starts starts = {0};
+    int64_t began_us = io->steady_us(io->context);
+    size_t count;
+    priorities_refresh(controller, false);
+    sched_run(controller->sched, now_s(controller), &starts);
+    statistics_count_pass(controller, io->steady_us(io->context) - began_us);
+    VEC_EACH (start, &starts)
+        job_start(controller, CONTAINER_OF(*start, struct job, sched));
+    VEC_FREE(&starts);
+    const struct verdict *verdicts = sched_verdicts(controller->sched, &count);
+    for (size_t i = 0; i < count; i++)
+        job_take_verdict(controller, &verdicts[i]);
 }
 
 void queue_advance(struct controller *controller)
@@ -147,13 +199,10 @@ void queue_advance(struct controller *controller)
         job->in_review = false;
         if (job->record->state == JOB_STATE__PENDING)
             review(controller, job);
+        else
+            job_watch(controller, job);
     }
     controller->to_review.count = 0;
-
-    struct sched_starts starts = {0};
     if (sched_has_news(controller->sched, now_s(controller)))
-        sched_run(controller->sched, now_s(controller), &starts);
-    VEC_EACH (start, &starts)
-        job_start(controller, CONTAINER_OF(*start, struct job, sched));
-    VEC_FREE(&starts);
+        run_pass(controller);
 }

@@ -10,6 +10,8 @@ void sched_take_down(struct controller *controller)
     VEC_EACH (job, &jobs) {
         sched_dequeue(controller->sched, &(*job)->sched);
         sched_release(controller->sched, &(*job)->sched);
+        job_end_charge(controller, *job, now_exact_s(controller));
+        job_count(controller, *job, false);
     }
     VEC_EACH (job, &jobs)
         spec_drop_shapes(controller, (*job)->spec);
@@ -17,24 +19,43 @@ void sched_take_down(struct controller *controller)
     controller->sched = NULL;
 }
 
-void sched_set_up(struct controller *controller)
+/* After a restart, its use goes on from where the stored meters left off. */
+static void adopt(struct controller *controller, struct job *job, bool restarted)
+{
+    const Job *record = job->record;
+    struct holding holding;
+    const char *missing;
+    holding_from_shares(controller->cluster, job, &holding, &missing);
+    holding.standing = job_standing(controller, job);
+    holding.reserve = sched_find_reserve(controller->sched, job->spec->record->reservation);
+    sched_adopt(controller->sched, &job->sched, &holding);
+    if (record->state == JOB_STATE__RUNNING)
+        job_begin_charge(controller, job,
+                         restarted ? (double)MAX(record->start_time, record->suspend_time) : now_exact_s(controller));
+}
+
+void sched_set_up(struct controller *controller, Accounts *accounts)
 {
     SCOPED(job_set, jobs);
     struct error unused;
-    controller->sched = sched_new(controller->cluster);
+    bool restarted = !controller->policy->cluster;
+    policy_reset(controller->policy, controller->cluster, accounts);
+    controller->sched = sched_new(controller->cluster, controller->policy);
+    reservations_enter(controller);
     jobs_all(controller, &jobs);
-    VEC_EACH (job, &jobs) {
-        struct holding holding;
-        const char *missing;
-        if ((*job)->run) {
-            holding_from_shares(controller->cluster, *job, &holding, &missing);
-            sched_adopt(controller->sched, &(*job)->sched, &holding);
-        } else if ((*job)->record->state == JOB_STATE__PENDING) {
-            if (spec_shape(controller, (*job)->spec, &unused))
-                job_apply_spec((*job)->record, (*job)->spec);
-            job_review_soon(controller, *job);
-        }
+    VEC_EACH (entry, &jobs) {
+        struct job *job = *entry;
+        if (job_is_over(job->record))
+            continue;
+        if (job->run)
+            adopt(controller, job, restarted);
+        else if (spec_shape(controller, job->spec, &unused))
+            job_apply_spec(job->record, job->spec);
+        job_count(controller, job, true);
+        job_review_soon(controller, job);
     }
+    priorities_refresh(controller, true);
+    controller->chores.budgets = 0;
     for (size_t i = 0; i < controller->cluster->nodes.count; i++)
         node_refresh(controller, controller->nodes[i]);
 }
@@ -62,7 +83,7 @@ bool handle_change_partition(const struct call *call)
     SCOPED(buf, notes);
     sched_take_down(controller);
     bool ok = conf_amend_partition(controller->cluster, partition, amendment, &problems);
-    sched_set_up(controller);
+    sched_set_up(controller, NULL);
     if (!ok)
         return problems_refuse(&problems, call->err);
     batch_put_amendment(&controller->batch, true, amendment);
@@ -119,8 +140,10 @@ static void replace_cluster(struct controller *controller, struct cluster *clust
     cluster_free(controller->cluster);
     controller->nodes = nodes;
     controller->cluster = cluster;
-    sched_set_up(controller);
+    sched_set_up(controller, NULL);
     batch_drop_amendments(&controller->batch);
+    controller->chores = (struct chores){0};
+    hooks_publish(controller);
 }
 
 /* The problems go first, in a Done of their own, since they can be far longer than an error. */

@@ -1,4 +1,5 @@
 /* A job from its start until its last process is gone. */
+#include "base/ranges.h"
 #include "controller/internal.h"
 #include "explain/explain.h"
 
@@ -40,28 +41,77 @@ static void note_neighbours(const struct controller *controller, Share *share)
     sort(share->neighbours, share->n_neighbours, sizeof(uint32_t), compare_u32);
 }
 
+/* What the scheduler has decided, apart from the shares. */
+static void record_terms(struct controller *controller, struct job *job)
+{
+    Job *record = job->record;
+    const struct holding *holding = job->sched.holding;
+    const struct shape *shape = holding->shape;
+    const Reservation *reservation = reservation_find(controller, job->spec->record->reservation);
+    int64_t deadline = job->spec->record->deadline;
+    SCOPED(tres_list, tres);
+    holding_list_tres(holding, controller->cluster, &tres);
+    record->priority = sched_priority(controller->sched, shape, &job->sched, spec_priority(job->spec->record));
+    record->time_limit_min = holding->end == NEVER ? UNLIMITED : (uint32_t)((holding->end - holding->start) / 60);
+    if (holding->doomed) /* in the very pass that started it */
+        record->time_limit_min = shape->demand.request.time_limit_min;
+    if (deadline)
+        record->time_limit_min = (uint32_t)MIN(record->time_limit_min, MAX(1, (deadline - record->start_time) / 60));
+    record->mem_basis = shape->demand.request.mem_basis;
+    record->mem_mb = shape->demand.request.mem_mb;
+    record->billing = tres_get(&tres, "billing");
+    record->billed = true;
+    record->association = shape->standing->member->record->id;
+    record->reservation_id = reservation ? reservation->id : 0;
+    record->backfilled = holding->backfilled;
+}
+
 void job_start(struct controller *controller, struct job *job)
 {
     Job *record = job->record;
-    const struct request *request = &job->sched.holding->shape->demand.request;
-    int64_t now_ms = controller->io->now_ms(controller->io->context), deadline = job->spec->record->deadline;
+    int64_t now_ms = controller->io->now_ms(controller->io->context);
     record->state = JOB_STATE__RUNNING;
     record->reason = REASON__None;
     record->start_time = now_ms / 1000;
     record->start_fraction_ms = (uint32_t)(now_ms % 1000);
-    record->time_limit_min = request->time_limit_min;
-    if (deadline)
-        record->time_limit_min = (uint32_t)MIN(record->time_limit_min, MAX(1, (deadline - record->start_time) / 60));
-    record->mem_basis = request->mem_basis;
-    record->mem_mb = request->mem_mb;
+    record_terms(controller, job);
     shares_from_holding(controller->cluster, job->sched.holding, record);
     for (size_t i = 0; i < record->n_shares; i++)
         note_neighbours(controller, record->shares[i]);
-    heap_remove(&controller->timers, &job->timer);
     run_begin(controller, job);
+    job_count(controller, job, true);
+    job_begin_charge(controller, job, (double)now_ms / 1000);
     job_announce(controller, job);
-    for (size_t i = 0; i < record->n_shares; i++)
+    controller->statistics->started++;
+    controller->statistics->backfilled += record->backfilled;
+    mail_begin(controller, job);
+    job_watch(controller, job);
+    record->preparing = *controller->cluster->settings.hooks.controller_prolog;
+    if (record->preparing)
+        errand_prolog(controller, job);
+    else
+        job_launch(controller, job);
+}
+
+void job_launch(struct controller *controller, struct job *job)
+{
+    for (size_t i = 0; i < job->record->n_shares; i++)
         share_send(controller, job, i, true);
+}
+
+void job_set_suspended(struct controller *controller, struct job *job, bool suspended)
+{
+    Job *record = job->record;
+    int64_t now = now_s(controller);
+    record->suspended_s += suspended ? 0 : now - record->suspend_time;
+    record->suspend_time = now;
+    record->state = suspended ? JOB_STATE__SUSPENDED : JOB_STATE__RUNNING;
+    if (suspended)
+        job_end_charge(controller, job, now_exact_s(controller));
+    else
+        job_begin_charge(controller, job, now_exact_s(controller));
+    job_announce(controller, job);
+    job_send_control(controller, job);
 }
 
 bool job_is_ready(const struct job *job)
@@ -91,6 +141,7 @@ void job_stop(struct controller *controller, struct job *job, JobState state, Re
     record->state = state;
     record->reason = reason;
     record->completing = true;
+    job_end_charge(controller, job, now_exact_s(controller));
     job_announce(controller, job);
     job_send_control(controller, job);
 }
@@ -131,6 +182,7 @@ static void begin_next_attempt(struct controller *controller, struct job *job)
         job_apply_spec(next, job->spec);
     job->record = next;
     record_free(past);
+    job_count(controller, job, true);
     job_announce(controller, job);
     job_review_soon(controller, job);
 }
@@ -147,6 +199,14 @@ void job_requeue(struct controller *controller, struct job *job)
     }
 }
 
+static void count_end(Statistics *statistics, JobState state)
+{
+    statistics->completed += state == JOB_STATE__COMPLETED || state == JOB_STATE__FAILED;
+    statistics->cancelled += state == JOB_STATE__CANCELLED;
+    statistics->failed += state == JOB_STATE__NODE_FAIL;
+    statistics->preempted += state == JOB_STATE__PREEMPTED;
+}
+
 static void finish(struct controller *controller, struct job *job)
 {
     steps_end_all(controller, job);
@@ -155,13 +215,18 @@ static void finish(struct controller *controller, struct job *job)
     job_withdraw(controller, job);
     job->record->completing = false;
     job->client = NULL;
+    job_set_timer(controller, job, NEVER);
     if (controller->closer)
         peers_note_news(controller, 0);
+    errand_epilog(controller, job);
+    count_end(controller->statistics, job->record->state);
     if (job->record->requeue_next) {
+        mail_end(controller, job);
         begin_next_attempt(controller, job);
     } else {
         job_announce(controller, job);
         job_count_over(controller, job);
+        mail_end(controller, job);
     }
 }
 
@@ -205,7 +270,29 @@ static JobState state_after(const struct job *job, const Report *report)
                                                                                          : JOB_STATE__CANCELLED;
 }
 
-void job_end_share(struct controller *controller, struct job *job, size_t share, const Report *report)
+static bool is_listed(const char *codes, uint32_t status)
+{
+    SCOPED(numbers, list);
+    uint32_t code = WEXITSTATUS(status);
+    return *codes && WIFEXITED(status) && ranges_parse(codes, UINT8_MAX, &list) &&
+           bsearch(&code, list.items, list.count, sizeof(code), compare_u32);
+}
+
+/* RequeueExit and RequeueExitHold */
+static void requeue_for_status(const struct controller *controller, struct job *job)
+{
+    const struct settings *site = &controller->cluster->settings;
+    Job *record = job->record;
+    bool hold = is_listed(site->requeue_exit_hold, record->status);
+    if (job->spec->record->kind != JOB_KIND__BATCH || controller->closer ||
+        !(hold || is_listed(site->requeue_exit, record->status)))
+        return;
+    record->requeue_next = true;
+    record->hold = hold ? REASON__JobHeldUser : record->hold;
+}
+
+/* A job that ends of itself during its grace has still been preempted, since it may only have saved its work. */
+void job_take_outcome(struct controller *controller, struct job *job, size_t share, const Report *report)
 {
     Job *record = job->record;
     bool was_active = job_is_active(record);
@@ -216,14 +303,28 @@ void job_end_share(struct controller *controller, struct job *job, size_t share,
                     : *report->failure                  ? REASON__JobLaunchFailure
                     : WIFSIGNALED(report->status)       ? REASON__RaisedSignal
                                                         : REASON__NonZeroExitCode;
-    mark_ended(controller, job, share);
+    job_touch(controller, job);
     if (share == 0)
         record->status = report->status;
     if (*report->failure && !*record->failure)
         record_set_text(&record->failure, report->failure);
+    if (report->time && report->time < now_s(controller) - 1) /* a daemon was away */
+        job_end_charge(controller, job, (double)MAX(record->start_time, report->time));
+    if (was_active && (state == JOB_STATE__COMPLETED || state == JOB_STATE__FAILED)) {
+        if (record->preempt_end)
+            job_make_way(controller, job);
+        else
+            requeue_for_status(controller, job);
+    }
     job_stop(controller, job, state, reason);
-    if (was_active && report->time) /* which may be long ago, if a daemon was away */
+    if (was_active && report->time)
         record->end_time = MAX(record->start_time, MIN(report->time, record->end_time));
+}
+
+void job_end_share(struct controller *controller, struct job *job, size_t share, const Report *report)
+{
+    mark_ended(controller, job, share);
+    job_take_outcome(controller, job, share, report);
     finish_if_gone(controller, job);
 }
 
@@ -234,6 +335,7 @@ void job_lose_share(struct controller *controller, struct job *job, size_t share
         mark_ended(controller, job, share);
     if (job_is_active(job->record)) {
         record_set_text(&job->record->failure, cause);
+        record_set_text(&job->record->failed_node, job->record->shares[share]->node);
         job->record->requeue_next = spec->kind == JOB_KIND__BATCH && spec->requeue == CHOICE__YES;
         job_stop(controller, job, JOB_STATE__NODE_FAIL, REASON__NodeDown);
     }

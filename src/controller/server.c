@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pwd.h>
+#include <signal.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -9,28 +11,31 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "conf/conf.h"
-#include "controller/accounts.h"
 #include "controller/controller.h"
+#include "controller/directory.h"
 #include "hw/wiring_file.h"
+#include "net/helpers.h"
 #include "net/link.h"
 #include "proto/socket.h"
 
 /* The wall clock can be set, and the loop's timers do not follow it. */
 enum { LONGEST_SLEEP_MS = 60000 };
+enum { MOST_VETTERS = 4, MOST_ERRANDS = 32 };
 
 struct connection {
     struct server *server;
     struct link *link;
     struct peer *peer;
     size_t index;
-    ListHistory *query; /* waiting for its turn */
+    Message *query; /* waiting for its turn */
+    struct helper_call *vetting;
 };
 
 struct history_read {
     uv_work_t work;
     bool busy;
     struct connection *connection; /* NULL if it has gone */
-    ListHistory *query;
+    Message *query;
     char *cluster;
     struct buf frames;
 };
@@ -39,7 +44,7 @@ struct server {
     struct server_options options;
     struct controller_io io;
     struct controller *controller;
-    struct accounts accounts;
+    struct directory directory;
     VEC(struct connection *) connections;
     int listener, spare_fd;
     bool stopping, broken;
@@ -58,6 +63,7 @@ struct server {
     struct history_read history;
     VEC(struct connection *) history_queue;
     char *cluster_name;
+    struct helpers vetters, errands;
 };
 
 static void drop(void *owner)
@@ -71,6 +77,7 @@ static void drop(void *owner)
     if (server->history.connection == connection)
         server->history.connection = NULL;
     VEC_DROP(&server->history_queue, connection);
+    helper_call_abandon(connection->vetting);
     record_free(connection->query);
     free(connection);
 }
@@ -159,7 +166,11 @@ static void run_history(uv_work_t *work)
 {
     struct server *server = work->data;
     struct history_read *read = &server->history;
-    store_answer_history(server->io.store, read->query, read->cluster, clock_wall_ms() / 1000, &read->frames);
+    int64_t now = clock_wall_ms() / 1000;
+    if (read->query->body_case == MESSAGE__BODY_LIST_USAGE)
+        store_answer_usage(server->io.store, read->query->list_usage, now, &read->frames);
+    else
+        store_answer_history(server->io.store, read->query->list_history, read->cluster, now, &read->frames);
 }
 
 static void next_history(struct server *server);
@@ -192,7 +203,7 @@ static void next_history(struct server *server)
     uv_queue_work(&server->loop, &server->history.work, run_history, after_history);
 }
 
-static void io_answer_history(void *context, void *asker, const ListHistory *query, const char *cluster)
+static void io_answer_history(void *context, void *asker, const Message *query, const char *cluster)
 {
     struct server *server = context;
     struct connection *connection = asker;
@@ -203,6 +214,53 @@ static void io_answer_history(void *context, void *asker, const ListHistory *que
     connection->query = record_clone(query);
     VEC_PUSH(&server->history_queue, connection);
     next_history(server);
+}
+
+static void on_vetted(void *context, UNUSED const Message *request, const Message *answer)
+{
+    struct connection *connection = context;
+    connection->vetting = NULL;
+    controller_vetted(connection->server->controller, connection->peer, answer);
+}
+
+static void io_vet(void *context, void *asker, const Vet *request)
+{
+    struct connection *connection = asker;
+    connection->vetting =
+        helpers_ask(&((struct server *)context)->vetters, MESSAGE(VET, vet, (Vet *)request),
+                    &(struct helper_terms){"job_submit.lua", request->timeout_s, on_vetted, connection});
+}
+
+static void on_errand_done(void *context, const Message *request, const Message *answer)
+{
+    struct server *server = context;
+    const char *failure = answer->body_case == MESSAGE__BODY_FAILURE ? answer->failure->text : NULL;
+    if (failure)
+        log_line("%s", failure);
+    if (request->errand->waiting && server->controller)
+        controller_errand_done(server->controller, request->errand->waiting, failure);
+}
+
+static void io_run_errand(void *context, const Errand *errand)
+{
+    helpers_run_errand(&((struct server *)context)->errands, errand, on_errand_done, context);
+}
+
+static void io_publish_hooks(void *context, const ClientHooks *hooks)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, packed);
+    const char *path = state_client_hooks_file(&arena, ((struct server *)context)->options.state);
+    record_pack(&packed, hooks);
+    if (!*hooks->cli_filter && !*hooks->srun_prolog && !*hooks->srun_epilog)
+        unlink(path);
+    else if (!file_replace_bytes(path, packed.data, packed.size, 0644))
+        log_line("cannot write %s: %s", path, strerror(errno));
+}
+
+static int64_t io_steady_us(UNUSED void *context)
+{
+    return clock_steady_us();
 }
 
 static int64_t io_now_ms(UNUSED void *context)
@@ -223,17 +281,22 @@ static struct cluster *io_load_config(void *context, struct problems *problems)
 
 static const char *io_user_name(void *context, uid_t uid)
 {
-    return accounts_user(&((struct server *)context)->accounts, uid);
+    return directory_user(&((struct server *)context)->directory, uid);
 }
 
 static const char *io_group_name(void *context, gid_t gid)
 {
-    return accounts_group(&((struct server *)context)->accounts, gid);
+    return directory_group(&((struct server *)context)->directory, gid);
 }
 
 static bool io_is_in_group(void *context, uid_t uid, gid_t gid, const char *group)
 {
-    return accounts_is_member(&((struct server *)context)->accounts, uid, gid, group);
+    return directory_is_member(&((struct server *)context)->directory, uid, gid, group);
+}
+
+static bool io_user_exists(UNUSED void *context, const char *name)
+{
+    return getpwnam(name) || parse_u32(name, &(uint32_t){0});
 }
 
 static void io_read_load(UNUSED void *context, NodeInfo *info)
@@ -295,7 +358,7 @@ static void server_free(struct server *server)
     if (server->controller)
         cluster_free(controller_free(server->controller));
     store_close(server->io.store);
-    accounts_done(&server->accounts);
+    directory_done(&server->directory);
     fd_close(&server->listener);
     fd_close(&server->spare_fd);
     VEC_FREE(&server->connections);
@@ -312,7 +375,10 @@ struct server *server_start(const struct server_options *options, struct error *
     server->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     server->io = (struct controller_io){server,         geteuid(),         NULL,           io_now_ms,    io_send,
                                         io_commit,      io_answer_history, io_load_config, io_user_name, io_group_name,
-                                        io_is_in_group, io_read_load};
+                                        io_is_in_group, io_user_exists,    io_read_load,   io_steady_us, io_vet,
+                                        io_run_errand,  io_publish_hooks};
+    server->vetters = (struct helpers){&server->loop, options->state, MOST_VETTERS, true};
+    server->errands = (struct helpers){&server->loop, options->state, MOST_ERRANDS};
     if (load(server, err))
         return server;
     server_free(server);
@@ -322,6 +388,7 @@ struct server *server_start(const struct server_options *options, struct error *
 bool server_run(struct server *server)
 {
     SCOPED(arena, arena);
+    signal(SIGCHLD, SIG_IGN);
     uv_loop_init(&server->loop);
     uv_poll_init(&server->loop, &server->incoming, server->listener);
     uv_prepare_init(&server->loop, &server->before_sleep);
@@ -339,6 +406,8 @@ bool server_run(struct server *server)
     /* What dropping them changes is never stored, so a waiting srun keeps its job across a restart. */
     unlink(state_controller_socket(&arena, server->options.state));
     drop_all(server);
+    helpers_done(&server->vetters);
+    helpers_done(&server->errands);
     loop_close(&server->loop);
     bool ok = !server->broken;
     server_free(server);

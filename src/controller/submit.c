@@ -1,6 +1,7 @@
 /* New jobs, and the commands that wait for them. */
 #include "base/ranges.h"
 #include "controller/internal.h"
+#include "sched/rehearsal.h"
 
 enum { LONGEST_NAME = 1024, LARGEST_SPEC = 1 << 20, LARGEST_PAYLOAD = 16 << 20 };
 
@@ -40,7 +41,8 @@ static bool is_well_formed(const struct call *call)
         return REFUSE(call->err, TOO_LONG, "a job's name can have %d bytes, and all its options 1 MiB", LONGEST_NAME);
     if (submit->payload && protobuf_c_message_get_packed_size(&submit->payload->base) > LARGEST_PAYLOAD)
         return REFUSE(call->err, TOO_LONG, "the script, its arguments and the environment can have 16 MiB");
-    if ((spec->nice < 0 || spec->priority || *spec->admin_comment) && !peer_is_admin(call->controller, call->peer))
+    if ((spec->nice < 0 || spec->priority || spec->site_factor || *spec->admin_comment) && !call->vetted &&
+        !peer_level(call->controller, call->peer))
         return REFUSE(call->err, ACCESS_DENIED, "only an administrator can raise a job's priority");
     return true;
 }
@@ -101,9 +103,11 @@ static struct family *create(const struct call *call, struct spec *spec, const J
         job->record->id = family->id + i;
         job->record->array_id = indexes->count ? family->id : 0;
         job->record->array_task = indexes->count ? indexes->items[i] : 0;
+        job_count(controller, job, true);
         job_touch(controller, job);
         job_review_soon(controller, job);
     }
+    controller->statistics->submitted += family->count;
     return family;
 }
 
@@ -134,27 +138,52 @@ static void acknowledge(const struct call *call, struct job *job)
         controller_receive(controller, call->peer, MESSAGE(AWAIT_START, await_start, job->record->id));
 }
 
-static bool estimate(const struct call *call, const struct spec *spec, Job *model)
+/* With the jobs that wait, if it can be told so far ahead. */
+static bool rehearse(struct controller *controller, const struct spec *spec, int64_t now, Job *model)
 {
-    struct controller *controller = call->controller;
-    int64_t now = MAX(now_s(controller), spec->record->begin_time);
+    struct rehearsal *rehearsal = rehearsal_new(controller->sched, &(struct numbers){0});
+    rehearsal_watch(rehearsal, &(struct sched_job){.eligible_since = now, .ages_since = now}, spec->shapes.items,
+                    spec->shapes.count, NULL, spec_priority(spec->record), next_id(controller));
+    int64_t start = rehearsal_foresee(rehearsal, now);
+    if (rehearsal_holding(rehearsal)) {
+        model->start_time = start;
+        shares_from_holding(controller->cluster, rehearsal_holding(rehearsal), model);
+    }
+    rehearsal_free(rehearsal);
+    return model->start_time;
+}
+
+static void foresee_alone(struct controller *controller, const struct spec *spec, int64_t now, Job *model)
+{
     VEC_EACH (shape, &spec->shapes) {
-        struct holding holding = {.shape = *shape};
+        SCOPED(holding, holding);
         int64_t start;
+        holding.shape = *shape;
         if ((*shape)->barred == REASON__None &&
             sched_foresee(controller->sched, *shape, now, &start, &holding.placement) &&
             (!model->start_time || start < model->start_time)) {
             model->start_time = start;
             shares_from_holding(controller->cluster, &holding, model);
         }
-        placement_done(&holding.placement);
     }
+}
+
+static bool estimate(const struct call *call, const struct spec *spec, Job *model)
+{
+    struct controller *controller = call->controller;
+    const Reservation *reservation = reservation_find(controller, spec->record->reservation);
+    int64_t now = MAX(now_s(controller), MAX(spec->record->begin_time, reservation ? reservation->start_time : 0));
+    sched_want_plan(controller->sched, now_s(controller));
+    queue_advance(controller);
+    if (spec_bar(spec) == REASON__None && !rehearse(controller, spec, now, model))
+        foresee_alone(controller, spec, now, model);
     SCOPED(buf, why);
     spec_describe_bar(spec, &why);
     if (!model->start_time)
         return REFUSE(call->err,
-                      why.size ? "Requested partition configuration not available now"
-                               : "Required node not available (down, drained or reserved)",
+                      spec_bar(spec) == REASON__OverLimit ? OVER_LIMIT
+                      : why.size                          ? "Requested partition configuration not available now"
+                                                          : "Required node not available (down, drained or reserved)",
                       "%s", buf_text(&why));
     Submitted submitted = SUBMITTED__INIT;
     submitted.job_id = next_id(controller);
@@ -182,10 +211,13 @@ static bool submit_new(const struct call *call, struct spec *spec, Job *model)
     if (!spec_admit(controller, spec, call->err) ||
         !read_array(&controller->cluster->settings, spec->record, &indexes, call->err) ||
         !conditions_parse(controller, spec->record->dependency, model, call->err) ||
+        !spec_has_quota(controller, spec, MAX(indexes.count, 1), call->err) ||
         !meets_deadline(controller, spec->record, call->err) || !has_room(controller, MAX(indexes.count, 1), call->err))
         return false;
     model->submit_time = now_s(controller);
-    model->hold = spec->record->hold ? REASON__JobHeldUser : REASON__None;
+    model->hold = spec->record->admin_hold ? REASON__JobHeldAdmin
+                  : spec->record->hold     ? REASON__JobHeldUser
+                                           : REASON__None;
     job_apply_spec(model, spec);
     if (call->message->submit->test_only)
         return estimate(call, spec, model);
@@ -202,6 +234,8 @@ bool handle_submit(const struct call *call)
         acknowledge(call, earlier);
         return true;
     }
+    if (vetting_begin(call))
+        return true;
     struct spec *spec = make_spec(call);
     Job *model = record_new(&job__descriptor);
     bool ok = submit_new(call, spec, model);

@@ -3,7 +3,7 @@
 
 /* The fields of JobSpec that can be changed. */
 #define AT_ANY_TIME "name,comment,wckey,mail_user,mail_type,requeue,array_throttle,time_limit_min,nice"
-#define BY_ADMIN "admin_comment,priority"
+#define BY_ADMIN "admin_comment,priority,site_factor"
 #define WHILE_PENDING                                                                                                  \
     "account,qos,reservation,dependency,begin_time,deadline,input,output,error,work_dir,time_min_min," OF_SHAPE
 #define OF_SHAPE                                                                                                       \
@@ -59,7 +59,8 @@ static struct spec *changed_spec(struct controller *controller, const struct job
                           protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, request->fields[i]));
     if (request->time_change_min)
         record->time_limit_min = new_time_limit(request, job->record->time_limit_min);
-    bool reshaped = request->time_change_min || changes(request, OF_SHAPE ",reservation,time_limit_min,time_min_min");
+    bool reshaped =
+        request->time_change_min || changes(request, OF_SHAPE ",account,qos,reservation,time_limit_min,time_min_min");
     if (job->record->state == JOB_STATE__PENDING && reshaped && !spec_admit(controller, spec, err)) {
         spec_put(controller, spec);
         return NULL;
@@ -86,6 +87,17 @@ static bool find_spec(struct controller *controller, const struct job *job, stru
     return true;
 }
 
+/* It must not be counted while this is asked, or it would be in its own way. */
+static bool has_quota(struct controller *controller, struct job *job, const struct update *update, struct error *err)
+{
+    if (!update->of_pending || !changes(update->request, "account,qos,partition"))
+        return true;
+    job_count(controller, job, false);
+    bool ok = spec_has_quota(controller, update->to, 1, err);
+    job_count(controller, job, true);
+    return ok;
+}
+
 static void apply(struct controller *controller, struct job *job, struct update *update, uint32_t limit)
 {
     struct error unused;
@@ -98,6 +110,7 @@ static void apply(struct controller *controller, struct job *job, struct update 
         record->hold = job->spec->record->priority ? REASON__None : REASON__JobHeldAdmin;
     if (record->state == JOB_STATE__PENDING && spec_shape(controller, job->spec, &unused))
         job_apply_spec(record, job->spec);
+    job_count(controller, job, true);
     if (job->run && limit) {
         record->time_limit_min = limit;
         job_send_control(controller, job);
@@ -127,7 +140,7 @@ bool job_update(struct controller *controller, struct job *job, struct update *u
     draft->array_id = job->record->array_id;
     bool redepends = changes(request, "dependency");
     bool ok = (!redepends || conditions_parse(controller, request->values->dependency, draft, err)) &&
-              find_spec(controller, job, update, err);
+              find_spec(controller, job, update, err) && has_quota(controller, job, update, err);
     if (ok && redepends)
         conditions_copy(job->record, draft);
     if (ok)

@@ -89,7 +89,6 @@ static bool explain_rules(struct controller *controller, const struct job *job, 
     SCOPED(buf, text);
     const Job *record = job->record;
     const JobSpec *spec = job->spec->record;
-    struct error err;
     if (record->hold)
         explain_blocker(explanation, "hold", NULL, "%s holds it; %s`scontrol release %u` lets it go",
                         record->hold == REASON__JobHeldUser ? "its owner" : "an administrator",
@@ -102,9 +101,7 @@ static bool explain_rules(struct controller *controller, const struct job *job, 
     if (record->reason == REASON__ClientAway)
         explain_blocker(explanation, "client", NULL,
                         "its srun or salloc has not come back since the controller restarted");
-    if (!job->spec->shapes.count && !spec_try(controller, spec, &err))
-        explain_blocker(explanation, "partition", NULL, "the config has changed, and it no longer fits: %s",
-                        text_or(err.hint, err.text));
+    explain_access(controller, job, explanation);
     bool changeable = !explanation->n_blockers;
     if (spec->begin_time > now_s(controller)) {
         format_moment(&text, spec->begin_time, now_s(controller));
@@ -112,18 +109,31 @@ static bool explain_rules(struct controller *controller, const struct job *job, 
     }
     buf_resize(&text, 0);
     spec_describe_bar(job->spec, &text);
-    if (text.size)
+    if (text.size && spec_bar(job->spec) != REASON__OverLimit)
         explain_blocker(explanation, "partition", NULL, "%s", text.data);
     return changeable;
 }
 
-static void explain_pending(struct controller *controller, const struct job *job, bool brief, Explanation *explanation)
+static void explain_pending(const struct call *call, const struct job *job, Explanation *explanation)
 {
     SCOPED(buf, asked);
-    struct inquiry inquiry = {
-        controller->sched, now_s(controller), job->record->id,         spec_priority(job->spec->record),
-        job->spec->record, &job->sched,       job->spec->shapes.items, job->spec->shapes.count,
-        controller,        find_job,          describe_outage,         may_use};
+    struct controller *controller = call->controller;
+    bool brief = call->message->explain->brief;
+    struct sched_job as_queued = job->sched;
+    as_queued.ages_since = as_queued.ages_since ? as_queued.ages_since : now_s(controller);
+    struct inquiry inquiry = {controller->sched,
+                              now_s(controller),
+                              job->record->id,
+                              spec_priority(job->spec->record),
+                              job->spec->record,
+                              &as_queued,
+                              job->spec->shapes.items,
+                              job->spec->shapes.count,
+                              controller,
+                              find_job,
+                              describe_outage,
+                              may_use,
+                              peer_is_kept_from(controller, call->peer, "reservations")};
     format_totals(&asked, job_asked(job->record));
     explain_detail(explanation, "it asks for %s%s in partition %s", asked.data,
                    job->spec->record->exclusive ? ", with no other job on its nodes (--exclusive)," : "",
@@ -133,8 +143,11 @@ static void explain_pending(struct controller *controller, const struct job *job
     bool changeable = explain_rules(controller, job, explanation);
     if (inquiry.shape_count)
         explain_waiting(&inquiry, explanation);
+    explain_rank(call, job, explanation);
     if (job->sched.ticket_count) {
-        record_set_text(&explanation->reason, reason_name(sched_why(&job->sched)));
+        Reason reason = sched_why(&job->sched);
+        record_set_text(&explanation->reason,
+                        reason == REASON__OverLimit ? sched_why_shape(&job->sched)->cap->reason : reason_name(reason));
         if (!brief)
             explain_start(&inquiry, explanation);
     }
@@ -174,13 +187,16 @@ bool handle_explain(const struct call *call)
     JobRef ref = request->job ? *request->job : (JobRef)JOB_REF__INIT;
     Explanation over = EXPLANATION__INIT;
     JobInfo info;
-    if (!controller_is_resting(controller))
+    if (!controller_is_resting(controller)) {
+        sched_want_plan(controller->sched, now_s(controller));
         queue_advance(controller);
+    }
     over.job_id = ref.id = ref.id ? ref.id : find_latest(controller, call->peer->uid);
     const struct job *job = choose(controller, &ref);
+    job = job && peer_may_see(controller, call->peer, job) ? job : NULL;
     Explanation *explanation = job ? explanation_new(job->record, job->spec->record) : NULL;
     if (job && job->record->state == JOB_STATE__PENDING)
-        explain_pending(controller, job, request->brief, explanation);
+        explain_pending(call, job, explanation);
     else if (job && find_job(controller, job->record->id, &info))
         explain_running(controller->cluster, &info, now_s(controller), explanation);
     peer_send(controller, call->peer, MESSAGE(EXPLANATION, explanation, explanation ? explanation : &over));

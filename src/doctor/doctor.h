@@ -64,7 +64,6 @@ const Hardware *machines_find(struct exam *exam, const struct cluster *cluster, 
 const Hardware *machines_read(struct machines *machines, const char *path, unsigned *line, struct error *err);
 /* Reports a --hardware or a --node that cannot be used. */
 void machines_check(struct exam *exam);
-uint64_t machine_memory_mb(void);
 uint64_t machine_memory_to_offer_mb(void);
 uint64_t node_gpus_declared(const struct node *node);
 

@@ -67,6 +67,7 @@ static const struct consequence {
     {"gpu-type-mismatch", " Slurm drains the node."},
     {"gpu-count-mismatch", NULL},
     {"devices-not-fenced", NULL},
+    {"skipped-hook", NULL},
 };
 
 static void fix_problem(struct exam *exam, struct finding *finding, const struct problem *problem)

@@ -65,11 +65,6 @@ static const Hardware *read_or_report(struct exam *exam, const char *path)
     return hardware;
 }
 
-uint64_t machine_memory_mb(void)
-{
-    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) >> 20;
-}
-
 /* Slurm drains a node that has less memory than its line says, and a new kernel may keep more for itself. */
 uint64_t machine_memory_to_offer_mb(void)
 {
@@ -111,8 +106,8 @@ static const struct node *find_subject(struct exam *exam, const struct cluster *
 
 static bool is_this_machine(const struct cluster *cluster, const struct node *node)
 {
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof(host) - 1);
+    SCOPED(arena, arena);
+    const char *host = machine_host_name(&arena);
     return hostnames_match(node->name, host) || hostnames_match(node->hostname, host) ||
            (cluster->nodes.count == 1 &&
             (streq(node->hostname, "localhost") || list_has("localhost,127.0.0.1", node->address)));

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/process.h"
 #include "doctor/doctor.h"
 #include "options/say.h"
 
@@ -119,8 +120,8 @@ static int detect(const struct doctor_options *options)
 {
     SCOPED(buf, text);
     struct error err;
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof(host) - 1);
+    SCOPED(arena, arena);
+    char *host = machine_host_name(&arena);
     host[strcspn(host, ".")] = '\0';
     if (!detect_format(&text, options->hardware, text_or(options->node, options->hardware ? "node1" : host), &err))
         return say_error(NULL, &err);

@@ -1,6 +1,7 @@
 /* Rules about defaults, partitions and the keys that stand on their own. */
 #include <inttypes.h>
 
+#include "base/process.h"
 #include "conf/keys.h"
 #include "doctor/doctor.h"
 #include "sched/fit.h"

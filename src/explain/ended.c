@@ -49,10 +49,14 @@ static void format_cause(struct buf *out, const JobInfo *info, const char *cance
         buf_puts(out, "completed");
     } else if (job->state == JOB_STATE__CANCELLED) {
         format_cancellation(out, job, canceller);
+    } else if (job->state == JOB_STATE__PREEMPTED) {
+        buf_printf(out, "was preempted for job %u", job->preempted_by);
+    } else if (job->state == JOB_STATE__TIMEOUT && *job->failure) {
+        buf_printf(out, "was stopped, since %s", job->failure);
     } else if (job->state == JOB_STATE__TIMEOUT) {
         buf_puts(out, "reached its time limit of ");
         format_minutes(out, job->time_limit_min, SPAN_FULL);
-        buf_puts(out, info->spec->time_limit_min ? "" : ", which is its partition's since it gave no --time");
+        buf_puts(out, info->spec->time_limit_min ? "" : ", which is the site's since it gave no --time");
     } else if (job->state == JOB_STATE__OUT_OF_MEMORY) {
         buf_puts(out, "ran out of memory");
     } else if (job->state == JOB_STATE__DEADLINE) {

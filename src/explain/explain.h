@@ -21,6 +21,7 @@ struct inquiry {
     /* Why the node is out of service, such as "drained (fan)"; or with a `gpu` of 0 or more, why that is. */
     void (*describe_outage)(const void *context, uint32_t node, int gpu, struct buf *out);
     bool (*may_use)(const void *context, const JobSpec *spec, const struct partition *partition);
+    bool hides_reservations;
 };
 
 /* With the job's names and state. */

@@ -37,7 +37,11 @@ void shortfall_list_holders(const struct shortfall *shortfall, enum resource res
 /* Adds the resource's blocker. */
 void shortfall_explain(struct shortfall *shortfall, enum resource resource, Explanation *explanation);
 
-void numbers_sort_unique(struct numbers *numbers);
+struct holder holder_of(const struct inquiry *inquiry, const struct holding *holding, struct arena *arena);
+/* Adds the jobs that use them up to `named`. False if it would still be over one with all of those gone. */
+bool explain_limits(const struct inquiry *inquiry, const struct shape *shape, struct numbers *named,
+                    Explanation *explanation);
+void explain_reserve(const struct inquiry *inquiry, const struct reserve *reserve, Explanation *explanation);
 
 /* Where the values that the user did not give come from. `resources` has a bit for each that is short. */
 void explain_origins(const struct shape *shape, const JobSpec *spec, unsigned resources, Explanation *explanation);

@@ -137,6 +137,21 @@ static void tell_share(const struct cluster *cluster, const Share *share, const 
     tell_cores(&cluster->nodes.items[index], share, explanation);
 }
 
+static void tell_preemption(const Job *job, int64_t now, Explanation *explanation)
+{
+    SCOPED(buf, end);
+    format_moment(&end, job->preempt_end, now);
+    if (job->preempt_end)
+        explain_detail(explanation, "it has been preempted for job %u, and will be %s at %s", job->preempted_by,
+                       job->preempt_requeues ? "requeued" : "cancelled", end.data);
+    else if (job->preempted_by)
+        explain_detail(explanation,
+                       "it was suspended for job %u; it keeps its GPUs and memory, and goes on when its CPUs are free",
+                       job->preempted_by);
+    if (job->preparing)
+        explain_detail(explanation, "it waits for the site's PrologSlurmctld to finish");
+}
+
 void explain_running(const struct cluster *cluster, const JobInfo *info, int64_t now, Explanation *explanation)
 {
     SCOPED(buf, text);
@@ -152,6 +167,7 @@ void explain_running(const struct cluster *cluster, const JobInfo *info, int64_t
         format_moment(&text, job_end_time(job), now);
     }
     record_set_text(&explanation->summary, text.data);
+    tell_preemption(job, now, explanation);
     if (*job->restart_cause)
         explain_detail(explanation, "it was started again: %s", job->restart_cause);
     for (size_t i = 0; i < MIN(job->n_shares, MOST_SHARES_TOLD); i++)

@@ -254,12 +254,42 @@ static void raise_knob(struct bench *bench, enum knob_kind kind)
         knob->value = good;
 }
 
+/* While it waits in one of its partitions, it moves the plans of others, and those may close another partition to it.
+ */
+static bool starts_in_earnest(struct bench *bench, const JobSpec *spec)
+{
+    const struct inquiry *inquiry = bench->inquiry;
+    SCOPED(words, names);
+    struct sched *sched = rehearsal_sched(bench->rehearsal);
+    struct error unused;
+    size_t count = 0;
+    text_split(&bench->arena, spec->partition, ",", &names);
+    if (names.count < 2)
+        return true;
+    struct shape **shapes = ARENA_NEW(&bench->arena, struct shape *, names.count);
+    VEC_EACH (name, &names) {
+        const struct partition *partition = cluster_find_partition(bench->shape->demand.cluster, *name);
+        shapes[count] = partition ? sched_get_shape(sched, partition, spec, &unused) : NULL;
+        count += shapes[count] != NULL;
+    }
+    struct rehearsal *rehearsal = rehearsal_new(inquiry->sched, &(struct numbers){(uint32_t[]){inquiry->id}, 1});
+    rehearsal_run(rehearsal, inquiry->now);
+    rehearsal_watch(rehearsal, &(struct sched_job){.eligible_since = inquiry->now, .ages_since = inquiry->now}, shapes,
+                    count, NULL, inquiry->priority, UINT32_MAX);
+    bool starts = rehearsal_run(rehearsal, inquiry->now);
+    rehearsal_free(rehearsal);
+    while (count)
+        sched_put_shape(sched, shapes[--count]);
+    return starts;
+}
+
 /* Adds what is set, and puts everything back. */
 static void suggest(struct bench *bench, bool starts)
 {
     SCOPED(words, options);
-    changed_spec(bench, &options);
-    if (starts && options.count && bench->explanation->n_suggestions < MOST_SUGGESTIONS) {
+    JobSpec spec = changed_spec(bench, &options);
+    if (starts && options.count && bench->explanation->n_suggestions < MOST_SUGGESTIONS &&
+        starts_in_earnest(bench, &spec)) {
         Suggestion *suggestion = record_new(&suggestion__descriptor);
         VEC_EACH (option, &options)
             RECORD_APPEND(suggestion, options, xstrdup(*option));

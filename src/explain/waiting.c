@@ -159,11 +159,11 @@ static void study_outages(struct study *study)
         lift_gpus(study);
 }
 
-static struct holder holder_of(const struct study *study, const struct holding *holding, struct arena *arena)
+struct holder holder_of(const struct inquiry *inquiry, const struct holding *holding, struct arena *arena)
 {
     SCOPED(buf, label);
     JobInfo info;
-    if (!study->inquiry->find_job(study->inquiry->context, holding->job_id, &info))
+    if (!inquiry->find_job(inquiry->context, holding->job_id, &info))
         return (struct holder){holding->job_id, "?", holding->end};
     job_format_id(&label, info.job);
     return (struct holder){holding->job_id, arena_strdup(arena, buf_text(&label)), holding->end};
@@ -175,18 +175,19 @@ static void study_license(struct study *study, const struct license_want *want)
     SCOPED(buf, text);
     SCOPED(numbers, ids);
     const struct license *license = &study->cluster->licenses.items[want->index];
-    uint64_t used = sched_licenses_used(study->inquiry->sched, want->index);
+    uint64_t used = sched_licenses_used(study->inquiry->sched, want->index),
+             free = sched_licenses_free(study->inquiry->sched, study->shape, want->index, study->inquiry->now);
     size_t running;
     const struct holding *const *holdings = sched_holdings(study->inquiry->sched, &running);
-    if (used + want->count <= license->count)
+    if (want->count <= free)
         return;
     shortfall.now = study->inquiry->now;
     for (size_t i = 0; i < running; i++)
         for (size_t j = 0; j < MOST_LICENSE_KINDS && holdings[i]->licenses[j].count; j++)
             if (holdings[i]->licenses[j].index == want->index)
-                VEC_PUSH(&shortfall.holders[RESOURCE_GRES], holder_of(study, holdings[i], &shortfall.arena));
-    buf_printf(&text, "the cluster has %" PRIu64 " of %" PRIu64 " %s licences free",
-               license->count - MIN(used, license->count), want->count, license->name);
+                VEC_PUSH(&shortfall.holders[RESOURCE_GRES], holder_of(study->inquiry, holdings[i], &shortfall.arena));
+    buf_printf(&text, "the cluster has %" PRIu64 " of %" PRIu64 " %s licences free", free, want->count, license->name);
+    buf_puts(&text, used + free < license->count ? ", given its reservations" : "");
     shortfall_format_holders(&text, &shortfall, RESOURCE_GRES, "the rest");
     shortfall_list_holders(&shortfall, RESOURCE_GRES, &ids);
     shortfall_list_holders(&shortfall, RESOURCE_GRES, &study->named);
@@ -324,7 +325,7 @@ static bool find_holders(struct study *study, const unsigned *wanted, struct sho
         VEC_EACH (part, &holdings[i]->placement)
             held |= wanted[part->node] ? wanted[part->node] & resources_held(study, holdings[i], part) : 0;
         EACH_BIT (resource, held)
-            VEC_PUSH(&shortfall->holders[resource], holder_of(study, holdings[i], &shortfall->arena));
+            VEC_PUSH(&shortfall->holders[resource], holder_of(study->inquiry, holdings[i], &shortfall->arena));
         for (size_t j = 0; !held && j < holdings[i]->placement.count; j++) {
             struct pool pool = holding_withheld(holdings[i], &holdings[i]->placement.items[j]);
             pool_remove(&study->trial[holdings[i]->placement.items[j].node], &pool);
@@ -443,6 +444,10 @@ static bool rehearse(struct study *study, bool all, struct numbers *ahead)
     rehearsal_watch(rehearsal, inquiry->job, inquiry->shapes, inquiry->shape_count, study->shape, inquiry->priority,
                     inquiry->id);
     bool starts = rehearsal_run(rehearsal, inquiry->now);
+    const struct reserve *reserve = starts ? NULL : rehearsal_find_reserve(rehearsal, inquiry->now);
+    if (reserve)
+        explain_reserve(inquiry, reserve, study->explanation);
+    starts |= reserve != NULL;
     if (!starts)
         rehearsal_list_ahead(rehearsal, all, ahead);
     rehearsal_free(rehearsal);
@@ -467,6 +472,22 @@ static void study_queue(struct study *study, bool has_room)
                         : "; what is free is set aside, and it would still be running when that is needed");
 }
 
+static void study_victims(const struct study *study)
+{
+    SCOPED(numbers, ids);
+    SCOPED(buf, text);
+    JobInfo info;
+    VEC_EACH (id, &study->named)
+        if (study->inquiry->find_job(study->inquiry->context, *id, &info) &&
+            info.job->preempted_by == study->inquiry->id)
+            VEC_PUSH(&ids, *id);
+    numbers_sort_unique(&ids);
+    format_job_ids(&text, &ids);
+    if (ids.count)
+        explain_detail(study->explanation, "it has preempted %s, and starts once %s gone", text.data,
+                       ids.count > 1 ? "they have" : "that has");
+}
+
 void explain_waiting(const struct inquiry *inquiry, Explanation *explanation)
 {
     SCOPED(study, study);
@@ -478,8 +499,11 @@ void explain_waiting(const struct inquiry *inquiry, Explanation *explanation)
     const struct license_want *licenses = study.demand->request.licenses;
     for (size_t i = 0; i < MOST_LICENSE_KINDS && licenses[i].count; i++)
         study_license(&study, &licenses[i]);
+    bool could_start = explain_limits(inquiry, study.shape, &study.named, explanation);
     unsigned resources = study_resources(&study);
-    study_queue(&study, explanation->n_blockers == before);
+    if (could_start)
+        study_queue(&study, explanation->n_blockers == before);
+    study_victims(&study);
     if (inquiry->shape_count > 1)
         explain_detail(explanation, "this is about partition %s; it cannot start in its others either",
                        study.demand->partition->name);

@@ -11,7 +11,7 @@ Explanation *explanation_new(const Job *job, const JobSpec *spec)
     record_set_text(&explanation->name, spec->name);
     record_set_text(&explanation->user, spec->user);
     record_set_text(&explanation->state, state_name(job_shown_state(job)));
-    record_set_text(&explanation->reason, reason_name(job->reason));
+    record_set_text(&explanation->reason, job_reason_name(job));
     return explanation;
 }
 
@@ -23,16 +23,6 @@ void explain_detail(Explanation *explanation, const char *format, ...)
     buf_vprintf(&text, format, args);
     va_end(args);
     RECORD_APPEND(explanation, details, xstrdup(buf_text(&text)));
-}
-
-void numbers_sort_unique(struct numbers *numbers)
-{
-    size_t kept = 0;
-    VEC_SORT(numbers, compare_u32);
-    VEC_EACH (number, numbers)
-        if (!kept || numbers->items[kept - 1] != *number)
-            numbers->items[kept++] = *number;
-    numbers->count = kept;
 }
 
 void explain_blocker(Explanation *explanation, const char *resource, const struct numbers *held_by, const char *format,

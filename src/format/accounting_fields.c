@@ -34,13 +34,40 @@ static WRITER(write_asked)
     row_write_tres(out, ROW, true, true);
 }
 
-static WRITER(write_queued_time)
+static int64_t queued_s(const struct job_row *row)
 {
-    const Job *job = ROW->job;
-    int64_t until = job->start_time ? job->start_time : job->end_time ? job->end_time : ROW->view->now;
-    format_seconds(out, job->eligible_time ? MAX(0, until - job->eligible_time) : 0, SPAN_FULL);
+    const Job *job = row->job;
+    int64_t until = job->start_time ? job->start_time : job->end_time ? job->end_time : row->view->now;
+    return job->eligible_time ? MAX(0, until - job->eligible_time) : 0;
 }
 
+static WRITER(write_queued_time)
+{
+    format_seconds(out, queued_s(ROW), SPAN_FULL);
+}
+
+/* With an offset, in seconds. */
+static WRITER(write_queued_cpu_time)
+{
+    int64_t seconds = queued_s(ROW) * ROW->job->asked_cpus;
+    if (!ROW->step && field->offset)
+        buf_number(out, (uint64_t)seconds);
+    else if (!ROW->step)
+        format_seconds(out, seconds, SPAN_FULL);
+}
+
+static WRITER(write_flags)
+{
+    if (!ROW->step && ROW->job->start_time)
+        buf_puts(out, ROW->job->backfilled ? "SchedBackfill" : "SchedMain");
+}
+
+static WRITER(write_failed_node)
+{
+    buf_puts_printable(out, ROW->step ? "" : ROW->job->failed_node);
+}
+
+FOR_JOBS(job_count_if_any, write_job_number, NULL)
 FOR_JOBS(job_text, write_spec_text, NULL)
 FOR_JOBS(job_number, write_spec_number, "0")
 FOR_JOBS(job_count, write_job_number, "0")
@@ -182,7 +209,11 @@ static const struct field rows[] = {
     FIELD("AllocGRES", 12, write_given_gres),
     FIELD("AllocNodes", 10, write_given_total, offsetof(struct totals, nodes), "0"),
     FIELD("AllocTRES", 10, write_given),
+    FIELD("AssocID", 7, job_count, offsetof(Job, association)),
     FIELD("AveCPU", 10, write_mean_cpu),
+    FIELD("AveDiskRead", 14, write_mean_counted, offsetof(Usage, read_kb)),
+    FIELD("AveDiskWrite", 14, write_mean_counted, offsetof(Usage, written_kb)),
+    FIELD("AvePages", 10, write_mean_counted, offsetof(Usage, faults)),
     FIELD("AveRSS", 10, write_mean_memory),
     FIELD("Cluster", 10, write_cluster),
     FIELD("Comment", 14, OF_JOB(job_text, comment)),
@@ -197,29 +228,51 @@ static const struct field rows[] = {
     FIELD("Eligible", 19, write_eligible, 0, "Unknown"),
     FIELD("End", 19, write_recorded_end),
     FIELD("ExitCode", 8, write_recorded_exit_code, 0, "0:0"),
+    FIELD("FailedNode", 10, write_failed_node),
+    FIELD("Flags", 19, write_flags),
     FIELD("GID", 6, OF_JOB(job_number, gid)),
     FIELD("Group", 9, OF_JOB(job_text, group)),
     FIELD("JobID", -12, write_id),
     FIELD("JobIDRaw", -12, write_raw_id),
     FIELD("JobName", 10, write_name),
     FIELD("Licenses", 10, OF_JOB(job_text, licenses)),
+    FIELD("MaxDiskRead", 12, write_most_counted, offsetof(Usage, most_read_kb)),
+    FIELD("MaxDiskReadNode", 15, write_only_node),
+    FIELD("MaxDiskReadTask", 15, write_only_task),
+    FIELD("MaxDiskWrite", 12, write_most_counted, offsetof(Usage, most_written_kb)),
+    FIELD("MaxDiskWriteNode", 16, write_only_node),
+    FIELD("MaxDiskWriteTask", 16, write_only_task),
+    FIELD("MaxPages", 8, write_most_counted, offsetof(Usage, most_faults)),
+    FIELD("MaxPagesNode", 12, write_only_node),
+    FIELD("MaxPagesTask", 12, write_only_task),
     FIELD("MaxRSS", 10, write_peak_memory),
+    FIELD("MaxRSSNode", 10, write_only_node),
+    FIELD("MaxRSSTask", 10, write_only_task),
+    FIELD("MinCPU", 10, write_least_cpu),
+    FIELD("MinCPUNode", 10, write_only_node),
+    FIELD("MinCPUTask", 10, write_only_task),
     FIELD("NCPUS", 10, TOTAL(cpus)),
     FIELD("NNodes", 8, TOTAL(nodes)),
     FIELD("NodeList", 15, write_nodes, 0, "None assigned"),
     FIELD("NTasks", 8, write_step_tasks),
     FIELD("Partition", 10, job_partition_name),
     FIELD("Planned", 10, job_queued_time),
+    FIELD("PlannedCPU", 10, write_queued_cpu_time),
+    FIELD("PlannedCPURAW", 13, write_queued_cpu_time, true),
     FIELD("Priority", 10, job_count, offsetof(Job, priority)),
     FIELD("QOS", 10, OF_JOB(job_qos, qos)),
+    FIELD("QOSRAW", 6, job_count, offsetof(Job, qos_id)),
     FIELD("Reason", 22, job_reason),
     FIELD("ReqCPUS", 8, write_asked_total, offsetof(struct totals, cpus)),
     FIELD("ReqMem", 10, job_asked_memory),
     FIELD("ReqNodes", 8, write_asked_total, offsetof(struct totals, nodes)),
     FIELD("ReqTRES", 10, job_asked_tres),
     FIELD("Reservation", 20, OF_JOB(job_text, reservation)),
+    FIELD("ReservationId", 14, job_count_if_any, offsetof(Job, reservation_id)),
     FIELD("Reserved", 10, job_queued_time),
     FIELD("Restarts", 8, job_count, offsetof(Job, attempt)),
+    FIELD("ResvCPU", 10, write_queued_cpu_time),
+    FIELD("ResvCPURAW", 10, write_queued_cpu_time, true),
     FIELD("Start", 19, write_recorded_start),
     FIELD("State", 10, write_recorded_state),
     FIELD("StdErr", 20, job_stderr),
@@ -243,17 +296,10 @@ static const struct field rows[] = {
     FIELD("WorkDir", 20, OF_JOB(job_text, work_dir)),
 
     /* Blank, as in Slurm where no plugin gathers them. */
-    NOT_MEASURED("AssocID"), NOT_MEASURED("AveCPUFreq"), NOT_MEASURED("AveDiskRead"), NOT_MEASURED("AveDiskWrite"),
-    NOT_MEASURED("AvePages"), NOT_MEASURED("AveVMSize"), NOT_MEASURED("BlockID"), NOT_MEASURED("Container"),
-    NOT_MEASURED("DBIndex"), NOT_MEASURED("Extra"), NOT_MEASURED("FailedNode"), NOT_MEASURED("Flags"),
-    NOT_MEASURED("Layout"), NOT_MEASURED("MaxDiskRead"), NOT_MEASURED("MaxDiskReadNode"),
-    NOT_MEASURED("MaxDiskReadTask"), NOT_MEASURED("MaxDiskWrite"), NOT_MEASURED("MaxDiskWriteNode"),
-    NOT_MEASURED("MaxDiskWriteTask"), NOT_MEASURED("MaxPages"), NOT_MEASURED("MaxPagesNode"),
-    NOT_MEASURED("MaxPagesTask"), NOT_MEASURED("MaxRSSNode"), NOT_MEASURED("MaxRSSTask"), NOT_MEASURED("MaxVMSize"),
-    NOT_MEASURED("MaxVMSizeNode"), NOT_MEASURED("MaxVMSizeTask"), NOT_MEASURED("McsLabel"), NOT_MEASURED("MinCPU"),
-    NOT_MEASURED("MinCPUNode"), NOT_MEASURED("MinCPUTask"), NOT_MEASURED("PlannedCPU"), NOT_MEASURED("PlannedCPURAW"),
-    NOT_MEASURED("QOSRAW"), NOT_MEASURED("ReqCPUFreq"), NOT_MEASURED("ReqCPUFreqGov"), NOT_MEASURED("ReqCPUFreqMax"),
-    NOT_MEASURED("ReqCPUFreqMin"), NOT_MEASURED("ReservationId"), NOT_MEASURED("ResvCPU"), NOT_MEASURED("ResvCPURAW"),
+    NOT_MEASURED("AveCPUFreq"), NOT_MEASURED("AveVMSize"), NOT_MEASURED("BlockID"), NOT_MEASURED("Container"),
+    NOT_MEASURED("DBIndex"), NOT_MEASURED("Extra"), NOT_MEASURED("Layout"), NOT_MEASURED("MaxVMSize"),
+    NOT_MEASURED("MaxVMSizeNode"), NOT_MEASURED("MaxVMSizeTask"), NOT_MEASURED("McsLabel"), NOT_MEASURED("ReqCPUFreq"),
+    NOT_MEASURED("ReqCPUFreqGov"), NOT_MEASURED("ReqCPUFreqMax"), NOT_MEASURED("ReqCPUFreqMin"),
     NOT_MEASURED("TRESUsageInMaxNode"), NOT_MEASURED("TRESUsageInMaxTask"), NOT_MEASURED("TRESUsageInMin"),
     NOT_MEASURED("TRESUsageInMinNode"), NOT_MEASURED("TRESUsageInMinTask"), NOT_MEASURED("TRESUsageOutAve"),
     NOT_MEASURED("TRESUsageOutMax"), NOT_MEASURED("TRESUsageOutMaxNode"), NOT_MEASURED("TRESUsageOutMaxTask"),

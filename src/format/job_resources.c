@@ -6,6 +6,7 @@
 #include "model/cluster.h"
 #include "model/environment.h"
 #include "model/gres.h"
+#include "model/tres.h"
 
 static void write_entries(struct buf *out, size_t start, const char *text, const char *implied)
 {
@@ -156,20 +157,35 @@ static void write_gpus(struct buf *out, const struct job_row *row, bool asked, u
         buf_printf(out, ",gres/gpu=%u", total);
 }
 
+static void write_licenses(struct buf *out, const JobSpec *spec)
+{
+    SCOPED(tres_list, list);
+    tres_add_licenses(&list, spec->licenses);
+    buf_puts(out, list.count ? "," : "");
+    tres_format(out, &list);
+}
+
 void row_write_tres(struct buf *out, const struct job_row *row, bool asked, bool alphabetical)
 {
     struct totals totals = asked ? job_asked(row->job) : row_totals(row);
+    const Job *job = row->job;
+    uint64_t billing = !job->billed || row->step
+                           ? totals.cpus
+                           : (uint64_t)(asked || !job->n_shares ? job->asked_billing : job->billing);
     if (alphabetical && !row->step)
-        buf_printf(out, "billing=%u,", totals.cpus);
+        buf_printf(out, "billing=%" PRIu64 ",", billing);
     buf_printf(out, "cpu=%u", totals.cpus);
     if (alphabetical)
         write_gpus(out, row, asked, totals.gpus, true);
+    if (alphabetical && !row->step)
+        write_licenses(out, row->spec);
     buf_puts(out, ",mem=");
     row_write_size(out, row, totals.mem_mb);
     buf_printf(out, ",node=%u", totals.nodes);
     if (!alphabetical) {
-        buf_printf(out, ",billing=%u", totals.cpus);
+        buf_printf(out, ",billing=%" PRIu64, billing);
         write_gpus(out, row, asked, totals.gpus, false);
+        write_licenses(out, row->spec);
     }
 }
 

@@ -105,3 +105,51 @@ WRITER(write_tres_usage)
         write_kilobytes(out, ROW, most ? usage->max_rss_kb : total_rss_kb(usage) / parts);
     }
 }
+
+static uint64_t counted(const Usage *usage, const struct field *field)
+{
+    return *(const uint64_t *)((const char *)usage + field->offset);
+}
+
+/* Steps that were recorded before these were measured have no least CPU time either. */
+static bool has_counts(const struct job_row *row)
+{
+    return is_measured_step(row) && row->step->usage->least_case;
+}
+
+static void write_counted(struct buf *out, const struct field *field, const struct job_row *row, uint32_t tasks)
+{
+    bool is_size = field->offset != offsetof(Usage, faults) && field->offset != offsetof(Usage, most_faults);
+    if (has_counts(row) && is_size)
+        write_kilobytes(out, row, counted(row->step->usage, field) / MAX(tasks, 1));
+    else if (has_counts(row))
+        buf_number(out, counted(row->step->usage, field) / MAX(tasks, 1));
+}
+
+WRITER(write_most_counted)
+{
+    write_counted(out, field, ROW, 1);
+}
+
+WRITER(write_mean_counted)
+{
+    write_counted(out, field, ROW, ROW->step ? ROW->step->tasks : 1);
+}
+
+WRITER(write_least_cpu)
+{
+    if (has_counts(ROW))
+        format_seconds(out, (int64_t)(ROW->step->usage->least_cpu_us / 1000000), SPAN_FULL);
+}
+
+WRITER(write_only_node)
+{
+    if (is_measured_step(ROW) && ROW->step->n_shares == 1)
+        buf_puts_printable(out, ROW->step->shares[0]->node);
+}
+
+WRITER(write_only_task)
+{
+    if (is_measured_step(ROW) && ROW->step->tasks == 1)
+        buf_puts(out, "0");
+}

@@ -126,7 +126,7 @@ WRITER(write_state_code)
 
 WRITER(write_reason)
 {
-    buf_puts(out, reason_name(ROW->job->reason));
+    buf_puts(out, job_reason_name(ROW->job));
     buf_puts(out, *ROW->job->reason_detail ? ", " : "");
     buf_puts_printable(out, ROW->job->reason_detail);
 }

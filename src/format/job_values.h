@@ -29,6 +29,10 @@ field_writer write_tres_per_node, write_tres_per_job, write_tres_per_socket, wri
     write_mem_per_tres;
 field_writer write_asked_tres, write_given_tres;
 field_writer write_peak_memory, write_mean_memory, write_mean_cpu, write_energy, write_raw_energy;
+/* Their field's offset is that of a count in Usage. */
+field_writer write_most_counted, write_mean_counted;
+/* Where a peak was is known only if the step had one node, or one task. */
+field_writer write_only_node, write_only_task, write_least_cpu;
 /* Its field's offset is one of these. */
 field_writer write_tres_usage;
 enum { USAGE_TOTAL, USAGE_MEAN, USAGE_MOST };

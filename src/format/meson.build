@@ -7,7 +7,7 @@ format = declare_dependency(
     'format',
     'accounting_fields.c', 'columns.c', 'efficiency.c', 'explanation.c', 'gpus.c', 'gpus_json.c', 'job_record.c',
     'job_resources.c', 'job_rows.c', 'job_usage.c', 'job_values.c', 'json.c', 'node_fields.c', 'node_record.c',
-    'queue_fields.c', 'topo.c',
+    'queue_fields.c', 'reservations.c', 'sheet.c', 'topo.c', 'usage.c',
     dependencies: [model, jansson],
     implicit_include_directories: false,
   ),

@@ -12,11 +12,11 @@
 #define AT(record, type) (*(const type *)((const char *)(record) + field->offset))
 
 /* In the order that sinfo lists them. */
-enum state { DOWN, DRAINING, DRAINED, FUTURE, COMPLETING, MIXED, ALLOCATED, IDLE };
+enum state { DOWN, DRAINING, DRAINED, FUTURE, MAINTENANCE, RESERVED, COMPLETING, MIXED, ALLOCATED, IDLE };
 
 static const char *const state_names[][2] = {
-    {"down", "down"},       {"drng", "draining"}, {"drain", "drained"},   {"futr", "future"},
-    {"comp", "completing"}, {"mix", "mixed"},     {"alloc", "allocated"}, {"idle", "idle"},
+    {"down", "down"},     {"drng", "draining"},   {"drain", "drained"}, {"futr", "future"},     {"maint", "maint"},
+    {"resv", "reserved"}, {"comp", "completing"}, {"mix", "mixed"},     {"alloc", "allocated"}, {"idle", "idle"},
 };
 
 static enum state load_of(const NodeInfo *node)
@@ -32,6 +32,8 @@ static enum state state_of(const NodeInfo *node)
         return load_of(node) == IDLE ? DRAINED : DRAINING;
     if (node->status->down || (!node->responding && load_of(node) == IDLE))
         return DOWN;
+    if (*node->reservation && load_of(node) == IDLE)
+        return node->maintenance ? MAINTENANCE : RESERVED;
     return node->completing ? COMPLETING : load_of(node);
 }
 
@@ -40,7 +42,7 @@ bool is_node_state(const char *state)
     for (size_t i = 0; i < COUNT(state_names); i++)
         if (strcaseeq(state, state_names[i][0]) || strcaseeq(state, state_names[i][1]))
             return true;
-    return list_has_ignoring_case("all,no_respond,unk,unknown,fail,maint,resv,reserved,planned,cloud,power_down,"
+    return list_has_ignoring_case("all,no_respond,unk,unknown,fail,planned,cloud,power_down,"
                                   "powered_down,powering_down,powering_up,reboot_issued,reboot_requested",
                                   state);
 }
@@ -50,6 +52,8 @@ bool node_is_in_state(const NodeInfo *node, const char *state)
     enum state now = state_of(node);
     if (strcaseeq(state, "drain"))
         return node->status->drain;
+    if (list_has_ignoring_case("resv,reserved,maint", state))
+        return strcaseeq(state, "maint") ? node->maintenance : *node->reservation;
     if (strcaseeq(state, "no_respond"))
         return !node->responding;
     return strcaseeq(state, "all") || strcaseeq(state, state_names[now][0]) || strcaseeq(state, state_names[now][1]) ||
@@ -65,6 +69,8 @@ void format_node_flags(struct buf *out, const NodeInfo *node)
                                                                  : names[load_of(node)]);
     buf_puts(out, node->completing ? "+COMPLETING" : "");
     buf_puts(out, node->status->drain ? "+DRAIN" : "");
+    buf_puts(out, node->maintenance ? "+MAINTENANCE" : "");
+    buf_puts(out, *node->reservation ? "+RESERVED" : "");
     buf_puts(out, node->responding || node->future ? "" : "+NOT_RESPONDING");
 }
 
@@ -182,6 +188,11 @@ WRITER(write_reason)
     const NodeInfo *node = first_node(ROW);
     buf_puts_printable(out,
                        text_or(node->status->reason, ROW->nodes.count && !node->responding ? "Not responding" : ""));
+}
+
+WRITER(write_reservation)
+{
+    buf_puts_printable(out, first_node(ROW)->reservation);
 }
 
 WRITER(write_reason_time)
@@ -302,7 +313,7 @@ static const struct field rows[] = {
     {"PriorityJobFactor", 'I', "PRIO_JOB_FACTOR", write_setting, JOB_FACTOR, "n/a", .flags = PARTITION},
     {"PriorityTier", 'p', "PRIO_TIER", write_setting, TIER, "n/a", .flags = PARTITION},
     {"Reason", 'E', "REASON", write_reason, 0, "none", .flags = SPLITS_ROWS},
-    {"Reservation", 'i', "RESERVATION", write_nothing},
+    {"Reservation", 'i', "RESERVATION", write_reservation, .flags = SPLITS_ROWS},
     {"Root", 'r', "ROOT", write_setting, ROOT_ONLY, "n/a", .flags = PARTITION},
     {"Size", 's', "JOB_SIZE", write_job_size, 0, "n/a", .flags = PARTITION},
     {"SocketCoreThread", 'z', "S:C:T", write_layout, .flags = SPLITS_IF_EXACT},

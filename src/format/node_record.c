@@ -49,6 +49,8 @@ static void write_notes(struct buf *out, const NodeInfo *node, const char *next)
         format_date(out, status->reason_time, "");
         buf_puts(out, "]");
     }
+    if (*node->reservation)
+        buf_printf(out, "%sReservationName=%s", next, node->reservation);
     if (*status->comment) {
         buf_printf(out, "%sComment=", next);
         buf_puts_printable(out, status->comment);

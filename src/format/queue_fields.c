@@ -171,7 +171,7 @@ static const struct field rows[] = {
     {"OverSubscribe", 'h', "OVER_SUBSCRIBE", write_sharing},
     {"Partition", 'P', "PARTITION", write_partition},
     {"PendingTime", 0, "PENDING_TIME", write_time_pending},
-    {"PreemptTime", 0, "PREEMPT_TIME", ALWAYS(NA)},
+    {"PreemptTime", 0, "PREEMPT_TIME", JOB_DATE(preempt_time), NA},
     {"Prefer", 0, "PREFER", SPEC_TEXT(prefer), NONE},
     {"Priority", 'p', "PRIORITY", write_priority_fraction, 0, NULL, rank_priority},
     {"PriorityLong", 'Q', "PRIORITY", JOB_NUMBER(priority), "0", rank_priority},

@@ -4,6 +4,7 @@
 #include <hwloc.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "base/text.h"
 
 static uint32_t count_of(hwloc_topology_t topology, hwloc_obj_type_t type)
@@ -60,10 +61,8 @@ bool machine_detect(struct machine *machine, struct arena *arena, struct error *
     }
     hwloc_topology_destroy(topology);
 
-    char host[sizeof(machine->name)] = "";
-    gethostname(host, sizeof(host) - 1);
-    host[strcspn(host, ".")] = '\0';
-    snprintf(machine->name, sizeof(machine->name), "%s", text_or(host, "localhost"));
-    machine->mem_mb = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) >> 20;
+    const char *host = text_or(machine_host_name(arena), "localhost");
+    snprintf(machine->name, sizeof(machine->name), "%.*s", (int)strcspn(host, "."), host);
+    machine->mem_mb = machine_memory_mb();
     return ok;
 }

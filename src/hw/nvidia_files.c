@@ -1,19 +1,15 @@
 /* NVIDIA cards as the driver's own files tell of them, for a machine that lacks the library. */
 #include "base/files.h"
+#include "base/text.h"
 #include "hw/sysfs.h"
 #include "hw/vendor.h"
-
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
 
 /* A folder for each card, named by its PCI address. */
 static const char *list_cards(struct arena *arena, struct words *names)
 {
     const char *folder = sysfs_path(arena, "/proc/driver/nvidia/gpus");
     folder_list(arena, folder, names);
-    VEC_SORT(names, by_name);
+    VEC_SORT(names, compare_texts);
     return folder;
 }
 

@@ -55,6 +55,21 @@ const struct origin *origin_find(const struct origin *origins, const char *key)
     return origins;
 }
 
+bool preempt_mode_parse(const char *text, enum preempt_mode *mode)
+{
+    static const char *const names[] = {"OFF", "CANCEL", "REQUEUE", "SUSPEND", "GANG", "WITHIN", "PRIORITY"};
+    size_t known = 0, modes = 0;
+    *mode = PREEMPT_OFF;
+    for (size_t i = 0; i < COUNT(names); i++) {
+        if (!list_has_ignoring_case(text, names[i]))
+            continue;
+        known++;
+        modes += i <= PREEMPT_SUSPEND;
+        *mode = i <= PREEMPT_SUSPEND ? (enum preempt_mode)i : *mode;
+    }
+    return known == list_count(text) && known && modes <= 1;
+}
+
 enum sharing sharing_named(const char *name)
 {
     return strcaseeq(name, "shard") ? SHARING_SHARD : strcaseeq(name, "mps") ? SHARING_MPS : SHARING_NONE;

@@ -73,13 +73,30 @@ struct job_defaults {
     const char *gpu_links;                                                              /* "" if it is not set */
 };
 
+enum { TRES_NAME_SIZE = 88 };
+
+/* An amount of one resource: see model/tres.h. */
+struct tres {
+    char name[TRES_NAME_SIZE]; /* in lower case */
+    double count;              /* memory is in megabytes */
+};
+
+struct weights {
+    const struct tres *items;
+    size_t count;
+};
+
+enum preempt_mode { PREEMPT_OFF, PREEMPT_CANCEL, PREEMPT_REQUEUE, PREEMPT_SUSPEND };
+
 struct partition {
     const char *name, *node_list, *state, *oversubscribe, *allow_groups;
+    const char *allow_accounts, *deny_accounts, *allow_qos, *deny_qos, *qos, *preempt_mode, *billing_text;
+    struct weights billing;
     const uint32_t *nodes; /* ascending indexes into cluster.nodes */
     size_t node_count;
-    bool is_default, hidden, root_only, least_loaded, no_root_jobs;
+    bool is_default, hidden, root_only, least_loaded, no_root_jobs, needs_reservation;
     uint32_t max_time_min, default_time_min, over_time_min; /* a default of 0 means none */
-    uint32_t min_nodes, max_nodes, tier, job_factor;
+    uint32_t min_nodes, max_nodes, tier, job_factor, grace_s;
     struct job_defaults defaults;
     struct where at;
     const struct origin *origins;
@@ -107,11 +124,46 @@ struct confinement {
     const struct origin *origins;
 };
 
+struct priority_rules {
+    const char *type, *flags, *tres_text, *reset_period;
+    uint32_t age, assoc, fair_share, size, partition, qos; /* weights */
+    struct weights tres;
+    uint32_t half_life_min, max_age_min, period_min, dampening;
+    bool favor_small, multifactor;
+    bool by_gpu_time; /* since the config says nothing of priorities */
+};
+
+struct preemption {
+    const char *type, *mode, *exempt_text, *parameters;
+    bool by_partition, by_qos;
+    uint32_t exempt_s;
+};
+
+/* AccountingStorageEnforce */
+struct enforcement {
+    const char *text;
+    bool associations, limits, qos, safe;
+};
+
+/* Each path is "" unless it is to be run. */
+struct hooks {
+    const char *prolog, *epilog, *task_prolog, *task_epilog, *srun_prolog, *srun_epilog, *controller_prolog,
+        *controller_epilog, *health_check, *mail, *job_submit, *cli_filter;
+    const char *submit_plugins, *filter_plugins, *health_states, *mail_domain;
+    uint32_t timeout_s, prolog_timeout_s, epilog_timeout_s, health_interval_s;
+};
+
 struct settings {
     const char *name, *gres_types, *select_type, *select_parameters, *scheduler_type, *scheduler_parameters;
     const char *dependency_parameters, *launch_parameters, *interactive_options, *enforce_limits;
     const char *licenses, *propagate, *propagate_except, *slurm_user, *tracked_tres;
     const char *gpu_freq, *gpu_strays, *task_plugin, *task_parameters;
+    const char *storage_type, *private_data, *purge_text, *requeue_exit, *requeue_exit_hold;
+    uint32_t overrun_min; /* past the end of a reservation */
+    struct priority_rules priority;
+    struct preemption preemption;
+    struct enforcement enforce;
+    struct hooks hooks;
     uint32_t kill_wait_s, wait_time_s, min_job_age_s, over_time_min, message_timeout_s;
     uint32_t first_job_id, max_job_count, max_array_size, max_step_count, max_tasks_per_node;
     bool requeue, append, kill_on_bad_exit, no_root_jobs;
@@ -122,6 +174,8 @@ struct settings {
     bool track_memory, one_task_per_core, least_loaded, pack_nodes, backfill;
     bool fill_sockets, enforce_binding, spread_slices, split_slices, one_task_per_shared_gpu;
     uint32_t propagated_limits, sample_period_s;
+    uint32_t plan_depth;   /* how many jobs of a partition have a start planned */
+    int64_t purge_after_s; /* 0 for never */
     struct confinement confinement;
 
     const struct origin *origins;
@@ -161,6 +215,9 @@ bool partitions_share_a_node(const struct partition *a, const struct partition *
 
 /* The latest value given for a key, or NULL. */
 const struct origin *origin_find(const struct origin *origins, const char *key);
+
+/* "REQUEUE", or a list such as "SUSPEND,GANG". */
+bool preempt_mode_parse(const char *text, enum preempt_mode *mode);
 
 /* SHARING_NONE for any name but "shard" and "mps". */
 enum sharing sharing_named(const char *name);

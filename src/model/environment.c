@@ -1,10 +1,12 @@
 #include "model/environment.h"
 
 #include <inttypes.h>
+#include <sys/wait.h>
 
 #include "base/hostlist.h"
 #include "base/ranges.h"
 #include "model/gres.h"
+#include "model/pattern.h"
 
 static void unset_all(struct env *env, const char *names)
 {
@@ -62,6 +64,7 @@ static void set_identity(struct env *env, const Job *job, const JobSpec *spec, c
     env_set_text(env, "SLURM_JOB_PARTITION", job->partition);
     env_set_text(env, "SLURM_JOB_ACCOUNT", spec->account);
     env_set_text(env, "SLURM_JOB_QOS", text_or(spec->qos, "normal"));
+    env_set_text(env, "SLURM_JOB_RESERVATION", spec->reservation);
     env_set_text(env, "SLURM_JOB_DEPENDENCY", spec->dependency);
     env_set_text(env, "SLURM_JOB_LICENSES", spec->licenses);
     env_set_text(env, "SLURM_JOB_CONSTRAINTS", spec->constraint);
@@ -261,4 +264,52 @@ void environment_of_task(struct env *env, const Job *job, const JobSpec *spec, c
         set_gpu_numbers(env, "SLURM_JOB_GPUS", job->shares[part->share], UINT64_MAX);
     set_task_cpus(env, place->binding);
     set_task_gpus(env, job->shares[part->share], place);
+}
+
+static void set_hook_gpus(struct env *env, const Share *share)
+{
+    SCOPED(buf, list);
+    for (size_t i = 0; i < share->n_gpus; i++)
+        add_to_list(&list, share->gpus[i]->visible);
+    env_set_text(env, "SLURM_JOB_GPUS", buf_text(&list));
+    env_set_text(env, "SLURMD_NODENAME", share->node);
+    SCOPED(words, variables);
+    text_split(&env->arena, share->n_gpus ? share->gpus[0]->variable : "", ",", &variables);
+    VEC_EACH (name, &variables)
+        env_set_text(env, *name, buf_text(&list));
+}
+
+static void set_hook_file(struct env *env, const char *name, const char *pattern, const Job *job, const JobSpec *spec)
+{
+    SCOPED(buf, path);
+    if (*pattern && *pattern != '/')
+        buf_printf(&path, "%s/", spec->work_dir);
+    pattern_expand(&path, pattern,
+                   &(struct pattern_values){job, spec, STEP_BATCH, job->n_shares ? job->shares[0]->node : "", 0, 0});
+    env_set_text(env, name, spec->kind == JOB_KIND__BATCH ? buf_text(&path) : "");
+}
+
+void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, const Share *share, const char *cluster,
+                         const char *context)
+{
+    const char *output = pattern_of_batch_output(job, spec);
+    environment_of_job(env, job, spec, cluster);
+    env_set_text(env, "SLURM_SCRIPT_CONTEXT", context);
+    env_set_text(env, "SLURM_JOB_GROUP", spec->group);
+    env_set_text(env, "SLURM_JOB_WORK_DIR", spec->work_dir);
+    env_set_text(env, "SLURM_JOB_COMMENT", spec->comment);
+    env_set_text(env, "SLURM_WCKEY", spec->wckey);
+    env_set_text(env, "SLURM_JOB_OVERSUBSCRIBE", spec->exclusive ? "NO" : "OK");
+    env_set(env, "SLURM_JOB_RESTART_COUNT", "%u", job->attempt);
+    env_set(env, "SLURM_UID", "%u", spec->uid);
+    set_hook_file(env, "SLURM_JOB_STDIN", text_or(spec->input, "/dev/null"), job, spec);
+    set_hook_file(env, "SLURM_JOB_STDOUT", output, job, spec);
+    set_hook_file(env, "SLURM_JOB_STDERR", text_or(spec->error, output), job, spec);
+    if (share)
+        set_hook_gpus(env, share);
+    if (text_after(context, "prolog"))
+        return;
+    env_set(env, "SLURM_JOB_EXIT_CODE", "%u", job->status);
+    env_set(env, "SLURM_JOB_EXIT_CODE2", "%u:%u", WEXITSTATUS(job->status), WTERMSIG(job->status));
+    env_set(env, "SLURM_JOB_DERIVED_EC", "%u", job->derived_status);
 }

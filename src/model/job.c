@@ -9,11 +9,12 @@ static const char *const STATE_CODES[] = {
     [JOB_STATE__COMPLETED] = "CD", [JOB_STATE__CANCELLED] = "CA",  [JOB_STATE__FAILED] = "F",
     [JOB_STATE__TIMEOUT] = "TO",   [JOB_STATE__NODE_FAIL] = "NF",  [JOB_STATE__DEADLINE] = "DL",
     [JOB_STATE__REQUEUED] = "RQ",  [JOB_STATE__COMPLETING] = "CG", [JOB_STATE__OUT_OF_MEMORY] = "OOM",
+    [JOB_STATE__PREEMPTED] = "PR",
 };
 
 /* Slurm's other states. Scripts ask for them, and no job is ever in one. */
 static const char OTHER_STATES[] =
-    "BF,BOOT_FAIL,CF,CONFIGURING,PR,PREEMPTED,RD,RESV_DEL_HOLD,RF,REQUEUE_FED,"
+    "BF,BOOT_FAIL,CF,CONFIGURING,RD,RESV_DEL_HOLD,RF,REQUEUE_FED,"
     "RH,REQUEUE_HOLD,RS,RESIZING,RV,REVOKED,SE,SPECIAL_EXIT,SI,SIGNALING,SO,STAGE_OUT,ST,STOPPED";
 
 const char *state_name(JobState state)
@@ -45,7 +46,12 @@ const char *states_parse(struct arena *arena, const char *list, struct numbers *
 
 const char *reason_name(Reason reason)
 {
-    return record_enum_name(&reason__descriptor, (int)reason);
+    return reason == REASON__AwaitsReservation ? "Reservation" : record_enum_name(&reason__descriptor, (int)reason);
+}
+
+const char *job_reason_name(const Job *job)
+{
+    return job->reason == REASON__OverLimit ? job->reason_name : reason_name(job->reason);
 }
 
 bool job_is_active(const Job *job)
@@ -179,8 +185,8 @@ const Step *job_batch_step(const Job *job, struct batch_step *view)
     view->share.n_gpus = job->shares[0]->n_gpus;
     view->shares[0] = &view->share;
 
-    bool stopped =
-        job->state == JOB_STATE__TIMEOUT || job->state == JOB_STATE__NODE_FAIL || job->state == JOB_STATE__REQUEUED;
+    bool stopped = job->state == JOB_STATE__TIMEOUT || job->state == JOB_STATE__NODE_FAIL ||
+                   job->state == JOB_STATE__REQUEUED || job->state == JOB_STATE__PREEMPTED;
     step->job_id = job->id;
     step->id = STEP_BATCH;
     step->name = "batch";

@@ -19,6 +19,7 @@ const char *state_code(JobState state);
  * Returns the first word that is no state, or NULL. */
 const char *states_parse(struct arena *arena, const char *list, struct numbers *states);
 const char *reason_name(Reason reason);
+const char *job_reason_name(const Job *job);
 
 /* Running or suspended. */
 bool job_is_active(const Job *job);

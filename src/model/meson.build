@@ -1,6 +1,6 @@
 model_sources = []
 model_headers = []
-foreach name : ['cluster', 'explanation', 'hardware', 'job']
+foreach name : ['cluster', 'explanation', 'hardware', 'job', 'policy']
   generated = custom_target(
     input: name + '.proto',
     output: [name + '.pb-c.c', name + '.pb-c.h'],
@@ -17,7 +17,7 @@ model = declare_dependency(
     'model',
     'bind_options.c', 'binding.c', 'cluster.c', 'cpu_binding.c', 'environment.c', 'features.c', 'filter.c',
     'gpu_freq.c', 'gpu_names.c', 'gres.c', 'job.c', 'limits.c', 'link_scores.c', 'links.c', 'pattern.c', 'record.c',
-    'request.c', 'request_gres.c', 'topology.c', 'usage.c', 'visibility.c',
+    'request.c', 'request_gres.c', 'topology.c', 'tres.c', 'usage.c', 'visibility.c',
     model_sources, model_headers,
     dependencies: [base, protobuf],
     implicit_include_directories: false,

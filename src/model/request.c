@@ -23,12 +23,12 @@ bool request_uses_gpus(const struct request *request)
     return request->slices.sharing || request_wants_gpus(request);
 }
 
-static bool add_licenses(const struct cluster *cluster, const JobSpec *spec, struct request *request, struct error *err)
+bool request_add_licenses(const struct cluster *cluster, const char *text, struct request *request, struct error *err)
 {
     static const char *const refusal = "Invalid license specification";
     SCOPED(arena, arena);
     SCOPED(gres_list, list);
-    if (!gres_parse(&arena, spec->licenses, NULL, &list) || list.count > MOST_LICENSE_KINDS)
+    if (!gres_parse(&arena, text, NULL, &list) || list.count > MOST_LICENSE_KINDS)
         return REFUSE(err, refusal, "write up to %d entries of name[:count]", MOST_LICENSE_KINDS);
     VEC_EACH (entry, &list) {
         int index = cluster_find_license(cluster, entry->name);
@@ -168,6 +168,7 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
     memset(request, 0, sizeof(*request));
     copy_counts(spec, request);
     request->time_limit_min = time_limit(spec, partition);
+    request->least_minutes = spec->time_min_min;
     request->exclusive = spec->exclusive || site->cpu_unit == UNIT_NODE || streq(partition->oversubscribe, "EXCLUSIVE");
     request->pack = spec->pack || (site->pack_nodes && !spec->no_pack);
     request->take_turns = spec->socket_turns >= TURNS__CYCLIC_TURNS;
@@ -180,7 +181,8 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
             partition->defaults.cpus_per_gpu ? partition->defaults.cpus_per_gpu : site->defaults.cpus_per_gpu;
     if (request->cpus_per_gpu == SHARE_OF_CORES)
         request->cpus_per_gpu = least_share(cluster, partition);
-    if (!request_add_gres(cluster, partition, spec, request, err) || !add_licenses(cluster, spec, request, err))
+    if (!request_add_gres(cluster, partition, spec, request, err) ||
+        !request_add_licenses(cluster, spec->licenses, request, err))
         return false;
     add_memory(&site->defaults, &partition->defaults, spec, request);
     if (!request->min_nodes)

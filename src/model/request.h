@@ -47,6 +47,7 @@ struct request {
     uint32_t cpus_per_task, cpus_per_gpu, min_cpus;
     uint32_t sockets, cores_per_socket, threads_per_core; /* the least a node must have */
     uint32_t plane_size, time_limit_min;
+    uint32_t least_minutes; /* to which the limit may shrink so that it starts sooner; or 0 */
 
     struct gpu_want node_gpus[MOST_GPU_TYPES_ASKED];
     struct gpu_want group_gpus;                        /* for each task group */
@@ -71,6 +72,7 @@ struct request {
 
 bool request_build(const struct cluster *cluster, const struct partition *partition, const JobSpec *spec,
                    struct request *request, struct error *err);
+bool request_add_licenses(const struct cluster *cluster, const char *text, struct request *request, struct error *err);
 
 /* The GPUs that a node with this many tasks must supply, apart from its part of job_gpus. */
 uint64_t request_gpus_on_node(const struct request *request, uint32_t tasks);

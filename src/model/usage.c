@@ -7,6 +7,16 @@ static void add_processes(Usage *total, const Usage *part)
     total->user_us += part->user_us;
     total->system_us += part->system_us;
     total->max_rss_kb = MAX(total->max_rss_kb, part->max_rss_kb);
+    total->most_read_kb = MAX(total->most_read_kb, part->most_read_kb);
+    total->most_written_kb = MAX(total->most_written_kb, part->most_written_kb);
+    total->most_faults = MAX(total->most_faults, part->most_faults);
+    total->read_kb += part->read_kb;
+    total->written_kb += part->written_kb;
+    total->faults += part->faults;
+    if (part->least_case && (!total->least_case || part->least_cpu_us < total->least_cpu_us)) {
+        total->least_case = part->least_case;
+        total->least_cpu_us = part->least_cpu_us;
+    }
 }
 
 void usage_add(Usage *total, const Usage *part)

@@ -9,13 +9,18 @@
 
 enum { LARGEST_NODE_FILE = 16 << 20 };
 
-void job_options_begin(struct parser *parser, const struct command_syntax *syntax, struct job_options *options)
+static void clear(struct job_options *options, const struct command_syntax *syntax)
 {
-    *parser = (struct parser){.syntax = syntax, .record = options};
     *options = (struct job_options){.spec = JOB_SPEC__INIT};
     options->spec.kind = syntax->command == SBATCH ? JOB_KIND__BATCH
                          : syntax->command == SRUN ? JOB_KIND__SRUN
                                                    : JOB_KIND__SALLOC;
+}
+
+void job_options_begin(struct parser *parser, const struct command_syntax *syntax, struct job_options *options)
+{
+    *parser = (struct parser){.syntax = syntax, .record = options};
+    clear(options, syntax);
 }
 
 static bool given_now(const struct parser *parser, const char *name)
@@ -72,6 +77,7 @@ void job_options_inherit(struct parser *parser)
     bool picks = given_now(parser, "nodelist") || given_now(parser, "exclude") || given_now(parser, "relative") ||
                  given_now(parser, "constraint") || given_now(parser, "nodefile");
     uint32_t job_nodes = 0;
+    ((struct job_options *)parser->record)->inherits = true;
     parse_u32(text_or(getenv("SLURM_JOB_NUM_NODES"), ""), &job_nodes);
     bool fewer_nodes = job_nodes > 1 && (nodes ? spec->min_nodes != job_nodes : picks);
     if (!nodes && (tasks || picks || given_now(parser, "gpus")))
@@ -83,6 +89,26 @@ void job_options_inherit(struct parser *parser)
     if (spec->distribution == DISTRIBUTION__ARBITRARY && !given_now(parser, "distribution") && !picks &&
         !getenv("SLURM_HOSTFILE"))
         spec->distribution = DISTRIBUTION__BLOCK;
+}
+
+bool job_options_replay(struct parser *parser)
+{
+    struct job_options *options = parser->record;
+    bool inherits = options->inherits, ok = true;
+    __typeof__(parser->journal) journal = parser->journal;
+    parser->journal = (__typeof__(parser->journal)){0};
+    memset(parser->given, 0, sizeof(parser->given));
+    clear(options, parser->syntax);
+    for (enum option_source source = FROM_SITE_DEFAULTS; ok && source <= FROM_SITE_FILTER; source++) {
+        VEC_EACH (use, &journal)
+            ok = ok && (use->source != source || parser_apply(parser, use));
+        parser->source = source;
+        if (inherits && source == FROM_COMMAND_LINE)
+            job_options_inherit(parser);
+        ok = ok && job_options_reconcile(parser);
+    }
+    VEC_FREE(&journal);
+    return ok;
 }
 
 /* Adds a list of names in which "name*3" repeats one. */

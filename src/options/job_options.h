@@ -12,6 +12,8 @@ extern const struct command_syntax sbatch_syntax, srun_syntax, salloc_syntax;
 struct job_options {
     JobSpec spec; /* borrows its strings from the parser */
     const char *clusters, *export, *export_file, *propagate, *node_file, *wrap, *mpi, *hint, *cpu_bind;
+    const char *prolog, *epilog, *task_prolog, *task_epilog;
+    bool inherits; /* job_options_inherit() has been called */
     bool quiet, test_only, parsable, wait, login_environment, ignore_pbs;
     bool label, unbuffered, pty, overlap, exact, whole, multi_prog, preserve_env, quit_on_interrupt, pass_interrupt,
         interactive;
@@ -28,6 +30,8 @@ bool job_options_reconcile(struct parser *parser);
 bool job_options_refuse_components(struct parser *parser);
 /* For srun inside a job: drops inherited counts that its own options contradict. */
 void job_options_inherit(struct parser *parser);
+/* Makes the options afresh from the journal, after that has been edited. */
+bool job_options_replay(struct parser *parser);
 /* Call last: reads node files and checks the options against each other. */
 bool job_options_finish(struct parser *parser);
 
@@ -38,4 +42,5 @@ bool job_options_read_script(struct parser *parser, const char *script, bool ign
 #define STEP_VARIABLES                                                                                                 \
     "jobid,ntasks,nodes,ntasks-per-node,cpus-per-task,cpus-per-gpu,gres,distribution,overcommit,export,open-mode,gpu-" \
     "bind,gpu-freq,oom-kill-step,cpu-bind,hint,mpi,label,"                                                             \
-    "unbuffered,kill-on-bad-exit,wait,overlap,exact,output,error,input,chdir,multi-prog"
+    "unbuffered,kill-on-bad-exit,wait,overlap,exact,output,error,input,chdir,multi-prog,prolog,epilog,task-prolog,"    \
+    "task-epilog"

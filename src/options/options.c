@@ -9,6 +9,7 @@ enum { LARGEST_COUNT = 4000000 };
 void parser_done(struct parser *parser)
 {
     words_done(&parser->operands);
+    VEC_FREE(&parser->journal);
     arena_done(&parser->arena);
 }
 
@@ -71,6 +72,7 @@ static bool apply(struct parser *parser, const struct option_row *row, const cha
     bool repeated = *source == parser->source;
     parser->row = row;
     *source = parser->source;
+    VEC_PUSH(&parser->journal, (struct option_use){row, given, parser->source});
     switch (row->type) {
     case OPTION_FLAG:
         return *(bool *)field = true;
@@ -94,6 +96,38 @@ static bool apply(struct parser *parser, const struct option_row *row, const cha
     default:
         return true;
     }
+}
+
+bool parser_apply(struct parser *parser, const struct option_use *use)
+{
+    parser->source = use->source;
+    return apply(parser, use->row, use->value);
+}
+
+const struct option_row *parser_find_row(const struct parser *parser, const char *name)
+{
+    const struct command_syntax *syntax = parser->syntax;
+    for (const struct option_row *row = syntax->rows; row < syntax->rows + syntax->count; row++)
+        if (applies(syntax, row) && list_has(row->names, name))
+            return row;
+    return NULL;
+}
+
+const char *parser_text_of(const struct parser *parser, const struct option_row *row)
+{
+    for (size_t i = parser->journal.count; i--;)
+        if (parser->journal.items[i].row == row)
+            return parser->journal.items[i].value;
+    return NULL;
+}
+
+void parser_forget(struct parser *parser, const struct option_row *row)
+{
+    size_t kept = 0;
+    VEC_EACH (use, &parser->journal)
+        if (use->row != row)
+            parser->journal.items[kept++] = *use;
+    parser->journal.count = kept;
 }
 
 /* What getopt_long() needs. */

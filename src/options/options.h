@@ -17,7 +17,14 @@ enum option_type {
 };
 
 /* Where a value came from. A later source overrides an earlier one. */
-enum option_source { NOT_GIVEN, FROM_SCRIPT, FROM_ENVIRONMENT, FROM_COMMAND_LINE };
+enum option_source {
+    NOT_GIVEN,
+    FROM_SITE_DEFAULTS,
+    FROM_SCRIPT,
+    FROM_ENVIRONMENT,
+    FROM_COMMAND_LINE,
+    FROM_SITE_FILTER
+};
 
 struct parser;
 
@@ -48,6 +55,12 @@ enum complaint { COMPLAINT_SYNTAX, COMPLAINT_ERROR, COMPLAINT_FATAL, COMPLAINT_B
 
 enum { MOST_OPTIONS = 192 };
 
+struct option_use {
+    const struct option_row *row;
+    const char *value; /* "" if it has none */
+    enum option_source source;
+};
+
 struct parser {
     const struct command_syntax *syntax;
     void *record;
@@ -56,6 +69,7 @@ struct parser {
     enum option_source source;
     const struct option_row *row; /* being read */
     uint8_t given[MOST_OPTIONS];
+    VEC(struct option_use) journal; /* all that has been read, in order */
 
     struct error err;
     enum complaint complaint;
@@ -72,6 +86,13 @@ bool parser_limit_operands(struct parser *parser, size_t most);
 /* For a command that takes only options. */
 bool parser_refuse_operands(struct parser *parser);
 enum option_source parser_given(const struct parser *parser, const char *name);
+/* By its long name. NULL if this command has none. */
+const struct option_row *parser_find_row(const struct parser *parser, const char *name);
+/* What was last given for it, or NULL. */
+const char *parser_text_of(const struct parser *parser, const struct option_row *row);
+/* Takes it out of the journal. The record stays as it is. */
+void parser_forget(struct parser *parser, const struct option_row *row);
+bool parser_apply(struct parser *parser, const struct option_use *use);
 
 /* Both return false. */
 bool parser_complain(struct parser *parser, enum complaint complaint, int status, const char *format, ...) PRINTF(4, 5);

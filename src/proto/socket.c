@@ -148,3 +148,8 @@ const char *state_changed_gpus_file(struct arena *arena, const char *node_folder
 {
     return path_join(arena, node_folder, "probe.changed");
 }
+
+const char *state_client_hooks_file(struct arena *arena, const char *state)
+{
+    return arena_printf(arena, "%s/client-hooks", state);
+}

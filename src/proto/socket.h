@@ -25,6 +25,8 @@ const char *state_folder_to_start(struct arena *arena);
 const char *state_folder_to_use(struct arena *arena);
 
 const char *state_controller_socket(struct arena *arena, const char *state);
+/* A packed ClientHooks, if the site has any. */
+const char *state_client_hooks_file(struct arena *arena, const char *state);
 const char *state_node_folder(struct arena *arena, const char *state, const char *node);
 /* "FOLDER/JOB.ATTEMPT.SUFFIX": a supervisor's "sock", "journal" or "script". */
 const char *state_job_file(struct arena *arena, const char *node_folder, uint32_t job, uint32_t attempt,

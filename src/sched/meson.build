@@ -1,11 +1,11 @@
 sched = declare_dependency(
-  dependencies: model,
+  dependencies: policy,
   link_with: static_library(
     'sched',
-    'choose.c', 'cores.c', 'demand.c', 'fit.c', 'forecast.c', 'gpus.c', 'never.c', 'never_gpus.c', 'offers.c',
-    'pass.c', 'place.c', 'pool.c', 'rank.c', 'rehearsal.c', 'sched.c', 'shapes.c', 'slices.c', 'step_gres.c',
-    'step_share.c', 'steps.c',
-    dependencies: model,
+    'choose.c', 'cores.c', 'demand.c', 'fit.c', 'gauges.c', 'gpus.c', 'holding.c', 'never.c', 'never_gpus.c',
+    'offers.c', 'pass.c', 'place.c', 'pool.c', 'queues.c', 'rank.c', 'rehearsal.c', 'sched.c', 'shapes.c', 'slices.c',
+    'step_gres.c', 'step_share.c', 'steps.c', 'timeline.c', 'victims.c', 'window.c',
+    dependencies: policy,
     implicit_include_directories: false,
   ),
 )

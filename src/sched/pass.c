@@ -1,32 +1,48 @@
 /* One scheduling pass. */
 #include "sched/internal.h"
 
-/* The first shape that was blocked in a partition. Its forecast is made only if a later job might get in its way. */
-struct blocker {
-    const struct shape *shape;
-    const struct demand *demand;
-    int64_t settles_at; /* for worse links; or 0 */
-    const struct sched_job *job;
-    struct forecast forecast; /* `free` is what others may still take for good */
+/* How often a job is tried again when its limit eases with time. */
+enum { RETRY_S = 60 };
+
+/* A job that was blocked. It is out of its shape's queue until the pass ends, so that the next one can have a turn. */
+struct waiter {
+    struct ticket *ticket; /* NULL once the job has started in another partition */
+    struct wish wish;      /* with no demand, it is not to be booked */
+    uint64_t turn;
+};
+
+/* The waiters of one partition. */
+struct line {
+    size_t length;
+    size_t blocked_from; /* 1 + the rank of the first that found no room; or 0 */
 };
 
 struct pass {
     struct sched *sched;
     int64_t now;
     struct sched_starts *starts;
-    VEC(struct blocker) blockers;
+    struct timeline timeline;
+    VEC(struct waiter) waiters;
+    size_t booked; /* of those; the rest are booked only if a later job might get in their way */
+    struct line *lines;
     VEC(struct shape *) skipped;
-    struct pool *view;
-    const struct sched_job *trying; /* what is set aside for it in one partition does not keep it from another */
+    bool again;
 };
 
-static bool has_licenses(const struct sched *sched, const struct request *request)
+/* One job's try at starting now. */
+struct attempt {
+    struct pass *pass;
+    struct shape *shape;
+    struct ticket *ticket; /* NULL for a job that is not queued */
+    bool behind;           /* a job of its partition has found no room */
+    struct holding holding;
+    struct breach breach;
+    bool as_booked;
+};
+
+static void attempt_done(struct attempt *attempt)
 {
-    for (const struct license_want *want = request->licenses;
-         want < request->licenses + MOST_LICENSE_KINDS && want->count; want++)
-        if (sched->licenses_used[want->index] + want->count > sched->cluster->licenses.items[want->index].count)
-            return false;
-    return true;
+    holding_done(&attempt->holding);
 }
 
 /* One of a shape's two demands. */
@@ -46,96 +62,117 @@ static bool is_reachable(const struct sched *sched, struct aim aim)
     return aim.trial->reachable;
 }
 
-static bool partition_is_blocked(const struct pass *pass, const struct shape *shape)
+static struct line *line_of(const struct pass *pass, const struct shape *shape)
 {
-    VEC_EACH (blocker, &pass->blockers)
-        if (blocker->shape->demand.partition == shape->demand.partition)
-            return true;
-    return false;
+    return &pass->lines[shape->demand.partition - pass->sched->cluster->partitions.items];
 }
 
-static void take_from(struct pool *free, const struct placement *placement)
+static struct window window_of(struct attempt *attempt)
 {
-    VEC_EACH (part, placement)
-        pool_remove(&free[part->node], &part->pool);
+    return (struct window){attempt->pass->sched, &attempt->holding, attempt->pass->now, true};
 }
 
-static bool outlasts(int64_t end, const struct blocker *blocker)
+static struct attempt attempt_for(struct pass *pass, struct shape *shape, struct ticket *ticket, size_t rank)
 {
-    return end == NEVER || end > blocker->forecast.start;
+    size_t blocked_from = line_of(pass, shape)->blocked_from;
+    return (struct attempt){pass, shape, ticket, blocked_from && blocked_from <= rank,
+                            holding_for(shape, ticket ? ticket->job : NULL, pass->now, rank)};
 }
 
-/* A job that is holding out for links keeps its worse set, unless a better one will be free in time. */
-static void foresee(const struct pass *pass, struct blocker *blocker)
+static void book_waiters(struct pass *pass)
 {
-    bool fits = forecast_make(pass->sched, blocker->demand, pass->now, &blocker->forecast);
-    if (blocker->settles_at && (!fits || blocker->forecast.start > blocker->settles_at)) {
-        forecast_done(&blocker->forecast);
-        fits = forecast_make(pass->sched, &blocker->shape->eased, pass->now, &blocker->forecast);
-        blocker->forecast.start = MAX(blocker->forecast.start, blocker->settles_at);
+    for (; pass->booked < pass->waiters.count; pass->booked++) {
+        const struct waiter *waiter = &pass->waiters.items[pass->booked];
+        if (waiter->ticket && waiter->wish.demand)
+            timeline_book(&pass->timeline, waiter->ticket, waiter->wish, pass->booked);
     }
-    if (fits)
-        take_from(blocker->forecast.free, &blocker->forecast.placement);
 }
 
-/* What a job that runs until `end` may take without delaying a blocker. */
-static const struct pool *view_until(struct pass *pass, int64_t end)
+/* By what it asks for, against running jobs alone. */
+static bool is_within_limits(struct attempt *attempt)
 {
-    const struct sched *sched = pass->sched;
-    size_t nodes = sched->cluster->nodes.count;
-    const struct pool *view = sched->free;
-    VEC_EACH (blocker, &pass->blockers) {
-        if (blocker->job == pass->trying)
-            continue;
-        if (!blocker->forecast.free)
-            foresee(pass, blocker);
-        if (!outlasts(end, blocker))
-            continue;
-        if (view == sched->free) {
-            pass->view = xrealloc(pass->view, nodes * sizeof(*view));
-            view = memcpy(pass->view, sched->free, nodes * sizeof(*view));
-        }
-        for (size_t i = 0; i < nodes; i++)
-            pool_intersect(&pass->view[i], &blocker->forecast.free[i]);
+    struct window window = window_of(attempt);
+    size_t rank = attempt->holding.rank;
+    attempt->holding.rank = 0;
+    gauges_draw(window.sched, &attempt->holding, &attempt->shape->asked);
+    attempt->breach = gauges_check(&window);
+    attempt->holding.rank = rank;
+    return !attempt->breach.found;
+}
+
+/* A job that starts when it was meant to takes what was booked, since later bookings were fitted around that. */
+static bool take_booking(struct attempt *attempt, struct aim aim)
+{
+    const struct booking *booking = attempt->ticket ? attempt->ticket->booking : NULL;
+    struct window window = window_of(attempt);
+    if (!booking || booking->searched_at != window.sched->openings || booking->holding.start > window.now ||
+        booking->eased != (aim.demand == &attempt->shape->eased))
+        return false;
+    attempt->holding.placement.count = 0;
+    VEC_EACH (part, &booking->holding.placement)
+        VEC_PUSH(&attempt->holding.placement, *part);
+    gauges_draw(window.sched, &attempt->holding, NULL);
+    return attempt->as_booked = window_has_room(&window) && !gauges_check(&window).found;
+}
+
+static bool place_now(struct attempt *attempt, struct aim aim)
+{
+    struct window window = window_of(attempt);
+    return gauges_place(&window, aim.demand, window_view(&window), window.sched->usable, &attempt->breach);
+}
+
+/* With --time-min, it takes as much of its time as there is. */
+static bool place_shortened(struct attempt *attempt, struct aim aim)
+{
+    const struct request *request = &aim.demand->request;
+    struct holding *holding = &attempt->holding;
+    struct window window = window_of(attempt);
+    int64_t full_end = holding->end;
+    uint32_t good = request->least_minutes, limit = request->time_limit_min - 1;
+    if (!good || good > limit)
+        return false;
+    holding->end = holding->start + (int64_t)good * 60;
+    bool fits = place_now(attempt, aim);
+    while (fits && good < limit) {
+        uint32_t probe = limit - (limit - good) / 2;
+        holding->end = holding->start + (int64_t)probe * 60;
+        if (window_has_room(&window) && !gauges_check(&window).found)
+            good = probe;
+        else
+            limit = probe - 1;
     }
-    return view;
+    holding->end = fits ? holding->start + (int64_t)good * 60 : full_end;
+    return fits;
 }
 
-static struct sched_job *first_job(const struct shape *shape)
-{
-    return CONTAINER_OF(heap_first(&shape->tickets), struct ticket, item)->job;
-}
+enum outcome { FITS, NO_ROOM, ROOM_IS_PROMISED, OVER_LIMIT };
 
-static void start_first(struct pass *pass, struct shape *shape, struct holding *holding)
+static enum outcome try_aim(struct attempt *attempt, struct aim aim)
 {
-    struct sched_job *job = first_job(shape);
-    job->holds_out_since = 0;
-    holding->job_id = (uint32_t)heap_first(&shape->tickets)->key;
-    memcpy(holding->licenses, shape->demand.request.licenses, sizeof(holding->licenses));
-    VEC_EACH (blocker, &pass->blockers)
-        if (blocker->forecast.free && outlasts(holding->end, blocker))
-            take_from(blocker->forecast.free, &holding->placement);
-    sched_dequeue(pass->sched, job);
-    sched_adopt(pass->sched, job, holding);
-    VEC_PUSH(pass->starts, job);
-}
-
-enum outcome { FITS, NO_ROOM, ROOM_IS_PROMISED };
-
-static enum outcome attempt(struct pass *pass, struct aim aim, bool behind, struct holding *holding)
-{
+    struct pass *pass = attempt->pass;
     struct sched *sched = pass->sched;
+    size_t rank = attempt->holding.rank;
     /* Until something is released, what did not fit still does not. */
-    if (aim.trial->failed_at == sched->releases ||
-        !place(aim.demand, sched->free, sched->usable, pass->blockers.count ? NULL : &holding->placement)) {
+    if (aim.trial->failed_at == sched->releases)
+        return NO_ROOM;
+    bool contested = pass->waiters.count || sched->booked.all.count;
+    if (contested && !place(aim.demand, sched->free, sched->usable, NULL)) {
         aim.trial->failed_at = sched->releases;
         return NO_ROOM;
     }
-    if (pass->blockers.count &&
-        ((behind && !sched->cluster->settings.backfill) ||
-         !place(aim.demand, view_until(pass, holding->end), sched->usable, &holding->placement)))
+    if (attempt->behind && !sched->cluster->settings.backfill)
         return ROOM_IS_PROMISED;
-    return FITS;
+    book_waiters(pass);
+    if (take_booking(attempt, aim) || place_now(attempt, aim) || (contested && place_shortened(attempt, aim)))
+        return FITS;
+    if (!contested && !attempt->breach.found)
+        aim.trial->failed_at = sched->releases;
+    if (!attempt->breach.found)
+        return contested ? ROOM_IS_PROMISED : NO_ROOM;
+    attempt->holding.rank = 0;
+    bool by_bookings = place_now(attempt, aim) || !attempt->breach.found;
+    attempt->holding.rank = rank;
+    return by_bookings ? ROOM_IS_PROMISED : OVER_LIMIT;
 }
 
 /* A second is added, since the time of the offer was rounded down. */
@@ -145,11 +182,12 @@ int64_t sched_holds_out_until(const struct sched_job *job, const struct shape *s
     return job->holds_out_since && patience_s ? job->holds_out_since + patience_s + 1 : 0;
 }
 
-/* Whether the first job turns down the worse set that it could have now. Its patience runs from the first such offer,
- * so a long queue does not use it up. */
-static bool holds_out(struct pass *pass, struct shape *shape)
+/* Whether the job turns down the worse set that it could have now. Its patience runs from the first such offer, so a
+ * long queue does not use it up. */
+static bool holds_out(struct pass *pass, const struct ticket *ticket)
 {
-    struct sched_job *job = first_job(shape);
+    struct sched_job *job = ticket->job;
+    struct shape *shape = ticket->shape;
     shape->offered_since = shape->offered_since ? shape->offered_since : pass->now;
     if (!job->holds_out_since)
         job->holds_out_since = MAX(shape->offered_since, job->eligible_since);
@@ -160,133 +198,394 @@ static bool holds_out(struct pass *pass, struct shape *shape)
     return true;
 }
 
-static int64_t end_if_started(const struct pass *pass, const struct shape *shape)
+/* Changes the aim if the job settles for worse links. */
+static enum outcome try_both_aims(struct attempt *attempt, struct aim *aim, bool *turned_down)
 {
-    uint32_t limit = shape->demand.request.time_limit_min;
-    return limit == UNLIMITED ? NEVER : pass->now + (int64_t)limit * 60;
+    struct shape *shape = attempt->shape;
+    const struct link_policy *links = &shape->demand.request.links;
+    struct aim eased = {&shape->eased, &shape->eased_trial};
+    enum outcome outcome = try_aim(attempt, *aim);
+    if (outcome == FITS || outcome == OVER_LIMIT || links->mode != LINKS_REQUIRE)
+        return outcome;
+    enum outcome with_worse = try_aim(attempt, eased);
+    *turned_down =
+        with_worse == FITS &&
+        (!links->patience_s || (is_reachable(attempt->pass->sched, *aim) && holds_out(attempt->pass, attempt->ticket)));
+    shape->offered_since = with_worse == FITS ? shape->offered_since : 0;
+    if (!links->patience_s || *turned_down)
+        return outcome;
+    *aim = eased;
+    return with_worse;
 }
 
-/* Starts the shape's first job and returns None, or says why not. */
-static Reason try_first(struct pass *pass, struct shape *shape)
+static void start(struct attempt *attempt)
 {
-    const struct request *request = &shape->demand.request;
-    struct holding holding = {.shape = shape, .end = end_if_started(pass, shape)};
-    struct aim aim = {&shape->demand, &shape->trial}, eased = {&shape->eased, &shape->eased_trial};
-    bool behind = partition_is_blocked(pass, shape), turned_down = false;
-    if (!has_licenses(pass->sched, request))
-        return REASON__Licenses;
-
-    pass->trying = first_job(shape);
-    enum outcome outcome = attempt(pass, aim, behind, &holding);
-    if (outcome != FITS && request->links.mode == LINKS_REQUIRE) {
-        enum outcome with_worse = attempt(pass, eased, behind, &holding);
-        turned_down = with_worse == FITS &&
-                      (!request->links.patience_s || (is_reachable(pass->sched, aim) && holds_out(pass, shape)));
-        shape->offered_since = with_worse == FITS ? shape->offered_since : 0;
-        if (request->links.patience_s && !turned_down) {
-            aim = eased;
-            outcome = with_worse;
+    struct pass *pass = attempt->pass;
+    struct sched *sched = pass->sched;
+    struct sched_job *job = attempt->ticket->job;
+    uint64_t openings = sched->openings;
+    job->holds_out_since = 0;
+    attempt->holding.job_id = (uint32_t)attempt->ticket->item.key;
+    attempt->holding.backfilled = attempt->behind;
+    /* What was kept for it in another partition is now free, and jobs that it blocked there have had their turn. */
+    for (size_t i = 0; job->ticket_count > 1 && i < pass->waiters.count; i++) {
+        struct waiter *waiter = &pass->waiters.items[i];
+        if (waiter->ticket && waiter->ticket->job == job) {
+            waiter->ticket = NULL;
+            pass->again = true;
         }
     }
-    if (outcome == FITS) {
-        start_first(pass, shape, &holding);
-        return REASON__None;
+    size_t entered = sched->booked.all.count;
+    bool as_planned = attempt->as_booked && job->ticket_count == 1;
+    sched_dequeue(sched, job);
+    sched->openings = as_planned ? openings : sched->openings;
+    sched_adopt(sched, job, &attempt->holding);
+    attempt->holding = (struct holding){0};
+    timeline_note(&pass->timeline, entered == sched->booked.all.count ? job->holding : NULL);
+    VEC_PUSH(pass->starts, job);
+}
+
+static void set_aside(struct pass *pass, struct ticket *ticket, struct wish wish)
+{
+    VEC_PUSH(&pass->waiters, (struct waiter){ticket, wish, sched_turn(pass->sched, ticket)});
+    if (ticket->booking)
+        ticket->booking->seen_in = pass->sched->passes;
+    heap_remove(&ticket->shape->tickets, &ticket->item);
+}
+
+/* The job is to be booked, if its partition's plan has room. */
+static void join_line(struct pass *pass, struct ticket *ticket, struct wish wish)
+{
+    struct line *line = line_of(pass, ticket->shape);
+    const struct standing *standing = ticket->shape->standing;
+    if ((standing && !standing->reserves) ||
+        (line->length >= pass->sched->cluster->settings.plan_depth && !wish.is_first))
+        return;
+    line->length++;
+    ticket->shape->in_line = wish.demand;
+    set_aside(pass, ticket, wish);
+}
+
+static bool has_claim(const struct ticket *ticket)
+{
+    return ticket->booking && ticket->booking->holding.tenure == TENURE_CLAIMED;
+}
+
+/* A job that is in several partitions displaces nobody while one that it has yet to try has room. */
+static bool has_other_way(const struct pass *pass, const struct ticket *ticket)
+{
+    const struct sched *sched = pass->sched;
+    for (const struct ticket *other = ticket->job->tickets; other < ticket->job->tickets + ticket->job->ticket_count;
+         other++)
+        if (other != ticket && (has_claim(other) || (!has_claim(ticket) && other->shape->blocked_in != sched->passes &&
+                                                     place(&other->shape->demand, sched->free, sched->usable, NULL))))
+            return true;
+    return false;
+}
+
+static void give_verdict(struct pass *pass, struct holding *victim, uint32_t for_job)
+{
+    enum preempt_mode mode = victim->standing->preempt_mode;
+    VEC_PUSH(&pass->sched->verdicts, (struct verdict){victim->job, mode, for_job});
+    if (mode == PREEMPT_SUSPEND) {
+        victim->yields_cpus = true;
+        VEC_PUSH(&pass->sched->yielding, victim);
+    } else {
+        victim->doomed = true;
+        victim->end = MIN(victim->end, pass->now + victim->standing->grace_s);
     }
-    placement_done(&holding.placement);
-    if (outcome == NO_ROOM && !is_reachable(pass->sched, aim)) {
+    timeline_note(&pass->timeline, NULL);
+}
+
+/* Keeps the placement from all others until the victims have gone, which should be by `start`. */
+static void claim(struct attempt *attempt, int64_t start)
+{
+    struct pass *pass = attempt->pass;
+    struct booking *booking = sched_add_booking(pass->sched, attempt->ticket);
+    booking->holding = attempt->holding;
+    attempt->holding = (struct holding){0};
+    holding_move(&booking->holding, start);
+    booking->holding.start = pass->now;
+    booking->holding.tenure = TENURE_CLAIMED;
+    booking->holding.job_id = (uint32_t)attempt->ticket->item.key;
+    booking->clear_at = start;
+    ledger_add(&pass->sched->booked, &booking->holding);
+    timeline_note(&pass->timeline, NULL);
+    attempt->shape->preempting = true;
+    set_aside(pass, attempt->ticket, (struct wish){0});
+}
+
+static bool find_victims(struct attempt *attempt, const struct demand *demand, struct holdings *victims)
+{
+    struct sched *sched = attempt->pass->sched;
+    struct ticket *ticket = attempt->ticket;
+    struct window window = window_of(attempt);
+    int64_t wake = NEVER;
+    if (!attempt->shape->standing || !attempt->shape->standing->preempts_any || has_other_way(attempt->pass, ticket) ||
+        (!has_claim(ticket) && attempt->shape->no_victims_at == sched->releases + sched->openings))
+        return false;
+    book_waiters(attempt->pass);
+    attempt->holding.placement.count = 0;
+    for (size_t i = 0; has_claim(ticket) && i < ticket->booking->holding.placement.count; i++)
+        VEC_PUSH(&attempt->holding.placement, ticket->booking->holding.placement.items[i]);
+    gauges_draw(sched, &attempt->holding, NULL);
+    if (gauges_check(&window).found)
+        attempt->holding.placement.count = 0;
+    bool found = victims_choose(&window, demand, victims, &wake);
+    sched->wake_at = MIN(sched->wake_at, found ? NEVER : wake);
+    if (!found && wake == NEVER && !attempt->shape->preempting)
+        attempt->shape->no_victims_at = sched->releases + sched->openings;
+    return found;
+}
+
+/* Jobs are suspended only once those that must go have gone, and the job then starts at once. */
+static enum outcome preempt(struct attempt *attempt, const struct demand *demand)
+{
+    struct pass *pass = attempt->pass;
+    SCOPED(holdings, victims);
+    uint32_t id = (uint32_t)attempt->ticket->item.key;
+    int64_t clear_at = 0;
+    if (!find_victims(attempt, demand, &victims))
+        return NO_ROOM;
+    VEC_EACH (victim, &victims) {
+        if (holding_stays(*victim, pass->now))
+            continue;
+        if (!(*victim)->doomed && (*victim)->end > pass->now)
+            give_verdict(pass, *victim, id);
+        clear_at = MAX(clear_at, holding_end(*victim, pass->now));
+    }
+    if (clear_at) {
+        claim(attempt, clear_at);
+        return ROOM_IS_PROMISED;
+    }
+    VEC_EACH (victim, &victims)
+        if (!(*victim)->yields_cpus)
+            give_verdict(pass, *victim, id);
+    return FITS;
+}
+
+static Reason wait_for_limit(const struct attempt *attempt)
+{
+    const struct cap *cap = attempt->breach.cap;
+    struct sched *sched = attempt->pass->sched;
+    attempt->shape->cap = cap;
+    if (cap && (cap->spent || cap->kind->measure == MEASURE_MINUTES))
+        sched->wake_at = MIN(sched->wake_at, attempt->pass->now + RETRY_S);
+    return cap ? REASON__OverLimit : REASON__Licenses;
+}
+
+static Reason wait_for_room(struct attempt *attempt, struct aim aim, enum outcome outcome, bool turned_down)
+{
+    struct pass *pass = attempt->pass;
+    struct shape *shape = attempt->shape;
+    struct window window = window_of(attempt);
+    struct line *line = line_of(pass, shape);
+    shape->kept_out_by = window_find_reserve(&window, aim.demand, pass->sched->serving);
+    bool leads = !attempt->behind && !shape->kept_out_by && (outcome == NO_ROOM || !pass->waiters.count);
+    line->blocked_from = leads ? pass->waiters.count + 1 : line->blocked_from;
+    join_line(pass, attempt->ticket,
+              (struct wish){aim.demand, turned_down ? sched_holds_out_until(attempt->ticket->job, shape) : 0, leads});
+    return shape->kept_out_by ? REASON__ReqNodeNotAvail
+           : turned_down      ? REASON__GpuLinks
+           : leads            ? REASON__Resources
+                              : REASON__Priority;
+}
+
+/* Starts the job and returns None, or says why not. */
+static Reason try_ticket(struct pass *pass, struct ticket *ticket)
+{
+    struct shape *shape = ticket->shape;
+    struct aim aim = {&shape->demand, &shape->trial};
+    bool turned_down = false;
+    SCOPED(attempt, attempt);
+    attempt = attempt_for(pass, shape, ticket, pass->waiters.count);
+    if (!is_within_limits(&attempt))
+        return wait_for_limit(&attempt);
+
+    /* Having cleared a linked set, it does not take the first pieces to come free. */
+    bool committed = has_claim(ticket) && tres_get(&shape->asked, "gres/gpu") > 1;
+    enum outcome outcome = committed ? NO_ROOM : try_both_aims(&attempt, &aim, &turned_down);
+    if (outcome == OVER_LIMIT)
+        return wait_for_limit(&attempt);
+    if (outcome == NO_ROOM && !has_claim(ticket) && !is_reachable(pass->sched, aim)) {
         shape->lacks_gpus = aim.trial->lacks_gpus;
         return REASON__ReqNodeNotAvail;
     }
-    if (outcome == NO_ROOM && !behind)
-        VEC_PUSH(&pass->blockers,
-                 (struct blocker){shape, aim.demand, turned_down ? sched_holds_out_until(pass->trying, shape) : 0,
-                                  pass->trying});
-    return turned_down ? REASON__GpuLinks : outcome == NO_ROOM && !behind ? REASON__Resources : REASON__Priority;
+    enum outcome by_force = outcome == FITS ? FITS : preempt(&attempt, aim.demand);
+    if (by_force == FITS) {
+        start(&attempt);
+        return REASON__None;
+    }
+    if (by_force == ROOM_IS_PROMISED)
+        return REASON__Resources;
+    if (has_claim(ticket)) {
+        sched_drop_booking(pass->sched, ticket);
+        timeline_note(&pass->timeline, NULL);
+        pass->again = true;
+    }
+    shape->preempting = false;
+    return wait_for_room(&attempt, aim, outcome, turned_down);
 }
 
 /* A job that is first in several partitions of a tier tries them in the order in which it lists them. */
-static struct shape *next_shape(const struct tier *tier)
+static struct ticket *next_ticket(const struct tier *tier)
 {
     const struct heap_item *turn = heap_first(&tier->shapes);
-    const struct ticket *ticket = first_job(CONTAINER_OF(turn, struct shape, turn))->tickets;
+    const struct shape *shape = CONTAINER_OF(turn, struct shape, turn);
+    struct ticket *ticket = CONTAINER_OF(heap_first(&shape->tickets), struct ticket, item)->job->tickets;
     while (!ticket->shape->turn.place || ticket->shape->turn.key != turn->key ||
            ticket->shape->demand.partition->tier != tier->number)
         ticket++;
-    return ticket->shape;
+    return ticket;
+}
+
+/* Those behind a blocked job of their own shape are blocked too, unless they can find victims of their own. */
+static void take_turn(struct pass *pass, struct tier *tier, struct ticket *ticket)
+{
+    struct sched *sched = pass->sched;
+    struct shape *shape = ticket->shape;
+    size_t waiters = pass->waiters.count;
+    Reason reason = shape->waiting_for;
+    if (shape->blocked_in != sched->passes) {
+        shape->in_line = NULL;
+        shape->cap = NULL;
+        shape->kept_out_by = NULL;
+        shape->preempting = shape->lacks_gpus = false;
+        reason = shape->waiting_for = try_ticket(pass, ticket);
+    } else if (shape->preempting || has_claim(ticket)) {
+        reason = try_ticket(pass, ticket);
+    } else if (shape->in_line) {
+        join_line(pass, ticket, (struct wish){shape->in_line});
+    }
+    if (reason == REASON__None)
+        return;
+    if (shape->blocked_in != sched->passes)
+        VEC_PUSH(&pass->skipped, shape);
+    shape->blocked_in = sched->passes;
+    if (pass->waiters.count > waiters && shape->tickets.count)
+        sched_requeue_shape(sched, shape);
+    else
+        heap_remove(&tier->shapes, &shape->turn);
+}
+
+static bool overlaps(const struct tenant *a, const struct part *b)
+{
+    return bits_in_common(a->part->pool.cpus, b->pool.cpus, CPU_WORDS) > 0;
+}
+
+static bool may_resume(const struct sched *sched, const struct holding *holding)
+{
+    VEC_EACH (part, &holding->placement) {
+        VEC_EACH (tenant, &sched->held.nodes[part->node]) {
+            const struct holding *other = tenant->holding;
+            if (other != holding && !other->lends_cpus && overlaps(tenant, part) &&
+                (!other->yields_cpus || standing_preempts(other->standing, holding->standing)))
+                return false;
+        }
+    }
+    return true;
+}
+
+static void resume_yielding(struct sched *sched)
+{
+    for (size_t i = sched->yielding.count; i--;) {
+        struct holding *holding = sched->yielding.items[i];
+        if (!may_resume(sched, holding))
+            continue;
+        holding->yields_cpus = false;
+        VEC_PUSH(&sched->verdicts, (struct verdict){holding->job, PREEMPT_OFF});
+        VEC_SWAP_OUT(&sched->yielding, i);
+    }
+}
+
+static void pass_begin(struct pass *pass, struct sched *sched, int64_t now, struct sched_starts *starts)
+{
+    *pass = (struct pass){sched, now, starts, {sched, now}};
+    pass->lines = xcalloc(sched->cluster->partitions.count, sizeof(struct line));
+    sched->passes++;
+    sched->openings += sched->latest_released_end > now;
+    sched->latest_released_end = 0;
+    sched->verdicts.count = 0;
+    sched->wake_at = NEVER;
+    VEC_EACH (reserve, &sched->reserves)
+        if ((*reserve)->holding.end > now)
+            sched->wake_at = MIN(sched->wake_at, (*reserve)->holding.end);
 }
 
 static void run(struct pass *pass)
 {
     struct sched *sched = pass->sched;
-    sched->wake_at = NEVER;
-    VEC_EACH (tier, &sched->tiers) {
-        while (tier->shapes.count) {
-            struct shape *shape = next_shape(tier);
-            shape->waiting_for = try_first(pass, shape);
-            if (shape->waiting_for != REASON__None) {
-                heap_remove(&tier->shapes, &shape->turn);
-                VEC_PUSH(&pass->skipped, shape);
-            }
-        }
-    }
+    VEC_EACH (tier, &sched->tiers)
+        while (tier->shapes.count)
+            take_turn(pass, tier, next_ticket(tier));
+    if (sched->wants_plan)
+        book_waiters(pass);
+    resume_yielding(sched);
+    VEC_EACH (waiter, &pass->waiters)
+        if (waiter->ticket)
+            heap_put(&waiter->ticket->shape->tickets, &waiter->ticket->item, waiter->ticket->item.key);
     VEC_EACH (shape, &pass->skipped)
         sched_requeue_shape(sched, *shape);
-    /* A job that was in line for one partition may have started in another; its place is then stale. */
-    sched->has_news = false;
-    VEC_EACH (blocker, &pass->blockers)
-        sched->has_news |= blocker->job->holding != NULL;
 }
 
 static void pass_done(struct pass *pass)
 {
-    VEC_EACH (blocker, &pass->blockers)
-        forecast_done(&blocker->forecast);
-    VEC_FREE(&pass->blockers);
+    struct sched *sched = pass->sched;
+    for (size_t i = sched->bookings.count; i--;) {
+        struct booking *booking = sched->bookings.items[i];
+        pass->again |= booking->seen_in != sched->passes && has_claim(booking->ticket);
+        if (booking->seen_in != sched->passes)
+            sched_drop_booking(sched, booking->ticket);
+        else if (!has_claim(booking->ticket))
+            ledger_remove(&sched->booked, &booking->holding);
+    }
+    sched->has_news = pass->again;
+    sched->planned_at = sched->wants_plan && !pass->again ? pass->now : 0;
+    sched->wants_plan &= pass->again;
+    timeline_done(&pass->timeline);
+    VEC_FREE(&pass->waiters);
     VEC_FREE(&pass->skipped);
-    free(pass->view);
+    free(pass->lines);
 }
 
 void sched_run(struct sched *sched, int64_t now, struct sched_starts *starts)
 {
-    SCOPED(pass, pass);
-    pass = (struct pass){.sched = sched, .now = now, .starts = starts};
+    struct pass pass;
+    pass_begin(&pass, sched, now, starts);
     run(&pass);
+    pass_done(&pass);
 }
 
 struct pass *pass_keep(struct sched *sched, int64_t now)
 {
     struct sched_starts starts = {0};
     struct pass *pass = xcalloc(1, sizeof(*pass));
-    *pass = (struct pass){.sched = sched, .now = now, .starts = &starts};
+    pass_begin(pass, sched, now, &starts);
     run(pass);
     pass->starts = NULL;
-    pass->trying = NULL;
     VEC_FREE(&starts);
     return pass;
 }
 
-static bool comes_before(const struct shape *queued, const struct shape *shape, uint64_t key)
+static bool comes_before(const struct shape *queued, uint64_t its_turn, const struct shape *shape, uint64_t turn)
 {
     uint32_t theirs = queued->demand.partition->tier, own = shape->demand.partition->tier;
-    return queued->tickets.count && (theirs != own ? theirs > own : heap_first(&queued->tickets)->key < key);
+    return theirs != own ? theirs > own : its_turn < turn;
 }
 
-/* The blockers are in order, so those that come after the job are at the end. */
-bool pass_would_start(struct pass *pass, struct shape *shape, uint64_t key)
+bool pass_would_start(struct pass *pass, struct shape *shape, uint64_t turn)
 {
-    const struct request *request = &shape->demand.request;
-    struct holding holding = {.end = end_if_started(pass, shape)};
     struct aim aim = {&shape->demand, &shape->trial}, eased = {&shape->eased, &shape->eased_trial};
-    size_t all = pass->blockers.count;
-    if (shape->barred != REASON__None || comes_before(shape, shape, key) || !has_licenses(pass->sched, request))
+    size_t rank = 0;
+    if (shape->barred != REASON__None || (shape->tickets.count && shape->turn.key < turn))
         return false;
-    while (pass->blockers.count && !comes_before(pass->blockers.items[pass->blockers.count - 1].shape, shape, key))
-        pass->blockers.count--;
-    bool settles = request->links.patience_s && !is_reachable(pass->sched, aim);
-    bool fits = attempt(pass, settles ? eased : aim, partition_is_blocked(pass, shape), &holding) == FITS;
-    pass->blockers.count = all;
-    placement_done(&holding.placement);
-    return fits;
+    VEC_EACH (waiter, &pass->waiters)
+        if (waiter->ticket && comes_before(waiter->ticket->shape, waiter->turn, shape, turn))
+            rank = (size_t)(waiter - pass->waiters.items) + 1;
+    SCOPED(attempt, attempt);
+    attempt = attempt_for(pass, shape, NULL, rank);
+    bool settles = shape->demand.request.links.patience_s && !is_reachable(pass->sched, aim);
+    return is_within_limits(&attempt) && try_aim(&attempt, settles ? eased : aim) == FITS;
 }
 
 void pass_free(struct pass *pass)

@@ -70,3 +70,26 @@ uint64_t pool_whole_gpus(const struct pool *pool, const struct node *node)
         gpus &= pool->slices[gpu] < node->gpus[gpu].slices ? ~BIT(gpu) : UINT64_MAX;
     return gpus;
 }
+
+bool pool_equals(const struct pool *a, const struct pool *b)
+{
+    return memcmp(a, b, offsetof(struct pool, cpu_count)) == 0;
+}
+
+bool pool_covers(const struct pool *pool, const struct pool *wanted, const struct node *node)
+{
+    struct pool there = *wanted;
+    pool_intersect(&there, pool);
+    for (uint32_t gpu = 0; node->sharing && gpu < node->gpu_count; gpu++)
+        if (wanted->slices[gpu] && !(pool->gpus & BIT(gpu)))
+            return false;
+    return pool_equals(&there, wanted) && !(wanted->gpus & ~pool_whole_gpus(pool, node));
+}
+
+void pool_keep_to(struct pool *pool, const struct pool *part)
+{
+    for (size_t i = 0; i < COUNT(pool->cpus); i++)
+        pool->cpus[i] &= part->cpus[i];
+    pool->gpus &= part->gpus ? part->gpus : UINT64_MAX;
+    recount(pool);
+}

@@ -20,6 +20,10 @@ void pool_add(struct pool *pool, const struct pool *more);
 void pool_remove(struct pool *pool, const struct pool *less);
 /* Keeps only what `other` has too. */
 void pool_intersect(struct pool *pool, const struct pool *other);
+/* Keeps only the CPUs of `part`, and its GPUs if it has any. */
+void pool_keep_to(struct pool *pool, const struct pool *part);
+bool pool_covers(const struct pool *pool, const struct pool *wanted, const struct node *node);
+bool pool_equals(const struct pool *a, const struct pool *b);
 void pool_add_cpu(struct pool *pool, uint32_t cpu);
 
 /* The GPUs of which no job has any part. */

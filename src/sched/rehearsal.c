@@ -15,12 +15,14 @@ struct stand_in {
 
 struct rehearsal {
     struct arena arena;
+    const struct sched *original;
     struct sched *sched;
     struct map copies; /* of shapes, by the original's address */
     VEC(struct shape *) shapes;
     VEC(struct stand_in *) jobs;
     struct stand_in *watched;
     struct pass *pass;
+    size_t bookings_left_out;
 };
 
 static bool is_left_out(const struct numbers *without, uint32_t id)
@@ -35,6 +37,11 @@ static struct stand_in *add_stand_in(struct rehearsal *rehearsal)
     return stand_in;
 }
 
+static const struct reserve *own_reserve(const struct rehearsal *rehearsal, const struct reserve *reserve)
+{
+    return reserve ? rehearsal->sched->reserves.items[reserve->number] : NULL;
+}
+
 /* It borrows the demands, and has a user that never lets go. */
 static struct shape *copy_shape(struct rehearsal *rehearsal, const struct shape *shape)
 {
@@ -43,24 +50,56 @@ static struct shape *copy_shape(struct rehearsal *rehearsal, const struct shape 
     if (copy)
         return copy;
     copy = ARENA_NEW(&rehearsal->arena, struct shape, 1);
-    *copy = (struct shape){shape->demand, shape->smallest, .users = 1, .eased = shape->eased,
+    *copy = (struct shape){shape->demand,
+                           shape->smallest,
+                           shape->asked,
+                           shape->standing,
+                           own_reserve(rehearsal, shape->reserve),
+                           shape->merits,
+                           .users = 1,
+                           .eased = shape->eased,
                            .offered_since = shape->offered_since};
     map_put(&rehearsal->copies, &address, sizeof(address), copy);
-    if (shape->barred == REASON__None)
+    if (shape->barred == REASON__None && shape->key.size)
         map_put(&rehearsal->sched->shapes, shape->key.data, shape->key.size, copy);
     VEC_PUSH(&rehearsal->shapes, copy);
     return copy;
+}
+
+static void copy_booking(struct rehearsal *rehearsal, const struct ticket *original, struct ticket *ticket)
+{
+    const struct booking *from = original->booking;
+    struct booking *booking = sched_add_booking(rehearsal->sched, ticket);
+    *booking = *from;
+    booking->ticket = ticket;
+    booking->holding = holding_copy(&from->holding);
+    booking->holding.job = ticket->job;
+    booking->holding.shape = ticket->shape;
+    booking->holding.reserve = ticket->shape->reserve;
+    booking->wish.demand =
+        from->wish.demand == &original->shape->eased ? &ticket->shape->eased : &ticket->shape->demand;
+    booking->searched_at = from->searched_at == rehearsal->original->openings ? rehearsal->sched->openings : 0;
+    rehearsal->bookings_left_out -= from->holding.placement.count > 0;
+    if (booking->holding.tenure == TENURE_CLAIMED)
+        ledger_add(&rehearsal->sched->booked, &booking->holding);
 }
 
 static struct stand_in *enqueue(struct rehearsal *rehearsal, const struct sched_job *job, struct shape **shapes,
                                 size_t count, uint64_t key)
 {
     struct stand_in *stand_in = add_stand_in(rehearsal);
-    for (size_t i = 0; i < count; i++)
-        shapes[i] = copy_shape(rehearsal, shapes[i]);
     *stand_in = (struct stand_in){
-        {.eligible_since = job->eligible_since, .holds_out_since = job->holds_out_since}, shapes, count, key};
-    sched_enqueue(rehearsal->sched, &stand_in->job, shapes, count, ~(uint32_t)(key >> 32), (uint32_t)key);
+        {.eligible_since = job->eligible_since, .ages_since = job->ages_since, .holds_out_since = job->holds_out_since},
+        ARENA_NEW(&rehearsal->arena, struct shape *, count),
+        count,
+        key};
+    for (size_t i = 0; i < count; i++)
+        stand_in->shapes[i] = copy_shape(rehearsal, shapes[i]);
+    sched_enqueue(rehearsal->sched, &stand_in->job, stand_in->shapes, count, ~(uint32_t)(key >> 32), (uint32_t)key);
+    for (size_t i = 0; i < job->ticket_count; i++)
+        for (size_t j = 0; job->tickets[i].booking && j < count; j++)
+            if (job->tickets[i].shape == shapes[j])
+                copy_booking(rehearsal, &job->tickets[i], &stand_in->job.tickets[j]);
     return stand_in;
 }
 
@@ -80,20 +119,29 @@ static void copy_queue(struct rehearsal *rehearsal, const struct shape *shape, c
 struct rehearsal *rehearsal_new(const struct sched *sched, const struct numbers *without)
 {
     struct rehearsal *rehearsal = xcalloc(1, sizeof(*rehearsal));
-    rehearsal->sched = sched_new(sched->cluster);
+    rehearsal->original = sched;
+    rehearsal->sched = sched_new(sched->cluster, sched->policy);
+    rehearsal->sched->weighed_at = sched->weighed_at;
+    VEC_EACH (reserve, &sched->reserves) {
+        struct reserve copy = **reserve;
+        copy.holding = holding_copy(&copy.holding);
+        sched_add_reserve(rehearsal->sched, &copy);
+    }
     for (uint32_t node = 0; node < sched->cluster->nodes.count; node++) {
         sched_set_usable(rehearsal->sched, node, sched->usable[node]);
         sched_set_gpus_out(rehearsal->sched, node, ~sched->serving[node].gpus);
     }
-    VEC_EACH (holding, &sched->running) {
-        struct holding copy = **holding;
-        if (is_left_out(without, copy.job_id))
+    VEC_EACH (holding, &sched->held.all) {
+        if (is_left_out(without, (*holding)->job_id)) {
+            rehearsal->sched->latest_released_end = MAX(rehearsal->sched->latest_released_end, (*holding)->end);
             continue;
-        copy.placement = (struct placement){0};
-        VEC_EACH (part, &(*holding)->placement)
-            VEC_PUSH(&copy.placement, *part);
+        }
+        struct holding copy = holding_copy(*holding);
+        copy.reserve = own_reserve(rehearsal, copy.reserve);
         sched_adopt(rehearsal->sched, &add_stand_in(rehearsal)->job, &copy);
     }
+    VEC_EACH (booking, &sched->bookings)
+        rehearsal->bookings_left_out += (*booking)->holding.placement.count > 0;
     VEC_EACH (tier, &sched->tiers)
         VEC_EACH (turn, &tier->shapes)
             copy_queue(rehearsal, CONTAINER_OF(*turn, struct shape, turn), without);
@@ -103,12 +151,14 @@ struct rehearsal *rehearsal_new(const struct sched *sched, const struct numbers 
 void rehearsal_free(struct rehearsal *rehearsal)
 {
     pass_free(rehearsal->pass);
+    while (rehearsal->sched->bookings.count)
+        sched_drop_booking(rehearsal->sched, rehearsal->sched->bookings.items[0]->ticket);
     VEC_EACH (shape, &rehearsal->shapes)
         heap_done(&(*shape)->tickets);
     VEC_EACH (stand_in, &rehearsal->jobs) {
         free((*stand_in)->job.tickets);
         if ((*stand_in)->job.holding)
-            placement_done(&(*stand_in)->job.holding->placement);
+            holding_done((*stand_in)->job.holding);
         free((*stand_in)->job.holding);
     }
     sched_free(rehearsal->sched);
@@ -139,6 +189,8 @@ void rehearsal_watch(struct rehearsal *rehearsal, const struct sched_job *job, s
 bool rehearsal_run(struct rehearsal *rehearsal, int64_t now)
 {
     struct sched_starts starts = {0};
+    rehearsal->sched->openings += rehearsal->bookings_left_out > 0;
+    rehearsal->bookings_left_out = 0;
     do
         sched_run(rehearsal->sched, now, &starts);
     while (sched_has_news(rehearsal->sched, now));
@@ -155,14 +207,28 @@ static bool share_a_license(const struct request *a, const struct request *b)
     return false;
 }
 
-static bool is_ahead(const struct shape *shape, uint64_t key, const struct stand_in *watched)
+static uint64_t turn_of(const struct rehearsal *rehearsal, const struct stand_in *stand_in, const struct shape *shape)
 {
+    return ticket_key(sched_priority(rehearsal->sched, shape, &stand_in->job, ~(uint32_t)(stand_in->key >> 32)),
+                      (uint32_t)stand_in->key);
+}
+
+static bool is_ahead(const struct rehearsal *rehearsal, const struct stand_in *other, const struct shape *shape)
+{
+    const struct stand_in *watched = rehearsal->watched;
+    uint64_t key = turn_of(rehearsal, other, shape);
     const struct demand *theirs = &shape->demand, *own = &watched->judged->demand;
     if (theirs->partition->tier != own->partition->tier ? theirs->partition->tier < own->partition->tier
-                                                        : key >= watched->key)
+                                                        : key >= turn_of(rehearsal, watched, watched->judged))
         return false;
     return partitions_share_a_node(theirs->partition, own->partition) ||
            share_a_license(&theirs->request, &own->request);
+}
+
+static bool waits_for_more(const struct shape *shape)
+{
+    return shape->waiting_for == REASON__Licenses || shape->waiting_for == REASON__OverLimit ||
+           (shape->waiting_for == REASON__ReqNodeNotAvail && !shape->kept_out_by);
 }
 
 void rehearsal_list_ahead(const struct rehearsal *rehearsal, bool all, struct numbers *ids)
@@ -171,9 +237,8 @@ void rehearsal_list_ahead(const struct rehearsal *rehearsal, bool all, struct nu
         const struct stand_in *other = *entry;
         bool ahead = false;
         for (size_t i = 0; i < other->shape_count; i++) {
-            Reason reason = other->shapes[i]->waiting_for;
-            ahead |= (all || other->job.holding || (reason != REASON__Licenses && reason != REASON__ReqNodeNotAvail)) &&
-                     is_ahead(other->shapes[i], other->key, rehearsal->watched);
+            ahead |= (all || other->job.holding || !waits_for_more(other->shapes[i])) &&
+                     is_ahead(rehearsal, other, other->shapes[i]);
         }
         if (ahead && other != rehearsal->watched)
             VEC_PUSH(ids, (uint32_t)other->key);
@@ -188,14 +253,14 @@ int64_t rehearsal_foresee(struct rehearsal *rehearsal, int64_t now)
         if (rehearsal_run(rehearsal, now))
             return now;
         int64_t next = sched_wake_time(sched);
-        VEC_EACH (holding, &sched->running)
+        VEC_EACH (holding, &sched->held.all)
             next = MIN(next, (*holding)->end);
         if (next == NEVER)
             return NEVER;
         now = MAX(now, next);
-        for (size_t i = sched->running.count; i--;)
-            if (sched->running.items[i]->end <= now)
-                sched_release(sched, sched->running.items[i]->job);
+        for (size_t i = sched->held.all.count; i--;)
+            if (sched->held.all.items[i]->end <= now)
+                sched_release(sched, sched->held.all.items[i]->job);
     }
     return 0;
 }
@@ -206,5 +271,22 @@ bool rehearsal_would_start(struct rehearsal *rehearsal, struct shape *shape, uin
         rehearsal_run(rehearsal, now);
         rehearsal->pass = pass_keep(rehearsal->sched, now);
     }
-    return pass_would_start(rehearsal->pass, shape, ticket_key(priority, UINT32_MAX));
+    return pass_would_start(
+        rehearsal->pass, shape,
+        ticket_key(sched_priority(rehearsal->sched, shape, &(struct sched_job){0}, priority), UINT32_MAX));
+}
+
+const struct holding *rehearsal_holding(const struct rehearsal *rehearsal)
+{
+    return rehearsal->watched->job.holding;
+}
+
+const struct reserve *rehearsal_find_reserve(const struct rehearsal *rehearsal, int64_t now)
+{
+    const struct shape *shape = rehearsal->watched->judged;
+    SCOPED(holding, own);
+    own = holding_for(shape, NULL, now, 0);
+    own.reserve = own_reserve(rehearsal, shape->reserve);
+    return window_find_reserve(&(struct window){rehearsal->sched, &own, now, true}, &shape->demand,
+                               rehearsal->sched->free);
 }

@@ -20,9 +20,13 @@ bool rehearsal_run(struct rehearsal *rehearsal, int64_t now);
 /* After a run: appends the jobs that came before the watched one and may use its nodes or licences. Unless `all`, those
  * that wait for something else are left out. */
 void rehearsal_list_ahead(const struct rehearsal *rehearsal, bool all, struct numbers *ids);
+/* After a run: the reservation that keeps the watched job out, if it would not start even with no other waiting. */
+const struct reserve *rehearsal_find_reserve(const struct rehearsal *rehearsal, int64_t now);
 /* When the watched job starts if every job uses all its time: NEVER if that depends on one with no limit, and 0 if it
  * is too far ahead to work out. */
 int64_t rehearsal_foresee(struct rehearsal *rehearsal, int64_t now);
+/* What the watched job was given, or NULL. */
+const struct holding *rehearsal_holding(const struct rehearsal *rehearsal);
 
 /* Whether a job submitted now would start at once. The shape is the rehearsal's. After the first call, nothing else may
  * be done with the rehearsal. */

@@ -1,15 +1,16 @@
 /* The scheduler core: which waiting job starts, and on what.
  *
- * It is pure: events and the time go in, and decisions come out. Jobs that ask for the same thing share a shape, and
- * each shape keeps its own ordered queue, so a pass costs one test for each shape, however many jobs wait.
+ * It is pure: events and the time go in, and decisions come out. Jobs that ask for the same thing under the same rules
+ * share a shape, and each shape keeps its own ordered queue, so a pass costs one test for each shape, however many
+ * jobs wait.
  *
- * Jobs start in order of partition tier, then priority, then id. The first job that is blocked in each partition has
- * particular CPUs and GPUs set aside for the time when it can start; a later job goes ahead only if it ends before
+ * Jobs start in order of partition tier, then priority, then id. The first jobs that are blocked in each partition
+ * have particular CPUs and GPUs booked for the time when they can start; a later job goes ahead only if it ends before
  * then or keeps off them. */
 #pragma once
 
 #include "base/heap.h"
-#include "sched/place.h"
+#include "sched/holding.h"
 
 struct sched;
 
@@ -19,12 +20,28 @@ struct trial {
     bool reachable, lacks_gpus;
 };
 
+/* A reservation: its holding says what it has, and when. */
+struct reserve {
+    const char *name;
+    struct holding holding;
+    bool maintenance; /* it also keeps out the jobs of other reservations */
+    bool flexible;    /* its jobs may use other nodes too */
+    size_t number;    /* the scheduler's */
+};
+
 /* A demand that jobs can queue for. Shared and counted. */
 struct shape {
     struct demand demand;
     struct placement smallest; /* on an empty cluster */
-    Reason barred;             /* by the partition's state or limits, or None */
-    bool lacks_gpus;           /* when it waits for ReqNodeNotAvail: GPUs that are out of service are the only cause */
+    struct tres_list asked;
+    const struct standing *standing; /* or NULL */
+    const struct reserve *reserve;   /* or NULL */
+    struct merits merits;            /* their standing is NULL if its jobs come with a priority */
+    Reason barred;                   /* by the partition or by a limit; or None */
+    const struct cap *cap;           /* when it is barred by OverLimit, or waits for that */
+    /* When it waits for ReqNodeNotAvail: */
+    bool lacks_gpus;                   /* GPUs that are out of service are the only cause */
+    const struct reserve *kept_out_by; /* or NULL */
 
     /* The rest is the scheduler's. */
     struct buf key;
@@ -35,31 +52,19 @@ struct shape {
     struct demand eased; /* with links only preferred; borrows from `demand` */
     struct trial trial, eased_trial;
     int64_t offered_since; /* a set with worse links has been free for it ever since; or 0 */
+    uint64_t no_victims_at;
+    uint64_t blocked_in;          /* a pass, in which the next two were set */
+    const struct demand *in_line; /* what its jobs are booked for; NULL if they are not */
+    bool preempting;
 };
-
-/* What a running job has. */
-struct holding {
-    struct placement placement;
-    struct license_want licenses[MOST_LICENSE_KINDS];
-    const struct shape *shape; /* that it started under; valid only while the caller holds that shape */
-    int64_t end;               /* or NEVER */
-    bool lends_cpus;           /* while it is suspended */
-    uint32_t job_id;
-    /* The scheduler's. */
-    struct sched_job *job;
-    size_t index;
-};
-
-/* What the part keeps from other jobs just now. */
-struct pool holding_withheld(const struct holding *holding, const struct part *part);
 
 /* Embedded in the caller's record of a job. Zeroed means neither waiting nor running. */
 struct sched_job {
     struct ticket *tickets;
     size_t ticket_count;
     struct holding *holding;
-    int64_t eligible_since;  /* set by the caller */
-    int64_t holds_out_since; /* for better links; 0 until it has turned a set down */
+    int64_t eligible_since, ages_since; /* set by the caller */
+    int64_t holds_out_since;            /* for better links; 0 until it has turned a set down */
 };
 
 struct sched_starts {
@@ -67,27 +72,53 @@ struct sched_starts {
     size_t count, room;
 };
 
-/* The cluster must outlive the scheduler and not change. No node is usable at first. */
-struct sched *sched_new(const struct cluster *cluster);
+/* What a run has done to a job that had started. */
+struct verdict {
+    struct sched_job *job;
+    enum preempt_mode mode; /* OFF: it is no longer suspended */
+    uint32_t for_job;
+};
+
+/* The cluster and the policy, which may be NULL, must outlive the scheduler and not change. No node is usable at
+ * first. */
+struct sched *sched_new(const struct cluster *cluster, struct policy *policy);
 /* Every job must have been dequeued and released, and every shape put. */
 void sched_free(struct sched *sched);
+
+/* Takes over the placement. Call before there are shapes or holdings. */
+void sched_add_reserve(struct sched *sched, const struct reserve *reserve);
+/* NULL if there is none. */
+const struct reserve *sched_find_reserve(const struct sched *sched, const char *name);
 
 /* NULL, with Slurm's words for the refusal, if the spec could not run even on an empty cluster. */
 struct shape *sched_get_shape(struct sched *sched, const struct partition *partition, const JobSpec *spec,
                               struct error *err);
 void sched_put_shape(struct sched *sched, struct shape *shape);
 
-/* The job will start under whichever shape can take it first. Higher priorities go first. */
+/* The job will start under whichever shape can take it first. Higher priorities go first; the one that is given counts
+ * only for shapes that have no merits. */
 void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *const *shapes, size_t count,
                    uint32_t priority, uint32_t id);
 void sched_dequeue(struct sched *sched, struct sched_job *job);
+bool sched_has_queue(const struct sched *sched);
+/* Call when fair shares have been ranked again, or jobs have aged. */
+void sched_reweigh(struct sched *sched, int64_t now);
+int64_t sched_weighed_at(const struct sched *sched);
+uint32_t sched_priority(const struct sched *sched, const struct shape *shape, const struct sched_job *job,
+                        uint32_t given);
 
 /* Starts all that can start, and appends those jobs to `starts`. They are no longer queued, and have a holding. */
 void sched_run(struct sched *sched, int64_t now, struct sched_starts *starts);
+/* Of the last run. */
+const struct verdict *sched_verdicts(const struct sched *sched, size_t *count);
 /* Whether anything has happened since the last run that could let a job start. */
 bool sched_has_news(const struct sched *sched, int64_t now);
 /* When there will be news though nothing else happens, or NEVER. */
 int64_t sched_wake_time(const struct sched *sched);
+/* A run books only as much as it must. This has the next one book all that it may. */
+void sched_want_plan(struct sched *sched, int64_t now);
+/* The earliest of the job's bookings, or NULL. Its start is NEVER if that depends on a job with no time limit. */
+const struct holding *sched_booking(const struct sched_job *job, int64_t *start);
 
 /* Takes over a holding that was made before this scheduler was. */
 void sched_adopt(struct sched *sched, struct sched_job *job, const struct holding *holding);
@@ -101,17 +132,32 @@ void sched_set_gpus_out(struct sched *sched, uint32_t node, uint64_t gpus);
 
 /* Why a queued job was left waiting by the last run. */
 Reason sched_why(const struct sched_job *job);
+/* The shape that this is about. */
+const struct shape *sched_why_shape(const struct sched_job *job);
 /* When the job will settle for worse links; 0 unless it has turned a set down. */
 int64_t sched_holds_out_until(const struct sched_job *job, const struct shape *shape);
-/* Whether no job that asks for the same comes before it. */
-bool sched_is_first(const struct sched_job *job);
-/* When running jobs will have made room for the shape, and where; false if its nodes are out of service. */
-bool sched_foresee(const struct sched *sched, const struct shape *shape, int64_t now, int64_t *start,
+/* When running jobs and reservations will have made room for the shape, and where; false if they never will. The jobs
+ * that wait are left out of account. */
+bool sched_foresee(struct sched *sched, const struct shape *shape, int64_t now, int64_t *start,
                    struct placement *placement);
+
+/* How a limit stands against one more job of a shape. */
+struct overdraft {
+    const struct cap *cap;
+    double used, wanted;
+    const struct gauge *gauge; /* NULL for a limit on each job */
+    uint32_t gauge_number;
+};
+
+/* False if the job keeps the limit. */
+bool sched_overdraft(const struct sched *sched, const struct shape *shape, const struct cap *cap, int64_t now,
+                     struct overdraft *overdraft);
 
 const struct pool *sched_free_on(const struct sched *sched, uint32_t node);
 /* All that the node has, without the GPUs that are out of service. */
 const struct pool *sched_serving_on(const struct sched *sched, uint32_t node);
 bool sched_is_usable(const struct sched *sched, uint32_t node);
 const struct holding *const *sched_holdings(const struct sched *sched, size_t *count);
+/* For a job of the shape that started now. */
+uint64_t sched_licenses_free(const struct sched *sched, const struct shape *shape, size_t license, int64_t now);
 uint64_t sched_licenses_used(const struct sched *sched, size_t license);

@@ -5,6 +5,7 @@ static void shape_free(struct shape *shape)
 {
     demand_done(&shape->demand);
     placement_done(&shape->smallest);
+    tres_list_done(&shape->asked);
     heap_done(&shape->tickets);
     buf_done(&shape->key);
     free(shape);
@@ -14,10 +15,15 @@ static Reason why_barred(struct shape *shape)
 {
     const struct partition *partition = shape->demand.partition;
     size_t nodes = shape->smallest.count;
-    if (shape->demand.request.time_limit_min > partition->max_time_min)
+    if (shape->demand.request.time_limit_min > partition->max_time_min &&
+        !standing_has_flag(shape->standing, "PartitionTimeLimit"))
         return REASON__PartitionTimeLimit;
-    if (nodes > partition->max_nodes || MAX(nodes, shape->demand.request.max_nodes) < partition->min_nodes)
+    if ((nodes > partition->max_nodes && !standing_has_flag(shape->standing, "PartitionMaxNodes")) ||
+        (MAX(nodes, shape->demand.request.max_nodes) < partition->min_nodes &&
+         !standing_has_flag(shape->standing, "PartitionMinNodes")))
         return REASON__PartitionNodeLimit;
+    if ((shape->cap = gauges_find_bar(shape)))
+        return REASON__OverLimit;
     if (streq(partition->state, "DOWN"))
         return REASON__PartitionDown;
     return streq(partition->state, "INACTIVE") ? REASON__PartitionInactive : REASON__None;
@@ -36,11 +42,104 @@ static void cap_nodes(const struct sched *sched, struct demand *demand)
         request->max_nodes = (uint32_t)fewest.count;
 }
 
+static void add_gpus(struct tres_list *list, const struct cluster *cluster, struct gpu_want want, uint64_t times)
+{
+    tres_add_named(list, "gres", "gpu", cluster->gpu_types.items[want.type], (double)(want.count * times));
+}
+
+/* GPUs are counted under a type only if the job names it. */
+static void add_gres(struct tres_list *list, const struct demand *demand, const struct part *part)
+{
+    const struct request *request = &demand->request;
+    uint64_t groups = divide_up(part->tasks, request->task_group);
+    for (size_t i = 0; i < MOST_GPU_TYPES_ASKED; i++) {
+        add_gpus(list, demand->cluster, request->node_gpus[i], 1);
+        add_gpus(list, demand->cluster, request->group_types[i], groups);
+    }
+    if (!request->group_types[0].count)
+        add_gpus(list, demand->cluster, request->group_gpus, groups);
+    if (request->slices.sharing)
+        tres_add_named(list, "gres", sharing_name(request->slices.sharing), "",
+                       (double)MAX(request->slices.per_node, (uint64_t)request->slices.per_task * part->tasks));
+    for (const struct counted_want *want = request->counted;
+         want < request->counted + MOST_COUNTED_KINDS && want->kinds; want++) {
+        const struct counted_kind *kind = &demand->cluster->counted_kinds.items[lowest_bit(want->kinds)];
+        tres_add_named(list, "gres", kind->name, count_bits(want->kinds) == 1 ? kind->type : "",
+                       (double)MAX(want->per_node, want->per_task * part->tasks));
+    }
+}
+
+static void list_asked(struct shape *shape, const JobSpec *spec)
+{
+    const struct request *request = &shape->demand.request;
+    struct tres_list *list = &shape->asked;
+    uint64_t tasks = 0, mem_mb = 0, nodes = shape->smallest.count;
+    add_gpus(list, shape->demand.cluster, request->job_gpus, 1);
+    VEC_EACH (part, &shape->smallest) {
+        tasks += part->tasks;
+        mem_mb += part->mem_mb;
+        add_gres(list, &shape->demand, part);
+    }
+    uint64_t cpus = request->overcommit ? nodes : tasks * request->cpus_per_task;
+    cpus = MAX(cpus, MAX((uint64_t)tres_get(list, "gres/gpu") * request->cpus_per_gpu, nodes * request->min_cpus));
+    tres_add(list, "cpu", (double)cpus);
+    tres_add(list, "mem", (double)(request->mem_basis == MEMORY_BASIS__PER_CPU ? request->mem_mb * cpus : mem_mb));
+    tres_add(list, "node", (double)nodes);
+    tres_add_licenses(list, spec->licenses);
+    tres_add(list, "billing", tres_bill(list, shape->demand.cluster, shape->demand.partition));
+}
+
+/* A job that names no time, or gives --time-min, gets as much as its limits allow. */
+static void shorten(struct shape *shape, const JobSpec *spec)
+{
+    uint32_t *limit = &shape->demand.request.time_limit_min, most = shape->standing->most_minutes;
+    VEC_EACH (cap, &shape->standing->caps) {
+        double amount = tres_get(&shape->asked, cap->limit->tres);
+        if (cap->limit->kind == LIMIT__KIND__JOB_MINUTES && amount > 0)
+            most = (uint32_t)MIN(most, cap->most / amount);
+    }
+    if ((!spec->time_limit_min || spec->time_min_min) && most >= MAX(spec->time_min_min, 1))
+        shape->eased.request.time_limit_min = *limit = MIN(*limit, most);
+}
+
+static bool is_reserved(const struct sched *sched, const struct reserve *reserve, uint32_t node)
+{
+    VEC_EACH (tenant, &sched->booked.nodes[node])
+        if (tenant->holding == &reserve->holding)
+            return true;
+    return false;
+}
+
+static bool keep_to_reserve(const struct sched *sched, struct shape *shape, struct error *err)
+{
+    const struct reserve *reserve = shape->reserve;
+    if (!reserve || reserve->flexible || !reserve->holding.placement.count)
+        return true;
+    bool fitted = place(&shape->demand, sched->whole, NULL, NULL);
+    VEC_EACH (choice, &shape->demand.choices) {
+        size_t kept = 0;
+        VEC_EACH (node, &choice->nodes)
+            if (is_reserved(sched, reserve, *node))
+                choice->nodes.items[kept++] = *node;
+        choice->nodes.count = kept;
+    }
+    VEC_EACH (part, &reserve->holding.placement) {
+        sched->view[part->node] = sched->whole[part->node];
+        pool_keep_to(&sched->view[part->node], &part->pool);
+    }
+    return !fitted || place(&shape->demand, sched->view, NULL, NULL) ||
+           REFUSE(err, NO_SUCH_NODES, "reservation %s has too little of partition %s; `scontrol show res` lists it",
+                  reserve->name, shape->demand.partition->name);
+}
+
 static bool shape_prepare(struct sched *sched, struct shape *shape, const JobSpec *spec, struct error *err)
 {
     struct request *request = &shape->demand.request;
-    if (!demand_find_nodes(&shape->demand, spec, err))
+    if (!demand_find_nodes(&shape->demand, spec, err) || !keep_to_reserve(sched, shape, err))
         return false;
+    if (shape->standing && request->most_nodes && request->min_nodes <= shape->standing->most_nodes &&
+        shape->standing->most_nodes < (request->max_nodes ? request->max_nodes : UNLIMITED))
+        request->max_nodes = shape->standing->most_nodes;
     shape->eased = shape->demand;
     shape->eased.request.links = (struct link_policy){request->links.mode == LINKS_ANY ? LINKS_ANY : LINKS_PREFER};
     cap_nodes(sched, &shape->eased);
@@ -50,8 +149,29 @@ static bool shape_prepare(struct sched *sched, struct shape *shape, const JobSpe
     modest.request.most_nodes = false;
     if (!place(&modest, sched->whole, NULL, &shape->smallest))
         return explain_never(&modest, sched->whole, spec, err);
+    list_asked(shape, spec);
+    if (shape->standing)
+        shorten(shape, spec);
+    if (shape->merits.standing)
+        shape->merits = merits_of(shape->standing, spec, &shape->asked, request->time_limit_min);
     shape->barred = why_barred(shape);
     return true;
+}
+
+static void make_key(struct shape *shape, const JobSpec *spec)
+{
+    const char *texts[] = {shape->demand.partition->name,
+                           spec->constraint,
+                           spec->prefer,
+                           spec->nodelist,
+                           spec->exclude,
+                           spec->reservation};
+    const int64_t rules[] = {(intptr_t)shape->standing, !spec->time_limit_min,
+                             shape->merits.standing ? (int64_t)spec->site_factor - spec->nice : INT64_MIN};
+    buf_add(&shape->key, &shape->demand.request, sizeof(shape->demand.request));
+    buf_add(&shape->key, rules, sizeof(rules));
+    for (size_t i = 0; i < COUNT(texts); i++)
+        buf_add(&shape->key, texts[i], strlen(texts[i]) + 1);
 }
 
 struct shape *sched_get_shape(struct sched *sched, const struct partition *partition, const JobSpec *spec,
@@ -63,10 +183,10 @@ struct shape *sched_get_shape(struct sched *sched, const struct partition *parti
         shape_free(shape);
         return NULL;
     }
-    const char *texts[] = {partition->name, spec->constraint, spec->prefer, spec->nodelist, spec->exclude};
-    buf_add(&shape->key, &shape->demand.request, sizeof(shape->demand.request));
-    for (size_t i = 0; i < COUNT(texts); i++)
-        buf_add(&shape->key, texts[i], strlen(texts[i]) + 1);
+    shape->reserve = sched_find_reserve(sched, spec->reservation);
+    shape->standing = sched->policy ? policy_standing(sched->policy, spec, partition) : NULL;
+    shape->merits.standing = sched->cluster->settings.priority.multifactor && !spec->priority ? shape->standing : NULL;
+    make_key(shape, spec);
 
     struct shape *known = map_get(&sched->shapes, shape->key.data, shape->key.size);
     if (known || !shape_prepare(sched, shape, spec, err)) {

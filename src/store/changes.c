@@ -12,10 +12,16 @@ struct change {
     int64_t numbers[MOST_NUMBERS];
 };
 
+/* The submissions with ids from ?3 to ?4 of which every job had ended before ?5. */
+#define OLD_JOBS                                                                                                       \
+    "(SELECT id FROM jobs WHERE id BETWEEN ?3 AND ?4 AND +array_id IS NULL AND +end_time < ?5 UNION ALL"               \
+    " SELECT id FROM jobs WHERE array_id IN (SELECT array_id FROM jobs WHERE array_id BETWEEN ?3 AND ?4"               \
+    "  GROUP BY array_id HAVING max(end_time) < ?5))"
+
 static const char *const statements[CHANGE_KINDS] = {
     [PUT_PAYLOAD] = "INSERT INTO payloads VALUES (?3, ?1)",
     [DROP_PAYLOAD] = "DELETE FROM payloads WHERE id = ?3",
-    [PUT_SPEC] = "INSERT INTO specs VALUES (?3, ?1)",
+    [PUT_SPEC] = "REPLACE INTO specs VALUES (?3, ?1)",
     [PUT_JOB] = ("INSERT INTO jobs VALUES (?3, nullif(?4, 0), ?5, ?6, ?7, ?1)"
                  " ON CONFLICT DO UPDATE SET spec_id = ?5, end_time = ?7, record = ?1"),
     [PUT_ATTEMPT] = "REPLACE INTO attempts VALUES (?3, ?8, nullif(?4, 0), ?5, ?6, ?7, ?1)",
@@ -23,6 +29,18 @@ static const char *const statements[CHANGE_KINDS] = {
     [PUT_NODE] = "REPLACE INTO nodes VALUES (?2, ?1)",
     [PUT_AMENDMENT] = "INSERT INTO amendments VALUES (NULL, ?3, ?1)",
     [DROP_AMENDMENTS] = "DELETE FROM amendments",
+    [PUT_DOCUMENT] = "REPLACE INTO documents VALUES (?2, ?1)",
+    [PUT_METER] = "REPLACE INTO meters VALUES (?2, ?1)",
+    [PUT_OUTAGE] = "REPLACE INTO outages VALUES (?2, ?3, ?4, ?5, ?1)",
+    [MOVE_TO_SPEC] = "UPDATE jobs SET spec_id = ?4 WHERE id = ?3",
+    [KEEP_LAST_ID] = "REPLACE INTO counters VALUES ('last_job_id', ?3)",
+    [PURGE_SPECS] = ("DELETE FROM specs WHERE id IN (SELECT spec_id FROM jobs WHERE id IN " OLD_JOBS ")"),
+    [PURGE_STEPS] = ("DELETE FROM steps WHERE job_id IN " OLD_JOBS),
+    [PURGE_ATTEMPTS] = ("DELETE FROM attempts WHERE id IN " OLD_JOBS),
+    [PURGE_JOBS] = ("DELETE FROM jobs WHERE id IN " OLD_JOBS),
+    [PURGE_OUTAGES] = "DELETE FROM outages WHERE end_time < ?3",
+    [PURGE_UNUSED_SPECS] =
+        "DELETE FROM specs WHERE id NOT IN (SELECT spec_id FROM jobs UNION SELECT spec_id FROM attempts)",
     [BEGIN] = "BEGIN IMMEDIATE",
     [COMMIT] = "COMMIT",
 };
@@ -96,6 +114,40 @@ void batch_put_amendment(struct batch *batch, bool of_partition, const Amendment
 void batch_drop_amendments(struct batch *batch)
 {
     add(batch, NULL, (struct change){DROP_AMENDMENTS});
+}
+
+void batch_put_document(struct batch *batch, const void *record)
+{
+    add(batch, record, (struct change){PUT_DOCUMENT, .name = ((const ProtobufCMessage *)record)->descriptor->name});
+}
+
+void batch_put_meter(struct batch *batch, const Meter *meter)
+{
+    add(batch, meter, (struct change){PUT_METER, .name = arena_strdup(&batch->arena, meter->name)});
+}
+
+void batch_put_outage(struct batch *batch, const Outage *outage)
+{
+    add(batch, outage,
+        (struct change){
+            PUT_OUTAGE, .name = arena_strdup(&batch->arena, outage->node),
+            .numbers = {outage->start_time, outage->planned, outage->end_time ? outage->end_time : NOT_ENDED}});
+}
+
+void batch_move_to_spec(struct batch *batch, uint32_t id, int64_t spec_id)
+{
+    add(batch, NULL, (struct change){MOVE_TO_SPEC, .numbers = {id, spec_id}});
+}
+
+void batch_purge(struct batch *batch, struct purge purge, uint32_t last_job_id)
+{
+    add(batch, NULL, (struct change){KEEP_LAST_ID, .numbers = {last_job_id}});
+    for (enum change_kind kind = PURGE_SPECS; kind <= PURGE_JOBS; kind++)
+        add(batch, NULL, (struct change){kind, .numbers = {purge.first_id, purge.last_id, purge.before}});
+    if (purge.last_id < last_job_id)
+        return;
+    add(batch, NULL, (struct change){PURGE_OUTAGES, .numbers = {purge.before}});
+    add(batch, NULL, (struct change){PURGE_UNUSED_SPECS});
 }
 
 static bool apply(struct store *store, const struct change *change, struct error *err)

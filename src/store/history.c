@@ -1,4 +1,4 @@
-/* Answering sacct. */
+/* Going through past jobs, and answering sacct. */
 #include "proto/job_list.h"
 #include "store/internal.h"
 
@@ -6,9 +6,9 @@ struct search {
     const ListHistory *request;
     const JobFilter *filter;
     int64_t until;
-    sqlite3 *db;
     struct query steps;
-    struct job_list list;
+    void (*visit)(void *context, const JobInfo *info, int64_t spec_id);
+    void *context;
     struct arena spec_arena;
     JobSpec *spec;
     int64_t spec_id;
@@ -17,7 +17,6 @@ struct search {
 static void search_done(struct search *search)
 {
     query_done(&search->steps);
-    job_list_done(&search->list);
     arena_done(&search->spec_arena);
 }
 
@@ -84,7 +83,11 @@ static bool add_job(struct search *search, Job *job, struct arena *arena)
         for (Step *step; query_next(query) && (step = query_record(query, 0, &step__descriptor, arena));)
             VEC_PUSH(&steps, step);
     }
-    job_list_add(&search->list, job, search->spec, search->spec_id, steps.items, steps.count);
+    JobInfo info = JOB_INFO__INIT;
+    info.job = job;
+    info.spec = search->spec;
+    RECORD_BORROW(&info, steps, &steps);
+    search->visit(search->context, &info, search->spec_id);
     VEC_FREE(&steps);
     return query->result == SQLITE_OK || query->result == SQLITE_DONE;
 }
@@ -102,8 +105,8 @@ static bool visit_row(struct search *search, struct query *jobs)
     return job && search->spec && (!is_wanted(search, job) || add_job(search, job, &arena));
 }
 
-void store_answer_history(struct store *store, const ListHistory *query, const char *cluster, int64_t now,
-                          struct buf *frames)
+bool history_each(struct store *store, const ListHistory *query, int64_t now,
+                  void (*visit)(void *context, const JobInfo *info, int64_t spec_id), void *context, struct error *err)
 {
     static const JobFilter everything = JOB_FILTER__INIT;
     SCOPED(buf, sql);
@@ -112,7 +115,8 @@ void store_answer_history(struct store *store, const ListHistory *query, const c
     search.request = query;
     search.filter = query->filter ? query->filter : &everything;
     search.until = query->until ? query->until : MAX(now, query->since) + 1;
-    search.list = (struct job_list){.frames = frames, .cluster = cluster};
+    search.visit = visit;
+    search.context = context;
 
     add_source(&sql, "jobs", "1 << 32", search.filter);
     if (query->all_attempts) {
@@ -125,12 +129,24 @@ void store_answer_history(struct store *store, const ListHistory *query, const c
                 "SELECT record FROM steps WHERE job_id = ?1 AND attempt = ?2 ORDER BY id", 0);
     while (query_next(&jobs) && visit_row(&search, &jobs))
         continue;
+    return jobs.result == SQLITE_DONE ||
+           FAIL(err, "cannot read the history: %s",
+                sqlite3_errstr(jobs.result == SQLITE_ROW ? search.steps.result : jobs.result));
+}
 
+static void list_job(void *list, const JobInfo *info, int64_t spec_id)
+{
+    job_list_add(list, info->job, info->spec, spec_id, info->steps, info->n_steps);
+}
+
+void store_answer_history(struct store *store, const ListHistory *query, const char *cluster, int64_t now,
+                          struct buf *frames)
+{
+    SCOPED(job_list, list);
     struct error err;
-    error_set(&err, "cannot read the history: %s",
-              sqlite3_errstr(jobs.result == SQLITE_ROW ? search.steps.result : jobs.result));
-    if (jobs.result == SQLITE_DONE)
-        job_list_end(&search.list);
+    list = (struct job_list){.frames = frames, .cluster = cluster};
+    if (history_each(store, query, now, list_job, &list, &err))
+        job_list_end(&list);
     else
         frame_put_failure(frames, &err);
 }

@@ -18,6 +18,17 @@ enum change_kind {
     PUT_NODE,
     PUT_AMENDMENT,
     DROP_AMENDMENTS,
+    PUT_DOCUMENT,
+    PUT_METER,
+    PUT_OUTAGE,
+    MOVE_TO_SPEC,
+    KEEP_LAST_ID,
+    PURGE_SPECS,
+    PURGE_STEPS,
+    PURGE_ATTEMPTS,
+    PURGE_JOBS,
+    PURGE_OUTAGES,
+    PURGE_UNUSED_SPECS,
     BEGIN,
     COMMIT,
     CHANGE_KINDS
@@ -54,3 +65,8 @@ void query_begin(struct query *query, sqlite3 *db, const char *sql, int64_t firs
 bool query_next(struct query *query);
 /* Unpacks a column as record_unpack() does. If that fails, so does the query. */
 void *query_record(struct query *query, int column, const ProtobufCMessageDescriptor *type, struct arena *arena);
+
+/* Calls `visit` for each job that the request selects, in order. The records last until it returns, and the spec is the
+ * same for as long as its id is. False if the database cannot be read. */
+bool history_each(struct store *store, const ListHistory *request, int64_t now,
+                  void (*visit)(void *context, const JobInfo *info, int64_t spec_id), void *context, struct error *err);

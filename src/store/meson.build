@@ -4,7 +4,7 @@ store = declare_dependency(
   dependencies: [proto, sqlite],
   link_with: static_library(
     'store',
-    'changes.c', 'history.c', 'load.c', 'schema.c', 'store.c',
+    'changes.c', 'history.c', 'load.c', 'schema.c', 'store.c', 'usage.c',
     dependencies: [proto, sqlite],
     implicit_include_directories: false,
   ),

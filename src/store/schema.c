@@ -24,6 +24,12 @@ static const char *const migrations[] = {
     "  PRIMARY KEY (job_id, attempt, id)) WITHOUT ROWID;"
     "CREATE TABLE nodes (name TEXT PRIMARY KEY, record BLOB NOT NULL);"
     "CREATE TABLE amendments (id INTEGER PRIMARY KEY, of_partition INTEGER NOT NULL, record BLOB NOT NULL);",
+
+    "CREATE TABLE documents (name TEXT PRIMARY KEY, record BLOB NOT NULL);"
+    "CREATE TABLE meters (name TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE outages (node TEXT, start_time INTEGER, planned INTEGER, end_time INTEGER NOT NULL,"
+    "  record BLOB NOT NULL, PRIMARY KEY (node, start_time, planned)) WITHOUT ROWID;"
+    "CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);",
 };
 
 const struct schema store_schema = {migrations, COUNT(migrations)};

@@ -33,6 +33,21 @@ void batch_put_step(struct batch *batch, const Step *step);
 void batch_put_node(struct batch *batch, const NodeStatus *status);
 void batch_put_amendment(struct batch *batch, bool of_partition, const Amendment *amendment);
 void batch_drop_amendments(struct batch *batch);
+/* The one record of its type: Accounts or Reservations. */
+void batch_put_document(struct batch *batch, const void *record);
+void batch_put_meter(struct batch *batch, const Meter *meter);
+/* Replaces one of the same node and start. */
+void batch_put_outage(struct batch *batch, const Outage *outage);
+void batch_move_to_spec(struct batch *batch, uint32_t id, int64_t spec_id);
+
+/* Of the submissions in a range of ids, those that had wholly ended before a time. */
+struct purge {
+    uint32_t first_id, last_id;
+    int64_t before;
+};
+
+/* The range that reaches the last id also clears up all else that is old. */
+void batch_purge(struct batch *batch, struct purge purge, uint32_t last_job_id);
 
 /* Returns once the batch is on disk. */
 bool store_commit(struct store *store, const struct batch *batch, struct error *err);
@@ -44,7 +59,9 @@ struct store_visitor {
     void (*node)(void *context, NodeStatus *status);
     /* In order of id. `spec` is NULL if the previous job had the same one. */
     void (*job)(void *context, Job *job, int64_t spec_id, JobSpec *spec);
-    void (*step)(void *context, Step *step); /* those that are running, after all the jobs */
+    void (*step)(void *context, Step *step);       /* those that are running, after all the jobs */
+    void (*document)(void *context, void *record); /* before any meter */
+    void (*meter)(void *context, Meter *meter);
 };
 
 struct store_counters {
@@ -68,6 +85,12 @@ struct job_records {
 /* Appends the job with this id, or every task of the array with it, in order. */
 void store_read_jobs(struct store *store, uint32_t id, struct arena *arena, struct job_records *jobs);
 
-/* Appends the answer to the query as frames, the last of which is a Done or a Failure. */
+/* NULL if there is no such job. */
+JobSpec *store_read_spec(struct store *store, uint32_t id, struct arena *arena);
+/* 0 if there is none. */
+uint32_t store_first_job_id(struct store *store);
+
+/* These two append the answer as frames, the last of which is a Failure if the database cannot be read. */
 void store_answer_history(struct store *store, const ListHistory *query, const char *cluster, int64_t now,
                           struct buf *frames);
+void store_answer_usage(struct store *store, const ListUsage *query, int64_t now, struct buf *frames);

@@ -33,6 +33,7 @@ static void report_ready(struct supervisor *supervisor)
 {
     SCOPED(words, cgroups);
     Report ready = REPORT__INIT;
+    ready.preparing = supervisor->preparing;
     ready.session = (uint32_t)getpid();
     ready.session_start = process_start_ticks(getpid());
     ready.boot_id = (char *)supervisor->boot_id;
@@ -42,28 +43,39 @@ static void report_ready(struct supervisor *supervisor)
     journal_report(supervisor, &ready);
 }
 
-void job_begin(struct supervisor *supervisor)
+static void start(struct supervisor *supervisor)
 {
     const JobSpec *spec = supervisor->spec;
     bool head = supervisor->launch->share == 0;
     struct error err;
+    if (head && spec->kind != JOB_KIND__BATCH && !spec->no_shell && !supervisor->owner)
+        supervisor->owner_due_ms = clock_steady_ms() + OWNER_WAIT_MS;
+    if (!fence_job(supervisor, &err) || (head && spec->kind == JOB_KIND__BATCH && !script_start(supervisor, &err)))
+        fail(supervisor, err.text);
+}
+
+void job_begin(struct supervisor *supervisor)
+{
+    struct error err;
     usage__init(&supervisor->script.usage);
-    supervisor->kill_at_ms = supervisor->probe.retry_at_ms = NEVER;
-    if (head && *supervisor->job->restart_cause)
+    supervisor->kill_at_ms = supervisor->probe.retry_at_ms = supervisor->owner_due_ms = NEVER;
+    if (supervisor->launch->share == 0 && *supervisor->job->restart_cause)
         buf_printf(&supervisor->notice, "berth: warning: job %u was started again: %s\n", supervisor->job->id,
                    supervisor->job->restart_cause);
     claim_begin(supervisor, NULL, &supervisor->notice);
-    supervisor->owner_due_ms =
-        head && spec->kind != JOB_KIND__BATCH && !spec->no_shell ? clock_steady_ms() + OWNER_WAIT_MS : NEVER;
+    supervisor->preparing = *supervisor->site->prolog;
 
     fence_plan(supervisor);
     report_ready(supervisor);
-    if (!supervisor->journal.complete) {
+    if (!supervisor->journal.complete)
         error_set(&err, "cannot write in %s: %s", supervisor->folder, strerror(errno));
+    if (!supervisor->journal.complete || !user_find(supervisor, &err)) {
+        supervisor->preparing = false;
         fail(supervisor, err.text);
-    } else if (!user_find(supervisor, &err) || !fence_job(supervisor, &err) ||
-               (head && spec->kind == JOB_KIND__BATCH && !script_start(supervisor, &err))) {
-        fail(supervisor, err.text);
+    } else if (supervisor->preparing) {
+        hook_begin(supervisor, true);
+    } else {
+        start(supervisor);
     }
     job_control(supervisor, supervisor->launch->control);
 }
@@ -83,8 +95,39 @@ static void freeze(void)
     }
 }
 
+void job_prepared(struct supervisor *supervisor, const char *failure)
+{
+    Report prepared = REPORT__INIT;
+    prepared.kind = REPORT__KIND__PREPARED;
+    supervisor->preparing = false;
+    supervisor->prolog_failure = failure;
+    if (failure && !supervisor->outcome) {
+        supervisor->failure = arena_printf(&supervisor->arena, "on %s, %s", supervisor->node, failure);
+        job_stop(supervisor, JOB_STATE__NODE_FAIL);
+    }
+    if (!supervisor->outcome) {
+        journal_report(supervisor, &prepared);
+        start(supervisor);
+    }
+    steps_postpone(supervisor, clock_steady_ms() - supervisor->hook.began_at_ms);
+    steps_match(supervisor);
+    if (supervisor->control.suspended && !supervisor->outcome)
+        freeze();
+}
+
+/* With the job's --signal. One that has none gets the TERM that Slurm sends its steps. */
+static void warn(struct supervisor *supervisor)
+{
+    Signal signal = SIGNAL__INIT;
+    signal.target = supervisor->spec->warn_batch ? SIGNAL__TARGET__BATCH_SHELL : SIGNAL__TARGET__STEPS;
+    signal.number = supervisor->spec->warn_signal ? supervisor->spec->warn_signal : SIGTERM;
+    supervisor->warned = true;
+    job_signal(supervisor, &signal);
+}
+
 void job_control(struct supervisor *supervisor, const Control *control)
 {
+    bool newly_preempted = control->preempted && !supervisor->control.preempted;
     bool was_suspended = supervisor->control.suspended;
     supervisor->warned &= control->end_ms <= supervisor->control.end_ms || was_suspended;
     supervisor->control = *control;
@@ -98,6 +141,8 @@ void job_control(struct supervisor *supervisor, const Control *control)
     }
     if (control->stop)
         job_stop(supervisor, control->stop);
+    else if (newly_preempted && !supervisor->outcome)
+        warn(supervisor);
 }
 
 void job_signal(struct supervisor *supervisor, const Signal *signal)
@@ -132,6 +177,7 @@ void format_cancellation(struct buf *out, const struct supervisor *supervisor, c
     buf_printf(out, "%s ***\n",
                cause == JOB_STATE__TIMEOUT     ? " DUE TO TIME LIMIT"
                : cause == JOB_STATE__REQUEUED  ? " DUE TO JOB REQUEUE"
+               : cause == JOB_STATE__PREEMPTED ? " DUE TO PREEMPTION"
                : cause == JOB_STATE__NODE_FAIL ? " DUE TO NODE FAILURE"
                                                : "");
     if (*supervisor->control.cause && (!step || !supervisor->script_pid))
@@ -183,6 +229,11 @@ void usage_add_process(Usage *usage, const struct rusage *process)
     part.user_us = (uint64_t)process->ru_utime.tv_sec * 1000000 + (uint64_t)process->ru_utime.tv_usec;
     part.system_us = (uint64_t)process->ru_stime.tv_sec * 1000000 + (uint64_t)process->ru_stime.tv_usec;
     part.max_rss_kb = (uint64_t)process->ru_maxrss;
+    part.most_read_kb = part.read_kb = (uint64_t)process->ru_inblock / 2;
+    part.most_written_kb = part.written_kb = (uint64_t)process->ru_oublock / 2;
+    part.most_faults = part.faults = (uint64_t)process->ru_majflt;
+    part.least_case = USAGE__LEAST_LEAST_CPU_US;
+    part.least_cpu_us = part.user_us + part.system_us;
     usage_add(usage, &part);
 }
 
@@ -193,6 +244,8 @@ static void reap(struct supervisor *supervisor)
     for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
         if (pid == supervisor->script_pid)
             script_ended(supervisor, (uint32_t)status, &usage);
+        else if (pid == supervisor->script_epilog_pid)
+            script_finish(supervisor);
         else
             steps_reap(supervisor, pid, (uint32_t)status, &usage);
     }
@@ -221,11 +274,7 @@ static int64_t keep_time(struct supervisor *supervisor)
         journal_report(supervisor, &stopping);
         job_stop(supervisor, JOB_STATE__TIMEOUT);
     } else if (now >= warning) {
-        Signal signal = SIGNAL__INIT;
-        signal.target = supervisor->spec->warn_batch ? SIGNAL__TARGET__BATCH_SHELL : SIGNAL__TARGET__STEPS;
-        signal.number = supervisor->spec->warn_signal;
-        supervisor->warned = true;
-        job_signal(supervisor, &signal);
+        warn(supervisor);
     }
     return MIN(limit, warning) - now;
 }
@@ -245,25 +294,27 @@ static void release_gpus(struct supervisor *supervisor)
         script_note(supervisor, &note);
 }
 
-static void report_end(struct supervisor *supervisor)
+static void report_end(struct supervisor *supervisor, Report__Kind kind)
 {
     Report report = REPORT__INIT;
-    report.kind = REPORT__KIND__JOB_ENDED;
+    report.kind = kind;
     report.state = supervisor->outcome;
     report.status = supervisor->status;
     report.usage = &supervisor->script.usage;
     report.gpus = supervisor->gpus ? supervisor->gpus->uses : NULL;
     report.n_gpus = supervisor->gpus ? supervisor->gpus->n_uses : 0;
     report.gpu_fault = supervisor->gpu_fault;
-    report.failure = supervisor->failure ? (char *)supervisor->failure : "";
+    report.failure = (char *)text_or(supervisor->failure, "");
+    report.prolog_failure = (char *)text_or(supervisor->prolog_failure, "");
+    report.epilog_failure = (char *)text_or(supervisor->epilog_failure, "");
     journal_report(supervisor, &report);
-    supervisor->ended = true;
+    supervisor->ended = kind == REPORT__KIND__JOB_ENDED;
 }
 
 /* The GPUs go to the next job only when nothing of this one is left. */
 static void end_if_gone(struct supervisor *supervisor)
 {
-    if (!supervisor->outcome || supervisor_has_children())
+    if (!supervisor->outcome || supervisor->hook.is_running || supervisor_has_children())
         return;
     if (!fence_remove(&supervisor->group)) {
         supervisor->kill_at_ms = MIN(supervisor->kill_at_ms, clock_steady_ms() + KILL_AGAIN_MS);
@@ -271,8 +322,17 @@ static void end_if_gone(struct supervisor *supervisor)
     }
     if (supervisor->script.claims)
         release_gpus(supervisor);
-    if (!supervisor->gpu_fault || !supervisor_has_children()) /* the note about it has been written */
-        report_end(supervisor);
+    if (supervisor->gpu_fault && supervisor_has_children()) /* the note about it is being written */
+        return;
+    if (*supervisor->site->epilog && !supervisor->tidying) {
+        supervisor->tidying = true;
+        supervisor->kill_at_ms = NEVER;
+        if (supervisor->outcome != JOB_STATE__NODE_FAIL)
+            report_end(supervisor, REPORT__KIND__STOPPING);
+        hook_begin(supervisor, false);
+    }
+    if (!supervisor->hook.is_running)
+        report_end(supervisor, REPORT__KIND__JOB_ENDED);
 }
 
 int64_t job_advance(struct supervisor *supervisor)

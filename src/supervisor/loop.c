@@ -188,6 +188,7 @@ static void wait_for_events(struct supervisor *supervisor, int64_t timeout_ms)
     watch(&watches, supervisor->listener, POLLIN, (struct watch){0});
     if (supervisor->probe.channel.is_open)
         watch(&watches, supervisor->probe.channel.fd, channel_events(&supervisor->probe.channel), (struct watch){0});
+    watch(&watches, supervisor->hook.is_running ? supervisor->hook.fd : -1, POLLIN, (struct watch){0});
     VEC_EACH (step, &supervisor->steps)
         watch_step(&watches, *step);
     VEC_EACH (caller, &supervisor->callers)
@@ -208,6 +209,8 @@ static void wait_for_events(struct supervisor *supervisor, int64_t timeout_ms)
             accept_caller(supervisor);
         else if (watches.fds.items[i].fd == supervisor->signals)
             take_signal(supervisor);
+        else if (supervisor->hook.is_running && watches.fds.items[i].fd == supervisor->hook.fd)
+            hook_listen(supervisor);
         else
             claims_listen(supervisor);
     }

@@ -46,6 +46,8 @@ static void exec_script(const struct supervisor *supervisor, const char *path, s
         dprintf(STDERR_FILENO, "berth: error: %s\n", err->text);
     user_environment(supervisor, payload->inheritance, &env);
     environment_of_batch(&env, supervisor->job, &view);
+    if (!task_prologs_run(supervisor, "", &env, err))
+        return;
 
     VEC_PUSH(&arguments, path);
     for (size_t i = 0; i < payload->n_arguments; i++)
@@ -96,6 +98,23 @@ bool script_start(struct supervisor *supervisor, struct error *err)
     return true;
 }
 
+static pid_t start_epilog(const struct supervisor *supervisor)
+{
+    pid_t pid = *supervisor->site->task_epilog ? fork() : -1;
+    if (pid != 0)
+        return MAX(pid, 0);
+    struct env env = {0};
+    struct error err;
+    struct visibility view = fence_view(supervisor, UINT64_MAX);
+    const Inheritance *inheritance = supervisor->launch->payload->inheritance;
+    if (!cgroup_join(&supervisor->script.group, &err) || !user_become(supervisor, inheritance, &err))
+        _exit(1);
+    user_enter(supervisor->spec->work_dir, &err);
+    user_environment(supervisor, inheritance, &env);
+    environment_of_batch(&env, supervisor->job, &view);
+    task_epilogs_run(supervisor, "", &env);
+}
+
 void script_ended(struct supervisor *supervisor, uint32_t status, const struct rusage *usage)
 {
     SCOPED(buf, trouble);
@@ -106,8 +125,16 @@ void script_ended(struct supervisor *supervisor, uint32_t status, const struct r
     supervisor->script_pid = 0;
     supervisor->status = status;
     usage_add_process(&supervisor->script.usage, usage);
+    supervisor->script_epilog_pid = start_epilog(supervisor);
+    if (!supervisor->script_epilog_pid)
+        script_finish(supervisor);
+}
+
+void script_finish(struct supervisor *supervisor)
+{
+    supervisor->script_epilog_pid = 0;
     if (!meter_has_oom(&supervisor->script)) {
-        job_stop(supervisor, status ? JOB_STATE__FAILED : JOB_STATE__COMPLETED);
+        job_stop(supervisor, supervisor->status ? JOB_STATE__FAILED : JOB_STATE__COMPLETED);
         return;
     }
     SCOPED(buf, note);

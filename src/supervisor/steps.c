@@ -123,6 +123,8 @@ static void start(struct supervisor *supervisor, struct step *step, struct calle
 
 void steps_match(struct supervisor *supervisor)
 {
+    if (supervisor->preparing && !supervisor->outcome)
+        return;
     VEC_EACH (entry, &supervisor->callers) {
         struct caller *caller = *entry;
         struct step *step = caller->launch && !caller->served ? find_step(supervisor, caller->launch->step) : NULL;
@@ -148,9 +150,10 @@ void step_list_processes(const struct step *step, struct numbers *pids)
         cgroup_list_processes(step->crew.group.folders[CGROUP_TRACKING], &members);
     process_descendants(getpid(), &everything);
     for (const struct task *task = step->tasks; task < step->tasks + step->task_count; task++) {
-        if (task->running) {
-            VEC_PUSH(&members, (uint32_t)task->pid);
-            process_descendants(task->pid, &members);
+        pid_t leader = task->running ? task->pid : task->epilog_pid;
+        if (leader) {
+            VEC_PUSH(&members, (uint32_t)leader);
+            process_descendants(leader, &members);
         }
     }
     SCOPED(numbers, groups);
@@ -194,10 +197,16 @@ void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const
     VEC_EACH (entry, &supervisor->steps) {
         struct step *step = *entry;
         for (struct task *task = step->tasks; task < step->tasks + step->task_count; task++) {
+            if (task->epilog_pid == pid) {
+                task->epilog_pid = 0;
+                step->running--;
+                return;
+            }
             if (!task->running || task->pid != pid)
                 continue;
             task->running = false;
-            step->running--;
+            task->epilog_pid = task_start_epilog(supervisor, step, (uint32_t)(task - step->tasks));
+            step->running -= !task->epilog_pid;
             usage_add_process(&step->crew.usage, usage);
             stream_drain(step, task);
             tell_exit(step, task, status);
@@ -265,7 +274,7 @@ static void finish(struct supervisor *supervisor, struct step *step)
 
 static void keep_time(const struct supervisor *supervisor, struct step *step, int64_t now)
 {
-    if (now >= step->limit_at_ms && !supervisor->control.suspended) {
+    if (now >= step->limit_at_ms && !supervisor->control.suspended && !supervisor->preparing) {
         step_tell_cancellation(supervisor, step, JOB_STATE__TIMEOUT);
         step->stopped = step->started ? JOB_STATE__TIMEOUT : JOB_STATE__CANCELLED;
         step->limit_at_ms = NEVER;
@@ -297,7 +306,7 @@ int64_t steps_advance(struct supervisor *supervisor)
             finish(supervisor, step);
         else if (over)
             next = MIN(next, now + CLEAR_AGAIN_MS);
-        else if (!supervisor->control.suspended)
+        else if (!supervisor->control.suspended && !supervisor->preparing)
             next = MIN(next, MIN(step->limit_at_ms, step->kill_at_ms));
     }
     return next;

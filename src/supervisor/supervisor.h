@@ -27,6 +27,7 @@ struct task {
     uint32_t rank;
     pid_t pid; /* also its process group; stays set after it has ended */
     bool running;
+    pid_t epilog_pid; /* while its TaskEpilog runs */
     int in, out, err; /* the supervisor's ends, or -1 */
     size_t input_sent;
 };
@@ -76,6 +77,13 @@ struct probe_line {
     int64_t retry_at_ms;    /* NEVER unless the line has been lost */
 };
 
+/* The Prolog or the Epilog. */
+struct hook {
+    bool is_running;
+    int fd; /* says how it went */
+    int64_t began_at_ms;
+};
+
 struct supervisor {
     struct arena arena;
     const char *state, *folder, *boot_id, *programs;
@@ -98,12 +106,17 @@ struct supervisor {
 
     pid_t script_pid;   /* 0 unless the batch script is running */
     int script_trouble; /* a pipe from its process, which says why it could not start */
+    pid_t script_epilog_pid;
     uint32_t status;
     struct crew script;
     const char *failure;
     struct buf notice;       /* for the owner, until there is somewhere to print it */
     const ClaimAnswer *gpus; /* what they did, once the job has let them go */
     bool gpu_fault;
+
+    struct hook hook;
+    bool preparing, tidying; /* the Prolog has yet to end; the Epilog has begun */
+    const char *prolog_failure, *epilog_failure;
 
     Control control;
     JobState outcome; /* PENDING until the job begins to stop */
@@ -119,6 +132,8 @@ void supervise(struct supervisor *supervisor);
 /* ---- job.c ---- */
 
 void job_begin(struct supervisor *supervisor);
+/* `failure` is NULL unless the Prolog failed. */
+void job_prepared(struct supervisor *supervisor, const char *failure);
 void job_control(struct supervisor *supervisor, const Control *control);
 void job_signal(struct supervisor *supervisor, const Signal *signal);
 /* The first outcome counts. */
@@ -142,6 +157,8 @@ bool journal_flush(struct supervisor *supervisor);
 
 bool script_start(struct supervisor *supervisor, struct error *err);
 void script_ended(struct supervisor *supervisor, uint32_t status, const struct rusage *usage);
+/* Call once its TaskEpilog has ended too. */
+void script_finish(struct supervisor *supervisor);
 /* Appends to the script's standard error. */
 void script_note(struct supervisor *supervisor, const struct buf *note);
 
@@ -202,6 +219,16 @@ void meter_format_oom(struct buf *out, const struct supervisor *supervisor, cons
 
 /* False, with errno set, if there is no process. */
 bool task_start(const struct supervisor *supervisor, struct step *step, uint32_t local_rank);
+/* Returns its process, or 0 if there is none to run. */
+pid_t task_start_epilog(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank);
+
+/* ---- hooks.c ---- */
+
+void hook_begin(struct supervisor *supervisor, bool is_prolog);
+void hook_listen(struct supervisor *supervisor);
+/* These are for a child that has become the user. `own` is srun's program, or "". */
+bool task_prologs_run(const struct supervisor *supervisor, const char *own, struct env *env, struct error *err);
+_Noreturn void task_epilogs_run(const struct supervisor *supervisor, const char *own, struct env *env);
 
 /* ---- streams.c ---- */
 
@@ -219,6 +246,8 @@ void stream_resize(const struct step *step, const WindowSize *size);
 /* ---- user.c: all but the first are for a child process ---- */
 
 bool user_find(struct supervisor *supervisor, struct error *err);
+/* So that a child which hangs does not keep the supervisor's sockets open. */
+void supervisor_let_go(const struct supervisor *supervisor);
 /* Takes on the user's identity, and the limits and umask that were inherited. */
 bool user_become(const struct supervisor *supervisor, const Inheritance *inheritance, struct error *err);
 /* Falls back to /tmp, and then returns false with what to tell the user. */

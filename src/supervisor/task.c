@@ -168,6 +168,17 @@ static void tell_binding(const struct supervisor *supervisor, const struct step 
                 of_task, of_step, count_bits(of_step), buf_text(&text), buf_text(&text));
 }
 
+static void make_environment(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank,
+                             const StepLaunch *launch, struct env *env)
+{
+    struct visibility view = fence_view(supervisor, step->binding.step_gpus);
+    struct task_place place = {step->record, step->share, local_rank, &step->binding, launch->preserve_env, &view};
+    user_environment(supervisor, launch->inheritance, env);
+    environment_of_task(env, supervisor->job, supervisor->spec, &place);
+    for (size_t i = 0; i < launch->n_variables; i++)
+        env_put(env, launch->variables[i]);
+}
+
 static int run_child(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank,
                      struct error *err)
 {
@@ -175,8 +186,6 @@ static int run_child(const struct supervisor *supervisor, const struct step *ste
     uint32_t rank = step->tasks[local_rank].rank;
     struct pattern_values values = {supervisor->job,  supervisor->spec,      step->record->id,
                                     supervisor->node, (uint32_t)step->share, rank};
-    struct visibility view = fence_view(supervisor, step->binding.step_gpus);
-    struct task_place place = {step->record, step->share, local_rank, &step->binding, launch->preserve_env, &view};
     SCOPED(env, env);
     error_set(err, "cannot set up the task's input and output");
     if (!cgroup_join(&step->crew.group, err) || !user_become(supervisor, launch->inheritance, err) ||
@@ -187,11 +196,24 @@ static int run_child(const struct supervisor *supervisor, const struct step *ste
     if (!user_enter(launch->work_dir, err))
         dprintf(STDERR_FILENO, "berth: error: %s\n", err->text);
     tell_binding(supervisor, step, local_rank);
-    user_environment(supervisor, launch->inheritance, &env);
-    environment_of_task(&env, supervisor->job, supervisor->spec, &place);
-    for (size_t i = 0; i < launch->n_variables; i++)
-        env_put(&env, launch->variables[i]);
-    return exec_command(launch, rank, &env, err);
+    make_environment(supervisor, step, local_rank, launch, &env);
+    return task_prologs_run(supervisor, launch->task_prolog, &env, err) ? exec_command(launch, rank, &env, err) : 1;
+}
+
+pid_t task_start_epilog(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank)
+{
+    static const StepLaunch of_lost_srun = STEP_LAUNCH__INIT;
+    const StepLaunch *launch = step->caller ? step->caller->launch : &of_lost_srun;
+    pid_t pid = *supervisor->site->task_epilog || *launch->task_epilog ? fork() : -1;
+    if (pid != 0)
+        return MAX(pid, 0);
+    struct env env = {0};
+    struct error err;
+    if (!cgroup_join(&step->crew.group, &err) || !user_become(supervisor, launch->inheritance, &err))
+        _exit(1);
+    user_enter(text_or(launch->work_dir, supervisor->spec->work_dir), &err);
+    make_environment(supervisor, step, local_rank, launch, &env);
+    task_epilogs_run(supervisor, launch->task_epilog, &env);
 }
 
 bool task_start(const struct supervisor *supervisor, struct step *step, uint32_t local_rank)

@@ -61,16 +61,20 @@ static void set_oom_score(const Job *job)
         fd_write_all(fd, first_to_go, sizeof(first_to_go) - 1);
 }
 
-bool user_become(const struct supervisor *supervisor, const Inheritance *inheritance, struct error *err)
+void supervisor_let_go(const struct supervisor *supervisor)
 {
-    const struct user *user = &supervisor->user;
-    /* So that a child which hangs on a file does not keep the supervisor's sockets open. */
     close(supervisor->listener);
     VEC_EACH (caller, &supervisor->callers)
         close((*caller)->channel.fd);
     close(supervisor->journal.fd);
     if (supervisor->probe.channel.is_open)
         close(supervisor->probe.channel.fd);
+}
+
+bool user_become(const struct supervisor *supervisor, const Inheritance *inheritance, struct error *err)
+{
+    const struct user *user = &supervisor->user;
+    supervisor_let_go(supervisor);
     set_oom_score(supervisor->job);
     if (geteuid() == 0 &&
         (setgroups((size_t)user->group_count, user->groups) != 0 || setresgid(user->gid, user->gid, user->gid) != 0 ||

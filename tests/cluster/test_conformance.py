@@ -8,9 +8,7 @@ import pytest
 from harness import PROJECT
 
 SUITE = PROJECT / "tests/conformance"
-# The other files record features that Berth does not have.
-PATTERNS = ["*/core-*.t", "*/gpu-*.t", "mixed/policy-placement.t", "mixed/policy-reasons.t"]
-CASES = sorted(str(path.relative_to(SUITE)) for pattern in PATTERNS for path in (SUITE / "cases").glob(pattern))
+CASES = sorted(str(path.relative_to(SUITE)) for path in (SUITE / "cases").glob("*/*.t"))
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -98,15 +98,14 @@ TEST(a_file_that_includes_itself_is_refused)
 TEST(keys_that_are_not_acted_on_are_never_silent)
 {
     SCOPED(loaded, loaded);
-    load(&loaded, "PreemptType=preempt/qos\nPriorityType=priority/"
-                  "basic\nSlurmctldPort=1\nFastSchedule=1\nNodeName=a\nPartitionName=p Nodes=a AllowAccounts=x\n");
+    load(&loaded, "BurstBufferType=burst_buffer/lua\nPriorityType=priority/basic\nSlurmctldPort=1\nFastSchedule=1\n"
+                  "PriorityFlags=INCR_ONLY\nNodeName=a\nPartitionName=p Nodes=a\n");
     assert_non_null(loaded.cluster);
-    assert_string_equal(
-        loaded.report.data,
-        "./slurm.conf:1: warning: PreemptType=preempt/qos: Berth does not act on this: no job is preempted\n"
-        "./slurm.conf:4: warning: FastSchedule=1: this key is obsolete and has no effect\n"
-        "./slurm.conf:6: warning: AllowAccounts=x: Berth does not act on this: jobs of any account and QOS can use the "
-        "partition\n");
+    assert_string_equal(loaded.report.data,
+                        "./slurm.conf:1: warning: BurstBufferType=burst_buffer/lua: Berth does not act on this: there "
+                        "are no burst buffers\n"
+                        "./slurm.conf:4: warning: FastSchedule=1: this key is obsolete and has no effect\n"
+                        "./slurm.conf:5: warning: PriorityFlags=INCR_ONLY: Berth does not act on INCR_ONLY\n");
 }
 
 TEST(node_sets_and_partition_defaults_apply)

@@ -40,6 +40,10 @@ static const char *any_name(UNUSED void *context, UNUSED uint32_t id)
     return "name";
 }
 
+static void ignore_hooks(UNUSED void *context, UNUSED const ClientHooks *hooks)
+{
+}
+
 static void settle(void)
 {
     struct error err;
@@ -90,8 +94,14 @@ static int set_up(void **state)
     int result = enter_scratch(state);
     write_text("slurm.conf", "MinJobAge=60\nNodeName=n CPUs=1\nPartitionName=p Nodes=n Default=YES\n");
     world = (struct world){.now_s = START_S};
-    world.io = (struct controller_io){
-        .store = store_open("./db", &err), now_ms, deliver, begin_commit, .user_name = any_name, any_name};
+    world.io = (struct controller_io){.store = store_open("./db", &err),
+                                      now_ms,
+                                      deliver,
+                                      begin_commit,
+                                      .user_name = any_name,
+                                      any_name,
+                                      .steady_us = now_ms,
+                                      .publish_hooks = ignore_hooks};
     start();
     return result;
 }

@@ -28,7 +28,7 @@ struct world {
     int64_t now;
 };
 
-static struct tally {
+static struct score {
     size_t waiting, suggestions;
     struct buf resources;
 } tally;
@@ -122,7 +122,7 @@ static struct world *make_world(const struct cluster *cluster, uint64_t seed)
 {
     struct world *world = xcalloc(1, sizeof(*world));
     uint32_t nodes = (uint32_t)cluster->nodes.count, count = 4 + pick(&seed, JOBS - 3);
-    *world = (struct world){cluster, .sched = sched_new(cluster), .now = START};
+    *world = (struct world){cluster, .sched = sched_new(cluster, NULL), .now = START};
     for (uint32_t node = 0; node < nodes; node++)
         sched_set_usable(world->sched, node, true);
     for (uint32_t id = 1; id <= count; id++) {

@@ -193,7 +193,7 @@ static bool run_jobs(const char *name, struct layout layout, uint64_t seed, size
         arena_printf(&arena, "%s as %ux%ux%u, seed %" PRIu64, name, layout.sockets, layout.cores, layout.threads, seed);
     run->seed = seed;
     run->cluster = cluster;
-    run->sched = sched_new(cluster);
+    run->sched = sched_new(cluster, NULL);
     oracle_learn(&run->oracle, cluster->nodes.items);
     for (uint32_t node = 0; node < NODES; node++) {
         sched_set_usable(run->sched, node, true);
@@ -314,7 +314,7 @@ TEST(no_better_set_was_free_on_any_generated_machine)
 /* The GPUs that a job gets on the first node when only `free` are. */
 static uint64_t given(const struct cluster *cluster, char *gres, uint64_t free)
 {
-    struct sched *sched = sched_new(cluster);
+    struct sched *sched = sched_new(cluster, NULL);
     struct pool pools[NODES] = {0};
     struct error err;
     SCOPED(placement, placement);

@@ -131,7 +131,7 @@ static void run_to_the_end(const struct cluster *cluster, struct sched *sched, s
 static void try_seed(const struct cluster *cluster, uint64_t seed)
 {
     static struct trial_job jobs[JOBS];
-    struct sched *sched = sched_new(cluster);
+    struct sched *sched = sched_new(cluster, NULL);
     size_t accepted = 0;
     for (uint32_t i = 0; i < NODES; i++)
         sched_set_usable(sched, i, true);

@@ -6,14 +6,14 @@
 #include "base/map.h"
 
 /* Zeroed means empty. */
-struct accounts {
+struct directory {
     struct map users, groups;
     int64_t forget_at_ms;
 };
 
-void accounts_done(struct accounts *accounts);
+void directory_done(struct directory *directory);
 
 /* The number as text if it has no name. Valid until the next call. */
-const char *accounts_user(struct accounts *accounts, uid_t uid);
-const char *accounts_group(struct accounts *accounts, gid_t gid);
-bool accounts_is_member(struct accounts *accounts, uid_t uid, gid_t gid, const char *group);
+const char *directory_user(struct directory *directory, uid_t uid);
+const char *directory_group(struct directory *directory, gid_t gid);
+bool directory_is_member(struct directory *directory, uid_t uid, gid_t gid, const char *group);

@@ -1,0 +1,133 @@
+/* The keys for priorities, preemption and accounts. */
+#include "base/ranges.h"
+#include "conf/loader.h"
+#include "model/tres.h"
+
+/* A job that has waited for PriorityMaxAge then ranks with the newest job of the most deserving user. */
+enum { USUAL_WEIGHT = 100000, USUAL_PLAN_DEPTH = 64 };
+
+struct weights weights_read(struct loader *loader, const struct origin *entry)
+{
+    SCOPED(tres_list, list);
+    struct error err;
+    if (entry && !tres_parse(entry->text, TRES_WEIGHTS, &list, &err))
+        problem_error(loader->problems, entry, err.hint, "%s", err.text);
+    return (struct weights){arena_copy(loader->arena, list.items, list.count * sizeof(struct tres)), list.count};
+}
+
+void preempt_mode_check(struct loader *loader, const struct origin *entry)
+{
+    enum preempt_mode mode;
+    if (!entry || !*entry->text)
+        return;
+    if (!preempt_mode_parse(entry->text, &mode))
+        problem_error(loader->problems, entry, "write OFF, CANCEL, REQUEUE or SUSPEND", "the value is not valid");
+    else if (list_count(entry->text) > (size_t)(mode != PREEMPT_OFF) + (mode == PREEMPT_SUSPEND) &&
+             !strcaseeq(entry->text, "OFF"))
+        problem_warning(loader->problems, entry, "",
+                        "Berth does not act on GANG, WITHIN or PRIORITY: jobs never take turns, and equals never "
+                        "preempt each other");
+}
+
+/* `done` are acted on, and `not_done` are only known. */
+static void check_words(struct loader *loader, const char *key, const char *done, const char *not_done)
+{
+    SCOPED(words, words);
+    const struct origin *origin = origin_find(loader->cluster->settings.origins, key);
+    text_split(loader->arena, origin ? origin->text : "", ",", &words);
+    VEC_EACH (word, &words) {
+        if (list_has_ignoring_case(not_done, *word))
+            problem_warning(loader->problems, origin, "", "Berth does not act on %s", *word);
+        else if (!list_has_ignoring_case(done, *word))
+            problem_warning(loader->problems, origin, arena_printf(loader->arena, "it knows %s", done),
+                            "Berth does not know %s, and does not act on it", *word);
+    }
+}
+
+static void settle_priority(struct loader *loader, struct settings *settings)
+{
+    struct priority_rules *rules = &settings->priority;
+    rules->multifactor = strstr(rules->type, "multifactor");
+    rules->by_gpu_time = true;
+    for (const struct origin *origin = settings->origins; origin; origin = origin->earlier)
+        rules->by_gpu_time &= !text_after(origin->key, "PriorityWeight") && !streq(origin->key, "PriorityType");
+    if (rules->by_gpu_time)
+        rules->age = rules->fair_share = USUAL_WEIGHT;
+    rules->tres = weights_read(loader, origin_find(settings->origins, "PriorityWeightTRES"));
+    rules->half_life_min = rules->half_life_min == UNLIMITED ? 0 : rules->half_life_min;
+    check_words(loader, "PriorityFlags",
+                "ACCRUE_ALWAYS,FAIR_TREE,NO_FAIR_TREE,MAX_TRES,MAX_TRES_GRES,SMALL_RELATIVE_TO_TIME,NO_NORMAL_ALL,"
+                "NO_NORMAL_ASSOC,NO_NORMAL_PART,NO_NORMAL_QOS,NO_NORMAL_TRES",
+                "CALCULATE_RUNNING,DEPTH_OBLIVIOUS,INCR_ONLY");
+}
+
+static void settle_preemption(struct loader *loader, struct settings *settings)
+{
+    struct preemption *rules = &settings->preemption;
+    rules->by_partition = strstr(rules->type, "partition_prio");
+    rules->by_qos = strstr(rules->type, "qos");
+    preempt_mode_check(loader, origin_find(settings->origins, "PreemptMode"));
+    if (!streq(rules->exempt_text, "-1") && !parse_seconds(rules->exempt_text, &rules->exempt_s))
+        problem_error(loader->problems, origin_find(settings->origins, "PreemptExemptTime"),
+                      "write minutes, MM:SS, HH:MM:SS or -1", "the value is not valid");
+    check_words(loader, "PreemptParameters", "send_user_signal,youngest_first,strict_order",
+                "reclaim_licenses,suspend_grace_time");
+}
+
+static bool enforces(const struct settings *settings, const char *words)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, given);
+    text_split(&arena, settings->enforce.text, ",", &given);
+    VEC_EACH (word, &given)
+        if (list_has_ignoring_case(words, *word))
+            return true;
+    return false;
+}
+
+static void settle_accounts(struct loader *loader, struct settings *settings)
+{
+    struct enforcement *enforce = &settings->enforce;
+    enforce->safe = enforces(settings, "safe,all");
+    enforce->limits = enforce->safe || enforces(settings, "limits,limit,2");
+    enforce->qos = enforces(settings, "qos,all");
+    enforce->associations = enforce->limits || enforce->qos || enforces(settings, "associations,wckeys,1,yes,true");
+    check_words(loader, "AccountingStorageEnforce", "associations,limits,qos,safe,all,none,limit,0,1,2,no,yes,true",
+                "nojobs,nosteps,wckeys");
+    check_words(loader, "PrivateData", "accounts,events,jobs,nodes,partitions,reservations,usage,users,none,cloud", "");
+    if (*settings->purge_text && !parse_age(settings->purge_text, &settings->purge_after_s))
+        problem_error(loader->problems, origin_find(settings->origins, "PurgeJobAfter"),
+                      "write an age such as 12months, 30days or 12hours", "the value is not valid");
+}
+
+static void check_exit_codes(struct loader *loader, const char *key)
+{
+    SCOPED(numbers, codes);
+    const struct origin *origin = origin_find(loader->cluster->settings.origins, key);
+    if (origin && *origin->text && !ranges_parse(origin->text, UINT8_MAX, &codes))
+        problem_error(loader->problems, origin, "write exit codes such as 1-9,18", "the value is not valid");
+}
+
+/* The site can ask for a shorter plan, but not for one that would slow every pass. */
+static uint32_t plan_depth(const char *parameters)
+{
+    static const char *const keys[] = {"bf_max_job_test=", "bf_max_job_part="};
+    uint64_t depth = USUAL_PLAN_DEPTH, asked;
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        const char *at = strcasestr(parameters, keys[i]), *value = at ? at + strlen(keys[i]) : "";
+        if (scan_number(&value, UINT32_MAX, &asked) && asked)
+            depth = MIN(depth, asked);
+    }
+    return (uint32_t)depth;
+}
+
+void policy_settle(struct loader *loader)
+{
+    struct settings *settings = &loader->cluster->settings;
+    settle_priority(loader, settings);
+    settle_preemption(loader, settings);
+    settle_accounts(loader, settings);
+    check_exit_codes(loader, "RequeueExit");
+    check_exit_codes(loader, "RequeueExitHold");
+    settings->plan_depth = plan_depth(settings->scheduler_parameters);
+}
