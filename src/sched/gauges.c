@@ -193,23 +193,72 @@ struct breach gauges_check(const struct window *window)
     return (struct breach){0};
 }
 
+/* How many of the `placed` GPUs that broke the limit it would allow. */
+static uint32_t allowance(const struct window *window, const struct cap *cap, uint32_t placed)
+{
+    uint32_t good = 0, bad = placed;
+    if (cap->gauge == NO_GAUGE)
+        return (uint32_t)(placed * (cap->most + SLACK) / wanted_as_placed(cap, window->own, window->sched->cluster));
+    VEC_EACH (draw, &window->own->draws) {
+        double each = draw->amount / placed;
+        while (draw->cap == cap && bad - good > 1) {
+            uint32_t probe = good + (bad - good) / 2;
+            draw->amount = each * probe;
+            *(has_room(window, draw) ? &good : &bad) = probe;
+        }
+    }
+    return good;
+}
+
+static uint64_t lowest_of(uint64_t bits, uint32_t count)
+{
+    uint64_t rest = bits;
+    while (rest && count--)
+        rest &= rest - 1;
+    return bits & ~rest;
+}
+
+/* Leaves in the view only as many GPUs of the type as the limit allows. Those just tried are known to suit the job. */
+static void ration_type(const struct window *window, const struct cap *cap, uint32_t type, struct pool *view)
+{
+    const struct node *nodes = window->sched->cluster->nodes.items;
+    uint32_t placed = 0, per_node = cap->kind->measure == MEASURE_PER_NODE ? (uint32_t)cap->most : 0;
+    for (size_t node = 0; node < window->sched->cluster->nodes.count; node++) {
+        uint64_t typed = view[node].gpus & node_gpus_of_type(&nodes[node], type);
+        view[node].gpus ^= typed ^ lowest_of(typed, per_node);
+    }
+    VEC_EACH (part, &window->own->placement)
+        placed += count_bits(part->pool.gpus & node_gpus_of_type(&nodes[part->node], type));
+    uint32_t left = placed && cap->kind->measure != MEASURE_PER_NODE ? allowance(window, cap, placed) : 0;
+    VEC_EACH (part, &window->own->placement) {
+        uint64_t kept = lowest_of(part->pool.gpus & node_gpus_of_type(&nodes[part->node], type), left);
+        view[part->node].gpus |= kept;
+        left -= count_bits(kept);
+    }
+}
+
+static void keep_to_counted_nodes(const struct window *window, const struct cap *cap, struct pool *view)
+{
+    size_t count = window->sched->cluster->nodes.count;
+    struct level level = {window, &(struct draw){gauge_of_cap(window->sched, cap), .cap = cap}, window->own->start,
+                          .nodes = xcalloc(count, sizeof(bool))};
+    level_add_others(&level);
+    for (size_t node = 0; node < count; node++)
+        view[node] = level.nodes[node] ? view[node] : (struct pool){0};
+    free(level.nodes);
+}
+
 /* Takes from the view what the limit counts, where the job might do without: one type of GPU, or further nodes. */
 static bool make_detour(const struct window *window, const struct cap *cap, struct pool *view)
 {
-    const struct cluster *cluster = window->sched->cluster;
-    const char *type = cap ? text_after(cap->limit->tres, "gres/gpu:") : NULL;
-    int index = type ? cluster_find_gpu_type(cluster, type) : -1;
-    for (size_t node = 0; index > 0 && node < cluster->nodes.count; node++)
-        view[node].gpus &= ~node_gpus_of_type(&cluster->nodes.items[node], (uint32_t)index);
-    if (!counts_nodes(cap) || cap->gauge == NO_GAUGE)
-        return index > 0;
-    struct level level = {window, &(struct draw){gauge_of_cap(window->sched, cap), .cap = cap}, window->own->start,
-                          .nodes = xcalloc(cluster->nodes.count, sizeof(bool))};
-    level_add_others(&level);
-    for (size_t node = 0; node < cluster->nodes.count; node++)
-        view[node] = level.nodes[node] ? view[node] : (struct pool){0};
-    free(level.nodes);
-    return true;
+    const char *name = cap ? text_after(cap->limit->tres, "gres/gpu:") : NULL;
+    int type = name ? cluster_find_gpu_type(window->sched->cluster, name) : -1;
+    bool by_nodes = counts_nodes(cap) && cap->gauge != NO_GAUGE;
+    if (type > 0)
+        ration_type(window, cap, (uint32_t)type, view);
+    if (by_nodes)
+        keep_to_counted_nodes(window, cap, view);
+    return type > 0 || by_nodes;
 }
 
 bool gauges_place(const struct window *window, const struct demand *demand, const struct pool *view, const bool *usable,

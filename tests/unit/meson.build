@@ -12,6 +12,7 @@ suites = {
   'explain': [conf, explain, options],
   'machine': [gpu_vendors],
   'placement': [conf, sched, wiring_files, declare_dependency(sources: 'oracle.c')],
+  'policy': [conf, sched],
   'sched': [conf, sched],
   'store': [store],
 }
