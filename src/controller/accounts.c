@@ -186,3 +186,11 @@ bool handle_list_accounts(const struct call *call)
     peer_send(controller, call->peer, MESSAGE(ACCOUNT_LIST, account_list, &list));
     return true;
 }
+
+void accounts_format_notes(const struct controller *controller, const struct cluster *cluster, struct buf *out)
+{
+    VEC_EACH (partition, &cluster->partitions)
+        if (partition->qos && *partition->qos && !tree_qos(&controller->policy->tree, partition->qos))
+            buf_printf(out, "partition %s has QOS=%s, which limits nothing until `sacctmgr add qos %s` makes it\n",
+                       partition->name, partition->qos, partition->qos);
+}

@@ -215,6 +215,7 @@ bool handle_await_nodes(const struct call *call)
         if (out.size)
             buf_printf(&notes, "%s\n", out.data + 1);
     }
+    accounts_format_notes(call->controller, call->controller->cluster, &notes);
     peer_send_done(call->controller, call->peer, buf_text(&notes));
     return true;
 }

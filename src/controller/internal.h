@@ -438,6 +438,11 @@ void drain_add(struct controller *controller, const struct node_state *node, con
 /* Those of which a job has all or part. */
 uint64_t node_gpus_held(const struct controller *controller, size_t index);
 
+/* ---- accounts.c ---- */
+
+/* A line for each thing that the config names and the accounts lack. */
+void accounts_format_notes(const struct controller *controller, const struct cluster *cluster, struct buf *out);
+
 /* ---- charges.c: use, and the priorities that follow from it ---- */
 
 /* That of the partition in which it runs, or else of its first. */

@@ -159,6 +159,8 @@ bool handle_reconfigure(const struct call *call)
         node_apply_hardware(cluster, controller->nodes[i]->status, &mismatches);
         buf_puts(&notes, buf_text(&mismatches));
     }
+    if (cluster)
+        accounts_format_notes(controller, cluster, &notes);
     peer_send_done(controller, call->peer, buf_text(&notes));
     if (!cluster)
         return REFUSE(call->err, "The config was not changed", "it has errors, so the old one stays in force");

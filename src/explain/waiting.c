@@ -1,25 +1,10 @@
 /* What keeps a job from starting. A thing is named only if the scheduler, given it back, gets further. */
 #include <inttypes.h>
 
-#include "base/hostlist.h"
-#include "explain/internal.h"
+#include "explain/study.h"
 #include "sched/rehearsal.h"
 
-enum { EVERYTHING = BIT(RESOURCES) - 1, MOST_OUTAGES_NAMED = 4, MOST_TURNS = 3 };
-
-struct study {
-    const struct inquiry *inquiry;
-    Explanation *explanation;
-    const struct cluster *cluster;
-    const struct shape *shape;
-    const struct demand *demand;
-    struct arena arena;
-    bool *eligible;
-    /* For each node, once the outages that have been named are over. */
-    bool *usable;
-    struct pool *whole, *serving, *free, *trial;
-    struct numbers named; /* jobs */
-};
+enum { EVERYTHING = BIT(RESOURCES) - 1, MOST_TURNS = 3 };
 
 static void study_done(struct study *study)
 {
@@ -79,84 +64,19 @@ static void choose_shape(struct study *study)
             study->eligible[*node] = !check(study, *node, &study->whole[*node], least_portion(&study->demand->request));
 }
 
-/* Nodes that are out for the same reason are named together. */
-static void format_nodes_out(const struct study *study, struct buf *out)
+/* Of a job with a reservation, only what is inside counts. */
+static void keep_to_reserve(struct study *study)
 {
-    SCOPED(arena, arena);
-    const char **reasons = ARENA_NEW(&arena, const char *, study->cluster->nodes.count);
-    for (uint32_t node = 0; node < study->cluster->nodes.count; node++) {
-        SCOPED(buf, reason);
-        if (study->eligible[node] && !study->usable[node])
-            study->inquiry->describe_outage(study->inquiry->context, node, -1, &reason);
-        reasons[node] = reason.size ? arena_strdup(&arena, reason.data) : NULL;
-    }
-    for (size_t first = 0, named = 0; first < study->cluster->nodes.count && named < MOST_OUTAGES_NAMED; first++) {
-        SCOPED(words, names);
-        const char *reason = reasons[first];
-        for (size_t node = first; reason && node < study->cluster->nodes.count; node++) {
-            if (reasons[node] && streq(reasons[node], reason)) {
-                VEC_PUSH(&names, study->cluster->nodes.items[node].name);
-                reasons[node] = NULL;
-            }
-        }
-        if (!reason)
-            continue;
-        buf_puts(out, named++ ? "; " : "");
-        hostlist_fold(out, names.items, names.count, FOLD_FOR_PEOPLE);
-        buf_printf(out, " %s %s", names.count > 1 ? "are" : "is", reason);
-    }
-}
-
-static void lift_nodes(struct study *study)
-{
-    SCOPED(buf, text);
-    format_nodes_out(study, &text);
-    explain_blocker(study->explanation, "nodes", NULL, "it cannot run on the nodes that are in service: %s",
-                    buf_text(&text));
-    for (uint32_t node = 0; node < study->cluster->nodes.count; node++)
-        study->usable[node] |= study->eligible[node];
-}
-
-static void lift_gpus(struct study *study)
-{
-    SCOPED(buf, text);
-    size_t count = 0, running;
-    const struct holding *const *holdings = sched_holdings(study->inquiry->sched, &running);
-    for (uint32_t node = 0; node < study->cluster->nodes.count; node++) {
-        uint64_t out = study->eligible[node] ? study->whole[node].gpus & ~study->serving[node].gpus : 0;
-        EACH_BIT (gpu, out) {
-            if (count++ >= MOST_OUTAGES_NAMED)
-                continue;
-            buf_printf(&text, "%sGPU %u of %s is ", text.size ? "; " : "", (uint32_t)gpu,
-                       study->cluster->nodes.items[node].name);
-            study->inquiry->describe_outage(study->inquiry->context, node, (int)gpu, &text);
-        }
-        study->serving[node].gpus |= out;
-        study->free[node].gpus |= out;
-    }
-    for (size_t i = 0; i < running; i++)
-        VEC_EACH (part, &holdings[i]->placement)
-            study->free[part->node].gpus &= ~part->pool.gpus;
-    if (count > MOST_OUTAGES_NAMED)
-        buf_printf(&text, "; %zu more are out too", count - MOST_OUTAGES_NAMED);
-    explain_blocker(study->explanation, "gpus", NULL, "it cannot run on the GPUs that are in service: %s",
-                    buf_text(&text));
-}
-
-static void study_outages(struct study *study)
-{
-    SCOPED(buf, text);
-    if (place(study->demand, study->serving, study->usable, NULL)) {
-        if (place(study->demand, study->free, study->usable, NULL) || !place(study->demand, study->free, NULL, NULL))
-            return;
-        format_nodes_out(study, &text);
-        explain_detail(study->explanation, "there would be room on nodes that are out of service: %s", buf_text(&text));
+    const struct reserve *reserve = study->shape->reserve;
+    if (!reserve || reserve->flexible || !reserve->holding.placement.count)
         return;
+    VEC_EACH (part, &reserve->holding.placement) {
+        pool_keep_to(&study->whole[part->node], &part->pool);
+        pool_keep_to(&study->serving[part->node], &part->pool);
+        pool_keep_to(&study->free[part->node], &part->pool);
     }
-    if (!place(study->demand, study->whole, study->usable, NULL))
-        lift_nodes(study);
-    if (!place(study->demand, study->serving, study->usable, NULL))
-        lift_gpus(study);
+    if (!place(study->demand, study->free, study->usable, NULL))
+        explain_detail(study->explanation, "only what reservation %s has is counted", reserve->name);
 }
 
 struct holder holder_of(const struct inquiry *inquiry, const struct holding *holding, struct arena *arena)
@@ -285,8 +205,9 @@ static struct node_view view_node(const struct study *study, uint32_t index, str
     struct fit fit = {study->cluster, &study->demand->request, node, &study->free[index]};
     struct portion portion = portion_on(study, index);
     struct node_view view = {node->name, .counts_cores = node->cpus_per_core == 1 && node_has_sockets(node)};
-    count_gpus(&(struct fit){fit.cluster, fit.request, node, sched_free_on(study->inquiry->sched, index)}, portion,
-               &view);
+    struct pool in_service = *sched_free_on(study->inquiry->sched, index);
+    in_service.gpus &= study->whole[index].gpus;
+    count_gpus(&(struct fit){fit.cluster, fit.request, node, &in_service}, portion, &view);
     count_gres(&fit, portion, &view, &shortfall->gres_name);
     view.need[RESOURCE_CPUS] = fit_cpus(&fit, portion);
     view.free[RESOURCE_CPUS] = fit.free->cpu_count;
@@ -303,8 +224,10 @@ static unsigned resources_held(const struct study *study, const struct holding *
 {
     const struct request *request = &study->demand->request;
     struct fit fit = {study->cluster, request, &study->cluster->nodes.items[part->node]};
-    unsigned held = (holding->lends_cpus ? 0 : BIT(RESOURCE_CPUS)) | (part->pool.mem_mb ? BIT(RESOURCE_MEMORY) : 0);
-    EACH_BIT (gpu, fit_gpus_of_type(&fit, type_wanted(request)))
+    const struct pool *within = &study->whole[part->node];
+    bool has_cpus = !holding->lends_cpus && bits_in_common(part->pool.cpus, within->cpus, CPU_WORDS);
+    unsigned held = (has_cpus ? BIT(RESOURCE_CPUS) : 0) | (part->pool.mem_mb ? BIT(RESOURCE_MEMORY) : 0);
+    EACH_BIT (gpu, fit_gpus_of_type(&fit, type_wanted(request)) & within->gpus)
         held |= part->pool.gpus & BIT(gpu) || part->pool.slices[gpu] ? BIT(RESOURCE_GPUS) : 0;
     for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
         EACH_BIT (kind, request->counted[i].kinds)
@@ -495,6 +418,7 @@ void explain_waiting(const struct inquiry *inquiry, Explanation *explanation)
     size_t before = explanation->n_blockers;
     study_begin(&study);
     choose_shape(&study);
+    keep_to_reserve(&study);
     study_outages(&study);
     const struct license_want *licenses = study.demand->request.licenses;
     for (size_t i = 0; i < MOST_LICENSE_KINDS && licenses[i].count; i++)

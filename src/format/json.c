@@ -47,7 +47,7 @@ static int append(const char *bytes, size_t size, void *out)
 
 void format_json(struct buf *out, json_t *value)
 {
-    json_dump_callback(value, append, out, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    json_dump_callback(value, append, out, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
     json_decref(value);
     buf_puts(out, "\n");
 }

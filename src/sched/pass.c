@@ -1,44 +1,8 @@
 /* One scheduling pass. */
-#include "sched/internal.h"
+#include "sched/pass.h"
 
 /* How often a job is tried again when its limit eases with time. */
 enum { RETRY_S = 60 };
-
-/* A job that was blocked. It is out of its shape's queue until the pass ends, so that the next one can have a turn. */
-struct waiter {
-    struct ticket *ticket; /* NULL once the job has started in another partition */
-    struct wish wish;      /* with no demand, it is not to be booked */
-    uint64_t turn;
-};
-
-/* The waiters of one partition. */
-struct line {
-    size_t length;
-    size_t blocked_from; /* 1 + the rank of the first that found no room; or 0 */
-};
-
-struct pass {
-    struct sched *sched;
-    int64_t now;
-    struct sched_starts *starts;
-    struct timeline timeline;
-    VEC(struct waiter) waiters;
-    size_t booked; /* of those; the rest are booked only if a later job might get in their way */
-    struct line *lines;
-    VEC(struct shape *) skipped;
-    bool again;
-};
-
-/* One job's try at starting now. */
-struct attempt {
-    struct pass *pass;
-    struct shape *shape;
-    struct ticket *ticket; /* NULL for a job that is not queued */
-    bool behind;           /* a job of its partition has found no room */
-    struct holding holding;
-    struct breach breach;
-    bool as_booked;
-};
 
 static void attempt_done(struct attempt *attempt)
 {
@@ -64,12 +28,9 @@ static bool is_reachable(const struct sched *sched, struct aim aim)
 
 static struct line *line_of(const struct pass *pass, const struct shape *shape)
 {
-    return &pass->lines[shape->demand.partition - pass->sched->cluster->partitions.items];
-}
-
-static struct window window_of(struct attempt *attempt)
-{
-    return (struct window){attempt->pass->sched, &attempt->holding, attempt->pass->now, true};
+    const struct cluster *cluster = pass->sched->cluster;
+    return &pass->lines[shape->reserve ? cluster->partitions.count + shape->reserve->number
+                                       : (size_t)(shape->demand.partition - cluster->partitions.items)];
 }
 
 static struct attempt attempt_for(struct pass *pass, struct shape *shape, struct ticket *ticket, size_t rank)
@@ -79,7 +40,7 @@ static struct attempt attempt_for(struct pass *pass, struct shape *shape, struct
                             holding_for(shape, ticket ? ticket->job : NULL, pass->now, rank)};
 }
 
-static void book_waiters(struct pass *pass)
+void pass_book_waiters(struct pass *pass)
 {
     for (; pass->booked < pass->waiters.count; pass->booked++) {
         const struct waiter *waiter = &pass->waiters.items[pass->booked];
@@ -145,8 +106,6 @@ static bool place_shortened(struct attempt *attempt, struct aim aim)
     return fits;
 }
 
-enum outcome { FITS, NO_ROOM, ROOM_IS_PROMISED, OVER_LIMIT };
-
 static enum outcome try_aim(struct attempt *attempt, struct aim aim)
 {
     struct pass *pass = attempt->pass;
@@ -162,7 +121,7 @@ static enum outcome try_aim(struct attempt *attempt, struct aim aim)
     }
     if (attempt->behind && !sched->cluster->settings.backfill)
         return ROOM_IS_PROMISED;
-    book_waiters(pass);
+    pass_book_waiters(pass);
     if (take_booking(attempt, aim) || place_now(attempt, aim) || (contested && place_shortened(attempt, aim)))
         return FITS;
     if (!contested && !attempt->breach.found)
@@ -245,7 +204,7 @@ static void start(struct attempt *attempt)
     VEC_PUSH(pass->starts, job);
 }
 
-static void set_aside(struct pass *pass, struct ticket *ticket, struct wish wish)
+void pass_set_aside(struct pass *pass, struct ticket *ticket, struct wish wish)
 {
     VEC_PUSH(&pass->waiters, (struct waiter){ticket, wish, sched_turn(pass->sched, ticket)});
     if (ticket->booking)
@@ -263,105 +222,7 @@ static void join_line(struct pass *pass, struct ticket *ticket, struct wish wish
         return;
     line->length++;
     ticket->shape->in_line = wish.demand;
-    set_aside(pass, ticket, wish);
-}
-
-static bool has_claim(const struct ticket *ticket)
-{
-    return ticket->booking && ticket->booking->holding.tenure == TENURE_CLAIMED;
-}
-
-/* A job that is in several partitions displaces nobody while one that it has yet to try has room. */
-static bool has_other_way(const struct pass *pass, const struct ticket *ticket)
-{
-    const struct sched *sched = pass->sched;
-    for (const struct ticket *other = ticket->job->tickets; other < ticket->job->tickets + ticket->job->ticket_count;
-         other++)
-        if (other != ticket && (has_claim(other) || (!has_claim(ticket) && other->shape->blocked_in != sched->passes &&
-                                                     place(&other->shape->demand, sched->free, sched->usable, NULL))))
-            return true;
-    return false;
-}
-
-static void give_verdict(struct pass *pass, struct holding *victim, uint32_t for_job)
-{
-    enum preempt_mode mode = victim->standing->preempt_mode;
-    VEC_PUSH(&pass->sched->verdicts, (struct verdict){victim->job, mode, for_job});
-    if (mode == PREEMPT_SUSPEND) {
-        victim->yields_cpus = true;
-        VEC_PUSH(&pass->sched->yielding, victim);
-    } else {
-        victim->doomed = true;
-        victim->end = MIN(victim->end, pass->now + victim->standing->grace_s);
-    }
-    timeline_note(&pass->timeline, NULL);
-}
-
-/* Keeps the placement from all others until the victims have gone, which should be by `start`. */
-static void claim(struct attempt *attempt, int64_t start)
-{
-    struct pass *pass = attempt->pass;
-    struct booking *booking = sched_add_booking(pass->sched, attempt->ticket);
-    booking->holding = attempt->holding;
-    attempt->holding = (struct holding){0};
-    holding_move(&booking->holding, start);
-    booking->holding.start = pass->now;
-    booking->holding.tenure = TENURE_CLAIMED;
-    booking->holding.job_id = (uint32_t)attempt->ticket->item.key;
-    booking->clear_at = start;
-    ledger_add(&pass->sched->booked, &booking->holding);
-    timeline_note(&pass->timeline, NULL);
-    attempt->shape->preempting = true;
-    set_aside(pass, attempt->ticket, (struct wish){0});
-}
-
-static bool find_victims(struct attempt *attempt, const struct demand *demand, struct holdings *victims)
-{
-    struct sched *sched = attempt->pass->sched;
-    struct ticket *ticket = attempt->ticket;
-    struct window window = window_of(attempt);
-    int64_t wake = NEVER;
-    if (!attempt->shape->standing || !attempt->shape->standing->preempts_any || has_other_way(attempt->pass, ticket) ||
-        (!has_claim(ticket) && attempt->shape->no_victims_at == sched->releases + sched->openings))
-        return false;
-    book_waiters(attempt->pass);
-    attempt->holding.placement.count = 0;
-    for (size_t i = 0; has_claim(ticket) && i < ticket->booking->holding.placement.count; i++)
-        VEC_PUSH(&attempt->holding.placement, ticket->booking->holding.placement.items[i]);
-    gauges_draw(sched, &attempt->holding, NULL);
-    if (gauges_check(&window).found)
-        attempt->holding.placement.count = 0;
-    bool found = victims_choose(&window, demand, victims, &wake);
-    sched->wake_at = MIN(sched->wake_at, found ? NEVER : wake);
-    if (!found && wake == NEVER && !attempt->shape->preempting)
-        attempt->shape->no_victims_at = sched->releases + sched->openings;
-    return found;
-}
-
-/* Jobs are suspended only once those that must go have gone, and the job then starts at once. */
-static enum outcome preempt(struct attempt *attempt, const struct demand *demand)
-{
-    struct pass *pass = attempt->pass;
-    SCOPED(holdings, victims);
-    uint32_t id = (uint32_t)attempt->ticket->item.key;
-    int64_t clear_at = 0;
-    if (!find_victims(attempt, demand, &victims))
-        return NO_ROOM;
-    VEC_EACH (victim, &victims) {
-        if (holding_stays(*victim, pass->now))
-            continue;
-        if (!(*victim)->doomed && (*victim)->end > pass->now)
-            give_verdict(pass, *victim, id);
-        clear_at = MAX(clear_at, holding_end(*victim, pass->now));
-    }
-    if (clear_at) {
-        claim(attempt, clear_at);
-        return ROOM_IS_PROMISED;
-    }
-    VEC_EACH (victim, &victims)
-        if (!(*victim)->yields_cpus)
-            give_verdict(pass, *victim, id);
-    return FITS;
+    pass_set_aside(pass, ticket, wish);
 }
 
 static Reason wait_for_limit(const struct attempt *attempt)
@@ -381,7 +242,8 @@ static Reason wait_for_room(struct attempt *attempt, struct aim aim, enum outcom
     struct window window = window_of(attempt);
     struct line *line = line_of(pass, shape);
     shape->kept_out_by = window_find_reserve(&window, aim.demand, pass->sched->serving);
-    bool leads = !attempt->behind && !shape->kept_out_by && (outcome == NO_ROOM || !pass->waiters.count);
+    bool yields = outcome != NO_ROOM && (shape->reserve ? line->length : pass->waiters.count);
+    bool leads = !attempt->behind && !shape->kept_out_by && !yields;
     line->blocked_from = leads ? pass->waiters.count + 1 : line->blocked_from;
     join_line(pass, attempt->ticket,
               (struct wish){aim.demand, turned_down ? sched_holds_out_until(attempt->ticket->job, shape) : 0, leads});
@@ -411,7 +273,7 @@ static Reason try_ticket(struct pass *pass, struct ticket *ticket)
         shape->lacks_gpus = aim.trial->lacks_gpus;
         return REASON__ReqNodeNotAvail;
     }
-    enum outcome by_force = outcome == FITS ? FITS : preempt(&attempt, aim.demand);
+    enum outcome by_force = outcome == FITS ? FITS : pass_preempt(&attempt, aim.demand);
     if (by_force == FITS) {
         start(&attempt);
         return REASON__None;
@@ -468,40 +330,10 @@ static void take_turn(struct pass *pass, struct tier *tier, struct ticket *ticke
         heap_remove(&tier->shapes, &shape->turn);
 }
 
-static bool overlaps(const struct tenant *a, const struct part *b)
-{
-    return bits_in_common(a->part->pool.cpus, b->pool.cpus, CPU_WORDS) > 0;
-}
-
-static bool may_resume(const struct sched *sched, const struct holding *holding)
-{
-    VEC_EACH (part, &holding->placement) {
-        VEC_EACH (tenant, &sched->held.nodes[part->node]) {
-            const struct holding *other = tenant->holding;
-            if (other != holding && !other->lends_cpus && overlaps(tenant, part) &&
-                (!other->yields_cpus || standing_preempts(other->standing, holding->standing)))
-                return false;
-        }
-    }
-    return true;
-}
-
-static void resume_yielding(struct sched *sched)
-{
-    for (size_t i = sched->yielding.count; i--;) {
-        struct holding *holding = sched->yielding.items[i];
-        if (!may_resume(sched, holding))
-            continue;
-        holding->yields_cpus = false;
-        VEC_PUSH(&sched->verdicts, (struct verdict){holding->job, PREEMPT_OFF});
-        VEC_SWAP_OUT(&sched->yielding, i);
-    }
-}
-
 static void pass_begin(struct pass *pass, struct sched *sched, int64_t now, struct sched_starts *starts)
 {
     *pass = (struct pass){sched, now, starts, {sched, now}};
-    pass->lines = xcalloc(sched->cluster->partitions.count, sizeof(struct line));
+    pass->lines = xcalloc(sched->cluster->partitions.count + sched->reserves.count, sizeof(struct line));
     sched->passes++;
     sched->openings += sched->latest_released_end > now;
     sched->latest_released_end = 0;
@@ -519,8 +351,8 @@ static void run(struct pass *pass)
         while (tier->shapes.count)
             take_turn(pass, tier, next_ticket(tier));
     if (sched->wants_plan)
-        book_waiters(pass);
-    resume_yielding(sched);
+        pass_book_waiters(pass);
+    sched_resume_yielding(sched);
     VEC_EACH (waiter, &pass->waiters)
         if (waiter->ticket)
             heap_put(&waiter->ticket->shape->tickets, &waiter->ticket->item, waiter->ticket->item.key);

@@ -1,0 +1,21 @@
+/* One look at a waiting job, shared by waiting.c and outages.c. */
+#pragma once
+
+#include "explain/internal.h"
+
+struct study {
+    const struct inquiry *inquiry;
+    Explanation *explanation;
+    const struct cluster *cluster;
+    const struct shape *shape;
+    const struct demand *demand;
+    struct arena arena;
+    bool *eligible;
+    /* For each node, once the outages that have been named are over. */
+    bool *usable;
+    struct pool *whole, *serving, *free, *trial;
+    struct numbers named; /* jobs */
+};
+
+/* Names the nodes and GPUs that are out of service and matter, and counts them as back. */
+void study_outages(struct study *study);
