@@ -64,7 +64,7 @@ static bool run_one(const struct program *program, const char *path, int64_t dea
     if (!await_end(pid, deadline_ms, &status)) {
         kill(-pid, SIGKILL);
         await_end(pid, clock_steady_ms() + LOOK_AGAIN_MS, &status);
-        return FAIL(err, "%s (%s) had not finished after %u seconds, and was stopped", program->title, path,
+        return FAIL(err, "%s (%s) had not finished after %u s, and was stopped", program->title, path,
                     program->timeout_s);
     }
     if (program->output && (lseek(output, 0, SEEK_SET) != 0 || !fd_read_all(output, LARGEST_OUTPUT, program->output)))

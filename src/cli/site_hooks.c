@@ -70,8 +70,7 @@ static const Filter *ask(Filter *request, struct error *err)
     if (answer && answer->body_case == MESSAGE__BODY_FAILURE)
         failure_to_error(answer->failure, err);
     else if (errno == ETIMEDOUT)
-        error_set(err, "cli_filter.lua had not finished after %u seconds, and was stopped",
-                  site.hooks->filter_timeout_s);
+        error_set(err, "cli_filter.lua had not finished after %u s, and was stopped", site.hooks->filter_timeout_s);
     else
         error_set(err, "cli_filter.lua ended the process that ran it");
     if (!answer)

@@ -20,14 +20,22 @@ static int by_key(const void *a, const void *b)
     return strcasecmp((*(Setting *const *)a)->key, (*(Setting *const *)b)->key);
 }
 
+/* A key that may be given several times has a line for each. */
+static void add_each(struct arena *arena, struct setting_list *settings, const char *key, const char *values)
+{
+    SCOPED(words, each);
+    text_split(arena, values, "\n", &each);
+    for (size_t i = 0; i < each.count; i++)
+        add(arena, settings, each.count > 1 ? arena_printf(arena, "%s[%zu]", key, i) : key, each.items[i]);
+}
+
 void conf_show_site(struct arena *arena, const struct cluster *cluster, struct setting_list *settings)
 {
     const struct job_defaults *defaults = &cluster->settings.defaults;
     for (const struct key *key = site_keys.rows; key < site_keys.rows + site_keys.count; key++) {
         SCOPED(buf, value);
         key_format(&value, key, &cluster->settings, cluster->settings.origins);
-        if (value.size)
-            add(arena, settings, key->name, value.data);
+        add_each(arena, settings, key->name, buf_text(&value));
     }
     if (defaults->mem_per_cpu == MEMORY_NOT_SET && defaults->mem_per_node == MEMORY_NOT_SET)
         add(arena, settings, "DefMemPerNode", "UNLIMITED");

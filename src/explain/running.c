@@ -152,6 +152,25 @@ static void tell_preemption(const Job *job, int64_t now, Explanation *explanatio
         explain_detail(explanation, "it waits for the site's PrologSlurmctld to finish");
 }
 
+static void tell_warning(const Job *job, const JobSpec *spec, int64_t now, Explanation *explanation)
+{
+    SCOPED(buf, text);
+    const char *name = sigabbrev_np((int)spec->warn_signal);
+    if (!spec->warn_signal || job->state != JOB_STATE__RUNNING || !(job->preempt_end || job_end_time(job)))
+        return;
+    int64_t due = job->preempt_end
+                      ? job->preempt_time
+                      : job_warning_ms(job, spec, job_end_time(job) * 1000 + job->start_fraction_ms) / 1000;
+    buf_printf(&text, "%s %s ", spec->warn_batch ? "its script" : "each task", due > now ? "will be sent" : "was sent");
+    if (name)
+        buf_printf(&text, "SIG%s at ", name);
+    else
+        buf_printf(&text, "signal %u at ", spec->warn_signal);
+    format_moment(&text, due, now);
+    explain_detail(explanation, "%s, to warn of %s (--signal)", text.data,
+                   job->preempt_end ? "that" : "its time limit");
+}
+
 void explain_running(const struct cluster *cluster, const JobInfo *info, int64_t now, Explanation *explanation)
 {
     SCOPED(buf, text);
@@ -168,6 +187,7 @@ void explain_running(const struct cluster *cluster, const JobInfo *info, int64_t
     }
     record_set_text(&explanation->summary, text.data);
     tell_preemption(job, now, explanation);
+    tell_warning(job, info->spec, now, explanation);
     if (*job->restart_cause)
         explain_detail(explanation, "it was started again: %s", job->restart_cause);
     for (size_t i = 0; i < MIN(job->n_shares, MOST_SHARES_TOLD); i++)

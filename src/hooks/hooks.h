@@ -17,6 +17,7 @@
 
 struct script {
     lua_State *lua; /* NULL until one has been read */
+    char name[32];
     struct stat read_as;
     const char *speaker; /* the command whose user reads its log; NULL for the controller's log */
     struct buf said;     /* by slurm.log_user() */

@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "hooks/hooks.h"
 
-enum { LARGEST_SCRIPT = 16 << 20, MOST_SAID = 64 << 10 };
+enum { LARGEST_SCRIPT = 16 << 20, MOST_SAID = 64 << 10, MOST_MEMORY = 1 << 30 };
 
 static const struct code {
     const char *name;
@@ -166,13 +166,27 @@ static void add_constants(lua_State *lua, const char *cluster)
     table_set_text(lua, "CLUSTER_NAME", cluster);
 }
 
+/* A script that runs away meets Lua's "not enough memory" before the machine does. */
+static void *allocate(UNUSED void *context, void *block, size_t old_size, size_t size)
+{
+    static size_t used;
+    size_t others = used - (block ? old_size : 0);
+    if (size > MOST_MEMORY - others)
+        return NULL;
+    void *resized = size ? realloc(block, size) : NULL;
+    if (!size)
+        free(block);
+    used = resized || !size ? others + size : used;
+    return resized;
+}
+
 static lua_State *new_state(struct script *script, const char *cluster)
 {
     /* Many sites wrote theirs for Lua 5.1. */
     static const char older_names[] = "unpack = table.unpack loadstring = load string.gfind = string.gmatch "
                                       "table.getn = function(t) return #t end math.mod = math.fmod "
                                       "math.pow = math.pow or function(a, b) return a ^ b end";
-    lua_State *lua = luaL_newstate();
+    lua_State *lua = lua_newstate(allocate, NULL);
     if (!lua)
         abort();
     luaL_openlibs(lua);
@@ -184,9 +198,11 @@ static lua_State *new_state(struct script *script, const char *cluster)
     return lua;
 }
 
-static const char *error_on_top(lua_State *lua)
+/* Lua names the script in most errors, but not in all. */
+static bool fail_with_top(lua_State *lua, const char *path, struct error *err)
 {
-    return lua_isstring(lua, -1) ? lua_tostring(lua, -1) : "it raised an error that is not a text";
+    const char *text = lua_isstring(lua, -1) ? lua_tostring(lua, -1) : "an error with no message";
+    return strstr(text, text_base_name(path)) ? FAIL(err, "%s", text) : FAIL(err, "%s: %s", text_base_name(path), text);
 }
 
 static bool read_script(lua_State *lua, const char *path, struct error *err)
@@ -199,13 +215,14 @@ static bool read_script(lua_State *lua, const char *path, struct error *err)
     return (luaL_loadbufferx(lua, buf_text(&text) + skipped, text.size - skipped,
                              arena_printf(&arena, "=%s", text_base_name(path)), "t") == LUA_OK &&
             lua_pcall(lua, 0, 0, 0) == LUA_OK) ||
-           FAIL(err, "%s", error_on_top(lua));
+           fail_with_top(lua, path, err);
 }
 
 bool script_load(struct script *script, const char *path, const char *cluster, struct error *err)
 {
     struct stat now = {0};
     stat(path, &now);
+    snprintf(script->name, sizeof(script->name), "%s", text_base_name(path));
     if (script->lua && now.st_ino == script->read_as.st_ino && now.st_size == script->read_as.st_size &&
         !memcmp(&now.st_ctim, &script->read_as.st_ctim, sizeof(now.st_ctim)))
         return true;
@@ -242,7 +259,7 @@ bool script_find(struct script *script, const char *function)
 bool script_call(struct script *script, int argument_count, lua_Integer *result, struct error *err)
 {
     if (lua_pcall(script->lua, argument_count, 1, 0) != LUA_OK)
-        return FAIL(err, "%s", error_on_top(script->lua));
+        return fail_with_top(script->lua, script->name, err);
     *result = lua_tointeger(script->lua, -1);
     return true;
 }

@@ -212,3 +212,10 @@ uint32_t status_worse(uint32_t a, uint32_t b)
         return WIFSIGNALED(a) ? a : b;
     return status_as_exit_code(a) >= status_as_exit_code(b) ? a : b;
 }
+
+int64_t job_warning_ms(const Job *job, const JobSpec *spec, int64_t end_ms)
+{
+    enum { EARLIEST_MS = 30000 }; /* time for a script to set its trap */
+    int64_t start = job->start_time * 1000 + job->start_fraction_ms, due = end_ms - (int64_t)spec->warn_seconds * 1000;
+    return due > start ? due : start + MIN(EARLIEST_MS, (end_ms - start) / 2);
+}

@@ -41,6 +41,8 @@ const char *job_partition(const Job *job, const JobSpec *spec);
 int64_t job_elapsed_s(const Job *job, int64_t now);
 /* When it ended, or else when its time will be up; 0 if there is no telling. */
 int64_t job_end_time(const Job *job);
+/* When its --signal is due, if its time is up at `end_ms`. */
+int64_t job_warning_ms(const Job *job, const JobSpec *spec, int64_t end_ms);
 
 struct totals {
     uint32_t nodes, tasks, cpus, gpus;

@@ -81,7 +81,7 @@ static void on_deadline(uv_timer_t *timer)
     struct error err;
     if (call->helper) {
         kill(-call->helper->pid, SIGKILL);
-        error_set(&err, "%s had not finished after %u seconds, and was stopped", call->title, call->terms.timeout_s);
+        error_set(&err, "%s had not finished after %u s, and was stopped", call->title, call->terms.timeout_s);
     } else {
         error_set(&err, "cannot start berth-hooks to run %s: %s", call->title, strerror(call->trouble));
     }

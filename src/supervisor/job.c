@@ -11,7 +11,6 @@ enum {
     OWNER_WAIT_MS = 120000, /* for an srun or salloc to claim its job */
     BRIEF_WAIT_MS = 2000,   /* between TERM and KILL, for what a finished job left behind */
     KILL_AGAIN_MS = 100,    /* a process may have forked as it was killed */
-    EARLIEST_WARNING_MS = 30000,
 };
 
 static void signal_all(int number)
@@ -252,21 +251,15 @@ static void reap(struct supervisor *supervisor)
 }
 
 /* A warning that is due from the very start would kill the job before it could set its handler. */
-static int64_t warning_time_ms(const struct supervisor *supervisor)
-{
-    int64_t start = supervisor->job->start_time * 1000 + supervisor->job->start_fraction_ms,
-            end = supervisor->control.end_ms;
-    int64_t due = end - (int64_t)supervisor->spec->warn_seconds * 1000;
-    return due > start ? due : start + MIN(EARLIEST_WARNING_MS, (end - start) / 2);
-}
-
 /* Returns the milliseconds until there is more to do. */
 static int64_t keep_time(struct supervisor *supervisor)
 {
     if (!supervisor->control.end_ms || supervisor->control.suspended || supervisor->outcome)
         return NEVER;
     int64_t now = clock_wall_ms(), limit = supervisor->control.end_ms + (int64_t)supervisor->control.overtime_s * 1000;
-    int64_t warning = supervisor->spec->warn_signal && !supervisor->warned ? warning_time_ms(supervisor) : NEVER;
+    int64_t warning = supervisor->spec->warn_signal && !supervisor->warned
+                          ? job_warning_ms(supervisor->job, supervisor->spec, supervisor->control.end_ms)
+                          : NEVER;
     if (now >= limit) {
         Report stopping = REPORT__INIT;
         stopping.kind = REPORT__KIND__STOPPING;

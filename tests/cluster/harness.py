@@ -13,7 +13,7 @@ import pytest
 PROJECT = Path(__file__).resolve().parents[2]
 CORPUS = Path(os.environ.get("BERTH_CORPUS", PROJECT.parent / "shared/corpus"))
 PATIENCE = int(os.environ.get("BERTH_PATIENCE", 180))
-NOBODY, STRANGER = 65534, 54321
+DAEMON, NOBODY, STRANGER = 1, 65534, 54321
 
 CONF = """\
 ClusterName=test

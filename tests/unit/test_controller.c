@@ -44,6 +44,13 @@ static void ignore_hooks(UNUSED void *context, UNUSED const ClientHooks *hooks)
 {
 }
 
+static void answer_usage(void *context, void *connection, const Message *query, UNUSED const char *cluster)
+{
+    struct buf frames = {0};
+    store_answer_usage(world.io.store, query->list_usage, world.now_s, &frames);
+    deliver(context, connection, &frames);
+}
+
 static void settle(void)
 {
     struct error err;
@@ -92,12 +99,14 @@ static int set_up(void **state)
 {
     struct error err;
     int result = enter_scratch(state);
-    write_text("slurm.conf", "MinJobAge=60\nNodeName=n CPUs=1\nPartitionName=p Nodes=n Default=YES\n");
+    write_text("slurm.conf",
+               "MinJobAge=60\nGresTypes=gpu\nNodeName=n CPUs=1 Gres=gpu:2\nPartitionName=p Nodes=n Default=YES\n");
     world = (struct world){.now_s = START_S};
     world.io = (struct controller_io){.store = store_open("./db", &err),
                                       now_ms,
                                       deliver,
                                       begin_commit,
+                                      answer_usage,
                                       .user_name = any_name,
                                       any_name,
                                       .steady_us = now_ms,
@@ -352,6 +361,40 @@ TEST(a_shutdown_that_is_abandoned_lets_jobs_in_again)
     assert_int_equal(submit(&plain), 1);
 }
 
+static const UsageRow *usage_by(ListUsage__Key key, int64_t since)
+{
+    ListUsage request = LIST_USAGE__INIT;
+    request.filter = &(JobFilter)JOB_FILTER__INIT;
+    request.cuts = (int64_t[]){since, world.now_s};
+    request.n_cuts = 2;
+    request.by = &key;
+    request.n_by = 1;
+    const UsageTable *table = ask(&world.user, MESSAGE(LIST_USAGE, list_usage, &request))->usage_table;
+    assert_int_equal(table->n_rows, 1);
+    return table->rows[0];
+}
+
+TEST(case_24_two_gpus_for_half_an_hour_are_one_gpu_hour)
+{
+    static const char *const names[] = {
+        [LIST_USAGE__KEY__user] = "name", [LIST_USAGE__KEY__partition] = "p", [LIST_USAGE__KEY__node] = "n"};
+    JobSpec spec = plain;
+    spec.gres = "gpu:2";
+    enrol("boot", 0);
+    submit(&spec);
+    expect_order(ORDER__KIND_LAUNCH, 1);
+    world.now_s += 1800;
+    report_end(1, JOB_STATE__COMPLETED);
+    world.now_s += 1800;
+    for (ListUsage__Key key = 0; key < COUNT(names); key++) {
+        if (!names[key])
+            continue;
+        assert_string_equal(usage_by(key, START_S - 60)->keys[0], names[key]);
+        assert_float_equal(usage_by(key, START_S - 60)->gpu_held_s, 3600, 0);
+    }
+    assert_float_equal(usage_by(LIST_USAGE__KEY__user, START_S + 900)->gpu_held_s, 1800, 0);
+}
+
 #undef CASE
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
@@ -366,6 +409,7 @@ int main(void)
         CASE(a_job_lost_in_a_reboot_runs_again_as_a_new_attempt),
         CASE(a_stale_run_is_killed_before_its_node_is_used),
         CASE(deadlines_are_events),
+        CASE(case_24_two_gpus_for_half_an_hour_are_one_gpu_hour),
         CASE(a_job_whose_end_is_reported_late_stays_in_memory_until_that_is_stored),
         CASE(a_shutdown_that_is_abandoned_lets_jobs_in_again),
         CASE(a_purged_job_still_answers_dependencies_and_keeps_its_id),
