@@ -30,8 +30,8 @@ def manage(cluster, *words, **how):
 
 
 def accounts(cluster):
-    return [cluster.out("sacctmgr", "-nP", "show", *what) for what in (["assoc"], ["qos"], ["user", "withcoord"],
-                                                                      ["account"])]
+    return [cluster.out("sacctmgr", "-nP", "show", *what.split())
+            for what in ("assoc", "qos", "user withcoord", "account")]
 
 
 def load(cluster, data=DUMP.encode(), **how):
@@ -191,7 +191,8 @@ def test_the_reports_agree_with_the_records(cluster):
     assert row["account"] == "'=cmd" and float(row["gpu_hours_held"]) == pytest.approx(2 * seconds / 3600, abs=1e-6)
 
     def report(*words):
-        return cluster.out("sreport", "-nP", "-t", "seconds", "-T", "gres/gpu", *words, "start=now-1day", "end=now+1day")
+        return cluster.out("sreport", "-nP", "-t", "seconds", "-T", "gres/gpu", *words,
+                           "start=now-1day", "end=now+1day")
     assert report("cluster", "utilization", "format=allocated") == str(2 * seconds)
     assert report("user", "top", "format=used") == str(2 * seconds)
     assert "Jobs submitted: 1\nJobs started:   1\n" in cluster.out("sdiag")

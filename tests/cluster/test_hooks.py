@@ -93,7 +93,8 @@ MISBEHAVIOURS = {
 
 @pytest.mark.parametrize("body", MISBEHAVIOURS)
 @pytest.mark.parametrize("name, head, asked", [
-    ("job_submit", "slurm_job_submit(job)", "job.name"), ("cli_filter", "slurm_cli_pre_submit(job)", "job['job-name']")])
+    ("job_submit", "slurm_job_submit(job)", "job.name"),
+    ("cli_filter", "slurm_cli_pre_submit(job)", "job['job-name']")])
 def test_a_script_that_misbehaves_costs_only_its_own_job(site, name, head, asked, body):
     cluster = with_lua(site, name, f"function {head} if {asked} == 'bad' then {body} end return slurm.SUCCESS end",
                        "MessageTimeout=2\n")
@@ -243,7 +244,7 @@ def test_a_health_check_can_drain_its_node(site):
 
 def test_mail_goes_through_the_sites_program_as_plain_arguments(machine):
     site = machine.cluster
-    mailer = program(site, "mail", 'printf "%s|" "$@" > "mail-$SLURM_JOB_MAIL_TYPE"; echo >> "mail-$SLURM_JOB_MAIL_TYPE"')
+    mailer = program(site, "mail", '{ printf "%s|" "$@"; echo; } > "mail-$SLURM_JOB_MAIL_TYPE"')
     cluster = machine.up(site_conf("", f"MailProg={mailer}\nMailDomain=lab.test").replace(" Gres=", ""))
     cluster.submit("-J", "$(touch x)", "--mail-type=BEGIN,FAIL", "--mail-user=ann,-oops,bob@home.test", wrap="exit 3")
     began, failed = (cluster.wait_file(f"mail-{kind}").split("|") for kind in ("Began", "Failed"))
