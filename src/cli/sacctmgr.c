@@ -266,7 +266,7 @@ static bool obey(struct sacctmgr *sacctmgr, const char *verb, const char *const 
 
 static int run(void *context, const struct words *words)
 {
-    struct error err;
+    struct error err = {0};
     if (obey(context, words->items[0], words->items + 1, words->count - 1, &err))
         return 0;
     if (*err.text)

@@ -149,7 +149,7 @@ static bool take_changes(struct parser *parser, const Filter *changes, enum opti
 static bool run_stage(struct parser *parser, Filter__Stage stage, enum option_source source)
 {
     Filter request = FILTER__INIT;
-    struct error err;
+    struct error err = {0};
     if (!*site_hooks()->cli_filter)
         return true;
     request.stage = stage;
@@ -176,7 +176,7 @@ bool filter_options(struct parser *parser)
 void filter_tell(uint32_t job_id, const Step *step)
 {
     Filter request = FILTER__INIT;
-    struct error err;
+    struct error err = {0};
     if (!site.line.is_open)
         return;
     request.stage = FILTER__STAGE__POST_SUBMIT;

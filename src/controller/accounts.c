@@ -102,9 +102,9 @@ static void list_visible(struct sight *sight, Accounts *shown, struct arena *are
     const Accounts *all = tree->record;
     SCOPED(map, users);
     for (size_t i = 0; i < all->n_associations; i++)
-        for (const Association *place = all->associations[i]; place && streq(all->associations[i]->user, sight->user);
-             place = tree_parent(tree, place))
-            map_put_text(&sight->own, place->account, sight);
+        if (streq(all->associations[i]->user, sight->user))
+            for (const Association *place = all->associations[i]; place; place = tree_parent(tree, place))
+                map_put_text(&sight->own, place->account, sight);
     shown->associations = ARENA_NEW(arena, Association *, all->n_associations);
     shown->people = ARENA_NEW(arena, Person *, all->n_people);
     shown->n_associations = shown->n_people = 0;

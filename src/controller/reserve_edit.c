@@ -216,16 +216,18 @@ static bool apply(struct draft *draft, const struct entry *entry)
         return set_duration(draft, entry);
     if (entry->sign)
         return FAIL(draft->err, "%s takes =, and not %c=", entry->key, entry->sign);
-    if (text)
+    if (text) {
         record_set_text(text, entry->value);
+        return true;
+    }
     if (is(entry, "StartTime", 1) || is(entry, "EndTime", 1))
         return set_time(draft, entry, is(entry, "StartTime", 1));
     if (is(entry, "NodeCnt", 5) || is(entry, "NodeCount", 5))
         return set_count(draft, entry, &draft->node_count);
     if (is(entry, "CoreCnt", 5) || is(entry, "CoreCount", 5))
         return set_count(draft, entry, &draft->core_count);
-    return text || (is(entry, "TRES", 4) ? set_tres(draft, entry)
-                                         : FAIL(draft->err, "Unknown option %s=%s", entry->key, entry->value));
+    return is(entry, "TRES", 4) ? set_tres(draft, entry)
+                                : FAIL(draft->err, "Unknown option %s=%s", entry->key, entry->value);
 }
 
 static struct entry entry_of(struct arena *arena, const Setting *setting)

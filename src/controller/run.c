@@ -86,7 +86,7 @@ void job_start(struct controller *controller, struct job *job)
     controller->statistics->backfilled += record->backfilled;
     mail_begin(controller, job);
     job_watch(controller, job);
-    record->preparing = *controller->cluster->settings.hooks.controller_prolog;
+    record->preparing = *controller->cluster->settings.hooks.controller_prolog != 0;
     if (record->preparing)
         errand_prolog(controller, job);
     else

@@ -128,7 +128,7 @@ void controller_vetted(struct controller *controller, struct peer *peer, const M
     if (vetted && *vetted->said) {
         Said said = SAID__INIT;
         said.lines = vetted->said;
-        said.is_error = *vetted->refusal;
+        said.is_error = *vetted->refusal != 0;
         peer_send(controller, peer, MESSAGE(SAID, said, &said));
     }
     if (vetted && !*vetted->refusal) {

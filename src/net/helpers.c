@@ -135,7 +135,7 @@ static void hand_out(struct helpers *helpers)
         call->trouble = call->helper ? 0 : errno;
         if (call->trouble || call->terms.timeout_s != UNLIMITED)
             uv_timer_start(&call->timer, on_deadline, call->trouble ? 0 : (uint64_t)call->terms.timeout_s * 1000, 0);
-        if (call->trouble)
+        if (!call->helper)
             continue;
         call->helper->call = call;
         link_send(call->helper->link, call->request);

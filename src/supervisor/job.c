@@ -250,7 +250,6 @@ static void reap(struct supervisor *supervisor)
     }
 }
 
-/* A warning that is due from the very start would kill the job before it could set its handler. */
 /* Returns the milliseconds until there is more to do. */
 static int64_t keep_time(struct supervisor *supervisor)
 {
