@@ -190,22 +190,32 @@ static bool is_name(const struct entry *entry)
     return is(entry, "ReservationName", 1) || is(entry, "Name", 2);
 }
 
+static char **people_named(Reservation *next, const struct entry *entry)
+{
+    const char *const keys[] = {"Users", "Groups", "Accounts", "QOS"};
+    char **const fields[] = {&next->users, &next->groups, &next->accounts, &next->qos};
+    for (size_t i = 0; i < COUNT(keys); i++)
+        if (is(entry, keys[i], 1))
+            return fields[i];
+    return NULL;
+}
+
+static char **text_named(Reservation *next, const struct entry *entry)
+{
+    const bool named[] = {is_name(entry), is(entry, "Licenses", 1), is(entry, "PartitionName", 1),
+                          is(entry, "Features", 2), is(entry, "Comment", 3)};
+    char **const fields[] = {&next->name, &next->licenses, &next->partition, &next->features, &next->comment};
+    for (size_t i = 0; i < COUNT(named); i++)
+        if (named[i])
+            return fields[i];
+    return NULL;
+}
+
 static bool apply(struct draft *draft, const struct entry *entry)
 {
-    Reservation *next = draft->next;
-    char **people = is(entry, "Users", 1)      ? &next->users
-                    : is(entry, "Groups", 1)   ? &next->groups
-                    : is(entry, "Accounts", 1) ? &next->accounts
-                    : is(entry, "QOS", 1)      ? &next->qos
-                                               : NULL;
-    char **text = is_name(entry)                  ? &next->name
-                  : is(entry, "Licenses", 1)      ? &next->licenses
-                  : is(entry, "PartitionName", 1) ? &next->partition
-                  : is(entry, "Features", 2)      ? &next->features
-                  : is(entry, "Comment", 3)       ? &next->comment
-                                                  : NULL;
     if (strlen(entry->value) > LONGEST_TEXT)
         return FAIL(draft->err, TOO_LONG);
+    char **people = people_named(draft->next, entry), **text = text_named(draft->next, entry);
     if (people)
         return set_people(draft, entry, people);
     if (is(entry, "Flags", 2))
