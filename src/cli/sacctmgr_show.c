@@ -45,7 +45,7 @@ struct showing {
     Setting **where;
     size_t where_count;
     const char *format;
-    bool with_associations, with_coordinators, as_tree, own_limits;
+    bool with_associations, with_coordinators, as_tree, own_limits, no_limits, only_defaults, with_subaccounts;
     struct sheet sheet;
     struct error *err;
 };
@@ -131,10 +131,20 @@ static void add_association(struct showing *showing, const Association *associat
     set_limits(sheet, limits.items, showing->own_limits ? association->n_limits : limits.count);
 }
 
+static bool is_chosen(const struct showing *showing, const Association *association)
+{
+    struct selection selection = showing->selection;
+    const Person *person = tree_person(&showing->tree, association->user);
+    if (showing->with_subaccounts && tree_is_within(&showing->tree, association, selection.accounts))
+        selection.accounts = "";
+    return (!showing->only_defaults || (person && streq(person->default_account, association->account))) &&
+           selects_association(&selection, &showing->tree, association);
+}
+
 static bool list_associations(struct showing *showing)
 {
     VEC_EACH (association, &showing->order)
-        if (selects_association(&showing->selection, &showing->tree, *association))
+        if (is_chosen(showing, *association))
             add_association(showing, *association);
     return true;
 }
@@ -147,7 +157,7 @@ static void list_owners(struct showing *showing, bool users)
     const struct field key = CELL(users ? "User" : "Account", "", 0);
     VEC_EACH (entry, &showing->order) {
         const char *name = users ? (*entry)->user : (*entry)->account;
-        if (!*name || !selects_association(&showing->selection, &showing->tree, *entry))
+        if (!*name || !is_chosen(showing, *entry))
             continue;
         if (showing->with_associations) {
             add_association(showing, *entry);
@@ -318,13 +328,16 @@ static void read_words(struct showing *showing, const char *const *words, size_t
                      : text_abbreviates(*word, "WithAssoc", 5)        ? &showing->with_associations
                      : text_abbreviates(*word, "WithCoordinators", 5) ? &showing->with_coordinators
                      : text_abbreviates(*word, "WOPLimits", 4)        ? &showing->own_limits
+                     : text_abbreviates(*word, "WOLimits", 3)         ? &showing->no_limits
+                     : text_abbreviates(*word, "OnlyDefaults", 5)     ? &showing->only_defaults
+                     : text_abbreviates(*word, "WithSubAccounts", 5)  ? &showing->with_subaccounts
                      : strcaseeq(*word, "Tree")                       ? &showing->as_tree
                                                                       : NULL;
         if (flag)
             *flag = true;
         else if (equals && text_abbreviates(key, "Format", 1))
             showing->format = arena_printf(arena, "%s,%s", text_or(showing->format, ""), equals + 1);
-        else if (!list_has_ignoring_case("where,WithDeleted,WithRawQOSLevel", *word))
+        else if (!list_has_ignoring_case("where,WithDeleted,WithRawQOSLevel,WOPInfo", *word))
             settings_add(arena, &showing->where, &showing->where_count, key, equals ? equals + 1 : *word);
     }
 }
@@ -348,6 +361,8 @@ static bool choose_columns(struct showing *showing, const struct entity *entity,
     const char *usual = arena_printf(arena, "%s,%s,%s", entity->fields,
                                      showing->with_associations ? text_or(entity->with_associations, "") : "",
                                      showing->with_coordinators ? "Coordinators" : "");
+    if (showing->no_limits && entity->list == list_associations)
+        usual = "Cluster,Account,User,Partition";
     return report_columns(&showing->sacctmgr->report, &(struct field_table){fields, (size_t)(end - fields)},
                           text_or(showing->format, usual), columns, showing->err);
 }

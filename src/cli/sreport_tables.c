@@ -53,9 +53,11 @@ bool sreport_utilisation(struct sreport *sreport, struct error *err)
     if (!cluster)
         return false;
     const UsageRow *row = table->n_rows ? table->rows[0] : &(UsageRow)USAGE_ROW__INIT;
+    double span_s = MAX(0, sreport_span_s(sreport) - (double)MAX(0, table->began - sreport->since));
     VEC_EACH (name, &sreport->resources) {
-        double all = tres_get(&sreport->totals, streq(*name, "billing") ? "cpu" : *name) * sreport_span_s(sreport),
-               held = spent_get(row->held, row->n_held, *name), left = MAX(0, all - held);
+        double held = spent_get(row->held, row->n_held, *name),
+               all = MAX(held, tres_get(&sreport->totals, streq(*name, "billing") ? "cpu" : *name) * span_s),
+               left = all - held;
         const struct {
             const char *name;
             double seconds;

@@ -133,9 +133,9 @@ static void take_hook_failures(struct controller *controller, struct job *job, s
         return;
     log_line("job %u on %s: %s", job->record->id, node->status->name, failure);
     node_drain(controller, node, *report->prolog_failure ? "Prolog error" : "Epilog error");
-    if (*report->prolog_failure && job_is_active(job->record) && !job->record->hold &&
+    if (*report->prolog_failure && job_is_active(job->record) &&
         !list_has_ignoring_case(controller->cluster->settings.scheduler_parameters, "nohold_on_prolog_fail"))
-        job->record->hold = REASON__JobHeldUser;
+        job_hold_for_site(job->record);
 }
 
 static void take_report(struct controller *controller, struct job *job, size_t share, const Report *report)

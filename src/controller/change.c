@@ -63,6 +63,7 @@ static bool set_hold(struct changer *changer, struct job *job, Reason hold, stru
     if (job->record->hold == REASON__JobHeldAdmin && !changer->update.by_admin)
         return REFUSE(err, ACCESS_DENIED, "an administrator has held this job");
     job->record->hold = hold;
+    job->record->held_by_site = false;
     job_touch(changer->controller, job);
     job_review_soon(changer->controller, job);
     return true;
@@ -203,7 +204,8 @@ bool handle_change_jobs(const struct call *call)
     const ChangeJobs *request = call->message->change_jobs;
     if (!request->filter || request->signal >= NSIG)
         return FAIL(call->err, "The request is not complete");
-    if (request->action == CHANGE_JOBS__ACTION__UPDATE && request->values && vetting_begin(call))
+    bool about_hold = request->action >= CHANGE_JOBS__ACTION__HOLD && request->action <= CHANGE_JOBS__ACTION__RELEASE;
+    if ((about_hold || (request->action == CHANGE_JOBS__ACTION__UPDATE && request->values)) && vetting_begin(call))
         return true;
     struct changer changer = {call->controller,
                               call->peer,

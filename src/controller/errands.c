@@ -52,7 +52,8 @@ static void turn_back(struct controller *controller, struct job *job, const char
     Job *record = job->record;
     record_set_text(&record->failure, failure);
     record->requeue_next = spec->kind == JOB_KIND__BATCH && spec->requeue == CHOICE__YES;
-    record->hold = record->attempt && !record->hold ? REASON__JobHeldUser : record->hold;
+    if (record->attempt)
+        job_hold_for_site(record);
     job_stop(controller, job, record->requeue_next ? JOB_STATE__REQUEUED : JOB_STATE__CANCELLED,
              REASON__JobLaunchFailure);
 }

@@ -333,6 +333,8 @@ void job_set_suspended(struct controller *controller, struct job *job, bool susp
 /* Ends a job in any state. */
 void job_cancel(struct controller *controller, struct job *job, uid_t by);
 void job_stop(struct controller *controller, struct job *job, JobState state, Reason reason);
+/* Its owner can release it. */
+void job_hold_for_site(Job *record);
 /* Makes a job that is running or has ended wait again. */
 void job_requeue(struct controller *controller, struct job *job);
 /* The job's node has failed. With `gone`, no report of its processes will come. */
@@ -440,6 +442,8 @@ uint64_t node_gpus_held(const struct controller *controller, size_t index);
 
 /* ---- accounts.c ---- */
 
+/* Whether the accounts or QOS that a partition's key names are there. */
+bool accounts_check_setting(const struct controller *controller, const Setting *setting, struct error *err);
 /* A line for each thing that the config names and the accounts lack. */
 void accounts_format_notes(const struct controller *controller, const struct cluster *cluster, struct buf *out);
 

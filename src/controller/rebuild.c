@@ -79,6 +79,9 @@ bool handle_change_partition(const struct call *call)
         *amendment->name ? cluster_find_partition(controller->cluster, amendment->name) : NULL;
     if (!partition)
         return FAIL(call->err, "Invalid partition name specified");
+    for (size_t i = 0; i < amendment->n_settings; i++)
+        if (!accounts_check_setting(controller, amendment->settings[i], call->err))
+            return false;
     SCOPED(problems, problems);
     SCOPED(buf, notes);
     sched_take_down(controller);

@@ -190,34 +190,28 @@ static bool is_name(const struct entry *entry)
     return is(entry, "ReservationName", 1) || is(entry, "Name", 2);
 }
 
-static char **people_named(Reservation *next, const struct entry *entry)
-{
-    const char *const keys[] = {"Users", "Groups", "Accounts", "QOS"};
-    char **const fields[] = {&next->users, &next->groups, &next->accounts, &next->qos};
-    for (size_t i = 0; i < COUNT(keys); i++)
-        if (is(entry, keys[i], 1))
-            return fields[i];
-    return NULL;
-}
-
-static char **text_named(Reservation *next, const struct entry *entry)
-{
-    const bool named[] = {is_name(entry), is(entry, "Licenses", 1), is(entry, "PartitionName", 1),
-                          is(entry, "Features", 2), is(entry, "Comment", 3)};
-    char **const fields[] = {&next->name, &next->licenses, &next->partition, &next->features, &next->comment};
-    for (size_t i = 0; i < COUNT(named); i++)
-        if (named[i])
-            return fields[i];
-    return NULL;
-}
+static const struct text_key {
+    const char *name;
+    size_t shortest, offset;
+    bool names_people;
+} text_keys[] = {
+    {"Users", 1, offsetof(Reservation, users), true},       {"Groups", 1, offsetof(Reservation, groups), true},
+    {"Accounts", 1, offsetof(Reservation, accounts), true}, {"QOS", 1, offsetof(Reservation, qos), true},
+    {"ReservationName", 1, offsetof(Reservation, name)},    {"Name", 2, offsetof(Reservation, name)},
+    {"Licenses", 1, offsetof(Reservation, licenses)},       {"PartitionName", 1, offsetof(Reservation, partition)},
+    {"Features", 2, offsetof(Reservation, features)},       {"Comment", 3, offsetof(Reservation, comment)},
+};
 
 static bool apply(struct draft *draft, const struct entry *entry)
 {
+    const struct text_key *key = NULL;
+    for (size_t i = 0; i < COUNT(text_keys) && !key; i++)
+        key = is(entry, text_keys[i].name, text_keys[i].shortest) ? &text_keys[i] : NULL;
+    char **text = (char **)((char *)draft->next + (key ? key->offset : 0));
     if (strlen(entry->value) > LONGEST_TEXT)
         return FAIL(draft->err, TOO_LONG);
-    char **people = people_named(draft->next, entry), **text = text_named(draft->next, entry);
-    if (people)
-        return set_people(draft, entry, people);
+    if (key && key->names_people)
+        return set_people(draft, entry, text);
     if (is(entry, "Flags", 2))
         return set_flags(draft, entry);
     if (is(entry, "Nodes", 5) || strcaseeq(entry->key, "Node"))
@@ -226,7 +220,7 @@ static bool apply(struct draft *draft, const struct entry *entry)
         return set_duration(draft, entry);
     if (entry->sign)
         return FAIL(draft->err, "%s takes =, and not %c=", entry->key, entry->sign);
-    if (text) {
+    if (key) {
         record_set_text(text, entry->value);
         return true;
     }

@@ -175,6 +175,7 @@ static void begin_next_attempt(struct controller *controller, struct job *job)
     next->array_task = past->array_task;
     next->attempt = past->attempt + 1;
     next->hold = past->hold;
+    next->held_by_site = past->held_by_site;
     record_set_text(&next->restart_cause, past->failure);
     next->submit_time = now_s(controller);
     next->time_limit_min = past->time_limit_min;
@@ -185,6 +186,12 @@ static void begin_next_attempt(struct controller *controller, struct job *job)
     job_count(controller, job, true);
     job_announce(controller, job);
     job_review_soon(controller, job);
+}
+
+void job_hold_for_site(Job *record)
+{
+    record->held_by_site |= !record->hold;
+    record->hold = record->hold ? record->hold : REASON__JobHeldUser;
 }
 
 void job_requeue(struct controller *controller, struct job *job)
@@ -288,7 +295,8 @@ static void requeue_for_status(const struct controller *controller, struct job *
         !(hold || is_listed(site->requeue_exit, record->status)))
         return;
     record->requeue_next = true;
-    record->hold = hold ? REASON__JobHeldUser : record->hold;
+    if (hold)
+        job_hold_for_site(record);
 }
 
 /* A job that ends of itself during its grace has still been preempted, since it may only have saved its work. */

@@ -45,6 +45,15 @@ static void add_jobs(const struct call *call, Vet *vet, struct arena *arena)
     }
 }
 
+/* To the script, a hold is a priority of 0 and a release an infinite one. */
+static JobSpec values_of(const ChangeJobs *change)
+{
+    JobSpec values = JOB_SPEC__INIT;
+    values.hold = change->action != CHANGE_JOBS__ACTION__RELEASE;
+    values.priority = values.hold ? 0 : UNLIMITED;
+    return change->action == CHANGE_JOBS__ACTION__UPDATE ? *change->values : values;
+}
+
 bool vetting_begin(const struct call *call)
 {
     struct controller *controller = call->controller;
@@ -56,7 +65,7 @@ bool vetting_begin(const struct call *call)
     if (call->peer->being_vetted) /* a command waits for each answer, so this is no command */
         return true;
     SCOPED(arena, arena);
-    JobSpec spec = is_new ? *call->message->submit->spec : *call->message->change_jobs->values;
+    JobSpec spec = is_new ? *call->message->submit->spec : values_of(call->message->change_jobs);
     Vet vet = VET__INIT;
     vet.uid = spec.uid = call->peer->uid;
     spec.gid = call->peer->gid;

@@ -89,7 +89,10 @@ static bool explain_rules(struct controller *controller, const struct job *job, 
     SCOPED(buf, text);
     const Job *record = job->record;
     const JobSpec *spec = job->spec->record;
-    if (record->hold)
+    if (record->hold == REASON__JobHeldUser && record->held_by_site)
+        explain_blocker(explanation, "hold", NULL, "it was held because %s; `scontrol release %u` lets it go",
+                        text_or(record->restart_cause, "its exit code is in the site's RequeueExitHold"), record->id);
+    else if (record->hold)
         explain_blocker(explanation, "hold", NULL, "%s holds it; %s`scontrol release %u` lets it go",
                         record->hold == REASON__JobHeldUser ? "its owner" : "an administrator",
                         record->hold == REASON__JobHeldUser ? "" : "from an administrator, ", record->id);

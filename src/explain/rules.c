@@ -19,8 +19,10 @@ static void format_use(struct buf *out, const struct overdraft *overdraft)
         format_amount(out, cap, overdraft->used);
         buf_puts(out, cap->spent ? (overdraft->wanted > 0 ? " is spent or promised" : " is spent") : " in use");
     }
-    if (overdraft->wanted <= 0)
+    if (overdraft->wanted <= 0) {
+        buf_puts(out, cap->kind->measure == MEASURE_LEAST ? "it asks for none" : "");
         return;
+    }
     buf_puts(out, overdraft->used > 0 ? ", and " : "");
     if (timed && isinf(overdraft->wanted)) {
         buf_puts(out, "it has no time limit");
@@ -47,7 +49,9 @@ static void explain_limit(const struct inquiry *inquiry, const struct overdraft 
     for (size_t i = 0; overdraft->gauge && !never && i < overdraft->gauge->holders.count; i++)
         VEC_PUSH(&shortfall.holders[RESOURCE_GRES],
                  holder_of(inquiry, overdraft->gauge->holders.items[i], &shortfall.arena));
-    if (never)
+    if (never && overdraft->has_other_types)
+        buf_puts(&text, ", so it can use only GPUs of another type, and too few of those are free");
+    else if (never)
         buf_puts(&text, ", so it cannot start until one of them changes");
     else if (!cap->spent)
         shortfall_format_holders(&text, &shortfall, RESOURCE_GRES, "that");

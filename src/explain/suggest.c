@@ -37,6 +37,7 @@ struct bench {
     const char *gpu_type, *partition; /* instead of the job's own; or NULL */
     bool anywhere;                    /* without its list of nodes and its features */
     Explanation *explanation;
+    bool met_limit; /* the last request that failed did so by a fixed limit */
 };
 
 /* The option in which the job gave its count of GPUs. */
@@ -188,6 +189,7 @@ static bool would_start(struct bench *bench)
         if (!shape)
             continue;
         starts = rehearsal_would_start(bench->rehearsal, shape, inquiry->priority, inquiry->now);
+        bench->met_limit = starts ? bench->met_limit : shape->barred != REASON__None;
         sched_put_shape(sched, shape);
     }
     return starts;
@@ -233,7 +235,7 @@ static void set_knobs(struct bench *bench)
 /* A time that only just fits would no longer fit by the time that it is typed. */
 static uint64_t tidy(const struct bench *bench, enum knob_kind kind, uint64_t value)
 {
-    if (kind == KNOB_TIME && value != bench->shape->demand.partition->max_time_min)
+    if (kind == KNOB_TIME && !bench->met_limit)
         return value > 60 ? (value - 2) / 5 * 5 : value - 1;
     return (kind == KNOB_MEMORY && value >= ROUND_FROM_MB) || kind == KNOB_GPU_MEMORY ? value / 1024 * 1024 : value;
 }

@@ -441,11 +441,15 @@ void explain_start(const struct inquiry *inquiry, Explanation *explanation)
     rehearsal_watch(rehearsal, inquiry->job, inquiry->shapes, inquiry->shape_count, NULL, inquiry->priority,
                     inquiry->id);
     int64_t start = rehearsal_foresee(rehearsal, inquiry->now);
+    size_t endless;
+    sched_holdings(rehearsal_sched(rehearsal), &endless);
     rehearsal_free(rehearsal);
     explanation->expected_start = start == NEVER ? 0 : start;
     if (explanation->expected_start) {
         format_moment(&text, start, inquiry->now);
         explain_detail(explanation, "it should start at %s, or sooner if jobs end early", text.data);
+    } else if (sched_why(inquiry->job) != REASON__ReqNodeNotAvail && start && !endless) {
+        explain_detail(explanation, "it would not start even if every other job ended");
     } else if (sched_why(inquiry->job) != REASON__ReqNodeNotAvail) {
         explain_detail(explanation, "when it will start is not known: %s",
                        start ? "that depends on a job with no time limit" : "too many jobs come first");

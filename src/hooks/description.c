@@ -4,22 +4,14 @@
 #include "base/env.h"
 #include "base/hostlist.h"
 #include "format/job_values.h"
-#include "hooks/hooks.h"
+#include "hooks/fields.h"
 #include "model/gres.h"
 
 #define DESCRIPTION "job description"
 #define ENVIRONMENT "job environment"
 #define LIVE "live descriptions"
-#define NICE_OFFSET 0x80000000U
 
-/* For "not given", where the spec has 0. */
-enum blank { BLANK_ZERO, BLANK_32, BLANK_16 };
-
-static const struct plain {
-    const char *name, *field;
-    enum blank blank;
-    bool fixed;
-} plains[] = {
+static const struct plain plains[] = {
     {"account", "account"},
     {"admin_comment", "admin_comment"},
     {"alloc_node", "submit_host", .fixed = true},
@@ -69,10 +61,6 @@ static const struct plain {
     {"work_dir", "work_dir"},
 };
 
-static const char *const mail_types[] = {"BEGIN",      "END",           "FAIL",          "REQUEUE",
-                                         "TIME_LIMIT", "TIME_LIMIT_90", "TIME_LIMIT_80", "TIME_LIMIT_50",
-                                         "STAGE_OUT",  "ARRAY_TASKS",   "INVALID_DEPEND"};
-
 void description_done(struct description *description)
 {
     record_free(description->spec);
@@ -80,7 +68,7 @@ void description_done(struct description *description)
     words_done(&description->fields);
 }
 
-static const ProtobufCFieldDescriptor *field_of(const char *name)
+const ProtobufCFieldDescriptor *field_of(const char *name)
 {
     return protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, name);
 }
@@ -164,10 +152,24 @@ static bool push_among(lua_State *lua, const struct number *numbers, size_t coun
     return false;
 }
 
-static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
+lua_Integer flag_bits(const JobSpec *spec)
+{
+    return (spec->kill_on_invalid_dep == CHOICE__YES ? KILL_INV_DEP : 0) |
+           (spec->kill_on_invalid_dep == CHOICE__NO ? NO_KILL_INV_DEP : 0) |
+           (list_has_ignoring_case(spec->gres_flags, "enforce-binding") ? GRES_ENFORCE_BIND : 0) |
+           (list_has_ignoring_case(spec->gres_flags, "disable-binding") ? GRES_DISABLE_BIND : 0) |
+           (spec->spread ? SPREAD_JOB : 0) | (spec->use_min_nodes ? USE_MIN_NODES : 0);
+}
+
+lua_Integer cpus_of_tasks(const JobSpec *spec)
 {
     lua_Integer tasks =
         spec->ntasks ? spec->ntasks : (lua_Integer)MAX(spec->min_nodes, 1) * MAX(spec->ntasks_per_node, 1);
+    return tasks * MAX(spec->cpus_per_task, 1);
+}
+
+static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
+{
     const struct number numbers[] = {
         {"nice", spec->nice ? (lua_Integer)NICE_OFFSET + spec->nice : NO_VAL},
         {"site_factor", spec->site_factor ? (lua_Integer)NICE_OFFSET + spec->site_factor : NO_VAL},
@@ -178,13 +180,13 @@ static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
                    : spec->oversubscribe ? 1
                                          : NO_VAL16},
         {"requeue", spec->requeue == CHOICE__DEFAULT ? NO_VAL16 : spec->requeue == CHOICE__YES},
-        {"min_cpus", tasks * MAX(spec->cpus_per_task, 1)},
+        {"min_cpus", MAX(cpus_of_tasks(spec), (lua_Integer)MAX(spec->min_nodes, 1) * spec->min_cpus)},
         {"max_cpus", NO_VAL},
         {"mail_type", mail_bits(spec->mail_type)},
         {"het_job_offset", NO_VAL},
         {"core_spec", NO_VAL16},
         {"reboot", NO_VAL16},
-        {"bitflags", 0},
+        {"bitflags", flag_bits(spec)},
     };
     return push_among(lua, numbers, COUNT(numbers), name) || push_memory(lua, spec, name);
 }
@@ -259,167 +261,6 @@ static void push_field(lua_State *lua, const struct description *description, co
         push_text(lua, buf_text(&text));
 }
 
-/* Where a field of the spec is, which is noted as changed. */
-static void *change(struct description *description, const char *field)
-{
-    bool noted = false;
-    VEC_EACH (name, &description->fields)
-        noted |= streq(*name, field);
-    if (!noted)
-        VEC_PUSH(&description->fields, field);
-    return (char *)description->spec + field_of(field)->offset;
-}
-
-static void change_text(struct description *description, const char *field, const char *text)
-{
-    if (*text || **(char **)((char *)description->spec + field_of(field)->offset))
-        record_set_text(change(description, field), text);
-}
-
-/* The value is the function's third argument. -1 stands for "not given". */
-static int64_t number_given(lua_State *lua, enum blank blank)
-{
-    double number = lua_isboolean(lua, 3) ? lua_toboolean(lua, 3) : luaL_optnumber(lua, 3, NO_VAL64);
-    if (isnan(number) || number < 0)
-        luaL_error(lua, "%s cannot be negative", lua_tostring(lua, 2));
-    return number >= MEM_PER_CPU || number == NO_VAL || (blank == BLANK_16 && number == NO_VAL16) ? -1
-                                                                                                  : (int64_t)number;
-}
-
-static void set_plain(lua_State *lua, struct description *description, const struct plain *plain)
-{
-    ProtobufCType type = field_of(plain->field)->type;
-    if (type == PROTOBUF_C_TYPE_STRING) {
-        const char *text = luaL_optstring(lua, 3, "");
-        record_set_text(change(description, plain->field), text);
-        return;
-    }
-    int64_t number = MAX(0, number_given(lua, plain->blank));
-    if (type == PROTOBUF_C_TYPE_INT64 || type == PROTOBUF_C_TYPE_UINT64)
-        *(int64_t *)change(description, plain->field) = number;
-    else
-        *(uint32_t *)change(description, plain->field) = (uint32_t)MIN(number, UINT32_MAX);
-}
-
-/* Sorts "gres/gpu:a100=2,cpu=4,gres:fpga:1", in any of Slurm's spellings, into the options' own. */
-struct resources {
-    struct buf gpus, others, all;
-    uint32_t cpus;
-};
-
-static void resources_done(struct resources *resources)
-{
-    buf_done(&resources->gpus);
-    buf_done(&resources->others);
-    buf_done(&resources->all);
-}
-
-static void resources_read(const char *text, struct resources *resources)
-{
-    SCOPED(arena, arena);
-    SCOPED(words, entries);
-    text_split(&arena, text, ",", &entries);
-    VEC_EACH (entry, &entries) {
-        char *bare = (char *)text_or(text_after(*entry, "gres/"), text_or(text_after(*entry, "gres:"), *entry));
-        char *equals = strchr(bare, '=');
-        if (equals)
-            *equals = ':';
-        const char *gpus = streq(bare, "gpu") ? "1" : text_after(bare, "gpu:");
-        if (text_after(bare, "cpu:") && parse_u32(text_after(bare, "cpu:"), &resources->cpus))
-            continue;
-        buf_separate(gpus ? &resources->gpus : &resources->others, ",");
-        buf_puts(gpus ? &resources->gpus : &resources->others, gpus ? gpus : bare);
-        buf_printf(&resources->all, "%s%s", resources->all.size ? "," : "", bare);
-    }
-}
-
-static void set_memory(struct description *description, MemoryBasis basis, int64_t mb)
-{
-    if (mb < 0 && basis != MEMORY_BASIS__UNSET && description->spec->mem_basis != basis)
-        return;
-    *(MemoryBasis *)change(description, "mem_basis") = mb < 0 ? MEMORY_BASIS__UNSET : basis;
-    *(uint64_t *)change(description, "mem_mb") = (uint64_t)MAX(mb, 0);
-}
-
-static bool set_resources(lua_State *lua, struct description *description, const char *name)
-{
-    if (!list_has("tres_per_node,gres,tres_per_job,tres_per_socket,tres_per_task,cpus_per_tres,mem_per_tres,tres_freq,"
-                  "tres_bind",
-                  name))
-        return false;
-    const char *text = luaL_optstring(lua, 3, ""), *setting = strstr(text, "gpu:");
-    SCOPED(resources, given);
-    resources_read(text, &given);
-    const char *gpus = buf_text(&given.gpus);
-    if (list_has("tres_per_node,gres", name)) {
-        record_set_text(change(description, "gres"), buf_text(&given.all));
-        change_text(description, "gpus_per_node", "");
-    } else if (list_has("tres_per_job,tres_per_socket", name)) {
-        change_text(description, streq(name, "tres_per_job") ? "gpus" : "gpus_per_socket", gpus);
-    } else if (streq(name, "tres_per_task")) {
-        change_text(description, "gpus_per_task", gpus);
-        change_text(description, "gres_per_task", buf_text(&given.others));
-        if (given.cpus)
-            *(uint32_t *)change(description, "cpus_per_task") = given.cpus;
-    } else if (streq(name, "cpus_per_tres")) {
-        *(uint32_t *)change(description, "cpus_per_gpu") = (uint32_t)gres_count_gpus(gpus, "gpu");
-    } else if (streq(name, "mem_per_tres")) {
-        set_memory(description, MEMORY_BASIS__PER_GPU, *gpus ? (int64_t)gres_count_gpus(gpus, "gpu") : -1);
-    } else {
-        change_text(description, streq(name, "tres_freq") ? "gpu_freq" : "gpu_bind",
-                    setting ? setting + strlen("gpu:") : text);
-    }
-    return true;
-}
-
-static void set_mail_type(struct description *description, int64_t bits)
-{
-    SCOPED(buf, types);
-    for (size_t i = 0; bits > 0 && i < COUNT(mail_types); i++)
-        if (bits >> i & 1)
-            buf_printf(&types, "%s%s", types.size ? "," : "", mail_types[i]);
-    record_set_text(change(description, "mail_type"), buf_text(&types));
-}
-
-static bool set_memory_field(lua_State *lua, struct description *description, const char *name)
-{
-    if (!list_has("pn_min_memory,min_mem_per_node,min_mem_per_cpu", name))
-        return false;
-    double flagged = luaL_optnumber(lua, 3, NO_VAL64) - MEM_PER_CPU;
-    int64_t mb = number_given(lua, BLANK_32);
-    if (!streq(name, "pn_min_memory"))
-        set_memory(description, streq(name, "min_mem_per_cpu") ? MEMORY_BASIS__PER_CPU : MEMORY_BASIS__PER_NODE, mb);
-    else if (flagged >= 0 && flagged < MEM_PER_CPU / 2)
-        set_memory(description, MEMORY_BASIS__PER_CPU, (int64_t)flagged);
-    else
-        set_memory(description, mb < 0 ? MEMORY_BASIS__UNSET : MEMORY_BASIS__PER_NODE, mb);
-    return true;
-}
-
-static bool set_encoded(lua_State *lua, struct description *description, const char *name)
-{
-    JobSpec *spec = description->spec;
-    if (!list_has("nice,site_factor,priority,shared,requeue,mail_type", name))
-        return set_memory_field(lua, description, name);
-    int64_t number = number_given(lua, list_has("shared,requeue", name) ? BLANK_16 : BLANK_32);
-    if (list_has("nice,site_factor", name)) {
-        *(int32_t *)change(description, *name == 'n' ? "nice" : "site_factor") =
-            number < 0 ? 0 : (int32_t)(number < NICE_OFFSET / 2 ? number : MIN(number, UINT32_MAX) - NICE_OFFSET);
-    } else if (streq(name, "priority")) {
-        spec->admin_hold = !number && !spec->hold;
-        spec->hold &= !number;
-        *(uint32_t *)change(description, "priority") = (uint32_t)MAX(0, MIN(number, UINT32_MAX));
-    } else if (streq(name, "shared")) {
-        *(int *)change(description, "exclusive") = number == 0 || number > 1;
-        *(int *)change(description, "oversubscribe") = number == 1;
-    } else if (streq(name, "requeue")) {
-        *(Choice *)change(description, "requeue") = number < 0 ? CHOICE__DEFAULT : number ? CHOICE__YES : CHOICE__NO;
-    } else {
-        set_mail_type(description, number);
-    }
-    return true;
-}
-
 static void replace_bytes(ProtobufCBinaryData *field, const void *data, size_t size)
 {
     field->data = memcpy(xrealloc(field->data, size + 1), data, size);
@@ -479,6 +320,20 @@ static int get_variable(lua_State *lua)
     return 1;
 }
 
+static int list_variables(lua_State *lua)
+{
+    SCOPED(env, env);
+    read_environment(description_at(lua, ENVIRONMENT), &env);
+    lua_getglobal(lua, "next");
+    lua_newtable(lua);
+    VEC_EACH (entry, &env.entries) {
+        lua_pushlstring(lua, *entry, strcspn(*entry, "="));
+        lua_pushstring(lua, text_or(strchr(*entry, '='), "=") + 1);
+        lua_rawset(lua, -3);
+    }
+    return 2;
+}
+
 /* As in Slurm, srun and salloc send no environment. */
 static int set_variable(lua_State *lua)
 {
@@ -504,7 +359,11 @@ static void push_proxy(lua_State *lua, struct description *description, const ch
 {
     *(struct description **)lua_newuserdata(lua, sizeof(struct description *)) = description;
     if (luaL_newmetatable(lua, type))
-        luaL_setfuncs(lua, (luaL_Reg[]){{"__index", get}, {"__newindex", set}, {0}}, 0);
+        luaL_setfuncs(
+            lua,
+            (luaL_Reg[]){
+                {"__index", get}, {"__newindex", set}, {get == get_variable ? "__pairs" : NULL, list_variables}, {0}},
+            0);
     lua_setmetatable(lua, -2);
     luaL_getsubtable(lua, LUA_REGISTRYINDEX, LIVE);
     lua_pushvalue(lua, -2);

@@ -15,6 +15,16 @@
 
 /* ---- script.c ---- */
 
+/* The bits of a job's `bitflags`. Scripts know them by name. */
+enum {
+    KILL_INV_DEP = 1,
+    NO_KILL_INV_DEP = 2,
+    GRES_ENFORCE_BIND = 4,
+    GRES_DISABLE_BIND = 8,
+    SPREAD_JOB = 16,
+    USE_MIN_NODES = 32
+};
+
 struct script {
     lua_State *lua; /* NULL until one has been read */
     char name[32];

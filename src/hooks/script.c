@@ -147,14 +147,33 @@ static void add_functions(struct script *script, lua_State *lua)
 
 static void add_constants(lua_State *lua, const char *cluster)
 {
-    static const struct code others[] = {
-        {"NO_VAL", NO_VAL},       {"NO_VAL16", NO_VAL16},      {"NO_VAL8", 0xfe},
-        {"INFINITE", UNLIMITED},  {"INFINITE16", 0xffff},      {"MAIL_JOB_BEGIN", 1},
-        {"MAIL_JOB_END", 2},      {"MAIL_JOB_FAIL", 4},        {"MAIL_JOB_REQUEUE", 8},
-        {"MAIL_JOB_TIME100", 16}, {"MAIL_JOB_TIME90", 32},     {"MAIL_JOB_TIME80", 64},
-        {"MAIL_JOB_TIME50", 128}, {"MAIL_JOB_STAGE_OUT", 256}, {"MAIL_INVALID_DEPEND", 1024},
-        {"JOB_SHARED_NONE", 0},   {"JOB_SHARED_OK", 1},        {"JOB_SHARED_USER", 2},
-        {"JOB_SHARED_MCS", 3},    {"ALLOC_SID_ADMIN_HOLD", 1}, {"ALLOC_SID_USER_HOLD", 2}};
+    static const struct code others[] = {{"NO_VAL", NO_VAL},
+                                         {"NO_VAL16", NO_VAL16},
+                                         {"NO_VAL8", 0xfe},
+                                         {"INFINITE", UNLIMITED},
+                                         {"INFINITE16", 0xffff},
+                                         {"MAIL_JOB_BEGIN", 1},
+                                         {"MAIL_JOB_END", 2},
+                                         {"MAIL_JOB_FAIL", 4},
+                                         {"MAIL_JOB_REQUEUE", 8},
+                                         {"MAIL_JOB_TIME100", 16},
+                                         {"MAIL_JOB_TIME90", 32},
+                                         {"MAIL_JOB_TIME80", 64},
+                                         {"MAIL_JOB_TIME50", 128},
+                                         {"MAIL_JOB_STAGE_OUT", 256},
+                                         {"MAIL_INVALID_DEPEND", 1024},
+                                         {"JOB_SHARED_NONE", 0},
+                                         {"JOB_SHARED_OK", 1},
+                                         {"JOB_SHARED_USER", 2},
+                                         {"JOB_SHARED_MCS", 3},
+                                         {"ALLOC_SID_ADMIN_HOLD", 1},
+                                         {"ALLOC_SID_USER_HOLD", 2},
+                                         {"KILL_INV_DEP", KILL_INV_DEP},
+                                         {"NO_KILL_INV_DEP", NO_KILL_INV_DEP},
+                                         {"GRES_ENFORCE_BIND", GRES_ENFORCE_BIND},
+                                         {"GRES_DISABLE_BIND", GRES_DISABLE_BIND},
+                                         {"SPREAD_JOB", SPREAD_JOB},
+                                         {"USE_MIN_NODES", USE_MIN_NODES}};
     for (size_t i = 0; i < COUNT(codes); i++)
         table_set_number(lua, codes[i].name, codes[i].number);
     for (size_t i = 0; i < COUNT(others); i++)
@@ -165,6 +184,28 @@ static void add_constants(lua_State *lua, const char *cluster)
     }
     table_set_text(lua, "CLUSTER_NAME", cluster);
 }
+
+/* What scripts written for Lua 5.1 and 5.2 expect. There, %d took any number. */
+static const char older_names[] =
+    "unpack = table.unpack loadstring = load string.gfind = string.gmatch math.mod = math.fmod "
+    "table.getn = function(t) return #t end math.pow = math.pow or function(a, b) return a ^ b end "
+    "local format = string.format "
+    "function string.format(text, ...) "
+    "  local values, at = table.pack(...), 0 "
+    "  for letter in string.gmatch(text, '%%[-+ #%d.]*(.)') do "
+    "    at = letter == '%' and at or at + 1 "
+    "    if letter:find('[dix]') and math.type(values[at]) == 'float' then values[at] = math.modf(values[at]) end "
+    "  end "
+    "  return format(text, table.unpack(values, 1, values.n)) "
+    "end "
+    "local function fold(start, join) "
+    "  return function(...) local all = start for _, n in ipairs({...}) do all = join(all, n) end "
+    "    return all & 0xffffffff end "
+    "end "
+    "bit32 = {band = fold(-1, function(a, b) return a & b end), bor = fold(0, function(a, b) return a | b end), "
+    "  bxor = fold(0, function(a, b) return a ~ b end), bnot = function(a) return ~a & 0xffffffff end, "
+    "  lshift = function(a, n) return a << n & 0xffffffff end, rshift = function(a, n) return a >> n end, "
+    "  btest = function(...) return bit32.band(...) ~= 0 end}";
 
 /* A script that runs away meets Lua's "not enough memory" before the machine does. */
 static void *allocate(UNUSED void *context, void *block, size_t old_size, size_t size)
@@ -183,9 +224,6 @@ static void *allocate(UNUSED void *context, void *block, size_t old_size, size_t
 static lua_State *new_state(struct script *script, const char *cluster)
 {
     /* Many sites wrote theirs for Lua 5.1. */
-    static const char older_names[] = "unpack = table.unpack loadstring = load string.gfind = string.gmatch "
-                                      "table.getn = function(t) return #t end math.mod = math.fmod "
-                                      "math.pow = math.pow or function(a, b) return a ^ b end";
     lua_State *lua = lua_newstate(allocate, NULL);
     if (!lua)
         abort();

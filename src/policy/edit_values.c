@@ -120,7 +120,7 @@ static bool check_resource(const struct edit *edit, const char *name)
     VEC_EACH (type, &cluster->gpu_types)
         tres_add_named(&there, "gres", "gpu", *type, 1);
     if (!strchr(name, '/') || tres_get(&there, name) != 0 || (license && cluster_find_license(cluster, license) >= 0) ||
-        list_has_ignoring_case(cluster->settings.tracked_tres, name))
+        streq(name, "fs/disk") || list_has_ignoring_case(cluster->settings.tracked_tres, name))
         return true;
     VEC_EACH (tres, &there)
         buf_printf(&names, "%s%s", names.size ? ", " : "", tres->name);
@@ -170,6 +170,13 @@ static bool set_limit(const struct edit *edit, struct limits limits, bool of_qos
                                                   : !clears(edit) && !parse_minutes(edit->value, &most))
         return limit_kinds[kind].measure == MEASURE_WALL && refuse(edit, "minutes, HH:MM:SS or D-HH:MM:SS, or -1");
     put_limit(limits, kind, "", most == UNLIMITED ? -1 : (double)most);
+    return true;
+}
+
+/* So that a dump which has the key still loads. */
+static bool pass_over(const struct edit *edit)
+{
+    warn(edit, "is not kept, since Berth does not act on it", edit->key);
     return true;
 }
 
@@ -232,6 +239,8 @@ bool edit_association(struct editor *editor, Association *association, const Set
         return set_text(&edit, &association->organization, true);
     if (is_account && is(&edit, "Parent", 4))
         return set_text(&edit, &association->parent, true);
+    if (is_account && list_has_ignoring_case("Classification,Features,Federation,FedState,Flags", edit.key))
+        return pass_over(&edit);
     *known = was_known;
     return set_limit(&edit, (struct limits){&association->limits, &association->n_limits}, false, known);
 }
@@ -343,6 +352,8 @@ bool edit_qos(struct editor *editor, Qos *qos, const Setting *setting, bool *kno
         return set_usage_factor(&edit, qos);
     if (is(&edit, "RawUsage", 4))
         return reset_usage(&edit, true, qos->id);
+    if (is(&edit, "LimitFactor", 6) || is(&edit, "UsageThreshold", 6))
+        return pass_over(&edit);
     *known = false;
     return set_limit(&edit, (struct limits){&qos->limits, &qos->n_limits}, true, known);
 }

@@ -3,7 +3,7 @@
 
 #include "sched/internal.h"
 
-/* Billing is fractional, so its sums are not exact. */
+/* Usage factors and minutes are fractional, so their sums are not exact. */
 #define SLACK 1e-6
 
 enum { MOST_DETOURS = 4 };
@@ -19,7 +19,10 @@ static double amount_for(const struct cap *cap, const struct standing *standing,
         return 0;
     if (!limit_names_tres(cap->limit->kind))
         return 1;
-    return tres_get(tres, cap->limit->tres) * (cap->spent ? standing->qos->usage_factor : 1);
+    /* Billing counts in whole units, as it is shown. */
+    double amount = tres_get(tres, cap->limit->tres);
+    return (streq(cap->limit->tres, "billing") ? (double)(uint64_t)amount : amount) *
+           (cap->spent ? standing->qos->usage_factor : 1);
 }
 
 /* Each reservation has a gauge for each licence, after the cluster's own. The limits' gauges follow those. */
@@ -187,8 +190,12 @@ static bool has_room(const struct window *window, const struct draw *draw)
 
 struct breach gauges_check(const struct window *window)
 {
-    VEC_EACH (draw, &window->own->draws)
-        if (!has_room(window, draw))
+    /* A reservation gives no right to another's licences. Its own have their own gauges. */
+    struct holding own = *window->own;
+    struct window plain = {window->sched, &own, window->now, window->at_once};
+    own.reserve = NULL;
+    VEC_EACH (draw, &own.draws)
+        if (!has_room(&plain, draw))
             return (struct breach){true, draw->cap};
     return (struct breach){0};
 }
@@ -306,6 +313,7 @@ bool sched_overdraft(const struct sched *sched, const struct shape *shape, const
         breaks(cap, overdraft->used + asked) || (overdraft->gauge && cap->spent && overdraft->used >= cap->most);
     if (!over && as_placed)
         overdraft->wanted = MAX(1, wanted_as_placed(cap, &own, sched->cluster));
+    overdraft->has_other_types = !over && text_after(cap->limit->tres, "gres/gpu:");
     return as_placed || (over && (!counts_nodes(cap) || breaks(cap, asked)));
 }
 
@@ -322,6 +330,7 @@ uint64_t sched_licenses_free(const struct sched *sched, const struct shape *shap
     struct holding own = holding_for(shape, NULL, now, 0);
     struct window window = {sched, &own, now, true};
     struct draw draw = draw_license(sched, &own, (struct license_want){license});
+    own.reserve = NULL;
     double taken = level_at(&window, &draw, now, false);
     VEC_EACH (other, &ledger_gauge(&sched->booked, draw.gauge)->holders)
         if (window_meets(&window, *other))

@@ -147,6 +147,7 @@ struct overdraft {
     double used, wanted;
     const struct gauge *gauge; /* NULL for a limit on each job */
     uint32_t gauge_number;
+    bool has_other_types; /* the limit is on a type of GPU that the job did not name */
 };
 
 /* False if the job keeps the limit. */

@@ -41,11 +41,18 @@ struct pool holding_yield(const struct holding *holding, const struct part *part
     return holding_stays(holding, now) ? cpus : all;
 }
 
+/* Its jobs are not kept to nodes of its own. Two that are may have been made to overlap. */
+static bool may_roam(const struct reserve *reserve)
+{
+    return reserve->flexible || !reserve->holding.placement.count;
+}
+
 static bool gives_way_to(const struct holding *own, const struct holding *other)
 {
     if (other->tenure == TENURE_RESERVED)
         return !own->reserve ||
-               (other->reserve != own->reserve && other->reserve->maintenance && !own->reserve->maintenance);
+               (other->reserve != own->reserve &&
+                (may_roam(own->reserve) || (other->reserve->maintenance && !own->reserve->maintenance)));
     return other->job != own->job && (other->tenure == TENURE_CLAIMED || other->rank < own->rank) &&
            !standing_preempts(own->standing, other->standing);
 }

@@ -175,6 +175,11 @@ static bool send_table(struct store *store, struct tabulation *table, struct buf
         if (request->outages && outage->start_time < request->cuts[request->n_cuts - 1])
             VEC_PUSH(&outages, outage);
     RECORD_BORROW(&answer, outages, &outages);
+    answer.began = table->now;
+    if (query.result == SQLITE_DONE)
+        query_begin(&query, store->historian, "SELECT record FROM jobs ORDER BY id LIMIT 1", 0);
+    for (Job *job; query_next(&query) && (job = query_record(&query, 0, &job__descriptor, &table->arena));)
+        answer.began = job->submit_time;
     if (query.result == SQLITE_DONE)
         frame_put(frames, MESSAGE(USAGE_TABLE, usage_table, &answer));
     VEC_FREE(&outages);

@@ -231,3 +231,44 @@ def test_a_database_from_before_accounts_opens_whole(cluster):
     cluster.run("scontrol", "release", held)
     cluster.wait_state(held, "COMPLETED")
     assert cluster.history("jobname,state", "-X") == ["past|COMPLETED", "wrap|COMPLETED"]
+
+
+@pytest.mark.parametrize("words, rows", [
+    ("account=lab withsubaccounts wolimits", "test|lab|| test|lab|daemon| test|team|| test|team|nobody|"),
+    ("account=lab onlydefaults format=user", "daemon")])
+def test_associations_can_be_chosen_by_keyword(lab, words, rows):
+    assert lab.out("sacctmgr", "-nP", "show", "assoc", *words.split()).split() == rows.split()
+
+
+def test_a_dump_loads_in_spite_of_keys_that_have_no_effect(cluster):
+    dump = DUMP.replace("Priority=5", "LimitFactor=2.0:UsageThreshold=0.5")
+    dump = dump.replace("'test':", "'test':Classification='x':")
+    assert "LimitFactor is not kept" in load(cluster, dump.encode()).stderr
+
+
+@pytest.mark.parametrize("key", ["QOS", "AllowQos", "DenyAccounts"])
+def test_a_partition_cannot_be_given_a_name_that_is_not_there(lab, key):
+    assert "ghost" in lab.refusal("scontrol", "update", "PartitionName=main", "MaxTime=5", f"{key}=ghost")
+    assert lab.out("sinfo", "-h", "-o", "%l") == "infinite"
+
+
+@needs_root
+@pytest.mark.parametrize("limit, options, told", [
+    ("MinTRES=gres/gpu=1", [], "it asks for none"), ("MaxWall=600", ["-t", 700], "--time=10:00:00"),
+    ("MaxTRESPerUser=cpu=4", ["--exclusive"], "would not start even if every other job ended")])
+def test_why_is_exact_about_a_limit_that_can_never_be_kept(lab, limit, options, told):
+    manage(lab, "modify", "qos", "normal", "set", limit)
+    assert told in lab.out("berth", "why", lab.submit(*options))
+
+
+@needs_root
+def test_a_limit_counts_billing_as_it_is_shown(site):
+    site.up(ENFORCED.replace("Default=YES", "Default=YES TRESBillingWeights=CPU=1,Mem=0.25G,GRES/gpu=10"))
+    manage(site, "modify", "qos", "normal", "set", "MaxTRES=billing=11")
+    assert "billing=11," in site.out("scontrol", "show", "job", site.stay("-G1")).replace("\n", ",")
+
+
+def test_no_time_is_reported_from_before_the_first_job(cluster):
+    cluster.run("srun", "true")
+    assert cluster.out("sreport", "-nP", "-t", "hours", "cluster", "utilization", "start=2020-01-01", "end=now",
+                       "format=reported") == "0"

@@ -228,7 +228,7 @@ def test_a_job_that_the_controllers_prolog_keeps_failing_is_held(site):
     job = cluster.submit()
     wait_for(lambda: cluster.field(job, "%T %r"), "PENDING JobHeldUser")
     assert lines(cluster, "tries") == ["try", "try"]
-    assert "PrologSlurmctld" in cluster.out("berth", "why", job)
+    assert "it was held because PrologSlurmctld" in cluster.out("berth", "why", job)
 
 
 def test_a_failed_task_prolog_fails_the_task_and_says_so(site):
@@ -258,3 +258,31 @@ def test_emulation_runs_no_program_from_outside_the_configs_folder(site):
     cluster = site.up(f"{CONF}Prolog={outside}\n")
     cluster.run("srun", "true")
     assert "skipped in emulation" in cluster.warnings and not (cluster.work / "ran").exists()
+
+
+def test_holds_and_releases_go_before_the_submit_script(site):
+    cluster = with_lua(site, "job_submit", """
+        function slurm_job_submit(job) return slurm.SUCCESS end
+        function slurm_job_modify(change) return change.priority == 0 and slurm.SUCCESS or slurm.ERROR end""")
+    job = cluster.submit("--begin=now+1hour")
+    cluster.run("scontrol", "hold", job)
+    cluster.refusal("scontrol", "release", job)
+    assert cluster.field(job, "%r").startswith("JobHeld")
+
+
+def test_a_script_written_for_an_older_lua_runs(site):
+    cluster = with_lua(site, "job_submit", """
+        function slurm_job_submit(job)
+            for name, value in pairs(job.environment) do
+                if name == "TOOL" then slurm.log_user("%s: 100%% of %d hours", value, job.time_limit / 60) end
+            end
+            job.bitflags = bit32.bor(job.bitflags, slurm.KILL_INV_DEP)
+            job.min_cpus = 4
+            return slurm.SUCCESS
+        end""")
+    said = cluster.run("sbatch", "-H", "-t", 90, "--wrap", "true", env={"TOOL": "x"}).stderr
+    assert "x: 100% of 1 hours" in said and cluster.field(1, "%C") == "4"
+    cluster.run("scontrol", "update", "JobId=1", "Comment=x")
+    doomed = cluster.submit("-t", 1, "--dependency=afterok:1")
+    cluster.end(1)
+    cluster.wait_state(doomed, "CANCELLED")

@@ -1,5 +1,6 @@
 """Priorities, backfill, preemption and reservations."""
 
+import getpass
 import json
 import re
 
@@ -234,3 +235,16 @@ def test_a_bad_change_to_a_reservation_is_refused_whole(site, settings, cause):
     before = cluster.out("scontrol", "show", "reservation")
     assert cause in cluster.refusal("scontrol", "update", "ReservationName=mine", "Users+=daemon", *settings)
     assert cluster.out("scontrol", "show", "reservation") == before
+
+
+@pytest.mark.parametrize("other, wanted", [("Nodes=ALL", ["--reservation=tools"]),
+                                           ("Nodes=n1", ["--reservation=other", "-L", "tool:2"])])
+def test_one_reservation_gives_no_right_to_what_another_holds(site, other, wanted):
+    cluster = site.up(CONF + "Licenses=tool:2\n")
+    reserve(cluster, "other", "StartTime=now", "Duration=60", f"Users={getpass.getuser()}", other)
+    reserve(cluster, "tools", "StartTime=now", "Duration=60", f"Users={getpass.getuser()}", "Licenses=tool:1",
+            "Flags=ANY_NODES")
+    job = cluster.submit("-t", 5, *wanted)
+    assert cluster.field(job, "%T") == "PENDING"
+    cluster.run("scontrol", "delete", "reservation", "other" if other == "Nodes=ALL" else "tools")
+    cluster.wait_state(job, "COMPLETED")
