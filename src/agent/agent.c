@@ -1,5 +1,7 @@
 #include "agent/agent.h"
 
+#include "base/text.h"
+
 struct agent {
     const struct agent_io *io;
     VEC(struct tenant *) tenants;
@@ -145,6 +147,7 @@ void agent_enrol(struct agent *agent)
     Register enrol = REGISTER__INIT;
     enrol.node = (char *)agent->io->node;
     enrol.boot_id = (char *)agent->io->boot_id;
+    enrol.origin = (char *)text_or(agent->io->origin, "");
     enrol.attempts = ARENA_NEW(&arena, Attempt *, agent->tenants.count);
     VEC_EACH (tenant, &agent->tenants) {
         Attempt attempt = attempt_of(*tenant);
@@ -154,6 +157,16 @@ void agent_enrol(struct agent *agent)
     VEC_EACH (tenant, &agent->tenants)
         VEC_EACH (report, &(*tenant)->reports)
             pass_on(*tenant, **report);
+}
+
+void agent_stop_jobs(struct agent *agent)
+{
+    Control control = CONTROL__INIT;
+    control.stop = JOB_STATE__NODE_FAIL;
+    VEC_EACH (tenant, &agent->tenants)
+        if ((*tenant)->supervisor)
+            agent->io->tell_supervisor(agent->io->context, (*tenant)->supervisor,
+                                       MESSAGE(ORDER, order, ORDER(CONTROL, control, &control)));
 }
 
 void agent_obey(struct agent *agent, const Message *message)

@@ -35,6 +35,7 @@ struct agent_io {
     /* Kills what a dead supervisor has left. If any process is still there, it returns false and sees that
      * agent_retry() is called soon. */
     bool (*clear_session)(void *context, const Report *ready);
+    const char *origin;
 };
 
 struct agent *agent_new(const struct agent_io *io);
@@ -46,6 +47,8 @@ void agent_retry(struct agent *agent);
 
 /* Call on each new connection to the controller. */
 void agent_enrol(struct agent *agent);
+/* For a node that will not hear from the controller again. */
+void agent_stop_jobs(struct agent *agent);
 void agent_obey(struct agent *agent, const Message *message);
 
 void tenant_receive(struct tenant *tenant, const Message *message);

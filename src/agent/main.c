@@ -151,9 +151,16 @@ static void on_errand_done(UNUSED void *context, UNUSED const Message *request, 
         log_line("%s", answer->failure->text);
 }
 
+static void on_controller_lost(void *context);
+
 static void on_controller_message(void *context, Message *message)
 {
     struct host *host = context;
+    if (message->body_case == MESSAGE__BODY_FAILURE && message->failure->away) {
+        link_close(host->controller);
+        on_controller_lost(host);
+        return;
+    }
     if (message->body_case == MESSAGE__BODY_ERRAND && !host->errands.calls.count)
         helpers_run_errand(&host->errands, message->errand, on_errand_done, host);
     if (message->body_case == MESSAGE__BODY_SETUP)
@@ -166,6 +173,8 @@ static void on_controller_message(void *context, Message *message)
         return;
     }
     log_line("stopping, because the controller says: %s", message->failure->text);
+    if (streq(message->failure->text, KEY_REVOKED))
+        agent_stop_jobs(host->agent);
     uv_stop(&host->loop);
 }
 
@@ -278,7 +287,8 @@ int main(int argc, char **argv)
                                 io_hang_up,
                                 io_read_journal,
                                 io_remove_files,
-                                io_clear_session};
+                                io_clear_session,
+                                machine_origin(&arena, argv[1])};
     if (!daemon_begin(path_join(&arena, host.folder, "agent.pid"), &err))
         return daemon_fail(&err);
     run(&host);

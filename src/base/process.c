@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -246,4 +247,25 @@ bool process_capture(const char *const *words, int timeout_ms, size_t limit, str
     }
     return pid > 0 && waitpid(pid, &status, 0) == pid && lseek(output, 0, SEEK_SET) == 0 &&
            fd_read_all(output, limit, out) && status == 0;
+}
+
+void machine_read_load(uint32_t *hundredths, uint64_t *free_mem_mb)
+{
+    struct sysinfo machine = {0};
+    sysinfo(&machine);
+    *hundredths = (uint32_t)(machine.loads[0] * 100 >> SI_LOAD_SHIFT);
+    *free_mem_mb = (uint64_t)machine.freeram * machine.mem_unit >> 20;
+}
+
+const char *machine_origin(struct arena *arena, const char *state)
+{
+    return arena_printf(arena, "%s:%s", machine_host_name(arena), state);
+}
+
+bool process_is_in_cgroup(pid_t pid, const char *name)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, text);
+    return *name && file_read(arena_printf(&arena, "/proc/%d/cgroup", pid), 1 << 16, &text) &&
+           strstr(buf_text(&text), arena_printf(&arena, "/%s/", name));
 }

@@ -16,6 +16,8 @@ void process_raise_file_limit(void);
 uint64_t process_start_ticks(pid_t pid);
 bool process_is_running(pid_t pid, uint64_t start_ticks);
 bool process_is_below(pid_t pid, pid_t ancestor);
+/* Whether it is in a cgroup of that name, or below one. */
+bool process_is_in_cgroup(pid_t pid, const char *name);
 /* "" if it cannot be seen. */
 const char *process_name(struct arena *arena, pid_t pid, uid_t *uid);
 
@@ -39,6 +41,9 @@ bool process_await_end(pid_t pid, int timeout_ms);
 
 char *machine_host_name(struct arena *arena);
 uint64_t machine_memory_mb(void);
+void machine_read_load(uint32_t *hundredths, uint64_t *free_mem_mb);
+/* "HOST:STATE", which tells one state folder from any other. */
+const char *machine_origin(struct arena *arena, const char *state);
 /* Changes whenever the machine boots. */
 const char *machine_boot_id(struct arena *arena);
 

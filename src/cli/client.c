@@ -9,9 +9,6 @@
 #include "options/say.h"
 #include "proto/socket.h"
 
-/* Tools take these words to mean "try again later". */
-#define NO_CONTACT "Unable to contact slurm controller (connect failure)"
-
 enum { RETRY_MS = 100 };
 
 void client_done(struct client *client)
@@ -68,7 +65,9 @@ static Message *receive_any(struct client *client, int timeout_ms, struct error 
            answer->body_case == MESSAGE__BODY_SAID)
         pass_on(client, answer->said);
     client->timed_out = !answer && !client->channel.fault && errno == ETIMEDOUT;
-    client->lost = !answer && !client->channel.fault && !client->timed_out;
+    bool is_away = answer && answer->body_case == MESSAGE__BODY_FAILURE && answer->failure->away;
+    client->lost = is_away || (!answer && !client->channel.fault && !client->timed_out);
+    client->lost_at_ms = !client->lost ? 0 : is_away && client->lost_at_ms ? client->lost_at_ms : clock_steady_ms();
     if (answer && answer->body_case == MESSAGE__BODY_FAILURE)
         failure_to_error(answer->failure, err);
     else if (answer)
@@ -101,7 +100,7 @@ Message *client_call(struct client *client, const Message *request, Message__Bod
 bool client_await_return(struct client *client, int timeout_ms)
 {
     struct error unused;
-    int64_t start = clock_steady_ms();
+    int64_t start = client->lost_at_ms ? client->lost_at_ms : clock_steady_ms();
     while (client->lost && cluster_is_started(client->state) &&
            (timeout_ms == FOR_EVER || clock_steady_ms() - start < timeout_ms)) {
         poll(NULL, 0, RETRY_MS);

@@ -11,6 +11,7 @@ struct client {
     const char *state; /* the default is found on connecting */
     bool lost;         /* the last call failed because the controller was not there, or went away */
     bool timed_out;
+    int64_t lost_at_ms; /* since when, if a relay says so each time; or 0 */
 };
 
 void client_done(struct client *client);

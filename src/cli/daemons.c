@@ -14,6 +14,7 @@
 #include "base/pidfile.h"
 #include "base/process.h"
 #include "cli/cli.h"
+#include "proto/membership.h"
 #include "proto/socket.h"
 
 enum { STOP_WAIT_MS = 30000, PROBE_WAIT_MS = 5000, LARGEST_REPORT = 1 << 20 };
@@ -74,6 +75,32 @@ const char *state_lock(struct arena *arena, const char *folder, struct error *er
         return NULL;
     }
     return arena_strdup(arena, path);
+}
+
+const char *state_make(struct arena *arena, const char *folder, struct error *err)
+{
+    umask(022);
+    if (folder_make(folder, geteuid() == 0 ? 0755 : 0700))
+        return state_lock(arena, folder, err);
+    error_set(err, "cannot make the state folder %s: %s", folder, strerror(errno));
+    return NULL;
+}
+
+const char *conf_by_default(void)
+{
+    return text_or(getenv("SLURM_CONF"), access(SITE_CONF, F_OK) == 0 ? SITE_CONF : NULL);
+}
+
+const char *conf_find(struct arena *arena, const char *given, struct error *err)
+{
+    char folder[PATH_MAX];
+    struct stat facts;
+    const char *path =
+        stat(given, &facts) == 0 && S_ISDIR(facts.st_mode) ? path_join(arena, given, "slurm.conf") : given;
+    if (access(path, R_OK) == 0 && realpath(path_parent(arena, path), folder))
+        return path_join(arena, folder, text_base_name(path));
+    error_set(err, "cannot read %s: %s", path, strerror(errno));
+    return NULL;
 }
 
 pid_t daemon_find(const char *pid_file)
@@ -153,6 +180,35 @@ bool controller_start(const char *state, const struct start *start, bool quiet, 
            daemon_start(arguments, path_join(&arena, state, "controller.log"), quiet, err);
 }
 
+bool relay_start_if_own(const char *state, struct error *err)
+{
+    SCOPED(arena, arena);
+    char folder[PATH_MAX];
+    struct stat facts;
+    if (!realpath(state, folder) || stat(folder, &facts) != 0 || facts.st_uid != geteuid() ||
+        !membership_read(folder, &arena))
+        return true;
+    const char *arguments[] = {path_join(&arena, path_of_programs(&arena), "berth-relay"), folder, NULL};
+    pid_t running = daemon_find(path_join(&arena, folder, "relay.pid"));
+    if (running > 0)
+        kill(running, SIGHUP); /* so that it looks for the controller now */
+    return running > 0 || daemon_start(arguments, path_join(&arena, folder, "relay.log"), false, err);
+}
+
+void relay_stop(const char *state)
+{
+    SCOPED(arena, arena);
+    daemon_ask_to_stop(path_join(&arena, state, "relay.pid"));
+    daemon_await_stop(path_join(&arena, state, "relay.pid"), STOP_WAIT_MS);
+}
+
+bool leads_from(const ClusterInfo *cluster, const char *state)
+{
+    SCOPED(arena, arena);
+    const Membership *membership = membership_read(state, &arena);
+    return !membership || !membership->forwards || streq(cluster->leader, machine_origin(&arena, state));
+}
+
 static bool agent_start(const char *state, const char *node, struct error *err)
 {
     SCOPED(arena, arena);
@@ -169,7 +225,7 @@ static bool agent_start(const char *state, const char *node, struct error *err)
 }
 
 /* Returns whether it has gone. */
-static bool stop_supervisor(const char *socket)
+static bool stop_supervisor(const char *socket, JobState cause)
 {
     SCOPED(arena, arena);
     SCOPED(channel, channel);
@@ -177,7 +233,7 @@ static bool stop_supervisor(const char *socket)
     if (fd < 0)
         return true;
     Control control = CONTROL__INIT;
-    control.stop = JOB_STATE__CANCELLED;
+    control.stop = cause;
     control.hurry = true;
     channel_open(&channel, fd);
     channel_send(&channel, MESSAGE(ORDER, order, ORDER(CONTROL, control, &control)));
@@ -197,7 +253,7 @@ static void stop_probe(const char *folder, const char *node)
 
 /* Stops the agent and any jobs of each node that is not to be kept. Their journals tell a later agent how they ended.
  */
-static bool stop_nodes(const char *state, const struct map *kept)
+static bool stop_nodes(const char *state, const struct map *kept, JobState cause)
 {
     SCOPED(arena, arena);
     SCOPED(words, nodes);
@@ -214,7 +270,8 @@ static bool stop_nodes(const char *state, const struct map *kept)
         daemon_await_stop(agent_pid_file(&arena, state, *node), STOP_WAIT_MS);
         folder_list(&arena, folder, &files);
         VEC_EACH (file, &files) {
-            if (!streq(text_or(strrchr(*file, '.'), ""), ".sock") || stop_supervisor(path_join(&arena, folder, *file)))
+            if (!streq(text_or(strrchr(*file, '.'), ""), ".sock") ||
+                stop_supervisor(path_join(&arena, folder, *file), cause))
                 continue;
             say("error: job %.*s still has processes on %s that cannot be killed", (int)strcspn(*file, "."), *file,
                 *node);
@@ -225,60 +282,98 @@ static bool stop_nodes(const char *state, const struct map *kept)
     return all_gone;
 }
 
-static const char *find_own_node(const ClusterInfo *cluster, struct error *err)
+const char *node_find_own(const ClusterInfo *cluster, const char *state)
 {
     SCOPED(arena, arena);
     const char *host = machine_host_name(&arena), *loopback = NULL;
     for (size_t i = 0; i < cluster->n_nodes; i++) {
         const NodeInfo *node = cluster->nodes[i];
+        if (node->has_joined || (node->responding && !streq(node->status->origin, machine_origin(&arena, state))))
+            continue;
         if (hostnames_match(node->status->name, host) || hostnames_match(node->hostname, host))
             return node->status->name;
         if (!loopback && (streq(node->hostname, "localhost") || list_has("localhost,127.0.0.1", node->address)))
             loopback = node->status->name;
     }
-    error_set(err, "this machine, %s, is not a node in the config", host);
-    error_hint(err, "add a NodeName line for it, or try the config's own nodes with --emulate");
-    return loopback;
+    return leads_from(cluster, state) ? loopback : NULL;
+}
+
+static void list_own_nodes(const ClusterInfo *cluster, const char *state, struct arena *arena, struct words *names)
+{
+    const Membership *membership = membership_read(state, arena);
+    bool has_joined = membership && membership->joined;
+    const char *own = has_joined          ? (membership->role->compute ? membership->name : NULL)
+                      : cluster->emulated ? NULL
+                                          : node_find_own(cluster, state);
+    if (own)
+        VEC_PUSH(names, own);
+    for (size_t i = 0; cluster->emulated && !has_joined && i < cluster->n_nodes; i++)
+        if (!cluster->nodes[i]->has_joined)
+            VEC_PUSH(names, cluster->nodes[i]->status->name);
 }
 
 const Done *agents_start(struct client *client, const ClusterInfo *cluster, struct error *err)
 {
+    SCOPED(words, own);
     SCOPED(buf, names);
     SCOPED(map, wanted);
     char state[PATH_MAX];
-    const char *own = cluster->emulated ? NULL : find_own_node(cluster, err);
-    if ((!cluster->emulated && !own) ||
-        !(realpath(client->state, state) || FAIL(err, "cannot use %s: %s", client->state, strerror(errno))))
+    if (!realpath(client->state, state) && !FAIL(err, "cannot use %s: %s", client->state, strerror(errno)))
         return NULL;
-    for (size_t i = 0; i < cluster->n_nodes; i++)
-        if (!own || cluster->nodes[i]->status->name == own)
-            map_put_text(&wanted, cluster->nodes[i]->status->name, cluster->nodes[i]);
+    list_own_nodes(cluster, state, &client->arena, &own);
+    VEC_EACH (name, &own)
+        map_put_text(&wanted, *name, client);
     /* A node that has been renamed or removed may still have jobs, on the very GPUs that others are about to get. */
-    if (!stop_nodes(state, &wanted)) {
+    if (!stop_nodes(state, &wanted, JOB_STATE__CANCELLED)) {
         error_set(err, "a node that is no longer in the config still has jobs");
         return NULL;
     }
     umask(022);
-    for (size_t i = 0; i < cluster->n_nodes; i++) {
-        const char *name = cluster->nodes[i]->status->name;
-        if (!map_get_text(&wanted, name))
-            continue;
-        if (!agent_start(state, name, err))
+    VEC_EACH (name, &own)
+        if (!agent_start(state, *name, err))
             return NULL;
-        buf_separate(&names, ",");
-        buf_puts(&names, name);
-    }
+    text_join(&names, own.items, own.count, ",");
     const Message *answer =
         client_call(client, MESSAGE(AWAIT_NODES, await_nodes, (char *)buf_text(&names)), MESSAGE__BODY_DONE, err);
     return answer ? answer->done : NULL;
 }
 
-bool daemons_stop(const char *state)
+/* While the agents are still there to tell the controller. */
+static void evict_jobs(const char *state)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, nodes);
+    folder_list(&arena, path_join(&arena, state, "nodes"), &nodes);
+    VEC_EACH (node, &nodes) {
+        SCOPED(client, client);
+        struct error unused;
+        client.state = state;
+        if (client_send(&client, MESSAGE(LEAVE, leave, (char *)*node), &unused))
+            client_receive(&client, MESSAGE__BODY_DONE, STOP_WAIT_MS, &unused);
+    }
+}
+
+bool daemons_stop(const char *state, bool for_good)
 {
     SCOPED(arena, arena);
     unlink(start_file(&arena, state));
-    bool all_gone = stop_nodes(state, &(struct map){0});
+    if (!for_good)
+        evict_jobs(state);
+    bool all_gone = stop_nodes(state, &(struct map){0}, for_good ? JOB_STATE__CANCELLED : JOB_STATE__NODE_FAIL);
+    daemons_pause(state);
+    return all_gone;
+}
+
+void daemons_pause(const char *state)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, nodes);
     daemon_ask_to_stop(controller_pid_file(&arena, state));
     daemon_await_stop(controller_pid_file(&arena, state), STOP_WAIT_MS);
-    return all_gone;
+    folder_list(&arena, path_join(&arena, state, "nodes"), &nodes);
+    VEC_EACH (node, &nodes)
+        daemon_ask_to_stop(agent_pid_file(&arena, state, *node));
+    VEC_EACH (node, &nodes)
+        daemon_await_stop(agent_pid_file(&arena, state, *node), STOP_WAIT_MS);
+    relay_stop(state);
 }

@@ -1,21 +1,31 @@
 /* berth down. */
 #include "cli/cli.h"
 #include "cli/daemons.h"
+#include "proto/membership.h"
 #include "proto/socket.h"
 
 enum { JOBS_WAIT_MS = 30000 };
 
 struct down_options {
     const char *state;
+    bool keep_jobs;
 };
 
 static const struct option_row rows[] = {
     {"state", 0, "FOLDER", OPTION_TEXT, offsetof(struct down_options, state), NULL,
      "the cluster's state folder; by default BERTH_STATE"},
+    {"keep-jobs", 0, NULL, OPTION_FLAG, offsetof(struct down_options, keep_jobs), NULL,
+     "stop only this machine's daemons; `berth up` takes the jobs up again"},
 };
 
 static const struct command_syntax syntax = {
-    "berth down",     "", "Cancel every job of a cluster and stop it. Its history is kept.", rows, COUNT(rows), "",
+    "berth down",
+    "",
+    "Cancel every job of a cluster and stop it. Its history is kept. On any machine but the leading\ncontroller's, "
+    "stop only that machine and the jobs on it.",
+    rows,
+    COUNT(rows),
+    "",
     .usage_status = 2};
 
 static bool shut_down(struct client *client, bool running_jobs_too, struct error *err)
@@ -25,16 +35,19 @@ static bool shut_down(struct client *client, bool running_jobs_too, struct error
 }
 
 /* Daemons that have died are started for this, so that the end of each job is recorded. */
-static bool cancel_jobs(struct client *client, struct error *err)
+static bool cancel_jobs(struct client *client, bool *leads, struct error *err)
 {
     struct start start;
     if (start_recall(&client->arena, client->state, &start) && !controller_start(client->state, &start, true, err))
         return FAIL(err, "the controller does not start");
+    if (!relay_start_if_own(client->state, err))
+        return false;
     /* Waiting jobs go before any agent is started, or they could start. Running ones go after, since an agent may know
      * that they have ended. */
     const ClusterInfo *cluster = client_describe(client, err);
-    return cluster && shut_down(client, false, err) && agents_start(client, cluster, err) &&
-           shut_down(client, true, err);
+    *leads = !cluster || leads_from(cluster, client->state);
+    return !*leads || (cluster && shut_down(client, false, err) && agents_start(client, cluster, err) &&
+                       shut_down(client, true, err));
 }
 
 int down_main(const char *const *words, size_t count)
@@ -54,10 +67,17 @@ int down_main(const char *const *words, size_t count)
     client.state = state_lock(&client.arena, folder, &err);
     if (!client.state)
         return say_error(NULL, &err);
-    if (!cancel_jobs(&client, &err))
+    if (options.keep_jobs) {
+        daemons_pause(client.state);
+        print_line("This machine's daemons are down, and its jobs go on.");
+        return 0;
+    }
+    const Membership *membership = membership_read(client.state, &client.arena);
+    bool leads = !membership || !membership->joined;
+    if (leads && !cancel_jobs(&client, &leads, &err))
         say("warning: waiting jobs may stay queued until the next `berth up`: %s", err.text);
-    if (!daemons_stop(client.state))
+    if (!daemons_stop(client.state, leads))
         return 1;
-    print_line("The cluster is down.");
+    print_line(leads ? "The cluster is down." : "This machine is down; the rest of the cluster goes on.");
     return 0;
 }

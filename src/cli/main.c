@@ -31,6 +31,21 @@ static int detect_main(const char *const *words, size_t count)
     return run_program("berth-doctor", "detect", words, count);
 }
 
+static int join_main(const char *const *words, size_t count)
+{
+    return run_program("berth-join", NULL, words, count);
+}
+
+static int backup_main(const char *const *words, size_t count)
+{
+    return run_program("berth-backup", "backup", words, count);
+}
+
+static int restore_main(const char *const *words, size_t count)
+{
+    return run_program("berth-backup", "restore", words, count);
+}
+
 static int top_main(const char *const *words, size_t count)
 {
     return run_program("berth-top", NULL, words, count);
@@ -55,9 +70,17 @@ static const struct command {
     {"usage", usage_main, "add up GPU-hours, energy and waits"},
     {"drain", drain_main, "take a GPU out of service"},
     {"resume", resume_main, "put a GPU back in service"},
+    {"token", token_main, "print a line that joins other machines"},
+    {"join", join_main, "make this machine part of a cluster"},
+    {"machines", machines_main, "list the machines that have joined"},
+    {"revoke", revoke_main, "shut a machine out"},
+    {"backup", backup_main, "copy the cluster's state to a file"},
+    {"restore", restore_main, "fill an empty store from a backup"},
     {"sbatch", sbatch_main, "queue a script"},
     {"srun", srun_main, "run tasks and wait for them"},
     {"salloc", salloc_main, "hold resources while a command runs"},
+    {"sattach", sattach_main, "join a running step's input and output"},
+    {"sbcast", sbcast_main, "copy a file to a job's nodes"},
     {"squeue", squeue_main, "list jobs"},
     {"sinfo", sinfo_main, "list nodes and partitions"},
     {"scancel", scancel_main, "cancel or signal jobs"},
@@ -70,6 +93,7 @@ static const struct command {
     {"sshare", sshare_main, "show fair shares"},
     {"sreport", sreport_main, "report utilisation and the top users"},
     {"sdiag", sdiag_main, "show what the controller has done"},
+    {"adopt", adopt_main, NULL},
 };
 
 static const struct command *find(const char *name)
@@ -84,7 +108,8 @@ static int print_usage(void)
 {
     print_line("Usage: berth COMMAND [OPTIONS]\nA GPU cluster workload manager that takes Slurm's commands.\n");
     for (size_t i = 0; i < COUNT(commands); i++)
-        print_line("  %-10s%s", commands[i].name, commands[i].purpose);
+        if (commands[i].purpose)
+            print_line("  %-10s%s", commands[i].name, commands[i].purpose);
     print_line("\nSlurm's commands also run under their own names. Each command takes --help.");
     return 0;
 }

@@ -5,7 +5,7 @@ speaking = declare_dependency(
   dependencies: commands_need,
   link_with: static_library(
     'speaking',
-    'client.c', 'daemons.c', 'story.c',
+    'client.c', 'daemons.c', 'invitation.c', 'story.c',
     dependencies: commands_need,
     implicit_include_directories: false,
   ),
@@ -14,13 +14,16 @@ speaking = declare_dependency(
 programs += {
   'berth': [
     files(
-      'beside_slurm.c', 'down.c', 'filters.c', 'gpus.c', 'inheritance.c', 'listing.c', 'logs.c', 'main.c', 'measure.c',
-      'multi_prog.c', 'prompt.c', 'report.c', 'sacct.c', 'sacctmgr.c', 'sacctmgr_show.c', 'salloc.c', 'sbatch.c',
-      'scancel.c', 'scontrol.c', 'scontrol_reserve.c', 'scontrol_show.c', 'scontrol_update.c', 'sdiag.c', 'seff.c',
-      'shell.c', 'sieve.c', 'sinfo.c', 'site_hooks.c', 'sprio.c', 'squeue.c', 'sreport.c', 'sreport_tables.c', 'srun.c',
-      'srun_step.c', 'srun_streams.c', 'sshare.c', 'sstat.c', 'submission.c', 'up.c', 'usage.c', 'wait.c', 'why.c',
+      'adopt.c', 'beside_slurm.c', 'broadcast.c', 'down.c', 'filters.c', 'gpus.c', 'inheritance.c', 'listing.c',
+      'logs.c', 'machines.c', 'main.c', 'measure.c', 'multi_prog.c', 'prompt.c', 'report.c', 'sacct.c', 'sacctmgr.c',
+      'sacctmgr_show.c', 'salloc.c', 'sattach.c', 'sbatch.c', 'sbcast.c', 'scancel.c', 'scontrol.c',
+      'scontrol_reserve.c', 'scontrol_show.c', 'scontrol_update.c', 'sdiag.c', 'seff.c', 'shell.c', 'sieve.c',
+      'sinfo.c', 'site_hooks.c', 'sprio.c', 'squeue.c', 'sreport.c', 'sreport_tables.c', 'srun.c', 'srun_step.c',
+      'srun_streams.c', 'sshare.c', 'sstat.c', 'submission.c', 'up.c', 'usage.c', 'wait.c', 'why.c',
     ),
     [speaking],
   ],
+  'berth-backup': [files('backup.c'), [speaking, conf, store]],
+  'berth-join': [files('join.c'), [speaking, gpu_vendors, tls]],
   'berth-top': [files('top.c', 'top_draw.c'), [speaking, dependency('ncursesw')]],
 }

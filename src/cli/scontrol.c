@@ -29,7 +29,7 @@ static const struct command_syntax syntax = {"scontrol",
                                              "COMMAND",
                                              "Show or change jobs, nodes and the config. The commands are:\n"
                                              "  show job|step|node|partition [NAME]\n"
-                                             "  show config|licenses|reservations\n"
+                                             "  show config|licenses|reservations|topology\n"
                                              "  show hostnames|hostlist|hostlistsorted LIST\n"
                                              "  update JobId=ID|NodeName=NODES|PartitionName=NAME KEY=VALUE...\n"
                                              "  create|update|delete ReservationName=NAME KEY=VALUE...\n"
@@ -96,15 +96,18 @@ static int reconfigure(struct scontrol *scontrol, UNUSED const char *const *word
     if (!problems || !client_receive(&scontrol->client, MESSAGE__BODY_DONE, ANSWER_WAIT_MS, &err))
         return say_call_failed("slurm_reconfigure", &err);
     const ClusterInfo *cluster = client_describe(&scontrol->client, &err);
-    return cluster && (!cluster->emulated || agents_start(&scontrol->client, cluster, &err)) ? 0
-                                                                                             : say_error(NULL, &err);
+    return cluster && (!cluster->emulated || !leads_from(cluster, scontrol->client.state) ||
+                       agents_start(&scontrol->client, cluster, &err))
+               ? 0
+               : say_error(NULL, &err);
 }
 
 static int ping(struct scontrol *scontrol, UNUSED const char *const *words, UNUSED size_t count)
 {
     struct error err;
-    bool up = client_describe(&scontrol->client, &err);
-    print_line("Slurmctld(primary) at %s is %s", machine_host_name(&scontrol->client.arena), up ? "UP" : "DOWN");
+    const ClusterInfo *up = client_describe(&scontrol->client, &err);
+    const char *host = up ? up->leader : machine_host_name(&scontrol->client.arena);
+    print_line("Slurmctld(primary) at %.*s is %s", (int)strcspn(host, ":"), host, up ? "UP" : "DOWN");
     if (!up)
         say_hint(&err);
     return !up;

@@ -147,6 +147,37 @@ static int show_licenses(struct showing *showing)
     return 0;
 }
 
+static bool is_or_has(const DomainInfo *domain, const char *name)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, nodes);
+    struct error unused;
+    hostlist_expand(&arena, domain->nodes, &nodes, &unused);
+    VEC_EACH (node, &nodes)
+        if (streq(*node, name))
+            return true;
+    return streq(domain->name, name);
+}
+
+static int show_topology(struct showing *showing)
+{
+    for (size_t i = 0; i < showing->cluster->n_domains; i++) {
+        const DomainInfo *domain = showing->cluster->domains[i];
+        if (showing->name && !is_or_has(domain, showing->name))
+            continue;
+        if (domain->block_size)
+            buf_printf(&showing->text, "BlockName=%s BlockIndex=%zu Nodes=%s BlockSize=%u\n", domain->name, i,
+                       domain->nodes, domain->block_size);
+        else
+            buf_printf(&showing->text, "SwitchName=%s Level=%u LinkSpeed=%u Nodes=%s%s%s\n", domain->name,
+                       domain->level, domain->link_speed, domain->nodes, *domain->children ? " Switches=" : "",
+                       domain->children);
+    }
+    if (showing->name && !showing->text.size)
+        say("error: Topology information contains no switch or node named %s", showing->name);
+    return showing->name && !showing->text.size;
+}
+
 static int show_reservations(struct showing *showing)
 {
     struct error err;
@@ -226,6 +257,7 @@ static const struct entity {
     {"licenses", 1, show_licenses, "slurm_load_licenses"},
     {"reservations", 1, show_reservations},
     {"reservationname", 12, show_reservations},
+    {"topology", 1, show_topology, "slurm_load_topo"},
     {"hostnames", 5, show_hostnames},
     {"hostlist", 5, show_hostlist},
     {"hostlistsorted", 9, show_sorted_hostlist},

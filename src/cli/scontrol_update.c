@@ -52,6 +52,7 @@ static const struct job_key {
     {"StdErr", 4, "error", "error"},
     {"StdIn", 4, "input", "input"},
     {"StdOut", 4, "output", "output"},
+    {"Switches", 2, "switches", "switches,switch_wait_s"},
     {"TasksPerNode", 2, "ntasks-per-node", "ntasks_per_node"},
     {"ThreadsPerCore", 2, "threads-per-core", "threads_per_core"},
     {"TimeLimit", 5, "time", "time_limit_min"},

@@ -4,6 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/files.h"
+#include "cli/broadcast.h"
 #include "cli/cli.h"
 #include "cli/site_hooks.h"
 #include "model/environment.h"
@@ -82,6 +84,46 @@ static void add_variables(struct parser *parser, StepLaunch *launch)
             launch->variables[launch->n_variables++] = arena_printf(&parser->arena, "%s=%s", texts[i][0], texts[i][1]);
 }
 
+/* A program that is started by hand in a shell is no rank of the shell's step. */
+static void choose_mpi(const struct job_options *options, StepLaunch *launch)
+{
+    bool by_default = !options->mpi && !options->pty && !options->interactive;
+    launch->offers_pmix = options->mpi ? text_after(options->mpi, "pmix") != NULL : by_default;
+    launch->offers_pmi = options->mpi ? !launch->offers_pmix && !strcaseeq(options->mpi, "none") : by_default;
+}
+
+static const char *find_program(struct arena *arena, const char *name)
+{
+    SCOPED(words, folders);
+    text_split(arena, strchr(name, '/') ? "" : text_or(getenv("PATH"), ""), ":", &folders);
+    VEC_EACH (folder, &folders)
+        if (access(path_join(arena, *folder, name), X_OK) == 0)
+            return path_join(arena, *folder, name);
+    return name;
+}
+
+/* For --bcast. The tasks then run the copy. */
+static bool send_program(struct parser *parser, const char *state, const StepCreated *created, StepLaunch *launch,
+                         struct error *err)
+{
+    SCOPED(words, nodes);
+    const struct job_options *options = parser->record;
+    if (!options->bcast)
+        return true;
+    if (options->multi_prog)
+        return FAIL(err, "--bcast cannot be used with --multi-prog");
+    struct broadcast broadcast = {find_program(&parser->arena, options->spec.command), .replaces = true,
+                                  .width = created->allocation->site->tree_width};
+    broadcast.destination =
+        broadcast_destination(&parser->arena, broadcast.source,
+                              text_or(options->bcast, arena_printf(&parser->arena, "slurm_bcast_%u.%u",
+                                                                   created->step->job_id, created->step->id)),
+                              options->spec.work_dir);
+    step_node_names(created->step, &nodes);
+    launch->commands[0]->arguments[0] = (char *)broadcast.destination;
+    return broadcast_file(state, created->allocation->job, &nodes, &broadcast, err);
+}
+
 static bool prepare_launch(struct parser *parser, StepLaunch *launch, struct error *err)
 {
     const struct job_options *options = parser->record;
@@ -94,6 +136,7 @@ static bool prepare_launch(struct parser *parser, StepLaunch *launch, struct err
     launch->task_prolog = (char *)text_or(options->task_prolog, "");
     launch->task_epilog = (char *)text_or(options->task_epilog, "");
     add_variables(parser, launch);
+    choose_mpi(options, launch);
     if (!inheritance_gather(&parser->arena, options, launch->inheritance, err))
         return false;
     if (options->multi_prog)
@@ -133,7 +176,10 @@ static int run(struct parser *parser, StepLaunch *launch)
     if (created) {
         filter_tell(job_id, created->step);
         srun_run_hook(parser, created, true);
-        if (!step_run(client.state, options, created, launch, &result, &err))
+        bool sent = send_program(parser, client.state, created, launch, &err);
+        if (!sent)
+            step_abandon(client.state, created);
+        if (!sent || !step_run(client.state, options, created, launch, &result, &err))
             say_error(NULL, &err);
         srun_run_hook(parser, created, false);
     } else {
@@ -201,7 +247,7 @@ int srun_main(const char *const *words, size_t count)
     if (!read_options(&parser, words, count))
         return say_complaint(&parser);
     if (options.mpi && streq(options.mpi, "list")) {
-        print_line("MPI plugin types are...\n\tnone");
+        print_line("MPI plugin types are...\n\tnone\n\tpmi2\n\tpmix");
         return 0;
     }
     if (!parser.operands.count && !options.test_only) {

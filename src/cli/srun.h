@@ -32,6 +32,8 @@ struct step_result {
     bool interrupted; /* by srun's user */
 };
 
-/* Starts the tasks and stays with them until they have all ended. */
+/* Tells each node at once, so that the step does not keep its CPUs while it waits for an srun. */
+void step_abandon(const char *state, const StepCreated *created);
+/* Starts the tasks and stays with them until they have all ended. With no `launch`, it only joins them. */
 bool step_run(const char *state, const struct job_options *options, const StepCreated *created, StepLaunch *launch,
               struct step_result *result, struct error *err);

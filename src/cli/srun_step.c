@@ -13,13 +13,13 @@
 #include "base/ranges.h"
 #include "cli/cli.h"
 #include "cli/srun.h"
+#include "proto/fan.h"
 
 enum { INPUT_CHUNK = 32768, SECOND_INTERRUPT_MS = 1000, GATHER_FAILURES_MS = 200 };
 
 struct peer {
-    struct channel channel;
     const StepShare *share;
-    bool wants_input;
+    bool wants_input, is_done;
     size_t exits;
     struct numbers failed; /* ranks that have failed alike and have not been reported */
     uint32_t failure;
@@ -33,7 +33,9 @@ struct session {
     struct step_result *result;
     struct streams streams;
     struct peer *peers;
-    size_t open;
+    struct fan fan;
+    bool only_joins, uses_mpi;
+    uint32_t lost_status; /* of the first task that failed without leaving MPI properly; or 0 */
     int signals;
     int64_t stop_at_ms, report_at_ms, interrupted_at_ms; /* 0 for never */
     bool stopping, is_raw;
@@ -50,18 +52,16 @@ static void leave_raw_mode(struct session *session)
 static void session_done(struct session *session)
 {
     leave_raw_mode(session);
-    for (size_t i = 0; session->peers && i < session->step->n_shares; i++) {
-        channel_done(&session->peers[i].channel);
+    for (size_t i = 0; session->peers && i < session->step->n_shares; i++)
         numbers_done(&session->peers[i].failed);
-    }
+    fan_done(&session->fan);
     free(session->peers);
     streams_done(&session->streams);
 }
 
 static void tell_all(struct session *session, const Message *message)
 {
-    for (size_t i = 0; i < session->step->n_shares; i++)
-        channel_send(&session->peers[i].channel, message);
+    fan_send(&session->fan, message);
 }
 
 static void stop(struct session *session)
@@ -96,6 +96,35 @@ static void report_failures(struct peer *peer)
     peer->failed.count = 0;
 }
 
+static void wind_up(struct session *session)
+{
+    if (session->stopping || session->only_joins)
+        return;
+    session->stopping = true;
+    tell_all(session, MESSAGE(SIGNAL_STEP, signal_step, SIGTERM));
+    stop_within(session, session->site->kill_wait_s);
+}
+
+/* The other ranks would wait for it for ever. */
+static void check_mpi(struct session *session)
+{
+    if (session->uses_mpi && session->lost_status)
+        wind_up(session);
+}
+
+static void take_exchange(struct session *session, const Message *message)
+{
+    const Exchange *exchange = message->exchange;
+    if (exchange->kind == EXCHANGE__KIND__ABORT && !session->stopping) {
+        say("error: task %u aborted the MPI program, with code %d", exchange->rank, exchange->status);
+        session->lost_status = W_EXITCODE(exchange->status & 0xff ? exchange->status & 0xff : 1, 0);
+    }
+    if (exchange->kind < EXCHANGE__KIND__BEGUN)
+        tell_all(session, MESSAGE(EXCHANGE, exchange, message->exchange));
+    session->uses_mpi = true;
+    check_mpi(session);
+}
+
 static void take_exit(struct session *session, struct peer *peer, const TaskExit *exit)
 {
     const struct job_options *options = session->options;
@@ -117,50 +146,54 @@ static void take_exit(struct session *session, struct peer *peer, const TaskExit
     VEC_PUSH(&peer->failed, exit->rank);
     if (!session->report_at_ms)
         session->report_at_ms = clock_steady_ms() + GATHER_FAILURES_MS;
-    if (fatal && !session->stopping) {
-        session->stopping = true;
-        tell_all(session, MESSAGE(SIGNAL_STEP, signal_step, SIGTERM));
-        stop_within(session, session->site->kill_wait_s);
-    }
+    if (!exit->has_finalized && !session->lost_status && !session->stopping)
+        session->lost_status = exit->status;
+    if (fatal)
+        wind_up(session);
+    check_mpi(session);
 }
 
-static void close_peer(struct session *session, struct peer *peer)
+static void close_peer(struct session *session, struct peer *peer, const char *cause)
 {
-    channel_done(&peer->channel);
-    session->open--;
+    fan_close(&session->fan, (size_t)(peer - session->peers));
     for (size_t i = 0; i < peer->share->n_ranks; i++)
         streams_flush(&session->streams, peer->share->ranks[i]);
     report_failures(peer);
-    if (peer->exits == peer->share->n_ranks)
+    if (peer->exits == peer->share->n_ranks || (session->only_joins && peer->is_done))
         return;
     leave_raw_mode(session);
-    say("error: %s: the job or the step ended before its tasks there did", peer->share->node);
+    say("error: %s: %s", peer->share->node, cause);
     session->result->status = status_worse(session->result->status, W_EXITCODE(1, 0));
-    stop(session);
+    if (!session->only_joins)
+        stop(session);
 }
 
-static void serve(struct session *session, struct peer *peer, short events)
+static void hear(void *context, size_t node, Message *message)
 {
-    SCOPED(arena, arena);
-    channel_flush(&peer->channel);
-    bool alive = !(events & ~POLLOUT) || channel_fill(&peer->channel);
-    for (const Message *message; (message = channel_take(&peer->channel, &arena));) {
-        if (message->body_case == MESSAGE__BODY_OUTPUT)
-            streams_write(&session->streams, message->output);
-        else if (message->body_case == MESSAGE__BODY_TASK_EXIT)
-            take_exit(session, peer, message->task_exit);
-        peer->wants_input |= message->body_case == MESSAGE__BODY_INPUT_TAKEN;
-        alive &= message->body_case != MESSAGE__BODY_STEP_DONE;
-    }
-    if (!alive || peer->channel.fault)
-        close_peer(session, peer);
+    struct session *session = context;
+    struct peer *peer = &session->peers[node];
+    Message__BodyCase kind = message ? message->body_case : MESSAGE__BODY__NOT_SET;
+    peer->wants_input |= kind == MESSAGE__BODY_INPUT_TAKEN;
+    peer->is_done |= kind == MESSAGE__BODY_STEP_DONE;
+    if (!message)
+        close_peer(session, peer, "the line to the job there was lost before its tasks ended");
+    else if (kind == MESSAGE__BODY_STEP_DONE)
+        close_peer(session, peer, "the job or the step ended before its tasks there did");
+    else if (kind == MESSAGE__BODY_FAILURE)
+        close_peer(session, peer, text_or(message->failure->hint, message->failure->text));
+    else if (kind == MESSAGE__BODY_OUTPUT)
+        streams_write(&session->streams, message->output);
+    else if (kind == MESSAGE__BODY_TASK_EXIT)
+        take_exit(session, peer, message->task_exit);
+    else if (kind == MESSAGE__BODY_EXCHANGE)
+        take_exchange(session, message);
 }
 
 /* Reading a terminal from the background would stop srun. */
 static bool should_read_input(const struct session *session)
 {
     for (size_t i = 0; i < session->step->n_shares; i++)
-        if (session->peers[i].channel.is_open && !session->peers[i].wants_input)
+        if (session->fan.is_open[i] && !session->peers[i].wants_input)
             return false;
     pid_t foreground = session->streams.in < 0 ? -1 : tcgetpgrp(session->streams.in);
     return foreground < 0 || foreground == getpgrp();
@@ -216,6 +249,10 @@ static void take_signal(struct session *session)
     if (info.ssi_signo == SIGWINCH) {
         WindowSize size = window_size();
         tell_all(session, MESSAGE(RESIZE, resize, &size));
+    } else if (session->only_joins) {
+        session->result->status = W_EXITCODE(0, (int)info.ssi_signo);
+        fan_done(&session->fan);
+        return;
     } else if (info.ssi_signo == SIGINT) {
         take_interrupt(session);
     } else {
@@ -269,66 +306,83 @@ static int keep_time(struct session *session)
 
 static void follow(struct session *session)
 {
-    size_t count = session->step->n_shares;
+    size_t count = session->fan.branches.count;
     struct pollfd *fds = xcalloc(count + 2, sizeof(*fds));
-    while (session->open) {
-        for (size_t i = 0; i < count; i++) {
-            const struct channel *channel = &session->peers[i].channel;
-            fds[i] = (struct pollfd){channel->is_open ? channel->fd : -1, channel_events(channel)};
-        }
+    while (session->fan.open) {
+        int timeout_ms = keep_time(session);
+        fan_watch(&session->fan, true, fds);
         fds[count] = (struct pollfd){session->signals, POLLIN};
         fds[count + 1] = (struct pollfd){should_read_input(session) ? session->streams.in : -1, POLLIN};
-        poll(fds, count + 2, keep_time(session));
-        for (size_t i = 0; i < count; i++)
-            if (fds[i].revents)
-                serve(session, &session->peers[i], fds[i].revents);
-        if (fds[count].revents)
-            take_signal(session);
+        poll(fds, count + 2, timeout_ms);
+        fan_serve(&session->fan, fds, hear, session);
         if (fds[count + 1].revents)
             send_input(session);
+        if (fds[count].revents)
+            take_signal(session);
     }
     free(fds);
 }
 
-/* Tells each node at once, so that the step does not keep its CPUs while it waits for an srun. */
-static void abandon(struct session *session)
+static void open_fan(struct fan *fan, const char *state, const StepCreated *created)
 {
+    SCOPED(words, nodes);
+    step_node_names(created->step, &nodes);
+    Dial dial = dial_for(created->allocation->job, &nodes, created->allocation->site->tree_width);
+    fan_open(fan, state, &dial);
+}
+
+static void close_on_any(void *fan, size_t node, UNUSED Message *message)
+{
+    fan_close(fan, node);
+}
+
+void step_abandon(const char *state, const StepCreated *created)
+{
+    SCOPED(fan, fan);
     StepLaunch nothing = STEP_LAUNCH__INIT;
-    nothing.step = session->step->id;
-    tell_all(session, MESSAGE(STEP_LAUNCH, step_launch, &nothing));
-    for (size_t i = 0; i < session->step->n_shares; i++) {
-        SCOPED(arena, arena);
-        channel_receive(&session->peers[i].channel, &arena, ANSWER_WAIT_MS);
-    }
+    nothing.step = created->step->id;
+    open_fan(&fan, state, created);
+    fan_send(&fan, MESSAGE(STEP_LAUNCH, step_launch, &nothing));
+    while (fan.open && fan_wait(&fan, ANSWER_WAIT_MS, close_on_any, &fan))
+        continue;
 }
 
 bool step_run(const char *state, const struct job_options *options, const StepCreated *created, StepLaunch *launch,
               struct step_result *result, struct error *err)
 {
     SCOPED(session, session);
-    session = (struct session){options, created->allocation->site, created->step, result,
-                               .peers = xcalloc(created->step->n_shares, sizeof(struct peer))};
+    session = (struct session){options,
+                               created->allocation->site,
+                               created->step,
+                               result,
+                               .peers = xcalloc(created->step->n_shares, sizeof(struct peer)),
+                               .only_joins = !launch};
+    for (size_t i = 0; i < created->step->n_shares; i++)
+        session.peers[i].share = created->step->shares[i];
     process_raise_file_limit();
-    bool ok = true;
-    for (; ok && session.open < created->step->n_shares; session.open++) {
-        struct peer *peer = &session.peers[session.open];
-        peer->share = created->step->shares[session.open];
-        ok = supervisor_connect(state, created->allocation->job, peer->share->node, &peer->channel, err);
-    }
-    if (!ok || !streams_open(&session.streams, options, created, launch, err)) {
-        abandon(&session);
+    if (!streams_open(&session.streams, options, created, launch ? launch : &(StepLaunch)STEP_LAUNCH__INIT, err)) {
+        if (launch)
+            step_abandon(state, created);
         return false;
     }
+    open_fan(&session.fan, state, created);
     session.signals = catch_signals();
     WindowSize size = window_size();
-    launch->step = created->step->id;
-    launch->terminal = options->pty ? &size : NULL;
     if (options->pty)
         enter_raw_mode(&session);
     result->status = 0;
-    tell_all(&session, MESSAGE(STEP_LAUNCH, step_launch, launch));
-    launch->terminal = NULL;
+    if (launch) {
+        launch->step = created->step->id;
+        launch->terminal = options->pty ? &size : NULL;
+        tell_all(&session, MESSAGE(STEP_LAUNCH, step_launch, launch));
+        launch->terminal = NULL;
+    } else {
+        tell_all(&session, MESSAGE(ATTACH, attach, created->step->id));
+    }
     follow(&session);
     close(session.signals);
+    if (session.uses_mpi && session.lost_status &&
+        !result->interrupted) /* and not that of the ranks that were then killed */
+        result->status = session.lost_status;
     return true;
 }

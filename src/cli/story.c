@@ -143,3 +143,39 @@ void story_add_log(Explanation *explanation, const JobInfo *info, size_t lines)
         read_tail(fd, lines, explanation);
     }
 }
+
+const JobInfo *story_find_own_running(struct client *client, const JobRef *ref, struct error *err)
+{
+    SCOPED(job_listing, listing);
+    ListJobs request = LIST_JOBS__INIT;
+    JobFilter filter = JOB_FILTER__INIT;
+    JobRef whole = *ref;
+    const JobInfo *found = NULL;
+    whole.part_case = JOB_REF__PART__NOT_SET;
+    filter.jobs = (JobRef *[]){&whole};
+    filter.n_jobs = 1;
+    request.filter = &filter;
+    request.steps = true;
+    if (!client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), &listing, err))
+        return NULL;
+    VEC_EACH (info, &listing.jobs)
+        found = !found || (!ref->n_tasks && (*info)->job->id == ref->id) ? *info : found;
+    if (!found)
+        error_set(err, "Invalid job id specified");
+    else if (found->spec->uid != geteuid())
+        (void)REFUSE(err, "Access/permission denied", "job %u belongs to %s", found->job->id, found->spec->user);
+    else if (!job_is_active(found->job))
+        error_set(err,
+                  job_has_ended(found->job) ? "Job/step already completing or completed" : "Job is pending execution");
+    else
+        return found;
+    return NULL;
+}
+
+const Step *story_running_step(const JobInfo *info, uint32_t id)
+{
+    for (size_t i = 0; i < info->n_steps; i++)
+        if (info->steps[i]->id == id && !info->steps[i]->end_time)
+            return info->steps[i];
+    return NULL;
+}

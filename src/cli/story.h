@@ -7,6 +7,9 @@
 bool story_read_ref(struct arena *arena, const char *text, const JobRef **ref, struct error *err);
 /* With its steps. Of an array, the first task that failed, or else the first. */
 const JobInfo *story_find(struct client *client, const JobRef *ref, struct error *err);
+/* The caller's own, with the steps that are running. */
+const JobInfo *story_find_own_running(struct client *client, const JobRef *ref, struct error *err);
+const Step *story_running_step(const JobInfo *info, uint32_t id);
 /* Returns a heap record. A brief one has no start time, suggestions or log. */
 Explanation *story_explain(struct client *client, const JobRef *ref, bool brief, struct error *err);
 /* NULL if it has none. */

@@ -12,7 +12,7 @@
 #include "cli/cli.h"
 #include "cli/site_hooks.h"
 #include "cli/story.h"
-#include "proto/socket.h"
+#include "proto/fan.h"
 
 enum { RESTART_WAIT_MS = 10000, RELEASE_WAIT_MS = 5000, LONGEST_SUBMIT_LINE = 4096 };
 
@@ -89,13 +89,8 @@ void say_estimate(const Submitted *submitted)
 
 bool supervisor_connect(const char *state, const Job *job, const char *node, struct channel *channel, struct error *err)
 {
-    SCOPED(arena, arena);
-    int fd =
-        socket_connect(state_job_file(&arena, state_node_folder(&arena, state, node), job->id, job->attempt, "sock"));
-    if (fd < 0)
-        return FAIL(err, "job %u is no longer running on %s: %s", job->id, node, strerror(errno));
-    channel_open(channel, fd);
-    return socket_peer_is_trusted(fd) || FAIL(err, "the socket of job %u on %s belongs to another user", job->id, node);
+    Dial dial = dial_for(job, &(struct words){&node, 1}, 0);
+    return fan_connect_one(state, &dial, channel, err);
 }
 
 static const Allocation *await_start(struct client *client, const struct job_options *options, uint32_t job_id,

@@ -8,11 +8,12 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/hostlist.h"
+#include "base/process.h"
 #include "cli/cli.h"
 #include "cli/daemons.h"
+#include "proto/membership.h"
 #include "proto/socket.h"
-
-#define SITE_CONF "/etc/berth/slurm.conf"
 
 struct up_options {
     const char *conf, *state;
@@ -37,18 +38,6 @@ static const struct command_syntax syntax = {
     "",
     .usage_status = 2};
 
-static const char *find_conf(struct arena *arena, const char *given, struct error *err)
-{
-    char folder[PATH_MAX];
-    struct stat facts;
-    const char *path =
-        stat(given, &facts) == 0 && S_ISDIR(facts.st_mode) ? path_join(arena, given, "slurm.conf") : given;
-    if (access(path, R_OK) == 0 && realpath(path_parent(arena, path), folder))
-        return path_join(arena, folder, text_base_name(path));
-    error_set(err, "cannot read %s: %s", path, strerror(errno));
-    return NULL;
-}
-
 static const char *probe(struct arena *arena, const char *state, bool emulate, struct error *err)
 {
     const char *folder = path_join(arena, state, "auto");
@@ -71,12 +60,10 @@ static bool choose_start(struct arena *arena, const struct up_options *options, 
 {
     struct start before = {0};
     bool recalled = start_recall(arena, state, &before), running = daemon_find(controller_pid_file(arena, state));
-    const char *given = options->conf ? options->conf
-                        : recalled    ? before.conf
-                                      : text_or(getenv("SLURM_CONF"), access(SITE_CONF, F_OK) == 0 ? SITE_CONF : NULL);
+    const char *given = options->conf ? options->conf : recalled ? before.conf : conf_by_default();
     start->emulate = options->emulate || (recalled && before.emulate && !options->conf);
     start->conf = running && recalled && !options->conf ? given
-                  : given                               ? find_conf(arena, given, err)
+                  : given                               ? conf_find(arena, given, err)
                                                         : probe(arena, state, start->emulate, err);
     if (!start->conf || !running || !recalled || (start->emulate == before.emulate && streq(start->conf, before.conf)))
         return start->conf;
@@ -97,6 +84,28 @@ static bool is_on_path(struct arena *arena, const char *folder)
     return false;
 }
 
+/* What this machine is to the cluster, where that is not plain. */
+static void say_part(struct arena *arena, const char *state, const ClusterInfo *cluster, size_t away)
+{
+    const Membership *membership = membership_read(state, arena);
+    bool runs_jobs = false;
+    for (size_t i = 0; i < cluster->n_nodes; i++)
+        runs_jobs |=
+            cluster->nodes[i]->responding && streq(cluster->nodes[i]->status->origin, machine_origin(arena, state));
+    if (membership && membership->joined)
+        print_line("This machine is its %s %s.", membership->role->compute ? "node" : "login machine",
+                   membership->name);
+    else if (!leads_from(cluster, state))
+        print_line("This controller stands by; the one on %.*s leads.", (int)strcspn(cluster->leader, ":"),
+                   cluster->leader);
+    else if (!runs_jobs && cluster->n_nodes && !membership)
+        print_line(
+            "This machine, %s, is not a node in the config, so it runs no jobs. --emulate would run them all here.",
+            machine_host_name(arena));
+    if ((away || !cluster->n_nodes) && !membership)
+        print_line("To add the other machines, run `berth token`.");
+}
+
 static void announce(struct arena *arena, const char *state, const ClusterInfo *cluster)
 {
     uint64_t cpus = 0, gpus = 0;
@@ -110,37 +119,82 @@ static void announce(struct arena *arena, const char *state, const ClusterInfo *
     print_line("Cluster %s is up: %zu %snode%s, %" PRIu64 " CPU%s, %" PRIu64 " GPU%s.", cluster->name, nodes,
                cluster->emulated ? "emulated " : "", nodes == 1 ? "" : "s", cpus, cpus == 1 ? "" : "s", gpus,
                gpus == 1 ? "" : "s");
-    if (nodes < cluster->n_nodes)
-        print_line("The config's other nodes stay down: Berth runs on one machine.");
+    say_part(arena, state, cluster, cluster->n_nodes - nodes);
     if (!realpath(state_folder_to_use(arena), usual) || !streq(usual, state))
         print_line("To reach it, set BERTH_STATE=%s", state);
     if (!is_on_path(arena, path_of_programs(arena)))
         print_line("For sbatch and the other commands, put %s first on your PATH.", path_of_programs(arena));
 }
 
+/* Else the config is most likely another cluster's. */
+static bool check_named(struct arena *arena, const char *state, const ClusterInfo *cluster, struct error *err)
+{
+    SCOPED(words, names);
+    const char *host = machine_host_name(arena);
+    bool is_named =
+        cluster->emulated || !cluster->n_nodes || membership_read(state, arena) || node_find_own(cluster, state);
+    text_split(arena, cluster->controller_names, ",", &names);
+    VEC_EACH (name, &names)
+        is_named |= hostnames_match(*name, host) || streq(*name, "localhost");
+    if (is_named)
+        return true;
+    error_set(err, "this machine, %s, is not a node in the config", host);
+    error_hint(err,
+               "add a NodeName line for it, or SlurmctldHost=%s if it only controls the others, or try the config's "
+               "own nodes with --emulate",
+               host);
+    return false;
+}
+
+/* A machine that has joined keeps trying, so its daemons are left running even if no controller answers. */
+static bool bring_up_member(struct client *client, const struct up_options *options, struct error *err)
+{
+    if (options->conf || options->emulate)
+        return REFUSE(err, "this machine has joined a cluster, and takes its config from the controller",
+                      "for a cluster of its own, give another --state than %s", client->state);
+    if (!start_remember(client->state, &(struct start){""}, err) || !relay_start_if_own(client->state, err))
+        return false;
+    const Done *started = agents_start(client, &(ClusterInfo)CLUSTER_INFO__INIT, err);
+    const ClusterInfo *cluster = started ? client_describe(client, err) : NULL;
+    if (started)
+        say_notes(started->notes);
+    if (cluster)
+        announce(&client->arena, client->state, cluster);
+    else if (client->lost)
+        say("this machine's daemons are running, and will go on looking for the controller");
+    return cluster;
+}
+
 static bool bring_up(struct client *client, const struct up_options *options, struct error *err)
 {
     struct arena *arena = &client->arena;
     struct start start;
-    const char *folder = options->state ? options->state : state_folder_to_start(arena);
-    umask(022);
-    if (!folder_make(folder, geteuid() == 0 ? 0755 : 0700))
-        return FAIL(err, "cannot make the state folder %s: %s", folder, strerror(errno));
-    client->state = state_lock(arena, folder, err);
+    client->state = state_make(arena, options->state ? options->state : state_folder_to_start(arena), err);
+    const Membership *membership = client->state ? membership_read(client->state, arena) : NULL;
+    if (membership && membership->joined)
+        return bring_up_member(client, options, err);
     if (!client->state || !choose_start(arena, options, client->state, &start, err))
         return false;
     bool was_started = cluster_is_started(client->state);
     if (!controller_start(client->state, &start, false, err))
         return false;
-    const ClusterInfo *cluster = start_remember(client->state, &start, err) ? client_describe(client, err) : NULL;
-    const Done *started = cluster ? agents_start(client, cluster, err) : NULL;
+    const ClusterInfo *cluster = start_remember(client->state, &start, err) && relay_start_if_own(client->state, err)
+                                     ? client_describe(client, err)
+                                     : NULL;
+    if (!cluster && client->lost)
+        error_hint(err, "%s",
+                   arena_printf(arena,
+                                "%s; a controller on another machine is reached once `berth token` has been run there",
+                                err->hint));
+    const Done *started =
+        cluster && check_named(arena, client->state, cluster, err) ? agents_start(client, cluster, err) : NULL;
     cluster = started ? client_describe(client, err) : NULL;
     if (started)
         say_notes(started->notes);
     if (cluster)
         announce(arena, client->state, cluster);
     else if (!was_started)
-        daemons_stop(client->state);
+        daemons_stop(client->state, true);
     return cluster;
 }
 

@@ -5,6 +5,7 @@
 #include "conf/problems.h"
 #include "model/cluster.pb-c.h"
 #include "model/hardware.pb-c.h"
+#include "model/network.pb-c.h"
 
 /* For the doctor, which reads files that it has changed in memory, and wants the cluster even if it has errors. A node
  * that is in error then has no topology. */
@@ -21,7 +22,12 @@ struct conf_source {
     /* Returns a heap record. If this is NULL, hardware/ is not read. */
     Hardware *(*read_wiring)(const char *path, unsigned *line, struct error *err);
     const struct conf_examiner *examiner; /* or NULL */
+    const Network *network;               /* with the nodes that have joined; or NULL */
+    const struct cluster *earlier;        /* whose files are to count as they were then; or NULL */
 };
+
+/* StateStore, which has to be read before the rest can be loaded. NULL if the config has errors. */
+const char *conf_find_store(struct arena *arena, const char *path, bool emulated);
 
 /* The file in hardware/ that stands in for the node, or NULL. */
 const char *conf_hardware_path(struct arena *arena, const struct cluster *cluster, const struct node *node);

@@ -163,7 +163,14 @@ static const char *include_path(struct line_reader *reader, const char *written,
 static bool read_text(const struct line_reader *reader, const char *path, struct buf *text)
 {
     const struct conf_examiner *examiner = reader->examiner;
-    return examiner ? examiner->read_text(examiner->context, path, text) : textfile_read(path, LARGEST_FILE, text);
+    const char *kept = reader->earlier ? map_get_text(reader->earlier, path) : NULL;
+    if (kept)
+        buf_puts(text, kept);
+    else if (examiner ? !examiner->read_text(examiner->context, path, text) : !textfile_read(path, LARGEST_FILE, text))
+        return false;
+    if (reader->texts && !map_get_text(reader->texts, path))
+        map_put_text(reader->texts, path, arena_strdup(reader->arena, buf_text(text)));
+    return true;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST_INCLUDE bounds it

@@ -19,7 +19,9 @@ struct line_reader {
     const char *folder; /* of slurm.conf */
     bool confined;      /* an Include outside the folder is looked for inside it, by its base name */
     const struct conf_examiner *examiner;
-    const char *cluster_name; /* for %c in an Include; follows ClusterName= */
+    struct map *texts;         /* gains what is read; or NULL */
+    const struct map *earlier; /* stands in for the files that it has; or NULL */
+    const char *cluster_name;  /* for %c in an Include; follows ClusterName= */
     unsigned files_read;
 };
 

@@ -118,6 +118,7 @@ static void derive_settings(struct loader *loader)
     read_licenses(loader);
     policy_settle(loader);
     hooks_settle(loader);
+    network_settle(loader);
     settings->backfill = strstr(settings->scheduler_type, "backfill");
     settings->propagated_limits = read_limits(loader, "PropagateResourceLimits", UINT32_MAX) &
                                   ~read_limits(loader, "PropagateResourceLimitsExcept", 0);
@@ -144,6 +145,7 @@ static void read_slurm_conf(struct loader *loader, struct line_reader *reader)
         last_partition = starts(line, "PartitionName") ? line : last_partition;
     }
     derive_settings(loader);
+    nodes_add_joined(loader);
     nodes_index(loader);
 
     /* These may stand before the nodes that they name. */
@@ -156,9 +158,11 @@ static void read_slurm_conf(struct loader *loader, struct line_reader *reader)
     }
 
     struct origin file = {.at = {cluster->path, 0}};
-    if (loader->problems->errors == errors && !cluster->nodes.count)
-        problem_error(loader->problems, &file, "add a line such as NodeName=node1 CPUs=8 RealMemory=32000",
-                      "there are no nodes");
+    if (loader->problems->errors == errors && !cluster->nodes.count && !cluster->settings.network.most_nodes)
+        problem_error(
+            loader->problems, &file,
+            "add a line such as NodeName=node1 CPUs=8 RealMemory=32000, or set MaxNodeCount if all are to join",
+            "there are no nodes");
     else if (loader->problems->errors == errors && !cluster->partitions.count)
         problem_warning(loader->problems, &file, "add PartitionName=main Nodes=ALL Default=YES",
                         "there are no partitions, so no job can run");
@@ -171,7 +175,13 @@ struct cluster *conf_load(const struct conf_source *source, struct problems *pro
     size_t errors = problems->errors;
     struct cluster *cluster = xcalloc(1, sizeof(*cluster));
     struct loader loader = {.cluster = cluster, .arena = &cluster->arena, .problems = problems, .source = source};
-    struct line_reader reader = {loader.arena, problems, path_parent(loader.arena, path), emulated, source->examiner};
+    struct line_reader reader = {loader.arena,
+                                 problems,
+                                 path_parent(loader.arena, path),
+                                 emulated,
+                                 source->examiner,
+                                 &cluster->texts,
+                                 source->earlier ? &source->earlier->texts : NULL};
     cluster->path = arena_strdup(loader.arena, path);
     cluster->emulated = emulated;
     VEC_PUSH(&cluster->gpu_types, "");
@@ -181,6 +191,7 @@ struct cluster *conf_load(const struct conf_source *source, struct problems *pro
     lines_read_optional(&reader, "gres.conf", &gres_lines);
     gres_assign(&loader, &gres_lines);
     cgroup_conf_read(&loader, &reader);
+    topology_conf_read(&loader, &reader);
 
     cluster->nodes_as_read = arena_copy(loader.arena, cluster->nodes.items, cluster->nodes.count * sizeof(struct node));
     cluster->partitions_as_read =

@@ -17,6 +17,8 @@ struct loader {
 
 void nodes_begin(struct loader *loader);
 void nodes_add(struct loader *loader, const struct line *line);
+/* Call after the last NodeName line. */
+void nodes_add_joined(struct loader *loader);
 /* Sorts the nodes and makes them findable by name. */
 void nodes_index(struct loader *loader);
 void nodes_mark_down(struct loader *loader, const struct line *line);
@@ -33,8 +35,10 @@ void preempt_mode_check(struct loader *loader, const struct origin *entry);
 /* Work out the settings for priorities, preemption and accounts; and for hooks. */
 void policy_settle(struct loader *loader);
 void hooks_settle(struct loader *loader);
+void network_settle(struct loader *loader);
 
 void cgroup_conf_read(struct loader *loader, struct line_reader *reader);
+void topology_conf_read(struct loader *loader, struct line_reader *reader);
 
 /* Gives each node its GPUs and counted resources, from its Gres= and the lines of gres.conf. */
 void gres_assign(struct loader *loader, const struct lines *lines);

@@ -80,6 +80,21 @@ static void reconcile(struct controller *controller, struct node_state *node, co
     }
 }
 
+/* An agent with another state folder knows no more of the node's jobs than one that has been rebooted. */
+static void take_up(struct controller *controller, struct node_state *node, const Register *enrol, bool has_moved)
+{
+    NodeStatus *status = node->status;
+    bool new_boot = !streq(status->boot_id, enrol->boot_id), rebooted = new_boot && *status->boot_id;
+    reconcile(controller, node, enrol, rebooted || has_moved);
+    node_return(controller, node, rebooted);
+    node->rebooted |= new_boot;
+    if (!new_boot && streq(status->origin, enrol->origin))
+        return;
+    record_set_text(&status->boot_id, enrol->boot_id);
+    record_set_text(&status->origin, enrol->origin);
+    batch_put_node(&controller->batch, status);
+}
+
 bool handle_enrol(const struct call *call)
 {
     struct controller *controller = call->controller;
@@ -87,9 +102,14 @@ bool handle_enrol(const struct call *call)
     struct node_state *node = node_find(controller, enrol->node);
     if (!node || call->peer->node)
         return FAIL(call->err, "there is no node %s in the config", enrol->node);
+    if (!peer_may_run_node(call, enrol->node))
+        return false;
+    bool has_moved = *node->status->origin && !streq(node->status->origin, enrol->origin);
+    if (node->agent && has_moved)
+        return FAIL(call->err, "node %s is already being run from %s", enrol->node, node->status->origin);
     if (node->agent)
         node->agent->node = NULL;
-    node_set_agent(node, call->peer);
+    node_set_agent(controller, node, call->peer);
     node->agent_start_time = now_s(controller);
     node->stale.count = 0;
     call->peer->node = node;
@@ -99,13 +119,7 @@ bool handle_enrol(const struct call *call)
     for (size_t i = 0, share; i < enrol->n_attempts; i++)
         if (!find_run(controller, node, enrol->attempts[i], &share))
             kill_stale(controller, node, enrol->attempts[i]);
-    bool new_boot = !streq(node->status->boot_id, enrol->boot_id);
-    reconcile(controller, node, enrol, new_boot && *node->status->boot_id);
-    if (new_boot) {
-        node->rebooted = true;
-        record_set_text(&node->status->boot_id, enrol->boot_id);
-        batch_put_node(&controller->batch, node->status);
-    }
+    take_up(controller, node, enrol, has_moved);
     node_refresh(controller, node);
     errand_check_health(controller, (size_t)cluster_find_node(controller->cluster, enrol->node), true);
     peers_note_news(controller, 0);
@@ -144,6 +158,8 @@ static void take_report(struct controller *controller, struct job *job, size_t s
     case REPORT__KIND__READY:
     case REPORT__KIND__PREPARED:
         job->run->ready[share] = !report->preparing;
+        if (share == 0 && report->head_port) /* which need not be stored, since an agent repeats its reports */
+            job->record->head_port = report->head_port;
         peers_note_news(controller, job->record->id);
         peers_note_news(controller, 0);
         break;
@@ -185,7 +201,7 @@ bool handle_report(const struct call *call)
         send_about(controller, node, report->attempt, ORDER(FORGET, forget, &(Empty)EMPTY__INIT));
     if (report->kind == REPORT__KIND__JOB_ENDED || report->kind == REPORT__KIND__NEVER_STARTED)
         drop_stale(controller, node, report->attempt);
-    if (controller->closer)
+    if (controller->closer || node->is_leaving)
         peers_note_news(controller, 0);
     return true;
 }

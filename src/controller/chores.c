@@ -73,7 +73,8 @@ int64_t chores_run(struct controller *controller)
     } chores[] = {{&due->usage_reset, reset_usage},
                   {&due->health_check, check_health},
                   {&due->purge, purge_history},
-                  {&due->budgets, budgets_enforce}};
+                  {&due->budgets, budgets_enforce},
+                  {&due->silence, nodes_check_silence}};
     int64_t now = now_s(controller), next = reservations_advance(controller);
     for (size_t i = 0; i < COUNT(chores); i++) {
         if (*chores[i].time <= now)

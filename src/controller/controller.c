@@ -11,6 +11,8 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
     controller->started_at = now_s(controller);
     controller->policy = policy_new(accounts_new());
     controller->reservations = record_new(&reservations__descriptor);
+    controller->network = record_new(&network__descriptor);
+    controller->own_host = (char *)protobuf_c_empty_string;
     statistics_reset(controller);
     controller->nodes = xcalloc(cluster->nodes.count, sizeof(struct node_state *));
     for (size_t i = 0; i < cluster->nodes.count; i++)
@@ -34,6 +36,11 @@ struct cluster *controller_free(struct controller *controller)
     policy_free(controller->policy);
     record_free(controller->reservations);
     record_free(controller->statistics);
+    record_free(controller->network);
+    record_set_text(&controller->own_host, "");
+    amendments_forget(controller);
+    buf_done(&controller->cli_filter);
+    VEC_FREE(&controller->trunks);
     errands_done(&controller->errands);
     errands_done(&controller->sealed_errands);
     dependents_done(controller);

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "conf/problems.h"
+#include "net/keys.h"
 #include "proto/channel.h"
 #include "store/store.h"
 
@@ -25,12 +26,14 @@ struct controller_io {
     void (*commit)(void *context, const struct batch *batch);
     /* Answers the connection's list_history or list_usage itself. */
     void (*answer_history)(void *context, void *connection, const Message *query, const char *cluster);
-    struct cluster *(*load_config)(void *context, struct problems *problems);
+    /* The last two are as in struct conf_source. */
+    struct cluster *(*load_config)(void *context, struct problems *problems, const Network *network,
+                                   const struct cluster *earlier);
 
     const char *(*user_name)(void *context, uid_t uid);
     const char *(*group_name)(void *context, gid_t gid);
     bool (*is_in_group)(void *context, uid_t uid, gid_t gid, const char *group);
-    bool (*user_exists)(void *context, const char *name);
+    bool (*find_user)(void *context, const char *name, uid_t *uid);
     void (*read_load)(void *context, NodeInfo *info);
     int64_t (*steady_us)(void *context);
 
@@ -40,6 +43,19 @@ struct controller_io {
     void (*run_errand)(void *context, const Errand *errand);
     /* Where the commands will find them. */
     void (*publish_hooks)(void *context, const ClientHooks *hooks);
+    bool (*read_text)(void *context, const char *path, struct buf *text);
+
+    const char *origin; /* "HOST:STATE" */
+    bool (*may_have_group)(void *context, uid_t uid, gid_t gid);
+    /* Takes relays from now on, under the record's key and on any port that it has. Appends the addresses. */
+    bool (*open_network)(void *context, const Network *network, struct arena *arena, struct words *addresses,
+                         struct error *err);
+};
+
+/* The far end of a relay's connection. The hosts are "" for one on this machine. */
+struct trunk_end {
+    struct key32 key;
+    const char *host, *own_host;
 };
 
 /* Takes over the cluster, even on failure, and loads the stored state. */
@@ -50,6 +66,19 @@ struct cluster *controller_free(struct controller *controller);
 struct peer *controller_accept(struct controller *controller, void *connection, uid_t uid, gid_t gid);
 void controller_receive(struct controller *controller, struct peer *peer, Message *message);
 void controller_drop(struct controller *controller, struct peer *peer);
+/* The same, for a command that is still there but has been cut off. A job that it waits for is kept for a while. */
+void controller_lose(struct controller *controller, struct peer *peer);
+
+struct peer *controller_accept_relay(struct controller *controller, void *connection, const struct trunk_end *end);
+/* Whether it has been let in, and not shut out since. */
+bool controller_admits(const struct peer *relay);
+/* It must be dropped before its relay is. */
+struct peer *controller_accept_through(struct controller *controller, void *connection, struct peer *relay,
+                                       const Caller *caller);
+/* How often relays have been told to ping. */
+uint32_t controller_ping_s(const struct controller *controller);
+void controller_note_ping(struct peer *relay, const Ping *ping);
+
 /* The answer is a Vetted or a Failure. */
 void controller_vetted(struct controller *controller, struct peer *peer, const Message *answer);
 /* `failure` is NULL if it succeeded. */

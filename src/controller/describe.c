@@ -1,9 +1,10 @@
 /* The nodes, partitions and settings, for sinfo and scontrol. */
 #include <inttypes.h>
 
+#include "base/hostlist.h"
 #include "base/ranges.h"
 #include "conf/conf.h"
-#include "controller/internal.h"
+#include "controller/machines.h"
 
 static void add_gpus(struct buf *out, const struct cluster *cluster, const struct node *node, uint64_t gpus)
 {
@@ -126,6 +127,8 @@ static NodeInfo *describe_node(const struct controller *controller, uint32_t ind
     NodeInfo *info = ARENA_NEW(arena, NodeInfo, 1);
     *info = state->agent ? *machine : (NodeInfo)NODE_INFO__INIT;
     describe_hardware(node, info);
+    node_read_load(state, info);
+    info->address = (char *)text_or(node_host(controller, state), info->address);
     info->status = ARENA_NEW(arena, NodeStatus, 1);
     *info->status = node_status_now(controller, index);
     info->responding = state->agent != NULL;
@@ -183,6 +186,36 @@ static LicenseInfo *describe_license(const struct controller *controller, size_t
     return info;
 }
 
+static void describe_domains(const struct cluster *cluster, struct arena *arena, ClusterInfo *info)
+{
+    struct words *members = ARENA_NEW(arena, struct words, cluster->leaf_count);
+    VEC_EACH (node, &cluster->nodes)
+        if (node->leaf != NO_LEAF)
+            VEC_PUSH(&members[node->leaf], node->name);
+    info->domains = ARENA_NEW(arena, DomainInfo *, cluster->domains.count);
+    VEC_EACH (domain, &cluster->domains) {
+        SCOPED(words, names);
+        SCOPED(buf, list);
+        if (!*domain->name)
+            continue;
+        for (size_t i = 0; i < domain->leaf_count; i++)
+            VEC_EACH (name, &members[domain->leaves[i]])
+                VEC_PUSH(&names, *name);
+        hostlist_sort(&names);
+        hostlist_fold(&list, names.items, names.count, FOLD_FOR_PROGRAMS);
+        DomainInfo *shown = info->domains[info->n_domains++] = ARENA_NEW(arena, DomainInfo, 1);
+        domain_info__init(shown);
+        shown->name = (char *)domain->name;
+        shown->level = domain->level;
+        shown->link_speed = domain->link_speed;
+        shown->nodes = arena_strdup(arena, buf_text(&list));
+        shown->children = (char *)domain->children;
+        shown->block_size = cluster->settings.network.blocks ? domain->size : 0;
+    }
+    for (size_t i = 0; i < cluster->leaf_count; i++)
+        VEC_FREE(&members[i]);
+}
+
 static void hide_private(const struct call *call, ClusterInfo *info)
 {
     if (peer_is_kept_from(call->controller, call->peer, "partitions"))
@@ -208,15 +241,24 @@ bool handle_describe(const struct call *call)
     ClusterInfo info = CLUSTER_INFO__INIT;
     info.name = (char *)cluster->settings.name;
     info.emulated = cluster->emulated;
+    info.leader = (char *)controller->io->origin;
     info.nodes = ARENA_NEW(&arena, NodeInfo *, cluster->nodes.count);
     info.partitions = ARENA_NEW(&arena, PartitionInfo *, cluster->partitions.count);
     info.licenses = ARENA_NEW(&arena, LicenseInfo *, cluster->licenses.count);
     for (uint32_t i = 0; i < cluster->nodes.count; i++)
         info.nodes[info.n_nodes++] = describe_node(controller, i, &machine, &arena);
+    for (size_t i = 0; i < controller->network->n_machines; i++) {
+        const Machine *joined = controller->network->machines[i];
+        int index = cluster_find_node(cluster, joined->name);
+        if (index >= 0)
+            info.nodes[index]->has_joined = joined->role && joined->role->compute;
+    }
     VEC_EACH (partition, &cluster->partitions)
         info.partitions[info.n_partitions++] = describe_partition(cluster, partition, &arena);
     for (size_t i = 0; i < cluster->licenses.count; i++)
         info.licenses[info.n_licenses++] = describe_license(controller, i, &arena);
+    info.controller_names = (char *)cluster->settings.network.controller_names;
+    describe_domains(cluster, &arena, &info);
     reservations_mark(controller, &info);
     hide_private(call, &info);
     conf_show_site(&arena, cluster, &settings);

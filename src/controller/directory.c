@@ -61,3 +61,18 @@ bool directory_is_member(struct directory *directory, uid_t uid, gid_t gid, cons
     free(groups);
     return member;
 }
+
+bool directory_may_have_group(uid_t uid, gid_t gid)
+{
+    const struct passwd *user = getpwuid(uid);
+    if (!user || user->pw_gid == gid)
+        return user || gid != 0;
+    gid_t *groups = xcalloc(MOST_GROUPS, sizeof(gid_t));
+    int count = MOST_GROUPS;
+    bool member = false;
+    if (getgrouplist(user->pw_name, user->pw_gid, groups, &count) >= 0)
+        for (int i = 0; i < count; i++)
+            member |= groups[i] == gid;
+    free(groups);
+    return member;
+}

@@ -17,3 +17,5 @@ void directory_done(struct directory *directory);
 const char *directory_user(struct directory *directory, uid_t uid);
 const char *directory_group(struct directory *directory, gid_t gid);
 bool directory_is_member(struct directory *directory, uid_t uid, gid_t gid, const char *group);
+/* Of a user who is not known here, any group but root's is believed. */
+bool directory_may_have_group(uid_t uid, gid_t gid);

@@ -113,7 +113,7 @@ uint32_t lua_timeout_s(const struct settings *site)
     return MAX(1, site->message_timeout_s / 2);
 }
 
-void hooks_publish(const struct controller *controller)
+ClientHooks hooks_for_commands(const struct controller *controller)
 {
     const struct settings *site = &controller->cluster->settings;
     ClientHooks hooks = CLIENT_HOOKS__INIT;
@@ -123,5 +123,15 @@ void hooks_publish(const struct controller *controller)
     hooks.filter_timeout_s = lua_timeout_s(site);
     hooks.program_timeout_s = site->hooks.timeout_s;
     hooks.cluster = (char *)site->name;
-    controller->io->publish_hooks(controller->io->context, &hooks);
+    return hooks;
+}
+
+void hooks_publish(struct controller *controller)
+{
+    const struct controller_io *io = controller->io;
+    ClientHooks hooks = hooks_for_commands(controller);
+    buf_done(&controller->cli_filter);
+    if (*hooks.cli_filter)
+        io->read_text(io->context, hooks.cli_filter, &controller->cli_filter);
+    io->publish_hooks(io->context, &hooks);
 }

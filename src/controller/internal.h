@@ -20,6 +20,10 @@
 #define BAD_RESERVATION "Requested reservation is invalid"
 #define BAD_ARRAY "Invalid job array specification"
 
+#define REVOKED_REASON "Key revoked"
+/* The user and group of a caller who is nobody in particular. */
+#define STRANGER UINT32_MAX
+
 /* What was asked for, shared by the tasks of an array until one of them is changed. */
 struct spec {
     JobSpec *record;
@@ -48,6 +52,7 @@ struct job {
     struct heap_item timer;
     struct peer *client;            /* the srun or salloc that is waiting for it */
     const struct standing *counted; /* against whose limits on submitted jobs it counts; or NULL */
+    int64_t client_lost_at;         /* or 0 */
     bool dirty, in_review;
     bool admitted; /* queued or running, so it counts against its array's throttle */
 };
@@ -76,12 +81,15 @@ struct node_state {
     NodeStatus *status;
     struct peer *agent;
     int64_t agent_start_time;
+    int64_t away_since;    /* 0 if its agent is there, has never been, or has been given up */
+    Contact *contact;      /* NULL until it has had an agent */
     struct job_set jobs;   /* whose share here has not ended */
     VEC(Attempt) stale;    /* runs that should not be there and are being killed */
     NodeHealth *health;    /* the last, without its hardware; NULL until this agent has sent one */
     struct buf setup;      /* the frame that this agent last got */
     struct buf mismatches; /* between the config and the hardware, for people */
     uint64_t gpus_out;     /* of service */
+    bool is_leaving;       /* until its agent has gone */
     bool rebooted;         /* since its hardware was stored */
 };
 
@@ -96,6 +104,12 @@ struct peer {
     uint32_t parked_for;     /* the job or array whose news could change that; 0 for the nodes' */
     uint32_t client_of;
     Message *being_vetted; /* a request that job_submit.lua is looking at */
+
+    struct trunk *trunk;     /* if it is a relay */
+    const struct trunk *via; /* if it comes through one. `uid` is then set afresh for each request */
+    uid_t claimed_uid;
+    bool is_demoted;  /* it is no operator or administrator from there */
+    bool is_confined; /* to its jobs on that machine */
 };
 
 struct peer_set {
@@ -110,7 +124,12 @@ struct errands {
 
 /* When each is next due, in seconds since 1970. */
 struct chores {
-    int64_t weighing, health_check, purge, budgets, usage_reset;
+    int64_t weighing, health_check, purge, budgets, usage_reset, silence;
+};
+
+struct kept_amendment {
+    bool of_partition;
+    Amendment *record;
 };
 
 struct controller {
@@ -120,6 +139,13 @@ struct controller {
     struct node_state **nodes; /* as cluster->nodes */
     struct policy *policy;
     Reservations *reservations;
+    VEC(struct kept_amendment) amendments;
+    Network *network;
+    struct key32 cluster_key; /* the public one */
+    struct peer_set trunks;   /* that are admitted */
+    char *own_host;           /* as other machines last reached this one; or "" */
+    uint32_t ping_s;
+    struct buf cli_filter;
     struct chores chores;
     struct purge purge; /* what is left of the one under way; `before` is 0 if there is none */
     int64_t ranked_at_ms;
@@ -219,6 +245,14 @@ bool handle_list_usage(const struct call *call);
 bool handle_purge(const struct call *call);
 bool handle_amend_job(const struct call *call);
 bool handle_diagnose(const struct call *call);
+bool handle_make_token(const struct call *call);
+bool handle_join(const struct call *call);
+bool handle_hello(const struct call *call);
+bool handle_list_machines(const struct call *call);
+bool handle_revoke(const struct call *call);
+bool handle_leave(const struct call *call);
+bool handle_locate(const struct call *call);
+bool handle_vouch(const struct call *call);
 /* Calls the request's handler, and sends its error. */
 void peer_dispatch(const struct call *call);
 
@@ -397,7 +431,34 @@ void node_refresh(struct controller *controller, struct node_state *node);
 /* Unless it is out of service already. */
 void node_drain(struct controller *controller, struct node_state *node, const char *reason);
 /* Call when its agent comes or goes. */
-void node_set_agent(struct node_state *node, struct peer *agent);
+void node_set_agent(struct controller *controller, struct node_state *node, struct peer *agent);
+/* Call with `begins` false before the state changes, and true after. */
+void node_record_outage(struct controller *controller, NodeStatus *status, bool begins);
+/* The reason is the controller's own, as of now. */
+void node_sign_reason(const struct controller *controller, NodeStatus *status);
+void node_lose_jobs(struct controller *controller, struct node_state *node, const char *cause);
+
+/* ---- silence.c ---- */
+
+/* Sets down a node that has no agent. */
+void node_give_up(struct controller *controller, struct node_state *node, const char *reason);
+/* These undo that: the first as ReturnToService says, and the second regardless. */
+void node_return(struct controller *controller, struct node_state *node, bool rebooted);
+void node_forgive(struct controller *controller, struct node_state *node);
+/* Returns when to look again. */
+int64_t nodes_check_silence(struct controller *controller);
+
+/* ---- machines.c and vouching.c; machines.h has more ---- */
+
+void machines_tell_terms(struct controller *controller);
+/* From its agent's connection. */
+void node_note_contact(struct controller *controller, struct node_state *node);
+/* Where other machines reach it; "" for the controller's own. */
+const char *node_host(const struct controller *controller, const struct node_state *node);
+/* Does nothing for a node on the controller's machine. */
+void node_read_load(const struct node_state *node, NodeInfo *info);
+bool peer_owns(const struct peer *peer, const struct job *job);
+bool peer_may_run_node(const struct call *call, const char *name);
 
 /* ---- hardware.c ---- */
 
@@ -502,7 +563,9 @@ Errand *errand_add(struct controller *controller, const struct job *job, const c
 void errands_done(struct errands *errands);
 /* Short enough that the command is still waiting to be told. */
 uint32_t lua_timeout_s(const struct settings *site);
-void hooks_publish(const struct controller *controller);
+/* Borrows its texts. */
+ClientHooks hooks_for_commands(const struct controller *controller);
+void hooks_publish(struct controller *controller);
 
 /* ---- mail.c ---- */
 
@@ -552,6 +615,11 @@ PartitionInfo *describe_partition(const struct cluster *cluster, const struct pa
 void sched_take_down(struct controller *controller);
 /* Takes over the accounts, unless they are NULL. */
 void sched_set_up(struct controller *controller, Accounts *accounts);
+/* Stores an amendment that has been applied; or with `is_stored`, applies one that has been stored. Keeps a copy. */
+void amendment_keep(struct controller *controller, bool of_partition, const Amendment *amendment, bool is_stored);
+void amendments_forget(struct controller *controller);
+/* Takes over the record, and changes the cluster for the nodes in it. No file is read again. */
+bool cluster_take_network(struct controller *controller, Network *network, struct error *err);
 /* Makes the first of the errors a refusal. Always returns false. */
 bool problems_refuse(const struct problems *problems, struct error *err);
 

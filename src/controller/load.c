@@ -1,6 +1,6 @@
 /* Taking up where the last controller left off. */
 #include "conf/conf.h"
-#include "controller/internal.h"
+#include "controller/machines.h"
 
 struct loading {
     struct controller *controller;
@@ -11,17 +11,9 @@ struct loading {
     bool damaged;
 };
 
-/* One that no longer fits the config is passed over. */
 static void load_amendment(void *context, bool of_partition, Amendment *amendment)
 {
-    struct cluster *cluster = ((struct loading *)context)->controller->cluster;
-    struct partition *partition = of_partition ? cluster_find_partition(cluster, amendment->name) : NULL;
-    int node = of_partition ? -1 : cluster_find_node(cluster, amendment->name);
-    SCOPED(problems, problems);
-    if (partition)
-        conf_amend_partition(cluster, partition, amendment, &problems);
-    if (node >= 0)
-        conf_amend_node(cluster, &cluster->nodes.items[node], amendment, &problems);
+    amendment_keep(((struct loading *)context)->controller, of_partition, amendment, true);
     record_free(amendment);
 }
 
@@ -33,6 +25,7 @@ static void load_node(void *context, NodeStatus *status)
     if (!node)
         return;
     node->status = status;
+    node->away_since = *status->boot_id && !status->given_up ? now_s(controller) : 0;
     node_apply_hardware(controller->cluster, status, &node->mismatches);
 }
 
@@ -83,6 +76,9 @@ static void load_document(void *context, void *record)
     if (((const ProtobufCMessage *)record)->descriptor == &accounts__descriptor) {
         policy_free(controller->policy);
         controller->policy = policy_new(record);
+    } else if (((const ProtobufCMessage *)record)->descriptor == &network__descriptor) {
+        record_free(controller->network);
+        controller->network = record;
     } else {
         record_free(controller->reservations);
         controller->reservations = record;
@@ -129,5 +125,5 @@ bool state_load(struct controller *controller, struct error *err)
     VEC_EACH (job, &jobs)
         resume(controller, *job);
     hooks_publish(controller);
-    return true;
+    return !(controller->network->port || store_epoch(controller->io->store)) || network_open(controller, err);
 }

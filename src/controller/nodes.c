@@ -15,6 +15,7 @@ void node_state_free(struct node_state *node)
 {
     record_free(node->status);
     record_free(node->health);
+    record_free(node->contact);
     buf_done(&node->setup);
     buf_done(&node->mismatches);
     VEC_FREE(&node->jobs);
@@ -56,8 +57,8 @@ bool node_is_usable(const struct controller *controller, size_t index)
 {
     const struct node_state *node = controller->nodes[index];
     NodeStatus status = node_status_now(controller, index);
-    return node_has_reported(controller, node) && !node->stale.count && !status.down && !status.drain &&
-           !node_is_future(controller, index);
+    return node_has_reported(controller, node) && !node->stale.count && !node->is_leaving && !status.down &&
+           !status.drain && !node_is_future(controller, index);
 }
 
 void node_refresh(struct controller *controller, struct node_state *node)
@@ -69,16 +70,22 @@ void node_refresh(struct controller *controller, struct node_state *node)
     node_send_setup(controller, index);
 }
 
-void node_set_agent(struct node_state *node, struct peer *agent)
+void node_set_agent(struct controller *controller, struct node_state *node, struct peer *agent)
 {
+    uint32_t timeout_s = controller->cluster->settings.network.node_timeout_s;
     node->agent = agent;
+    node->is_leaving = false;
+    node->away_since = agent ? 0 : now_s(controller);
+    if (agent)
+        node_note_contact(controller, node);
+    else
+        controller->chores.silence = MIN(controller->chores.silence, node->away_since + timeout_s);
     record_free(node->health);
     node->health = NULL;
     buf_done(&node->setup);
 }
 
-/* Call with `begins` false before the state changes, and true after. */
-static void record_outage(struct controller *controller, NodeStatus *status, bool begins)
+void node_record_outage(struct controller *controller, NodeStatus *status, bool begins)
 {
     Outage outage = OUTAGE__INIT;
     int64_t now = now_s(controller);
@@ -93,6 +100,12 @@ static void record_outage(struct controller *controller, NodeStatus *status, boo
         batch_put_outage(&controller->batch, &outage);
 }
 
+void node_sign_reason(const struct controller *controller, NodeStatus *status)
+{
+    status->reason_time = now_s(controller);
+    record_set_text(&status->reason_user, controller->io->user_name(controller->io->context, controller->io->uid));
+}
+
 void node_drain(struct controller *controller, struct node_state *node, const char *reason)
 {
     NodeStatus *status = node->status,
@@ -100,10 +113,9 @@ void node_drain(struct controller *controller, struct node_state *node, const ch
     if (now.down || now.drain)
         return;
     status->drain = status->overrides_config = true;
-    status->reason_time = now_s(controller);
     record_set_text(&status->reason, reason);
-    record_set_text(&status->reason_user, controller->io->user_name(controller->io->context, controller->io->uid));
-    record_outage(controller, status, true);
+    node_sign_reason(controller, status);
+    node_record_outage(controller, status, true);
     batch_put_node(&controller->batch, status);
     node_refresh(controller, node);
 }
@@ -136,14 +148,11 @@ static bool read_change(const Amendment *amendment, struct node_change *change, 
     return true;
 }
 
-static void take_down(struct controller *controller, struct node_state *node)
+void node_lose_jobs(struct controller *controller, struct node_state *node, const char *cause)
 {
-    SCOPED(buf, cause);
-    buf_printf(&cause, "its node %s was set down (%s)", node->status->name,
-               text_or(node->status->reason, "no reason was given"));
     for (size_t i = node->jobs.count; i--;) {
         struct job *job = node->jobs.items[i];
-        job_lose_share(controller, job, (size_t)job_share_on(job, node->status->name), !node->agent, cause.data);
+        job_lose_share(controller, job, (size_t)job_share_on(job, node->status->name), !node->agent, cause);
     }
 }
 
@@ -155,24 +164,30 @@ static void change_status(const struct call *call, size_t index, const struct no
     const char *state = change->state ? change->state : "";
     if (change->state || change->reason) {
         bool back = list_has_ignoring_case("RESUME,IDLE", state);
-        record_outage(controller, status, false);
+        node_record_outage(controller, status, false);
         status->down = strcaseeq(state, "DOWN") || (now.down && !back);
         status->drain =
             list_has_ignoring_case("DRAIN,FAIL", state) || (now.drain && !back && !strcaseeq(state, "UNDRAIN"));
+        status->given_up &= status->down && !strcaseeq(state, "DOWN");
+        if (back && !node->agent && *status->boot_id)
+            node_set_agent(controller, node, NULL); /* so that its silence counts again */
         status->overrides_config = true;
         status->reason_time = now_s(controller);
         record_set_text(&status->reason, !status->down && !status->drain ? ""
                                          : change->reason                ? change->reason
                                                                          : now.reason);
         record_set_text(&status->reason_user, peer_name(controller, call->peer));
-        record_outage(controller, status, true);
+        node_record_outage(controller, status, true);
     }
     if (change->comment)
         record_set_text(&status->comment, change->comment);
     batch_put_node(&controller->batch, status);
     node_refresh(controller, node);
+    SCOPED(arena, arena);
     if (strcaseeq(state, "DOWN"))
-        take_down(controller, node);
+        node_lose_jobs(controller, node,
+                       arena_printf(&arena, "its node %s was set down (%s)", status->name,
+                                    text_or(status->reason, "no reason was given")));
 }
 
 static bool amend(const struct call *call, const struct words *names, const struct setting_list *settings)
@@ -186,7 +201,7 @@ static bool amend(const struct call *call, const struct words *names, const stru
         amendment.name = (char *)*name;
         struct node *node = &controller->cluster->nodes.items[cluster_find_node(controller->cluster, *name)];
         if (conf_amend_node(controller->cluster, node, &amendment, &problems) && !problems.errors)
-            batch_put_amendment(&controller->batch, false, &amendment);
+            amendment_keep(controller, false, &amendment, false);
         else
             break;
     }

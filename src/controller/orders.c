@@ -25,6 +25,7 @@ void allocation_fill(const struct controller *controller, const struct job *job,
     site->propagated_limits = settings->propagated_limits;
     site->kill_on_bad_exit = settings->kill_on_bad_exit;
     site->wait_time_s = settings->wait_time_s;
+    site->tree_width = settings->network.tree_width;
     site->prolog = (char *)settings->hooks.prolog;
     site->epilog = (char *)settings->hooks.epilog;
     site->task_prolog = (char *)settings->hooks.task_prolog;

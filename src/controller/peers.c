@@ -1,45 +1,54 @@
 /* Who is calling, what they may ask, and the answers that wait for a commit. */
-#include "controller/internal.h"
+#include "controller/machines.h"
 
-enum caller { ANYONE, OPERATOR, ADMIN, DAEMON, AGENT };
+enum caller { ANYONE, OPERATOR, ADMIN, DAEMON, AGENT, RELAY };
 
 /* Handlers of requests about a job also check that the caller owns it. */
 static const struct route {
     Message__BodyCase kind;
     enum caller caller;
+    enum reach reach;
     bool (*handle)(const struct call *call);
     bool changes; /* so the caller is told if the change cannot be stored */
 } routes[] = {
-    {MESSAGE__BODY_SUBMIT, ANYONE, handle_submit, true},
-    {MESSAGE__BODY_AWAIT_START, ANYONE, handle_await_start, false},
-    {MESSAGE__BODY_AWAIT_END, ANYONE, handle_await_end, false},
-    {MESSAGE__BODY_DETACH, ANYONE, handle_detach, false},
-    {MESSAGE__BODY_STEP_CREATE, ANYONE, handle_step_create, true},
-    {MESSAGE__BODY_LIST_JOBS, ANYONE, handle_list_jobs, false},
-    {MESSAGE__BODY_LIST_HISTORY, ANYONE, handle_list_history, false},
-    {MESSAGE__BODY_GET_SCRIPT, ANYONE, handle_get_script, false},
-    {MESSAGE__BODY_CHANGE_JOBS, ANYONE, handle_change_jobs, true},
-    {MESSAGE__BODY_DESCRIBE, ANYONE, handle_describe, false},
-    {MESSAGE__BODY_EXPLAIN, ANYONE, handle_explain, false},
-    {MESSAGE__BODY_LIST_GPUS, ANYONE, handle_list_gpus, false},
-    {MESSAGE__BODY_CHANGE_ACCOUNTS, ANYONE, handle_change_accounts, true},
-    {MESSAGE__BODY_LIST_ACCOUNTS, ANYONE, handle_list_accounts, false},
-    {MESSAGE__BODY_LIST_PRIORITIES, ANYONE, handle_list_priorities, false},
-    {MESSAGE__BODY_LIST_RESERVATIONS, ANYONE, handle_list_reservations, false},
-    {MESSAGE__BODY_LIST_USAGE, ANYONE, handle_list_usage, false},
-    {MESSAGE__BODY_AMEND_JOB, ANYONE, handle_amend_job, true},
-    {MESSAGE__BODY_DIAGNOSE, ANYONE, handle_diagnose, false},
-    {MESSAGE__BODY_CHANGE_RESERVATION, OPERATOR, handle_change_reservation, true},
-    {MESSAGE__BODY_PURGE, ADMIN, handle_purge, true},
-    {MESSAGE__BODY_CHANGE_GPUS, ADMIN, handle_change_gpus, true},
-    {MESSAGE__BODY_CHANGE_NODES, ADMIN, handle_change_nodes, true},
-    {MESSAGE__BODY_CHANGE_PARTITION, ADMIN, handle_change_partition, true},
-    {MESSAGE__BODY_RECONFIGURE, ADMIN, handle_reconfigure, true},
-    {MESSAGE__BODY_SHUTDOWN, DAEMON, handle_shutdown, true},
-    {MESSAGE__BODY_AWAIT_NODES, ADMIN, handle_await_nodes, false},
-    {MESSAGE__BODY_ENROL, DAEMON, handle_enrol, false},
-    {MESSAGE__BODY_REPORT, AGENT, handle_report, false},
-    {MESSAGE__BODY_HEALTH, AGENT, handle_health, false},
+    {MESSAGE__BODY_SUBMIT, ANYONE, REACH_USER, handle_submit, true},
+    {MESSAGE__BODY_AWAIT_START, ANYONE, REACH_USER, handle_await_start, false},
+    {MESSAGE__BODY_AWAIT_END, ANYONE, REACH_JOB, handle_await_end, false},
+    {MESSAGE__BODY_DETACH, ANYONE, REACH_PUBLIC, handle_detach, false},
+    {MESSAGE__BODY_STEP_CREATE, ANYONE, REACH_JOB, handle_step_create, true},
+    {MESSAGE__BODY_LIST_JOBS, ANYONE, REACH_PUBLIC, handle_list_jobs, false},
+    {MESSAGE__BODY_LIST_HISTORY, ANYONE, REACH_PUBLIC, handle_list_history, false},
+    {MESSAGE__BODY_GET_SCRIPT, ANYONE, REACH_USER, handle_get_script, false},
+    {MESSAGE__BODY_CHANGE_JOBS, ANYONE, REACH_JOB, handle_change_jobs, true},
+    {MESSAGE__BODY_DESCRIBE, ANYONE, REACH_PUBLIC, handle_describe, false},
+    {MESSAGE__BODY_EXPLAIN, ANYONE, REACH_PUBLIC, handle_explain, false},
+    {MESSAGE__BODY_LIST_GPUS, ANYONE, REACH_PUBLIC, handle_list_gpus, false},
+    {MESSAGE__BODY_CHANGE_ACCOUNTS, ANYONE, REACH_USER, handle_change_accounts, true},
+    {MESSAGE__BODY_LIST_ACCOUNTS, ANYONE, REACH_PUBLIC, handle_list_accounts, false},
+    {MESSAGE__BODY_LIST_PRIORITIES, ANYONE, REACH_PUBLIC, handle_list_priorities, false},
+    {MESSAGE__BODY_LIST_RESERVATIONS, ANYONE, REACH_PUBLIC, handle_list_reservations, false},
+    {MESSAGE__BODY_LIST_USAGE, ANYONE, REACH_PUBLIC, handle_list_usage, false},
+    {MESSAGE__BODY_AMEND_JOB, ANYONE, REACH_USER, handle_amend_job, true},
+    {MESSAGE__BODY_DIAGNOSE, ANYONE, REACH_PUBLIC, handle_diagnose, false},
+    {MESSAGE__BODY_CHANGE_RESERVATION, OPERATOR, REACH_USER, handle_change_reservation, true},
+    {MESSAGE__BODY_PURGE, ADMIN, REACH_USER, handle_purge, true},
+    {MESSAGE__BODY_CHANGE_GPUS, ADMIN, REACH_USER, handle_change_gpus, true},
+    {MESSAGE__BODY_CHANGE_NODES, ADMIN, REACH_NODE, handle_change_nodes, true},
+    {MESSAGE__BODY_CHANGE_PARTITION, ADMIN, REACH_USER, handle_change_partition, true},
+    {MESSAGE__BODY_RECONFIGURE, ADMIN, REACH_USER, handle_reconfigure, true},
+    {MESSAGE__BODY_SHUTDOWN, DAEMON, REACH_USER, handle_shutdown, true},
+    {MESSAGE__BODY_AWAIT_NODES, ADMIN, REACH_MACHINE, handle_await_nodes, false},
+    {MESSAGE__BODY_ENROL, DAEMON, REACH_MACHINE, handle_enrol, false},
+    {MESSAGE__BODY_REPORT, AGENT, REACH_MACHINE, handle_report, false},
+    {MESSAGE__BODY_HEALTH, AGENT, REACH_MACHINE, handle_health, false},
+    {MESSAGE__BODY_MAKE_TOKEN, ADMIN, REACH_USER, handle_make_token, true},
+    {MESSAGE__BODY_LIST_MACHINES, OPERATOR, REACH_USER, handle_list_machines, false},
+    {MESSAGE__BODY_REVOKE, ADMIN, REACH_USER, handle_revoke, true},
+    {MESSAGE__BODY_LEAVE, DAEMON, REACH_MACHINE, handle_leave, true},
+    {MESSAGE__BODY_LOCATE, DAEMON, REACH_MACHINE, handle_locate, false},
+    {MESSAGE__BODY_VOUCH, DAEMON, REACH_MACHINE, handle_vouch, false},
+    {MESSAGE__BODY_JOIN, RELAY, REACH_PUBLIC, handle_join, true},
+    {MESSAGE__BODY_HELLO, RELAY, REACH_PUBLIC, handle_hello, false},
 };
 
 struct buf *peer_outbox(struct controller *controller, struct peer *peer)
@@ -111,15 +120,23 @@ struct peer *controller_accept(UNUSED struct controller *controller, void *conne
     return peer;
 }
 
-static bool may_call(const struct call *call, enum caller caller)
+static bool may_call(const struct call *call, const struct route *route)
 {
     const struct peer *peer = call->peer;
+    enum caller caller = route->caller;
     uid_t owner = call->controller->io->uid;
+    if (peer->trunk)
+        return caller == RELAY || trunk_refuse(peer, call->err, "a machine must say for whom it asks", "");
+    if (peer->via && !peer_vouch(call, route->reach))
+        return false;
     if (owner != 0 && peer->uid != owner)
         return REFUSE(call->err, ACCESS_DENIED, "this cluster was started without root, so it serves only its owner");
     bool allowed = caller == ANYONE || (caller == OPERATOR && peer_level(call->controller, peer)) ||
                    (caller == ADMIN && peer_level(call->controller, peer) == PERSON__LEVEL__Administrator) ||
                    (caller == DAEMON && peer->uid == owner) || (caller == AGENT && peer->node);
+    if (!allowed && peer->is_demoted)
+        return trunk_refuse(peer, call->err, ACCESS_DENIED,
+                            "only an administrator can do this, and only from an administrative machine");
     return allowed || REFUSE(call->err, ACCESS_DENIED, "only an administrator can do this");
 }
 
@@ -133,7 +150,7 @@ static bool dispatch(const struct call *call)
             *call->err = call->controller->cannot_store;
             return false;
         }
-        return may_call(call, route->caller) && route->handle(call);
+        return may_call(call, route) && route->handle(call);
     }
     return REFUSE(call->err, "The controller does not know this request",
                   "restart it from the same release as this command");
@@ -155,24 +172,37 @@ void controller_receive(struct controller *controller, struct peer *peer, Messag
     peer_dispatch(&(struct call){controller, peer, message, &err});
 }
 
+void controller_lose(struct controller *controller, struct peer *peer)
+{
+    struct job *job = job_find(controller, peer->client_of);
+    if (job && job->client == peer) {
+        job->client = NULL;
+        job->client_lost_at = now_s(controller);
+        job_review_soon(controller, job);
+    }
+    controller_drop(controller, peer);
+}
+
 void controller_drop(struct controller *controller, struct peer *peer)
 {
     struct job *job = job_find(controller, peer->client_of);
     if (job && job->client == peer) {
         job->client = NULL;
-        job_cancel(controller, job, peer->uid);
+        job_cancel(controller, job, job->spec->record->uid);
     }
     if (controller->closer == peer) {
         controller->closer = NULL;
         controller->stopping_jobs = false;
     }
     if (peer->node) {
-        node_set_agent(peer->node, NULL);
+        node_set_agent(controller, peer->node, NULL);
         node_refresh(controller, peer->node);
         peers_note_news(controller, 0);
     }
     record_free(unpark(controller, peer));
     record_free(peer->being_vetted);
+    if (peer->trunk)
+        trunk_drop(controller, peer);
     if (peer->held.data)
         VEC_DROP(&controller->holding, peer);
     if (peer->sealed.data)

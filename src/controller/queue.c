@@ -159,13 +159,14 @@ static void review(struct controller *controller, struct job *job)
             wake = latest == NEVER ? NEVER : latest + 1;
     Reason reason = why_not_eligible(controller, job, &wake);
     bool away = job->spec->record->kind != JOB_KIND__BATCH && !job->client;
+    int64_t given_up_at = MAX(controller->started_at, job->client_lost_at) + CLIENT_GRACE_S;
     if (away) {
         reason = REASON__ClientAway;
-        wake = MIN(wake, controller->started_at + CLIENT_GRACE_S);
+        wake = MIN(wake, given_up_at);
     }
     if (now > latest) {
         job_end_unstarted(controller, job, JOB_STATE__DEADLINE, REASON__DeadLine);
-    } else if ((away && now >= controller->started_at + CLIENT_GRACE_S) ||
+    } else if ((away && now >= given_up_at) ||
                (reason == REASON__DependencyNeverSatisfied && dies_of_dependency(controller, job->spec->record))) {
         job_end_unstarted(controller, job, JOB_STATE__CANCELLED, reason);
     } else {

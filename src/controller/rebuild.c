@@ -71,6 +71,35 @@ bool problems_refuse(const struct problems *problems, struct error *err)
     return false;
 }
 
+/* One that no longer fits the config is passed over. */
+static void apply_amendment(struct cluster *cluster, struct kept_amendment kept)
+{
+    struct partition *partition = kept.of_partition ? cluster_find_partition(cluster, kept.record->name) : NULL;
+    int node = kept.of_partition ? -1 : cluster_find_node(cluster, kept.record->name);
+    SCOPED(problems, problems);
+    if (partition)
+        conf_amend_partition(cluster, partition, kept.record, &problems);
+    if (node >= 0)
+        conf_amend_node(cluster, &cluster->nodes.items[node], kept.record, &problems);
+}
+
+void amendment_keep(struct controller *controller, bool of_partition, const Amendment *amendment, bool is_stored)
+{
+    struct kept_amendment kept = {of_partition, record_clone(amendment)};
+    VEC_PUSH(&controller->amendments, kept);
+    if (is_stored)
+        apply_amendment(controller->cluster, kept);
+    else
+        batch_put_amendment(&controller->batch, of_partition, amendment);
+}
+
+void amendments_forget(struct controller *controller)
+{
+    VEC_EACH (kept, &controller->amendments)
+        record_free(kept->record);
+    VEC_FREE(&controller->amendments);
+}
+
 bool handle_change_partition(const struct call *call)
 {
     struct controller *controller = call->controller;
@@ -89,7 +118,7 @@ bool handle_change_partition(const struct call *call)
     sched_set_up(controller, NULL);
     if (!ok)
         return problems_refuse(&problems, call->err);
-    batch_put_amendment(&controller->batch, true, amendment);
+    amendment_keep(controller, true, amendment, false);
     problems_format(&notes, &problems);
     peer_send_done(controller, call->peer, buf_text(&notes));
     return true;
@@ -144,9 +173,21 @@ static void replace_cluster(struct controller *controller, struct cluster *clust
     controller->nodes = nodes;
     controller->cluster = cluster;
     sched_set_up(controller, NULL);
-    batch_drop_amendments(&controller->batch);
-    controller->chores = (struct chores){0};
-    hooks_publish(controller);
+}
+
+bool cluster_take_network(struct controller *controller, Network *network, struct error *err)
+{
+    SCOPED(problems, problems);
+    struct cluster *cluster =
+        controller->io->load_config(controller->io->context, &problems, network, controller->cluster);
+    record_free(cluster ? controller->network : network);
+    if (!cluster)
+        return problems_refuse(&problems, err);
+    controller->network = network;
+    VEC_EACH (kept, &controller->amendments)
+        apply_amendment(cluster, *kept);
+    replace_cluster(controller, cluster);
+    return true;
 }
 
 /* The problems go first, in a Done of their own, since they can be far longer than an error. */
@@ -155,7 +196,8 @@ bool handle_reconfigure(const struct call *call)
     struct controller *controller = call->controller;
     SCOPED(problems, problems);
     SCOPED(buf, notes);
-    struct cluster *cluster = controller->io->load_config(controller->io->context, &problems);
+    struct cluster *cluster =
+        controller->io->load_config(controller->io->context, &problems, controller->network, NULL);
     problems_format(&notes, &problems);
     for (size_t i = 0; cluster && i < controller->cluster->nodes.count; i++) {
         SCOPED(buf, mismatches);
@@ -172,6 +214,11 @@ bool handle_reconfigure(const struct call *call)
         return false;
     }
     replace_cluster(controller, cluster);
+    amendments_forget(controller);
+    batch_drop_amendments(&controller->batch);
+    controller->chores = (struct chores){0};
+    hooks_publish(controller);
+    machines_tell_terms(controller);
     peer_send_done(controller, call->peer, "");
     return true;
 }

@@ -8,6 +8,8 @@ const char *peer_name(const struct controller *controller, const struct peer *pe
 
 Person__Level peer_level(const struct controller *controller, const struct peer *peer)
 {
+    if (peer->is_demoted)
+        return PERSON__LEVEL__None;
     if (peer->uid == 0 || peer->uid == controller->io->uid)
         return PERSON__LEVEL__Administrator;
     const char *name = peer_name(controller, peer);
@@ -21,12 +23,13 @@ bool peer_coordinates(const struct controller *controller, const struct peer *pe
 {
     const struct tree *tree = &controller->policy->tree;
     const Person *person = tree_person(tree, peer_name(controller, peer));
-    return person && *person->coordinates && tree_is_within(tree, tree_account(tree, account), person->coordinates);
+    return !peer->is_confined && person && *person->coordinates &&
+           tree_is_within(tree, tree_account(tree, account), person->coordinates);
 }
 
 bool peer_may_change(const struct controller *controller, const struct peer *peer, const struct job *job)
 {
-    return peer->uid == job->spec->record->uid || peer_level(controller, peer) ||
+    return peer_owns(peer, job) || peer_level(controller, peer) ||
            peer_coordinates(controller, peer, job->spec->record->account);
 }
 

@@ -78,6 +78,8 @@ void job_start(struct controller *controller, struct job *job)
     shares_from_holding(controller->cluster, job->sched.holding, record);
     for (size_t i = 0; i < record->n_shares; i++)
         note_neighbours(controller, record->shares[i]);
+    record_set_text(&record->head_host, text_or(node_host(controller, node_find(controller, record->shares[0]->node)),
+                                                text_or(controller->own_host, "127.0.0.1")));
     run_begin(controller, job);
     job_count(controller, job, true);
     job_begin_charge(controller, job, (double)now_ms / 1000);

@@ -6,6 +6,8 @@
 struct server_options {
     const char *state, *conf;
     bool emulate;
+    const char *origin;
+    bool was_deposed; /* so nobody is waiting to hear how it starts */
 };
 
 struct server;

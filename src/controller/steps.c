@@ -68,6 +68,7 @@ static void begin(const struct call *call, struct job *job, Step *step)
     step->id = named ? STEP_INTERACTIVE : job->record->next_step++;
     step->state = JOB_STATE__RUNNING;
     step->start_time = now_s(controller);
+    step->head_port = job->record->head_port;
     step->token = create->spec->token;
     step->time_limit_min = create->whole_job ? 0 : create->spec->time_limit_min;
     record_set_text(&step->name, named ? "interactive" : create->spec->name);
@@ -135,7 +136,7 @@ bool handle_step_create(const struct call *call)
     struct job *job = job_find(call->controller, create->job_id);
     if (!job || !create->spec)
         return FAIL(call->err, NO_SUCH_JOB);
-    if (job->spec->record->uid != call->peer->uid)
+    if (!peer_owns(call->peer, job))
         return REFUSE(call->err, ACCESS_DENIED, "only a job's owner can start a step in it");
     if (!job_is_active(job->record))
         return FAIL(call->err, job->record->state == JOB_STATE__PENDING ? IS_PENDING : ALREADY_OVER);

@@ -103,7 +103,7 @@ static bool explain_rules(struct controller *controller, const struct job *job, 
     explain_throttle(job, explanation);
     if (record->reason == REASON__ClientAway)
         explain_blocker(explanation, "client", NULL,
-                        "its srun or salloc has not come back since the controller restarted");
+                        "its srun or salloc has not come back since it lost touch with the controller");
     explain_access(controller, job, explanation);
     bool changeable = !explanation->n_blockers;
     if (spec->begin_time > now_s(controller)) {

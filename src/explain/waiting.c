@@ -35,13 +35,13 @@ static enum shortage check(const struct study *study, uint32_t node, const struc
                      portion);
 }
 
-/* A job that holds out for links only for a while is judged without them, unless it is holding out or is about to. */
+/* A job that holds out only for a while is judged as if it did not, unless it is holding out or is about to. */
 static const struct demand *demand_of(const struct study *study, const struct shape *shape)
 {
     int64_t until = sched_holds_out_until(study->inquiry->job, shape);
     bool holds_out =
         (!until || until > study->inquiry->now) && place(&shape->demand, study->serving, study->usable, NULL);
-    return !shape->demand.request.links.patience_s || holds_out ? &shape->demand : &shape->eased;
+    return !request_patience_s(&shape->demand.request) || holds_out ? &shape->demand : &shape->eased;
 }
 
 /* The first partition that could run it as things stand, or else the first. */
@@ -286,26 +286,46 @@ static void survey(struct study *study, unsigned resources, struct shortfall *sh
         find_holders(study, wide, shortfall);
 }
 
-/* Enough is free, but not in the arrangement that the job insists on. */
-static void explain_insistence(struct study *study, struct shortfall *shortfall, unsigned resources, bool links)
+enum insistence { ON_LINKS, ON_NEAR_CORES, ON_SWITCHES };
+
+static void format_insistence(struct buf *out, const struct study *study, enum insistence kind)
 {
+    const struct request *request = &study->demand->request;
+    bool blocks = study->cluster->settings.network.blocks;
+    if (kind != ON_SWITCHES)
+        buf_puts(out, kind == ON_LINKS ? "enough GPUs are free, but no set of them is as well linked as it asks"
+                                       : "it insists on cores near its GPUs, and too few of those are free");
+    else if (request->most_switches)
+        buf_printf(out, "enough nodes are free, but not within --switches=%u", request->most_switches);
+    else if (request->segment)
+        buf_printf(out, "enough nodes are free, but not in groups of %u in one %s", request->segment,
+                   blocks ? "block" : "switch");
+    else
+        buf_printf(out, "enough nodes are free, but not %s",
+                   blocks ? "in as few blocks as its size allows" : "under one switch");
+}
+
+/* Enough is free, but not in the arrangement that the job insists on. */
+static void explain_insistence(struct study *study, struct shortfall *shortfall, unsigned resources,
+                               enum insistence kind)
+{
+    static const char *const names[] = {"gpu_links", "near_cores", "switches"};
     SCOPED(buf, text);
     SCOPED(numbers, ids);
     int64_t until = sched_holds_out_until(study->inquiry->job, study->shape);
-    buf_puts(&text, links ? "enough GPUs are free, but no set of them is as well linked as it asks"
-                          : "it insists on cores near its GPUs, and too few of those are free");
+    format_insistence(&text, study, kind);
     shortfall->holders[RESOURCE_GPUS].count =
         resources & BIT(RESOURCE_GPUS) ? shortfall->holders[RESOURCE_GPUS].count : 0;
     EACH_BIT (resource, resources & ~BIT(RESOURCE_GPUS))
         VEC_EACH (holder, &shortfall->holders[resource])
             VEC_PUSH(&shortfall->holders[RESOURCE_GPUS], *holder);
     shortfall_format_holders(&text, shortfall, RESOURCE_GPUS, "what it needs");
-    if (links && until) {
-        buf_puts(&text, "; it settles for worse links at ");
+    if (until && (kind == ON_LINKS || (kind == ON_SWITCHES && study->demand->request.most_switches))) {
+        buf_printf(&text, "; it settles for %s at ", kind == ON_LINKS ? "worse links" : "more");
         format_moment(&text, until, study->inquiry->now);
     }
     shortfall_list_holders(shortfall, RESOURCE_GPUS, &ids);
-    explain_blocker(study->explanation, links ? "gpu_links" : "near_cores", &ids, "%s", text.data);
+    explain_blocker(study->explanation, names[kind], &ids, "%s", text.data);
 }
 
 /* A job that never named an amount may have been given far more than it uses. */
@@ -328,23 +348,29 @@ static unsigned study_resources(struct study *study)
 {
     SCOPED(shortfall, shortfall);
     unsigned resources = find_short(study, study->demand);
-    struct demand unlinked = *study->demand, unbound;
+    struct demand unlinked = *study->demand, unbound, anywhere;
     if (!resources)
         return 0;
     unlinked.request.links = (struct link_policy){0};
     unbound = unlinked;
     unbound.request.enforce_binding = false;
+    anywhere = unbound;
+    anywhere.request.by_switches = false;
     survey(study, resources, &shortfall);
     EACH_BIT (resource, resources)
         shortfall_list_holders(&shortfall, (enum resource)resource, &study->named);
-    bool insists = study->demand->request.links.mode == LINKS_REQUIRE || study->demand->request.enforce_binding;
-    unsigned plainly = insists ? resources & find_short(study, &unbound) : resources;
+    const struct request *request = &study->demand->request;
+    bool insists = request->links.mode == LINKS_REQUIRE || request->enforce_binding || request->by_switches;
+    unsigned plainly = insists ? resources & find_short(study, &anywhere) : resources;
     EACH_BIT (resource, plainly)
         shortfall_explain(&shortfall, (enum resource)resource, study->explanation);
     if (plainly & BIT(RESOURCE_MEMORY))
         note_memory_defaults(study, &shortfall);
     if (resources != plainly)
-        explain_insistence(study, &shortfall, resources & ~plainly, !(find_short(study, &unlinked) & ~plainly));
+        explain_insistence(study, &shortfall, resources & ~plainly,
+                           !(find_short(study, &unlinked) & ~plainly)  ? ON_LINKS
+                           : !(find_short(study, &unbound) & ~plainly) ? ON_NEAR_CORES
+                                                                       : ON_SWITCHES);
     return resources;
 }
 

@@ -52,6 +52,7 @@ void explain_sum_up(Explanation *explanation)
         {"gpus", "waits for GPUs"},
         {"gpu_links", "waits for linked GPUs"},
         {"near_cores", "waits for cores near its GPUs"},
+        {"switches", "waits for nodes that are near each other"},
         {"licenses", "waits for licences"},
         {"nodes", "waits for nodes that are out of service"},
         {"priority", "waits its turn"},

@@ -88,6 +88,16 @@ static WRITER(write_enforce_binding)
                                                                      : "");
 }
 
+static WRITER(write_switches)
+{
+    if (ROW->spec->switches)
+        buf_printf(out, "%u", ROW->spec->switches);
+    if (!ROW->spec->switches || ROW->spec->switch_wait_s == UNLIMITED)
+        return;
+    buf_puts(out, "@");
+    format_seconds(out, ROW->spec->switch_wait_s, SPAN_FULL);
+}
+
 static WRITER(write_gpu_memory)
 {
     if (ROW->spec->gpu_mem_mb)
@@ -163,6 +173,7 @@ static const struct field job_keys[] = {
     LINE("AdminComment", SPEC_TEXT(admin_comment)), LINE("SystemComment", write_failure),
     LINE("Comment", SPEC_TEXT(comment)),
     LINE("StdErr", write_stderr), LINE("StdIn", write_stdin), LINE("StdOut", write_stdout),
+    LINE("Switches", write_switches), LINE("SegmentSize", SPEC_NUMBER(segment)),
     LINE("GresEnforceBind", write_enforce_binding), LINE("GpuLinks", SPEC_TEXT(gpu_links)),
     LINE("GpuMem", write_gpu_memory), LINE("GpuPower", SPEC_NUMBER(gpu_power_w)),
     LINE("CpusPerTres", write_cpus_per_tres), LINE("MemPerTres", write_mem_per_tres),

@@ -261,12 +261,6 @@ static void push_field(lua_State *lua, const struct description *description, co
         push_text(lua, buf_text(&text));
 }
 
-static void replace_bytes(ProtobufCBinaryData *field, const void *data, size_t size)
-{
-    field->data = memcpy(xrealloc(field->data, size + 1), data, size);
-    field->len = size;
-}
-
 static Payload *own_payload(struct description *description)
 {
     if (!description->payload)
@@ -295,7 +289,7 @@ static int set_field(lua_State *lua)
     if (streq(name, "script") && payload_of(description)) {
         size_t size;
         const char *script = luaL_checklstring(lua, 3, &size);
-        replace_bytes(&own_payload(description)->script, script, size);
+        record_set_bytes(&own_payload(description)->script, (ProtobufCBinaryData){size, (uint8_t *)script});
     } else if (description->job || (!set_resources(lua, description, name) && !set_encoded(lua, description, name))) {
         script_log(&(struct script){0},
                    "warning: ", lua_pushfstring(lua, "%s cannot be set, and was left as it is", name));
@@ -350,7 +344,8 @@ static int set_variable(lua_State *lua)
         env_unset(&env, name);
     VEC_EACH (entry, &env.entries)
         buf_add(&block, *entry, strlen(*entry) + 1);
-    replace_bytes(&own_payload(description)->inheritance->environment, buf_text(&block), block.size);
+    record_set_bytes(&own_payload(description)->inheritance->environment,
+                     (ProtobufCBinaryData){block.size, (uint8_t *)buf_text(&block)});
     return 0;
 }
 

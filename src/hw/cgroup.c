@@ -88,6 +88,17 @@ bool cgroup_join(const struct cgroup *group, struct error *err)
     return true;
 }
 
+bool cgroup_add(const struct cgroup *group, pid_t pid, struct error *err)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, folders);
+    cgroup_list_folders(group, &folders);
+    VEC_EACH (folder, &folders)
+        if (!cgroup_write(*folder, "cgroup.procs", arena_printf(&arena, "%d", pid), err))
+            return false;
+    return true;
+}
+
 bool cgroup_set_cpus(const struct cgroup *group, const struct numbers *cpus, struct error *err)
 {
     SCOPED(arena, arena);

@@ -1,6 +1,8 @@
 /* Control groups. Each job of a group is done in whichever hierarchy, of version 1 or 2, can do it on this machine. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 #include "base/text.h"
 
@@ -22,6 +24,7 @@ void cgroup_list_folders(const struct cgroup *group, struct words *folders);
 bool cgroup_make(const struct cgroup *group, struct error *err);
 /* For a process with one thread. */
 bool cgroup_join(const struct cgroup *group, struct error *err);
+bool cgroup_add(const struct cgroup *group, pid_t pid, struct error *err);
 
 /* These three do nothing without their role. */
 /* Denies each device that one of the files stands for, on top of what the parent denies. */

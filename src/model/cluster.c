@@ -11,7 +11,9 @@ void cluster_free(struct cluster *cluster)
     VEC_FREE(&cluster->node_sets);
     VEC_FREE(&cluster->counted_kinds);
     VEC_FREE(&cluster->licenses);
+    VEC_FREE(&cluster->domains);
     VEC_FREE(&cluster->gpu_types);
+    map_done(&cluster->texts);
     map_done(&cluster->nodes_by_name);
     map_done(&cluster->topologies);
     arena_done(&cluster->arena);

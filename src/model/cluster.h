@@ -9,6 +9,7 @@
 enum { NODE_MOST_CPUS = 2048, NODE_MOST_GPUS = 64, MOST_COUNTED_KINDS = 8, MOST_LICENSE_KINDS = 8 };
 
 #define MEMORY_NOT_SET UINT64_MAX
+#define NO_LEAF UINT32_MAX
 #define SHARE_OF_CORES (UINT32_MAX - 1)
 
 struct where {
@@ -61,6 +62,7 @@ struct node {
     enum sharing sharing;
     bool shares_one_gpu; /* at a time */
     const struct topology *topology;
+    uint32_t leaf;                        /* index into cluster.domains, or NO_LEAF */
     uint64_t counted[MOST_COUNTED_KINDS]; /* by index into cluster.counted_kinds */
     struct where at;
     const struct origin *origins;
@@ -153,6 +155,18 @@ struct hooks {
     uint32_t timeout_s, prolog_timeout_s, epilog_timeout_s, health_interval_s;
 };
 
+enum { USUAL_CONTROLLER_PORT = 6817, USUAL_SWITCH_WAIT_S = 300 };
+
+struct network_rules {
+    const char *port_text, *tunnel_port_text, *last_host;
+    const char *controllers, *controller_names; /* lists; the first has addresses where they are given */
+    uint32_t port, tunnel_port, node_timeout_s, return_to_service, tree_width, most_nodes;
+    const char *plugin, *parameters; /* of the topology */
+    uint32_t switch_wait_s;
+    bool blocks;     /* and not switches */
+    bool on_request; /* TopoOptional */
+};
+
 struct settings {
     const char *name, *gres_types, *select_type, *select_parameters, *scheduler_type, *scheduler_parameters;
     const char *dependency_parameters, *launch_parameters, *interactive_options, *enforce_limits;
@@ -164,6 +178,7 @@ struct settings {
     struct preemption preemption;
     struct enforcement enforce;
     struct hooks hooks;
+    struct network_rules network;
     uint32_t kill_wait_s, wait_time_s, min_job_age_s, over_time_min, message_timeout_s;
     uint32_t first_job_id, max_job_count, max_array_size, max_step_count, max_tasks_per_node;
     bool requeue, append, kill_on_bad_exit, no_root_jobs;
@@ -186,6 +201,21 @@ struct node_set {
     struct where at;
 };
 
+/* A switch and all below it; or a block, or a group of blocks. */
+struct domain {
+    const char *name, *node_list, *children;
+    uint32_t level, link_speed;
+    uint32_t size;          /* the nodes that a block is planned to hold */
+    const uint32_t *leaves; /* ascending indexes of the domains of level 0 that it has */
+    size_t leaf_count;
+    const struct origin *origins;
+};
+
+struct domains {
+    struct domain *items;
+    size_t count, room;
+};
+
 struct cluster {
     struct arena arena;
     const char *path; /* of slurm.conf */
@@ -196,8 +226,11 @@ struct cluster {
     VEC(struct node_set) node_sets;
     VEC(struct counted_kind) counted_kinds;
     VEC(struct license) licenses;
+    struct domains domains; /* in order of level */
+    size_t leaf_count;
     struct words gpu_types; /* the first is "", for no type */
     struct map nodes_by_name, topologies;
+    struct map texts;                               /* of the files that it was read from, by path */
     const void *nodes_as_read, *partitions_as_read; /* before any `scontrol update` */
 };
 

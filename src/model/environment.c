@@ -142,6 +142,7 @@ static void set_layout(struct env *env, const Job *job, const JobSpec *spec)
     set_repeats(env, "SLURM_JOB_CPUS_PER_NODE", &cpus);
     env_set_count(env, "SLURM_JOB_NUM_NODES", job->n_shares);
     env_set_count(env, "SLURM_NNODES", job->n_shares);
+    env_set_count(env, "SLURM_JOB_SEGMENT_SIZE", spec->segment);
     env_set_count(env, "SLURM_NTASKS", counted ? job_given(job).tasks : 0);
     env_set_count(env, "SLURM_NPROCS", counted ? job_given(job).tasks : 0);
 }
@@ -152,6 +153,8 @@ void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, co
     set_array(env, job, spec);
     set_options(env, job, spec);
     set_layout(env, job, spec);
+    env_set_text(env, "BERTH_HEAD_ADDR", job->head_host);
+    env_set_count(env, "BERTH_HEAD_PORT", job->head_port);
     unset_all(
         env,
         "SLURMD_NODENAME SLURM_CPUS_ON_NODE SLURM_GPUS_ON_NODE SLURM_JOB_GPUS SLURM_STEP_GPUS SLURM_PROCID "
@@ -159,6 +162,11 @@ void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, co
         "SLURM_NODEID SLURM_GTIDS SLURM_TASK_PID SLURM_STEP_ID SLURM_STEPID SLURM_STEP_NODELIST SLURM_STEP_NUM_NODES "
         "SLURM_STEP_NUM_TASKS SLURM_STEP_TASKS_PER_NODE SLURM_SHARDS_ON_NODE SLURM_CPU_BIND_LIST SLURM_CPU_BIND_TYPE "
         "SLURM_CPU_BIND_VERBOSE");
+    if (env_get(env, "PMI_FD") || env_get(env, "PMIX_NAMESPACE"))
+        unset_all(env,
+                  "PMI_FD PMI_RANK PMI_SIZE PMIX_NAMESPACE PMIX_RANK PMIX_HOSTNAME PMIX_SECURITY_MODE PMIX_GDS_MODULE "
+                  "PMIX_BFROP_BUFFER_TYPE PMIX_SERVER_URI41 PMIX_SERVER_URI4 PMIX_SERVER_URI3 PMIX_SERVER_URI21 "
+                  "PMIX_SERVER_URI2");
 }
 
 /* Bit i of `mask` is share->gpus[i]. */
@@ -211,6 +219,7 @@ static void set_step(struct env *env, const Step *step, bool keep_job_counts)
         VEC_PUSH(&tasks, (uint32_t)step->shares[i]->n_ranks);
     env_set(env, "SLURM_STEP_ID", "%u", step->id);
     env_set(env, "SLURM_STEPID", "%u", step->id);
+    env_set_count(env, "BERTH_HEAD_PORT", step->head_port);
     env_set_count(env, "SLURM_STEP_NUM_NODES", step->n_shares);
     env_set_count(env, "SLURM_STEP_NUM_TASKS", step->tasks);
     set_names(env, "SLURM_STEP_NODELIST", &names);

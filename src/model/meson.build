@@ -1,6 +1,6 @@
 model_sources = []
 model_headers = []
-foreach name : ['cluster', 'explanation', 'hardware', 'job', 'policy']
+foreach name : ['cluster', 'explanation', 'hardware', 'job', 'network', 'policy']
   generated = custom_target(
     input: name + '.proto',
     output: [name + '.pb-c.c', name + '.pb-c.h'],

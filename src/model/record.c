@@ -30,6 +30,12 @@ void record_set_text(char **field, const char *text)
         free(old);
 }
 
+void record_set_bytes(ProtobufCBinaryData *field, ProtobufCBinaryData bytes)
+{
+    field->data = memcpy(xrealloc(field->data, bytes.len + 1), bytes.data, bytes.len);
+    field->len = bytes.len;
+}
+
 void record_copy_field(void *to, const void *from, const ProtobufCFieldDescriptor *field)
 {
     void *target = (char *)to + field->offset;

@@ -16,6 +16,7 @@ void record_free(void *record);
 
 /* Replaces a string of a heap record with a copy of `text`. */
 void record_set_text(char **field, const char *text);
+void record_set_bytes(ProtobufCBinaryData *field, ProtobufCBinaryData bytes);
 /* Copies one string or number between two records of a type; `to` is on the heap. */
 void record_copy_field(void *to, const void *from, const ProtobufCFieldDescriptor *field);
 

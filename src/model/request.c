@@ -157,6 +157,26 @@ static uint32_t least_share(const struct cluster *cluster, const struct partitio
     return least;
 }
 
+static bool add_switches(const struct cluster *cluster, const JobSpec *spec, struct request *request, struct error *err)
+{
+    const struct network_rules *rules = &cluster->settings.network;
+    request->by_switches = cluster->leaf_count && (!rules->on_request || spec->switches || spec->segment);
+    if (!request->by_switches)
+        return true;
+    request->segment = spec->segment;
+    request->switch_wait_s = spec->switches ? MIN(spec->switch_wait_s, rules->switch_wait_s) : 0;
+    request->most_switches = request->switch_wait_s ? spec->switches : 0;
+    return !spec->segment || request->min_nodes != request->max_nodes || request->min_nodes <= spec->segment ||
+           request->min_nodes % spec->segment == 0 ||
+           REFUSE(err, BAD_NODE_COUNT, "%u nodes cannot be split into segments of %u", request->min_nodes,
+                  spec->segment);
+}
+
+uint32_t request_patience_s(const struct request *request)
+{
+    return MAX(request->links.patience_s, request->switch_wait_s);
+}
+
 bool request_build(const struct cluster *cluster, const struct partition *partition, const JobSpec *spec,
                    struct request *request, struct error *err)
 {
@@ -187,5 +207,5 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
     add_memory(&site->defaults, &partition->defaults, spec, request);
     if (!request->min_nodes)
         request->min_nodes = request->tasks ? 1 : MAX(1, partition->min_nodes);
-    return true;
+    return add_switches(cluster, spec, request, err);
 }

@@ -49,6 +49,9 @@ struct request {
     uint32_t plane_size, time_limit_min;
     uint32_t least_minutes; /* to which the limit may shrink so that it starts sooner; or 0 */
 
+    uint32_t segment;                      /* nodes that must share a block or switch; or 0 */
+    uint32_t most_switches, switch_wait_s; /* both 0, or neither */
+
     struct gpu_want node_gpus[MOST_GPU_TYPES_ASKED];
     struct gpu_want group_gpus;                        /* for each task group */
     struct gpu_want job_gpus;                          /* shared out among the nodes */
@@ -67,7 +70,8 @@ struct request {
     bool exclusive, overcommit, contiguous, arbitrary;
     bool most_nodes; /* take as many as are free, not as few as will do */
     bool pack, least_loaded, enforce_binding;
-    bool take_turns; /* tasks go to the sockets in turn */
+    bool by_switches; /* topology.conf counts */
+    bool take_turns;  /* tasks go to the sockets in turn */
 };
 
 bool request_build(const struct cluster *cluster, const struct partition *partition, const JobSpec *spec,
@@ -80,3 +84,5 @@ uint64_t request_gpus_on_node(const struct request *request, uint32_t tasks);
 bool request_wants_gpus(const struct request *request);
 /* Whole or in part. */
 bool request_uses_gpus(const struct request *request);
+/* How long it holds out for better links or fewer switches than it could have; 0 if it does not, or does for ever. */
+uint32_t request_patience_s(const struct request *request);

@@ -1,5 +1,7 @@
 #include "net/link.h"
 
+#include <poll.h>
+
 struct link {
     uv_poll_t poll;
     struct channel channel;
@@ -13,14 +15,16 @@ static void on_ready(uv_poll_t *poll, int status, int events);
 
 static void watch(struct link *link)
 {
-    int events = UV_READABLE | (channel_backlog(&link->channel) ? UV_WRITABLE : 0);
+    int events = UV_READABLE | (channel_events(&link->channel) & POLLOUT ? UV_WRITABLE : 0);
     if (!link->closing && events != link->events)
         uv_poll_start(&link->poll, link->events = events, on_ready);
 }
 
 static void deliver(struct link *link)
 {
-    while (!link->closing) {
+    if (link->handlers->bytes && !link->closing && link->channel.in.size > link->channel.taken)
+        link->handlers->bytes(link->owner, channel_take_bytes(&link->channel));
+    while (!link->closing && !link->handlers->bytes) {
         SCOPED(arena, arena);
         Message *message = channel_take(&link->channel, &arena);
         if (!message)
@@ -32,18 +36,19 @@ static void deliver(struct link *link)
 /* libuv reports a reset as an error, though what was sent before it can still be read. */
 static void deliver_the_rest(struct link *link)
 {
-    for (size_t before = SIZE_MAX; !link->closing && link->channel.in.size - link->channel.taken != before;) {
+    size_t before;
+    do {
         deliver(link);
         before = link->channel.in.size - link->channel.taken;
         channel_fill(&link->channel);
-    }
+    } while (!link->closing && link->channel.in.size - link->channel.taken != before);
 }
 
 static void on_ready(uv_poll_t *poll, int status, int events)
 {
     struct link *link = poll->data;
     channel_flush(&link->channel);
-    bool alive = status == 0 && (!(events & UV_READABLE) || channel_fill(&link->channel));
+    bool alive = status == 0 && (!(events & UV_READABLE || link->channel.cipher) || channel_fill(&link->channel));
     if (alive)
         deliver(link);
     else
@@ -74,6 +79,11 @@ struct link *link_new(uv_loop_t *loop, int fd, const struct link_handlers *handl
     return link;
 }
 
+struct channel *link_channel(struct link *link)
+{
+    return &link->channel;
+}
+
 static void on_closed(uv_handle_t *handle)
 {
     struct link *link = handle->data;
@@ -95,6 +105,13 @@ void link_send(struct link *link, const Message *message)
     watch(link);
 }
 
+void link_send_bytes(struct link *link, const void *data, size_t size)
+{
+    buf_add(&link->channel.out, data, size);
+    channel_flush(&link->channel);
+    watch(link);
+}
+
 void link_send_frames(struct link *link, struct buf *frames)
 {
     if (link->channel.out.data) {
@@ -106,6 +123,31 @@ void link_send_frames(struct link *link, struct buf *frames)
     }
     channel_flush(&link->channel);
     watch(link);
+}
+
+/* In pieces, each of which shows that the sender is alive. */
+void carry_bytes(struct link *link, uint32_t stream, ProtobufCBinaryData bytes)
+{
+    enum { PIECE = 256 << 10 };
+    Carried carried = CARRIED__INIT;
+    carried.stream = stream;
+    for (size_t sent = 0; sent < bytes.len; sent += PIECE) {
+        carried.data = (ProtobufCBinaryData){MIN(PIECE, bytes.len - sent), bytes.data + sent};
+        link_send(link, MESSAGE(CARRIED, carried, &carried));
+    }
+}
+
+void carry_close(struct link *link, uint32_t stream)
+{
+    Carried carried = CARRIED__INIT;
+    carried.stream = stream;
+    carried.closes = true;
+    link_send(link, MESSAGE(CARRIED, carried, &carried));
+}
+
+void handle_free(uv_handle_t *handle)
+{
+    free(handle);
 }
 
 static void close_handle(uv_handle_t *handle, UNUSED void *context)

@@ -9,3 +9,15 @@ net = declare_dependency(
     implicit_include_directories: false,
   ),
 )
+
+openssl = dependency('openssl', version: '>= 3.0')
+
+tls = declare_dependency(
+  dependencies: [proto, openssl],
+  link_with: static_library(
+    'tls',
+    'keys.c', 'tcp.c', 'tls.c',
+    dependencies: [proto, openssl],
+    implicit_include_directories: false,
+  ),
+)

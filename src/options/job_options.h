@@ -13,7 +13,8 @@ struct job_options {
     JobSpec spec; /* borrows its strings from the parser */
     const char *clusters, *export, *export_file, *propagate, *node_file, *wrap, *mpi, *hint, *cpu_bind;
     const char *prolog, *epilog, *task_prolog, *task_epilog;
-    bool inherits; /* job_options_inherit() has been called */
+    const char *bcast; /* "" if it names no place */
+    bool inherits;     /* job_options_inherit() has been called */
     bool quiet, test_only, parsable, wait, login_environment, ignore_pbs;
     bool label, unbuffered, pty, overlap, exact, whole, multi_prog, preserve_env, quit_on_interrupt, pass_interrupt,
         interactive;

@@ -198,6 +198,18 @@ bool read_gpu_freq(struct parser *parser, const char *value)
     return false;
 }
 
+bool read_switches(struct parser *parser, const char *value)
+{
+    JobSpec *spec = spec_of(parser);
+    const char *rest = value;
+    uint64_t count = 0;
+    spec->switch_wait_s = UNLIMITED;
+    bool ok = scan_number(&rest, INT32_MAX, &count) &&
+              (!*rest || (*rest == '@' && parse_seconds(rest + 1, &spec->switch_wait_s)));
+    spec->switches = (uint32_t)count;
+    return ok || parser_reject(parser, value, "a count, with any longest wait after it, as in 1@10:00");
+}
+
 bool read_gpu_links(struct parser *parser, const char *value)
 {
     spec_of(parser)->gpu_links = (char *)value;
@@ -336,15 +348,20 @@ bool read_kill_command(struct parser *parser, const char *value)
            parser_reject(parser, value, "a signal's name or number");
 }
 
-/* With no PMI server, each task of an MPI program would silently run as rank 0 of 1. */
 bool read_mpi(struct parser *parser, const char *value)
 {
     options_of(parser)->mpi = value;
-    if (list_has_ignoring_case("none,list", value))
+    if (list_has_ignoring_case("none,list,pmi,pmi1,pmi2,pmix", value) || text_after(value, "pmix_v"))
         return true;
     parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Berth does not support --mpi=%s", value);
-    error_hint(&parser->err, "leave it out for a program that does not use MPI; start one that does with mpirun");
+    error_hint(&parser->err, "leave it out to have both PMIx and PMI-1, or write pmix, pmi2 or none");
     return false;
+}
+
+bool read_bcast(struct parser *parser, const char *value)
+{
+    options_of(parser)->bcast = text_or(value, "");
+    return true;
 }
 
 bool read_choice(struct parser *parser, const char *value)

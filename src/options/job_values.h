@@ -15,6 +15,7 @@ bool read_node_info(struct parser *parser, const char *value);
 bool read_tres_per_task(struct parser *parser, const char *value);
 bool read_gpu_bind(struct parser *parser, const char *value);
 bool read_gpu_freq(struct parser *parser, const char *value);
+bool read_switches(struct parser *parser, const char *value);
 bool read_gpu_links(struct parser *parser, const char *value);
 bool read_accel_bind(struct parser *parser, const char *value);
 bool read_tres_bind(struct parser *parser, const char *value);
@@ -28,6 +29,7 @@ bool read_priority(struct parser *parser, const char *value);
 bool read_propagate(struct parser *parser, const char *value);
 bool read_immediate(struct parser *parser, const char *value);
 bool read_kill_command(struct parser *parser, const char *value);
+bool read_bcast(struct parser *parser, const char *value);
 bool read_mpi(struct parser *parser, const char *value);
 /* A Choice: yes if there is no value. */
 bool read_choice(struct parser *parser, const char *value);

@@ -15,7 +15,7 @@ enum { IMAGINED_GPUS = 8, IMAGINED_LINKS = 12 };
 static void format_slurm_conf(struct buf *out, const struct machine *machine, const char *gres)
 {
     buf_puts(out, HEADING "ClusterName=berth\nSelectType=select/cons_tres\nSelectTypeParameters=CR_Core_Memory\n"
-                          "GresTypes=gpu\nDefCpuPerGPU=auto\nMaxArraySize=100001\n");
+                          "GresTypes=gpu\nDefCpuPerGPU=auto\nMaxArraySize=100001\nReturnToService=2\n");
     buf_printf(out, "NodeName=%s Sockets=%u CoresPerSocket=%u ThreadsPerCore=%u RealMemory=%" PRIu64 " Gres=%s\n",
                machine->name, machine->sockets, machine->cores_per_socket, machine->threads_per_core, machine->mem_mb,
                gres);

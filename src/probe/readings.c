@@ -85,13 +85,14 @@ void cards_take_events(struct probe *probe)
     }
 }
 
-/* A supervisor stays the ancestor of all that its job starts. In a container the driver gives the host's process ids,
- * which cannot be seen, and those are taken to be the job's. */
+/* A supervisor stays the ancestor of all that its job starts; a login is in its cgroup. In a container the driver gives
+ * the host's process ids, which cannot be seen, and those are taken to be the job's. */
 static bool is_claimed(const struct probe *probe, const char *uuid, uint32_t pid, bool seen)
 {
     for (size_t i = 0; i < probe->ledger->n_claims; i++)
         if (claim_find_gpu(probe->ledger->claims[i], uuid) >= 0 &&
-            (!seen || process_is_below((pid_t)pid, (pid_t)probe->ledger->claims[i]->pid)))
+            (!seen || process_is_below((pid_t)pid, (pid_t)probe->ledger->claims[i]->pid) ||
+             process_is_in_cgroup((pid_t)pid, probe->ledger->claims[i]->claim->cgroup)))
             return true;
     return false;
 }

@@ -47,6 +47,15 @@ void frame_put_failure(struct buf *out, const struct error *err)
     frame_put(out, MESSAGE(FAILURE, failure, &failure));
 }
 
+void frame_put_away(struct buf *out, const char *cause)
+{
+    Failure failure = FAILURE__INIT;
+    failure.text = NO_CONTACT;
+    failure.hint = (char *)cause;
+    failure.away = true;
+    frame_put(out, MESSAGE(FAILURE, failure, &failure));
+}
+
 void failure_to_error(const Failure *failure, struct error *err)
 {
     error_set(err, "%s", failure->text);
@@ -63,6 +72,8 @@ void channel_open(struct channel *channel, int fd)
 
 void channel_done(struct channel *channel)
 {
+    if (channel->cipher)
+        channel->cipher->free(channel->session);
     if (channel->is_open)
         close(channel->fd);
     buf_done(&channel->in);
@@ -70,18 +81,31 @@ void channel_done(struct channel *channel)
     *channel = (struct channel){0};
 }
 
+void channel_add(struct channel *channel, const void *data, size_t size)
+{
+    if (channel->taken)
+        buf_drop_front(&channel->in, channel->taken);
+    channel->taken = 0;
+    buf_add(&channel->in, data, size);
+}
+
 bool channel_fill(struct channel *channel)
 {
     char bytes[READ_SIZE];
     if (!channel->is_open || channel->fault)
         return false;
-    if (channel->taken)
-        buf_drop_front(&channel->in, channel->taken);
-    channel->taken = 0;
-    ssize_t size = read(channel->fd, bytes, sizeof(bytes));
+    ssize_t size = channel->cipher ? channel->cipher->read(channel->session, bytes, sizeof(bytes))
+                                   : read(channel->fd, bytes, sizeof(bytes));
     if (size > 0)
-        buf_add(&channel->in, bytes, (size_t)size);
+        channel_add(channel, bytes, (size_t)size);
     return size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));
+}
+
+ProtobufCBinaryData channel_take_bytes(struct channel *channel)
+{
+    ProtobufCBinaryData bytes = {channel->in.size - channel->taken, (uint8_t *)buf_text(&channel->in) + channel->taken};
+    channel->taken = channel->in.size;
+    return bytes;
 }
 
 Message *channel_take(struct channel *channel, struct arena *arena)
@@ -96,6 +120,8 @@ Message *channel_take(struct channel *channel, struct arena *arena)
         channel->fault = "the two programs speak different versions of Berth's protocol; run both from one release";
     else if (size > LARGEST_MESSAGE)
         channel->fault = "the message is over the limit of 32 MiB";
+    else if (channel->largest && size > channel->largest)
+        channel->fault = "the message is too large for a stranger's";
     if (channel->fault || waiting - sizeof(header) < size)
         return NULL;
 
@@ -110,7 +136,9 @@ Message *channel_take(struct channel *channel, struct arena *arena)
 void channel_flush(struct channel *channel)
 {
     while (channel_backlog(channel)) {
-        ssize_t size = send(channel->fd, channel->out.data + channel->sent, channel_backlog(channel), MSG_NOSIGNAL);
+        const char *bytes = channel->out.data + channel->sent;
+        ssize_t size = channel->cipher ? channel->cipher->write(channel->session, bytes, channel_backlog(channel))
+                                       : send(channel->fd, bytes, channel_backlog(channel), MSG_NOSIGNAL);
         if (size < 0 && errno != EAGAIN && errno != EINTR)
             break;
         if (size >= 0) {
@@ -137,7 +165,9 @@ void channel_send(struct channel *channel, const Message *message)
 
 short channel_events(const struct channel *channel)
 {
-    return (short)(POLLIN | (channel_backlog(channel) ? POLLOUT : 0));
+    bool writes = channel_backlog(channel);
+    writes = channel->cipher ? channel->cipher->wants_write(channel->session, writes) : writes;
+    return (short)(POLLIN | (writes ? POLLOUT : 0));
 }
 
 Message *channel_receive(struct channel *channel, struct arena *arena, int timeout_ms)
@@ -152,7 +182,7 @@ Message *channel_receive(struct channel *channel, struct arena *arena, int timeo
             return NULL;
         }
         channel_flush(channel);
-        if (watch.revents & ~POLLOUT && !channel_fill(channel)) {
+        if ((watch.revents & ~POLLOUT || channel->cipher) && !channel_fill(channel)) {
             errno = ECONNRESET;
             return NULL;
         }

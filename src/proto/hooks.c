@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/log.h"
+#include "proto/socket.h"
 
 int hooks_start(const char *state, pid_t *pid)
 {
@@ -29,4 +31,16 @@ int hooks_start(const char *state, pid_t *pid)
         fd_close(&ends[0]);
     errno = trouble;
     return ends[0];
+}
+
+void hooks_write(const char *state, const ClientHooks *hooks)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, packed);
+    const char *path = state_client_hooks_file(&arena, state);
+    record_pack(&packed, hooks);
+    if (!*hooks->cli_filter && !*hooks->srun_prolog && !*hooks->srun_epilog)
+        unlink(path);
+    else if (!file_replace_bytes(path, packed.data, packed.size, 0644))
+        log_line("cannot write %s: %s", path, strerror(errno));
 }

@@ -40,16 +40,26 @@ int socket_listen(const char *path)
     return fd;
 }
 
-int socket_connect(const char *path)
+static int connect_with(const char *path, int flags)
 {
     struct sockaddr_un address;
     SCOPED_FD folder = -1;
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
     if (fd >= 0 &&
         !(make_address(path, &address, &folder) && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
           fcntl(fd, F_SETFL, O_NONBLOCK) == 0))
         fd_close(&fd);
     return fd;
+}
+
+int socket_connect(const char *path)
+{
+    return connect_with(path, 0);
+}
+
+int socket_connect_at_once(const char *path)
+{
+    return connect_with(path, SOCK_NONBLOCK);
 }
 
 int socket_accept(int listener)
@@ -126,6 +136,16 @@ const char *state_folder_to_use(struct arena *arena)
 const char *state_controller_socket(struct arena *arena, const char *state)
 {
     return path_join(arena, state, "controller.sock");
+}
+
+const char *state_relay_socket(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "relay.sock");
+}
+
+const char *state_trunk_socket(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "trunk.sock");
 }
 
 const char *state_node_folder(struct arena *arena, const char *state, const char *node)

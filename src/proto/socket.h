@@ -8,6 +8,7 @@
 /* These return a descriptor that does not block, or -1 with errno set. A path may be of any length. */
 int socket_listen(const char *path); /* replaces an old socket; anyone may connect */
 int socket_connect(const char *path);
+int socket_connect_at_once(const char *path); /* fails if too many are waiting there */
 int socket_accept(int listener);
 
 /* Who is at the other end, according to the kernel. */
@@ -25,6 +26,9 @@ const char *state_folder_to_start(struct arena *arena);
 const char *state_folder_to_use(struct arena *arena);
 
 const char *state_controller_socket(struct arena *arena, const char *state);
+/* Where the relay takes a Dial, and where it finds a controller on its own machine. */
+const char *state_relay_socket(struct arena *arena, const char *state);
+const char *state_trunk_socket(struct arena *arena, const char *state);
 /* A packed ClientHooks, if the site has any. */
 const char *state_client_hooks_file(struct arena *arena, const char *state);
 const char *state_node_folder(struct arena *arena, const char *state, const char *node);

@@ -140,12 +140,34 @@ static bool fits_without(const struct demand *demand, const struct pool *whole, 
     return place(&eased, whole, NULL, NULL);
 }
 
+/* True if only topology.conf stands in its way. */
+static bool explain_switches(const struct demand *demand, const struct pool *whole, struct error *err)
+{
+    const struct cluster *cluster = demand->cluster;
+    struct demand anywhere = *demand;
+    anywhere.request.by_switches = false;
+    if (!demand->request.by_switches || !place(&anywhere, whole, NULL, NULL))
+        return false;
+    error_set(err, NO_SUCH_NODES);
+    if (demand->request.segment)
+        error_hint(err, "the nodes that it may use do not come in groups of %u in one %s (--segment)",
+                   demand->request.segment, cluster->settings.network.blocks ? "block" : "switch");
+    else if (cluster->settings.network.blocks)
+        error_hint(err,
+                   "it must have as few blocks of %u nodes as its size allows, and the nodes that it may use lie in "
+                   "more; --segment lets it spread",
+                   cluster->domains.items[0].size);
+    else
+        error_hint(err, "no switch has enough of the nodes that it may use; `scontrol show topology` lists them");
+    return true;
+}
+
 bool explain_never(const struct demand *demand, const struct pool *whole, const JobSpec *spec, struct error *err)
 {
     const struct request *request = &demand->request;
     struct survey survey = take_survey(demand, whole);
     survey.spec = spec;
-    if (explain_gpu_rules(demand, whole, spec, err))
+    if (explain_switches(demand, whole, err) || explain_gpu_rules(demand, whole, spec, err))
         return false;
     if (request->min_nodes > demand->partition->node_count)
         return REFUSE(err, BAD_NODE_COUNT, "partition %s has %zu node(s)", survey.partition,

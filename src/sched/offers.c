@@ -43,7 +43,7 @@ static int by_tasks(const void *a, const void *b)
     return x->most.job_gpus != y->most.job_gpus ? COMPARE(y->most.job_gpus, x->most.job_gpus) : by_rank(a, b);
 }
 
-static int by_gpus(const void *a, const void *b)
+int offers_by_size(const void *a, const void *b)
 {
     const struct offer *x = a, *y = b;
     return x->most.job_gpus != y->most.job_gpus ? COMPARE(y->most.job_gpus, x->most.job_gpus) : by_tasks(a, b);
@@ -157,7 +157,7 @@ static bool choose_nodes(struct search *search, const struct node_choice *choice
     if (search->fewest == 1 && !search->request->most_nodes && !search->demand->required.count &&
         !choice->quotas.count && choose_one(search))
         return true;
-    if (!choose_largest(search, by_gpus, &tally) &&
+    if (!choose_largest(search, offers_by_size, &tally) &&
         !(search->request->job_gpus.count && choose_largest(search, by_tasks, &tally)))
         return false;
     improve(search, &tally);

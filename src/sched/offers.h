@@ -1,7 +1,7 @@
-/* What each node could give a job, and the choice among them. Shared by place.c and offers.c. */
+/* What each node could give a job, and the choice among them. Shared by place.c, offers.c and switches.c. */
 #pragma once
 
-#include "sched/demand.h"
+#include "sched/place.h"
 #include "sched/rank.h"
 
 /* What one node could take, and then what it is given. */
@@ -28,3 +28,10 @@ bool offers_choose(struct search *search, const struct node_choice *choice);
 void offers_deal(struct search *search);
 /* Gives each share of this size to the best-ranked offer that can take it. */
 void offers_move(struct search *search, struct portion share);
+/* Most GPUs first, then most tasks, then by rank. */
+int offers_by_size(const void *a, const void *b);
+
+/* Chooses among all the search's offers, and may lower or drop some. `placement` may be NULL. */
+bool search_choose(struct search *search, const struct node_choice *choice, struct placement *placement);
+/* The same, keeping the nodes close on the network. */
+bool switches_choose(const struct search *search, const struct node_choice *choice, struct placement *placement);

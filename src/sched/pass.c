@@ -137,7 +137,7 @@ static enum outcome try_aim(struct attempt *attempt, struct aim aim)
 /* A second is added, since the time of the offer was rounded down. */
 int64_t sched_holds_out_until(const struct sched_job *job, const struct shape *shape)
 {
-    uint32_t patience_s = shape->demand.request.links.patience_s;
+    uint32_t patience_s = request_patience_s(&shape->demand.request);
     return job->holds_out_since && patience_s ? job->holds_out_since + patience_s + 1 : 0;
 }
 
@@ -157,21 +157,21 @@ static bool holds_out(struct pass *pass, const struct ticket *ticket)
     return true;
 }
 
-/* Changes the aim if the job settles for worse links. */
+/* Changes the aim if the job settles for worse links, or more switches. */
 static enum outcome try_both_aims(struct attempt *attempt, struct aim *aim, bool *turned_down)
 {
     struct shape *shape = attempt->shape;
-    const struct link_policy *links = &shape->demand.request.links;
+    uint32_t patience_s = request_patience_s(&shape->demand.request);
     struct aim eased = {&shape->eased, &shape->eased_trial};
     enum outcome outcome = try_aim(attempt, *aim);
-    if (outcome == FITS || outcome == OVER_LIMIT || links->mode != LINKS_REQUIRE)
+    if (outcome == FITS || outcome == OVER_LIMIT || (shape->demand.request.links.mode != LINKS_REQUIRE && !patience_s))
         return outcome;
     enum outcome with_worse = try_aim(attempt, eased);
     *turned_down =
         with_worse == FITS &&
-        (!links->patience_s || (is_reachable(attempt->pass->sched, *aim) && holds_out(attempt->pass, attempt->ticket)));
+        (!patience_s || (is_reachable(attempt->pass->sched, *aim) && holds_out(attempt->pass, attempt->ticket)));
     shape->offered_since = with_worse == FITS ? shape->offered_since : 0;
-    if (!links->patience_s || *turned_down)
+    if (!patience_s || *turned_down)
         return outcome;
     *aim = eased;
     return with_worse;
@@ -247,8 +247,9 @@ static Reason wait_for_room(struct attempt *attempt, struct aim aim, enum outcom
     line->blocked_from = leads ? pass->waiters.count + 1 : line->blocked_from;
     join_line(pass, attempt->ticket,
               (struct wish){aim.demand, turned_down ? sched_holds_out_until(attempt->ticket->job, shape) : 0, leads});
+    bool for_links = turned_down && !shape->demand.request.most_switches;
     return shape->kept_out_by ? REASON__ReqNodeNotAvail
-           : turned_down      ? REASON__GpuLinks
+           : for_links        ? REASON__GpuLinks
            : leads            ? REASON__Resources
                               : REASON__Priority;
 }
@@ -416,7 +417,7 @@ bool pass_would_start(struct pass *pass, struct shape *shape, uint64_t turn)
             rank = (size_t)(waiter - pass->waiters.items) + 1;
     SCOPED(attempt, attempt);
     attempt = attempt_for(pass, shape, NULL, rank);
-    bool settles = shape->demand.request.links.patience_s && !is_reachable(pass->sched, aim);
+    bool settles = request_patience_s(&shape->demand.request) && !is_reachable(pass->sched, aim);
     return is_within_limits(&attempt) && try_aim(&attempt, settles ? eased : aim) == FITS;
 }
 

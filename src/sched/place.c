@@ -177,7 +177,7 @@ static struct offer *share_out(struct search *search, const struct node_choice *
 
 /* A node that can take its most may fail on less, as when three linked GPUs are free but no pair. Each failure lowers
  * its offer, so this ends. */
-static bool choose_and_share(struct search *search, const struct node_choice *choice, struct placement *placement)
+bool search_choose(struct search *search, const struct node_choice *choice, struct placement *placement)
 {
     while (choose_ranked(search, choice)) {
         struct offer *failed = placement ? share_out(search, choice, placement) : NULL;
@@ -191,6 +191,12 @@ static bool choose_and_share(struct search *search, const struct node_choice *ch
         VEC_SWAP_OUT(&search->offers, failed - search->offers.items);
     }
     return false;
+}
+
+static bool choose_and_share(struct search *search, const struct node_choice *choice, struct placement *placement)
+{
+    return search->request->by_switches && search->most > 1 ? switches_choose(search, choice, placement)
+                                                            : search_choose(search, choice, placement);
 }
 
 /* A job without GPUs would rather have several nodes without them than one with, unless the site's weights disagree. */

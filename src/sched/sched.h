@@ -49,7 +49,7 @@ struct shape {
     struct heap tickets;
     struct heap_item turn;
     Reason waiting_for;
-    struct demand eased; /* with links only preferred; borrows from `demand` */
+    struct demand eased; /* without what it holds out for; borrows from `demand` */
     struct trial trial, eased_trial;
     int64_t offered_since; /* a set with worse links has been free for it ever since; or 0 */
     uint64_t no_victims_at;

@@ -141,11 +141,13 @@ static bool shape_prepare(struct sched *sched, struct shape *shape, const JobSpe
         shape->standing->most_nodes < (request->max_nodes ? request->max_nodes : UNLIMITED))
         request->max_nodes = shape->standing->most_nodes;
     shape->eased = shape->demand;
-    shape->eased.request.links = (struct link_policy){request->links.mode == LINKS_ANY ? LINKS_ANY : LINKS_PREFER};
+    shape->eased.request.most_switches = shape->eased.request.switch_wait_s = 0;
+    if (request->links.mode == LINKS_REQUIRE && (request->links.patience_s || !request->most_switches))
+        shape->eased.request.links = (struct link_policy){LINKS_PREFER};
     cap_nodes(sched, &shape->eased);
     cap_nodes(sched, &shape->demand);
 
-    struct demand modest = request->links.patience_s ? shape->eased : shape->demand;
+    struct demand modest = request_patience_s(request) ? shape->eased : shape->demand;
     modest.request.most_nodes = false;
     if (!place(&modest, sched->whole, NULL, &shape->smallest))
         return explain_never(&modest, sched->whole, spec, err);

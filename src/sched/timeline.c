@@ -208,7 +208,7 @@ bool sched_foresee(struct sched *sched, const struct shape *shape, int64_t now, 
     SCOPED(holding, holding);
     timeline = (struct timeline){sched, now};
     holding = holding_for(shape, NULL, now, 0);
-    if (!timeline_find(&timeline, shape->demand.request.links.patience_s ? &shape->eased : &shape->demand, &holding,
+    if (!timeline_find(&timeline, request_patience_s(&shape->demand.request) ? &shape->eased : &shape->demand, &holding,
                        NEVER))
         return false;
     *start = holding.start >= FAR ? NEVER : holding.start;

@@ -6,6 +6,7 @@ struct search {
     const ListHistory *request;
     const JobFilter *filter;
     int64_t until;
+    struct db *db;
     struct query steps;
     void (*visit)(void *context, const JobInfo *info, int64_t spec_id);
     void *context;
@@ -32,7 +33,7 @@ static void add_source(struct buf *sql, const char *table, const char *attempt, 
     SCOPED(numbers, ids);
     buf_printf(sql,
                "SELECT t.record, specs.record, spec_id, t.id AS id, %s AS attempt FROM %s AS t"
-               " LEFT JOIN specs ON specs.id = spec_id WHERE %send_time >= ?1",
+               " LEFT JOIN specs ON specs.id = spec_id WHERE %send_time >= ?3",
                attempt, table, filter->n_jobs ? "+" : "");
     for (size_t i = 0; i < filter->n_jobs; i++)
         VEC_PUSH(&ids, filter->jobs[i]->id);
@@ -77,9 +78,8 @@ static bool add_job(struct search *search, Job *job, struct arena *arena)
     VEC(Step *) steps = {0};
     struct query *query = &search->steps;
     if (search->request->steps && job->start_time) {
-        sqlite3_reset(query->statement);
-        sqlite3_bind_int64(query->statement, 1, job->id);
-        query->result = sqlite3_bind_int64(query->statement, 2, job->attempt);
+        query_begin(query, search->db, "SELECT record FROM steps WHERE job_id = ?3 AND attempt = ?4 ORDER BY id",
+                    NUMBERS(job->id, job->attempt));
         for (Step *step; query_next(query) && (step = query_record(query, 0, &step__descriptor, arena));)
             VEC_PUSH(&steps, step);
     }
@@ -89,13 +89,13 @@ static bool add_job(struct search *search, Job *job, struct arena *arena)
     RECORD_BORROW(&info, steps, &steps);
     search->visit(search->context, &info, search->spec_id);
     VEC_FREE(&steps);
-    return query->result == SQLITE_OK || query->result == SQLITE_DONE;
+    return !query->failed;
 }
 
 static bool visit_row(struct search *search, struct query *jobs)
 {
     SCOPED(arena, arena);
-    int64_t spec_id = sqlite3_column_int64(jobs->statement, 2);
+    int64_t spec_id = query_number(jobs, 2);
     if (spec_id != search->spec_id || !search->spec) {
         arena_done(&search->spec_arena);
         search->spec = query_record(jobs, 1, &job_spec__descriptor, &search->spec_arena);
@@ -115,23 +115,20 @@ bool history_each(struct store *store, const ListHistory *query, int64_t now,
     search.request = query;
     search.filter = query->filter ? query->filter : &everything;
     search.until = query->until ? query->until : MAX(now, query->since) + 1;
+    search.db = store->historian;
     search.visit = visit;
     search.context = context;
 
-    add_source(&sql, "jobs", "1 << 32", search.filter);
+    add_source(&sql, "jobs", "4294967296", search.filter);
     if (query->all_attempts) {
         buf_puts(&sql, " UNION ALL ");
         add_source(&sql, "attempts", "attempt", search.filter);
     }
     buf_puts(&sql, query->all_attempts ? " ORDER BY id, attempt" : " ORDER BY +t.id");
-    query_begin(&jobs, store->historian, sql.data, query->since);
-    query_begin(&search.steps, store->historian,
-                "SELECT record FROM steps WHERE job_id = ?1 AND attempt = ?2 ORDER BY id", 0);
+    query_begin_once(&jobs, search.db, sql.data, NUMBERS(query->since));
     while (query_next(&jobs) && visit_row(&search, &jobs))
         continue;
-    return jobs.result == SQLITE_DONE ||
-           FAIL(err, "cannot read the history: %s",
-                sqlite3_errstr(jobs.result == SQLITE_ROW ? search.steps.result : jobs.result));
+    return !(jobs.failed || search.steps.failed) || FAIL(err, "cannot read the history: %s", search.db->trouble);
 }
 
 static void list_job(void *list, const JobInfo *info, int64_t spec_id)

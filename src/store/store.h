@@ -1,4 +1,4 @@
-/* The cluster's memory: live jobs and their history, in one SQLite database.
+/* The cluster's memory: live jobs and their history, in one database: a SQLite file, or PostgreSQL.
  *
  * A store has three connections, so that three threads can work at once: one commits, one reads history, and the
  * event loop makes the other calls. */
@@ -10,9 +10,25 @@
 
 struct store;
 
-/* Creates or migrates the database. One that is damaged, or from a newer Berth, is refused and left as it is. */
-struct store *store_open(const char *path, struct error *err);
+/* Whether the place is a PostgreSQL URL, and not a file's path. */
+bool store_is_shared(const char *place);
+
+/* Between them, these two create or migrate the database. One that is damaged, or from a newer Berth, is refused and
+ * left as it is. Only a store that has won the lead may commit; one that is not shared always wins. */
+struct store *store_open(const char *place, struct error *err);
+enum lead { LEAD_WON, LEAD_IS_TAKEN, LEAD_FAILED };
+enum lead store_lead(struct store *store, struct error *err);
 void store_close(struct store *store);
+
+/* Whether no other controller can have taken over yet. Once it is false, tell nobody anything more: even a commit that
+ * failed may have been stored. It must be asked at least once a minute. */
+bool store_leads(struct store *store);
+/* Higher for each new leader; 0 for a store that is not shared. */
+uint64_t store_epoch(const struct store *store);
+
+/* Both add the count of jobs to `*jobs`. The second needs a store that holds nothing, and a path to work at. */
+bool store_back_up(const char *place, const char *path, size_t *jobs, struct error *err);
+bool store_restore(const char *place, const char *path, const char *scratch, size_t *jobs, struct error *err);
 
 /* Changes that are stored together or not at all. Zeroed means empty. Records are copied as they are added. */
 struct batch {
@@ -33,7 +49,7 @@ void batch_put_step(struct batch *batch, const Step *step);
 void batch_put_node(struct batch *batch, const NodeStatus *status);
 void batch_put_amendment(struct batch *batch, bool of_partition, const Amendment *amendment);
 void batch_drop_amendments(struct batch *batch);
-/* The one record of its type: Accounts or Reservations. */
+/* The one record of its type: Accounts, Reservations or Network. */
 void batch_put_document(struct batch *batch, const void *record);
 void batch_put_meter(struct batch *batch, const Meter *meter);
 /* Replaces one of the same node and start. */
@@ -73,6 +89,9 @@ struct store_counters {
  * No commit may be under way. */
 bool store_load(struct store *store, int64_t since, const struct store_visitor *visitor,
                 struct store_counters *counters, struct error *err);
+
+/* A heap record, which is empty if there is none. NULL if it cannot be read. */
+Network *store_read_network(struct store *store, struct error *err);
 
 /* NULL if it is not there. */
 Payload *store_read_payload(struct store *store, uint32_t id, struct arena *arena);

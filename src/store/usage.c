@@ -169,21 +169,20 @@ static bool send_table(struct store *store, struct tabulation *table, struct buf
     answer.rows = ARENA_NEW(&table->arena, UsageRow *, table->sums.count);
     VEC_EACH (sum, &table->sums)
         answer.rows[answer.n_rows++] = &(*sum)->row;
-    query_begin(&query, store->historian, "SELECT record FROM outages WHERE end_time >= ?1 ORDER BY node, start_time",
-                request->cuts[0]);
+    query_begin(&query, store->historian, "SELECT record FROM outages WHERE end_time >= ?3 ORDER BY node, start_time",
+                NUMBERS(request->cuts[0]));
     for (Outage *outage; query_next(&query) && (outage = query_record(&query, 0, &outage__descriptor, &table->arena));)
         if (request->outages && outage->start_time < request->cuts[request->n_cuts - 1])
             VEC_PUSH(&outages, outage);
     RECORD_BORROW(&answer, outages, &outages);
     answer.began = table->now;
-    if (query.result == SQLITE_DONE)
-        query_begin(&query, store->historian, "SELECT record FROM jobs ORDER BY id LIMIT 1", 0);
+    query_begin(&query, store->historian, "SELECT record FROM jobs ORDER BY id LIMIT 1", NULL);
     for (Job *job; query_next(&query) && (job = query_record(&query, 0, &job__descriptor, &table->arena));)
         answer.began = job->submit_time;
-    if (query.result == SQLITE_DONE)
+    if (!query.failed)
         frame_put(frames, MESSAGE(USAGE_TABLE, usage_table, &answer));
     VEC_FREE(&outages);
-    return query.result == SQLITE_DONE || FAIL(err, "cannot read the history: %s", sqlite3_errstr(query.result));
+    return !query.failed || FAIL(err, "cannot read the history: %s", store->historian->trouble);
 }
 
 void store_answer_usage(struct store *store, const ListUsage *query, int64_t now, struct buf *frames)

@@ -21,6 +21,7 @@ static void send_claim(struct supervisor *supervisor, const struct step *step, C
     claim.step = step ? step->record->id : STEP_BATCH;
     claim.tuning = (Tuning *)tuning_of(supervisor, step);
     claim.serial = serial;
+    claim.cgroup = (char *)text_or(supervisor->group_name, "");
     claim.gpus = gpus;
     EACH_BIT (i, (step ? step->binding.step_gpus : UINT64_MAX) & first_bits(supervisor->share->n_gpus))
         gpus[claim.n_gpus++] = supervisor->share->gpus[i];

@@ -20,10 +20,9 @@ void fence_plan(struct supervisor *supervisor)
         return;
     struct cgroup base = {{text_or(fences->tracking, NULL), text_or(fences->devices, NULL), text_or(fences->cpus, NULL),
                            text_or(fences->memory, NULL)}};
-    supervisor->group =
-        cgroup_child(&supervisor->arena, &base,
-                     arena_printf(&supervisor->arena, "berth.%08" PRIx32 ".%u.%u", hash_text(supervisor->folder),
-                                  supervisor->job->id, supervisor->job->attempt));
+    supervisor->group_name = arena_printf(&supervisor->arena, "berth.%08" PRIx32 ".%u.%u",
+                                          hash_text(supervisor->folder), supervisor->job->id, supervisor->job->attempt);
+    supervisor->group = cgroup_child(&supervisor->arena, &base, supervisor->group_name);
 }
 
 struct visibility fence_view(const struct supervisor *supervisor, uint64_t gpus)
@@ -96,6 +95,18 @@ bool fence_script(struct supervisor *supervisor, struct error *err)
 {
     supervisor->script.group = cgroup_child(&supervisor->script.arena, &supervisor->group, "batch");
     return cgroup_make(&supervisor->script.group, err);
+}
+
+bool fence_guests(struct supervisor *supervisor, struct error *err)
+{
+    struct cgroup *guests = &supervisor->guests;
+    for (size_t role = 0; role < CGROUP_ROLES; role++)
+        if (guests->folders[role])
+            return true;
+    struct cgroup group = cgroup_child(&supervisor->arena, &supervisor->group, "extern");
+    bool ok = cgroup_make(&group, err);
+    *guests = ok ? group : *guests;
+    return ok;
 }
 
 bool fence_step(const struct supervisor *supervisor, struct step *step, struct error *err)

@@ -13,10 +13,23 @@ enum {
     KILL_AGAIN_MS = 100,    /* a process may have forked as it was killed */
 };
 
-static void signal_all(int number)
+/* A login is no descendant. */
+static void list_processes(const struct supervisor *supervisor, struct numbers *pids)
+{
+    process_descendants(getpid(), pids);
+    size_t count = pids->count;
+    SCOPED(numbers, guests);
+    if (supervisor->guests.folders[CGROUP_TRACKING])
+        cgroup_list_processes(supervisor->guests.folders[CGROUP_TRACKING], &guests);
+    VEC_EACH (guest, &guests)
+        if (!count || !process_is_below((pid_t)*guest, getpid()))
+            VEC_PUSH(pids, *guest);
+}
+
+static void signal_all(const struct supervisor *supervisor, int number)
 {
     SCOPED(numbers, pids);
-    process_descendants(getpid(), &pids);
+    list_processes(supervisor, &pids);
     VEC_EACH (pid, &pids)
         kill((pid_t)*pid, number);
 }
@@ -33,6 +46,7 @@ static void report_ready(struct supervisor *supervisor)
     SCOPED(words, cgroups);
     Report ready = REPORT__INIT;
     ready.preparing = supervisor->preparing;
+    ready.head_port = supervisor->job->head_port;
     ready.session = (uint32_t)getpid();
     ready.session_start = process_start_ticks(getpid());
     ready.boot_id = (char *)supervisor->boot_id;
@@ -61,10 +75,12 @@ void job_begin(struct supervisor *supervisor)
     if (supervisor->launch->share == 0 && *supervisor->job->restart_cause)
         buf_printf(&supervisor->notice, "berth: warning: job %u was started again: %s\n", supervisor->job->id,
                    supervisor->job->restart_cause);
+    fence_plan(supervisor);
     claim_begin(supervisor, NULL, &supervisor->notice);
+    if (supervisor->launch->share == 0)
+        supervisor->launch->allocation->job->head_port = guests_reserve_port(supervisor);
     supervisor->preparing = *supervisor->site->prolog;
 
-    fence_plan(supervisor);
     report_ready(supervisor);
     if (!supervisor->journal.complete)
         error_set(&err, "cannot write in %s: %s", supervisor->folder, strerror(errno));
@@ -80,12 +96,12 @@ void job_begin(struct supervisor *supervisor)
 }
 
 /* Until the list of processes stands still, since one may fork before it is stopped. */
-static void freeze(void)
+static void freeze(const struct supervisor *supervisor)
 {
     enum { MOST_ROUNDS = 16 };
     for (size_t round = 0, before = SIZE_MAX; round < MOST_ROUNDS; round++) {
         SCOPED(numbers, pids);
-        process_descendants(getpid(), &pids);
+        list_processes(supervisor, &pids);
         VEC_EACH (pid, &pids)
             kill((pid_t)*pid, SIGSTOP);
         if (pids.count == before)
@@ -111,7 +127,7 @@ void job_prepared(struct supervisor *supervisor, const char *failure)
     steps_postpone(supervisor, clock_steady_ms() - supervisor->hook.began_at_ms);
     steps_match(supervisor);
     if (supervisor->control.suspended && !supervisor->outcome)
-        freeze();
+        freeze(supervisor);
 }
 
 /* With the job's --signal. One that has none gets the TERM that Slurm sends its steps. */
@@ -133,10 +149,10 @@ void job_control(struct supervisor *supervisor, const Control *control)
     supervisor->control.cause = *control->cause ? arena_strdup(&supervisor->arena, control->cause) : "";
     if (control->suspended && !was_suspended && !supervisor->outcome) {
         supervisor->suspended_at_ms = clock_steady_ms();
-        freeze();
+        freeze(supervisor);
     } else if (!control->suspended && was_suspended) {
         steps_postpone(supervisor, clock_steady_ms() - supervisor->suspended_at_ms);
-        signal_all(SIGCONT);
+        signal_all(supervisor, SIGCONT);
     }
     if (control->stop)
         job_stop(supervisor, control->stop);
@@ -147,7 +163,7 @@ void job_control(struct supervisor *supervisor, const Control *control)
 void job_signal(struct supervisor *supervisor, const Signal *signal)
 {
     if (signal->target == SIGNAL__TARGET__EVERYTHING)
-        signal_all((int)signal->number);
+        signal_all(supervisor, (int)signal->number);
     if (signal->target == SIGNAL__TARGET__BATCH_SHELL && supervisor->script_pid)
         kill(supervisor->script_pid, (int)signal->number);
     VEC_EACH (entry, &supervisor->steps) {
@@ -212,8 +228,8 @@ void job_stop(struct supervisor *supervisor, JobState outcome)
     if (supervisor->owner)
         channel_send(&supervisor->owner->channel, MESSAGE(REVOKED, revoked, outcome));
     if (supervisor_has_children()) {
-        signal_all(SIGTERM);
-        signal_all(SIGCONT);
+        signal_all(supervisor, SIGTERM);
+        signal_all(supervisor, SIGCONT);
     }
     if (supervisor->script_pid && !finished) {
         SCOPED(buf, note);
@@ -337,7 +353,7 @@ int64_t job_advance(struct supervisor *supervisor)
         job_stop(supervisor, JOB_STATE__CANCELLED);
     }
     if (now >= supervisor->kill_at_ms) {
-        signal_all(SIGKILL);
+        signal_all(supervisor, SIGKILL);
         supervisor->kill_at_ms = now + KILL_AGAIN_MS;
     }
     int64_t next = steps_advance(supervisor);

@@ -13,10 +13,10 @@
 enum { LONGEST_SLEEP_MS = 60000 };
 
 struct watch {
-    struct caller *caller;
+    enum { CALLER, OUTPUT, ERRORS, INPUT, PMI, PMIX_CALL, PMIX_SERVER, LISTENER, SIGNALS, HOOK, PROBE } kind;
     struct step *step;
     struct task *task;
-    bool is_error;
+    struct caller *caller;
 };
 
 struct watches {
@@ -57,6 +57,8 @@ static void drop_caller(struct supervisor *supervisor, struct caller *caller)
         caller->step->caller = NULL;
         step_kill(caller->step, JOB_STATE__CANCELLED);
     }
+    if (caller->joined)
+        VEC_DROP(&caller->joined->watchers, caller);
     if (supervisor->agent == caller)
         supervisor->agent = NULL;
     if (supervisor->owner == caller) {
@@ -84,7 +86,9 @@ static void obey(struct supervisor *supervisor, const Order *order)
 static void serve_step(struct supervisor *supervisor, struct step *step, const Message *message)
 {
     if (message->body_case == MESSAGE__BODY_INPUT)
-        stream_take_input(step, &message->input);
+        stream_take_input(step, step->caller, &message->input);
+    else if (message->body_case == MESSAGE__BODY_EXCHANGE)
+        mpi_take(step, message->exchange);
     else if (message->body_case == MESSAGE__BODY_RESIZE)
         stream_resize(step, message->resize);
     else if (message->body_case == MESSAGE__BODY_STOP_STEP)
@@ -93,6 +97,23 @@ static void serve_step(struct supervisor *supervisor, struct step *step, const M
     else if (message->body_case == MESSAGE__BODY_SIGNAL_STEP &&
              !(message->signal_step == SIGTERM && supervisor->outcome))
         step_signal(step, (int)message->signal_step);
+}
+
+static void serve_guest(struct supervisor *supervisor, struct caller *caller, const Message *message)
+{
+    bool attaches = message->body_case == MESSAGE__BODY_ATTACH && !caller->joined;
+    struct step *step = attaches ? step_find_started(supervisor, message->attach) : caller->joined;
+    if (attaches && step)
+        stream_attach(step, caller);
+    else if (attaches)
+        channel_send(&caller->channel, EMPTY_MESSAGE(STEP_DONE, step_done));
+    else if (step && message->body_case == MESSAGE__BODY_INPUT)
+        stream_take_input(step, caller, &message->input);
+    else if (step && message->body_case == MESSAGE__BODY_RESIZE)
+        stream_resize(step, message->resize);
+    else if (!step && message->body_case == MESSAGE__BODY_PARCEL && caller != supervisor->owner &&
+             caller != supervisor->agent)
+        guests_receive_file(supervisor, caller, message->parcel);
 }
 
 static void serve_owner(struct supervisor *supervisor, struct caller *caller, const Message *message)
@@ -116,6 +137,8 @@ static void serve_owner(struct supervisor *supervisor, struct caller *caller, co
         steps_match(supervisor);
     } else if (caller->step) {
         serve_step(supervisor, caller->step, message);
+    } else if (!caller->launch) {
+        serve_guest(supervisor, caller, message);
     }
 }
 
@@ -128,15 +151,19 @@ static void receive(struct supervisor *supervisor, struct caller *caller, const 
         obey(supervisor, message->order);
     } else if (message->body_case == MESSAGE__BODY_MEASURE) {
         meter_answer(supervisor, caller);
+    } else if (message->body_case == MESSAGE__BODY_ADOPT && is_trusted(caller)) {
+        guests_adopt(supervisor, caller, message->adopt);
     } else if (caller->uid == supervisor->launch->uid) {
         serve_owner(supervisor, caller, message);
     }
 }
 
+/* What follows a launch waits for its step, which the controller may name later than srun does. */
 static void take_messages(struct supervisor *supervisor, struct caller *caller)
 {
     SCOPED(arena, arena);
-    for (Message *message; (message = channel_take(&caller->channel, &arena));)
+    for (Message *message; !caller->is_handed_over && (!caller->launch || caller->served) &&
+                           (message = channel_take(&caller->channel, &arena));)
         receive(supervisor, caller, message);
 }
 
@@ -145,7 +172,7 @@ static void serve(struct supervisor *supervisor, struct caller *caller, short ev
     channel_flush(&caller->channel);
     bool alive = !(events & ~POLLOUT) || channel_fill(&caller->channel);
     take_messages(supervisor, caller);
-    if (!alive || caller->channel.fault)
+    if (!alive || caller->channel.fault || caller->is_handed_over)
         drop_caller(supervisor, caller);
 }
 
@@ -157,16 +184,24 @@ static void watch(struct watches *watches, int fd, short events, struct watch wh
     VEC_PUSH(&watches->items, what);
 }
 
+static void watch_channel(struct watches *watches, const struct channel *channel, struct watch what)
+{
+    watch(watches, channel->is_open ? channel->fd : -1, channel_events(channel), what);
+}
+
 static void watch_step(struct watches *watches, struct step *step)
 {
     for (struct task *task = step->tasks; task < step->tasks + step->task_count; task++) {
         if (task->input_sent < step->input.size)
-            watch(watches, task->in, POLLOUT, (struct watch){.step = step});
+            watch(watches, task->in, POLLOUT, (struct watch){INPUT, step});
         if (stream_has_room(step)) {
-            watch(watches, task->out, POLLIN, (struct watch){.step = step, .task = task});
-            watch(watches, task->err, POLLIN, (struct watch){.step = step, .task = task, .is_error = true});
+            watch(watches, task->out, POLLIN, (struct watch){OUTPUT, step, task});
+            watch(watches, task->err, POLLIN, (struct watch){ERRORS, step, task});
         }
+        watch(watches, task->pmi_fd, POLLIN, (struct watch){PMI, step, task});
     }
+    watch(watches, step->pmix.listener, POLLIN, (struct watch){PMIX_CALL, step});
+    watch_channel(watches, &step->pmix.server, (struct watch){PMIX_SERVER, step});
 }
 
 static void take_signal(struct supervisor *supervisor)
@@ -180,40 +215,63 @@ static void take_signal(struct supervisor *supervisor)
     job_stop(supervisor, JOB_STATE__NODE_FAIL);
 }
 
+static void take_event(struct supervisor *supervisor, const struct watch *what, short events)
+{
+    switch (what->kind) {
+    case CALLER:
+        serve(supervisor, what->caller, events);
+        break;
+    case OUTPUT:
+    case ERRORS:
+        stream_forward(what->step, what->task, what->kind == ERRORS);
+        break;
+    case INPUT:
+        stream_feed(what->step);
+        break;
+    case PMI:
+        pmi_serve(what->step, what->task);
+        break;
+    case PMIX_CALL:
+        mpi_start_server(supervisor, what->step);
+        break;
+    case PMIX_SERVER:
+        mpi_listen(what->step);
+        break;
+    case LISTENER:
+        accept_caller(supervisor);
+        break;
+    case SIGNALS:
+        take_signal(supervisor);
+        break;
+    case HOOK:
+        hook_listen(supervisor);
+        break;
+    case PROBE:
+        claims_listen(supervisor);
+        break;
+    }
+}
+
 /* Steps are freed only in job_advance(), and a caller only when its own turn comes, so no watch dangles. */
 static void wait_for_events(struct supervisor *supervisor, int64_t timeout_ms)
 {
     SCOPED(watches, watches);
-    watch(&watches, supervisor->signals, POLLIN, (struct watch){0});
-    watch(&watches, supervisor->listener, POLLIN, (struct watch){0});
-    if (supervisor->probe.channel.is_open)
-        watch(&watches, supervisor->probe.channel.fd, channel_events(&supervisor->probe.channel), (struct watch){0});
-    watch(&watches, supervisor->hook.is_running ? supervisor->hook.fd : -1, POLLIN, (struct watch){0});
+    watch(&watches, supervisor->signals, POLLIN, (struct watch){SIGNALS});
+    watch(&watches, supervisor->listener, POLLIN, (struct watch){LISTENER});
+    watch_channel(&watches, &supervisor->probe.channel, (struct watch){PROBE});
+    watch(&watches, supervisor->hook.is_running ? supervisor->hook.fd : -1, POLLIN, (struct watch){HOOK});
     VEC_EACH (step, &supervisor->steps)
         watch_step(&watches, *step);
     VEC_EACH (caller, &supervisor->callers)
-        watch(&watches, (*caller)->channel.fd, channel_events(&(*caller)->channel), (struct watch){.caller = *caller});
+        watch_channel(&watches, &(*caller)->channel, (struct watch){CALLER, .caller = *caller});
     poll(watches.fds.items, watches.fds.count, (int)MAX(0, MIN(timeout_ms, LONGEST_SLEEP_MS)));
 
-    for (size_t i = 0; i < watches.fds.count; i++) {
-        const struct watch *what = &watches.items.items[i];
-        if (!watches.fds.items[i].revents)
-            continue;
-        if (what->caller)
-            serve(supervisor, what->caller, watches.fds.items[i].revents);
-        else if (what->task)
-            stream_forward(what->step, what->task, what->is_error);
-        else if (what->step)
-            stream_feed(what->step);
-        else if (watches.fds.items[i].fd == supervisor->listener)
-            accept_caller(supervisor);
-        else if (watches.fds.items[i].fd == supervisor->signals)
-            take_signal(supervisor);
-        else if (supervisor->hook.is_running && watches.fds.items[i].fd == supervisor->hook.fd)
-            hook_listen(supervisor);
-        else
-            claims_listen(supervisor);
-    }
+    for (size_t i = 0; i < watches.fds.count; i++)
+        if (watches.fds.items[i].revents)
+            take_event(supervisor, &watches.items.items[i], watches.fds.items[i].revents);
+    VEC_EACH (caller, &supervisor->callers)
+        if ((*caller)->served)
+            take_messages(supervisor, *caller);
 }
 
 static bool take_launch(struct supervisor *supervisor)

@@ -19,6 +19,12 @@ static struct step *find_step(const struct supervisor *supervisor, uint32_t id)
     return NULL;
 }
 
+struct step *step_find_started(const struct supervisor *supervisor, uint32_t id)
+{
+    struct step *step = find_step(supervisor, id);
+    return step && step->started ? step : NULL;
+}
+
 static bool has_ended(const struct supervisor *supervisor, uint32_t id)
 {
     return map_get(&supervisor->ended_steps, &id, sizeof(id));
@@ -37,7 +43,8 @@ void step_allow(struct supervisor *supervisor, const Step *record)
                           .share = share,
                           .crew.usage = USAGE__INIT,
                           .limit_at_ms = clock_steady_ms() + SRUN_WAIT_MS,
-                          .kill_at_ms = NEVER};
+                          .kill_at_ms = NEVER,
+                          .pmix.listener = -1};
     step->stopped = supervisor->outcome ? JOB_STATE__CANCELLED : JOB_STATE__PENDING;
     VEC_PUSH(&supervisor->steps, step);
     steps_match(supervisor);
@@ -57,8 +64,9 @@ static void tell_exit(struct step *step, const struct task *task, uint32_t statu
         step->first_failure.status = status;
         step->first_failure.time_ms = clock_wall_ms();
     }
-    if (step->caller)
-        channel_send(&step->caller->channel, MESSAGE(TASK_EXIT, task_exit, &exit));
+    mpi_listen(step); /* which may have word of the task's last call */
+    exit.has_finalized = task->has_finalized;
+    stream_tell(step, MESSAGE(TASK_EXIT, task_exit, &exit));
 }
 
 static void tell_trouble(struct step *step, const char *level, const char *text)
@@ -105,9 +113,10 @@ static void start(struct supervisor *supervisor, struct step *step, struct calle
     bool bound = bind_tasks(supervisor, step);
     if (bound)
         claim_gpus(supervisor, step);
+    mpi_begin(step);
     for (uint32_t i = 0; i < share->n_ranks; i++) {
         struct task *task = &step->tasks[step->task_count++];
-        *task = (struct task){.rank = share->ranks[i], .in = -1, .out = -1, .err = -1};
+        *task = (struct task){.rank = share->ranks[i], .in = -1, .out = -1, .err = -1, .pmi_fd = -1};
         task->running = bound && task_start(supervisor, step, i);
         step->running += task->running;
         if (task->running)
@@ -184,7 +193,7 @@ void step_kill(struct step *step, JobState cause)
     step_signal(step, SIGKILL);
 }
 
-void step_tell_cancellation(const struct supervisor *supervisor, const struct step *step, JobState cause)
+void step_tell_cancellation(const struct supervisor *supervisor, struct step *step, JobState cause)
 {
     SCOPED(buf, note);
     format_cancellation(&note, supervisor, step, cause);
@@ -209,6 +218,7 @@ void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const
             step->running -= !task->epilog_pid;
             usage_add_process(&step->crew.usage, usage);
             stream_drain(step, task);
+            pmi_serve(step, task);
             tell_exit(step, task, status);
             meter_kill_for_oom(supervisor, step);
             return;
@@ -258,10 +268,15 @@ static void finish(struct supervisor *supervisor, struct step *step)
         fd_close(&task->err);
     }
     report_end(supervisor, step);
-    if (step->caller) {
-        channel_send(&step->caller->channel, EMPTY_MESSAGE(STEP_DONE, step_done));
+    stream_tell(step, EMPTY_MESSAGE(STEP_DONE, step_done));
+    if (step->caller)
         step->caller->step = NULL;
-    }
+    VEC_EACH (watcher, &step->watchers)
+        (*watcher)->joined = NULL;
+    VEC_FREE(&step->watchers);
+    buf_done(&step->recent[0]);
+    buf_done(&step->recent[1]);
+    mpi_done(step);
     map_put(&supervisor->ended_steps, &step->record->id, sizeof(uint32_t), supervisor);
     VEC_DROP(&supervisor->steps, step);
     binding_done(&step->binding);

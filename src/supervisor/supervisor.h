@@ -18,9 +18,12 @@
 struct caller {
     struct channel channel;
     uid_t uid;
-    StepLaunch *launch; /* on the heap; what an srun wants to start */
-    struct step *step;  /* while it runs */
-    bool served;        /* the launch has been started or refused */
+    StepLaunch *launch;  /* on the heap; what an srun wants to start */
+    struct step *step;   /* while it runs */
+    bool served;         /* the launch has been started or refused */
+    struct step *joined; /* by an sattach */
+    bool awaits_taking;  /* of its input */
+    bool is_handed_over; /* to a child */
 };
 
 struct task {
@@ -30,6 +33,22 @@ struct task {
     pid_t epilog_pid; /* while its TaskEpilog runs */
     int in, out, err; /* the supervisor's ends, or -1 */
     size_t input_sent;
+    int pmi_fd;
+    struct buf pmi_lines;
+    bool at_barrier, has_finalized;
+};
+
+struct pmi {
+    struct arena arena;
+    struct map values;
+    struct buf fresh;            /* keys and values that the other nodes have yet to be told */
+    size_t waiting, nodes_heard; /* at the barrier */
+};
+
+struct pmix {
+    int listener; /* until there is a server; or -1 */
+    uint32_t port;
+    struct channel server;
 };
 
 /* The processes of the script, or of one step. */
@@ -55,6 +74,11 @@ struct step {
     struct crew crew;
     struct buf input;                /* what srun last sent, until every task has it */
     int64_t limit_at_ms, kill_at_ms; /* on the steady clock */
+    VEC(struct caller *) watchers;
+    struct buf recent[2]; /* frames of output, the older first, for an sattach that comes later */
+    struct pmi pmi;
+    struct pmix pmix;
+    bool uses_mpi;
 };
 
 struct user {
@@ -95,7 +119,9 @@ struct supervisor {
     const char *node;
     struct user user;
     struct journal journal;
-    struct cgroup group;
+    struct cgroup group, guests; /* the second is made when it is first needed */
+    const char *group_name;
+    int port_claim;
     struct probe_line probe;
 
     int listener, signals;
@@ -165,12 +191,14 @@ void script_note(struct supervisor *supervisor, const struct buf *note);
 /* ---- steps.c ---- */
 
 void step_allow(struct supervisor *supervisor, const Step *record);
+/* NULL unless it is running. */
+struct step *step_find_started(const struct supervisor *supervisor, uint32_t id);
 /* Starts each step that both the controller and an srun have asked for. */
 void steps_match(struct supervisor *supervisor);
 void step_list_processes(const struct step *step, struct numbers *pids);
 void step_signal(const struct step *step, int number);
 void step_kill(struct step *step, JobState cause);
-void step_tell_cancellation(const struct supervisor *supervisor, const struct step *step, JobState cause);
+void step_tell_cancellation(const struct supervisor *supervisor, struct step *step, JobState cause);
 void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const struct rusage *usage);
 /* Moves their deadlines past a suspension. */
 void steps_postpone(struct supervisor *supervisor, int64_t ms);
@@ -184,6 +212,7 @@ void fence_plan(struct supervisor *supervisor);
 bool fence_job(struct supervisor *supervisor, struct error *err);
 bool fence_script(struct supervisor *supervisor, struct error *err);
 bool fence_step(const struct supervisor *supervisor, struct step *step, struct error *err);
+bool fence_guests(struct supervisor *supervisor, struct error *err);
 /* False while processes are in the way. Those are killed. */
 bool fence_remove(const struct cgroup *group);
 /* Binds this process to some of the share's CPUs, or to all if `bits` is NULL. */
@@ -237,11 +266,41 @@ bool stream_has_room(const struct step *step);
 /* Passes on what can be read now. Returns whether there was any. */
 bool stream_forward(struct step *step, struct task *task, bool is_error);
 void stream_drain(struct step *step, struct task *task);
-void stream_send(const struct step *step, uint32_t rank, bool is_error, const void *data, size_t size);
+/* To its srun, and to each sattach. */
+void stream_tell(struct step *step, const Message *message);
+void stream_attach(struct step *step, struct caller *caller);
+void stream_send(struct step *step, uint32_t rank, bool is_error, const void *data, size_t size);
 /* No bytes means the end of the input. */
-void stream_take_input(struct step *step, const ProtobufCBinaryData *input);
+void stream_take_input(struct step *step, struct caller *caller, const ProtobufCBinaryData *input);
 void stream_feed(struct step *step);
 void stream_resize(const struct step *step, const WindowSize *size);
+
+/* ---- mpi.c and pmi.c ---- */
+
+const char *mpi_name(struct arena *arena, const struct step *step);
+/* Call before the step's tasks start, and when it is over. */
+void mpi_begin(struct step *step);
+void mpi_done(struct step *step);
+/* For a task's own process. `pmi_fd` is its end of that socket, or -1. */
+void mpi_set_variables(const struct supervisor *supervisor, const struct step *step, uint32_t rank, int pmi_fd,
+                       struct env *env);
+void mpi_start_server(struct supervisor *supervisor, struct step *step);
+/* Takes what the PMIx server has said. */
+void mpi_listen(struct step *step);
+/* What one node shares, every node takes, itself included. */
+void mpi_share(struct step *step, const Exchange *exchange);
+void mpi_take(struct step *step, const Exchange *exchange);
+void mpi_note_use(struct step *step);
+void mpi_abort(struct step *step, uint32_t rank, int code);
+void pmi_serve(struct step *step, struct task *task);
+void pmi_take_barrier(struct step *step, const Exchange *exchange);
+
+/* ---- guests.c ---- */
+
+/* 0 if none is free. */
+uint32_t guests_reserve_port(struct supervisor *supervisor);
+void guests_adopt(struct supervisor *supervisor, struct caller *caller, const Adopt *request);
+void guests_receive_file(struct supervisor *supervisor, struct caller *caller, const Parcel *head);
 
 /* ---- user.c: all but the first are for a child process ---- */
 

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,12 +16,14 @@
 struct ends {
     int fds[3];
     bool terminal;
+    int pmi;
 };
 
 static void ends_done(struct ends *ends)
 {
     for (size_t i = 0; i < COUNT(ends->fds); i++)
         fd_close(&ends->fds[i]);
+    fd_close(&ends->pmi);
 }
 
 static bool make_pipe(int *task_end, int *own_end, bool task_reads)
@@ -50,6 +53,13 @@ static bool make_terminal(const struct supervisor *supervisor, struct step *step
 static bool make_streams(const struct supervisor *supervisor, struct step *step, struct task *task, struct ends *ends)
 {
     const StepLaunch *launch = step->caller->launch;
+    int pair[2];
+    if (launch->offers_pmi && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
+        return false;
+    if (launch->offers_pmi) {
+        task->pmi_fd = pair[0];
+        ends->pmi = pair[1];
+    }
     if (launch->terminal)
         return task->rank != 0 || make_terminal(supervisor, step, task, ends);
     bool reads = !*launch->input && (!launch->reader_case || launch->input_rank == task->rank);
@@ -179,7 +189,7 @@ static void make_environment(const struct supervisor *supervisor, const struct s
         env_put(env, launch->variables[i]);
 }
 
-static int run_child(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank,
+static int run_child(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank, int pmi_fd,
                      struct error *err)
 {
     const StepLaunch *launch = step->caller->launch;
@@ -197,7 +207,10 @@ static int run_child(const struct supervisor *supervisor, const struct step *ste
         dprintf(STDERR_FILENO, "berth: error: %s\n", err->text);
     tell_binding(supervisor, step, local_rank);
     make_environment(supervisor, step, local_rank, launch, &env);
-    return task_prologs_run(supervisor, launch->task_prolog, &env, err) ? exec_command(launch, rank, &env, err) : 1;
+    if (!task_prologs_run(supervisor, launch->task_prolog, &env, err))
+        return 1;
+    mpi_set_variables(supervisor, step, rank, pmi_fd, &env);
+    return exec_command(launch, rank, &env, err);
 }
 
 pid_t task_start_epilog(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank)
@@ -219,12 +232,12 @@ pid_t task_start_epilog(const struct supervisor *supervisor, const struct step *
 bool task_start(const struct supervisor *supervisor, struct step *step, uint32_t local_rank)
 {
     struct task *task = &step->tasks[local_rank];
-    __attribute__((cleanup(ends_done))) struct ends ends = {{-1, -1, -1}, false};
+    __attribute__((cleanup(ends_done))) struct ends ends = {{-1, -1, -1}, false, -1};
     pid_t pid = make_streams(supervisor, step, task, &ends) ? fork() : -1;
     if (pid == 0) {
         struct error err;
         attach_streams(&ends);
-        int status = run_child(supervisor, step, local_rank, &err);
+        int status = run_child(supervisor, step, local_rank, ends.pmi, &err);
         dprintf(STDERR_FILENO, "berth: error: %s\n", err.text);
         _exit(status);
     }

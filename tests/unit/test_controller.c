@@ -110,7 +110,8 @@ static int set_up(void **state)
                                       .user_name = any_name,
                                       any_name,
                                       .steady_us = now_ms,
-                                      .publish_hooks = ignore_hooks};
+                                      .publish_hooks = ignore_hooks,
+                                      .origin = ""};
     start();
     return result;
 }

@@ -1,4 +1,4 @@
-#include "store/internal.h"
+#include "store/sqlite.h"
 #include "support.h"
 
 static const char *const migrations[] = {
@@ -14,10 +14,12 @@ static sqlite3 *open_version(size_t version, struct error *err)
 
 static int64_t number(sqlite3 *db, const char *sql)
 {
-    SCOPED(query, query);
-    query_begin(&query, db, sql, 0);
-    assert_true(query_next(&query));
-    return sqlite3_column_int64(query.statement, 0);
+    sqlite3_stmt *statement = NULL;
+    sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+    assert_int_equal(sqlite3_step(statement), SQLITE_ROW);
+    int64_t value = sqlite3_column_int64(statement, 0);
+    sqlite3_finalize(statement);
+    return value;
 }
 
 TEST(a_migration_keeps_the_data_and_one_that_fails_changes_nothing)

@@ -1,0 +1,87 @@
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/hostlist.h"
+#include "cli/broadcast.h"
+#include "cli/cli.h"
+#include "cli/story.h"
+
+struct sbcast {
+    struct broadcast broadcast;
+    const char *job, *nodes;
+};
+
+#define OPTION(type, member) type, offsetof(struct sbcast, member), NULL
+
+// clang-format off
+static const struct option_row rows[] = {
+    {"force", 'f', NULL, OPTION(OPTION_FLAG, broadcast.replaces), "replace a file that is there", "*_FORCE"},
+    {"jobid", 'j', "JOB[.STEP]", OPTION(OPTION_TEXT, job), "whose nodes; by default this job's"},
+    {"nodelist", 'w', "NODES", OPTION(OPTION_TEXT, nodes), "only these of them"},
+    {"preserve", 'p', NULL, OPTION(OPTION_FLAG, broadcast.preserves), "keep the file's times", "*_PRESERVE"},
+    {"timeout", 't', "SECONDS", OPTION(OPTION_COUNT, broadcast.timeout_s), "how long the nodes may stall", "*_TIMEOUT"},
+    {"treewidth,fanout", 'F', "COUNT", OPTION(OPTION_COUNT, broadcast.width), "how many nodes each one passes it to", "*_FANOUT"},
+    {"compress", 'C', "[V]", OPTION_IGNORED}, {"size", 's', "V", OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
+    {"exclude", 0, "V", OPTION_UNSUPPORTED}, {"send-libs", 0, "[V]", OPTION_UNSUPPORTED}, {"no-allocation", 'Z', NULL, OPTION_UNSUPPORTED},
+};
+// clang-format on
+
+static const struct command_syntax syntax = {
+    "sbcast", "SOURCE DESTINATION", "Copy a file to each node of a job.", rows, COUNT(rows),
+    "SBCAST", .usage_status = 1};
+
+static bool list_nodes(const struct sbcast *options, const JobInfo *info, const JobRef *ref, struct arena *arena,
+                       struct words *nodes, struct error *err)
+{
+    SCOPED(words, all);
+    SCOPED(buf, list);
+    const Step *step = ref->part_case ? story_running_step(info, ref->step) : NULL;
+    if (ref->part_case && !step)
+        return FAIL(err, "Invalid job id specified");
+    if (step)
+        step_node_names(step, options->nodes ? &all : nodes);
+    else
+        job_node_names(info->job, options->nodes ? &all : nodes);
+    if (!options->nodes)
+        return true;
+    text_join(&list, all.items, all.count, ",");
+    if (!hostlist_expand(arena, options->nodes, nodes, err))
+        return false;
+    VEC_EACH (node, nodes)
+        if (!list_has(buf_text(&list), *node))
+            return FAIL(err, "%s is not one of the nodes of job %u", *node, info->job->id);
+    return nodes->count || FAIL(err, "--nodelist names no node");
+}
+
+static bool copy(struct client *client, struct sbcast *options, const struct words *files, struct error *err)
+{
+    SCOPED(words, nodes);
+    char folder[PATH_MAX];
+    const char *text = text_or(options->job, text_or(getenv("SLURM_JOB_ID"), text_or(getenv("SLURM_JOBID"), NULL)));
+    const JobRef *ref;
+    if (!text)
+        return FAIL(err, "Need a job id to run this command.  Run from within a Slurm job or use the --jobid option.");
+    const JobInfo *info =
+        story_read_ref(&client->arena, text, &ref, err) ? story_find_own_running(client, ref, err) : NULL;
+    if (!info || !list_nodes(options, info, ref, &client->arena, &nodes, err))
+        return false;
+    if (!getcwd(folder, sizeof(folder)))
+        return FAIL(err, "cannot tell which folder this is: %s", strerror(errno));
+    options->broadcast.source = files->items[0];
+    options->broadcast.destination = broadcast_destination(&client->arena, files->items[0], files->items[1], folder);
+    return broadcast_file(client->state, info->job, &nodes, &options->broadcast, err);
+}
+
+int sbcast_main(const char *const *words, size_t count)
+{
+    SCOPED(parser, parser);
+    SCOPED(client, client);
+    struct sbcast options = {0};
+    struct error err;
+    parser = (struct parser){&syntax, &options};
+    if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count) ||
+        (parser.operands.count != 2 &&
+         !parser_complain(&parser, COMPLAINT_BARE, 1, "Need two file names, have %zu names", parser.operands.count)))
+        return say_complaint(&parser);
+    return copy(&client, &options, &parser.operands, &err) ? 0 : say_error(NULL, &err);
+}

@@ -1,0 +1,198 @@
+/* Callers, and the work that is done for one of them away from the loop. */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/dates.h"
+#include "controller/host.h"
+#include "net/tcp.h"
+#include "proto/socket.h"
+
+static void on_incoming(uv_poll_t *poll, UNUSED int status, UNUSED int events)
+{
+    struct door *door = poll->data;
+    struct server *server = door->server;
+    int fd = door == &server->port ? tcp_accept(door->fd) : socket_accept(door->fd);
+    if (fd >= 0) {
+        door->take(server, fd);
+    } else if (errno == EMFILE || errno == ENFILE) {
+        /* Turn the caller away, or the loop would spin on it. */
+        fd_close(&server->spare_fd);
+        fd = socket_accept(door->fd);
+        fd_close(&fd);
+        server->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    }
+}
+
+void door_open(struct door *door, struct server *server, int fd, void (*take)(struct server *server, int fd))
+{
+    door_shut(door);
+    *door = (struct door){server, take, xcalloc(1, sizeof(uv_poll_t)), fd};
+    uv_poll_init(&server->loop, door->poll, fd);
+    door->poll->data = door;
+    uv_poll_start(door->poll, UV_READABLE, on_incoming);
+}
+
+void door_shut(struct door *door)
+{
+    if (!door->poll)
+        return;
+    uv_close((uv_handle_t *)door->poll, handle_free);
+    close(door->fd);
+    *door = (struct door){0};
+}
+
+struct connection *connection_new(struct server *server)
+{
+    struct connection *connection = xcalloc(1, sizeof(*connection));
+    connection->server = server;
+    connection->index = server->connections.count;
+    VEC_PUSH(&server->connections, connection);
+    return connection;
+}
+
+void connection_drop(struct connection *connection, bool is_gone)
+{
+    struct server *server = connection->server;
+    if (connection->peer)
+        (is_gone ? controller_drop : controller_lose)(server->controller, connection->peer);
+    link_close(connection->link);
+    channel_done(&connection->inbox);
+    server->connections.items[server->connections.count - 1]->index = connection->index;
+    VEC_SWAP_OUT(&server->connections, connection->index);
+    if (server->history.connection == connection)
+        server->history.connection = NULL;
+    VEC_DROP(&server->history_queue, connection);
+    helper_call_abandon(connection->vetting);
+    record_free(connection->query);
+    free(connection);
+}
+
+void connections_drop_all(struct server *server)
+{
+    gate_drop_all(server);
+    while (server->connections.count)
+        connection_drop(server->connections.items[server->connections.count - 1], true);
+}
+
+static void io_send(void *server, void *receiver, struct buf *frames)
+{
+    struct connection *connection = receiver;
+    server_check_lead(server);
+    if (connection->link)
+        link_send_frames(connection->link, frames);
+    else
+        gate_carry(connection, frames);
+}
+
+void connection_receive(struct connection *connection, Message *message)
+{
+    struct server *server = connection->server;
+    if (message->body_case != MESSAGE__BODY_ENROL || !controller_is_resting(server->controller)) {
+        controller_receive(server->controller, connection->peer, message);
+        return;
+    }
+    struct buf frame = {0};
+    frame_put_away(&frame, "it cannot store its state");
+    io_send(server, connection, &frame);
+}
+
+static void on_message(void *connection, Message *message)
+{
+    connection_receive(connection, message);
+}
+
+static void on_lost(void *connection)
+{
+    connection_drop(connection, true);
+}
+
+void connection_take_local(struct server *server, int fd)
+{
+    static const struct link_handlers handlers = {on_message, on_lost};
+    struct ucred caller;
+    if (!socket_peer(fd, &caller)) {
+        close(fd);
+        return;
+    }
+    struct connection *connection = connection_new(server);
+    connection->link = link_new(&server->loop, fd, &handlers, connection);
+    connection->peer = controller_accept(server->controller, connection, caller.uid, caller.gid);
+}
+
+static void run_history(uv_work_t *work)
+{
+    struct server *server = work->data;
+    struct history_read *read = &server->history;
+    int64_t now = clock_wall_ms() / 1000;
+    if (read->query->body_case == MESSAGE__BODY_LIST_USAGE)
+        store_answer_usage(server->io.store, read->query->list_usage, now, &read->frames);
+    else
+        store_answer_history(server->io.store, read->query->list_history, read->cluster, now, &read->frames);
+}
+
+static void next_history(struct server *server);
+
+static void after_history(uv_work_t *work, UNUSED int status)
+{
+    struct server *server = work->data;
+    struct history_read *read = &server->history;
+    if (read->connection)
+        io_send(server, read->connection, &read->frames);
+    buf_done(&read->frames);
+    record_free(read->query);
+    free(read->cluster);
+    read->busy = false;
+    next_history(server);
+}
+
+/* One at a time, which leaves the pool's other thread for commits. */
+static void next_history(struct server *server)
+{
+    if (server->history.busy || !server->history_queue.count)
+        return;
+    struct connection *connection = server->history_queue.items[0];
+    server->history_queue.count--;
+    memmove(server->history_queue.items, server->history_queue.items + 1,
+            server->history_queue.count * sizeof(struct connection *));
+    server->history =
+        (struct history_read){{.data = server}, true, connection, connection->query, xstrdup(server->cluster_name)};
+    connection->query = NULL;
+    uv_queue_work(&server->loop, &server->history.work, run_history, after_history);
+}
+
+static void io_answer_history(void *context, void *asker, const Message *query, const char *cluster)
+{
+    struct server *server = context;
+    struct connection *connection = asker;
+    if (connection->query)
+        return;
+    free(server->cluster_name);
+    server->cluster_name = xstrdup(cluster);
+    connection->query = record_clone(query);
+    VEC_PUSH(&server->history_queue, connection);
+    next_history(server);
+}
+
+static void on_vetted(void *context, UNUSED const Message *request, const Message *answer)
+{
+    struct connection *connection = context;
+    connection->vetting = NULL;
+    controller_vetted(connection->server->controller, connection->peer, answer);
+}
+
+static void io_vet(void *context, void *asker, const Vet *request)
+{
+    struct connection *connection = asker;
+    connection->vetting =
+        helpers_ask(&((struct server *)context)->vetters, MESSAGE(VET, vet, (Vet *)request),
+                    &(struct helper_terms){"job_submit.lua", request->timeout_s, on_vetted, connection});
+}
+
+void connections_fill_io(struct controller_io *io)
+{
+    io->send = io_send;
+    io->answer_history = io_answer_history;
+    io->vet = io_vet;
+    io->open_network = gate_open;
+}

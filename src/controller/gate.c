@@ -1,0 +1,219 @@
+/* Relays' connections. Each carries all the callers of one machine. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "controller/host.h"
+#include "net/tcp.h"
+#include "net/tls.h"
+#include "proto/socket.h"
+
+enum { SWEEP_MS = 1000, STRANGER_SWEEPS = 30, MISSED_PINGS = 4, MOST_STRANGERS = 16384, LARGEST_JOIN = 256 << 10 };
+
+struct relay {
+    struct connection *own;
+    char *host;
+    struct map streams; /* of connections, by number */
+    size_t index;
+    /* Counted, and not timed, so that a stall of this process is not taken for the relay's silence. */
+    unsigned quiet_sweeps;
+    bool was_admitted, has_spoken;
+};
+
+static void lose_stream(void *connection)
+{
+    connection_drop(connection, false);
+}
+
+static void relay_free(struct relay *relay)
+{
+    struct gate *gate = &relay->own->server->gate;
+    map_clear(&relay->streams, lose_stream);
+    connection_drop(relay->own, true);
+    gate->strangers -= !relay->was_admitted;
+    gate->relays.items[gate->relays.count - 1]->index = relay->index;
+    VEC_SWAP_OUT(&gate->relays, relay->index);
+    free(relay->host);
+    free(relay);
+}
+
+void gate_drop_all(struct server *server)
+{
+    while (server->gate.relays.count)
+        relay_free(server->gate.relays.items[server->gate.relays.count - 1]);
+}
+
+static void on_lost(void *owner)
+{
+    struct relay *relay = owner;
+    const struct channel *channel = link_channel(relay->own->link);
+    /* A relay tries several addresses at once, and closes all but one. */
+    if (!relay->was_admitted && !relay->has_spoken && *tls_trouble(channel))
+        log_refusal("refused %s: %s", relay->host, tls_trouble(channel));
+    relay_free(relay);
+}
+
+void gate_carry(const struct connection *connection, struct buf *frames)
+{
+    carry_bytes(connection->relay->own->link, connection->stream,
+                (ProtobufCBinaryData){frames->size, (uint8_t *)frames->data});
+    buf_done(frames);
+}
+
+static void take_carried(struct relay *relay, const Carried *carried)
+{
+    struct server *server = relay->own->server;
+    struct connection *connection = map_get(&relay->streams, &carried->stream, sizeof(carried->stream));
+    if (!connection && carried->opens) {
+        connection = connection_new(server);
+        connection->relay = relay;
+        connection->stream = carried->stream;
+        connection->peer = controller_accept_through(server->controller, connection, relay->own->peer, carried->opens);
+        map_put(&relay->streams, &carried->stream, sizeof(carried->stream), connection);
+    }
+    if (!connection)
+        return;
+    channel_add(&connection->inbox, carried->data.len ? (const void *)carried->data.data : "", carried->data.len);
+    for (bool more = true; more;) {
+        SCOPED(arena, arena);
+        Message *message = channel_take(&connection->inbox, &arena);
+        if ((more = message))
+            connection_receive(connection, message);
+    }
+    if (connection->inbox.taken == connection->inbox.in.size && !connection->inbox.fault)
+        channel_done(&connection->inbox); /* an agent's would otherwise stay as large as its largest message */
+    if (connection->inbox.fault)
+        carry_close(relay->own->link, carried->stream);
+    if (carried->closes || connection->inbox.fault)
+        connection_drop(map_take(&relay->streams, &carried->stream, sizeof(carried->stream)), true);
+}
+
+/* A stranger may say one thing. */
+static void hear_stranger(struct relay *relay, Message *message)
+{
+    SCOPED(arena, arena);
+    struct connection *own = relay->own;
+    struct channel *channel = link_channel(own->link);
+    struct trunk_end end = {.host = tcp_host(&arena, channel->fd, true),
+                            .own_host = tcp_host(&arena, channel->fd, false)};
+    if (relay->has_spoken || !tls_peer_key(channel, &end.key))
+        return;
+    relay->has_spoken = true;
+    own->peer = controller_accept_relay(own->server->controller, own, &end);
+    connection_receive(own, message);
+    relay->was_admitted = controller_admits(own->peer);
+    own->server->gate.strangers -= relay->was_admitted;
+    channel->largest = relay->was_admitted ? 0 : channel->largest;
+}
+
+static void on_message(void *owner, Message *message)
+{
+    struct relay *relay = owner;
+    struct connection *own = relay->own;
+    server_check_lead(own->server);
+    if (!relay->was_admitted) {
+        hear_stranger(relay, message);
+        return;
+    }
+    if (!controller_admits(own->peer))
+        return;
+    relay->quiet_sweeps = 0;
+    if (message->body_case == MESSAGE__BODY_CARRIED) {
+        take_carried(relay, message->carried);
+    } else if (message->body_case == MESSAGE__BODY_PING) {
+        controller_note_ping(own->peer, message->ping);
+        link_send(own->link, MESSAGE(PING, ping, &(Ping)PING__INIT));
+    } else {
+        connection_receive(own, message);
+    }
+}
+
+static void on_sweep(uv_timer_t *timer)
+{
+    struct server *server = timer->data;
+    unsigned patience = MISSED_PINGS * controller_ping_s(server->controller);
+    for (size_t i = server->gate.relays.count; i--;) {
+        struct relay *relay = server->gate.relays.items[i];
+        bool is_out = relay->was_admitted && !controller_admits(relay->own->peer);
+        if (++relay->quiet_sweeps <= (is_out ? 1 : relay->was_admitted ? patience : STRANGER_SWEEPS))
+            continue;
+        if (!is_out && (relay->was_admitted || !relay->has_spoken))
+            log_refusal(relay->was_admitted ? "the relay at %s has gone quiet" : "refused %s: it said nothing",
+                        relay->host);
+        relay_free(relay);
+    }
+    if (!server->gate.relays.count)
+        uv_timer_stop(timer);
+}
+
+/* The loop takes one caller each time round, so a crowd of handshakes does not hold up the rest. */
+static void take_relay(struct server *server, int fd)
+{
+    static const struct link_handlers handlers = {on_message, on_lost};
+    SCOPED(arena, arena);
+    struct gate *gate = &server->gate;
+    if (gate->strangers >= MOST_STRANGERS) {
+        log_refusal("refused %s: too many strangers are waiting", tcp_host(&arena, fd, true));
+        close(fd);
+        return;
+    }
+    struct relay *relay = xcalloc(1, sizeof(*relay));
+    *relay = (struct relay){connection_new(server), xstrdup(text_or(tcp_host(&arena, fd, true), "this machine")),
+                            .index = gate->relays.count};
+    relay->own->relay = relay;
+    relay->own->link = link_new(&server->loop, fd, &handlers, relay);
+    link_channel(relay->own->link)->largest = LARGEST_JOIN;
+    tls_accept(gate->tls, link_channel(relay->own->link));
+    VEC_PUSH(&gate->relays, relay);
+    gate->strangers++;
+    if (!uv_is_active((uv_handle_t *)&gate->sweep))
+        uv_timer_start(&gate->sweep, on_sweep, SWEEP_MS, SWEEP_MS);
+}
+
+static bool open_port(struct server *server, uint32_t port, struct error *err)
+{
+    if (!port || (server->port.poll && tcp_port(server->port.fd) == port))
+        return true;
+    int fd = tcp_listen(port);
+    if (fd < 0) {
+        error_set(err, "cannot listen on port %u: %s", port, strerror(errno));
+        error_hint(err,
+                   "stop what has that port; before any machine has joined, `berth token --port` can choose another");
+        return false;
+    }
+    door_open(&server->port, server, fd, take_relay);
+    return true;
+}
+
+bool gate_open(void *context, const Network *network, struct arena *arena, struct words *addresses, struct error *err)
+{
+    SCOPED(words, hosts);
+    struct server *server = context;
+    struct key32 secret;
+    const char *path = state_trunk_socket(arena, server->options.state);
+    tls_free(server->gate.tls);
+    server->gate.tls = key_take(network->secret_key, &secret) ? tls_new(&secret, err) : NULL;
+    if (!server->gate.tls || !open_port(server, network->port, err) || !server_write_membership(server, network, err))
+        return false;
+    int fd = server->trunk.poll ? server->trunk.fd : socket_listen(path);
+    if (fd < 0)
+        return FAIL(err, "cannot listen on %s: %s", path, strerror(errno));
+    if (!server->trunk.poll)
+        door_open(&server->trunk, server, fd, take_relay);
+    if (network->port)
+        tcp_list_own_hosts(arena, &hosts);
+    VEC_EACH (host, &hosts)
+        VEC_PUSH(addresses, tcp_address(arena, *host, network->port));
+    VEC_PUSH(addresses, path);
+    return true;
+}
+
+void gate_done(struct server *server)
+{
+    door_shut(&server->trunk);
+    door_shut(&server->port);
+    uv_timer_stop(&server->gate.sweep);
+    tls_free(server->gate.tls);
+    server->gate.tls = NULL;
+    VEC_FREE(&server->gate.relays);
+}

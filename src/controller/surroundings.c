@@ -1,0 +1,112 @@
+/* The machine round the controller. */
+#include <pwd.h>
+#include <unistd.h>
+
+#include "base/dates.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/textfile.h"
+#include "conf/conf.h"
+#include "controller/host.h"
+#include "hw/wiring_file.h"
+#include "proto/hooks.h"
+
+enum { LARGEST_SCRIPT = 16 << 20 };
+
+static void on_errand_done(void *context, const Message *request, const Message *answer)
+{
+    struct server *server = context;
+    const char *failure = answer->body_case == MESSAGE__BODY_FAILURE ? answer->failure->text : NULL;
+    if (failure)
+        log_line("%s", failure);
+    if (request->errand->waiting && server->controller)
+        controller_errand_done(server->controller, request->errand->waiting, failure);
+}
+
+static void io_run_errand(void *context, const Errand *errand)
+{
+    server_check_lead(context);
+    helpers_run_errand(&((struct server *)context)->errands, errand, on_errand_done, context);
+}
+
+/* Where the store is shared, that is the relay's to do. */
+static void io_publish_hooks(void *context, const ClientHooks *hooks)
+{
+    const struct server *server = context;
+    if (!store_epoch(server->io.store))
+        hooks_write(server->options.state, hooks);
+}
+
+static int64_t io_steady_us(UNUSED void *context)
+{
+    return clock_steady_us();
+}
+
+static int64_t io_now_ms(UNUSED void *context)
+{
+    return clock_wall_ms();
+}
+
+static struct cluster *io_load_config(void *context, struct problems *problems, const Network *network,
+                                      const struct cluster *earlier)
+{
+    const struct server *server = context;
+    return conf_load(
+        &(struct conf_source){server->options.conf, server->options.emulate, wiring_file_read, NULL, network, earlier},
+        problems);
+}
+
+static const char *io_user_name(void *context, uid_t uid)
+{
+    return directory_user(&((struct server *)context)->directory, uid);
+}
+
+static const char *io_group_name(void *context, gid_t gid)
+{
+    return directory_group(&((struct server *)context)->directory, gid);
+}
+
+static bool io_is_in_group(void *context, uid_t uid, gid_t gid, const char *group)
+{
+    return directory_is_member(&((struct server *)context)->directory, uid, gid, group);
+}
+
+static bool io_find_user(UNUSED void *context, const char *name, uid_t *uid)
+{
+    const struct passwd *user = getpwnam(name);
+    *uid = user ? user->pw_uid : *uid;
+    return user;
+}
+
+static void io_read_load(UNUSED void *context, NodeInfo *info)
+{
+    info->load_case = NODE_INFO__LOAD_LOAD_HUNDREDTHS;
+    machine_read_load(&info->load_hundredths, &info->free_mem_mb);
+}
+
+static bool io_read_text(UNUSED void *context, const char *path, struct buf *text)
+{
+    return textfile_read(path, LARGEST_SCRIPT, text);
+}
+
+static bool io_may_have_group(UNUSED void *context, uid_t uid, gid_t gid)
+{
+    return directory_may_have_group(uid, gid);
+}
+
+void surroundings_fill_io(struct controller_io *io)
+{
+    io->uid = geteuid();
+    io->now_ms = io_now_ms;
+    io->steady_us = io_steady_us;
+    io->load_config = io_load_config;
+    io->read_text = io_read_text;
+    io->user_name = io_user_name;
+    io->group_name = io_group_name;
+    io->is_in_group = io_is_in_group;
+    io->find_user = io_find_user;
+    io->may_have_group = io_may_have_group;
+    io->read_load = io_read_load;
+    io->run_errand = io_run_errand;
+    io->publish_hooks = io_publish_hooks;
+}

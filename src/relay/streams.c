@@ -1,0 +1,114 @@
+/* This machine's callers. The kernel says who each is, and the relay tells the controller; it never reads what they
+ * say. */
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/dates.h"
+#include "base/text.h"
+#include "proto/socket.h"
+#include "relay/relay.h"
+
+enum { USUAL_PATIENCE_S = 10, MOST_BACKLOG = 128 << 20 };
+
+struct stream {
+    struct relay *relay;
+    struct link *link;
+    uint32_t number;
+};
+
+static void stream_free(void *context)
+{
+    struct stream *stream = context;
+    link_close(stream->link);
+    free(stream);
+}
+
+static void on_lost(void *owner)
+{
+    struct stream *stream = owner;
+    carry_close(stream->relay->trunk->link, stream->number);
+    stream_free(map_take(&stream->relay->streams, &stream->number, sizeof(stream->number)));
+}
+
+static void on_bytes(void *owner, ProtobufCBinaryData bytes)
+{
+    struct stream *stream = owner;
+    struct link *trunk = stream->relay->trunk->link;
+    if (channel_backlog(link_channel(trunk)) > MOST_BACKLOG)
+        on_lost(stream);
+    else
+        carry_bytes(trunk, stream->number, bytes);
+}
+
+/* A command that was interrupted while it waited has left its request behind, which must not be made after all. */
+static void open_stream(struct relay *relay, int fd)
+{
+    static const struct link_handlers handlers = {.lost = on_lost, .bytes = on_bytes};
+    Carried carried = CARRIED__INIT;
+    Caller caller = CALLER__INIT;
+    struct ucred peer;
+    if (!socket_peer(fd, &peer) || poll(&(struct pollfd){fd, POLLRDHUP}, 1, 0) != 0) {
+        close(fd);
+        return;
+    }
+    struct stream *stream = xcalloc(1, sizeof(*stream));
+    do
+        relay->last_stream++;
+    while (map_get(&relay->streams, &relay->last_stream, sizeof(relay->last_stream)));
+    *stream = (struct stream){relay, link_new(&relay->loop, fd, &handlers, stream), relay->last_stream};
+    map_put(&relay->streams, &stream->number, sizeof(stream->number), stream);
+    caller.identity_case = CALLER__IDENTITY_UID;
+    caller.uid = peer.uid;
+    caller.gid = peer.gid;
+    carried.stream = stream->number;
+    carried.opens = &caller;
+    link_send(relay->trunk->link, MESSAGE(CARRIED, carried, &carried));
+}
+
+static void turn_away(const struct relay *relay, int fd)
+{
+    SCOPED(buf, frame);
+    if (relay->is_refused)
+        frame_put_failure(&frame, &relay->trouble);
+    else
+        frame_put_away(&frame, text_or(relay->trouble.text, "no controller answers"));
+    send(fd, frame.data, frame.size, MSG_NOSIGNAL);
+    close(fd);
+}
+
+void streams_advance(struct relay *relay)
+{
+    size_t kept = 0;
+    VEC_EACH (waiter, &relay->waiters) {
+        if (relay->trunk)
+            open_stream(relay, waiter->fd);
+        else if (relay->is_refused || clock_steady_ms() >= waiter->until_ms)
+            turn_away(relay, waiter->fd);
+        else
+            relay->waiters.items[kept++] = *waiter;
+    }
+    relay->waiters.count = kept;
+}
+
+void streams_take_caller(struct relay *relay, int fd)
+{
+    int64_t patience_s = relay->terms->patience_s ? relay->terms->patience_s : USUAL_PATIENCE_S;
+    VEC_PUSH(&relay->waiters, (struct waiter){fd, clock_steady_ms() + patience_s * 1000});
+    if (relay->trunk || relay->is_refused)
+        streams_advance(relay);
+}
+
+void streams_take_carried(struct relay *relay, const Carried *carried)
+{
+    struct stream *stream = map_get(&relay->streams, &carried->stream, sizeof(carried->stream));
+    if (stream && carried->data.len)
+        link_send_bytes(stream->link, carried->data.data, carried->data.len);
+    if (stream && carried->closes)
+        stream_free(map_take(&relay->streams, &carried->stream, sizeof(carried->stream)));
+}
+
+void streams_close_all(struct relay *relay)
+{
+    map_clear(&relay->streams, stream_free);
+}

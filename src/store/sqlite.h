@@ -1,0 +1,9 @@
+/* For SQLite's two files. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "store/db.h"
+
+/* A connection for writing, to a database at the schema's last version. */
+sqlite3 *schema_open(const char *path, const struct schema *schema, struct error *err);
