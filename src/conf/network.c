@@ -96,5 +96,6 @@ const char *conf_find_store(struct arena *arena, const char *path, bool emulated
     VEC_EACH (line, &lines)
         for (size_t i = 0; i < line->count && !emulated; i++)
             url = strcaseeq(line->entries[i].key, "StateStore") ? line->entries[i].text : url;
+    url = text_or(getenv("BERTH_STORE"), url);
     return problems.errors || (*url && !text_after(url, "postgres")) ? NULL : url;
 }

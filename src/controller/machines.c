@@ -6,6 +6,8 @@
 #include "net/tcp.h"
 
 enum { MOST_ADDRESSES = 32, LONGEST_PING_S = 10 };
+/* A tunnel outwaits the controller, so that a job ends as NODE_FAIL and not by its srun's failure. */
+enum { GRACE_PINGS = 8 };
 
 Machine *machine_named(const struct controller *controller, const char *name)
 {
@@ -68,7 +70,7 @@ static void send_terms(struct controller *controller, struct peer *peer)
     RECORD_BORROW(&terms, addresses, &addresses);
     terms.epoch = store_epoch(controller->io->store);
     terms.ping_s = terms.epoch ? 1 : MAX(1, MIN(timeout_s ? timeout_s / 8 : UNLIMITED, LONGEST_PING_S));
-    terms.silence_s = timeout_s;
+    terms.silence_s = timeout_s ? timeout_s + GRACE_PINGS * terms.ping_s : 0;
     terms.patience_s = site->message_timeout_s;
     terms.tunnel_port = controller->network->port && peer->trunk->role.compute ? site->network.tunnel_port : 0;
     terms.hooks = &hooks;

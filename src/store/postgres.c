@@ -165,12 +165,13 @@ struct rows {
     int row;
 };
 
+/* To bind parameters takes a snapshot, after which BEGIN could not choose its kind. */
 static PGresult *ask(struct postgres *postgres, const char *sql, const struct values *values)
 {
     SCOPED(arena, arena);
     struct parameters parameters;
     parameters_fill(&parameters, values);
-    return pq.PQexecParams(postgres->connection, translate(&arena, sql), PARAMETERS, types, parameters.data,
+    return pq.PQexecParams(postgres->connection, translate(&arena, sql), strchr(sql, '?') ? PARAMETERS : 0, types, parameters.data,
                            parameters.sizes, formats, BINARY);
 }
 

@@ -5,9 +5,26 @@ from pathlib import Path
 
 import pytest
 from harness import PROJECT, Cluster
+from hosts import Lab
+from postgres import Postgres, make_template, needs_postgres
 from standins import Machine
 
 BUILT = Path(os.environ.get("BERTH_BIN", PROJECT / "build/bin"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="keep every cluster's state in PostgreSQL")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_stores") and not metafunc.config.getoption("--postgres"):
+        metafunc.parametrize("store_kind", ["sqlite", pytest.param("postgres", marks=needs_postgres)])
+
+
+@pytest.fixture
+def store_kind(request):
+    wanted = request.config.getoption("--postgres") and not request.node.get_closest_marker("own_store")
+    return "postgres" if wanted else "sqlite"
 
 
 def open_scratch():
@@ -27,10 +44,12 @@ def programs():
 
 
 @pytest.fixture
-def site(programs):
+def site(programs, store_kind, request):
     """A cluster that has not been started."""
     with open_scratch() as name:
         cluster = Cluster(Path(name), programs)
+        if store_kind == "postgres":
+            cluster.env["BERTH_STORE"] = request.getfixturevalue("postgres").new_url()
         yield cluster
         cluster.close()
 
@@ -52,3 +71,26 @@ def libraries():
 def machine(site, libraries):
     """This machine, with stand-ins for its GPUs. Its cluster is a real one, and has not been started."""
     return Machine(site, libraries)
+
+
+@pytest.fixture
+def lab(programs):
+    """Machines, made as they are named. Nothing runs on them yet."""
+    with open_scratch() as name:
+        made = Lab(Path(name), programs)
+        yield made
+        made.close()
+
+
+@pytest.fixture(scope="session")
+def postgres_template():
+    with open_scratch() as name:
+        yield make_template(Path(name))
+
+
+@pytest.fixture(scope="session")
+def postgres(postgres_template):
+    with open_scratch() as name:
+        server = Postgres(Path(name), postgres_template)
+        yield server
+        server.stop()

@@ -72,13 +72,16 @@ class Cluster:
         self.env = {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
         self.env.update(PATH=f"{programs}:/usr/bin:/bin", BERTH_STATE=str(self.state), HOME=str(self.work))
 
+    def _command(self, words, user):
+        return [str(word) for word in words]
+
     def _options(self, user, env):
         user = self.owner if user is None else user
         identity = {} if user is None else {"user": user, "group": user, "extra_groups": []}
         return {"cwd": self.work, "env": self.env | (env or {}), **identity}
 
     def run(self, *words, user=None, env=None, stdin="", status=0):
-        done = subprocess.run([str(word) for word in words], input=stdin, capture_output=True, text=True,
+        done = subprocess.run(self._command(words, user), input=stdin, capture_output=True, text=True,
                               timeout=PATIENCE, **self._options(user, env))
         assert status is None or done.returncode == status, f"{words}: {done.returncode}\n{done.stdout}{done.stderr}"
         return done
@@ -91,7 +94,7 @@ class Cluster:
 
     def start(self, *words, user=None, **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        process = subprocess.Popen([str(word) for word in words], text=True, **options, **self._options(user, None))
+        process = subprocess.Popen(self._command(words, user), text=True, **options, **self._options(user, None))
         self.started.append(process)
         return process
 

@@ -1,0 +1,68 @@
+"""A PostgreSQL server of the tests' own."""
+
+import itertools
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import NOBODY, PATIENCE, wait_for
+
+PROGRAMS = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
+
+needs_postgres = pytest.mark.skipif(not PROGRAMS, reason="PostgreSQL is not installed")
+
+
+class Postgres:
+    """It listens on a socket in its folder; or, inside a host, on that host's address too."""
+
+    def __init__(self, folder, template, host=None):
+        self.folder, self.host, self.numbers = folder, host, itertools.count()
+        shutil.copytree(template, folder / "data")
+        self.user = give_away(folder)
+        self.start()
+
+    def start(self):
+        enter = [*self.host.space.enter, f"--setuid={NOBODY}", f"--setgid={NOBODY}"] if self.host else []
+        self.process = subprocess.Popen(
+            [*enter, PROGRAMS / "postgres", "-D", self.folder / "data", "-k", self.folder, "-h",
+             self.host.address if self.host else ""], cwd="/", stderr=subprocess.DEVNULL,
+            **{} if self.host else self.user)
+        wait_for(lambda: subprocess.run([PROGRAMS / "pg_isready", "-qh", self.folder]).returncode, 0)
+
+    def stop(self):
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait(PATIENCE)
+
+    def sql(self, text, database="postgres"):
+        return subprocess.run([PROGRAMS / "psql", "-XAtqh", self.folder, "-U", "berth", "-c", text, database],
+                              check=True, capture_output=True, text=True).stdout.strip()
+
+    def new_store(self):
+        """A line for slurm.conf."""
+        return f"StateStore={self.new_url()}\n"
+
+    def new_url(self):
+        self.database = f"cluster{next(self.numbers)}"
+        self.sql(f"CREATE DATABASE {self.database}")
+        if self.host:
+            return f"postgresql://berth@{self.host.name}/{self.database}?sslmode=disable"
+        return f"postgresql://berth@/{self.database}?host={self.folder}"
+
+
+def give_away(folder):
+    """PostgreSQL does not run as root. Returns the options that start it as another."""
+    if folder.stat().st_uid != 0:
+        return {}
+    for path in [folder, *folder.rglob("*")]:
+        shutil.chown(path, NOBODY, NOBODY)
+    return {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+
+
+def make_template(folder):
+    subprocess.run([PROGRAMS / "initdb", "-U", "berth", "-A", "trust", "--no-sync", "--no-locale", folder / "data"],
+                   check=True, capture_output=True, cwd="/", **give_away(folder))
+    with open(folder / "data/pg_hba.conf", "a") as rules:
+        rules.write("host all all 10.77.0.0/24 trust\n")
+    return folder / "data"

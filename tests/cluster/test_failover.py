@@ -1,0 +1,146 @@
+"""Two controllers on one PostgreSQL."""
+
+import collections
+import os
+import signal
+import threading
+
+import pytest
+from harness import NOBODY, UNTIL_GO, wait_for
+from hosts import CONF, needs_hosts
+from postgres import Postgres, needs_postgres
+
+pytestmark = [needs_hosts, needs_postgres]
+
+
+@pytest.fixture
+def database(lab, postgres_template):
+    (lab.folder / "postgres").mkdir()
+    server = Postgres(lab.folder / "postgres", postgres_template, lab["db"])
+    yield server
+    lab.close()
+    server.stop()
+
+
+@pytest.fixture
+def pair(lab, database):
+    text = CONF + database.new_store()
+    lab.up(text, nodes=2)
+    assert "stands by" in lab["spare"].start_cluster(text).said
+    wait_for(lambda: all(lab["spare"].address.encode() in (lab[name].state / "membership").read_bytes()
+                         for name in ("n1", "n2", "login")))
+    return lab["head"], lab["spare"]
+
+
+class Load:
+    """Submits jobs until told to stop. Each adds a line to a file whenever it is started."""
+
+    def __init__(self, host):
+        self.host, self.acknowledged, self.stopping = host, [], False
+        self.thread = threading.Thread(target=self.submit)
+        self.thread.start()
+
+    def submit(self):
+        while not self.stopping:
+            done = self.host.run("sbatch", "--parsable", "-o", "/dev/null", "--wrap", "echo $SLURM_JOB_ID >>started",
+                                 user=NOBODY, status=None)
+            self.acknowledged += done.stdout.split()
+
+    def go_on(self):
+        count = len(self.acknowledged)
+        wait_for(lambda: len(self.acknowledged) > count + 30)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stopping = True
+        self.thread.join()
+
+    def check(self):
+        self.host.wait_idle()
+        started = collections.Counter((self.host.work / "started").read_text().split())
+        assert len(set(self.acknowledged)) == len(self.acknowledged) and set(self.acknowledged) <= set(started)
+        assert set(started.values()) == {1}
+        assert set(self.host.history("JobID,State", "-aXD")) >= {f"{job}|COMPLETED" for job in self.acknowledged}
+
+
+def leads(host):
+    lines = [line for line in host.log().splitlines() if "leading" in line or "stepping down" in line]
+    return bool(lines) and "leading" in lines[-1]
+
+
+def freeze(host):
+    os.kill(host.daemon("controller"), signal.SIGSTOP)
+
+
+def thaw(host):
+    os.kill(host.daemon("controller"), signal.SIGCONT)
+
+
+@pytest.mark.parametrize("fault, cure", [
+    (lambda host: host.kill_daemon("controller"), lambda host: host.run("berth", "up")),
+    (freeze, thaw),
+    (lambda host: host.cut(), lambda host: host.mend()),
+], ids=["killed", "frozen", "cut off"])
+def test_another_leads_and_no_job_is_lost_or_started_twice(lab, pair, fault, cure):
+    (first, second), login = pair, lab["login"]
+    srun = login.start("srun", "-N2", "sh", "-c", f"echo ready; {UNTIL_GO}; hostname", user=NOBODY)
+    assert [srun.stdout.readline() for _ in range(2)] == ["ready\n"] * 2
+    with Load(login) as load:
+        load.go_on()
+        fault(first)
+        wait_for(lambda: leads(second))
+        load.go_on()
+        cure(first)
+        wait_for(lambda: "stands by" in first.run("berth", "up", status=None).stdout)
+        load.go_on()
+    login.go()
+    assert sorted(srun.communicate()[0].split()) == ["n1", "n2"] and srun.returncode == 0
+    load.check()
+
+    second.kill_daemon("controller")
+    assert second.out("srun", "-w", "n2", "hostname") == "n2" and leads(first)
+
+
+def test_a_thawed_leader_neither_writes_nor_launches(lab, pair, database):
+    (first, second), login = pair, lab["login"]
+    job = login.submit("--begin=now+3", "-o", "/dev/null", wrap="touch launched", user=NOBODY)
+    freeze(first)
+    wait_for(lambda: leads(second))
+    login.wait_state(job, "COMPLETED")
+    (lab.work / "launched").unlink()
+    dump = "SELECT md5(string_agg(j::text, '' ORDER BY j::text)) FROM jobs j"
+    before = database.sql(dump, database.database)
+    thaw(first)  # it believes that the job is waiting, and that its time has come
+    wait_for(lambda: "stepping down" in first.log())
+    assert first.field(job, "%T") == "COMPLETED"
+    assert database.sql(dump, database.database) == before and not (lab.work / "launched").exists()
+
+
+def test_the_epoch_fences_a_leader_that_still_has_its_session(lab, database):
+    head = lab.up(CONF + database.new_store(), nodes=1)["head"]
+    database.sql("UPDATE berth_leader SET epoch = epoch + 1", database.database)
+    head.run("sbatch", "-o", "/dev/null", "--wrap", "echo x >>started", status=None)
+    wait_for(lambda: "stepping down" in head.log())
+    head.wait_idle()
+    assert len(head.history("JobID", "-X")) == len(list(lab.work.glob("started"))) <= 1
+
+
+def test_the_cluster_waits_out_a_restart_of_the_database(lab, pair, database):
+    login = lab["login"]
+    job = login.submit(wrap=f"touch began; {UNTIL_GO}; exit 3", user=NOBODY)
+    wait_for((lab.work / "began").exists)
+    database.stop()
+    wait_for(lambda: any(map(leads, pair)), False)
+    login.go()
+    database.start()
+    wait_for(lambda: login.run("sacct", "-anPXj", job, "-o", "State,ExitCode", status=None).stdout, "FAILED|3:0\n")
+    assert sum(map(leads, pair)) == 1
+
+
+def test_another_machines_database_is_reached_only_over_tls(lab, database):
+    head = lab["head"]
+    head.configure(CONF + database.new_store().replace("?sslmode=disable", "").replace("berth@", "berth:hunter2@"))
+    refusal = head.refusal("berth", "up", "--conf", head.conf)
+    assert "SSL" in refusal and "hunter2" not in refusal + head.log()
