@@ -64,6 +64,30 @@ fetch_guest_kernel() {
     )
 }
 
+# Unpacks Debian packages into the named folder, and installs only the libraries that they need.
+unpack_packages() {
+    local folder=$1 libraries archive
+    shift
+    [[ ! -d $folder ]] && command -v dpkg-deb >/dev/null || return 0
+    mapfile -t libraries < <(apt-cache depends "$@" | awk '$1 == "Depends:" && $2 ~ /^lib/ { print $2 }')
+    install_packages "${libraries[@]}"
+    mkdir -p "$folder.part"
+    (cd "$folder.part" && quietly apt-get download "$@")
+    for archive in "$folder.part"/*.deb; do
+        dpkg-deb -x "$archive" "$folder.part"
+        rm "$archive"
+    done
+    mv "$folder.part" "$folder"
+}
+
+# sshd and PostgreSQL. Installing them would add services to the machine.
+fetch_servers() {
+    local server
+    command -v apt-cache >/dev/null || return 0
+    server=$(apt-cache depends postgresql | awk '$1 == "Depends:" { print $2; exit }')
+    unpack_packages build-servers openssh-server "$server" "${server/-/-client-}"
+}
+
 # NVIDIA's header, to check Berth's own declarations against. Debian's main archive does not have it.
 fetch_nvml_header() {
     [[ ! -d build-nvml/conda-meta ]] && command -v micromamba >/dev/null || return 0

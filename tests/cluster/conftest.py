@@ -10,20 +10,17 @@ from postgres import Postgres, make_template, needs_postgres
 from standins import Machine
 
 BUILT = Path(os.environ.get("BERTH_BIN", PROJECT / "build/bin"))
-
-
-def pytest_addoption(parser):
-    parser.addoption("--postgres", action="store_true", help="keep every cluster's state in PostgreSQL")
+ALL_ON_POSTGRES = bool(os.environ.get("BERTH_POSTGRES"))
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.definition.get_closest_marker("both_stores") and not metafunc.config.getoption("--postgres"):
+    if metafunc.definition.get_closest_marker("both_stores") and not ALL_ON_POSTGRES:
         metafunc.parametrize("store_kind", ["sqlite", pytest.param("postgres", marks=needs_postgres)])
 
 
 @pytest.fixture
 def store_kind(request):
-    wanted = request.config.getoption("--postgres") and not request.node.get_closest_marker("own_store")
+    wanted = ALL_ON_POSTGRES and not request.node.get_closest_marker("own_store")
     return "postgres" if wanted else "sqlite"
 
 

@@ -12,6 +12,7 @@ import pytest
 
 PROJECT = Path(__file__).resolve().parents[2]
 CORPUS = Path(os.environ.get("BERTH_CORPUS", PROJECT.parent / "shared/corpus"))
+SERVERS = PROJECT / "build-servers"
 PATIENCE = int(os.environ.get("BERTH_PATIENCE", 180))
 DAEMON, NOBODY, STRANGER = 1, 65534, 54321
 

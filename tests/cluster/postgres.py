@@ -1,17 +1,15 @@
 """A PostgreSQL server of the tests' own."""
 
 import itertools
+import os
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
-from harness import NOBODY, PATIENCE, wait_for
+from harness import NOBODY, PATIENCE, SERVERS, wait_for
 
-PROGRAMS = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
-
-needs_postgres = pytest.mark.skipif(not PROGRAMS, reason="PostgreSQL is not installed")
+needs_postgres = pytest.mark.skipif(not SERVERS.exists(), reason="needs the PostgreSQL that scripts/test unpacks")
 
 
 class Postgres:
@@ -19,24 +17,25 @@ class Postgres:
 
     def __init__(self, folder, template, host=None):
         self.folder, self.host, self.numbers = folder, host, itertools.count()
-        shutil.copytree(template, folder / "data")
+        [self.programs] = template.glob("lib/postgresql/*/bin")
+        shutil.copytree(template / "data", folder / "data")
         self.user = give_away(folder)
         self.start()
 
     def start(self):
         enter = [*self.host.space.enter, f"--setuid={NOBODY}", f"--setgid={NOBODY}"] if self.host else []
         self.process = subprocess.Popen(
-            [*enter, PROGRAMS / "postgres", "-D", self.folder / "data", "-k", self.folder, "-h",
+            [*enter, self.programs / "postgres", "-D", self.folder / "data", "-k", self.folder, "-h",
              self.host.address if self.host else ""], cwd="/", stderr=subprocess.DEVNULL,
             **{} if self.host else self.user)
-        wait_for(lambda: subprocess.run([PROGRAMS / "pg_isready", "-qh", self.folder]).returncode, 0)
+        wait_for(lambda: subprocess.run([self.programs / "pg_isready", "-qh", self.folder]).returncode, 0)
 
     def stop(self):
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait(PATIENCE)
 
     def sql(self, text, database="postgres"):
-        return subprocess.run([PROGRAMS / "psql", "-XAtqh", self.folder, "-U", "berth", "-c", text, database],
+        return subprocess.run([self.programs / "psql", "-XAtqh", self.folder, "-U", "berth", "-c", text, database],
                               check=True, capture_output=True, text=True).stdout.strip()
 
     def new_store(self):
@@ -56,13 +55,18 @@ def give_away(folder):
     if folder.stat().st_uid != 0:
         return {}
     for path in [folder, *folder.rglob("*")]:
-        shutil.chown(path, NOBODY, NOBODY)
+        os.lchown(path, NOBODY, NOBODY)
     return {"user": NOBODY, "group": NOBODY, "extra_groups": []}
 
 
 def make_template(folder):
-    subprocess.run([PROGRAMS / "initdb", "-U", "berth", "-A", "trust", "--no-sync", "--no-locale", folder / "data"],
+    """The programs are copied too, since the server's user may be unable to enter the checkout."""
+    for part in ("lib/postgresql", "share/postgresql"):
+        shutil.copytree(SERVERS / "usr" / part, folder / part, symlinks=True,
+                        ignore=shutil.ignore_patterns("bitcode", "man"))
+    [initdb] = folder.glob("lib/postgresql/*/bin/initdb")
+    subprocess.run([initdb, "-U", "berth", "-A", "trust", "--no-sync", "--no-locale", folder / "data"],
                    check=True, capture_output=True, cwd="/", **give_away(folder))
     with open(folder / "data/pg_hba.conf", "a") as rules:
         rules.write("host all all 10.77.0.0/24 trust\n")
-    return folder / "data"
+    return folder

@@ -139,6 +139,7 @@ def test_a_partitions_missing_qos_is_pointed_out(site):
 
 
 @needs_root
+@pytest.mark.both_stores
 def test_accounts_limits_usage_and_reservations_survive_a_kill(lab):
     def used():
         return int(lab.out("sshare", "-nP", "-A", "team", "-u", "nobody", "-o", "rawusage").split()[-1])
@@ -179,6 +180,7 @@ def test_private_data_hides_others_jobs_and_use(site):
     assert "nobodys" in site.out("squeue", user=NOBODY)
 
 
+@pytest.mark.both_stores
 def test_the_reports_agree_with_the_records(cluster):
     job = cluster.stay("-G2", "-c3", "-A", "=cmd")
     wait_for(lambda: int(cluster.history("elapsedraw", "-X")[0]) >= 2)
@@ -198,7 +200,8 @@ def test_the_reports_agree_with_the_records(cluster):
     assert "Jobs submitted: 1\nJobs started:   1\n" in cluster.out("sdiag")
 
 
-def test_a_purge_removes_only_old_records_and_frees_no_id(site):
+@pytest.mark.both_stores
+def test_a_purge_removes_only_old_records_and_frees_no_id(site, store_kind, request):
     cluster = site.up(CONF + "MinJobAge=1\n")
     running = cluster.stay()
     old = cluster.submit()
@@ -206,9 +209,14 @@ def test_a_purge_removes_only_old_records_and_frees_no_id(site):
     manage(cluster, "archive", "dump", "PurgeJobAfter=1hours")
     assert cluster.history("jobid", "-X") == [str(running), str(old)]
     cluster.kill("controller")
-    with sqlite3.connect(cluster.state / "berth.db") as database:
-        database.execute("UPDATE jobs SET end_time = end_time - 3 * 3600 WHERE id = ?", [old])
-    database.close()
+    aging = f"UPDATE jobs SET end_time = end_time - 3 * 3600 WHERE id = {old}"
+    if store_kind == "postgres":
+        server = request.getfixturevalue("postgres")
+        server.sql(aging, server.database)
+    else:
+        with sqlite3.connect(cluster.state / "berth.db") as database:
+            database.execute(aging)
+        database.close()
     cluster.run("berth", "up")
     manage(cluster, "archive", "dump", "PurgeJobAfter=1hours")
     wait_for(lambda: cluster.history("jobid", "-X", "-S", "now-1day"), [str(running)])
@@ -217,6 +225,7 @@ def test_a_purge_removes_only_old_records_and_frees_no_id(site):
     assert cluster.submit() == old + 1
 
 
+@pytest.mark.own_store
 def test_a_database_from_before_accounts_opens_whole(cluster):
     cluster.run("srun", "-J", "past", "true")
     held = cluster.submit("-H")

@@ -12,6 +12,7 @@ VICTIMS = [["controller"], ["n1"], ["controller", "n1", "n2"]]
 
 
 @pytest.mark.parametrize("victims", VICTIMS)
+@pytest.mark.both_stores
 def test_jobs_that_run_or_end_while_daemons_are_dead_are_recorded(cluster, victims):
     ending = cluster.submit("-w", "n1", "-G1", wrap=f"echo $PPID > supervisor; {UNTIL_GO}; exit 7")
     lasting = cluster.submit("-w", "n1", "-G1", wrap="echo > up; until [ -e done ]; do sleep 0.02; done; srun true")
@@ -31,6 +32,7 @@ def test_jobs_that_run_or_end_while_daemons_are_dead_are_recorded(cluster, victi
 
 
 @pytest.mark.parametrize("victims", VICTIMS)
+@pytest.mark.both_stores
 def test_every_acknowledged_job_of_a_burst_runs_exactly_once(cluster, victims):
     ids, finished = [], []
 
@@ -73,6 +75,7 @@ def test_running_and_waiting_sruns_outlive_the_daemons(cluster):
     assert cluster.history("JobID,ExitCode") == ["1|3:0", "1.0|3:0", "2|0:0", "2.0|0:0"]
 
 
+@pytest.mark.both_stores
 def test_holds_throttles_dependencies_and_node_states_survive(cluster):
     first = cluster.submit("-H")
     array = cluster.submit("-a", "1-4%1", "-d", f"afterok:{first}", wrap=UNTIL_GO)
@@ -109,6 +112,7 @@ def test_a_job_on_a_node_that_left_the_config_runs_again_elsewhere(cluster):
     cluster.wait_state(job, "COMPLETED")
 
 
+@pytest.mark.own_store
 def test_when_nothing_can_be_stored_submissions_are_refused_and_jobs_go_on(cluster):
     cluster.submit(wrap=f"echo > up; {UNTIL_GO}; exit 4")
     cluster.wait_file("up")
@@ -125,6 +129,7 @@ def test_when_nothing_can_be_stored_submissions_are_refused_and_jobs_go_on(clust
     assert cluster.pid("controller") == controller
 
 
+@pytest.mark.own_store
 def test_questions_are_answered_while_a_due_change_cannot_be_stored(cluster):
     job = cluster.submit("--begin=now+3")
     controller = cluster.pid("controller")

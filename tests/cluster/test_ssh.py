@@ -1,14 +1,13 @@
 """pam_berth.so, under a real sshd on a node."""
 
-import shutil
 import subprocess
 
 import pytest
-from harness import DAEMON, NOBODY, wait_for
+from harness import DAEMON, NOBODY, SERVERS, wait_for
 from hosts import needs_hosts
 from standins import Machine
 
-pytestmark = [needs_hosts, pytest.mark.skipif(not shutil.which("sshd", path="/usr/sbin"), reason="needs sshd")]
+pytestmark = [needs_hosts, pytest.mark.skipif(not SERVERS.exists(), reason="needs the sshd that scripts/test unpacks")]
 
 USERS = """\
 root:x:0:0::/:/bin/sh
@@ -28,8 +27,8 @@ def start_sshd(lab, node):
         f"auth required pam_permit.so\naccount required {module}\nsession required {module}\n")
     node.replace("/etc/passwd", USERS)
     node.space.shell(f"mount --bind {node.folder}/pam /etc/pam.d; mount -t tmpfs run /run; mkdir /run/sshd")
-    node.start("/usr/sbin/sshd", "-Df", "/dev/null", "-h", key, "-o", "UsePAM=yes", "-o", "StrictModes=no",
-               "-o", f"AuthorizedKeysFile={key}.pub")
+    node.start(SERVERS / "usr/sbin/sshd", "-Df", "/dev/null", "-h", key, "-o", "UsePAM=yes",
+               "-o", "StrictModes=no", "-o", f"AuthorizedKeysFile={key}.pub")
     wait_for(lambda: any(address.endswith(":22") for address in node.listening()))
     return lambda user, command: lab["login"].run(
         "ssh", "-F", "none", "-i", key, "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=no", "-o",

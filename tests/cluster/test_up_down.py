@@ -36,6 +36,7 @@ def test_a_real_node_hides_its_gpus_from_a_job_that_has_none(site):
     assert site.out("srun", "-G2", *show) == "[0,1]"
 
 
+@pytest.mark.own_store
 def test_a_config_for_other_machines_needs_emulation_and_leaves_nothing_running(site):
     site.configure(CONF)
     assert "--emulate" in site.refusal("berth", "up", "--conf", site.conf)
@@ -106,6 +107,7 @@ def overwrite_pages(path):
     (lambda path: os.truncate(path, 0), "damaged"),
     (lambda path: os.truncate(path, 10000), "damaged"),
 ])
+@pytest.mark.own_store
 def test_a_newer_or_damaged_database_is_refused_and_left_alone(cluster, spoil, cause):
     cluster.submit("-W")
     cluster.run("berth", "down")
