@@ -54,7 +54,9 @@ struct tls *tls_new(const struct key32 *secret, struct error *err)
     EVP_PKEY *pair = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, secret->bytes, KEY_SIZE);
     X509 *certificate = pair ? make_certificate(pair) : NULL;
     SSL_CTX *context = certificate ? SSL_CTX_new(TLS_method()) : NULL;
+    /* Both ends are ours. A machine's own list may begin with a group that makes a handshake ten times dearer. */
     bool ok = context && SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1 &&
+              SSL_CTX_set1_groups_list(context, "X25519:P-256") == 1 &&
               SSL_CTX_use_certificate(context, certificate) == 1 && SSL_CTX_use_PrivateKey(context, pair) == 1 &&
               SSL_CTX_set_num_tickets(context, 0) == 1;
     X509_free(certificate);

@@ -8,13 +8,13 @@
 #include "base/dates.h"
 
 /* Opened only by a site that uses it: with Kerberos and LDAP, it takes longer to load than the controller to start. */
-#define CALLS(X)                                                                                                       \
-    X(PQclear)                                                                                                         \
-    X(PQconnectdbParams)                                                                                               \
-    X(PQconninfoFree) X(PQconninfoParse) X(PQenterPipelineMode) X(PQerrorMessage) X(PQexec) X(PQexecParams)            \
-        X(PQexitPipelineMode) X(PQfinish) X(PQgetResult) X(PQgetisnull) X(PQgetlength) X(PQgetvalue) X(PQntuples)      \
-            X(PQpipelineSync) X(PQreset) X(PQresultErrorMessage) X(PQresultStatus) X(PQsendPrepare)                    \
-                X(PQsendQueryPrepared) X(PQstatus)
+// clang-format off
+#define CALLS(X)                                                                                                   \
+    X(PQclear) X(PQconnectdbParams) X(PQconninfoFree) X(PQconninfoParse) X(PQenterPipelineMode) X(PQerrorMessage)  \
+    X(PQexec) X(PQexecParams) X(PQexitPipelineMode) X(PQfinish) X(PQgetResult) X(PQgetisnull) X(PQgetlength)       \
+    X(PQgetvalue) X(PQntuples) X(PQpipelineSync) X(PQreset) X(PQresultErrorMessage) X(PQresultStatus)              \
+    X(PQsendPrepare) X(PQsendQueryPrepared) X(PQstatus)
+// clang-format on
 
 static struct {
 #define DECLARE(name) __typeof__(name) *(name);
@@ -171,8 +171,8 @@ static PGresult *ask(struct postgres *postgres, const char *sql, const struct va
     SCOPED(arena, arena);
     struct parameters parameters;
     parameters_fill(&parameters, values);
-    return pq.PQexecParams(postgres->connection, translate(&arena, sql), strchr(sql, '?') ? PARAMETERS : 0, types, parameters.data,
-                           parameters.sizes, formats, BINARY);
+    return pq.PQexecParams(postgres->connection, translate(&arena, sql), strchr(sql, '?') ? PARAMETERS : 0, types,
+                           parameters.data, parameters.sizes, formats, BINARY);
 }
 
 static void *open_rows(struct db *db, const char *sql, const struct values *values, UNUSED bool once)
