@@ -92,7 +92,7 @@ def test_a_step_outlives_every_daemon(login, lab):
 
 
 def test_only_the_owner_starts_a_step_or_attaches(login, lab):
-    job = login.submit("-N4", wrap=f"srun sh -c 'touch ready$SLURM_PROCID; until [ -e go ]; do hostname; sleep 0.05; "
+    job = login.submit("-N4", wrap="srun sh -c 'touch ready$SLURM_PROCID; until [ -e go ]; do hostname; sleep 0.05; "
                                    "done'")
     wait_for(lambda: len(list(lab.work.glob("ready*"))), 4)
     for words in (["srun", f"--jobid={job}", "--overlap", "true"], ["sattach", f"{job}.0"],
