@@ -39,6 +39,13 @@ static void grow(struct map *map)
     free(old.buckets);
 }
 
+void map_visit(const struct map *map, void (*visit)(void *context, void *value), void *context)
+{
+    for (size_t i = 0; i < map->bucket_count; i++)
+        for (const struct map_entry *entry = map->buckets[i]; entry; entry = entry->next)
+            visit(context, entry->value);
+}
+
 void map_clear(struct map *map, void (*release)(void *value))
 {
     for (size_t i = 0; i < map->bucket_count; i++) {

@@ -10,6 +10,8 @@ struct map {
 
 /* Frees the table, first calling `release` on each value if it is not NULL. */
 void map_clear(struct map *map, void (*release)(void *value));
+/* In no particular order. */
+void map_visit(const struct map *map, void (*visit)(void *context, void *value), void *context);
 void map_done(struct map *map);
 
 void *map_get(const struct map *map, const void *key, size_t size);

@@ -21,14 +21,15 @@ static const struct option_row rows[] = {
      "the cluster's state folder; by default BERTH_STATE"},
 };
 
-static const struct command_syntax backup_syntax = {"berth backup",
-                                                    "FILE",
-                                                    "Copy the cluster's jobs, history, accounts and keys to a file, as "
-                                                    "they stand at one moment. The cluster may be running.",
-                                                    rows,
-                                                    COUNT(rows),
-                                                    "",
-                                                    .usage_status = 2};
+static const struct command_syntax backup_syntax = {
+    "berth backup",
+    "FILE",
+    "Copy the cluster's jobs, history, accounts and keys to a file, as "
+    "they stand at one moment. The cluster may be running.\nThe file is replaced only once the copy is whole.",
+    rows,
+    COUNT(rows),
+    "",
+    .usage_status = 2};
 
 static const struct command_syntax restore_syntax = {
     "berth restore",
@@ -45,10 +46,10 @@ static const char *find_place(struct arena *arena, const struct backup_options *
     struct start start = {0};
     const Membership *membership = membership_read(state, arena);
     bool recalled = !options->conf && start_recall(arena, state, &start);
-    const char *given = recalled ? start.conf : text_or(options->conf, conf_by_default());
+    const char *given = recalled ? text_or(start.conf, NULL) : text_or(options->conf, conf_by_default(arena, state));
     const char *path = given ? conf_find(arena, given, err) : NULL,
                *url = path ? conf_find_store(arena, path, start.emulate) : "";
-    if (membership && membership->joined)
+    if ((membership && membership->joined) || (recalled && !given))
         error_set(err, "this machine has no state of the cluster's; run that on a controller");
     else if (!url)
         error_set(err, "%s has errors, so its StateStore is not known; `berth doctor` lists them", path);
@@ -64,6 +65,8 @@ static bool back_up(struct arena *arena, const struct backup_options *options, c
     const char *place = find_place(arena, options, text_or(options->state, state_folder_to_start(arena)), err);
     if (!place)
         return false;
+    if (streq(file, "-"))
+        return REFUSE(err, "a backup cannot go to standard output", "name a file");
     if (!store_is_shared(place) && !realpath(place, real_place))
         return FAIL(err, "cannot read %s: %s", place, strerror(errno));
     if (!store_is_shared(place) && realpath(file, real_file) && streq(real_file, real_place))

@@ -31,13 +31,18 @@ bool cluster_is_started(const char *state)
 }
 
 /* The file is a line that says "emulated" or "real", and then the path. */
-bool start_recall(struct arena *arena, const char *state, struct start *start)
+static bool start_read(struct arena *arena, const char *path, struct start *start)
 {
     SCOPED(buf, text);
-    if (!file_read(start_file(arena, state), 2 * PATH_MAX, &text) || !strchr(buf_text(&text), '\n'))
+    if (!file_read(path, 2 * PATH_MAX, &text) || !strchr(buf_text(&text), '\n'))
         return false;
     *start = (struct start){arena_strdup(arena, strchr(text.data, '\n') + 1), text_after(text.data, "emulated\n")};
     return true;
+}
+
+bool start_recall(struct arena *arena, const char *state, struct start *start)
+{
+    return start_read(arena, start_file(arena, state), start);
 }
 
 bool start_remember(const char *state, const struct start *start, struct error *err)
@@ -86,9 +91,20 @@ const char *state_make(struct arena *arena, const char *folder, struct error *er
     return NULL;
 }
 
-const char *conf_by_default(void)
+/* Another config could name another StateStore, and so seem to have lost every job. An emulation was only a trial. */
+static const char *conf_before_down(struct arena *arena, const char *state)
 {
-    return text_or(getenv("SLURM_CONF"), access(SITE_CONF, F_OK) == 0 ? SITE_CONF : NULL);
+    struct start last;
+    return start_read(arena, path_join(arena, state, "stopped"), &last) && !last.emulate &&
+                   !text_after(last.conf, path_join(arena, state, "auto/")) && access(last.conf, F_OK) == 0
+               ? last.conf
+               : NULL;
+}
+
+const char *conf_by_default(struct arena *arena, const char *state)
+{
+    return text_or(getenv("SLURM_CONF"),
+                   text_or(conf_before_down(arena, state), access(SITE_CONF, F_OK) == 0 ? SITE_CONF : NULL));
 }
 
 const char *conf_find(struct arena *arena, const char *given, struct error *err)
@@ -356,7 +372,7 @@ static void evict_jobs(const char *state)
 bool daemons_stop(const char *state, bool for_good)
 {
     SCOPED(arena, arena);
-    unlink(start_file(&arena, state));
+    rename(start_file(&arena, state), path_join(&arena, state, "stopped"));
     if (!for_good)
         evict_jobs(state);
     bool all_gone = stop_nodes(state, &(struct map){0}, for_good ? JOB_STATE__CANCELLED : JOB_STATE__NODE_FAIL);

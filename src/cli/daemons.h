@@ -24,8 +24,8 @@ const char *state_lock(struct arena *arena, const char *folder, struct error *er
 /* The same, after making it. */
 const char *state_make(struct arena *arena, const char *folder, struct error *err);
 
-/* SLURM_CONF, or else the site's file if it is there; or NULL. */
-const char *conf_by_default(void);
+/* SLURM_CONF, or else the one that the cluster had before `berth down`, or else the site's file; or NULL. */
+const char *conf_by_default(struct arena *arena, const char *state);
 /* The absolute path of slurm.conf, given that or its folder. */
 const char *conf_find(struct arena *arena, const char *given, struct error *err);
 
@@ -43,7 +43,7 @@ bool leads_from(const ClusterInfo *cluster, const char *state);
 /* Returns once their nodes can take jobs, with notes on what those lack. */
 const Done *agents_start(struct client *client, const ClusterInfo *cluster, struct error *err);
 
-/* Stops the agents, any jobs and the controller, and forgets how they were started. False, having said why, if a job
+/* Stops the agents, any jobs and the controller. False, having said why, if a job
  * cannot be killed. Without `for_good`, the jobs end as on a node that has failed, and may run again elsewhere. */
 bool daemons_stop(const char *state, bool for_good);
 /* Stops only the controller, the relay and the agents. `berth up` brings them back as they were. */

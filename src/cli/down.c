@@ -21,7 +21,7 @@ static const struct option_row rows[] = {
 static const struct command_syntax syntax = {
     "berth down",
     "",
-    "Cancel every job of a cluster and stop it. Its history is kept. On any machine but the leading\ncontroller's, "
+    "Cancel every job of a cluster and stop it. Its history is kept. On any machine but the last\ncontroller's, "
     "stop only that machine and the jobs on it.",
     rows,
     COUNT(rows),
@@ -35,7 +35,7 @@ static bool shut_down(struct client *client, bool running_jobs_too, struct error
 }
 
 /* Daemons that have died are started for this, so that the end of each job is recorded. */
-static bool cancel_jobs(struct client *client, bool *leads, struct error *err)
+static bool cancel_jobs(struct client *client, bool *is_last, struct error *err)
 {
     struct start start;
     if (start_recall(&client->arena, client->state, &start) && !controller_start(client->state, &start, true, err))
@@ -45,9 +45,9 @@ static bool cancel_jobs(struct client *client, bool *leads, struct error *err)
     /* Waiting jobs go before any agent is started, or they could start. Running ones go after, since an agent may know
      * that they have ended. */
     const ClusterInfo *cluster = client_describe(client, err);
-    *leads = !cluster || leads_from(cluster, client->state);
-    return !*leads || (cluster && shut_down(client, false, err) && agents_start(client, cluster, err) &&
-                       shut_down(client, true, err));
+    *is_last = !cluster || (leads_from(cluster, client->state) && !cluster->n_standbys);
+    return !*is_last || (cluster && shut_down(client, false, err) && agents_start(client, cluster, err) &&
+                         shut_down(client, true, err));
 }
 
 int down_main(const char *const *words, size_t count)
@@ -73,11 +73,11 @@ int down_main(const char *const *words, size_t count)
         return 0;
     }
     const Membership *membership = membership_read(client.state, &client.arena);
-    bool leads = !membership || !membership->joined;
-    if (leads && !cancel_jobs(&client, &leads, &err))
+    bool is_last = !membership || !membership->joined;
+    if (is_last && !cancel_jobs(&client, &is_last, &err))
         say("warning: waiting jobs may stay queued until the next `berth up`: %s", err.text);
-    if (!daemons_stop(client.state, leads))
+    if (!daemons_stop(client.state, is_last))
         return 1;
-    print_line(leads ? "The cluster is down." : "This machine is down; the rest of the cluster goes on.");
+    print_line(is_last ? "The cluster is down." : "This machine is down; the rest of the cluster goes on.");
     return 0;
 }

@@ -132,6 +132,7 @@ static const Message *ask(struct joiner *joiner, const char *list, const char **
     }
     error_set(err, "no controller of this token's cluster was found, so its secret was not sent: %s",
               buf_text(&causes));
+    error_hint(err, "check that the port is open; if another controller has come to lead, run `berth token` again");
     return NULL;
 }
 

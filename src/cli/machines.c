@@ -61,7 +61,8 @@ static bool make_token(struct client *client, const struct token_options *option
     request.port = options->port;
     request.valid_s = USUAL_VALID_S;
     request.secret = (ProtobufCBinaryData){options->cancel ? 0 : sizeof(invitation.secret), invitation.secret};
-    if (options->valid && (!parse_seconds(options->valid, &request.valid_s) || request.valid_s == UNLIMITED))
+    if (options->valid &&
+        (!parse_seconds(options->valid, &request.valid_s) || !request.valid_s || request.valid_s == UNLIMITED))
         return REFUSE(err, "Invalid --valid specification", "write minutes, MM:SS, HH:MM:SS or D-HH:MM:SS");
     if (options->port > UINT16_MAX)
         return REFUSE(err, "Invalid --port specification", "write a number up to 65535");

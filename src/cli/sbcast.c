@@ -13,6 +13,14 @@ struct sbcast {
 
 #define OPTION(type, member) type, offsetof(struct sbcast, member), NULL
 
+static bool read_width(struct parser *parser, const char *value)
+{
+    uint32_t *width = &((struct sbcast *)parser->record)->broadcast.width;
+    *width = UINT16_MAX;
+    return strcaseeq(value, "off") || (parse_u32(value, width) && *width) ||
+           parser_reject(parser, value, "a count, or off");
+}
+
 // clang-format off
 static const struct option_row rows[] = {
     {"force", 'f', NULL, OPTION(OPTION_FLAG, broadcast.replaces), "replace a file that is there", "*_FORCE"},
@@ -20,7 +28,7 @@ static const struct option_row rows[] = {
     {"nodelist", 'w', "NODES", OPTION(OPTION_TEXT, nodes), "only these of them"},
     {"preserve", 'p', NULL, OPTION(OPTION_FLAG, broadcast.preserves), "keep the file's times", "*_PRESERVE"},
     {"timeout", 't', "SECONDS", OPTION(OPTION_COUNT, broadcast.timeout_s), "how long the nodes may stall", "*_TIMEOUT"},
-    {"treewidth,fanout", 'F', "COUNT", OPTION(OPTION_COUNT, broadcast.width), "how many nodes each one passes it to", "*_FANOUT"},
+    {"treewidth,fanout", 'F', "COUNT|off", OPTION_CUSTOM, 0, read_width, "how many nodes each one passes it to", "*_FANOUT"},
     {"compress", 'C', "[V]", OPTION_IGNORED}, {"size", 's', "V", OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
     {"exclude", 0, "V", OPTION_UNSUPPORTED}, {"send-libs", 0, "[V]", OPTION_UNSUPPORTED}, {"no-allocation", 'Z', NULL, OPTION_UNSUPPORTED},
 };

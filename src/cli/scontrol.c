@@ -108,6 +108,10 @@ static int ping(struct scontrol *scontrol, UNUSED const char *const *words, UNUS
     const ClusterInfo *up = client_describe(&scontrol->client, &err);
     const char *host = up ? up->leader : machine_host_name(&scontrol->client.arena);
     print_line("Slurmctld(primary) at %.*s is %s", (int)strcspn(host, ":"), host, up ? "UP" : "DOWN");
+    for (size_t i = 0; up && i < up->n_standbys; i++) {
+        const char *number = up->n_standbys > 1 ? arena_printf(&scontrol->client.arena, "%zu", i + 1) : "";
+        print_line("Slurmctld(backup%s) at %.*s is UP", number, (int)strcspn(up->standbys[i], ":"), up->standbys[i]);
+    }
     if (!up)
         say_hint(&err);
     return !up;

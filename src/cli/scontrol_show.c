@@ -147,16 +147,21 @@ static int show_licenses(struct showing *showing)
     return 0;
 }
 
-static bool is_or_has(const DomainInfo *domain, const char *name)
+/* "switch=", "block=", "unit=" or "node=" before the name says which is meant. */
+static bool is_or_has(const DomainInfo *domain, const char *given)
 {
     SCOPED(arena, arena);
     SCOPED(words, nodes);
     struct error unused;
+    const char *name = strchr(given, '=') ? strchr(given, '=') + 1 : given;
+    bool means_node = strncasecmp(given, "node=", strlen("node=")) == 0;
+    if (name != given && !means_node)
+        return streq(domain->name, name);
     hostlist_expand(&arena, domain->nodes, &nodes, &unused);
     VEC_EACH (node, &nodes)
         if (streq(*node, name))
             return true;
-    return streq(domain->name, name);
+    return !means_node && streq(domain->name, name);
 }
 
 static int show_topology(struct showing *showing)

@@ -164,7 +164,7 @@ static void close_peer(struct session *session, struct peer *peer, const char *c
     leave_raw_mode(session);
     say("error: %s: %s", peer->share->node, cause);
     session->result->status = status_worse(session->result->status, W_EXITCODE(1, 0));
-    if (!session->only_joins)
+    if (!session->only_joins && session->options->spec.no_kill != CHOICE__YES)
         stop(session);
 }
 

@@ -22,7 +22,7 @@ struct up_options {
 
 static const struct option_row rows[] = {
     {"conf", 0, "FOLDER", OPTION_TEXT, offsetof(struct up_options, conf), NULL,
-     "where slurm.conf is; by default SLURM_CONF, " SITE_CONF " or this machine's hardware"},
+     "where slurm.conf is; by default SLURM_CONF, the last one used, " SITE_CONF " or this machine's hardware"},
     {"state", 0, "FOLDER", OPTION_TEXT, offsetof(struct up_options, state), NULL,
      "where to keep jobs and history; by default BERTH_STATE"},
     {"emulate", 0, NULL, OPTION_FLAG, offsetof(struct up_options, emulate), NULL,
@@ -60,7 +60,7 @@ static bool choose_start(struct arena *arena, const struct up_options *options, 
 {
     struct start before = {0};
     bool recalled = start_recall(arena, state, &before), running = daemon_find(controller_pid_file(arena, state));
-    const char *given = options->conf ? options->conf : recalled ? before.conf : conf_by_default();
+    const char *given = options->conf ? options->conf : recalled ? before.conf : conf_by_default(arena, state);
     start->emulate = options->emulate || (recalled && before.emulate && !options->conf);
     start->conf = running && recalled && !options->conf ? given
                   : given                               ? conf_find(arena, given, err)
@@ -102,6 +102,8 @@ static void say_part(struct arena *arena, const char *state, const ClusterInfo *
         print_line(
             "This machine, %s, is not a node in the config, so it runs no jobs. --emulate would run them all here.",
             machine_host_name(arena));
+    if (away && membership)
+        print_line("%zu %s yet to report; `sinfo` shows which.", away, away == 1 ? "node has" : "nodes have");
     if ((away || !cluster->n_nodes) && !membership)
         print_line("To add the other machines, run `berth token`.");
 }
@@ -184,7 +186,8 @@ static bool bring_up(struct client *client, const struct up_options *options, st
     if (!cluster && client->lost)
         error_hint(err, "%s",
                    arena_printf(arena,
-                                "%s; a controller on another machine is reached once `berth token` has been run there",
+                                "%s; none leads while a StateStore is away, and one on another machine is reached "
+                                "once `berth token` has been run there",
                                 err->hint));
     const Done *started =
         cluster && check_named(arena, client->state, cluster, err) ? agents_start(client, cluster, err) : NULL;

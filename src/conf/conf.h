@@ -54,3 +54,9 @@ struct setting_list {
 void conf_show_site(struct arena *arena, const struct cluster *cluster, struct setting_list *settings);
 void conf_show_partition(struct arena *arena, const struct cluster *cluster, const struct partition *partition,
                          struct setting_list *settings);
+
+/* Slurm drains a node that has less memory than its line says, and a new kernel may keep more for itself. */
+static inline uint64_t memory_to_offer_mb(uint64_t found_mb)
+{
+    return found_mb - found_mb / 100;
+}

@@ -1,5 +1,6 @@
 /* The keys about several machines, and the nodes that have joined without a line of their own. */
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/files.h"
 #include "conf/loader.h"
@@ -33,6 +34,16 @@ static const char *list_controllers(struct loader *loader, bool by_address)
     return hosts;
 }
 
+static bool shows_password(const struct origin *store)
+{
+    struct stat facts;
+    const char *user = strstr(store->text, "://");
+    size_t length = user ? strcspn(user + 3, "@/?") : 0;
+    bool has_one =
+        strstr(store->text, "password=") || (user && user[3 + length] == '@' && memchr(user + 3, ':', length));
+    return has_one && stat(store->at.file, &facts) == 0 && facts.st_mode & S_IROTH;
+}
+
 void network_settle(struct loader *loader)
 {
     struct settings *settings = &loader->cluster->settings;
@@ -53,6 +64,10 @@ void network_settle(struct loader *loader)
     } else if (*store->text && !text_after(store->text, "postgresql://") && !text_after(store->text, "postgres://")) {
         problem_error(loader->problems, &discreet, "write postgresql://USER@HOST/DATABASE, or leave it out for SQLite",
                       "the value is not valid");
+    }
+    if (shows_password(store)) {
+        problem_warning(loader->problems, &discreet, "put it in ~/.pgpass, or include the line from a private file",
+                        "every user can read this password, and with it run anything on any node");
     }
 }
 

@@ -2,7 +2,10 @@
  * numbering turns it into whole sockets or an even part of one. */
 #include "conf/numbering.h"
 
+#include <inttypes.h>
+
 #include "base/ranges.h"
+#include "conf/conf.h"
 
 enum { MOST_NUMA_PER_SOCKET = 8, MOST_THREADS_PER_CORE = 8 };
 
@@ -273,10 +276,24 @@ static void warn_of_layout(const struct task *task, const char *outcome)
     problem_warning(task->problems,
                     hardware->detected ? origin_find(node->origins, "NodeName")
                                        : &(struct origin){.at = {hardware->source, 0}},
-                    hint.data, "this machine has %u cores in %u sockets, but %s is given %u in %u, so %s", cores,
+                    hint.data, "the machine has %u cores in %u sockets, but %s is given %u in %u, so %s", cores,
                     sockets, node->name, node->sockets * node->cores_per_socket, node->sockets, outcome);
     bool regular = hardware->n_threads % cores == 0 && cores % sockets == 0 && !node->sockets_per_board;
     problem_name(task->problems, "cpu-count-mismatch", node, regular ? hint.data + strlen("write ") : NULL);
+}
+
+static void warn_of_memory(const struct task *task)
+{
+    uint64_t found_mb = task->hardware->mem_mb;
+    const struct origin *given = origin_find(task->node->origins, "RealMemory");
+    if (!found_mb || task->node->mem_mb <= found_mb || !given || !given->at.line)
+        return;
+    SCOPED(buf, hint);
+    buf_printf(&hint, "write RealMemory=%" PRIu64, memory_to_offer_mb(found_mb));
+    problem_warning(task->problems, given, hint.data,
+                    "%s has only %" PRIu64 " MB, so jobs may be promised memory that is not there", task->node->name,
+                    found_mb);
+    problem_name(task->problems, "memory-too-large", task->node, hint.data + strlen("write "));
 }
 
 static void apply_threads(struct task *task)
@@ -352,4 +369,5 @@ void numbering_apply(const struct node *node, const Hardware *hardware, struct w
         apply_lists(&task);
     if (!hardware->detected)
         report(&task, blank);
+    warn_of_memory(&task);
 }

@@ -44,7 +44,7 @@ static void add_leaf(struct loader *loader, struct domain domain)
     SCOPED(words, names);
     struct cluster *cluster = loader->cluster;
     const struct origin *entry = origin_find(domain.origins, "Nodes");
-    const char *unknown = NULL;
+    const char *unknown = NULL, *repeated = NULL;
     uint32_t own = (uint32_t)cluster->leaf_count++;
     expand(loader, entry, &names);
     VEC_EACH (name, &names) {
@@ -52,9 +52,13 @@ static void add_leaf(struct loader *loader, struct domain domain)
         unknown = index < 0 && !unknown ? *name : unknown;
         if (index >= 0 && cluster->nodes.items[index].leaf == NO_LEAF)
             cluster->nodes.items[index].leaf = own;
+        else if (index >= 0 && cluster->nodes.items[index].leaf != own && !repeated)
+            repeated = *name;
     }
     if (unknown)
         problem_warning(loader->problems, entry, "", "there is no node %s", unknown);
+    if (repeated)
+        problem_warning(loader->problems, entry, "", "%s is on an earlier line too, and counts only there", repeated);
     domain.size = (uint32_t)names.count;
     set_leaves(loader, &domain, &(struct numbers){&own, 1});
     VEC_PUSH(&cluster->domains, domain);
@@ -131,8 +135,14 @@ static void add_block_levels(struct loader *loader, const struct origin *sizes)
         else
             base = last = size;
     }
-    for (size_t leaf = 0; leaf < cluster->leaf_count; leaf++)
+    uint32_t largest = 0;
+    for (size_t leaf = 0; leaf < cluster->leaf_count; leaf++) {
+        largest = MAX(largest, cluster->domains.items[leaf].size);
         cluster->domains.items[leaf].size = base;
+    }
+    if (sizes && largest < base)
+        problem_warning(loader->problems, sizes, "start with the size of one block", "no block has more than %u nodes",
+                        largest);
     add_block_level(loader, cluster->leaf_count, UNLIMITED);
 }
 
@@ -143,6 +153,11 @@ static void read_line(struct loader *loader, const struct line *line, struct map
     const struct key_table *table = loader->cluster->settings.network.blocks ? &block_keys : &switch_keys;
     struct key_target target = {table, &domain, &domain.origins, loader->arena, loader->problems};
     size_t errors = loader->problems->errors;
+    if (strcaseeq(line->entries->key, table == &block_keys ? "SwitchName" : "BlockName")) {
+        problem_error(loader->problems, line->entries, "a file describes switches or blocks, not both",
+                      "this needs TopologyPlugin=topology/%s", table == &block_keys ? "tree" : "block");
+        return;
+    }
     keys_set_defaults(&target);
     for (size_t i = 0; i < line->count; i++)
         keys_set(&target, &line->entries[i]);
@@ -186,6 +201,13 @@ static void read_rules(struct settings *settings)
     settings->network.switch_wait_s = scan_number(&value, INT32_MAX, &wait_s) ? (uint32_t)wait_s : USUAL_SWITCH_WAIT_S;
 }
 
+static void warn_of_file(struct loader *loader, const struct line_reader *reader, const char *name, const char *hint)
+{
+    const char *path = path_join(loader->arena, reader->folder, name);
+    if (access(path, F_OK) == 0)
+        problem_warning(loader->problems, &(struct origin){.at = {path, 0}}, hint, "this file is not read");
+}
+
 void topology_conf_read(struct loader *loader, struct line_reader *reader)
 {
     SCOPED(lines, lines);
@@ -193,17 +215,17 @@ void topology_conf_read(struct loader *loader, struct line_reader *reader)
     struct cluster *cluster = loader->cluster;
     struct domains upper = {0};
     const struct origin *plugin = origin_find(cluster->settings.origins, "TopologyPlugin"), *sizes = NULL;
-    const char *kind = text_base_name(cluster->settings.network.plugin),
-               *yaml = path_join(loader->arena, reader->folder, "topology.yaml");
+    const char *kind = text_base_name(cluster->settings.network.plugin);
     read_rules(&cluster->settings);
     VEC_EACH (node, &cluster->nodes)
         node->leaf = NO_LEAF;
-    if (access(yaml, F_OK) == 0)
-        problem_warning(loader->problems, &(struct origin){.at = {yaml, 0}},
-                        "write topology.conf, and set TopologyPlugin", "Berth does not read this file");
+    warn_of_file(loader, reader, "topology.yaml", "write topology.conf, and set TopologyPlugin");
+    if (!*kind)
+        warn_of_file(loader, reader, "topology.conf", "set TopologyPlugin to topology/tree or topology/block");
     if (!*kind || list_has_ignoring_case("none,default,flat", kind))
         return;
-    if (list_has_ignoring_case("tree,block", kind))
+    bool is_known = list_has_ignoring_case("tree,block", kind);
+    if (is_known)
         lines_read_optional(reader, "topology.conf", &lines);
     VEC_EACH (line, &lines)
         read_line(loader, line, &names, &upper, &sizes);
@@ -215,8 +237,10 @@ void topology_conf_read(struct loader *loader, struct line_reader *reader)
     if (cluster->leaf_count) {
         gather_strays(loader, plugin);
     } else if (!lines.count) {
-        problem_warning(loader->problems, plugin, "Berth knows topology/tree and topology/block, from topology.conf",
-                        "nodes are chosen without regard to switches");
+        problem_warning(loader->problems, plugin,
+                        is_known ? "write one beside slurm.conf" : "Berth knows topology/tree and topology/block",
+                        "%snodes are chosen without regard to switches",
+                        is_known ? "topology.conf is missing or empty, so " : "");
         problem_name(loader->problems, "not-supported", NULL, NULL);
     }
 }

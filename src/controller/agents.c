@@ -29,6 +29,18 @@ static void kill_stale(struct controller *controller, struct node_state *node, c
     VEC_PUSH(&node->stale, (Attempt){.job_id = attempt->job_id, .number = attempt->number});
 }
 
+void share_kill(struct controller *controller, const struct job *job, size_t share)
+{
+    struct node_state *node = node_find(controller, job->record->shares[share]->node);
+    Attempt attempt = ATTEMPT__INIT;
+    attempt.job_id = job->record->id;
+    attempt.number = job->record->attempt;
+    if (!node || !node->agent)
+        return;
+    kill_stale(controller, node, &attempt);
+    node_refresh(controller, node);
+}
+
 static void drop_stale(struct controller *controller, struct node_state *node, const Attempt *attempt)
 {
     size_t before = node->stale.count;

@@ -258,6 +258,9 @@ bool handle_describe(const struct call *call)
     for (size_t i = 0; i < cluster->licenses.count; i++)
         info.licenses[info.n_licenses++] = describe_license(controller, i, &arena);
     info.controller_names = (char *)cluster->settings.network.controller_names;
+    SCOPED(words, standbys);
+    machines_list_standbys(controller, &standbys);
+    RECORD_BORROW(&info, standbys, &standbys);
     describe_domains(cluster, &arena, &info);
     reservations_mark(controller, &info);
     hide_private(call, &info);

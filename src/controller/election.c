@@ -1,5 +1,6 @@
 /* Which controller leads. One that loses the lead starts afresh, so that nothing of what it believed is left. */
 #include <poll.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/dates.h"
@@ -7,6 +8,7 @@
 #include "base/log.h"
 #include "conf/conf.h"
 #include "controller/host.h"
+#include "controller/machines.h"
 #include "net/daemon.h"
 #include "proto/membership.h"
 #include "proto/socket.h"
@@ -58,6 +60,9 @@ static bool stand_by(struct server *server, struct cluster **cluster, struct err
         *cluster = load_config(server, network, NULL, err);
         server->broken = !*cluster;
         server->is_ready = true;
+        if (*cluster && network_has_other_config(network, *cluster))
+            dprintf(STDOUT_FILENO, "berth: warning: the config here differs from the leader's, and would replace it "
+                                   "if this controller came to lead\n");
         if (*cluster) {
             log_line("standing by, since another controller leads");
             daemon_ready();
@@ -112,6 +117,8 @@ struct cluster *server_win_store(struct server *server, struct error *err)
         cluster = load_config(server, network, NULL, err);
     if (network && !cluster && checked) /* the files have been broken since */
         cluster = load_config(server, network, checked, err);
+    if (cluster && server->is_shared && network_has_other_config(network, cluster))
+        log_line("the config here differs from the last leader's");
     if (cluster && server->is_shared)
         log_line("leading");
     cluster_free(checked);

@@ -398,6 +398,9 @@ void allocation_fill(const struct controller *controller, const struct job *job,
 /* ---- steps.c ---- */
 
 void step_report_end(struct controller *controller, struct job *job, size_t share, const Report *report);
+/* Ends a job on one node only, which gets no work until that is done. In agents.c. */
+void share_kill(struct controller *controller, const struct job *job, size_t share);
+void steps_lose_share(struct controller *controller, struct job *job, size_t share);
 void steps_end_all(struct controller *controller, struct job *job);
 void steps_send(struct controller *controller, const struct job *job, size_t share);
 
@@ -450,6 +453,9 @@ int64_t nodes_check_silence(struct controller *controller);
 
 /* ---- machines.c and vouching.c; machines.h has more ---- */
 
+/* Notes which config the leader has, for the other controllers to compare. */
+void network_note_config(struct controller *controller);
+void machines_list_standbys(const struct controller *controller, struct words *origins);
 void machines_tell_terms(struct controller *controller);
 /* From its agent's connection. */
 void node_note_contact(struct controller *controller, struct node_state *node);

@@ -163,6 +163,10 @@ static bool check_name(const struct call *call, const char *name, struct arena *
         return trunk_refuse(call->peer, call->err,
                             arena_printf(arena, "this machine has joined as %s", own ? own->name : "a controller"),
                             "to change its name, revoke that one first");
+    if (!named && node && node->agent)
+        return trunk_refuse(call->peer, call->err,
+                            arena_printf(arena, "the name %s belongs to a controller's machine", name),
+                            "choose another with --name");
     bool taken = named ? named != own && !named->revoke_time : node && *node->status->origin;
     return !taken ||
            trunk_refuse(
@@ -232,10 +236,12 @@ bool handle_join(const struct call *call)
     const Token *token = check_token(call);
     if (!token || !(call->message->join->node || FAIL(call->err, "The request is not complete")))
         return false;
+    const Machine *own = machine_with_key(call->controller, &call->peer->trunk->end.key);
+    const Role *had = own && !own->revoke_time ? own->role : token->role; /* joining again adds roles */
     Role role = ROLE__INIT;
-    role.compute = token->role->compute;
-    role.login = token->role->login;
-    role.admin = token->role->admin;
+    role.compute = token->role->compute || had->compute;
+    role.login = token->role->login || had->login;
+    role.admin = token->role->admin || had->admin;
     const char *name = arena_strdup(&arena, choose_name(call));
     if (!check_clock_and_owner(call, &arena) || !check_users(call, &arena, &notes) || !check_name(call, name, &arena) ||
         (role.compute && !add_node(call, name, &notes)))

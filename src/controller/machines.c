@@ -1,7 +1,6 @@
-/* Admitting relays, telling them the terms, and shutting them out. */
+/* Admitting relays, and telling them the terms. */
 #include "controller/machines.h"
 
-#include "base/hostlist.h"
 #include "base/log.h"
 #include "net/tcp.h"
 
@@ -74,6 +73,7 @@ static void send_terms(struct controller *controller, struct peer *peer)
     terms.patience_s = site->message_timeout_s;
     terms.tunnel_port = controller->network->port && peer->trunk->role.compute ? site->network.tunnel_port : 0;
     terms.hooks = &hooks;
+    terms.revoked_keys = controller->network->revoked_keys;
     terms.cli_filter = (ProtobufCBinaryData){controller->cli_filter.size, (uint8_t *)controller->cli_filter.data};
     controller->ping_s = terms.ping_s;
     peer_send(controller, peer, MESSAGE(TERMS, terms, &terms));
@@ -103,6 +103,36 @@ static bool note_addresses(Network *network, const struct words *fresh)
     return all.count != before;
 }
 
+static void add_digest(void *sum, void *text)
+{
+    struct key32 digest = key_digest((ProtobufCBinaryData){strlen(text), text});
+    for (size_t i = 0; i < KEY_SIZE; i++)
+        ((struct key32 *)sum)->bytes[i] += digest.bytes[i];
+}
+
+/* The files may lie in another folder on each machine, so only what they hold counts. */
+static struct key32 digest_config(const struct cluster *cluster)
+{
+    struct key32 sum = {0};
+    map_visit(&cluster->texts, add_digest, &sum);
+    return sum;
+}
+
+bool network_has_other_config(const Network *network, const struct cluster *cluster)
+{
+    struct key32 digest = digest_config(cluster);
+    return network->config_digest.len && !key_equals(&digest, network->config_digest);
+}
+
+void network_note_config(struct controller *controller)
+{
+    if (!store_epoch(controller->io->store))
+        return;
+    struct key32 digest = digest_config(controller->cluster);
+    record_set_bytes(&controller->network->config_digest, key_data(&digest));
+    network_store(controller);
+}
+
 bool network_open(struct controller *controller, struct error *err)
 {
     SCOPED(arena, arena);
@@ -120,6 +150,7 @@ bool network_open(struct controller *controller, struct error *err)
     while (!store_epoch(io->store) && network->n_addresses) /* no other machine can lead */
         record_set_text(&network->addresses[--network->n_addresses], "");
     note_addresses(network, &addresses);
+    network_note_config(controller);
     network_store(controller);
     machines_tell_terms(controller);
     return true;
@@ -158,6 +189,15 @@ void controller_note_ping(struct peer *relay, const Ping *ping)
 {
     relay->trunk->load_hundredths = ping->load_hundredths;
     relay->trunk->free_mem_mb = ping->free_mem_mb;
+    free(relay->trunk->controller);
+    relay->trunk->controller = *ping->controller && !*relay->trunk->name ? xstrdup(ping->controller) : NULL;
+}
+
+void machines_list_standbys(const struct controller *controller, struct words *origins)
+{
+    VEC_EACH (peer, &controller->trunks)
+        if ((*peer)->trunk->controller && !streq((*peer)->trunk->controller, controller->io->origin))
+            VEC_PUSH(origins, (*peer)->trunk->controller);
 }
 
 bool trunk_refuse(const struct peer *peer, struct error *err, const char *text, const char *hint)
@@ -172,6 +212,7 @@ void trunk_drop(struct controller *controller, struct peer *peer)
 {
     VEC_DROP(&controller->trunks, peer);
     arena_done(&peer->trunk->arena);
+    free(peer->trunk->controller);
     free(peer->trunk);
 }
 
@@ -281,91 +322,5 @@ bool handle_list_machines(const struct call *call)
         machine->address = trunk ? (char *)trunk->end.host : machine->address;
     }
     peer_send(call->controller, call->peer, MESSAGE(MACHINE_LIST, machine_list, &list));
-    return true;
-}
-
-static void shut_out(struct controller *controller, const char *name)
-{
-    struct error err;
-    error_set(&err, KEY_REVOKED);
-    for (size_t i = controller->trunks.count; i--;) {
-        struct peer *peer = controller->trunks.items[i];
-        if (!streq(peer->trunk->name, name))
-            continue;
-        peer->trunk->admitted = false;
-        frame_put_failure(peer_outbox(controller, peer), &err);
-        VEC_SWAP_OUT(&controller->trunks, i);
-    }
-}
-
-static void revoke_one(const struct call *call, const char *name)
-{
-    struct controller *controller = call->controller;
-    Machine *machine = machine_named(controller, name);
-    struct node_state *node = node_find(controller, name);
-    if (machine && !machine->revoke_time) {
-        machine->revoke_time = now_s(controller);
-        log_line("%s has revoked the key of %s", peer_name(controller, call->peer), name);
-        shut_out(controller, name);
-    }
-    if (!node || (machine && !machine->role->compute))
-        return;
-    if (node->agent)
-        node->agent->node = NULL;
-    node_set_agent(controller, node, NULL);
-    record_free(node->contact);
-    node->contact = NULL;
-    record_set_text(&node->status->origin, "");
-    node_give_up(controller, node, REVOKED_REASON);
-}
-
-static bool check_revocable(const struct call *call, const char *name)
-{
-    const struct node_state *node = node_find(call->controller, name);
-    const struct node *declared =
-        node ? &call->controller->cluster->nodes.items[cluster_find_node(call->controller->cluster, name)] : NULL;
-    bool has_joined = machine_named(call->controller, name);
-    if (!has_joined && (!node || node->agent))
-        return REFUSE(call->err, "Invalid node name specified",
-                      "no machine has joined as %s; `berth machines` lists those that have", name);
-    if (call->message->revoke->forget && declared && declared->at.line)
-        return REFUSE(call->err, "Invalid node name specified", "%s is in %s; take it out there", name,
-                      declared->at.file);
-    return !call->message->revoke->forget || !node || !node->jobs.count ||
-           REFUSE(call->err, "Requested nodes are busy", "%s has jobs; drain it first", name);
-}
-
-/* Returns the network's record without those nodes, on the heap. */
-static Network *without_nodes(const Network *network, const char *names)
-{
-    Network *rest = record_clone(network);
-    for (size_t i = rest->n_nodes; i--;) {
-        if (!list_has(names, rest->nodes[i]->name))
-            continue;
-        record_free(rest->nodes[i]);
-        rest->nodes[i] = rest->nodes[--rest->n_nodes];
-    }
-    return rest;
-}
-
-bool handle_revoke(const struct call *call)
-{
-    SCOPED(arena, arena);
-    SCOPED(words, names);
-    SCOPED(buf, list);
-    struct controller *controller = call->controller;
-    if (!hostlist_expand(&arena, call->message->revoke->names, &names, call->err))
-        return false;
-    VEC_EACH (name, &names)
-        if (!check_revocable(call, *name))
-            return false;
-    text_join(&list, names.items, names.count, ",");
-    if (call->message->revoke->forget &&
-        !cluster_take_network(controller, without_nodes(controller->network, buf_text(&list)), call->err))
-        return false;
-    VEC_EACH (name, &names)
-        revoke_one(call, *name);
-    network_store(controller);
-    peer_send_done(controller, call->peer, "");
     return true;
 }

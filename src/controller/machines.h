@@ -13,6 +13,7 @@ struct trunk {
     uint32_t port; /* of its tunnels */
     uint32_t load_hundredths;
     uint64_t free_mem_mb;
+    char *controller; /* "HOST:STATE", if one runs there; on the heap, or NULL */
 };
 
 /* ---- machines.c ---- */
@@ -26,6 +27,7 @@ void network_list_addresses(const struct controller *controller, bool with_paths
                             struct words *addresses);
 /* Makes the key if there is none, listens as the record says, and notes where. */
 bool network_open(struct controller *controller, struct error *err);
+bool network_has_other_config(const Network *network, const struct cluster *cluster);
 void network_store(struct controller *controller);
 /* Logs it. Always returns false. */
 bool trunk_refuse(const struct peer *peer, struct error *err, const char *text, const char *hint);

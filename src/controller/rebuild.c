@@ -218,6 +218,7 @@ bool handle_reconfigure(const struct call *call)
     batch_drop_amendments(&controller->batch);
     controller->chores = (struct chores){0};
     hooks_publish(controller);
+    network_note_config(controller);
     machines_tell_terms(controller);
     peer_send_done(controller, call->peer, "");
     return true;

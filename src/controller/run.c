@@ -1,4 +1,5 @@
 /* A job from its start until its last process is gone. */
+#include "base/log.h"
 #include "base/ranges.h"
 #include "controller/internal.h"
 #include "explain/explain.h"
@@ -119,7 +120,7 @@ void job_set_suspended(struct controller *controller, struct job *job, bool susp
 bool job_is_ready(const struct job *job)
 {
     for (size_t i = 0; job->run && i < job->record->n_shares; i++)
-        if (!job->run->ready[i])
+        if (!job->run->ready[i] && !job->record->shares[i]->ended)
             return false;
     return job->run && job->record->state == JOB_STATE__RUNNING;
 }
@@ -338,9 +339,24 @@ void job_end_share(struct controller *controller, struct job *job, size_t share,
     finish_if_gone(controller, job);
 }
 
+/* --no-kill. What the job had there stays its own, and idle, until it ends. */
+static void go_on_without(struct controller *controller, struct job *job, size_t share, bool gone, const char *cause)
+{
+    log_line("job %u goes on, though %s", job->record->id, cause);
+    if (!gone)
+        share_kill(controller, job, share);
+    mark_ended(controller, job, share);
+    steps_lose_share(controller, job, share);
+    peers_note_news(controller, job->record->id);
+}
+
 void job_lose_share(struct controller *controller, struct job *job, size_t share, bool gone, const char *cause)
 {
     const JobSpec *spec = job->spec->record;
+    if (spec->no_kill == CHOICE__YES && share > 0 && job_is_active(job->record) && !job->record->gpu_fault) {
+        go_on_without(controller, job, share, gone, cause);
+        return;
+    }
     if (gone)
         mark_ended(controller, job, share);
     if (job_is_active(job->record)) {

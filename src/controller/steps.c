@@ -96,6 +96,8 @@ static const bool *find_unfit(const struct call *call, const Job *record, struct
         for (uint32_t choice = 0; node >= 0 && choice < constraint.choices; choice++)
             unfit[i] &= !constraint_matches(&constraint, choice, cluster->nodes.items[node].features);
     }
+    for (size_t i = 0; i < record->n_shares; i++)
+        unfit[i] |= record->shares[i]->ended;
     return unfit;
 }
 
@@ -188,6 +190,18 @@ void step_report_end(struct controller *controller, struct job *job, size_t shar
         finish(controller, job, step, report->time);
     else
         batch_put_step(&controller->batch, step);
+}
+
+void steps_lose_share(struct controller *controller, struct job *job, size_t share)
+{
+    Report lost = REPORT__INIT;
+    lost.status = W_EXITCODE(1, 0);
+    lost.time = now_s(controller);
+    /* From the last, since one that ends is taken out. */
+    for (size_t i = job->run->steps.count; i--;) {
+        lost.step = job->run->steps.items[i]->id;
+        step_report_end(controller, job, share, &lost);
+    }
 }
 
 void steps_end_all(struct controller *controller, struct job *job)

@@ -1,6 +1,7 @@
 /* `berth detect`: a node's lines, from its hardware. */
 #include <inttypes.h>
 
+#include "base/process.h"
 #include "conf/numbering.h"
 #include "doctor/doctor.h"
 #include "model/gpu_names.h"
@@ -66,7 +67,7 @@ static void format_node_line(struct buf *out, const char *name, const Hardware *
     buf_printf(&line, "%sNodeName=%s", gres.size ? "GresTypes=gpu\n" : "", name);
     format_layout(&line, out, hardware);
     if (hardware->detected)
-        buf_printf(&line, " RealMemory=%" PRIu64, machine_memory_to_offer_mb());
+        buf_printf(&line, " RealMemory=%" PRIu64, memory_to_offer_mb(machine_memory_mb()));
     else
         buf_puts(out, "# Add RealMemory, in MB.\n");
     if (hardware->gpus_unknown)

@@ -34,6 +34,7 @@ struct exam {
     struct arena arena;
     const char *path, *folder; /* of slurm.conf */
     bool confined;             /* an Include outside the folder is looked for inside it */
+    const Network *network;    /* with the nodes that have joined the running cluster; or NULL */
     struct machines machines;
     struct texts texts;
     /* Of the latest round. */
@@ -64,7 +65,6 @@ const Hardware *machines_find(struct exam *exam, const struct cluster *cluster, 
 const Hardware *machines_read(struct machines *machines, const char *path, unsigned *line, struct error *err);
 /* Reports a --hardware or a --node that cannot be used. */
 void machines_check(struct exam *exam);
-uint64_t machine_memory_to_offer_mb(void);
 uint64_t node_gpus_declared(const struct node *node);
 
 /* ---- findings.c ---- */
@@ -122,3 +122,8 @@ void check_folding(struct exam *exam);
 
 /* False if the hardware cannot be read. */
 bool detect_format(struct buf *out, const char *file, const char *node, struct error *err);
+
+/* ---- joined.c ---- */
+
+/* NULL unless a cluster is running on that slurm.conf. */
+const Network *joined_find(struct arena *arena, const char *path);

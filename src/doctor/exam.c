@@ -38,7 +38,8 @@ void exam_load(struct exam *exam)
     struct conf_examiner examiner = {exam, read_text, find_hardware};
     forget_round(exam);
     exam->cluster =
-        conf_load(&(struct conf_source){exam->path, exam->confined, .examiner = &examiner}, &exam->problems);
+        conf_load(&(struct conf_source){exam->path, exam->confined, .examiner = &examiner, .network = exam->network},
+                  &exam->problems);
 }
 
 bool on_same_line(struct where a, struct where b)
@@ -65,6 +66,7 @@ static const struct consequence {
     {"cores-wrong", " Slurm drains the node, or gives its jobs far cores."},
     {"links-wrong", " Slurm drains the node, or chooses badly linked GPUs."},
     {"gpu-type-mismatch", " Slurm drains the node."},
+    {"memory-too-large", " Slurm drains the node."},
     {"gpu-count-mismatch", NULL},
     {"devices-not-fenced", NULL},
     {"skipped-hook", NULL},

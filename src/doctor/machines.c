@@ -65,12 +65,6 @@ static const Hardware *read_or_report(struct exam *exam, const char *path)
     return hardware;
 }
 
-/* Slurm drains a node that has less memory than its line says, and a new kernel may keep more for itself. */
-uint64_t machine_memory_to_offer_mb(void)
-{
-    return machine_memory_mb() - machine_memory_mb() / 100;
-}
-
 /* The loader keeps the text as it was written only once it comes to the node. */
 uint64_t node_gpus_declared(const struct node *node)
 {

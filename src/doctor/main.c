@@ -72,6 +72,7 @@ static bool open_exam(struct exam *exam, const struct doctor_options *options, s
         exam->folder = arena_strdup(&exam->arena, folder);
         exam->path = path_join(&exam->arena, folder, text_base_name(path));
         exam->confined = options->conf;
+        exam->network = joined_find(&exam->arena, exam->path);
         exam->machines = (struct machines){options->hardware, options->node};
         if (texts_read(&exam->texts, exam->path, &text))
             return true;

@@ -90,15 +90,6 @@ static void check_default_memory(struct exam *exam)
 
 static void check_real_memory(struct exam *exam, const struct node *node)
 {
-    const Hardware *hardware = machines_find(exam, exam->cluster, node);
-    if (hardware && hardware->detected && node->mem_mb > machine_memory_mb())
-        fix_set(exam,
-                finding_add(exam, "memory-too-large", SEVERITY_WARNING, node->at,
-                            "%s is given %" PRIu64 " MB, and this machine has %" PRIu64
-                            ". Slurm drains the node. Berth "
-                            "promises jobs memory that is not there.",
-                            node->name, node->mem_mb, machine_memory_mb()),
-                node->at, arena_printf(&exam->findings.arena, "RealMemory=%" PRIu64, machine_memory_to_offer_mb()));
     if (exam->cluster->settings.track_memory && !origin_find(node->origins, "RealMemory"))
         finding_add(exam, "memory-not-set",
                     site_key(exam, "SelectTypeParameters") || site_key(exam, "DefMemPerCPU") ? SEVERITY_WARNING

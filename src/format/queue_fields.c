@@ -50,6 +50,11 @@ static WRITER(write_priority_fraction)
     buf_printf(out, "%.14f", (double)ROW->job->priority / UINT32_MAX);
 }
 
+static WRITER(write_switch_wait)
+{
+    buf_number(out, ROW->spec->switch_wait_s == UNLIMITED ? 0 : ROW->spec->switch_wait_s);
+}
+
 static WRITER(write_layout)
 {
     const uint32_t counts[] = {ROW->spec->sockets_per_node, ROW->spec->cores_per_socket, ROW->spec->threads_per_core};
@@ -208,6 +213,8 @@ static const struct field rows[] = {
     {"UserName", 'u', "USER", SPEC_TEXT(user)},
     {"WCKey", 'w', "WCKEY", SPEC_TEXT(wckey), NONE},
     {"WorkDir", 'Z', "WORK_DIR", SPEC_TEXT(work_dir)},
+    {"ReqSwitch", 0, "REQ_SWITCH", SPEC_NUMBER(switches), "0"},
+    {"Wait4Switch", 0, "WAIT4SWITCH", write_switch_wait},
     {"MaxCPUs", 0, "MAX_CPUS", TOTAL(cpus)},
     {"system_comment", 0, "SYSTEM_COMMENT", write_failure, 0, NONE},
 
@@ -217,10 +224,10 @@ static const struct field rows[] = {
     ABSENT("Container", "CONTAINER"), ABSENT("CPUFreq", "CPU_FREQ"), ABSENT("DelayBoot", "DELAY_BOOT"),
     ABSENT("HetJobIDSet", "HET_JOB_ID_SET"), ABSENT("LastSchedEval", "LAST_SCHED_EVAL"), ABSENT("MCSLabel", "MCSLABEL"),
     ABSENT("NTPerBoard", "NTASKS_PER_BOARD"), ABSENT("Origin,OriginRaw", "ORIGIN"), ABSENT("Profile", "PROFILE"),
-    ABSENT("ReqSwitch", "REQ_SWITCH"), ABSENT("ResizeTime", "RESIZE_TIME"), ABSENT("ResvPort", "RESERVED_PORTS"),
+    ABSENT("ResizeTime", "RESIZE_TIME"), ABSENT("ResvPort", "RESERVED_PORTS"),
     ABSENT("SelectJobInfo", "SELECT_JOBINFO"), ABSENT("SiblingsActive,SiblingsActiveRaw", "ACTIVE_SIBLINGS"),
     ABSENT("SiblingsViable,SiblingsViableRaw", "VIABLE_SIBLINGS"), ABSENT("SPerBoard", "SOCKETS_PER_BOARD"),
-    ABSENT("tres-freq", "TRES_FREQ"), ABSENT("tres-per-step", "TRES_PER_STEP"), ABSENT("Wait4Switch", "WAIT4SWITCH"),
+    ABSENT("tres-freq", "TRES_FREQ"), ABSENT("tres-per-step", "TRES_PER_STEP"),
 };
 // clang-format on
 

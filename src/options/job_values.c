@@ -203,11 +203,16 @@ bool read_switches(struct parser *parser, const char *value)
     JobSpec *spec = spec_of(parser);
     const char *rest = value;
     uint64_t count = 0;
-    spec->switch_wait_s = UNLIMITED;
+    spec->switch_wait_s = spec->switch_wait_s ? spec->switch_wait_s : UNLIMITED;
     bool ok = scan_number(&rest, INT32_MAX, &count) &&
               (!*rest || (*rest == '@' && parse_seconds(rest + 1, &spec->switch_wait_s)));
     spec->switches = (uint32_t)count;
     return ok || parser_reject(parser, value, "a count, with any longest wait after it, as in 1@10:00");
+}
+
+bool read_switch_wait(struct parser *parser, const char *value)
+{
+    return parse_seconds(value, &spec_of(parser)->switch_wait_s) || parser_reject(parser, value, "a time, as in 10:00");
 }
 
 bool read_gpu_links(struct parser *parser, const char *value)

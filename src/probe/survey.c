@@ -1,4 +1,5 @@
 /* Which cards there are. They are listed at every round, and their wiring is traced when the list changes. */
+#include "base/process.h"
 #include "hw/sysfs.h"
 #include "model/cluster.h"
 #include "probe/probe.h"
@@ -142,6 +143,7 @@ static void describe(struct probe *probe)
     hardware.has_gaps = probe->has_gaps;
     hardware.detect = probe->ledger->detect;
     hardware.threads = probe->machine.threads;
+    hardware.mem_mb = machine_memory_mb();
     hardware.n_threads = probe->machine.thread_count;
     hardware.gpus = ARENA_NEW(&probe->card_arena, FoundGpu *, probe->cards.count);
     VEC_EACH (card, &probe->cards) {

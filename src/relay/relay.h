@@ -74,9 +74,21 @@ void tunnel_start_out(struct relay *relay, int fd);
 void tunnel_start_in(struct relay *relay, int fd);
 int64_t *tunnel_make_slots(void);
 
-/* ---- pump.c: each returns when an end has closed and all has been passed on, or when `far` has fallen silent ---- */
+/* ---- revoked.c ---- */
 
-void pump_bytes(struct channel *near, struct channel *far, uint32_t silence_s);
-void pump_fan(const char *state, const Dial *dial, struct channel *far, uint32_t silence_s);
+void revoked_write(const char *state, ProtobufCBinaryData keys);
+bool revoked_has_peer(const char *state, const struct channel *far);
+
+/* ---- pump.c: each returns when an end has closed and all has been passed on, or when the guard ends it ---- */
+
+/* Ends a tunnel whose other machine has fallen silent or has been revoked. */
+struct guard {
+    const char *state;
+    uint32_t silence_s; /* 0 for no limit */
+    int64_t looked_ms;
+};
+
+void pump_bytes(struct channel *near, struct channel *far, struct guard *guard);
+void pump_fan(const Dial *dial, struct channel *far, struct guard *guard);
 /* Sends what is left, and waits until the other side has had it. */
-void pump_finish(struct channel *far, uint32_t silence_s);
+void pump_finish(struct channel *far, struct guard *guard);

@@ -6,6 +6,7 @@
 #include "base/dates.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/pidfile.h"
 #include "base/process.h"
 #include "net/tcp.h"
 #include "proto/hooks.h"
@@ -86,7 +87,10 @@ static void say_hello(struct attempt *attempt)
 
 static void ping(struct relay *relay)
 {
+    SCOPED(arena, arena);
     Ping load = PING__INIT;
+    if (!relay->membership->joined && pidfile_holder(path_join(&arena, relay->state, "controller.pid")))
+        load.controller = (char *)machine_origin(&arena, relay->state);
     machine_read_load(&load.load_hundredths, &load.free_mem_mb);
     link_send(relay->trunk->link, MESSAGE(PING, ping, &load));
     tick_in(relay, (uint64_t)MAX(relay->terms->ping_s, 1) * 1000);
@@ -135,6 +139,10 @@ static void take_terms(struct attempt *attempt, const Terms *terms)
         relay->trouble = (struct error){0};
         record_set_text(&relay->leader_host, tcp_host(&arena, link_channel(attempt->link)->fd, true));
     }
+    if (terms->revoked_keys.len != relay->terms->revoked_keys.len ||
+        (terms->revoked_keys.len &&
+         memcmp(terms->revoked_keys.data, relay->terms->revoked_keys.data, terms->revoked_keys.len) != 0))
+        revoked_write(relay->state, terms->revoked_keys);
     record_free(relay->terms);
     relay->terms = record_clone(terms);
     relay_listen(relay, terms->tunnel_port);

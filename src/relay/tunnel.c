@@ -21,6 +21,7 @@ enum { NO_GROUP = 65534, OWN_FD = STDERR_FILENO + 1 };
 
 struct tunnel {
     const struct relay *relay;
+    struct guard guard;
     struct arena arena;
     struct channel near, far;
     int64_t until_ms;
@@ -116,7 +117,7 @@ static _Noreturn void refuse(struct tunnel *tunnel, struct channel *channel)
 {
     frame_put_failure(&channel->out, &tunnel->err);
     alarm(STRANGER_S);
-    pump_finish(channel, 0);
+    pump_finish(channel, &(struct guard){tunnel->relay->state});
     _exit(1);
 }
 
@@ -145,7 +146,7 @@ void tunnel_start_out(struct relay *relay, int fd)
 {
     if (!fork_tunnel(fd))
         return;
-    struct tunnel tunnel = {relay};
+    struct tunnel tunnel = {relay, {relay->state, relay->terms->silence_s}};
     struct ucred peer;
     const Dial *asked = take_dial(&tunnel, &tunnel.near);
     if (!asked || !socket_peer(OWN_FD, &peer))
@@ -164,7 +165,7 @@ void tunnel_start_out(struct relay *relay, int fd)
     if (!ok || !become(&tunnel, peer.uid))
         refuse(&tunnel, &tunnel.near);
     channel_send(&tunnel.near, MESSAGE(DONE, done, &(Done)DONE__INIT));
-    pump_bytes(&tunnel.near, &tunnel.far, relay->terms->silence_s);
+    pump_bytes(&tunnel.near, &tunnel.far, &tunnel.guard);
     _exit(0);
 }
 
@@ -208,7 +209,7 @@ void tunnel_start_in(struct relay *relay, int fd)
     }
     if (!slot || !fork_tunnel(fd))
         return;
-    struct tunnel tunnel = {relay};
+    struct tunnel tunnel = {relay, {relay->state, relay->terms->silence_s}};
     const Dial *dial = take_dial(&tunnel, &tunnel.far);
     bool ok = dial ? is_vouched_for(&tunnel, dial)
                    : FAIL(&tunnel.err, "%s", text_or(tls_trouble(&tunnel.far), "it asked for no job"));
@@ -223,8 +224,8 @@ void tunnel_start_in(struct relay *relay, int fd)
         refuse(&tunnel, &tunnel.far);
     channel_send(&tunnel.far, MESSAGE(DONE, done, &(Done)DONE__INIT));
     if (dial->n_nodes == 1)
-        pump_bytes(&tunnel.near, &tunnel.far, relay->terms->silence_s);
+        pump_bytes(&tunnel.near, &tunnel.far, &tunnel.guard);
     else
-        pump_fan(relay->state, dial, &tunnel.far, relay->terms->silence_s);
+        pump_fan(dial, &tunnel.far, &tunnel.guard);
     _exit(0);
 }

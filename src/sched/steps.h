@@ -12,7 +12,7 @@ struct step_request {
     bool overlap;   /* neither waits for other steps nor keeps them waiting */
     uint32_t first_share;
     const struct cluster *cluster;
-    const bool *unfit; /* for each share, whether its node lacks the step's features; may be NULL */
+    const bool *unfit; /* for each share, whether its node has failed or lacks the step's features; may be NULL */
 };
 
 enum step_verdict { STEP_FITS, STEP_MUST_WAIT, STEP_NEVER_FITS };

@@ -242,7 +242,8 @@ static bool find_if_remote(const char *url, bool *remote, struct error *err)
     SCOPED(words, hosts);
     PQconninfoOption *options = pq.PQconninfoParse(url, NULL);
     if (!options)
-        return REFUSE(err, "StateStore is not a PostgreSQL URL", "write postgresql://USER@HOST/DATABASE");
+        return REFUSE(err, "StateStore is not a PostgreSQL URL, or has a parameter that libpq does not know",
+                      "write postgresql://USER@HOST/DATABASE");
     for (const PQconninfoOption *option = options; option->keyword; option++)
         if (list_has("host,hostaddr", option->keyword))
             text_split(&arena, text_or(option->val, ""), ",", &hosts);

@@ -144,3 +144,32 @@ def test_another_machines_database_is_reached_only_over_tls(lab, database):
     head.configure(CONF + database.new_store().replace("?sslmode=disable", "").replace("berth@", "berth:hunter2@"))
     refusal = head.refusal("berth", "up", "--conf", head.conf)
     assert "SSL" in refusal and "hunter2" not in refusal + head.log()
+
+
+def test_berth_down_on_the_leader_hands_over(lab, pair):
+    (first, second), login = pair, lab["login"]
+    job = login.submit(wrap=UNTIL_GO, user=NOBODY)
+    wait_for(lambda: login.out("scontrol", "ping").splitlines(),
+             ["Slurmctld(primary) at head is UP", "Slurmctld(backup) at spare is UP"])
+    assert "the rest of the cluster goes on" in first.out("berth", "down")
+    wait_for(lambda: leads(second))
+    assert "stands by" in first.out("berth", "up")  # with the config, and so the store, that it had
+    login.go()
+    login.wait_state(job, "COMPLETED")
+
+
+def test_a_standby_with_another_config_says_so(lab, database):
+    text = CONF + database.new_store()
+    lab.up(text, nodes=1)
+    for more, differs in (("", False), ("MinJobAge=5\n", True)):
+        lab["spare"].configure(text + more)
+        assert ("differs" in lab["spare"].run("berth", "up", "--conf", lab["spare"].conf).stderr) == differs
+        lab["spare"].run("berth", "down")
+
+
+def test_a_password_that_all_can_read_is_warned_of(site):
+    site.configure(CONF + "StateStore=postgresql://berth:hunter2@localhost/berth\n")
+    for mode, warned in ((0o644, True), (0o600, False)):
+        (site.conf / "slurm.conf").chmod(mode)
+        said = site.run("berth", "doctor", "--conf", site.conf, status=None).stdout
+        assert ("read this password" in said) == warned and "hunter2" not in said

@@ -163,6 +163,44 @@ def test_a_revoked_machine_is_shut_out_and_can_join_again(lab):
     head.wait_state(job, "RUNNING")
 
 
+def test_revoking_ends_the_streams_that_a_machine_has_open(lab):
+    head, login = lab.up(nodes=1)["head"], lab["login"]
+    srun = login.start("srun", "sh", "-c", "while echo tick; do sleep 0.1; done", user=NOBODY)
+    assert srun.stdout.readline() == "tick\n"
+    head.run("berth", "revoke", "login")
+    assert "lost" in srun.communicate()[1] and srun.returncode != 0
+    assert head.out("srun", "hostname") == "n1"
+
+
+def test_a_machine_is_revoked_even_if_it_cannot_be_forgotten(lab):
+    head = lab.up(CONF + "SlurmctldHost=head\nNodeName=n1 CPUs=1 RealMemory=100\n", nodes=2)["head"]
+    assert "revoked, but not forgotten" in head.refusal("berth", "revoke", "--forget", "n1")
+    assert machines(head)["n1"] == ("compute", "revoked")
+    head.stay("-w", "n2")
+    head.run("berth", "revoke", "--forget", "n2")
+    assert head.out("sinfo", "-hNo", "%N") == "n1"
+
+
+def test_joining_again_adds_a_role(lab):
+    head = lab.up(nodes=1)["head"]
+    job = head.stay()
+    lab["n1"].join(head.token("--login"))
+    assert machines(head)["n1"][0] == "compute,login" and head.field(job, "%T") == "RUNNING"
+
+
+def test_a_node_with_less_memory_than_its_line_is_warned_of(lab):
+    head = lab["head"].start_cluster(CONF + "SlurmctldHost=head\nNodeName=n1 CPUs=1 RealMemory=99000000\n")
+    assert "jobs may be promised memory that is not there" in lab["n1"].run(*head.token()).stderr
+
+
+def test_the_doctor_knows_nodes_that_have_joined(lab):
+    head = lab.up(nodes=1)["head"]
+    head.configure(CONF + "PartitionName=one Nodes=n1\n")
+    assert "unknown-node" not in head.run("berth", "doctor", "--conf", head.conf, status=None).stdout
+    head.configure(CONF + "PartitionName=one Nodes=n9\n")
+    assert "unknown-node" in head.run("berth", "doctor", "--conf", head.conf, status=None).stdout
+
+
 def test_a_node_cannot_claim_anothers_name(lab):
     head = lab.up(nodes=2)["head"]
     assert "the name n1 belongs to another machine" in lab["n3"].refusal(*head.token(), "--name=n1")

@@ -86,3 +86,21 @@ def test_berth_down_on_a_node_moves_its_jobs_at_once(lab):
     assert not is_alive(first) and head.wait_file("n2.pid") and head.field(job, "%T") == "RUNNING"
     lab["n1"].run("berth", "up")
     assert head.out("srun", "-w", "n1", "hostname") == "n1"
+
+
+@pytest.mark.parametrize("fault", ["crash", "set down"])
+def test_with_no_kill_a_job_goes_on_without_a_node(lab, fault):
+    head = lab.up(TOUCHY + "ReturnToService=2\n")["head"]
+    job = head.submit("-k", "-N3", "-o", "out", wrap=f"srun -k sh -c 'echo $$ >$(hostname).pid; {UNTIL_GO}; hostname'; "
+                      "srun -N2 -n2 hostname")
+    lost = [int(head.wait_file(f"{name}.pid")) for name in ("n1", "n3", "n2")][-1]
+    if fault == "crash":
+        lab["n2"].crash()
+    else:
+        head.run("scontrol", "update", "NodeName=n2", "State=DOWN", "Reason=fan")
+    wait_for(lambda: f"job {job} goes on" in head.log() and not is_alive(lost))
+    head.kill_daemon("controller")
+    head.run("berth", "up")
+    head.go()
+    head.wait_state(job, "COMPLETED")
+    assert sorted(line for line in head.wait_file("out").splitlines() if len(line) == 2) == ["n1", "n1", "n3", "n3"]

@@ -146,6 +146,10 @@ def test_the_topology_is_shown_however_the_file_was_saved(site):
         "SwitchName=b Level=0 LinkSpeed=1 Nodes=n[5-8]",
         "SwitchName=ab Level=1 LinkSpeed=400 Nodes=n[1-8] Switches=a,b",
         "SwitchName=top Level=2 LinkSpeed=1 Nodes=n[1-12] Switches=ab,c"]
+    assert site.out("scontrol", "show", "topology", "switch=b") == "SwitchName=b Level=0 LinkSpeed=1 Nodes=n[5-8]"
+    assert len(site.out("scontrol", "show", "topology", "node=n5").splitlines()) == 3
+    job = site.submit("-H", env={"SBATCH_REQ_SWITCH": "2", "SBATCH_WAIT4SWITCH": "1:30"})
+    assert site.out("squeue", "-hj", job, "-O", "ReqSwitch,Wait4Switch").split() == ["2", "90"]
     assert "no switch or node" in site.refusal("scontrol", "show", "topology", "x")
 
 
@@ -156,6 +160,7 @@ def test_the_topology_is_shown_however_the_file_was_saved(site):
     (TREE + "SwitchName=x Nodes=n1 Switches=a\n", "not both"),
     (TREE + "SwitchName=x Node=n1\n", "did you mean Nodes"),
     (BLOCKS + "BlockSizes=4,12\n", "power of two"),
+    (BLOCKS + "SwitchName=x Nodes=n1\n", "topology/tree"),
 ])
 def test_a_bad_line_is_named(site, text, cause):
     site.configure(write(site, text, 16))
