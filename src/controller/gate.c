@@ -1,5 +1,6 @@
 /* Relays' connections. Each carries all the callers of one machine. */
 #include <errno.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -170,11 +171,24 @@ static void take_relay(struct server *server, int fd)
         uv_timer_start(&gate->sweep, on_sweep, SWEEP_MS, SWEEP_MS);
 }
 
-static bool open_port(struct server *server, uint32_t port, struct error *err)
+/* The kernel frees a killed controller's lock before it has closed all its sockets. */
+static int listen_patiently(uint32_t port, bool was_ours)
 {
+    enum { TRIES = 100, PAUSE_MS = 30 };
+    int fd = tcp_listen(port);
+    for (unsigned tries = 0; fd < 0 && errno == EADDRINUSE && was_ours && tries < TRIES; tries++) {
+        poll(NULL, 0, PAUSE_MS);
+        fd = tcp_listen(port);
+    }
+    return fd;
+}
+
+static bool open_port(struct server *server, const Network *network, struct error *err)
+{
+    uint32_t port = network->port;
     if (!port || (server->port.poll && tcp_port(server->port.fd) == port))
         return true;
-    int fd = tcp_listen(port);
+    int fd = listen_patiently(port, network->n_machines > 0);
     if (fd < 0) {
         error_set(err, "cannot listen on port %u: %s", port, strerror(errno));
         error_hint(err,
@@ -193,7 +207,7 @@ bool gate_open(void *context, const Network *network, struct arena *arena, struc
     const char *path = state_trunk_socket(arena, server->options.state);
     tls_free(server->gate.tls);
     server->gate.tls = key_take(network->secret_key, &secret) ? tls_new(&secret, err) : NULL;
-    if (!server->gate.tls || !open_port(server, network->port, err) || !server_write_membership(server, network, err))
+    if (!server->gate.tls || !open_port(server, network, err) || !server_write_membership(server, network, err))
         return false;
     int fd = server->trunk.poll ? server->trunk.fd : socket_listen(path);
     if (fd < 0)
