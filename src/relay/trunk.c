@@ -33,6 +33,12 @@ static void attempt_free(struct attempt *attempt)
     free(attempt);
 }
 
+static void drop_attempts(struct relay *relay)
+{
+    for (size_t i = relay->attempts.count; i--;)
+        attempt_free(relay->attempts.items[i]);
+}
+
 /* With jitter, so that machines do not all come back in the same moment. */
 static uint64_t pause_ms(const struct relay *relay)
 {
@@ -132,8 +138,7 @@ static void take_terms(struct attempt *attempt, const Terms *terms)
     if (attempt != relay->trunk) {
         log_line("reached the controller at %s", attempt->address);
         VEC_DROP(&relay->attempts, attempt);
-        while (relay->attempts.count)
-            attempt_free(relay->attempts.items[0]);
+        drop_attempts(relay);
         relay->trunk = attempt;
         relay->is_refused = false;
         relay->trouble = (struct error){0};
@@ -285,8 +290,7 @@ void trunk_done(struct relay *relay)
     streams_close_all(relay);
     if (relay->trunk)
         attempt_free(relay->trunk);
-    while (relay->attempts.count)
-        attempt_free(relay->attempts.items[0]);
+    drop_attempts(relay);
     VEC_EACH (waiter, &relay->waiters)
         close(waiter->fd);
     VEC_FREE(&relay->waiters);

@@ -39,8 +39,9 @@ const char *const change_statements[CHANGE_KINDS] = {
     [PURGE_ATTEMPTS] = ("DELETE FROM attempts WHERE id IN " OLD_JOBS),
     [PURGE_JOBS] = ("DELETE FROM jobs WHERE id IN " OLD_JOBS),
     [PURGE_OUTAGES] = "DELETE FROM outages WHERE end_time < ?3",
-    [PURGE_UNUSED_SPECS] = "DELETE FROM specs WHERE id IN (SELECT id FROM specs EXCEPT SELECT spec_id FROM jobs EXCEPT "
-                           "SELECT spec_id FROM attempts)",
+    [PURGE_UNUSED_SPECS] =
+        ("DELETE FROM specs WHERE id IN (SELECT id FROM specs EXCEPT SELECT spec_id FROM jobs EXCEPT "
+         "SELECT spec_id FROM attempts)"),
 };
 
 void batch_done(struct batch *batch)
