@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,10 @@ from standins import Machine
 
 BUILT = Path(os.environ.get("BERTH_BIN", PROJECT / "build/bin"))
 ALL_ON_POSTGRES = bool(os.environ.get("BERTH_POSTGRES"))
+
+# A shell starts background commands with these ignored, and the commands under test would keep that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_generate_tests(metafunc):
