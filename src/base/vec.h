@@ -36,6 +36,10 @@
             }                                                                                                          \
     } while (0)
 
+/* Gives back the room that is not used. */
+#define VEC_TRIM(vec)                                                                                                  \
+    ((vec)->items = xrealloc((vec)->items, ((vec)->room = (vec)->count) * sizeof(__typeof__(*(vec)->items))))
+
 #define VEC_SORT(vec, compare) sort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), compare)
 
 #define VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->room = 0)
@@ -64,6 +68,17 @@ static inline void numbers_done(struct numbers *numbers)
 static inline int compare_u32(const void *a, const void *b)
 {
     return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+/* They must be in order. */
+static inline size_t numbers_count_below(const struct numbers *numbers, uint32_t number)
+{
+    size_t low = 0;
+    for (size_t high = numbers->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        *(numbers->items[middle] < number ? &low : &high) = middle + (numbers->items[middle] < number);
+    }
+    return low;
 }
 
 static inline void numbers_sort_unique(struct numbers *numbers)

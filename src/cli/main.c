@@ -31,6 +31,11 @@ static int detect_main(const char *const *words, size_t count)
     return run_program("berth-doctor", "detect", words, count);
 }
 
+static int sim_main(const char *const *words, size_t count)
+{
+    return run_program("berth-sim", NULL, words, count);
+}
+
 static int join_main(const char *const *words, size_t count)
 {
     return run_program("berth-join", NULL, words, count);
@@ -74,6 +79,7 @@ static const struct command {
     {"join", join_main, "make this machine part of a cluster"},
     {"machines", machines_main, "list the machines that have joined"},
     {"revoke", revoke_main, "shut a machine out"},
+    {"sim", sim_main, "replay a history of jobs under a config"},
     {"backup", backup_main, "copy the cluster's state to a file"},
     {"restore", restore_main, "fill an empty store from a backup"},
     {"sbatch", sbatch_main, "queue a script"},

@@ -24,7 +24,11 @@ struct conf_source {
     const struct conf_examiner *examiner; /* or NULL */
     const Network *network;               /* with the nodes that have joined; or NULL */
     const struct cluster *earlier;        /* whose files are to count as they were then; or NULL */
+    const struct words *added;            /* lines to read after slurm.conf; or NULL */
 };
+
+/* Stands for their file in messages. */
+#define ADDED_LINES "--set"
 
 /* StateStore, which has to be read before the rest can be loaded. NULL if the config has errors. */
 const char *conf_find_store(struct arena *arena, const char *path, bool emulated);

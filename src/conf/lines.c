@@ -229,6 +229,15 @@ void lines_read(struct line_reader *reader, const char *path, struct lines *line
     read_file(reader, path, &(struct origin){.at = {path, 0}}, 0, lines);
 }
 
+void lines_add(struct line_reader *reader, const char *text, struct where at, struct lines *lines)
+{
+    SCOPED(joined, joined);
+    joined.first = at;
+    join_next(&text, &joined);
+    if (joined.text.size)
+        parse_entries(reader, &joined, lines);
+}
+
 void lines_read_optional(struct line_reader *reader, const char *name, struct lines *lines)
 {
     SCOPED(buf, text);

@@ -29,5 +29,7 @@ void lines_done(struct lines *lines);
 
 /* Appends the lines of a file and of those it includes. What cannot be read goes to `problems`. */
 void lines_read(struct line_reader *reader, const char *path, struct lines *lines);
+/* The same for one line that is in no file. */
+void lines_add(struct line_reader *reader, const char *text, struct where at, struct lines *lines);
 /* The same for a file beside slurm.conf that need not be there. */
 void lines_read_optional(struct line_reader *reader, const char *name, struct lines *lines);

@@ -139,6 +139,8 @@ static void read_slurm_conf(struct loader *loader, struct line_reader *reader)
     keys_set_defaults(&site);
     nodes_begin(loader);
     lines_read(reader, cluster->path, &lines);
+    for (size_t i = 0; loader->source->added && i < loader->source->added->count; i++)
+        lines_add(reader, loader->source->added->items[i], (struct where){ADDED_LINES, (unsigned)i + 1}, &lines);
     const struct line *last_partition = NULL;
     VEC_EACH (line, &lines) {
         read_site_line(loader, line, &site);

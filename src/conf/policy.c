@@ -108,17 +108,11 @@ static void check_exit_codes(struct loader *loader, const char *key)
         problem_error(loader->problems, origin, "write exit codes such as 1-9,18", "the value is not valid");
 }
 
-/* The site can ask for a shorter plan, but not for one that would slow every pass. */
-static uint32_t plan_depth(const char *parameters)
+static uint32_t read_parameter(const struct settings *settings, const char *key, uint32_t usual)
 {
-    static const char *const keys[] = {"bf_max_job_test=", "bf_max_job_part="};
-    uint64_t depth = USUAL_PLAN_DEPTH, asked;
-    for (size_t i = 0; i < COUNT(keys); i++) {
-        const char *at = strcasestr(parameters, keys[i]), *value = at ? at + strlen(keys[i]) : "";
-        if (scan_number(&value, UINT32_MAX, &asked) && asked)
-            depth = MIN(depth, asked);
-    }
-    return (uint32_t)depth;
+    const char *at = strcasestr(settings->scheduler_parameters, key), *value = at ? at + strlen(key) : "";
+    uint64_t asked;
+    return scan_number(&value, UINT32_MAX, &asked) && asked ? (uint32_t)asked : usual;
 }
 
 void policy_settle(struct loader *loader)
@@ -129,5 +123,8 @@ void policy_settle(struct loader *loader)
     settle_accounts(loader, settings);
     check_exit_codes(loader, "RequeueExit");
     check_exit_codes(loader, "RequeueExitHold");
-    settings->plan_depth = plan_depth(settings->scheduler_parameters);
+    /* The site can ask for a shorter plan, but not for one that would slow every pass. */
+    settings->plan_depth = MIN(USUAL_PLAN_DEPTH, MIN(read_parameter(settings, "bf_max_job_test=", UINT32_MAX),
+                                                     read_parameter(settings, "bf_max_job_part=", UINT32_MAX)));
+    settings->plan_resolution_s = read_parameter(settings, "bf_resolution=", 60);
 }

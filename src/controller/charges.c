@@ -1,8 +1,7 @@
 /* What jobs count against, and the priorities that follow. */
 #include "controller/internal.h"
 
-/* With more associations than this, they are ranked at most once a second. */
-enum { QUICKLY_RANKED = 500, BUDGET_CHECK_S = 10 };
+enum { BUDGET_CHECK_S = 10 };
 
 const struct standing *job_standing(struct controller *controller, struct job *job)
 {
@@ -48,22 +47,6 @@ void job_count(struct controller *controller, struct job *job, bool counts)
     job->counted = counts ? job_standing(controller, job) : NULL;
     if (job->counted)
         policy_count_submitted(controller->policy, job->counted, 1);
-}
-
-void priorities_refresh(struct controller *controller, bool regardless)
-{
-    const struct priority_rules *rules = &controller->cluster->settings.priority;
-    struct policy *policy = controller->policy;
-    int64_t now_ms = controller->io->now_ms(controller->io->context);
-    bool has_newcomer = policy->in_order.count != controller->ranked_members,
-         is_cheap = policy->in_order.count <= QUICKLY_RANKED || llabs(now_ms - controller->ranked_at_ms) >= 1000;
-    if (!regardless && !(rules->multifactor && rules->fair_share && (has_newcomer || is_cheap)))
-        return;
-    policy_rank(policy, (double)now_ms / 1000);
-    sched_reweigh(controller->sched, now_ms / 1000);
-    controller->ranked_at_ms = now_ms;
-    controller->ranked_members = policy->in_order.count;
-    controller->chores.weighing = priority_next_change(rules, now_ms / 1000);
 }
 
 void charges_store(struct controller *controller)

@@ -17,7 +17,7 @@ static void clear_usage(struct controller *controller)
         if (!list_has(policy->tree.record->qos[i]->flags, "NoDecay"))
             policy_clear_meter(policy, policy_meter(policy, meter_name(true, policy->tree.record->qos[i]->id).text),
                                now);
-    priorities_refresh(controller, true);
+    sched_weigh(controller->sched, now_exact_s(controller), true);
 }
 
 /* PriorityUsageResetPeriod */
@@ -81,7 +81,7 @@ int64_t chores_run(struct controller *controller)
             *chores[i].time = chores[i].run(controller);
         next = MIN(next, *chores[i].time);
     }
-    if (due->weighing <= now)
-        priorities_refresh(controller, true);
-    return sched_has_queue(controller->sched) ? MIN(next, due->weighing) : next;
+    if (sched_weighing_time(controller->sched) <= now)
+        sched_weigh(controller->sched, now_exact_s(controller), true);
+    return MIN(next, sched_weighing_time(controller->sched));
 }

@@ -124,7 +124,7 @@ struct errands {
 
 /* When each is next due, in seconds since 1970. */
 struct chores {
-    int64_t weighing, health_check, purge, budgets, usage_reset, silence;
+    int64_t health_check, purge, budgets, usage_reset, silence;
 };
 
 struct kept_amendment {
@@ -148,8 +148,6 @@ struct controller {
     struct buf cli_filter;
     struct chores chores;
     struct purge purge; /* what is left of the one under way; `before` is 0 if there is none */
-    int64_t ranked_at_ms;
-    size_t ranked_members;
     Statistics *statistics;
     int64_t started_at;
     const struct peer *closer; /* the `berth down` that is under way */
@@ -523,8 +521,6 @@ void job_begin_charge(struct controller *controller, struct job *job, double whe
 void job_end_charge(struct controller *controller, struct job *job, double when);
 /* Has the job count against the limits on submissions, or not. */
 void job_count(struct controller *controller, struct job *job, bool counts);
-/* Ranks the users again, unless that would cost too much just now. */
-void priorities_refresh(struct controller *controller, bool regardless);
 /* Adds what has changed to the batch. */
 void charges_store(struct controller *controller);
 /* Ends the jobs whose account or QOS has used up its time. Returns when to look again. */

@@ -181,7 +181,7 @@ static void run_pass(struct controller *controller)
     struct sched_starts starts = {0};
     int64_t began_us = io->steady_us(io->context);
     size_t count;
-    priorities_refresh(controller, false);
+    sched_weigh(controller->sched, now_exact_s(controller), false);
     sched_run(controller->sched, now_s(controller), &starts);
     statistics_count_pass(controller, io->steady_us(io->context) - began_us);
     VEC_EACH (start, &starts)

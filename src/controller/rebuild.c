@@ -54,7 +54,7 @@ void sched_set_up(struct controller *controller, Accounts *accounts)
         job_count(controller, job, true);
         job_review_soon(controller, job);
     }
-    priorities_refresh(controller, true);
+    sched_weigh(controller->sched, now_exact_s(controller), true);
     controller->chores.budgets = 0;
     for (size_t i = 0; i < controller->cluster->nodes.count; i++)
         node_refresh(controller, controller->nodes[i]);

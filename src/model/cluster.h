@@ -189,8 +189,9 @@ struct settings {
     bool track_memory, one_task_per_core, least_loaded, pack_nodes, backfill;
     bool fill_sockets, enforce_binding, spread_slices, split_slices, one_task_per_shared_gpu;
     uint32_t propagated_limits, sample_period_s;
-    uint32_t plan_depth;   /* how many jobs of a partition have a start planned */
-    int64_t purge_after_s; /* 0 for never */
+    uint32_t plan_resolution_s; /* the least by which a planned start is brought forward */
+    uint32_t plan_depth;        /* how many jobs of a partition have a start planned */
+    int64_t purge_after_s;      /* 0 for never */
     struct confinement confinement;
 
     const struct origin *origins;

@@ -48,6 +48,7 @@ struct request {
     uint32_t sockets, cores_per_socket, threads_per_core; /* the least a node must have */
     uint32_t plane_size, time_limit_min;
     uint32_t least_minutes; /* to which the limit may shrink so that it starts sooner; or 0 */
+    uint32_t spare_s;       /* by which the limit falls short of whole minutes; only in simulations */
 
     uint32_t segment;                      /* nodes that must share a block or switch; or 0 */
     uint32_t most_switches, switch_wait_s; /* both 0, or neither */
@@ -86,3 +87,8 @@ bool request_wants_gpus(const struct request *request);
 bool request_uses_gpus(const struct request *request);
 /* How long it holds out for better links or fewer switches than it could have; 0 if it does not, or does for ever. */
 uint32_t request_patience_s(const struct request *request);
+
+static inline bool request_takes_one_node(const struct request *request)
+{
+    return request->max_nodes == 1 || request->tasks == 1 || request->job_gpus.count == 1;
+}

@@ -20,9 +20,12 @@ struct demand {
     struct request request;
     VEC(struct node_choice) choices; /* best first */
     struct numbers required;         /* ascending; with an arbitrary distribution, once for each task */
+    const uint64_t *members;         /* the set of all the choices' nodes; only in a shape */
 };
 
 void demand_done(struct demand *demand);
 
 /* Works out the nodes from the spec's constraint, preference and node lists. The first three fields must be set. */
 bool demand_find_nodes(struct demand *demand, const JobSpec *spec, struct error *err);
+/* That it could be spread over; SIZE_MAX if nothing bounds that. */
+size_t demand_most_nodes(const struct demand *demand);

@@ -255,26 +255,30 @@ static void keep_to_counted_nodes(const struct window *window, const struct cap 
     free(level.nodes);
 }
 
-/* Takes from the view what the limit counts, where the job might do without: one type of GPU, or further nodes. */
-static bool make_detour(const struct window *window, const struct cap *cap, struct pool *view)
+/* Takes from the room what the limit counts, where the job might do without: one type of GPU, or further nodes. */
+static bool make_detour(const struct window *window, const struct cap *cap, struct room *room)
 {
+    const struct sched *sched = window->sched;
     const char *name = cap ? text_after(cap->limit->tres, "gres/gpu:") : NULL;
-    int type = name ? cluster_find_gpu_type(window->sched->cluster, name) : -1;
+    int type = name ? cluster_find_gpu_type(sched->cluster, name) : -1;
     bool by_nodes = counts_nodes(cap) && cap->gauge != NO_GAUGE;
+    if (type <= 0 && !by_nodes)
+        return false;
+    if (room->pools != sched->spare_view)
+        room->pools = memcpy(sched->spare_view, room->pools, sched->cluster->nodes.count * sizeof(struct pool));
     if (type > 0)
-        ration_type(window, cap, (uint32_t)type, view);
+        ration_type(window, cap, (uint32_t)type, sched->spare_view);
     if (by_nodes)
-        keep_to_counted_nodes(window, cap, view);
-    return type > 0 || by_nodes;
+        keep_to_counted_nodes(window, cap, sched->spare_view);
+    return true;
 }
 
-bool gauges_place(const struct window *window, const struct demand *demand, const struct pool *view, const bool *usable,
-                  struct breach *breach)
+bool gauges_place(const struct window *window, const struct demand *demand, struct room room, struct breach *breach)
 {
     const struct sched *sched = window->sched;
     struct demand modest = *demand;
     *breach = (struct breach){0};
-    for (size_t turn = 0; turn < MOST_DETOURS && place(&modest, view, usable, &window->own->placement); turn++) {
+    for (size_t turn = 0; turn < MOST_DETOURS && place_in(&modest, room, &window->own->placement); turn++) {
         gauges_draw(sched, window->own, NULL);
         struct breach found = check_alone(window);
         found = found.found ? found : gauges_check(window);
@@ -285,9 +289,7 @@ bool gauges_place(const struct window *window, const struct demand *demand, cons
             modest.request.most_nodes = false;
             continue;
         }
-        if (view != sched->spare_view)
-            view = memcpy(sched->spare_view, view, sched->cluster->nodes.count * sizeof(*view));
-        if (!make_detour(window, found.cap, sched->spare_view))
+        if (!make_detour(window, found.cap, &room))
             break;
     }
     placement_done(&window->own->placement);
@@ -306,7 +308,7 @@ bool sched_overdraft(const struct sched *sched, const struct shape *shape, const
     if (cap->gauge != NO_GAUGE && amount_for(cap, shape->standing, &shape->asked) + as_placed > 0) {
         overdraft->gauge_number = gauge_of_cap(sched, cap);
         overdraft->gauge = ledger_gauge(&sched->held, overdraft->gauge_number);
-        overdraft->used = level_at(&(struct window){sched, &own, now, true},
+        overdraft->used = level_at(&(struct window){(struct sched *)sched, &own, now, true},
                                    &(struct draw){overdraft->gauge_number, .cap = cap}, now, false);
     }
     bool over =
@@ -328,7 +330,7 @@ uint64_t sched_licenses_used(const struct sched *sched, size_t license)
 uint64_t sched_licenses_free(const struct sched *sched, const struct shape *shape, size_t license, int64_t now)
 {
     struct holding own = holding_for(shape, NULL, now, 0);
-    struct window window = {sched, &own, now, true};
+    struct window window = {(struct sched *)sched, &own, now, true};
     struct draw draw = draw_license(sched, &own, (struct license_want){license});
     own.reserve = NULL;
     double taken = level_at(&window, &draw, now, false);

@@ -77,15 +77,62 @@ void ledger_done(struct ledger *ledger)
         VEC_FREE(&gauge->holders);
     VEC_FREE(&ledger->gauges);
     VEC_FREE(&ledger->all);
+    VEC_FREE(&ledger->endings);
     free(ledger->nodes);
+}
+
+/* Where its endings are, or belong. The order of those at one time makes no difference to anything else. */
+static size_t find_endings(const struct ledger *ledger, const struct holding *holding)
+{
+    int64_t time = holding_end(holding, 0);
+    size_t low = 0;
+    for (size_t high = ledger->endings.count; low < high;) {
+        const struct ending *middle = &ledger->endings.items[(low + high) / 2];
+        if (middle->time != time ? middle->time < time : (uintptr_t)middle->holding < (uintptr_t)holding)
+            low = (low + high) / 2 + 1;
+        else
+            high = (low + high) / 2;
+    }
+    return low;
+}
+
+static void add_endings(struct ledger *ledger, const struct holding *holding)
+{
+    size_t at = find_endings(ledger, holding), later = ledger->endings.count - at, count = holding->placement.count;
+    if (!count)
+        return;
+    for (size_t i = 0; i < count; i++)
+        VEC_PUSH(&ledger->endings, (struct ending){0});
+    struct ending *place = &ledger->endings.items[at];
+    memmove(place + count, place, later * sizeof(*place));
+    VEC_EACH (part, &holding->placement)
+        *place++ = (struct ending){holding_end(holding, 0), holding, part->node, (uint16_t)count_bits(part->pool.gpus),
+                                   (uint16_t)part->pool.cpu_count};
+}
+
+static void remove_endings(struct ledger *ledger, const struct holding *holding)
+{
+    size_t at = find_endings(ledger, holding), count = holding->placement.count;
+    ledger->endings.count -= count;
+    if (count)
+        memmove(&ledger->endings.items[at], &ledger->endings.items[at + count],
+                (ledger->endings.count - at) * sizeof(struct ending));
+}
+
+void ledger_set_end(struct ledger *ledger, struct holding *holding, int64_t end)
+{
+    remove_endings(ledger, holding);
+    holding->end = end;
+    add_endings(ledger, holding);
 }
 
 void ledger_add(struct ledger *ledger, struct holding *holding)
 {
+    add_endings(ledger, holding);
     holding->index = ledger->all.count;
     VEC_PUSH(&ledger->all, holding);
     VEC_EACH (part, &holding->placement)
-        VEC_PUSH(&ledger->nodes[part->node], (struct tenant){holding, part});
+        VEC_PUSH(&ledger->nodes[part->node], (struct tenant){holding, part, part->pool.gpus});
     VEC_EACH (draw, &holding->draws) {
         while (ledger->gauges.count <= draw->gauge)
             VEC_PUSH(&ledger->gauges, (struct gauge){0});
@@ -99,6 +146,7 @@ void ledger_remove(struct ledger *ledger, struct holding *holding)
 {
     if (holding->index >= ledger->all.count || ledger->all.items[holding->index] != holding)
         return;
+    remove_endings(ledger, holding);
     ledger->all.items[ledger->all.count - 1]->index = holding->index;
     VEC_SWAP_OUT(&ledger->all, holding->index);
     VEC_EACH (part, &holding->placement) {

@@ -4,6 +4,9 @@
 #include "policy/policy.h"
 #include "sched/place.h"
 
+/* Jobs with no time limit are taken to end after this, the oldest first. */
+#define FAR (INT64_C(1) << 56)
+
 /* A gauge adds up what several jobs use of one thing: a licence, or whatever a limit counts. */
 struct draw {
     uint32_t gauge;
@@ -19,25 +22,35 @@ enum tenure {
 };
 
 struct holding {
-    struct placement placement;
-    struct license_want licenses[MOST_LICENSE_KINDS];
-    const struct shape *shape;       /* that it started under; valid only while the caller holds that shape */
+    int64_t start, end; /* the second may be NEVER */
+    /* The scheduler's. */
+    enum tenure tenure;
+    bool marked; /* as a victim, while those are being chosen */
+    struct sched_job *job;
+    size_t rank;         /* counts the waiting jobs that come before a booking */
+    uint64_t planned_in; /* the pass that last entered a booking */
+
     const struct standing *standing; /* or NULL */
     const struct reserve *reserve;   /* that it is, or runs in; or NULL */
-    int64_t start, end;              /* the second may be NEVER */
     uint32_t job_id;
     bool lends_cpus;  /* to any job, while an administrator has it suspended */
     bool yields_cpus; /* to those that may preempt it, while it is suspended for one of them */
     bool doomed;      /* it has been preempted, and ends when its grace does */
     bool backfilled;
+    const struct shape *shape; /* that it started under; valid only while the caller holds that shape */
+    struct placement placement;
+    struct license_want licenses[MOST_LICENSE_KINDS];
 
-    /* The scheduler's. */
-    enum tenure tenure;
-    struct sched_job *job;
-    size_t index, rank; /* the second counts the waiting jobs that come before a booking */
-    bool marked;        /* as a victim, while those are being chosen */
+    /* The scheduler's too, but needed less often. */
+    size_t index;
     VEC(struct draw) draws;
 };
+
+/* For planning: never before now, and FAR or more for a running job with no time limit. */
+static inline int64_t holding_end(const struct holding *holding, int64_t now)
+{
+    return holding->end == NEVER && holding->tenure == TENURE_HELD ? FAR + holding->job_id : MAX(holding->end, now);
+}
 
 void holding_done(struct holding *holding);
 /* With a placement of its own. */
@@ -58,6 +71,7 @@ void holdings_done(struct holdings *holdings);
 struct tenant {
     struct holding *holding;
     const struct part *part;
+    uint64_t gpus; /* the part's, kept at hand */
 };
 
 struct tenants {
@@ -70,12 +84,21 @@ struct gauge {
     double sum;
 };
 
-/* It borrows the holdings, whose placements and draws must not change meanwhile. */
+/* The end of one part of a holding. */
+struct ending {
+    int64_t time;
+    const struct holding *holding;
+    uint32_t node;
+    uint16_t gpus, cpus;
+};
+
+/* It borrows the holdings, whose placements, draws and ends must not change meanwhile. */
 struct ledger {
     struct holdings all;
     struct tenants *nodes;
     size_t node_count;
     VEC(struct gauge) gauges;
+    VEC(struct ending) endings; /* in order */
 };
 
 void ledger_init(struct ledger *ledger, size_t node_count);
@@ -83,4 +106,5 @@ void ledger_done(struct ledger *ledger);
 void ledger_add(struct ledger *ledger, struct holding *holding);
 /* Does nothing for a holding that is not there. */
 void ledger_remove(struct ledger *ledger, struct holding *holding);
+void ledger_set_end(struct ledger *ledger, struct holding *holding, int64_t end);
 const struct gauge *ledger_gauge(const struct ledger *ledger, uint32_t gauge);

@@ -3,9 +3,6 @@
 
 #include "sched/sched.h"
 
-/* Jobs with no time limit are taken to end after this, the oldest first. */
-#define FAR (INT64_C(1) << 56)
-
 /* A job's place in one shape's queue. */
 struct ticket {
     struct heap_item item;
@@ -32,15 +29,85 @@ struct booking {
     struct holding holding; /* its placement is empty if no time was found */
     struct ticket *ticket;
     struct wish wish;
-    bool eased;
+    bool eased, met_limit;
     int64_t clear_at; /* of a claim: when its victims should have gone */
-    uint64_t searched_at, seen_in;
+    uint64_t seen_in;
+    /* The scheduler's openings, upheavals and closings, and the end of its list of openings, when it was last entered.
+     */
+    uint64_t searched_at, upheavals, checked_at, read;
 };
 
-/* The shapes of all partitions of one PriorityTier, by their first job. */
+/* Something that was to be on a node no longer is. */
+struct opening {
+    uint32_t node;
+    int64_t until;
+};
+
+/* The nodes that some shapes may use. Shared and counted. */
+struct scope {
+    struct demand demand; /* owns the lists */
+    uint64_t *members;
+    struct buf key;
+    size_t users;
+};
+
+/* Nothing with this much memory has fitted since the scheduler's count of releases was this. */
+struct no_room {
+    uint64_t releases, memory;
+};
+
+/* Shapes that differ only in owner, time and memory. It lasts while it has any. */
+struct form {
+    struct sched *sched;
+    struct tier *tier;
+    struct buf key;
+    struct shelf shapes;
+    struct shape *first; /* that is to be tried; or NULL */
+    struct heap_item turn;
+    struct no_room no_room[2]; /* for the demand, and the eased one */
+    /* Of the pass `tried_in`. */
+    uint64_t tried_in, last_turn;
+    struct bars failures;    /* cannot start */
+    struct bars passed_over; /* and would not be booked either */
+    bool has_waiters;
+};
+
+/* The least that a request takes of any node. */
+struct need {
+    uint32_t gpus, cpus;
+    uint64_t mem_mb;
+    bool all_cpus;
+};
+
+/* What is free on a node, in brief. */
+struct spare {
+    uint64_t mem_mb;
+    uint32_t kind; /* shared by nodes that are alike */
+    uint16_t gpus, cpus, all_cpus;
+    bool is_idle; /* nothing is held, booked or out of service there */
+    /* With what has ended so far in a sweep. */
+    uint32_t later_gpus, later_cpus;
+    uint64_t swept_in;
+};
+
+struct stock {
+    struct spare *nodes;
+    uint64_t *with_gpus, *with_cpus; /* sets of usable nodes */
+    size_t words;
+    uint32_t kind_count;
+    /* Room to work in. */
+    struct listed {
+        uint64_t in;
+        uint32_t count;
+    } * listed;
+    uint64_t listings;
+    struct numbers list;
+};
+
+/* The forms of all partitions of one PriorityTier, by their first job. */
 struct tier {
     uint32_t number;
-    struct heap shapes;
+    struct heap forms;
 };
 
 struct sched {
@@ -50,38 +117,86 @@ struct sched {
     struct pool *view, *spare_view;      /* room to work in */
     bool *usable;
     bool *overdrawn; /* more was promised than the node has, so sums cannot be trusted */
-    struct map shapes;
+    struct stock stock;
+    struct map shapes, forms, scopes;
     VEC(struct tier) tiers; /* highest first */
     struct ledger held;
-    struct ledger booked; /* reservations and claims; and during a pass, the bookings so far */
+    struct ledger booked; /* reservations, claims and bookings; the last count only once this pass has entered them */
     VEC(struct reserve *) reserves;
-    VEC(struct booking *) bookings;
+    VEC(struct booking *) bookings; /* in the order in which they were entered */
+    size_t bookings_entered;
+    VEC(struct opening) opened; /* those that some booking has yet to read */
+    uint64_t opened_before;
+    uint64_t *closed_at; /* for each node */
     struct holdings yielding;
     VEC(struct verdict) verdicts;
-    /* Counters, from 1. An opening is anything that could let a booking move forward. */
-    uint64_t releases, node_changes, openings, passes;
+    /* Counters. An opening is anything that could let a booking move forward, and a closing anything that could get in
+     * its way. An upheaval is either, on nodes that are not noted. */
+    uint64_t releases, node_changes, openings, closings, upheavals, passes, sweeps;
     int64_t latest_released_end; /* since the last pass */
-    int64_t weighed_at, wake_at;
-    int64_t planned_at; /* all was booked then, and nothing has happened since; or 0 */
-    bool has_news, wants_plan;
+    int64_t weighed_at, ages_at, ran_at, wake_at;
+    VEC(double) fair_shares; /* as they were weighed */
+    int64_t planned_at;      /* all was booked then, and nothing has happened since; or 0 */
+    enum hindrance hindrance;
+    bool has_news, wants_plan, is_in_pass, is_naive;
 };
 
 /* ---- queues.c ---- */
 
 /* NULL if there is none. */
 struct tier *sched_find_tier(struct sched *sched, uint32_t number);
-/* Where a job stands among those of all shapes. */
-uint64_t sched_turn(const struct sched *sched, const struct ticket *ticket);
-/* Puts the shape in its tier by its first job, or takes it out if it has none. */
+/* Gives the shape the turn of its first job, or none if it has none. */
 void sched_requeue_shape(struct sched *sched, struct shape *shape);
+
+/* ---- forms.c ---- */
+
+void key_add_request(struct buf *key, const struct request *request);
+/* Fills in the nodes of the shape's demand. */
+bool shape_take_scope(struct sched *sched, struct shape *shape, const JobSpec *spec, struct error *err);
+void scope_put(struct sched *sched, struct scope *scope);
+/* Call once its demands are settled. */
+void shape_take_form(struct sched *sched, struct shape *shape);
+void shape_leave_form(struct shape *shape);
+/* Puts it in its tier by the first shape that is worth a try, or takes it out if it has none. */
+void form_requeue(struct form *form);
+
+/* ---- reasons.c ---- */
+
+Reason shape_why(struct shape *shape);
+
+/* ---- stock.c ---- */
+
+void stock_init(struct sched *sched);
+void stock_done(struct stock *stock);
+/* Call after any change to what is free on a node. */
+void stock_note(struct sched *sched, uint32_t node);
+struct need need_of(const struct request *request);
+/* Enough of the demand's nodes to place it as well as all would: on what is free now, or on the empty cluster. Each
+ * list lasts until the next is made. */
+struct numbers *stock_list_free(struct sched *sched, const struct demand *demand);
+struct numbers *stock_list_whole(struct sched *sched, const struct demand *demand);
+
+static inline bool need_is_met(struct need need, const struct spare *spare, uint32_t gpus, uint32_t cpus)
+{
+    return gpus >= need.gpus && cpus >= (need.all_cpus ? spare->all_cpus : need.cpus);
+}
+
+/* ---- plan.c ---- */
+
+void sched_enter(struct sched *sched, struct ledger *ledger, struct holding *holding);
+void plan_note_closing(struct sched *sched, const struct holding *holding);
+void plan_note_opening(struct sched *sched, const struct holding *holding);
+void plan_forget_openings(struct sched *sched);
 struct booking *sched_add_booking(struct sched *sched, struct ticket *ticket);
 /* Does nothing if it has none. */
 void sched_drop_booking(struct sched *sched, struct ticket *ticket);
+/* Keeps the ticket's booking if it still holds and cannot improve, or else finds it one; and enters it. */
+void plan_book(struct sched *sched, struct ticket *ticket, struct wish wish, size_t rank, int64_t now);
 
 /* ---- window.c: what is free throughout a span of time ---- */
 
 struct window {
-    const struct sched *sched;
+    struct sched *sched;
     struct holding *own; /* says when, and for whom; and is given the placement */
     int64_t now;
     bool at_once; /* so jobs that should have ended, but have not, are still in the way */
@@ -90,9 +205,19 @@ struct window {
 /* The holding that a job of the shape would have from `start`, with no placement yet. */
 struct holding holding_for(const struct shape *shape, struct sched_job *job, int64_t start, size_t rank);
 /* Keeps its length. */
-void holding_move(struct holding *holding, int64_t start);
-/* For planning: never before now, and FAR or more for a running job with no time limit. */
-int64_t holding_end(const struct holding *holding, int64_t now);
+static inline void holding_move(struct holding *holding, int64_t start)
+{
+    if (holding->end != NEVER)
+        holding->end += start - holding->start;
+    holding->start = start;
+}
+
+/* Its jobs are not kept to nodes of its own. Two that are may have been made to overlap. */
+static inline bool reserve_lets_roam(const struct reserve *reserve)
+{
+    return reserve->flexible || !reserve->holding.placement.count;
+}
+
 /* What preempting it would free of the part. */
 struct pool holding_yield(const struct holding *holding, const struct part *part, int64_t now);
 /* Whether it would only be suspended, or is already. */
@@ -101,9 +226,11 @@ bool holding_stays(const struct holding *holding, int64_t now);
 bool window_heeds(const struct window *window, const struct holding *other, int64_t time);
 /* Whether it begins inside the window, after its start. */
 bool window_meets(const struct window *window, const struct holding *other);
-struct pool window_pool(const struct window *window, uint32_t node);
-/* For every node, in sched->view if need be. The window must be at once. */
-const struct pool *window_view(const struct window *window);
+void window_fill_pool(const struct window *window, uint32_t node, struct pool *pool);
+/* The same for GPUs alone, and much quicker. It may be too high. */
+uint32_t window_count_gpus(const struct window *window, uint32_t node);
+/* The nodes that might serve the demand, with their pools in sched->view if need be. The window must be at once. */
+struct room window_room(const struct window *window, const struct demand *demand);
 /* Whether the placement is free; limits are left out of account. */
 bool window_has_room(const struct window *window);
 /* The reservation that keeps the job from `pools`, which it would otherwise fit; or NULL. */
@@ -124,31 +251,16 @@ const struct cap *gauges_find_bar(const struct shape *shape);
 /* Of those that add up several jobs, by the draws. */
 struct breach gauges_check(const struct window *window);
 /* Places the window's job so that it keeps every limit. On failure, `breach` says whether one was the cause. */
-bool gauges_place(const struct window *window, const struct demand *demand, const struct pool *view, const bool *usable,
-                  struct breach *breach);
+bool gauges_place(const struct window *window, const struct demand *demand, struct room room, struct breach *breach);
 
 /* ---- timeline.c: the earliest time at which a job fits ---- */
 
-struct ending {
-    int64_t time;
-    const struct holding *holding;
-};
-
-/* Set the first two fields and zero the rest. */
-struct timeline {
-    struct sched *sched;
-    int64_t now;
-    VEC(struct ending) endings; /* in order */
-    bool is_listed;
-};
-
-void timeline_done(struct timeline *timeline);
-/* Call for a holding that has been added to a ledger, or with NULL after any other change to one. */
-void timeline_note(struct timeline *timeline, const struct holding *added);
-/* Moves the holding to the first time, from its own start and before `before`, at which it fits, and places it. */
-bool timeline_find(struct timeline *timeline, const struct demand *demand, struct holding *holding, int64_t before);
-/* Keeps the ticket's booking if it still holds and cannot improve, or else finds it one; and enters it. */
-void timeline_book(struct timeline *timeline, struct ticket *ticket, struct wish wish, size_t rank);
+/* Moves the window to the first time, from its own start and before `before`, at which the demand fits, and places it.
+ * Sets *met_limit if a limit or a licence stood in its way. */
+bool timeline_find(const struct window *window, const struct demand *demand, int64_t before, bool *met_limit);
+/* Whether the node could take any of the demand at some time before `before`. It moves the window. */
+bool timeline_node_serves(const struct window *window, const struct demand *demand, struct need need, uint32_t node,
+                          int64_t before);
 
 /* ---- victims.c ---- */
 

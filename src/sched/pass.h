@@ -1,4 +1,4 @@
-/* The state of one scheduling pass, shared by pass.c and preempt.c. */
+/* The state of one scheduling pass, shared by the files that make it. */
 #pragma once
 
 #include "sched/internal.h"
@@ -20,11 +20,11 @@ struct pass {
     struct sched *sched;
     int64_t now;
     struct sched_starts *starts;
-    struct timeline timeline;
     VEC(struct waiter) waiters;
     size_t booked; /* of those; the rest are booked only if a later job might get in their way */
     struct line *lines;
     VEC(struct shape *) skipped;
+    bool is_crowded; /* a job that would fit the free nodes has had others ahead of it */
     bool again;
 };
 
@@ -36,8 +36,38 @@ struct attempt {
     bool behind;           /* a job of its partition has found no room */
     struct holding holding;
     struct breach breach;
-    bool as_booked;
+    bool as_booked, met_limit;
 };
+
+static inline void attempt_done(struct attempt *attempt)
+{
+    holding_done(&attempt->holding);
+}
+
+/* One of a shape's two demands. */
+struct aim {
+    const struct demand *demand;
+    struct trial *trial;
+    struct no_room *no_room;
+};
+
+static inline struct aim aim_of(struct shape *shape, bool eased)
+{
+    return eased ? (struct aim){&shape->eased, &shape->eased_trial, &shape->form->no_room[1]}
+                 : (struct aim){&shape->demand, &shape->trial, &shape->form->no_room[0]};
+}
+
+static inline void shape_forget_reason(struct shape *shape)
+{
+    shape->cap = NULL;
+    shape->kept_out_by = NULL;
+    shape->lacks_gpus = false;
+}
+
+static inline bool fits_free(struct sched *sched, const struct demand *demand)
+{
+    return place_in(demand, (struct room){sched->free, NULL, stock_list_free(sched, demand)}, NULL);
+}
 
 enum outcome { FITS, NO_ROOM, ROOM_IS_PROMISED, OVER_LIMIT };
 
@@ -51,8 +81,25 @@ static inline struct window window_of(struct attempt *attempt)
     return (struct window){attempt->pass->sched, &attempt->holding, attempt->pass->now, true};
 }
 
+/* ---- attempt.c ---- */
+
+/* Whether it could run on the nodes in service, were they empty. */
+bool aim_is_reachable(const struct sched *sched, struct aim aim);
+/* By what it asks for, against running jobs alone. */
+bool attempt_is_within_limits(struct attempt *attempt);
+bool attempt_place(struct attempt *attempt, struct aim aim);
+enum outcome attempt_try(struct attempt *attempt, struct aim aim);
+/* Changes the aim if the job settles for worse links, or more switches. */
+enum outcome attempt_try_both(struct attempt *attempt, struct aim *aim, bool *turned_down);
+/* The reservation that keeps it from nodes that it would otherwise fit; or NULL. */
+const struct reserve *attempt_find_reserve(struct attempt *attempt, struct aim aim);
+
+/* ---- pass.c ---- */
+
 void pass_book_waiters(struct pass *pass);
 void pass_set_aside(struct pass *pass, struct ticket *ticket, struct wish wish);
+
+/* ---- preempt.c ---- */
 
 /* Jobs are suspended only once those that must go have gone, and the job then starts at once. */
 enum outcome pass_preempt(struct attempt *attempt, const struct demand *demand);

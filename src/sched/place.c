@@ -79,22 +79,47 @@ static uint32_t times_required(const struct demand *demand, uint32_t node, size_
     return times;
 }
 
-/* False if a required node can offer nothing. */
-static bool gather_offers(struct search *search, const struct node_choice *choice, const bool *usable)
+/* Whether the last offer, or all so far, will plainly do. */
+static bool is_plainly_enough(const struct search *search, struct portion *sum)
 {
+    const struct request *request = search->request;
+    struct portion last = search->offers.items[search->offers.count - 1].most;
+    *sum = (struct portion){sum->tasks + last.tasks, sum->job_gpus + last.job_gpus};
+    if (search->fewest == 1 && last.tasks >= request->tasks && last.job_gpus >= request->job_gpus.count)
+        return true;
+    return !search->choosy && search->offers.count >= search->fewest && search->offers.count <= search->most &&
+           sum->tasks >= request->tasks && sum->job_gpus >= request->job_gpus.count;
+}
+
+enum gathered { GATHERED, LACKS_REQUIRED, PLAINLY_ENOUGH };
+
+static enum gathered gather_offers(struct search *search, const struct node_choice *choice, struct room room,
+                                   bool any_will_do)
+{
+    const struct demand *demand = search->demand;
+    const struct numbers *nodes = room.among ? room.among : &choice->nodes;
+    struct portion least = least_portion(search->request), sum = {0};
     size_t cursor = 0;
+    any_will_do &= !demand->required.count && !choice->quotas.count && !search->request->contiguous &&
+                   (!search->request->by_switches || search->most == 1);
     search->offers.count = 0;
-    VEC_EACH (node, &choice->nodes) {
-        uint32_t required = times_required(search->demand, *node, &cursor);
-        struct offer offer = {.node = *node, .least = least_portion(search->request), .forced = required};
+    VEC_EACH (node, nodes) {
+        if (room.among && demand->choices.count > 1 &&
+            numbers_count_below(&choice->nodes, *node) == numbers_count_below(&choice->nodes, *node + 1))
+            continue;
+        uint32_t required = times_required(demand, *node, &cursor);
+        struct offer offer = {.node = *node, .least = least, .forced = required};
         if (search->request->arbitrary)
             offer.least.tasks = required;
-        if ((!usable || usable[*node]) && make_offer(search, &offer))
+        bool offers = (!room.usable || room.usable[*node]) && make_offer(search, &offer);
+        if (offers)
             VEC_PUSH(&search->offers, offer);
         else if (required)
-            return false;
+            return LACKS_REQUIRED;
+        if (offers && any_will_do && is_plainly_enough(search, &sum))
+            return PLAINLY_ENOUGH;
     }
-    return cursor == search->demand->required.count;
+    return cursor == demand->required.count ? GATHERED : LACKS_REQUIRED;
 }
 
 static void rank_for(struct search *search, struct portion even)
@@ -220,12 +245,13 @@ static bool try_sparing_gpus(const struct search *search, const struct node_choi
     return placed;
 }
 
-static bool try_choice(struct search *search, const struct node_choice *choice, const bool *usable,
+static bool try_choice(struct search *search, const struct node_choice *choice, struct room room,
                        struct placement *placement)
 {
     SCOPED(placement, unwanted);
-    if (!gather_offers(search, choice, usable) || search->offers.count < search->fewest)
-        return false;
+    enum gathered gathered = gather_offers(search, choice, room, !placement);
+    if (gathered != GATHERED || search->offers.count < search->fewest)
+        return gathered == PLAINLY_ENOUGH;
     placement = placement || !search->choosy ? placement : &unwanted;
     search->ranked_for = 0;
     if (placement && search->offers.count > search->fewest)
@@ -235,19 +261,17 @@ static bool try_choice(struct search *search, const struct node_choice *choice, 
 
 bool place(const struct demand *demand, const struct pool *pools, const bool *usable, struct placement *placement)
 {
-    const struct request *request = &demand->request;
-    struct search search = {.demand = demand, .request = request, .free = pools, .fewest = request->min_nodes};
-    search.most = request->max_nodes ? request->max_nodes : SIZE_MAX;
-    if (request->min_nodes <= demand->partition->max_nodes && request->most_nodes)
-        search.most = MIN(search.most, demand->partition->max_nodes);
-    if (request->tasks)
-        search.most = MIN(search.most, divide_up(request->tasks, request->task_group));
-    if (request->job_gpus.count)
-        search.most = MIN(search.most, request->job_gpus.count);
+    return place_in(demand, (struct room){pools, usable}, placement);
+}
 
-    bool placed = false;
-    for (size_t i = 0; i < demand->choices.count && !placed && search.fewest <= search.most; i++)
-        placed = try_choice(&search, &demand->choices.items[i], usable, placement);
+bool place_in(const struct demand *demand, struct room room, struct placement *placement)
+{
+    const struct request *request = &demand->request;
+    struct search search = {demand, request, room.pools, .fewest = request->min_nodes,
+                            .most = demand_most_nodes(demand)};
+    bool placed = false, is_hopeless = search.fewest > search.most || (room.among && room.among->count < search.fewest);
+    for (size_t i = 0; i < demand->choices.count && !placed && !is_hopeless; i++)
+        placed = try_choice(&search, &demand->choices.items[i], room, placement);
     if (placement && !placed)
         placement_done(placement);
     VEC_FREE(&search.offers);

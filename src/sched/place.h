@@ -21,6 +21,15 @@ void placement_done(struct placement *placement);
  * `placement` may be NULL, to ask only whether the demand fits. */
 bool place(const struct demand *demand, const struct pool *pools, const bool *usable, struct placement *placement);
 
+/* The same, looking only at the nodes `among`, which ascend and must all be the demand's; or at all if that is NULL. */
+struct room {
+    const struct pool *pools;
+    const bool *usable;
+    const struct numbers *among;
+};
+
+bool place_in(const struct demand *demand, struct room room, struct placement *placement);
+
 /* The least that any node of the job must take. */
 struct portion least_portion(const struct request *request);
 

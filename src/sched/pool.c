@@ -37,30 +37,55 @@ void pool_add(struct pool *pool, const struct pool *more)
     recount(pool);
 }
 
-void pool_remove(struct pool *pool, const struct pool *less)
+static inline void remove_some(struct pool *pool, const struct pool *less, size_t words, size_t gpus)
 {
-    for (size_t i = 0; i < COUNT(pool->cpus); i++)
+    for (size_t i = 0; i < words; i++)
         pool->cpus[i] &= ~less->cpus[i];
     for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
         pool->counted[i] -= MIN(pool->counted[i], less->counted[i]);
-    for (size_t i = 0; i < NODE_MOST_GPUS; i++)
+    for (size_t i = 0; i < gpus; i++)
         pool->slices[i] -= MIN(pool->slices[i], less->slices[i]);
     pool->gpus &= ~less->gpus;
     pool->mem_mb -= MIN(pool->mem_mb, less->mem_mb);
+}
+
+static inline void intersect_some(struct pool *pool, const struct pool *other, size_t words, size_t gpus)
+{
+    for (size_t i = 0; i < words; i++)
+        pool->cpus[i] &= other->cpus[i];
+    for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
+        pool->counted[i] = MIN(pool->counted[i], other->counted[i]);
+    for (size_t i = 0; i < gpus; i++)
+        pool->slices[i] = MIN(pool->slices[i], other->slices[i]);
+    pool->gpus &= other->gpus;
+    pool->mem_mb = MIN(pool->mem_mb, other->mem_mb);
+}
+
+void pool_remove(struct pool *pool, const struct pool *less)
+{
+    remove_some(pool, less, CPU_WORDS, NODE_MOST_GPUS);
     recount(pool);
 }
 
 void pool_intersect(struct pool *pool, const struct pool *other)
 {
-    for (size_t i = 0; i < COUNT(pool->cpus); i++)
-        pool->cpus[i] &= other->cpus[i];
-    for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
-        pool->counted[i] = MIN(pool->counted[i], other->counted[i]);
-    for (size_t i = 0; i < NODE_MOST_GPUS; i++)
-        pool->slices[i] = MIN(pool->slices[i], other->slices[i]);
-    pool->gpus &= other->gpus;
-    pool->mem_mb = MIN(pool->mem_mb, other->mem_mb);
+    intersect_some(pool, other, CPU_WORDS, NODE_MOST_GPUS);
     recount(pool);
+}
+
+void pool_remove_on(const struct node *node, struct pool *pool, const struct pool *less)
+{
+    remove_some(pool, less, node->topology->words, node->sharing ? node->gpu_count : 0);
+}
+
+void pool_intersect_on(const struct node *node, struct pool *pool, const struct pool *other)
+{
+    intersect_some(pool, other, node->topology->words, node->sharing ? node->gpu_count : 0);
+}
+
+void pool_recount_on(const struct node *node, struct pool *pool)
+{
+    pool->cpu_count = bits_count(pool->cpus, node->topology->words);
 }
 
 uint64_t pool_whole_gpus(const struct pool *pool, const struct node *node)
@@ -79,7 +104,7 @@ bool pool_equals(const struct pool *a, const struct pool *b)
 bool pool_covers(const struct pool *pool, const struct pool *wanted, const struct node *node)
 {
     struct pool there = *wanted;
-    pool_intersect(&there, pool);
+    pool_intersect_on(node, &there, pool);
     for (uint32_t gpu = 0; node->sharing && gpu < node->gpu_count; gpu++)
         if (wanted->slices[gpu] && !(pool->gpus & BIT(gpu)))
             return false;

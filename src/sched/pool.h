@@ -20,6 +20,10 @@ void pool_add(struct pool *pool, const struct pool *more);
 void pool_remove(struct pool *pool, const struct pool *less);
 /* Keeps only what `other` has too. */
 void pool_intersect(struct pool *pool, const struct pool *other);
+/* The same two, quicker for leaving alone what the node does not have. The count of CPUs must be put right after. */
+void pool_remove_on(const struct node *node, struct pool *pool, const struct pool *less);
+void pool_intersect_on(const struct node *node, struct pool *pool, const struct pool *other);
+void pool_recount_on(const struct node *node, struct pool *pool);
 /* Keeps only the CPUs of `part`, and its GPUs if it has any. */
 void pool_keep_to(struct pool *pool, const struct pool *part);
 bool pool_covers(const struct pool *pool, const struct pool *wanted, const struct node *node);

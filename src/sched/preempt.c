@@ -4,11 +4,11 @@
 /* A job that is in several partitions displaces nobody while one that it has yet to try has room. */
 static bool has_other_way(const struct pass *pass, const struct ticket *ticket)
 {
-    const struct sched *sched = pass->sched;
+    struct sched *sched = pass->sched;
     for (const struct ticket *other = ticket->job->tickets; other < ticket->job->tickets + ticket->job->ticket_count;
          other++)
         if (other != ticket && (has_claim(other) || (!has_claim(ticket) && other->shape->blocked_in != sched->passes &&
-                                                     place(&other->shape->demand, sched->free, sched->usable, NULL))))
+                                                     fits_free(sched, &other->shape->demand))))
             return true;
     return false;
 }
@@ -17,14 +17,14 @@ static void give_verdict(struct pass *pass, struct holding *victim, uint32_t for
 {
     enum preempt_mode mode = victim->standing->preempt_mode;
     VEC_PUSH(&pass->sched->verdicts, (struct verdict){victim->job, mode, for_job});
+    pass->again = true; /* the jobs ahead may now be planned sooner */
     if (mode == PREEMPT_SUSPEND) {
         victim->yields_cpus = true;
         VEC_PUSH(&pass->sched->yielding, victim);
     } else {
         victim->doomed = true;
-        victim->end = MIN(victim->end, pass->now + victim->standing->grace_s);
+        sched_set_end(pass->sched, victim->job, MIN(victim->end, pass->now + victim->standing->grace_s));
     }
-    timeline_note(&pass->timeline, NULL);
 }
 
 /* Keeps the placement from all others until the victims have gone, which should be by `start`. */
@@ -39,8 +39,7 @@ static void claim(struct attempt *attempt, int64_t start)
     booking->holding.tenure = TENURE_CLAIMED;
     booking->holding.job_id = (uint32_t)attempt->ticket->item.key;
     booking->clear_at = start;
-    ledger_add(&pass->sched->booked, &booking->holding);
-    timeline_note(&pass->timeline, NULL);
+    sched_enter(pass->sched, &pass->sched->booked, &booking->holding);
     attempt->shape->preempting = true;
     pass_set_aside(pass, attempt->ticket, (struct wish){0});
 }
@@ -52,7 +51,8 @@ static bool find_victims(struct attempt *attempt, const struct demand *demand, s
     struct window window = window_of(attempt);
     int64_t wake = NEVER;
     if (!attempt->shape->standing || !attempt->shape->standing->preempts_any || has_other_way(attempt->pass, ticket) ||
-        (!has_claim(ticket) && attempt->shape->no_victims_at == sched->releases + sched->openings))
+        (!has_claim(ticket) && (attempt->shape->no_victims_at == sched->releases + sched->openings ||
+                                attempt->shape->claim_lost_at == sched->releases)))
         return false;
     pass_book_waiters(attempt->pass);
     attempt->holding.placement.count = 0;

@@ -1,5 +1,9 @@
-/* The order of the jobs that wait, and their bookings. */
+/* The order of the jobs that wait. */
 #include "sched/internal.h"
+
+/* Weighing costs about as much for each association and each shape. With few it is done before every pass, and with
+ * more at longer and longer intervals, up to PriorityCalcPeriod. */
+enum { QUICKLY_WEIGHED = 500, WEIGHED_EACH_SECOND = 10 };
 
 struct tier *sched_find_tier(struct sched *sched, uint32_t number)
 {
@@ -15,39 +19,80 @@ uint32_t sched_priority(const struct sched *sched, const struct shape *shape, co
     return shape->merits.standing ? merits_priority(&shape->merits, job->ages_since, sched->weighed_at) : given;
 }
 
-uint64_t sched_turn(const struct sched *sched, const struct ticket *ticket)
+static uint64_t turn_of_shape(const void *context, struct shelved *place)
 {
-    uint32_t given = ~(uint32_t)(ticket->item.key >> 32);
-    return ticket_key(sched_priority(sched, ticket->shape, ticket->job, given), (uint32_t)ticket->item.key);
+    const struct shape *shape = CONTAINER_OF(place, struct shape, place);
+    const struct sched *sched = context;
+    return shape->merits.standing
+               ? ticket_key(merits_priority(&shape->merits, shape->first_ages_since, sched->weighed_at),
+                            (uint32_t)shape->first_key)
+               : shape->first_key;
 }
 
 void sched_requeue_shape(struct sched *sched, struct shape *shape)
 {
-    struct heap *shapes = &sched_find_tier(sched, shape->demand.partition->tier)->shapes;
     const struct heap_item *first = heap_first(&shape->tickets);
-    if (first)
-        heap_put(shapes, &shape->turn, sched_turn(sched, CONTAINER_OF(first, struct ticket, item)));
-    else
-        heap_remove(shapes, &shape->turn);
-    shape->offered_since = first ? shape->offered_since : 0;
+    if (first) {
+        shape->first_key = first->key;
+        shape->first_ages_since = CONTAINER_OF(first, struct ticket, item)->job->ages_since;
+    }
+    shelf_set_turn(&shape->place, first ? turn_of_shape(sched, &shape->place) : NO_TURN);
+    form_requeue(shape->form);
+    shape->offered_since = shape->tickets.count ? shape->offered_since : 0;
 }
 
-void sched_reweigh(struct sched *sched, int64_t now)
+/* Returns whether any has changed. */
+static bool note_fair_shares(struct sched *sched)
 {
-    VEC(struct shape *) shapes = {0};
-    sched->weighed_at = now;
-    VEC_EACH (tier, &sched->tiers)
-        VEC_EACH (turn, &tier->shapes)
-            VEC_PUSH(&shapes, CONTAINER_OF(*turn, struct shape, turn));
-    VEC_EACH (shape, &shapes) {
-        uint64_t before = (*shape)->turn.key;
-        sched_requeue_shape(sched, *shape);
-        if ((*shape)->turn.key != before) {
-            sched->has_news = true;
-            sched->openings++;
-        }
+    bool changed = false;
+    for (size_t i = 0; sched->policy && i < sched->policy->in_order.count; i++) {
+        double share = sched->policy->in_order.items[i]->fair_share;
+        if (i == sched->fair_shares.count)
+            VEC_PUSH(&sched->fair_shares, -1);
+        changed |= sched->fair_shares.items[i] != share;
+        sched->fair_shares.items[i] = share;
     }
-    VEC_FREE(&shapes);
+    return changed;
+}
+
+static void requeue_all(struct sched *sched)
+{
+    VEC(struct form *) forms = {0};
+    VEC_EACH (tier, &sched->tiers)
+        VEC_EACH (turn, &tier->forms)
+            VEC_PUSH(&forms, CONTAINER_OF(*turn, struct form, turn));
+    VEC_EACH (form, &forms) {
+        sched->has_news |= shelf_renew(&(*form)->shapes, turn_of_shape, sched);
+        form_requeue(*form);
+    }
+    VEC_FREE(&forms);
+}
+
+void sched_weigh(struct sched *sched, double exactly, bool regardless)
+{
+    const struct priority_rules *rules = &sched->cluster->settings.priority;
+    int64_t now = (int64_t)exactly;
+    size_t members = sched->policy ? sched->policy->in_order.count : 0;
+    bool has_aged = now >= sched->ages_at || now < sched->weighed_at,
+         is_due =
+             members != sched->fair_shares.count || (now - sched->weighed_at) * WEIGHED_EACH_SECOND + QUICKLY_WEIGHED >=
+                                                        (int64_t)(members + sched->shapes.count);
+    if (!regardless && !has_aged && !(rules->multifactor && rules->fair_share && is_due))
+        return;
+    if (sched->policy)
+        policy_rank(sched->policy, exactly);
+    sched->weighed_at = now;
+    sched->ages_at = priority_next_change(rules, now);
+    if (note_fair_shares(sched) || has_aged)
+        requeue_all(sched);
+}
+
+int64_t sched_weighing_time(const struct sched *sched)
+{
+    VEC_EACH (tier, &sched->tiers)
+        if (tier->forms.count)
+            return sched->ages_at;
+    return NEVER;
 }
 
 int64_t sched_weighed_at(const struct sched *sched)
@@ -77,6 +122,13 @@ static bool is_queued_so(const struct sched *sched, const struct sched_job *job,
     return same == job->ticket_count;
 }
 
+static bool would_be_passed_over(const struct sched *sched, const struct shape *shape)
+{
+    const struct form *form = shape->form;
+    return form->tried_in == sched->passes && shape->place.turn > form->last_turn &&
+           bars_stop(&form->passed_over, shape->place.bulk);
+}
+
 void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *const *shapes, size_t count,
                    uint32_t priority, uint32_t id)
 {
@@ -94,7 +146,7 @@ void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *con
         /* A job behind an identical one that is blocked changes nothing, unless it can find victims of its own. */
         if (heap_first(&shapes[i]->tickets) == &ticket->item || shapes[i]->preempting) {
             sched_requeue_shape(sched, shapes[i]);
-            sched->has_news = true;
+            sched->has_news |= !would_be_passed_over(sched, shapes[i]);
         }
     }
 }
@@ -112,83 +164,4 @@ void sched_dequeue(struct sched *sched, struct sched_job *job)
     free(job->tickets);
     job->tickets = NULL;
     job->ticket_count = 0;
-}
-
-struct booking *sched_add_booking(struct sched *sched, struct ticket *ticket)
-{
-    sched_drop_booking(sched, ticket);
-    ticket->booking = xcalloc(1, sizeof(*ticket->booking));
-    ticket->booking->ticket = ticket;
-    VEC_PUSH(&sched->bookings, ticket->booking);
-    return ticket->booking;
-}
-
-void sched_drop_booking(struct sched *sched, struct ticket *ticket)
-{
-    struct booking *booking = ticket->booking;
-    if (!booking)
-        return;
-    sched->openings += booking->holding.placement.count > 0;
-    ledger_remove(&sched->booked, &booking->holding);
-    holding_done(&booking->holding);
-    VEC_DROP(&sched->bookings, booking);
-    free(booking);
-    ticket->booking = NULL;
-}
-
-void sched_want_plan(struct sched *sched, int64_t now)
-{
-    if (sched->has_news || sched->planned_at != now)
-        sched->has_news = sched->wants_plan = true;
-}
-
-const struct holding *sched_booking(const struct sched_job *job, int64_t *start)
-{
-    const struct holding *best = NULL;
-    for (size_t i = 0; i < job->ticket_count; i++) {
-        const struct booking *booking = job->tickets[i].booking;
-        if (!booking || !booking->holding.placement.count)
-            continue;
-        int64_t time = booking->holding.tenure == TENURE_CLAIMED ? booking->clear_at : booking->holding.start;
-        time = time >= FAR ? NEVER : time;
-        if (!best || time < *start) {
-            best = &booking->holding;
-            *start = time;
-        }
-    }
-    return best;
-}
-
-static Reason why_of(const struct ticket *ticket)
-{
-    Reason reason = ticket->shape->waiting_for;
-    bool leads = heap_first(&ticket->shape->tickets) == &ticket->item ||
-                 (ticket->booking && ticket->booking->holding.tenure == TENURE_CLAIMED);
-    return reason == REASON__Resources && !leads ? REASON__Priority : reason;
-}
-
-static const struct ticket *telling_ticket(const struct sched_job *job)
-{
-    const struct ticket *ticket = job->tickets;
-    while (ticket + 1 < job->tickets + job->ticket_count && why_of(ticket) != REASON__Resources)
-        ticket++;
-    return ticket;
-}
-
-Reason sched_why(const struct sched_job *job)
-{
-    return job->ticket_count ? why_of(telling_ticket(job)) : REASON__None;
-}
-
-const struct shape *sched_why_shape(const struct sched_job *job)
-{
-    return job->ticket_count ? telling_ticket(job)->shape : NULL;
-}
-
-bool sched_has_queue(const struct sched *sched)
-{
-    VEC_EACH (tier, &sched->tiers)
-        if (tier->shapes.count)
-            return true;
-    return false;
 }

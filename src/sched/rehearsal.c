@@ -16,6 +16,7 @@ struct stand_in {
 struct rehearsal {
     struct arena arena;
     const struct sched *original;
+    const struct numbers *without; /* while it is being made */
     struct sched *sched;
     struct map copies; /* of shapes, by the original's address */
     VEC(struct shape *) shapes;
@@ -58,7 +59,10 @@ static struct shape *copy_shape(struct rehearsal *rehearsal, const struct shape 
                            shape->merits,
                            .users = 1,
                            .eased = shape->eased,
-                           .offered_since = shape->offered_since};
+                           .scope = shape->scope,
+                           .offered_since = shape->offered_in == rehearsal->original->passes ? shape->offered_since : 0,
+                           .offered_in = rehearsal->sched->passes};
+    shape_take_form(rehearsal->sched, copy);
     map_put(&rehearsal->copies, &address, sizeof(address), copy);
     if (shape->barred == REASON__None && shape->key.size)
         map_put(&rehearsal->sched->shapes, shape->key.data, shape->key.size, copy);
@@ -79,9 +83,10 @@ static void copy_booking(struct rehearsal *rehearsal, const struct ticket *origi
     booking->wish.demand =
         from->wish.demand == &original->shape->eased ? &ticket->shape->eased : &ticket->shape->demand;
     booking->searched_at = from->searched_at == rehearsal->original->openings ? rehearsal->sched->openings : 0;
+    booking->upheavals = booking->read = booking->seen_in = booking->holding.planned_in = 0;
     rehearsal->bookings_left_out -= from->holding.placement.count > 0;
-    if (booking->holding.tenure == TENURE_CLAIMED)
-        ledger_add(&rehearsal->sched->booked, &booking->holding);
+    if (booking->holding.placement.count)
+        sched_enter(rehearsal->sched, &rehearsal->sched->booked, &booking->holding);
 }
 
 static struct stand_in *enqueue(struct rehearsal *rehearsal, const struct sched_job *job, struct shape **shapes,
@@ -103,11 +108,13 @@ static struct stand_in *enqueue(struct rehearsal *rehearsal, const struct sched_
     return stand_in;
 }
 
-static void copy_queue(struct rehearsal *rehearsal, const struct shape *shape, const struct numbers *without)
+static void copy_queue(void *context, void *original)
 {
+    struct rehearsal *rehearsal = context;
+    const struct shape *shape = original;
     VEC_EACH (item, &shape->tickets) {
         const struct ticket *ticket = CONTAINER_OF(*item, struct ticket, item);
-        if (ticket != ticket->job->tickets || is_left_out(without, (uint32_t)ticket->item.key))
+        if (ticket != ticket->job->tickets || is_left_out(rehearsal->without, (uint32_t)ticket->item.key))
             continue;
         struct shape **shapes = ARENA_NEW(&rehearsal->arena, struct shape *, ticket->job->ticket_count);
         for (size_t i = 0; i < ticket->job->ticket_count; i++)
@@ -116,10 +123,34 @@ static void copy_queue(struct rehearsal *rehearsal, const struct shape *shape, c
     }
 }
 
+static bool is_copy_of(const struct ticket *ticket, const struct ticket *original)
+{
+    return (uint32_t)ticket->item.key == (uint32_t)original->item.key &&
+           ticket->shape->demand.partition == original->shape->demand.partition;
+}
+
+/* Else they would seem to have overtaken each other. */
+static void order_bookings(struct rehearsal *rehearsal)
+{
+    struct booking **copies = rehearsal->sched->bookings.items;
+    size_t placed = 0;
+    VEC_EACH (original, &rehearsal->original->bookings) {
+        for (size_t i = placed; i < rehearsal->sched->bookings.count; i++) {
+            struct booking *copy = copies[i];
+            if (!is_copy_of(copy->ticket, (*original)->ticket))
+                continue;
+            copies[i] = copies[placed];
+            copies[placed++] = copy;
+            break;
+        }
+    }
+}
+
 struct rehearsal *rehearsal_new(const struct sched *sched, const struct numbers *without)
 {
     struct rehearsal *rehearsal = xcalloc(1, sizeof(*rehearsal));
     rehearsal->original = sched;
+    rehearsal->without = without;
     rehearsal->sched = sched_new(sched->cluster, sched->policy);
     rehearsal->sched->weighed_at = sched->weighed_at;
     VEC_EACH (reserve, &sched->reserves) {
@@ -142,9 +173,8 @@ struct rehearsal *rehearsal_new(const struct sched *sched, const struct numbers 
     }
     VEC_EACH (booking, &sched->bookings)
         rehearsal->bookings_left_out += (*booking)->holding.placement.count > 0;
-    VEC_EACH (tier, &sched->tiers)
-        VEC_EACH (turn, &tier->shapes)
-            copy_queue(rehearsal, CONTAINER_OF(*turn, struct shape, turn), without);
+    map_visit(&sched->shapes, copy_queue, rehearsal);
+    order_bookings(rehearsal);
     return rehearsal;
 }
 
@@ -153,8 +183,10 @@ void rehearsal_free(struct rehearsal *rehearsal)
     pass_free(rehearsal->pass);
     while (rehearsal->sched->bookings.count)
         sched_drop_booking(rehearsal->sched, rehearsal->sched->bookings.items[0]->ticket);
-    VEC_EACH (shape, &rehearsal->shapes)
+    VEC_EACH (shape, &rehearsal->shapes) {
         heap_done(&(*shape)->tickets);
+        shape_leave_form(*shape);
+    }
     VEC_EACH (stand_in, &rehearsal->jobs) {
         free((*stand_in)->job.tickets);
         if ((*stand_in)->job.holding)
@@ -184,6 +216,7 @@ void rehearsal_watch(struct rehearsal *rehearsal, const struct sched_job *job, s
             open[kept++] = shapes[i];
     rehearsal->watched = enqueue(rehearsal, job, open, kept, ticket_key(priority, id));
     rehearsal->watched->judged = judged;
+    order_bookings(rehearsal);
 }
 
 bool rehearsal_run(struct rehearsal *rehearsal, int64_t now)
@@ -225,10 +258,11 @@ static bool is_ahead(const struct rehearsal *rehearsal, const struct stand_in *o
            share_a_license(&theirs->request, &own->request);
 }
 
-static bool waits_for_more(const struct shape *shape)
+static bool waits_for_more(struct shape *shape)
 {
-    return shape->waiting_for == REASON__Licenses || shape->waiting_for == REASON__OverLimit ||
-           (shape->waiting_for == REASON__ReqNodeNotAvail && !shape->kept_out_by);
+    Reason reason = shape_why(shape);
+    return reason == REASON__Licenses || reason == REASON__OverLimit ||
+           (reason == REASON__ReqNodeNotAvail && !shape->kept_out_by);
 }
 
 void rehearsal_list_ahead(const struct rehearsal *rehearsal, bool all, struct numbers *ids)

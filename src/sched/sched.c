@@ -20,7 +20,9 @@ struct sched *sched_new(const struct cluster *cluster, struct policy *policy)
         .free = xcalloc(count, sizeof(struct pool)),
         .usable = xcalloc(count, sizeof(bool)),
         .overdrawn = xcalloc(count, sizeof(bool)),
+        .closed_at = xcalloc(count, sizeof(uint64_t)),
         .openings = 1,
+        .upheavals = 1,
         .releases = 1,
         .node_changes = 1,
         .wake_at = NEVER,
@@ -35,7 +37,13 @@ struct sched *sched_new(const struct cluster *cluster, struct policy *policy)
         if (!sched_find_tier(sched, partition->tier))
             VEC_PUSH(&sched->tiers, (struct tier){.number = partition->tier});
     VEC_SORT(&sched->tiers, by_tier);
+    stock_init(sched);
     return sched;
+}
+
+void sched_be_naive(struct sched *sched)
+{
+    sched->is_naive = true;
 }
 
 void sched_free(struct sched *sched)
@@ -43,7 +51,7 @@ void sched_free(struct sched *sched)
     if (!sched)
         return;
     VEC_EACH (tier, &sched->tiers)
-        heap_done(&tier->shapes);
+        heap_done(&tier->forms);
     VEC_FREE(&sched->tiers);
     VEC_EACH (reserve, &sched->reserves) {
         holding_done(&(*reserve)->holding);
@@ -56,7 +64,13 @@ void sched_free(struct sched *sched)
     VEC_FREE(&sched->verdicts);
     ledger_done(&sched->held);
     ledger_done(&sched->booked);
+    VEC_FREE(&sched->opened);
+    VEC_FREE(&sched->fair_shares);
     map_done(&sched->shapes);
+    map_done(&sched->forms);
+    map_done(&sched->scopes);
+    stock_done(&sched->stock);
+    free(sched->closed_at);
     free(sched->whole);
     free(sched->serving);
     free(sched->free);
@@ -77,7 +91,7 @@ void sched_add_reserve(struct sched *sched, const struct reserve *reserve)
     own->holding.tenure = TENURE_RESERVED;
     gauges_draw(sched, &own->holding, NULL);
     VEC_PUSH(&sched->reserves, own);
-    ledger_add(&sched->booked, &own->holding);
+    sched_enter(sched, &sched->booked, &own->holding);
 }
 
 const struct reserve *sched_find_reserve(const struct sched *sched, const char *name)
@@ -107,9 +121,12 @@ const struct verdict *sched_verdicts(const struct sched *sched, size_t *count)
 static void claim(struct sched *sched, const struct holding *holding, const struct part *part)
 {
     struct pool wanted = holding_withheld(holding, part), there = wanted;
-    pool_intersect(&there, &sched->free[part->node]);
+    const struct node *node = &sched->cluster->nodes.items[part->node];
+    pool_intersect_on(node, &there, &sched->free[part->node]);
     sched->overdrawn[part->node] |= !pool_equals(&there, &wanted);
-    pool_remove(&sched->free[part->node], &wanted);
+    pool_remove_on(node, &sched->free[part->node], &wanted);
+    pool_recount_on(node, &sched->free[part->node]);
+    stock_note(sched, part->node);
 }
 
 static void recount_node(struct sched *sched, uint32_t node)
@@ -118,6 +135,7 @@ static void recount_node(struct sched *sched, uint32_t node)
     sched->overdrawn[node] = false;
     VEC_EACH (tenant, &sched->held.nodes[node])
         claim(sched, tenant->holding, tenant->part);
+    stock_note(sched, node);
 }
 
 static void note_release(struct sched *sched)
@@ -126,9 +144,10 @@ static void note_release(struct sched *sched)
     sched->has_news = true;
 }
 
-static void note_opening(struct sched *sched)
+static void note_upheaval(struct sched *sched)
 {
     sched->openings++;
+    sched->upheavals++;
     note_release(sched);
 }
 
@@ -139,7 +158,7 @@ void sched_adopt(struct sched *sched, struct sched_job *job, const struct holdin
     own->job = job;
     own->tenure = TENURE_HELD;
     gauges_draw(sched, own, NULL);
-    ledger_add(&sched->held, own);
+    sched_enter(sched, &sched->held, own);
     VEC_EACH (part, &own->placement)
         claim(sched, own, part);
     if (own->yields_cpus)
@@ -160,7 +179,9 @@ void sched_release(struct sched *sched, struct sched_job *job)
             recount_node(sched, part->node);
         else
             pool_add(&sched->free[part->node], &returned);
+        stock_note(sched, part->node);
     }
+    plan_note_opening(sched, holding);
     sched->latest_released_end = MAX(sched->latest_released_end, holding->end);
     holding_done(holding);
     free(holding);
@@ -170,9 +191,13 @@ void sched_release(struct sched *sched, struct sched_job *job)
 
 void sched_set_end(struct sched *sched, struct sched_job *job, int64_t end)
 {
-    sched->openings += end < job->holding->end;
-    sched->has_news |= end != job->holding->end;
-    job->holding->end = end;
+    struct holding *holding = job->holding;
+    if (end == holding->end)
+        return;
+    (end < holding->end ? plan_note_opening : plan_note_closing)(sched, holding);
+    sched->openings += end < holding->end;
+    sched->has_news = true;
+    ledger_set_end(&sched->held, holding, end);
 }
 
 void sched_lend_cpus(struct sched *sched, struct sched_job *job, bool lend)
@@ -182,7 +207,7 @@ void sched_lend_cpus(struct sched *sched, struct sched_job *job, bool lend)
     VEC_DROP(&sched->yielding, job->holding);
     VEC_EACH (part, &job->holding->placement)
         recount_node(sched, part->node);
-    note_opening(sched);
+    note_upheaval(sched);
 }
 
 void sched_set_usable(struct sched *sched, uint32_t node, bool usable)
@@ -190,8 +215,9 @@ void sched_set_usable(struct sched *sched, uint32_t node, bool usable)
     if (sched->usable[node] == usable)
         return;
     sched->usable[node] = usable;
+    stock_note(sched, node);
     sched->node_changes++;
-    note_opening(sched);
+    note_upheaval(sched);
 }
 
 void sched_set_gpus_out(struct sched *sched, uint32_t node, uint64_t gpus)
@@ -202,7 +228,7 @@ void sched_set_gpus_out(struct sched *sched, uint32_t node, uint64_t gpus)
     sched->serving[node].gpus = serving;
     recount_node(sched, node);
     sched->node_changes++;
-    note_opening(sched);
+    note_upheaval(sched);
 }
 
 const struct pool *sched_free_on(const struct sched *sched, uint32_t node)

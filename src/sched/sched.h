@@ -1,8 +1,9 @@
 /* The scheduler core: which waiting job starts, and on what.
  *
  * It is pure: events and the time go in, and decisions come out. Jobs that ask for the same thing under the same rules
- * share a shape, and each shape keeps its own ordered queue, so a pass costs one test for each shape, however many
- * jobs wait.
+ * share a shape, and each shape keeps its own ordered queue. Shapes that differ only in owner, time and memory share a
+ * form. Once one of them has found no room, no longer and larger one can, so a pass tries only a few shapes of each
+ * form, however many jobs wait, and yet starts the first that fits from any depth.
  *
  * Jobs start in order of partition tier, then priority, then id. The first jobs that are blocked in each partition
  * have particular CPUs and GPUs booked for the time when they can start; a later job goes ahead only if it ends before
@@ -11,13 +12,16 @@
 
 #include "base/heap.h"
 #include "sched/holding.h"
+#include "sched/shelf.h"
 
 struct sched;
 
 /* What is known of a demand, as of some values of the scheduler's change counters. */
 struct trial {
-    uint64_t failed_at, reachable_at;
+    uint64_t reachable_at;
     bool reachable, lacks_gpus;
+    uint64_t kept_out_at; /* which also sums up the reservations that it would have met */
+    const struct reserve *kept_out_by;
 };
 
 /* A reservation: its holding says what it has, and when. */
@@ -44,15 +48,20 @@ struct shape {
     const struct reserve *kept_out_by; /* or NULL */
 
     /* The rest is the scheduler's. */
+    uint64_t first_key; /* of its first job; these two are kept at hand for weighing */
+    int64_t first_ages_since;
+    struct shelved place; /* in the form, by that job's turn among those of all shapes */
     struct buf key;
     size_t users;
     struct heap tickets;
-    struct heap_item turn;
+    struct scope *scope;
+    struct form *form;
     Reason waiting_for;
     struct demand eased; /* without what it holds out for; borrows from `demand` */
     struct trial trial, eased_trial;
     int64_t offered_since; /* a set with worse links has been free for it ever since; or 0 */
-    uint64_t no_victims_at;
+    uint64_t offered_in;   /* the last pass that saw it so */
+    uint64_t no_victims_at, claim_lost_at, judged_in;
     uint64_t blocked_in;          /* a pass, in which the next two were set */
     const struct demand *in_line; /* what its jobs are booked for; NULL if they are not */
     bool preempting;
@@ -85,6 +94,9 @@ struct sched *sched_new(const struct cluster *cluster, struct policy *policy);
 /* Every job must have been dequeued and released, and every shape put. */
 void sched_free(struct sched *sched);
 
+/* For tests: every pass then tries every shape on every node, and searches again for every booking. */
+void sched_be_naive(struct sched *sched);
+
 /* Takes over the placement. Call before there are shapes or holdings. */
 void sched_add_reserve(struct sched *sched, const struct reserve *reserve);
 /* NULL if there is none. */
@@ -93,6 +105,9 @@ const struct reserve *sched_find_reserve(const struct sched *sched, const char *
 /* NULL, with Slurm's words for the refusal, if the spec could not run even on an empty cluster. */
 struct shape *sched_get_shape(struct sched *sched, const struct partition *partition, const JobSpec *spec,
                               struct error *err);
+/* For simulations, with a limit in seconds that lies within the spec's last minute. */
+struct shape *sched_get_exact_shape(struct sched *sched, const struct partition *partition, const JobSpec *spec,
+                                    uint32_t limit_s, struct error *err);
 void sched_put_shape(struct sched *sched, struct shape *shape);
 
 /* The job will start under whichever shape can take it first. Higher priorities go first; the one that is given counts
@@ -100,9 +115,11 @@ void sched_put_shape(struct sched *sched, struct shape *shape);
 void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *const *shapes, size_t count,
                    uint32_t priority, uint32_t id);
 void sched_dequeue(struct sched *sched, struct sched_job *job);
-bool sched_has_queue(const struct sched *sched);
-/* Call when fair shares have been ranked again, or jobs have aged. */
-void sched_reweigh(struct sched *sched, int64_t now);
+/* Ranks fair shares and ages jobs. Call it before each run, when it does so only if that is cheap or has not been done
+ * for a while; and `regardless` at sched_weighing_time(), or when the policy has been changed. */
+void sched_weigh(struct sched *sched, double now, bool regardless);
+/* NEVER if no job waits. */
+int64_t sched_weighing_time(const struct sched *sched);
 int64_t sched_weighed_at(const struct sched *sched);
 uint32_t sched_priority(const struct sched *sched, const struct shape *shape, const struct sched_job *job,
                         uint32_t given);
@@ -134,6 +151,9 @@ void sched_set_gpus_out(struct sched *sched, uint32_t node, uint64_t gpus);
 Reason sched_why(const struct sched_job *job);
 /* The shape that this is about. */
 const struct shape *sched_why_shape(const struct sched_job *job);
+/* The last of these that kept any job from starting in the last run. */
+enum hindrance { HINDERED_BY_ROOM, HINDERED_BY_LIMITS, HINDERED_BY_PLAN, HINDERED_BY_LINKS };
+enum hindrance sched_hindrance(const struct sched *sched);
 /* When the job will settle for worse links; 0 unless it has turned a set down. */
 int64_t sched_holds_out_until(const struct sched_job *job, const struct shape *shape);
 /* When running jobs and reservations will have made room for the shape, and where; false if they never will. The jobs

@@ -1,9 +1,10 @@
 /* Making the shape for a spec, or finding that it is there already. */
 #include "sched/internal.h"
 
-static void shape_free(struct shape *shape)
+static void shape_free(struct sched *sched, struct shape *shape)
 {
-    demand_done(&shape->demand);
+    shape_leave_form(shape);
+    scope_put(sched, shape->scope);
     placement_done(&shape->smallest);
     tres_list_done(&shape->asked);
     heap_done(&shape->tickets);
@@ -29,8 +30,13 @@ static Reason why_barred(struct shape *shape)
     return streq(partition->state, "INACTIVE") ? REASON__PartitionInactive : REASON__None;
 }
 
+static bool place_on_whole(struct sched *sched, const struct demand *demand, struct placement *placement)
+{
+    return place_in(demand, (struct room){sched->whole, NULL, stock_list_whole(sched, demand)}, placement);
+}
+
 /* A job that insists on links or near cores may not get round that by taking a GPU here and a GPU there. */
-static void cap_nodes(const struct sched *sched, struct demand *demand)
+static void cap_nodes(struct sched *sched, struct demand *demand)
 {
     struct request *request = &demand->request;
     struct demand free_to_spread = *demand;
@@ -38,7 +44,7 @@ static void cap_nodes(const struct sched *sched, struct demand *demand)
     free_to_spread.request.links = (struct link_policy){0};
     free_to_spread.request.enforce_binding = false;
     if ((request->links.mode == LINKS_REQUIRE || request->enforce_binding) && !request->max_nodes &&
-        !request->most_nodes && place(&free_to_spread, sched->whole, NULL, &fewest))
+        !request->most_nodes && place_on_whole(sched, &free_to_spread, &fewest))
         request->max_nodes = (uint32_t)fewest.count;
 }
 
@@ -102,40 +108,30 @@ static void shorten(struct shape *shape, const JobSpec *spec)
         shape->eased.request.time_limit_min = *limit = MIN(*limit, most);
 }
 
-static bool is_reserved(const struct sched *sched, const struct reserve *reserve, uint32_t node)
-{
-    VEC_EACH (tenant, &sched->booked.nodes[node])
-        if (tenant->holding == &reserve->holding)
-            return true;
-    return false;
-}
-
-static bool keep_to_reserve(const struct sched *sched, struct shape *shape, struct error *err)
+/* Where the job would not fit the partition either, that is the more useful thing to say. */
+static bool check_reserve(const struct sched *sched, const struct shape *shape, const JobSpec *spec, struct error *err)
 {
     const struct reserve *reserve = shape->reserve;
-    if (!reserve || reserve->flexible || !reserve->holding.placement.count)
+    if (!reserve || reserve_lets_roam(reserve))
         return true;
-    bool fitted = place(&shape->demand, sched->whole, NULL, NULL);
-    VEC_EACH (choice, &shape->demand.choices) {
-        size_t kept = 0;
-        VEC_EACH (node, &choice->nodes)
-            if (is_reserved(sched, reserve, *node))
-                choice->nodes.items[kept++] = *node;
-        choice->nodes.count = kept;
-    }
     VEC_EACH (part, &reserve->holding.placement) {
         sched->view[part->node] = sched->whole[part->node];
         pool_keep_to(&sched->view[part->node], &part->pool);
     }
-    return !fitted || place(&shape->demand, sched->view, NULL, NULL) ||
-           REFUSE(err, NO_SUCH_NODES, "reservation %s has too little of partition %s; `scontrol show res` lists it",
-                  reserve->name, shape->demand.partition->name);
+    if (place(&shape->demand, sched->view, NULL, NULL))
+        return true;
+    SCOPED(demand, anywhere);
+    anywhere = (struct demand){sched->cluster, shape->demand.partition, shape->demand.request};
+    return demand_find_nodes(&anywhere, spec, err) &&
+           (!place(&anywhere, sched->whole, NULL, NULL) ||
+            REFUSE(err, NO_SUCH_NODES, "reservation %s has too little of partition %s; `scontrol show res` lists it",
+                   reserve->name, shape->demand.partition->name));
 }
 
 static bool shape_prepare(struct sched *sched, struct shape *shape, const JobSpec *spec, struct error *err)
 {
     struct request *request = &shape->demand.request;
-    if (!demand_find_nodes(&shape->demand, spec, err) || !keep_to_reserve(sched, shape, err))
+    if (!shape_take_scope(sched, shape, spec, err) || !check_reserve(sched, shape, spec, err))
         return false;
     if (shape->standing && request->most_nodes && request->min_nodes <= shape->standing->most_nodes &&
         shape->standing->most_nodes < (request->max_nodes ? request->max_nodes : UNLIMITED))
@@ -149,14 +145,17 @@ static bool shape_prepare(struct sched *sched, struct shape *shape, const JobSpe
 
     struct demand modest = request_patience_s(request) ? shape->eased : shape->demand;
     modest.request.most_nodes = false;
-    if (!place(&modest, sched->whole, NULL, &shape->smallest))
+    if (!place_on_whole(sched, &modest, &shape->smallest))
         return explain_never(&modest, sched->whole, spec, err);
     list_asked(shape, spec);
+    VEC_TRIM(&shape->smallest);
+    VEC_TRIM(&shape->asked);
     if (shape->standing)
         shorten(shape, spec);
     if (shape->merits.standing)
         shape->merits = merits_of(shape->standing, spec, &shape->asked, request->time_limit_min);
     shape->barred = why_barred(shape);
+    shape_take_form(sched, shape);
     return true;
 }
 
@@ -170,21 +169,30 @@ static void make_key(struct shape *shape, const JobSpec *spec)
                            spec->reservation};
     const int64_t rules[] = {(intptr_t)shape->standing, !spec->time_limit_min,
                              shape->merits.standing ? (int64_t)spec->site_factor - spec->nice : INT64_MIN};
-    buf_add(&shape->key, &shape->demand.request, sizeof(shape->demand.request));
-    buf_add(&shape->key, rules, sizeof(rules));
+    SCOPED(buf, key);
+    key_add_request(&key, &shape->demand.request);
+    buf_add(&key, rules, sizeof(rules));
     for (size_t i = 0; i < COUNT(texts); i++)
-        buf_add(&shape->key, texts[i], strlen(texts[i]) + 1);
+        buf_add(&key, texts[i], strlen(texts[i]) + 1);
+    buf_add(&shape->key, key.data, key.size); /* with no room to spare */
 }
 
 struct shape *sched_get_shape(struct sched *sched, const struct partition *partition, const JobSpec *spec,
                               struct error *err)
 {
+    return sched_get_exact_shape(sched, partition, spec, UNLIMITED, err);
+}
+
+struct shape *sched_get_exact_shape(struct sched *sched, const struct partition *partition, const JobSpec *spec,
+                                    uint32_t limit_s, struct error *err)
+{
     struct shape *shape = xcalloc(1, sizeof(*shape));
     shape->demand = (struct demand){.cluster = sched->cluster, .partition = partition};
     if (!request_build(sched->cluster, partition, spec, &shape->demand.request, err)) {
-        shape_free(shape);
+        shape_free(sched, shape);
         return NULL;
     }
+    shape->demand.request.spare_s = limit_s == UNLIMITED ? 0 : (60 - limit_s % 60) % 60;
     shape->reserve = sched_find_reserve(sched, spec->reservation);
     shape->standing = sched->policy ? policy_standing(sched->policy, spec, partition) : NULL;
     shape->merits.standing = sched->cluster->settings.priority.multifactor && !spec->priority ? shape->standing : NULL;
@@ -192,7 +200,7 @@ struct shape *sched_get_shape(struct sched *sched, const struct partition *parti
 
     struct shape *known = map_get(&sched->shapes, shape->key.data, shape->key.size);
     if (known || !shape_prepare(sched, shape, spec, err)) {
-        shape_free(shape);
+        shape_free(sched, shape);
         shape = known;
     } else {
         map_put(&sched->shapes, shape->key.data, shape->key.size, shape);
@@ -207,5 +215,5 @@ void sched_put_shape(struct sched *sched, struct shape *shape)
     if (--shape->users)
         return;
     map_take(&sched->shapes, shape->key.data, shape->key.size);
-    shape_free(shape);
+    shape_free(sched, shape);
 }

@@ -1,215 +1,188 @@
 /* The earliest time at which a job fits, if running jobs use all their time. */
 #include "sched/internal.h"
 
-void timeline_done(struct timeline *timeline)
-{
-    VEC_FREE(&timeline->endings);
-}
-
-static int by_time(const void *a, const void *b)
-{
-    return COMPARE(((const struct ending *)a)->time, ((const struct ending *)b)->time);
-}
-
-static void list_endings(struct timeline *timeline)
-{
-    const struct ledger *ledgers[] = {&timeline->sched->held, &timeline->sched->booked};
-    timeline->endings.count = 0;
-    for (size_t i = 0; i < COUNT(ledgers); i++)
-        VEC_EACH (holding, &ledgers[i]->all)
-            VEC_PUSH(&timeline->endings, (struct ending){holding_end(*holding, timeline->now), *holding});
-    VEC_SORT(&timeline->endings, by_time);
-    timeline->is_listed = true;
-}
-
-void timeline_note(struct timeline *timeline, const struct holding *added)
-{
-    timeline->is_listed &= added != NULL;
-    if (!timeline->is_listed)
-        return;
-    struct ending ending = {holding_end(added, timeline->now), added};
-    VEC_PUSH(&timeline->endings, ending);
-    struct ending *place = &timeline->endings.items[timeline->endings.count - 1];
-    for (; place > timeline->endings.items && place[-1].time > ending.time; place--)
-        place[0] = place[-1];
-    *place = ending;
-}
-
 /* A window that slides forward. A node's view is brought up to date when something ends there. A booking that slides
  * into the window is noticed only when the node is chosen, so a view never shows too little. */
 struct sweep {
     struct window window;
     struct demand demand;
-    bool *eligible, *offers;    /* for each node */
-    uint64_t nodes, cpus, gpus; /* of those that offer anything */
-    bool gained;
+    struct need need;
+    struct numbers offers;                 /* the nodes that offer anything, ascending */
+    uint64_t cpus, gpus;                   /* on those */
+    const struct ending *next[2], *end[2]; /* of what is held, and what is booked */
+    bool gained, met_limit;
 };
 
 static void sweep_done(struct sweep *sweep)
 {
-    free(sweep->eligible);
-    free(sweep->offers);
+    numbers_done(&sweep->offers);
 }
 
-static void set_view(struct sweep *sweep, uint32_t node, const struct pool *pool)
+static bool node_offers(const struct window *window, const struct demand *demand, struct need need, uint32_t node,
+                        struct pool *pool)
 {
-    const struct sched *sched = sweep->window.sched;
-    const struct request *request = &sweep->demand.request;
-    struct pool *view = &sched->view[node];
-    if (sweep->offers[node]) {
-        sweep->nodes--;
-        sweep->cpus -= view->cpu_count;
-        sweep->gpus -= count_bits(view->gpus);
-    }
-    *view = *pool;
-    struct fit fit = {sched->cluster, request, &sched->cluster->nodes.items[node], view};
-    sweep->offers[node] = view->cpu_count && fit_check(&fit, least_portion(request)) == SHORT_OF_NOTHING;
-    if (sweep->offers[node]) {
-        sweep->nodes++;
-        sweep->cpus += view->cpu_count;
-        sweep->gpus += count_bits(view->gpus);
-        sweep->gained = true;
-    }
+    const struct sched *sched = window->sched;
+    if (need.gpus && window_count_gpus(window, node) < need.gpus)
+        return false;
+    window_fill_pool(window, node, pool);
+    struct fit fit = {sched->cluster, &demand->request, &sched->cluster->nodes.items[node], pool};
+    return pool->cpu_count && pool->cpu_count >= need.cpus &&
+           fit_check(&fit, least_portion(&demand->request)) == SHORT_OF_NOTHING;
 }
 
 static void refresh(struct sweep *sweep, uint32_t node)
 {
-    if (!sweep->eligible[node])
+    struct numbers *offers = &sweep->offers;
+    struct pool *view = &sweep->window.sched->view[node];
+    size_t at = numbers_count_below(offers, node);
+    bool offered = at < offers->count && offers->items[at] == node;
+    sweep->cpus -= offered ? view->cpu_count : 0;
+    sweep->gpus -= offered ? count_bits(view->gpus) : 0;
+    if (!node_offers(&sweep->window, &sweep->demand, sweep->need, node, view)) {
+        if (offered)
+            memmove(&offers->items[at], &offers->items[at + 1], (--offers->count - at) * sizeof(node));
         return;
-    struct pool pool = window_pool(&sweep->window, node);
-    set_view(sweep, node, &pool);
+    }
+    sweep->cpus += view->cpu_count;
+    sweep->gpus += count_bits(view->gpus);
+    sweep->gained = true;
+    if (offered)
+        return;
+    VEC_PUSH(offers, node);
+    memmove(&offers->items[at + 1], &offers->items[at], (offers->count - 1 - at) * sizeof(node));
+    offers->items[at] = node;
 }
 
-static void sweep_begin(struct sweep *sweep)
+/* Counts that can only be too high save looking at most nodes. */
+static void take_ending(struct sweep *sweep, const struct ending *ending, bool was_held)
 {
-    const struct sched *sched = sweep->window.sched;
-    sweep->demand.request.most_nodes = false;
-    sweep->eligible = xcalloc(sched->cluster->nodes.count, sizeof(bool));
-    sweep->offers = xcalloc(sched->cluster->nodes.count, sizeof(bool));
-    VEC_EACH (choice, &sweep->demand.choices) {
-        VEC_EACH (node, &choice->nodes) {
-            if (sweep->eligible[*node] || !sched->usable[*node])
-                continue;
-            sweep->eligible[*node] = true;
-            if (sched->booked.nodes[*node].count)
-                refresh(sweep, *node);
-            else
-                set_view(sweep, *node, &sched->free[*node]);
-        }
+    struct sched *sched = sweep->window.sched;
+    struct spare *spare = &sched->stock.nodes[ending->node];
+    if (spare->swept_in != sched->sweeps) {
+        spare->swept_in = sched->sweeps;
+        spare->later_gpus = spare->gpus;
+        spare->later_cpus = spare->cpus;
     }
+    spare->later_gpus += was_held ? ending->gpus : 0;
+    spare->later_cpus += was_held ? ending->cpus : 0;
+    if (need_is_met(sweep->need, spare, spare->later_gpus, spare->later_cpus) &&
+        bits_has(sweep->demand.members, ending->node) && sched->usable[ending->node])
+        refresh(sweep, ending->node);
 }
 
 static bool could_be_enough(const struct sweep *sweep)
 {
     const struct request *request = &sweep->demand.request;
     uint64_t cpus = request->overcommit ? 0 : (uint64_t)request->tasks * request->cpus_per_task;
-    return sweep->gained && sweep->nodes >= request->min_nodes && sweep->cpus >= cpus &&
+    return sweep->gained && sweep->offers.count >= request->min_nodes && sweep->cpus >= cpus &&
            sweep->gpus >= request->job_gpus.count + request->group_gpus.count * (request->tasks / request->task_group);
+}
+
+static bool refresh_chosen(struct sweep *sweep)
+{
+    bool was_stale = false;
+    VEC_EACH (part, &sweep->window.own->placement) {
+        struct pool shown = sweep->window.sched->view[part->node];
+        size_t offers = sweep->offers.count;
+        refresh(sweep, part->node);
+        was_stale |= offers != sweep->offers.count || !pool_equals(&shown, &sweep->window.sched->view[part->node]);
+    }
+    return was_stale;
 }
 
 static bool try_here(struct sweep *sweep)
 {
-    struct holding *own = sweep->window.own;
     struct breach breach = {0};
     while (could_be_enough(sweep) &&
-           gauges_place(&sweep->window, &sweep->demand, sweep->window.sched->view, sweep->offers, &breach)) {
+           gauges_place(&sweep->window, &sweep->demand, (struct room){sweep->window.sched->view, NULL, &sweep->offers},
+                        &breach)) {
+        sweep->met_limit |= breach.found;
         if (window_has_room(&sweep->window))
             return true;
-        bool was_stale = false;
-        VEC_EACH (part, &own->placement) {
-            struct pool shown = sweep->window.sched->view[part->node];
-            refresh(sweep, part->node);
-            was_stale |= !pool_equals(&shown, &sweep->window.sched->view[part->node]);
-        }
-        if (!was_stale)
+        if (!refresh_chosen(sweep))
             break;
     }
-    sweep->gained = breach.found; /* any job's end might lift that */
-    placement_done(&own->placement);
+    sweep->met_limit |= sweep->gained = breach.found; /* any job's end might lift that */
+    placement_done(&sweep->window.own->placement);
+    /* Each has been tried by itself, and will do no better until something ends there. */
+    if (!breach.found && request_takes_one_node(&sweep->demand.request) && !sweep->window.sched->is_naive)
+        sweep->offers.count = sweep->cpus = sweep->gpus = 0;
     return false;
 }
 
-bool timeline_find(struct timeline *timeline, const struct demand *demand, struct holding *holding, int64_t before)
+/* NEVER if nothing more ends. */
+static int64_t take_endings(struct sweep *sweep)
+{
+    int64_t next = NEVER;
+    for (size_t i = 0; i < 2; i++) {
+        for (; sweep->next[i] != sweep->end[i] && sweep->next[i]->time <= sweep->window.own->start; sweep->next[i]++)
+            take_ending(sweep, sweep->next[i], i == 0);
+        next = sweep->next[i] != sweep->end[i] ? MIN(next, sweep->next[i]->time) : next;
+    }
+    return next;
+}
+
+bool timeline_find(const struct window *window, const struct demand *demand, int64_t before, bool *met_limit)
 {
     SCOPED(sweep, sweep);
-    sweep = (struct sweep){{timeline->sched, holding, timeline->now}, *demand};
-    if (!timeline->is_listed)
-        list_endings(timeline);
-    sweep_begin(&sweep);
-    for (size_t next = 0; holding->start < before;) {
-        for (; next < timeline->endings.count && timeline->endings.items[next].time <= holding->start; next++)
-            VEC_EACH (part, &timeline->endings.items[next].holding->placement)
-                refresh(&sweep, part->node);
-        if (try_here(&sweep))
-            return true;
-        if (next == timeline->endings.count || timeline->endings.items[next].time >= before)
-            break;
-        holding_move(holding, timeline->endings.items[next].time);
+    struct sched *sched = window->sched;
+    const struct ledger *ledgers[] = {&sched->held, &sched->booked};
+    bool found = false;
+    if (window->own->start >= before)
+        return false;
+    sweep = (struct sweep){*window, *demand, sched->is_naive ? (struct need){0} : need_of(&demand->request)};
+    sweep.demand.request.most_nodes = false;
+    sched->sweeps++;
+    for (size_t i = 0; i < COUNT(ledgers); i++) {
+        sweep.next[i] = ledgers[i]->endings.items;
+        sweep.end[i] = sweep.next[i] ? sweep.next[i] + ledgers[i]->endings.count : NULL;
     }
-    return false;
+    const struct numbers *free_now = stock_list_free(sched, &sweep.demand);
+    VEC_EACH (node, free_now)
+        refresh(&sweep, *node);
+    for (int64_t next; next = take_endings(&sweep), !(found = sweep.gained && try_here(&sweep)) && next < before;)
+        holding_move(window->own, next);
+    *met_limit |= sweep.met_limit;
+    return found;
 }
 
-/* A job that is holding out for links keeps its worse set, unless a better one will be free in time. */
-static void search(struct timeline *timeline, struct booking *booking, int64_t before, size_t rank)
+static bool serves_at(const struct window *window, const struct demand *demand, struct need need, uint32_t node,
+                      int64_t time)
 {
-    const struct ticket *ticket = booking->ticket;
-    int64_t settles_at = booking->wish.settles_at;
-    SCOPED(holding, fresh);
-    fresh = holding_for(ticket->shape, ticket->job, timeline->now, rank);
-    bool eased = booking->wish.demand == &ticket->shape->eased,
-         found =
-             timeline_find(timeline, booking->wish.demand, &fresh, settles_at ? MIN(before, settles_at + 1) : before);
-    if (!found && settles_at) {
-        holding_move(&fresh, MAX(settles_at, timeline->now));
-        found = eased = timeline_find(timeline, &ticket->shape->eased, &fresh, before);
-    }
-    if (!found)
-        return;
-    holding_done(&booking->holding);
-    fresh.job_id = (uint32_t)ticket->item.key;
-    booking->holding = fresh;
-    booking->eased = eased;
-    fresh = (struct holding){0};
+    holding_move(window->own, time);
+    return node_offers(window, demand, need, node, &window->sched->view[node]);
 }
 
-void timeline_book(struct timeline *timeline, struct ticket *ticket, struct wish wish, size_t rank)
+bool timeline_node_serves(const struct window *window, const struct demand *demand, struct need need, uint32_t node,
+                          int64_t before)
 {
-    struct sched *sched = timeline->sched;
-    struct booking *booking = ticket->booking ? ticket->booking : sched_add_booking(sched, ticket);
-    struct holding *holding = &booking->holding;
-    struct window window = {sched, holding, timeline->now};
-    bool same = booking->wish.demand == wish.demand && booking->wish.settles_at == wish.settles_at,
-         promoted = wish.is_first && !booking->wish.is_first;
-    booking->wish = wish;
-    booking->seen_in = sched->passes;
-    holding->rank = rank;
-    if (holding->placement.count) {
-        holding_move(holding, MAX(holding->start, timeline->now));
-        if (!same || (holding->start >= FAR && !wish.is_first) || !window_has_room(&window) ||
-            gauges_check(&window).found) {
-            holding_done(holding);
-            sched->openings++;
+    const struct sched *sched = window->sched;
+    const struct tenants *lists[] = {&sched->held.nodes[node], &sched->booked.nodes[node]};
+    uint64_t gpus = sched->serving[node].gpus;
+    if (!bits_has(demand->members, node) || !sched->usable[node])
+        return false;
+    VEC_EACH (tenant, lists[0])
+        gpus &= holding_end(tenant->holding, window->now) >= before ? ~tenant->gpus : UINT64_MAX;
+    if (count_bits(gpus) < need.gpus)
+        return false;
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        VEC_EACH (tenant, lists[i]) {
+            int64_t end = holding_end(tenant->holding, window->now);
+            if (end > window->now && end < before && serves_at(window, demand, need, node, end))
+                return true;
         }
     }
-    int64_t before = holding->placement.count ? holding->start : wish.is_first ? NEVER : FAR;
-    if (!same || promoted || booking->searched_at != sched->openings)
-        search(timeline, booking, before, rank);
-    booking->searched_at = sched->openings;
-    if (holding->placement.count) {
-        ledger_add(&sched->booked, holding);
-        timeline_note(timeline, holding);
-    }
+    return serves_at(window, demand, need, node, window->now);
 }
 
 bool sched_foresee(struct sched *sched, const struct shape *shape, int64_t now, int64_t *start,
                    struct placement *placement)
 {
-    SCOPED(timeline, timeline);
     SCOPED(holding, holding);
-    timeline = (struct timeline){sched, now};
+    bool met_limit = false;
     holding = holding_for(shape, NULL, now, 0);
-    if (!timeline_find(&timeline, request_patience_s(&shape->demand.request) ? &shape->eased : &shape->demand, &holding,
-                       NEVER))
+    if (!timeline_find(&(struct window){sched, &holding, now},
+                       request_patience_s(&shape->demand.request) ? &shape->eased : &shape->demand, NEVER, &met_limit))
         return false;
     *start = holding.start >= FAR ? NEVER : holding.start;
     *placement = holding.placement;

@@ -170,8 +170,8 @@ static bool place_among_marked(const struct hunt *hunt, const bool *usable)
     modest.request.most_nodes = false;
     for (uint32_t node = 0; node < sched->cluster->nodes.count; node++)
         if (usable[node])
-            sched->view[node] = window_pool(hunt->window, node);
-    return gauges_place(hunt->window, &modest, sched->view, usable, &breach);
+            window_fill_pool(hunt->window, node, &sched->view[node]);
+    return gauges_place(hunt->window, &modest, (struct room){sched->view, usable}, &breach);
 }
 
 /* Call after placing the job with every candidate marked. */

@@ -8,24 +8,13 @@ struct holding holding_for(const struct shape *shape, struct sched_job *job, int
                               .standing = shape->standing,
                               .reserve = shape->reserve,
                               .start = start,
-                              .end = limit == UNLIMITED ? NEVER : start + (int64_t)limit * 60,
+                              .end = limit == UNLIMITED ? NEVER
+                                                        : start + (int64_t)limit * 60 - shape->demand.request.spare_s,
                               .tenure = TENURE_BOOKED,
                               .job = job,
                               .rank = rank};
     memcpy(holding.licenses, shape->demand.request.licenses, sizeof(holding.licenses));
     return holding;
-}
-
-void holding_move(struct holding *holding, int64_t start)
-{
-    if (holding->end != NEVER)
-        holding->end += start - holding->start;
-    holding->start = start;
-}
-
-int64_t holding_end(const struct holding *holding, int64_t now)
-{
-    return holding->end == NEVER && holding->tenure == TENURE_HELD ? FAR + holding->job_id : MAX(holding->end, now);
 }
 
 bool holding_stays(const struct holding *holding, int64_t now)
@@ -41,51 +30,77 @@ struct pool holding_yield(const struct holding *holding, const struct part *part
     return holding_stays(holding, now) ? cpus : all;
 }
 
-/* Its jobs are not kept to nodes of its own. Two that are may have been made to overlap. */
-static bool may_roam(const struct reserve *reserve)
+static inline bool gives_way_to(const struct window *window, const struct holding *other)
 {
-    return reserve->flexible || !reserve->holding.placement.count;
-}
-
-static bool gives_way_to(const struct holding *own, const struct holding *other)
-{
+    const struct holding *own = window->own;
     if (other->tenure == TENURE_RESERVED)
         return !own->reserve ||
                (other->reserve != own->reserve &&
-                (may_roam(own->reserve) || (other->reserve->maintenance && !own->reserve->maintenance)));
-    return other->job != own->job && (other->tenure == TENURE_CLAIMED || other->rank < own->rank) &&
-           !standing_preempts(own->standing, other->standing);
+                (reserve_lets_roam(own->reserve) || (other->reserve->maintenance && !own->reserve->maintenance)));
+    return other->job != own->job &&
+           (other->tenure == TENURE_CLAIMED ||
+            (other->rank < own->rank && other->planned_in == window->sched->passes)) &&
+           !(own->standing && own->standing->preempts_any && standing_preempts(own->standing, other->standing));
+}
+
+static inline bool heeds(const struct window *window, const struct holding *other, int64_t time)
+{
+    if (other->tenure == TENURE_HELD)
+        return (window->at_once && time == window->own->start) || holding_end(other, window->now) > time;
+    return other->start <= time && time < other->end && gives_way_to(window, other);
 }
 
 bool window_heeds(const struct window *window, const struct holding *other, int64_t time)
 {
-    if (other->tenure == TENURE_HELD)
-        return (window->at_once && time == window->own->start) || holding_end(other, window->now) > time;
-    return other->start <= time && time < other->end && gives_way_to(window->own, other);
+    return heeds(window, other, time);
 }
 
 bool window_meets(const struct window *window, const struct holding *other)
 {
-    return other->start > window->own->start && other->start < window->own->end && gives_way_to(window->own, other);
+    return other->start > window->own->start && other->start < window->own->end && gives_way_to(window, other);
 }
 
-static struct pool pool_at(const struct window *window, uint32_t node, int64_t time)
+uint32_t window_count_gpus(const struct window *window, uint32_t node)
 {
-    struct pool pool = window->sched->serving[node];
-    VEC_EACH (tenant, &window->sched->held.nodes[node]) {
-        if (!window_heeds(window, tenant->holding, time))
-            continue;
-        struct pool kept = holding_withheld(tenant->holding, tenant->part);
-        if (tenant->holding->marked) {
-            struct pool given = holding_yield(tenant->holding, tenant->part, window->now);
-            pool_remove(&kept, &given);
-        }
-        pool_remove(&pool, &kept);
+    const struct sched *sched = window->sched;
+    const struct holding *own = window->own;
+    uint64_t gpus = window->at_once ? sched->free[node].gpus : sched->serving[node].gpus;
+    for (size_t i = 0; !window->at_once && i < sched->held.nodes[node].count; i++) {
+        const struct tenant *tenant = &sched->held.nodes[node].items[i];
+        gpus &= holding_end(tenant->holding, window->now) > own->start ? ~tenant->gpus : UINT64_MAX;
     }
-    VEC_EACH (tenant, &window->sched->booked.nodes[node])
-        if (window_heeds(window, tenant->holding, time))
-            pool_remove(&pool, &tenant->part->pool);
-    return pool;
+    VEC_EACH (tenant, &sched->booked.nodes[node])
+        if (gpus & tenant->gpus && tenant->holding->start < own->end && own->start < tenant->holding->end &&
+            gives_way_to(window, tenant->holding))
+            gpus &= ~tenant->gpus;
+    return count_bits(gpus);
+}
+
+static void remove_held(const struct window *window, const struct node *node, const struct tenant *tenant,
+                        struct pool *pool)
+{
+    if (!tenant->holding->marked && !tenant->holding->lends_cpus) {
+        pool_remove_on(node, pool, &tenant->part->pool);
+        return;
+    }
+    struct pool kept = holding_withheld(tenant->holding, tenant->part);
+    if (tenant->holding->marked) {
+        struct pool given = holding_yield(tenant->holding, tenant->part, window->now);
+        pool_remove(&kept, &given);
+    }
+    pool_remove_on(node, pool, &kept);
+}
+
+static void fill_pool_at(const struct window *window, uint32_t index, int64_t time, struct pool *pool)
+{
+    const struct node *node = &window->sched->cluster->nodes.items[index];
+    *pool = window->sched->serving[index];
+    VEC_EACH (tenant, &window->sched->held.nodes[index])
+        if (heeds(window, tenant->holding, time))
+            remove_held(window, node, tenant, pool);
+    VEC_EACH (tenant, &window->sched->booked.nodes[index])
+        if (heeds(window, tenant->holding, time))
+            pool_remove_on(node, pool, &tenant->part->pool);
 }
 
 /* A reservation of cores leaves the node's memory and other resources to whoever comes first. */
@@ -97,34 +112,48 @@ static void keep_inside(const struct window *window, uint32_t node, struct pool 
             pool_keep_to(pool, &tenant->part->pool);
 }
 
-struct pool window_pool(const struct window *window, uint32_t node)
+void window_fill_pool(const struct window *window, uint32_t index, struct pool *pool)
 {
-    struct pool pool = pool_at(window, node, window->own->start);
-    VEC_EACH (tenant, &window->sched->booked.nodes[node]) {
-        if (!pool.cpu_count || !window_meets(window, tenant->holding))
+    const struct node *node = &window->sched->cluster->nodes.items[index];
+    fill_pool_at(window, index, window->own->start, pool);
+    pool_recount_on(node, pool);
+    VEC_EACH (tenant, &window->sched->booked.nodes[index]) {
+        struct pool later;
+        if (!pool->cpu_count || !window_meets(window, tenant->holding))
             continue;
-        struct pool later = pool_at(window, node, tenant->holding->start);
-        pool_intersect(&pool, &later);
+        fill_pool_at(window, index, tenant->holding->start, &later);
+        pool_intersect_on(node, pool, &later);
+        pool_recount_on(node, pool);
     }
-    keep_inside(window, node, &pool);
-    return pool;
+    keep_inside(window, index, pool);
 }
 
-const struct pool *window_view(const struct window *window)
+struct room window_room(const struct window *window, const struct demand *demand)
 {
-    const struct sched *sched = window->sched;
+    struct sched *sched = window->sched;
+    struct numbers *nodes = stock_list_free(sched, demand);
+    uint32_t gpus = sched->is_naive ? 0 : need_of(&demand->request).gpus;
+    size_t kept = 0;
     if (!sched->booked.all.count)
-        return sched->free;
-    for (uint32_t node = 0; node < sched->cluster->nodes.count; node++)
-        sched->view[node] = sched->booked.nodes[node].count && sched->free[node].cpu_count ? window_pool(window, node)
-                                                                                           : sched->free[node];
-    return sched->view;
+        return (struct room){sched->free, NULL, nodes};
+    VEC_EACH (node, nodes)
+        if (!gpus || !sched->booked.nodes[*node].count || window_count_gpus(window, *node) >= gpus)
+            nodes->items[kept++] = *node;
+    nodes->count = kept < demand->request.min_nodes ? 0 : kept;
+    VEC_EACH (node, nodes) {
+        if (sched->booked.nodes[*node].count)
+            window_fill_pool(window, *node, &sched->view[*node]);
+        else
+            sched->view[*node] = sched->free[*node];
+    }
+    return (struct room){sched->view, NULL, nodes};
 }
 
 bool window_has_room(const struct window *window)
 {
     VEC_EACH (part, &window->own->placement) {
-        struct pool pool = window_pool(window, part->node);
+        struct pool pool;
+        window_fill_pool(window, part->node, &pool);
         if (!window->sched->usable[part->node] ||
             !pool_covers(&pool, &part->pool, &window->sched->cluster->nodes.items[part->node]))
             return false;

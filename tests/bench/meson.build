@@ -1,1 +1,2 @@
 executable('decide', 'decide.c', dependencies: [conf, sched], build_by_default: false)
+executable('scale', 'scale.c', dependencies: [conf, sched], build_by_default: false)

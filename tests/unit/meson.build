@@ -11,6 +11,7 @@ suites = {
   'controller': [controller],
   'explain': [conf, explain, options],
   'machine': [gpu_vendors],
+  'naive': [conf, sched],
   'placement': [conf, sched, wiring_files, declare_dependency(sources: 'oracle.c')],
   'policy': [conf, sched],
   'sched': [conf, sched],
