@@ -51,11 +51,16 @@ void tres_offer(struct tres_list *list, const char *name, double count)
 
 void tres_add_named(struct tres_list *list, const char *kind, const char *name, const char *type, double count)
 {
+    const char *pieces[] = {kind, "/", name, ":", type};
     char full[TRES_NAME_SIZE];
-    snprintf(full, sizeof(full), "%s/%s", kind, name);
-    tres_add(list, full, count);
-    if (*type && snprintf(full, sizeof(full), "%s/%s:%s", kind, name, type) > 0)
-        tres_add(list, full, count);
+    size_t size = 0;
+    for (size_t i = 0; count != 0 && i < (*type ? COUNT(pieces) : 3); i++) { /* snprintf is many times slower */
+        size_t more = MIN(strlen(pieces[i]), sizeof(full) - 1 - size);
+        memcpy(full + size, pieces[i], more);
+        full[size += more] = '\0';
+        if (i == 2 || i == 4)
+            tres_add(list, full, count);
+    }
 }
 
 void tres_add_node(struct tres_list *list, const struct cluster *cluster, const struct node *node)

@@ -9,9 +9,9 @@ void association_set_done(struct association_set *set)
 
 static void make_key(struct buf *key, const char *name, const char *user, const char *partition)
 {
-    buf_printf(key, "%s", name);
+    buf_puts(key, name);
     text_lower(key->data);
-    buf_printf(key, "\n%s\n%s", user, partition);
+    text_join(key, (const char *[]){"", user, partition}, 3, "\n");
 }
 
 static void *get(const struct map *map, const char *name, const char *user, const char *partition)

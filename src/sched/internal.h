@@ -124,7 +124,7 @@ struct sched {
     struct ledger booked; /* reservations, claims and bookings; the last count only once this pass has entered them */
     VEC(struct reserve *) reserves;
     VEC(struct booking *) bookings; /* in the order in which they were entered */
-    size_t bookings_entered;
+    size_t bookings_entered, moves; /* in this pass */
     VEC(struct opening) opened; /* those that some booking has yet to read */
     uint64_t opened_before;
     uint64_t *closed_at; /* for each node */
@@ -146,6 +146,8 @@ struct sched {
 /* NULL if there is none. */
 struct tier *sched_find_tier(struct sched *sched, uint32_t number);
 /* Gives the shape the turn of its first job, or none if it has none. */
+void shape_take_turn(const struct sched *sched, struct shape *shape);
+/* The same, and puts its form in its tier. */
 void sched_requeue_shape(struct sched *sched, struct shape *shape);
 
 /* ---- forms.c ---- */
@@ -204,6 +206,8 @@ struct window {
 
 /* The holding that a job of the shape would have from `start`, with no placement yet. */
 struct holding holding_for(const struct shape *shape, struct sched_job *job, int64_t start, size_t rank);
+/* The same, into one that is zeroed. */
+void holding_begin(struct holding *holding, const struct shape *shape, struct sched_job *job, int64_t start, size_t rank);
 /* Keeps its length. */
 static inline void holding_move(struct holding *holding, int64_t start)
 {

@@ -11,11 +11,15 @@ static struct line *line_of(const struct pass *pass, const struct shape *shape)
                                        : (size_t)(shape->demand.partition - cluster->partitions.items)];
 }
 
-static struct attempt attempt_for(struct pass *pass, struct shape *shape, struct ticket *ticket, size_t rank)
+/* It must be zeroed. */
+static void attempt_begin(struct attempt *attempt, struct pass *pass, struct shape *shape, struct ticket *ticket, size_t rank)
 {
     size_t blocked_from = line_of(pass, shape)->blocked_from;
-    return (struct attempt){pass, shape, ticket, blocked_from && blocked_from <= rank,
-                            holding_for(shape, ticket ? ticket->job : NULL, pass->now, rank)};
+    attempt->pass = pass;
+    attempt->shape = shape;
+    attempt->ticket = ticket;
+    attempt->behind = blocked_from && blocked_from <= rank;
+    holding_begin(&attempt->holding, shape, ticket ? ticket->job : NULL, pass->now, rank);
 }
 
 void pass_book_waiters(struct pass *pass)
@@ -160,7 +164,7 @@ static Reason try_ticket(struct pass *pass, struct ticket *ticket)
     struct aim aim = aim_of(shape, false);
     bool turned_down = false;
     SCOPED(attempt, attempt);
-    attempt = attempt_for(pass, shape, ticket, pass->waiters.count);
+    attempt_begin(&attempt, pass, shape, ticket, pass->waiters.count);
     if (!attempt_is_within_limits(&attempt))
         return wait_for_limit(&attempt);
 
@@ -198,11 +202,12 @@ static struct ticket *next_ticket(const struct tier *tier)
     return ticket;
 }
 
-static void form_begin_turn(struct form *form, uint64_t turn)
+static void form_begin_turn(struct pass *pass, struct form *form, uint64_t turn)
 {
     form->last_turn = turn;
     if (form->tried_in == form->sched->passes)
         return;
+    VEC_PUSH(&pass->forms, form);
     form->tried_in = form->sched->passes;
     form->failures.count = form->passed_over.count = 0;
     form->has_waiters = false;
@@ -215,7 +220,8 @@ static void take_turn(struct pass *pass, struct ticket *ticket)
     struct shape *shape = ticket->shape;
     size_t waiters = pass->waiters.count;
     Reason reason = shape->waiting_for;
-    form_begin_turn(shape->form, shape->place.turn);
+    form_begin_turn(pass, shape->form, shape->place.turn);
+    pass->has_preemptor |= shape->standing && shape->standing->preempts_any;
     if (shape->blocked_in != sched->passes) {
         shape_forget_reason(shape);
         shape->in_line = NULL;
@@ -245,7 +251,7 @@ static void pass_begin(struct pass *pass, struct sched *sched, int64_t now, stru
     pass->lines = xcalloc(sched->cluster->partitions.count + sched->reserves.count, sizeof(struct line));
     sched->passes++;
     sched->ran_at = now;
-    sched->bookings_entered = 0;
+    sched->bookings_entered = sched->moves = 0;
     sched->hindrance = HINDERED_BY_ROOM;
     sched->openings += sched->latest_released_end > now;
     sched->latest_released_end = 0;
@@ -263,7 +269,6 @@ static void run(struct pass *pass)
     VEC_EACH (tier, &sched->tiers)
         while (tier->forms.count)
             take_turn(pass, next_ticket(tier));
-    sched->is_in_pass = false;
     if (sched->wants_plan || pass->is_crowded)
         pass_book_waiters(pass);
     sched_resume_yielding(sched);
@@ -271,7 +276,10 @@ static void run(struct pass *pass)
         if (waiter->ticket)
             heap_put(&waiter->ticket->shape->tickets, &waiter->ticket->item, waiter->ticket->item.key);
     VEC_EACH (shape, &pass->skipped)
-        sched_requeue_shape(sched, *shape);
+        shape_take_turn(sched, *shape);
+    sched->is_in_pass = false;
+    VEC_EACH (form, &pass->forms)
+        form_requeue(*form);
 }
 
 static void pass_done(struct pass *pass)
@@ -284,12 +292,16 @@ static void pass_done(struct pass *pass)
         else if (booking->seen_in != sched->passes)
             sched_drop_booking(sched, booking->ticket);
     }
+    /* All that came after a booking has kept clear of it. */
+    for (size_t i = 0; !pass->has_preemptor && i < sched->bookings_entered; i++)
+        sched->bookings.items[i]->checked_at = sched->closings;
     plan_forget_openings(sched);
     sched->has_news = pass->again;
     sched->planned_at = sched->wants_plan && !pass->again ? pass->now : 0;
     sched->wants_plan &= pass->again;
     VEC_FREE(&pass->waiters);
     VEC_FREE(&pass->skipped);
+    VEC_FREE(&pass->forms);
     free(pass->lines);
 }
 
@@ -328,7 +340,7 @@ bool pass_would_start(struct pass *pass, struct shape *shape, uint64_t turn)
         if (waiter->ticket && comes_before(waiter->ticket->shape, waiter->turn, shape, turn))
             rank = (size_t)(waiter - pass->waiters.items) + 1;
     SCOPED(attempt, attempt);
-    attempt = attempt_for(pass, shape, NULL, rank);
+    attempt_begin(&attempt, pass, shape, NULL, rank);
     bool settles = request_patience_s(&shape->demand.request) && !aim_is_reachable(pass->sched, aim);
     return attempt_is_within_limits(&attempt) && attempt_try(&attempt, settles ? eased : aim) == FITS;
 }

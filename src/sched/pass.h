@@ -24,8 +24,9 @@ struct pass {
     size_t booked; /* of those; the rest are booked only if a later job might get in their way */
     struct line *lines;
     VEC(struct shape *) skipped;
+    VEC(struct form *) forms; /* that have been tried */
     bool is_crowded; /* a job that would fit the free nodes has had others ahead of it */
-    bool again;
+    bool has_preemptor, again;
 };
 
 /* One job's try at starting now. */

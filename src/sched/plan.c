@@ -4,6 +4,8 @@
 
 /* A booking that has more than this to read is searched for afresh instead. */
 enum { MOST_OPENINGS_KEPT = 8192 };
+/* One booking that moves forward makes room for the next. After this many the rest wait for a later pass. */
+enum { MOST_MOVES = 8 };
 
 void sched_enter(struct sched *sched, struct ledger *ledger, struct holding *holding)
 {
@@ -141,6 +143,7 @@ static void search(struct sched *sched, struct booking *booking, int64_t now, in
     }
     if (!found)
         return;
+    sched->moves += booking->holding.placement.count > 0;
     vacate(sched, &booking->holding);
     fresh.job_id = (uint32_t)ticket->item.key;
     booking->holding = fresh;
@@ -167,12 +170,15 @@ void plan_book(struct sched *sched, struct ticket *ticket, struct wish wish, siz
     int64_t before = holding->placement.count ? holding->start + 1 - sched->cluster->settings.plan_resolution_s
                      : wish.is_first          ? NEVER
                                               : FAR;
-    if (must_search || might_gain(sched, booking, now, before))
+    bool waits = !must_search && holding->placement.count && sched->moves >= MOST_MOVES && !sched->wants_plan;
+    if (must_search || (!waits && might_gain(sched, booking, now, before)))
         search(sched, booking, now, before);
     booking->seen_in = holding->planned_in = sched->passes;
+    booking->checked_at = sched->closings;
+    if (waits)
+        return;
     booking->searched_at = sched->openings;
     booking->upheavals = sched->upheavals;
-    booking->checked_at = sched->closings;
     booking->read = sched->opened_before + sched->opened.count;
 }
 

@@ -19,24 +19,31 @@ uint32_t sched_priority(const struct sched *sched, const struct shape *shape, co
     return shape->merits.standing ? merits_priority(&shape->merits, job->ages_since, sched->weighed_at) : given;
 }
 
-static uint64_t turn_of_shape(const void *context, struct shelved *place)
+static uint64_t weigh_shape(const void *context, struct shelved *place)
 {
-    const struct shape *shape = CONTAINER_OF(place, struct shape, place);
+    struct shape *shape = CONTAINER_OF(place, struct shape, place);
     const struct sched *sched = context;
-    return shape->merits.standing
-               ? ticket_key(merits_priority(&shape->merits, shape->first_ages_since, sched->weighed_at),
-                            (uint32_t)shape->first_key)
-               : shape->first_key;
+    shape->first_turn = shape->first_key;
+    if (shape->merits.standing)
+        shape->first_turn = ticket_key(merits_priority(&shape->merits, shape->first_ages_since, sched->weighed_at),
+                                       (uint32_t)shape->first_key);
+    return shape->first_turn;
+}
+
+void shape_take_turn(const struct sched *sched, struct shape *shape)
+{
+    const struct heap_item *first = heap_first(&shape->tickets);
+    if (first && (first->key != shape->first_key || !sched->is_in_pass)) {
+        shape->first_key = first->key;
+        shape->first_ages_since = CONTAINER_OF(first, struct ticket, item)->job->ages_since;
+        weigh_shape(sched, &shape->place);
+    }
+    shelf_set_turn(&shape->place, first ? shape->first_turn : NO_TURN);
 }
 
 void sched_requeue_shape(struct sched *sched, struct shape *shape)
 {
-    const struct heap_item *first = heap_first(&shape->tickets);
-    if (first) {
-        shape->first_key = first->key;
-        shape->first_ages_since = CONTAINER_OF(first, struct ticket, item)->job->ages_since;
-    }
-    shelf_set_turn(&shape->place, first ? turn_of_shape(sched, &shape->place) : NO_TURN);
+    shape_take_turn(sched, shape);
     form_requeue(shape->form);
     shape->offered_since = shape->tickets.count ? shape->offered_since : 0;
 }
@@ -62,7 +69,7 @@ static void requeue_all(struct sched *sched)
         VEC_EACH (turn, &tier->forms)
             VEC_PUSH(&forms, CONTAINER_OF(*turn, struct form, turn));
     VEC_EACH (form, &forms) {
-        sched->has_news |= shelf_renew(&(*form)->shapes, turn_of_shape, sched);
+        sched->has_news |= shelf_renew(&(*form)->shapes, weigh_shape, sched);
         form_requeue(*form);
     }
     VEC_FREE(&forms);

@@ -48,7 +48,7 @@ struct shape {
     const struct reserve *kept_out_by; /* or NULL */
 
     /* The rest is the scheduler's. */
-    uint64_t first_key; /* of its first job; these two are kept at hand for weighing */
+    uint64_t first_key, first_turn; /* of its first job; these three are kept at hand for weighing */
     int64_t first_ages_since;
     struct shelved place; /* in the form, by that job's turn among those of all shapes */
     struct buf key;

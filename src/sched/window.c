@@ -1,19 +1,25 @@
 /* What is free throughout a span of time, given all that is held, booked and reserved. */
 #include "sched/internal.h"
 
+void holding_begin(struct holding *holding, const struct shape *shape, struct sched_job *job, int64_t start, size_t rank)
+{
+    const struct request *request = &shape->demand.request;
+    holding->shape = shape;
+    holding->standing = shape->standing;
+    holding->reserve = shape->reserve;
+    holding->start = start;
+    holding->end = request->time_limit_min == UNLIMITED ? NEVER : start + (int64_t)request->time_limit_min * 60 - request->spare_s;
+    holding->tenure = TENURE_BOOKED;
+    holding->job = job;
+    holding->rank = rank;
+    if (request->licenses[0].count)
+        memcpy(holding->licenses, request->licenses, sizeof(holding->licenses));
+}
+
 struct holding holding_for(const struct shape *shape, struct sched_job *job, int64_t start, size_t rank)
 {
-    uint32_t limit = shape->demand.request.time_limit_min;
-    struct holding holding = {.shape = shape,
-                              .standing = shape->standing,
-                              .reserve = shape->reserve,
-                              .start = start,
-                              .end = limit == UNLIMITED ? NEVER
-                                                        : start + (int64_t)limit * 60 - shape->demand.request.spare_s,
-                              .tenure = TENURE_BOOKED,
-                              .job = job,
-                              .rank = rank};
-    memcpy(holding.licenses, shape->demand.request.licenses, sizeof(holding.licenses));
+    struct holding holding = {0};
+    holding_begin(&holding, shape, job, start, rank);
     return holding;
 }
 
