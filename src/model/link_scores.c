@@ -2,7 +2,7 @@
 #include "model/topology.h"
 
 /* Of two sets with as many links, the one with more linked pairs is the better. */
-enum { DIRECT = PATH__TWO_HOPS + 1 };
+enum { DIRECT = PATH__TWO_HOPS + 1, LINKED_ON_ONE_SOCKET = PATH__NUMA_NODE - PATH__SYSTEM };
 
 uint32_t topology_score(const struct topology *topology, uint64_t gpus)
 {
@@ -38,6 +38,11 @@ static void score_pairs(struct topology *topology)
     }
     topology->linked = most;
     topology->has_pairs = most && (least < most || topology->gpu_count == 2);
+    /* On a switch, where all are linked alike, sockets are left to the choice of cores. */
+    for (uint32_t a = 0; least < most && a < topology->gpu_count; a++)
+        for (uint32_t b = 0; b < topology->gpu_count; b++)
+            if (a != b && topology->wiring.links[a][b] && topology->sockets_of[a] & topology->sockets_of[b])
+                topology->pair_scores[a][b] += LINKED_ON_ONE_SOCKET;
 }
 
 static void find_partners(struct topology *topology)

@@ -5,24 +5,6 @@
 
 #define LARGEST_MEMORY_MB (UINT64_C(1) << 40)
 
-uint64_t request_gpus_on_node(const struct request *request, uint32_t tasks)
-{
-    uint64_t count = request->group_gpus.count * divide_up(tasks, request->task_group);
-    for (size_t i = 0; i < MOST_GPU_TYPES_ASKED; i++)
-        count += request->node_gpus[i].count;
-    return count;
-}
-
-bool request_wants_gpus(const struct request *request)
-{
-    return request->job_gpus.count || request_gpus_on_node(request, 1);
-}
-
-bool request_uses_gpus(const struct request *request)
-{
-    return request->slices.sharing || request_wants_gpus(request);
-}
-
 bool request_add_licenses(const struct cluster *cluster, const char *text, struct request *request, struct error *err)
 {
     static const char *const refusal = "Invalid license specification";

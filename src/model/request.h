@@ -80,11 +80,26 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
 bool request_add_licenses(const struct cluster *cluster, const char *text, struct request *request, struct error *err);
 
 /* The GPUs that a node with this many tasks must supply, apart from its part of job_gpus. */
-uint64_t request_gpus_on_node(const struct request *request, uint32_t tasks);
+static inline uint64_t request_gpus_on_node(const struct request *request, uint32_t tasks)
+{
+    uint64_t count = request->group_gpus.count ? request->group_gpus.count * divide_up(tasks, request->task_group) : 0;
+    for (size_t i = 0; i < MOST_GPU_TYPES_ASKED; i++)
+        count += request->node_gpus[i].count;
+    return count;
+}
+
 /* Whole ones. */
-bool request_wants_gpus(const struct request *request);
+static inline bool request_wants_gpus(const struct request *request)
+{
+    return request->job_gpus.count || request_gpus_on_node(request, 1);
+}
+
 /* Whole or in part. */
-bool request_uses_gpus(const struct request *request);
+static inline bool request_uses_gpus(const struct request *request)
+{
+    return request->slices.sharing || request_wants_gpus(request);
+}
+
 /* How long it holds out for better links or fewer switches than it could have; 0 if it does not, or does for ever. */
 uint32_t request_patience_s(const struct request *request);
 

@@ -124,6 +124,9 @@ void ledger_set_end(struct ledger *ledger, struct holding *holding, int64_t end)
     remove_endings(ledger, holding);
     holding->end = end;
     add_endings(ledger, holding);
+    VEC_EACH (part, &holding->placement)
+        VEC_EACH (tenant, &ledger->nodes[part->node])
+            tenant->end = holding_end(tenant->holding, 0);
 }
 
 void ledger_add(struct ledger *ledger, struct holding *holding)
@@ -132,7 +135,8 @@ void ledger_add(struct ledger *ledger, struct holding *holding)
     holding->index = ledger->all.count;
     VEC_PUSH(&ledger->all, holding);
     VEC_EACH (part, &holding->placement)
-        VEC_PUSH(&ledger->nodes[part->node], (struct tenant){holding, part, part->pool.gpus});
+        VEC_PUSH(&ledger->nodes[part->node], (struct tenant){holding, part, part->pool.gpus, holding->start,
+                                                             holding_end(holding, 0), part->pool.cpu_count});
     VEC_EACH (draw, &holding->draws) {
         while (ledger->gauges.count <= draw->gauge)
             VEC_PUSH(&ledger->gauges, (struct gauge){0});

@@ -71,7 +71,10 @@ void holdings_done(struct holdings *holdings);
 struct tenant {
     struct holding *holding;
     const struct part *part;
-    uint64_t gpus; /* the part's, kept at hand */
+    /* Kept at hand; the end is as for planning. */
+    uint64_t gpus;
+    int64_t start, end;
+    uint32_t cpus;
 };
 
 struct tenants {

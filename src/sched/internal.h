@@ -9,6 +9,7 @@ struct ticket {
     struct shape *shape;
     struct sched_job *job;
     struct booking *booking; /* or NULL */
+    bool is_first_choice;
 };
 
 /* Lowest first. Its low half is the id. */
@@ -125,7 +126,7 @@ struct sched {
     VEC(struct reserve *) reserves;
     VEC(struct booking *) bookings; /* in the order in which they were entered */
     size_t bookings_entered, moves; /* in this pass */
-    VEC(struct opening) opened; /* those that some booking has yet to read */
+    VEC(struct opening) opened;     /* those that some booking has yet to read */
     uint64_t opened_before;
     uint64_t *closed_at; /* for each node */
     struct holdings yielding;
@@ -207,7 +208,8 @@ struct window {
 /* The holding that a job of the shape would have from `start`, with no placement yet. */
 struct holding holding_for(const struct shape *shape, struct sched_job *job, int64_t start, size_t rank);
 /* The same, into one that is zeroed. */
-void holding_begin(struct holding *holding, const struct shape *shape, struct sched_job *job, int64_t start, size_t rank);
+void holding_begin(struct holding *holding, const struct shape *shape, struct sched_job *job, int64_t start,
+                   size_t rank);
 /* Keeps its length. */
 static inline void holding_move(struct holding *holding, int64_t start)
 {
@@ -228,11 +230,13 @@ struct pool holding_yield(const struct holding *holding, const struct part *part
 bool holding_stays(const struct holding *holding, int64_t now);
 
 bool window_heeds(const struct window *window, const struct holding *other, int64_t time);
+/* To one that is not held, at whatever time. */
+bool window_gives_way(const struct window *window, const struct holding *other);
 /* Whether it begins inside the window, after its start. */
 bool window_meets(const struct window *window, const struct holding *other);
 void window_fill_pool(const struct window *window, uint32_t node, struct pool *pool);
-/* The same for GPUs alone, and much quicker. It may be too high. */
-uint32_t window_count_gpus(const struct window *window, uint32_t node);
+/* A quick look, which may say yes wrongly. */
+bool window_might_serve(const struct window *window, uint32_t node, struct need need);
 /* The nodes that might serve the demand, with their pools in sched->view if need be. The window must be at once. */
 struct room window_room(const struct window *window, const struct demand *demand);
 /* Whether the placement is free; limits are left out of account. */

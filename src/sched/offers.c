@@ -108,11 +108,13 @@ static void improve(struct search *search, struct tally *tally)
 {
     struct offer *offers = search->offers.items;
     VEC_SORT(&search->offers, by_rank);
-    for (size_t worse = search->offers.count; worse--;) {
+    for (size_t worse = search->offers.count, taken = 0; worse--;) {
         if (!offers[worse].chosen || offers[worse].forced)
             continue;
+        while (taken < worse && offers[taken].chosen)
+            taken++;
         count_out(tally, &offers[worse]);
-        for (size_t better = 0; better <= worse; better++) {
+        for (size_t better = MIN(taken, worse); better <= worse; better++) {
             if (offers[better].chosen)
                 continue;
             count_in(tally, &offers[better]);

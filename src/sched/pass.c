@@ -3,6 +3,8 @@
 
 /* How often a job is tried again when its limit eases with time. */
 enum { RETRY_S = 60 };
+/* A plan costs by its nodes more than by its jobs. */
+enum { MOST_PLANNED_NODES = 4096 };
 
 static struct line *line_of(const struct pass *pass, const struct shape *shape)
 {
@@ -12,7 +14,8 @@ static struct line *line_of(const struct pass *pass, const struct shape *shape)
 }
 
 /* It must be zeroed. */
-static void attempt_begin(struct attempt *attempt, struct pass *pass, struct shape *shape, struct ticket *ticket, size_t rank)
+static void attempt_begin(struct attempt *attempt, struct pass *pass, struct shape *shape, struct ticket *ticket,
+                          size_t rank)
 {
     size_t blocked_from = line_of(pass, shape)->blocked_from;
     attempt->pass = pass;
@@ -71,7 +74,7 @@ void pass_set_aside(struct pass *pass, struct ticket *ticket, struct wish wish)
 
 static bool is_full(const struct pass *pass, const struct line *line)
 {
-    return line->length >= pass->sched->cluster->settings.plan_depth;
+    return line->length >= pass->sched->cluster->settings.plan_depth || line->nodes > MOST_PLANNED_NODES;
 }
 
 /* What has failed for this job fails for all of its form that come later and are no smaller. `for_all` says that they
@@ -108,6 +111,7 @@ static void join_line(struct pass *pass, struct ticket *ticket, struct wish wish
     if ((standing && !standing->reserves) || (is_full(pass, line) && !wish.is_first))
         return;
     line->length++;
+    line->nodes += ticket->shape->smallest.count;
     ticket->shape->form->has_waiters = true;
     ticket->shape->in_line = wish.demand;
     pass_set_aside(pass, ticket, wish);
@@ -138,7 +142,8 @@ static Reason wait_for_room(struct attempt *attempt, struct aim aim, enum outcom
     if (leads || (heads && was_full)) /* only the first of these is about to be a waiter */
         line->blocked_from = pass->waiters.count + leads;
     join_line(pass, attempt->ticket,
-              (struct wish){aim.demand, turned_down ? sched_holds_out_until(attempt->ticket->job, shape) : 0, leads});
+              (struct wish){aim.demand, turned_down && heads ? sched_holds_out_until(attempt->ticket->job, shape) : 0,
+                            leads});
     if (!turned_down || !request_patience_s(&shape->demand.request))
         note_failure(attempt, was_full && shape->kept_out_by);
     note_hindrance(pass, turned_down ? HINDERED_BY_LINKS : outcome == NO_ROOM ? HINDERED_BY_ROOM : HINDERED_BY_PLAN);
@@ -196,7 +201,10 @@ static Reason try_ticket(struct pass *pass, struct ticket *ticket)
 static struct ticket *next_ticket(const struct tier *tier)
 {
     const struct shape *shape = CONTAINER_OF(heap_first(&tier->forms), struct form, turn)->first;
-    struct ticket *ticket = CONTAINER_OF(heap_first(&shape->tickets), struct ticket, item)->job->tickets;
+    struct ticket *ticket = CONTAINER_OF(heap_first(&shape->tickets), struct ticket, item);
+    if (ticket->is_first_choice)
+        return ticket;
+    ticket = ticket->job->tickets;
     while (ticket->shape->place.turn != shape->place.turn || ticket->shape->form->tier != tier)
         ticket++;
     return ticket;

@@ -12,7 +12,7 @@ struct waiter {
 
 /* The waiters of one partition, or of one reservation. */
 struct line {
-    size_t length;
+    size_t length, nodes;
     size_t blocked_from; /* 1 + the rank of the first that found no room; or 0 */
 };
 
@@ -25,7 +25,7 @@ struct pass {
     struct line *lines;
     VEC(struct shape *) skipped;
     VEC(struct form *) forms; /* that have been tried */
-    bool is_crowded; /* a job that would fit the free nodes has had others ahead of it */
+    bool is_crowded;          /* a job that would fit the free nodes has had others ahead of it */
     bool has_preemptor, again;
 };
 

@@ -148,7 +148,7 @@ void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *con
         if (shapes[i]->barred != REASON__None)
             continue;
         struct ticket *ticket = &job->tickets[job->ticket_count++];
-        *ticket = (struct ticket){.shape = shapes[i], .job = job};
+        *ticket = (struct ticket){.shape = shapes[i], .job = job, .is_first_choice = ticket == job->tickets};
         heap_put(&shapes[i]->tickets, &ticket->item, key_in(sched, shapes[i], job, priority, id));
         /* A job behind an identical one that is blocked changes nothing, unless it can find victims of its own. */
         if (heap_first(&shapes[i]->tickets) == &ticket->item || shapes[i]->preempting) {

@@ -22,7 +22,7 @@ static bool node_offers(const struct window *window, const struct demand *demand
                         struct pool *pool)
 {
     const struct sched *sched = window->sched;
-    if (need.gpus && window_count_gpus(window, node) < need.gpus)
+    if (!window_might_serve(window, node, need))
         return false;
     window_fill_pool(window, node, pool);
     struct fit fit = {sched->cluster, &demand->request, &sched->cluster->nodes.items[node], pool};
@@ -66,7 +66,8 @@ static void take_ending(struct sweep *sweep, const struct ending *ending, bool w
     spare->later_gpus += was_held ? ending->gpus : 0;
     spare->later_cpus += was_held ? ending->cpus : 0;
     if (need_is_met(sweep->need, spare, spare->later_gpus, spare->later_cpus) &&
-        bits_has(sweep->demand.members, ending->node) && sched->usable[ending->node])
+        bits_has(sweep->demand.members, ending->node) && sched->usable[ending->node] &&
+        (was_held || window_gives_way(&sweep->window, ending->holding)))
         refresh(sweep, ending->node);
 }
 
@@ -162,15 +163,15 @@ bool timeline_node_serves(const struct window *window, const struct demand *dema
     if (!bits_has(demand->members, node) || !sched->usable[node])
         return false;
     VEC_EACH (tenant, lists[0])
-        gpus &= holding_end(tenant->holding, window->now) >= before ? ~tenant->gpus : UINT64_MAX;
+        gpus &= tenant->end >= before ? ~tenant->gpus : UINT64_MAX;
     if (count_bits(gpus) < need.gpus)
         return false;
     for (size_t i = 0; i < COUNT(lists); i++) {
-        VEC_EACH (tenant, lists[i]) {
-            int64_t end = holding_end(tenant->holding, window->now);
-            if (end > window->now && end < before && serves_at(window, demand, need, node, end))
+        VEC_EACH (tenant, lists[i])
+            if (tenant->end > window->now && tenant->end < before &&
+                (i == 0 || window_gives_way(window, tenant->holding)) &&
+                serves_at(window, demand, need, node, tenant->end))
                 return true;
-        }
     }
     return serves_at(window, demand, need, node, window->now);
 }

@@ -1,14 +1,16 @@
 /* What is free throughout a span of time, given all that is held, booked and reserved. */
 #include "sched/internal.h"
 
-void holding_begin(struct holding *holding, const struct shape *shape, struct sched_job *job, int64_t start, size_t rank)
+void holding_begin(struct holding *holding, const struct shape *shape, struct sched_job *job, int64_t start,
+                   size_t rank)
 {
     const struct request *request = &shape->demand.request;
     holding->shape = shape;
     holding->standing = shape->standing;
     holding->reserve = shape->reserve;
     holding->start = start;
-    holding->end = request->time_limit_min == UNLIMITED ? NEVER : start + (int64_t)request->time_limit_min * 60 - request->spare_s;
+    holding->end =
+        request->time_limit_min == UNLIMITED ? NEVER : start + (int64_t)request->time_limit_min * 60 - request->spare_s;
     holding->tenure = TENURE_BOOKED;
     holding->job = job;
     holding->rank = rank;
@@ -61,25 +63,52 @@ bool window_heeds(const struct window *window, const struct holding *other, int6
     return heeds(window, other, time);
 }
 
+bool window_gives_way(const struct window *window, const struct holding *other)
+{
+    return gives_way_to(window, other);
+}
+
 bool window_meets(const struct window *window, const struct holding *other)
 {
     return other->start > window->own->start && other->start < window->own->end && gives_way_to(window, other);
 }
 
-uint32_t window_count_gpus(const struct window *window, uint32_t node)
+static uint32_t count_gpus(const struct window *window, uint32_t node)
 {
     const struct sched *sched = window->sched;
     const struct holding *own = window->own;
     uint64_t gpus = window->at_once ? sched->free[node].gpus : sched->serving[node].gpus;
     for (size_t i = 0; !window->at_once && i < sched->held.nodes[node].count; i++) {
         const struct tenant *tenant = &sched->held.nodes[node].items[i];
-        gpus &= holding_end(tenant->holding, window->now) > own->start ? ~tenant->gpus : UINT64_MAX;
+        gpus &= ~(tenant->gpus & -(uint64_t)(tenant->end > own->start));
     }
     VEC_EACH (tenant, &sched->booked.nodes[node])
-        if (gpus & tenant->gpus && tenant->holding->start < own->end && own->start < tenant->holding->end &&
+        if (((gpus & tenant->gpus) != 0) & (tenant->start < own->end) & (own->start < tenant->end) &&
             gives_way_to(window, tenant->holding))
             gpus &= ~tenant->gpus;
     return count_bits(gpus);
+}
+
+/* Whether some one job leaves too few. */
+static bool lacks_cpus(const struct window *window, uint32_t node, struct need need)
+{
+    const struct sched *sched = window->sched;
+    const struct holding *own = window->own;
+    uint32_t all = sched->stock.nodes[node].all_cpus, spare = need.all_cpus ? 0 : all - MIN(all, need.cpus);
+    VEC_EACH (tenant, &sched->held.nodes[node])
+        if (tenant->cpus > spare && tenant->end > own->start && !tenant->holding->lends_cpus)
+            return true;
+    VEC_EACH (tenant, &sched->booked.nodes[node])
+        if (tenant->cpus > spare && tenant->start < own->end && own->start < tenant->end &&
+            gives_way_to(window, tenant->holding))
+            return true;
+    return false;
+}
+
+bool window_might_serve(const struct window *window, uint32_t node, struct need need)
+{
+    return window->sched->is_naive ||
+           (need.gpus ? count_gpus(window, node) >= need.gpus : !lacks_cpus(window, node, need));
 }
 
 static void remove_held(const struct window *window, const struct node *node, const struct tenant *tenant,
@@ -138,12 +167,12 @@ struct room window_room(const struct window *window, const struct demand *demand
 {
     struct sched *sched = window->sched;
     struct numbers *nodes = stock_list_free(sched, demand);
-    uint32_t gpus = sched->is_naive ? 0 : need_of(&demand->request).gpus;
+    struct need need = need_of(&demand->request);
     size_t kept = 0;
     if (!sched->booked.all.count)
         return (struct room){sched->free, NULL, nodes};
     VEC_EACH (node, nodes)
-        if (!gpus || !sched->booked.nodes[*node].count || window_count_gpus(window, *node) >= gpus)
+        if (!sched->booked.nodes[*node].count || window_might_serve(window, *node, need))
             nodes->items[kept++] = *node;
     nodes->count = kept < demand->request.min_nodes ? 0 : kept;
     VEC_EACH (node, nodes) {

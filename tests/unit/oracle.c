@@ -70,8 +70,13 @@ static void learn_cores(struct oracle *oracle, uint32_t gpu)
 static uint32_t nearness_of(const struct oracle *oracle, uint32_t a, uint32_t b)
 {
     const struct wiring *wiring = &oracle->node->topology->wiring;
+    bool all_alike = true;
+    for (uint32_t x = 0; x < oracle->node->gpu_count; x++)
+        for (uint32_t y = 0; y < x; y++)
+            all_alike &= wiring->links[x][y] == wiring->links[a][b];
     if (wiring->links[a][b])
-        return DIRECT;
+        return DIRECT +
+               (!all_alike && oracle->sockets_of[a] & oracle->sockets_of[b] ? PATH__NUMA_NODE - PATH__SYSTEM : 0);
     if (wiring->paths[a][b] > PATH__SYSTEM)
         return wiring->paths[a][b];
     if (!(oracle->sockets_of[a] & oracle->sockets_of[b]))
