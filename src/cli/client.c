@@ -131,23 +131,37 @@ void job_listing_done(struct job_listing *listing)
     VEC_FREE(&listing->jobs);
 }
 
+static bool ask_for_page(struct client *client, const Message *request, Bookmark *from, struct error *err)
+{
+    if (request->body_case != MESSAGE__BODY_LIST_JOBS)
+        return client_send(client, request, err);
+    ListJobs page = *request->list_jobs;
+    page.paged = true;
+    page.from = from;
+    return client_send(client, MESSAGE(LIST_JOBS, list_jobs, &page), err);
+}
+
 bool client_list(struct client *client, const Message *request, struct job_listing *listing, struct error *err)
 {
     JobSpec *spec = NULL;
-    const Message *answer = NULL;
-    if (!client_send(client, request, err))
+    if (!ask_for_page(client, request, NULL, err))
         return false;
-    while ((answer = receive_any(client, ANSWER_WAIT_MS, err)) && answer->body_case == MESSAGE__BODY_JOB_LIST) {
-        listing->view.cluster = answer->job_list->cluster;
-        for (size_t i = 0; i < answer->job_list->n_jobs; i++) {
-            JobInfo *info = answer->job_list->jobs[i];
+    for (size_t pages = 1; pages;) {
+        const Message *answer = receive_any(client, ANSWER_WAIT_MS, err);
+        const JobList *list = answer && answer->body_case == MESSAGE__BODY_JOB_LIST ? answer->job_list : NULL;
+        if (!answer || (list && list->next && !ask_for_page(client, request, list->next, err)))
+            return false;
+        pages = !list ? pages - 1 : pages + (list->next != NULL);
+        listing->view.cluster = list ? list->cluster : listing->view.cluster;
+        for (size_t i = 0; list && i < list->n_jobs; i++) {
+            JobInfo *info = list->jobs[i];
             info->spec = spec = info->spec ? info->spec : spec;
             if (info->job && spec)
                 VEC_PUSH(&listing->jobs, info);
         }
     }
     listing->view.now = clock_wall_ms() / 1000;
-    return answer;
+    return true;
 }
 
 /* If a node is slow to read its GPUs, the list goes without its figures. */

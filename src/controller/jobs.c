@@ -114,11 +114,21 @@ void job_set_done(struct job_set *jobs)
     VEC_FREE(jobs);
 }
 
+void jobs_from(const struct controller *controller, uint32_t id, size_t most, struct job_set *jobs)
+{
+    const struct family_slot *first = find_slot(controller, id);
+    for (size_t at = first ? (size_t)(first - controller->families.items) : 0; at < controller->families.count && most;
+         at++) {
+        struct family *family = controller->families.items[at].family;
+        for (uint32_t i = family && id > family->id ? id - family->id : 0; family && i < family->count && most;
+             i++, most--)
+            VEC_PUSH(jobs, &family->jobs[i]);
+    }
+}
+
 void jobs_all(const struct controller *controller, struct job_set *jobs)
 {
-    VEC_EACH (slot, &controller->families)
-        for (uint32_t i = 0; slot->family && i < slot->family->count; i++)
-            VEC_PUSH(jobs, &slot->family->jobs[i]);
+    jobs_from(controller, 0, SIZE_MAX, jobs);
 }
 
 void jobs_named(const struct controller *controller, const JobRef *ref, struct job_set *jobs)

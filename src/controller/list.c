@@ -3,6 +3,9 @@
 #include "controller/internal.h"
 #include "proto/job_list.h"
 
+/* A long list goes in pages, so that it holds nothing else up and needs no memory to speak of. */
+enum { PAGE = 256, MOST_LOOKED_AT = 2048 };
+
 static int by_id(const void *a, const void *b)
 {
     return COMPARE((*(struct job *const *)a)->record->id, (*(struct job *const *)b)->record->id);
@@ -94,15 +97,43 @@ static void add_job(const struct controller *controller, struct job_list *list, 
                  steps ? job->run->steps.count : 0);
 }
 
+static bool is_listed(const struct call *call, const JobFilter *filter, const struct job *job, bool private,
+                      bool skip_hidden)
+{
+    return in_state(filter, job->record) && filter_matches(filter, job->record, job->spec->record) &&
+           (!private || peer_may_see(call->controller, call->peer, job)) &&
+           !(skip_hidden && is_hidden(call->controller, job));
+}
+
+/* Keeps those that are to be listed. Returns the id to go on from, or 0. */
+static uint32_t choose_page(const struct call *call, const JobFilter *filter, struct job_set *jobs)
+{
+    const ListJobs *request = call->message->list_jobs;
+    bool skip_hidden = request->skip_hidden && !peer_level(call->controller, call->peer),
+         private = peer_is_kept_from(call->controller, call->peer, "jobs"), paged = request->paged && !filter->n_jobs;
+    size_t kept = 0, looked = 0;
+    if (!filter->n_jobs)
+        jobs_from(call->controller, request->from ? request->from->job_id : 0, paged ? MOST_LOOKED_AT + 1 : SIZE_MAX,
+                  jobs);
+    for (const struct job *last = NULL;
+         looked < jobs->count && !(paged && (kept == PAGE || looked == MOST_LOOKED_AT));) {
+        struct job *job = jobs->items[looked++];
+        if (job != last && is_listed(call, filter, job, private, skip_hidden))
+            jobs->items[kept++] = job;
+        last = job;
+    }
+    uint32_t next = looked < jobs->count ? jobs->items[looked]->record->id : 0;
+    jobs->count = kept;
+    return next;
+}
+
 bool handle_list_jobs(const struct call *call)
 {
     static const JobFilter everything = JOB_FILTER__INIT;
     struct controller *controller = call->controller;
     const ListJobs *request = call->message->list_jobs;
     const JobFilter *filter = request->filter ? request->filter : &everything;
-    bool skip_hidden = request->skip_hidden && !peer_level(controller, call->peer);
-    bool private = peer_is_kept_from(controller, call->peer, "jobs");
-    if (request->plan)
+    if (request->plan && !request->from)
         sched_want_plan(controller->sched, now_s(controller));
     queue_advance(controller);
 
@@ -112,17 +143,16 @@ bool handle_list_jobs(const struct call *call)
     VEC_SORT(&jobs, by_id);
     if (filter->n_jobs == 1 && !job_find(controller, filter->jobs[0]->id))
         return FAIL(call->err, NO_SUCH_JOB);
-    if (!filter->n_jobs)
-        jobs_all(controller, &jobs);
 
     SCOPED(job_list, list);
     SCOPED(detail, detail);
-    list = (struct job_list){peer_outbox(controller, call->peer), controller->cluster->settings.name};
+    list = (struct job_list){peer_outbox(controller, call->peer), controller->cluster->settings.name,
+                             .last_spec_id = request->from ? request->from->spec_id : 0};
+    uint32_t next = choose_page(call, filter, &jobs);
+    if (next)
+        job_list_mark(&list, next, jobs.count ? jobs.items[jobs.count - 1]->spec->id : list.last_spec_id);
     VEC_EACH (job, &jobs)
-        if ((job == jobs.items || job[-1] != *job) && in_state(filter, (*job)->record) &&
-            filter_matches(filter, (*job)->record, (*job)->spec->record) &&
-            (!private || peer_may_see(controller, call->peer, *job)) && !(skip_hidden && is_hidden(controller, *job)))
-            add_job(controller, &list, *job, request->steps, &detail);
+        add_job(controller, &list, *job, request->steps, &detail);
     job_list_end(&list);
     return true;
 }

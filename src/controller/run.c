@@ -174,6 +174,7 @@ static void begin_next_attempt(struct controller *controller, struct job *job)
     past->requeue_next = false;
     batch_put_attempt(&controller->batch, past, job->spec->id, job->spec->record->uid);
     next->id = past->id;
+    next->token = past->token;
     next->array_id = past->array_id;
     next->array_task = past->array_task;
     next->attempt = past->attempt + 1;

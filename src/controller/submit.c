@@ -68,6 +68,7 @@ static struct spec *make_spec(const struct call *call)
 {
     const struct controller_io *io = call->controller->io;
     JobSpec *record = record_clone(call->message->submit->spec);
+    record->token = 0;
     record->uid = call->peer->uid;
     record->gid = call->peer->gid;
     record_set_text(&record->user, io->user_name(io->context, record->uid));
@@ -82,14 +83,35 @@ static uint32_t next_id(const struct controller *controller)
     return MAX(controller->last.last_job_id + 1, controller->cluster->settings.first_job_id);
 }
 
+/* A loop that submits the same thing many times then costs as little memory as an array does. The spec of a job that is
+ * over may have left the store, and one that names a reservation is changed in place when that ends. */
+static struct spec *find_equal_spec(const struct controller *controller, const JobSpec *record)
+{
+    SCOPED(buf, own);
+    SCOPED(buf, other);
+    const struct job *last = job_find(controller, controller->last.last_job_id);
+    if (!last || job_is_over(last->record) || *record->array || *record->reservation ||
+        !streq(record->submit_line, last->spec->record->submit_line))
+        return NULL;
+    record_pack(&own, record);
+    record_pack(&other, last->spec->record);
+    return own.size == other.size && memcmp(own.data, other.data, own.size) == 0 ? last->spec : NULL;
+}
+
 static struct family *create(const struct call *call, struct spec *spec, const Job *model,
                              const struct numbers *indexes)
 {
     struct controller *controller = call->controller;
+    struct spec *equal = find_equal_spec(controller, spec->record);
     struct family *family = family_add(controller, next_id(controller), (uint32_t)MAX(indexes->count, 1));
     family->throttle = spec->record->array_throttle;
-    controller->last = (struct store_counters){family->id + family->count - 1, spec->id};
-    batch_put_spec(&controller->batch, spec->id, spec->record);
+    controller->last.last_job_id = family->id + family->count - 1;
+    if (equal) {
+        spec = equal;
+    } else {
+        controller->last.last_spec_id = spec->id;
+        batch_put_spec(&controller->batch, spec->id, spec->record);
+    }
     if (spec->record->kind == JOB_KIND__BATCH) {
         family->payload = record_clone(call->message->submit->payload);
         batch_put_payload(&controller->batch, family->id, family->payload);
@@ -197,7 +219,7 @@ static struct job *find_earlier_copy(const struct call *call)
     const Submit *submit = call->message->submit;
     for (size_t i = call->controller->families.count; submit->repeated && submit->spec->token && i--;) {
         struct family *family = call->controller->families.items[i].family;
-        if (family && family->jobs->spec->record->token == submit->spec->token &&
+        if (family && (family->jobs->record->token | family->jobs->spec->record->token) == submit->spec->token &&
             family->jobs->spec->record->uid == call->peer->uid)
             return family->jobs;
     }
@@ -215,6 +237,7 @@ static bool submit_new(const struct call *call, struct spec *spec, Job *model)
         !meets_deadline(controller, spec->record, call->err) || !has_room(controller, MAX(indexes.count, 1), call->err))
         return false;
     model->submit_time = now_s(controller);
+    model->token = call->message->submit->spec->token;
     model->hold = spec->record->admin_hold ? REASON__JobHeldAdmin
                   : spec->record->hold     ? REASON__JobHeldUser
                                            : REASON__None;

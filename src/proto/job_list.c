@@ -18,6 +18,16 @@ static void write_piece(struct job_list *list)
     buf_done(&list->piece);
 }
 
+void job_list_mark(struct job_list *list, uint32_t job_id, int64_t spec_id)
+{
+    JobList head = JOB_LIST__INIT;
+    Bookmark next = BOOKMARK__INIT;
+    next.job_id = job_id;
+    next.spec_id = spec_id;
+    head.next = &next;
+    frame_put(list->frames, MESSAGE(JOB_LIST, job_list, &head));
+}
+
 void job_list_add(struct job_list *list, const Job *job, const JobSpec *spec, int64_t spec_id, Step *const *steps,
                   size_t step_count)
 {

@@ -14,6 +14,8 @@ struct job_list {
 
 void job_list_done(struct job_list *list);
 
+/* Says where the next page begins. Call before any job is added. */
+void job_list_mark(struct job_list *list, uint32_t job_id, int64_t spec_id);
 void job_list_add(struct job_list *list, const Job *job, const JobSpec *spec, int64_t spec_id, Step *const *steps,
                   size_t step_count);
 /* Writes what is left, and a Done. */

@@ -218,3 +218,23 @@ def test_a_closed_pipe_ends_a_listing_quietly(cluster):
     squeue = cluster.start("squeue", "-r", "-o", "%i %1000j")
     squeue.stdout.close()
     assert squeue.stderr.read() == "" and squeue.wait(PATIENCE) == -signal.SIGPIPE
+
+
+def test_a_list_of_many_pages_has_each_job_once_with_its_own_spec(cluster):
+    ids = [cluster.submit("-H", "-J", name, "-a", "1-700") for name in "abcd"] + [cluster.submit("-H", "-J", "e")]
+    cluster.run("scancel", *ids[1:3])
+    cluster.run("scontrol", "update", f"JobId={ids[0]}_300", "Name=z")
+    expected = [f"{job}_{task} {'z' if (name, task) == ('a', 300) else name}"
+                for job, name in ((ids[0], "a"), (ids[3], "d")) for task in range(1, 701)] + [f"{ids[4]} e"]
+    assert sorted(cluster.out("squeue", "-hro", "%i %j").splitlines()) == sorted(expected)
+    assert cluster.out("squeue", "-ho", "%i", "-n", "d,e").split() == [f"{ids[3]}_[1-700]", str(ids[4])]
+
+
+def test_equal_submissions_are_changed_and_restored_each_by_itself(cluster):
+    ids = [cluster.submit("-H", "-J", "same") for _ in range(4)]
+    cluster.run("scontrol", "update", f"JobId={ids[1]}", "Name=other")
+    cluster.run("scontrol", "release", ids[2])
+    cluster.wait_state(ids[2], "COMPLETED")
+    cluster.kill("controller")
+    cluster.run("berth", "up")
+    assert cluster.out("squeue", "-hSi", "-o", "%j").split() == ["same", "other", "same"]
