@@ -81,6 +81,12 @@ static inline size_t numbers_count_below(const struct numbers *numbers, uint32_t
     return low;
 }
 
+static inline bool numbers_has(const struct numbers *numbers, uint32_t number)
+{
+    size_t at = numbers_count_below(numbers, number);
+    return at < numbers->count && numbers->items[at] == number;
+}
+
 static inline void numbers_sort_unique(struct numbers *numbers)
 {
     size_t kept = 0;

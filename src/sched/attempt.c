@@ -69,8 +69,22 @@ static bool place_shortened(struct attempt *attempt, struct aim aim)
 
 static enum outcome note_no_room(const struct attempt *attempt, struct aim aim)
 {
-    *aim.no_room = (struct no_room){attempt->pass->sched->releases, attempt->shape->place.bulk.memory};
+    aim.fitting->releases = attempt->pass->sched->releases;
+    aim.fitting->memory = attempt->shape->place.bulk.memory;
     return NO_ROOM;
+}
+
+static bool fits_but_for_others(const struct attempt *attempt, struct aim aim)
+{
+    struct sched *sched = attempt->pass->sched;
+    uint64_t memory = attempt->shape->place.bulk.memory, state = sched->releases + sched->adoptions;
+    if (aim.fitting->fits_at == state && memory <= aim.fitting->fits_with && !sched->is_naive)
+        return true;
+    if (!fits_free(sched, aim.demand))
+        return false;
+    aim.fitting->fits_at = state;
+    aim.fitting->fits_with = memory;
+    return true;
 }
 
 /* A job that insists on links is tried without them only to learn why it waits, so failures say nothing of that. */
@@ -88,11 +102,11 @@ enum outcome attempt_try(struct attempt *attempt, struct aim aim)
     struct sched *sched = pass->sched;
     size_t rank = attempt->holding.rank;
     /* Until something is released, what did not fit still does not. */
-    if (aim.no_room->releases == sched->releases && aim.no_room->memory <= attempt->shape->place.bulk.memory &&
+    if (aim.fitting->releases == sched->releases && aim.fitting->memory <= attempt->shape->place.bulk.memory &&
         !sched->is_naive)
         return NO_ROOM;
     bool contested = pass->waiters.count || sched->booked.all.count;
-    if (contested && !fits_free(sched, aim.demand))
+    if (contested && !fits_but_for_others(attempt, aim))
         return note_no_room(attempt, aim);
     if (attempt->behind && !sched->cluster->settings.backfill)
         return ROOM_IS_PROMISED;

@@ -52,9 +52,10 @@ struct scope {
     size_t users;
 };
 
-/* Nothing with this much memory has fitted since the scheduler's count of releases was this. */
-struct no_room {
-    uint64_t releases, memory;
+/* What is known of whether a form fits the free nodes, as of some values of the scheduler's counters. */
+struct fitting {
+    uint64_t releases, memory;   /* nothing with this much fits */
+    uint64_t fits_at, fits_with; /* all with no more than this do; the first is the sum of releases and adoptions */
 };
 
 /* Shapes that differ only in owner, time and memory. It lasts while it has any. */
@@ -65,7 +66,7 @@ struct form {
     struct shelf shapes;
     struct shape *first; /* that is to be tried; or NULL */
     struct heap_item turn;
-    struct no_room no_room[2]; /* for the demand, and the eased one */
+    struct fitting fittings[2]; /* for the demand, and the eased one */
     /* Of the pass `tried_in`. */
     uint64_t tried_in, last_turn;
     struct bars failures;    /* cannot start */
@@ -88,7 +89,7 @@ struct spare {
     bool is_idle; /* nothing is held, booked or out of service there */
     /* With what has ended so far in a sweep. */
     uint32_t later_gpus, later_cpus;
-    uint64_t swept_in;
+    uint64_t swept_in, counted_in; /* the second once its bookings have been taken off */
 };
 
 struct stock {
@@ -133,7 +134,7 @@ struct sched {
     VEC(struct verdict) verdicts;
     /* Counters. An opening is anything that could let a booking move forward, and a closing anything that could get in
      * its way. An upheaval is either, on nodes that are not noted. */
-    uint64_t releases, node_changes, openings, closings, upheavals, passes, sweeps;
+    uint64_t releases, adoptions, node_changes, openings, closings, upheavals, passes, sweeps;
     int64_t latest_released_end; /* since the last pass */
     int64_t weighed_at, ages_at, ran_at, wake_at;
     VEC(double) fair_shares; /* as they were weighed */
@@ -234,7 +235,9 @@ bool window_heeds(const struct window *window, const struct holding *other, int6
 bool window_gives_way(const struct window *window, const struct holding *other);
 /* Whether it begins inside the window, after its start. */
 bool window_meets(const struct window *window, const struct holding *other);
-void window_fill_pool(const struct window *window, uint32_t node, struct pool *pool);
+void window_fill_pool(const struct window *window, uint32_t index, struct pool *pool);
+/* It may be too high. */
+uint32_t window_count_gpus(const struct window *window, uint32_t node);
 /* A quick look, which may say yes wrongly. */
 bool window_might_serve(const struct window *window, uint32_t node, struct need need);
 /* The nodes that might serve the demand, with their pools in sched->view if need be. The window must be at once. */

@@ -88,8 +88,8 @@ static void note_failure(const struct attempt *attempt, bool for_all)
     if (attempt->pass->sched->is_naive || attempt->met_limit || (shape->standing && shape->standing->preempts_any))
         return;
     bool finds_no_room =
-        form->no_room[request_patience_s(&shape->demand.request) > 0].releases == attempt->pass->sched->releases &&
-        form->no_room[request_patience_s(&shape->demand.request) > 0].memory <= bulk.memory;
+        form->fittings[request_patience_s(&shape->demand.request) > 0].releases == attempt->pass->sched->releases &&
+        form->fittings[request_patience_s(&shape->demand.request) > 0].memory <= bulk.memory;
     bars_add(&form->failures, (struct bulk){finds_no_room ? 0 : bulk.length, bulk.memory});
     if (for_all)
         bars_add(&form->passed_over, bulk);

@@ -49,13 +49,13 @@ static inline void attempt_done(struct attempt *attempt)
 struct aim {
     const struct demand *demand;
     struct trial *trial;
-    struct no_room *no_room;
+    struct fitting *fitting;
 };
 
 static inline struct aim aim_of(struct shape *shape, bool eased)
 {
-    return eased ? (struct aim){&shape->eased, &shape->eased_trial, &shape->form->no_room[1]}
-                 : (struct aim){&shape->demand, &shape->trial, &shape->form->no_room[0]};
+    return eased ? (struct aim){&shape->eased, &shape->eased_trial, &shape->form->fittings[1]}
+                 : (struct aim){&shape->demand, &shape->trial, &shape->form->fittings[0]};
 }
 
 static inline void shape_forget_reason(struct shape *shape)

@@ -104,8 +104,7 @@ static enum gathered gather_offers(struct search *search, const struct node_choi
                    (!search->request->by_switches || search->most == 1);
     search->offers.count = 0;
     VEC_EACH (node, nodes) {
-        if (room.among && demand->choices.count > 1 &&
-            numbers_count_below(&choice->nodes, *node) == numbers_count_below(&choice->nodes, *node + 1))
+        if (room.among && demand->choices.count > 1 && !numbers_has(&choice->nodes, *node))
             continue;
         uint32_t required = times_required(demand, *node, &cursor);
         struct offer offer = {.node = *node, .least = least, .forced = required};

@@ -155,6 +155,7 @@ void sched_adopt(struct sched *sched, struct sched_job *job, const struct holdin
 {
     struct holding *own = job->holding = xcalloc(1, sizeof(*holding));
     *own = *holding;
+    sched->adoptions++;
     own->job = job;
     own->tenure = TENURE_HELD;
     gauges_draw(sched, own, NULL);

@@ -117,7 +117,7 @@ void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *con
 void sched_dequeue(struct sched *sched, struct sched_job *job);
 /* Ranks fair shares and ages jobs. Call it before each run, when it does so only if that is cheap or has not been done
  * for a while; and `regardless` at sched_weighing_time(), or when the policy has been changed. */
-void sched_weigh(struct sched *sched, double now, bool regardless);
+void sched_weigh(struct sched *sched, double exactly, bool regardless);
 /* NEVER if no job waits. */
 int64_t sched_weighing_time(const struct sched *sched);
 int64_t sched_weighed_at(const struct sched *sched);

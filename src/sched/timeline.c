@@ -63,11 +63,17 @@ static void take_ending(struct sweep *sweep, const struct ending *ending, bool w
         spare->later_gpus = spare->gpus;
         spare->later_cpus = spare->cpus;
     }
-    spare->later_gpus += was_held ? ending->gpus : 0;
+    spare->later_gpus += was_held || spare->counted_in == sched->sweeps ? ending->gpus : 0;
     spare->later_cpus += was_held ? ending->cpus : 0;
-    if (need_is_met(sweep->need, spare, spare->later_gpus, spare->later_cpus) &&
-        bits_has(sweep->demand.members, ending->node) && sched->usable[ending->node] &&
-        (was_held || window_gives_way(&sweep->window, ending->holding)))
+    if (!need_is_met(sweep->need, spare, spare->later_gpus, spare->later_cpus) ||
+        !bits_has(sweep->demand.members, ending->node) || !sched->usable[ending->node] ||
+        (!was_held && !window_gives_way(&sweep->window, ending->holding)))
+        return;
+    if (sweep->need.gpus) {
+        spare->later_gpus = window_count_gpus(&sweep->window, ending->node);
+        spare->counted_in = sched->sweeps;
+    }
+    if (spare->later_gpus >= sweep->need.gpus || numbers_has(&sweep->offers, ending->node))
         refresh(sweep, ending->node);
 }
 

@@ -73,7 +73,7 @@ bool window_meets(const struct window *window, const struct holding *other)
     return other->start > window->own->start && other->start < window->own->end && gives_way_to(window, other);
 }
 
-static uint32_t count_gpus(const struct window *window, uint32_t node)
+uint32_t window_count_gpus(const struct window *window, uint32_t node)
 {
     const struct sched *sched = window->sched;
     const struct holding *own = window->own;
@@ -108,7 +108,7 @@ static bool lacks_cpus(const struct window *window, uint32_t node, struct need n
 bool window_might_serve(const struct window *window, uint32_t node, struct need need)
 {
     return window->sched->is_naive ||
-           (need.gpus ? count_gpus(window, node) >= need.gpus : !lacks_cpus(window, node, need));
+           (need.gpus ? window_count_gpus(window, node) >= need.gpus : !lacks_cpus(window, node, need));
 }
 
 static void remove_held(const struct window *window, const struct node *node, const struct tenant *tenant,

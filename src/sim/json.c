@@ -60,7 +60,9 @@ static json_t *describe_run(const struct summary *summary)
 json_t *report_to_json(const struct report *report)
 {
     const struct trace *trace = report->trace;
-    json_t *assumed = json_array(), *runs = json_array();
+    json_t *assumed = json_array(), *runs = json_array(), *unread = json_array();
+    VEC_EACH (column, &trace->unread)
+        json_array_append_new(unread, json_text(*column));
     for (size_t i = 0; i < ASSUMPTIONS; i++)
         if (trace->assumed[i])
             json_array_append_new(assumed,
@@ -68,7 +70,7 @@ json_t *report_to_json(const struct report *report)
                                             assumption_wordings[i].text, "rows", (json_int_t)trace->assumed[i]));
     for (size_t i = 0; i < report->count; i++)
         json_array_append_new(runs, describe_run(&report->summaries[i]));
-    return json_pack("{s{sosssIsoso}so}", "trace", "file", json_text(report->path), "format", trace->format, "jobs",
-                     (json_int_t)trace->rows, "assumed", assumed, "left_out", list_omissions(&trace->omitted), "runs",
-                     runs);
+    return json_pack("{s{sosssIsososo}so}", "trace", "file", json_text(report->path), "format", trace->format, "jobs",
+                     (json_int_t)trace->rows, "assumed", assumed, "unread_columns", unread, "left_out",
+                     list_omissions(&trace->omitted), "runs", runs);
 }

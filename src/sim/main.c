@@ -200,8 +200,12 @@ int main(int argc, char **argv)
     command_name = "berth";
     parser = (struct parser){&syntax, &sim};
     if (!parser_read(&parser, FROM_COMMAND_LINE, (const char *const *)argv + 1, (size_t)argc - 1) ||
-        !parser_refuse_operands(&parser) ||
-        (!(sim.conf && sim.trace_path) && !parser_complain(&parser, COMPLAINT_ERROR, 2, "give --conf and --trace")))
+        !parser_refuse_operands(&parser))
         return say_complaint(&parser);
+    if (!sim.conf || !sim.trace_path || (sim.html && sim.jobs_out && streq(sim.html, sim.jobs_out))) {
+        say("error: %s",
+            sim.conf && sim.trace_path ? "--html and --jobs-out name one file" : "give --conf and --trace");
+        return 2;
+    }
     return simulate(&sim, &err) ? 0 : say_error(NULL, &err);
 }

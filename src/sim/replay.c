@@ -49,6 +49,7 @@ static void submit(struct replay *replay, size_t index)
     replay->done += !shape;
     if (!shape)
         return;
+    tally_pass_time(&replay->tally, replay->now - EPOCH);
     struct job *job = replay->live[index] = xcalloc(1, sizeof(*job));
     job->shape = shape;
     job->index = index;
@@ -198,7 +199,8 @@ static void play(struct replay *replay)
     const struct trace *trace = replay->run->trace;
     for (int64_t next; (next = next_time(replay)) != NEVER;) {
         replay->now = next;
-        tally_pass_time(&replay->tally, next - EPOCH);
+        if (replay->submitted > replay->done) /* so a job that is left out adds no time */
+            tally_pass_time(&replay->tally, next - EPOCH);
         while (replay->ends.count && (int64_t)heap_first(&replay->ends)->key <= next)
             end(replay, CONTAINER_OF(heap_first(&replay->ends), struct job, end));
         while (replay->submitted < trace->jobs.count && EPOCH + trace->jobs.items[replay->submitted].submit_s <= next)
@@ -257,6 +259,8 @@ bool run_replay(struct run *run, struct error *err)
         return false;
     replay.policy = policy_new(has_accounts ? run->accounts : accounts_new());
     run->accounts = NULL;
+    run->cluster->settings.enforce.associations &= has_accounts;
+    run->cluster->settings.enforce.qos &= has_accounts;
     policy_reset(replay.policy, run->cluster, NULL);
     replay.sched = sched_new(run->cluster, replay.policy);
     replay.requests = (struct requests){run, replay.sched, replay.policy, has_accounts};

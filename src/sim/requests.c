@@ -5,6 +5,8 @@
 #include "model/record.h"
 #include "sim/sim.h"
 
+enum { MOST_CAUSES = 20 };
+
 /* A stack record, with room for its one changing text. */
 struct asking {
     JobSpec spec;
@@ -99,10 +101,16 @@ static struct shape *make_shape(struct requests *requests, const struct traced *
     JobSpec *spec = &asking.spec;
     uint32_t limit_s = job->limit_s ? job->limit_s : MAX(job->duration_s, 1);
     spec->user = (char *)text_or(job->user, "anyone");
-    spec->time_limit_min = limit_s == UNLIMITED ? UNLIMITED : (uint32_t)divide_up(limit_s, 60);
+    spec->time_limit_min = job->has_usual_limit   ? 0
+                           : limit_s == UNLIMITED ? UNLIMITED
+                                                  : (uint32_t)divide_up(limit_s, 60);
     if (requests->has_accounts) {
         spec->account = (char *)job->account;
         spec->qos = (char *)job->qos;
+    }
+    if (job->gpus && job->gpus < job->nodes) {
+        error_set(err, "it has fewer GPUs than nodes");
+        return NULL;
     }
     if (policy_admits(requests->policy, spec, partition, err) != REASON__None)
         return NULL;
@@ -111,8 +119,15 @@ static struct shape *make_shape(struct requests *requests, const struct traced *
         *err = layout->err;
         return NULL;
     }
-    ask_for(&asking, job, layout ? layout->nodes : job->nodes, !layout || layout->is_forced);
-    return sched_get_exact_shape(requests->sched, partition, spec, limit_s, err);
+    uint32_t nodes = layout ? layout->nodes : job->nodes;
+    struct shape *shape = NULL;
+    /* Nodes that are not alike may hold the job only unevenly. */
+    for (int evenly = !layout || layout->is_forced; !shape && evenly >= (nodes == 1); evenly--) {
+        ask_for(&asking, job, nodes, evenly);
+        shape =
+            sched_get_exact_shape(requests->sched, partition, spec, job->has_usual_limit ? UNLIMITED : limit_s, err);
+    }
+    return shape;
 }
 
 struct shape *requests_shape(struct requests *requests, const struct traced *job)
@@ -120,7 +135,9 @@ struct shape *requests_shape(struct requests *requests, const struct traced *job
     struct error err;
     struct shape *shape = make_shape(requests, job, &err);
     if (!shape) {
-        omissions_add(&requests->run->omitted, job, err.text, err.hint);
+        /* Slurm's words cover many causes, which the hint tells apart. */
+        bool is_exact = *err.hint && requests->run->omitted.list.count < MOST_CAUSES;
+        omissions_add(&requests->run->omitted, job, is_exact ? err.hint : err.text, is_exact ? "" : err.hint);
         return NULL;
     }
     if (shape->barred == REASON__None)

@@ -89,7 +89,7 @@ struct tally_state {
     uint64_t nodes_with[NODE_MOST_GPUS + 1], starved_gpus;
     uint64_t wanting[NODE_MOST_GPUS + 1]; /* jobs that wait, by the GPUs that they need on a node */
     uint64_t waiting, busy_gpus, busy_cpus;
-    int64_t now_s;
+    int64_t now_s; /* -1 before the first job */
 };
 
 void tally_state_done(struct tally_state *tally);

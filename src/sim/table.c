@@ -95,7 +95,8 @@ bool table_next_row(struct table *table)
 {
     while (table_advance(table)) {
         table_split(table, table->delimiter);
-        if (count_used(&table->cells) && *table->line != '#' && !repeats_header(table))
+        bool is_comment = *table->line == '#' && !table_row_is_whole(table);
+        if (count_used(&table->cells) && !is_comment && !repeats_header(table))
             return true;
     }
     return false;

@@ -54,7 +54,7 @@ void tally_begin(struct tally_state *tally, struct run *run, const struct sched 
     bool *is_used = ARENA_NEW(&run->arena, bool, run->cluster->partitions.count);
     *tally = (struct tally_state){run, sched, xcalloc(count, sizeof(bool)), xcalloc(count, sizeof(uint32_t)),
                                   xcalloc(count, sizeof(uint32_t))};
-    run->first_s = run->last_s = tally->now_s = run->trace->jobs.count ? run->trace->jobs.items->submit_s : 0;
+    tally->now_s = -1;
     run->sample_s = 1;
     VEC_EACH (job, &run->trace->jobs)
         is_used[run_partition_of(run, job) - run->cluster->partitions.items] = true;
@@ -110,6 +110,8 @@ static void count_idle(const struct tally_state *tally, double seconds)
 
 void tally_pass_time(struct tally_state *tally, int64_t now_s)
 {
+    if (tally->now_s < 0)
+        tally->run->first_s = tally->run->last_s = tally->now_s = now_s;
     if (now_s <= tally->now_s)
         return;
     count_idle(tally, (double)(now_s - tally->now_s));

@@ -146,6 +146,10 @@ void report_list_notes(const struct report *report, struct arena *arena, struct 
     size_t strays = report->summaries[0].run->strays;
     VEC_PUSH(notes, arena_printf(arena, "Read %u job%s from %s (%s).", trace->rows, trace->rows == 1 ? "" : "s",
                                  report->path, trace->format));
+    SCOPED(buf, unread);
+    text_join(&unread, trace->unread.items, trace->unread.count, ", ");
+    if (unread.size)
+        VEC_PUSH(notes, arena_printf(arena, "Columns not read: %s.", unread.data));
     for (size_t i = 0; i < ASSUMPTIONS; i++)
         if (trace->assumed[i])
             VEC_PUSH(notes,

@@ -45,6 +45,7 @@ void trace_done(struct trace *trace)
 {
     VEC_FREE(&trace->jobs);
     omissions_done(&trace->omitted);
+    words_done(&trace->unread);
     map_done(&trace->names);
     arena_done(&trace->arena);
 }
@@ -56,7 +57,7 @@ struct traced trace_begin_job(struct trace *trace, uint32_t line)
 
 void trace_keep(struct trace *trace, const struct traced *job)
 {
-    trace->assumed[ASSUMED_LIMIT] += !job->limit_s;
+    trace->assumed[ASSUMED_LIMIT] += !job->limit_s && !job->has_usual_limit;
     trace->assumed[ASSUMED_CPUS] += !job->cpus;
     trace->assumed[ASSUMED_NODES] += !job->nodes;
     trace->assumed[ASSUMED_MEMORY] += !job->mem_mb;

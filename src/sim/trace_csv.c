@@ -79,7 +79,7 @@ static void read_row(struct trace *trace, const struct table *table, const int *
 }
 
 /* A column that is misspelt would otherwise read as all blank. */
-static bool check_header(const struct table *table, const int *columns, struct error *err)
+static bool check_header(struct trace *trace, const struct table *table, const int *columns, struct error *err)
 {
     VEC_EACH (title, &table->header) {
         struct nearest nearest = {*title};
@@ -89,6 +89,8 @@ static bool check_header(const struct table *table, const int *columns, struct e
             if (columns[i] < 0)
                 nearest_offer(&nearest, names[i]);
         }
+        if (!is_known && **title)
+            VEC_PUSH(&trace->unread, trace_name(trace, *title));
         if (!is_known && **title && nearest.best)
             return FAIL(err, "it has a column %s; if that is %s, call it so, and if not, take it out", *title,
                         nearest.best);
@@ -106,7 +108,7 @@ bool trace_read_csv(struct trace *trace, struct table *table, struct error *err)
     trace->format = "csv";
     for (size_t i = 0; i < COLUMNS; i++)
         columns[i] = table_column(table, names[i]);
-    if (!check_header(table, columns, err))
+    if (!check_header(trace, table, columns, err))
         return false;
     while (table_next_row(table))
         read_row(trace, table, columns);

@@ -11,13 +11,13 @@
 
 // clang-format off
 enum column {
-    ID, NAME, SUBMIT, START, END, ELAPSED, ELAPSED_S, LIMIT, LIMIT_MIN, NODES, CPUS, MEMORY, GRES, ASKED, GIVEN, USER,
-    ACCOUNT, QOS, PARTITION, STATE, COLUMNS
+    ID, NAME, SUBMIT, START, END, ELAPSED, ELAPSED_S, LIMIT, LIMIT_MIN, NODES, CPUS, MEMORY, GRES, GRES_EACH, ASKED, GIVEN,
+    USER, ACCOUNT, QOS, PARTITION, STATE, COLUMNS
 };
 static const char *const names[COLUMNS] = {
     "JobID,JobIDRaw", "JobName", "Submit", "Start", "End", "Elapsed", "ElapsedRaw", "Timelimit", "TimelimitRaw",
-    "NNodes,AllocNodes,ReqNodes", "AllocCPUS,NCPUS,ReqCPUS", "ReqMem", "AllocGRES,ReqGRES", "ReqTRES", "AllocTRES",
-    "User,UID", "Account", "QOS", "Partition", "State",
+    "NNodes,AllocNodes,ReqNodes", "AllocCPUS,NCPUS,ReqCPUS", "ReqMem", "AllocGRES", "ReqGRES", "ReqTRES",
+    "AllocTRES", "User,UID", "Account", "QOS", "Partition", "State",
 };
 // clang-format on
 
@@ -94,6 +94,7 @@ static bool read_limit(struct reader *reader)
     uint32_t minutes = 0;
     if (!is_unset(cell(reader, column)) && !parse_minutes(cell(reader, column), &minutes))
         return reject(reader, column);
+    reader->job.has_usual_limit = strcaseeq(cell(reader, column), "Partition_Limit");
     reader->job.limit_s = minutes > LONGEST_S / 60 ? UNLIMITED : minutes * 60;
     return true;
 }
@@ -161,14 +162,29 @@ static bool read_memory(struct reader *reader)
     return true;
 }
 
+/* Older releases have these columns: what was asked for on each node, and what was given in all. */
+static void read_gres(struct reader *reader)
+{
+    SCOPED(arena, arena);
+    SCOPED(gres_list, asked);
+    struct traced *job = &reader->job;
+    uint64_t given = gres_count_gpus(cell(reader, GRES), NULL), each = gres_count_gpus(cell(reader, GRES_EACH), NULL);
+    if (!job->gpus)
+        job->gpus = (uint32_t)MIN(given ? given : MIN(each, MOST_TASKS) * MAX(job->nodes, 1), MOST_TASKS);
+    gres_parse(&arena, cell(reader, GRES_EACH), NULL, &asked);
+    VEC_EACH (gres, &asked)
+        if (streq(gres->name, "gpu") && gres->count == each && !*job->gpu_type)
+            job->gpu_type = trace_name(reader->trace, gres->type);
+}
+
 /* What it was given overrides what it asked for. */
 static bool read_resources(struct reader *reader)
 {
     struct traced *job = &reader->job;
-    job->gpus = (uint32_t)MIN(gres_count_gpus(cell(reader, GRES), NULL), MOST_TASKS);
-    return read_tres(reader, ASKED) && (read_count(cell(reader, NODES), &job->nodes) || reject(reader, NODES)) &&
-           (read_count(cell(reader, CPUS), &job->cpus) || reject(reader, CPUS)) && read_tres(reader, GIVEN) &&
-           read_memory(reader);
+    bool ok = read_tres(reader, ASKED) && (read_count(cell(reader, NODES), &job->nodes) || reject(reader, NODES)) &&
+              (read_count(cell(reader, CPUS), &job->cpus) || reject(reader, CPUS)) && read_tres(reader, GIVEN);
+    read_gres(reader);
+    return ok && read_memory(reader);
 }
 
 /* sacct does not quote, so a job's name may have added cells. */

@@ -197,8 +197,10 @@ int main(int argc, char **argv)
         submit();
     decide();
     double loading_s = (now_us() - began_us) / 1e6;
-    for (size_t ends = 0; ends < (size_t)nodes * WARMING_ENDS_EACH_NODE; next_event())
+    for (size_t ends = 0; ends < (size_t)nodes * WARMING_ENDS_EACH_NODE;) {
         ends += !world.owed;
+        next_event();
+    }
     measure(nodes, jobs, loading_s);
     return 0;
 }

@@ -75,8 +75,8 @@ def test_rows_that_cannot_be_used_are_counted_and_named(site):
     assert left_out(report["trace"]) == {
         "it has no duration, so it never ran": [1], "gpus is not a plain number": [2],
         "it has more or fewer cells than the header": [4], "duration_s is negative": [6]}
-    assert left_out(report["runs"][0]) == {
-        "Requested node configuration is not available": [3], "it would wait for ever (PartitionTimeLimit)": [7]}
+    (too_large, first), (too_long, second) = left_out(report["runs"][0]).items()
+    assert "4 GPUs" in too_large and "PartitionTimeLimit" in too_long and (first, second) == ([3], [7])
     assert jobs[1:] == ["5,0,0,5,1,v01:0"]
     assert "Row 2; on line 3: x" in site.out(*words(site, trace))
 
@@ -123,6 +123,23 @@ JobID|JobName|User|Partition|Submit|Start|End|Timelimit|ReqMem|ReqTRES|AllocTRES
     assert report["runs"][0]["moved_to_default_partition"] == 1
 
 
+def test_an_old_slurms_sacct(site):
+    trace = """\
+JobName|JobID|Submit|Elapsed|Timelimit|NNodes|NCPUS|ReqGRES|Partition
+#2 run|1|100|00:01:00|10:00|2|2|gpu:x:3|all
+late|2|200|01:00:20|Partition_Limit|1|1||one
+"""
+    jobs = replay(site, trace)[1]
+    assert jobs[1].count("+") == 4 and jobs[2] == "2,200,200,3820,1,"
+
+
+def test_a_job_may_have_had_nodes_that_are_not_alike(site):
+    more = "NodeName=w CPUs=4 RealMemory=8000 Gres=gpu:x:4\nAccountingStorageEnforce=associations\n"
+    report, jobs = replay(site, "submit_s,duration_s,nodes,cpus,note\n0,1,9,9,\n50,10,3,18,\n99,1,9,9,\n", more=more)
+    assert jobs[1:] == ["2,50,50,60,3,"] and report["trace"]["unread_columns"] == ["note"]
+    assert report["runs"][0]["cpu_use_percent"] == 90  # the rows that are left out add no time
+
+
 def test_berths_own_sacct(cluster):
     cluster.submit("-N2", wrap="srun true")
     cluster.wait_idle()
@@ -144,10 +161,12 @@ def test_the_standard_workload_format(site):
     assert list(left_out(report["trace"]).values()) == [[2]]
 
 
-@pytest.mark.parametrize("mode, ends", [("CANCEL", "1,0,0,10"), ("REQUEUE", "1,0,30,130"), ("SUSPEND,GANG", "1,0,0,120")])
+@pytest.mark.parametrize("mode, ends", [
+    ("CANCEL", "1,0,0,10"), ("REQUEUE", "1,0,30,130"), ("SUSPEND,GANG", "1,0,0,120")])
 def test_preemption_is_replayed(site, mode, ends):
     more = f"PartitionName=top Nodes=ALL PriorityTier=2\nPreemptType=preempt/partition_prio\nPreemptMode={mode}\n"
-    report, jobs = replay(site, "submit_s,duration_s,cpus,mem_mb,partition\n0,100,16,16,all\n10,20,16,16,top\n", more=more)
+    trace = "submit_s,duration_s,cpus,mem_mb,partition\n0,100,16,16,all\n10,20,16,16,top\n"
+    report, jobs = replay(site, trace, more=more)
     assert jobs[1:] == [ends + ",2,", "2,10,10,30,2,"] and report["runs"][0]["preemptions"] == 1
 
 
@@ -195,7 +214,8 @@ def test_a_replay_is_the_same_each_time_and_gives_each_job_what_it_had(site):
 
 
 @pytest.mark.skipif(not TRACES.exists(), reason="needs ../shared/traces")
-@pytest.mark.parametrize("name, count", [("helios-venus", 4000), ("philly", 4000), ("alibaba-openb", 60), ("alcf-theta", 60)])
+@pytest.mark.parametrize("name, count", [
+    ("helios-venus", 4000), ("philly", 4000), ("alibaba-openb", 60), ("alcf-theta", 60)])
 def test_the_start_of_each_real_trace(site, name, count):
     (site.work / "trace").write_text("".join((TRACES / name / "jobs.csv").read_text().splitlines(True)[:count + 1]))
     site.run("berth", "sim", "--conf", TRACES / name, "--trace", "trace", "--jobs-out", "out.csv")
