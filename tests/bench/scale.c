@@ -6,7 +6,7 @@
  * take 1 to 64 GPUs, in about the mix of helios-venus, ask for one of 8 time limits, and use a random part of it.
  * With `distinct`, no two ask for the same time and memory. Each job that starts is replaced, so the queue keeps its
  * length. An event is a submission or an end, with all that follows from it: the job's shape, any new priorities, and
- * the passes. */
+ * the passes. Before any is timed, 30 jobs have ended for each node; with `distinct`, which is slower, one has. */
 #include <stdio.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -16,7 +16,7 @@
 #include "conf/conf.h"
 #include "sched/sched.h"
 
-enum { START = 1000000000, WARMING_ENDS_EACH_NODE = 30, EVENTS = 40000 };
+enum { START = 1000000000, EVENTS = 40000 };
 
 struct job {
     struct sched_job sched;
@@ -197,7 +197,7 @@ int main(int argc, char **argv)
         submit();
     decide();
     double loading_s = (now_us() - began_us) / 1e6;
-    for (size_t ends = 0; ends < (size_t)nodes * WARMING_ENDS_EACH_NODE;) {
+    for (size_t ends = 0; ends < (size_t)nodes * (world.distinct ? 1 : 30);) {
         ends += !world.owed;
         next_event();
     }
