@@ -76,7 +76,10 @@ static inline size_t numbers_count_below(const struct numbers *numbers, uint32_t
     size_t low = 0;
     for (size_t high = numbers->count; low < high;) {
         size_t middle = (low + high) / 2;
-        *(numbers->items[middle] < number ? &low : &high) = middle + (numbers->items[middle] < number);
+        if (numbers->items[middle] < number)
+            low = middle + 1;
+        else
+            high = middle;
     }
     return low;
 }

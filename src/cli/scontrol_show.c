@@ -154,7 +154,7 @@ static bool is_or_has(const DomainInfo *domain, const char *given)
     SCOPED(words, nodes);
     struct error unused;
     const char *name = strchr(given, '=') ? strchr(given, '=') + 1 : given;
-    bool means_node = strncasecmp(given, "node=", strlen("node=")) == 0;
+    bool means_node = text_after(given, "node=") != NULL;
     if (name != given && !means_node)
         return streq(domain->name, name);
     hostlist_expand(&arena, domain->nodes, &nodes, &unused);

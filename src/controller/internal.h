@@ -273,9 +273,9 @@ void families_purge(struct controller *controller);
 
 struct job *job_find(const struct controller *controller, uint32_t id);
 void jobs_all(const struct controller *controller, struct job_set *jobs);
-/* Appends the jobs that the reference names. */
 /* Appends up to `most`, in order of id. */
 void jobs_from(const struct controller *controller, uint32_t id, size_t most, struct job_set *jobs);
+/* Appends the jobs that the reference names. */
 void jobs_named(const struct controller *controller, const JobRef *ref, struct job_set *jobs);
 void job_set_done(struct job_set *jobs);
 

@@ -2,6 +2,7 @@
 #include "policy/edit.h"
 
 #include "model/record.h"
+#include "policy/dump.h"
 
 #define DENIED "Access/permission denied"
 
@@ -361,4 +362,22 @@ bool editor_apply(struct editor *editor, const AccountChange *change, struct err
     if (change->entity == ACCOUNT_CHANGE__ENTITY__QOS)
         return change_qos(&job);
     return deletes ? delete_associations(&job) : modify_associations(&job);
+}
+
+Accounts *accounts_from_dump(const struct cluster *cluster, const char *text, struct error *err)
+{
+    SCOPED(editor, editor);
+    struct account_changes changes = {0};
+    Accounts *accounts = accounts_new();
+    const char *name;
+    editor = (struct editor){cluster, ROOT, PERSON__LEVEL__Administrator};
+    tree_index(&editor.tree, accounts);
+    bool ok = dump_read(&editor.arena, text, &changes, &name, err);
+    VEC_EACH (change, &changes)
+        ok = ok && editor_apply(&editor, *change, err);
+    VEC_FREE(&changes);
+    if (ok && editor_finish(&editor, err))
+        return accounts;
+    record_free(accounts);
+    return NULL;
 }

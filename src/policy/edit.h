@@ -23,6 +23,9 @@ bool editor_apply(struct editor *editor, const AccountChange *change, struct err
 /* Call last: checks all that must hold between the records. */
 bool editor_finish(struct editor *editor, struct error *err);
 
+/* New accounts, in use, from the text of a `sacctmgr dump`; NULL if any of it is refused. */
+Accounts *accounts_from_dump(const struct cluster *cluster, const char *text, struct error *err);
+
 /* sacctmgr's conditions, for one kind of record. Each is a list, or "" for any. */
 struct selection {
     const char *accounts, *users, *partitions, *parents, *qos, *ids, *clusters;

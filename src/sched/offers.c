@@ -62,8 +62,7 @@ static bool meet_quotas(struct search *search, const struct node_choice *choice)
         uint32_t missing = quota->count;
         for (int forced = 1; forced >= 0 && quota->nodes.count; forced--) {
             VEC_EACH (offer, &search->offers) {
-                if (missing && !offer->chosen && offer->forced == forced &&
-                    bsearch(&offer->node, quota->nodes.items, quota->nodes.count, sizeof(uint32_t), compare_u32)) {
+                if (missing && !offer->chosen && offer->forced == forced && numbers_has(&quota->nodes, offer->node)) {
                     offer->forced = offer->chosen = true;
                     missing--;
                 }

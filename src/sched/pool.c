@@ -49,27 +49,9 @@ static inline void remove_some(struct pool *pool, const struct pool *less, size_
     pool->mem_mb -= MIN(pool->mem_mb, less->mem_mb);
 }
 
-static inline void intersect_some(struct pool *pool, const struct pool *other, size_t words, size_t gpus)
-{
-    for (size_t i = 0; i < words; i++)
-        pool->cpus[i] &= other->cpus[i];
-    for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
-        pool->counted[i] = MIN(pool->counted[i], other->counted[i]);
-    for (size_t i = 0; i < gpus; i++)
-        pool->slices[i] = MIN(pool->slices[i], other->slices[i]);
-    pool->gpus &= other->gpus;
-    pool->mem_mb = MIN(pool->mem_mb, other->mem_mb);
-}
-
 void pool_remove(struct pool *pool, const struct pool *less)
 {
     remove_some(pool, less, CPU_WORDS, NODE_MOST_GPUS);
-    recount(pool);
-}
-
-void pool_intersect(struct pool *pool, const struct pool *other)
-{
-    intersect_some(pool, other, CPU_WORDS, NODE_MOST_GPUS);
     recount(pool);
 }
 
@@ -80,7 +62,15 @@ void pool_remove_on(const struct node *node, struct pool *pool, const struct poo
 
 void pool_intersect_on(const struct node *node, struct pool *pool, const struct pool *other)
 {
-    intersect_some(pool, other, node->topology->words, node->sharing ? node->gpu_count : 0);
+    size_t words = node->topology->words, gpus = node->sharing ? node->gpu_count : 0;
+    for (size_t i = 0; i < words; i++)
+        pool->cpus[i] &= other->cpus[i];
+    for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
+        pool->counted[i] = MIN(pool->counted[i], other->counted[i]);
+    for (size_t i = 0; i < gpus; i++)
+        pool->slices[i] = MIN(pool->slices[i], other->slices[i]);
+    pool->gpus &= other->gpus;
+    pool->mem_mb = MIN(pool->mem_mb, other->mem_mb);
 }
 
 void pool_recount_on(const struct node *node, struct pool *pool)

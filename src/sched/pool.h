@@ -18,10 +18,9 @@ void pool_fill(struct pool *pool, const struct node *node);
 void pool_add(struct pool *pool, const struct pool *more);
 /* Removes as much of `less` as is there. */
 void pool_remove(struct pool *pool, const struct pool *less);
-/* Keeps only what `other` has too. */
-void pool_intersect(struct pool *pool, const struct pool *other);
-/* The same two, quicker for leaving alone what the node does not have. The count of CPUs must be put right after. */
+/* The next two are quick for leaving alone what the node does not have. The count of CPUs must be put right after. */
 void pool_remove_on(const struct node *node, struct pool *pool, const struct pool *less);
+/* Keeps only what `other` has too. */
 void pool_intersect_on(const struct node *node, struct pool *pool, const struct pool *other);
 void pool_recount_on(const struct node *node, struct pool *pool);
 /* Keeps only the CPUs of `part`, and its GPUs if it has any. */

@@ -26,11 +26,6 @@ struct rehearsal {
     size_t bookings_left_out;
 };
 
-static bool is_left_out(const struct numbers *without, uint32_t id)
-{
-    return without->count && bsearch(&id, without->items, without->count, sizeof(id), compare_u32);
-}
-
 static struct stand_in *add_stand_in(struct rehearsal *rehearsal)
 {
     struct stand_in *stand_in = ARENA_NEW(&rehearsal->arena, struct stand_in, 1);
@@ -114,7 +109,7 @@ static void copy_queue(void *context, void *original)
     const struct shape *shape = original;
     VEC_EACH (item, &shape->tickets) {
         const struct ticket *ticket = CONTAINER_OF(*item, struct ticket, item);
-        if (ticket != ticket->job->tickets || is_left_out(rehearsal->without, (uint32_t)ticket->item.key))
+        if (ticket != ticket->job->tickets || numbers_has(rehearsal->without, (uint32_t)ticket->item.key))
             continue;
         struct shape **shapes = ARENA_NEW(&rehearsal->arena, struct shape *, ticket->job->ticket_count);
         for (size_t i = 0; i < ticket->job->ticket_count; i++)
@@ -163,7 +158,7 @@ struct rehearsal *rehearsal_new(const struct sched *sched, const struct numbers 
         sched_set_gpus_out(rehearsal->sched, node, ~sched->serving[node].gpus);
     }
     VEC_EACH (holding, &sched->held.all) {
-        if (is_left_out(without, (*holding)->job_id)) {
+        if (numbers_has(without, (*holding)->job_id)) {
             rehearsal->sched->latest_released_end = MAX(rehearsal->sched->latest_released_end, (*holding)->end);
             continue;
         }

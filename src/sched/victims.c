@@ -199,9 +199,7 @@ static bool try_cheapest(struct hunt *hunt, size_t count)
     const struct numbers *required = &hunt->demand->required;
     mark_candidates(hunt, true);
     VEC_EACH (bid, &hunt->bids) {
-        hunt->usable[bid->node] =
-            (size_t)(bid - hunt->bids.items) < count ||
-            (required->count && bsearch(&bid->node, required->items, required->count, sizeof(uint32_t), compare_u32));
+        hunt->usable[bid->node] = (size_t)(bid - hunt->bids.items) < count || numbers_has(required, bid->node);
         if (!hunt->usable[bid->node])
             continue;
         list_here(hunt, bid->node);

@@ -12,7 +12,6 @@
 #include "format/json.h"
 #include "hw/wiring_file.h"
 #include "options/say.h"
-#include "policy/dump.h"
 #include "policy/edit.h"
 #include "sim/sim.h"
 
@@ -80,22 +79,12 @@ static void show_progress(const struct run *run, size_t done)
 static bool read_accounts(const char *path, struct run *run, struct error *err)
 {
     SCOPED(buf, text);
-    SCOPED(editor, editor);
-    struct account_changes changes = {0};
-    const char *name;
     if (!textfile_read(path, LARGEST_DUMP, &text))
         return FAIL(err, "cannot read %s: %s", path, strerror(errno));
-    editor = (struct editor){run->cluster, ROOT, PERSON__LEVEL__Administrator};
-    tree_index(&editor.tree, run->accounts = accounts_new());
-    run->accounts->in_use = true;
-    bool ok = dump_read(&editor.arena, buf_text(&text), &changes, &name, err);
-    VEC_EACH (change, &changes)
-        ok = ok && editor_apply(&editor, *change, err);
-    VEC_FREE(&changes);
-    ok = ok && editor_finish(&editor, err);
-    if (!ok)
+    run->accounts = accounts_from_dump(run->cluster, buf_text(&text), err);
+    if (!run->accounts)
         error_prefix(err, "%s: ", path);
-    return ok;
+    return run->accounts != NULL;
 }
 
 /* Warnings about the files are given once, and those about hooks or daemons not at all, since none is run. */

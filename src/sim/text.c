@@ -1,7 +1,6 @@
 /* The report's words and tables, and its form on a terminal. */
 #include <inttypes.h>
 
-#include "base/ranges.h"
 #include "base/units.h"
 #include "sim/sim.h"
 

@@ -38,7 +38,6 @@ void omissions_add(struct omissions *omissions, const struct traced *job, const 
                  (struct omission){arena_strdup(&omissions->arena, cause),
                                    arena_printf(&omissions->arena, "%.300s", example), .first_line = job->line});
     VEC_PUSH(&omissions->list.items[at].rows, job->row);
-    omissions->count++;
 }
 
 void trace_done(struct trace *trace)

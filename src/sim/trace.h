@@ -27,7 +27,6 @@ struct omission {
 struct omissions {
     struct arena arena;
     VEC(struct omission) list;
-    size_t count;
 };
 
 void omissions_done(struct omissions *omissions);

@@ -8,11 +8,6 @@
 
 enum { WATCHFUL_MS = 1000 };
 
-static bool is_in(const struct numbers *sorted, uint32_t pid)
-{
-    return sorted->count && bsearch(&pid, sorted->items, sorted->count, sizeof(pid), compare_u32);
-}
-
 /* Whatever is in no step is the script's. */
 static void list_processes(const struct supervisor *supervisor, const struct step *step, struct numbers *pids)
 {
@@ -27,7 +22,7 @@ static void list_processes(const struct supervisor *supervisor, const struct ste
         step_list_processes(*each, &in_steps);
     VEC_SORT(&in_steps, compare_u32);
     VEC_EACH (pid, &all)
-        if (!is_in(&in_steps, *pid))
+        if (!numbers_has(&in_steps, *pid))
             VEC_PUSH(pids, *pid);
 }
 
@@ -85,7 +80,7 @@ static void enforce_memory(struct supervisor *supervisor)
         step_list_processes(*step, &pids);
         hog = hog ? hog : find_hog(&pids, fence_memory_mb(supervisor, *step));
         VEC_SORT(&pids, compare_u32);
-        crew = is_in(&pids, hog) ? &(*step)->crew : crew;
+        crew = numbers_has(&pids, hog) ? &(*step)->crew : crew;
     }
     if (hog && !process_is_being_killed((pid_t)hog) && kill((pid_t)hog, SIGKILL) == 0)
         crew->oom_kills++;

@@ -172,8 +172,7 @@ void step_list_processes(const struct step *step, struct numbers *pids)
     VEC_SORT(&members, compare_u32);
     VEC_EACH (pid, &everything) {
         uint32_t group = (uint32_t)getpgid((pid_t)*pid);
-        if ((members.count && bsearch(pid, members.items, members.count, sizeof(*pid), compare_u32)) ||
-            (groups.count && bsearch(&group, groups.items, groups.count, sizeof(group), compare_u32)))
+        if (numbers_has(&members, *pid) || numbers_has(&groups, group))
             VEC_PUSH(pids, *pid);
     }
 }

@@ -22,3 +22,4 @@ void write_text(const char *path, const char *text);
 void assert_contains(const char *text, const char *part);
 /* A number below `count`, the same for the same seed on every machine. */
 uint32_t pick(uint64_t *seed, uint32_t count);
+#define ONE_OF(seed, ...) ((char *[]){__VA_ARGS__})[pick(seed, COUNT(((char *[]){__VA_ARGS__})))]

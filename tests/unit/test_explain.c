@@ -33,8 +33,6 @@ static struct score {
     struct buf resources;
 } tally;
 
-#define ONE_OF(seed, ...) ((const char *[]){__VA_ARGS__})[pick(seed, COUNT(((const char *[]){__VA_ARGS__})))]
-
 static struct cluster *random_cluster(uint64_t *seed)
 {
     SCOPED(problems, problems);

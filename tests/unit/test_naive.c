@@ -1,14 +1,11 @@
 /* The scheduler beside a naive one, which tries every shape on every node in each pass and searches again for every
  * booking. Fed the same random events, they must start the same jobs on the same CPUs and GPUs, and plan alike. */
 #include "conf/conf.h"
-#include "policy/dump.h"
 #include "policy/edit.h"
 #include "sched/sched.h"
 #include "support.h"
 
 enum { JOBS = 130, SEEDS = 70, MOST_PASSES = 50, NODES = 14, START = 1000000 };
-
-#define ONE_OF(seed, ...) ((char *[]){__VA_ARGS__})[pick(seed, COUNT(((char *[]){__VA_ARGS__})))]
 
 #define CLUSTER                                                                                                        \
     "GresTypes=gpu\nLicenses=tool:3\nSelectTypeParameters=CR_Core_Memory\nDefMemPerCPU=500\n"                          \
@@ -55,27 +52,14 @@ static struct {
     size_t starts, backfilled, bookings, passes_saved, verdicts;
 } seen;
 
-static Accounts *read_accounts(const struct cluster *cluster)
-{
-    SCOPED(editor, editor);
-    struct account_changes changes = {0};
-    struct error err;
-    const char *name;
-    editor = (struct editor){cluster, ROOT, PERSON__LEVEL__Administrator};
-    tree_index(&editor.tree, accounts_new());
-    assert_true(dump_read(&editor.arena, accounts, &changes, &name, &err));
-    VEC_EACH (change, &changes)
-        assert_true(editor_apply(&editor, *change, &err));
-    assert_true(editor_finish(&editor, &err));
-    VEC_FREE(&changes);
-    editor.tree.record->in_use = true;
-    return editor.tree.record;
-}
-
 static void side_begin(struct side *side, const struct cluster *cluster, bool with_reserve)
 {
     struct reserve reserve = {"work", {.start = START + 3000, .end = START + 4000}};
-    side->policy = policy_new(read_accounts(cluster));
+    struct error err;
+    Accounts *loaded = accounts_from_dump(cluster, accounts, &err);
+    if (!loaded)
+        fail_msg("%s", err.text);
+    side->policy = policy_new(loaded);
     policy_reset(side->policy, cluster, NULL);
     side->sched = sched_new(cluster, side->policy);
     for (uint32_t node = 0; node < NODES; node++) {

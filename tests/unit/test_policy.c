@@ -1,14 +1,11 @@
 /* Random workloads under limits, reservations and preemption, checking what must hold whatever is chosen. */
 #include "conf/conf.h"
 #include "model/record.h"
-#include "policy/dump.h"
 #include "policy/edit.h"
 #include "sched/sched.h"
 #include "support.h"
 
 enum { JOBS = 80, SEEDS = 60, NODES = 4, START = 1000000, MAINTENANCE_AT = START + 7200, MAINTENANCE_S = 1800 };
-
-#define ONE_OF(seed, ...) ((char *[]){__VA_ARGS__})[pick(seed, COUNT(((char *[]){__VA_ARGS__})))]
 
 #define CLUSTER                                                                                                        \
     "GresTypes=gpu\nLicenses=tool:3\nSelectTypeParameters=CR_Core_Memory\nDefMemPerCPU=500\n"                          \
@@ -50,24 +47,6 @@ static struct {
     size_t promises, backfilled, limited, preempted;
 } seen;
 
-static Accounts *read_accounts(const struct cluster *cluster, const char *text)
-{
-    SCOPED(editor, editor);
-    struct account_changes changes = {0};
-    struct error err;
-    const char *name;
-    editor = (struct editor){cluster, ROOT, PERSON__LEVEL__Administrator};
-    tree_index(&editor.tree, accounts_new());
-    bool ok = dump_read(&editor.arena, text, &changes, &name, &err);
-    VEC_EACH (change, &changes)
-        ok = ok && editor_apply(&editor, *change, &err);
-    if (!ok || !editor_finish(&editor, &err))
-        fail_msg("%s", err.text);
-    VEC_FREE(&changes);
-    editor.tree.record->in_use = true;
-    return editor.tree.record;
-}
-
 static struct world *world_new(const char *settings, const char *dump)
 {
     SCOPED(problems, problems);
@@ -77,7 +56,11 @@ static struct world *world_new(const char *settings, const char *dump)
     write_text("gres.conf", pairs);
     world->cluster = conf_load(&(struct conf_source){"./slurm.conf", true}, &problems);
     assert_non_null(world->cluster);
-    world->policy = policy_new(read_accounts(world->cluster, dump));
+    struct error err;
+    Accounts *loaded = accounts_from_dump(world->cluster, dump, &err);
+    if (!loaded)
+        fail_msg("%s", err.text);
+    world->policy = policy_new(loaded);
     policy_reset(world->policy, world->cluster, NULL);
     world->sched = sched_new(world->cluster, world->policy);
     world->now = START;
