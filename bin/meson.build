@@ -1,6 +1,8 @@
 # Meson puts a program beside the file that defines it, so this file gathers them all in build/bin.
 foreach name, parts : programs
-  executable(name, parts[0], dependencies: parts[1], implicit_include_directories: false)
+  # Relocating its tables would be an eighth of a command's whole life. It has no privilege and listens to nobody.
+  movable = name != 'berth'
+  executable(name, parts[0], dependencies: parts[1], implicit_include_directories: false, pie: movable)
 endforeach
 
 shared_module(

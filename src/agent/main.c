@@ -20,6 +20,8 @@
 #include "proto/socket.h"
 
 enum { FIRST_RETRY_MS = 50, LAST_RETRY_MS = 2000, SETTLED_MS = 5000 };
+/* The next supervisor is forked once the last has had time to start its job. */
+enum { REFILL_MS = 4 };
 
 struct host {
     const char *state, *folder;
@@ -34,7 +36,7 @@ struct host {
     uint64_t retry_ms;
 
     uv_loop_t loop;
-    uv_timer_t reconnect, retry;
+    uv_timer_t reconnect, retry, refill;
     uv_signal_t terminate, interrupt, poke;
 };
 
@@ -54,29 +56,35 @@ static void on_supervisor_lost(void *tenant)
     tenant_lost(tenant);
 }
 
-static void *io_find_supervisor(void *context, struct tenant *tenant)
+static struct link *link_to_supervisor(struct host *host, struct tenant *tenant, int fd)
 {
     static const struct link_handlers handlers = {on_supervisor_message, on_supervisor_lost};
-    struct host *host = context;
-    SCOPED(arena, arena);
-    int fd = socket_connect(file_of(&arena, host, tenant, "sock"));
     return fd < 0 ? NULL : link_new(&host->loop, fd, &handlers, tenant);
 }
 
-/* The order waits in the socket before there is a supervisor, so none is ever left waiting for a dead agent. */
+static void *io_find_supervisor(void *context, struct tenant *tenant)
+{
+    SCOPED(arena, arena);
+    return link_to_supervisor(context, tenant, socket_connect(file_of(&arena, context, tenant, "sock")));
+}
+
+static void on_refill(uv_timer_t *timer)
+{
+    spawner_prepare(timer->data);
+}
+
 static void *io_start_supervisor(void *context, struct tenant *tenant, const Message *launch)
 {
     struct host *host = context;
     SCOPED(arena, arena);
-    SCOPED_FD listener = socket_listen(file_of(&arena, host, tenant, "sock"));
-    struct link *link = listener < 0 ? NULL : io_find_supervisor(host, tenant);
+    struct link *link =
+        link_to_supervisor(host, tenant, spawner_take(&host->spawner, file_of(&arena, host, tenant, "sock")));
     if (link)
         link_send(link, launch);
-    if (link && spawner_start(&host->spawner, listener))
-        return link;
-    log_line("cannot start a supervisor for job %u: %s", tenant->job_id, strerror(errno));
-    link_close(link);
-    return NULL;
+    else
+        log_line("cannot start a supervisor for job %u: %s", tenant->job_id, strerror(errno));
+    uv_timer_start(&host->refill, on_refill, REFILL_MS, 0);
+    return link;
 }
 
 static void io_tell_supervisor(UNUSED void *context, void *supervisor, const Message *message)
@@ -244,6 +252,8 @@ static void run(struct host *host)
     uv_loop_init(&host->loop);
     uv_timer_init(&host->loop, &host->reconnect);
     uv_timer_init(&host->loop, &host->retry);
+    uv_timer_init(&host->loop, &host->refill);
+    host->refill.data = &host->spawner;
     host->reconnect.data = host->retry.data = host;
     watch_signal(host, &host->terminate, SIGTERM);
     watch_signal(host, &host->interrupt, SIGINT);
@@ -275,8 +285,8 @@ int main(int argc, char **argv)
     }
     SCOPED(arena, arena);
     struct error err;
-    struct host host = {
-        .state = argv[1], .folder = state_node_folder(&arena, argv[1], argv[2]), .spawner = {argv[1], argv[2], 0, -1}};
+    struct host host = {.state = argv[1], .folder = state_node_folder(&arena, argv[1], argv[2])};
+    host.spawner = (struct spawner){argv[1], argv[2], path_join(&arena, host.folder, ".spare.sock"), 0, -1, -1};
     host.io = (struct agent_io){&host,
                                 argv[2],
                                 machine_boot_id(&arena),

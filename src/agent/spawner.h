@@ -1,4 +1,5 @@
-/* Starts supervisors, by asking a small process that is already running to fork one. */
+/* Starts supervisors, by asking a small process that is already running to fork one. One is kept waiting, so that a
+ * job does not wait even for the fork. */
 #pragma once
 
 #include <sys/types.h>
@@ -7,10 +8,14 @@
 
 struct spawner {
     const char *state, *node;
+    const char *spare_path; /* where the waiting supervisor listens */
     pid_t pid;
-    int socket; /* -1 until the first job */
+    int forker, spare; /* sockets, or -1 */
 };
 
-/* The supervisor takes its first message from the first caller on `listener`. False with errno set. */
-bool spawner_start(struct spawner *spawner, int listener);
+/* Has a supervisor wait, unless one does. False with errno set. */
+bool spawner_prepare(struct spawner *spawner);
+/* A line to a supervisor that now listens at `path`. It takes the first message as its launch, and exits if the line
+ * is closed first. -1 with errno set. */
+int spawner_take(struct spawner *spawner, const char *path);
 void spawner_stop(struct spawner *spawner);

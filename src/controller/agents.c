@@ -15,17 +15,21 @@ static struct job *find_run(struct controller *controller, const struct node_sta
     return index >= 0 && !job->record->shares[index]->ended ? job : NULL;
 }
 
-static void send_about(struct controller *controller, struct node_state *node, const Attempt *attempt, Order *order)
+/* The node's next job should not wait while this one's files are removed. */
+static void send_forget(struct controller *controller, struct node_state *node, Attempt *attempt)
 {
-    order->attempt = (Attempt *)attempt;
-    peer_send(controller, node->agent, MESSAGE(ORDER, order, order));
+    Order *order = ORDER(FORGET, forget, &(Empty)EMPTY__INIT);
+    order->attempt = attempt;
+    peer_send_last(controller, node->agent, MESSAGE(ORDER, order, order));
 }
 
 static void kill_stale(struct controller *controller, struct node_state *node, const Attempt *attempt)
 {
     Control control = CONTROL__INIT;
     control.stop = JOB_STATE__CANCELLED;
-    send_about(controller, node, attempt, ORDER(CONTROL, control, &control));
+    Order *order = ORDER(CONTROL, control, &control);
+    order->attempt = (Attempt *)attempt;
+    peer_send(controller, node->agent, MESSAGE(ORDER, order, order));
     VEC_PUSH(&node->stale, (Attempt){.job_id = attempt->job_id, .number = attempt->number});
 }
 
@@ -210,7 +214,7 @@ bool handle_report(const struct call *call)
     if (job)
         take_report(controller, job, share, report);
     if (report->kind == REPORT__KIND__JOB_ENDED)
-        send_about(controller, node, report->attempt, ORDER(FORGET, forget, &(Empty)EMPTY__INIT));
+        send_forget(controller, node, report->attempt);
     if (report->kind == REPORT__KIND__JOB_ENDED || report->kind == REPORT__KIND__NEVER_STARTED)
         drop_stale(controller, node, report->attempt);
     if (controller->closer || node->is_leaving)

@@ -75,6 +75,8 @@ static void seal(struct controller *controller)
     jobs_store(controller);
     charges_store(controller);
     VEC_EACH (peer, &controller->holding) {
+        buf_add(&(*peer)->held, buf_text(&(*peer)->trailing), (*peer)->trailing.size);
+        buf_done(&(*peer)->trailing);
         (*peer)->sealed = (*peer)->held;
         (*peer)->held = (struct buf){0};
     }

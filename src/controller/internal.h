@@ -99,6 +99,7 @@ struct peer {
     gid_t gid;
     struct node_state *node; /* if it is an agent */
     struct buf held, sealed; /* to send after the next commit, and after the one under way */
+    struct buf trailing;     /* goes behind all that is held */
     bool asked_for_change;   /* since it was last sent anything */
     Message *parked;         /* a request that cannot be answered yet */
     uint32_t parked_for;     /* the job or array whose news could change that; 0 for the nodes' */
@@ -198,6 +199,8 @@ bool user_is_in_groups(const struct controller *controller, uid_t uid, gid_t gid
 /* Where to put frames for the peer. */
 struct buf *peer_outbox(struct controller *controller, struct peer *peer);
 void peer_send(struct controller *controller, struct peer *peer, const Message *message);
+/* For what should not hold up the rest. */
+void peer_send_last(struct controller *controller, struct peer *peer, const Message *message);
 void peer_send_done(struct controller *controller, struct peer *peer, const char *notes);
 /* Keeps the request, to be handled again when there is news of `awaited`. */
 void peer_park(struct controller *controller, struct peer *peer, const Message *request, uint32_t awaited);

@@ -65,6 +65,12 @@ void peer_send(struct controller *controller, struct peer *peer, const Message *
     frame_put(peer_outbox(controller, peer), message);
 }
 
+void peer_send_last(struct controller *controller, struct peer *peer, const Message *message)
+{
+    peer_outbox(controller, peer);
+    frame_put(&peer->trailing, message);
+}
+
 void peer_send_done(struct controller *controller, struct peer *peer, const char *notes)
 {
     Done done = DONE__INIT;
@@ -209,5 +215,6 @@ void controller_drop(struct controller *controller, struct peer *peer)
         VEC_DROP(&controller->sealed_peers, peer);
     buf_done(&peer->held);
     buf_done(&peer->sealed);
+    buf_done(&peer->trailing);
     free(peer);
 }

@@ -99,16 +99,35 @@ static bool create(const char *path, const struct schema *schema, struct error *
            FAIL(err, "cannot create %s: %s", path, strerror(errno));
 }
 
+/* A flush of a file that has grown must also record its size, which takes about twice as long. So the log is given
+ * from the start the size that it has at a checkpoint. SQLite reads no further than its last sound frame. */
+static void lengthen_log(sqlite3 *db, const char *log_path)
+{
+    enum { USUAL_LOG_SIZE = 1024 * (4096 + 24), PIECE = 4096 };
+    static const char zeros[PIECE];
+    int64_t version;
+    SCOPED_FD fd = read_number(db, "PRAGMA user_version", &version) /* which makes the file */
+                       ? open(log_path, O_WRONLY | O_APPEND | O_CLOEXEC)
+                       : -1;
+    off_t size = fd < 0 ? USUAL_LOG_SIZE : lseek(fd, 0, SEEK_END);
+    while (size < USUAL_LOG_SIZE && fd_write_all(fd, zeros, PIECE))
+        size += PIECE;
+}
+
 sqlite3 *schema_open(const char *path, const struct schema *schema, struct error *err)
 {
     SCOPED(arena, arena);
     int64_t version = (int64_t)schema->count;
     bool is_new = access(path, F_OK) != 0 && errno == ENOENT;
-    if (is_new && access(arena_printf(&arena, "%s-wal", path), F_OK) == 0) {
+    const char *log_path = arena_printf(&arena, "%s-wal", path);
+    if (is_new && access(log_path, F_OK) == 0) {
         refuse_damaged(path, "it is missing, but its -wal file is there", err);
         return NULL;
     }
     if (is_new ? !create(path, schema, err) : !check(path, schema, &version, err))
         return NULL;
-    return open_at(path, schema, (size_t)version, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;", err);
+    sqlite3 *db = open_at(path, schema, (size_t)version, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;", err);
+    if (db)
+        lengthen_log(db, log_path);
+    return db;
 }

@@ -278,6 +278,8 @@ static bool take_launch(struct supervisor *supervisor)
 {
     while (!supervisor->agent && poll(&(struct pollfd){.fd = supervisor->listener, .events = POLLIN}, 1, 0) == 1)
         supervisor->agent = accept_caller(supervisor);
+    if (supervisor->agent && poll(&(struct pollfd){.fd = supervisor->agent->channel.fd, .events = POLLIN}, 1, 0) == 0)
+        supervisor_warm_up();
     const Message *message =
         supervisor->agent ? channel_receive(&supervisor->agent->channel, &supervisor->arena, -1) : NULL;
     if (!message || message->body_case != MESSAGE__BODY_ORDER || message->order->kind_case != ORDER__KIND_LAUNCH)

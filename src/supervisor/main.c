@@ -1,27 +1,14 @@
 /* berth-supervisor STATE NODE, which an agent starts. For each listening socket that arrives on standard input it
  * forks a supervisor, which saves an exec on every job. It exits with the agent; the supervisors go on. */
 #include <fcntl.h>
-#include <grp.h>
-#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "base/process.h"
 #include "proto/socket.h"
 #include "supervisor/supervisor.h"
-
-/* Loads what every supervisor would otherwise load for itself. */
-static void warm_up(void)
-{
-    gid_t group;
-    const struct passwd *user = geteuid() == 0 ? getpwuid(0) : NULL;
-    if (user)
-        getgrouplist(user->pw_name, 0, &group, &(int){1});
-    tzset();
-}
 
 static _Noreturn void become_supervisor(struct supervisor *supervisor, int listener)
 {
@@ -43,7 +30,7 @@ int main(int argc, char **argv)
     supervisor.boot_id = machine_boot_id(&supervisor.arena);
     supervisor.programs = path_of_programs(&supervisor.arena);
     signal(SIGCHLD, SIG_IGN);
-    warm_up();
+    supervisor_warm_up();
     for (int listener; (listener = socket_receive_fd(STDIN_FILENO)) >= 0; close(listener))
         if (fork() == 0)
             become_supervisor(&supervisor, listener);

@@ -302,8 +302,10 @@ uint32_t guests_reserve_port(struct supervisor *supervisor);
 void guests_adopt(struct supervisor *supervisor, struct caller *caller, const Adopt *request);
 void guests_receive_file(struct supervisor *supervisor, struct caller *caller, const Parcel *head);
 
-/* ---- user.c: all but the first are for a child process ---- */
+/* ---- user.c: all but the first two are for a child process ---- */
 
+/* Loads and maps, while there is time, what starting a job will need. */
+void supervisor_warm_up(void);
 bool user_find(struct supervisor *supervisor, struct error *err);
 /* So that a child which hangs does not keep the supervisor's sockets open. */
 void supervisor_let_go(const struct supervisor *supervisor);

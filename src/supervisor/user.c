@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -16,6 +17,16 @@
 enum { USUAL_GROUPS = 64, LOGIN_TIMEOUT_S = 120, LARGEST_LOGIN_OUTPUT = 16 << 20 };
 
 #define LOGIN_MARK "BERTH-ENVIRONMENT-FOLLOWS"
+
+void supervisor_warm_up(void)
+{
+    gid_t group;
+    const struct passwd *user = geteuid() == 0 ? getpwuid(0) : NULL;
+    if (user)
+        getgrouplist(user->pw_name, 0, &group, &(int){1});
+    tzset();
+    process_start_ticks(getpid());
+}
 
 bool user_find(struct supervisor *supervisor, struct error *err)
 {

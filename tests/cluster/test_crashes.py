@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from harness import CONF, PATIENCE, UNTIL_GO, is_alive, process_field, wait_for
@@ -157,3 +158,16 @@ def test_a_signal_that_cannot_be_delivered_is_refused(cluster):
     cluster.kill("n1")
     wait_for(lambda: cluster.out("sinfo", "-hd", "-o", "%N"), "n1")
     assert "agent of n1 is not running" in cluster.refusal("scancel", f"{job}.0")
+
+
+def test_a_waiting_supervisor_that_is_killed_costs_no_job(site):
+    site.up("NodeName=n1 CPUs=1\nPartitionName=p Nodes=n1 Default=YES\n")
+    forker = site.out("srun", "sh", "-c", "cut -d' ' -f4 /proc/$PPID/stat")
+    children = Path(f"/proc/{forker}/task/{forker}/children")
+    site.wait_idle()
+    wait_for(lambda: (site.state / "nodes/n1/.spare.sock").exists() and len(children.read_text().split()), 1)
+    spare = int(children.read_text())
+    os.kill(spare, signal.SIGKILL)
+    wait_for(lambda: is_alive(spare), False)
+    assert site.out("srun", "echo", "ran") == "ran"
+    assert site.history("Restarts", "-X") == ["0", "0"]

@@ -164,13 +164,14 @@ static void enrol(char *boot_id, uint32_t running)
     assert_int_equal(next(&world.agent)->body_case, MESSAGE__BODY_SETUP);
 }
 
-static void report_end(uint32_t job_id, JobState state)
+/* Returns the first order that follows. */
+static const Order *report_end(uint32_t job_id, JobState state)
 {
     Report report = REPORT__INIT;
     report.kind = REPORT__KIND__JOB_ENDED;
     report.attempt = attempt_of(job_id);
     report.state = state;
-    assert_int_equal(ask(&world.agent, MESSAGE(REPORT, report, &report))->order->kind_case, ORDER__KIND_FORGET);
+    return ask(&world.agent, MESSAGE(REPORT, report, &report))->order;
 }
 
 static const Order *expect_order(Order__KindCase kind, uint32_t job_id)
@@ -280,8 +281,10 @@ TEST(a_stale_run_is_killed_before_its_node_is_used)
     enrol("boot", 42);
     assert_int_equal(expect_order(ORDER__KIND_CONTROL, 42)->control->stop, JOB_STATE__CANCELLED);
     assert_null(next(&world.agent));
-    report_end(42, JOB_STATE__CANCELLED);
-    expect_order(ORDER__KIND_LAUNCH, 1);
+    const Order *first = report_end(42, JOB_STATE__CANCELLED);
+    assert_int_equal(first->kind_case, ORDER__KIND_LAUNCH);
+    assert_int_equal(first->attempt->job_id, 1);
+    expect_order(ORDER__KIND_FORGET, 42);
 }
 
 TEST(deadlines_are_events)
@@ -299,7 +302,7 @@ TEST(deadlines_are_events)
     world.now_s += 100;
     settle();
     expect_order(ORDER__KIND_LAUNCH, 1);
-    report_end(1, JOB_STATE__COMPLETED);
+    assert_int_equal(report_end(1, JOB_STATE__COMPLETED)->kind_case, ORDER__KIND_FORGET);
     world.now_s += 119;
     settle();
     assert_null(next(&world.agent));
@@ -319,7 +322,7 @@ TEST(a_purged_job_still_answers_dependencies_and_keeps_its_id)
     enrol("boot", 0);
     submit(&plain);
     expect_order(ORDER__KIND_LAUNCH, 1);
-    report_end(1, JOB_STATE__COMPLETED);
+    assert_int_equal(report_end(1, JOB_STATE__COMPLETED)->kind_case, ORDER__KIND_FORGET);
     world.now_s += 61;
     settle();
     assert_int_equal(list_jobs()->n_jobs, 0);
@@ -385,7 +388,7 @@ TEST(case_24_two_gpus_for_half_an_hour_are_one_gpu_hour)
     submit(&spec);
     expect_order(ORDER__KIND_LAUNCH, 1);
     world.now_s += 1800;
-    report_end(1, JOB_STATE__COMPLETED);
+    assert_int_equal(report_end(1, JOB_STATE__COMPLETED)->kind_case, ORDER__KIND_FORGET);
     world.now_s += 1800;
     for (ListUsage__Key key = 0; key < COUNT(names); key++) {
         if (!names[key])
