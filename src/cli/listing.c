@@ -28,9 +28,9 @@ int listing_run(struct parser *parser, const struct listing_options *options,
         const char *cluster = options->clusters ? client_check_cluster(&client, options->clusters, &err) : NULL;
         if (options->clusters && !cluster)
             return client.lost ? say_call_failed("slurm_load_jobs", &err) : say_error(NULL, &err);
-        if ((options->long_form || options->repeat_s) && !options->no_header)
+        if ((options->long_form || options->repeat_s) && !options->no_header && !options->json)
             print_line("%.24s", ctime_r(&(time_t){time(NULL)}, date));
-        if (cluster)
+        if (cluster && !options->json)
             print_line("CLUSTER: %s", cluster);
         int status = show(parser, &client);
         if (status || !options->repeat_s)

@@ -7,7 +7,7 @@
 struct listing_options {
     const char *letters, *names; /* -o and -O */
     const char *sort, *clusters;
-    bool no_header, long_form;
+    bool no_header, long_form, json;
     uint32_t repeat_s;
 };
 

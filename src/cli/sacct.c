@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/client.h"
 #include "cli/filters.h"
+#include "cli/json_output.h"
 #include "cli/report.h"
 #include "cli/sieve.h"
 
@@ -15,7 +16,7 @@ struct sacct_options {
     struct sieve_options sieve;
     struct report_options report;
     const char *format, *clusters, *units, *since, *until;
-    bool all_users, jobs_only, brief, long_form, duplicates, list_fields, no_convert, expand, scripts, truncate;
+    bool all_users, jobs_only, brief, long_form, duplicates, list_fields, no_convert, expand, scripts, truncate, json;
 };
 
 #define FLAG(member) NULL, OPTION_FLAG, offsetof(struct sacct_options, member), NULL
@@ -41,6 +42,7 @@ static const struct option_row rows[] = {
     {"gid,group", 'g', LIST("GROUPS", filter.groups), "only jobs of these groups"},
     {"helpformat,help-fields", 'e', FLAG(list_fields), "list the fields"},
     {"jobs", 'j', LIST("IDS", filter.jobs), "only these jobs or steps"},
+    JSON_OPTION(struct sacct_options, json),
     {"long", 'l', FLAG(long_form), "show more fields"},
     {"name", 0, LIST("NAMES", filter.names), "only jobs with these names"},
     {"ncpus", 'I', TEXT("MIN[-MAX]", sieve.cpus), "only jobs with this many CPUs"},
@@ -67,7 +69,6 @@ static const struct option_row rows[] = {
     {"whole-hetjob", 0, "[V]", OPTION_IGNORED},
     {"completion", 'c', NULL, OPTION_UNSUPPORTED},
     {"env-vars", 0, NULL, OPTION_UNSUPPORTED}, {"file", 'f', "V", OPTION_UNSUPPORTED},
-    {"json", 0, "[V]", OPTION_UNSUPPORTED},
     {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
 };
 // clang-format on
@@ -193,6 +194,8 @@ static int show(const struct parser *parser)
     }
     if (!options->expand)
         job_rows_fold(&list, &filter, &client.arena);
+    if (options->json)
+        return print_history_json(&list, listing.view.cluster);
     report_print(&options->report, &columns, &list);
     return 0;
 }

@@ -9,6 +9,7 @@
 #include "cli/cli.h"
 #include "cli/daemons.h"
 #include "cli/filters.h"
+#include "cli/json_output.h"
 #include "cli/prompt.h"
 
 #define FLAG(member) NULL, OPTION_FLAG, offsetof(struct scontrol, member), NULL
@@ -18,10 +19,11 @@ static const struct option_row rows[] = {
     {"all", 'a', FLAG(all), "include hidden partitions", "*_ALL"},
     {"clusters,cluster", 'M', "NAME", OPTION_TEXT, offsetof(struct scontrol, clusters), NULL, "this cluster's own name"},
     {"details", 'd', FLAG(details), "also show the CPUs and GPUs that jobs have"},
+    JSON_OPTION(struct scontrol, json),
     {"oneliner", 'o', FLAG(one_line), "one line for each record"},
     {"federation", 0, NULL, OPTION_IGNORED}, {"future", 'F', NULL, OPTION_IGNORED}, {"hide", 0, NULL, OPTION_IGNORED},
     {"local", 0, NULL, OPTION_IGNORED}, {"quiet", 'Q', NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
-    {"json", 0, "[V]", OPTION_UNSUPPORTED}, {"uid", 'u', "V", OPTION_UNSUPPORTED}, {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
+    {"uid", 'u', "V", OPTION_UNSUPPORTED}, {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
 };
 // clang-format on
 
@@ -186,9 +188,14 @@ static int run(void *context, const struct words *words)
     struct nearest nearest = {.typed = typed};
     for (const struct verb *verb = verbs; verb < verbs + COUNT(verbs); verb++) {
         nearest_offer(&nearest, verb->name);
-        if (text_abbreviates(typed, verb->name, verb->shortest))
-            return verb->run ? verb->run(scontrol, words->items + 1, words->count - 1)
-                             : change_listed(scontrol, verb->action, words->items + 1, words->count - 1);
+        if (!text_abbreviates(typed, verb->name, verb->shortest))
+            continue;
+        if (scontrol->json && verb->run != scontrol_show) {
+            say("error: Berth does not support --json with scontrol %s", verb->name);
+            return 1;
+        }
+        return verb->run ? verb->run(scontrol, words->items + 1, words->count - 1)
+                         : change_listed(scontrol, verb->action, words->items + 1, words->count - 1);
     }
     if (list_has_ignoring_case(missing, typed)) {
         say("error: Berth does not support scontrol %s", typed);

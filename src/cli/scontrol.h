@@ -6,7 +6,7 @@
 struct scontrol {
     struct client client;
     const char *clusters;
-    bool one_line, details, all;
+    bool one_line, details, all, json;
 };
 
 int scontrol_show(struct scontrol *scontrol, const char *const *words, size_t count);

@@ -8,6 +8,7 @@
 #include "base/textfile.h"
 #include "cli/cli.h"
 #include "cli/filters.h"
+#include "cli/json_output.h"
 #include "cli/scontrol.h"
 #include "format/nodes.h"
 #include "format/reservations.h"
@@ -20,7 +21,16 @@ struct showing {
     const char *name;
     const ClusterInfo *cluster;
     struct buf text;
+    struct json_list list; /* in `text`; its `out` is NULL without --json */
 };
+
+static void say_not_found(struct showing *showing, const char *kind, const char *name)
+{
+    if (showing->list.out)
+        say_bare("%s %s not found", kind, name);
+    else
+        buf_printf(&showing->text, "%s %s not found\n", kind, name);
+}
 
 static bool list_jobs(struct showing *showing, bool steps, JobFilter *filter, struct job_listing *listing)
 {
@@ -49,6 +59,8 @@ static int show_jobs(struct showing *showing)
     VEC_EACH (info, &listing.jobs)
         VEC_PUSH(&rows, (struct job_row){&listing.view, (*info)->job, (*info)->spec});
     job_rows_fold(&rows, &filter, &showing->scontrol->client.arena);
+    if (showing->scontrol->json)
+        return print_queue_json(&showing->scontrol->client, &rows, false);
     VEC_EACH (row, &rows) {
         format_job_record(&showing->text, row, showing->scontrol->details, showing->scontrol->one_line);
         print_some(&showing->text);
@@ -61,19 +73,25 @@ static int show_jobs(struct showing *showing)
 static int show_steps(struct showing *showing)
 {
     SCOPED(job_listing, listing);
+    SCOPED(job_rows, rows);
+    struct client *client = &showing->scontrol->client;
     JobFilter filter;
     if (!list_jobs(showing, true, &filter, &listing))
         return 1;
     VEC_EACH (entry, &listing.jobs) {
         const JobInfo *info = *entry;
-        struct batch_step batch;
         for (size_t i = info->spec->kind != JOB_KIND__BATCH; job_has_processes(info->job) && i <= info->n_steps; i++) {
             struct job_row row = {&listing.view, info->job, info->spec,
-                                  i ? info->steps[i - 1] : job_batch_step(info->job, &batch)};
+                                  i ? info->steps[i - 1]
+                                    : job_batch_step(info->job, ARENA_NEW(&client->arena, struct batch_step, 1))};
             if (filter_wants_step(&filter, info->job, row.step))
-                format_step_record(&showing->text, &row, showing->scontrol->one_line);
+                VEC_PUSH(&rows, row);
         }
     }
+    if (showing->scontrol->json)
+        return print_queue_json(client, &rows, true) || (showing->name && !rows.count);
+    VEC_EACH (row, &rows)
+        format_step_record(&showing->text, row, showing->scontrol->one_line);
     if (!showing->text.size)
         print_line(showing->name ? "Job step %s not found" : "No job steps in the system", showing->name);
     return !showing->text.size && showing->name;
@@ -97,25 +115,35 @@ static int show_nodes(struct showing *showing)
     VEC_EACH (name, &names) {
         NodeInfo **node = map_get_text(&nodes, *name);
         status |= !node;
-        if (node)
+        if (node && scontrol->json)
+            json_list_add(&showing->list, node_json(cluster, (size_t)(node - cluster->nodes)));
+        else if (node)
             format_node_record(&showing->text, cluster, (size_t)(node - cluster->nodes), scontrol->details,
                                scontrol->one_line);
         else
-            buf_printf(&showing->text, "Node %s not found\n", *name);
+            say_not_found(showing, "Node", *name);
     }
     return status;
 }
 
 static int show_partitions(struct showing *showing)
 {
+    size_t shown = 0;
     for (size_t i = 0; i < showing->cluster->n_partitions; i++) {
         const PartitionInfo *partition = showing->cluster->partitions[i];
-        if (showing->name ? streq(showing->name, partition->name) : !partition->hidden || showing->scontrol->all)
+        if (showing->name ? !streq(showing->name, partition->name) : partition->hidden && !showing->scontrol->all)
+            continue;
+        shown++;
+        if (showing->scontrol->json)
+            json_list_add(&showing->list, partition_json(partition));
+        else
             format_partition_record(&showing->text, partition, showing->scontrol->one_line);
     }
-    if (!showing->text.size)
-        print_line(showing->name ? "Partition %s not found" : "No partitions in the system", showing->name);
-    return !showing->text.size && showing->name;
+    if (!shown && showing->name)
+        say_not_found(showing, "Partition", showing->name);
+    else if (!shown && !showing->scontrol->json)
+        print_line("No partitions in the system");
+    return !shown && showing->name;
 }
 
 static int show_config(struct showing *showing)
@@ -135,14 +163,18 @@ static int show_licenses(struct showing *showing)
 {
     for (size_t i = 0; i < showing->cluster->n_licenses; i++) {
         const LicenseInfo *license = showing->cluster->licenses[i];
-        if (!showing->name || streq(showing->name, license->name))
+        if (showing->name && !streq(showing->name, license->name))
+            continue;
+        if (showing->scontrol->json)
+            json_list_add(&showing->list, license_json(license));
+        else
             buf_printf(&showing->text,
                        "LicenseName=%s%sTotal=%" PRIu64 " Used=%" PRIu64 " Free=%" PRIu64 " Reserved=%" PRIu64
                        " Remote=no\n",
                        license->name, showing->scontrol->one_line ? " " : "\n    ", license->total, license->used,
                        license->total - MIN(license->used, license->total), license->reserved);
     }
-    if (!showing->cluster->n_licenses)
+    if (!showing->cluster->n_licenses && !showing->scontrol->json)
         print_line("No licenses configured in Slurm.");
     return 0;
 }
@@ -186,6 +218,8 @@ static int show_topology(struct showing *showing)
 static int show_reservations(struct showing *showing)
 {
     struct error err;
+    if (showing->scontrol->json)
+        return print_reservations_json(&showing->scontrol->client, showing->name);
     const Reservations *all = client_list_reservations(&showing->scontrol->client, &err);
     if (!all)
         return say_call_failed("slurm_load_reservations", &err);
@@ -250,18 +284,19 @@ static const struct entity {
     size_t shortest;
     int (*show)(struct showing *showing);
     const char *call; /* what Slurm names if the cluster cannot be described; NULL if that is not needed */
+    const char *json; /* the key of its list; "" if it prints a document itself; NULL if it has no JSON */
 } entities[] = {
-    {"jobs", 1, show_jobs},
-    {"jobid", 4, show_jobs},
-    {"steps", 1, show_steps},
-    {"nodes", 1, show_nodes, "slurm_load_node"},
-    {"nodename", 5, show_nodes, "slurm_load_node"},
-    {"partitions", 1, show_partitions, "slurm_load_partitions"},
-    {"partitionname", 10, show_partitions, "slurm_load_partitions"},
+    {"jobs", 1, show_jobs, NULL, ""},
+    {"jobid", 4, show_jobs, NULL, ""},
+    {"steps", 1, show_steps, NULL, ""},
+    {"nodes", 1, show_nodes, "slurm_load_node", "nodes"},
+    {"nodename", 5, show_nodes, "slurm_load_node", "nodes"},
+    {"partitions", 1, show_partitions, "slurm_load_partitions", "partitions"},
+    {"partitionname", 10, show_partitions, "slurm_load_partitions", "partitions"},
     {"configuration", 1, show_config, "slurm_load_ctl_conf"},
-    {"licenses", 1, show_licenses, "slurm_load_licenses"},
-    {"reservations", 1, show_reservations},
-    {"reservationname", 12, show_reservations},
+    {"licenses", 1, show_licenses, "slurm_load_licenses", "licenses"},
+    {"reservations", 1, show_reservations, NULL, ""},
+    {"reservationname", 12, show_reservations, NULL, ""},
     {"topology", 1, show_topology, "slurm_load_topo"},
     {"hostnames", 5, show_hostnames},
     {"hostlist", 5, show_hostlist},
@@ -271,8 +306,17 @@ static const struct entity {
 static int show(const struct entity *entity, struct showing *showing)
 {
     struct error err;
-    showing->cluster = entity->call ? client_describe(&showing->scontrol->client, &err) : NULL;
-    int status = entity->call && !showing->cluster ? say_call_failed(entity->call, &err) : entity->show(showing);
+    if (showing->scontrol->json && !entity->json) {
+        say("error: Berth does not support --json with scontrol show %s", entity->name);
+        return 1;
+    }
+    if (entity->call && !(showing->cluster = client_describe(&showing->scontrol->client, &err)))
+        return say_call_failed(entity->call, &err);
+    if (showing->scontrol->json && showing->cluster)
+        showing->list = json_list_begin(&showing->text, entity->json);
+    int status = entity->show(showing);
+    if (showing->list.out && showing->cluster)
+        json_list_end(&showing->list, showing->cluster->name);
     print(&showing->text);
     buf_done(&showing->text);
     return status;

@@ -2,6 +2,7 @@
 #include "base/hostlist.h"
 #include "base/map.h"
 #include "cli/cli.h"
+#include "cli/json_output.h"
 #include "cli/listing.h"
 #include "format/nodes.h"
 #include "format/reservations.h"
@@ -26,6 +27,7 @@ static const struct option_row rows[] = {
     {"Format", 'O', TEXT("FORMAT", listing.names), "fields by name, such as NodeList,GresUsed:40"},
     {"future", 'F', FLAG(future), "include nodes in state FUTURE"},
     {"iterate", 'i', "SECONDS", OPTION_COUNT, offsetof(struct sinfo_options, listing.repeat_s), NULL, "repeat this often"},
+    JSON_OPTION(struct sinfo_options, listing.json),
     {"list-reasons", 'R', FLAG(reasons), "list why nodes are down or drained"},
     {"long", 'l', FLAG(listing.long_form), "show more fields"},
     {"Node", 'N', FLAG(by_node), "give each node a line for each of its partitions"},
@@ -39,7 +41,7 @@ static const struct option_row rows[] = {
     {"summarize", 's', FLAG(summary), "one line for each partition"},
     {"federation", 0, NULL, OPTION_IGNORED}, {"hide", 0, NULL, OPTION_IGNORED}, {"local", 0, NULL, OPTION_IGNORED},
     {"noconvert", 0, NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
-    {"json", 0, "[V]", OPTION_UNSUPPORTED}, {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
+    {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
 };
 // clang-format on
 
@@ -155,6 +157,35 @@ static void add_partition(struct table *table, size_t index)
         add(table, index, NULL);
 }
 
+/* JSON has no columns, but its rows are split as if it had these. */
+#define JSON_SPLITS "Partition,StateComplete,Features,Gres,GresUsed,AllocMem,Reason,TimeStamp,User,Comment,Reservation"
+
+static bool choose_columns(const struct parser *parser, struct table *table, struct error *err)
+{
+    const struct sinfo_options *options = table->options;
+    if (options->listing.json)
+        return columns_parse_names(&table->columns, &node_fields, JSON_SPLITS, err);
+    return listing_columns(parser, &options->listing, &node_fields, usual_format(options), &table->columns, err);
+}
+
+static void write_json(struct buf *out, const struct table *table)
+{
+    struct json_list list = json_list_begin(out, "sinfo");
+    VEC_EACH (row, &table->rows)
+        json_list_add(&list, node_row_json(row));
+    json_list_end(&list, table->cluster->name);
+}
+
+static void write_table(struct buf *out, struct table *table)
+{
+    VEC_EACH (row, &table->rows)
+        columns_fit(&table->columns, row);
+    if (!table->options->listing.no_header)
+        columns_write(out, &table->columns, NULL);
+    VEC_EACH (row, &table->rows)
+        columns_write(out, &table->columns, row);
+}
+
 static int show(struct parser *parser, struct client *client)
 {
     const struct sinfo_options *options = parser->record;
@@ -162,8 +193,7 @@ static int show(struct parser *parser, struct client *client)
     SCOPED(buf, text);
     struct error err;
     table.options = options;
-    if (!read_choices(&table, &err) ||
-        !listing_columns(parser, &options->listing, &node_fields, usual_format(options), &table.columns, &err))
+    if (!read_choices(&table, &err) || !choose_columns(parser, &table, &err))
         return say_error(NULL, &err);
     table.cluster = client_describe(client, &err);
     if (!table.cluster)
@@ -173,12 +203,10 @@ static int show(struct parser *parser, struct client *client)
     const char *order = text_or(options->listing.sort, options->by_node ? "N" : options->reasons ? "" : "P,-t");
     if (!rows_sort(table.rows.items, table.rows.count, sizeof(struct node_row), &node_fields, order, &err))
         return say_error(NULL, &err);
-    VEC_EACH (row, &table.rows)
-        columns_fit(&table.columns, row);
-    if (!options->listing.no_header)
-        columns_write(&text, &table.columns, NULL);
-    VEC_EACH (row, &table.rows)
-        columns_write(&text, &table.columns, row);
+    if (options->listing.json)
+        write_json(&text, &table);
+    else
+        write_table(&text, &table);
     print(&text);
     return 0;
 }
@@ -187,6 +215,8 @@ static int show_reservations(struct parser *parser, struct client *client)
 {
     SCOPED(buf, text);
     struct error err;
+    if (((const struct sinfo_options *)parser->record)->listing.json)
+        return print_reservations_json(client, NULL);
     const Reservations *all = client_list_reservations(client, &err);
     if (!all)
         return say_call_failed("slurm_load_reservations", &err);

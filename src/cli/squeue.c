@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "cli/filters.h"
+#include "cli/json_output.h"
 #include "cli/listing.h"
 
 struct squeue_options {
@@ -23,6 +24,7 @@ static const struct option_row rows[] = {
     {"Format", 'O', TEXT("FORMAT", listing.names), "fields by name, such as JobID:.10,Name", "*_FORMAT2"},
     {"iterate", 'i', "SECONDS", OPTION_COUNT, offsetof(struct squeue_options, listing.repeat_s), NULL, "repeat this often"},
     {"jobs", 'j', LIST("IDS", filter.jobs), "only these jobs"},
+    JSON_OPTION(struct squeue_options, listing.json),
     {"licenses", 'L', LIST("NAMES", filter.licenses), "only jobs that ask for these", "*_LICENSES"},
     {"long", 'l', FLAG(listing.long_form), "show more fields"},
     {"me", 0, FLAG(filter.me), "only your own jobs"},
@@ -42,7 +44,7 @@ static const struct option_row rows[] = {
     {"federation", 0, NULL, OPTION_IGNORED}, {"hide", 0, NULL, OPTION_IGNORED}, {"local", 0, NULL, OPTION_IGNORED},
     {"only-job-state", 0, NULL, OPTION_IGNORED}, {"priority", 'P', NULL, OPTION_IGNORED},
     {"sibling", 0, NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
-    {"json", 0, "[V]", OPTION_UNSUPPORTED}, {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
+    {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
 };
 // clang-format on
 
@@ -104,7 +106,8 @@ static int show(struct parser *parser, struct client *client)
     if (!filter_build(&client->arena, &options->filter, &filter, &err) ||
         !listing_columns(parser, &options->listing, &queue_fields, usual_format(options), &columns, &err))
         return say_error(NULL, &err);
-    request.plan = shows_plan(&columns) || (options->listing.sort && strpbrk(options->listing.sort, "Se"));
+    request.plan = options->listing.json || shows_plan(&columns) ||
+                   (options->listing.sort && strpbrk(options->listing.sort, "Se"));
     if (!client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), &listing, &err))
         return say_call_failed("slurm_load_jobs", &err);
 
@@ -126,6 +129,8 @@ static int show(struct parser *parser, struct client *client)
                                                                     : "P,t,-p"),
                    &err))
         return say_error(NULL, &err);
+    if (options->listing.json)
+        return print_queue_json(client, &list, options->steps);
     if (!options->listing.no_header)
         columns_write(&text, &columns, NULL);
     VEC_EACH (row, &list) {

@@ -34,22 +34,15 @@ static WRITER(write_asked)
     row_write_tres(out, ROW, true, true);
 }
 
-static int64_t queued_s(const struct job_row *row)
-{
-    const Job *job = row->job;
-    int64_t until = job->start_time ? job->start_time : job->end_time ? job->end_time : row->view->now;
-    return job->eligible_time ? MAX(0, until - job->eligible_time) : 0;
-}
-
 static WRITER(write_queued_time)
 {
-    format_seconds(out, queued_s(ROW), SPAN_FULL);
+    format_seconds(out, row_queued_s(ROW), SPAN_FULL);
 }
 
 /* With an offset, in seconds. */
 static WRITER(write_queued_cpu_time)
 {
-    int64_t seconds = queued_s(ROW) * ROW->job->asked_cpus;
+    int64_t seconds = row_queued_s(ROW) * ROW->job->asked_cpus;
     if (!ROW->step && field->offset)
         buf_number(out, (uint64_t)seconds);
     else if (!ROW->step)
@@ -84,21 +77,17 @@ FOR_JOBS(job_stdin, write_stdin, NULL)
 FOR_JOBS(job_stdout, write_stdout, NULL)
 FOR_JOBS(job_stderr, write_stderr, NULL)
 
-/* A job that is to run again must not look finished to a workflow tool that polls in between. */
 static WRITER(write_recorded_state)
 {
-    const Job *job = ROW->job;
-    JobState state = ROW->step ? ROW->step->state : job->requeue_next ? JOB_STATE__REQUEUED : job->state;
-    buf_puts(out, state_name(state == JOB_STATE__RUNNING && job->state == JOB_STATE__SUSPENDED ? job->state : state));
-    if (!ROW->step && state == JOB_STATE__CANCELLED && job->canceller_case)
-        buf_printf(out, " by %u", job->cancelled_by);
+    JobState state = row_recorded_state(ROW);
+    buf_puts(out, state_name(state));
+    if (!ROW->step && state == JOB_STATE__CANCELLED && ROW->job->canceller_case)
+        buf_printf(out, " by %u", ROW->job->cancelled_by);
 }
 
-/* A job that was stopped has its script's signal on the batch step. */
 static WRITER(write_recorded_exit_code)
 {
-    JobState state = ROW->job->state;
-    if (ROW->step || state == JOB_STATE__FAILED || state == JOB_STATE__COMPLETED || state == JOB_STATE__OUT_OF_MEMORY)
+    if (row_has_exit_code(ROW))
         write_exit_code(out, field, context);
 }
 

@@ -165,13 +165,18 @@ static void write_licenses(struct buf *out, const JobSpec *spec)
     tres_format(out, &list);
 }
 
+uint64_t row_billing(const struct job_row *row, bool asked)
+{
+    const Job *job = row->job;
+    if (!job->billed || row->step)
+        return asked ? job_asked(job).cpus : row_totals(row).cpus;
+    return (uint64_t)(asked || !job->n_shares ? job->asked_billing : job->billing);
+}
+
 void row_write_tres(struct buf *out, const struct job_row *row, bool asked, bool alphabetical)
 {
     struct totals totals = asked ? job_asked(row->job) : row_totals(row);
-    const Job *job = row->job;
-    uint64_t billing = !job->billed || row->step
-                           ? totals.cpus
-                           : (uint64_t)(asked || !job->n_shares ? job->asked_billing : job->billing);
+    uint64_t billing = row_billing(row, asked);
     if (alphabetical && !row->step)
         buf_printf(out, "billing=%" PRIu64 ",", billing);
     buf_printf(out, "cpu=%u", totals.cpus);

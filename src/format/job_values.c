@@ -175,12 +175,16 @@ WRITER(write_expected_nodes)
     hostlist_fold(out, (const char *const *)ROW->job->expected_nodes, ROW->job->n_expected_nodes, FOLD_FOR_PEOPLE);
 }
 
-/* For a job that waits, the time that it is expected to start, if that is known. */
+int64_t row_start_time(const struct job_row *row)
+{
+    const Job *job = row->job;
+    int64_t planned = job->reason == REASON__BeginTime && !job->end_time ? row->spec->begin_time : job->expected_start;
+    return row->step ? row->step->start_time : job->start_time ? job->start_time : planned;
+}
+
 WRITER(write_start)
 {
-    int64_t planned =
-        ROW->job->reason == REASON__BeginTime && !ROW->job->end_time ? ROW->spec->begin_time : ROW->job->expected_start;
-    format_date(out, ROW->step ? ROW->step->start_time : ROW->job->start_time ? ROW->job->start_time : planned, "");
+    format_date(out, row_start_time(ROW), "");
 }
 
 WRITER(write_end)
@@ -188,9 +192,42 @@ WRITER(write_end)
     format_date(out, ROW->step ? ROW->step->end_time : job_end_time(ROW->job), "");
 }
 
+int64_t row_eligible_time(const struct job_row *row)
+{
+    return row->job->reason == REASON__BeginTime ? row->spec->begin_time : row->job->eligible_time;
+}
+
 WRITER(write_eligible)
 {
-    format_date(out, ROW->job->reason == REASON__BeginTime ? ROW->spec->begin_time : ROW->job->eligible_time, "");
+    format_date(out, row_eligible_time(ROW), "");
+}
+
+int64_t row_queued_s(const struct job_row *row)
+{
+    const Job *job = row->job;
+    int64_t until = job->start_time ? job->start_time : job->end_time ? job->end_time : row->view->now;
+    return job->eligible_time ? MAX(0, until - job->eligible_time) : 0;
+}
+
+/* A job that is to run again must not look finished to a workflow tool that polls in between. */
+JobState row_recorded_state(const struct job_row *row)
+{
+    const Job *job = row->job;
+    JobState state = row->step ? row->step->state : job->requeue_next ? JOB_STATE__REQUEUED : job->state;
+    return state == JOB_STATE__RUNNING && job->state == JOB_STATE__SUSPENDED ? job->state : state;
+}
+
+/* A job that was stopped has its script's signal on the batch step. */
+bool row_has_exit_code(const struct job_row *row)
+{
+    JobState state = row->job->state;
+    return row->step || state == JOB_STATE__FAILED || state == JOB_STATE__COMPLETED ||
+           state == JOB_STATE__OUT_OF_MEMORY;
+}
+
+bool row_has_memory_per_node(const struct job_row *row)
+{
+    return row->job->mem_basis == MEMORY_BASIS__PER_NODE || row->job->mem_basis == MEMORY_BASIS__UNSET;
 }
 
 int64_t row_elapsed_s(const struct job_row *row)
@@ -250,10 +287,15 @@ WRITER(write_sharing)
     buf_puts(out, ROW->spec->exclusive ? "NO" : ROW->spec->oversubscribe ? "YES" : "OK");
 }
 
+uint64_t row_least_cpus(const struct job_row *row)
+{
+    const JobSpec *spec = row->spec;
+    return MAX(spec->min_cpus, (uint64_t)MAX(spec->cpus_per_task, 1) * MAX(spec->ntasks_per_node, 1));
+}
+
 WRITER(write_least_cpus)
 {
-    const JobSpec *spec = ROW->spec;
-    buf_number(out, MAX(spec->min_cpus, (uint64_t)MAX(spec->cpus_per_task, 1) * MAX(spec->ntasks_per_node, 1)));
+    buf_number(out, row_least_cpus(ROW));
 }
 
 void row_write_size(struct buf *out, const struct job_row *row, uint64_t mb)

@@ -39,6 +39,16 @@ enum { USAGE_TOTAL, USAGE_MEAN, USAGE_MOST };
 
 /* Never NULL. */
 const Usage *row_usage(const struct job_row *row);
+/* For a job that waits, the time that it is expected to start, if that is known. */
+int64_t row_start_time(const struct job_row *row);
+int64_t row_eligible_time(const struct job_row *row);
+int64_t row_queued_s(const struct job_row *row);
+/* As accounting has it. */
+JobState row_recorded_state(const struct job_row *row);
+bool row_has_exit_code(const struct job_row *row);
+bool row_has_memory_per_node(const struct job_row *row);
+uint64_t row_least_cpus(const struct job_row *row);
+uint64_t row_billing(const struct job_row *row, bool asked);
 int64_t row_elapsed_s(const struct job_row *row);
 /* In minutes, or UNLIMITED. */
 uint32_t row_time_limit(const struct job_row *row);

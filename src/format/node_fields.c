@@ -82,7 +82,7 @@ const char *partition_setting(const PartitionInfo *partition, const char *key)
     return "";
 }
 
-static const NodeInfo *first_node(const struct node_row *row)
+const NodeInfo *node_row_first(const struct node_row *row)
 {
     static NodeStatus no_status = NODE_STATUS__INIT;
     static NodeInfo none = NODE_INFO__INIT;
@@ -99,21 +99,21 @@ static void lower_from(struct buf *out, size_t start)
 WRITER(write_state)
 {
     if (ROW->nodes.count)
-        buf_printf(out, "%s%s", state_names[state_of(first_node(ROW))][field->offset],
-                   first_node(ROW)->responding ? "" : "*");
+        buf_printf(out, "%s%s", state_names[state_of(node_row_first(ROW))][field->offset],
+                   node_row_first(ROW)->responding ? "" : "*");
 }
 
 WRITER(write_flags)
 {
     size_t start = out->size;
     if (ROW->nodes.count)
-        format_node_flags(out, first_node(ROW));
+        format_node_flags(out, node_row_first(ROW));
     lower_from(out, start);
 }
 
 static int64_t rank_state(UNUSED const struct field *field, const void *context)
 {
-    return ROW->nodes.count ? -(int64_t)state_of(first_node(ROW)) : 0;
+    return ROW->nodes.count ? -(int64_t)state_of(node_row_first(ROW)) : 0;
 }
 
 static int64_t rank_partition(UNUSED const struct field *field, const void *context)
@@ -175,42 +175,47 @@ WRITER(write_names)
 
 WRITER(write_text)
 {
-    buf_puts_printable(out, AT(first_node(ROW), char *));
+    buf_puts_printable(out, AT(node_row_first(ROW), char *));
 }
 
 WRITER(write_status_text)
 {
-    buf_puts_printable(out, AT(first_node(ROW)->status, char *));
+    buf_puts_printable(out, AT(node_row_first(ROW)->status, char *));
 }
 
 WRITER(write_reason)
 {
-    const NodeInfo *node = first_node(ROW);
+    const NodeInfo *node = node_row_first(ROW);
     buf_puts_printable(out,
                        text_or(node->status->reason, ROW->nodes.count && !node->responding ? "Not responding" : ""));
 }
 
 WRITER(write_reservation)
 {
-    buf_puts_printable(out, first_node(ROW)->reservation);
+    buf_puts_printable(out, node_row_first(ROW)->reservation);
 }
 
 WRITER(write_reason_time)
 {
-    format_date(out, *first_node(ROW)->status->reason ? first_node(ROW)->status->reason_time : 0, "");
+    format_date(out, *node_row_first(ROW)->status->reason ? node_row_first(ROW)->status->reason_time : 0, "");
+}
+
+struct bounds node_row_bounds(const struct node_row *row, size_t offset, bool wide)
+{
+    struct bounds span = {row->nodes.count ? UINT64_MAX : 0, 0};
+    VEC_EACH (node, &row->nodes) {
+        const void *member = (const char *)*node + offset;
+        uint64_t value = wide ? *(const uint64_t *)member : *(const uint32_t *)member;
+        span = (struct bounds){MIN(span.least, value), MAX(span.most, value)};
+    }
+    return span;
 }
 
 /* The least, with a + if some have more. */
 static void write_least(struct buf *out, const struct node_row *row, size_t offset, bool wide)
 {
-    uint64_t least = UINT64_MAX, most = 0;
-    VEC_EACH (node, &row->nodes) {
-        const void *member = (const char *)*node + offset;
-        uint64_t value = wide ? *(const uint64_t *)member : *(const uint32_t *)member;
-        least = MIN(least, value);
-        most = MAX(most, value);
-    }
-    buf_printf(out, "%" PRIu64 "%s", MIN(least, most), least < most ? "+" : "");
+    struct bounds span = node_row_bounds(row, offset, wide);
+    buf_printf(out, "%" PRIu64 "%s", span.least, span.least < span.most ? "+" : "");
 }
 
 WRITER(write_count)
@@ -225,7 +230,7 @@ WRITER(write_size)
 
 WRITER(write_free_memory)
 {
-    if (first_node(ROW)->load_case)
+    if (node_row_first(ROW)->load_case)
         write_least(out, ROW, offsetof(NodeInfo, free_mem_mb), true);
 }
 
@@ -240,32 +245,47 @@ WRITER(write_layout)
 
 WRITER(write_load)
 {
-    if (first_node(ROW)->load_case)
-        buf_printf(out, "%.2f", first_node(ROW)->load_hundredths / 100.0);
+    if (node_row_first(ROW)->load_case)
+        buf_printf(out, "%.2f", node_row_first(ROW)->load_hundredths / 100.0);
+}
+
+struct tally node_row_cpus(const struct node_row *row)
+{
+    struct tally cpus = {0};
+    VEC_EACH (node, &row->nodes) {
+        cpus.busy += (*node)->alloc_cpus;
+        cpus.idle += state_of(*node) >= COMPLETING ? (*node)->usable_cpus - (*node)->alloc_cpus : 0;
+        cpus.total += (*node)->cpus;
+    }
+    return cpus;
+}
+
+struct tally node_row_nodes(const struct node_row *row)
+{
+    struct tally nodes = {.total = row->nodes.count};
+    VEC_EACH (node, &row->nodes) {
+        nodes.busy += load_of(*node) != IDLE;
+        nodes.idle += state_of(*node) == IDLE;
+    }
+    return nodes;
+}
+
+static void write_tally(struct buf *out, struct tally tally, bool in_full)
+{
+    buf_printf(out, "%" PRIu64 "/%" PRIu64, tally.busy, tally.idle);
+    if (in_full)
+        buf_printf(out, "/%" PRIu64 "/%" PRIu64, tally.total - tally.busy - tally.idle, tally.total);
 }
 
 WRITER(write_cpus_by_state)
 {
-    uint64_t busy = 0, idle = 0, total = 0;
-    VEC_EACH (node, &ROW->nodes) {
-        busy += (*node)->alloc_cpus;
-        idle += state_of(*node) >= COMPLETING ? (*node)->usable_cpus - (*node)->alloc_cpus : 0;
-        total += (*node)->cpus;
-    }
-    buf_printf(out, "%" PRIu64 "/%" PRIu64 "/%" PRIu64 "/%" PRIu64, busy, idle, total - busy - idle, total);
+    write_tally(out, node_row_cpus(ROW), true);
 }
 
 /* With an offset, also the others and the total. */
 WRITER(write_nodes_by_state)
 {
-    size_t busy = 0, idle = 0;
-    VEC_EACH (node, &ROW->nodes) {
-        busy += load_of(*node) != IDLE;
-        idle += state_of(*node) == IDLE;
-    }
-    buf_printf(out, "%zu/%zu", busy, idle);
-    if (field->offset)
-        buf_printf(out, "/%zu/%zu", ROW->nodes.count - busy - idle, ROW->nodes.count);
+    write_tally(out, node_row_nodes(ROW), field->offset);
 }
 
 WRITER(write_cluster)

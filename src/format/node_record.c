@@ -5,36 +5,38 @@
 #include "base/units.h"
 #include "format/nodes.h"
 
-static void write_partitions(struct buf *out, const ClusterInfo *cluster, uint32_t index, const char *next)
+void format_node_partitions(struct buf *out, const ClusterInfo *cluster, size_t index)
 {
-    SCOPED(buf, names);
+    size_t start = out->size;
     for (size_t i = 0; i < cluster->n_partitions; i++) {
         const PartitionInfo *partition = cluster->partitions[i];
-        if (partition->n_nodes && bsearch(&index, partition->nodes, partition->n_nodes, sizeof(index), compare_u32)) {
-            buf_separate(&names, ",");
-            buf_puts(&names, partition->name);
-        }
+        if (numbers_has(&(struct numbers){partition->nodes, partition->n_nodes}, (uint32_t)index))
+            buf_printf(out, "%s%s", out->size > start ? "," : "", partition->name);
     }
+}
+
+static void write_partitions(struct buf *out, const ClusterInfo *cluster, size_t index, const char *next)
+{
+    SCOPED(buf, names);
+    format_node_partitions(&names, cluster, index);
     if (names.size)
         buf_printf(out, "%sPartitions=%s", next, names.data);
 }
 
-static void write_tres(struct buf *out, const NodeInfo *node, const char *next)
+void format_node_tres(struct buf *out, const NodeInfo *node, bool allocated)
 {
-    buf_printf(out, "%sCfgTRES=cpu=%u,mem=", next, node->usable_cpus);
-    format_megabytes(out, node->mem_mb);
-    buf_printf(out, ",billing=%u", node->usable_cpus);
-    if (node->gpus)
-        buf_printf(out, ",gres/gpu=%u", node->gpus);
-    buf_printf(out, "%sAllocTRES=", next);
-    if (node->alloc_cpus || node->alloc_gpus || node->alloc_mem_mb)
-        buf_printf(out, "cpu=%u", node->alloc_cpus);
-    if (node->alloc_mem_mb) {
+    uint32_t cpus = allocated ? node->alloc_cpus : node->usable_cpus, gpus = allocated ? node->alloc_gpus : node->gpus;
+    uint64_t mem_mb = allocated ? node->alloc_mem_mb : node->mem_mb;
+    if (cpus || gpus || mem_mb)
+        buf_printf(out, "cpu=%u", cpus);
+    if (mem_mb) {
         buf_puts(out, ",mem=");
-        format_megabytes(out, node->alloc_mem_mb);
+        format_megabytes(out, mem_mb);
     }
-    if (node->alloc_gpus)
-        buf_printf(out, ",gres/gpu=%u", node->alloc_gpus);
+    if (!allocated)
+        buf_printf(out, ",billing=%u", cpus);
+    if (gpus)
+        buf_printf(out, ",gres/gpu=%u", gpus);
 }
 
 static void write_notes(struct buf *out, const NodeInfo *node, const char *next)
@@ -77,10 +79,13 @@ void format_node_record(struct buf *out, const ClusterInfo *cluster, size_t inde
     format_node_flags(out, node);
     buf_printf(out, " ThreadsPerCore=%u TmpDisk=%" PRIu64 " Weight=%u Owner=N/A MCS_label=N/A", node->threads_per_core,
                node->tmp_mb, node->weight);
-    write_partitions(out, cluster, (uint32_t)index, next);
+    write_partitions(out, cluster, index, next);
     buf_printf(out, "%sSlurmdStartTime=", next);
     format_date(out, node->agent_start_time, "None");
-    write_tres(out, node, next);
+    buf_printf(out, "%sCfgTRES=", next);
+    format_node_tres(out, node, false);
+    buf_printf(out, "%sAllocTRES=", next);
+    format_node_tres(out, node, true);
     write_notes(out, node, next);
     buf_puts(out, one_line ? "\n" : "\n\n");
 }

@@ -12,6 +12,23 @@ struct node_row {
     VEC(const NodeInfo *) nodes;
 };
 
+/* A blank node if it has none. */
+const NodeInfo *node_row_first(const struct node_row *row);
+
+struct bounds {
+    uint64_t least, most;
+};
+
+/* Of the member at `offset`, which is a uint64_t if `wide` and else a uint32_t. */
+struct bounds node_row_bounds(const struct node_row *row, size_t offset, bool wide);
+
+struct tally {
+    uint64_t busy, idle, total;
+};
+
+struct tally node_row_cpus(const struct node_row *row);
+struct tally node_row_nodes(const struct node_row *row);
+
 /* When nodes share a line. Fields with none of these flags are totals. */
 enum { SPLITS_ROWS = 1, SPLITS_IF_EXACT = 2, OF_PARTITION = 4 };
 
@@ -22,6 +39,8 @@ bool node_is_in_state(const NodeInfo *node, const char *state);
 bool is_node_state(const char *state);
 /* "MIXED+DRAIN" */
 void format_node_flags(struct buf *out, const NodeInfo *node);
+void format_node_partitions(struct buf *out, const ClusterInfo *cluster, size_t index);
+void format_node_tres(struct buf *out, const NodeInfo *node, bool allocated);
 
 /* Its value, or "". */
 const char *partition_setting(const PartitionInfo *partition, const char *key);

@@ -24,7 +24,7 @@ def test_help_and_version_need_no_cluster(site, command):
     ("srun -n1 true : -n1 true", 255, "does not support heterogeneous"),
     ("sbatch --cpu-bind=none", 255, "belongs to another command"),
     ("sbatch --begin=2027-02-30", 255, "Invalid time specification"),
-    ("squeue --json", 1, "does not support --json"),
+    ("squeue --yaml", 1, "does not support --yaml"),
     ("squeue -O Nmae", 1, "did you mean Name?"),
     ("sbatch --mail-type=SOMETIMES", 255, "Invalid --mail-type"),
     ("sbatch --gres=gpu:3 --wrap=true", 1, "at most 2 GPUs per node"),
