@@ -147,7 +147,10 @@ void shape_leave_form(struct shape *shape)
 void form_requeue(struct form *form)
 {
     bool prunes = form->sched->is_in_pass && form->tried_in == form->sched->passes;
-    struct shelved *first = shelf_first(&form->shapes, prunes ? &form->passed_over : NULL);
+    if (!prunes && form->frontier.has_begun)
+        frontier_done(&form->frontier);
+    struct shelved *first =
+        prunes ? shelf_search(&form->shapes, &form->passed_over, &form->frontier) : shelf_first(&form->shapes);
     form->first = first ? CONTAINER_OF(first, struct shape, place) : NULL;
     if (first)
         heap_put(&form->tier->forms, &form->turn, first->turn);

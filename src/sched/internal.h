@@ -71,6 +71,7 @@ struct form {
     uint64_t tried_in, last_turn;
     struct bars failures;    /* cannot start */
     struct bars passed_over; /* and would not be booked either */
+    struct frontier frontier;
     bool has_waiters;
 };
 

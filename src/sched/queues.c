@@ -43,7 +43,10 @@ void shape_take_turn(const struct sched *sched, struct shape *shape)
 
 void sched_requeue_shape(struct sched *sched, struct shape *shape)
 {
+    uint64_t before = shape->place.turn;
     shape_take_turn(sched, shape);
+    if (shape->place.turn < before && shape->form->frontier.has_begun)
+        frontier_done(&shape->form->frontier);
     form_requeue(shape->form);
     shape->offered_since = shape->tickets.count ? shape->offered_since : 0;
 }

@@ -113,19 +113,67 @@ void bars_add(struct bars *bars, struct bulk bulk)
     VEC_PUSH(bars, bulk);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): a treap is shallow
-static struct shelved *search(struct shelved *item, const struct bars *bars, struct shelved *best)
+struct shelved *shelf_first(const struct shelf *shelf)
 {
-    if (!item || item->first_turn >= (best ? best->turn : NO_TURN) || bars_stop(bars, item->least))
-        return best;
-    if (!bars_stop(bars, item->first->bulk))
-        return item->first;
-    if (item->turn < (best ? best->turn : NO_TURN) && !bars_stop(bars, item->bulk))
-        best = item;
-    return search(item->sides[1], bars, search(item->sides[0], bars, best));
+    return shelf->root && shelf->root->first_turn != NO_TURN ? shelf->root->first : NULL;
 }
 
-struct shelved *shelf_first(const struct shelf *shelf, const struct bars *bars)
+/* Its key is its first turn when it was last looked at. */
+struct part_left {
+    struct heap_item entry;
+    struct shelved *item;
+    bool is_alone; /* without the items below it */
+};
+
+void frontier_done(struct frontier *frontier)
 {
-    return search(shelf->root, bars ? bars : &(struct bars){0}, NULL);
+    arena_done(&frontier->arena);
+    heap_done(&frontier->parts);
+    *frontier = (struct frontier){0};
+}
+
+/* NO_TURN if it has nothing worth finding. */
+static uint64_t turn_of_part(const struct shelved *item, bool is_alone, const struct bars *bars)
+{
+    if (!item || bars_stop(bars, is_alone ? item->bulk : item->least))
+        return NO_TURN;
+    return is_alone ? item->turn : item->first_turn;
+}
+
+static void add_part(struct frontier *frontier, struct shelved *item, bool is_alone, const struct bars *bars)
+{
+    uint64_t turn = turn_of_part(item, is_alone, bars);
+    if (turn == NO_TURN)
+        return;
+    struct part_left *part = ARENA_NEW(&frontier->arena, struct part_left, 1);
+    *part = (struct part_left){.item = item, .is_alone = is_alone};
+    heap_put(&frontier->parts, &part->entry, turn);
+}
+
+struct shelved *shelf_search(const struct shelf *shelf, const struct bars *bars, struct frontier *frontier)
+{
+    struct shelved *first = shelf_first(shelf);
+    if (!first || !bars_stop(bars, first->bulk))
+        return first;
+    if (!frontier->has_begun)
+        add_part(frontier, shelf->root, false, bars);
+    frontier->has_begun = true;
+    for (struct heap_item *entry; (entry = heap_first(&frontier->parts));) {
+        const struct part_left *part = CONTAINER_OF(entry, struct part_left, entry);
+        uint64_t turn = turn_of_part(part->item, part->is_alone, bars);
+        first = part->is_alone ? part->item : part->item->first;
+        if (turn != NO_TURN && turn != entry->key) {
+            heap_put(&frontier->parts, entry, turn);
+            continue;
+        }
+        if (turn != NO_TURN && !bars_stop(bars, first->bulk))
+            return first;
+        heap_remove(&frontier->parts, entry);
+        if (turn == NO_TURN)
+            continue;
+        add_part(frontier, part->item, true, bars);
+        add_part(frontier, part->item->sides[0], false, bars);
+        add_part(frontier, part->item->sides[1], false, bars);
+    }
+    return NULL;
 }

@@ -3,6 +3,8 @@
  * It is a treap in order of length, in which each item knows the least turn, length and memory of those below it. */
 #pragma once
 
+#include "base/arena.h"
+#include "base/heap.h"
 #include "base/vec.h"
 
 #define NO_TURN UINT64_MAX
@@ -41,8 +43,21 @@ void shelf_set_turn(struct shelved *item, uint64_t turn);
 /* Gives every item that has a turn a new one. Returns whether any has changed. */
 bool shelf_renew(struct shelf *shelf, uint64_t (*turn_of)(const void *context, struct shelved *item),
                  const void *context);
-/* `bars` may be NULL. Returns NULL if there is none. */
-struct shelved *shelf_first(const struct shelf *shelf, const struct bars *bars);
+/* NULL if none has a turn. */
+struct shelved *shelf_first(const struct shelf *shelf);
+
+/* The parts of a shelf that searches have not ruled out, so that each goes on from the last. All of them together look
+ * at about the square root of its items. Zeroed means that none has been made. */
+struct frontier {
+    struct arena arena;
+    struct heap parts;
+    bool has_begun;
+};
+
+/* Call whenever an item is added or removed, a turn is brought forward, or a bar is lifted. */
+void frontier_done(struct frontier *frontier);
+/* The first that the bars do not stop, or NULL. */
+struct shelved *shelf_search(const struct shelf *shelf, const struct bars *bars, struct frontier *frontier);
 
 void bars_add(struct bars *bars, struct bulk bulk);
 bool bars_stop(const struct bars *bars, struct bulk bulk);

@@ -314,10 +314,14 @@ TEST(a_shelf_finds_the_first_that_is_small_enough)
             shelf_remove(&shelf, item);
             shelf_add(&shelf, item, (struct bulk){pick(&dice, 50), pick(&dice, 50)});
         }
-        for (size_t count = pick(&dice, 5); count--;)
+        SCOPED(frontier, frontier);
+        for (size_t count = pick(&dice, 8); count--;) {
             bars_add(&bars, (struct bulk){pick(&dice, 20), pick(&dice, 20)});
-        const struct shelved *first = shelf_first(&shelf, &bars);
-        assert_int_equal(first ? first->turn : NO_TURN, turn_by_looking(items, ITEMS, &bars));
+            struct shelved *first = shelf_search(&shelf, &bars, &frontier);
+            assert_int_equal(first ? first->turn : NO_TURN, turn_by_looking(items, ITEMS, &bars));
+            if (first && pick(&dice, 4) == 0)
+                shelf_set_turn(first, first->turn + pick(&dice, 100));
+        }
         VEC_FREE(&bars);
     }
 }
