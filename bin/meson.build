@@ -1,18 +1,27 @@
 # Meson puts a program beside the file that defines it, so this file gathers them all in build/bin.
+# They find each other in their own folder, so they are installed together too.
+programs_dir = get_option('prefix') / get_option('libexecdir') / 'berth'
 foreach name, parts : programs
   # Relocating its tables would be an eighth of a command's whole life. It has no privilege and listens to nobody.
   movable = name != 'berth'
-  executable(name, parts[0], dependencies: parts[1], implicit_include_directories: false, pie: movable)
+  executable(
+    name, parts[0],
+    dependencies: parts[1], implicit_include_directories: false, pie: movable, install: true, install_dir: programs_dir,
+  )
 endforeach
 
 shared_module(
   'pam_berth',
   '../src/pam/pam_berth.c',
   name_prefix: '',
-  c_args: '-DBERTH_PROGRAM="@0@"'.format(get_option('prefix') / get_option('bindir') / 'berth'),
+  c_args: '-DBERTH_PROGRAM="@0@"'.format(programs_dir / 'berth'),
   dependencies: cc.find_library('pam', has_headers: 'security/pam_ext.h'),
   override_options: 'b_sanitize=none', # sshd has no sanitizer to load it with
+  install: true,
+  install_dir: get_option('libdir') / 'security',
 )
+
+install_symlink('berth', install_dir: get_option('bindir'), pointing_to: programs_dir / 'berth')
 
 ln = find_program('ln')
 foreach name : [
@@ -20,4 +29,8 @@ foreach name : [
   'sprio', 'squeue', 'sreport', 'srun', 'sshare', 'sstat',
 ]
   custom_target(name, output: name, command: [ln, '-sf', 'berth', '@OUTPUT@'], build_by_default: true)
+  install_symlink(name, install_dir: programs_dir, pointing_to: 'berth')
+  if get_option('slurm_names')
+    install_symlink(name, install_dir: get_option('bindir'), pointing_to: programs_dir / 'berth')
+  endif
 endforeach

@@ -3,7 +3,7 @@
 
 build_packages=(gcc libc6-dev meson ninja-build pkg-config libuv1-dev libsqlite3-dev libprotobuf-c-dev
     protobuf-c-compiler libhwloc-dev libexpat1-dev libjansson-dev libncurses-dev liblua5.4-dev libssl-dev libpq-dev
-    libpmix-dev libpam0g-dev libcsv-dev)
+    libpmix-dev libpam0g-dev libcsv-dev libmicrohttpd-dev)
 
 # Installs those of the named Debian packages, and of the build's own, that are missing.
 install_packages() {

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 bool fd_read_all(int fd, size_t limit, struct buf *out)
 {
     enum { CHUNK = 16384 };
@@ -106,4 +108,16 @@ char *path_of_programs(struct arena *arena)
 {
     char path[PATH_MAX] = "";
     return path_parent(arena, readlink("/proc/self/exe", path, sizeof(path) - 1) > 0 ? path : "");
+}
+
+char *path_search(struct arena *arena, const char *folders, const char *name)
+{
+    SCOPED(words, each);
+    text_split(arena, folders, ":", &each);
+    VEC_EACH (folder, &each) {
+        char *path = path_join(arena, *folder, name);
+        if (access(path, X_OK) == 0)
+            return path;
+    }
+    return NULL;
 }

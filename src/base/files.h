@@ -28,5 +28,7 @@ bool folder_list(struct arena *arena, const char *path, struct words *names);
 char *path_parent(struct arena *arena, const char *path);
 /* `path` itself if it is absolute, else inside `folder`. */
 char *path_join(struct arena *arena, const char *folder, const char *path);
+/* The program in the first of some folders, with colons between them, that has it; or NULL. */
+char *path_search(struct arena *arena, const char *folders, const char *name);
 /* The folder that holds the running program. */
 char *path_of_programs(struct arena *arena);

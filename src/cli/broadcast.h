@@ -1,7 +1,7 @@
 /* Copying a file to each node of a job. */
 #pragma once
 
-#include "cli/client.h"
+#include "client/client.h"
 
 struct broadcast {
     const char *source, *destination; /* the second is absolute */

@@ -19,17 +19,6 @@
 
 enum { STOP_WAIT_MS = 30000, PROBE_WAIT_MS = 5000, LARGEST_REPORT = 1 << 20 };
 
-static const char *start_file(struct arena *arena, const char *state)
-{
-    return path_join(arena, state, "started");
-}
-
-bool cluster_is_started(const char *state)
-{
-    SCOPED(arena, arena);
-    return access(start_file(&arena, state), F_OK) == 0;
-}
-
 /* The file is a line that says "emulated" or "real", and then the path. */
 static bool start_read(struct arena *arena, const char *path, struct start *start)
 {
@@ -42,7 +31,7 @@ static bool start_read(struct arena *arena, const char *path, struct start *star
 
 bool start_recall(struct arena *arena, const char *state, struct start *start)
 {
-    return start_read(arena, start_file(arena, state), start);
+    return start_read(arena, state_start_file(arena, state), start);
 }
 
 bool start_remember(const char *state, const struct start *start, struct error *err)
@@ -51,9 +40,14 @@ bool start_remember(const char *state, const struct start *start, struct error *
     struct start known;
     if (start_recall(&arena, state, &known) && known.emulate == start->emulate && streq(known.conf, start->conf))
         return true;
-    return file_replace(start_file(&arena, state),
+    return file_replace(state_start_file(&arena, state),
                         arena_printf(&arena, "%s\n%s", start->emulate ? "emulated" : "real", start->conf), 0644) ||
            FAIL(err, "cannot write in %s: %s", state, strerror(errno));
+}
+
+static bool is_callers(const struct stat *folder)
+{
+    return folder->st_uid == geteuid() || (geteuid() == 0 && uid_is_service(folder->st_uid));
 }
 
 const char *state_lock(struct arena *arena, const char *folder, struct error *err)
@@ -66,10 +60,10 @@ const char *state_lock(struct arena *arena, const char *folder, struct error *er
         return NULL;
     }
     close(fd);
-    if (facts.st_uid != geteuid() || facts.st_mode & S_IWOTH ||
+    if (!is_callers(&facts) || facts.st_mode & S_IWOTH ||
         (geteuid() == 0 && facts.st_mode & S_IWGRP && facts.st_gid != 0)) {
         error_set(err, "the state folder %s %s", path,
-                  facts.st_uid != geteuid() ? "belongs to another user" : "can be written by others");
+                  !is_callers(&facts) ? "belongs to another user" : "can be written by others");
         error_hint(err, "whoever can write there controls the cluster; choose a folder of your own with --state");
         return NULL;
     }
@@ -91,12 +85,17 @@ const char *state_make(struct arena *arena, const char *folder, struct error *er
     return NULL;
 }
 
+bool conf_is_detected(struct arena *arena, const char *state, const char *conf)
+{
+    return text_after(conf, path_join(arena, state, "auto/"));
+}
+
 /* Another config could name another StateStore, and so seem to have lost every job. An emulation was only a trial. */
 static const char *conf_before_down(struct arena *arena, const char *state)
 {
     struct start last;
     return start_read(arena, path_join(arena, state, "stopped"), &last) && !last.emulate &&
-                   !text_after(last.conf, path_join(arena, state, "auto/")) && access(last.conf, F_OK) == 0
+                   !conf_is_detected(arena, state, last.conf) && access(last.conf, F_OK) == 0
                ? last.conf
                : NULL;
 }
@@ -150,6 +149,20 @@ static const char *agent_pid_file(struct arena *arena, const char *state, const 
     return path_join(arena, state_node_folder(arena, state, node), "agent.pid");
 }
 
+void daemons_list_pid_files(struct arena *arena, const char *state, struct words *files)
+{
+    SCOPED(words, all);
+    SCOPED(words, nodes);
+    folder_list(arena, path_join(arena, state, "nodes"), &nodes);
+    VEC_PUSH(&all, controller_pid_file(arena, state));
+    VEC_PUSH(&all, path_join(arena, state, "relay.pid"));
+    VEC_EACH (node, &nodes)
+        VEC_PUSH(&all, agent_pid_file(arena, state, *node));
+    VEC_EACH (file, &all)
+        if (access(*file, F_OK) == 0)
+            VEC_PUSH(files, *file);
+}
+
 static _Noreturn void exec_daemon(const char *const *arguments, int report, int log)
 {
     int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -201,7 +214,7 @@ bool relay_start_if_own(const char *state, struct error *err)
     SCOPED(arena, arena);
     char folder[PATH_MAX];
     struct stat facts;
-    if (!realpath(state, folder) || stat(folder, &facts) != 0 || facts.st_uid != geteuid() ||
+    if (!realpath(state, folder) || stat(folder, &facts) != 0 || !is_callers(&facts) ||
         !membership_read(folder, &arena))
         return true;
     const char *arguments[] = {path_join(&arena, path_of_programs(&arena), "berth-relay"), folder, NULL};
@@ -372,7 +385,7 @@ static void evict_jobs(const char *state)
 bool daemons_stop(const char *state, bool for_good)
 {
     SCOPED(arena, arena);
-    rename(start_file(&arena, state), path_join(&arena, state, "stopped"));
+    rename(state_start_file(&arena, state), path_join(&arena, state, "stopped"));
     if (!for_good)
         evict_jobs(state);
     bool all_gone = stop_nodes(state, &(struct map){0}, for_good ? JOB_STATE__CANCELLED : JOB_STATE__NODE_FAIL);

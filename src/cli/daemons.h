@@ -3,9 +3,17 @@
 
 #include <sys/types.h>
 
-#include "cli/client.h"
+#include "client/client.h"
+#include "options/options.h"
 
 #define SITE_CONF "/etc/berth/slurm.conf"
+
+struct up_options {
+    const char *conf, *state;
+    bool emulate;
+};
+
+extern const struct command_syntax up_syntax;
 
 /* How a cluster was started. It is kept in the state folder from `berth up` until `berth down`. */
 struct start {
@@ -13,7 +21,6 @@ struct start {
     bool emulate;
 };
 
-bool cluster_is_started(const char *state);
 bool start_recall(struct arena *arena, const char *state, struct start *start);
 bool start_remember(const char *state, const struct start *start, struct error *err);
 
@@ -26,12 +33,16 @@ const char *state_make(struct arena *arena, const char *folder, struct error *er
 
 /* SLURM_CONF, or else the one that the cluster had before `berth down`, or else the site's file; or NULL. */
 const char *conf_by_default(struct arena *arena, const char *state);
+/* Whether Berth wrote it itself, from the hardware. */
+bool conf_is_detected(struct arena *arena, const char *state, const char *conf);
 /* The absolute path of slurm.conf, given that or its folder. */
 const char *conf_find(struct arena *arena, const char *given, struct error *err);
 
 /* The daemon that holds the pid file, or 0. One that is being killed is waited for. */
 pid_t daemon_find(const char *pid_file);
 const char *controller_pid_file(struct arena *arena, const char *state);
+/* Appends those of the daemons that have been started and not stopped. */
+void daemons_list_pid_files(struct arena *arena, const char *state, struct words *files);
 
 /* These start only what is not running. A daemon that fails has said why; `err` then has no text. */
 bool controller_start(const char *state, const struct start *start, bool quiet, struct error *err);

@@ -8,7 +8,7 @@ enum { JOBS_WAIT_MS = 30000 };
 
 struct down_options {
     const char *state;
-    bool keep_jobs;
+    bool keep_jobs, requeue;
 };
 
 static const struct option_row rows[] = {
@@ -16,6 +16,8 @@ static const struct option_row rows[] = {
      "the cluster's state folder; by default BERTH_STATE"},
     {"keep-jobs", 0, NULL, OPTION_FLAG, offsetof(struct down_options, keep_jobs), NULL,
      "stop only this machine's daemons; `berth up` takes the jobs up again"},
+    {"requeue", 0, NULL, OPTION_FLAG, offsetof(struct down_options, requeue), NULL,
+     "as for a reboot: waiting jobs are kept, and this machine's end as if it had failed"},
 };
 
 static const struct command_syntax syntax = {
@@ -73,11 +75,13 @@ int down_main(const char *const *words, size_t count)
         return 0;
     }
     const Membership *membership = membership_read(client.state, &client.arena);
-    bool is_last = !membership || !membership->joined;
+    bool is_last = (!membership || !membership->joined) && !options.requeue;
     if (is_last && !cancel_jobs(&client, &is_last, &err))
         say("warning: waiting jobs may stay queued until the next `berth up`: %s", err.text);
     if (!daemons_stop(client.state, is_last))
         return 1;
-    print_line(is_last ? "The cluster is down." : "This machine is down; the rest of the cluster goes on.");
+    print_line(is_last       ? "The cluster is down."
+               : !membership ? "The cluster is down, and its queue is kept."
+                             : "This machine is down; the rest of the cluster goes on.");
     return 0;
 }

@@ -4,7 +4,7 @@
 #include "base/hostlist.h"
 #include "cli/beside_slurm.h"
 #include "cli/cli.h"
-#include "cli/client.h"
+#include "client/client.h"
 
 struct gpus_options {
     bool json, identities, slurm;

@@ -1,7 +1,7 @@
 /* --json on Slurm's commands. */
 #pragma once
 
-#include "cli/client.h"
+#include "client/client.h"
 #include "format/slurm_json.h"
 #include "options/options.h"
 

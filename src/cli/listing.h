@@ -1,7 +1,7 @@
 /* What squeue and sinfo share. */
 #pragma once
 
-#include "cli/client.h"
+#include "client/client.h"
 #include "options/options.h"
 
 struct listing_options {

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "cli/cli.h"
+#include "options/help.h"
 
 /* For the commands that need a library which the others should not wait for. */
 static int run_program(const char *name, const char *first, const char *const *words, size_t count)
@@ -51,6 +52,11 @@ static int restore_main(const char *const *words, size_t count)
     return run_program("berth-backup", "restore", words, count);
 }
 
+static int web_main(const char *const *words, size_t count)
+{
+    return run_program("berth-web", NULL, words, count);
+}
+
 static int top_main(const char *const *words, size_t count)
 {
     return run_program("berth-top", NULL, words, count);
@@ -63,8 +69,10 @@ static const struct command {
 } commands[] = {
     {"up", up_main, "start a cluster on this machine, or restart what has died"},
     {"down", down_main, "end a cluster's jobs and stop it"},
+    {"serve", serve_main, "keep it up, under a service manager"},
     {"why", why_main, "say why a job waits, runs where it does, or ended"},
     {"top", top_main, "watch the GPUs and the queue"},
+    {"web", web_main, "serve a page and Prometheus metrics"},
     {"logs", logs_main, "print or follow a job's output"},
     {"wait", wait_main, "wait for jobs to end"},
     {"shell", shell_main, "open a shell in a running job or a new one"},
@@ -102,6 +110,11 @@ static const struct command {
     {"adopt", adopt_main, NULL},
 };
 
+static bool is_slurms(const struct command *command)
+{
+    return *command->name == 's' && !list_has("serve,shell,sim", command->name);
+}
+
 static const struct command *find(const char *name)
 {
     for (size_t i = 0; i < COUNT(commands); i++)
@@ -110,8 +123,21 @@ static const struct command *find(const char *name)
     return NULL;
 }
 
+#define LACKS "scrontab,scrun,sgather,sh5util,sjobexitmod,sjstat,slurmrestd,strigger,sview"
+
+static int print_table(void)
+{
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (commands[i].purpose)
+            print_line("verb\t%s\t%s", commands[i].name, commands[i].purpose);
+    print_line("lacks\t" LACKS);
+    return 0;
+}
+
 static int print_usage(void)
 {
+    if (help_is_table())
+        return print_table();
     print_line("Usage: berth COMMAND [OPTIONS]\nA GPU cluster workload manager that takes Slurm's commands.\n");
     for (size_t i = 0; i < COUNT(commands); i++)
         if (commands[i].purpose)
@@ -125,6 +151,10 @@ static int refuse(const char *typed)
     struct nearest nearest = {.typed = typed};
     for (size_t i = 0; i < COUNT(commands); i++)
         nearest_offer(&nearest, commands[i].name);
+    if (list_has(LACKS, typed)) {
+        say("error: Berth does not support %s", typed);
+        return 2;
+    }
     say("error: there is no command \"%s\"", typed);
     if (nearest.best)
         say("did you mean %s?", nearest.best);
@@ -155,6 +185,6 @@ int main(int argc, char **argv)
         command = find(words[used++]);
     if (!command)
         return refuse(words[1]);
-    command_name = *command->name == 's' && command->main != shell_main ? command->name : "berth";
+    command_name = is_slurms(command) ? command->name : "berth";
     return command->main(words + used, (size_t)argc - used);
 }

@@ -3,11 +3,11 @@
 
 #include "base/dates.h"
 #include "cli/cli.h"
-#include "cli/client.h"
 #include "cli/filters.h"
 #include "cli/json_output.h"
 #include "cli/report.h"
 #include "cli/sieve.h"
+#include "client/client.h"
 
 enum { RULE_WIDTH = 80 };
 

@@ -48,7 +48,10 @@ static const struct command_syntax syntax = {
     rows,
     COUNT(rows),
     "SACCTMGR",
-    .usage_status = 1};
+    .usage_status = 1,
+    .lacks =
+        "clear,ping,reconfigure,rollup,shutdown,archive load,show configuration,show federation,show instances,"
+        "show problems,show reservations,show resources,show runawayjobs,show stats,show transactions,show wckeys"};
 
 static bool is_confirmed(const struct sacctmgr *sacctmgr)
 {
@@ -267,6 +270,8 @@ static bool obey(struct sacctmgr *sacctmgr, const char *verb, const char *const 
 static int run(void *context, const struct words *words)
 {
     struct error err = {0};
+    if (say_if_lacking(&syntax, words))
+        return 1;
     if (obey(context, words->items[0], words->items + 1, words->count - 1, &err))
         return 0;
     if (*err.text)

@@ -1,8 +1,8 @@
 /* The parts of sacctmgr. */
 #pragma once
 
-#include "cli/client.h"
 #include "cli/report.h"
+#include "client/client.h"
 
 struct sacctmgr {
     struct client client;

@@ -1,6 +1,6 @@
 #include "cli/cli.h"
-#include "cli/client.h"
 #include "cli/filters.h"
+#include "client/client.h"
 
 struct scancel_options {
     struct filter_options filter;

@@ -22,10 +22,16 @@ static const struct option_row rows[] = {
     JSON_OPTION(struct scontrol, json),
     {"oneliner", 'o', FLAG(one_line), "one line for each record"},
     {"federation", 0, NULL, OPTION_IGNORED}, {"future", 'F', NULL, OPTION_IGNORED}, {"hide", 0, NULL, OPTION_IGNORED},
-    {"local", 0, NULL, OPTION_IGNORED}, {"quiet", 'Q', NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
+    {"local", 0, NULL, OPTION_IGNORED}, {"sibling", 0, NULL, OPTION_IGNORED},
+    {"quiet", 'Q', NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
     {"uid", 'u', "V", OPTION_UNSUPPORTED}, {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
 };
 // clang-format on
+
+#define LACKS                                                                                                          \
+    "abort,cancel_reboot,completing,getaddrs,listjobs,listpids,liststeps,notify,pidinfo,power,reboot,"                 \
+    "schedloglevel,setdebug,setdebugflags,shutdown,takeover,token,top,wait_job,show aliases,show assoc_mgr,"           \
+    "show bbstat,show burstbuffer,show daemons,show dwstat,show federation,show frontend,show slurmd,write config"
 
 static const struct command_syntax syntax = {"scontrol",
                                              "COMMAND",
@@ -41,7 +47,8 @@ static const struct command_syntax syntax = {"scontrol",
                                              rows,
                                              COUNT(rows),
                                              "SCONTROL",
-                                             .usage_status = 1};
+                                             .usage_status = 1,
+                                             .lacks = LACKS};
 
 void scontrol_print_notes(const Done *done)
 {
@@ -181,9 +188,8 @@ static const struct verb {
 static int run(void *context, const struct words *words)
 {
     struct scontrol *scontrol = context;
-    static const char *const missing =
-        "abort,cancel_reboot,completing,getaddrs,listjobs,listpids,liststeps,notify,pidinfo,power,"
-        "reboot,schedloglevel,setdebug,setdebugflags,shutdown,takeover,token,top,wait_job";
+    if (say_if_lacking(&syntax, words))
+        return 1;
     const char *typed = words->items[0];
     struct nearest nearest = {.typed = typed};
     for (const struct verb *verb = verbs; verb < verbs + COUNT(verbs); verb++) {
@@ -196,10 +202,6 @@ static int run(void *context, const struct words *words)
         }
         return verb->run ? verb->run(scontrol, words->items + 1, words->count - 1)
                          : change_listed(scontrol, verb->action, words->items + 1, words->count - 1);
-    }
-    if (list_has_ignoring_case(missing, typed)) {
-        say("error: Berth does not support scontrol %s", typed);
-        return 1;
     }
     say_bare("invalid keyword: %s", typed);
     if (nearest.best)

@@ -1,7 +1,7 @@
 /* The parts of scontrol. Each command takes the words after its name, and returns the exit status. */
 #pragma once
 
-#include "cli/client.h"
+#include "client/client.h"
 
 struct scontrol {
     struct client client;

@@ -2,7 +2,7 @@
 #include <time.h>
 
 #include "cli/cli.h"
-#include "cli/client.h"
+#include "client/client.h"
 
 struct sdiag_options {
     const char *clusters;

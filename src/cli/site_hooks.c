@@ -27,7 +27,7 @@ static struct {
     pid_t pid;
 } site;
 
-/* The file names code to run, so it counts only if it is root's or the caller's own. */
+/* The file names code to run, so it counts only if it is the cluster's or the caller's own. */
 static const ClientHooks *site_hooks(void)
 {
     static ClientHooks none = CLIENT_HOOKS__INIT;
@@ -37,8 +37,7 @@ static const ClientHooks *site_hooks(void)
         return site.hooks;
     site.state = state_folder_to_use(&site.arena);
     SCOPED_FD fd = open(state_client_hooks_file(&site.arena, site.state), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd >= 0 && fstat(fd, &file) == 0 && (file.st_uid == 0 || file.st_uid == geteuid()) &&
-        fd_read_all(fd, LARGEST_FILE, &packed))
+    if (fd >= 0 && fstat(fd, &file) == 0 && uid_is_trusted(file.st_uid) && fd_read_all(fd, LARGEST_FILE, &packed))
         site.hooks = record_unpack(&client_hooks__descriptor, &site.arena, buf_text(&packed), packed.size);
     return site.hooks = site.hooks ? site.hooks : &none;
 }

@@ -1,8 +1,8 @@
 #include <math.h>
 
 #include "cli/cli.h"
-#include "cli/client.h"
 #include "cli/filters.h"
+#include "client/client.h"
 #include "format/sheet.h"
 
 struct sprio_options {

@@ -66,7 +66,9 @@ static const struct command_syntax syntax = {
     rows,
     COUNT(rows),
     "SREPORT",
-    .usage_status = 1};
+    .usage_status = 1,
+    .lacks = "job,reservation,cluster AccountUtilizationByQOS,cluster UserUtilizationByWCKey,cluster "
+             "WCKeyUtilizationByUser"};
 
 static const struct unit *unit_of(const struct sreport *sreport)
 {
@@ -243,6 +245,8 @@ int sreport_main(const char *const *words, size_t count)
     sreport.client = &client;
     if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count))
         return say_complaint(&parser);
+    if (say_if_lacking(&syntax, &parser.operands))
+        return 1;
     const struct words *operands = &parser.operands;
     for (const struct report *report = reports; operands->count > 1 && report < reports + COUNT(reports); report++)
         if (text_abbreviates(operands->items[0], report->kind, 1) &&

@@ -1,9 +1,9 @@
 /* The parts of sreport. */
 #pragma once
 
-#include "cli/client.h"
 #include "cli/filters.h"
 #include "cli/report.h"
+#include "client/client.h"
 #include "model/tres.h"
 
 struct sreport {

@@ -94,12 +94,7 @@ static void choose_mpi(const struct job_options *options, StepLaunch *launch)
 
 static const char *find_program(struct arena *arena, const char *name)
 {
-    SCOPED(words, folders);
-    text_split(arena, strchr(name, '/') ? "" : text_or(getenv("PATH"), ""), ":", &folders);
-    VEC_EACH (folder, &folders)
-        if (access(path_join(arena, *folder, name), X_OK) == 0)
-            return path_join(arena, *folder, name);
-    return name;
+    return text_or(strchr(name, '/') ? NULL : path_search(arena, text_or(getenv("PATH"), ""), name), name);
 }
 
 /* For --bcast. The tasks then run the copy. */
@@ -131,6 +126,7 @@ static bool prepare_launch(struct parser *parser, StepLaunch *launch, struct err
     launch->work_dir = options->spec.work_dir;
     launch->search_path = (char *)text_or(getenv("PATH"), "");
     launch->preserve_env = options->preserve_env;
+    launch->container = options->spec.container;
     launch->gpu_bind = options->spec.gpu_bind;
     launch->cpu_bind = (char *)text_or(options->cpu_bind, "");
     launch->task_prolog = (char *)text_or(options->task_prolog, "");

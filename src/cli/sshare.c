@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/client.h"
 #include "cli/report.h"
+#include "client/client.h"
 #include "policy/meter.h"
 #include "policy/tree.h"
 

@@ -1,7 +1,7 @@
 /* One job, past or present: its record, its explanation and its log. */
 #pragma once
 
-#include "cli/client.h"
+#include "client/client.h"
 
 /* A NULL `text` gives NULL, for the caller's latest job. */
 bool story_read_ref(struct arena *arena, const char *text, const JobRef **ref, struct error *err);

@@ -12,9 +12,36 @@
 #include "cli/cli.h"
 #include "cli/site_hooks.h"
 #include "cli/story.h"
+#include "model/container.h"
 #include "proto/fan.h"
+#include "proto/membership.h"
+#include "proto/socket.h"
 
 enum { RESTART_WAIT_MS = 10000, RELEASE_WAIT_MS = 5000, LONGEST_SUBMIT_LINE = 4096 };
+
+/* On a cluster of one machine, a runtime that is missing here is missing where the job would run. */
+static bool complete_container(struct arena *arena, struct job_options *options, struct error *err)
+{
+    SCOPED(mounts, mounts);
+    SCOPED(buf, list);
+    Container *container = &options->container;
+    const char *folder = options->spec.submit_dir;
+    if (!*container->image && (*container->mounts || *container->work_dir))
+        options->warning = "--container-mounts and --container-workdir have no effect without --container-image";
+    if (!*container->image)
+        return true;
+    if (*container->work_dir && *container->work_dir != '/')
+        return FAIL(err, "--container-workdir must be an absolute path");
+    if (!mounts_parse(arena, container->mounts, folder, &mounts, err))
+        return false;
+    mounts_format(&list, &mounts);
+    container->mounts = arena_strdup(arena, buf_text(&list));
+    if (image_is_file(container->image))
+        container->image = path_join(arena, folder, text_or(text_after(container->image, "./"), container->image));
+    options->spec.container = container;
+    return membership_exists(state_folder_to_use(arena)) ||
+           runtime_find(arena, container->image, getenv(RUNTIME_VARIABLE), getenv("PATH"), &(struct runtime){0}, err);
+}
 
 bool submission_complete(struct parser *parser, const char *const *words, size_t count, const char *default_name,
                          struct error *err)
@@ -37,6 +64,8 @@ bool submission_complete(struct parser *parser, const char *const *words, size_t
     spec->work_dir = *spec->work_dir && !streq(spec->work_dir, ".") ? path_join(&parser->arena, folder, spec->work_dir)
                                                                     : spec->submit_dir;
     spec->name = (char *)text_or(spec->name, default_name);
+    if (!complete_container(&parser->arena, options, err))
+        return false;
     if (options->warning)
         say("warning: %s", options->warning);
     return true;

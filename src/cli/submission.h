@@ -1,7 +1,7 @@
 /* What sbatch, srun and salloc share: describing a job, and getting it. */
 #pragma once
 
-#include "cli/client.h"
+#include "client/client.h"
 #include "options/job_options.h"
 
 /* Fills in where and by whom the job was asked for, and prints any warning about its options. */

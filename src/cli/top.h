@@ -1,7 +1,7 @@
 /* What `berth top` shows. */
 #pragma once
 
-#include "cli/client.h"
+#include "client/client.h"
 
 struct screen {
     struct client client;

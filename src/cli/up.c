@@ -15,11 +15,6 @@
 #include "proto/membership.h"
 #include "proto/socket.h"
 
-struct up_options {
-    const char *conf, *state;
-    bool emulate;
-};
-
 static const struct option_row rows[] = {
     {"conf", 0, "FOLDER", OPTION_TEXT, offsetof(struct up_options, conf), NULL,
      "where slurm.conf is; by default SLURM_CONF, the last one used, " SITE_CONF " or this machine's hardware"},
@@ -29,14 +24,13 @@ static const struct option_row rows[] = {
      "run every node of the config here, with the hardware it declares"},
 };
 
-static const struct command_syntax syntax = {
-    "berth up",
-    "",
-    "Start a cluster on this machine. Run again, it restarts whatever has died.",
-    rows,
-    COUNT(rows),
-    "",
-    .usage_status = 2};
+const struct command_syntax up_syntax = {"berth up",
+                                         "",
+                                         "Start a cluster on this machine. Run again, it restarts whatever has died.",
+                                         rows,
+                                         COUNT(rows),
+                                         "",
+                                         .usage_status = 2};
 
 static const char *probe(struct arena *arena, const char *state, bool emulate, struct error *err)
 {
@@ -60,6 +54,9 @@ static bool choose_start(struct arena *arena, const struct up_options *options, 
 {
     struct start before = {0};
     bool recalled = start_recall(arena, state, &before), running = daemon_find(controller_pid_file(arena, state));
+    if (recalled && !running && !before.emulate && conf_is_detected(arena, state, before.conf) &&
+        access(SITE_CONF, F_OK) == 0)
+        before.conf = SITE_CONF; /* which has been written since */
     const char *given = options->conf ? options->conf : recalled ? before.conf : conf_by_default(arena, state);
     start->emulate = options->emulate || (recalled && before.emulate && !options->conf);
     start->conf = running && recalled && !options->conf ? given
@@ -75,13 +72,9 @@ static bool choose_start(struct arena *arena, const struct up_options *options, 
 
 static bool is_on_path(struct arena *arena, const char *folder)
 {
-    SCOPED(words, entries);
     char real[PATH_MAX];
-    text_split(arena, text_or(getenv("PATH"), ""), ":", &entries);
-    VEC_EACH (entry, &entries)
-        if (access(path_join(arena, *entry, "sbatch"), X_OK) == 0)
-            return realpath(path_join(arena, *entry, "sbatch"), real) && streq(path_parent(arena, real), folder);
-    return false;
+    const char *found = path_search(arena, text_or(getenv("PATH"), ""), "sbatch");
+    return found && realpath(found, real) && streq(path_parent(arena, real), folder);
 }
 
 /* What this machine is to the cluster, where that is not plain. */
@@ -124,7 +117,7 @@ static void announce(struct arena *arena, const char *state, const ClusterInfo *
     say_part(arena, state, cluster, cluster->n_nodes - nodes);
     if (!realpath(state_folder_to_use(arena), usual) || !streq(usual, state))
         print_line("To reach it, set BERTH_STATE=%s", state);
-    if (!is_on_path(arena, path_of_programs(arena)))
+    if (!getenv("INVOCATION_ID") /* under systemd */ && !is_on_path(arena, path_of_programs(arena)))
         print_line("For sbatch and the other commands, put %s first on your PATH.", path_of_programs(arena));
 }
 
@@ -207,7 +200,7 @@ int up_main(const char *const *words, size_t count)
     struct error err;
     SCOPED(parser, parser);
     SCOPED(client, client);
-    parser = (struct parser){&syntax, &options};
+    parser = (struct parser){&up_syntax, &options};
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_refuse_operands(&parser))
         return say_complaint(&parser);
     signal(SIGCHLD, SIG_DFL);

@@ -2,8 +2,8 @@
 #include "format/usage.h"
 #include "base/dates.h"
 #include "cli/cli.h"
-#include "cli/client.h"
 #include "cli/filters.h"
+#include "client/client.h"
 
 struct usage_options {
     struct filter_options filter;

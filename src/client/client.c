@@ -1,11 +1,10 @@
-#include "cli/client.h"
+#include "client/client.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include "base/dates.h"
-#include "cli/daemons.h"
 #include "options/say.h"
 #include "proto/socket.h"
 
@@ -37,7 +36,13 @@ static bool connect_once(struct client *client, struct error *err)
                       client->state);
     }
     channel_open(&client->channel, fd);
-    return true;
+    if (!client->is_public)
+        return true;
+    channel_send(&client->channel, EMPTY_MESSAGE(GO_PUBLIC, go_public));
+    if (client_receive(client, MESSAGE__BODY_DONE, ANSWER_WAIT_MS, err))
+        return true;
+    channel_done(&client->channel);
+    return false;
 }
 
 bool client_send(struct client *client, const Message *request, struct error *err)

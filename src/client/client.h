@@ -11,6 +11,7 @@ struct client {
     const char *state; /* the default is found on connecting */
     bool lost;         /* the last call failed because the controller was not there, or went away */
     bool timed_out;
+    bool is_public;     /* it is to be told only what anyone may know, whoever runs it */
     int64_t lost_at_ms; /* since when, if a relay says so each time; or 0 */
 };
 

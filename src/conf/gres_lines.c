@@ -16,7 +16,7 @@ static const struct key rows[] = {
 };
 // clang-format on
 
-static const struct key_table gres_keys = {"in gres.conf", rows, COUNT(rows)};
+const struct key_table gres_keys = {"in gres.conf", rows, COUNT(rows)};
 
 static bool list_files(struct loader *loader, struct gres_line *line)
 {

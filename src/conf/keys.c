@@ -195,3 +195,19 @@ void key_format(struct buf *out, const struct key *key, const void *record, cons
         break;
     }
 }
+
+static const char *status_of(const struct key *key)
+{
+    bool is_plumbing = (key->type == KEY_NOTED || key->type == KEY_SECRET) && !key->differs;
+    return key->type == KEY_UNUSED ? "missing" : key->type == KEY_OBSOLETE || is_plumbing ? "ignored" : "supported";
+}
+
+void keys_format_table(struct buf *out)
+{
+    const struct key_table *const tables[] = {&site_keys, &node_keys,   &set_keys,    &partition_keys,
+                                              &gres_keys, &cgroup_keys, &switch_keys, &block_keys};
+    for (size_t i = 0; i < COUNT(tables); i++)
+        for (const struct key *key = tables[i]->rows; key < tables[i]->rows + tables[i]->count; key++)
+            buf_printf(out, "key\t%s\t%s\t%s\t%s\n", tables[i]->where, key->name, status_of(key),
+                       text_or(key->type == KEY_UNUSED ? key->note : key->differs, ""));
+}

@@ -29,6 +29,7 @@ struct key {
     /* The default. For KEY_UNUSED, the comma-separated values that ask for what Berth does anyway. */
     const char *usual;
     const char *note;
+    const char *differs; /* how, from Slurm's. A KEY_NOTED that has none has no effect */
 };
 
 struct key_table {
@@ -37,7 +38,12 @@ struct key_table {
     size_t count;
 };
 
-extern const struct key_table site_keys, node_keys, partition_keys, cgroup_keys;
+extern const struct key_table site_keys, node_keys, set_keys, partition_keys, gres_keys, cgroup_keys, switch_keys,
+    block_keys;
+
+/* `differs` of a key that is Berth's own, and of a KEY_NOTED that is acted on as Slurm's manual says. */
+#define OWN_KEY "Berth's own"
+#define AS_IN_SLURM ""
 
 /* Follows an alias. NULL if there is no such key. */
 const struct key *key_find(const struct key_table *table, const char *name);
@@ -57,3 +63,5 @@ void keys_set(const struct key_target *target, const struct origin *entry);
 
 /* The value as scontrol shows it. Adds nothing for a key that has no value. */
 void key_format(struct buf *out, const struct key *key, const void *record, const struct origin *origins);
+/* Every key, for scripts/make-reference. */
+void keys_format_table(struct buf *out);

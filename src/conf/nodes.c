@@ -33,8 +33,8 @@ static const struct key rows[] = {
     SET("TmpDisk", KEY_MEGABYTES, tmp_mb, "0"),
     SET("Weight", KEY_NUMBER, weight, "1"),
     {"Feature", KEY_ALIAS, .note = "Features"},
-    {"BcastAddr", KEY_NOTED}, {"CpuBind", KEY_NOTED}, {"Parameters", KEY_NOTED}, {"Port", KEY_NOTED},
-    {"Topology", KEY_NOTED},
+    {"BcastAddr", KEY_NOTED}, {"CpuBind", KEY_NOTED}, {"Parameters", KEY_NOTED},
+    {"Port", KEY_NOTED, .differs = AS_IN_SLURM}, {"Topology", KEY_NOTED},
 };
 
 static const struct key set_rows[] = {
@@ -45,7 +45,7 @@ static const struct key set_rows[] = {
 // clang-format on
 
 const struct key_table node_keys = {"on a NodeName line", rows, COUNT(rows)};
-static const struct key_table set_keys = {"on a NodeSet line", set_rows, COUNT(set_rows)};
+const struct key_table set_keys = {"on a NodeSet line", set_rows, COUNT(set_rows)};
 
 static struct key_target target_of(struct loader *loader, struct node *node)
 {

@@ -19,10 +19,10 @@ static const struct key switch_rows[] = {
 static const struct key block_rows[] = {
     SET("BlockName", KEY_TEXT, name, NULL),
     SET("Nodes", KEY_TEXT, node_list, NULL),
-    {"BlockSizes", KEY_NOTED},
+    {"BlockSizes", KEY_NOTED, .differs = AS_IN_SLURM},
 };
-static const struct key_table switch_keys = {"for topology/tree", switch_rows, COUNT(switch_rows)};
-static const struct key_table block_keys = {"for topology/block", block_rows, COUNT(block_rows)};
+const struct key_table switch_keys = {"for topology/tree", switch_rows, COUNT(switch_rows)};
+const struct key_table block_keys = {"for topology/block", block_rows, COUNT(block_rows)};
 
 static void expand(struct loader *loader, const struct origin *entry, struct words *names)
 {

@@ -46,6 +46,7 @@ struct controller_io {
     bool (*read_text)(void *context, const char *path, struct buf *text);
 
     const char *origin; /* "HOST:STATE" */
+    uid_t account;      /* that the controller and its hooks run as */
     bool (*may_have_group)(void *context, uid_t uid, gid_t gid);
     /* Takes relays from now on, under the record's key and on any port that it has. Appends the addresses. */
     bool (*open_network)(void *context, const Network *network, struct arena *arena, struct words *addresses,

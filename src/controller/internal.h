@@ -107,10 +107,11 @@ struct peer {
     Message *being_vetted; /* a request that job_submit.lua is looking at */
 
     struct trunk *trunk;     /* if it is a relay */
-    const struct trunk *via; /* if it comes through one. `uid` is then set afresh for each request */
-    uid_t claimed_uid;
-    bool is_demoted;  /* it is no operator or administrator from there */
-    bool is_confined; /* to its jobs on that machine */
+    const struct trunk *via; /* if it comes through one */
+    uid_t claimed_uid;       /* from which `uid` is set afresh for each request */
+    bool is_demoted;         /* it is no operator or administrator from there */
+    bool is_confined;        /* to its jobs on that machine */
+    bool is_public;          /* it has asked to be answered as a stranger */
 };
 
 struct peer_set {
@@ -219,6 +220,7 @@ struct call {
 bool handle_submit(const struct call *call);
 bool handle_await_start(const struct call *call);
 bool handle_await_end(const struct call *call);
+bool handle_go_public(const struct call *call);
 bool handle_detach(const struct call *call);
 bool handle_step_create(const struct call *call);
 bool handle_list_jobs(const struct call *call);
@@ -603,6 +605,7 @@ int64_t chores_run(struct controller *controller);
 
 void statistics_reset(struct controller *controller);
 void statistics_count_call(const struct call *call, int64_t took_us);
+void statistics_count_start(struct controller *controller, const Job *record);
 void statistics_count_pass(struct controller *controller, int64_t took_us);
 
 /* ---- why_rules.c ---- */

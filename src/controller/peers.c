@@ -15,6 +15,7 @@ static const struct route {
     {MESSAGE__BODY_AWAIT_START, ANYONE, REACH_USER, handle_await_start, false},
     {MESSAGE__BODY_AWAIT_END, ANYONE, REACH_JOB, handle_await_end, false},
     {MESSAGE__BODY_DETACH, ANYONE, REACH_PUBLIC, handle_detach, false},
+    {MESSAGE__BODY_GO_PUBLIC, ANYONE, REACH_PUBLIC, handle_go_public, false},
     {MESSAGE__BODY_STEP_CREATE, ANYONE, REACH_JOB, handle_step_create, true},
     {MESSAGE__BODY_LIST_JOBS, ANYONE, REACH_PUBLIC, handle_list_jobs, false},
     {MESSAGE__BODY_LIST_HISTORY, ANYONE, REACH_PUBLIC, handle_list_history, false},
@@ -122,21 +123,33 @@ void peers_retry_parked(struct controller *controller)
 struct peer *controller_accept(UNUSED struct controller *controller, void *connection, uid_t uid, gid_t gid)
 {
     struct peer *peer = xcalloc(1, sizeof(*peer));
-    *peer = (struct peer){.connection = connection, .uid = uid, .gid = gid};
+    *peer = (struct peer){.connection = connection, .uid = uid, .gid = gid, .claimed_uid = uid};
     return peer;
+}
+
+bool handle_go_public(const struct call *call)
+{
+    call->peer->is_public = true;
+    peer_send_done(call->controller, call->peer, "");
+    return true;
 }
 
 static bool may_call(const struct call *call, const struct route *route)
 {
-    const struct peer *peer = call->peer;
+    struct peer *peer = call->peer;
     enum caller caller = route->caller;
     uid_t owner = call->controller->io->uid;
     if (peer->trunk)
         return caller == RELAY || trunk_refuse(peer, call->err, "a machine must say for whom it asks", "");
+    peer->uid = peer->claimed_uid;
     if (peer->via && !peer_vouch(call, route->reach))
         return false;
     if (owner != 0 && peer->uid != owner)
         return REFUSE(call->err, ACCESS_DENIED, "this cluster was started without root, so it serves only its owner");
+    if (peer->is_public)
+        peer->uid = STRANGER;
+    if (peer->is_public && route->reach != REACH_PUBLIC)
+        return REFUSE(call->err, ACCESS_DENIED, "this connection may only look");
     bool allowed = caller == ANYONE || (caller == OPERATOR && peer_level(call->controller, peer)) ||
                    (caller == ADMIN && peer_level(call->controller, peer) == PERSON__LEVEL__Administrator) ||
                    (caller == DAEMON && peer->uid == owner) || (caller == AGENT && peer->node);

@@ -10,7 +10,7 @@ Person__Level peer_level(const struct controller *controller, const struct peer 
 {
     if (peer->is_demoted)
         return PERSON__LEVEL__None;
-    if (peer->uid == 0 || peer->uid == controller->io->uid)
+    if (peer->uid == 0 || peer->uid == controller->io->uid || peer->uid == controller->io->account)
         return PERSON__LEVEL__Administrator;
     const char *name = peer_name(controller, peer);
     const Person *person = tree_person(&controller->policy->tree, name);

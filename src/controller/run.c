@@ -85,8 +85,7 @@ void job_start(struct controller *controller, struct job *job)
     job_count(controller, job, true);
     job_begin_charge(controller, job, (double)now_ms / 1000);
     job_announce(controller, job);
-    controller->statistics->started++;
-    controller->statistics->backfilled += record->backfilled;
+    statistics_count_start(controller, record);
     mail_begin(controller, job);
     job_watch(controller, job);
     record->preparing = *controller->cluster->settings.hooks.controller_prolog != 0;

@@ -6,6 +6,7 @@ void statistics_reset(struct controller *controller)
     record_free(controller->statistics);
     controller->statistics = record_new(&statistics__descriptor);
     controller->statistics->since = now_s(controller);
+    controller->statistics->waits = xcalloc(controller->statistics->n_waits = WAIT_BOUNDS, sizeof(uint64_t));
 }
 
 static void count(Calls ***list, size_t *size, uint32_t id, int64_t took_us)
@@ -27,6 +28,20 @@ void statistics_count_call(const struct call *call, int64_t took_us)
     Statistics *statistics = call->controller->statistics;
     count(&statistics->by_kind, &statistics->n_by_kind, call->message->body_case, took_us);
     count(&statistics->by_user, &statistics->n_by_user, call->peer->uid, took_us);
+}
+
+void statistics_count_start(struct controller *controller, const Job *record)
+{
+    Statistics *statistics = controller->statistics;
+    int64_t waited_s = MAX(0, record->start_time - MAX(record->eligible_time, record->submit_time));
+    size_t bound = 0;
+    statistics->started++;
+    statistics->backfilled += record->backfilled;
+    statistics->waited_s += (uint64_t)waited_s;
+    while (bound < WAIT_BOUNDS && waited_s > wait_bounds_s[bound])
+        bound++;
+    if (bound < WAIT_BOUNDS)
+        statistics->waits[bound]++;
 }
 
 void statistics_count_pass(struct controller *controller, int64_t took_us)

@@ -10,6 +10,7 @@
 #include "controller/host.h"
 #include "hw/wiring_file.h"
 #include "proto/hooks.h"
+#include "proto/socket.h"
 
 enum { LARGEST_SCRIPT = 16 << 20 };
 
@@ -96,7 +97,8 @@ static bool io_may_have_group(UNUSED void *context, uid_t uid, gid_t gid)
 
 void surroundings_fill_io(struct controller_io *io)
 {
-    io->uid = geteuid();
+    io->account = geteuid();
+    io->uid = uid_is_service(io->account) ? 0 : io->account;
     io->now_ms = io_now_ms;
     io->steady_us = io_steady_us;
     io->load_config = io_load_config;

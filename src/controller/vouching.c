@@ -6,7 +6,7 @@
 static bool is_privileged(const struct controller *controller, uid_t uid)
 {
     const struct controller_io *io = controller->io;
-    return uid == 0 || uid == io->uid ||
+    return uid == 0 || uid == io->uid || uid == io->account ||
            (!controller->cluster->emulated &&
             streq(io->user_name(io->context, uid), controller->cluster->settings.slurm_user));
 }
@@ -78,7 +78,7 @@ bool peer_vouch(const struct call *call, enum reach reach)
     const struct controller *controller = call->controller;
     struct peer *peer = call->peer;
     const struct trunk *via = peer->via;
-    uid_t uid = peer->uid = peer->claimed_uid;
+    uid_t uid = peer->uid;
     if (!via->admitted)
         return trunk_refuse(peer, call->err, ACCESS_DENIED, KEY_REVOKED);
     bool by_daemon =

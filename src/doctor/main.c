@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/process.h"
+#include "conf/keys.h"
 #include "doctor/doctor.h"
 #include "options/say.h"
 
@@ -134,6 +135,12 @@ int main(int argc, char **argv)
 {
     struct doctor_options options = {0};
     SCOPED(parser, parser);
+    if (argc == 2 && streq(argv[1], "keys")) {
+        SCOPED(buf, table);
+        keys_format_table(&table);
+        print(&table);
+        return 0;
+    }
     if (argc < 2 || !list_has("doctor,detect", argv[1])) {
         say("error: run `berth doctor` or `berth detect`");
         return 2;

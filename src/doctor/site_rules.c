@@ -227,10 +227,7 @@ static void list_plumbing(struct exam *exam)
     SCOPED(buf, names);
     struct where at = {exam->path};
     for (const struct key *key = site_keys.rows; key < site_keys.rows + site_keys.count; key++)
-        if ((key->type == KEY_NOTED || key->type == KEY_SECRET) && site_key(exam, key->name) &&
-            !list_has("JobAcctGatherFrequency,StateStore,SlurmctldAddr,ControlMachine,ControlAddr,BackupController,"
-                      "BackupAddr",
-                      key->name))
+        if ((key->type == KEY_NOTED || key->type == KEY_SECRET) && !key->differs && site_key(exam, key->name))
             buf_printf(&names, "%s%s", names.size ? ", " : "", key->name);
     if (names.size)
         finding_add(exam, "slurm-only", SEVERITY_NOTE, at, "Berth accepts these keys and has no use for them: %s.",

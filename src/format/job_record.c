@@ -104,6 +104,11 @@ static WRITER(write_gpu_memory)
         format_megabytes(out, ROW->spec->gpu_mem_mb);
 }
 
+static WRITER(write_container)
+{
+    buf_puts_printable(out, ROW->spec->container ? ROW->spec->container->image : "");
+}
+
 /* With no space, which would end the value. */
 static WRITER(write_joined_reason)
 {
@@ -169,7 +174,7 @@ static const struct field job_keys[] = {
     LINE("OverSubscribe", write_sharing), KEY("Contiguous", SPEC_NUMBER(contiguous), "0"),
     KEY("Licenses", SPEC_TEXT(licenses), NONE), KEY("Network", ALWAYS(NONE)),
     LINE("Command", SPEC_TEXT(command), NONE),
-    LINE("WorkDir", SPEC_TEXT(work_dir)),
+    LINE("WorkDir", SPEC_TEXT(work_dir)), LINE("ContainerImage", write_container),
     LINE("AdminComment", SPEC_TEXT(admin_comment)), LINE("SystemComment", write_failure),
     LINE("Comment", SPEC_TEXT(comment)),
     LINE("StdErr", write_stderr), LINE("StdIn", write_stdin), LINE("StdOut", write_stdout),

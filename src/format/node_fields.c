@@ -37,6 +37,11 @@ static enum state state_of(const NodeInfo *node)
     return node->completing ? COMPLETING : load_of(node);
 }
 
+const char *node_state_name(const NodeInfo *node)
+{
+    return state_names[state_of(node)][1];
+}
+
 bool is_node_state(const char *state)
 {
     for (size_t i = 0; i < COUNT(state_names); i++)

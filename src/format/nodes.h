@@ -36,6 +36,8 @@ extern const struct field_table node_fields;
 
 /* Whether the node is in a state that `sinfo -t` names, such as "idle" or "drain". */
 bool node_is_in_state(const NodeInfo *node, const char *state);
+/* "mixed" */
+const char *node_state_name(const NodeInfo *node);
 bool is_node_state(const char *state);
 /* "MIXED+DRAIN" */
 void format_node_flags(struct buf *out, const NodeInfo *node);

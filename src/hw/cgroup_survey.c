@@ -40,6 +40,23 @@ static const char *find_mount(struct arena *arena, const char *controller)
     return NULL;
 }
 
+/* A service manager keeps the root to itself, and lends the group that BERTH_CGROUP names. Controllers can be handed
+ * down from there only once the process that holds it has moved to a leaf. */
+static const char *find_unified(struct arena *arena)
+{
+    SCOPED(words, pids);
+    const char *root = find_mount(arena, NULL), *name = text_or(getenv("BERTH_CGROUP"), NULL);
+    const char *lent = root && name ? path_join(arena, root, name) : NULL;
+    if (!lent || access(lent, W_OK) != 0)
+        return root;
+    const char *leaf = path_join(arena, lent, "holder");
+    folder_make(leaf, 0755);
+    text_split(arena, sysfs_text(arena, lent, "cgroup.procs"), "\n", &pids);
+    VEC_EACH (pid, &pids)
+        sysfs_write(leaf, "cgroup.procs", *pid);
+    return lent;
+}
+
 static bool try_role(const char *base, const char *name, enum cgroup_role role, struct error *err)
 {
     SCOPED(arena, arena);
@@ -63,7 +80,7 @@ void cgroup_survey(struct arena *arena, const char *name, const bool *wanted, st
                                               [CGROUP_DEVICES] = "devices",
                                               [CGROUP_CPUS] = "cpuset",
                                               [CGROUP_MEMORY] = "memory"};
-    const char *unified = find_mount(arena, NULL);
+    const char *unified = find_unified(arena);
     *base = (struct cgroup){0};
     for (enum cgroup_role role = CGROUP_ROLES; role--;) {
         struct error err;

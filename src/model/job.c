@@ -219,3 +219,5 @@ int64_t job_warning_ms(const Job *job, const JobSpec *spec, int64_t end_ms)
     int64_t start = job->start_time * 1000 + job->start_fraction_ms, due = end_ms - (int64_t)spec->warn_seconds * 1000;
     return due > start ? due : start + MIN(EARLIEST_MS, (end_ms - start) / 2);
 }
+
+const uint32_t wait_bounds_s[WAIT_BOUNDS] = {1, 10, 60, 600, 3600, 4 * 3600, 12 * 3600, 86400, 4 * 86400};

@@ -44,6 +44,10 @@ int64_t job_end_time(const Job *job);
 /* When its --signal is due, if its time is up at `end_ms`. */
 int64_t job_warning_ms(const Job *job, const JobSpec *spec, int64_t end_ms);
 
+/* By which waits are counted. */
+enum { WAIT_BOUNDS = 9 };
+extern const uint32_t wait_bounds_s[WAIT_BOUNDS];
+
 struct totals {
     uint32_t nodes, tasks, cpus, gpus;
     uint64_t mem_mb;

@@ -15,8 +15,8 @@ model = declare_dependency(
   dependencies: [base, protobuf],
   link_with: static_library(
     'model',
-    'bind_options.c', 'binding.c', 'cluster.c', 'cpu_binding.c', 'environment.c', 'features.c', 'filter.c',
-    'gpu_freq.c', 'gpu_names.c', 'gres.c', 'job.c', 'limits.c', 'link_scores.c', 'links.c', 'pattern.c', 'record.c',
+    'bind_options.c', 'binding.c', 'cluster.c', 'container.c', 'cpu_binding.c', 'environment.c', 'features.c',
+    'filter.c', 'gpu_freq.c', 'gpu_names.c', 'gres.c', 'job.c', 'limits.c', 'link_scores.c', 'links.c', 'pattern.c', 'record.c',
     'request.c', 'request_gres.c', 'topology.c', 'tres.c', 'usage.c', 'visibility.c',
     model_sources, model_headers,
     dependencies: [base, protobuf],

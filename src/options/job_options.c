@@ -11,7 +11,7 @@ enum { LARGEST_NODE_FILE = 16 << 20 };
 
 static void clear(struct job_options *options, const struct command_syntax *syntax)
 {
-    *options = (struct job_options){.spec = JOB_SPEC__INIT};
+    *options = (struct job_options){.spec = JOB_SPEC__INIT, .container = CONTAINER__INIT};
     options->spec.kind = syntax->command == SBATCH ? JOB_KIND__BATCH
                          : syntax->command == SRUN ? JOB_KIND__SRUN
                                                    : JOB_KIND__SALLOC;

@@ -11,6 +11,7 @@ extern const struct command_syntax sbatch_syntax, srun_syntax, salloc_syntax;
 /* Text that was not given is NULL, except in `spec`. */
 struct job_options {
     JobSpec spec; /* borrows its strings from the parser */
+    Container container;
     const char *clusters, *export, *export_file, *propagate, *node_file, *wrap, *mpi, *hint, *cpu_bind;
     const char *prolog, *epilog, *task_prolog, *task_epilog;
     const char *bcast; /* "" if it names no place */

@@ -26,22 +26,12 @@ bool parser_complain(struct parser *parser, enum complaint complaint, int status
     return false;
 }
 
-static int name_size(const struct option_row *row)
-{
-    return (int)strcspn(row->names, ",");
-}
-
 bool parser_reject(struct parser *parser, const char *value, const char *expected)
 {
     parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Invalid --%.*s specification",
-                    name_size(parser->row), parser->row->names);
+                    option_name_size(parser->row), parser->row->names);
     error_hint(&parser->err, "cannot use \"%s\"; write %s", value, expected);
     return false;
-}
-
-static bool applies(const struct command_syntax *syntax, const struct option_row *row)
-{
-    return !row->commands || row->commands & syntax->command;
 }
 
 enum option_source parser_given(const struct parser *parser, const char *name)
@@ -57,7 +47,7 @@ static bool read_number(struct parser *parser, const char *value, uint32_t least
     if (parse_u32(value, number) && *number >= least && (!least || *number <= LARGEST_COUNT))
         return true;
     parser_complain(parser, COMPLAINT_ERROR, 1, "Invalid numeric value \"%s\" for --%.*s.", value,
-                    name_size(parser->row), parser->row->names);
+                    option_name_size(parser->row), parser->row->names);
     if (strchr(value, '$') && parser->source == FROM_SCRIPT)
         error_hint(&parser->err, "variables are not expanded in #SBATCH lines");
     return false;
@@ -90,7 +80,7 @@ static bool apply(struct parser *parser, const struct option_row *row, const cha
         return row->read(parser, given);
     case OPTION_UNSUPPORTED:
         parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Berth does not support --%.*s",
-                        name_size(row), row->names);
+                        option_name_size(row), row->names);
         error_hint(&parser->err, "%s", row->help ? row->help : "");
         return false;
     default:
@@ -108,7 +98,7 @@ const struct option_row *parser_find_row(const struct parser *parser, const char
 {
     const struct command_syntax *syntax = parser->syntax;
     for (const struct option_row *row = syntax->rows; row < syntax->rows + syntax->count; row++)
-        if (applies(syntax, row) && list_has(row->names, name))
+        if (option_applies(syntax, row) && list_has(row->names, name))
             return row;
     return NULL;
 }
@@ -148,7 +138,7 @@ static void make_tables(const struct command_syntax *syntax, struct tables *tabl
 {
     buf_puts(&tables->letters, syntax->stops_at_operand ? "+:" : "-:");
     for (const struct option_row *row = syntax->rows; row < syntax->rows + syntax->count; row++) {
-        if (!applies(syntax, row))
+        if (!option_applies(syntax, row))
             continue;
         SCOPED(words, names);
         int argument = !row->value ? no_argument : *row->value == '[' ? optional_argument : required_argument;
@@ -168,7 +158,7 @@ static void make_tables(const struct command_syntax *syntax, struct tables *tabl
 static const struct option_row *find_row(const struct command_syntax *syntax, int code)
 {
     for (const struct option_row *row = syntax->rows; code < FIRST_ROW && row < syntax->rows + syntax->count; row++)
-        if (row->letter == code && applies(syntax, row))
+        if (row->letter == code && option_applies(syntax, row))
             return row;
     return code >= FIRST_ROW ? &syntax->rows[code - FIRST_ROW] : NULL;
 }
@@ -280,8 +270,8 @@ bool parser_read_environment(struct parser *parser, const char *only)
     const struct command_syntax *syntax = parser->syntax;
     parser->source = FROM_ENVIRONMENT;
     for (const struct option_row *row = syntax->rows; row < syntax->rows + syntax->count; row++) {
-        if (!row->variables || !applies(syntax, row) ||
-            (only && !list_has(only, arena_copy(&parser->arena, row->names, (size_t)name_size(row)))))
+        if (!row->variables || !option_applies(syntax, row) ||
+            (only && !list_has(only, arena_copy(&parser->arena, row->names, (size_t)option_name_size(row)))))
             continue;
         SCOPED(words, names);
         text_split(&parser->arena, row->variables, ",", &names);
@@ -290,48 +280,4 @@ bool parser_read_environment(struct parser *parser, const char *only)
                 return false;
     }
     return true;
-}
-
-static void format_row(struct buf *out, const struct option_row *row)
-{
-    enum { HELP_COLUMN = 34 };
-    size_t start = out->size;
-    buf_printf(out, row->letter ? "  -%c, " : "      ", row->letter);
-    buf_printf(out, "--%.*s", name_size(row), row->names);
-    if (row->value)
-        buf_printf(out, *row->value == '[' ? "[=%s" : "=%s", row->value + (*row->value == '['));
-    buf_fill(out, ' ', out->size - start < HELP_COLUMN ? HELP_COLUMN - (out->size - start) : 1);
-    buf_printf(out, "%s\n", row->help);
-}
-
-static void format_names(struct buf *out, const struct command_syntax *syntax, enum option_type type,
-                         const char *heading)
-{
-    enum { WIDTH = 100 };
-    size_t line = 0;
-    for (const struct option_row *row = syntax->rows; row < syntax->rows + syntax->count; row++) {
-        if (row->type != type || !applies(syntax, row))
-            continue;
-        if (!line)
-            buf_printf(out, "\n%s", heading);
-        if (!line || out->size - line + (size_t)name_size(row) > WIDTH) {
-            buf_puts(out, "\n ");
-            line = out->size;
-        }
-        buf_printf(out, " --%.*s", name_size(row), row->names);
-    }
-    buf_puts(out, line ? "\n" : "");
-}
-
-void format_help(struct buf *out, const struct command_syntax *syntax)
-{
-    buf_printf(out, "Usage: %s [OPTIONS]%s%s\n%s\n\n", syntax->name, *syntax->operands ? " " : "", syntax->operands,
-               syntax->purpose);
-    for (const struct option_row *row = syntax->rows; row < syntax->rows + syntax->count; row++)
-        if (row->type < OPTION_IGNORED && applies(syntax, row))
-            format_row(out, row);
-    format_row(out, &(struct option_row){"help", .help = "show this help"});
-    format_row(out, &(struct option_row){"version", 'V', .help = "show the version"});
-    format_names(out, syntax, OPTION_IGNORED, "Accepted, with no effect:");
-    format_names(out, syntax, OPTION_UNSUPPORTED, "Not supported:");
 }

@@ -28,6 +28,8 @@ enum option_source {
 
 struct parser;
 
+#define BERTHS_OWN "Berth's own"
+
 struct option_row {
     const char *names; /* the long name, then any aliases, separated by commas */
     char letter;
@@ -38,6 +40,7 @@ struct option_row {
     const char *help;
     const char *variables; /* separated by commas; a leading * stands for the command's prefix */
     unsigned commands;     /* those of a shared table that have it; 0 for all */
+    const char *differs;   /* how, from Slurm's; or BERTHS_OWN */
 };
 
 struct command_syntax {
@@ -48,6 +51,7 @@ struct command_syntax {
     unsigned command;
     bool stops_at_operand; /* what follows belongs to a script or a command */
     int usage_status;      /* the exit status for a bad option */
+    const char *lacks;     /* Slurm's subcommands, of one word or two, that it does not have; with commas between */
 };
 
 /* Why parsing stopped. Slurm's commands word and number these in several ways, and scripts see both. */
@@ -99,4 +103,13 @@ bool parser_complain(struct parser *parser, enum complaint complaint, int status
 /* "Invalid --NAME specification", for the row being read. */
 bool parser_reject(struct parser *parser, const char *value, const char *expected);
 
-void format_help(struct buf *out, const struct command_syntax *syntax);
+static inline bool option_applies(const struct command_syntax *syntax, const struct option_row *row)
+{
+    return !row->commands || row->commands & syntax->command;
+}
+
+/* The length of its first name. */
+static inline int option_name_size(const struct option_row *row)
+{
+    return (int)strcspn(row->names, ",");
+}

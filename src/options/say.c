@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "options/help.h"
 
 const char *command_name = "berth";
 
@@ -102,6 +103,15 @@ int say_complaint(const struct parser *parser)
             parser->err.text);
     say_hint(&parser->err);
     return parser->status;
+}
+
+bool say_if_lacking(const struct command_syntax *syntax, const struct words *words)
+{
+    SCOPED(arena, arena);
+    const char *lack = syntax_find_lack(&arena, syntax, words);
+    if (lack)
+        say("error: Berth does not support %s %s", syntax->name, lack);
+    return lack;
 }
 
 void print(struct buf *text)

@@ -21,6 +21,8 @@ void advise(const char *format, ...) PRINTF(1, 2);
 
 /* Prints why parsing stopped, or the help or the version, and returns the exit status. */
 int say_complaint(const struct parser *parser);
+/* Refuses one of Slurm's subcommands that Berth does not have, and returns whether it did. */
+bool say_if_lacking(const struct command_syntax *syntax, const struct words *words);
 int print_version(void);
 
 /* Writes to standard output and empties the buffer. Exits if that fails. */

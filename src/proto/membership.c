@@ -14,6 +14,12 @@ static const char *path_in(struct arena *arena, const char *state)
     return path_join(arena, state, "membership");
 }
 
+bool membership_exists(const char *state)
+{
+    SCOPED(arena, arena);
+    return access(path_in(&arena, state), F_OK) == 0;
+}
+
 Membership *membership_read(const char *state, struct arena *arena)
 {
     SCOPED(arena, own);

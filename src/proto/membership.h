@@ -10,3 +10,5 @@ Membership *membership_read(const char *state, struct arena *arena);
 /* It is on disk when this returns, since a lost key would shut the machine out. */
 bool membership_write(const char *state, const Membership *membership, struct error *err);
 void membership_remove(const char *state);
+/* Whether the machine is one of several. Anyone can ask that. */
+bool membership_exists(const char *state);

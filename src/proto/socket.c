@@ -72,10 +72,22 @@ bool socket_peer(int fd, struct ucred *peer)
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, peer, &(socklen_t){sizeof(*peer)}) == 0;
 }
 
+bool uid_is_service(uid_t uid)
+{
+    enum { LAST_SYSTEM_UID = 999 };
+    const struct passwd *user = uid && uid <= LAST_SYSTEM_UID ? getpwuid(uid) : NULL;
+    return user && streq(user->pw_name, "berth");
+}
+
+bool uid_is_trusted(uid_t uid)
+{
+    return uid == 0 || uid == geteuid() || uid_is_service(uid);
+}
+
 bool socket_peer_is_trusted(int fd)
 {
     struct ucred peer;
-    return socket_peer(fd, &peer) && (peer.uid == 0 || peer.uid == geteuid());
+    return socket_peer(fd, &peer) && uid_is_trusted(peer.uid);
 }
 
 union one_fd {
@@ -131,6 +143,17 @@ const char *state_folder_to_use(struct arena *arena)
     if (variable("BERTH_STATE") || access(state_controller_socket(arena, own), F_OK) == 0)
         return own;
     return access(state_controller_socket(arena, SHARED_STATE), F_OK) == 0 ? SHARED_STATE : own;
+}
+
+const char *state_start_file(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "started");
+}
+
+bool cluster_is_started(const char *state)
+{
+    SCOPED(arena, arena);
+    return access(state_start_file(&arena, state), F_OK) == 0;
 }
 
 const char *state_controller_socket(struct arena *arena, const char *state)

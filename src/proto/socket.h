@@ -13,7 +13,10 @@ int socket_accept(int listener);
 
 /* Who is at the other end, according to the kernel. */
 bool socket_peer(int fd, struct ucred *peer);
-/* Whether the other end runs as root or as this process's user. */
+/* Whether it is the system account "berth". Where that owns the state folder, root's controller runs as it. */
+bool uid_is_service(uid_t uid);
+/* Root, that account, or this process's user. */
+bool uid_is_trusted(uid_t uid);
 bool socket_peer_is_trusted(int fd);
 
 /* Pass one descriptor over a SOCK_SEQPACKET socket. */
@@ -24,6 +27,10 @@ int socket_receive_fd(int socket);
 const char *state_folder_to_start(struct arena *arena);
 /* The same, but the machine's shared cluster if the caller has none running. */
 const char *state_folder_to_use(struct arena *arena);
+
+/* It is there from `berth up` until `berth down`. */
+const char *state_start_file(struct arena *arena, const char *state);
+bool cluster_is_started(const char *state);
 
 const char *state_controller_socket(struct arena *arena, const char *state);
 /* Where the relay takes a Dial, and where it finds a controller on its own machine. */

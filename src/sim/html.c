@@ -1,68 +1,18 @@
 /* The report as one page, with its plots drawn in SVG. It has no script, and loads nothing. */
-#include <math.h>
-
+#include "format/html.h"
 #include "sim/sim.h"
 
-enum { WIDTH = 900, HEIGHT = 200, LEFT = 56, TOP = 12, BOTTOM = 40, RIGHT = 24, BAR = 14, LABELS = 190 };
-
-static const char head[] =
-    "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>Berth simulation</title>\n"
-    "<meta name=\"viewport\" content=\"width=device-width\">\n"
-    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-    "<style>:root{color-scheme:light dark}body{font:15px system-ui,sans-serif;max-width:62em;margin:2em auto;"
-    "padding:0 1em}h2{font-size:1.1em;margin:1.6em 0 .4em}table{border-collapse:collapse}"
-    "td,th{padding:.2em .8em;text-align:right;border-bottom:1px solid #8884;font-variant-numeric:tabular-nums}"
-    "td:first-child{text-align:left;padding-left:0}svg{width:100%;font-size:12px}text{fill:currentColor}"
-    "line{stroke:#8885}polyline{fill:none;stroke:currentColor;stroke-width:1.5}rect{fill:currentColor}"
-    ".r0{color:#1f77b4}.r1{color:#e66b00}</style>\n<h1>Berth simulation</h1>\n";
-
-static void add_text(struct buf *out, const char *text)
-{
-    SCOPED(buf, plain);
-    buf_puts_printable(&plain, text);
-    for (const char *at = buf_text(&plain); *at; at++) {
-        if (strchr("<>&\"'", *at))
-            buf_printf(out, "&#%d;", *at);
-        else
-            buf_add(out, at, 1);
-    }
-}
-
-static void add_element(struct buf *out, const char *tag, const char *text)
-{
-    buf_printf(out, "<%s>", tag);
-    add_text(out, text);
-    buf_printf(out, "</%s>", tag);
-}
+enum { BAR = 14, LABELS = 190 };
 
 static void add_grid(struct buf *out, const struct grid *grid)
 {
-    add_element(out, "h2", grid->title);
+    html_element(out, "h2", grid->title);
     buf_puts(out, "<table>");
     for (size_t i = 0; i < grid->cells.count; i++) {
         buf_puts(out, i % grid->width ? "" : "\n<tr>");
-        add_element(out, i < grid->width ? "th" : "td", grid->cells.items[i]);
+        html_element(out, i < grid->width ? "th" : "td", grid->cells.items[i]);
     }
     buf_puts(out, "</table>\n");
-}
-
-/* 1, 2 or 5 times a power of ten, so that at most five reach the value. */
-static double tick_for(double value)
-{
-    double power = pow(10, floor(log10(MAX(value, 1) / 5)));
-    return power * (value <= 5 * power ? 1 : value <= 10 * power ? 2 : value <= 25 * power ? 5 : 10);
-}
-
-struct unit {
-    const char *name;
-    double seconds;
-};
-
-static struct unit unit_for(double seconds)
-{
-    return seconds > 3 * 86400  ? (struct unit){"days", 86400}
-           : seconds > 3 * 3600 ? (struct unit){"hours", 3600}
-                                : (struct unit){"minutes", 60};
 }
 
 enum plotted { PLOT_GPUS, PLOT_CPUS, PLOT_WAITING };
@@ -81,50 +31,23 @@ static size_t count_samples(const struct run *run)
     return divide_up((uint64_t)(run->last_s - run->first_s), (uint64_t)run->sample_s);
 }
 
-static void add_axes(struct buf *out, double span_s, double top)
-{
-    struct unit unit = unit_for(span_s);
-    double across = tick_for(span_s / unit.seconds), up = tick_for(top);
-    for (int i = 0; i * up <= top; i++) {
-        double y = TOP + HEIGHT * (1 - i * up / top);
-        buf_printf(out,
-                   "<line x1=\"%d\" x2=\"%d\" y1=\"%.1f\" y2=\"%.1f\"/><text x=\"%d\" y=\"%.1f\" "
-                   "text-anchor=\"end\">%g</text>",
-                   LEFT, LEFT + WIDTH, y, y, LEFT - 6, y + 4, i * up);
-    }
-    for (int i = 0; i * across * unit.seconds <= span_s; i++)
-        buf_printf(out, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%g</text>",
-                   LEFT + WIDTH * i * across * unit.seconds / span_s, TOP + HEIGHT + 16, i * across);
-    buf_printf(out, "<text x=\"%d\" y=\"%d\" text-anchor=\"middle\">%s since the first submission</text>\n",
-               LEFT + WIDTH / 2, TOP + HEIGHT + 34, unit.name);
-}
-
-static void open_plot(struct buf *out, const char *title, size_t height)
-{
-    add_element(out, "h2", title);
-    buf_printf(out, "<svg role=\"img\" aria-label=\"%s\" viewBox=\"0 0 %d %zu\">", title, LEFT + WIDTH + RIGHT, height);
-}
-
 static void add_plot(struct buf *out, const struct report *report, enum plotted what, const char *title)
 {
-    double span_s = 1, top = what == PLOT_WAITING ? 1 : 100;
+    struct plot plot = {out, 1, what == PLOT_WAITING ? 1 : 100};
     for (const struct summary *summary = report->summaries; summary < report->summaries + report->count; summary++) {
-        span_s = MAX(span_s, run_capacity_s(summary->run, 1));
+        plot.span_s = MAX(plot.span_s, run_capacity_s(summary->run, 1));
         for (size_t i = 0; what == PLOT_WAITING && i < count_samples(summary->run); i++)
-            top = MAX(top, value_at(summary->run, what, i));
+            plot.top = MAX(plot.top, value_at(summary->run, what, i));
     }
-    top = ceil(top / tick_for(top)) * tick_for(top);
-    open_plot(out, title, TOP + HEIGHT + BOTTOM);
-    add_axes(out, span_s, top);
+    plot_begin(&plot, title);
     for (size_t r = 0; r < report->count; r++) {
         const struct run *run = report->summaries[r].run;
-        buf_printf(out, "<polyline class=\"r%zu\" points=\"", r);
+        plot_begin_line(&plot, r);
         for (size_t i = 0; i < count_samples(run); i++)
-            buf_printf(out, "%.1f,%.1f ", LEFT + WIDTH * MIN(1, ((double)i + 0.5) * (double)run->sample_s / span_s),
-                       TOP + HEIGHT * (1 - value_at(run, what, i) / top));
-        buf_puts(out, "\"/>\n");
+            plot_point(&plot, ((double)i + 0.5) * (double)run->sample_s, value_at(run, what, i));
+        plot_end_line(&plot);
     }
-    buf_puts(out, "</svg>\n");
+    plot_end(&plot);
 }
 
 static void add_bars(struct buf *out, const struct report *report)
@@ -135,13 +58,13 @@ static void add_bars(struct buf *out, const struct report *report)
     for (size_t r = 0; r < report->count; r++)
         VEC_EACH (group, &report->summaries[r].by_size)
             longest_s = MAX(longest_s, group->mean_s);
-    struct unit unit = unit_for(longest_s);
-    open_plot(out, "Mean wait by size", row_height * sizes->count + 1);
+    struct time_unit unit = time_unit_for(longest_s);
+    html_open_drawing(out, "Mean wait by size", row_height * sizes->count + 1);
     for (size_t i = 0; i < sizes->count; i++) {
         buf_printf(out, "<text y=\"%zu\">%s</text>", row_height * i + row_height / 2, sizes->items[i].name);
         for (size_t r = 0; r < report->count; r++) {
             VEC_EACH (group, &report->summaries[r].by_size) {
-                double width = (WIDTH - LABELS) * group->mean_s / longest_s;
+                double width = (PLOT_WIDTH - LABELS) * group->mean_s / longest_s;
                 size_t y = row_height * i + BAR * r;
                 if (streq(group->name, sizes->items[i].name))
                     buf_printf(out,
@@ -161,10 +84,11 @@ void format_report_html(struct buf *out, const struct report *report)
     SCOPED(words, notes);
     struct grid grids[GRIDS] = {0};
     bool has_gpus = report->summaries[0].run->gpus;
-    buf_puts(out, head);
+    html_begin(out, "Berth simulation", "");
+    html_element(out, "h1", "Berth simulation");
     for (size_t i = 0; report->count > 1 && i < report->count; i++) {
         buf_printf(out, "<p><b class=\"r%zu\">&#9632;</b> ", i);
-        add_text(out, report->summaries[i].run->title);
+        html_text(out, report->summaries[i].run->title);
         buf_puts(out, "</p>\n");
     }
     add_plot(out, report, has_gpus ? PLOT_GPUS : PLOT_CPUS, has_gpus ? "GPUs in use, %" : "CPUs in use, %");
@@ -179,6 +103,6 @@ void format_report_html(struct buf *out, const struct report *report)
     report_list_notes(report, &arena, &notes);
     buf_puts(out, "<h2>The trace</h2><ul>\n");
     VEC_EACH (note, &notes)
-        add_element(out, "li", *note);
+        html_element(out, "li", *note);
     buf_puts(out, "</ul></html>\n");
 }

@@ -52,6 +52,11 @@ static void exec_script(const struct supervisor *supervisor, const char *path, s
     VEC_PUSH(&arguments, path);
     for (size_t i = 0; i < payload->n_arguments; i++)
         VEC_PUSH(&arguments, payload->arguments[i]);
+    if (supervisor->spec->container) {
+        struct contained what = {supervisor->spec->container, UINT64_MAX, UINT64_MAX, path, .pmi_fd = -1};
+        container_exec(supervisor, &what, &arguments, &env, err);
+        return;
+    }
     VEC_PUSH(&arguments, NULL);
     execve(path, (char **)arguments.items, env_array(&env));
     const char *script = arena_copy(&env.arena, payload->script.data, payload->script.len);

@@ -251,6 +251,20 @@ bool task_start(const struct supervisor *supervisor, struct step *step, uint32_t
 /* Returns its process, or 0 if there is none to run. */
 pid_t task_start_epilog(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank);
 
+/* ---- container.c ---- */
+
+struct contained {
+    const Container *container;
+    uint64_t open, gpus; /* of the share's GPUs: those that it may open, and those that it is pointed at */
+    const char *script;  /* a file that it must see at its own path; or NULL */
+    bool has_terminal;
+    int pmi_fd; /* or -1 */
+};
+
+/* For a child that has become the user. It runs the command through a runtime, and returns only if it fails. */
+void container_exec(const struct supervisor *supervisor, const struct contained *what, const struct words *command,
+                    struct env *env, struct error *err);
+
 /* ---- hooks.c ---- */
 
 void hook_begin(struct supervisor *supervisor, bool is_prolog);

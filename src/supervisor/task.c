@@ -115,18 +115,33 @@ static const char *fill_in(struct arena *arena, const char *word, uint32_t rank,
     return arena_strdup(arena, buf_text(&text));
 }
 
-/* Returns the exit status if it fails. */
-static int exec_command(const StepLaunch *launch, uint32_t rank, struct env *env, struct error *err)
+static bool list_arguments(const StepLaunch *launch, uint32_t rank, struct arena *arena, struct words *arguments,
+                           struct error *err)
 {
-    SCOPED(words, arguments);
     uint32_t offset;
     const Command *command = command_for(launch, rank, &offset);
-    error_set(err, "no command is given for task %u", rank);
-    if (!command || !command->n_arguments)
+    for (size_t i = 0; command && i < command->n_arguments; i++)
+        VEC_PUSH(arguments,
+                 launch->multi_prog ? fill_in(arena, command->arguments[i], rank, offset) : command->arguments[i]);
+    return arguments->count || FAIL(err, "no command is given for task %u", rank);
+}
+
+/* Returns the exit status if it fails. */
+static int exec_command(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank, int pmi_fd,
+                        struct env *env, struct error *err)
+{
+    SCOPED(words, arguments);
+    const StepLaunch *launch = step->caller->launch;
+    uint32_t rank = step->tasks[local_rank].rank;
+    struct contained what = {launch->container ? launch->container : supervisor->spec->container,
+                             step->binding.step_gpus, step->binding.tasks[local_rank].gpus,
+                             .has_terminal = launch->terminal && !rank, pmi_fd};
+    if (!list_arguments(launch, rank, &env->arena, &arguments, err))
         return 1;
-    for (size_t i = 0; i < command->n_arguments; i++)
-        VEC_PUSH(&arguments, launch->multi_prog ? fill_in(&env->arena, command->arguments[i], rank, offset)
-                                                : command->arguments[i]);
+    if (what.container) {
+        container_exec(supervisor, &what, &arguments, env, err);
+        return 1;
+    }
     VEC_PUSH(&arguments, NULL);
     /* execvpe() searches this process's PATH. Like Slurm, it tries the working folder last. */
     setenv("PATH", arena_printf(&env->arena, "%s:.", text_or(launch->search_path, "/usr/local/bin:/usr/bin:/bin")),
@@ -210,7 +225,7 @@ static int run_child(const struct supervisor *supervisor, const struct step *ste
     if (!task_prologs_run(supervisor, launch->task_prolog, &env, err))
         return 1;
     mpi_set_variables(supervisor, step, rank, pmi_fd, &env);
-    return exec_command(launch, rank, &env, err);
+    return exec_command(supervisor, step, local_rank, pmi_fd, &env, err);
 }
 
 pid_t task_start_epilog(const struct supervisor *supervisor, const struct step *step, uint32_t local_rank)
