@@ -88,9 +88,11 @@ fetch_servers() {
     unpack_packages build-servers openssh-server "$server" "${server/-/-client-}"
 }
 
-# NVIDIA's header, to check Berth's own declarations against. Debian's main archive does not have it.
-fetch_nvml_header() {
-    [[ ! -d build-nvml/conda-meta ]] && command -v micromamba >/dev/null || return 0
-    quietly micromamba create -y -p "$PWD/build-nvml" -c conda-forge cuda-nvml-dev ||
-        echo "NVIDIA's header could not be fetched, so the test that needs it is skipped."
+# Installs what Debian's main archive lacks from conda-forge, into the named folder.
+fetch_from_conda() {
+    local folder=$1
+    shift
+    [[ ! -d $folder/conda-meta ]] || return 0
+    command -v micromamba >/dev/null && quietly micromamba create -y -p "$PWD/$folder" -c conda-forge "$@" && return
+    echo "micromamba could not fetch $*, so the tests that need that are skipped."
 }

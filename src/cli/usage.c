@@ -15,7 +15,7 @@ struct usage_options {
 
 static const struct option_row rows[] = {
     {"account", 'A', "NAMES", OPTION_LIST, AT(filter.accounts), "only jobs of these accounts"},
-    {"by", 0, "KEYS", OPTION_LIST, AT(by), "any of user, account, partition, node, qos, and month or day"},
+    {"by", 0, "KEYS", OPTION_LIST, AT(by), "any of user, account, partition, node, qos, name, and month or day"},
     {"csv", 0, NULL, OPTION_FLAG, AT(csv), "write CSV"},
     {"json", 0, NULL, OPTION_FLAG, AT(json), "write JSON"},
     {"me", 0, NULL, OPTION_FLAG, AT(filter.me), "only your own jobs"},
@@ -61,7 +61,7 @@ static bool read_keys(struct arena *arena, const char *text, struct question *qu
             protobuf_c_enum_descriptor_get_value_by_name(&list_usage__key__descriptor, is_period ? "period" : *name);
         if (!key || streq(*name, "period") || seen >> key->value & 1) {
             error_set(err, "cannot add up by \"%s\"%s", *name, key ? " as well" : "");
-            error_hint(err, "write any of user, account, partition, node, qos, and month or day, each once");
+            error_hint(err, "write any of user, account, partition, node, qos, name, and month or day, each once");
             return false;
         }
         seen |= 1U << key->value;

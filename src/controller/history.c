@@ -49,7 +49,11 @@ bool handle_list_usage(const struct call *call)
     if (query->outages && (peer_is_kept_from(call->controller, call->peer, "events") ||
                            peer_is_kept_from(call->controller, call->peer, "usage")))
         return REFUSE(call->err, ACCESS_DENIED, "the site keeps this for its operators (PrivateData)");
-    answer(call, &query->filter, "usage");
+    const char *secret = "usage";
+    for (size_t i = 0; i < query->n_by; i++)
+        if (query->by[i] == LIST_USAGE__KEY__name && peer_is_kept_from(call->controller, call->peer, "jobs"))
+            secret = "jobs";
+    answer(call, &query->filter, secret);
     return true;
 }
 

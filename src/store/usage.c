@@ -39,7 +39,8 @@ static void add_key(struct buf *key, const struct slice *slice, const char *node
                                  [LIST_USAGE__KEY__account] = text_or(spec->account, "root"),
                                  [LIST_USAGE__KEY__partition] = job_partition(slice->info->job, spec),
                                  [LIST_USAGE__KEY__node] = node,
-                                 [LIST_USAGE__KEY__qos] = text_or(spec->qos, "normal")};
+                                 [LIST_USAGE__KEY__qos] = text_or(spec->qos, "normal"),
+                                 [LIST_USAGE__KEY__name] = spec->name};
     if (by == LIST_USAGE__KEY__period)
         buf_printf(key, "%" PRId64, slice->from);
     else if ((size_t)by < COUNT(texts))

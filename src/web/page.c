@@ -14,6 +14,7 @@ static const char style[] =
     ".full{font-size:inherit;width:100%;margin-bottom:1em}.full svg{max-width:100%;margin:.4em 0}"
     ".node path{fill:none;stroke:currentColor;opacity:.55}.free rect{fill:none;stroke:#888}"
     ".out rect{fill:#d33;fill-opacity:.25;stroke:#d33;stroke-dasharray:2}.held text{fill:#fff}"
+    ".draining rect{stroke:#d33;stroke-width:2}"
     ".plots{display:flex;flex-wrap:wrap;gap:0 1em}.plot{flex:1 1 28em}.plot svg{font-size:19px}"
     ".plot polyline{stroke-width:3}";
 
@@ -124,7 +125,12 @@ static void add_jobs(struct buf *out, const struct snapshot *snapshot, bool wait
     buf_puts(out, "</table></div>\n<p class=\"dim\">");
     if (rows.count > MOST_ROWS)
         buf_printf(out, "And %zu more, which squeue lists. ", rows.count - MOST_ROWS);
-    buf_puts(out, !rows.count ? "None that anyone may see." : waiting ? "<code>berth why JOB</code> tells more." : "");
+    if (rows.count)
+        buf_puts(out, waiting ? "<code>berth why JOB</code> tells more." : "");
+    else if (node || !(waiting ? snapshot->statistics->pending : snapshot->statistics->running))
+        buf_puts(out, "None.");
+    else
+        buf_puts(out, "The site does not show them to everyone.");
     buf_puts(out, "</p>\n");
 }
 

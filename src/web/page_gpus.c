@@ -116,9 +116,10 @@ static void add_gpu(const struct drawing *drawing, size_t index)
 {
     const GpuInfo *gpu = drawing->gpus[index];
     buf_printf(drawing->out, "<g class=\"%s\"",
-               gpu->n_holders                        ? "held"
-               : gpu->state == GPU_INFO__STATE__free ? "free"
-                                                     : "out");
+               gpu->state == GPU_INFO__STATE__draining ? "held draining"
+               : gpu->n_holders                        ? "held"
+               : gpu->state == GPU_INFO__STATE__free   ? "free"
+                                                       : "out");
     if (gpu->n_holders)
         page_add_colour(drawing->out, gpu->holders[0]->user);
     buf_printf(drawing->out, "><rect x=\"%g\" y=\"%g\" width=\"%g\" height=\"%g\" rx=\"2\"/>",
@@ -189,5 +190,5 @@ void page_add_gpus(struct buf *out, const struct snapshot *snapshot, const char 
         out, "</div><p class=\"dim\">%s</p>\n",
         cluster->n_nodes
             ? "A GPU has its holder's colour. It is empty when free, and red when out of service. Lines are links."
-            : "None that anyone may see.");
+            : "The site does not show them to everyone.");
 }

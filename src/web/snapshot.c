@@ -1,7 +1,7 @@
 #include "base/dates.h"
 #include "web/web.h"
 
-enum { FRESH_MS = 1000 };
+enum { FRESH_MS = 1000, LONGEST_PERIOD_S = 900 };
 
 void snapshot_done(struct snapshot *snapshot)
 {
@@ -27,14 +27,15 @@ static bool take_jobs(struct snapshot *snapshot, struct error *err)
     return client_list(&snapshot->client, MESSAGE(LIST_JOBS, list_jobs, &request), &snapshot->jobs, err);
 }
 
-static bool take_usage(struct snapshot *snapshot, struct error *err)
+static bool take_periods(struct snapshot *snapshot, int64_t period_s, struct error *err)
 {
     static const UsageTable none = USAGE_TABLE__INIT;
     ListUsage request = LIST_USAGE__INIT;
     int64_t cuts[PERIODS + 1];
-    snapshot->usage_since = snapshot->jobs.view.now - (int64_t)PERIODS * PERIOD_S;
+    snapshot->period_s = period_s;
+    snapshot->usage_since = snapshot->jobs.view.now - PERIODS * period_s;
     for (int64_t i = 0; i <= PERIODS; i++)
-        cuts[i] = snapshot->usage_since + i * PERIOD_S;
+        cuts[i] = snapshot->usage_since + i * period_s;
     request.cuts = cuts;
     request.n_cuts = COUNT(cuts);
     request.by = &(ListUsage__Key){LIST_USAGE__KEY__period};
@@ -43,6 +44,16 @@ static bool take_usage(struct snapshot *snapshot, struct error *err)
         client_call(&snapshot->client, MESSAGE(LIST_USAGE, list_usage, &request), MESSAGE__BODY_USAGE_TABLE, err);
     snapshot->usage = answer ? answer->usage_table : &none;
     return answer || was_refused(&snapshot->client);
+}
+
+/* Of the last day, or of a younger cluster's whole life. */
+static bool take_usage(struct snapshot *snapshot, struct error *err)
+{
+    if (!take_periods(snapshot, LONGEST_PERIOD_S, err))
+        return false;
+    int64_t began = snapshot->usage->began;
+    return began <= snapshot->usage_since ||
+           take_periods(snapshot, MAX(0, snapshot->jobs.view.now - began) / PERIODS + 1, err);
 }
 
 static bool take(struct snapshot *snapshot, struct error *err)

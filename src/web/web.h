@@ -15,10 +15,10 @@ struct snapshot {
     struct job_listing jobs; /* that wait or have processes */
     const Statistics *statistics;
     const UsageTable *usage; /* by period; NULL until the page needs it */
-    int64_t usage_since;
+    int64_t usage_since, period_s;
 };
 
-enum { PERIODS = 96, PERIOD_S = 900 };
+enum { PERIODS = 96 };
 
 void snapshot_done(struct snapshot *snapshot);
 /* Takes another unless this one is recent, so that no number of readers burdens the controller. */

@@ -3,29 +3,9 @@
 import subprocess
 
 import pytest
-from harness import UNTIL_GO, wait_for
+from harness import UNTIL_GO
 from machines import NEAR_PAIRS, NODE_PAIRS, conf, gres_lines, in_pairs
-from terminal import Terminal
-
-
-class Screen:
-    """What a terminal of that size shows, by way of a tmux of its own."""
-
-    def __init__(self, cluster, columns, rows, command):
-        self.cluster = cluster
-        self.tmux("-f", "/dev/null", "new-session", "-d", "-x", columns, "-y", rows, command + "; echo left $?; cat")
-
-    def tmux(self, *words):
-        return self.cluster.out("tmux", "-S", self.cluster.folder / "tmux", *words, env={"LANG": "C.UTF-8"})
-
-    def shows(self, *texts):
-        wait_for(lambda: (shown := self.tmux("capture-pane", "-p")) and all(text in shown for text in texts) or shown)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.tmux("kill-server")
+from terminal import Screen, Terminal
 
 
 @pytest.mark.parametrize("columns, rows", [(80, 24), (200, 50)])
