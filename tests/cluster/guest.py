@@ -43,15 +43,19 @@ def fill(root, programs, script):
     (root / "init").chmod(0o755)
 
 
-def run(folder, programs, script):
-    """What the script prints there, as root."""
-    fill(folder / "root", programs, script)
-    subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initrd", shell=True, cwd=folder / "root", check=True)
+def boot(options, kernel_words):
+    """What is printed there between the lines BEGIN and END."""
     console = subprocess.run(
         [QEMU, "-accel", "tcg", "-m", "1280", "-smp", "2", "-nographic", "-nic", "none", "-no-reboot", "-kernel",
-         KERNEL,
-         "-initrd", folder / "initrd", "-append", "console=ttyS0 quiet loglevel=0 cgroup_no_v1=all panic=-1"],
+         KERNEL, *options, "-append", f"console=ttyS0 quiet loglevel=0 cgroup_no_v1=all panic=-1 {kernel_words}"],
         stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=4 * PATIENCE).stdout
     found = re.search(r"^BEGIN\n(.*)^END", console, re.S | re.M)
     assert found, console
     return found[1]
+
+
+def run(folder, programs, script):
+    """What the script prints there, as root."""
+    fill(folder / "root", programs, script)
+    subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initrd", shell=True, cwd=folder / "root", check=True)
+    return boot(["-initrd", folder / "initrd"], "")
