@@ -141,13 +141,14 @@ void agent_adopt(struct agent *agent, uint32_t job_id, uint32_t attempt)
         tenant_lost(tenant);
 }
 
-void agent_enrol(struct agent *agent)
+void agent_enrol(struct agent *agent, int64_t steady_us)
 {
     SCOPED(arena, arena);
     Register enrol = REGISTER__INIT;
     enrol.node = (char *)agent->io->node;
     enrol.boot_id = (char *)agent->io->boot_id;
     enrol.origin = (char *)text_or(agent->io->origin, "");
+    enrol.sent_us = steady_us;
     enrol.attempts = ARENA_NEW(&arena, Attempt *, agent->tenants.count);
     VEC_EACH (tenant, &agent->tenants) {
         Attempt attempt = attempt_of(*tenant);

@@ -46,7 +46,7 @@ void agent_adopt(struct agent *agent, uint32_t job_id, uint32_t attempt);
 void agent_retry(struct agent *agent);
 
 /* Call on each new connection to the controller. */
-void agent_enrol(struct agent *agent);
+void agent_enrol(struct agent *agent, int64_t steady_us);
 /* For a node that will not hear from the controller again. */
 void agent_stop_jobs(struct agent *agent);
 void agent_obey(struct agent *agent, const Message *message);

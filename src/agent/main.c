@@ -208,7 +208,7 @@ static void on_reconnect(uv_timer_t *timer)
     if (fd >= 0 && socket_peer_is_trusted(fd)) {
         host->controller = link_new(&host->loop, fd, &handlers, host);
         host->connected_at_ms = clock_steady_ms();
-        agent_enrol(host->agent);
+        agent_enrol(host->agent, clock_steady_us());
         return;
     }
     fd_close(&fd);

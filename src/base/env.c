@@ -1,5 +1,7 @@
 #include "base/env.h"
 
+#include "base/map.h"
+
 void env_done(struct env *env)
 {
     arena_done(&env->arena);
@@ -66,13 +68,24 @@ void env_set_count(struct env *env, const char *name, uint64_t count)
         env_unset(env, name);
 }
 
+/* A block may hold a million entries, so their names are looked up and not searched for. */
 void env_put_block(struct env *env, const void *block, size_t size)
 {
-    SCOPED(buf, copy); /* ends with a NUL even if the block does not */
-    buf_add(&copy, block, size);
-    for (size_t at = 0; at < size; at += strlen(copy.data + at) + 1)
-        if (strchr(copy.data + at, '='))
-            env_put(env, copy.data + at);
+    SCOPED(arena, arena);
+    SCOPED(map, places);
+    const char *copy = arena_copy(&env->arena, size ? block : "", size);
+    for (size_t i = 0; i < env->entries.count; i++)
+        map_put(&places, env->entries.items[i], strcspn(env->entries.items[i], "="), arena_copy(&arena, &i, sizeof(i)));
+    for (const char *entry = copy; entry < copy + size; entry += strlen(entry) + 1) {
+        size_t name_size = strcspn(entry, "=");
+        const size_t *place = map_get(&places, entry, name_size);
+        if (entry[name_size] && place) {
+            env->entries.items[*place] = entry;
+        } else if (entry[name_size]) {
+            map_put(&places, entry, name_size, arena_copy(&arena, &env->entries.count, sizeof(size_t)));
+            VEC_PUSH(&env->entries, entry);
+        }
+    }
 }
 
 char **env_array(struct env *env)

@@ -94,7 +94,8 @@ static void add_passes(struct buf *out, const Statistics *counts)
                "\n\tTotal backfilled jobs (since last stats cycle start): %" PRIu64 "\n",
                counts->backfilled, counts->backfilled);
     add_time(out, "\tLast cycle when: ", counts->last_pass_time);
-    buf_printf(out, "%s\tLast depth cycle: %" PRIu64 "\n", cycles.data, counts->planned);
+    buf_printf(out, "%s\tLast depth cycle: %" PRIu64 "\n\tDepth Mean: %" PRIu64 "\n", cycles.data, counts->planned,
+               counts->all_planned / MAX(counts->passes, 1));
 }
 
 int sdiag_main(const char *const *words, size_t count)

@@ -118,6 +118,7 @@ static const struct key rows[] = {
 
     NOT_DONE("AllowSpecResourcesUsage", "0,no", "jobs cannot use specialized cores"),
     NOT_DONE("BurstBufferType", NULL, "there are no burst buffers"),
+    NOT_DONE("SwitchType", "switch/none,none", "jobs are given no IMEX channel or Slingshot network of their own"),
     NOT_DONE("CpuFreqDef", NULL, "CPU clocks are left alone"),
     NOT_DONE("FederationParameters", NULL, "the cluster stands alone"),
     NOT_DONE("InactiveLimit", "0", "an allocation ends when its srun or salloc does"),
@@ -176,7 +177,7 @@ static const struct key rows[] = {
     PLUMBING("SlurmdParameters"), PLUMBING("SlurmdPidFile"), PLUMBING("SlurmdSpoolDir"),
     PLUMBING("SlurmdSyslogDebug"), PLUMBING("SlurmdUser"), PLUMBING("SlurmSchedLogFile"),
     PLUMBING("SlurmSchedLogLevel"), PLUMBING("SrunPortRange"), PLUMBING("StateSaveLocation"),
-    PLUMBING("SwitchParameters"), PLUMBING("SwitchType"), PLUMBING("TCPTimeout"), PLUMBING("TLSParameters"),
+    PLUMBING("SwitchParameters"), PLUMBING("TCPTimeout"), PLUMBING("TLSParameters"),
     PLUMBING("TLSType"), PLUMBING("TmpFS"), PLUMBING("TrackWCKey"),
     PLUMBING("UnkillableStepProgram"), PLUMBING("UnkillableStepTimeout"), PLUMBING("UrlParserType"),
     PLUMBING("X11Parameters"),

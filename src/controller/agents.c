@@ -111,6 +111,12 @@ static void take_up(struct controller *controller, struct node_state *node, cons
     batch_put_node(&controller->batch, status);
 }
 
+/* It is from a connection that the agent has given up, so its list of jobs may be out of date. */
+static bool is_overtaken(const struct node_state *node, const Register *enrol)
+{
+    return enrol->sent_us && enrol->sent_us < node->enrolled_us && streq(node->status->boot_id, enrol->boot_id);
+}
+
 bool handle_enrol(const struct call *call)
 {
     struct controller *controller = call->controller;
@@ -123,6 +129,11 @@ bool handle_enrol(const struct call *call)
     bool has_moved = *node->status->origin && !streq(node->status->origin, enrol->origin);
     if (node->agent && has_moved)
         return FAIL(call->err, "node %s is already being run from %s", enrol->node, node->status->origin);
+    if (!has_moved && is_overtaken(node, enrol)) {
+        frame_put_away(peer_outbox(controller, call->peer), "the node has enrolled since");
+        return true;
+    }
+    node->enrolled_us = enrol->sent_us;
     if (node->agent)
         node->agent->node = NULL;
     node_set_agent(controller, node, call->peer);

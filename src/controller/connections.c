@@ -6,22 +6,35 @@
 #include "base/dates.h"
 #include "controller/host.h"
 #include "net/tcp.h"
+#include "proto/allowance.h"
 #include "proto/socket.h"
 
-static void on_incoming(uv_poll_t *poll, UNUSED int status, UNUSED int events)
+static bool take_caller(struct door *door)
 {
-    struct door *door = poll->data;
     struct server *server = door->server;
     int fd = door == &server->port ? tcp_accept(door->fd) : socket_accept(door->fd);
     if (fd >= 0) {
         door->take(server, fd);
-    } else if (errno == EMFILE || errno == ENFILE) {
+        return true;
+    }
+    if (errno == EMFILE || errno == ENFILE) {
         /* Turn the caller away, or the loop would spin on it. */
         fd_close(&server->spare_fd);
         fd = socket_accept(door->fd);
         fd_close(&fd);
         server->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     }
+    return false;
+}
+
+/* Commands are let in by the crowd, so that none is long behind another user's flood. Relays come one each time round,
+ * so that a crowd of handshakes does not hold up the rest. */
+static void on_incoming(uv_poll_t *poll, UNUSED int status, UNUSED int events)
+{
+    enum { CROWD = 64 };
+    struct door *door = poll->data;
+    for (int left = door == &door->server->local ? CROWD : 1; left && take_caller(door);)
+        left--;
 }
 
 void door_open(struct door *door, struct server *server, int fd, void (*take)(struct server *server, int fd))
@@ -54,6 +67,7 @@ struct connection *connection_new(struct server *server)
 void connection_drop(struct connection *connection, bool is_gone)
 {
     struct server *server = connection->server;
+    ration_leave(connection);
     if (connection->peer)
         (is_gone ? controller_drop : controller_lose)(server->controller, connection->peer);
     link_close(connection->link);
@@ -83,6 +97,23 @@ static void io_send(void *server, void *receiver, struct buf *frames)
         link_send_frames(connection->link, frames);
     else
         gate_carry(connection, frames);
+    ration_note_answer(connection);
+}
+
+void connection_end(struct connection *connection, struct buf *frames)
+{
+    io_send(connection->server, connection, frames);
+    if (!connection->link)
+        gate_close_stream(connection, true);
+    connection_drop(connection, true);
+}
+
+void connection_close(struct connection *connection)
+{
+    ration_take_last_word(connection);
+    if (!connection->link)
+        gate_close_stream(connection, false);
+    connection_drop(connection, true);
 }
 
 void connection_receive(struct connection *connection, Message *message)
@@ -97,27 +128,30 @@ void connection_receive(struct connection *connection, Message *message)
     io_send(server, connection, &frame);
 }
 
-static void on_message(void *connection, Message *message)
+static void on_bytes(void *connection, ProtobufCBinaryData bytes)
 {
-    connection_receive(connection, message);
+    ration_take_bytes(connection, bytes);
 }
 
 static void on_lost(void *connection)
 {
-    connection_drop(connection, true);
+    connection_close(connection);
 }
 
 void connection_take_local(struct server *server, int fd)
 {
-    static const struct link_handlers handlers = {on_message, on_lost};
+    static const struct link_handlers handlers = {.lost = on_lost, .bytes = on_bytes};
     struct ucred caller;
     if (!socket_peer(fd, &caller)) {
         close(fd);
-        return;
+    } else if (!ration_has_socket(server, caller.uid)) {
+        allowance_turn_away(fd, caller.uid);
+    } else {
+        struct connection *connection = connection_new(server);
+        connection->link = link_new(&server->loop, fd, &handlers, connection);
+        connection->peer = controller_accept(server->controller, connection, caller.uid, caller.gid);
+        ration_join(connection, caller.uid);
     }
-    struct connection *connection = connection_new(server);
-    connection->link = link_new(&server->loop, fd, &handlers, connection);
-    connection->peer = controller_accept(server->controller, connection, caller.uid, caller.gid);
 }
 
 static void run_history(uv_work_t *work)
@@ -131,8 +165,6 @@ static void run_history(uv_work_t *work)
         store_answer_history(server->io.store, read->query->list_history, read->cluster, now, &read->frames);
 }
 
-static void next_history(struct server *server);
-
 static void after_history(uv_work_t *work, UNUSED int status)
 {
     struct server *server = work->data;
@@ -143,18 +175,14 @@ static void after_history(uv_work_t *work, UNUSED int status)
     record_free(read->query);
     free(read->cluster);
     read->busy = false;
-    next_history(server);
 }
 
 /* One at a time, which leaves the pool's other thread for commits. */
-static void next_history(struct server *server)
+void connections_read_history(struct server *server)
 {
-    if (server->history.busy || !server->history_queue.count)
+    struct connection *connection = server->history.busy ? NULL : rations_next_for_history(server);
+    if (!connection)
         return;
-    struct connection *connection = server->history_queue.items[0];
-    server->history_queue.count--;
-    memmove(server->history_queue.items, server->history_queue.items + 1,
-            server->history_queue.count * sizeof(struct connection *));
     server->history =
         (struct history_read){{.data = server}, true, connection, connection->query, xstrdup(server->cluster_name)};
     connection->query = NULL;
@@ -171,7 +199,6 @@ static void io_answer_history(void *context, void *asker, const Message *query, 
     server->cluster_name = xstrdup(cluster);
     connection->query = record_clone(query);
     VEC_PUSH(&server->history_queue, connection);
-    next_history(server);
 }
 
 static void on_vetted(void *context, UNUSED const Message *request, const Message *answer)

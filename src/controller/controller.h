@@ -70,6 +70,10 @@ void controller_drop(struct controller *controller, struct peer *peer);
 /* The same, for a command that is still there but has been cut off. A job that it waits for is kept for a while. */
 void controller_lose(struct controller *controller, struct peer *peer);
 
+bool controller_is_agent(const struct peer *peer);
+/* The bytes of the answers that wait for a commit. */
+size_t controller_holds_for(const struct peer *peer);
+
 struct peer *controller_accept_relay(struct controller *controller, void *connection, const struct trunk_end *end);
 /* Whether it has been let in, and not shut out since. */
 bool controller_admits(const struct peer *relay);

@@ -10,6 +10,7 @@
 #include "proto/socket.h"
 
 enum { SWEEP_MS = 1000, STRANGER_SWEEPS = 30, MISSED_PINGS = 4, MOST_STRANGERS = 16384, LARGEST_JOIN = 256 << 10 };
+enum { MOST_STREAMS = 1 << 17 };
 
 struct relay {
     struct connection *own;
@@ -61,32 +62,48 @@ void gate_carry(const struct connection *connection, struct buf *frames)
     buf_done(frames);
 }
 
-static void take_carried(struct relay *relay, const Carried *carried)
+void gate_close_stream(const struct connection *connection, bool tells)
+{
+    map_take(&connection->relay->streams, &connection->stream, sizeof(connection->stream));
+    if (tells)
+        carry_close(connection->relay->own->link, connection->stream);
+}
+
+size_t gate_backlog(const struct relay *relay)
+{
+    return channel_backlog(link_channel(relay->own->link));
+}
+
+static struct connection *find_stream(const struct relay *relay, uint32_t number)
+{
+    return map_get(&relay->streams, &number, sizeof(number));
+}
+
+static void open_stream(struct relay *relay, uint32_t number, const Caller *caller)
 {
     struct server *server = relay->own->server;
-    struct connection *connection = map_get(&relay->streams, &carried->stream, sizeof(carried->stream));
-    if (!connection && carried->opens) {
-        connection = connection_new(server);
-        connection->relay = relay;
-        connection->stream = carried->stream;
-        connection->peer = controller_accept_through(server->controller, connection, relay->own->peer, carried->opens);
-        map_put(&relay->streams, &carried->stream, sizeof(carried->stream), connection);
-    }
-    if (!connection)
+    if (relay->streams.count >= MOST_STREAMS) {
+        log_refusal("refused a caller at %s: the machine has too many", relay->host);
+        carry_close(relay->own->link, number);
         return;
-    channel_add(&connection->inbox, carried->data.len ? (const void *)carried->data.data : "", carried->data.len);
-    for (bool more = true; more;) {
-        SCOPED(arena, arena);
-        Message *message = channel_take(&connection->inbox, &arena);
-        if ((more = message))
-            connection_receive(connection, message);
     }
-    if (connection->inbox.taken == connection->inbox.in.size && !connection->inbox.fault)
-        channel_done(&connection->inbox); /* an agent's would otherwise stay as large as its largest message */
-    if (connection->inbox.fault)
-        carry_close(relay->own->link, carried->stream);
-    if (carried->closes || connection->inbox.fault)
-        connection_drop(map_take(&relay->streams, &carried->stream, sizeof(carried->stream)), true);
+    struct connection *connection = connection_new(server);
+    connection->relay = relay;
+    connection->stream = number;
+    connection->peer = controller_accept_through(server->controller, connection, relay->own->peer, caller);
+    ration_join(connection, caller->identity_case ? caller->uid : (uid_t)-1);
+    map_put(&relay->streams, &number, sizeof(number), connection);
+}
+
+static void take_carried(struct relay *relay, const Carried *carried)
+{
+    struct connection *connection;
+    if (carried->opens && !find_stream(relay, carried->stream))
+        open_stream(relay, carried->stream, carried->opens);
+    if (carried->data.len && (connection = find_stream(relay, carried->stream)))
+        ration_take_bytes(connection, carried->data);
+    if (carried->closes && (connection = find_stream(relay, carried->stream)))
+        connection_close(connection);
 }
 
 /* A stranger may say one thing. */
@@ -147,7 +164,6 @@ static void on_sweep(uv_timer_t *timer)
         uv_timer_stop(timer);
 }
 
-/* The loop takes one caller each time round, so a crowd of handshakes does not hold up the rest. */
 static void take_relay(struct server *server, int fd)
 {
     static const struct link_handlers handlers = {on_message, on_lost};

@@ -1,6 +1,8 @@
 /* What the controller's logic runs on. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "controller/controller.h"
 #include "controller/directory.h"
 #include "controller/server.h"
@@ -29,10 +31,25 @@ struct connection {
     struct peer *peer;   /* NULL for a relay that has yet to say anything */
     struct relay *relay; /* that it is, or that carries it; or NULL */
     uint32_t stream;
-    struct channel inbox; /* of one that is carried */
     size_t index;
     Message *query; /* waiting for its turn */
     struct helper_call *vetting;
+
+    /* These are not for a relay's own. */
+    struct channel inbox;
+    struct ration *ration;
+    TAILQ_ENTRY(connection) among_members, among_due;
+    bool is_due;       /* a whole request is in its inbox */
+    size_t unanswered; /* bytes of requests since it was last sent anything */
+    size_t weight;     /* all the bytes that are held for it, when they were last counted */
+};
+
+struct rations {
+    struct map by_user;
+    size_t forget_at; /* the count at which those that are not in use are freed */
+    VEC(struct ration *) waiting;
+    uv_timer_t timer;
+    uint64_t history_turns;
 };
 
 struct history_read {
@@ -50,6 +67,7 @@ struct server {
     struct controller *controller;
     struct directory directory;
     VEC(struct connection *) connections;
+    struct rations rations;
     struct door local, trunk, port;
     struct gate gate;
     int spare_fd;
@@ -84,14 +102,39 @@ struct connection *connection_new(struct server *server);
 void connection_receive(struct connection *connection, Message *message);
 /* `is_gone` is false if its command may only have been cut off. */
 void connection_drop(struct connection *connection, bool is_gone);
+/* Sends the frames, as far as the socket takes them, and drops it. */
+void connection_end(struct connection *connection, struct buf *frames);
+/* For one that its caller has closed. */
+void connection_close(struct connection *connection);
 void connections_drop_all(struct server *server);
+/* Starts on the next query that waits, unless one is being answered. */
+void connections_read_history(struct server *server);
 void connections_fill_io(struct controller_io *io);
+
+/* ---- rations.c ---- */
+
+void rations_start(struct server *server);
+void rations_done(struct server *server);
+/* Whether the user may open one more connection to this machine's socket. */
+bool ration_has_socket(const struct server *server, uid_t uid);
+void ration_join(struct connection *connection, uid_t uid);
+void ration_leave(struct connection *connection);
+/* Serves the requests that the bytes complete, now or in their turn. It may drop any of the user's connections. */
+void ration_take_bytes(struct connection *connection, ProtobufCBinaryData bytes);
+void ration_note_answer(struct connection *connection);
+/* srun does not wait to hear that it has detached, so that must count even if it has not had its turn. */
+void ration_take_last_word(struct connection *connection);
+/* Takes one out of the queue: the first of the user who has waited longest. NULL if there is none. */
+struct connection *rations_next_for_history(struct server *server);
 
 /* ---- gate.c ---- */
 
 bool gate_open(void *server, const Network *network, struct arena *arena, struct words *addresses, struct error *err);
 /* Takes the frames out of the buffer. */
 void gate_carry(const struct connection *connection, struct buf *frames);
+/* Takes it off its relay, and tells the relay so unless it knows. */
+void gate_close_stream(const struct connection *connection, bool tells);
+size_t gate_backlog(const struct relay *relay);
 void gate_drop_all(struct server *server);
 void gate_done(struct server *server);
 

@@ -81,6 +81,7 @@ struct node_state {
     NodeStatus *status;
     struct peer *agent;
     int64_t agent_start_time;
+    int64_t enrolled_us;   /* when its agent last did, by the node's clock */
     int64_t away_since;    /* 0 if its agent is there, has never been, or has been given up */
     Contact *contact;      /* NULL until it has had an agent */
     struct job_set jobs;   /* whose share here has not ended */
@@ -168,6 +169,7 @@ struct controller {
     struct batch batch, sealed_batch;
     bool committing;
     struct errands errands, sealed_errands;
+    struct map made_by_repeats;                   /* families, by token */
     struct numbers new_families, sealed_families; /* whose payloads are in those batches */
     struct peer_set holding, sealed_peers, parked;
     struct numbers news; /* values of parked_for to try again */

@@ -16,7 +16,7 @@ controller = declare_dependency(
 
 programs += {
   'berth-controller': [
-    files('connections.c', 'directory.c', 'election.c', 'gate.c', 'main.c', 'server.c', 'surroundings.c'),
+    files('connections.c', 'directory.c', 'election.c', 'gate.c', 'main.c', 'rations.c', 'server.c', 'surroundings.c'),
     [controller, net, wiring_files],
   ],
 }

@@ -127,6 +127,16 @@ struct peer *controller_accept(UNUSED struct controller *controller, void *conne
     return peer;
 }
 
+bool controller_is_agent(const struct peer *peer)
+{
+    return peer->node;
+}
+
+size_t controller_holds_for(const struct peer *peer)
+{
+    return peer->held.size + peer->sealed.size + peer->trailing.size;
+}
+
 bool handle_go_public(const struct call *call)
 {
     call->peer->is_public = true;

@@ -58,6 +58,7 @@ static void on_alarm(UNUSED uv_timer_t *timer)
 static void on_before_sleep(uv_prepare_t *prepare)
 {
     struct server *server = prepare->data;
+    connections_read_history(server);
     int64_t due = server->stopping ? NEVER : controller_settle(server->controller);
     if (due == NEVER)
         uv_timer_stop(&server->alarm);
@@ -111,6 +112,7 @@ static bool server_free(struct server *server)
     if (server->controller)
         cluster_free(controller_free(server->controller));
     store_close(server->io.store);
+    rations_done(server);
     directory_done(&server->directory);
     fd_close(&server->spare_fd);
     VEC_FREE(&server->connections);
@@ -132,6 +134,7 @@ struct server *server_start(const struct server_options *options, struct error *
     server->vetters = (struct helpers){&server->loop, options->state, MOST_VETTERS, true};
     server->errands = (struct helpers){&server->loop, options->state, MOST_ERRANDS};
     uv_loop_init(&server->loop);
+    rations_start(server);
     uv_timer_init(&server->loop, &server->lease);
     uv_timer_init(&server->loop, &server->gate.sweep);
     server->lease.data = server->gate.sweep.data = server;

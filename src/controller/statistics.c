@@ -48,6 +48,7 @@ void statistics_count_pass(struct controller *controller, int64_t took_us)
 {
     Statistics *statistics = controller->statistics;
     statistics->passes++;
+    statistics->all_planned += sched_count_bookings(controller->sched);
     statistics->last_pass_time = now_s(controller);
     statistics->last_pass_us = (uint64_t)took_us;
     statistics->all_passes_us += (uint64_t)took_us;

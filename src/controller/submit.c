@@ -214,13 +214,20 @@ static bool estimate(const struct call *call, const struct spec *spec, Job *mode
     return true;
 }
 
+static uint64_t token_of(const struct family *family)
+{
+    return family->jobs->record->token | family->jobs->spec->record->token;
+}
+
+/* The first copy may be the last to arrive, if the line that it was on only seemed to be dead. */
 static struct job *find_earlier_copy(const struct call *call)
 {
     const Submit *submit = call->message->submit;
-    for (size_t i = call->controller->families.count; submit->repeated && submit->spec->token && i--;) {
+    uint64_t token = submit->spec->token;
+    bool has_copy = submit->repeated || map_get(&call->controller->made_by_repeats, &token, sizeof(token));
+    for (size_t i = call->controller->families.count; has_copy && token && i--;) {
         struct family *family = call->controller->families.items[i].family;
-        if (family && (family->jobs->record->token | family->jobs->spec->record->token) == submit->spec->token &&
-            family->jobs->spec->record->uid == call->peer->uid)
+        if (family && token_of(family) == token && family->jobs->spec->record->uid == call->peer->uid)
             return family->jobs;
     }
     return NULL;
@@ -244,7 +251,10 @@ static bool submit_new(const struct call *call, struct spec *spec, Job *model)
     job_apply_spec(model, spec);
     if (call->message->submit->test_only)
         return estimate(call, spec, model);
-    acknowledge(call, create(call, spec, model, &indexes)->jobs);
+    struct family *family = create(call, spec, model, &indexes);
+    if (call->message->submit->repeated && model->token)
+        map_put(&controller->made_by_repeats, &model->token, sizeof(model->token), family);
+    acknowledge(call, family->jobs);
     return true;
 }
 

@@ -22,7 +22,7 @@ static void watch(struct link *link)
 
 static void deliver(struct link *link)
 {
-    if (link->handlers->bytes && !link->closing && link->channel.in.size > link->channel.taken)
+    if (link->handlers->bytes && !link->closing && channel_unread(&link->channel))
         link->handlers->bytes(link->owner, channel_take_bytes(&link->channel));
     while (!link->closing && !link->handlers->bytes) {
         SCOPED(arena, arena);
@@ -39,9 +39,9 @@ static void deliver_the_rest(struct link *link)
     size_t before;
     do {
         deliver(link);
-        before = link->channel.in.size - link->channel.taken;
+        before = channel_unread(&link->channel);
         channel_fill(&link->channel);
-    } while (!link->closing && link->channel.in.size - link->channel.taken != before);
+    } while (!link->closing && channel_unread(&link->channel) != before);
 }
 
 static void on_ready(uv_poll_t *poll, int status, int events)

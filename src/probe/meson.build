@@ -4,12 +4,15 @@ ledger_generated = custom_target(
   command: [protoc_command, meson.current_source_dir() / 'ledger.proto'],
 )
 
-programs += {
-  'berth-probe': [
-    [
-      files('claims.c', 'config.c', 'ledger.c', 'main.c', 'readings.c', 'serve.c', 'survey.c', 'tuning.c'),
-      ledger_generated,
-    ],
-    [gpu_vendors, proto],
-  ],
-}
+probe = declare_dependency(
+  sources: ledger_generated[1],
+  dependencies: [gpu_vendors, proto],
+  link_with: static_library(
+    'probe',
+    'claims.c', 'ledger.c', 'probe.c', 'readings.c', 'survey.c', 'tuning.c', ledger_generated,
+    dependencies: [gpu_vendors, proto],
+    implicit_include_directories: false,
+  ),
+)
+
+programs += {'berth-probe': [files('config.c', 'main.c', 'serve.c'), [probe]]}

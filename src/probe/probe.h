@@ -44,6 +44,12 @@ struct probe {
 int probe_serve(const char *folder, int listener);
 int probe_describe(void);
 
+/* ---- probe.c ---- */
+
+/* Lists the cards, gives each the settings that it should have, and reads it. */
+void probe_do_round(struct probe *probe);
+void probe_done(struct probe *probe);
+
 /* ---- config.c ---- */
 
 int probe_write_config(const char *folder, bool emulate);

@@ -85,20 +85,10 @@ static void finish_work(struct probe *probe, bool asked)
         channel_send(&probe->agent->channel, MESSAGE(BUSY, busy, ""));
 }
 
-/* Events are taken first, while a card that has just been lost is still known by its handle. */
 static void do_round(struct server *server)
 {
     struct probe *probe = &server->probe;
-    bool all_there = true;
-    cards_take_events(probe);
-    survey_take(probe);
-    claims_sweep(probe, 0);
-    VEC_EACH (card, &probe->cards) {
-        card_tune(probe, card, 0, NULL);
-        all_there &= card_read(probe, card, true);
-    }
-    if (!all_there)
-        survey_take(probe);
+    probe_do_round(probe);
     finish_work(probe, server->asked);
     server->asked = false;
     server->round_at_ms = clock_steady_ms();
@@ -217,26 +207,6 @@ static void wait_for_events(struct server *server)
         accept_caller(server);
     server->stopping |= fds[count + 1].revents != 0;
     free(fds);
-}
-
-static void probe_done(struct probe *probe)
-{
-    probe->agent = NULL;
-    if (probe->setup)
-        survey_close(probe);
-    VEC_EACH (caller, &probe->callers) {
-        channel_done(&(*caller)->channel);
-        free(*caller);
-    }
-    VEC_FREE(&probe->callers);
-    record_free(probe->setup);
-    record_free(probe->ledger);
-    record_free(probe->hardware);
-    buf_done(&probe->notes);
-    buf_done(&probe->card_names);
-    buf_done(&probe->told);
-    buf_done(&probe->changed);
-    arena_done(&probe->arena);
 }
 
 int probe_serve(const char *folder, int listener)

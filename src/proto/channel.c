@@ -83,9 +83,10 @@ void channel_done(struct channel *channel)
 
 void channel_add(struct channel *channel, const void *data, size_t size)
 {
-    if (channel->taken)
+    if (channel->taken && channel->taken >= channel_unread(channel)) {
         buf_drop_front(&channel->in, channel->taken);
-    channel->taken = 0;
+        channel->taken = 0;
+    }
     buf_add(&channel->in, data, size);
 }
 
@@ -103,31 +104,45 @@ bool channel_fill(struct channel *channel)
 
 ProtobufCBinaryData channel_take_bytes(struct channel *channel)
 {
-    ProtobufCBinaryData bytes = {channel->in.size - channel->taken, (uint8_t *)buf_text(&channel->in) + channel->taken};
+    ProtobufCBinaryData bytes = {channel_unread(channel), (uint8_t *)buf_text(&channel->in) + channel->taken};
     channel->taken = channel->in.size;
     return bytes;
 }
 
-Message *channel_take(struct channel *channel, struct arena *arena)
+static const char *header_fault(const struct channel *channel, struct header header)
+{
+    if (header.version != PROTOCOL_VERSION)
+        return "the two programs speak different versions of Berth's protocol; run both from one release";
+    if (header.size > LARGEST_MESSAGE)
+        return "the message is over the limit of 32 MiB";
+    return channel->largest && header.size > channel->largest ? "the message is too large for a stranger's" : NULL;
+}
+
+static struct header next_header(const struct channel *channel)
 {
     struct header header;
-    size_t waiting = channel->in.size - channel->taken;
-    if (channel->fault || waiting < sizeof(header))
-        return NULL;
     memcpy(&header, channel->in.data + channel->taken, sizeof(header));
-    size_t size = ntohl(header.size);
-    if (ntohl(header.version) != PROTOCOL_VERSION)
-        channel->fault = "the two programs speak different versions of Berth's protocol; run both from one release";
-    else if (size > LARGEST_MESSAGE)
-        channel->fault = "the message is over the limit of 32 MiB";
-    else if (channel->largest && size > channel->largest)
-        channel->fault = "the message is too large for a stranger's";
-    if (channel->fault || waiting - sizeof(header) < size)
-        return NULL;
+    return (struct header){ntohl(header.version), ntohl(header.size)};
+}
 
+bool channel_can_take(const struct channel *channel)
+{
+    if (channel->fault || channel_unread(channel) < sizeof(struct header))
+        return false;
+    struct header header = next_header(channel);
+    return header_fault(channel, header) || channel_unread(channel) - sizeof(header) >= header.size;
+}
+
+Message *channel_take(struct channel *channel, struct arena *arena)
+{
+    if (!channel_can_take(channel))
+        return NULL;
+    struct header header = next_header(channel);
+    if ((channel->fault = header_fault(channel, header)))
+        return NULL;
     Message *message =
-        record_unpack(&message__descriptor, arena, channel->in.data + channel->taken + sizeof(header), size);
-    channel->taken += sizeof(header) + size;
+        record_unpack(&message__descriptor, arena, channel->in.data + channel->taken + sizeof(header), header.size);
+    channel->taken += sizeof(header) + header.size;
     if (!message)
         channel->fault = "the message is damaged";
     return message;

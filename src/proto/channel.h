@@ -68,6 +68,14 @@ void channel_flush(struct channel *channel);
 /* Queues a message and flushes. Does nothing on a closed channel. */
 void channel_send(struct channel *channel, const Message *message);
 
+static inline size_t channel_unread(const struct channel *channel)
+{
+    return channel->in.size - channel->taken;
+}
+
+/* Whether channel_take() would give a message or find a fault. */
+bool channel_can_take(const struct channel *channel);
+
 static inline size_t channel_backlog(const struct channel *channel)
 {
     return channel->out.size - channel->sent;

@@ -9,7 +9,7 @@ proto = declare_dependency(
   dependencies: model,
   link_with: static_library(
     'proto',
-    'channel.c', 'fan.c', 'hooks.c', 'job_list.c', 'membership.c', 'socket.c', proto_generated,
+    'allowance.c', 'channel.c', 'fan.c', 'hooks.c', 'job_list.c', 'membership.c', 'socket.c', proto_generated,
     dependencies: model,
     implicit_include_directories: false,
   ),

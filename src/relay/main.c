@@ -24,10 +24,12 @@ static void on_incoming(uv_poll_t *poll, UNUSED int status, UNUSED int events)
     if (fd < 0 || spare_fd < 0) {
         fd_close(&fd);
         spare_fd = spare_fd < 0 ? dup(STDIN_FILENO) : spare_fd;
-    } else if (poll == &relay->callers) {
-        streams_take_caller(relay, fd);
+    } else if (poll == &relay->tunnels) {
+        tunnel_start_in(relay, fd);
     } else {
-        (poll == &relay->dialers ? tunnel_start_out : tunnel_start_in)(relay, fd);
+        struct user *user = user_admit(relay, fd);
+        if (user)
+            (poll == &relay->callers ? streams_take_caller : tunnel_start_out)(relay, user, fd);
     }
 }
 
@@ -104,6 +106,7 @@ static void run(struct relay *relay)
     if (relay->membership->forwards)
         unlink(state_controller_socket(&arena, relay->state));
     trunk_done(relay);
+    users_done(relay);
 }
 
 int main(int argc, char **argv)

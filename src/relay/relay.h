@@ -17,9 +17,19 @@ struct attempt {
     int64_t began_ms;
 };
 
+struct user {
+    uint32_t uid;
+    size_t waiting;
+    VEC(struct stream *) streams;
+    size_t unread;          /* bytes of answers; never too few */
+    struct numbers tunnels; /* their processes, some of which may have ended */
+    int64_t counted_ms;
+};
+
 /* A caller that waits for a controller to be found. */
 struct waiter {
     int fd;
+    struct user *user;
     int64_t until_ms;
 };
 
@@ -39,6 +49,7 @@ struct relay {
     struct error trouble; /* why there is no trunk */
     bool is_refused;      /* by the controller itself */
 
+    struct map users;
     VEC(struct waiter) waiters;
     struct map streams;
     uint32_t last_stream;
@@ -60,9 +71,16 @@ void trunk_start(struct relay *relay);
 void trunk_hurry(struct relay *relay);
 void trunk_done(struct relay *relay);
 
+/* ---- users.c ---- */
+
+/* NULL if the caller is one too many. It has then been told so, and the descriptor is closed. */
+struct user *user_admit(struct relay *relay, int fd);
+bool user_is_limited(const struct user *user);
+void users_done(struct relay *relay);
+
 /* ---- streams.c ---- */
 
-void streams_take_caller(struct relay *relay, int fd);
+void streams_take_caller(struct relay *relay, struct user *user, int fd);
 void streams_take_carried(struct relay *relay, const Carried *carried);
 /* Opens those that wait, or turns away those that have waited enough. */
 void streams_advance(struct relay *relay);
@@ -70,7 +88,7 @@ void streams_close_all(struct relay *relay);
 
 /* ---- tunnel.c: each forks, and closes the descriptor ---- */
 
-void tunnel_start_out(struct relay *relay, int fd);
+void tunnel_start_out(struct relay *relay, struct user *user, int fd);
 void tunnel_start_in(struct relay *relay, int fd);
 int64_t *tunnel_make_slots(void);
 

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include "base/dates.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "proto/allowance.h"
 #include "proto/socket.h"
 #include "relay/relay.h"
 
@@ -15,11 +17,16 @@ struct stream {
     struct relay *relay;
     struct link *link;
     uint32_t number;
+    struct user *user;
+    size_t index; /* among the user's */
 };
 
 static void stream_free(void *context)
 {
     struct stream *stream = context;
+    struct user *user = stream->user;
+    user->streams.items[user->streams.count - 1]->index = stream->index;
+    VEC_SWAP_OUT(&user->streams, stream->index);
     link_close(stream->link);
     free(stream);
 }
@@ -42,7 +49,7 @@ static void on_bytes(void *owner, ProtobufCBinaryData bytes)
 }
 
 /* A command that was interrupted while it waited has left its request behind, which must not be made after all. */
-static void open_stream(struct relay *relay, int fd)
+static void open_stream(struct relay *relay, struct user *user, int fd)
 {
     static const struct link_handlers handlers = {.lost = on_lost, .bytes = on_bytes};
     Carried carried = CARRIED__INIT;
@@ -56,7 +63,9 @@ static void open_stream(struct relay *relay, int fd)
     do
         relay->last_stream++;
     while (map_get(&relay->streams, &relay->last_stream, sizeof(relay->last_stream)));
-    *stream = (struct stream){relay, link_new(&relay->loop, fd, &handlers, stream), relay->last_stream};
+    *stream = (struct stream){relay, link_new(&relay->loop, fd, &handlers, stream), relay->last_stream, user,
+                              user->streams.count};
+    VEC_PUSH(&user->streams, stream);
     map_put(&relay->streams, &stream->number, sizeof(stream->number), stream);
     caller.identity_case = CALLER__IDENTITY_UID;
     caller.uid = peer.uid;
@@ -81,31 +90,60 @@ void streams_advance(struct relay *relay)
 {
     size_t kept = 0;
     VEC_EACH (waiter, &relay->waiters) {
-        if (relay->trunk)
-            open_stream(relay, waiter->fd);
-        else if (relay->is_refused || clock_steady_ms() >= waiter->until_ms)
-            turn_away(relay, waiter->fd);
-        else
+        bool stays = !relay->trunk && !relay->is_refused && clock_steady_ms() < waiter->until_ms;
+        waiter->user->waiting -= !stays;
+        if (stays)
             relay->waiters.items[kept++] = *waiter;
+        else if (relay->trunk)
+            open_stream(relay, waiter->user, waiter->fd);
+        else
+            turn_away(relay, waiter->fd);
     }
     relay->waiters.count = kept;
 }
 
-void streams_take_caller(struct relay *relay, int fd)
+void streams_take_caller(struct relay *relay, struct user *user, int fd)
 {
     int64_t patience_s = relay->terms->patience_s ? relay->terms->patience_s : USUAL_PATIENCE_S;
-    VEC_PUSH(&relay->waiters, (struct waiter){fd, clock_steady_ms() + patience_s * 1000});
+    user->waiting++;
+    VEC_PUSH(&relay->waiters, (struct waiter){fd, user, clock_steady_ms() + patience_s * 1000});
     if (relay->trunk || relay->is_refused)
         streams_advance(relay);
+}
+
+/* Answers cannot be held back here, so the caller that is furthest behind with its reading is cut off. */
+static void limit_unread(struct user *user)
+{
+    while (user->unread > MOST_HELD_BYTES) {
+        struct stream *slowest = NULL;
+        size_t most = 0;
+        user->unread = 0;
+        VEC_EACH (stream, &user->streams) {
+            size_t backlog = channel_backlog(link_channel((*stream)->link));
+            user->unread += backlog;
+            slowest = backlog > most ? *stream : slowest;
+            most = MAX(most, backlog);
+        }
+        if (!slowest || user->unread <= MOST_HELD_BYTES)
+            return;
+        log_refusal("cut off user %u: %s", user->uid, TOO_MUCH_HELD);
+        user->unread -= most;
+        on_lost(slowest);
+    }
 }
 
 void streams_take_carried(struct relay *relay, const Carried *carried)
 {
     struct stream *stream = map_get(&relay->streams, &carried->stream, sizeof(carried->stream));
-    if (stream && carried->data.len)
+    if (!stream)
+        return;
+    struct user *user = stream->user;
+    if (carried->data.len)
         link_send_bytes(stream->link, carried->data.data, carried->data.len);
-    if (stream && carried->closes)
+    user->unread += user_is_limited(user) ? carried->data.len : 0;
+    if (carried->closes)
         stream_free(map_take(&relay->streams, &carried->stream, sizeof(carried->stream)));
+    limit_unread(user);
 }
 
 void streams_close_all(struct relay *relay)

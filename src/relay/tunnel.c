@@ -36,8 +36,8 @@ int64_t *tunnel_make_slots(void)
     return slots;
 }
 
-/* Returns true in the child, where the descriptor is OWN_FD and the relay's others are closed. */
-static bool fork_tunnel(int fd)
+/* Returns as fork() does. In the child, the descriptor is OWN_FD and the relay's others are closed. */
+static pid_t fork_tunnel(int fd)
 {
     sigset_t all, before;
     sigfillset(&all);
@@ -48,7 +48,7 @@ static bool fork_tunnel(int fd)
             log_refusal("cannot start a tunnel: %s", strerror(errno));
         sigprocmask(SIG_SETMASK, &before, NULL);
         close(fd);
-        return false;
+        return pid;
     }
     setsid();
     dup2(fd, OWN_FD);
@@ -57,7 +57,7 @@ static bool fork_tunnel(int fd)
     signal(SIGPIPE, SIG_IGN);
     prctl(PR_SET_NAME, "berth-tunnel");
     alarm(STRANGER_S);
-    return true;
+    return 0;
 }
 
 /* The machine's key stays in its memory, which the user must therefore never be able to read. */
@@ -142,27 +142,29 @@ static bool reach(struct tunnel *tunnel, const Dial *dial, unsigned turn, bool *
     return ok;
 }
 
-void tunnel_start_out(struct relay *relay, int fd)
+void tunnel_start_out(struct relay *relay, struct user *user, int fd)
 {
-    if (!fork_tunnel(fd))
+    pid_t pid = fork_tunnel(fd);
+    if (pid > 0)
+        VEC_PUSH(&user->tunnels, (uint32_t)pid);
+    if (pid)
         return;
     struct tunnel tunnel = {relay, {relay->state, relay->terms->silence_s}};
-    struct ucred peer;
     const Dial *asked = take_dial(&tunnel, &tunnel.near);
-    if (!asked || !socket_peer(OWN_FD, &peer))
+    if (!asked)
         _exit(1);
     alarm(0);
     Caller caller = CALLER__INIT;
     Dial dial = *asked;
     caller.identity_case = CALLER__IDENTITY_UID;
-    caller.uid = peer.uid;
+    caller.uid = user->uid;
     dial.caller = &caller;
     bool ok, is_final;
     for (unsigned turn = 0; !(ok = reach(&tunnel, &dial, turn, &is_final)) && !is_final && pause_to_retry(&tunnel);)
         turn++;
     if (!ok && !is_final)
         error_prefix(&tunnel.err, "cannot reach %s: ", dial.nodes[0]);
-    if (!ok || !become(&tunnel, peer.uid))
+    if (!ok || !become(&tunnel, user->uid))
         refuse(&tunnel, &tunnel.near);
     channel_send(&tunnel.near, MESSAGE(DONE, done, &(Done)DONE__INIT));
     pump_bytes(&tunnel.near, &tunnel.far, &tunnel.guard);
@@ -207,7 +209,7 @@ void tunnel_start_in(struct relay *relay, int fd)
         log_refusal("refused %s: too many strangers are waiting", host);
         close(fd);
     }
-    if (!slot || !fork_tunnel(fd))
+    if (!slot || fork_tunnel(fd))
         return;
     struct tunnel tunnel = {relay, {relay->state, relay->terms->silence_s}};
     const Dial *dial = take_dial(&tunnel, &tunnel.far);

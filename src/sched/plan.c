@@ -217,3 +217,8 @@ const struct holding *sched_booking(const struct sched_job *job, int64_t *start)
     }
     return best;
 }
+
+size_t sched_count_bookings(const struct sched *sched)
+{
+    return sched->bookings.count;
+}

@@ -134,6 +134,7 @@ bool sched_has_news(const struct sched *sched, int64_t now);
 int64_t sched_wake_time(const struct sched *sched);
 /* A run books only as much as it must. This has the next one book all that it may. */
 void sched_want_plan(struct sched *sched, int64_t now);
+size_t sched_count_bookings(const struct sched *sched);
 /* The earliest of the job's bookings, or NULL. Its start is NEVER if that depends on a job with no time limit. */
 const struct holding *sched_booking(const struct sched_job *job, int64_t *start);
 

@@ -71,6 +71,7 @@ void job_begin(struct supervisor *supervisor)
 {
     struct error err;
     usage__init(&supervisor->script.usage);
+    supervisor->booted_ms = clock_wall_ms() - clock_steady_ms();
     supervisor->kill_at_ms = supervisor->probe.retry_at_ms = supervisor->owner_due_ms = NEVER;
     if (supervisor->launch->share == 0 && *supervisor->job->restart_cause)
         buf_printf(&supervisor->notice, "berth: warning: job %u was started again: %s\n", supervisor->job->id,
@@ -271,7 +272,8 @@ static int64_t keep_time(struct supervisor *supervisor)
 {
     if (!supervisor->control.end_ms || supervisor->control.suspended || supervisor->outcome)
         return NEVER;
-    int64_t now = clock_wall_ms(), limit = supervisor->control.end_ms + (int64_t)supervisor->control.overtime_s * 1000;
+    int64_t now = supervisor->booted_ms + clock_steady_ms();
+    int64_t limit = supervisor->control.end_ms + (int64_t)supervisor->control.overtime_s * 1000;
     int64_t warning = supervisor->spec->warn_signal && !supervisor->warned
                           ? job_warning_ms(supervisor->job, supervisor->spec, supervisor->control.end_ms)
                           : NEVER;

@@ -6,10 +6,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "proto/allowance.h"
 #include "proto/socket.h"
 #include "supervisor/supervisor.h"
 
-/* The wall clock can be set while the loop sleeps. */
+/* A wait does not count the time for which the machine is suspended. */
 enum { LONGEST_SLEEP_MS = 60000 };
 
 struct watch {
@@ -42,6 +43,10 @@ static struct caller *accept_caller(struct supervisor *supervisor)
     if (fd < 0 || !socket_peer(fd, &peer) ||
         !(peer.uid == geteuid() || (supervisor->launch && peer.uid == supervisor->launch->uid))) {
         fd_close(&fd);
+        return NULL;
+    }
+    if (peer.uid != geteuid() && supervisor->callers.count >= allowance_of_connections()) {
+        allowance_turn_away(fd, peer.uid);
         return NULL;
     }
     struct caller *caller = xcalloc(1, sizeof(*caller));
@@ -134,6 +139,7 @@ static void serve_owner(struct supervisor *supervisor, struct caller *caller, co
         job_stop(supervisor, message->release ? JOB_STATE__FAILED : JOB_STATE__COMPLETED);
     } else if (message->body_case == MESSAGE__BODY_STEP_LAUNCH && !caller->launch) {
         caller->launch = record_clone(message->step_launch);
+        caller->launch_size = step_launch__get_packed_size(caller->launch);
         steps_match(supervisor);
     } else if (caller->step) {
         serve_step(supervisor, caller->step, message);
@@ -167,11 +173,29 @@ static void take_messages(struct supervisor *supervisor, struct caller *caller)
         receive(supervisor, caller, message);
 }
 
+/* A supervisor is outside its job's limit on memory. */
+static bool holds_too_much(const struct supervisor *supervisor, const struct caller *caller)
+{
+    enum { SMALL = 64 << 10 };
+    size_t held = 0;
+    if (is_trusted(caller) || caller->channel.in.size + caller->channel.out.size + caller->launch_size < SMALL)
+        return false;
+    VEC_EACH (each, &supervisor->callers)
+        held += channel_unread(&(*each)->channel) + channel_backlog(&(*each)->channel) +
+                ((*each)->served ? 0 : (*each)->launch_size);
+    return held > MOST_HELD_BYTES;
+}
+
 static void serve(struct supervisor *supervisor, struct caller *caller, short events)
 {
     channel_flush(&caller->channel);
     bool alive = !(events & ~POLLOUT) || channel_fill(&caller->channel);
     take_messages(supervisor, caller);
+    if (alive && events & POLLIN && holds_too_much(supervisor, caller)) {
+        frame_put_away(&caller->channel.out, TOO_MUCH_HELD);
+        channel_flush(&caller->channel);
+        alive = false;
+    }
     if (!alive || caller->channel.fault || caller->is_handed_over)
         drop_caller(supervisor, caller);
 }

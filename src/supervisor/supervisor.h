@@ -18,7 +18,8 @@
 struct caller {
     struct channel channel;
     uid_t uid;
-    StepLaunch *launch;  /* on the heap; what an srun wants to start */
+    StepLaunch *launch; /* on the heap; what an srun wants to start */
+    size_t launch_size;
     struct step *step;   /* while it runs */
     bool served;         /* the launch has been started or refused */
     struct step *joined; /* by an sattach */
@@ -148,6 +149,7 @@ struct supervisor {
     JobState outcome; /* PENDING until the job begins to stop */
     bool warned, ended, forgotten;
     int64_t owner_due_ms, kill_at_ms, suspended_at_ms, sample_at_ms; /* on the steady clock */
+    int64_t booted_ms; /* by the wall clock when the job began, so that setting that clock does not move its end */
 };
 
 /* ---- loop.c ---- */

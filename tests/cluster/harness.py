@@ -15,6 +15,7 @@ CORPUS = Path(os.environ.get("BERTH_CORPUS", PROJECT.parent / "shared/corpus"))
 SERVERS = PROJECT / "build-servers"
 PATIENCE = int(os.environ.get("BERTH_PATIENCE", 180))
 DAEMON, NOBODY, STRANGER = 1, 65534, 54321
+IS_SANITIZED = "ASAN_OPTIONS" in os.environ
 
 CONF = """\
 ClusterName=test
@@ -168,6 +169,9 @@ class Cluster:
         pid = self.pid(daemon)
         os.kill(pid, signal.SIGKILL)
         wait_for(lambda: is_alive(pid), False)
+
+    def daemons(self):
+        return [self.pid(name) for name in ["controller", *sorted(os.listdir(self.state / "nodes"))]]
 
     def close(self):
         for process in self.started:

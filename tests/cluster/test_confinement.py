@@ -7,7 +7,7 @@ from pathlib import Path
 
 import guest
 import pytest
-from harness import NOBODY, UNTIL_GO, is_alive, needs_root, wait_for
+from harness import IS_SANITIZED, NOBODY, UNTIL_GO, is_alive, needs_root, wait_for
 from machines import GRES_A, NODE_A, conf
 from standins import gpus, opens, site_conf
 
@@ -43,7 +43,7 @@ def test_jobs_are_confined_on_this_machines_hierarchy(site):
     assert lines_of(site.out("sh", SCRIPT)) == lines_of(CONFINED)
 
 
-@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizers' reports would stay in the guest")
+@pytest.mark.skipif(IS_SANITIZED, reason="the sanitizers' reports would stay in the guest")
 @pytest.mark.skipif(not guest.is_available(), reason="needs qemu and a kernel, which scripts/test fetches on amd64")
 def test_jobs_are_confined_where_there_is_only_version_2(programs, tmp_path):
     assert lines_of(guest.run(tmp_path, programs, SCRIPT)) == lines_of(CONFINED)

@@ -4,9 +4,9 @@ import os
 import re
 
 import pytest
-from harness import PROJECT
+from harness import IS_SANITIZED, PROJECT
 
-pytestmark = pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="Python cannot load a sanitized library")
+pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="Python cannot load a sanitized library")
 
 
 def verdicts(machine, programs, *options, status=0):

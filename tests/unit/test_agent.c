@@ -90,12 +90,12 @@ TEST(an_end_in_the_journal_is_repeated_until_the_controller_has_it)
     struct agent *agent = begin(2);
     agent_adopt(agent, 5, 0);
     world.last.status = 0;
-    agent_enrol(agent);
+    agent_enrol(agent, 1);
     assert_int_equal(world.last.status, 7);
     assert_int_equal(world.removals, 0);
     order(agent, ORDER(FORGET, forget, &(Empty)EMPTY__INIT));
     world.sent = 0;
-    agent_enrol(agent);
+    agent_enrol(agent, 1);
     assert_true(world.removals == 1 && world.sent == 1);
     agent_free(agent);
 }

@@ -1,0 +1,32 @@
+"""A quick set of the seeded simulation's lives, which are in tests/faults/seeded."""
+
+import os
+import re
+import subprocess
+
+import pytest
+from harness import IS_SANITIZED, PROJECT
+
+SEEDED = os.path.join(os.environ.get("BERTH_BIN", PROJECT / "build/bin"), "../tests/faults/seeded/seeded")
+COUNT = 40 if IS_SANITIZED else 300
+
+
+def live(*words):
+    done = subprocess.run([SEEDED, *map(str, words)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+@pytest.mark.parametrize("first", [1, 1001])
+def test_no_invariant_is_broken(first):
+    jobs, starts, clocks, faults = map(int, re.findall(r" (\d+),", live(first, COUNT))[2:])
+    assert min(jobs, starts, clocks, faults) > COUNT
+
+
+def test_a_seed_replays_the_same_alone_as_among_others():
+    def digest(*words):
+        return int(live(*words).split()[-1], 16)
+    alone = 0
+    for seed in range(1, 13):
+        alone ^= digest(seed)
+    assert alone == digest(1, 12)

@@ -1,0 +1,206 @@
+/* What the controller runs on: a real store, whose commits are slow, fail, or are cut short by a crash. */
+#include <unistd.h>
+
+#include "conf/conf.h"
+#include "world.h"
+
+struct visitor {
+    struct end *line;
+    struct peer *peer;
+};
+
+static struct {
+    struct controller_io io;
+    struct controller *controller; /* NULL while it is dead */
+    VEC(struct visitor *) visitors;
+    const struct batch *batch;
+    bool is_stored;
+    int64_t full_until;
+    struct alarm settle, commit;
+} host;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chooses these names */
+bool __real_fd_write_all(int fd, const void *data, size_t size);
+bool __wrap_fd_write_all(int fd, const void *data, size_t size);
+
+/* The store pads its log for quicker flushes, which here would take half of the time. */
+bool __wrap_fd_write_all(int fd, const void *data, size_t size)
+{
+    return fd == STDERR_FILENO && __real_fd_write_all(fd, data, size);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static void settle(UNUSED void *subject)
+{
+    int64_t due = controller_settle(host.controller);
+    if (due != NEVER)
+        alarm_set(&host.settle, MAX(1, MIN(due - wall_ms(), MINUTE)), settle, NULL);
+}
+
+void controller_wake(void)
+{
+    if (host.controller)
+        alarm_set(&host.settle, roll(2), settle, NULL);
+}
+
+static void drop(struct visitor *visitor)
+{
+    controller_drop(host.controller, visitor->peer);
+    VEC_DROP(&host.visitors, visitor);
+    free(visitor);
+}
+
+/* Returns the cluster. */
+static struct cluster *take_down(void (*hang_up)(struct end *end))
+{
+    while (host.visitors.count) {
+        hang_up(host.visitors.items[0]->line);
+        drop(host.visitors.items[0]);
+    }
+    alarm_clear(&host.settle);
+    alarm_clear(&host.commit);
+    struct cluster *cluster = controller_free(host.controller);
+    host.controller = NULL;
+    return cluster;
+}
+
+static void start(struct cluster *cluster)
+{
+    struct error err = {"its config is wrong"};
+    host.controller = cluster ? controller_new(&host.io, cluster, &err) : NULL;
+    if (!host.controller)
+        broken("the controller cannot start: %s", err.text);
+    controller_wake();
+}
+
+static void on_committed(UNUSED void *subject)
+{
+    static const struct error full = {"the disk is full"};
+    if (host.is_stored) {
+        controller_committed(host.controller);
+        controller_wake();
+        return;
+    }
+    note("a commit fails");
+    controller_commit_failed(host.controller, &full);
+    start(take_down(end_close));
+    controller_rest(host.controller, &full);
+}
+
+static void on_flush(UNUSED void *subject)
+{
+    struct error err;
+    host.is_stored = world.now >= host.full_until;
+    if (host.is_stored && !store_commit(host.io.store, host.batch, &err))
+        broken("the store refuses a batch: %s", err.text);
+    alarm_set(&host.commit, delay(2), on_committed, NULL);
+    if (mishap(60))
+        controller_crash();
+}
+
+static void io_commit(UNUSED void *context, const struct batch *batch)
+{
+    host.batch = batch;
+    alarm_set(&host.commit, delay(4), on_flush, NULL);
+}
+
+static void io_send(UNUSED void *context, void *visitor, struct buf *frames)
+{
+    struct end *line = ((struct visitor *)visitor)->line;
+    if (frames->size && !line->is_closed)
+        end_send_frames(line, frames);
+    buf_done(frames);
+}
+
+static int64_t io_now_ms(UNUSED void *context)
+{
+    return wall_ms();
+}
+
+static int64_t io_steady_us(UNUSED void *context)
+{
+    return world.now * 1000;
+}
+
+static const char *io_name(UNUSED void *context, uint32_t id)
+{
+    return id == 0 ? "root" : id % 2 ? "odd" : "even";
+}
+
+static void io_publish_hooks(UNUSED void *context, UNUSED const ClientHooks *hooks)
+{
+}
+
+void controller_boot(void)
+{
+    SCOPED(problems, problems);
+    struct error err;
+    host.io = (struct controller_io){.store = store_open("./berth.db", &err),
+                                     .now_ms = io_now_ms,
+                                     .send = io_send,
+                                     .commit = io_commit,
+                                     .user_name = io_name,
+                                     .group_name = io_name,
+                                     .steady_us = io_steady_us,
+                                     .publish_hooks = io_publish_hooks,
+                                     .origin = ""};
+    if (!host.io.store || store_lead(host.io.store, &err) != LEAD_WON)
+        broken("the store cannot be opened: %s", err.text);
+    note("the controller starts");
+    start(conf_load(&(struct conf_source){"./slurm.conf", true}, &problems));
+}
+
+static void reboot(UNUSED void *subject)
+{
+    store_close(host.io.store);
+    controller_boot();
+}
+
+void controller_crash(void)
+{
+    if (!host.controller)
+        return;
+    note("the controller is killed");
+    cluster_free(take_down(end_kill));
+    later(delay(200), reboot, NULL);
+}
+
+void controller_fill_disk(void)
+{
+    host.full_until = world.now + delay(100);
+}
+
+static void on_message(void *owner, Message *message)
+{
+    struct visitor *visitor = owner;
+    SCOPED(buf, frame);
+    if (message->body_case == MESSAGE__BODY_ENROL && controller_is_resting(host.controller)) {
+        frame_put_away(&frame, "it cannot store its state");
+        io_send(NULL, visitor, &frame);
+    } else {
+        controller_receive(host.controller, visitor->peer, message);
+    }
+    controller_wake();
+}
+
+static void on_lost(void *visitor)
+{
+    drop(visitor);
+    controller_wake();
+}
+
+struct end *controller_dial(struct end near, uid_t uid)
+{
+    if (!host.controller)
+        return NULL;
+    struct visitor *visitor = xcalloc(1, sizeof(*visitor));
+    struct end *line = line_open(near, (struct end){.owner = visitor, on_message, on_lost});
+    *visitor = (struct visitor){line->other, controller_accept(host.controller, visitor, uid, uid)};
+    VEC_PUSH(&host.visitors, visitor);
+    return line;
+}
+
+struct store *controller_store(void)
+{
+    return host.io.store;
+}

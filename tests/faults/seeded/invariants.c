@@ -1,0 +1,147 @@
+/* What must hold, judged from outside: by what users were told, what ran on the nodes, and what is in the store. */
+#include "base/map.h"
+#include "world.h"
+
+static struct map orders_by_id, starts;
+static uint32_t highest_id;
+
+static void bind_id(struct order *order, uint32_t id)
+{
+    const struct order *earlier = map_get(&orders_by_id, &id, sizeof(id));
+    if (earlier && earlier != order)
+        broken("an id is reused: %u is given to two jobs", id);
+    map_put(&orders_by_id, &id, sizeof(id), order);
+    highest_id = MAX(highest_id, id);
+}
+
+void check_acknowledgement(struct order *order, uint32_t job_id)
+{
+    note("job %u is acknowledged", job_id);
+    order->job_id = job_id;
+    for (uint32_t i = 0; i < order->count; i++)
+        bind_id(order, job_id + i);
+    world.tally.acknowledged += order->count;
+}
+
+static struct order *order_of(const Job *job)
+{
+    if (!job->token || job->token > world.orders.count)
+        broken("job %u was never submitted", job->id);
+    return world.orders.items[job->token - 1];
+}
+
+static void check_gpus(struct run *run, const Share *share)
+{
+    struct machine_model *node = run->node;
+    for (size_t i = 0; i < share->n_gpus; i++) {
+        uint32_t gpu = share->gpus[i]->index;
+        if (node->holders[gpu])
+            broken("a GPU has two holders: %s:%u is given to job %u while %u has it", node->name, gpu, run->job_id,
+                   node->holders[gpu]->job_id);
+        node->holders[gpu] = run;
+        if (node->probe && !clocks_are(node, gpu, run->launch->tuning))
+            broken("a clock is wrong: job %u finds other settings on %s:%u", run->job_id, node->name, gpu);
+        world.tally.clocks_set += node->probe && run->launch->tuning;
+    }
+}
+
+static struct run *find_start(uint32_t job_id, uint32_t attempt, uint32_t share)
+{
+    const uint32_t key[] = {job_id, attempt, share};
+    return map_get(&starts, key, sizeof(key));
+}
+
+void check_start(struct run *run)
+{
+    const Launch *launch = run->launch;
+    const Job *job = launch->allocation->job;
+    const uint32_t key[] = {run->job_id, run->attempt, launch->share};
+    struct order *order = order_of(job);
+    bind_id(order, run->job_id);
+    if (find_start(run->job_id, run->attempt, launch->share))
+        broken("an attempt starts twice: job %u.%u on %s", run->job_id, run->attempt, run->node->name);
+    map_put(&starts, key, sizeof(key), run);
+    if (launch->share == 0 && (!launch->payload || launch->payload->script.len != sizeof(job->token) ||
+                               memcmp(launch->payload->script.data, &job->token, sizeof(job->token)) != 0))
+        broken("a job is lost: %u starts without its script", run->job_id);
+    check_gpus(run, job->shares[launch->share]);
+    world.tally.started++;
+}
+
+/* For each job in the store. Some were stored and never acknowledged. */
+static void visit_stored(void (*visit)(void *context, const Job *job), void *context)
+{
+    size_t most = 0;
+    VEC_EACH (order, &world.orders)
+        most += 2 * (size_t)(*order)->count;
+    for (uint32_t id = 1; id <= most; id++) {
+        SCOPED(arena, arena);
+        struct job_records records = {0};
+        store_read_jobs(controller_store(), id, &arena, &records);
+        VEC_EACH (record, &records)
+            if ((*record)->id == id)
+                visit(context, *record);
+        VEC_FREE(&records);
+    }
+}
+
+static void note_unended(void *ids, const Job *job)
+{
+    if (!job_has_ended(job) || job->completing)
+        VEC_PUSH((struct numbers *)ids, job->id);
+}
+
+void list_unended(struct numbers *ids)
+{
+    visit_stored(note_unended, ids);
+}
+
+static bool has_cause(const Job *job, const struct order *order)
+{
+    const struct run *run = find_start(job->id, job->attempt, 0);
+    switch (job->state) {
+    case JOB_STATE__COMPLETED:
+        return run && run->outcome == JOB_STATE__COMPLETED;
+    case JOB_STATE__FAILED:
+        return *job->failure || (run && run->outcome == JOB_STATE__FAILED);
+    case JOB_STATE__CANCELLED:
+        return order->was_cancelled || text_after(order->spec.dependency, "afterok");
+    case JOB_STATE__TIMEOUT:
+        return order->spec.time_limit_min;
+    default:
+        return order->spec.requeue == CHOICE__NO;
+    }
+}
+
+static void check_stored(void *found, const Job *job)
+{
+    struct order *order = order_of(job);
+    bind_id(order, job->id);
+    if (order->job_id && (job->id < order->job_id || job->id >= order->job_id + order->count) && !order->saw_jump)
+        broken("a job is doubled: %u and %u come of one submission", order->job_id, job->id);
+    if (!has_cause(job, order))
+        broken("a job is lost: %u is %s for no cause", job->id,
+               record_enum_name(&job_state__descriptor, (int)job->state));
+    VEC_PUSH((struct numbers *)found, job->id);
+}
+
+static void check_node(const struct machine_model *node)
+{
+    VEC_EACH (run, &node->runs)
+        if ((*run)->is_alive || (*run)->has_processes || !(*run)->removed_at)
+            broken("a job never ends: something of %u.%u is left on %s", (*run)->job_id, (*run)->attempt, node->name);
+    for (size_t gpu = 0; gpu < GPUS; gpu++)
+        if (!clocks_are(node, gpu, NULL))
+            broken("a clock is wrong: %s:%zu has not been restored", node->name, gpu);
+}
+
+void check_the_end(void)
+{
+    SCOPED(numbers, found);
+    visit_stored(check_stored, &found);
+    for (uint32_t id = 1; id <= highest_id; id++)
+        if (map_get(&orders_by_id, &id, sizeof(id)) && !numbers_has(&found, id))
+            broken("a job is lost: %u is not in the store", id);
+    for (size_t i = 0; i < NODES; i++)
+        check_node(&world.nodes[i]);
+}

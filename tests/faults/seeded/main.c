@@ -1,0 +1,165 @@
+/* seeded FIRST [COUNT]: lives through each seed, and says which broke an invariant. With no count, it tells all that
+ * happens in one. */
+#include <fcntl.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "world.h"
+
+static const char config[] = "GresTypes=gpu\nMinJobAge=90\nSlurmdTimeout=20\nReturnToService=2\nDefMemPerCPU=1\n"
+                             "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n"
+                             "NodeName=n[0-2] CPUs=4 RealMemory=100 Gres=gpu:4\n"
+                             "PartitionName=low Nodes=ALL Default=YES\nPartitionName=high Nodes=ALL PriorityTier=2\n";
+
+static void kill_any_supervisor(struct machine_model *node)
+{
+    size_t back = 1 + roll(4);
+    if (back > node->runs.count)
+        return;
+    struct run *run = node->runs.items[node->runs.count - back];
+    note("the supervisor of job %u.%u on %s is killed", run->job_id, run->attempt, node->name);
+    run_kill_supervisor(run);
+}
+
+static void break_line(struct machine_model *node)
+{
+    note("the line to %s breaks", node->name);
+    line_break(node->controller);
+}
+
+static void crash_controller(UNUSED struct machine_model *node)
+{
+    controller_crash();
+}
+
+static void fill_disk(UNUSED struct machine_model *node)
+{
+    controller_fill_disk();
+}
+
+static void jump_clock(UNUSED struct machine_model *node)
+{
+    int64_t jump = (int64_t)roll(10 * MINUTE) - (int64_t)5 * MINUTE;
+    note("the clock jumps by %" PRId64 " ms", jump);
+    world.wall_offset += jump;
+    VEC_EACH (order, &world.orders)
+        (*order)->saw_jump |= !(*order)->job_id;
+    controller_wake();
+}
+
+/* Each seed has only some kinds of fault, since one kind can hide what another would show. */
+static void storm(void)
+{
+    static void (*const faults[])(struct machine_model *) = {
+        crash_controller, fill_disk,  jump_clock,          node_crash,        node_kill_agent,
+        node_cut_off,     break_line, kill_any_supervisor, clocks_kill_probe,
+    };
+    uint32_t kinds = roll(1 << COUNT(faults)), pace_ms = roll(2) ? 2 * SECOND : 100;
+    for (uint32_t turns = 20 + roll(80); turns--;) {
+        uint32_t kind = roll(COUNT(faults));
+        if (kinds >> kind & 1 && mishap(2))
+            faults[kind](&world.nodes[roll(NODES)]);
+        else if (roll(3))
+            users_act();
+        run_for(roll(roll(3) ? pace_ms : 10));
+    }
+}
+
+static void await_ends(void)
+{
+    enum { MOST_ROUNDS = 60 };
+    for (unsigned round = 0;; round++) {
+        SCOPED(numbers, ids);
+        run_for((int64_t)3 * MINUTE);
+        list_unended(&ids);
+        if (!ids.count)
+            return;
+        if (round == MOST_ROUNDS)
+            broken("a job never ends: %u is still there", ids.items[0]);
+        VEC_EACH (id, &ids)
+            users_let_go(*id);
+    }
+}
+
+static void live(uint64_t seed)
+{
+    static struct arena names;
+    world.seed = seed * 0x9E3779B97F4A7C15U;
+    if (!file_replace("slurm.conf", config, 0644))
+        broken("cannot write the config");
+    controller_boot();
+    for (size_t i = 0; i < NODES; i++) {
+        struct machine_model *node = &world.nodes[i];
+        node->folder = node->name = arena_printf(&names, "n%zu", i);
+        folder_make(node->folder, 0755);
+        node_boot(node);
+    }
+    run_for(1);
+    storm();
+    note("the faults stop");
+    world.is_calm = true;
+    for (size_t i = 0; i < NODES; i++)
+        world.nodes[i].writes_left = 0;
+    await_ends();
+    const struct order *widest = users_submit_widest();
+    await_ends();
+    if (!widest->job_id)
+        broken("the cluster takes no more jobs");
+    check_the_end();
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type, UNUSED struct FTW *walk)
+{
+    return remove(path);
+}
+
+/* In a process of its own, so that it starts from nothing and a crash is only one seed's. */
+static bool try_seed(uint64_t seed, struct tally *sum)
+{
+    enum { LONGEST_S = 120 };
+    char folder[] = "/dev/shm/berth-seeded-XXXXXX";
+    int status = 1;
+    if (!mkdtemp(folder))
+        broken("cannot make a folder in /dev/shm");
+    pid_t pid = fork();
+    if (pid == 0) {
+        alarm(LONGEST_S);
+        if (chdir(folder) != 0 || (!world.is_verbose && dup2(open("/dev/null", O_WRONLY), STDERR_FILENO) < 0))
+            _exit(1);
+        live(seed);
+        const struct tally *own = &world.tally;
+        *sum = (struct tally){sum->acknowledged + own->acknowledged, sum->started + own->started,
+                              sum->faults + own->faults, sum->clocks_set + own->clocks_set, sum->digest ^ own->digest};
+        _exit(0);
+    }
+    waitpid(pid, &status, 0);
+    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    if (status)
+        printf("seed %" PRIu64 " fails%s%s\n", seed, WIFSIGNALED(status) ? ": " : "",
+               WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "");
+    fflush(stdout);
+    return !status;
+}
+
+int main(int argc, char **argv)
+{
+    enum { MOST_FAILURES = 10 };
+    uint32_t first, count = 1, tried = 0, failures = 0;
+    if (argc < 2 || argc > 3 || !parse_u32(argv[1], &first) || (argc == 3 && !parse_u32(argv[2], &count))) {
+        fputs("usage: seeded FIRST [COUNT]\n", stderr);
+        return 2;
+    }
+    struct tally *sum = mmap(NULL, sizeof(*sum), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    world.is_verbose = argc == 2;
+    while (tried < count && failures < MOST_FAILURES)
+        failures += !try_seed((uint64_t)first + tried++, sum);
+    printf("seeds %u, failed %u, jobs %" PRIu64 ", starts %" PRIu64 ", clocks set %" PRIu64 ", faults %" PRIu64
+           ", digest %016" PRIx64 "\n",
+           tried, failures, sum->acknowledged, sum->started, sum->clocks_set, sum->faults, sum->digest);
+    return failures > 0;
+}

@@ -1,0 +1,143 @@
+/* People at their commands. A submission is repeated as sbatch repeats it. */
+#include "world.h"
+
+#define ANY_OF(...) ((char *[]){__VA_ARGS__})[roll(COUNT(((char *[]){__VA_ARGS__})))]
+
+enum { RESTART_WAIT_MS = 10 * SECOND, RETRY_MS = 100, FIRST_USER = 1000 };
+
+static struct arena texts;
+
+static void send_order(void *subject);
+
+static void on_lost(void *owner)
+{
+    struct order *order = owner;
+    if (world.now < order->give_up_at)
+        later(RETRY_MS, send_order, order);
+}
+
+static void on_answer(void *owner, Message *message)
+{
+    struct order *order = owner;
+    end_close(order->line);
+    if (message->body_case == MESSAGE__BODY_SUBMITTED)
+        check_acknowledgement(order, message->submitted->job_id);
+    else
+        note("a submission is refused: %s", message->failure->text);
+}
+
+static void send_order(void *subject)
+{
+    static const int64_t never_cut;
+    struct order *order = subject;
+    Payload payload = PAYLOAD__INIT;
+    Submit submit = SUBMIT__INIT;
+    payload.script = (ProtobufCBinaryData){sizeof(order->spec.token), (uint8_t *)&order->spec.token};
+    submit.spec = &order->spec;
+    submit.payload = &payload;
+    submit.repeated = order->was_sent;
+    order->line = controller_dial((struct end){.owner = order, on_answer, on_lost, &never_cut}, order->spec.uid);
+    if (!order->line) {
+        on_lost(order);
+        return;
+    }
+    order->was_sent = true;
+    end_send(order->line, MESSAGE(SUBMIT, submit, &submit));
+    if (mishap(10))
+        line_break(order->line);
+}
+
+static struct order *order_new(void)
+{
+    struct order *order = xcalloc(1, sizeof(*order));
+    *order = (struct order){JOB_SPEC__INIT, 1, .give_up_at = world.now + RESTART_WAIT_MS};
+    VEC_PUSH(&world.orders, order);
+    order->spec.token = world.orders.count;
+    order->spec.uid = FIRST_USER + roll(2);
+    return order;
+}
+
+static struct order *any_acknowledged(void)
+{
+    struct order *order = world.orders.count ? world.orders.items[roll((uint32_t)world.orders.count)] : NULL;
+    return order && order->job_id ? order : NULL;
+}
+
+static void submit_any(void)
+{
+    const struct order *earlier = roll(4) ? NULL : any_acknowledged();
+    struct order *order = order_new();
+    JobSpec *spec = &order->spec;
+    spec->min_nodes = spec->max_nodes = roll(4) ? 1 : 1 + roll(NODES);
+    spec->gres = ANY_OF("", "gpu:1", "gpu:1", "gpu:2", "gpu:3", "gpu:4");
+    spec->gpu_freq = *spec->gres ? ANY_OF("", "", "705", "1410") : "";
+    spec->gpu_power_w = *spec->gres && !roll(4) ? 250 : 0;
+    spec->partition = ANY_OF("low", "low", "high");
+    spec->time_limit_min = roll(2) ? 1 : 0;
+    spec->requeue = roll(5) ? CHOICE__YES : CHOICE__NO;
+    spec->no_kill = roll(5) ? CHOICE__DEFAULT : CHOICE__YES;
+    spec->hold = !roll(12);
+    order->count = roll(5) ? 1 : 2 + roll(3);
+    if (order->count > 1)
+        spec->array = arena_printf(&texts, "1-%u%s", order->count, ANY_OF("", "%1", "%2"));
+    if (earlier)
+        spec->dependency = arena_printf(&texts, "%s:%u", ANY_OF("afterany", "afterok", "after"), earlier->job_id);
+    spec->kill_on_invalid_dep = CHOICE__YES;
+    send_order(order);
+}
+
+const struct order *users_submit_widest(void)
+{
+    struct order *order = order_new();
+    order->spec.min_nodes = NODES;
+    order->spec.gres = arena_printf(&texts, "gpu:%d", GPUS);
+    send_order(order);
+    return order;
+}
+
+static void hang_up(void *line, UNUSED Message *message)
+{
+    end_close(*(struct end **)line);
+}
+
+static void ignore(UNUSED void *owner)
+{
+}
+
+static void change(ChangeJobs__Action verb, uint32_t job_id)
+{
+    struct end **line = ARENA_NEW(&texts, struct end *, 1);
+    JobRef job = JOB_REF__INIT;
+    JobFilter filter = JOB_FILTER__INIT;
+    ChangeJobs request = CHANGE_JOBS__INIT;
+    job.id = job_id;
+    filter.jobs = (JobRef *[]){&job};
+    filter.n_jobs = 1;
+    request.action = verb;
+    request.filter = &filter;
+    *line = controller_dial((struct end){.owner = line, hang_up, ignore}, 0);
+    end_send(*line, MESSAGE(CHANGE_JOBS, change_jobs, &request));
+}
+
+void users_act(void)
+{
+    static const ChangeJobs__Action verbs[] = {
+        CHANGE_JOBS__ACTION__CANCEL,  CHANGE_JOBS__ACTION__HOLD,    CHANGE_JOBS__ACTION__RELEASE,
+        CHANGE_JOBS__ACTION__REQUEUE, CHANGE_JOBS__ACTION__SUSPEND, CHANGE_JOBS__ACTION__RESUME,
+    };
+    struct order *order = roll(3) ? NULL : any_acknowledged();
+    if (!order) {
+        submit_any();
+        return;
+    }
+    ChangeJobs__Action verb = verbs[roll(COUNT(verbs))];
+    note("job %u is told to %s", order->job_id, record_enum_name(&change_jobs__action__descriptor, (int)verb));
+    order->was_cancelled |= verb == CHANGE_JOBS__ACTION__CANCEL;
+    change(verb, order->job_id);
+}
+
+void users_let_go(uint32_t job_id)
+{
+    change(CHANGE_JOBS__ACTION__RELEASE, job_id);
+    change(CHANGE_JOBS__ACTION__RESUME, job_id);
+}

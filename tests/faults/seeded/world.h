@@ -1,0 +1,175 @@
+/* A cluster in one process, whose every delay and fault comes from one seed.
+ *
+ * The controller, its store, the agents and the probes' keeping of clocks are the product's own code. The supervisors,
+ * the jobs and the users are models. */
+#pragma once
+
+#include "agent/agent.h"
+#include "base/heap.h"
+#include "controller/controller.h"
+#include "probe/probe.h"
+
+enum { NODES = 3, GPUS = 4, USUAL_MHZ = 1095, USUAL_MW = 400000 };
+enum { SECOND = 1000, MINUTE = 60 * SECOND };
+
+typedef void action(void *subject);
+
+/* It goes off once. Setting it again moves it. */
+struct alarm {
+    struct heap_item item;
+    action *act;
+    void *subject;
+};
+
+/* One end of a connection. What is sent arrives in order, or not at all. */
+struct end {
+    struct end *other;
+    void *owner;
+    void (*receive)(void *owner, Message *message);
+    action *lost;
+    const int64_t *cut_until; /* for a line across the network; else NULL */
+    int64_t last_arrival;
+    bool is_closed, was_killed, drops_the_rest;
+};
+
+/* One attempt of one job on one node: its supervisor, its processes and its files. */
+struct run {
+    struct machine_model *node;
+    uint32_t job_id, attempt;
+    pid_t pid;
+    Launch *launch;
+    VEC(struct end *) lines;
+    struct end *agent; /* the one that it reports on */
+    struct reports journal;
+    size_t flushed;
+    int64_t removed_at; /* 0 while its files are there */
+    JobState outcome;
+    struct alarm finish, limit;
+    bool is_alive, has_processes, has_ended;
+};
+
+struct machine_model {
+    char *name, *folder, *boot_id;
+    unsigned boots;
+    bool is_on;
+    int64_t cut_until;
+
+    struct agent_io io;
+    struct agent *agent; /* NULL while it is dead */
+    struct end *controller;
+    struct alarm reconnect, retry, revive;
+    VEC(struct run *) runs;
+    const struct run *holders[GPUS];
+
+    NodeSetup *setup;
+    struct probe *probe;  /* NULL while it is dead */
+    unsigned writes_left; /* before the probe is killed; 0 for no limit */
+    bool probe_is_killed; /* in the middle of a call, so that nothing more that it does has any effect */
+    struct alarm round;
+};
+
+/* A job or an array, as its user knows it. */
+struct order {
+    JobSpec spec;
+    uint32_t count, job_id; /* the id is 0 until it has been acknowledged */
+    int64_t give_up_at;
+    struct end *line;
+    bool was_sent, was_cancelled;
+    bool saw_jump; /* of the clock, before it was acknowledged, after which its first copy may have been forgotten */
+};
+
+struct tally {
+    uint64_t acknowledged, started, faults, clocks_set;
+    uint64_t digest; /* of every message and its time */
+};
+
+extern struct world {
+    uint64_t seed;
+    int64_t now, wall_offset; /* in milliseconds */
+    bool is_calm, is_verbose;
+    struct machine_model nodes[NODES];
+    VEC(struct order *) orders;
+    struct tally tally;
+} world;
+
+/* ---- time.c ---- */
+
+uint32_t roll(uint32_t count);
+/* False once the faults have stopped. */
+bool mishap(uint32_t one_in);
+/* Usually up to `usual_ms`, and now and then very much more. */
+int64_t delay(uint32_t usual_ms);
+int64_t wall_ms(void);
+void alarm_set(struct alarm *alarm, int64_t after_ms, action *act, void *subject);
+void alarm_clear(struct alarm *alarm);
+void later(int64_t after_ms, action *act, void *subject);
+void run_for(int64_t ms);
+void note(const char *format, ...) PRINTF(1, 2);
+_Noreturn void broken(const char *format, ...) PRINTF(1, 2);
+
+/* ---- network.c ---- */
+
+/* Returns the near end. */
+struct end *line_open(struct end near, struct end far);
+void end_send(struct end *end, const Message *message);
+/* Takes the frames out of the buffer. */
+void end_send_frames(struct end *end, struct buf *frames);
+/* What it has sent still arrives. All these do nothing for NULL. */
+void end_close(struct end *end);
+/* Some of what it has sent may not. */
+void end_kill(struct end *end);
+/* Both owners find that they have lost it, each in its own time. */
+void line_break(struct end *end);
+
+/* ---- controller.c ---- */
+
+void controller_boot(void);
+void controller_crash(void);
+void controller_fill_disk(void);
+void controller_wake(void);
+/* NULL if no controller is running. */
+struct end *controller_dial(struct end near, uid_t uid);
+struct store *controller_store(void);
+
+/* ---- node.c ---- */
+
+void node_boot(void *node);
+void node_crash(struct machine_model *node);
+void node_kill_agent(struct machine_model *node);
+void node_cut_off(struct machine_model *node);
+
+/* ---- supervisor.c ---- */
+
+struct run *run_new(struct machine_model *node, uint32_t job_id, uint32_t attempt);
+/* Returns the agent's end. */
+struct end *run_dial(struct run *run, struct end near);
+/* Its processes live on. */
+void run_kill_supervisor(struct run *run);
+void run_kill_processes(struct run *run);
+
+/* ---- clocks.c ---- */
+
+void clocks_take_setup(struct machine_model *node, const NodeSetup *setup);
+/* False if it needed an answer and got none. */
+bool clocks_claim(const struct run *run, Claim__Action verb);
+void clocks_lose_supervisor(const struct run *run);
+void clocks_kill_probe(struct machine_model *node);
+void clocks_power_off(struct machine_model *node);
+/* Whether the card has those settings, or the usual ones for NULL. */
+bool clocks_are(const struct machine_model *node, size_t gpu, const Tuning *tuning);
+
+/* ---- users.c ---- */
+
+void users_act(void);
+/* Releases and resumes it. */
+void users_let_go(uint32_t job_id);
+/* One that needs every GPU. */
+const struct order *users_submit_widest(void);
+
+/* ---- invariants.c ---- */
+
+void check_acknowledgement(struct order *order, uint32_t job_id);
+void check_start(struct run *run);
+/* Appends the ids of those that have not. */
+void list_unended(struct numbers *ids);
+void check_the_end(void);
