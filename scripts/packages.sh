@@ -96,3 +96,18 @@ fetch_from_conda() {
     command -v micromamba >/dev/null && quietly micromamba create -y -p "$PWD/$folder" -c conda-forge "$@" && return
     echo "micromamba could not fetch $*, so the tests that need that are skipped."
 }
+
+# A small Debian with systemd and what the built packages depend on, for the tests' virtual machine.
+fetch_guest_system() {
+    local mirror release needs
+    [[ ! -d build-guest/debian ]] || return 0
+    release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    # shellcheck disable=SC2016 # apt fills it in
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' "Release: $release" | head -1)
+    needs=$(dpkg-deb -f build-packages/berth_*.deb Depends | sed -E 's/ [(|][^,]*//g; s/ //g')
+    echo "Making a Debian system in build-guest..."
+    rm -rf build-guest/debian.part
+    quietly debootstrap --variant=minbase --include="systemd-sysv,dbus,$needs" "$release" build-guest/debian.part "$mirror"
+    rm -f build-guest/debian.part/var/cache/apt/archives/*.deb
+    mv build-guest/debian.part build-guest/debian
+}

@@ -48,7 +48,7 @@ static const char *find_place(struct arena *arena, const struct backup_options *
     bool recalled = !options->conf && start_recall(arena, state, &start);
     const char *given = recalled ? text_or(start.conf, NULL) : text_or(options->conf, conf_by_default(arena, state));
     const char *path = given ? conf_find(arena, given, err) : NULL,
-               *url = path ? conf_find_store(arena, path, start.emulate) : "";
+               *url = path ? conf_find_store(arena, path, start.emulate) : text_or(getenv("BERTH_STORE"), "");
     if ((membership && membership->joined) || (recalled && !given))
         error_set(err, "this machine has no state of the cluster's; run that on a controller");
     else if (!url)

@@ -60,7 +60,8 @@ static bool export_from_file(const char *name, struct buf *block, struct error *
     bool ok = parse_u32(name, &fd) ? fd_read_all((int)fd, LARGEST_EXPORT_FILE, block)
                                    : file_read(name, LARGEST_EXPORT_FILE, block);
     add_entry(block, "");
-    return ok || FAIL(err, "Unable to read --export-file %s: %s", name, strerror(errno));
+    return ok || FAIL(err, "Unable to read --export-file %s: %s", name,
+                      errno == EFBIG ? "it can have 8 MiB" : strerror(errno));
 }
 
 static void gather_limits(struct arena *arena, const char *chosen, Inheritance *inheritance)

@@ -29,7 +29,7 @@ static bool list_files(struct loader *loader, struct gres_line *line)
         return false;
     }
     line->joint_files = *line->multiple_files;
-    if (!hostlist_expand(loader->arena, text_or(line->multiple_files, line->file), &files, &err)) {
+    if (!loader_expand(loader, text_or(line->multiple_files, line->file), &files, &err)) {
         problem_error(loader->problems, origin_find(line->origins, line->joint_files ? "MultipleFiles" : "File"),
                       "write a list such as /dev/nvidia[0-3]", "%s", err.text);
         return false;
@@ -64,7 +64,7 @@ static void read_line(struct loader *loader, const struct line *entries, struct 
     struct error err;
     if (!list_files(loader, line))
         return;
-    if (!hostlist_expand(loader->arena, line->nodes, &names, &err))
+    if (!loader_expand(loader, line->nodes, &names, &err))
         problem_error(loader->problems, origin_find(line->origins, "NodeName"), "write a list such as gpu[01-04]", "%s",
                       err.text);
     for (size_t i = 0; !*line->nodes && i < loader->cluster->nodes.count; i++)

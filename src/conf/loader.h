@@ -11,9 +11,13 @@ struct loader {
     struct problems *problems;
     const struct conf_source *source;
     struct map hardware_files; /* by path */
+    size_t names_expanded;
     struct node node_default;
     struct partition partition_default;
 };
+
+/* As hostlist_expand(), into the loader's arena, but with a limit on all the lists together. */
+bool loader_expand(struct loader *loader, const char *list, struct words *names, struct error *err);
 
 void nodes_begin(struct loader *loader);
 void nodes_add(struct loader *loader, const struct line *line);

@@ -110,10 +110,21 @@ static void keep_for_system(struct loader *loader, struct node *node)
     }
 }
 
+bool loader_expand(struct loader *loader, const char *list, struct words *names, struct error *err)
+{
+    enum { MOST_IN_ALL = 5000000 };
+    size_t before = names->count;
+    if (loader->names_expanded > MOST_IN_ALL)
+        return REFUSE(err, "the config's lists have over 5000000 names in all", "name a NodeSet, or ALL, instead");
+    bool ok = hostlist_expand(loader->arena, list, names, err);
+    loader->names_expanded += names->count - before;
+    return ok;
+}
+
 static bool expand(struct loader *loader, const struct origin *entry, struct words *names)
 {
     struct error err;
-    if (hostlist_expand(loader->arena, entry->text, names, &err))
+    if (loader_expand(loader, entry->text, names, &err))
         return true;
     problem_error(loader->problems, entry, text_or(err.hint, "write a list such as gpu[01-04],login"), "%s", err.text);
     return false;

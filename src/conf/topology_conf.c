@@ -27,7 +27,7 @@ const struct key_table block_keys = {"for topology/block", block_rows, COUNT(blo
 static void expand(struct loader *loader, const struct origin *entry, struct words *names)
 {
     struct error err;
-    if (entry && !hostlist_expand(loader->arena, entry->text, names, &err))
+    if (entry && !loader_expand(loader, entry->text, names, &err))
         problem_error(loader->problems, entry, "", "%s", err.text);
 }
 

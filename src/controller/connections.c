@@ -158,11 +158,10 @@ static void run_history(uv_work_t *work)
 {
     struct server *server = work->data;
     struct history_read *read = &server->history;
-    int64_t now = clock_wall_ms() / 1000;
     if (read->query->body_case == MESSAGE__BODY_LIST_USAGE)
-        store_answer_usage(server->io.store, read->query->list_usage, now, &read->frames);
+        store_answer_usage(server->io.store, read->query->list_usage, clock_wall_ms() / 1000, &read->frames);
     else
-        store_answer_history(server->io.store, read->query->list_history, read->cluster, now, &read->frames);
+        store_answer_history(server->io.store, read->query->list_history, read->cluster, &read->frames);
 }
 
 static void after_history(uv_work_t *work, UNUSED int status)

@@ -132,8 +132,9 @@ static bool read_tres(struct reader *reader, enum column column)
     VEC_EACH (entry, &entries) {
         const char *value = strchr(*entry, '='), *type = text_after(*entry, "gres/gpu:");
         uint32_t count = 0;
-        if (!value++)
+        if (!value)
             return reject(reader, column);
+        value++;
         ok &= !text_after(*entry, "cpu=") || read_count(value, &job->cpus);
         ok &= !text_after(*entry, "node=") || read_count(value, &job->nodes);
         ok &= !text_after(*entry, "mem=") || read_size(value, strlen(value), &job->mem_mb);

@@ -105,7 +105,7 @@ static bool visit_row(struct search *search, struct query *jobs)
     return job && search->spec && (!is_wanted(search, job) || add_job(search, job, &arena));
 }
 
-bool history_each(struct store *store, const ListHistory *query, int64_t now,
+bool history_each(struct store *store, const ListHistory *query,
                   void (*visit)(void *context, const JobInfo *info, int64_t spec_id), void *context, struct error *err)
 {
     static const JobFilter everything = JOB_FILTER__INIT;
@@ -114,7 +114,7 @@ bool history_each(struct store *store, const ListHistory *query, int64_t now,
     SCOPED(search, search);
     search.request = query;
     search.filter = query->filter ? query->filter : &everything;
-    search.until = query->until ? query->until : MAX(now, query->since) + 1;
+    search.until = query->until ? query->until : INT64_MAX; /* since the clock may have been set back */
     search.db = store->historian;
     search.visit = visit;
     search.context = context;
@@ -136,13 +136,12 @@ static void list_job(void *list, const JobInfo *info, int64_t spec_id)
     job_list_add(list, info->job, info->spec, spec_id, info->steps, info->n_steps);
 }
 
-void store_answer_history(struct store *store, const ListHistory *query, const char *cluster, int64_t now,
-                          struct buf *frames)
+void store_answer_history(struct store *store, const ListHistory *query, const char *cluster, struct buf *frames)
 {
     SCOPED(job_list, list);
     struct error err;
     list = (struct job_list){.frames = frames, .cluster = cluster};
-    if (history_each(store, query, now, list_job, &list, &err))
+    if (history_each(store, query, list_job, &list, &err))
         job_list_end(&list);
     else
         frame_put_failure(frames, &err);

@@ -48,5 +48,5 @@ struct store {
 
 /* Calls `visit` for each job that the request selects, in order. The records last until it returns, and the spec is the
  * same for as long as its id is. False if the database cannot be read. */
-bool history_each(struct store *store, const ListHistory *request, int64_t now,
+bool history_each(struct store *store, const ListHistory *request,
                   void (*visit)(void *context, const JobInfo *info, int64_t spec_id), void *context, struct error *err);

@@ -110,6 +110,5 @@ JobSpec *store_read_spec(struct store *store, uint32_t id, struct arena *arena);
 uint32_t store_first_job_id(struct store *store);
 
 /* These two append the answer as frames, the last of which is a Failure if the database cannot be read. */
-void store_answer_history(struct store *store, const ListHistory *query, const char *cluster, int64_t now,
-                          struct buf *frames);
+void store_answer_history(struct store *store, const ListHistory *query, const char *cluster, struct buf *frames);
 void store_answer_usage(struct store *store, const ListUsage *query, int64_t now, struct buf *frames);

@@ -196,6 +196,6 @@ void store_answer_usage(struct store *store, const ListUsage *query, int64_t now
     jobs.since = query->cuts[0];
     jobs.until = query->cuts[query->n_cuts - 1];
     jobs.all_attempts = true;
-    if (!history_each(store, &jobs, now, add_job, &table, &err) || !send_table(store, &table, frames, &err))
+    if (!history_each(store, &jobs, add_job, &table, &err) || !send_table(store, &table, frames, &err))
         frame_put_failure(frames, &err);
 }

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 PROJECT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BERTH_BIN", PROJECT / "build/bin")).parent
 CORPUS = Path(os.environ.get("BERTH_CORPUS", PROJECT.parent / "shared/corpus"))
 SERVERS = PROJECT / "build-servers"
 PATIENCE = int(os.environ.get("BERTH_PATIENCE", 180))

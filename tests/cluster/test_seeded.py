@@ -1,13 +1,12 @@
 """A quick set of the seeded simulation's lives, which are in tests/faults/seeded."""
 
-import os
 import re
 import subprocess
 
 import pytest
-from harness import IS_SANITIZED, PROJECT
+from harness import BUILD, IS_SANITIZED
 
-SEEDED = os.path.join(os.environ.get("BERTH_BIN", PROJECT / "build/bin"), "../tests/faults/seeded/seeded")
+SEEDED = BUILD / "tests/faults/seeded/seeded"
 COUNT = 40 if IS_SANITIZED else 300
 
 

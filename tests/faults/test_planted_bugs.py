@@ -1,0 +1,51 @@
+"""The seeded simulation catches a bug against each invariant, planted in a copy of the source."""
+
+import shutil
+import subprocess
+
+import pytest
+from harness import PROJECT
+
+TARGET = "tests/faults/seeded/seeded"
+
+BUGS = {
+    "answers before the commit": ("controller/controller.c", "    controller->committing = true;\n", """
+        VEC_EACH (peer, &controller->sealed_peers)
+            controller->io->send(controller->io->context, (*peer)->connection, &(*peer)->sealed);
+        controller->sealed_peers.count = 0;
+        controller->committing = true;""", "an id is reused|a job is lost"),
+    "forgets a repeated submission": ("controller/submit.c", "submit->repeated || ", "", "a job is doubled"),
+    "launches again after a reboot": ("controller/agents.c", "rebooted || has_moved);", "has_moved);",
+                                      "an attempt starts twice"),
+    "frees a GPU while its processes die": ("agent/agent.c", "same_boot && !io->clear_session(io->context, ready))",
+                                            "same_boot && !io->clear_session(io->context, ready) && false)",
+                                            "a GPU has two holders"),
+    "does not repeat a stop": ("controller/agents.c", "share_send(controller, job, share, false);", "",
+                               "a job never ends"),
+    "sets a clock before noting it": ("probe/tuning.c", "return ledger_save(probe, err);", "return probe && err;",
+                                      "a clock is wrong"),
+}
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    copy = tmp_path_factory.mktemp("planted") / "berth"
+    shutil.copytree(PROJECT, copy, ignore=shutil.ignore_patterns("build", "build-*", ".git"))
+    subprocess.run(["meson", "setup", "build", "-Dtests=enabled", "-Doptimization=1"], cwd=copy, check=True)
+    return copy
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_it_is_caught(tree, bug):
+    name, right, wrong, complaints = BUGS[bug]
+    path = tree / "src" / name
+    source = path.read_text()
+    assert source.count(right) == 1
+    try:
+        path.write_text(source.replace(right, wrong))
+        subprocess.run(["ninja", "-C", tree / "build", TARGET], check=True, stdout=subprocess.DEVNULL)
+    finally:
+        path.write_text(source)
+    said = subprocess.run([tree / "build" / TARGET, "1", "3000"], capture_output=True, text=True).stdout
+    print(f"\n{bug}: {said.splitlines()[-1]}")
+    assert any(complaint in said for complaint in complaints.split("|")), said

@@ -1,0 +1,49 @@
+/* slurm.conf, gres.conf, topology.conf and cgroup.conf, with a form feed between them. */
+#include <unistd.h>
+
+#include "conf/conf.h"
+#include "fuzz.h"
+#include "sched/sched.h"
+
+static bool reaches_outside(const char *text)
+{
+    for (const char *at = text; (at = strcasestr(at, "include")); at++)
+        if (strcspn(at, "/") < strcspn(at, "\n") || strcspn(at, "\\") < strcspn(at, "\n"))
+            return true;
+    return false;
+}
+
+static void show(struct arena *arena, const struct cluster *cluster)
+{
+    struct setting_list settings = {0};
+    conf_show_site(arena, cluster, &settings);
+    VEC_EACH (partition, &cluster->partitions)
+        conf_show_partition(arena, cluster, partition, &settings);
+    VEC_FREE(&settings);
+}
+
+void fuzz(struct arena *arena, const char *text, UNUSED size_t size)
+{
+    static const char *const names[] = {"slurm.conf", "gres.conf", "topology.conf", "cgroup.conf"};
+    SCOPED(problems, problems);
+    SCOPED(buf, out);
+    bool is_emulated = strlen(text) % 4;
+    if (reaches_outside(text))
+        return;
+    for (size_t i = 0; i < COUNT(names); i++) {
+        const char *part = take_part(arena, &text, '\f');
+        if (*part)
+            put_file(names[i], part, strlen(part));
+        else
+            unlink(names[i]);
+    }
+    struct cluster *cluster = conf_load(&(struct conf_source){"./slurm.conf", is_emulated}, &problems);
+    problems_format(&out, &problems);
+    if (!cluster)
+        return;
+    struct policy *policy = policy_new(accounts_new());
+    show(arena, cluster);
+    sched_free(sched_new(cluster, policy));
+    policy_free(policy);
+    cluster_free(cluster);
+}

@@ -1,0 +1,25 @@
+/* The output of nvidia-smi, rocm-smi or lstopo, read as a node's wiring. */
+#include "conf/conf.h"
+#include "fuzz.h"
+#include "hw/wiring_file.h"
+#include "model/record.h"
+
+void fuzz(struct arena *arena, const char *text, size_t size)
+{
+    SCOPED(problems, problems);
+    struct error err;
+    unsigned line;
+    folder_make("hardware", 0700);
+    put_file("hardware/n1", text, size);
+    Hardware *hardware = wiring_file_read("hardware/n1", &line, &err);
+    if (!hardware)
+        return;
+    const char *config = arena_printf(
+        arena, "GresTypes=gpu\nNodeName=n1 Sockets=2 CoresPerSocket=8 Gres=gpu:%zu\nPartitionName=p Nodes=n1\n",
+        hardware->n_gpus);
+    put_file("slurm.conf", config, strlen(config));
+    struct cluster *cluster = conf_load(&(struct conf_source){"./slurm.conf", true, wiring_file_read}, &problems);
+    if (cluster)
+        cluster_free(cluster);
+    record_free(hardware);
+}

@@ -1,0 +1,19 @@
+fuzzers = {
+  'config': [[], [conf, sched]],
+  'formats': [[], [format]],
+  'hardware': [[], [conf, wiring_files]],
+  'hostlist': [[], [base]],
+  'messages': [['invent.c'], [controller, format]],
+  'options': [[], [options]],
+  'pmi': [['../../src/supervisor/pmi.c'], [cgroups, proto]],
+  'trace': [[], [traces]],
+}
+has_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')
+
+foreach name, parts : get_option('tests').enabled() ? fuzzers : {}
+  executable(
+    name, name + '.c', 'fuzz.c', parts[0], has_libfuzzer ? [] : 'replay.c',
+    dependencies: parts[1],
+    link_args: has_libfuzzer ? '-fsanitize=fuzzer' : [],
+  )
+endforeach

@@ -1,0 +1,63 @@
+#!/bin/bash
+# Runs as root in the guest, at each of two boots. test_packages.py holds what it must print.
+set -u
+cd /work || exit
+chmod 777 .
+
+as() { setpriv --reuid="$1" --regid="$1" --init-groups "${@:2}"; }
+wait_until() { until "$@"; do sleep 0.2; done; }
+has_run() { [[ -f runs && $(wc -l <runs) -ge $1 ]]; }
+quietly() { "$@" >log 2>&1 || cat log; }
+
+metrics() {
+    exec 3<>/dev/tcp/127.0.0.1/6830 && printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3 && cat <&3
+}
+
+install_and_start() {
+    quietly dpkg -i berth_*.deb
+    command -v sbatch || echo "without the second package, sbatch is missing"
+    quietly dpkg -i berth-slurm_*.deb
+    systemctl -q enable --now berth berth-web || journalctl -u berth
+    echo "units: $(systemctl is-active berth berth-jobs berth-web | xargs)"
+    echo "controller runs as $(stat -c %U "/proc/$(</var/lib/berth/controller.pid)")"
+}
+
+share() {
+    useradd ann
+    useradd bob
+    # shellcheck disable=SC2016 # for the job's shell
+    quietly as ann sbatch --wait -o first --wrap 'echo "$(id -un) in $(cut -d: -f3 /proc/self/cgroup | cut -d/ -f1-3)"'
+    echo "ann's job ran as $(<first)"
+    quietly as ann sbatch --exclusive --wrap 'echo $$ >>runs; exec sleep infinity'
+    quietly as bob sbatch --hold --wrap true
+    wait_until has_run 1
+    as bob scancel 2 2>/dev/null || echo "bob cannot cancel ann's job"
+    wait_until metrics >/dev/null 2>&1
+    metrics | grep '^berth_nodes.* 1$'
+}
+
+upgrade() {
+    local before controller=old job=other
+    before=$(</var/lib/berth/controller.pid)
+    quietly dpkg -i berth_*.deb
+    [[ $before == $(</var/lib/berth/controller.pid) ]] || controller=new
+    ! kill -0 "$(<runs)" || job=same
+    echo "after an upgrade: $controller controller, $job job, $(squeue -h -S i -o %T | xargs)"
+}
+
+come_back() {
+    wait_until has_run 2
+    echo "after a reboot: $(sacct -anXP -S now-1days -o JobID,State | tr '|' ' ' | paste -sd, | sed 's/,/, /g')"
+    echo "job 2 has run $(wc -l <runs) times"
+    quietly dpkg -r berth-slurm berth
+    echo "after removal: $(cat /proc/[0-9]*/comm | grep -c -e ^berth -e ^sleep) processes," \
+        "history $([[ -s /var/lib/berth/berth.db ]] && echo kept)"
+}
+
+if [[ -f runs ]]; then
+    come_back
+else
+    install_and_start
+    share
+    upgrade
+fi

@@ -1,0 +1,77 @@
+"""Berth as it is installed: from a clone, and from the packages that scripts/package has built."""
+
+import shutil
+import subprocess
+
+import guest
+import pytest
+from harness import PROJECT, Cluster, needs_root
+
+PACKAGES = sorted((PROJECT / "build-packages").glob("berth*_*.deb"))
+DEBIAN = PROJECT / "build-guest/debian"
+
+UNIT = """\
+[Unit]
+After=berth.service
+SuccessAction=poweroff
+FailureAction=poweroff
+
+[Service]
+ExecStart=/bin/bash -c "{ echo; echo BEGIN; bash /work/service.sh; echo END; } >/dev/ttyS0 2>&1"
+"""
+
+
+def run(*words, **options):
+    subprocess.run(words, check=True, **options)
+
+
+def check_a_job_runs(folder, programs):
+    (folder / "site").mkdir()
+    cluster = Cluster(folder / "site", programs)
+    try:
+        cluster.run("berth", "up", "--emulate")
+        cluster.run("sbatch", "--wait", "--gpus=1", "-o", "out", "--wrap", "srun printenv SLURM_GPUS_ON_NODE")
+        assert cluster.wait_file("out") == "1"
+        assert cluster.out("berth", "detect").startswith(("NodeName=", "#"))
+    finally:
+        cluster.close()
+
+
+def test_a_clones_build_runs_a_job_once_the_clone_is_gone(tmp_path):
+    clone = tmp_path / "clone"
+    run("git", "clone", "-q", f"file://{PROJECT}", clone)
+    run("meson", "setup", "build", f"--prefix={tmp_path}/prefix", "-Dtests=disabled", cwd=clone)
+    run("meson", "install", "-C", "build", "--quiet", cwd=clone)
+    shutil.rmtree(clone)
+    check_a_job_runs(tmp_path, tmp_path / "prefix/bin")
+
+
+@needs_root
+@pytest.mark.skipif(not (DEBIAN.exists() and guest.KERNEL.exists()), reason="needs what scripts/test-long fetches")
+def test_the_service_starts_with_no_config_and_outlasts_an_upgrade_and_a_reboot(tmp_path):
+    root = tmp_path / "root"
+    run("cp", "-a", DEBIAN, root)
+    (root / "work").mkdir()
+    for path in [*(path for path in PACKAGES if "dbgsym" not in path.name), PROJECT / "tests/packages/service.sh"]:
+        shutil.copy(path, root / "work")
+    (root / "etc/systemd/system/trial.service").write_text(UNIT)
+    (root / "etc/hostname").write_text("workstation\n")
+    run("/sbin/mke2fs", "-q", "-t", "ext4", "-d", root, tmp_path / "disk", "1G")
+    shutil.rmtree(root)
+
+    def boot():
+        return guest.boot(["-drive", f"file={tmp_path}/disk,format=raw,if=none,id=disk", "-device",
+                           "nvme,serial=1,drive=disk"],
+                          "root=/dev/nvme0n1 rootwait rw systemd.wants=trial.service systemd.show_status=0 "
+                          "systemd.mask=serial-getty@ttyS0.service").splitlines()
+    assert boot() == [
+        "without the second package, sbatch is missing",
+        "units: active active active",
+        "controller runs as berth",
+        "ann's job ran as ann in /system.slice/berth-jobs.service",
+        "bob cannot cancel ann's job",
+        'berth_nodes{state="allocated"} 1',
+        "after an upgrade: new controller, same job, RUNNING PENDING",
+    ]
+    assert boot() == ["after a reboot: 1 COMPLETED, 2 RUNNING, 3 PENDING", "job 2 has run 2 times",
+                      "after removal: 0 processes, history kept"]
