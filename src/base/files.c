@@ -110,6 +110,12 @@ char *path_of_programs(struct arena *arena)
     return path_parent(arena, readlink("/proc/self/exe", path, sizeof(path) - 1) > 0 ? path : "");
 }
 
+const char *path_or_within(struct arena *arena, const char *path, const char *name)
+{
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode) ? path_join(arena, path, name) : path;
+}
+
 char *path_search(struct arena *arena, const char *folders, const char *name)
 {
     SCOPED(words, each);

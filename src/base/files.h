@@ -28,6 +28,8 @@ bool folder_list(struct arena *arena, const char *path, struct words *names);
 char *path_parent(struct arena *arena, const char *path);
 /* `path` itself if it is absolute, else inside `folder`. */
 char *path_join(struct arena *arena, const char *folder, const char *path);
+/* The path itself, or the file of that name in it if it is a folder. */
+const char *path_or_within(struct arena *arena, const char *path, const char *name);
 /* The program in the first of some folders, with colons between them, that has it; or NULL. */
 char *path_search(struct arena *arena, const char *folders, const char *name);
 /* The folder that holds the running program. */

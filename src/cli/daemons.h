@@ -3,10 +3,9 @@
 
 #include <sys/types.h>
 
+#include "cli/state.h"
 #include "client/client.h"
 #include "options/options.h"
-
-#define SITE_CONF "/etc/berth/slurm.conf"
 
 struct up_options {
     const char *conf, *state;
@@ -14,29 +13,6 @@ struct up_options {
 };
 
 extern const struct command_syntax up_syntax;
-
-/* How a cluster was started. It is kept in the state folder from `berth up` until `berth down`. */
-struct start {
-    const char *conf; /* the path of slurm.conf; "" on a machine that has joined */
-    bool emulate;
-};
-
-bool start_recall(struct arena *arena, const char *state, struct start *start);
-bool start_remember(const char *state, const struct start *start, struct error *err);
-
-/* Makes the folder's path absolute, checks that it is the caller's own, and keeps out any other `up` or `down` until
- * this process exits. */
-const char *state_lock(struct arena *arena, const char *folder, struct error *err);
-
-/* The same, after making it. */
-const char *state_make(struct arena *arena, const char *folder, struct error *err);
-
-/* SLURM_CONF, or else the one that the cluster had before `berth down`, or else the site's file; or NULL. */
-const char *conf_by_default(struct arena *arena, const char *state);
-/* Whether Berth wrote it itself, from the hardware. */
-bool conf_is_detected(struct arena *arena, const char *state, const char *conf);
-/* The absolute path of slurm.conf, given that or its folder. */
-const char *conf_find(struct arena *arena, const char *given, struct error *err);
 
 /* The daemon that holds the pid file, or 0. One that is being killed is waited for. */
 pid_t daemon_find(const char *pid_file);

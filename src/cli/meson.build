@@ -5,7 +5,7 @@ speaking = declare_dependency(
   dependencies: commands_need,
   link_with: static_library(
     'speaking',
-    'daemons.c', 'invitation.c', 'story.c',
+    'daemons.c', 'invitation.c', 'state.c', 'story.c',
     dependencies: commands_need,
     implicit_include_directories: false,
   ),

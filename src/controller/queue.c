@@ -4,8 +4,6 @@
 /* How long a waiting srun or salloc has to come back after the controller restarts. */
 enum { CLIENT_GRACE_S = 300 };
 
-#define USUAL_PRIORITY 0x80000000U
-
 void job_review_soon(struct controller *controller, struct job *job)
 {
     if (!job->in_review)

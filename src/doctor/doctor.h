@@ -104,7 +104,6 @@ void fix_gpu_line(struct exam *exam, struct finding *finding, const struct node 
 void format_gpu_lines(struct buf *out, struct exam *exam, const struct node *node);
 /* Cores=, rounded up to whole sockets as Slurm demands; and Links=. */
 gpu_value gpu_near_sockets, gpu_true_links;
-const char *gpu_file(struct exam *exam, const struct node *node, uint32_t index);
 
 /* ---- The rules ---- */
 

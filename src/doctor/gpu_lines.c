@@ -3,7 +3,7 @@
 #include "conf/numbering.h"
 #include "doctor/doctor.h"
 
-const char *gpu_file(struct exam *exam, const struct node *node, uint32_t index)
+static const char *gpu_file(struct exam *exam, const struct node *node, uint32_t index)
 {
     enum { FIRST_RENDER_MINOR = 128 };
     const struct gpu *gpu = &node->gpus[index];

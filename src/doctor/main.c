@@ -53,7 +53,6 @@ static const struct command_syntax detect_syntax = {
 static const char *find_conf(struct arena *arena, const char *given)
 {
     static const char *const usual[] = {"/etc/berth/slurm.conf", "/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf"};
-    struct stat facts;
     given = text_or(given, text_or(getenv("SLURM_CONF"), NULL));
     for (size_t i = 0; !given && i < COUNT(usual); i++)
         given = access(usual[i], F_OK) == 0 ? usual[i] : NULL;
@@ -61,7 +60,7 @@ static const char *find_conf(struct arena *arena, const char *given)
     if (list_has("gres.conf,cgroup.conf,topology.conf", text_base_name(given)) ||
         strstr(text_base_name(given), ".gres.conf"))
         return path_join(arena, path_parent(arena, given), "slurm.conf"); /* these mean nothing without it */
-    return stat(given, &facts) == 0 && S_ISDIR(facts.st_mode) ? path_join(arena, given, "slurm.conf") : given;
+    return path_or_within(arena, given, "slurm.conf");
 }
 
 static bool open_exam(struct exam *exam, const struct doctor_options *options, struct error *err)

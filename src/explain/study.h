@@ -1,4 +1,4 @@
-/* One look at a waiting job, shared by waiting.c and outages.c. */
+/* One look at a waiting job, shared by waiting.c, outages.c and resources.c. */
 #pragma once
 
 #include "explain/internal.h"
@@ -19,3 +19,7 @@ struct study {
 
 /* Names the nodes and GPUs that are out of service and matter, and counts them as back. */
 void study_outages(struct study *study);
+enum shortage study_check(const struct study *study, uint32_t node, const struct pool *pool, struct portion portion);
+void study_license(struct study *study, const struct license_want *want);
+/* Names what is short. Returns a bit for each such resource. */
+unsigned study_resources(struct study *study);

@@ -98,7 +98,8 @@ static uint64_t listed_gpus(struct binding *binding, uint32_t rank, bool node_nu
     return gpus;
 }
 
-uint32_t binding_slices(const struct binding *binding, size_t place)
+/* How much the step has of part->gpus[place]; 0 for the whole GPU. */
+static uint32_t binding_slices(const struct binding *binding, size_t place)
 {
     const StepShare *part = binding->part;
     return place < part->n_slices ? part->slices[place] : binding->share->gpus[part->gpus[place]]->slices;

@@ -33,8 +33,6 @@ void binding_done(struct binding *binding);
 bool binding_make(struct binding *binding, const char *cpu_bind, const char *gpu_bind, struct error *err);
 /* The first part of that, which needs no `cpus`. Under `closest`, each task is left with all the GPUs. */
 bool binding_give_gpus(struct binding *binding, const char *gpu_bind);
-/* How much the step has of part->gpus[place]; 0 for the whole GPU. */
-uint32_t binding_slices(const struct binding *binding, size_t place);
 
 /* The operating system's numbers for a set of the share's CPUs, as a mask: "0x0F". */
 void binding_format_mask(struct buf *out, const struct binding *binding, const uint64_t *cpus);

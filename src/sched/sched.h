@@ -110,6 +110,9 @@ struct shape *sched_get_exact_shape(struct sched *sched, const struct partition 
                                     uint32_t limit_s, struct error *err);
 void sched_put_shape(struct sched *sched, struct shape *shape);
 
+/* Half way, which leaves room for --nice in both directions. */
+#define USUAL_PRIORITY 0x80000000U
+
 /* The job will start under whichever shape can take it first. Higher priorities go first; the one that is given counts
  * only for shapes that have no merits. */
 void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *const *shapes, size_t count,

@@ -105,15 +105,12 @@ static bool prepare(struct sim *sim, struct run *run, bool changed, struct error
 {
     SCOPED(problems, problems);
     SCOPED(buf, title);
-    struct stat facts;
-    bool is_folder = stat(sim->conf, &facts) == 0 && S_ISDIR(facts.st_mode);
     text_join(&title, sim->changes.items, sim->changes.count, " ");
     *run = (struct run){changed ? arena_strdup(&sim->arena, buf_text(&title)) : "as it is", &sim->trace,
                         .partition = sim->partition, .progress = isatty(STDERR_FILENO) ? show_progress : NULL};
-    run->cluster =
-        conf_load(&(struct conf_source){is_folder ? path_join(&sim->arena, sim->conf, "slurm.conf") : sim->conf, true,
-                                        wiring_file_read, .added = changed ? &sim->changes : NULL},
-                  &problems);
+    run->cluster = conf_load(&(struct conf_source){path_or_within(&sim->arena, sim->conf, "slurm.conf"), true,
+                                                   wiring_file_read, .added = changed ? &sim->changes : NULL},
+                             &problems);
     tell_problems(&problems, changed);
     if (!run->cluster)
         return FAIL(err, "the config has errors%s", changed ? " once it is changed" : "");

@@ -4,8 +4,6 @@
 
 /* The scheduler's clock is the trace's plus this, since it takes a time of 0 for none. It is whole weeks. */
 #define EPOCH (INT64_C(2000) * 7 * 86400)
-#define USUAL_PRIORITY 0x80000000U
-
 struct job {
     struct sched_job sched;
     struct heap_item end; /* of its attempt */

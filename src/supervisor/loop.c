@@ -6,8 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "proto/allowance.h"
-#include "proto/socket.h"
 #include "supervisor/supervisor.h"
 
 /* A wait does not count the time for which the machine is suspended. */
@@ -29,175 +27,6 @@ static void watches_done(struct watches *watches)
 {
     VEC_FREE(&watches->fds);
     VEC_FREE(&watches->items);
-}
-
-static bool is_trusted(const struct caller *caller)
-{
-    return caller->uid == geteuid();
-}
-
-static struct caller *accept_caller(struct supervisor *supervisor)
-{
-    struct ucred peer;
-    int fd = socket_accept(supervisor->listener);
-    if (fd < 0 || !socket_peer(fd, &peer) ||
-        !(peer.uid == geteuid() || (supervisor->launch && peer.uid == supervisor->launch->uid))) {
-        fd_close(&fd);
-        return NULL;
-    }
-    if (peer.uid != geteuid() && supervisor->callers.count >= allowance_of_connections()) {
-        allowance_turn_away(fd, peer.uid);
-        return NULL;
-    }
-    struct caller *caller = xcalloc(1, sizeof(*caller));
-    caller->uid = peer.uid;
-    channel_open(&caller->channel, fd);
-    VEC_PUSH(&supervisor->callers, caller);
-    return caller;
-}
-
-static void drop_caller(struct supervisor *supervisor, struct caller *caller)
-{
-    if (caller->step) {
-        caller->step->caller = NULL;
-        step_kill(caller->step, JOB_STATE__CANCELLED);
-    }
-    if (caller->joined)
-        VEC_DROP(&caller->joined->watchers, caller);
-    if (supervisor->agent == caller)
-        supervisor->agent = NULL;
-    if (supervisor->owner == caller) {
-        supervisor->owner = NULL;
-        job_stop(supervisor, JOB_STATE__CANCELLED);
-    }
-    VEC_DROP(&supervisor->callers, caller);
-    channel_done(&caller->channel);
-    record_free(caller->launch);
-    free(caller);
-}
-
-static void obey(struct supervisor *supervisor, const Order *order)
-{
-    if (order->kind_case == ORDER__KIND_CONTROL)
-        job_control(supervisor, order->control);
-    else if (order->kind_case == ORDER__KIND_STEP)
-        step_allow(supervisor, order->step);
-    else if (order->kind_case == ORDER__KIND_SIGNAL)
-        job_signal(supervisor, order->signal);
-    else if (order->kind_case == ORDER__KIND_FORGET)
-        supervisor->forgotten = true;
-}
-
-static void serve_step(struct supervisor *supervisor, struct step *step, const Message *message)
-{
-    if (message->body_case == MESSAGE__BODY_INPUT)
-        stream_take_input(step, step->caller, &message->input);
-    else if (message->body_case == MESSAGE__BODY_EXCHANGE)
-        mpi_take(step, message->exchange);
-    else if (message->body_case == MESSAGE__BODY_RESIZE)
-        stream_resize(step, message->resize);
-    else if (message->body_case == MESSAGE__BODY_STOP_STEP)
-        step_kill(step, JOB_STATE__CANCELLED);
-    /* An srun inside a job that is stopping passes on a TERM that its tasks have already had. */
-    else if (message->body_case == MESSAGE__BODY_SIGNAL_STEP &&
-             !(message->signal_step == SIGTERM && supervisor->outcome))
-        step_signal(step, (int)message->signal_step);
-}
-
-static void serve_guest(struct supervisor *supervisor, struct caller *caller, const Message *message)
-{
-    bool attaches = message->body_case == MESSAGE__BODY_ATTACH && !caller->joined;
-    struct step *step = attaches ? step_find_started(supervisor, message->attach) : caller->joined;
-    if (attaches && step)
-        stream_attach(step, caller);
-    else if (attaches)
-        channel_send(&caller->channel, EMPTY_MESSAGE(STEP_DONE, step_done));
-    else if (step && message->body_case == MESSAGE__BODY_INPUT)
-        stream_take_input(step, caller, &message->input);
-    else if (step && message->body_case == MESSAGE__BODY_RESIZE)
-        stream_resize(step, message->resize);
-    else if (!step && message->body_case == MESSAGE__BODY_PARCEL && caller != supervisor->owner &&
-             caller != supervisor->agent)
-        guests_receive_file(supervisor, caller, message->parcel);
-}
-
-static void serve_owner(struct supervisor *supervisor, struct caller *caller, const Message *message)
-{
-    bool interactive = supervisor->spec->kind != JOB_KIND__BATCH;
-    if (message->body_case == MESSAGE__BODY_OWN && interactive && !supervisor->owner) {
-        supervisor->owner = caller;
-        supervisor->owner_due_ms = NEVER;
-        if (supervisor->spec->kind == JOB_KIND__SALLOC && supervisor->notice.size) {
-            channel_send(&caller->channel, MESSAGE(NOTICE, notice, supervisor->notice.data));
-            buf_done(&supervisor->notice);
-        }
-        if (supervisor->outcome)
-            channel_send(&caller->channel, MESSAGE(REVOKED, revoked, supervisor->outcome));
-    } else if (message->body_case == MESSAGE__BODY_RELEASE && supervisor->owner == caller) {
-        supervisor->owner = NULL;
-        supervisor->status = message->release;
-        job_stop(supervisor, message->release ? JOB_STATE__FAILED : JOB_STATE__COMPLETED);
-    } else if (message->body_case == MESSAGE__BODY_STEP_LAUNCH && !caller->launch) {
-        caller->launch = record_clone(message->step_launch);
-        caller->launch_size = step_launch__get_packed_size(caller->launch);
-        steps_match(supervisor);
-    } else if (caller->step) {
-        serve_step(supervisor, caller->step, message);
-    } else if (!caller->launch) {
-        serve_guest(supervisor, caller, message);
-    }
-}
-
-static void receive(struct supervisor *supervisor, struct caller *caller, const Message *message)
-{
-    if (message->body_case == MESSAGE__BODY_WELCOME && is_trusted(caller)) {
-        supervisor->agent = caller;
-        buf_add(&caller->channel.out, supervisor->journal.frames.data, supervisor->journal.frames.size);
-    } else if (message->body_case == MESSAGE__BODY_ORDER && is_trusted(caller)) {
-        obey(supervisor, message->order);
-    } else if (message->body_case == MESSAGE__BODY_MEASURE) {
-        meter_answer(supervisor, caller);
-    } else if (message->body_case == MESSAGE__BODY_ADOPT && is_trusted(caller)) {
-        guests_adopt(supervisor, caller, message->adopt);
-    } else if (caller->uid == supervisor->launch->uid) {
-        serve_owner(supervisor, caller, message);
-    }
-}
-
-/* What follows a launch waits for its step, which the controller may name later than srun does. */
-static void take_messages(struct supervisor *supervisor, struct caller *caller)
-{
-    SCOPED(arena, arena);
-    for (Message *message; !caller->is_handed_over && (!caller->launch || caller->served) &&
-                           (message = channel_take(&caller->channel, &arena));)
-        receive(supervisor, caller, message);
-}
-
-/* A supervisor is outside its job's limit on memory. */
-static bool holds_too_much(const struct supervisor *supervisor, const struct caller *caller)
-{
-    enum { SMALL = 64 << 10 };
-    size_t held = 0;
-    if (is_trusted(caller) || caller->channel.in.size + caller->channel.out.size + caller->launch_size < SMALL)
-        return false;
-    VEC_EACH (each, &supervisor->callers)
-        held += channel_unread(&(*each)->channel) + channel_backlog(&(*each)->channel) +
-                ((*each)->served ? 0 : (*each)->launch_size);
-    return held > MOST_HELD_BYTES;
-}
-
-static void serve(struct supervisor *supervisor, struct caller *caller, short events)
-{
-    channel_flush(&caller->channel);
-    bool alive = !(events & ~POLLOUT) || channel_fill(&caller->channel);
-    take_messages(supervisor, caller);
-    if (alive && events & POLLIN && holds_too_much(supervisor, caller)) {
-        frame_put_away(&caller->channel.out, TOO_MUCH_HELD);
-        channel_flush(&caller->channel);
-        alive = false;
-    }
-    if (!alive || caller->channel.fault || caller->is_handed_over)
-        drop_caller(supervisor, caller);
 }
 
 static void watch(struct watches *watches, int fd, short events, struct watch what)
@@ -243,7 +72,7 @@ static void take_event(struct supervisor *supervisor, const struct watch *what, 
 {
     switch (what->kind) {
     case CALLER:
-        serve(supervisor, what->caller, events);
+        caller_serve(supervisor, what->caller, events);
         break;
     case OUTPUT:
     case ERRORS:
@@ -262,7 +91,7 @@ static void take_event(struct supervisor *supervisor, const struct watch *what, 
         mpi_listen(what->step);
         break;
     case LISTENER:
-        accept_caller(supervisor);
+        caller_accept(supervisor);
         break;
     case SIGNALS:
         take_signal(supervisor);
@@ -295,13 +124,13 @@ static void wait_for_events(struct supervisor *supervisor, int64_t timeout_ms)
             take_event(supervisor, &watches.items.items[i], watches.fds.items[i].revents);
     VEC_EACH (caller, &supervisor->callers)
         if ((*caller)->served)
-            take_messages(supervisor, *caller);
+            caller_take_messages(supervisor, *caller);
 }
 
 static bool take_launch(struct supervisor *supervisor)
 {
     while (!supervisor->agent && poll(&(struct pollfd){.fd = supervisor->listener, .events = POLLIN}, 1, 0) == 1)
-        supervisor->agent = accept_caller(supervisor);
+        supervisor->agent = caller_accept(supervisor);
     if (supervisor->agent && poll(&(struct pollfd){.fd = supervisor->agent->channel.fd, .events = POLLIN}, 1, 0) == 0)
         supervisor_warm_up();
     const Message *message =
@@ -349,7 +178,7 @@ void supervise(struct supervisor *supervisor)
     if (!stand_alone(supervisor) || !take_launch(supervisor))
         return;
     job_begin(supervisor);
-    take_messages(supervisor, supervisor->agent);
+    caller_take_messages(supervisor, supervisor->agent);
     for (int64_t timeout_ms; timeout_ms = job_advance(supervisor), !supervisor->ended;)
         wait_for_events(supervisor, timeout_ms);
 

@@ -157,6 +157,14 @@ struct supervisor {
 /* Takes the launch from the first trusted caller, and returns when the job's end is safe. */
 void supervise(struct supervisor *supervisor);
 
+/* ---- callers.c ---- */
+
+/* NULL if it is turned away. */
+struct caller *caller_accept(struct supervisor *supervisor);
+/* For what poll() says of it. This may free it. */
+void caller_serve(struct supervisor *supervisor, struct caller *caller, short events);
+void caller_take_messages(struct supervisor *supervisor, struct caller *caller);
+
 /* ---- job.c ---- */
 
 void job_begin(struct supervisor *supervisor);
