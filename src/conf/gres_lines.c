@@ -55,6 +55,9 @@ static void read_line(struct loader *loader, const struct line *entries, struct 
     if (!*line->name && !*line->detect && loader->problems->errors == errors)
         problem_error(loader->problems, entries->entries, "add Name=gpu, or the resource's own name",
                       "the line has no Name=");
+    if (strchr(line->name, '='))
+        problem_error(loader->problems, origin_find(line->origins, "Name"), "quote only one value at a time",
+                      "this cannot be the name of a resource");
 
     if (*line->detect && !list_has_ignoring_case("off,full,nvml,nvidia,rsmi", line->detect))
         problem_warning(loader->problems, origin_find(line->origins, "AutoDetect"), "give each device its File=",

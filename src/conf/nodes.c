@@ -149,7 +149,7 @@ static const char *value_for(const struct words *values, size_t index, const cha
 static bool are_plain(const struct words *names)
 {
     VEC_EACH (name, names)
-        if (**name == '.' || strchr(*name, '/') || strcaseeq(*name, "ALL"))
+        if (**name == '.' || strpbrk(*name, "/=") || strcaseeq(*name, "ALL"))
             return false;
     return names->count;
 }

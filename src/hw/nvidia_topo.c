@@ -19,10 +19,10 @@ static bool read_heading(struct wiring_reader *reader, const char *line, struct 
     while (heading->gpus < words.count && wiring_gpu_label(words.items[heading->gpus], &number) &&
            number == heading->gpus)
         heading->gpus++;
-    while (heading->devices < words.count && !list_has("CPU,NUMA,GPU", words.items[heading->devices]))
+    while (heading->devices < words.count && !list_has_ignoring_case("CPU,NUMA,GPU", words.items[heading->devices]))
         heading->devices++;
     for (size_t i = heading->devices; i < words.count; i++)
-        heading->extras += list_has("Affinity,ID", words.items[i]);
+        heading->extras += list_has_ignoring_case("Affinity,ID", words.items[i]);
     return heading->gpus > 1 || (heading->gpus && heading->extras);
 }
 
@@ -35,12 +35,12 @@ static bool read_cell(const char *cell, uint32_t *links, Path *path)
                  {"PXB", PATH__SWITCHES}, {"PIX", PATH__SWITCH}, {"PSB", PATH__SWITCH},     {"C2C", PATH__SWITCH},
                  {"N/A", PATH__UNKNOWN},  {"X", PATH__UNKNOWN}};
     for (size_t i = 0; i < COUNT(paths); i++) {
-        if (streq(cell, paths[i].name)) {
+        if (strcaseeq(cell, paths[i].name)) {
             *path = paths[i].path;
             return true;
         }
     }
-    return parse_u32(text_or(text_after(cell, "NV"), ""), links);
+    return strncasecmp(cell, "NV", 2) == 0 && parse_u32(cell + 2, links);
 }
 
 /* A blank CPU Affinity leaves the row a cell short, and its NUMA number must not be taken for a CPU. */
@@ -70,7 +70,7 @@ static bool read_row(struct wiring_reader *reader, const struct heading *heading
     for (size_t column = 0; column < heading->devices; column++) {
         uint32_t links = 0;
         Path path = PATH__UNKNOWN;
-        if (!read_cell(cells[column], &links, &path) || streq(cells[column], "X") != (column == index))
+        if (!read_cell(cells[column], &links, &path) || strcaseeq(cells[column], "X") != (column == index))
             return FAIL(reader->err, "\"%s\" cannot stand in column %zu of the row of GPU%zu", cells[column],
                         column + 1, index);
         if (column < heading->gpus) {

@@ -24,7 +24,7 @@ bool wiring_add_gpus(struct wiring_reader *reader, size_t count, FoundGpu__Vendo
 
 bool wiring_gpu_label(const char *word, uint32_t *number)
 {
-    return parse_u32(text_or(text_after(word, "GPU"), ""), number);
+    return strncasecmp(word, "GPU", 3) == 0 && parse_u32(word + 3, number);
 }
 
 /* nvidia-smi underlines its heading even when it writes to a file, and a paste may lose the escape byte. */

@@ -23,7 +23,8 @@ def first_pair(site):
     MATRIX.encode("utf-16"),
     MATRIX.expandtabs().encode(),
     ("$ nvidia-smi topo -m\n" + MATRIX.replace("GPU0", "\x1b[4mGPU0", 1).rstrip()).encode(),
-], ids=["windows", "utf-16", "spaces", "pasted"])
+    MATRIX.lower().encode(),
+], ids=["windows", "utf-16", "spaces", "pasted", "lower case"])
 def test_matrix_as_people_save_it(site, saved):
     assert first_pair(up(site, saved)) == [0, 2] and site.warnings == ""
 

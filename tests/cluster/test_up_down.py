@@ -147,3 +147,11 @@ def test_reconfigure_removes_a_node_only_once_it_is_empty(cluster):
     cluster.run("scontrol", "reconfigure")
     assert cluster.out("sinfo", "-h", "-o", "%N") == "n1"
     wait_for(lambda: is_alive(agent), False)
+
+
+@pytest.mark.parametrize("name, line", [("slurm.conf", 'NodeName="n3 CPUs=4"'), ("gres.conf", 'Name="gpu Count=2"')])
+def test_a_quote_that_swallows_the_line(site, name, line):
+    site.configure(CONF)
+    with open(site.conf / name, "a") as file:
+        file.write(line + "\n")
+    assert "cannot be the name" in site.refusal("berth", "up", "--emulate", "--conf", site.conf)

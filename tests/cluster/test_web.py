@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 
 import pytest
 from harness import CONF, NOBODY, needs_root, wait_for
@@ -93,6 +94,16 @@ def test_the_page_has_gpus_links_holders_reasons_and_plots(paired):
     assert [[row[1], row[-1]] for row in page.table("running")] == [["train", "p"]]
     assert len(list(page.find("polyline"))) == 2
     assert not [element for element in page.find() if "src" in element.attributes or element.tag in ("script", "link")]
+
+
+def test_both_plots_rise(paired):
+    paired.stay("--gpus=6")
+    paired.submit("--gpus=4")
+    web = Web(paired)
+
+    def heights():
+        return [set(re.findall(r",([\d.]+)", line)) for line in re.findall(r'<polyline[^>]*points="(.*?)"', web.ask()[1])]
+    wait_for(lambda: [len(plot) > 1 for plot in heights()], [True, True])
 
 
 @needs_chromium

@@ -10,8 +10,8 @@ void fuzz(struct arena *arena, const char *text, size_t size)
     struct error err;
     unsigned line;
     folder_make("hardware", 0700);
-    put_file("hardware/n1", text, size);
-    Hardware *hardware = wiring_file_read("hardware/n1", &line, &err);
+    put_file("hardware/n1.txt", text, size);
+    Hardware *hardware = wiring_file_read("hardware/n1.txt", &line, &err);
     if (!hardware)
         return;
     const char *config = arena_printf(

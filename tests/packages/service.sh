@@ -33,7 +33,7 @@ share() {
     wait_until has_run 1
     as bob scancel 2 2>/dev/null || echo "bob cannot cancel ann's job"
     wait_until metrics >/dev/null 2>&1
-    metrics | grep '^berth_nodes.* 1$'
+    metrics | grep '^berth_node_state.* 1$'
 }
 
 upgrade() {

@@ -70,7 +70,7 @@ def test_the_service_starts_with_no_config_and_outlasts_an_upgrade_and_a_reboot(
         "controller runs as berth",
         "ann's job ran as ann in /system.slice/berth-jobs.service",
         "bob cannot cancel ann's job",
-        'berth_nodes{state="allocated"} 1',
+        'berth_node_state{node="workstation",state="allocated"} 1',
         "after an upgrade: new controller, same job, RUNNING PENDING",
     ]
     assert boot() == ["after a reboot: 1 COMPLETED, 2 RUNNING, 3 PENDING", "job 2 has run 2 times",
