@@ -5,6 +5,7 @@
 struct agent {
     const struct agent_io *io;
     VEC(struct tenant *) tenants;
+    uint64_t last_serial;
 };
 
 struct agent *agent_new(const struct agent_io *io)
@@ -91,6 +92,8 @@ static void clear_up(struct tenant *tenant)
     Report report = REPORT__INIT;
     if (!tenant->reports.count) {
         report.kind = REPORT__KIND__NEVER_STARTED;
+        report.launch_case = REPORT__LAUNCH_SERIAL;
+        report.serial = tenant->serial;
         io->remove_files(io->context, tenant);
         pass_on(tenant, report);
         tenant_free(tenant);
@@ -149,9 +152,11 @@ void agent_enrol(struct agent *agent, int64_t steady_us)
     enrol.boot_id = (char *)agent->io->boot_id;
     enrol.origin = (char *)text_or(agent->io->origin, "");
     enrol.sent_us = steady_us;
+    agent->last_serial = 0;
     enrol.attempts = ARENA_NEW(&arena, Attempt *, agent->tenants.count);
     VEC_EACH (tenant, &agent->tenants) {
         Attempt attempt = attempt_of(*tenant);
+        (*tenant)->serial = 0;
         enrol.attempts[enrol.n_attempts++] = arena_copy(&arena, &attempt, sizeof(attempt));
     }
     agent->io->tell_controller(agent->io->context, MESSAGE(ENROL, enrol, &enrol));
@@ -170,6 +175,20 @@ void agent_stop_jobs(struct agent *agent)
                                        MESSAGE(ORDER, order, ORDER(CONTROL, control, &control)));
 }
 
+static void launch(struct agent *agent, struct tenant *tenant, const Message *message)
+{
+    const Order *order = message->order;
+    uint64_t serial = order->launch->serial;
+    if (serial && serial <= agent->last_serial)
+        return;
+    agent->last_serial = serial;
+    bool is_new = !tenant;
+    tenant = is_new ? tenant_new(agent, order->attempt->job_id, order->attempt->number) : tenant;
+    tenant->serial = serial;
+    if (is_new && !(tenant->supervisor = agent->io->start_supervisor(agent->io->context, tenant, message)))
+        clear_up(tenant);
+}
+
 void agent_obey(struct agent *agent, const Message *message)
 {
     const struct agent_io *io = agent->io;
@@ -177,11 +196,8 @@ void agent_obey(struct agent *agent, const Message *message)
         return;
     const Order *order = message->order;
     struct tenant *tenant = tenant_find(agent, order->attempt->job_id, order->attempt->number);
-    if (!tenant && order->kind_case == ORDER__KIND_LAUNCH) {
-        tenant = tenant_new(agent, order->attempt->job_id, order->attempt->number);
-        tenant->supervisor = io->start_supervisor(io->context, tenant, message);
-        if (!tenant->supervisor)
-            clear_up(tenant);
+    if (order->kind_case == ORDER__KIND_LAUNCH) {
+        launch(agent, tenant, message);
         return;
     }
     if (tenant && tenant->supervisor)

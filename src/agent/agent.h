@@ -16,6 +16,7 @@ struct reports {
 struct tenant {
     struct agent *agent;
     uint32_t job_id, attempt;
+    uint64_t serial;  /* of its launch, if that came on the present connection */
     void *supervisor; /* the connection to it, or NULL if it has gone */
     struct reports reports;
     bool ended;

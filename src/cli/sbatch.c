@@ -46,7 +46,8 @@ static bool load_script(const char *wrap, const struct words *operands, struct b
     if (path && !streq(path, "/dev/stdin") ? !file_read(path, LARGEST_SCRIPT, script)
                                            : !fd_read_all(STDIN_FILENO, LARGEST_SCRIPT, script)) {
         const char *cause = errno == EFBIG ? "a script can have 4 MiB" : strerror(errno);
-        say("error: Unable to open file %s", path ? path : "/dev/stdin");
+        say("error: %s %s", errno == EFBIG ? "Script is too large:" : "Unable to open file",
+            path ? path : "/dev/stdin");
         say("%s", cause);
         return false;
     }

@@ -71,6 +71,11 @@ bool submission_complete(struct parser *parser, const char *const *words, size_t
     return true;
 }
 
+static bool was_unanswered(const struct client *client)
+{
+    return (client->lost && !client->turned_away) || client->timed_out;
+}
+
 const Submitted *submit(struct client *client, struct job_options *options, Payload *payload, struct error *err)
 {
     Submit request = SUBMIT__INIT;
@@ -83,9 +88,12 @@ const Submitted *submit(struct client *client, struct job_options *options, Payl
         return NULL;
     const Message *answer = client_receive(client, MESSAGE__BODY_SUBMITTED, FOR_EVER, err);
     request.repeated = true;
-    while (!answer && client_await_return(client, RESTART_WAIT_MS))
+    bool is_in_doubt = was_unanswered(client);
+    while (!answer && client_await_return(client, RESTART_WAIT_MS)) {
         answer = client_call(client, MESSAGE(SUBMIT, submit, &request), MESSAGE__BODY_SUBMITTED, err);
-    if (!answer && (client->lost || client->timed_out))
+        is_in_doubt |= was_unanswered(client);
+    }
+    if (!answer && is_in_doubt && (client->lost || client->timed_out))
         error_hint(
             err, "the job may have been stored; after `berth up`, look for it with squeue before you submit it again");
     /* Workflow tools read these two lines to know that they should try again. */

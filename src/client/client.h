@@ -10,6 +10,7 @@ struct client {
     struct channel channel;
     const char *state; /* the default is found on connecting */
     bool lost;         /* the last call failed because the controller was not there, or went away */
+    bool turned_away;  /* and it is known not to have seen the request */
     bool timed_out;
     bool is_public;     /* it is to be told only what anyone may know, whoever runs it */
     int64_t lost_at_ms; /* since when, if a relay says so each time; or 0 */

@@ -83,6 +83,7 @@ static void reconcile(struct controller *controller, struct node_state *node, co
     for (size_t i = node->jobs.count; i--;) {
         struct job *job = node->jobs.items[i];
         size_t share = (size_t)job_share_on(job, enrol->node);
+        job->run->serials[share] = 0;
         if (lists(enrol, job->record)) {
             share_send(controller, job, share, false);
             steps_send(controller, job, share);
@@ -197,7 +198,8 @@ static void take_report(struct controller *controller, struct job *job, size_t s
         job_take_outcome(controller, job, share, report);
         break;
     case REPORT__KIND__NEVER_STARTED:
-        take_lost_launch(controller, job, share);
+        if (!report->launch_case || report->serial >= job->run->serials[share]) /* else it has been answered */
+            take_lost_launch(controller, job, share);
         break;
     case REPORT__KIND__JOB_ENDED:
         take_hook_failures(controller, job, share, report);

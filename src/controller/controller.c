@@ -1,7 +1,7 @@
 /* The controller's life, and the cycle of settling, storing and sending. */
 #include "controller/internal.h"
 
-enum { REST_MS = 1000 };
+enum { REST_US = 1000000 };
 
 struct controller *controller_new(const struct controller_io *io, struct cluster *cluster, struct error *err)
 {
@@ -112,11 +112,17 @@ static int64_t due_ms(const struct heap *heap)
     return heap->count ? (int64_t)heap_first(heap)->key * 1000 : NEVER;
 }
 
+static int64_t rest_left_us(const struct controller *controller)
+{
+    return controller->rest_until_us ? controller->rest_until_us - controller->io->steady_us(controller->io->context)
+                                     : 0;
+}
+
 int64_t controller_settle(struct controller *controller)
 {
     if (controller_is_resting(controller)) {
         send_unsealed(controller);
-        return controller->rest_until_ms;
+        return controller->io->now_ms(controller->io->context) + rest_left_us(controller) / 1000 + 1;
     }
     chores_run(controller);
     fire_timers(controller);
@@ -179,15 +185,13 @@ static void describe_failure(const struct error *cause, struct error *err)
 
 void controller_rest(struct controller *controller, const struct error *cause)
 {
-    controller->rest_until_ms = controller->io->now_ms(controller->io->context) + REST_MS;
+    controller->rest_until_us = controller->io->steady_us(controller->io->context) + REST_US;
     describe_failure(cause, &controller->cannot_store);
 }
 
 bool controller_is_resting(const struct controller *controller)
 {
-    int64_t left =
-        controller->rest_until_ms ? controller->rest_until_ms - controller->io->now_ms(controller->io->context) : 0;
-    return left > 0 && left <= REST_MS; /* more would mean that the clock was set back */
+    return rest_left_us(controller) > 0;
 }
 
 void controller_commit_failed(struct controller *controller, const struct error *cause)

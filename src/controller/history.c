@@ -34,7 +34,10 @@ static void answer(const struct call *call, JobFilter **slot, const char *kind)
 
 bool handle_list_history(const struct call *call)
 {
-    answer(call, &call->message->list_history->filter, "jobs");
+    ListHistory *query = call->message->list_history;
+    query->reader = call->peer->uid;
+    query->reads_all = peer_level(call->controller, call->peer);
+    answer(call, &query->filter, "jobs");
     return true;
 }
 

@@ -147,7 +147,8 @@ bool handle_list_jobs(const struct call *call)
     SCOPED(job_list, list);
     SCOPED(detail, detail);
     list = (struct job_list){peer_outbox(controller, call->peer), controller->cluster->settings.name,
-                             .last_spec_id = request->from ? request->from->spec_id : 0};
+                             .last_spec_id = request->from ? request->from->spec_id : 0, call->peer->uid,
+                             peer_level(controller, call->peer)};
     uint32_t next = choose_page(call, filter, &jobs);
     if (next)
         job_list_mark(&list, next, jobs.count ? jobs.items[jobs.count - 1]->spec->id : list.last_spec_id);

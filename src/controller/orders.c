@@ -120,6 +120,7 @@ static void send_launch(struct controller *controller, struct job *job, size_t s
     launch.allocation = &allocation;
     launch.share = (uint32_t)share;
     launch.control = &control;
+    launch.serial = job->run->serials[share] = ++controller->launches;
     if (node >= 0)
         add_node(cluster, &cluster->nodes.items[node], part, &launch, &arena);
     if ((*tuning.freq || tuning.power_w) && part->n_gpus && !*part->sharing)

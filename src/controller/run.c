@@ -8,6 +8,7 @@ void run_begin(struct controller *controller, struct job *job)
 {
     job->run = xcalloc(1, sizeof(*job->run));
     job->run->ready = xcalloc(job->record->n_shares, sizeof(bool));
+    job->run->serials = xcalloc(job->record->n_shares, sizeof(uint64_t));
     job->family->admitted += !job->admitted;
     job->admitted = true;
     for (size_t i = 0; i < job->record->n_shares; i++) {
@@ -25,6 +26,7 @@ void run_free(struct job *job)
         record_free(*step);
     VEC_FREE(&job->run->steps);
     free(job->run->ready);
+    free(job->run->serials);
     free(job->run);
     job->run = NULL;
 }

@@ -17,6 +17,7 @@ struct spec {
 
 /* Exists while a job has processes. */
 struct run {
+    uint64_t *serials; /* of each share's latest launch; 0 if that was before its agent enrolled */
     VEC(Step *) steps; /* that are running */
     bool *ready;       /* for each share */
     uint32_t launches_lost;
@@ -136,7 +137,7 @@ struct controller {
     int64_t started_at;
     const struct peer *closer; /* the `berth down` that is under way */
     bool stopping_jobs;
-    int64_t rest_until_ms;
+    int64_t rest_until_us;
     struct error cannot_store;
     uint64_t sample; /* numbers the last request for GPU readings */
 
@@ -150,6 +151,7 @@ struct controller {
     struct batch batch, sealed_batch;
     bool committing;
     struct errands errands, sealed_errands;
+    uint64_t launches;
     struct map made_by_repeats;                   /* families, by token */
     struct numbers new_families, sealed_families; /* whose payloads are in those batches */
     struct peer_set holding, sealed_peers, parked;

@@ -25,8 +25,8 @@ static bool read_row(struct wiring_reader *reader, struct tables *tables, const 
     for (size_t i = 0; i < count; i++) {
         const char *cell = row->items[i + 1];
         if (tables->current == TYPES)
-            cells[i] = streq(cell, "XGMI");
-        else if (!parse_u32(cell, &cells[i]) && !streq(cell, "N/A"))
+            cells[i] = strcaseeq(cell, "XGMI");
+        else if (!parse_u32(cell, &cells[i]) && !strcaseeq(cell, "N/A"))
             return FAIL(reader->err, "\"%s\" is not a number", cell);
     }
     reader->hardware->gpus[number]->line = reader->line;
@@ -51,12 +51,12 @@ static bool read_line(struct wiring_reader *reader, struct tables *tables, const
     SCOPED(words, row);
     uint32_t number, second;
     text_split(&reader->arena, line, " \t", &row);
-    if (strstr(line, "==") || strstr(line, "between two GPUs")) {
-        for (tables->current = 0; tables->current < TABLES && !strstr(line, titles[tables->current]);)
+    if (strcasestr(line, "==") || strcasestr(line, "between two GPUs")) {
+        for (tables->current = 0; tables->current < TABLES && !strcasestr(line, titles[tables->current]);)
             tables->current++;
         if (tables->current < TABLES)
             tables->begun[tables->current] = true;
-    } else if (strstr(line, "Numa Node:")) {
+    } else if (strcasestr(line, "Numa Node:")) {
         read_numa_node(reader, line);
     } else if (tables->current < TABLES && row.count && wiring_gpu_label(row.items[0], &number)) {
         if (row.count > 1 && !wiring_gpu_label(row.items[1], &second))

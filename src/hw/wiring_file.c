@@ -62,16 +62,27 @@ static bool is_mutual(struct wiring_reader *reader)
     return true;
 }
 
+static const char *with_spaces_between_cells(struct arena *arena, const char *text)
+{
+    char *copy = arena_strdup(arena, text);
+    for (char *at = copy; (at = strpbrk(at, "\t;"));)
+        *at = ' ';
+    return copy;
+}
+
 static bool read_any(struct wiring_reader *reader)
 {
     if (!reader->text[strspn(reader->text, " \t\n")])
         return FAIL(reader->err, "the file is empty");
     if (strstr(reader->text, "<topology"))
         return hwloc_xml_read(reader);
+    bool is_tree = strstr(reader->text, "PU L#") || strstr(reader->text, "PU P#") || strstr(reader->text, "Machine (");
+    if (!is_tree)
+        reader->text = with_spaces_between_cells(&reader->arena, reader->text);
     split_lines(reader);
-    if (strstr(reader->text, "PU L#") || strstr(reader->text, "PU P#") || strstr(reader->text, "Machine ("))
+    if (is_tree)
         return lstopo_text_read(reader);
-    return (strstr(reader->text, "between two GPUs") ? rocm_topo_read(reader) : nvidia_topo_read(reader)) &&
+    return (strcasestr(reader->text, "between two GPUs") ? rocm_topo_read(reader) : nvidia_topo_read(reader)) &&
            is_mutual(reader);
 }
 

@@ -28,15 +28,32 @@ void job_list_mark(struct job_list *list, uint32_t job_id, int64_t spec_id)
     frame_put(list->frames, MESSAGE(JOB_LIST, job_list, &head));
 }
 
+static void hide_command_lines(struct arena *arena, JobInfo *info)
+{
+    Step **steps = ARENA_NEW(arena, Step *, info->n_steps);
+    for (size_t i = 0; i < info->n_steps; i++) {
+        steps[i] = arena_copy(arena, info->steps[i], sizeof(Step));
+        steps[i]->submit_line = "";
+    }
+    info->steps = steps;
+    if (info->spec) {
+        info->spec = arena_copy(arena, info->spec, sizeof(JobSpec));
+        info->spec->submit_line = "";
+    }
+}
+
 void job_list_add(struct job_list *list, const Job *job, const JobSpec *spec, int64_t spec_id, Step *const *steps,
                   size_t step_count)
 {
+    SCOPED(arena, arena);
     JobInfo info = JOB_INFO__INIT, *entry = &info;
     info.job = (Job *)job;
     info.spec = spec_id == list->last_spec_id ? NULL : (JobSpec *)spec;
     info.steps = (Step **)steps;
     info.n_steps = step_count;
     list->last_spec_id = spec_id;
+    if (!list->reads_all && spec->uid != list->reader && (info.spec || step_count))
+        hide_command_lines(&arena, &info);
 
     JobList one = JOB_LIST__INIT;
     one.jobs = &entry;

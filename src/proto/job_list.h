@@ -4,12 +4,15 @@
 #include "base/vec.h"
 #include "proto/channel.h"
 
-/* Set the first two fields and zero the rest. */
+/* Set the first two fields and the reader, and zero the rest. */
 struct job_list {
     struct buf *frames;
     const char *cluster;
     struct buf piece;
     int64_t last_spec_id;
+    /* A command line may hold a script or variables, so it goes only to its owner and to operators. */
+    uint32_t reader;
+    bool reads_all;
 };
 
 void job_list_done(struct job_list *list);

@@ -140,7 +140,7 @@ void store_answer_history(struct store *store, const ListHistory *query, const c
 {
     SCOPED(job_list, list);
     struct error err;
-    list = (struct job_list){.frames = frames, .cluster = cluster};
+    list = (struct job_list){.frames = frames, .cluster = cluster, .reader = query->reader, query->reads_all};
     if (history_each(store, query, list_job, &list, &err))
         job_list_end(&list);
     else

@@ -156,7 +156,7 @@ static void add_job(void *context, const JobInfo *info, UNUSED int64_t spec_id)
         struct slice slice = {info, table->query->cuts[i], table->query->cuts[i + 1]};
         if (job->start_time && job->start_time < slice.to && (end > slice.from || job->start_time >= slice.from))
             add_run(table, &slice, end);
-        if (table->query->outages)
+        if (table->query->outages || table->query->waits)
             add_wait(table, &slice);
     }
 }

@@ -149,16 +149,24 @@ void caller_take_messages(struct supervisor *supervisor, struct caller *caller)
         receive(supervisor, caller, message);
 }
 
+/* A step whose srun is slow has some output waiting as a matter of course. */
+static size_t bytes_held(const struct caller *caller)
+{
+    enum { USUAL_BACKLOG = 4 << 20 };
+    size_t backlog = channel_backlog(&caller->channel);
+    return channel_unread(&caller->channel) +
+           (caller->served ? backlog - MIN(backlog, USUAL_BACKLOG) : backlog + caller->launch_size);
+}
+
 /* A supervisor is outside its job's limit on memory. */
 static bool holds_too_much(const struct supervisor *supervisor, const struct caller *caller)
 {
     enum { SMALL = 64 << 10 };
     size_t held = 0;
-    if (is_trusted(caller) || caller->channel.in.size + caller->channel.out.size + caller->launch_size < SMALL)
+    if (is_trusted(caller) || bytes_held(caller) < SMALL)
         return false;
     VEC_EACH (each, &supervisor->callers)
-        held += channel_unread(&(*each)->channel) + channel_backlog(&(*each)->channel) +
-                ((*each)->served ? 0 : (*each)->launch_size);
+        held += bytes_held(*each);
     return held > MOST_HELD_BYTES;
 }
 

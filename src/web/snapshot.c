@@ -31,7 +31,7 @@ static bool take_periods(struct snapshot *snapshot, int64_t period_s, struct err
 {
     static const UsageTable none = USAGE_TABLE__INIT;
     ListUsage request = LIST_USAGE__INIT;
-    request.outages = true;
+    request.waits = true;
     int64_t cuts[PERIODS + 1];
     snapshot->period_s = period_s;
     snapshot->usage_since = snapshot->jobs.view.now - PERIODS * period_s;

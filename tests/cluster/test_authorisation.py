@@ -193,3 +193,12 @@ def test_an_operator_cannot_make_an_administrator(cluster):
     for words in (["modify", "user", "bin", "set"], ["add", "user", "daemon", "account=lab"]):
         assert "denied" in cluster.refusal("sacctmgr", "-i", *words, "AdminLevel=Administrator", user=2)
     assert cluster.out("sacctmgr", "-nP", "show", "user", "bin,daemon", "format=adminlevel") == "Operator\nNone"
+
+
+def test_a_command_line_is_as_private_as_the_script_in_it(cluster):
+    cluster.submit("-W", "--export=ALL,KEY=secret", wrap="srun true secret", user=OWNER)
+    for words in (["squeue", "--json"], ["sacct", "-aP", "-o", "SubmitLine"], ["sacct", "-a", "--json"]):
+        seen = ["secret" in cluster.out(*words, user=USERS[caller]) for caller in ("owner", "root", "other")]
+        assert seen == [True, True, False], words
+    with dial(cluster, NOBODY) as line:
+        assert "secret" not in str(line.ask(list_history={"steps": True, "reader": OWNER, "reads_all": True}))

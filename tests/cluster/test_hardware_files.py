@@ -24,7 +24,8 @@ def first_pair(site):
     MATRIX.expandtabs().encode(),
     ("$ nvidia-smi topo -m\n" + MATRIX.replace("GPU0", "\x1b[4mGPU0", 1).rstrip()).encode(),
     MATRIX.lower().encode(),
-], ids=["windows", "utf-16", "spaces", "pasted", "lower case"])
+    MATRIX.replace("\t", ";").encode(),
+], ids=["windows", "utf-16", "spaces", "pasted", "lower case", "semicolons"])
 def test_matrix_as_people_save_it(site, saved):
     assert first_pair(up(site, saved)) == [0, 2] and site.warnings == ""
 

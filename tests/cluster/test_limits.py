@@ -116,7 +116,8 @@ def test_connections(door):
     most = min(4096, most_files // 4)
     with ExitStack() as stack:
         lines = [stack.enter_context(dial(door, NOBODY)) for _ in range(most)]
-        assert f"you have {most} connections" in door.refusal("squeue", user=NOBODY)
+        for words in (["squeue"], ["sbatch", "--wrap", "true"]):
+            assert f"you have {most} connections" in door.refusal(*words, user=NOBODY)
         assert is_served(door, DAEMON) and kind_of(lines[-1].ask(describe={})) == "cluster"
     wait_for(lambda: is_served(door, NOBODY))
 

@@ -113,7 +113,9 @@ def campaign(programs, machines, load):
         for machine in machines:
             machine.run("berth", "up")
     assert [user.result() for user in users] == [None] * len(USERS)
-    wait_for(lambda: machines[0].out("squeue", "-ho", "%i %j %T %r %N %M"), "")
+    # The job of an srun that was killed while it was cut off is kept for five minutes, in case it comes back.
+    wait_for(lambda: [line for line in machines[0].out("squeue", "-ho", "%i %T %r").splitlines()
+                      if not line.endswith("ClientAway")], [])
     states = dict(row.split("|") for row in machines[0].history("JobIDRaw,State", "-aX"))
     started, finished = load.lines("started"), set(load.lines("finished"))
     print(f"\n{dict(kills)}\n{len(load.acknowledged)} batch jobs acknowledged, {len(started)} attempts;",

@@ -13,6 +13,16 @@ static bool reaches_outside(const char *text)
     return false;
 }
 
+/* Thousands of nodes would be slow, and reach no more code than a few. */
+static bool has_long_range(const char *text)
+{
+    for (const char *at = text; (at = strchr(at, '[')); at++)
+        for (const char *in = at; *in && *in != ']'; in++)
+            if (strspn(in, "0123456789") > 2)
+                return true;
+    return false;
+}
+
 static void show(struct arena *arena, const struct cluster *cluster)
 {
     struct setting_list settings = {0};
@@ -28,7 +38,7 @@ void fuzz(struct arena *arena, const char *text, UNUSED size_t size)
     SCOPED(problems, problems);
     SCOPED(buf, out);
     bool is_emulated = strlen(text) % 4;
-    if (reaches_outside(text))
+    if (reaches_outside(text) || has_long_range(text))
         return;
     for (size_t i = 0; i < COUNT(names); i++) {
         const char *part = take_part(arena, &text, '\f');

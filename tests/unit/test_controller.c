@@ -365,6 +365,19 @@ TEST(a_shutdown_that_is_abandoned_lets_jobs_in_again)
     assert_int_equal(submit(&plain), 1);
 }
 
+TEST(a_waiting_job_whose_srun_does_not_come_back_is_cancelled)
+{
+    JobSpec spec = plain;
+    spec.kind = JOB_KIND__SRUN;
+    submit(&spec);
+    stop();
+    start();
+    assert_int_equal(list_jobs()->jobs[0]->job->reason, REASON__ClientAway);
+    world.now_s += 300;
+    settle();
+    assert_int_equal(list_jobs()->jobs[0]->job->state, JOB_STATE__CANCELLED);
+}
+
 static const UsageRow *usage_by(ListUsage__Key key, int64_t since)
 {
     ListUsage request = LIST_USAGE__INIT;
@@ -413,6 +426,7 @@ int main(void)
         CASE(a_job_lost_in_a_reboot_runs_again_as_a_new_attempt),
         CASE(a_stale_run_is_killed_before_its_node_is_used),
         CASE(deadlines_are_events),
+        CASE(a_waiting_job_whose_srun_does_not_come_back_is_cancelled),
         CASE(case_24_two_gpus_for_half_an_hour_are_one_gpu_hour),
         CASE(a_job_whose_end_is_reported_late_stays_in_memory_until_that_is_stored),
         CASE(a_shutdown_that_is_abandoned_lets_jobs_in_again),

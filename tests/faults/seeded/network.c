@@ -41,6 +41,19 @@ static bool may_repeat(const Message *message)
     return message->body_case == MESSAGE__BODY_REPORT || message->body_case == MESSAGE__BODY_ORDER;
 }
 
+static void deliver(struct end *to, Message *message, const char *remark)
+{
+    const Order *order = message->body_case == MESSAGE__BODY_ORDER ? message->order : NULL;
+    const Report *report = message->body_case == MESSAGE__BODY_REPORT ? message->report : NULL;
+    if (order && to->cut_until)
+        note("  order for %u.%u: %s%s", order->attempt->job_id, order->attempt->number,
+             protobuf_c_message_descriptor_get_field(&order__descriptor, order->kind_case)->name, remark);
+    if (report && to->cut_until)
+        note("  report of %u.%u: %s%s", report->attempt->job_id, report->attempt->number,
+             record_enum_name(&report__kind__descriptor, (int)report->kind), remark);
+    to->receive(to->owner, message);
+}
+
 static void arrive(void *subject)
 {
     SCOPED(arena, arena);
@@ -52,9 +65,9 @@ static void arrive(void *subject)
         lose(to);
     for (Message *message;
          !to->is_closed && !to->drops_the_rest && (message = channel_take(&packet->frames, &arena));) {
-        to->receive(to->owner, message);
+        deliver(to, message, "");
         if (to->cut_until && !to->is_closed && may_repeat(message) && mishap(40))
-            to->receive(to->owner, message);
+            deliver(to, message, ", again");
     }
     channel_done(&packet->frames);
     free(packet);
