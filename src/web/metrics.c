@@ -218,19 +218,20 @@ static void add_gpus(struct buf *out, const GpuList *list, int64_t now)
 {
     SCOPED(totals_by, states);
     SCOPED(totals_by, holders);
-    for (GpuInfo *const *gpu = list->gpus; gpu && gpu < list->gpus + list->n_gpus; gpu++) {
+    for (size_t i = 0; i < list->n_gpus; i++) {
+        const GpuInfo *gpu = list->gpus[i];
         SCOPED(buf, labels);
-        name_gpu(&labels, *gpu);
+        name_gpu(&labels, gpu);
         size_t of_gpu = labels.size;
-        add_label(&labels, "type", (*gpu)->type);
-        add_label(&labels, "uuid", (*gpu)->uuid);
-        add_label(&labels, "state", gpu_state_name(*gpu));
+        add_label(&labels, "type", gpu->type);
+        add_label(&labels, "uuid", gpu->uuid);
+        add_label(&labels, "state", gpu_state_name(gpu));
         *total_for(&states, labels.data) = 1;
-        for (size_t i = 0; i < (*gpu)->n_holders; i++) {
+        for (size_t i = 0; i < gpu->n_holders; i++) {
             buf_resize(&labels, of_gpu);
-            add_label(&labels, "job_id", (*gpu)->holders[i]->job);
-            add_label(&labels, "name", (*gpu)->holders[i]->name);
-            add_label(&labels, "user", (*gpu)->holders[i]->user);
+            add_label(&labels, "job_id", gpu->holders[i]->job);
+            add_label(&labels, "name", gpu->holders[i]->name);
+            add_label(&labels, "user", gpu->holders[i]->user);
             *total_for(&holders, labels.data) = 1;
         }
     }

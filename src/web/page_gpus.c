@@ -174,7 +174,7 @@ void page_add_gpus(struct buf *out, const struct snapshot *snapshot, const char 
 {
     SCOPED(map, firsts);
     const ClusterInfo *cluster = snapshot->cluster;
-    GpuInfo **end = snapshot->gpus->gpus ? snapshot->gpus->gpus + snapshot->gpus->n_gpus : NULL;
+    GpuInfo **end = snapshot->gpus->n_gpus ? snapshot->gpus->gpus + snapshot->gpus->n_gpus : NULL;
     for (size_t i = snapshot->gpus->n_gpus; i--;)
         map_put_text(&firsts, snapshot->gpus->gpus[i]->node, &snapshot->gpus->gpus[i]);
     buf_puts(out, "<h2>GPUs</h2><div class=\"nodes\">\n");

@@ -104,7 +104,8 @@ def test_the_controller_follows_its_table_for_a_node(lab):
 @pytest.fixture
 def running(site):
     """A job of the owner's with a step, and the socket of its supervisor."""
-    job = site.up(CONF).submit("-w", "n1", "-G1", "--gpu-freq=low", wrap=f"srun sh -c 'echo >began; {UNTIL_GO}'", user=OWNER)
+    site.up(CONF)
+    job = site.submit("-w", "n1", "-G1", "--gpu-freq=low", wrap=f"srun sh -c 'echo >began; {UNTIL_GO}'", user=OWNER)
     site.wait_file("began")
     return site, job, site.state / f"nodes/n1/{job}.0.sock"
 
@@ -197,7 +198,7 @@ def test_an_operator_cannot_make_an_administrator(cluster):
 
 def test_a_command_line_is_as_private_as_the_script_in_it(cluster):
     cluster.submit("-W", "--export=ALL,KEY=secret", wrap="srun true secret", user=OWNER)
-    for words in (["squeue", "--json"], ["sacct", "-aP", "-o", "SubmitLine"], ["sacct", "-a", "--json"]):
+    for words in (["squeue", "-tall", "--json"], ["sacct", "-aP", "-o", "SubmitLine"], ["sacct", "-a", "--json"]):
         seen = ["secret" in cluster.out(*words, user=USERS[caller]) for caller in ("owner", "root", "other")]
         assert seen == [True, True, False], words
     with dial(cluster, NOBODY) as line:

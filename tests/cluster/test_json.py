@@ -96,7 +96,8 @@ def test_steps_licenses_and_reservations(site):
     site.up(CONF + "Licenses=solver:3\n")
     job = site.submit("-L", "solver:2", wrap=f"srun -J inner sh -c 'echo >began; {UNTIL_GO}'")
     site.wait_file("began")
-    assert [step["name"] for step in ask(site, "scontrol", "--json", "show", "step", job)["steps"]] == ["batch", "inner"]
+    steps = ask(site, "scontrol", "--json", "show", "step", job)["steps"]
+    assert [step["name"] for step in steps] == ["batch", "inner"]
     [licence] = ask(site, "scontrol", "show", "lic", "--json")["licenses"]
     assert [licence[key] for key in ("LicenseName", "Total", "Used", "Free")] == ["solver", 3, 2, 1]
     site.run("scontrol", "create", "reservation", "ReservationName=r", "StartTime=now+1hour", "Duration=10",

@@ -102,7 +102,8 @@ def test_both_plots_rise(paired):
     web = Web(paired)
 
     def heights():
-        return [set(re.findall(r",([\d.]+)", line)) for line in re.findall(r'<polyline[^>]*points="(.*?)"', web.ask()[1])]
+        lines = re.findall(r'<polyline[^>]*points="(.*?)"', web.ask()[1])
+        return [set(re.findall(r",([\d.]+)", line)) for line in lines]
     wait_for(lambda: [len(plot) > 1 for plot in heights()], [True, True])
 
 

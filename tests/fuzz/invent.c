@@ -45,6 +45,7 @@ static void invent_text(struct dice *dice, struct buf *out)
         buf_fill(out, (char)dice_roll(dice), 1);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): no type contains itself */
 static void invent_body(struct dice *dice, const ProtobufCFieldDescriptor *field, struct buf *out)
 {
     const ProtobufCMessageDescriptor *type = field->descriptor;
@@ -73,3 +74,4 @@ void invent_field(struct dice *dice, const ProtobufCFieldDescriptor *field, stru
         put_varint(out, invent_number(dice));
     }
 }
+/* NOLINTEND(misc-no-recursion) */

@@ -125,7 +125,7 @@ static void on_message(void *owner, Message *message)
     const Order *order = message->body_case == MESSAGE__BODY_ORDER ? message->order : NULL;
     if (!run->launch && order && order->kind_case == ORDER__KIND_LAUNCH) {
         begin(run, order->launch);
-    } else if (!run->launch) {
+    } else if (!run->launch || (order && order->kind_case == ORDER__KIND_FORGET && run->has_ended)) {
         leave(run, end_close);
     } else if (!order) {
         run->agent = first_open_line(run);
@@ -133,8 +133,6 @@ static void on_message(void *owner, Message *message)
             end_send(run->agent, MESSAGE(REPORT, report, *entry));
     } else if (order->kind_case == ORDER__KIND_CONTROL) {
         control(run, order->control);
-    } else if (order->kind_case == ORDER__KIND_FORGET && run->has_ended) {
-        leave(run, end_close);
     }
 }
 

@@ -133,7 +133,7 @@ struct store *controller_store(void);
 
 /* ---- node.c ---- */
 
-void node_boot(void *node);
+void node_boot(void *subject);
 void node_crash(struct machine_model *node);
 void node_kill_agent(struct machine_model *node);
 void node_cut_off(struct machine_model *node);
