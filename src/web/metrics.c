@@ -227,11 +227,11 @@ static void add_gpus(struct buf *out, const GpuList *list, int64_t now)
         add_label(&labels, "uuid", gpu->uuid);
         add_label(&labels, "state", gpu_state_name(gpu));
         *total_for(&states, labels.data) = 1;
-        for (size_t i = 0; i < gpu->n_holders; i++) {
+        for (size_t j = 0; j < gpu->n_holders; j++) {
             buf_resize(&labels, of_gpu);
-            add_label(&labels, "job_id", gpu->holders[i]->job);
-            add_label(&labels, "name", gpu->holders[i]->name);
-            add_label(&labels, "user", gpu->holders[i]->user);
+            add_label(&labels, "job_id", gpu->holders[j]->job);
+            add_label(&labels, "name", gpu->holders[j]->name);
+            add_label(&labels, "user", gpu->holders[j]->user);
             *total_for(&holders, labels.data) = 1;
         }
     }
