@@ -5,6 +5,15 @@
 #include "fuzz.h"
 #include "sched/sched.h"
 
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chooses this name */
+void __wrap_nearest_offer(struct nearest *nearest, const char *candidate);
+
+/* Guessing what each wrong key meant would take nearly all the time. Other fuzzers do that. */
+void __wrap_nearest_offer(UNUSED struct nearest *nearest, UNUSED const char *candidate)
+{
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
 static bool reaches_outside(const char *text)
 {
     for (const char *at = text; (at = strcasestr(at, "include")); at++)

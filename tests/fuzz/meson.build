@@ -14,6 +14,6 @@ foreach name, parts : get_option('tests').enabled() ? fuzzers : {}
   executable(
     name, name + '.c', 'fuzz.c', parts[0], has_libfuzzer ? [] : 'replay.c',
     dependencies: parts[1],
-    link_args: has_libfuzzer ? '-fsanitize=fuzzer' : [],
+    link_args: [has_libfuzzer ? '-fsanitize=fuzzer' : [], name == 'config' ? '-Wl,--wrap=nearest_offer' : []],
   )
 endforeach
