@@ -1,5 +1,6 @@
 """Real clients, unmodified, each doing a piece of work through Berth."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -72,7 +73,8 @@ def test_parsl(cluster):
 @needs_hosts
 @pytest.mark.parametrize("launch", [
     'MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -1) MASTER_PORT=29500 srun python3 train.py',
-    "srun torchrun --nnodes=$SLURM_NNODES --rdzv_id=$SLURM_JOB_ID --rdzv_backend=c10d"
+    # Under Python 3.11, torchrun 1.13 fails on its own defaults for --redirects and --tee.
+    "srun torchrun --redirects=1 --tee=1 --nnodes=$SLURM_NNODES --rdzv_id=$SLURM_JOB_ID --rdzv_backend=c10d"
     " --rdzv_endpoint=$BERTH_HEAD_ADDR:$BERTH_HEAD_PORT train.py",
 ], ids=["srun", "torchrun"])
 def test_pytorch_trains_on_two_nodes(lab, launch):
@@ -83,5 +85,5 @@ def test_pytorch_trains_on_two_nodes(lab, launch):
     assert "Submitted" in done.stdout, done.stderr
     log = (lab.work / "log").read_text()
     assert done.returncode == 0, log
-    assert sorted(line for line in log.splitlines() if line.startswith("learnt")) == [
+    assert sorted(re.findall("learnt .*", log)) == [
         "learnt 3.00 on n1 with 2 ranks", "learnt 3.00 on n2 with 2 ranks"]
