@@ -127,8 +127,8 @@ struct part_left {
 
 void frontier_done(struct frontier *frontier)
 {
-    arena_done(&frontier->arena);
     heap_done(&frontier->parts);
+    arena_done(&frontier->arena);
     *frontier = (struct frontier){0};
 }
 
