@@ -48,7 +48,7 @@ struct cluster *controller_free(struct controller *controller)
     heap_done(&controller->purges);
     batch_done(&controller->batch);
     batch_done(&controller->sealed_batch);
-    map_done(&controller->made_by_repeats);
+    repeats_done(&controller->repeats);
     VEC_FREE(&controller->families);
     VEC_FREE(&controller->dirty);
     VEC_FREE(&controller->to_review);

@@ -107,6 +107,16 @@ int64_t spec_last_start(const JobSpec *spec);
 /* Sets what the job asks for, from its spec's first shape. */
 void job_apply_spec(Job *record, const struct spec *spec);
 
+/* ---- repeats.c: each call is a Submit ---- */
+
+void repeats_done(struct repeats *repeats);
+/* Call when a repeated one has made a job. */
+void repeat_note(const struct call *call);
+/* Whether that has happened for another copy of it. */
+bool repeat_has_overtaken(const struct call *call);
+/* The job that another copy has made, while that is in memory; or NULL. */
+struct job *repeat_find_job(const struct call *call);
+
 /* ---- queue.c: jobs that have not started ---- */
 
 /* Of a job that is not held, where no factors are weighed. */

@@ -40,9 +40,6 @@ struct family *family_add(struct controller *controller, uint32_t id, uint32_t c
 
 void family_free(struct controller *controller, struct family *family)
 {
-    uint64_t token = family->count ? family->jobs->record->token : 0;
-    if (map_get(&controller->made_by_repeats, &token, sizeof(token)) == family)
-        map_take(&controller->made_by_repeats, &token, sizeof(token));
     for (struct job *job = family->jobs; job < family->jobs + family->count; job++) {
         heap_remove(&controller->timers, &job->timer);
         run_free(job);

@@ -117,6 +117,12 @@ struct kept_amendment {
     Amendment *record;
 };
 
+/* The repeated submissions that have made a job. */
+struct repeats {
+    struct map recent, older;
+    int64_t since_us;
+};
+
 struct controller {
     const struct controller_io *io;
     struct cluster *cluster;
@@ -152,7 +158,7 @@ struct controller {
     bool committing;
     struct errands errands, sealed_errands;
     uint64_t launches;
-    struct map made_by_repeats;                   /* families, by token */
+    struct repeats repeats;
     struct numbers new_families, sealed_families; /* whose payloads are in those batches */
     struct peer_set holding, sealed_peers, parked;
     struct numbers news; /* values of parked_for to try again */

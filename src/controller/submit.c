@@ -214,25 +214,6 @@ static bool estimate(const struct call *call, const struct spec *spec, Job *mode
     return true;
 }
 
-static uint64_t token_of(const struct family *family)
-{
-    return family->jobs->record->token | family->jobs->spec->record->token;
-}
-
-/* The first copy may be the last to arrive, if the line that it was on only seemed to be dead. */
-static struct job *find_earlier_copy(const struct call *call)
-{
-    const Submit *submit = call->message->submit;
-    uint64_t token = submit->spec->token;
-    bool has_copy = submit->repeated || map_get(&call->controller->made_by_repeats, &token, sizeof(token));
-    for (size_t i = call->controller->families.count; has_copy && token && i--;) {
-        struct family *family = call->controller->families.items[i].family;
-        if (family && token_of(family) == token && family->jobs->spec->record->uid == call->peer->uid)
-            return family->jobs;
-    }
-    return NULL;
-}
-
 static bool submit_new(const struct call *call, struct spec *spec, Job *model)
 {
     struct controller *controller = call->controller;
@@ -253,7 +234,7 @@ static bool submit_new(const struct call *call, struct spec *spec, Job *model)
         return estimate(call, spec, model);
     struct family *family = create(call, spec, model, &indexes);
     if (call->message->submit->repeated && model->token)
-        map_put(&controller->made_by_repeats, &model->token, sizeof(model->token), family);
+        repeat_note(call);
     acknowledge(call, family->jobs);
     return true;
 }
@@ -262,7 +243,9 @@ bool handle_submit(const struct call *call)
 {
     if (!is_well_formed(call))
         return false;
-    struct job *earlier = find_earlier_copy(call);
+    struct job *earlier = repeat_find_job(call);
+    if (!earlier && repeat_has_overtaken(call))
+        return FAIL(call->err, ALREADY_OVER);
     if (earlier) {
         acknowledge(call, earlier);
         return true;

@@ -29,3 +29,8 @@ def test_a_seed_replays_the_same_alone_as_among_others():
     for seed in range(1, 13):
         alone ^= digest(seed)
     assert alone == digest(1, 12)
+
+
+@pytest.mark.parametrize("seed", [18, 499, 53691, 53983, 57106, 74239])
+def test_a_seed_that_once_failed(seed):
+    assert "failed 0" in live(seed, 1)
