@@ -14,7 +14,8 @@ BUGS = {
             controller->io->send(controller->io->context, (*peer)->connection, &(*peer)->sealed);
         controller->sealed_peers.count = 0;
         controller->committing = true;""", "an id is reused|a job is lost"),
-    "forgets a repeated submission": ("controller/repeats.c", "call->message->submit->repeated || ", "", "a job is doubled"),
+    "forgets a repeated submission": ("controller/repeats.c", "call->message->submit->repeated || ", "",
+                                      "a job is doubled"),
     "launches again after a reboot": ("controller/agents.c", "rebooted || has_moved);", "has_moved);",
                                       "an attempt starts twice"),
     "frees a GPU while its processes die": ("agent/agent.c", "same_boot && !io->clear_session(io->context, ready))",
