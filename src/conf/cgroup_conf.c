@@ -55,6 +55,8 @@ void cgroup_conf_read(struct loader *loader, struct line_reader *reader)
 
     confinement->no_cgroups = streq(confinement->plugin, "disabled");
     settings->sample_period_s = read_sample_period(settings);
+    settings->over_memory_kill =
+        list_has_ignoring_case(origin_text(settings->origins, "JobAcctGatherParams"), "OverMemoryKill");
     bool has_gpus = false;
     VEC_EACH (node, &loader->cluster->nodes)
         has_gpus |= strcasestr(node->gres, "gpu") != NULL;

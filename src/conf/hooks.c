@@ -18,6 +18,7 @@ static const struct {
     {"PrologSlurmctld", offsetof(struct hooks, controller_prolog), true},
     {"EpilogSlurmctld", offsetof(struct hooks, controller_epilog), true},
     {"HealthCheckProgram", offsetof(struct hooks, health_check)},
+    {"UnkillableStepProgram", offsetof(struct hooks, unkillable)},
 };
 
 /* With links followed. Of a pattern, the folder that it looks in counts. */
@@ -95,6 +96,7 @@ void hooks_settle(struct loader *loader)
             settle_program(loader, programs[i].key, programs[i].repeats);
     hooks->job_submit = settle_script(loader, "JobSubmitPlugins", "job_submit.lua");
     hooks->cli_filter = settle_script(loader, "CliFilterPlugins", "cli_filter.lua");
+    hooks->serial = list_has_ignoring_case(origin_text(settings->origins, "PrologFlags"), "Serial");
     hooks->timeout_s = hooks->timeout_s ? hooks->timeout_s : UNLIMITED;
     hooks->prolog_timeout_s = hooks->prolog_timeout_s ? hooks->prolog_timeout_s : hooks->timeout_s;
     hooks->epilog_timeout_s = hooks->epilog_timeout_s ? hooks->epilog_timeout_s : hooks->timeout_s;

@@ -114,6 +114,8 @@ static const struct key rows[] = {
     SET("TopologyParam", KEY_TEXT, network.parameters, NULL),
     SET("TopologyPlugin", KEY_TEXT, network.plugin, "topology/flat"),
     SET("TreeWidth", KEY_NUMBER, network.tree_width, "16"),
+    SET("UnkillableStepProgram", KEY_TEXT, hooks.unkillable, NULL),
+    SET("UnkillableStepTimeout", KEY_SECONDS, unkillable_timeout_s, "60"),
     SET("WaitTime", KEY_SECONDS, wait_time_s, "0"),
 
     NOT_DONE("AllowSpecResourcesUsage", "0,no", "jobs cannot use specialized cores"),
@@ -179,7 +181,7 @@ static const struct key rows[] = {
     PLUMBING("SlurmSchedLogLevel"), PLUMBING("SrunPortRange"), PLUMBING("StateSaveLocation"),
     PLUMBING("SwitchParameters"), PLUMBING("TCPTimeout"), PLUMBING("TLSParameters"),
     PLUMBING("TLSType"), PLUMBING("TmpFS"), PLUMBING("TrackWCKey"),
-    PLUMBING("UnkillableStepProgram"), PLUMBING("UnkillableStepTimeout"), PLUMBING("UrlParserType"),
+    PLUMBING("UrlParserType"),
     PLUMBING("X11Parameters"),
 
     OBSOLETE("AccountingStorageLoc"), OBSOLETE("AccountingStoreJobComment"), OBSOLETE("AcctGatherInfinibandType"),

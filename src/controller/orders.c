@@ -97,6 +97,10 @@ static void add_node(const struct cluster *cluster, const struct node *node, con
     launch->n_cpus = share->n_cpus;
     launch->confinement = confinement_of(cluster, node, arena);
     launch->probe_deadline_s = probe_deadline_s(cluster);
+    launch->unkillable_timeout_s = cluster->settings.unkillable_timeout_s;
+    launch->unkillable_program = (char *)cluster->settings.hooks.unkillable;
+    launch->over_memory_kill = cluster->settings.over_memory_kill;
+    launch->serial_hooks = cluster->settings.hooks.serial;
     if (cluster->emulated)
         return;
     launch->devices = share_list_devices(arena, node, share);

@@ -57,6 +57,12 @@ const struct origin *origin_find(const struct origin *origins, const char *key)
     return origins;
 }
 
+const char *origin_text(const struct origin *origins, const char *key)
+{
+    const struct origin *origin = origin_find(origins, key);
+    return origin ? origin->text : "";
+}
+
 bool preempt_mode_parse(const char *text, enum preempt_mode *mode)
 {
     static const char *const names[] = {"OFF", "CANCEL", "REQUEUE", "SUSPEND", "GANG", "WITHIN", "PRIORITY"};

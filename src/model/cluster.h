@@ -150,9 +150,10 @@ struct enforcement {
 /* Each path is "" unless it is to be run. */
 struct hooks {
     const char *prolog, *epilog, *task_prolog, *task_epilog, *srun_prolog, *srun_epilog, *controller_prolog,
-        *controller_epilog, *health_check, *mail, *job_submit, *cli_filter;
+        *controller_epilog, *health_check, *unkillable, *mail, *job_submit, *cli_filter;
     const char *submit_plugins, *filter_plugins, *health_states, *mail_domain;
     uint32_t timeout_s, prolog_timeout_s, epilog_timeout_s, health_interval_s;
+    bool serial; /* a node runs one prolog or epilog at a time */
 };
 
 enum { USUAL_CONTROLLER_PORT = 6817, USUAL_SWITCH_WAIT_S = 300 };
@@ -179,7 +180,7 @@ struct settings {
     struct enforcement enforce;
     struct hooks hooks;
     struct network_rules network;
-    uint32_t kill_wait_s, wait_time_s, min_job_age_s, over_time_min, message_timeout_s;
+    uint32_t kill_wait_s, unkillable_timeout_s, wait_time_s, min_job_age_s, over_time_min, message_timeout_s;
     uint32_t first_job_id, max_job_count, max_array_size, max_step_count, max_tasks_per_node;
     bool requeue, append, kill_on_bad_exit, no_root_jobs;
     struct job_defaults defaults;
@@ -188,6 +189,7 @@ struct settings {
     enum cpu_unit cpu_unit;
     bool track_memory, one_task_per_core, least_loaded, pack_nodes, backfill;
     bool fill_sockets, enforce_binding, spread_slices, split_slices, one_task_per_shared_gpu;
+    bool over_memory_kill;
     uint32_t propagated_limits, sample_period_s;
     uint32_t plan_resolution_s; /* the least by which a planned start is brought forward */
     uint32_t plan_depth;        /* how many jobs of a partition have a start planned */
@@ -249,6 +251,8 @@ bool partitions_share_a_node(const struct partition *a, const struct partition *
 
 /* The latest value given for a key, or NULL. */
 const struct origin *origin_find(const struct origin *origins, const char *key);
+/* Its text, or "". */
+const char *origin_text(const struct origin *origins, const char *key);
 
 /* "REQUEUE", or a list such as "SUSPEND,GANG". */
 bool preempt_mode_parse(const char *text, enum preempt_mode *mode);
