@@ -6,6 +6,8 @@
 
 #define ISO_FORMAT "%Y-%m-%dT%H:%M:%S"
 
+enum { DAY_S = 86400 };
+
 static int64_t read_clock_ms(clockid_t id)
 {
     struct timespec now;
@@ -23,14 +25,33 @@ int64_t clock_steady_ms(void)
     return read_clock_ms(CLOCK_BOOTTIME);
 }
 
-/* Ready for mktime, which then works out summer time afresh. */
 static struct tm local(int64_t date)
 {
-    time_t seconds = date;
     struct tm parts = {0};
-    localtime_r(&seconds, &parts);
-    parts.tm_isdst = -1;
+    localtime_r(&(time_t){date}, &parts);
     return parts;
+}
+
+/* When the clocks go back, an hour's readings come twice, and which of the two mktime() gives depends on its earlier
+ * calls. This gives the first, unless that is before `not_before`. */
+static int64_t date_of(struct tm parts, int64_t not_before)
+{
+    parts.tm_isdst = -1;
+    int64_t date = mktime(&parts);
+    long old_offset = local(date - DAY_S).tm_gmtoff;
+    long new_offset = local(date + DAY_S).tm_gmtoff;
+    if (old_offset <= new_offset)
+        return date;
+    int64_t first = date + parts.tm_gmtoff - old_offset;
+    int64_t second = date + parts.tm_gmtoff - new_offset;
+    if (local(first).tm_gmtoff != old_offset || local(second).tm_gmtoff != new_offset)
+        return date;
+    return first < not_before ? second : first;
+}
+
+static int64_t first_date_of(struct tm parts)
+{
+    return date_of(parts, INT64_MIN);
 }
 
 /* "+90minutes" after "now". */
@@ -59,6 +80,7 @@ static bool scan_offset(const char **cursor, int64_t *date)
 struct date_reading {
     struct tm parts;
     bool has_day, has_year, has_time;
+    bool is_tomorrow; /* `parts` then has today */
 };
 
 static bool scan_day(const char **cursor, struct date_reading *reading)
@@ -75,7 +97,7 @@ static bool scan_day(const char **cursor, struct date_reading *reading)
         const char *end = forms[i][0] == '%' ? strptime(*cursor, forms[i], &parts) : text_after(*cursor, forms[i]);
         if (!end)
             continue;
-        parts.tm_mday += streq(forms[i], "tomorrow");
+        reading->is_tomorrow = streq(forms[i], "tomorrow");
         reading->parts = parts;
         reading->has_year = forms[i][0] != '%' || strpbrk(forms[i], "yY");
         *cursor = end;
@@ -109,43 +131,88 @@ static bool scan_time_of_day(const char **cursor, struct date_reading *reading)
     return false;
 }
 
-static bool scan_calendar(const char **cursor, int64_t now, enum date_lean lean, int64_t *date)
+static bool scan_calendar(const char **cursor, int64_t now, struct date_reading *reading)
 {
-    struct date_reading reading = {.parts = local(now)};
-    reading.parts.tm_hour = reading.parts.tm_min = reading.parts.tm_sec = 0;
+    *reading = (struct date_reading){.parts = local(now)};
+    reading->parts.tm_hour = reading->parts.tm_min = reading->parts.tm_sec = 0;
     do {
-        if (!(!reading.has_day && scan_day(cursor, &reading)) &&
-            !(!reading.has_time && scan_time_of_day(cursor, &reading)))
+        if (!(!reading->has_day && scan_day(cursor, reading)) &&
+            !(!reading->has_time && scan_time_of_day(cursor, reading)))
             return false;
     } while (*(*cursor += strspn(*cursor, "T- ")));
 
-    struct tm parts = reading.parts;
-    int64_t plain = mktime(&parts);
-    if (lean == DATE_FUTURE && !reading.has_day && plain < now)
-        reading.parts.tm_mday++;
-    else if (lean == DATE_FUTURE && reading.has_day && !reading.has_year && plain + 86400 < now)
-        reading.parts.tm_year++;
-    else if (lean == DATE_PAST && reading.has_day && !reading.has_year && plain > now + 86400)
-        reading.parts.tm_year--;
-    int day = reading.parts.tm_mday;
-    *date = mktime(&reading.parts);
-    return reading.parts.tm_mday == day || !reading.has_year; /* mktime() turns 30 February into March */
+    /* With no year, a day past the month's end runs into the next month, as in Slurm: scripts write 02/31. */
+    struct tm normalised = reading->parts;
+    timegm(&normalised);
+    if (reading->has_year && normalised.tm_mday != reading->parts.tm_mday)
+        return false;
+    if (reading->is_tomorrow)
+        reading->parts.tm_mday++;
+    return true;
+}
+
+static bool lacks_year(const struct date_reading *reading)
+{
+    return reading->has_day && !reading->has_year;
+}
+
+static int64_t settle_ahead(const struct date_reading *reading, int64_t now)
+{
+    struct tm parts = reading->parts;
+    if (!reading->has_day && date_of(parts, now) < now)
+        parts.tm_mday++;
+    else if (lacks_year(reading) && date_of(parts, now) < date_floor(now, DATE_DAY))
+        parts.tm_year++;
+    return date_of(parts, now);
+}
+
+static int64_t settle_behind(const struct date_reading *reading, int64_t now, int64_t span_start)
+{
+    enum { JANUARY = 0, DECEMBER = 11 };
+    struct tm parts = reading->parts;
+    if (!lacks_year(reading))
+        return first_date_of(parts);
+    int this_month = local(now).tm_mon;
+    if (parts.tm_mon > this_month)
+        parts.tm_year--;
+    bool month_is_coming = parts.tm_mon > this_month || (parts.tm_mon == JANUARY && this_month == DECEMBER);
+    if (month_is_coming && first_date_of(parts) < span_start)
+        parts.tm_year++;
+    return first_date_of(parts);
+}
+
+static bool parse(const char *text, int64_t now, enum date_lean lean, int64_t span_start, int64_t *date, size_t *bad_at)
+{
+    struct date_reading reading;
+    const char *cursor = text_after(text, "now");
+    bool ok;
+    *date = now;
+    if (cursor) {
+        ok = scan_offset(&cursor, date);
+    } else {
+        cursor = text;
+        ok = scan_calendar(&cursor, now, &reading);
+        if (ok)
+            *date = lean == DATE_FUTURE ? settle_ahead(&reading, now) : settle_behind(&reading, now, span_start);
+    }
+    *bad_at = (size_t)(cursor - text);
+    return ok;
 }
 
 bool parse_date(const char *text, int64_t now, enum date_lean lean, int64_t *date, size_t *bad_at)
 {
-    const char *after_now = text_after(text, "now"), *cursor = after_now ? after_now : text;
-    *date = now;
-    bool ok = after_now ? scan_offset(&cursor, date) : scan_calendar(&cursor, now, lean, date);
-    *bad_at = (size_t)(cursor - text);
-    return ok;
+    return parse(text, now, lean, INT64_MIN, date, bad_at);
+}
+
+bool parse_end_date(const char *text, int64_t now, int64_t start, int64_t *date, size_t *bad_at)
+{
+    return parse(text, now, DATE_PAST, start, date, bad_at);
 }
 
 static void format_with(struct buf *out, int64_t date, const char *format)
 {
     char text[256];
-    struct tm parts = {0};
-    localtime_r(&(time_t){date}, &parts);
+    struct tm parts = local(date);
     buf_add(out, text, strftime(text, sizeof(text), format, &parts));
 }
 
@@ -154,16 +221,25 @@ void format_date_iso(struct buf *out, int64_t date)
     format_with(out, date, ISO_FORMAT);
 }
 
-static const char *relative_format(int64_t date)
+/* By the calendar, in which a day may have 23 or 25 hours. */
+static int64_t day_number(int64_t date)
 {
-    struct tm midnight = local(time(NULL));
-    midnight.tm_hour = midnight.tm_min = midnight.tm_sec = 0;
-    int64_t ahead = date - mktime(&midnight), days = (ahead - (ahead < 0 ? 86399 : 0)) / 86400;
-    if (days >= -1 && days <= 1)
-        return days < 0 ? "Ystday %H:%M" : days ? "Tomorr %H:%M" : "%H:%M:%S";
-    if (days > 0 && days < 7)
-        return "%a %H:%M";
-    return llabs(days) > 365 ? "%-d %b %Y" : "%-d %b %H:%M";
+    return (date + local(date).tm_gmtoff) / DAY_S;
+}
+
+void format_date_relative(struct buf *out, int64_t date, int64_t now)
+{
+    int64_t days = day_number(date) - day_number(now);
+    if (days == -1)
+        format_with(out, date, "Ystday %H:%M");
+    else if (days == 0)
+        format_with(out, date, "%H:%M:%S");
+    else if (days == 1)
+        format_with(out, date, "Tomorr %H:%M");
+    else if (days > 0 && days < 7)
+        format_with(out, date, "%a %H:%M");
+    else
+        format_with(out, date, llabs(days) > 365 ? "%-d %b %Y" : "%-d %b %H:%M");
 }
 
 void format_date(struct buf *out, int64_t date, const char *if_zero)
@@ -171,11 +247,10 @@ void format_date(struct buf *out, int64_t date, const char *if_zero)
     const char *format = text_or(getenv("SLURM_TIME_FORMAT"), "standard");
     if (!date)
         buf_puts(out, if_zero);
+    else if (streq(format, "relative"))
+        format_date_relative(out, date, time(NULL));
     else
-        format_with(out, date,
-                    streq(format, "standard")   ? ISO_FORMAT
-                    : streq(format, "relative") ? relative_format(date)
-                                                : format);
+        format_with(out, date, streq(format, "standard") ? ISO_FORMAT : format);
 }
 
 int64_t clock_steady_us(void)
@@ -185,33 +260,25 @@ int64_t clock_steady_us(void)
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-static struct tm parts_of(int64_t date)
-{
-    struct tm parts = {0};
-    localtime_r(&(time_t){date}, &parts);
-    parts.tm_isdst = -1;
-    return parts;
-}
-
 int64_t date_floor(int64_t date, enum date_unit unit)
 {
-    struct tm parts = parts_of(date);
+    struct tm parts = local(date);
     parts.tm_hour = parts.tm_min = parts.tm_sec = 0;
     parts.tm_mday = unit == DATE_DAY ? parts.tm_mday : unit == DATE_WEEK ? parts.tm_mday - parts.tm_wday : 1;
     parts.tm_mon -= unit == DATE_YEAR ? parts.tm_mon : unit == DATE_QUARTER ? parts.tm_mon % 3 : 0;
-    return mktime(&parts);
+    return first_date_of(parts);
 }
 
 int64_t date_add(int64_t date, int count, enum date_unit unit)
 {
     static const int steps[] = {
         [DATE_DAY] = 1, [DATE_WEEK] = 7, [DATE_MONTH] = 1, [DATE_QUARTER] = 3, [DATE_YEAR] = 12};
-    struct tm parts = parts_of(date);
+    struct tm parts = local(date);
     *(unit < DATE_MONTH ? &parts.tm_mday : &parts.tm_mon) += count * steps[unit];
-    return mktime(&parts);
+    return first_date_of(parts);
 }
 
 bool date_is_weekend(int64_t date)
 {
-    return parts_of(date).tm_wday % 6 == 0;
+    return local(date).tm_wday % 6 == 0;
 }

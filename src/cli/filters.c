@@ -119,9 +119,19 @@ bool filter_wants_step(const JobFilter *filter, const Job *job, const Step *step
     return !filter->n_jobs;
 }
 
+static bool refuse_time(const char *text, size_t bad_at, struct error *err)
+{
+    return FAIL(err, "Invalid time specification (pos=%zu): %s", bad_at, text);
+}
+
 bool read_past_time(const char *text, int64_t now, int64_t *date, struct error *err)
 {
     size_t bad_at;
-    return !text || parse_date(text, now, DATE_PAST, date, &bad_at) ||
-           FAIL(err, "Invalid time specification (pos=%zu): %s", bad_at, text);
+    return !text || parse_date(text, now, DATE_PAST, date, &bad_at) || refuse_time(text, bad_at, err);
+}
+
+bool read_end_time(const char *text, int64_t now, int64_t start, int64_t *date, struct error *err)
+{
+    size_t bad_at;
+    return !text || parse_end_date(text, now, start, date, &bad_at) || refuse_time(text, bad_at, err);
 }

@@ -19,3 +19,5 @@ void filter_add_operands(struct arena *arena, struct filter_options *options, co
 bool filter_wants_step(const JobFilter *filter, const Job *job, const Step *step);
 /* Leaves *date alone if the text is NULL. */
 bool read_past_time(const char *text, int64_t now, int64_t *date, struct error *err);
+/* The same for the end of a span, whose `start` may be 0. */
+bool read_end_time(const char *text, int64_t now, int64_t start, int64_t *date, struct error *err);

@@ -84,7 +84,8 @@ static bool read_window(const struct sacct_options *options, ListHistory *reques
                         : options->filter.jobs   ? NULL
                         : options->filter.states ? "now"
                                                  : "today";
-    if (!read_past_time(since, now, &request->since, err) || !read_past_time(options->until, now, &request->until, err))
+    if (!read_past_time(since, now, &request->since, err) ||
+        !read_end_time(options->until, now, request->since, &request->until, err))
         return false;
     if (options->filter.states && options->since && !options->until)
         request->until = request->since;

@@ -8,6 +8,7 @@
 
 enum { RULE_WIDTH = 80, USUAL_TOP_COUNT = 10 };
 
+#define COMMON_CONDITIONS "Clusters,End,Format,Start"
 #define AT(member) offsetof(struct sreport, member), NULL
 
 // clang-format off
@@ -35,11 +36,21 @@ static const struct report {
     size_t shortest;
     const char *title, *before_tres, *after_tres; /* the last two are its usual fields */
     bool (*fill)(struct sreport *sreport, struct error *err);
+    const char *conditions; /* that it takes beside COMMON_CONDITIONS */
 } reports[] = {
-    {"cluster", "AccountUtilizationByUser", 1, "Cluster/Account/User Utilization", "Cluster,Accounts,Login,Proper", "Used", sreport_by_account},
-    {"cluster", "UserUtilizationByAccount", 2, "Cluster/User/Account Utilization", "Cluster,Login,Proper,Accounts", "Used", sreport_by_user},
-    {"cluster", "Utilization", 2, "Cluster Utilization", "Cluster", "Allocated,Down,PlannedDown,Idle,Planned,Reported", sreport_utilisation},
-    {"user", "TopUsage", 1, NULL, "Cluster,Login,Proper,Accounts", "Used", sreport_top_users},
+    {"cluster", "AccountUtilizationByUser", 1, "Cluster/Account/User Utilization", "Cluster,Accounts,Login,Proper", "Used", sreport_by_account, "Accounts,Users,Tree"},
+    {"cluster", "UserUtilizationByAccount", 2, "Cluster/User/Account Utilization", "Cluster,Login,Proper,Accounts", "Used", sreport_by_user, "Accounts,Users,Tree,Group"},
+    {"cluster", "Utilization", 2, "Cluster Utilization", "Cluster", "Allocated,Down,PlannedDown,Idle,Planned,Reported", sreport_utilisation, ""},
+    {"user", "TopUsage", 1, NULL, "Cluster,Login,Proper,Accounts", "Used", sreport_top_users, "Accounts,Users,Group,TopCount"},
+};
+
+static const struct condition {
+    const char *name;
+    size_t shortest;
+    bool has_value;
+} conditions[] = {
+    {"Accounts", 1, true}, {"Clusters", 1, true}, {"End", 1, true}, {"Format", 1, true}, {"Group", 1, false},
+    {"Start", 1, true}, {"TopCount", 2, true}, {"Tree", 2, false}, {"Users", 1, true},
 };
 
 static const struct unit {
@@ -62,7 +73,7 @@ static const struct command_syntax syntax = {
     "Report how the cluster was used. The reports are:\n"
     "  cluster Utilization|AccountUtilizationByUser|UserUtilizationByAccount\n"
     "  user TopUsage [TopCount=N] [Group]\n"
-    "Each takes Start=, End=, Accounts=, Users= and Format=. The default is yesterday.",
+    "Each takes Start=, End= and Format=, and all but Utilization take Accounts= and Users=. The default is yesterday.",
     rows,
     COUNT(rows),
     "SREPORT",
@@ -124,36 +135,66 @@ void sreport_set_time(struct sreport *sreport, const char *name, const char *res
         sheet_set(&sreport->sheet, name, unit->percent ? "%.0f(%.2f%%)" : "%.0f", seconds / unit->seconds, percent);
 }
 
-static bool read_word(struct sreport *sreport, const char *word, int64_t now, struct error *err)
+/* Its full name, or NULL if the report does not take it. */
+static const char *find_condition(const struct report *report, const char *key, bool has_value)
 {
-    const char *equals = strchr(word, '='), *value = equals ? equals + 1 : NULL;
+    for (const struct condition *condition = conditions; condition < conditions + COUNT(conditions); condition++)
+        if (text_abbreviates(key, condition->name, condition->shortest) && condition->has_value == has_value &&
+            (list_has(COMMON_CONDITIONS, condition->name) || list_has(report->conditions, condition->name)))
+            return condition->name;
+    return NULL;
+}
+
+static void add_to_list(struct sreport *sreport, const char **list, const char *more)
+{
+    *list = *list ? arena_printf(&sreport->client->arena, "%s,%s", *list, more) : more;
+}
+
+struct span_texts {
+    const char *start, *end; /* or NULL */
+};
+
+static bool read_word(struct sreport *sreport, const struct report *report, const char *word, struct span_texts *span,
+                      struct error *err)
+{
+    const char *equals = strchr(word, '='), *value = equals ? equals + 1 : "";
     const char *key = arena_copy(&sreport->client->arena, word, strcspn(word, "="));
-    const char **text = text_abbreviates(key, "Accounts", 1)   ? &sreport->filter.accounts
-                        : text_abbreviates(key, "Users", 1)    ? &sreport->filter.users
-                        : text_abbreviates(key, "Format", 1)   ? &sreport->format
-                        : text_abbreviates(key, "Clusters", 1) ? &sreport->clusters
-                                                               : NULL;
-    bool *flag = text_abbreviates(key, "Group", 1)  ? &sreport->group
-                 : text_abbreviates(key, "Tree", 2) ? &sreport->tree
-                                                    : NULL;
-    if (text && value)
-        *text = value;
-    else if (flag && !value)
-        *flag = true;
-    else if (value && (text_abbreviates(key, "Start", 1) || text_abbreviates(key, "End", 1)))
-        return read_past_time(value, now, text_abbreviates(key, "Start", 1) ? &sreport->since : &sreport->until, err);
-    else if (!(value && text_abbreviates(key, "TopCount", 2) && parse_u32(value, &sreport->top_count)))
+    const char *name = find_condition(report, key, equals != NULL);
+    if (!name)
         return strcaseeq(word, "where") || FAIL(err, "Unknown condition: %s", word);
+    if (streq(name, "Accounts"))
+        add_to_list(sreport, &sreport->filter.accounts, value);
+    else if (streq(name, "Users"))
+        add_to_list(sreport, &sreport->filter.users, value);
+    else if (streq(name, "Format"))
+        add_to_list(sreport, &sreport->format, value);
+    else if (streq(name, "Clusters"))
+        add_to_list(sreport, &sreport->clusters, value);
+    else if (streq(name, "Start"))
+        span->start = value;
+    else if (streq(name, "End"))
+        span->end = value;
+    else if (streq(name, "Group"))
+        sreport->group = true;
+    else if (streq(name, "Tree"))
+        sreport->tree = true;
+    else if (!parse_u32(value, &sreport->top_count))
+        return FAIL(err, "Unknown condition: %s", word);
     return true;
 }
 
-static bool read_words(struct sreport *sreport, const char *const *words, size_t count, struct error *err)
+static bool read_words(struct sreport *sreport, const struct report *report, const char *const *words, size_t count,
+                       struct error *err)
 {
     int64_t now = clock_wall_ms() / 1000, midnight = date_floor(now, DATE_DAY);
+    struct span_texts span = {0};
     sreport->top_count = USUAL_TOP_COUNT;
     for (size_t i = 0; i < count; i++)
-        if (!read_word(sreport, words[i], now, err))
+        if (!read_word(sreport, report, words[i], &span, err))
             return false;
+    if (!read_past_time(span.start, now, &sreport->since, err) ||
+        !read_end_time(span.end, now, sreport->since, &sreport->until, err))
+        return false;
     sreport->until = sreport->until ? sreport->until : sreport->since >= midnight ? now + 1 : midnight;
     sreport->since = sreport->since ? sreport->since : date_floor(MIN(sreport->until, midnight) - 1, DATE_DAY);
     return (unit_of(sreport) || FAIL(err, "unknown time format %s", sreport->time_format)) &&
@@ -205,7 +246,7 @@ static void print_heading(const struct sreport *sreport, const struct report *re
 static bool run(struct sreport *sreport, const struct report *report, const struct words *words, struct error *err)
 {
     SCOPED(columns, columns);
-    if (!read_words(sreport, words->items + 2, words->count - 2, err) ||
+    if (!read_words(sreport, report, words->items + 2, words->count - 2, err) ||
         (sreport->clusters && !client_check_cluster(sreport->client, sreport->clusters, err)) ||
         !(sreport->accounts = client_list_accounts(sreport->client, false, err)) || !choose_resources(sreport, err))
         return false;

@@ -74,12 +74,11 @@ static bool read_keys(struct arena *arena, const char *text, struct question *qu
 static bool read_span(const struct usage_options *options, struct question *question, struct error *err)
 {
     enum date_unit unit = question->period && streq(question->period, "month") ? DATE_MONTH : DATE_DAY;
-    int64_t now = clock_wall_ms() / 1000, until = now + 1;
-    if (!read_past_time(options->until, now, &until, err))
+    int64_t now = clock_wall_ms() / 1000, since = 0, until = now + 1;
+    if (!read_past_time(options->since, now, &since, err) || !read_end_time(options->until, now, since, &until, err))
         return false;
-    int64_t since = date_add(date_floor(until - 1, unit), unit == DATE_MONTH ? -11 : -30, unit);
-    if (!read_past_time(options->since, now, &since, err))
-        return false;
+    if (!options->since)
+        since = date_add(date_floor(until - 1, unit), unit == DATE_MONTH ? -11 : -30, unit);
     VEC_PUSH(&question->cuts, since);
     for (int64_t cut = date_floor(since, unit);
          question->period && (cut = date_floor(date_add(cut + 7200, 1, unit), unit)) < MIN(until, now + 1);)

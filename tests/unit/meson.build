@@ -9,6 +9,7 @@ suites = {
   'channel': [proto],
   'conf': [conf],
   'controller': [controller],
+  'dates': [base],
   'explain': [conf, explain, options],
   'machine': [gpu_vendors],
   'naive': [conf, sched],
