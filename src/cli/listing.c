@@ -30,7 +30,7 @@ int listing_run(struct parser *parser, const struct listing_options *options,
             return client.lost ? say_call_failed("slurm_load_jobs", &err) : say_error(NULL, &err);
         if ((options->long_form || options->repeat_s) && !options->no_header && !options->json)
             print_line("%.24s", ctime_r(&(time_t){time(NULL)}, date));
-        if (cluster && !options->json)
+        if (cluster && !options->no_header && !options->json)
             print_line("CLUSTER: %s", cluster);
         int status = show(parser, &client);
         if (status || !options->repeat_s)

@@ -148,6 +148,8 @@ static int show(const struct sshare_options *options, const AccountList *list)
     VEC_EACH (association, &order)
         if (is_shown(options, *association))
             add_row(&showing, *association);
+    if (options->clusters) /* even with --noheader, as Slurm's sshare does */
+        print_line("CLUSTER: %s", list->cluster);
     report_print_sheet(&options->report, &columns, &showing.sheet);
     return 0;
 }
