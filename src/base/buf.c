@@ -89,16 +89,42 @@ void buf_separate(struct buf *buf, const char *separator)
         buf_puts(buf, separator);
 }
 
+size_t utf8_character_size(const char *text)
+{
+    static const uint32_t least_of_size[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+    size_t size = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    uint32_t code = bytes[0] & (0x7fU >> size);
+    for (size_t i = 1; i < size; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3fU);
+    }
+    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code < least_of_size[size] || code > 0x10ffff || is_surrogate ? 0 : size;
+}
+
+static bool is_control(const char *character)
+{
+    const unsigned char *bytes = (const unsigned char *)character;
+    return bytes[0] < 0x20 || bytes[0] == 0x7f ||
+           (bytes[0] == 0xc2 && bytes[1] < 0xa0); /* the last: U+0080 to U+009F */
+}
+
 void buf_puts_printable(struct buf *buf, const char *text)
 {
-    size_t start = buf->size;
+    size_t at = buf->size;
     buf_puts(buf, text);
-    for (size_t i = start; i < buf->size; i++) {
-        unsigned char *byte = (unsigned char *)buf->data + i;
-        if (*byte < 0x20 || *byte == 0x7f)
-            *byte = '?';
-        else if (byte[0] == 0xc2 && byte[1] >= 0x80 && byte[1] < 0xa0) /* U+0080 to U+009F */
-            byte[0] = byte[1] = '?';
+    while (at < buf->size) {
+        char *character = buf->data + at;
+        size_t size = utf8_character_size(character);
+        if (!size || is_control(character))
+            memset(character, '?', MAX(size, 1));
+        at += MAX(size, 1);
     }
 }
 

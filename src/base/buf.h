@@ -27,7 +27,10 @@ void buf_vprintf(struct buf *buf, const char *format, va_list args) PRINTF(2, 0)
 
 /* Adds `separator` unless the buffer is empty. */
 void buf_separate(struct buf *buf, const char *separator);
-/* Adds text with each control character as '?', so that it cannot steer a terminal or fake a line. */
+/* How many bytes at the start of `text` make one character of valid UTF-8; 0 if none do. */
+size_t utf8_character_size(const char *text);
+/* Adds text with '?' for each byte of a control character or of invalid UTF-8, so that it cannot steer a terminal, fake
+ * a line or stop a strict reader. */
 void buf_puts_printable(struct buf *buf, const char *text);
 /* The same for whole lines: line ends and tabs stay, and colour codes are dropped. */
 void buf_add_plain(struct buf *out, const char *data, size_t size);

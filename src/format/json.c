@@ -1,18 +1,5 @@
 #include "format/json.h"
 
-/* How many bytes at the start make one character; 0 if none do. */
-static size_t character_size(const char *text)
-{
-    enum { LONGEST = 4 };
-    for (size_t size = 1; size <= strnlen(text, LONGEST); size++) {
-        json_t *trial = json_stringn(text, size);
-        json_decref(trial);
-        if (trial)
-            return size;
-    }
-    return 0;
-}
-
 json_t *json_text(const char *text)
 {
     SCOPED(buf, mended);
@@ -20,7 +7,7 @@ json_t *json_text(const char *text)
     if (whole)
         return whole;
     for (size_t size; *text; text += MAX(size, 1)) {
-        size = character_size(text);
+        size = utf8_character_size(text);
         if (size)
             buf_add(&mended, text, size);
         else

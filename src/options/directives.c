@@ -34,12 +34,31 @@ static bool starts(const char *line, const char *mark)
     return strncmp(line, mark, strlen(mark)) == 0;
 }
 
+/* How many bytes at the start look blank. Text that is pasted from a web page has no-break spaces and the like. */
+static size_t measure_indent(const char *line)
+{
+    static const char *const blanks[] = {
+        " ",      "\t",     "\v",     "\f",     "\r",     "\u00a0", "\u2002",
+        "\u2003", "\u2007", "\u2009", "\u200b", "\u202f", "\u3000", "\ufeff",
+    };
+    size_t indent = 0;
+    for (size_t i = 0; i < COUNT(blanks);) {
+        if (starts(line + indent, blanks[i])) {
+            indent += strlen(blanks[i]);
+            i = 0;
+        } else {
+            i++;
+        }
+    }
+    return indent;
+}
+
 bool job_options_read_script(struct parser *parser, const char *script, bool ignore_pbs)
 {
     bool has_own = false, has_foreign = false;
     unsigned number = 1;
     for (const char *line = script; *line; number++) {
-        size_t size = strcspn(line, "\n"), indent = strspn(line, " \t");
+        size_t size = strcspn(line, "\n"), indent = measure_indent(line);
         if (indent < size && line[indent] != '#')
             break;
         has_own |= starts(line, "#SBATCH");

@@ -52,15 +52,14 @@ static void split_plainly(struct table *table)
     }
 }
 
-void table_split(struct table *table, char delimiter)
+static void split(struct table *table)
 {
-    table->delimiter = delimiter;
     table->cells.count = 0;
     buf_resize(&table->bytes, 0);
-    if (delimiter == ' ' || delimiter == '|') {
+    if (!table->has_quotes) {
         split_plainly(table);
     } else {
-        csv_set_delim(&table->parser, (unsigned char)delimiter);
+        csv_set_delim(&table->parser, (unsigned char)table->delimiter);
         csv_parse(&table->parser, table->line, strcspn(table->line, "\n"), add_cell, NULL, &table->bytes);
         csv_fini(&table->parser, add_cell, NULL, &table->bytes);
     }
@@ -68,8 +67,14 @@ void table_split(struct table *table, char delimiter)
         VEC_PUSH(&table->cells, table->bytes.data + at);
 }
 
-void table_take_header(struct table *table)
+void table_take_header(struct table *table, char delimiter)
 {
+    table->delimiter = delimiter;
+    if (delimiter == '|')
+        table->has_quotes = table->line[strspn(table->line, BLANKS)] == '"';
+    else
+        table->has_quotes = delimiter != ' ';
+    split(table);
     table->header.count = 0;
     VEC_EACH (cell, &table->cells)
         VEC_PUSH(&table->header, arena_strdup(&table->header_arena, *cell));
@@ -94,7 +99,7 @@ static bool repeats_header(const struct table *table)
 bool table_next_row(struct table *table)
 {
     while (table_advance(table)) {
-        table_split(table, table->delimiter);
+        split(table);
         bool is_comment = *table->line == '#' && !table_row_is_whole(table);
         if (count_used(&table->cells) && !is_comment && !repeats_header(table))
             return true;

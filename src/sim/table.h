@@ -9,6 +9,7 @@ struct table {
     const char *line, *next; /* the one that is being looked at, and the one after */
     uint32_t line_number;
     char delimiter; /* ' ' stands for any run of blanks */
+    bool has_quotes;
     struct words header, cells;
     /* Its own. */
     struct arena header_arena;
@@ -21,9 +22,9 @@ void table_done(struct table *table);
 
 /* Moves on a line. False at the end. */
 bool table_advance(struct table *table);
-/* Fills in the cells, without the blanks around them. Only sacct's '|' and ' ' know no quotes. */
-void table_split(struct table *table, char delimiter);
-void table_take_header(struct table *table);
+/* Splits the line, as the header. Cells lose the blanks around them. ' ' knows no quotes, and '|' does only if the
+ * header has them, since sacct itself writes a quote in a job's name as it is. */
+void table_take_header(struct table *table, char delimiter);
 /* Moves to the next row that is not blank, a comment or the header again, and splits it. */
 bool table_next_row(struct table *table);
 

@@ -96,8 +96,7 @@ static bool read_rows(struct trace *trace, struct table *table, struct error *er
 {
     for (unsigned titles = 0; titles < MOST_TITLE_LINES && table_advance(table); titles += *table->line != ';') {
         for (const char *delimiter = ",;\t| "; *delimiter; delimiter++) {
-            table_split(table, *delimiter);
-            table_take_header(table);
+            table_take_header(table, *delimiter);
             if (*delimiter != ' ' && trace_is_csv(table))
                 return trace_read_csv(trace, table, err);
             if (*delimiter != ' ' && trace_is_sacct(table))
