@@ -1,4 +1,4 @@
-# What makes Berth part of a system: its units, its user, its manuals and its completion.
+# What makes Berth part of a system: its units, its user, its logs' rotation, its manuals and its completion.
 foreach unit : ['berth', 'berth-jobs', 'berth-web']
   configure_file(
     input: unit + '.service.in',
@@ -9,6 +9,7 @@ foreach unit : ['berth', 'berth-jobs', 'berth-web']
 endforeach
 install_data('berth.sysusers', rename: 'berth.conf', install_dir: 'lib/sysusers.d')
 install_data('berth.tmpfiles', rename: 'berth.conf', install_dir: 'lib/tmpfiles.d')
+install_data('berth.logrotate', rename: 'berth', install_dir: get_option('sysconfdir') / 'logrotate.d')
 install_subdir('../docs', install_dir: get_option('datadir') / 'doc/berth')
 install_data('../README.md', install_dir: get_option('datadir') / 'doc/berth')
 

@@ -220,6 +220,7 @@ static void on_reconnect(uv_timer_t *timer)
 static void on_signal(uv_signal_t *signal, int number)
 {
     struct host *host = signal->data;
+    log_reopen();
     if (number == SIGHUP) /* `berth up` has started a controller */
         uv_timer_start(&host->reconnect, on_reconnect, 0, 0);
     else
@@ -299,7 +300,7 @@ int main(int argc, char **argv)
                                 io_remove_files,
                                 io_clear_session,
                                 machine_origin(&arena, argv[1])};
-    if (!daemon_begin(path_join(&arena, host.folder, "agent.pid"), &err))
+    if (!daemon_begin(path_join(&arena, host.folder, "agent.pid"), state_agent_log(&arena, host.folder), &err))
         return daemon_fail(&err);
     run(&host);
     return 0;

@@ -106,7 +106,7 @@ bool controller_start(const char *state, const struct start *start, bool quiet, 
     const char *arguments[] = {path_join(&arena, path_of_programs(&arena), "berth-controller"), state, start->conf,
                                start->emulate ? "--emulate" : NULL, NULL};
     return daemon_find(controller_pid_file(&arena, state)) ||
-           daemon_start(arguments, path_join(&arena, state, "controller.log"), quiet, err);
+           daemon_start(arguments, state_controller_log(&arena, state), quiet, err);
 }
 
 bool relay_start_if_own(const char *state, struct error *err)
@@ -121,7 +121,7 @@ bool relay_start_if_own(const char *state, struct error *err)
     pid_t running = daemon_find(path_join(&arena, folder, "relay.pid"));
     if (running > 0)
         kill(running, SIGHUP); /* so that it looks for the controller now */
-    return running > 0 || daemon_start(arguments, path_join(&arena, folder, "relay.log"), false, err);
+    return running > 0 || daemon_start(arguments, state_relay_log(&arena, folder), false, err);
 }
 
 void relay_stop(const char *state)
@@ -150,7 +150,7 @@ static bool agent_start(const char *state, const char *node, struct error *err)
     }
     if (!folder_make(folder, 0755))
         return FAIL(err, "cannot make %s: %s", folder, strerror(errno));
-    return daemon_start(arguments, path_join(&arena, folder, "agent.log"), false, err);
+    return daemon_start(arguments, state_agent_log(&arena, folder), false, err);
 }
 
 /* Returns whether it has gone. */

@@ -113,6 +113,9 @@ int serve_main(const char *const *words, size_t count)
     sigaddset(&stops, SIGINT);
     sigprocmask(SIG_BLOCK, &stops, NULL);
     signal(SIGCHLD, SIG_DFL);
+    signal(SIGUSR2, SIG_IGN);
+    if (!isatty(STDERR_FILENO))
+        signal(SIGHUP, SIG_IGN);
     SCOPED_FD signals = signalfd(-1, &stops, SFD_CLOEXEC);
     /* One of several machines goes on looking for its controller. */
     if (!run_up(words, count) && !(cluster_is_started(state) && membership_exists(state)))

@@ -17,7 +17,8 @@
 /* Root may have made its files, in `berth restore` or before there was such an account. */
 static bool give_up_root(struct arena *arena, const char *state, struct error *err)
 {
-    static const char *const files[] = {"berth.db", "berth.db-wal", "berth.db-shm", "controller.pid", "membership"};
+    static const char *const files[] = {"berth.db",       "berth.db-wal",   "berth.db-shm",
+                                        "controller.pid", "controller.log", "membership"};
     struct stat folder;
     const struct passwd *user =
         geteuid() == 0 && stat(state, &folder) == 0 && uid_is_service(folder.st_uid) ? getpwuid(folder.st_uid) : NULL;
@@ -45,7 +46,8 @@ int main(int argc, char **argv)
     bool was_deposed = argc == 4 && streq(argv[3], "--deposed");
     setenv("UV_THREADPOOL_SIZE", "2", true); /* one for commits and one for history */
     struct server *server = NULL;
-    if (daemon_begin(path_join(&arena, argv[1], "controller.pid"), &err) && give_up_root(&arena, argv[1], &err))
+    if (daemon_begin(path_join(&arena, argv[1], "controller.pid"), state_controller_log(&arena, argv[1]), &err) &&
+        give_up_root(&arena, argv[1], &err))
         server = server_start(&(struct server_options){argv[1], argv[2], argc == 4 && !was_deposed,
                                                        machine_origin(&arena, argv[1]), was_deposed},
                               &err);

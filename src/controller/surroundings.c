@@ -52,6 +52,7 @@ static struct cluster *io_load_config(void *context, struct problems *problems, 
                                       const struct cluster *earlier)
 {
     const struct server *server = context;
+    log_reopen(); /* as `scontrol reconfigure` does in Slurm */
     return conf_load(
         &(struct conf_source){server->options.conf, server->options.emulate, wiring_file_read, NULL, network, earlier},
         problems);

@@ -6,10 +6,12 @@
 
 #include "base/env.h"
 #include "base/files.h"
+#include "base/log.h"
 #include "base/process.h"
 #include "base/program.h"
 #include "hooks/hooks.h"
 #include "proto/hooks.h"
+#include "proto/socket.h"
 
 /* In case whoever keeps the deadline has died. */
 enum { BACKSTOP_S = 5 };
@@ -40,6 +42,8 @@ static void answer(struct script *script, const char *state, const Message *requ
     if (request->body_case == MESSAGE__BODY_ERRAND) {
         run_errand(state, request->errand, frames);
     } else if (request->body_case == MESSAGE__BODY_VET && request->vet->spec) {
+        SCOPED(arena, arena);
+        log_follow(state_controller_log(&arena, state)); /* only the controller asks this */
         alarm(request->vet->timeout_s + BACKSTOP_S);
         job_submit_answer(script, state, request->vet, frames);
     } else if (request->body_case == MESSAGE__BODY_FILTER && request->filter->hooks && request->filter->n_arguments) {

@@ -7,15 +7,17 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "base/pidfile.h"
 #include "base/process.h"
 
-bool daemon_begin(const char *pid_file, struct error *err)
+bool daemon_begin(const char *pid_file, const char *log_file, struct error *err)
 {
     umask(022);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    signal(SIGHUP, SIG_IGN);
+    log_follow(log_file);
+    log_reopen_on_signals();
     process_raise_file_limit();
     return pidfile_claim(pid_file, err);
 }

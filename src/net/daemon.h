@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-bool daemon_begin(const char *pid_file, struct error *err);
+bool daemon_begin(const char *pid_file, const char *log_file, struct error *err);
 void daemon_ready(void);
 /* Tells the user, and returns the exit status. */
 int daemon_fail(const struct error *err);

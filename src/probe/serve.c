@@ -215,6 +215,7 @@ int probe_serve(const char *folder, int listener)
     struct probe *probe = &server.probe;
     struct error err;
     sigset_t signals;
+    log_follow(state_agent_log(&probe->arena, folder));
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_BLOCK, &signals, NULL);

@@ -171,6 +171,21 @@ const char *state_trunk_socket(struct arena *arena, const char *state)
     return path_join(arena, state, "trunk.sock");
 }
 
+const char *state_controller_log(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "controller.log");
+}
+
+const char *state_relay_log(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "relay.log");
+}
+
+const char *state_agent_log(struct arena *arena, const char *node_folder)
+{
+    return path_join(arena, node_folder, "agent.log");
+}
+
 const char *state_node_folder(struct arena *arena, const char *state, const char *node)
 {
     return arena_printf(arena, "%s/nodes/%s", state, node);

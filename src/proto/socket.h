@@ -36,6 +36,10 @@ const char *state_controller_socket(struct arena *arena, const char *state);
 /* Where the relay takes a Dial, and where it finds a controller on its own machine. */
 const char *state_relay_socket(struct arena *arena, const char *state);
 const char *state_trunk_socket(struct arena *arena, const char *state);
+const char *state_controller_log(struct arena *arena, const char *state);
+const char *state_relay_log(struct arena *arena, const char *state);
+/* The node's probe and supervisors write there too. */
+const char *state_agent_log(struct arena *arena, const char *node_folder);
 /* A packed ClientHooks, if the site has any. */
 const char *state_client_hooks_file(struct arena *arena, const char *state);
 const char *state_node_folder(struct arena *arena, const char *state, const char *node);

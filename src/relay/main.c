@@ -82,6 +82,7 @@ static bool set_up(struct relay *relay, struct error *err)
 
 static void on_signal(uv_signal_t *signal, int number)
 {
+    log_reopen();
     if (number == SIGHUP) /* `berth up` has started a controller */
         trunk_hurry(signal->data);
     else
@@ -119,7 +120,8 @@ int main(int argc, char **argv)
     struct error err;
     struct relay relay = {argv[1]};
     uv_loop_init(&relay.loop);
-    bool ok = daemon_begin(path_join(&arena, relay.state, "relay.pid"), &err) && set_up(&relay, &err);
+    bool ok = daemon_begin(path_join(&arena, relay.state, "relay.pid"), state_relay_log(&arena, relay.state), &err) &&
+              set_up(&relay, &err);
     if (ok)
         run(&relay);
     loop_close(&relay.loop);

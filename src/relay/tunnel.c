@@ -55,6 +55,8 @@ static pid_t fork_tunnel(int fd)
     closefrom(OWN_FD + 1);
     process_reset_signals();
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGUSR2, SIG_IGN);
     prctl(PR_SET_NAME, "berth-tunnel");
     alarm(STRANGER_S);
     return 0;

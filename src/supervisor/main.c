@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "base/process.h"
 #include "proto/socket.h"
 #include "supervisor/supervisor.h"
@@ -29,6 +30,7 @@ int main(int argc, char **argv)
     supervisor.folder = state_node_folder(&supervisor.arena, argv[1], argv[2]);
     supervisor.boot_id = machine_boot_id(&supervisor.arena);
     supervisor.programs = path_of_programs(&supervisor.arena);
+    log_follow(state_agent_log(&supervisor.arena, supervisor.folder));
     signal(SIGCHLD, SIG_IGN);
     supervisor_warm_up();
     for (int listener; (listener = socket_receive_fd(STDIN_FILENO)) >= 0; close(listener))
