@@ -28,7 +28,7 @@ static const char *find_newest_job(struct arena *arena, const Adopt *request)
 {
     SCOPED(words, nodes);
     struct error unused;
-    const char *state = state_folder_to_start(arena), *newest = NULL;
+    const char *state = state_folder_started(arena), *newest = NULL;
     int64_t newest_ms = 0;
     folder_list(arena, path_join(arena, state, "nodes"), &nodes);
     VEC_EACH (node, &nodes) {

@@ -100,13 +100,55 @@ static bool daemon_start(const char *const *arguments, const char *log_path, boo
                 : FAIL(err, "%s stopped as it started; see %s", text_base_name(arguments[0]), log_path);
 }
 
+/* Where controllers share a store, the relay has the commands' socket, and only the leader has one for the relay. */
+static bool controller_lacks_socket(const char *state)
+{
+    SCOPED(arena, arena);
+    const Membership *membership = membership_read(state, &arena);
+    if (membership && membership->forwards)
+        return false;
+    if (membership && access(state_trunk_socket(&arena, state), F_OK) != 0)
+        return true;
+    return access(state_controller_socket(&arena, state), F_OK) != 0;
+}
+
+static bool relay_lacks_socket(const char *state)
+{
+    SCOPED(arena, arena);
+    const Membership *membership = membership_read(state, &arena);
+    if (!membership)
+        return false;
+    if (membership->forwards && access(state_controller_socket(&arena, state), F_OK) != 0)
+        return true;
+    return access(state_relay_socket(&arena, state), F_OK) != 0;
+}
+
+bool daemons_lack_socket(const char *state)
+{
+    SCOPED(arena, arena);
+    if (pidfile_holder(controller_pid_file(&arena, state)) && controller_lacks_socket(state))
+        return true;
+    return pidfile_holder(path_join(&arena, state, "relay.pid")) && relay_lacks_socket(state);
+}
+
 bool controller_start(const char *state, const struct start *start, bool quiet, struct error *err)
 {
     SCOPED(arena, arena);
     const char *arguments[] = {path_join(&arena, path_of_programs(&arena), "berth-controller"), state, start->conf,
                                start->emulate ? "--emulate" : NULL, NULL};
-    return daemon_find(controller_pid_file(&arena, state)) ||
-           daemon_start(arguments, state_controller_log(&arena, state), quiet, err);
+    if (daemon_find(controller_pid_file(&arena, state))) {
+        if (!controller_lacks_socket(state))
+            return true;
+        controller_stop(state);
+    }
+    return daemon_start(arguments, state_controller_log(&arena, state), quiet, err);
+}
+
+void controller_stop(const char *state)
+{
+    SCOPED(arena, arena);
+    daemon_ask_to_stop(controller_pid_file(&arena, state));
+    daemon_await_stop(controller_pid_file(&arena, state), STOP_WAIT_MS);
 }
 
 bool relay_start_if_own(const char *state, struct error *err)
@@ -119,9 +161,14 @@ bool relay_start_if_own(const char *state, struct error *err)
         return true;
     const char *arguments[] = {path_join(&arena, path_of_programs(&arena), "berth-relay"), folder, NULL};
     pid_t running = daemon_find(path_join(&arena, folder, "relay.pid"));
-    if (running > 0)
-        kill(running, SIGHUP); /* so that it looks for the controller now */
-    return running > 0 || daemon_start(arguments, state_relay_log(&arena, folder), false, err);
+    if (running > 0) {
+        if (!relay_lacks_socket(folder)) {
+            kill(running, SIGHUP); /* so that it looks for the controller now */
+            return true;
+        }
+        relay_stop(folder);
+    }
+    return daemon_start(arguments, state_relay_log(&arena, folder), false, err);
 }
 
 void relay_stop(const char *state)
@@ -285,7 +332,7 @@ static void evict_jobs(const char *state)
 bool daemons_stop(const char *state, bool for_good)
 {
     SCOPED(arena, arena);
-    rename(state_start_file(&arena, state), path_join(&arena, state, "stopped"));
+    rename(state_start_file(&arena, state), state_stop_file(&arena, state));
     if (!for_good)
         evict_jobs(state);
     bool all_gone = stop_nodes(state, &(struct map){0}, for_good ? JOB_STATE__CANCELLED : JOB_STATE__NODE_FAIL);
@@ -297,8 +344,7 @@ void daemons_pause(const char *state)
 {
     SCOPED(arena, arena);
     SCOPED(words, nodes);
-    daemon_ask_to_stop(controller_pid_file(&arena, state));
-    daemon_await_stop(controller_pid_file(&arena, state), STOP_WAIT_MS);
+    controller_stop(state);
     folder_list(&arena, path_join(&arena, state, "nodes"), &nodes);
     VEC_EACH (node, &nodes)
         daemon_ask_to_stop(agent_pid_file(&arena, state, *node));

@@ -20,8 +20,13 @@ const char *controller_pid_file(struct arena *arena, const char *state);
 /* Appends those of the daemons that have been started and not stopped. */
 void daemons_list_pid_files(struct arena *arena, const char *state, struct words *files);
 
-/* These start only what is not running. A daemon that fails has said why; `err` then has no text. */
+/* Whether the controller or the relay runs, and a socket of its has been deleted. */
+bool daemons_lack_socket(const char *state);
+
+/* These start only what is not running or has lost its socket. A daemon that fails has said why; `err` then has no
+ * text. */
 bool controller_start(const char *state, const struct start *start, bool quiet, struct error *err);
+void controller_stop(const char *state);
 /* Only if the caller owns the state folder, and the machine is one of several. */
 bool relay_start_if_own(const char *state, struct error *err);
 void relay_stop(const char *state);

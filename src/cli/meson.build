@@ -14,7 +14,7 @@ speaking = declare_dependency(
 programs += {
   'berth': [
     files(
-      'adopt.c', 'beside_slurm.c', 'broadcast.c', 'down.c', 'filters.c', 'gpus.c', 'inheritance.c',
+      'adopt.c', 'beside_slurm.c', 'broadcast.c', 'down.c', 'down_guard.c', 'filters.c', 'gpus.c', 'inheritance.c',
       'json_output.c', 'listing.c',
       'logs.c', 'machines.c', 'main.c', 'measure.c', 'multi_prog.c', 'prompt.c', 'report.c', 'sacct.c', 'sacctmgr.c',
       'sacctmgr_show.c', 'salloc.c', 'sattach.c', 'sbatch.c', 'sbcast.c', 'scancel.c', 'scontrol.c',

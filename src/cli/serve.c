@@ -21,7 +21,7 @@
 enum { LOOK_AGAIN_MS = 10000, FIRST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 30000 };
 
 /* A program of its own, which holds the state folder's lock only while it runs. */
-static bool run_up(const char *const *words, size_t count)
+static bool run_up(const char *state, const char *const *words, size_t count)
 {
     SCOPED(arena, arena);
     SCOPED(words, arguments);
@@ -29,6 +29,7 @@ static bool run_up(const char *const *words, size_t count)
     int status;
     VEC_PUSH(&arguments, path_join(&arena, path_of_programs(&arena), "berth"));
     VEC_PUSH(&arguments, "up");
+    VEC_PUSH(&arguments, arena_printf(&arena, "--state=%s", state));
     for (size_t i = 0; i <= count; i++)
         VEC_PUSH(&arguments, i < count ? words[i] : NULL);
     int trouble = posix_spawn(&pid, arguments.items[0], NULL, NULL, (char **)arguments.items, environ);
@@ -58,7 +59,7 @@ static enum news wait_for_news(const char *state, int signals)
     SCOPED(arena, arena);
     SCOPED(words, files);
     VEC(struct pollfd) fds = {0};
-    bool died = false;
+    bool died = daemons_lack_socket(state);
     VEC_PUSH(&fds, (struct pollfd){signals, POLLIN});
     daemons_list_pid_files(&arena, state, &files);
     VEC_EACH (file, &files) {
@@ -86,8 +87,8 @@ static void keep_up(const char *state, int signals, const char *const *words, si
             clock_steady_ms() - started_at_ms > LONGEST_PAUSE_MS ? FIRST_PAUSE_MS : MIN(2 * pause_ms, LONGEST_PAUSE_MS);
         if (poll(&(struct pollfd){signals, POLLIN}, 1, pause_ms) > 0 || !cluster_is_started(state))
             return;
-        say("a daemon has died, and is started again");
-        run_up(words, count);
+        say("a daemon has died or lost its socket, and is started again");
+        run_up(state, words, count);
         started_at_ms = clock_steady_ms();
     }
 }
@@ -105,7 +106,9 @@ int serve_main(const char *const *words, size_t count)
     parser = (struct parser){&syntax, &options};
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_refuse_operands(&parser))
         return say_complaint(&parser);
-    const char *state = text_or(options.state, state_folder_to_start(&parser.arena));
+    /* The service never takes up a trial that has been left running. */
+    const char *usual = options.emulate ? state_folder_to_emulate(&parser.arena) : state_folder_to_start(&parser.arena);
+    const char *state = text_or(options.state, usual);
     const char *manager = arena_strdup(&parser.arena, text_or(getenv("NOTIFY_SOCKET"), ""));
     unsetenv("NOTIFY_SOCKET");
     sigemptyset(&stops);
@@ -118,7 +121,7 @@ int serve_main(const char *const *words, size_t count)
         signal(SIGHUP, SIG_IGN);
     SCOPED_FD signals = signalfd(-1, &stops, SFD_CLOEXEC);
     /* One of several machines goes on looking for its controller. */
-    if (!run_up(words, count) && !(cluster_is_started(state) && membership_exists(state)))
+    if (!run_up(state, words, count) && !(cluster_is_started(state) && membership_exists(state)))
         return 1;
     tell_ready(manager);
     keep_up(state, signals, words, count);

@@ -35,6 +35,47 @@ bool start_remember(const char *state, const struct start *start, struct error *
            FAIL(err, "cannot write in %s: %s", state, strerror(errno));
 }
 
+const char *state_stop_file(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "stopped");
+}
+
+bool start_recall_last(struct arena *arena, const char *state, struct start *start)
+{
+    return start_recall(arena, state, start) || start_read(arena, state_stop_file(arena, state), start);
+}
+
+void start_forget(const char *state)
+{
+    SCOPED(arena, arena);
+    unlink(state_stop_file(&arena, state));
+}
+
+const char *state_folder_to_emulate(struct arena *arena)
+{
+    struct start start;
+    const char *usual = state_folder_to_start(arena);
+    if (start_recall(arena, usual, &start) && start.emulate)
+        return usual; /* release 0.1.0 started trials there */
+    return state_folder_for_trial(arena);
+}
+
+bool state_check_kind(const char *state, bool emulate, struct error *err)
+{
+    SCOPED(arena, arena);
+    struct start last;
+    if (!start_recall_last(&arena, state, &last) || last.emulate == emulate)
+        return true;
+    if (emulate) {
+        error_set(err, "the state folder %s is a real cluster's", state);
+        error_hint(err, "a trial would add its jobs and users to that history; give it another --state");
+    } else {
+        error_set(err, "the state folder %s is an emulated trial's", state);
+        error_hint(err, "add --emulate to go on with it; for a real cluster, empty it or give another --state");
+    }
+    return false;
+}
+
 bool state_is_callers(const struct stat *folder)
 {
     return folder->st_uid == geteuid() || (geteuid() == 0 && uid_is_service(folder->st_uid));
@@ -84,7 +125,7 @@ bool conf_is_detected(struct arena *arena, const char *state, const char *conf)
 static const char *conf_before_down(struct arena *arena, const char *state)
 {
     struct start last;
-    return start_read(arena, path_join(arena, state, "stopped"), &last) && !last.emulate &&
+    return start_read(arena, state_stop_file(arena, state), &last) && !last.emulate &&
                    !conf_is_detected(arena, state, last.conf) && access(last.conf, F_OK) == 0
                ? last.conf
                : NULL;

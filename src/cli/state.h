@@ -16,6 +16,17 @@ struct start {
 
 bool start_recall(struct arena *arena, const char *state, struct start *start);
 bool start_remember(const char *state, const struct start *start, struct error *err);
+/* What `berth down` renames the record to. */
+const char *state_stop_file(struct arena *arena, const char *state);
+/* As it was last started, even if it has been taken down since. */
+bool start_recall_last(struct arena *arena, const char *state, struct start *start);
+/* For a folder whose first start has failed, and which is therefore of neither kind yet. */
+void start_forget(const char *state);
+
+/* Where `berth up --emulate` goes by default. */
+const char *state_folder_to_emulate(struct arena *arena);
+/* Refuses an emulated start in a real cluster's folder, and a real one in a trial's. */
+bool state_check_kind(const char *state, bool emulate, struct error *err);
 
 bool state_is_callers(const struct stat *folder);
 /* Makes the folder's path absolute, checks that it is the caller's own, and keeps out any other `up` or `down` until

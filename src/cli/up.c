@@ -59,15 +59,31 @@ static bool choose_start(struct arena *arena, const struct up_options *options, 
         before.conf = SITE_CONF; /* which has been written since */
     const char *given = options->conf ? options->conf : recalled ? before.conf : conf_by_default(arena, state);
     start->emulate = options->emulate || (recalled && before.emulate && !options->conf);
-    start->conf = running && recalled && !options->conf ? given
-                  : given                               ? conf_find(arena, given, err)
-                                                        : probe(arena, state, start->emulate, err);
+    if (!running && !state_check_kind(state, start->emulate, err))
+        return false;
+    if (running && recalled && !options->conf)
+        start->conf = given;
+    else if (given)
+        start->conf = conf_find(arena, given, err);
+    else
+        start->conf = probe(arena, state, start->emulate, err);
     if (!start->conf || !running || !recalled || (start->emulate == before.emulate && streq(start->conf, before.conf)))
         return start->conf;
     error_set(err, "a cluster is already running in %s, with %s%s", state, before.conf,
               before.emulate ? " and --emulate" : "");
-    error_hint(err, "stop it with `berth down`, or give the new one another --state");
+    error_hint(err, "give the new one another --state");
     return false;
+}
+
+static const char *choose_folder(struct arena *arena, const struct up_options *options)
+{
+    if (options->state)
+        return options->state;
+    if (options->emulate)
+        return state_folder_to_emulate(arena);
+    if (options->conf)
+        return state_folder_to_start(arena);
+    return state_folder_started(arena);
 }
 
 static bool is_on_path(struct arena *arena, const char *folder)
@@ -164,13 +180,14 @@ static bool bring_up(struct client *client, const struct up_options *options, st
 {
     struct arena *arena = &client->arena;
     struct start start;
-    client->state = state_make(arena, options->state ? options->state : state_folder_to_start(arena), err);
+    client->state = state_make(arena, choose_folder(arena, options), err);
     const Membership *membership = client->state ? membership_read(client->state, arena) : NULL;
     if (membership && membership->joined)
         return bring_up_member(client, options, err);
     if (!client->state || !choose_start(arena, options, client->state, &start, err))
         return false;
     bool was_started = cluster_is_started(client->state);
+    bool is_first = !start_recall_last(arena, client->state, &(struct start){0});
     if (!controller_start(client->state, &start, false, err))
         return false;
     const ClusterInfo *cluster = start_remember(client->state, &start, err) && relay_start_if_own(client->state, err)
@@ -187,11 +204,15 @@ static bool bring_up(struct client *client, const struct up_options *options, st
     cluster = started ? client_describe(client, err) : NULL;
     if (started)
         say_notes(started->notes);
-    if (cluster)
+    if (cluster) {
         announce(arena, client->state, cluster);
-    else if (!was_started)
+        return true;
+    }
+    if (!was_started)
         daemons_stop(client->state, true);
-    return cluster;
+    if (is_first)
+        start_forget(client->state);
+    return false;
 }
 
 int up_main(const char *const *words, size_t count)

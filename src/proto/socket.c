@@ -137,12 +137,41 @@ const char *state_folder_to_start(struct arena *arena)
     return path_join(arena, home ? home : user ? user->pw_dir : "/", ".local/state/berth");
 }
 
+static const char *trial_beside(struct arena *arena, const char *state)
+{
+    return arena_printf(arena, "%s-trial", state);
+}
+
+const char *state_folder_for_trial(struct arena *arena)
+{
+    const char *usual = state_folder_to_start(arena);
+    return variable("BERTH_STATE") ? usual : trial_beside(arena, usual);
+}
+
+const char *state_folder_started(struct arena *arena)
+{
+    const char *usual = state_folder_to_start(arena);
+    const char *trial = state_folder_for_trial(arena);
+    return !cluster_is_started(usual) && cluster_is_started(trial) ? trial : usual;
+}
+
+static bool has_socket(struct arena *arena, const char *state)
+{
+    return access(state_controller_socket(arena, state), F_OK) == 0;
+}
+
 const char *state_folder_to_use(struct arena *arena)
 {
-    const char *own = state_folder_to_start(arena);
-    if (variable("BERTH_STATE") || access(state_controller_socket(arena, own), F_OK) == 0)
+    if (variable("BERTH_STATE"))
+        return variable("BERTH_STATE");
+    const char *own = state_folder_started(arena);
+    if (has_socket(arena, own))
         return own;
-    return access(state_controller_socket(arena, SHARED_STATE), F_OK) == 0 ? SHARED_STATE : own;
+    if (has_socket(arena, SHARED_STATE))
+        return SHARED_STATE;
+    if (!cluster_is_started(SHARED_STATE) && has_socket(arena, trial_beside(arena, SHARED_STATE)))
+        return trial_beside(arena, SHARED_STATE);
+    return own;
 }
 
 const char *state_start_file(struct arena *arena, const char *state)

@@ -23,8 +23,14 @@ bool socket_peer_is_trusted(int fd);
 bool socket_send_fd(int socket, int fd);
 int socket_receive_fd(int socket);
 
-/* The state folder: BERTH_STATE, or else the caller's own. */
+/* The state folder. Each of these is BERTH_STATE if that is set. */
+
+/* The caller's own, for a real cluster. */
 const char *state_folder_to_start(struct arena *arena);
+/* The caller's own, for an emulated one. */
+const char *state_folder_for_trial(struct arena *arena);
+/* The first of those two that has been started, or else the first. */
+const char *state_folder_started(struct arena *arena);
 /* The same, but the machine's shared cluster if the caller has none running. */
 const char *state_folder_to_use(struct arena *arena);
 

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2016 # the jobs expand these
 set -u
 export BERTH_STATE="$PWD/state"
-trap 'berth down >/dev/null' EXIT
+trap 'berth down --force >/dev/null' EXIT
 
 for number in 0 1 2; do
     mknod -m 666 "gpu$number" c 60 "$number"

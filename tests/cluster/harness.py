@@ -178,4 +178,4 @@ class Cluster:
         for process in self.started:
             with process:
                 process.kill()
-        self.run("berth", "down")
+        self.run("berth", "down", "--force")

@@ -173,7 +173,7 @@ class Lab:
                 host.mend()
                 host.space.signal_all(signal.SIGCONT)
             for host in sorted(self.hosts.values(), key=lambda host: host.name in ("head", "spare")):
-                host.run("berth", "down")
+                host.run("berth", "down", "--force")
         finally:
             for space in [*(host.space for host in self.hosts.values()), self.switch]:
                 space.close()
