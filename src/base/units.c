@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "base/dates.h"
 #include "base/text.h"
 
 static const char UNITS[] = "KMGTP";
@@ -85,21 +86,37 @@ static bool parse_scaled(const char *text, unsigned shift, uint64_t *amount)
     return true;
 }
 
-bool parse_age(const char *text, int64_t *seconds)
+bool parse_age(const char *text, struct age *age)
 {
     static const struct {
         const char *name;
         int64_t seconds;
-    } units[] = {{"months", 2592000}, {"days", 86400}, {"hours", 3600}, {"minutes", 60}, {"seconds", 1}};
+    } units[] = {{"days", 86400}, {"hours", 3600}, {"minutes", 60}, {"seconds", 1}};
     uint64_t count;
     if (!scan_number(&text, UINT32_MAX, &count))
         return false;
+    if (!*text || text_abbreviates(text, "months", 1)) {
+        *age = (struct age){.months = (uint32_t)count};
+        return true;
+    }
     for (size_t i = 0; i < COUNT(units); i++) {
-        *seconds = (int64_t)count * units[i].seconds;
-        if (!*text || text_abbreviates(text, units[i].name, 1))
+        if (text_abbreviates(text, units[i].name, 1)) {
+            *age = (struct age){.seconds = (int64_t)count * units[i].seconds};
             return true;
+        }
     }
     return false;
+}
+
+int64_t age_cutoff(struct age age, int64_t now)
+{
+    enum { MOST_MONTHS = 12000 };
+    if (!age.months)
+        return MAX(0, now - age.seconds);
+    int months = (int)MIN(age.months, MOST_MONTHS);
+    /* A month before 31 March is no later than the end of February. */
+    int64_t month_end = date_add(date_floor(now, DATE_MONTH), 1 - months, DATE_MONTH);
+    return MAX(0, MIN(date_add(now, -months, DATE_MONTH), month_end));
 }
 
 bool parse_megabytes(const char *text, uint64_t *mb)

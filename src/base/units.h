@@ -10,8 +10,16 @@ bool parse_minutes(const char *text, uint32_t *minutes);
 /* The same forms, to the second, but none for "infinite". */
 bool parse_seconds(const char *text, uint32_t *seconds);
 
-/* "12months", "30days" or "12hours". A bare number is months, which have 30 days. */
-bool parse_age(const char *text, int64_t *seconds);
+/* At most one of the two is above 0. */
+struct age {
+    uint32_t months; /* of the calendar */
+    int64_t seconds;
+};
+
+/* "12months", "30days" or "12hours". A bare number is months. */
+bool parse_age(const char *text, struct age *age);
+/* The time that lies so long before `now`; 0 if that is before 1970. */
+int64_t age_cutoff(struct age age, int64_t now);
 
 enum span_style {
     SPAN_SHORT, /* 5:00, 2:03:00, 1-02:00:00 */

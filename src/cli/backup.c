@@ -2,8 +2,10 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/dates.h"
 #include "base/files.h"
 #include "cli/daemons.h"
+#include "cli/restored.h"
 #include "conf/conf.h"
 #include "options/say.h"
 #include "proto/membership.h"
@@ -71,7 +73,7 @@ static bool back_up(struct arena *arena, const struct backup_options *options, c
         return FAIL(err, "cannot read %s: %s", place, strerror(errno));
     if (!store_is_shared(place) && realpath(file, real_file) && streq(real_file, real_place))
         return FAIL(err, "%s is the cluster's own database", file);
-    if (!store_back_up(place, file, &jobs, err))
+    if (!store_back_up(place, file, clock_wall_ms() / 1000, &jobs, err))
         return false;
     print_line("Saved %zu job%s in %s. It holds users' scripts and the cluster's key, so keep it private.", jobs,
                jobs == 1 ? "" : "s", file);
@@ -80,15 +82,17 @@ static bool back_up(struct arena *arena, const struct backup_options *options, c
 
 static bool restore(struct arena *arena, const struct backup_options *options, const char *file, struct error *err)
 {
-    size_t jobs = 0;
+    SCOPED(restored, restored);
     const char *state = state_make(arena, text_or(options->state, state_folder_to_start(arena)), err);
     if (state && daemon_find(controller_pid_file(arena, state)))
         return REFUSE(err, "this machine's controller is running", "stop it with `berth down --keep-jobs`");
     const char *place = state ? find_place(arena, options, state, err) : NULL;
-    if (!place || !store_restore(place, file, path_join(arena, state, "restoring.db"), &jobs, err))
+    if (!place || !store_restore(place, file, path_join(arena, state, "restoring.db"), clock_wall_ms(), &restored, err))
         return false;
-    print_line("Restored %zu job%s into %s. `berth up` starts the cluster.", jobs, jobs == 1 ? "" : "s",
-               store_is_shared(place) ? "the StateStore" : place);
+    print_line("Restored %zu job%s into %s. `berth up` starts the cluster.", restored.jobs,
+               restored.jobs == 1 ? "" : "s", store_is_shared(place) ? "the StateStore" : place);
+    restored_print(&restored);
+    restored_fetch_job_files(state);
     return true;
 }
 

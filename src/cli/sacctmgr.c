@@ -231,15 +231,16 @@ static bool load(struct sacctmgr *sacctmgr, const char *const *words, size_t cou
 
 static bool purge(struct sacctmgr *sacctmgr, const char *const *words, size_t count, struct error *err)
 {
-    int64_t age_s;
+    struct age span;
     const char *age = count == 2 && strcaseeq(words[0], "dump") ? text_after(words[1], "PurgeJobAfter=") : NULL;
-    if (!age || !parse_age(age, &age_s))
+    if (!age || !parse_age(age, &span))
         return REFUSE(err, "Berth writes no archives, and only purges",
                       "write archive dump PurgeJobAfter=AGE, such as 12months, 30days or 12hours");
     if (!sacctmgr->immediate)
         print_line(" Deleting, for good, the records of jobs that ended more than %s ago", age);
-    return is_confirmed(sacctmgr) ? ask(sacctmgr, MESSAGE(PURGE, purge, clock_wall_ms() / 1000 - age_s), err) != NULL
-                                  : FAIL(err, "%s", "");
+    return is_confirmed(sacctmgr)
+               ? ask(sacctmgr, MESSAGE(PURGE, purge, age_cutoff(span, clock_wall_ms() / 1000)), err) != NULL
+               : FAIL(err, "%s", "");
 }
 
 static bool obey(struct sacctmgr *sacctmgr, const char *verb, const char *const *words, size_t count, struct error *err)

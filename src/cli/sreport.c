@@ -100,16 +100,15 @@ const UsageTable *sreport_fetch(struct sreport *sreport, ListUsage__Key *by, siz
     request.by = by;
     request.n_by = count;
     request.outages = outages;
+    request.capacities = true;
     const Message *answer =
         filter_build(&sreport->client->arena, &(struct filter_options){0}, &filter, err)
             ? client_call(sreport->client, MESSAGE(LIST_USAGE, list_usage, &request), MESSAGE__BODY_USAGE_TABLE, err)
             : NULL;
-    return answer ? answer->usage_table : NULL;
-}
-
-double sreport_span_s(const struct sreport *sreport)
-{
-    return (double)MAX(0, MIN(sreport->until, clock_wall_ms() / 1000) - sreport->since);
+    if (!answer)
+        return NULL;
+    sreport_take_capacities(sreport, answer->usage_table);
+    return answer->usage_table;
 }
 
 static double total_of(const struct sreport *sreport, const char *resource)
@@ -122,13 +121,15 @@ void sreport_add_row(struct sreport *sreport, const char *resource)
     sheet_add_row(&sreport->sheet);
     sheet_set_text(&sreport->sheet, "Cluster", sreport->accounts->cluster);
     sheet_set_text(&sreport->sheet, "TresName", resource);
-    sheet_set(&sreport->sheet, "TresCount", "%.0f", total_of(sreport, resource));
+    double span_s = (double)(sreport->passed_until - sreport->since);
+    sheet_set(&sreport->sheet, "TresCount", "%.0f",
+              span_s > 0 ? sreport_offered(sreport, resource, sreport->since) / span_s : total_of(sreport, resource));
 }
 
 void sreport_set_time(struct sreport *sreport, const char *name, const char *resource, double seconds)
 {
     const struct unit *unit = unit_of(sreport);
-    double all = total_of(sreport, resource) * sreport_span_s(sreport), percent = all > 0 ? 100 * seconds / all : 0;
+    double all = sreport_offered(sreport, resource, sreport->since), percent = all > 0 ? 100 * seconds / all : 0;
     if (unit->seconds == 0)
         sheet_set(&sreport->sheet, name, "%.2f%%", percent);
     else
@@ -197,6 +198,7 @@ static bool read_words(struct sreport *sreport, const struct report *report, con
         return false;
     sreport->until = sreport->until ? sreport->until : sreport->since >= midnight ? now + 1 : midnight;
     sreport->since = sreport->since ? sreport->since : date_floor(MIN(sreport->until, midnight) - 1, DATE_DAY);
+    sreport->passed_until = MIN(sreport->until, now);
     return (unit_of(sreport) || FAIL(err, "unknown time format %s", sreport->time_format)) &&
            (sreport->since < sreport->until || FAIL(err, "the start is not before the end"));
 }
@@ -272,6 +274,7 @@ static bool run(struct sreport *sreport, const struct report *report, const stru
 static void sreport_done(struct sreport *sreport)
 {
     tres_list_done(&sreport->totals);
+    sreport_drop_capacities(sreport);
     words_done(&sreport->resources);
     sheet_done(&sreport->sheet);
 }

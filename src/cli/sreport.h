@@ -6,6 +6,13 @@
 #include "client/client.h"
 #include "model/tres.h"
 
+/* What a node offered for a span of time. */
+struct capacity {
+    const char *node;
+    int64_t start, end;
+    struct tres_list tres;
+};
+
 struct sreport {
     struct report_options report;
     const char *time_format, *tres, *clusters;
@@ -15,6 +22,9 @@ struct sreport {
     struct filter_options filter;
     const char *format;
     int64_t since, until;
+    int64_t passed_until;            /* `until`, or now if that is earlier */
+    VEC(struct capacity) capacities; /* in order of node */
+    struct tres_list offered;        /* the sums of those over the period, in resource-seconds */
     uint32_t top_count;
     bool group, tree;
     const AccountList *accounts;
@@ -26,12 +36,21 @@ struct sreport {
 /* NULL on failure. The rows go by those keys. */
 const UsageTable *sreport_fetch(struct sreport *sreport, ListUsage__Key *by, size_t count, bool outages,
                                 struct error *err);
-/* The seconds of the period that have passed. */
-double sreport_span_s(const struct sreport *sreport);
 /* Adds a row about one resource. */
 void sreport_add_row(struct sreport *sreport, const char *resource);
 /* In the chosen unit. */
 void sreport_set_time(struct sreport *sreport, const char *name, const char *resource, double seconds);
+
+/* ---- sreport_capacity.c. Each result is in resource-seconds, within the part of the period that has passed ---- */
+
+void sreport_take_capacities(struct sreport *sreport, const UsageTable *table);
+void sreport_drop_capacities(struct sreport *sreport);
+/* What the cluster had, from that time on. */
+double sreport_offered(const struct sreport *sreport, const char *resource, int64_t since);
+/* What the outage took from that. */
+double sreport_lost(const struct sreport *sreport, const Outage *outage, const char *resource, int64_t since);
+
+/* ---- sreport_tables.c ---- */
 
 /* Each fills the sheet. */
 bool sreport_utilisation(struct sreport *sreport, struct error *err);

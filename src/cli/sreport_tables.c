@@ -3,45 +3,14 @@
 
 #include "base/dates.h"
 #include "cli/sreport.h"
-#include "model/gres.h"
 #include "policy/tree.h"
 
-static double node_has(const NodeInfo *node, const char *resource, struct arena *arena)
+static double time_out(const struct sreport *sreport, const UsageTable *table, const char *resource, bool planned)
 {
-    SCOPED(tres_list, tres);
-    SCOPED(gres_list, list);
-    SCOPED(buf, plain);
-    for (const char *at = node->gres; *at; at++) { /* without the sockets in brackets */
-        if (*at == '(' && strchr(at, ')'))
-            at = strchr(at, ')');
-        else
-            buf_add(&plain, at, 1);
-    }
-    gres_parse(arena, buf_text(&plain), NULL, &list);
-    VEC_EACH (gres, &list)
-        tres_add_named(&tres, "gres", gres->name, gres->type, (double)gres->count);
-    return list_has("cpu,billing", resource) ? node->cpus
-           : streq(resource, "mem")          ? (double)node->mem_mb
-           : streq(resource, "node")         ? 1
-                                             : tres_get(&tres, resource);
-}
-
-static double time_out(const struct sreport *sreport, const ClusterInfo *cluster, const UsageTable *table,
-                       const char *resource, bool planned)
-{
-    SCOPED(map, nodes);
     double sum = 0;
-    int64_t until = sreport->since + (int64_t)sreport_span_s(sreport);
-    for (size_t i = 0; i < cluster->n_nodes; i++)
-        map_put_text(&nodes, cluster->nodes[i]->status->name, cluster->nodes[i]);
-    for (size_t i = 0; i < table->n_outages; i++) {
-        const Outage *outage = table->outages[i];
-        const NodeInfo *node = map_get_text(&nodes, outage->node);
-        int64_t seconds =
-            MIN(outage->end_time ? outage->end_time : until, until) - MAX(outage->start_time, sreport->since);
-        if (node && seconds > 0 && outage->planned == planned)
-            sum += (double)seconds * node_has(node, resource, &sreport->client->arena);
-    }
+    for (size_t i = 0; i < table->n_outages; i++)
+        if (table->outages[i]->planned == planned)
+            sum += sreport_lost(sreport, table->outages[i], resource, MAX(sreport->since, table->began));
     return sum;
 }
 
@@ -49,20 +18,17 @@ static double time_out(const struct sreport *sreport, const ClusterInfo *cluster
 bool sreport_utilisation(struct sreport *sreport, struct error *err)
 {
     const UsageTable *table = sreport_fetch(sreport, NULL, 0, true, err);
-    const ClusterInfo *cluster = table ? client_describe(sreport->client, err) : NULL;
-    if (!cluster)
+    if (!table)
         return false;
     const UsageRow *row = table->n_rows ? table->rows[0] : &(UsageRow)USAGE_ROW__INIT;
-    double span_s = MAX(0, sreport_span_s(sreport) - (double)MAX(0, table->began - sreport->since));
     VEC_EACH (name, &sreport->resources) {
         double held = spent_get(row->held, row->n_held, *name),
-               all = MAX(held, tres_get(&sreport->totals, streq(*name, "billing") ? "cpu" : *name) * span_s),
-               left = all - held;
+               all = MAX(held, sreport_offered(sreport, *name, MAX(sreport->since, table->began))), left = all - held;
         const struct {
             const char *name;
             double seconds;
-        } parts[] = {{"PlannedDown", time_out(sreport, cluster, table, *name, true)},
-                     {"Down", time_out(sreport, cluster, table, *name, false)},
+        } parts[] = {{"PlannedDown", time_out(sreport, table, *name, true)},
+                     {"Down", time_out(sreport, table, *name, false)},
                      {"Planned", spent_get(row->wanted, row->n_wanted, *name)},
                      {"Idle", all}};
         sreport_add_row(sreport, *name);

@@ -147,9 +147,25 @@ static bool ask_for_page(struct client *client, const Message *request, Bookmark
     return client_send(client, MESSAGE(LIST_JOBS, list_jobs, &page), err);
 }
 
+/* `*room` is 0 while the job's steps are still those of its first entry. */
+static void add_steps(struct arena *arena, JobInfo *job, const JobInfo *more, size_t *room)
+{
+    size_t count = job->n_steps + more->n_steps;
+    if (count > *room) {
+        *room = 2 * count;
+        Step **steps = ARENA_NEW(arena, Step *, *room);
+        for (size_t i = 0; i < job->n_steps; i++)
+            steps[i] = job->steps[i];
+        job->steps = steps;
+    }
+    for (size_t i = 0; i < more->n_steps; i++)
+        job->steps[job->n_steps++] = more->steps[i];
+}
+
 bool client_list(struct client *client, const Message *request, struct job_listing *listing, struct error *err)
 {
     JobSpec *spec = NULL;
+    size_t step_room = 0;
     if (!ask_for_page(client, request, NULL, err))
         return false;
     for (size_t pages = 1; pages;) {
@@ -161,6 +177,10 @@ bool client_list(struct client *client, const Message *request, struct job_listi
         listing->view.cluster = list ? list->cluster : listing->view.cluster;
         for (size_t i = 0; list && i < list->n_jobs; i++) {
             JobInfo *info = list->jobs[i];
+            if (info->continues && listing->jobs.count)
+                add_steps(&client->arena, (JobInfo *)listing->jobs.items[listing->jobs.count - 1], info, &step_room);
+            else
+                step_room = 0;
             info->spec = spec = info->spec ? info->spec : spec;
             if (info->job && spec)
                 VEC_PUSH(&listing->jobs, info);

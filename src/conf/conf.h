@@ -43,8 +43,9 @@ struct cluster *conf_load(const struct conf_source *source, struct problems *pro
 void conf_apply_hardware(struct cluster *cluster, struct node *node, const Hardware *hardware,
                          struct problems *problems);
 
-/* Apply what `scontrol update` asked for: all of it, or none if `problems` gains an error. */
-bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change,
+/* Apply what `scontrol update` asked for: all of it, or none if `problems` gains an error. A rule that Berth
+ * does not keep is an error only in a change that `is_new`. */
+bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change, bool is_new,
                           struct problems *problems);
 bool conf_amend_node(struct cluster *cluster, struct node *node, const Amendment *change, struct problems *problems);
 void conf_drop_amendments(struct cluster *cluster);

@@ -21,11 +21,12 @@ static void add_counted(struct loader *loader, struct node *node, const struct g
     for (size_t i = 0; i < node->gres_line_count; i++) {
         if (!node->gres_lines[i]->files || !strcaseeq(node->gres_lines[i]->name, gres->name))
             continue;
-        problem_warning(
-            loader->problems,
-            origin_find(node->gres_lines[i]->origins, node->gres_lines[i]->joint_files ? "MultipleFiles" : "File"),
-            "to have such devices fenced and named to jobs, give them Name=gpu and a Type",
-            "Berth does not act on this: %s is only counted", gres->name);
+        const char *key = node->gres_lines[i]->joint_files ? "MultipleFiles" : "File";
+        problem_unenforced(loader->problems, origin_find(node->gres_lines[i]->origins, key), key,
+                           arena_printf(loader->arena,
+                                        "%s is only counted, so every job can open its devices; only those with "
+                                        "Name=gpu are fenced",
+                                        gres->name));
     }
 }
 

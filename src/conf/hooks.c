@@ -1,8 +1,11 @@
 /* The site's programs and Lua scripts, and which of them are to be run. */
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "conf/loader.h"
+
+#define USUAL_COMPLETION_LOG "/var/log/slurm_jobcomp.log"
 
 static const struct {
     const char *key;
@@ -62,6 +65,43 @@ static const char *settle_program(struct loader *loader, const char *key, bool r
     return paths;
 }
 
+/* A job_submit plugin may be all that keeps a site's rule, but for those of Slurm's own that only fill in or log. */
+static void settle_plugin(struct loader *loader, const struct origin *origin, const char *name, bool follows_lua)
+{
+    struct hooks *hooks = &loader->cluster->settings.hooks;
+    bool is_job_submit = streq(origin->key, "JobSubmitPlugins");
+    if (is_job_submit && strcaseeq(name, "require_timelimit")) {
+        hooks->needs_time_limit = true;
+        hooks->needs_it_before_lua = !follows_lua;
+    } else if (is_job_submit && !list_has_ignoring_case("all_partitions,defaults,logging,partition,pbs", name)) {
+        problem_unenforced(loader->problems, origin, origin->key,
+                           arena_printf(loader->arena, "jobs are taken without the checks of the plugin %s", name));
+    } else {
+        problem_warning(loader->problems, origin, "", "Berth does not act on %s: it does not have that plugin", name);
+    }
+}
+
+static const char *settle_completion_log(struct loader *loader)
+{
+    const struct cluster *cluster = loader->cluster;
+    const struct origin *type = origin_find(cluster->settings.origins, "JobCompType"),
+                        *place = origin_find(cluster->settings.origins, "JobCompLoc");
+    if (!type || !*type->text || strcaseeq(text_base_name(type->text), "none"))
+        return "";
+    if (!strcaseeq(text_base_name(type->text), "filetxt")) {
+        problem_warning(loader->problems, type, "jobcomp/filetxt writes them to a file, and sacct has them all",
+                        "Berth does not act on this: no record of a job's end is sent there");
+        return "";
+    }
+    const char *folder = path_parent(loader->arena, cluster->path);
+    const char *path = path_join(loader->arena, folder, place && *place->text ? place->text : USUAL_COMPLETION_LOG);
+    bool is_new = lstat(path, &(struct stat){0}) != 0;
+    if (!cluster->emulated || lies_inside(loader->arena, is_new ? path_parent(loader->arena, path) : path, folder))
+        return path;
+    note_skipped(loader, place ? place : type, "the file is not in the config's folder");
+    return "";
+}
+
 /* The path of the script, if the key names the Lua plugin. */
 static const char *settle_script(struct loader *loader, const char *key, const char *name)
 {
@@ -74,8 +114,7 @@ static const char *settle_script(struct loader *loader, const char *key, const c
         if (strcaseeq(text_base_name(*plugin), "lua"))
             path = path_join(loader->arena, folder, name);
         else if (!strcaseeq(text_base_name(*plugin), "none"))
-            problem_warning(loader->problems, origin, "", "Berth does not act on %s: it has only the lua plugin",
-                            *plugin);
+            settle_plugin(loader, origin, text_base_name(*plugin), *path != '\0');
     }
     if (*path && cluster->emulated && !lies_inside(loader->arena, path, folder)) {
         note_skipped(loader, origin, arena_printf(loader->arena, "the config's folder has no %s", name));
@@ -96,7 +135,10 @@ void hooks_settle(struct loader *loader)
             settle_program(loader, programs[i].key, programs[i].repeats);
     hooks->job_submit = settle_script(loader, "JobSubmitPlugins", "job_submit.lua");
     hooks->cli_filter = settle_script(loader, "CliFilterPlugins", "cli_filter.lua");
-    hooks->serial = list_has_ignoring_case(origin_text(settings->origins, "PrologFlags"), "Serial");
+    const char *prolog_flags = origin_text(settings->origins, "PrologFlags");
+    hooks->serial = list_has_ignoring_case(prolog_flags, "Serial");
+    hooks->requeue_on_prolog_failure = list_has_ignoring_case(prolog_flags, "ForceRequeueOnFail");
+    settings->history.completion_log = settle_completion_log(loader);
     hooks->timeout_s = hooks->timeout_s ? hooks->timeout_s : UNLIMITED;
     hooks->prolog_timeout_s = hooks->prolog_timeout_s ? hooks->prolog_timeout_s : hooks->timeout_s;
     hooks->epilog_timeout_s = hooks->epilog_timeout_s ? hooks->epilog_timeout_s : hooks->timeout_s;

@@ -83,6 +83,11 @@ static const char *read_value(struct arena *arena, const struct key *key, const 
         return parse_minutes(strcaseeq(text, "none") ? "0" : text, field)
                    ? NULL
                    : "minutes, HH:MM:SS, D-HH:MM:SS or UNLIMITED";
+    case KEY_AGE:
+        *(struct age *)field = (struct age){0};
+        return !*text || list_has_ignoring_case("none,-1", text) || parse_age(text, field)
+                   ? NULL
+                   : "an age such as 12months, 30days or 12hours";
     case KEY_YES_NO:
         return parse_yes_no(text, field) ? NULL : "YES or NO";
     default:
@@ -146,6 +151,8 @@ void keys_set(const struct key_target *target, const struct origin *entry)
     }
     if (key->type == KEY_UNUSED && !is_harmless(key, entry->text))
         problem_warning(target->problems, entry, "", "Berth does not act on this: %s", key->note);
+    if (key->type == KEY_UNENFORCED && !is_harmless(key, entry->text))
+        problem_unenforced(target->problems, entry, key->name, key->note);
     if (target->origins) {
         struct origin *origin = ARENA_NEW(target->arena, struct origin, 1);
         *origin = (struct origin){key->name, entry->text, entry->at, *target->origins};
@@ -187,8 +194,10 @@ void key_format(struct buf *out, const struct key *key, const void *record, cons
     case KEY_YES_NO:
         buf_puts(out, *(const bool *)field ? "YES" : "NO");
         break;
+    case KEY_AGE:
     case KEY_NOTED:
     case KEY_UNUSED:
+    case KEY_UNENFORCED:
         buf_puts(out, origin ? origin->text : "");
         break;
     default:
@@ -199,15 +208,19 @@ void key_format(struct buf *out, const struct key *key, const void *record, cons
 static const char *status_of(const struct key *key)
 {
     bool is_plumbing = (key->type == KEY_NOTED || key->type == KEY_SECRET) && !key->differs;
-    return key->type == KEY_UNUSED ? "missing" : key->type == KEY_OBSOLETE || is_plumbing ? "ignored" : "supported";
+    if (key->type == KEY_UNUSED)
+        return "missing";
+    if (key->type == KEY_UNENFORCED)
+        return "refused";
+    return key->type == KEY_OBSOLETE || is_plumbing ? "ignored" : "supported";
 }
 
 void keys_format_table(struct buf *out)
 {
-    const struct key_table *const tables[] = {&site_keys, &node_keys,   &set_keys,    &partition_keys,
-                                              &gres_keys, &cgroup_keys, &switch_keys, &block_keys};
+    const struct key_table *const tables[] = {&site_keys,   &node_keys,   &set_keys,   &partition_keys, &gres_keys,
+                                              &cgroup_keys, &switch_keys, &block_keys, &slurmdbd_keys};
     for (size_t i = 0; i < COUNT(tables); i++)
         for (const struct key *key = tables[i]->rows; key < tables[i]->rows + tables[i]->count; key++)
             buf_printf(out, "key\t%s\t%s\t%s\t%s\n", tables[i]->where, key->name, status_of(key),
-                       text_or(key->type == KEY_UNUSED ? key->note : key->differs, ""));
+                       text_or(key->type == KEY_UNUSED || key->type == KEY_UNENFORCED ? key->note : key->differs, ""));
 }

@@ -14,19 +14,22 @@ enum key_type {
     KEY_SECONDS,   /* the same, shown with its unit */
     KEY_MEGABYTES, /* uint64_t; UNLIMITED is 0 */
     KEY_TIME,      /* uint32_t minutes */
+    KEY_AGE,       /* struct age */
     KEY_YES_NO,    /* bool */
     KEY_NOTED,     /* read from the origins by other code, or only about Slurm's own plumbing */
     KEY_SECRET,    /* plumbing that is never shown */
     KEY_OBSOLETE,
-    KEY_UNUSED, /* could change who runs what, but Berth does not act on it; `note` says what happens instead */
-    KEY_ALIAS,  /* another name for the key in `note` */
+    KEY_UNUSED,     /* could change who runs what, but Berth does not act on it; `note` says what happens instead */
+    KEY_UNENFORCED, /* the same, for one that isolates users or limits access: a real cluster refuses it */
+    KEY_ALIAS,      /* another name for the key in `note` */
 };
 
 struct key {
     const char *name;
     enum key_type type;
     size_t offset;
-    /* The default. For KEY_UNUSED, the comma-separated values that ask for what Berth does anyway. */
+    /* The default. For KEY_UNUSED and KEY_UNENFORCED, the comma-separated values that ask for what Berth does anyway.
+     */
     const char *usual;
     const char *note;
     const char *differs; /* how, from Slurm's. A KEY_NOTED that has none has no effect */
@@ -39,7 +42,7 @@ struct key_table {
 };
 
 extern const struct key_table site_keys, node_keys, set_keys, partition_keys, gres_keys, cgroup_keys, switch_keys,
-    block_keys;
+    block_keys, slurmdbd_keys;
 
 /* `differs` of a key that is Berth's own, and of a KEY_NOTED that is acted on as Slurm's manual says. */
 #define OWN_KEY "Berth's own"

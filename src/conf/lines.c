@@ -136,6 +136,14 @@ static void parse_entries(struct line_reader *reader, const struct joined *joine
     VEC_FREE(&entries);
 }
 
+static void parse_words(struct line_reader *reader, const struct joined *joined, struct lines *lines)
+{
+    SCOPED(words, words);
+    text_split(reader->arena, joined->text.data, BLANKS, &words);
+    struct origin entry = {.key = words.items[0], .text = words.count > 1 ? words.items[1] : "", .at = joined->first};
+    VEC_PUSH(lines, (struct line){arena_copy(reader->arena, &entry, sizeof(entry)), 1});
+}
+
 static bool is_inside(const char *path, const char *folder)
 {
     size_t size = strlen(folder);
@@ -218,6 +226,8 @@ static void read_file(struct line_reader *reader, const char *path, const struct
         const char *rest = text_after(start, "include");
         if (rest && *rest && strchr(BLANKS, *rest))
             include_files(reader, &joined, rest + strspn(rest, BLANKS), depth, lines);
+        else if (*start && reader->of_words)
+            parse_words(reader, &joined, lines);
         else if (*start)
             parse_entries(reader, &joined, lines);
     }
@@ -242,6 +252,8 @@ void lines_read_optional(struct line_reader *reader, const char *name, struct li
 {
     SCOPED(buf, text);
     const char *path = path_join(reader->arena, reader->folder, name);
+    if (reader->confined && *name == '/' && !is_inside(path, reader->folder))
+        path = path_join(reader->arena, reader->folder, text_base_name(path));
     if (read_text(reader, path, &text) || errno != ENOENT)
         lines_read(reader, path, lines);
 }

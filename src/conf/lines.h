@@ -23,6 +23,7 @@ struct line_reader {
     const struct map *earlier; /* stands in for the files that it has; or NULL */
     const char *cluster_name;  /* for %c in an Include; follows ClusterName= */
     unsigned files_read;
+    bool of_words; /* as in plugstack.conf: a line is one entry, whose key and text are its first two words */
 };
 
 void lines_done(struct lines *lines);
@@ -31,5 +32,5 @@ void lines_done(struct lines *lines);
 void lines_read(struct line_reader *reader, const char *path, struct lines *lines);
 /* The same for one line that is in no file. */
 void lines_add(struct line_reader *reader, const char *text, struct where at, struct lines *lines);
-/* The same for a file beside slurm.conf that need not be there. */
+/* The same for a file that need not be there. The name may be relative to the folder. */
 void lines_read_optional(struct line_reader *reader, const char *name, struct lines *lines);

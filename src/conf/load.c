@@ -111,11 +111,36 @@ static uint32_t read_limits(struct loader *loader, const char *key, uint32_t mas
     return mask;
 }
 
+static void read_flags(struct loader *loader)
+{
+    struct settings *settings = &loader->cluster->settings;
+    const char *kept = origin_text(settings->origins, "ReconfigFlags");
+    if (list_has_ignoring_case(kept, "KeepPartInfo"))
+        settings->kept_on_reconfigure = KEEP_PARTITION_INFO;
+    else if (list_has_ignoring_case(kept, "KeepPartState"))
+        settings->kept_on_reconfigure = KEEP_PARTITION_STATE;
+
+    const struct origin *stored = origin_find(settings->origins, "AccountingStoreFlags");
+    if (stored &&
+        (list_has_ignoring_case(stored->text, "job_script") || list_has_ignoring_case(stored->text, "job_env")))
+        problem_warning(loader->problems, stored, "",
+                        "Berth does not act on job_script or job_env: it keeps both only until MinJobAge");
+
+    SCOPED(buf, ignored);
+    for (const struct origin *line = origin_find(settings->origins, "IgnoreKeys"); line;
+         line = origin_find(line->earlier, "IgnoreKeys")) {
+        buf_separate(&ignored, ",");
+        buf_puts(&ignored, line->text);
+    }
+    settings->ignored_keys = arena_strdup(loader->arena, buf_text(&ignored));
+}
+
 static void derive_settings(struct loader *loader)
 {
     struct settings *settings = &loader->cluster->settings;
     read_select(loader);
     read_licenses(loader);
+    read_flags(loader);
     policy_settle(loader);
     hooks_settle(loader);
     network_settle(loader);
@@ -194,6 +219,10 @@ struct cluster *conf_load(const struct conf_source *source, struct problems *pro
     gres_assign(&loader, &gres_lines);
     cgroup_conf_read(&loader, &reader);
     topology_conf_read(&loader, &reader);
+    slurmdbd_conf_read(&loader, &reader);
+    plugstack_conf_read(&loader, &reader);
+    if (!emulated && !source->examiner && !source->earlier)
+        problems_refuse_unenforced(problems, &cluster->settings);
 
     cluster->nodes_as_read = arena_copy(loader.arena, cluster->nodes.items, cluster->nodes.count * sizeof(struct node));
     cluster->partitions_as_read =

@@ -5,6 +5,8 @@
 #include "conf/keys.h"
 #include "conf/lines.h"
 
+#define PRIVATE_KINDS "accounts,events,jobs,nodes,partitions,reservations,usage,users,none,cloud"
+
 struct loader {
     struct cluster *cluster;
     struct arena *arena;
@@ -35,12 +37,16 @@ void partition_add(struct loader *loader, const struct line *line, bool is_last)
 
 /* `entry` may be NULL. */
 struct weights weights_read(struct loader *loader, const struct origin *entry);
+/* Each word of the value that is not among the `known` is a rule that Berth does not keep. */
+void check_rule_words(struct loader *loader, const struct origin *entry, const char *known);
 void preempt_mode_check(struct loader *loader, const struct origin *entry);
 /* Work out the settings for priorities, preemption and accounts; and for hooks. */
 void policy_settle(struct loader *loader);
 void hooks_settle(struct loader *loader);
 void network_settle(struct loader *loader);
 
+void slurmdbd_conf_read(struct loader *loader, const struct line_reader *reader);
+void plugstack_conf_read(struct loader *loader, const struct line_reader *reader);
 void cgroup_conf_read(struct loader *loader, struct line_reader *reader);
 void topology_conf_read(struct loader *loader, struct line_reader *reader);
 

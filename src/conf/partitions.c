@@ -10,6 +10,10 @@
     {                                                                                                                  \
         name, KEY_UNUSED, 0, harmless, instead                                                                         \
     }
+#define REFUSED(name, harmless, instead)                                                                               \
+    {                                                                                                                  \
+        name, KEY_UNENFORCED, 0, harmless, instead                                                                     \
+    }
 
 // clang-format off
 static const struct key rows[] = {
@@ -47,14 +51,15 @@ static const struct key rows[] = {
     SET("RootOnly", KEY_YES_NO, root_only, "NO"),
     SET("State", KEY_CHOICE, state, "UP", "UP,DOWN,DRAIN,INACTIVE"),
     SET("TRESBillingWeights", KEY_TEXT, billing_text, NULL),
+    {"Exclusive", KEY_NOTED, .differs = "USER and TOPO are refused"},
     {"Shared", KEY_ALIAS, .note = "OverSubscribe"},
 
-    NOT_DONE("AllocNodes", "ALL", "jobs can be submitted from any machine"),
+    REFUSED("AllocNodes", "ALL", "jobs can be submitted from any machine"),
     NOT_DONE("Alternate", NULL, "a job for a closed partition is refused"),
-    NOT_DONE("ExclusiveTopo", "NO", "jobs share switches"),
-    NOT_DONE("ExclusiveUser", "NO,FALSE,0", "jobs of different users may share a node"),
-    NOT_DONE("MaxCPUsPerNode", "UNLIMITED", "the partition can use all of a node's CPUs"),
-    NOT_DONE("MaxCPUsPerSocket", "UNLIMITED", "the partition can use all of a node's CPUs"),
+    REFUSED("ExclusiveTopo", "NO,FALSE,0", "jobs share switches"),
+    REFUSED("ExclusiveUser", "NO,FALSE,0", "jobs of different users may share a node"),
+    REFUSED("MaxCPUsPerNode", "UNLIMITED,INFINITE,-1", "the partition can use all of a node's CPUs"),
+    REFUSED("MaxCPUsPerSocket", "UNLIMITED,INFINITE,-1", "the partition can use all of a node's CPUs"),
     NOT_DONE("SelectTypeParameters", "NONE", "the site's value holds in every partition"),
     {"CpuBind", KEY_NOTED}, {"PowerDownOnIdle", KEY_NOTED}, {"ResumeTimeout", KEY_NOTED}, {"SuspendTime", KEY_NOTED},
     {"SuspendTimeout", KEY_NOTED}, {"Topology", KEY_NOTED},
@@ -91,6 +96,21 @@ static void settle_sharing(struct loader *loader, struct partition *partition, c
                         "Berth does not act on this: two running jobs never get the same CPU");
 }
 
+static void settle_exclusive(struct loader *loader, struct partition *partition, const struct origin *entry)
+{
+    if (strcaseeq(entry->text, "NODE"))
+        partition->oversubscribe = "EXCLUSIVE";
+    else if (strcaseeq(entry->text, "USER"))
+        problem_unenforced(loader->problems, entry, "Exclusive", "jobs of different users may share a node");
+    else if (strcaseeq(entry->text, "TOPO"))
+        problem_unenforced(loader->problems, entry, "Exclusive", "jobs share switches");
+    else if (!strcaseeq(entry->text, "NO"))
+        problem_error(loader->problems, entry, "write NO, NODE, USER or TOPO", "the value is not valid");
+    else if (streq(partition->oversubscribe, "EXCLUSIVE") &&
+             !strcaseeq(origin_text(partition->origins, "OverSubscribe"), "EXCLUSIVE"))
+        partition->oversubscribe = "NO";
+}
+
 /* Some keys undo or imply others. */
 static void set_key(struct loader *loader, struct partition *partition, const struct origin *entry)
 {
@@ -104,6 +124,8 @@ static void set_key(struct loader *loader, struct partition *partition, const st
         partition->defaults.mem_per_cpu = MEMORY_NOT_SET;
     else if (list_has_ignoring_case("OverSubscribe,Shared", entry->key))
         settle_sharing(loader, partition, entry);
+    else if (strcaseeq(entry->key, "Exclusive"))
+        settle_exclusive(loader, partition, entry);
     else if (strcaseeq(entry->key, "TRESBillingWeights"))
         partition->billing = weights_read(loader, entry);
     else if (strcaseeq(entry->key, "PreemptMode"))
@@ -158,7 +180,7 @@ void partition_add(struct loader *loader, const struct line *line, bool is_last)
     keep_one_default(cluster, &cluster->partitions.items[cluster->partitions.count - 1]);
 }
 
-bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change,
+bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change, bool is_new,
                           struct problems *problems)
 {
     struct loader loader = {.cluster = cluster, .arena = &cluster->arena, .problems = problems};
@@ -170,6 +192,8 @@ bool conf_amend_partition(struct cluster *cluster, struct partition *partition, 
                 &(struct origin){setting->key, arena_strdup(loader.arena, setting->value), {"scontrol", 0}, NULL});
     }
     settle(&loader, &changed);
+    if (is_new && !cluster->emulated)
+        problems_refuse_unenforced(problems, &cluster->settings);
     if (problems->errors != errors)
         return false;
     changed.name = partition->name;

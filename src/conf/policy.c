@@ -44,6 +44,16 @@ static void check_words(struct loader *loader, const char *key, const char *done
     }
 }
 
+void check_rule_words(struct loader *loader, const struct origin *entry, const char *known)
+{
+    SCOPED(words, words);
+    text_split(loader->arena, entry ? entry->text : "", ",", &words);
+    VEC_EACH (word, &words)
+        if (!list_has_ignoring_case(known, *word))
+            problem_unenforced(loader->problems, entry, entry->key,
+                               arena_printf(loader->arena, "%s is not enforced; it knows %s", *word, known));
+}
+
 static void settle_priority(struct loader *loader, struct settings *settings)
 {
     struct priority_rules *rules = &settings->priority;
@@ -92,12 +102,12 @@ static void settle_accounts(struct loader *loader, struct settings *settings)
     enforce->limits = enforce->safe || enforces(settings, "limits,limit,2");
     enforce->qos = enforces(settings, "qos,all");
     enforce->associations = enforce->limits || enforce->qos || enforces(settings, "associations,wckeys,1,yes,true");
-    check_words(loader, "AccountingStorageEnforce", "associations,limits,qos,safe,all,none,limit,0,1,2,no,yes,true",
-                "nojobs,nosteps,wckeys");
-    check_words(loader, "PrivateData", "accounts,events,jobs,nodes,partitions,reservations,usage,users,none,cloud", "");
-    if (*settings->purge_text && !parse_age(settings->purge_text, &settings->purge_after_s))
-        problem_error(loader->problems, origin_find(settings->origins, "PurgeJobAfter"),
-                      "write an age such as 12months, 30days or 12hours", "the value is not valid");
+    check_rule_words(loader, origin_find(settings->origins, "AccountingStorageEnforce"),
+                     "associations,limits,qos,safe,all,none,limit,0,1,2,no,yes,true,nojobs,nosteps");
+    if (enforces(settings, "nojobs,nosteps"))
+        problem_warning(loader->problems, origin_find(settings->origins, "AccountingStorageEnforce"), "",
+                        "Berth does not act on nojobs or nosteps: every job and step is recorded");
+    check_rule_words(loader, origin_find(settings->origins, "PrivateData"), PRIVATE_KINDS);
 }
 
 static void check_exit_codes(struct loader *loader, const char *key)
@@ -126,5 +136,7 @@ void policy_settle(struct loader *loader)
     /* The site can ask for a shorter plan, but not for one that would slow every pass. */
     settings->plan_depth = MIN(USUAL_PLAN_DEPTH, MIN(read_parameter(settings, "bf_max_job_test=", UINT32_MAX),
                                                      read_parameter(settings, "bf_max_job_part=", UINT32_MAX)));
+    settings->max_array_tasks = read_parameter(settings, "max_array_tasks=", UNLIMITED);
+    settings->max_script_size = read_parameter(settings, "max_script_size=", UNLIMITED);
     settings->plan_resolution_s = read_parameter(settings, "bf_resolution=", 60);
 }

@@ -58,6 +58,30 @@ void problem_warning(struct problems *problems, const struct origin *about, cons
     va_end(args);
 }
 
+void problem_unenforced(struct problems *problems, const struct origin *about, const char *name,
+                        const char *consequence)
+{
+    SCOPED(buf, hint);
+    buf_printf(&hint, "a real cluster does not start with it: remove it, or accept that with IgnoreKeys=%s", name);
+    problem_warning(problems, about, hint.data, "Berth does not act on this: %s", consequence);
+    if (!problems->last_was_repeat)
+        problems->list.items[problems->list.count - 1].unenforced = arena_strdup(&problems->arena, name);
+}
+
+void problems_refuse_unenforced(struct problems *problems, const struct settings *settings)
+{
+    VEC_EACH (problem, &problems->list) {
+        if (!problem->unenforced || problem->is_error)
+            continue;
+        if (list_has_ignoring_case(settings->ignored_keys, problem->unenforced)) {
+            problem->hint = "";
+        } else {
+            problem->is_error = true;
+            problems->errors++;
+        }
+    }
+}
+
 void problem_name(struct problems *problems, const char *id, const struct node *node, const char *better)
 {
     if (problems->last_was_repeat)

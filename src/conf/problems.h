@@ -9,6 +9,7 @@ struct problem {
     const char *culprit, *text, *hint;
     /* For the doctor. The last two may be NULL. */
     const char *id, *key, *node, *better;
+    const char *unenforced; /* the name by which IgnoreKeys accepts it; or NULL */
 };
 
 struct problems {
@@ -26,6 +27,12 @@ void problem_error(struct problems *problems, const struct origin *about, const 
     PRINTF(4, 5);
 void problem_warning(struct problems *problems, const struct origin *about, const char *hint, const char *format, ...)
     PRINTF(4, 5);
+
+/* A warning of a rule that isolates users or limits access, and that Berth does not keep. */
+void problem_unenforced(struct problems *problems, const struct origin *about, const char *name,
+                        const char *consequence);
+/* Makes an error of each of those that IgnoreKeys does not name. */
+void problems_refuse_unenforced(struct problems *problems, const struct settings *settings);
 
 /* Gives the latest problem its id, the node on which it showed, and the key or "Key=value ..." to write instead. */
 void problem_name(struct problems *problems, const char *id, const struct node *node, const char *better);

@@ -9,6 +9,10 @@
     {                                                                                                                  \
         name, KEY_UNUSED, 0, harmless, instead                                                                         \
     }
+#define REFUSED(name, harmless, instead)                                                                               \
+    {                                                                                                                  \
+        name, KEY_UNENFORCED, 0, harmless, instead                                                                     \
+    }
 #define PLUMBING(name)                                                                                                 \
     {                                                                                                                  \
         name, KEY_NOTED                                                                                                \
@@ -18,6 +22,7 @@
         name, KEY_OBSOLETE                                                                                             \
     }
 
+#define SHARED_TMP "all users' jobs share the node's /tmp and /dev/shm"
 #define NO_HOOKS "the program is not run"
 
 // clang-format off
@@ -25,7 +30,7 @@ static const struct key rows[] = {
     SET("AccountingStorageEnforce", KEY_TEXT, enforce.text, "none"),
     SET("AccountingStorageTRES", KEY_TEXT, tracked_tres, NULL),
     SET("AccountingStorageType", KEY_TEXT, storage_type, NULL, .differs = "accounting is always on"),
-    SET("CliFilterPlugins", KEY_TEXT, hooks.filter_plugins, NULL),
+    SET("CliFilterPlugins", KEY_TEXT, hooks.filter_plugins, NULL, .differs = "only lua is acted on"),
     SET("ClusterName", KEY_TEXT, name, "berth"),
     SET("DefCpuPerGPU", KEY_SHARE, defaults.cpus_per_gpu, NULL),
     SET("DefMemPerCPU", KEY_MEGABYTES, defaults.mem_per_cpu, NULL),
@@ -49,7 +54,7 @@ static const struct key rows[] = {
     SET("InteractiveStepOptions", KEY_TEXT, interactive_options, "--interactive --preserve-env --pty $SHELL"),
     SET("JobFileAppend", KEY_YES_NO, append, "NO"),
     SET("JobRequeue", KEY_YES_NO, requeue, "YES"),
-    SET("JobSubmitPlugins", KEY_TEXT, hooks.submit_plugins, NULL),
+    SET("JobSubmitPlugins", KEY_TEXT, hooks.submit_plugins, NULL, .differs = "only lua and require_timelimit are acted on"),
     SET("KillOnBadExit", KEY_YES_NO, kill_on_bad_exit, "NO"),
     SET("KillWait", KEY_SECONDS, kill_wait_s, "30"),
     SET("LaunchParameters", KEY_TEXT, launch_parameters, NULL, .differs = "only use_interactive_step is acted on"),
@@ -57,6 +62,7 @@ static const struct key rows[] = {
     SET("MailDomain", KEY_TEXT, hooks.mail_domain, NULL),
     SET("MailProg", KEY_TEXT, hooks.mail, "/bin/mail"),
     SET("MaxArraySize", KEY_NUMBER, max_array_size, "1001"),
+    SET("MaxBatchRequeue", KEY_NUMBER, max_failed_launches, "5", .differs = "it counts only launches that failed one after another"),
     SET("MaxJobCount", KEY_NUMBER, max_job_count, "1000000", .differs = "the default is 1,000,000"),
     SET("MaxMemPerCPU", KEY_MEGABYTES, defaults.max_mem_per_cpu, NULL),
     SET("MaxMemPerNode", KEY_MEGABYTES, defaults.max_mem_per_node, NULL),
@@ -91,7 +97,7 @@ static const struct key rows[] = {
     SET("PrologTimeout", KEY_SECONDS, hooks.prolog_timeout_s, NULL),
     SET("PropagateResourceLimits", KEY_TEXT, propagate, "ALL"),
     SET("PropagateResourceLimitsExcept", KEY_TEXT, propagate_except, NULL),
-    SET("PurgeJobAfter", KEY_TEXT, purge_text, NULL, .differs = "Slurm has it in slurmdbd.conf"),
+    SET("PurgeJobAfter", KEY_AGE, history.purge_after[PURGE_JOBS], NULL, .differs = "Slurm has it in slurmdbd.conf"),
     SET("RequeueExit", KEY_TEXT, requeue_exit, NULL),
     SET("RequeueExitHold", KEY_TEXT, requeue_exit_hold, NULL),
     SET("ResvOverRun", KEY_NUMBER, overrun_min, "0"),
@@ -120,30 +126,41 @@ static const struct key rows[] = {
 
     NOT_DONE("AllowSpecResourcesUsage", "0,no", "jobs cannot use specialized cores"),
     NOT_DONE("BurstBufferType", NULL, "there are no burst buffers"),
-    NOT_DONE("SwitchType", "switch/none,none", "jobs are given no IMEX channel or Slingshot network of their own"),
+    REFUSED("SwitchType", "switch/none,none", "jobs are given no IMEX channel or Slingshot network of their own"),
     NOT_DONE("CpuFreqDef", NULL, "CPU clocks are left alone"),
     NOT_DONE("FederationParameters", NULL, "the cluster stands alone"),
     NOT_DONE("InactiveLimit", "0", "an allocation ends when its srun or salloc does"),
-    NOT_DONE("JobContainerType", "job_container/none", "jobs share the node's /tmp"),
-    NOT_DONE("MCSPlugin", "mcs/none", "jobs of different groups may share a node"),
-    NOT_DONE("NamespaceType", "namespace/none", "jobs share the node's /tmp"),
+    REFUSED("JobContainerType", "job_container/none,none", SHARED_TMP),
+    REFUSED("MCSPlugin", "mcs/none,none", "jobs of different users and groups may share a node"),
+    REFUSED("NamespaceType", "namespace/none,none", SHARED_TMP),
     NOT_DONE("NodeFeaturesPlugins", NULL, "a node's features are fixed"),
     NOT_DONE("PrioritySiteFactorPlugin", "site_factor/none", "a job's site factor is what job_submit.lua gives it"),
     NOT_DONE("ResumeProgram", NULL, "nodes are not powered up or down"),
     NOT_DONE("ResvEpilog", NULL, NO_HOOKS),
     NOT_DONE("ResvProlog", NULL, NO_HOOKS),
+    NOT_DONE("PropagatePrioProcess", "0", "tasks have the nice value of the node's daemons"),
+    NOT_DONE("SlurmctldPrimaryOffProg", NULL, NO_HOOKS),
+    NOT_DONE("SlurmctldPrimaryOnProg", NULL, NO_HOOKS),
     NOT_DONE("SuspendProgram", NULL, "nodes are not powered up or down"),
-    NOT_DONE("UsePAM", "0,no", "PAM's limits are not applied to jobs"),
-    NOT_DONE("VSizeFactor", "0", "virtual memory is not limited"),
+    REFUSED("UsePAM", "0,no,false", "PAM's checks and limits are not applied to jobs"),
+    REFUSED("VSizeFactor", "0", "virtual memory is not limited"),
 
     /* These tune a feature whose own key is above, and so is reported once. */
     PLUMBING("MCSParameters"), PLUMBING("PriorityParameters"), PLUMBING("PrioritySiteFactorParameters"),
-    PLUMBING("PrologFlags"), PLUMBING("ResumeFailProgram"), PLUMBING("ResumeRate"), PLUMBING("ResumeTimeout"),
+    PLUMBING("ResumeFailProgram"), PLUMBING("ResumeRate"), PLUMBING("ResumeTimeout"),
     PLUMBING("SchedulerTimeSlice"), PLUMBING("SuspendExcNodes"), PLUMBING("SuspendExcParts"),
     PLUMBING("SuspendExcStates"), PLUMBING("SuspendRate"), PLUMBING("SuspendTime"), PLUMBING("SuspendTimeout"),
 
     {"StateStore", KEY_SECRET, .differs = OWN_KEY},
     {"JobAcctGatherFrequency", KEY_NOTED, .differs = "jobs are sampled at least every 5 seconds"},
+    {"AccountingStoreFlags", KEY_NOTED, .differs = "scripts and environments are kept only until MinJobAge"},
+    {"IgnoreKeys", KEY_NOTED, .differs = OWN_KEY},
+    {"JobAcctGatherParams", KEY_NOTED, .differs = "only OverMemoryKill is acted on"},
+    {"JobCompLoc", KEY_NOTED, .differs = AS_IN_SLURM},
+    {"JobCompType", KEY_NOTED, .differs = "only jobcomp/filetxt is acted on"},
+    {"PlugStackConfig", KEY_NOTED, .differs = "no plugin is loaded, and a required one other than Pyxis is refused"},
+    {"PrologFlags", KEY_NOTED, .differs = "Alloc always holds; Serial and ForceRequeueOnFail are acted on"},
+    {"ReconfigFlags", KEY_NOTED, .differs = AS_IN_SLURM},
     {"BackupAddr", KEY_NOTED, .differs = AS_IN_SLURM},
     {"BackupController", KEY_NOTED, .differs = AS_IN_SLURM},
     {"ControlAddr", KEY_NOTED, .differs = AS_IN_SLURM},
@@ -153,7 +170,7 @@ static const struct key rows[] = {
     {"AccountingStoragePass", KEY_SECRET}, {"JobCompPass", KEY_SECRET}, {"DefaultStoragePass", KEY_SECRET},
     PLUMBING("AccountingStorageBackupHost"), PLUMBING("AccountingStorageExternalHost"),
     PLUMBING("AccountingStorageHost"), PLUMBING("AccountingStorageParameters"), PLUMBING("AccountingStoragePort"),
-    PLUMBING("AccountingStorageUser"), PLUMBING("AccountingStoreFlags"),
+    PLUMBING("AccountingStorageUser"),
     PLUMBING("AcctGatherEnergyType"), PLUMBING("AcctGatherFilesystemType"), PLUMBING("AcctGatherInterconnectType"),
     PLUMBING("AcctGatherNodeFreq"), PLUMBING("AcctGatherProfileType"), PLUMBING("AuthAltParameters"),
     PLUMBING("AuthAltTypes"), PLUMBING("AuthInfo"), PLUMBING("AuthType"),
@@ -164,17 +181,16 @@ static const struct key rows[] = {
     PLUMBING("CredType"), PLUMBING("DataParserParameters"), PLUMBING("DebugFlags"), PLUMBING("EioTimeout"),
     PLUMBING("EpilogMsgTime"), PLUMBING("GetEnvTimeout"), PLUMBING("GroupUpdateForce"), PLUMBING("GroupUpdateTime"),
     PLUMBING("HashPlugin"), PLUMBING("HttpParserType"),
-    PLUMBING("JobAcctGatherParams"), PLUMBING("JobAcctGatherType"), PLUMBING("JobCompHost"), PLUMBING("JobCompLoc"),
-    PLUMBING("JobCompParams"), PLUMBING("JobCompPort"), PLUMBING("JobCompType"), PLUMBING("JobCompUser"),
-    PLUMBING("KeepAliveTime"), PLUMBING("LaunchType"), PLUMBING("LogTimeFormat"), PLUMBING("MaxBatchRequeue"),
+    PLUMBING("JobAcctGatherType"), PLUMBING("JobCompHost"),
+    PLUMBING("JobCompParams"), PLUMBING("JobCompPort"), PLUMBING("JobCompUser"),
+    PLUMBING("KeepAliveTime"), PLUMBING("LaunchType"), PLUMBING("LogTimeFormat"),
     PLUMBING("MaxDBDMsgs"), PLUMBING("MaxJobId"),
     PLUMBING("MetricsType"), PLUMBING("MpiDefault"), PLUMBING("MpiParams"), PLUMBING("PluginDir"),
-    PLUMBING("PlugStackConfig"), PLUMBING("PrEpParameters"), PLUMBING("PrEpPlugins"), PLUMBING("ProctrackType"),
-    PLUMBING("PropagatePrioProcess"), PLUMBING("RebootProgram"), PLUMBING("ReconfigFlags"),
+    PLUMBING("PrEpParameters"), PLUMBING("PrEpPlugins"), PLUMBING("ProctrackType"),
+    PLUMBING("RebootProgram"),
     PLUMBING("RoutePlugin"), PLUMBING("ScronParameters"),
     PLUMBING("SlurmctldDebug"), PLUMBING("SlurmctldLogFile"),
     PLUMBING("SlurmctldParameters"), PLUMBING("SlurmctldPidFile"), PLUMBING("SlurmctldPlugstack"),
-    PLUMBING("SlurmctldPrimaryOffProg"), PLUMBING("SlurmctldPrimaryOnProg"),
     PLUMBING("SlurmctldSyslogDebug"), PLUMBING("SlurmctldTimeout"), PLUMBING("SlurmdDebug"), PLUMBING("SlurmdLogFile"),
     PLUMBING("SlurmdParameters"), PLUMBING("SlurmdPidFile"), PLUMBING("SlurmdSpoolDir"),
     PLUMBING("SlurmdSyslogDebug"), PLUMBING("SlurmdUser"), PLUMBING("SlurmSchedLogFile"),

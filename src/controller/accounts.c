@@ -43,7 +43,6 @@ static bool apply_all(struct editor *editor, const ChangeAccounts *request, stru
 
 static void adopt(struct controller *controller, struct editor *editor)
 {
-    editor->tree.record->in_use = true;
     sched_take_down(controller);
     VEC_EACH (name, &editor->resets)
         policy_clear_meter(controller->policy, policy_meter(controller->policy, *name), now_exact_s(controller));
@@ -58,6 +57,8 @@ bool handle_change_accounts(const struct call *call)
     const ChangeAccounts *request = call->message->change_accounts;
     SCOPED(editor, editor);
     editor = (struct editor){controller->cluster, .level = peer_level(controller, call->peer)};
+    if (!editor.level && controller->cluster->settings.history.no_coordinators)
+        editor.ignores_coordinators = true;
     editor.caller = arena_strdup(&editor.arena, peer_name(controller, call->peer));
     tree_index(&editor.tree, record_clone(controller->policy->tree.record));
     bool ok = apply_all(&editor, request, call->err) && keeps_jobs(controller, &editor.tree, call->err);
@@ -165,10 +166,10 @@ bool handle_list_accounts(const struct call *call)
     SCOPED(sight, sight);
     SCOPED(buf, tres);
     SCOPED(tres_list, totals);
-    bool hides_usage = with_shares && peer_is_kept_from(controller, call->peer, "usage");
+    bool hides_usage = with_shares && peer_is_kept_from_records(controller, call->peer, "usage");
     sight = (struct sight){call, arena_strdup(&arena, peer_name(controller, call->peer)),
-                           hides_usage || peer_is_kept_from(controller, call->peer, "users"),
-                           hides_usage || peer_is_kept_from(controller, call->peer, "accounts")};
+                           hides_usage || peer_is_kept_from_records(controller, call->peer, "users"),
+                           hides_usage || peer_is_kept_from_records(controller, call->peer, "accounts")};
     Accounts shown = *controller->policy->tree.record;
     AccountList list = ACCOUNT_LIST__INIT;
     list_visible(&sight, &shown, &arena);

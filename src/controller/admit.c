@@ -1,6 +1,15 @@
 /* Whether a spec may be queued, and in which shapes. */
 #include "controller/internal.h"
 
+enum { LONGEST_NAME = 1024, LARGEST_SPEC = 1 << 20 };
+
+bool spec_check_size(const JobSpec *spec, struct error *err)
+{
+    if (strlen(spec->name) > LONGEST_NAME || protobuf_c_message_get_packed_size(&spec->base) > LARGEST_SPEC)
+        return REFUSE(err, TOO_LONG, "a job's name can have %d bytes, and all its options 1 MiB", LONGEST_NAME);
+    return true;
+}
+
 static void hint_partitions(const struct cluster *cluster, struct error *err)
 {
     SCOPED(buf, names);

@@ -1,13 +1,13 @@
 /* What agents say: that they are there, and what has become of their jobs. */
 #include "base/hostlist.h"
 #include "base/log.h"
-#include "controller/internal.h"
+#include "controller/machines.h"
+#include "controller/recovery.h"
 
 enum { MOST_LAUNCHES_LOST = 3 };
 
-/* The job whose live share of the node this is, or NULL. */
-static struct job *find_run(struct controller *controller, const struct node_state *node, const Attempt *attempt,
-                            size_t *share)
+struct job *node_find_run(struct controller *controller, const struct node_state *node, const Attempt *attempt,
+                          size_t *share)
 {
     struct job *job = job_find(controller, attempt->job_id);
     int index = job && job->run && job->record->attempt == attempt->number ? job_share_on(job, node->status->name) : -1;
@@ -23,7 +23,7 @@ static void send_forget(struct controller *controller, struct node_state *node, 
     peer_send_last(controller, node->agent, MESSAGE(ORDER, order, order));
 }
 
-static void kill_stale(struct controller *controller, struct node_state *node, const Attempt *attempt)
+void node_kill_stale(struct controller *controller, struct node_state *node, const Attempt *attempt)
 {
     Control control = CONTROL__INIT;
     control.stop = JOB_STATE__CANCELLED;
@@ -41,11 +41,19 @@ void share_kill(struct controller *controller, const struct job *job, size_t sha
     attempt.number = job->record->attempt;
     if (!node || !node->agent)
         return;
-    kill_stale(controller, node, &attempt);
+    node_kill_stale(controller, node, &attempt);
     node_refresh(controller, node);
 }
 
-static void drop_stale(struct controller *controller, struct node_state *node, const Attempt *attempt)
+bool node_has_stale(const struct node_state *node, const Attempt *attempt)
+{
+    VEC_EACH (stale, &node->stale)
+        if (stale->job_id == attempt->job_id && stale->number == attempt->number)
+            return true;
+    return false;
+}
+
+void node_drop_stale(struct controller *controller, struct node_state *node, const Attempt *attempt)
 {
     size_t before = node->stale.count;
     for (size_t i = node->stale.count; i--;)
@@ -55,22 +63,31 @@ static void drop_stale(struct controller *controller, struct node_state *node, c
         node_refresh(controller, node);
 }
 
-static bool lists(const Register *enrol, const Job *record)
+static bool lists(const Register *enrol, uint32_t job_id, uint32_t attempt)
 {
     for (size_t i = 0; i < enrol->n_attempts; i++)
-        if (enrol->attempts[i]->job_id == record->id && enrol->attempts[i]->number == record->attempt)
+        if (enrol->attempts[i]->job_id == job_id && enrol->attempts[i]->number == attempt)
             return true;
     return false;
 }
 
-/* Nothing of the job runs on the node, and nothing has. */
-static void launch_again(struct controller *controller, struct job *job, size_t share)
+void share_launch_again(struct controller *controller, struct job *job, size_t share)
 {
     Report nothing = REPORT__INIT;
     if (job->record->preparing)
         return;
     if (job->record->completing) {
+        /* Its script has not run, so even --no-requeue allows another try. */
+        if (share == 0 && job->record->launch_failed && job->record->state == JOB_STATE__NODE_FAIL &&
+            job->spec->record->kind == JOB_KIND__BATCH && !controller->closer)
+            job->record->requeue_next = true;
         job_end_share(controller, job, share, &nothing);
+        return;
+    }
+    /* Nothing is run from a record that is only a guess, unless a person has let it go since. */
+    if (job->record->adopted || (job->spec->record->rebuilt && job->record->start_time < controller->started_at)) {
+        job_lose_share(controller, job, share, true,
+                       "its node has lost it, and its record is not whole enough to launch");
         return;
     }
     share_send(controller, job, share, true);
@@ -84,15 +101,17 @@ static void reconcile(struct controller *controller, struct node_state *node, co
         struct job *job = node->jobs.items[i];
         size_t share = (size_t)job_share_on(job, enrol->node);
         job->run->serials[share] = 0;
-        if (lists(enrol, job->record)) {
+        if (lists(enrol, job->record->id, job->record->attempt)) {
             share_send(controller, job, share, false);
             steps_send(controller, job, share);
+        } else if (recovery_awaits(controller, node)) {
+            recovery_lose_job(controller, job, share);
         } else if (rebooted) {
             SCOPED(arena, arena);
             job_lose_share(controller, job, share, true,
                            arena_printf(&arena, "its node %s was restarted", enrol->node));
         } else {
-            launch_again(controller, job, share);
+            share_launch_again(controller, job, share);
         }
     }
 }
@@ -110,6 +129,28 @@ static void take_up(struct controller *controller, struct node_state *node, cons
     record_set_text(&status->boot_id, enrol->boot_id);
     record_set_text(&status->origin, enrol->origin);
     batch_put_node(&controller->batch, status);
+}
+
+/* Those that are not, or no longer, a job's share of the node. */
+static void review_other_runs(struct controller *controller, struct node_state *node, const Register *enrol)
+{
+    for (size_t i = node->status->n_stuck; i--;) {
+        Attempt attempt = ATTEMPT__INIT;
+        attempt.job_id = node->status->stuck[i]->job_id;
+        attempt.number = node->status->stuck[i]->attempt;
+        if (!lists(enrol, attempt.job_id, attempt.number))
+            stuck_forget(controller, node, &attempt);
+    }
+    for (size_t i = 0, share; i < enrol->n_attempts; i++) {
+        const Attempt *attempt = enrol->attempts[i];
+        if (node_find_run(controller, node, attempt, &share) || stuck_is_known(node, attempt))
+            continue;
+        if (recovery_claim_run(controller, node, attempt))
+            continue;
+        log_refusal("%s has run %u of job %u, which is over; what is left of it is killed", enrol->node,
+                    attempt->number, attempt->job_id);
+        node_kill_stale(controller, node, attempt);
+    }
 }
 
 /* It is from a connection that the agent has given up, so its list of jobs may be out of date. */
@@ -140,13 +181,14 @@ bool handle_enrol(const struct call *call)
     node_set_agent(controller, node, call->peer);
     node->agent_start_time = now_s(controller);
     node->stale.count = 0;
+    recovery_forget_runs(node);
+    if (recovery_awaits(controller, node))
+        controller->chores.recovery = 0;
     call->peer->node = node;
     peer_send(controller, call->peer, EMPTY_MESSAGE(WELCOME, welcome));
     node_send_setup(controller, (size_t)cluster_find_node(controller->cluster, enrol->node));
 
-    for (size_t i = 0, share; i < enrol->n_attempts; i++)
-        if (!find_run(controller, node, enrol->attempts[i], &share))
-            kill_stale(controller, node, enrol->attempts[i]);
+    review_other_runs(controller, node, enrol);
     take_up(controller, node, enrol, has_moved);
     node_refresh(controller, node);
     errand_check_health(controller, (size_t)cluster_find_node(controller->cluster, enrol->node), true);
@@ -154,16 +196,14 @@ bool handle_enrol(const struct call *call)
     return true;
 }
 
-static void take_lost_launch(struct controller *controller, struct job *job, size_t share)
+static void take_lost_launch(struct controller *controller, struct job *job, size_t share, const Report *report)
 {
-    Report failed = REPORT__INIT;
-    failed.state = JOB_STATE__FAILED;
-    failed.status = W_EXITCODE(1, 0);
-    failed.failure = "its supervisor would not start; see the agent's log";
-    if (++job->run->launches_lost > MOST_LAUNCHES_LOST)
-        job_end_share(controller, job, share, &failed);
+    if (*report->node_fault)
+        node_fail_launch(controller, job, share, report->node_fault);
+    else if (++job->run->launches_lost > MOST_LAUNCHES_LOST)
+        node_fail_launch(controller, job, share, "no supervisor will start; see the agent's log");
     else
-        launch_again(controller, job, share);
+        share_launch_again(controller, job, share);
 }
 
 /* The job is held, or it could drain one node after another. */
@@ -175,12 +215,17 @@ static void take_hook_failures(struct controller *controller, struct job *job, s
         return;
     log_line("job %u on %s: %s", job->record->id, node->status->name, failure);
     node_drain(controller, node, *report->prolog_failure ? "Prolog error" : "Epilog error");
-    if (*report->prolog_failure && job_is_active(job->record) &&
-        !list_has_ignoring_case(controller->cluster->settings.scheduler_parameters, "nohold_on_prolog_fail"))
+    if (!*report->prolog_failure || !job_is_active(job->record))
+        return;
+    const struct settings *site = &controller->cluster->settings;
+    job->record->prolog_failed = true;
+    if (++job->record->failed_prologs > site->max_failed_launches)
+        job->record->hold = REASON__JobHeldAdmin;
+    else if (!list_has_ignoring_case(site->scheduler_parameters, "nohold_on_prolog_fail"))
         job_hold_for_site(job->record);
 }
 
-static void take_report(struct controller *controller, struct job *job, size_t share, const Report *report)
+void share_take_report(struct controller *controller, struct job *job, size_t share, const Report *report)
 {
     switch (report->kind) {
     case REPORT__KIND__READY:
@@ -199,13 +244,15 @@ static void take_report(struct controller *controller, struct job *job, size_t s
         break;
     case REPORT__KIND__NEVER_STARTED:
         if (!report->launch_case || report->serial >= job->run->serials[share]) /* else it has been answered */
-            take_lost_launch(controller, job, share);
+            take_lost_launch(controller, job, share, report);
         break;
     case REPORT__KIND__JOB_ENDED:
         take_hook_failures(controller, job, share, report);
         job_take_usage(job, share, report);
         job->record->gpu_fault |= report->gpu_fault && job_is_active(job->record);
-        if (report->state == JOB_STATE__NODE_FAIL)
+        if (*report->node_fault)
+            node_fail_launch(controller, job, share, report->node_fault);
+        else if (report->state == JOB_STATE__NODE_FAIL)
             job_lose_share(controller, job, share, true, report->failure);
         else
             job_end_share(controller, job, share, report);
@@ -223,13 +270,19 @@ bool handle_report(const struct call *call)
     if (!report->attempt)
         return FAIL(call->err, "a report names no job");
     size_t share;
-    struct job *job = find_run(controller, node, report->attempt, &share);
+    struct job *job = node_find_run(controller, node, report->attempt, &share);
     if (job)
-        take_report(controller, job, share, report);
+        share_take_report(controller, job, share, report);
+    else
+        recovery_take_report(controller, node, report);
     if (report->kind == REPORT__KIND__JOB_ENDED)
         send_forget(controller, node, report->attempt);
-    if (report->kind == REPORT__KIND__JOB_ENDED || report->kind == REPORT__KIND__NEVER_STARTED)
-        drop_stale(controller, node, report->attempt);
+    if (report->kind == REPORT__KIND__JOB_ENDED && !*report->node_fault && !node->status->launch_fault)
+        node->trial_wait_s = 0;
+    if (report->kind == REPORT__KIND__JOB_ENDED || report->kind == REPORT__KIND__NEVER_STARTED) {
+        node_drop_stale(controller, node, report->attempt);
+        stuck_forget(controller, node, report->attempt);
+    }
     if (controller->closer || node->is_leaving)
         peers_note_news(controller, 0);
     return true;
@@ -261,6 +314,10 @@ bool handle_await_nodes(const struct call *call)
             buf_printf(&notes, "%s\n", out.data + 1);
     }
     accounts_format_notes(call->controller, call->controller->cluster, &notes);
+    if (!call->peer->via || call->peer->via->role.admin) {
+        buf_puts(&notes, buf_text(&call->controller->notices));
+        buf_done(&call->controller->notices);
+    }
     peer_send_done(call->controller, call->peer, buf_text(&notes));
     return true;
 }
@@ -279,6 +336,8 @@ bool handle_shutdown(const struct call *call)
         if (controller->stopping_jobs && (*job)->run)
             job_send_control(controller, *job);
     }
+    for (size_t i = 0; call->message->shutdown && i < controller->cluster->nodes.count; i++)
+        recovery_kill_runs(controller, controller->nodes[i]);
     for (size_t i = 0; call->message->shutdown && i < controller->cluster->nodes.count; i++) {
         const struct node_state *node = controller->nodes[i];
         if (node->agent && (node->jobs.count || node->stale.count)) {

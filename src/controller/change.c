@@ -30,12 +30,15 @@ static bool send_signal(struct changer *changer, struct job *job, const JobRef *
         return FAIL(err, job_has_ended(job->record) ? ALREADY_OVER : IS_PENDING);
     VEC_EACH (step, &job->run->steps)
         known |= (*step)->id == signal.step;
+    if (job->record->state == JOB_STATE__SUSPENDED && signal.number != SIGKILL)
+        return REFUSE(err, "Job can not be altered now, try again later",
+                      "it is suspended, and takes no signal but KILL");
     if (!known && signal.target == SIGNAL__TARGET__ONE_STEP)
         return FAIL(err, NO_SUCH_JOB);
     /* A signal is not stored, so it cannot wait for an agent to come back. */
     for (size_t i = 0; i < job->record->n_shares; i++) {
         const struct node_state *node = node_find(changer->controller, job->record->shares[i]->node);
-        if (!node || !node->agent)
+        if (!job->record->shares[i]->ended && (!node || !node->agent))
             return REFUSE(err, "Communication connection failure",
                           "the agent of %s is not running; `berth up` restarts it", job->record->shares[i]->node);
     }
@@ -64,6 +67,8 @@ static bool set_hold(struct changer *changer, struct job *job, Reason hold, stru
         return REFUSE(err, ACCESS_DENIED, "an administrator has held this job");
     job->record->hold = hold;
     job->record->held_by_site = false;
+    if (hold == REASON__None)
+        job->record->not_before = 0;
     job_touch(changer->controller, job);
     job_review_soon(changer->controller, job);
     return true;
@@ -79,7 +84,10 @@ static bool requeue(struct changer *changer, struct job *job, bool hold, struct 
     if (job->record->state == JOB_STATE__PENDING)
         return FAIL(err, IS_PENDING);
     SCOPED(arena, arena);
-    if (!job->run && !family_payload(changer->controller, job->family, &arena))
+    const Payload *payload = NULL;
+    if (!job->run && !family_read_payload(changer->controller, job->family, &arena, &payload, err))
+        return false;
+    if (!job->run && !payload)
         return REFUSE(err, DISABLED, "its script is no longer kept");
     if (!job->run && spec_shape(changer->controller, job->spec, err) &&
         !spec_has_quota(changer->controller, job->spec, 1, err))
@@ -115,6 +123,7 @@ static bool change(struct changer *changer, struct job *job, const JobRef *ref, 
     if (!peer_may_change(changer->controller, changer->peer, job))
         return REFUSE(err, ACCESS_DENIED, "the job belongs to %s",
                       peer_may_see(changer->controller, changer->peer, job) ? job->spec->record->user : "someone else");
+    changer->update.by_admin = peer_oversees(changer->controller, changer->peer, job);
     switch (action) {
     case CHANGE_JOBS__ACTION__CANCEL:
     case CHANGE_JOBS__ACTION__SIGNAL:
@@ -163,11 +172,14 @@ static void change_each(struct changer *changer, const struct job_set *jobs, con
     bool revives = changer->request->action == CHANGE_JOBS__ACTION__REQUEUE ||
                    changer->request->action == CHANGE_JOBS__ACTION__REQUEUE_HOLD;
     bool any_live = !ref;
+    changer->update.job_count = ref ? jobs->count : 0;
     VEC_EACH (job, jobs)
         any_live |= !job_has_ended((*job)->record);
     VEC_EACH (job, jobs) {
         const Job *record = (*job)->record;
         if ((any_live && !revives && job_has_ended(record)) || !is_selected(changer->request->filter, *job))
+            continue;
+        if (!ref && !peer_may_see(changer->controller, changer->peer, *job))
             continue;
         if (!ref && !peer_may_change(changer->controller, changer->peer, *job) && !changer->request->filter->n_uids)
             continue;
@@ -176,7 +188,10 @@ static void change_each(struct changer *changer, const struct job_set *jobs, con
             continue;
         SCOPED(buf, name);
         job_format_id(&name, record);
-        if (!change(changer, *job, ref, &err) && !streq(err.text, last.text)) {
+        if (change(changer, *job, ref, &err))
+            continue;
+        names_are_known(changer->controller, &err); /* or that is the cause */
+        if (!streq(err.text, last.text)) {
             add_failure(changer, name.data, &err);
             last = err;
         }
@@ -207,11 +222,16 @@ bool handle_change_jobs(const struct call *call)
     bool about_hold = request->action >= CHANGE_JOBS__ACTION__HOLD && request->action <= CHANGE_JOBS__ACTION__RELEASE;
     if ((about_hold || (request->action == CHANGE_JOBS__ACTION__UPDATE && request->values)) && vetting_begin(call))
         return true;
-    struct changer changer = {call->controller,
-                              call->peer,
-                              request,
-                              {request, peer_level(call->controller, call->peer) != PERSON__LEVEL__None},
-                              record_new(&done__descriptor)};
+    if (!request->filter->n_jobs && peer_is_kept_from(call->controller, call->peer, "jobs") &&
+        !peer_may_ask_about_jobs(call->peer, request->filter, call->err))
+        return false;
+    struct changer changer = {
+        .controller = call->controller,
+        .peer = call->peer,
+        .request = request,
+        .update = {.request = request},
+        .done = record_new(&done__descriptor),
+    };
     for (size_t i = 0; i < request->filter->n_jobs; i++)
         change_named(&changer, request->filter->jobs[i]);
     if (!request->filter->n_jobs) {

@@ -42,11 +42,17 @@ void job_end_charge(struct controller *controller, struct job *job, double when)
 
 void job_count(struct controller *controller, struct job *job, bool counts)
 {
-    if (job->counted)
-        policy_count_submitted(controller->policy, job->counted, -1);
-    job->counted = counts ? job_standing(controller, job) : NULL;
-    if (job->counted)
-        policy_count_submitted(controller->policy, job->counted, 1);
+    struct numbers *gauges = &job->counted_in;
+    policy_count_submitted(controller->policy, gauges, -1);
+    numbers_done(gauges);
+    if (!counts)
+        return;
+    policy_list_submission_gauges(job_standing(controller, job), gauges);
+    /* Until it starts, it may take a place in any of its partitions. */
+    for (size_t i = 1; !job->run && i < job->spec->shapes.count; i++)
+        policy_list_submission_gauges(job->spec->shapes.items[i]->standing, gauges);
+    numbers_sort_unique(gauges);
+    policy_count_submitted(controller->policy, gauges, 1);
 }
 
 void charges_store(struct controller *controller)

@@ -1,6 +1,6 @@
 /* What the controller does by the clock. A cluster with none of these set sleeps until something happens. */
 #include "base/dates.h"
-#include "controller/internal.h"
+#include "controller/recovery.h"
 
 /* Its time is that of the last reset. */
 #define RESET_METER "reset"
@@ -56,12 +56,18 @@ static int64_t check_health(struct controller *controller)
 
 static int64_t purge_history(struct controller *controller)
 {
-    int64_t age_s = controller->cluster->settings.purge_after_s;
-    if (!age_s)
+    const struct age *ages = controller->cluster->settings.history.purge_after;
+    int64_t now = now_s(controller), before[PURGE_KINDS] = {0}, least_age_s = NEVER;
+    for (size_t kind = 0; kind < PURGE_KINDS; kind++) {
+        if (!ages[kind].months && !ages[kind].seconds)
+            continue;
+        before[kind] = age_cutoff(ages[kind], now);
+        least_age_s = MIN(least_age_s, now - before[kind]);
+    }
+    if (least_age_s == NEVER)
         return NEVER;
-    if (now_s(controller) > age_s)
-        purge_begin(controller, now_s(controller) - age_s);
-    return now_s(controller) + MAX(PURGE_EVERY_S, MIN(age_s / 24, 24 * PURGE_EVERY_S));
+    purge_begin(controller, before);
+    return now + MAX(PURGE_EVERY_S, MIN(least_age_s / 24, 24 * PURGE_EVERY_S));
 }
 
 int64_t chores_run(struct controller *controller)
@@ -70,11 +76,10 @@ int64_t chores_run(struct controller *controller)
     const struct {
         int64_t *time;
         int64_t (*run)(struct controller *controller);
-    } chores[] = {{&due->usage_reset, reset_usage},
-                  {&due->health_check, check_health},
-                  {&due->purge, purge_history},
-                  {&due->budgets, budgets_enforce},
-                  {&due->silence, nodes_check_silence}};
+    } chores[] = {{&due->usage_reset, reset_usage},     {&due->health_check, check_health},
+                  {&due->purge, purge_history},         {&due->budgets, budgets_enforce},
+                  {&due->silence, nodes_check_silence}, {&due->trials, nodes_send_trials},
+                  {&due->recovery, recovery_advance}};
     int64_t now = now_s(controller), next = reservations_advance(controller);
     for (size_t i = 0; i < COUNT(chores); i++) {
         if (*chores[i].time <= now)

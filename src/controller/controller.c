@@ -1,12 +1,14 @@
 /* The controller's life, and the cycle of settling, storing and sending. */
+#include "base/log.h"
 #include "controller/internal.h"
 
-enum { REST_US = 1000000 };
+enum { REST_US = 1000000, MOST_NOTICE_BYTES = 16384 };
 
 struct controller *controller_new(const struct controller_io *io, struct cluster *cluster, struct error *err)
 {
     struct controller *controller = xcalloc(1, sizeof(*controller));
     controller->io = io;
+    controller->directory = directory_new(io->names, io->steady_us, io->context);
     controller->cluster = cluster;
     controller->started_at = now_s(controller);
     controller->policy = policy_new(accounts_new());
@@ -16,7 +18,7 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
     statistics_reset(controller);
     controller->nodes = xcalloc(cluster->nodes.count, sizeof(struct node_state *));
     for (size_t i = 0; i < cluster->nodes.count; i++)
-        controller->nodes[i] = node_state_new(cluster->nodes.items[i].name);
+        controller->nodes[i] = node_state_new(cluster->nodes.items[i].name, now_s(controller));
     if (state_load(controller, err))
         return controller;
     cluster_free(controller_free(controller));
@@ -34,12 +36,19 @@ struct cluster *controller_free(struct controller *controller)
         node_state_free(controller->nodes[i]);
     free(controller->nodes);
     policy_free(controller->policy);
+    directory_free(controller->directory);
+    buf_done(&controller->completions);
+    buf_done(&controller->sealed_completions);
     record_free(controller->reservations);
     record_free(controller->statistics);
     record_free(controller->network);
+    record_free(controller->recovery);
+    map_done(&controller->newer_ids);
     record_set_text(&controller->own_host, "");
     amendments_forget(controller);
     buf_done(&controller->cli_filter);
+    buf_done(&controller->notices);
+    VEC_FREE(&controller->spent_payloads);
     VEC_FREE(&controller->trunks);
     errands_done(&controller->errands);
     errands_done(&controller->sealed_errands);
@@ -60,6 +69,22 @@ struct cluster *controller_free(struct controller *controller)
     VEC_FREE(&controller->news);
     free(controller);
     return cluster;
+}
+
+void controller_notice(struct controller *controller, const char *format, ...)
+{
+    SCOPED(buf, text);
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    log_line("%s", buf_text(&text));
+    if (controller->notices.size >= MOST_NOTICE_BYTES)
+        return;
+    buf_puts_printable(&controller->notices, buf_text(&text));
+    buf_puts(&controller->notices, "\n");
+    if (controller->notices.size >= MOST_NOTICE_BYTES)
+        buf_puts(&controller->notices, "controller.log has the rest\n");
 }
 
 static void fire_timers(struct controller *controller)
@@ -85,6 +110,8 @@ static void seal(struct controller *controller)
     controller->sealed_families = controller->new_families;
     controller->sealed_batch = controller->batch;
     controller->sealed_errands = controller->errands;
+    controller->sealed_completions = controller->completions;
+    controller->completions = (struct buf){0};
     controller->errands = (struct errands){0};
     controller->holding = (struct peer_set){0};
     controller->new_families = (struct numbers){0};
@@ -139,7 +166,8 @@ int64_t controller_settle(struct controller *controller)
     if (controller->committing)
         return due;
     families_purge(controller);
-    purge_advance(controller);
+    if (purge_advance(controller))
+        due = controller->io->now_ms(controller->io->context);
     seal(controller);
     return MIN(due, due_ms(&controller->purges));
 }
@@ -160,6 +188,9 @@ void controller_committed(struct controller *controller)
     VEC_EACH (errand, &controller->sealed_errands)
         controller->io->run_errand(controller->io->context, *errand);
     errands_done(&controller->sealed_errands);
+    if (controller->sealed_completions.size)
+        controller->io->log_completions(controller->io->context, controller->cluster->settings.history.completion_log,
+                                        &controller->sealed_completions);
     VEC_FREE(&controller->sealed_peers);
     VEC_FREE(&controller->sealed_families);
     batch_done(&controller->sealed_batch);

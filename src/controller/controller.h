@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "conf/problems.h"
+#include "controller/directory.h"
 #include "net/keys.h"
 #include "proto/channel.h"
 #include "store/store.h"
@@ -30,10 +31,7 @@ struct controller_io {
     struct cluster *(*load_config)(void *context, struct problems *problems, const Network *network,
                                    const struct cluster *earlier);
 
-    const char *(*user_name)(void *context, uid_t uid);
-    const char *(*group_name)(void *context, gid_t gid);
-    bool (*is_in_group)(void *context, uid_t uid, gid_t gid, const char *group);
-    bool (*find_user)(void *context, const char *name, uid_t *uid);
+    const struct name_service *names;
     void (*read_load)(void *context, NodeInfo *info);
     int64_t (*steady_us)(void *context);
 
@@ -47,7 +45,8 @@ struct controller_io {
 
     const char *origin; /* "HOST:STATE" */
     uid_t account;      /* that the controller and its hooks run as */
-    bool (*may_have_group)(void *context, uid_t uid, gid_t gid);
+    /* Appends to the file. Takes the lines out of the buffer. */
+    void (*log_completions)(void *context, const char *path, struct buf *lines);
     /* Takes relays from now on, under the record's key and on any port that it has. Appends the addresses. */
     bool (*open_network)(void *context, const Network *network, struct arena *arena, struct words *addresses,
                          struct error *err);
@@ -77,6 +76,8 @@ size_t controller_holds_for(const struct peer *peer);
 struct peer *controller_accept_relay(struct controller *controller, void *connection, const struct trunk_end *end);
 /* Whether it has been let in, and not shut out since. */
 bool controller_admits(const struct peer *relay);
+/* Whether its machine may speak for the user, as things stand. */
+bool controller_believes(const struct controller *controller, const struct peer *relay, uid_t uid);
 /* It must be dropped before its relay is. */
 struct peer *controller_accept_through(struct controller *controller, void *connection, struct peer *relay,
                                        const Caller *caller);

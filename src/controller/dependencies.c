@@ -1,9 +1,11 @@
 /* --dependency. A job that waits is listed under the one job that must change before it could go on. */
+#include "base/log.h"
 #include "controller/internal.h"
 
 #define BAD_DEPENDENCY "Job dependency problem"
 
-enum { MOST_CONDITIONS = 100000 };
+/* Each task of an array has a copy of its conditions. */
+enum { MOST_CONDITIONS = 100000, MOST_CONDITIONS_IN_ALL = 1000000 };
 
 enum finding { MET, UNMET, FAILED };
 
@@ -26,14 +28,17 @@ static const Job *target_at(const struct targets *targets, size_t index)
     return targets->live ? targets->live[index].record : targets->stored.items[index];
 }
 
-static void find_targets(struct controller *controller, uint32_t id, bool whole_array, struct targets *targets)
+/* False if the store cannot be read. */
+static bool find_targets(struct controller *controller, uint32_t id, bool whole_array, struct targets *targets,
+                         struct error *err)
 {
     targets->live = job_find(controller, id);
-    if (!targets->live)
-        store_read_jobs(controller->io->store, id, &targets->arena, &targets->stored);
+    if (!targets->live && !store_read_jobs(controller->io->store, id, &targets->arena, &targets->stored, err))
+        return false;
     targets->count = targets->live ? targets->live->family->count : targets->stored.count;
     if (targets->count && !(whole_array && target_at(targets, 0)->array_id == id))
         targets->count = 1;
+    return true;
 }
 
 /* The task of an array with this index, or NULL. */
@@ -52,105 +57,164 @@ static const Job *find_task(const struct targets *targets, uint32_t task)
     return NULL;
 }
 
+/* With aftercorr, the one task that a task of an array waits for; else NULL. */
+static const Job *find_twin(const Job *waiter, const Condition *condition, const struct targets *targets)
+{
+    if (condition->kind != CONDITION__KIND__aftercorr || !waiter->array_id)
+        return NULL;
+    return find_task(targets, waiter->array_task);
+}
+
 static void drop_conditions(Job *record)
 {
     while (record->n_conditions)
         record_free(record->conditions[--record->n_conditions]);
 }
 
-static bool add_condition(struct controller *controller, Condition__Kind kind, const char *text, Job *record,
-                          struct error *err)
+/* The reading of one --dependency. */
+struct reading {
+    struct controller *controller;
+    Job *record;
+    struct map texts;      /* the clauses and ids that have been read, as a set */
+    struct map conditions; /* what the record has, as a set */
+    struct error *err;
+};
+
+static void reading_done(struct reading *reading)
+{
+    map_done(&reading->texts);
+    map_done(&reading->conditions);
+}
+
+/* Leaves out one that the record has already. */
+static bool keep_condition(struct reading *reading, const Condition *condition)
+{
+    uint32_t key[] = {condition->kind, condition->job_id, condition->delay_min, condition->whole_array};
+    if (map_get(&reading->conditions, key, sizeof(key)))
+        return true;
+    if (reading->record->n_conditions == MOST_CONDITIONS)
+        return REFUSE(reading->err, BAD_DEPENDENCY, "a job can depend on at most %d others", MOST_CONDITIONS);
+    map_put(&reading->conditions, key, sizeof(key), reading);
+    RECORD_APPEND(reading->record, conditions, record_clone(condition));
+    return true;
+}
+
+static bool add_condition(struct reading *reading, Condition__Kind kind, const char *text)
 {
     SCOPED(targets, targets);
     JobRef ref;
-    uint32_t delay = 0;
+    Condition condition = CONDITION__INIT;
     const char *plus = strchr(text, '+'), *id = arena_copy(&targets.arena, text, strcspn(text, "+("));
+    const char *key = arena_printf(&targets.arena, "%d:%s", kind, text);
+    if (map_get_text(&reading->texts, key))
+        return true;
+    map_put_text(&reading->texts, key, reading);
     if (!job_ref_parse(&targets.arena, id, &ref) || ref.part_case ||
-        (plus && (kind != CONDITION__KIND__after || !parse_u32(plus + 1, &delay))))
-        return REFUSE(err, BAD_DEPENDENCY, "\"%s\" is not a job id", text);
-    find_targets(controller, ref.id, true, &targets);
+        (plus && (kind != CONDITION__KIND__after || !parse_u32(plus + 1, &condition.delay_min))))
+        return REFUSE(reading->err, BAD_DEPENDENCY, "\"%s\" is not a job id", text);
+    if (!find_targets(reading->controller, ref.id, true, &targets, reading->err))
+        return false;
     for (size_t i = 0; i < MAX(ref.n_tasks, 1); i++) {
         const Job *target = ref.n_tasks     ? find_task(&targets, ref.tasks[i])
                             : targets.count ? target_at(&targets, 0)
                                             : NULL;
-        if (!target || record->n_conditions == MOST_CONDITIONS)
-            return REFUSE(err, BAD_DEPENDENCY, target ? "there are too many conditions at %s" : "there is no job %s",
-                          id);
-        Condition *condition = record_new(&condition__descriptor);
-        RECORD_APPEND(record, conditions, condition);
-        condition->kind = kind;
-        condition->job_id = target->id;
-        condition->delay_min = delay;
-        condition->whole_array = !ref.n_tasks && target->array_id == ref.id;
+        if (!target)
+            return REFUSE(reading->err, BAD_DEPENDENCY, "there is no job %s", id);
+        condition.kind = kind;
+        condition.job_id = target->id;
+        condition.whole_array = !ref.n_tasks && target->array_id == ref.id;
         if (ref.n_tasks)
-            record_set_text(&condition->label, arena_printf(&targets.arena, "%u_%u", ref.id, ref.tasks[i]));
+            condition.label = arena_printf(&targets.arena, "%u_%u", ref.id, ref.tasks[i]);
+        if (!keep_condition(reading, &condition))
+            return false;
     }
     return true;
 }
 
-static bool add_clause(struct controller *controller, const char *clause, Job *record, struct error *err)
+static bool add_clause(struct reading *reading, const char *clause)
 {
     SCOPED(arena, arena);
     SCOPED(words, parts);
     text_split(&arena, clause, ":", &parts);
     if (strcaseeq(clause, "singleton")) {
-        Condition *condition = record_new(&condition__descriptor);
-        condition->kind = CONDITION__KIND__singleton;
-        RECORD_APPEND(record, conditions, condition);
-        return true;
+        Condition condition = CONDITION__INIT;
+        condition.kind = CONDITION__KIND__singleton;
+        return keep_condition(reading, &condition);
     }
     if (*clause >= '0' && *clause <= '9') /* a bare id */
-        return add_condition(controller, CONDITION__KIND__afterany, clause, record, err);
+        return add_condition(reading, CONDITION__KIND__afterany, clause);
     for (Condition__Kind kind = 0; parts.count > 1 && kind < CONDITION__KIND__singleton; kind++) {
         if (!strcaseeq(parts.items[0], record_enum_name(&condition__kind__descriptor, (int)kind)))
             continue;
         for (size_t i = 1; i < parts.count; i++)
-            if (!add_condition(controller, kind, parts.items[i], record, err))
+            if (!add_condition(reading, kind, parts.items[i]))
                 return false;
         return true;
     }
-    return REFUSE(err, BAD_DEPENDENCY,
+    return REFUSE(reading->err, BAD_DEPENDENCY,
                   "cannot read \"%s\"; write singleton, or after, afterany, afterok, afternotok or aftercorr with :JOB",
                   clause);
 }
 
-/* Follows what the conditions wait for, looking for the job itself. */
-static bool leads_back(struct controller *controller, const Job *record)
+/* Appends the jobs in memory that a condition of `waiter` is about, unless `seen` has had them. */
+static void list_awaited(struct controller *controller, const Job *waiter, const Condition *condition, struct map *seen,
+                         struct job_records *awaited)
+{
+    struct targets targets = {.live = job_find(controller, condition->job_id), .count = 1};
+    if (!targets.live)
+        return;
+    if (condition->whole_array)
+        targets.count = targets.live->family->count;
+    const Job *twin = find_twin(waiter, condition, &targets);
+    uint32_t key[] = {twin ? twin->id : condition->job_id, !twin && condition->whole_array};
+    if (map_get(seen, key, sizeof(key)))
+        return;
+    map_put(seen, key, sizeof(key), seen);
+    for (size_t i = 0; i < (twin ? 1 : targets.count); i++)
+        VEC_PUSH(awaited, twin ? twin : target_at(&targets, i));
+}
+
+bool conditions_are_circular(struct controller *controller, const Job *record)
 {
     SCOPED(map, seen);
-    struct job_records todo = {0};
-    bool found = false;
-    VEC_PUSH(&todo, record);
-    while (todo.count && !found) {
-        const Job *from = todo.items[--todo.count];
-        for (size_t i = 0; i < from->n_conditions; i++) {
-            const Condition *condition = from->conditions[i];
-            struct job *target = job_find(controller, condition->job_id);
-            found |=
-                condition->job_id == record->id || (condition->whole_array && condition->job_id == record->array_id);
-            if (target && !map_get(&seen, &condition->job_id, sizeof(uint32_t))) {
-                map_put(&seen, &condition->job_id, sizeof(uint32_t), target);
-                VEC_PUSH(&todo, target->record);
-            }
-        }
+    SCOPED(job_records, todo);
+    for (size_t i = 0; i < record->n_conditions; i++)
+        list_awaited(controller, record, record->conditions[i], &seen, &todo);
+    while (todo.count) {
+        const Job *next = todo.items[--todo.count];
+        if (next->id == record->id)
+            return true;
+        for (size_t i = 0; next->state == JOB_STATE__PENDING && i < next->n_conditions; i++)
+            list_awaited(controller, next, next->conditions[i], &seen, &todo);
     }
-    VEC_FREE(&todo);
-    return found;
+    return false;
 }
 
 bool conditions_parse(struct controller *controller, const char *text, Job *record, struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(words, clauses);
+    SCOPED(reading, reading);
+    reading = (struct reading){.controller = controller, .record = record, .err = err};
     drop_conditions(record);
     record->any_condition = strchr(text, '?') != NULL;
     if (record->any_condition && strchr(text, ','))
         return REFUSE(err, BAD_DEPENDENCY, "join conditions with \",\" or with \"?\", not both");
     text_split(&arena, streq(text, "0") ? "" : text, ",?", &clauses);
     VEC_EACH (clause, &clauses)
-        if (!add_clause(controller, *clause, record, err))
+        if (!add_clause(&reading, *clause))
             return false;
-    return !record->id || !leads_back(controller, record) || FAIL(err, "Circular job dependency");
+    return true;
+}
+
+bool conditions_fit(const Job *record, size_t copies, struct error *err)
+{
+    if (record->n_conditions * copies > MOST_CONDITIONS_IN_ALL)
+        return REFUSE(err, BAD_DEPENDENCY,
+                      "%zu jobs with %zu conditions each are over the limit of %d in all; let one small job depend on "
+                      "those, and these on it",
+                      copies, record->n_conditions, MOST_CONDITIONS_IN_ALL);
+    return true;
 }
 
 void conditions_copy(Job *to, const Job *from)
@@ -191,7 +255,15 @@ static enum finding check_singleton(struct controller *controller, const struct 
     return MET;
 }
 
-static enum finding check_after(struct controller *controller, const struct job *job, const Condition *condition,
+static enum finding check_delay(struct controller *controller, const Condition *condition, int64_t *wake)
+{
+    if (condition->due <= now_s(controller))
+        return MET;
+    *wake = MIN(*wake, condition->due);
+    return UNMET;
+}
+
+static enum finding check_after(struct controller *controller, struct job *job, Condition *condition,
                                 const struct targets *targets, int64_t *wake)
 {
     int64_t latest = 0;
@@ -201,27 +273,31 @@ static enum finding check_after(struct controller *controller, const struct job 
             return wait_for(controller, job, target->id);
         latest = MAX(latest, target->start_time ? target->start_time : target->end_time);
     }
-    int64_t due = latest + (int64_t)condition->delay_min * 60;
-    if (due <= now_s(controller))
-        return MET;
-    *wake = MIN(*wake, due);
-    return UNMET;
+    int64_t due = targets->count ? latest + (int64_t)condition->delay_min * 60 : condition->due;
+    if (due != condition->due)
+        job_touch(controller, job);
+    condition->due = due;
+    return check_delay(controller, condition, wake);
 }
 
-static enum finding check(struct controller *controller, const struct job *job, const Condition *condition,
-                          int64_t *wake)
+static enum finding check(struct controller *controller, struct job *job, Condition *condition, int64_t *wake)
 {
     if (condition->kind == CONDITION__KIND__singleton)
         return check_singleton(controller, job);
     SCOPED(targets, targets);
-    find_targets(controller, condition->job_id, condition->whole_array, &targets);
+    struct error err;
+    if (!find_targets(controller, condition->job_id, condition->whole_array, &targets, &err)) {
+        log_refusal("job %u waits to have its dependency checked: %s", job->record->id, err.text);
+        *wake = MIN(*wake, now_s(controller) + STORE_RETRY_S);
+        return UNMET;
+    }
     if (condition->kind == CONDITION__KIND__after)
         return check_after(controller, job, condition, &targets, wake);
+    if (!targets.count) /* it has been purged, so it has ended, but nobody knows how */
+        return condition->kind == CONDITION__KIND__afterany ? MET : FAILED;
 
-    const Job *twin = condition->kind == CONDITION__KIND__aftercorr && job->record->array_id
-                          ? find_task(&targets, job->record->array_task)
-                          : NULL;
-    bool all_ok = targets.count;
+    const Job *twin = find_twin(job->record, condition, &targets);
+    bool all_ok = true;
     /* From the last, which is likely to end last, so that an array wakes this job only a few times. */
     for (size_t i = twin ? 1 : targets.count; i--;) {
         const Job *target = twin ? twin : target_at(&targets, i);
@@ -229,9 +305,11 @@ static enum finding check(struct controller *controller, const struct job *job, 
             return wait_for(controller, job, target->id);
         all_ok &= target->state == JOB_STATE__COMPLETED;
     }
-    return condition->kind == CONDITION__KIND__afterany || all_ok != (condition->kind == CONDITION__KIND__afternotok)
-               ? MET
-               : FAILED;
+    if (condition->kind == CONDITION__KIND__afterany)
+        return MET;
+    if (condition->kind == CONDITION__KIND__afternotok)
+        return all_ok ? FAILED : MET;
+    return all_ok ? MET : FAILED;
 }
 
 Reason conditions_check(struct controller *controller, struct job *job, int64_t *wake)

@@ -1,78 +1,164 @@
 #include "controller/directory.h"
 
-#include <grp.h>
-#include <pwd.h>
+#include "base/map.h"
+#include "base/text.h"
 
-#include "base/dates.h"
+enum { NAME_KEPT_US = 60000000, MISS_KEPT_US = 1000000 };
+/* Other machines choose the ids that are asked about. */
+enum { MOST_REMEMBERED = 200000 };
 
-enum { REMEMBERED_MS = 60000, MOST_GROUPS = 65536 };
+struct entry {
+    enum lookup outcome; /* never LOOKUP_UNSURE */
+    int64_t expiry_us;
+    gid_t gid; /* a user's primary group */
+    struct buf name;
+};
 
-void directory_done(struct directory *directory)
+struct directory {
+    const struct name_service *service;
+    int64_t (*steady_us)(void *context);
+    void *context;
+    struct map users, groups; /* id to struct entry */
+    struct map memberships;   /* "UID GID GROUP" to a bool: the last good answer */
+    uint64_t failures;
+};
+
+struct directory *directory_new(const struct name_service *service, int64_t (*steady_us)(void *context), void *context)
 {
-    map_clear(&directory->users, free);
-    map_clear(&directory->groups, free);
+    struct directory *directory = xcalloc(1, sizeof(*directory));
+    directory->service = service;
+    directory->steady_us = steady_us;
+    directory->context = context;
+    return directory;
 }
 
-static const char *recall(struct directory *directory, const struct map *names, uint32_t id)
+static void entry_free(void *entry)
 {
-    if (clock_steady_ms() >= directory->forget_at_ms) {
-        directory_done(directory);
-        directory->forget_at_ms = clock_steady_ms() + REMEMBERED_MS;
-    }
-    return map_get(names, &id, sizeof(id));
+    buf_done(&((struct entry *)entry)->name);
+    free(entry);
 }
 
-static const char *remember(struct map *names, uint32_t id, const char *name)
+void directory_free(struct directory *directory)
 {
-    struct buf text = {0};
-    if (name)
-        buf_puts(&text, name);
+    if (!directory)
+        return;
+    map_clear(&directory->users, entry_free);
+    map_clear(&directory->groups, entry_free);
+    map_clear(&directory->memberships, free);
+    free(directory);
+}
+
+uint64_t directory_failures(const struct directory *directory)
+{
+    return directory->failures;
+}
+
+static struct entry *find_entry(struct map *entries, uint32_t id)
+{
+    struct entry *entry = map_get(entries, &id, sizeof(id));
+    if (entry)
+        return entry;
+    if (entries->count >= MOST_REMEMBERED)
+        map_clear(entries, entry_free);
+    entry = xcalloc(1, sizeof(*entry));
+    entry->outcome = LOOKUP_FAILED;
+    entry->expiry_us = INT64_MIN;
+    map_put(entries, &id, sizeof(id), entry);
+    return entry;
+}
+
+static void refresh(struct directory *directory, struct entry *entry, uint32_t id, bool of_user)
+{
+    SCOPED(buf, name);
+    gid_t gid = id;
+    enum lookup outcome = of_user ? directory->service->user(directory->context, id, &name, &gid)
+                                  : directory->service->group(directory->context, id, &name);
+    entry->expiry_us =
+        directory->steady_us(directory->context) + (outcome == LOOKUP_FOUND ? NAME_KEPT_US : MISS_KEPT_US);
+    if (entry->outcome == LOOKUP_FOUND && (outcome == LOOKUP_FAILED || outcome == LOOKUP_UNSURE))
+        return;
+    entry->outcome = outcome == LOOKUP_UNSURE ? LOOKUP_NONE : outcome;
+    entry->gid = gid;
+    buf_resize(&entry->name, 0);
+    if (outcome == LOOKUP_FOUND)
+        buf_puts(&entry->name, buf_text(&name));
     else
-        buf_number(&text, id);
-    map_put(names, &id, sizeof(id), text.data);
-    return text.data;
+        buf_number(&entry->name, id);
+}
+
+static const struct entry *look_up(struct directory *directory, uint32_t id, bool of_user)
+{
+    struct entry *entry = find_entry(of_user ? &directory->users : &directory->groups, id);
+    if (directory->steady_us(directory->context) >= entry->expiry_us)
+        refresh(directory, entry, id, of_user);
+    if (entry->outcome == LOOKUP_FAILED)
+        directory->failures++;
+    return entry;
 }
 
 const char *directory_user(struct directory *directory, uid_t uid)
 {
-    const char *name = recall(directory, &directory->users, uid);
-    const struct passwd *user = name ? NULL : getpwuid(uid);
-    return name ? name : remember(&directory->users, uid, user ? user->pw_name : NULL);
+    return buf_text(&look_up(directory, uid, true)->name);
 }
 
 const char *directory_group(struct directory *directory, gid_t gid)
 {
-    const char *name = recall(directory, &directory->groups, gid);
-    const struct group *group = name ? NULL : getgrgid(gid);
-    return name ? name : remember(&directory->groups, gid, group ? group->gr_name : NULL);
+    return buf_text(&look_up(directory, gid, false)->name);
 }
 
+gid_t directory_primary_group(struct directory *directory, uid_t uid)
+{
+    return look_up(directory, uid, true)->gid;
+}
+
+bool directory_find_user(struct directory *directory, const char *name, uid_t *uid)
+{
+    enum lookup outcome = directory->service->uid_of(directory->context, name, uid);
+    if (outcome == LOOKUP_FAILED)
+        directory->failures++;
+    return outcome == LOOKUP_FOUND;
+}
+
+static enum lookup ask_membership(struct directory *directory, const struct entry *user, gid_t own, const char *group)
+{
+    gid_t wanted;
+    enum lookup outcome = LOOKUP_FOUND;
+    if (!parse_u32(group, &wanted))
+        outcome = directory->service->gid_of(directory->context, group, &wanted);
+    if (outcome != LOOKUP_FOUND || wanted == own)
+        return outcome;
+    if (user->outcome != LOOKUP_FOUND)
+        return user->outcome;
+    return directory->service->membership(directory->context, buf_text(&user->name), own, wanted);
+}
+
+/* A change of groups counts at once, so the service is asked each time. */
 bool directory_is_member(struct directory *directory, uid_t uid, gid_t gid, const char *group)
 {
-    const struct group *found = getgrnam(group);
-    if (!found)
+    SCOPED(buf, key);
+    enum lookup outcome = ask_membership(directory, look_up(directory, uid, true), gid, group);
+    buf_printf(&key, "%u %u %s", uid, gid, group);
+    bool *last = map_get_text(&directory->memberships, key.data);
+    if (last && (outcome == LOOKUP_FAILED || outcome == LOOKUP_UNSURE))
+        return *last;
+    if (outcome == LOOKUP_FAILED) {
+        directory->failures++;
         return false;
-    gid_t wanted = found->gr_gid, *groups = xcalloc(MOST_GROUPS, sizeof(gid_t));
-    int count = MOST_GROUPS;
-    bool member = false;
-    if (getgrouplist(directory_user(directory, uid), gid, groups, &count) >= 0)
-        for (int i = 0; i < count; i++)
-            member |= groups[i] == wanted;
-    free(groups);
-    return member;
+    }
+    if (!last && directory->memberships.count >= MOST_REMEMBERED)
+        map_clear(&directory->memberships, free);
+    if (!last)
+        map_put_text(&directory->memberships, key.data, last = xcalloc(1, sizeof(*last)));
+    *last = outcome == LOOKUP_FOUND;
+    return *last;
 }
 
-bool directory_may_have_group(uid_t uid, gid_t gid)
+bool directory_may_have_group(struct directory *directory, uid_t uid, gid_t gid)
 {
-    const struct passwd *user = getpwuid(uid);
-    if (!user || user->pw_gid == gid)
-        return user || gid != 0;
-    gid_t *groups = xcalloc(MOST_GROUPS, sizeof(gid_t));
-    int count = MOST_GROUPS;
-    bool member = false;
-    if (getgrouplist(user->pw_name, user->pw_gid, groups, &count) >= 0)
-        for (int i = 0; i < count; i++)
-            member |= groups[i] == gid;
-    free(groups);
-    return member;
+    SCOPED(buf, group);
+    const struct entry *user = look_up(directory, uid, true);
+    if (user->outcome != LOOKUP_FOUND)
+        return false; /* no group can be checked */
+    buf_number(&group, gid);
+    return directory_is_member(directory, uid, user->gid, group.data);
 }

@@ -116,7 +116,7 @@ static void change_gpu(const struct call *call, size_t index, uint32_t number, s
     SCOPED(arena, arena);
     if (change->drain) {
         drain_add(controller, node, gpu->uuid, gpu->visible, change->reason,
-                  controller->io->user_name(controller->io->context, call->peer->uid));
+                  directory_user(controller->directory, call->peer->uid));
         if (node_gpus_held(controller, index) & BIT(number))
             buf_printf(notes, "%s:%u takes no new job; what runs on it goes on\n", node->status->name, number);
         return;

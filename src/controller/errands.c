@@ -48,10 +48,10 @@ void errand_epilog(struct controller *controller, const struct job *job)
 /* A job that is put back a second time is held, or it would go round without end. */
 static void turn_back(struct controller *controller, struct job *job, const char *failure)
 {
-    const JobSpec *spec = job->spec->record;
     Job *record = job->record;
     record_set_text(&record->failure, failure);
-    record->requeue_next = spec->kind == JOB_KIND__BATCH && spec->requeue == CHOICE__YES;
+    record->prolog_failed = true;
+    record->requeue_next = job_may_be_requeued(controller, job);
     if (record->attempt)
         job_hold_for_site(record);
     job_stop(controller, job, record->requeue_next ? JOB_STATE__REQUEUED : JOB_STATE__CANCELLED,

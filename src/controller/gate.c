@@ -20,6 +20,7 @@ struct relay {
     /* Counted, and not timed, so that a stall of this process is not taken for the relay's silence. */
     unsigned quiet_sweeps;
     bool was_admitted, has_spoken;
+    struct key32 key; /* its machine's, once it has spoken */
 };
 
 static void lose_stream(void *connection)
@@ -69,6 +70,11 @@ void gate_close_stream(const struct connection *connection, bool tells)
         carry_close(connection->relay->own->link, connection->stream);
 }
 
+const char *gate_host(const struct relay *relay)
+{
+    return relay->host;
+}
+
 size_t gate_backlog(const struct relay *relay)
 {
     return channel_backlog(link_channel(relay->own->link));
@@ -91,7 +97,10 @@ static void open_stream(struct relay *relay, uint32_t number, const Caller *call
     connection->relay = relay;
     connection->stream = number;
     connection->peer = controller_accept_through(server->controller, connection, relay->own->peer, caller);
-    ration_join(connection, caller->identity_case ? caller->uid : (uid_t)-1);
+    if (caller->identity_case && controller_believes(server->controller, relay->own->peer, caller->uid))
+        ration_join(connection, caller->uid);
+    else
+        ration_join(connection, ration_key_of_machine(&relay->key, caller->identity_case && caller->uid == 0));
     map_put(&relay->streams, &number, sizeof(number), connection);
 }
 
@@ -117,6 +126,7 @@ static void hear_stranger(struct relay *relay, Message *message)
     if (relay->has_spoken || !tls_peer_key(channel, &end.key))
         return;
     relay->has_spoken = true;
+    relay->key = end.key;
     own->peer = controller_accept_relay(own->server->controller, own, &end);
     connection_receive(own, message);
     relay->was_admitted = controller_admits(own->peer);

@@ -95,6 +95,10 @@ struct gpu_condition gpu_condition(const struct controller *controller, size_t i
     bool unsure = gpu->found ? !reading : node->status->hardware && node->status->hardware->partial;
     if (drain >= 0)
         return (struct gpu_condition){GPU_INFO__STATE__drained, node->status->drains[drain]->reason};
+    uint32_t stuck = stuck_on_gpu(node, &controller->cluster->nodes.items[index], gpu);
+    if (stuck)
+        return (struct gpu_condition){GPU_INFO__STATE__busy,
+                                      arena_printf(arena, "job %u has left processes that cannot be killed", stuck)};
     if (missing)
         return (struct gpu_condition){GPU_INFO__STATE__missing, missing};
     if (node->health && !controller->cluster->emulated && unsure)

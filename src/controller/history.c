@@ -1,7 +1,7 @@
 /* Requests about past jobs. The store reads them on a thread of its own. */
-#include "controller/internal.h"
+#include "controller/machines.h"
 
-enum { IDS_AT_A_TIME = 20000, MOST_PERIODS = 2000, MOST_KEYS = 8, LONGEST_COMMENT = 65536 };
+enum { MOST_PERIODS = 2000, MOST_KEYS = 8, LONGEST_COMMENT = 65536 };
 
 static bool coordinates_all(const struct call *call, const char *accounts)
 {
@@ -14,31 +14,46 @@ static bool coordinates_all(const struct call *call, const char *accounts)
     return names.count;
 }
 
-/* Narrows the filter to the caller's own jobs if PrivateData says so. */
-static void answer(const struct call *call, JobFilter **slot, const char *kind)
+static bool names_user(const JobFilter *filter, uid_t uid)
 {
-    static uint32_t nobody = UINT32_MAX;
+    for (size_t i = 0; i < filter->n_uids; i++)
+        if (filter->uids[i] == uid)
+            return true;
+    return !filter->n_uids;
+}
+
+/* If PrivateData says so, narrows the filter to the caller's own jobs, or to those of the caller's node. */
+static bool answer(const struct call *call, JobFilter **slot, const char *kind)
+{
     const struct controller_io *io = call->controller->io;
-    JobFilter *asked = *slot, own = asked ? *asked : (JobFilter)JOB_FILTER__INIT;
-    uint32_t uid = call->peer->uid;
-    bool named = !own.n_uids;
-    for (size_t i = 0; i < own.n_uids; i++)
-        named |= own.uids[i] == uid;
-    own.uids = named ? &uid : &nobody;
-    own.n_uids = 1;
-    if (peer_is_kept_from(call->controller, call->peer, kind) && !coordinates_all(call, own.accounts))
-        *slot = &own;
-    io->answer_history(io->context, call->peer->connection, call->message, call->controller->cluster->settings.name);
+    const struct peer *peer = call->peer;
+    JobFilter *asked = *slot, narrowed = asked ? *asked : (JobFilter)JOB_FILTER__INIT;
+    uint32_t uid = names_user(&narrowed, peer->uid) ? peer->uid : STRANGER;
+    char *node = peer->is_confined ? (char *)peer->via->name : NULL;
+    if (peer_is_kept_from_records(call->controller, peer, kind) && !coordinates_all(call, narrowed.accounts)) {
+        if (!peer_may_ask_about_jobs(peer, asked, call->err))
+            return false;
+        if (!peer->is_node_root) {
+            narrowed.uids = &uid;
+            narrowed.n_uids = 1;
+        }
+        if (node) {
+            narrowed.nodes = &node;
+            narrowed.n_nodes = 1;
+        }
+        *slot = &narrowed;
+    }
+    io->answer_history(io->context, peer->connection, call->message, call->controller->cluster->settings.name);
     *slot = asked;
+    return true;
 }
 
 bool handle_list_history(const struct call *call)
 {
     ListHistory *query = call->message->list_history;
-    query->reader = call->peer->uid;
+    query->reader = call->peer->is_confined ? STRANGER : call->peer->uid;
     query->reads_all = peer_level(call->controller, call->peer);
-    answer(call, &query->filter, "jobs");
-    return true;
+    return answer(call, &query->filter, "jobs");
 }
 
 bool handle_list_usage(const struct call *call)
@@ -49,78 +64,25 @@ bool handle_list_usage(const struct call *call)
     for (size_t i = 0; i < query->n_cuts; i++)
         if (query->cuts[i] < 0)
             return FAIL(call->err, "The span of time starts before 1970");
-    if (query->outages && (peer_is_kept_from(call->controller, call->peer, "events") ||
-                           peer_is_kept_from(call->controller, call->peer, "usage")))
+    if (query->outages && (peer_is_kept_from_records(call->controller, call->peer, "events") ||
+                           peer_is_kept_from_records(call->controller, call->peer, "usage")))
         return REFUSE(call->err, ACCESS_DENIED, "the site keeps this for its operators (PrivateData)");
     const char *secret = "usage";
     for (size_t i = 0; i < query->n_by; i++)
-        if (query->by[i] == LIST_USAGE__KEY__name && peer_is_kept_from(call->controller, call->peer, "jobs"))
+        if (query->by[i] == LIST_USAGE__KEY__name && peer_is_kept_from_records(call->controller, call->peer, "jobs"))
             secret = "jobs";
-    answer(call, &query->filter, secret);
-    return true;
+    return answer(call, &query->filter, secret);
 }
 
-void purge_begin(struct controller *controller, int64_t before)
-{
-    uint32_t first = store_first_job_id(controller->io->store);
-    controller->purge = (struct purge){first, first, MAX(before, controller->purge.before)};
-}
-
-/* Whatever the store is about to lose must leave memory too. False if some of that is not stored yet. */
-static bool forget_old_families(struct controller *controller)
-{
-    VEC_EACH (slot, &controller->families) {
-        struct family *family = slot->family;
-        bool old = family && !family->unfinished;
-        for (uint32_t i = 0; old && i < family->count; i++)
-            old = family->jobs[i].record->end_time < controller->purge.before;
-        if (old && !family_is_settled(family))
-            return false;
-        if (old)
-            heap_put(&controller->purges, &family->purge, 0);
-    }
-    return true;
-}
-
-void purge_advance(struct controller *controller)
-{
-    struct purge *purge = &controller->purge;
-    if (!purge->before || !forget_old_families(controller))
-        return;
-    purge->last_id = (uint32_t)MIN((uint64_t)purge->first_id + IDS_AT_A_TIME, UINT32_MAX);
-    families_purge(controller);
-    jobs_store(controller); /* so that their specs are not taken for unused */
-    batch_purge(&controller->batch, *purge, controller->last.last_job_id);
-    purge->first_id = purge->last_id + 1;
-    if (purge->last_id < controller->last.last_job_id)
-        return;
-    purge->before = 0;
-    VEC_EACH (peer, &controller->parked)
-        if ((*peer)->parked->body_case == MESSAGE__BODY_PURGE)
-            (*peer)->parked->purge = 0;
-    peers_note_news(controller, 0);
-}
-
-/* The request is parked, and its time is made 0 when the purge is over. */
-bool handle_purge(const struct call *call)
-{
-    struct controller *controller = call->controller;
-    int64_t before = MIN(call->message->purge, now_s(controller));
-    if (before <= 0) {
-        peer_send_done(controller, call->peer, "");
-        return true;
-    }
-    if (controller->purge.before < before)
-        purge_begin(controller, before);
-    peer_park(controller, call->peer, call->message, 0);
-    return true;
-}
-
-static bool amend(const struct call *call, JobSpec *spec)
+/* `job` is NULL if it has left memory. */
+static bool amend(const struct call *call, const struct job *job, JobSpec *spec)
 {
     const AmendJob *request = call->message->amend_job;
-    bool is_operator = peer_level(call->controller, call->peer);
-    if (!is_operator && call->peer->uid != spec->uid)
+    const struct peer *peer = call->peer;
+    bool is_operator =
+        job ? peer_oversees(call->controller, peer, job) : peer_level(call->controller, peer) != PERSON__LEVEL__None;
+    bool is_owner = job ? peer_owns(peer, job) : peer->uid == spec->uid && !peer->is_confined;
+    if (!is_operator && !is_owner)
         return REFUSE(call->err, ACCESS_DENIED, "the job belongs to someone else");
     for (size_t i = 0; i < request->n_settings; i++) {
         const Setting *setting = request->settings[i];
@@ -146,11 +108,13 @@ bool handle_amend_job(const struct call *call)
     struct controller *controller = call->controller;
     uint32_t id = call->message->amend_job->job_id;
     struct job *job = job_find(controller, id);
-    const JobSpec *old = job ? job->spec->record : store_read_spec(controller->io->store, id, &arena);
+    const JobSpec *old = job ? job->spec->record : NULL;
+    if (!job && !store_read_spec(controller->io->store, id, &arena, &old, call->err))
+        return false;
     if (!old)
         return FAIL(call->err, NO_SUCH_JOB);
     struct spec *spec = spec_new(record_clone(old), controller->last.last_spec_id + 1);
-    if (!amend(call, spec->record)) {
+    if (!amend(call, job, spec->record)) {
         spec_put(controller, spec);
         return false;
     }

@@ -4,7 +4,6 @@
 #include <sys/queue.h>
 
 #include "controller/controller.h"
-#include "controller/directory.h"
 #include "controller/server.h"
 #include "net/helpers.h"
 #include "net/link.h"
@@ -61,11 +60,16 @@ struct history_read {
     struct buf frames;
 };
 
+struct completion_log {
+    struct helpers writer;
+    bool is_writing;
+    struct buf path, waiting;
+};
+
 struct server {
     struct server_options options;
     struct controller_io io;
     struct controller *controller;
-    struct directory directory;
     VEC(struct connection *) connections;
     struct rations rations;
     struct door local, trunk, port;
@@ -89,6 +93,7 @@ struct server {
     VEC(struct connection *) history_queue;
     char *cluster_name;
     struct helpers vetters, errands;
+    struct completion_log completion_log;
 };
 
 /* ---- connections.c ---- */
@@ -117,7 +122,10 @@ void rations_start(struct server *server);
 void rations_done(struct server *server);
 /* Whether the user may open one more connection to this machine's socket. */
 bool ration_has_socket(const struct server *server, uid_t uid);
-void ration_join(struct connection *connection, uid_t uid);
+/* The callers for whom a machine may not speak share one ration, and its root has another. */
+uint64_t ration_key_of_machine(const struct key32 *machine, bool for_root);
+/* The key is the caller's uid, or one of those. */
+void ration_join(struct connection *connection, uint64_t key);
 void ration_leave(struct connection *connection);
 /* Serves the requests that the bytes complete, now or in their turn. It may drop any of the user's connections. */
 void ration_take_bytes(struct connection *connection, ProtobufCBinaryData bytes);
@@ -134,6 +142,7 @@ bool gate_open(void *server, const Network *network, struct arena *arena, struct
 void gate_carry(const struct connection *connection, struct buf *frames);
 /* Takes it off its relay, and tells the relay so unless it knows. */
 void gate_close_stream(const struct connection *connection, bool tells);
+const char *gate_host(const struct relay *relay);
 size_t gate_backlog(const struct relay *relay);
 void gate_drop_all(struct server *server);
 void gate_done(struct server *server);
@@ -141,6 +150,13 @@ void gate_done(struct server *server);
 /* ---- surroundings.c: the clock, the config, the users and the site's programs ---- */
 
 void surroundings_fill_io(struct controller_io *io);
+
+/* ---- completion_log.c ---- */
+
+/* Takes the lines out of the buffer. */
+void completion_log_add(void *server, const char *path, struct buf *lines);
+/* Runs the loop until what is waiting has been written, or given up. */
+void completion_log_done(struct completion_log *log);
 
 /* ---- election.c ---- */
 

@@ -19,6 +19,12 @@
 #define BAD_RESERVATION "Requested reservation is invalid"
 #define BAD_ARRAY "Invalid job array specification"
 
+/* After the store has failed a read. */
+enum { STORE_RETRY_S = 2 };
+
+#define NAME_SERVICE_FAILED "The controller cannot look up users and groups"
+#define NEEDS_TIME_LIMIT "this site wants every job to have a --time, and not an unlimited one (require_timelimit)"
+#define SILENT_REASON "Not responding"
 #define REVOKED_REASON "Key revoked"
 /* The user and group of a caller who is nobody in particular. */
 #define STRANGER UINT32_MAX
@@ -29,11 +35,22 @@
 const char *peer_name(const struct controller *controller, const struct peer *peer);
 Person__Level peer_level(const struct controller *controller, const struct peer *peer);
 bool peer_coordinates(const struct controller *controller, const struct peer *peer, const char *account);
+/* For a peer on another machine: whether that is, or was, one of the job's nodes. */
+bool peer_is_on_node_of(const struct peer *peer, const struct job *job);
+bool peer_owns(const struct peer *peer, const struct job *job);
+/* Whether it has an operator's rights over the job. Root on a node has, while the job runs there. */
+bool peer_oversees(const struct controller *controller, const struct peer *peer, const struct job *job);
 bool peer_may_change(const struct controller *controller, const struct peer *peer, const struct job *job);
 /* Whether PrivateData keeps this kind of thing, such as "jobs", from the peer. */
 bool peer_is_kept_from(const struct controller *controller, const struct peer *peer, const char *kind);
+/* The same for the history and the accounts, which slurmdbd.conf's PrivateData covers too. */
+bool peer_is_kept_from_records(const struct controller *controller, const struct peer *peer, const char *kind);
+/* For a peer that is kept from jobs. False where an empty answer would pass for "there are none". */
+bool peer_may_ask_about_jobs(const struct peer *peer, const JobFilter *filter, struct error *err);
 bool peer_may_see(const struct controller *controller, const struct peer *peer, const struct job *job);
 bool user_is_in_groups(const struct controller *controller, uid_t uid, gid_t gid, const char *groups);
+/* False if the name service has failed the present request, which must then change nothing. */
+bool names_are_known(const struct controller *controller, struct error *err);
 
 /* ---- peers.c ---- */
 
@@ -45,6 +62,10 @@ void peer_send_last(struct controller *controller, struct peer *peer, const Mess
 void peer_send_done(struct controller *controller, struct peer *peer, const char *notes);
 /* Keeps the request, to be handled again when there is news of `awaited`. */
 void peer_park(struct controller *controller, struct peer *peer, const Message *request, uint32_t awaited);
+/* For a request that whoever ends the wait will answer. No job has this id. */
+#define NEWS_NEVER UINT32_MAX
+/* Returns the request, on the heap, or NULL. */
+Message *peer_unpark(struct controller *controller, struct peer *peer);
 void peers_note_news(struct controller *controller, uint32_t awaited);
 void peers_retry_parked(struct controller *controller);
 
@@ -58,8 +79,9 @@ void spec_drop_shapes(struct controller *controller, struct spec *spec);
 /* Its jobs have no record or spec yet. */
 struct family *family_add(struct controller *controller, uint32_t id, uint32_t count);
 void family_free(struct controller *controller, struct family *family);
-/* NULL if it cannot be read. */
-const Payload *family_payload(struct controller *controller, const struct family *family, struct arena *arena);
+/* False if the store cannot be read. `*payload` is NULL if the family has none. */
+bool family_read_payload(struct controller *controller, const struct family *family, struct arena *arena,
+                         const Payload **payload, struct error *err);
 /* Whether nothing about it is still to be stored or looked at. */
 bool family_is_settled(const struct family *family);
 /* Call only between commits, since questions about a purged job are answered from the store. */
@@ -87,6 +109,7 @@ void job_count_revived(struct controller *controller, struct job *job);
 
 /* ---- admit.c: what a spec may ask for ---- */
 
+bool spec_check_size(const JobSpec *spec, struct error *err);
 /* Finds the spec's shapes, unless it has them. False, with the first refusal, if no partition could ever run it. */
 bool spec_shape(struct controller *controller, struct spec *spec, struct error *err);
 /* Whether its first partition could ever run it. Nothing is kept. */
@@ -138,6 +161,10 @@ void job_end_unstarted(struct controller *controller, struct job *job, JobState 
 
 /* Replaces the record's conditions. */
 bool conditions_parse(struct controller *controller, const char *text, Job *record, struct error *err);
+/* Whether one request may give them to so many jobs. */
+bool conditions_fit(const Job *record, size_t copies, struct error *err);
+/* Whether they would have the job wait for itself. The record need have only those and the job's ids. */
+bool conditions_are_circular(struct controller *controller, const Job *record);
 void conditions_copy(Job *to, const Job *from);
 /* None, Dependency or DependencyNeverSatisfied. Lowers *wake to the end of a delay that is running. */
 Reason conditions_check(struct controller *controller, struct job *job, int64_t *wake);
@@ -173,6 +200,8 @@ void job_cancel(struct controller *controller, struct job *job, uid_t by);
 void job_stop(struct controller *controller, struct job *job, JobState state, Reason reason);
 /* Its owner can release it. */
 void job_hold_for_site(Job *record);
+/* After a failure that is not its own. */
+bool job_may_be_requeued(const struct controller *controller, const struct job *job);
 /* Makes a job that is running or has ended wait again. */
 void job_requeue(struct controller *controller, struct job *job);
 /* The job's node has failed. With `gone`, no report of its processes will come. */
@@ -180,6 +209,8 @@ void job_lose_share(struct controller *controller, struct job *job, size_t share
 /* The job is ending as the report says, though the node is not yet clear of it. */
 void job_take_outcome(struct controller *controller, struct job *job, size_t share, const Report *report);
 void job_end_share(struct controller *controller, struct job *job, size_t share, const Report *report);
+/* One of the states that a job can end in, whatever the report has. */
+JobState report_end_state(const Report *report);
 /* Keeps the figures in the report of a share's end. */
 void job_take_usage(struct job *job, size_t share, const Report *report);
 /* The index of the job's share of a node, or -1. */
@@ -204,6 +235,8 @@ void allocation_fill(const struct controller *controller, const struct job *job,
 void step_report_end(struct controller *controller, struct job *job, size_t share, const Report *report);
 /* Ends a job on one node only, which gets no work until that is done. In agents.c. */
 void share_kill(struct controller *controller, const struct job *job, size_t share);
+/* Nothing of the job runs on the node, and nothing has. In agents.c. */
+void share_launch_again(struct controller *controller, struct job *job, size_t share);
 void steps_lose_share(struct controller *controller, struct job *job, size_t share);
 void steps_end_all(struct controller *controller, struct job *job);
 void steps_send(struct controller *controller, const struct job *job, size_t share);
@@ -217,6 +250,13 @@ struct update {
     struct spec *from, *to;
     bool of_pending;
     const struct family *rethrottled;
+    size_t job_count; /* that the id now being handled names */
+
+    /* Of a new dependency. */
+    Job *conditions; /* NULL until the text has been read */
+    bool has_bad_conditions;
+    struct error refusal;
+    size_t conditions_given; /* to so many jobs */
 };
 
 bool job_update(struct controller *controller, struct job *job, struct update *update, struct error *err);
@@ -224,7 +264,7 @@ void update_finish(struct controller *controller, struct update *update);
 
 /* ---- nodes.c ---- */
 
-struct node_state *node_state_new(const char *name);
+struct node_state *node_state_new(const char *name, int64_t now);
 void node_state_free(struct node_state *node);
 struct node_state *node_find(const struct controller *controller, const char *name);
 /* The stored status, with slurm.conf's State= where that still counts, and no hardware. Borrows its parts. */
@@ -235,15 +275,53 @@ bool node_has_reported(const struct controller *controller, const struct node_st
 bool node_is_usable(const struct controller *controller, size_t index);
 /* Tells the scheduler what of the node can take jobs, and the node what it needs to know. */
 void node_refresh(struct controller *controller, struct node_state *node);
-/* Unless it is out of service already. */
-void node_drain(struct controller *controller, struct node_state *node, const char *reason);
+/* Does nothing, and returns false, if it is out of service already. It replaces a drain that would end by itself. */
+bool node_drain(struct controller *controller, struct node_state *node, const char *reason);
 /* Call when its agent comes or goes. */
 void node_set_agent(struct controller *controller, struct node_state *node, struct peer *agent);
-/* Call with `begins` false before the state changes, and true after. */
-void node_record_outage(struct controller *controller, NodeStatus *status, bool begins);
 /* The reason is the controller's own, as of now. */
 void node_sign_reason(const struct controller *controller, NodeStatus *status);
 void node_lose_jobs(struct controller *controller, struct node_state *node, const char *cause);
+
+/* ---- agents.c ---- */
+
+/* The job whose live share of the node this is, or NULL. */
+struct job *node_find_run(struct controller *controller, const struct node_state *node, const Attempt *attempt,
+                          size_t *share);
+void share_take_report(struct controller *controller, struct job *job, size_t share, const Report *report);
+/* A stale run is one that should not be on the node. The node gets no work until it has been killed. */
+void node_kill_stale(struct controller *controller, struct node_state *node, const Attempt *attempt);
+bool node_has_stale(const struct node_state *node, const Attempt *attempt);
+void node_drop_stale(struct controller *controller, struct node_state *node, const Attempt *attempt);
+
+/* ---- node_faults.c ---- */
+
+/* The node, and not the job, is why its share could not be started. Nothing of the job is left there. */
+void node_fail_launch(struct controller *controller, struct job *job, size_t share, const char *cause);
+/* Returns when the next is due. */
+int64_t nodes_send_trials(struct controller *controller);
+
+/* ---- unkillable.c ---- */
+
+bool stuck_is_known(const struct node_state *node, const Attempt *attempt);
+/* Whether it has such a run of which it is not known what it holds. */
+bool stuck_holds_node(const struct node_state *node);
+/* The id of the job whose processes are left on the GPU, or 0. */
+uint32_t stuck_on_gpu(const struct node_state *node, const struct node *declared, const struct gpu *gpu);
+/* Call when a run has left the node. */
+void stuck_forget(struct controller *controller, struct node_state *node, const Attempt *attempt);
+
+/* ---- node_history.c ---- */
+
+/* Each adds to the batch whatever has changed since the last call. */
+void node_history_note_state(struct controller *controller, size_t index);
+void node_history_note_capacity(struct controller *controller, size_t index);
+/* For each stored status. */
+void node_history_load(struct controller *controller, NodeStatus *status);
+/* For a node that is no longer in the cluster. */
+void node_history_end(struct controller *controller, NodeStatus *status);
+/* Ends a stored outage that is open though its node's status does not say so, as release 0.1.0 could leave one. */
+void node_history_check_outage(struct controller *controller, Outage *outage);
 
 /* ---- silence.c ---- */
 
@@ -267,7 +345,6 @@ void node_note_contact(struct controller *controller, struct node_state *node);
 const char *node_host(const struct controller *controller, const struct node_state *node);
 /* Does nothing for a node on the controller's machine. */
 void node_read_load(const struct node_state *node, NodeInfo *info);
-bool peer_owns(const struct peer *peer, const struct job *job);
 bool peer_may_run_node(const struct call *call, const char *name);
 
 /* ---- hardware.c ---- */
@@ -375,6 +452,11 @@ uint32_t lua_timeout_s(const struct settings *site);
 ClientHooks hooks_for_commands(const struct controller *controller);
 void hooks_publish(struct controller *controller);
 
+/* ---- completions.c ---- */
+
+/* Call when a job has ended, or is about to be requeued. */
+void completion_note(struct controller *controller, const struct job *job);
+
 /* ---- mail.c ---- */
 
 void mail_begin(struct controller *controller, const struct job *job);
@@ -389,11 +471,13 @@ int64_t mail_about_time(struct controller *controller, struct job *job);
 /* Whether the request has gone to job_submit.lua. It is handled again if that lets it through. */
 bool vetting_begin(const struct call *call);
 
-/* ---- history.c ---- */
+/* ---- purge.c ---- */
 
-void purge_begin(struct controller *controller, int64_t before);
-/* Adds the next piece to the batch. Call only between commits. */
-void purge_advance(struct controller *controller);
+/* Starts on the records of each kind that had ended before its time. */
+void purge_begin(struct controller *controller, const int64_t before[PURGE_KINDS]);
+/* Adds the next piece of a purge, and of the spent payloads, to the batch. Call only between commits. Returns whether
+ * more is left. */
+bool purge_advance(struct controller *controller);
 
 /* ---- chores.c ---- */
 
@@ -424,6 +508,8 @@ PartitionInfo *describe_partition(const struct cluster *cluster, const struct pa
 void sched_take_down(struct controller *controller);
 /* Takes over the accounts, unless they are NULL. */
 void sched_set_up(struct controller *controller, Accounts *accounts);
+/* For a job that runs already. After a restart, its use goes on from where the stored meters left off. */
+void sched_take_in(struct controller *controller, struct job *job, bool restarted);
 /* Stores an amendment that has been applied; or with `is_stored`, applies one that has been stored. Keeps a copy. */
 void amendment_keep(struct controller *controller, bool of_partition, const Amendment *amendment, bool is_stored);
 void amendments_forget(struct controller *controller);
@@ -435,3 +521,8 @@ bool problems_refuse(const struct problems *problems, struct error *err);
 /* ---- load.c ---- */
 
 bool state_load(struct controller *controller, struct error *err);
+
+/* ---- controller.c ---- */
+
+/* Logs a line that an administrator must not miss, and keeps it for the next `berth up` to print. */
+void controller_notice(struct controller *controller, const char *format, ...) PRINTF(2, 3);

@@ -34,6 +34,12 @@ struct family *family_add(struct controller *controller, uint32_t id, uint32_t c
     for (uint32_t i = 0; i < count; i++)
         family->jobs[i].family = family;
     VEC_PUSH(&controller->families, (struct family_slot){id, family});
+    /* Only a job that is adopted has an id below that of the last. */
+    struct family_slot *slots = controller->families.items;
+    for (size_t at = controller->families.count - 1; at && slots[at - 1].id > id; at--) {
+        slots[at] = slots[at - 1];
+        slots[at - 1] = (struct family_slot){id, family};
+    }
     controller->job_count += count;
     return family;
 }
@@ -52,9 +58,11 @@ void family_free(struct controller *controller, struct family *family)
     free(family);
 }
 
-const Payload *family_payload(struct controller *controller, const struct family *family, struct arena *arena)
+bool family_read_payload(struct controller *controller, const struct family *family, struct arena *arena,
+                         const Payload **payload, struct error *err)
 {
-    return family->payload ? family->payload : store_read_payload(controller->io->store, family->id, arena);
+    *payload = family->payload;
+    return *payload || store_read_payload(controller->io->store, family->id, arena, payload, err);
 }
 
 /* The last slot that starts at or before the id, or NULL. */
@@ -88,7 +96,8 @@ void families_purge(struct controller *controller)
             heap_put(&controller->purges, due, now + 1);
             continue;
         }
-        batch_drop_payload(&controller->batch, family->id);
+        if (family->payload_size)
+            VEC_PUSH(&controller->spent_payloads, (struct spent_payload){family->id, family->payload_size});
         find_slot(controller, family->id)->family = NULL;
         controller->purged_slots++;
         family_free(controller, family);

@@ -107,8 +107,8 @@ static bool check_users(const struct call *call, struct arena *arena, struct buf
     for (size_t i = 0; i < join->n_users && !io->uid; i++) {
         const LocalUser *user = join->users[i];
         uid_t uid = user->uid;
-        bool known = io->find_user(io->context, user->name, &uid);
-        const char *holder = io->user_name(io->context, user->uid);
+        bool known = directory_find_user(call->controller->directory, user->name, &uid);
+        const char *holder = directory_user(call->controller->directory, user->uid);
         bool taken = !known && !parse_u32(holder, &(uint32_t){0});
         if (uid != user->uid && clash_count++ < MOST_USERS_NAMED)
             buf_printf(&clashes, "; %s is %u here and %u there", user->name, user->uid, uid);

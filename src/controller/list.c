@@ -30,6 +30,8 @@ static void show_plan(const struct controller *controller, const struct job *job
     const Reservation *reservation = reservation_find(controller, job->spec->record->reservation);
     if (reservation && shown->reason == REASON__AwaitsReservation && reservation->start_time > now_s(controller))
         shown->expected_start = reservation->start_time;
+    if (shown->reason == REASON__BeginTime && shown->not_before > job->spec->record->begin_time)
+        shown->expected_start = shown->not_before;
     if (!booking || start == NEVER)
         return;
     shown->expected_start = start;
@@ -42,6 +44,7 @@ static void show_plan(const struct controller *controller, const struct job *job
 struct detail {
     const struct shape *shape;
     struct buf text;
+    bool hides_nodes;
 };
 
 static void detail_done(struct detail *detail)
@@ -87,7 +90,7 @@ static void add_job(const struct controller *controller, struct job_list *list, 
     }
     if (shape && shown.reason == REASON__OverLimit)
         shown.reason_name = (char *)shape->cap->reason;
-    if (shape && shown.reason == REASON__ReqNodeNotAvail && shape->lacks_gpus)
+    if (shape && shown.reason == REASON__ReqNodeNotAvail && shape->lacks_gpus && !detail->hides_nodes)
         shown.reason_detail = (char *)name_gpus_out(controller, shape, detail);
     if (shape && shown.reason == REASON__ReqNodeNotAvail && shape->kept_out_by)
         shown.reason_detail =
@@ -127,12 +130,24 @@ static uint32_t choose_page(const struct call *call, const JobFilter *filter, st
     return next;
 }
 
+/* Whether there is a job with this id, of which the caller may see the part that was named. */
+static bool is_visible(const struct call *call, uint32_t id, const struct job_set *named)
+{
+    const struct job *first = job_find(call->controller, id);
+    VEC_EACH (job, named)
+        if (peer_may_see(call->controller, call->peer, *job))
+            return true;
+    return first && !named->count && peer_may_see(call->controller, call->peer, first);
+}
+
 bool handle_list_jobs(const struct call *call)
 {
     static const JobFilter everything = JOB_FILTER__INIT;
     struct controller *controller = call->controller;
     const ListJobs *request = call->message->list_jobs;
     const JobFilter *filter = request->filter ? request->filter : &everything;
+    if (peer_is_kept_from(controller, call->peer, "jobs") && !peer_may_ask_about_jobs(call->peer, filter, call->err))
+        return false;
     if (request->plan && !request->from)
         sched_want_plan(controller->sched, now_s(controller));
     queue_advance(controller);
@@ -141,14 +156,15 @@ bool handle_list_jobs(const struct call *call)
     for (size_t i = 0; i < filter->n_jobs; i++)
         jobs_named(controller, filter->jobs[i], &jobs);
     VEC_SORT(&jobs, by_id);
-    if (filter->n_jobs == 1 && !job_find(controller, filter->jobs[0]->id))
+    if (filter->n_jobs == 1 && !is_visible(call, filter->jobs[0]->id, &jobs))
         return FAIL(call->err, NO_SUCH_JOB);
 
     SCOPED(job_list, list);
     SCOPED(detail, detail);
+    detail.hides_nodes = peer_is_kept_from(controller, call->peer, "nodes");
     list = (struct job_list){peer_outbox(controller, call->peer), controller->cluster->settings.name,
-                             .last_spec_id = request->from ? request->from->spec_id : 0, call->peer->uid,
-                             peer_level(controller, call->peer)};
+                             .last_spec_id = request->from ? request->from->spec_id : 0,
+                             call->peer->is_confined ? STRANGER : call->peer->uid, peer_level(controller, call->peer)};
     uint32_t next = choose_page(call, filter, &jobs);
     if (next)
         job_list_mark(&list, next, jobs.count ? jobs.items[jobs.count - 1]->spec->id : list.last_spec_id);
@@ -178,6 +194,8 @@ bool handle_list_priorities(const struct call *call)
     SCOPED(job_set, jobs);
     if (!site->priority.multifactor)
         return FAIL(call->err, "You are not running a supported priority plugin (%s)", site->priority.type);
+    if (peer_is_kept_from(controller, call->peer, "jobs") && !peer_may_ask_about_jobs(call->peer, filter, call->err))
+        return false;
     queue_advance(controller);
     for (size_t i = 0; i < filter->n_jobs; i++)
         jobs_named(controller, filter->jobs[i], &jobs);
@@ -201,10 +219,12 @@ bool handle_get_script(const struct call *call)
     const struct job *job = job_find(call->controller, call->message->get_script->id);
     if (!job)
         return FAIL(call->err, NO_SUCH_JOB);
-    if (call->peer->uid != job->spec->record->uid && !peer_level(call->controller, call->peer))
+    if (!peer_owns(call->peer, job) && !peer_oversees(call->controller, call->peer, job))
         return REFUSE(call->err, ACCESS_DENIED, "the job belongs to %s",
                       peer_may_see(call->controller, call->peer, job) ? job->spec->record->user : "someone else");
-    const Payload *payload = family_payload(call->controller, job->family, &arena);
+    const Payload *payload;
+    if (!family_read_payload(call->controller, job->family, &arena, &payload, call->err))
+        return false;
     if (!payload)
         return FAIL(call->err, "Job script not specified");
     peer_send(call->controller, call->peer, MESSAGE(SCRIPT, script, payload->script));

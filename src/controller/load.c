@@ -1,6 +1,8 @@
 /* Taking up where the last controller left off. */
+#include "base/ranges.h"
 #include "conf/conf.h"
 #include "controller/machines.h"
+#include "controller/recovery.h"
 
 struct loading {
     struct controller *controller;
@@ -21,9 +23,13 @@ static void load_node(void *context, NodeStatus *status)
 {
     struct controller *controller = ((struct loading *)context)->controller;
     struct node_state *node = node_find(controller, status->name);
-    record_free(node ? node->status : status);
-    if (!node)
+    node_history_load(controller, status);
+    if (!node) {
+        node_history_end(controller, status);
+        record_free(status);
         return;
+    }
+    record_free(node->status);
     node->status = status;
     node->away_since = *status->boot_id && !status->given_up ? now_s(controller) : 0;
     node_apply_hardware(controller->cluster, status, &node->mismatches);
@@ -79,6 +85,8 @@ static void load_document(void *context, void *record)
     } else if (((const ProtobufCMessage *)record)->descriptor == &network__descriptor) {
         record_free(controller->network);
         controller->network = record;
+    } else if (((const ProtobufCMessage *)record)->descriptor == &recovery__descriptor) {
+        controller->recovery = record;
     } else {
         record_free(controller->reservations);
         controller->reservations = record;
@@ -91,11 +99,54 @@ static void load_meter(void *context, Meter *meter)
     record_free(meter);
 }
 
+static void load_outage(void *context, Outage *outage)
+{
+    node_history_check_outage(((struct loading *)context)->controller, outage);
+    record_free(outage);
+}
+
+static void load_payload(void *context, uint32_t id, size_t size)
+{
+    struct controller *controller = ((struct loading *)context)->controller;
+    struct job *job = job_find(controller, id);
+    if (job)
+        job->family->payload_size = MAX(1, size);
+    else
+        VEC_PUSH(&controller->spent_payloads, (struct spent_payload){id, size});
+}
+
+static void name_user(void *context, JobSpec *spec)
+{
+    struct directory *directory = ((struct controller *)context)->directory;
+    spec->gid = directory_primary_group(directory, spec->uid);
+    record_set_text(&spec->user, directory_user(directory, spec->uid));
+    record_set_text(&spec->group, directory_group(directory, spec->gid));
+}
+
+static bool repair(struct controller *controller, struct error *err)
+{
+    SCOPED(numbers, ids);
+    SCOPED(buf, list);
+    if (!store_repair(controller->io->store, name_user, controller, &ids, err))
+        return false;
+    if (!ids.count)
+        return true;
+    ranges_format(&list, ids.items, ids.count);
+    controller_notice(
+        controller,
+        "a purge by release 0.1.0 deleted the names, paths and options of %s %s; the rest was kept, and any "
+        "that waits is held for its owner to check",
+        ids.count == 1 ? "job" : "jobs", list.data);
+    return true;
+}
+
 static void resume(struct controller *controller, struct job *job)
 {
     SCOPED(arena, arena);
     if (job_is_over(job->record))
         job_count_over(controller, job);
+    if (job->run && job->record->preparing && recovery_awaits_job(controller, job))
+        job->record->preparing = false; /* its nodes will say whether it was launched */
     if (job->run && job->record->preparing)
         errand_prolog(controller, job);
     for (size_t i = 0; job->run && i < job->record->n_shares; i++)
@@ -108,8 +159,19 @@ static void resume(struct controller *controller, struct job *job)
 bool state_load(struct controller *controller, struct error *err)
 {
     struct loading loading = {.controller = controller};
-    struct store_visitor visitor = {&loading,  load_amendment, load_node, load_job,
-                                    load_step, load_document,  load_meter};
+    struct store_visitor visitor = {
+        .context = &loading,
+        .amendment = load_amendment,
+        .node = load_node,
+        .job = load_job,
+        .step = load_step,
+        .document = load_document,
+        .meter = load_meter,
+        .open_outage = load_outage,
+        .payload = load_payload,
+    };
+    if (!repair(controller, err))
+        return false;
     uint32_t age = controller->cluster->settings.min_job_age_s;
     conf_drop_amendments(controller->cluster); /* those that were stored are read again */
     bool ok = store_load(controller->io->store, age ? now_s(controller) - age : 0, &visitor, &controller->last, err);
@@ -120,6 +182,7 @@ bool state_load(struct controller *controller, struct error *err)
         return false;
 
     SCOPED(job_set, jobs);
+    recovery_begin(controller);
     sched_set_up(controller, NULL);
     jobs_all(controller, &jobs);
     VEC_EACH (job, &jobs)

@@ -280,6 +280,7 @@ bool handle_hello(const struct call *call)
     const Hello *hello = call->message->hello;
     if (!trunk->admitted && !admit(call))
         return false;
+    revocations_recover(controller, trunk, hello->revoked_keys);
     trunk->port = hello->port;
     for (size_t i = 0; trunk->port && i < controller->cluster->nodes.count; i++) {
         struct node_state *node = controller->nodes[i];

@@ -33,12 +33,17 @@ void network_store(struct controller *controller);
 bool trunk_refuse(const struct peer *peer, struct error *err, const char *text, const char *hint);
 void trunk_drop(struct controller *controller, struct peer *peer);
 
+/* ---- revoking.c ---- */
+
+/* After a restore: revokes again the keys that the machine has been told of. */
+void revocations_recover(struct controller *controller, const struct trunk *witness, ProtobufCBinaryData keys);
+
 /* ---- vouching.c ---- */
 
 /* What a request needs of the machine that passes it on. */
 enum reach {
     REACH_PUBLIC, /* nothing: a user for whom it cannot speak is answered as a stranger would be */
-    REACH_JOB,    /* that it speaks for the user, or for root in root's own jobs there */
+    REACH_JOB,    /* that it speaks for the user, or for the jobs that run on it */
     REACH_USER,
     REACH_NODE,    /* that it is an administrative one, or that the request is its own root's about its own node */
     REACH_MACHINE, /* that the request is its own root's */

@@ -1,11 +1,16 @@
 /* The state of nodes, and scontrol update node. */
 #include "base/hostlist.h"
 #include "conf/conf.h"
-#include "controller/internal.h"
+#include "controller/recovery.h"
 
-struct node_state *node_state_new(const char *name)
+/* An agent tries to connect more often than this. */
+enum { AGENT_EXPECTED_S = 10 };
+enum { LONGEST_NOTE = 4096 };
+
+struct node_state *node_state_new(const char *name, int64_t now)
 {
     struct node_state *node = xcalloc(1, sizeof(*node));
+    node->expected_by = now + AGENT_EXPECTED_S;
     node->status = record_new(&node_status__descriptor);
     record_set_text(&node->status->name, name);
     return node;
@@ -20,6 +25,7 @@ void node_state_free(struct node_state *node)
     buf_done(&node->mismatches);
     VEC_FREE(&node->jobs);
     VEC_FREE(&node->stale);
+    recovery_forget_runs(node);
     free(node);
 }
 
@@ -34,6 +40,7 @@ NodeStatus node_status_now(const struct controller *controller, size_t index)
     const struct node *node = &controller->cluster->nodes.items[index];
     NodeStatus status = *controller->nodes[index]->status;
     status.hardware = NULL;
+    status.n_stuck = 0;
     if (!status.overrides_config) {
         status.down = streq(node->state, "DOWN");
         status.drain = list_has("DRAIN,DRAINED,DRAINING,FAIL,FAILING", node->state);
@@ -57,8 +64,9 @@ bool node_is_usable(const struct controller *controller, size_t index)
 {
     const struct node_state *node = controller->nodes[index];
     NodeStatus status = node_status_now(controller, index);
-    return node_has_reported(controller, node) && !node->stale.count && !node->is_leaving && !status.down &&
-           !status.drain && !node_is_future(controller, index);
+    return node_has_reported(controller, node) && !node->stale.count && !stuck_holds_node(node) &&
+           !recovery_awaits(controller, node) && !node->is_leaving && !status.down && !status.drain &&
+           !node_is_future(controller, index);
 }
 
 void node_refresh(struct controller *controller, struct node_state *node)
@@ -68,6 +76,7 @@ void node_refresh(struct controller *controller, struct node_state *node)
     sched_set_gpus_out(controller->sched, index, node->gpus_out);
     sched_set_usable(controller->sched, index, node_is_usable(controller, index));
     node_send_setup(controller, index);
+    node_history_note_state(controller, index);
 }
 
 void node_set_agent(struct controller *controller, struct node_state *node, struct peer *agent)
@@ -75,6 +84,7 @@ void node_set_agent(struct controller *controller, struct node_state *node, stru
     uint32_t timeout_s = controller->cluster->settings.network.node_timeout_s;
     node->agent = agent;
     node->is_leaving = false;
+    node->expected_by = 0;
     node->away_since = agent ? 0 : now_s(controller);
     if (agent)
         node_note_contact(controller, node);
@@ -85,39 +95,26 @@ void node_set_agent(struct controller *controller, struct node_state *node, stru
     buf_done(&node->setup);
 }
 
-void node_record_outage(struct controller *controller, NodeStatus *status, bool begins)
-{
-    Outage outage = OUTAGE__INIT;
-    int64_t now = now_s(controller);
-    outage.node = status->name;
-    outage.start_time = !begins ? status->out_since : status->down || status->drain ? now : 0;
-    outage.end_time = begins ? 0 : now;
-    outage.reason = status->reason;
-    outage.user = status->reason_user;
-    outage.down = status->down;
-    status->out_since = begins ? outage.start_time : 0;
-    if (outage.start_time)
-        batch_put_outage(&controller->batch, &outage);
-}
-
 void node_sign_reason(const struct controller *controller, NodeStatus *status)
 {
     status->reason_time = now_s(controller);
-    record_set_text(&status->reason_user, controller->io->user_name(controller->io->context, controller->io->uid));
+    record_set_text(&status->reason_user, directory_user(controller->directory, controller->io->uid));
 }
 
-void node_drain(struct controller *controller, struct node_state *node, const char *reason)
+bool node_drain(struct controller *controller, struct node_state *node, const char *reason)
 {
     NodeStatus *status = node->status,
                now = node_status_now(controller, (size_t)cluster_find_node(controller->cluster, status->name));
-    if (now.down || now.drain)
-        return;
+    bool ends_by_itself = status->launch_fault;
+    status->launch_fault = false;
+    if ((now.down || now.drain) && !ends_by_itself)
+        return false;
     status->drain = status->overrides_config = true;
     record_set_text(&status->reason, reason);
     node_sign_reason(controller, status);
-    node_record_outage(controller, status, true);
     batch_put_node(&controller->batch, status);
     node_refresh(controller, node);
+    return true;
 }
 
 struct node_change {
@@ -138,6 +135,8 @@ static bool read_change(const Amendment *amendment, struct node_change *change, 
                             : strcaseeq(setting->key, "Reason")  ? &change->reason
                             : strcaseeq(setting->key, "Comment") ? &change->comment
                                                                  : NULL;
+        if (slot && strlen(setting->value) > LONGEST_NOTE)
+            return REFUSE(err, TOO_LONG, "a node's %s can have %d bytes", setting->key, LONGEST_NOTE);
         if (slot)
             *slot = setting->value;
         else
@@ -150,6 +149,7 @@ static bool read_change(const Amendment *amendment, struct node_change *change, 
 
 void node_lose_jobs(struct controller *controller, struct node_state *node, const char *cause)
 {
+    recovery_kill_runs(controller, node);
     for (size_t i = node->jobs.count; i--;) {
         struct job *job = node->jobs.items[i];
         job_lose_share(controller, job, (size_t)job_share_on(job, node->status->name), !node->agent, cause);
@@ -164,20 +164,19 @@ static void change_status(const struct call *call, size_t index, const struct no
     const char *state = change->state ? change->state : "";
     if (change->state || change->reason) {
         bool back = list_has_ignoring_case("RESUME,IDLE", state);
-        node_record_outage(controller, status, false);
         status->down = strcaseeq(state, "DOWN") || (now.down && !back);
         status->drain =
             list_has_ignoring_case("DRAIN,FAIL", state) || (now.drain && !back && !strcaseeq(state, "UNDRAIN"));
         status->given_up &= status->down && !strcaseeq(state, "DOWN");
         if (back && !node->agent && *status->boot_id)
             node_set_agent(controller, node, NULL); /* so that its silence counts again */
+        status->launch_fault = false;               /* a person has taken over */
         status->overrides_config = true;
         status->reason_time = now_s(controller);
         record_set_text(&status->reason, !status->down && !status->drain ? ""
                                          : change->reason                ? change->reason
                                                                          : now.reason);
         record_set_text(&status->reason_user, peer_name(controller, call->peer));
-        node_record_outage(controller, status, true);
     }
     if (change->comment)
         record_set_text(&status->comment, change->comment);

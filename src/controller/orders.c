@@ -1,4 +1,5 @@
 /* What the controller tells a job's supervisors. A node that is away gets it all when its agent comes back. */
+#include "base/log.h"
 #include "controller/internal.h"
 #include "model/binding.h"
 #include "model/visibility.h"
@@ -108,9 +109,25 @@ static void add_node(const struct cluster *cluster, const struct node *node, con
     launch->sample_period_s = cluster->settings.sample_period_s;
 }
 
+/* If the store cannot be read, the launch is put off. */
+static bool read_payload(struct controller *controller, struct job *job, struct arena *arena, const Payload **payload)
+{
+    struct error err;
+    job->run->launch_again_at = 0;
+    if (family_read_payload(controller, job->family, arena, payload, &err))
+        return true;
+    log_refusal("job %u waits to be launched: %s", job->record->id, err.text);
+    job->run->launch_again_at = now_s(controller) + STORE_RETRY_S;
+    job_review_soon(controller, job);
+    return false;
+}
+
 static void send_launch(struct controller *controller, struct job *job, size_t share)
 {
     SCOPED(arena, arena);
+    const Payload *payload = NULL;
+    if (share == 0 && job->spec->record->kind == JOB_KIND__BATCH && !read_payload(controller, job, &arena, &payload))
+        return;
     Control control = control_of(controller, job->record);
     Allocation allocation;
     Site site;
@@ -131,8 +148,7 @@ static void send_launch(struct controller *controller, struct job *job, size_t s
         launch.tuning = &tuning;
     launch.identity_case = LAUNCH__IDENTITY_UID;
     launch.uid = job->spec->record->uid;
-    if (share == 0 && job->spec->record->kind == JOB_KIND__BATCH)
-        launch.payload = (Payload *)family_payload(controller, job->family, &arena);
+    launch.payload = (Payload *)payload;
     order_send(controller, job, share, ORDER(LAUNCH, launch, &launch));
 }
 

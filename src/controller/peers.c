@@ -1,4 +1,5 @@
 /* Who is calling, what they may ask, and the answers that wait for a commit. */
+#include "base/log.h"
 #include "controller/machines.h"
 
 enum caller { ANYONE, OPERATOR, ADMIN, DAEMON, AGENT, RELAY };
@@ -19,7 +20,7 @@ static const struct route {
     {MESSAGE__BODY_STEP_CREATE, ANYONE, REACH_JOB, handle_step_create, true},
     {MESSAGE__BODY_LIST_JOBS, ANYONE, REACH_PUBLIC, handle_list_jobs, false},
     {MESSAGE__BODY_LIST_HISTORY, ANYONE, REACH_PUBLIC, handle_list_history, false},
-    {MESSAGE__BODY_GET_SCRIPT, ANYONE, REACH_USER, handle_get_script, false},
+    {MESSAGE__BODY_GET_SCRIPT, ANYONE, REACH_JOB, handle_get_script, false},
     {MESSAGE__BODY_CHANGE_JOBS, ANYONE, REACH_JOB, handle_change_jobs, true},
     {MESSAGE__BODY_DESCRIBE, ANYONE, REACH_PUBLIC, handle_describe, false},
     {MESSAGE__BODY_EXPLAIN, ANYONE, REACH_PUBLIC, handle_explain, false},
@@ -29,7 +30,7 @@ static const struct route {
     {MESSAGE__BODY_LIST_PRIORITIES, ANYONE, REACH_PUBLIC, handle_list_priorities, false},
     {MESSAGE__BODY_LIST_RESERVATIONS, ANYONE, REACH_PUBLIC, handle_list_reservations, false},
     {MESSAGE__BODY_LIST_USAGE, ANYONE, REACH_PUBLIC, handle_list_usage, false},
-    {MESSAGE__BODY_AMEND_JOB, ANYONE, REACH_USER, handle_amend_job, true},
+    {MESSAGE__BODY_AMEND_JOB, ANYONE, REACH_JOB, handle_amend_job, true},
     {MESSAGE__BODY_DIAGNOSE, ANYONE, REACH_PUBLIC, handle_diagnose, false},
     {MESSAGE__BODY_CHANGE_RESERVATION, OPERATOR, REACH_USER, handle_change_reservation, true},
     {MESSAGE__BODY_PURGE, ADMIN, REACH_USER, handle_purge, true},
@@ -42,6 +43,9 @@ static const struct route {
     {MESSAGE__BODY_ENROL, DAEMON, REACH_MACHINE, handle_enrol, false},
     {MESSAGE__BODY_REPORT, AGENT, REACH_MACHINE, handle_report, false},
     {MESSAGE__BODY_HEALTH, AGENT, REACH_MACHINE, handle_health, false},
+    {MESSAGE__BODY_STUCK, AGENT, REACH_MACHINE, handle_stuck, false},
+    {MESSAGE__BODY_TRIAL_PASSED, AGENT, REACH_MACHINE, handle_trial_passed, false},
+    {MESSAGE__BODY_RUN_STATE, AGENT, REACH_MACHINE, handle_run_state, false},
     {MESSAGE__BODY_MAKE_TOKEN, ADMIN, REACH_USER, handle_make_token, true},
     {MESSAGE__BODY_LIST_MACHINES, OPERATOR, REACH_USER, handle_list_machines, false},
     {MESSAGE__BODY_REVOKE, ADMIN, REACH_USER, handle_revoke, true},
@@ -79,7 +83,7 @@ void peer_send_done(struct controller *controller, struct peer *peer, const char
     peer_send(controller, peer, MESSAGE(DONE, done, &done));
 }
 
-static Message *unpark(struct controller *controller, struct peer *peer)
+Message *peer_unpark(struct controller *controller, struct peer *peer)
 {
     Message *request = peer->parked;
     if (request)
@@ -90,7 +94,7 @@ static Message *unpark(struct controller *controller, struct peer *peer)
 
 void peer_park(struct controller *controller, struct peer *peer, const Message *request, uint32_t awaited)
 {
-    record_free(unpark(controller, peer));
+    record_free(peer_unpark(controller, peer));
     peer->parked = record_clone(request);
     peer->parked_for = awaited;
     VEC_PUSH(&controller->parked, peer);
@@ -112,7 +116,7 @@ void peers_retry_parked(struct controller *controller)
         if (bsearch(&controller->parked.items[i]->parked_for, news.items, news.count, sizeof(uint32_t), compare_u32))
             VEC_PUSH(&due, controller->parked.items[i]);
     VEC_EACH (peer, &due) {
-        Message *request = unpark(controller, *peer);
+        Message *request = peer_unpark(controller, *peer);
         controller_receive(controller, *peer, request);
         record_free(request);
     }
@@ -169,6 +173,28 @@ static bool may_call(const struct call *call, const struct route *route)
     return allowed || REFUSE(call->err, ACCESS_DENIED, "only an administrator can do this");
 }
 
+/* An operator whose name cannot be looked up would be shown too little, with no error. */
+static bool can_tell_rights(const struct call *call, const struct route *route)
+{
+    const struct settings *site = &call->controller->cluster->settings;
+    if (route->reach != REACH_PUBLIC || (!*site->private_data && !*site->history.private_data))
+        return true;
+    peer_level(call->controller, call->peer);
+    return names_are_known(call->controller, call->err);
+}
+
+/* A refusal may rest on a name that could not be looked up. The command is then told to try again. */
+static void refuse(const struct call *call)
+{
+    struct buf *outbox = peer_outbox(call->controller, call->peer);
+    if (names_are_known(call->controller, call->err)) {
+        frame_put_failure(outbox, call->err);
+        return;
+    }
+    log_refusal("a request of user %u must wait: the name service has failed", call->peer->claimed_uid);
+    frame_put_away(outbox, "it cannot look up users and groups");
+}
+
 static bool dispatch(const struct call *call)
 {
     for (const struct route *route = routes; route < routes + COUNT(routes); route++) {
@@ -179,7 +205,7 @@ static bool dispatch(const struct call *call)
             *call->err = call->controller->cannot_store;
             return false;
         }
-        return may_call(call, route) && route->handle(call);
+        return may_call(call, route) && can_tell_rights(call, route) && route->handle(call);
     }
     return REFUSE(call->err, "The controller does not know this request",
                   "restart it from the same release as this command");
@@ -189,8 +215,9 @@ void peer_dispatch(const struct call *call)
 {
     const struct controller_io *io = call->controller->io;
     int64_t began_us = io->steady_us(io->context);
+    call->controller->lookup_failures = directory_failures(call->controller->directory);
     if (!dispatch(call))
-        frame_put_failure(peer_outbox(call->controller, call->peer), call->err);
+        refuse(call);
     if (!call->vetted)
         statistics_count_call(call, io->steady_us(io->context) - began_us);
 }
@@ -228,7 +255,7 @@ void controller_drop(struct controller *controller, struct peer *peer)
         node_refresh(controller, peer->node);
         peers_note_news(controller, 0);
     }
-    record_free(unpark(controller, peer));
+    record_free(peer_unpark(controller, peer));
     record_free(peer->being_vetted);
     if (peer->trunk)
         trunk_drop(controller, peer);

@@ -1,8 +1,9 @@
 /* Decides which waiting jobs go to the scheduler. A job is looked at only when something about it has changed. */
-#include "controller/internal.h"
+#include "controller/recovery.h"
 
 /* How long a waiting srun or salloc has to come back after the controller restarts. */
 enum { CLIENT_GRACE_S = 300 };
+enum { NAME_RETRY_S = 2, GROUP_CHECK_S = 300 };
 
 void job_review_soon(struct controller *controller, struct job *job)
 {
@@ -52,6 +53,7 @@ void job_end_unstarted(struct controller *controller, struct job *job, JobState 
     job_announce(controller, job);
     job_count_over(controller, job);
     controller->statistics->cancelled += state == JOB_STATE__CANCELLED;
+    completion_note(controller, job);
     mail_end(controller, job);
 }
 
@@ -64,15 +66,25 @@ static Reason why_not_reserved(const struct controller *controller, const JobSpe
         *wake = MIN(*wake, reservation->start_time);
         return REASON__AwaitsReservation;
     }
-    return reservation_admits(controller, reservation, spec) ? REASON__None : REASON__AwaitsReservation;
+    uint64_t failures = directory_failures(controller->directory);
+    if (reservation_admits(controller, reservation, spec))
+        return REASON__None;
+    /* Nothing tells the controller when a group changes, or when the name service is back. */
+    if (directory_failures(controller->directory) != failures)
+        *wake = MIN(*wake, now_s(controller) + NAME_RETRY_S);
+    else if (*reservation->groups)
+        *wake = MIN(*wake, now_s(controller) + GROUP_CHECK_S);
+    return REASON__AwaitsReservation;
 }
 
 static Reason why_not_eligible(struct controller *controller, struct job *job, int64_t *wake)
 {
     Reason dependency = conditions_check(controller, job, wake);
-    int64_t begin = job->spec->record->begin_time;
+    int64_t begin = MAX(job->spec->record->begin_time, job->record->not_before);
     if (job->record->hold != REASON__None)
         return job->record->hold;
+    if (recovery_keeps_back(controller, job))
+        return REASON__Recovering;
     if (dependency != REASON__None)
         return dependency;
     if (begin <= now_s(controller))

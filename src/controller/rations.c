@@ -2,6 +2,7 @@
  * their user is ahead of that share. */
 #include <unistd.h>
 
+#include "base/bits.h"
 #include "base/dates.h"
 #include "base/log.h"
 #include "controller/host.h"
@@ -17,7 +18,7 @@ TAILQ_HEAD(connections, connection);
 
 struct ration {
     struct server *server;
-    uid_t uid;
+    uint64_t key;    /* a uid, or one from ration_key_of_machine() */
     bool is_private; /* to one connection of the cluster's owner, for whom its daemons speak */
     struct connections members, due;
     size_t sockets, bytes;
@@ -40,47 +41,55 @@ void rations_done(struct server *server)
     VEC_FREE(&server->rations.waiting);
 }
 
-static bool is_owner(const struct server *server, uid_t uid)
+uint64_t ration_key_of_machine(const struct key32 *machine, bool for_root)
 {
-    return uid == 0 || uid == server->io.uid;
+    uint64_t key;
+    memcpy(&key, machine->bytes, sizeof(key));
+    return (key | BIT(63)) ^ for_root;
 }
 
 bool ration_has_socket(const struct server *server, uid_t uid)
 {
-    const struct ration *ration = map_get(&server->rations.by_user, &uid, sizeof(uid));
+    const struct ration *ration = map_get(&server->rations.by_user, &(uint64_t){uid}, sizeof(uint64_t));
     return !ration || ration->sockets < allowance_of_connections();
 }
+
+struct ration_list {
+    struct ration **items;
+    size_t count, room;
+};
 
 /* A user's ration outlives their connections, or connecting afresh would clear its debts. */
 static void note_spent(void *context, void *value)
 {
-    const struct ration *ration = value;
+    struct ration *ration = value;
     if (TAILQ_EMPTY(&ration->members) && MAX(ration->requests_paid_us, ration->work_paid_us) < clock_steady_us())
-        VEC_PUSH((struct numbers *)context, ration->uid);
+        VEC_PUSH((struct ration_list *)context, ration);
 }
 
 static void forget_spent(struct rations *rations)
 {
-    SCOPED(numbers, spent);
+    struct ration_list spent = {0};
     map_visit(&rations->by_user, note_spent, &spent);
-    VEC_EACH (uid, &spent)
-        free(map_take(&rations->by_user, uid, sizeof(*uid)));
+    VEC_EACH (ration, &spent)
+        free(map_take(&rations->by_user, &(*ration)->key, sizeof(uint64_t)));
+    VEC_FREE(&spent);
     rations->forget_at = 2 * rations->by_user.count + 64;
 }
 
-void ration_join(struct connection *connection, uid_t uid)
+void ration_join(struct connection *connection, uint64_t key)
 {
     struct rations *rations = &connection->server->rations;
-    struct ration *ration = map_get(&rations->by_user, &uid, sizeof(uid));
+    struct ration *ration = map_get(&rations->by_user, &key, sizeof(key));
     if (!ration) {
         if (rations->by_user.count >= rations->forget_at)
             forget_spent(rations);
         ration = xcalloc(1, sizeof(*ration));
-        *ration = (struct ration){connection->server, uid, is_owner(connection->server, uid)};
+        *ration = (struct ration){connection->server, key, key == 0 || key == connection->server->io.uid};
         TAILQ_INIT(&ration->members);
         TAILQ_INIT(&ration->due);
         if (!ration->is_private)
-            map_put(&rations->by_user, &uid, sizeof(uid), ration);
+            map_put(&rations->by_user, &key, sizeof(key), ration);
     }
     connection->ration = ration;
     ration->sockets += connection->link != NULL;
@@ -142,7 +151,10 @@ static bool holds_too_much(struct ration *ration)
 static void refuse(struct connection *connection, const char *cause)
 {
     SCOPED(buf, frame);
-    log_refusal("refused user %u: %s", connection->ration->uid, cause);
+    if (connection->ration->key > UINT32_MAX)
+        log_refusal("refused a caller at %s: %s", gate_host(connection->relay), cause);
+    else
+        log_refusal("refused user %u: %s", (uid_t)connection->ration->key, cause);
     frame_put_away(&frame, cause);
     connection_end(connection, &frame);
 }

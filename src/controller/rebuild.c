@@ -19,8 +19,7 @@ void sched_take_down(struct controller *controller)
     controller->sched = NULL;
 }
 
-/* After a restart, its use goes on from where the stored meters left off. */
-static void adopt(struct controller *controller, struct job *job, bool restarted)
+void sched_take_in(struct controller *controller, struct job *job, bool restarted)
 {
     const Job *record = job->record;
     struct holding holding;
@@ -48,7 +47,7 @@ void sched_set_up(struct controller *controller, Accounts *accounts)
         if (job_is_over(job->record))
             continue;
         if (job->run)
-            adopt(controller, job, restarted);
+            sched_take_in(controller, job, restarted);
         else if (spec_shape(controller, job->spec, &unused))
             job_apply_spec(job->record, job->spec);
         job_count(controller, job, true);
@@ -56,8 +55,12 @@ void sched_set_up(struct controller *controller, Accounts *accounts)
     }
     sched_weigh(controller->sched, now_exact_s(controller), true);
     controller->chores.budgets = 0;
-    for (size_t i = 0; i < controller->cluster->nodes.count; i++)
+    controller->chores.silence = 0;
+    for (size_t i = 0; i < controller->cluster->nodes.count; i++) {
         node_refresh(controller, controller->nodes[i]);
+        node_history_note_capacity(controller, i);
+    }
+    controller->has_capacities = true;
 }
 
 bool problems_refuse(const struct problems *problems, struct error *err)
@@ -78,7 +81,7 @@ static void apply_amendment(struct cluster *cluster, struct kept_amendment kept)
     int node = kept.of_partition ? -1 : cluster_find_node(cluster, kept.record->name);
     SCOPED(problems, problems);
     if (partition)
-        conf_amend_partition(cluster, partition, kept.record, &problems);
+        conf_amend_partition(cluster, partition, kept.record, false, &problems);
     if (node >= 0)
         conf_amend_node(cluster, &cluster->nodes.items[node], kept.record, &problems);
 }
@@ -114,7 +117,7 @@ bool handle_change_partition(const struct call *call)
     SCOPED(problems, problems);
     SCOPED(buf, notes);
     sched_take_down(controller);
-    bool ok = conf_amend_partition(controller->cluster, partition, amendment, &problems);
+    bool ok = conf_amend_partition(controller->cluster, partition, amendment, true, &problems);
     sched_set_up(controller, NULL);
     if (!ok)
         return problems_refuse(&problems, call->err);
@@ -149,6 +152,7 @@ static void retire(struct controller *controller, struct node_state *node)
         frame_put_failure(peer_outbox(controller, node->agent), &err);
         node->agent->node = NULL;
     }
+    node_history_end(controller, node->status);
     node_state_free(node);
 }
 
@@ -167,7 +171,7 @@ static void replace_cluster(struct controller *controller, struct cluster *clust
         if (nodes[i])
             node_apply_hardware(cluster, nodes[i]->status, &nodes[i]->mismatches);
         else
-            nodes[i] = node_state_new(cluster->nodes.items[i].name);
+            nodes[i] = node_state_new(cluster->nodes.items[i].name, now_s(controller));
     free(controller->nodes);
     cluster_free(controller->cluster);
     controller->nodes = nodes;
@@ -188,6 +192,41 @@ bool cluster_take_network(struct controller *controller, Network *network, struc
         apply_amendment(cluster, *kept);
     replace_cluster(controller, cluster);
     return true;
+}
+
+/* Leaves in the amendment only what ReconfigFlags keeps of it. Returns whether that is anything. */
+static bool trim_amendment(const struct cluster *cluster, struct kept_amendment kept)
+{
+    enum kept_on_reconfigure rule = cluster->settings.kept_on_reconfigure;
+    Amendment *amendment = kept.record;
+    if (!kept.of_partition || rule == KEEP_NOTHING || !cluster_find_partition(cluster, amendment->name))
+        return false;
+    size_t count = 0;
+    for (size_t i = 0; i < amendment->n_settings; i++) {
+        if (rule == KEEP_PARTITION_INFO || strcaseeq(amendment->settings[i]->key, "State"))
+            amendment->settings[count++] = amendment->settings[i];
+        else
+            record_free(amendment->settings[i]);
+    }
+    amendment->n_settings = count;
+    return count;
+}
+
+/* Drops what `scontrol update` has changed, except what the new cluster's ReconfigFlags keeps. */
+static void carry_over_amendments(struct controller *controller, struct cluster *cluster)
+{
+    size_t count = 0;
+    batch_drop_amendments(&controller->batch);
+    VEC_EACH (kept, &controller->amendments) {
+        if (!trim_amendment(cluster, *kept)) {
+            record_free(kept->record);
+            continue;
+        }
+        apply_amendment(cluster, *kept);
+        batch_put_amendment(&controller->batch, kept->of_partition, kept->record);
+        controller->amendments.items[count++] = *kept;
+    }
+    controller->amendments.count = count;
 }
 
 /* The problems go first, in a Done of their own, since they can be far longer than an error. */
@@ -213,9 +252,8 @@ bool handle_reconfigure(const struct call *call)
         cluster_free(cluster);
         return false;
     }
+    carry_over_amendments(controller, cluster);
     replace_cluster(controller, cluster);
-    amendments_forget(controller);
-    batch_drop_amendments(&controller->batch);
     controller->chores = (struct chores){0};
     hooks_publish(controller);
     network_note_config(controller);

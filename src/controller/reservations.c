@@ -22,6 +22,16 @@ static bool lets_in(const char *list, const char *name)
     return !*list || (*list == '-' ? !list_has(list, denied.data) : list_has(list, name));
 }
 
+/* A user can be listed by name or by number. */
+static bool lets_user_in(const char *list, const JobSpec *spec)
+{
+    SCOPED(buf, uid);
+    buf_number(&uid, spec->uid);
+    if (*list == '-')
+        return lets_in(list, spec->user) && lets_in(list, uid.data);
+    return lets_in(list, spec->user) || lets_in(list, uid.data);
+}
+
 /* An account stands for those below it too. */
 static bool lets_account_in(const struct tree *tree, const char *list, const char *name)
 {
@@ -33,7 +43,7 @@ static bool lets_account_in(const struct tree *tree, const char *list, const cha
 
 bool reservation_admits(const struct controller *controller, const Reservation *reservation, const JobSpec *spec)
 {
-    return lets_in(reservation->users, spec->user) && lets_in(reservation->qos, text_or(spec->qos, USUAL_QOS)) &&
+    return lets_user_in(reservation->users, spec) && lets_in(reservation->qos, text_or(spec->qos, USUAL_QOS)) &&
            lets_account_in(&controller->policy->tree, reservation->accounts, text_or(spec->account, ROOT)) &&
            (!*reservation->groups || user_is_in_groups(controller, spec->uid, spec->gid, reservation->groups));
 }

@@ -59,8 +59,7 @@ static bool set_people(struct draft *draft, const struct entry *entry, char **fi
             ((field == &next->accounts && !tree_account(tree, bare)) || (field == &next->qos && !tree_qos(tree, bare))))
             return FAIL(draft->err, "There is no %s %s", field == &next->qos ? "QOS" : "account", bare);
         if (field == &next->users && entry->sign != '-' && !draft->controller->cluster->emulated &&
-            !parse_u32(bare, &(uint32_t){0}) &&
-            !draft->controller->io->find_user(draft->controller->io->context, bare, &(uid_t){0}))
+            !parse_u32(bare, &(uint32_t){0}) && !directory_find_user(draft->controller->directory, bare, &(uid_t){0}))
             return REFUSE(draft->err, "Invalid user id", "this machine has no user %s", bare);
     }
     change_list(draft, field, entry->sign, &names);

@@ -2,6 +2,7 @@
 #include "base/hostlist.h"
 #include "base/log.h"
 #include "controller/machines.h"
+#include "controller/recovery.h"
 
 enum { MOST_KEYS_KEPT = 256 };
 
@@ -29,14 +30,13 @@ static void shut_out(struct controller *controller, const char *name)
     }
 }
 
-static void revoke_one(const struct call *call, const char *name)
+static void revoke_one(struct controller *controller, const char *name, const char *by)
 {
-    struct controller *controller = call->controller;
     Machine *machine = machine_named(controller, name);
     struct node_state *node = node_find(controller, name);
     if (machine && !machine->revoke_time) {
         machine->revoke_time = now_s(controller);
-        log_line("%s has revoked the key of %s", peer_name(controller, call->peer), name);
+        log_line("%s has revoked the key of %s", by, name);
         shut_out(controller, name);
         note_key(controller->network, machine->key);
     }
@@ -49,6 +49,31 @@ static void revoke_one(const struct call *call, const char *name)
     node->contact = NULL;
     record_set_text(&node->status->origin, "");
     node_give_up(controller, node, REVOKED_REASON);
+}
+
+/* At worst a machine that lies shuts another out, and only in the day after a restore. */
+void revocations_recover(struct controller *controller, const struct trunk *witness, ProtobufCBinaryData keys)
+{
+    bool any = false;
+    if (!recovery_is_open(controller))
+        return;
+    for (size_t at = 0; at + KEY_SIZE <= MIN(keys.len, (size_t)MOST_KEYS_KEPT * KEY_SIZE); at += KEY_SIZE) {
+        struct key32 key;
+        memcpy(key.bytes, keys.data + at, KEY_SIZE);
+        const Machine *machine = machine_with_key(controller, &key);
+        if (!machine || machine->revoke_time || machine->join_time > controller->recovery->backup_time)
+            continue;
+        const char *by = text_or(witness->name, "a controller's machine");
+        controller_notice(controller,
+                          "%s was revoked after the backup was made, as %s remembers, and is shut out again",
+                          machine->name, by);
+        revoke_one(controller, machine->name, by);
+        any = true;
+    }
+    if (!any)
+        return;
+    network_store(controller);
+    machines_tell_terms(controller);
 }
 
 static bool check_revocable(const struct call *call, const char *name)
@@ -113,7 +138,7 @@ bool handle_revoke(const struct call *call)
         if (!check_revocable(call, *name))
             return false;
     VEC_EACH (name, &names)
-        revoke_one(call, *name);
+        revoke_one(controller, *name, peer_name(controller, call->peer));
     network_store(controller);
     machines_tell_terms(controller);
     if (call->message->revoke->forget && !forget(call, &names)) {

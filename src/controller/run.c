@@ -1,7 +1,7 @@
 /* A job from its start until its last process is gone. */
 #include "base/log.h"
 #include "base/ranges.h"
-#include "controller/internal.h"
+#include "controller/recovery.h"
 #include "explain/explain.h"
 
 void run_begin(struct controller *controller, struct job *job)
@@ -39,6 +39,10 @@ static void note_neighbours(const struct controller *controller, Share *share)
     const struct job_set *jobs = &controller->nodes[index]->jobs;
     if (!jobs->count || !share_could_be_better(&controller->cluster->nodes.items[index], share))
         return;
+    if (list_has_ignoring_case(controller->cluster->settings.private_data, "jobs")) {
+        RECORD_APPEND(share, neighbours, 0);
+        return;
+    }
     for (size_t i = 0; i < MIN(jobs->count, MOST_NEIGHBOURS); i++)
         RECORD_APPEND(share, neighbours, jobs->items[i]->record->id);
     sort(share->neighbours, share->n_neighbours, sizeof(uint32_t), compare_u32);
@@ -88,6 +92,8 @@ void job_start(struct controller *controller, struct job *job)
     job_begin_charge(controller, job, (double)now_ms / 1000);
     job_announce(controller, job);
     statistics_count_start(controller, record);
+    if (controller->recovery && record->id <= controller->recovery->last_saved_id && !record->attempt)
+        log_line("job %u starts, and may have run once already after the backup was made", record->id);
     mail_begin(controller, job);
     job_watch(controller, job);
     record->preparing = *controller->cluster->settings.hooks.controller_prolog != 0;
@@ -168,6 +174,21 @@ void job_cancel(struct controller *controller, struct job *job, uid_t by)
     }
 }
 
+/* A job that comes back to the queue after short runs starts at once the first time, and then later and later. */
+static void set_delay(const Job *past, Job *next, int64_t now)
+{
+    enum { SHORT_RUN_S = 60, LONGEST_DELAY_S = 600, MOST_DOUBLINGS = 10 };
+    bool was_interrupted =
+        past->state == JOB_STATE__PREEMPTED || (past->state == JOB_STATE__NODE_FAIL && !past->launch_failed);
+    if (past->start_time && job_elapsed_s(past, past->end_time) >= SHORT_RUN_S)
+        return;
+    next->short_runs = past->short_runs;
+    if (!past->start_time || was_interrupted)
+        return;
+    if (next->short_runs++)
+        next->not_before = now + MIN(LONGEST_DELAY_S, 1 << MIN(past->short_runs, MOST_DOUBLINGS));
+}
+
 static void begin_next_attempt(struct controller *controller, struct job *job)
 {
     Job *past = job->record, *next = record_new(&job__descriptor);
@@ -182,7 +203,13 @@ static void begin_next_attempt(struct controller *controller, struct job *job)
     next->hold = past->hold;
     next->held_by_site = past->held_by_site;
     record_set_text(&next->restart_cause, past->failure);
+    next->failed_prologs = past->prolog_failed ? past->failed_prologs : 0;
     next->submit_time = now_s(controller);
+    if (past->launch_failed) { /* it keeps its place in the queue */
+        next->submit_time = past->submit_time;
+        next->eligible_time = past->eligible_time;
+    }
+    set_delay(past, next, now_s(controller));
     next->time_limit_min = past->time_limit_min;
     if (spec_shape(controller, job->spec, &unused))
         job_apply_spec(next, job->spec);
@@ -197,6 +224,18 @@ void job_hold_for_site(Job *record)
 {
     record->held_by_site |= !record->hold;
     record->hold = record->hold ? record->hold : REASON__JobHeldUser;
+}
+
+bool job_may_be_requeued(const struct controller *controller, const struct job *job)
+{
+    const JobSpec *spec = job->spec->record;
+    if (spec->kind != JOB_KIND__BATCH)
+        return false;
+    if (recovery_awaits_job(controller, job)) /* it may have finished */
+        return false;
+    if (job->record->prolog_failed && controller->cluster->settings.hooks.requeue_on_prolog_failure)
+        return true;
+    return spec->requeue == CHOICE__YES;
 }
 
 void job_requeue(struct controller *controller, struct job *job)
@@ -226,11 +265,13 @@ static void finish(struct controller *controller, struct job *job)
     sched_release(controller->sched, &job->sched);
     job_withdraw(controller, job);
     job->record->completing = false;
-    job->client = NULL;
+    if (!job->record->requeue_next)
+        job->client = NULL;
     job_set_timer(controller, job, NEVER);
     if (controller->closer)
         peers_note_news(controller, 0);
     errand_epilog(controller, job);
+    completion_note(controller, job);
     count_end(controller->statistics, job->record->state);
     if (job->record->requeue_next) {
         mail_end(controller, job);
@@ -272,14 +313,20 @@ void job_take_usage(struct job *job, size_t share, const Report *report)
     }
 }
 
+JobState report_end_state(const Report *report)
+{
+    if (report->state == JOB_STATE__OUT_OF_MEMORY)
+        return report->state;
+    return report->state > JOB_STATE__SUSPENDED && report->state <= JOB_STATE__NODE_FAIL ? report->state
+                                                                                         : JOB_STATE__CANCELLED;
+}
+
 /* A job that carries on after a step has run out of memory may still succeed. */
 static JobState state_after(const struct job *job, const Report *report)
 {
-    if (report->state == JOB_STATE__OUT_OF_MEMORY ||
-        (report->state == JOB_STATE__FAILED && job->run->ran_out_of_memory))
+    if (report->state == JOB_STATE__FAILED && job->run->ran_out_of_memory)
         return JOB_STATE__OUT_OF_MEMORY;
-    return report->state > JOB_STATE__SUSPENDED && report->state <= JOB_STATE__NODE_FAIL ? report->state
-                                                                                         : JOB_STATE__CANCELLED;
+    return report_end_state(report);
 }
 
 static bool is_listed(const char *codes, uint32_t status)
@@ -296,8 +343,7 @@ static void requeue_for_status(const struct controller *controller, struct job *
     const struct settings *site = &controller->cluster->settings;
     Job *record = job->record;
     bool hold = is_listed(site->requeue_exit_hold, record->status);
-    if (job->spec->record->kind != JOB_KIND__BATCH || controller->closer ||
-        !(hold || is_listed(site->requeue_exit, record->status)))
+    if (!job->family->payload_size || controller->closer || !(hold || is_listed(site->requeue_exit, record->status)))
         return;
     record->requeue_next = true;
     if (hold)
@@ -364,7 +410,7 @@ void job_lose_share(struct controller *controller, struct job *job, size_t share
     if (job_is_active(job->record)) {
         record_set_text(&job->record->failure, cause);
         record_set_text(&job->record->failed_node, job->record->shares[share]->node);
-        job->record->requeue_next = spec->kind == JOB_KIND__BATCH && spec->requeue == CHOICE__YES;
+        job->record->requeue_next = job_may_be_requeued(controller, job);
         job_stop(controller, job, JOB_STATE__NODE_FAIL, REASON__NodeDown);
     }
     finish_if_gone(controller, job);

@@ -107,13 +107,13 @@ static bool server_free(struct server *server)
     connections_drop_all(server);
     gate_done(server);
     helpers_done(&server->vetters);
+    completion_log_done(&server->completion_log);
     helpers_done(&server->errands);
     loop_close(&server->loop);
     if (server->controller)
         cluster_free(controller_free(server->controller));
     store_close(server->io.store);
     rations_done(server);
-    directory_done(&server->directory);
     fd_close(&server->spare_fd);
     VEC_FREE(&server->connections);
     VEC_FREE(&server->history_queue);
@@ -133,6 +133,7 @@ struct server *server_start(const struct server_options *options, struct error *
     surroundings_fill_io(&server->io);
     server->vetters = (struct helpers){&server->loop, options->state, MOST_VETTERS, true};
     server->errands = (struct helpers){&server->loop, options->state, MOST_ERRANDS};
+    server->completion_log.writer = (struct helpers){&server->loop, options->state, 1, true};
     uv_loop_init(&server->loop);
     rations_start(server);
     uv_timer_init(&server->loop, &server->lease);

@@ -2,8 +2,6 @@
 #include "base/log.h"
 #include "controller/internal.h"
 
-#define SILENT_REASON "Not responding"
-
 /* A reason that an administrator gave for a drain is kept. */
 void node_give_up(struct controller *controller, struct node_state *node, const char *reason)
 {
@@ -11,13 +9,11 @@ void node_give_up(struct controller *controller, struct node_state *node, const 
                now = node_status_now(controller, (size_t)cluster_find_node(controller->cluster, status->name));
     SCOPED(buf, cause);
     if (!now.down || status->given_up) {
-        node_record_outage(controller, status, false);
         record_set_text(&status->reason, now.drain ? now.reason : reason);
         if (!now.drain)
             node_sign_reason(controller, status);
         status->drain = now.drain;
         status->down = status->given_up = status->overrides_config = true;
-        node_record_outage(controller, status, true);
     }
     batch_put_node(&controller->batch, status);
     node->away_since = 0;
@@ -30,11 +26,9 @@ void node_give_up(struct controller *controller, struct node_state *node, const 
 static void put_back(struct controller *controller, struct node_state *node)
 {
     NodeStatus *status = node->status;
-    node_record_outage(controller, status, false);
     status->down = status->given_up = false;
     if (!status->drain)
         record_set_text(&status->reason, "");
-    node_record_outage(controller, status, true);
     batch_put_node(&controller->batch, status);
 }
 
@@ -42,6 +36,7 @@ void node_forgive(struct controller *controller, struct node_state *node)
 {
     if (node->status->given_up)
         put_back(controller, node);
+    node_refresh(controller, node);
 }
 
 void node_return(struct controller *controller, struct node_state *node, bool rebooted)
@@ -82,10 +77,26 @@ bool handle_leave(const struct call *call)
     return true;
 }
 
+/* For the nodes that this controller has never heard from. Returns when to look again. */
+static int64_t note_absences(struct controller *controller)
+{
+    int64_t next = NEVER;
+    for (size_t i = 0; i < controller->cluster->nodes.count; i++) {
+        struct node_state *node = controller->nodes[i];
+        if (node->expected_by > now_s(controller)) {
+            next = MIN(next, node->expected_by);
+        } else if (node->expected_by) {
+            node->expected_by = 0;
+            node_history_note_state(controller, i);
+        }
+    }
+    return next;
+}
+
 int64_t nodes_check_silence(struct controller *controller)
 {
     uint32_t timeout_s = controller->cluster->settings.network.node_timeout_s;
-    int64_t now = now_s(controller), next = NEVER;
+    int64_t now = now_s(controller), next = note_absences(controller);
     for (size_t i = 0; timeout_s && timeout_s != UNLIMITED && i < controller->cluster->nodes.count; i++) {
         struct node_state *node = controller->nodes[i];
         if (node->away_since && now <= node->away_since + timeout_s) {

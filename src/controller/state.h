@@ -21,6 +21,8 @@ struct run {
     VEC(Step *) steps; /* that are running */
     bool *ready;       /* for each share */
     uint32_t launches_lost;
+    int64_t launch_again_at;        /* when to try once more to read its script; or 0 */
+    bool is_handed_over;            /* its srun or salloc has been told that it has started */
     bool ran_out_of_memory;         /* in one of its steps */
     const struct standing *charged; /* to which its use is being charged; or NULL */
 };
@@ -32,9 +34,9 @@ struct job {
     struct run *run;
     struct sched_job sched;
     struct heap_item timer;
-    struct peer *client;            /* the srun or salloc that is waiting for it */
-    const struct standing *counted; /* against whose limits on submitted jobs it counts; or NULL */
-    int64_t client_lost_at;         /* or 0 */
+    struct peer *client;       /* the srun or salloc that is waiting for it */
+    struct numbers counted_in; /* the gauges of the limits on submitted jobs that it counts against */
+    int64_t client_lost_at;    /* or 0 */
     bool dirty, in_review;
     bool admitted; /* queued or running, so it counts against its array's throttle */
 };
@@ -45,6 +47,7 @@ struct family {
     uint32_t throttle;        /* 0 for none; the newest of its specs records it */
     uint32_t first_throttled; /* no task before this one waits for the throttle */
     Payload *payload;         /* until it can be read from the store */
+    size_t payload_size;      /* as stored; 0 if it has none */
     struct heap_item purge;
     struct job jobs[];
 };
@@ -63,17 +66,21 @@ struct node_state {
     NodeStatus *status;
     struct peer *agent;
     int64_t agent_start_time;
-    int64_t enrolled_us;   /* when its agent last did, by the node's clock */
-    int64_t away_since;    /* 0 if its agent is there, has never been, or has been given up */
-    Contact *contact;      /* NULL until it has had an agent */
-    struct job_set jobs;   /* whose share here has not ended */
-    VEC(Attempt) stale;    /* runs that should not be there and are being killed */
-    NodeHealth *health;    /* the last, without its hardware; NULL until this agent has sent one */
-    struct buf setup;      /* the frame that this agent last got */
-    struct buf mismatches; /* between the config and the hardware, for people */
-    uint64_t gpus_out;     /* of service */
-    bool is_leaving;       /* until its agent has gone */
-    bool rebooted;         /* since its hardware was stored */
+    int64_t enrolled_us;           /* when its agent last did, by the node's clock */
+    int64_t away_since;            /* 0 if its agent is there, has never been, or has been given up */
+    int64_t expected_by;           /* when it counts as silent, if this controller has yet to hear from it; else 0 */
+    int64_t trial_at;              /* when next to ask whether it can start jobs again */
+    uint32_t trial_wait_s;         /* before that */
+    Contact *contact;              /* NULL until it has had an agent */
+    struct job_set jobs;           /* whose share here has not ended */
+    VEC(Attempt) stale;            /* runs that should not be there and are being killed */
+    VEC(struct newer_run *) newer; /* than the backup that the state has come from */
+    NodeHealth *health;            /* the last, without its hardware; NULL until this agent has sent one */
+    struct buf setup;              /* the frame that this agent last got */
+    struct buf mismatches;         /* between the config and the hardware, for people */
+    uint64_t gpus_out;             /* of service */
+    bool is_leaving;               /* until its agent has gone */
+    bool rebooted;                 /* since its hardware was stored */
 };
 
 struct peer {
@@ -94,6 +101,7 @@ struct peer {
     uid_t claimed_uid;       /* from which `uid` is set afresh for each request */
     bool is_demoted;         /* it is no operator or administrator from there */
     bool is_confined;        /* to its jobs on that machine */
+    bool is_node_root;       /* it is root on a compute node, so all the jobs there are as its own */
     bool is_public;          /* it has asked to be answered as a stranger */
 };
 
@@ -109,7 +117,13 @@ struct errands {
 
 /* When each is next due, in seconds since 1970. */
 struct chores {
-    int64_t health_check, purge, budgets, usage_reset, silence;
+    int64_t health_check, purge, budgets, usage_reset, silence, trials, recovery;
+};
+
+/* The stored script and environment of a submission that has left memory. */
+struct spent_payload {
+    uint32_t id;
+    size_t size;
 };
 
 struct kept_amendment {
@@ -125,6 +139,8 @@ struct repeats {
 
 struct controller {
     const struct controller_io *io;
+    struct directory *directory;
+    uint64_t lookup_failures; /* the directory's count when the present request was taken up */
     struct cluster *cluster;
     struct sched *sched;
     struct node_state **nodes; /* as cluster->nodes */
@@ -132,13 +148,20 @@ struct controller {
     Reservations *reservations;
     VEC(struct kept_amendment) amendments;
     Network *network;
+    Recovery *recovery;       /* NULL unless the state has come from a backup */
+    bool awaits_nodes;        /* to say which of the backup's jobs they have started since */
+    struct map newer_ids;     /* of the jobs that nodes run and that have not been adopted, as a set */
     struct key32 cluster_key; /* the public one */
     struct peer_set trunks;   /* that are admitted */
     char *own_host;           /* as other machines last reached this one; or "" */
     uint32_t ping_s;
     struct buf cli_filter;
     struct chores chores;
-    struct purge purge; /* what is left of the one under way; `before` is 0 if there is none */
+    struct purge purge; /* what is left of the one under way */
+    bool is_purging;
+    bool has_capacities;                      /* of nodes, on record */
+    VEC(struct spent_payload) spent_payloads; /* that are still to be deleted */
+    struct buf notices;                       /* lines for the next `berth up` to print */
     Statistics *statistics;
     int64_t started_at;
     const struct peer *closer; /* the `berth down` that is under way */
@@ -157,6 +180,7 @@ struct controller {
     struct batch batch, sealed_batch;
     bool committing;
     struct errands errands, sealed_errands;
+    struct buf completions, sealed_completions; /* lines for JobCompLoc */
     uint64_t launches;
     struct repeats repeats;
     struct numbers new_families, sealed_families; /* whose payloads are in those batches */

@@ -57,13 +57,13 @@ void statistics_count_pass(struct controller *controller, int64_t took_us)
 
 static void name_calls(const struct call *call, Statistics *statistics)
 {
-    const struct controller_io *io = call->controller->io;
     if (peer_is_kept_from(call->controller, call->peer, "users") ||
         peer_is_kept_from(call->controller, call->peer, "usage"))
         while (statistics->n_by_user)
             record_free(statistics->by_user[--statistics->n_by_user]);
     for (size_t i = 0; i < statistics->n_by_user; i++)
-        record_set_text(&statistics->by_user[i]->name, io->user_name(io->context, statistics->by_user[i]->id));
+        record_set_text(&statistics->by_user[i]->name,
+                        directory_user(call->controller->directory, statistics->by_user[i]->id));
     for (size_t i = 0; i < statistics->n_by_kind; i++) {
         const ProtobufCFieldDescriptor *field =
             protobuf_c_message_descriptor_get_field(&message__descriptor, statistics->by_kind[i]->id);

@@ -3,7 +3,7 @@
 #include "controller/internal.h"
 #include "sched/rehearsal.h"
 
-enum { LONGEST_NAME = 1024, LARGEST_SPEC = 1 << 20, LARGEST_PAYLOAD = 16 << 20 };
+enum { LARGEST_PAYLOAD = 16 << 20 };
 
 static bool read_array(const struct settings *site, JobSpec *spec, struct numbers *indexes, struct error *err)
 {
@@ -19,6 +19,8 @@ static bool read_array(const struct settings *site, JobSpec *spec, struct number
     if (!ranges_parse(list, most - 1, indexes) || (throttle && !parse_u32(throttle + 1, &spec->array_throttle)))
         return REFUSE(err, BAD_ARRAY, "write indexes from 0 to %u (MaxArraySize), such as 0-15, 1,3,5 or 0-99:2%%4",
                       most - 1);
+    if (indexes->count > site->max_array_tasks)
+        return REFUSE(err, BAD_ARRAY, "an array can have at most %u tasks (max_array_tasks)", site->max_array_tasks);
 
     spec->array_count = (uint32_t)indexes->count;
     spec->array_min = indexes->items[0];
@@ -37,10 +39,13 @@ static bool is_well_formed(const struct call *call)
     if (!spec || (unsigned)spec->kind > JOB_KIND__SALLOC ||
         (spec->kind == JOB_KIND__BATCH && (!submit->payload || !submit->payload->script.len)))
         return FAIL(call->err, "Job missing script, or request incomplete");
-    if (strlen(spec->name) > LONGEST_NAME || protobuf_c_message_get_packed_size(&spec->base) > LARGEST_SPEC)
-        return REFUSE(call->err, TOO_LONG, "a job's name can have %d bytes, and all its options 1 MiB", LONGEST_NAME);
+    if (!spec_check_size(spec, call->err))
+        return false;
     if (submit->payload && protobuf_c_message_get_packed_size(&submit->payload->base) > LARGEST_PAYLOAD)
         return REFUSE(call->err, TOO_LONG, "the script, its arguments and the environment can have 16 MiB");
+    uint32_t largest_script = call->controller->cluster->settings.max_script_size;
+    if (submit->payload && submit->payload->script.len > largest_script)
+        return REFUSE(call->err, TOO_LONG, "a script can have %u bytes (max_script_size)", largest_script);
     if ((spec->nice < 0 || spec->priority || spec->site_factor || *spec->admin_comment) && !call->vetted &&
         !peer_level(call->controller, call->peer))
         return REFUSE(call->err, ACCESS_DENIED, "only an administrator can raise a job's priority");
@@ -66,13 +71,12 @@ static bool meets_deadline(const struct controller *controller, const JobSpec *s
 
 static struct spec *make_spec(const struct call *call)
 {
-    const struct controller_io *io = call->controller->io;
     JobSpec *record = record_clone(call->message->submit->spec);
     record->token = 0;
     record->uid = call->peer->uid;
     record->gid = call->peer->gid;
-    record_set_text(&record->user, io->user_name(io->context, record->uid));
-    record_set_text(&record->group, io->group_name(io->context, record->gid));
+    record_set_text(&record->user, directory_user(call->controller->directory, record->uid));
+    record_set_text(&record->group, directory_group(call->controller->directory, record->gid));
     if (record->requeue == CHOICE__DEFAULT)
         record->requeue = call->controller->cluster->settings.requeue ? CHOICE__YES : CHOICE__NO;
     return spec_new(record, call->controller->last.last_spec_id + 1);
@@ -114,6 +118,7 @@ static struct family *create(const struct call *call, struct spec *spec, const J
     }
     if (spec->record->kind == JOB_KIND__BATCH) {
         family->payload = record_clone(call->message->submit->payload);
+        family->payload_size = protobuf_c_message_get_packed_size(&family->payload->base);
         batch_put_payload(&controller->batch, family->id, family->payload);
         VEC_PUSH(&controller->new_families, family->id);
     }
@@ -218,9 +223,11 @@ static bool submit_new(const struct call *call, struct spec *spec, Job *model)
 {
     struct controller *controller = call->controller;
     SCOPED(numbers, indexes);
-    if (!spec_admit(controller, spec, call->err) ||
+    if (!names_are_known(controller, call->err) || !spec_admit(controller, spec, call->err) ||
+        !names_are_known(controller, call->err) ||
         !read_array(&controller->cluster->settings, spec->record, &indexes, call->err) ||
         !conditions_parse(controller, spec->record->dependency, model, call->err) ||
+        !conditions_fit(model, indexes.count, call->err) ||
         !spec_has_quota(controller, spec, MAX(indexes.count, 1), call->err) ||
         !meets_deadline(controller, spec->record, call->err) || !has_room(controller, MAX(indexes.count, 1), call->err))
         return false;
@@ -239,6 +246,27 @@ static bool submit_new(const struct call *call, struct spec *spec, Job *model)
     return true;
 }
 
+/* JobSubmitPlugins=require_timelimit */
+static bool has_time_limit(const struct call *call)
+{
+    uint32_t limit_min = call->message->submit->spec->time_limit_min;
+    if (!limit_min)
+        return REFUSE(call->err, "Time limit specification required, but not provided", NEEDS_TIME_LIMIT);
+    return limit_min != UNLIMITED || REFUSE(call->err, BAD_TIME_LIMIT, NEEDS_TIME_LIMIT);
+}
+
+static bool waits_for_no_job(const struct call *call)
+{
+    const struct job *job = job_find(call->controller, call->peer->client_of);
+    return !job || job->client != call->peer ||
+           FAIL(call->err, "This connection already waits for job %u", job->record->id);
+}
+
+static bool may_attach(const struct call *call)
+{
+    return call->message->submit->spec->kind == JOB_KIND__BATCH || waits_for_no_job(call);
+}
+
 bool handle_submit(const struct call *call)
 {
     if (!is_well_formed(call))
@@ -246,12 +274,21 @@ bool handle_submit(const struct call *call)
     struct job *earlier = repeat_find_job(call);
     if (!earlier && repeat_has_overtaken(call))
         return FAIL(call->err, ALREADY_OVER);
+    if (earlier && earlier->client != call->peer && !may_attach(call))
+        return false;
     if (earlier) {
         acknowledge(call, earlier);
         return true;
     }
+    const struct hooks *hooks = &call->controller->cluster->settings.hooks;
+    if (hooks->needs_it_before_lua && !call->vetted && !has_time_limit(call))
+        return false;
     if (vetting_begin(call))
         return true;
+    if (hooks->needs_time_limit && !hooks->needs_it_before_lua && !has_time_limit(call))
+        return false;
+    if (!may_attach(call))
+        return false;
     struct spec *spec = make_spec(call);
     Job *model = record_new(&job__descriptor);
     bool ok = submit_new(call, spec, model);
@@ -274,6 +311,8 @@ bool handle_await_start(const struct call *call)
         return false;
     }
     if (job->client != call->peer) {
+        if (!waits_for_no_job(call))
+            return false;
         attach(call->peer, job);
         job_review_soon(controller, job);
     }
@@ -281,6 +320,7 @@ bool handle_await_start(const struct call *call)
         peer_park(controller, call->peer, call->message, job->record->id);
         return true;
     }
+    job->run->is_handed_over = true;
     Allocation allocation;
     Site site;
     allocation_fill(controller, job, &allocation, &site);
@@ -296,20 +336,42 @@ bool handle_detach(const struct call *call)
     return true;
 }
 
+/* `job` is NULL if it has left memory. */
+static bool may_await_end(const struct call *call, const struct job *job)
+{
+    SCOPED(arena, arena);
+    const struct controller *controller = call->controller;
+    const struct peer *peer = call->peer;
+    const JobSpec *spec;
+    if (peer->is_confined && !(job && peer_is_on_node_of(peer, job)))
+        return REFUSE(call->err, ACCESS_DENIED, "this machine speaks only for the jobs that run on it");
+    if (job)
+        return peer_may_see(controller, peer, job) || FAIL(call->err, NO_SUCH_JOB);
+    if (!peer_is_kept_from_records(controller, peer, "jobs"))
+        return true;
+    if (!store_read_spec(controller->io->store, call->message->await_end, &arena, &spec, call->err))
+        return false;
+    if (spec && (spec->uid == peer->uid || peer_coordinates(controller, peer, spec->account)))
+        return true;
+    return FAIL(call->err, NO_SUCH_JOB);
+}
+
 bool handle_await_end(const struct call *call)
 {
     struct controller *controller = call->controller;
     const struct job *job = job_find(controller, call->message->await_end);
+    if (!may_await_end(call, job))
+        return false;
     if (job && job->family->unfinished) {
         peer_park(controller, call->peer, call->message, job->family->id);
         return true;
     }
     SCOPED(arena, arena);
-    struct job_records records = {0};
+    SCOPED(job_records, records);
     for (uint32_t i = 0; job && i < job->family->count; i++)
         VEC_PUSH(&records, job->family->jobs[i].record);
-    if (!job)
-        store_read_jobs(controller->io->store, call->message->await_end, &arena, &records);
+    if (!job && !store_read_jobs(controller->io->store, call->message->await_end, &arena, &records, call->err))
+        return false;
 
     Finished finished = FINISHED__INIT;
     VEC_EACH (record, &records) {
@@ -317,7 +379,6 @@ bool handle_await_end(const struct call *call)
         if (finished.state == JOB_STATE__PENDING || (*record)->state != JOB_STATE__COMPLETED)
             finished.state = (*record)->state;
     }
-    VEC_FREE(&records);
     if (finished.state == JOB_STATE__PENDING)
         return FAIL(call->err, NO_SUCH_JOB);
     peer_send(controller, call->peer, MESSAGE(FINISHED, finished, &finished));

@@ -1,5 +1,4 @@
 /* The machine round the controller. */
-#include <pwd.h>
 #include <unistd.h>
 
 #include "base/dates.h"
@@ -8,6 +7,7 @@
 #include "base/textfile.h"
 #include "conf/conf.h"
 #include "controller/host.h"
+#include "controller/nss.h"
 #include "hw/wiring_file.h"
 #include "proto/hooks.h"
 #include "proto/socket.h"
@@ -58,28 +58,6 @@ static struct cluster *io_load_config(void *context, struct problems *problems, 
         problems);
 }
 
-static const char *io_user_name(void *context, uid_t uid)
-{
-    return directory_user(&((struct server *)context)->directory, uid);
-}
-
-static const char *io_group_name(void *context, gid_t gid)
-{
-    return directory_group(&((struct server *)context)->directory, gid);
-}
-
-static bool io_is_in_group(void *context, uid_t uid, gid_t gid, const char *group)
-{
-    return directory_is_member(&((struct server *)context)->directory, uid, gid, group);
-}
-
-static bool io_find_user(UNUSED void *context, const char *name, uid_t *uid)
-{
-    const struct passwd *user = getpwnam(name);
-    *uid = user ? user->pw_uid : *uid;
-    return user;
-}
-
 static void io_read_load(UNUSED void *context, NodeInfo *info)
 {
     info->load_case = NODE_INFO__LOAD_LOAD_HUNDREDTHS;
@@ -91,11 +69,6 @@ static bool io_read_text(UNUSED void *context, const char *path, struct buf *tex
     return textfile_read(path, LARGEST_SCRIPT, text);
 }
 
-static bool io_may_have_group(UNUSED void *context, uid_t uid, gid_t gid)
-{
-    return directory_may_have_group(uid, gid);
-}
-
 void surroundings_fill_io(struct controller_io *io)
 {
     io->account = geteuid();
@@ -104,11 +77,8 @@ void surroundings_fill_io(struct controller_io *io)
     io->steady_us = io_steady_us;
     io->load_config = io_load_config;
     io->read_text = io_read_text;
-    io->user_name = io_user_name;
-    io->group_name = io_group_name;
-    io->is_in_group = io_is_in_group;
-    io->find_user = io_find_user;
-    io->may_have_group = io_may_have_group;
+    io->names = &nss_name_service;
+    io->log_completions = completion_log_add;
     io->read_load = io_read_load;
     io->run_errand = io_run_errand;
     io->publish_hooks = io_publish_hooks;

@@ -61,7 +61,10 @@ static struct spec *changed_spec(struct controller *controller, const struct job
         record->time_limit_min = new_time_limit(request, job->record->time_limit_min);
     bool reshaped =
         request->time_change_min || changes(request, OF_SHAPE ",account,qos,reservation,time_limit_min,time_min_min");
-    if (job->record->state == JOB_STATE__PENDING && reshaped && !spec_admit(controller, spec, err)) {
+    bool is_admitted = spec_check_size(record, err);
+    if (is_admitted && job->record->state == JOB_STATE__PENDING && reshaped)
+        is_admitted = spec_admit(controller, spec, err) && names_are_known(controller, err);
+    if (!is_admitted) {
         spec_put(controller, spec);
         return NULL;
     }
@@ -98,6 +101,16 @@ static bool has_quota(struct controller *controller, struct job *job, const stru
     return ok;
 }
 
+/* A priority of 0 is an administrator's hold. On a running job, that counts once it is requeued. */
+static void set_priority(struct job *job)
+{
+    Job *record = job->record;
+    record->priority = job->spec->record->priority;
+    record->hold = record->priority ? REASON__None : REASON__JobHeldAdmin;
+    if (job_is_active(record))
+        record->reason = record->hold;
+}
+
 static void apply(struct controller *controller, struct job *job, struct update *update, uint32_t limit)
 {
     struct error unused;
@@ -107,7 +120,9 @@ static void apply(struct controller *controller, struct job *job, struct update 
     job->spec = update->to;
     job->spec->users++;
     if (changes(update->request, "priority"))
-        record->hold = job->spec->record->priority ? REASON__None : REASON__JobHeldAdmin;
+        set_priority(job);
+    if (changes(update->request, "begin_time"))
+        record->not_before = 0;
     if (record->state == JOB_STATE__PENDING && spec_shape(controller, job->spec, &unused))
         job_apply_spec(record, job->spec);
     job_count(controller, job, true);
@@ -124,6 +139,28 @@ static void apply(struct controller *controller, struct job *job, struct update 
     job_review_soon(controller, job);
 }
 
+/* The text is read once for all the jobs of a request. */
+static bool read_conditions(struct controller *controller, const struct job *job, struct update *update,
+                            struct error *err)
+{
+    if (!update->conditions) {
+        update->conditions = record_new(&job__descriptor);
+        update->has_bad_conditions =
+            !conditions_parse(controller, update->request->values->dependency, update->conditions, &update->refusal);
+    }
+    if (update->has_bad_conditions) {
+        *err = update->refusal;
+        return false;
+    }
+    Job *draft = update->conditions;
+    draft->id = job->record->id;
+    draft->array_id = job->record->array_id;
+    draft->array_task = job->record->array_task;
+    if (!conditions_fit(draft, MAX(update->job_count, update->conditions_given + 1), err))
+        return false;
+    return !conditions_are_circular(controller, draft) || FAIL(err, "Circular job dependency");
+}
+
 bool job_update(struct controller *controller, struct job *job, struct update *update, struct error *err)
 {
     const ChangeJobs *request = update->request;
@@ -132,25 +169,27 @@ bool job_update(struct controller *controller, struct job *job, struct update *u
     uint32_t limit = new_time_limit(request, job->record->time_limit_min);
     if (request->time_change_min && !limit)
         return REFUSE(err, BAD_TIME_LIMIT, "the job has no time limit to add to or take from");
+    if (limit == UNLIMITED && controller->cluster->settings.hooks.needs_time_limit)
+        return REFUSE(err, BAD_TIME_LIMIT, NEEDS_TIME_LIMIT);
     if (job->run && limit > job->record->time_limit_min && !update->by_admin)
         return REFUSE(err, ACCESS_DENIED, "only an administrator can give a running job more time");
 
-    Job *draft = record_new(&job__descriptor);
-    draft->id = job->record->id;
-    draft->array_id = job->record->array_id;
     bool redepends = changes(request, "dependency");
-    bool ok = (!redepends || conditions_parse(controller, request->values->dependency, draft, err)) &&
-              find_spec(controller, job, update, err) && has_quota(controller, job, update, err);
-    if (ok && redepends)
-        conditions_copy(job->record, draft);
-    if (ok)
-        apply(controller, job, update, limit);
-    record_free(draft);
-    return ok;
+    if (redepends && !read_conditions(controller, job, update, err))
+        return false;
+    if (!find_spec(controller, job, update, err) || !has_quota(controller, job, update, err))
+        return false;
+    if (redepends) {
+        conditions_copy(job->record, update->conditions);
+        update->conditions_given++;
+    }
+    apply(controller, job, update, limit);
+    return true;
 }
 
 void update_finish(struct controller *controller, struct update *update)
 {
     spec_put(controller, update->from);
     spec_put(controller, update->to);
+    record_free(update->conditions);
 }

@@ -8,7 +8,7 @@ static bool is_privileged(const struct controller *controller, uid_t uid)
     const struct controller_io *io = controller->io;
     return uid == 0 || uid == io->uid || uid == io->account ||
            (!controller->cluster->emulated &&
-            streq(io->user_name(io->context, uid), controller->cluster->settings.slurm_user));
+            streq(directory_user(controller->directory, uid), controller->cluster->settings.slurm_user));
 }
 
 /* A cluster that was started without root has one user, on all its machines. */
@@ -28,20 +28,29 @@ static bool runs_job_of(const struct controller *controller, const char *name, c
     return false;
 }
 
+/* A job that was adopted on the node's own word does not count. */
+static bool was_sent_job_of(const struct controller *controller, const char *name, const Role *role, uid_t uid)
+{
+    const struct node_state *node = role->compute ? node_find(controller, name) : NULL;
+    for (size_t i = 0; node && i < node->jobs.count; i++)
+        if (node->jobs.items[i]->spec->record->uid == uid && !node->jobs.items[i]->record->adopted)
+            return true;
+    return false;
+}
+
 static bool speaks_for(const struct controller *controller, const char *name, const Role *role, uid_t uid)
 {
     return uid != STRANGER &&
            (speaks_for_all(controller, role) ||
-            (!is_privileged(controller, uid) && (role->login || runs_job_of(controller, name, role, uid, 0))));
+            (!is_privileged(controller, uid) && (role->login || was_sent_job_of(controller, name, role, uid))));
 }
 
 static bool refuse_user(const struct call *call, const char *name, const Role *role, uid_t uid)
 {
     SCOPED(arena, arena);
-    const struct controller_io *io = call->controller->io;
     bool privileged = is_privileged(call->controller, uid);
     const char *hint = arena_printf(
-        &arena, "%s may not speak for %s: %s", name, io->user_name(io->context, uid),
+        &arena, "%s may not speak for %s: %s", name, directory_user(call->controller->directory, uid),
         privileged || role->login ? "only the controller's machine, or one that joined with `berth token --admin`, may"
                                   : "it is not a login machine, and that user has no job on it");
     if (call->peer->via)
@@ -65,12 +74,17 @@ static bool is_about_own_node(const struct call *call)
 static bool check_group(const struct call *call)
 {
     SCOPED(arena, arena);
-    const struct controller_io *io = call->controller->io;
+    struct directory *directory = call->controller->directory;
     const struct peer *peer = call->peer;
-    return call->message->body_case != MESSAGE__BODY_SUBMIT || io->may_have_group(io->context, peer->uid, peer->gid) ||
-           trunk_refuse(
-               peer, call->err, ACCESS_DENIED,
-               arena_printf(&arena, "on the controller's machine, user %u is not in group %u", peer->uid, peer->gid));
+    if (call->message->body_case != MESSAGE__BODY_SUBMIT || directory_may_have_group(directory, peer->uid, peer->gid))
+        return true;
+    if (parse_u32(directory_user(directory, peer->uid), &(uint32_t){0}))
+        return trunk_refuse(
+            peer, call->err, ACCESS_DENIED,
+            arena_printf(&arena, "the controller's machine has no user %u, and so cannot check the group", peer->uid));
+    return trunk_refuse(
+        peer, call->err, ACCESS_DENIED,
+        arena_printf(&arena, "on the controller's machine, user %u is not in group %u", peer->uid, peer->gid));
 }
 
 bool peer_vouch(const struct call *call, enum reach reach)
@@ -84,19 +98,22 @@ bool peer_vouch(const struct call *call, enum reach reach)
     bool by_daemon =
         uid == controller->io->uid && (reach == REACH_MACHINE || (reach == REACH_NODE && is_about_own_node(call)));
     peer->is_demoted = !speaks_for_all(controller, &via->role) && !by_daemon;
-    peer->is_confined = false;
+    peer->is_confined = peer->is_node_root = false;
     if (by_daemon || speaks_for(controller, via->name, &via->role, uid))
         return !peer->is_demoted || check_group(call);
-    peer->is_confined = reach == REACH_JOB && runs_job_of(controller, via->name, &via->role, uid, 0);
-    if (!peer->is_confined)
-        peer->uid = STRANGER;
-    return peer->is_confined || reach == REACH_PUBLIC || refuse_user(call, via->name, &via->role, uid);
+    if (reach == REACH_PUBLIC || reach == REACH_JOB) {
+        peer->is_node_root = uid == 0 && via->role.compute && !peer->is_public;
+        peer->is_confined = peer->is_node_root || runs_job_of(controller, via->name, &via->role, uid, 0);
+    }
+    if (peer->is_confined)
+        return true;
+    peer->uid = STRANGER;
+    return reach == REACH_PUBLIC || refuse_user(call, via->name, &via->role, uid);
 }
 
-bool peer_owns(const struct peer *peer, const struct job *job)
+bool controller_believes(const struct controller *controller, const struct peer *relay, uid_t uid)
 {
-    return peer->uid == job->spec->record->uid &&
-           (!peer->is_confined || (job->run && job_share_on(job, peer->via->name) >= 0));
+    return speaks_for(controller, relay->trunk->name, &relay->trunk->role, uid);
 }
 
 bool peer_may_run_node(const struct call *call, const char *name)

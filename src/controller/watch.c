@@ -44,7 +44,7 @@ void job_take_verdict(struct controller *controller, const struct verdict *verdi
         job_set_suspended(controller, job, verdict->mode == PREEMPT_SUSPEND);
 }
 
-void job_watch(struct controller *controller, struct job *job)
+static void watch_times(struct controller *controller, struct job *job)
 {
     Job *record = job->record;
     int64_t now = now_s(controller), grace_end = record->preempt_end ? record->preempt_end : NEVER,
@@ -55,7 +55,22 @@ void job_watch(struct controller *controller, struct job *job)
         record_set_text(&record->failure, "its reservation ended");
         job_stop(controller, job, JOB_STATE__TIMEOUT, REASON__TimeLimit);
     }
-    job_set_timer(controller, job,
-                  job_is_active(record) ? MIN(MIN(grace_end, reserved_until), mail_about_time(controller, job))
-                                        : NEVER);
+    int64_t wake = NEVER;
+    if (job_is_active(record))
+        wake = MIN(MIN(grace_end, reserved_until), mail_about_time(controller, job));
+    if (job->run && job->run->launch_again_at)
+        wake = MIN(wake, job->run->launch_again_at);
+    job_set_timer(controller, job, wake);
+}
+
+void job_watch(struct controller *controller, struct job *job)
+{
+    struct run *run = job->run;
+    if (run && run->launch_again_at && (now_s(controller) >= run->launch_again_at || job->record->completing)) {
+        run->launch_again_at = 0;
+        if (!job->record->shares[0]->ended)
+            share_launch_again(controller, job, 0);
+    }
+    if (job->record->state != JOB_STATE__PENDING) /* else it has just been requeued */
+        watch_times(controller, job);
 }

@@ -11,19 +11,29 @@ static void explain_reservation(const struct controller *controller, const struc
     SCOPED(buf, start);
     const JobSpec *spec = job->spec->record;
     const Reservation *reservation = reservation_find(controller, spec->reservation);
+    uint64_t failures = directory_failures(controller->directory);
+    bool is_open = reservation && reservation_admits(controller, reservation, spec);
     if (!reservation) {
         explain_blocker(
             explanation, "reservation", NULL,
             "its reservation %s is over or was deleted; `scontrol update JobId=%u Reservation=` lets it run "
             "without one",
             spec->reservation, job->record->id);
-    } else if (!reservation_admits(controller, reservation, spec)) {
+    } else if (!is_open && directory_failures(controller->directory) != failures) {
+        explain_blocker(explanation, "reservation", NULL,
+                        "its reservation %s is for groups, and the controller's name service does not answer",
+                        spec->reservation);
+    } else if (!is_open) {
         explain_blocker(explanation, "reservation", NULL, "its reservation %s is no longer open to it",
                         spec->reservation);
     } else if (reservation->start_time > now_s(controller) && !reservation_has_flag(reservation, "FLEX")) {
         format_moment(&start, reservation->start_time, now_s(controller));
         explain_blocker(explanation, "reservation", NULL, "its reservation %s begins at %s", spec->reservation,
                         start.data);
+    } else if (job->record->reason == REASON__AwaitsReservation) {
+        explain_blocker(explanation, "reservation", NULL,
+                        "its reservation %s was not open to it at the last check; `scontrol release %u` checks again",
+                        spec->reservation, job->record->id);
     }
 }
 
@@ -101,7 +111,6 @@ static void compare(const struct call *call, const struct job *other, const stru
     const struct shape *its = best_shape(call->controller, other);
     const struct partition *partition = its->demand.partition;
     JobPriority *theirs = job_weigh(call->controller, other, its);
-    bool shown = peer_may_see(call->controller, call->peer, other);
     if (partition->tier > shape->demand.partition->tier) {
         buf_printf(&text, "is in partition %s, whose PriorityTier is %u against %u", partition->name, partition->tier,
                    shape->demand.partition->tier);
@@ -109,12 +118,11 @@ static void compare(const struct call *call, const struct job *other, const stru
         buf_printf(&text, "has priority %u against %u", theirs->priority, own->priority);
         if (other->spec->record->priority)
             buf_puts(&text, ", which an administrator gave it");
-        else if (shown && theirs->n_factors == own->n_factors)
+        else if (theirs->n_factors == own->n_factors)
             name_factor(&text, theirs, own);
     }
     if (text.size)
-        explain_detail(explanation, "job %u%s%s %s", theirs->job_id, shown ? " of " : "", shown ? theirs->user : "",
-                       text.data);
+        explain_detail(explanation, "job %u of %s %s", theirs->job_id, theirs->user, text.data);
     record_free(theirs);
 }
 
@@ -130,10 +138,10 @@ void explain_rank(const struct call *call, const struct job *job, Explanation *e
     size_t before = explanation->n_details;
     for (size_t i = 0; i < ahead->n_held_by && explanation->n_details < before + MOST_COMPARED; i++) {
         const struct job *other = job_find(call->controller, ahead->held_by[i]);
-        if (other && other->spec->shapes.count)
+        if (other && other->spec->shapes.count && peer_may_see(call->controller, call->peer, other))
             compare(call, other, shape, own, explanation);
     }
-    if (explanation->n_details > before)
+    if (explanation->n_details > before || peer_is_kept_from(call->controller, call->peer, "jobs"))
         explain_terms(own, explanation);
     record_free(own);
 }

@@ -123,6 +123,14 @@ void explain_ended(const JobInfo *info, const char *canceller, Explanation *expl
     explain_detail(explanation, "that was at %s", when.data);
     if (*job->restart_cause)
         explain_detail(explanation, "it had been started again: %s", job->restart_cause);
+    if (job->short_runs > 1)
+        explain_detail(explanation, "each of its %u runs before this one had gone back to the queue within a minute",
+                       job->short_runs);
+    if (*job->left_behind)
+        explain_detail(explanation, "some of its processes could not be killed, and their node was drained: %s",
+                       job->left_behind);
+    if (info->spec->rebuilt)
+        explain_detail(explanation, "%s", info->spec->admin_comment);
     tell_first_failure(info, explanation);
     tell_memory(info, explanation);
     for (size_t i = 0; i < job->n_shares; i++) {

@@ -21,7 +21,9 @@ struct inquiry {
     /* Why the node is out of service, such as "drained (fan)"; or with a `gpu` of 0 or more, why that is. */
     void (*describe_outage)(const void *context, uint32_t node, int gpu, struct buf *out);
     bool (*may_use)(const void *context, const JobSpec *spec, const struct partition *partition);
-    bool hides_reservations;
+    /* Whether nothing of that job may be told, not even its id. NULL if every job may be. */
+    bool (*is_private)(const void *context, uint32_t id);
+    bool hides_reservations, hides_nodes;
 };
 
 /* With the job's names and state. */
@@ -39,6 +41,8 @@ void explain_start(const struct inquiry *inquiry, Explanation *explanation);
 void explain_changes(const struct inquiry *inquiry, Explanation *explanation);
 /* Sets the summary from the first blocker. */
 void explain_sum_up(Explanation *explanation);
+/* Takes the private jobs out of the blockers' lists. */
+void explain_hide_private(const struct inquiry *inquiry, Explanation *explanation);
 
 /* Whether the node has better-linked GPUs, or the share has far cores. */
 bool share_could_be_better(const struct node *node, const Share *share);

@@ -17,6 +17,7 @@ struct holder {
     uint32_t id;
     const char *label;
     int64_t end; /* or NEVER */
+    bool is_private;
 };
 
 struct shortfall {
@@ -28,6 +29,7 @@ struct shortfall {
     const char *gres_name;              /* of the other resource that is short */
     uint32_t nodes_wanted, gpus_in_all; /* the second is 0 unless they may be spread in any way */
     int64_t now;
+    bool hides_nodes;
 };
 
 void shortfall_done(struct shortfall *shortfall);
@@ -37,6 +39,9 @@ void shortfall_list_holders(const struct shortfall *shortfall, enum resource res
 /* Adds the resource's blocker. */
 void shortfall_explain(struct shortfall *shortfall, enum resource resource, Explanation *explanation);
 
+bool inquiry_hides(const struct inquiry *inquiry, uint32_t id);
+/* As format_job_ids(), with "other users' jobs" for the private ones. Returns whether that is a plural. */
+bool format_known_jobs(struct buf *out, const struct inquiry *inquiry, const struct numbers *ids);
 struct holder holder_of(const struct inquiry *inquiry, const struct holding *holding, struct arena *arena);
 /* Adds the jobs that use them up to `named`. False if it would still be over one with all of those gone. */
 bool explain_limits(const struct inquiry *inquiry, const struct shape *shape, struct numbers *named,

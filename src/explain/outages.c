@@ -7,6 +7,10 @@ enum { MOST_OUTAGES_NAMED = 4 };
 /* Nodes that are out for the same reason are named together. */
 static void format_nodes_out(const struct study *study, struct buf *out)
 {
+    if (study->inquiry->hides_nodes) {
+        buf_puts(out, "which those are is private");
+        return;
+    }
     SCOPED(arena, arena);
     const char **reasons = ARENA_NEW(&arena, const char *, study->cluster->nodes.count);
     for (uint32_t node = 0; node < study->cluster->nodes.count; node++) {
@@ -50,7 +54,7 @@ static void lift_gpus(struct study *study)
     for (uint32_t node = 0; node < study->cluster->nodes.count; node++) {
         uint64_t out = study->eligible[node] ? study->whole[node].gpus & ~study->serving[node].gpus : 0;
         EACH_BIT (gpu, out) {
-            if (count++ >= MOST_OUTAGES_NAMED)
+            if (study->inquiry->hides_nodes || count++ >= MOST_OUTAGES_NAMED)
                 continue;
             buf_printf(&text, "%sGPU %u of %s is ", text.size ? "; " : "", (uint32_t)gpu,
                        study->cluster->nodes.items[node].name);
@@ -65,7 +69,7 @@ static void lift_gpus(struct study *study)
     if (count > MOST_OUTAGES_NAMED)
         buf_printf(&text, "; %zu more are out too", count - MOST_OUTAGES_NAMED);
     explain_blocker(study->explanation, "gpus", NULL, "it cannot run on the GPUs that are in service: %s",
-                    buf_text(&text));
+                    text_or(buf_text(&text), "which those are is private"));
 }
 
 void study_outages(struct study *study)

@@ -15,6 +15,8 @@ struct holder holder_of(const struct inquiry *inquiry, const struct holding *hol
 {
     SCOPED(buf, label);
     JobInfo info;
+    if (inquiry_hides(inquiry, holding->job_id))
+        return (struct holder){holding->job_id, "", NEVER, .is_private = true};
     if (!inquiry->find_job(inquiry->context, holding->job_id, &info))
         return (struct holder){holding->job_id, "?", holding->end};
     job_format_id(&label, info.job);
@@ -266,7 +268,7 @@ static void note_memory_defaults(const struct study *study, const struct shortfa
     VEC_EACH (holder, &shortfall->holders[RESOURCE_MEMORY]) {
         SCOPED(buf, text);
         JobInfo info;
-        if (study->inquiry->find_job(study->inquiry->context, holder->id, &info) &&
+        if (!holder->is_private && study->inquiry->find_job(study->inquiry->context, holder->id, &info) &&
             format_memory_default(&text, study->cluster, cluster_find_partition(study->cluster, info.job->partition),
                                   info.spec, info.job->mem_basis)) {
             explain_detail(study->explanation, "job %s named no amount of memory, and got its own from %s",
@@ -289,6 +291,7 @@ unsigned study_resources(struct study *study)
     anywhere = unbound;
     anywhere.request.by_switches = false;
     survey(study, resources, &shortfall);
+    shortfall.hides_nodes = study->inquiry->hides_nodes;
     EACH_BIT (resource, resources)
         shortfall_list_holders(&shortfall, (enum resource)resource, &study->named);
     const struct request *request = &study->demand->request;

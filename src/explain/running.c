@@ -64,7 +64,10 @@ static void format_neighbours(struct buf *out, const Share *share, const char *o
         buf_puts(out, otherwise);
         return;
     }
-    format_job_ids(out, &(struct numbers){share->neighbours, share->n_neighbours});
+    if (share->neighbours[0]) /* else they are private */
+        format_job_ids(out, &(struct numbers){share->neighbours, share->n_neighbours});
+    else
+        buf_puts(out, "other jobs");
     buf_puts(out, " had part of the node when it started");
 }
 

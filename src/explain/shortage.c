@@ -42,6 +42,12 @@ void shortfall_format_holders(struct buf *out, struct shortfall *shortfall, enum
         if (!count || holders[count - 1].id != holder->id)
             holders[count++] = *holder;
     shortfall->holders[resource].count = count;
+    for (size_t i = 0; i < count; i++) {
+        if (holders[i].is_private) {
+            buf_printf(out, "; other users' jobs hold some or all of %s", what);
+            return;
+        }
+    }
     size_t named = count > MOST_HOLDERS_NAMED + 1 ? MOST_HOLDERS_NAMED : count;
     if (!count)
         return;
@@ -124,7 +130,9 @@ static void format_group(struct buf *out, const struct shortfall *shortfall, con
 {
     SCOPED(buf, names);
     hostlist_fold(&names, group->names.items, group->names.count, FOLD_FOR_PEOPLE);
-    if (names.size > LONGEST_NODE_LIST)
+    if (shortfall->hides_nodes)
+        buf_puts(out, group->names.count > 1 ? "some nodes" : "a node");
+    else if (names.size > LONGEST_NODE_LIST)
         buf_printf(out, "%s and %zu other nodes", group->names.items[0], group->names.count - 1);
     else
         buf_puts(out, buf_text(&names));

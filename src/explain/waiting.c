@@ -110,9 +110,8 @@ static void study_queue(struct study *study, bool has_room)
     numbers_sort_unique(&ahead);
     if (!ahead.count)
         return;
-    format_job_ids(&text, &ahead);
-    explain_blocker(study->explanation, "priority", &ahead, "%s %s ahead of it%s", text.data,
-                    ahead.count > 1 ? "are" : "is",
+    bool is_plural = format_known_jobs(&text, study->inquiry, &ahead);
+    explain_blocker(study->explanation, "priority", &ahead, "%s %s ahead of it%s", text.data, is_plural ? "are" : "is",
                     !has_room ? ""
                     : !study->cluster->settings.backfill
                         ? "; there is room, but with SchedulerType=sched/builtin no job goes ahead of its turn"
@@ -129,10 +128,10 @@ static void study_victims(const struct study *study)
             info.job->preempted_by == study->inquiry->id)
             VEC_PUSH(&ids, *id);
     numbers_sort_unique(&ids);
-    format_job_ids(&text, &ids);
+    bool is_plural = format_known_jobs(&text, study->inquiry, &ids);
     if (ids.count)
         explain_detail(study->explanation, "it has preempted %s, and starts once %s gone", text.data,
-                       ids.count > 1 ? "they have" : "that has");
+                       is_plural ? "they have" : "that has");
 }
 
 void explain_waiting(const struct inquiry *inquiry, Explanation *explanation)

@@ -63,6 +63,8 @@ void explain_sum_up(Explanation *explanation)
         {"begin_time", "waits for its start time"},
         {"partition", "is kept back by its partition"},
         {"limit", "is at a limit"},
+        {"requeue_delay", "waits before it runs again"},
+        {"recovery", "waits for the nodes to report"},
     };
     const char *summary = "waits";
     for (size_t i = 0; explanation->n_blockers && i < COUNT(causes); i++)
@@ -102,4 +104,33 @@ void format_totals(struct buf *out, struct totals totals)
         buf_printf(out, " and %u GPU%s", totals.gpus, totals.gpus == 1 ? "" : "s");
     if (totals.nodes > 1)
         buf_printf(out, " on %u nodes", totals.nodes);
+}
+
+bool inquiry_hides(const struct inquiry *inquiry, uint32_t id)
+{
+    return inquiry->is_private && inquiry->is_private(inquiry->context, id);
+}
+
+bool format_known_jobs(struct buf *out, const struct inquiry *inquiry, const struct numbers *ids)
+{
+    SCOPED(numbers, known);
+    VEC_EACH (id, ids)
+        if (!inquiry_hides(inquiry, *id))
+            VEC_PUSH(&known, *id);
+    format_job_ids(out, &known);
+    if (known.count < ids->count)
+        buf_puts(out, known.count ? ", and other users' jobs," : "other users' jobs");
+    return ids->count > 1 || !known.count;
+}
+
+void explain_hide_private(const struct inquiry *inquiry, Explanation *explanation)
+{
+    for (size_t i = 0; i < explanation->n_blockers; i++) {
+        Blocker *blocker = explanation->blockers[i];
+        size_t kept = 0;
+        for (size_t j = 0; j < blocker->n_held_by; j++)
+            if (!inquiry_hides(inquiry, blocker->held_by[j]))
+                blocker->held_by[kept++] = blocker->held_by[j];
+        blocker->n_held_by = kept;
+    }
 }

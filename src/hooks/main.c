@@ -1,4 +1,5 @@
 /* berth-hooks STATE, which the controller, the agents and the commands start. It answers what arrives on HOOKS_FD. */
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -31,6 +32,18 @@ static void run_errand(const char *state, const Errand *errand, struct buf *fram
         frame_put_failure(frames, &err);
 }
 
+static void append_text(const Errand *errand, struct buf *frames)
+{
+    struct error err;
+    SCOPED_FD fd = open(errand->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0644);
+    if (fd >= 0 && fd_write_all(fd, errand->appends, strlen(errand->appends))) {
+        frame_put(frames, MESSAGE(DONE, done, &(Done)DONE__INIT));
+        return;
+    }
+    error_set(&err, "%s has failed: %s: %s", errand->title, errand->path, strerror(errno));
+    frame_put_failure(frames, &err);
+}
+
 static void on_alarm(UNUSED int number)
 {
     kill(0, SIGKILL);
@@ -39,7 +52,9 @@ static void on_alarm(UNUSED int number)
 static void answer(struct script *script, const char *state, const Message *request, struct buf *frames)
 {
     struct error err;
-    if (request->body_case == MESSAGE__BODY_ERRAND) {
+    if (request->body_case == MESSAGE__BODY_ERRAND && *request->errand->appends) {
+        append_text(request->errand, frames);
+    } else if (request->body_case == MESSAGE__BODY_ERRAND) {
         run_errand(state, request->errand, frames);
     } else if (request->body_case == MESSAGE__BODY_VET && request->vet->spec) {
         SCOPED(arena, arena);

@@ -153,7 +153,9 @@ struct hooks {
         *controller_epilog, *health_check, *unkillable, *mail, *job_submit, *cli_filter;
     const char *submit_plugins, *filter_plugins, *health_states, *mail_domain;
     uint32_t timeout_s, prolog_timeout_s, epilog_timeout_s, health_interval_s;
-    bool serial; /* a node runs one prolog or epilog at a time */
+    bool requeue_on_prolog_failure;             /* even a job with --no-requeue */
+    bool needs_time_limit, needs_it_before_lua; /* require_timelimit */
+    bool serial;                                /* a node runs one prolog or epilog at a time */
 };
 
 enum { USUAL_CONTROLLER_PORT = 6817, USUAL_SWITCH_WAIT_S = 300 };
@@ -168,12 +170,28 @@ struct network_rules {
     bool on_request; /* TopoOptional */
 };
 
+/* What can be purged from the history, each by a key of its own. */
+enum purge_kind { PURGE_JOBS, PURGE_STEPS, PURGE_EVENTS, PURGE_RESERVATIONS, PURGE_USAGE, PURGE_KINDS };
+
+/* Mostly slurmdbd.conf. */
+struct history_rules {
+    const char *private_data;            /* bears only on the history and the accounts */
+    const char *completion_log;          /* JobCompLoc; "" unless it is to be written */
+    struct age purge_after[PURGE_KINDS]; /* zeroed for never */
+    bool archives[PURGE_KINDS];
+    bool no_coordinators, no_purge_command;
+    const struct origin *origins;
+};
+
+/* Of what `scontrol update` has changed in partitions. */
+enum kept_on_reconfigure { KEEP_NOTHING, KEEP_PARTITION_STATE, KEEP_PARTITION_INFO };
+
 struct settings {
     const char *name, *gres_types, *select_type, *select_parameters, *scheduler_type, *scheduler_parameters;
     const char *dependency_parameters, *launch_parameters, *interactive_options, *enforce_limits;
     const char *licenses, *propagate, *propagate_except, *slurm_user, *tracked_tres;
     const char *gpu_freq, *gpu_strays, *task_plugin, *task_parameters;
-    const char *storage_type, *private_data, *purge_text, *requeue_exit, *requeue_exit_hold;
+    const char *storage_type, *private_data, *ignored_keys, *requeue_exit, *requeue_exit_hold;
     uint32_t overrun_min; /* past the end of a reservation */
     struct priority_rules priority;
     struct preemption preemption;
@@ -193,7 +211,9 @@ struct settings {
     uint32_t propagated_limits, sample_period_s;
     uint32_t plan_resolution_s; /* the least by which a planned start is brought forward */
     uint32_t plan_depth;        /* how many jobs of a partition have a start planned */
-    int64_t purge_after_s;      /* 0 for never */
+    uint32_t max_array_tasks, max_script_size, max_failed_launches;
+    enum kept_on_reconfigure kept_on_reconfigure;
+    struct history_rules history;
     struct confinement confinement;
 
     const struct origin *origins;

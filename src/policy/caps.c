@@ -100,11 +100,17 @@ void caps_gather(struct policy *policy, struct standing *standing, const char *u
     }
 }
 
-void policy_count_submitted(struct policy *policy, const struct standing *standing, int change)
+void policy_list_submission_gauges(const struct standing *standing, struct numbers *gauges)
 {
     VEC_EACH (cap, &standing->caps)
         if (cap->kind->measure == MEASURE_SUBMITTED)
-            policy->submitted.items[cap->gauge] += (uint32_t)change;
+            VEC_PUSH(gauges, cap->gauge);
+}
+
+void policy_count_submitted(struct policy *policy, const struct numbers *gauges, int change)
+{
+    VEC_EACH (gauge, gauges)
+        policy->submitted.items[*gauge] += (uint32_t)change;
 }
 
 const struct cap *policy_submission_cap(const struct policy *policy, const struct standing *standing, size_t more)

@@ -26,8 +26,12 @@ void editor_done(struct editor *editor)
 
 static bool may_touch(const struct job *job, const Association *association)
 {
+    if (job->editor->level)
+        return true;
+    if (job->editor->ignores_coordinators)
+        return REFUSE(job->err, DENIED, "only an operator can do this, since slurmdbd.conf has DisableCoordDBD");
     const Person *caller = tree_person(job->tree, job->editor->caller);
-    return job->editor->level || (caller && tree_is_within(job->tree, association, caller->coordinates)) ||
+    return (caller && tree_is_within(job->tree, association, caller->coordinates)) ||
            REFUSE(job->err, DENIED, "only an operator, or a coordinator of the account above, can do this");
 }
 
@@ -91,6 +95,8 @@ static bool add_account(const struct job *job, const char *name)
     if (account && job->change->verb != ACCOUNT_CHANGE__VERB__LOAD)
         return true;
     if (!edit_check_name("an account", name, job->err))
+        return false;
+    if (account && !may_edit(job, account)) /* where it lies now; where it is to lie is checked below */
         return false;
     if (!account) {
         account = tree_add_association(job->tree, name, "", "");
@@ -256,6 +262,7 @@ static bool modify_associations(const struct job *job)
             (!is_user && (!check_parent(job, association) || !may_edit(job, association))))
             return false;
         association->implicit &= own;
+        job->editor->own_defaults += own;
         report(job, is_user ? "Modified user associations..." : "Modified account associations...", NULL, association);
     }
     return true;
@@ -370,6 +377,7 @@ Accounts *accounts_from_dump(const struct cluster *cluster, const char *text, st
     struct account_changes changes = {0};
     Accounts *accounts = accounts_new();
     const char *name;
+    accounts->in_use = true;
     editor = (struct editor){cluster, ROOT, PERSON__LEVEL__Administrator};
     tree_index(&editor.tree, accounts);
     bool ok = dump_read(&editor.arena, text, &changes, &name, err);

@@ -14,7 +14,9 @@ struct editor {
     struct buf report;   /* what was done, in sacctmgr's words */
     struct buf warnings; /* whole lines */
     size_t changes;
-    struct words resets; /* the meters that are to start again from 0 */
+    size_t own_defaults;       /* of those, how many only chose the caller's default account */
+    bool ignores_coordinators; /* DisableCoordDBD */
+    struct words resets;       /* the meters that are to start again from 0 */
 };
 
 void editor_done(struct editor *editor);

@@ -199,7 +199,8 @@ static bool settle_people(struct editor *editor, struct error *err)
 bool editor_finish(struct editor *editor, struct error *err)
 {
     Accounts *record = editor->tree.record;
-    record->in_use = true;
+    if (editor->changes > editor->own_defaults) /* which has every job's account and QOS checked from now on */
+        record->in_use = true;
     for (size_t i = 0; i < record->n_qos; i++)
         if (!check_qos_names(editor, record->qos[i]->preempts, err) || !check_preemption(editor, record->qos[i], err))
             return false;

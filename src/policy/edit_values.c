@@ -54,13 +54,15 @@ static bool read_number(const struct edit *edit, uint32_t usual, uint32_t *numbe
            refuse(edit, "a whole number, or -1 to clear it");
 }
 
+enum { LONGEST_TEXT = 4096 };
+
 static bool set_text(const struct edit *edit, char **field, bool lower)
 {
     char *text = arena_strdup(&edit->editor->arena, clears(edit) ? "" : edit->value);
     if (lower)
         text_lower(text);
     record_set_text(field, text);
-    return !strpbrk(text, "\n\r") || refuse(edit, "one line");
+    return (!strpbrk(text, "\n\r") && strlen(text) <= LONGEST_TEXT) || refuse(edit, "one line of at most 4,096 bytes");
 }
 
 /* With the key's sign in front of each entry. */

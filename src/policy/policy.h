@@ -95,7 +95,8 @@ bool standing_preempts(const struct standing *standing, const struct standing *v
 
 void caps_gather(struct policy *policy, struct standing *standing, const char *user);
 /* Counts jobs that wait or run. */
-void policy_count_submitted(struct policy *policy, const struct standing *standing, int change);
+void policy_list_submission_gauges(const struct standing *standing, struct numbers *gauges);
+void policy_count_submitted(struct policy *policy, const struct numbers *gauges, int change);
 /* The limit that so many more would break, or NULL. */
 const struct cap *policy_submission_cap(const struct policy *policy, const struct standing *standing, size_t more);
 /* "MaxTRESPU gres/gpu=2 of QOS pair" */

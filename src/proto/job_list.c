@@ -1,6 +1,6 @@
 #include "proto/job_list.h"
 
-enum { PIECE_SIZE = 256 << 10 };
+enum { PIECE_SIZE = 256 << 10, STEPS_IN_AN_ENTRY = 1024, LONGEST_STEP_TEXT = 4096 };
 
 void job_list_done(struct job_list *list)
 {
@@ -28,39 +28,59 @@ void job_list_mark(struct job_list *list, uint32_t job_id, int64_t spec_id)
     frame_put(list->frames, MESSAGE(JOB_LIST, job_list, &head));
 }
 
-static void hide_command_lines(struct arena *arena, JobInfo *info)
+static char *cut(struct arena *arena, char *text, size_t longest)
 {
-    Step **steps = ARENA_NEW(arena, Step *, info->n_steps);
-    for (size_t i = 0; i < info->n_steps; i++) {
-        steps[i] = arena_copy(arena, info->steps[i], sizeof(Step));
-        steps[i]->submit_line = "";
-    }
-    info->steps = steps;
-    if (info->spec) {
-        info->spec = arena_copy(arena, info->spec, sizeof(JobSpec));
-        info->spec->submit_line = "";
-    }
+    return strnlen(text, longest + 1) > longest ? arena_copy(arena, text, longest) : text;
+}
+
+/* Release 0.1.0 stored steps of any size. */
+static Step *show_step(struct arena *arena, const Step *step, bool hides_line)
+{
+    Step *shown = arena_copy(arena, step, sizeof(*step));
+    shown->name = cut(arena, step->name, LONGEST_STEP_TEXT);
+    shown->submit_line = hides_line ? "" : cut(arena, step->submit_line, LONGEST_STEP_TEXT);
+    return shown;
+}
+
+static void add_entry(struct job_list *list, JobInfo *info)
+{
+    JobList one = JOB_LIST__INIT;
+    one.jobs = &info;
+    one.n_jobs = 1;
+    record_pack(&list->piece, &one);
+    if (list->piece.size >= PIECE_SIZE)
+        write_piece(list);
 }
 
 void job_list_add(struct job_list *list, const Job *job, const JobSpec *spec, int64_t spec_id, Step *const *steps,
                   size_t step_count)
 {
-    SCOPED(arena, arena);
-    JobInfo info = JOB_INFO__INIT, *entry = &info;
+    bool hides_lines = !list->reads_all && spec->uid != list->reader;
+    JobSpec shown_spec;
+    JobInfo info = JOB_INFO__INIT;
     info.job = (Job *)job;
-    info.spec = spec_id == list->last_spec_id ? NULL : (JobSpec *)spec;
-    info.steps = (Step **)steps;
-    info.n_steps = step_count;
+    if (spec_id != list->last_spec_id) {
+        shown_spec = *spec;
+        shown_spec.submit_line = hides_lines ? "" : spec->submit_line;
+        info.spec = &shown_spec;
+    }
     list->last_spec_id = spec_id;
-    if (!list->reads_all && spec->uid != list->reader && (info.spec || step_count))
-        hide_command_lines(&arena, &info);
 
-    JobList one = JOB_LIST__INIT;
-    one.jobs = &entry;
-    one.n_jobs = 1;
-    record_pack(&list->piece, &one);
-    if (list->piece.size >= PIECE_SIZE)
-        write_piece(list);
+    /* The steps of one job can be larger than any frame, so they go on in further entries. */
+    size_t next = 0;
+    do {
+        SCOPED(arena, arena);
+        Step *shown[STEPS_IN_AN_ENTRY];
+        size_t size = 0;
+        info.steps = shown;
+        for (info.n_steps = 0; next < step_count && info.n_steps < COUNT(shown) && size < PIECE_SIZE; next++) {
+            shown[info.n_steps] = show_step(&arena, steps[next], hides_lines);
+            size += protobuf_c_message_get_packed_size(&shown[info.n_steps++]->base);
+        }
+        add_entry(list, &info);
+        job_info__init(&info);
+        info.continues = true;
+    } while (next < step_count);
 }
 
 void job_list_end(struct job_list *list)

@@ -95,6 +95,8 @@ int64_t *tunnel_make_slots(void);
 /* ---- revoked.c ---- */
 
 void revoked_write(const char *state, ProtobufCBinaryData keys);
+/* Appends nothing if there are none. */
+void revoked_read(const char *state, struct buf *keys);
 bool revoked_has_peer(const char *state, const struct channel *far);
 
 /* ---- pump.c: each returns when an end has closed and all has been passed on, or when the guard ends it ---- */

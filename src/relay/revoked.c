@@ -19,12 +19,18 @@ void revoked_write(const char *state, ProtobufCBinaryData keys)
         log_line("cannot write %s: %s", path_in(&arena, state), strerror(errno));
 }
 
-bool revoked_has_peer(const char *state, const struct channel *far)
+void revoked_read(const char *state, struct buf *keys)
 {
     SCOPED(arena, arena);
+    file_read(path_in(&arena, state), LARGEST_FILE, keys);
+}
+
+bool revoked_has_peer(const char *state, const struct channel *far)
+{
     SCOPED(buf, keys);
     struct key32 key;
-    if (!file_read(path_in(&arena, state), LARGEST_FILE, &keys) || !tls_peer_key(far, &key))
+    revoked_read(state, &keys);
+    if (!tls_peer_key(far, &key))
         return false;
     for (size_t at = 0; at + KEY_SIZE <= keys.size; at += KEY_SIZE)
         if (memcmp(keys.data + at, key.bytes, KEY_SIZE) == 0)

@@ -88,6 +88,9 @@ static void say_hello(struct attempt *attempt)
     if (!attempt->relay->membership->joined && attempt->relay->membership->forwards)
         tcp_list_own_hosts(&arena, &hosts);
     RECORD_BORROW(&hello, hosts, &hosts);
+    SCOPED(buf, revoked);
+    revoked_read(attempt->relay->state, &revoked);
+    hello.revoked_keys = (ProtobufCBinaryData){revoked.size, (uint8_t *)revoked.data};
     link_send(attempt->link, MESSAGE(HELLO, hello, &hello));
 }
 

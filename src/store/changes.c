@@ -6,19 +6,14 @@ struct change {
     struct values values;
 };
 
-/* The submissions with ids from ?3 to ?4 of which every job had ended before ?5. */
-#define OLD_JOBS                                                                                                       \
-    "(SELECT id FROM jobs WHERE id BETWEEN ?3 AND ?4 AND +array_id IS NULL AND +end_time < ?5 UNION ALL"               \
-    " SELECT id FROM jobs WHERE array_id IN (SELECT array_id FROM jobs WHERE array_id BETWEEN ?3 AND ?4"               \
-    "  GROUP BY array_id HAVING max(end_time) < ?5))"
-
+#define IS_UNUSED                                                                                                      \
+    "NOT EXISTS (SELECT 1 FROM jobs WHERE spec_id = specs.id) AND NOT EXISTS (SELECT 1 FROM attempts WHERE spec_id = " \
+    "specs.id)"
 #define OR_REPLACE(key) " ON CONFLICT (" key ") DO UPDATE SET record = ?1"
 
 const char *const change_statements[CHANGE_KINDS] = {
     [PUT_PAYLOAD] = "INSERT INTO payloads VALUES (?3, ?1)",
     [DROP_PAYLOAD] = "DELETE FROM payloads WHERE id = ?3",
-    [DROP_OLD_PAYLOADS] =
-        ("DELETE FROM payloads WHERE id IN (SELECT id FROM payloads EXCEPT SELECT id FROM (" LIVE_IDS ") AS live)"),
     [PUT_SPEC] = ("INSERT INTO specs VALUES (?3, ?1)" OR_REPLACE("id")),
     [PUT_JOB] = ("INSERT INTO jobs VALUES (?3, nullif(?4, 0), ?5, ?6, ?7, ?1)" OR_REPLACE(
         "id") ", spec_id = ?5, end_time = ?7"),
@@ -32,16 +27,22 @@ const char *const change_statements[CHANGE_KINDS] = {
     [PUT_METER] = ("INSERT INTO meters VALUES (?2, ?1)" OR_REPLACE("name")),
     [PUT_OUTAGE] =
         ("INSERT INTO outages VALUES (?2, ?3, ?4, ?5, ?1)" OR_REPLACE("node, start_time, planned") ", end_time = ?5"),
+    [DROP_OUTAGE] = "DELETE FROM outages WHERE node = ?2 AND start_time = ?3 AND planned = 0",
+    [PUT_CAPACITY] =
+        ("INSERT INTO capacities VALUES (?2, ?3, ?4, ?1)" OR_REPLACE("node, start_time") ", end_time = ?4"),
+    [PUT_PURGED_RUNS] = "INSERT INTO purged_runs SELECT coalesce(max(id), 0) + 1, ?3, ?4, ?1 FROM purged_runs",
+    [MOVE_ATTEMPT_TO_SPEC] = "UPDATE attempts SET spec_id = ?4 WHERE id = ?3 AND attempt = ?5",
     [MOVE_TO_SPEC] = "UPDATE jobs SET spec_id = ?4 WHERE id = ?3",
     [PUT_COUNTER] = "INSERT INTO counters VALUES (?2, ?3) ON CONFLICT (name) DO UPDATE SET value = ?3",
-    [PURGE_SPECS] = ("DELETE FROM specs WHERE id IN (SELECT spec_id FROM jobs WHERE id IN " OLD_JOBS ")"),
-    [PURGE_STEPS] = ("DELETE FROM steps WHERE job_id IN " OLD_JOBS),
-    [PURGE_ATTEMPTS] = ("DELETE FROM attempts WHERE id IN " OLD_JOBS),
-    [PURGE_JOBS] = ("DELETE FROM jobs WHERE id IN " OLD_JOBS),
-    [PURGE_OUTAGES] = "DELETE FROM outages WHERE end_time < ?3",
-    [PURGE_UNUSED_SPECS] =
-        ("DELETE FROM specs WHERE id IN (SELECT id FROM specs EXCEPT SELECT spec_id FROM jobs EXCEPT "
-         "SELECT spec_id FROM attempts)"),
+    [DROP_COUNTER] = "DELETE FROM counters WHERE name = ?2",
+    [DROP_JOBS] = "DELETE FROM jobs WHERE id BETWEEN ?3 AND ?4",
+    [DROP_ATTEMPTS] = "DELETE FROM attempts WHERE id BETWEEN ?3 AND ?4",
+    [DROP_STEPS] = "DELETE FROM steps WHERE job_id BETWEEN ?3 AND ?4",
+    [DROP_SPEC_IF_UNUSED] = ("DELETE FROM specs WHERE id = ?3 AND " IS_UNUSED),
+    [DROP_UNUSED_SPECS] = ("DELETE FROM specs WHERE " IS_UNUSED),
+    [DROP_OLD_OUTAGES] = "DELETE FROM outages WHERE end_time < ?3 AND planned = ?4",
+    [DROP_OLD_CAPACITIES] = "DELETE FROM capacities WHERE end_time < ?3",
+    [DROP_OLD_PURGED_RUNS] = "DELETE FROM purged_runs WHERE end_time < ?3",
 };
 
 void batch_done(struct batch *batch)
@@ -50,7 +51,7 @@ void batch_done(struct batch *batch)
     arena_done(&batch->arena);
 }
 
-static void add(struct batch *batch, enum change_kind kind, const void *record, struct values values)
+void batch_add(struct batch *batch, enum change_kind kind, const void *record, struct values values)
 {
     if (record) {
         uint8_t *bytes = arena_alloc(&batch->arena, protobuf_c_message_get_packed_size(record) + 1);
@@ -62,92 +63,107 @@ static void add(struct batch *batch, enum change_kind kind, const void *record, 
 
 void batch_put_payload(struct batch *batch, uint32_t id, const Payload *payload)
 {
-    add(batch, PUT_PAYLOAD, payload, (struct values){.numbers = {id}});
+    batch_add(batch, PUT_PAYLOAD, payload, (struct values){.numbers = {id}});
 }
 
 void batch_drop_payload(struct batch *batch, uint32_t id)
 {
-    add(batch, DROP_PAYLOAD, NULL, (struct values){.numbers = {id}});
+    batch_add(batch, DROP_PAYLOAD, NULL, (struct values){.numbers = {id}});
 }
 
 void batch_put_spec(struct batch *batch, int64_t spec_id, const JobSpec *spec)
 {
-    add(batch, PUT_SPEC, spec, (struct values){.numbers = {spec_id}});
+    batch_add(batch, PUT_SPEC, spec, (struct values){.numbers = {spec_id}});
 }
 
 void batch_put_job(struct batch *batch, const Job *job, int64_t spec_id, uint32_t uid)
 {
     int64_t end = job_has_ended(job) && !job->completing ? job->end_time : NOT_ENDED;
-    add(batch, PUT_JOB, job, (struct values){.numbers = {job->id, job->array_id, spec_id, uid, end}});
+    batch_add(batch, PUT_JOB, job, (struct values){.numbers = {job->id, job->array_id, spec_id, uid, end}});
 }
 
 void batch_put_attempt(struct batch *batch, const Job *job, int64_t spec_id, uint32_t uid)
 {
-    add(batch, PUT_ATTEMPT, job,
-        (struct values){.numbers = {job->id, job->array_id, spec_id, uid, job->end_time, job->attempt}});
+    batch_add(batch, PUT_ATTEMPT, job,
+              (struct values){.numbers = {job->id, job->array_id, spec_id, uid, job->end_time, job->attempt}});
 }
 
 void batch_put_step(struct batch *batch, const Step *step)
 {
-    add(batch, PUT_STEP, step, (struct values){.numbers = {step->job_id, step->attempt, step->id, !step->end_time}});
+    batch_add(batch, PUT_STEP, step,
+              (struct values){.numbers = {step->job_id, step->attempt, step->id, !step->end_time}});
 }
 
 void batch_put_node(struct batch *batch, const NodeStatus *status)
 {
-    add(batch, PUT_NODE, status, (struct values){.name = arena_strdup(&batch->arena, status->name)});
+    batch_add(batch, PUT_NODE, status, (struct values){.name = arena_strdup(&batch->arena, status->name)});
 }
 
 void batch_put_amendment(struct batch *batch, bool of_partition, const Amendment *amendment)
 {
-    add(batch, PUT_AMENDMENT, amendment, (struct values){.numbers = {of_partition}});
+    batch_add(batch, PUT_AMENDMENT, amendment, (struct values){.numbers = {of_partition}});
 }
 
 void batch_drop_amendments(struct batch *batch)
 {
-    add(batch, DROP_AMENDMENTS, NULL, (struct values){0});
+    batch_add(batch, DROP_AMENDMENTS, NULL, (struct values){0});
 }
 
 void batch_put_document(struct batch *batch, const void *record)
 {
-    add(batch, PUT_DOCUMENT, record, (struct values){.name = ((const ProtobufCMessage *)record)->descriptor->name});
+    batch_add(batch, PUT_DOCUMENT, record,
+              (struct values){.name = ((const ProtobufCMessage *)record)->descriptor->name});
 }
 
 void batch_put_meter(struct batch *batch, const Meter *meter)
 {
-    add(batch, PUT_METER, meter, (struct values){.name = arena_strdup(&batch->arena, meter->name)});
+    batch_add(batch, PUT_METER, meter, (struct values){.name = arena_strdup(&batch->arena, meter->name)});
 }
 
 void batch_put_outage(struct batch *batch, const Outage *outage)
 {
-    add(batch, PUT_OUTAGE, outage,
-        (struct values){
-            .name = arena_strdup(&batch->arena, outage->node),
-            .numbers = {outage->start_time, outage->planned, outage->end_time ? outage->end_time : NOT_ENDED}});
+    batch_add(batch, PUT_OUTAGE, outage,
+              (struct values){
+                  .name = arena_strdup(&batch->arena, outage->node),
+                  .numbers = {outage->start_time, outage->planned, outage->end_time ? outage->end_time : NOT_ENDED}});
 }
 
 void batch_move_to_spec(struct batch *batch, uint32_t id, int64_t spec_id)
 {
-    add(batch, MOVE_TO_SPEC, NULL, (struct values){.numbers = {id, spec_id}});
+    batch_add(batch, MOVE_TO_SPEC, NULL, (struct values){.numbers = {id, spec_id}});
 }
 
-void batch_purge(struct batch *batch, struct purge purge, uint32_t last_job_id)
+void batch_drop_outage(struct batch *batch, const char *node, int64_t start_time)
 {
-    add(batch, PUT_COUNTER, NULL, (struct values){.name = "last_job_id", .numbers = {last_job_id}});
-    for (enum change_kind kind = PURGE_SPECS; kind <= PURGE_JOBS; kind++)
-        add(batch, kind, NULL, (struct values){.numbers = {purge.first_id, purge.last_id, purge.before}});
-    if (purge.last_id < last_job_id)
-        return;
-    add(batch, PURGE_OUTAGES, NULL, (struct values){.numbers = {purge.before}});
-    add(batch, PURGE_UNUSED_SPECS, NULL, (struct values){0});
+    batch_add(batch, DROP_OUTAGE, NULL,
+              (struct values){.name = arena_strdup(&batch->arena, node), .numbers = {start_time}});
+}
+
+void batch_put_capacity(struct batch *batch, const Capacity *capacity)
+{
+    batch_add(batch, PUT_CAPACITY, capacity,
+              (struct values){.name = arena_strdup(&batch->arena, capacity->node),
+                              .numbers = {capacity->start_time, capacity->end_time ? capacity->end_time : NOT_ENDED}});
+}
+
+static bool try_commit(struct db *db, const struct batch *batch)
+{
+    bool ok = db->kind->begin(db);
+    VEC_EACH (change, &batch->changes)
+        ok = ok && db->kind->change(db, change_statements[change->kind], &change->values);
+    return db->kind->end(db, ok);
+}
+
+bool batch_commit(struct db *db, const struct batch *batch, struct error *err)
+{
+    if (try_commit(db, batch))
+        return true;
+    if (db->kind->make_room && db->kind->make_room(db) && try_commit(db, batch))
+        return true;
+    return FAIL(err, "%s", db->trouble);
 }
 
 bool store_commit(struct store *store, const struct batch *batch, struct error *err)
 {
-    struct db *db = store->writer;
-    if (store->missed)
-        return FAIL(err, "the database could not be read");
-    bool ok = db->kind->begin(db);
-    VEC_EACH (change, &batch->changes)
-        ok = ok && db->kind->change(db, change_statements[change->kind], &change->values);
-    return db->kind->end(db, ok) || FAIL(err, "%s", db->trouble);
+    return batch_commit(store->writer, batch, err);
 }

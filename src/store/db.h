@@ -37,6 +37,8 @@ struct db_kind {
     void (*close_rows)(void *rows, bool once);
 
     const char *begin_snapshot;
+    /* After a transaction has failed: whether that was for want of room, and the next may need less. May be NULL. */
+    bool (*make_room)(struct db *db);
 };
 
 struct db {

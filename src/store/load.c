@@ -1,15 +1,21 @@
 /* Reading what the controller needs. */
 #include "store/internal.h"
-#include "store/postgres.h"
 
-static void load_counters(struct query *query, struct db *db, struct store_counters *counters)
+bool query_check(const struct query *query, struct error *err)
 {
+    return !query->failed || FAIL(err, "cannot read the state: %s", query->db->trouble);
+}
+
+struct store_counters read_counters(struct query *query, struct db *db)
+{
+    struct store_counters counters = {0};
     query_begin(query, db,
                 "SELECT (SELECT max(id) FROM (SELECT max(id) AS id FROM jobs UNION SELECT value FROM counters"
-                " WHERE name = 'last_job_id') AS ids), (SELECT max(id) FROM specs)",
+                " WHERE name = '" LAST_JOB_ID "') AS ids), (SELECT max(id) FROM specs)",
                 NULL);
     while (query_next(query))
-        *counters = (struct store_counters){(uint32_t)query_number(query, 0), query_number(query, 1)};
+        counters = (struct store_counters){(uint32_t)query_number(query, 0), query_number(query, 1)};
+    return counters;
 }
 
 static void load_nodes(struct query *query, struct db *db, const struct store_visitor *visitor)
@@ -22,7 +28,7 @@ static void load_nodes(struct query *query, struct db *db, const struct store_vi
         visitor->node(visitor->context, status);
 }
 
-static void *read_document(struct query *query, struct db *db, const ProtobufCMessageDescriptor *type)
+void *read_document(struct query *query, struct db *db, const ProtobufCMessageDescriptor *type)
 {
     query_begin(query, db, "SELECT record FROM documents WHERE name = ?2", &(struct values){.name = type->name});
     return query_next(query) ? query_record(query, 0, type, NULL) : NULL;
@@ -31,7 +37,7 @@ static void *read_document(struct query *query, struct db *db, const ProtobufCMe
 static void load_policy(struct query *query, struct db *db, const struct store_visitor *visitor)
 {
     const ProtobufCMessageDescriptor *const types[] = {&accounts__descriptor, &reservations__descriptor,
-                                                       &network__descriptor};
+                                                       &network__descriptor, &recovery__descriptor};
     for (size_t i = 0; i < COUNT(types); i++) {
         void *record = read_document(query, db, types[i]);
         if (record)
@@ -40,6 +46,13 @@ static void load_policy(struct query *query, struct db *db, const struct store_v
     query_begin(query, db, "SELECT record FROM meters", NULL);
     for (Meter *meter; query_next(query) && (meter = query_record(query, 0, &meter__descriptor, NULL));)
         visitor->meter(visitor->context, meter);
+}
+
+static void load_outages(struct query *query, struct db *db, const struct store_visitor *visitor)
+{
+    query_begin(query, db, "SELECT record FROM outages WHERE end_time = ?3", NUMBERS(NOT_ENDED));
+    for (Outage *outage; query_next(query) && (outage = query_record(query, 0, &outage__descriptor, NULL));)
+        visitor->open_outage(visitor->context, outage);
 }
 
 static void load_jobs(struct query *query, struct db *db, int64_t since, const struct store_visitor *visitor)
@@ -63,6 +76,9 @@ static void load_jobs(struct query *query, struct db *db, int64_t since, const s
                 NUMBERS(NOT_ENDED));
     for (Step *step; query_next(query) && (step = query_record(query, 0, &step__descriptor, NULL));)
         visitor->step(visitor->context, step);
+    query_begin(query, db, "SELECT id, length(record) FROM payloads", NULL);
+    while (query_next(query))
+        visitor->payload(visitor->context, (uint32_t)query_number(query, 0), (size_t)query_number(query, 1));
 }
 
 static bool refuse(const struct store *store, struct error *err)
@@ -75,18 +91,12 @@ bool store_load(struct store *store, int64_t since, const struct store_visitor *
                 struct store_counters *counters, struct error *err)
 {
     SCOPED(query, query);
-    struct db *writer = store->writer;
-    load_counters(&query, store->reader, counters);
+    *counters = read_counters(&query, store->reader);
     load_nodes(&query, store->reader, visitor);
     load_policy(&query, store->reader, visitor);
+    load_outages(&query, store->reader, visitor);
     load_jobs(&query, store->reader, since, visitor);
-    if (query.failed)
-        return refuse(store, err);
-
-    /* If this fails, as on a full disk, the next load does it. */
-    writer->kind->end(writer, writer->kind->begin(writer) &&
-                                  writer->kind->change(writer, change_statements[DROP_OLD_PAYLOADS], NUMBERS(since)));
-    return true;
+    return !query.failed || refuse(store, err);
 }
 
 Network *store_read_network(struct store *store, struct error *err)
@@ -96,42 +106,35 @@ Network *store_read_network(struct store *store, struct error *err)
     return network ? network : !query.failed || refuse(store, err) ? record_new(&network__descriptor) : NULL;
 }
 
-/* A server that cannot be reached must not look like a job that has lost its script. */
-static void *note(struct store *store, const struct query *query, void *found)
-{
-    if (query->failed && store_is_shared(store->place) && postgres_is_broken(store->reader))
-        store->missed = true;
-    return found;
-}
-
-Payload *store_read_payload(struct store *store, uint32_t id, struct arena *arena)
+bool store_read_payload(struct store *store, uint32_t id, struct arena *arena, const Payload **payload,
+                        struct error *err)
 {
     SCOPED(query, query);
     query_begin(&query, store->reader, "SELECT record FROM payloads WHERE id = ?3", NUMBERS(id));
-    return note(store, &query, query_next(&query) ? query_record(&query, 0, &payload__descriptor, arena) : NULL);
+    *payload = query_next(&query) ? query_record(&query, 0, &payload__descriptor, arena) : NULL;
+    return query_check(&query, err);
 }
 
-void store_read_jobs(struct store *store, uint32_t id, struct arena *arena, struct job_records *jobs)
+bool store_read_spec(struct store *store, uint32_t id, struct arena *arena, const JobSpec **spec, struct error *err)
+{
+    SCOPED(query, query);
+    query_begin(&query, store->reader, "SELECT record FROM specs WHERE id = (SELECT spec_id FROM jobs WHERE id = ?3)",
+                NUMBERS(id));
+    *spec = query_next(&query) ? query_record(&query, 0, &job_spec__descriptor, arena) : NULL;
+    return query_check(&query, err);
+}
+
+void job_records_done(struct job_records *jobs)
+{
+    VEC_FREE(jobs);
+}
+
+bool store_read_jobs(struct store *store, uint32_t id, struct arena *arena, struct job_records *jobs, struct error *err)
 {
     SCOPED(query, query);
     query_begin(&query, store->reader, "SELECT record FROM jobs WHERE id = ?3 OR array_id = ?3 ORDER BY id",
                 NUMBERS(id));
     for (const Job *job; query_next(&query) && (job = query_record(&query, 0, &job__descriptor, arena));)
         VEC_PUSH(jobs, job);
-    note(store, &query, NULL);
-}
-
-JobSpec *store_read_spec(struct store *store, uint32_t id, struct arena *arena)
-{
-    SCOPED(query, query);
-    query_begin(&query, store->reader, "SELECT record FROM specs WHERE id = (SELECT spec_id FROM jobs WHERE id = ?3)",
-                NUMBERS(id));
-    return note(store, &query, query_next(&query) ? query_record(&query, 0, &job_spec__descriptor, arena) : NULL);
-}
-
-uint32_t store_first_job_id(struct store *store)
-{
-    SCOPED(query, query);
-    query_begin(&query, store->reader, "SELECT min(id) FROM jobs", NULL);
-    return query_next(&query) ? (uint32_t)query_number(&query, 0) : 0;
+    return query_check(&query, err);
 }

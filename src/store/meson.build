@@ -7,8 +7,8 @@ store = declare_dependency(
   dependencies: store_needs,
   link_with: static_library(
     'store',
-    'changes.c', 'copy.c', 'db.c', 'history.c', 'load.c', 'postgres.c', 'postgres_lead.c', 'schema.c', 'sqlite.c',
-    'sqlite_schema.c', 'store.c', 'usage.c',
+    'changes.c', 'copy.c', 'db.c', 'history.c', 'load.c', 'postgres.c', 'postgres_lead.c', 'purge.c',
+    'repair.c', 'rollback.c', 'schema.c', 'sqlite.c', 'sqlite_schema.c', 'store.c', 'usage.c',
     dependencies: store_needs,
     implicit_include_directories: false,
   ),

@@ -1,6 +1,7 @@
 /* Statements on PostgreSQL. */
 #include "store/postgres.h"
 
+#include <arpa/inet.h>
 #include <dlfcn.h>
 #include <endian.h>
 #include <stdio.h>
@@ -235,6 +236,14 @@ static void close_db(struct db *db)
     free(postgres);
 }
 
+static bool is_this_machine(const char *host)
+{
+    struct in_addr address;
+    if (inet_pton(AF_INET, host, &address) == 1)
+        return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return *host == '/' || *host == '@' || list_has("localhost,::1", host);
+}
+
 /* libpq's own message would quote the URL, with any password. */
 static bool find_if_remote(const char *url, bool *remote, struct error *err)
 {
@@ -244,19 +253,23 @@ static bool find_if_remote(const char *url, bool *remote, struct error *err)
     if (!options)
         return REFUSE(err, "StateStore is not a PostgreSQL URL, or has a parameter that libpq does not know",
                       "write postgresql://USER@HOST/DATABASE");
-    for (const PQconninfoOption *option = options; option->keyword; option++)
+    /* What the URL leaves out comes from a service file, which could name any host, or from a variable. */
+    for (const PQconninfoOption *option = options; option->keyword; option++) {
+        const char *value = option->val || !option->envvar ? option->val : getenv(option->envvar);
         if (list_has("host,hostaddr", option->keyword))
-            text_split(&arena, text_or(option->val, ""), ",", &hosts);
+            text_split(&arena, text_or(value, ""), ",", &hosts);
+        *remote |= streq(option->keyword, "service") && value;
+    }
     pq.PQconninfoFree(options);
     VEC_EACH (host, &hosts)
-        *remote |= !strchr("/@", **host) && !text_after(*host, "127.") && !list_has("localhost,::1", *host);
+        *remote |= !is_this_machine(*host);
     return true;
 }
 
 static PGconn *connect_to(const char *url, bool remote)
 {
     /* What the URL says overrides all that comes before it. */
-    const char *const settings[][2] = {{"sslmode", remote ? "require" : "prefer"},
+    const char *const settings[][2] = {{"sslmode", remote ? "verify-full" : "prefer"},
                                        {"ssl_min_protocol_version", "TLSv1.3"},
                                        {"gssencmode", "disable"},
                                        {"target_session_attrs", "read-write"},
@@ -292,8 +305,9 @@ struct db *postgres_open(const char *url, bool reconnects, struct error *err)
         return &postgres->db;
     fail(postgres, NULL);
     error_set(err, "cannot reach the StateStore: %s", postgres->db.trouble);
-    if (strstr(postgres->db.trouble, "SSL"))
-        error_hint(err, "a server on another machine must speak TLS 1.3, unless the URL has its own sslmode");
+    if (remote)
+        error_hint(err, "unless the URL has its own sslmode, a server on another machine must speak TLS 1.3 and have a "
+                        "certificate for its name; sslrootcert=FILE in the URL says who may have signed that");
     close_db(&postgres->db);
     return NULL;
 }

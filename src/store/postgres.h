@@ -38,4 +38,4 @@ bool postgres_is_broken(const struct db *db);
 enum lead postgres_lead(struct db *db, const struct schema *schema, struct error *err);
 bool postgres_leads(struct db *db);
 /* For one that only reads. */
-bool postgres_check_version(struct db *db, const struct schema *schema, struct error *err);
+bool postgres_read_format(struct db *db, const struct schema *schema, size_t *format, struct error *err);

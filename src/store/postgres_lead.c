@@ -40,13 +40,13 @@ static bool read_version(struct db *db, const struct schema *schema, int64_t *ve
     return false;
 }
 
-bool postgres_check_version(struct db *db, const struct schema *schema, struct error *err)
+bool postgres_read_format(struct db *db, const struct schema *schema, size_t *format, struct error *err)
 {
     int64_t version;
-    return read_version(db, schema, &version, err) &&
-           ((size_t)version == schema->count ||
-            FAIL(err, version ? "the StateStore has an older format, which `berth up` migrates"
-                              : "the StateStore is empty"));
+    if (!read_version(db, schema, &version, err))
+        return false;
+    *format = (size_t)version;
+    return version || FAIL(err, "the StateStore is empty");
 }
 
 /* Names are kept as bytes, since they need not be valid in the server's encoding. */

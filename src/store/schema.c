@@ -22,6 +22,14 @@ static const char *const migrations[] = {
     "CREATE TABLE outages (node TEXT, start_time INTEGER, planned INTEGER, end_time INTEGER NOT NULL,"
     "  record BLOB NOT NULL, PRIMARY KEY (node, start_time, planned)) WITHOUT ROWID;"
     "CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);",
+
+    "CREATE INDEX jobs_by_spec ON jobs (spec_id);"
+    "CREATE INDEX attempts_by_spec ON attempts (spec_id);"
+    "CREATE TABLE purged_runs (id INTEGER PRIMARY KEY, submit_time INTEGER NOT NULL, end_time INTEGER NOT NULL,"
+    "  record BLOB NOT NULL);"
+    "CREATE TABLE capacities (node TEXT, start_time INTEGER, end_time INTEGER NOT NULL, record BLOB NOT NULL,"
+    "  PRIMARY KEY (node, start_time)) WITHOUT ROWID;"
+    "INSERT INTO counters SELECT 'specs_unchecked', 1 FROM jobs LIMIT 1;",
 };
 
 const struct schema store_schema = {migrations, COUNT(migrations)};

@@ -9,10 +9,13 @@ struct sqlite {
     struct db db;
     sqlite3 *handle;
     struct map statements;
+    bool was_full;   /* at the last failure */
+    bool is_sparing; /* the next transaction does not wipe the pages that it frees */
 };
 
 static bool fail(struct sqlite *sqlite)
 {
+    sqlite->was_full = sqlite3_errcode(sqlite->handle) == SQLITE_FULL;
     return db_fail(&sqlite->db, sqlite3_errmsg(sqlite->handle));
 }
 
@@ -92,11 +95,26 @@ static bool begin(struct db *db)
 
 static bool end(struct db *db, bool commits)
 {
-    sqlite3 *handle = ((struct sqlite *)db)->handle;
+    struct sqlite *sqlite = (struct sqlite *)db;
     bool committed = commits && change(db, "COMMIT", &(struct values){0});
-    if (!committed && !sqlite3_get_autocommit(handle))
-        sqlite3_exec(handle, "ROLLBACK", NULL, NULL, NULL);
+    if (!committed && !sqlite3_get_autocommit(sqlite->handle))
+        sqlite3_exec(sqlite->handle, "ROLLBACK", NULL, NULL, NULL);
+    if (sqlite->is_sparing)
+        sqlite3_exec(sqlite->handle, WIPE_FREED_PAGES, NULL, NULL, NULL);
+    sqlite->is_sparing = false;
     return committed;
+}
+
+/* A checkpoint lets the log start again from its beginning. Wiping a freed page writes it to the log, so without
+ * this a full disk would refuse the very deletions that could empty it. */
+static bool make_room(struct db *db)
+{
+    struct sqlite *sqlite = (struct sqlite *)db;
+    if (!sqlite->was_full)
+        return false;
+    sqlite3_wal_checkpoint(sqlite->handle, NULL);
+    sqlite->is_sparing = sqlite3_exec(sqlite->handle, "PRAGMA secure_delete = FAST", NULL, NULL, NULL) == SQLITE_OK;
+    return true;
 }
 
 static sqlite3 *open_reader(const char *path, struct error *err)
@@ -112,8 +130,8 @@ static sqlite3 *open_reader(const char *path, struct error *err)
 
 struct db *sqlite_open(const char *path, const struct schema *schema, bool writes, struct error *err)
 {
-    static const struct db_kind kind = {close_db, begin,  change, end,        open_rows,
-                                        next_row, number, bytes,  close_rows, "BEGIN"};
+    static const struct db_kind kind = {close_db, begin, change,     end,     open_rows, next_row,
+                                        number,   bytes, close_rows, "BEGIN", make_room};
     sqlite3 *handle = writes ? schema_open(path, schema, err) : open_reader(path, err);
     if (!handle)
         return NULL;

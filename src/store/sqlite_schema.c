@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "store/sqlite.h"
 
-enum { APPLICATION_ID = 0x42727468 /* "Brth" */, BUSY_TIMEOUT_MS = 5000 };
+enum { APPLICATION_ID = 0x42727468 /* "Brth" */, BUSY_TIMEOUT_MS = 5000, USUAL_LOG_SIZE = 1024 * (4096 + 24) };
 
 static bool read_number(sqlite3 *db, const char *sql, int64_t *number)
 {
@@ -103,7 +103,7 @@ static bool create(const char *path, const struct schema *schema, struct error *
  * from the start the size that it has at a checkpoint. SQLite reads no further than its last sound frame. */
 static void lengthen_log(sqlite3 *db, const char *log_path)
 {
-    enum { USUAL_LOG_SIZE = 1024 * (4096 + 24), PIECE = 4096 };
+    enum { PIECE = 4096 };
     static const char zeros[PIECE];
     int64_t version;
     SCOPED_FD fd = read_number(db, "PRAGMA user_version", &version) /* which makes the file */
@@ -126,7 +126,12 @@ sqlite3 *schema_open(const char *path, const struct schema *schema, struct error
     }
     if (is_new ? !create(path, schema, err) : !check(path, schema, &version, err))
         return NULL;
-    sqlite3 *db = open_at(path, schema, (size_t)version, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;", err);
+    /* A large commit lengthens the log only until the next checkpoint. The limit leaves room for an ordinary one. */
+    const char *modes = arena_printf(&arena,
+                                     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;" WIPE_FREED_PAGES
+                                     "PRAGMA journal_size_limit = %d;",
+                                     USUAL_LOG_SIZE + USUAL_LOG_SIZE / 4);
+    sqlite3 *db = open_at(path, schema, (size_t)version, modes, err);
     if (db)
         lengthen_log(db, log_path);
     return db;

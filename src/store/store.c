@@ -42,7 +42,7 @@ enum lead store_lead(struct store *store, struct error *err)
 
 bool store_leads(struct store *store)
 {
-    return !store_is_shared(store->place) || (!store->missed && postgres_leads(store->writer));
+    return !store_is_shared(store->place) || postgres_leads(store->writer);
 }
 
 uint64_t store_epoch(const struct store *store)

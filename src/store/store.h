@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/cluster.h"
 #include "model/job.h"
 #include "proto/message.pb-c.h"
 
@@ -26,9 +27,22 @@ bool store_leads(struct store *store);
 /* Higher for each new leader; 0 for a store that is not shared. */
 uint64_t store_epoch(const struct store *store);
 
-/* Both add the count of jobs to `*jobs`. The second needs a store that holds nothing, and a path to work at. */
-bool store_back_up(const char *place, const char *path, size_t *jobs, struct error *err);
-bool store_restore(const char *place, const char *path, const char *scratch, size_t *jobs, struct error *err);
+/* Adds the count of jobs to `*jobs`. */
+bool store_back_up(const char *place, const char *path, int64_t now, size_t *jobs, struct error *err);
+
+/* What a backup held, for telling what may have been rolled back. Zeroed means empty. */
+struct restored {
+    struct arena arena;
+    size_t jobs;
+    Recovery recovery;
+    struct numbers running, waiting; /* job ids */
+    struct words machines;           /* that it trusts */
+};
+
+void restored_done(struct restored *restored);
+/* It needs a store that holds nothing, and a path to work at. */
+bool store_restore(const char *place, const char *path, const char *scratch, int64_t now_ms, struct restored *restored,
+                   struct error *err);
 
 /* Changes that are stored together or not at all. Zeroed means empty. Records are copied as they are added. */
 struct batch {
@@ -49,21 +63,33 @@ void batch_put_step(struct batch *batch, const Step *step);
 void batch_put_node(struct batch *batch, const NodeStatus *status);
 void batch_put_amendment(struct batch *batch, bool of_partition, const Amendment *amendment);
 void batch_drop_amendments(struct batch *batch);
-/* The one record of its type: Accounts, Reservations or Network. */
+/* The one record of its type: Accounts, Reservations, Network or Recovery. */
 void batch_put_document(struct batch *batch, const void *record);
 void batch_put_meter(struct batch *batch, const Meter *meter);
 /* Replaces one of the same node and start. */
 void batch_put_outage(struct batch *batch, const Outage *outage);
+void batch_drop_outage(struct batch *batch, const char *node, int64_t start_time);
+/* Replaces one of the same node and start. */
+void batch_put_capacity(struct batch *batch, const Capacity *capacity);
 void batch_move_to_spec(struct batch *batch, uint32_t id, int64_t spec_id);
 
-/* Of the submissions in a range of ids, those that had wholly ended before a time. */
+/* A purge goes through the jobs in order of id, a piece at a time. Set `before` and zero the rest. */
 struct purge {
-    uint32_t first_id, last_id;
-    int64_t before;
+    int64_t before[PURGE_KINDS]; /* what had ended by then goes; 0 keeps all of that kind */
+    bool has_begun, is_over;
+    uint32_t next_id, last_id;
 };
 
-/* The range that reaches the last id also clears up all else that is old. */
-void batch_purge(struct batch *batch, struct purge purge, uint32_t last_job_id);
+struct purge_terms {
+    uint32_t last_job_id; /* that has been given out */
+    void *context;
+    /* For a job or array that must stay, whatever the store says of its age. */
+    bool (*keeps)(void *context, uint32_t id);
+};
+
+/* Adds the next piece to the batch. No commit may be under way. */
+bool store_purge_piece(struct store *store, struct purge *purge, const struct purge_terms *terms, struct batch *batch,
+                       struct error *err);
 
 /* Returns once the batch is on disk. */
 bool store_commit(struct store *store, const struct batch *batch, struct error *err);
@@ -78,6 +104,8 @@ struct store_visitor {
     void (*step)(void *context, Step *step);       /* those that are running, after all the jobs */
     void (*document)(void *context, void *record); /* before any meter */
     void (*meter)(void *context, Meter *meter);
+    void (*open_outage)(void *context, Outage *outage);       /* after the nodes and documents */
+    void (*payload)(void *context, uint32_t id, size_t size); /* each that is stored, after all the jobs */
 };
 
 struct store_counters {
@@ -85,29 +113,33 @@ struct store_counters {
     int64_t last_spec_id;
 };
 
-/* Reads the jobs that had not ended by `since`, each with the rest of its array, and drops the payloads of all others.
- * No commit may be under way. */
+/* Reads the jobs that had not ended by `since`, each with the rest of its array. */
 bool store_load(struct store *store, int64_t since, const struct store_visitor *visitor,
                 struct store_counters *counters, struct error *err);
+
+/* Release 0.1.0's purge could delete a spec that other jobs still used, and its id could then go to another user's.
+ * Once for each database that comes from that release, this gives each such job a spec made from its own record, holds
+ * it if it waits, and appends its id. `name_user` sets the user, gid and group of a heap record from its uid. */
+bool store_repair(struct store *store, void (*name_user)(void *context, JobSpec *spec), void *context,
+                  struct numbers *ids, struct error *err);
 
 /* A heap record, which is empty if there is none. NULL if it cannot be read. */
 Network *store_read_network(struct store *store, struct error *err);
 
-/* NULL if it is not there. */
-Payload *store_read_payload(struct store *store, uint32_t id, struct arena *arena);
+/* These three return false if the store cannot be read. What is not there is NULL, or no records. */
+bool store_read_payload(struct store *store, uint32_t id, struct arena *arena, const Payload **payload,
+                        struct error *err);
+bool store_read_spec(struct store *store, uint32_t id, struct arena *arena, const JobSpec **spec, struct error *err);
 
 struct job_records {
     const Job **items;
     size_t count, room;
 };
 
+void job_records_done(struct job_records *jobs);
 /* Appends the job with this id, or every task of the array with it, in order. */
-void store_read_jobs(struct store *store, uint32_t id, struct arena *arena, struct job_records *jobs);
-
-/* NULL if there is no such job. */
-JobSpec *store_read_spec(struct store *store, uint32_t id, struct arena *arena);
-/* 0 if there is none. */
-uint32_t store_first_job_id(struct store *store);
+bool store_read_jobs(struct store *store, uint32_t id, struct arena *arena, struct job_records *jobs,
+                     struct error *err);
 
 /* These two append the answer as frames, the last of which is a Failure if the database cannot be read. */
 void store_answer_history(struct store *store, const ListHistory *query, const char *cluster, struct buf *frames);

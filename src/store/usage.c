@@ -161,11 +161,31 @@ static void add_job(void *context, const JobInfo *info, UNUSED int64_t spec_id)
     }
 }
 
+static bool add_purged_runs(struct store *store, struct tabulation *table, struct error *err)
+{
+    const ListUsage *request = table->query;
+    const JobFilter *filter = request->filter;
+    SCOPED(query, query);
+    if (filter && (filter->n_jobs || filter->n_states)) /* neither is kept */
+        return true;
+    query_begin(&query, store->historian, "SELECT record FROM purged_runs WHERE end_time >= ?3 AND submit_time <= ?4",
+                NUMBERS(request->cuts[0], request->cuts[request->n_cuts - 1]));
+    while (query_next(&query)) {
+        SCOPED(arena, arena);
+        const JobList *list = query_record(&query, 0, &job_list__descriptor, &arena);
+        for (size_t i = 0; list && i < list->n_jobs; i++)
+            if (!filter || filter_matches(filter, list->jobs[i]->job, list->jobs[i]->spec))
+                add_job(table, list->jobs[i], 0);
+    }
+    return query_check(&query, err);
+}
+
 static bool send_table(struct store *store, struct tabulation *table, struct buf *frames, struct error *err)
 {
     const ListUsage *request = table->query;
     SCOPED(query, query);
     VEC(Outage *) outages = {0};
+    VEC(Capacity *) capacities = {0};
     UsageTable answer = USAGE_TABLE__INIT;
     answer.rows = ARENA_NEW(&table->arena, UsageRow *, table->sums.count);
     VEC_EACH (sum, &table->sums)
@@ -176,13 +196,27 @@ static bool send_table(struct store *store, struct tabulation *table, struct buf
         if (request->outages && outage->start_time < request->cuts[request->n_cuts - 1])
             VEC_PUSH(&outages, outage);
     RECORD_BORROW(&answer, outages, &outages);
+    if (request->capacities)
+        query_begin(&query, store->historian, "SELECT record FROM capacities WHERE end_time >= ?3 AND start_time < ?4",
+                    NUMBERS(request->cuts[0], request->cuts[request->n_cuts - 1]));
+    for (Capacity *each;
+         query_next(&query) && (each = query_record(&query, 0, &capacity__descriptor, &table->arena));) {
+        if (!request->outages)
+            each->node = "";
+        VEC_PUSH(&capacities, each);
+    }
+    RECORD_BORROW(&answer, capacities, &capacities);
     answer.began = table->now;
     query_begin(&query, store->historian, "SELECT record FROM jobs ORDER BY id LIMIT 1", NULL);
     for (Job *job; query_next(&query) && (job = query_record(&query, 0, &job__descriptor, &table->arena));)
         answer.began = job->submit_time;
+    query_begin(&query, store->historian, "SELECT submit_time FROM purged_runs ORDER BY submit_time LIMIT 1", NULL);
+    while (query_next(&query))
+        answer.began = MIN(answer.began, query_number(&query, 0));
     if (!query.failed)
         frame_put(frames, MESSAGE(USAGE_TABLE, usage_table, &answer));
     VEC_FREE(&outages);
+    VEC_FREE(&capacities);
     return !query.failed || FAIL(err, "cannot read the history: %s", store->historian->trouble);
 }
 
@@ -196,6 +230,7 @@ void store_answer_usage(struct store *store, const ListUsage *query, int64_t now
     jobs.since = query->cuts[0];
     jobs.until = query->cuts[query->n_cuts - 1];
     jobs.all_attempts = true;
-    if (!history_each(store, &jobs, add_job, &table, &err) || !send_table(store, &table, frames, &err))
+    if (!history_each(store, &jobs, add_job, &table, &err) || !add_purged_runs(store, &table, &err) ||
+        !send_table(store, &table, frames, &err))
         frame_put_failure(frames, &err);
 }

@@ -82,27 +82,38 @@ static int64_t io_now_ms(UNUSED void *context)
     return now_s * 1000;
 }
 
-static const char *io_name(UNUSED void *context, uint32_t id)
-{
-    return id ? "user" : "root";
-}
-
 static struct cluster *io_load_config(UNUSED void *context, struct problems *problems, const Network *network,
                                       const struct cluster *earlier)
 {
     return conf_load(&(struct conf_source){"./slurm.conf", true, .network = network, earlier}, problems);
 }
 
-static bool io_is_in_group(UNUSED void *context, uid_t uid, UNUSED gid_t gid, const char *group)
+static enum lookup find_group(UNUSED void *context, gid_t gid, struct buf *name)
 {
-    return streq(group, io_name(NULL, uid));
+    buf_puts(name, gid ? "user" : "root");
+    return LOOKUP_FOUND;
 }
 
-static bool io_find_user(UNUSED void *context, const char *name, uid_t *uid)
+static enum lookup find_user(void *context, uid_t uid, struct buf *name, gid_t *gid)
 {
-    *uid = streq(name, "user");
-    return *uid || streq(name, "root");
+    *gid = uid;
+    return find_group(context, uid, name);
 }
+
+static enum lookup find_id(UNUSED void *context, const char *name, uint32_t *id)
+{
+    if (!list_has("root,user", name))
+        return streq(name, "failing") ? LOOKUP_FAILED : LOOKUP_NONE;
+    *id = streq(name, "user");
+    return LOOKUP_FOUND;
+}
+
+static enum lookup find_membership(UNUSED void *context, UNUSED const char *user, UNUSED gid_t own, UNUSED gid_t wanted)
+{
+    return LOOKUP_NONE;
+}
+
+static const struct name_service names = {find_user, find_group, find_id, find_id, find_membership};
 
 static void io_read_load(UNUSED void *context, UNUSED NodeInfo *info)
 {
@@ -141,10 +152,7 @@ static void open_store(void)
                                 io_commit,
                                 io_answer_history,
                                 io_load_config,
-                                io_name,
-                                io_name,
-                                io_is_in_group,
-                                io_find_user,
+                                &names,
                                 io_read_load,
                                 io_now_ms,
                                 .run_errand = io_run_errand,

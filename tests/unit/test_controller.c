@@ -35,10 +35,19 @@ static void begin_commit(UNUSED void *context, const struct batch *batch)
     world.batch = batch;
 }
 
-static const char *any_name(UNUSED void *context, UNUSED uint32_t id)
+static enum lookup any_group(UNUSED void *context, UNUSED gid_t gid, struct buf *name)
 {
-    return "name";
+    buf_puts(name, "name");
+    return LOOKUP_FOUND;
 }
+
+static enum lookup any_user(void *context, uid_t uid, struct buf *name, gid_t *gid)
+{
+    *gid = uid;
+    return any_group(context, uid, name);
+}
+
+static const struct name_service any_names = {.user = any_user, .group = any_group};
 
 static void ignore_hooks(UNUSED void *context, UNUSED const ClientHooks *hooks)
 {
@@ -107,8 +116,7 @@ static int set_up(void **state)
                                       deliver,
                                       begin_commit,
                                       answer_usage,
-                                      .user_name = any_name,
-                                      any_name,
+                                      .names = &any_names,
                                       .steady_us = now_ms,
                                       .publish_hooks = ignore_hooks,
                                       .origin = ""};
@@ -328,7 +336,9 @@ TEST(a_purged_job_still_answers_dependencies_and_keeps_its_id)
     assert_int_equal(list_jobs()->n_jobs, 0);
     stop();
     start();
-    assert_null(store_read_payload(world.io.store, 1, &world.arena));
+    const Payload *payload;
+    assert_true(store_read_payload(world.io.store, 1, &world.arena, &payload, &(struct error){0}));
+    assert_null(payload);
     enrol("boot", 0);
     assert_int_equal(submit(&needs_failure), 2);
     submit(&needs_success);

@@ -54,8 +54,11 @@ TEST(a_batch_is_stored_whole_or_not_at_all)
     batch_put_payload(&second, 2, &payload);
     batch_put_payload(&second, 1, &payload);
     assert_false(store_commit(store, &second, &err));
-    assert_non_null(store_read_payload(store, 1, &arena));
-    assert_null(store_read_payload(store, 2, &arena));
+    const Payload *found;
+    assert_true(store_read_payload(store, 1, &arena, &found, &err));
+    assert_non_null(found);
+    assert_true(store_read_payload(store, 2, &arena, &found, &err));
+    assert_null(found);
     store_close(store);
 }
 

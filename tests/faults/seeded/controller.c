@@ -15,7 +15,7 @@ static struct {
     VEC(struct visitor *) visitors;
     const struct batch *batch;
     bool is_stored;
-    int64_t full_until;
+    int64_t full_until, names_fail_until;
     struct alarm settle, commit;
 } host;
 
@@ -122,9 +122,31 @@ static int64_t io_steady_us(UNUSED void *context)
     return world.now * 1000;
 }
 
-static const char *io_name(UNUSED void *context, uint32_t id)
+const char *name_of(uint32_t id)
 {
     return id == 0 ? "root" : id % 2 ? "odd" : "even";
+}
+
+static enum lookup find_group(UNUSED void *context, gid_t gid, struct buf *name)
+{
+    if (world.now < host.names_fail_until)
+        return LOOKUP_FAILED;
+    buf_puts(name, name_of(gid));
+    return LOOKUP_FOUND;
+}
+
+static enum lookup find_user(void *context, uid_t uid, struct buf *name, gid_t *gid)
+{
+    *gid = uid;
+    return find_group(context, uid, name);
+}
+
+static const struct name_service names = {.user = find_user, .group = find_group};
+
+void controller_fail_names(void)
+{
+    note("the name service fails");
+    host.names_fail_until = world.now + roll(8 * SECOND);
 }
 
 static void io_publish_hooks(UNUSED void *context, UNUSED const ClientHooks *hooks)
@@ -139,8 +161,7 @@ void controller_boot(void)
                                      .now_ms = io_now_ms,
                                      .send = io_send,
                                      .commit = io_commit,
-                                     .user_name = io_name,
-                                     .group_name = io_name,
+                                     .names = &names,
                                      .steady_us = io_steady_us,
                                      .publish_hooks = io_publish_hooks,
                                      .origin = ""};
@@ -198,9 +219,4 @@ struct end *controller_dial(struct end near, uid_t uid)
     *visitor = (struct visitor){line->other, controller_accept(host.controller, visitor, uid, uid)};
     VEC_PUSH(&host.visitors, visitor);
     return line;
-}
-
-struct store *controller_store(void)
-{
-    return host.io.store;
 }

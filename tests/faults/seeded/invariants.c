@@ -68,23 +68,6 @@ void check_start(struct run *run)
     world.tally.started++;
 }
 
-/* For each job in the store. Some were stored and never acknowledged. */
-static void visit_stored(void (*visit)(void *context, const Job *job), void *context)
-{
-    size_t most = 0;
-    VEC_EACH (order, &world.orders)
-        most += 2 * (size_t)(*order)->count;
-    for (uint32_t id = 1; id <= most; id++) {
-        SCOPED(arena, arena);
-        struct job_records records = {0};
-        store_read_jobs(controller_store(), id, &arena, &records);
-        VEC_EACH (record, &records)
-            if ((*record)->id == id)
-                visit(context, *record);
-        VEC_FREE(&records);
-    }
-}
-
 static void note_unended(void *ids, const Job *job)
 {
     if (!job_has_ended(job) || job->completing)
@@ -93,7 +76,7 @@ static void note_unended(void *ids, const Job *job)
 
 void list_unended(struct numbers *ids)
 {
-    visit_stored(note_unended, ids);
+    database_visit_jobs(note_unended, ids);
 }
 
 static bool has_cause(const Job *job, const struct order *order)
@@ -103,13 +86,13 @@ static bool has_cause(const Job *job, const struct order *order)
     case JOB_STATE__COMPLETED:
         return run && run->outcome == JOB_STATE__COMPLETED;
     case JOB_STATE__FAILED:
-        return *job->failure || (run && run->outcome == JOB_STATE__FAILED);
+        return run && run->outcome == JOB_STATE__FAILED;
     case JOB_STATE__CANCELLED:
         return order->was_cancelled || text_after(order->spec.dependency, "afterok");
     case JOB_STATE__TIMEOUT:
         return order->spec.time_limit_min;
-    default:
-        return order->spec.requeue == CHOICE__NO;
+    default: /* One that a node of its own could not start must not even be lost to --no-requeue. */
+        return order->spec.requeue == CHOICE__NO && (run || !job->launch_failed || job->n_shares > 1);
     }
 }
 
@@ -138,10 +121,12 @@ static void check_node(const struct machine_model *node)
 void check_the_end(void)
 {
     SCOPED(numbers, found);
-    visit_stored(check_stored, &found);
+    database_visit_jobs(check_stored, &found);
     for (uint32_t id = 1; id <= highest_id; id++)
         if (map_get(&orders_by_id, &id, sizeof(id)) && !numbers_has(&found, id))
             broken("a job is lost: %u is not in the store", id);
     for (size_t i = 0; i < NODES; i++)
         check_node(&world.nodes[i]);
+    database_check();
+    database_check_rest();
 }

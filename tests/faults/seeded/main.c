@@ -42,6 +42,17 @@ static void fill_disk(UNUSED struct machine_model *node)
     controller_fill_disk();
 }
 
+static void fail_names(UNUSED struct machine_model *node)
+{
+    controller_fail_names();
+}
+
+static void purge(UNUSED struct machine_model *node)
+{
+    database_check();
+    users_purge();
+}
+
 static void jump_clock(UNUSED struct machine_model *node)
 {
     int64_t jump = (int64_t)roll(10 * MINUTE) - (int64_t)5 * MINUTE;
@@ -56,8 +67,8 @@ static void jump_clock(UNUSED struct machine_model *node)
 static void storm(void)
 {
     static void (*const faults[])(struct machine_model *) = {
-        crash_controller, fill_disk,  jump_clock,          node_crash,        node_kill_agent,
-        node_cut_off,     break_line, kill_any_supervisor, clocks_kill_probe,
+        crash_controller, fill_disk,           jump_clock,        node_crash,     node_kill_agent, node_cut_off,
+        break_line,       kill_any_supervisor, clocks_kill_probe, node_fill_disk, fail_names,      purge,
     };
     uint32_t kinds = roll(1 << COUNT(faults)), pace_ms = roll(2) ? 2 * SECOND : 100;
     for (uint32_t turns = 20 + roll(80); turns--;) {
@@ -76,6 +87,7 @@ static void await_ends(void)
     for (unsigned round = 0;; round++) {
         SCOPED(numbers, ids);
         run_for((int64_t)3 * MINUTE);
+        database_check();
         list_unended(&ids);
         if (!ids.count)
             return;
@@ -93,6 +105,7 @@ static void live(uint64_t seed)
     if (!file_replace("slurm.conf", config, 0644))
         broken("cannot write the config");
     controller_boot();
+    database_open();
     for (size_t i = 0; i < NODES; i++) {
         struct machine_model *node = &world.nodes[i];
         node->folder = node->name = arena_printf(&names, "n%zu", i);
@@ -101,6 +114,8 @@ static void live(uint64_t seed)
     }
     run_for(1);
     storm();
+    if (roll(2))
+        purge(NULL);
     note("the faults stop");
     world.is_calm = true;
     for (size_t i = 0; i < NODES; i++)
@@ -110,6 +125,7 @@ static void live(uint64_t seed)
     await_ends();
     if (!widest->job_id)
         broken("the cluster takes no more jobs");
+    run_for((int64_t)10 * MINUTE); /* past MinJobAge, whichever way the clock has jumped */
     check_the_end();
 }
 
@@ -133,8 +149,13 @@ static bool try_seed(uint64_t seed, struct tally *sum)
             _exit(1);
         live(seed);
         const struct tally *own = &world.tally;
-        *sum = (struct tally){sum->acknowledged + own->acknowledged, sum->started + own->started,
-                              sum->faults + own->faults, sum->clocks_set + own->clocks_set, sum->digest ^ own->digest};
+        sum->acknowledged += own->acknowledged;
+        sum->started += own->started;
+        sum->faults += own->faults;
+        sum->clocks_set += own->clocks_set;
+        sum->purged += own->purged;
+        sum->turned_back += own->turned_back;
+        sum->digest ^= own->digest;
         _exit(0);
     }
     waitpid(pid, &status, 0);
@@ -159,7 +180,8 @@ int main(int argc, char **argv)
     while (tried < count && failures < MOST_FAILURES)
         failures += !try_seed((uint64_t)first + tried++, sum);
     printf("seeds %u, failed %u, jobs %" PRIu64 ", starts %" PRIu64 ", clocks set %" PRIu64 ", faults %" PRIu64
-           ", digest %016" PRIx64 "\n",
-           tried, failures, sum->acknowledged, sum->started, sum->clocks_set, sum->faults, sum->digest);
+           ", purged %" PRIu64 ", turned back %" PRIu64 ", digest %016" PRIx64 "\n",
+           tried, failures, sum->acknowledged, sum->started, sum->clocks_set, sum->faults, sum->purged,
+           sum->turned_back, sum->digest);
     return failures > 0;
 }

@@ -9,7 +9,7 @@ endforeach
 if get_option('tests').enabled()
   executable(
     'seeded',
-    'clocks.c', 'controller.c', 'invariants.c', 'main.c', 'network.c', 'node.c', 'supervisor.c', 'time.c', 'users.c',
+    'clocks.c', 'controller.c', 'database.c', 'invariants.c', 'main.c', 'network.c', 'node.c', 'supervisor.c', 'time.c', 'users.c',
     dependencies: [agent, controller, probe],
     link_args: wrapping,
   )

@@ -105,6 +105,9 @@ static void on_controller_message(void *owner, Message *message)
         on_controller_lost(node);
     } else if (message->body_case == MESSAGE__BODY_SETUP) {
         clocks_take_setup(node, message->setup);
+    } else if (message->body_case == MESSAGE__BODY_TRIAL) {
+        if (world.now >= node->full_until)
+            end_send(node->controller, EMPTY_MESSAGE(TRIAL_PASSED, trial_passed));
     } else {
         agent_obey(node->agent, message);
     }
@@ -204,4 +207,10 @@ void node_cut_off(struct machine_model *node)
     note("%s is cut off", node->name);
     if (roll(4))
         line_break(node->controller);
+}
+
+void node_fill_disk(struct machine_model *node)
+{
+    note("the disk of %s is full", node->name);
+    node->full_until = world.now + roll(roll(2) ? 2 * SECOND : MINUTE);
 }

@@ -20,7 +20,9 @@ static void on_answer(void *owner, Message *message)
 {
     struct order *order = owner;
     end_close(order->line);
-    if (message->body_case == MESSAGE__BODY_SUBMITTED)
+    if (message->body_case == MESSAGE__BODY_FAILURE && message->failure->away)
+        on_lost(order);
+    else if (message->body_case == MESSAGE__BODY_SUBMITTED)
         check_acknowledgement(order, message->submitted->job_id);
     else
         note("a submission is refused: %s", message->failure->text);
@@ -86,6 +88,17 @@ static void submit_any(void)
     send_order(order);
 }
 
+/* As a loop does. Such jobs share a spec. */
+static void submit_same(const struct order *last)
+{
+    struct order *order = order_new();
+    uint64_t token = order->spec.token;
+    order->spec = last->spec;
+    order->spec.token = token;
+    order->count = last->count;
+    send_order(order);
+}
+
 const struct order *users_submit_widest(void)
 {
     struct order *order = order_new();
@@ -127,13 +140,27 @@ void users_act(void)
     };
     struct order *order = roll(3) ? NULL : any_acknowledged();
     if (!order) {
-        submit_any();
+        if (world.orders.count && !roll(4))
+            submit_same(world.orders.items[world.orders.count - 1]);
+        else
+            submit_any();
         return;
     }
     ChangeJobs__Action verb = verbs[roll(COUNT(verbs))];
     note("job %u is told to %s", order->job_id, record_enum_name(&change_jobs__action__descriptor, (int)verb));
     order->was_cancelled |= verb == CHANGE_JOBS__ACTION__CANCEL;
     change(verb, order->job_id);
+}
+
+/* The cut-off is older than any submission that is still being repeated. */
+void users_purge(void)
+{
+    struct end **line = ARENA_NEW(&texts, struct end *, 1);
+    int64_t before = (wall_ms() - RESTART_WAIT_MS) / SECOND - 5 - roll(20);
+    note("jobs that ended before %d seconds ago are purged", (int)(wall_ms() / SECOND - before));
+    world.purged_before = MAX(world.purged_before, before);
+    *line = controller_dial((struct end){.owner = line, hang_up, ignore}, 0);
+    end_send(*line, MESSAGE(PURGE, purge, before));
 }
 
 void users_let_go(uint32_t job_id)

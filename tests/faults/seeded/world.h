@@ -46,13 +46,14 @@ struct run {
     JobState outcome;
     struct alarm finish, limit;
     bool is_alive, has_processes, has_ended;
+    bool found_disk_full; /* so it has no journal, and starts nothing */
 };
 
 struct machine_model {
     char *name, *folder, *boot_id;
     unsigned boots;
     bool is_on;
-    int64_t cut_until;
+    int64_t cut_until, full_until;
 
     struct agent_io io;
     struct agent *agent; /* NULL while it is dead */
@@ -79,13 +80,14 @@ struct order {
 };
 
 struct tally {
-    uint64_t acknowledged, started, faults, clocks_set;
+    uint64_t acknowledged, started, faults, clocks_set, purged, turned_back;
     uint64_t digest; /* of every message and its time */
 };
 
 extern struct world {
     uint64_t seed;
     int64_t now, wall_offset; /* in milliseconds */
+    int64_t purged_before;    /* the latest cut-off that a purge has been given */
     bool is_calm, is_verbose;
     struct machine_model nodes[NODES];
     VEC(struct order *) orders;
@@ -126,10 +128,12 @@ void line_break(struct end *end);
 void controller_boot(void);
 void controller_crash(void);
 void controller_fill_disk(void);
+void controller_fail_names(void);
 void controller_wake(void);
+/* Of a user or a group. */
+const char *name_of(uint32_t id);
 /* NULL if no controller is running. */
 struct end *controller_dial(struct end near, uid_t uid);
-struct store *controller_store(void);
 
 /* ---- node.c ---- */
 
@@ -137,6 +141,7 @@ void node_boot(void *subject);
 void node_crash(struct machine_model *node);
 void node_kill_agent(struct machine_model *node);
 void node_cut_off(struct machine_model *node);
+void node_fill_disk(struct machine_model *node);
 
 /* ---- supervisor.c ---- */
 
@@ -161,10 +166,22 @@ bool clocks_are(const struct machine_model *node, size_t gpu, const Tuning *tuni
 /* ---- users.c ---- */
 
 void users_act(void);
+void users_purge(void);
 /* Releases and resumes it. */
 void users_let_go(uint32_t job_id);
 /* One that needs every GPU. */
 const struct order *users_submit_widest(void);
+
+/* ---- database.c: the store's file, read from outside ---- */
+
+/* From now on, a copy is kept of each job that is purged. */
+void database_open(void);
+/* For each job that is stored or has been purged. */
+void database_visit_jobs(void (*visit)(void *context, const Job *job), void *context);
+/* That the tables agree with each other. */
+void database_check(void);
+/* That nothing is left of jobs that ended long ago, or of outages that are over. */
+void database_check_rest(void);
 
 /* ---- invariants.c ---- */
 
