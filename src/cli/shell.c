@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/srun.h"
 #include "cli/story.h"
 
 static const struct command_syntax syntax = {
@@ -47,11 +48,12 @@ int shell_main(const char *const *words, size_t count)
     if ((names_job && !add_job(&client, words[0], &arguments, &err)) || (!count && !add_gpu(&client, &arguments, &err)))
         return say_error(NULL, &err);
     channel_done(&client.channel);
-    VEC_PUSH(&arguments, "--job-name=shell");
+    /* By this name, which salloc gives too, PyTorch Lightning knows that it must start its own processes. */
+    VEC_PUSH(&arguments, "--job-name=interactive");
     if (isatty(STDIN_FILENO))
         VEC_PUSH(&arguments, "--pty");
     for (size_t i = names_job; i < count; i++)
         VEC_PUSH(&arguments, words[i]);
     VEC_PUSH(&arguments, text_or(getenv("SHELL"), "/bin/sh"));
-    return srun_main(arguments.items, arguments.count);
+    return srun_shell(arguments.items, arguments.count);
 }

@@ -58,7 +58,7 @@ static const StepCreated *create_step(struct client *client, struct parser *pars
 }
 
 /* The job's variables describe the job; these say what the step asked for instead. */
-static void add_variables(struct parser *parser, StepLaunch *launch)
+static void add_variables(struct parser *parser, bool is_shell, StepLaunch *launch)
 {
     const JobSpec *spec = &((struct job_options *)parser->record)->spec;
     const struct {
@@ -71,6 +71,7 @@ static void add_variables(struct parser *parser, StepLaunch *launch)
     SCOPED(buf, tres);
     format_tres_per_task(&tres, spec);
     const char *const texts[][2] = {{"SLURM_TRES_PER_TASK", buf_text(&tres)},
+                                    {"SLURM_JOB_NAME", is_shell ? spec->name : ""},
                                     {"SLURM_GPUS", spec->gpus},
                                     {"SLURM_GPUS_PER_NODE", spec->gpus_per_node},
                                     {"SLURM_GPUS_PER_TASK", spec->gpus_per_task}};
@@ -119,7 +120,7 @@ static bool send_program(struct parser *parser, const char *state, const StepCre
     return broadcast_file(state, created->allocation->job, &nodes, &broadcast, err);
 }
 
-static bool prepare_launch(struct parser *parser, StepLaunch *launch, struct error *err)
+static bool prepare_launch(struct parser *parser, bool is_shell, StepLaunch *launch, struct error *err)
 {
     const struct job_options *options = parser->record;
     launch->inheritance = ARENA_NEW(&parser->arena, Inheritance, 1);
@@ -131,7 +132,8 @@ static bool prepare_launch(struct parser *parser, StepLaunch *launch, struct err
     launch->cpu_bind = (char *)text_or(options->cpu_bind, "");
     launch->task_prolog = (char *)text_or(options->task_prolog, "");
     launch->task_epilog = (char *)text_or(options->task_epilog, "");
-    add_variables(parser, launch);
+    launch->unbuffered = options->unbuffered;
+    add_variables(parser, is_shell, launch);
     choose_mpi(options, launch);
     if (!inheritance_gather(&parser->arena, options, launch->inheritance, err))
         return false;
@@ -233,7 +235,7 @@ static bool fits_enclosing_job(const struct job_options *options)
     return false;
 }
 
-int srun_main(const char *const *words, size_t count)
+static int run_command_line(const char *const *words, size_t count, bool is_shell)
 {
     SCOPED(parser, parser);
     struct job_options options;
@@ -261,5 +263,15 @@ int srun_main(const char *const *words, size_t count)
         return say_error(NULL, &err);
     if (options.test_only)
         return test_only(&options);
-    return prepare_launch(&parser, &launch, &err) ? run(&parser, &launch) : say_error(NULL, &err);
+    return prepare_launch(&parser, is_shell, &launch, &err) ? run(&parser, &launch) : say_error(NULL, &err);
+}
+
+int srun_main(const char *const *words, size_t count)
+{
+    return run_command_line(words, count, false);
+}
+
+int srun_shell(const char *const *words, size_t count)
+{
+    return run_command_line(words, count, true);
 }

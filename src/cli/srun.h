@@ -13,6 +13,7 @@ struct streams {
     struct buf *unended; /* two for each task */
     int *own_files;      /* two for each task, or 0 where it has none; only labelled output needs them here */
     uint32_t tasks;
+    bool has_failed; /* some output could not be written */
 };
 
 void streams_done(struct streams *streams);
@@ -23,6 +24,12 @@ bool streams_open(struct streams *streams, const struct job_options *options, co
 void streams_write(struct streams *streams, const Output *output);
 /* Writes a task's last line if it had no end. */
 void streams_flush(struct streams *streams, uint32_t rank);
+
+/* Closes the files that streams_open() made. False if any output has been lost. */
+bool streams_close(struct streams *streams);
+
+/* srun for `berth shell`. In a job that exists, SLURM_JOB_NAME is then the step's name and not the job's. */
+int srun_shell(const char *const *words, size_t count);
 
 /* The commands of a --multi-prog file. */
 bool multi_prog_read(struct arena *arena, const struct words *operands, StepLaunch *launch, struct error *err);

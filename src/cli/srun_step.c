@@ -37,7 +37,8 @@ struct session {
     bool only_joins, uses_mpi;
     uint32_t lost_status; /* of the first task that failed without leaving MPI properly; or 0 */
     int signals;
-    int64_t stop_at_ms, report_at_ms, interrupted_at_ms; /* 0 for never */
+    int64_t stop_at_ms, wait_ends_at_ms, report_at_ms, interrupted_at_ms; /* 0 for never */
+    struct numbers exited, exited_badly;                                  /* ranks */
     bool stopping, is_raw;
     struct termios cooked;
 };
@@ -54,6 +55,8 @@ static void session_done(struct session *session)
     leave_raw_mode(session);
     for (size_t i = 0; session->peers && i < session->step->n_shares; i++)
         numbers_done(&session->peers[i].failed);
+    numbers_done(&session->exited);
+    numbers_done(&session->exited_badly);
     fan_done(&session->fan);
     free(session->peers);
     streams_done(&session->streams);
@@ -96,11 +99,60 @@ static void report_failures(struct peer *peer)
     peer->failed.count = 0;
 }
 
+static bool has_running_tasks(const struct session *session)
+{
+    return session->exited.count + session->exited_badly.count < session->step->tasks;
+}
+
+/* The nodes record the cause, so that `berth why` can tell it. */
+static void announce_stop(struct session *session, StopCause cause)
+{
+    for (size_t i = 0; i < session->step->n_shares; i++)
+        report_failures(&session->peers[i]);
+    say("Terminating StepId=%u.%u", session->step->job_id, session->step->id);
+    tell_all(session, MESSAGE(STOP_CAUSE, stop_cause, cause));
+}
+
+static void report_state(const struct session *session, const struct numbers *ranks, const char *state)
+{
+    SCOPED(buf, list);
+    ranges_format(&list, ranks->items, ranks->count);
+    if (ranks->count)
+        say("StepId=%u.%u task%s %s: %s", session->step->job_id, session->step->id, ranks->count > 1 ? "s" : "",
+            list.data, state);
+}
+
+static uint32_t wait_time_s(const struct session *session)
+{
+    return session->options->wait_s ? session->options->wait_s : session->site->wait_time_s;
+}
+
+/* For --wait, in Slurm's words. */
+static void give_up_waiting(struct session *session)
+{
+    SCOPED(numbers, running);
+    if (!has_running_tasks(session))
+        return;
+    VEC_SORT(&session->exited, compare_u32);
+    VEC_SORT(&session->exited_badly, compare_u32);
+    for (uint32_t rank = 0; rank < session->step->tasks; rank++)
+        if (!numbers_has(&session->exited, rank) && !numbers_has(&session->exited_badly, rank))
+            VEC_PUSH(&running, rank);
+    say("First task exited %us ago", wait_time_s(session));
+    report_state(session, &running, "running");
+    report_state(session, &session->exited, "exited");
+    report_state(session, &session->exited_badly, "exited abnormally");
+    announce_stop(session, STOP_CAUSE__WAIT_TIME);
+    stop(session);
+}
+
 static void wind_up(struct session *session)
 {
     if (session->stopping || session->only_joins)
         return;
     session->stopping = true;
+    if (has_running_tasks(session))
+        announce_stop(session, STOP_CAUSE__TASK_FAILURE);
     tell_all(session, MESSAGE(SIGNAL_STEP, signal_step, SIGTERM));
     stop_within(session, session->site->kill_wait_s);
 }
@@ -128,15 +180,17 @@ static void take_exchange(struct session *session, const Message *message)
 static void take_exit(struct session *session, struct peer *peer, const TaskExit *exit)
 {
     const struct job_options *options = session->options;
-    uint32_t wait_s = options->wait_s ? options->wait_s : session->site->wait_time_s;
+    uint32_t wait_s = wait_time_s(session);
     bool fatal = choice_or(options->kill_on_bad_exit, session->site->kill_on_bad_exit);
     peer->exits++;
     streams_flush(&session->streams, exit->rank);
     if (exit->rank == 0)
         leave_raw_mode(session);
     session->result->status = status_worse(session->result->status, exit->status);
-    if (wait_s)
-        stop_within(session, wait_s);
+    if (wait_s && session->exited.count + session->exited_badly.count == 0)
+        session->wait_ends_at_ms = clock_steady_ms() + (int64_t)wait_s * 1000;
+    struct numbers *ended = exit->status ? &session->exited_badly : &session->exited;
+    VEC_PUSH(ended, exit->rank);
     if (!exit->status)
         return;
     if (exit->status != peer->failure || (bool)exit->out_of_memory != peer->out_of_memory)
@@ -164,8 +218,11 @@ static void close_peer(struct session *session, struct peer *peer, const char *c
     leave_raw_mode(session);
     say("error: %s: %s", peer->share->node, cause);
     session->result->status = status_worse(session->result->status, W_EXITCODE(1, 0));
-    if (!session->only_joins && session->options->spec.no_kill != CHOICE__YES)
-        stop(session);
+    if (session->only_joins || session->options->spec.no_kill == CHOICE__YES)
+        return;
+    if (!peer->is_done)
+        tell_all(session, MESSAGE(STOP_CAUSE, stop_cause, STOP_CAUSE__NODE_LOST));
+    stop(session);
 }
 
 static void hear(void *context, size_t node, Message *message)
@@ -241,6 +298,12 @@ static void take_interrupt(struct session *session)
     session->result->interrupted = true;
 }
 
+/* See process_signal_with_job(). */
+static bool tasks_have_had(const struct session *session, const struct signalfd_siginfo *info)
+{
+    return info->ssi_code == SI_QUEUE && (uint32_t)info->ssi_int == session->step->job_id;
+}
+
 static void take_signal(struct session *session)
 {
     struct signalfd_siginfo info;
@@ -253,6 +316,8 @@ static void take_signal(struct session *session)
         session->result->status = W_EXITCODE(0, (int)info.ssi_signo);
         fan_done(&session->fan);
         return;
+    } else if (tasks_have_had(session, &info)) {
+        /* There is nothing to pass on. */
     } else if (info.ssi_signo == SIGINT) {
         take_interrupt(session);
     } else {
@@ -294,14 +359,21 @@ static int keep_time(struct session *session)
     int64_t now = clock_steady_ms();
     if (session->stop_at_ms && now >= session->stop_at_ms)
         stop(session);
+    if (session->wait_ends_at_ms && now >= session->wait_ends_at_ms) {
+        session->wait_ends_at_ms = 0;
+        give_up_waiting(session);
+    }
     if (session->report_at_ms && now >= session->report_at_ms) {
         session->report_at_ms = 0;
         for (size_t i = 0; i < session->step->n_shares; i++)
             report_failures(&session->peers[i]);
     }
-    int64_t next = MIN(session->stop_at_ms ? session->stop_at_ms : INT64_MAX,
-                       session->report_at_ms ? session->report_at_ms : INT64_MAX);
-    return next == INT64_MAX ? -1 : (int)MIN(next - now, INT_MAX);
+    const int64_t deadlines[] = {session->stop_at_ms, session->wait_ends_at_ms, session->report_at_ms};
+    int64_t next = NEVER;
+    for (size_t i = 0; i < COUNT(deadlines); i++)
+        if (deadlines[i])
+            next = MIN(next, deadlines[i]);
+    return next == NEVER ? -1 : (int)MIN(next - now, INT_MAX);
 }
 
 static void follow(struct session *session)
@@ -384,5 +456,7 @@ bool step_run(const char *state, const struct job_options *options, const StepCr
     if (session.uses_mpi && session.lost_status &&
         !result->interrupted) /* and not that of the ranks that were then killed */
         result->status = session.lost_status;
+    if (!streams_close(&session.streams))
+        result->status = status_worse(result->status, W_EXITCODE(1, 0));
     return true;
 }

@@ -105,13 +105,19 @@ bool streams_open(struct streams *streams, const struct job_options *options, co
     return open_input(streams, options, created, launch, err);
 }
 
-/* The tasks go on if their output has nowhere to go, but the user is told. */
+static void note_failure(struct streams *streams)
+{
+    say("error: cannot write the tasks' output: %s", strerror(errno));
+    streams->has_failed = true;
+}
+
+/* The tasks go on if their output has nowhere to go, but srun then fails. */
 static void put(struct streams *streams, uint32_t rank, bool is_error, const void *data, size_t size)
 {
     int *own = &streams->own_files[2 * (size_t)rank + is_error], *fd = *own ? own : &streams->out[is_error];
     if (*fd < 0 || fd_write_all(*fd, data, size))
         return;
-    say("error: cannot write the tasks' output: %s", strerror(errno));
+    note_failure(streams);
     *fd = -1;
 }
 
@@ -154,4 +160,20 @@ void streams_flush(struct streams *streams, uint32_t rank)
 {
     for (int is_error = 0; rank < streams->tasks && is_error < 2; is_error++)
         put_lines(streams, rank, is_error, streams->unended[2 * (size_t)rank + is_error].size);
+}
+
+/* A network file system may tell of a full disk only now. */
+static void close_file(struct streams *streams, int fd)
+{
+    if (fd > STDERR_FILENO && close(fd) != 0)
+        note_failure(streams);
+}
+
+bool streams_close(struct streams *streams)
+{
+    for (size_t i = 0; i < COUNT(streams->out); i++)
+        close_file(streams, streams->out[i]);
+    for (size_t i = 0; i < 2 * (size_t)streams->tasks; i++)
+        close_file(streams, streams->own_files[i]);
+    return !streams->has_failed;
 }

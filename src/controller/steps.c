@@ -182,6 +182,8 @@ void step_report_end(struct controller *controller, struct job *job, size_t shar
         record_free(step->first_failure);
         step->first_failure = record_clone(report->first_failure);
     }
+    if (!step->stop_cause)
+        step->stop_cause = report->stop_cause;
     if (!step->usage)
         step->usage = record_new(&usage__descriptor);
     if (report->usage)

@@ -42,6 +42,52 @@ static void format_cancellation(struct buf *out, const Job *job, const char *can
                    text_or(job->failure, "its srun or salloc was interrupted or went away"));
 }
 
+static const char *stop_words(StopCause cause)
+{
+    switch (cause) {
+    case STOP_CAUSE__WAIT_TIME:
+        return "they outlived its first task by more than --wait or WaitTime allows";
+    case STOP_CAUSE__TASK_FAILURE:
+        return "one of its tasks had failed";
+    default:
+        return "it had lost one of its nodes";
+    }
+}
+
+/* The last step whose tasks srun ended, or NULL. */
+static const Step *find_stopped_step(const JobInfo *info)
+{
+    for (size_t i = info->n_steps; i--;)
+        if (info->steps[i]->stop_cause)
+            return info->steps[i];
+    return NULL;
+}
+
+static void format_stop(struct buf *out, const Step *step)
+{
+    buf_printf(out, "srun killed the remaining tasks of step %u.", step->job_id);
+    step_format_id(out, step->id);
+    buf_printf(out, ", since %s", stop_words(step->stop_cause));
+}
+
+/* Whether the job ended with the status of a step whose tasks srun had ended. */
+static bool failed_by_stop(const JobInfo *info)
+{
+    const Step *step = find_stopped_step(info);
+    return step && info->job->state == JOB_STATE__FAILED &&
+           status_as_exit_code(step->status) == status_as_exit_code(info->job->status);
+}
+
+static void tell_stop(const JobInfo *info, Explanation *explanation)
+{
+    SCOPED(buf, text);
+    const Step *step = find_stopped_step(info);
+    if (!step || failed_by_stop(info))
+        return;
+    format_stop(&text, step);
+    explain_detail(explanation, "%s", text.data);
+}
+
 static void format_cause(struct buf *out, const JobInfo *info, const char *canceller)
 {
     const Job *job = info->job;
@@ -65,6 +111,9 @@ static void format_cause(struct buf *out, const JobInfo *info, const char *cance
         buf_puts(out, "was requeued");
     } else if (*job->failure) {
         buf_printf(out, "%s: %s", job->state == JOB_STATE__NODE_FAIL ? "was lost" : "could not start", job->failure);
+    } else if (failed_by_stop(info)) {
+        buf_puts(out, "failed: ");
+        format_stop(out, find_stopped_step(info));
     } else {
         buf_printf(out, "failed: %s ", info->spec->kind == JOB_KIND__BATCH ? "its script" : "its command");
         format_status(out, job->status);
@@ -132,6 +181,7 @@ void explain_ended(const JobInfo *info, const char *canceller, Explanation *expl
     if (info->spec->rebuilt)
         explain_detail(explanation, "%s", info->spec->admin_comment);
     tell_first_failure(info, explanation);
+    tell_stop(info, explanation);
     tell_memory(info, explanation);
     for (size_t i = 0; i < job->n_shares; i++) {
         const Share *share = job->shares[i];

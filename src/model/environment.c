@@ -198,6 +198,7 @@ void environment_of_batch(struct env *env, const Job *job, const struct visibili
 {
     const Share *share = job->shares[0];
     env_set_text(env, "SLURMD_NODENAME", share->node);
+    env_set_text(env, "HOSTNAME", share->node);
     env_set_count(env, "SLURM_CPUS_ON_NODE", share->n_cpus);
     env_set_count(env, "SLURM_GPUS_ON_NODE", share->n_gpus);
     env_put(env, "SLURM_PROCID=0");

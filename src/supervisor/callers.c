@@ -72,6 +72,8 @@ static void serve_step(struct supervisor *supervisor, struct step *step, const M
         mpi_take(step, message->exchange);
     else if (message->body_case == MESSAGE__BODY_RESIZE)
         stream_resize(step, message->resize);
+    else if (message->body_case == MESSAGE__BODY_STOP_CAUSE)
+        step_take_stop_cause(supervisor, step, message->stop_cause);
     else if (message->body_case == MESSAGE__BODY_STOP_STEP)
         step_kill(step, JOB_STATE__CANCELLED);
     /* An srun inside a job that is stopping passes on a TERM that its tasks have already had. */

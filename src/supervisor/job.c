@@ -34,6 +34,13 @@ static void signal_all(const struct supervisor *supervisor, int number)
         kill((pid_t)*pid, number);
 }
 
+/* For a signal that the job's other nodes deliver too. */
+static void signal_with_job(const struct supervisor *supervisor, const struct numbers *pids, int number)
+{
+    VEC_EACH (pid, pids)
+        process_signal_with_job((pid_t)*pid, number, supervisor->job->id);
+}
+
 static void fail(struct supervisor *supervisor, const char *failure)
 {
     supervisor->failure = arena_strdup(&supervisor->arena, failure);
@@ -161,23 +168,53 @@ void job_control(struct supervisor *supervisor, const Control *control)
         warn(supervisor);
 }
 
+static void cancel_steps(struct supervisor *supervisor, const Signal *signal)
+{
+    VEC_EACH (step, &supervisor->steps) {
+        if (signal->target == SIGNAL__TARGET__ONE_STEP && (*step)->record->id != signal->step)
+            continue;
+        step_tell_cancellation(supervisor, *step, JOB_STATE__CANCELLED);
+        step_kill(*step, JOB_STATE__CANCELLED);
+    }
+}
+
 void job_signal(struct supervisor *supervisor, const Signal *signal)
 {
-    if (signal->target == SIGNAL__TARGET__EVERYTHING)
-        signal_all(supervisor, (int)signal->number);
-    if (signal->target == SIGNAL__TARGET__BATCH_SHELL && supervisor->script_pid)
-        kill(supervisor->script_pid, (int)signal->number);
-    VEC_EACH (entry, &supervisor->steps) {
-        struct step *step = *entry;
-        if (signal->target != SIGNAL__TARGET__STEPS &&
-            !(signal->target == SIGNAL__TARGET__ONE_STEP && step->record->id == signal->step))
-            continue;
-        if (signal->cancel) {
-            step_tell_cancellation(supervisor, step, JOB_STATE__CANCELLED);
-            step_kill(step, JOB_STATE__CANCELLED);
-        } else {
-            step_signal(step, (int)signal->number);
-        }
+    SCOPED(numbers, pids);
+    int number = (int)signal->number;
+    if (signal->target == SIGNAL__TARGET__EVERYTHING) {
+        list_processes(supervisor, &pids);
+    } else if (signal->target == SIGNAL__TARGET__BATCH_SHELL) {
+        if (supervisor->script_pid)
+            kill(supervisor->script_pid, number);
+    } else if (signal->cancel) {
+        cancel_steps(supervisor, signal);
+    } else if (signal->target == SIGNAL__TARGET__ONE_STEP) {
+        const struct step *step = step_find_started(supervisor, signal->step);
+        if (step)
+            step_signal(step, number);
+    } else {
+        VEC_EACH (step, &supervisor->steps)
+            step_list_processes(*step, &pids);
+    }
+    signal_with_job(supervisor, &pids, number);
+}
+
+static const char *cancellation_words(JobState cause)
+{
+    switch (cause) {
+    case JOB_STATE__TIMEOUT:
+        return " DUE TO TIME LIMIT";
+    case JOB_STATE__REQUEUED:
+        return " DUE TO JOB REQUEUE";
+    case JOB_STATE__PREEMPTED:
+        return " DUE TO PREEMPTION";
+    case JOB_STATE__NODE_FAIL:
+        return " DUE TO NODE FAILURE";
+    case JOB_STATE__FAILED:
+        return " DUE TO TASK FAILURE";
+    default:
+        return "";
     }
 }
 
@@ -190,12 +227,7 @@ void format_cancellation(struct buf *out, const struct supervisor *supervisor, c
     }
     buf_printf(out, " ON %s CANCELLED AT ", supervisor->node);
     format_date_iso(out, clock_wall_ms() / 1000);
-    buf_printf(out, "%s ***\n",
-               cause == JOB_STATE__TIMEOUT     ? " DUE TO TIME LIMIT"
-               : cause == JOB_STATE__REQUEUED  ? " DUE TO JOB REQUEUE"
-               : cause == JOB_STATE__PREEMPTED ? " DUE TO PREEMPTION"
-               : cause == JOB_STATE__NODE_FAIL ? " DUE TO NODE FAILURE"
-                                               : "");
+    buf_printf(out, "%s ***\n", cancellation_words(cause));
     if (*supervisor->control.cause && (!step || !supervisor->script_pid))
         buf_printf(out, "berth: error: %s\n", supervisor->control.cause);
 }
@@ -204,6 +236,19 @@ bool supervisor_has_children(void)
 {
     siginfo_t info;
     return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+/* An srun must pass the TERM on only if the other nodes do not yet know that the job is ending. */
+static void terminate(const struct supervisor *supervisor)
+{
+    SCOPED(numbers, pids);
+    if (supervisor->control.stop || supervisor->outcome == JOB_STATE__TIMEOUT) {
+        list_processes(supervisor, &pids);
+        signal_with_job(supervisor, &pids, SIGTERM);
+    } else {
+        signal_all(supervisor, SIGTERM);
+    }
+    signal_all(supervisor, SIGCONT);
 }
 
 void job_stop(struct supervisor *supervisor, JobState outcome)
@@ -228,10 +273,8 @@ void job_stop(struct supervisor *supervisor, JobState outcome)
             MESSAGE(NOTICE, notice, arena_printf(&supervisor->arena, "berth: error: %s\n", supervisor->control.cause)));
     if (supervisor->owner)
         channel_send(&supervisor->owner->channel, MESSAGE(REVOKED, revoked, outcome));
-    if (supervisor_has_children()) {
-        signal_all(supervisor, SIGTERM);
-        signal_all(supervisor, SIGCONT);
-    }
+    if (supervisor_has_children())
+        terminate(supervisor);
     if (supervisor->script_pid && !finished) {
         SCOPED(buf, note);
         format_cancellation(&note, supervisor, NULL, outcome);

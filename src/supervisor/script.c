@@ -48,6 +48,7 @@ static void exec_script(const struct supervisor *supervisor, const char *path, s
     environment_of_batch(&env, supervisor->job, &view);
     if (!task_prologs_run(supervisor, "", &env, err))
         return;
+    user_provide_tmpdir(&env);
 
     VEC_PUSH(&arguments, path);
     for (size_t i = 0; i < payload->n_arguments; i++)

@@ -57,7 +57,7 @@ static void tell_exit(struct step *step, const struct task *task, uint32_t statu
     exit.status = status;
     exit.out_of_memory = status && meter_has_oom(&step->crew);
     step->status = status_worse(step->status, status);
-    if (status && !step->stopped && !step->first_failure.time_ms) {
+    if (status && !step->stopped && !step->stop_cause && !step->first_failure.time_ms) {
         task_failure__init(&step->first_failure);
         step->first_failure.rank = task->rank;
         step->first_failure.node = step->record->shares[step->share]->node;
@@ -200,6 +200,15 @@ void step_tell_cancellation(const struct supervisor *supervisor, struct step *st
         stream_send(step, step->tasks[0].rank, true, note.data, note.size);
 }
 
+void step_take_stop_cause(const struct supervisor *supervisor, struct step *step, StopCause cause)
+{
+    if (step->stop_cause || step->stopped || !step->running)
+        return;
+    step->stop_cause = cause;
+    step_tell_cancellation(supervisor, step,
+                           cause == STOP_CAUSE__TASK_FAILURE ? JOB_STATE__FAILED : JOB_STATE__CANCELLED);
+}
+
 void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const struct rusage *usage)
 {
     VEC_EACH (entry, &supervisor->steps) {
@@ -249,6 +258,7 @@ static void report_end(struct supervisor *supervisor, struct step *step)
     report.step = step->record->id;
     report.state = step->stopped ? step->stopped : step->crew.oom_kills ? JOB_STATE__OUT_OF_MEMORY : JOB_STATE__PENDING;
     report.status = step->status;
+    report.stop_cause = step->stop_cause;
     report.usage = &step->crew.usage;
     report.first_failure = step->first_failure.time_ms ? &step->first_failure : NULL;
     claim_read(supervisor, step, true, report.usage, &arena);

@@ -5,7 +5,8 @@
 
 #include "supervisor/supervisor.h"
 
-enum { CHUNK = 65536, MOST_BACKLOG = 256 << 10, MOST_DRAINED_CHUNKS = 32 };
+/* A read of a terminal gives at most 4 KiB, so draining one takes more reads than a pipe does. */
+enum { CHUNK = 65536, MOST_BACKLOG = 256 << 10, MOST_DRAINED_CHUNKS = 64 };
 enum { RECENT = 8 << 10, MOST_WATCHER_BACKLOG = 16 << 20 };
 
 bool stream_has_room(const struct step *step)

@@ -69,7 +69,8 @@ struct step {
     struct task *tasks;
     size_t task_count, running;
     bool started, has_terminal;
-    JobState stopped; /* why, or PENDING */
+    JobState stopped;     /* why, or PENDING */
+    StopCause stop_cause; /* if its srun has ended tasks here */
     uint32_t status;
     TaskFailure first_failure; /* if it has a time */
     struct crew crew;
@@ -209,6 +210,7 @@ void step_list_processes(const struct step *step, struct numbers *pids);
 void step_signal(const struct step *step, int number);
 void step_kill(struct step *step, JobState cause);
 void step_tell_cancellation(const struct supervisor *supervisor, struct step *step, JobState cause);
+void step_take_stop_cause(const struct supervisor *supervisor, struct step *step, StopCause cause);
 void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const struct rusage *usage);
 /* Moves their deadlines past a suspension. */
 void steps_postpone(struct supervisor *supervisor, int64_t ms);
@@ -340,5 +342,7 @@ bool user_enter(const char *folder, struct error *err);
 /* Opens the file that a pattern names, relative to `folder`. For writing, missing folders are made. */
 int user_open(const char *folder, const char *pattern, const struct pattern_values *values, int flags,
               struct error *err);
+/* Makes the folder that TMPDIR names, or else points that at /tmp and says so on standard error. */
+void user_provide_tmpdir(struct env *env);
 /* The inherited environment, with the job's own variables. */
 void user_environment(const struct supervisor *supervisor, const Inheritance *inheritance, struct env *env);

@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "model/environment.h"
@@ -36,13 +37,34 @@ static bool make_pipe(int *task_end, int *own_end, bool task_reads)
     return fcntl(*own_end, F_SETFL, O_NONBLOCK) == 0;
 }
 
+static bool open_pty(int *task_end, int *own_end)
+{
+    *own_end = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    if (*own_end >= 0 && unlockpt(*own_end) == 0)
+        *task_end = ioctl(*own_end, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (*task_end < 0)
+        fd_close(own_end);
+    return *task_end >= 0;
+}
+
+/* The C library holds back what goes to a pipe, and not what goes to a terminal. A raw one passes each byte as it is.
+ * A machine has only so many terminals, and without one the task still runs. */
+static bool make_output(const StepLaunch *launch, int *task_end, int *own_end)
+{
+    struct termios raw;
+    if (!launch->unbuffered || !open_pty(task_end, own_end))
+        return make_pipe(task_end, own_end, false);
+    if (tcgetattr(*task_end, &raw) != 0)
+        return false;
+    cfmakeraw(&raw);
+    return tcsetattr(*task_end, TCSANOW, &raw) == 0;
+}
+
 static bool make_terminal(const struct supervisor *supervisor, struct step *step, struct task *task, struct ends *ends)
 {
-    task->out = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-    if (task->out < 0 || unlockpt(task->out) != 0)
+    if (!open_pty(&ends->fds[0], &task->out))
         return false;
     task->in = fcntl(task->out, F_DUPFD_CLOEXEC, 0);
-    ends->fds[0] = ioctl(task->out, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
     ends->fds[1] = fcntl(ends->fds[0], F_DUPFD_CLOEXEC, 0);
     ends->fds[2] = fcntl(ends->fds[0], F_DUPFD_CLOEXEC, 0);
     ends->terminal = step->has_terminal = true;
@@ -64,7 +86,7 @@ static bool make_streams(const struct supervisor *supervisor, struct step *step,
         return task->rank != 0 || make_terminal(supervisor, step, task, ends);
     bool reads = !*launch->input && (!launch->reader_case || launch->input_rank == task->rank);
     bool ok = (!reads || make_pipe(&ends->fds[0], &task->in, true)) &&
-              (*launch->output || make_pipe(&ends->fds[1], &task->out, false)) &&
+              (*launch->output || make_output(launch, &ends->fds[1], &task->out)) &&
               make_pipe(&ends->fds[2], &task->err, false);
     /* So that the task can open them again, as /dev/stdout. */
     for (size_t i = 0; ok && i < COUNT(ends->fds); i++)
@@ -224,6 +246,7 @@ static int run_child(const struct supervisor *supervisor, const struct step *ste
     make_environment(supervisor, step, local_rank, launch, &env);
     if (!task_prologs_run(supervisor, launch->task_prolog, &env, err))
         return 1;
+    user_provide_tmpdir(&env);
     mpi_set_variables(supervisor, step, rank, pmi_fd, &env);
     return exec_command(supervisor, step, local_rank, pmi_fd, &env, err);
 }

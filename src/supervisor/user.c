@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -120,6 +121,31 @@ int user_open(const char *folder, const char *pattern, const struct pattern_valu
     if (fd < 0)
         error_set(err, "cannot open %s: %s", path, strerror(errno));
     return fd;
+}
+
+static bool make_tmpdir(const char *path)
+{
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return folder_make(path, 0700);
+    if (S_ISDIR(facts.st_mode))
+        return access(path, W_OK | X_OK) == 0;
+    errno = ENOTDIR;
+    return false;
+}
+
+/* In Slurm's words, which people search their logs for. */
+void user_provide_tmpdir(struct env *env)
+{
+    const char *path = text_or(env_get(env, "TMPDIR"), "");
+    if (*path && make_tmpdir(path))
+        return;
+    if (*path)
+        dprintf(STDERR_FILENO,
+                "berth: error: Unable to create TMPDIR [%s]: %s\n"
+                "berth: error: Setting TMPDIR to /tmp\n",
+                path, strerror(errno));
+    env_put(env, "TMPDIR=/tmp");
 }
 
 static _Noreturn void exec_login_shell(const char *shell, int out, struct env *env)
