@@ -1,6 +1,10 @@
 #include "agent/agent.h"
 
+#include <errno.h>
+
 #include "base/text.h"
+
+#define SUPERVISOR_KILLED "its supervisor was killed"
 
 struct agent {
     const struct agent_io *io;
@@ -29,6 +33,7 @@ static void tenant_free(struct tenant *tenant)
         io->hang_up(io->context, tenant->supervisor);
     VEC_DROP(&tenant->agent->tenants, tenant);
     drop_reports(&tenant->reports);
+    free(tenant->stuck);
     free(tenant);
 }
 
@@ -69,6 +74,7 @@ static void pass_on(const struct tenant *tenant, Report report)
 {
     Attempt attempt = attempt_of(tenant);
     report.attempt = &attempt;
+    report.aftercare = NULL;
     tenant->agent->io->tell_controller(tenant->agent->io->context, MESSAGE(REPORT, report, &report));
 }
 
@@ -79,34 +85,108 @@ static void keep(struct tenant *tenant, const Report *report)
     pass_on(tenant, *report);
 }
 
+/* NULL if its supervisor is of a release that gave none. */
+static const Aftercare *aftercare_of(const struct tenant *tenant)
+{
+    return tenant->reports.count ? tenant->reports.items[0]->aftercare : NULL;
+}
+
+static Stuck stuck_of(const struct tenant *tenant)
+{
+    Stuck stuck = STUCK__INIT;
+    stuck.job_id = tenant->job_id;
+    stuck.attempt = tenant->attempt;
+    stuck.cause = tenant->stuck;
+    return stuck;
+}
+
+static void pass_on_stuck(const struct tenant *tenant)
+{
+    Stuck stuck = stuck_of(tenant);
+    if (tenant->stuck && !tenant->ended)
+        tenant->agent->io->tell_controller(tenant->agent->io->context, MESSAGE(STUCK, stuck, &stuck));
+}
+
+void tenant_stuck(struct tenant *tenant, const Stuck *said)
+{
+    const struct agent_io *io = tenant->agent->io;
+    free(tenant->stuck);
+    tenant->stuck = *said->cause ? xstrdup(said->cause) : NULL;
+    pass_on_stuck(tenant);
+    if (!tenant->stuck || said->repeated || !aftercare_of(tenant))
+        return;
+    Stuck stuck = stuck_of(tenant);
+    stuck.step = said->step;
+    io->raise_alarm(io->context, &stuck, aftercare_of(tenant));
+}
+
 void tenant_receive(struct tenant *tenant, const Message *message)
 {
     if (message->body_case == MESSAGE__BODY_REPORT)
         keep(tenant, message->report);
+    else if (message->body_case == MESSAGE__BODY_STUCK)
+        tenant_stuck(tenant, message->stuck);
+}
+
+/* `cause` is an errno, or 0 if the node is not known to be at fault. */
+static void report_never_started(struct tenant *tenant, int cause)
+{
+    const struct agent_io *io = tenant->agent->io;
+    struct error fault = {0};
+    if (cause)
+        error_set(&fault, "cannot start a supervisor: %s", strerror(cause));
+    Report report = REPORT__INIT;
+    report.kind = REPORT__KIND__NEVER_STARTED;
+    report.launch_case = REPORT__LAUNCH_SERIAL;
+    report.serial = tenant->serial;
+    report.node_fault = fault.text;
+    io->remove_files(io->context, tenant);
+    pass_on(tenant, report);
+    tenant_free(tenant);
+}
+
+static void report_lost(struct tenant *tenant, const char *cause, const char *epilog_failure)
+{
+    Report report = REPORT__INIT;
+    report.kind = REPORT__KIND__JOB_ENDED;
+    report.state = JOB_STATE__NODE_FAIL;
+    report.failure = (char *)cause;
+    report.epilog_failure = (char *)epilog_failure;
+    keep(tenant, &report);
 }
 
 /* A supervisor's first report is READY, which it writes to its journal before it starts anything. */
 static void clear_up(struct tenant *tenant)
 {
     const struct agent_io *io = tenant->agent->io;
-    Report report = REPORT__INIT;
     if (!tenant->reports.count) {
-        report.kind = REPORT__KIND__NEVER_STARTED;
-        report.launch_case = REPORT__LAUNCH_SERIAL;
-        report.serial = tenant->serial;
-        io->remove_files(io->context, tenant);
-        pass_on(tenant, report);
-        tenant_free(tenant);
+        report_never_started(tenant, io->start_failure ? io->start_failure(io->context) : 0);
         return;
     }
     const Report *ready = tenant->reports.items[0];
+    const Aftercare *aftercare = ready->aftercare;
     bool same_boot = streq(ready->boot_id, io->boot_id);
-    if (same_boot && !io->clear_session(io->context, ready))
+    if (same_boot && !io->clear_session(io->context, ready)) {
+        if (aftercare && !tenant->stuck)
+            io->check_survivors(io->context, tenant, ready);
         return;
-    report.kind = REPORT__KIND__JOB_ENDED;
-    report.state = JOB_STATE__NODE_FAIL;
-    report.failure = same_boot ? "its supervisor was killed" : "its node was restarted";
-    keep(tenant, &report);
+    }
+    free(tenant->stuck);
+    tenant->stuck = NULL;
+    tenant->in_epilog = same_boot && aftercare && aftercare->epilog;
+    if (tenant->in_epilog)
+        io->start_epilog(io->context, tenant, aftercare);
+    else
+        report_lost(tenant, same_boot ? SUPERVISOR_KILLED : "its node was restarted", "");
+}
+
+void agent_end_epilog(struct agent *agent, const Attempt *attempt, const char *failure)
+{
+    struct tenant *tenant = tenant_find(agent, attempt->job_id, attempt->number);
+    if (!tenant || !tenant->in_epilog)
+        return;
+    tenant->in_epilog = false;
+    report_lost(tenant, SUPERVISOR_KILLED, failure);
 }
 
 void tenant_lost(struct tenant *tenant)
@@ -126,9 +206,11 @@ void tenant_lost(struct tenant *tenant)
 
 void agent_retry(struct agent *agent)
 {
-    for (size_t i = agent->tenants.count; i--;)
-        if (!agent->tenants.items[i]->supervisor && !agent->tenants.items[i]->ended)
-            clear_up(agent->tenants.items[i]);
+    for (size_t i = agent->tenants.count; i--;) {
+        struct tenant *tenant = agent->tenants.items[i];
+        if (!tenant->supervisor && !tenant->ended && !tenant->in_epilog)
+            clear_up(tenant);
+    }
 }
 
 void agent_adopt(struct agent *agent, uint32_t job_id, uint32_t attempt)
@@ -160,9 +242,11 @@ void agent_enrol(struct agent *agent, int64_t steady_us)
         enrol.attempts[enrol.n_attempts++] = arena_copy(&arena, &attempt, sizeof(attempt));
     }
     agent->io->tell_controller(agent->io->context, MESSAGE(ENROL, enrol, &enrol));
-    VEC_EACH (tenant, &agent->tenants)
+    VEC_EACH (tenant, &agent->tenants) {
         VEC_EACH (report, &(*tenant)->reports)
             pass_on(*tenant, **report);
+        pass_on_stuck(*tenant);
+    }
 }
 
 void agent_stop_jobs(struct agent *agent)
@@ -185,8 +269,12 @@ static void launch(struct agent *agent, struct tenant *tenant, const Message *me
     bool is_new = !tenant;
     tenant = is_new ? tenant_new(agent, order->attempt->job_id, order->attempt->number) : tenant;
     tenant->serial = serial;
-    if (is_new && !(tenant->supervisor = agent->io->start_supervisor(agent->io->context, tenant, message)))
-        clear_up(tenant);
+    if (!is_new)
+        return;
+    errno = 0;
+    tenant->supervisor = agent->io->start_supervisor(agent->io->context, tenant, message);
+    if (!tenant->supervisor)
+        report_never_started(tenant, errno);
 }
 
 void agent_obey(struct agent *agent, const Message *message)

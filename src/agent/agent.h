@@ -20,13 +20,17 @@ struct tenant {
     void *supervisor; /* the connection to it, or NULL if it has gone */
     struct reports reports;
     bool ended;
+    char *stuck; /* on the heap: why its processes cannot be killed; or NULL */
+    /* These are for when its supervisor has gone. */
+    int64_t first_kill_ms; /* on the steady clock; or 0 */
+    bool in_epilog;
 };
 
 struct agent_io {
     void *context;
     const char *node, *boot_id;
     void (*tell_controller)(void *context, const Message *message);
-    /* These two return a connection, or NULL. It then feeds tenant_receive() and tenant_lost(). */
+    /* These two return a connection, or NULL with errno set. It then feeds tenant_receive() and tenant_lost(). */
     void *(*start_supervisor)(void *context, struct tenant *tenant, const Message *launch);
     void *(*find_supervisor)(void *context, struct tenant *tenant);
     void (*tell_supervisor)(void *context, void *supervisor, const Message *message);
@@ -37,6 +41,15 @@ struct agent_io {
      * agent_retry() is called soon. */
     bool (*clear_session)(void *context, const Report *ready);
     const char *origin;
+    /* The errno for which a supervisor that has said nothing never ran, or 0 if none is known. May be NULL. */
+    int (*start_failure)(void *context);
+    /* The rest are called only for a job whose READY has an Aftercare. */
+    /* Call after clear_session() has failed. If that has gone on for too long, it calls tenant_stuck(). */
+    void (*check_survivors)(void *context, struct tenant *tenant, const Report *ready);
+    /* Logs it, and starts UnkillableStepProgram. */
+    void (*raise_alarm)(void *context, const Stuck *stuck, const Aftercare *aftercare);
+    /* Sees that agent_end_epilog() is called later. */
+    void (*start_epilog)(void *context, const struct tenant *tenant, const Aftercare *aftercare);
 };
 
 struct agent *agent_new(const struct agent_io *io);
@@ -52,5 +65,9 @@ void agent_enrol(struct agent *agent, int64_t steady_us);
 void agent_stop_jobs(struct agent *agent);
 void agent_obey(struct agent *agent, const Message *message);
 
+/* `failure` is "" if it succeeded. */
+void agent_end_epilog(struct agent *agent, const Attempt *attempt, const char *failure);
+
+void tenant_stuck(struct tenant *tenant, const Stuck *stuck);
 void tenant_receive(struct tenant *tenant, const Message *message);
 void tenant_lost(struct tenant *tenant);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "agent/aftercare.h"
 #include "agent/agent.h"
 #include "agent/fences.h"
 #include "agent/keeper.h"
@@ -13,7 +14,6 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "hw/cgroup.h"
 #include "net/daemon.h"
 #include "net/helpers.h"
 #include "net/link.h"
@@ -30,10 +30,10 @@ struct host {
     struct spawner spawner;
     struct keeper keeper;
     struct fence_survey survey;
-    struct helpers errands;
+    struct helpers errands, aftercare;
     struct link *controller;
     int64_t connected_at_ms;
-    uint64_t retry_ms;
+    uint64_t retry_ms, clear_again_ms;
 
     uv_loop_t loop;
     uv_timer_t reconnect, retry, refill;
@@ -79,12 +79,22 @@ static void *io_start_supervisor(void *context, struct tenant *tenant, const Mes
     SCOPED(arena, arena);
     struct link *link =
         link_to_supervisor(host, tenant, spawner_take(&host->spawner, file_of(&arena, host, tenant, "sock")));
+    int cause = errno;
     if (link)
         link_send(link, launch);
     else
-        log_line("cannot start a supervisor for job %u: %s", tenant->job_id, strerror(errno));
+        log_line("cannot start a supervisor for job %u: %s", tenant->job_id, strerror(cause));
     uv_timer_start(&host->refill, on_refill, REFILL_MS, 0);
+    errno = cause;
     return link;
+}
+
+static int io_start_failure(void *context)
+{
+    int cause = spawner_failure(&((struct host *)context)->spawner);
+    if (cause)
+        log_line("cannot start a supervisor: %s", strerror(cause));
+    return cause;
 }
 
 static void io_tell_supervisor(UNUSED void *context, void *supervisor, const Message *message)
@@ -119,22 +129,33 @@ static void on_retry(uv_timer_t *timer)
     agent_retry(((struct host *)timer->data)->agent);
 }
 
+/* Looking for survivors reads every process, so it slows down while they stay. */
 static bool io_clear_session(void *context, const Report *ready)
 {
     struct host *host = context;
-    SCOPED(numbers, pids);
-    uint64_t started = process_start_ticks((pid_t)ready->session);
-    /* If another process has the id, the session is over: an id in use as a session's is not given out. */
-    if (ready->session && (!started || started == ready->session_start))
-        process_session_members((pid_t)ready->session, &pids);
-    VEC_EACH (pid, &pids)
-        kill((pid_t)*pid, SIGKILL);
-    bool gone = !pids.count;
-    for (size_t i = 0; i < ready->n_cgroups; i++)
-        gone &= cgroup_remove(ready->cgroups[i]);
+    bool gone = aftercare_kill(ready);
+    if (gone)
+        host->clear_again_ms = 0;
+    else
+        host->clear_again_ms = MAX(FIRST_RETRY_MS, MIN(host->clear_again_ms * 5 / 4, LAST_RETRY_MS));
     if (!gone)
-        uv_timer_start(&host->retry, on_retry, FIRST_RETRY_MS, 0);
+        uv_timer_start(&host->retry, on_retry, host->clear_again_ms, 0);
     return gone;
+}
+
+static void io_check_survivors(UNUSED void *context, struct tenant *tenant, const Report *ready)
+{
+    aftercare_check_survivors(tenant, ready);
+}
+
+static void io_raise_alarm(void *context, const Stuck *stuck, const Aftercare *aftercare)
+{
+    aftercare_raise_alarm(&((struct host *)context)->aftercare, stuck, aftercare);
+}
+
+static void io_start_epilog(void *context, const struct tenant *tenant, const Aftercare *aftercare)
+{
+    aftercare_start_epilog(&((struct host *)context)->aftercare, tenant, aftercare);
 }
 
 static void io_tell_controller(void *context, const Message *message)
@@ -260,6 +281,7 @@ static void run(struct host *host)
     watch_signal(host, &host->interrupt, SIGINT);
     watch_signal(host, &host->poke, SIGHUP);
     host->errands = (struct helpers){&host->loop, host->state, 1};
+    host->aftercare = (struct helpers){.loop = &host->loop, .state = host->state, .most = SIZE_MAX};
     host->keeper = (struct keeper){host->folder, tell_health, host};
     keeper_start(&host->keeper, &host->loop);
     fence_survey_take(&host->survey, NULL);
@@ -271,6 +293,7 @@ static void run(struct host *host)
 
     agent_free(host->agent);
     helpers_done(&host->errands);
+    helpers_done(&host->aftercare);
     keeper_done(&host->keeper);
     fence_survey_done(&host->survey);
     link_close(host->controller);
@@ -288,18 +311,24 @@ int main(int argc, char **argv)
     struct error err;
     struct host host = {.state = argv[1], .folder = state_node_folder(&arena, argv[1], argv[2])};
     host.spawner = (struct spawner){argv[1], argv[2], path_join(&arena, host.folder, ".spare.sock"), 0, -1, -1};
-    host.io = (struct agent_io){&host,
-                                argv[2],
-                                machine_boot_id(&arena),
-                                io_tell_controller,
-                                io_start_supervisor,
-                                io_find_supervisor,
-                                io_tell_supervisor,
-                                io_hang_up,
-                                io_read_journal,
-                                io_remove_files,
-                                io_clear_session,
-                                machine_origin(&arena, argv[1])};
+    host.io = (struct agent_io){
+        .context = &host,
+        .node = argv[2],
+        .boot_id = machine_boot_id(&arena),
+        .origin = machine_origin(&arena, argv[1]),
+        .tell_controller = io_tell_controller,
+        .start_supervisor = io_start_supervisor,
+        .start_failure = io_start_failure,
+        .find_supervisor = io_find_supervisor,
+        .tell_supervisor = io_tell_supervisor,
+        .hang_up = io_hang_up,
+        .read_journal = io_read_journal,
+        .remove_files = io_remove_files,
+        .clear_session = io_clear_session,
+        .check_survivors = io_check_survivors,
+        .raise_alarm = io_raise_alarm,
+        .start_epilog = io_start_epilog,
+    };
     if (!daemon_begin(path_join(&arena, host.folder, "agent.pid"), state_agent_log(&arena, host.folder), &err))
         return daemon_fail(&err);
     run(&host);

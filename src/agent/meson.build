@@ -3,4 +3,4 @@ agent = declare_dependency(
   link_with: static_library('agent', 'agent.c', dependencies: proto, implicit_include_directories: false),
 )
 
-programs += {'berth-agent': [files('fences.c', 'keeper.c', 'main.c', 'spawner.c'), [agent, cgroups, net]]}
+programs += {'berth-agent': [files('aftercare.c', 'fences.c', 'keeper.c', 'main.c', 'spawner.c'), [agent, cgroups, net]]}

@@ -30,10 +30,18 @@ static bool start_forker(struct spawner *spawner)
     return !failure;
 }
 
+int spawner_failure(const struct spawner *spawner)
+{
+    int cause;
+    return recv(spawner->forker, &cause, sizeof(cause), MSG_DONTWAIT) == sizeof(cause) ? cause : 0;
+}
+
 bool spawner_prepare(struct spawner *spawner)
 {
     if (spawner->spare >= 0 && poll(&(struct pollfd){.fd = spawner->spare, .events = POLLIN}, 1, 0) == 0)
         return true;
+    if (spawner->spare >= 0)
+        spawner_failure(spawner); /* of the spare, which no job was given */
     fd_close(&spawner->spare);
     SCOPED_FD listener = socket_listen(spawner->spare_path);
     spawner->spare = listener < 0 ? -1 : socket_connect(spawner->spare_path);

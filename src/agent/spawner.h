@@ -18,4 +18,6 @@ bool spawner_prepare(struct spawner *spawner);
 /* A line to a supervisor that now listens at `path`. It takes the first message as its launch, and exits if the line
  * is closed first. -1 with errno set. */
 int spawner_take(struct spawner *spawner, const char *path);
+/* The errno of a fork that has failed since this was last called, or 0. Such a line closes without a word. */
+int spawner_failure(const struct spawner *spawner);
 void spawner_stop(struct spawner *spawner);

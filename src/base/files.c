@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -68,6 +69,15 @@ bool folder_make(const char *path, mode_t mode)
     const char *parent = path_parent(&arena, path);
     return errno == ENOENT && !streq(parent, path) && folder_make(parent, mode) &&
            (mkdir(path, mode) == 0 || errno == EEXIST);
+}
+
+int file_lock(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    while (fd >= 0 && flock(fd, LOCK_EX) != 0)
+        if (errno != EINTR)
+            fd_close(&fd);
+    return fd;
 }
 
 int file_open_making_folders(const char *path, int flags)

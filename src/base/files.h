@@ -19,6 +19,10 @@ bool file_replace_bytes(const char *path, const void *data, size_t size, mode_t 
 /* open(2) with mode 0666, which with O_CREAT also makes the file's folder if that is missing. */
 int file_open_making_folders(const char *path, int flags);
 
+/* Waits for an exclusive lock, which lasts until the descriptor that is returned is closed; or -1. A missing file is
+ * made so that no other user can open it, and so hold the lock. */
+int file_lock(const char *path);
+
 /* Makes the folder and any missing parents. */
 bool folder_make(const char *path, mode_t mode);
 /* Appends the names in a folder, but none that starts with a dot. */

@@ -210,6 +210,15 @@ bool process_is_being_killed(pid_t pid)
     return !pending || strtoull(pending + strlen("\nShdPnd:"), NULL, 16) >> (SIGKILL - 1) & 1;
 }
 
+/* It names no program, since everyone can read why a node is drained. */
+void process_format_survivors(struct buf *out, const struct numbers *pids, uint32_t seconds)
+{
+    buf_printf(out, "process %u", pids->items[0]);
+    if (pids->count > 1)
+        buf_printf(out, " and %zu more", pids->count - 1);
+    buf_printf(out, " outlived SIGKILL by %u s", seconds);
+}
+
 bool process_await_end(pid_t pid, int timeout_ms)
 {
     SCOPED_FD fd = (int)syscall(SYS_pidfd_open, pid, 0);

@@ -39,6 +39,8 @@ void process_session_members(pid_t session, struct numbers *pids);
 void process_signal_with_job(pid_t pid, int number, uint32_t job_id);
 /* Whether SIGKILL has been sent to it, so that it will soon be gone. */
 bool process_is_being_killed(pid_t pid);
+/* "process 12 and 3 more outlived SIGKILL by 60 s". There must be some. */
+void process_format_survivors(struct buf *out, const struct numbers *pids, uint32_t seconds);
 /* Waits for any process to end. False if it is still there after the time. */
 bool process_await_end(pid_t pid, int timeout_ms);
 

@@ -74,7 +74,7 @@ static bool run_one(const struct program *program, const char *path, int64_t dea
     return !status || FAIL(err, "%s (%s) exited with code %d", program->title, path, WEXITSTATUS(status));
 }
 
-bool program_run(const struct program *program, struct error *err)
+static bool run_all(const struct program *program, struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(words, patterns);
@@ -91,5 +91,22 @@ bool program_run(const struct program *program, struct error *err)
                 ok = ok && run_one(program, found.gl_pathv[i], deadline_ms, err);
         globfree(&found);
     }
+    return ok;
+}
+
+bool program_run(const struct program *program, struct error *err)
+{
+    SCOPED(numbers, held);
+    bool ok = true;
+    for (size_t i = 0; ok && i < program->lock_count; i++) {
+        int fd = file_lock(program->locks[i]);
+        if (fd >= 0)
+            VEC_PUSH(&held, (uint32_t)fd);
+        else
+            ok = FAIL(err, "%s cannot be run: cannot lock %s: %s", program->title, program->locks[i], strerror(errno));
+    }
+    ok = ok && run_all(program, err);
+    VEC_EACH (fd, &held)
+        close((int)*fd);
     return ok;
 }

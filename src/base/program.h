@@ -13,6 +13,8 @@ struct program {
     uint32_t timeout_s; /* for all of them; or UNLIMITED */
     struct buf *output; /* gets what they print; if it is NULL, that goes to `output_fd` */
     int output_fd;
+    char *const *locks; /* files that are locked first, in this order; waiting for them is not timed */
+    size_t lock_count;
 };
 
 /* Waits for them. False, with what happened, at the first that cannot be run, fails or is stopped. */

@@ -45,6 +45,7 @@ static Control control_of(const struct controller *controller, const Job *record
 {
     const struct partition *partition = cluster_find_partition(controller->cluster, record->partition);
     Control control = CONTROL__INIT;
+    control.now_ms = controller->io->now_ms(controller->io->context);
     if (record->time_limit_min != UNLIMITED && !(partition && partition->over_time_min == UNLIMITED))
         control.end_ms = (record->start_time + record->suspended_s + (int64_t)record->time_limit_min * 60) * 1000 +
                          record->start_fraction_ms;

@@ -25,7 +25,8 @@ static void run_errand(const char *state, const Errand *errand, struct buf *fram
         env_put(&env, errand->environment[i]);
     env_reach_cluster(&env, state, path_of_programs(&env.arena));
     if (program_run(&(struct program){errand->title, errand->path, errand->arguments, errand->n_arguments,
-                                      env_array(&env), errand->timeout_s, .output_fd = STDERR_FILENO},
+                                      env_array(&env), errand->timeout_s, .output_fd = STDERR_FILENO,
+                                      .locks = errand->locks, .lock_count = errand->n_locks},
                     &err))
         frame_put(frames, MESSAGE(DONE, done, &(Done)DONE__INIT));
     else

@@ -131,6 +131,7 @@ static void receive(struct supervisor *supervisor, struct caller *caller, const 
     if (message->body_case == MESSAGE__BODY_WELCOME && is_trusted(caller)) {
         supervisor->agent = caller;
         buf_add(&caller->channel.out, supervisor->journal.frames.data, supervisor->journal.frames.size);
+        stuck_tell_agent(supervisor);
     } else if (message->body_case == MESSAGE__BODY_ORDER && is_trusted(caller)) {
         obey(supervisor, message->order);
     } else if (message->body_case == MESSAGE__BODY_MEASURE) {

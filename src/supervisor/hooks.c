@@ -9,49 +9,81 @@
 #include "base/files.h"
 #include "base/program.h"
 #include "model/environment.h"
+#include "proto/socket.h"
 #include "supervisor/supervisor.h"
 
 #define SUCCESS "+"
 
+static void set_hook_environment(const struct supervisor *supervisor, bool is_prolog, struct env *env)
+{
+    Job job = *supervisor->job;
+    job.status = supervisor->status;
+    job.end_time = supervisor->stopped_ms / 1000;
+    environment_of_hook(env, &job, supervisor->spec, supervisor->share, supervisor->site->cluster,
+                        is_prolog ? "prolog_slurmd" : "epilog_slurmd");
+}
+
+/* A hook outlives its supervisor. The lock on the journal makes an epilog that the agent then runs wait for it. */
+Errand hook_describe(const struct supervisor *supervisor, bool is_prolog, struct env *env)
+{
+    const Site *site = supervisor->site;
+    Errand hook = ERRAND__INIT;
+    hook.title = is_prolog ? "Prolog" : "Epilog";
+    hook.path = is_prolog ? site->prolog : site->epilog;
+    hook.timeout_s = is_prolog ? site->prolog_timeout_s : site->epilog_timeout_s;
+    set_hook_environment(supervisor, is_prolog, env);
+    RECORD_BORROW(&hook, environment, &env->entries);
+    hook.locks = ARENA_NEW(&env->arena, char *, 2);
+    hook.locks[hook.n_locks++] = (char *)state_job_file(&env->arena, supervisor->folder, supervisor->job->id,
+                                                        supervisor->job->attempt, "journal");
+    if (supervisor->launch->serial_hooks)
+        hook.locks[hook.n_locks++] = path_join(&env->arena, supervisor->folder, "hooks.lock");
+    return hook;
+}
+
 static _Noreturn void run_hook(struct supervisor *supervisor, bool is_prolog, int report)
 {
     SCOPED(env, env);
-    const Site *site = supervisor->site;
-    Job job = *supervisor->job;
     struct error err;
-    job.status = supervisor->status;
     setsid();
     supervisor_let_go(supervisor);
-    environment_of_hook(&env, &job, supervisor->spec, supervisor->share, site->cluster,
-                        is_prolog ? "prolog_slurmd" : "epilog_slurmd");
+    Errand hook = hook_describe(supervisor, is_prolog, &env);
     env_reach_cluster(&env, supervisor->state, supervisor->programs);
-    bool ok = program_run(&(struct program){is_prolog ? "Prolog" : "Epilog", is_prolog ? site->prolog : site->epilog,
-                                            .environment = env_array(&env),
-                                            is_prolog ? site->prolog_timeout_s : site->epilog_timeout_s,
-                                            .output_fd = STDERR_FILENO},
-                          &err);
-    dprintf(report, "%s", ok ? SUCCESS : err.text);
+    struct program program = {.title = hook.title,
+                              .paths = hook.path,
+                              .environment = env_array(&env),
+                              .timeout_s = hook.timeout_s,
+                              .output_fd = STDERR_FILENO,
+                              .locks = hook.locks,
+                              .lock_count = hook.n_locks};
+    dprintf(report, "%s", program_run(&program, &err) ? SUCCESS : err.text);
     _exit(0);
 }
 
 /* Outside the supervisor's tree, so that no signal for the job reaches it, and a daemon that it starts is not taken
  * for part of the job. Nothing of the job runs just then. */
-void hook_begin(struct supervisor *supervisor, bool is_prolog)
+bool hook_begin(struct supervisor *supervisor, bool is_prolog, struct error *err)
 {
-    int ends[2] = {-1, -1};
+    int ends[2] = {-1, -1}, status = 0;
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
-    if (pid == 0 && fork() == 0)
-        run_hook(supervisor, is_prolog, ends[1]);
-    if (pid == 0)
-        _exit(0);
-    if (pid > 0)
-        waitpid(pid, NULL, 0);
+    int cause = pid < 0 ? errno : 0;
+    if (pid == 0) {
+        pid = fork();
+        if (pid == 0)
+            run_hook(supervisor, is_prolog, ends[1]);
+        _exit(pid < 0 ? errno : 0);
+    }
+    if (pid > 0 && waitpid(pid, &status, 0) == pid)
+        cause = WEXITSTATUS(status);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     fd_close(&ends[1]);
+    if (cause) {
+        fd_close(&ends[0]);
+        return FAIL(err, "cannot start a process for the %s: %s", is_prolog ? "Prolog" : "Epilog", strerror(cause));
+    }
     supervisor->hook = (struct hook){true, ends[0], clock_steady_ms()};
-    if (ends[0] < 0)
-        hook_listen(supervisor);
+    return true;
 }
 
 void hook_listen(struct supervisor *supervisor)

@@ -4,17 +4,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/process.h"
 #include "supervisor/supervisor.h"
 
 enum {
     OWNER_WAIT_MS = 120000, /* for an srun or salloc to claim its job */
     BRIEF_WAIT_MS = 2000,   /* between TERM and KILL, for what a finished job left behind */
-    KILL_AGAIN_MS = 100,    /* a process may have forked as it was killed */
 };
 
 /* A login is no descendant. */
-static void list_processes(const struct supervisor *supervisor, struct numbers *pids)
+void job_list_processes(const struct supervisor *supervisor, struct numbers *pids)
 {
     process_descendants(getpid(), pids);
     size_t count = pids->count;
@@ -29,7 +29,7 @@ static void list_processes(const struct supervisor *supervisor, struct numbers *
 static void signal_all(const struct supervisor *supervisor, int number)
 {
     SCOPED(numbers, pids);
-    list_processes(supervisor, &pids);
+    job_list_processes(supervisor, &pids);
     VEC_EACH (pid, &pids)
         kill((pid_t)*pid, number);
 }
@@ -48,38 +48,98 @@ static void fail(struct supervisor *supervisor, const char *failure)
     job_stop(supervisor, JOB_STATE__FAILED);
 }
 
-static void report_ready(struct supervisor *supervisor)
+void job_blame_node(struct supervisor *supervisor, const char *fault)
 {
-    SCOPED(words, cgroups);
-    Report ready = REPORT__INIT;
-    ready.preparing = supervisor->preparing;
-    ready.head_port = supervisor->job->head_port;
-    ready.session = (uint32_t)getpid();
-    ready.session_start = process_start_ticks(getpid());
-    ready.boot_id = (char *)supervisor->boot_id;
-    cgroup_list_folders(&supervisor->group, &cgroups);
-    RECORD_BORROW(&ready, cgroups, &cgroups);
-    journal_open(supervisor);
-    journal_report(supervisor, &ready);
+    log_line("job %u cannot be started: %s", supervisor->job->id, fault);
+    if (supervisor->outcome)
+        return;
+    supervisor->node_fault = arena_strdup(&supervisor->arena, fault);
+    supervisor->failure = arena_printf(&supervisor->arena, "on %s, %s", supervisor->node, fault);
+    job_stop(supervisor, JOB_STATE__NODE_FAIL);
 }
 
 static void start(struct supervisor *supervisor)
 {
     const JobSpec *spec = supervisor->spec;
     bool head = supervisor->launch->share == 0;
+    bool has_script = head && spec->kind == JOB_KIND__BATCH;
     struct error err;
     if (head && spec->kind != JOB_KIND__BATCH && !spec->no_shell && !supervisor->owner)
         supervisor->owner_due_ms = clock_steady_ms() + OWNER_WAIT_MS;
-    if (!fence_job(supervisor, &err) || (head && spec->kind == JOB_KIND__BATCH && !script_start(supervisor, &err)))
+    if (has_script && !supervisor->launch->payload)
+        fail(supervisor, "the controller could not read the script from its database");
+    else if (!fence_job(supervisor, &err) || (has_script && !script_start(supervisor, &err)))
+        job_blame_node(supervisor, err.text);
+}
+
+static void prepare_or_start(struct supervisor *supervisor)
+{
+    struct error err;
+    supervisor->owes_epilog = *supervisor->site->epilog;
+    if (!*supervisor->site->prolog)
+        start(supervisor);
+    else if (hook_begin(supervisor, true, &err))
+        supervisor->preparing = true;
+    else
+        job_blame_node(supervisor, err.text);
+}
+
+/* READY is written before anything is made or started. It is sent afterwards, so that no srun is given a node on which
+ * the job could not start. */
+static void set_up(struct supervisor *supervisor)
+{
+    SCOPED(words, cgroups);
+    SCOPED(env, env);
+    struct error err;
+    Errand epilog;
+    Aftercare aftercare = AFTERCARE__INIT;
+    aftercare.unkillable_timeout_s = stuck_timeout_s(supervisor);
+    aftercare.unkillable_program = supervisor->launch->unkillable_program;
+    aftercare.booted_ms = supervisor->booted_ms;
+    if (*supervisor->site->epilog) {
+        epilog = hook_describe(supervisor, false, &env);
+        aftercare.epilog = &epilog;
+    }
+    Report ready = REPORT__INIT;
+    ready.preparing = *supervisor->site->prolog;
+    ready.head_port = supervisor->job->head_port;
+    ready.session = (uint32_t)getpid();
+    ready.session_start = process_start_ticks(getpid());
+    ready.boot_id = (char *)supervisor->boot_id;
+    ready.aftercare = &aftercare;
+    cgroup_list_folders(&supervisor->group, &cgroups);
+    RECORD_BORROW(&ready, cgroups, &cgroups);
+
+    if (!journal_begin(supervisor, &ready, &err) || !user_find(supervisor, &err))
+        job_blame_node(supervisor, err.text);
+    else if (!user_is_possible(supervisor, &err))
         fail(supervisor, err.text);
+    else
+        prepare_or_start(supervisor);
+    ready.preparing = supervisor->preparing || supervisor->node_fault;
+    journal_send(supervisor, &ready);
+}
+
+/* The launch took a while to come, so a clock that nearly agrees with it is the better guide. */
+static void set_clock(struct supervisor *supervisor)
+{
+    enum { AGREEMENT_MS = 2000 };
+    int64_t own = clock_wall_ms(), sent = supervisor->launch->control->now_ms;
+    bool agrees = !sent || (own >= sent && own - sent < AGREEMENT_MS);
+    supervisor->booted_ms = (agrees ? own : sent) - clock_steady_ms();
+}
+
+int64_t job_clock_ms(const struct supervisor *supervisor)
+{
+    return supervisor->booted_ms + clock_steady_ms();
 }
 
 void job_begin(struct supervisor *supervisor)
 {
-    struct error err;
     usage__init(&supervisor->script.usage);
-    supervisor->booted_ms = clock_wall_ms() - clock_steady_ms();
-    supervisor->kill_at_ms = supervisor->probe.retry_at_ms = supervisor->owner_due_ms = NEVER;
+    set_clock(supervisor);
+    supervisor->kill_timer = KILL_TIMER_OFF;
+    supervisor->probe.retry_at_ms = supervisor->owner_due_ms = NEVER;
     if (supervisor->launch->share == 0 && *supervisor->job->restart_cause)
         buf_printf(&supervisor->notice, "berth: warning: job %u was started again: %s\n", supervisor->job->id,
                    supervisor->job->restart_cause);
@@ -87,19 +147,7 @@ void job_begin(struct supervisor *supervisor)
     claim_begin(supervisor, NULL, &supervisor->notice);
     if (supervisor->launch->share == 0)
         supervisor->launch->allocation->job->head_port = guests_reserve_port(supervisor);
-    supervisor->preparing = *supervisor->site->prolog;
-
-    report_ready(supervisor);
-    if (!supervisor->journal.complete)
-        error_set(&err, "cannot write in %s: %s", supervisor->folder, strerror(errno));
-    if (!supervisor->journal.complete || !user_find(supervisor, &err)) {
-        supervisor->preparing = false;
-        fail(supervisor, err.text);
-    } else if (supervisor->preparing) {
-        hook_begin(supervisor, true);
-    } else {
-        start(supervisor);
-    }
+    set_up(supervisor);
     job_control(supervisor, supervisor->launch->control);
 }
 
@@ -109,7 +157,7 @@ static void freeze(const struct supervisor *supervisor)
     enum { MOST_ROUNDS = 16 };
     for (size_t round = 0, before = SIZE_MAX; round < MOST_ROUNDS; round++) {
         SCOPED(numbers, pids);
-        list_processes(supervisor, &pids);
+        job_list_processes(supervisor, &pids);
         VEC_EACH (pid, &pids)
             kill((pid_t)*pid, SIGSTOP);
         if (pids.count == before)
@@ -128,10 +176,10 @@ void job_prepared(struct supervisor *supervisor, const char *failure)
         supervisor->failure = arena_printf(&supervisor->arena, "on %s, %s", supervisor->node, failure);
         job_stop(supervisor, JOB_STATE__NODE_FAIL);
     }
-    if (!supervisor->outcome) {
-        journal_report(supervisor, &prepared);
+    if (!supervisor->outcome)
         start(supervisor);
-    }
+    if (!supervisor->outcome)
+        journal_report(supervisor, &prepared);
     steps_postpone(supervisor, clock_steady_ms() - supervisor->hook.began_at_ms);
     steps_match(supervisor);
     if (supervisor->control.suspended && !supervisor->outcome)
@@ -183,7 +231,7 @@ void job_signal(struct supervisor *supervisor, const Signal *signal)
     SCOPED(numbers, pids);
     int number = (int)signal->number;
     if (signal->target == SIGNAL__TARGET__EVERYTHING) {
-        list_processes(supervisor, &pids);
+        job_list_processes(supervisor, &pids);
     } else if (signal->target == SIGNAL__TARGET__BATCH_SHELL) {
         if (supervisor->script_pid)
             kill(supervisor->script_pid, number);
@@ -226,7 +274,7 @@ void format_cancellation(struct buf *out, const struct supervisor *supervisor, c
         step_format_id(out, step->record->id);
     }
     buf_printf(out, " ON %s CANCELLED AT ", supervisor->node);
-    format_date_iso(out, clock_wall_ms() / 1000);
+    format_date_iso(out, job_clock_ms(supervisor) / 1000);
     buf_printf(out, "%s ***\n", cancellation_words(cause));
     if (*supervisor->control.cause && (!step || !supervisor->script_pid))
         buf_printf(out, "berth: error: %s\n", supervisor->control.cause);
@@ -243,7 +291,7 @@ static void terminate(const struct supervisor *supervisor)
 {
     SCOPED(numbers, pids);
     if (supervisor->control.stop || supervisor->outcome == JOB_STATE__TIMEOUT) {
-        list_processes(supervisor, &pids);
+        job_list_processes(supervisor, &pids);
         signal_with_job(supervisor, &pids, SIGTERM);
     } else {
         signal_all(supervisor, SIGTERM);
@@ -258,10 +306,11 @@ void job_stop(struct supervisor *supervisor, JobState outcome)
     int64_t wait_ms = (int64_t)supervisor->site->kill_wait_s * 1000;
     if (supervisor->control.hurry || (finished && !supervisor->outcome))
         wait_ms = MIN(wait_ms, BRIEF_WAIT_MS);
-    supervisor->kill_at_ms = MIN(supervisor->kill_at_ms, clock_steady_ms() + wait_ms);
+    kill_timer_start(&supervisor->kill_timer, clock_steady_ms() + wait_ms);
     if (supervisor->outcome)
         return;
     supervisor->outcome = outcome;
+    supervisor->stopped_ms = job_clock_ms(supervisor);
     VEC_EACH (step, &supervisor->steps) {
         if (!finished)
             step_tell_cancellation(supervisor, *step, outcome);
@@ -315,7 +364,7 @@ static int64_t keep_time(struct supervisor *supervisor)
 {
     if (!supervisor->control.end_ms || supervisor->control.suspended || supervisor->outcome)
         return NEVER;
-    int64_t now = supervisor->booted_ms + clock_steady_ms();
+    int64_t now = job_clock_ms(supervisor);
     int64_t limit = supervisor->control.end_ms + (int64_t)supervisor->control.overtime_s * 1000;
     int64_t warning = supervisor->spec->warn_signal && !supervisor->warned
                           ? job_warning_ms(supervisor->job, supervisor->spec, supervisor->control.end_ms)
@@ -358,10 +407,28 @@ static void report_end(struct supervisor *supervisor, Report__Kind kind)
     report.n_gpus = supervisor->gpus ? supervisor->gpus->n_uses : 0;
     report.gpu_fault = supervisor->gpu_fault;
     report.failure = (char *)text_or(supervisor->failure, "");
+    report.node_fault = (char *)text_or(supervisor->node_fault, "");
     report.prolog_failure = (char *)text_or(supervisor->prolog_failure, "");
     report.epilog_failure = (char *)text_or(supervisor->epilog_failure, "");
     journal_report(supervisor, &report);
     supervisor->ended = kind == REPORT__KIND__JOB_ENDED;
+}
+
+/* So that the controller knows how the job went before the node has done with it. */
+static void report_stopping(struct supervisor *supervisor)
+{
+    if (supervisor->outcome != JOB_STATE__NODE_FAIL)
+        report_end(supervisor, REPORT__KIND__STOPPING);
+}
+
+static void begin_epilog(struct supervisor *supervisor)
+{
+    struct error err;
+    supervisor->owes_epilog = false;
+    report_stopping(supervisor);
+    if (hook_begin(supervisor, false, &err) || supervisor->node_fault)
+        return;
+    supervisor->epilog_failure = arena_strdup(&supervisor->arena, err.text);
 }
 
 /* The GPUs go to the next job only when nothing of this one is left. */
@@ -369,23 +436,36 @@ static void end_if_gone(struct supervisor *supervisor)
 {
     if (!supervisor->outcome || supervisor->hook.is_running || supervisor_has_children())
         return;
-    if (!fence_remove(&supervisor->group)) {
-        supervisor->kill_at_ms = MIN(supervisor->kill_at_ms, clock_steady_ms() + KILL_AGAIN_MS);
+    if (!fence_remove(&supervisor->group)) { /* a login is left, and has been killed */
+        kill_timer_start(&supervisor->kill_timer, clock_steady_ms());
         return;
     }
+    stuck_clear(supervisor, NULL);
     if (supervisor->script.claims)
         release_gpus(supervisor);
-    if (supervisor->gpu_fault && supervisor_has_children()) /* the note about it is being written */
+    if (supervisor->gpu_fault && supervisor_has_children()) { /* the note about it is being written */
+        kill_timer_start(&supervisor->kill_timer, clock_steady_ms() + BRIEF_WAIT_MS);
         return;
-    if (*supervisor->site->epilog && !supervisor->tidying) {
-        supervisor->tidying = true;
-        supervisor->kill_at_ms = NEVER;
-        if (supervisor->outcome != JOB_STATE__NODE_FAIL)
-            report_end(supervisor, REPORT__KIND__STOPPING);
-        hook_begin(supervisor, false);
     }
+    if (supervisor->owes_epilog)
+        begin_epilog(supervisor);
     if (!supervisor->hook.is_running)
         report_end(supervisor, REPORT__KIND__JOB_ENDED);
+}
+
+static void kill_what_is_left(struct supervisor *supervisor, int64_t now)
+{
+    SCOPED(numbers, pids);
+    if (!kill_timer_is_due(&supervisor->kill_timer, now))
+        return;
+    job_list_processes(supervisor, &pids);
+    VEC_EACH (pid, &pids)
+        kill((pid_t)*pid, SIGKILL);
+    if (!pids.count || !stuck_check(supervisor, NULL, &pids, now))
+        return;
+    report_stopping(supervisor);
+    VEC_EACH (step, &supervisor->steps)
+        stuck_release_srun(supervisor, *step);
 }
 
 int64_t job_advance(struct supervisor *supervisor)
@@ -397,13 +477,11 @@ int64_t job_advance(struct supervisor *supervisor)
         supervisor->failure = "the srun or salloc that asked for it did not come to use it";
         job_stop(supervisor, JOB_STATE__CANCELLED);
     }
-    if (now >= supervisor->kill_at_ms) {
-        signal_all(supervisor, SIGKILL);
-        supervisor->kill_at_ms = now + KILL_AGAIN_MS;
-    }
+    kill_what_is_left(supervisor, now);
     int64_t next = steps_advance(supervisor);
     int64_t sample_at = meter_advance(supervisor), retry_at = claims_advance(supervisor);
     end_if_gone(supervisor);
-    next = MIN(MIN(next, MIN(sample_at, retry_at)), MIN(supervisor->owner_due_ms, supervisor->kill_at_ms));
+    next = MIN(next, MIN(sample_at, retry_at));
+    next = MIN(next, MIN(supervisor->owner_due_ms, supervisor->kill_timer.next_ms));
     return next == NEVER ? wait_ms : MIN(wait_ms, next - now);
 }

@@ -1,5 +1,6 @@
 /* berth-supervisor STATE NODE, which an agent starts. For each listening socket that arrives on standard input it
  * forks a supervisor, which saves an exec on every job. It exits with the agent; the supervisors go on. */
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -33,9 +34,13 @@ int main(int argc, char **argv)
     log_follow(state_agent_log(&supervisor.arena, supervisor.folder));
     signal(SIGCHLD, SIG_IGN);
     supervisor_warm_up();
-    for (int listener; (listener = socket_receive_fd(STDIN_FILENO)) >= 0; close(listener))
-        if (fork() == 0)
+    for (int listener; (listener = socket_receive_fd(STDIN_FILENO)) >= 0; close(listener)) {
+        pid_t pid = fork();
+        if (pid == 0)
             become_supervisor(&supervisor, listener);
+        if (pid < 0) /* see spawner_failure() */
+            send(STDIN_FILENO, &(int){errno}, sizeof(int), MSG_NOSIGNAL | MSG_DONTWAIT);
+    }
     arena_done(&supervisor.arena);
     return 0;
 }

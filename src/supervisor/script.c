@@ -2,12 +2,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "model/environment.h"
 #include "proto/socket.h"
 #include "supervisor/supervisor.h"
+
+/* The script's process says whose fault it is that it could not start. */
+#define OF_THE_NODE "node: "
+#define OF_THE_JOB "job: "
 
 static struct pattern_values values_of(const struct supervisor *supervisor)
 {
@@ -30,15 +35,15 @@ static bool open_streams(const struct supervisor *supervisor, struct error *err)
     return in >= 0 && dup2(in, STDIN_FILENO) >= 0;
 }
 
-/* Returns only if it fails. */
+/* For a process that has become the user. Returns only if it fails. */
 static void exec_script(const struct supervisor *supervisor, const char *path, struct error *err)
 {
     const Payload *payload = supervisor->launch->payload;
     SCOPED(env, env);
     SCOPED(words, arguments);
     struct visibility view = fence_view(supervisor, UINT64_MAX);
-    if (!cgroup_join(&supervisor->script.group, err) || !user_become(supervisor, payload->inheritance, err) ||
-        !open_streams(supervisor, err))
+    error_set(err, "cannot set up the script's input and output");
+    if (!open_streams(supervisor, err))
         return;
     fence_bind(supervisor, NULL);
     fd_write_all(STDERR_FILENO, supervisor->notice.data, supervisor->notice.size);
@@ -65,6 +70,27 @@ static void exec_script(const struct supervisor *supervisor, const char *path, s
               script, strerror(errno));
 }
 
+static _Noreturn void run_child(const struct supervisor *supervisor, const char *path, int trouble)
+{
+    struct error err;
+    setpgid(0, 0);
+    if (!cgroup_join(&supervisor->script.group, &err) ||
+        !user_become(supervisor, supervisor->launch->payload->inheritance, &err)) {
+        dprintf(trouble, OF_THE_NODE "%s", err.text);
+        _exit(1);
+    }
+    exec_script(supervisor, path, &err);
+    dprintf(trouble, OF_THE_JOB "%s", err.text);
+    dprintf(STDERR_FILENO, "berth: error: job %u: %s\n", supervisor->job->id, err.text);
+    _exit(1);
+}
+
+static bool allows_programs(const char *folder)
+{
+    struct statvfs facts;
+    return statvfs(folder, &facts) != 0 || !(facts.f_flag & ST_NOEXEC);
+}
+
 /* The folder is the supervisor's own, so nobody else can have put a file or a link there. */
 static bool write_script(const struct supervisor *supervisor, const char *path)
 {
@@ -80,8 +106,8 @@ bool script_start(struct supervisor *supervisor, struct error *err)
     const char *path =
         state_job_file(&supervisor->arena, supervisor->folder, supervisor->job->id, supervisor->job->attempt, "script");
     int trouble[2];
-    if (!supervisor->launch->payload)
-        return FAIL(err, "the controller could not read the script from its database");
+    if (!allows_programs(supervisor->folder))
+        return FAIL(err, "cannot run scripts in %s, which is mounted noexec", supervisor->folder);
     if (!write_script(supervisor, path))
         return FAIL(err, "cannot write %s: %s", path, strerror(errno));
     if (!fence_script(supervisor, err))
@@ -89,14 +115,8 @@ bool script_start(struct supervisor *supervisor, struct error *err)
     pid_t pid = pipe2(trouble, O_CLOEXEC | O_NONBLOCK) == 0 ? fork() : -1;
     if (pid < 0)
         return FAIL(err, "cannot start a process: %s", strerror(errno));
-    if (pid == 0) {
-        setpgid(0, 0);
-        error_set(err, "cannot set up the script's input and output");
-        exec_script(supervisor, path, err);
-        fd_write_all(trouble[1], err->text, strlen(err->text));
-        dprintf(STDERR_FILENO, "berth: error: job %u: %s\n", supervisor->job->id, err->text);
-        _exit(1);
-    }
+    if (pid == 0)
+        run_child(supervisor, path, trouble[1]);
     close(trouble[1]);
     buf_done(&supervisor->notice);
     supervisor->script_trouble = trouble[0];
@@ -126,9 +146,15 @@ void script_ended(struct supervisor *supervisor, uint32_t status, const struct r
     SCOPED(buf, trouble);
     fd_read_all(supervisor->script_trouble, sizeof(struct error), &trouble);
     fd_close(&supervisor->script_trouble);
-    if (trouble.size)
-        supervisor->failure = arena_strdup(&supervisor->arena, trouble.data);
     supervisor->script_pid = 0;
+    const char *node_fault = text_after(buf_text(&trouble), OF_THE_NODE);
+    const char *own_fault = text_after(buf_text(&trouble), OF_THE_JOB);
+    if (node_fault) {
+        job_blame_node(supervisor, node_fault);
+        return;
+    }
+    if (own_fault)
+        supervisor->failure = arena_strdup(&supervisor->arena, own_fault);
     supervisor->status = status;
     usage_add_process(&supervisor->script.usage, usage);
     supervisor->script_epilog_pid = start_epilog(supervisor);

@@ -9,7 +9,6 @@
 
 /* How long a step keeps its CPUs for an srun that has not come. */
 enum { SRUN_WAIT_MS = 60000 };
-enum { CLEAR_AGAIN_MS = 100 };
 
 static struct step *find_step(const struct supervisor *supervisor, uint32_t id)
 {
@@ -43,14 +42,14 @@ void step_allow(struct supervisor *supervisor, const Step *record)
                           .share = share,
                           .crew.usage = USAGE__INIT,
                           .limit_at_ms = clock_steady_ms() + SRUN_WAIT_MS,
-                          .kill_at_ms = NEVER,
+                          .kill_timer = KILL_TIMER_OFF,
                           .pmix.listener = -1};
     step->stopped = supervisor->outcome ? JOB_STATE__CANCELLED : JOB_STATE__PENDING;
     VEC_PUSH(&supervisor->steps, step);
     steps_match(supervisor);
 }
 
-static void tell_exit(struct step *step, const struct task *task, uint32_t status)
+static void tell_exit(const struct supervisor *supervisor, struct step *step, const struct task *task, uint32_t status)
 {
     TaskExit exit = TASK_EXIT__INIT;
     exit.rank = task->rank;
@@ -62,7 +61,7 @@ static void tell_exit(struct step *step, const struct task *task, uint32_t statu
         step->first_failure.rank = task->rank;
         step->first_failure.node = step->record->shares[step->share]->node;
         step->first_failure.status = status;
-        step->first_failure.time_ms = clock_wall_ms();
+        step->first_failure.time_ms = job_clock_ms(supervisor);
     }
     mpi_listen(step); /* which may have word of the task's last call */
     exit.has_finalized = task->has_finalized;
@@ -125,7 +124,7 @@ static void start(struct supervisor *supervisor, struct step *step, struct calle
         error_set(&err, "cannot start task %u on %s: %s", task->rank, supervisor->node, strerror(errno));
         if (bound)
             tell_trouble(step, "error", err.text);
-        tell_exit(step, task, W_EXITCODE(1, 0));
+        tell_exit(supervisor, step, task, W_EXITCODE(1, 0));
     }
     channel_send(&caller->channel, EMPTY_MESSAGE(INPUT_TAKEN, input_taken));
 }
@@ -190,6 +189,7 @@ void step_kill(struct step *step, JobState cause)
     if (!step->stopped && (step->running || !step->started))
         step->stopped = cause;
     step_signal(step, SIGKILL);
+    kill_timer_start(&step->kill_timer, clock_steady_ms());
 }
 
 void step_tell_cancellation(const struct supervisor *supervisor, struct step *step, JobState cause)
@@ -207,6 +207,14 @@ void step_take_stop_cause(const struct supervisor *supervisor, struct step *step
     step->stop_cause = cause;
     step_tell_cancellation(supervisor, step,
                            cause == STOP_CAUSE__TASK_FAILURE ? JOB_STATE__FAILED : JOB_STATE__CANCELLED);
+}
+
+static bool has_running_task(const struct step *step)
+{
+    for (size_t i = 0; i < step->task_count; i++)
+        if (step->tasks[i].running)
+            return true;
+    return false;
 }
 
 void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const struct rusage *usage)
@@ -227,26 +235,38 @@ void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const
             usage_add_process(&step->crew.usage, usage);
             stream_drain(step, task);
             pmi_serve(step, task);
-            tell_exit(step, task, status);
+            tell_exit(supervisor, step, task, status);
             meter_kill_for_oom(supervisor, step);
             return;
         }
     }
 }
 
+static void kill_if_due(struct supervisor *supervisor, struct step *step, const struct numbers *pids, int64_t now)
+{
+    if (!kill_timer_is_due(&step->kill_timer, now))
+        return;
+    VEC_EACH (pid, pids)
+        kill((pid_t)*pid, SIGKILL);
+    if (pids->count && stuck_check(supervisor, step, pids, now))
+        stuck_release_srun(supervisor, step);
+}
+
 /* Kills what the tasks left behind, and returns whether it has gone. While the job is stopping, that has until KillWait
  * like everything else. */
-static bool clear(const struct supervisor *supervisor, struct step *step)
+static bool clear(struct supervisor *supervisor, struct step *step, int64_t now)
 {
     SCOPED(numbers, pids);
     meter_has_oom(&step->crew); /* while the count can still be read */
-    if (supervisor->outcome)
-        return true;
     if (supervisor_has_children())
         step_list_processes(step, &pids);
-    VEC_EACH (pid, &pids)
-        kill((pid_t)*pid, SIGKILL);
-    return !pids.count && fence_remove(&step->crew.group);
+    if (supervisor->outcome)
+        return !pids.count;
+    if (!pids.count && fence_remove(&step->crew.group))
+        return true;
+    kill_timer_start(&step->kill_timer, now);
+    kill_if_due(supervisor, step, &pids, now);
+    return false;
 }
 
 static void report_end(struct supervisor *supervisor, struct step *step)
@@ -276,6 +296,7 @@ static void finish(struct supervisor *supervisor, struct step *step)
         fd_close(&task->out);
         fd_close(&task->err);
     }
+    stuck_clear(supervisor, step);
     report_end(supervisor, step);
     stream_tell(step, EMPTY_MESSAGE(STEP_DONE, step_done));
     if (step->caller)
@@ -298,25 +319,39 @@ static void finish(struct supervisor *supervisor, struct step *step)
 
 static void keep_time(const struct supervisor *supervisor, struct step *step, int64_t now)
 {
-    if (now >= step->limit_at_ms && !supervisor->control.suspended && !supervisor->preparing) {
-        step_tell_cancellation(supervisor, step, JOB_STATE__TIMEOUT);
-        step->stopped = step->started ? JOB_STATE__TIMEOUT : JOB_STATE__CANCELLED;
-        step->limit_at_ms = NEVER;
-        step->kill_at_ms = now + (int64_t)supervisor->site->kill_wait_s * 1000;
-        step_signal(step, SIGTERM);
+    if (now < step->limit_at_ms || supervisor->control.suspended || supervisor->preparing)
+        return;
+    step_tell_cancellation(supervisor, step, JOB_STATE__TIMEOUT);
+    step->stopped = step->started ? JOB_STATE__TIMEOUT : JOB_STATE__CANCELLED;
+    step->limit_at_ms = NEVER;
+    kill_timer_start(&step->kill_timer, now + (int64_t)supervisor->site->kill_wait_s * 1000);
+    step_signal(step, SIGTERM);
+}
+
+/* The TaskEpilogs of tasks that have ended are spared. */
+static void kill_tasks(struct supervisor *supervisor, struct step *step, int64_t now)
+{
+    SCOPED(numbers, pids);
+    if (now < step->kill_timer.next_ms)
+        return;
+    if (!step->stopped || !has_running_task(step)) {
+        stuck_clear(supervisor, step);
+        return;
     }
-    if (now >= step->kill_at_ms) {
-        step->kill_at_ms = NEVER;
-        step_signal(step, SIGKILL);
+    for (const struct task *task = step->tasks; task < step->tasks + step->task_count; task++) {
+        if (!task->running)
+            continue;
+        VEC_PUSH(&pids, (uint32_t)task->pid);
+        process_descendants(task->pid, &pids);
     }
+    kill_if_due(supervisor, step, &pids, now);
 }
 
 void steps_postpone(struct supervisor *supervisor, int64_t ms)
 {
-    VEC_EACH (step, &supervisor->steps) {
-        (*step)->limit_at_ms += (*step)->limit_at_ms == NEVER ? 0 : ms;
-        (*step)->kill_at_ms += (*step)->kill_at_ms == NEVER ? 0 : ms;
-    }
+    VEC_EACH (step, &supervisor->steps)
+        if ((*step)->limit_at_ms != NEVER)
+            (*step)->limit_at_ms += ms;
 }
 
 int64_t steps_advance(struct supervisor *supervisor)
@@ -326,12 +361,16 @@ int64_t steps_advance(struct supervisor *supervisor)
         struct step *step = supervisor->steps.items[i];
         keep_time(supervisor, step, now);
         bool over = !step->running && (step->started || step->stopped);
-        if (over && clear(supervisor, step))
+        if (over && clear(supervisor, step, now)) {
             finish(supervisor, step);
-        else if (over)
-            next = MIN(next, now + CLEAR_AGAIN_MS);
-        else if (!supervisor->control.suspended && !supervisor->preparing)
-            next = MIN(next, MIN(step->limit_at_ms, step->kill_at_ms));
+            continue;
+        }
+        if (!over)
+            kill_tasks(supervisor, step, now);
+        if (!over || !supervisor->outcome)
+            next = MIN(next, step->kill_timer.next_ms);
+        if (!over && !supervisor->control.suspended && !supervisor->preparing)
+            next = MIN(next, step->limit_at_ms);
     }
     return next;
 }

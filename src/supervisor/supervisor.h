@@ -52,6 +52,14 @@ struct pmix {
     struct channel server;
 };
 
+/* When SIGKILL is sent, on the steady clock. */
+struct kill_timer {
+    int64_t first_ms, next_ms;
+    bool is_stuck; /* the processes have outlasted UnkillableStepTimeout */
+};
+
+#define KILL_TIMER_OFF ((struct kill_timer){.first_ms = NEVER, .next_ms = NEVER})
+
 /* The processes of the script, or of one step. */
 struct crew {
     struct arena arena;
@@ -74,8 +82,9 @@ struct step {
     uint32_t status;
     TaskFailure first_failure; /* if it has a time */
     struct crew crew;
-    struct buf input;                /* what srun last sent, until every task has it */
-    int64_t limit_at_ms, kill_at_ms; /* on the steady clock */
+    struct buf input;    /* what srun last sent, until every task has it */
+    int64_t limit_at_ms; /* on the steady clock */
+    struct kill_timer kill_timer;
     VEC(struct caller *) watchers;
     struct buf recent[2]; /* frames of output, the older first, for an sattach that comes later */
     struct pmi pmi;
@@ -88,6 +97,7 @@ struct user {
     gid_t gid;
     gid_t *groups;
     int group_count;
+    const struct passwd *entry; /* NULL without root, or if the node knows no such user */
 };
 
 struct journal {
@@ -138,19 +148,24 @@ struct supervisor {
     uint32_t status;
     struct crew script;
     const char *failure;
+    const char *node_fault;  /* why the node, and not the job, kept it from starting */
     struct buf notice;       /* for the owner, until there is somewhere to print it */
     const ClaimAnswer *gpus; /* what they did, once the job has let them go */
     bool gpu_fault;
 
     struct hook hook;
-    bool preparing, tidying; /* the Prolog has yet to end; the Epilog has begun */
+    bool preparing;   /* the Prolog has yet to end */
+    bool owes_epilog; /* the job has got as far as its Prolog, and the Epilog has not begun */
     const char *prolog_failure, *epilog_failure;
 
     Control control;
-    JobState outcome; /* PENDING until the job begins to stop */
+    JobState outcome;   /* PENDING until the job begins to stop */
+    int64_t stopped_ms; /* when it began to stop, by job_clock_ms() */
+    struct kill_timer kill_timer;
+    Stuck *stuck; /* on the heap, while SIGKILL fails to end the job or one of its steps; or NULL */
     bool warned, ended, forgotten;
-    int64_t owner_due_ms, kill_at_ms, suspended_at_ms, sample_at_ms; /* on the steady clock */
-    int64_t booted_ms; /* by the wall clock when the job began, so that setting that clock does not move its end */
+    int64_t owner_due_ms, suspended_at_ms, sample_at_ms; /* on the steady clock */
+    int64_t booted_ms; /* by the controller's clock when the job began, so that setting a clock does not move its end */
 };
 
 /* ---- loop.c ---- */
@@ -168,30 +183,39 @@ void caller_take_messages(struct supervisor *supervisor, struct caller *caller);
 
 /* ---- job.c ---- */
 
+/* The time by the controller's clock, as that stood when the job began. */
+int64_t job_clock_ms(const struct supervisor *supervisor);
 void job_begin(struct supervisor *supervisor);
 /* `failure` is NULL unless the Prolog failed. */
 void job_prepared(struct supervisor *supervisor, const char *failure);
 void job_control(struct supervisor *supervisor, const Control *control);
 void job_signal(struct supervisor *supervisor, const Signal *signal);
+/* Ends a job that has not started, so that it goes back to the queue. */
+void job_blame_node(struct supervisor *supervisor, const char *fault);
 /* The first outcome counts. */
 void job_stop(struct supervisor *supervisor, JobState outcome);
 /* Acts on deadlines and on children that have ended. Returns the milliseconds until the next deadline, or NEVER. */
 int64_t job_advance(struct supervisor *supervisor);
 /* "*** JOB 12 ON node CANCELLED AT ... ***", with a line end. */
 void format_cancellation(struct buf *out, const struct supervisor *supervisor, const struct step *step, JobState cause);
+void job_list_processes(const struct supervisor *supervisor, struct numbers *pids);
 bool supervisor_has_children(void);
 void usage_add_process(Usage *usage, const struct rusage *process);
 
 /* ---- journal.c ---- */
 
-bool journal_open(struct supervisor *supervisor);
-/* Writes the report down, and sends it to the agent if one is there. */
+/* Starts the journal with READY, which the agent is not yet sent. */
+bool journal_begin(struct supervisor *supervisor, Report *ready, struct error *err);
+/* To the agent, if one is there. */
+void journal_send(struct supervisor *supervisor, Report *report);
+/* Writes the report down, and sends it. That works even when the file cannot be written. */
 void journal_report(struct supervisor *supervisor, Report *report);
 /* True once the journal would survive a power cut. */
 bool journal_flush(struct supervisor *supervisor);
 
 /* ---- script.c ---- */
 
+/* False if the node cannot do it. */
 bool script_start(struct supervisor *supervisor, struct error *err);
 void script_ended(struct supervisor *supervisor, uint32_t status, const struct rusage *usage);
 /* Call once its TaskEpilog has ended too. */
@@ -216,6 +240,22 @@ void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const
 void steps_postpone(struct supervisor *supervisor, int64_t ms);
 /* Acts on deadlines and ends the steps that are over. Returns the next deadline. */
 int64_t steps_advance(struct supervisor *supervisor);
+
+/* ---- stuck.c: a NULL step stands for the job ---- */
+
+/* The earliest time counts. */
+void kill_timer_start(struct kill_timer *timer, int64_t at_ms);
+/* Whether SIGKILL should be sent now. If so, it sets the next time. */
+bool kill_timer_is_due(struct kill_timer *timer, int64_t now_ms);
+uint32_t stuck_timeout_s(const struct supervisor *supervisor);
+/* For processes that have just been sent SIGKILL. True the one time that they are given up on. */
+bool stuck_check(struct supervisor *supervisor, struct step *step, const struct numbers *pids, int64_t now_ms);
+/* Tells the step's srun to wait no longer. */
+void stuck_release_srun(const struct supervisor *supervisor, struct step *step);
+/* Call when the processes that a timer was for have gone. */
+void stuck_clear(struct supervisor *supervisor, struct step *step);
+/* Tells the agent, if there is one and anything is stuck. */
+void stuck_tell_agent(struct supervisor *supervisor);
 
 /* ---- fence.c ---- */
 
@@ -279,7 +319,10 @@ void container_exec(const struct supervisor *supervisor, const struct contained 
 
 /* ---- hooks.c ---- */
 
-void hook_begin(struct supervisor *supervisor, bool is_prolog);
+/* The Prolog or the Epilog as it would be run now. The result borrows from `env`. */
+Errand hook_describe(const struct supervisor *supervisor, bool is_prolog, struct env *env);
+/* False if there is no process to run it. */
+bool hook_begin(struct supervisor *supervisor, bool is_prolog, struct error *err);
 void hook_listen(struct supervisor *supervisor);
 /* These are for a child that has become the user. `own` is srun's program, or "". */
 bool task_prologs_run(const struct supervisor *supervisor, const char *own, struct env *env, struct error *err);
@@ -328,11 +371,14 @@ uint32_t guests_reserve_port(struct supervisor *supervisor);
 void guests_adopt(struct supervisor *supervisor, struct caller *caller, const Adopt *request);
 void guests_receive_file(struct supervisor *supervisor, struct caller *caller, const Parcel *head);
 
-/* ---- user.c: all but the first two are for a child process ---- */
+/* ---- user.c: all but the first three are for a child process ---- */
 
 /* Loads and maps, while there is time, what starting a job will need. */
 void supervisor_warm_up(void);
+/* False if the name service fails. A user that it does not know has no supplementary groups. */
 bool user_find(struct supervisor *supervisor, struct error *err);
+/* Whether this node can become the user. */
+bool user_is_possible(const struct supervisor *supervisor, struct error *err);
 /* So that a child which hangs does not keep the supervisor's sockets open. */
 void supervisor_let_go(const struct supervisor *supervisor);
 /* Takes on the user's identity, and the limits and umask that were inherited. */

@@ -15,6 +15,7 @@
 #include "model/environment.h"
 #include "supervisor/supervisor.h"
 
+enum { USUAL_ENTRY_SIZE = 1024, LARGEST_ENTRY_SIZE = 1 << 20 };
 enum { USUAL_GROUPS = 64, LOGIN_TIMEOUT_S = 120, LARGEST_LOGIN_OUTPUT = 16 << 20 };
 
 #define LOGIN_MARK "BERTH-ENVIRONMENT-FOLLOWS"
@@ -29,23 +30,69 @@ void supervisor_warm_up(void)
     process_start_ticks(getpid());
 }
 
+/* Returns an errno, and 0 with a NULL entry if there is no such user. */
+static int look_up_user(struct arena *arena, uid_t uid, struct passwd **entry)
+{
+    int trouble = ERANGE;
+    for (size_t size = USUAL_ENTRY_SIZE; trouble == ERANGE && size <= LARGEST_ENTRY_SIZE; size *= 4)
+        trouble = getpwuid_r(uid, ARENA_NEW(arena, struct passwd, 1), ARENA_NEW(arena, char, size), size, entry);
+    return trouble;
+}
+
+/* getgrouplist() succeeds whatever happens, with the groups of those sources that answered. One that failed leaves its
+ * errno, but so does a source that is merely not installed. */
+static bool is_outage(int trouble)
+{
+    return trouble == EIO || trouble == EAGAIN || trouble == ETIMEDOUT || trouble == EMFILE || trouble == ENFILE ||
+           trouble == ENOMEM || trouble == EHOSTUNREACH || trouble == ENETUNREACH || trouble == ECONNRESET;
+}
+
+/* Returns an errno. */
+static int list_groups(struct arena *arena, const char *name, struct user *user)
+{
+    for (int room = USUAL_GROUPS;; room = user->group_count) {
+        user->groups = ARENA_NEW(arena, gid_t, (size_t)room);
+        user->group_count = room;
+        errno = 0;
+        if (getgrouplist(name, user->gid, user->groups, &user->group_count) >= 0)
+            return is_outage(errno) ? errno : 0;
+        if (user->group_count <= room)
+            return errno ? errno : EIO;
+    }
+}
+
+/* A source that is down may answer ENOENT, as one that is not installed does. If the controller has a name for the
+ * user, some source should know them. */
+static bool means_no_user(const struct supervisor *supervisor, int trouble)
+{
+    uint32_t number;
+    return (trouble == ENOENT || trouble == ESRCH) && parse_u32(supervisor->spec->user, &number);
+}
+
 bool user_find(struct supervisor *supervisor, struct error *err)
 {
     struct user *user = &supervisor->user;
+    struct passwd *entry = NULL;
     *user = (struct user){.uid = supervisor->launch->uid, .gid = supervisor->spec->gid};
-    if (user->uid == (uid_t)-1 || user->gid == (gid_t)-1 || (geteuid() != 0 && user->uid != geteuid()))
-        return FAIL(err, "this node cannot run a job as user %u", user->uid);
     if (geteuid() != 0)
         return true;
-    const struct passwd *entry = getpwuid(user->uid);
-    for (int room = USUAL_GROUPS; entry && !user->groups; room = user->group_count) {
-        gid_t *groups = ARENA_NEW(&supervisor->arena, gid_t, (size_t)room);
-        user->group_count = room;
-        if (getgrouplist(entry->pw_name, user->gid, groups, &user->group_count) >= 0)
-            user->groups = groups;
-        else if (user->group_count <= room)
-            return FAIL(err, "cannot list the groups of user %u", user->uid);
-    }
+    int trouble = look_up_user(&supervisor->arena, user->uid, &entry);
+    if (trouble && !means_no_user(supervisor, trouble))
+        return FAIL(err, "cannot look up user %u: %s", user->uid, strerror(trouble));
+    if (!entry)
+        return true;
+    user->entry = entry;
+    trouble = list_groups(&supervisor->arena, entry->pw_name, user);
+    if (trouble) /* a source that had to try again, and then answered, may leave an errno too */
+        trouble = list_groups(&supervisor->arena, entry->pw_name, user);
+    return !trouble || FAIL(err, "cannot list the groups of user %u: %s", user->uid, strerror(trouble));
+}
+
+bool user_is_possible(const struct supervisor *supervisor, struct error *err)
+{
+    const struct user *user = &supervisor->user;
+    if (user->uid == (uid_t)-1 || user->gid == (gid_t)-1 || (geteuid() != 0 && user->uid != geteuid()))
+        return FAIL(err, "this node cannot run a job as user %u", user->uid);
     return true;
 }
 
@@ -179,7 +226,7 @@ static void add_login_variables(const char *shell, struct env *env)
 
 static void start_from_login(const struct supervisor *supervisor, struct env *env)
 {
-    const struct passwd *entry = getpwuid(supervisor->user.uid);
+    const struct passwd *entry = supervisor->user.entry ? supervisor->user.entry : getpwuid(supervisor->user.uid);
     const char *shell = arena_strdup(&env->arena, entry ? text_or(entry->pw_shell, "/bin/sh") : "/bin/sh");
     env_set_text(env, "HOME", entry ? entry->pw_dir : "/");
     env_set_text(env, "USER", supervisor->spec->user);

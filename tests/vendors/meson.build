@@ -10,3 +10,5 @@ foreach name, source : {'cuda': 'cuda.c', 'nvidia-ml': 'nvml.c', 'rocm_smi64': '
     implicit_include_directories: false,
   )
 endforeach
+
+shared_library('node_faults', 'node_faults.c', dependencies: meson.get_compiler('c').find_library('dl'))

@@ -1,0 +1,174 @@
+"""Nodes that cannot start a job, cannot kill one, lose its supervisor or have the wrong time."""
+
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+from harness import BUILD, CONF, IS_SANITIZED, NOBODY, UNTIL_GO, is_alive, needs_root, process_field, wait_for
+
+ONE_NODE = CONF.replace("n[1-2]", "n1")
+DEAF = f"trap '' TERM; echo $$ >pid; {UNTIL_GO}"
+
+needs_preload = pytest.mark.skipif(IS_SANITIZED, reason="the sanitizers want to be loaded first")
+
+
+@pytest.fixture
+def faults(site):
+    """A folder, in which a file makes some call fail: see tests/vendors/node_faults.c."""
+    folder = site.folder / "faults"
+    folder.mkdir()
+    library = shutil.copy(BUILD / "tests/vendors/libnode_faults.so", site.folder)
+    site.env |= {"LD_PRELOAD": str(library), "BERTH_FAULTS": str(folder)}
+    yield folder
+    shutil.rmtree(folder)
+
+
+def hook(cluster, name, text):
+    path = cluster.conf / name
+    path.write_text(f"#!/bin/sh\ncd {cluster.work}\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+def drain_reason(cluster):
+    return cluster.out("sinfo", "-h", "-R", "-o", "%E")
+
+
+def agent_log(cluster):
+    return (cluster.state / "nodes/n1/agent.log").read_text()
+
+
+def supervisor_of(pid):
+    return int(process_field(pid, 1))
+
+
+def assert_waits_for_the_node(cluster, job, cause):
+    wait_for(lambda: cause in drain_reason(cluster))
+    cluster.wait_state(job, "PENDING")
+    assert not (cluster.work / "ran").exists()
+
+
+@needs_root
+@needs_preload
+@pytest.mark.parametrize("fault, cause", [("users", "cannot look up user"), ("groups", "cannot list the groups"),
+                                          ("fork", "Resource temporarily unavailable")])
+def test_a_job_that_its_node_cannot_start_does_not_fail(site, faults, fault, cause):
+    site.up(ONE_NODE)
+    (faults / fault).touch()
+    assert_waits_for_the_node(site, site.submit(wrap="touch ran", user=NOBODY), cause)
+
+
+@needs_root
+def test_a_full_disk_is_reported_though_nothing_can_be_written(site):
+    folder = site.state / "nodes/n1"
+    folder.mkdir(parents=True)
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256k,mode=755", "tmpfs", folder]).returncode:
+        pytest.skip("may not mount")
+    try:
+        site.up(ONE_NODE)
+        subprocess.run(["sh", "-c", "cat /dev/zero >filler"], cwd=folder, stderr=subprocess.DEVNULL)
+        assert_waits_for_the_node(site, site.submit(wrap="touch ran"), "No space left on device")
+    finally:
+        site.run("berth", "down", status=None)
+        subprocess.run(["umount", "-l", folder], check=True)
+
+
+def test_a_job_with_a_fault_of_its_own_fails_and_the_node_stays_in_service(site):
+    site.up(ONE_NODE).wait_state(site.submit("-o", "/proc/nowhere/out"), "FAILED")
+    assert drain_reason(site) == ""
+
+
+def up_with_unkillable_program(site):
+    program = hook(site, "alarm", "echo $SLURM_JOB_ID.$SLURM_STEP_ID >>alarms")
+    return site.up(ONE_NODE.replace("KillWait=2", "KillWait=0") +
+                   f"UnkillableStepTimeout=1\nUnkillableStepProgram={program}\n")
+
+
+@needs_preload
+@pytest.mark.parametrize("supervisor_lives", [True, False])
+def test_a_job_that_cannot_be_killed_is_reported_and_ends_when_it_can(site, faults, supervisor_lives):
+    up_with_unkillable_program(site)
+    job = site.submit("--no-requeue", wrap=DEAF)
+    pid = int(site.wait_file("pid"))
+    (faults / "kill").touch()
+    if supervisor_lives:
+        site.run("scancel", job)
+    else:
+        os.kill(supervisor_of(pid), signal.SIGKILL)
+    assert site.wait_file("alarms") == f"{job}.4294967291"
+    assert f"job {job} cannot be killed: process" in agent_log(site)
+    wait_for(lambda: drain_reason(site) != "")
+    site.go()
+    site.wait_state(job, "CANCELLED" if supervisor_lives else "NODE_FAIL")
+
+
+@needs_preload
+def test_a_controller_that_was_away_hears_of_a_job_that_cannot_be_killed(site, faults):
+    up_with_unkillable_program(site)
+    job = site.submit(wrap=f"({DEAF}) & until [ -e end ]; do sleep 0.02; done")
+    site.wait_file("pid")
+    (faults / "kill").touch()
+    site.kill("controller")
+    (site.work / "end").touch()
+    site.wait_file("alarms")
+    site.kill("n1")
+    site.run("berth", "up")
+    wait_for(lambda: drain_reason(site) != "")
+    assert site.field(job, "%T") == "COMPLETING"
+    site.go()
+    site.wait_state(job, "COMPLETED")
+    assert site.wait_file("alarms") == f"{job}.4294967291"
+
+
+@needs_preload
+def test_a_step_that_cannot_be_killed_is_reported_and_does_not_hang_its_srun(site, faults):
+    up_with_unkillable_program(site)
+    job = site.stay()
+    srun = site.start("srun", f"--jobid={job}", "sh", "-c", DEAF)
+    site.wait_file("pid")
+    (faults / "kill").touch()
+    site.run("scancel", f"{job}.0")
+    assert site.wait_file("alarms") == f"{job}.0"
+    wait_for(srun.poll, 1)
+    assert "cannot be killed" in srun.stderr.read()
+    site.go()
+    wait_for(lambda: site.history("State", "-j", f"{job}.0")[-1], "CANCELLED")
+    assert site.field(job, "%T") == "RUNNING"
+
+
+@pytest.mark.parametrize("agent_lives", [True, False])
+def test_the_epilog_runs_after_a_supervisor_is_killed_and_before_the_job_ends(site, agent_lives):
+    epilog = hook(site, "epilog", "echo $SLURM_JOB_ID $SLURM_JOB_GPUS $((SLURM_JOB_END_TIME - SLURM_JOB_START_TIME < 3600))"
+                  f" >tidied; {UNTIL_GO}")
+    site.up(ONE_NODE + f"Epilog={epilog}\n")
+    job = site.submit("--no-requeue", "-G1", "-t", "2:00:00", wrap="echo $$ >pid; exec sleep 999")
+    pid = int(site.wait_file("pid"))
+    if not agent_lives:
+        site.kill("n1")
+    os.kill(supervisor_of(pid), signal.SIGKILL)
+    site.run("berth", "up")
+    assert site.wait_file("tidied") == f"{job} 0 1"
+    assert not is_alive(pid) and site.field(site.submit("-G2"), "%T") == "PENDING"
+    site.go()
+    site.wait_state(job, "NODE_FAIL")
+    assert drain_reason(site) == "" and "the agent runs the job's Epilog" in agent_log(site)
+
+
+def test_an_epilog_that_fails_after_a_supervisor_is_killed_drains_the_node(site):
+    site.up(ONE_NODE + f"Epilog={hook(site, 'epilog', 'exit 1')}\n")
+    site.submit(wrap="kill -9 $PPID; exec sleep 999")
+    wait_for(lambda: drain_reason(site), "Epilog error")
+
+
+@needs_preload
+@pytest.mark.parametrize("clock", ["fast", "slow"])
+def test_a_job_is_timed_by_the_controllers_clock(site, faults, clock):
+    (faults / clock).touch()
+    site.up(ONE_NODE)
+    job = site.submit("-t", "60", "--signal=B:USR1@3599",
+                      wrap="trap 'srun true; exit' USR1; while true; do sleep 0.02; done")
+    site.wait_state(job, "COMPLETED")
+    elapsed = [int(seconds) for seconds in site.history("ElapsedRaw")]
+    assert 1 <= elapsed[0] < 3600 and max(elapsed) < 3600
