@@ -36,12 +36,18 @@ void fence_survey_take(struct fence_survey *survey, const Confinement *wanted)
     const char *reasons[CGROUP_ROLES] = {0};
     fence_survey_done(survey);
     if (wanted && wanted->cgroups)
-        cgroup_survey(&survey->arena, arena_printf(&survey->arena, "berth.trial.%d", getpid()),
-                      (bool[]){true, wanted->devices, wanted->cores, wanted->ram || wanted->swap}, &base, reasons);
+        cgroup_survey(
+            &survey->arena, arena_printf(&survey->arena, "berth.trial.%d", getpid()),
+            (bool[]){true, wanted->devices || wanted->other_devices, wanted->cores, wanted->ram || wanted->swap, true},
+            &base, reasons);
     fences__init(&survey->fences);
     survey->fences.tracking = (char *)text_or(base.folders[CGROUP_TRACKING], "");
     survey->fences.devices = (char *)text_or(base.folders[CGROUP_DEVICES], "");
     survey->fences.cpus = (char *)text_or(base.folders[CGROUP_CPUS], "");
     survey->fences.memory = (char *)text_or(base.folders[CGROUP_MEMORY], "");
+    survey->fences.pids = (char *)text_or(base.folders[CGROUP_PIDS], "");
+    reasons[CGROUP_PIDS] = NULL; /* which no site has asked for */
+    if (wanted && !wanted->devices)
+        reasons[CGROUP_DEVICES] = NULL;
     describe(&survey->notes, reasons);
 }

@@ -143,11 +143,29 @@ bool process_measure(pid_t pid, struct process_use *use)
     if (!read_process((uint32_t)pid, &process))
         return false;
     *use = process.use;
+    use->parent = process.parent;
     return true;
 }
 
+static bool waits_in_kernel(pid_t pid)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, threads);
+    folder_list(&arena, arena_printf(&arena, "/proc/%d/task", pid), &threads);
+    VEC_EACH (thread, &threads) {
+        SCOPED(buf, text);
+        file_read(arena_printf(&arena, "/proc/%d/task/%s/status", pid, *thread), SIZE_MAX, &text);
+        if (strstr(buf_text(&text), "\nState:\tD"))
+            return true;
+    }
+    return false;
+}
+
+/* A thread that waits for a hung file system may hold the lock that smaps_rollup needs. */
 uint64_t process_own_memory_kb(pid_t pid)
 {
+    if (waits_in_kernel(pid))
+        return read_labelled(pid, "status", (const char *[]){"\nRssAnon:", "\nRssShmem:"}, 2);
     return read_labelled(pid, "smaps_rollup", (const char *[]){"\nPss_Anon:", "\nPss_Shmem:"}, 2);
 }
 

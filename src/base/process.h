@@ -24,6 +24,7 @@ const char *process_name(struct arena *arena, pid_t pid, uid_t *uid);
 struct process_use {
     uint64_t user_us, system_us; /* with those of the children that it has reaped */
     uint64_t rss_kb;
+    uint32_t parent;
 };
 
 bool process_measure(pid_t pid, struct process_use *use);

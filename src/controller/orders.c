@@ -68,6 +68,9 @@ Confinement *confinement_of(const struct cluster *cluster, const struct node *no
     confinement__init(wanted);
     wanted->cgroups = !site->no_cgroups;
     wanted->devices = site->devices && node->gpu_count;
+    wanted->other_devices = site->devices;
+    if (cluster->settings.track_memory)
+        wanted->node_mb = node->mem_mb - MIN(node->mem_mb, node->mem_spec_mb);
     wanted->cores = site->cores;
     wanted->ram = site->ram;
     wanted->swap = site->swap;
@@ -92,6 +95,27 @@ Tuning job_tuning(const struct cluster *cluster, const JobSpec *spec)
     return tuning;
 }
 
+static bool offers_file(const struct node *node, const char *file)
+{
+    for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++)
+        for (size_t i = 0; i < gpu->file_count; i++)
+            if (streq(gpu->files[i], file))
+                return true;
+    return false;
+}
+
+/* None if a GPU that jobs get has not been matched with a card, since any card might be that one. */
+static void list_unoffered_files(const struct node *node, const Hardware *hardware, struct words *files)
+{
+    for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++)
+        if (!gpu->found && !gpu->missing)
+            return;
+    for (size_t i = 0; hardware && i < hardware->n_gpus; i++)
+        for (size_t j = 0; j < hardware->gpus[i]->n_files; j++)
+            if (!offers_file(node, hardware->gpus[i]->files[j]))
+                VEC_PUSH(files, hardware->gpus[i]->files[j]);
+}
+
 static void add_node(const struct cluster *cluster, const struct node *node, const Share *share, Launch *launch,
                      struct arena *arena)
 {
@@ -103,11 +127,11 @@ static void add_node(const struct cluster *cluster, const struct node *node, con
     launch->unkillable_program = (char *)cluster->settings.hooks.unkillable;
     launch->over_memory_kill = cluster->settings.over_memory_kill;
     launch->serial_hooks = cluster->settings.hooks.serial;
+    launch->sample_period_s = cluster->settings.sample_period_s;
     if (cluster->emulated)
         return;
     launch->devices = share_list_devices(arena, node, share);
     launch->n_devices = node->gpu_count;
-    launch->sample_period_s = cluster->settings.sample_period_s;
 }
 
 /* If the store cannot be read, the launch is put off. */
@@ -145,6 +169,10 @@ static void send_launch(struct controller *controller, struct job *job, size_t s
     launch.serial = job->run->serials[share] = ++controller->launches;
     if (node >= 0)
         add_node(cluster, &cluster->nodes.items[node], part, &launch, &arena);
+    SCOPED(words, unoffered);
+    if (node >= 0 && !cluster->emulated)
+        list_unoffered_files(&cluster->nodes.items[node], controller->nodes[node]->status->hardware, &unoffered);
+    RECORD_BORROW(&launch, unoffered_files, &unoffered);
     if ((*tuning.freq || tuning.power_w) && part->n_gpus && !*part->sharing)
         launch.tuning = &tuning;
     launch.identity_case = LAUNCH__IDENTITY_UID;

@@ -64,15 +64,33 @@ static bool inherit_cpus(const char *folder, struct error *err)
             cgroup_write(folder, "cpuset.mems", sysfs_text(&arena, parent, "cpuset.effective_mems"), err));
 }
 
+static bool enable_all(const struct cgroup *group, struct error *err)
+{
+    return enable(group->folders[CGROUP_CPUS], "cpuset", err) && enable(group->folders[CGROUP_MEMORY], "memory", err) &&
+           enable(group->folders[CGROUP_PIDS], "pids", err);
+}
+
 bool cgroup_make(const struct cgroup *group, struct error *err)
 {
     SCOPED(words, folders);
-    if (!enable(group->folders[CGROUP_CPUS], "cpuset", err) || !enable(group->folders[CGROUP_MEMORY], "memory", err))
+    if (!enable_all(group, err))
         return false;
     cgroup_list_folders(group, &folders);
     /* One that is there already has been left by a state folder that was deleted, and has that job's limits. */
     VEC_EACH (folder, &folders)
         if (mkdir(*folder, 0755) != 0 && (errno != EEXIST || !cgroup_remove(*folder) || mkdir(*folder, 0755) != 0))
+            return FAIL(err, "cannot make %s: %s", *folder, strerror(errno));
+    return inherit_cpus(group->folders[CGROUP_CPUS], err);
+}
+
+bool cgroup_make_shared(const struct cgroup *group, struct error *err)
+{
+    SCOPED(words, folders);
+    if (!enable_all(group, err))
+        return false;
+    cgroup_list_folders(group, &folders);
+    VEC_EACH (folder, &folders)
+        if (mkdir(*folder, 0755) != 0 && errno != EEXIST)
             return FAIL(err, "cannot make %s: %s", *folder, strerror(errno));
     return inherit_cpus(group->folders[CGROUP_CPUS], err);
 }
@@ -117,6 +135,13 @@ bool cgroup_set_cpus(const struct cgroup *group, const struct numbers *cpus, str
     return !kept.count || cgroup_write(folder, "cpuset.cpus", list.data, err);
 }
 
+bool cgroup_set_most_pids(const struct cgroup *group, uint64_t count, struct error *err)
+{
+    SCOPED(arena, arena);
+    const char *folder = group->folders[CGROUP_PIDS];
+    return !folder || cgroup_write(folder, "pids.max", arena_printf(&arena, "%" PRIu64, count), err);
+}
+
 /* A kernel that keeps no count of swap has no file for it. */
 static bool write_size(const char *folder, const char *name, uint64_t mb, struct error *err)
 {
@@ -148,6 +173,57 @@ uint64_t cgroup_oom_kills(const struct cgroup *group)
     const char *text =
         folder ? sysfs_text(&arena, folder, cgroup_is_v2(folder) ? "memory.events" : "memory.oom_control") : "";
     return strtoull(text_field(&arena, text, "oom_kill "), NULL, 10);
+}
+
+uint64_t cgroup_used_kb(const char *folder)
+{
+    SCOPED(arena, arena);
+    bool v2 = cgroup_is_v2(folder);
+    const char *text = sysfs_text(&arena, folder, "memory.stat");
+    uint64_t own = strtoull(text_field(&arena, text, v2 ? "anon " : "total_rss "), NULL, 10);
+    uint64_t shared = strtoull(text_field(&arena, text, v2 ? "shmem " : "total_shmem "), NULL, 10);
+    return (own + shared) / 1024;
+}
+
+uint64_t cgroup_peak_kb(const char *folder)
+{
+    uint64_t bytes;
+    if (!folder || !sysfs_number(folder, cgroup_is_v2(folder) ? "memory.peak" : "memory.max_usage_in_bytes", &bytes))
+        return 0;
+    return bytes / 1024;
+}
+
+/* In version 2 a lower memory.max kills the largest process of any job. A lower memory.high only swaps and reclaims. */
+bool cgroup_change_ram(const char *folder, uint64_t ram_mb)
+{
+    SCOPED(arena, arena);
+    const char *size = arena_printf(&arena, "%" PRIu64 "M", ram_mb);
+    if (!cgroup_is_v2(folder))
+        return sysfs_write(folder, "memory.limit_in_bytes", ram_mb ? size : "-1");
+    if (!ram_mb)
+        return sysfs_write(folder, "memory.max", "max");
+    if (cgroup_used_kb(folder) > ram_mb * 1024) {
+        sysfs_write(folder, "memory.high", size);
+        sysfs_write(folder, "memory.high", "max");
+    }
+    return cgroup_used_kb(folder) <= ram_mb * 1024 && sysfs_write(folder, "memory.max", size);
+}
+
+bool cgroup_freeze(const char *folder, bool frozen)
+{
+    if (!folder)
+        return false;
+    if (cgroup_is_v2(folder))
+        return sysfs_write(folder, "cgroup.freeze", frozen ? "1" : "0");
+    return sysfs_write(folder, "freezer.state", frozen ? "FROZEN" : "THAWED");
+}
+
+/* In version 1 a frozen process does not die until it is thawed, as it is when it leaves the group. */
+void cgroup_let_die(const char *folder, pid_t pid)
+{
+    SCOPED(arena, arena);
+    if (!cgroup_is_v2(folder))
+        sysfs_write(path_parent(&arena, folder), "cgroup.procs", arena_printf(&arena, "%d", pid));
 }
 
 /* Each comes after its parent. */
@@ -196,6 +272,7 @@ bool cgroup_remove(const char *folder)
         cgroup_list_processes(folder, &pids);
     VEC_EACH (pid, &pids)
         kill((pid_t)*pid, SIGKILL);
+    cgroup_freeze(folder, false);
     errno = EBUSY;
     return false;
 }

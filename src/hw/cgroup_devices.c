@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 #include "hw/cgroup.h"
+#include "hw/sysfs.h"
 
-enum { NVIDIA_MAJOR = 195 };
+enum { NVIDIA_MAJOR = 195, DRM_MAJOR = 226 };
 
 struct device {
     bool is_block;
@@ -21,16 +22,56 @@ struct program {
     size_t count, room;
 };
 
-/* An NVIDIA card's file may be made only when something first asks for it. */
-static bool find_device(const char *file, struct device *device)
+enum finding { IS_DEVICE, IS_NO_DEVICE, IS_ABSENT, IS_UNKNOWN };
+
+/* Of a driver that takes whichever is free; 0 if it is not loaded. */
+static uint32_t find_major(const char *driver)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, lines);
+    text_split(&arena, sysfs_text(&arena, "/proc", "devices"), "\n", &lines);
+    VEC_EACH (line, &lines) {
+        char *name;
+        uint32_t number = (uint32_t)strtoul(*line, &name, 10);
+        if (*name == ' ' && streq(name + 1, driver))
+            return number;
+    }
+    return 0;
+}
+
+/* A driver may make a file only when something first asks for it. These end in their minor numbers. */
+static bool find_by_name(const char *file, struct device *device)
+{
+    static const struct {
+        const char *prefix;
+        uint32_t major;
+        const char *driver;
+    } rows[] = {
+        {"/dev/nvidia", NVIDIA_MAJOR},
+        {"/dev/nvidia-caps/nvidia-cap", 0, "nvidia-caps"},
+        {"/dev/dri/renderD", DRM_MAJOR},
+        {"/dev/dri/card", DRM_MAJOR},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        if (!parse_u32(text_or(text_after(file, rows[i].prefix), ""), &device->minor))
+            continue;
+        device->is_block = false;
+        device->major = rows[i].driver ? find_major(rows[i].driver) : rows[i].major;
+        return device->major != 0;
+    }
+    return false;
+}
+
+static enum finding find_device(const char *file, struct device *device)
 {
     struct stat facts;
-    if (stat(file, &facts) != 0) {
-        *device = (struct device){false, NVIDIA_MAJOR};
-        return parse_u32(text_or(text_after(file, "/dev/nvidia"), ""), &device->minor);
+    if (stat(file, &facts) == 0) {
+        *device = (struct device){S_ISBLK(facts.st_mode), major(facts.st_rdev), minor(facts.st_rdev)};
+        return S_ISCHR(facts.st_mode) || S_ISBLK(facts.st_mode) ? IS_DEVICE : IS_NO_DEVICE;
     }
-    *device = (struct device){S_ISBLK(facts.st_mode), major(facts.st_rdev), minor(facts.st_rdev)};
-    return S_ISCHR(facts.st_mode) || S_ISBLK(facts.st_mode);
+    if (errno != ENOENT)
+        return IS_UNKNOWN;
+    return find_by_name(file, device) ? IS_DEVICE : IS_ABSENT;
 }
 
 static void emit(struct program *program, uint8_t code, uint8_t target, uint8_t source, int16_t offset, uint32_t value)
@@ -84,26 +125,50 @@ static bool attach(const char *folder, const struct program *program, struct err
            FAIL(err, "cannot put a device filter on %s: %s", folder, strerror(errno));
 }
 
-bool cgroup_deny(const struct cgroup *group, const struct words *files, struct error *err)
+static bool deny_by_list(const char *folder, const struct device *devices, size_t count, struct error *err)
+{
+    SCOPED(arena, arena);
+    for (const struct device *device = devices; device < devices + count; device++) {
+        const char *rule =
+            arena_printf(&arena, "%c %u:%u rwm", device->is_block ? 'b' : 'c', device->major, device->minor);
+        if (!cgroup_write(folder, "devices.deny", rule, err))
+            return false;
+    }
+    return true;
+}
+
+static bool deny_by_program(const char *folder, const struct device *devices, size_t count, struct error *err)
+{
+    struct program program = {0};
+    emit_start(&program);
+    for (size_t i = 0; i < count; i++)
+        emit_denial(&program, devices[i]);
+    emit_verdict(&program, true);
+    bool ok = attach(folder, &program, err);
+    VEC_FREE(&program);
+    return ok;
+}
+
+bool cgroup_deny(const struct cgroup *group, const struct words *files, struct words *absent, struct error *err)
 {
     SCOPED(arena, arena);
     const char *folder = group->folders[CGROUP_DEVICES];
-    if (!folder || !files->count)
+    if (!folder)
         return true;
-    struct program program = {0};
-    bool v2 = cgroup_is_v2(folder), ok = true;
-    emit_start(&program);
+    struct device *devices = ARENA_NEW(&arena, struct device, files->count);
+    size_t count = 0;
     VEC_EACH (file, files) {
-        struct device device;
-        if (!find_device(*file, &device))
-            continue;
-        emit_denial(&program, device);
-        const char *rule =
-            arena_printf(&arena, "%c %u:%u rwm", device.is_block ? 'b' : 'c', device.major, device.minor);
-        ok = ok && (v2 || cgroup_write(folder, "devices.deny", rule, err));
+        enum finding finding = find_device(*file, &devices[count]);
+        if (finding == IS_UNKNOWN)
+            return FAIL(err, "cannot tell which device %s is: %s", *file, strerror(errno));
+        if (finding == IS_ABSENT)
+            VEC_PUSH(absent, *file);
+        if (finding == IS_DEVICE)
+            count++;
     }
-    emit_verdict(&program, true);
-    ok = ok && (!v2 || attach(folder, &program, err));
-    VEC_FREE(&program);
-    return ok;
+    if (!count)
+        return true;
+    if (cgroup_is_v2(folder))
+        return deny_by_program(folder, devices, count, err);
+    return deny_by_list(folder, devices, count, err);
 }

@@ -61,6 +61,7 @@ static bool try_role(const char *base, const char *name, enum cgroup_role role, 
 {
     SCOPED(arena, arena);
     SCOPED(words, files);
+    SCOPED(words, absent);
     struct cgroup trial = {0};
     if (geteuid() != 0)
         return FAIL(err, "Berth was not started as root");
@@ -68,7 +69,8 @@ static bool try_role(const char *base, const char *name, enum cgroup_role role, 
         return FAIL(err, "no cgroup hierarchy is mounted for it");
     trial.folders[role] = path_join(&arena, base, name);
     VEC_PUSH(&files, "/dev/full");
-    bool ok = cgroup_make(&trial, err) && cgroup_deny(&trial, &files, err) &&
+    bool ok = cgroup_make(&trial, err) && cgroup_deny(&trial, &files, &absent, err) &&
+              cgroup_set_most_pids(&trial, 1, err) &&
               cgroup_set_memory(&trial, (struct memory_limits){.ram_mb = 1024, .swappiness = -1}, err);
     cgroup_remove(trial.folders[role]);
     return ok;
@@ -79,16 +81,19 @@ void cgroup_survey(struct arena *arena, const char *name, const bool *wanted, st
     static const char *const controllers[] = {[CGROUP_TRACKING] = "freezer",
                                               [CGROUP_DEVICES] = "devices",
                                               [CGROUP_CPUS] = "cpuset",
-                                              [CGROUP_MEMORY] = "memory"};
+                                              [CGROUP_MEMORY] = "memory",
+                                              [CGROUP_PIDS] = "pids"};
     const char *unified = find_unified(arena);
     *base = (struct cgroup){0};
     for (enum cgroup_role role = CGROUP_ROLES; role--;) {
         struct error err;
         const char *folder = find_mount(arena, controllers[role]);
-        /* Any hierarchy can track, and each one more that a process must join costs time. */
-        for (enum cgroup_role other = CGROUP_DEVICES; role == CGROUP_TRACKING && other < CGROUP_ROLES; other++)
-            folder = base->folders[other] ? base->folders[other] : folder;
-        folder = folder ? folder : unified;
+        if (!folder)
+            folder = unified;
+        /* With no freezer, any hierarchy can at least track. */
+        for (enum cgroup_role other = CGROUP_DEVICES; role == CGROUP_TRACKING && !folder && other < CGROUP_ROLES;
+             other++)
+            folder = base->folders[other];
         bool ok = wanted[role] && try_role(folder, name, role, &err);
         base->folders[role] = ok ? folder : NULL;
         reasons[role] = ok || !wanted[role] ? NULL : arena_strdup(arena, err.text);

@@ -41,6 +41,18 @@ void visibility_list_denied(const struct visibility *view, struct words *files)
                 VEC_PUSH(files, view->devices[i]->files[j]);
 }
 
+static uint32_t count_open_before(const struct visibility *view, const Device *own)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < view->device_count; i++) {
+        const Device *other = view->devices[i];
+        if (other->rank < own->rank && streq(other->variable, own->variable) && other->n_files &&
+            is_open(view, other->files[0]))
+            count++;
+    }
+    return count;
+}
+
 /* A runtime numbers the GPUs that it can open from 0. */
 static void add_name(struct buf *list, const struct visibility *view, size_t index)
 {
@@ -54,6 +66,8 @@ static void add_name(struct buf *list, const struct visibility *view, size_t ind
         number -= number && other->rank < own->rank && streq(other->variable, own->variable) && other->n_files &&
                   !is_open(view, other->files[0]);
     }
+    if (own && view->others_fenced)
+        number = count_open_before(view, own);
     buf_separate(list, ",");
     if (own && own->by_uuid && *gpu->uuid)
         buf_puts(list, gpu->uuid);

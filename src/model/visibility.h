@@ -10,7 +10,8 @@ struct visibility {
     Device *const *devices; /* all the node's; none if they are emulated */
     size_t device_count;
     bool fenced;
-    uint64_t open; /* if fenced, the share's GPUs that the process can open */
+    uint64_t open;      /* if fenced, the share's GPUs that the process can open */
+    bool others_fenced; /* so are all the GPUs that the config does not offer */
 };
 
 /* One for each of the node's GPUs. */

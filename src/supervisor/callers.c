@@ -21,7 +21,8 @@ struct caller *caller_accept(struct supervisor *supervisor)
         fd_close(&fd);
         return NULL;
     }
-    if (peer.uid != geteuid() && supervisor->callers.count >= allowance_of_connections()) {
+    if (peer.uid != geteuid() &&
+        supervisor->callers.count + supervisor->receivers.count >= allowance_of_connections()) {
         allowance_turn_away(fd, peer.uid);
         return NULL;
     }
@@ -36,7 +37,7 @@ static void drop_caller(struct supervisor *supervisor, struct caller *caller)
 {
     if (caller->step) {
         caller->step->caller = NULL;
-        step_kill(caller->step, JOB_STATE__CANCELLED);
+        step_kill(supervisor, caller->step, JOB_STATE__CANCELLED);
     }
     if (caller->joined)
         VEC_DROP(&caller->joined->watchers, caller);
@@ -75,11 +76,11 @@ static void serve_step(struct supervisor *supervisor, struct step *step, const M
     else if (message->body_case == MESSAGE__BODY_STOP_CAUSE)
         step_take_stop_cause(supervisor, step, message->stop_cause);
     else if (message->body_case == MESSAGE__BODY_STOP_STEP)
-        step_kill(step, JOB_STATE__CANCELLED);
+        step_kill(supervisor, step, JOB_STATE__CANCELLED);
     /* An srun inside a job that is stopping passes on a TERM that its tasks have already had. */
     else if (message->body_case == MESSAGE__BODY_SIGNAL_STEP &&
              !(message->signal_step == SIGTERM && supervisor->outcome))
-        step_signal(step, (int)message->signal_step);
+        step_signal(supervisor, step, (int)message->signal_step);
 }
 
 static void serve_guest(struct supervisor *supervisor, struct caller *caller, const Message *message)

@@ -1,7 +1,10 @@
 /* Holding a job to what it was given. The job has a cgroup, with one below it for the script and for each step. */
 #include <inttypes.h>
 #include <sched.h>
+#include <unistd.h>
 
+#include "base/files.h"
+#include "hw/sysfs.h"
 #include "supervisor/supervisor.h"
 
 /* Tells apart the jobs of two clusters on one machine. This is FNV-1a. */
@@ -13,23 +16,50 @@ static uint32_t hash_text(const char *text)
     return hash;
 }
 
+/* In version 2, and where controllers are mounted together, other roles lie in the memory's hierarchy too. */
+static void plan_pool(struct supervisor *supervisor, const struct cgroup *base, const char *name)
+{
+    const char *memory = base->folders[CGROUP_MEMORY];
+    for (size_t role = 0; memory && role < CGROUP_ROLES; role++)
+        if (base->folders[role] && streq(base->folders[role], memory))
+            supervisor->pool.group.folders[role] = path_join(&supervisor->arena, memory, name);
+}
+
 void fence_plan(struct supervisor *supervisor)
 {
+    struct arena *arena = &supervisor->arena;
     const Fences *fences = supervisor->launch->confinement ? supervisor->launch->fences : NULL;
     if (!fences)
         return;
-    struct cgroup base = {{text_or(fences->tracking, NULL), text_or(fences->devices, NULL), text_or(fences->cpus, NULL),
-                           text_or(fences->memory, NULL)}};
-    supervisor->group_name = arena_printf(&supervisor->arena, "berth.%08" PRIx32 ".%u.%u",
-                                          hash_text(supervisor->folder), supervisor->job->id, supervisor->job->attempt);
-    supervisor->group = cgroup_child(&supervisor->arena, &base, supervisor->group_name);
+    struct cgroup base = {{
+        [CGROUP_TRACKING] = text_or(fences->tracking, NULL),
+        [CGROUP_DEVICES] = text_or(fences->devices, NULL),
+        [CGROUP_CPUS] = text_or(fences->cpus, NULL),
+        [CGROUP_MEMORY] = text_or(fences->memory, NULL),
+        [CGROUP_PIDS] = text_or(fences->pids, NULL),
+    }};
+    if (base.folders[CGROUP_DEVICES] && supervisor->launch->confinement->other_devices)
+        supervisor->knows_all_gpus = unoffered_list_files(supervisor->launch, arena, &supervisor->unoffered);
+    if (!supervisor->launch->n_devices && !supervisor->unoffered.count)
+        base.folders[CGROUP_DEVICES] = NULL;
+    const char *prefix = arena_printf(arena, "berth.%08" PRIx32, hash_text(supervisor->folder));
+    supervisor->group_name = arena_printf(arena, "%s.%u.%u", prefix, supervisor->job->id, supervisor->job->attempt);
+    plan_pool(supervisor, &base, arena_printf(arena, "%s.pool", prefix));
+    for (size_t role = 0; pool_has_job(supervisor) && role < CGROUP_ROLES; role++)
+        if (supervisor->pool.group.folders[role])
+            base.folders[role] = supervisor->pool.group.folders[role];
+    supervisor->group = cgroup_child(arena, &base, supervisor->group_name);
 }
 
 struct visibility fence_view(const struct supervisor *supervisor, uint64_t gpus)
 {
     const Launch *launch = supervisor->launch;
-    return (struct visibility){supervisor->share, launch->devices, launch->n_devices,
-                               supervisor->group.folders[CGROUP_DEVICES] != NULL, gpus};
+    return (struct visibility){supervisor->share,
+                               launch->devices,
+                               launch->n_devices,
+                               supervisor->group.folders[CGROUP_DEVICES] != NULL,
+                               gpus,
+                               supervisor->knows_all_gpus};
 }
 
 /* As the manual of cgroup.conf has it. */
@@ -71,24 +101,62 @@ static void add_cpu(const Launch *launch, size_t index, struct numbers *cpus)
 }
 
 static bool build(const struct supervisor *supervisor, const struct cgroup *group, uint64_t gpus, struct numbers *cpus,
-                  struct error *err)
+                  struct words *absent, struct error *err)
 {
     SCOPED(words, denied);
     struct visibility view = fence_view(supervisor, gpus);
     visibility_list_denied(&view, &denied);
+    if (group == &supervisor->group) /* and so for those below it */
+        VEC_EACH (file, &supervisor->unoffered)
+            VEC_PUSH(&denied, *file);
     VEC_SORT(cpus, compare_u32);
-    return cgroup_make(group, err) && cgroup_deny(group, &denied, err) && cgroup_set_cpus(group, cpus, err);
+    return cgroup_make(group, err) && cgroup_deny(group, &denied, absent, err) && cgroup_set_cpus(group, cpus, err);
+}
+
+/* So that no one job can use up the machine's process ids: its CPUs' part of nine tenths, and at least a third. */
+static uint64_t most_pids(size_t cpus)
+{
+    uint64_t ids = 32768, threads = UINT64_MAX;
+    sysfs_number("/proc/sys/kernel", "pid_max", &ids);
+    sysfs_number("/proc/sys/kernel", "threads-max", &threads);
+    uint64_t all = MIN(ids, threads), all_cpus = (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    return MAX(all / 3, all * 9 / 10 * MIN(cpus, all_cpus) / all_cpus);
 }
 
 bool fence_job(struct supervisor *supervisor, struct error *err)
 {
     SCOPED(numbers, cpus);
+    const struct cgroup *group = &supervisor->group;
     if (!supervisor->launch->confinement)
         return true;
     for (size_t i = 0; i < supervisor->launch->n_cpus; i++)
         add_cpu(supervisor->launch, i, &cpus);
-    return build(supervisor, &supervisor->group, UINT64_MAX, &cpus, err) &&
-           cgroup_set_memory(&supervisor->group, job_limits(supervisor), err);
+    if (!pool_enter(supervisor, err) || !build(supervisor, group, UINT64_MAX, &cpus, &supervisor->absent_devices, err))
+        return false;
+    if (group->folders[CGROUP_PIDS] && !cgroup_set_most_pids(group, most_pids(cpus.count), err))
+        return false;
+    return cgroup_set_memory(group, job_limits(supervisor), err);
+}
+
+/* A file that is not there cannot be opened, but a driver may make it later. */
+int64_t fence_advance(struct supervisor *supervisor)
+{
+    enum { LOOK_AGAIN_MS = 1000 };
+    SCOPED(words, files);
+    struct error err;
+    int64_t now = clock_steady_ms();
+    if (!supervisor->absent_devices.count || supervisor->outcome)
+        return NEVER;
+    if (now < supervisor->devices_at_ms)
+        return supervisor->devices_at_ms;
+    files = supervisor->absent_devices;
+    supervisor->absent_devices = (struct words){0};
+    supervisor->devices_at_ms = now + LOOK_AGAIN_MS;
+    if (!cgroup_deny(&supervisor->group, &files, &supervisor->absent_devices, &err)) {
+        supervisor->failure = arena_printf(&supervisor->arena, "on %s, %s", supervisor->node, err.text);
+        job_stop(supervisor, JOB_STATE__NODE_FAIL);
+    }
+    return supervisor->devices_at_ms;
 }
 
 bool fence_script(struct supervisor *supervisor, struct error *err)
@@ -114,6 +182,7 @@ bool fence_step(const struct supervisor *supervisor, struct step *step, struct e
     const StepShare *part = step->record->shares[step->share];
     struct crew *crew = &step->crew;
     SCOPED(numbers, cpus);
+    SCOPED(words, absent); /* which the job's own group sees to */
     SCOPED(buf, name);
     if (!supervisor->launch->confinement)
         return true;
@@ -122,7 +191,7 @@ bool fence_step(const struct supervisor *supervisor, struct step *step, struct e
     crew->group = cgroup_child(&crew->arena, &supervisor->group, name.data);
     for (size_t i = 0; i < part->n_cpu_list; i++)
         add_cpu(supervisor->launch, part->cpu_list[i], &cpus);
-    return build(supervisor, &crew->group, step->binding.step_gpus, &cpus, err) &&
+    return build(supervisor, &crew->group, step->binding.step_gpus, &cpus, &absent, err) &&
            cgroup_set_memory(&crew->group, limits_for(supervisor->launch->confinement, part->mem_mb), err);
 }
 

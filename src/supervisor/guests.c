@@ -121,7 +121,8 @@ void guests_receive_file(struct supervisor *supervisor, struct caller *caller, c
 {
     struct error err;
     error_set(&err, "job %u is not running", supervisor->job->id);
-    bool ready = !supervisor->outcome && !supervisor->preparing && fence_guests(supervisor, &err);
+    bool ready = !supervisor->outcome && !supervisor->preparing && !supervisor->control.suspended &&
+                 fence_guests(supervisor, &err);
     pid_t pid = ready ? fork() : -1;
     if (pid == 0)
         run_receiver(supervisor, caller, head);
@@ -129,5 +130,7 @@ void guests_receive_file(struct supervisor *supervisor, struct caller *caller, c
         error_set(&err, "cannot start a process: %s", strerror(errno));
     if (pid < 0)
         frame_put_failure(&caller->channel.out, &err);
+    if (pid > 0)
+        VEC_PUSH(&supervisor->receivers, (uint32_t)pid);
     caller->is_handed_over = pid > 0;
 }

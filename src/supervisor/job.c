@@ -66,6 +66,7 @@ static void start(struct supervisor *supervisor)
     struct error err;
     if (head && spec->kind != JOB_KIND__BATCH && !spec->no_shell && !supervisor->owner)
         supervisor->owner_due_ms = clock_steady_ms() + OWNER_WAIT_MS;
+    meter_begin(supervisor);
     if (has_script && !supervisor->launch->payload)
         fail(supervisor, "the controller could not read the script from its database");
     else if (!fence_job(supervisor, &err) || (has_script && !script_start(supervisor, &err)))
@@ -138,6 +139,7 @@ void job_begin(struct supervisor *supervisor)
 {
     usage__init(&supervisor->script.usage);
     set_clock(supervisor);
+    supervisor->sample_at_ms = supervisor->suspension.check_at_ms = NEVER;
     supervisor->kill_timer = KILL_TIMER_OFF;
     supervisor->probe.retry_at_ms = supervisor->owner_due_ms = NEVER;
     if (supervisor->launch->share == 0 && *supervisor->job->restart_cause)
@@ -149,21 +151,6 @@ void job_begin(struct supervisor *supervisor)
         supervisor->launch->allocation->job->head_port = guests_reserve_port(supervisor);
     set_up(supervisor);
     job_control(supervisor, supervisor->launch->control);
-}
-
-/* Until the list of processes stands still, since one may fork before it is stopped. */
-static void freeze(const struct supervisor *supervisor)
-{
-    enum { MOST_ROUNDS = 16 };
-    for (size_t round = 0, before = SIZE_MAX; round < MOST_ROUNDS; round++) {
-        SCOPED(numbers, pids);
-        job_list_processes(supervisor, &pids);
-        VEC_EACH (pid, &pids)
-            kill((pid_t)*pid, SIGSTOP);
-        if (pids.count == before)
-            return;
-        before = pids.count;
-    }
 }
 
 void job_prepared(struct supervisor *supervisor, const char *failure)
@@ -180,10 +167,9 @@ void job_prepared(struct supervisor *supervisor, const char *failure)
         start(supervisor);
     if (!supervisor->outcome)
         journal_report(supervisor, &prepared);
-    steps_postpone(supervisor, clock_steady_ms() - supervisor->hook.began_at_ms);
-    steps_match(supervisor);
-    if (supervisor->control.suspended && !supervisor->outcome)
-        freeze(supervisor);
+    steps_resume(supervisor, clock_steady_ms() - supervisor->hook.began_at_ms);
+    if (job_is_suspended(supervisor))
+        suspension_begin(supervisor);
 }
 
 /* With the job's --signal. One that has none gets the TERM that Slurm sends its steps. */
@@ -203,12 +189,12 @@ void job_control(struct supervisor *supervisor, const Control *control)
     supervisor->warned &= control->end_ms <= supervisor->control.end_ms || was_suspended;
     supervisor->control = *control;
     supervisor->control.cause = *control->cause ? arena_strdup(&supervisor->arena, control->cause) : "";
-    if (control->suspended && !was_suspended && !supervisor->outcome) {
-        supervisor->suspended_at_ms = clock_steady_ms();
-        freeze(supervisor);
-    } else if (!control->suspended && was_suspended) {
-        steps_postpone(supervisor, clock_steady_ms() - supervisor->suspended_at_ms);
+    if (job_is_suspended(supervisor) && !was_suspended) {
+        suspension_begin(supervisor);
+    } else if (!control->suspended && was_suspended && !control->stop && !supervisor->outcome) {
+        suspension_end(supervisor);
         signal_all(supervisor, SIGCONT);
+        steps_resume(supervisor, clock_steady_ms() - supervisor->suspension.began_at_ms);
     }
     if (control->stop)
         job_stop(supervisor, control->stop);
@@ -222,7 +208,7 @@ static void cancel_steps(struct supervisor *supervisor, const Signal *signal)
         if (signal->target == SIGNAL__TARGET__ONE_STEP && (*step)->record->id != signal->step)
             continue;
         step_tell_cancellation(supervisor, *step, JOB_STATE__CANCELLED);
-        step_kill(*step, JOB_STATE__CANCELLED);
+        step_kill(supervisor, *step, JOB_STATE__CANCELLED);
     }
 }
 
@@ -230,6 +216,8 @@ void job_signal(struct supervisor *supervisor, const Signal *signal)
 {
     SCOPED(numbers, pids);
     int number = (int)signal->number;
+    if (job_is_suspended(supervisor) && !signal->cancel)
+        return;
     if (signal->target == SIGNAL__TARGET__EVERYTHING) {
         job_list_processes(supervisor, &pids);
     } else if (signal->target == SIGNAL__TARGET__BATCH_SHELL) {
@@ -238,9 +226,9 @@ void job_signal(struct supervisor *supervisor, const Signal *signal)
     } else if (signal->cancel) {
         cancel_steps(supervisor, signal);
     } else if (signal->target == SIGNAL__TARGET__ONE_STEP) {
-        const struct step *step = step_find_started(supervisor, signal->step);
+        struct step *step = step_find_started(supervisor, signal->step);
         if (step)
-            step_signal(step, number);
+            step_signal(supervisor, step, number);
     } else {
         VEC_EACH (step, &supervisor->steps)
             step_list_processes(*step, &pids);
@@ -309,6 +297,7 @@ void job_stop(struct supervisor *supervisor, JobState outcome)
     kill_timer_start(&supervisor->kill_timer, clock_steady_ms() + wait_ms);
     if (supervisor->outcome)
         return;
+    meter_sample(supervisor);
     supervisor->outcome = outcome;
     supervisor->stopped_ms = job_clock_ms(supervisor);
     VEC_EACH (step, &supervisor->steps) {
@@ -324,6 +313,8 @@ void job_stop(struct supervisor *supervisor, JobState outcome)
         channel_send(&supervisor->owner->channel, MESSAGE(REVOKED, revoked, outcome));
     if (supervisor_has_children())
         terminate(supervisor);
+    suspension_end(supervisor);
+    steps_match(supervisor);
     if (supervisor->script_pid && !finished) {
         SCOPED(buf, note);
         format_cancellation(&note, supervisor, NULL, outcome);
@@ -331,31 +322,26 @@ void job_stop(struct supervisor *supervisor, JobState outcome)
     }
 }
 
-void usage_add_process(Usage *usage, const struct rusage *process)
-{
-    Usage part = USAGE__INIT;
-    part.user_us = (uint64_t)process->ru_utime.tv_sec * 1000000 + (uint64_t)process->ru_utime.tv_usec;
-    part.system_us = (uint64_t)process->ru_stime.tv_sec * 1000000 + (uint64_t)process->ru_stime.tv_usec;
-    part.max_rss_kb = (uint64_t)process->ru_maxrss;
-    part.most_read_kb = part.read_kb = (uint64_t)process->ru_inblock / 2;
-    part.most_written_kb = part.written_kb = (uint64_t)process->ru_oublock / 2;
-    part.most_faults = part.faults = (uint64_t)process->ru_majflt;
-    part.least_case = USAGE__LEAST_LEAST_CPU_US;
-    part.least_cpu_us = part.user_us + part.system_us;
-    usage_add(usage, &part);
-}
-
+/* Each child is looked at before it is reaped, while it can still be told whose it was. */
 static void reap(struct supervisor *supervisor)
 {
-    struct rusage usage;
-    int status;
-    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
+    for (;;) {
+        siginfo_t info = {0};
+        struct rusage usage;
+        int status;
+        if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || !info.si_pid)
+            return;
+        pid_t pid = info.si_pid;
+        struct crew *crew = meter_find_crew(supervisor, pid);
+        if (wait4(pid, &status, 0, &usage) != pid)
+            return;
+        VEC_DROP(&supervisor->receivers, (uint32_t)pid);
         if (pid == supervisor->script_pid)
             script_ended(supervisor, (uint32_t)status, &usage);
         else if (pid == supervisor->script_epilog_pid)
             script_finish(supervisor);
-        else
-            steps_reap(supervisor, pid, (uint32_t)status, &usage);
+        else if (!steps_reap(supervisor, pid, (uint32_t)status, &usage))
+            meter_count_orphan(crew, &usage);
     }
 }
 
@@ -414,8 +400,7 @@ static void report_end(struct supervisor *supervisor, Report__Kind kind)
     supervisor->ended = kind == REPORT__KIND__JOB_ENDED;
 }
 
-/* So that the controller knows how the job went before the node has done with it. */
-static void report_stopping(struct supervisor *supervisor)
+void job_report_stopping(struct supervisor *supervisor)
 {
     if (supervisor->outcome != JOB_STATE__NODE_FAIL)
         report_end(supervisor, REPORT__KIND__STOPPING);
@@ -425,7 +410,7 @@ static void begin_epilog(struct supervisor *supervisor)
 {
     struct error err;
     supervisor->owes_epilog = false;
-    report_stopping(supervisor);
+    job_report_stopping(supervisor);
     if (hook_begin(supervisor, false, &err) || supervisor->node_fault)
         return;
     supervisor->epilog_failure = arena_strdup(&supervisor->arena, err.text);
@@ -441,6 +426,7 @@ static void end_if_gone(struct supervisor *supervisor)
         return;
     }
     stuck_clear(supervisor, NULL);
+    pool_leave(supervisor);
     if (supervisor->script.claims)
         release_gpus(supervisor);
     if (supervisor->gpu_fault && supervisor_has_children()) { /* the note about it is being written */
@@ -463,7 +449,7 @@ static void kill_what_is_left(struct supervisor *supervisor, int64_t now)
         kill((pid_t)*pid, SIGKILL);
     if (!pids.count || !stuck_check(supervisor, NULL, &pids, now))
         return;
-    report_stopping(supervisor);
+    job_report_stopping(supervisor);
     VEC_EACH (step, &supervisor->steps)
         stuck_release_srun(supervisor, *step);
 }
@@ -478,10 +464,13 @@ int64_t job_advance(struct supervisor *supervisor)
         job_stop(supervisor, JOB_STATE__CANCELLED);
     }
     kill_what_is_left(supervisor, now);
+    int64_t check_at = suspension_advance(supervisor);
+    int64_t sample_at = meter_advance(supervisor);
+    int64_t devices_at = fence_advance(supervisor);
     int64_t next = steps_advance(supervisor);
-    int64_t sample_at = meter_advance(supervisor), retry_at = claims_advance(supervisor);
+    int64_t retry_at = claims_advance(supervisor);
     end_if_gone(supervisor);
-    next = MIN(next, MIN(sample_at, retry_at));
+    next = MIN(next, MIN(MIN(check_at, sample_at), MIN(devices_at, retry_at)));
     next = MIN(next, MIN(supervisor->owner_due_ms, supervisor->kill_timer.next_ms));
     return next == NEVER ? wait_ms : MIN(wait_ms, next - now);
 }

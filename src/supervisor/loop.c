@@ -62,6 +62,10 @@ static void take_signal(struct supervisor *supervisor)
     struct signalfd_siginfo info;
     if (read(supervisor->signals, &info, sizeof(info)) != sizeof(info) || info.ssi_signo == SIGCHLD)
         return;
+    if (info.ssi_signo == POOL_SIGNAL) {
+        memory_kill_largest(supervisor);
+        return;
+    }
     /* As when the machine shuts down, after which the job should run again. */
     if (!supervisor->outcome)
         supervisor->failure = "its supervisor was told to stop";
@@ -158,6 +162,7 @@ static bool stand_alone(struct supervisor *supervisor)
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, POOL_SIGNAL);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     supervisor->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);

@@ -2,7 +2,8 @@ programs += {
   'berth-supervisor': [
     files(
       'callers.c', 'claims.c', 'container.c', 'fence.c', 'guests.c', 'hooks.c', 'job.c', 'journal.c', 'loop.c', 'main.c',
-      'meter.c', 'mpi.c', 'pmi.c', 'script.c', 'steps.c', 'streams.c', 'stuck.c', 'task.c', 'user.c',
+      'memory.c', 'meter.c', 'mpi.c', 'pmi.c', 'pool.c', 'script.c', 'steps.c', 'streams.c', 'stuck.c', 'suspend.c',
+      'task.c', 'unoffered.c', 'user.c',
     ),
     [cgroups, proto],
   ],

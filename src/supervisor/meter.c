@@ -1,15 +1,58 @@
-/* What the script and each step use while they run, and when they have run out of memory. */
-#include <inttypes.h>
-#include <signal.h>
+/* What the script and each step use.
+ *
+ * CPU time is counted when a process is reaped. That covers the children which it has waited for; the others become
+ * the supervisor's, and are counted when they end. Memory is sampled, and as in Slurm a task's is the sum over its
+ * processes. */
 #include <unistd.h>
 
 #include "base/process.h"
 #include "supervisor/supervisor.h"
 
-enum { WATCHFUL_MS = 1000 };
+enum { FIRST_SAMPLE_MS = 250, POLL_MS = 1000, USUAL_PERIOD_S = 30 };
 
-/* Whatever is in no step is the script's. */
-static void list_processes(const struct supervisor *supervisor, const struct step *step, struct numbers *pids)
+static Usage usage_of_process(const struct rusage *process)
+{
+    Usage part = USAGE__INIT;
+    part.user_us = (uint64_t)process->ru_utime.tv_sec * 1000000 + (uint64_t)process->ru_utime.tv_usec;
+    part.system_us = (uint64_t)process->ru_stime.tv_sec * 1000000 + (uint64_t)process->ru_stime.tv_usec;
+    part.max_rss_kb = (uint64_t)process->ru_maxrss;
+    part.most_read_kb = part.read_kb = (uint64_t)process->ru_inblock / 2;
+    part.most_written_kb = part.written_kb = (uint64_t)process->ru_oublock / 2;
+    part.most_faults = part.faults = (uint64_t)process->ru_majflt;
+    return part;
+}
+
+void meter_count_task(struct crew *crew, const struct rusage *process)
+{
+    Usage part = usage_of_process(process);
+    part.least_case = USAGE__LEAST_LEAST_CPU_US;
+    part.least_cpu_us = part.user_us + part.system_us;
+    usage_add(&crew->usage, &part);
+}
+
+void meter_count_orphan(struct crew *crew, const struct rusage *process)
+{
+    Usage part = usage_of_process(process);
+    usage_add(&crew->usage, &part);
+}
+
+struct crew *meter_find_crew(struct supervisor *supervisor, pid_t pid)
+{
+    pid_t group = getpgid(pid);
+    VEC_EACH (entry, &supervisor->steps) {
+        struct step *step = *entry;
+        if (numbers_has(&step->members, (uint32_t)pid))
+            return &step->crew;
+        for (size_t i = 0; i < step->task_count; i++)
+            if (step->tasks[i].pid == group)
+                return &step->crew;
+    }
+    if (!supervisor->launch->payload && supervisor->steps.count == 1)
+        return &supervisor->steps.items[0]->crew;
+    return &supervisor->script;
+}
+
+void meter_list_processes(const struct supervisor *supervisor, const struct step *step, struct numbers *pids)
 {
     SCOPED(numbers, all);
     SCOPED(numbers, in_steps);
@@ -26,121 +69,82 @@ static void list_processes(const struct supervisor *supervisor, const struct ste
             VEC_PUSH(pids, *pid);
 }
 
+/* The index of the task that a process is, is below, or shares a process group with; else the first. `known` has the
+ * task of each earlier process. */
+static size_t find_task(const struct step *step, const struct map *known, uint32_t pid, uint32_t parent)
+{
+    const struct task *task = map_get(known, &parent, sizeof(parent));
+    if (task)
+        return (size_t)(task - step->tasks);
+    pid_t group = getpgid((pid_t)pid);
+    for (size_t i = 0; i < step->task_count; i++)
+        if (step->tasks[i].pid == (pid_t)pid || step->tasks[i].pid == group)
+            return i;
+    return 0;
+}
+
 /* Keeps the peaks, and returns the totals so far. The time of a live process is counted for good only at its end. */
-static Usage sample(const struct supervisor *supervisor, const struct step *step, Usage *kept)
+static Usage sample(struct supervisor *supervisor, struct step *step)
 {
     SCOPED(numbers, pids);
+    SCOPED(arena, arena);
+    struct map known = {0};
+    Usage *kept = step ? &step->crew.usage : &supervisor->script.usage;
     Usage now = *kept;
-    uint64_t total_kb = 0;
-    list_processes(supervisor, step, &pids);
+    uint64_t total_kb = 0, *task_kb = ARENA_NEW(&arena, uint64_t, step ? step->task_count + 1 : 1);
+    meter_list_processes(supervisor, step, &pids);
     VEC_EACH (pid, &pids) {
         struct process_use use = {0};
+        size_t task = 0;
         process_measure((pid_t)*pid, &use);
+        if (step && step->task_count > 1) {
+            task = find_task(step, &known, *pid, use.parent);
+            map_put(&known, pid, sizeof(*pid), &step->tasks[task]);
+        }
         now.user_us += use.user_us;
         now.system_us += use.system_us;
-        now.max_rss_kb = MAX(now.max_rss_kb, use.rss_kb);
         total_kb += use.rss_kb;
+        task_kb[task] += use.rss_kb;
+        now.max_rss_kb = MAX(now.max_rss_kb, task_kb[task]);
     }
+    map_clear(&known, NULL);
     kept->max_rss_kb = now.max_rss_kb;
     kept->total_rss_kb = now.total_rss_kb = MAX(kept->total_rss_kb, total_kb);
+    if (step)
+        step_note_members(step, &pids);
     return now;
 }
 
-/* Pages that processes share count once. */
-static uint32_t find_hog(const struct numbers *pids, uint64_t limit_mb)
+void meter_sample(struct supervisor *supervisor)
 {
-    uint64_t total_kb = 0, most_kb = 0;
-    uint32_t largest = 0;
-    VEC_EACH (pid, pids) {
-        struct process_use use = {0};
-        process_measure((pid_t)*pid, &use);
-        total_kb += use.rss_kb;
-    }
-    if (!limit_mb || total_kb <= limit_mb * 1024)
-        return 0;
-    total_kb = 0;
-    VEC_EACH (pid, pids) {
-        uint64_t kb = process_own_memory_kb((pid_t)*pid);
-        total_kb += kb;
-        largest = kb > most_kb ? *pid : largest;
-        most_kb = MAX(most_kb, kb);
-    }
-    return total_kb > limit_mb * 1024 ? largest : 0;
-}
-
-/* Where no cgroup does it, the largest process is killed from here, as the kernel would have. */
-static void enforce_memory(struct supervisor *supervisor)
-{
-    SCOPED(numbers, all);
-    struct crew *crew = &supervisor->script;
-    process_descendants(getpid(), &all);
-    uint32_t hog = find_hog(&all, fence_memory_mb(supervisor, NULL));
-    VEC_EACH (step, &supervisor->steps) {
-        SCOPED(numbers, pids);
-        step_list_processes(*step, &pids);
-        hog = hog ? hog : find_hog(&pids, fence_memory_mb(supervisor, *step));
-        VEC_SORT(&pids, compare_u32);
-        crew = numbers_has(&pids, hog) ? &(*step)->crew : crew;
-    }
-    if (hog && !process_is_being_killed((pid_t)hog) && kill((pid_t)hog, SIGKILL) == 0)
-        crew->oom_kills++;
-}
-
-bool meter_has_oom(struct crew *crew)
-{
-    crew->oom_kills = MAX(crew->oom_kills, cgroup_oom_kills(&crew->group));
-    return crew->oom_kills;
-}
-
-static bool dies_of_oom(const struct supervisor *supervisor, const struct step *step)
-{
-    const Confinement *site = supervisor->launch->confinement;
-    bool usual = choice_or(supervisor->spec->oom_kill_step, site && site->oom_kill_step);
-    return step ? choice_or(step->record->oom_kill_step, usual) : usual;
-}
-
-void meter_kill_for_oom(struct supervisor *supervisor, struct step *step)
-{
-    if (!dies_of_oom(supervisor, step) || !meter_has_oom(step ? &step->crew : &supervisor->script))
+    if (!supervisor_has_children())
         return;
-    if (step)
-        step_signal(step, SIGKILL);
-    else if (supervisor->script_pid)
-        kill(supervisor->script_pid, SIGKILL);
+    sample(supervisor, NULL);
+    VEC_EACH (step, &supervisor->steps)
+        sample(supervisor, *step);
 }
 
-/* In Slurm's words, which people search their logs for. */
-void meter_format_oom(struct buf *out, const struct supervisor *supervisor, const struct step *step)
+void meter_begin(struct supervisor *supervisor)
 {
-    uint64_t kills = step ? step->crew.oom_kills : supervisor->script.oom_kills;
-    buf_printf(out, "berth: error: Detected %" PRIu64 " oom_kill event%s in StepId=%u.", kills, kills == 1 ? "" : "s",
-               supervisor->job->id);
-    step_format_id(out, step ? step->record->id : STEP_BATCH);
-    buf_puts(out, ". Some of the step tasks have been OOM Killed.\n");
+    supervisor->sample_pause_ms = FIRST_SAMPLE_MS;
+    supervisor->sample_at_ms = MIN(supervisor->sample_at_ms, clock_steady_ms() + FIRST_SAMPLE_MS);
 }
 
 int64_t meter_advance(struct supervisor *supervisor)
 {
-    const Confinement *site = supervisor->launch->confinement;
     int64_t now = clock_steady_ms();
-    if (!site || supervisor->outcome)
+    uint32_t period_s = supervisor->launch->sample_period_s;
+    if (supervisor->outcome)
         return NEVER;
     if (now < supervisor->sample_at_ms)
         return supervisor->sample_at_ms;
-    bool polls = (site->ram || site->swap) && !supervisor->group.folders[CGROUP_MEMORY];
-    bool first = !supervisor->sample_at_ms;
-    supervisor->sample_at_ms =
-        now + (polls || first ? WATCHFUL_MS : (int64_t)MAX(supervisor->launch->sample_period_s, 1) * 1000);
-    if (first)
-        return supervisor->sample_at_ms;
-    sample(supervisor, NULL, &supervisor->script.usage);
-    VEC_EACH (step, &supervisor->steps)
-        sample(supervisor, *step, &(*step)->crew.usage);
-    if (polls)
-        enforce_memory(supervisor);
-    meter_kill_for_oom(supervisor, NULL);
-    VEC_EACH (step, &supervisor->steps)
-        meter_kill_for_oom(supervisor, *step);
+    int64_t longest_ms = (int64_t)(period_s ? period_s : USUAL_PERIOD_S) * 1000;
+    if (memory_is_polled(supervisor))
+        longest_ms = POLL_MS;
+    supervisor->sample_pause_ms = MIN(supervisor->sample_pause_ms * 3 / 2, longest_ms);
+    supervisor->sample_at_ms = now + supervisor->sample_pause_ms;
+    meter_sample(supervisor);
+    memory_enforce(supervisor);
     return supervisor->sample_at_ms;
 }
 
@@ -150,7 +154,7 @@ static Step *measure(struct supervisor *supervisor, struct step *step, Measured 
     step__init(record);
     record->id = step ? step->record->id : STEP_BATCH;
     record->usage = ARENA_NEW(arena, Usage, 1);
-    *record->usage = sample(supervisor, step, step ? &step->crew.usage : &supervisor->script.usage);
+    *record->usage = sample(supervisor, step);
     const ClaimAnswer *answer = claim_read(supervisor, step, false, record->usage, arena);
     if (answer && !step) {
         measured->gpus = answer->uses;

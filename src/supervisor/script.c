@@ -156,7 +156,7 @@ void script_ended(struct supervisor *supervisor, uint32_t status, const struct r
     if (own_fault)
         supervisor->failure = arena_strdup(&supervisor->arena, own_fault);
     supervisor->status = status;
-    usage_add_process(&supervisor->script.usage, usage);
+    meter_count_task(&supervisor->script, usage);
     supervisor->script_epilog_pid = start_epilog(supervisor);
     if (!supervisor->script_epilog_pid)
         script_finish(supervisor);
@@ -165,13 +165,13 @@ void script_ended(struct supervisor *supervisor, uint32_t status, const struct r
 void script_finish(struct supervisor *supervisor)
 {
     supervisor->script_epilog_pid = 0;
-    if (!meter_has_oom(&supervisor->script)) {
+    if (!memory_has_run_out(&supervisor->script)) {
         job_stop(supervisor, supervisor->status ? JOB_STATE__FAILED : JOB_STATE__COMPLETED);
         return;
     }
     SCOPED(buf, note);
     job_stop(supervisor, JOB_STATE__OUT_OF_MEMORY);
-    meter_format_oom(&note, supervisor, NULL);
+    memory_format_oom(&note, supervisor, NULL);
     script_note(supervisor, &note);
 }
 

@@ -54,7 +54,7 @@ static void tell_exit(const struct supervisor *supervisor, struct step *step, co
     TaskExit exit = TASK_EXIT__INIT;
     exit.rank = task->rank;
     exit.status = status;
-    exit.out_of_memory = status && meter_has_oom(&step->crew);
+    exit.out_of_memory = status && memory_has_run_out(&step->crew);
     step->status = status_worse(step->status, status);
     if (status && !step->stopped && !step->stop_cause && !step->first_failure.time_ms) {
         task_failure__init(&step->first_failure);
@@ -108,11 +108,13 @@ static void start(struct supervisor *supervisor, struct step *step, struct calle
     step->caller = caller;
     step->started = true;
     step->limit_at_ms = limit && limit != UNLIMITED ? clock_steady_ms() + (int64_t)limit * 60000 : NEVER;
+    step->crew.task_count = share->n_ranks;
     step->tasks = xcalloc(share->n_ranks, sizeof(struct task));
     bool bound = bind_tasks(supervisor, step);
     if (bound)
         claim_gpus(supervisor, step);
     mpi_begin(step);
+    meter_begin(supervisor);
     for (uint32_t i = 0; i < share->n_ranks; i++) {
         struct task *task = &step->tasks[step->task_count++];
         *task = (struct task){.rank = share->ranks[i], .in = -1, .out = -1, .err = -1, .pmi_fd = -1};
@@ -131,7 +133,7 @@ static void start(struct supervisor *supervisor, struct step *step, struct calle
 
 void steps_match(struct supervisor *supervisor)
 {
-    if (supervisor->preparing && !supervisor->outcome)
+    if ((supervisor->preparing || supervisor->control.suspended) && !supervisor->outcome)
         return;
     VEC_EACH (entry, &supervisor->callers) {
         struct caller *caller = *entry;
@@ -176,19 +178,46 @@ void step_list_processes(const struct step *step, struct numbers *pids)
     }
 }
 
-void step_signal(const struct step *step, int number)
+void step_note_members(struct step *step, const struct numbers *pids)
 {
-    SCOPED(numbers, pids);
-    step_list_processes(step, &pids);
-    VEC_EACH (pid, &pids)
-        kill((pid_t)*pid, number);
+    size_t kept = 0;
+    VEC_EACH (pid, &step->members)
+        if (getpgid((pid_t)*pid) >= 0)
+            step->members.items[kept++] = *pid;
+    step->members.count = kept;
+    SCOPED(numbers, fresh);
+    VEC_EACH (pid, pids)
+        if (!numbers_has(&step->members, *pid))
+            VEC_PUSH(&fresh, *pid);
+    VEC_EACH (pid, &fresh)
+        VEC_PUSH(&step->members, *pid);
+    VEC_SORT(&step->members, compare_u32);
 }
 
-void step_kill(struct step *step, JobState cause)
+void step_signal(struct supervisor *supervisor, struct step *step, int number)
+{
+    SCOPED(numbers, pids);
+    if (number <= 0 || number >= NSIG)
+        return;
+    if (number != SIGKILL && job_is_suspended(supervisor)) {
+        step->held_signals |= BIT(number - 1);
+        return;
+    }
+    step_list_processes(step, &pids);
+    step_note_members(step, &pids);
+    VEC_EACH (pid, &pids) {
+        if (number == SIGKILL)
+            job_kill_process(supervisor, (pid_t)*pid);
+        else
+            kill((pid_t)*pid, number);
+    }
+}
+
+void step_kill(struct supervisor *supervisor, struct step *step, JobState cause)
 {
     if (!step->stopped && (step->running || !step->started))
         step->stopped = cause;
-    step_signal(step, SIGKILL);
+    step_signal(supervisor, step, SIGKILL);
     kill_timer_start(&step->kill_timer, clock_steady_ms());
 }
 
@@ -217,7 +246,7 @@ static bool has_running_task(const struct step *step)
     return false;
 }
 
-void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const struct rusage *usage)
+bool steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const struct rusage *usage)
 {
     VEC_EACH (entry, &supervisor->steps) {
         struct step *step = *entry;
@@ -225,21 +254,22 @@ void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const
             if (task->epilog_pid == pid) {
                 task->epilog_pid = 0;
                 step->running--;
-                return;
+                return true;
             }
             if (!task->running || task->pid != pid)
                 continue;
             task->running = false;
             task->epilog_pid = task_start_epilog(supervisor, step, (uint32_t)(task - step->tasks));
             step->running -= !task->epilog_pid;
-            usage_add_process(&step->crew.usage, usage);
+            meter_count_task(&step->crew, usage);
             stream_drain(step, task);
             pmi_serve(step, task);
             tell_exit(supervisor, step, task, status);
-            meter_kill_for_oom(supervisor, step);
-            return;
+            memory_kill_rest(supervisor, step);
+            return true;
         }
     }
+    return false;
 }
 
 static void kill_if_due(struct supervisor *supervisor, struct step *step, const struct numbers *pids, int64_t now)
@@ -247,9 +277,23 @@ static void kill_if_due(struct supervisor *supervisor, struct step *step, const 
     if (!kill_timer_is_due(&step->kill_timer, now))
         return;
     VEC_EACH (pid, pids)
-        kill((pid_t)*pid, SIGKILL);
+        job_kill_process(supervisor, (pid_t)*pid);
     if (pids->count && stuck_check(supervisor, step, pids, now))
         stuck_release_srun(supervisor, step);
+}
+
+static bool is_own_child(pid_t pid)
+{
+    struct process_use use;
+    return process_measure(pid, &use) && use.parent == (uint32_t)getpid();
+}
+
+/* Without a cgroup, one that has left its task's process group is not found again once it is an orphan. */
+static void list_dying_members(const struct step *step, struct numbers *pids)
+{
+    VEC_EACH (pid, &step->members)
+        if (process_is_being_killed((pid_t)*pid) && is_own_child((pid_t)*pid))
+            VEC_PUSH(pids, *pid);
 }
 
 /* Kills what the tasks left behind, and returns whether it has gone. While the job is stopping, that has until KillWait
@@ -257,11 +301,14 @@ static void kill_if_due(struct supervisor *supervisor, struct step *step, const 
 static bool clear(struct supervisor *supervisor, struct step *step, int64_t now)
 {
     SCOPED(numbers, pids);
-    meter_has_oom(&step->crew); /* while the count can still be read */
+    memory_has_run_out(&step->crew); /* while the count can still be read */
     if (supervisor_has_children())
         step_list_processes(step, &pids);
+    step_note_members(step, &pids);
     if (supervisor->outcome)
-        return !pids.count;
+        return !step->members.count || !supervisor_has_children();
+    if (!pids.count)
+        list_dying_members(step, &pids);
     if (!pids.count && fence_remove(&step->crew.group))
         return true;
     kill_timer_start(&step->kill_timer, now);
@@ -276,14 +323,16 @@ static void report_end(struct supervisor *supervisor, struct step *step)
     Report report = REPORT__INIT;
     report.kind = REPORT__KIND__STEP_ENDED;
     report.step = step->record->id;
-    report.state = step->stopped ? step->stopped : step->crew.oom_kills ? JOB_STATE__OUT_OF_MEMORY : JOB_STATE__PENDING;
+    report.state = step->stopped;
+    if (!step->stopped && step->crew.oom_kills)
+        report.state = JOB_STATE__OUT_OF_MEMORY;
     report.status = step->status;
     report.stop_cause = step->stop_cause;
     report.usage = &step->crew.usage;
     report.first_failure = step->first_failure.time_ms ? &step->first_failure : NULL;
     claim_read(supervisor, step, true, report.usage, &arena);
     if (step->crew.oom_kills) {
-        meter_format_oom(&note, supervisor, step);
+        memory_format_oom(&note, supervisor, step);
         stream_send(step, step->tasks[0].rank, true, note.data, note.size);
     }
     journal_report(supervisor, &report);
@@ -313,11 +362,12 @@ static void finish(struct supervisor *supervisor, struct step *step)
     arena_done(&step->crew.arena);
     record_free(step->record);
     buf_done(&step->input);
+    numbers_done(&step->members);
     free(step->tasks);
     free(step);
 }
 
-static void keep_time(const struct supervisor *supervisor, struct step *step, int64_t now)
+static void keep_time(struct supervisor *supervisor, struct step *step, int64_t now)
 {
     if (now < step->limit_at_ms || supervisor->control.suspended || supervisor->preparing)
         return;
@@ -325,7 +375,7 @@ static void keep_time(const struct supervisor *supervisor, struct step *step, in
     step->stopped = step->started ? JOB_STATE__TIMEOUT : JOB_STATE__CANCELLED;
     step->limit_at_ms = NEVER;
     kill_timer_start(&step->kill_timer, now + (int64_t)supervisor->site->kill_wait_s * 1000);
-    step_signal(step, SIGTERM);
+    step_signal(supervisor, step, SIGTERM);
 }
 
 /* The TaskEpilogs of tasks that have ended are spared. */
@@ -347,11 +397,18 @@ static void kill_tasks(struct supervisor *supervisor, struct step *step, int64_t
     kill_if_due(supervisor, step, &pids, now);
 }
 
-void steps_postpone(struct supervisor *supervisor, int64_t ms)
+void steps_resume(struct supervisor *supervisor, int64_t paused_ms)
 {
-    VEC_EACH (step, &supervisor->steps)
-        if ((*step)->limit_at_ms != NEVER)
-            (*step)->limit_at_ms += ms;
+    VEC_EACH (entry, &supervisor->steps) {
+        struct step *step = *entry;
+        uint64_t held = step->held_signals;
+        step->held_signals = 0;
+        if (step->limit_at_ms != NEVER)
+            step->limit_at_ms += paused_ms;
+        EACH_BIT (bit, held)
+            step_signal(supervisor, step, (int)bit + 1);
+    }
+    steps_match(supervisor);
 }
 
 int64_t steps_advance(struct supervisor *supervisor)

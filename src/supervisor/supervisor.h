@@ -65,8 +65,10 @@ struct crew {
     struct arena arena;
     struct cgroup group;
     Usage usage;
+    size_t task_count; /* on this node; 0 for the script */
     uint64_t oom_kills;
-    bool claims; /* its GPUs with the probe; the script's claim is the whole job's */
+    bool went_over; /* and was killed for it, under OverMemoryKill */
+    bool claims;    /* its GPUs with the probe; the script's claim is the whole job's */
 };
 
 struct step {
@@ -82,9 +84,11 @@ struct step {
     uint32_t status;
     TaskFailure first_failure; /* if it has a time */
     struct crew crew;
-    struct buf input;    /* what srun last sent, until every task has it */
-    int64_t limit_at_ms; /* on the steady clock */
+    struct numbers members; /* sorted: the processes that it was seen to have, and that may not have been reaped */
+    struct buf input;       /* what srun last sent, until every task has it */
+    int64_t limit_at_ms;    /* on the steady clock */
     struct kill_timer kill_timer;
+    uint64_t held_signals; /* bit N - 1 is signal N */
     VEC(struct caller *) watchers;
     struct buf recent[2]; /* frames of output, the older first, for an sattach that comes later */
     struct pmi pmi;
@@ -118,6 +122,21 @@ struct hook {
     bool is_running;
     int fd; /* says how it went */
     int64_t began_at_ms;
+};
+
+/* Times are on the steady clock. */
+struct suspension {
+    int64_t began_at_ms;
+    bool is_frozen; /* by its cgroup */
+    /* Where there is no freezer. */
+    int64_t check_at_ms;
+    uint64_t seen_us, stolen_us; /* CPU time: that of its processes at the last check, and the sum of its rises */
+};
+
+struct pool_seat {
+    struct cgroup group; /* of all the jobs that named no memory; empty where there is no memory cgroup */
+    const char *file;    /* this job's, in the node's accounts; or NULL */
+    uint64_t used_mb;    /* as that file has it */
 };
 
 struct supervisor {
@@ -164,7 +183,16 @@ struct supervisor {
     struct kill_timer kill_timer;
     Stuck *stuck; /* on the heap, while SIGKILL fails to end the job or one of its steps; or NULL */
     bool warned, ended, forgotten;
-    int64_t owner_due_ms, suspended_at_ms, sample_at_ms; /* on the steady clock */
+    int64_t owner_due_ms, sample_at_ms; /* on the steady clock */
+    int64_t sample_pause_ms;
+    struct suspension suspension;
+    struct pool_seat pool;
+    pid_t oom_victim;            /* the last process that was killed from here for want of memory */
+    struct numbers receivers;    /* the processes that take files from sbcast */
+    struct words unoffered;      /* the files of GPUs that no job may open */
+    bool knows_all_gpus;         /* and so every GPU but the job's own is closed to it */
+    struct words absent_devices; /* files that the job is to be denied when they appear */
+    int64_t devices_at_ms;
     int64_t booted_ms; /* by the controller's clock when the job began, so that setting a clock does not move its end */
 };
 
@@ -194,13 +222,14 @@ void job_signal(struct supervisor *supervisor, const Signal *signal);
 void job_blame_node(struct supervisor *supervisor, const char *fault);
 /* The first outcome counts. */
 void job_stop(struct supervisor *supervisor, JobState outcome);
+/* So that the controller knows how the job went before the node has done with it. */
+void job_report_stopping(struct supervisor *supervisor);
 /* Acts on deadlines and on children that have ended. Returns the milliseconds until the next deadline, or NEVER. */
 int64_t job_advance(struct supervisor *supervisor);
 /* "*** JOB 12 ON node CANCELLED AT ... ***", with a line end. */
 void format_cancellation(struct buf *out, const struct supervisor *supervisor, const struct step *step, JobState cause);
 void job_list_processes(const struct supervisor *supervisor, struct numbers *pids);
 bool supervisor_has_children(void);
-void usage_add_process(Usage *usage, const struct rusage *process);
 
 /* ---- journal.c ---- */
 
@@ -231,15 +260,31 @@ struct step *step_find_started(const struct supervisor *supervisor, uint32_t id)
 /* Starts each step that both the controller and an srun have asked for. */
 void steps_match(struct supervisor *supervisor);
 void step_list_processes(const struct step *step, struct numbers *pids);
-void step_signal(const struct step *step, int number);
-void step_kill(struct step *step, JobState cause);
+/* Remembers them, so that their CPU time goes to the step even if they are orphaned. */
+void step_note_members(struct step *step, const struct numbers *pids);
+/* While the job is suspended, any but SIGKILL is held back until steps_resume(). */
+void step_signal(struct supervisor *supervisor, struct step *step, int number);
+void step_kill(struct supervisor *supervisor, struct step *step, JobState cause);
 void step_tell_cancellation(const struct supervisor *supervisor, struct step *step, JobState cause);
 void step_take_stop_cause(const struct supervisor *supervisor, struct step *step, StopCause cause);
-void steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const struct rusage *usage);
-/* Moves their deadlines past a suspension. */
-void steps_postpone(struct supervisor *supervisor, int64_t ms);
+/* False if it was neither a task nor a TaskEpilog. */
+bool steps_reap(struct supervisor *supervisor, pid_t pid, uint32_t status, const struct rusage *usage);
+/* After the Prolog or a suspension, which lasted so long: moves their time limits, and starts those that wait. */
+void steps_resume(struct supervisor *supervisor, int64_t paused_ms);
 /* Acts on deadlines and ends the steps that are over. Returns the next deadline. */
 int64_t steps_advance(struct supervisor *supervisor);
+
+/* ---- suspend.c ---- */
+
+/* A job that has begun to stop is not. */
+bool job_is_suspended(const struct supervisor *supervisor);
+void suspension_begin(struct supervisor *supervisor);
+/* Processes that were stopped, and not frozen, still need SIGCONT. Does nothing if the job was not suspended. */
+void suspension_end(struct supervisor *supervisor);
+/* Returns the next deadline. */
+int64_t suspension_advance(struct supervisor *supervisor);
+/* SIGKILL, for a process that may be frozen. */
+void job_kill_process(const struct supervisor *supervisor, pid_t pid);
 
 /* ---- stuck.c: a NULL step stands for the job ---- */
 
@@ -262,6 +307,8 @@ void stuck_tell_agent(struct supervisor *supervisor);
 /* Names the job's cgroups, so that they can be recorded before they are made. */
 void fence_plan(struct supervisor *supervisor);
 bool fence_job(struct supervisor *supervisor, struct error *err);
+/* Returns the next deadline. */
+int64_t fence_advance(struct supervisor *supervisor);
 bool fence_script(struct supervisor *supervisor, struct error *err);
 bool fence_step(const struct supervisor *supervisor, struct step *step, struct error *err);
 bool fence_guests(struct supervisor *supervisor, struct error *err);
@@ -273,6 +320,12 @@ void fence_bind(const struct supervisor *supervisor, const uint64_t *bits);
 struct visibility fence_view(const struct supervisor *supervisor, uint64_t gpus);
 /* The step's own limit, or the job's for NULL; 0 if there is none. */
 uint64_t fence_memory_mb(const struct supervisor *supervisor, const struct step *step);
+
+/* ---- unoffered.c ---- */
+
+/* Appends the files of the machine's GPUs that the config does not offer. False if there may be more, because one that
+ * it does offer cannot be told from the rest. */
+bool unoffered_list_files(const Launch *launch, struct arena *arena, struct words *files);
 
 /* ---- claims.c: a NULL step stands for the job ---- */
 
@@ -287,14 +340,50 @@ int64_t claims_advance(struct supervisor *supervisor);
 
 /* ---- meter.c: a NULL step stands for the script ---- */
 
+/* Call when the job or a step starts. Samples then come often at first, so that a short one is measured too. */
+void meter_begin(struct supervisor *supervisor);
 /* Returns the next deadline. */
 int64_t meter_advance(struct supervisor *supervisor);
+/* Call before processes are ended, so that their memory is seen and it is known whose they were. */
+void meter_sample(struct supervisor *supervisor);
+/* Whose a child is that has ended and has not been reaped. */
+struct crew *meter_find_crew(struct supervisor *supervisor, pid_t pid);
+/* For a process that has been reaped: the script or a task; and one whose parent had ended first. */
+void meter_count_task(struct crew *crew, const struct rusage *process);
+void meter_count_orphan(struct crew *crew, const struct rusage *process);
+/* Whatever is in no step is the script's. */
+void meter_list_processes(const struct supervisor *supervisor, const struct step *step, struct numbers *pids);
 void meter_answer(struct supervisor *supervisor, struct caller *caller);
+
+/* ---- memory.c: a NULL step stands for the script ---- */
+
+/* Whether the limits must be kept by looking at the processes each second. */
+bool memory_is_polled(const struct supervisor *supervisor);
+/* Acts on whatever is over its limit. Call after each sample. */
+void memory_enforce(struct supervisor *supervisor);
+/* Kills the job's largest process, unless the last that was killed so has yet to go. */
+void memory_kill_largest(struct supervisor *supervisor);
 /* Whether one of the processes has been killed for want of memory. */
-bool meter_has_oom(struct crew *crew);
+bool memory_has_run_out(struct crew *crew);
 /* Kills the others after that, if the job or the site asks for it. */
-void meter_kill_for_oom(struct supervisor *supervisor, struct step *step);
-void meter_format_oom(struct buf *out, const struct supervisor *supervisor, const struct step *step);
+void memory_kill_rest(struct supervisor *supervisor, struct step *step);
+void memory_format_oom(struct buf *out, const struct supervisor *supervisor, const struct step *step);
+
+/* ---- pool.c ---- */
+
+/* From another job's supervisor: this job must give back memory. */
+#define POOL_SIGNAL SIGUSR1
+
+/* Whether the job named no amount of memory, on a node where such jobs are held to what the others leave. */
+bool pool_has_job(const struct supervisor *supervisor);
+/* Enters the job in the node's accounts, before its cgroups are made. If it asked for memory, that is then free. */
+bool pool_enter(struct supervisor *supervisor, struct error *err);
+/* Call when the job's processes and cgroups have gone. */
+void pool_leave(struct supervisor *supervisor);
+/* Sets the pool's limit again, in case a supervisor was killed before it could. */
+void pool_review(const struct supervisor *supervisor);
+/* Without a cgroup: records what the job uses, and returns whether it is the one that must give some back. */
+bool pool_is_overdrawn(struct supervisor *supervisor, uint64_t used_mb);
 
 /* ---- task.c ---- */
 

@@ -35,6 +35,11 @@ is_over() {
     [ -z "$(squeue -h -j "$1")" ]
 }
 
+is_frozen() {
+    find /sys/fs/cgroup -path "*/$groups/*" \( -name freezer.state -o -name cgroup.events \) -exec cat {} + 2>/dev/null |
+        grep -q 'FROZEN\|frozen 1'
+}
+
 outcome() {
     await is_over "$1"
     sacct -nP -j "$1" -o State,ExitCode | tr '\n' ' '
@@ -59,6 +64,26 @@ job=$(sbatch --parsable -o out --mem=600M --wrap "srun --mem=100M $hog; $hog")
 echo "hog in a step: $(outcome "$job")$(grep -c 'task 0: Out Of Memory' out)"
 job=$(sbatch --parsable -o out --wrap "dd if=/dev/zero of=/dev/null bs=500M count=1")
 echo "past a share that was not asked for: $(outcome "$job")"
+
+sized=$(sbatch --parsable --mem=400M --wrap 'echo >sized; exec sleep 1000')
+await test -s sized
+job=$(sbatch --parsable -o out --wrap "dd if=/dev/zero of=/dev/null bs=600M count=1")
+echo "past what another job has left: $(outcome "$job")"
+scancel "$sized"
+await is_over "$sized"
+job=$(sbatch --parsable -o out --wrap "mkfifo pipe; (head -c 1 >full; exec sleep 1000) <pipe & dd if=/dev/zero of=pipe bs=600M count=1")
+await test -s full
+sbatch -Q -W --mem=400M --wrap true
+echo "in the way of a job that asked: $(outcome "$job")"
+
+job=$(sbatch --parsable --mem=100M --wrap 'echo $$ >busy; while true; do :; done')
+await test -s busy
+scontrol suspend "$job"
+await is_frozen
+kill -CONT "$(cat busy)"
+echo "frozen after SIGCONT: $(is_frozen && echo yes)"
+scancel "$job"
+await is_over "$job"
 
 job=$(sbatch --parsable --mem=100M --wrap 'srun sh -c "setsid sleep 1000 & echo \$! >orphan"; test -e /proc/$(cat orphan)')
 echo "a step's orphan is looked for in vain: $(outcome "$job")"

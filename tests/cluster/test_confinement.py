@@ -22,6 +22,9 @@ tasks: ooc 0. ooc 1.
 hog in a script: OUT_OF_MEMORY|0:125 OUT_OF_MEMORY|0:125 1
 hog in a step: COMPLETED|0:0 COMPLETED|0:0 OUT_OF_MEMORY|0:125 1
 past a share that was not asked for: COMPLETED|0:0 COMPLETED|0:0
+past what another job has left: OUT_OF_MEMORY|0:125 OUT_OF_MEMORY|0:125
+in the way of a job that asked: OUT_OF_MEMORY|0:125 OUT_OF_MEMORY|0:125
+frozen after SIGCONT: yes
 a step's orphan is looked for in vain: FAILED|1:0 FAILED|1:0 COMPLETED|0:0
 killed supervisor: NODE_FAIL 0
 groups left: 0

@@ -2,6 +2,7 @@
 
 import pytest
 from harness import CONF, wait_for
+from standins import site_conf
 
 COUNT_SIGNALS = """\
 import os, signal
@@ -12,6 +13,27 @@ with open("rank" + os.environ["SLURM_PROCID"], "w", buffering=1) as log:
     while (number := signal.sigwait(wanted)) != signal.SIGUSR2:
         print(number.name, file=log)
 """
+BURN = """\
+import time
+while time.process_time() < 1.1:
+    pass
+print(file=open("burnt", "w"), flush=True)
+time.sleep(999)
+"""
+WORKERS = """\
+import os, time
+for worker in range(4):
+    if os.fork() == 0:
+        kept = b"x" * (50 << 20)
+        print(file=open(f"full{os.environ['SLURM_PROCID']}.{worker}", "w"), flush=True)
+        break
+time.sleep(999)
+"""
+
+
+@pytest.fixture(params=["emulated", "real"])
+def either(request, machine):
+    return machine.cluster.up() if request.param == "emulated" else machine.up(site_conf("fpga:1"))
 
 
 def signals_of(cluster, rank):
@@ -85,3 +107,33 @@ def test_why_says_that_srun_killed_the_tasks(cluster, option, status, cause):
         why = cluster.out("berth", "why", job)
         assert f"failed: srun killed the remaining tasks of step {job}.0" in why and cause in why
         assert "killed by signal" not in why
+
+
+@pytest.mark.parametrize("launcher, step", [("", "batch"), ("srun", "0")])
+def test_a_cancelled_job_keeps_the_cpu_time_of_children_that_nobody_waited_for(either, launcher, step):
+    (either.work / "burn.py").write_text(BURN)
+    job = either.submit(wrap=f"{launcher} sh -c 'setsid python3 burn.py; true'; true")
+    either.wait_file("burnt")
+    either.end(job)
+    times = dict(row.split("|") for row in either.history("JobID,TotalCPU"))
+    assert times[f"{job}.{step}"].startswith("00:01.") and times[str(job)].startswith("00:01.")
+
+
+@pytest.mark.parametrize("launcher, tasks", [("", 1), ("srun", 2)])
+def test_max_rss_is_of_all_the_processes_of_a_task(either, launcher, tasks):
+    (either.work / "workers.py").write_text(WORKERS)
+    job = either.submit("-N1", f"-n{tasks}", "--mem=1G", wrap=f"{launcher} python3 workers.py")
+    for name in [f"full{rank}.{worker}" for rank in range(tasks) for worker in range(4)]:
+        either.wait_file(name)
+    either.end(job)
+    most, mean = (int(size.rstrip("K")) >> 10 for size in either.history("MaxRSS,AveRSS", "--units=K")[-1].split("|"))
+    assert 200 <= mean <= most < 400
+
+
+def test_a_cancelled_step_keeps_the_cpu_time_of_children_that_nobody_waited_for(either):
+    (either.work / "burn.py").write_text(BURN)
+    job = either.submit(wrap="srun sh -c 'setsid python3 burn.py; true'")
+    either.wait_file("burnt")
+    either.run("scancel", f"{job}.0")
+    either.wait_idle()
+    assert either.history("TotalCPU")[-1].startswith("00:01.")
