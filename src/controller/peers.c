@@ -192,7 +192,11 @@ static void refuse(const struct call *call)
         return;
     }
     log_refusal("a request of user %u must wait: the name service has failed", call->peer->claimed_uid);
-    frame_put_away(outbox, "it cannot look up users and groups");
+    Failure failure = FAILURE__INIT;
+    failure.text = call->err->text;
+    failure.hint = call->err->hint;
+    failure.away = true;
+    frame_put(outbox, MESSAGE(FAILURE, failure, &failure));
 }
 
 static bool dispatch(const struct call *call)

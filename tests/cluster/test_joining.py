@@ -4,6 +4,7 @@ import json
 import os
 import re
 import stat
+import time
 
 import pytest
 from harness import DAEMON, NOBODY, wait_for
@@ -108,10 +109,12 @@ def test_a_cluster_without_root_can_have_several_machines(lab):
 def test_bad_tokens_are_refused_and_logged(lab):
     head, new = lab.up(nodes=1)["head"], lab["n2"]
     good, brief = head.token(), head.token("--valid=0:01")
+    expired_by = time.time() + 1
     wrong = [*good[:3], good[3][:-1] + ("0" if good[3][-1] != "0" else "1")]
     assert "the token is wrong" in new.refusal(*wrong)
     assert "berth token" in new.refusal(*good[:3], good[3][:40])
-    wait_for(lambda: "the token has expired" in new.run(*brief, "--name=n1", status=1).stderr)
+    wait_for(lambda: time.time() > expired_by)  # and not by trying it, since a burst of refusals is not all logged
+    assert "the token has expired" in new.refusal(*brief)
     head.run("berth", "token", "--cancel")
     assert "cancelled" in new.refusal(*good)
     assert f"refused {new.address}: the token has expired" in head.log()

@@ -35,4 +35,5 @@ def test_it_answers_as_it_did_and_its_jobs_run(site, release, way, request):
     site.run("scontrol", "release", site.out("squeue", "-h", "-n", "held", "-o", "%i"))
     site.wait_idle()
     assert site.history("State", "-X", "-j", ",".join(waiting)) == ["COMPLETED"] * len(waiting)
-    assert site.submit() == last + 1
+    next_id = site.submit()
+    assert next_id == last + 1 if way == "in place" else next_id > last + 1_000_000

@@ -23,6 +23,13 @@ BUGS = {
                                             "a GPU has two holders"),
     "does not repeat a stop": ("controller/agents.c", "share_send(controller, job, share, false);", "",
                                "a job never ends"),
+    "purges a spec that another job has": ("store/changes.c", '"DELETE FROM specs WHERE id = ?3 AND " IS_UNUSED',
+                                           '"DELETE FROM specs WHERE id = ?3"', "has no spec|cannot start"),
+    "takes a failed look-up for no name": ("controller/directory.c", """    if (entry->outcome == LOOKUP_FAILED)
+        directory->failures++;
+""", "", "a job has the wrong owner"),
+    "fails a job for its node's full disk": ("controller/agents.c", "        if (*report->node_fault)\n            node_fail",
+                                             "        if (false)\n            node_fail", "a job is lost"),
     "sets a clock before noting it": ("probe/tuning.c", "return ledger_save(probe, err);", "return probe && err;",
                                       "a clock is wrong"),
 }

@@ -1,0 +1,149 @@
+"""Going on from a backup that is older than what the cluster has done."""
+
+import re
+import shutil
+
+import pytest
+from harness import DAEMON, NOBODY, UNTIL_GO, is_alive, needs_root, wait_for
+from hosts import needs_hosts
+
+pytestmark = pytest.mark.own_store
+
+
+def until(name):
+    return f"until [ -e {name} ]; do sleep 0.02; done"
+
+
+def lose_state(cluster, how="moved"):
+    cluster.run("berth", "down", "--keep-jobs")
+    if how == "moved":
+        shutil.move(cluster.state, cluster.folder / "lost")
+    for path in cluster.state.glob("berth.db*"):
+        path.unlink()
+
+
+def restore(cluster, how="moved"):
+    lose_state(cluster, how)
+    said = cluster.out("berth", "restore", "--conf", cluster.conf, "night.db")
+    cluster.up((cluster.conf / "slurm.conf").read_text())
+    return said
+
+
+def test_no_id_is_given_out_again_even_by_a_second_restore(cluster):
+    cluster.submit("-W", "-o", "/dev/null")
+    cluster.run("berth", "backup", "night.db")
+    given = [cluster.submit("-W", "-o", "/dev/null")]
+    for _ in range(2):
+        said = restore(cluster, "deleted")
+        job = cluster.submit("-W", "-o", "/dev/null")
+        assert job > max(given) and f"after 1, the next is {job}." in said
+        given.append(job)
+
+
+@pytest.mark.parametrize("how", ["moved", "deleted"])
+def test_a_newer_job_goes_on_with_its_gpus_and_its_steps(cluster, how):
+    cluster.run("berth", "backup", "night.db")
+    job = cluster.submit("-N2", "--gres=gpu:2", "-t", "30", "-J", "newer", wrap=f"""
+        srun true; srun sh -c 'echo >began; {UNTIL_GO}' && srun -n1 -N1 echo done""")
+    cluster.wait_file("began")
+    restore(cluster, how)
+    wait_for(lambda: cluster.out("squeue", "-h", "-o", "%i %j %T %N %l"), f"{job} newer RUNNING n[1-2] 30:00")
+    assert f"{job}.1" in cluster.out("squeue", "-hs", "-o", "%i").split()
+    rival = cluster.submit("-G1", "-o", "/dev/null")
+    assert cluster.field(rival, "%T %r") == "PENDING Resources"
+    cluster.run("berth", "down", "--keep-jobs")
+    cluster.up()
+    cluster.go()
+    cluster.wait_idle()
+    assert cluster.history("JobID,State", "-j", job) == [f"{job}{step}|COMPLETED" for step in ("", ".batch", ".1", ".2")]
+    assert cluster.wait_file(f"slurm-{job}.out") == "done"
+    assert f"job {job} of " in (cluster.state / "controller.log").read_text()
+
+
+def test_no_job_of_the_backup_runs_twice(cluster):
+    def submit(name, then, *options):
+        return cluster.submit("-o", "/dev/null", *options, wrap=f"echo {name} >>runs; echo $PPID >{name}; {then}")
+    finished = submit("finished", until("first"))
+    lasting = submit("lasting", UNTIL_GO)
+    started = submit("started", UNTIL_GO, "-d", f"afterok:{finished}")
+    unheard = submit("unheard", until("second") + "; exit 3", "-d", f"afterok:{finished}")
+    waiting = submit("waiting", "true", "-d", f"afterok:{started}")
+    cluster.wait_file("finished")
+    cluster.run("berth", "backup", "night.db")
+    (cluster.work / "first").touch()
+    cluster.wait_file("started")
+    cluster.wait_file("unheard")
+    lose_state(cluster, "deleted")
+    (cluster.work / "second").touch()
+    supervisor = int(cluster.wait_file("unheard"))
+    wait_for(lambda: is_alive(supervisor), False)
+    said = cluster.out("berth", "restore", "--conf", cluster.conf, "night.db")
+    assert f"Jobs that ran then: {finished}-{lasting}." in said and f"Jobs that waited then: {started}-{waiting}." in said
+    cluster.up()
+    assert f"job {finished} of " in cluster.warnings and "is not run again" in cluster.warnings
+    assert "how it ended is not known" in cluster.out("berth", "why", finished)
+    cluster.go()
+    cluster.wait_idle()
+    assert sorted((cluster.work / "runs").read_text().split()) == ["finished", "lasting", "started", "unheard", "waiting"]
+    assert cluster.history("State,ExitCode", "-X") == ["NODE_FAIL|0:0", "COMPLETED|0:0", "COMPLETED|0:0", "FAILED|3:0",
+                                                       "COMPLETED|0:0"]
+
+
+def test_a_newer_job_can_be_cancelled(cluster):
+    cluster.run("berth", "backup", "night.db")
+    job = cluster.submit("-a", "4", wrap=f"echo >began; {UNTIL_GO}")
+    cluster.wait_file("began")
+    restore(cluster)
+    wait_for(lambda: cluster.out("squeue", "-h", "-o", "%i"), str(job))
+    assert "disabled" in cluster.refusal("scontrol", "requeue", job)
+    cluster.end(job)
+
+
+@needs_root
+@needs_hosts
+def test_jobs_wait_for_a_node_that_may_be_running_them(lab):
+    head, login = lab.up(nodes=2)["head"], lab["login"]
+    job = login.submit("-H", "-o", "/dev/null", wrap=f"hostname >>runs; {UNTIL_GO}", user=NOBODY)
+    head.run("scontrol", "update", "NodeName=n[1-2]", "State=DRAIN", "Reason=later")
+    head.run("scontrol", "release", job)
+    head.run("berth", "backup", "night.db")
+    head.run("scontrol", "update", "NodeName=n2", "State=RESUME")
+    assert head.wait_file("runs") == "n2"
+    lab["n2"].cut()
+    lose_state(head)
+    head.run("berth", "restore", "--conf", head.conf, "night.db")
+    head.start_cluster()
+    head.run("scontrol", "update", "NodeName=n[1-2]", "State=RESUME")
+    wait_for(lambda: head.node_state("n1"), "idle")
+    assert head.field(job, "%T %r") == "PENDING Recovering"
+    assert "a node that has yet to report may be running it" in head.out("berth", "why", job)
+    lab["n2"].mend()
+    lab["n2"].kill_daemon("relay")
+    lab["n2"].run("berth", "up")
+    wait_for(lambda: head.field(job, "%T %N"), "RUNNING n2")
+    assert "denied" in lab["n2"].refusal("sbatch", "--wrap=true", user=NOBODY)  # the node's word gives it no rights
+    head.go()
+    head.wait_state(job, "COMPLETED")
+    assert head.wait_file("runs") == "n2"
+
+
+@needs_root
+@needs_hosts
+def test_a_revocation_that_another_machine_remembers_still_holds(lab):
+    head = lab.up(nodes=3)["head"]
+    token = head.token()
+    head.run("berth", "backup", "night.db")
+    job = lab["login"].submit("-w", "n1", wrap=f"echo >began; {UNTIL_GO}", user=DAEMON)
+    head.wait_file("began")
+    head.run("berth", "revoke", "n3")
+    wait_for((lab["n1"].state / "revoked").exists)
+    lose_state(head)
+    said = head.out("berth", "restore", "--conf", head.conf, "night.db")
+    assert "The backup trusts login,n[1-3]; run `berth revoke` again" in said
+    head.start_cluster()
+    wait_for(lambda: re.search(r"^n3 .* revoked", head.out("berth", "machines"), re.M) is not None)
+    assert "n3 was revoked after the backup was made" in head.log()
+    assert "cancelled" in lab["n4"].refusal(*token)
+    wait_for(lambda: head.out("squeue", "-h", "-o", "%i %u %T"), f"{job} daemon RUNNING")
+    head.go()
+    head.wait_state(job, "COMPLETED")
