@@ -11,7 +11,9 @@ static bool is_worth_a_try(struct buf *scratch, int error)
 {
     if (scratch->size && (error != ERANGE || scratch->size >= LARGEST_BUFFER))
         return false;
-    buf_resize(scratch, MAX(FIRST_BUFFER, 4 * scratch->size));
+    size_t size = MAX(FIRST_BUFFER, 4 * scratch->size);
+    buf_reserve(scratch, size - scratch->size);
+    buf_resize(scratch, size);
     return true;
 }
 
