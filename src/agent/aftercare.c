@@ -51,6 +51,7 @@ void aftercare_check_survivors(struct tenant *tenant, const Report *ready)
     Stuck stuck = STUCK__INIT;
     stuck.cause = cause.data;
     stuck.step = STEP_BATCH;
+    stuck.whole_job = true;
     tenant_stuck(tenant, &stuck);
 }
 

@@ -33,7 +33,7 @@ static void tenant_free(struct tenant *tenant)
         io->hang_up(io->context, tenant->supervisor);
     VEC_DROP(&tenant->agent->tenants, tenant);
     drop_reports(&tenant->reports);
-    free(tenant->stuck);
+    record_free(tenant->stuck);
     free(tenant);
 }
 
@@ -91,33 +91,30 @@ static const Aftercare *aftercare_of(const struct tenant *tenant)
     return tenant->reports.count ? tenant->reports.items[0]->aftercare : NULL;
 }
 
-static Stuck stuck_of(const struct tenant *tenant)
-{
-    Stuck stuck = STUCK__INIT;
-    stuck.job_id = tenant->job_id;
-    stuck.attempt = tenant->attempt;
-    stuck.cause = tenant->stuck;
-    return stuck;
-}
-
 static void pass_on_stuck(const struct tenant *tenant)
 {
-    Stuck stuck = stuck_of(tenant);
     if (tenant->stuck && !tenant->ended)
-        tenant->agent->io->tell_controller(tenant->agent->io->context, MESSAGE(STUCK, stuck, &stuck));
+        tenant->agent->io->tell_controller(tenant->agent->io->context, MESSAGE(STUCK, stuck, tenant->stuck));
 }
 
-void tenant_stuck(struct tenant *tenant, const Stuck *said)
+static void forget_stuck(struct tenant *tenant)
+{
+    record_free(tenant->stuck);
+    tenant->stuck = NULL;
+}
+
+void tenant_stuck(struct tenant *tenant, const Stuck *stuck)
 {
     const struct agent_io *io = tenant->agent->io;
-    free(tenant->stuck);
-    tenant->stuck = *said->cause ? xstrdup(said->cause) : NULL;
-    pass_on_stuck(tenant);
-    if (!tenant->stuck || said->repeated || !aftercare_of(tenant))
+    forget_stuck(tenant);
+    if (!*stuck->cause)
         return;
-    Stuck stuck = stuck_of(tenant);
-    stuck.step = said->step;
-    io->raise_alarm(io->context, &stuck, aftercare_of(tenant));
+    tenant->stuck = record_clone(stuck);
+    tenant->stuck->job_id = tenant->job_id;
+    tenant->stuck->attempt = tenant->attempt;
+    pass_on_stuck(tenant);
+    if (!stuck->repeated && aftercare_of(tenant))
+        io->raise_alarm(io->context, tenant->stuck, aftercare_of(tenant));
 }
 
 void tenant_receive(struct tenant *tenant, const Message *message)
@@ -167,12 +164,11 @@ static void clear_up(struct tenant *tenant)
     const Aftercare *aftercare = ready->aftercare;
     bool same_boot = streq(ready->boot_id, io->boot_id);
     if (same_boot && !io->clear_session(io->context, ready)) {
-        if (aftercare && !tenant->stuck)
+        if (aftercare && !(tenant->stuck && tenant->stuck->whole_job))
             io->check_survivors(io->context, tenant, ready);
         return;
     }
-    free(tenant->stuck);
-    tenant->stuck = NULL;
+    forget_stuck(tenant);
     tenant->in_epilog = same_boot && aftercare && aftercare->epilog;
     if (tenant->in_epilog)
         io->start_epilog(io->context, tenant, aftercare);

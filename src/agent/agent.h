@@ -20,7 +20,7 @@ struct tenant {
     void *supervisor; /* the connection to it, or NULL if it has gone */
     struct reports reports;
     bool ended;
-    char *stuck; /* on the heap: why its processes cannot be killed; or NULL */
+    Stuck *stuck; /* on the heap, while it has processes that cannot be killed; or NULL */
     /* These are for when its supervisor has gone. */
     int64_t first_kill_ms; /* on the steady clock; or 0 */
     bool in_epilog;

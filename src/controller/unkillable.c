@@ -83,7 +83,7 @@ bool handle_stuck(const struct call *call)
     const char *cause = arena_printf(&arena, "%.*s", LONGEST_CAUSE, stuck->cause);
     log_line("job %u cannot be killed on %s: %s", stuck->job_id, node->status->name, cause);
     node_drain(controller, node, arena_printf(&arena, "Kill task failed (JobId=%u)", stuck->job_id));
-    if (job && job_is_active(job->record)) /* only a step of it is stuck */
+    if (job && job_is_active(job->record) && !stuck->whole_job)
         return true;
     remember(controller, node, &attempt, job ? job->record->shares[share] : NULL);
     peers_note_news(controller, 0);

@@ -7,6 +7,7 @@
 
 #include "base/bits.h"
 #include "base/files.h"
+#include "base/process.h"
 #include "model/container.h"
 #include "supervisor/supervisor.h"
 
@@ -283,4 +284,32 @@ void container_exec(const struct supervisor *supervisor, const struct contained 
     VEC_PUSH(&line.words, NULL);
     execve(line.words.items[0], (char **)line.words.items, env_array(env));
     error_set(err, "cannot run %s: %s", line.words.items[0], strerror(errno));
+}
+
+static bool has_children(uint32_t pid)
+{
+    SCOPED(numbers, below);
+    process_descendants((pid_t)pid, &below);
+    return below.count > 0;
+}
+
+/* Podman's container is below its conmon, which without a cgroup is not known to belong to a step. */
+void container_drop_forwarders(struct numbers *pids)
+{
+    SCOPED(arena, arena);
+    const char **names = ARENA_NEW(&arena, const char *, pids->count + 1);
+    bool has_conmon = false;
+    size_t kept = 0;
+    for (size_t i = 0; i < pids->count; i++) {
+        uid_t uid;
+        names[i] = process_name(&arena, (pid_t)pids->items[i], &uid);
+        has_conmon |= streq(names[i], "conmon");
+    }
+    for (size_t i = 0; i < pids->count; i++) {
+        bool of_podman = has_conmon && list_has("podman,conmon,podman-init", names[i]);
+        bool of_apptainer = list_has("starter,starter-suid", names[i]) && has_children(pids->items[i]);
+        if (!of_podman && !of_apptainer)
+            pids->items[kept++] = pids->items[i];
+    }
+    pids->count = kept;
 }

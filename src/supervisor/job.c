@@ -202,6 +202,21 @@ void job_control(struct supervisor *supervisor, const Control *control)
         warn(supervisor);
 }
 
+static bool has_container(const struct supervisor *supervisor)
+{
+    VEC_EACH (step, &supervisor->steps)
+        if ((*step)->caller && (*step)->caller->launch->container)
+            return true;
+    return supervisor->spec->container;
+}
+
+void job_choose_signalled(const struct supervisor *supervisor, int number, struct numbers *pids)
+{
+    bool acts_on_runtime = number == SIGKILL || number == SIGSTOP || number == SIGCONT;
+    if (!acts_on_runtime && has_container(supervisor))
+        container_drop_forwarders(pids);
+}
+
 static void cancel_steps(struct supervisor *supervisor, const Signal *signal)
 {
     VEC_EACH (step, &supervisor->steps) {
@@ -233,6 +248,7 @@ void job_signal(struct supervisor *supervisor, const Signal *signal)
         VEC_EACH (step, &supervisor->steps)
             step_list_processes(*step, &pids);
     }
+    job_choose_signalled(supervisor, number, &pids);
     signal_with_job(supervisor, &pids, number);
 }
 
@@ -449,7 +465,6 @@ static void kill_what_is_left(struct supervisor *supervisor, int64_t now)
         kill((pid_t)*pid, SIGKILL);
     if (!pids.count || !stuck_check(supervisor, NULL, &pids, now))
         return;
-    job_report_stopping(supervisor);
     VEC_EACH (step, &supervisor->steps)
         stuck_release_srun(supervisor, *step);
 }

@@ -205,6 +205,7 @@ void step_signal(struct supervisor *supervisor, struct step *step, int number)
     }
     step_list_processes(step, &pids);
     step_note_members(step, &pids);
+    job_choose_signalled(supervisor, number, &pids);
     VEC_EACH (pid, &pids) {
         if (number == SIGKILL)
             job_kill_process(supervisor, (pid_t)*pid);

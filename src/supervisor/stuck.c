@@ -57,13 +57,16 @@ bool stuck_check(struct supervisor *supervisor, struct step *step, const struct 
         return false;
     timer->is_stuck = true;
     uint32_t step_id = find_step_id(supervisor, step);
-    if (supervisor->stuck && supervisor->stuck->step == step_id) /* the job is held up by a step that is known of */
-        return true;
+    bool is_known = supervisor->stuck && supervisor->stuck->repeated && supervisor->stuck->step == step_id;
     process_format_survivors(&cause, pids, timeout_s);
     record_free(supervisor->stuck);
     supervisor->stuck = record_new(&stuck__descriptor);
     supervisor->stuck->step = step_id;
+    supervisor->stuck->repeated = is_known;
+    supervisor->stuck->whole_job = supervisor->kill_timer.is_stuck;
     record_set_text(&supervisor->stuck->cause, cause.data);
+    if (!step)
+        job_report_stopping(supervisor);
     stuck_tell_agent(supervisor);
     return true;
 }

@@ -229,6 +229,8 @@ int64_t job_advance(struct supervisor *supervisor);
 /* "*** JOB 12 ON node CANCELLED AT ... ***", with a line end. */
 void format_cancellation(struct buf *out, const struct supervisor *supervisor, const struct step *step, JobState cause);
 void job_list_processes(const struct supervisor *supervisor, struct numbers *pids);
+/* Of the processes that a signal is for, leaves those that must be sent it so that each gets it once. */
+void job_choose_signalled(const struct supervisor *supervisor, int number, struct numbers *pids);
 bool supervisor_has_children(void);
 
 /* ---- journal.c ---- */
@@ -405,6 +407,9 @@ struct contained {
 /* For a child that has become the user. It runs the command through a runtime, and returns only if it fails. */
 void container_exec(const struct supervisor *supervisor, const struct contained *what, const struct words *command,
                     struct env *env, struct error *err);
+
+/* Takes out the processes of a runtime that would pass a signal on to the container's, which are in the list too. */
+void container_drop_forwarders(struct numbers *pids);
 
 /* ---- hooks.c ---- */
 

@@ -160,3 +160,37 @@ def test_what_cannot_be_done_is_named(cluster, option, cause):
     stand_in(cluster, "enroot")
     done = cluster.run("srun", "--container-image=ubuntu", option, "true", status=None)
     assert done.returncode and cause in done.stderr and not done.stdout
+
+
+COUNT_SIGNALS = r"""
+#include <signal.h>
+#include <stdio.h>
+int main(void)
+{
+    sigset_t wanted;
+    int number;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGUSR1);
+    sigaddset(&wanted, SIGUSR2);
+    sigprocmask(SIG_BLOCK, &wanted, NULL);
+    setbuf(stdout, NULL);
+    puts("ready");
+    while (sigwait(&wanted, &number) == 0 && number == SIGUSR1)
+        puts("USR1");
+}
+"""
+
+
+@needs_root
+@pytest.mark.parametrize("options", [[], ["--full"]])
+def test_a_signal_reaches_a_program_in_a_container_once(site, user, options):
+    subprocess.run(["cc", "-static", "-o", site.work / "image/bin/count", "-xc", "-"], input=COUNT_SIGNALS, text=True,
+                   check=True)
+    job = site.up().submit("-o", "out", wrap="trap true USR1; srun --container-image=./image /bin/count", user=user)
+    wait_for(lambda: "ready" in site.wait_file("out"))
+    for count in range(1, 11):
+        site.run("scancel", *options, "-s", "USR1", job)
+        wait_for(lambda: site.wait_file("out").count("USR1") >= count)
+    site.run("scancel", "-s", "USR2", job)
+    site.wait_idle()
+    assert site.wait_file("out").count("USR1") == 10

@@ -1,12 +1,15 @@
 """Nodes that cannot start a job, cannot kill one, lose its supervisor or have the wrong time."""
 
+import ctypes
 import os
 import shutil
 import signal
+import struct
 import subprocess
 
 import pytest
 from harness import BUILD, CONF, IS_SANITIZED, NOBODY, UNTIL_GO, is_alive, needs_root, process_field, wait_for
+from standins import site_conf
 
 ONE_NODE = CONF.replace("n[1-2]", "n1")
 DEAF = f"trap '' TERM; echo $$ >pid; {UNTIL_GO}"
@@ -75,6 +78,13 @@ def test_a_full_disk_is_reported_though_nothing_can_be_written(site):
         subprocess.run(["umount", "-l", folder], check=True)
 
 
+@needs_root
+def test_a_job_is_not_started_beside_a_device_that_cannot_be_identified(machine):
+    (machine.root / "loop").symlink_to("loop")
+    cluster = machine.up(site_conf("gpu:1"), gres=f"AutoDetect=off\nName=gpu File={machine.root}/loop\n")
+    assert_waits_for_the_node(cluster, cluster.submit(wrap="touch ran"), "cannot tell which device")
+
+
 def test_a_job_with_a_fault_of_its_own_fails_and_the_node_stays_in_service(site):
     site.up(ONE_NODE).wait_state(site.submit("-o", "/proc/nowhere/out"), "FAILED")
     assert drain_reason(site) == ""
@@ -90,7 +100,7 @@ def up_with_unkillable_program(site):
 @pytest.mark.parametrize("supervisor_lives", [True, False])
 def test_a_job_that_cannot_be_killed_is_reported_and_ends_when_it_can(site, faults, supervisor_lives):
     up_with_unkillable_program(site)
-    job = site.submit("--no-requeue", wrap=DEAF)
+    job = site.submit("--no-requeue", "-G1", wrap=DEAF)
     pid = int(site.wait_file("pid"))
     (faults / "kill").touch()
     if supervisor_lives:
@@ -99,9 +109,44 @@ def test_a_job_that_cannot_be_killed_is_reported_and_ends_when_it_can(site, faul
         os.kill(supervisor_of(pid), signal.SIGKILL)
     assert site.wait_file("alarms") == f"{job}.4294967291"
     assert f"job {job} cannot be killed: process" in agent_log(site)
-    wait_for(lambda: drain_reason(site) != "")
-    site.go()
     site.wait_state(job, "CANCELLED" if supervisor_lives else "NODE_FAIL")
+    assert is_alive(pid) and "Kill task failed" in drain_reason(site)
+    site.run("scontrol", "update", "NodeName=n1", "State=RESUME")
+    waiting = site.submit("-G2")
+    assert site.field(waiting, "%T") == "PENDING"
+    site.go()
+    site.wait_state(waiting, "COMPLETED")
+
+
+@pytest.fixture
+def hung_mount(site):
+    """A FUSE mount and its device. Once a request has been read from that, whoever made it cannot be killed."""
+    folder, libc = site.folder / "hung", ctypes.CDLL(None)
+    folder.mkdir()
+    if not os.access("/dev/fuse", os.W_OK):
+        pytest.skip("needs /dev/fuse")
+    with open("/dev/fuse", "r+b", buffering=0) as device:
+        options = f"fd={device.fileno()},rootmode=40000,user_id=0,group_id=0,allow_other"
+        if libc.mount(b"hung", bytes(folder), b"fuse", 0, options.encode()) != 0:
+            pytest.skip("may not mount")
+        unique = struct.unpack_from("IIQ", device.read(1 << 20))[2]
+        device.write(struct.pack("IiQ", 40, 0, unique) + struct.pack("IIIIHHI", 7, 22, 0, 0, 1, 1, 4096))
+        yield folder, device
+    libc.umount2(bytes(folder), 2)
+
+
+@needs_root
+def test_a_job_on_a_hung_file_system_is_reported_and_its_supervisor_still_answers(machine, hung_mount):
+    folder, device = hung_mount
+    cluster = machine.up(site_conf("fpga:1", "UnkillableStepTimeout=1"), cgroup="ConstrainRAMSpace=yes\n")
+    job = cluster.submit("-D", folder)
+    device.read(1 << 20)
+    assert cluster.out("sstat", "-nP", "-o", "JobID", "-j", f"{job}.batch") == f"{job}.batch"
+    cluster.run("scancel", job)
+    cluster.wait_state(job, "CANCELLED")
+    assert "Kill task failed" in drain_reason(cluster)
+    device.close()
+    wait_for(lambda: list((cluster.state / "nodes/a").glob(f"{job}.*")), [])
 
 
 @needs_preload
@@ -115,10 +160,9 @@ def test_a_controller_that_was_away_hears_of_a_job_that_cannot_be_killed(site, f
     site.wait_file("alarms")
     site.kill("n1")
     site.run("berth", "up")
-    wait_for(lambda: drain_reason(site) != "")
-    assert site.field(job, "%T") == "COMPLETING"
-    site.go()
     site.wait_state(job, "COMPLETED")
+    assert "Kill task failed" in drain_reason(site)
+    site.go()
     assert site.wait_file("alarms") == f"{job}.4294967291"
 
 
