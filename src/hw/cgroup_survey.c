@@ -90,12 +90,12 @@ void cgroup_survey(struct arena *arena, const char *name, const bool *wanted, st
         const char *folder = find_mount(arena, controllers[role]);
         if (!folder)
             folder = unified;
-        /* With no freezer, any hierarchy can at least track. */
-        for (enum cgroup_role other = CGROUP_DEVICES; role == CGROUP_TRACKING && !folder && other < CGROUP_ROLES;
-             other++)
-            folder = base->folders[other];
         bool ok = wanted[role] && try_role(folder, name, role, &err);
         base->folders[role] = ok ? folder : NULL;
         reasons[role] = ok || !wanted[role] ? NULL : arena_strdup(arena, err.text);
     }
+    /* With no freezer, any hierarchy can at least track. */
+    for (enum cgroup_role other = CGROUP_DEVICES; wanted[CGROUP_TRACKING] && other < CGROUP_ROLES; other++)
+        if (!base->folders[CGROUP_TRACKING])
+            base->folders[CGROUP_TRACKING] = base->folders[other];
 }

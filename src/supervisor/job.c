@@ -102,7 +102,7 @@ static void set_up(struct supervisor *supervisor)
         aftercare.epilog = &epilog;
     }
     Report ready = REPORT__INIT;
-    ready.preparing = *supervisor->site->prolog;
+    ready.preparing = *supervisor->site->prolog != '\0';
     ready.head_port = supervisor->job->head_port;
     ready.session = (uint32_t)getpid();
     ready.session_start = process_start_ticks(getpid());

@@ -63,7 +63,7 @@ static void take_signal(struct supervisor *supervisor)
     if (read(supervisor->signals, &info, sizeof(info)) != sizeof(info) || info.ssi_signo == SIGCHLD)
         return;
     if (info.ssi_signo == POOL_SIGNAL) {
-        memory_kill_largest(supervisor);
+        memory_give_back(supervisor);
         return;
     }
     /* As when the machine shuts down, after which the job should run again. */

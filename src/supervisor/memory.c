@@ -74,9 +74,13 @@ static void kill_largest(struct supervisor *supervisor, const struct numbers *pi
     job_kill_process(supervisor, supervisor->oom_victim);
 }
 
-void memory_kill_largest(struct supervisor *supervisor)
+/* The request may have been made before the last victim's memory came free. */
+void memory_give_back(struct supervisor *supervisor)
 {
     SCOPED(numbers, pids);
+    const char *folder = supervisor->group.folders[CGROUP_MEMORY];
+    if (!folder || cgroup_used_kb(folder) / 1024 <= supervisor->share->mem_mb)
+        return;
     job_list_processes(supervisor, &pids);
     kill_largest(supervisor, &pids);
 }
@@ -99,7 +103,7 @@ static void poll_limits(struct supervisor *supervisor)
         kill_largest(supervisor, &all);
     VEC_EACH (step, &supervisor->steps) {
         SCOPED(numbers, pids);
-        step_list_processes(*step, &pids);
+        step_pick_processes(*step, &all, &pids);
         if (is_over(&pids, fence_memory_mb(supervisor, *step)))
             kill_largest(supervisor, &pids);
     }
@@ -125,17 +129,17 @@ static void kill_what_is_over(struct supervisor *supervisor)
     SCOPED(numbers, all);
     uint64_t job_mb = supervisor->job->mem_basis == MEMORY_BASIS__UNSET ? 0 : supervisor->share->mem_mb;
     bool one_is_over = false;
+    process_descendants(getpid(), &all);
     VEC_EACH (entry, &supervisor->steps) {
         SCOPED(numbers, pids);
         struct step *step = *entry;
         uint64_t step_mb = step->record->shares[step->share]->mem_mb;
-        step_list_processes(step, &pids);
+        step_pick_processes(step, &all, &pids);
         if (is_over(&pids, step_mb ? step_mb : job_mb)) {
             one_is_over = true;
             kill_whole(supervisor, step);
         }
     }
-    process_descendants(getpid(), &all);
     if (one_is_over || !is_over(&all, job_mb))
         return;
     if (supervisor->script_pid)

@@ -9,6 +9,8 @@
 #include "supervisor/supervisor.h"
 
 enum { FIRST_SAMPLE_MS = 250, POLL_MS = 1000, USUAL_PERIOD_S = 30 };
+/* The early samples of a job with many processes take at most a hundredth of the supervisor's time. */
+enum { REST_TO_WORK = 100 };
 
 static Usage usage_of_process(const struct rusage *process)
 {
@@ -62,7 +64,7 @@ void meter_list_processes(const struct supervisor *supervisor, const struct step
     }
     process_descendants(getpid(), &all);
     VEC_EACH (each, &supervisor->steps)
-        step_list_processes(*each, &in_steps);
+        step_pick_processes(*each, &all, &in_steps);
     VEC_SORT(&in_steps, compare_u32);
     VEC_EACH (pid, &all)
         if (!numbers_has(&in_steps, *pid))
@@ -84,16 +86,14 @@ static size_t find_task(const struct step *step, const struct map *known, uint32
 }
 
 /* Keeps the peaks, and returns the totals so far. The time of a live process is counted for good only at its end. */
-static Usage sample(struct supervisor *supervisor, struct step *step)
+static Usage sample(struct supervisor *supervisor, struct step *step, const struct numbers *pids)
 {
-    SCOPED(numbers, pids);
     SCOPED(arena, arena);
     struct map known = {0};
     Usage *kept = step ? &step->crew.usage : &supervisor->script.usage;
     Usage now = *kept;
     uint64_t total_kb = 0, *task_kb = ARENA_NEW(&arena, uint64_t, step ? step->task_count + 1 : 1);
-    meter_list_processes(supervisor, step, &pids);
-    VEC_EACH (pid, &pids) {
+    VEC_EACH (pid, pids) {
         struct process_use use = {0};
         size_t task = 0;
         process_measure((pid_t)*pid, &use);
@@ -111,23 +111,31 @@ static Usage sample(struct supervisor *supervisor, struct step *step)
     kept->max_rss_kb = now.max_rss_kb;
     kept->total_rss_kb = now.total_rss_kb = MAX(kept->total_rss_kb, total_kb);
     if (step)
-        step_note_members(step, &pids);
+        step_note_members(step, pids);
     return now;
 }
 
 void meter_sample(struct supervisor *supervisor)
 {
+    SCOPED(numbers, everything);
+    SCOPED(numbers, of_script);
     if (!supervisor_has_children())
         return;
-    sample(supervisor, NULL);
-    VEC_EACH (step, &supervisor->steps)
-        sample(supervisor, *step);
+    process_descendants(getpid(), &everything);
+    VEC_EACH (step, &supervisor->steps) {
+        SCOPED(numbers, pids);
+        step_pick_processes(*step, &everything, &pids);
+        sample(supervisor, *step, &pids);
+    }
+    meter_list_processes(supervisor, NULL, &of_script);
+    sample(supervisor, NULL, &of_script);
 }
 
 void meter_begin(struct supervisor *supervisor)
 {
     supervisor->sample_pause_ms = FIRST_SAMPLE_MS;
-    supervisor->sample_at_ms = MIN(supervisor->sample_at_ms, clock_steady_ms() + FIRST_SAMPLE_MS);
+    int64_t pause_ms = MAX(FIRST_SAMPLE_MS, supervisor->sample_rest_ms);
+    supervisor->sample_at_ms = MIN(supervisor->sample_at_ms, clock_steady_ms() + pause_ms);
 }
 
 int64_t meter_advance(struct supervisor *supervisor)
@@ -142,9 +150,10 @@ int64_t meter_advance(struct supervisor *supervisor)
     if (memory_is_polled(supervisor))
         longest_ms = POLL_MS;
     supervisor->sample_pause_ms = MIN(supervisor->sample_pause_ms * 3 / 2, longest_ms);
-    supervisor->sample_at_ms = now + supervisor->sample_pause_ms;
     meter_sample(supervisor);
     memory_enforce(supervisor);
+    supervisor->sample_rest_ms = MIN((clock_steady_ms() - now) * REST_TO_WORK, longest_ms);
+    supervisor->sample_at_ms = now + MAX(supervisor->sample_pause_ms, supervisor->sample_rest_ms);
     return supervisor->sample_at_ms;
 }
 
@@ -154,7 +163,9 @@ static Step *measure(struct supervisor *supervisor, struct step *step, Measured 
     step__init(record);
     record->id = step ? step->record->id : STEP_BATCH;
     record->usage = ARENA_NEW(arena, Usage, 1);
-    *record->usage = sample(supervisor, step);
+    SCOPED(numbers, pids);
+    meter_list_processes(supervisor, step, &pids);
+    *record->usage = sample(supervisor, step, &pids);
     const ClaimAnswer *answer = claim_read(supervisor, step, false, record->usage, arena);
     if (answer && !step) {
         measured->gpus = answer->uses;

@@ -152,7 +152,7 @@ static enum settling settle(const struct supervisor *supervisor)
     const char *folder = group->folders[CGROUP_MEMORY];
     if (!folder || access(folder, F_OK) != 0)
         return SETTLED;
-    SCOPED_FD lock = lock_accounts(supervisor);
+    UNUSED SCOPED_FD lock = lock_accounts(supervisor);
     read_accounts(supervisor, &accounts);
     if (!has_kind(&accounts, POOLED) || (accounts.limit_mb && !accounts.pooled.count)) {
         rmdir(folder);
@@ -235,7 +235,7 @@ bool pool_is_overdrawn(struct supervisor *supervisor, uint64_t used_mb)
     bool is_past_share = used_mb > supervisor->share->mem_mb;
     if (used_mb == supervisor->pool.used_mb && !is_past_share)
         return false;
-    SCOPED_FD lock = lock_accounts(supervisor);
+    UNUSED SCOPED_FD lock = lock_accounts(supervisor);
     supervisor->pool.used_mb = used_mb;
     write_account(supervisor);
     if (!is_past_share)

@@ -152,13 +152,11 @@ void steps_match(struct supervisor *supervisor)
 }
 
 /* Its tasks, what is below them, and whatever else is in its cgroup or in a task's process group. */
-void step_list_processes(const struct step *step, struct numbers *pids)
+void step_pick_processes(const struct step *step, const struct numbers *everything, struct numbers *pids)
 {
-    SCOPED(numbers, everything);
     SCOPED(numbers, members);
     if (step->crew.group.folders[CGROUP_TRACKING])
         cgroup_list_processes(step->crew.group.folders[CGROUP_TRACKING], &members);
-    process_descendants(getpid(), &everything);
     for (const struct task *task = step->tasks; task < step->tasks + step->task_count; task++) {
         pid_t leader = task->running ? task->pid : task->epilog_pid;
         if (leader) {
@@ -171,11 +169,18 @@ void step_list_processes(const struct step *step, struct numbers *pids)
         VEC_PUSH(&groups, (uint32_t)task->pid);
     VEC_SORT(&groups, compare_u32);
     VEC_SORT(&members, compare_u32);
-    VEC_EACH (pid, &everything) {
+    VEC_EACH (pid, everything) {
         uint32_t group = (uint32_t)getpgid((pid_t)*pid);
         if (numbers_has(&members, *pid) || numbers_has(&groups, group))
             VEC_PUSH(pids, *pid);
     }
+}
+
+void step_list_processes(const struct step *step, struct numbers *pids)
+{
+    SCOPED(numbers, everything);
+    process_descendants(getpid(), &everything);
+    step_pick_processes(step, &everything, pids);
 }
 
 void step_note_members(struct step *step, const struct numbers *pids)

@@ -183,8 +183,8 @@ struct supervisor {
     struct kill_timer kill_timer;
     Stuck *stuck; /* on the heap, while SIGKILL fails to end the job or one of its steps; or NULL */
     bool warned, ended, forgotten;
-    int64_t owner_due_ms, sample_at_ms; /* on the steady clock */
-    int64_t sample_pause_ms;
+    int64_t owner_due_ms, sample_at_ms;      /* on the steady clock */
+    int64_t sample_pause_ms, sample_rest_ms; /* between samples: as planned, and the least that their cost allows */
     struct suspension suspension;
     struct pool_seat pool;
     pid_t oom_victim;            /* the last process that was killed from here for want of memory */
@@ -262,6 +262,8 @@ struct step *step_find_started(const struct supervisor *supervisor, uint32_t id)
 /* Starts each step that both the controller and an srun have asked for. */
 void steps_match(struct supervisor *supervisor);
 void step_list_processes(const struct step *step, struct numbers *pids);
+/* The same, given all the processes below the supervisor, which are slow to find. */
+void step_pick_processes(const struct step *step, const struct numbers *everything, struct numbers *pids);
 /* Remembers them, so that their CPU time goes to the step even if they are orphaned. */
 void step_note_members(struct step *step, const struct numbers *pids);
 /* While the job is suspended, any but SIGKILL is held back until steps_resume(). */
@@ -363,8 +365,8 @@ void meter_answer(struct supervisor *supervisor, struct caller *caller);
 bool memory_is_polled(const struct supervisor *supervisor);
 /* Acts on whatever is over its limit. Call after each sample. */
 void memory_enforce(struct supervisor *supervisor);
-/* Kills the job's largest process, unless the last that was killed so has yet to go. */
-void memory_kill_largest(struct supervisor *supervisor);
+/* For POOL_SIGNAL: kills the job's largest process, if the job is past its share. */
+void memory_give_back(struct supervisor *supervisor);
 /* Whether one of the processes has been killed for want of memory. */
 bool memory_has_run_out(struct crew *crew);
 /* Kills the others after that, if the job or the site asks for it. */

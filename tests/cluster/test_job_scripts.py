@@ -76,7 +76,8 @@ def test_srun_fails_when_output_is_lost(cluster, line):
     assert "No space left on device" in cluster.refusal("sh", "-c", line)
 
 
-@pytest.mark.parametrize("steps", ["srun -n2", "srun -N1 -n1 -w n2 env SLURM_PROCID=0", "srun -N1 -n1 srun -N2 -n2 --overlap"])
+@pytest.mark.parametrize("steps", ["srun -n2", "srun -N1 -n1 -w n2 env SLURM_PROCID=0",
+                                   "srun -N1 -n1 srun -N2 -n2 --overlap"])
 def test_a_signal_to_the_whole_job_reaches_a_task_once(cluster, steps):
     (cluster.work / "count.py").write_text(COUNT_SIGNALS)
     job = cluster.submit("-N2", wrap=f"trap true USR1; {steps} python3 count.py")
@@ -97,7 +98,8 @@ def test_a_signal_to_the_script_alone_is_still_passed_on_by_its_srun(cluster):
     wait_for(lambda: signals_of(cluster, 0), ["SIGUSR1"])
 
 
-@pytest.mark.parametrize("option, status, cause", [("-W1", 0, "more than --wait"), ("-K", 3, "one of its tasks had failed")])
+@pytest.mark.parametrize("option, status, cause",
+                         [("-W1", 0, "more than --wait"), ("-K", 3, "one of its tasks had failed")])
 def test_why_says_that_srun_killed_the_tasks(cluster, option, status, cause):
     line = f"srun -N2 {option} sh -c '[ $SLURM_PROCID = 1 ] && exit {status}; exec sleep 999'"
     assert "Terminating StepId=1.0" in cluster.refusal("sh", "-c", line, status=None)

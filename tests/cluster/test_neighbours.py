@@ -1,7 +1,6 @@
 """What one job cannot take from the others on its node: memory, GPUs, process ids, and CPUs that it has lent."""
 
 import os
-import resource
 import signal
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -90,7 +89,8 @@ def test_over_memory_kill_ends_the_whole_of_what_is_over(site, launcher):
 def test_a_gpu_that_the_config_leaves_out_is_closed_to_every_job(machine, detect, vendor, variable):
     files = [card.file for card in getattr(machine, vendor)().cards]
     flags = "Flags=amd_gpu_env" if vendor == "amd" else ""
-    cluster = machine.up(site_conf("gpu:3"), gres=detect + "".join(f"Name=gpu File={file} {flags}\n" for file in files[1:]))
+    lines = "".join(f"Name=gpu File={file} {flags}\n" for file in files[1:])
+    cluster = machine.up(site_conf("gpu:3"), gres=detect + lines)
     assert cluster.out("srun", "sh", "-c", opens(*files)) == "cccc"
     assert cluster.out("srun", "-G3", "sh", "-c", f"printf ${variable}; {opens(*files)}") == "0,1,2cooo"
 
@@ -117,15 +117,15 @@ def test_a_device_whose_file_appears_late_is_closed(machine):
     late = machine.root / "dev/late"
     cluster = machine.up(site_conf("gpu:2"), gres=f"AutoDetect=off\nName=gpu File={machine.device('early')}\n"
                          f"Name=gpu File={late}\n")
-    job = cluster.stay()
-    cluster.run("srun", f"--jobid={job}", "true")
+    cluster.submit("-o", "out", wrap=f"while true; do {opens(late)}; sleep 0.02; done")
+    cluster.wait_file("out")
     machine.device("late")
-    wait_for(lambda: cluster.out("srun", f"--jobid={job}", "sh", "-c", opens(late)), "c")
+    wait_for(lambda: cluster.wait_file("out")[-1], "c")
 
 
 def own_cgroup(pid, controller):
     """The folder of the job that a process is in."""
-    rows = {names: path for _, names, path in (line.split(":") for line in Path(f"/proc/{pid}/cgroup").read_text().split())}
+    rows = dict(line.split(":")[1:] for line in Path(f"/proc/{pid}/cgroup").read_text().split())
     if controller in rows:
         return Path(f"/sys/fs/cgroup/{controller}{rows[controller]}").parent
     return Path(f"/sys/fs/cgroup{rows['']}").parent
@@ -142,8 +142,7 @@ def test_a_job_cannot_use_up_the_process_ids(machine):
 @needs_root
 def test_files_that_are_being_received_count_as_connections(site):
     site.configure(CONF)
-    site.run("prlimit", f"--nofile={min(128, resource.getrlimit(resource.RLIMIT_NOFILE)[1])}", "berth", "up", "--emulate",
-             "--conf", site.conf)
+    site.run("prlimit", "--nofile=128", "berth", "up", "--emulate", "--conf", site.conf)
     job = site.submit("-w", "n1", wrap="echo >up; exec sleep 999", user=NOBODY)
     site.wait_file("up")
     with ExitStack() as lines:

@@ -184,8 +184,8 @@ def test_a_step_that_cannot_be_killed_is_reported_and_does_not_hang_its_srun(sit
 
 @pytest.mark.parametrize("agent_lives", [True, False])
 def test_the_epilog_runs_after_a_supervisor_is_killed_and_before_the_job_ends(site, agent_lives):
-    epilog = hook(site, "epilog", "echo $SLURM_JOB_ID $SLURM_JOB_GPUS $((SLURM_JOB_END_TIME - SLURM_JOB_START_TIME < 3600))"
-                  f" >tidied; {UNTIL_GO}")
+    epilog = hook(site, "epilog", "echo $SLURM_JOB_ID $SLURM_JOB_GPUS "
+                  f"$((SLURM_JOB_END_TIME - SLURM_JOB_START_TIME < 3600)) >tidied; {UNTIL_GO}")
     site.up(ONE_NODE + f"Epilog={epilog}\n")
     job = site.submit("--no-requeue", "-G1", "-t", "2:00:00", wrap="echo $$ >pid; exec sleep 999")
     pid = int(site.wait_file("pid"))
