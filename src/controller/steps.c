@@ -3,6 +3,9 @@
 #include "controller/internal.h"
 #include "model/features.h"
 
+/* A step's texts are stored and listed for as long as its job is. */
+enum { LONGEST_NAME = 1024, LONGEST_SUBMIT_LINE = 4096, LONGEST_GPU_FREQ = 256 };
+
 static Step *find_step(const struct job *job, uint32_t id)
 {
     VEC_EACH (step, &job->run->steps)
@@ -57,6 +60,20 @@ static void set_tuning(const struct cluster *cluster, const struct job *job, con
         step->tuning = record_clone(&own);
 }
 
+/* For a text that only describes the step, which runs as well without its end. */
+static void set_text_cut(char **field, const char *text, size_t longest)
+{
+    SCOPED(arena, arena);
+    size_t size = 0;
+    while (text[size]) {
+        size_t character = MAX(utf8_character_size(text + size), 1);
+        if (size + character > longest)
+            break;
+        size += character;
+    }
+    record_set_text(field, arena_copy(&arena, text, size));
+}
+
 static void begin(const struct call *call, struct job *job, Step *step)
 {
     struct controller *controller = call->controller;
@@ -71,8 +88,8 @@ static void begin(const struct call *call, struct job *job, Step *step)
     step->head_port = job->record->head_port;
     step->token = create->spec->token;
     step->time_limit_min = create->whole_job ? 0 : create->spec->time_limit_min;
-    record_set_text(&step->name, named ? "interactive" : create->spec->name);
-    record_set_text(&step->submit_line, create->spec->submit_line);
+    set_text_cut(&step->name, named ? "interactive" : create->spec->name, LONGEST_NAME);
+    set_text_cut(&step->submit_line, create->spec->submit_line, LONGEST_SUBMIT_LINE);
     step->oom_kill_step = create->spec->oom_kill_step;
     set_tuning(controller->cluster, job, create->spec, step);
     VEC_PUSH(&job->run->steps, step);
@@ -142,6 +159,8 @@ bool handle_step_create(const struct call *call)
         return REFUSE(call->err, ACCESS_DENIED, "only a job's owner can start a step in it");
     if (!job_is_active(job->record))
         return FAIL(call->err, job->record->state == JOB_STATE__PENDING ? IS_PENDING : ALREADY_OVER);
+    if (strlen(create->spec->gpu_freq) > LONGEST_GPU_FREQ)
+        return REFUSE(call->err, TOO_LONG, "--gpu-freq can have %d bytes", LONGEST_GPU_FREQ);
     VEC_EACH (step, &job->run->steps)
         if (create->spec->token && (*step)->token == create->spec->token)
             return answer(call, job, *step);
