@@ -62,23 +62,49 @@ void reservation_hold(const struct cluster *cluster, const Reservation *reservat
     }
 }
 
+/* `days` after `current`, at the local time of day of `first`. A change of the clocks may have moved `current` off it.
+ */
+static int64_t days_later(int64_t first, int64_t current, int days)
+{
+    enum { DAY_S = 86400 };
+    int days_so_far = (int)((current - first + DAY_S / 2) / DAY_S);
+    return date_add(first, days_so_far + days, DATE_DAY);
+}
+
+static void repeat_by_calendar(Reservation *reservation, int days)
+{
+    bool weekdays = reservation_has_flag(reservation, "WEEKDAY");
+    bool weekends = reservation_has_flag(reservation, "WEEKEND");
+    int64_t length = reservation->end_time - reservation->start_time;
+    if (!reservation->first_start)
+        reservation->first_start = reservation->start_time;
+    if (!reservation->first_end)
+        reservation->first_end = reservation->end_time;
+    int64_t start = days_later(reservation->first_start, reservation->start_time, days);
+    while (weekdays != weekends && date_is_weekend(start) != weekends)
+        start = days_later(reservation->first_start, reservation->start_time, ++days);
+    reservation->start_time = start;
+    reservation->end_time = days_later(reservation->first_end, reservation->end_time, days);
+    /* Its start lay in the hour that summer time leaves out, and has moved past its end. */
+    if (reservation->end_time <= start)
+        reservation->end_time = start + length;
+}
+
 bool reservation_repeat(Reservation *reservation)
 {
-    int64_t start = reservation->start_time;
-    bool weekdays = reservation_has_flag(reservation, "WEEKDAY"),
-         weekends = reservation_has_flag(reservation, "WEEKEND");
-    if (reservation_has_flag(reservation, "HOURLY"))
-        start += 3600;
-    else if (reservation_has_flag(reservation, "WEEKLY"))
-        start = date_add(start, 1, DATE_WEEK);
-    else if (reservation_has_flag(reservation, "DAILY") || weekdays || weekends)
-        start = date_add(start, 1, DATE_DAY);
-    else
+    enum { HOUR_S = 3600 };
+    if (reservation_has_flag(reservation, "HOURLY")) {
+        reservation->start_time += HOUR_S;
+        reservation->end_time += HOUR_S;
+        reservation->first_start = reservation->first_end = 0;
+    } else if (reservation_has_flag(reservation, "WEEKLY")) {
+        repeat_by_calendar(reservation, 7);
+    } else if (reservation_has_flag(reservation, "DAILY") || reservation_has_flag(reservation, "WEEKDAY") ||
+               reservation_has_flag(reservation, "WEEKEND")) {
+        repeat_by_calendar(reservation, 1);
+    } else {
         return false;
-    while (weekdays != weekends && date_is_weekend(start) != weekends)
-        start = date_add(start, 1, DATE_DAY);
-    reservation->end_time += start - reservation->start_time;
-    reservation->start_time = start;
+    }
     return true;
 }
 

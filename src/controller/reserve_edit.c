@@ -250,6 +250,10 @@ static bool check_times(struct draft *draft)
                     next->start_time ? "An end time or duration must be given" : "A start time must be given");
     if (draft->minutes)
         next->end_time = next->start_time + (int64_t)draft->minutes * 60;
+    if (draft->old && next->start_time != draft->old->start_time)
+        next->first_start = 0;
+    if (draft->old && next->end_time != draft->old->end_time)
+        next->first_end = 0;
     Reservation later = *next;
     if (next->end_time <= next->start_time || (!draft->old && next->end_time <= now_s(draft->controller)))
         return REFUSE(draft->err, "Invalid time specified", "it would end before %s",

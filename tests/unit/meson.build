@@ -15,6 +15,7 @@ suites = {
   'naive': [conf, sched],
   'placement': [conf, sched, wiring_files, declare_dependency(sources: 'oracle.c')],
   'policy': [conf, sched],
+  'recurrence': [controller],
   'sched': [conf, sched],
   'store': [store],
 }
