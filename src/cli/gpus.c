@@ -4,6 +4,7 @@
 #include "base/hostlist.h"
 #include "cli/beside_slurm.h"
 #include "cli/cli.h"
+#include "cli/own_node.h"
 #include "client/client.h"
 
 struct gpus_options {
@@ -102,7 +103,8 @@ int topo_main(const char *const *words, size_t count)
     const Message *answer = cluster ? client_call(&client, MESSAGE(LIST_GPUS, list_gpus, &(ListGpus)LIST_GPUS__INIT),
                                                   MESSAGE__BODY_GPU_LIST, &err)
                                     : NULL;
-    if (!answer || !hostlist_expand(&parser.arena, parser.operands.count ? parser.operands.items[0] : "", &names, &err))
+    const char *list = parser.operands.count ? parser.operands.items[0] : "";
+    if (!answer || !hostlist_expand(&parser.arena, own_node_substitute(&client, list), &names, &err))
         return say_error(NULL, &err);
     for (size_t i = 0; i < MAX(names.count, 1); i++) {
         if (!draw(&text, cluster, answer->gpu_list, names.count ? names.items[i] : NULL) && names.count) {
@@ -129,6 +131,9 @@ static int change(const struct command_syntax *syntax, const char *const *words,
         say("error: write %s NODE:INDEX%s", syntax->name, request.drain ? " --reason TEXT" : "");
         return syntax->usage_status;
     }
+    VEC_EACH (gpu, &parser.operands)
+        if (text_after(*gpu, "localhost:"))
+            *gpu = arena_printf(&parser.arena, "%s%s", own_node_substitute(&client, "localhost"), strchr(*gpu, ':'));
     request.reason = (char *)options.reason;
     RECORD_BORROW(&request, gpus, &parser.operands);
     const Message *answer = client_call(&client, MESSAGE(CHANGE_GPUS, change_gpus, &request), MESSAGE__BODY_DONE, &err);

@@ -16,7 +16,7 @@ programs += {
     files(
       'adopt.c', 'beside_slurm.c', 'broadcast.c', 'down.c', 'down_guard.c', 'filters.c', 'gpus.c', 'inheritance.c',
       'json_output.c', 'listing.c',
-      'logs.c', 'machines.c', 'main.c', 'measure.c', 'multi_prog.c', 'prompt.c', 'report.c', 'sacct.c', 'sacctmgr.c',
+      'logs.c', 'machines.c', 'main.c', 'measure.c', 'multi_prog.c', 'own_node.c', 'prompt.c', 'report.c', 'sacct.c', 'sacctmgr.c',
       'sacctmgr_show.c', 'salloc.c', 'sattach.c', 'sbatch.c', 'sbcast.c', 'scancel.c', 'scontrol.c',
       'scontrol_reserve.c', 'scontrol_show.c', 'scontrol_update.c', 'sdiag.c', 'seff.c', 'serve.c',
       'shell.c', 'sieve.c', 'sinfo.c', 'site_hooks.c', 'sprio.c', 'squeue.c', 'sreport.c', 'sreport_capacity.c', 'sreport_tables.c', 'srun.c', 'srun_step.c',

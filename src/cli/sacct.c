@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/filters.h"
 #include "cli/json_output.h"
+#include "cli/own_node.h"
 #include "cli/report.h"
 #include "cli/sieve.h"
 #include "client/client.h"
@@ -174,7 +175,9 @@ static int show(const struct parser *parser)
     request.filter = &filter;
     request.steps = !options->jobs_only;
     request.all_attempts = options->duplicates;
-    if (!filter_build(&client.arena, &options->filter, &filter, &err) || !sieve_build(&options->sieve, &sieve, &err) ||
+    struct filter_options chosen = options->filter;
+    chosen.nodes = own_node_substitute(&client, chosen.nodes);
+    if (!filter_build(&client.arena, &chosen, &filter, &err) || !sieve_build(&options->sieve, &sieve, &err) ||
         !read_window(options, &request, &err) || !choose_columns(parser, &columns, &err) ||
         (options->clusters && !client_check_cluster(&client, options->clusters, &err)) ||
         !client_list(&client, MESSAGE(LIST_HISTORY, list_history, &request), &listing, &err))

@@ -45,6 +45,15 @@ static bool chooses_any(const struct filter_options *filter)
            filter->partitions || filter->accounts || filter->qos || filter->reservations || filter->wckeys;
 }
 
+/* Of --me and --user, the later one holds. */
+static void settle_user(const struct parser *parser, struct filter_options *filter)
+{
+    const struct option_row *user = parser_find_row(parser, "user"), *me = parser_find_row(parser, "me");
+    VEC_EACH (use, &parser->journal)
+        if (use->row == user || use->row == me)
+            filter->me = use->row == me;
+}
+
 /* Cancelling what is already over is no failure, but a signal that reached nothing is. */
 static int report(const struct scancel_options *options, const Done *done)
 {
@@ -72,6 +81,7 @@ int scancel_main(const char *const *words, size_t count)
     if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count))
         return say_complaint(&parser);
     filter_add_operands(&parser.arena, &options.filter, &parser.operands);
+    settle_user(&parser, &options.filter);
 
     ChangeJobs request = CHANGE_JOBS__INIT;
     request.action = options.signal ? CHANGE_JOBS__ACTION__SIGNAL : CHANGE_JOBS__ACTION__CANCEL;

@@ -41,7 +41,8 @@ static const struct command_syntax syntax = {"scontrol",
                                              "  show hostnames|hostlist|hostlistsorted LIST\n"
                                              "  update JobId=ID|NodeName=NODES|PartitionName=NAME KEY=VALUE...\n"
                                              "  create|update|delete ReservationName=NAME KEY=VALUE...\n"
-                                             "  hold|uhold|release|requeue|requeuehold|suspend|resume JOBS\n"
+                                             "  hold|uhold|release|suspend|resume JOBS\n"
+                                             "  requeue|requeuehold [Incomplete] JOBS\n"
                                              "  write batch_script JOB [FILE|-]\n"
                                              "  reconfigure, ping, version",
                                              rows,
@@ -55,13 +56,22 @@ void scontrol_print_notes(const Done *done)
     fd_write_all(STDERR_FILENO, done->notes, strlen(done->notes));
 }
 
-int scontrol_change_jobs(struct scontrol *scontrol, ChangeJobs *request, const char *ids, const char *name)
+bool scontrol_read_ids(struct scontrol *scontrol, const char *ids, JobFilter *filter)
+{
+    struct error unused;
+    bool ok = filter_build(&scontrol->client.arena, &(struct filter_options){.jobs = ids}, filter, &unused);
+    for (size_t i = 0; ok && i < filter->n_jobs; i++)
+        if (filter->jobs[i]->part_case)
+            ok = false; /* a step */
+    if (!ok)
+        say_bare("Invalid job id specified for job %s", ids);
+    return ok;
+}
+
+int scontrol_change_jobs(struct scontrol *scontrol, ChangeJobs *request, JobFilter *filter)
 {
     struct error err;
-    JobFilter filter;
-    if (!filter_build(&scontrol->client.arena, &(struct filter_options){.jobs = ids, .names = name}, &filter, &err))
-        return say_error(NULL, &err);
-    request->filter = &filter;
+    request->filter = filter;
     const Message *answer =
         client_call(&scontrol->client, MESSAGE(CHANGE_JOBS, change_jobs, request), MESSAGE__BODY_DONE, &err);
     request->filter = NULL;
@@ -76,28 +86,60 @@ int scontrol_change_jobs(struct scontrol *scontrol, ChangeJobs *request, const c
     return answer->done->n_failures > 0;
 }
 
+/* A list of ids, or JobName=NAME. */
+static bool read_job_word(struct scontrol *scontrol, const char *word, JobFilter *filter)
+{
+    struct error unused;
+    const char *name = text_or(text_after(word, "jobname="), text_after(word, "name="));
+    const char *ids = text_or(text_after(word, "jobid="), text_or(text_after(word, "job="), word));
+    if (text_after(word, "State=")) {
+        say("error: Berth does not support %s", word);
+        return false;
+    }
+    if (name)
+        return filter_build(&scontrol->client.arena, &(struct filter_options){.names = name}, filter, &unused);
+    return scontrol_read_ids(scontrol, ids, filter);
+}
+
+/* Every word is read before any job is changed. */
 static int change_listed(struct scontrol *scontrol, ChangeJobs__Action action, const char *const *words, size_t count)
 {
+    JobState incomplete[] = {JOB_STATE__RUNNING, JOB_STATE__SUSPENDED};
+    bool requeues = action == CHANGE_JOBS__ACTION__REQUEUE || action == CHANGE_JOBS__ACTION__REQUEUE_HOLD;
+    bool only_incomplete = requeues && count && strcaseeq(words[0], "Incomplete");
+    if (only_incomplete) {
+        words++;
+        count--;
+    }
+    if (!count) {
+        say("error: name at least one job");
+        return 1;
+    }
+    JobFilter *filters = ARENA_NEW(&scontrol->client.arena, JobFilter, count);
+    for (size_t i = 0; i < count; i++)
+        if (!read_job_word(scontrol, words[i], &filters[i]))
+            return 1;
+
     ChangeJobs request = CHANGE_JOBS__INIT;
     int status = 0;
     request.action = action;
-    if (count && text_after(words[0], "State=")) {
-        say("error: Berth does not support %s", words[0]);
-        return 1;
-    }
     for (size_t i = 0; i < count; i++) {
-        const char *name = text_or(text_after(words[i], "jobname="), text_after(words[i], "name="));
-        const char *ids = text_or(text_after(words[i], "jobid="), text_or(text_after(words[i], "job="), words[i]));
-        status |= scontrol_change_jobs(scontrol, &request, name ? NULL : ids, name);
+        if (only_incomplete) {
+            filters[i].states = incomplete;
+            filters[i].n_states = COUNT(incomplete);
+        }
+        status |= scontrol_change_jobs(scontrol, &request, &filters[i]);
     }
-    if (!count)
-        say("error: name at least one job");
-    return status || !count;
+    return status;
 }
 
-static int reconfigure(struct scontrol *scontrol, UNUSED const char *const *words, UNUSED size_t count)
+static int reconfigure(struct scontrol *scontrol, UNUSED const char *const *words, size_t count)
 {
     struct error err;
+    if (count) {
+        say_bare("too many arguments for keyword:reconfigure");
+        return 1;
+    }
     const Message *problems =
         client_call(&scontrol->client, EMPTY_MESSAGE(RECONFIGURE, reconfigure), MESSAGE__BODY_DONE, &err);
     if (problems)

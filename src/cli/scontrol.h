@@ -15,7 +15,9 @@ int scontrol_create(struct scontrol *scontrol, const char *const *words, size_t 
 int scontrol_delete(struct scontrol *scontrol, const char *const *words, size_t count);
 int scontrol_reserve(struct scontrol *scontrol, ChangeReservation__Verb verb, const char *const *words, size_t count);
 
-/* Sends the request for the jobs in `ids`, or else those named `name`, and prints what failed. */
-int scontrol_change_jobs(struct scontrol *scontrol, ChangeJobs *request, const char *ids, const char *name);
+/* Reads a list of whole jobs. False, having said why, if any is malformed. */
+bool scontrol_read_ids(struct scontrol *scontrol, const char *ids, JobFilter *filter);
+/* Sends the request for the filter's jobs, and prints what failed. */
+int scontrol_change_jobs(struct scontrol *scontrol, ChangeJobs *request, JobFilter *filter);
 /* Prints a Done's notes. */
 void scontrol_print_notes(const Done *done);

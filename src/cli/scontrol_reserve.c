@@ -68,7 +68,14 @@ int scontrol_delete(struct scontrol *scontrol, const char *const *words, size_t 
     struct arena *arena = &scontrol->client.arena;
     if (!names_reservation(arena, words, count))
         return 1;
-    const char *word =
-        count == 2 && !strchr(words[1], '=') ? arena_printf(arena, "Name=%s", words[1]) : words[count - 1];
+    bool is_apart = count == 2 && !strchr(words[0], '=');
+    bool has_entity = text_abbreviates(words[0], "ReservationName", 3) || strcaseeq(words[0], "reservations");
+    if (count > 1 && !(is_apart && has_entity)) {
+        say("error: write delete ReservationName=NAME, with no other word");
+        return 1;
+    }
+    const char *word = words[count - 1];
+    if (is_apart && !strchr(word, '='))
+        word = arena_printf(arena, "Name=%s", word);
     return scontrol_reserve(scontrol, CHANGE_RESERVATION__VERB__DELETE, &word, 1);
 }

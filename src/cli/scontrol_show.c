@@ -9,6 +9,7 @@
 #include "cli/cli.h"
 #include "cli/filters.h"
 #include "cli/json_output.h"
+#include "cli/own_node.h"
 #include "cli/scontrol.h"
 #include "format/nodes.h"
 #include "format/reservations.h"
@@ -105,7 +106,8 @@ static int show_nodes(struct showing *showing)
     SCOPED(map, nodes);
     struct error err;
     int status = 0;
-    if (showing->name && !hostlist_expand(&showing->scontrol->client.arena, showing->name, &names, &err))
+    const char *list = own_node_substitute(&showing->scontrol->client, showing->name);
+    if (list && !hostlist_expand(&showing->scontrol->client.arena, list, &names, &err))
         return say_error(NULL, &err);
     for (size_t i = 0; i < cluster->n_nodes; i++) {
         map_put_text(&nodes, cluster->nodes[i]->status->name, &cluster->nodes[i]);

@@ -1,5 +1,6 @@
 /* scontrol update. A job's values are read as the sbatch options that they stand for. */
 #include "cli/cli.h"
+#include "cli/own_node.h"
 #include "cli/scontrol.h"
 #include "options/job_options.h"
 
@@ -163,7 +164,10 @@ static int update_job(struct scontrol *scontrol, const char *const *words, size_
     change.request.action = CHANGE_JOBS__ACTION__UPDATE;
     change.request.values = &change.options.spec;
     RECORD_BORROW(&change.request, fields, &change.fields);
-    return scontrol_change_jobs(scontrol, &change.request, text_or(change.ids, ""), NULL);
+    JobFilter filter;
+    if (!scontrol_read_ids(scontrol, text_or(change.ids, ""), &filter))
+        return 1;
+    return scontrol_change_jobs(scontrol, &change.request, &filter);
 }
 
 static bool lacks_reason(const Amendment *amendment)
@@ -184,6 +188,12 @@ static int amend(struct scontrol *scontrol, bool of_nodes, const char *const *wo
     struct error err;
     Amendment amendment = AMENDMENT__INIT;
     amendment.name = strchr(words[subject], '=') + 1;
+    if (!*amendment.name) {
+        say_bare("Invalid input: %s", words[subject]);
+        return 1;
+    }
+    if (of_nodes)
+        amendment.name = (char *)own_node_substitute(&scontrol->client, amendment.name);
     amendment.settings = ARENA_NEW(arena, Setting *, count);
     for (size_t i = 0; i < count; i++) {
         if (!strchr(words[i], '=')) {

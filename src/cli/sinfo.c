@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "cli/json_output.h"
 #include "cli/listing.h"
+#include "cli/own_node.h"
 #include "format/nodes.h"
 #include "format/reservations.h"
 
@@ -85,10 +86,10 @@ static const char *usual_format(const struct sinfo_options *options)
     return more ? "%#P %.5a %.10l %.10s %.4r %.8h %.10g %.6D %.11T %.11i %N" : "%#P %.5a %.10l %.6D %.6t %N";
 }
 
-static bool read_choices(struct table *table, struct error *err)
+static bool read_choices(struct table *table, struct client *client, struct error *err)
 {
     SCOPED(words, names);
-    if (!hostlist_expand(&table->arena, text_or(table->options->nodes, ""), &names, err))
+    if (!hostlist_expand(&table->arena, own_node_substitute(client, text_or(table->options->nodes, "")), &names, err))
         return false;
     VEC_EACH (name, &names)
         map_put_text(&table->named, *name, table);
@@ -193,7 +194,7 @@ static int show(struct parser *parser, struct client *client)
     SCOPED(buf, text);
     struct error err;
     table.options = options;
-    if (!read_choices(&table, &err) || !choose_columns(parser, &table, &err))
+    if (!read_choices(&table, client, &err) || !choose_columns(parser, &table, &err))
         return say_error(NULL, &err);
     table.cluster = client_describe(client, &err);
     if (!table.cluster)

@@ -2,6 +2,7 @@
 #include "cli/filters.h"
 #include "cli/json_output.h"
 #include "cli/listing.h"
+#include "cli/own_node.h"
 
 struct squeue_options {
     struct listing_options listing;
@@ -30,7 +31,7 @@ static const struct option_row rows[] = {
     {"me", 0, FLAG(filter.me), "only your own jobs"},
     {"name", 'n', LIST("NAMES", filter.names), "only jobs with these names", "*_NAMES"},
     {"noconvert", 0, FLAG(no_convert), "show sizes in megabytes"},
-    {"nodelist,node,nodes", 'w', LIST("NODES", filter.nodes), "only jobs on these nodes"},
+    {"nodelist,node,nodes", 'w', LIST("NODES", filter.nodes), "only jobs on these nodes; localhost is this one"},
     {"noheader", 'h', FLAG(listing.no_header), "leave out the titles"},
     {"partition,partitions", 'p', LIST("NAMES", filter.partitions), "only jobs in these partitions", "*_PARTITION"},
     {"qos", 'q', LIST("NAMES", filter.qos), "only jobs with these QOS", "*_QOS"},
@@ -103,13 +104,15 @@ static int show(struct parser *parser, struct client *client)
     request.filter = &filter;
     request.steps = options->steps != NULL;
     request.skip_hidden = !options->all && !options->filter.jobs && !options->filter.partitions;
-    if (!filter_build(&client->arena, &options->filter, &filter, &err) ||
+    struct filter_options chosen = options->filter;
+    chosen.nodes = own_node_substitute(client, chosen.nodes);
+    if (!filter_build(&client->arena, &chosen, &filter, &err) ||
         !listing_columns(parser, &options->listing, &queue_fields, usual_format(options), &columns, &err))
         return say_error(NULL, &err);
     request.plan = options->listing.json || shows_plan(&columns) ||
                    (options->listing.sort && strpbrk(options->listing.sort, "Se"));
     if (!client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), &listing, &err))
-        return say_call_failed("slurm_load_jobs", &err);
+        return text_after(err.text, NO_SUCH_NODE) ? say_error(NULL, &err) : say_call_failed("slurm_load_jobs", &err);
 
     if (options->steps && !options->listing.names)
         adapt_to_steps(&columns);

@@ -3,6 +3,7 @@
 #include "base/dates.h"
 #include "cli/cli.h"
 #include "cli/filters.h"
+#include "cli/own_node.h"
 #include "client/client.h"
 
 struct usage_options {
@@ -124,6 +125,7 @@ int usage_main(const char *const *words, size_t count)
         return say_complaint(&parser);
     list_usage__init(&question.request);
     question.request.filter = &question.filter;
+    options.filter.nodes = own_node_substitute(&client, options.filter.nodes);
     if ((options.json && options.csv && !FAIL(&err, "give only one of --json and --csv")) ||
         !read_keys(&client.arena, options.by ? options.by : "user", &question, &err) ||
         !read_span(&options, &question, &err) || !filter_build(&client.arena, &options.filter, &question.filter, &err))

@@ -219,6 +219,8 @@ bool handle_change_jobs(const struct call *call)
     const ChangeJobs *request = call->message->change_jobs;
     if (!request->filter || request->signal >= NSIG)
         return FAIL(call->err, "The request is not complete");
+    if (!filter_check_nodes(request->filter, call->controller->cluster, call->err))
+        return false;
     bool about_hold = request->action >= CHANGE_JOBS__ACTION__HOLD && request->action <= CHANGE_JOBS__ACTION__RELEASE;
     if ((about_hold || (request->action == CHANGE_JOBS__ACTION__UPDATE && request->values)) && vetting_begin(call))
         return true;

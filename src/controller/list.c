@@ -148,6 +148,8 @@ bool handle_list_jobs(const struct call *call)
     const JobFilter *filter = request->filter ? request->filter : &everything;
     if (peer_is_kept_from(controller, call->peer, "jobs") && !peer_may_ask_about_jobs(call->peer, filter, call->err))
         return false;
+    if (!filter_check_nodes(filter, controller->cluster, call->err))
+        return false;
     if (request->plan && !request->from)
         sched_want_plan(controller->sched, now_s(controller));
     queue_advance(controller);

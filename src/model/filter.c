@@ -1,4 +1,5 @@
 /* The filter functions of model/job.h. */
+#include "model/cluster.h"
 #include "model/job.h"
 
 bool job_ref_matches(const JobRef *ref, const Job *job)
@@ -43,6 +44,14 @@ static bool nodes_match(const JobFilter *filter, const Job *job)
             if (streq(job->shares[i]->node, filter->nodes[j]))
                 return true;
     return !filter->n_nodes;
+}
+
+bool filter_check_nodes(const JobFilter *filter, const struct cluster *cluster, struct error *err)
+{
+    for (size_t i = 0; i < filter->n_nodes; i++)
+        if (cluster_find_node(cluster, filter->nodes[i]) < 0)
+            return FAIL(err, NO_SUCH_NODE " %s", filter->nodes[i]);
+    return true;
 }
 
 bool filter_matches(const JobFilter *filter, const Job *job, const JobSpec *spec)

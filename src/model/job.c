@@ -91,6 +91,23 @@ void step_format_id(struct buf *out, uint32_t step)
         buf_number(out, step);
 }
 
+/* What squeue prints can be pasted back, throttle and all. */
+static bool scan_tasks(struct arena *arena, const char **cursor, JobRef *ref)
+{
+    SCOPED(numbers, tasks);
+    uint64_t throttle;
+    bool has_bracket = scan_byte(cursor, '[');
+    const char *list = arena_copy(arena, *cursor, strcspn(*cursor, "%]."));
+    *cursor += strlen(list);
+    if (!streq(list, "*") && !ranges_parse(list, LARGEST_ARRAY_INDEX, &tasks))
+        return false;
+    if (scan_byte(cursor, '%') && !scan_number(cursor, UINT32_MAX, &throttle))
+        return false;
+    ref->tasks = arena_copy(arena, tasks.items, tasks.count * sizeof(uint32_t));
+    ref->n_tasks = tasks.count;
+    return !has_bracket || scan_byte(cursor, ']');
+}
+
 bool job_ref_parse(struct arena *arena, const char *text, JobRef *ref)
 {
     uint64_t id;
@@ -99,16 +116,8 @@ bool job_ref_parse(struct arena *arena, const char *text, JobRef *ref)
         return false;
     ref->id = (uint32_t)id;
 
-    if (scan_byte(&text, '_')) {
-        /* What squeue prints can be pasted back, throttle and all. */
-        SCOPED(numbers, tasks);
-        const char *list = arena_copy(arena, text + (*text == '['), strcspn(text + (*text == '['), "%]."));
-        if (!streq(list, "*") && !ranges_parse(list, LARGEST_ARRAY_INDEX, &tasks))
-            return false;
-        ref->tasks = arena_copy(arena, tasks.items, tasks.count * sizeof(uint32_t));
-        ref->n_tasks = tasks.count;
-        text += strcspn(text, ".");
-    }
+    if (scan_byte(&text, '_') && !scan_tasks(arena, &text, ref))
+        return false;
     if (!scan_byte(&text, '.'))
         return !*text;
     ref->part_case = JOB_REF__PART_STEP;

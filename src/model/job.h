@@ -1,6 +1,7 @@
 /* Facts that follow from a job's record: its state, name, times and totals, and whether a filter matches it. */
 #pragma once
 
+#include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/job.pb-c.h"
@@ -76,5 +77,12 @@ int status_as_exit_code(uint32_t status);
 /* A plain id matches every task of the array that has it. */
 bool job_ref_matches(const JobRef *ref, const Job *job);
 /* Checks all but `jobs` and `states`, whose meaning depends on the command. */
+struct cluster;
+
+/* Slurm's words, which the name follows. */
+#define NO_SUCH_NODE "Invalid node name"
+
+/* Refuses a node that the cluster lacks: an empty answer would be taken for "no job runs there". */
+bool filter_check_nodes(const JobFilter *filter, const struct cluster *cluster, struct error *err);
 bool filter_matches(const JobFilter *filter, const Job *job, const JobSpec *spec);
 bool filter_has_state(const JobFilter *filter, JobState state);

@@ -360,6 +360,8 @@ bool editor_apply(struct editor *editor, const AccountChange *change, struct err
         return false;
     if (*job.selection.clusters && !list_has_ignoring_case(job.selection.clusters, cluster))
         return FAIL(err, "There is no cluster '%s'; this one is '%s'", job.selection.clusters, cluster);
+    if (change->n_set && (deletes || change->entity == ACCOUNT_CHANGE__ENTITY__COORDINATOR))
+        return FAIL(err, "Unknown option: %s=%s", change->set[0]->key, change->set[0]->value);
     if (change->entity == ACCOUNT_CHANGE__ENTITY__COORDINATOR)
         return for_each_name(&job, job.selection.users, change_coordinator);
     if (!deletes && change->verb != ACCOUNT_CHANGE__VERB__MODIFY)
