@@ -55,16 +55,24 @@ static bool read_minor(const char *file, uint32_t *minor)
     return parse_u32(text_or(text_after(text_base_name(file), "nvidia"), ""), minor);
 }
 
-/* Slices share a file, so those after the first are numbered past any minor. */
+/* Slices share a file, so those after the first are numbered past any minor. No runtime knows such a number, so where
+ * there is one, jobs are told places in the list, as under Slurm. A whole card that is detected keeps its own. */
 static void number_devices(struct devices *devices)
 {
     enum { PAST_MINORS = 256 };
+    bool has_slices = false;
     VEC_EACH (device, devices) {
         uint32_t place = (uint32_t)(device - devices->items);
-        if (!read_minor(device->file, &device->number))
+        if (!read_minor(device->file, &device->number)) {
             device->number = place;
-        else if (place && streq(device[-1].file, device->file))
+        } else if (place && streq(device[-1].file, device->file)) {
             device->number = PAST_MINORS + place;
+            has_slices = true;
+        }
+    }
+    VEC_EACH (device, devices) {
+        bool is_detected_card = device->found && !*device->found->parent;
+        device->shown = has_slices && !is_detected_card ? (uint32_t)(device - devices->items) : device->number;
     }
 }
 
@@ -73,6 +81,7 @@ struct device *devices_add_blank(struct devices *devices)
     struct device blank = {&undescribed, "", NULL, devices->count};
     VEC_EACH (device, devices)
         blank.number = MAX(blank.number, device->number + 1);
+    blank.shown = blank.number;
     VEC_PUSH(devices, blank);
     return &devices->items[devices->count - 1];
 }

@@ -9,6 +9,7 @@ struct device {
     const char *type; /* once the node's Gres= has claimed it */
     size_t order;
     uint32_t number;       /* of its device file, or else its place in the list */
+    uint32_t shown;        /* the number that jobs are told */
     const FoundGpu *found; /* NULL unless the hardware shows it */
     uint32_t found_at;
     bool unlisted; /* only the hardware names it */

@@ -1,6 +1,7 @@
 /* Matching the GPUs that a node's Gres= counts with those that gres.conf lists and the hardware shows. */
 #include <inttypes.h>
 
+#include "base/bits.h"
 #include "conf/devices.h"
 #include "model/gpu_names.h"
 
@@ -61,7 +62,18 @@ static uint32_t type_index(struct cluster *cluster, const char *type)
     return (uint32_t)cluster_find_gpu_type(cluster, type);
 }
 
-/* Each flag adds its own. With none, it is the vendor's. */
+/* Such as "mi250x", "instinct_mi300a" or "gfx90a". */
+static bool names_amd_model(const char *type)
+{
+    static const char *const words[] = {"amd", "instinct", "radeon", "gfx"};
+    for (size_t i = 0; i < COUNT(words); i++)
+        if (strcasestr(type, words[i]))
+            return true;
+    const char *number = text_after(type, "mi");
+    return number && *number >= '0' && *number <= '9';
+}
+
+/* Each flag adds its own. With none, it is the vendor's, or every vendor's where the device could be anyone's. */
 static const char *variables_of(struct arena *arena, const struct device *device)
 {
     static const char *const rows[][2] = {{"nvidia_gpu_env", "CUDA_VISIBLE_DEVICES"},
@@ -79,8 +91,14 @@ static const char *variables_of(struct arena *arena, const struct device *device
         return arena_strdup(arena, list.data);
     if (vendor == FOUND_GPU__VENDOR__INTEL)
         return "ZE_AFFINITY_MASK";
-    return text_after(device->file, "/dev/dri/") || vendor == FOUND_GPU__VENDOR__AMD ? "ROCR_VISIBLE_DEVICES"
-                                                                                     : "CUDA_VISIBLE_DEVICES";
+    if (vendor == FOUND_GPU__VENDOR__AMD)
+        return "ROCR_VISIBLE_DEVICES";
+    if (!text_after(device->file, "/dev/dri/"))
+        return "CUDA_VISIBLE_DEVICES";
+    /* AMD's runtime would apply CUDA's variable on top of its own. */
+    if (names_amd_model(device->type))
+        return "ROCR_VISIBLE_DEVICES";
+    return "CUDA_VISIBLE_DEVICES,ROCR_VISIBLE_DEVICES,ZE_AFFINITY_MASK";
 }
 
 static void copy_found(struct loader *loader, struct gpu *gpu, const FoundGpu *found)
@@ -121,6 +139,15 @@ static void identify(struct loader *loader, const struct node *node, const struc
     }
 }
 
+static bool is_mig_slice(const struct device *device)
+{
+    if (device->found && *device->found->parent)
+        return device->found->vendor == FOUND_GPU__VENDOR__NVIDIA;
+    if (strstr(device->line->multiple_files, "nvidia-cap"))
+        return true;
+    return *gpu_profile(device->type);
+}
+
 static void add_gpu(struct loader *loader, struct node *node, const struct device *device, const Hardware *hardware)
 {
     SCOPED(arena, arena);
@@ -128,7 +155,8 @@ static void add_gpu(struct loader *loader, struct node *node, const struct devic
     const char *model = device->found ? device->found->model : "";
     *gpu = (struct gpu){.type = type_index(loader->cluster, device->type),
                         .visible = device->number,
-                        .rank = device->number,
+                        .shown = device->shown,
+                        .rank = device->shown,
                         .found_at = device->found_at,
                         .variable = variables_of(loader->arena, device),
                         .file = device->file,
@@ -140,6 +168,8 @@ static void add_gpu(struct loader *loader, struct node *node, const struct devic
                         .missing = device->missing,
                         .origins = device->line->origins};
     identify(loader, node, device, hardware, gpu);
+    if (is_mig_slice(device))
+        node->mig_gpus |= BIT(node->gpu_count - 1);
     /* A card sold as 80 GB reports a little less, and is what someone who asks for 80G means. */
     gpu->mem_mb = MAX(device->found ? device->found->mem_mb : 0, gpu_named_memory_mb(model));
     if (!gpu->mem_mb)
@@ -197,6 +227,7 @@ void gpus_assign(struct loader *loader, struct node *node, struct gres_list *wan
         add_missing(&devices, wanted);
 
     node->gpus = ARENA_NEW(loader->arena, struct gpu, total);
+    node->mig_gpus = 0;
     VEC_EACH (device, &devices)
         if (device->type)
             add_gpu(loader, node, device, hardware);

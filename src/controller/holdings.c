@@ -10,6 +10,11 @@ static void add_gpus(const struct cluster *cluster, const struct node *node, con
         gpu->index = i;
         gpu->slices = pool->slices[i];
         gpu->visible = node->gpus[i].visible;
+        if (node->gpus[i].shown != gpu->visible) {
+            gpu->numbering_case = GPU__NUMBERING_SHOWN;
+            gpu->shown = node->gpus[i].shown;
+        }
+        gpu->is_mig = (node->mig_gpus & BIT(i)) != 0;
         record_set_text(&gpu->type, cluster->gpu_types.items[node->gpus[i].type]);
         record_set_text(&gpu->variable, node->gpus[i].variable);
         record_set_text(&gpu->uuid, node->gpus[i].uuid);

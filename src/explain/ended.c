@@ -183,6 +183,7 @@ void explain_ended(const JobInfo *info, const char *canceller, Explanation *expl
     tell_first_failure(info, explanation);
     tell_stop(info, explanation);
     tell_memory(info, explanation);
+    explain_mig_slices(job, explanation);
     for (size_t i = 0; i < job->n_shares; i++) {
         const Share *share = job->shares[i];
         for (size_t j = 0; j < share->n_gpus; j++)

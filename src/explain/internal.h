@@ -53,3 +53,6 @@ void explain_origins(const struct shape *shape, const JobSpec *spec, unsigned re
 /* "DefMemPerCPU=4000 at FILE:LINE". False, with nothing added, if the job named an amount or there is no default. */
 bool format_memory_default(struct buf *out, const struct cluster *cluster, const struct partition *partition,
                            const JobSpec *spec, MemoryBasis basis);
+
+/* Says so if a job has several GPUs on a node, and some are MIG slices. */
+void explain_mig_slices(const Job *job, Explanation *explanation);

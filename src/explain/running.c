@@ -2,6 +2,7 @@
 #include "base/hostlist.h"
 #include "base/ranges.h"
 #include "explain/internal.h"
+#include "sched/gpus.h"
 
 enum { MOST_SHARES_TOLD = 4 };
 
@@ -12,6 +13,19 @@ struct quality {
     bool located;
 };
 
+/* MIG slices are no better set than whole cards, however near they are to each other. */
+static uint32_t best_score(const struct node *node, uint64_t gpus)
+{
+    const struct topology *topology = node->topology;
+    if (!topology->scores || gpus & node->mig_gpus)
+        return 0;
+    if (!node->mig_gpus)
+        return topology->best_scores[count_bits(gpus)];
+    uint64_t cards = first_bits(node->gpu_count) & ~node->mig_gpus;
+    struct gpu_search search = {.topology = topology, .free = cards, .among = cards, .count = count_bits(gpus)};
+    return topology_score(topology, gpus_choose(&search));
+}
+
 static struct quality judge(const struct node *node, const Share *share)
 {
     const struct topology *topology = node->topology;
@@ -19,7 +33,7 @@ static struct quality judge(const struct node *node, const Share *share)
     for (size_t i = 0; i < share->n_gpus; i++)
         quality.gpus |= node_gpu_bit(node, share->gpus[i]);
     quality.score = topology_score(topology, quality.gpus);
-    quality.best_score = topology->scores ? topology->best_scores[count_bits(quality.gpus)] : 0;
+    quality.best_score = best_score(node, quality.gpus);
     quality.located = quality.gpus & topology->located;
     for (const struct zone *zone = topology->zones; quality.located && zone < topology->zones + topology->zone_count;
          zone++)
@@ -75,7 +89,7 @@ static void tell_links(const struct node *node, const Share *share, const JobSpe
 {
     SCOPED(buf, text);
     struct quality quality = judge(node, share);
-    if (count_bits(quality.gpus) < 2 || *share->sharing)
+    if (count_bits(quality.gpus) < 2 || *share->sharing || quality.gpus & node->mig_gpus)
         return;
     if (!node->topology->best_scores[2] && !node->topology->linked) {
         explain_detail(explanation, "no link between the GPUs of %s is known", node->name);
@@ -117,6 +131,24 @@ static void tell_cores(const struct node *node, const Share *share, Explanation 
     }
     explain_detail(explanation, "%u of its %zu CPUs on %s are far from its GPUs, since %s", quality.far_cpus,
                    share->n_cpus, node->name, text.data);
+}
+
+void explain_mig_slices(const Job *job, Explanation *explanation)
+{
+    for (size_t i = 0; i < job->n_shares; i++) {
+        const Share *share = job->shares[i];
+        size_t slices = 0;
+        for (size_t j = 0; j < share->n_gpus; j++)
+            if (share->gpus[j]->is_mig)
+                slices++;
+        if (!slices || share->n_gpus < 2)
+            continue;
+        explain_detail(explanation,
+                       "%zu of its %zu GPUs on %s %s, and one CUDA process may see only one slice; to have whole "
+                       "cards, name their type",
+                       slices, share->n_gpus, share->node, slices == 1 ? "is a MIG slice" : "are MIG slices");
+        return;
+    }
 }
 
 static void tell_share(const struct cluster *cluster, const Share *share, const JobSpec *spec, Explanation *explanation)
@@ -195,6 +227,7 @@ void explain_running(const struct cluster *cluster, const JobInfo *info, int64_t
         explain_detail(explanation, "it was started again: %s", job->restart_cause);
     for (size_t i = 0; i < MIN(job->n_shares, MOST_SHARES_TOLD); i++)
         tell_share(cluster, job->shares[i], info->spec, explanation);
+    explain_mig_slices(job, explanation);
     if (job->n_shares > MOST_SHARES_TOLD)
         explain_detail(explanation, "`scontrol -d show job %u` has its other nodes", job->id);
 }

@@ -27,6 +27,7 @@ struct origin {
 struct gpu {
     uint32_t type;           /* index into cluster.gpu_types */
     uint32_t visible;        /* the number of its device */
+    uint32_t shown;          /* the number that jobs are told; that of a MIG slice's device means nothing to them */
     uint32_t rank;           /* in its vendor's runtime */
     uint32_t found_types[2]; /* where the config gives no type, its model's short and long names serve */
     uint32_t found_at;       /* its index in the node's Hardware, if `found` */
@@ -59,6 +60,7 @@ struct node {
     size_t gres_line_count;
     struct gpu *gpus;
     uint32_t gpu_count, cores_kept_per_gpu;
+    uint64_t mig_gpus; /* those that are MIG slices */
     enum sharing sharing;
     bool shares_one_gpu; /* at a time */
     const struct topology *topology;

@@ -7,6 +7,7 @@
 #include "base/ranges.h"
 #include "model/gres.h"
 #include "model/pattern.h"
+#include "model/visibility.h"
 
 static void unset_all(struct env *env, const char *names)
 {
@@ -280,7 +281,7 @@ static void set_hook_gpus(struct env *env, const Share *share)
 {
     SCOPED(buf, list);
     for (size_t i = 0; i < share->n_gpus; i++)
-        add_to_list(&list, share->gpus[i]->visible);
+        add_to_list(&list, gpu_shown_number(share->gpus[i]));
     env_set_text(env, "SLURM_JOB_GPUS", buf_text(&list));
     env_set_text(env, "SLURMD_NODENAME", share->node);
     SCOPED(words, variables);

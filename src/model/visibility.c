@@ -41,13 +41,22 @@ void visibility_list_denied(const struct visibility *view, struct words *files)
                 VEC_PUSH(files, view->devices[i]->files[j]);
 }
 
+/* A slice is closed by its own files, though its card's is open. */
+static bool is_closed(const struct visibility *view, const Device *device)
+{
+    for (size_t i = 0; i < device->n_files; i++)
+        if (!is_open(view, device->files[i]))
+            return true;
+    return false;
+}
+
 static uint32_t count_open_before(const struct visibility *view, const Device *own)
 {
     uint32_t count = 0;
     for (size_t i = 0; i < view->device_count; i++) {
         const Device *other = view->devices[i];
         if (other->rank < own->rank && streq(other->variable, own->variable) && other->n_files &&
-            is_open(view, other->files[0]))
+            !is_closed(view, other))
             count++;
     }
     return count;
@@ -59,12 +68,13 @@ static void add_name(struct buf *list, const struct visibility *view, size_t ind
     const Gpu *gpu = view->share->gpus[index];
     const Device *own = NULL;
     for (size_t i = 0; i < view->device_count; i++)
-        own = view->devices[i]->held == BIT(index) ? view->devices[i] : own;
-    uint32_t number = own ? own->rank : gpu->visible;
-    for (size_t i = 0; own && i < view->device_count; i++) {
+        if (view->devices[i]->held == BIT(index))
+            own = view->devices[i];
+    uint32_t number = own ? own->rank : gpu_shown_number(gpu);
+    for (size_t i = 0; own && number && i < view->device_count; i++) {
         const Device *other = view->devices[i];
-        number -= number && other->rank < own->rank && streq(other->variable, own->variable) && other->n_files &&
-                  !is_open(view, other->files[0]);
+        if (other->rank < own->rank && streq(other->variable, own->variable) && is_closed(view, other))
+            number--;
     }
     if (own && view->others_fenced)
         number = count_open_before(view, own);

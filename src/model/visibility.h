@@ -14,6 +14,12 @@ struct visibility {
     bool others_fenced; /* so are all the GPUs that the config does not offer */
 };
 
+/* The number by which a job knows it, where nothing is fenced or detected. */
+static inline uint32_t gpu_shown_number(const Gpu *gpu)
+{
+    return gpu->numbering_case ? gpu->shown : gpu->visible;
+}
+
 /* One for each of the node's GPUs. */
 Device **share_list_devices(struct arena *arena, const struct node *node, const Share *share);
 /* Appends the device files that a fenced process must not open. */

@@ -21,7 +21,7 @@ static uint32_t best_score(const struct fit *fit, struct portion portion, const 
         return 0;
     struct gpu_search empty;
     describe_empty_node(fit, portion, &empty);
-    if (topology->scores && empty.among == empty.free && !empty.quota_count && !empty.per_socket)
+    if (topology->scores && empty.among == empty.free && !empty.quota_count && !empty.per_socket && !empty.mig_gpus)
         return topology->best_scores[search->count];
     return topology_score(topology, gpus_choose(&empty));
 }

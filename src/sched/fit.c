@@ -143,10 +143,12 @@ bool fit_describe_gpus(const struct fit *fit, struct portion portion, uint64_t f
         search->among |= quota->gpus;
         typed += quota->count;
     }
-    if (typed < count)
+    if (typed < count) {
         search->among = free & fit_gpus_of_type(fit, 0);
-    else if (search->quota_count == 1)
+        search->mig_gpus = fit->node->mig_gpus;
+    } else if (search->quota_count == 1) {
         search->quota_count = 0;
+    }
     return count_bits(search->among) >= count;
 }
 

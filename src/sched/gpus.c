@@ -216,7 +216,7 @@ static void try_ones_or_pairs(struct walk *walk)
                 try_grown_set(walk, BIT(gpu) | BIT(other));
 }
 
-uint64_t gpus_choose(const struct gpu_search *search)
+static uint64_t choose_best(const struct gpu_search *search)
 {
     struct walk walk = {.search = search, .best_score = search->least_score, .best_cost = UNFIT};
     if (!search->count || count_bits(search->among) < search->count)
@@ -228,4 +228,26 @@ uint64_t gpus_choose(const struct gpu_search *search)
     else
         try_grown_sets(&walk);
     return walk.best;
+}
+
+/* One CUDA process may see only one MIG slice, and slices have no links. */
+static uint64_t choose_cards_first(const struct gpu_search *search)
+{
+    struct gpu_search narrowed = *search;
+    uint64_t cards = search->among & ~search->mig_gpus;
+    struct gpu_quota *quota = &narrowed.quotas[narrowed.quota_count++];
+    for (uint32_t count = MIN(search->count, count_bits(cards)); count; count--) {
+        *quota = (struct gpu_quota){cards, count};
+        uint64_t gpus = choose_best(&narrowed);
+        if (gpus)
+            return gpus;
+    }
+    return choose_best(search);
+}
+
+uint64_t gpus_choose(const struct gpu_search *search)
+{
+    if (search->count > 1 && search->among & search->mig_gpus)
+        return choose_cards_first(search);
+    return choose_best(search);
 }

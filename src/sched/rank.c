@@ -59,6 +59,10 @@ struct rank rank_of(const struct fit *fit, struct portion portion, struct portio
     }
     rank_links(&choice, rank.keys);
     rank.keys[RANK_UNLINKED] |= links_matter && uneven;
+    if (count_bits(choice.pool.gpus & choice.gpus) > 1 && choice.gpus & fit->node->mig_gpus) {
+        rank.keys[RANK_UNLINKED] = true;
+        rank.keys[RANK_MIG_SLICES] = count_bits(choice.gpus & fit->node->mig_gpus);
+    }
     rank_leftovers(fit, &choice, rank.keys);
     rank.keys[RANK_CROWDING] = uses_gpus ? 0 : choice.crowding_cpus;
     rank.keys[RANK_FAR_CORES] = choice.far_cpus;

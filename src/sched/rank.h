@@ -6,6 +6,7 @@
 /* Compared in this order; less is better. */
 enum rank_key {
     RANK_UNLINKED,
+    RANK_MIG_SLICES, /* for a job with several GPUs there */
     RANK_WEIGHT,
     RANK_WRONG_KIND, /* has GPUs and the job wants none; or cannot take an even share of a GPU job */
     RANK_LINKS,

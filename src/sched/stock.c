@@ -15,7 +15,8 @@ static void describe_node(const struct node *node, const struct pool *whole, str
                               node->tmp_mb,
                               node->sharing,
                               node->shares_one_gpu,
-                              node->cores_kept_per_gpu};
+                              node->cores_kept_per_gpu,
+                              node->mig_gpus};
     buf_add(key, facts, sizeof(facts));
     buf_add(key, whole, offsetof(struct pool, cpu_count));
     for (const struct gpu *gpu = node->gpus; gpu && gpu < node->gpus + node->gpu_count; gpu++) {
