@@ -82,6 +82,20 @@ static void gather_limits(struct arena *arena, const char *chosen, Inheritance *
     }
 }
 
+static bool gather_umask(Inheritance *inheritance, struct error *err)
+{
+    const char *chosen = text_or(getenv("SLURM_UMASK"), NULL);
+    if (!chosen) {
+        inheritance->umask = umask(0);
+        umask(inheritance->umask);
+        return true;
+    }
+    char *end;
+    unsigned long mask = strtoul(chosen, &end, 8);
+    inheritance->umask = (uint32_t)mask;
+    return (!*end && mask <= ACCESSPERMS) || FAIL(err, "SLURM_UMASK=%s is not an octal mask, such as 0027", chosen);
+}
+
 bool inheritance_gather(struct arena *arena, const struct job_options *options, Inheritance *inheritance,
                         struct error *err)
 {
@@ -98,8 +112,6 @@ bool inheritance_gather(struct arena *arena, const struct job_options *options, 
     inheritance__init(inheritance);
     inheritance->environment = (ProtobufCBinaryData){block.size, arena_copy(arena, block.data, block.size)};
     inheritance->login_environment = batch && (options->login_environment || (!all && !strcaseeq(list, "NIL")));
-    inheritance->umask = umask(0);
-    umask(inheritance->umask);
     gather_limits(arena, options->propagate, inheritance);
-    return true;
+    return gather_umask(inheritance, err);
 }

@@ -15,7 +15,7 @@ struct scancel_options {
 static const struct option_row rows[] = {
     {"account", 'A', TEXT("NAME", filter.accounts), "only jobs of this account", "*_ACCOUNT"},
     {"batch", 'b', FLAG(batch), "signal only the batch script's shell", "*_BATCH"},
-    {"clusters,cluster", 'M', TEXT("NAME", clusters), "this cluster's own name, or all"},
+    {"clusters,cluster", 'M', TEXT("NAME", clusters), "this cluster's own name, or all", "SLURM_CLUSTERS"},
     {"full", 'f', FLAG(full), "signal the script, what it runs, and the steps", "*_FULL"},
     {"me", 0, FLAG(filter.me), "only your own jobs"},
     {"name,jobname", 'n', TEXT("NAME", filter.names), "only jobs with this name", "*_NAME"},

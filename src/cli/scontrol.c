@@ -17,7 +17,7 @@
 // clang-format off
 static const struct option_row rows[] = {
     {"all", 'a', FLAG(all), "include hidden partitions", "*_ALL"},
-    {"clusters,cluster", 'M', "NAME", OPTION_TEXT, offsetof(struct scontrol, clusters), NULL, "this cluster's own name"},
+    {"clusters,cluster", 'M', "NAME", OPTION_TEXT, offsetof(struct scontrol, clusters), NULL, "this cluster's own name", "SLURM_CLUSTERS"},
     {"details", 'd', FLAG(details), "also show the CPUs and GPUs that jobs have"},
     JSON_OPTION(struct scontrol, json),
     {"oneliner", 'o', FLAG(one_line), "one line for each record"},

@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "cli/own_node.h"
 #include "cli/scontrol.h"
+#include "model/gres.h"
 #include "options/job_options.h"
 
 static const struct job_key {
@@ -117,6 +118,8 @@ static bool set_value(struct job_change *change, const struct job_key *key, char
     if (streq(key->name, "TimeLimit") && (sign || *value == '+' || *value == '-'))
         return set_time_change(&change->request, (char)(sign ? sign : *value), value + !sign);
     text_split(&parser->arena, key->fields, ",", &change->fields);
+    if (streq(key->fields, "gres") && gres_count_gpus(value, NULL))
+        VEC_PUSH(&change->fields, "gpus_per_node"); /* which would otherwise override it */
     if (!key->option)
         return !sign && set_plain(&change->options.spec, key->fields, value);
     const char *word = arena_printf(&parser->arena, "--%s=%s", key->option, value);

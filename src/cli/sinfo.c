@@ -21,7 +21,7 @@ struct sinfo_options {
 // clang-format off
 static const struct option_row rows[] = {
     {"all", 'a', FLAG(all), "include hidden partitions", "*_ALL"},
-    {"clusters,cluster", 'M', TEXT("NAME", listing.clusters), "this cluster's own name, or all"},
+    {"clusters,cluster", 'M', TEXT("NAME", listing.clusters), "this cluster's own name, or all", "SLURM_CLUSTERS"},
     {"dead", 'd', FLAG(dead), "only nodes that do not respond"},
     {"exact", 'e', FLAG(exact), "group only nodes of the same size"},
     {"format", 'o', TEXT("FORMAT", listing.letters), "fields by letter, such as \"%P %G\"", "*_FORMAT"},

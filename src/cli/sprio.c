@@ -17,7 +17,7 @@ struct sprio_options {
 
 // clang-format off
 static const struct option_row rows[] = {
-    {"clusters,cluster", 'M', TEXT("NAME", clusters), "this cluster's own name, or all"},
+    {"clusters,cluster", 'M', TEXT("NAME", clusters), "this cluster's own name, or all", "SLURM_CLUSTERS"},
     {"format", 'o', TEXT("FORMAT", format), "fields by letter, such as \"%i %Y %F\"", "*_FORMAT"},
     {"jobs,job", 'j', LIST("IDS", filter.jobs), "only these jobs"},
     {"long", 'l', FLAG(long_form), "show every factor"},

@@ -8,7 +8,7 @@ struct squeue_options {
     struct listing_options listing;
     struct filter_options filter;
     const char *steps;
-    bool all, expand, no_convert, starts;
+    bool all, expand, no_convert, starts, by_partition;
 };
 
 #define FLAG(member) NULL, OPTION_FLAG, offsetof(struct squeue_options, member), NULL
@@ -20,7 +20,7 @@ static const struct option_row rows[] = {
     {"account,accounts", 'A', LIST("NAMES", filter.accounts), "only jobs of these accounts", "*_ACCOUNT"},
     {"all", 'a', FLAG(all), "include hidden partitions", "*_ALL"},
     {"array", 'r', FLAG(expand), "give each task of an array a line", "*_ARRAY"},
-    {"clusters,cluster", 'M', TEXT("NAME", listing.clusters), "this cluster's own name, or all"},
+    {"clusters,cluster", 'M', TEXT("NAME", listing.clusters), "this cluster's own name, or all", "SLURM_CLUSTERS"},
     {"format", 'o', TEXT("FORMAT", listing.letters), "fields by letter, such as \"%.10i %j\"", "*_FORMAT"},
     {"Format", 'O', TEXT("FORMAT", listing.names), "fields by name, such as JobID:.10,Name", "*_FORMAT2"},
     {"iterate", 'i', "SECONDS", OPTION_COUNT, offsetof(struct squeue_options, listing.repeat_s), NULL, "repeat this often"},
@@ -34,6 +34,7 @@ static const struct option_row rows[] = {
     {"nodelist,node,nodes", 'w', LIST("NODES", filter.nodes), "only jobs on these nodes; localhost is this one"},
     {"noheader", 'h', FLAG(listing.no_header), "leave out the titles"},
     {"partition,partitions", 'p', LIST("NAMES", filter.partitions), "only jobs in these partitions", "*_PARTITION"},
+    {"priority", 'P', FLAG(by_partition), "list a waiting job once for each of its partitions", "*_PRIORITY"},
     {"qos", 'q', LIST("NAMES", filter.qos), "only jobs with these QOS", "*_QOS"},
     {"reservation", 'R', LIST("NAME", filter.reservations), "only jobs in this reservation"},
     {"sort", 'S', TEXT("FIELDS", listing.sort), "the order, such as P,-l", "*_SORT"},
@@ -43,7 +44,7 @@ static const struct option_row rows[] = {
     {"user,users", 'u', LIST("USERS", filter.users), "only jobs of these users", "*_USERS"},
     {"array-unique", 0, NULL, OPTION_IGNORED}, {"expand-patterns", 0, NULL, OPTION_IGNORED},
     {"federation", 0, NULL, OPTION_IGNORED}, {"hide", 0, NULL, OPTION_IGNORED}, {"local", 0, NULL, OPTION_IGNORED},
-    {"only-job-state", 0, NULL, OPTION_IGNORED}, {"priority", 'P', NULL, OPTION_IGNORED},
+    {"only-job-state", 0, NULL, OPTION_IGNORED},
     {"sibling", 0, NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
     {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
 };
@@ -72,6 +73,30 @@ static void add_steps(struct job_rows *list, struct job_row row, const JobInfo *
             i < info->n_steps ? info->steps[i] : job_batch_step(info->job, ARENA_NEW(arena, struct batch_step, 1));
         if (filter_wants_step(filter, info->job, row.step))
             VEC_PUSH(list, row);
+    }
+}
+
+/* Gives a job that waits in several partitions a row for each. */
+static void split_by_partition(struct job_rows *list, const JobFilter *filter, struct arena *arena)
+{
+    SCOPED(job_rows, whole);
+    whole = *list;
+    *list = (struct job_rows){0};
+    VEC_EACH (row, &whole) {
+        SCOPED(words, partitions);
+        text_split(arena, job_partition(row->job, row->spec), ",", &partitions);
+        if (partitions.count < 2) {
+            VEC_PUSH(list, *row);
+            continue;
+        }
+        VEC_EACH (partition, &partitions) {
+            if (*filter->partitions && !list_has(filter->partitions, *partition))
+                continue;
+            Job *job = arena_copy(arena, row->job, sizeof(*job));
+            job->partition = (char *)*partition;
+            VEC_PUSH(list, *row);
+            list->items[list->count - 1].job = job;
+        }
     }
 }
 
@@ -126,6 +151,8 @@ static int show(struct parser *parser, struct client *client)
     }
     if (!options->expand)
         job_rows_fold(&list, &filter, &client->arena);
+    if (options->by_partition)
+        split_by_partition(&list, &filter, &client->arena);
     if (!rows_sort(list.items, list.count, sizeof(*list.items), &queue_fields,
                    text_or(options->listing.sort, options->steps    ? "P"
                                                   : options->starts ? "S"

@@ -38,6 +38,7 @@ static const StepCreated *create_step(struct client *client, struct parser *pars
         (options->exact || options->spec.exclusive || options->spec.cpus_per_task || options->spec.cpus_per_gpu);
     create.overlap = options->overlap;
     create.interactive = options->interactive;
+    create.external = options->external_launcher;
     create.relative = options->relative;
     create.immediate = options->immediate_s == 1;
 

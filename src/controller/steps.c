@@ -122,13 +122,16 @@ static bool create_or_wait(const struct call *call, struct job *job)
 {
     const StepCreate *create = call->message->step_create;
     SCOPED(arena, arena);
-    struct step_request request = {create->spec,
-                                   create->whole_job,
-                                   create->exact,
-                                   create->overlap || create->interactive,
-                                   create->relative,
-                                   call->controller->cluster,
-                                   find_unfit(call, job->record, &arena)};
+    struct step_request request = {
+        .spec = create->spec,
+        .whole_job = create->whole_job,
+        .exact = create->exact,
+        .overlap = create->overlap || create->interactive || create->external,
+        .first_share = create->relative,
+        .cluster = call->controller->cluster,
+        .unfit = find_unfit(call, job->record, &arena),
+        .all_gpus = create->interactive || create->external,
+    };
     if (!request.unfit)
         return false;
     Step *step = record_new(&step__descriptor);

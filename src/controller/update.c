@@ -9,7 +9,7 @@
 #define OF_SHAPE                                                                                                       \
     "partition,min_nodes,max_nodes,ntasks,ntasks_per_node,cpus_per_task,min_cpus,mem_basis,mem_mb,tmp_mb,gres,"        \
     "sockets_per_node,cores_per_socket,threads_per_core,licenses,constraint,prefer,nodelist,exclude,exclusive,"        \
-    "oversubscribe,contiguous,gpu_links,gpu_mem_mb,switches,switch_wait_s"
+    "oversubscribe,contiguous,gpus_per_node,gpu_links,gpu_mem_mb,switches,switch_wait_s"
 
 enum { LONGEST_VALUE = 65536 };
 

@@ -2,8 +2,10 @@
 #include "options/job_options.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "base/hostlist.h"
+#include "base/map.h"
 #include "base/textfile.h"
 #include "model/gres.h"
 
@@ -26,6 +28,50 @@ void job_options_begin(struct parser *parser, const struct command_syntax *synta
 static bool given_now(const struct parser *parser, const char *name)
 {
     return parser_given(parser, name) == parser->source;
+}
+
+/* Sorts the entries of --gres into those for GPUs, as --gpus-per-node would have them, and the others. */
+static void split_gres(struct arena *arena, const char *gres, struct buf *gpus, struct buf *others)
+{
+    SCOPED(words, entries);
+    text_split(arena, gres, ",", &entries);
+    VEC_EACH (entry, &entries) {
+        SCOPED(gres_list, list);
+        if (gres_parse(arena, *entry, NULL, &list) && list.count == 1 && strcaseeq(list.items->name, "gpu")) {
+            buf_separate(gpus, ",");
+            buf_printf(gpus, "%s%s%" PRIu64, list.items->type, *list.items->type ? ":" : "", list.items->count);
+        } else {
+            buf_separate(others, ",");
+            buf_puts(others, *entry);
+        }
+    }
+}
+
+/* --gres=gpu and --gpus-per-node say the same thing. A later source replaces an earlier one; in one, they must agree.
+ */
+static bool reconcile_gpus_per_node(struct parser *parser, JobSpec *spec)
+{
+    SCOPED(buf, gpus);
+    SCOPED(buf, others);
+    split_gres(&parser->arena, spec->gres, &gpus, &others);
+    if (!gpus.size || !*spec->gpus_per_node)
+        return true;
+    enum option_source of_gres = parser_given(parser, "gres"), of_per_node = parser_given(parser, "gpus-per-node");
+    if (of_gres > of_per_node) {
+        spec->gpus_per_node = "";
+        return true;
+    }
+    if (of_gres < of_per_node) {
+        spec->gres = arena_strdup(&parser->arena, buf_text(&others));
+        return true;
+    }
+    bool both_typed = strchr(gpus.data, ':') && strchr(spec->gpus_per_node, ':');
+    if (gres_count_gpus(gpus.data, "gpu") != gres_count_gpus(spec->gpus_per_node, "gpu") ||
+        (both_typed && !strcaseeq(gpus.data, spec->gpus_per_node)))
+        return parser_complain(parser, COMPLAINT_FATAL, 1, "--gpus-per-node and --gres=gpu are mutually exclusive.");
+    if (strchr(gpus.data, ':'))
+        spec->gpus_per_node = arena_strdup(&parser->arena, gpus.data);
+    return true;
 }
 
 bool job_options_reconcile(struct parser *parser)
@@ -55,7 +101,7 @@ bool job_options_reconcile(struct parser *parser)
     spec->cpus_per_gpu = per_task ? 0 : spec->cpus_per_gpu;
     spec->ntasks_per_gpu = gpus_per_task ? 0 : spec->ntasks_per_gpu;
     spec->gpus_per_task = tasks_per_gpu ? "" : spec->gpus_per_task;
-    return true;
+    return reconcile_gpus_per_node(parser, spec);
 }
 
 bool job_options_refuse_components(struct parser *parser)
@@ -151,12 +197,52 @@ static bool read_node_list(struct parser *parser, bool is_file, char **list)
 static bool read_node_files(struct parser *parser, struct job_options *options)
 {
     JobSpec *spec = &options->spec;
-    const char *file = options->node_file ? options->node_file : strchr(spec->nodelist, '/') ? spec->nodelist : NULL;
-    if (!file && !*spec->nodelist && spec->distribution == DISTRIBUTION__ARBITRARY)
-        file = getenv("SLURM_HOSTFILE");
-    spec->nodelist = file ? (char *)file : spec->nodelist;
-    return read_node_list(parser, file, &spec->nodelist) &&
+    if (options->node_file)
+        spec->nodelist = (char *)options->node_file;
+    return read_node_list(parser, options->node_file || strchr(spec->nodelist, '/'), &spec->nodelist) &&
            read_node_list(parser, strchr(spec->exclude, '/'), &spec->exclude);
+}
+
+/* SLURM_HOSTFILE names the node of each task, whatever --distribution says, unless the options name nodes. */
+static bool read_host_file(struct parser *parser, struct job_options *options)
+{
+    SCOPED(words, names);
+    SCOPED(map, distinct);
+    SCOPED(buf, list);
+    JobSpec *spec = &options->spec;
+    char *text = getenv("SLURM_HOSTFILE");
+    if (!text || !*text || *spec->nodelist || options->interactive)
+        return true;
+    if (!read_node_list(parser, true, &text))
+        return false;
+    if (!hostlist_expand(&parser->arena, text, &names, &parser->err))
+        return parser_complain(parser, COMPLAINT_ERROR, 1, "Failure getting NodeNames from hostfile");
+    if (spec->ntasks > names.count && parser_given(parser, "ntasks") != FROM_ENVIRONMENT)
+        return parser_complain(parser, COMPLAINT_ERROR, 1, "Too few NodeNames in Slurm Hostfile");
+    if (spec->ntasks)
+        names.count = MIN(names.count, spec->ntasks);
+    VEC_EACH (name, &names)
+        map_put_text(&distinct, *name, options);
+    if (parser_given(parser, "nodes") == FROM_ENVIRONMENT)
+        spec->min_nodes = spec->max_nodes = 0;
+    if (spec->min_nodes && (distinct.count < spec->min_nodes || distinct.count > spec->max_nodes))
+        return parser_complain(parser, COMPLAINT_ERROR, 1, "--nodes is incompatible with --distribution=arbitrary");
+    text_join(&list, names.items, names.count, ",");
+    spec->nodelist = arena_strdup(&parser->arena, buf_text(&list));
+    spec->distribution = DISTRIBUTION__ARBITRARY;
+    return true;
+}
+
+/* The step is for a launcher's daemons, which hand out the job's resources themselves. */
+static void drop_resources(const struct parser *parser, JobSpec *spec)
+{
+    if (parser_given(parser, "ntasks") == FROM_ENVIRONMENT)
+        spec->ntasks = 0;
+    spec->ntasks_per_node = spec->ntasks_per_socket = spec->ntasks_per_core = spec->ntasks_per_gpu = 0;
+    spec->cpus_per_task = spec->cpus_per_gpu = 0;
+    spec->mem_basis = MEMORY_BASIS__UNSET;
+    spec->mem_mb = 0;
+    spec->gres = spec->gres_per_task = spec->gpus = spec->gpus_per_node = spec->gpus_per_task = "";
 }
 
 /* Of more nodes than tasks, as many are used as there are tasks. */
@@ -213,7 +299,17 @@ bool job_options_finish(struct parser *parser)
     if (*spec->gpus_per_socket && !spec->sockets_per_node)
         return parser_complain(parser, COMPLAINT_ERROR, 1,
                                "--gpus-per-socket option requires --sockets-per-node specification");
+    uint64_t per_socket = gres_count_gpus(spec->gpus_per_socket, "gpu");
+    uint64_t per_node = MAX(gres_count_gpus(spec->gres, NULL), gres_count_gpus(spec->gpus_per_node, "gpu"));
+    if (per_socket && per_node && per_node != per_socket * spec->sockets_per_node)
+        return parser_complain(parser, COMPLAINT_ERROR, 1,
+                               "Failed to validate job spec. Based on --gres=gpu/--gpus-per-node and --gpus-per-socket "
+                               "required number of sockets differ from --sockets-per-node.");
 
+    if (options->external_launcher && options->job_id) {
+        drop_resources(parser, spec);
+        options->whole = true;
+    }
     apply_hint(parser, options);
     uint64_t gpus = gres_count_gpus(spec->gpus, "gpu");
     if (gpus && gpus < spec->min_nodes)
@@ -223,7 +319,7 @@ bool job_options_finish(struct parser *parser)
                                         spec->ntasks, spec->min_nodes, spec->ntasks);
         spec->min_nodes = spec->max_nodes = spec->ntasks;
     }
-    if (!read_node_files(parser, options))
+    if (!read_node_files(parser, options) || !read_host_file(parser, options))
         return false;
     if (spec->distribution == DISTRIBUTION__ARBITRARY)
         return count_arbitrary_tasks(parser, spec);

@@ -18,7 +18,7 @@ struct job_options {
     bool inherits;     /* job_options_inherit() has been called */
     bool quiet, test_only, parsable, wait, login_environment, ignore_pbs;
     bool label, unbuffered, pty, overlap, exact, whole, multi_prog, preserve_env, quit_on_interrupt, pass_interrupt,
-        interactive;
+        interactive, external_launcher;
     uint32_t job_id, relative, wait_s, immediate_s, kill_signal;
     Choice kill_on_bad_exit;
     const char *warning; /* about something that was put right */
@@ -45,4 +45,4 @@ bool job_options_read_script(struct parser *parser, const char *script, bool ign
     "jobid,ntasks,nodes,ntasks-per-node,cpus-per-task,cpus-per-gpu,gres,distribution,overcommit,export,open-mode,gpu-" \
     "bind,gpu-freq,oom-kill-step,cpu-bind,hint,mpi,label,"                                                             \
     "unbuffered,kill-on-bad-exit,wait,overlap,exact,output,error,input,chdir,multi-prog,prolog,epilog,task-prolog,"    \
-    "task-epilog"
+    "task-epilog,container,container-id,resv-ports"

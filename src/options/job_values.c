@@ -308,6 +308,7 @@ bool read_open_mode(struct parser *parser, const char *value)
 bool read_exclusive(struct parser *parser, const char *value)
 {
     spec_of(parser)->exclusive = true;
+    spec_of(parser)->exclusive_to_owner = list_has_ignoring_case("user,mcs", value);
     return !*value || list_has_ignoring_case("user,mcs,exclusive,1,yes", value) ||
            parser_reject(parser, value, "--exclusive, with no value or with user or mcs");
 }

@@ -242,8 +242,11 @@ bool parser_refuse_operands(struct parser *parser)
     return parser_limit_operands(parser, 0);
 }
 
-static bool has_prefix(const char *prefixes, const char *variable, struct arena *arena)
+/* A table is shared by several commands, and each reads only the variables with its prefixes. */
+static bool is_read(const char *prefixes, const char *variable, struct arena *arena)
 {
+    if (streq(variable, "SLURM_CLUSTERS"))
+        return true;
     return list_has(prefixes, arena_copy(arena, variable, strcspn(variable, "_")));
 }
 
@@ -252,7 +255,7 @@ static bool read_variable(struct parser *parser, const struct option_row *row, c
     const char *prefixes = parser->syntax->prefixes;
     if (*name == '*')
         name = arena_printf(&parser->arena, "%.*s%s", (int)strcspn(prefixes, ","), prefixes, name + 1);
-    const char *value = has_prefix(prefixes, name, &parser->arena) ? getenv(name) : NULL;
+    const char *value = is_read(prefixes, name, &parser->arena) ? getenv(name) : NULL;
     bool yes = true, optional = row->value && *row->value == '[';
     if (!value || (row->value && !optional && !*value) || (!row->value && parse_yes_no(value, &yes) && !yes))
         return true;

@@ -7,6 +7,7 @@ void step_wants_done(struct step_wants *wants)
 {
     gres_list_done(&wants->per_node);
     gres_list_done(&wants->per_task);
+    gres_list_done(&wants->inherited);
     arena_done(&wants->arena);
 }
 
@@ -55,10 +56,23 @@ static uint32_t add_quotas(const struct step_source *source, const struct step_w
     return (uint32_t)MIN(total, UINT32_MAX);
 }
 
+/* Only a job that was given more than it asked for has a choice of types. */
+static void add_inherited_quotas(const struct step_source *source, const struct step_wants *wants,
+                                 struct gpu_search *search)
+{
+    if (search->count == source->share->n_gpus)
+        return;
+    add_quotas(source, wants, &wants->inherited, 1, search);
+    for (size_t i = 0; i < search->quota_count; i++)
+        search->quotas[i].count = MIN(search->quotas[i].count, MIN(search->count, count_bits(search->quotas[i].gpus)));
+}
+
 static uint64_t choose(const struct step_source *source, const struct step_wants *wants, uint32_t count, uint32_t tasks)
 {
     struct gpu_search search = {.topology = source->node->topology, .count = count};
-    if (!add_quotas(source, wants, &wants->per_node, 1, &search))
+    if (wants->inherited.count)
+        add_inherited_quotas(source, wants, &search);
+    else if (!add_quotas(source, wants, &wants->per_node, 1, &search))
         add_quotas(source, wants, &wants->per_task, tasks, &search);
     if (wants->require_links && count > 1) {
         search.free = search.among = on_node(source, step_gpus_of_type(source, wants, ""));

@@ -19,6 +19,7 @@ struct step_source {
 struct step_wants {
     struct arena arena;
     struct gres_list per_node, per_task; /* the second has the job's GPUs if the step is silent about its own */
+    struct gres_list inherited;          /* the job's GPUs, if it asked for them in another way */
     uint64_t gpu_mem_mb;
     bool require_links;
 };

@@ -11,6 +11,8 @@ struct slot {
     uint32_t index, free_cpus;
     uint64_t free_mem_mb;
     uint32_t most_tasks, tasks, gpus, listed;
+    uint32_t inherited_gpus; /* what the job asked for here, if the step names none */
+    uint32_t usual_tasks;    /* if the step gives no count */
     bool excluded, chosen;
 };
 
@@ -26,7 +28,7 @@ struct layout {
     uint32_t node_gpus, step_gpus, task_gpus, tasks_per_gpu;
     uint64_t node_mem_mb, cpu_mem_mb;
     const char *gpu_type;
-    bool no_gpus, overcommit;
+    bool no_gpus, inherits_gpus, overcommit;
 };
 
 /* Works out what it asks for, from its own options and its job's. */

@@ -22,7 +22,58 @@ static uint32_t read_gpus(struct layout *layout, const char *text, const char *i
     return (uint32_t)MIN(count, MOST_TASKS);
 }
 
-/* A step that says nothing of GPUs sees all the job's, and ties them to tasks as the job does. */
+/* Of those that the job has on one of its nodes. Some may be too small, or have left the config. */
+static uint32_t count_usable_gpus(const struct layout *layout, size_t share)
+{
+    const struct step_source *source = &layout->slots[share].source;
+    uint32_t count = 0;
+    EACH_BIT (gpu, step_gpus_of_type(source, &layout->wants, ""))
+        if (node_gpu_bit(source->node, source->share->gpus[gpu]))
+            count++;
+    return count;
+}
+
+/* An exclusive job has more GPUs than its --gpus. They are dealt out to its nodes in turn. */
+static void deal_job_gpus(struct layout *layout, uint64_t left)
+{
+    for (uint32_t level = 1; left && level <= NODE_MOST_GPUS; level++) {
+        for (size_t i = 0; left && i < layout->job->n_shares; i++) {
+            if (count_usable_gpus(layout, i) >= level) {
+                layout->slots[i].inherited_gpus++;
+                left--;
+            }
+        }
+    }
+}
+
+/* The step takes the GPUs that the job asked for, and holds them. */
+static void inherit_gpus(struct layout *layout, const JobSpec *job_spec)
+{
+    SCOPED(gres_list, asked);
+    uint64_t per_node = gres_count_gpus(job_spec->gpus_per_node, "gpu");
+    uint64_t in_all = gres_count_gpus(job_spec->gpus, "gpu");
+    if (per_node) {
+        gres_parse(&layout->wants.arena, job_spec->gpus_per_node, "gpu", &asked);
+    } else if (gres_count_gpus(job_spec->gpus_per_socket, "gpu")) {
+        per_node = NODE_MOST_GPUS;
+    } else if ((per_node = gres_count_gpus(job_spec->gres, NULL))) {
+        gres_parse(&layout->wants.arena, job_spec->gres, NULL, &asked);
+    } else if (in_all) {
+        gres_parse(&layout->wants.arena, job_spec->gpus, "gpu", &asked);
+    } else {
+        return;
+    }
+    layout->inherits_gpus = true;
+    for (size_t i = 0; i < layout->job->n_shares; i++)
+        layout->slots[i].inherited_gpus = (uint32_t)MIN(per_node, count_usable_gpus(layout, i));
+    if (!per_node)
+        deal_job_gpus(layout, in_all);
+    VEC_EACH (gres, &asked)
+        if (strcaseeq(gres->name, "gpu"))
+            VEC_PUSH(&layout->wants.inherited, *gres);
+}
+
+/* A step that says nothing of GPUs asks for them as its job did. */
 static void read_gpu_options(struct layout *layout, const JobSpec *job_spec)
 {
     const JobSpec *spec = layout->spec;
@@ -33,18 +84,22 @@ static void read_gpu_options(struct layout *layout, const JobSpec *job_spec)
     }
     bool silent =
         !layout->node_gpus && !layout->step_gpus && !layout->no_gpus && !*spec->gpus_per_task && !spec->ntasks_per_gpu;
-    layout->task_gpus = read_gpus(layout, (silent ? job_spec : spec)->gpus_per_task, "gpu");
-    layout->tasks_per_gpu = (silent ? job_spec : spec)->ntasks_per_gpu;
+    bool inherits = silent && !layout->request->all_gpus;
+    const JobSpec *asker = inherits ? job_spec : spec;
+    layout->task_gpus = read_gpus(layout, asker->gpus_per_task, "gpu");
+    layout->tasks_per_gpu = asker->ntasks_per_gpu;
 
     struct step_wants *wants = &layout->wants;
-    gres_parse(&wants->arena, (silent ? job_spec : spec)->gpus_per_task, "gpu", &wants->per_task);
+    gres_parse(&wants->arena, asker->gpus_per_task, "gpu", &wants->per_task);
+    wants->gpu_mem_mb = spec->gpu_mem_mb;
+    if (inherits && !layout->task_gpus && !layout->tasks_per_gpu)
+        inherit_gpus(layout, job_spec);
     if (layout->request->whole_job)
         return;
     gres_parse(&wants->arena, spec->gres_per_task, NULL, &wants->per_task);
     gres_parse(&wants->arena, strcaseeq(spec->gres, "none") ? "" : spec->gres, NULL, &wants->per_node);
     gres_parse(&wants->arena, text_or(spec->gpus_per_node, strchr(spec->gpus, ',') ? spec->gpus : ""), "gpu",
                &wants->per_node);
-    wants->gpu_mem_mb = spec->gpu_mem_mb;
     wants->require_links = strcaseeq(spec->gpu_links, "require");
 }
 
@@ -107,11 +162,63 @@ static void read_counts(struct layout *layout, const JobSpec *job_spec)
         layout->slots[i].excluded |= listed && !layout->slots[i].listed;
 }
 
+static bool has_whole_nodes(const struct layout *layout, const JobSpec *job_spec)
+{
+    const struct cluster *cluster = layout->request->cluster;
+    const struct partition *partition = cluster_find_partition(cluster, layout->job->partition);
+    if (job_spec->exclusive && !job_spec->exclusive_to_owner)
+        return true;
+    if (cluster->settings.cpu_unit == UNIT_NODE)
+        return true;
+    return partition && streq(partition->oversubscribe, "EXCLUSIVE");
+}
+
+/* DefCpuPerGPU counts as the job's own word, unless it is only a share of whatever cores there are. */
+static uint32_t job_cpus_per_gpu(const struct layout *layout, const JobSpec *job_spec)
+{
+    const struct cluster *cluster = layout->request->cluster;
+    const struct partition *partition = cluster_find_partition(cluster, layout->job->partition);
+    if (job_spec->cpus_per_gpu || job_spec->cpus_per_task)
+        return job_spec->cpus_per_gpu;
+    uint32_t usual = cluster->settings.defaults.cpus_per_gpu;
+    if (partition && partition->defaults.cpus_per_gpu)
+        usual = partition->defaults.cpus_per_gpu;
+    return usual == SHARE_OF_CORES ? 0 : usual;
+}
+
+/* With --cpus-per-task and no count of tasks, they fill the CPUs that the job asked for. Those that it was given only
+ * to round up to a core, or to pay for memory, start no more tasks. */
+static void count_usual_tasks(struct layout *layout, const JobSpec *job_spec)
+{
+    const JobSpec *spec = layout->spec;
+    bool is_counted = spec->ntasks || spec->ntasks_per_node || job_spec->ntasks || job_spec->ntasks_per_node;
+    bool is_tied_to_gpus = layout->task_gpus || layout->tasks_per_gpu;
+    for (size_t i = 0; i < layout->job->n_shares; i++)
+        layout->slots[i].usual_tasks = 1;
+    if (!spec->cpus_per_task || is_counted || is_tied_to_gpus)
+        return;
+    bool whole_nodes = has_whole_nodes(layout, job_spec);
+    uint64_t per_gpu = job_cpus_per_gpu(layout, job_spec);
+    uint64_t per_node = MAX(job_spec->cpus_per_task, job_spec->min_cpus);
+    for (size_t i = 0; i < layout->job->n_shares; i++) {
+        struct slot *slot = &layout->slots[i];
+        const Share *share = slot->source.share;
+        uint32_t per_core = slot->source.node->cpus_per_core;
+        uint64_t cpus = share->n_cpus;
+        if (layout->threads_per_core && layout->threads_per_core < per_core)
+            cpus = cpus / per_core * layout->threads_per_core;
+        if (!whole_nodes)
+            cpus = MIN(cpus, MAX(per_node, per_gpu * share->n_gpus));
+        slot->usual_tasks = (uint32_t)MAX(cpus / spec->cpus_per_task, 1);
+    }
+}
+
 bool layout_read_options(struct layout *layout, const JobSpec *job_spec, struct error *err)
 {
     if (!mark_nodes(layout, err))
         return false;
     read_gpu_options(layout, job_spec);
     read_counts(layout, job_spec);
+    count_usual_tasks(layout, job_spec);
     return true;
 }

@@ -46,6 +46,8 @@ static uint32_t tasks_that_fit(const struct layout *layout, const struct slot *s
     if (slot->excluded || gpus < MAX(layout->node_gpus, layout->step_gpus > 0) || !slot->free_cpus ||
         (!layout->request->exact && slot->free_cpus < slot->source.share->n_cpus))
         return 0;
+    if (gpus < slot->inherited_gpus)
+        return 0;
     uint64_t most =
         layout->overcommit ? NODE_MOST_CPUS : slot->free_cpus / cpus_held(layout, slot, layout->cpus_per_task);
     gpus = layout->node_gpus ? layout->node_gpus : gpus;
@@ -103,8 +105,14 @@ static void deal_tasks(struct layout *layout)
              turn = layout->spec->distribution == DISTRIBUTION__PLANE ? MAX(layout->spec->plane_size, 1) : 1;
     struct slot *end = layout->slots + layout->job->n_shares;
     for (struct slot *slot = layout->slots; slot < end; slot++) {
-        if (slot->chosen)
-            slot->tasks = layout->tasks ? 1 : layout->tasks_per_node || layout->tasks_per_gpu ? slot->most_tasks : 1;
+        if (!slot->chosen)
+            continue;
+        if (layout->tasks)
+            slot->tasks = 1;
+        else if (layout->tasks_per_node || layout->tasks_per_gpu)
+            slot->tasks = slot->most_tasks;
+        else
+            slot->tasks = MIN(slot->usual_tasks, slot->most_tasks);
         left -= MIN(left, slot->tasks);
     }
     turn = layout->spec->pack ? MOST_TASKS : turn;
@@ -134,6 +142,8 @@ static void deal_gpus(struct layout *layout)
             slot->gpus = slot->tasks * layout->task_gpus;
         else if (layout->tasks_per_gpu)
             slot->gpus = (uint32_t)divide_up(slot->tasks, layout->tasks_per_gpu);
+        else if (layout->inherits_gpus)
+            slot->gpus = slot->inherited_gpus;
         else if (!layout->step_gpus)
             slot->gpus = (uint32_t)slot->source.share->n_gpus;
         left -= MIN(left, slot->gpus);
@@ -153,6 +163,8 @@ static bool fix_tasks(struct layout *layout)
     for (size_t i = 0; i < layout->job->n_shares; i++) {
         struct slot *slot = &layout->slots[i];
         slot->tasks = layout->request->whole_job ? slot->source.share->tasks : slot->listed;
+        if (layout->request->whole_job && slot->tasks == 1)
+            slot->tasks = slot->usual_tasks;
         slot->chosen = slot->tasks;
         if (!layout->request->whole_job && slot->tasks > tasks_that_fit(layout, slot))
             return false;
@@ -162,7 +174,8 @@ static bool fix_tasks(struct layout *layout)
 
 static bool picks_gpus(const struct layout *layout)
 {
-    return layout->node_gpus || layout->step_gpus || layout->task_gpus || layout->tasks_per_gpu;
+    return layout->node_gpus || layout->step_gpus || layout->task_gpus || layout->tasks_per_gpu ||
+           layout->inherits_gpus;
 }
 
 static bool pick_gres(const struct layout *layout, struct slot *slot)

@@ -13,6 +13,7 @@ struct step_request {
     uint32_t first_share;
     const struct cluster *cluster;
     const bool *unfit; /* for each share, whether its node has failed or lacks the step's features; may be NULL */
+    bool all_gpus;     /* it sees all that the job has, even more than were asked for */
 };
 
 enum step_verdict { STEP_FITS, STEP_MUST_WAIT, STEP_NEVER_FITS };
