@@ -131,6 +131,21 @@ bool daemons_lack_socket(const char *state)
     return pidfile_holder(path_join(&arena, state, "relay.pid")) && relay_lacks_socket(state);
 }
 
+/* One whose pid file has been deleted is known only by its socket. A second beside it would write to the same store. */
+static void stop_unlisted_controller(const char *state)
+{
+    SCOPED(arena, arena);
+    struct ucred peer;
+    uid_t owner;
+    int fd = socket_connect_at_once(state_controller_socket(&arena, state));
+    bool is_found = fd >= 0 && socket_peer(fd, &peer) && peer.pid > 0 && uid_is_trusted(peer.uid);
+    fd_close(&fd);
+    if (!is_found || !text_after(process_name(&arena, peer.pid, &owner), "berth-control"))
+        return;
+    if (kill(peer.pid, SIGTERM) == 0 && !process_await_end(peer.pid, STOP_WAIT_MS) && kill(peer.pid, SIGKILL) == 0)
+        process_await_end(peer.pid, STOP_WAIT_MS);
+}
+
 bool controller_start(const char *state, const struct start *start, bool quiet, struct error *err)
 {
     SCOPED(arena, arena);
@@ -141,6 +156,7 @@ bool controller_start(const char *state, const struct start *start, bool quiet, 
             return true;
         controller_stop(state);
     }
+    stop_unlisted_controller(state);
     return daemon_start(arguments, state_controller_log(&arena, state), quiet, err);
 }
 
@@ -149,6 +165,7 @@ void controller_stop(const char *state)
     SCOPED(arena, arena);
     daemon_ask_to_stop(controller_pid_file(&arena, state));
     daemon_await_stop(controller_pid_file(&arena, state), STOP_WAIT_MS);
+    stop_unlisted_controller(state);
 }
 
 bool relay_start_if_own(const char *state, struct error *err)

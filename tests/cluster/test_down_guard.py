@@ -4,7 +4,7 @@ deleted socket again."""
 import os
 
 import pytest
-from harness import CONF, DAEMON, NOBODY, UNTIL_GO, needs_root, wait_for
+from harness import CONF, DAEMON, NOBODY, UNTIL_GO, is_alive, needs_root, wait_for
 from hosts import needs_hosts
 from terminal import Terminal
 
@@ -147,6 +147,14 @@ def test_up_makes_a_deleted_socket_again(cluster):
     (cluster.state / "controller.sock").unlink()
     cluster.run("berth", "up")
     assert cluster.field(job, "%T") == "RUNNING" and cluster.out("srun", "echo", "x") == "x"
+
+
+@pytest.mark.own_store
+def test_up_runs_no_second_controller_beside_one_whose_pid_file_is_gone(cluster):
+    job, first = cluster.stay(), cluster.pid("controller")
+    (cluster.state / "controller.pid").unlink()
+    cluster.run("berth", "up")
+    assert not is_alive(first) and cluster.field(job, "%T") == "RUNNING"
 
 
 @needs_hosts
