@@ -6,7 +6,7 @@ from hosts import needs_hosts
 
 
 @pytest.mark.parametrize("line", [
-    "scontrol hold 1 junk", "scontrol suspend junk 1", "scontrol requeue 1 Incomplete", "scontrol hold Incomplete 1",
+    "scontrol release 3 junk", "scontrol suspend junk 1", "scontrol requeue 1 Incomplete", "scontrol release Incomplete 3",
     "scontrol requeue Incomplet 1", "scontrol requeuehold 1 State=SpecialExit", "scontrol requeue 1.0",
     "scontrol suspend 1.batch", "scontrol update JobId=1.0 Comment=x", "scontrol hold 1_[1-2]x", "scancel 1_1%x",
     "scancel 1_1]", "scancel 1_[1", "scancel -w n1,nosuch", "scancel --me -u nosuchuser",
@@ -19,10 +19,11 @@ from hosts import needs_hosts
 def test_a_word_that_is_not_understood_changes_nothing(cluster, line):
     def everything():
         return [cluster.out(*words.split()) for words in [
-            "squeue -rh -O JobID,State,PriorityLong,Comment,RestartCnt", "scontrol show res", "sinfo -o %a,%T",
+            "squeue -rh -O JobID,State,Reason,Comment,RestartCnt", "scontrol show res", "sinfo -o %a,%T",
             "sacctmgr show account", "sinfo -N -O GresUsed,Reason"]]
 
     cluster.submit("--array=1-2", "-w", "n1", wrap=UNTIL_GO)
+    cluster.submit("-H")
     cluster.run("scontrol", "create", "res", "Name=kept", "Start=now+1day", "Duration=5", "Users=root", "Nodes=n2",
                 "Flags=IGNORE_JOBS")
     cluster.run("scontrol", "update", "PartitionName=main", "State=DOWN")
