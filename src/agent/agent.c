@@ -123,6 +123,8 @@ void tenant_receive(struct tenant *tenant, const Message *message)
         keep(tenant, message->report);
     else if (message->body_case == MESSAGE__BODY_STUCK)
         tenant_stuck(tenant, message->stuck);
+    else if (message->body_case == MESSAGE__BODY_RUN_STATE)
+        tenant->agent->io->tell_controller(tenant->agent->io->context, message);
 }
 
 /* `cause` is an errno, or 0 if the node is not known to be at fault. */

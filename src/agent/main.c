@@ -32,6 +32,7 @@ struct host {
     struct fence_survey survey;
     struct helpers errands, aftercare;
     struct link *controller;
+    struct link *trial; /* to the supervisor that is making one; or NULL */
     int64_t connected_at_ms;
     uint64_t retry_ms, clear_again_ms;
 
@@ -180,6 +181,33 @@ static void on_errand_done(UNUSED void *context, UNUSED const Message *request, 
         log_line("%s", answer->failure->text);
 }
 
+static void on_trial_message(void *context, Message *message)
+{
+    if (message->body_case == MESSAGE__BODY_TRIAL_PASSED)
+        io_tell_controller(context, message);
+}
+
+static void on_trial_over(void *context)
+{
+    ((struct host *)context)->trial = NULL;
+}
+
+/* It takes the path of a launch, so that it needs a socket and a process as a job does. */
+static void start_trial(struct host *host, Trial *trial)
+{
+    static const struct link_handlers handlers = {on_trial_message, on_trial_over};
+    SCOPED(arena, arena);
+    const char *path = path_join(&arena, host->folder, ".trial.sock");
+    spawner_failure(&host->spawner); /* of the last trial, so that no job takes it for its own */
+    int fd = spawner_take(&host->spawner, path);
+    unlink(path);
+    if (fd < 0)
+        return;
+    host->trial = link_new(&host->loop, fd, &handlers, host);
+    trial->fences = &host->survey.fences;
+    link_send(host->trial, MESSAGE(TRIAL, trial, trial));
+}
+
 static void on_controller_lost(void *context);
 
 static void on_controller_message(void *context, Message *message)
@@ -192,6 +220,8 @@ static void on_controller_message(void *context, Message *message)
     }
     if (message->body_case == MESSAGE__BODY_ERRAND && !host->errands.calls.count)
         helpers_run_errand(&host->errands, message->errand, on_errand_done, host);
+    if (message->body_case == MESSAGE__BODY_TRIAL && !host->trial)
+        start_trial(host, message->trial);
     if (message->body_case == MESSAGE__BODY_SETUP)
         fence_survey_take(&host->survey, message->setup->confinement);
     if (message->body_case == MESSAGE__BODY_ORDER && message->order->kind_case == ORDER__KIND_LAUNCH)
@@ -297,6 +327,7 @@ static void run(struct host *host)
     keeper_done(&host->keeper);
     fence_survey_done(&host->survey);
     link_close(host->controller);
+    link_close(host->trial);
     loop_close(&host->loop);
     spawner_stop(&host->spawner);
 }

@@ -93,6 +93,7 @@ int scancel_main(const char *const *words, size_t count)
                FAIL(&err, "Unknown job signal: %s", options.signal)) &&
               filter_build(&parser.arena, &options.filter, &filter, &err) &&
               (!options.clusters || client_check_cluster(&client, options.clusters, &err));
+    client_outlast_own_job();
     const Message *answer =
         ok ? client_call(&client, MESSAGE(CHANGE_JOBS, change_jobs, &request), MESSAGE__BODY_DONE, &err) : NULL;
     return answer ? report(&options, answer->done) : say_error(NULL, &err);

@@ -72,6 +72,7 @@ int scontrol_change_jobs(struct scontrol *scontrol, ChangeJobs *request, JobFilt
 {
     struct error err;
     request->filter = filter;
+    client_outlast_own_job();
     const Message *answer =
         client_call(&scontrol->client, MESSAGE(CHANGE_JOBS, change_jobs, request), MESSAGE__BODY_DONE, &err);
     request->filter = NULL;

@@ -287,19 +287,20 @@ static const struct entity {
     int (*show)(struct showing *showing);
     const char *call; /* what Slurm names if the cluster cannot be described; NULL if that is not needed */
     const char *json; /* the key of its list; "" if it prints a document itself; NULL if it has no JSON */
+    const char *kind; /* as PrivateData names it, if that can hide it from the description */
 } entities[] = {
     {"jobs", 1, show_jobs, NULL, ""},
     {"jobid", 4, show_jobs, NULL, ""},
     {"steps", 1, show_steps, NULL, ""},
-    {"nodes", 1, show_nodes, "slurm_load_node", "nodes"},
-    {"nodename", 5, show_nodes, "slurm_load_node", "nodes"},
-    {"partitions", 1, show_partitions, "slurm_load_partitions", "partitions"},
-    {"partitionname", 10, show_partitions, "slurm_load_partitions", "partitions"},
+    {"nodes", 1, show_nodes, "slurm_load_node", "nodes", "nodes"},
+    {"nodename", 5, show_nodes, "slurm_load_node", "nodes", "nodes"},
+    {"partitions", 1, show_partitions, "slurm_load_partitions", "partitions", "partitions"},
+    {"partitionname", 10, show_partitions, "slurm_load_partitions", "partitions", "partitions"},
     {"configuration", 1, show_config, "slurm_load_ctl_conf"},
     {"licenses", 1, show_licenses, "slurm_load_licenses", "licenses"},
     {"reservations", 1, show_reservations, NULL, ""},
     {"reservationname", 12, show_reservations, NULL, ""},
-    {"topology", 1, show_topology, "slurm_load_topo"},
+    {"topology", 1, show_topology, "slurm_load_topo", NULL, "nodes"},
     {"hostnames", 5, show_hostnames},
     {"hostlist", 5, show_hostlist},
     {"hostlistsorted", 9, show_sorted_hostlist},
@@ -312,7 +313,9 @@ static int show(const struct entity *entity, struct showing *showing)
         say("error: Berth does not support --json with scontrol show %s", entity->name);
         return 1;
     }
-    if (entity->call && !(showing->cluster = client_describe(&showing->scontrol->client, &err)))
+    if (entity->call)
+        showing->cluster = client_describe_needing(&showing->scontrol->client, text_or(entity->kind, ""), &err);
+    if (entity->call && !showing->cluster)
         return say_call_failed(entity->call, &err);
     if (showing->scontrol->json && showing->cluster)
         showing->list = json_list_begin(&showing->text, entity->json);

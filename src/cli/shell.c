@@ -34,6 +34,8 @@ static bool add_gpu(struct client *client, struct words *arguments, struct error
             has_gpus |= cluster->nodes[cluster->partitions[i]->nodes[j]]->gpus > 0;
     if (has_gpus)
         VEC_PUSH(arguments, "--gpus=1");
+    else if (cluster && cluster->n_hidden_kinds)
+        say("the site does not show whether its nodes have GPUs; `berth shell --gpus=1` asks for one");
     return cluster;
 }
 

@@ -3,14 +3,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
+#include <signal.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "explain/explain.h"
 #include "model/pattern.h"
 
-enum { TAIL_BYTES = 16384, TAIL_LINES = 10, LONGEST_LINE = 500 };
+enum { TAIL_BYTES = 16384, TAIL_LINES = 10, LONGEST_LINE = 500, LOG_WAIT_MS = 3000 };
 
 bool story_read_ref(struct arena *arena, const char *text, const JobRef **ref, struct error *err)
 {
@@ -129,7 +132,7 @@ static void read_tail(int fd, size_t count, Explanation *explanation)
     }
 }
 
-void story_add_log(Explanation *explanation, const JobInfo *info, size_t lines)
+static void read_log(Explanation *explanation, const JobInfo *info, size_t lines)
 {
     SCOPED(arena, arena);
     for (int errors = 1; errors >= 0 && !explanation->n_log; errors--) {
@@ -142,6 +145,63 @@ void story_add_log(Explanation *explanation, const JobInfo *info, size_t lines)
         record_set_text(&explanation->log_file, path);
         read_tail(fd, lines, explanation);
     }
+}
+
+/* It holds none of the command's files, since it may never end. */
+static _Noreturn void send_log(int fd, Explanation *explanation, const JobInfo *info, size_t lines)
+{
+    SCOPED(buf, frame);
+    dup2(fd, STDIN_FILENO);
+    closefrom(STDIN_FILENO + 1);
+    read_log(explanation, info, lines);
+    frame_put(&frame, MESSAGE(EXPLANATION, explanation, explanation));
+    _exit(!fd_write_all(STDIN_FILENO, frame.data, frame.size));
+}
+
+/* Returns a copy on the heap that has the log; or NULL, and then `reader` is the process that is still trying. */
+static Explanation *read_log_in_time(Explanation *explanation, const JobInfo *info, size_t lines, pid_t *reader)
+{
+    SCOPED(arena, arena);
+    SCOPED(channel, channel);
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return NULL;
+    pid_t pid = fork();
+    if (pid == 0)
+        send_log(ends[1], explanation, info, lines);
+    close(ends[1]);
+    channel_open(&channel, ends[0]);
+    if (pid < 0)
+        return NULL;
+    const Message *answer = channel_receive(&channel, &arena, LOG_WAIT_MS);
+    if (!answer) {
+        kill(pid, SIGKILL);
+        *reader = pid;
+        return NULL;
+    }
+    waitpid(pid, NULL, 0);
+    return record_clone(answer->explanation);
+}
+
+/* A job that cannot be killed often has its log on the file system that has hung. */
+void story_add_log(Explanation *explanation, const JobInfo *info, size_t lines)
+{
+    static pid_t late_reader; /* so that `berth top` leaves at most one */
+    SCOPED(arena, arena);
+    const char *path = story_log_file(&arena, info, false);
+    if (!path)
+        return;
+    if (late_reader && waitpid(late_reader, NULL, WNOHANG) != 0)
+        late_reader = 0;
+    Explanation *with_log = late_reader ? NULL : read_log_in_time(explanation, info, lines, &late_reader);
+    if (!with_log) {
+        explain_detail(explanation, "its log, %s, could not be read in time", path);
+        return;
+    }
+    Explanation without_log = *explanation;
+    *explanation = *with_log;
+    *with_log = without_log;
+    record_free(with_log);
 }
 
 const JobInfo *story_find_own_running(struct client *client, const JobRef *ref, struct error *err)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/dates.h"
@@ -116,10 +117,44 @@ bool client_await_return(struct client *client, int timeout_ms)
     return false;
 }
 
+static void on_grace_over(UNUSED int number)
+{
+    signal(SIGTERM, SIG_DFL);
+    raise(SIGTERM);
+}
+
+static void on_terminate(UNUSED int number)
+{
+    enum { GRACE_S = 5 };
+    signal(SIGTERM, SIG_IGN);
+    alarm(GRACE_S);
+}
+
+void client_outlast_own_job(void)
+{
+    if (!getenv("SLURM_JOB_ID"))
+        return;
+    signal(SIGALRM, on_grace_over);
+    signal(SIGTERM, on_terminate);
+}
+
 const ClusterInfo *client_describe(struct client *client, struct error *err)
 {
     const Message *answer = client_call(client, EMPTY_MESSAGE(DESCRIBE, describe), MESSAGE__BODY_CLUSTER, err);
     return answer ? answer->cluster : NULL;
+}
+
+const ClusterInfo *client_describe_needing(struct client *client, const char *needed, struct error *err)
+{
+    const ClusterInfo *cluster = client_describe(client, err);
+    for (size_t i = 0; cluster && i < cluster->n_hidden_kinds; i++) {
+        if (!list_has(needed, cluster->hidden_kinds[i]))
+            continue;
+        (void)REFUSE(err, "Access/permission denied", "the site shows its %s only to operators (PrivateData)",
+                     cluster->hidden_kinds[i]);
+        return NULL;
+    }
+    return cluster;
 }
 
 const char *client_check_cluster(struct client *client, const char *list, struct error *err)

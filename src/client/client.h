@@ -29,7 +29,14 @@ Message *client_call(struct client *client, const Message *request, Message__Bod
 /* Waits for a controller that has died to be started again. False once the time is up or the cluster is down. */
 bool client_await_return(struct client *client, int timeout_ms);
 
+/* Call before asking for what may end the job that this command runs in. The SIGTERM may come before the answer, and
+ * is then put off for long enough to report it. */
+void client_outlast_own_job(void);
+
 const ClusterInfo *client_describe(struct client *client, struct error *err);
+/* The same, but it fails if PrivateData hides one of the `needed` kinds: "nodes", "partitions" or "nodes,partitions".
+ */
+const ClusterInfo *client_describe_needing(struct client *client, const char *needed, struct error *err);
 const GpuList *client_list_gpus(struct client *client, struct error *err);
 const AccountList *client_list_accounts(struct client *client, bool with_shares, struct error *err);
 const Reservations *client_list_reservations(struct client *client, struct error *err);

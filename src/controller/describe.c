@@ -216,15 +216,19 @@ static void describe_domains(const struct cluster *cluster, struct arena *arena,
         VEC_FREE(&members[i]);
 }
 
-static void hide_private(const struct call *call, ClusterInfo *info)
+static void hide_private(const struct call *call, struct arena *arena, ClusterInfo *info)
 {
-    if (peer_is_kept_from(call->controller, call->peer, "partitions"))
+    info->hidden_kinds = ARENA_NEW(arena, char *, 2);
+    if (peer_is_kept_from(call->controller, call->peer, "partitions")) {
+        info->hidden_kinds[info->n_hidden_kinds++] = "partitions";
         info->n_partitions = 0;
+    }
     for (size_t i = 0; peer_is_kept_from(call->controller, call->peer, "reservations") && i < info->n_nodes; i++)
         info->nodes[i]->reservation = *info->nodes[i]->reservation ? "(private)" : "";
     if (!peer_is_kept_from(call->controller, call->peer, "nodes"))
         return;
-    info->n_nodes = 0;
+    info->hidden_kinds[info->n_hidden_kinds++] = "nodes";
+    info->n_nodes = info->n_domains = 0;
     for (size_t i = 0; i < info->n_partitions; i++)
         info->partitions[i]->n_nodes = 0;
 }
@@ -263,7 +267,7 @@ bool handle_describe(const struct call *call)
     RECORD_BORROW(&info, standbys, &standbys);
     describe_domains(cluster, &arena, &info);
     reservations_mark(controller, &info);
-    hide_private(call, &info);
+    hide_private(call, &arena, &info);
     conf_show_site(&arena, cluster, &settings);
     info.settings = keep(&arena, &settings, &info.n_settings);
     peer_send(controller, call->peer, MESSAGE(CLUSTER, cluster, &info));

@@ -61,6 +61,20 @@ void node_fail_launch(struct controller *controller, struct job *job, size_t sha
     job_lose_share(controller, job, share, true, cause);
 }
 
+static void send_trial(struct controller *controller, const struct node_state *node, const struct node *declared)
+{
+    SCOPED(words, files);
+    Trial trial = TRIAL__INIT;
+    uint32_t number;
+    trial.uid = node->status->fault_uid;
+    trial.has_name = !parse_u32(directory_user(controller->directory, trial.uid), &number);
+    for (size_t i = 0; !controller->cluster->emulated && i < declared->gpu_count; i++)
+        for (size_t j = 0; j < declared->gpus[i].file_count; j++)
+            VEC_PUSH(&files, declared->gpus[i].files[j]);
+    RECORD_BORROW(&trial, device_files, &files);
+    peer_send(controller, node->agent, MESSAGE(TRIAL, trial, &trial));
+}
+
 int64_t nodes_send_trials(struct controller *controller)
 {
     int64_t next = NEVER;
@@ -70,7 +84,7 @@ int64_t nodes_send_trials(struct controller *controller)
             continue;
         if (node->trial_at <= now_s(controller)) {
             if (node->agent)
-                peer_send(controller, node->agent, MESSAGE(TRIAL, trial, node->status->fault_uid));
+                send_trial(controller, node, &controller->cluster->nodes.items[i]);
             plan_trial(controller, node);
         }
         next = MIN(next, node->trial_at);

@@ -77,7 +77,7 @@ bool handle_stuck(const struct call *call)
     size_t share;
     struct job *job = node_find_run(controller, node, &attempt, &share);
     bool is_known = job || node_has_stale(node, &attempt);
-    if (!is_known || stuck_is_known(node, &attempt) || node->status->n_stuck >= MOST_STUCK_RUNS)
+    if (!is_known || !*stuck->cause || stuck_is_known(node, &attempt) || node->status->n_stuck >= MOST_STUCK_RUNS)
         return true;
 
     const char *cause = arena_printf(&arena, "%.*s", LONGEST_CAUSE, stuck->cause);

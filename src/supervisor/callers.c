@@ -53,7 +53,21 @@ static void drop_caller(struct supervisor *supervisor, struct caller *caller)
     free(caller);
 }
 
-static void obey(struct supervisor *supervisor, const Order *order)
+static void describe(struct supervisor *supervisor, struct caller *agent)
+{
+    SCOPED(arena, arena);
+    RunState state = RUN_STATE__INIT;
+    state.allocation = supervisor->launch->allocation;
+    state.share = supervisor->launch->share;
+    state.control = &supervisor->control;
+    state.next_step = supervisor->next_step;
+    state.steps = ARENA_NEW(&arena, Step *, supervisor->steps.count);
+    VEC_EACH (step, &supervisor->steps)
+        state.steps[state.n_steps++] = (*step)->record;
+    channel_send(&agent->channel, MESSAGE(RUN_STATE, run_state, &state));
+}
+
+static void obey(struct supervisor *supervisor, struct caller *caller, const Order *order)
 {
     if (order->kind_case == ORDER__KIND_CONTROL)
         job_control(supervisor, order->control);
@@ -63,6 +77,8 @@ static void obey(struct supervisor *supervisor, const Order *order)
         job_signal(supervisor, order->signal);
     else if (order->kind_case == ORDER__KIND_FORGET)
         supervisor->forgotten = true;
+    else if (order->kind_case == ORDER__KIND_DESCRIBE)
+        describe(supervisor, caller);
 }
 
 static void serve_step(struct supervisor *supervisor, struct step *step, const Message *message)
@@ -134,7 +150,7 @@ static void receive(struct supervisor *supervisor, struct caller *caller, const 
         buf_add(&caller->channel.out, supervisor->journal.frames.data, supervisor->journal.frames.size);
         stuck_tell_agent(supervisor);
     } else if (message->body_case == MESSAGE__BODY_ORDER && is_trusted(caller)) {
-        obey(supervisor, message->order);
+        obey(supervisor, caller, message->order);
     } else if (message->body_case == MESSAGE__BODY_MEASURE) {
         meter_answer(supervisor, caller);
     } else if (message->body_case == MESSAGE__BODY_ADOPT && is_trusted(caller)) {

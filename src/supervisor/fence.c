@@ -25,19 +25,24 @@ static void plan_pool(struct supervisor *supervisor, const struct cgroup *base, 
             supervisor->pool.group.folders[role] = path_join(&supervisor->arena, memory, name);
 }
 
-void fence_plan(struct supervisor *supervisor)
+struct cgroup fence_base(const Fences *fences)
 {
-    struct arena *arena = &supervisor->arena;
-    const Fences *fences = supervisor->launch->confinement ? supervisor->launch->fences : NULL;
-    if (!fences)
-        return;
-    struct cgroup base = {{
+    return (struct cgroup){{
         [CGROUP_TRACKING] = text_or(fences->tracking, NULL),
         [CGROUP_DEVICES] = text_or(fences->devices, NULL),
         [CGROUP_CPUS] = text_or(fences->cpus, NULL),
         [CGROUP_MEMORY] = text_or(fences->memory, NULL),
         [CGROUP_PIDS] = text_or(fences->pids, NULL),
     }};
+}
+
+void fence_plan(struct supervisor *supervisor)
+{
+    struct arena *arena = &supervisor->arena;
+    const Fences *fences = supervisor->launch->confinement ? supervisor->launch->fences : NULL;
+    if (!fences)
+        return;
+    struct cgroup base = fence_base(fences);
     if (base.folders[CGROUP_DEVICES] && supervisor->launch->confinement->other_devices)
         supervisor->knows_all_gpus = unoffered_list_files(supervisor->launch, arena, &supervisor->unoffered);
     if (!supervisor->launch->n_devices && !supervisor->unoffered.count)

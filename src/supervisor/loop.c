@@ -131,15 +131,19 @@ static void wait_for_events(struct supervisor *supervisor, int64_t timeout_ms)
             caller_take_messages(supervisor, *caller);
 }
 
-static bool take_launch(struct supervisor *supervisor)
+/* NULL if the agent has gone. */
+static const Message *await_first_message(struct supervisor *supervisor)
 {
     while (!supervisor->agent && poll(&(struct pollfd){.fd = supervisor->listener, .events = POLLIN}, 1, 0) == 1)
         supervisor->agent = caller_accept(supervisor);
     if (supervisor->agent && poll(&(struct pollfd){.fd = supervisor->agent->channel.fd, .events = POLLIN}, 1, 0) == 0)
         supervisor_warm_up();
-    const Message *message =
-        supervisor->agent ? channel_receive(&supervisor->agent->channel, &supervisor->arena, -1) : NULL;
-    if (!message || message->body_case != MESSAGE__BODY_ORDER || message->order->kind_case != ORDER__KIND_LAUNCH)
+    return supervisor->agent ? channel_receive(&supervisor->agent->channel, &supervisor->arena, -1) : NULL;
+}
+
+static bool take_launch(struct supervisor *supervisor, const Message *message)
+{
+    if (message->body_case != MESSAGE__BODY_ORDER || message->order->kind_case != ORDER__KIND_LAUNCH)
         return false;
     const Launch *launch = message->order->launch;
     const Allocation *allocation = launch->allocation;
@@ -180,7 +184,10 @@ static bool has_backlog(const struct supervisor *supervisor)
 void supervise(struct supervisor *supervisor)
 {
     enum { FORGET_WAIT_MS = 200, OUTPUT_WAIT_MS = 30000 };
-    if (!stand_alone(supervisor) || !take_launch(supervisor))
+    const Message *first = stand_alone(supervisor) ? await_first_message(supervisor) : NULL;
+    if (first && first->body_case == MESSAGE__BODY_TRIAL)
+        trial_make(supervisor, first->trial);
+    if (!first || !take_launch(supervisor, first))
         return;
     job_begin(supervisor);
     caller_take_messages(supervisor, supervisor->agent);

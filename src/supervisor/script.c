@@ -85,10 +85,10 @@ static _Noreturn void run_child(const struct supervisor *supervisor, const char 
     _exit(1);
 }
 
-static bool allows_programs(const char *folder)
+bool script_folder_allows_programs(const struct supervisor *supervisor)
 {
     struct statvfs facts;
-    return statvfs(folder, &facts) != 0 || !(facts.f_flag & ST_NOEXEC);
+    return statvfs(supervisor->folder, &facts) != 0 || !(facts.f_flag & ST_NOEXEC);
 }
 
 /* The folder is the supervisor's own, so nobody else can have put a file or a link there. */
@@ -106,7 +106,7 @@ bool script_start(struct supervisor *supervisor, struct error *err)
     const char *path =
         state_job_file(&supervisor->arena, supervisor->folder, supervisor->job->id, supervisor->job->attempt, "script");
     int trouble[2];
-    if (!allows_programs(supervisor->folder))
+    if (!script_folder_allows_programs(supervisor))
         return FAIL(err, "cannot run scripts in %s, which is mounted noexec", supervisor->folder);
     if (!write_script(supervisor, path))
         return FAIL(err, "cannot write %s: %s", path, strerror(errno));

@@ -32,6 +32,8 @@ static bool has_ended(const struct supervisor *supervisor, uint32_t id)
 void step_allow(struct supervisor *supervisor, const Step *record)
 {
     size_t share = 0;
+    if (record->id < STEP_INTERACTIVE)
+        supervisor->next_step = MAX(supervisor->next_step, record->id + 1);
     while (share < record->n_shares && record->shares[share]->share != supervisor->launch->share)
         share++;
     if (share == record->n_shares || supervisor->ended || find_step(supervisor, record->id) ||

@@ -160,6 +160,7 @@ struct supervisor {
     struct caller *agent, *owner;
     VEC(struct step *) steps;
     struct map ended_steps; /* a set of ids */
+    uint32_t next_step;     /* above the id of every numbered step that it has been told of */
 
     pid_t script_pid;   /* 0 unless the batch script is running */
     int script_trouble; /* a pipe from its process, which says why it could not start */
@@ -200,6 +201,11 @@ struct supervisor {
 
 /* Takes the launch from the first trusted caller, and returns when the job's end is safe. */
 void supervise(struct supervisor *supervisor);
+
+/* ---- trial.c ---- */
+
+/* In place of a job. It tells the agent if it passes. */
+void trial_make(struct supervisor *supervisor, const Trial *trial);
 
 /* ---- callers.c ---- */
 
@@ -248,6 +254,7 @@ bool journal_flush(struct supervisor *supervisor);
 
 /* False if the node cannot do it. */
 bool script_start(struct supervisor *supervisor, struct error *err);
+bool script_folder_allows_programs(const struct supervisor *supervisor);
 void script_ended(struct supervisor *supervisor, uint32_t status, const struct rusage *usage);
 /* Call once its TaskEpilog has ended too. */
 void script_finish(struct supervisor *supervisor);
@@ -310,6 +317,8 @@ void stuck_tell_agent(struct supervisor *supervisor);
 
 /* Names the job's cgroups, so that they can be recorded before they are made. */
 void fence_plan(struct supervisor *supervisor);
+/* Where the agent has found that groups can be made. */
+struct cgroup fence_base(const Fences *fences);
 bool fence_job(struct supervisor *supervisor, struct error *err);
 /* Returns the next deadline. */
 int64_t fence_advance(struct supervisor *supervisor);
@@ -473,6 +482,8 @@ void guests_receive_file(struct supervisor *supervisor, struct caller *caller, c
 void supervisor_warm_up(void);
 /* False if the name service fails. A user that it does not know has no supplementary groups. */
 bool user_find(struct supervisor *supervisor, struct error *err);
+/* The same for any user whose ids are set. One that `has_name` at the controller should be known to some source. */
+bool user_look_up(struct arena *arena, struct user *user, bool has_name, struct error *err);
 /* Whether this node can become the user. */
 bool user_is_possible(const struct supervisor *supervisor, struct error *err);
 /* So that a child which hangs does not keep the supervisor's sockets open. */

@@ -61,31 +61,30 @@ static int list_groups(struct arena *arena, const char *name, struct user *user)
     }
 }
 
-/* A source that is down may answer ENOENT, as one that is not installed does. If the controller has a name for the
- * user, some source should know them. */
-static bool means_no_user(const struct supervisor *supervisor, int trouble)
+bool user_look_up(struct arena *arena, struct user *user, bool has_name, struct error *err)
 {
-    uint32_t number;
-    return (trouble == ENOENT || trouble == ESRCH) && parse_u32(supervisor->spec->user, &number);
-}
-
-bool user_find(struct supervisor *supervisor, struct error *err)
-{
-    struct user *user = &supervisor->user;
     struct passwd *entry = NULL;
-    *user = (struct user){.uid = supervisor->launch->uid, .gid = supervisor->spec->gid};
     if (geteuid() != 0)
         return true;
-    int trouble = look_up_user(&supervisor->arena, user->uid, &entry);
-    if (trouble && !means_no_user(supervisor, trouble))
+    int trouble = look_up_user(arena, user->uid, &entry);
+    /* A source that is down may answer ENOENT, as one that is not installed does. */
+    bool may_be_unknown = trouble == ENOENT || trouble == ESRCH;
+    if (trouble && (has_name || !may_be_unknown))
         return FAIL(err, "cannot look up user %u: %s", user->uid, strerror(trouble));
     if (!entry)
         return true;
     user->entry = entry;
-    trouble = list_groups(&supervisor->arena, entry->pw_name, user);
+    trouble = list_groups(arena, entry->pw_name, user);
     if (trouble) /* a source that had to try again, and then answered, may leave an errno too */
-        trouble = list_groups(&supervisor->arena, entry->pw_name, user);
+        trouble = list_groups(arena, entry->pw_name, user);
     return !trouble || FAIL(err, "cannot list the groups of user %u: %s", user->uid, strerror(trouble));
+}
+
+bool user_find(struct supervisor *supervisor, struct error *err)
+{
+    uint32_t number;
+    supervisor->user = (struct user){.uid = supervisor->launch->uid, .gid = supervisor->spec->gid};
+    return user_look_up(&supervisor->arena, &supervisor->user, !parse_u32(supervisor->spec->user, &number), err);
 }
 
 bool user_is_possible(const struct supervisor *supervisor, struct error *err)

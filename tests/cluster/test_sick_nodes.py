@@ -47,10 +47,13 @@ def supervisor_of(pid):
     return int(process_field(pid, 1))
 
 
-def assert_waits_for_the_node(cluster, job, cause):
+def assert_waits_for_the_node(cluster, job, cause, mend):
     wait_for(lambda: cause in drain_reason(cluster))
     cluster.wait_state(job, "PENDING")
-    assert not (cluster.work / "ran").exists()
+    assert not (cluster.work / "ran").exists() and cause in cluster.out("berth", "why", job)
+    mend()
+    cluster.wait_state(job, "COMPLETED")
+    assert (cluster.work / "ran").exists() and drain_reason(cluster) == ""
 
 
 @needs_root
@@ -60,7 +63,8 @@ def assert_waits_for_the_node(cluster, job, cause):
 def test_a_job_that_its_node_cannot_start_does_not_fail(site, faults, fault, cause):
     site.up(ONE_NODE)
     (faults / fault).touch()
-    assert_waits_for_the_node(site, site.submit(wrap="touch ran", user=NOBODY), cause)
+    job = site.submit("--no-requeue", wrap="touch ran", user=NOBODY)
+    assert_waits_for_the_node(site, job, cause, (faults / fault).unlink)
 
 
 @needs_root
@@ -72,7 +76,8 @@ def test_a_full_disk_is_reported_though_nothing_can_be_written(site):
     try:
         site.up(ONE_NODE)
         subprocess.run(["sh", "-c", "cat /dev/zero >filler"], cwd=folder, stderr=subprocess.DEVNULL)
-        assert_waits_for_the_node(site, site.submit(wrap="touch ran"), "No space left on device")
+        assert_waits_for_the_node(site, site.submit(wrap="touch ran"), "No space left on device",
+                                  (folder / "filler").unlink)
     finally:
         site.run("berth", "down", status=None)
         subprocess.run(["umount", "-l", folder], check=True)
@@ -82,7 +87,8 @@ def test_a_full_disk_is_reported_though_nothing_can_be_written(site):
 def test_a_job_is_not_started_beside_a_device_that_cannot_be_identified(machine):
     (machine.root / "loop").symlink_to("loop")
     cluster = machine.up(site_conf("gpu:1"), gres=f"AutoDetect=off\nName=gpu File={machine.root}/loop\n")
-    assert_waits_for_the_node(cluster, cluster.submit(wrap="touch ran"), "cannot tell which device")
+    assert_waits_for_the_node(cluster, cluster.submit(wrap="touch ran"), "cannot tell which device",
+                              (machine.root / "loop").unlink)
 
 
 def test_a_job_with_a_fault_of_its_own_fails_and_the_node_stays_in_service(site):
@@ -145,6 +151,10 @@ def test_a_job_on_a_hung_file_system_is_reported_and_its_supervisor_still_answer
     cluster.run("scancel", job)
     cluster.wait_state(job, "CANCELLED")
     assert "Kill task failed" in drain_reason(cluster)
+    told = cluster.out("berth", "why", job)
+    assert "outlived SIGKILL" in told and "could not be read in time" in told
+    cluster.run("berth", "down")
+    cluster.run("berth", "up")
     device.close()
     wait_for(lambda: list((cluster.state / "nodes/a").glob(f"{job}.*")), [])
 

@@ -52,7 +52,7 @@ static void io_hang_up(void *node, void *supervisor)
 static void io_read_journal(void *node, const struct tenant *tenant, struct reports *reports)
 {
     const struct run *run = find_files(node, tenant);
-    for (size_t i = 0; run && i < run->journal.count; i++)
+    for (size_t i = 0; run && !run->found_disk_full && i < run->journal.count; i++)
         VEC_PUSH(reports, record_clone(run->journal.items[i]));
 }
 

@@ -14,6 +14,9 @@ static void report(struct run *run, Report__Kind kind)
     report.time = wall_ms() / SECOND;
     report.session = (uint32_t)run->pid;
     report.boot_id = run->node->boot_id;
+    report.preparing = run->found_disk_full;
+    if (run->found_disk_full && kind == REPORT__KIND__JOB_ENDED)
+        report.node_fault = "No space left on device";
     VEC_PUSH(&run->journal, record_clone(&report));
     end_send(run->agent, MESSAGE(REPORT, report, &report));
 }
@@ -64,7 +67,8 @@ static void finish(void *subject)
     run->has_ended = true;
     report(run, REPORT__KIND__JOB_ENDED);
     alarm_clear(&run->limit);
-    alarm_set(&run->finish, run->node->agent ? FORGET_WAIT_MS : 0, flush_and_leave, run);
+    if (!run->found_disk_full) /* else it cannot flush, and stays until it is told to forget */
+        alarm_set(&run->finish, run->node->agent ? FORGET_WAIT_MS : 0, flush_and_leave, run);
 }
 
 static void stop(struct run *run, JobState outcome)
@@ -102,7 +106,13 @@ static void begin(struct run *run, const Launch *launch)
         run_kill_supervisor(run);
         return;
     }
+    run->found_disk_full = world.now < run->node->full_until;
     report(run, REPORT__KIND__READY);
+    if (run->found_disk_full) {
+        world.tally.turned_back++;
+        stop(run, JOB_STATE__NODE_FAIL);
+        return;
+    }
     run->has_processes = true;
     check_start(run);
     if (launch->share == 0)
