@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import PROJECT, Cluster
+from harness import BUILD, PROJECT, Cluster
 from hosts import Lab
 from postgres import Postgres, make_template, needs_postgres
 from standins import Machine
@@ -14,8 +14,10 @@ BUILT = Path(os.environ.get("BERTH_BIN", PROJECT / "build/bin"))
 ALL_ON_POSTGRES = bool(os.environ.get("BERTH_POSTGRES"))
 
 # A shell starts background commands with these ignored, and the commands under test would keep that.
-signal.signal(signal.SIGINT, signal.default_int_handler)
-signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+# A worker of xdist's inherits this, and may load the file in a thread that cannot set handlers.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_generate_tests(metafunc):
@@ -96,3 +98,14 @@ def postgres(postgres_template):
         server = Postgres(Path(name), postgres_template)
         yield server
         server.stop()
+
+
+@pytest.fixture
+def faults(site):
+    """A folder, in which a file makes some call fail: see tests/vendors/node_faults.c."""
+    folder = site.folder / "faults"
+    folder.mkdir()
+    library = shutil.copy(BUILD / "tests/vendors/libnode_faults.so", site.folder)
+    site.env |= {"LD_PRELOAD": str(library), "BERTH_FAULTS": str(folder)}
+    yield folder
+    shutil.rmtree(folder)

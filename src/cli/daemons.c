@@ -16,7 +16,7 @@
 #include "proto/membership.h"
 #include "proto/socket.h"
 
-enum { STOP_WAIT_MS = 30000, PROBE_WAIT_MS = 5000, LARGEST_REPORT = 1 << 20 };
+enum { STOP_WAIT_MS = 30000, STUCK_WAIT_MS = 2000, PROBE_WAIT_MS = 5000, LARGEST_REPORT = 1 << 20 };
 
 pid_t daemon_find(const char *pid_file)
 {
@@ -230,7 +230,10 @@ static bool stop_supervisor(const char *socket, JobState cause)
     control.hurry = true;
     channel_open(&channel, fd);
     channel_send(&channel, MESSAGE(ORDER, order, ORDER(CONTROL, control, &control)));
-    return channel_receive(&channel, &arena, STOP_WAIT_MS) || errno != ETIMEDOUT;
+    const Message *answer = channel_receive(&channel, &arena, STOP_WAIT_MS);
+    if (answer && answer->body_case == MESSAGE__BODY_STUCK)
+        answer = channel_receive(&channel, &arena, STUCK_WAIT_MS);
+    return answer || errno != ETIMEDOUT;
 }
 
 static void stop_probe(const char *folder, const char *node)

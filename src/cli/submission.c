@@ -96,8 +96,8 @@ const Submitted *submit(struct client *client, struct job_options *options, Payl
     if (!answer && is_in_doubt && (client->lost || client->timed_out))
         error_hint(
             err, "the job may have been stored; after `berth up`, look for it with squeue before you submit it again");
-    /* Workflow tools read these two lines to know that they should try again. */
-    if (!answer && strstr(err->lead, "Submit") && !isatty(STDERR_FILENO))
+    /* Workflow tools read these refusals, to know that they should try again later or with a smaller array. */
+    if (!answer && (strstr(err->lead, "Submit") || strstr(err->hint, "(max_array_tasks)")) && !isatty(STDERR_FILENO))
         *err->hint = '\0';
     if (answer && !options->test_only && options->spec.kind != JOB_KIND__SRUN)
         filter_tell(answer->submitted->job_id, NULL);

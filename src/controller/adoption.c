@@ -113,12 +113,12 @@ static Job *make_record(const struct controller *controller, const RunState *sta
 {
     SCOPED(arena, arena);
     SCOPED(words, fields);
-    Job *record = record_new(&job__descriptor);
+    Job *record = record_new(&job__descriptor), *launched = record_clone(state->allocation->job);
     int64_t now = now_s(controller);
     text_split(&arena, KEPT_FIELDS, ",", &fields);
     VEC_EACH (name, &fields)
-        record_copy_field(record, state->allocation->job,
-                          protobuf_c_message_descriptor_get_field_by_name(&job__descriptor, *name));
+        record_swap_field(record, launched, protobuf_c_message_descriptor_get_field_by_name(&job__descriptor, *name));
+    record_free(launched);
     record->start_time = MAX(1, MIN(record->start_time, now));
     record->submit_time = MAX(1, MIN(record->submit_time, record->start_time));
     record->eligible_time = MAX(record->submit_time, MIN(record->eligible_time, record->start_time));

@@ -30,8 +30,6 @@ static void show_plan(const struct controller *controller, const struct job *job
     const Reservation *reservation = reservation_find(controller, job->spec->record->reservation);
     if (reservation && shown->reason == REASON__AwaitsReservation && reservation->start_time > now_s(controller))
         shown->expected_start = reservation->start_time;
-    if (shown->reason == REASON__BeginTime && shown->not_before > job->spec->record->begin_time)
-        shown->expected_start = shown->not_before;
     if (!booking || start == NEVER)
         return;
     shown->expected_start = start;

@@ -115,9 +115,13 @@ static void load_payload(void *context, uint32_t id, size_t size)
         VEC_PUSH(&controller->spent_payloads, (struct spent_payload){id, size});
 }
 
-static void name_user(void *context, JobSpec *spec)
+static void complete_spec(void *context, JobSpec *spec)
 {
-    struct directory *directory = ((struct controller *)context)->directory;
+    const struct controller *controller = context;
+    struct directory *directory = controller->directory;
+    const struct partition *usual = cluster_find_partition(controller->cluster, "");
+    if (usual && !*spec->partition)
+        record_set_text(&spec->partition, usual->name);
     spec->gid = directory_primary_group(directory, spec->uid);
     record_set_text(&spec->user, directory_user(directory, spec->uid));
     record_set_text(&spec->group, directory_group(directory, spec->gid));
@@ -127,7 +131,7 @@ static bool repair(struct controller *controller, struct error *err)
 {
     SCOPED(numbers, ids);
     SCOPED(buf, list);
-    if (!store_repair(controller->io->store, name_user, controller, &ids, err))
+    if (!store_repair(controller->io->store, complete_spec, controller, &ids, err))
         return false;
     if (!ids.count)
         return true;

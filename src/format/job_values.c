@@ -175,10 +175,16 @@ WRITER(write_expected_nodes)
     hostlist_fold(out, (const char *const *)ROW->job->expected_nodes, ROW->job->n_expected_nodes, FOLD_FOR_PEOPLE);
 }
 
+/* A job that has gone back to the queue may have to wait longer than it asked to. */
+static int64_t begin_time(const struct job_row *row)
+{
+    return MAX(row->spec->begin_time, row->job->not_before);
+}
+
 int64_t row_start_time(const struct job_row *row)
 {
     const Job *job = row->job;
-    int64_t planned = job->reason == REASON__BeginTime && !job->end_time ? row->spec->begin_time : job->expected_start;
+    int64_t planned = job->reason == REASON__BeginTime && !job->end_time ? begin_time(row) : job->expected_start;
     return row->step ? row->step->start_time : job->start_time ? job->start_time : planned;
 }
 
@@ -194,7 +200,7 @@ WRITER(write_end)
 
 int64_t row_eligible_time(const struct job_row *row)
 {
-    return row->job->reason == REASON__BeginTime ? row->spec->begin_time : row->job->eligible_time;
+    return row->job->reason == REASON__BeginTime ? begin_time(row) : row->job->eligible_time;
 }
 
 WRITER(write_eligible)

@@ -1,5 +1,7 @@
 #include "model/record.h"
 
+#include <assert.h>
+
 void *record_new(const ProtobufCMessageDescriptor *type)
 {
     void *record = xcalloc(1, type->sizeof_message);
@@ -36,15 +38,55 @@ void record_set_bytes(ProtobufCBinaryData *field, ProtobufCBinaryData bytes)
     field->len = bytes.len;
 }
 
+static size_t size_of_field(const ProtobufCFieldDescriptor *field)
+{
+    if (field->label == PROTOBUF_C_LABEL_REPEATED)
+        return sizeof(void *);
+    switch (field->type) {
+    case PROTOBUF_C_TYPE_INT64:
+    case PROTOBUF_C_TYPE_SINT64:
+    case PROTOBUF_C_TYPE_SFIXED64:
+    case PROTOBUF_C_TYPE_UINT64:
+    case PROTOBUF_C_TYPE_FIXED64:
+    case PROTOBUF_C_TYPE_DOUBLE:
+        return sizeof(uint64_t);
+    case PROTOBUF_C_TYPE_STRING:
+    case PROTOBUF_C_TYPE_MESSAGE:
+        return sizeof(void *);
+    case PROTOBUF_C_TYPE_BYTES:
+        return sizeof(ProtobufCBinaryData);
+    default:
+        return sizeof(uint32_t);
+    }
+}
+
 void record_copy_field(void *to, const void *from, const ProtobufCFieldDescriptor *field)
 {
     void *target = (char *)to + field->offset;
     const void *source = (const char *)from + field->offset;
-    bool wide = field->type == PROTOBUF_C_TYPE_INT64 || field->type == PROTOBUF_C_TYPE_UINT64;
+    assert(field->label != PROTOBUF_C_LABEL_REPEATED);
+    assert(field->type != PROTOBUF_C_TYPE_MESSAGE && field->type != PROTOBUF_C_TYPE_BYTES);
     if (field->type == PROTOBUF_C_TYPE_STRING)
         record_set_text(target, *(char *const *)source);
     else
-        memcpy(target, source, wide ? sizeof(uint64_t) : sizeof(uint32_t));
+        memcpy(target, source, size_of_field(field));
+}
+
+static void swap_bytes(char *one, char *other, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        char byte = one[i];
+        one[i] = other[i];
+        other[i] = byte;
+    }
+}
+
+void record_swap_field(void *one, void *other, const ProtobufCFieldDescriptor *field)
+{
+    assert(!(field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF));
+    swap_bytes((char *)one + field->offset, (char *)other + field->offset, size_of_field(field));
+    if (field->label == PROTOBUF_C_LABEL_REPEATED)
+        swap_bytes((char *)one + field->quantifier_offset, (char *)other + field->quantifier_offset, sizeof(size_t));
 }
 
 void record_pack(struct buf *out, const void *record)

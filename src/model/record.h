@@ -19,6 +19,8 @@ void record_set_text(char **field, const char *text);
 void record_set_bytes(ProtobufCBinaryData *field, ProtobufCBinaryData bytes);
 /* Copies one string or number between two records of a type; `to` is on the heap. */
 void record_copy_field(void *to, const void *from, const ProtobufCFieldDescriptor *field);
+/* For any field outside a oneof. Both are on the heap. */
+void record_swap_field(void *one, void *other, const ProtobufCFieldDescriptor *field);
 
 /* Appends to a repeated field of a heap record, which takes over the value. */
 #define RECORD_APPEND(record, field, value)                                                                            \

@@ -6,7 +6,7 @@
 
 struct repair {
     struct store *store;
-    void (*name_user)(void *context, JobSpec *spec);
+    void (*complete_spec)(void *context, JobSpec *spec);
     void *context;
     Accounts *accounts; /* or NULL */
     int64_t last_spec_id;
@@ -49,12 +49,12 @@ static JobSpec *rebuild_spec(const struct repair *repair, const Job *job, uid_t 
     JobSpec *spec = record_new(&job_spec__descriptor);
     spec->rebuilt = true;
     spec->uid = uid;
-    repair->name_user(repair->context, spec);
     spec->kind = payload || job_has_ended(job) ? JOB_KIND__BATCH : JOB_KIND__SRUN;
     spec->requeue = CHOICE__NO;
     record_set_text(&spec->name, "(lost)");
     record_set_text(&spec->admin_comment, LOST_NOTE);
     record_set_text(&spec->partition, job->partition);
+    repair->complete_spec(repair->context, spec);
     record_set_text(&spec->work_dir, "/tmp");
     set_work_dir(payload, spec);
     set_account(repair->accounts, job, spec);
@@ -86,7 +86,7 @@ static bool mend(struct repair *repair, Job *job, uid_t uid, bool is_attempt, st
         return true;
     }
     /* What is left of its options is only a guess, so a person must look before it runs. */
-    if ((job->state == JOB_STATE__PENDING || job->requeue_next) && job->hold == REASON__None) {
+    if ((job->state == JOB_STATE__PENDING || job->requeue_next) && job->hold != REASON__JobHeldAdmin) {
         job->hold = REASON__JobHeldUser;
         job->held_by_site = true;
     }
@@ -119,11 +119,11 @@ static bool mend_table(struct repair *repair, const char *sql, bool of_attempts,
     "SELECT runs.record, specs.record, uid, specs.id IS NOT NULL FROM " table " AS runs"                               \
     " LEFT JOIN specs ON specs.id = spec_id WHERE array_id IS NULL"
 
-bool store_repair(struct store *store, void (*name_user)(void *context, JobSpec *spec), void *context,
+bool store_repair(struct store *store, void (*complete_spec)(void *context, JobSpec *spec), void *context,
                   struct numbers *ids, struct error *err)
 {
     SCOPED(repair, repair);
-    repair = (struct repair){.store = store, .name_user = name_user, .context = context, .ids = ids};
+    repair = (struct repair){.store = store, .complete_spec = complete_spec, .context = context, .ids = ids};
     struct query *query = &repair.query;
     query_begin(query, store->reader, "SELECT 1 FROM counters WHERE name = '" UNCHECKED "'", NULL);
     if (!query_next(query))

@@ -119,8 +119,9 @@ bool store_load(struct store *store, int64_t since, const struct store_visitor *
 
 /* Release 0.1.0's purge could delete a spec that other jobs still used, and its id could then go to another user's.
  * Once for each database that comes from that release, this gives each such job a spec made from its own record, holds
- * it if it waits, and appends its id. `name_user` sets the user, gid and group of a heap record from its uid. */
-bool store_repair(struct store *store, void (*name_user)(void *context, JobSpec *spec), void *context,
+ * it if it waits, and appends its id. `complete_spec` sets the user, gid and group of a heap record from its uid, and
+ * a partition if it has none. */
+bool store_repair(struct store *store, void (*complete_spec)(void *context, JobSpec *spec), void *context,
                   struct numbers *ids, struct error *err);
 
 /* A heap record, which is empty if there is none. NULL if it cannot be read. */

@@ -151,6 +151,9 @@ static void receive(struct supervisor *supervisor, struct caller *caller, const 
         stuck_tell_agent(supervisor);
     } else if (message->body_case == MESSAGE__BODY_ORDER && is_trusted(caller)) {
         obey(supervisor, caller, message->order);
+        /* `berth down` waits for the line to close. */
+        if (caller != supervisor->agent && supervisor->stuck && supervisor->stuck->whole_job)
+            channel_send(&caller->channel, MESSAGE(STUCK, stuck, supervisor->stuck));
     } else if (message->body_case == MESSAGE__BODY_MEASURE) {
         meter_answer(supervisor, caller);
     } else if (message->body_case == MESSAGE__BODY_ADOPT && is_trusted(caller)) {

@@ -31,6 +31,7 @@ PartitionName=main Nodes=ALL Default=YES
 UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="acts as other users")
+needs_preload = pytest.mark.skipif(IS_SANITIZED, reason="the sanitizers want to be loaded first")
 
 Share = namedtuple("Share", "node cpus mem gpus")
 

@@ -55,7 +55,7 @@ def prepare(cluster, node):
         cluster.run("sacctmgr", "-i", "add", "user", name, "account=lab", f"AdminLevel={level}")
     cluster.run("scontrol", "create", "reservation", "ReservationName=later", "StartTime=now+9days", "Duration=5",
                 "Users=root", f"Nodes={node}")
-    ended = cluster.submit("--wait", "-o", "/dev/null", user=OWNER)
+    ended = cluster.submit("--wait", "-o", "/dev/null", "-t", "10", "-w", node, user=OWNER)
     cluster.run("salloc", "--no-shell", "-t", "10", "-w", node, user=OWNER)
     return ended + 1, ended
 

@@ -146,6 +146,21 @@ def test_another_machines_database_is_reached_only_over_tls(lab, database):
     assert "SSL" in refusal and "hunter2" not in refusal + head.log()
 
 
+def test_another_machines_database_must_prove_its_name(lab, database):
+    head, data = lab["head"], database.folder / "data"
+    head.run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj",
+             f"/CN={database.host.name}", "-keyout", data / "server.key", "-out", data / "server.crt")
+    os.chown(data / "server.key", NOBODY, NOBODY)
+    database.sql("ALTER SYSTEM SET ssl = on")
+    database.stop()
+    database.start()
+    store = database.new_store().replace("?sslmode=disable\n", "")
+    head.configure(CONF + store)
+    assert "certificate" in head.refusal("berth", "up", "--conf", head.conf)
+    head.configure(f"{CONF}{store}?sslrootcert={data}/server.crt")
+    head.run("berth", "up", "--conf", head.conf)
+
+
 def test_berth_down_on_the_leader_hands_over(lab, pair):
     (first, second), login = pair, lab["login"]
     job = login.submit(wrap=UNTIL_GO, user=NOBODY)

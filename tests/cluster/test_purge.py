@@ -93,7 +93,8 @@ def test_a_database_that_an_earlier_purge_damaged_opens_and_names_the_jobs(site)
     found = site.history("JobID,JobName,User,State,AllocCPUS", "-aX", "-S", "2020-01-01", "-j", "1,5,6,7")
     assert found == ["1|(lost)|root|FAILED|2", "5|(lost)|daemon|COMPLETED|1", "6|wrap|root|COMPLETED|1",
                      "7|(lost)|root|PENDING|0"]
-    assert "were lost in a purge" in site.out("berth", "why", 1)
+    for job in (1, 7):
+        assert "were lost in a purge" in site.out("berth", "why", job)
     restart(site)
     assert "purge" not in site.warnings
     site.run("scontrol", "release", 7)

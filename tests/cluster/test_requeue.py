@@ -25,7 +25,7 @@ def test_a_job_that_requeues_itself_waits_longer_after_each_short_run(site, more
     assert seconds(site, job, "%S") - seconds(site, job, "%V") == min(2 ** (count - 1), 600)
     told = json.loads(site.out("berth", "why", "--json", job))
     assert [blocker["resource"] for blocker in told["blockers"]] == ["requeue_delay"]
-    assert f"its last {count} runs each went back to the queue" in told["blockers"][0]["text"]
+    assert f"its last {count} runs each went back to the queue" in json.dumps(told["blockers"])
     site.kill("controller")
     assert site.up(CONF + more).field(job, "%T %r") == "PENDING BeginTime"
     site.end(job)

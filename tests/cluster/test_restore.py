@@ -139,7 +139,7 @@ def test_a_revocation_that_another_machine_remembers_still_holds(lab):
     wait_for((lab["n1"].state / "revoked").exists)
     lose_state(head)
     said = head.out("berth", "restore", "--conf", head.conf, "night.db")
-    assert "The backup trusts login,n[1-3]; run `berth revoke` again" in said
+    assert "The backup trusts n[1-3],login; run `berth revoke` again" in said
     head.start_cluster()
     wait_for(lambda: re.search(r"^n3 .* revoked", head.out("berth", "machines"), re.M) is not None)
     assert "n3 was revoked after the backup was made" in head.log()

@@ -82,7 +82,7 @@ def test_why_keeps_other_jobs_and_the_nodes_private(site):
     site.run("scontrol", "update", "NodeName=n2", "State=DRAIN", "Reason=secret")
     running = site.submit("-G2", "-t", "600", wrap=UNTIL_GO, user=DAEMON)
     ahead = site.submit("-G2", user=DAEMON)
-    for options in (["-G1"], ["-G1", "-N2"], ["-w", "n1", "--exclusive"]):
+    for options in (["-G1"], ["-G2", "-N2"], ["-w", "n1", "--exclusive"]):
         job = site.submit(*options, user=NOBODY)
         told = site.out("berth", "why", "--json", job, user=NOBODY)
         assert json.loads(told)["blockers"]

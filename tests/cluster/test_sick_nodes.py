@@ -2,30 +2,16 @@
 
 import ctypes
 import os
-import shutil
 import signal
 import struct
 import subprocess
 
 import pytest
-from harness import BUILD, CONF, IS_SANITIZED, NOBODY, UNTIL_GO, is_alive, needs_root, process_field, wait_for
+from harness import CONF, NOBODY, UNTIL_GO, is_alive, needs_preload, needs_root, process_field, wait_for
 from standins import site_conf
 
 ONE_NODE = CONF.replace("n[1-2]", "n1")
 DEAF = f"trap '' TERM; echo $$ >pid; {UNTIL_GO}"
-
-needs_preload = pytest.mark.skipif(IS_SANITIZED, reason="the sanitizers want to be loaded first")
-
-
-@pytest.fixture
-def faults(site):
-    """A folder, in which a file makes some call fail: see tests/vendors/node_faults.c."""
-    folder = site.folder / "faults"
-    folder.mkdir()
-    library = shutil.copy(BUILD / "tests/vendors/libnode_faults.so", site.folder)
-    site.env |= {"LD_PRELOAD": str(library), "BERTH_FAULTS": str(folder)}
-    yield folder
-    shutil.rmtree(folder)
 
 
 def hook(cluster, name, text):
@@ -153,7 +139,7 @@ def test_a_job_on_a_hung_file_system_is_reported_and_its_supervisor_still_answer
     assert "Kill task failed" in drain_reason(cluster)
     told = cluster.out("berth", "why", job)
     assert "outlived SIGKILL" in told and "could not be read in time" in told
-    cluster.run("berth", "down")
+    assert f"job {job} still has processes on a that cannot be killed" in cluster.refusal("berth", "down")
     cluster.run("berth", "up")
     device.close()
     wait_for(lambda: list((cluster.state / "nodes/a").glob(f"{job}.*")), [])
@@ -173,6 +159,7 @@ def test_a_controller_that_was_away_hears_of_a_job_that_cannot_be_killed(site, f
     site.wait_state(job, "COMPLETED")
     assert "Kill task failed" in drain_reason(site)
     site.go()
+    wait_for(lambda: list((site.state / "nodes/n1").glob(f"{job}.*")), [])
     assert site.wait_file("alarms") == f"{job}.4294967291"
 
 

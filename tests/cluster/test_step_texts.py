@@ -1,6 +1,6 @@
 """What a step stores of its own texts is bounded."""
 
-from wire import dial
+from wire import dial, frame, kind_of
 
 
 def test_a_long_name_is_cut_between_characters_and_the_step_runs(cluster):
@@ -19,3 +19,14 @@ def test_a_long_command_line_is_cut_whoever_sends_it(cluster):
 def test_a_long_gpu_freq_is_refused(cluster):
     job = cluster.stay("--gpus=1")
     assert "too long" in cluster.refusal("srun", "--jobid", job, "--gpu-freq=" + "high," * 9000 + "low", "true")
+
+
+def test_more_steps_than_one_message_holds_are_all_listed(cluster):
+    job, count, batch = cluster.stay(), 7000, 100
+    request = frame(step_create={"job_id": job, "overlap": True, "spec": {"name": "x" * 1024, "submit_line": "x" * 4096}})
+    with dial(cluster) as line:
+        for _ in range(count // batch):
+            line.put(request * batch)
+            assert {kind_of(line.next()) for _ in range(batch)} == {"step_created"}
+        assert len(cluster.history("JobID", "-a")) == count + 2
+        assert "runs on n1" in cluster.out("berth", "why", job)

@@ -91,7 +91,8 @@ def test_a_backup_has_every_row_of_every_table(site):
     site.run("berth", "backup", "saved")
     tables = [name for name, in sqlite3.connect(site.state / "berth.db").execute(
         "SELECT name FROM sqlite_master WHERE type = 'table'")]
-    assert counts(site.work / "saved", tables) == counts(site.state / "berth.db", tables)
+    live = counts(site.state / "berth.db", tables)
+    assert counts(site.work / "saved", tables) == live | {"counters": (live["counters"][0] + 1,)}  # the backup's time
 
 
 @pytest.mark.parametrize("content", [b"", b"not a database at all" * 99], ids=["empty", "junk"])

@@ -58,6 +58,7 @@ static void jump_clock(UNUSED struct machine_model *node)
     int64_t jump = (int64_t)roll(10 * MINUTE) - (int64_t)5 * MINUTE;
     note("the clock jumps by %" PRId64 " ms", jump);
     world.wall_offset += jump;
+    world.wall_lag = MAX(0, world.wall_lag - jump);
     VEC_EACH (order, &world.orders)
         (*order)->saw_jump |= !(*order)->job_id;
     controller_wake();
@@ -125,7 +126,7 @@ static void live(uint64_t seed)
     await_ends();
     if (!widest->job_id)
         broken("the cluster takes no more jobs");
-    run_for((int64_t)10 * MINUTE); /* past MinJobAge, whichever way the clock has jumped */
+    run_for((int64_t)10 * MINUTE + world.wall_lag); /* past MinJobAge */
     check_the_end();
 }
 

@@ -87,6 +87,7 @@ struct tally {
 extern struct world {
     uint64_t seed;
     int64_t now, wall_offset; /* in milliseconds */
+    int64_t wall_lag;         /* how far the clock has been set back from where it would be at its furthest */
     int64_t purged_before;    /* the latest cut-off that a purge has been given */
     bool is_calm, is_verbose;
     struct machine_model nodes[NODES];
