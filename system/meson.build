@@ -11,7 +11,7 @@ install_data('berth.sysusers', rename: 'berth.conf', install_dir: 'lib/sysusers.
 install_data('berth.tmpfiles', rename: 'berth.conf', install_dir: 'lib/tmpfiles.d')
 install_data('berth.logrotate', rename: 'berth', install_dir: get_option('sysconfdir') / 'logrotate.d')
 install_subdir('../docs', install_dir: get_option('datadir') / 'doc/berth')
-install_data('../README.md', install_dir: get_option('datadir') / 'doc/berth')
+install_data('../README.md', '../CHANGELOG.md', install_dir: get_option('datadir') / 'doc/berth')
 
 meson.add_install_script(
   find_program('../scripts/make-reference'),
