@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PROJECT, Cluster
+from harness import BUILD, IS_SANITIZED, PROJECT, Cluster
 from hosts import Lab
 from postgres import Postgres, make_template, needs_postgres
 from standins import Machine
@@ -109,3 +109,20 @@ def faults(site):
     site.env |= {"LD_PRELOAD": str(library), "BERTH_FAULTS": str(folder)}
     yield folder
     shutil.rmtree(folder)
+
+
+@pytest.fixture
+def set_clock(site):
+    """A function that moves the cluster's time by an offset from the true one, such as "+30d"."""
+    if IS_SANITIZED:
+        pytest.skip("libfaketime and the sanitizers each want to be loaded first")
+    path = site.folder / "clock"
+    [library] = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    site.env |= {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(path), "FAKETIME_NO_CACHE": "1",
+                 "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+
+    def move(offset):
+        path.with_suffix(".new").write_text(offset)
+        path.with_suffix(".new").replace(path)
+    move("+0")
+    return move

@@ -6,7 +6,8 @@ from hosts import needs_hosts
 
 
 @pytest.mark.parametrize("line", [
-    "scontrol release 3 junk", "scontrol suspend junk 1", "scontrol requeue 1 Incomplete", "scontrol release Incomplete 3",
+    "scontrol release 3 junk", "scontrol suspend junk 1", "scontrol requeue 1 Incomplete",
+    "scontrol release Incomplete 3",
     "scontrol requeue Incomplet 1", "scontrol requeuehold 1 State=SpecialExit", "scontrol requeue 1.0",
     "scontrol suspend 1.batch", "scontrol update JobId=1.0 Comment=x", "scontrol hold 1_[1-2]x", "scancel 1_1%x",
     "scancel 1_1]", "scancel 1_[1", "scancel -w n1,nosuch", "scancel --me -u nosuchuser",

@@ -131,10 +131,12 @@ def test_when_nothing_can_be_stored_submissions_are_refused_and_jobs_go_on(clust
 
 
 @pytest.mark.own_store
-def test_questions_are_answered_while_a_due_change_cannot_be_stored(cluster):
-    job = cluster.submit("--begin=now+3")
+def test_questions_are_answered_while_a_due_change_cannot_be_stored(site, set_clock):
+    cluster = site.up()
+    job = cluster.submit("--begin=now+1hour")
     controller = cluster.pid("controller")
     before = resource.prlimit(controller, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    set_clock("+2h")
     wait_for(lambda: cluster.out("sinfo", "-h", "-o", "%t", status=None), "down*")
     wait_for(lambda: cluster.out("squeue", "-h", "-o", "%T", status=None), "PENDING")
     resource.prlimit(controller, resource.RLIMIT_FSIZE, before)

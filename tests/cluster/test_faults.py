@@ -6,10 +6,9 @@ import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
-from harness import CONF, IS_SANITIZED, PATIENCE, UNTIL_GO, is_alive, needs_root, wait_for
+from harness import CONF, PATIENCE, UNTIL_GO, is_alive, needs_root, wait_for
 from hosts import needs_hosts
 from wire import dial, frame
 
@@ -92,21 +91,14 @@ def test_a_full_disk(lab):
     assert head.history("ExitCode,Restarts", "-X") == ["4:0|0"] + ["0:0|0"] * (len(held) + 1)
 
 
-@pytest.mark.skipif(IS_SANITIZED, reason="libfaketime and the sanitizers each want to be loaded first")
 @pytest.mark.parametrize("jump", ["+30d", "-30d"])
-def test_a_jump_of_the_clock_ends_no_job_and_holds_none_up(site, jump):
-    offset = site.folder / "offset"
-    offset.write_text("+0")
-    [library] = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
-    site.env |= {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(offset), "FAKETIME_NO_CACHE": "1",
-                 "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+def test_a_jump_of_the_clock_ends_no_job_and_holds_none_up(site, set_clock, jump):
     site.up(CONF + "PriorityType=priority/multifactor\nPriorityWeightAge=100\nPriorityWeightFairshare=100\n")
     job = site.submit("-N2", "-G4", "-t", "60", wrap=f"echo >up; {UNTIL_GO}; srun true")
     site.submit("-G1", "-t", "60")
     site.submit("-d", f"afterok:{job}")
     site.wait_file("up")
-    offset.with_suffix(".new").write_text(jump)
-    offset.with_suffix(".new").replace(offset)
+    set_clock(jump)
     site.run("sstat", "-j", job)
     site.submit("-W", "-t", "1")
     site.go()

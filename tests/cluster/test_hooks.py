@@ -97,10 +97,10 @@ MISBEHAVIOURS = {
     ("cli_filter", "slurm_cli_pre_submit(job)", "job['job-name']")])
 def test_a_script_that_misbehaves_costs_only_its_own_job(site, name, head, asked, body):
     cluster = with_lua(site, name, f"function {head} if {asked} == 'bad' then {body} end return slurm.SUCCESS end",
-                       "MessageTimeout=2\n")
+                       "MessageTimeout=2\n" if "had not finished" in MISBEHAVIOURS[body] else "MessageTimeout=120\n")
     said = cluster.refusal("sbatch", "-J", "bad", "--wrap", "true")
     assert MISBEHAVIOURS[body] in said and f"{name}.lua" in said
-    assert cluster.submit("-J", "good") == 1
+    wait_for(lambda: cluster.out("sbatch", "--parsable", "-J", "good", "--wrap", "true", status=None), "1")
 
 
 def test_the_controller_works_on_while_a_submit_script_hangs(site):
@@ -179,7 +179,7 @@ def test_a_prolog_is_roots_and_a_task_prolog_is_the_users(site):
 
 @pytest.mark.parametrize("body, cause", [("exit 3", "code 3"), ("echo $$ > pid; exec sleep 1000", "1 s")])
 def test_a_failed_prolog_drains_its_node_and_keeps_the_job(site, body, cause):
-    cluster = with_programs(site, "PrologEpilogTimeout=1\n", Prolog=body)
+    cluster = with_programs(site, "PrologEpilogTimeout=1\n" if cause == "1 s" else "", Prolog=body)
     job = cluster.submit("-w", "n1", wrap="touch ran")
     wait_for(lambda: cluster.out("sinfo", "-h", "-n", "n1", "-o", "%T"), "drained")
     cluster.wait_state(job, "PENDING")

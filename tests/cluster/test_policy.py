@@ -218,9 +218,10 @@ def test_only_jobs_that_end_before_maintenance_start(cluster):
     assert cluster.out("squeue", "--start", "-h", "-o", "%S") == end
 
 
-def test_a_daily_reservation_comes_round_again(cluster):
+def test_a_daily_reservation_comes_round_again(site, set_clock):
+    cluster = site.up()
     reserve(cluster, "night", "StartTime=now", "Duration=60", "Users=root", "Nodes=n1", "Flags=DAILY")
-    cluster.run("scontrol", "update", "ReservationName=night", "EndTime=now+2")
+    set_clock("+2h")
     wait_for(lambda: cluster.out("sinfo", "-hT").split()[:2], ["night", "INACTIVE"])
     cluster.run("srun", "-w", "n1", "-t", 60, "true")
 

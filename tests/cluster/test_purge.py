@@ -6,13 +6,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import CONF, IS_SANITIZED, NOBODY, UNTIL_GO, needs_root, wait_for
+from harness import CONF, NOBODY, UNTIL_GO, needs_root, wait_for
 from hosts import needs_hosts
 
 RELEASE = Path(__file__).parent / "released/0.1.0"
 PURGE = ["sacctmgr", "-i", "archive", "dump", "PurgeJobAfter=0hours"]
-
-needs_faketime = pytest.mark.skipif(IS_SANITIZED, reason="libfaketime and the sanitizers each want to be loaded first")
 
 
 def jobs(cluster, fields="JobID,JobName,State"):
@@ -102,28 +100,17 @@ def test_a_database_that_an_earlier_purge_damaged_opens_and_names_the_jobs(site)
     assert site.history("State", "-X", "-j", "7,8") == ["COMPLETED"] * 3
 
 
-@pytest.fixture
-def clock(site):
-    """A file that sets the cluster's time."""
-    path = site.folder / "clock"
-    [library] = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
-    site.env |= {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(path), "FAKETIME_NO_CACHE": "1",
-                 "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-    path.write_text("+0")
-    return path
-
-
-@needs_faketime
 @pytest.mark.parametrize("archives, steps_left", [("", 0), ("ArchiveSteps=yes\n", 2)])
-def test_slurmdbd_conf_says_what_is_purged_and_months_are_the_calendars(site, clock, archives, steps_left):
-    (site.conf / "slurmdbd.conf").write_text(f"StoragePass=hunter2\nPurgeJobAfter=12months\nPurgeStepAfter=30days\n{archives}")
+def test_slurmdbd_conf_says_what_is_purged_and_months_are_the_calendars(site, set_clock, archives, steps_left):
+    (site.conf / "slurmdbd.conf").write_text(
+        f"StoragePass=hunter2\nPurgeJobAfter=12months\nPurgeStepAfter=30days\n{archives}")
     site.up().submit("-W", "-o", "/dev/null", wrap="srun true")
     assert "hunter2" not in site.warnings
-    clock.write_text("+362d")
+    set_clock("+362d")
     restart(site)
     wait_for(lambda: len(site.history("JobID", "-S", "2020-01-01", "-j", "1.0")), steps_left and 1)
     assert jobs(site) == ["1|wrap|COMPLETED"]
-    clock.write_text("+368d")
+    set_clock("+368d")
     restart(site)
     wait_for(lambda: jobs(site), ["1|wrap|COMPLETED"] if archives else [])
 

@@ -15,7 +15,8 @@ def seconds(cluster, job, code):
     return int(cluster.out("squeue", "-h", "-t", "all", "-j", job, "-o", code, env={"SLURM_TIME_FORMAT": "%s"}))
 
 
-@pytest.mark.parametrize("more, script", [("", f"scontrol requeue $SLURM_JOB_ID; {UNTIL_GO}"), ("RequeueExit=7\n", "exit 7")])
+@pytest.mark.parametrize("more, script",
+                         [("", f"scontrol requeue $SLURM_JOB_ID; {UNTIL_GO}"), ("RequeueExit=7\n", "exit 7")])
 def test_a_job_that_requeues_itself_waits_longer_after_each_short_run(site, more, script):
     job = site.up(CONF + more).submit("-o", "/dev/null", wrap=script)
     # Each release ends one wait, so that a long one is soon reached.

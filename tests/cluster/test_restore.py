@@ -55,7 +55,8 @@ def test_a_newer_job_goes_on_with_its_gpus_and_its_steps(cluster, how):
     cluster.up()
     cluster.go()
     cluster.wait_idle()
-    assert cluster.history("JobID,State", "-j", job) == [f"{job}{step}|COMPLETED" for step in ("", ".batch", ".1", ".2")]
+    assert cluster.history("JobID,State", "-j",
+                           job) == [f"{job}{step}|COMPLETED" for step in ("", ".batch", ".1", ".2")]
     assert cluster.wait_file(f"slurm-{job}.out") == "done"
     assert f"job {job} of " in (cluster.state / "controller.log").read_text()
 
@@ -66,7 +67,7 @@ def test_no_job_of_the_backup_runs_twice(cluster):
     finished = submit("finished", until("first"))
     lasting = submit("lasting", UNTIL_GO)
     started = submit("started", UNTIL_GO, "-d", f"afterok:{finished}")
-    unheard = submit("unheard", until("second") + "; exit 3", "-d", f"afterok:{finished}")
+    submit("unheard", until("second") + "; exit 3", "-d", f"afterok:{finished}")
     waiting = submit("waiting", "true", "-d", f"afterok:{started}")
     cluster.wait_file("finished")
     cluster.run("berth", "backup", "night.db")
@@ -78,13 +79,15 @@ def test_no_job_of_the_backup_runs_twice(cluster):
     supervisor = int(cluster.wait_file("unheard"))
     wait_for(lambda: is_alive(supervisor), False)
     said = cluster.out("berth", "restore", "--conf", cluster.conf, "night.db")
-    assert f"Jobs that ran then: {finished}-{lasting}." in said and f"Jobs that waited then: {started}-{waiting}." in said
+    assert f"Jobs that ran then: {finished}-{lasting}." in said
+    assert f"Jobs that waited then: {started}-{waiting}." in said
     cluster.up()
     assert f"job {finished} of " in cluster.warnings and "is not run again" in cluster.warnings
     assert "how it ended is not known" in cluster.out("berth", "why", finished)
     cluster.go()
     cluster.wait_idle()
-    assert sorted((cluster.work / "runs").read_text().split()) == ["finished", "lasting", "started", "unheard", "waiting"]
+    assert sorted((cluster.work / "runs").read_text().split()) == ["finished", "lasting", "started", "unheard",
+                                                                   "waiting"]
     assert cluster.history("State,ExitCode", "-X") == ["NODE_FAIL|0:0", "COMPLETED|0:0", "COMPLETED|0:0", "FAILED|3:0",
                                                        "COMPLETED|0:0"]
 

@@ -18,7 +18,8 @@ def sacctmgr(cluster, *commands):
 
 
 def test_a_coordinator_cannot_load_anothers_account_below_their_own(cluster):
-    sacctmgr(cluster, "add account mine,theirs", "add user nobody account=mine", "add coordinator account=mine names=nobody")
+    sacctmgr(cluster, "add account mine,theirs", "add user nobody account=mine",
+             "add coordinator account=mine names=nobody")
     (cluster.work / "dump").write_text("Cluster - 'test'\nParent - 'mine'\nAccount - 'theirs'\n")
     assert "denied" in cluster.refusal("sacctmgr", "-i", "load", "dump", user=NOBODY)
     (cluster.work / "dump").write_text("Parent - 'mine'\nAccount - 'theirs'\n")
@@ -62,7 +63,8 @@ def test_a_waiting_job_counts_in_each_of_its_partitions(site, partitions):
 @pytest.mark.parametrize("people, admitted, refused", [("Users=1", DAEMON, NOBODY), ("Users=-1", NOBODY, DAEMON),
                                                        ("Groups=1", DAEMON, NOBODY)])
 def test_a_reservation_can_name_people_by_number(cluster, people, admitted, refused):
-    cluster.run("scontrol", "create", "reservation", "ReservationName=r", "StartTime=now", "Duration=60", "Nodes=n1", people)
+    cluster.run("scontrol", "create", "reservation", "ReservationName=r", "StartTime=now", "Duration=60", "Nodes=n1",
+                people)
     cluster.submit("-W", "--reservation=r", "-o", "/dev/null", user=admitted)
     assert "Access denied" in cluster.refusal("sbatch", "--reservation=r", "--wrap=true", user=refused)
 
@@ -123,7 +125,8 @@ def private_lab(lab):
 @needs_hosts
 def test_root_on_a_node_sees_that_nodes_jobs(private_lab):
     node = private_lab["n1"]
-    for words in (["squeue", "-h", "-o", "%i"], ["squeue", "-h", "-o", "%i", "-w", "n1"], ["sacct", "-anXP", "-o", "JobID"]):
+    for words in (["squeue", "-h", "-o", "%i"], ["squeue", "-h", "-o", "%i", "-w", "n1"],
+                  ["sacct", "-anXP", "-o", "JobID"]):
         assert sorted(node.out(*words).split()) == ["1", "2"], words
     assert node.out("squeue", "-h", "-o", "%i", "-u", "daemon") == "1"
     assert "UserId=nobody" in node.out("scontrol", "show", "job", 2)
@@ -148,12 +151,14 @@ def test_what_a_machine_may_not_see_is_refused_and_never_an_empty_list(private_l
 def test_root_on_a_node_acts_on_that_nodes_jobs_and_no_others(private_lab):
     head, node = private_lab["head"], private_lab["n1"]
     commands = ["scontrol update job={} comment=hi admincomment=there", "scontrol write batch_script {} -",
-                "sacctmgr -i modify job jobid={} set AdminComment=there", "scancel -s CONT -f {}", "scontrol requeuehold {}"]
+                "sacctmgr -i modify job jobid={} set AdminComment=there", "scancel -s CONT -f {}",
+                "scontrol requeuehold {}"]
     for command in commands:
         assert "denied" in node.refusal(*command.format(3).split()), command
         node.run(*command.format(1).split())
     node.run("scancel", 2)
-    wait_for(lambda: head.out("squeue", "-h", "-S", "i", "-o", "%i %T %k").split("\n"), ["1 PENDING hi", "3 RUNNING (null)"])
+    wait_for(lambda: head.out("squeue", "-h", "-S", "i", "-o", "%i %T %k").split("\n"),
+             ["1 PENDING hi", "3 RUNNING (null)"])
     assert "denied" in node.refusal("scontrol", "release", 1)
     assert "denied" in private_lab["login"].refusal("scontrol", "requeue", 3)
 

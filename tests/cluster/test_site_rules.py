@@ -125,8 +125,8 @@ def test_each_run_gets_one_line_in_the_completion_log(site):
     first, *rest = (site.conf / "done.log").read_text().splitlines()
     assert re.match(r"JobId=1 UserId=\S+\(\d+\) .* JobState=FAILED Partition=main TimeLimit=5 .* NodeList=n\[1-2] "
                     r"NodeCnt=2 .* ExitCode=3:0 $", first)
-    assert [re.search(r"JobId=(\d+) .* JobState=(\w+)", line).groups() for line in rest] == [("2", "PENDING"),
-                                                                                              ("2", "CANCELLED")]
+    runs = [re.search(r"JobId=(\d+) .* JobState=(\w+)", line).groups() for line in rest]
+    assert runs == [("2", "PENDING"), ("2", "CANCELLED")]
 
 
 def failing_prolog(site, more):

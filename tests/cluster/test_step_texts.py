@@ -23,7 +23,8 @@ def test_a_long_gpu_freq_is_refused(cluster):
 
 def test_more_steps_than_one_message_holds_are_all_listed(cluster):
     job, count, batch = cluster.stay(), 7000, 100
-    request = frame(step_create={"job_id": job, "overlap": True, "spec": {"name": "x" * 1024, "submit_line": "x" * 4096}})
+    request = frame(step_create={"job_id": job, "overlap": True,
+                                 "spec": {"name": "x" * 1024, "submit_line": "x" * 4096}})
     with dial(cluster) as line:
         for _ in range(count // batch):
             line.put(request * batch)

@@ -28,7 +28,8 @@ BUGS = {
     "takes a failed look-up for no name": ("controller/directory.c", """    if (entry->outcome == LOOKUP_FAILED)
         directory->failures++;
 """, "", "a job has the wrong owner"),
-    "fails a job for its node's full disk": ("controller/agents.c", "        if (*report->node_fault)\n            node_fail",
+    "fails a job for its node's full disk": ("controller/agents.c",
+                                             "        if (*report->node_fault)\n            node_fail",
                                              "        if (false)\n            node_fail", "a job is lost"),
     "sets a clock before noting it": ("probe/tuning.c", "return ledger_save(probe, err);", "return probe && err;",
                                       "a clock is wrong"),
