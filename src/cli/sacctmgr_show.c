@@ -286,9 +286,11 @@ static bool list_events(struct showing *showing)
     request.outages = true;
     const Message *answer = client_call(&showing->sacctmgr->client, MESSAGE(LIST_USAGE, list_usage, &request),
                                         MESSAGE__BODY_USAGE_TABLE, showing->err);
-    for (size_t i = 0; answer && i < answer->usage_table->n_outages; i++)
-        if (!nodes.count || list_has(named.data, answer->usage_table->outages[i]->node))
-            add_event(showing, answer->usage_table->outages[i], now);
+    for (size_t i = 0; answer && i < answer->usage_table->n_outages; i++) {
+        const Outage *outage = answer->usage_table->outages[i];
+        if (!outage->purged && (!nodes.count || list_has(named.data, outage->node)))
+            add_event(showing, outage, now);
+    }
     return answer;
 }
 

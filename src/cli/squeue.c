@@ -116,6 +116,22 @@ static bool shows_plan(const struct columns *columns)
     return false;
 }
 
+static void make_rows(const struct squeue_options *options, const struct job_listing *listing, const JobFilter *filter,
+                      struct arena *arena, struct job_rows *list)
+{
+    VEC_EACH (info, &listing->jobs) {
+        struct job_row row = {&listing->view, (*info)->job, (*info)->spec};
+        if (options->steps)
+            add_steps(list, row, *info, filter, arena);
+        else
+            VEC_PUSH(list, row);
+    }
+    if (!options->expand)
+        job_rows_fold(list, filter, arena);
+    if (options->by_partition)
+        split_by_partition(list, filter, arena);
+}
+
 static int show(struct parser *parser, struct client *client)
 {
     const struct squeue_options *options = parser->record;
@@ -142,17 +158,7 @@ static int show(struct parser *parser, struct client *client)
     if (options->steps && !options->listing.names)
         adapt_to_steps(&columns);
     listing.view.unit = options->no_convert ? 'M' : 0;
-    VEC_EACH (info, &listing.jobs) {
-        struct job_row row = {&listing.view, (*info)->job, (*info)->spec};
-        if (options->steps)
-            add_steps(&list, row, *info, &filter, &client->arena);
-        else
-            VEC_PUSH(&list, row);
-    }
-    if (!options->expand)
-        job_rows_fold(&list, &filter, &client->arena);
-    if (options->by_partition)
-        split_by_partition(&list, &filter, &client->arena);
+    make_rows(options, &listing, &filter, &client->arena, &list);
     if (!rows_sort(list.items, list.count, sizeof(*list.items), &queue_fields,
                    text_or(options->listing.sort, options->steps    ? "P"
                                                   : options->starts ? "S"

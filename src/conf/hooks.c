@@ -109,7 +109,9 @@ static const char *settle_script(struct loader *loader, const char *key, const c
     const struct cluster *cluster = loader->cluster;
     const struct origin *origin = origin_find(cluster->settings.origins, key);
     const char *folder = path_parent(loader->arena, cluster->path), *path = "";
-    text_split(loader->arena, origin ? origin->text : "", ",", &plugins);
+    if (!origin)
+        return "";
+    text_split(loader->arena, origin->text, ",", &plugins);
     VEC_EACH (plugin, &plugins) {
         if (strcaseeq(text_base_name(*plugin), "lua"))
             path = path_join(loader->arena, folder, name);

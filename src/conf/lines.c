@@ -150,6 +150,16 @@ static bool is_inside(const char *path, const char *folder)
     return strncmp(path, folder, size) == 0 && path[size] == '/' && !strstr(path + size, "/../");
 }
 
+/* Where the file would be in a copy of the config's folder. */
+static const char *move_inside(const struct line_reader *reader, const char *path)
+{
+    const char *name = text_base_name(path), *parent = text_base_name(path_parent(reader->arena, path));
+    const char *below = path_join(reader->arena, reader->folder, parent), *suffix = strrchr(parent, '.');
+    bool is_for_parts = suffix && streq(suffix, ".d") && parent != suffix;
+    bool lies_below = is_for_parts && (strchr(name, '*') || access(below, F_OK) == 0);
+    return path_join(reader->arena, lies_below ? below : reader->folder, name);
+}
+
 static const char *include_path(struct line_reader *reader, const char *written, const char *including)
 {
     SCOPED(buf, name);
@@ -163,7 +173,7 @@ static const char *include_path(struct line_reader *reader, const char *written,
     }
     const char *path = buf_text(&name);
     if (*path == '/' && reader->confined && !is_inside(path, reader->folder))
-        return path_join(reader->arena, reader->folder, text_base_name(path));
+        return move_inside(reader, path);
     const char *beside = path_join(reader->arena, path_parent(reader->arena, including), path);
     return access(beside, F_OK) == 0 ? beside : path_join(reader->arena, reader->folder, path);
 }

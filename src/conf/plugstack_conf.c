@@ -5,6 +5,11 @@ static void check_plugin(struct loader *loader, const struct origin *entry)
 {
     const char *name = text_base_name(entry->text);
     struct origin about = {.key = arena_printf(loader->arena, "%s %s", entry->key, entry->text), .at = entry->at};
+    if (!list_has_ignoring_case("required,optional", entry->key)) { /* which may be of another file, and a secret */
+        problem_unenforced(loader->problems, &(struct origin){.at = entry->at}, "PlugStackConfig",
+                           "the line is not required, optional or include, so a required plugin may be missing");
+        return;
+    }
     if (list_has("spank_pyxis.so,pyxis.so", name)) /* its options are Berth's own */
         return;
     if (strcaseeq(entry->key, "optional")) {

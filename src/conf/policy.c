@@ -47,7 +47,9 @@ static void check_words(struct loader *loader, const char *key, const char *done
 void check_rule_words(struct loader *loader, const struct origin *entry, const char *known)
 {
     SCOPED(words, words);
-    text_split(loader->arena, entry ? entry->text : "", ",", &words);
+    if (!entry)
+        return;
+    text_split(loader->arena, entry->text, ",", &words);
     VEC_EACH (word, &words)
         if (!list_has_ignoring_case(known, *word))
             problem_unenforced(loader->problems, entry, entry->key,

@@ -199,9 +199,9 @@ bool handle_enrol(const struct call *call)
 static void take_lost_launch(struct controller *controller, struct job *job, size_t share, const Report *report)
 {
     if (*report->node_fault)
-        node_fail_launch(controller, job, share, report->node_fault);
+        node_fail_launch(controller, job, share, report->node_fault, report->lacks_user);
     else if (++job->run->launches_lost > MOST_LAUNCHES_LOST)
-        node_fail_launch(controller, job, share, "no supervisor will start; see the agent's log");
+        node_fail_launch(controller, job, share, "no supervisor will start; see the agent's log", false);
     else
         share_launch_again(controller, job, share);
 }
@@ -233,6 +233,7 @@ void share_take_report(struct controller *controller, struct job *job, size_t sh
         job->run->ready[share] = !report->preparing;
         if (share == 0 && report->head_port) /* which need not be stored, since an agent repeats its reports */
             job->record->head_port = report->head_port;
+        job_start_script_if_ready(controller, job);
         peers_note_news(controller, job->record->id);
         peers_note_news(controller, 0);
         break;
@@ -251,7 +252,7 @@ void share_take_report(struct controller *controller, struct job *job, size_t sh
         job_take_usage(job, share, report);
         job->record->gpu_fault |= report->gpu_fault && job_is_active(job->record);
         if (*report->node_fault)
-            node_fail_launch(controller, job, share, report->node_fault);
+            node_fail_launch(controller, job, share, report->node_fault, report->lacks_user);
         else if (report->state == JOB_STATE__NODE_FAIL)
             job_lose_share(controller, job, share, true, report->failure);
         else

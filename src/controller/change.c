@@ -1,7 +1,7 @@
 /* scancel, and scontrol's commands on jobs. */
 #include <signal.h>
 
-#include "controller/internal.h"
+#include "controller/recovery.h"
 
 #define DISABLED "Requested operation is presently disabled"
 
@@ -83,11 +83,7 @@ static bool requeue(struct changer *changer, struct job *job, bool hold, struct 
         return REFUSE(err, DISABLED, "the job has --no-requeue, or the site has JobRequeue=0");
     if (job->record->state == JOB_STATE__PENDING)
         return FAIL(err, IS_PENDING);
-    SCOPED(arena, arena);
-    const Payload *payload = NULL;
-    if (!job->run && !family_read_payload(changer->controller, job->family, &arena, &payload, err))
-        return false;
-    if (!job->run && !payload)
+    if (!job->family->payload_size)
         return REFUSE(err, DISABLED, "its script is no longer kept");
     if (!job->run && spec_shape(changer->controller, job->spec, err) &&
         !spec_has_quota(changer->controller, job->spec, 1, err))
@@ -198,6 +194,14 @@ static void change_each(struct changer *changer, const struct job_set *jobs, con
     }
 }
 
+/* Whose such a run is may not be known. */
+static bool cancel_newer_run(struct changer *changer, const JobRef *ref)
+{
+    if (changer->request->action != CHANGE_JOBS__ACTION__CANCEL || ref->n_tasks || ref->part_case)
+        return false;
+    return peer_level(changer->controller, changer->peer) && recovery_kill_job(changer->controller, ref->id);
+}
+
 static void change_named(struct changer *changer, const JobRef *ref)
 {
     SCOPED(job_set, jobs);
@@ -205,7 +209,7 @@ static void change_named(struct changer *changer, const JobRef *ref)
     struct error err;
     jobs_named(changer->controller, ref, &jobs);
     change_each(changer, &jobs, ref);
-    if (jobs.count)
+    if (jobs.count || cancel_newer_run(changer, ref))
         return;
     buf_number(&name, ref->id);
     if (ref->n_tasks)

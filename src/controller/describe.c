@@ -135,6 +135,8 @@ static NodeInfo *describe_node(const struct controller *controller, uint32_t ind
     info->future = node_is_future(controller, index);
     info->agent_start_time = state->agent_start_time;
     info->alloc_cpus = node_usable_cpus(node) - free->cpu_count;
+    if (state->newer.count) /* what those runs have is not known, so the node takes no job */
+        info->alloc_cpus = node_usable_cpus(node);
     info->alloc_mem_mb = node_usable_mem_mb(node) - free->mem_mb;
     uint64_t used = first_bits(node->gpu_count) & ~free->gpus & ~(state->gpus_out & ~node_gpus_held(controller, index));
     info->alloc_gpus = count_bits(used);

@@ -9,6 +9,7 @@ enum { MOST_REMEMBERED = 200000 };
 
 struct entry {
     enum lookup outcome; /* never LOOKUP_UNSURE */
+    bool is_confirmed;   /* the service's last answer found it */
     int64_t expiry_us;
     gid_t gid; /* a user's primary group */
     struct buf name;
@@ -75,6 +76,7 @@ static void refresh(struct directory *directory, struct entry *entry, uint32_t i
                                   : directory->service->group(directory->context, id, &name);
     entry->expiry_us =
         directory->steady_us(directory->context) + (outcome == LOOKUP_FOUND ? NAME_KEPT_US : MISS_KEPT_US);
+    entry->is_confirmed = outcome == LOOKUP_FOUND;
     if (entry->outcome == LOOKUP_FOUND && (outcome == LOOKUP_FAILED || outcome == LOOKUP_UNSURE))
         return;
     entry->outcome = outcome == LOOKUP_UNSURE ? LOOKUP_NONE : outcome;
@@ -96,9 +98,25 @@ static const struct entry *look_up(struct directory *directory, uint32_t id, boo
     return entry;
 }
 
+void directory_recall(struct directory *directory, uid_t uid, const char *name, gid_t gid)
+{
+    struct entry *entry = find_entry(&directory->users, uid);
+    if (entry->expiry_us != INT64_MIN || !*name || parse_u32(name, &(uint32_t){0}))
+        return;
+    entry->outcome = LOOKUP_FOUND;
+    entry->gid = gid;
+    buf_resize(&entry->name, 0);
+    buf_puts(&entry->name, name);
+}
+
 const char *directory_user(struct directory *directory, uid_t uid)
 {
     return buf_text(&look_up(directory, uid, true)->name);
+}
+
+bool directory_finds_user(struct directory *directory, uid_t uid)
+{
+    return look_up(directory, uid, true)->is_confirmed;
 }
 
 const char *directory_group(struct directory *directory, gid_t gid)

@@ -35,9 +35,14 @@ void directory_free(struct directory *directory);
 /* Rises with each question that got no answer, now or earlier. */
 uint64_t directory_failures(const struct directory *directory);
 
+/* A name from before a restart, which stands as the last good answer until the service gives another. */
+void directory_recall(struct directory *directory, uid_t uid, const char *name, gid_t gid);
+
 /* The number as text if it has no name. Valid until the next call. */
 const char *directory_user(struct directory *directory, uid_t uid);
 const char *directory_group(struct directory *directory, gid_t gid);
+/* By the service's last answer, and not by the last good one. */
+bool directory_finds_user(struct directory *directory, uid_t uid);
 /* The uid itself for a user who is not known. */
 gid_t directory_primary_group(struct directory *directory, uid_t uid);
 /* `*uid` is left alone if there is no such user. */

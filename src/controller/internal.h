@@ -191,6 +191,8 @@ void run_begin(struct controller *controller, struct job *job);
 void run_free(struct job *job);
 void job_start(struct controller *controller, struct job *job);
 bool job_is_ready(const struct job *job);
+/* A script waits for the job's other nodes, so that one which cannot start it costs the job nothing. */
+void job_start_script_if_ready(struct controller *controller, struct job *job);
 
 /* Tells its nodes to start it. */
 void job_launch(struct controller *controller, struct job *job);
@@ -297,7 +299,7 @@ void node_drop_stale(struct controller *controller, struct node_state *node, con
 /* ---- node_faults.c ---- */
 
 /* The node, and not the job, is why its share could not be started. Nothing of the job is left there. */
-void node_fail_launch(struct controller *controller, struct job *job, size_t share, const char *cause);
+void node_fail_launch(struct controller *controller, struct job *job, size_t share, const char *cause, bool lacks_user);
 /* Returns when the next is due. */
 int64_t nodes_send_trials(struct controller *controller);
 

@@ -41,6 +41,7 @@ static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)
     if (spec) {
         spec_put(loading->controller, loading->spec);
         loading->spec = spec_new(spec, spec_id);
+        directory_recall(loading->controller->directory, spec->uid, spec->user, spec->gid);
     }
     if (!loading->damaged && (!loading->family || loading->filled == loading->family->count)) {
         uint32_t count = record->array_id ? loading->spec->record->array_count : 1;
@@ -149,8 +150,8 @@ static void resume(struct controller *controller, struct job *job)
     SCOPED(arena, arena);
     if (job_is_over(job->record))
         job_count_over(controller, job);
-    if (job->run && job->record->preparing && recovery_awaits_job(controller, job))
-        job->record->preparing = false; /* its nodes will say whether it was launched */
+    if (job->run && recovery_awaits_job(controller, job)) /* its nodes will say whether it was launched */
+        job->record->preparing = job->record->awaits_nodes = false;
     if (job->run && job->record->preparing)
         errand_prolog(controller, job);
     for (size_t i = 0; job->run && i < job->record->n_shares; i++)

@@ -14,7 +14,7 @@ static void plan_trial(struct controller *controller, struct node_state *node)
     controller->chores.trials = MIN(controller->chores.trials, node->trial_at);
 }
 
-static void drain(struct controller *controller, struct node_state *node, uid_t uid, const char *cause)
+static void drain(struct controller *controller, struct node_state *node, const struct job *job, const char *cause)
 {
     SCOPED(arena, arena);
     if (node->status->launch_fault ||
@@ -22,9 +22,18 @@ static void drain(struct controller *controller, struct node_state *node, uid_t 
         return;
     log_line("%s is drained until it can start jobs again", node->status->name);
     node->status->launch_fault = true;
-    node->status->fault_uid = uid;
+    node->status->fault_uid = job->spec->record->uid;
+    node->status->fault_job = job->record->id;
     batch_put_node(&controller->batch, node->status);
     plan_trial(controller, node);
+}
+
+static bool has_drained_a_node(const struct controller *controller, uid_t uid)
+{
+    for (size_t i = 0; i < controller->cluster->nodes.count; i++)
+        if (controller->nodes[i]->status->launch_fault && controller->nodes[i]->status->fault_uid == uid)
+            return true;
+    return false;
 }
 
 /* Whether it is certain that nothing of the job has run, so that even --no-requeue allows another try. */
@@ -35,7 +44,7 @@ static bool has_not_begun(const struct job *job, size_t share)
     return job->client && !job->run->is_handed_over;
 }
 
-void node_fail_launch(struct controller *controller, struct job *job, size_t share, const char *cause)
+void node_fail_launch(struct controller *controller, struct job *job, size_t share, const char *cause, bool lacks_user)
 {
     SCOPED(arena, arena);
     Job *record = job->record;
@@ -43,7 +52,10 @@ void node_fail_launch(struct controller *controller, struct job *job, size_t sha
     struct node_state *node = node_find(controller, record->shares[share]->node);
     cause = arena_printf(&arena, "%.*s", LONGEST_CAUSE, cause);
     log_line("%s could not start job %u: %s", node->status->name, record->id, cause);
-    drain(controller, node, spec->uid, cause);
+    /* One user whom the nodes do not know must not drain them all. */
+    if (!lacks_user ||
+        (directory_finds_user(controller->directory, spec->uid) && !has_drained_a_node(controller, spec->uid)))
+        drain(controller, node, job, cause);
 
     if (job_is_active(record)) {
         record_set_text(&record->failure,
@@ -65,9 +77,10 @@ static void send_trial(struct controller *controller, const struct node_state *n
 {
     SCOPED(words, files);
     Trial trial = TRIAL__INIT;
-    uint32_t number;
+    const struct job *job = job_find(controller, node->status->fault_job);
+    bool is_wanted = job && job->record->state != JOB_STATE__CANCELLED && !job->record->hold;
     trial.uid = node->status->fault_uid;
-    trial.has_name = !parse_u32(directory_user(controller->directory, trial.uid), &number);
+    trial.has_name = is_wanted && directory_finds_user(controller->directory, trial.uid);
     for (size_t i = 0; !controller->cluster->emulated && i < declared->gpu_count; i++)
         for (size_t j = 0; j < declared->gpus[i].file_count; j++)
             VEC_PUSH(&files, declared->gpus[i].files[j]);

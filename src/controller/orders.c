@@ -55,6 +55,7 @@ static Control control_of(const struct controller *controller, const Job *record
     control.stop = record->completing ? record->state : JOB_STATE__PENDING;
     control.cause = record->gpu_fault ? record->failure : "";
     control.preempted = record->preempt_end != 0;
+    control.awaits_nodes = record->awaits_nodes;
     control.hurry = controller->stopping_jobs;
     return control;
 }

@@ -94,8 +94,8 @@ bool recovery_claim_run(struct controller *controller, struct node_state *node, 
     run->job_id = attempt->job_id;
     run->attempt = attempt->number;
     VEC_PUSH(&node->newer, run);
-    log_line("%s has job %u, which started after the backup was made; it is left to run", node->status->name,
-             run->job_id);
+    log_line("%s has job %u, which started after the backup was made; it is left to run, and `scancel %u` ends it",
+             node->status->name, run->job_id, run->job_id);
     Order *order = ORDER(DESCRIBE, describe, &(Empty)EMPTY__INIT);
     order->attempt = (Attempt *)attempt;
     peer_send(controller, node->agent, MESSAGE(ORDER, order, order));
@@ -120,7 +120,8 @@ static void take_end(struct controller *controller, const struct node_state *nod
     struct job *job = job_find(controller, report->attempt->job_id);
     controller_notice(controller, "job %u, which started after the backup was made, has ended on %s as %s",
                       report->attempt->job_id, node->status->name, state_name(report_end_state(report)));
-    if (!job || job->record->state != JOB_STATE__PENDING || !recovery_is_open(controller))
+    if (!job || job->record->state != JOB_STATE__PENDING || job->record->id > controller->recovery->last_saved_id ||
+        !recovery_is_open(controller))
         return;
     job->record->attempt = report->attempt->number;
     if (report_end_state(report) == JOB_STATE__NODE_FAIL) {
@@ -164,20 +165,53 @@ bool handle_run_state(const struct call *call)
     return true;
 }
 
+static Attempt attempt_of(const struct newer_run *run)
+{
+    Attempt attempt = ATTEMPT__INIT;
+    attempt.job_id = run->job_id;
+    attempt.number = run->attempt;
+    return attempt;
+}
+
+static void kill_run(struct controller *controller, struct node_state *node, struct newer_run *run)
+{
+    Attempt attempt = attempt_of(run);
+    log_line("job %u, which started after the backup was made, is killed on %s", run->job_id, node->status->name);
+    recovery_drop_run(node, run);
+    node_kill_stale(controller, node, &attempt);
+    controller->chores.recovery = 0;
+}
+
 void recovery_kill_runs(struct controller *controller, struct node_state *node)
 {
-    if (!node->agent || !node->newer.count)
-        return;
-    VEC_EACH (run, &node->newer) {
-        Attempt attempt = ATTEMPT__INIT;
-        attempt.job_id = (*run)->job_id;
-        attempt.number = (*run)->attempt;
-        log_line("job %u, which started after the backup was made, is killed on %s", attempt.job_id,
-                 node->status->name);
-        node_kill_stale(controller, node, &attempt);
+    while (node->agent && node->newer.count)
+        kill_run(controller, node, node->newer.items[0]);
+}
+
+bool recovery_kill_job(struct controller *controller, uint32_t job_id)
+{
+    bool found = false;
+    if (!map_get(&controller->newer_ids, &job_id, sizeof(job_id)))
+        return false;
+    for (size_t i = 0; i < controller->cluster->nodes.count; i++) {
+        struct node_state *node = controller->nodes[i];
+        for (size_t j = node->newer.count; node->agent && j--;) {
+            if (node->newer.items[j]->job_id != job_id)
+                continue;
+            kill_run(controller, node, node->newer.items[j]);
+            found = true;
+        }
     }
-    recovery_forget_runs(node);
-    controller->chores.recovery = 0;
+    return found;
+}
+
+static void kill_cancelled_runs(struct controller *controller, struct node_state *node)
+{
+    for (size_t i = node->newer.count; node->agent && i--;) {
+        Attempt attempt = attempt_of(node->newer.items[i]);
+        if (is_known_to_be_over(controller, &attempt))
+            kill_run(controller, node, node->newer.items[i]);
+    }
 }
 
 static void adopt_runs(struct controller *controller, struct node_state *node)
@@ -225,6 +259,8 @@ int64_t recovery_advance(struct controller *controller)
     if (!controller->recovery)
         return NEVER;
     size_t node_count = controller->cluster->nodes.count;
+    for (size_t i = 0; i < node_count; i++)
+        kill_cancelled_runs(controller, controller->nodes[i]);
     for (size_t i = 0; recovery_is_open(controller) && i < node_count; i++)
         adopt_runs(controller, controller->nodes[i]);
 

@@ -39,6 +39,8 @@ void recovery_lose_job(struct controller *controller, struct job *job, size_t sh
 void recovery_take_report(struct controller *controller, struct node_state *node, const Report *report);
 /* Has the node's newer runs killed after all, since a person has asked for that. */
 void recovery_kill_runs(struct controller *controller, struct node_state *node);
+/* The same for those of one job, on every node. False if there are none. */
+bool recovery_kill_job(struct controller *controller, uint32_t job_id);
 void recovery_forget_runs(struct node_state *node);
 /* NULL if the node has no such run. */
 struct newer_run *recovery_find_run(const struct node_state *node, uint32_t job_id, uint32_t attempt);

@@ -105,6 +105,8 @@ void job_start(struct controller *controller, struct job *job)
 
 void job_launch(struct controller *controller, struct job *job)
 {
+    job->record->awaits_nodes = job->spec->record->kind == JOB_KIND__BATCH && job->record->n_shares > 1;
+    job_touch(controller, job);
     for (size_t i = 0; i < job->record->n_shares; i++)
         share_send(controller, job, i, true);
 }
@@ -130,6 +132,20 @@ bool job_is_ready(const struct job *job)
         if (!job->run->ready[i] && !job->record->shares[i]->ended)
             return false;
     return job->run && job->record->state == JOB_STATE__RUNNING;
+}
+
+void job_start_script_if_ready(struct controller *controller, struct job *job)
+{
+    Job *record = job->record;
+    if (!record->awaits_nodes || !job_is_active(record))
+        return;
+    /* From the last, since the first nodes are the first to be ready. */
+    for (size_t i = record->n_shares - 1; i > 0; i--)
+        if (!job->run->ready[i] && !record->shares[i]->ended)
+            return;
+    record->awaits_nodes = false;
+    job_touch(controller, job);
+    share_send(controller, job, 0, false);
 }
 
 int job_share_on(const struct job *job, const char *node)
@@ -229,13 +245,15 @@ void job_hold_for_site(Job *record)
 bool job_may_be_requeued(const struct controller *controller, const struct job *job)
 {
     const JobSpec *spec = job->spec->record;
-    if (spec->kind != JOB_KIND__BATCH)
+    if (!job->family->payload_size) /* it is no batch job, or was adopted without its script */
         return false;
     if (recovery_awaits_job(controller, job)) /* it may have finished */
         return false;
-    if (job->record->prolog_failed && controller->cluster->settings.hooks.requeue_on_prolog_failure)
+    if (spec->requeue == CHOICE__YES)
         return true;
-    return spec->requeue == CHOICE__YES;
+    if (job->record->prolog_failed)
+        return controller->cluster->settings.hooks.requeue_on_prolog_failure;
+    return job->record->awaits_nodes; /* so nothing of it has run */
 }
 
 void job_requeue(struct controller *controller, struct job *job)
@@ -265,6 +283,8 @@ static void finish(struct controller *controller, struct job *job)
     sched_release(controller->sched, &job->sched);
     job_withdraw(controller, job);
     job->record->completing = false;
+    if (job->record->adopted && !job->family->payload_size) /* whatever asked for it, a node's word is never launched */
+        job->record->requeue_next = false;
     if (!job->record->requeue_next)
         job->client = NULL;
     job_set_timer(controller, job, NEVER);
@@ -395,6 +415,7 @@ static void go_on_without(struct controller *controller, struct job *job, size_t
         share_kill(controller, job, share);
     mark_ended(controller, job, share);
     steps_lose_share(controller, job, share);
+    job_start_script_if_ready(controller, job);
     peers_note_news(controller, job->record->id);
 }
 

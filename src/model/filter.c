@@ -20,7 +20,7 @@ static bool number_matches(const uint32_t *wanted, size_t count, uint32_t number
 
 static bool word_matches(const char *wanted, const char *word)
 {
-    return !*wanted || list_has(wanted, word);
+    return !*wanted || (*word && list_has(wanted, word));
 }
 
 /* `have` is a list too, whose entries may end in ":count". */

@@ -184,15 +184,36 @@ static void add_deletions(struct piece *piece, const struct purge_terms *terms)
         batch_add(batch, DROP_SPEC_IF_UNUSED, NULL, (struct values){.numbers = {*id}});
 }
 
-static void finish(struct batch *batch, struct purge *purge)
+/* Their spans stay for as long as other use does, or the time would count as idle. */
+static void purge_outages(struct piece *piece, const struct purge *purge, enum purge_kind kind)
+{
+    struct query *query = &piece->query;
+    int64_t before = purge->before[kind], planned = kind == PURGE_RESERVATIONS;
+    if (!before)
+        return;
+    query_begin(query, piece->db, "SELECT record FROM outages WHERE end_time < ?3 AND planned = ?4",
+                NUMBERS(before, planned));
+    while (query_next(query)) {
+        SCOPED(arena, arena);
+        Outage *outage = query_record(query, 0, &outage__descriptor, &arena);
+        if (!outage || outage->purged)
+            continue;
+        outage->purged = true;
+        outage->reason = outage->user = "";
+        batch_put_outage(piece->batch, outage);
+    }
+    batch_add(piece->batch, DROP_OLD_OUTAGES, NULL,
+              (struct values){.numbers = {MIN(before, purge->before[PURGE_USAGE]), planned}});
+}
+
+static void finish(struct piece *piece, struct purge *purge)
 {
     const int64_t *before = purge->before;
+    struct batch *batch = piece->batch;
     if (before[PURGE_JOBS]) /* such as those that an update has replaced */
         batch_add(batch, DROP_UNUSED_SPECS, NULL, (struct values){0});
-    if (before[PURGE_EVENTS])
-        batch_add(batch, DROP_OLD_OUTAGES, NULL, (struct values){.numbers = {before[PURGE_EVENTS], false}});
-    if (before[PURGE_RESERVATIONS])
-        batch_add(batch, DROP_OLD_OUTAGES, NULL, (struct values){.numbers = {before[PURGE_RESERVATIONS], true}});
+    purge_outages(piece, purge, PURGE_EVENTS);
+    purge_outages(piece, purge, PURGE_RESERVATIONS);
     if (before[PURGE_USAGE]) {
         batch_add(batch, DROP_OLD_PURGED_RUNS, NULL, (struct values){.numbers = {before[PURGE_USAGE]}});
         batch_add(batch, DROP_OLD_CAPACITIES, NULL, (struct values){.numbers = {before[PURGE_USAGE]}});
@@ -218,11 +239,11 @@ bool store_purge_piece(struct store *store, struct purge *purge, const struct pu
         add_deletions(&piece, terms);
         purge->next_id = last_id + 1;
     }
+    if (!purge->last_id || purge->next_id > purge->last_id)
+        finish(&piece, purge);
     if (!query_check(&piece.query, err)) {
         batch->changes.count = changes_before;
         return false;
     }
-    if (!purge->last_id || purge->next_id > purge->last_id)
-        finish(batch, purge);
     return true;
 }

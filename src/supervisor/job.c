@@ -58,6 +58,16 @@ void job_blame_node(struct supervisor *supervisor, const char *fault)
     job_stop(supervisor, JOB_STATE__NODE_FAIL);
 }
 
+static void start_script_if_due(struct supervisor *supervisor)
+{
+    struct error err;
+    if (!supervisor->script_waits || supervisor->control.awaits_nodes || supervisor->outcome)
+        return;
+    supervisor->script_waits = false;
+    if (!script_start(supervisor, &err))
+        job_blame_node(supervisor, err.text);
+}
+
 static void start(struct supervisor *supervisor)
 {
     const JobSpec *spec = supervisor->spec;
@@ -69,8 +79,10 @@ static void start(struct supervisor *supervisor)
     meter_begin(supervisor);
     if (has_script && !supervisor->launch->payload)
         fail(supervisor, "the controller could not read the script from its database");
-    else if (!fence_job(supervisor, &err) || (has_script && !script_start(supervisor, &err)))
+    else if (!fence_job(supervisor, &err))
         job_blame_node(supervisor, err.text);
+    supervisor->script_waits = has_script;
+    start_script_if_due(supervisor);
 }
 
 static void prepare_or_start(struct supervisor *supervisor)
@@ -149,6 +161,7 @@ void job_begin(struct supervisor *supervisor)
     claim_begin(supervisor, NULL, &supervisor->notice);
     if (supervisor->launch->share == 0)
         supervisor->launch->allocation->job->head_port = guests_reserve_port(supervisor);
+    supervisor->control.awaits_nodes = supervisor->launch->control->awaits_nodes;
     set_up(supervisor);
     job_control(supervisor, supervisor->launch->control);
 }
@@ -200,6 +213,10 @@ void job_control(struct supervisor *supervisor, const Control *control)
         job_stop(supervisor, control->stop);
     else if (newly_preempted && !supervisor->outcome)
         warn(supervisor);
+    if (supervisor->script_waits && !control->suspended) {
+        meter_begin(supervisor);
+        start_script_if_due(supervisor);
+    }
 }
 
 static bool has_container(const struct supervisor *supervisor)
@@ -410,6 +427,7 @@ static void report_end(struct supervisor *supervisor, Report__Kind kind)
     report.gpu_fault = supervisor->gpu_fault;
     report.failure = (char *)text_or(supervisor->failure, "");
     report.node_fault = (char *)text_or(supervisor->node_fault, "");
+    report.lacks_user = supervisor->lacks_user;
     report.prolog_failure = (char *)text_or(supervisor->prolog_failure, "");
     report.epilog_failure = (char *)text_or(supervisor->epilog_failure, "");
     journal_report(supervisor, &report);

@@ -102,6 +102,7 @@ struct user {
     gid_t *groups;
     int group_count;
     const struct passwd *entry; /* NULL without root, or if the node knows no such user */
+    bool may_be_unknown;        /* the sources that answered do not know them, and another did not answer */
 };
 
 struct journal {
@@ -163,12 +164,14 @@ struct supervisor {
     uint32_t next_step;     /* above the id of every numbered step that it has been told of */
 
     pid_t script_pid;   /* 0 unless the batch script is running */
+    bool script_waits;  /* everything is ready for it but the job's other nodes */
     int script_trouble; /* a pipe from its process, which says why it could not start */
     pid_t script_epilog_pid;
     uint32_t status;
     struct crew script;
     const char *failure;
     const char *node_fault;  /* why the node, and not the job, kept it from starting */
+    bool lacks_user;         /* as in a Report */
     struct buf notice;       /* for the owner, until there is somewhere to print it */
     const ClaimAnswer *gpus; /* what they did, once the job has let them go */
     bool gpu_fault;

@@ -68,8 +68,8 @@ bool user_look_up(struct arena *arena, struct user *user, bool has_name, struct 
         return true;
     int trouble = look_up_user(arena, user->uid, &entry);
     /* A source that is down may answer ENOENT, as one that is not installed does. */
-    bool may_be_unknown = trouble == ENOENT || trouble == ESRCH;
-    if (trouble && (has_name || !may_be_unknown))
+    user->may_be_unknown = trouble == ENOENT || trouble == ESRCH;
+    if (trouble && (has_name || !user->may_be_unknown))
         return FAIL(err, "cannot look up user %u: %s", user->uid, strerror(trouble));
     if (!entry)
         return true;
@@ -84,7 +84,10 @@ bool user_find(struct supervisor *supervisor, struct error *err)
 {
     uint32_t number;
     supervisor->user = (struct user){.uid = supervisor->launch->uid, .gid = supervisor->spec->gid};
-    return user_look_up(&supervisor->arena, &supervisor->user, !parse_u32(supervisor->spec->user, &number), err);
+    if (user_look_up(&supervisor->arena, &supervisor->user, !parse_u32(supervisor->spec->user, &number), err))
+        return true;
+    supervisor->lacks_user = supervisor->user.may_be_unknown;
+    return false;
 }
 
 bool user_is_possible(const struct supervisor *supervisor, struct error *err)
@@ -110,13 +113,19 @@ static void inherit_limits(const Site *site, const Inheritance *inheritance)
     }
 }
 
-/* A job that named no amount of memory may use more than its share, so it is the first to go if the node runs out. */
-static void set_oom_score(const Job *job)
+/* A job that named no amount of memory may use more than its share, so it is the first to go if memory runs out. The
+ * kernel adds the score, in thousandths of the memory, to what a process uses; with the share taken off, it chooses
+ * among such jobs by how far they are past theirs. */
+static void set_oom_score(const struct supervisor *supervisor)
 {
-    static const char first_to_go[] = "1000";
-    SCOPED_FD fd = job->mem_basis == MEMORY_BASIS__UNSET ? open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC) : -1;
+    enum { FIRST_TO_GO = 1000 };
+    if (supervisor->job->mem_basis != MEMORY_BASIS__UNSET)
+        return;
+    uint64_t node_mb = supervisor->launch->confinement ? supervisor->launch->confinement->node_mb : 0;
+    uint64_t share = node_mb > 1 ? FIRST_TO_GO * supervisor->share->mem_mb / node_mb : 0;
+    SCOPED_FD fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     if (fd >= 0)
-        fd_write_all(fd, first_to_go, sizeof(first_to_go) - 1);
+        dprintf(fd, "%d", FIRST_TO_GO - (int)MIN(share, FIRST_TO_GO));
 }
 
 void supervisor_let_go(const struct supervisor *supervisor)
@@ -133,7 +142,7 @@ bool user_become(const struct supervisor *supervisor, const Inheritance *inherit
 {
     const struct user *user = &supervisor->user;
     supervisor_let_go(supervisor);
-    set_oom_score(supervisor->job);
+    set_oom_score(supervisor);
     if (geteuid() == 0 &&
         (setgroups((size_t)user->group_count, user->groups) != 0 || setresgid(user->gid, user->gid, user->gid) != 0 ||
          setresuid(user->uid, user->uid, user->uid) != 0))

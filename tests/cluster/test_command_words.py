@@ -84,3 +84,11 @@ def test_localhost_is_a_machine_that_joined_under_another_name(lab):
     job = head.submit("-w", "n2", wrap=UNTIL_GO, user=DAEMON)
     head.wait_state(job, "RUNNING")
     assert lab["n1"].out("squeue", "-h", "-w", "localhost", "-o", "%i", user=DAEMON) == str(job)
+
+
+@pytest.mark.parametrize("option", ["--account", "--reservation", "--wckey"])
+def test_a_list_with_an_empty_name_does_not_match_jobs_that_have_none(cluster, option):
+    job = cluster.submit("-H")
+    for names in (",", "other,", ",other"):
+        cluster.run("scancel", f"{option}={names}", status=None)
+    assert cluster.field(job, "%T") == "PENDING"

@@ -53,3 +53,13 @@ def test_an_outage_of_the_name_service_leaves_no_trace(site, faults):
     wait_for(newcomer.poll, 0)
     assert site.history("User", "-aX") == ["daemon", "nobody"]
     assert str(NOBODY) not in site.out("sshare", "-a", "-o", "User")
+
+
+@needs_root
+@needs_preload
+def test_a_name_outlasts_a_restart_while_its_source_is_not_running(site, faults):
+    site.up().submit("-H", user=NOBODY)
+    site.kill("controller")
+    (faults / "controller-unsure").touch()
+    site.up().submit("-H", user=NOBODY)
+    assert site.out("squeue", "-h", "-o", "%u").split() == ["nobody", "nobody"]

@@ -63,6 +63,16 @@ def test_the_job_furthest_past_its_share_makes_room_for_one_that_asks(machine, c
 
 
 @needs_root
+def test_a_full_pool_costs_the_job_that_is_past_its_share(machine):
+    cluster = machine.up(SMALL, cgroup="ConstrainRAMSpace=yes\n")
+    cluster.stay("--mem=700M")
+    within = cluster.submit("-c10", wrap=hold(300, "within"))
+    cluster.wait_file("within")
+    cluster.wait_state(cluster.submit(wrap=hold(280, "past")), "OUT_OF_MEMORY")
+    assert cluster.field(within, "%T") == "RUNNING"
+
+
+@needs_root
 def test_a_job_that_the_kernel_kills_has_its_true_peak(machine):
     cluster = machine.up(SMALL, cgroup="ConstrainRAMSpace=yes\nConstrainSwapSpace=yes\n")
     worker = hold(40, "held")

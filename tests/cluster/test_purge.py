@@ -71,6 +71,21 @@ def test_reports_and_events_do_not_change_with_a_purge_of_jobs(cluster):
     assert "fan" in cluster.out("sacctmgr", "-nP", "show", "event", "format=reason")
 
 
+def test_a_purge_of_events_changes_no_report(site, set_clock):
+    site.up().submit("-W", "-o", "/dev/null")
+    site.run("scontrol", "update", "NodeName=n2", "State=DRAIN", "Reason=fan")
+    set_clock("+2h")
+    site.run("scontrol", "update", "NodeName=n2", "State=RESUME")
+    span = ["start=2020-01-01", "end=" + site.out("date", "+%FT%T")]
+    report = ["sreport", "-nP", "-t", "hours", "cluster", "utilization", *span, "format=Down,Idle"]
+    assert site.out(*report) == "16|16"
+    (site.conf / "slurmdbd.conf").write_text("PurgeEventAfter=1days\n")
+    set_clock("+3d")
+    restart(site)
+    wait_for(lambda: site.out("sacctmgr", "-nP", "show", "event", span[0], "format=reason"), "")
+    assert site.out(*report) == "16|16"
+
+
 def test_a_delay_after_a_job_outlasts_its_purge(cluster):
     first = cluster.submit("-W", "-o", "/dev/null")
     second = cluster.submit("-d", f"after:{first}+600")

@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from harness import DAEMON, NOBODY, UNTIL_GO, is_alive, needs_root, wait_for
+from harness import CONF, DAEMON, NOBODY, UNTIL_GO, is_alive, needs_root, wait_for
 from hosts import needs_hosts
 
 pytestmark = pytest.mark.own_store
@@ -98,8 +98,25 @@ def test_a_newer_job_can_be_cancelled(cluster):
     cluster.wait_file("began")
     restore(cluster)
     wait_for(lambda: cluster.out("squeue", "-h", "-o", "%i"), str(job))
+    cluster.run("scontrol", "update", f"JobId={job}", "Requeue=1")
     assert "disabled" in cluster.refusal("scontrol", "requeue", job)
     cluster.end(job)
+
+
+def test_a_newer_run_that_cannot_be_adopted_can_be_cancelled(cluster):
+    script = f"echo $$ >pid.$SLURM_JOB_ID; {UNTIL_GO}"
+    saved = cluster.submit("-H", "-p", "main", wrap=script)
+    cluster.run("berth", "backup", "night.db")
+    cluster.run("scontrol", "release", saved)
+    newer = cluster.submit(wrap=script)
+    pids = {job: int(cluster.wait_file(f"pid.{job}")) for job in (saved, newer)}
+    cluster.configure(CONF.replace("PartitionName=main", "PartitionName=other"))  # which no run's record fits
+    restore(cluster)
+    wait_for(lambda: "allocated" in cluster.out("sinfo", "-h", "-o", "%T"))
+    for job, pid in pids.items():
+        cluster.run("scancel", job)
+        wait_for(lambda: is_alive(pid), False)
+    cluster.submit("-W", "-N2", "-o", "/dev/null")
 
 
 @needs_root

@@ -70,6 +70,30 @@ def test_a_full_disk_is_reported_though_nothing_can_be_written(site):
 
 
 @needs_root
+def test_a_script_does_not_start_until_the_jobs_other_nodes_can(site):
+    folder = site.up().state / "nodes/n2"
+    (folder / "1.0.journal").mkdir()
+    job = site.submit("-N2", "--no-requeue", wrap="echo $SLURM_RESTART_COUNT >>runs")
+    site.wait_state(job, "COMPLETED")
+    assert site.wait_file("runs") == "1"
+
+
+@needs_root
+@needs_preload
+@pytest.mark.parametrize("also, drained", [(None, "n1"), ("controller-unsure", "")])
+def test_a_user_whom_the_nodes_do_not_know_does_not_drain_them_all(site, faults, also, drained):
+    job = site.up().submit("-H", user=NOBODY)
+    for fault in {"unsure", also} - {None}:
+        (faults / fault).touch()
+    site.kill("controller")  # so that it asks again
+    site.up().run("scontrol", "release", job)
+    wait_for(lambda: int(site.out("squeue", "-h", "-O", "RestartCnt")) >= 2)
+    assert site.out("sinfo", "-hR", "-o", "%N") == drained
+    site.end(job)
+    site.submit("-W", "-N2", "-o", "/dev/null")
+
+
+@needs_root
 def test_a_job_is_not_started_beside_a_device_that_cannot_be_identified(machine):
     (machine.root / "loop").symlink_to("loop")
     cluster = machine.up(site_conf("gpu:1"), gres=f"AutoDetect=off\nName=gpu File={machine.root}/loop\n")

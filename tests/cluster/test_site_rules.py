@@ -144,3 +144,12 @@ def test_a_job_whose_prologs_keep_failing_is_held(site):
     job = failing_prolog(site, "SchedulerParameters=nohold_on_prolog_fail\nMaxBatchRequeue=1").submit(wrap=UNTIL_GO)
     wait_for(lambda: site.field(job, "%T %r"), "PENDING JobHeldAdmin")
     assert "its prolog had failed 2 times" in site.out("berth", "why", job)
+
+
+def test_a_pattern_of_included_plugins_does_not_take_in_the_other_files(site):
+    (site.conf / "slurmdbd.conf").write_text("StoragePass=hunter2 more\n")
+    (site.conf / "plugstack.conf.d").mkdir()
+    (site.conf / "plugstack.conf.d/a.conf").write_text("required tmpdir.so\n")
+    (site.conf / "plugstack.conf").write_text("include /etc/slurm/plugstack.conf.d/*.conf\ninclude slurmdbd.conf\n")
+    said = site.up().warnings
+    assert "required tmpdir.so" in said and "hunter2" not in said and said.count("warning") == 2

@@ -68,6 +68,16 @@ void check_start(struct run *run)
     world.tally.started++;
 }
 
+void check_script(const struct run *run)
+{
+    const struct order *order = order_of(run->launch->allocation->job);
+    for (uint32_t attempt = 0; order->spec.requeue == CHOICE__NO && attempt < run->attempt; attempt++) {
+        const struct run *earlier = find_start(run->job_id, attempt, 0);
+        if (earlier && earlier->script_began)
+            broken("a job is doubled: the script of %u runs again, in spite of --no-requeue", run->job_id);
+    }
+}
+
 static void note_unended(void *ids, const Job *job)
 {
     if (!job_has_ended(job) || job->completing)
@@ -92,7 +102,7 @@ static bool has_cause(const Job *job, const struct order *order)
     case JOB_STATE__TIMEOUT:
         return order->spec.time_limit_min;
     default: /* One that a node of its own could not start must not even be lost to --no-requeue. */
-        return order->spec.requeue == CHOICE__NO && (run || !job->launch_failed || job->n_shares > 1);
+        return order->spec.requeue == CHOICE__NO && (!job->launch_failed || (run && !job->awaits_nodes));
     }
 }
 

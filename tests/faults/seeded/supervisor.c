@@ -91,6 +91,11 @@ static void time_out(void *subject)
 static void control(struct run *run, const Control *wanted)
 {
     alarm_clear(&run->limit);
+    if (run->launch->share == 0 && !run->script_began && !wanted->awaits_nodes && !run->outcome) {
+        check_script(run);
+        run->script_began = true;
+        alarm_set(&run->finish, roll(roll(3) ? 2 * SECOND : roll(5) ? 20 * SECOND : 2 * MINUTE), finish, run);
+    }
     if (wanted->stop)
         stop(run, wanted->stop);
     else if (wanted->end_ms && !wanted->suspended)
@@ -115,8 +120,6 @@ static void begin(struct run *run, const Launch *launch)
     }
     run->has_processes = true;
     check_start(run);
-    if (launch->share == 0)
-        alarm_set(&run->finish, roll(roll(3) ? 2 * SECOND : roll(5) ? 20 * SECOND : 2 * MINUTE), finish, run);
     control(run, launch->control);
 }
 

@@ -45,7 +45,7 @@ struct run {
     int64_t removed_at; /* 0 while its files are there */
     JobState outcome;
     struct alarm finish, limit;
-    bool is_alive, has_processes, has_ended;
+    bool is_alive, has_processes, script_began, has_ended;
     bool found_disk_full; /* so it has no journal, and starts nothing */
 };
 
@@ -188,6 +188,7 @@ void database_check_rest(void);
 
 void check_acknowledgement(struct order *order, uint32_t job_id);
 void check_start(struct run *run);
+void check_script(const struct run *run);
 /* Appends the ids of those that have not. */
 void list_unended(struct numbers *ids);
 void check_the_end(void);
