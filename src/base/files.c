@@ -33,6 +33,17 @@ bool file_read(const char *path, size_t limit, struct buf *out)
     return fd >= 0 && fd_read_all(fd, limit, out);
 }
 
+bool file_is_sound(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT;
+    int trouble = read(fd, &(char){0}, 1) < 0 ? errno : 0;
+    close(fd);
+    errno = trouble;
+    return !trouble;
+}
+
 bool fd_write_all(int fd, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {

@@ -10,6 +10,8 @@
 /* Appends all that is left to read; EFBIG past `limit` bytes. */
 bool fd_read_all(int fd, size_t limit, struct buf *out);
 bool file_read(const char *path, size_t limit, struct buf *out);
+/* False, with errno set, if the file is there and its first byte cannot be read. */
+bool file_is_sound(const char *path);
 /* Waits for room if the descriptor does not block. */
 bool fd_write_all(int fd, const void *data, size_t size);
 /* Replaces the file in one step, so that a reader never sees part of it. */

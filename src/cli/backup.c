@@ -80,6 +80,14 @@ static bool back_up(struct arena *arena, const struct backup_options *options, c
     return true;
 }
 
+/* 0 if there is none. */
+static uint32_t read_id(const char *path)
+{
+    SCOPED(buf, text);
+    uint32_t id;
+    return file_read(path, 16, &text) && parse_u32(buf_text(&text), &id) && id < STEP_INTERACTIVE ? id : 0;
+}
+
 static bool restore(struct arena *arena, const struct backup_options *options, const char *file, struct error *err)
 {
     SCOPED(restored, restored);
@@ -87,8 +95,14 @@ static bool restore(struct arena *arena, const struct backup_options *options, c
     if (state && daemon_find(controller_pid_file(arena, state)))
         return REFUSE(err, "this machine's controller is running", "stop it with `berth down --keep-jobs`");
     const char *place = state ? find_place(arena, options, state, err) : NULL;
-    if (!place || !store_restore(place, file, path_join(arena, state, "restoring.db"), clock_wall_ms(), &restored, err))
+    if (!place)
         return false;
+    const char *mark = path_join(arena, state, "restored");
+    restored.earlier_first_id = read_id(mark);
+    if (!store_restore(place, file, path_join(arena, state, "restoring.db"), clock_wall_ms(), &restored, err))
+        return false;
+    if (!file_replace(mark, arena_printf(arena, "%u", restored.recovery.first_new_id), 0600))
+        say("warning: cannot write %s: %s", mark, strerror(errno));
     print_line("Restored %zu job%s into %s. `berth up` starts the cluster.", restored.jobs,
                restored.jobs == 1 ? "" : "s", store_is_shared(place) ? "the StateStore" : place);
     restored_print(&restored);

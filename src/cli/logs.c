@@ -44,6 +44,14 @@ static bool copy_new(const char *path, int to, off_t *done, struct error *err)
     return true;
 }
 
+static bool log_answers(const JobInfo *info)
+{
+    Explanation *scratch = record_new(&explanation__descriptor);
+    bool answers = story_add_log(scratch, info, 1);
+    record_free(scratch);
+    return answers;
+}
+
 static bool copy_logs(const JobInfo *info, off_t *done, struct error *err)
 {
     SCOPED(arena, arena);
@@ -53,6 +61,8 @@ static bool copy_logs(const JobInfo *info, off_t *done, struct error *err)
                     info->spec->kind != JOB_KIND__BATCH ? "no log: its output went to its srun or salloc"
                     : job_has_ended(info->job)          ? "no log: it never started"
                                                         : "not started; -f waits for it");
+    if (*info->job->left_behind && !log_answers(info))
+        return FAIL(err, "cannot read %s: its file system does not answer", output);
     bool copied = copy_new(output, STDOUT_FILENO, &done[0], err);
     return (!streq(errors, output) && copy_new(errors, STDERR_FILENO, &done[1], &(struct error){0})) || copied;
 }

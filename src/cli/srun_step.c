@@ -20,6 +20,7 @@ enum { INPUT_CHUNK = 32768, SECOND_INTERRUPT_MS = 1000, GATHER_FAILURES_MS = 200
 struct peer {
     const StepShare *share;
     bool wants_input, is_done;
+    bool has_failed; /* its supervisor says so, whatever its tasks did */
     size_t exits;
     struct numbers failed; /* ranks that have failed alike and have not been reported */
     uint32_t failure;
@@ -213,7 +214,7 @@ static void close_peer(struct session *session, struct peer *peer, const char *c
     for (size_t i = 0; i < peer->share->n_ranks; i++)
         streams_flush(&session->streams, peer->share->ranks[i]);
     report_failures(peer);
-    if (peer->exits == peer->share->n_ranks || (session->only_joins && peer->is_done))
+    if ((peer->exits == peer->share->n_ranks && !peer->has_failed) || (session->only_joins && peer->is_done))
         return;
     leave_raw_mode(session);
     say("error: %s: %s", peer->share->node, cause);
@@ -223,6 +224,12 @@ static void close_peer(struct session *session, struct peer *peer, const char *c
     if (!peer->is_done)
         tell_all(session, MESSAGE(STOP_CAUSE, stop_cause, STOP_CAUSE__NODE_LOST));
     stop(session);
+}
+
+static void take_failure(struct session *session, struct peer *peer, const Failure *failure)
+{
+    peer->has_failed = true;
+    close_peer(session, peer, text_or(failure->hint, failure->text));
 }
 
 static void hear(void *context, size_t node, Message *message)
@@ -237,7 +244,7 @@ static void hear(void *context, size_t node, Message *message)
     else if (kind == MESSAGE__BODY_STEP_DONE)
         close_peer(session, peer, "the job or the step ended before its tasks there did");
     else if (kind == MESSAGE__BODY_FAILURE)
-        close_peer(session, peer, text_or(message->failure->hint, message->failure->text));
+        take_failure(session, peer, message->failure);
     else if (kind == MESSAGE__BODY_OUTPUT)
         streams_write(&session->streams, message->output);
     else if (kind == MESSAGE__BODY_TASK_EXIT)

@@ -184,24 +184,25 @@ static Explanation *read_log_in_time(Explanation *explanation, const JobInfo *in
 }
 
 /* A job that cannot be killed often has its log on the file system that has hung. */
-void story_add_log(Explanation *explanation, const JobInfo *info, size_t lines)
+bool story_add_log(Explanation *explanation, const JobInfo *info, size_t lines)
 {
     static pid_t late_reader; /* so that `berth top` leaves at most one */
     SCOPED(arena, arena);
     const char *path = story_log_file(&arena, info, false);
     if (!path)
-        return;
+        return true;
     if (late_reader && waitpid(late_reader, NULL, WNOHANG) != 0)
         late_reader = 0;
     Explanation *with_log = late_reader ? NULL : read_log_in_time(explanation, info, lines, &late_reader);
     if (!with_log) {
         explain_detail(explanation, "its log, %s, could not be read in time", path);
-        return;
+        return false;
     }
     Explanation without_log = *explanation;
     *explanation = *with_log;
     *with_log = without_log;
     record_free(with_log);
+    return true;
 }
 
 const JobInfo *story_find_own_running(struct client *client, const JobRef *ref, struct error *err)

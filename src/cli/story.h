@@ -14,8 +14,9 @@ const Step *story_running_step(const JobInfo *info, uint32_t id);
 Explanation *story_explain(struct client *client, const JobRef *ref, bool brief, struct error *err);
 /* NULL if it has none. */
 const char *story_log_file(struct arena *arena, const JobInfo *info, bool errors);
-/* The last lines of its errors, or else of its output, if the caller can read them. */
-void story_add_log(Explanation *explanation, const JobInfo *info, size_t lines);
+/* The last lines of its errors, or else of its output, if the caller can read them. False if the file does not answer.
+ */
+bool story_add_log(Explanation *explanation, const JobInfo *info, size_t lines);
 
 /* Opens only a plain file, so that it cannot block. -1 with errno set. */
 int log_open(const char *path);

@@ -194,11 +194,12 @@ static bool bring_up(struct client *client, const struct up_options *options, st
                                      ? client_describe(client, err)
                                      : NULL;
     if (!cluster && client->lost)
-        error_hint(err, "%s",
-                   arena_printf(arena,
-                                "%s; none leads while a StateStore is away, and one on another machine is reached "
-                                "once `berth token` has been run there",
-                                err->hint));
+        error_hint(
+            err, "%s",
+            arena_printf(arena,
+                         "%s%sthe cause may be in controller.log; no controller leads while a StateStore is away, "
+                         "and one on another machine is reached once `berth token` has been run there",
+                         err->hint, *err->hint ? "; " : ""));
     const Done *started =
         cluster && check_named(arena, client->state, cluster, err) ? agents_start(client, cluster, err) : NULL;
     cluster = started ? client_describe(client, err) : NULL;

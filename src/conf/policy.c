@@ -109,6 +109,14 @@ static void settle_accounts(struct loader *loader, struct settings *settings)
     if (enforces(settings, "nojobs,nosteps"))
         problem_warning(loader->problems, origin_find(settings->origins, "AccountingStorageEnforce"), "",
                         "Berth does not act on nojobs or nosteps: every job and step is recorded");
+    if (list_has_ignoring_case(origin_text(settings->origins, "AccountingStorageEnforce"), "all"))
+        problem_unenforced(loader->problems, origin_find(settings->origins, "AccountingStorageEnforce"),
+                           "AccountingStorageEnforce",
+                           "all includes wckeys, and a job may name any key; safe,qos is the rest of it");
+    check_words(loader, "PrologFlags", "Alloc,Contain,Serial,ForceRequeueOnFail,DeferBatch,NoHold,X11", "RunInJob");
+    check_words(loader, "ReconfigFlags", "KeepPartInfo,KeepPartState,KeepPowerSaveSettings", "KeepNodeStateFuture");
+    check_words(loader, "JobAcctGatherParams", "OverMemoryKill,NoOverMemoryKill,DisableGPUAcct,no_file_cache",
+                "NoShared,UsePss");
     check_rule_words(loader, origin_find(settings->origins, "PrivateData"), PRIVATE_KINDS);
 }
 

@@ -8,6 +8,15 @@
     }
 #define NO_ARCHIVE "Berth archives nothing, so it keeps those records"
 
+#define OTHER_KEYS                                                                                                     \
+    "AllowNoDefAcct,AllResourcesAbsolute,ArchiveDir,ArchiveJobEnv,ArchiveJobScript,ArchiveSuspend,ArchiveTXN,"         \
+    "AuthAltParameters,AuthAltTypes,AuthInfo,AuthType,CommitDelay,CommunicationParameters,DbdAddr,DbdBackupHost,"      \
+    "DbdHost,DbdPort,DebugFlags,DebugLevel,DebugLevelSyslog,DefaultQOS,DisableRollups,HashPlugin,LogFile,"             \
+    "LogTimeFormat,MaxPurgeLimit,MessageTimeout,Parameters,PidFile,PluginDir,PurgeJobEnvAfter,PurgeJobScriptAfter,"    \
+    "PurgeSuspendAfter,PurgeTXNAfter,SlurmUser,StorageBackupHost,StorageHost,StorageLoc,StorageParameters,"            \
+    "StoragePass,StoragePassScript,StoragePort,StorageType,StorageUser,TCPTimeout,TLSParameters,TLSType,"              \
+    "TrackSlurmctldDown,TrackWCKey"
+
 // clang-format off
 static const struct key rows[] = {
     SET("ArchiveEvents", KEY_YES_NO, archives[PURGE_EVENTS], "NO", .differs = NO_ARCHIVE),
@@ -66,6 +75,9 @@ void slurmdbd_conf_read(struct loader *loader, const struct line_reader *reader)
         for (size_t i = 0; i < line->count; i++)
             if (key_find(&slurmdbd_keys, line->entries[i].key))
                 keys_set(&target, &line->entries[i]);
+            else if (i == 0 && !list_has_ignoring_case(OTHER_KEYS, line->entries->key))
+                problem_warning(loader->problems, &(struct origin){.key = line->entries->key, .at = line->entries->at},
+                                "check its spelling in Slurm's manual", "Berth does not know this key, and ignores it");
     VEC_EACH (problem, &unread.list)
         problem_unenforced(loader->problems, &(struct origin){.at = problem->at}, "slurmdbd.conf",
                            arena_printf(loader->arena, "%s, so any PrivateData there is not enforced", problem->text));

@@ -135,15 +135,21 @@ static Job *make_record(const struct controller *controller, const RunState *sta
     return record;
 }
 
-/* The rest of its array, and its script, were lost with the newer state. */
-static struct job *add_job(struct controller *controller, const JobSpec *claim, uint32_t id)
+/* Its script was lost with the newer state. So was the rest of its array, so a task has a family to itself. */
+static struct job *add_job(struct controller *controller, const Allocation *claim, Job *record)
 {
-    JobSpec *spec = record_clone(claim);
+    JobSpec *spec = record_clone(claim->spec);
+    uint32_t array_id = claim->job->array_id;
+    if (array_id > controller->recovery->last_saved_id && array_id <= record->id &&
+        record->id - array_id <= LARGEST_ARRAY_INDEX) {
+        record->array_id = array_id;
+        record->array_task = claim->job->array_task;
+    }
     record_set_text(&spec->user, directory_user(controller->directory, spec->uid));
-    record_set_text(&spec->array, "");
-    spec->array_count = spec->array_min = spec->array_max = spec->array_step = spec->array_throttle = 0;
+    spec->array_count = record->array_id ? 1 : 0;
+    spec->array_throttle = 0;
     spec->requeue = CHOICE__NO;
-    struct job *job = family_add(controller, id, 1)->jobs;
+    struct job *job = family_add(controller, record->id, 1)->jobs;
     job->spec = spec_new(spec, ++controller->last.last_spec_id);
     batch_put_spec(&controller->batch, job->spec->id, spec);
     return job;
@@ -190,7 +196,7 @@ bool adoption_try(struct controller *controller, const struct newer_run *first)
     if (job)
         clear_job(controller, job, record);
     else
-        job = add_job(controller, claim->spec, record->id);
+        job = add_job(controller, claim, record);
     job->record = record;
     run_begin(controller, job);
     take_steps(controller, job, &witnesses);

@@ -1,6 +1,7 @@
 /* scancel, and scontrol's commands on jobs. */
 #include <signal.h>
 
+#include "controller/machines.h"
 #include "controller/recovery.h"
 
 #define DISABLED "Requested operation is presently disabled"
@@ -218,6 +219,17 @@ static void change_named(struct changer *changer, const JobRef *ref)
     add_failure(changer, name.data, &err);
 }
 
+/* A script must not be left believing that jobs which it could not see have been changed. */
+static bool may_select(const struct call *call, const JobFilter *filter)
+{
+    if (!peer_is_kept_from(call->controller, call->peer, "jobs"))
+        return true;
+    if (call->peer->is_node_root && !filter->n_nodes)
+        return REFUSE(call->err, ACCESS_DENIED, "jobs are private (PrivateData); add -w %s for those on this node",
+                      call->peer->via->name);
+    return peer_may_ask_about_jobs(call->controller, call->peer, filter, call->err);
+}
+
 bool handle_change_jobs(const struct call *call)
 {
     const ChangeJobs *request = call->message->change_jobs;
@@ -228,8 +240,7 @@ bool handle_change_jobs(const struct call *call)
     bool about_hold = request->action >= CHANGE_JOBS__ACTION__HOLD && request->action <= CHANGE_JOBS__ACTION__RELEASE;
     if ((about_hold || (request->action == CHANGE_JOBS__ACTION__UPDATE && request->values)) && vetting_begin(call))
         return true;
-    if (!request->filter->n_jobs && peer_is_kept_from(call->controller, call->peer, "jobs") &&
-        !peer_may_ask_about_jobs(call->peer, request->filter, call->err))
+    if (!request->filter->n_jobs && !may_select(call, request->filter))
         return false;
     struct changer changer = {
         .controller = call->controller,

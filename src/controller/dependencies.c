@@ -123,6 +123,11 @@ static bool add_condition(struct reading *reading, Condition__Kind kind, const c
         condition.kind = kind;
         condition.job_id = target->id;
         condition.whole_array = !ref.n_tasks && target->array_id == ref.id;
+        if (condition.whole_array && target->adopted && targets.live && !targets.live->family->payload_size)
+            return REFUSE(reading->err, BAD_DEPENDENCY,
+                          "array %s is not whole since the cluster was restored; name each task by its own job id, and "
+                          "the first as %u_%u",
+                          id, target->id, target->array_task);
         if (ref.n_tasks)
             condition.label = arena_printf(&targets.arena, "%u_%u", ref.id, ref.tasks[i]);
         if (!keep_condition(reading, &condition))

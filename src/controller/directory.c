@@ -4,6 +4,8 @@
 #include "base/text.h"
 
 enum { NAME_KEPT_US = 60000000, MISS_KEPT_US = 1000000 };
+/* A source that is down can look like one that has no such user, so a name outlasts a no for a while. */
+enum { NAME_DOUBTED_US = 600000000 };
 /* Other machines choose the ids that are asked about. */
 enum { MOST_REMEMBERED = 200000 };
 
@@ -11,7 +13,8 @@ struct entry {
     enum lookup outcome; /* never LOOKUP_UNSURE */
     bool is_confirmed;   /* the service's last answer found it */
     int64_t expiry_us;
-    gid_t gid; /* a user's primary group */
+    int64_t denied_us; /* since when the service has said no to what it once found; or 0 */
+    gid_t gid;         /* a user's primary group */
     struct buf name;
 };
 
@@ -74,10 +77,15 @@ static void refresh(struct directory *directory, struct entry *entry, uint32_t i
     gid_t gid = id;
     enum lookup outcome = of_user ? directory->service->user(directory->context, id, &name, &gid)
                                   : directory->service->group(directory->context, id, &name);
-    entry->expiry_us =
-        directory->steady_us(directory->context) + (outcome == LOOKUP_FOUND ? NAME_KEPT_US : MISS_KEPT_US);
+    int64_t now_us = MAX(1, directory->steady_us(directory->context));
+    entry->expiry_us = now_us + (outcome == LOOKUP_FOUND ? NAME_KEPT_US : MISS_KEPT_US);
     entry->is_confirmed = outcome == LOOKUP_FOUND;
-    if (entry->outcome == LOOKUP_FOUND && (outcome == LOOKUP_FAILED || outcome == LOOKUP_UNSURE))
+    if (outcome != LOOKUP_NONE)
+        entry->denied_us = 0;
+    else if (!entry->denied_us)
+        entry->denied_us = now_us;
+    bool is_gone = entry->denied_us && now_us - entry->denied_us >= NAME_DOUBTED_US;
+    if (entry->outcome == LOOKUP_FOUND && outcome != LOOKUP_FOUND && !is_gone)
         return;
     entry->outcome = outcome == LOOKUP_UNSURE ? LOOKUP_NONE : outcome;
     entry->gid = gid;

@@ -31,7 +31,7 @@ static bool answer(const struct call *call, JobFilter **slot, const char *kind)
     uint32_t uid = names_user(&narrowed, peer->uid) ? peer->uid : STRANGER;
     char *node = peer->is_confined ? (char *)peer->via->name : NULL;
     if (peer_is_kept_from_records(call->controller, peer, kind) && !coordinates_all(call, narrowed.accounts)) {
-        if (!peer_may_ask_about_jobs(peer, asked, call->err))
+        if (!peer_may_ask_about_jobs(call->controller, peer, asked, call->err))
             return false;
         if (!peer->is_node_root) {
             narrowed.uids = &uid;

@@ -46,7 +46,8 @@ bool peer_is_kept_from(const struct controller *controller, const struct peer *p
 /* The same for the history and the accounts, which slurmdbd.conf's PrivateData covers too. */
 bool peer_is_kept_from_records(const struct controller *controller, const struct peer *peer, const char *kind);
 /* For a peer that is kept from jobs. False where an empty answer would pass for "there are none". */
-bool peer_may_ask_about_jobs(const struct peer *peer, const JobFilter *filter, struct error *err);
+bool peer_may_ask_about_jobs(const struct controller *controller, const struct peer *peer, const JobFilter *filter,
+                             struct error *err);
 bool peer_may_see(const struct controller *controller, const struct peer *peer, const struct job *job);
 bool user_is_in_groups(const struct controller *controller, uid_t uid, gid_t gid, const char *groups);
 /* False if the name service has failed the present request, which must then change nothing. */

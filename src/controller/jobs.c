@@ -147,6 +147,17 @@ void jobs_named(const struct controller *controller, const JobRef *ref, struct j
     for (uint32_t i = 0; i < count; i++)
         if (job_ref_matches(ref, first[i].record))
             VEC_PUSH(jobs, &first[i]);
+
+    /* Tasks that were adopted after a restore are in the families that follow. */
+    const struct family_slot *slot = find_slot(controller, ref->id), *slots = controller->families.items;
+    for (size_t i = slot ? (size_t)(slot - slots) + 1 : 0; controller->recovery && i < controller->families.count;
+         i++) {
+        struct job *job = slots[i].family ? slots[i].family->jobs : NULL;
+        if (job && job->record->array_id != ref->id)
+            break;
+        if (job && job_ref_matches(ref, job->record))
+            VEC_PUSH(jobs, job);
+    }
 }
 
 bool job_is_over(const Job *record)

@@ -144,7 +144,8 @@ bool handle_list_jobs(const struct call *call)
     struct controller *controller = call->controller;
     const ListJobs *request = call->message->list_jobs;
     const JobFilter *filter = request->filter ? request->filter : &everything;
-    if (peer_is_kept_from(controller, call->peer, "jobs") && !peer_may_ask_about_jobs(call->peer, filter, call->err))
+    if (peer_is_kept_from(controller, call->peer, "jobs") &&
+        !peer_may_ask_about_jobs(call->controller, call->peer, filter, call->err))
         return false;
     if (!filter_check_nodes(filter, controller->cluster, call->err))
         return false;
@@ -194,7 +195,8 @@ bool handle_list_priorities(const struct call *call)
     SCOPED(job_set, jobs);
     if (!site->priority.multifactor)
         return FAIL(call->err, "You are not running a supported priority plugin (%s)", site->priority.type);
-    if (peer_is_kept_from(controller, call->peer, "jobs") && !peer_may_ask_about_jobs(call->peer, filter, call->err))
+    if (peer_is_kept_from(controller, call->peer, "jobs") &&
+        !peer_may_ask_about_jobs(call->controller, call->peer, filter, call->err))
         return false;
     queue_advance(controller);
     for (size_t i = 0; i < filter->n_jobs; i++)

@@ -4,6 +4,8 @@
 #include <grp.h>
 #include <pwd.h>
 
+#include "base/files.h"
+
 enum { FIRST_BUFFER = 4096, LARGEST_BUFFER = 64 << 20, MOST_GROUPS = 65536 };
 
 /* Makes the buffer larger before the first try, and after one that it was too small for. */
@@ -17,13 +19,14 @@ static bool is_worth_a_try(struct buf *scratch, int error)
     return true;
 }
 
-/* A source that is listed in nsswitch.conf and is not running gives ENOENT, on many machines for good. */
-static enum lookup outcome_of(const void *found, int error)
+/* A source that is listed in nsswitch.conf and is not running gives ENOENT, on many machines for good. One that
+ * fails is hidden altogether by a later one that answers, which can be told only for the files. */
+static enum lookup outcome_of(const void *found, int error, const char *file)
 {
     if (found)
         return LOOKUP_FOUND;
     if (!error)
-        return LOOKUP_NONE;
+        return file_is_sound(file) ? LOOKUP_NONE : LOOKUP_FAILED;
     return error == ENOENT || error == ESRCH ? LOOKUP_UNSURE : LOOKUP_FAILED;
 }
 
@@ -38,7 +41,7 @@ static enum lookup find_user(UNUSED void *context, uid_t uid, struct buf *name, 
         buf_puts(name, found->pw_name);
         *gid = found->pw_gid;
     }
-    return outcome_of(found, error);
+    return outcome_of(found, error, "/etc/passwd");
 }
 
 static enum lookup find_group(UNUSED void *context, gid_t gid, struct buf *name)
@@ -50,7 +53,7 @@ static enum lookup find_group(UNUSED void *context, gid_t gid, struct buf *name)
         error = getgrgid_r(gid, &entry, scratch.data, scratch.size, &found);
     if (found)
         buf_puts(name, found->gr_name);
-    return outcome_of(found, error);
+    return outcome_of(found, error, "/etc/group");
 }
 
 static enum lookup find_uid(UNUSED void *context, const char *name, uid_t *uid)
@@ -62,7 +65,7 @@ static enum lookup find_uid(UNUSED void *context, const char *name, uid_t *uid)
         error = getpwnam_r(name, &entry, scratch.data, scratch.size, &found);
     if (found)
         *uid = found->pw_uid;
-    return outcome_of(found, error);
+    return outcome_of(found, error, "/etc/passwd");
 }
 
 static enum lookup find_gid(UNUSED void *context, const char *name, gid_t *gid)
@@ -74,7 +77,7 @@ static enum lookup find_gid(UNUSED void *context, const char *name, gid_t *gid)
         error = getgrnam_r(name, &entry, scratch.data, scratch.size, &found);
     if (found)
         *gid = found->gr_gid;
-    return outcome_of(found, error);
+    return outcome_of(found, error, "/etc/group");
 }
 
 /* getgrouplist() cannot tell of a failure, so a "no" counts only if the user can still be looked up. */
@@ -89,6 +92,8 @@ static enum lookup find_membership(void *context, const char *user, gid_t own, g
     free(groups);
     if (is_member)
         return LOOKUP_FOUND;
+    if (!file_is_sound("/etc/group"))
+        return LOOKUP_FAILED;
     enum lookup known = find_uid(context, user, &(uid_t){0});
     return known == LOOKUP_FOUND ? LOOKUP_NONE : known;
 }

@@ -104,7 +104,10 @@ bool recovery_claim_run(struct controller *controller, struct node_state *node, 
 
 void recovery_lose_job(struct controller *controller, struct job *job, size_t share)
 {
-    if (job_is_active(job->record))
+    bool runs_again = false;
+    VEC_EACH (run, &node_find(controller, job->record->shares[share]->node)->newer)
+        runs_again |= (*run)->job_id == job->record->id;
+    if (job_is_active(job->record) && !runs_again)
         controller_notice(
             controller,
             "job %u of %s was running when the backup was made, and is not on %s now; how it ended is not "

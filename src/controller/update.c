@@ -21,6 +21,14 @@ static bool changes(const ChangeJobs *request, const char *fields)
     return false;
 }
 
+static bool only_comments(const ChangeJobs *request)
+{
+    for (size_t i = 0; i < request->n_fields; i++)
+        if (!list_has("comment,admin_comment", request->fields[i]))
+            return false;
+    return request->n_fields && !request->time_change_min;
+}
+
 static bool may_change(const struct job *job, const struct update *update, struct error *err)
 {
     const ChangeJobs *request = update->request;
@@ -30,7 +38,7 @@ static bool may_change(const struct job *job, const struct update *update, struc
         if (!list_has(AT_ANY_TIME "," BY_ADMIN "," WHILE_PENDING, request->fields[i]) ||
             strchr(request->fields[i], ','))
             return FAIL(err, "A job's %s cannot be changed", request->fields[i]);
-    if (job_has_ended(job->record))
+    if (job_has_ended(job->record) && !(job->run && only_comments(request))) /* as an epilog may */
         return FAIL(err, HAS_FINISHED);
     if (job->record->state != JOB_STATE__PENDING && changes(request, WHILE_PENDING))
         return FAIL(err, NOT_PENDING);

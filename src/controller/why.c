@@ -245,7 +245,8 @@ bool handle_explain(const struct call *call)
         sched_want_plan(controller->sched, now_s(controller));
         queue_advance(controller);
     }
-    if (peer_is_kept_from(controller, call->peer, "jobs") && !peer_may_ask_about_jobs(call->peer, NULL, call->err))
+    if (peer_is_kept_from(controller, call->peer, "jobs") &&
+        !peer_may_ask_about_jobs(call->controller, call->peer, NULL, call->err))
         return false;
     over.job_id = ref.id = ref.id ? ref.id : find_latest(controller, call->peer->uid);
     const struct job *job = choose(controller, &ref);

@@ -178,11 +178,16 @@ static bool add_user(const struct job *job, const char *name)
         person = tree_add_person(job->tree, name);
         report(job, "Adding User(s)", name, NULL);
     }
+    const char *usual = arena_strdup(&job->editor->arena, person->default_account);
+    const Association *usual_place = tree_find(job->tree, usual, name, "");
+    bool was_chosen = *usual && !(usual_place && usual_place->implicit);
     VEC_EACH (account, &accounts)
         VEC_EACH (partition, &partitions)
             if (!add_place(job, person, *account, *partition))
                 return false;
-    return true;
+    if (!was_chosen || streq(usual, person->default_account) || streq(name, job->editor->caller))
+        return true;
+    return may_touch(job, tree_account(job->tree, usual)); /* which would lose the user's jobs */
 }
 
 static bool add_qos(const struct job *job, const char *name)

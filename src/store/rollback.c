@@ -2,7 +2,7 @@
 #include "store/internal.h"
 
 /* The ids that are left out, in case they were given to jobs. The last two go by the backup's age, so that a second
- * restore of one backup also starts past the first. */
+ * restore of one backup starts past the first even where nothing is left to tell of that. */
 enum { LEAST_IDS_SKIPPED = 1000000, FIRST_HOUR_IDS_A_SECOND = 100, LEAST_IDS_A_SECOND = 10 };
 enum { BUSIER_THAN_USUAL = 4, HOUR_S = 3600, DAY_S = 86400 };
 
@@ -20,12 +20,12 @@ static const Job *read_job(struct query *query, struct db *db, const char *sql, 
     return query_next(query) ? query_record(query, 0, &job__descriptor, arena) : NULL;
 }
 
-static uint32_t count_ids_to_skip(const Recovery *recovery, double ids_a_second, int64_t now_ms)
+static uint32_t count_ids_to_skip(const Recovery *recovery, uint32_t used, double ids_a_second, int64_t now_ms)
 {
     double age_s = MAX(0, (double)now_ms / 1000 - (double)recovery->backup_time);
     double skipped = LEAST_IDS_SKIPPED + MIN(age_s, HOUR_S) * FIRST_HOUR_IDS_A_SECOND +
                      age_s * MAX(LEAST_IDS_A_SECOND, BUSIER_THAN_USUAL * ids_a_second);
-    double left = (double)STEP_INTERACTIVE - recovery->last_saved_id;
+    double left = (double)STEP_INTERACTIVE - used;
     return (uint32_t)MIN(skipped, left / 4);
 }
 
@@ -45,7 +45,8 @@ static void choose_next_id(struct query *query, struct db *copy, int64_t now_ms,
         recovery->backup_time = query_number(query, 0);
     recovery->restore_time = now_ms / 1000;
     recovery->last_saved_id = read_counters(query, copy).last_job_id;
-    recovery->first_new_id = recovery->last_saved_id + count_ids_to_skip(recovery, ids_a_second, now_ms) + 1;
+    uint32_t used = MAX(recovery->last_saved_id, restored->earlier_first_id);
+    recovery->first_new_id = used + count_ids_to_skip(recovery, used, ids_a_second, now_ms) + 1;
 }
 
 static void list_live_jobs(struct query *query, struct db *copy, struct restored *restored)

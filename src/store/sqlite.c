@@ -3,12 +3,16 @@
 
 #include "base/map.h"
 
-enum { READ_TIMEOUT_MS = 5000 };
+enum { READ_TIMEOUT_MS = 5000, GROWTH_BYTES = 256 << 10 };
+
+/* Once the disk has been full. The rest of the log's room goes back to the other files on it, such as jobs' scripts. */
+#define KEEP_LOG_SHORT "PRAGMA wal_autocheckpoint = 200; PRAGMA journal_size_limit = 1048576"
 
 struct sqlite {
     struct db db;
     sqlite3 *handle;
     struct map statements;
+    int64_t page_size;
     bool was_full;   /* at the last failure */
     bool is_sparing; /* the next transaction does not wipe the pages that it frees */
 };
@@ -93,10 +97,25 @@ static bool begin(struct db *db)
     return change(db, "BEGIN IMMEDIATE", &(struct values){0});
 }
 
+/* New pages go to the log first. If the disk filled before they reached the file, the log could never be emptied, and
+ * nothing could be deleted. So the file is given their room before they are committed. */
+static bool reserve_room(struct sqlite *sqlite)
+{
+    void *rows = open_rows(&sqlite->db, "PRAGMA page_count", &(struct values){0}, false);
+    sqlite3_int64 size = rows && next_row(&sqlite->db, rows) == 1 ? number(rows, 0) * sqlite->page_size : -1;
+    if (rows)
+        close_rows(rows, false);
+    if (size < 0)
+        return false;
+    if (sqlite3_file_control(sqlite->handle, "main", SQLITE_FCNTL_SIZE_HINT, &size) == SQLITE_OK)
+        return true;
+    return db_fail(&sqlite->db, sqlite3_errstr(SQLITE_FULL));
+}
+
 static bool end(struct db *db, bool commits)
 {
     struct sqlite *sqlite = (struct sqlite *)db;
-    bool committed = commits && change(db, "COMMIT", &(struct values){0});
+    bool committed = commits && reserve_room(sqlite) && change(db, "COMMIT", &(struct values){0});
     if (!committed && !sqlite3_get_autocommit(sqlite->handle))
         sqlite3_exec(sqlite->handle, "ROLLBACK", NULL, NULL, NULL);
     if (sqlite->is_sparing)
@@ -112,6 +131,7 @@ static bool make_room(struct db *db)
     struct sqlite *sqlite = (struct sqlite *)db;
     if (!sqlite->was_full)
         return false;
+    sqlite3_exec(sqlite->handle, KEEP_LOG_SHORT, NULL, NULL, NULL);
     sqlite3_wal_checkpoint(sqlite->handle, NULL);
     sqlite->is_sparing = sqlite3_exec(sqlite->handle, "PRAGMA secure_delete = FAST", NULL, NULL, NULL) == SQLITE_OK;
     return true;
@@ -128,6 +148,17 @@ static sqlite3 *open_reader(const char *path, struct error *err)
     return NULL;
 }
 
+/* SQLite acts on a hint of size only for a file that grows by chunks. */
+static void prepare_to_reserve(struct sqlite *sqlite)
+{
+    void *rows = open_rows(&sqlite->db, "PRAGMA page_size", &(struct values){0}, true);
+    if (rows && next_row(&sqlite->db, rows) == 1)
+        sqlite->page_size = number(rows, 0);
+    if (rows)
+        close_rows(rows, true);
+    sqlite3_file_control(sqlite->handle, "main", SQLITE_FCNTL_CHUNK_SIZE, &(int){GROWTH_BYTES});
+}
+
 struct db *sqlite_open(const char *path, const struct schema *schema, bool writes, struct error *err)
 {
     static const struct db_kind kind = {close_db, begin, change,     end,     open_rows, next_row,
@@ -137,5 +168,7 @@ struct db *sqlite_open(const char *path, const struct schema *schema, bool write
         return NULL;
     struct sqlite *sqlite = xcalloc(1, sizeof(*sqlite));
     *sqlite = (struct sqlite){{&kind}, handle};
+    if (writes)
+        prepare_to_reserve(sqlite);
     return &sqlite->db;
 }

@@ -34,6 +34,7 @@ bool store_back_up(const char *place, const char *path, int64_t now, size_t *job
 struct restored {
     struct arena arena;
     size_t jobs;
+    uint32_t earlier_first_id; /* set by the caller: where an earlier restore went on from, if that is known */
     Recovery recovery;
     struct numbers running, waiting; /* job ids */
     struct words machines;           /* that it trusts */

@@ -49,9 +49,15 @@ static void accounts_done(struct accounts *accounts)
 static bool node_has_pool(const struct supervisor *supervisor)
 {
     const Confinement *site = supervisor->launch->confinement;
-    if (!site || site->node_mb <= 1 || !supervisor->group_name)
-        return false;
-    return site->ram || site->swap || supervisor->launch->over_memory_kill;
+    return site && site->node_mb > 1 && supervisor->group_name;
+}
+
+/* Where the site holds no job to its memory, they may use all that the machine has, whatever the config offers. */
+static uint64_t memory_of_node_mb(const struct supervisor *supervisor)
+{
+    const Confinement *site = supervisor->launch->confinement;
+    bool is_held = site->ram || site->swap || supervisor->launch->over_memory_kill;
+    return is_held ? site->node_mb : MAX(site->node_mb, machine_memory_mb());
 }
 
 bool pool_has_job(const struct supervisor *supervisor)
@@ -107,7 +113,7 @@ static bool has_kind(const struct accounts *accounts, const char *kind)
 static void read_accounts(const struct supervisor *supervisor, struct accounts *accounts)
 {
     const char *folder = accounts_folder(&accounts->arena, supervisor);
-    uint64_t node_mb = supervisor->launch->confinement->node_mb, asked_mb = 0;
+    uint64_t node_mb = memory_of_node_mb(supervisor), asked_mb = 0;
     folder_list(&accounts->arena, folder, &accounts->names);
     if (!has_kind(accounts, ASKED) || !has_kind(accounts, POOLED))
         return;

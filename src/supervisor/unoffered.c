@@ -92,8 +92,10 @@ bool unoffered_list_files(const Launch *launch, struct arena *arena, struct word
     add_nvidia(arena, &cards);
     add_amd(arena, &cards);
     bool *offered = ARENA_NEW(arena, bool, cards.count + 1);
+    /* Any card might be a GPU that has not been matched with one, which matters only to a job that has some. */
+    bool has_gpus = launch->allocation->job->shares[launch->share]->n_gpus;
     for (size_t i = 0; i < launch->n_devices; i++)
-        if (!mark_offered(&cards, launch->devices[i], offered))
+        if (!mark_offered(&cards, launch->devices[i], offered) && has_gpus)
             return launch->n_unoffered_files > 0;
     VEC_EACH (file, &cards.files)
         if (!offered[file->card])

@@ -36,7 +36,8 @@ static int look_up_user(struct arena *arena, uid_t uid, struct passwd **entry)
     int trouble = ERANGE;
     for (size_t size = USUAL_ENTRY_SIZE; trouble == ERANGE && size <= LARGEST_ENTRY_SIZE; size *= 4)
         trouble = getpwuid_r(uid, ARENA_NEW(arena, struct passwd, 1), ARENA_NEW(arena, char, size), size, entry);
-    return trouble;
+    /* A source that answers hides the failure of an earlier one. */
+    return trouble || file_is_sound("/etc/passwd") ? trouble : errno;
 }
 
 /* getgrouplist() succeeds whatever happens, with the groups of those sources that answered. One that failed leaves its
@@ -55,7 +56,7 @@ static int list_groups(struct arena *arena, const char *name, struct user *user)
         user->group_count = room;
         errno = 0;
         if (getgrouplist(name, user->gid, user->groups, &user->group_count) >= 0)
-            return is_outage(errno) ? errno : 0;
+            return is_outage(errno) || !file_is_sound("/etc/group") ? errno : 0;
         if (user->group_count <= room)
             return errno ? errno : EIO;
     }

@@ -1,10 +1,12 @@
 """A read or a look-up that fails is not taken for a no."""
 
+import os
 import sqlite3
 from contextlib import closing
 
 import pytest
 from harness import CONF, DAEMON, NOBODY, needs_preload, needs_root, wait_for
+from hosts import needs_hosts
 
 
 def change_database(cluster, sql):
@@ -63,3 +65,16 @@ def test_a_name_outlasts_a_restart_while_its_source_is_not_running(site, faults)
     (faults / "controller-unsure").touch()
     site.up().submit("-H", user=NOBODY)
     assert site.out("squeue", "-h", "-o", "%u").split() == ["nobody", "nobody"]
+
+
+@needs_root
+@needs_hosts
+@pytest.mark.parametrize("file", ["/etc/passwd", "/etc/group"])
+def test_a_file_of_names_that_cannot_be_read_is_not_hidden_by_a_later_source(lab, file):
+    head, node = lab.up(nodes=1)["head"], lab["n1"]
+    node.space.shell(f"mount --bind /proc/{os.getpid()}/mem {file}")  # whose first byte gives EIO
+    job = head.submit("-w", "n1", wrap="touch ran", user=DAEMON)
+    wait_for(lambda: "Input/output error" in head.out("sinfo", "-hR", "-o", "%E"))
+    assert not (lab.work / "ran").exists()
+    node.space.shell(f"umount {file}")
+    head.wait_state(job, "COMPLETED")

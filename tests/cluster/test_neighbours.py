@@ -62,6 +62,17 @@ def test_the_job_furthest_past_its_share_makes_room_for_one_that_asks(machine, c
     assert cluster.field(large, "%T") == cluster.field(sized, "%T") == "RUNNING"
 
 
+def test_with_no_cgroup_conf_the_pool_is_what_the_machine_has_left(machine):
+    total_mb = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 20
+    cpus = 2048
+    cluster = machine.up(f"NodeName=a NodeAddr=localhost CPUs={cpus} RealMemory={total_mb}\n"
+                         "PartitionName=main Nodes=ALL Default=YES\n")
+    left_mb = 200 + total_mb // cpus
+    sized = cluster.stay(f"--mem={total_mb - left_mb}M")
+    cluster.wait_state(cluster.submit(wrap=hold(left_mb + 100, "greedy")), "OUT_OF_MEMORY")
+    assert cluster.field(sized, "%T") == "RUNNING"
+
+
 @needs_root
 def test_a_full_pool_costs_the_job_that_is_past_its_share(machine):
     cluster = machine.up(SMALL, cgroup="ConstrainRAMSpace=yes\n")
@@ -76,8 +87,8 @@ def test_a_full_pool_costs_the_job_that_is_past_its_share(machine):
 def test_a_job_that_the_kernel_kills_has_its_true_peak(machine):
     cluster = machine.up(SMALL, cgroup="ConstrainRAMSpace=yes\nConstrainSwapSpace=yes\n")
     worker = hold(40, "held")
-    cluster.wait_state(cluster.submit("--mem=100M", wrap=f"{worker} & {worker} & {worker} & until ! kill -0 $!; do "
-                                      "dd if=/dev/zero of=/dev/null bs=30M count=1 || exit; done"), "OUT_OF_MEMORY")
+    (cluster.work / "workers").write_text(f"{worker} & {worker} & {worker} & wait -n")
+    cluster.wait_state(cluster.submit("--mem=100M", wrap="bash workers"), "OUT_OF_MEMORY")
     assert int(cluster.history("MaxRSS", "--units=K")[-1].rstrip("K")) >> 10 >= 95
 
 

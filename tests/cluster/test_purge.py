@@ -148,11 +148,13 @@ def test_cancelling_jobs_on_a_nearly_full_disk_gives_room_back(lab):
     (head.work / "large").write_text("#!/bin/sh\n".ljust(300_000, "#"))
     for _ in range(60):
         head.run("sbatch", "-H", "large")
+    free = int(head.out("df", "--output=avail", "-B1", head.state).split()[1])
+    head.space.shell(f"head -c {free - 400_000} /dev/zero >{head.state}/filler")
     head.run("scancel", "--me")
     count = f"import sqlite3; print(*sqlite3.connect('{head.state}/berth.db').execute('SELECT count(*) FROM payloads'))"
     wait_for(lambda: head.out("python3", "-c", count), "(0,)")
     assert int(head.out("stat", "-c%s", head.state / "berth.db-wal")) < 8 << 20
-    for _ in range(60):
+    for _ in range(50):
         head.run("sbatch", "-H", "large")
     head.submit("-W", "-o", "/dev/null")
 

@@ -37,7 +37,7 @@ def test_no_id_is_given_out_again_even_by_a_second_restore(cluster):
         said = restore(cluster, "deleted")
         job = cluster.submit("-W", "-o", "/dev/null")
         assert job > max(given) and f"after 1, the next is {job}." in said
-        given.append(job)
+        given.append(cluster.submit("-H", "-a", "1-1000") + 999)
 
 
 @pytest.mark.parametrize("how", ["moved", "deleted"])
@@ -94,13 +94,21 @@ def test_no_job_of_the_backup_runs_twice(cluster):
 
 def test_a_newer_job_can_be_cancelled(cluster):
     cluster.run("berth", "backup", "night.db")
-    job = cluster.submit("-a", "4", wrap=f"echo >began; {UNTIL_GO}")
-    cluster.wait_file("began")
+    job = cluster.submit("-a", "4-6", wrap=f"echo >began.$SLURM_ARRAY_TASK_ID; {UNTIL_GO}")
+    for task in (4, 5, 6):
+        cluster.wait_file(f"began.{task}")
     restore(cluster)
-    wait_for(lambda: cluster.out("squeue", "-h", "-o", "%i"), str(job))
+    wait_for(lambda: sorted(cluster.out("squeue", "-h", "-j", job, "-o", "%i", status=None).split()),
+             [f"{job}_{task}" for task in (4, 5, 6)])
+    assert "is not whole" in cluster.refusal("sbatch", "-d", f"afterany:{job}", "--wrap=true")
+    after = cluster.submit("-d", f"afterany:{job}_4:{job + 1}:{job + 2}", "-o", "/dev/null")
+    cluster.end(f"{job}_4")
+    cluster.run("berth", "down", "--keep-jobs")
+    assert cluster.up().field(after, "%T") == "PENDING"
     cluster.run("scontrol", "update", f"JobId={job}", "Requeue=1")
-    assert "disabled" in cluster.refusal("scontrol", "requeue", job)
-    cluster.end(job)
+    assert "disabled" in cluster.refusal("scontrol", "requeue", f"{job}_5")
+    cluster.run("scancel", job)
+    cluster.wait_state(after, "COMPLETED")
 
 
 def test_a_newer_run_that_cannot_be_adopted_can_be_cancelled(cluster):

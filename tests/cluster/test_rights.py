@@ -30,6 +30,18 @@ def test_a_coordinator_cannot_load_anothers_account_below_their_own(cluster):
         cluster.run("sacctmgr", "-i", "load", "dump", user=NOBODY)
 
 
+def test_a_coordinator_cannot_take_the_default_account_of_anothers_user(cluster):
+    sacctmgr(cluster, "add account mine,theirs", "add user nobody account=mine", "add user daemon account=theirs",
+             "add coordinator account=mine names=nobody")
+    (cluster.work / "dump").write_text("Parent - 'mine'\nUser - 'daemon':DefaultAccount='mine'\n")
+    for words in ("load dump", "add user daemon account=mine defaultaccount=mine",
+                  "add user root account=mine defaultaccount=mine"):
+        assert "denied" in cluster.refusal("sacctmgr", "-i", *words.split(), user=NOBODY), words
+    for words in ("add user daemon account=mine", "add user bin account=mine defaultaccount=mine"):
+        cluster.run("sacctmgr", "-i", *words.split(), user=NOBODY)
+    assert cluster.out("sacctmgr", "-nP", "show", "user", "daemon", "format=defaultaccount") == "theirs"
+
+
 def test_choosing_ones_default_account_turns_no_check_on(cluster):
     cluster.submit("-W", "-o", "/dev/null", user=NOBODY)
     job = cluster.submit("--begin=now+1hour", "--qos=any", user=DAEMON)
@@ -141,6 +153,9 @@ def test_what_a_machine_may_not_see_is_refused_and_never_an_empty_list(private_l
                               ("login", None, ["squeue"]), ("login", None, ["sacct", "-a"]),
                               ("login", None, ["scontrol", "show", "job"]), ("login", None, ["berth", "usage"]),
                               ("n2", NOBODY, ["squeue", "--me"]), ("login", NOBODY, ["sinfo"]),
+                              ("login", NOBODY, ["squeue", "-u", "daemon"]),
+                              ("login", NOBODY, ["sacct", "-u", "daemon"]),
+                              ("login", NOBODY, ["scancel", "-u", "daemon"]), ("n1", None, ["scancel", "-u", "daemon"]),
                               ("login", NOBODY, ["scontrol", "show", "node"]),
                               ("login", NOBODY, ["scontrol", "show", "partition"])):
         done = private_lab[host].run(*words, user=user, status=1)

@@ -163,6 +163,7 @@ def test_a_job_on_a_hung_file_system_is_reported_and_its_supervisor_still_answer
     assert "Kill task failed" in drain_reason(cluster)
     told = cluster.out("berth", "why", job)
     assert "outlived SIGKILL" in told and "could not be read in time" in told
+    assert "does not answer" in cluster.refusal("berth", "logs", job)
     assert f"job {job} still has processes on a that cannot be killed" in cluster.refusal("berth", "down")
     cluster.run("berth", "up")
     device.close()
@@ -203,6 +204,14 @@ def test_a_step_that_cannot_be_killed_is_reported_and_does_not_hang_its_srun(sit
     assert site.field(job, "%T") == "RUNNING"
 
 
+@needs_preload
+def test_srun_fails_if_its_task_leaves_a_process_that_cannot_be_killed(site, faults):
+    job = up_with_unkillable_program(site).stay()
+    (faults / "kill").touch()
+    assert "cannot be killed" in site.refusal("srun", f"--jobid={job}", "sh", "-c", f"({UNTIL_GO}) >/dev/null 2>&1 &")
+    site.go()
+
+
 @pytest.mark.parametrize("agent_lives", [True, False])
 def test_the_epilog_runs_after_a_supervisor_is_killed_and_before_the_job_ends(site, agent_lives):
     epilog = hook(site, "epilog", "echo $SLURM_JOB_ID $SLURM_JOB_GPUS "
@@ -237,3 +246,9 @@ def test_a_job_is_timed_by_the_controllers_clock(site, faults, clock):
     site.wait_state(job, "COMPLETED")
     elapsed = [int(seconds) for seconds in site.history("ElapsedRaw")]
     assert 1 <= elapsed[0] < 3600 and max(elapsed) < 3600
+
+
+def test_an_epilog_can_comment_on_its_job(site):
+    command = f"BERTH_STATE={site.state} {site.out('which', 'scontrol')} update job=$SLURM_JOB_ID admincomment=tidied"
+    site.up(ONE_NODE + f"Epilog={hook(site, 'epilog', command)}\n").submit("-W")
+    assert site.history("AdminComment,State", "-X") == ["tidied|COMPLETED"] and drain_reason(site) == ""

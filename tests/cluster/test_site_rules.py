@@ -153,3 +153,14 @@ def test_a_pattern_of_included_plugins_does_not_take_in_the_other_files(site):
     (site.conf / "plugstack.conf").write_text("include /etc/slurm/plugstack.conf.d/*.conf\ninclude slurmdbd.conf\n")
     said = site.up().warnings
     assert "required tmpdir.so" in said and "hunter2" not in said and said.count("warning") == 2
+
+
+@pytest.mark.parametrize("file, line, said", [
+    ("slurm.conf", "AccountingStorageEnforce=all", "includes wckeys"),
+    ("slurm.conf", "PrologFlags=Serail", "know Serail"),
+    ("slurm.conf", "ReconfigFlags=KeepPart", "know KeepPart"), ("slurm.conf", "JobAcctGatherParams=Kill", "know Kill"),
+    ("slurmdbd.conf", "PrivateDta=hunter2", "PrivateDta: Berth does not know")])
+def test_a_rule_that_is_misspelt_or_implied_is_not_dropped_in_silence(site, file, line, said):
+    (site.conf / file).write_text(line)
+    warnings = site.up(CONF + (line if file == "slurm.conf" else "")).warnings
+    assert said in warnings and "hunter2" not in warnings
