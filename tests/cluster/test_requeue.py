@@ -33,10 +33,13 @@ def test_a_job_that_requeues_itself_waits_longer_after_each_short_run(site, more
     assert "back to the queue within a minute" in site.out("berth", "why", job)
 
 
-def test_scontrol_returns_to_the_job_that_it_requeues(cluster):
+def test_scontrol_returns_to_the_job_that_it_requeues(site):
+    cluster = site.up(CONF.replace("KillWait=2", "KillWait=600"))
     script = "trap : TERM; [ $SLURM_RESTART_COUNT ] || { scontrol requeue $SLURM_JOB_ID; echo $? >>statuses; }"
+    # The leak checker starts a process of its own at exit, and waits for ever if the job's SIGTERM ends that.
+    env = {"ASAN_OPTIONS": cluster.env.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
     for _ in range(20):
-        cluster.submit("-o", "/dev/null", wrap=script)
+        cluster.submit("-o", "/dev/null", wrap=script, env=env)
     cluster.wait_idle()
     assert cluster.wait_file("statuses").split() == ["0"] * 20
 
