@@ -1,5 +1,6 @@
 """The seeded simulation catches a bug against each invariant, planted in a copy of the source."""
 
+import re
 import shutil
 import subprocess
 
@@ -8,6 +9,7 @@ from harness import PROJECT
 
 TARGET = "tests/faults/seeded/seeded"
 
+BLOCK, MOST_SEEDS = 250, 20_000
 BUGS = {
     "answers before the commit": ("controller/controller.c", "    controller->committing = true;\n", """
         VEC_EACH (peer, &controller->sealed_peers)
@@ -55,6 +57,9 @@ def test_it_is_caught(tree, bug):
         subprocess.run(["ninja", "-C", tree / "build", TARGET], check=True, stdout=subprocess.DEVNULL)
     finally:
         path.write_text(source)
-    said = subprocess.run([tree / "build" / TARGET, "1", "3000"], capture_output=True, text=True).stdout
-    print(f"\n{bug}: {said.splitlines()[-1]}")
+    for first in range(1, MOST_SEEDS, BLOCK):
+        said = subprocess.run([tree / "build" / TARGET, str(first), str(BLOCK)], capture_output=True, text=True).stdout
+        if " fails" in said:
+            break
+    print(f"\n{bug}: {re.search(r'seed .* fails|$', said)[0]}")
     assert any(complaint in said for complaint in complaints.split("|")), said

@@ -102,7 +102,8 @@ static bool has_cause(const Job *job, const struct order *order)
     case JOB_STATE__TIMEOUT:
         return order->spec.time_limit_min;
     default: /* One that a node of its own could not start must not even be lost to --no-requeue. */
-        return order->spec.requeue == CHOICE__NO && (!job->launch_failed || (run && !job->awaits_nodes));
+        return order->spec.requeue == CHOICE__NO && !strstr(job->failure, DISK_FULL) &&
+               (!job->launch_failed || (run && !job->awaits_nodes));
     }
 }
 

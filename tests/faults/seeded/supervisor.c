@@ -16,7 +16,7 @@ static void report(struct run *run, Report__Kind kind)
     report.boot_id = run->node->boot_id;
     report.preparing = run->found_disk_full;
     if (run->found_disk_full && kind == REPORT__KIND__JOB_ENDED)
-        report.node_fault = "No space left on device";
+        report.node_fault = report.failure = DISK_FULL;
     VEC_PUSH(&run->journal, record_clone(&report));
     end_send(run->agent, MESSAGE(REPORT, report, &report));
 }

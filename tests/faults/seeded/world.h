@@ -49,6 +49,8 @@ struct run {
     bool found_disk_full; /* so it has no journal, and starts nothing */
 };
 
+#define DISK_FULL "No space left on device"
+
 struct machine_model {
     char *name, *folder, *boot_id;
     unsigned boots;
