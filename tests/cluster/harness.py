@@ -30,6 +30,8 @@ PartitionName=main Nodes=ALL Default=YES
 # A job's way to stay until the test lets it go.
 UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"
 
+# For a command that ends its own job: the leak checker can hang if the job's signals come while it runs, at exit.
+NO_LEAK_CHECK = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="acts as other users")
 needs_preload = pytest.mark.skipif(IS_SANITIZED, reason="the sanitizers want to be loaded first")
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import CONF, UNTIL_GO, wait_for
+from harness import CONF, NO_LEAK_CHECK, UNTIL_GO, wait_for
 from hosts import needs_hosts
 
 
@@ -36,10 +36,8 @@ def test_a_job_that_requeues_itself_waits_longer_after_each_short_run(site, more
 def test_scontrol_returns_to_the_job_that_it_requeues(site):
     cluster = site.up(CONF.replace("KillWait=2", "KillWait=600"))
     script = "trap : TERM; [ $SLURM_RESTART_COUNT ] || { scontrol requeue $SLURM_JOB_ID; echo $? >>statuses; }"
-    # The leak checker starts a process of its own at exit, and waits for ever if the job's SIGTERM ends that.
-    env = {"ASAN_OPTIONS": cluster.env.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
     for _ in range(20):
-        cluster.submit("-o", "/dev/null", wrap=script, env=env)
+        cluster.submit("-o", "/dev/null", wrap=script, env=NO_LEAK_CHECK)
     cluster.wait_idle()
     assert cluster.wait_file("statuses").split() == ["0"] * 20
 
