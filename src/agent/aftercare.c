@@ -55,12 +55,6 @@ void aftercare_check_survivors(struct tenant *tenant, const Report *ready)
     tenant_stuck(tenant, &stuck);
 }
 
-static void on_program_done(UNUSED void *context, UNUSED const Message *request, const Message *answer)
-{
-    if (answer->body_case == MESSAGE__BODY_FAILURE)
-        log_line("%s", answer->failure->text);
-}
-
 void aftercare_raise_alarm(struct helpers *helpers, const Stuck *stuck, const Aftercare *aftercare)
 {
     SCOPED(env, env);
@@ -74,7 +68,7 @@ void aftercare_raise_alarm(struct helpers *helpers, const Stuck *stuck, const Af
     errand.path = aftercare->unkillable_program;
     errand.timeout_s = UNKILLABLE_PROGRAM_TIMEOUT_S;
     RECORD_BORROW(&errand, environment, &env.entries);
-    helpers_run_errand(helpers, &errand, on_program_done, NULL);
+    helpers_run_errand(helpers, &errand, helper_log_failure, NULL);
 }
 
 static void on_epilog_done(void *agent, const Message *request, const Message *answer)
@@ -88,9 +82,7 @@ void aftercare_start_epilog(struct helpers *helpers, const struct tenant *tenant
 {
     SCOPED(env, env);
     Errand errand = *aftercare->epilog;
-    Attempt attempt = ATTEMPT__INIT;
-    attempt.job_id = tenant->job_id;
-    attempt.number = tenant->attempt;
+    Attempt attempt = attempt_of(tenant->job_id, tenant->attempt);
     errand.waiting = &attempt;
     for (size_t i = 0; i < errand.n_environment; i++)
         env_put(&env, errand.environment[i]);

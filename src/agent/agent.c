@@ -61,18 +61,10 @@ static struct tenant *tenant_find(const struct agent *agent, uint32_t job_id, ui
     return NULL;
 }
 
-static Attempt attempt_of(const struct tenant *tenant)
-{
-    Attempt attempt = ATTEMPT__INIT;
-    attempt.job_id = tenant->job_id;
-    attempt.number = tenant->attempt;
-    return attempt;
-}
-
 /* The agent says which job a report is about, so a supervisor can speak only for its own. */
 static void pass_on(const struct tenant *tenant, Report report)
 {
-    Attempt attempt = attempt_of(tenant);
+    Attempt attempt = attempt_of(tenant->job_id, tenant->attempt);
     report.attempt = &attempt;
     report.aftercare = NULL;
     tenant->agent->io->tell_controller(tenant->agent->io->context, MESSAGE(REPORT, report, &report));
@@ -235,7 +227,7 @@ void agent_enrol(struct agent *agent, int64_t steady_us)
     agent->last_serial = 0;
     enrol.attempts = ARENA_NEW(&arena, Attempt *, agent->tenants.count);
     VEC_EACH (tenant, &agent->tenants) {
-        Attempt attempt = attempt_of(*tenant);
+        Attempt attempt = attempt_of((*tenant)->job_id, (*tenant)->attempt);
         (*tenant)->serial = 0;
         enrol.attempts[enrol.n_attempts++] = arena_copy(&arena, &attempt, sizeof(attempt));
     }

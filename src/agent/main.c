@@ -134,14 +134,13 @@ static void on_retry(uv_timer_t *timer)
 static bool io_clear_session(void *context, const Report *ready)
 {
     struct host *host = context;
-    bool gone = aftercare_kill(ready);
-    if (gone)
+    if (aftercare_kill(ready)) {
         host->clear_again_ms = 0;
-    else
-        host->clear_again_ms = MAX(FIRST_RETRY_MS, MIN(host->clear_again_ms * 5 / 4, LAST_RETRY_MS));
-    if (!gone)
-        uv_timer_start(&host->retry, on_retry, host->clear_again_ms, 0);
-    return gone;
+        return true;
+    }
+    host->clear_again_ms = MAX(FIRST_RETRY_MS, MIN(host->clear_again_ms * 5 / 4, LAST_RETRY_MS));
+    uv_timer_start(&host->retry, on_retry, host->clear_again_ms, 0);
+    return false;
 }
 
 static void io_check_survivors(UNUSED void *context, struct tenant *tenant, const Report *ready)
@@ -173,12 +172,6 @@ static void tell_health(void *context, NodeHealth *health)
     NodeHealth whole = *health;
     whole.notes = arena_printf(&arena, "%s%s", health->notes, buf_text(&host->survey.notes));
     io_tell_controller(host, MESSAGE(HEALTH, health, &whole));
-}
-
-static void on_errand_done(UNUSED void *context, UNUSED const Message *request, const Message *answer)
-{
-    if (answer->body_case == MESSAGE__BODY_FAILURE)
-        log_line("%s", answer->failure->text);
 }
 
 static void on_trial_message(void *context, Message *message)
@@ -219,7 +212,7 @@ static void on_controller_message(void *context, Message *message)
         return;
     }
     if (message->body_case == MESSAGE__BODY_ERRAND && !host->errands.calls.count)
-        helpers_run_errand(&host->errands, message->errand, on_errand_done, host);
+        helpers_run_errand(&host->errands, message->errand, helper_log_failure, host);
     if (message->body_case == MESSAGE__BODY_TRIAL && !host->trial)
         start_trial(host, message->trial);
     if (message->body_case == MESSAGE__BODY_SETUP)

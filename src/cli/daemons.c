@@ -151,12 +151,12 @@ bool controller_start(const char *state, const struct start *start, bool quiet, 
     SCOPED(arena, arena);
     const char *arguments[] = {path_join(&arena, path_of_programs(&arena), "berth-controller"), state, start->conf,
                                start->emulate ? "--emulate" : NULL, NULL};
-    if (daemon_find(controller_pid_file(&arena, state))) {
-        if (!controller_lacks_socket(state))
-            return true;
+    if (!daemon_find(controller_pid_file(&arena, state)))
+        stop_unlisted_controller(state);
+    else if (controller_lacks_socket(state))
         controller_stop(state);
-    }
-    stop_unlisted_controller(state);
+    else
+        return true;
     return daemon_start(arguments, state_controller_log(&arena, state), quiet, err);
 }
 

@@ -91,8 +91,7 @@ static void fetch_files(struct arena *arena, const char *journal, const char *fo
         print_line("Job %.*s still runs here; its files have been moved back from %s.", id_size, name, from);
     else
         say("warning: job %.*s still runs here, but its files cannot be moved back from %s (%s), so the cluster will "
-            "not "
-            "know of it; wait for it to end before `berth up`",
+            "not know of it; wait for it to end before `berth up`",
             id_size, name, from, strerror(errno));
 }
 

@@ -1,5 +1,5 @@
 /* The rules in slurmdbd.conf. Its other keys set up a daemon that Berth does not have. The file holds a password, so
- * nothing of it is ever quoted but the keys below. */
+ * no value is ever quoted but those of the rows below. */
 #include "conf/loader.h"
 
 #define SET(name, type, member, ...)                                                                                   \

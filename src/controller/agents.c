@@ -36,9 +36,7 @@ void node_kill_stale(struct controller *controller, struct node_state *node, con
 void share_kill(struct controller *controller, const struct job *job, size_t share)
 {
     struct node_state *node = node_find(controller, job->record->shares[share]->node);
-    Attempt attempt = ATTEMPT__INIT;
-    attempt.job_id = job->record->id;
-    attempt.number = job->record->attempt;
+    Attempt attempt = attempt_of(job->record->id, job->record->attempt);
     if (!node || !node->agent)
         return;
     node_kill_stale(controller, node, &attempt);
@@ -135,9 +133,7 @@ static void take_up(struct controller *controller, struct node_state *node, cons
 static void review_other_runs(struct controller *controller, struct node_state *node, const Register *enrol)
 {
     for (size_t i = node->status->n_stuck; i--;) {
-        Attempt attempt = ATTEMPT__INIT;
-        attempt.job_id = node->status->stuck[i]->job_id;
-        attempt.number = node->status->stuck[i]->attempt;
+        Attempt attempt = attempt_of(node->status->stuck[i]->job_id, node->status->stuck[i]->attempt);
         if (!lists(enrol, attempt.job_id, attempt.number))
             stuck_forget(controller, node, &attempt);
     }

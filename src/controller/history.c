@@ -14,21 +14,13 @@ static bool coordinates_all(const struct call *call, const char *accounts)
     return names.count;
 }
 
-static bool names_user(const JobFilter *filter, uid_t uid)
-{
-    for (size_t i = 0; i < filter->n_uids; i++)
-        if (filter->uids[i] == uid)
-            return true;
-    return !filter->n_uids;
-}
-
 /* If PrivateData says so, narrows the filter to the caller's own jobs, or to those of the caller's node. */
 static bool answer(const struct call *call, JobFilter **slot, const char *kind)
 {
     const struct controller_io *io = call->controller->io;
     const struct peer *peer = call->peer;
     JobFilter *asked = *slot, narrowed = asked ? *asked : (JobFilter)JOB_FILTER__INIT;
-    uint32_t uid = names_user(&narrowed, peer->uid) ? peer->uid : STRANGER;
+    uint32_t uid = filter_has_user(&narrowed, peer->uid) ? peer->uid : STRANGER;
     char *node = peer->is_confined ? (char *)peer->via->name : NULL;
     if (peer_is_kept_from_records(call->controller, peer, kind) && !coordinates_all(call, narrowed.accounts)) {
         if (!peer_may_ask_about_jobs(call->controller, peer, asked, call->err))

@@ -7,9 +7,7 @@
 void order_send(struct controller *controller, const struct job *job, size_t share, Order *order)
 {
     const struct node_state *node = node_find(controller, job->record->shares[share]->node);
-    Attempt attempt = ATTEMPT__INIT;
-    attempt.job_id = job->record->id;
-    attempt.number = job->record->attempt;
+    Attempt attempt = attempt_of(job->record->id, job->record->attempt);
     order->attempt = &attempt;
     if (node && node->agent && !job->record->preparing && !job->record->shares[share]->ended)
         peer_send(controller, node->agent, MESSAGE(ORDER, order, order));

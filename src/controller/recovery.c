@@ -34,7 +34,7 @@ void recovery_begin(struct controller *controller)
         recovery->begin_time = now_s(controller);
         batch_put_document(&controller->batch, recovery);
     }
-    controller->awaits_nodes = now_s(controller) < recovery->begin_time + LONGEST_WAIT_FOR_NODES_S;
+    controller->awaits_reports = now_s(controller) < recovery->begin_time + LONGEST_WAIT_FOR_NODES_S;
 }
 
 bool recovery_keeps_back(const struct controller *controller, const struct job *job)
@@ -42,7 +42,7 @@ bool recovery_keeps_back(const struct controller *controller, const struct job *
     uint32_t id = job->record->id;
     if (!controller->recovery || id > controller->recovery->last_saved_id)
         return false;
-    return controller->awaits_nodes || map_get(&controller->newer_ids, &id, sizeof(id));
+    return controller->awaits_reports || map_get(&controller->newer_ids, &id, sizeof(id));
 }
 
 struct newer_run *recovery_find_run(const struct node_state *node, uint32_t job_id, uint32_t attempt)
@@ -168,17 +168,9 @@ bool handle_run_state(const struct call *call)
     return true;
 }
 
-static Attempt attempt_of(const struct newer_run *run)
-{
-    Attempt attempt = ATTEMPT__INIT;
-    attempt.job_id = run->job_id;
-    attempt.number = run->attempt;
-    return attempt;
-}
-
 static void kill_run(struct controller *controller, struct node_state *node, struct newer_run *run)
 {
-    Attempt attempt = attempt_of(run);
+    Attempt attempt = attempt_of(run->job_id, run->attempt);
     log_line("job %u, which started after the backup was made, is killed on %s", run->job_id, node->status->name);
     recovery_drop_run(node, run);
     node_kill_stale(controller, node, &attempt);
@@ -211,9 +203,10 @@ bool recovery_kill_job(struct controller *controller, uint32_t job_id)
 static void kill_cancelled_runs(struct controller *controller, struct node_state *node)
 {
     for (size_t i = node->newer.count; node->agent && i--;) {
-        Attempt attempt = attempt_of(node->newer.items[i]);
+        struct newer_run *run = node->newer.items[i];
+        Attempt attempt = attempt_of(run->job_id, run->attempt);
         if (is_known_to_be_over(controller, &attempt))
-            kill_run(controller, node, node->newer.items[i]);
+            kill_run(controller, node, run);
     }
 }
 
@@ -267,18 +260,18 @@ int64_t recovery_advance(struct controller *controller)
     for (size_t i = 0; recovery_is_open(controller) && i < node_count; i++)
         adopt_runs(controller, controller->nodes[i]);
 
-    bool had_newer_runs = controller->newer_ids.count, awaited_nodes = controller->awaits_nodes, any_is_away = false;
+    bool had_newer_runs = controller->newer_ids.count, awaited_nodes = controller->awaits_reports, any_is_away = false;
     map_done(&controller->newer_ids);
     for (size_t i = 0; i < node_count; i++)
         any_is_away |= settle_node(controller, controller->nodes[i]);
     int64_t deadline = controller->recovery->begin_time + LONGEST_WAIT_FOR_NODES_S;
     if (!any_is_away || now_s(controller) >= deadline)
-        controller->awaits_nodes = false;
-    if (awaited_nodes && !controller->awaits_nodes && any_is_away)
+        controller->awaits_reports = false;
+    if (awaited_nodes && !controller->awaits_reports && any_is_away)
         log_line("some nodes have not reported since the restore; the jobs that waited in the backup now start");
-    if (!controller->awaits_nodes && (awaited_nodes || had_newer_runs || controller->newer_ids.count))
+    if (!controller->awaits_reports && (awaited_nodes || had_newer_runs || controller->newer_ids.count))
         review_kept_jobs(controller);
     if (controller->newer_ids.count) /* one may wait for an earlier run of its job to end */
         return now_s(controller) + STORE_RETRY_S;
-    return controller->awaits_nodes ? deadline : NEVER;
+    return controller->awaits_reports ? deadline : NEVER;
 }

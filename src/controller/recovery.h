@@ -3,8 +3,8 @@
  * The cluster may have run on after the backup was made, and only its nodes know what it did. So, until a node has
  * accounted for its runs:
  *
- * - A run there that the controller does not know is newer than the backup. It is never killed. It is adopted once all
- *   its nodes have described it alike, and until then the node takes no other job.
+ * - A run there that the controller does not know is newer than the backup. It is killed only if a person asks.
+ *   It is adopted once all its nodes have described it alike, and until then the node takes no other job.
  * - A job that ran there in the backup, and is not there now, may have finished. It ends, and is not run again.
  * - The jobs that waited in the backup are kept back for a while, since the node may be running them. */
 #pragma once

@@ -85,19 +85,11 @@ static bool names_other_nodes(const struct peer *peer, const JobFilter *filter)
     return false;
 }
 
-static bool names_only_others(const struct peer *peer, const JobFilter *filter)
-{
-    for (size_t i = 0; filter && i < filter->n_uids; i++)
-        if (filter->uids[i] == peer->uid)
-            return false;
-    return filter && filter->n_uids;
-}
-
 bool peer_may_ask_about_jobs(const struct controller *controller, const struct peer *peer, const JobFilter *filter,
                              struct error *err)
 {
     const Person *person = tree_person(&controller->policy->tree, peer_name(controller, peer));
-    if (names_only_others(peer, filter) && !peer->is_node_root && !(person && *person->coordinates))
+    if (filter && !filter_has_user(filter, peer->uid) && !peer->is_node_root && !(person && *person->coordinates))
         return REFUSE(err, ACCESS_DENIED, "other users' jobs are private (PrivateData)");
     if (peer->is_confined && names_other_nodes(peer, filter))
         return REFUSE(err, ACCESS_DENIED, "jobs are private (PrivateData), and from %s only its own can be seen",

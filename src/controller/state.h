@@ -149,7 +149,7 @@ struct controller {
     VEC(struct kept_amendment) amendments;
     Network *network;
     Recovery *recovery;       /* NULL unless the state has come from a backup */
-    bool awaits_nodes;        /* to say which of the backup's jobs they have started since */
+    bool awaits_reports;      /* from nodes, of which of the backup's jobs they have started since */
     struct map newer_ids;     /* of the jobs that nodes run and that have not been adopted, as a set */
     struct key32 cluster_key; /* the public one */
     struct peer_set trunks;   /* that are admitted */

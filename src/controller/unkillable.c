@@ -71,9 +71,7 @@ bool handle_stuck(const struct call *call)
     struct controller *controller = call->controller;
     struct node_state *node = call->peer->node;
     const Stuck *stuck = call->message->stuck;
-    Attempt attempt = ATTEMPT__INIT;
-    attempt.job_id = stuck->job_id;
-    attempt.number = stuck->attempt;
+    Attempt attempt = attempt_of(stuck->job_id, stuck->attempt);
     size_t share;
     struct job *job = node_find_run(controller, node, &attempt, &share);
     bool is_known = job || node_has_stale(node, &attempt);

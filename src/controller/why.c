@@ -147,8 +147,8 @@ static bool explain_rules(const struct call *call, const struct job *job, Explan
                         "its srun or salloc has not come back since it lost touch with the controller");
     if (record->reason == REASON__Recovering)
         explain_blocker(explanation, "recovery", NULL, "the cluster has been restored from a backup, and %s",
-                        controller->awaits_nodes ? "a node that has yet to report may be running it"
-                                                 : "a node is running it already");
+                        controller->awaits_reports ? "a node that has yet to report may be running it"
+                                                   : "a node is running it already");
     explain_delay(controller, job, explanation);
     explain_access(controller, job, explanation);
     bool changeable = !explanation->n_blockers;

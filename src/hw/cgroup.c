@@ -64,35 +64,36 @@ static bool inherit_cpus(const char *folder, struct error *err)
             cgroup_write(folder, "cpuset.mems", sysfs_text(&arena, parent, "cpuset.effective_mems"), err));
 }
 
-static bool enable_all(const struct cgroup *group, struct error *err)
+/* A job's own group that is there already has been left by a state folder that was deleted, and has that job's limits.
+ */
+static bool make_folder(const char *folder, bool is_shared)
 {
-    return enable(group->folders[CGROUP_CPUS], "cpuset", err) && enable(group->folders[CGROUP_MEMORY], "memory", err) &&
-           enable(group->folders[CGROUP_PIDS], "pids", err);
+    if (mkdir(folder, 0755) == 0)
+        return true;
+    return errno == EEXIST && (is_shared || (cgroup_remove(folder) && mkdir(folder, 0755) == 0));
+}
+
+static bool make(const struct cgroup *group, bool is_shared, struct error *err)
+{
+    SCOPED(words, folders);
+    if (!enable(group->folders[CGROUP_CPUS], "cpuset", err) || !enable(group->folders[CGROUP_MEMORY], "memory", err) ||
+        !enable(group->folders[CGROUP_PIDS], "pids", err))
+        return false;
+    cgroup_list_folders(group, &folders);
+    VEC_EACH (folder, &folders)
+        if (!make_folder(*folder, is_shared))
+            return FAIL(err, "cannot make %s: %s", *folder, strerror(errno));
+    return inherit_cpus(group->folders[CGROUP_CPUS], err);
 }
 
 bool cgroup_make(const struct cgroup *group, struct error *err)
 {
-    SCOPED(words, folders);
-    if (!enable_all(group, err))
-        return false;
-    cgroup_list_folders(group, &folders);
-    /* One that is there already has been left by a state folder that was deleted, and has that job's limits. */
-    VEC_EACH (folder, &folders)
-        if (mkdir(*folder, 0755) != 0 && (errno != EEXIST || !cgroup_remove(*folder) || mkdir(*folder, 0755) != 0))
-            return FAIL(err, "cannot make %s: %s", *folder, strerror(errno));
-    return inherit_cpus(group->folders[CGROUP_CPUS], err);
+    return make(group, false, err);
 }
 
 bool cgroup_make_shared(const struct cgroup *group, struct error *err)
 {
-    SCOPED(words, folders);
-    if (!enable_all(group, err))
-        return false;
-    cgroup_list_folders(group, &folders);
-    VEC_EACH (folder, &folders)
-        if (mkdir(*folder, 0755) != 0 && errno != EEXIST)
-            return FAIL(err, "cannot make %s: %s", *folder, strerror(errno));
-    return inherit_cpus(group->folders[CGROUP_CPUS], err);
+    return make(group, true, err);
 }
 
 /* Moving one thread spares the kernel a lock over the whole machine. */

@@ -54,10 +54,14 @@ bool filter_check_nodes(const JobFilter *filter, const struct cluster *cluster, 
     return true;
 }
 
+bool filter_has_user(const JobFilter *filter, uint32_t uid)
+{
+    return number_matches(filter->uids, filter->n_uids, uid);
+}
+
 bool filter_matches(const JobFilter *filter, const Job *job, const JobSpec *spec)
 {
-    return number_matches(filter->uids, filter->n_uids, spec->uid) &&
-           number_matches(filter->gids, filter->n_gids, spec->gid) &&
+    return filter_has_user(filter, spec->uid) && number_matches(filter->gids, filter->n_gids, spec->gid) &&
            (word_matches(filter->names, spec->name) || streq(filter->names, spec->name)) &&
            word_matches(filter->accounts, spec->account) && word_matches(filter->qos, text_or(spec->qos, "normal")) &&
            word_matches(filter->reservations, spec->reservation) && word_matches(filter->wckeys, spec->wckey) &&

@@ -76,7 +76,6 @@ int status_as_exit_code(uint32_t status);
 
 /* A plain id matches every task of the array that has it. */
 bool job_ref_matches(const JobRef *ref, const Job *job);
-/* Checks all but `jobs` and `states`, whose meaning depends on the command. */
 struct cluster;
 
 /* Slurm's words, which the name follows. */
@@ -84,5 +83,8 @@ struct cluster;
 
 /* Refuses a node that the cluster lacks: an empty answer would be taken for "no job runs there". */
 bool filter_check_nodes(const JobFilter *filter, const struct cluster *cluster, struct error *err);
+/* True too if it names no user. */
+bool filter_has_user(const JobFilter *filter, uint32_t uid);
+/* Checks all but `jobs` and `states`, whose meaning depends on the command. */
 bool filter_matches(const JobFilter *filter, const Job *job, const JobSpec *spec);
 bool filter_has_state(const JobFilter *filter, JobState state);

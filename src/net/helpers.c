@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/units.h"
 #include "proto/hooks.h"
 
@@ -159,6 +160,12 @@ void helpers_run_errand(struct helpers *helpers, const Errand *errand, helper_an
     uint32_t timeout_s = errand->timeout_s < UNLIMITED - BACKSTOP_S ? errand->timeout_s + BACKSTOP_S : UNLIMITED;
     helpers_ask(helpers, MESSAGE(ERRAND, errand, (Errand *)errand),
                 &(struct helper_terms){errand->title, timeout_s, answer, context});
+}
+
+void helper_log_failure(UNUSED void *context, UNUSED const Message *request, const Message *answer)
+{
+    if (answer->body_case == MESSAGE__BODY_FAILURE)
+        log_line("%s", answer->failure->text);
 }
 
 void helper_call_abandon(struct helper_call *call)

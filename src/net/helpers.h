@@ -23,6 +23,9 @@ void helpers_done(struct helpers *helpers);
 /* The answer is a Failure if the helper died, or was killed at the deadline. Never called from helpers_ask(). */
 typedef void helper_answer(void *context, const Message *request, const Message *answer);
 
+/* For a call whose answer nothing waits for. */
+helper_answer helper_log_failure;
+
 struct helper_terms {
     const char *title;
     uint32_t timeout_s; /* from when a helper takes it up; or UNLIMITED */

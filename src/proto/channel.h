@@ -85,3 +85,11 @@ static inline size_t channel_backlog(const struct channel *channel)
 short channel_events(const struct channel *channel);
 /* Waits for the next message, writing meanwhile. NULL if the other side goes, or the time (-1 for none) runs out. */
 Message *channel_receive(struct channel *channel, struct arena *arena, int timeout_ms);
+
+static inline Attempt attempt_of(uint32_t job_id, uint32_t number)
+{
+    Attempt attempt = ATTEMPT__INIT;
+    attempt.job_id = job_id;
+    attempt.number = number;
+    return attempt;
+}

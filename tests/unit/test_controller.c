@@ -152,7 +152,7 @@ static uint32_t submit(const JobSpec *spec)
     return answer->submitted->job_id;
 }
 
-static Attempt *attempt_of(uint32_t job_id)
+static Attempt *first_attempt_of(uint32_t job_id)
 {
     Attempt attempt = ATTEMPT__INIT;
     attempt.job_id = job_id;
@@ -163,7 +163,7 @@ static Attempt *attempt_of(uint32_t job_id)
 static void enrol(char *boot_id, uint32_t running)
 {
     Register enrol = REGISTER__INIT;
-    Attempt *attempt = attempt_of(running);
+    Attempt *attempt = first_attempt_of(running);
     enrol.node = "n";
     enrol.boot_id = boot_id;
     enrol.attempts = &attempt;
@@ -177,7 +177,7 @@ static const Order *report_end(uint32_t job_id, JobState state)
 {
     Report report = REPORT__INIT;
     report.kind = REPORT__KIND__JOB_ENDED;
-    report.attempt = attempt_of(job_id);
+    report.attempt = first_attempt_of(job_id);
     report.state = state;
     return ask(&world.agent, MESSAGE(REPORT, report, &report))->order;
 }
@@ -351,7 +351,7 @@ TEST(a_job_whose_end_is_reported_late_stays_in_memory_until_that_is_stored)
     Report report = REPORT__INIT;
     JobSpec dependent = plain;
     report.kind = REPORT__KIND__JOB_ENDED;
-    report.attempt = attempt_of(1);
+    report.attempt = first_attempt_of(1);
     report.state = JOB_STATE__COMPLETED;
     report.time = START_S;
     dependent.dependency = "afterok:1";
