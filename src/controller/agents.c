@@ -237,6 +237,7 @@ void share_take_report(struct controller *controller, struct job *job, size_t sh
         step_report_end(controller, job, share, report);
         break;
     case REPORT__KIND__STOPPING:
+        job_take_usage(job, share, report);
         job_take_outcome(controller, job, share, report);
         break;
     case REPORT__KIND__NEVER_STARTED:

@@ -184,6 +184,16 @@ void step_node_names(const Step *step, struct words *names)
         VEC_PUSH(names, step->shares[i]->node);
 }
 
+/* A job is stopped at once, but its script runs on until its node reports the end, with the status and the usage. */
+static JobState batch_step_state(const Job *job)
+{
+    if (job->completing && !job->shares[0]->ended && !job->batch_usage)
+        return JOB_STATE__RUNNING;
+    bool stopped = job->state == JOB_STATE__TIMEOUT || job->state == JOB_STATE__NODE_FAIL ||
+                   job->state == JOB_STATE__REQUEUED || job->state == JOB_STATE__PREEMPTED;
+    return stopped ? JOB_STATE__CANCELLED : job->state;
+}
+
 const Step *job_batch_step(const Job *job, struct batch_step *view)
 {
     Step *step = &view->step;
@@ -194,14 +204,12 @@ const Step *job_batch_step(const Job *job, struct batch_step *view)
     view->share.n_gpus = job->shares[0]->n_gpus;
     view->shares[0] = &view->share;
 
-    bool stopped = job->state == JOB_STATE__TIMEOUT || job->state == JOB_STATE__NODE_FAIL ||
-                   job->state == JOB_STATE__REQUEUED || job->state == JOB_STATE__PREEMPTED;
     step->job_id = job->id;
     step->id = STEP_BATCH;
     step->name = "batch";
-    step->state = stopped ? JOB_STATE__CANCELLED : job->state;
+    step->state = batch_step_state(job);
     step->start_time = job->start_time;
-    step->end_time = job->end_time;
+    step->end_time = step->state == JOB_STATE__RUNNING ? 0 : job->end_time;
     step->status = job->status;
     step->usage = job->batch_usage;
     step->tasks = 1;

@@ -1,7 +1,9 @@
 """What everyday job scripts rely on: their variables, their output, their signals and their figures of use."""
 
+import re
+
 import pytest
-from harness import CONF, wait_for
+from harness import CONF, UNTIL_GO, wait_for
 from standins import site_conf
 
 COUNT_SIGNALS = """\
@@ -119,6 +121,37 @@ def test_a_cancelled_job_keeps_the_cpu_time_of_children_that_nobody_waited_for(e
     either.end(job)
     times = dict(row.split("|") for row in either.history("JobID,TotalCPU"))
     assert times[f"{job}.{step}"].startswith("00:01.") and times[str(job)].startswith("00:01.")
+
+
+@pytest.mark.parametrize("stop", ["scancel", "scontrol requeuehold"])
+def test_the_script_of_a_stopped_job_is_shown_as_ended_only_with_its_figures(site, stop):
+    cluster = site.up(CONF.replace("KillWait=2", "KillWait=999"))
+    (cluster.work / "burn.py").write_text(BURN)
+    job = cluster.submit(wrap=f"trap '' TERM; python3 burn.py & {UNTIL_GO}; kill -KILL $!; exit 3")
+    cluster.wait_file("burnt")
+    cluster.run(*stop.split(), job)
+
+    def script():
+        [row] = cluster.history("State,End,ExitCode,TotalCPU", "-D", "-j", f"{job}.batch")
+        return row.split("|")
+
+    assert script()[:2] == ["RUNNING", "Unknown"]
+    cluster.go()
+    wait_for(lambda: script()[0], "CANCELLED")
+    assert script()[2] == "3:0" and re.fullmatch(r"00:0[1-9]\.\d+", script()[3])
+
+
+def test_the_figures_of_a_script_do_not_wait_for_the_epilog(site):
+    epilog = site.conf / "epilog"
+    epilog.write_text(f"#!/bin/sh\ncd {site.work}\n{UNTIL_GO}\n")
+    epilog.chmod(0o755)
+    cluster = site.up(CONF + f"Epilog={epilog}\n")
+    (cluster.work / "burn.py").write_text(BURN.replace("999", "0"))
+    job = cluster.submit(wrap="python3 burn.py")
+    cluster.wait_state(job, "COMPLETING")
+    rows = [row.split("|") for row in cluster.history("State,TotalCPU")]
+    cluster.go()
+    assert [(state, time[:6]) for state, time in rows] == [("COMPLETED", "00:01.")] * 2
 
 
 @pytest.mark.parametrize("launcher, tasks", [("", 1), ("srun", 2)])
