@@ -11,6 +11,7 @@
 enum {
     OWNER_WAIT_MS = 120000, /* for an srun or salloc to claim its job */
     BRIEF_WAIT_MS = 2000,   /* between TERM and KILL, for what a finished job left behind */
+    EPILOG_WAIT_MS = 30000, /* for the controller to hear that the job is over */
 };
 
 /* A login is no descendant. */
@@ -153,7 +154,7 @@ void job_begin(struct supervisor *supervisor)
     set_clock(supervisor);
     supervisor->sample_at_ms = supervisor->suspension.check_at_ms = NEVER;
     supervisor->kill_timer = KILL_TIMER_OFF;
-    supervisor->probe.retry_at_ms = supervisor->owner_due_ms = NEVER;
+    supervisor->probe.retry_at_ms = supervisor->owner_due_ms = supervisor->epilog_due_ms = NEVER;
     if (supervisor->launch->share == 0 && *supervisor->job->restart_cause)
         buf_printf(&supervisor->notice, "berth: warning: job %u was started again: %s\n", supervisor->job->id,
                    supervisor->job->restart_cause);
@@ -440,11 +441,24 @@ void job_report_stopping(struct supervisor *supervisor)
         report_end(supervisor, REPORT__KIND__STOPPING);
 }
 
+/* An Epilog may ask the controller about its job, and must not find it running. So it waits for the order to stop with
+ * which the controller answers STOPPING, unless no answer can come. */
+static bool epilog_is_due(struct supervisor *supervisor)
+{
+    int64_t now = clock_steady_ms();
+    if (supervisor->epilog_due_ms == NEVER) {
+        job_report_stopping(supervisor);
+        supervisor->epilog_due_ms = now + EPILOG_WAIT_MS;
+    }
+    bool expects_answer = supervisor->agent && supervisor->outcome != JOB_STATE__NODE_FAIL;
+    return supervisor->control.stop || !expects_answer || now >= supervisor->epilog_due_ms;
+}
+
 static void begin_epilog(struct supervisor *supervisor)
 {
     struct error err;
     supervisor->owes_epilog = false;
-    job_report_stopping(supervisor);
+    supervisor->epilog_due_ms = NEVER;
     if (hook_begin(supervisor, false, &err) || supervisor->node_fault)
         return;
     supervisor->epilog_failure = arena_strdup(&supervisor->arena, err.text);
@@ -467,9 +481,9 @@ static void end_if_gone(struct supervisor *supervisor)
         kill_timer_start(&supervisor->kill_timer, clock_steady_ms() + BRIEF_WAIT_MS);
         return;
     }
-    if (supervisor->owes_epilog)
+    if (supervisor->owes_epilog && epilog_is_due(supervisor))
         begin_epilog(supervisor);
-    if (!supervisor->hook.is_running)
+    if (!supervisor->owes_epilog && !supervisor->hook.is_running)
         report_end(supervisor, REPORT__KIND__JOB_ENDED);
 }
 
@@ -505,5 +519,6 @@ int64_t job_advance(struct supervisor *supervisor)
     end_if_gone(supervisor);
     next = MIN(next, MIN(MIN(check_at, sample_at), MIN(devices_at, retry_at)));
     next = MIN(next, MIN(supervisor->owner_due_ms, supervisor->kill_timer.next_ms));
+    next = MIN(next, supervisor->epilog_due_ms);
     return next == NEVER ? wait_ms : MIN(wait_ms, next - now);
 }

@@ -177,8 +177,9 @@ struct supervisor {
     bool gpu_fault;
 
     struct hook hook;
-    bool preparing;   /* the Prolog has yet to end */
-    bool owes_epilog; /* the job has got as far as its Prolog, and the Epilog has not begun */
+    bool preparing;        /* the Prolog has yet to end */
+    bool owes_epilog;      /* the job has got as far as its Prolog, and the Epilog has not begun */
+    int64_t epilog_due_ms; /* on the steady clock; NEVER unless the Epilog waits for the controller */
     const char *prolog_failure, *epilog_failure;
 
     Control control;

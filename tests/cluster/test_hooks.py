@@ -1,6 +1,8 @@
 """The site's Lua scripts and programs."""
 
+import os
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -188,6 +190,33 @@ def test_a_failed_prolog_drains_its_node_and_keeps_the_job(site, body, cause):
     assert cause in cluster.out("berth", "why", job)
     assert not (cluster.work / "ran").exists()
     assert not any(is_alive(int(pid)) for pid in lines(cluster, "pid"))
+
+
+def test_an_epilog_does_not_find_its_own_job_running(site):
+    cluster = with_programs(site, Epilog=f"PATH={site.env['PATH']} BERTH_STATE={site.state} "
+                                         "squeue -h -j $SLURM_JOB_ID -o %T > seen$SLURM_JOB_ID")
+    job = cluster.submit("-w", "n1", wrap=f"echo $$ > pid; {UNTIL_GO}")
+    script, agent = int(cluster.wait_file("pid")), cluster.pid("n1")
+    os.kill(agent, signal.SIGSTOP)  # so the news of the end is held up, for as long as another job takes
+    try:
+        cluster.go()
+        wait_for(lambda: is_alive(script), False)
+        cluster.submit("-W", "-w", "n2")
+    finally:
+        os.kill(agent, signal.SIGCONT)
+    assert cluster.wait_file(f"seen{job}") == "COMPLETING"
+
+
+@pytest.mark.parametrize("daemon", ["controller", "n1"])
+def test_an_epilog_runs_though_a_daemon_is_away(site, daemon):
+    cluster = with_programs(site, Epilog="echo $SLURM_JOB_ID > cleaned")
+    job = cluster.submit("-w", "n1", wrap=f"echo > up; {UNTIL_GO}")
+    cluster.wait_file("up")
+    cluster.kill(daemon)
+    cluster.go()
+    assert cluster.wait_file("cleaned") == str(job)
+    cluster.run("berth", "up")
+    cluster.wait_state(job, "COMPLETED")
 
 
 def test_a_node_is_kept_until_its_epilog_ends_and_drained_if_that_fails(site):
