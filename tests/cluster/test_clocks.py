@@ -97,6 +97,7 @@ def test_a_memory_clock_that_is_already_right_gives_no_line_and_one_that_is_not_
         card.fail(NOT_SUPPORTED, "DeviceSetMemoryLockedClocks", "DeviceSetApplicationsClocks")
     done = cluster.run("srun", "--gpus=2", "--gpu-freq=memory=high,high", "sh", "-c", CLOCK)
     assert (done.stdout.split(), done.stderr) == (["1410"] * 2, "")
+    cluster.wait_idle()
     done = cluster.run("srun", "--gpus=2", "-n2", "--gpu-freq=memory=low,high", "sh", "-c", CLOCK)
     assert done.stdout.split() == ["1410"] * 4
     assert done.stderr == ("berth: warning: a: GPUs 0-1: cannot set the memory clock to 405 MHz: "

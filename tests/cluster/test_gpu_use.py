@@ -64,6 +64,7 @@ def test_use_is_kept_with_the_job_and_its_steps(machine):
         card.set(percent=percent, used_mb=1024)
     job = cluster.submit("--gpus=2", wrap=f"srun --gpus=1 --exact sh -c 'echo $SLURM_STEP_GPUS >step; {UNTIL_GO}'")
     assert cluster.wait_file("step") == "0"
+    cluster.run("sstat", "-a", "-j", job)  # which is answered after the probe has read where the counters begin
     machine.cards[0].set(used_mb=40960, energy_mj=5000000 + 7200000)
     machine.cards[1].set(energy_mj=3600000)  # as when the counter starts again
     wait_gpus(cluster, "memory_used_mb", [40960, 1024])

@@ -132,7 +132,7 @@ def test_a_step_waits_for_the_cpus_of_another_unless_it_overlaps(cluster):
 
 def test_a_steps_own_options_override_the_counts_it_inherits(cluster):
     script = "for o in '' -N1 '-w n2' -n2 --ntasks-per-node=1 '-r1 -N1 -n1'; do " \
-             "srun $o printenv SLURMD_NODENAME | sort | xargs; done"
+             "srun $o printenv SLURMD_NODENAME | sort | xargs; while squeue -hs | grep -q .; do sleep 0.02; done; done"
     assert cluster.out("salloc", "-N2", "--ntasks-per-node=2", "sh", "-c", script).splitlines() == [
         "n1 n1 n2 n2", "n1 n1", "n2 n2", "n1 n2", "n1 n2", "n2"]
 

@@ -23,11 +23,12 @@ def test_a_long_gpu_freq_is_refused(cluster):
 
 def test_more_steps_than_one_message_holds_are_all_listed(cluster):
     job, count, batch = cluster.stay(), 7000, 100
+    cluster.run("srun", "--jobid", job, "true")  # the job is then ready, so no request has to wait
     request = frame(step_create={"job_id": job, "overlap": True,
                                  "spec": {"name": "x" * 1024, "submit_line": "x" * 4096}})
     with dial(cluster) as line:
         for _ in range(count // batch):
             line.put(request * batch)
             assert {kind_of(line.next()) for _ in range(batch)} == {"step_created"}
-        assert len(cluster.history("JobID", "-a")) == count + 2
+        assert len(cluster.history("JobID", "-a")) == count + 3
         assert "runs on n1" in cluster.out("berth", "why", job)
