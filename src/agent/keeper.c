@@ -186,6 +186,12 @@ void keeper_hear(struct keeper *keeper, const Message *message)
     }
 }
 
+void keeper_catch_up(struct keeper *keeper)
+{
+    if (keeper->probe)
+        link_catch_up(keeper->probe);
+}
+
 void keeper_done(struct keeper *keeper)
 {
     link_close(keeper->probe);

@@ -23,5 +23,7 @@ struct keeper {
 void keeper_start(struct keeper *keeper, uv_loop_t *loop);
 /* Call for each message from the controller, before a supervisor gets it. */
 void keeper_hear(struct keeper *keeper, const Message *message);
+/* Passes on whatever the probe has said so far. */
+void keeper_catch_up(struct keeper *keeper);
 /* The probe goes on for as long as a job has a GPU. */
 void keeper_done(struct keeper *keeper);

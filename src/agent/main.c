@@ -158,9 +158,13 @@ static void io_start_epilog(void *context, const struct tenant *tenant, const Af
     aftercare_start_epilog(&((struct host *)context)->aftercare, tenant, aftercare);
 }
 
+/* The probe tells of a GPU's trouble before the job that had it can end. The controller must hear them in that order,
+ * or it would give the GPU to the next job. */
 static void io_tell_controller(void *context, const Message *message)
 {
     struct host *host = context;
+    if (message->body_case == MESSAGE__BODY_REPORT && message->report->kind == REPORT__KIND__JOB_ENDED)
+        keeper_catch_up(&host->keeper);
     if (host->controller)
         link_send(host->controller, message);
 }

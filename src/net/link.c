@@ -33,8 +33,7 @@ static void deliver(struct link *link)
     }
 }
 
-/* libuv reports a reset as an error, though what was sent before it can still be read. */
-static void deliver_the_rest(struct link *link)
+void link_catch_up(struct link *link)
 {
     size_t before;
     do {
@@ -51,8 +50,8 @@ static void on_ready(uv_poll_t *poll, int status, int events)
     bool alive = status == 0 && (!(events & UV_READABLE || link->channel.cipher) || channel_fill(&link->channel));
     if (alive)
         deliver(link);
-    else
-        deliver_the_rest(link);
+    else /* libuv reports a reset as an error, though what was sent before it can still be read */
+        link_catch_up(link);
     if (link->closing || (alive && !link->channel.fault)) {
         watch(link);
         return;

@@ -20,6 +20,8 @@ struct link_handlers {
 struct link *link_new(uv_loop_t *loop, int fd, const struct link_handlers *handlers, void *owner);
 /* For setting up TLS, before anything is sent, and for asking about it. */
 struct channel *link_channel(struct link *link);
+/* Delivers all that has arrived, without waiting for the loop. Not for use in the link's own handlers. */
+void link_catch_up(struct link *link);
 /* No handler is called afterwards. */
 void link_close(struct link *link);
 

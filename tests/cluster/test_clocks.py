@@ -6,6 +6,7 @@ import signal
 import pytest
 from harness import CONF, NOBODY, UNTIL_GO, is_alive, needs_root, wait_for
 from standins import NO_PERMISSION, NOT_SUPPORTED, UNKNOWN, gpus, put, site_conf, wait_gpus
+from wire import HEADER
 
 ONE_GPU = "GresTypes=gpu,shard\nNodeName=n CPUs=4 Gres=gpu:1,shard:2\nPartitionName=p Nodes=n Default=YES\n"
 CLOCK = "berth gpus --json | sed -n 's/.*\"clock_mhz\": \\([0-9]*\\).*/\\1/p'"
@@ -194,6 +195,33 @@ def test_a_card_that_cannot_be_restored_takes_no_job_until_it_can(machine):
     assert "cannot be undone" in gpus(cluster, "reason")[0] and cluster.field(job, "%T") == "PENDING"
     put(card.folder, **{"fail.DeviceResetGpuLockedClocks": None})
     assert cluster.wait_file("out") == "1095"
+
+
+def count_frames(path):
+    data, count = path.read_bytes(), 0
+    while len(data) >= HEADER.size:
+        data, count = data[HEADER.size + HEADER.unpack_from(data)[1]:], count + 1
+    return count
+
+
+def test_the_news_of_such_a_card_is_not_overtaken_by_the_end_of_its_job(machine):
+    cluster, [card] = machine.nvidia(1).up(site_conf("gpu:1")), machine.cards
+    card.fail(UNKNOWN, "DeviceResetGpuLockedClocks")
+    cluster.submit("--gpus=1", "--gpu-freq=low", wrap=f"srun --gres=none sh -c 'echo > up; {UNTIL_GO}'")
+    job = cluster.submit("--gpus=1")
+    cluster.wait_file("up")
+    [journal] = (cluster.state / "nodes/a").glob("*.journal")
+    for daemon in cluster.daemons():  # so that the controller acts on each message before the agent sends the next
+        os.sched_setaffinity(daemon, [min(os.sched_getaffinity(0))])
+    os.setpriority(os.PRIO_PROCESS, cluster.pid("a"), 19)
+    os.kill(cluster.pid("a"), signal.SIGSTOP)  # the step's end then makes the supervisor the first to be heard
+    try:
+        cluster.go()
+        wait_for(lambda: count_frames(journal), 3)
+    finally:
+        os.kill(cluster.pid("a"), signal.SIGCONT)
+    wait_gpus(cluster, "state", ["unresponsive"])
+    assert cluster.field(job, "%T") == "PENDING"
 
 
 def test_taking_the_cluster_down_restores_settings_and_leaves_no_probe(machine):
