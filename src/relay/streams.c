@@ -12,13 +12,16 @@
 #include "relay/relay.h"
 
 enum { USUAL_PATIENCE_S = 10, MOST_BACKLOG = 128 << 20 };
+#define TOO_MUCH_BACKLOG                                                                                               \
+    "this machine has over 128 MiB of requests that the controller has not read, which is the limit"
 
 struct stream {
     struct relay *relay;
     struct link *link;
     uint32_t number;
     struct user *user;
-    size_t index; /* among the user's */
+    size_t index;    /* among the user's */
+    bool has_answer; /* or a part of one */
 };
 
 static void stream_free(void *context)
@@ -38,12 +41,23 @@ static void on_lost(void *owner)
     stream_free(map_take(&stream->relay->streams, &stream->number, sizeof(stream->number)));
 }
 
+/* The cause could be taken for the rest of an answer, so only a caller that has had none is told. */
+static void cut_off(struct stream *stream, const char *cause)
+{
+    SCOPED(buf, frame);
+    log_refusal("cut off user %u: %s", stream->user->uid, cause);
+    frame_put_away(&frame, cause);
+    if (!stream->has_answer)
+        link_send_frames(stream->link, &frame);
+    on_lost(stream);
+}
+
 static void on_bytes(void *owner, ProtobufCBinaryData bytes)
 {
     struct stream *stream = owner;
     struct link *trunk = stream->relay->trunk->link;
     if (channel_backlog(link_channel(trunk)) > MOST_BACKLOG)
-        on_lost(stream);
+        cut_off(stream, TOO_MUCH_BACKLOG);
     else
         carry_bytes(trunk, stream->number, bytes);
 }
@@ -126,9 +140,8 @@ static void limit_unread(struct user *user)
         }
         if (!slowest || user->unread <= MOST_HELD_BYTES)
             return;
-        log_refusal("cut off user %u: %s", user->uid, TOO_MUCH_HELD);
         user->unread -= most;
-        on_lost(slowest);
+        cut_off(slowest, TOO_MUCH_HELD);
     }
 }
 
@@ -138,8 +151,10 @@ void streams_take_carried(struct relay *relay, const Carried *carried)
     if (!stream)
         return;
     struct user *user = stream->user;
-    if (carried->data.len)
+    if (carried->data.len) {
+        stream->has_answer = true;
         link_send_bytes(stream->link, carried->data.data, carried->data.len);
+    }
     user->unread += user_is_limited(user) ? carried->data.len : 0;
     if (carried->closes)
         stream_free(map_take(&relay->streams, &carried->stream, sizeof(carried->stream)));

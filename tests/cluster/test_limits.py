@@ -3,6 +3,7 @@
 import os
 import re
 import resource
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -131,6 +132,18 @@ def test_unfinished_requests(door):
         assert "128 MiB" in lines[-1].next().failure.hint
         assert is_served(door, DAEMON)
     wait_for(lambda: is_served(door, NOBODY))
+
+
+@needs_hosts
+def test_requests_that_a_joined_machine_cannot_pass_on(lab):
+    controller = lab.up(nodes=1)["head"].pid("controller")
+    with ExitStack() as stack:
+        os.kill(controller, signal.SIGSTOP)
+        stack.callback(os.kill, controller, signal.SIGCONT)
+        lines = [stack.enter_context(dial(lab["login"], NOBODY)) for _ in range(7)]
+        for line in lines:
+            line.put(HEADER.pack(1, 32 * MIB) + bytes(30 * MIB))
+        assert "128 MiB" in lines[-1].next().failure.hint
 
 
 @needs_root
