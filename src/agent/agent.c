@@ -229,6 +229,7 @@ void agent_enrol(struct agent *agent, int64_t steady_us)
     VEC_EACH (tenant, &agent->tenants) {
         Attempt attempt = attempt_of((*tenant)->job_id, (*tenant)->attempt);
         (*tenant)->serial = 0;
+        enrol.kept_reports += (uint32_t)(*tenant)->reports.count;
         enrol.attempts[enrol.n_attempts++] = arena_copy(&arena, &attempt, sizeof(attempt));
     }
     agent->io->tell_controller(agent->io->context, MESSAGE(ENROL, enrol, &enrol));

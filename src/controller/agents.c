@@ -172,6 +172,7 @@ bool handle_enrol(const struct call *call)
         return true;
     }
     node->enrolled_us = enrol->sent_us;
+    node->reports_to_come = enrol->kept_reports;
     if (node->agent)
         node->agent->node = NULL;
     node_set_agent(controller, node, call->peer);
@@ -281,7 +282,10 @@ bool handle_report(const struct call *call)
         node_drop_stale(controller, node, report->attempt);
         stuck_forget(controller, node, report->attempt);
     }
-    if (controller->closer || node->is_leaving)
+    bool was_last_kept = node->reports_to_come == 1;
+    if (node->reports_to_come)
+        node->reports_to_come--;
+    if (controller->closer || node->is_leaving || was_last_kept)
         peers_note_news(controller, 0);
     return true;
 }
@@ -295,7 +299,7 @@ bool handle_await_nodes(const struct call *call)
         return false;
     VEC_EACH (name, &names) {
         const struct node_state *node = node_find(call->controller, *name);
-        if (node && !node_has_reported(call->controller, node)) {
+        if (node && (!node_has_reported(call->controller, node) || node->reports_to_come)) {
             peer_park(call->controller, call->peer, call->message, 0);
             return true;
         }

@@ -67,6 +67,7 @@ struct node_state {
     struct peer *agent;
     int64_t agent_start_time;
     int64_t enrolled_us;           /* when its agent last did, by the node's clock */
+    uint32_t reports_to_come;      /* of those that its agent had kept until then */
     int64_t away_since;            /* 0 if its agent is there, has never been, or has been given up */
     int64_t expected_by;           /* when it counts as silent, if this controller has yet to hear from it; else 0 */
     int64_t trial_at;              /* when next to ask whether it can start jobs again */

@@ -2,12 +2,14 @@
 
 import os
 import resource
+import select
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from harness import CONF, PATIENCE, UNTIL_GO, is_alive, process_field, wait_for
+from wire import dial, frame, kind_of
 
 VICTIMS = [["controller"], ["n1"], ["controller", "n1", "n2"]]
 
@@ -141,6 +143,18 @@ def test_questions_are_answered_while_a_due_change_cannot_be_stored(site, set_cl
     wait_for(lambda: cluster.out("squeue", "-h", "-o", "%T", status=None), "PENDING")
     resource.prlimit(controller, resource.RLIMIT_FSIZE, before)
     wait_for(lambda: cluster.out("squeue", "-h", "-t", "all", "-j", job, "-o", "%T", status=None), "COMPLETED")
+
+
+def test_a_node_is_not_back_until_the_reports_that_it_kept_have_come(cluster):
+    origin = f"{cluster.out('hostname', '-s')}:{cluster.state}"
+    cluster.kill("n2")
+    with dial(cluster) as agent, dial(cluster) as command:
+        assert kind_of(agent.ask(enrol={"node": "n2", "origin": origin, "kept_reports": 1})) == "welcome"
+        command.put(frame(await_nodes="n2"))
+        cluster.run("sinfo")
+        assert not select.select([command], [], [], 0)[0]
+        agent.put(frame(report={"kind": "JOB_ENDED", "attempt": {"job_id": 7}}))
+        assert kind_of(command.next()) == "done"
 
 
 def test_down_keeps_the_true_end_of_a_job_that_finished_unseen(cluster):
