@@ -46,7 +46,7 @@ def test_held_gpus_that_do_nothing_are_flagged_with_the_time(machine):
     cluster = machine.nvidia().up(site_conf())
     machine.cards[3].set(percent=None)
     job = cluster.stay("--gpus=4")
-    wait_for(lambda: all(seconds >= 2 for seconds in gpus(cluster, "idle_s")[:3]))
+    wait_for(lambda: all(seconds and seconds >= 2 for seconds in gpus(cluster, "idle_s")[:3]))
     assert len(re.findall(r" 0% .* idle for \d+:\d\d$", cluster.out("berth", "gpus"), re.M)) == 3
     machine.cards[0].set(percent=80)
     assert [(gpu["utilization_percent"], gpu["idle_s"]) for gpu in gpus(cluster)][::3] == [(80, 0), (None, None)]

@@ -62,6 +62,7 @@ def test_with_no_config_whoever_has_used_less_gpu_time_goes_first(site):
     cluster = site.up(ONE_NODE)
     cluster.run("srun", "-G4", "true", user=NOBODY)
     cluster.run("srun", "-c8", "true", user=DAEMON)
+    cluster.wait_idle()
     blocker = cluster.submit("-G4", wrap=STAY, user=NOBODY)
     heavy, light = (cluster.submit("-G4", wrap=STAY, user=user) for user in (NOBODY, DAEMON))
 
