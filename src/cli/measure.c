@@ -36,7 +36,10 @@ bool job_measure(struct client *client, const JobInfo *info, struct error *err)
         SCOPED(channel, channel);
         if (job->shares[i]->ended)
             continue;
-        if (!supervisor_connect(client->state, job, job->shares[i]->node, &channel, err))
+        bool is_there = supervisor_connect(client->state, job, job->shares[i]->node, &channel, err);
+        if (!is_there && job->starting) /* so it has used nothing there */
+            continue;
+        if (!is_there)
             return false;
         channel_send(&channel, EMPTY_MESSAGE(MEASURE, measure));
         const Message *answer = channel_receive(&channel, &client->arena, MEASURE_WAIT_MS);

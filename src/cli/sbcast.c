@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/hostlist.h"
@@ -61,6 +62,27 @@ static bool list_nodes(const struct sbcast *options, const JobInfo *info, const 
     return nodes->count || FAIL(err, "--nodelist names no node");
 }
 
+/* A job is RUNNING a moment before its nodes can take a file, or for longer if there are prologs. */
+static bool await_nodes(const char *state, const JobRef *ref, struct error *err)
+{
+    enum { POLL_MS = 50 };
+    for (;; poll(NULL, 0, POLL_MS)) {
+        SCOPED(client, client);
+        client.state = state;
+        const JobInfo *info = story_find_own_running(&client, ref, err);
+        if (!info || !info->job->starting)
+            return info != NULL;
+    }
+}
+
+static const JobInfo *find_job(struct client *client, const JobRef *ref, struct error *err)
+{
+    const JobInfo *info = story_find_own_running(client, ref, err);
+    if (!info || !info->job->starting)
+        return info;
+    return await_nodes(client->state, ref, err) ? story_find_own_running(client, ref, err) : NULL;
+}
+
 static bool copy(struct client *client, struct sbcast *options, const struct words *files, struct error *err)
 {
     SCOPED(words, nodes);
@@ -69,8 +91,7 @@ static bool copy(struct client *client, struct sbcast *options, const struct wor
     const JobRef *ref;
     if (!text)
         return FAIL(err, "Need a job id to run this command.  Run from within a Slurm job or use the --jobid option.");
-    const JobInfo *info =
-        story_read_ref(&client->arena, text, &ref, err) ? story_find_own_running(client, ref, err) : NULL;
+    const JobInfo *info = story_read_ref(&client->arena, text, &ref, err) ? find_job(client, ref, err) : NULL;
     if (!info || !list_nodes(options, info, ref, &client->arena, &nodes, err))
         return false;
     if (!getcwd(folder, sizeof(folder)))

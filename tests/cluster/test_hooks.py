@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import CONF, NOBODY, UNTIL_GO, is_alive, needs_root, wait_for
+from harness import CONF, NOBODY, PATIENCE, UNTIL_GO, is_alive, needs_root, wait_for
 from standins import site_conf
 
 FEATURED = CONF.replace("Gres=gpu:a100:2", "Gres=gpu:a100:4 Features=gpu")
@@ -190,6 +190,18 @@ def test_a_failed_prolog_drains_its_node_and_keeps_the_job(site, body, cause):
     assert cause in cluster.out("berth", "why", job)
     assert not (cluster.work / "ran").exists()
     assert not any(is_alive(int(pid)) for pid in lines(cluster, "pid"))
+
+
+def test_commands_can_be_used_on_a_job_that_has_yet_to_reach_its_nodes(site):
+    cluster = with_programs(site, PrologSlurmctld=UNTIL_GO)
+    job = cluster.stay("-N2")
+    (cluster.work / "data").write_text("sent\n")
+    sending = cluster.start("sbcast", "-f", "-j", job, "data", "copy")
+    assert cluster.out("sstat", "-nP", "-o", "JobID", "-j", f"{job}.batch") == f"{job}.batch"
+    assert "CPU Utilized: 00:00:00" in cluster.out("seff", job)
+    cluster.go()
+    assert sending.communicate(timeout=PATIENCE) == ("", "") and sending.returncode == 0
+    assert lines(cluster, "copy") == ["sent"]
 
 
 def test_an_epilog_does_not_find_its_own_job_running(site):
