@@ -84,6 +84,9 @@ static bool requeue(struct changer *changer, struct job *job, bool hold, struct 
         return REFUSE(err, DISABLED, "the job has --no-requeue, or the site has JobRequeue=0");
     if (job->record->state == JOB_STATE__PENDING)
         return FAIL(err, IS_PENDING);
+    /* Its own request may have crossed the cancellation, which must not be lost. */
+    if (job->record->short_runs && job->record->state == JOB_STATE__CANCELLED && job->record->completing)
+        return REFUSE(err, ALREADY_OVER, "it keeps being requeued, and has been cancelled; try again once it has gone");
     if (!job->family->payload_size)
         return REFUSE(err, DISABLED, "its script is no longer kept");
     if (!job->run && spec_shape(changer->controller, job->spec, err) &&

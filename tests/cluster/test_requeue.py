@@ -33,6 +33,20 @@ def test_a_job_that_requeues_itself_waits_longer_after_each_short_run(site, more
     assert "back to the queue within a minute" in site.out("berth", "why", job)
 
 
+def test_a_job_that_keeps_requeueing_itself_cannot_undo_its_cancellation(site):
+    cluster = site.up(CONF.replace("KillWait=2", "KillWait=600"))
+    script = f"trap '' TERM; [ $SLURM_RESTART_COUNT ] && echo > up && {UNTIL_GO}\n" \
+             "scontrol requeue $SLURM_JOB_ID 2>said"
+    job = cluster.submit(wrap=script, env=NO_LEAK_CHECK)
+    cluster.wait_file("up")
+    cluster.run("scancel", job)
+    cluster.go()
+    wait_for(lambda: cluster.field(job, "%T") == "CANCELLED" or restarts(cluster, job) > 1)
+    assert cluster.field(job, "%T") == "CANCELLED" and "already completing" in cluster.wait_file("said")
+    cluster.run("scontrol", "requeuehold", job)
+    assert cluster.field(job, "%T") == "PENDING"
+
+
 def test_scontrol_returns_to_the_job_that_it_requeues(site):
     cluster = site.up(CONF.replace("KillWait=2", "KillWait=600"))
     script = "trap : TERM; [ $SLURM_RESTART_COUNT ] || { scontrol requeue $SLURM_JOB_ID; echo $? >>statuses; }"
