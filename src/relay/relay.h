@@ -22,6 +22,7 @@ struct user {
     size_t waiting;
     VEC(struct stream *) streams;
     size_t unread;          /* bytes of answers; never too few */
+    size_t unsent;          /* bytes of requests that wait in the trunk; never too few */
     struct numbers tunnels; /* their processes, some of which may have ended */
     int64_t counted_ms;
 };

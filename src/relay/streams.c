@@ -11,7 +11,7 @@
 #include "proto/socket.h"
 #include "relay/relay.h"
 
-enum { USUAL_PATIENCE_S = 10, MOST_BACKLOG = 128 << 20 };
+enum { USUAL_PATIENCE_S = 10, MOST_BACKLOG = 128 << 20, LITTLE_UNSENT = 1 << 20 };
 #define TOO_MUCH_BACKLOG                                                                                               \
     "this machine has over 128 MiB of requests that the controller has not read, which is the limit"
 
@@ -52,11 +52,14 @@ static void cut_off(struct stream *stream, const char *cause)
     on_lost(stream);
 }
 
+/* A user who has sent little is not to blame for a backlog, and may go past it. */
 static void on_bytes(void *owner, ProtobufCBinaryData bytes)
 {
     struct stream *stream = owner;
     struct link *trunk = stream->relay->trunk->link;
-    if (channel_backlog(link_channel(trunk)) > MOST_BACKLOG)
+    size_t backlog = channel_backlog(link_channel(trunk));
+    stream->user->unsent = MIN(stream->user->unsent, backlog) + bytes.len;
+    if (backlog > MOST_BACKLOG && stream->user->unsent > LITTLE_UNSENT)
         cut_off(stream, TOO_MUCH_BACKLOG);
     else
         carry_bytes(trunk, stream->number, bytes);

@@ -135,15 +135,19 @@ def test_unfinished_requests(door):
 
 
 @needs_hosts
-def test_requests_that_a_joined_machine_cannot_pass_on(lab):
+def test_requests_that_a_joined_machine_cannot_pass_on_cut_off_only_their_sender(lab):
     controller = lab.up(nodes=1)["head"].pid("controller")
     with ExitStack() as stack:
         os.kill(controller, signal.SIGSTOP)
         stack.callback(os.kill, controller, signal.SIGCONT)
-        lines = [stack.enter_context(dial(lab["login"], NOBODY)) for _ in range(7)]
+        other, *lines = (stack.enter_context(dial(lab["login"], user)) for user in [DAEMON] + [NOBODY] * 7)
         for line in lines:
+            if line is lines[-1]:
+                other.put(frame(describe={}))
             line.put(HEADER.pack(1, 32 * MIB) + bytes(30 * MIB))
         assert "128 MiB" in lines[-1].next().failure.hint
+        os.kill(controller, signal.SIGCONT)
+        assert kind_of(other.next()) == "cluster"
 
 
 @needs_root
