@@ -422,7 +422,8 @@ static void report_end(struct supervisor *supervisor, Report__Kind kind)
     report.kind = kind;
     report.state = supervisor->outcome;
     report.status = supervisor->status;
-    report.usage = &supervisor->script.usage;
+    if (kind == REPORT__KIND__JOB_ENDED || !supervisor_has_children()) /* the controller takes it for final */
+        report.usage = &supervisor->script.usage;
     report.gpus = supervisor->gpus ? supervisor->gpus->uses : NULL;
     report.n_gpus = supervisor->gpus ? supervisor->gpus->n_uses : 0;
     report.gpu_fault = supervisor->gpu_fault;
@@ -442,7 +443,8 @@ void job_report_stopping(struct supervisor *supervisor)
 }
 
 /* An Epilog may ask the controller about its job, and must not find it running. So it waits for the order to stop with
- * which the controller answers STOPPING, unless no answer can come. */
+ * which the controller answers STOPPING, unless that cannot be sent. The controller may be away, so the wait has an
+ * end. */
 static bool epilog_is_due(struct supervisor *supervisor)
 {
     int64_t now = clock_steady_ms();

@@ -226,6 +226,17 @@ def test_without_a_cgroup_a_suspended_job_that_keeps_waking_is_cancelled(cluster
     assert "kept running while it was suspended" in cluster.out("berth", "why", job)
 
 
+def test_the_script_of_such_a_job_is_shown_as_running_until_it_has_gone(site):
+    cluster = site.up(CONF.replace("KillWait=2", "KillWait=999"))
+    job = cluster.submit(wrap="trap '' TERM; echo $$ > pid; until [ -e go ]; do :; done")
+    pid = int(cluster.wait_file("pid"))
+    cluster.run("scontrol", "suspend", job)
+    wait_for(lambda: os.kill(pid, signal.SIGCONT) or cluster.field(job, "%T"), "COMPLETING")
+    states = cluster.history("State", "-j", f"{job}.batch")
+    cluster.go()
+    assert states == ["RUNNING"]
+
+
 def test_a_signal_to_srun_waits_until_its_job_is_resumed(cluster):
     srun = cluster.start("srun", "sh", "-c", "trap 'exit 7' USR1; echo $$ >pid; while true; do sleep 0.02; done")
     pid = int(cluster.wait_file("pid"))
