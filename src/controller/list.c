@@ -93,7 +93,7 @@ static void add_job(const struct controller *controller, struct job_list *list, 
     if (shape && shown.reason == REASON__ReqNodeNotAvail && shape->kept_out_by)
         shown.reason_detail =
             shape->kept_out_by->maintenance ? "Reserved for maintenance" : "May be reserved for other job";
-    shown.starting = job_is_starting(job);
+    shown.starting = job_is_starting(controller, job);
     steps &= job->run != NULL;
     job_list_add(list, &shown, job->spec->record, job->spec->id, steps ? job->run->steps.items : NULL,
                  steps ? job->run->steps.count : 0);

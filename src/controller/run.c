@@ -134,14 +134,18 @@ bool job_is_ready(const struct job *job)
     return job->run && job->record->state == JOB_STATE__RUNNING;
 }
 
-bool job_is_starting(const struct job *job)
+bool job_is_starting(const struct controller *controller, const struct job *job)
 {
     if (!job_is_active(job->record))
         return false;
-    for (size_t i = 0; i < job->record->n_shares; i++)
-        if (job->run->serials[i] && !job->run->ready[i] && !job->record->shares[i]->ended)
+    for (size_t i = 0; i < job->record->n_shares; i++) {
+        if (job->run->ready[i] || job->record->shares[i]->ended)
+            continue;
+        const struct node_state *node = node_find(controller, job->record->shares[i]->node);
+        if (job->run->serials[i] || (node && node->agent))
             return true;
-    return job->record->preparing || job->run->launch_again_at;
+    }
+    return job->record->preparing;
 }
 
 void job_start_script_if_ready(struct controller *controller, struct job *job)

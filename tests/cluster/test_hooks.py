@@ -192,10 +192,16 @@ def test_a_failed_prolog_drains_its_node_and_keeps_the_job(site, body, cause):
     assert not any(is_alive(int(pid)) for pid in lines(cluster, "pid"))
 
 
-def test_commands_can_be_used_on_a_job_that_has_yet_to_reach_its_nodes(site):
-    cluster = with_programs(site, PrologSlurmctld=UNTIL_GO)
-    job = cluster.stay("-N2")
+@pytest.mark.parametrize("key, victim", [("PrologSlurmctld", None), ("Prolog", "controller"), ("Prolog", "n1")])
+def test_commands_can_be_used_on_a_job_whose_nodes_are_not_yet_ready(site, key, victim):
+    cluster = with_programs(site, **{key: f"echo > begun; {UNTIL_GO}"})
+    job = cluster.stay()
+    cluster.wait_file("begun")
+    if victim:
+        cluster.kill(victim)
+        cluster.run("berth", "up")
     (cluster.work / "data").write_text("sent\n")
+    assert "still not ready" in cluster.refusal("sbcast", "-t1", "-j", job, "data", "copy")
     sending = cluster.start("sbcast", "-f", "-j", job, "data", "copy")
     assert cluster.out("sstat", "-nP", "-o", "JobID", "-j", f"{job}.batch") == f"{job}.batch"
     assert "CPU Utilized: 00:00:00" in cluster.out("seff", job)
