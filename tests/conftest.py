@@ -1,7 +1,9 @@
+import ctypes
 import os
 import shutil
 import signal
 import tempfile
+import uuid
 from pathlib import Path
 
 import pytest
@@ -111,15 +113,30 @@ def faults(site):
     shutil.rmtree(folder)
 
 
+@pytest.fixture(scope="session")
+def faketime_shared():
+    """The semaphore and memory that libfaketime's processes share. Left to itself it names them after a pid and leaks
+    them, and a later process with that pid exits at once. The count is high, so a killed holder blocks nobody."""
+    libc, name = ctypes.CDLL(None), f"berth-test-{uuid.uuid4().hex}"
+    libc.sem_open(f"/{name}".encode(), os.O_CREAT | os.O_EXCL, 0o600, 1 << 20)
+    semaphore, memory = Path("/dev/shm", f"sem.{name}"), Path("/dev/shm", name)
+    memory.write_bytes(bytes(4096))
+    for path in (semaphore, memory):
+        path.chmod(0o666)
+    yield f"/{name} /{name}"
+    semaphore.unlink()
+    memory.unlink()
+
+
 @pytest.fixture
-def set_clock(site):
+def set_clock(faketime_shared, site):
     """A function that moves the cluster's time by an offset from the true one, such as "+30d"."""
     if IS_SANITIZED:
         pytest.skip("libfaketime and the sanitizers each want to be loaded first")
     path = site.folder / "clock"
     [library] = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
     site.env |= {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(path), "FAKETIME_NO_CACHE": "1",
-                 "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+                 "FAKETIME_DONT_FAKE_MONOTONIC": "1", "FAKETIME_SHARED": faketime_shared}
 
     def move(offset):
         path.with_suffix(".new").write_text(offset)
