@@ -63,28 +63,26 @@ static bool list_nodes(const struct sbcast *options, const JobInfo *info, const 
     return nodes->count || FAIL(err, "--nodelist names no node");
 }
 
-/* A job is RUNNING a moment before its nodes can take a file, or for longer if there are prologs. */
-static bool await_nodes(const char *state, const JobRef *ref, uint32_t timeout_s, struct error *err)
+/* A job is RUNNING a moment before its nodes can take a file, or for longer if there are prologs. Each try frees the
+ * client's earlier answers. */
+static const JobInfo *await_job(struct client *client, const char *text, uint32_t timeout_s, const JobRef **ref,
+                                struct error *err)
 {
     enum { POLL_MS = 100 };
-    int64_t until_ms = timeout_s ? clock_steady_ms() + (int64_t)timeout_s * 1000 : INT64_MAX;
+    int64_t until_ms = timeout_s ? clock_steady_ms() + (int64_t)timeout_s * 1000 : NEVER;
     for (;; poll(NULL, 0, POLL_MS)) {
-        SCOPED(client, client);
-        client.state = state;
-        const JobInfo *info = story_find_own_running(&client, ref, err);
+        if (!story_read_ref(&client->arena, text, ref, err))
+            return NULL;
+        const JobInfo *info = story_find_own_running(client, *ref, err);
         if (!info || !info->job->starting)
-            return info != NULL;
-        if (clock_steady_ms() >= until_ms)
-            return FAIL(err, "the nodes of job %u are still not ready after %u s", info->job->id, timeout_s);
+            return info;
+        if (clock_steady_ms() >= until_ms) {
+            error_set(err, "the nodes of job %u are still not ready after %u s", info->job->id, timeout_s);
+            return NULL;
+        }
+        client_done(client);
+        *client = (struct client){0};
     }
-}
-
-static const JobInfo *find_job(struct client *client, const JobRef *ref, uint32_t timeout_s, struct error *err)
-{
-    const JobInfo *info = story_find_own_running(client, ref, err);
-    if (!info || !info->job->starting)
-        return info;
-    return await_nodes(client->state, ref, timeout_s, err) ? story_find_own_running(client, ref, err) : NULL;
 }
 
 static bool copy(struct client *client, struct sbcast *options, const struct words *files, struct error *err)
@@ -95,9 +93,7 @@ static bool copy(struct client *client, struct sbcast *options, const struct wor
     const JobRef *ref;
     if (!text)
         return FAIL(err, "Need a job id to run this command.  Run from within a Slurm job or use the --jobid option.");
-    const JobInfo *info = story_read_ref(&client->arena, text, &ref, err)
-                              ? find_job(client, ref, options->broadcast.timeout_s, err)
-                              : NULL;
+    const JobInfo *info = await_job(client, text, options->broadcast.timeout_s, &ref, err);
     if (!info || !list_nodes(options, info, ref, &client->arena, &nodes, err))
         return false;
     if (!getcwd(folder, sizeof(folder)))

@@ -192,7 +192,7 @@ void run_begin(struct controller *controller, struct job *job);
 void run_free(struct job *job);
 void job_start(struct controller *controller, struct job *job);
 bool job_is_ready(const struct job *job);
-/* Whether a node has yet to say that it is ready. One that has not been heard since a restart is taken to be. */
+/* Whether a node has yet to say that it is ready. After a restart, a node whose agent is away counts as ready. */
 bool job_is_starting(const struct controller *controller, const struct job *job);
 /* A script waits for the job's other nodes, so that one which cannot start it costs the job nothing. */
 void job_start_script_if_ready(struct controller *controller, struct job *job);

@@ -442,20 +442,6 @@ void job_report_stopping(struct supervisor *supervisor)
         report_end(supervisor, REPORT__KIND__STOPPING);
 }
 
-/* An Epilog may ask the controller about its job, and must not find it running. So it waits for the order to stop with
- * which the controller answers STOPPING, unless that cannot be sent. The controller may be away, so the wait has an
- * end. */
-static bool epilog_is_due(struct supervisor *supervisor)
-{
-    int64_t now = clock_steady_ms();
-    if (supervisor->epilog_due_ms == NEVER) {
-        job_report_stopping(supervisor);
-        supervisor->epilog_due_ms = now + EPILOG_WAIT_MS;
-    }
-    bool expects_answer = supervisor->agent && supervisor->outcome != JOB_STATE__NODE_FAIL;
-    return supervisor->control.stop || !expects_answer || now >= supervisor->epilog_due_ms;
-}
-
 static void begin_epilog(struct supervisor *supervisor)
 {
     struct error err;
@@ -464,6 +450,21 @@ static void begin_epilog(struct supervisor *supervisor)
     if (hook_begin(supervisor, false, &err) || supervisor->node_fault)
         return;
     supervisor->epilog_failure = arena_strdup(&supervisor->arena, err.text);
+}
+
+/* An Epilog may ask the controller about its job, and must not find it running. So it waits for the order to stop with
+ * which the controller answers STOPPING, unless that cannot be sent. The controller may be away, so the wait has an
+ * end. */
+static void begin_epilog_if_due(struct supervisor *supervisor)
+{
+    int64_t now = clock_steady_ms();
+    if (supervisor->epilog_due_ms == NEVER) {
+        job_report_stopping(supervisor);
+        supervisor->epilog_due_ms = now + EPILOG_WAIT_MS;
+    }
+    bool expects_answer = supervisor->agent && supervisor->outcome != JOB_STATE__NODE_FAIL;
+    if (supervisor->control.stop || !expects_answer || now >= supervisor->epilog_due_ms)
+        begin_epilog(supervisor);
 }
 
 /* The GPUs go to the next job only when nothing of this one is left. */
@@ -483,8 +484,8 @@ static void end_if_gone(struct supervisor *supervisor)
         kill_timer_start(&supervisor->kill_timer, clock_steady_ms() + BRIEF_WAIT_MS);
         return;
     }
-    if (supervisor->owes_epilog && epilog_is_due(supervisor))
-        begin_epilog(supervisor);
+    if (supervisor->owes_epilog)
+        begin_epilog_if_due(supervisor);
     if (!supervisor->owes_epilog && !supervisor->hook.is_running)
         report_end(supervisor, REPORT__KIND__JOB_ENDED);
 }
