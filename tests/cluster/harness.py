@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from collections import namedtuple
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,15 @@ def is_alive(pid):
     return process_field(pid, 0) not in (None, "Z", "X")
 
 
+@contextmanager
+def frozen(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
 class Cluster:
     def __init__(self, folder, programs):
         self.folder = folder
@@ -112,6 +122,13 @@ class Cluster:
 
     def configure(self, text):
         (self.conf / "slurm.conf").write_text(text)
+
+    def write_hook(self, name, body):
+        """A site's program, such as a Prolog, that runs in the jobs' folder. Returns its path."""
+        path = self.conf / name
+        path.write_text(f"#!/bin/sh\ncd {self.work}\n{body}\n")
+        path.chmod(0o755)
+        return path
 
     def up(self, text=CONF, gres="", hardware=None):
         """`hardware` has the text or bytes of each file in that folder."""

@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from harness import CONF, NOBODY, UNTIL_GO, is_alive, needs_root, wait_for
+from harness import CONF, NOBODY, UNTIL_GO, frozen, is_alive, needs_root, wait_for
 from standins import NO_PERMISSION, NOT_SUPPORTED, UNKNOWN, gpus, put, site_conf, wait_gpus
 from wire import HEADER
 
@@ -214,12 +214,9 @@ def test_the_news_of_such_a_card_is_not_overtaken_by_the_end_of_its_job(machine)
     for daemon in cluster.daemons():  # so that the controller acts on each message before the agent sends the next
         os.sched_setaffinity(daemon, [min(os.sched_getaffinity(0))])
     os.setpriority(os.PRIO_PROCESS, cluster.pid("a"), 19)
-    os.kill(cluster.pid("a"), signal.SIGSTOP)  # the step's end then makes the supervisor the first to be heard
-    try:
+    with frozen(cluster.pid("a")):  # the step's end then makes the supervisor the first to be heard
         cluster.go()
         wait_for(lambda: count_frames(journal), 3)
-    finally:
-        os.kill(cluster.pid("a"), signal.SIGCONT)
     wait_gpus(cluster, "state", ["unresponsive"])
     assert cluster.field(job, "%T") == "PENDING"
 

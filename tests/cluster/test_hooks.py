@@ -1,12 +1,10 @@
 """The site's Lua scripts and programs."""
 
-import os
 import shutil
-import signal
 import subprocess
 
 import pytest
-from harness import CONF, NOBODY, PATIENCE, UNTIL_GO, is_alive, needs_root, wait_for
+from harness import CONF, NOBODY, PATIENCE, UNTIL_GO, frozen, is_alive, needs_root, wait_for
 from standins import site_conf
 
 FEATURED = CONF.replace("Gres=gpu:a100:2", "Gres=gpu:a100:4 Features=gpu")
@@ -41,15 +39,8 @@ def with_lua(site, name, text, more=""):
     return site.up(f"{FEATURED}{key}=lua\n{more}")
 
 
-def program(site, name, body):
-    path = site.conf / name
-    path.write_text(f"#!/bin/sh\ncd {site.work}\n{body}\n")
-    path.chmod(0o755)
-    return path
-
-
 def with_programs(site, more="", **bodies):
-    return site.up(CONF + more + "".join(f"{key}={program(site, key, body)}\n" for key, body in bodies.items()))
+    return site.up(CONF + more + "".join(f"{key}={site.write_hook(key, body)}\n" for key, body in bodies.items()))
 
 
 def lines(cluster, name):
@@ -163,7 +154,7 @@ def test_the_sites_programs_run_in_order_and_know_the_job(site):
 
 
 def test_several_prologs_run_in_the_order_given(site):
-    names = [program(site, name, f"echo {name} >> order") for name in "ba"]
+    names = [site.write_hook(name, f"echo {name} >> order") for name in "ba"]
     cluster = site.up(CONF + "".join(f"Prolog={name}\n" for name in names))
     cluster.run("srun", "true")
     assert lines(cluster, "order") == ["b", "a"]
@@ -214,14 +205,11 @@ def test_an_epilog_does_not_find_its_own_job_running(site):
     cluster = with_programs(site, Epilog=f"PATH={site.env['PATH']} BERTH_STATE={site.state} "
                                          "squeue -h -j $SLURM_JOB_ID -o %T > seen$SLURM_JOB_ID")
     job = cluster.submit("-w", "n1", wrap=f"echo $$ > pid; {UNTIL_GO}")
-    script, agent = int(cluster.wait_file("pid")), cluster.pid("n1")
-    os.kill(agent, signal.SIGSTOP)  # so the news of the end is held up, for as long as another job takes
-    try:
+    script = int(cluster.wait_file("pid"))
+    with frozen(cluster.pid("n1")):  # so the news of the end is held up, for as long as another job takes
         cluster.go()
         wait_for(lambda: is_alive(script), False)
         cluster.submit("-W", "-w", "n2")
-    finally:
-        os.kill(agent, signal.SIGCONT)
     assert cluster.wait_file(f"seen{job}") == "COMPLETING"
 
 
@@ -291,7 +279,7 @@ def test_a_health_check_can_drain_its_node(site):
 
 def test_mail_goes_through_the_sites_program_as_plain_arguments(machine):
     site = machine.cluster
-    mailer = program(site, "mail", '{ printf "%s|" "$@"; echo; } > "mail-$SLURM_JOB_MAIL_TYPE"')
+    mailer = site.write_hook("mail", '{ printf "%s|" "$@"; echo; } > "mail-$SLURM_JOB_MAIL_TYPE"')
     cluster = machine.up(site_conf("", f"MailProg={mailer}\nMailDomain=lab.test").replace(" Gres=", ""))
     cluster.submit("-J", "$(touch x)", "--mail-type=BEGIN,FAIL", "--mail-user=ann,-oops,bob@home.test", wrap="exit 3")
     began, failed = (cluster.wait_file(f"mail-{kind}").split("|") for kind in ("Began", "Failed"))
@@ -301,7 +289,7 @@ def test_mail_goes_through_the_sites_program_as_plain_arguments(machine):
 
 
 def test_emulation_runs_no_program_from_outside_the_configs_folder(site):
-    outside = shutil.move(program(site, "prolog", "touch ran"), site.work)
+    outside = shutil.move(site.write_hook("prolog", "touch ran"), site.work)
     cluster = site.up(f"{CONF}Prolog={outside}\n")
     cluster.run("srun", "true")
     assert "skipped in emulation" in cluster.warnings and not (cluster.work / "ran").exists()

@@ -51,9 +51,7 @@ def test_tmpdir_is_always_a_folder_that_can_be_used(cluster):
 
 
 def test_the_tmpdir_that_a_task_prolog_names_is_made(site):
-    prolog = site.conf / "prolog"
-    prolog.write_text(f"#!/bin/sh\necho export TMPDIR={site.work}/scratch/$SLURM_JOB_ID\n")
-    prolog.chmod(0o755)
+    prolog = site.write_hook("prolog", f"echo export TMPDIR={site.work}/scratch/$SLURM_JOB_ID")
     site.up(CONF + f"TaskProlog={prolog}\n").run("srun", "sh", "-c", "touch $TMPDIR/made")
     assert (site.work / "scratch/1/made").exists()
 
@@ -142,9 +140,7 @@ def test_the_script_of_a_stopped_job_is_shown_as_ended_only_with_its_figures(sit
 
 
 def test_the_figures_of_a_script_do_not_wait_for_the_epilog(site):
-    epilog = site.conf / "epilog"
-    epilog.write_text(f"#!/bin/sh\ncd {site.work}\n{UNTIL_GO}\n")
-    epilog.chmod(0o755)
+    epilog = site.write_hook("epilog", UNTIL_GO)
     cluster = site.up(CONF + f"Epilog={epilog}\n")
     (cluster.work / "burn.py").write_text(BURN.replace("999", "0"))
     job = cluster.submit(wrap="python3 burn.py")

@@ -3,11 +3,10 @@
 import os
 import re
 import resource
-import signal
 from contextlib import ExitStack
 
 import pytest
-from harness import CONF, DAEMON, IS_SANITIZED, NOBODY, needs_root, wait_for
+from harness import CONF, DAEMON, IS_SANITIZED, NOBODY, frozen, needs_root, wait_for
 from hosts import needs_hosts
 from wire import HEADER, Line, dial, frame, kind_of
 
@@ -138,15 +137,13 @@ def test_unfinished_requests(door):
 def test_requests_that_a_joined_machine_cannot_pass_on_cut_off_only_their_sender(lab):
     controller = lab.up(nodes=1)["head"].pid("controller")
     with ExitStack() as stack:
-        os.kill(controller, signal.SIGSTOP)
-        stack.callback(os.kill, controller, signal.SIGCONT)
-        other, *lines = (stack.enter_context(dial(lab["login"], user)) for user in [DAEMON] + [NOBODY] * 7)
-        for line in lines:
-            if line is lines[-1]:
-                other.put(frame(describe={}))
-            line.put(HEADER.pack(1, 32 * MIB) + bytes(30 * MIB))
-        assert "128 MiB" in lines[-1].next().failure.hint
-        os.kill(controller, signal.SIGCONT)
+        with frozen(controller):
+            other, *lines = (stack.enter_context(dial(lab["login"], user)) for user in [DAEMON] + [NOBODY] * 7)
+            for line in lines:
+                if line is lines[-1]:
+                    other.put(frame(describe={}))
+                line.put(HEADER.pack(1, 32 * MIB) + bytes(30 * MIB))
+            assert "128 MiB" in lines[-1].next().failure.hint
         assert kind_of(other.next()) == "cluster"
 
 

@@ -17,8 +17,7 @@ def visible(cluster, gres):
 
 
 def test_slices_that_are_listed_by_hand_have_their_places_as_numbers(site):
-    (site.conf / "prolog").write_text(f"#!/bin/sh\necho $CUDA_VISIBLE_DEVICES $SLURM_JOB_GPUS >{site.work}/prolog\n")
-    (site.conf / "prolog").chmod(0o755)
+    site.write_hook("prolog", "echo $CUDA_VISIBLE_DEVICES $SLURM_JOB_GPUS >prolog")
     site.up(CONF + f"Prolog={site.conf}/prolog\n", GRES)
     assert visible(site, "gpu:1g.10gb:3") == "0,1,2" and site.wait_file("prolog") == "0,1,2 0,1,2"
     assert visible(site, "gpu:a100:2") == "3,4"

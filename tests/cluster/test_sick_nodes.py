@@ -14,13 +14,6 @@ ONE_NODE = CONF.replace("n[1-2]", "n1")
 DEAF = f"trap '' TERM; echo $$ >pid; {UNTIL_GO}"
 
 
-def hook(cluster, name, text):
-    path = cluster.conf / name
-    path.write_text(f"#!/bin/sh\ncd {cluster.work}\n{text}\n")
-    path.chmod(0o755)
-    return path
-
-
 def drain_reason(cluster):
     return cluster.out("sinfo", "-h", "-R", "-o", "%E")
 
@@ -107,7 +100,7 @@ def test_a_job_with_a_fault_of_its_own_fails_and_the_node_stays_in_service(site)
 
 
 def up_with_unkillable_program(site):
-    program = hook(site, "alarm", "echo $SLURM_JOB_ID.$SLURM_STEP_ID >>alarms")
+    program = site.write_hook("alarm", "echo $SLURM_JOB_ID.$SLURM_STEP_ID >>alarms")
     return site.up(ONE_NODE.replace("KillWait=2", "KillWait=0") +
                    f"UnkillableStepTimeout=1\nUnkillableStepProgram={program}\n")
 
@@ -214,8 +207,8 @@ def test_srun_fails_if_its_task_leaves_a_process_that_cannot_be_killed(site, fau
 
 @pytest.mark.parametrize("agent_lives", [True, False])
 def test_the_epilog_runs_after_a_supervisor_is_killed_and_before_the_job_ends(site, agent_lives):
-    epilog = hook(site, "epilog", "echo $SLURM_JOB_ID $SLURM_JOB_GPUS "
-                  f"$((SLURM_JOB_END_TIME - SLURM_JOB_START_TIME < 3600)) >tidied; {UNTIL_GO}")
+    epilog = site.write_hook("epilog", "echo $SLURM_JOB_ID $SLURM_JOB_GPUS "
+                             f"$((SLURM_JOB_END_TIME - SLURM_JOB_START_TIME < 3600)) >tidied; {UNTIL_GO}")
     site.up(ONE_NODE + f"Epilog={epilog}\n")
     job = site.submit("--no-requeue", "-G1", "-t", "2:00:00", wrap="echo $$ >pid; exec sleep 999")
     pid = int(site.wait_file("pid"))
@@ -231,7 +224,7 @@ def test_the_epilog_runs_after_a_supervisor_is_killed_and_before_the_job_ends(si
 
 
 def test_an_epilog_that_fails_after_a_supervisor_is_killed_drains_the_node(site):
-    site.up(ONE_NODE + f"Epilog={hook(site, 'epilog', 'exit 1')}\n")
+    site.up(ONE_NODE + f"Epilog={site.write_hook('epilog', 'exit 1')}\n")
     site.submit(wrap="kill -9 $PPID; exec sleep 999")
     wait_for(lambda: drain_reason(site), "Epilog error")
 
@@ -250,5 +243,5 @@ def test_a_job_is_timed_by_the_controllers_clock(site, faults, clock):
 
 def test_an_epilog_can_comment_on_its_job(site):
     command = f"BERTH_STATE={site.state} {site.out('which', 'scontrol')} update job=$SLURM_JOB_ID admincomment=tidied"
-    site.up(ONE_NODE + f"Epilog={hook(site, 'epilog', command)}\n").submit("-W")
+    site.up(ONE_NODE + f"Epilog={site.write_hook('epilog', command)}\n").submit("-W")
     assert site.history("AdminComment,State", "-X") == ["tidied|COMPLETED"] and drain_reason(site) == ""

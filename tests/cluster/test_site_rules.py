@@ -130,8 +130,7 @@ def test_each_run_gets_one_line_in_the_completion_log(site):
 
 
 def failing_prolog(site, more):
-    (site.conf / "prolog").write_text("#!/bin/sh\nexit 1\n")
-    (site.conf / "prolog").chmod(0o755)
+    site.write_hook("prolog", "exit 1")
     return site.up(f"{CONF}Prolog={site.conf}/prolog\n{more}\n")
 
 
