@@ -3,9 +3,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/files.h"
-#include "conf/conf.h"
-#include "sched/fit.h"
+#include "lib/base/files.h"
+#include "lib/conf/conf.h"
+#include "lib/sched/place/fit.h"
 
 enum { ROUNDS = 15, ROUND_NS = 20000000, BATCH = 64 };
 

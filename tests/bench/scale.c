@@ -12,9 +12,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/files.h"
-#include "conf/conf.h"
-#include "sched/sched.h"
+#include "lib/base/files.h"
+#include "lib/conf/conf.h"
+#include "lib/sched/sched.h"
 
 enum { START = 1000000000, EVENTS = 40000 };
 

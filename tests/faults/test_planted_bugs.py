@@ -11,29 +11,29 @@ TARGET = "tests/faults/seeded/seeded"
 
 BLOCK, MOST_SEEDS = 250, 20_000
 BUGS = {
-    "answers before the commit": ("controller/controller.c", "    controller->committing = true;\n", """
+    "answers before the commit": ("daemon/controller/controller.c", "    controller->committing = true;\n", """
         VEC_EACH (peer, &controller->sealed_peers)
             controller->io->send(controller->io->context, (*peer)->connection, &(*peer)->sealed);
         controller->sealed_peers.count = 0;
         controller->committing = true;""", "an id is reused|a job is lost"),
-    "forgets a repeated submission": ("controller/repeats.c", "call->message->submit->repeated || ", "",
+    "forgets a repeated submission": ("daemon/controller/jobs/dedup.c", "call->message->submit->repeated || ", "",
                                       "a job is doubled"),
-    "launches again after a reboot": ("controller/agents.c", "rebooted || has_moved);", "has_moved);",
+    "launches again after a reboot": ("daemon/controller/nodes/agents.c", "rebooted || has_moved);", "has_moved);",
                                       "an attempt starts twice"),
-    "frees a GPU while its processes die": ("agent/agent.c", "same_boot && !io->clear_session(io->context, ready))",
+    "frees a GPU while its processes die": ("daemon/agent/agent.c", "same_boot && !io->clear_session(io->context, ready))",
                                             "same_boot && !io->clear_session(io->context, ready) && false)",
                                             "a GPU has two holders"),
-    "does not repeat a stop": ("controller/agents.c", "share_send(controller, job, share, false);", "",
+    "does not repeat a stop": ("daemon/controller/nodes/agents.c", "share_send(controller, job, share, false);", "",
                                "a job never ends"),
-    "purges a spec that another job has": ("store/changes.c", '"DELETE FROM specs WHERE id = ?3 AND " IS_UNUSED',
+    "purges a spec that another job has": ("lib/store/changes.c", '"DELETE FROM specs WHERE id = ?3 AND " IS_UNUSED',
                                            '"DELETE FROM specs WHERE id = ?3"', "has no spec|cannot start"),
-    "takes a failed look-up for no name": ("controller/directory.c", """    if (entry->outcome == LOOKUP_FAILED)
+    "takes a failed look-up for no name": ("daemon/controller/rpc/user_cache.c", """    if (entry->outcome == LOOKUP_FAILED)
         directory->failures++;
 """, "", "a job has the wrong owner"),
-    "fails a job for its node's full disk": ("controller/agents.c",
+    "fails a job for its node's full disk": ("daemon/controller/nodes/agents.c",
                                              "        if (*report->node_fault)\n            node_fail",
                                              "        if (false)\n            node_fail", "a job is lost"),
-    "sets a clock before noting it": ("probe/tuning.c", "return ledger_save(probe, err);", "return probe && err;",
+    "sets a clock before noting it": ("daemon/probe/tuning.c", "return ledger_save(probe, err);", "return probe && err;",
                                       "a clock is wrong"),
 }
 

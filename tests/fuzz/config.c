@@ -1,9 +1,9 @@
 /* slurm.conf, gres.conf, topology.conf and cgroup.conf, with a form feed between them. */
 #include <unistd.h>
 
-#include "conf/conf.h"
 #include "fuzz.h"
-#include "sched/sched.h"
+#include "lib/conf/conf.h"
+#include "lib/sched/sched.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chooses this name */
 void __wrap_nearest_offer(struct nearest *nearest, const char *candidate);

@@ -1,9 +1,9 @@
 /* The formats and sort keys of squeue, sinfo and sacct, patterns for output files, and dates. */
-#include "base/dates.h"
-#include "format/jobs.h"
-#include "format/nodes.h"
 #include "fuzz.h"
-#include "model/pattern.h"
+#include "lib/base/dates.h"
+#include "lib/format/jobs.h"
+#include "lib/format/nodes.h"
+#include "lib/launch/pattern.h"
 
 static void write_table(struct columns *columns, bool is_parsed, const void *row)
 {

@@ -1,8 +1,8 @@
 /* What the fuzzers share. Each defines fuzz(), and feeds it to libFuzzer or to replay.c. */
 #pragma once
 
-#include "base/files.h"
-#include "base/text.h"
+#include "lib/base/files.h"
+#include "lib/base/text.h"
 
 /* `text` has a NUL after its `size` bytes. It may write in the current folder. */
 void fuzz(struct arena *arena, const char *text, size_t size);

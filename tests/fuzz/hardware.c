@@ -1,8 +1,8 @@
 /* The output of nvidia-smi, rocm-smi or lstopo, read as a node's wiring. */
-#include "conf/conf.h"
 #include "fuzz.h"
-#include "hw/wiring_file.h"
-#include "model/record.h"
+#include "lib/conf/conf.h"
+#include "lib/hwfiles/wiring_file.h"
+#include "lib/model/record.h"
 
 void fuzz(struct arena *arena, const char *text, size_t size)
 {

@@ -1,7 +1,7 @@
 /* Host lists and ranges. What is folded must expand to the same names. */
-#include "base/hostlist.h"
-#include "base/ranges.h"
+#include "lib/base/hostlist.h"
 #include "fuzz.h"
+#include "lib/base/ranges.h"
 
 static void fold_and_expand(struct arena *arena, const struct words *names, enum fold fold)
 {

@@ -1,6 +1,6 @@
 #include "invent.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 uint8_t dice_roll(struct dice *dice)
 {

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "model/record.h"
+#include "lib/model/record.h"
 
 struct dice {
     const uint8_t *at, *end;

@@ -1,11 +1,11 @@
 fuzzers = {
   'config': [[], [conf, sched]],
   'formats': [[], [format]],
-  'hardware': [[], [conf, wiring_files]],
+  'hardware': [[], [conf, hwfiles]],
   'hostlist': [[], [base]],
   'messages': [['invent.c'], [controller, format]],
   'options': [[], [options]],
-  'pmi': [['../../src/supervisor/pmi.c'], [cgroups, proto]],
+  'pmi': [['../../src/daemon/supervisor/mpi/pmi.c'], [cgroup, launch, wire]],
   'trace': [[], [traces]],
 }
 has_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')

@@ -1,12 +1,12 @@
 /* Messages to a controller that has jobs, from a user, from root and from an agent. What it answers is then shown as
  * the commands would show it, since one user's job is on every user's screen. */
-#include "conf/conf.h"
-#include "controller/controller.h"
-#include "format/explanation.h"
-#include "format/jobs.h"
-#include "format/nodes.h"
+#include "daemon/controller/controller.h"
 #include "fuzz.h"
 #include "invent.h"
+#include "lib/conf/conf.h"
+#include "lib/format/explanation.h"
+#include "lib/format/jobs.h"
+#include "lib/format/nodes.h"
 
 enum { USER, ROOT, AGENT, CALLERS };
 

@@ -2,8 +2,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "daemon/supervisor/supervisor.h"
 #include "fuzz.h"
-#include "supervisor/supervisor.h"
 
 enum { TASKS = 2 };
 

@@ -1,5 +1,5 @@
 /* A trace in CSV, from sacct, or in the Standard Workload Format. */
-#include "sim/trace.h"
+#include "cmd/sim/trace.h"
 #include "fuzz.h"
 
 void fuzz(UNUSED struct arena *arena, const char *text, size_t size)

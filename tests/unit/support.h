@@ -8,8 +8,8 @@
 
 #include <cmocka.h>
 
-#include "base/files.h"
-#include "base/text.h"
+#include "lib/base/files.h"
+#include "lib/base/text.h"
 
 #define TEST(name) static void name(UNUSED void **state)
 #define CASE(name) cmocka_unit_test_setup_teardown(name, enter_scratch, leave_scratch)

@@ -2,8 +2,8 @@
  * it can be killed between any two of them. */
 #include <unistd.h>
 
-#include "base/files.h"
-#include "hw/sysfs.h"
+#include "lib/base/files.h"
+#include "lib/base/sysfs.h"
 #include "world.h"
 
 enum { ROUND_MS = 5 * SECOND };

@@ -1,7 +1,7 @@
 /* What the controller runs on: a real store, whose commits are slow, fail, or are cut short by a crash. */
 #include <unistd.h>
 
-#include "conf/conf.h"
+#include "lib/conf/conf.h"
 #include "world.h"
 
 struct visitor {

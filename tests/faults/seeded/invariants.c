@@ -1,5 +1,5 @@
 /* What must hold, judged from outside: by what users were told, what ran on the nodes, and what is in the store. */
-#include "base/map.h"
+#include "lib/base/map.h"
 #include "world.h"
 
 static struct map orders_by_id, starts;

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/files.h"
+#include "lib/base/files.h"
 #include "world.h"
 
 static const char config[] = "GresTypes=gpu\nMinJobAge=90\nSlurmdTimeout=20\nReturnToService=2\nDefMemPerCPU=1\n"

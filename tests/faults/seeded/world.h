@@ -4,10 +4,10 @@
  * the jobs and the users are models. */
 #pragma once
 
-#include "agent/agent.h"
-#include "base/heap.h"
-#include "controller/controller.h"
-#include "probe/probe.h"
+#include "daemon/agent/agent.h"
+#include "daemon/controller/controller.h"
+#include "daemon/probe/probe.h"
+#include "lib/base/heap.h"
 
 enum { NODES = 3, GPUS = 4, USUAL_MHZ = 1095, USUAL_MW = 400000 };
 enum { SECOND = 1000, MINUTE = 60 * SECOND };

@@ -1,0 +1,227 @@
+#include <ctype.h>
+#include <unistd.h>
+
+#include "cmd/accounting/sacct_filter.h"
+#include "cmd/common/commands.h"
+#include "cmd/common/filters.h"
+#include "cmd/common/json_output.h"
+#include "cmd/common/own_node.h"
+#include "cmd/common/report.h"
+#include "lib/base/dates.h"
+#include "lib/client/client.h"
+
+enum { RULE_WIDTH = 80 };
+
+struct sacct_options {
+    struct filter_options filter;
+    struct sieve_options sieve;
+    struct report_options report;
+    const char *format, *clusters, *units, *since, *until;
+    bool all_users, jobs_only, brief, long_form, duplicates, list_fields, no_convert, expand, scripts, truncate, json;
+};
+
+#define FLAG(member) NULL, OPTION_FLAG, offsetof(struct sacct_options, member), NULL
+#define TEXT(value, member) value, OPTION_TEXT, offsetof(struct sacct_options, member), NULL
+#define LIST(value, member) value, OPTION_LIST, offsetof(struct sacct_options, member), NULL
+
+// clang-format off
+static const struct option_row rows[] = {
+    {"accounts", 'A', LIST("NAMES", filter.accounts), "only jobs of these accounts"},
+    {"allocations", 'X', FLAG(jobs_only), "leave out steps"},
+    {"allusers", 'a', FLAG(all_users), "everyone's jobs"},
+    {"array", 0, FLAG(expand), "give each waiting task of an array a line"},
+    {"associations", 'x', LIST("IDS", sieve.associations), "only jobs of these associations"},
+    {"batch-script", 'B', FLAG(scripts), "print the scripts of --jobs, kept until MinJobAge after they end"},
+    {"brief", 'b', FLAG(brief), "show only the id, state and exit code"},
+    {"clusters,cluster", 'M', TEXT("NAME", clusters), "this cluster's own name, or all"},
+    {"constraints", 'C', LIST("FEATURES", sieve.constraints), "only jobs that asked for all of these"},
+    {"delimiter", 0, TEXT("TEXT", report.delimiter), "what -p and -P put between fields"},
+    {"duplicates", 'D', FLAG(duplicates), "also list earlier runs of a requeued job"},
+    {"endtime", 'E', TEXT("TIME", until), "only jobs submitted by this time"},
+    {"flags", 'F', LIST("FLAGS", sieve.flags), "only jobs with one of SchedMain and SchedBackfill"},
+    {"format,fields", 'o', LIST("FIELDS", format), "such as JobID,JobName%30,State", "*_FORMAT"},
+    {"gid,group", 'g', LIST("GROUPS", filter.groups), "only jobs of these groups"},
+    {"helpformat,help-fields", 'e', FLAG(list_fields), "list the fields"},
+    {"jobs", 'j', LIST("IDS", filter.jobs), "only these jobs or steps"},
+    JSON_OPTION(struct sacct_options, json),
+    {"long", 'l', FLAG(long_form), "show more fields"},
+    {"name", 0, LIST("NAMES", filter.names), "only jobs with these names"},
+    {"ncpus", 'I', TEXT("MIN[-MAX]", sieve.cpus), "only jobs with this many CPUs"},
+    {"nnodes", 'i', TEXT("MIN[-MAX]", sieve.nodes), "only jobs with this many nodes"},
+    {"noconvert", 0, FLAG(no_convert), "show sizes in the units they are kept in"},
+    {"nodelist", 'N', LIST("NODES", filter.nodes), "only jobs that ran on these nodes"},
+    {"noheader", 'n', FLAG(report.no_header), "leave out the titles"},
+    {"parsable", 'p', FLAG(report.parsable), "end each field with |"},
+    {"parsable2", 'P', FLAG(report.parsable2), "put | between fields"},
+    {"partition", 'r', LIST("NAMES", filter.partitions), "only jobs in these partitions"},
+    {"qos", 'q', LIST("NAMES", filter.qos), "only jobs with these QOS"},
+    {"reason", 'R', LIST("REASONS", sieve.reasons), "only jobs with these reasons"},
+    {"starttime", 'S', TEXT("TIME", since), "only jobs that had not ended by then; by default, midnight"},
+    {"state", 's', LIST("STATES", filter.states), "only jobs that were in these states in that time"},
+    {"timelimit-max", 'K', TEXT("TIME", sieve.longest), "with -k, only jobs with at most this time limit"},
+    {"timelimit-min", 'k', TEXT("TIME", sieve.shortest), "only jobs with this time limit, or with -K at least this"},
+    {"truncate", 'T', FLAG(truncate), "count only the part of each job between -S and -E"},
+    {"units", 0, TEXT("K|M|G|T|P", units), "show sizes in this unit"},
+    {"user,uid", 'u', LIST("USERS", filter.users), "only jobs of these users"},
+    {"wckeys", 'W', LIST("KEYS", filter.wckeys), "only jobs with these keys"},
+    {"allclusters", 'L', NULL, OPTION_IGNORED}, {"expand-patterns", 0, NULL, OPTION_IGNORED},
+    {"federation", 0, NULL, OPTION_IGNORED}, {"local", 0, NULL, OPTION_IGNORED},
+    {"use-local-uid", 0, NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
+    {"whole-hetjob", 0, "[V]", OPTION_IGNORED},
+    {"completion", 'c', NULL, OPTION_UNSUPPORTED},
+    {"env-vars", 0, NULL, OPTION_UNSUPPORTED}, {"file", 'f', "V", OPTION_UNSUPPORTED},
+    {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
+};
+// clang-format on
+
+static const struct command_syntax syntax = {
+    "sacct", "", "List past and present jobs and their steps.", rows, COUNT(rows), "SACCT", .usage_status = 1};
+
+/* The defaults of sacct's manual: they depend on whether jobs or states were named. */
+static bool read_window(const struct sacct_options *options, ListHistory *request, struct error *err)
+{
+    int64_t now = clock_wall_ms() / 1000;
+    const char *since = options->since           ? options->since
+                        : options->filter.jobs   ? NULL
+                        : options->filter.states ? "now"
+                                                 : "today";
+    if (!read_past_time(since, now, &request->since, err) ||
+        !read_end_time(options->until, now, request->since, &request->until, err))
+        return false;
+    if (options->filter.states && options->since && !options->until)
+        request->until = request->since;
+    return !request->until || request->until >= request->since || FAIL(err, "Start time is after end time");
+}
+
+static bool choose_columns(const struct parser *parser, struct columns *columns, struct error *err)
+{
+    const struct sacct_options *options = parser->record;
+    const char *preset = options->brief       ? "JobID,State,ExitCode"
+                         : options->long_form ? "JobID,JobIDRaw,JobName,Partition,MaxRSS,NTasks,AllocCPUS,Elapsed,"
+                                                "TotalCPU,State,ExitCode,ReqMem,ReqTRES,AllocTRES"
+                                              : "";
+    const char *own =
+        options->format && (!*preset || parser_given(parser, "format") == FROM_COMMAND_LINE) ? options->format : "";
+    const char *format = *preset || *own ? arena_printf(&columns->arena, "%s,%s", preset, own)
+                                         : "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode";
+    return report_columns(&options->report, &accounting_fields, format, columns, err);
+}
+
+static void add_job(struct job_rows *list, struct job_row row, const JobInfo *info, const JobFilter *filter, bool steps,
+                    struct arena *arena)
+{
+    Usage *total = ARENA_NEW(arena, Usage, 1);
+    usage_of_job(total, info);
+    row.usage = total;
+    if (!steps || filter_wants_step(filter, info->job, NULL))
+        VEC_PUSH(list, row);
+    bool has_script = info->spec->kind == JOB_KIND__BATCH && info->job->n_shares;
+    for (size_t i = !has_script; steps && i <= info->n_steps; i++) {
+        row.step = i ? info->steps[i - 1] : job_batch_step(info->job, ARENA_NEW(arena, struct batch_step, 1));
+        if (filter_wants_step(filter, info->job, row.step))
+            VEC_PUSH(list, row);
+    }
+}
+
+static void truncate_span(int64_t *start, int64_t *end, int64_t since, int64_t until)
+{
+    if (!*start)
+        return;
+    if (until && (*end ? *end : clock_wall_ms() / 1000) > until)
+        *end = until;
+    *start = MAX(*start, since);
+    *start = *end ? MIN(*start, *end) : *start;
+}
+
+static void truncate_job(const JobInfo *info, int64_t since, int64_t until)
+{
+    truncate_span(&info->job->start_time, &info->job->end_time, since, until);
+    for (size_t i = 0; i < info->n_steps; i++)
+        truncate_span(&info->steps[i]->start_time, &info->steps[i]->end_time, since, until);
+}
+
+static int print_scripts(struct client *client, const struct job_listing *listing)
+{
+    SCOPED(buf, text);
+    VEC_EACH (info, &listing->jobs) {
+        struct error err;
+        JobRef ref = JOB_REF__INIT;
+        ref.id = (*info)->job->id;
+        const Message *answer = client_call(client, MESSAGE(GET_SCRIPT, get_script, &ref), MESSAGE__BODY_SCRIPT, &err);
+        if (client->lost)
+            return say_error(NULL, &err);
+        buf_puts(&text, "Batch Script for ");
+        job_format_id(&text, (*info)->job);
+        buf_puts(&text, "\n");
+        buf_fill(&text, '-', RULE_WIDTH);
+        buf_printf(&text, "\n%.*s\n", answer ? (int)answer->script.len : INT_MAX,
+                   answer ? (const char *)answer->script.data : "NONE");
+        print(&text);
+    }
+    return 0;
+}
+
+static int show(const struct parser *parser)
+{
+    const struct sacct_options *options = parser->record;
+    SCOPED(client, client);
+    SCOPED(columns, columns);
+    SCOPED(job_listing, listing);
+    SCOPED(job_rows, list);
+    struct error err;
+    JobFilter filter;
+    struct sieve sieve;
+    ListHistory request = LIST_HISTORY__INIT;
+    request.filter = &filter;
+    request.steps = !options->jobs_only;
+    request.all_attempts = options->duplicates;
+    struct filter_options chosen = options->filter;
+    chosen.nodes = own_node_substitute(&client, chosen.nodes);
+    if (!filter_build(&client.arena, &chosen, &filter, &err) || !sieve_build(&options->sieve, &sieve, &err) ||
+        !read_window(options, &request, &err) || !choose_columns(parser, &columns, &err) ||
+        (options->clusters && !client_check_cluster(&client, options->clusters, &err)) ||
+        !client_list(&client, MESSAGE(LIST_HISTORY, list_history, &request), &listing, &err))
+        return say_error(NULL, &err);
+
+    listing.view.raw_sizes = options->no_convert && !options->units;
+    listing.view.unit = (char)(options->units        ? toupper((unsigned char)*options->units)
+                               : options->no_convert ? 'M'
+                                                     : 0);
+    if (options->scripts)
+        return print_scripts(&client, &listing);
+    VEC_EACH (info, &listing.jobs) {
+        if (options->truncate)
+            truncate_job(*info, request.since, request.until);
+        if (sieve_passes(&sieve, (*info)->job, (*info)->spec))
+            add_job(&list, (struct job_row){&listing.view, (*info)->job, (*info)->spec}, *info, &filter, request.steps,
+                    &client.arena);
+    }
+    if (!options->expand)
+        job_rows_fold(&list, &filter, &client.arena);
+    if (options->json)
+        return print_history_json(&list, listing.view.cluster);
+    report_print(&options->report, &columns, &list);
+    return 0;
+}
+
+int sacct_main(const char *const *words, size_t count)
+{
+    struct sacct_options options = {0};
+    SCOPED(parser, parser);
+    parser = (struct parser){&syntax, &options};
+    if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count) ||
+        !parser_refuse_operands(&parser))
+        return say_complaint(&parser);
+    if (options.units && !list_has_ignoring_case("K,M,G,T,P", options.units)) {
+        say("error: Invalid --units specification: write K, M, G, T or P");
+        return 1;
+    }
+    if (options.scripts && !options.filter.jobs) {
+        say("fatal: When requesting the batch script you must also request specific jobs with the '-j' option.");
+        return 1;
+    }
+    if (options.all_users)
+        options.filter.users = NULL;
+    options.filter.me = !options.all_users && !options.filter.users && !options.filter.jobs && geteuid() != 0;
+    return options.list_fields ? report_list_fields(&accounting_fields) : show(&parser);
+}

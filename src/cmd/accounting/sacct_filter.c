@@ -1,0 +1,66 @@
+#include "cmd/accounting/sacct_filter.h"
+
+#include "lib/model/features.h"
+
+static bool read_span(const char *text, const char *option, struct span *span, struct error *err)
+{
+    SCOPED(arena, arena);
+    *span = (struct span){0, UINT64_MAX};
+    if (!text)
+        return true;
+    const char *dash = strchrnul(text, '-');
+    return (parse_count(arena_copy(&arena, text, (size_t)(dash - text)), &span->least) &&
+            parse_count(*dash ? dash + 1 : text, &span->most)) ||
+           FAIL(err, "Invalid --%s specification: %s", option, text);
+}
+
+bool sieve_build(const struct sieve_options *options, struct sieve *sieve, struct error *err)
+{
+    uint32_t least = 0, most = UNLIMITED;
+    const char *longest = options->longest ? options->longest : options->shortest;
+    if ((options->shortest && !parse_minutes(options->shortest, &least)) || (longest && !parse_minutes(longest, &most)))
+        return FAIL(err, "Invalid time limit specification");
+    if (options->flags &&
+        !list_has_ignoring_case("SchedMain,SchedBackfill,SchedSubmit,StartReceived", options->flags) &&
+        !strchr(options->flags, ','))
+        return FAIL(err, "Invalid job flag %s", options->flags);
+    *sieve = (struct sieve){options, .minutes = {least, most}};
+    return read_span(options->cpus, "ncpus", &sieve->cpus, err) &&
+           read_span(options->nodes, "nnodes", &sieve->nodes, err);
+}
+
+static bool is_within(struct span span, uint64_t number)
+{
+    return number >= span.least && number <= span.most;
+}
+
+static bool asks_for_all(const char *features, const char *constraint)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, wanted);
+    SCOPED(constraint, asked);
+    struct error unused;
+    text_split(&arena, features, ",", &wanted);
+    size_t found = 0;
+    if (wanted.count && constraint_parse(constraint, &asked, &unused))
+        VEC_EACH (name, &asked.names)
+            found += list_has(features, *name);
+    return found >= wanted.count;
+}
+
+bool sieve_passes(const struct sieve *sieve, const Job *job, const JobSpec *spec)
+{
+    const struct sieve_options *options = sieve->options;
+    struct totals totals = job_totals(job);
+    SCOPED(buf, association);
+    buf_number(&association, job->association);
+    if ((options->associations && !list_has(options->associations, association.data)) ||
+        (options->flags && !(job->start_time &&
+                             (list_has_ignoring_case(options->flags, job->backfilled ? "SchedBackfill" : "SchedMain") ||
+                              list_has_ignoring_case(options->flags, "StartReceived")))))
+        return false;
+    return is_within(sieve->cpus, totals.cpus) && is_within(sieve->nodes, totals.nodes) &&
+           is_within(sieve->minutes, job->time_limit_min) &&
+           (!options->reasons || list_has_ignoring_case(options->reasons, job_reason_name(job))) &&
+           asks_for_all(text_or(options->constraints, ""), spec->constraint);
+}

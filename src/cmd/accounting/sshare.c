@@ -1,0 +1,175 @@
+#include <math.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include "cmd/common/commands.h"
+#include "cmd/common/report.h"
+#include "lib/client/client.h"
+#include "lib/policy/meter.h"
+#include "lib/policy/tree.h"
+
+struct sshare_options {
+    struct report_options report;
+    const char *accounts, *users, *format, *clusters;
+    bool all, long_form, partitions, only_users, list_fields;
+};
+
+#define FLAG(member) NULL, OPTION_FLAG, offsetof(struct sshare_options, member), NULL
+#define LIST(value, member) value, OPTION_LIST, offsetof(struct sshare_options, member), NULL
+
+// clang-format off
+static const struct option_row rows[] = {
+    {"accounts", 'A', LIST("NAMES", accounts), "only these accounts"},
+    {"all", 'a', FLAG(all), "every user, and not only you"},
+    {"clusters,cluster", 'M', LIST("NAME", clusters), "this cluster's own name, or all"},
+    {"format", 'o', LIST("FIELDS", format), "such as Account%30,User,FairShare"},
+    {"helpformat", 'e', FLAG(list_fields), "list the fields"},
+    {"long", 'l', FLAG(long_form), "show more fields"},
+    {"noheader", 'n', FLAG(report.no_header), "leave out the titles"},
+    {"parsable", 'p', FLAG(report.parsable), "end each field with |"},
+    {"parsable2", 'P', FLAG(report.parsable2), "put | between fields"},
+    {"partition", 'm', FLAG(partitions), "show each association's partition"},
+    {"users", 'u', LIST("USERS", users), "these users"},
+    {"Users", 'U', FLAG(only_users), "leave out the accounts' own lines"},
+    {"verbose", 'v', NULL, OPTION_IGNORED},
+    {"json", 0, "[V]", OPTION_UNSUPPORTED}, {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
+};
+
+#define FIELD(name, size) CELL(name, name, size)
+
+static const struct field fields[] = {
+    FIELD("Account", -20), FIELD("Cluster", 10), FIELD("EffectvUsage", 13), FIELD("FairShare", 10),
+    FIELD("GrpTRESMins", 30), FIELD("GrpTRESRaw", 30), FIELD("ID", 6), FIELD("LevelFS", 10), FIELD("NormShares", 11),
+    FIELD("NormUsage", 11), FIELD("Partition", 12), FIELD("RawShares", 10), FIELD("RawUsage", 11),
+    FIELD("TRESRunMins", 30), FIELD("User", 10),
+};
+// clang-format on
+
+static const struct field_table table = {fields, COUNT(fields)};
+static const struct command_syntax syntax = {"sshare",
+                                             "",
+                                             "Show each account's and user's share, and how much of it they have used.",
+                                             rows,
+                                             COUNT(rows),
+                                             "SSHARE",
+                                             .usage_status = 1};
+
+struct showing {
+    const struct sshare_options *options;
+    const AccountList *list;
+    struct tree tree;
+    struct map shares; /* by id */
+    struct sheet sheet;
+    double all_usage;
+};
+
+static void showing_done(struct showing *showing)
+{
+    tree_done(&showing->tree);
+    map_done(&showing->shares);
+    sheet_done(&showing->sheet);
+}
+
+static bool is_shown(const struct sshare_options *options, const Association *association)
+{
+    return (!options->accounts || list_has_ignoring_case(options->accounts, association->account)) &&
+           (*association->user ? options->all || list_has(options->users, association->user) : !options->only_users);
+}
+
+static void set_minutes(struct sheet *sheet, const char *name, Spent *const *spent, size_t count)
+{
+    SCOPED(buf, text);
+    buf_printf(&text, "cpu=%.0f", floor(spent_get(spent, count, "cpu") / 60));
+    for (size_t i = 0; i < count; i++)
+        if (*spent[i]->what && !list_has("cpu," WALL, spent[i]->what))
+            buf_printf(&text, ",%s=%.0f", spent[i]->what, floor(spent[i]->seconds / 60));
+    sheet_set_text(sheet, name, text.data);
+}
+
+static void set_figures(struct showing *showing, const Association *association, const FairShare *share)
+{
+    struct sheet *sheet = &showing->sheet;
+    double usage = spent_get(share->spent, share->n_spent, BILLED);
+    bool is_root = !*association->user && !*association->parent;
+    sheet_set(sheet, "NormShares", "%f", share->shares);
+    sheet_set(sheet, "RawUsage", "%.0f", floor(usage));
+    sheet_set(sheet, "EffectvUsage", "%f", share->effective_usage);
+    set_minutes(sheet, "GrpTRESRaw", share->spent, share->n_spent);
+    set_minutes(sheet, "TRESRunMins", share->running, share->n_running);
+    if (*association->user || !showing->list->fair_tree)
+        sheet_set(sheet, "FairShare", "%f", share->fair_share);
+    if (is_root)
+        return;
+    sheet_set(sheet, "NormUsage", "%f", showing->all_usage > 0 ? usage / showing->all_usage : 0);
+    sheet_set(sheet, "RawShares", association->shares == SHARES_OF_PARENT ? "parent" : "%u", association->shares);
+    if (showing->list->fair_tree && association->shares != SHARES_OF_PARENT)
+        sheet_set(sheet, "LevelFS", "%f", share->level);
+}
+
+static void add_row(struct showing *showing, const Association *association)
+{
+    SCOPED(buf, budget);
+    struct sheet *sheet = &showing->sheet;
+    const FairShare *share = map_get(&showing->shares, &association->id, sizeof(association->id));
+    int depth = 0;
+    for (const Association *above = association; (above = tree_parent(&showing->tree, above));)
+        depth += is_shown(showing->options, above);
+    sheet_add_row(sheet);
+    sheet_set(sheet, "Account", "%*s%s", depth, "", association->account);
+    sheet_set(sheet, "ID", "%u", association->id);
+    sheet_set_text(sheet, "User", association->user);
+    sheet_set_text(sheet, "Partition", association->partition);
+    sheet_set_text(sheet, "Cluster", showing->list->cluster);
+    limits_format(&budget, association->limits, association->n_limits, LIMIT__KIND__GROUP_SPENT);
+    sheet_set_text(sheet, "GrpTRESMins", buf_text(&budget));
+    if (share)
+        set_figures(showing, association, share);
+}
+
+static int show(const struct sshare_options *options, const AccountList *list)
+{
+    SCOPED(showing, showing);
+    SCOPED(association_set, order);
+    SCOPED(columns, columns);
+    struct error err;
+    const char *usual = arena_printf(
+        &columns.arena, "Account,User,%sRawShares,NormShares,RawUsage,%s", options->partitions ? "Partition," : "",
+        options->long_form ? "NormUsage,EffectvUsage,FairShare,LevelFS,GrpTRESMins,TRESRunMins"
+                           : "EffectvUsage,FairShare");
+    if (!report_columns(&options->report, &table, text_or(options->format, usual), &columns, &err))
+        return say_error(NULL, &err);
+    showing = (struct showing){options, list};
+    tree_index(&showing.tree, list->accounts);
+    for (size_t i = 0; i < list->n_shares; i++) {
+        map_put(&showing.shares, &list->shares[i]->id, sizeof(uint32_t), list->shares[i]);
+        showing.all_usage = MAX(showing.all_usage, spent_get(list->shares[i]->spent, list->shares[i]->n_spent, BILLED));
+    }
+    tree_walk(&showing.tree, &order);
+    VEC_EACH (association, &order)
+        if (is_shown(options, *association))
+            add_row(&showing, *association);
+    if (options->clusters) /* even with --noheader, as Slurm's sshare does */
+        print_line("CLUSTER: %s", list->cluster);
+    report_print_sheet(&options->report, &columns, &showing.sheet);
+    return 0;
+}
+
+int sshare_main(const char *const *words, size_t count)
+{
+    struct sshare_options options = {0};
+    struct error err;
+    SCOPED(parser, parser);
+    SCOPED(client, client);
+    parser = (struct parser){&syntax, &options};
+    if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_refuse_operands(&parser))
+        return say_complaint(&parser);
+    if (options.list_fields)
+        return report_list_fields(&table);
+    const struct passwd *caller = options.users ? NULL : getpwuid(geteuid());
+    if (!options.users)
+        options.users = caller ? caller->pw_name : arena_printf(&parser.arena, "%u", geteuid());
+    const AccountList *list = !options.clusters || client_check_cluster(&client, options.clusters, &err)
+                                  ? client_list_accounts(&client, true, &err)
+                                  : NULL;
+    return list ? show(&options, list) : say_error(NULL, &err);
+}

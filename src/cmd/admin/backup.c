@@ -1,0 +1,127 @@
+/* berth-backup, which `berth backup` and `berth restore` run. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "cmd/admin/daemons.h"
+#include "cmd/admin/restored.h"
+#include "cmd/common/output.h"
+#include "lib/base/dates.h"
+#include "lib/base/files.h"
+#include "lib/conf/conf.h"
+#include "lib/statedir/membership.h"
+#include "lib/statedir/paths.h"
+#include "lib/store/store.h"
+
+struct backup_options {
+    const char *conf, *state;
+};
+
+static const struct option_row rows[] = {
+    {"conf", 0, "FOLDER", OPTION_TEXT, offsetof(struct backup_options, conf), NULL,
+     "whose slurm.conf may name a StateStore; by default the one that `berth up` would use"},
+    {"state", 0, "FOLDER", OPTION_TEXT, offsetof(struct backup_options, state), NULL,
+     "the cluster's state folder; by default BERTH_STATE"},
+};
+
+static const struct command_syntax backup_syntax = {
+    "berth backup",
+    "FILE",
+    "Copy the cluster's jobs, history, accounts and keys to a file, as "
+    "they stand at one moment. The cluster may be running.\nThe file is replaced only once the copy is whole.",
+    rows,
+    COUNT(rows),
+    "",
+    .usage_status = 2};
+
+static const struct command_syntax restore_syntax = {
+    "berth restore",
+    "FILE",
+    "Fill an empty store, SQLite or PostgreSQL, from a backup of either. `berth up` then starts the cluster.",
+    rows,
+    COUNT(rows),
+    "",
+    .usage_status = 2};
+
+static const char *find_place(struct arena *arena, const struct backup_options *options, const char *state,
+                              struct error *err)
+{
+    struct start start = {0};
+    const Membership *membership = membership_read(state, arena);
+    bool recalled = !options->conf && start_recall(arena, state, &start);
+    const char *given = recalled ? text_or(start.conf, NULL) : text_or(options->conf, conf_by_default(arena, state));
+    const char *path = given ? conf_find(arena, given, err) : NULL,
+               *url = path ? conf_find_store(arena, path, start.emulate) : text_or(getenv("BERTH_STORE"), "");
+    if ((membership && membership->joined) || (recalled && !given))
+        error_set(err, "this machine has no state of the cluster's; run that on a controller");
+    else if (!url)
+        error_set(err, "%s has errors, so its StateStore is not known; `berth doctor` lists them", path);
+    else if (path || !given)
+        return text_or(url, path_join(arena, state, "berth.db"));
+    return NULL;
+}
+
+static bool back_up(struct arena *arena, const struct backup_options *options, const char *file, struct error *err)
+{
+    char real_file[PATH_MAX], real_place[PATH_MAX];
+    size_t jobs = 0;
+    const char *place = find_place(arena, options, text_or(options->state, state_folder_to_start(arena)), err);
+    if (!place)
+        return false;
+    if (streq(file, "-"))
+        return REFUSE(err, "a backup cannot go to standard output", "name a file");
+    if (!store_is_shared(place) && !realpath(place, real_place))
+        return FAIL(err, "cannot read %s: %s", place, strerror(errno));
+    if (!store_is_shared(place) && realpath(file, real_file) && streq(real_file, real_place))
+        return FAIL(err, "%s is the cluster's own database", file);
+    if (!store_back_up(place, file, clock_wall_ms() / 1000, &jobs, err))
+        return false;
+    print_line("Saved %zu job%s in %s. It holds users' scripts and the cluster's key, so keep it private.", jobs,
+               jobs == 1 ? "" : "s", file);
+    return true;
+}
+
+/* 0 if there is none. */
+static uint32_t read_id(const char *path)
+{
+    SCOPED(buf, text);
+    uint32_t id;
+    return file_read(path, 16, &text) && parse_u32(buf_text(&text), &id) && id < STEP_INTERACTIVE ? id : 0;
+}
+
+static bool restore(struct arena *arena, const struct backup_options *options, const char *file, struct error *err)
+{
+    SCOPED(restored, restored);
+    const char *state = state_make(arena, text_or(options->state, state_folder_to_start(arena)), err);
+    if (state && daemon_find(controller_pid_file(arena, state)))
+        return REFUSE(err, "this machine's controller is running", "stop it with `berth down --keep-jobs`");
+    const char *place = state ? find_place(arena, options, state, err) : NULL;
+    if (!place)
+        return false;
+    const char *mark = path_join(arena, state, "restored");
+    restored.earlier_first_id = read_id(mark);
+    if (!store_restore(place, file, path_join(arena, state, "restoring.db"), clock_wall_ms(), &restored, err))
+        return false;
+    if (!file_replace(mark, arena_printf(arena, "%u", restored.recovery.first_new_id), 0600))
+        say("warning: cannot write %s: %s", mark, strerror(errno));
+    print_line("Restored %zu job%s into %s. `berth up` starts the cluster.", restored.jobs,
+               restored.jobs == 1 ? "" : "s", store_is_shared(place) ? "the StateStore" : place);
+    restored_print(&restored);
+    restored_fetch_job_files(state);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    struct backup_options options = {0};
+    struct error err;
+    SCOPED(parser, parser);
+    bool restores = argc > 1 && streq(argv[1], "restore");
+    command_name = "berth";
+    parser = (struct parser){restores ? &restore_syntax : &backup_syntax, &options};
+    if (!parser_read(&parser, FROM_COMMAND_LINE, (const char *const *)argv + MIN(argc, 2), (size_t)MAX(argc - 2, 0)) ||
+        (parser.operands.count != 1 && !parser_complain(&parser, COMPLAINT_ERROR, 2, "name one file")))
+        return say_complaint(&parser);
+    return (restores ? restore : back_up)(&parser.arena, &options, parser.operands.items[0], &err)
+               ? 0
+               : say_error(NULL, &err);
+}

@@ -1,0 +1,23 @@
+/* Choosing jobs by the options that squeue, sacct and scancel share. */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/model/job.h"
+
+/* Each is a comma-separated list, or NULL. */
+struct filter_options {
+    const char *jobs, *users, *groups, *states, *nodes, *names, *partitions, *accounts, *qos, *reservations, *wckeys,
+        *licenses;
+    bool me;
+};
+
+/* The filter borrows from the arena and the options. */
+bool filter_build(struct arena *arena, const struct filter_options *options, JobFilter *filter, struct error *err);
+/* Adds a command's operands to its list of jobs. */
+void filter_add_operands(struct arena *arena, struct filter_options *options, const struct words *operands);
+/* Whether the filter asks for this step, or with NULL for the job itself. */
+bool filter_wants_step(const JobFilter *filter, const Job *job, const Step *step);
+/* Leaves *date alone if the text is NULL. */
+bool read_past_time(const char *text, int64_t now, int64_t *date, struct error *err);
+/* The same for the end of a span, whose `start` may be 0. */
+bool read_end_time(const char *text, int64_t now, int64_t start, int64_t *date, struct error *err);

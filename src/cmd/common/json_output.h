@@ -1,0 +1,21 @@
+/* --json on Slurm's commands. */
+#pragma once
+
+#include "lib/client/client.h"
+#include "lib/format/slurm_json.h"
+#include "lib/options/options.h"
+
+/* Sets the bool at the row's offset. */
+bool read_json_option(struct parser *parser, const char *value);
+
+#define JSON_OPTION(type, member)                                                                                      \
+    {                                                                                                                  \
+        "json", 0, "[PARSER]", OPTION_CUSTOM, offsetof(type, member), read_json_option, "print JSON, in Slurm's shape" \
+    }
+
+/* These return the exit status. The rows are all jobs or all steps. */
+int print_queue_json(struct client *client, const struct job_rows *rows, bool steps);
+/* Each job's row is followed by those of its steps. */
+int print_history_json(const struct job_rows *rows, const char *cluster);
+/* `name` is NULL for all. */
+int print_reservations_json(struct client *client, const char *name);

@@ -1,0 +1,20 @@
+/* What squeue and sinfo share. */
+#pragma once
+
+#include "lib/client/client.h"
+#include "lib/options/options.h"
+
+struct listing_options {
+    const char *letters, *names; /* -o and -O */
+    const char *sort, *clusters;
+    bool no_header, long_form, json;
+    uint32_t repeat_s;
+};
+
+/* From whichever of -o and -O came from the later source, or else from `usual`. */
+bool listing_columns(const struct parser *parser, const struct listing_options *options,
+                     const struct field_table *table, const char *usual, struct columns *columns, struct error *err);
+
+/* Calls `show` once, or again and again for --iterate, each time after any heading. Returns the exit status. */
+int listing_run(struct parser *parser, const struct listing_options *options,
+                int (*show)(struct parser *parser, struct client *client));

@@ -1,0 +1,269 @@
+#include "cmd/control/scontrol.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cmd/admin/daemons.h"
+#include "cmd/common/commands.h"
+#include "cmd/common/filters.h"
+#include "cmd/common/json_output.h"
+#include "cmd/common/prompt.h"
+#include "lib/base/files.h"
+#include "lib/base/process.h"
+
+#define FLAG(member) NULL, OPTION_FLAG, offsetof(struct scontrol, member), NULL
+
+// clang-format off
+static const struct option_row rows[] = {
+    {"all", 'a', FLAG(all), "include hidden partitions", "*_ALL"},
+    {"clusters,cluster", 'M', "NAME", OPTION_TEXT, offsetof(struct scontrol, clusters), NULL, "this cluster's own name", "SLURM_CLUSTERS"},
+    {"details", 'd', FLAG(details), "also show the CPUs and GPUs that jobs have"},
+    JSON_OPTION(struct scontrol, json),
+    {"oneliner", 'o', FLAG(one_line), "one line for each record"},
+    {"federation", 0, NULL, OPTION_IGNORED}, {"future", 'F', NULL, OPTION_IGNORED}, {"hide", 0, NULL, OPTION_IGNORED},
+    {"local", 0, NULL, OPTION_IGNORED}, {"sibling", 0, NULL, OPTION_IGNORED},
+    {"quiet", 'Q', NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
+    {"uid", 'u', "V", OPTION_UNSUPPORTED}, {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
+};
+// clang-format on
+
+#define LACKS                                                                                                          \
+    "abort,cancel_reboot,completing,getaddrs,listjobs,listpids,liststeps,notify,pidinfo,power,reboot,"                 \
+    "schedloglevel,setdebug,setdebugflags,shutdown,takeover,token,top,wait_job,show aliases,show assoc_mgr,"           \
+    "show bbstat,show burstbuffer,show daemons,show dwstat,show federation,show frontend,show slurmd,write config"
+
+static const struct command_syntax syntax = {"scontrol",
+                                             "COMMAND",
+                                             "Show or change jobs, nodes and the config. The commands are:\n"
+                                             "  show job|step|node|partition [NAME]\n"
+                                             "  show config|licenses|reservations|topology\n"
+                                             "  show hostnames|hostlist|hostlistsorted LIST\n"
+                                             "  update JobId=ID|NodeName=NODES|PartitionName=NAME KEY=VALUE...\n"
+                                             "  create|update|delete ReservationName=NAME KEY=VALUE...\n"
+                                             "  hold|uhold|release|suspend|resume JOBS\n"
+                                             "  requeue|requeuehold [Incomplete] JOBS\n"
+                                             "  write batch_script JOB [FILE|-]\n"
+                                             "  reconfigure, ping, version",
+                                             rows,
+                                             COUNT(rows),
+                                             "SCONTROL",
+                                             .usage_status = 1,
+                                             .lacks = LACKS};
+
+void scontrol_print_notes(const Done *done)
+{
+    fd_write_all(STDERR_FILENO, done->notes, strlen(done->notes));
+}
+
+bool scontrol_read_ids(struct scontrol *scontrol, const char *ids, JobFilter *filter)
+{
+    struct error unused;
+    bool ok = filter_build(&scontrol->client.arena, &(struct filter_options){.jobs = ids}, filter, &unused);
+    for (size_t i = 0; ok && i < filter->n_jobs; i++)
+        if (filter->jobs[i]->part_case)
+            ok = false; /* a step */
+    if (!ok)
+        say_bare("Invalid job id specified for job %s", ids);
+    return ok;
+}
+
+int scontrol_change_jobs(struct scontrol *scontrol, ChangeJobs *request, JobFilter *filter)
+{
+    struct error err;
+    request->filter = filter;
+    client_outlast_own_job();
+    const Message *answer =
+        client_call(&scontrol->client, MESSAGE(CHANGE_JOBS, change_jobs, request), MESSAGE__BODY_DONE, &err);
+    request->filter = NULL;
+    if (!answer)
+        return say_error(NULL, &err);
+    for (size_t i = 0; i < answer->done->n_failures; i++) {
+        const JobFailure *failure = answer->done->failures[i];
+        say_bare("%s for job %s", failure->text, failure->job);
+        if (*failure->hint)
+            say("%s", failure->hint);
+    }
+    return answer->done->n_failures > 0;
+}
+
+/* A list of ids, or JobName=NAME. */
+static bool read_job_word(struct scontrol *scontrol, const char *word, JobFilter *filter)
+{
+    struct error unused;
+    const char *name = text_or(text_after(word, "jobname="), text_after(word, "name="));
+    const char *ids = text_or(text_after(word, "jobid="), text_or(text_after(word, "job="), word));
+    if (text_after(word, "State=")) {
+        say("error: Berth does not support %s", word);
+        return false;
+    }
+    if (name)
+        return filter_build(&scontrol->client.arena, &(struct filter_options){.names = name}, filter, &unused);
+    return scontrol_read_ids(scontrol, ids, filter);
+}
+
+/* Every word is read before any job is changed. */
+static int change_listed(struct scontrol *scontrol, ChangeJobs__Action action, const char *const *words, size_t count)
+{
+    JobState incomplete[] = {JOB_STATE__RUNNING, JOB_STATE__SUSPENDED};
+    bool requeues = action == CHANGE_JOBS__ACTION__REQUEUE || action == CHANGE_JOBS__ACTION__REQUEUE_HOLD;
+    bool only_incomplete = requeues && count && strcaseeq(words[0], "Incomplete");
+    if (only_incomplete) {
+        words++;
+        count--;
+    }
+    if (!count) {
+        say("error: name at least one job");
+        return 1;
+    }
+    JobFilter *filters = ARENA_NEW(&scontrol->client.arena, JobFilter, count);
+    for (size_t i = 0; i < count; i++)
+        if (!read_job_word(scontrol, words[i], &filters[i]))
+            return 1;
+
+    ChangeJobs request = CHANGE_JOBS__INIT;
+    int status = 0;
+    request.action = action;
+    for (size_t i = 0; i < count; i++) {
+        if (only_incomplete) {
+            filters[i].states = incomplete;
+            filters[i].n_states = COUNT(incomplete);
+        }
+        status |= scontrol_change_jobs(scontrol, &request, &filters[i]);
+    }
+    return status;
+}
+
+static int reconfigure(struct scontrol *scontrol, UNUSED const char *const *words, size_t count)
+{
+    struct error err;
+    if (count) {
+        say_bare("too many arguments for keyword:reconfigure");
+        return 1;
+    }
+    const Message *problems =
+        client_call(&scontrol->client, EMPTY_MESSAGE(RECONFIGURE, reconfigure), MESSAGE__BODY_DONE, &err);
+    if (problems)
+        scontrol_print_notes(problems->done);
+    if (!problems || !client_receive(&scontrol->client, MESSAGE__BODY_DONE, ANSWER_WAIT_MS, &err))
+        return say_call_failed("slurm_reconfigure", &err);
+    const ClusterInfo *cluster = client_describe(&scontrol->client, &err);
+    return cluster && (!cluster->emulated || !leads_from(cluster, scontrol->client.state) ||
+                       agents_start(&scontrol->client, cluster, &err))
+               ? 0
+               : say_error(NULL, &err);
+}
+
+static int ping(struct scontrol *scontrol, UNUSED const char *const *words, UNUSED size_t count)
+{
+    struct error err;
+    const ClusterInfo *up = client_describe(&scontrol->client, &err);
+    const char *host = up ? up->leader : machine_host_name(&scontrol->client.arena);
+    print_line("Slurmctld(primary) at %.*s is %s", (int)strcspn(host, ":"), host, up ? "UP" : "DOWN");
+    for (size_t i = 0; up && i < up->n_standbys; i++) {
+        const char *number = up->n_standbys > 1 ? arena_printf(&scontrol->client.arena, "%zu", i + 1) : "";
+        print_line("Slurmctld(backup%s) at %.*s is UP", number, (int)strcspn(up->standbys[i], ":"), up->standbys[i]);
+    }
+    if (!up)
+        say_hint(&err);
+    return !up;
+}
+
+static int write_script(struct scontrol *scontrol, const char *const *words, size_t count)
+{
+    struct error err;
+    JobRef ref;
+    if (count < 2 || count > 3 || !text_abbreviates(words[0], "batch_script", 5) ||
+        !job_ref_parse(&scontrol->client.arena, words[1], &ref)) {
+        say("error: write batch_script JOB [FILE|-] is the only form that Berth supports");
+        return 1;
+    }
+    const Message *answer =
+        client_call(&scontrol->client, MESSAGE(GET_SCRIPT, get_script, &ref), MESSAGE__BODY_SCRIPT, &err);
+    if (!answer)
+        return say_error("job script retrieval failed", &err);
+    const char *path = count == 3 ? words[2] : arena_printf(&scontrol->client.arena, "slurm-%u.sh", ref.id);
+    SCOPED_FD fd = streq(path, "-") ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0 || !fd_write_all(fd, answer->script.data, answer->script.len)) {
+        say("error: cannot write %s: %s", path, strerror(errno));
+        return 1;
+    }
+    if (!streq(path, "-"))
+        print_line("batch script for job %u written to %s", ref.id, path);
+    return 0;
+}
+
+static int version(UNUSED struct scontrol *scontrol, UNUSED const char *const *words, UNUSED size_t count)
+{
+    return print_version();
+}
+
+static int help(UNUSED struct scontrol *scontrol, UNUSED const char *const *words, UNUSED size_t count)
+{
+    return say_complaint(&(struct parser){&syntax, .complaint = WANTS_HELP});
+}
+
+static const struct verb {
+    const char *name;
+    size_t shortest;
+    int (*run)(struct scontrol *scontrol, const char *const *words, size_t count); /* NULL to take the action */
+    ChangeJobs__Action action;
+} verbs[] = {
+    {"show", 3, scontrol_show},
+    {"update", 1, scontrol_update},
+    {"create", 2, scontrol_create},
+    {"delete", 3, scontrol_delete},
+    {"reconfigure", 3, reconfigure},
+    {"ping", 3, ping},
+    {"write", 5, write_script},
+    {"version", 4, version},
+    {"help", 2, help},
+    {"hold", 4, NULL, CHANGE_JOBS__ACTION__HOLD},
+    {"holdu", 5, NULL, CHANGE_JOBS__ACTION__USER_HOLD},
+    {"uhold", 2, NULL, CHANGE_JOBS__ACTION__USER_HOLD},
+    {"release", 3, NULL, CHANGE_JOBS__ACTION__RELEASE},
+    {"requeue", 3, NULL, CHANGE_JOBS__ACTION__REQUEUE},
+    {"requeuehold", 8, NULL, CHANGE_JOBS__ACTION__REQUEUE_HOLD},
+    {"suspend", 2, NULL, CHANGE_JOBS__ACTION__SUSPEND},
+    {"resume", 3, NULL, CHANGE_JOBS__ACTION__RESUME},
+};
+
+static int run(void *context, const struct words *words)
+{
+    struct scontrol *scontrol = context;
+    if (say_if_lacking(&syntax, words))
+        return 1;
+    const char *typed = words->items[0];
+    struct nearest nearest = {.typed = typed};
+    for (const struct verb *verb = verbs; verb < verbs + COUNT(verbs); verb++) {
+        nearest_offer(&nearest, verb->name);
+        if (!text_abbreviates(typed, verb->name, verb->shortest))
+            continue;
+        if (scontrol->json && verb->run != scontrol_show) {
+            say("error: Berth does not support --json with scontrol %s", verb->name);
+            return 1;
+        }
+        return verb->run ? verb->run(scontrol, words->items + 1, words->count - 1)
+                         : change_listed(scontrol, verb->action, words->items + 1, words->count - 1);
+    }
+    say_bare("invalid keyword: %s", typed);
+    if (nearest.best)
+        say("did you mean %s?", nearest.best);
+    return 1;
+}
+
+int scontrol_main(const char *const *words, size_t count)
+{
+    struct scontrol scontrol = {0};
+    struct error err;
+    SCOPED(parser, parser);
+    parser = (struct parser){&syntax, &scontrol};
+    if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count))
+        return say_complaint(&parser);
+    int status = scontrol.clusters && !client_check_cluster(&scontrol.client, scontrol.clusters, &err)
+                     ? say_error(NULL, &err)
+                 : parser.operands.count ? run(&scontrol, &parser.operands)
+                                         : prompt_for_commands(run, &scontrol);
+    client_done(&scontrol.client);
+    return status;
+}

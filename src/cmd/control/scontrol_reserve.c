@@ -1,0 +1,81 @@
+/* scontrol create, update and delete reservation. */
+#include <inttypes.h>
+
+#include "cmd/common/commands.h"
+#include "cmd/control/scontrol.h"
+#include "lib/base/dates.h"
+#include "lib/policy/sacctmgr/dump.h"
+
+/* Times are read here, in the caller's time zone. */
+static bool add_word(struct arena *arena, ChangeReservation *request, const char *word, struct error *err)
+{
+    const char *equals = strchr(word, '='), *key = arena_copy(arena, word, strcspn(word, "="));
+    int64_t time;
+    size_t bad_at;
+    if (!equals)
+        return text_abbreviates(word, "reservations", 3) || FAIL(err, "Unknown parameter %s", word);
+    bool is_time = text_abbreviates(key, "StartTime", 1) || text_abbreviates(key, "EndTime", 1);
+    if (is_time && !parse_date(equals + 1, clock_wall_ms() / 1000, DATE_FUTURE, &time, &bad_at))
+        return FAIL(err, "Invalid time specification (pos=%zu): %s", bad_at, word);
+    settings_add(arena, &request->settings, &request->n_settings, key,
+                 is_time ? arena_printf(arena, "%" PRId64, time) : equals + 1);
+    return true;
+}
+
+int scontrol_reserve(struct scontrol *scontrol, ChangeReservation__Verb verb, const char *const *words, size_t count)
+{
+    static const char *const doing[] = {"creating", "updating", "deleting"};
+    ChangeReservation request = CHANGE_RESERVATION__INIT;
+    struct error err;
+    bool ok = true;
+    request.verb = verb;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = add_word(&scontrol->client.arena, &request, words[i], &err);
+    const Message *answer =
+        ok ? client_call(&scontrol->client, MESSAGE(CHANGE_RESERVATION, change_reservation, &request),
+                         MESSAGE__BODY_DONE, &err)
+           : NULL;
+    if (!answer) {
+        say_bare("Error %s the reservation: %s", doing[verb], err.text);
+        say_hint(&err);
+    } else if (verb == CHANGE_RESERVATION__VERB__CREATE) {
+        print_line("Reservation created: %s", answer->done->notes);
+    } else if (verb == CHANGE_RESERVATION__VERB__UPDATE) {
+        print_line("Reservation updated.");
+    }
+    return !answer;
+}
+
+static bool names_reservation(struct arena *arena, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *key = arena_copy(arena, words[i], strcspn(words[i], "="));
+        if (text_abbreviates(key, "ReservationName", 3) || text_abbreviates(key, "reservations", 3))
+            return true;
+    }
+    say("error: Berth creates and deletes only reservations; nodes and partitions are in slurm.conf");
+    return false;
+}
+
+int scontrol_create(struct scontrol *scontrol, const char *const *words, size_t count)
+{
+    return !names_reservation(&scontrol->client.arena, words, count) ||
+           scontrol_reserve(scontrol, CHANGE_RESERVATION__VERB__CREATE, words, count);
+}
+
+int scontrol_delete(struct scontrol *scontrol, const char *const *words, size_t count)
+{
+    struct arena *arena = &scontrol->client.arena;
+    if (!names_reservation(arena, words, count))
+        return 1;
+    bool is_apart = count == 2 && !strchr(words[0], '=');
+    bool has_entity = text_abbreviates(words[0], "ReservationName", 3) || strcaseeq(words[0], "reservations");
+    if (count > 1 && !(is_apart && has_entity)) {
+        say("error: write delete ReservationName=NAME, with no other word");
+        return 1;
+    }
+    const char *word = words[count - 1];
+    if (is_apart && !strchr(word, '='))
+        word = arena_printf(arena, "Name=%s", word);
+    return scontrol_reserve(scontrol, CHANGE_RESERVATION__VERB__DELETE, &word, 1);
+}

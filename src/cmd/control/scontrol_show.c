@@ -1,0 +1,344 @@
+/* scontrol show. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "cmd/common/commands.h"
+#include "cmd/common/filters.h"
+#include "cmd/common/json_output.h"
+#include "cmd/common/own_node.h"
+#include "cmd/control/scontrol.h"
+#include "lib/base/dates.h"
+#include "lib/base/hostlist.h"
+#include "lib/base/map.h"
+#include "lib/base/textfile.h"
+#include "lib/format/nodes.h"
+#include "lib/format/reservations.h"
+
+enum { LARGEST_HOST_FILE = 16 << 20 };
+
+/* `name` is NULL if none was given, and `cluster` is NULL unless the entity needs it. */
+struct showing {
+    struct scontrol *scontrol;
+    const char *name;
+    const ClusterInfo *cluster;
+    struct buf text;
+    struct json_list list; /* in `text`; its `out` is NULL without --json */
+};
+
+static void say_not_found(struct showing *showing, const char *kind, const char *name)
+{
+    if (showing->list.out)
+        say_bare("%s %s not found", kind, name);
+    else
+        buf_printf(&showing->text, "%s %s not found\n", kind, name);
+}
+
+static bool list_jobs(struct showing *showing, bool steps, JobFilter *filter, struct job_listing *listing)
+{
+    struct client *client = &showing->scontrol->client;
+    struct error err;
+    ListJobs request = LIST_JOBS__INIT;
+    request.filter = filter;
+    request.steps = steps;
+    request.plan = !steps;
+    request.skip_hidden = !showing->scontrol->all && !showing->name;
+    bool ok = filter_build(&client->arena, &(struct filter_options){.jobs = showing->name}, filter, &err) &&
+              client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), listing, &err) &&
+              (listing->jobs.count || !showing->name || FAIL(&err, "Invalid job id specified"));
+    if (!ok)
+        say_call_failed("slurm_load_jobs", &err);
+    return ok;
+}
+
+static int show_jobs(struct showing *showing)
+{
+    SCOPED(job_listing, listing);
+    SCOPED(job_rows, rows);
+    JobFilter filter;
+    if (!list_jobs(showing, false, &filter, &listing))
+        return 1;
+    VEC_EACH (info, &listing.jobs)
+        VEC_PUSH(&rows, (struct job_row){&listing.view, (*info)->job, (*info)->spec});
+    job_rows_fold(&rows, &filter, &showing->scontrol->client.arena);
+    if (showing->scontrol->json)
+        return print_queue_json(&showing->scontrol->client, &rows, false);
+    VEC_EACH (row, &rows) {
+        format_job_record(&showing->text, row, showing->scontrol->details, showing->scontrol->one_line);
+        print_some(&showing->text);
+    }
+    if (!rows.count)
+        print_line("No jobs in the system");
+    return 0;
+}
+
+static int show_steps(struct showing *showing)
+{
+    SCOPED(job_listing, listing);
+    SCOPED(job_rows, rows);
+    struct client *client = &showing->scontrol->client;
+    JobFilter filter;
+    if (!list_jobs(showing, true, &filter, &listing))
+        return 1;
+    VEC_EACH (entry, &listing.jobs) {
+        const JobInfo *info = *entry;
+        for (size_t i = info->spec->kind != JOB_KIND__BATCH; job_has_processes(info->job) && i <= info->n_steps; i++) {
+            struct job_row row = {&listing.view, info->job, info->spec,
+                                  i ? info->steps[i - 1]
+                                    : job_batch_step(info->job, ARENA_NEW(&client->arena, struct batch_step, 1))};
+            if (filter_wants_step(&filter, info->job, row.step))
+                VEC_PUSH(&rows, row);
+        }
+    }
+    if (showing->scontrol->json)
+        return print_queue_json(client, &rows, true) || (showing->name && !rows.count);
+    VEC_EACH (row, &rows)
+        format_step_record(&showing->text, row, showing->scontrol->one_line);
+    if (!showing->text.size)
+        print_line(showing->name ? "Job step %s not found" : "No job steps in the system", showing->name);
+    return !showing->text.size && showing->name;
+}
+
+static int show_nodes(struct showing *showing)
+{
+    const ClusterInfo *cluster = showing->cluster;
+    const struct scontrol *scontrol = showing->scontrol;
+    SCOPED(words, names);
+    SCOPED(map, nodes);
+    struct error err;
+    int status = 0;
+    const char *list = own_node_substitute(&showing->scontrol->client, showing->name);
+    if (list && !hostlist_expand(&showing->scontrol->client.arena, list, &names, &err))
+        return say_error(NULL, &err);
+    for (size_t i = 0; i < cluster->n_nodes; i++) {
+        map_put_text(&nodes, cluster->nodes[i]->status->name, &cluster->nodes[i]);
+        if (!showing->name)
+            VEC_PUSH(&names, cluster->nodes[i]->status->name);
+    }
+    VEC_EACH (name, &names) {
+        NodeInfo **node = map_get_text(&nodes, *name);
+        status |= !node;
+        if (node && scontrol->json)
+            json_list_add(&showing->list, node_json(cluster, (size_t)(node - cluster->nodes)));
+        else if (node)
+            format_node_record(&showing->text, cluster, (size_t)(node - cluster->nodes), scontrol->details,
+                               scontrol->one_line);
+        else
+            say_not_found(showing, "Node", *name);
+    }
+    return status;
+}
+
+static int show_partitions(struct showing *showing)
+{
+    size_t shown = 0;
+    for (size_t i = 0; i < showing->cluster->n_partitions; i++) {
+        const PartitionInfo *partition = showing->cluster->partitions[i];
+        if (showing->name ? !streq(showing->name, partition->name) : partition->hidden && !showing->scontrol->all)
+            continue;
+        shown++;
+        if (showing->scontrol->json)
+            json_list_add(&showing->list, partition_json(partition));
+        else
+            format_partition_record(&showing->text, partition, showing->scontrol->one_line);
+    }
+    if (!shown && showing->name)
+        say_not_found(showing, "Partition", showing->name);
+    else if (!shown && !showing->scontrol->json)
+        print_line("No partitions in the system");
+    return !shown && showing->name;
+}
+
+static int show_config(struct showing *showing)
+{
+    buf_puts(&showing->text, "Configuration data as of ");
+    format_date(&showing->text, clock_wall_ms() / 1000, "");
+    buf_puts(&showing->text, "\n");
+    for (size_t i = 0; i < showing->cluster->n_settings; i++) {
+        const Setting *setting = showing->cluster->settings[i];
+        if (!showing->name || strcaseeq(showing->name, setting->key))
+            buf_printf(&showing->text, "%-23s = %s\n", setting->key, setting->value);
+    }
+    return 0;
+}
+
+static int show_licenses(struct showing *showing)
+{
+    for (size_t i = 0; i < showing->cluster->n_licenses; i++) {
+        const LicenseInfo *license = showing->cluster->licenses[i];
+        if (showing->name && !streq(showing->name, license->name))
+            continue;
+        if (showing->scontrol->json)
+            json_list_add(&showing->list, license_json(license));
+        else
+            buf_printf(&showing->text,
+                       "LicenseName=%s%sTotal=%" PRIu64 " Used=%" PRIu64 " Free=%" PRIu64 " Reserved=%" PRIu64
+                       " Remote=no\n",
+                       license->name, showing->scontrol->one_line ? " " : "\n    ", license->total, license->used,
+                       license->total - MIN(license->used, license->total), license->reserved);
+    }
+    if (!showing->cluster->n_licenses && !showing->scontrol->json)
+        print_line("No licenses configured in Slurm.");
+    return 0;
+}
+
+/* "switch=", "block=", "unit=" or "node=" before the name says which is meant. */
+static bool is_or_has(const DomainInfo *domain, const char *given)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, nodes);
+    struct error unused;
+    const char *name = strchr(given, '=') ? strchr(given, '=') + 1 : given;
+    bool means_node = text_after(given, "node=") != NULL;
+    if (name != given && !means_node)
+        return streq(domain->name, name);
+    hostlist_expand(&arena, domain->nodes, &nodes, &unused);
+    VEC_EACH (node, &nodes)
+        if (streq(*node, name))
+            return true;
+    return !means_node && streq(domain->name, name);
+}
+
+static int show_topology(struct showing *showing)
+{
+    for (size_t i = 0; i < showing->cluster->n_domains; i++) {
+        const DomainInfo *domain = showing->cluster->domains[i];
+        if (showing->name && !is_or_has(domain, showing->name))
+            continue;
+        if (domain->block_size)
+            buf_printf(&showing->text, "BlockName=%s BlockIndex=%zu Nodes=%s BlockSize=%u\n", domain->name, i,
+                       domain->nodes, domain->block_size);
+        else
+            buf_printf(&showing->text, "SwitchName=%s Level=%u LinkSpeed=%u Nodes=%s%s%s\n", domain->name,
+                       domain->level, domain->link_speed, domain->nodes, *domain->children ? " Switches=" : "",
+                       domain->children);
+    }
+    if (showing->name && !showing->text.size)
+        say("error: Topology information contains no switch or node named %s", showing->name);
+    return showing->name && !showing->text.size;
+}
+
+static int show_reservations(struct showing *showing)
+{
+    struct error err;
+    if (showing->scontrol->json)
+        return print_reservations_json(&showing->scontrol->client, showing->name);
+    const Reservations *all = client_list_reservations(&showing->scontrol->client, &err);
+    if (!all)
+        return say_call_failed("slurm_load_reservations", &err);
+    for (size_t i = 0; i < all->n_list; i++)
+        if (!showing->name || streq(showing->name, all->list[i]->name))
+            format_reservation_record(&showing->text, all->list[i], clock_wall_ms() / 1000,
+                                      showing->scontrol->one_line);
+    if (!showing->text.size)
+        print_line(showing->name ? "Reservation %s not found" : "No reservations in the system", showing->name);
+    return showing->name && !showing->text.size;
+}
+
+static bool read_hosts(struct showing *showing, struct words *names)
+{
+    SCOPED(buf, file);
+    struct error err;
+    const char *list =
+        showing->name ? showing->name : text_or(getenv("SLURM_JOB_NODELIST"), text_or(getenv("SLURM_NODELIST"), ""));
+    bool ok = (*list || FAIL(&err, "host list is empty")) &&
+              (*list != '/' || textfile_read(list, LARGEST_HOST_FILE, &file) ||
+               FAIL(&err, "cannot read %s: %s", list, strerror(errno))) &&
+              hostlist_expand(&showing->scontrol->client.arena, *list == '/' ? buf_text(&file) : list, names, &err);
+    if (!ok)
+        say_error(NULL, &err);
+    return ok;
+}
+
+static int show_hostnames(struct showing *showing)
+{
+    SCOPED(words, names);
+    if (!read_hosts(showing, &names))
+        return 1;
+    VEC_EACH (name, &names)
+        buf_printf(&showing->text, "%s\n", *name);
+    return 0;
+}
+
+static int fold_hosts(struct showing *showing, bool sorted)
+{
+    SCOPED(words, names);
+    if (!read_hosts(showing, &names))
+        return 1;
+    if (sorted)
+        hostlist_sort(&names);
+    hostlist_fold(&showing->text, names.items, names.count, FOLD_FOR_PROGRAMS);
+    buf_puts(&showing->text, "\n");
+    return 0;
+}
+
+static int show_hostlist(struct showing *showing)
+{
+    return fold_hosts(showing, false);
+}
+
+static int show_sorted_hostlist(struct showing *showing)
+{
+    return fold_hosts(showing, true);
+}
+
+static const struct entity {
+    const char *name;
+    size_t shortest;
+    int (*show)(struct showing *showing);
+    const char *call; /* what Slurm names if the cluster cannot be described; NULL if that is not needed */
+    const char *json; /* the key of its list; "" if it prints a document itself; NULL if it has no JSON */
+    const char *kind; /* as PrivateData names it, if that can hide it from the description */
+} entities[] = {
+    {"jobs", 1, show_jobs, NULL, ""},
+    {"jobid", 4, show_jobs, NULL, ""},
+    {"steps", 1, show_steps, NULL, ""},
+    {"nodes", 1, show_nodes, "slurm_load_node", "nodes", "nodes"},
+    {"nodename", 5, show_nodes, "slurm_load_node", "nodes", "nodes"},
+    {"partitions", 1, show_partitions, "slurm_load_partitions", "partitions", "partitions"},
+    {"partitionname", 10, show_partitions, "slurm_load_partitions", "partitions", "partitions"},
+    {"configuration", 1, show_config, "slurm_load_ctl_conf"},
+    {"licenses", 1, show_licenses, "slurm_load_licenses", "licenses"},
+    {"reservations", 1, show_reservations, NULL, ""},
+    {"reservationname", 12, show_reservations, NULL, ""},
+    {"topology", 1, show_topology, "slurm_load_topo", NULL, "nodes"},
+    {"hostnames", 5, show_hostnames},
+    {"hostlist", 5, show_hostlist},
+    {"hostlistsorted", 9, show_sorted_hostlist},
+};
+
+static int show(const struct entity *entity, struct showing *showing)
+{
+    struct error err;
+    if (showing->scontrol->json && !entity->json) {
+        say("error: Berth does not support --json with scontrol show %s", entity->name);
+        return 1;
+    }
+    if (entity->call)
+        showing->cluster = client_describe_needing(&showing->scontrol->client, text_or(entity->kind, ""), &err);
+    if (entity->call && !showing->cluster)
+        return say_call_failed(entity->call, &err);
+    if (showing->scontrol->json && showing->cluster)
+        showing->list = json_list_begin(&showing->text, entity->json);
+    int status = entity->show(showing);
+    if (showing->list.out && showing->cluster)
+        json_list_end(&showing->list, showing->cluster->name);
+    print(&showing->text);
+    buf_done(&showing->text);
+    return status;
+}
+
+int scontrol_show(struct scontrol *scontrol, const char *const *words, size_t count)
+{
+    if (!count || count > 2) {
+        say_bare("too %s arguments for keyword:show", count ? "many" : "few");
+        return 1;
+    }
+    const char *equals = strchr(words[0], '='),
+               *typed = arena_copy(&scontrol->client.arena, words[0], strcspn(words[0], "="));
+    for (const struct entity *entity = entities; entity < entities + COUNT(entities); entity++)
+        if (text_abbreviates(typed, entity->name, entity->shortest))
+            return show(entity, &(struct showing){scontrol, equals ? equals + 1 : count > 1 ? words[1] : NULL});
+    say_bare("invalid entity:%s for keyword:show", typed);
+    say("scontrol --help lists what Berth can show");
+    return 1;
+}

@@ -1,0 +1,254 @@
+/* scontrol update. A job's values are read as the sbatch options that they stand for. */
+#include "cmd/common/commands.h"
+#include "cmd/common/own_node.h"
+#include "cmd/control/scontrol.h"
+#include "lib/model/gres.h"
+#include "lib/options/job_options.h"
+
+static const struct job_key {
+    const char *name;
+    size_t shortest;
+    const char *option; /* or NULL, for a field that takes the value as it is */
+    const char *fields; /* of JobSpec */
+} job_keys[] = {
+    {"Account", 3, "account", "account"},
+    {"AdminComment", 3, NULL, "admin_comment"},
+    {"ArrayTaskThrottle", 10, NULL, "array_throttle"},
+    {"Comment", 3, "comment", "comment"},
+    {"Contiguous", 3, NULL, "contiguous"},
+    {"CoresPerSocket", 4, "cores-per-socket", "cores_per_socket"},
+    {"CPUsPerTask", 6, "cpus-per-task", "cpus_per_task"},
+    {"Deadline", 3, "deadline", "deadline"},
+    {"Dependency", 3, "dependency", "dependency"},
+    {"EligibleTime", 2, "begin", "begin_time"},
+    {"ExcNodeList", 3, "exclude", "exclude"},
+    {"Features", 1, "constraint", "constraint"},
+    {"GpuLinks", 4, "gpu-links", "gpu_links"},
+    {"GpuMem", 4, "gpu-mem", "gpu_mem_mb"},
+    {"Gres", 2, "gres", "gres"},
+    {"JobName", 4, "job-name", "name"},
+    {"Licenses", 1, "licenses", "licenses"},
+    {"MailType", 5, "mail-type", "mail_type"},
+    {"MailUser", 5, "mail-user", "mail_user"},
+    {"MinCPUsNode", 4, "mincpus", "min_cpus"},
+    {"MinMemoryCPU", 10, "mem-per-cpu", "mem_basis,mem_mb"},
+    {"MinMemoryNode", 10, "mem", "mem_basis,mem_mb"},
+    {"MinTmpDiskNode", 5, "tmp", "tmp_mb"},
+    {"Name", 2, "job-name", "name"},
+    {"Nice", 2, "nice", "nice"},
+    {"NodeList", 5, "nodelist", "nodelist"},
+    {"NumNodes", 4, "nodes", "min_nodes,max_nodes"},
+    {"NumTasks", 4, "ntasks", "ntasks"},
+    {"OverSubscribe", 2, NULL, "oversubscribe"},
+    {"Partition", 2, "partition", "partition"},
+    {"Prefer", 3, "prefer", "prefer"},
+    {"Priority", 3, "priority", "priority"},
+    {"QOS", 2, "qos", "qos"},
+    {"ReqNodeList", 8, "nodelist", "nodelist"},
+    {"Requeue", 4, NULL, "requeue"},
+    {"ReservationName", 3, "reservation", "reservation"},
+    {"Shared", 2, NULL, "oversubscribe"},
+    {"SiteFactor", 4, NULL, "site_factor"},
+    {"SocketsPerNode", 2, "sockets-per-node", "sockets_per_node"},
+    {"StartTime", 3, "begin", "begin_time"},
+    {"StdErr", 4, "error", "error"},
+    {"StdIn", 4, "input", "input"},
+    {"StdOut", 4, "output", "output"},
+    {"Switches", 2, "switches", "switches,switch_wait_s"},
+    {"TasksPerNode", 2, "ntasks-per-node", "ntasks_per_node"},
+    {"ThreadsPerCore", 2, "threads-per-core", "threads_per_core"},
+    {"TimeLimit", 5, "time", "time_limit_min"},
+    {"TimeMin", 5, "time-min", "time_min_min"},
+    {"TresPerNode", 8, "gres", "gres"},
+    {"WCKey", 2, "wckey", "wckey"},
+    {"WorkDir", 2, "chdir", "work_dir"},
+};
+
+struct job_change {
+    struct parser parser;
+    struct job_options options;
+    struct words fields;
+    ChangeJobs request;
+    const char *ids;
+};
+
+static void job_change_done(struct job_change *change)
+{
+    parser_done(&change->parser);
+    words_done(&change->fields);
+}
+
+static bool set_plain(JobSpec *spec, const char *field, const char *value)
+{
+    bool yes = false;
+    if (streq(field, "admin_comment")) {
+        spec->admin_comment = (char *)value;
+        return true;
+    }
+    if (streq(field, "array_throttle"))
+        return parse_u32(value, &spec->array_throttle);
+    if (streq(field, "site_factor")) {
+        uint32_t size;
+        bool ok = parse_u32(value + (*value == '-'), &size) && size <= INT32_MAX;
+        spec->site_factor = !ok ? 0 : *value == '-' ? -(int32_t)size : (int32_t)size;
+        return ok;
+    }
+    if (!parse_yes_no(value, &yes))
+        return false;
+    if (streq(field, "requeue"))
+        spec->requeue = yes ? CHOICE__YES : CHOICE__NO;
+    else
+        *(streq(field, "contiguous") ? &spec->contiguous : &spec->oversubscribe) = yes;
+    return true;
+}
+
+/* "+10" or "-10" is a change to the limit. */
+static bool set_time_change(ChangeJobs *request, char sign, const char *value)
+{
+    uint32_t minutes;
+    if (!parse_minutes(value, &minutes) || minutes > INT32_MAX)
+        return false;
+    request->time_change_min = sign == '-' ? -(int32_t)minutes : (int32_t)minutes;
+    return true;
+}
+
+static bool set_value(struct job_change *change, const struct job_key *key, char sign, const char *value)
+{
+    struct parser *parser = &change->parser;
+    if (streq(key->name, "TimeLimit") && (sign || *value == '+' || *value == '-'))
+        return set_time_change(&change->request, (char)(sign ? sign : *value), value + !sign);
+    text_split(&parser->arena, key->fields, ",", &change->fields);
+    if (streq(key->fields, "gres") && gres_count_gpus(value, NULL))
+        VEC_PUSH(&change->fields, "gpus_per_node"); /* which would otherwise override it */
+    if (!key->option)
+        return !sign && set_plain(&change->options.spec, key->fields, value);
+    const char *word = arena_printf(&parser->arena, "--%s=%s", key->option, value);
+    return !sign && parser_read(parser, FROM_COMMAND_LINE, &word, 1);
+}
+
+static bool read_job_word(struct job_change *change, const char *word)
+{
+    const char *name = arena_copy(&change->parser.arena, word, strcspn(word, "+-=")), *rest = word + strlen(name);
+    char sign = (char)(*rest == '+' || *rest == '-' ? *rest++ : 0);
+    struct nearest nearest = {.typed = name};
+    *change->parser.err.hint = '\0';
+    if (*rest == '=' && text_abbreviates(name, "JobId", 3)) {
+        change->ids = rest + 1;
+        return true;
+    }
+    for (const struct job_key *key = job_keys; key < job_keys + COUNT(job_keys); key++) {
+        nearest_offer(&nearest, key->name);
+        if (!text_abbreviates(name, key->name, key->shortest) || (*rest != '=' && !streq(key->name, "Nice")))
+            continue;
+        if (set_value(change, key, sign, rest + (*rest == '=')))
+            return true;
+        say("error: Invalid %s value", key->name);
+        say_hint(&change->parser.err);
+        return false;
+    }
+    say_bare("Update of this parameter is not supported: %s", word);
+    if (nearest.best)
+        say("did you mean %s=?", nearest.best);
+    return false;
+}
+
+static int update_job(struct scontrol *scontrol, const char *const *words, size_t count)
+{
+    SCOPED(job_change, change);
+    job_options_begin(&change.parser, &sbatch_syntax, &change.options);
+    change_jobs__init(&change.request);
+    for (size_t i = 0; i < count; i++)
+        if (!read_job_word(&change, words[i]))
+            return 1;
+    if (!change.fields.count && !change.request.time_change_min) {
+        say("error: No changes specified");
+        return 1;
+    }
+    change.request.action = CHANGE_JOBS__ACTION__UPDATE;
+    change.request.values = &change.options.spec;
+    RECORD_BORROW(&change.request, fields, &change.fields);
+    JobFilter filter;
+    if (!scontrol_read_ids(scontrol, text_or(change.ids, ""), &filter))
+        return 1;
+    return scontrol_change_jobs(scontrol, &change.request, &filter);
+}
+
+static bool lacks_reason(const Amendment *amendment)
+{
+    bool needs = false, has = false;
+    for (size_t i = 0; i < amendment->n_settings; i++) {
+        const Setting *setting = amendment->settings[i];
+        needs |= strcaseeq(setting->key, "State") && list_has_ignoring_case("DOWN,DRAIN,FAIL", setting->value);
+        has |= strcaseeq(setting->key, "Reason") && *setting->value;
+    }
+    return needs && !has;
+}
+
+/* words[subject] names what is to change. */
+static int amend(struct scontrol *scontrol, bool of_nodes, const char *const *words, size_t count, size_t subject)
+{
+    struct arena *arena = &scontrol->client.arena;
+    struct error err;
+    Amendment amendment = AMENDMENT__INIT;
+    amendment.name = strchr(words[subject], '=') + 1;
+    if (!*amendment.name) {
+        say_bare("Invalid input: %s", words[subject]);
+        return 1;
+    }
+    if (of_nodes)
+        amendment.name = (char *)own_node_substitute(&scontrol->client, amendment.name);
+    amendment.settings = ARENA_NEW(arena, Setting *, count);
+    for (size_t i = 0; i < count; i++) {
+        if (!strchr(words[i], '=')) {
+            say_bare("Invalid input: %s", words[i]);
+            return 1;
+        }
+        Setting setting = SETTING__INIT;
+        setting.key = arena_copy(arena, words[i], strcspn(words[i], "="));
+        setting.value = strchr(words[i], '=') + 1;
+        if (i != subject)
+            amendment.settings[amendment.n_settings++] = arena_copy(arena, &setting, sizeof(setting));
+    }
+    if (of_nodes && lacks_reason(&amendment)) {
+        say_bare("You must specify a reason when DOWNING or DRAINING a node. Request denied");
+        return 1;
+    }
+    const Message *answer = client_call(&scontrol->client,
+                                        of_nodes ? MESSAGE(CHANGE_NODES, change_nodes, &amendment)
+                                                 : MESSAGE(CHANGE_PARTITION, change_partition, &amendment),
+                                        MESSAGE__BODY_DONE, &err);
+    if (answer)
+        scontrol_print_notes(answer->done);
+    return answer ? 0 : say_call_failed("slurm_update", &err);
+}
+
+/* The index of the word that sets this key, or `count`. */
+static size_t find_key(struct arena *arena, const char *const *words, size_t count, const char *key, size_t shortest)
+{
+    size_t i = 0;
+    while (i < count && !(strchr(words[i], '=') &&
+                          text_abbreviates(arena_copy(arena, words[i], strcspn(words[i], "=")), key, shortest)))
+        i++;
+    return i;
+}
+
+int scontrol_update(struct scontrol *scontrol, const char *const *words, size_t count)
+{
+    struct arena *arena = &scontrol->client.arena;
+    SCOPED(words, joined);
+    /* "update job 12 ..." means "update job=12 ...". */
+    bool apart = count > 1 && !strchr(words[0], '=') && !strchr(words[1], '=');
+    for (size_t i = apart; i < count; i++)
+        VEC_PUSH(&joined, apart && i == 1 ? arena_printf(arena, "%s=%s", words[0], words[1]) : words[i]);
+    size_t node = find_key(arena, joined.items, joined.count, "NodeName", 3),
+           partition = find_key(arena, joined.items, joined.count, "PartitionName", 3);
+    if (find_key(arena, joined.items, joined.count, "JobId", 3) < joined.count)
+        return update_job(scontrol, joined.items, joined.count);
+    if (find_key(arena, joined.items, joined.count, "ReservationName", 3) < joined.count)
+        return scontrol_reserve(scontrol, CHANGE_RESERVATION__VERB__UPDATE, joined.items, joined.count);
+    if (node < joined.count || partition < joined.count)
+        return amend(scontrol, node < joined.count, joined.items, joined.count, MIN(node, partition));
+    say_bare("No valid entity in update command");
+    say("name a JobId, a NodeName, a PartitionName or a ReservationName");
+    return 1;
+}

@@ -1,0 +1,143 @@
+/* Which hardware each node is checked against. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "cmd/doctor/doctor.h"
+#include "lib/base/files.h"
+#include "lib/base/hostlist.h"
+#include "lib/base/process.h"
+#include "lib/hwfiles/wiring_file.h"
+#include "lib/model/gres.h"
+#include "lib/model/record.h"
+
+enum { PROBE_WAIT_MS = 60000, LARGEST_DESCRIPTION = 16 << 20 };
+
+struct reading {
+    Hardware *hardware; /* or NULL */
+    unsigned line;
+    struct error err;
+};
+
+static void release(void *reading)
+{
+    record_free(((struct reading *)reading)->hardware);
+    free(reading);
+}
+
+void machines_done(struct machines *machines)
+{
+    map_clear(&machines->read, release);
+}
+
+/* In a process of its own, since a driver may hang. */
+static Hardware *probe(struct error *err)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, bytes);
+    const char *words[] = {path_join(&arena, path_of_programs(&arena), "berth-probe"), "--describe", NULL};
+    bool ran = process_capture(words, PROBE_WAIT_MS, LARGEST_DESCRIPTION, &bytes);
+    error_set(err, "cannot detect this machine's hardware: %s",
+              errno == ETIMEDOUT ? "a GPU's driver does not answer" : "berth-probe failed");
+    return ran ? record_unpack(&hardware__descriptor, NULL, buf_text(&bytes), bytes.size) : NULL;
+}
+
+const Hardware *machines_read(struct machines *machines, const char *path, unsigned *line, struct error *err)
+{
+    struct reading *reading = map_get_text(&machines->read, path ? path : "");
+    if (!reading) {
+        reading = xcalloc(1, sizeof(*reading));
+        reading->hardware = path ? wiring_file_read(path, &reading->line, &reading->err) : probe(&reading->err);
+        map_put_text(&machines->read, path ? path : "", reading);
+    }
+    *line = reading->line;
+    *err = reading->err;
+    return reading->hardware;
+}
+
+static const Hardware *read_or_report(struct exam *exam, const char *path)
+{
+    struct where at = {path ? path : exam->path};
+    struct error err;
+    const Hardware *hardware = machines_read(&exam->machines, path, &at.line, &err);
+    if (!hardware)
+        finding_add(exam, "hardware-unreadable", SEVERITY_ERROR, at,
+                    "The config was not checked against the hardware: %s.", err.text);
+    return hardware;
+}
+
+/* The loader keeps the text as it was written only once it comes to the node. */
+uint64_t node_gpus_declared(const struct node *node)
+{
+    return gres_count_gpus(node->gres_as_written ? node->gres_as_written : node->gres, NULL);
+}
+
+static uint32_t threads_of(const struct node *node)
+{
+    return node->sockets * node->cores_per_socket * node->threads_per_core;
+}
+
+static unsigned likeness(const struct node *node, const Hardware *hardware)
+{
+    uint64_t gpus = node_gpus_declared(node);
+    unsigned same_cpus = hardware->n_threads == threads_of(node);
+    if (hardware->gpus_unknown)
+        return 2 * same_cpus + (gpus > 0);
+    return 4 * (gpus > 0 || !hardware->n_gpus) + 2 * (gpus == hardware->n_gpus) + same_cpus;
+}
+
+/* The one that was named, or else the first that is most like it. */
+static const struct node *find_subject(struct exam *exam, const struct cluster *cluster, const Hardware *hardware)
+{
+    struct machines *machines = &exam->machines;
+    int named = machines->node ? cluster_find_node(cluster, machines->node) : -1;
+    if (machines->node || machines->subject)
+        return machines->node ? named < 0 ? NULL : &cluster->nodes.items[named] : machines->subject;
+    VEC_EACH (node, &cluster->nodes)
+        if (!machines->subject || likeness(node, hardware) > likeness(machines->subject, hardware))
+            machines->subject = node;
+    return machines->subject;
+}
+
+static bool is_this_machine(const struct cluster *cluster, const struct node *node)
+{
+    SCOPED(arena, arena);
+    const char *host = machine_host_name(&arena);
+    return hostnames_match(node->name, host) || hostnames_match(node->hostname, host) ||
+           (cluster->nodes.count == 1 &&
+            (streq(node->hostname, "localhost") || list_has("localhost,127.0.0.1", node->address)));
+}
+
+/* A file is taken to be about all the nodes that are declared as its subject is. */
+const Hardware *machines_find(struct exam *exam, const struct cluster *cluster, const struct node *node)
+{
+    SCOPED(arena, arena);
+    if (exam->machines.file || exam->machines.here) {
+        const Hardware *hardware = read_or_report(exam, exam->machines.file);
+        const struct node *subject = hardware ? find_subject(exam, cluster, hardware) : NULL;
+        bool alike = subject && (exam->machines.node
+                                     ? on_same_line(node->at, subject->at)
+                                     : threads_of(node) == threads_of(subject) && node->sockets == subject->sockets &&
+                                           strcaseeq(text_or(node->gres_as_written, node->gres),
+                                                     text_or(subject->gres_as_written, subject->gres)));
+        return alike ? hardware : NULL;
+    }
+    const char *path = conf_hardware_path(&arena, cluster, node);
+    return path || is_this_machine(cluster, node) ? read_or_report(exam, path) : NULL;
+}
+
+void machines_check(struct exam *exam)
+{
+    const struct machines *machines = &exam->machines;
+    const Hardware *hardware = machines->file ? read_or_report(exam, machines->file) : NULL;
+    const struct node *subject = hardware && !machines->node ? find_subject(exam, exam->cluster, hardware) : NULL;
+    bool all = true;
+    if (machines->node && cluster_find_node(exam->cluster, machines->node) < 0)
+        finding_add(exam, "unknown-node", SEVERITY_ERROR, (struct where){exam->path},
+                    "--node names %s, and the config has no such node.", machines->node);
+    VEC_EACH (node, &exam->cluster->nodes)
+        all &= !subject || !node_gpus_declared(node) || machines_find(exam, exam->cluster, node);
+    if (!all)
+        finding_add(exam, "hardware-assumed", SEVERITY_NOTE, subject->at,
+                    "%s is taken to be about %s and the nodes like it. If it is not, give --node.", machines->file,
+                    subject->name);
+}

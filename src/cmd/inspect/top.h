@@ -1,0 +1,17 @@
+/* What `berth top` shows. */
+#pragma once
+
+#include "lib/client/client.h"
+
+struct screen {
+    struct client client;
+    struct job_listing listing;
+    const GpuList *gpus; /* NULL if `err` says why not */
+    struct error err;
+    Explanation *story; /* of the chosen job; on the heap */
+    size_t chosen, gpu_page;
+    bool colour;
+};
+
+void screen_begin(struct screen *screen, bool colour);
+void screen_draw(struct screen *screen);

@@ -1,0 +1,58 @@
+/* berth why. */
+#include <unistd.h>
+
+#include "cmd/common/commands.h"
+#include "cmd/common/job_lookup.h"
+#include "cmd/inspect/beside_slurm.h"
+#include "lib/base/dates.h"
+#include "lib/format/explanation.h"
+
+struct why_options {
+    bool json, slurm;
+    const char *from;
+};
+
+static const struct option_row rows[] = {
+    {"from", 0, "FOLDER", OPTION_TEXT, offsetof(struct why_options, from), NULL,
+     "as --slurm, from saved output of scontrol"},
+    {"json", 0, NULL, OPTION_FLAG, offsetof(struct why_options, json), NULL, "write JSON"},
+    {"slurm", 0, NULL, OPTION_FLAG, offsetof(struct why_options, slurm), NULL, "ask a cluster that Slurm runs"},
+};
+
+static const struct command_syntax syntax = {
+    "berth why",
+    "[JOB]",
+    "Say why a job waits, runs where it does, or ended. By default it is your latest.",
+    rows,
+    COUNT(rows),
+    "",
+    .usage_status = 2};
+
+int why_main(const char *const *words, size_t count)
+{
+    struct why_options options = {0};
+    struct error err;
+    const JobRef *ref;
+    SCOPED(parser, parser);
+    SCOPED(client, client);
+    SCOPED(slurm_view, view);
+    SCOPED(buf, text);
+    parser = (struct parser){&syntax, &options};
+    if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_limit_operands(&parser, 1))
+        return say_complaint(&parser);
+    if (!story_read_ref(&parser.arena, parser.operands.count ? parser.operands.items[0] : NULL, &ref, &err))
+        return say_error(NULL, &err);
+    Explanation *explanation = !options.slurm && !options.from ? story_explain(&client, ref, false, &err)
+                               : slurm_fetch(options.from, &view, &err)
+                                   ? slurm_explain(&view, ref, geteuid(), clock_wall_ms() / 1000, &err)
+                                   : NULL;
+    if (!explanation)
+        return say_error(NULL, &err);
+    if (options.json)
+        format_explanation_json(&text, explanation);
+    else
+        format_explanation(&text, explanation, output_has_colour());
+    record_free(explanation);
+    print(&text);
+    return 0;
+}

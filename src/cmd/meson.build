@@ -1,0 +1,48 @@
+# Printing, for every program that a user runs.
+output = declare_dependency(
+  dependencies: options,
+  link_with: static_library('output', 'common/output.c', dependencies: options, implicit_include_directories: false),
+)
+
+cmd_needs = [client, explain, hooks, output]
+
+# What `berth` shares with the programs that it runs.
+cmd_common = declare_dependency(
+  dependencies: cmd_needs,
+  link_with: static_library(
+    'cmd_common',
+    'admin/daemons.c', 'admin/token.c', 'common/job_lookup.c',
+    dependencies: cmd_needs,
+    implicit_include_directories: false,
+  ),
+)
+
+programs += {
+  'berth': [
+    files(
+      'main.c',
+      'accounting/sacct.c', 'accounting/sacct_filter.c', 'accounting/sacctmgr.c', 'accounting/sacctmgr_show.c',
+      'accounting/seff.c', 'accounting/sreport.c', 'accounting/sreport_capacity.c', 'accounting/sreport_tables.c',
+      'accounting/sshare.c', 'accounting/usage.c',
+      'admin/adopt.c', 'admin/down.c', 'admin/down_guard.c', 'admin/machines.c', 'admin/serve.c', 'admin/up.c',
+      'common/filters.c', 'common/job_end.c', 'common/json_output.c', 'common/listing.c', 'common/measure.c',
+      'common/own_node.c', 'common/prompt.c', 'common/report.c',
+      'control/scancel.c', 'control/scontrol.c', 'control/scontrol_reserve.c', 'control/scontrol_show.c',
+      'control/scontrol_update.c',
+      'inspect/beside_slurm.c', 'inspect/gpus.c', 'inspect/logs.c', 'inspect/shell.c', 'inspect/wait.c',
+      'inspect/why.c',
+      'query/sdiag.c', 'query/sinfo.c', 'query/sprio.c', 'query/squeue.c', 'query/sstat.c',
+      'srun/broadcast.c', 'srun/multi_prog.c', 'srun/sattach.c', 'srun/sbcast.c', 'srun/srun.c', 'srun/srun_step.c',
+      'srun/srun_streams.c',
+      'submit/cli_filter.c', 'submit/inheritance.c', 'submit/salloc.c', 'submit/sbatch.c', 'submit/submission.c',
+    ),
+    [cmd_common],
+  ],
+  'berth-backup': [files('admin/backup.c', 'admin/restored.c'), [cmd_common, conf, store]],
+  'berth-join': [files('admin/join.c'), [cmd_common, gpu, tls]],
+  'berth-top': [files('inspect/top.c', 'inspect/top_draw.c'), [cmd_common, dependency('ncursesw')]],
+}
+
+subdir('doctor')
+subdir('sim')
+subdir('web')

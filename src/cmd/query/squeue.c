@@ -1,0 +1,193 @@
+#include "cmd/common/commands.h"
+#include "cmd/common/filters.h"
+#include "cmd/common/json_output.h"
+#include "cmd/common/listing.h"
+#include "cmd/common/own_node.h"
+
+struct squeue_options {
+    struct listing_options listing;
+    struct filter_options filter;
+    const char *steps;
+    bool all, expand, no_convert, starts, by_partition;
+};
+
+#define FLAG(member) NULL, OPTION_FLAG, offsetof(struct squeue_options, member), NULL
+#define TEXT(value, member) value, OPTION_TEXT, offsetof(struct squeue_options, member), NULL
+#define LIST(value, member) value, OPTION_LIST, offsetof(struct squeue_options, member), NULL
+
+// clang-format off
+static const struct option_row rows[] = {
+    {"account,accounts", 'A', LIST("NAMES", filter.accounts), "only jobs of these accounts", "*_ACCOUNT"},
+    {"all", 'a', FLAG(all), "include hidden partitions", "*_ALL"},
+    {"array", 'r', FLAG(expand), "give each task of an array a line", "*_ARRAY"},
+    {"clusters,cluster", 'M', TEXT("NAME", listing.clusters), "this cluster's own name, or all", "SLURM_CLUSTERS"},
+    {"format", 'o', TEXT("FORMAT", listing.letters), "fields by letter, such as \"%.10i %j\"", "*_FORMAT"},
+    {"Format", 'O', TEXT("FORMAT", listing.names), "fields by name, such as JobID:.10,Name", "*_FORMAT2"},
+    {"iterate", 'i', "SECONDS", OPTION_COUNT, offsetof(struct squeue_options, listing.repeat_s), NULL, "repeat this often"},
+    {"jobs", 'j', LIST("IDS", filter.jobs), "only these jobs"},
+    JSON_OPTION(struct squeue_options, listing.json),
+    {"licenses", 'L', LIST("NAMES", filter.licenses), "only jobs that ask for these", "*_LICENSES"},
+    {"long", 'l', FLAG(listing.long_form), "show more fields"},
+    {"me", 0, FLAG(filter.me), "only your own jobs"},
+    {"name", 'n', LIST("NAMES", filter.names), "only jobs with these names", "*_NAMES"},
+    {"noconvert", 0, FLAG(no_convert), "show sizes in megabytes"},
+    {"nodelist,node,nodes", 'w', LIST("NODES", filter.nodes), "only jobs on these nodes; localhost is this one"},
+    {"noheader", 'h', FLAG(listing.no_header), "leave out the titles"},
+    {"partition,partitions", 'p', LIST("NAMES", filter.partitions), "only jobs in these partitions", "*_PARTITION"},
+    {"priority", 'P', FLAG(by_partition), "list a waiting job once for each of its partitions", "*_PRIORITY"},
+    {"qos", 'q', LIST("NAMES", filter.qos), "only jobs with these QOS", "*_QOS"},
+    {"reservation", 'R', LIST("NAME", filter.reservations), "only jobs in this reservation"},
+    {"sort", 'S', TEXT("FIELDS", listing.sort), "the order, such as P,-l", "*_SORT"},
+    {"start", 0, FLAG(starts), "list waiting jobs with their start times, where known"},
+    {"states", 't', LIST("STATES", filter.states), "only jobs in these states, or all", "*_STATES"},
+    {"steps", 's', TEXT("[IDS]", steps), "list steps"},
+    {"user,users", 'u', LIST("USERS", filter.users), "only jobs of these users", "*_USERS"},
+    {"array-unique", 0, NULL, OPTION_IGNORED}, {"expand-patterns", 0, NULL, OPTION_IGNORED},
+    {"federation", 0, NULL, OPTION_IGNORED}, {"hide", 0, NULL, OPTION_IGNORED}, {"local", 0, NULL, OPTION_IGNORED},
+    {"only-job-state", 0, NULL, OPTION_IGNORED},
+    {"sibling", 0, NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
+    {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
+};
+// clang-format on
+
+static const struct command_syntax syntax = {
+    "squeue", "", "List waiting and running jobs.", rows, COUNT(rows), "SQUEUE", .usage_status = 1};
+
+static const char *usual_format(const struct squeue_options *options)
+{
+    if (options->steps)
+        return "%.15i %.8j %.9P %.8u %.9M %N";
+    if (options->starts)
+        return "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R";
+    return options->listing.long_form ? "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R"
+                                      : "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R";
+}
+
+static void add_steps(struct job_rows *list, struct job_row row, const JobInfo *info, const JobFilter *filter,
+                      struct arena *arena)
+{
+    for (size_t i = 0; i <= info->n_steps && job_has_processes(info->job); i++) {
+        if (i == info->n_steps && info->spec->kind != JOB_KIND__BATCH)
+            return;
+        row.step =
+            i < info->n_steps ? info->steps[i] : job_batch_step(info->job, ARENA_NEW(arena, struct batch_step, 1));
+        if (filter_wants_step(filter, info->job, row.step))
+            VEC_PUSH(list, row);
+    }
+}
+
+/* Gives a job that waits in several partitions a row for each. */
+static void split_by_partition(struct job_rows *list, const JobFilter *filter, struct arena *arena)
+{
+    SCOPED(job_rows, whole);
+    whole = *list;
+    *list = (struct job_rows){0};
+    VEC_EACH (row, &whole) {
+        SCOPED(words, partitions);
+        text_split(arena, job_partition(row->job, row->spec), ",", &partitions);
+        if (partitions.count < 2) {
+            VEC_PUSH(list, *row);
+            continue;
+        }
+        VEC_EACH (partition, &partitions) {
+            if (*filter->partitions && !list_has(filter->partitions, *partition))
+                continue;
+            Job *job = arena_copy(arena, row->job, sizeof(*job));
+            job->partition = (char *)*partition;
+            VEC_PUSH(list, *row);
+            list->items[list->count - 1].job = job;
+        }
+    }
+}
+
+/* Two letters mean something else in a list of steps. */
+static void adapt_to_steps(struct columns *columns)
+{
+    VEC_EACH (column, &columns->list)
+        if (column->field->letter == 'i' || column->field->letter == 'A')
+            column->field = field_named(&queue_fields, column->field->letter == 'i' ? "StepID" : "NumTasks");
+}
+
+static bool shows_plan(const struct columns *columns)
+{
+    VEC_EACH (column, &columns->list)
+        if (column->field->letter && strchr("SYe", column->field->letter))
+            return true;
+    return false;
+}
+
+static void make_rows(const struct squeue_options *options, const struct job_listing *listing, const JobFilter *filter,
+                      struct arena *arena, struct job_rows *list)
+{
+    VEC_EACH (info, &listing->jobs) {
+        struct job_row row = {&listing->view, (*info)->job, (*info)->spec};
+        if (options->steps)
+            add_steps(list, row, *info, filter, arena);
+        else
+            VEC_PUSH(list, row);
+    }
+    if (!options->expand)
+        job_rows_fold(list, filter, arena);
+    if (options->by_partition)
+        split_by_partition(list, filter, arena);
+}
+
+static int show(struct parser *parser, struct client *client)
+{
+    const struct squeue_options *options = parser->record;
+    SCOPED(columns, columns);
+    SCOPED(job_listing, listing);
+    SCOPED(job_rows, list);
+    SCOPED(buf, text);
+    struct error err;
+    JobFilter filter;
+    ListJobs request = LIST_JOBS__INIT;
+    request.filter = &filter;
+    request.steps = options->steps != NULL;
+    request.skip_hidden = !options->all && !options->filter.jobs && !options->filter.partitions;
+    struct filter_options chosen = options->filter;
+    chosen.nodes = own_node_substitute(client, chosen.nodes);
+    if (!filter_build(&client->arena, &chosen, &filter, &err) ||
+        !listing_columns(parser, &options->listing, &queue_fields, usual_format(options), &columns, &err))
+        return say_error(NULL, &err);
+    request.plan = options->listing.json || shows_plan(&columns) ||
+                   (options->listing.sort && strpbrk(options->listing.sort, "Se"));
+    if (!client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), &listing, &err))
+        return text_after(err.text, NO_SUCH_NODE) ? say_error(NULL, &err) : say_call_failed("slurm_load_jobs", &err);
+
+    if (options->steps && !options->listing.names)
+        adapt_to_steps(&columns);
+    listing.view.unit = options->no_convert ? 'M' : 0;
+    make_rows(options, &listing, &filter, &client->arena, &list);
+    if (!rows_sort(list.items, list.count, sizeof(*list.items), &queue_fields,
+                   text_or(options->listing.sort, options->steps    ? "P"
+                                                  : options->starts ? "S"
+                                                                    : "P,t,-p"),
+                   &err))
+        return say_error(NULL, &err);
+    if (options->listing.json)
+        return print_queue_json(client, &list, options->steps);
+    if (!options->listing.no_header)
+        columns_write(&text, &columns, NULL);
+    VEC_EACH (row, &list) {
+        columns_write(&text, &columns, row);
+        print_some(&text);
+    }
+    print(&text);
+    return 0;
+}
+
+int squeue_main(const char *const *words, size_t count)
+{
+    struct squeue_options options = {0};
+    SCOPED(parser, parser);
+    parser = (struct parser){&syntax, &options};
+    if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count))
+        return say_complaint(&parser);
+    if (options.steps && *options.steps)
+        VEC_PUSH(&parser.operands, options.steps);
+    filter_add_operands(&parser.arena, &options.filter, &parser.operands);
+    if (!options.filter.states)
+        options.filter.states = options.starts ? "PD" : "PD,R,S,CG";
+    return listing_run(&parser, &options.listing, show);
+}

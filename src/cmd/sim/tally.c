@@ -1,0 +1,138 @@
+/* What is busy, idle and waiting, summed over time. */
+#include "cmd/sim/sim.h"
+
+const struct wording idleness_wordings[IDLENESSES] = {
+    [IDLE_UNWANTED] = {"unwanted", "Idle: no job waits for a GPU"},
+    [IDLE_STARVED] = {"no_cpus_or_memory", "Stranded: no CPU or memory left on the node"},
+    [IDLE_SCATTERED] = {"too_few_together", "Stranded: too few on the node for any waiting job"},
+    [IDLE_PLANNED] = {"kept_for_plan", "Stranded: kept for a job that is ahead"},
+    [IDLE_LINKS] = {"links", "Stranded: turned down for their links"},
+    [IDLE_LIMITS] = {"limits", "Stranded: the waiting jobs are at a limit"},
+    [IDLE_UNSUITED] = {"unsuited", "Stranded: the waiting jobs need more, or other nodes"},
+};
+
+void tally_state_done(struct tally_state *tally)
+{
+    free(tally->counts);
+    free(tally->fed);
+    free(tally->starved);
+}
+
+static void look_at(struct tally_state *tally, uint32_t index)
+{
+    const struct node *node = &tally->run->cluster->nodes.items[index];
+    const struct pool *free = sched_free_on(tally->sched, index);
+    uint32_t gpus = count_bits(free->gpus);
+    bool is_starved = free->cpu_count < node->cpus_per_core ||
+                      free->mem_mb < node_usable_mem_mb(node) / node_usable_cpus(node) || !free->mem_mb;
+    tally->nodes_with[tally->fed[index]]--;
+    tally->starved_gpus -= tally->starved[index];
+    tally->fed[index] = is_starved ? 0 : gpus;
+    tally->starved[index] = is_starved ? gpus : 0;
+    tally->nodes_with[tally->fed[index]]++;
+    tally->starved_gpus += tally->starved[index];
+}
+
+static void count_partition(struct tally_state *tally, const struct partition *partition)
+{
+    struct run *run = tally->run;
+    for (const uint32_t *node = partition->nodes; node < partition->nodes + partition->node_count; node++) {
+        if (tally->counts[*node] || !sched_is_usable(tally->sched, *node))
+            continue;
+        tally->counts[*node] = true;
+        tally->nodes_with[0]++;
+        run->nodes++;
+        run->gpus += run->cluster->nodes.items[*node].gpu_count;
+        run->cpus += node_usable_cpus(&run->cluster->nodes.items[*node]);
+        look_at(tally, *node);
+    }
+}
+
+void tally_begin(struct tally_state *tally, struct run *run, const struct sched *sched)
+{
+    size_t count = run->cluster->nodes.count;
+    bool *is_used = ARENA_NEW(&run->arena, bool, run->cluster->partitions.count);
+    *tally = (struct tally_state){run, sched, xcalloc(count, sizeof(bool)), xcalloc(count, sizeof(uint32_t)),
+                                  xcalloc(count, sizeof(uint32_t))};
+    tally->now_s = -1;
+    run->sample_s = 1;
+    VEC_EACH (job, &run->trace->jobs)
+        is_used[run_partition_of(run, job) - run->cluster->partitions.items] = true;
+    for (size_t i = 0; i < run->cluster->partitions.count; i++)
+        if (is_used[i])
+            count_partition(tally, &run->cluster->partitions.items[i]);
+}
+
+static void add_sample(struct sample *sum, struct sample more, double times)
+{
+    sum->gpu_s += more.gpu_s * times;
+    sum->cpu_s += more.cpu_s * times;
+    sum->waiting_s += more.waiting_s * times;
+}
+
+/* How long the replay will be is not known, so the samples are merged in pairs whenever they run out. */
+static void sample_until(struct tally_state *tally, int64_t now_s)
+{
+    struct run *run = tally->run;
+    struct sample rate = {(double)tally->busy_gpus, (double)tally->busy_cpus, (double)tally->waiting};
+    for (; now_s - run->first_s > run->sample_s * MOST_SAMPLES; run->sample_s *= 2) {
+        for (size_t i = 1; i < MOST_SAMPLES; i++) {
+            add_sample(&run->samples[i / 2], run->samples[i], 1);
+            run->samples[i] = (struct sample){0};
+        }
+    }
+    add_sample(&run->total, rate, (double)(now_s - tally->now_s));
+    for (int64_t from = tally->now_s - run->first_s, to; from < now_s - run->first_s; from = to) {
+        to = MIN(now_s - run->first_s, (from / run->sample_s + 1) * run->sample_s);
+        add_sample(&run->samples[from / run->sample_s], rate, (double)(to - from));
+    }
+}
+
+static void count_idle(const struct tally_state *tally, double seconds)
+{
+    static const enum idleness causes[] = {[HINDERED_BY_ROOM] = IDLE_UNSUITED,
+                                           [HINDERED_BY_LIMITS] = IDLE_LIMITS,
+                                           [HINDERED_BY_PLAN] = IDLE_PLANNED,
+                                           [HINDERED_BY_LINKS] = IDLE_LINKS};
+    double *idle = tally->run->idle_gpu_s;
+    uint32_t least = 1;
+    while (least <= NODE_MOST_GPUS && !tally->wanting[least])
+        least++;
+    bool is_wanted = least <= NODE_MOST_GPUS;
+    idle[is_wanted ? IDLE_STARVED : IDLE_UNWANTED] += (double)tally->starved_gpus * seconds;
+    for (uint32_t gpus = 1; gpus <= NODE_MOST_GPUS; gpus++)
+        if (tally->nodes_with[gpus])
+            idle[!is_wanted     ? IDLE_UNWANTED
+                 : gpus < least ? IDLE_SCATTERED
+                                : causes[sched_hindrance(tally->sched)]] +=
+                (double)(gpus * tally->nodes_with[gpus]) * seconds;
+}
+
+void tally_pass_time(struct tally_state *tally, int64_t now_s)
+{
+    if (tally->now_s < 0)
+        tally->run->first_s = tally->run->last_s = tally->now_s = now_s;
+    if (now_s <= tally->now_s)
+        return;
+    count_idle(tally, (double)(now_s - tally->now_s));
+    sample_until(tally, now_s);
+    tally->run->last_s = tally->now_s = now_s;
+}
+
+void tally_waiting(struct tally_state *tally, const struct shape *shape, int change)
+{
+    const struct request *request = &shape->demand.request;
+    struct portion least = least_portion(request);
+    tally->waiting += (uint64_t)change;
+    tally->wanting[MIN(request_gpus_on_node(request, least.tasks) + least.job_gpus, NODE_MOST_GPUS)] +=
+        (uint64_t)change;
+}
+
+void tally_running(struct tally_state *tally, const struct placement *placement, int change)
+{
+    VEC_EACH (part, placement) {
+        tally->busy_gpus += (uint64_t)(change * (int64_t)count_bits(part->pool.gpus));
+        tally->busy_cpus += (uint64_t)(change * (int64_t)part->pool.cpu_count);
+        look_at(tally, part->node);
+    }
+}

@@ -1,0 +1,15 @@
+/* The site's hooks in sbatch, srun and salloc. Where it has none, they cost one failed open(). */
+#pragma once
+
+#include "lib/options/job_options.h"
+#include "lib/wire/message.pb-c.h"
+
+/* These run cli_filter.lua, and return false with a complaint in the parser. The first is called before any option is
+ * read, and the second before job_options_finish(). */
+bool filter_set_defaults(struct parser *parser);
+bool filter_options(struct parser *parser);
+/* `step` may be NULL. */
+void filter_tell(uint32_t job_id, const Step *step);
+
+/* SrunProlog or SrunEpilog, or what the options put in their place. A failure is only reported. */
+void srun_run_hook(const struct parser *parser, const StepCreated *created, bool is_prolog);

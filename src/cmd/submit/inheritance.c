@@ -1,0 +1,117 @@
+/* What a job takes from the shell that submits it: --export, --propagate and the umask. */
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cmd/submit/submission.h"
+#include "lib/base/env.h"
+#include "lib/base/files.h"
+#include "lib/launch/rlimits.h"
+
+enum { LARGEST_EXPORT_FILE = 8 << 20 };
+
+/* At commas, except inside quotes, which are dropped. */
+static void split_exports(struct arena *arena, const char *list, struct words *entries)
+{
+    SCOPED(buf, entry);
+    char quote = 0;
+    for (const char *at = list;; at++) {
+        if (*at && (quote ? *at == quote : (*at == '"' || *at == '\'') && strchr(at + 1, *at))) {
+            quote = (char)(quote ? 0 : *at);
+        } else if (*at && (quote || *at != ',')) {
+            buf_add(&entry, at, 1);
+        } else if (entry.size) {
+            VEC_PUSH(entries, arena_strdup(arena, entry.data));
+            buf_resize(&entry, 0);
+        }
+        if (!*at)
+            return;
+    }
+}
+
+static void add_entry(struct buf *block, const char *entry)
+{
+    buf_add(block, entry, strlen(entry) + 1);
+}
+
+/* Returns whether it all goes. A later entry of a name replaces an earlier one when the block is read. */
+static bool export_by_list(struct arena *arena, const char *list, struct buf *block)
+{
+    SCOPED(words, entries);
+    bool all = false;
+    split_exports(arena, list, &entries);
+    VEC_EACH (entry, &entries)
+        all |= strcaseeq(*entry, "ALL");
+    for (char **variable = environ; *variable; variable++)
+        if (all || strncmp(*variable, "SLURM_", strlen("SLURM_")) == 0)
+            add_entry(block, *variable);
+    VEC_EACH (entry, &entries) {
+        const char *value = strchr(*entry, '=') ? NULL : getenv(*entry);
+        if (value || strchr(*entry, '='))
+            add_entry(block, value ? arena_printf(arena, "%s=%s", *entry, value) : *entry);
+    }
+    return all;
+}
+
+static bool export_from_file(const char *name, struct buf *block, struct error *err)
+{
+    uint32_t fd;
+    bool ok = parse_u32(name, &fd) ? fd_read_all((int)fd, LARGEST_EXPORT_FILE, block)
+                                   : file_read(name, LARGEST_EXPORT_FILE, block);
+    add_entry(block, "");
+    return ok || FAIL(err, "Unable to read --export-file %s: %s", name,
+                      errno == EFBIG ? "it can have 8 MiB" : strerror(errno));
+}
+
+static void gather_limits(struct arena *arena, const char *chosen, Inheritance *inheritance)
+{
+    uint32_t mask;
+    struct error unused;
+    limits_parse(chosen ? chosen : "ALL", &mask, &unused);
+    inheritance->limits_chosen = chosen != NULL;
+    inheritance->limits = ARENA_NEW(arena, ResourceLimit *, RLIM_NLIMITS);
+    for (uint32_t resource = 0; resource < RLIM_NLIMITS; resource++) {
+        struct rlimit now;
+        if (!(mask >> resource & 1) || getrlimit((int)resource, &now) != 0)
+            continue;
+        ResourceLimit *limit = inheritance->limits[inheritance->n_limits++] = ARENA_NEW(arena, ResourceLimit, 1);
+        resource_limit__init(limit);
+        limit->resource = resource;
+        limit->soft = now.rlim_cur;
+    }
+}
+
+static bool gather_umask(Inheritance *inheritance, struct error *err)
+{
+    const char *chosen = text_or(getenv("SLURM_UMASK"), NULL);
+    if (!chosen) {
+        inheritance->umask = umask(0);
+        umask(inheritance->umask);
+        return true;
+    }
+    char *end;
+    unsigned long mask = strtoul(chosen, &end, 8);
+    inheritance->umask = (uint32_t)mask;
+    return (!*end && mask <= ACCESSPERMS) || FAIL(err, "SLURM_UMASK=%s is not an octal mask, such as 0027", chosen);
+}
+
+bool inheritance_gather(struct arena *arena, const struct job_options *options, Inheritance *inheritance,
+                        struct error *err)
+{
+    SCOPED(buf, block);
+    bool batch = options->spec.kind == JOB_KIND__BATCH;
+    const char *list = text_or(options->export, options->export_file ? "NIL" : "ALL");
+    bool all = export_by_list(arena, list, &block);
+    if (options->export_file && !export_from_file(options->export_file, &block, err))
+        return false;
+    /* The job's own srun commands then pass on no more than it was given. */
+    if (batch && options->export)
+        add_entry(&block, arena_printf(arena, "SLURM_EXPORT_ENV=%s", all ? "ALL" : list));
+
+    inheritance__init(inheritance);
+    inheritance->environment = (ProtobufCBinaryData){block.size, arena_copy(arena, block.data, block.size)};
+    inheritance->login_environment = batch && (options->login_environment || (!all && !strcaseeq(list, "NIL")));
+    gather_limits(arena, options->propagate, inheritance);
+    return gather_umask(inheritance, err);
+}

@@ -1,0 +1,200 @@
+#include "cmd/submit/submission.h"
+
+#include <errno.h>
+#include <sys/random.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cmd/common/commands.h"
+#include "cmd/common/job_lookup.h"
+#include "cmd/submit/cli_filter.h"
+#include "lib/base/dates.h"
+#include "lib/base/files.h"
+#include "lib/base/hostlist.h"
+#include "lib/base/process.h"
+#include "lib/client/supervisor.h"
+#include "lib/launch/container.h"
+#include "lib/statedir/membership.h"
+#include "lib/statedir/paths.h"
+#include "lib/wire/fanout.h"
+
+enum { RESTART_WAIT_MS = 10000, RELEASE_WAIT_MS = 5000, LONGEST_SUBMIT_LINE = 4096 };
+
+/* On a cluster of one machine, a runtime that is missing here is missing where the job would run. */
+static bool complete_container(struct arena *arena, struct job_options *options, struct error *err)
+{
+    SCOPED(mounts, mounts);
+    SCOPED(buf, list);
+    Container *container = &options->container;
+    const char *folder = options->spec.submit_dir;
+    if (!*container->image && (*container->mounts || *container->work_dir))
+        options->warning = "--container-mounts and --container-workdir have no effect without --container-image";
+    if (!*container->image)
+        return true;
+    if (*container->work_dir && *container->work_dir != '/')
+        return FAIL(err, "--container-workdir must be an absolute path");
+    if (!mounts_parse(arena, container->mounts, folder, &mounts, err))
+        return false;
+    mounts_format(&list, &mounts);
+    container->mounts = arena_strdup(arena, buf_text(&list));
+    if (image_is_file(container->image))
+        container->image = path_join(arena, folder, text_or(text_after(container->image, "./"), container->image));
+    options->spec.container = container;
+    return membership_exists(state_folder_to_use(arena)) ||
+           runtime_find(arena, container->image, getenv(RUNTIME_VARIABLE), getenv("PATH"), &(struct runtime){0}, err);
+}
+
+bool submission_complete(struct parser *parser, const char *const *words, size_t count, const char *default_name,
+                         struct error *err)
+{
+    struct job_options *options = parser->record;
+    JobSpec *spec = &options->spec;
+    char folder[PATH_MAX];
+    if (!getcwd(folder, sizeof(folder)))
+        return FAIL(err, "cannot tell which folder this is: %s", strerror(errno));
+    if (getrandom(&spec->token, sizeof(spec->token), 0) != sizeof(spec->token))
+        return FAIL(err, "cannot get random numbers: %s", strerror(errno));
+
+    SCOPED(buf, line);
+    buf_printf(&line, "%s%s", command_name, count ? " " : "");
+    text_join(&line, words, count, " ");
+    spec->submit_line = arena_copy(&parser->arena, line.data, MIN(line.size, LONGEST_SUBMIT_LINE));
+    spec->submit_dir = arena_strdup(&parser->arena, folder);
+    spec->submit_host = machine_host_name(&parser->arena);
+    spec->submit_session = (uint32_t)getsid(0);
+    spec->work_dir = *spec->work_dir && !streq(spec->work_dir, ".") ? path_join(&parser->arena, folder, spec->work_dir)
+                                                                    : spec->submit_dir;
+    spec->name = (char *)text_or(spec->name, default_name);
+    if (!complete_container(&parser->arena, options, err))
+        return false;
+    if (options->warning)
+        say("warning: %s", options->warning);
+    return true;
+}
+
+static bool was_unanswered(const struct client *client)
+{
+    return (client->lost && !client->turned_away) || client->timed_out;
+}
+
+const Submitted *submit(struct client *client, struct job_options *options, Payload *payload, struct error *err)
+{
+    Submit request = SUBMIT__INIT;
+    request.spec = &options->spec;
+    request.payload = payload;
+    request.test_only = options->test_only;
+    if (options->clusters && !(options->clusters = client_check_cluster(client, options->clusters, err)))
+        return NULL;
+    if (!client_send(client, MESSAGE(SUBMIT, submit, &request), err))
+        return NULL;
+    const Message *answer = client_receive(client, MESSAGE__BODY_SUBMITTED, FOR_EVER, err);
+    request.repeated = true;
+    bool is_in_doubt = was_unanswered(client);
+    while (!answer && client_await_return(client, RESTART_WAIT_MS)) {
+        answer = client_call(client, MESSAGE(SUBMIT, submit, &request), MESSAGE__BODY_SUBMITTED, err);
+        is_in_doubt |= was_unanswered(client);
+    }
+    if (!answer && is_in_doubt && (client->lost || client->timed_out))
+        error_hint(
+            err, "the job may have been stored; after `berth up`, look for it with squeue before you submit it again");
+    /* Workflow tools read these refusals, to know that they should try again later or with a smaller array. */
+    if (!answer && (strstr(err->lead, "Submit") || strstr(err->hint, "(max_array_tasks)")) && !isatty(STDERR_FILENO))
+        *err->hint = '\0';
+    if (answer && !options->test_only && options->spec.kind != JOB_KIND__SRUN)
+        filter_tell(answer->submitted->job_id, NULL);
+    if (answer && *answer->submitted->note && !options->quiet)
+        advise("job %u will wait, because %s", answer->submitted->job_id, answer->submitted->note);
+    return answer ? answer->submitted : NULL;
+}
+
+void say_estimate(const Submitted *submitted)
+{
+    SCOPED(buf, when);
+    SCOPED(buf, where);
+    SCOPED(words, names);
+    const Job *job = submitted->estimate;
+    if (!job)
+        return;
+    if (job->start_time == INT64_MAX)
+        buf_puts(&when, "an unknown time");
+    else
+        format_date(&when, job->start_time, "");
+    job_node_names(job, &names);
+    hostlist_fold(&where, names.items, names.count, FOLD_FOR_PEOPLE);
+    say("Job %u to start at %s using %u processors on nodes %s in partition %s", submitted->job_id, buf_text(&when),
+        job_given(job).cpus, buf_text(&where), job->partition);
+}
+
+static const Allocation *await_start(struct client *client, const struct job_options *options, uint32_t job_id,
+                                     bool started, struct error *err)
+{
+    int timeout_ms =
+        options->immediate_s && !started ? (int)MIN(options->immediate_s, INT_MAX / 1000) * 1000 : FOR_EVER;
+    const Message *answer = client_receive(client, MESSAGE__BODY_ALLOCATION, timeout_ms, err);
+    while (!answer && client_await_return(client, timeout_ms) &&
+           client_send(client, MESSAGE(AWAIT_START, await_start, job_id), err))
+        answer = client_receive(client, MESSAGE__BODY_ALLOCATION, timeout_ms, err);
+    if (client->timed_out)
+        error_set(err, "Requested nodes are busy");
+    return answer ? answer->allocation : NULL;
+}
+
+/* On a connection of its own, since the first is waiting for the job. */
+static void advise_reason(const char *state, uint32_t job_id)
+{
+    SCOPED(client, client);
+    struct error unused;
+    JobRef ref = JOB_REF__INIT;
+    ref.id = job_id;
+    client.state = state;
+    Explanation *explanation = isatty(STDERR_FILENO) ? story_explain(&client, &ref, true, &unused) : NULL;
+    if (explanation && explanation->n_blockers)
+        advise("it %s: %s", explanation->summary, explanation->blockers[0]->text);
+    record_free(explanation);
+}
+
+const Allocation *allocation_obtain(struct client *client, struct job_options *options, struct channel *owner,
+                                    struct error *err)
+{
+    const Submitted *submitted = submit(client, options, NULL, err);
+    if (!submitted)
+        return NULL;
+    bool tells = !submitted->started && !options->quiet && options->immediate_s != 1;
+    if (tells && options->spec.kind == JOB_KIND__SALLOC)
+        say("Pending job allocation %u", submitted->job_id);
+    if (tells) {
+        say("job %u queued and waiting for resources", submitted->job_id);
+        advise_reason(client->state, submitted->job_id);
+    }
+    const Allocation *allocation = await_start(client, options, submitted->job_id, submitted->started, err);
+    if (!allocation)
+        return NULL;
+    if (tells)
+        say("job %u has been allocated resources", submitted->job_id);
+    if (!options->spec.no_shell &&
+        !supervisor_connect(client->state, allocation->job, allocation->job->shares[0]->node, owner, err))
+        return NULL;
+    channel_send(owner, EMPTY_MESSAGE(OWN, own));
+    channel_send(&client->channel, EMPTY_MESSAGE(DETACH, detach));
+    return allocation;
+}
+
+int say_no_allocation(const char *context, const struct client *client, const struct error *err)
+{
+    uint32_t chosen;
+    say_error(context, err);
+    return parse_u32(text_or(getenv(client->timed_out ? "SLURM_EXIT_IMMEDIATE" : "SLURM_EXIT_ERROR"), ""), &chosen) &&
+                   chosen && chosen <= UINT8_MAX
+               ? (int)chosen
+               : 1;
+}
+
+void allocation_release(struct channel *owner, uint32_t status)
+{
+    SCOPED(arena, arena);
+    channel_send(owner, MESSAGE(RELEASE, release, status));
+    /* A quick command can end before its notice has been read. */
+    for (const Message *message; (message = channel_receive(owner, &arena, RELEASE_WAIT_MS));)
+        if (message->body_case == MESSAGE__BODY_NOTICE)
+            say_notes(message->notice);
+}

@@ -1,0 +1,13 @@
+/* What this machine can hold jobs to. */
+#pragma once
+
+#include "lib/wire/channel.h"
+
+struct fence_survey {
+    struct arena arena;
+    Fences fences;
+    struct buf notes; /* what the site wants and the machine cannot enforce */
+};
+
+void fence_survey_take(struct fence_survey *survey, const Confinement *wanted);
+void fence_survey_done(struct fence_survey *survey);

@@ -1,0 +1,121 @@
+/* What jobs count against, and the priorities that follow. */
+#include "daemon/controller/internal.h"
+
+enum { BUDGET_CHECK_S = 10 };
+
+const struct standing *job_standing(struct controller *controller, struct job *job)
+{
+    const struct holding *holding = job->sched.holding;
+    if (holding && holding->standing)
+        return holding->standing;
+    if (!job->run && job->spec->shapes.count)
+        return job->spec->shapes.items[0]->standing;
+    const char *name = job_partition(job->record, job->spec->record);
+    return policy_standing(controller->policy, job->spec->record, cluster_find_partition(controller->cluster, name));
+}
+
+static void charge(struct controller *controller, const struct job *job, int sign, double when)
+{
+    SCOPED(tres_list, used);
+    tres_of_job(&used, job->record, job->spec->record);
+    policy_charge(controller->policy, job->run->charged, &used, sign, when);
+}
+
+void job_begin_charge(struct controller *controller, struct job *job, double when)
+{
+    if (job->run->charged)
+        return;
+    job->run->charged = job_standing(controller, job);
+    charge(controller, job, 1, when);
+    VEC_EACH (cap, &job->run->charged->caps)
+        if (cap->spent)
+            controller->chores.budgets = MIN(controller->chores.budgets, now_s(controller) + BUDGET_CHECK_S);
+}
+
+void job_end_charge(struct controller *controller, struct job *job, double when)
+{
+    if (!job->run || !job->run->charged)
+        return;
+    charge(controller, job, -1, when);
+    job->run->charged = NULL;
+}
+
+void job_count(struct controller *controller, struct job *job, bool counts)
+{
+    struct numbers *gauges = &job->counted_in;
+    policy_count_submitted(controller->policy, gauges, -1);
+    numbers_done(gauges);
+    if (!counts)
+        return;
+    policy_list_submission_gauges(job_standing(controller, job), gauges);
+    /* Until it starts, it may take a place in any of its partitions. */
+    for (size_t i = 1; !job->run && i < job->spec->shapes.count; i++)
+        policy_list_submission_gauges(job->spec->shapes.items[i]->standing, gauges);
+    numbers_sort_unique(gauges);
+    policy_count_submitted(controller->policy, gauges, 1);
+}
+
+void charges_store(struct controller *controller)
+{
+    SCOPED(arena, arena);
+    struct policy *policy = controller->policy;
+    if (policy->gained_user)
+        batch_put_document(&controller->batch, policy->tree.record);
+    policy->gained_user = false;
+    VEC_EACH (meter, &policy->dirty) {
+        Meter record = METER__INIT;
+        record.name = (*meter)->name.text;
+        record.as_of = (*meter)->as_of;
+        meter_list(*meter, record.as_of, &arena, &record.spent, &record.n_spent);
+        batch_put_meter(&controller->batch, &record);
+        (*meter)->dirty = false;
+    }
+    policy->dirty.count = 0;
+}
+
+static void stop_for(struct controller *controller, struct job *job, const struct cap *cap)
+{
+    SCOPED(buf, text);
+    buf_puts(&text, "the limit ");
+    cap_describe(&text, cap);
+    buf_puts(&text, " was used up");
+    record_set_text(&job->record->failure, text.data);
+    job_stop(controller, job, JOB_STATE__TIMEOUT, REASON__TimeLimit);
+}
+
+/* With `safe`, a job starts only if it can finish, and is then left to. */
+int64_t budgets_enforce(struct controller *controller)
+{
+    size_t count;
+    const struct holding *const *holdings = sched_holdings(controller->sched, &count);
+    int64_t next = NEVER;
+    for (size_t i = 0; i < count && !controller->cluster->settings.enforce.safe; i++) {
+        struct job *job = CONTAINER_OF(holdings[i]->job, struct job, sched);
+        VEC_EACH (draw, &holdings[i]->draws) {
+            if (!draw->cap || !draw->cap->spent || job->record->state != JOB_STATE__RUNNING)
+                continue;
+            next = now_s(controller) + BUDGET_CHECK_S;
+            if (tally_at(draw->cap->spent, now_exact_s(controller)) / 60 >= draw->most)
+                stop_for(controller, job, draw->cap);
+        }
+    }
+    return next;
+}
+
+JobPriority *job_weigh(const struct controller *controller, const struct job *job, const struct shape *shape)
+{
+    const JobSpec *spec = job->spec->record;
+    JobPriority *priority = record_new(&job_priority__descriptor);
+    priority->job_id = job->record->id;
+    record_set_text(&priority->user, spec->user);
+    record_set_text(&priority->account, spec->account);
+    record_set_text(&priority->partition, shape->demand.partition->name);
+    record_set_text(&priority->qos, shape->standing->qos->name);
+    priority->priority = sched_priority(controller->sched, shape, &job->sched, spec_priority(spec));
+    priority->nice = spec->nice;
+    priority->site_factor = spec->site_factor;
+    if (shape->merits.standing)
+        merits_list(&shape->merits, &shape->asked, job->sched.ages_since, sched_weighed_at(controller->sched),
+                    priority);
+    return priority;
+}

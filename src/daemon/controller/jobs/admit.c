@@ -1,0 +1,254 @@
+/* Whether a spec may be queued, and in which shapes. */
+#include "daemon/controller/internal.h"
+
+enum { LONGEST_NAME = 1024, LARGEST_SPEC = 1 << 20 };
+
+bool spec_check_size(const JobSpec *spec, struct error *err)
+{
+    if (strlen(spec->name) > LONGEST_NAME || protobuf_c_message_get_packed_size(&spec->base) > LARGEST_SPEC)
+        return REFUSE(err, TOO_LONG, "a job's name can have %d bytes, and all its options 1 MiB", LONGEST_NAME);
+    return true;
+}
+
+static void hint_partitions(const struct cluster *cluster, struct error *err)
+{
+    SCOPED(buf, names);
+    VEC_EACH (partition, &cluster->partitions) {
+        if (!partition->hidden) {
+            buf_separate(&names, ", ");
+            buf_puts(&names, partition->name);
+        }
+    }
+    error_hint(err, "the partitions are: %s", text_or(buf_text(&names), "none"));
+}
+
+bool spec_shape(struct controller *controller, struct spec *spec, struct error *err)
+{
+    if (spec->shaped)
+        return spec->shapes.count || FAIL(err, NO_SUCH_NODES);
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    struct error later;
+    text_split(&arena, spec->record->partition, ",", &names);
+    error_set(err, "Invalid partition name specified");
+    VEC_EACH (name, &names) {
+        const struct partition *partition = cluster_find_partition(controller->cluster, *name);
+        struct error *refusal = name == names.items ? err : &later;
+        Reason reason = partition ? policy_admits(controller->policy, spec->record, partition, refusal) : REASON__None;
+        struct shape *shape =
+            partition && !reason ? sched_get_shape(controller->sched, partition, spec->record, refusal) : NULL;
+        spec->shut_out = spec->shut_out ? spec->shut_out : reason;
+        if (shape)
+            VEC_PUSH(&spec->shapes, shape);
+    }
+    spec->shaped = true;
+    return spec->shapes.count;
+}
+
+bool spec_try(struct controller *controller, const JobSpec *spec, struct error *err)
+{
+    SCOPED(arena, arena);
+    const char *name = arena_copy(&arena, spec->partition, strcspn(spec->partition, ","));
+    const struct partition *partition = cluster_find_partition(controller->cluster, name);
+    struct shape *shape = partition ? sched_get_shape(controller->sched, partition, spec, err) : NULL;
+    if (shape)
+        sched_put_shape(controller->sched, shape);
+    return partition ? shape != NULL : FAIL(err, "there is no partition %s", name);
+}
+
+static bool is_in_groups(const struct controller *controller, const JobSpec *spec, const char *groups)
+{
+    return !*groups || strcaseeq(groups, "ALL") || spec->uid == 0 || controller->cluster->emulated ||
+           user_is_in_groups(controller, spec->uid, spec->gid, groups);
+}
+
+static bool may_use(const struct controller *controller, const JobSpec *spec, const struct partition *partition,
+                    struct error *err)
+{
+    if (partition->root_only && spec->uid != 0)
+        return REFUSE(err, ACCESS_DENIED, "partition %s is for root only (RootOnly)", partition->name);
+    if (partition->no_root_jobs && spec->uid == 0 && !controller->cluster->emulated)
+        return REFUSE(err, ACCESS_DENIED, "root cannot run jobs in partition %s (DisableRootJobs)", partition->name);
+    if (!is_in_groups(controller, spec, partition->allow_groups))
+        return REFUSE(err, "User's group not permitted to use this partition", "partition %s is for the groups %s",
+                      partition->name, partition->allow_groups);
+    if (partition->needs_reservation && !*spec->reservation)
+        return REFUSE(err, ACCESS_DENIED, "partition %s takes only jobs with a --reservation (ReqResv)",
+                      partition->name);
+    return policy_admits(controller->policy, spec, partition, err) == REASON__None;
+}
+
+bool partition_admits(const struct controller *controller, const JobSpec *spec, const struct partition *partition,
+                      struct error *err)
+{
+    return may_use(controller, spec, partition, err) &&
+           (!list_has("DRAIN,INACTIVE", partition->state) ||
+            REFUSE(err, "Required partition not available (inactive or drain)", "partition %s is in state %s",
+                   partition->name, partition->state));
+}
+
+/* Rewrites the spec's list of partitions to those that will take the job. */
+static bool choose_partitions(const struct controller *controller, JobSpec *spec, struct error *err)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    SCOPED(buf, chosen);
+    text_split(&arena, spec->partition, ",", &names);
+    if (!names.count) {
+        const Reservation *reservation = reservation_find(controller, spec->reservation);
+        VEC_PUSH(&names, reservation ? reservation->partition : "");
+    }
+    VEC_EACH (name, &names) {
+        const struct partition *partition = cluster_find_partition(controller->cluster, *name);
+        if (!partition) {
+            error_set(err, **name ? "Invalid partition name specified"
+                                  : "No partition specified or system default partition not set");
+            if (**name)
+                error_lead(err, "invalid partition specified: %s", *name);
+            hint_partitions(controller->cluster, err);
+            return false;
+        }
+        if (partition_admits(controller, spec, partition, err) && !list_has(buf_text(&chosen), partition->name)) {
+            buf_separate(&chosen, ",");
+            buf_puts(&chosen, partition->name);
+        }
+    }
+    if (chosen.size)
+        record_set_text(&spec->partition, chosen.data);
+    return chosen.size;
+}
+
+static void describe_bar(const struct shape *shape, struct buf *out)
+{
+    const struct partition *partition = shape->demand.partition;
+    if (shape->barred == REASON__OverLimit) {
+        buf_puts(out, "it cannot keep the limit ");
+        cap_describe(out, shape->cap);
+        return;
+    }
+    buf_printf(out, "partition %s ", partition->name);
+    if (shape->barred == REASON__PartitionTimeLimit) {
+        buf_puts(out, "allows a time limit of at most ");
+        format_minutes(out, partition->max_time_min, SPAN_FULL);
+    } else if (shape->barred != REASON__PartitionNodeLimit) {
+        buf_printf(out, "is in state %s", partition->state);
+    } else if (shape->smallest.count > partition->max_nodes) {
+        buf_printf(out, "allows a job at most %u nodes", partition->max_nodes);
+    } else {
+        buf_printf(out, "takes only jobs of at least %u nodes", partition->min_nodes);
+    }
+}
+
+Reason spec_bar(const struct spec *spec)
+{
+    VEC_EACH (shape, &spec->shapes)
+        if ((*shape)->barred == REASON__None)
+            return REASON__None;
+    return spec->shapes.count ? spec->shapes.items[0]->barred : REASON__None;
+}
+
+void spec_describe_bar(const struct spec *spec, struct buf *out)
+{
+    if (spec_bar(spec) != REASON__None)
+        describe_bar(spec->shapes.items[0], out);
+}
+
+int64_t spec_last_start(const JobSpec *spec)
+{
+    uint32_t needed = spec->time_min_min ? spec->time_min_min : spec->time_limit_min;
+    return spec->deadline ? spec->deadline - (needed == UNLIMITED ? 0 : (int64_t)needed * 60) : NEVER;
+}
+
+static bool keeps_limits(const struct controller *controller, const struct spec *spec, struct error *err)
+{
+    const char *rule = controller->cluster->settings.enforce_limits;
+    const struct shape *over = NULL;
+    size_t within = 0;
+    VEC_EACH (shape, &spec->shapes) {
+        if ((*shape)->barred != REASON__PartitionTimeLimit && (*shape)->barred != REASON__PartitionNodeLimit)
+            within++;
+        else if (!over)
+            over = *shape;
+    }
+    if (!over || streq(rule, "NO") || (streq(rule, "ANY") && within))
+        return true;
+    SCOPED(buf, why);
+    describe_bar(over, &why);
+    return REFUSE(err, over->barred == REASON__PartitionTimeLimit ? BAD_TIME_LIMIT : BAD_NODE_COUNT, "%s", why.data);
+}
+
+static bool refuse_for(const struct cap *cap, const char *why, struct error *err)
+{
+    SCOPED(buf, limit);
+    cap_describe(&limit, cap);
+    error_set(err, OVER_LIMIT);
+    error_lead(err, "%s", cap->reason);
+    error_hint(err, "%s the limit %s", why, limit.data);
+    return false;
+}
+
+static bool keeps_policy(const struct spec *spec, struct error *err)
+{
+    const struct shape *shape = spec->shapes.items[0];
+    if (standing_has_flag(shape->standing, "RequiresReservation") && !shape->reserve)
+        return REFUSE(err, BAD_QOS, "QOS %s takes only jobs with a --reservation", shape->standing->qos->name);
+    return spec_bar(spec) != REASON__OverLimit || !shape->cap->denies ||
+           refuse_for(shape->cap, "the job cannot keep", err);
+}
+
+bool spec_has_quota(const struct controller *controller, const struct spec *spec, size_t count, struct error *err)
+{
+    VEC_EACH (shape, &spec->shapes) {
+        const struct cap *cap = policy_submission_cap(controller->policy, (*shape)->standing, count);
+        if (cap)
+            return refuse_for(cap, "with those that wait or run, there would be more jobs than", err);
+    }
+    return true;
+}
+
+static bool may_use_reservation(const struct controller *controller, const JobSpec *spec, struct error *err)
+{
+    const Reservation *reservation = reservation_find(controller, spec->reservation);
+    if (!reservation)
+        return !*spec->reservation ||
+               REFUSE(err, BAD_RESERVATION, "there is no reservation %s; `scontrol show res` lists them",
+                      spec->reservation);
+    return reservation_admits(controller, reservation, spec) ||
+           REFUSE(err, "Access denied to requested reservation", "`scontrol show res %s` says whom it is for",
+                  reservation->name);
+}
+
+bool spec_admit(struct controller *controller, struct spec *spec, struct error *err)
+{
+    SCOPED(arena, arena);
+    JobSpec *record = spec->record;
+    if (!choose_partitions(controller, record, err))
+        return false;
+    const char *first = arena_copy(&arena, record->partition, strcspn(record->partition, ","));
+    policy_fill_defaults(controller->policy, record, cluster_find_partition(controller->cluster, first));
+    if (record->time_limit_min && record->time_min_min > record->time_limit_min)
+        return REFUSE(err, "Invalid time-min specification (exceeds job's time or other limits)",
+                      "--time-min is longer than --time");
+    return may_use_reservation(controller, record, err) && spec_shape(controller, spec, err) &&
+           keeps_limits(controller, spec, err) && keeps_policy(spec, err);
+}
+
+void job_apply_spec(Job *record, const struct spec *spec)
+{
+    const struct shape *shape = spec->shapes.items[0];
+    const struct request *request = &shape->demand.request;
+    record->asked_tasks = 0;
+    VEC_EACH (part, &shape->smallest)
+        record->asked_tasks += part->tasks;
+    record->asked_nodes = (uint32_t)shape->smallest.count;
+    record->asked_gpus = (uint32_t)tres_get(&shape->asked, "gres/gpu");
+    record->asked_cpus = (uint32_t)tres_get(&shape->asked, "cpu");
+    record->asked_mem_mb = (uint64_t)tres_get(&shape->asked, "mem");
+    record->asked_billing = tres_get(&shape->asked, "billing");
+    record->billed = true;
+    record->association = shape->standing->member->record->id;
+    record->qos_id = shape->standing->qos->id;
+    record->mem_basis = request->mem_basis;
+    record->mem_mb = request->mem_mb;
+    record->time_limit_min = request->time_limit_min;
+}

@@ -1,0 +1,261 @@
+/* Tokens, and the machines that come with one. */
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "daemon/controller/machines/machines.h"
+#include "lib/base/hostlist.h"
+#include "lib/base/log.h"
+
+/* Time limits travel as times of day, so a node's clock must be near the controller's. An expired token is kept for a
+ * while, so that its holder can be told so. */
+enum { MOST_SKEW_S = 10, EXPIRED_KEPT_S = 7 * 86400, LONGEST_NAME = 64, MOST_USERS_NAMED = 5 };
+
+static void drop_tokens(Network *network, int64_t expired_before)
+{
+    for (size_t i = network->n_tokens; i--;) {
+        if (network->tokens[i]->expiry >= expired_before)
+            continue;
+        record_free(network->tokens[i]);
+        network->tokens[i] = network->tokens[--network->n_tokens];
+    }
+}
+
+static bool open_port(struct controller *controller, uint32_t asked, struct error *err)
+{
+    Network *network = controller->network;
+    uint32_t before = network->port;
+    if (before && (!asked || asked == before))
+        return true;
+    if (before && network->n_machines)
+        return REFUSE(err, "The port was not changed", "machines have joined on port %u", before);
+    network->port = asked ? asked : controller->cluster->settings.network.port;
+    if (network_open(controller, err))
+        return true;
+    network->port = before;
+    return false;
+}
+
+bool handle_make_token(const struct call *call)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, addresses);
+    struct controller *controller = call->controller;
+    const MakeToken *request = call->message->make_token;
+    TokenMade made = TOKEN_MADE__INIT;
+    bool cancels = !request->secret.len;
+    if (!cancels && (request->secret.len != TOKEN_SECRET_SIZE || !request->role || request->port > UINT16_MAX))
+        return FAIL(call->err, "The request is not complete");
+    if (!cancels && !open_port(controller, request->port, call->err))
+        return false;
+    drop_tokens(controller->network, cancels ? NEVER : now_s(controller) - EXPIRED_KEPT_S);
+    if (!cancels) {
+        struct key32 digest = key_digest(request->secret);
+        Token *token = record_new(&token__descriptor);
+        record_set_bytes(&token->digest, key_data(&digest));
+        token->role = record_clone(request->role);
+        made.expiry = token->expiry = now_s(controller) + request->valid_s;
+        RECORD_APPEND(controller->network, tokens, token);
+    }
+    network_store(controller);
+    network_list_addresses(controller, false, &arena, &addresses);
+    RECORD_BORROW(&made, addresses, &addresses);
+    made.cluster_key = key_data(&controller->cluster_key);
+    peer_send(controller, call->peer, MESSAGE(TOKEN_MADE, token_made, &made));
+    return true;
+}
+
+static const Token *check_token(const struct call *call)
+{
+    const Network *network = call->controller->network;
+    struct key32 digest = key_digest(call->message->join->secret);
+    const Token *token = NULL;
+    for (size_t i = 0; i < network->n_tokens; i++)
+        token = key_equals(&digest, network->tokens[i]->digest) ? network->tokens[i] : token;
+    if (token && token->role && token->expiry > now_s(call->controller))
+        return token;
+    trunk_refuse(call->peer, call->err, token ? "the token has expired" : "the token is wrong, or has been cancelled",
+                 "`berth token` on the controller makes a new one");
+    return NULL;
+}
+
+static bool check_clock_and_owner(const struct call *call, struct arena *arena)
+{
+    const struct controller_io *io = call->controller->io;
+    const Join *join = call->message->join;
+    double skew_s = ((double)join->time_ms - (double)io->now_ms(io->context)) / 1000;
+    if (skew_s > MOST_SKEW_S || -skew_s > MOST_SKEW_S)
+        return trunk_refuse(call->peer, call->err,
+                            arena_printf(arena, "this machine's clock is %.0f seconds %s the controller's",
+                                         MAX(skew_s, -skew_s), skew_s > 0 ? "ahead of" : "behind"),
+                            "have both follow a time server, with chrony or systemd-timesyncd");
+    return (join->identity_case && join->uid == io->uid) ||
+           trunk_refuse(call->peer, call->err,
+                        arena_printf(arena,
+                                     "the cluster belongs to user %u, and only that user can join a machine to it",
+                                     io->uid),
+                        io->uid ? "it was started without root" : "run it as root");
+}
+
+/* Jobs run by number, so a number that is someone else's on the new machine would give away their files. */
+static bool check_users(const struct call *call, struct arena *arena, struct buf *notes)
+{
+    SCOPED(buf, clashes);
+    SCOPED(buf, unknown);
+    const struct controller_io *io = call->controller->io;
+    const Join *join = call->message->join;
+    size_t clash_count = 0, unknown_count = 0;
+    for (size_t i = 0; i < join->n_users && !io->uid; i++) {
+        const LocalUser *user = join->users[i];
+        uid_t uid = user->uid;
+        bool known = directory_find_user(call->controller->directory, user->name, &uid);
+        const char *holder = directory_user(call->controller->directory, user->uid);
+        bool taken = !known && !parse_u32(holder, &(uint32_t){0});
+        if (uid != user->uid && clash_count++ < MOST_USERS_NAMED)
+            buf_printf(&clashes, "; %s is %u here and %u there", user->name, user->uid, uid);
+        else if (taken && clash_count++ < MOST_USERS_NAMED)
+            buf_printf(&clashes, "; %u is %s here and %s there", user->uid, user->name, holder);
+        else if (!known && !taken && unknown_count++ < MOST_USERS_NAMED)
+            buf_printf(&unknown, ", %s", user->name);
+    }
+    if (unknown_count)
+        buf_printf(notes, "warning: the controller does not know %zu of this machine's users (%s%s)\n", unknown_count,
+                   unknown.data + 2, unknown_count > MOST_USERS_NAMED ? "..." : "");
+    return !clash_count ||
+           trunk_refuse(call->peer, call->err,
+                        arena_printf(arena, "user ids differ from the controller's: %s", clashes.data + 2),
+                        "give each user one id on every machine, then join again");
+}
+
+static bool is_plain_name(const char *name)
+{
+    for (const char *at = name; *at; at++)
+        if (!isalnum((unsigned char)*at) && (at == name || !strchr("-_.", *at)))
+            return false;
+    return *name && strlen(name) <= LONGEST_NAME && !list_has_ignoring_case("ALL,DEFAULT", name);
+}
+
+/* The config's name for the machine, if it has one. */
+static const char *choose_name(const struct call *call)
+{
+    const Join *join = call->message->join;
+    const char *host = join->node->name, *by_address = NULL;
+    VEC_EACH (node, &call->controller->cluster->nodes) {
+        if (join->named ? streq(node->name, host)
+                        : hostnames_match(node->name, host) || hostnames_match(node->hostname, host))
+            return node->name;
+        if (!join->named && !by_address && streq(node->address, call->peer->trunk->end.host))
+            by_address = node->name;
+    }
+    return by_address ? by_address : host;
+}
+
+static bool check_name(const struct call *call, const char *name, struct arena *arena)
+{
+    const struct key32 *key = &call->peer->trunk->end.key;
+    const Machine *named = machine_named(call->controller, name), *own = machine_with_key(call->controller, key);
+    const struct node_state *node = node_find(call->controller, name);
+    if (!node && !is_plain_name(name))
+        return trunk_refuse(call->peer, call->err, "that cannot be the name of a machine",
+                            "give --name one of letters, digits, dots and dashes");
+    if (own && own->revoke_time)
+        return trunk_refuse(call->peer, call->err, KEY_REVOKED, "");
+    if (is_cluster_key(call->controller, key) || (own && own != named))
+        return trunk_refuse(call->peer, call->err,
+                            arena_printf(arena, "this machine has joined as %s", own ? own->name : "a controller"),
+                            "to change its name, revoke that one first");
+    if (!named && node && node->agent)
+        return trunk_refuse(call->peer, call->err,
+                            arena_printf(arena, "the name %s belongs to a controller's machine", name),
+                            "choose another with --name");
+    bool taken = named ? named != own && !named->revoke_time : node && *node->status->origin;
+    return !taken ||
+           trunk_refuse(
+               call->peer, call->err, arena_printf(arena, "the name %s belongs to another machine", name),
+               arena_printf(
+                   arena,
+                   "choose one with --name; or if this replaces that machine, run `berth revoke %s` on the controller",
+                   name));
+}
+
+static bool add_node(const struct call *call, const char *name, struct buf *notes)
+{
+    struct controller *controller = call->controller;
+    int index = cluster_find_node(controller->cluster, name);
+    if (index < 0 || !controller->cluster->nodes.items[index].at.line) {
+        Network *network = record_clone(controller->network);
+        JoinedNode *node = record_clone(call->message->join->node);
+        size_t at = 0;
+        record_set_text(&node->name, name);
+        while (at < network->n_nodes && !streq(network->nodes[at]->name, name))
+            at++;
+        if (at == network->n_nodes)
+            RECORD_APPEND(network, nodes, NULL);
+        record_free(network->nodes[at]);
+        network->nodes[at] = node;
+        if (!cluster_take_network(controller, network, call->err))
+            return false;
+    }
+    uint32_t own = (uint32_t)cluster_find_node(controller->cluster, name);
+    bool is_used = false;
+    VEC_EACH (partition, &controller->cluster->partitions)
+        is_used |=
+            partition->node_count && bsearch(&own, partition->nodes, partition->node_count, sizeof(own), compare_u32);
+    if (!is_used)
+        buf_printf(
+            notes,
+            "warning: %s is in no partition; name it in one, or write Nodes=ALL, and run `scontrol reconfigure`\n",
+            name);
+    node_forgive(controller, controller->nodes[own]);
+    return true;
+}
+
+static void enter(const struct call *call, const char *name, const Role *role)
+{
+    const struct trunk *trunk = call->peer->trunk;
+    Machine *machine = machine_named(call->controller, name);
+    if (!machine) {
+        machine = record_new(&machine__descriptor);
+        RECORD_APPEND(call->controller->network, machines, machine);
+    }
+    record_set_text(&machine->name, name);
+    record_set_text(&machine->address, trunk->end.host);
+    record_set_bytes(&machine->key, key_data(&trunk->end.key));
+    record_free(machine->role);
+    machine->role = record_clone(role);
+    machine->join_time = now_s(call->controller);
+    machine->revoke_time = 0;
+    network_store(call->controller);
+    log_line("%s has joined from %s", name, trunk->end.host);
+}
+
+bool handle_join(const struct call *call)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, notes);
+    SCOPED(words, addresses);
+    const Token *token = check_token(call);
+    if (!token || !(call->message->join->node || FAIL(call->err, "The request is not complete")))
+        return false;
+    const Machine *own = machine_with_key(call->controller, &call->peer->trunk->end.key);
+    const Role *had = own && !own->revoke_time ? own->role : token->role; /* joining again adds roles */
+    Role role = ROLE__INIT;
+    role.compute = token->role->compute || had->compute;
+    role.login = token->role->login || had->login;
+    role.admin = token->role->admin || had->admin;
+    const char *name = arena_strdup(&arena, choose_name(call));
+    if (!check_clock_and_owner(call, &arena) || !check_users(call, &arena, &notes) || !check_name(call, name, &arena) ||
+        (role.compute && !add_node(call, name, &notes)))
+        return false;
+    enter(call, name, &role);
+
+    Membership membership = MEMBERSHIP__INIT;
+    Joined joined = JOINED__INIT;
+    network_list_addresses(call->controller, false, &arena, &addresses);
+    RECORD_BORROW(&membership, addresses, &addresses);
+    membership.name = (char *)name;
+    membership.role = &role;
+    joined.membership = &membership;
+    joined.notes = (char *)buf_text(&notes);
+    peer_send(call->controller, call->peer, MESSAGE(JOINED, joined, &joined));
+    return true;
+}

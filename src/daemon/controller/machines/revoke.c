@@ -1,0 +1,150 @@
+/* Shutting machines out. */
+#include "daemon/controller/machines/machines.h"
+#include "daemon/controller/restore/recovery.h"
+#include "lib/base/hostlist.h"
+#include "lib/base/log.h"
+
+enum { MOST_KEYS_KEPT = 256 };
+
+static void note_key(Network *network, ProtobufCBinaryData key)
+{
+    SCOPED(buf, keys);
+    buf_add(&keys, key.data, key.len);
+    if (network->revoked_keys.len)
+        buf_add(&keys, network->revoked_keys.data,
+                MIN(network->revoked_keys.len, (size_t)(MOST_KEYS_KEPT - 1) * KEY_SIZE));
+    record_set_bytes(&network->revoked_keys, (ProtobufCBinaryData){keys.size, (uint8_t *)keys.data});
+}
+
+static void shut_out(struct controller *controller, const char *name)
+{
+    struct error err;
+    error_set(&err, KEY_REVOKED);
+    for (size_t i = controller->trunks.count; i--;) {
+        struct peer *peer = controller->trunks.items[i];
+        if (!streq(peer->trunk->name, name))
+            continue;
+        peer->trunk->admitted = false;
+        frame_put_failure(peer_outbox(controller, peer), &err);
+        VEC_SWAP_OUT(&controller->trunks, i);
+    }
+}
+
+static void revoke_one(struct controller *controller, const char *name, const char *by)
+{
+    Machine *machine = machine_named(controller, name);
+    struct node_state *node = node_find(controller, name);
+    if (machine && !machine->revoke_time) {
+        machine->revoke_time = now_s(controller);
+        log_line("%s has revoked the key of %s", by, name);
+        shut_out(controller, name);
+        note_key(controller->network, machine->key);
+    }
+    if (!node || (machine && !machine->role->compute))
+        return;
+    if (node->agent)
+        node->agent->node = NULL;
+    node_set_agent(controller, node, NULL);
+    record_free(node->contact);
+    node->contact = NULL;
+    record_set_text(&node->status->origin, "");
+    node_give_up(controller, node, REVOKED_REASON);
+}
+
+/* At worst a machine that lies shuts another out, and only in the day after a restore. */
+void revocations_recover(struct controller *controller, const struct trunk *witness, ProtobufCBinaryData keys)
+{
+    bool any = false;
+    if (!recovery_is_open(controller))
+        return;
+    for (size_t at = 0; at + KEY_SIZE <= MIN(keys.len, (size_t)MOST_KEYS_KEPT * KEY_SIZE); at += KEY_SIZE) {
+        struct key32 key;
+        memcpy(key.bytes, keys.data + at, KEY_SIZE);
+        const Machine *machine = machine_with_key(controller, &key);
+        if (!machine || machine->revoke_time || machine->join_time > controller->recovery->backup_time)
+            continue;
+        const char *by = text_or(witness->name, "a controller's machine");
+        controller_notice(controller,
+                          "%s was revoked after the backup was made, as %s remembers, and is shut out again",
+                          machine->name, by);
+        revoke_one(controller, machine->name, by);
+        any = true;
+    }
+    if (!any)
+        return;
+    network_store(controller);
+    machines_tell_terms(controller);
+}
+
+static bool check_revocable(const struct call *call, const char *name)
+{
+    const struct node_state *node = node_find(call->controller, name);
+    return machine_named(call->controller, name) || (node && !node->agent) ||
+           REFUSE(call->err, "Invalid node name specified",
+                  "no machine has joined as %s; `berth machines` lists those that have", name);
+}
+
+static bool check_forgettable(const struct call *call, const char *name)
+{
+    int index = cluster_find_node(call->controller->cluster, name);
+    const struct node *declared = index >= 0 ? &call->controller->cluster->nodes.items[index] : NULL;
+    return !declared || !declared->at.line ||
+           FAIL(call->err, "%s is in %s; take it out there", name, declared->at.file);
+}
+
+/* Returns the network's record without those nodes, on the heap. */
+static Network *without_nodes(const Network *network, const char *names)
+{
+    Network *rest = record_clone(network);
+    for (size_t i = rest->n_nodes; i--;) {
+        if (!list_has(names, rest->nodes[i]->name))
+            continue;
+        record_free(rest->nodes[i]);
+        rest->nodes[i] = rest->nodes[--rest->n_nodes];
+    }
+    return rest;
+}
+
+static bool forget(const struct call *call, const struct words *names)
+{
+    SCOPED(buf, list);
+    struct controller *controller = call->controller;
+    SCOPED(job_set, jobs);
+    jobs_all(controller, &jobs);
+    VEC_EACH (name, names) {
+        if (!check_forgettable(call, *name))
+            return false;
+        VEC_EACH (job, &jobs)
+            if ((*job)->run && job_share_on(*job, *name) >= 0)
+                return FAIL(call->err, "job %u, which had %s, has yet to end; try again then", (*job)->record->id,
+                            *name);
+    }
+    text_join(&list, names->items, names->count, ",");
+    if (!cluster_take_network(controller, without_nodes(controller->network, buf_text(&list)), call->err))
+        return false;
+    network_store(controller);
+    return true;
+}
+
+/* A machine may have been stolen, so nothing that keeps it from being forgotten keeps it from being shut out. */
+bool handle_revoke(const struct call *call)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    struct controller *controller = call->controller;
+    if (!hostlist_expand(&arena, call->message->revoke->names, &names, call->err))
+        return false;
+    VEC_EACH (name, &names)
+        if (!check_revocable(call, *name))
+            return false;
+    VEC_EACH (name, &names)
+        revoke_one(controller, *name, peer_name(controller, call->peer));
+    network_store(controller);
+    machines_tell_terms(controller);
+    if (call->message->revoke->forget && !forget(call, &names)) {
+        error_prefix(call->err, "revoked, but not forgotten: ");
+        return false;
+    }
+    peer_send_done(controller, call->peer, "");
+    return true;
+}

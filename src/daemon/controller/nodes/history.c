@@ -1,0 +1,153 @@
+/* What each node has offered over time, and when it was out of service, for sreport and `sacctmgr show event`.
+ *
+ * A node's status says which span of each is open in the store. Both are compared with the node as it stands whenever
+ * that may have changed, so no change of state can leave one open. */
+#include "daemon/controller/machines/machines.h"
+
+static void put_outage(struct controller *controller, const NodeStatus *status, int64_t end_time)
+{
+    Outage outage = OUTAGE__INIT;
+    outage.node = status->name;
+    outage.start_time = status->out_since;
+    outage.end_time = end_time;
+    outage.reason = status->outage->reason;
+    outage.user = status->outage->user;
+    outage.down = status->outage->down;
+    batch_put_outage(&controller->batch, &outage);
+}
+
+static void end_outage(struct controller *controller, NodeStatus *status)
+{
+    if (!status->outage)
+        return;
+    int64_t now = MAX(now_s(controller), status->out_since);
+    /* An agent that was only restarted is no event. */
+    if (now == status->out_since && streq(status->outage->reason, SILENT_REASON))
+        batch_drop_outage(&controller->batch, status->name, status->out_since);
+    else
+        put_outage(controller, status, now);
+    record_free(status->outage);
+    status->outage = NULL;
+    status->out_since = 0;
+}
+
+/* Returns false if the node is in service. Borrows the texts. */
+static bool find_cause(const struct controller *controller, size_t index, OutageCause *cause)
+{
+    const struct node_state *node = controller->nodes[index];
+    NodeStatus status = node_status_now(controller, index);
+    if (node_is_future(controller, index))
+        return false;
+    if (status.down || status.drain) {
+        cause->reason = status.reason;
+        cause->user = status.reason_user;
+        cause->down = status.down;
+        return true;
+    }
+    cause->reason = SILENT_REASON;
+    cause->down = true;
+    if (node->agent)
+        return false;
+    /* A controller that has just started cannot tell yet. */
+    bool was_silent = status.outage && streq(status.outage->reason, SILENT_REASON);
+    return was_silent || now_s(controller) >= node->expected_by;
+}
+
+/* Returns whether the status has changed. */
+static bool track_outage(struct controller *controller, size_t index)
+{
+    NodeStatus *status = controller->nodes[index]->status;
+    OutageCause cause = OUTAGE_CAUSE__INIT;
+    bool is_out = find_cause(controller, index, &cause);
+    if (!is_out && !status->outage)
+        return false;
+    if (is_out && status->outage && cause.down == status->outage->down && streq(cause.reason, status->outage->reason))
+        return false;
+    end_outage(controller, status);
+    if (is_out) {
+        status->outage = record_clone(&cause);
+        status->out_since = now_s(controller);
+        put_outage(controller, status, 0);
+    }
+    return true;
+}
+
+static void put_capacity(struct controller *controller, const NodeStatus *status, int64_t end_time)
+{
+    Capacity capacity = CAPACITY__INIT;
+    capacity.node = status->name;
+    capacity.start_time = status->capacity_since;
+    capacity.end_time = end_time;
+    capacity.tres = status->capacity;
+    batch_put_capacity(&controller->batch, &capacity);
+}
+
+static void end_capacity(struct controller *controller, NodeStatus *status)
+{
+    if (*status->capacity)
+        put_capacity(controller, status, MAX(now_s(controller), status->capacity_since));
+    record_set_text(&status->capacity, "");
+}
+
+static bool track_capacity(struct controller *controller, size_t index)
+{
+    SCOPED(tres_list, tres);
+    SCOPED(buf, text);
+    NodeStatus *status = controller->nodes[index]->status;
+    if (!node_is_future(controller, index))
+        tres_add_node(&tres, controller->cluster, &controller->cluster->nodes.items[index]);
+    tres_format(&text, &tres);
+    if (streq(buf_text(&text), status->capacity))
+        return false;
+    end_capacity(controller, status);
+    record_set_text(&status->capacity, buf_text(&text));
+    /* With nothing on record, the nodes are taken to have been there for all of the history. */
+    status->capacity_since = controller->has_capacities ? now_s(controller) : 0;
+    if (text.size)
+        put_capacity(controller, status, 0);
+    return true;
+}
+
+void node_history_note_state(struct controller *controller, size_t index)
+{
+    if (track_outage(controller, index))
+        batch_put_node(&controller->batch, controller->nodes[index]->status);
+}
+
+void node_history_note_capacity(struct controller *controller, size_t index)
+{
+    if (track_capacity(controller, index))
+        batch_put_node(&controller->batch, controller->nodes[index]->status);
+}
+
+void node_history_load(struct controller *controller, NodeStatus *status)
+{
+    controller->has_capacities |= *status->capacity || status->capacity_since;
+    if (!status->out_since || status->outage)
+        return;
+    status->outage = record_new(&outage_cause__descriptor);
+    record_set_text(&status->outage->reason, status->reason);
+    record_set_text(&status->outage->user, status->reason_user);
+    status->outage->down = status->down;
+}
+
+void node_history_end(struct controller *controller, NodeStatus *status)
+{
+    if (!status->outage && !*status->capacity)
+        return;
+    end_outage(controller, status);
+    end_capacity(controller, status);
+    status->capacity_since = now_s(controller);
+    batch_put_node(&controller->batch, status);
+}
+
+void node_history_check_outage(struct controller *controller, Outage *outage)
+{
+    const struct node_state *node = node_find(controller, outage->node);
+    if (node && node->status->out_since == outage->start_time)
+        return;
+    const Machine *machine = machine_named(controller, outage->node);
+    bool has_rejoined = machine && machine->join_time >= outage->start_time;
+    outage->end_time = has_rejoined ? machine->join_time : MAX(now_s(controller), outage->start_time);
+    batch_put_outage(&controller->batch, outage);
+}

@@ -1,0 +1,183 @@
+/* Every GPU of the cluster, for `berth gpus`. */
+#include "daemon/controller/internal.h"
+#include "lib/conf/numbering.h"
+
+static const Gpu *find_in_job(const struct node *node, const struct job *job, uint32_t index)
+{
+    const Share *share = job->record->shares[job_share_on(job, node->name)];
+    for (size_t i = 0; i < share->n_gpus; i++)
+        if (node_gpu_bit(node, share->gpus[i]) == BIT(index))
+            return share->gpus[i];
+    return NULL;
+}
+
+uint64_t node_gpus_held(const struct controller *controller, size_t index)
+{
+    const struct node *node = &controller->cluster->nodes.items[index];
+    uint64_t held = 0;
+    VEC_EACH (job, &controller->nodes[index]->jobs) {
+        const Share *share = (*job)->record->shares[job_share_on(*job, node->name)];
+        for (size_t i = 0; i < share->n_gpus; i++)
+            held |= node_gpu_bit(node, share->gpus[i]);
+    }
+    return held;
+}
+
+static int by_job(const void *a, const void *b)
+{
+    return COMPARE((*(GpuHolder *const *)a)->job_id, (*(GpuHolder *const *)b)->job_id);
+}
+
+static void add_holders(const struct node *node, const struct node_state *state, GpuInfo *info, struct arena *arena)
+{
+    info->holders = ARENA_NEW(arena, GpuHolder *, state->jobs.count);
+    VEC_EACH (job, &state->jobs) {
+        SCOPED(buf, id);
+        const Gpu *gpu = find_in_job(node, *job, info->index);
+        if (!gpu)
+            continue;
+        GpuHolder *holder = info->holders[info->n_holders++] = ARENA_NEW(arena, GpuHolder, 1);
+        gpu_holder__init(holder);
+        job_format_id(&id, (*job)->record);
+        holder->job_id = (*job)->record->id;
+        holder->job = arena_strdup(arena, buf_text(&id));
+        holder->name = (*job)->spec->record->name;
+        holder->user = (*job)->spec->record->user;
+        holder->end_time = (*job)->record->state == JOB_STATE__SUSPENDED ? 0 : job_end_time((*job)->record);
+        holder->slices = gpu->slices;
+    }
+    sort(info->holders, info->n_holders, sizeof(GpuHolder *), by_job);
+}
+
+static void set_state(const struct controller *controller, size_t index, GpuInfo *info, struct arena *arena)
+{
+    const struct gpu *gpu = &controller->cluster->nodes.items[index].gpus[info->index];
+    struct gpu_condition condition = gpu_condition(controller, index, gpu, arena);
+    NodeStatus status = node_status_now(controller, index);
+    if (!condition.state && status.drain)
+        condition = (struct gpu_condition){GPU_INFO__STATE__drained,
+                                           arena_printf(arena, "its node is drained: %s", status.reason)};
+    else if (!condition.state && !node_is_usable(controller, index))
+        condition = (struct gpu_condition){GPU_INFO__STATE__down,
+                                           status.down ? arena_printf(arena, "its node is down: %s", status.reason)
+                                                       : "its node does not answer"};
+    if (info->n_holders && condition.state == GPU_INFO__STATE__drained)
+        condition.state = GPU_INFO__STATE__draining;
+    else if (info->n_holders && (!condition.state || condition.state == GPU_INFO__STATE__busy))
+        condition =
+            (struct gpu_condition){info->holders[0]->slices ? GPU_INFO__STATE__shared : GPU_INFO__STATE__allocated, ""};
+    info->state = condition.state;
+    info->reason = (char *)condition.reason;
+}
+
+static bool is_up_to_date(const struct node_state *state, uint64_t sample)
+{
+    return state->health && state->health->sample >= sample;
+}
+
+static GpuInfo *describe_gpu(const struct controller *controller, size_t index, uint32_t number, struct arena *arena)
+{
+    const struct node *node = &controller->cluster->nodes.items[index];
+    const struct gpu *gpu = &node->gpus[number];
+    GpuInfo *info = ARENA_NEW(arena, GpuInfo, 1);
+    gpu_info__init(info);
+    info->node = (char *)node->name;
+    info->index = number;
+    info->uuid = (char *)gpu->uuid;
+    info->type = (char *)controller->cluster->gpu_types.items[gpu->type ? gpu->type : gpu->found_types[0]];
+    info->model = (char *)gpu->model;
+    info->file = (char *)gpu->file;
+    info->pci = (char *)gpu->pci;
+    info->mem_mb = gpu->mem_mb;
+    info->links = ARENA_NEW(arena, uint32_t, info->n_links = node->gpu_count);
+    info->paths = ARENA_NEW(arena, Path, info->n_paths = node->gpu_count);
+    for (size_t other = 0; other < node->gpu_count; other++) {
+        info->links[other] = other == number ? 0 : node->topology->wiring.links[number][other];
+        info->paths[other] = node->topology->wiring.paths[number][other];
+    }
+    SCOPED(buf, cores);
+    format_bits(&cores, node->topology->wiring.near_cores[number], CPU_WORDS);
+    info->near_cores = arena_strdup(arena, buf_text(&cores));
+    info->sockets = node->topology->sockets_of[number];
+    add_holders(node, controller->nodes[index], info, arena);
+    set_state(controller, index, info, arena);
+    return info;
+}
+
+static void hide_holders(const struct call *call, GpuInfo *info)
+{
+    for (size_t i = 0; i < info->n_holders; i++)
+        if (!peer_may_see(call->controller, call->peer, job_find(call->controller, info->holders[i]->job_id)))
+            info->holders[i]->name = info->holders[i]->user = "(private)";
+}
+
+/* Old figures are left out. */
+static void answer(const struct call *call, uint64_t sample)
+{
+    const struct controller *controller = call->controller;
+    SCOPED(arena, arena);
+    SCOPED(buf, notes);
+    GpuList list = GPU_LIST__INIT;
+    size_t total = 0;
+    VEC_EACH (node, &controller->cluster->nodes)
+        total += node->gpu_count;
+    list.gpus = ARENA_NEW(&arena, GpuInfo *, total);
+    for (size_t i = 0; i < controller->cluster->nodes.count; i++) {
+        const struct node *node = &controller->cluster->nodes.items[i];
+        const struct node_state *state = controller->nodes[i];
+        node_format_notes(state, &notes);
+        if (node->gpu_count && state->agent && !is_up_to_date(state, sample))
+            buf_printf(&notes, "%s: its GPUs were not read in time\n", node->name);
+        for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++) {
+            GpuInfo *info = list.gpus[list.n_gpus++] = describe_gpu(controller, i, gpu, &arena);
+            hide_holders(call, info);
+            info->reading = is_up_to_date(state, sample) ? (GpuReading *)node_reading(state, &node->gpus[gpu]) : NULL;
+        }
+    }
+    list.notes = (char *)buf_text(&notes);
+    list.emulated = controller->cluster->emulated;
+    peer_send(call->controller, call->peer, MESSAGE(GPU_LIST, gpu_list, &list));
+}
+
+/* A job that already shows as running may not have its clocks yet. The probe tells of them before it is ready. */
+static bool is_starting_job(const struct node_state *node, uint64_t asked_ms)
+{
+    VEC_EACH (job, &node->jobs) {
+        const Job *record = (*job)->record;
+        if (!(*job)->run->ready[job_share_on(*job, node->status->name)] &&
+            (uint64_t)record->start_time * 1000 + record->start_fraction_ms <= asked_ms)
+            return true;
+    }
+    return false;
+}
+
+/* The clock keeps the numbers rising across restarts. */
+static uint64_t ask_for_readings(struct controller *controller)
+{
+    controller->sample = MAX(controller->sample + 1, (uint64_t)controller->io->now_ms(controller->io->context));
+    for (size_t i = 0; i < controller->cluster->nodes.count; i++)
+        if (controller->nodes[i]->agent && controller->cluster->nodes.items[i].gpu_count)
+            peer_send(controller, controller->nodes[i]->agent, MESSAGE(SAMPLE, sample, controller->sample));
+    return controller->sample;
+}
+
+bool handle_list_gpus(const struct call *call)
+{
+    if (peer_is_kept_from(call->controller, call->peer, "nodes"))
+        return REFUSE(call->err, ACCESS_DENIED, "the site shows its nodes only to operators (PrivateData)");
+    struct controller *controller = call->controller;
+    ListGpus *request = call->message->list_gpus;
+    queue_advance(controller);
+    if (request->fresh && !request->sample)
+        request->sample = ask_for_readings(controller);
+    for (size_t i = 0; request->fresh && i < controller->cluster->nodes.count; i++) {
+        if (controller->nodes[i]->agent && controller->cluster->nodes.items[i].gpu_count &&
+            (!is_up_to_date(controller->nodes[i], request->sample) ||
+             is_starting_job(controller->nodes[i], request->sample))) {
+            peer_park(controller, call->peer, call->message, 0);
+            return true;
+        }
+    }
+    answer(call, request->fresh ? request->sample : controller->sample);
+    return true;
+}

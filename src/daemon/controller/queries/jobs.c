@@ -1,0 +1,235 @@
+/* Questions about jobs. */
+#include "daemon/controller/internal.h"
+#include "lib/base/ranges.h"
+#include "lib/wire/job_list.h"
+
+/* A long list goes in pages, so that it holds nothing else up and needs no memory to speak of. */
+enum { PAGE = 256, MOST_LOOKED_AT = 2048 };
+
+static int by_id(const void *a, const void *b)
+{
+    return COMPARE((*(struct job *const *)a)->record->id, (*(struct job *const *)b)->record->id);
+}
+
+static bool is_hidden(const struct controller *controller, const struct job *job)
+{
+    const struct partition *partition =
+        cluster_find_partition(controller->cluster, job_partition(job->record, job->spec->record));
+    return partition && partition->hidden;
+}
+
+static bool in_state(const JobFilter *filter, const Job *record)
+{
+    return filter_has_state(filter, job_shown_state(record));
+}
+
+static void show_plan(const struct controller *controller, const struct job *job, Job *shown, struct words *nodes)
+{
+    int64_t start;
+    const struct holding *booking = sched_booking(&job->sched, &start);
+    const Reservation *reservation = reservation_find(controller, job->spec->record->reservation);
+    if (reservation && shown->reason == REASON__AwaitsReservation && reservation->start_time > now_s(controller))
+        shown->expected_start = reservation->start_time;
+    if (!booking || start == NEVER)
+        return;
+    shown->expected_start = start;
+    VEC_EACH (part, &booking->placement)
+        VEC_PUSH(nodes, controller->cluster->nodes.items[part->node].name);
+    RECORD_BORROW(shown, expected_nodes, nodes);
+}
+
+/* Kept from one job to the next, since many may wait alike. */
+struct detail {
+    const struct shape *shape;
+    struct buf text;
+    bool hides_nodes;
+};
+
+static void detail_done(struct detail *detail)
+{
+    buf_done(&detail->text);
+}
+
+/* After Slurm's "UnavailableNodes:". */
+static const char *name_gpus_out(const struct controller *controller, const struct shape *shape, struct detail *detail)
+{
+    enum { MOST_NAMED = 8 };
+    const struct partition *partition = shape->demand.partition;
+    if (detail->shape == shape)
+        return buf_text(&detail->text);
+    detail->shape = shape;
+    buf_resize(&detail->text, 0);
+    for (size_t i = 0, named = 0; i < partition->node_count && named < MOST_NAMED; i++) {
+        const struct node_state *node = controller->nodes[partition->nodes[i]];
+        SCOPED(numbers, gpus);
+        EACH_BIT (gpu, node->gpus_out)
+            VEC_PUSH(&gpus, (uint32_t)gpu);
+        if (!gpus.count)
+            continue;
+        buf_printf(&detail->text, "%s%s:", named++ ? "+" : "UnavailableGPUs:", node->status->name);
+        ranges_format(&detail->text, gpus.items, gpus.count);
+    }
+    return buf_text(&detail->text);
+}
+
+static void add_job(const struct controller *controller, struct job_list *list, const struct job *job, bool steps,
+                    struct detail *detail)
+{
+    SCOPED(words, nodes);
+    Job shown = *job->record;
+    const struct shape *shape = sched_why_shape(&job->sched);
+    if (shown.state == JOB_STATE__PENDING) {
+        shown.priority = job_priority(controller, job);
+        shown.reason = shape ? sched_why(&job->sched) : shown.reason;
+        show_plan(controller, job, &shown, &nodes);
+    } else if (shown.state == JOB_STATE__RUNNING &&
+               (shown.preparing || (*controller->cluster->settings.hooks.prolog && !job_is_ready(job)))) {
+        shown.reason = REASON__Prolog;
+    }
+    if (shape && shown.reason == REASON__OverLimit)
+        shown.reason_name = (char *)shape->cap->reason;
+    if (shape && shown.reason == REASON__ReqNodeNotAvail && shape->lacks_gpus && !detail->hides_nodes)
+        shown.reason_detail = (char *)name_gpus_out(controller, shape, detail);
+    if (shape && shown.reason == REASON__ReqNodeNotAvail && shape->kept_out_by)
+        shown.reason_detail =
+            shape->kept_out_by->maintenance ? "Reserved for maintenance" : "May be reserved for other job";
+    shown.starting = job_is_starting(controller, job);
+    steps &= job->run != NULL;
+    job_list_add(list, &shown, job->spec->record, job->spec->id, steps ? job->run->steps.items : NULL,
+                 steps ? job->run->steps.count : 0);
+}
+
+static bool is_listed(const struct call *call, const JobFilter *filter, const struct job *job, bool private,
+                      bool skip_hidden)
+{
+    return in_state(filter, job->record) && filter_matches(filter, job->record, job->spec->record) &&
+           (!private || peer_may_see(call->controller, call->peer, job)) &&
+           !(skip_hidden && is_hidden(call->controller, job));
+}
+
+/* Keeps those that are to be listed. Returns the id to go on from, or 0. */
+static uint32_t choose_page(const struct call *call, const JobFilter *filter, struct job_set *jobs)
+{
+    const ListJobs *request = call->message->list_jobs;
+    bool skip_hidden = request->skip_hidden && !peer_level(call->controller, call->peer),
+         private = peer_is_kept_from(call->controller, call->peer, "jobs"), paged = request->paged && !filter->n_jobs;
+    size_t kept = 0, looked = 0;
+    if (!filter->n_jobs)
+        jobs_from(call->controller, request->from ? request->from->job_id : 0, paged ? MOST_LOOKED_AT + 1 : SIZE_MAX,
+                  jobs);
+    for (const struct job *last = NULL;
+         looked < jobs->count && !(paged && (kept == PAGE || looked == MOST_LOOKED_AT));) {
+        struct job *job = jobs->items[looked++];
+        if (job != last && is_listed(call, filter, job, private, skip_hidden))
+            jobs->items[kept++] = job;
+        last = job;
+    }
+    uint32_t next = looked < jobs->count ? jobs->items[looked]->record->id : 0;
+    jobs->count = kept;
+    return next;
+}
+
+/* Whether there is a job with this id, of which the caller may see the part that was named. */
+static bool is_visible(const struct call *call, uint32_t id, const struct job_set *named)
+{
+    const struct job *first = job_find(call->controller, id);
+    VEC_EACH (job, named)
+        if (peer_may_see(call->controller, call->peer, *job))
+            return true;
+    return first && !named->count && peer_may_see(call->controller, call->peer, first);
+}
+
+bool handle_list_jobs(const struct call *call)
+{
+    static const JobFilter everything = JOB_FILTER__INIT;
+    struct controller *controller = call->controller;
+    const ListJobs *request = call->message->list_jobs;
+    const JobFilter *filter = request->filter ? request->filter : &everything;
+    if (peer_is_kept_from(controller, call->peer, "jobs") &&
+        !peer_may_ask_about_jobs(call->controller, call->peer, filter, call->err))
+        return false;
+    if (!filter_check_nodes(filter, controller->cluster, call->err))
+        return false;
+    if (request->plan && !request->from)
+        sched_want_plan(controller->sched, now_s(controller));
+    queue_advance(controller);
+
+    SCOPED(job_set, jobs);
+    for (size_t i = 0; i < filter->n_jobs; i++)
+        jobs_named(controller, filter->jobs[i], &jobs);
+    VEC_SORT(&jobs, by_id);
+    if (filter->n_jobs == 1 && !is_visible(call, filter->jobs[0]->id, &jobs))
+        return FAIL(call->err, NO_SUCH_JOB);
+
+    SCOPED(job_list, list);
+    SCOPED(detail, detail);
+    detail.hides_nodes = peer_is_kept_from(controller, call->peer, "nodes");
+    list = (struct job_list){peer_outbox(controller, call->peer), controller->cluster->settings.name,
+                             .last_spec_id = request->from ? request->from->spec_id : 0,
+                             call->peer->is_confined ? STRANGER : call->peer->uid, peer_level(controller, call->peer)};
+    uint32_t next = choose_page(call, filter, &jobs);
+    if (next)
+        job_list_mark(&list, next, jobs.count ? jobs.items[jobs.count - 1]->spec->id : list.last_spec_id);
+    VEC_EACH (job, &jobs)
+        add_job(controller, &list, *job, request->steps, &detail);
+    job_list_end(&list);
+    return true;
+}
+
+static void add_priorities(const struct controller *controller, const struct job *job, const JobFilter *filter,
+                           PriorityList *list)
+{
+    VEC_EACH (shape, &job->spec->shapes)
+        if ((*shape)->merits.standing &&
+            (!*filter->partitions || list_has(filter->partitions, (*shape)->demand.partition->name))) {
+            if (!(list->n_jobs & (list->n_jobs - 1)))
+                list->jobs = xrealloc(list->jobs, MAX(1, 2 * list->n_jobs) * sizeof(JobPriority *));
+            list->jobs[list->n_jobs++] = job_weigh(controller, job, *shape);
+        }
+}
+
+bool handle_list_priorities(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    const JobFilter *filter = call->message->list_priorities;
+    const struct settings *site = &controller->cluster->settings;
+    SCOPED(job_set, jobs);
+    if (!site->priority.multifactor)
+        return FAIL(call->err, "You are not running a supported priority plugin (%s)", site->priority.type);
+    if (peer_is_kept_from(controller, call->peer, "jobs") &&
+        !peer_may_ask_about_jobs(call->controller, call->peer, filter, call->err))
+        return false;
+    queue_advance(controller);
+    for (size_t i = 0; i < filter->n_jobs; i++)
+        jobs_named(controller, filter->jobs[i], &jobs);
+    if (!filter->n_jobs)
+        jobs_all(controller, &jobs);
+    PriorityList *list = record_new(&priority_list__descriptor);
+    record_set_text(&list->cluster, site->name);
+    priority_list_weights(&site->priority, &list->weights, &list->n_weights);
+    VEC_EACH (job, &jobs)
+        if ((*job)->record->state == JOB_STATE__PENDING && (*job)->record->eligible_time &&
+            filter_matches(filter, (*job)->record, (*job)->spec->record) && peer_may_see(controller, call->peer, *job))
+            add_priorities(controller, *job, filter, list);
+    peer_send(controller, call->peer, MESSAGE(PRIORITY_LIST, priority_list, list));
+    record_free(list);
+    return true;
+}
+
+bool handle_get_script(const struct call *call)
+{
+    SCOPED(arena, arena);
+    const struct job *job = job_find(call->controller, call->message->get_script->id);
+    if (!job)
+        return FAIL(call->err, NO_SUCH_JOB);
+    if (!peer_owns(call->peer, job) && !peer_oversees(call->controller, call->peer, job))
+        return REFUSE(call->err, ACCESS_DENIED, "the job belongs to %s",
+                      peer_may_see(call->controller, call->peer, job) ? job->spec->record->user : "someone else");
+    const Payload *payload;
+    if (!family_read_payload(call->controller, job->family, &arena, &payload, call->err))
+        return false;
+    if (!payload)
+        return FAIL(call->err, "Job script not specified");
+    peer_send(call->controller, call->peer, MESSAGE(SCRIPT, script, payload->script));
+    return true;
+}

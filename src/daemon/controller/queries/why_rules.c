@@ -1,0 +1,147 @@
+/* What accounts, reservations and priorities have to do with a job that waits. */
+#include <math.h>
+
+#include "daemon/controller/internal.h"
+#include "lib/explain/explain.h"
+
+enum { MOST_COMPARED = 3 };
+
+static void explain_reservation(const struct controller *controller, const struct job *job, Explanation *explanation)
+{
+    SCOPED(buf, start);
+    const JobSpec *spec = job->spec->record;
+    const Reservation *reservation = reservation_find(controller, spec->reservation);
+    uint64_t failures = directory_failures(controller->directory);
+    bool is_open = reservation && reservation_admits(controller, reservation, spec);
+    if (!reservation) {
+        explain_blocker(
+            explanation, "reservation", NULL,
+            "its reservation %s is over or was deleted; `scontrol update JobId=%u Reservation=` lets it run "
+            "without one",
+            spec->reservation, job->record->id);
+    } else if (!is_open && directory_failures(controller->directory) != failures) {
+        explain_blocker(explanation, "reservation", NULL,
+                        "its reservation %s is for groups, and the controller's name service does not answer",
+                        spec->reservation);
+    } else if (!is_open) {
+        explain_blocker(explanation, "reservation", NULL, "its reservation %s is no longer open to it",
+                        spec->reservation);
+    } else if (reservation->start_time > now_s(controller) && !reservation_has_flag(reservation, "FLEX")) {
+        format_moment(&start, reservation->start_time, now_s(controller));
+        explain_blocker(explanation, "reservation", NULL, "its reservation %s begins at %s", spec->reservation,
+                        start.data);
+    } else if (job->record->reason == REASON__AwaitsReservation) {
+        explain_blocker(explanation, "reservation", NULL,
+                        "its reservation %s was not open to it at the last check; `scontrol release %u` checks again",
+                        spec->reservation, job->record->id);
+    }
+}
+
+void explain_access(struct controller *controller, const struct job *job, Explanation *explanation)
+{
+    SCOPED(arena, arena);
+    const JobSpec *spec = job->spec->record;
+    const struct partition *partition =
+        cluster_find_partition(controller->cluster, arena_copy(&arena, spec->partition, strcspn(spec->partition, ",")));
+    struct error err;
+    if (*spec->reservation)
+        explain_reservation(controller, job, explanation);
+    if (job->spec->shapes.count)
+        return;
+    if (partition && policy_admits(controller->policy, spec, partition, &err) != REASON__None)
+        explain_blocker(explanation, "account", NULL, "its account or QOS is no longer allowed: %s", err.hint);
+    else if (!spec_try(controller, spec, &err))
+        explain_blocker(explanation, "partition", NULL, "the config has changed, and it no longer fits: %s",
+                        text_or(err.hint, err.text));
+}
+
+static double points_of(const JobPriority *priority, size_t term)
+{
+    if (term < priority->n_factors)
+        return floor(priority->factors[term]->value * priority->factors[term]->weight);
+    return term == priority->n_factors ? -(double)priority->nice : priority->site_factor;
+}
+
+static const char *name_of(const JobPriority *priority, size_t term)
+{
+    return term < priority->n_factors    ? priority->factors[term]->name
+           : term == priority->n_factors ? "nice"
+                                         : "site factor";
+}
+
+static void explain_terms(const JobPriority *own, Explanation *explanation)
+{
+    SCOPED(buf, terms);
+    for (size_t term = 0; term < own->n_factors + 2; term++)
+        if (term < own->n_factors || points_of(own, term) != 0)
+            buf_printf(&terms, "%s%s %.0f", terms.size ? ", " : "", name_of(own, term), points_of(own, term));
+    if (own->n_factors)
+        explain_detail(explanation, "its priority is %u: %s", own->priority, terms.data);
+}
+
+static void name_factor(struct buf *out, const JobPriority *theirs, const JobPriority *own)
+{
+    size_t best = 0;
+    for (size_t term = 1; term < own->n_factors + 2; term++)
+        if (points_of(theirs, term) - points_of(own, term) > points_of(theirs, best) - points_of(own, best))
+            best = term;
+    buf_printf(out, ", mostly for %s (%.0f against %.0f)", name_of(own, best), points_of(theirs, best) + 0.0,
+               points_of(own, best) + 0.0);
+}
+
+/* The one of the job's shapes that comes first. */
+static const struct shape *best_shape(const struct controller *controller, const struct job *job)
+{
+    const struct shape *best = NULL;
+    uint64_t most = 0;
+    VEC_EACH (shape, &job->spec->shapes) {
+        uint64_t rank = (uint64_t)(*shape)->demand.partition->tier << 32 |
+                        sched_priority(controller->sched, *shape, &job->sched, spec_priority(job->spec->record));
+        best = !best || rank > most ? *shape : best;
+        most = MAX(most, rank);
+    }
+    return best;
+}
+
+/* Adds nothing if it only came first. */
+static void compare(const struct call *call, const struct job *other, const struct shape *shape, const JobPriority *own,
+                    Explanation *explanation)
+{
+    SCOPED(buf, text);
+    const struct shape *its = best_shape(call->controller, other);
+    const struct partition *partition = its->demand.partition;
+    JobPriority *theirs = job_weigh(call->controller, other, its);
+    if (partition->tier > shape->demand.partition->tier) {
+        buf_printf(&text, "is in partition %s, whose PriorityTier is %u against %u", partition->name, partition->tier,
+                   shape->demand.partition->tier);
+    } else if (theirs->priority > own->priority) {
+        buf_printf(&text, "has priority %u against %u", theirs->priority, own->priority);
+        if (other->spec->record->priority)
+            buf_puts(&text, ", which an administrator gave it");
+        else if (theirs->n_factors == own->n_factors)
+            name_factor(&text, theirs, own);
+    }
+    if (text.size)
+        explain_detail(explanation, "job %u of %s %s", theirs->job_id, theirs->user, text.data);
+    record_free(theirs);
+}
+
+void explain_rank(const struct call *call, const struct job *job, Explanation *explanation)
+{
+    const Blocker *ahead = NULL;
+    for (size_t i = 0; i < explanation->n_blockers; i++)
+        ahead = streq(explanation->blockers[i]->resource, "priority") ? explanation->blockers[i] : ahead;
+    const struct shape *shape = best_shape(call->controller, job);
+    if (!ahead || !shape)
+        return;
+    JobPriority *own = job_weigh(call->controller, job, shape);
+    size_t before = explanation->n_details;
+    for (size_t i = 0; i < ahead->n_held_by && explanation->n_details < before + MOST_COMPARED; i++) {
+        const struct job *other = job_find(call->controller, ahead->held_by[i]);
+        if (other && other->spec->shapes.count && peer_may_see(call->controller, call->peer, other))
+            compare(call, other, shape, own, explanation);
+    }
+    if (explanation->n_details > before || peer_is_kept_from(call->controller, call->peer, "jobs"))
+        explain_terms(own, explanation);
+    record_free(own);
+}

@@ -1,0 +1,190 @@
+#include "daemon/controller/rpc/user_cache.h"
+
+#include "lib/base/map.h"
+#include "lib/base/text.h"
+
+enum { NAME_KEPT_US = 60000000, MISS_KEPT_US = 1000000 };
+/* A source that is down can look like one that has no such user, so a name outlasts a no for a while. */
+enum { NAME_DOUBTED_US = 600000000 };
+/* Other machines choose the ids that are asked about. */
+enum { MOST_REMEMBERED = 200000 };
+
+struct entry {
+    enum lookup outcome; /* never LOOKUP_UNSURE */
+    bool is_confirmed;   /* the service's last answer found it */
+    int64_t expiry_us;
+    int64_t denied_us; /* since when the service has said no to what it once found; or 0 */
+    gid_t gid;         /* a user's primary group */
+    struct buf name;
+};
+
+struct directory {
+    const struct name_service *service;
+    int64_t (*steady_us)(void *context);
+    void *context;
+    struct map users, groups; /* id to struct entry */
+    struct map memberships;   /* "UID GID GROUP" to a bool: the last good answer */
+    uint64_t failures;
+};
+
+struct directory *directory_new(const struct name_service *service, int64_t (*steady_us)(void *context), void *context)
+{
+    struct directory *directory = xcalloc(1, sizeof(*directory));
+    directory->service = service;
+    directory->steady_us = steady_us;
+    directory->context = context;
+    return directory;
+}
+
+static void entry_free(void *entry)
+{
+    buf_done(&((struct entry *)entry)->name);
+    free(entry);
+}
+
+void directory_free(struct directory *directory)
+{
+    if (!directory)
+        return;
+    map_clear(&directory->users, entry_free);
+    map_clear(&directory->groups, entry_free);
+    map_clear(&directory->memberships, free);
+    free(directory);
+}
+
+uint64_t directory_failures(const struct directory *directory)
+{
+    return directory->failures;
+}
+
+static struct entry *find_entry(struct map *entries, uint32_t id)
+{
+    struct entry *entry = map_get(entries, &id, sizeof(id));
+    if (entry)
+        return entry;
+    if (entries->count >= MOST_REMEMBERED)
+        map_clear(entries, entry_free);
+    entry = xcalloc(1, sizeof(*entry));
+    entry->outcome = LOOKUP_FAILED;
+    entry->expiry_us = INT64_MIN;
+    map_put(entries, &id, sizeof(id), entry);
+    return entry;
+}
+
+static void refresh(struct directory *directory, struct entry *entry, uint32_t id, bool of_user)
+{
+    SCOPED(buf, name);
+    gid_t gid = id;
+    enum lookup outcome = of_user ? directory->service->user(directory->context, id, &name, &gid)
+                                  : directory->service->group(directory->context, id, &name);
+    int64_t now_us = MAX(1, directory->steady_us(directory->context));
+    entry->expiry_us = now_us + (outcome == LOOKUP_FOUND ? NAME_KEPT_US : MISS_KEPT_US);
+    entry->is_confirmed = outcome == LOOKUP_FOUND;
+    if (outcome != LOOKUP_NONE)
+        entry->denied_us = 0;
+    else if (!entry->denied_us)
+        entry->denied_us = now_us;
+    bool is_gone = entry->denied_us && now_us - entry->denied_us >= NAME_DOUBTED_US;
+    if (entry->outcome == LOOKUP_FOUND && outcome != LOOKUP_FOUND && !is_gone)
+        return;
+    entry->outcome = outcome == LOOKUP_UNSURE ? LOOKUP_NONE : outcome;
+    entry->gid = gid;
+    buf_resize(&entry->name, 0);
+    if (outcome == LOOKUP_FOUND)
+        buf_puts(&entry->name, buf_text(&name));
+    else
+        buf_number(&entry->name, id);
+}
+
+static const struct entry *look_up(struct directory *directory, uint32_t id, bool of_user)
+{
+    struct entry *entry = find_entry(of_user ? &directory->users : &directory->groups, id);
+    if (directory->steady_us(directory->context) >= entry->expiry_us)
+        refresh(directory, entry, id, of_user);
+    if (entry->outcome == LOOKUP_FAILED)
+        directory->failures++;
+    return entry;
+}
+
+void directory_recall(struct directory *directory, uid_t uid, const char *name, gid_t gid)
+{
+    struct entry *entry = find_entry(&directory->users, uid);
+    if (entry->expiry_us != INT64_MIN || !*name || parse_u32(name, &(uint32_t){0}))
+        return;
+    entry->outcome = LOOKUP_FOUND;
+    entry->gid = gid;
+    buf_resize(&entry->name, 0);
+    buf_puts(&entry->name, name);
+}
+
+const char *directory_user(struct directory *directory, uid_t uid)
+{
+    return buf_text(&look_up(directory, uid, true)->name);
+}
+
+bool directory_finds_user(struct directory *directory, uid_t uid)
+{
+    return look_up(directory, uid, true)->is_confirmed;
+}
+
+const char *directory_group(struct directory *directory, gid_t gid)
+{
+    return buf_text(&look_up(directory, gid, false)->name);
+}
+
+gid_t directory_primary_group(struct directory *directory, uid_t uid)
+{
+    return look_up(directory, uid, true)->gid;
+}
+
+bool directory_find_user(struct directory *directory, const char *name, uid_t *uid)
+{
+    enum lookup outcome = directory->service->uid_of(directory->context, name, uid);
+    if (outcome == LOOKUP_FAILED)
+        directory->failures++;
+    return outcome == LOOKUP_FOUND;
+}
+
+static enum lookup ask_membership(struct directory *directory, const struct entry *user, gid_t own, const char *group)
+{
+    gid_t wanted;
+    enum lookup outcome = LOOKUP_FOUND;
+    if (!parse_u32(group, &wanted))
+        outcome = directory->service->gid_of(directory->context, group, &wanted);
+    if (outcome != LOOKUP_FOUND || wanted == own)
+        return outcome;
+    if (user->outcome != LOOKUP_FOUND)
+        return user->outcome;
+    return directory->service->membership(directory->context, buf_text(&user->name), own, wanted);
+}
+
+/* A change of groups counts at once, so the service is asked each time. */
+bool directory_is_member(struct directory *directory, uid_t uid, gid_t gid, const char *group)
+{
+    SCOPED(buf, key);
+    enum lookup outcome = ask_membership(directory, look_up(directory, uid, true), gid, group);
+    buf_printf(&key, "%u %u %s", uid, gid, group);
+    bool *last = map_get_text(&directory->memberships, key.data);
+    if (last && (outcome == LOOKUP_FAILED || outcome == LOOKUP_UNSURE))
+        return *last;
+    if (outcome == LOOKUP_FAILED) {
+        directory->failures++;
+        return false;
+    }
+    if (!last && directory->memberships.count >= MOST_REMEMBERED)
+        map_clear(&directory->memberships, free);
+    if (!last)
+        map_put_text(&directory->memberships, key.data, last = xcalloc(1, sizeof(*last)));
+    *last = outcome == LOOKUP_FOUND;
+    return *last;
+}
+
+bool directory_may_have_group(struct directory *directory, uid_t uid, gid_t gid)
+{
+    SCOPED(buf, group);
+    const struct entry *user = look_up(directory, uid, true);
+    if (user->outcome != LOOKUP_FOUND)
+        return false; /* no group can be checked */
+    buf_number(&group, gid);
+    return directory_is_member(directory, uid, user->gid, group.data);
+}

@@ -1,0 +1,412 @@
+/* A job's fields under Slurm's names and in its encodings. */
+#include <math.h>
+
+#include "daemon/hooks/fields.h"
+#include "lib/base/env.h"
+#include "lib/base/hostlist.h"
+#include "lib/format/job_values.h"
+#include "lib/model/gres.h"
+
+#define DESCRIPTION "job description"
+#define ENVIRONMENT "job environment"
+#define LIVE "live descriptions"
+
+static const struct plain plains[] = {
+    {"account", "account"},
+    {"admin_comment", "admin_comment"},
+    {"alloc_node", "submit_host", .fixed = true},
+    {"array_inx", "array"},
+    {"begin_time", "begin_time"},
+    {"comment", "comment"},
+    {"contiguous", "contiguous"},
+    {"cores_per_socket", "cores_per_socket", BLANK_16},
+    {"cpus_per_task", "cpus_per_task", BLANK_16},
+    {"deadline", "deadline"},
+    {"dependency", "dependency"},
+    {"exc_nodes", "exclude"},
+    {"features", "constraint"},
+    {"gpu_links", "gpu_links"},
+    {"group_id", "gid", .fixed = true},
+    {"licenses", "licenses"},
+    {"mail_user", "mail_user"},
+    {"max_nodes", "max_nodes", BLANK_32},
+    {"min_nodes", "min_nodes", BLANK_32},
+    {"name", "name"},
+    {"ntasks_per_core", "ntasks_per_core", BLANK_16},
+    {"ntasks_per_gpu", "ntasks_per_gpu", BLANK_16},
+    {"ntasks_per_node", "ntasks_per_node", BLANK_16},
+    {"ntasks_per_socket", "ntasks_per_socket", BLANK_16},
+    {"ntasks_per_tres", "ntasks_per_gpu", BLANK_16},
+    {"num_tasks", "ntasks", BLANK_32},
+    {"partition", "partition"},
+    {"plane_size", "plane_size", BLANK_16},
+    {"pn_min_cpus", "min_cpus", BLANK_16},
+    {"pn_min_tmp_disk", "tmp_mb", BLANK_32},
+    {"prefer", "prefer"},
+    {"qos", "qos"},
+    {"req_nodes", "nodelist"},
+    {"reservation", "reservation"},
+    {"resv_name", "reservation"},
+    {"sockets_per_node", "sockets_per_node", BLANK_16},
+    {"std_err", "error"},
+    {"std_in", "input"},
+    {"std_out", "output"},
+    {"submit_line", "submit_line", .fixed = true},
+    {"threads_per_core", "threads_per_core", BLANK_16},
+    {"time_limit", "time_limit_min", BLANK_32},
+    {"time_min", "time_min_min", BLANK_32},
+    {"user_id", "uid", .fixed = true},
+    {"user_name", "user", .fixed = true},
+    {"wckey", "wckey"},
+    {"work_dir", "work_dir"},
+};
+
+void description_done(struct description *description)
+{
+    record_free(description->spec);
+    record_free(description->payload);
+    words_done(&description->fields);
+}
+
+const ProtobufCFieldDescriptor *field_of(const char *name)
+{
+    return protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, name);
+}
+
+static void push_text(lua_State *lua, const char *text)
+{
+    lua_pushstring(lua, *text ? text : NULL);
+}
+
+static void push_plain(lua_State *lua, const JobSpec *spec, const struct plain *plain)
+{
+    const ProtobufCFieldDescriptor *field = field_of(plain->field);
+    const void *value = (const char *)spec + field->offset;
+    if (field->type == PROTOBUF_C_TYPE_STRING) {
+        push_text(lua, *(char *const *)value);
+        return;
+    }
+    bool wide = field->type == PROTOBUF_C_TYPE_INT64 || field->type == PROTOBUF_C_TYPE_UINT64;
+    lua_Integer number = wide ? *(const int64_t *)value : *(const uint32_t *)value;
+    lua_pushinteger(lua, number || !plain->blank ? number : plain->blank == BLANK_32 ? NO_VAL : NO_VAL16);
+}
+
+static void format_tres(struct buf *out, const JobSpec *spec, const char *name)
+{
+    static const struct {
+        const char *names;
+        field_writer *write;
+    } writers[] = {{"tres_per_node,gres", write_tres_per_node},
+                   {"tres_per_job", write_tres_per_job},
+                   {"tres_per_socket", write_tres_per_socket},
+                   {"tres_per_task", write_tres_per_task},
+                   {"cpus_per_tres", write_cpus_per_tres}};
+    for (size_t i = 0; i < COUNT(writers); i++)
+        if (list_has(writers[i].names, name))
+            writers[i].write(out, NULL, &(struct job_row){.spec = spec});
+    if (streq(name, "mem_per_tres") && spec->mem_basis == MEMORY_BASIS__PER_GPU) {
+        buf_puts(out, "gres/gpu:");
+        buf_number(out, spec->mem_mb);
+    }
+    if (streq(name, "tres_freq") && *spec->gpu_freq)
+        buf_printf(out, "gpu:%s", spec->gpu_freq);
+    if (streq(name, "tres_bind") && *spec->gpu_bind)
+        buf_printf(out, "gres/gpu:%s", spec->gpu_bind);
+}
+
+static lua_Integer mail_bits(const char *types)
+{
+    lua_Integer bits = 0;
+    for (size_t i = 0; i < COUNT(mail_types); i++)
+        if (list_has_ignoring_case(types, mail_types[i]) ||
+            (list_has_ignoring_case(types, "ALL") && !text_after(mail_types[i], "TIME") && *mail_types[i] != 'A'))
+            bits |= 1 << i;
+    return bits;
+}
+
+static bool push_memory(lua_State *lua, const JobSpec *spec, const char *name)
+{
+    bool per_node = spec->mem_basis == MEMORY_BASIS__PER_NODE, per_cpu = spec->mem_basis == MEMORY_BASIS__PER_CPU;
+    if (streq(name, "pn_min_memory") && !per_node)
+        lua_pushnumber(lua, per_cpu ? MEM_PER_CPU + (double)spec->mem_mb : NO_VAL64);
+    else if (streq(name, "min_mem_per_cpu") ? per_cpu : per_node && list_has("pn_min_memory,min_mem_per_node", name))
+        lua_pushinteger(lua, (lua_Integer)spec->mem_mb);
+    else
+        return false;
+    return true;
+}
+
+struct number {
+    const char *name;
+    lua_Integer value;
+};
+
+static bool push_among(lua_State *lua, const struct number *numbers, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (streq(numbers[i].name, name)) {
+            lua_pushinteger(lua, numbers[i].value);
+            return true;
+        }
+    }
+    return false;
+}
+
+lua_Integer flag_bits(const JobSpec *spec)
+{
+    return (spec->kill_on_invalid_dep == CHOICE__YES ? KILL_INV_DEP : 0) |
+           (spec->kill_on_invalid_dep == CHOICE__NO ? NO_KILL_INV_DEP : 0) |
+           (list_has_ignoring_case(spec->gres_flags, "enforce-binding") ? GRES_ENFORCE_BIND : 0) |
+           (list_has_ignoring_case(spec->gres_flags, "disable-binding") ? GRES_DISABLE_BIND : 0) |
+           (spec->spread ? SPREAD_JOB : 0) | (spec->use_min_nodes ? USE_MIN_NODES : 0);
+}
+
+lua_Integer cpus_of_tasks(const JobSpec *spec)
+{
+    lua_Integer tasks =
+        spec->ntasks ? spec->ntasks : (lua_Integer)MAX(spec->min_nodes, 1) * MAX(spec->ntasks_per_node, 1);
+    return tasks * MAX(spec->cpus_per_task, 1);
+}
+
+static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
+{
+    const struct number numbers[] = {
+        {"nice", spec->nice ? (lua_Integer)NICE_OFFSET + spec->nice : NO_VAL},
+        {"site_factor", spec->site_factor ? (lua_Integer)NICE_OFFSET + spec->site_factor : NO_VAL},
+        {"priority", spec->hold || spec->admin_hold ? 0
+                     : spec->priority               ? spec->priority
+                                                    : NO_VAL},
+        {"shared", spec->exclusive       ? 0
+                   : spec->oversubscribe ? 1
+                                         : NO_VAL16},
+        {"requeue", spec->requeue == CHOICE__DEFAULT ? NO_VAL16 : spec->requeue == CHOICE__YES},
+        {"min_cpus", MAX(cpus_of_tasks(spec), (lua_Integer)MAX(spec->min_nodes, 1) * spec->min_cpus)},
+        {"max_cpus", NO_VAL},
+        {"mail_type", mail_bits(spec->mail_type)},
+        {"het_job_offset", NO_VAL},
+        {"core_spec", NO_VAL16},
+        {"reboot", NO_VAL16},
+        {"bitflags", flag_bits(spec)},
+    };
+    return push_among(lua, numbers, COUNT(numbers), name) || push_memory(lua, spec, name);
+}
+
+#define OF_JOB                                                                                                         \
+    "job_id,job_state,priority,time_limit,submit_time,start_time,end_time,array_job_id,array_task_id,restart_cnt"
+
+static bool push_of_job(lua_State *lua, const Job *job, const JobSpec *spec, const char *name)
+{
+    static const lua_Integer states[] = {
+        [JOB_STATE__DEADLINE] = 10, [JOB_STATE__OUT_OF_MEMORY] = 11, [JOB_STATE__PREEMPTED] = 8};
+    const struct number numbers[] = {
+        {"job_id", job->id},
+        {"job_state",
+         job->state <= JOB_STATE__NODE_FAIL || (size_t)job->state >= COUNT(states) ? job->state : states[job->state]},
+        {"priority", job->priority},
+        {"time_limit", job->time_limit_min},
+        {"submit_time", job->submit_time},
+        {"start_time", job->start_time},
+        {"end_time", job_end_time(job)},
+        {"array_job_id", job->array_id},
+        {"array_task_id", job->array_id ? job->array_task : NO_VAL},
+        {"restart_cnt", job->attempt},
+    };
+    if (!streq(name, "partition"))
+        return push_among(lua, numbers, COUNT(numbers), name);
+    push_text(lua, job_partition(job, spec));
+    return true;
+}
+
+static const Payload *payload_of(const struct description *description)
+{
+    return description->payload ? description->payload : description->job ? NULL : description->request->payload;
+}
+
+static bool push_of_request(lua_State *lua, const struct description *description, const char *name)
+{
+    const Payload *payload = payload_of(description);
+    if (streq(name, "script") && payload) {
+        lua_pushlstring(lua, (const char *)payload->script.data, payload->script.len);
+    } else if (streq(name, "argc")) {
+        lua_pushinteger(lua, *description->spec->command ? 1 + (lua_Integer)(payload ? payload->n_arguments : 0) : 0);
+    } else if (streq(name, "argv") && *description->spec->command) {
+        lua_newtable(lua);
+        for (size_t i = 0; i <= (payload ? payload->n_arguments : 0); i++) {
+            lua_pushstring(lua, i ? payload->arguments[i - 1] : description->spec->command);
+            lua_rawseti(lua, -2, (lua_Integer)i + 1);
+        }
+    } else if (list_has("default_account,default_qos", name)) {
+        push_text(lua, streq(name, "default_qos") ? description->request->default_qos
+                                                  : description->request->default_account);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void push_field(lua_State *lua, const struct description *description, const char *name)
+{
+    SCOPED(buf, text);
+    const JobSpec *spec = description->spec;
+    if (description->job ? push_of_job(lua, description->job, spec, name) : push_of_request(lua, description, name))
+        return;
+    for (const struct plain *plain = plains; plain < plains + COUNT(plains); plain++) {
+        if (streq(plain->name, name)) {
+            push_plain(lua, spec, plain);
+            return;
+        }
+    }
+    format_tres(&text, spec, name);
+    if (!push_encoded(lua, spec, name))
+        push_text(lua, buf_text(&text));
+}
+
+static Payload *own_payload(struct description *description)
+{
+    if (!description->payload)
+        description->payload = record_clone(description->request->payload);
+    return description->payload;
+}
+
+static struct description *description_at(lua_State *lua, const char *type)
+{
+    struct description *description = *(struct description **)luaL_checkudata(lua, 1, type);
+    if (!description)
+        luaL_error(lua, "this job is from an earlier call");
+    return description;
+}
+
+static int set_field(lua_State *lua)
+{
+    struct description *description = description_at(lua, DESCRIPTION);
+    const char *name = luaL_checkstring(lua, 2);
+    for (const struct plain *plain = plains; !description->job && plain < plains + COUNT(plains); plain++) {
+        if (streq(plain->name, name) && !plain->fixed) {
+            set_plain(lua, description, plain);
+            return 0;
+        }
+    }
+    if (streq(name, "script") && payload_of(description)) {
+        size_t size;
+        const char *script = luaL_checklstring(lua, 3, &size);
+        record_set_bytes(&own_payload(description)->script, (ProtobufCBinaryData){size, (uint8_t *)script});
+    } else if (description->job || (!set_resources(lua, description, name) && !set_encoded(lua, description, name))) {
+        script_log(&(struct script){0},
+                   "warning: ", lua_pushfstring(lua, "%s cannot be set, and was left as it is", name));
+    }
+    return 0;
+}
+
+static void read_environment(const struct description *description, struct env *env)
+{
+    const Payload *payload = payload_of(description);
+    if (payload && payload->inheritance)
+        env_put_block(env, payload->inheritance->environment.data, payload->inheritance->environment.len);
+}
+
+static int get_variable(lua_State *lua)
+{
+    const struct description *description = description_at(lua, ENVIRONMENT);
+    const char *name = luaL_checkstring(lua, 2);
+    SCOPED(env, env);
+    read_environment(description, &env);
+    lua_pushstring(lua, env_get(&env, name));
+    return 1;
+}
+
+static int list_variables(lua_State *lua)
+{
+    SCOPED(env, env);
+    read_environment(description_at(lua, ENVIRONMENT), &env);
+    lua_getglobal(lua, "next");
+    lua_newtable(lua);
+    VEC_EACH (entry, &env.entries) {
+        lua_pushlstring(lua, *entry, strcspn(*entry, "="));
+        lua_pushstring(lua, text_or(strchr(*entry, '='), "=") + 1);
+        lua_rawset(lua, -3);
+    }
+    return 2;
+}
+
+/* As in Slurm, srun and salloc send no environment. */
+static int set_variable(lua_State *lua)
+{
+    struct description *description = description_at(lua, ENVIRONMENT);
+    const char *name = luaL_checkstring(lua, 2), *value = luaL_optstring(lua, 3, NULL);
+    SCOPED(env, env);
+    SCOPED(buf, block);
+    if (!payload_of(description) || !payload_of(description)->inheritance)
+        return 0;
+    read_environment(description, &env);
+    if (value)
+        env_set(&env, name, "%s", value);
+    else
+        env_unset(&env, name);
+    VEC_EACH (entry, &env.entries)
+        buf_add(&block, *entry, strlen(*entry) + 1);
+    record_set_bytes(&own_payload(description)->inheritance->environment,
+                     (ProtobufCBinaryData){block.size, (uint8_t *)buf_text(&block)});
+    return 0;
+}
+
+static void push_proxy(lua_State *lua, struct description *description, const char *type, lua_CFunction get,
+                       lua_CFunction set)
+{
+    *(struct description **)lua_newuserdata(lua, sizeof(struct description *)) = description;
+    if (luaL_newmetatable(lua, type))
+        luaL_setfuncs(
+            lua,
+            (luaL_Reg[]){
+                {"__index", get}, {"__newindex", set}, {get == get_variable ? "__pairs" : NULL, list_variables}, {0}},
+            0);
+    lua_setmetatable(lua, -2);
+    luaL_getsubtable(lua, LUA_REGISTRYINDEX, LIVE);
+    lua_pushvalue(lua, -2);
+    lua_rawseti(lua, -2, (lua_Integer)lua_rawlen(lua, -2) + 1);
+    lua_pop(lua, 1);
+}
+
+static int get_field(lua_State *lua)
+{
+    struct description *description = description_at(lua, DESCRIPTION);
+    const char *name = luaL_checkstring(lua, 2);
+    if (streq(name, "environment"))
+        push_proxy(lua, description, ENVIRONMENT, get_variable, set_variable);
+    else
+        push_field(lua, description, name);
+    return 1;
+}
+
+void description_push(lua_State *lua, struct description *description)
+{
+    push_proxy(lua, description, DESCRIPTION, get_field, set_field);
+}
+
+void descriptions_expire(lua_State *lua)
+{
+    luaL_getsubtable(lua, LUA_REGISTRYINDEX, LIVE);
+    for (lua_Integer i = 1; lua_rawgeti(lua, -1, i) == LUA_TUSERDATA; i++) {
+        *(struct description **)lua_touserdata(lua, -1) = NULL;
+        lua_pop(lua, 1);
+    }
+    lua_pop(lua, 1);
+    lua_pushnil(lua);
+    lua_setfield(lua, LUA_REGISTRYINDEX, LIVE);
+    lua_pop(lua, 1);
+}
+
+void description_push_copy(lua_State *lua, const JobInfo *info)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    const struct description description = {.spec = info->spec, .job = info->job};
+    text_split(&arena, OF_JOB ",gres,tres_per_node,tres_per_job,tres_per_task,min_cpus,pn_min_memory,nice", ",",
+               &names);
+    for (size_t i = 0; i < COUNT(plains); i++)
+        VEC_PUSH(&names, plains[i].name);
+    lua_newtable(lua);
+    VEC_EACH (name, &names) {
+        push_field(lua, &description, *name);
+        lua_setfield(lua, -2, *name);
+    }
+}

@@ -1,0 +1,95 @@
+/* berth-hooks STATE, which the controller, the agents and the commands start. It answers what arrives on HOOKS_FD. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "daemon/hooks/hooks.h"
+#include "lib/base/env.h"
+#include "lib/base/files.h"
+#include "lib/base/log.h"
+#include "lib/base/process.h"
+#include "lib/base/program.h"
+#include "lib/hooks/process.h"
+#include "lib/statedir/paths.h"
+
+/* In case whoever keeps the deadline has died. */
+enum { BACKSTOP_S = 5 };
+
+static void run_errand(const char *state, const Errand *errand, struct buf *frames)
+{
+    SCOPED(env, env);
+    struct error err;
+    for (size_t i = 0; i < errand->n_environment; i++)
+        env_put(&env, errand->environment[i]);
+    env_reach_cluster(&env, state, path_of_programs(&env.arena));
+    if (program_run(&(struct program){errand->title, errand->path, errand->arguments, errand->n_arguments,
+                                      env_array(&env), errand->timeout_s, .output_fd = STDERR_FILENO,
+                                      .locks = errand->locks, .lock_count = errand->n_locks},
+                    &err))
+        frame_put(frames, MESSAGE(DONE, done, &(Done)DONE__INIT));
+    else
+        frame_put_failure(frames, &err);
+}
+
+static void append_text(const Errand *errand, struct buf *frames)
+{
+    struct error err;
+    SCOPED_FD fd = open(errand->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0644);
+    if (fd >= 0 && fd_write_all(fd, errand->appends, strlen(errand->appends))) {
+        frame_put(frames, MESSAGE(DONE, done, &(Done)DONE__INIT));
+        return;
+    }
+    error_set(&err, "%s has failed: %s: %s", errand->title, errand->path, strerror(errno));
+    frame_put_failure(frames, &err);
+}
+
+static void on_alarm(UNUSED int number)
+{
+    kill(0, SIGKILL);
+}
+
+static void answer(struct script *script, const char *state, const Message *request, struct buf *frames)
+{
+    struct error err;
+    if (request->body_case == MESSAGE__BODY_ERRAND && *request->errand->appends) {
+        append_text(request->errand, frames);
+    } else if (request->body_case == MESSAGE__BODY_ERRAND) {
+        run_errand(state, request->errand, frames);
+    } else if (request->body_case == MESSAGE__BODY_VET && request->vet->spec) {
+        SCOPED(arena, arena);
+        log_follow(state_controller_log(&arena, state)); /* only the controller asks this */
+        alarm(request->vet->timeout_s + BACKSTOP_S);
+        job_submit_answer(script, state, request->vet, frames);
+    } else if (request->body_case == MESSAGE__BODY_FILTER && request->filter->hooks && request->filter->n_arguments) {
+        alarm(request->filter->hooks->filter_timeout_s + BACKSTOP_S);
+        cli_filter_answer(script, request->filter, frames);
+    } else {
+        error_set(&err, "berth-hooks does not know this request; it is from another release");
+        frame_put_failure(frames, &err);
+    }
+    alarm(0);
+    fflush(NULL);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2 || getpgrp() != getpid() || fcntl(HOOKS_FD, F_SETFD, FD_CLOEXEC) != 0) {
+        fputs("berth-hooks runs the site's scripts for Berth's other programs, and is not for use by hand.\n", stderr);
+        return 2;
+    }
+    SCOPED(channel, channel);
+    SCOPED(script, script);
+    process_reset_signals();
+    signal(SIGALRM, on_alarm);
+    signal(SIGTTOU, SIG_IGN);
+    channel_open(&channel, HOOKS_FD);
+    for (;;) {
+        SCOPED(arena, arena);
+        const Message *request = channel_receive(&channel, &arena, -1);
+        if (!request)
+            return 0;
+        answer(&script, argv[1], request, &channel.out);
+    }
+}

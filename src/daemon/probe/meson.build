@@ -1,0 +1,18 @@
+ledger_generated = custom_target(
+  input: 'ledger.proto',
+  output: ['ledger.pb-c.c', 'ledger.pb-c.h'],
+  command: [protoc_command, meson.current_source_dir() / 'ledger.proto'],
+)
+
+probe = declare_dependency(
+  sources: ledger_generated[1],
+  dependencies: [gpu, wire],
+  link_with: static_library(
+    'probe',
+    'claims.c', 'ledger.c', 'probe.c', 'readings.c', 'survey.c', 'tuning.c', ledger_generated,
+    dependencies: [gpu, wire],
+    implicit_include_directories: false,
+  ),
+)
+
+programs += {'berth-probe': [files('config.c', 'main.c', 'serve.c'), [probe]]}

@@ -1,0 +1,204 @@
+/* What the cards say: their use, their faults, and who is on them. */
+#include <inttypes.h>
+
+#include "daemon/probe/probe.h"
+#include "lib/base/dates.h"
+#include "lib/base/process.h"
+
+enum { MOST_STRAYS = 8, MOST_XIDS = 16, XID_CONTAINED = 94 };
+
+/* The others are mostly the program's own fault, or need only a reset at leisure. */
+static const char *describe_fatal_xid(uint32_t xid)
+{
+    static const struct {
+        uint32_t xid;
+        const char *meaning;
+    } rows[] = {
+        {48, "a memory error that could not be corrected"},
+        {62, "its controller has halted"},
+        {64, "it could not replace bad memory"},
+        {74, "an NVLink error"},
+        {79, "it has fallen off the bus"},
+        {95, "a memory error that could not be contained"},
+        {119, "its firmware did not answer"},
+        {120, "its firmware has crashed"},
+        {140, "a memory error that it did not recover from"},
+        {143, "it failed to start"},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++)
+        if (rows[i].xid == xid)
+            return rows[i].meaning;
+    return NULL;
+}
+
+static bool is_drained(const struct probe *probe, const char *uuid)
+{
+    for (size_t i = 0; i < probe->setup->n_faulted; i++)
+        if (streq(probe->setup->faulted[i], uuid))
+            return true;
+    return false;
+}
+
+/* The first is the likeliest cause. */
+static void note_fault(const struct probe *probe, GpuReading *reading, const char *fault)
+{
+    if (!*reading->fault && !is_drained(probe, reading->uuid))
+        record_set_text(&reading->fault, fault);
+}
+
+void cards_drop_faults(struct probe *probe)
+{
+    for (size_t i = 0; i < probe->ledger->n_cards; i++)
+        if (is_drained(probe, probe->ledger->cards[i]->reading->uuid))
+            record_set_text(&probe->ledger->cards[i]->reading->fault, "");
+}
+
+static void take_xid(struct probe *probe, const char *uuid, uint32_t xid)
+{
+    SCOPED(arena, arena);
+    CardRecord *record = ledger_card(probe, uuid);
+    const char *meaning = describe_fatal_xid(xid);
+    record->errors += xid == XID_CONTAINED; /* the card counts it, but only the program was harmed */
+    if (meaning)
+        note_fault(probe, record->reading, arena_printf(&arena, "Xid %u: %s", xid, meaning));
+    for (size_t i = 0; i < probe->ledger->n_claims && !meaning; i++) {
+        ClaimRecord *claim = probe->ledger->claims[i];
+        int place = claim_find_gpu(claim, uuid);
+        if (place >= 0 && !claim->claim->gpus[place]->slices && claim->uses[place]->n_xids < MOST_XIDS)
+            RECORD_APPEND(claim->uses[place], xids, xid);
+    }
+}
+
+void cards_take_events(struct probe *probe)
+{
+    enum { MOST_AT_ONCE = 1000 };
+    for (size_t slot = 0; slot < MOST_VENDORS; slot++) {
+        const struct vendor *vendor = probe->open[slot];
+        void *whole;
+        uint32_t xid;
+        if (!vendor || !vendor->next_event || !probe_enter(probe, vendor, NULL))
+            continue;
+        for (size_t taken = 0; taken < MOST_AT_ONCE && vendor->next_event(&whole, &xid); taken++)
+            VEC_EACH (card, &probe->cards)
+                if (card->vendor == vendor && card->whole == whole)
+                    take_xid(probe, card->found->uuid, xid);
+    }
+}
+
+/* A supervisor stays the ancestor of all that its job starts; a login is in its cgroup. In a container the driver gives
+ * the host's process ids, which cannot be seen, and those are taken to be the job's. */
+static bool is_claimed(const struct probe *probe, const char *uuid, uint32_t pid, bool seen)
+{
+    for (size_t i = 0; i < probe->ledger->n_claims; i++)
+        if (claim_find_gpu(probe->ledger->claims[i], uuid) >= 0 &&
+            (!seen || process_is_below((pid_t)pid, (pid_t)probe->ledger->claims[i]->pid) ||
+             process_is_in_cgroup((pid_t)pid, probe->ledger->claims[i]->claim->cgroup)))
+            return true;
+    return false;
+}
+
+static void find_strays(const struct probe *probe, const struct numbers *pids, GpuReading *reading)
+{
+    SCOPED(arena, arena);
+    while (reading->n_strays)
+        record_free(reading->strays[--reading->n_strays]);
+    VEC_EACH (pid, pids) {
+        uid_t uid = 0;
+        const char *name = process_name(&arena, (pid_t)*pid, &uid);
+        /* The MPS server stands in for the jobs that it serves. The kernel cuts its name short. */
+        if (reading->n_strays == MOST_STRAYS || streq(name, "nvidia-cuda-mps") ||
+            is_claimed(probe, reading->uuid, *pid, *name))
+            continue;
+        Stray *stray = record_new(&stray__descriptor);
+        stray->pid = *pid;
+        stray->uid = uid;
+        record_set_text(&stray->name, name);
+        RECORD_APPEND(reading, strays, stray);
+    }
+}
+
+/* From the counter, or else from the power that it draws now. False if neither is known. */
+static bool energy_since(const CardRecord *record, const struct observation *seen, uint64_t ms, uint64_t *mj)
+{
+    if (seen->metered && record->metered_case)
+        *mj = seen->energy_mj - (seen->energy_mj >= record->energy_mj ? record->energy_mj : 0);
+    else
+        *mj = seen->reading.power_mw * ms / 1000;
+    return (seen->metered && record->metered_case) || seen->reading.power_mw;
+}
+
+static void add_use(GpuUse *use, const CardRecord *record, const struct observation *seen, uint64_t ms, bool typical)
+{
+    const GpuReading *reading = &seen->reading;
+    uint64_t mj;
+    if (energy_since(record, seen, ms, &mj)) {
+        use->metered = true;
+        use->energy_mj += mj;
+    }
+    if (typical && reading->timed_case) {
+        use->timed_ms += ms;
+        use->percent_ms += ms * reading->percent;
+        use->idle_ms += reading->percent ? 0 : ms;
+    }
+    if (typical && reading->sized_case) {
+        use->sized = true;
+        use->most_mb = MAX(use->most_mb, reading->used_mb);
+    }
+}
+
+static void keep_figures(CardRecord *record, const struct observation *seen, uint64_t ms, bool typical)
+{
+    GpuReading *kept = record->reading, fresh = seen->reading;
+    bool idle = fresh.timed_case && !fresh.percent;
+    fresh.uuid = kept->uuid;
+    fresh.fault = kept->fault;
+    fresh.trouble = kept->trouble;
+    fresh.wear = kept->wear;
+    fresh.strays = kept->strays;
+    fresh.n_strays = kept->n_strays;
+    fresh.idle_since = !typical           ? kept->idle_since
+                       : !idle            ? 0
+                       : kept->idle_since ? kept->idle_since
+                                          : (clock_wall_ms() - (int64_t)ms) / 1000;
+    *kept = fresh;
+    record->metered_case = seen->metered ? CARD_RECORD__METERED_ENERGY_MJ : CARD_RECORD__METERED__NOT_SET;
+    record->energy_mj = seen->energy_mj;
+}
+
+static void check_health(const struct probe *probe, CardRecord *record, const struct observation *seen)
+{
+    SCOPED(arena, arena);
+    if (seen->counts_errors && seen->errors > record->errors)
+        note_fault(probe, record->reading,
+                   arena_printf(&arena, "ECC: %" PRIu64 " memory error(s) could not be corrected",
+                                seen->errors - record->errors));
+    record->errors = seen->counts_errors ? seen->errors : record->errors;
+    record_set_text(&record->reading->wear, text_or(seen->wear, ""));
+    if (seen->verdict)
+        note_fault(probe, record->reading, seen->verdict);
+}
+
+bool card_read(struct probe *probe, const struct card *card, bool typical)
+{
+    struct observation seen = {.reading = GPU_READING__INIT};
+    CardRecord *record = ledger_card(probe, card->found->uuid);
+    if (card->vendor->observe && probe_enter(probe, card->vendor, card))
+        card->vendor->observe(card, &seen);
+    if (seen.lost)
+        return false;
+    int64_t now = clock_steady_ms();
+    uint64_t ms = record->read_ms ? (uint64_t)(now - record->read_ms) : 0;
+    for (size_t i = 0; i < probe->ledger->n_claims; i++) {
+        ClaimRecord *claim = probe->ledger->claims[i];
+        int place = claim_find_gpu(claim, card->found->uuid);
+        /* What a shared GPU does cannot be put down to one of its jobs. */
+        if (place >= 0 && !claim->claim->gpus[place]->slices)
+            add_use(claim->uses[place], record, &seen, ms, typical);
+    }
+    record->read_ms = now;
+    keep_figures(record, &seen, ms, typical);
+    check_health(probe, record, &seen);
+    find_strays(probe, &seen.pids, record->reading);
+    numbers_done(&seen.pids);
+    return true;
+}

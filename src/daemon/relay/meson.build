@@ -1,0 +1,3 @@
+programs += {
+  'berth-relay': [files('main.c', 'pump.c', 'revoked.c', 'streams.c', 'tunnel.c', 'uplink.c', 'users.c'), [net, tls]],
+}

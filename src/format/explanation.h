@@ -1,8 +1,0 @@
-/* `berth why`. */
-#pragma once
-
-#include "base/buf.h"
-#include "model/explanation.pb-c.h"
-
-void format_explanation(struct buf *out, const Explanation *explanation, bool colour);
-void format_explanation_json(struct buf *out, const Explanation *explanation);

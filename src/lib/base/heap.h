@@ -1,0 +1,26 @@
+/* A binary heap of items embedded in their owners, lowest key first. Any item can be removed in O(log n). */
+#pragma once
+
+#include "lib/base/vec.h"
+
+struct heap_item {
+    uint64_t key;
+    size_t place; /* index + 1, or 0 when in no heap */
+};
+
+struct heap {
+    struct heap_item **items;
+    size_t count, room;
+};
+
+void heap_done(struct heap *heap);
+
+/* Adds the item, or moves it if it is in the heap already. */
+void heap_put(struct heap *heap, struct heap_item *item, uint64_t key);
+/* Does nothing for an item that is in no heap. */
+void heap_remove(struct heap *heap, struct heap_item *item);
+
+static inline struct heap_item *heap_first(const struct heap *heap)
+{
+    return heap->count ? heap->items[0] : NULL;
+}

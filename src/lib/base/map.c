@@ -1,0 +1,99 @@
+#include "lib/base/map.h"
+
+struct map_entry {
+    struct map_entry *next;
+    void *value;
+    size_t size;
+    char key[];
+};
+
+static struct map_entry **bucket_of(const struct map *map, const void *key, size_t size)
+{
+    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const unsigned char *)key)[i]) * 0x100000001b3;
+    return &map->buckets[(hash ^ hash >> 32) & (map->bucket_count - 1)];
+}
+
+static struct map_entry **find(const struct map *map, const void *key, size_t size)
+{
+    struct map_entry **link = bucket_of(map, key, size);
+    while (*link && ((*link)->size != size || memcmp((*link)->key, key, size) != 0))
+        link = &(*link)->next;
+    return link;
+}
+
+static void grow(struct map *map)
+{
+    struct map old = *map;
+    map->bucket_count = MAX(16, 2 * old.bucket_count);
+    map->buckets = xcalloc(map->bucket_count, sizeof(struct map_entry *));
+    for (size_t i = 0; i < old.bucket_count; i++) {
+        for (struct map_entry *entry = old.buckets[i], *next; entry; entry = next) {
+            struct map_entry **bucket = bucket_of(map, entry->key, entry->size);
+            next = entry->next;
+            entry->next = *bucket;
+            *bucket = entry;
+        }
+    }
+    free(old.buckets);
+}
+
+void map_visit(const struct map *map, void (*visit)(void *context, void *value), void *context)
+{
+    for (size_t i = 0; i < map->bucket_count; i++)
+        for (const struct map_entry *entry = map->buckets[i]; entry; entry = entry->next)
+            visit(context, entry->value);
+}
+
+void map_clear(struct map *map, void (*release)(void *value))
+{
+    for (size_t i = 0; i < map->bucket_count; i++) {
+        for (struct map_entry *entry = map->buckets[i], *next; entry; entry = next) {
+            next = entry->next;
+            if (release)
+                release(entry->value);
+            free(entry);
+        }
+    }
+    free(map->buckets);
+    *map = (struct map){0};
+}
+
+void map_done(struct map *map)
+{
+    map_clear(map, NULL);
+}
+
+void *map_get(const struct map *map, const void *key, size_t size)
+{
+    struct map_entry *entry = map->count ? *find(map, key, size) : NULL;
+    return entry ? entry->value : NULL;
+}
+
+void map_put(struct map *map, const void *key, size_t size, void *value)
+{
+    if (map->count >= map->bucket_count)
+        grow(map);
+    struct map_entry **link = find(map, key, size);
+    if (!*link) {
+        *link = xcalloc(1, sizeof(**link) + size);
+        (*link)->size = size;
+        memcpy((*link)->key, key, size);
+        map->count++;
+    }
+    (*link)->value = value;
+}
+
+void *map_take(struct map *map, const void *key, size_t size)
+{
+    struct map_entry **link = map->count ? find(map, key, size) : NULL;
+    if (!link || !*link)
+        return NULL;
+    struct map_entry *entry = *link;
+    void *value = entry->value;
+    *link = entry->next;
+    free(entry);
+    map->count--;
+    return value;
+}

@@ -1,0 +1,304 @@
+#include "lib/base/process.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/sysinfo.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/files.h"
+#include "lib/base/text.h"
+
+void process_reset_signals(void)
+{
+    sigset_t none;
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+void process_raise_file_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+struct process {
+    uint32_t pid, parent, session;
+    uint64_t start_ticks;
+    struct process_use use;
+    bool dead;
+};
+
+struct processes {
+    struct process *items;
+    size_t count, room;
+};
+
+/* The fields are described in proc(5). The name before them may hold any character. */
+static bool read_process(uint32_t pid, struct process *process)
+{
+    enum {
+        STATE,
+        PARENT,
+        GROUP,
+        SESSION,
+        USER = 11,
+        SYSTEM,
+        CHILD_USER,
+        CHILD_SYSTEM,
+        THREADS = 17,
+        START = 19,
+        RSS = 21
+    };
+    SCOPED(arena, arena);
+    SCOPED(buf, text);
+    SCOPED(words, fields);
+    if (!file_read(arena_printf(&arena, "/proc/%u/stat", pid), 4096, &text) || !strrchr(buf_text(&text), ')'))
+        return false;
+    text_split(&arena, strrchr(buf_text(&text), ')') + 1, " ", &fields);
+    if (fields.count <= RSS)
+        return false;
+    /* A process whose first thread has ended shows as a zombie while the others run. */
+    *process =
+        (struct process){.pid = pid, .dead = strchr("ZX", *fields.items[STATE]) && streq(fields.items[THREADS], "1")};
+    uint64_t values[RSS + 1], tick_us = 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
+    for (size_t i = USER; i <= RSS; i++)
+        values[i] = strtoull(fields.items[i], NULL, 10);
+    process->use = (struct process_use){(values[USER] + values[CHILD_USER]) * tick_us,
+                                        (values[SYSTEM] + values[CHILD_SYSTEM]) * tick_us,
+                                        values[RSS] * (uint64_t)sysconf(_SC_PAGESIZE) / 1024};
+    return parse_u32(fields.items[PARENT], &process->parent) && parse_u32(fields.items[SESSION], &process->session) &&
+           scan_number(&fields.items[START], UINT64_MAX, &process->start_ticks);
+}
+
+static void list_processes(struct processes *processes)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    folder_list(&arena, "/proc", &names);
+    VEC_EACH (name, &names) {
+        struct process process;
+        uint32_t pid;
+        if (parse_u32(*name, &pid) && read_process(pid, &process))
+            VEC_PUSH(processes, process);
+    }
+}
+
+uint64_t process_start_ticks(pid_t pid)
+{
+    struct process process;
+    return read_process((uint32_t)pid, &process) ? process.start_ticks : 0;
+}
+
+bool process_is_running(pid_t pid, uint64_t start_ticks)
+{
+    struct process process;
+    return read_process((uint32_t)pid, &process) && process.start_ticks == start_ticks && !process.dead;
+}
+
+bool process_is_below(pid_t pid, pid_t ancestor)
+{
+    struct process process = {.parent = (uint32_t)pid};
+    while (process.parent > 1 && read_process(process.parent, &process))
+        if (process.parent == (uint32_t)ancestor)
+            return true;
+    return false;
+}
+
+/* The sum of the numbers after some labels in one of the process's files. */
+static uint64_t read_labelled(pid_t pid, const char *file, const char *const *labels, size_t count)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, text);
+    uint64_t sum = 0;
+    file_read(arena_printf(&arena, "/proc/%d/%s", pid, file), SIZE_MAX, &text);
+    for (size_t i = 0; i < count; i++) {
+        const char *at = strstr(buf_text(&text), labels[i]);
+        sum += at ? strtoull(at + strlen(labels[i]), NULL, 10) : 0;
+    }
+    return sum;
+}
+
+const char *process_name(struct arena *arena, pid_t pid, uid_t *uid)
+{
+    SCOPED(buf, text);
+    *uid = (uid_t)read_labelled(pid, "status", (const char *[]){"\nUid:"}, 1);
+    file_read(arena_printf(arena, "/proc/%d/comm", pid), SIZE_MAX, &text);
+    return arena_copy(arena, buf_text(&text), text.size - (text.size > 0));
+}
+
+bool process_measure(pid_t pid, struct process_use *use)
+{
+    struct process process;
+    if (!read_process((uint32_t)pid, &process))
+        return false;
+    *use = process.use;
+    use->parent = process.parent;
+    return true;
+}
+
+static bool waits_in_kernel(pid_t pid)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, threads);
+    folder_list(&arena, arena_printf(&arena, "/proc/%d/task", pid), &threads);
+    VEC_EACH (thread, &threads) {
+        SCOPED(buf, text);
+        file_read(arena_printf(&arena, "/proc/%d/task/%s/status", pid, *thread), SIZE_MAX, &text);
+        if (strstr(buf_text(&text), "\nState:\tD"))
+            return true;
+    }
+    return false;
+}
+
+/* A thread that waits for a hung file system may hold the lock that smaps_rollup needs. */
+uint64_t process_own_memory_kb(pid_t pid)
+{
+    if (waits_in_kernel(pid))
+        return read_labelled(pid, "status", (const char *[]){"\nRssAnon:", "\nRssShmem:"}, 2);
+    return read_labelled(pid, "smaps_rollup", (const char *[]){"\nPss_Anon:", "\nPss_Shmem:"}, 2);
+}
+
+static void add_listed_children(uint32_t pid, struct numbers *pids)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, threads);
+    folder_list(&arena, arena_printf(&arena, "/proc/%u/task", pid), &threads);
+    VEC_EACH (thread, &threads) {
+        SCOPED(buf, text);
+        file_read(arena_printf(&arena, "/proc/%u/task/%s/children", pid, *thread), SIZE_MAX, &text);
+        uint64_t child;
+        for (const char *at = buf_text(&text); scan_number(&at, INT32_MAX, &child); scan_byte(&at, ' '))
+            VEC_PUSH(pids, (uint32_t)child);
+    }
+}
+
+void process_descendants(pid_t pid, struct numbers *pids)
+{
+    /* Listing children is an optional feature of the kernel. Without it, every process has to be read. */
+    bool listed = access("/proc/thread-self/children", R_OK) == 0;
+    struct processes all = {0};
+    if (!listed)
+        list_processes(&all);
+    uint32_t parent = (uint32_t)pid;
+    for (size_t next = pids->count;; parent = pids->items[next++]) {
+        if (listed)
+            add_listed_children(parent, pids);
+        VEC_EACH (process, &all)
+            if (process->parent == parent)
+                VEC_PUSH(pids, process->pid);
+        if (next == pids->count)
+            break;
+    }
+    VEC_FREE(&all);
+}
+
+void process_session_members(pid_t session, struct numbers *pids)
+{
+    struct processes all = {0};
+    list_processes(&all);
+    VEC_EACH (process, &all)
+        if (process->session == (uint32_t)session && !process->dead)
+            VEC_PUSH(pids, process->pid);
+    VEC_FREE(&all);
+}
+
+void process_signal_with_job(pid_t pid, int number, uint32_t job_id)
+{
+    if (sigqueue(pid, number, (union sigval){.sival_int = (int)job_id}) != 0 && errno == EAGAIN)
+        kill(pid, number);
+}
+
+bool process_is_being_killed(pid_t pid)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, text);
+    file_read(arena_printf(&arena, "/proc/%d/status", pid), SIZE_MAX, &text);
+    const char *pending = strstr(buf_text(&text), "\nShdPnd:");
+    return !pending || strtoull(pending + strlen("\nShdPnd:"), NULL, 16) >> (SIGKILL - 1) & 1;
+}
+
+/* It names no program, since everyone can read why a node is drained. */
+void process_format_survivors(struct buf *out, const struct numbers *pids, uint32_t seconds)
+{
+    buf_printf(out, "process %u", pids->items[0]);
+    if (pids->count > 1)
+        buf_printf(out, " and %zu more", pids->count - 1);
+    buf_printf(out, " outlived SIGKILL by %u s", seconds);
+}
+
+bool process_await_end(pid_t pid, int timeout_ms)
+{
+    SCOPED_FD fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    return fd < 0 ? errno == ESRCH : poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) == 1;
+}
+
+char *machine_host_name(struct arena *arena)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof(host) - 1);
+    return arena_strdup(arena, host);
+}
+
+uint64_t machine_memory_mb(void)
+{
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) >> 20;
+}
+
+const char *machine_boot_id(struct arena *arena)
+{
+    SCOPED(buf, text);
+    file_read("/proc/sys/kernel/random/boot_id", 64, &text);
+    return arena_copy(arena, buf_text(&text), strcspn(buf_text(&text), "\n"));
+}
+
+bool process_capture(const char *const *words, int timeout_ms, size_t limit, struct buf *out)
+{
+    SCOPED_FD output = memfd_create("output", MFD_CLOEXEC);
+    posix_spawn_file_actions_t actions;
+    pid_t pid = 0;
+    int status = 1;
+    signal(SIGCHLD, SIG_DFL);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    errno = output < 0 ? errno : posix_spawn(&pid, words[0], &actions, NULL, (char *const *)words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (pid > 0 && !process_await_end(pid, timeout_ms)) {
+        kill(pid, SIGKILL);
+        errno = ETIMEDOUT;
+        return false;
+    }
+    return pid > 0 && waitpid(pid, &status, 0) == pid && lseek(output, 0, SEEK_SET) == 0 &&
+           fd_read_all(output, limit, out) && status == 0;
+}
+
+void machine_read_load(uint32_t *hundredths, uint64_t *free_mem_mb)
+{
+    struct sysinfo machine = {0};
+    sysinfo(&machine);
+    *hundredths = (uint32_t)(machine.loads[0] * 100 >> SI_LOAD_SHIFT);
+    *free_mem_mb = (uint64_t)machine.freeram * machine.mem_unit >> 20;
+}
+
+const char *machine_origin(struct arena *arena, const char *state)
+{
+    return arena_printf(arena, "%s:%s", machine_host_name(arena), state);
+}
+
+bool process_is_in_cgroup(pid_t pid, const char *name)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, text);
+    return *name && file_read(arena_printf(&arena, "/proc/%d/cgroup", pid), 1 << 16, &text) &&
+           strstr(buf_text(&text), arena_printf(&arena, "/%s/", name));
+}

@@ -1,0 +1,57 @@
+/* A command's connection to the controller. */
+#pragma once
+
+#include "lib/format/jobs.h"
+#include "lib/wire/channel.h"
+
+/* Zeroed means not yet connected. */
+struct client {
+    struct arena arena; /* holds every answer */
+    struct channel channel;
+    const char *state; /* the default is found on connecting */
+    bool lost;         /* the last call failed because the controller was not there, or went away */
+    bool turned_away;  /* and it is known not to have seen the request */
+    bool timed_out;
+    bool is_public;     /* it is to be told only what anyone may know, whoever runs it */
+    int64_t lost_at_ms; /* since when, if a relay says so each time; or 0 */
+};
+
+void client_done(struct client *client);
+
+/* The site's job_submit.lua may have lines for the user, which arrive before an answer. A program that submits or
+ * changes jobs sets a handler once, to show them. */
+typedef void client_message_handler(const char *line, bool is_error);
+void client_set_message_handler(client_message_handler *handler);
+
+enum { ANSWER_WAIT_MS = 120000, FOR_EVER = -1 };
+
+/* Connects if need be. */
+bool client_send(struct client *client, const Message *request, struct error *err);
+/* NULL for a Failure, or any other answer than `kind`. */
+Message *client_receive(struct client *client, Message__BodyCase kind, int timeout_ms, struct error *err);
+Message *client_call(struct client *client, const Message *request, Message__BodyCase kind, struct error *err);
+
+/* Waits for a controller that has died to be started again. False once the time is up or the cluster is down. */
+bool client_await_return(struct client *client, int timeout_ms);
+
+/* Call before asking for what may end the job that this command runs in. The SIGTERM may come before the answer, and
+ * is then put off for long enough to report it. */
+void client_outlast_own_job(void);
+
+const ClusterInfo *client_describe(struct client *client, struct error *err);
+/* The same, but it fails if PrivateData hides one of the `needed` kinds: "nodes", "partitions" or "nodes,partitions".
+ */
+const ClusterInfo *client_describe_needing(struct client *client, const char *needed, struct error *err);
+const GpuList *client_list_gpus(struct client *client, struct error *err);
+const AccountList *client_list_accounts(struct client *client, bool with_shares, struct error *err);
+const Reservations *client_list_reservations(struct client *client, struct error *err);
+/* For --clusters. The cluster's name, or NULL if the list does not include it. */
+const char *client_check_cluster(struct client *client, const char *list, struct error *err);
+
+struct job_listing {
+    struct job_view view;
+    VEC(const JobInfo *) jobs; /* each with its spec */
+};
+
+void job_listing_done(struct job_listing *listing);
+bool client_list(struct client *client, const Message *request, struct job_listing *listing, struct error *err);

@@ -1,0 +1,310 @@
+/* NodeName, NodeSet and DownNodes lines. */
+#include "lib/base/hostlist.h"
+#include "lib/base/ranges.h"
+#include "lib/conf/conf.h"
+#include "lib/conf/loader.h"
+
+#define SET(name, type, member, ...)                                                                                   \
+    {                                                                                                                  \
+        name, type, offsetof(struct node, member), __VA_ARGS__                                                         \
+    }
+
+// clang-format off
+static const struct key rows[] = {
+    SET("NodeName", KEY_TEXT, name, NULL),
+    SET("NodeHostname", KEY_TEXT, hostname, NULL),
+    SET("NodeAddr", KEY_TEXT, address, NULL),
+    SET("Boards", KEY_NUMBER, boards, NULL),
+    SET("CoresPerSocket", KEY_NUMBER, cores_per_socket, NULL),
+    SET("CoreSpecCount", KEY_NUMBER, core_spec_count, NULL),
+    SET("CPUs", KEY_NUMBER, cpus, NULL),
+    SET("CpuSpecList", KEY_TEXT, cpu_spec_list, NULL),
+    SET("Features", KEY_TEXT, features, NULL),
+    SET("Gres", KEY_TEXT, gres, NULL),
+    SET("MemSpecLimit", KEY_MEGABYTES, mem_spec_mb, "0"),
+    SET("Procs", KEY_NUMBER, procs, NULL),
+    SET("RealMemory", KEY_MEGABYTES, mem_mb, "1"),
+    SET("Reason", KEY_TEXT, reason, NULL),
+    SET("RestrictedCoresPerGPU", KEY_NUMBER, cores_kept_per_gpu, NULL),
+    SET("Sockets", KEY_NUMBER, sockets, NULL),
+    SET("SocketsPerBoard", KEY_NUMBER, sockets_per_board, NULL),
+    SET("State", KEY_CHOICE, state, "UNKNOWN", "UNKNOWN,IDLE,CLOUD,FUTURE,DOWN,DRAIN,DRAINED,DRAINING,FAIL,FAILING"),
+    SET("ThreadsPerCore", KEY_NUMBER, threads_per_core, NULL),
+    SET("TmpDisk", KEY_MEGABYTES, tmp_mb, "0"),
+    SET("Weight", KEY_NUMBER, weight, "1"),
+    {"Feature", KEY_ALIAS, .note = "Features"},
+    {"BcastAddr", KEY_NOTED}, {"CpuBind", KEY_NOTED}, {"Parameters", KEY_NOTED},
+    {"Port", KEY_NOTED, .differs = AS_IN_SLURM}, {"Topology", KEY_NOTED},
+};
+
+static const struct key set_rows[] = {
+    {"NodeSet", KEY_TEXT, offsetof(struct node_set, name)},
+    {"Nodes", KEY_TEXT, offsetof(struct node_set, node_list)},
+    {"Feature", KEY_TEXT, offsetof(struct node_set, feature)},
+};
+// clang-format on
+
+const struct key_table node_keys = {"on a NodeName line", rows, COUNT(rows)};
+const struct key_table set_keys = {"on a NodeSet line", set_rows, COUNT(set_rows)};
+
+static struct key_target target_of(struct loader *loader, struct node *node)
+{
+    return (struct key_target){&node_keys, node, &node->origins, loader->arena, loader->problems};
+}
+
+void nodes_begin(struct loader *loader)
+{
+    struct key_target target = target_of(loader, &loader->node_default);
+    keys_set_defaults(&target);
+}
+
+/* Fills in the counts that were left out. False if the node is too large. */
+static bool settle_layout(struct loader *loader, struct node *node)
+{
+    uint64_t cpus = node->cpus ? node->cpus : node->procs;
+    if (MAX(MAX(cpus, node->cores_per_socket),
+            MAX(MAX(node->boards, node->sockets), MAX(node->sockets_per_board, node->threads_per_core))) >
+        NODE_MOST_CPUS)
+        return false;
+    node->boards = MAX(node->boards, 1);
+    node->cores_per_socket = MAX(node->cores_per_socket, 1);
+    node->threads_per_core = MAX(node->threads_per_core, 1);
+    if (node->sockets_per_board)
+        node->sockets = node->boards * node->sockets_per_board;
+    if (!node->sockets)
+        node->sockets = (uint32_t)MAX(node->boards, cpus / node->cores_per_socket / node->threads_per_core);
+    uint64_t cores = (uint64_t)node->sockets * node->cores_per_socket, threads = cores * node->threads_per_core;
+    if (threads > NODE_MOST_CPUS)
+        return false;
+    if (cpus && cpus != threads && cpus != cores && cpus != node->sockets) {
+        const struct origin *origin = origin_find(node->origins, node->cpus ? "CPUs" : "Procs");
+        problem_warning(loader->problems, origin, "correct the counts, or remove this one",
+                        "%u sockets of %u cores of %u threads make %u CPUs, and that is what the node gets",
+                        node->sockets, node->cores_per_socket, node->threads_per_core, (uint32_t)threads);
+        problem_name(loader->problems, "cpu-count-mismatch", NULL,
+                     arena_printf(loader->arena, "%s=%u", origin->key, (uint32_t)threads));
+        cpus = threads;
+    }
+    node->cpus = (uint32_t)(cpus ? cpus : threads);
+    node->cpus_per_core = node->cpus == threads ? node->threads_per_core : 1;
+    return true;
+}
+
+static void keep_for_system(struct loader *loader, struct node *node)
+{
+    SCOPED(numbers, kept);
+    const struct origin *origin = origin_find(node->origins, *node->cpu_spec_list ? "CpuSpecList" : "CoreSpecCount");
+    bool ok = !*node->cpu_spec_list || ranges_parse(node->cpu_spec_list, node->cpus - 1, &kept);
+    uint64_t count = *node->cpu_spec_list ? 0 : (uint64_t)node->core_spec_count * node->cpus_per_core;
+    for (uint32_t cpu = node->cpus - (uint32_t)MIN(count, node->cpus); cpu < node->cpus; cpu++)
+        VEC_PUSH(&kept, cpu);
+    if (!ok || kept.count == node->cpus)
+        problem_error(loader->problems, origin, "leave at least one core for jobs", "the node has only CPUs 0-%u",
+                      node->cpus - 1);
+    else if (kept.count)
+        node->spec_cpus = arena_copy(loader->arena, kept.items, (node->spec_cpu_count = kept.count) * sizeof(uint32_t));
+    if (node->mem_spec_mb && node->mem_spec_mb >= node->mem_mb) {
+        problem_warning(loader->problems, origin_find(node->origins, "MemSpecLimit"),
+                        "set RealMemory to the node's memory", "this leaves jobs no memory, so it is ignored");
+        node->mem_spec_mb = 0;
+    }
+}
+
+bool loader_expand(struct loader *loader, const char *list, struct words *names, struct error *err)
+{
+    enum { MOST_IN_ALL = 5000000 };
+    size_t before = names->count;
+    if (loader->names_expanded > MOST_IN_ALL)
+        return REFUSE(err, "the config's lists have over 5000000 names in all", "name a NodeSet, or ALL, instead");
+    bool ok = hostlist_expand(loader->arena, list, names, err);
+    loader->names_expanded += names->count - before;
+    return ok;
+}
+
+static bool expand(struct loader *loader, const struct origin *entry, struct words *names)
+{
+    struct error err;
+    if (loader_expand(loader, entry->text, names, &err))
+        return true;
+    problem_error(loader->problems, entry, text_or(err.hint, "write a list such as gpu[01-04],login"), "%s", err.text);
+    return false;
+}
+
+/* NodeHostname and NodeAddr give one value for each node, or one for all. */
+static void expand_beside(struct loader *loader, const struct node *node, const char *key, size_t count,
+                          struct words *values)
+{
+    const struct origin *origin = origin_find(node->origins, key);
+    if (origin && expand(loader, origin, values) && values->count > 1 && values->count < count)
+        (loader->cluster->emulated ? problem_warning : problem_error)(
+            loader->problems, origin, "give one for each node", "%zu values for %zu nodes", values->count, count);
+}
+
+static const char *value_for(const struct words *values, size_t index, const char *otherwise)
+{
+    return values->count ? values->items[MIN(index, values->count - 1)] : otherwise;
+}
+
+/* A node's name is also the name of a folder. */
+static bool are_plain(const struct words *names)
+{
+    VEC_EACH (name, names)
+        if (**name == '.' || strpbrk(*name, "/=") || strcaseeq(*name, "ALL"))
+            return false;
+    return names->count;
+}
+
+static void add_each(struct loader *loader, struct node *node, const struct origin *first)
+{
+    SCOPED(words, names);
+    SCOPED(words, hostnames);
+    SCOPED(words, addresses);
+    if (!expand(loader, first, &names))
+        return;
+    if (!are_plain(&names) || names.count + loader->cluster->nodes.count > HOSTLIST_MOST_NAMES) {
+        problem_error(loader->problems, first, "use host names, for up to 200000 nodes",
+                      "these cannot be the names of nodes");
+        return;
+    }
+    expand_beside(loader, node, "NodeHostname", names.count, &hostnames);
+    expand_beside(loader, node, "NodeAddr", names.count, &addresses);
+    for (size_t i = 0; i < names.count; i++) {
+        node->name = names.items[i];
+        node->hostname = value_for(&hostnames, i, node->name);
+        node->address = value_for(&addresses, i, node->hostname);
+        VEC_PUSH(&loader->cluster->nodes, *node);
+    }
+}
+
+void nodes_add(struct loader *loader, const struct line *line)
+{
+    struct node node = loader->node_default;
+    struct key_target target = target_of(loader, &node);
+    for (size_t i = 0; i < line->count; i++)
+        keys_set(&target, &line->entries[i]);
+    node.at = line->entries->at;
+    if (strcaseeq(node.name, "DEFAULT")) {
+        loader->node_default = node;
+        return;
+    }
+    if (settle_layout(loader, &node))
+        keep_for_system(loader, &node);
+    else
+        problem_error(loader->problems, line->entries, "check Sockets, CoresPerSocket and ThreadsPerCore",
+                      "a node can have at most %d CPUs", NODE_MOST_CPUS);
+    add_each(loader, &node, line->entries);
+}
+
+static int by_name(const void *a, const void *b)
+{
+    const struct node *first = a, *second = b;
+    int order = text_compare_natural(first->name, second->name);
+    return order ? order : COMPARE(first->at.line, second->at.line);
+}
+
+void nodes_index(struct loader *loader)
+{
+    struct cluster *cluster = loader->cluster;
+    VEC_SORT(&cluster->nodes, by_name);
+    VEC_EACH (node, &cluster->nodes) {
+        const struct node *twin = map_get_text(&cluster->nodes_by_name, node->name);
+        if (twin)
+            problem_error(loader->problems, origin_find(node->origins, "NodeName"), "define each node once",
+                          "%s is also defined at %s:%u", node->name, twin->at.file, twin->at.line);
+        else
+            map_put_text(&cluster->nodes_by_name, node->name, node);
+    }
+}
+
+void node_set_add(struct loader *loader, const struct line *line)
+{
+    struct node_set set = {.at = line->entries->at};
+    struct key_target target = {&set_keys, &set, NULL, loader->arena, loader->problems};
+    keys_set_defaults(&target);
+    for (size_t i = 0; i < line->count; i++)
+        keys_set(&target, &line->entries[i]);
+    VEC_PUSH(&loader->cluster->node_sets, set);
+}
+
+static void mark_host(struct loader *loader, const struct origin *entry, const char *name, bool *marks)
+{
+    const struct cluster *cluster = loader->cluster;
+    int index = cluster_find_node(cluster, name);
+    if (strcaseeq(name, "ALL"))
+        memset(marks, true, cluster->nodes.count);
+    else if (index >= 0)
+        marks[index] = true;
+    else {
+        problem_error(loader->problems, entry, "add a NodeName line for it, or take it out of this list",
+                      "there is no node or node set %s", name);
+        problem_name(loader->problems, "unknown-node", NULL, NULL);
+    }
+}
+
+static bool mark_set(struct loader *loader, const char *name, bool *marks)
+{
+    const struct cluster *cluster = loader->cluster;
+    VEC_EACH (set, &cluster->node_sets) {
+        if (!streq(set->name, name))
+            continue;
+        SCOPED(words, hosts);
+        struct origin entry = {"Nodes", set->node_list, set->at, NULL};
+        expand(loader, &entry, &hosts);
+        VEC_EACH (host, &hosts)
+            mark_host(loader, &entry, *host, marks);
+        for (size_t i = 0; *set->feature && i < cluster->nodes.count; i++)
+            marks[i] |= list_has(cluster->nodes.items[i].features, set->feature);
+        return true;
+    }
+    return false;
+}
+
+void nodes_resolve(struct loader *loader, const struct origin *entry, struct numbers *indexes)
+{
+    SCOPED(words, names);
+    bool *marks = xcalloc(loader->cluster->nodes.count, sizeof(bool));
+    expand(loader, entry, &names);
+    VEC_EACH (name, &names)
+        if (!mark_set(loader, *name, marks))
+            mark_host(loader, entry, *name, marks);
+    for (uint32_t i = 0; i < loader->cluster->nodes.count; i++)
+        if (marks[i])
+            VEC_PUSH(indexes, i);
+    free(marks);
+}
+
+void nodes_mark_down(struct loader *loader, const struct line *line)
+{
+    SCOPED(numbers, indexes);
+    struct node down = {.state = "DOWN", .reason = ""};
+    struct key_target target = target_of(loader, &down);
+    for (size_t i = 1; i < line->count; i++)
+        keys_set(&target, &line->entries[i]);
+    nodes_resolve(loader, line->entries, &indexes);
+    VEC_EACH (index, &indexes) {
+        loader->cluster->nodes.items[*index].state = down.state;
+        loader->cluster->nodes.items[*index].reason = down.reason;
+    }
+}
+
+bool conf_amend_node(struct cluster *cluster, struct node *node, const Amendment *change, struct problems *problems)
+{
+    struct loader loader = {.cluster = cluster, .arena = &cluster->arena, .problems = problems};
+    struct node changed = *node;
+    struct key_target target = target_of(&loader, &changed);
+    size_t errors = problems->errors;
+    for (size_t i = 0; i < change->n_settings; i++) {
+        struct origin entry = {
+            change->settings[i]->key, arena_strdup(loader.arena, change->settings[i]->value), {"scontrol", 0}, NULL};
+        if (list_has_ignoring_case("AvailableFeatures,ActiveFeatures", entry.key))
+            entry.key = "Features";
+        if (list_has_ignoring_case("Features,Feature,Weight", entry.key))
+            keys_set(&target, &entry);
+        else
+            problem_error(problems, &entry, "edit slurm.conf, then run scontrol reconfigure",
+                          "only State, Reason, Comment, Features and Weight can be changed in this way");
+    }
+    if (problems->errors == errors)
+        *node = changed;
+    return problems->errors == errors;
+}

@@ -1,0 +1,20 @@
+/* From the operating system's CPU numbers to a node's logical cores. */
+#pragma once
+
+#include "lib/conf/problems.h"
+#include "lib/model/topology.h"
+
+/* The cores near each GPU that was found; none where that cannot be told. */
+struct found_cores {
+    uint64_t near[NODE_MOST_GPUS][CPU_WORDS];
+};
+
+/* Fills in the wiring's OS numbers and NUMA nodes, and `cores`. Whatever cannot be trusted gets a warning. */
+void numbering_apply(const struct node *node, const Hardware *hardware, struct wiring *wiring,
+                     struct found_cores *cores, struct problems *problems);
+
+/* The cores that a list would mean if it held the operating system's numbers. False if there is no telling. */
+bool numbering_read(const struct node *node, const struct numbers *cpus, uint64_t *cores);
+
+/* Writes "0-3,7". */
+void format_bits(struct buf *out, const uint64_t *words, size_t count);

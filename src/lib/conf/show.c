@@ -1,0 +1,167 @@
+/* The config as `scontrol show` lists it. */
+#include <inttypes.h>
+
+#include "lib/base/hostlist.h"
+#include "lib/conf/conf.h"
+#include "lib/conf/keys.h"
+#include "lib/model/tres.h"
+
+static void add(struct arena *arena, struct setting_list *settings, const char *key, const char *value)
+{
+    Setting *setting = ARENA_NEW(arena, Setting, 1);
+    setting__init(setting);
+    setting->key = (char *)key;
+    setting->value = arena_strdup(arena, value);
+    VEC_PUSH(settings, setting);
+}
+
+static int by_key(const void *a, const void *b)
+{
+    return strcasecmp((*(Setting *const *)a)->key, (*(Setting *const *)b)->key);
+}
+
+/* A key that may be given several times has a line for each. */
+static void add_each(struct arena *arena, struct setting_list *settings, const char *key, const char *values)
+{
+    SCOPED(words, each);
+    text_split(arena, values, "\n", &each);
+    for (size_t i = 0; i < each.count; i++)
+        add(arena, settings, each.count > 1 ? arena_printf(arena, "%s[%zu]", key, i) : key, each.items[i]);
+}
+
+void conf_show_site(struct arena *arena, const struct cluster *cluster, struct setting_list *settings)
+{
+    const struct job_defaults *defaults = &cluster->settings.defaults;
+    for (const struct key *key = site_keys.rows; key < site_keys.rows + site_keys.count; key++) {
+        SCOPED(buf, value);
+        key_format(&value, key, &cluster->settings, cluster->settings.origins);
+        add_each(arena, settings, key->name, buf_text(&value));
+    }
+    if (defaults->mem_per_cpu == MEMORY_NOT_SET && defaults->mem_per_node == MEMORY_NOT_SET)
+        add(arena, settings, "DefMemPerNode", "UNLIMITED");
+    if (defaults->max_mem_per_cpu == MEMORY_NOT_SET && defaults->max_mem_per_node == MEMORY_NOT_SET)
+        add(arena, settings, "MaxMemPerNode", "UNLIMITED");
+    add(arena, settings, "SLURM_CONF", cluster->path);
+    add(arena, settings, "SLURM_VERSION", SLURM_VERSION);
+    VEC_SORT(settings, by_key);
+}
+
+struct shown {
+    struct arena *arena;
+    const struct cluster *cluster;
+    const struct partition *partition;
+    struct setting_list *settings;
+};
+
+/* A key that is not set shows as `otherwise`, or not at all if that is NULL. */
+static void add_key(const struct shown *shown, const char *name, const char *otherwise)
+{
+    SCOPED(buf, value);
+    const struct origin *origins = shown->partition->origins;
+    if (!otherwise || origin_find(origins, name))
+        key_format(&value, key_find(&partition_keys, name), shown->partition, origins);
+    bool is_set = value.size && !streq(value.data, "(null)");
+    if (is_set || otherwise)
+        add(shown->arena, shown->settings, name, is_set ? value.data : otherwise);
+}
+
+static void add_nodes(const struct shown *shown)
+{
+    SCOPED(words, names);
+    SCOPED(buf, list);
+    for (size_t i = 0; i < shown->partition->node_count; i++)
+        VEC_PUSH(&names, shown->cluster->nodes.items[shown->partition->nodes[i]].name);
+    hostlist_fold(&list, names.items, names.count, FOLD_FOR_PEOPLE);
+    add(shown->arena, shown->settings, "Nodes", text_or(buf_text(&list), "(null)"));
+}
+
+static void add_memory(const struct shown *shown, const char *prefix, uint64_t per_cpu, uint64_t per_node)
+{
+    bool by_cpu = per_cpu != MEMORY_NOT_SET;
+    uint64_t mb = by_cpu ? per_cpu : per_node;
+    add(shown->arena, shown->settings, arena_printf(shown->arena, "%sMemPer%s", prefix, by_cpu ? "CPU" : "Node"),
+        mb && mb != MEMORY_NOT_SET ? arena_printf(shown->arena, "%" PRIu64, mb) : "UNLIMITED");
+}
+
+static void add_job_defaults(const struct shown *shown)
+{
+    const struct job_defaults *defaults = &shown->partition->defaults;
+    SCOPED(buf, text);
+    if (defaults->cpus_per_gpu)
+        buf_printf(&text, defaults->cpus_per_gpu == SHARE_OF_CORES ? "DefCpuPerGPU=auto" : "DefCpuPerGPU=%u",
+                   defaults->cpus_per_gpu);
+    if (defaults->mem_per_gpu != MEMORY_NOT_SET) {
+        buf_separate(&text, ",");
+        buf_printf(&text, "DefMemPerGPU=%" PRIu64, defaults->mem_per_gpu);
+    }
+    add(shown->arena, shown->settings, "JobDefaults", text_or(buf_text(&text), "(null)"));
+    add_memory(shown, "Def", defaults->mem_per_cpu, defaults->mem_per_node);
+    add_memory(shown, "Max", defaults->max_mem_per_cpu, defaults->max_mem_per_node);
+}
+
+static void add_totals(const struct shown *shown)
+{
+    const struct partition *partition = shown->partition;
+    SCOPED(tres_list, all);
+    for (size_t i = 0; i < partition->node_count; i++)
+        tres_add_node(&all, shown->cluster, &shown->cluster->nodes.items[partition->nodes[i]]);
+    uint64_t cpus = (uint64_t)tres_get(&all, "cpu"), gpus = (uint64_t)tres_get(&all, "gres/gpu");
+    add(shown->arena, shown->settings, "TotalCPUs", arena_printf(shown->arena, "%" PRIu64, cpus));
+    add(shown->arena, shown->settings, "TotalNodes", arena_printf(shown->arena, "%zu", partition->node_count));
+    add_key(shown, "SelectTypeParameters", "NONE");
+    add_job_defaults(shown);
+
+    SCOPED(buf, tres);
+    buf_printf(&tres, "cpu=%" PRIu64 ",mem=", cpus);
+    format_megabytes(&tres, (uint64_t)tres_get(&all, "mem"));
+    buf_printf(&tres, ",node=%zu,billing=%" PRIu64, partition->node_count,
+               (uint64_t)tres_bill(&all, shown->cluster, partition));
+    if (gpus)
+        buf_printf(&tres, ",gres/gpu=%" PRIu64, gpus);
+    add(shown->arena, shown->settings, "TRES", tres.data);
+}
+
+void conf_show_partition(struct arena *arena, const struct cluster *cluster, const struct partition *partition,
+                         struct setting_list *settings)
+{
+    const char *const keys[][2] = {
+        {"PartitionName"},
+        {"AllowGroups"},
+        {"AllowAccounts", "ALL"},
+        {"DenyAccounts"},
+        {"AllowQos", "ALL"},
+        {"DenyQos"},
+        {"AllocNodes", "ALL"},
+        {"Default"},
+        {"QoS", "N/A"},
+        {"DefaultTime", "NONE"},
+        {"DisableRootJobs"},
+        {"ExclusiveUser", "NO"},
+        {"GraceTime", "0"},
+        {"Hidden"},
+        {"MaxNodes"},
+        {"MaxTime"},
+        {"MinNodes"},
+        {"LLN"},
+        {"MaxCPUsPerNode", "UNLIMITED"},
+        {"Nodes"},
+        {"PriorityJobFactor"},
+        {"PriorityTier"},
+        {"RootOnly"},
+        {"ReqResv", "NO"},
+        {"OverSubscribe"},
+        {"OverTimeLimit", "NONE"},
+        {"PreemptMode", cluster->settings.preemption.mode},
+        {"State"},
+    };
+    struct shown shown = {arena, cluster, partition, settings};
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        if (streq(keys[i][0], "Nodes"))
+            add_nodes(&shown);
+        else
+            add_key(&shown, keys[i][0], keys[i][1]);
+    }
+    add_totals(&shown);
+    add_key(&shown, "TRESBillingWeights", NULL);
+    add_key(&shown, "GpuLinksDef", NULL);
+}

@@ -1,0 +1,65 @@
+/* Dividing a node's shard or mps count among its GPUs. */
+#include <inttypes.h>
+
+#include "lib/base/bits.h"
+#include "lib/conf/gres_lines.h"
+
+static void divide(struct node *node, uint64_t gpus, uint64_t amount)
+{
+    EACH_BIT (index, gpus) {
+        uint64_t part = amount / count_bits(gpus >> index);
+        node->gpus[index].slices = (uint32_t)MIN(node->gpus[index].slices + part, UINT32_MAX);
+        amount -= part;
+    }
+}
+
+static uint64_t gpus_with_files(struct loader *loader, const struct node *node, const struct gres_line *line)
+{
+    uint64_t gpus = 0;
+    for (size_t i = 0; i < line->file_count; i++) {
+        uint32_t index = 0, number = UINT32_MAX;
+        parse_u32(text_or(text_after(line->files[i], "/dev/nvidia"), ""), &number);
+        while (index < node->gpu_count && !streq(node->gpus[index].file, line->files[i]) &&
+               (*node->gpus[index].file || node->gpus[index].visible != number))
+            index++;
+        if (index < node->gpu_count)
+            gpus |= BIT(index);
+        else
+            problem_warning(loader->problems, origin_find(line->origins, "File"), "name a file of a Name=gpu line",
+                            "%s is not one of the GPUs of %s", line->files[i], node->name);
+    }
+    return gpus;
+}
+
+void slices_assign(struct loader *loader, struct node *node, const struct gres *wanted)
+{
+    const struct origin *origin = origin_find(node->origins, "Gres");
+    enum sharing sharing = sharing_named(wanted->name);
+    int type = cluster_find_gpu_type(loader->cluster, wanted->type);
+    uint64_t gpus = type < 0 ? 0 : node_gpus_of_type(node, (uint32_t)type), left = wanted->count;
+    if (!gpus || (node->sharing && node->sharing != sharing)) {
+        problem_warning(loader->problems, origin, "", "%s is ignored on %s, which has %s", wanted->name, node->name,
+                        gpus ? "both shard and mps" : "no such GPU to share");
+        return;
+    }
+    bool by_file = false;
+    node->sharing = sharing;
+    node->shares_one_gpu = sharing == SHARING_MPS;
+    for (size_t i = 0; i < node->gres_line_count; i++) {
+        const struct gres_line *line = node->gres_lines[i];
+        if (sharing_named(line->name) != sharing)
+            continue;
+        node->shares_one_gpu |= list_has_ignoring_case(line->flags, "one_sharing");
+        node->shares_one_gpu &= !list_has_ignoring_case(line->flags, "all_sharing");
+        uint64_t named = gpus_with_files(loader, node, line) & gpus, amount = named ? MIN(line->amount, left) : 0;
+        divide(node, named, amount);
+        left -= amount;
+        by_file |= named != 0;
+    }
+    if (!by_file)
+        divide(node, gpus, left);
+    else if (left)
+        problem_warning(loader->problems, origin, "make the two files agree",
+                        "gres.conf gives %s only %" PRIu64 " of %s, and those are what jobs get", node->name,
+                        wanted->count - left, wanted->name);
+}

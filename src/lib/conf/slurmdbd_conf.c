@@ -1,0 +1,88 @@
+/* The rules in slurmdbd.conf. Its other keys set up a daemon that Berth does not have. The file holds a password, so
+ * no value is ever quoted but those of the rows below. */
+#include "lib/conf/loader.h"
+
+#define SET(name, type, member, ...)                                                                                   \
+    {                                                                                                                  \
+        name, type, offsetof(struct history_rules, member), __VA_ARGS__                                                \
+    }
+#define NO_ARCHIVE "Berth archives nothing, so it keeps those records"
+
+#define OTHER_KEYS                                                                                                     \
+    "AllowNoDefAcct,AllResourcesAbsolute,ArchiveDir,ArchiveJobEnv,ArchiveJobScript,ArchiveSuspend,ArchiveTXN,"         \
+    "AuthAltParameters,AuthAltTypes,AuthInfo,AuthType,CommitDelay,CommunicationParameters,DbdAddr,DbdBackupHost,"      \
+    "DbdHost,DbdPort,DebugFlags,DebugLevel,DebugLevelSyslog,DefaultQOS,DisableRollups,HashPlugin,LogFile,"             \
+    "LogTimeFormat,MaxPurgeLimit,MessageTimeout,Parameters,PidFile,PluginDir,PurgeJobEnvAfter,PurgeJobScriptAfter,"    \
+    "PurgeSuspendAfter,PurgeTXNAfter,SlurmUser,StorageBackupHost,StorageHost,StorageLoc,StorageParameters,"            \
+    "StoragePass,StoragePassScript,StoragePort,StorageType,StorageUser,TCPTimeout,TLSParameters,TLSType,"              \
+    "TrackSlurmctldDown,TrackWCKey"
+
+// clang-format off
+static const struct key rows[] = {
+    SET("ArchiveEvents", KEY_YES_NO, archives[PURGE_EVENTS], "NO", .differs = NO_ARCHIVE),
+    SET("ArchiveJobs", KEY_YES_NO, archives[PURGE_JOBS], "NO", .differs = NO_ARCHIVE),
+    SET("ArchiveResvs", KEY_YES_NO, archives[PURGE_RESERVATIONS], "NO", .differs = NO_ARCHIVE),
+    SET("ArchiveSteps", KEY_YES_NO, archives[PURGE_STEPS], "NO", .differs = NO_ARCHIVE),
+    SET("ArchiveUsage", KEY_YES_NO, archives[PURGE_USAGE], "NO", .differs = NO_ARCHIVE),
+    SET("DisableArchiveCommands", KEY_YES_NO, no_purge_command, "NO"),
+    SET("DisableCoordDBD", KEY_YES_NO, no_coordinators, "NO"),
+    SET("PrivateData", KEY_TEXT, private_data, NULL),
+    SET("PurgeEventAfter", KEY_AGE, purge_after[PURGE_EVENTS], NULL),
+    SET("PurgeJobAfter", KEY_AGE, purge_after[PURGE_JOBS], NULL),
+    SET("PurgeResvAfter", KEY_AGE, purge_after[PURGE_RESERVATIONS], NULL),
+    SET("PurgeStepAfter", KEY_AGE, purge_after[PURGE_STEPS], NULL),
+    SET("PurgeUsageAfter", KEY_AGE, purge_after[PURGE_USAGE], NULL),
+    {"ArchiveScript", KEY_NOTED, .differs = NO_ARCHIVE},
+    {"MaxQueryTimeRange", KEY_UNUSED, 0, "INFINITE,UNLIMITED", "anyone may ask about any span of time"},
+};
+// clang-format on
+
+const struct key_table slurmdbd_keys = {"in slurmdbd.conf", rows, COUNT(rows)};
+
+/* What a site would archive before purging it must not be lost. A job's steps go with the job. */
+static void keep_what_is_archived(struct loader *loader, struct history_rules *rules)
+{
+    static const char *const keys[PURGE_KINDS] = {
+        [PURGE_JOBS] = "PurgeJobAfter",          [PURGE_STEPS] = "PurgeStepAfter",  [PURGE_EVENTS] = "PurgeEventAfter",
+        [PURGE_RESERVATIONS] = "PurgeResvAfter", [PURGE_USAGE] = "PurgeUsageAfter",
+    };
+    bool has_script = *origin_text(rules->origins, "ArchiveScript");
+    for (size_t kind = 0; kind < PURGE_KINDS; kind++) {
+        const struct origin *origin = origin_find(rules->origins, keys[kind]);
+        bool is_archived = has_script || rules->archives[kind] || (kind == PURGE_JOBS && rules->archives[PURGE_STEPS]);
+        if (!origin || !is_archived)
+            continue;
+        rules->purge_after[kind] = (struct age){0};
+        problem_warning(
+            loader->problems, origin, "to purge them with no archive, take out the Archive keys",
+            "Berth does not act on this: the site archives these records and Berth cannot, so they are kept");
+    }
+}
+
+void slurmdbd_conf_read(struct loader *loader, const struct line_reader *reader)
+{
+    struct settings *settings = &loader->cluster->settings;
+    struct history_rules *rules = &settings->history;
+    struct key_target target = {&slurmdbd_keys, rules, &rules->origins, loader->arena, loader->problems};
+    struct age from_slurm_conf = rules->purge_after[PURGE_JOBS];
+    SCOPED(problems, unread);
+    SCOPED(lines, lines);
+    struct line_reader own = *reader;
+    own.problems = &unread;
+    keys_set_defaults(&target);
+    lines_read_optional(&own, "slurmdbd.conf", &lines);
+    VEC_EACH (line, &lines)
+        for (size_t i = 0; i < line->count; i++)
+            if (key_find(&slurmdbd_keys, line->entries[i].key))
+                keys_set(&target, &line->entries[i]);
+            else if (i == 0 && !list_has_ignoring_case(OTHER_KEYS, line->entries->key))
+                problem_warning(loader->problems, &(struct origin){.key = line->entries->key, .at = line->entries->at},
+                                "check its spelling in Slurm's manual", "Berth does not know this key, and ignores it");
+    VEC_EACH (problem, &unread.list)
+        problem_unenforced(loader->problems, &(struct origin){.at = problem->at}, "slurmdbd.conf",
+                           arena_printf(loader->arena, "%s, so any PrivateData there is not enforced", problem->text));
+    check_rule_words(loader, origin_find(rules->origins, "PrivateData"), PRIVATE_KINDS);
+    keep_what_is_archived(loader, rules);
+    if (origin_find(settings->origins, "PurgeJobAfter"))
+        rules->purge_after[PURGE_JOBS] = from_slurm_conf;
+}

@@ -1,0 +1,91 @@
+/* Where the values that a user never typed came from. */
+#include "lib/explain/internal.h"
+
+/* The partition's value, or else the site's. */
+static const struct origin *find(const struct cluster *cluster, const struct partition *partition, const char *key)
+{
+    const struct origin *own = partition ? origin_find(partition->origins, key) : NULL;
+    return own ? own : origin_find(cluster->settings.origins, key);
+}
+
+static void format_origin(struct buf *out, const struct origin *origin)
+{
+    buf_printf(out, "%s=%s ", origin->key, origin->text);
+    if (origin->at.line)
+        buf_printf(out, "at %s:%u", origin->at.file, origin->at.line);
+    else
+        buf_printf(out, "set with %s", origin->at.file);
+}
+
+static void tell(Explanation *explanation, const char *what, const struct origin *origin)
+{
+    SCOPED(buf, text);
+    if (!origin)
+        return;
+    format_origin(&text, origin);
+    explain_detail(explanation, "%s %s", what, text.data);
+}
+
+bool format_memory_default(struct buf *out, const struct cluster *cluster, const struct partition *partition,
+                           const JobSpec *spec, MemoryBasis basis)
+{
+    static const char *const keys[] = {NULL, "DefMemPerNode", "DefMemPerCPU", "DefMemPerGPU"};
+    const struct origin *origin =
+        !spec->mem_basis && basis && (size_t)basis < COUNT(keys) ? find(cluster, partition, keys[basis]) : NULL;
+    if (origin)
+        format_origin(out, origin);
+    return origin;
+}
+
+static void tell_amounts(const struct demand *demand, const JobSpec *spec, unsigned resources, Explanation *explanation)
+{
+    SCOPED(buf, text);
+    const struct request *request = &demand->request;
+    const struct cluster *cluster = demand->cluster;
+    bool memory = resources & BIT(RESOURCE_MEMORY), cpus = resources & BIT(RESOURCE_CPUS);
+    if (memory && format_memory_default(&text, cluster, demand->partition, spec, request->mem_basis))
+        explain_detail(explanation, "its memory comes from %s", text.data);
+    else if (memory && !request->mem_basis)
+        explain_detail(
+            explanation,
+            "it named no amount of memory and the site has no default, so it needs the share that matches its CPUs");
+    if ((cpus || (memory && request->mem_basis == MEMORY_BASIS__PER_CPU)) && request_wants_gpus(request) &&
+        !spec->cpus_per_task && !spec->cpus_per_gpu)
+        tell(explanation, "its count of CPUs comes from", find(cluster, demand->partition, "DefCpuPerGPU"));
+    if (cpus && request->max_mem_per_cpu &&
+        (request->cpus_per_task > MAX(spec->cpus_per_task, 1) ||
+         request->min_cpus > MAX(spec->min_cpus, request->cpus_per_task)))
+        tell(explanation, "it needs more CPUs than it asked for, to pay for its memory under",
+             find(cluster, demand->partition, "MaxMemPerCPU"));
+    if (resources && request->exclusive && !spec->exclusive)
+        tell(explanation, "it needs whole nodes because of",
+             cluster->settings.cpu_unit == UNIT_NODE ? find(cluster, NULL, "SelectType")
+                                                     : origin_find(demand->partition->origins, "OverSubscribe"));
+}
+
+static bool has_blocker(const Explanation *explanation, const char *resources)
+{
+    for (size_t i = 0; i < explanation->n_blockers; i++)
+        if (list_has(resources, explanation->blockers[i]->resource))
+            return true;
+    return false;
+}
+
+void explain_origins(const struct shape *shape, const JobSpec *spec, unsigned resources, Explanation *explanation)
+{
+    const struct demand *demand = &shape->demand;
+    const struct partition *partition = demand->partition;
+    tell_amounts(demand, spec, resources, explanation);
+    if (has_blocker(explanation, "gpu_links") && !*spec->gpu_links)
+        tell(explanation, "it insists on links because of", find(demand->cluster, partition, "GpuLinksDef"));
+    if (has_blocker(explanation, "near_cores") && !list_has_ignoring_case(spec->gres_flags, "enforce-binding"))
+        tell(explanation, "it insists on near cores because of", find(demand->cluster, NULL, "SelectTypeParameters"));
+    if (has_blocker(explanation, "priority") && !spec->time_limit_min)
+        tell(explanation, "its time limit comes from",
+             origin_find(partition->origins, partition->default_time_min ? "DefaultTime" : "MaxTime"));
+    if (shape->barred == REASON__PartitionTimeLimit)
+        tell(explanation, "that limit is", origin_find(partition->origins, "MaxTime"));
+    if (shape->barred == REASON__PartitionNodeLimit)
+        tell(explanation, "that limit is",
+             origin_find(partition->origins, shape->smallest.count > partition->max_nodes ? "MaxNodes" : "MinNodes"));
+}

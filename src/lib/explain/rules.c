@@ -1,0 +1,91 @@
+/* The limits and reservations that keep a job waiting. */
+#include <math.h>
+
+#include "lib/explain/internal.h"
+
+static void format_amount(struct buf *out, const struct cap *cap, double amount)
+{
+    if (amount > (double)(INT64_C(1) << 44))
+        buf_puts(out, "no end of them");
+    else
+        limit_format_value(out, cap->limit->kind, cap->limit->tres, cap->spent ? floor(amount) : ceil(amount));
+}
+
+static void format_use(struct buf *out, const struct overdraft *overdraft)
+{
+    const struct cap *cap = overdraft->cap;
+    bool timed = cap->kind->measure == MEASURE_WALL || cap->kind->measure >= MEASURE_MINUTES;
+    if (overdraft->used > 0) {
+        format_amount(out, cap, overdraft->used);
+        buf_puts(out, cap->spent ? (overdraft->wanted > 0 ? " is spent or promised" : " is spent") : " in use");
+    }
+    if (overdraft->wanted <= 0) {
+        buf_puts(out, cap->kind->measure == MEASURE_LEAST ? "it asks for none" : "");
+        return;
+    }
+    buf_puts(out, overdraft->used > 0 ? ", and " : "");
+    if (timed && isinf(overdraft->wanted)) {
+        buf_puts(out, "it has no time limit");
+        return;
+    }
+    buf_puts(out, "it needs ");
+    format_amount(out, cap, overdraft->wanted);
+    buf_puts(out, overdraft->used > 0 ? " more" : cap->kind->measure == MEASURE_LEAST ? " only" : "");
+}
+
+static void explain_limit(const struct inquiry *inquiry, const struct overdraft *overdraft, struct numbers *named,
+                          Explanation *explanation)
+{
+    SCOPED(shortfall, shortfall);
+    SCOPED(numbers, ids);
+    SCOPED(buf, text);
+    const struct cap *cap = overdraft->cap;
+    bool never = cap->kind->measure == MEASURE_LEAST || overdraft->wanted > cap->most;
+    shortfall.now = inquiry->now;
+    buf_puts(&text, "the limit is ");
+    cap_describe(&text, cap);
+    buf_puts(&text, ": ");
+    format_use(&text, overdraft);
+    for (size_t i = 0; overdraft->gauge && !never && i < overdraft->gauge->holders.count; i++)
+        VEC_PUSH(&shortfall.holders[RESOURCE_GRES],
+                 holder_of(inquiry, overdraft->gauge->holders.items[i], &shortfall.arena));
+    if (never && overdraft->has_other_types)
+        buf_puts(&text, ", so it can use only GPUs of another type, and too few of those are free");
+    else if (never)
+        buf_puts(&text, ", so it cannot start until one of them changes");
+    else if (!cap->spent)
+        shortfall_format_holders(&text, &shortfall, RESOURCE_GRES, "that");
+    shortfall_list_holders(&shortfall, RESOURCE_GRES, &ids);
+    shortfall_list_holders(&shortfall, RESOURCE_GRES, named);
+    explain_blocker(explanation, "limit", &ids, "%s", text.data);
+}
+
+bool explain_limits(const struct inquiry *inquiry, const struct shape *shape, struct numbers *named,
+                    Explanation *explanation)
+{
+    bool hopeless = false;
+    for (size_t i = 0; shape->standing && i < shape->standing->caps.count; i++) {
+        struct overdraft overdraft;
+        if (!sched_overdraft(inquiry->sched, shape, &shape->standing->caps.items[i], inquiry->now, &overdraft))
+            continue;
+        explain_limit(inquiry, &overdraft, named, explanation);
+        hopeless |= shape->barred == REASON__OverLimit || overdraft.cap->spent;
+    }
+    return !hopeless;
+}
+
+void explain_reserve(const struct inquiry *inquiry, const struct reserve *reserve, Explanation *explanation)
+{
+    SCOPED(buf, text);
+    bool has_begun = reserve->holding.start <= inquiry->now;
+    buf_printf(&text, "%s %s has nodes that it needs", reserve->maintenance ? "the maintenance" : "reservation",
+               inquiry->hides_reservations ? "(private)" : reserve->name);
+    if (!has_begun) {
+        buf_puts(&text, " from ");
+        format_moment(&text, reserve->holding.start, inquiry->now);
+    }
+    buf_puts(&text, " until ");
+    format_moment(&text, reserve->holding.end, inquiry->now);
+    buf_puts(&text, has_begun ? "" : ", and its time limit runs into that");
+    explain_blocker(explanation, "reservation", NULL, "%s", text.data);
+}

@@ -1,0 +1,206 @@
+/* The writers of format/job_values.h that list resources. */
+#include <inttypes.h>
+
+#include "lib/base/ranges.h"
+#include "lib/format/job_values.h"
+#include "lib/launch/environment.h"
+#include "lib/model/cluster.h"
+#include "lib/model/gres.h"
+#include "lib/model/tres.h"
+
+static void write_entries(struct buf *out, size_t start, const char *text, const char *implied)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, entries);
+    text_split(&arena, strcaseeq(text, "none") ? "" : text, ",", &entries);
+    VEC_EACH (entry, &entries) {
+        buf_printf(out, "%sgres/%s", out->size > start ? "," : "", implied);
+        buf_puts_printable(out, text_or(text_after(*entry, "gres/"), *entry));
+    }
+}
+
+WRITER(write_tres_per_node)
+{
+    size_t start = out->size;
+    write_entries(out, start, ROW->spec->gres, "");
+    write_entries(out, start, ROW->spec->gpus_per_node, "gpu:");
+}
+
+WRITER(write_tres_per_job)
+{
+    write_entries(out, out->size, ROW->spec->gpus, "gpu:");
+}
+
+WRITER(write_tres_per_socket)
+{
+    write_entries(out, out->size, ROW->spec->gpus_per_socket, "gpu:");
+}
+
+WRITER(write_tres_per_task)
+{
+    SCOPED(buf, text);
+    format_tres_per_task(&text, ROW->spec);
+    buf_puts_printable(out, buf_text(&text));
+}
+
+WRITER(write_cpus_per_tres)
+{
+    if (ROW->spec->cpus_per_gpu)
+        buf_printf(out, "gres/gpu:%u", ROW->spec->cpus_per_gpu);
+}
+
+WRITER(write_mem_per_tres)
+{
+    if (ROW->job->mem_basis == MEMORY_BASIS__PER_GPU)
+        buf_printf(out, "gres/gpu:%" PRIu64, ROW->job->mem_mb);
+}
+
+static void count_in(struct gres_list *list, const char *name, const char *type, uint64_t count)
+{
+    VEC_EACH (entry, list) {
+        if (streq(entry->name, name) && streq(entry->type, type)) {
+            entry->count += count;
+            return;
+        }
+    }
+    VEC_PUSH(list, (struct gres){name, type, count});
+}
+
+static void count_shares(Share *const *shares, size_t count, struct gres_list *list)
+{
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < shares[i]->n_gpus; j++)
+            count_in(list, text_or(shares[i]->sharing, "gpu"), *shares[i]->sharing ? "" : shares[i]->gpus[j]->type,
+                     MAX(shares[i]->gpus[j]->slices, 1));
+        for (size_t j = 0; j < shares[i]->n_counted; j++)
+            count_in(list, shares[i]->counted[j]->name, "", shares[i]->counted[j]->count);
+    }
+}
+
+static void format_slices(struct buf *out, const Share *share)
+{
+    uint32_t used[NODE_MOST_GPUS] = {0};
+    for (size_t i = 0; i < share->n_gpus; i++)
+        used[share->gpus[i]->index % NODE_MOST_GPUS] = share->gpus[i]->slices;
+    gres_format_slices(out, share->sharing, used, share->all_slices, MIN(share->n_all_slices, NODE_MOST_GPUS));
+}
+
+void format_share_gres(struct buf *out, Share *const *shares, size_t count, bool indexes)
+{
+    SCOPED(gres_list, list);
+    count_shares(shares, count, &list);
+    VEC_EACH (entry, &list) {
+        SCOPED(numbers, used);
+        buf_puts(out, entry == list.items ? "" : ",");
+        if (indexes && streq(entry->name, shares[0]->sharing))
+            format_slices(out, shares[0]);
+        else
+            buf_printf(out, "%s:%s%s%" PRIu64, entry->name, entry->type, *entry->type ? ":" : "", entry->count);
+        if (!indexes || !streq(entry->name, "gpu"))
+            continue;
+        for (size_t i = 0; i < shares[0]->n_gpus; i++)
+            if (streq(shares[0]->gpus[i]->type, entry->type))
+                VEC_PUSH(&used, shares[0]->gpus[i]->index);
+        buf_puts(out, "(IDX:");
+        ranges_format(out, used.items, used.count);
+        buf_puts(out, ")");
+    }
+}
+
+/* The GPUs by type. Of a request or a step, only if they are all of one. */
+static void count_types(const struct job_row *row, bool asked, uint32_t total, struct arena *arena,
+                        struct gres_list *types)
+{
+    const JobSpec *spec = row->spec;
+    SCOPED(gres_list, all);
+    if (asked) {
+        gres_parse(arena, spec->gres, NULL, &all);
+        gres_parse(arena,
+                   arena_printf(arena, "%s,%s,%s,%s", spec->gpus, spec->gpus_per_node, spec->gpus_per_task,
+                                spec->gpus_per_socket),
+                   "gpu", &all);
+    } else {
+        count_shares(row->job->shares, row->job->n_shares, &all);
+    }
+    VEC_EACH (entry, &all)
+        if (strcaseeq(entry->name, "gpu") && *entry->type)
+            count_in(types, "gpu", entry->type, entry->count);
+    if ((asked || row->step) && types->count == 1)
+        types->items[0].count = total;
+    else if (asked || row->step)
+        types->count = 0;
+}
+
+static void write_slices(struct buf *out, const Job *job)
+{
+    SCOPED(gres_list, all);
+    count_shares(job->shares, job->n_shares, &all);
+    VEC_EACH (entry, &all)
+        if (sharing_named(entry->name))
+            buf_printf(out, ",gres/%s=%" PRIu64, entry->name, entry->count);
+}
+
+static void write_gpus(struct buf *out, const struct job_row *row, bool asked, uint32_t total, bool types_first)
+{
+    SCOPED(arena, arena);
+    SCOPED(gres_list, types);
+    if (!asked && !total)
+        write_slices(out, row->job);
+    if (!total)
+        return;
+    count_types(row, asked, total, &arena, &types);
+    if (!types_first)
+        buf_printf(out, ",gres/gpu=%u", total);
+    VEC_EACH (type, &types)
+        buf_puts_printable(out, arena_printf(&arena, ",gres/gpu:%s=%" PRIu64, type->type, type->count));
+    if (types_first)
+        buf_printf(out, ",gres/gpu=%u", total);
+}
+
+static void write_licenses(struct buf *out, const JobSpec *spec)
+{
+    SCOPED(tres_list, list);
+    tres_add_licenses(&list, spec->licenses);
+    buf_puts(out, list.count ? "," : "");
+    tres_format(out, &list);
+}
+
+uint64_t row_billing(const struct job_row *row, bool asked)
+{
+    const Job *job = row->job;
+    if (!job->billed || row->step)
+        return asked ? job_asked(job).cpus : row_totals(row).cpus;
+    return (uint64_t)(asked || !job->n_shares ? job->asked_billing : job->billing);
+}
+
+void row_write_tres(struct buf *out, const struct job_row *row, bool asked, bool alphabetical)
+{
+    struct totals totals = asked ? job_asked(row->job) : row_totals(row);
+    uint64_t billing = row_billing(row, asked);
+    if (alphabetical && !row->step)
+        buf_printf(out, "billing=%" PRIu64 ",", billing);
+    buf_printf(out, "cpu=%u", totals.cpus);
+    if (alphabetical)
+        write_gpus(out, row, asked, totals.gpus, true);
+    if (alphabetical && !row->step)
+        write_licenses(out, row->spec);
+    buf_puts(out, ",mem=");
+    row_write_size(out, row, totals.mem_mb);
+    buf_printf(out, ",node=%u", totals.nodes);
+    if (!alphabetical) {
+        buf_printf(out, ",billing=%" PRIu64, billing);
+        write_gpus(out, row, asked, totals.gpus, false);
+        write_licenses(out, row->spec);
+    }
+}
+
+WRITER(write_asked_tres)
+{
+    row_write_tres(out, ROW, true, false);
+}
+
+WRITER(write_given_tres)
+{
+    if (ROW->job->n_shares)
+        row_write_tres(out, ROW, false, false);
+}

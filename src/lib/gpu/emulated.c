@@ -1,0 +1,115 @@
+/* GPUs that are not there. Like real ones, they keep their settings when the process that made them dies. No work runs
+ * on them, so they report no use. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "lib/base/files.h"
+#include "lib/base/sysfs.h"
+#include "lib/gpu/vendor.h"
+
+enum { USUAL_MHZ = 1095, LEAST_MHZ = 210, MOST_MHZ = 1410, STEP_MHZ = 15, MEMORY_MHZ = 1215 };
+enum { LEAST_MW = 100000, USUAL_MW = 400000 };
+
+static struct {
+    const char *folder;
+    char *const *uuids;
+    size_t count;
+} emulated;
+
+void emulated_provide(const char *folder, char *const *uuids, size_t count)
+{
+    emulated.folder = folder;
+    emulated.uuids = uuids;
+    emulated.count = count;
+}
+
+static enum presence emulated_open(UNUSED struct error *err)
+{
+    return VENDOR_OPEN;
+}
+
+static size_t emulated_count(void)
+{
+    return emulated.count;
+}
+
+static bool emulated_identify(size_t index, struct arena *arena, struct cards *cards)
+{
+    struct card *card = cards_add(cards, &emulated_vendor, index, arena);
+    card->found->uuid = arena_strdup(arena, emulated.uuids[index]);
+    card->folder = path_join(arena, emulated.folder, card->found->uuid);
+    return true;
+}
+
+static uint32_t get(const struct card *card, const char *name, uint32_t usual)
+{
+    uint64_t value;
+    return sysfs_number(card->folder, name, &value) ? (uint32_t)value : usual;
+}
+
+static bool put(const struct card *card, const char *name, uint32_t value, struct error *err)
+{
+    SCOPED(arena, arena);
+    return (folder_make(card->folder, 0755) &&
+            file_replace(path_join(&arena, card->folder, name), arena_printf(&arena, "%u\n", value), 0644)) ||
+           FAIL(err, "cannot write in %s: %s", card->folder, strerror(errno));
+}
+
+static void emulated_observe(const struct card *card, struct observation *seen)
+{
+    seen->reading.core_mhz = get(card, "core_mhz", USUAL_MHZ);
+    seen->reading.memory_mhz = MEMORY_MHZ;
+    seen->reading.power_limit_mw = get(card, "power_limit_mw", USUAL_MW);
+}
+
+static bool emulated_levels(UNUSED const struct card *card, enum clock clock, UNUSED uint32_t memory_mhz,
+                            struct numbers *levels, UNUSED struct error *err)
+{
+    if (clock == CLOCK_MEMORY)
+        VEC_PUSH(levels, MEMORY_MHZ);
+    for (uint32_t mhz = LEAST_MHZ; clock == CLOCK_CORE && mhz <= MOST_MHZ; mhz += STEP_MHZ)
+        VEC_PUSH(levels, mhz);
+    return true;
+}
+
+/* The memory has one speed, and so is never set. */
+static bool emulated_set_clock(const struct card *card, UNUSED enum clock clock, uint32_t mhz, struct intent *intent,
+                               struct error *err)
+{
+    intent->undo->core_lock = true;
+    intent->undo->core_lock = intent->keep(intent->context, err) && put(card, "core_mhz", mhz, err);
+    return intent->undo->core_lock;
+}
+
+static bool emulated_reset_clocks(const struct card *card, Undo *undo, struct error *err)
+{
+    undo->core_lock = undo->core_lock && !put(card, "core_mhz", USUAL_MHZ, err);
+    return !undo->core_lock;
+}
+
+static bool emulated_power_range(const struct card *card, uint32_t *least_mw, uint32_t *now_mw,
+                                 UNUSED struct error *err)
+{
+    *least_mw = LEAST_MW;
+    *now_mw = get(card, "power_limit_mw", USUAL_MW);
+    return true;
+}
+
+static bool emulated_set_power(const struct card *card, uint32_t mw, struct error *err)
+{
+    return put(card, "power_limit_mw", mw, err);
+}
+
+const struct vendor emulated_vendor = {"emulated",
+                                       emulated_open,
+                                       emulated_count,
+                                       emulated_identify,
+                                       NULL,
+                                       NULL,
+                                       emulated_observe,
+                                       NULL,
+                                       emulated_levels,
+                                       emulated_set_clock,
+                                       emulated_reset_clocks,
+                                       emulated_power_range,
+                                       emulated_set_power};

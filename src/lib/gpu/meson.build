@@ -1,0 +1,12 @@
+hwloc = dependency('hwloc', version: '>= 2.0')
+
+gpu = declare_dependency(
+  dependencies: [model, hwloc],
+  link_with: static_library(
+    'gpu',
+    'amd.c', 'amd_clocks.c', 'emulated.c', 'machine.c', 'nvidia_files.c', 'nvml.c', 'nvml_cards.c', 'nvml_clocks.c',
+    'pci.c', 'rsmi.c', 'vendor.c',
+    dependencies: [model, hwloc],
+    implicit_include_directories: false,
+  ),
+)

@@ -1,0 +1,169 @@
+/* NVIDIA's management library: loading it, and reading a card. */
+#include "lib/gpu/nvml.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+struct nvml nvml;
+
+bool nvml_is_unsupported(nvmlReturn_t result)
+{
+    return result == NVML_ERROR_NOT_SUPPORTED || result == NVML_ERROR_FUNCTION_NOT_FOUND ||
+           result == NVML_ERROR_DEPRECATED;
+}
+
+bool nvml_check(nvmlReturn_t result, struct error *err)
+{
+    if (result == NVML_ERROR_NO_PERMISSION && geteuid() != 0)
+        return FAIL(err, ONLY_ROOT);
+    if (nvml_is_unsupported(result))
+        return FAIL(err, "this card or its driver does not support it");
+    return !result || FAIL(err, "the driver says: %s", nvml.ErrorString ? nvml.ErrorString(result) : "error");
+}
+
+/* The name with no version is the toolkit's stub. */
+static bool load(struct error *err)
+{
+    static void *library;
+    if (!library && !(library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL)))
+        return FAIL(err, "%s", dlerror());
+#define FIND(name, ...) *(void **)&nvml.name = dlsym(library, "nvml" #name);
+    NVML_CALLS(FIND)
+    FIND(ErrorString)
+#undef FIND
+    return true;
+}
+
+static enum presence nvml_open(struct error *err)
+{
+    if (!load(err))
+        return VENDOR_ABSENT;
+    nvmlReturn_t result = NVML(Init_v2);
+    if (!nvml_check(result, err))
+        return result == NVML_ERROR_DRIVER_NOT_LOADED ? VENDOR_ABSENT : VENDOR_BROKEN;
+    if (NVML(EventSetCreate, &nvml.events))
+        nvml.events = NULL;
+    return VENDOR_OPEN;
+}
+
+static void nvml_close(void)
+{
+    if (nvml.events)
+        NVML(EventSetFree, nvml.events);
+    nvml.events = NULL;
+    NVML(Shutdown);
+}
+
+static size_t nvml_count(void)
+{
+    unsigned count;
+    return NVML(DeviceGetCount_v2, &count) ? SIZE_MAX : count;
+}
+
+/* A process that also draws is a desktop program, which keeps no job from the card. */
+static void list_processes(const struct card *card, struct numbers *pids)
+{
+    enum { MOST = 1024 };
+    nvmlProcessInfo_t *computing = xcalloc(2 * MOST, sizeof(*computing)), *drawing = computing + MOST;
+    unsigned computers = MOST, drawers = MOST;
+    if (NVML(DeviceGetComputeRunningProcesses_v3, card->handle, &computers, computing))
+        computers = 0;
+    if (!computers || NVML(DeviceGetGraphicsRunningProcesses_v3, card->handle, &drawers, drawing))
+        drawers = 0;
+    for (unsigned i = 0; i < computers; i++) {
+        bool draws = false;
+        for (unsigned j = 0; j < drawers; j++)
+            draws |= drawing[j].pid == computing[i].pid;
+        if (!draws)
+            VEC_PUSH(pids, computing[i].pid);
+    }
+    free(computing);
+}
+
+#define NEEDS_RESET "its driver says that it must be reset"
+
+static void ask_verdict(nvmlDevice_t whole, struct observation *seen)
+{
+    nvmlFieldValue_t field = {.fieldId = NVML_FI_DEV_GET_GPU_RECOVERY_ACTION};
+    unsigned corrected, uncorrected, pending, failed;
+    if (!NVML(DeviceGetRemappedRows, whole, &corrected, &uncorrected, &pending, &failed) && failed)
+        seen->verdict = "it has bad memory that it can no longer replace";
+    if (NVML(DeviceGetFieldValues, whole, 1, &field) || field.nvmlReturn)
+        return;
+    if (field.value.uiVal == NVML_GPU_RECOVERY_ACTION_NODE_REBOOT)
+        seen->verdict = "its driver says that the machine must be restarted";
+    if (field.value.uiVal == NVML_GPU_RECOVERY_ACTION_GPU_RESET)
+        seen->verdict = NEEDS_RESET;
+    if (field.value.uiVal == NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET)
+        seen->wear = "its driver says that it must be reset once it is idle";
+}
+
+/* The power of a card cannot be put down to one of its slices. */
+static void observe_whole(const struct card *card, struct observation *seen)
+{
+    GpuReading *reading = &seen->reading;
+    nvmlUtilization_t rates;
+    unsigned long long energy;
+    unsigned power;
+    nvmlReturn_t result = NVML(DeviceGetUtilizationRates, card->handle, &rates);
+    seen->verdict = result == NVML_ERROR_RESET_REQUIRED ? NEEDS_RESET : seen->verdict;
+    if (!result) {
+        reading->timed_case = GPU_READING__TIMED_PERCENT;
+        reading->percent = rates.gpu;
+    }
+    reading->power_mw = NVML(DeviceGetPowerUsage, card->handle, &power) ? 0 : power;
+    reading->power_limit_mw = NVML(DeviceGetPowerManagementLimit, card->handle, &power) ? 0 : power;
+    seen->metered = !NVML(DeviceGetTotalEnergyConsumption, card->handle, &energy);
+    seen->energy_mj = seen->metered ? energy : 0;
+}
+
+static void nvml_observe(const struct card *card, struct observation *seen)
+{
+    GpuReading *reading = &seen->reading;
+    nvmlMemory_t memory;
+    unsigned long long errors;
+    unsigned mhz;
+    nvmlReturn_t result = NVML(DeviceGetMemoryInfo, card->handle, &memory);
+    if ((seen->lost = result == NVML_ERROR_GPU_IS_LOST))
+        return;
+    seen->verdict = result == NVML_ERROR_RESET_REQUIRED ? NEEDS_RESET : NULL;
+    if (!result) {
+        reading->sized_case = GPU_READING__SIZED_USED_MB;
+        reading->used_mb = memory.used >> 20;
+    }
+    reading->core_mhz = NVML(DeviceGetClockInfo, card->whole, NVML_CLOCK_GRAPHICS, &mhz) ? 0 : mhz;
+    reading->memory_mhz = NVML(DeviceGetClockInfo, card->whole, NVML_CLOCK_MEM, &mhz) ? 0 : mhz;
+    if (card->handle == card->whole)
+        observe_whole(card, seen);
+    seen->counts_errors =
+        !NVML(DeviceGetTotalEccErrors, card->whole, NVML_MEMORY_ERROR_TYPE_UNCORRECTED, NVML_VOLATILE_ECC, &errors);
+    seen->errors = seen->counts_errors ? errors : 0;
+    ask_verdict(card->whole, seen);
+    list_processes(card, &seen->pids);
+}
+
+static bool nvml_next_event(void **whole, uint32_t *xid)
+{
+    nvmlEventData_t event = {0};
+    if (!nvml.events || NVML(EventSetWait_v2, nvml.events, &event, 0))
+        return false;
+    *whole = event.device;
+    *xid = (uint32_t)event.eventData;
+    return true;
+}
+
+static bool nvml_power_range(const struct card *card, uint32_t *least_mw, uint32_t *now_mw, struct error *err)
+{
+    unsigned most;
+    return nvml_check(NVML(DeviceGetPowerManagementLimit, card->handle, now_mw), err) &&
+           nvml_check(NVML(DeviceGetPowerManagementLimitConstraints, card->handle, least_mw, &most), err);
+}
+
+static bool nvml_set_power(const struct card *card, uint32_t mw, struct error *err)
+{
+    return nvml_check(NVML(DeviceSetPowerManagementLimit, card->handle, mw), err);
+}
+
+const struct vendor nvml_vendor = {
+    "nvml",          nvml_open,   nvml_count,     nvml_identify,     nvml_wire,        nvml_close,    nvml_observe,
+    nvml_next_event, nvml_levels, nvml_set_clock, nvml_reset_clocks, nvml_power_range, nvml_set_power};

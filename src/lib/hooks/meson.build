@@ -1,0 +1,9 @@
+hooks = declare_dependency(
+  dependencies: wire,
+  link_with: static_library(
+    'hooks',
+    'process.c',
+    dependencies: wire,
+    implicit_include_directories: false,
+  ),
+)

@@ -1,0 +1,195 @@
+/* What `lstopo` prints on a console. Depth is shown by indentation, and an only child follows its parent after a +. */
+#include "lib/hwfiles/wiring_file.h"
+#include "lib/model/cluster.h"
+#include "lib/model/record.h"
+
+enum { DEEPEST = 64 };
+
+/* The threads below one line. */
+struct span {
+    size_t indent, first;
+};
+
+struct card {
+    const char *address;
+    size_t first, end; /* the threads of the nearest thing above it that has any */
+    unsigned line;
+    FoundGpu__Vendor vendor;
+    bool is_gpu;
+};
+
+struct walk {
+    struct wiring_reader *reader;
+    struct span above[DEEPEST];
+    size_t depth;
+    uint32_t cores, sockets, numa;
+    uint64_t machine_kb, numa_kb;
+    bool in_core;
+    VEC(struct card) cards;
+};
+
+static void walk_done(struct walk *walk)
+{
+    VEC_FREE(&walk->cards);
+}
+
+static bool number_after(const char *text, const char *mark, uint32_t *number)
+{
+    const char *at = strstr(text, mark);
+    uint64_t value;
+    at = at ? at + strlen(mark) : "";
+    bool found = scan_number(&at, UINT16_MAX, &value);
+    *number = found ? (uint32_t)value : *number;
+    return found;
+}
+
+/* The first size in the text, such as "126GB"; or 0. */
+static uint64_t size_in(const char *text)
+{
+    static const char units[] = "KMGT";
+    for (uint64_t size; *text; text += *text != '\0')
+        if (scan_number(&text, UINT32_MAX, &size) && *text && strchr(units, *text) && text[1] == 'B')
+            return size << 10 * (strchr(units, *text) - units);
+    return 0;
+}
+
+/* With -l the operating system's numbers are not shown, and the logical ones stand in. */
+static bool add_thread(struct walk *walk, const char *text)
+{
+    Hardware *hardware = walk->reader->hardware;
+    uint32_t logical = (uint32_t)hardware->n_threads;
+    number_after(text, "L#", &logical);
+    if (logical != hardware->n_threads || logical >= NODE_MOST_CPUS)
+        return FAIL(walk->reader->err, "PU L#%zu is missing, so lines have been left out", hardware->n_threads);
+    FoundThread *thread = record_new(&found_thread__descriptor);
+    walk->cores += !walk->in_core;
+    thread->os = logical;
+    number_after(text, "P#", &thread->os);
+    thread->core = walk->cores - 1;
+    thread->socket = MAX(walk->sockets, 1) - 1;
+    thread->numa = walk->numa;
+    RECORD_APPEND(hardware, threads, thread);
+    return true;
+}
+
+/* Devices come after the threads of the thing that they hang from. */
+static void add_card(struct walk *walk, const char *text)
+{
+    size_t count = walk->reader->hardware->n_threads, depth = walk->depth;
+    const char *address = text + strlen("PCI ");
+    while (depth && walk->above[depth - 1].first == count)
+        depth--;
+    address =
+        text_after(address, "L#") && strstr(address, "busid=") ? strstr(address, "busid=") + strlen("busid=") : address;
+    bool amd = strstr(text, "1002:") || strstr(text, "(Display)") || strstr(text, "Accelerator)");
+    VEC_PUSH(&walk->cards, (struct card){address, depth ? walk->above[depth - 1].first : 0, count, walk->reader->line,
+                                         amd ? FOUND_GPU__VENDOR__AMD : FOUND_GPU__VENDOR__NVIDIA,
+                                         strstr(text, "(3D)") || text_after(address, "10de:") ||
+                                             strstr(text, "(Display)") || strstr(text, "Accelerator)")});
+}
+
+static bool read_object(struct walk *walk, const char *text)
+{
+    static const char *const interfaces[] = {"\"cuda", "\"nvml", "\"rsmi", "\"renderD"};
+    uint32_t times = 1;
+    if (strstr(text, " x { ") && number_after(text, "", &times)) /* identical devices are folded */
+        text = strstr(text, " x { ") + strlen(" x { ");
+    if (text_after(text, "PU "))
+        return add_thread(walk, text);
+    if (text_after(text, "Package") || text_after(text, "Socket"))
+        walk->sockets++;
+    if (text_after(text, "NUMANode") && !number_after(text, "P#", &walk->numa))
+        number_after(text, "L#", &walk->numa);
+    walk->machine_kb += text_after(text, "Machine") ? size_in(text) : 0;
+    walk->numa_kb += text_after(text, "NUMANode") ? size_in(text) : 0;
+    walk->in_core |= text_after(text, "Core ") != NULL;
+    walk->cores += text_after(text, "Core ") != NULL;
+    for (uint32_t i = 0; text_after(text, "PCI ") && i < MIN(times, NODE_MOST_GPUS); i++)
+        add_card(walk, text);
+    for (size_t i = 0; i < COUNT(interfaces) && walk->cards.count; i++) {
+        struct card *card = &walk->cards.items[walk->cards.count - 1];
+        card->is_gpu |= strstr(text, interfaces[i]) != NULL;
+        card->vendor = strstr(text, "\"rsmi") ? FOUND_GPU__VENDOR__AMD : card->vendor;
+    }
+    return true;
+}
+
+static bool read_line(struct walk *walk, const char *line)
+{
+    SCOPED(words, objects);
+    size_t indent = strspn(line, " \t");
+    if (!line[indent])
+        return true;
+    if (strrchr(line, '(') && !strchr(strrchr(line, '('), ')'))
+        return FAIL(walk->reader->err, "lstopo's output is cut off in this line");
+    while (walk->depth && walk->above[walk->depth - 1].indent >= indent)
+        walk->depth--;
+    text_split(&walk->reader->arena, line, "+", &objects);
+    if (walk->depth < DEEPEST)
+        walk->above[walk->depth++] = (struct span){indent, walk->reader->hardware->n_threads};
+    VEC_EACH (object, &objects)
+        if (!read_object(walk, *object + strspn(*object, " \t")))
+            return false;
+    return true;
+}
+
+/* Older releases show a vendor's id in place of the address, and then the file's order stands. */
+static int by_address(const void *a, const void *b)
+{
+    const struct card *x = a, *y = b;
+    size_t size = strcspn(x->address, " ");
+    int order = memchr(x->address, '.', size) ? strncmp(x->address, y->address, size) : 0;
+    return order ? order : COMPARE(x->line, y->line);
+}
+
+static bool add_gpus(struct walk *walk)
+{
+    Hardware *hardware = walk->reader->hardware;
+    size_t count = 0;
+    hardware->gpus_unknown = !walk->cards.count;
+    VEC_EACH (card, &walk->cards)
+        if (card->is_gpu)
+            walk->cards.items[count++] = *card;
+    walk->cards.count = count;
+    /* With no library to name it, a card that can also draw looks like a server's own display chip. */
+    hardware->gpus_unknown |= !count && strstr(walk->reader->text, "(VGA)");
+    VEC_SORT(&walk->cards, by_address);
+    if (!wiring_add_gpus(walk->reader, count, FOUND_GPU__VENDOR__NVIDIA))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        FoundGpu *gpu = hardware->gpus[i];
+        gpu->vendor = walk->cards.items[i].vendor;
+        gpu->line = walk->cards.items[i].line;
+        for (size_t thread = walk->cards.items[i].first; thread < walk->cards.items[i].end; thread++)
+            RECORD_APPEND(gpu, near_cpus, hardware->threads[thread]->os);
+        sort(gpu->near_cpus, gpu->n_near_cpus, sizeof(uint32_t), compare_u32);
+    }
+    return true;
+}
+
+/* Every socket has as many threads as the first. */
+static bool is_whole(const struct walk *walk)
+{
+    const Hardware *hardware = walk->reader->hardware;
+    size_t in_first = 0;
+    for (size_t i = 0; i < hardware->n_threads; i++)
+        in_first += hardware->threads[i]->socket == 0;
+    return hardware->n_threads && hardware->n_threads == in_first * MAX(walk->sockets, 1) &&
+           hardware->threads[hardware->n_threads - 1]->core + 1 == walk->cores;
+}
+
+bool lstopo_text_read(struct wiring_reader *reader)
+{
+    SCOPED(walk, walk);
+    walk.reader = reader;
+    VEC_EACH (line, &reader->lines) {
+        reader->line = (unsigned)(line - reader->lines.items) + 1;
+        if (!read_line(&walk, *line))
+            return false;
+    }
+    if (!is_whole(&walk))
+        return FAIL(reader->err, "lstopo's output is cut off: its last socket or core lacks threads");
+    if (walk.numa_kb && walk.numa_kb < walk.machine_kb / 10 * 9) /* each size is rounded */
+        return FAIL(reader->err, "lstopo's output is cut off: its NUMA nodes lack some of the machine's memory");
+    return add_gpus(&walk);
+}

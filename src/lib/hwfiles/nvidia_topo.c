@@ -1,0 +1,113 @@
+/* The matrix of `nvidia-smi topo -m`. Pastes turn its tabs into spaces, so cells are counted and not lined up. */
+#include "lib/base/ranges.h"
+#include "lib/hwfiles/wiring_file.h"
+#include "lib/model/record.h"
+
+enum { LARGEST_CPU = 65535 };
+
+struct heading {
+    size_t gpus, devices; /* the columns of the matrix; the GPUs come first */
+    size_t extras;        /* CPU Affinity, NUMA Affinity, GPU NUMA ID */
+};
+
+static bool read_heading(struct wiring_reader *reader, const char *line, struct heading *heading)
+{
+    SCOPED(words, words);
+    uint32_t number;
+    text_split(&reader->arena, line, " \t", &words);
+    *heading = (struct heading){0};
+    while (heading->gpus < words.count && wiring_gpu_label(words.items[heading->gpus], &number) &&
+           number == heading->gpus)
+        heading->gpus++;
+    while (heading->devices < words.count && !list_has_ignoring_case("CPU,NUMA,GPU", words.items[heading->devices]))
+        heading->devices++;
+    for (size_t i = heading->devices; i < words.count; i++)
+        heading->extras += list_has_ignoring_case("Affinity,ID", words.items[i]);
+    return heading->gpus > 1 || (heading->gpus && heading->extras);
+}
+
+static bool read_cell(const char *cell, uint32_t *links, Path *path)
+{
+    static const struct {
+        const char *name;
+        Path path;
+    } paths[] = {{"SYS", PATH__SYSTEM},   {"SOC", PATH__SYSTEM}, {"NODE", PATH__NUMA_NODE}, {"PHB", PATH__BRIDGE},
+                 {"PXB", PATH__SWITCHES}, {"PIX", PATH__SWITCH}, {"PSB", PATH__SWITCH},     {"C2C", PATH__SWITCH},
+                 {"N/A", PATH__UNKNOWN},  {"X", PATH__UNKNOWN}};
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        if (strcaseeq(cell, paths[i].name)) {
+            *path = paths[i].path;
+            return true;
+        }
+    }
+    return strncasecmp(cell, "NV", 2) == 0 && parse_u32(cell + 2, links);
+}
+
+/* A blank CPU Affinity leaves the row a cell short, and its NUMA number must not be taken for a CPU. */
+static void read_extras(const struct heading *heading, const char *const *cells, size_t count, FoundGpu *gpu)
+{
+    SCOPED(numbers, cpus);
+    SCOPED(numbers, numa);
+    if (!count || count != heading->extras)
+        return;
+    if (ranges_parse(cells[0], LARGEST_CPU, &cpus))
+        VEC_EACH (cpu, &cpus)
+            RECORD_APPEND(gpu, near_cpus, *cpu);
+    if (count > 1 && ranges_parse(cells[1], LARGEST_CPU, &numa) && numa.count == 1) {
+        gpu->home_case = FOUND_GPU__HOME_NUMA;
+        gpu->numa = numa.items[0];
+    }
+}
+
+static bool read_row(struct wiring_reader *reader, const struct heading *heading, const struct words *row, size_t index)
+{
+    FoundGpu *gpu = reader->hardware->gpus[index];
+    const char *const *cells = row->items + 1;
+    gpu->line = reader->line;
+    if (row->count <= heading->devices)
+        return FAIL(reader->err, "the row of GPU%zu is cut off: it has %zu cells, and the heading names %zu devices",
+                    index, row->count - 1, heading->devices);
+    for (size_t column = 0; column < heading->devices; column++) {
+        uint32_t links = 0;
+        Path path = PATH__UNKNOWN;
+        if (!read_cell(cells[column], &links, &path) || strcaseeq(cells[column], "X") != (column == index))
+            return FAIL(reader->err, "\"%s\" cannot stand in column %zu of the row of GPU%zu", cells[column],
+                        column + 1, index);
+        if (column < heading->gpus) {
+            gpu->links[column] = links;
+            gpu->paths[column] = path;
+        } else {
+            gpu->nic_path = MAX(gpu->nic_path, path);
+        }
+    }
+    read_extras(heading, cells + heading->devices, row->count - 1 - heading->devices, gpu);
+    return true;
+}
+
+bool nvidia_topo_read(struct wiring_reader *reader)
+{
+    struct heading heading;
+    size_t next = 0, rows = 0;
+    while (next < reader->lines.count && !read_heading(reader, reader->lines.items[next], &heading))
+        next++;
+    if (next++ == reader->lines.count)
+        return FAIL(reader->err, "this is not the output of `nvidia-smi topo -m`, `rocm-smi --showtopo`, `lstopo -l` "
+                                 "or `lstopo --of xml`");
+    reader->line = (unsigned)next;
+    reader->hardware->links_known = true;
+    if (!wiring_add_gpus(reader, heading.gpus, FOUND_GPU__VENDOR__NVIDIA))
+        return false;
+    for (; next < reader->lines.count && rows < heading.gpus; next++) {
+        SCOPED(words, row);
+        uint32_t number;
+        text_split(&reader->arena, reader->lines.items[next], " \t", &row);
+        if (!row.count)
+            continue;
+        reader->line = (unsigned)next + 1;
+        if (!wiring_gpu_label(row.items[0], &number) || number != rows)
+            break;
+        if (!read_row(reader, &heading, &row, rows++))
+            return false;
+    }
+    return rows == heading.gpus || FAIL(reader->err, "the row of GPU%zu is missing", rows);
+}

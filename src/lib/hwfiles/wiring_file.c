@@ -1,0 +1,107 @@
+#include "lib/hwfiles/wiring_file.h"
+
+#include <errno.h>
+
+#include "lib/base/textfile.h"
+#include "lib/model/cluster.h"
+#include "lib/model/record.h"
+
+enum { LARGEST_FILE = 32 << 20 };
+
+bool wiring_add_gpus(struct wiring_reader *reader, size_t count, FoundGpu__Vendor vendor)
+{
+    if (count > NODE_MOST_GPUS)
+        return FAIL(reader->err, "a node can have at most %d GPUs", NODE_MOST_GPUS);
+    for (size_t i = 0; i < count; i++) {
+        FoundGpu *gpu = record_new(&found_gpu__descriptor);
+        gpu->vendor = vendor;
+        gpu->links = xcalloc(gpu->n_links = count, sizeof(uint32_t));
+        gpu->paths = xcalloc(gpu->n_paths = count, sizeof(Path));
+        RECORD_APPEND(reader->hardware, gpus, gpu);
+    }
+    return true;
+}
+
+bool wiring_gpu_label(const char *word, uint32_t *number)
+{
+    return strncasecmp(word, "GPU", 3) == 0 && parse_u32(word + 3, number);
+}
+
+/* nvidia-smi underlines its heading even when it writes to a file, and a paste may lose the escape byte. */
+static size_t escape_size(const char *at)
+{
+    size_t lead = *at == '\x1b' ? 1 : text_after(at, "^[[") ? 2 : 0;
+    size_t digits = at[lead] == '[' ? strspn(at + lead + 1, "0123456789;") : 0;
+    return at[lead] == '[' && at[lead + 1 + digits] == 'm' ? lead + digits + 2 : 0;
+}
+
+static void split_lines(struct wiring_reader *reader)
+{
+    SCOPED(buf, line);
+    for (const char *at = reader->text; *at || line.size;) {
+        size_t escape = escape_size(at);
+        if (!escape && *at && *at != '\n') {
+            buf_add(&line, at, 1);
+        } else if (!escape) {
+            VEC_PUSH(&reader->lines, arena_strdup(&reader->arena, buf_text(&line)));
+            buf_resize(&line, 0);
+        }
+        at += escape ? escape : *at != '\0';
+    }
+}
+
+static bool is_mutual(struct wiring_reader *reader)
+{
+    FoundGpu *const *gpus = reader->hardware->gpus;
+    for (size_t a = 0; a < reader->hardware->n_gpus; a++) {
+        reader->line = gpus[a]->line;
+        for (size_t b = 0; b < a; b++)
+            if (gpus[a]->links[b] != gpus[b]->links[a])
+                return FAIL(reader->err, "GPU%zu and GPU%zu disagree about the links between them", b, a);
+    }
+    return true;
+}
+
+static const char *with_spaces_between_cells(struct arena *arena, const char *text)
+{
+    char *copy = arena_strdup(arena, text);
+    for (char *at = copy; (at = strpbrk(at, "\t;"));)
+        *at = ' ';
+    return copy;
+}
+
+static bool read_any(struct wiring_reader *reader)
+{
+    if (!reader->text[strspn(reader->text, " \t\n")])
+        return FAIL(reader->err, "the file is empty");
+    if (strstr(reader->text, "<topology"))
+        return hwloc_xml_read(reader);
+    bool is_tree = strstr(reader->text, "PU L#") || strstr(reader->text, "PU P#") || strstr(reader->text, "Machine (");
+    if (!is_tree)
+        reader->text = with_spaces_between_cells(&reader->arena, reader->text);
+    split_lines(reader);
+    if (is_tree)
+        return lstopo_text_read(reader);
+    return (strcasestr(reader->text, "between two GPUs") ? rocm_topo_read(reader) : nvidia_topo_read(reader)) &&
+           is_mutual(reader);
+}
+
+Hardware *wiring_file_read(const char *path, unsigned *line, struct error *err)
+{
+    SCOPED(buf, text);
+    *line = 0;
+    if (!textfile_read(path, LARGEST_FILE, &text)) {
+        error_set(err, "cannot read the file: %s", errno == EILSEQ ? "it is not text" : strerror(errno));
+        return NULL;
+    }
+    struct wiring_reader reader = {.text = buf_text(&text), .hardware = record_new(&hardware__descriptor), .err = err};
+    record_set_text(&reader.hardware->source, path);
+    bool ok = read_any(&reader);
+    words_done(&reader.lines);
+    arena_done(&reader.arena);
+    if (ok)
+        return reader.hardware;
+    *line = reader.line;
+    record_free(reader.hardware);
+    return NULL;
+}

@@ -1,0 +1,232 @@
+/* A task's GPUs, and the order in which its GPUs and CPUs are settled. */
+#include "lib/launch/binding.h"
+
+static void locate(struct arena *arena, const struct node *node, uint32_t number, Cpu *cpu)
+{
+    const struct wiring *wiring = &node->topology->wiring;
+    uint32_t threads = node->sockets * node->cores_per_socket * node->threads_per_core / node->cpus;
+    cpu__init(cpu);
+    cpu->core = node_core_of(node, number);
+    cpu->numa = node_numa_of(node, cpu->core);
+    cpu->os = ARENA_NEW(arena, uint32_t, threads);
+    for (uint32_t thread = number * threads; cpu->n_os < threads; thread++)
+        cpu->os[cpu->n_os++] = wiring->numbered ? wiring->os_cpu[thread] : thread;
+}
+
+Cpu **share_locate_cpus(struct arena *arena, const struct node *node, const Share *share)
+{
+    Cpu **cpus = ARENA_NEW(arena, Cpu *, share->n_cpus);
+    for (size_t i = 0; i < share->n_cpus; i++) {
+        uint32_t number = MIN(share->cpus[i], node->cpus - 1); /* the config may have shrunk under the job */
+        const struct zone *zone = node->topology->zones;
+        while (!bits_has(zone->cpus, number))
+            zone++;
+        locate(arena, node, number, cpus[i] = ARENA_NEW(arena, Cpu, 1));
+        cpus[i]->socket = zone->socket;
+        for (size_t gpu = 0; gpu < share->n_gpus; gpu++)
+            cpus[i]->near_gpus |= zone->near_gpus & node_gpu_bit(node, share->gpus[gpu]) ? BIT(gpu) : 0;
+    }
+    return cpus;
+}
+
+void binding_done(struct binding *binding)
+{
+    bind_method_done(&binding->cpu_method);
+    bind_method_done(&binding->gpu_method);
+    free(binding->tasks);
+    binding->tasks = NULL;
+}
+
+void binding_format_mask(struct buf *out, const struct binding *binding, const uint64_t *cpus)
+{
+    uint8_t nibbles[(UINT16_MAX + 1) / 4] = {0};
+    uint32_t last = 0;
+    for (size_t i = 0; i < binding->share->n_cpus; i++) {
+        for (size_t j = 0; bits_has(cpus, i) && j < binding->cpus[i]->n_os; j++) {
+            uint16_t os = (uint16_t)binding->cpus[i]->os[j];
+            nibbles[os / 4] |= 1U << os % 4;
+            last = MAX(last, os / 4U);
+        }
+    }
+    buf_puts(out, "0x");
+    for (uint32_t place = last + 1; place--;)
+        buf_add(out, &"0123456789ABCDEF"[nibbles[place]], 1);
+}
+
+static void find_step_cpus(struct binding *binding)
+{
+    const StepShare *part = binding->part;
+    uint32_t most = binding->step->threads_per_core ? binding->step->threads_per_core : UINT32_MAX, threads = 0;
+    const Cpu *last = NULL;
+    for (size_t i = 0; i < (part->n_cpu_list ? part->n_cpu_list : binding->share->n_cpus); i++) {
+        size_t index = part->n_cpu_list ? part->cpu_list[i] : i;
+        threads = last && last->core == binding->cpus[index]->core ? threads + 1 : 0;
+        last = binding->cpus[index];
+        if (threads < most)
+            bits_add(binding->step_cpus, index);
+    }
+}
+
+/* As in Slurm, a number is the node's own. Where that would name a GPU that the step lacks, they count the step's. */
+static bool lists_node_numbers(const struct binding *binding)
+{
+    VEC_EACH (entry, &binding->gpu_method.entries) {
+        VEC_EACH (member, &entry->members) {
+            bool found = false;
+            EACH_BIT (gpu, binding->step_gpus)
+                found |= binding->share->gpus[gpu]->index == *member;
+            if (!found)
+                return false;
+        }
+    }
+    return true;
+}
+
+static uint64_t listed_gpus(struct binding *binding, uint32_t rank, bool node_numbers)
+{
+    uint64_t gpus = 0;
+    uint32_t count = MAX(count_bits(binding->step_gpus), 1);
+    VEC_EACH (member, bind_method_members(&binding->gpu_method, rank)) {
+        uint32_t place = 0;
+        EACH_BIT (gpu, binding->step_gpus)
+            gpus |= (node_numbers ? binding->share->gpus[gpu]->index == *member : place++ == *member % count) ? BIT(gpu)
+                                                                                                              : 0;
+        if (!node_numbers && *member >= count)
+            error_set(&binding->warning, "--gpu-bind names GPU %u, but the step has %u on %s, so it counts round again",
+                      *member, count, binding->share->node);
+    }
+    return gpus;
+}
+
+/* How much the step has of part->gpus[place]; 0 for the whole GPU. */
+static uint32_t binding_slices(const struct binding *binding, size_t place)
+{
+    const StepShare *part = binding->part;
+    return place < part->n_slices ? part->slices[place] : binding->share->gpus[part->gpus[place]]->slices;
+}
+
+/* The GPUs that hold the task's run of the step's slices, or of its whole GPUs. */
+static uint64_t gpus_in_turn(const struct binding *binding, uint64_t first, uint64_t count)
+{
+    const StepShare *part = binding->part;
+    uint64_t total = 0, gpus = 0, start = 0;
+    for (size_t i = 0; i < part->n_gpus; i++)
+        total += MAX(binding_slices(binding, i), 1);
+    first %= MAX(total, 1);
+    for (size_t i = 0; i < 2 * part->n_gpus; i++) {
+        uint32_t gpu = part->gpus[i % part->n_gpus], size = MAX(binding_slices(binding, i % part->n_gpus), 1);
+        gpus |= start < first + count && start + size > first ? BIT(gpu) : 0;
+        start += size;
+    }
+    return gpus;
+}
+
+static uint64_t closest_gpus(const struct binding *binding, const uint64_t *cpus)
+{
+    uint64_t near = 0, sockets = 0, beside = 0;
+    for (size_t i = 0; i < binding->share->n_cpus; i++) {
+        near |= bits_has(cpus, i) ? binding->cpus[i]->near_gpus : 0;
+        sockets |= bits_has(cpus, i) ? BIT(binding->cpus[i]->socket) : 0;
+    }
+    for (size_t i = 0; i < binding->share->n_cpus; i++)
+        beside |= sockets & BIT(binding->cpus[i]->socket) ? binding->cpus[i]->near_gpus : 0;
+    return near & binding->step_gpus     ? near & binding->step_gpus
+           : beside & binding->step_gpus ? beside & binding->step_gpus
+                                         : binding->step_gpus;
+}
+
+/* Each task takes the first close GPU that has room for it, or else the one with the fewest tasks. */
+static void give_single_close_gpus(struct binding *binding)
+{
+    uint32_t loads[NODE_MOST_GPUS] = {0}, each = binding->gpu_method.count;
+    for (struct task_binding *task = binding->tasks; task < binding->tasks + binding->part->n_ranks; task++) {
+        uint64_t close = closest_gpus(binding, task->cpus), best = lowest_bit(close);
+        EACH_BIT (gpu, close)
+            best = loads[gpu] / each < loads[best] / each ? gpu : best;
+        task->gpus = BIT(best);
+        loads[best]++;
+    }
+}
+
+static void give_gpus(struct binding *binding)
+{
+    const struct bind_method *method = &binding->gpu_method;
+    const StepShare *part = binding->part;
+    bool node_numbers = lists_node_numbers(binding);
+    for (uint32_t rank = 0; rank < part->n_ranks && part->n_gpus; rank++)
+        binding->tasks[rank].gpus = method->kind == BIND_SINGLE   ? BIT(part->gpus[rank / method->count % part->n_gpus])
+                                    : method->kind == BIND_LISTED ? listed_gpus(binding, rank, node_numbers)
+                                    : method->kind == BIND_PER_TASK
+                                        ? gpus_in_turn(binding, (uint64_t)rank * method->count, method->count)
+                                        : binding->step_gpus;
+}
+
+/* A task that sees all the GPUs mostly picks one by its local rank, so its cores go near that one. That is given up if
+ * it would leave some of the step's cores idle, or if -m says how to use the sockets. */
+static bool may_assume_gpus(const struct binding *binding)
+{
+    bool all_near = true;
+    for (size_t i = 0; i < binding->share->n_cpus; i++)
+        all_near &= !bits_has(binding->step_cpus, i) || binding->cpus[i]->near_gpus & binding->step_gpus;
+    return (all_near || binding->gpu_method.kind == BIND_CLOSEST) && !binding->step->socket_turns &&
+           !binding->step->tasks_per_socket;
+}
+
+static void deal_cpus(struct binding *binding)
+{
+    const StepShare *part = binding->part;
+    uint64_t *homes = xcalloc(part->n_ranks, sizeof(*homes));
+    bool tied = binding->gpu_method.kind > BIND_NONE && binding->gpu_method.kind != BIND_CLOSEST;
+    bool assumed = !tied && may_assume_gpus(binding);
+    for (size_t rank = 0; rank < part->n_ranks && part->n_gpus; rank++) {
+        size_t first = rank * part->n_gpus / part->n_ranks, end = (rank + 1) * part->n_gpus / part->n_ranks;
+        homes[rank] = tied ? binding->tasks[rank].gpus : 0;
+        for (size_t i = first; assumed && i < MAX(end, first + 1); i++)
+            homes[rank] |= BIT(part->gpus[i]);
+    }
+    binding_deal_cpus(binding, homes);
+    free(homes);
+}
+
+static void imply_gpu_method(struct binding *binding)
+{
+    const Step *step = binding->step;
+    struct bind_method *method = &binding->gpu_method;
+    if (method->kind != BIND_AUTO)
+        return;
+    method->count = *binding->share->sharing ? step->slices_per_task : step->gpus_per_task;
+    method->kind = method->count ? BIND_PER_TASK : step->tasks_per_gpu ? BIND_SINGLE : BIND_NONE;
+    method->count = method->count ? method->count : step->tasks_per_gpu;
+}
+
+bool binding_give_gpus(struct binding *binding, const char *gpu_bind)
+{
+    if (!gpu_bind_parse(gpu_bind, &binding->gpu_method))
+        return false;
+    binding->tasks = xcalloc(binding->part->n_ranks, sizeof(struct task_binding));
+    for (size_t i = 0; i < binding->part->n_gpus; i++)
+        binding->step_gpus |= BIT(binding->part->gpus[i]);
+    imply_gpu_method(binding);
+    give_gpus(binding);
+    return true;
+}
+
+bool binding_make(struct binding *binding, const char *cpu_bind, const char *gpu_bind, struct error *err)
+{
+    if (!cpu_bind_parse(cpu_bind, &binding->cpu_method) || !binding_give_gpus(binding, gpu_bind))
+        return FAIL(err, "cannot read --cpu-bind or --gpu-bind");
+    find_step_cpus(binding);
+
+    bool named = binding->cpu_method.kind >= BIND_RANK;
+    if (named && !binding_name_cpus(binding, err))
+        return false;
+    if (!named)
+        deal_cpus(binding);
+    if (named && binding->gpu_method.kind == BIND_SINGLE && binding->step_gpus)
+        give_single_close_gpus(binding);
+    for (size_t rank = 0; binding->gpu_method.kind == BIND_CLOSEST && rank < binding->part->n_ranks; rank++)
+        binding->tasks[rank].gpus = closest_gpus(binding, binding->tasks[rank].cpus);
+    if (!named)
+        binding_widen_cpus(binding);
+    return true;
+}

@@ -1,0 +1,326 @@
+#include "lib/launch/environment.h"
+
+#include <inttypes.h>
+#include <sys/wait.h>
+
+#include "lib/base/hostlist.h"
+#include "lib/base/ranges.h"
+#include "lib/launch/pattern.h"
+#include "lib/launch/visibility.h"
+#include "lib/model/gres.h"
+
+static void unset_all(struct env *env, const char *names)
+{
+    SCOPED(words, list);
+    text_split(&env->arena, names, " ", &list);
+    VEC_EACH (name, &list)
+        env_unset(env, *name);
+}
+
+static void set_names(struct env *env, const char *name, const struct words *names)
+{
+    SCOPED(buf, list);
+    hostlist_fold(&list, names->items, names->count, FOLD_FOR_PROGRAMS);
+    env_set_text(env, name, buf_text(&list));
+}
+
+static void set_repeats(struct env *env, const char *name, const struct numbers *counts)
+{
+    SCOPED(buf, list);
+    ranges_format_repeats(&list, counts->items, counts->count);
+    env_set_text(env, name, buf_text(&list));
+}
+
+static void add_to_list(struct buf *list, uint32_t number)
+{
+    buf_separate(list, ",");
+    buf_number(list, number);
+}
+
+void format_tres_per_task(struct buf *out, const JobSpec *spec)
+{
+    SCOPED(arena, arena);
+    SCOPED(gres_list, gpus);
+    size_t start = out->size;
+    if (spec->cpus_per_task)
+        buf_printf(out, "cpu=%u", spec->cpus_per_task);
+    gres_parse(&arena, spec->gpus_per_task, "gpu", &gpus);
+    gres_parse(&arena, spec->gres_per_task, NULL, &gpus);
+    VEC_EACH (gpu, &gpus)
+        buf_printf(out, "%sgres/%s%s%s=%" PRIu64, out->size > start ? "," : "", gpu->name, *gpu->type ? ":" : "",
+                   gpu->type, gpu->count);
+}
+
+static void set_identity(struct env *env, const Job *job, const JobSpec *spec, const char *cluster)
+{
+    env_set_count(env, "SLURM_JOB_ID", job->id);
+    env_set_count(env, "SLURM_JOBID", job->id);
+    env_set_count(env, "SLURM_RESTART_COUNT", job->attempt);
+    env_set_count(env, "SLURM_JOB_START_TIME", (uint64_t)job->start_time);
+    env_set_count(env, "SLURM_JOB_END_TIME", (uint64_t)job_end_time(job));
+    env_set(env, "SLURM_JOB_UID", "%u", spec->uid);
+    env_set(env, "SLURM_JOB_GID", "%u", spec->gid);
+    env_set_text(env, "SLURM_JOB_USER", spec->user);
+    env_set_text(env, "SLURM_JOB_NAME", spec->name);
+    env_set_text(env, "SLURM_JOB_PARTITION", job->partition);
+    env_set_text(env, "SLURM_JOB_ACCOUNT", spec->account);
+    env_set_text(env, "SLURM_JOB_QOS", text_or(spec->qos, "normal"));
+    env_set_text(env, "SLURM_JOB_RESERVATION", spec->reservation);
+    env_set_text(env, "SLURM_JOB_DEPENDENCY", spec->dependency);
+    env_set_text(env, "SLURM_JOB_LICENSES", spec->licenses);
+    env_set_text(env, "SLURM_JOB_CONSTRAINTS", spec->constraint);
+    env_set_text(env, "SLURM_CLUSTER_NAME", cluster);
+    env_set_text(env, "SLURM_SUBMIT_DIR", spec->submit_dir);
+    env_set_text(env, "SLURM_SUBMIT_HOST", spec->submit_host);
+}
+
+static void set_array(struct env *env, const Job *job, const JobSpec *spec)
+{
+    const struct {
+        const char *name;
+        uint32_t value;
+    } rows[] = {
+        {"SLURM_ARRAY_JOB_ID", job->array_id},     {"SLURM_ARRAY_TASK_ID", job->array_task},
+        {"SLURM_ARRAY_TASK_MIN", spec->array_min}, {"SLURM_ARRAY_TASK_COUNT", spec->array_count},
+        {"SLURM_ARRAY_TASK_MAX", spec->array_max}, {"SLURM_ARRAY_TASK_STEP", spec->array_step},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        if (job->array_id)
+            env_set(env, rows[i].name, "%u", rows[i].value);
+        else
+            env_unset(env, rows[i].name);
+    }
+}
+
+static void set_options(struct env *env, const Job *job, const JobSpec *spec)
+{
+    static const char *const distributions[] = {"", "cyclic", "plane", "arbitrary"};
+    SCOPED(buf, tres);
+    format_tres_per_task(&tres, spec);
+    env_set_text(env, "SLURM_TRES_PER_TASK", buf_text(&tres));
+    env_set_count(env, "SLURM_CPUS_PER_TASK", spec->cpus_per_task);
+    env_set_count(env, "SLURM_CPUS_PER_GPU", spec->cpus_per_gpu);
+    env_set_count(env, "SLURM_NTASKS_PER_NODE", spec->ntasks_per_node);
+    env_set_count(env, "SLURM_NTASKS_PER_SOCKET", spec->ntasks_per_socket);
+    env_set_count(env, "SLURM_NTASKS_PER_CORE", spec->ntasks_per_core);
+    env_set_count(env, "SLURM_NTASKS_PER_GPU", spec->ntasks_per_gpu);
+    env_set_count(env, "SLURM_THREADS_PER_CORE", spec->threads_per_core);
+    env_set_count(env, "SLURM_OVERCOMMIT", spec->overcommit);
+    env_set_count(env, "SLURM_DIST_PLANESIZE", spec->plane_size);
+    env_set_text(env, "SLURM_DISTRIBUTION",
+                 (size_t)spec->distribution < COUNT(distributions) ? distributions[spec->distribution] : "");
+    env_set_text(env, "SLURM_GPUS", spec->gpus);
+    env_set_text(env, "SLURM_GPUS_PER_NODE", spec->gpus_per_node);
+    env_set_text(env, "SLURM_GPUS_PER_TASK", spec->gpus_per_task);
+    env_set_text(env, "SLURM_GPUS_PER_SOCKET", spec->gpus_per_socket);
+    env_set_text(env, "SLURM_GPU_FREQ", spec->gpu_freq);
+    env_set_text(env, "SLURM_GPU_BIND", spec->gpu_bind);
+    env_set_text(env, "SLURM_OPEN_MODE", spec->append == CHOICE__YES ? "a" : spec->append == CHOICE__NO ? "t" : "");
+
+    bool per_node = job->mem_basis == MEMORY_BASIS__PER_NODE || job->mem_basis == MEMORY_BASIS__UNSET;
+    env_set_count(env, "SLURM_MEM_PER_NODE", per_node ? job->shares[0]->mem_mb : 0);
+    env_set_count(env, "SLURM_MEM_PER_CPU", job->mem_basis == MEMORY_BASIS__PER_CPU ? job->mem_mb : 0);
+    env_set_count(env, "SLURM_MEM_PER_GPU", job->mem_basis == MEMORY_BASIS__PER_GPU ? job->mem_mb : 0);
+}
+
+static void set_layout(struct env *env, const Job *job, const JobSpec *spec)
+{
+    SCOPED(words, names);
+    SCOPED(numbers, tasks);
+    SCOPED(numbers, cpus);
+    bool counted =
+        spec->ntasks || spec->ntasks_per_node || spec->ntasks_per_gpu || (*spec->gpus_per_task && *spec->gpus);
+    job_node_names(job, &names);
+    for (size_t i = 0; i < job->n_shares; i++) {
+        /* With no count given, launchers take this as the number of slots. */
+        uint32_t slots = MAX(1, (uint32_t)job->shares[i]->n_cpus / MAX(spec->cpus_per_task, 1));
+        VEC_PUSH(&tasks, counted ? job->shares[i]->tasks : slots);
+        VEC_PUSH(&cpus, (uint32_t)job->shares[i]->n_cpus);
+    }
+    set_names(env, "SLURM_JOB_NODELIST", &names);
+    set_names(env, "SLURM_NODELIST", &names);
+    set_repeats(env, "SLURM_TASKS_PER_NODE", &tasks);
+    set_repeats(env, "SLURM_JOB_CPUS_PER_NODE", &cpus);
+    env_set_count(env, "SLURM_JOB_NUM_NODES", job->n_shares);
+    env_set_count(env, "SLURM_NNODES", job->n_shares);
+    env_set_count(env, "SLURM_JOB_SEGMENT_SIZE", spec->segment);
+    env_set_count(env, "SLURM_NTASKS", counted ? job_given(job).tasks : 0);
+    env_set_count(env, "SLURM_NPROCS", counted ? job_given(job).tasks : 0);
+}
+
+void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, const char *cluster)
+{
+    set_identity(env, job, spec, cluster);
+    set_array(env, job, spec);
+    set_options(env, job, spec);
+    set_layout(env, job, spec);
+    env_set_text(env, "BERTH_HEAD_ADDR", job->head_host);
+    env_set_count(env, "BERTH_HEAD_PORT", job->head_port);
+    unset_all(
+        env,
+        "SLURMD_NODENAME SLURM_CPUS_ON_NODE SLURM_GPUS_ON_NODE SLURM_JOB_GPUS SLURM_STEP_GPUS SLURM_PROCID "
+        "SLURM_LOCALID "
+        "SLURM_NODEID SLURM_GTIDS SLURM_TASK_PID SLURM_STEP_ID SLURM_STEPID SLURM_STEP_NODELIST SLURM_STEP_NUM_NODES "
+        "SLURM_STEP_NUM_TASKS SLURM_STEP_TASKS_PER_NODE SLURM_SHARDS_ON_NODE SLURM_CPU_BIND_LIST SLURM_CPU_BIND_TYPE "
+        "SLURM_CPU_BIND_VERBOSE");
+    if (env_get(env, "PMI_FD") || env_get(env, "PMIX_NAMESPACE"))
+        unset_all(env,
+                  "PMI_FD PMI_RANK PMI_SIZE PMIX_NAMESPACE PMIX_RANK PMIX_HOSTNAME PMIX_SECURITY_MODE PMIX_GDS_MODULE "
+                  "PMIX_BFROP_BUFFER_TYPE PMIX_SERVER_URI41 PMIX_SERVER_URI4 PMIX_SERVER_URI3 PMIX_SERVER_URI21 "
+                  "PMIX_SERVER_URI2");
+}
+
+/* Bit i of `mask` is share->gpus[i]. */
+static void set_gpu_numbers(struct env *env, const char *name, const Share *share, uint64_t mask)
+{
+    SCOPED(buf, list);
+    for (size_t i = 0; i < share->n_gpus; i++)
+        if (mask >> i & 1)
+            add_to_list(&list, share->gpus[i]->index);
+    env_set_text(env, name, buf_text(&list));
+}
+
+static void set_slices(struct env *env, const Share *share, uint64_t mask, const StepShare *part)
+{
+    uint64_t slices = 0, all = 0;
+    EACH_BIT (i, mask & first_bits(share->n_gpus)) {
+        slices += share->gpus[i]->slices;
+        all += share->gpus[i]->index < share->n_all_slices ? share->all_slices[share->gpus[i]->index] : 0;
+    }
+    for (size_t i = 0; part && i < part->n_slices; i++)
+        slices = (i ? slices : 0) + part->slices[i];
+    if (sharing_named(share->sharing) == SHARING_SHARD)
+        env_set_count(env, "SLURM_SHARDS_ON_NODE", slices);
+    else if (all)
+        env_set_count(env, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", MAX(1, slices * 100 / all));
+}
+
+void environment_of_batch(struct env *env, const Job *job, const struct visibility *view)
+{
+    const Share *share = job->shares[0];
+    env_set_text(env, "SLURMD_NODENAME", share->node);
+    env_set_text(env, "HOSTNAME", share->node);
+    env_set_count(env, "SLURM_CPUS_ON_NODE", share->n_cpus);
+    env_set_count(env, "SLURM_GPUS_ON_NODE", share->n_gpus);
+    env_put(env, "SLURM_PROCID=0");
+    env_put(env, "SLURM_LOCALID=0");
+    env_put(env, "SLURM_NODEID=0");
+    env_put(env, "SLURM_GTIDS=0");
+    env_put(env, "ENVIRONMENT=BATCH");
+    set_gpu_numbers(env, "SLURM_JOB_GPUS", share, UINT64_MAX);
+    set_slices(env, share, UINT64_MAX, NULL);
+    visibility_set(env, view, UINT64_MAX);
+}
+
+static void set_step(struct env *env, const Step *step, bool keep_job_counts)
+{
+    SCOPED(words, names);
+    SCOPED(numbers, tasks);
+    step_node_names(step, &names);
+    for (size_t i = 0; i < step->n_shares; i++)
+        VEC_PUSH(&tasks, (uint32_t)step->shares[i]->n_ranks);
+    env_set(env, "SLURM_STEP_ID", "%u", step->id);
+    env_set(env, "SLURM_STEPID", "%u", step->id);
+    env_set_count(env, "BERTH_HEAD_PORT", step->head_port);
+    env_set_count(env, "SLURM_STEP_NUM_NODES", step->n_shares);
+    env_set_count(env, "SLURM_STEP_NUM_TASKS", step->tasks);
+    set_names(env, "SLURM_STEP_NODELIST", &names);
+    set_repeats(env, "SLURM_STEP_TASKS_PER_NODE", &tasks);
+    if (keep_job_counts)
+        return;
+    env_set_count(env, "SLURM_NNODES", step->n_shares);
+    env_set_count(env, "SLURM_NTASKS", step->tasks);
+    env_set_count(env, "SLURM_NPROCS", step->tasks);
+    set_repeats(env, "SLURM_TASKS_PER_NODE", &tasks);
+}
+
+static void set_task_gpus(struct env *env, const Share *share, const struct task_place *place)
+{
+    const struct binding *binding = place->binding;
+    env_set_count(env, "SLURM_GPUS_ON_NODE", binding->part->n_gpus);
+    set_gpu_numbers(env, "SLURM_STEP_GPUS", share, binding->step_gpus);
+    set_slices(env, share, binding->step_gpus, binding->part);
+    visibility_set(env, place->view, binding->tasks[place->local_rank].gpus);
+}
+
+/* Slurm also sets SLURM_CPU_BIND, which then breaks any srun or job that the task starts. */
+static void set_task_cpus(struct env *env, const struct binding *binding)
+{
+    enum { LONGEST_LIST = 32768 };
+    SCOPED(buf, masks);
+    bool bound = binding->cpu_method.kind != BIND_NONE;
+    for (size_t i = 0; bound && i < binding->part->n_ranks && masks.size <= LONGEST_LIST; i++) {
+        buf_separate(&masks, ",");
+        binding_format_mask(&masks, binding, binding->tasks[i].cpus);
+    }
+    env_set_text(env, "SLURM_CPU_BIND_LIST", masks.size <= LONGEST_LIST ? buf_text(&masks) : "");
+    env_set_text(env, "SLURM_CPU_BIND_TYPE", bound ? "mask_cpu:" : "none");
+    env_set_text(env, "SLURM_CPU_BIND_VERBOSE", binding->cpu_method.verbose ? "verbose" : "quiet");
+}
+
+void environment_of_task(struct env *env, const Job *job, const JobSpec *spec, const struct task_place *place)
+{
+    const StepShare *part = place->step->shares[place->step_share];
+    SCOPED(buf, ranks);
+    for (size_t i = 0; i < part->n_ranks; i++)
+        add_to_list(&ranks, part->ranks[i]);
+    set_step(env, place->step, place->keep_job_counts);
+    env_set_text(env, "SLURMD_NODENAME", part->node);
+    env_set_text(env, "SLURM_GTIDS", buf_text(&ranks));
+    env_set_count(env, "SLURM_CPUS_ON_NODE", part->cpus);
+    env_set(env, "SLURM_PROCID", "%u", part->ranks[place->local_rank]);
+    env_set(env, "SLURM_LOCALID", "%u", place->local_rank);
+    env_set(env, "SLURM_NODEID", "%zu", place->step_share);
+    if (spec->kind == JOB_KIND__BATCH)
+        set_gpu_numbers(env, "SLURM_JOB_GPUS", job->shares[part->share], UINT64_MAX);
+    set_task_cpus(env, place->binding);
+    set_task_gpus(env, job->shares[part->share], place);
+}
+
+static void set_hook_gpus(struct env *env, const Share *share)
+{
+    SCOPED(buf, list);
+    for (size_t i = 0; i < share->n_gpus; i++)
+        add_to_list(&list, gpu_shown_number(share->gpus[i]));
+    env_set_text(env, "SLURM_JOB_GPUS", buf_text(&list));
+    env_set_text(env, "SLURMD_NODENAME", share->node);
+    SCOPED(words, variables);
+    text_split(&env->arena, share->n_gpus ? share->gpus[0]->variable : "", ",", &variables);
+    VEC_EACH (name, &variables)
+        env_set_text(env, *name, buf_text(&list));
+}
+
+static void set_hook_file(struct env *env, const char *name, const char *pattern, const Job *job, const JobSpec *spec)
+{
+    SCOPED(buf, path);
+    if (*pattern && *pattern != '/')
+        buf_printf(&path, "%s/", spec->work_dir);
+    pattern_expand(&path, pattern,
+                   &(struct pattern_values){job, spec, STEP_BATCH, job->n_shares ? job->shares[0]->node : "", 0, 0});
+    env_set_text(env, name, spec->kind == JOB_KIND__BATCH ? buf_text(&path) : "");
+}
+
+void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, const Share *share, const char *cluster,
+                         const char *context)
+{
+    const char *output = pattern_of_batch_output(job, spec);
+    environment_of_job(env, job, spec, cluster);
+    env_set_text(env, "SLURM_SCRIPT_CONTEXT", context);
+    env_set_text(env, "SLURM_JOB_GROUP", spec->group);
+    env_set_text(env, "SLURM_JOB_WORK_DIR", spec->work_dir);
+    env_set_text(env, "SLURM_JOB_COMMENT", spec->comment);
+    env_set_text(env, "SLURM_WCKEY", spec->wckey);
+    env_set_text(env, "SLURM_JOB_OVERSUBSCRIBE", spec->exclusive ? "NO" : "OK");
+    env_set(env, "SLURM_JOB_RESTART_COUNT", "%u", job->attempt);
+    env_set(env, "SLURM_UID", "%u", spec->uid);
+    set_hook_file(env, "SLURM_JOB_STDIN", text_or(spec->input, "/dev/null"), job, spec);
+    set_hook_file(env, "SLURM_JOB_STDOUT", output, job, spec);
+    set_hook_file(env, "SLURM_JOB_STDERR", text_or(spec->error, output), job, spec);
+    if (share)
+        set_hook_gpus(env, share);
+    if (text_after(context, "prolog"))
+        return;
+    env_set(env, "SLURM_JOB_EXIT_CODE", "%u", job->status);
+    env_set(env, "SLURM_JOB_EXIT_CODE2", "%u:%u", WEXITSTATUS(job->status), WTERMSIG(job->status));
+    env_set(env, "SLURM_JOB_DERIVED_EC", "%u", job->derived_status);
+}

@@ -1,0 +1,30 @@
+/* The variables that tell a program about its job. Each is set or unset, so none leaks in from an enclosing job. */
+#pragma once
+
+#include "lib/base/env.h"
+#include "lib/launch/binding.h"
+#include "lib/launch/visibility.h"
+#include "lib/model/job.h"
+
+/* What is true on every node. This also clears all that the functions below would set. */
+void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, const char *cluster);
+
+/* For a program of the site's that runs about a job. `share` is the node's part, or NULL on the controller. */
+void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, const Share *share, const char *cluster,
+                         const char *context);
+
+void environment_of_batch(struct env *env, const Job *job, const struct visibility *view);
+
+struct task_place {
+    const Step *step;
+    size_t step_share; /* index into step->shares */
+    uint32_t local_rank;
+    const struct binding *binding;
+    bool keep_job_counts; /* srun --preserve-env */
+    const struct visibility *view;
+};
+
+void environment_of_task(struct env *env, const Job *job, const JobSpec *spec, const struct task_place *place);
+
+/* "cpu=4,gres/gpu=1". Adds nothing if the spec ties nothing to tasks. */
+void format_tres_per_task(struct buf *out, const JobSpec *spec);

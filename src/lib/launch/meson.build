@@ -1,0 +1,10 @@
+launch = declare_dependency(
+  dependencies: model,
+  link_with: static_library(
+    'launch',
+    'bind_options.c', 'binding.c', 'container.c', 'cpu_binding.c', 'environment.c', 'pattern.c', 'rlimits.c',
+    'visibility.c',
+    dependencies: model,
+    implicit_include_directories: false,
+  ),
+)

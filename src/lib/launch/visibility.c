@@ -1,0 +1,116 @@
+#include "lib/launch/visibility.h"
+
+#include "lib/base/bits.h"
+
+#define CUDA "CUDA_VISIBLE_DEVICES"
+#define ROCM "ROCR_VISIBLE_DEVICES"
+
+Device **share_list_devices(struct arena *arena, const struct node *node, const Share *share)
+{
+    Device **devices = ARENA_NEW(arena, Device *, node->gpu_count);
+    for (uint32_t i = 0; i < node->gpu_count; i++) {
+        const struct gpu *gpu = &node->gpus[i];
+        device__init(devices[i] = ARENA_NEW(arena, Device, 1));
+        devices[i]->files = (char **)gpu->files;
+        devices[i]->n_files = gpu->file_count;
+        devices[i]->variable = (char *)gpu->variable;
+        devices[i]->rank = gpu->rank;
+        devices[i]->by_uuid = gpu->by_uuid;
+    }
+    for (uint32_t i = 0; i < share->n_gpus; i++)
+        EACH_BIT (index, node_gpu_bit(node, share->gpus[i]))
+            devices[index]->held = BIT(i);
+    return devices;
+}
+
+/* The slices of a card share its own file. */
+static bool is_open(const struct visibility *view, const char *file)
+{
+    for (size_t i = 0; i < view->device_count; i++)
+        for (size_t j = 0; view->devices[i]->held & view->open && j < view->devices[i]->n_files; j++)
+            if (streq(view->devices[i]->files[j], file))
+                return true;
+    return !view->fenced;
+}
+
+void visibility_list_denied(const struct visibility *view, struct words *files)
+{
+    for (size_t i = 0; i < view->device_count; i++)
+        for (size_t j = 0; j < view->devices[i]->n_files; j++)
+            if (!is_open(view, view->devices[i]->files[j]))
+                VEC_PUSH(files, view->devices[i]->files[j]);
+}
+
+/* A slice is closed by its own files, though its card's is open. */
+static bool is_closed(const struct visibility *view, const Device *device)
+{
+    for (size_t i = 0; i < device->n_files; i++)
+        if (!is_open(view, device->files[i]))
+            return true;
+    return false;
+}
+
+static uint32_t count_open_before(const struct visibility *view, const Device *own)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < view->device_count; i++) {
+        const Device *other = view->devices[i];
+        if (other->rank < own->rank && streq(other->variable, own->variable) && other->n_files &&
+            !is_closed(view, other))
+            count++;
+    }
+    return count;
+}
+
+/* A runtime numbers the GPUs that it can open from 0. */
+static void add_name(struct buf *list, const struct visibility *view, size_t index)
+{
+    const Gpu *gpu = view->share->gpus[index];
+    const Device *own = NULL;
+    for (size_t i = 0; i < view->device_count; i++)
+        if (view->devices[i]->held == BIT(index))
+            own = view->devices[i];
+    uint32_t number = own ? own->rank : gpu_shown_number(gpu);
+    for (size_t i = 0; own && number && i < view->device_count; i++) {
+        const Device *other = view->devices[i];
+        if (other->rank < own->rank && streq(other->variable, own->variable) && is_closed(view, other))
+            number--;
+    }
+    if (own && view->others_fenced)
+        number = count_open_before(view, own);
+    buf_separate(list, ",");
+    if (own && own->by_uuid && *gpu->uuid)
+        buf_puts(list, gpu->uuid);
+    else
+        buf_number(list, number);
+}
+
+static bool node_uses(const struct visibility *view, const char *variable)
+{
+    for (size_t i = 0; i < view->device_count; i++)
+        if (list_has(view->devices[i]->variable, variable))
+            return true;
+    return false;
+}
+
+void visibility_set(struct env *env, const struct visibility *view, uint64_t gpus)
+{
+    static const char *const variables[] = {CUDA, ROCM, "ZE_AFFINITY_MASK", "GPU_DEVICE_ORDINAL",
+                                            "HIP_VISIBLE_DEVICES"};
+    gpus &= first_bits(view->share->n_gpus);
+    for (size_t v = 0; v < COUNT(variables); v++) {
+        SCOPED(buf, list);
+        EACH_BIT (i, gpus)
+            if (list_has(view->share->gpus[i]->variable, variables[v]))
+                add_name(&list, view, i);
+        env_set_text(env, variables[v], buf_text(&list));
+    }
+    if (!view->device_count)
+        return;
+    /* Unset means all. AMD's runtime obeys CUDA's variable on top of its own, so that cannot be empty beside it. */
+    if (!env_get(env, CUDA) && !env_get(env, ROCM) && (!gpus || node_uses(view, CUDA)))
+        env_put(env, CUDA "=");
+    if (!env_get(env, ROCM) && node_uses(view, ROCM))
+        env_put(env, ROCM "=");
+    env_put(env, "CUDA_DEVICE_ORDER=PCI_BUS_ID"); /* by default the fastest GPU comes first */
+}

@@ -1,0 +1,28 @@
+/* How a process is told which GPUs are its own. */
+#pragma once
+
+#include "lib/base/env.h"
+#include "lib/model/cluster.h"
+#include "lib/model/job.pb-c.h"
+
+struct visibility {
+    const Share *share;
+    Device *const *devices; /* all the node's; none if they are emulated */
+    size_t device_count;
+    bool fenced;
+    uint64_t open;      /* if fenced, the share's GPUs that the process can open */
+    bool others_fenced; /* so are all the GPUs that the config does not offer */
+};
+
+/* The number by which a job knows it, where nothing is fenced or detected. */
+static inline uint32_t gpu_shown_number(const Gpu *gpu)
+{
+    return gpu->numbering_case ? gpu->shown : gpu->visible;
+}
+
+/* One for each of the node's GPUs. */
+Device **share_list_devices(struct arena *arena, const struct node *node, const Share *share);
+/* Appends the device files that a fenced process must not open. */
+void visibility_list_denied(const struct visibility *view, struct words *files);
+/* Points a process at some of the share's GPUs. Bit i of `gpus` is share->gpus[i]. */
+void visibility_set(struct env *env, const struct visibility *view, uint64_t gpus);

@@ -1,0 +1,129 @@
+#include "lib/model/cluster.h"
+
+#include "lib/base/bits.h"
+
+void cluster_free(struct cluster *cluster)
+{
+    if (!cluster)
+        return;
+    VEC_FREE(&cluster->nodes);
+    VEC_FREE(&cluster->partitions);
+    VEC_FREE(&cluster->node_sets);
+    VEC_FREE(&cluster->counted_kinds);
+    VEC_FREE(&cluster->licenses);
+    VEC_FREE(&cluster->domains);
+    VEC_FREE(&cluster->gpu_types);
+    map_done(&cluster->texts);
+    map_done(&cluster->nodes_by_name);
+    map_done(&cluster->topologies);
+    arena_done(&cluster->arena);
+    free(cluster);
+}
+
+int cluster_find_node(const struct cluster *cluster, const char *name)
+{
+    const struct node *node = map_get_text(&cluster->nodes_by_name, name);
+    return node ? (int)(node - cluster->nodes.items) : -1;
+}
+
+int cluster_find_gpu_type(const struct cluster *cluster, const char *type)
+{
+    VEC_EACH (known, &cluster->gpu_types)
+        if (strcaseeq(*known, type))
+            return (int)(known - cluster->gpu_types.items);
+    return -1;
+}
+
+int cluster_find_license(const struct cluster *cluster, const char *name)
+{
+    VEC_EACH (license, &cluster->licenses)
+        if (streq(license->name, name))
+            return (int)(license - cluster->licenses.items);
+    return -1;
+}
+
+struct partition *cluster_find_partition(const struct cluster *cluster, const char *name)
+{
+    VEC_EACH (partition, &cluster->partitions)
+        if (*name ? streq(partition->name, name) : partition->is_default)
+            return partition;
+    return NULL;
+}
+
+const struct origin *origin_find(const struct origin *origins, const char *key)
+{
+    while (origins && !strcaseeq(origins->key, key))
+        origins = origins->earlier;
+    return origins;
+}
+
+const char *origin_text(const struct origin *origins, const char *key)
+{
+    const struct origin *origin = origin_find(origins, key);
+    return origin ? origin->text : "";
+}
+
+bool preempt_mode_parse(const char *text, enum preempt_mode *mode)
+{
+    static const char *const names[] = {"OFF", "CANCEL", "REQUEUE", "SUSPEND", "GANG", "WITHIN", "PRIORITY"};
+    size_t known = 0, modes = 0;
+    *mode = PREEMPT_OFF;
+    for (size_t i = 0; i < COUNT(names); i++) {
+        if (!list_has_ignoring_case(text, names[i]))
+            continue;
+        known++;
+        modes += i <= PREEMPT_SUSPEND;
+        *mode = i <= PREEMPT_SUSPEND ? (enum preempt_mode)i : *mode;
+    }
+    return known == list_count(text) && known && modes <= 1;
+}
+
+enum sharing sharing_named(const char *name)
+{
+    return strcaseeq(name, "shard") ? SHARING_SHARD : strcaseeq(name, "mps") ? SHARING_MPS : SHARING_NONE;
+}
+
+const char *sharing_name(enum sharing sharing)
+{
+    return sharing == SHARING_SHARD ? "shard" : sharing == SHARING_MPS ? "mps" : "";
+}
+
+uint32_t node_usable_cpus(const struct node *node)
+{
+    return node->cpus - (uint32_t)node->spec_cpu_count;
+}
+
+uint64_t node_usable_mem_mb(const struct node *node)
+{
+    return node->mem_mb - node->mem_spec_mb;
+}
+
+uint64_t node_gpus_of_type(const struct node *node, uint32_t type)
+{
+    uint64_t mask = 0;
+    if (!type)
+        return first_bits(node->gpu_count);
+    for (uint32_t i = 0; i < node->gpu_count; i++)
+        if (node->gpus[i].type == type || node->gpus[i].found_types[0] == type || node->gpus[i].found_types[1] == type)
+            mask |= BIT(i);
+    return mask;
+}
+
+uint64_t node_gpu_bit(const struct node *node, const Gpu *gpu)
+{
+    for (uint32_t i = 0; i < node->gpu_count; i++)
+        if (*gpu->uuid && *node->gpus[i].uuid ? streq(node->gpus[i].uuid, gpu->uuid)
+                                              : node->gpus[i].visible == gpu->visible)
+            return BIT(i);
+    return 0;
+}
+
+bool partitions_share_a_node(const struct partition *a, const struct partition *b)
+{
+    for (size_t i = 0, j = 0; i < a->node_count && j < b->node_count;) {
+        if (a->nodes[i] == b->nodes[j])
+            return true;
+        *(a->nodes[i] < b->nodes[j] ? &i : &j) += 1;
+    }
+    return false;
+}

@@ -1,0 +1,291 @@
+/* A cluster as its config describes it. Plain data, all in one arena. */
+#pragma once
+
+#include "lib/base/map.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/model/job.pb-c.h"
+
+enum { NODE_MOST_CPUS = 2048, NODE_MOST_GPUS = 64, MOST_COUNTED_KINDS = 8, MOST_LICENSE_KINDS = 8 };
+
+#define MEMORY_NOT_SET UINT64_MAX
+#define NO_LEAF UINT32_MAX
+#define SHARE_OF_CORES (UINT32_MAX - 1)
+
+struct where {
+    const char *file;
+    unsigned line;
+};
+
+/* One Key=value as it was written. Lists run from the latest to the earliest, through any DEFAULT lines. */
+struct origin {
+    const char *key, *text;
+    struct where at;
+    const struct origin *earlier;
+};
+
+struct gpu {
+    uint32_t type;           /* index into cluster.gpu_types */
+    uint32_t visible;        /* the number of its device */
+    uint32_t shown;          /* the number that jobs are told; that of a MIG slice's device means nothing to them */
+    uint32_t rank;           /* in its vendor's runtime */
+    uint32_t found_types[2]; /* where the config gives no type, its model's short and long names serve */
+    uint32_t found_at;       /* its index in the node's Hardware, if `found` */
+    uint32_t slices;         /* of the node's shard or mps */
+    uint64_t mem_mb;         /* 0 if unknown */
+    const char *variable, *file, *model, *uuid, *pci;
+    const char *card;         /* the UUID of the card that it is, or is a slice of */
+    const char *const *files; /* all that a job needs for it */
+    size_t file_count;
+    bool found, missing;
+    bool by_uuid;                 /* is how jobs are told of it */
+    const struct origin *origins; /* of its line in gres.conf */
+};
+
+/* The two ways in which jobs can have part of a GPU. */
+enum sharing { SHARING_NONE, SHARING_SHARD, SHARING_MPS };
+
+struct node {
+    const char *name, *hostname, *address, *features, *gres, *state, *reason, *cpu_spec_list;
+    uint32_t boards, sockets, sockets_per_board, cores_per_socket, threads_per_core;
+    /* What can be handed out. A site may count cores, not threads; then cpus_per_core is 1. */
+    uint32_t cpus, cpus_per_core;
+    uint32_t procs, core_spec_count, weight;
+    uint64_t mem_mb, mem_spec_mb, tmp_mb;
+    const uint32_t *spec_cpus; /* kept for the system */
+    size_t spec_cpu_count;
+    const char *detect; /* its AutoDetect, or "" */
+    const char *gres_as_written;
+    const struct gres_line *const *gres_lines;
+    size_t gres_line_count;
+    struct gpu *gpus;
+    uint32_t gpu_count, cores_kept_per_gpu;
+    uint64_t mig_gpus; /* those that are MIG slices */
+    enum sharing sharing;
+    bool shares_one_gpu; /* at a time */
+    const struct topology *topology;
+    uint32_t leaf;                        /* index into cluster.domains, or NO_LEAF */
+    uint64_t counted[MOST_COUNTED_KINDS]; /* by index into cluster.counted_kinds */
+    struct where at;
+    const struct origin *origins;
+};
+
+/* Set for the site, and overridden by a partition. */
+struct job_defaults {
+    uint64_t mem_per_cpu, mem_per_node, mem_per_gpu, max_mem_per_cpu, max_mem_per_node; /* or MEMORY_NOT_SET */
+    uint32_t cpus_per_gpu;                                                              /* or SHARE_OF_CORES */
+    const char *gpu_links;                                                              /* "" if it is not set */
+};
+
+enum { TRES_NAME_SIZE = 88 };
+
+/* An amount of one resource: see model/tres.h. */
+struct tres {
+    char name[TRES_NAME_SIZE]; /* in lower case */
+    double count;              /* memory is in megabytes */
+};
+
+struct weights {
+    const struct tres *items;
+    size_t count;
+};
+
+enum preempt_mode { PREEMPT_OFF, PREEMPT_CANCEL, PREEMPT_REQUEUE, PREEMPT_SUSPEND };
+
+struct partition {
+    const char *name, *node_list, *state, *oversubscribe, *allow_groups;
+    const char *allow_accounts, *deny_accounts, *allow_qos, *deny_qos, *qos, *preempt_mode, *billing_text;
+    struct weights billing;
+    const uint32_t *nodes; /* ascending indexes into cluster.nodes */
+    size_t node_count;
+    bool is_default, hidden, root_only, least_loaded, no_root_jobs, needs_reservation;
+    uint32_t max_time_min, default_time_min, over_time_min; /* a default of 0 means none */
+    uint32_t min_nodes, max_nodes, tier, job_factor, grace_s;
+    struct job_defaults defaults;
+    struct where at;
+    const struct origin *origins;
+};
+
+struct counted_kind {
+    const char *name, *type;
+    bool consumed;
+};
+
+struct license {
+    const char *name;
+    uint64_t count;
+};
+
+enum cpu_unit { UNIT_THREAD, UNIT_CORE, UNIT_SOCKET, UNIT_NODE };
+
+/* cgroup.conf */
+struct confinement {
+    const char *plugin;
+    bool no_cgroups, devices, cores, ram, swap;
+    double ram_percent, swap_percent, most_ram_percent, most_swap_percent;
+    uint64_t least_ram_mb;
+    uint32_t swappiness; /* or UNLIMITED */
+    const struct origin *origins;
+};
+
+struct priority_rules {
+    const char *type, *flags, *tres_text, *reset_period;
+    uint32_t age, assoc, fair_share, size, partition, qos; /* weights */
+    struct weights tres;
+    uint32_t half_life_min, max_age_min, period_min, dampening;
+    bool favor_small, multifactor;
+    bool by_gpu_time; /* since the config says nothing of priorities */
+};
+
+struct preemption {
+    const char *type, *mode, *exempt_text, *parameters;
+    bool by_partition, by_qos;
+    uint32_t exempt_s;
+};
+
+/* AccountingStorageEnforce */
+struct enforcement {
+    const char *text;
+    bool associations, limits, qos, safe;
+};
+
+/* Each path is "" unless it is to be run. */
+struct hooks {
+    const char *prolog, *epilog, *task_prolog, *task_epilog, *srun_prolog, *srun_epilog, *controller_prolog,
+        *controller_epilog, *health_check, *unkillable, *mail, *job_submit, *cli_filter;
+    const char *submit_plugins, *filter_plugins, *health_states, *mail_domain;
+    uint32_t timeout_s, prolog_timeout_s, epilog_timeout_s, health_interval_s;
+    bool requeue_on_prolog_failure;             /* even a job with --no-requeue */
+    bool needs_time_limit, needs_it_before_lua; /* require_timelimit */
+    bool serial;                                /* a node runs one prolog or epilog at a time */
+};
+
+enum { USUAL_CONTROLLER_PORT = 6817, USUAL_SWITCH_WAIT_S = 300 };
+
+struct network_rules {
+    const char *port_text, *tunnel_port_text, *last_host;
+    const char *controllers, *controller_names; /* lists; the first has addresses where they are given */
+    uint32_t port, tunnel_port, node_timeout_s, return_to_service, tree_width, most_nodes;
+    const char *plugin, *parameters; /* of the topology */
+    uint32_t switch_wait_s;
+    bool blocks;     /* and not switches */
+    bool on_request; /* TopoOptional */
+};
+
+/* What can be purged from the history, each by a key of its own. */
+enum purge_kind { PURGE_JOBS, PURGE_STEPS, PURGE_EVENTS, PURGE_RESERVATIONS, PURGE_USAGE, PURGE_KINDS };
+
+/* Mostly slurmdbd.conf. */
+struct history_rules {
+    const char *private_data;            /* bears only on the history and the accounts */
+    const char *completion_log;          /* JobCompLoc; "" unless it is to be written */
+    struct age purge_after[PURGE_KINDS]; /* zeroed for never */
+    bool archives[PURGE_KINDS];
+    bool no_coordinators, no_purge_command;
+    const struct origin *origins;
+};
+
+/* Of what `scontrol update` has changed in partitions. */
+enum kept_on_reconfigure { KEEP_NOTHING, KEEP_PARTITION_STATE, KEEP_PARTITION_INFO };
+
+struct settings {
+    const char *name, *gres_types, *select_type, *select_parameters, *scheduler_type, *scheduler_parameters;
+    const char *dependency_parameters, *launch_parameters, *interactive_options, *enforce_limits;
+    const char *licenses, *propagate, *propagate_except, *slurm_user, *tracked_tres;
+    const char *gpu_freq, *gpu_strays, *task_plugin, *task_parameters;
+    const char *storage_type, *private_data, *ignored_keys, *requeue_exit, *requeue_exit_hold;
+    uint32_t overrun_min; /* past the end of a reservation */
+    struct priority_rules priority;
+    struct preemption preemption;
+    struct enforcement enforce;
+    struct hooks hooks;
+    struct network_rules network;
+    uint32_t kill_wait_s, unkillable_timeout_s, wait_time_s, min_job_age_s, over_time_min, message_timeout_s;
+    uint32_t first_job_id, max_job_count, max_array_size, max_step_count, max_tasks_per_node;
+    bool requeue, append, kill_on_bad_exit, no_root_jobs;
+    struct job_defaults defaults;
+
+    /* Worked out from the text above. */
+    enum cpu_unit cpu_unit;
+    bool track_memory, one_task_per_core, least_loaded, pack_nodes, backfill;
+    bool fill_sockets, enforce_binding, spread_slices, split_slices, one_task_per_shared_gpu;
+    bool over_memory_kill;
+    uint32_t propagated_limits, sample_period_s;
+    uint32_t plan_resolution_s; /* the least by which a planned start is brought forward */
+    uint32_t plan_depth;        /* how many jobs of a partition have a start planned */
+    uint32_t max_array_tasks, max_script_size, max_failed_launches;
+    enum kept_on_reconfigure kept_on_reconfigure;
+    struct history_rules history;
+    struct confinement confinement;
+
+    const struct origin *origins;
+};
+
+struct node_set {
+    const char *name, *node_list, *feature;
+    struct where at;
+};
+
+/* A switch and all below it; or a block, or a group of blocks. */
+struct domain {
+    const char *name, *node_list, *children;
+    uint32_t level, link_speed;
+    uint32_t size;          /* the nodes that a block is planned to hold */
+    const uint32_t *leaves; /* ascending indexes of the domains of level 0 that it has */
+    size_t leaf_count;
+    const struct origin *origins;
+};
+
+struct domains {
+    struct domain *items;
+    size_t count, room;
+};
+
+struct cluster {
+    struct arena arena;
+    const char *path; /* of slurm.conf */
+    bool emulated;
+    struct settings settings;
+    VEC(struct node) nodes; /* in natural order of name */
+    VEC(struct partition) partitions;
+    VEC(struct node_set) node_sets;
+    VEC(struct counted_kind) counted_kinds;
+    VEC(struct license) licenses;
+    struct domains domains; /* in order of level */
+    size_t leaf_count;
+    struct words gpu_types; /* the first is "", for no type */
+    struct map nodes_by_name, topologies;
+    struct map texts;                               /* of the files that it was read from, by path */
+    const void *nodes_as_read, *partitions_as_read; /* before any `scontrol update` */
+};
+
+void cluster_free(struct cluster *cluster);
+
+/* An index, or -1. */
+int cluster_find_node(const struct cluster *cluster, const char *name);
+int cluster_find_gpu_type(const struct cluster *cluster, const char *type);
+int cluster_find_license(const struct cluster *cluster, const char *name);
+
+/* NULL if there is none. An empty name finds the default partition. */
+struct partition *cluster_find_partition(const struct cluster *cluster, const char *name);
+
+bool partitions_share_a_node(const struct partition *a, const struct partition *b);
+
+/* The latest value given for a key, or NULL. */
+const struct origin *origin_find(const struct origin *origins, const char *key);
+/* Its text, or "". */
+const char *origin_text(const struct origin *origins, const char *key);
+
+/* "REQUEUE", or a list such as "SUSPEND,GANG". */
+bool preempt_mode_parse(const char *text, enum preempt_mode *mode);
+
+/* SHARING_NONE for any name but "shard" and "mps". */
+enum sharing sharing_named(const char *name);
+const char *sharing_name(enum sharing sharing);
+
+uint32_t node_usable_cpus(const struct node *node);
+uint64_t node_usable_mem_mb(const struct node *node);
+/* Bit i is the node's i-th GPU. Type 0 matches every GPU. */
+uint64_t node_gpus_of_type(const struct node *node, uint32_t type);
+/* The node's GPU that a job's record names, by UUID or else by device number; 0 if there is none. */
+uint64_t node_gpu_bit(const struct node *node, const Gpu *gpu);

@@ -1,0 +1,78 @@
+/* The filter functions of model/job.h. */
+#include "lib/model/cluster.h"
+#include "lib/model/job.h"
+
+bool job_ref_matches(const JobRef *ref, const Job *job)
+{
+    if (!ref->n_tasks)
+        return job->id == ref->id || job->array_id == ref->id;
+    return job->array_id == ref->id &&
+           bsearch(&job->array_task, ref->tasks, ref->n_tasks, sizeof(uint32_t), compare_u32);
+}
+
+static bool number_matches(const uint32_t *wanted, size_t count, uint32_t number)
+{
+    for (size_t i = 0; i < count; i++)
+        if (wanted[i] == number)
+            return true;
+    return !count;
+}
+
+static bool word_matches(const char *wanted, const char *word)
+{
+    return !*wanted || (*word && list_has(wanted, word));
+}
+
+/* `have` is a list too, whose entries may end in ":count". */
+static bool list_matches(const char *wanted, const char *have)
+{
+    if (!*wanted)
+        return true;
+    SCOPED(arena, arena);
+    SCOPED(words, entries);
+    text_split(&arena, have, ",:", &entries);
+    VEC_EACH (entry, &entries)
+        if (list_has(wanted, *entry))
+            return true;
+    return false;
+}
+
+static bool nodes_match(const JobFilter *filter, const Job *job)
+{
+    for (size_t i = 0; i < job->n_shares; i++)
+        for (size_t j = 0; j < filter->n_nodes; j++)
+            if (streq(job->shares[i]->node, filter->nodes[j]))
+                return true;
+    return !filter->n_nodes;
+}
+
+bool filter_check_nodes(const JobFilter *filter, const struct cluster *cluster, struct error *err)
+{
+    for (size_t i = 0; i < filter->n_nodes; i++)
+        if (cluster_find_node(cluster, filter->nodes[i]) < 0)
+            return FAIL(err, NO_SUCH_NODE " %s", filter->nodes[i]);
+    return true;
+}
+
+bool filter_has_user(const JobFilter *filter, uint32_t uid)
+{
+    return number_matches(filter->uids, filter->n_uids, uid);
+}
+
+bool filter_matches(const JobFilter *filter, const Job *job, const JobSpec *spec)
+{
+    return filter_has_user(filter, spec->uid) && number_matches(filter->gids, filter->n_gids, spec->gid) &&
+           (word_matches(filter->names, spec->name) || streq(filter->names, spec->name)) &&
+           word_matches(filter->accounts, spec->account) && word_matches(filter->qos, text_or(spec->qos, "normal")) &&
+           word_matches(filter->reservations, spec->reservation) && word_matches(filter->wckeys, spec->wckey) &&
+           list_matches(filter->partitions, job_partition(job, spec)) &&
+           list_matches(filter->licenses, spec->licenses) && nodes_match(filter, job);
+}
+
+bool filter_has_state(const JobFilter *filter, JobState state)
+{
+    for (size_t i = 0; i < filter->n_states; i++)
+        if (filter->states[i] == state)
+            return true;
+    return !filter->n_states;
+}

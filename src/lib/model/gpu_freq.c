@@ -1,0 +1,48 @@
+#include "lib/model/gpu_freq.h"
+
+#include "lib/base/text.h"
+
+static bool read_speed(const char *text, struct speed *speed)
+{
+    static const char *const names[] = {
+        [SPEED_LOW] = "low", [SPEED_MEDIUM] = "medium", [SPEED_HIGH_M1] = "highm1", [SPEED_HIGH] = "high"};
+    for (enum speed_kind kind = SPEED_LOW; kind < SPEED_MHZ; kind++) {
+        if (strcaseeq(text, names[kind])) {
+            *speed = (struct speed){kind};
+            return true;
+        }
+    }
+    speed->kind = SPEED_MHZ;
+    return parse_u32(text, &speed->mhz) && speed->mhz;
+}
+
+bool gpu_freq_parse(const char *text, struct gpu_freq *freq)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, words);
+    *freq = (struct gpu_freq){0};
+    text_split(&arena, text, ",", &words);
+    VEC_EACH (word, &words) {
+        const char *memory = text_after(*word, "memory="), *core = text_after(*word, "graphics=");
+        if (strcaseeq(*word, "verbose"))
+            freq->verbose = true;
+        else if (!read_speed(memory ? memory : core ? core : *word, memory ? &freq->memory : &freq->core))
+            return false;
+    }
+    return true;
+}
+
+uint32_t speed_resolve(struct speed speed, const struct numbers *levels)
+{
+    size_t last = levels->count - 1;
+    uint32_t low = levels->items[0], high = levels->items[last], best = low;
+    if (speed.kind == SPEED_HIGH_M1)
+        return levels->items[last - (last > 0)];
+    uint32_t wanted = speed.kind == SPEED_LOW      ? low
+                      : speed.kind == SPEED_HIGH   ? high
+                      : speed.kind == SPEED_MEDIUM ? low + (high - low) / 2
+                                                   : speed.mhz;
+    VEC_EACH (level, levels)
+        best = llabs((int64_t)*level - wanted) <= llabs((int64_t)best - wanted) ? *level : best;
+    return best;
+}

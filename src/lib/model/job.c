@@ -1,0 +1,240 @@
+#include "lib/model/job.h"
+
+#include <sys/wait.h>
+
+#include "lib/base/ranges.h"
+
+static const char *const STATE_CODES[] = {
+    [JOB_STATE__PENDING] = "PD",   [JOB_STATE__RUNNING] = "R",     [JOB_STATE__SUSPENDED] = "S",
+    [JOB_STATE__COMPLETED] = "CD", [JOB_STATE__CANCELLED] = "CA",  [JOB_STATE__FAILED] = "F",
+    [JOB_STATE__TIMEOUT] = "TO",   [JOB_STATE__NODE_FAIL] = "NF",  [JOB_STATE__DEADLINE] = "DL",
+    [JOB_STATE__REQUEUED] = "RQ",  [JOB_STATE__COMPLETING] = "CG", [JOB_STATE__OUT_OF_MEMORY] = "OOM",
+    [JOB_STATE__PREEMPTED] = "PR",
+};
+
+/* Slurm's other states. Scripts ask for them, and no job is ever in one. */
+static const char OTHER_STATES[] =
+    "BF,BOOT_FAIL,CF,CONFIGURING,RD,RESV_DEL_HOLD,RF,REQUEUE_FED,"
+    "RH,REQUEUE_HOLD,RS,RESIZING,RV,REVOKED,SE,SPECIAL_EXIT,SI,SIGNALING,SO,STAGE_OUT,ST,STOPPED";
+
+const char *state_name(JobState state)
+{
+    return record_enum_name(&job_state__descriptor, (int)state);
+}
+
+const char *state_code(JobState state)
+{
+    return (size_t)state < COUNT(STATE_CODES) ? STATE_CODES[state] : "?";
+}
+
+const char *states_parse(struct arena *arena, const char *list, struct numbers *states)
+{
+    SCOPED(words, words);
+    text_split(arena, list, ",", &words);
+    VEC_EACH (word, &words) {
+        size_t before = states->count;
+        for (uint32_t state = 0; state < COUNT(STATE_CODES); state++)
+            if (strcaseeq(*word, "all") || strcaseeq(*word, state_code(state)) || strcaseeq(*word, state_name(state)))
+                VEC_PUSH(states, state);
+        if (list_has_ignoring_case(OTHER_STATES, *word))
+            VEC_PUSH(states, INT32_MAX);
+        if (states->count == before)
+            return *word;
+    }
+    return NULL;
+}
+
+const char *reason_name(Reason reason)
+{
+    return reason == REASON__AwaitsReservation ? "Reservation" : record_enum_name(&reason__descriptor, (int)reason);
+}
+
+const char *job_reason_name(const Job *job)
+{
+    return job->reason == REASON__OverLimit ? job->reason_name : reason_name(job->reason);
+}
+
+bool job_is_active(const Job *job)
+{
+    return job->state == JOB_STATE__RUNNING || job->state == JOB_STATE__SUSPENDED;
+}
+
+bool job_has_processes(const Job *job)
+{
+    return job_is_active(job) || job->completing;
+}
+
+bool job_has_ended(const Job *job)
+{
+    return job->state != JOB_STATE__PENDING && !job_is_active(job) && !job->requeue_next;
+}
+
+JobState job_shown_state(const Job *job)
+{
+    return job->completing ? JOB_STATE__COMPLETING : job->state;
+}
+
+void job_format_id(struct buf *out, const Job *job)
+{
+    buf_number(out, job->array_id ? job->array_id : job->id);
+    if (job->array_id) {
+        buf_puts(out, "_");
+        buf_number(out, job->array_task);
+    }
+}
+
+void step_format_id(struct buf *out, uint32_t step)
+{
+    if (step == STEP_BATCH || step == STEP_INTERACTIVE)
+        buf_puts(out, step == STEP_BATCH ? "batch" : "interactive");
+    else
+        buf_number(out, step);
+}
+
+/* What squeue prints can be pasted back, throttle and all. */
+static bool scan_tasks(struct arena *arena, const char **cursor, JobRef *ref)
+{
+    SCOPED(numbers, tasks);
+    uint64_t throttle;
+    bool has_bracket = scan_byte(cursor, '[');
+    const char *list = arena_copy(arena, *cursor, strcspn(*cursor, "%]."));
+    *cursor += strlen(list);
+    if (!streq(list, "*") && !ranges_parse(list, LARGEST_ARRAY_INDEX, &tasks))
+        return false;
+    if (scan_byte(cursor, '%') && !scan_number(cursor, UINT32_MAX, &throttle))
+        return false;
+    ref->tasks = arena_copy(arena, tasks.items, tasks.count * sizeof(uint32_t));
+    ref->n_tasks = tasks.count;
+    return !has_bracket || scan_byte(cursor, ']');
+}
+
+bool job_ref_parse(struct arena *arena, const char *text, JobRef *ref)
+{
+    uint64_t id;
+    job_ref__init(ref);
+    if (!scan_number(&text, UINT32_MAX, &id) || !id)
+        return false;
+    ref->id = (uint32_t)id;
+
+    if (scan_byte(&text, '_') && !scan_tasks(arena, &text, ref))
+        return false;
+    if (!scan_byte(&text, '.'))
+        return !*text;
+    ref->part_case = JOB_REF__PART_STEP;
+    ref->step = streq(text, "batch") ? STEP_BATCH : STEP_INTERACTIVE;
+    return list_has("batch,interactive", text) || parse_u32(text, &ref->step);
+}
+
+bool choice_or(Choice choice, bool otherwise)
+{
+    return choice == CHOICE__DEFAULT ? otherwise : choice == CHOICE__YES;
+}
+
+const char *job_partition(const Job *job, const JobSpec *spec)
+{
+    return text_or(job->partition, spec->partition);
+}
+
+int64_t job_elapsed_s(const Job *job, int64_t now)
+{
+    if (!job->start_time)
+        return 0;
+    int64_t until = job->state == JOB_STATE__SUSPENDED ? job->suspend_time : job->end_time ? job->end_time : now;
+    return MAX(0, until - job->start_time - job->suspended_s);
+}
+
+int64_t job_end_time(const Job *job)
+{
+    if (job->end_time || !job->start_time || job->time_limit_min == UNLIMITED)
+        return job->end_time;
+    return job->start_time + job->suspended_s + (int64_t)job->time_limit_min * 60;
+}
+
+struct totals job_asked(const Job *job)
+{
+    return (struct totals){job->asked_nodes, job->asked_tasks, job->asked_cpus, job->asked_gpus, job->asked_mem_mb};
+}
+
+struct totals job_given(const Job *job)
+{
+    struct totals totals = {.nodes = (uint32_t)job->n_shares};
+    for (size_t i = 0; i < job->n_shares; i++) {
+        totals.tasks += job->shares[i]->tasks;
+        totals.cpus += (uint32_t)job->shares[i]->n_cpus;
+        totals.gpus += *job->shares[i]->sharing ? 0 : (uint32_t)job->shares[i]->n_gpus;
+        totals.mem_mb += job->shares[i]->mem_mb;
+    }
+    return totals;
+}
+
+struct totals job_totals(const Job *job)
+{
+    return job->n_shares ? job_given(job) : job_asked(job);
+}
+
+void job_node_names(const Job *job, struct words *names)
+{
+    for (size_t i = 0; i < job->n_shares; i++)
+        VEC_PUSH(names, job->shares[i]->node);
+}
+
+void step_node_names(const Step *step, struct words *names)
+{
+    for (size_t i = 0; i < step->n_shares; i++)
+        VEC_PUSH(names, step->shares[i]->node);
+}
+
+/* A job is stopped at once, but its script runs on until its node reports the end, with the status and the usage. */
+static JobState batch_step_state(const Job *job)
+{
+    if (job->completing && !job->shares[0]->ended && !job->batch_usage)
+        return JOB_STATE__RUNNING;
+    bool stopped = job->state == JOB_STATE__TIMEOUT || job->state == JOB_STATE__NODE_FAIL ||
+                   job->state == JOB_STATE__REQUEUED || job->state == JOB_STATE__PREEMPTED;
+    return stopped ? JOB_STATE__CANCELLED : job->state;
+}
+
+const Step *job_batch_step(const Job *job, struct batch_step *view)
+{
+    Step *step = &view->step;
+    step__init(step);
+    step_share__init(&view->share);
+    view->share.node = job->shares[0]->node;
+    view->share.cpus = (uint32_t)job->shares[0]->n_cpus;
+    view->share.n_gpus = job->shares[0]->n_gpus;
+    view->shares[0] = &view->share;
+
+    step->job_id = job->id;
+    step->id = STEP_BATCH;
+    step->name = "batch";
+    step->state = batch_step_state(job);
+    step->start_time = job->start_time;
+    step->end_time = step->state == JOB_STATE__RUNNING ? 0 : job->end_time;
+    step->status = job->status;
+    step->usage = job->batch_usage;
+    step->tasks = 1;
+    step->n_shares = 1;
+    step->shares = view->shares;
+    return step;
+}
+
+int status_as_exit_code(uint32_t status)
+{
+    return WIFSIGNALED(status) ? 128 + (int)WTERMSIG(status) : (int)WEXITSTATUS(status);
+}
+
+uint32_t status_worse(uint32_t a, uint32_t b)
+{
+    if (WIFSIGNALED(a) != WIFSIGNALED(b))
+        return WIFSIGNALED(a) ? a : b;
+    return status_as_exit_code(a) >= status_as_exit_code(b) ? a : b;
+}
+
+int64_t job_warning_ms(const Job *job, const JobSpec *spec, int64_t end_ms)
+{
+    enum { EARLIEST_MS = 30000 }; /* time for a script to set its trap */
+    int64_t start = job->start_time * 1000 + job->start_fraction_ms, due = end_ms - (int64_t)spec->warn_seconds * 1000;
+    return due > start ? due : start + MIN(EARLIEST_MS, (end_ms - start) / 2);
+}
+
+const uint32_t wait_bounds_s[WAIT_BOUNDS] = {1, 10, 60, 600, 3600, 4 * 3600, 12 * 3600, 86400, 4 * 86400};

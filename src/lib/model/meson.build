@@ -1,0 +1,24 @@
+model_sources = []
+model_headers = []
+foreach name : ['cluster', 'explanation', 'hardware', 'job', 'network', 'policy']
+  generated = custom_target(
+    input: name + '.proto',
+    output: [name + '.pb-c.c', name + '.pb-c.h'],
+    command: [protoc_command, meson.current_source_dir() / name + '.proto'],
+  )
+  model_sources += generated[0]
+  model_headers += generated[1]
+endforeach
+
+model = declare_dependency(
+  sources: model_headers,
+  dependencies: [base, protobuf],
+  link_with: static_library(
+    'model',
+    'cluster.c', 'features.c', 'filter.c', 'gpu_freq.c', 'gpu_names.c', 'gres.c', 'job.c', 'link_scores.c', 'links.c',
+    'record.c', 'request.c', 'request_gres.c', 'topology.c', 'tres.c', 'usage.c',
+    model_sources, model_headers,
+    dependencies: [base, protobuf],
+    implicit_include_directories: false,
+  ),
+)

@@ -1,0 +1,193 @@
+#include "lib/model/request.h"
+
+#include "lib/model/gres.h"
+#include "lib/model/request_gres.h"
+
+#define LARGEST_MEMORY_MB (UINT64_C(1) << 40)
+
+bool request_add_licenses(const struct cluster *cluster, const char *text, struct request *request, struct error *err)
+{
+    static const char *const refusal = "Invalid license specification";
+    SCOPED(arena, arena);
+    SCOPED(gres_list, list);
+    if (!gres_parse(&arena, text, NULL, &list) || list.count > MOST_LICENSE_KINDS)
+        return REFUSE(err, refusal, "write up to %d entries of name[:count]", MOST_LICENSE_KINDS);
+    VEC_EACH (entry, &list) {
+        int index = cluster_find_license(cluster, entry->name);
+        struct license_want *want = request->licenses;
+        while (want->count && want->index != (uint64_t)index)
+            want++;
+        *want = (struct license_want){(uint64_t)index, want->count + entry->count};
+        if (index < 0 || *entry->type || want->count > cluster->licenses.items[index].count)
+            return REFUSE(err, refusal, "this cluster has %s", text_or(cluster->settings.licenses, "no licenses"));
+    }
+    return true;
+}
+
+static void default_memory(struct request *request, const struct job_defaults *defaults, bool per_gpu)
+{
+    uint64_t per_cpu = defaults->mem_per_cpu;
+    if (request->mem_basis != MEMORY_BASIS__UNSET)
+        return;
+    if (per_gpu && defaults->mem_per_gpu != MEMORY_NOT_SET && defaults->mem_per_gpu) {
+        request->mem_basis = MEMORY_BASIS__PER_GPU;
+        request->mem_mb = defaults->mem_per_gpu;
+    } else if (!per_gpu && per_cpu != MEMORY_NOT_SET && per_cpu) {
+        request->mem_basis = MEMORY_BASIS__PER_CPU;
+        request->mem_mb = per_cpu;
+    } else if (!per_gpu && defaults->mem_per_node != MEMORY_NOT_SET) {
+        request->mem_basis = MEMORY_BASIS__PER_NODE;
+        request->mem_mb = defaults->mem_per_node;
+    }
+}
+
+/* 0 if neither the partition nor the site sets a limit. */
+static uint64_t memory_limit(uint64_t of_partition, uint64_t of_site)
+{
+    return of_partition != MEMORY_NOT_SET ? of_partition : of_site != MEMORY_NOT_SET ? of_site : 0;
+}
+
+static void add_memory(const struct job_defaults *site, const struct job_defaults *local, const JobSpec *spec,
+                       struct request *request)
+{
+    bool gpus = request_wants_gpus(request);
+    if (spec->mem_basis != MEMORY_BASIS__PER_GPU || gpus) {
+        request->mem_mb = spec->mem_mb;
+        request->mem_basis = spec->mem_basis;
+    }
+    if (request->mem_basis != MEMORY_BASIS__UNSET && !request->mem_mb)
+        request->mem_basis = MEMORY_BASIS__PER_NODE;
+    default_memory(request, local, gpus);
+    default_memory(request, site, gpus);
+    default_memory(request, local, false);
+    default_memory(request, site, false);
+
+    /* A job over MaxMemPerCPU pays for its memory in CPUs. */
+    uint64_t per_cpu = memory_limit(local->max_mem_per_cpu, site->max_mem_per_cpu);
+    if (per_cpu && request->mem_basis == MEMORY_BASIS__PER_CPU && request->mem_mb > per_cpu) {
+        uint64_t factor = divide_up(request->mem_mb, per_cpu);
+        request->cpus_per_task = (uint32_t)MIN(request->cpus_per_task * MIN(factor, MOST_TASKS), MOST_TASKS);
+        request->cpus_per_gpu = (uint32_t)MIN(request->cpus_per_gpu * MIN(factor, MOST_TASKS), MOST_TASKS);
+        request->min_cpus = (uint32_t)MIN(request->min_cpus * MIN(factor, MOST_TASKS), MOST_TASKS);
+        request->mem_mb = divide_up(request->mem_mb, factor);
+    } else if (per_cpu && request->mem_basis == MEMORY_BASIS__PER_NODE) {
+        request->min_cpus = (uint32_t)MAX(request->min_cpus, MIN(divide_up(request->mem_mb, per_cpu), MOST_TASKS));
+    } else if (per_cpu && request->mem_basis == MEMORY_BASIS__PER_GPU) {
+        request->cpus_per_gpu =
+            (uint32_t)MAX(request->cpus_per_gpu, MIN(divide_up(request->mem_mb, per_cpu), MOST_TASKS));
+    }
+    request->max_mem_per_cpu = MIN(per_cpu, LARGEST_MEMORY_MB);
+    request->max_mem_mb = memory_limit(local->max_mem_per_node, site->max_mem_per_node);
+}
+
+static uint32_t time_limit(const JobSpec *spec, const struct partition *partition)
+{
+    uint32_t limit = spec->time_limit_min;
+    if (!limit)
+        return partition->default_time_min ? MIN(partition->default_time_min, partition->max_time_min)
+                                           : partition->max_time_min;
+    /* --time-min lets the limit shrink to what the partition allows. */
+    return spec->time_min_min && spec->time_min_min <= partition->max_time_min ? MIN(limit, partition->max_time_min)
+                                                                               : limit;
+}
+
+static void copy_counts(const JobSpec *spec, struct request *request)
+{
+    request->min_nodes = spec->min_nodes;
+    request->max_nodes = spec->max_nodes;
+    request->tasks = spec->ntasks;
+    request->tasks_per_node = spec->ntasks_per_node;
+    request->tasks_per_socket = spec->ntasks_per_socket;
+    request->tasks_per_core = spec->ntasks_per_core;
+    request->task_group = 1;
+    request->cpus_per_task = MAX(spec->cpus_per_task, 1);
+    request->cpus_per_gpu = spec->cpus_per_gpu;
+    request->min_cpus = spec->min_cpus;
+    request->sockets = spec->sockets_per_node;
+    request->cores_per_socket = spec->cores_per_socket;
+    request->threads_per_core = spec->threads_per_core;
+    request->plane_size = spec->distribution == DISTRIBUTION__PLANE ? spec->plane_size : 0;
+    request->tmp_mb = spec->tmp_mb;
+    request->overcommit = spec->overcommit;
+    request->contiguous = spec->contiguous;
+    request->arbitrary = spec->distribution == DISTRIBUTION__ARBITRARY;
+    request->most_nodes = spec->spread || (spec->max_nodes > spec->min_nodes && !spec->use_min_nodes);
+}
+
+/* The commands check these too; this guards against any other caller. */
+static bool is_sane(const JobSpec *spec)
+{
+    const uint32_t counts[] = {spec->min_nodes,         spec->ntasks,         spec->ntasks_per_node,
+                               spec->ntasks_per_socket, spec->ntasks_per_gpu, spec->cpus_per_task,
+                               spec->cpus_per_gpu,      spec->min_cpus,       spec->plane_size};
+    for (size_t i = 0; i < COUNT(counts); i++)
+        if (counts[i] > MOST_TASKS)
+            return false;
+    return spec->mem_mb <= LARGEST_MEMORY_MB && (unsigned)spec->mem_basis <= MEMORY_BASIS__PER_GPU &&
+           (!spec->max_nodes || spec->max_nodes >= spec->min_nodes);
+}
+
+/* Whole cores, so that one job on each GPU fits any node. */
+static uint32_t least_share(const struct cluster *cluster, const struct partition *partition)
+{
+    uint32_t least = NODE_MOST_CPUS;
+    for (size_t i = 0; i < partition->node_count; i++) {
+        const struct node *node = &cluster->nodes.items[partition->nodes[i]];
+        if (node->gpu_count)
+            least = MIN(least, node_usable_cpus(node) / node->cpus_per_core / node->gpu_count * node->cpus_per_core);
+    }
+    return least;
+}
+
+static bool add_switches(const struct cluster *cluster, const JobSpec *spec, struct request *request, struct error *err)
+{
+    const struct network_rules *rules = &cluster->settings.network;
+    request->by_switches = cluster->leaf_count && (!rules->on_request || spec->switches || spec->segment);
+    if (!request->by_switches)
+        return true;
+    request->segment = spec->segment;
+    request->switch_wait_s = spec->switches ? MIN(spec->switch_wait_s, rules->switch_wait_s) : 0;
+    request->most_switches = request->switch_wait_s ? spec->switches : 0;
+    return !spec->segment || request->min_nodes != request->max_nodes || request->min_nodes <= spec->segment ||
+           request->min_nodes % spec->segment == 0 ||
+           REFUSE(err, BAD_NODE_COUNT, "%u nodes cannot be split into segments of %u", request->min_nodes,
+                  spec->segment);
+}
+
+uint32_t request_patience_s(const struct request *request)
+{
+    return MAX(request->links.patience_s, request->switch_wait_s);
+}
+
+bool request_build(const struct cluster *cluster, const struct partition *partition, const JobSpec *spec,
+                   struct request *request, struct error *err)
+{
+    const struct settings *site = &cluster->settings;
+    if (!is_sane(spec))
+        return REFUSE(err, "Invalid job specification", "a count is above %d, or the node range is backwards",
+                      MOST_TASKS);
+
+    memset(request, 0, sizeof(*request));
+    copy_counts(spec, request);
+    request->time_limit_min = time_limit(spec, partition);
+    request->least_minutes = spec->time_min_min;
+    request->exclusive = spec->exclusive || site->cpu_unit == UNIT_NODE || streq(partition->oversubscribe, "EXCLUSIVE");
+    request->pack = spec->pack || (site->pack_nodes && !spec->no_pack);
+    request->take_turns = spec->socket_turns >= TURNS__CYCLIC_TURNS;
+    request->least_loaded = site->least_loaded || partition->least_loaded;
+    if (site->one_task_per_core && !request->tasks_per_core)
+        request->tasks_per_core = 1;
+
+    if (!spec->cpus_per_task && !spec->cpus_per_gpu)
+        request->cpus_per_gpu =
+            partition->defaults.cpus_per_gpu ? partition->defaults.cpus_per_gpu : site->defaults.cpus_per_gpu;
+    if (request->cpus_per_gpu == SHARE_OF_CORES)
+        request->cpus_per_gpu = least_share(cluster, partition);
+    if (!request_add_gres(cluster, partition, spec, request, err) ||
+        !request_add_licenses(cluster, spec->licenses, request, err))
+        return false;
+    add_memory(&site->defaults, &partition->defaults, spec, request);
+    if (!request->min_nodes)
+        request->min_nodes = request->tasks ? 1 : MAX(1, partition->min_nodes);
+    return add_switches(cluster, spec, request, err);
+}

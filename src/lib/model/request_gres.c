@@ -1,0 +1,309 @@
+#include "lib/model/request_gres.h"
+
+#include <inttypes.h>
+
+#include "lib/base/bits.h"
+#include "lib/model/gres.h"
+
+struct builder {
+    struct arena arena;
+    const struct cluster *cluster;
+    const struct partition *partition;
+    const JobSpec *spec;
+    struct request *request;
+    struct error *err;
+};
+
+static bool refuse_gres_name(struct builder *builder, const char *name)
+{
+    const char *known = builder->cluster->settings.gres_types;
+    error_set(builder->err, BAD_GRES);
+    error_lead(builder->err, BAD_GRES);
+    error_hint(builder->err, "this cluster has no resource \"%s\"; it has %s", name,
+               text_or(known, "no generic resources"));
+    return false;
+}
+
+static bool resolve_gpu(struct builder *builder, const struct gres *gres, struct gpu_want *want)
+{
+    const struct cluster *cluster = builder->cluster;
+    int type = cluster_find_gpu_type(cluster, gres->type);
+    if (!list_has_ignoring_case(cluster->settings.gres_types, "gpu"))
+        return refuse_gres_name(builder, "gpu");
+    /* A type that no node has gets an index that no GPU has. The scheduler then says what is available. */
+    *want = (struct gpu_want){type < 0 ? UINT32_MAX : (uint32_t)type, (uint32_t)MIN(gres->count, MOST_TASKS)};
+    return true;
+}
+
+/* A later count for the same type replaces the earlier one. */
+static bool add_gpu_want(struct builder *builder, struct gpu_want *slots, const struct gres *gres, uint32_t times)
+{
+    struct gpu_want want = {0};
+    if (!gres->count)
+        return true;
+    if (!resolve_gpu(builder, gres, &want))
+        return false;
+    want.count = (uint32_t)MIN((uint64_t)want.count * times, MOST_TASKS);
+    for (size_t i = 0; i < MOST_GPU_TYPES_ASKED; i++) {
+        if (!slots[i].count || slots[i].type == want.type) {
+            slots[i] = want;
+            return true;
+        }
+    }
+    return REFUSE(builder->err, BAD_GRES, "a job can ask for at most %d types of GPU", MOST_GPU_TYPES_ASKED);
+}
+
+static bool read_gres(struct builder *builder, const char *text, const char *implied, struct gres_list *list)
+{
+    if (strcaseeq(text, "none") || gres_parse(&builder->arena, text, implied, list))
+        return true;
+    error_set(builder->err, BAD_GRES);
+    error_lead(builder->err, BAD_GRES);
+    error_hint(builder->err, "cannot read \"%s\"; write %s[type:]count", text, implied ? "" : "name:");
+    return false;
+}
+
+static bool add_slices(struct builder *builder, const struct gres *gres, bool per_task)
+{
+    struct slice_want *slices = &builder->request->slices;
+    enum sharing sharing = sharing_named(gres->name);
+    struct gpu_want want;
+    if (!list_has_ignoring_case(builder->cluster->settings.gres_types, gres->name))
+        return refuse_gres_name(builder, gres->name);
+    if (!gres->count || !resolve_gpu(builder, gres, &want))
+        return !gres->count;
+    if (slices->sharing && slices->sharing != sharing)
+        return REFUSE(builder->err, BAD_GRES, "a job can ask for shard or for mps, not both");
+    slices->sharing = sharing;
+    slices->type = MAX(slices->type, want.type);
+    *(per_task ? &slices->per_task : &slices->per_node) = (uint32_t)MIN(gres->count, UINT32_MAX);
+    return true;
+}
+
+/* With no type, any kind of that name will do. */
+static bool add_other(struct builder *builder, const struct gres *gres, bool per_task)
+{
+    const struct cluster *cluster = builder->cluster;
+    struct counted_want *want = builder->request->counted;
+    uint64_t kinds = 0;
+    if (sharing_named(gres->name))
+        return add_slices(builder, gres, per_task);
+    VEC_EACH (kind, &cluster->counted_kinds)
+        if (strcaseeq(kind->name, gres->name) && (!*gres->type || strcaseeq(kind->type, gres->type)))
+            kinds |= BIT(kind - cluster->counted_kinds.items);
+    if (!kinds)
+        return refuse_gres_name(builder, *gres->type ? arena_printf(&builder->arena, "%s:%s", gres->name, gres->type)
+                                                     : gres->name);
+    while (want < builder->request->counted + MOST_COUNTED_KINDS && want->kinds && want->kinds != kinds)
+        want++;
+    if (want == builder->request->counted + MOST_COUNTED_KINDS)
+        return REFUSE(builder->err, BAD_GRES, "a job can ask for at most %d resources besides GPUs",
+                      MOST_COUNTED_KINDS);
+    want->kinds = kinds;
+    *(per_task ? &want->per_task : &want->per_node) =
+        per_task ? MIN(gres->count, UINT64_MAX / MOST_TASKS) : gres->count;
+    return true;
+}
+
+static bool add_per_task(struct builder *builder)
+{
+    SCOPED(gres_list, list);
+    if (!read_gres(builder, builder->spec->gres_per_task, NULL, &list))
+        return false;
+    VEC_EACH (gres, &list)
+        if (!add_other(builder, gres, true))
+            return false;
+    return true;
+}
+
+static bool add_per_node(struct builder *builder, const char *text, const char *implied, uint32_t times)
+{
+    SCOPED(gres_list, list);
+    if (!read_gres(builder, text, implied, &list))
+        return false;
+    VEC_EACH (gres, &list)
+        if (!(strcaseeq(gres->name, "gpu") ? add_gpu_want(builder, builder->request->node_gpus, gres, times)
+                                           : add_other(builder, gres, false)))
+            return false;
+    return true;
+}
+
+static bool read_one_type(struct builder *builder, const char *text, struct gpu_want *want)
+{
+    SCOPED(gres_list, list);
+    if (!read_gres(builder, text, "gpu", &list))
+        return false;
+    if (list.count > 1)
+        return REFUSE(builder->err, BAD_GRES,
+                      "\"%s\" mixes types, which --gpus can do only on one node; use --gpus-per-node", text);
+    return !list.count || !list.items[0].count || resolve_gpu(builder, &list.items[0], want);
+}
+
+static bool read_task_gpus(struct builder *builder)
+{
+    SCOPED(gres_list, list);
+    struct request *request = builder->request;
+    if (!read_gres(builder, builder->spec->gpus_per_task, "gpu", &list))
+        return false;
+    VEC_EACH (gres, &list)
+        if (!add_gpu_want(builder, request->group_types, gres, 1))
+            return false;
+    for (size_t i = 0; i < MOST_GPU_TYPES_ASKED; i++)
+        request->group_gpus.count += request->group_types[i].count;
+    if (!request->group_types[1].count) {
+        request->group_gpus = request->group_types[0];
+        request->group_types[0] = (struct gpu_want){0};
+    } else if (request->job_gpus.count || request_gpus_on_node(request, 0)) {
+        return REFUSE(builder->err, BAD_GRES,
+                      "--gpus-per-task with several types cannot go with another count of GPUs");
+    }
+    return true;
+}
+
+/* With a count for each node, the job's total only says how many nodes. */
+static bool total_to_nodes(struct builder *builder, uint32_t per_node)
+{
+    struct request *request = builder->request;
+    uint32_t total = request->job_gpus.count, nodes = total / per_node;
+    if (total % per_node || nodes < request->min_nodes || (request->max_nodes && nodes > request->max_nodes))
+        return REFUSE(builder->err, BAD_GRES, "%u GPUs in all, at %u on each node, does not fit the node count", total,
+                      per_node);
+    request->min_nodes = request->max_nodes = nodes;
+    request->node_gpus[0].type = MAX(request->node_gpus[0].type, request->job_gpus.type);
+    request->job_gpus = (struct gpu_want){0};
+    return true;
+}
+
+/* With GPUs tied to tasks, the job's total only says how many tasks. */
+static bool total_to_tasks(struct builder *builder)
+{
+    struct request *request = builder->request;
+    uint64_t total = request->job_gpus.count, tasks = total / request->group_gpus.count * request->task_group;
+    if (total % request->group_gpus.count || tasks > MOST_TASKS || tasks < request->tasks)
+        return REFUSE(builder->err, BAD_GRES, "%" PRIu64 " GPUs in all does not fit the tasks and the GPUs for each",
+                      total);
+    if (request->tasks && request->tasks < tasks) {
+        request->group_gpus = (struct gpu_want){0}; /* the job has GPUs to spare */
+        return true;
+    }
+    request->tasks = (uint32_t)tasks;
+    request->group_gpus.type = MAX(request->group_gpus.type, request->job_gpus.type);
+    request->job_gpus = (struct gpu_want){0};
+    return true;
+}
+
+/* With a count for each node, GPUs tied to tasks only limit how many tasks a node takes. */
+static bool group_to_node(struct builder *builder, uint32_t per_node)
+{
+    struct request *request = builder->request;
+    uint64_t most = (uint64_t)per_node / request->group_gpus.count * request->task_group;
+    if (!most || request->tasks_per_node > most)
+        return REFUSE(builder->err, BAD_GRES, "%u GPUs on a node are too few for its tasks", per_node);
+    if (!request->tasks_per_node && (request->tasks || builder->spec->ntasks_per_gpu))
+        request->tasks_per_node = (uint32_t)MIN(most, MOST_TASKS);
+    request->node_gpus[0].type = MAX(request->node_gpus[0].type, request->group_gpus.type);
+    request->group_gpus = (struct gpu_want){0};
+    request->task_group = 1;
+    return true;
+}
+
+static bool add_gpus(struct builder *builder)
+{
+    const JobSpec *spec = builder->spec;
+    struct request *request = builder->request;
+    if (!add_per_node(builder, spec->gres, NULL, 1))
+        return false;
+    if (*spec->gpus_per_node || *spec->gpus_per_socket)
+        memset(request->node_gpus, 0, sizeof(request->node_gpus));
+    if (!add_per_node(builder, spec->gpus_per_socket, "gpu", MAX(spec->sockets_per_node, 1)) ||
+        !add_per_node(builder, spec->gpus_per_node, "gpu", 1))
+        return false;
+    if (!*spec->gpus_per_node)
+        request->gpus_per_socket = (uint32_t)MIN(gres_count_gpus(spec->gpus_per_socket, "gpu"), MOST_TASKS);
+    /* A total of several types can be had on one node. */
+    bool on_one_node = strchr(spec->gpus, ',') && request->max_nodes <= 1 && !request_gpus_on_node(request, 0);
+    if (on_one_node && !add_per_node(builder, spec->gpus, "gpu", 1))
+        return false;
+    request->max_nodes = on_one_node ? 1 : request->max_nodes;
+    uint32_t per_node = (uint32_t)request_gpus_on_node(request, 0);
+
+    if (!read_one_type(builder, on_one_node ? "" : spec->gpus, &request->job_gpus) || !read_task_gpus(builder))
+        return false;
+    if (spec->ntasks_per_gpu) {
+        request->group_gpus.count = 1;
+        request->task_group = spec->ntasks_per_gpu;
+    }
+    if (per_node)
+        return (!request->job_gpus.count || total_to_nodes(builder, per_node)) &&
+               (!request->group_gpus.count || group_to_node(builder, per_node));
+    return !request->job_gpus.count || !request->group_gpus.count || total_to_tasks(builder);
+}
+
+static bool suits_slices(const struct builder *builder)
+{
+    const JobSpec *spec = builder->spec;
+    const struct request *request = builder->request;
+    if (request_wants_gpus(request))
+        return REFUSE(builder->err, BAD_GRES, "a job can ask for whole GPUs or for %s, not both",
+                      sharing_name(request->slices.sharing));
+    if (spec->cpus_per_gpu || spec->mem_basis == MEMORY_BASIS__PER_GPU)
+        return REFUSE(builder->err, BAD_GRES,
+                      "--cpus-per-gpu and --mem-per-gpu go with whole GPUs; use -c and --mem with %s",
+                      sharing_name(request->slices.sharing));
+    if (*spec->gpu_freq || spec->gpu_power_w)
+        return REFUSE(builder->err, BAD_GRES,
+                      "--gpu-freq and --gpu-power cannot go with %s, since others share the GPU",
+                      sharing_name(request->slices.sharing));
+    return true;
+}
+
+/* A rule that could not bear on the job is left out, so that it shares a shape with jobs that gave none. */
+static bool add_rules(struct builder *builder)
+{
+    const JobSpec *spec = builder->spec;
+    const struct settings *site = &builder->cluster->settings;
+    struct request *request = builder->request;
+    const char *links =
+        text_or(spec->gpu_links, text_or(builder->partition->defaults.gpu_links, site->defaults.gpu_links));
+    if (!link_policy_parse(text_or(links, "prefer"), &request->links))
+        return REFUSE(builder->err, BAD_GRES, "--gpu-links takes " LINKS_GRAMMAR);
+    if (request->job_gpus.count +
+            request_gpus_on_node(request, request->tasks ? request->tasks : MAX(request->tasks_per_node, 1)) <
+        2)
+        request->links = (struct link_policy){0};
+    if (request->slices.sharing && !suits_slices(builder))
+        return false;
+    if (spec->gpu_mem_mb && !request_uses_gpus(request))
+        return REFUSE(builder->err, BAD_GRES,
+                      "--gpu-mem says which GPUs will do; add --gpus or --gres to say how many");
+    request->gpu_mem_mb = spec->gpu_mem_mb;
+    request->enforce_binding = request_uses_gpus(request) && !request->exclusive &&
+                               !list_has_ignoring_case(spec->gres_flags, "disable-binding") &&
+                               (site->enforce_binding || list_has_ignoring_case(spec->gres_flags, "enforce-binding"));
+    if (!request->slices.sharing)
+        return true;
+    request->slices.apart =
+        list_has_ignoring_case(spec->gres_flags, "one-task-per-sharing") ||
+        (site->one_task_per_shared_gpu && !list_has_ignoring_case(spec->gres_flags, "multiple-tasks-per-sharing"));
+    request->slices.split = site->split_slices;
+    request->slices.spread = site->spread_slices;
+    return true;
+}
+
+static int by_kinds(const void *a, const void *b)
+{
+    uint64_t x = ((const struct counted_want *)a)->kinds, y = ((const struct counted_want *)b)->kinds;
+    uint32_t x_count = count_bits(x) - 1, y_count = count_bits(y) - 1; /* an empty slot comes last */
+    return x_count != y_count ? COMPARE(x_count, y_count) : COMPARE(x, y);
+}
+
+bool request_add_gres(const struct cluster *cluster, const struct partition *partition, const JobSpec *spec,
+                      struct request *request, struct error *err)
+{
+    struct builder builder = {.cluster = cluster, .partition = partition, .spec = spec, .request = request, .err = err};
+    bool ok = add_gpus(&builder) && add_per_task(&builder) && add_rules(&builder);
+    arena_done(&builder.arena);
+    if (request->counted[1].kinds)
+        sort(request->counted, MOST_COUNTED_KINDS, sizeof(struct counted_want), by_kinds);
+    return ok;
+}

@@ -1,0 +1,233 @@
+#include "lib/model/tres.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "lib/model/gres.h"
+
+#define LARGEST_COUNT 1e15
+
+void tres_list_done(struct tres_list *list)
+{
+    VEC_FREE(list);
+}
+
+static struct tres *find(const struct tres_list *list, const char *name)
+{
+    VEC_EACH (tres, list)
+        if (strcaseeq(tres->name, name))
+            return tres;
+    return NULL;
+}
+
+double tres_get(const struct tres_list *list, const char *name)
+{
+    const struct tres *tres = find(list, name);
+    return tres ? tres->count : 0;
+}
+
+static struct tres *entry_for(struct tres_list *list, const char *name)
+{
+    struct tres *found = find(list, name), fresh = {0};
+    if (found)
+        return found;
+    for (size_t i = 0; name[i] && i + 1 < sizeof(fresh.name); i++)
+        fresh.name[i] = (char)tolower((unsigned char)name[i]);
+    VEC_PUSH(list, fresh);
+    return &list->items[list->count - 1];
+}
+
+void tres_add(struct tres_list *list, const char *name, double count)
+{
+    if (count != 0)
+        entry_for(list, name)->count += count;
+}
+
+void tres_offer(struct tres_list *list, const char *name, double count)
+{
+    if (!find(list, name))
+        entry_for(list, name)->count = count;
+}
+
+void tres_add_named(struct tres_list *list, const char *kind, const char *name, const char *type, double count)
+{
+    const char *pieces[] = {kind, "/", name, ":", type};
+    char full[TRES_NAME_SIZE];
+    size_t size = 0;
+    for (size_t i = 0; count != 0 && i < (*type ? COUNT(pieces) : 3); i++) { /* snprintf is many times slower */
+        size_t more = MIN(strlen(pieces[i]), sizeof(full) - 1 - size);
+        memcpy(full + size, pieces[i], more);
+        full[size += more] = '\0';
+        if (i == 2 || i == 4)
+            tres_add(list, full, count);
+    }
+}
+
+void tres_add_node(struct tres_list *list, const struct cluster *cluster, const struct node *node)
+{
+    tres_add(list, "cpu", node->cpus);
+    tres_add(list, "mem", (double)node->mem_mb);
+    tres_add(list, "node", 1);
+    for (const struct gpu *gpu = node->gpus; gpu && gpu < node->gpus + node->gpu_count; gpu++) {
+        tres_add_named(list, "gres", "gpu", cluster->gpu_types.items[gpu->type], 1);
+        if (node->sharing)
+            tres_add_named(list, "gres", sharing_name(node->sharing), "", gpu->slices);
+    }
+    VEC_EACH (kind, &cluster->counted_kinds)
+        tres_add_named(list, "gres", kind->name, kind->type,
+                       (double)node->counted[kind - cluster->counted_kinds.items]);
+}
+
+void tres_add_share(struct tres_list *list, const Share *share)
+{
+    tres_add(list, "cpu", (double)share->n_cpus);
+    tres_add(list, "mem", (double)share->mem_mb);
+    tres_add(list, "node", 1);
+    for (size_t i = 0; i < share->n_gpus; i++)
+        tres_add_named(list, "gres", text_or(share->sharing, "gpu"), *share->sharing ? "" : share->gpus[i]->type,
+                       MAX(share->gpus[i]->slices, 1));
+    for (size_t i = 0; i < share->n_counted; i++) {
+        SCOPED(arena, arena);
+        const char *name = share->counted[i]->name, *colon = strchrnul(name, ':');
+        tres_add_named(list, "gres", arena_copy(&arena, name, (size_t)(colon - name)), colon + (*colon != '\0'),
+                       (double)share->counted[i]->count);
+    }
+}
+
+void tres_add_licenses(struct tres_list *list, const char *licenses)
+{
+    SCOPED(arena, arena);
+    SCOPED(gres_list, entries);
+    if (*licenses)
+        gres_parse(&arena, licenses, NULL, &entries);
+    VEC_EACH (entry, &entries)
+        tres_add_named(list, "license", entry->name, "", (double)entry->count);
+}
+
+void tres_of_job(struct tres_list *list, const Job *job, const JobSpec *spec)
+{
+    for (size_t i = 0; i < job->n_shares; i++)
+        tres_add_share(list, job->shares[i]);
+    tres_add_licenses(list, spec->licenses);
+    tres_add(list, "billing", job->billed ? job->billing : tres_get(list, "cpu"));
+}
+
+static bool is_name(const char *name)
+{
+    const char *rest = text_or(text_after(name, "gres/"), text_or(text_after(name, "license/"), ""));
+    rest = text_or(rest, text_or(text_after(name, "fs/"), text_or(text_after(name, "bb/"), "")));
+    return strlen(name) < TRES_NAME_SIZE &&
+           (*rest || list_has_ignoring_case("cpu,mem,node,billing,energy,vmem,pages", name));
+}
+
+static bool read_count(const char *name, const char *text, enum tres_grammar grammar, double *count)
+{
+    static const char units[] = "KMGTP";
+    char *end;
+    *count = strtod(text, &end);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    double scale = unit && strcaseeq(name, "mem") ? 1.0 / (1 << 20) : 1;
+    for (const char *step = units; unit && step <= unit; step++)
+        scale *= 1 << 10;
+    bool whole = end > text && (!*end || (unit && (!end[1] || strcaseeq(end + 1, "B"))));
+    *count = grammar == TRES_WEIGHTS ? *count / scale : *count * scale;
+    if (!whole || !(*count > -LARGEST_COUNT && *count < LARGEST_COUNT))
+        return false;
+    return grammar == TRES_WEIGHTS || *count == -1 || (*count >= 0 && (unit || *count == (double)(uint64_t)*count));
+}
+
+bool tres_parse(const char *text, enum tres_grammar grammar, struct tres_list *list, struct error *err)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, entries);
+    text_split(&arena, text, ", \"'", &entries);
+    VEC_EACH (entry, &entries) {
+        const char *equals = strchrnul(*entry, '='), *name = arena_copy(&arena, *entry, (size_t)(equals - *entry));
+        double count;
+        name = strcaseeq(name, "memory") ? "mem" : name;
+        if (!is_name(name)) {
+            error_set(err, "no TRES known by type %s", name);
+            error_hint(err, "write cpu, mem, node, billing, gres/NAME, gres/NAME:TYPE or license/NAME");
+            return false;
+        }
+        if (!*equals || !read_count(name, equals + 1, grammar, &count)) {
+            error_set(err, "\"%s\" has no valid %s", *entry, grammar == TRES_WEIGHTS ? "weight" : "count");
+            error_hint(err, "write NAME=NUMBER, such as cpu=8,mem=32G,gres/gpu=2");
+            return false;
+        }
+        entry_for(list, name)->count = count;
+    }
+    return true;
+}
+
+void tres_format_count(struct buf *out, const char *name, double count)
+{
+    if (streq(name, "mem") && count >= 1)
+        format_megabytes(out, (uint64_t)count);
+    else
+        buf_number(out, (uint64_t)MAX(count, 0));
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(((const struct tres *)a)->name, ((const struct tres *)b)->name);
+}
+
+void tres_format(struct buf *out, struct tres_list *list)
+{
+    VEC_SORT(list, by_name);
+    VEC_EACH (tres, list) {
+        buf_puts(out, tres == list->items ? "" : ",");
+        buf_puts_printable(out, tres->name);
+        buf_puts(out, "=");
+        tres_format_count(out, tres->name, tres->count);
+    }
+}
+
+double tres_bill(const struct tres_list *list, const struct cluster *cluster, const struct partition *partition)
+{
+    const char *flags = cluster->settings.priority.flags;
+    bool adds_gres = list_has_ignoring_case(flags, "MAX_TRES_GRES"),
+         takes_most = adds_gres || list_has_ignoring_case(flags, "MAX_TRES");
+    double sum = 0, most = 0;
+    if (!partition || !partition->billing.count)
+        return tres_get(list, "cpu");
+    for (const struct tres *weight = partition->billing.items;
+         weight < partition->billing.items + partition->billing.count; weight++) {
+        double term = weight->count * tres_get(list, weight->name);
+        if (!takes_most || text_after(weight->name, "license/") || (adds_gres && text_after(weight->name, "gres/")))
+            sum += term;
+        else
+            most = MAX(most, term);
+    }
+    return MAX(0, sum + most);
+}
+
+static Spent *find_spent(Spent *const *list, size_t count, const char *what)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcaseeq(list[i]->what, what))
+            return list[i];
+    return NULL;
+}
+
+double spent_get(Spent *const *list, size_t count, const char *what)
+{
+    const Spent *spent = find_spent(list, count, what);
+    return spent ? spent->seconds : 0;
+}
+
+void spent_add(struct arena *arena, Spent ***list, size_t *count, const char *what, double seconds)
+{
+    Spent *spent = find_spent(*list, *count, what);
+    if (!spent) {
+        Spent **grown = ARENA_NEW(arena, Spent *, *count + 1);
+        for (size_t i = 0; i < *count; i++)
+            grown[i] = (*list)[i];
+        spent = grown[(*count)++] = ARENA_NEW(arena, Spent, 1);
+        spent__init(spent);
+        spent->what = arena_strdup(arena, what);
+        *list = grown;
+    }
+    spent->seconds += seconds;
+}

@@ -1,0 +1,40 @@
+/* berth-hooks processes that work for a daemon, so that nothing of the site's runs in its loop. The daemon must ignore
+ * SIGCHLD. */
+#pragma once
+
+#include "lib/base/vec.h"
+#include "lib/net/link.h"
+
+struct helper_call;
+
+/* Set the first four fields and zero the rest. */
+struct helpers {
+    uv_loop_t *loop;
+    const char *state;
+    size_t most;
+    bool reused; /* else each makes one call */
+    VEC(struct helper *) all;
+    VEC(struct helper_call *) calls; /* oldest first */
+};
+
+/* No call is answered afterwards. */
+void helpers_done(struct helpers *helpers);
+
+/* The answer is a Failure if the helper died, or was killed at the deadline. Never called from helpers_ask(). */
+typedef void helper_answer(void *context, const Message *request, const Message *answer);
+
+/* For a call whose answer nothing waits for. */
+helper_answer helper_log_failure;
+
+struct helper_terms {
+    const char *title;
+    uint32_t timeout_s; /* from when a helper takes it up; or UNLIMITED */
+    helper_answer *answer;
+    void *context;
+};
+
+/* The result is valid until the answer. */
+struct helper_call *helpers_ask(struct helpers *helpers, const Message *request, const struct helper_terms *terms);
+void helpers_run_errand(struct helpers *helpers, const Errand *errand, helper_answer *answer, void *context);
+/* It will not be answered. Does nothing for NULL. */
+void helper_call_abandon(struct helper_call *call);

@@ -1,0 +1,79 @@
+/* The #SBATCH lines of a script. */
+#include "lib/options/job_options.h"
+
+static bool read_directive(struct parser *parser, const char *text)
+{
+    SCOPED(words, words);
+    int status = parser->syntax->usage_status;
+    if (!text_split_shell(&parser->arena, text, &words))
+        return parser_complain(parser, COMPLAINT_FATAL, 1, "Unmatched quote in a #SBATCH line");
+    if (words.count && list_has_ignoring_case("hetjob,packjob", words.items[0]))
+        return parser_complain(parser, COMPLAINT_ERROR, status, "Berth does not support heterogeneous jobs (hetjob)");
+    if (!parser_read(parser, FROM_SCRIPT, words.items, words.count))
+        return false;
+    if (!parser->operands.count)
+        return true;
+    const char *stray = parser->operands.items[0];
+    parser_complain(parser, COMPLAINT_ERROR, status, "Invalid directive found in batch script: %s", stray);
+    error_hint(&parser->err,
+               (unsigned char)*stray >= 0x80
+                   ? "options start with plain hyphens, not dashes"
+                   : "write --option=value, with quotes round a value that has spaces and # before a comment");
+    return false;
+}
+
+static bool blame_line(struct parser *parser, unsigned number)
+{
+    const char *hint = arena_strdup(&parser->arena, parser->err.hint);
+    error_hint(&parser->err, "line %u of the script%s%s", number, *hint ? ": " : "", hint);
+    return false;
+}
+
+static bool starts(const char *line, const char *mark)
+{
+    return strncmp(line, mark, strlen(mark)) == 0;
+}
+
+/* How many bytes at the start look blank. Text that is pasted from a web page has no-break spaces and the like. */
+static size_t measure_indent(const char *line)
+{
+    static const char *const blanks[] = {
+        " ",      "\t",     "\v",     "\f",     "\r",     "\u00a0", "\u2002",
+        "\u2003", "\u2007", "\u2009", "\u200b", "\u202f", "\u3000", "\ufeff",
+    };
+    size_t indent = 0;
+    for (size_t i = 0; i < COUNT(blanks);) {
+        if (starts(line + indent, blanks[i])) {
+            indent += strlen(blanks[i]);
+            i = 0;
+        } else {
+            i++;
+        }
+    }
+    return indent;
+}
+
+bool job_options_read_script(struct parser *parser, const char *script, bool ignore_pbs)
+{
+    bool has_own = false, has_foreign = false;
+    unsigned number = 1;
+    for (const char *line = script; *line; number++) {
+        size_t size = strcspn(line, "\n"), indent = measure_indent(line);
+        if (indent < size && line[indent] != '#')
+            break;
+        has_own |= starts(line, "#SBATCH");
+        has_foreign |= starts(line, "#PBS ") || starts(line, "#BSUB ");
+        if (starts(line, "#SBATCH") &&
+            !read_directive(parser, arena_copy(&parser->arena, line + strlen("#SBATCH"), size - strlen("#SBATCH"))))
+            return blame_line(parser, number);
+        line += size + (line[size] == '\n');
+    }
+    parser->source = FROM_SCRIPT;
+    if (has_foreign && !has_own && !ignore_pbs) {
+        parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status,
+                        "Berth does not support #PBS or #BSUB lines");
+        error_hint(&parser->err, "write them as #SBATCH lines, or add --ignore-pbs");
+        return false;
+    }
+    return job_options_reconcile(parser);
+}

@@ -1,0 +1,48 @@
+/* The options of sbatch, srun and salloc. */
+#pragma once
+
+#include "lib/model/job.h"
+#include "lib/options/options.h"
+
+enum { SBATCH = 1, SRUN = 2, SALLOC = 4 };
+
+extern const struct command_syntax sbatch_syntax, srun_syntax, salloc_syntax;
+
+/* Text that was not given is NULL, except in `spec`. */
+struct job_options {
+    JobSpec spec; /* borrows its strings from the parser */
+    Container container;
+    const char *clusters, *export, *export_file, *propagate, *node_file, *wrap, *mpi, *hint, *cpu_bind;
+    const char *prolog, *epilog, *task_prolog, *task_epilog;
+    const char *bcast; /* "" if it names no place */
+    bool inherits;     /* job_options_inherit() has been called */
+    bool quiet, test_only, parsable, wait, login_environment, ignore_pbs;
+    bool label, unbuffered, pty, overlap, exact, whole, multi_prog, preserve_env, quit_on_interrupt, pass_interrupt,
+        interactive, external_launcher;
+    uint32_t job_id, relative, wait_s, immediate_s, kill_signal;
+    Choice kill_on_bad_exit;
+    const char *warning; /* about something that was put right */
+};
+
+/* Points the parser at fresh options. */
+void job_options_begin(struct parser *parser, const struct command_syntax *syntax, struct job_options *options);
+/* Call after each source: refuses options that exclude each other, and lets this source's replace earlier ones. */
+bool job_options_reconcile(struct parser *parser);
+/* The : that separates the parts of a heterogeneous job. */
+bool job_options_refuse_components(struct parser *parser);
+/* For srun inside a job: drops inherited counts that its own options contradict. */
+void job_options_inherit(struct parser *parser);
+/* Makes the options afresh from the journal, after that has been edited. */
+bool job_options_replay(struct parser *parser);
+/* Call last: reads node files and checks the options against each other. */
+bool job_options_finish(struct parser *parser);
+
+/* Reads the #SBATCH lines at the top of a script. */
+bool job_options_read_script(struct parser *parser, const char *script, bool ignore_pbs);
+
+/* The options whose variables an srun inside a job reads. The job's other variables only describe the job. */
+#define STEP_VARIABLES                                                                                                 \
+    "jobid,ntasks,nodes,ntasks-per-node,cpus-per-task,cpus-per-gpu,gres,distribution,overcommit,export,open-mode,gpu-" \
+    "bind,gpu-freq,oom-kill-step,cpu-bind,hint,mpi,label,"                                                             \
+    "unbuffered,kill-on-bad-exit,wait,overlap,exact,output,error,input,chdir,multi-prog,prolog,epilog,task-prolog,"    \
+    "task-epilog,container,container-id,resv-ports"

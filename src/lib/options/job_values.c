@@ -1,0 +1,386 @@
+#include "lib/options/job_values.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+#include "lib/base/dates.h"
+#include "lib/launch/bind_options.h"
+#include "lib/launch/rlimits.h"
+#include "lib/model/gpu_freq.h"
+#include "lib/model/gres.h"
+#include "lib/model/request.h"
+
+static void *field_of(const struct parser *parser)
+{
+    return (char *)parser->record + parser->row->offset;
+}
+
+static struct job_options *options_of(const struct parser *parser)
+{
+    return parser->record;
+}
+
+static JobSpec *spec_of(const struct parser *parser)
+{
+    return &options_of(parser)->spec;
+}
+
+bool read_nodes(struct parser *parser, const char *value)
+{
+    const char *dash = strchrnul(value, '-');
+    uint64_t least, most;
+    if (!parse_count(arena_copy(&parser->arena, value, (size_t)(dash - value)), &least) ||
+        !parse_count(*dash ? dash + 1 : value, &most) || !most || most > MOST_TASKS) {
+        parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "\"%s\" is not a valid node count",
+                        value);
+        error_hint(&parser->err, "write a number or a range, such as 2 or 2-4%s",
+                   strchr(value, '$') && parser->source == FROM_SCRIPT ? "; variables are not expanded in #SBATCH lines"
+                                                                       : "");
+        return false;
+    }
+    if (most < least)
+        return parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status,
+                               "Maximum node count %" PRIu64 " is less than minimum node count %" PRIu64, most, least);
+    spec_of(parser)->min_nodes = (uint32_t)MAX(least, 1);
+    spec_of(parser)->max_nodes = (uint32_t)most;
+    return true;
+}
+
+bool read_minutes(struct parser *parser, const char *value)
+{
+    uint32_t *minutes = field_of(parser);
+    if (!parse_minutes(value, minutes))
+        return parser_reject(parser, value, "minutes, MM:SS, HH:MM:SS, D-HH, D-HH:MM or D-HH:MM:SS");
+    *minutes = *minutes ? *minutes : UNLIMITED;
+    return true;
+}
+
+bool read_date(struct parser *parser, const char *value)
+{
+    size_t bad_at;
+    if (parse_date(value, clock_wall_ms() / 1000, DATE_FUTURE, field_of(parser), &bad_at))
+        return true;
+    parser_complain(parser, COMPLAINT_BARE, parser->syntax->usage_status, "Invalid time specification (pos=%zu): %s",
+                    bad_at, value);
+    error_hint(&parser->err, "write a time such as 16:00, now+1hour, tomorrow or 2030-01-20T12:34");
+    return false;
+}
+
+bool read_size(struct parser *parser, const char *value)
+{
+    return parse_megabytes(value, field_of(parser)) ||
+           parser_reject(parser, value, "a whole number of megabytes, or one that ends in K, M, G or T");
+}
+
+bool read_memory(struct parser *parser, const char *value)
+{
+    const char *name = parser->row->names;
+    spec_of(parser)->mem_basis = streq(name, "mem")           ? MEMORY_BASIS__PER_NODE
+                                 : streq(name, "mem-per-cpu") ? MEMORY_BASIS__PER_CPU
+                                                              : MEMORY_BASIS__PER_GPU;
+    return read_size(parser, value);
+}
+
+bool read_signal(struct parser *parser, const char *value)
+{
+    enum { USUAL_SECONDS = 60 };
+    JobSpec *spec = spec_of(parser);
+    const char *colon = strchr(value, ':'), *name = colon ? colon + 1 : value, *at = strchr(name, '@');
+    const char *flags = arena_copy(&parser->arena, value, colon ? (size_t)(colon - value) : 0);
+    spec->warn_batch = strpbrk(flags, "Bb") != NULL;
+    spec->warn_seconds = USUAL_SECONDS;
+    return (strspn(flags, "BbRr") == strlen(flags) &&
+            parse_signal(arena_copy(&parser->arena, name, strcspn(name, "@")), &spec->warn_signal) &&
+            (!at || (parse_u32(at + 1, &spec->warn_seconds) && spec->warn_seconds <= UINT16_MAX))) ||
+           parser_reject(parser, value, "[B:]SIGNAL[@SECONDS], such as B:USR1@90");
+}
+
+static bool read_turns(const struct words *levels, size_t level, Turns *turns)
+{
+    static const char *const names[] = {"*", "block", "cyclic", "fcyclic"};
+    const char *word = level < levels->count ? levels->items[level] : "*";
+    for (*turns = 0; *turns < COUNT(names); ++*turns)
+        if (strcaseeq(word, names[*turns]))
+            return true;
+    return false;
+}
+
+static bool read_distribution_word(JobSpec *spec, struct arena *arena, const char *word)
+{
+    SCOPED(words, levels);
+    if (list_has_ignoring_case("pack,nopack", word)) {
+        spec->pack = strcaseeq(word, "pack");
+        spec->no_pack = !spec->pack;
+        return true;
+    }
+    if (text_after(word, "plane")) {
+        const char *size = text_or(text_after(word, "plane="), text_or(getenv("SLURM_DIST_PLANESIZE"), ""));
+        spec->distribution = DISTRIBUTION__PLANE;
+        return parse_u32(size, &spec->plane_size) && spec->plane_size;
+    }
+    text_split(arena, word, ":", &levels);
+    if (levels.count > 3 || !read_turns(&levels, 1, &spec->socket_turns) || !read_turns(&levels, 2, &spec->core_turns))
+        return false;
+    const char *first = levels.count ? levels.items[0] : "";
+    spec->plane_size = 0;
+    spec->distribution = strcaseeq(first, "cyclic")      ? DISTRIBUTION__CYCLIC
+                         : strcaseeq(first, "arbitrary") ? DISTRIBUTION__ARBITRARY
+                                                         : DISTRIBUTION__BLOCK;
+    return list_has_ignoring_case("*,block,cyclic,arbitrary", first);
+}
+
+bool read_distribution(struct parser *parser, const char *value)
+{
+    SCOPED(words, words);
+    text_split(&parser->arena, value, ",", &words);
+    VEC_EACH (word, &words)
+        if (!read_distribution_word(spec_of(parser), &parser->arena, *word))
+            return parser_reject(parser, value,
+                                 "block, cyclic, plane=SIZE or arbitrary, and then :block, :cyclic or :fcyclic for "
+                                 "sockets and for cores");
+    return true;
+}
+
+bool read_hint(struct parser *parser, const char *value)
+{
+    options_of(parser)->hint = value;
+    if (!list_has_ignoring_case("nomultithread,multithread,compute_bound,memory_bound", value))
+        return parser_complain(
+            parser, COMPLAINT_ERROR, 1,
+            "unrecognized --hint argument \"%s\"; write nomultithread, multithread, compute_bound or memory_bound",
+            value);
+    return true;
+}
+
+bool read_node_info(struct parser *parser, const char *value)
+{
+    JobSpec *spec = spec_of(parser);
+    uint32_t *counts[] = {&spec->sockets_per_node, &spec->cores_per_socket, &spec->threads_per_core};
+    SCOPED(words, parts);
+    text_split(&parser->arena, value, ":", &parts);
+    bool ok = parts.count && parts.count <= COUNT(counts);
+    for (size_t i = 0; ok && i < parts.count; i++)
+        ok = streq(parts.items[i], "*") || parse_u32(parts.items[i], counts[i]);
+    return ok || parser_reject(parser, value, "SOCKETS[:CORES[:THREADS]]");
+}
+
+bool read_tres_per_task(struct parser *parser, const char *value)
+{
+    JobSpec *spec = spec_of(parser);
+    SCOPED(gres_list, list);
+    SCOPED(buf, gpus);
+    SCOPED(buf, others);
+    bool ok = gres_parse(&parser->arena, value, NULL, &list);
+    VEC_EACH (entry, &list) {
+        bool is_gpu = strcaseeq(entry->name, "gpu"), is_cpu = strcaseeq(entry->name, "cpu");
+        ok &= (entry->count <= MOST_TASKS || !(is_gpu || is_cpu)) && !strchr(entry->name, '/');
+        if (is_cpu) {
+            spec->cpus_per_task = (uint32_t)entry->count;
+            continue;
+        }
+        struct buf *text = is_gpu ? &gpus : &others;
+        buf_separate(text, ",");
+        buf_printf(text, "%s%s%s%s%" PRIu64, is_gpu ? "" : entry->name, is_gpu ? "" : ":", entry->type,
+                   *entry->type ? ":" : "", entry->count);
+    }
+    spec->gpus_per_task = gpus.size ? arena_strdup(&parser->arena, gpus.data) : spec->gpus_per_task;
+    spec->gres_per_task = arena_strdup(&parser->arena, buf_text(&others));
+    return ok || parser_reject(parser, value, "a list of cpu=COUNT and gres/NAME[:TYPE]=COUNT");
+}
+
+bool read_gpu_freq(struct parser *parser, const char *value)
+{
+    spec_of(parser)->gpu_freq = (char *)value;
+    if (gpu_freq_parse(value, &(struct gpu_freq){0}))
+        return true;
+    parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Invalid --gpu-freq argument: %s", value);
+    error_hint(&parser->err, "write " GPU_FREQ_GRAMMAR);
+    return false;
+}
+
+bool read_switches(struct parser *parser, const char *value)
+{
+    JobSpec *spec = spec_of(parser);
+    const char *rest = value;
+    uint64_t count = 0;
+    spec->switch_wait_s = spec->switch_wait_s ? spec->switch_wait_s : UNLIMITED;
+    bool ok = scan_number(&rest, INT32_MAX, &count) &&
+              (!*rest || (*rest == '@' && parse_seconds(rest + 1, &spec->switch_wait_s)));
+    spec->switches = (uint32_t)count;
+    return ok || parser_reject(parser, value, "a count, with any longest wait after it, as in 1@10:00");
+}
+
+bool read_switch_wait(struct parser *parser, const char *value)
+{
+    return parse_seconds(value, &spec_of(parser)->switch_wait_s) || parser_reject(parser, value, "a time, as in 10:00");
+}
+
+bool read_gpu_links(struct parser *parser, const char *value)
+{
+    spec_of(parser)->gpu_links = (char *)value;
+    return link_policy_parse(value, &(struct link_policy){0}) || parser_reject(parser, value, LINKS_GRAMMAR);
+}
+
+bool read_gpu_bind(struct parser *parser, const char *value)
+{
+    SCOPED(bind_method, method);
+    spec_of(parser)->gpu_bind = (char *)value;
+    if (gpu_bind_parse(value, &method))
+        return true;
+    parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Invalid --gpu-bind argument: %s", value);
+    error_hint(&parser->err, "write none, closest, single:N, per_task:N, map_gpu:LIST or mask_gpu:LIST");
+    return false;
+}
+
+/* Only GPUs, whole or in part, are handed to tasks; a method for another resource is checked and has no effect. */
+bool read_tres_bind(struct parser *parser, const char *value)
+{
+    SCOPED(words, entries);
+    text_split(&parser->arena, value, "+", &entries);
+    VEC_EACH (entry, &entries) {
+        SCOPED(bind_method, unused);
+        const char *name = text_or(text_after(*entry, "gres/"), text_or(text_after(*entry, "gres:"), ""));
+        const char *colon = strchr(name, ':');
+        if (!colon || !gpu_bind_parse(colon + 1, &unused))
+            return parser_reject(parser, value, "gres/gpu:METHOD, with a method of --gpu-bind");
+        if (list_has_ignoring_case("gpu,shard,mps", arena_copy(&parser->arena, name, (size_t)(colon - name))))
+            spec_of(parser)->gpu_bind = (char *)colon + 1;
+    }
+    return true;
+}
+
+/* n, for network cards, has no effect. */
+bool read_accel_bind(struct parser *parser, const char *value)
+{
+    if (strchr(value, 'g'))
+        spec_of(parser)->gpu_bind = strchr(value, 'v') ? "verbose,closest" : "closest";
+    return !value[strspn(value, "gnv")] || parser_reject(parser, value, "some of the letters g, n and v");
+}
+
+static bool are_among(struct parser *parser, const char *list, const char *allowed)
+{
+    SCOPED(words, words);
+    text_split(&parser->arena, list, ",", &words);
+    VEC_EACH (word, &words)
+        if (!list_has_ignoring_case(allowed, *word))
+            return parser_reject(parser, *word, arena_printf(&parser->arena, "some of %s", allowed));
+    return true;
+}
+
+bool read_cpu_bind(struct parser *parser, const char *value)
+{
+    SCOPED(bind_method, method);
+    options_of(parser)->cpu_bind = value;
+    return cpu_bind_parse(value, &method) ||
+           parser_reject(parser, value,
+                         "[verbose,] and then none, threads, cores, sockets, ldoms, rank, rank_ldom, or map_cpu, "
+                         "mask_cpu, map_ldom or mask_ldom with :LIST");
+}
+
+bool read_gres_flags(struct parser *parser, const char *value)
+{
+    spec_of(parser)->gres_flags = (char *)value;
+    if (list_has_ignoring_case(value, "enforce-binding") && list_has_ignoring_case(value, "disable-binding"))
+        return parser_reject(parser, value, "enforce-binding or disable-binding, not both");
+    return are_among(
+        parser, value,
+        "enforce-binding,disable-binding,allow-task-sharing,multiple-tasks-per-sharing,one-task-per-sharing");
+}
+
+bool read_mail_type(struct parser *parser, const char *value)
+{
+    JobSpec *spec = spec_of(parser);
+    bool adds = *spec->mail_type && !strcaseeq(spec->mail_type, "NONE") && !strcaseeq(value, "NONE");
+    spec->mail_type = adds ? arena_printf(&parser->arena, "%s,%s", spec->mail_type, value) : (char *)value;
+    return are_among(parser, value,
+                     "NONE,BEGIN,END,FAIL,REQUEUE,ALL,INVALID_DEPEND,STAGE_OUT,TIME_LIMIT,TIME_LIMIT_90,TIME_LIMIT_80,"
+                     "TIME_LIMIT_50,ARRAY_TASKS");
+}
+
+bool read_open_mode(struct parser *parser, const char *value)
+{
+    bool append = text_abbreviates(value, "append", 1);
+    spec_of(parser)->append = append ? CHOICE__YES : CHOICE__NO;
+    return append || text_abbreviates(value, "truncate", 1) || parser_reject(parser, value, "append or truncate");
+}
+
+/* Sharing with nobody keeps the promise of =user, =mcs and =topo about who else is on the node. */
+bool read_exclusive(struct parser *parser, const char *value)
+{
+    spec_of(parser)->exclusive = true;
+    spec_of(parser)->exclusive_to_owner = list_has_ignoring_case("user,mcs", value);
+    return !*value || list_has_ignoring_case("user,mcs,exclusive,1,yes", value) ||
+           parser_reject(parser, value, "--exclusive, with no value or with user or mcs");
+}
+
+bool read_nice(struct parser *parser, const char *value)
+{
+    enum { USUAL = 100, LARGEST = 2147483645 };
+    uint32_t size = USUAL;
+    if (*value && (!parse_u32(value + (*value == '-' || *value == '+'), &size) || size > LARGEST))
+        return parser_reject(parser, value, "a whole number");
+    spec_of(parser)->nice = *value == '-' ? -(int32_t)size : (int32_t)size;
+    return true;
+}
+
+bool read_priority(struct parser *parser, const char *value)
+{
+    spec_of(parser)->priority = UINT32_MAX;
+    return strcaseeq(value, "TOP") || parse_u32(value, &spec_of(parser)->priority) ||
+           parser_reject(parser, value, "a whole number or TOP");
+}
+
+bool read_propagate(struct parser *parser, const char *value)
+{
+    uint32_t mask;
+    struct error err;
+    options_of(parser)->propagate = text_or(value, "ALL");
+    return limits_parse(options_of(parser)->propagate, &mask, &err) ||
+           parser_reject(parser, value, "ALL, NONE or a list such as CORE,MEMLOCK,STACK");
+}
+
+bool read_immediate(struct parser *parser, const char *value)
+{
+    uint32_t *seconds = &options_of(parser)->immediate_s;
+    if (!parse_u32(text_or(value, "1"), seconds))
+        return parser_reject(parser, value, "a number of seconds");
+    *seconds = MAX(*seconds, 1);
+    return true;
+}
+
+bool read_kill_command(struct parser *parser, const char *value)
+{
+    return parse_signal(text_or(value, "TERM"), field_of(parser)) ||
+           parser_reject(parser, value, "a signal's name or number");
+}
+
+bool read_mpi(struct parser *parser, const char *value)
+{
+    options_of(parser)->mpi = value;
+    if (list_has_ignoring_case("none,list,pmi,pmi1,pmi2,pmix", value) || text_after(value, "pmix_v"))
+        return true;
+    parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Berth does not support --mpi=%s", value);
+    error_hint(&parser->err, "leave it out to have both PMIx and PMI-1, or write pmix, pmi2 or none");
+    return false;
+}
+
+bool read_bcast(struct parser *parser, const char *value)
+{
+    options_of(parser)->bcast = text_or(value, "");
+    return true;
+}
+
+bool read_choice(struct parser *parser, const char *value)
+{
+    bool yes = true;
+    if (*value && !parse_yes_no(value, &yes))
+        return parser_reject(parser, value, "yes or no");
+    *(Choice *)field_of(parser) = yes ? CHOICE__YES : CHOICE__NO;
+    return true;
+}
+
+bool read_no(struct parser *parser, UNUSED const char *value)
+{
+    *(Choice *)field_of(parser) = CHOICE__NO;
+    return true;
+}

@@ -1,0 +1,119 @@
+/* Multifactor priority. */
+#include "lib/model/record.h"
+#include "lib/policy/policy.h"
+
+enum { AGE_STEPS = 100 };
+
+static const struct priority_rules *rules_of(const struct standing *standing)
+{
+    return &standing->policy->cluster->settings.priority;
+}
+
+/* Ages grow in steps that are the same for every job, so that waiting never changes the order of equals. */
+static int64_t age_step_s(const struct priority_rules *rules)
+{
+    return MAX(1, MIN((int64_t)rules->max_age_min * 60 / AGE_STEPS, (int64_t)rules->period_min * 60));
+}
+
+static double age_factor(const struct priority_rules *rules, int64_t since, int64_t now)
+{
+    int64_t step = age_step_s(rules), age_s = since ? (now / step - since / step) * step : 0;
+    return age_s <= 0 ? 0 : MIN(1, (double)age_s / MAX(1, 60.0 * rules->max_age_min));
+}
+
+uint32_t priority_seniority(const struct priority_rules *rules, int64_t since)
+{
+    return rules->age ? ~(uint32_t)(since / age_step_s(rules)) : 1;
+}
+
+int64_t priority_next_change(const struct priority_rules *rules, int64_t now)
+{
+    int64_t step = rules->age ? age_step_s(rules) : MAX(1, (int64_t)rules->period_min * 60);
+    return rules->multifactor && (rules->age || rules->fair_share) ? (now / step + 1) * step : NEVER;
+}
+
+static double size_factor(const struct standing *standing, const struct tres_list *asked, uint32_t minutes)
+{
+    const struct priority_rules *rules = rules_of(standing);
+    const struct tres_list *totals = &standing->policy->totals;
+    double cpus = tres_get(asked, "cpu") / MAX(1, tres_get(totals, "cpu")),
+           nodes = tres_get(asked, "node") / MAX(1, tres_get(totals, "node"));
+    double size =
+        list_has_ignoring_case(rules->flags, "SMALL_RELATIVE_TO_TIME") ? cpus / MAX(1, minutes) : (cpus + nodes) / 2;
+    return rules->favor_small ? MAX(0, 1 - size) : MIN(1, size);
+}
+
+static double tres_factor(const struct standing *standing, const struct tres_list *asked, const char *name)
+{
+    const struct policy *policy = standing->policy;
+    const char *flags = rules_of(standing)->flags;
+    double total = tres_get(&policy->partition_totals[standing->partition - policy->cluster->partitions.items], name);
+    if (list_has_ignoring_case(flags, "NO_NORMAL_TRES") || list_has_ignoring_case(flags, "NO_NORMAL_ALL"))
+        return tres_get(asked, name);
+    return total > 0 ? tres_get(asked, name) / total : 0;
+}
+
+struct merits merits_of(const struct standing *standing, const JobSpec *spec, const struct tres_list *asked,
+                        uint32_t minutes)
+{
+    const struct priority_rules *rules = rules_of(standing);
+    struct merits merits = {standing, size_factor(standing, asked, minutes)};
+    merits.points = merits.size * rules->size + standing->assoc_factor * rules->assoc +
+                    standing->partition_factor * rules->partition + standing->qos_factor * rules->qos +
+                    spec->site_factor - (double)spec->nice;
+    for (size_t i = 0; i < rules->tres.count; i++)
+        merits.points += rules->tres.items[i].count * tres_factor(standing, asked, rules->tres.items[i].name);
+    return merits;
+}
+
+uint32_t merits_priority(const struct merits *merits, int64_t since, int64_t now)
+{
+    const struct priority_rules *rules = rules_of(merits->standing);
+    double points = merits->points + age_factor(rules, since, now) * rules->age +
+                    merits->standing->member->fair_share * rules->fair_share;
+    return (uint32_t)MAX(1, MIN(points, UINT32_MAX));
+}
+
+static void add_factor(JobPriority *priority, const char *name, double value, double weight)
+{
+    Factor *factor = record_new(&factor__descriptor);
+    record_set_text(&factor->name, name);
+    factor->value = value;
+    factor->weight = weight;
+    RECORD_APPEND(priority, factors, factor);
+}
+
+enum { PLAIN_TERMS = 6 };
+
+static void add_terms(JobPriority *priority, const struct priority_rules *rules, const double values[PLAIN_TERMS])
+{
+    static const char *const names[PLAIN_TERMS] = {"age", "association", "fair share", "job size", "partition", "QOS"};
+    const uint32_t weights[PLAIN_TERMS] = {rules->age,  rules->assoc,     rules->fair_share,
+                                           rules->size, rules->partition, rules->qos};
+    for (size_t i = 0; i < PLAIN_TERMS; i++)
+        if (weights[i])
+            add_factor(priority, names[i], values[i], weights[i]);
+}
+
+void priority_list_weights(const struct priority_rules *rules, Factor ***weights, size_t *count)
+{
+    JobPriority holder = JOB_PRIORITY__INIT;
+    add_terms(&holder, rules, (double[PLAIN_TERMS]){0});
+    for (size_t i = 0; i < rules->tres.count; i++)
+        add_factor(&holder, rules->tres.items[i].name, 0, rules->tres.items[i].count);
+    *weights = holder.factors;
+    *count = holder.n_factors;
+}
+
+void merits_list(const struct merits *merits, const struct tres_list *asked, int64_t since, int64_t now,
+                 JobPriority *priority)
+{
+    const struct standing *standing = merits->standing;
+    const struct priority_rules *rules = rules_of(standing);
+    add_terms(priority, rules,
+              (double[]){age_factor(rules, since, now), standing->assoc_factor, standing->member->fair_share,
+                         merits->size, standing->partition_factor, standing->qos_factor});
+    for (size_t i = 0; i < rules->tres.count; i++)
+        add_factor(priority, rules->tres.items[i].name, tres_factor(standing, asked, rules->tres.items[i].name),
+                   rules->tres.items[i].count);
+}

@@ -1,0 +1,216 @@
+/* How much a portion needs, and whether that much is free. */
+#include "lib/sched/place/fit.h"
+
+struct cpu_need {
+    uint64_t count;   /* taken from the node */
+    uint64_t charged; /* counted for --mem-per-cpu: leaves out threads that the job will not use */
+    uint32_t grain;   /* taken in aligned runs of this many */
+};
+
+static uint64_t gpus_needed(const struct fit *fit, struct portion portion)
+{
+    return request_gpus_on_node(fit->request, portion.tasks) + portion.job_gpus;
+}
+
+static struct cpu_need cpus_needed(const struct fit *fit, struct portion portion)
+{
+    const struct request *request = fit->request;
+    const struct node *node = fit->node;
+    enum cpu_unit unit = fit->cluster->settings.cpu_unit;
+    uint32_t per_core = node->cpus_per_core;
+    uint32_t used_per_core = request->threads_per_core ? MIN(request->threads_per_core, per_core) : per_core;
+    uint64_t tasks = request->overcommit ? 1 : portion.tasks;
+
+    uint64_t threads = tasks * request->cpus_per_task;
+    threads = MAX(threads, gpus_needed(fit, portion) * request->cpus_per_gpu);
+    threads = MAX(threads, request->min_cpus);
+    if (unit == UNIT_THREAD && used_per_core == per_core && !request->tasks_per_core)
+        return (struct cpu_need){threads, threads, 1};
+
+    uint64_t cores = divide_up(threads, used_per_core);
+    if (request->tasks_per_core == 1)
+        cores = MAX(cores, tasks * divide_up(request->cpus_per_task, used_per_core));
+    else if (request->tasks_per_core)
+        cores = MAX(cores, divide_up(tasks, request->tasks_per_core));
+    if (request->tasks_per_socket && node_has_sockets(node)) /* tasks on two sockets cannot share a core */
+        cores =
+            MAX(cores, tasks / request->tasks_per_socket *
+                               divide_up((uint64_t)request->tasks_per_socket * request->cpus_per_task, used_per_core) +
+                           divide_up(tasks % request->tasks_per_socket * request->cpus_per_task, used_per_core));
+    if (unit != UNIT_SOCKET)
+        return (struct cpu_need){cores * per_core, cores * used_per_core, per_core};
+    uint32_t grain = MAX(per_core, node->cpus / node->sockets);
+    uint64_t count = divide_up(cores * per_core, grain) * grain;
+    return (struct cpu_need){count, count / per_core * used_per_core, grain};
+}
+
+uint64_t fit_cpus(const struct fit *fit, struct portion portion)
+{
+    return MAX(cpus_needed(fit, portion).count, fit->request->exclusive ? node_usable_cpus(fit->node) : 0);
+}
+
+void fit_describe_cores(const struct fit *fit, struct portion portion, struct cores *cores)
+{
+    const struct request *request = fit->request;
+    struct cpu_need need = cpus_needed(fit, portion);
+    cores->topology = fit->node->topology;
+    cores->need = (uint32_t)MIN(need.count, NODE_MOST_CPUS + 1);
+    cores->grain = need.grain;
+    cores->tasks = request->overcommit ? 1 : portion.tasks;
+    cores->take_turns = request->take_turns;
+    cores->socket_cap = NODE_MOST_CPUS;
+    /* A task that needs more than a socket has cannot be held to one. */
+    if (request->tasks_per_socket && request->tasks_per_socket < cores->tasks && node_has_sockets(fit->node))
+        cores->socket_cap =
+            need.grain *
+            (uint32_t)divide_up((uint64_t)cores->need / need.grain * request->tasks_per_socket, cores->tasks);
+    cores_survey(cores, fit->free->cpus);
+}
+
+static uint64_t memory_for(const struct fit *fit, struct portion portion, struct cpu_need cpus)
+{
+    const struct request *request = fit->request;
+    uint64_t all = node_usable_mem_mb(fit->node), most = request->max_mem_mb ? MIN(all, request->max_mem_mb) : all;
+    most = request->max_mem_per_cpu ? MIN(most, request->max_mem_per_cpu * cpus.count) : most;
+    switch (request->mem_basis) {
+    case MEMORY_BASIS__PER_NODE:
+        return request->mem_mb ? request->mem_mb : most;
+    case MEMORY_BASIS__PER_CPU:
+        return request->mem_mb * cpus.charged;
+    case MEMORY_BASIS__PER_GPU:
+        return request->mem_mb * gpus_needed(fit, portion);
+    default:
+        return MIN(most, all * cpus.count / node_usable_cpus(fit->node));
+    }
+}
+
+uint64_t fit_memory_mb(const struct fit *fit, struct portion portion)
+{
+    struct cpu_need cpus = cpus_needed(fit, portion);
+    uint64_t least = memory_for(fit, portion, cpus);
+    if (!fit->request->exclusive)
+        return least;
+    /* The CPUs that come with the node bring their memory, as far as there is any. */
+    cpus.count = cpus.charged = node_usable_cpus(fit->node);
+    portion.job_gpus += fit->node->gpu_count - (uint32_t)MIN(gpus_needed(fit, portion), fit->node->gpu_count);
+    uint64_t most = fit->request->max_mem_mb ? MIN(fit->request->max_mem_mb, fit->free->mem_mb) : fit->free->mem_mb;
+    return MAX(least, MIN(memory_for(fit, portion, cpus), most));
+}
+
+uint64_t fit_gpus_of_type(const struct fit *fit, uint32_t type)
+{
+    uint64_t gpus = node_gpus_of_type(fit->node, type);
+    EACH_BIT (gpu, fit->request->gpu_mem_mb ? gpus : 0)
+        gpus &= fit->node->gpus[gpu].mem_mb < fit->request->gpu_mem_mb ? ~BIT(gpu) : UINT64_MAX;
+    return gpus;
+}
+
+static void add_quota(const struct fit *fit, struct gpu_search *search, uint32_t type, uint64_t count)
+{
+    if (!type || !count)
+        return;
+    struct gpu_quota *quota = search->quotas, *end = quota + search->quota_count;
+    uint64_t gpus = fit_gpus_of_type(fit, type) & search->free;
+    while (quota < end && quota->gpus != gpus)
+        quota++;
+    *quota = (struct gpu_quota){gpus, (uint32_t)count + (quota < end ? quota->count : 0)};
+    search->quota_count += quota == end;
+}
+
+bool fit_describe_gpus(const struct fit *fit, struct portion portion, uint64_t free, struct gpu_search *search)
+{
+    const struct request *request = fit->request;
+    uint64_t count = gpus_needed(fit, portion), groups = divide_up(portion.tasks, request->task_group), typed = 0;
+    if (count > count_bits(free))
+        return false;
+    memset(search, 0, offsetof(struct gpu_search, quotas)); /* clearing those too is a tenth of a whole choice */
+    search->topology = fit->node->topology;
+    search->free = free;
+    search->count = (uint32_t)count;
+    search->per_socket = request->gpus_per_socket && node_has_sockets(fit->node) ? request->gpus_per_socket : 0;
+    search->ignore_links = request->links.mode == LINKS_ANY;
+    search->near_nic =
+        request->min_nodes > 1 || portion.job_gpus < request->job_gpus.count || portion.tasks < request->tasks;
+    for (size_t i = 0; i < MOST_GPU_TYPES_ASKED; i++) {
+        add_quota(fit, search, request->node_gpus[i].type, request->node_gpus[i].count);
+        add_quota(fit, search, request->group_types[i].type, request->group_types[i].count * groups);
+    }
+    add_quota(fit, search, request->group_gpus.type, request->group_gpus.count * groups);
+    add_quota(fit, search, request->job_gpus.type, portion.job_gpus);
+    for (const struct gpu_quota *quota = search->quotas; quota < search->quotas + search->quota_count; quota++) {
+        if (count_bits(quota->gpus) < quota->count)
+            return false;
+        search->among |= quota->gpus;
+        typed += quota->count;
+    }
+    if (typed < count) {
+        search->among = free & fit_gpus_of_type(fit, 0);
+        search->mig_gpus = fit->node->mig_gpus;
+    } else if (search->quota_count == 1) {
+        search->quota_count = 0;
+    }
+    return count_bits(search->among) >= count;
+}
+
+/* The wants that name a type come first, so that the others do not take what they need. */
+bool fit_take_counted(const struct fit *fit, struct portion portion, uint64_t *taken)
+{
+    const struct counted_want *wants = fit->request->counted;
+    for (const struct counted_want *want = wants; want < wants + MOST_COUNTED_KINDS && want->kinds; want++) {
+        uint64_t missing = MAX(want->per_node, want->per_task * portion.tasks);
+        EACH_BIT (kind, want->kinds) {
+            uint64_t part = MIN(missing, fit->free->counted[kind] - taken[kind]);
+            taken[kind] += fit->cluster->counted_kinds.items[kind].consumed ? part : 0;
+            missing -= part;
+        }
+        if (missing)
+            return false;
+    }
+    return true;
+}
+
+/* Counts the cores kept for any GPU that the job might get. */
+static bool has_cpus(const struct fit *fit, struct portion portion, uint64_t gpus)
+{
+    struct cores cores;
+    if (fit->request->exclusive)
+        return fit->free->cpu_count >= MAX(node_usable_cpus(fit->node), cpus_needed(fit, portion).count);
+    fit_describe_cores(fit, portion, &cores);
+    cores.socket_cap = NODE_MOST_CPUS;
+    return cores_available(&cores, gpus) >= cores.need;
+}
+
+static bool has_slices(const struct fit *fit, struct portion portion)
+{
+    uint32_t taken[NODE_MOST_GPUS] = {0};
+    return fit_take_slices(fit, portion, NULL, taken);
+}
+
+enum shortage fit_check(const struct fit *fit, struct portion portion)
+{
+    const struct request *request = fit->request;
+    const struct node *node = fit->node;
+    struct gpu_search search;
+    uint64_t counted[MOST_COUNTED_KINDS] = {0};
+    if (node->sockets < request->sockets || node->cores_per_socket < request->cores_per_socket ||
+        node->threads_per_core < request->threads_per_core ||
+        (request->tasks_per_socket && portion.tasks > (uint64_t)request->tasks_per_socket * node->sockets))
+        return SHORT_OF_LAYOUT;
+    if (node->tmp_mb < request->tmp_mb)
+        return SHORT_OF_DISK;
+    bool whole_gpus = gpus_needed(fit, portion);
+    if (whole_gpus && !fit_describe_gpus(fit, portion, pool_whole_gpus(fit->free, node), &search))
+        return SHORT_OF_GPUS;
+    if (request->slices.sharing && !has_slices(fit, portion))
+        return SHORT_OF_SLICES;
+    if (!fit_take_counted(fit, portion, counted))
+        return SHORT_OF_COUNTED;
+
+    uint64_t gpus = whole_gpus ? search.among : request->slices.sharing ? fit->free->gpus : 0;
+    if (!has_cpus(fit, portion, gpus) || portion.tasks > MAX(node->cpus, fit->cluster->settings.max_tasks_per_node))
+        return SHORT_OF_CPUS;
+    uint64_t memory = memory_for(fit, portion, cpus_needed(fit, portion));
+    if (memory > fit->free->mem_mb || (request->max_mem_mb && memory > request->max_mem_mb))
+        return SHORT_OF_MEMORY;
+    return SHORT_OF_NOTHING;
+}

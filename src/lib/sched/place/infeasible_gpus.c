@@ -1,0 +1,154 @@
+/* Why the GPUs that a demand asks for can never be had. */
+#include <inttypes.h>
+
+#include "lib/model/gres.h"
+#include "lib/sched/place/infeasible.h"
+
+static const struct node *partition_node(const struct demand *demand, size_t index)
+{
+    return &demand->cluster->nodes.items[demand->partition->nodes[index]];
+}
+
+static uint32_t most_of_type(const struct demand *demand, int type)
+{
+    uint32_t most = 0;
+    for (size_t i = 0; type >= 0 && i < demand->partition->node_count; i++)
+        most = MAX(most, count_bits(node_gpus_of_type(partition_node(demand, i), (uint32_t)type)));
+    return most;
+}
+
+static void list_types(const struct demand *demand, struct buf *types)
+{
+    for (uint32_t type = 1; type < demand->cluster->gpu_types.count; type++) {
+        uint32_t most = most_of_type(demand, (int)type);
+        if (most)
+            buf_printf(types, "%s%s:%u", types->size ? ", " : "", demand->cluster->gpu_types.items[type], most);
+    }
+    buf_puts(types, types->size ? " per node at most" : "");
+}
+
+/* NULL if the partition has every type that the spec names. */
+static const char *missing_type(const struct demand *demand, const JobSpec *spec, struct arena *arena)
+{
+    SCOPED(gres_list, asked);
+    gres_parse(arena, arena_printf(arena, "%s,%s", spec->gres, spec->gres_per_task), NULL, &asked);
+    gres_parse(
+        arena,
+        arena_printf(arena, "%s,%s,%s,%s", spec->gpus, spec->gpus_per_node, spec->gpus_per_task, spec->gpus_per_socket),
+        "gpu", &asked);
+    VEC_EACH (gres, &asked)
+        if (list_has_ignoring_case("gpu,shard,mps", gres->name) && gres->count && *gres->type &&
+            !most_of_type(demand, cluster_find_gpu_type(demand->cluster, gres->type)))
+            return gres->type;
+    return NULL;
+}
+
+bool explain_gpu_count(const struct demand *demand, const JobSpec *spec, uint32_t most, uint64_t all, struct error *err)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, types);
+    const char *partition = demand->partition->name, *missing = missing_type(demand, spec, &arena);
+    list_types(demand, &types);
+    const char *offered = text_or(buf_text(&types), "no named GPU types");
+    if (!most)
+        return REFUSE(err, NO_SUCH_NODES, "the nodes that it may use in partition %s have no GPUs", partition);
+    if (missing)
+        return REFUSE(err, NO_SUCH_NODES, "there is no type %s; partition %s has %s", missing, partition, offered);
+    if (!demand->request.slices.sharing)
+        return REFUSE(err, NO_SUCH_NODES,
+                      "the nodes that it may use have at most %u GPUs per node and %" PRIu64
+                      " in all; partition %s has %s",
+                      most, all, partition, offered);
+
+    uint32_t slices = 0;
+    for (size_t i = 0; i < demand->partition->node_count; i++) {
+        const struct node *node = partition_node(demand, i);
+        for (uint32_t gpu = 0; node->sharing == demand->request.slices.sharing && gpu < node->gpu_count; gpu++)
+            slices = MAX(slices, node->gpus[gpu].slices);
+    }
+    return REFUSE(err, NO_SUCH_NODES, "in partition %s a GPU has at most %u of %s, and a node at most %u GPUs%s",
+                  partition, slices, sharing_name(demand->request.slices.sharing), most,
+                  demand->request.slices.split ? "" : "; a job's part of a node comes from one GPU");
+}
+
+static bool explain_gpu_memory(const struct demand *demand, struct error *err)
+{
+    const struct request *request = &demand->request;
+    uint64_t largest = 0;
+    uint32_t most = 0, type = MAX(MAX(request->node_gpus[0].type, request->slices.type),
+                                  MAX(request->job_gpus.type, request->group_gpus.type));
+    for (size_t i = 0; i < demand->partition->node_count; i++) {
+        const struct node *node = partition_node(demand, i);
+        uint32_t count = 0;
+        EACH_BIT (gpu, node_gpus_of_type(node, type)) {
+            largest = MAX(largest, node->gpus[gpu].mem_mb);
+            count += node->gpus[gpu].mem_mb >= request->gpu_mem_mb;
+        }
+        most = MAX(most, count);
+    }
+    if (!largest)
+        return REFUSE(err, NO_SUCH_NODES, "the memory of the GPUs in partition %s is not known; ask for them by type",
+                      demand->partition->name);
+    return REFUSE(err, NO_SUCH_NODES,
+                  "in partition %s a node has at most %u %s%sGPU(s) with %" PRIu64
+                  "M of memory (--gpu-mem); the largest has %" PRIu64 "M",
+                  demand->partition->name, most, demand->cluster->gpu_types.items[type], type ? " " : "",
+                  request->gpu_mem_mb, largest);
+}
+
+static bool explain_links(const struct demand *demand, const struct pool *whole, const JobSpec *spec, struct error *err)
+{
+    struct demand unbound = *demand;
+    const char *source = *spec->gpu_links ? "--gpu-links=require" : "GpuLinksDef=require";
+    unbound.request.enforce_binding = false;
+    if (demand->request.enforce_binding && place(&unbound, whole, NULL, NULL))
+        return REFUSE(
+            err, NO_SUCH_NODES,
+            "no best-linked set (%s) also has all the job's CPUs near it on the fewest sockets (enforce-binding)",
+            source);
+    return REFUSE(
+        err, NO_SUCH_NODES,
+        "no node that could run it in partition %s has direct links between such GPUs (%s); --gpu-links=prefer "
+        "would run",
+        demand->partition->name, source);
+}
+
+static bool explain_binding(const struct demand *demand, const JobSpec *spec, struct error *err)
+{
+    uint32_t most = 0;
+    for (size_t i = 0; i < demand->partition->node_count; i++) {
+        const struct node *node = partition_node(demand, i);
+        const struct topology *topology = node->topology;
+        for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++) {
+            uint32_t near = 0;
+            for (const struct zone *zone = topology->zones; zone < topology->zones + topology->zone_count; zone++)
+                near +=
+                    zone->near_gpus & BIT(gpu) && !(zone->kept_for & ~BIT(gpu)) ? bits_count(zone->cpus, CPU_WORDS) : 0;
+            most = MAX(most, near);
+        }
+    }
+    return REFUSE(
+        err, NO_SUCH_NODES,
+        "all its CPUs must be near its GPUs (%s), and at most %u are near one GPU; ask for fewer, or add "
+        "--gres-flags=disable-binding",
+        list_has_ignoring_case(spec->gres_flags, "enforce-binding") ? "enforce-binding" : "ENFORCE_BINDING_GRES", most);
+}
+
+bool explain_gpu_rules(const struct demand *demand, const struct pool *whole, const JobSpec *spec, struct error *err)
+{
+    const struct request *asked = &demand->request;
+    struct demand eased = *demand;
+    eased.request.links = (struct link_policy){0};
+    if (asked->links.mode == LINKS_REQUIRE && place(&eased, whole, NULL, NULL))
+        return !explain_links(demand, whole, spec, err);
+    eased.request.enforce_binding = false;
+    if (asked->enforce_binding && place(&eased, whole, NULL, NULL))
+        return !explain_binding(demand, spec, err);
+    eased.request.gpus_per_socket = 0;
+    if (asked->gpus_per_socket && place(&eased, whole, NULL, NULL))
+        return !REFUSE(err, NO_SUCH_NODES,
+                       "no node that could run it has %u GPU(s) near each of %u socket(s) (--gpus-per-socket)",
+                       asked->gpus_per_socket, MAX(asked->sockets, 1));
+    eased.request.gpu_mem_mb = 0;
+    return asked->gpu_mem_mb && place(&eased, whole, NULL, NULL) && !explain_gpu_memory(demand, err);
+}

@@ -1,0 +1,240 @@
+#include "lib/sched/place/offers.h"
+
+/* The sum of some offers. */
+struct tally {
+    size_t nodes;
+    uint64_t tasks, gpus;
+};
+
+static void count_in(struct tally *tally, struct offer *offer)
+{
+    offer->chosen = true;
+    tally->nodes++;
+    tally->tasks += offer->most.tasks;
+    tally->gpus += offer->most.job_gpus;
+}
+
+static void count_out(struct tally *tally, struct offer *offer)
+{
+    offer->chosen = false;
+    tally->nodes--;
+    tally->tasks -= offer->most.tasks;
+    tally->gpus -= offer->most.job_gpus;
+}
+
+static bool is_enough(const struct search *search, const struct tally *tally)
+{
+    return tally->nodes >= search->fewest && tally->nodes <= search->most && tally->tasks >= search->request->tasks &&
+           tally->gpus >= search->request->job_gpus.count;
+}
+
+static int by_rank(const void *a, const void *b)
+{
+    const struct offer *x = a, *y = b;
+    int order = rank_compare(&x->rank, &y->rank);
+    return order ? order : COMPARE(x->node, y->node);
+}
+
+static int by_tasks(const void *a, const void *b)
+{
+    const struct offer *x = a, *y = b;
+    if (x->most.tasks != y->most.tasks)
+        return COMPARE(y->most.tasks, x->most.tasks);
+    return x->most.job_gpus != y->most.job_gpus ? COMPARE(y->most.job_gpus, x->most.job_gpus) : by_rank(a, b);
+}
+
+int offers_by_size(const void *a, const void *b)
+{
+    const struct offer *x = a, *y = b;
+    return x->most.job_gpus != y->most.job_gpus ? COMPARE(y->most.job_gpus, x->most.job_gpus) : by_tasks(a, b);
+}
+
+static int by_node(const void *a, const void *b)
+{
+    return COMPARE(((const struct offer *)a)->node, ((const struct offer *)b)->node);
+}
+
+/* Forces the largest offers in each quota's set. A node counts towards one quota only. */
+static bool meet_quotas(struct search *search, const struct node_choice *choice)
+{
+    VEC_SORT(&search->offers, by_tasks);
+    VEC_EACH (quota, &choice->quotas) {
+        uint32_t missing = quota->count;
+        for (int forced = 1; forced >= 0 && quota->nodes.count; forced--) {
+            VEC_EACH (offer, &search->offers) {
+                if (missing && !offer->chosen && offer->forced == forced && numbers_has(&quota->nodes, offer->node)) {
+                    offer->forced = offer->chosen = true;
+                    missing--;
+                }
+            }
+        }
+        if (missing)
+            return false;
+    }
+    return true;
+}
+
+static bool choose_one(struct search *search)
+{
+    struct offer *best = NULL;
+    VEC_EACH (offer, &search->offers)
+        if (offer->most.tasks >= search->request->tasks && offer->most.job_gpus >= search->request->job_gpus.count &&
+            (!best || by_rank(offer, best) < 0))
+            best = offer;
+    if (best)
+        best->chosen = true;
+    return best;
+}
+
+/* The forced offers, then the largest until there is enough. */
+static bool choose_largest(struct search *search, int (*order)(const void *, const void *), struct tally *tally)
+{
+    *tally = (struct tally){0};
+    VEC_SORT(&search->offers, order);
+    VEC_EACH (offer, &search->offers) {
+        offer->chosen = false;
+        if (offer->forced)
+            count_in(tally, offer);
+    }
+    VEC_EACH (offer, &search->offers)
+        if (!offer->chosen && tally->nodes < search->most && (search->request->most_nodes || !is_enough(search, tally)))
+            count_in(tally, offer);
+    return is_enough(search, tally);
+}
+
+/* Swaps chosen nodes for better-ranked ones wherever there is still enough. */
+static void improve(struct search *search, struct tally *tally)
+{
+    struct offer *offers = search->offers.items;
+    VEC_SORT(&search->offers, by_rank);
+    for (size_t worse = search->offers.count, taken = 0; worse--;) {
+        if (!offers[worse].chosen || offers[worse].forced)
+            continue;
+        while (taken < worse && offers[taken].chosen)
+            taken++;
+        count_out(tally, &offers[worse]);
+        for (size_t better = MIN(taken, worse); better <= worse; better++) {
+            if (offers[better].chosen)
+                continue;
+            count_in(tally, &offers[better]);
+            if (is_enough(search, tally))
+                break;
+            count_out(tally, &offers[better]);
+        }
+    }
+}
+
+static bool choose_contiguous(struct search *search)
+{
+    struct offer *offers = search->offers.items;
+    size_t count = search->offers.count, forced = 0;
+    VEC_SORT(&search->offers, by_node);
+    VEC_EACH (offer, &search->offers) {
+        forced += offer->forced;
+        offer->chosen = false;
+    }
+    for (size_t first = 0; first < count; first++) {
+        struct tally tally = {0};
+        size_t end = first, missing = forced;
+        while (end < count && offers[end].node - offers[first].node == end - first && tally.nodes < search->most) {
+            missing -= offers[end].forced;
+            count_in(&tally, &offers[end++]);
+            if (!missing && is_enough(search, &tally))
+                return true;
+        }
+        while (end > first)
+            count_out(&tally, &offers[--end]);
+    }
+    return false;
+}
+
+static bool choose_nodes(struct search *search, const struct node_choice *choice)
+{
+    struct tally tally;
+    if (search->offers.count < search->fewest || (choice->quotas.count && !meet_quotas(search, choice)))
+        return false;
+    if (search->request->contiguous)
+        return choose_contiguous(search);
+    if (search->fewest == 1 && !search->request->most_nodes && !search->demand->required.count &&
+        !choice->quotas.count && choose_one(search))
+        return true;
+    if (!choose_largest(search, offers_by_size, &tally) &&
+        !(search->request->job_gpus.count && choose_largest(search, by_tasks, &tally)))
+        return false;
+    improve(search, &tally);
+    return true;
+}
+
+bool offers_choose(struct search *search, const struct node_choice *choice)
+{
+    VEC_EACH (offer, &search->offers)
+        offer->chosen = false;
+    if (!choose_nodes(search, choice))
+        return false;
+    for (size_t i = 1; i < search->offers.count; i++)
+        if (search->offers.items[i - 1].node > search->offers.items[i].node)
+            VEC_SORT(&search->offers, by_node);
+    return true;
+}
+
+/* Deals `left` out in turns of `turn`, as far as each offer's `most` allows. `field` is an offset into a portion. */
+static void deal(struct search *search, size_t field, uint64_t left, uint32_t turn)
+{
+    for (uint64_t level = turn; left; level += turn) {
+        VEC_EACH (offer, &search->offers) {
+            uint32_t *given = (uint32_t *)((char *)&offer->given + field);
+            uint64_t most = offer->chosen ? MIN(*(uint32_t *)((char *)&offer->most + field), level) : 0;
+            uint64_t more = most > *given ? MIN(most - *given, left) : 0;
+            *given += (uint32_t)more;
+            left -= more;
+        }
+    }
+}
+
+static int by_links(const void *a, const void *b)
+{
+    const uint32_t *x = ((const struct offer *)a)->rank.keys, *y = ((const struct offer *)b)->rank.keys;
+    int order = COMPARE(x[RANK_UNLINKED], y[RANK_UNLINKED]);
+    order = order ? order : COMPARE(x[RANK_LINKS], y[RANK_LINKS]);
+    return order ? order : by_node(a, b);
+}
+
+/* Where it does not come out even, the best-linked nodes get the most GPUs. */
+void offers_deal(struct search *search)
+{
+    const struct request *request = search->request;
+    uint64_t tasks = 0, gpus = 0;
+    VEC_EACH (offer, &search->offers) {
+        offer->given = offer->chosen ? offer->least : (struct portion){0};
+        tasks += offer->given.tasks;
+        gpus += offer->given.job_gpus;
+    }
+    bool links_first = search->ranked_for > 1 && (request->job_gpus.count || request->group_gpus.count);
+    uint32_t turn = request->pack ? MOST_TASKS : MAX(request->plane_size, request->task_group);
+    if (links_first)
+        VEC_SORT(&search->offers, by_links);
+    deal(search, offsetof(struct portion, tasks), request->tasks - MIN(tasks, request->tasks), turn);
+    deal(search, offsetof(struct portion, job_gpus), request->job_gpus.count - gpus, 1);
+    if (links_first)
+        VEC_SORT(&search->offers, by_node);
+}
+
+void offers_move(struct search *search, struct portion share)
+{
+    size_t open = 0;
+    VEC_SORT(&search->offers, by_rank);
+    VEC_EACH (offer, &search->offers) {
+        if (offer->chosen && !offer->forced && !memcmp(&offer->given, &share, sizeof(share))) {
+            offer->chosen = false;
+            open++;
+        }
+    }
+    VEC_EACH (offer, &search->offers) {
+        if (open && !offer->chosen && offer->most.tasks >= share.tasks && offer->most.job_gpus >= share.job_gpus) {
+            offer->chosen = true;
+            offer->given = share;
+            open--;
+        }
+    }
+    VEC_SORT(&search->offers, by_node);
+}

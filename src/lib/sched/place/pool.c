@@ -1,0 +1,110 @@
+#include "lib/sched/place/pool.h"
+
+void pool_add_cpu(struct pool *pool, uint32_t cpu)
+{
+    pool->cpu_count += !pool_has_cpu(pool, cpu);
+    bits_add(pool->cpus, cpu);
+}
+
+static void recount(struct pool *pool)
+{
+    pool->cpu_count = bits_count(pool->cpus, CPU_WORDS);
+}
+
+void pool_fill(struct pool *pool, const struct node *node)
+{
+    *pool = (struct pool){.gpus = node_gpus_of_type(node, 0), .mem_mb = node_usable_mem_mb(node)};
+    memcpy(pool->counted, node->counted, sizeof(pool->counted));
+    for (uint32_t cpu = 0; cpu < node->cpus; cpu += 64)
+        pool->cpus[cpu / 64] = first_bits(node->cpus - cpu);
+    for (size_t i = 0; i < node->spec_cpu_count; i++)
+        bits_drop(pool->cpus, node->spec_cpus[i]);
+    for (uint32_t i = 0; i < node->gpu_count; i++)
+        pool->slices[i] = node->gpus[i].slices;
+    recount(pool);
+}
+
+void pool_add(struct pool *pool, const struct pool *more)
+{
+    for (size_t i = 0; i < COUNT(pool->cpus); i++)
+        pool->cpus[i] |= more->cpus[i];
+    for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
+        pool->counted[i] += more->counted[i];
+    for (size_t i = 0; i < NODE_MOST_GPUS; i++)
+        pool->slices[i] += more->slices[i];
+    pool->gpus |= more->gpus;
+    pool->mem_mb += more->mem_mb;
+    recount(pool);
+}
+
+static inline void remove_some(struct pool *pool, const struct pool *less, size_t words, size_t gpus)
+{
+    for (size_t i = 0; i < words; i++)
+        pool->cpus[i] &= ~less->cpus[i];
+    for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
+        pool->counted[i] -= MIN(pool->counted[i], less->counted[i]);
+    for (size_t i = 0; i < gpus; i++)
+        pool->slices[i] -= MIN(pool->slices[i], less->slices[i]);
+    pool->gpus &= ~less->gpus;
+    pool->mem_mb -= MIN(pool->mem_mb, less->mem_mb);
+}
+
+void pool_remove(struct pool *pool, const struct pool *less)
+{
+    remove_some(pool, less, CPU_WORDS, NODE_MOST_GPUS);
+    recount(pool);
+}
+
+void pool_remove_on(const struct node *node, struct pool *pool, const struct pool *less)
+{
+    remove_some(pool, less, node->topology->words, node->sharing ? node->gpu_count : 0);
+}
+
+void pool_intersect_on(const struct node *node, struct pool *pool, const struct pool *other)
+{
+    size_t words = node->topology->words, gpus = node->sharing ? node->gpu_count : 0;
+    for (size_t i = 0; i < words; i++)
+        pool->cpus[i] &= other->cpus[i];
+    for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
+        pool->counted[i] = MIN(pool->counted[i], other->counted[i]);
+    for (size_t i = 0; i < gpus; i++)
+        pool->slices[i] = MIN(pool->slices[i], other->slices[i]);
+    pool->gpus &= other->gpus;
+    pool->mem_mb = MIN(pool->mem_mb, other->mem_mb);
+}
+
+void pool_recount_on(const struct node *node, struct pool *pool)
+{
+    pool->cpu_count = bits_count(pool->cpus, node->topology->words);
+}
+
+uint64_t pool_whole_gpus(const struct pool *pool, const struct node *node)
+{
+    uint64_t gpus = pool->gpus;
+    EACH_BIT (gpu, node->sharing ? gpus : 0)
+        gpus &= pool->slices[gpu] < node->gpus[gpu].slices ? ~BIT(gpu) : UINT64_MAX;
+    return gpus;
+}
+
+bool pool_equals(const struct pool *a, const struct pool *b)
+{
+    return memcmp(a, b, offsetof(struct pool, cpu_count)) == 0;
+}
+
+bool pool_covers(const struct pool *pool, const struct pool *wanted, const struct node *node)
+{
+    struct pool there = *wanted;
+    pool_intersect_on(node, &there, pool);
+    for (uint32_t gpu = 0; node->sharing && gpu < node->gpu_count; gpu++)
+        if (wanted->slices[gpu] && !(pool->gpus & BIT(gpu)))
+            return false;
+    return pool_equals(&there, wanted) && !(wanted->gpus & ~pool_whole_gpus(pool, node));
+}
+
+void pool_keep_to(struct pool *pool, const struct pool *part)
+{
+    for (size_t i = 0; i < COUNT(pool->cpus); i++)
+        pool->cpus[i] &= part->cpus[i];
+    pool->gpus &= part->gpus ? part->gpus : UINT64_MAX;
+    recount(pool);
+}

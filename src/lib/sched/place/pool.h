@@ -1,0 +1,38 @@
+/* What is free on one node. */
+#pragma once
+
+#include "lib/model/topology.h"
+
+/* Some of a node's resources. Bit i of `cpus` is logical CPU i, and of `gpus` the node's i-th GPU. A job with part of a
+ * GPU takes slices and leaves its bit alone. */
+struct pool {
+    uint64_t cpus[CPU_WORDS];
+    uint64_t gpus, mem_mb;
+    uint64_t counted[MOST_COUNTED_KINDS];
+    uint32_t slices[NODE_MOST_GPUS];
+    uint32_t cpu_count;
+};
+
+/* Everything on the node that jobs may have. */
+void pool_fill(struct pool *pool, const struct node *node);
+void pool_add(struct pool *pool, const struct pool *more);
+/* Removes as much of `less` as is there. */
+void pool_remove(struct pool *pool, const struct pool *less);
+/* The next two are quick for leaving alone what the node does not have. The count of CPUs must be put right after. */
+void pool_remove_on(const struct node *node, struct pool *pool, const struct pool *less);
+/* Keeps only what `other` has too. */
+void pool_intersect_on(const struct node *node, struct pool *pool, const struct pool *other);
+void pool_recount_on(const struct node *node, struct pool *pool);
+/* Keeps only the CPUs of `part`, and its GPUs if it has any. */
+void pool_keep_to(struct pool *pool, const struct pool *part);
+bool pool_covers(const struct pool *pool, const struct pool *wanted, const struct node *node);
+bool pool_equals(const struct pool *a, const struct pool *b);
+void pool_add_cpu(struct pool *pool, uint32_t cpu);
+
+/* The GPUs of which no job has any part. */
+uint64_t pool_whole_gpus(const struct pool *pool, const struct node *node);
+
+static inline bool pool_has_cpu(const struct pool *pool, uint32_t cpu)
+{
+    return bits_has(pool->cpus, cpu);
+}

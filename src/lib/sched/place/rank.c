@@ -1,0 +1,78 @@
+#include "lib/sched/place/rank.h"
+
+static uint32_t count_stranded(const struct fit *fit, uint32_t gpus, uint32_t cpus, uint64_t mem_mb)
+{
+    const struct node *node = fit->node;
+    uint64_t core_mem_mb = node_usable_mem_mb(node) * node->cpus_per_core / node_usable_cpus(node);
+    uint64_t served = MIN(cpus / node->cpus_per_core, core_mem_mb ? mem_mb / core_mem_mb : UINT64_MAX);
+    return gpus - (uint32_t)MIN(gpus, served);
+}
+
+/* A set with no direct link comes after any that has one. Such sets are compared as they stand, and the others with the
+ * best that their node could give, so that a faster kind of node is not always taken first. */
+static void rank_links(const struct choice *choice, uint32_t *keys)
+{
+    uint32_t count = count_bits(choice->gpus), pairs = count * (count - 1) / 2;
+    if (!choice->best_score)
+        return;
+    keys[RANK_UNLINKED] = choice->score < LINK_SCORE;
+    keys[RANK_LINKS] = keys[RANK_UNLINKED] ? LINK_SCORE - choice->score * 16 / MAX(pairs, 1)
+                                           : choice->best_score - MIN(choice->best_score, choice->score);
+}
+
+static void rank_leftovers(const struct fit *fit, const struct choice *choice, uint32_t *keys)
+{
+    const struct topology *topology = fit->node->topology;
+    const struct pool *free = fit->free;
+    uint64_t before = pool_whole_gpus(free, fit->node), after = before & ~(choice->gpus | choice->pool.gpus);
+    uint32_t stranded = count_stranded(fit, count_bits(after), free->cpu_count - choice->pool.cpu_count,
+                                       free->mem_mb - choice->pool.mem_mb);
+    keys[RANK_STRANDED] =
+        stranded - MIN(stranded, count_stranded(fit, count_bits(before), free->cpu_count, free->mem_mb));
+    keys[RANK_NEWLY_SHARED] = fit->request->slices.spread ? 0 : count_bits(choice->gpus & ~choice->pool.gpus & before);
+    keys[RANK_OPENS_NODE] = after && before == first_bits(topology->gpu_count);
+    keys[RANK_FREE_GPUS] = count_bits(before);
+    if (!topology->scores)
+        return;
+    uint32_t pairs = topology->has_pairs ? topology->whole_pairs[before] - topology->whole_pairs[after] : 0;
+    keys[RANK_BREAKS_PAIRS] = pairs - MIN(pairs, count_bits(before ^ after) / 2);
+    keys[RANK_GROUPS_LOST] = topology->whole_groups[before] - topology->whole_groups[after];
+}
+
+struct rank rank_of(const struct fit *fit, struct portion portion, struct portion even)
+{
+    bool uses_gpus = request_uses_gpus(fit->request),
+         uneven = portion.tasks < even.tasks || portion.job_gpus < even.job_gpus;
+    bool links_matter = fit->request->links.mode != LINKS_ANY &&
+                        request_gpus_on_node(fit->request, MAX(even.tasks, portion.tasks)) + even.job_gpus > 1;
+    struct rank rank = {{[RANK_WEIGHT] = fit->node->weight,
+                         [RANK_WRONG_KIND] = uses_gpus ? uneven : fit->node->gpu_count > 0,
+                         [RANK_LOAD] = fit->request->least_loaded ? NODE_MOST_CPUS - fit->free->cpu_count : 0,
+                         [RANK_FREE_CPUS] = fit->free->cpu_count}};
+    struct choice choice;
+    if (!fit->node->gpu_count)
+        return rank;
+    if (fit_choose(fit, portion, &choice) != SHORT_OF_NOTHING) {
+        rank.keys[RANK_WRONG_KIND] = true;
+        rank.keys[RANK_UNLINKED] = links_matter;
+        return rank;
+    }
+    rank_links(&choice, rank.keys);
+    rank.keys[RANK_UNLINKED] |= links_matter && uneven;
+    if (count_bits(choice.pool.gpus & choice.gpus) > 1 && choice.gpus & fit->node->mig_gpus) {
+        rank.keys[RANK_UNLINKED] = true;
+        rank.keys[RANK_MIG_SLICES] = count_bits(choice.gpus & fit->node->mig_gpus);
+    }
+    rank_leftovers(fit, &choice, rank.keys);
+    rank.keys[RANK_CROWDING] = uses_gpus ? 0 : choice.crowding_cpus;
+    rank.keys[RANK_FAR_CORES] = choice.far_cpus;
+    return rank;
+}
+
+int rank_compare(const struct rank *a, const struct rank *b)
+{
+    for (size_t key = 0; key < RANK_KEYS; key++)
+        if (a->keys[key] != b->keys[key])
+            return COMPARE(a->keys[key], b->keys[key]);
+    return 0;
+}

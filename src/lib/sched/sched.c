@@ -1,0 +1,254 @@
+/* The scheduler's books of nodes and holdings. pass.c makes the decisions. */
+#include "lib/sched/internal.h"
+
+static int by_tier(const void *a, const void *b)
+{
+    return COMPARE(((const struct tier *)b)->number, ((const struct tier *)a)->number);
+}
+
+struct sched *sched_new(const struct cluster *cluster, struct policy *policy)
+{
+    size_t count = cluster->nodes.count;
+    struct sched *sched = xcalloc(1, sizeof(*sched));
+    *sched = (struct sched){
+        .cluster = cluster,
+        .policy = policy,
+        .view = xcalloc(count, sizeof(struct pool)),
+        .spare_view = xcalloc(count, sizeof(struct pool)),
+        .whole = xcalloc(count, sizeof(struct pool)),
+        .serving = xcalloc(count, sizeof(struct pool)),
+        .free = xcalloc(count, sizeof(struct pool)),
+        .usable = xcalloc(count, sizeof(bool)),
+        .overdrawn = xcalloc(count, sizeof(bool)),
+        .closed_at = xcalloc(count, sizeof(uint64_t)),
+        .openings = 1,
+        .upheavals = 1,
+        .releases = 1,
+        .node_changes = 1,
+        .wake_at = NEVER,
+    };
+    ledger_init(&sched->held, count);
+    ledger_init(&sched->booked, count);
+    for (size_t i = 0; i < count; i++) {
+        pool_fill(&sched->whole[i], &cluster->nodes.items[i]);
+        sched->free[i] = sched->serving[i] = sched->whole[i];
+    }
+    VEC_EACH (partition, &cluster->partitions)
+        if (!sched_find_tier(sched, partition->tier))
+            VEC_PUSH(&sched->tiers, (struct tier){.number = partition->tier});
+    VEC_SORT(&sched->tiers, by_tier);
+    stock_init(sched);
+    return sched;
+}
+
+void sched_be_naive(struct sched *sched)
+{
+    sched->is_naive = true;
+}
+
+void sched_free(struct sched *sched)
+{
+    if (!sched)
+        return;
+    VEC_EACH (tier, &sched->tiers)
+        heap_done(&tier->forms);
+    VEC_FREE(&sched->tiers);
+    VEC_EACH (reserve, &sched->reserves) {
+        holding_done(&(*reserve)->holding);
+        free((char *)(*reserve)->name);
+        free(*reserve);
+    }
+    VEC_FREE(&sched->reserves);
+    VEC_FREE(&sched->bookings);
+    VEC_FREE(&sched->yielding);
+    VEC_FREE(&sched->verdicts);
+    ledger_done(&sched->held);
+    ledger_done(&sched->booked);
+    VEC_FREE(&sched->opened);
+    VEC_FREE(&sched->fair_shares);
+    map_done(&sched->shapes);
+    map_done(&sched->forms);
+    map_done(&sched->scopes);
+    stock_done(&sched->stock);
+    free(sched->closed_at);
+    free(sched->whole);
+    free(sched->serving);
+    free(sched->free);
+    free(sched->usable);
+    free(sched->overdrawn);
+    free(sched->view);
+    free(sched->spare_view);
+    free(sched);
+}
+
+void sched_add_reserve(struct sched *sched, const struct reserve *reserve)
+{
+    struct reserve *own = xcalloc(1, sizeof(*own));
+    *own = *reserve;
+    own->name = xstrdup(reserve->name);
+    own->number = sched->reserves.count;
+    own->holding.reserve = own;
+    own->holding.tenure = TENURE_RESERVED;
+    gauges_draw(sched, &own->holding, NULL);
+    VEC_PUSH(&sched->reserves, own);
+    sched_enter(sched, &sched->booked, &own->holding);
+}
+
+const struct reserve *sched_find_reserve(const struct sched *sched, const char *name)
+{
+    VEC_EACH (reserve, &sched->reserves)
+        if (streq((*reserve)->name, name))
+            return *reserve;
+    return NULL;
+}
+
+bool sched_has_news(const struct sched *sched, int64_t now)
+{
+    return sched->has_news || now >= sched->wake_at;
+}
+
+int64_t sched_wake_time(const struct sched *sched)
+{
+    return sched->wake_at;
+}
+
+const struct verdict *sched_verdicts(const struct sched *sched, size_t *count)
+{
+    *count = sched->verdicts.count;
+    return sched->verdicts.items;
+}
+
+static void claim(struct sched *sched, const struct holding *holding, const struct part *part)
+{
+    struct pool wanted = holding_withheld(holding, part), there = wanted;
+    const struct node *node = &sched->cluster->nodes.items[part->node];
+    pool_intersect_on(node, &there, &sched->free[part->node]);
+    sched->overdrawn[part->node] |= !pool_equals(&there, &wanted);
+    pool_remove_on(node, &sched->free[part->node], &wanted);
+    pool_recount_on(node, &sched->free[part->node]);
+    stock_note(sched, part->node);
+}
+
+static void recount_node(struct sched *sched, uint32_t node)
+{
+    sched->free[node] = sched->serving[node];
+    sched->overdrawn[node] = false;
+    VEC_EACH (tenant, &sched->held.nodes[node])
+        claim(sched, tenant->holding, tenant->part);
+    stock_note(sched, node);
+}
+
+static void note_release(struct sched *sched)
+{
+    sched->releases++;
+    sched->has_news = true;
+}
+
+static void note_upheaval(struct sched *sched)
+{
+    sched->openings++;
+    sched->upheavals++;
+    note_release(sched);
+}
+
+void sched_adopt(struct sched *sched, struct sched_job *job, const struct holding *holding)
+{
+    struct holding *own = job->holding = xcalloc(1, sizeof(*holding));
+    *own = *holding;
+    sched->adoptions++;
+    own->job = job;
+    own->tenure = TENURE_HELD;
+    gauges_draw(sched, own, NULL);
+    sched_enter(sched, &sched->held, own);
+    VEC_EACH (part, &own->placement)
+        claim(sched, own, part);
+    if (own->yields_cpus)
+        VEC_PUSH(&sched->yielding, own);
+    sched->has_news |= own->yields_cpus;
+}
+
+void sched_release(struct sched *sched, struct sched_job *job)
+{
+    struct holding *holding = job->holding;
+    if (!holding)
+        return;
+    ledger_remove(&sched->held, holding);
+    VEC_DROP(&sched->yielding, holding);
+    VEC_EACH (part, &holding->placement) {
+        struct pool returned = holding_withheld(holding, part);
+        if (sched->overdrawn[part->node])
+            recount_node(sched, part->node);
+        else
+            pool_add(&sched->free[part->node], &returned);
+        stock_note(sched, part->node);
+    }
+    plan_note_opening(sched, holding);
+    sched->latest_released_end = MAX(sched->latest_released_end, holding->end);
+    holding_done(holding);
+    free(holding);
+    job->holding = NULL;
+    note_release(sched);
+}
+
+void sched_set_end(struct sched *sched, struct sched_job *job, int64_t end)
+{
+    struct holding *holding = job->holding;
+    if (end == holding->end)
+        return;
+    (end < holding->end ? plan_note_opening : plan_note_closing)(sched, holding);
+    sched->openings += end < holding->end;
+    sched->has_news = true;
+    ledger_set_end(&sched->held, holding, end);
+}
+
+void sched_lend_cpus(struct sched *sched, struct sched_job *job, bool lend)
+{
+    job->holding->lends_cpus = lend;
+    job->holding->yields_cpus = false;
+    VEC_DROP(&sched->yielding, job->holding);
+    VEC_EACH (part, &job->holding->placement)
+        recount_node(sched, part->node);
+    note_upheaval(sched);
+}
+
+void sched_set_usable(struct sched *sched, uint32_t node, bool usable)
+{
+    if (sched->usable[node] == usable)
+        return;
+    sched->usable[node] = usable;
+    stock_note(sched, node);
+    sched->node_changes++;
+    note_upheaval(sched);
+}
+
+void sched_set_gpus_out(struct sched *sched, uint32_t node, uint64_t gpus)
+{
+    uint64_t serving = sched->whole[node].gpus & ~gpus;
+    if (sched->serving[node].gpus == serving)
+        return;
+    sched->serving[node].gpus = serving;
+    recount_node(sched, node);
+    sched->node_changes++;
+    note_upheaval(sched);
+}
+
+const struct pool *sched_free_on(const struct sched *sched, uint32_t node)
+{
+    return &sched->free[node];
+}
+
+const struct pool *sched_serving_on(const struct sched *sched, uint32_t node)
+{
+    return &sched->serving[node];
+}
+
+bool sched_is_usable(const struct sched *sched, uint32_t node)
+{
+    return sched->usable[node];
+}
+
+const struct holding *const *sched_holdings(const struct sched *sched, size_t *count)
+{
+    *count = sched->held.all.count;
+    return (const struct holding *const *)sched->held.all.items;
+}

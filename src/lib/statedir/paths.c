@@ -1,0 +1,129 @@
+#include "lib/statedir/paths.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include "lib/base/files.h"
+
+#define SHARED_STATE "/var/lib/berth"
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+const char *state_folder_to_start(struct arena *arena)
+{
+    const char *chosen = variable("BERTH_STATE"), *base = variable("XDG_STATE_HOME"), *home = variable("HOME");
+    if (chosen || geteuid() == 0)
+        return chosen ? chosen : SHARED_STATE;
+    if (base)
+        return path_join(arena, base, "berth");
+    const struct passwd *user = home ? NULL : getpwuid(geteuid());
+    return path_join(arena, home ? home : user ? user->pw_dir : "/", ".local/state/berth");
+}
+
+static const char *trial_beside(struct arena *arena, const char *state)
+{
+    return arena_printf(arena, "%s-trial", state);
+}
+
+const char *state_folder_for_trial(struct arena *arena)
+{
+    const char *usual = state_folder_to_start(arena);
+    return variable("BERTH_STATE") ? usual : trial_beside(arena, usual);
+}
+
+const char *state_folder_started(struct arena *arena)
+{
+    const char *usual = state_folder_to_start(arena);
+    const char *trial = state_folder_for_trial(arena);
+    return !cluster_is_started(usual) && cluster_is_started(trial) ? trial : usual;
+}
+
+static bool has_socket(struct arena *arena, const char *state)
+{
+    return access(state_controller_socket(arena, state), F_OK) == 0;
+}
+
+const char *state_folder_to_use(struct arena *arena)
+{
+    if (variable("BERTH_STATE"))
+        return variable("BERTH_STATE");
+    const char *own = state_folder_started(arena);
+    if (has_socket(arena, own))
+        return own;
+    if (has_socket(arena, SHARED_STATE))
+        return SHARED_STATE;
+    if (!cluster_is_started(SHARED_STATE) && has_socket(arena, trial_beside(arena, SHARED_STATE)))
+        return trial_beside(arena, SHARED_STATE);
+    return own;
+}
+
+const char *state_start_file(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "started");
+}
+
+bool cluster_is_started(const char *state)
+{
+    SCOPED(arena, arena);
+    return access(state_start_file(&arena, state), F_OK) == 0;
+}
+
+const char *state_controller_socket(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "controller.sock");
+}
+
+const char *state_relay_socket(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "relay.sock");
+}
+
+const char *state_trunk_socket(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "trunk.sock");
+}
+
+const char *state_controller_log(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "controller.log");
+}
+
+const char *state_relay_log(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "relay.log");
+}
+
+const char *state_agent_log(struct arena *arena, const char *node_folder)
+{
+    return path_join(arena, node_folder, "agent.log");
+}
+
+const char *state_node_folder(struct arena *arena, const char *state, const char *node)
+{
+    return arena_printf(arena, "%s/nodes/%s", state, node);
+}
+
+const char *state_job_file(struct arena *arena, const char *node_folder, uint32_t job, uint32_t attempt,
+                           const char *suffix)
+{
+    return arena_printf(arena, "%s/%u.%u.%s", node_folder, job, attempt, suffix);
+}
+
+const char *state_probe_socket(struct arena *arena, const char *node_folder)
+{
+    return path_join(arena, node_folder, "probe.socket");
+}
+
+const char *state_changed_gpus_file(struct arena *arena, const char *node_folder)
+{
+    return path_join(arena, node_folder, "probe.changed");
+}
+
+const char *state_client_hooks_file(struct arena *arena, const char *state)
+{
+    return arena_printf(arena, "%s/client-hooks", state);
+}

@@ -1,0 +1,153 @@
+#include "lib/steps/gres.h"
+
+#include "lib/model/record.h"
+#include "lib/sched/place/gpus.h"
+
+void step_wants_done(struct step_wants *wants)
+{
+    gres_list_done(&wants->per_node);
+    gres_list_done(&wants->per_task);
+    gres_list_done(&wants->inherited);
+    arena_done(&wants->arena);
+}
+
+void step_source_subtract(struct step_source *source, const StepShare *used)
+{
+    for (size_t i = 0; i < used->n_slices; i++)
+        source->busy_slices[used->gpus[i]] += used->slices[i];
+    for (size_t i = 0; i < used->n_counted; i++)
+        source->busy_counted[i] += used->counted[i];
+}
+
+static uint64_t on_node(const struct step_source *source, uint64_t gpus)
+{
+    uint64_t bits = 0;
+    EACH_BIT (gpu, gpus)
+        bits |= node_gpu_bit(source->node, source->share->gpus[gpu]);
+    return bits;
+}
+
+/* A GPU with no type in the config answers to its model's names. */
+uint64_t step_gpus_of_type(const struct step_source *source, const struct step_wants *wants, const char *type)
+{
+    int index = cluster_find_gpu_type(source->cluster, type);
+    uint64_t gpus = 0, typed = index < 0 ? 0 : node_gpus_of_type(source->node, (uint32_t)index);
+    for (size_t gpu = 0; gpu < source->share->n_gpus; gpu++) {
+        uint64_t bit = on_node(source, BIT(gpu));
+        if ((strcaseeq(source->share->gpus[gpu]->type, type) || bit & typed) &&
+            (!wants->gpu_mem_mb || (bit && source->node->gpus[lowest_bit(bit)].mem_mb >= wants->gpu_mem_mb)))
+            gpus |= BIT(gpu);
+    }
+    return gpus;
+}
+
+/* Returns how many GPUs the list asks for. */
+static uint32_t add_quotas(const struct step_source *source, const struct step_wants *wants,
+                           const struct gres_list *list, uint32_t times, struct gpu_search *search)
+{
+    uint64_t total = 0;
+    VEC_EACH (gres, list) {
+        uint32_t count = strcaseeq(gres->name, "gpu") ? (uint32_t)MIN(gres->count, NODE_MOST_GPUS + 1) * times : 0;
+        total += count;
+        if (count && *gres->type && search->quota_count < COUNT(search->quotas))
+            search->quotas[search->quota_count++] =
+                (struct gpu_quota){on_node(source, step_gpus_of_type(source, wants, gres->type)), count};
+    }
+    return (uint32_t)MIN(total, UINT32_MAX);
+}
+
+/* Only a job that was given more than it asked for has a choice of types. */
+static void add_inherited_quotas(const struct step_source *source, const struct step_wants *wants,
+                                 struct gpu_search *search)
+{
+    if (search->count == source->share->n_gpus)
+        return;
+    add_quotas(source, wants, &wants->inherited, 1, search);
+    for (size_t i = 0; i < search->quota_count; i++)
+        search->quotas[i].count = MIN(search->quotas[i].count, MIN(search->count, count_bits(search->quotas[i].gpus)));
+}
+
+static uint64_t choose(const struct step_source *source, const struct step_wants *wants, uint32_t count, uint32_t tasks)
+{
+    struct gpu_search search = {.topology = source->node->topology, .count = count};
+    if (wants->inherited.count)
+        add_inherited_quotas(source, wants, &search);
+    else if (!add_quotas(source, wants, &wants->per_node, 1, &search))
+        add_quotas(source, wants, &wants->per_task, tasks, &search);
+    if (wants->require_links && count > 1) {
+        search.free = search.among = on_node(source, step_gpus_of_type(source, wants, ""));
+        search.least_score = MAX(LINK_SCORE, topology_score(search.topology, gpus_choose(&search)));
+    }
+    search.free = search.among = on_node(source, source->free_gpus);
+    return gpus_choose(&search);
+}
+
+bool step_pick_gpus(const struct step_source *source, const struct step_wants *wants, uint32_t count, uint32_t tasks,
+                    StepShare *part)
+{
+    uint64_t left = choose(source, wants, count, tasks);
+    while (left) {
+        struct gpu_search search = {.topology = source->node->topology, .free = left, .among = left};
+        search.count = add_quotas(source, wants, &wants->per_task, 1, &search);
+        uint64_t group = search.count > 1 ? gpus_choose(&search) : 0;
+        group = group ? group : left;
+        EACH_BIT (gpu, source->free_gpus)
+            if (group & on_node(source, BIT(gpu)))
+                RECORD_APPEND(part, gpus, (uint32_t)gpu);
+        left &= ~group;
+    }
+    return part->n_gpus;
+}
+
+static bool take_slices(const struct step_source *source, const struct step_wants *wants, const struct gres *gres,
+                        uint64_t missing, StepShare *part)
+{
+    const Share *share = source->share;
+    uint64_t gpus = strcaseeq(gres->name, share->sharing) ? step_gpus_of_type(source, wants, gres->type) : 0;
+    part->n_gpus = part->n_slices = 0;
+    EACH_BIT (gpu, gpus) {
+        uint32_t all = share->gpus[gpu]->slices,
+                 some = (uint32_t)MIN(missing, all - MIN(all, source->busy_slices[gpu]));
+        if (!some)
+            continue;
+        RECORD_APPEND(part, gpus, (uint32_t)gpu);
+        RECORD_APPEND(part, slices, some);
+        missing -= some;
+    }
+    return !missing;
+}
+
+/* A kind that jobs do not use up is not in the share. */
+static bool take_counted(const struct step_source *source, const struct gres *gres, uint64_t missing, StepShare *part)
+{
+    const Share *share = source->share;
+    VEC_EACH (kind, &source->cluster->counted_kinds)
+        if (!kind->consumed && strcaseeq(kind->name, gres->name))
+            return true;
+    while (part->n_counted < share->n_counted)
+        RECORD_APPEND(part, counted, 0);
+    for (size_t i = 0; i < share->n_counted; i++) {
+        const char *rest = text_after(share->counted[i]->name, gres->name);
+        if (!rest || (*rest && *rest != ':') || (*gres->type && !strcaseeq(rest + (*rest == ':'), gres->type)))
+            continue;
+        uint64_t all = share->counted[i]->count;
+        part->counted[i] = MIN(missing, all - MIN(all, source->busy_counted[i]));
+        missing -= part->counted[i];
+    }
+    return !missing;
+}
+
+bool step_pick_others(const struct step_source *source, const struct step_wants *wants, uint32_t tasks, StepShare *part)
+{
+    const struct gres_list *lists[] = {&wants->per_task, &wants->per_node};
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        VEC_EACH (gres, lists[i]) {
+            uint64_t count = i ? gres->count : MIN(gres->count, UINT64_MAX / tasks) * tasks;
+            if (count && !strcaseeq(gres->name, "gpu") &&
+                !(sharing_named(gres->name) ? take_slices(source, wants, gres, count, part)
+                                            : take_counted(source, gres, count, part)))
+                return false;
+        }
+    }
+    return true;
+}

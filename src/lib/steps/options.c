@@ -1,0 +1,224 @@
+/* What a step asks for, with what it leaves unsaid taken from its job. */
+#include "lib/base/hostlist.h"
+#include "lib/base/map.h"
+#include "lib/model/gres.h"
+#include "lib/model/request.h"
+#include "lib/steps/layout.h"
+
+static uint32_t read_gpus(struct layout *layout, const char *text, const char *implied)
+{
+    SCOPED(gres_list, list);
+    uint64_t count = 0;
+    if (strcaseeq(text, "none") || !gres_parse(&layout->arena, text, implied, &list))
+        list.count = 0;
+    layout->no_gpus |= strcaseeq(text, "none");
+    VEC_EACH (gres, &list) {
+        if (!strcaseeq(gres->name, "gpu"))
+            continue;
+        layout->no_gpus |= !gres->count;
+        layout->gpu_type = count ? "" : text_or(gres->type, layout->gpu_type);
+        count += MIN(gres->count, MOST_TASKS);
+    }
+    return (uint32_t)MIN(count, MOST_TASKS);
+}
+
+/* Of those that the job has on one of its nodes. Some may be too small, or have left the config. */
+static uint32_t count_usable_gpus(const struct layout *layout, size_t share)
+{
+    const struct step_source *source = &layout->slots[share].source;
+    uint32_t count = 0;
+    EACH_BIT (gpu, step_gpus_of_type(source, &layout->wants, ""))
+        if (node_gpu_bit(source->node, source->share->gpus[gpu]))
+            count++;
+    return count;
+}
+
+/* An exclusive job has more GPUs than its --gpus. They are dealt out to its nodes in turn. */
+static void deal_job_gpus(struct layout *layout, uint64_t left)
+{
+    for (uint32_t level = 1; left && level <= NODE_MOST_GPUS; level++) {
+        for (size_t i = 0; left && i < layout->job->n_shares; i++) {
+            if (count_usable_gpus(layout, i) >= level) {
+                layout->slots[i].inherited_gpus++;
+                left--;
+            }
+        }
+    }
+}
+
+/* The step takes the GPUs that the job asked for, and holds them. */
+static void inherit_gpus(struct layout *layout, const JobSpec *job_spec)
+{
+    SCOPED(gres_list, asked);
+    uint64_t per_node = gres_count_gpus(job_spec->gpus_per_node, "gpu");
+    uint64_t in_all = gres_count_gpus(job_spec->gpus, "gpu");
+    if (per_node) {
+        gres_parse(&layout->wants.arena, job_spec->gpus_per_node, "gpu", &asked);
+    } else if (gres_count_gpus(job_spec->gpus_per_socket, "gpu")) {
+        per_node = NODE_MOST_GPUS;
+    } else if ((per_node = gres_count_gpus(job_spec->gres, NULL))) {
+        gres_parse(&layout->wants.arena, job_spec->gres, NULL, &asked);
+    } else if (in_all) {
+        gres_parse(&layout->wants.arena, job_spec->gpus, "gpu", &asked);
+    } else {
+        return;
+    }
+    layout->inherits_gpus = true;
+    for (size_t i = 0; i < layout->job->n_shares; i++)
+        layout->slots[i].inherited_gpus = (uint32_t)MIN(per_node, count_usable_gpus(layout, i));
+    if (!per_node)
+        deal_job_gpus(layout, in_all);
+    VEC_EACH (gres, &asked)
+        if (strcaseeq(gres->name, "gpu"))
+            VEC_PUSH(&layout->wants.inherited, *gres);
+}
+
+/* A step that says nothing of GPUs asks for them as its job did. */
+static void read_gpu_options(struct layout *layout, const JobSpec *job_spec)
+{
+    const JobSpec *spec = layout->spec;
+    if (!layout->request->whole_job) {
+        layout->node_gpus = read_gpus(layout, spec->gres, NULL);
+        layout->node_gpus = MAX(layout->node_gpus, read_gpus(layout, spec->gpus_per_node, "gpu"));
+        layout->step_gpus = read_gpus(layout, spec->gpus, "gpu");
+    }
+    bool silent =
+        !layout->node_gpus && !layout->step_gpus && !layout->no_gpus && !*spec->gpus_per_task && !spec->ntasks_per_gpu;
+    bool inherits = silent && !layout->request->all_gpus;
+    const JobSpec *asker = inherits ? job_spec : spec;
+    layout->task_gpus = read_gpus(layout, asker->gpus_per_task, "gpu");
+    layout->tasks_per_gpu = asker->ntasks_per_gpu;
+
+    struct step_wants *wants = &layout->wants;
+    gres_parse(&wants->arena, asker->gpus_per_task, "gpu", &wants->per_task);
+    wants->gpu_mem_mb = spec->gpu_mem_mb;
+    if (inherits && !layout->task_gpus && !layout->tasks_per_gpu)
+        inherit_gpus(layout, job_spec);
+    if (layout->request->whole_job)
+        return;
+    gres_parse(&wants->arena, spec->gres_per_task, NULL, &wants->per_task);
+    gres_parse(&wants->arena, strcaseeq(spec->gres, "none") ? "" : spec->gres, NULL, &wants->per_node);
+    gres_parse(&wants->arena, text_or(spec->gpus_per_node, strchr(spec->gpus, ',') ? spec->gpus : ""), "gpu",
+               &wants->per_node);
+    wants->require_links = strcaseeq(spec->gpu_links, "require");
+}
+
+static bool mark_nodes(struct layout *layout, struct error *err)
+{
+    SCOPED(words, listed);
+    SCOPED(words, excluded);
+    SCOPED(map, slots);
+    if (!hostlist_expand(&layout->arena, layout->spec->nodelist, &listed, err) ||
+        !hostlist_expand(&layout->arena, layout->spec->exclude, &excluded, err))
+        return false;
+    for (size_t i = 0; i < layout->job->n_shares; i++)
+        map_put_text(&slots, layout->job->shares[i]->node, &layout->slots[i]);
+    VEC_EACH (name, &excluded) {
+        struct slot *slot = map_get_text(&slots, *name);
+        if (slot)
+            slot->excluded = true;
+    }
+    VEC_EACH (name, &listed) {
+        struct slot *slot = map_get_text(&slots, *name);
+        if (!slot && layout->request->whole_job)
+            continue;
+        if (!slot)
+            return REFUSE(err, NO_SUCH_NODES, "%s is not one of the job's nodes", *name);
+        slot->listed++;
+        VEC_PUSH(&layout->listed, slot->index);
+    }
+    return true;
+}
+
+static void read_counts(struct layout *layout, const JobSpec *job_spec)
+{
+    const JobSpec *spec = layout->spec;
+    uint32_t listed = 0, open = 0;
+    for (size_t i = 0; i < layout->job->n_shares; i++) {
+        listed += layout->slots[i].listed > 0;
+        open += !layout->slots[i].excluded;
+    }
+    layout->cpus_per_task = MAX(spec->cpus_per_task, 1);
+    layout->threads_per_core =
+        spec->threads_per_core || spec->multithread ? spec->threads_per_core : job_spec->threads_per_core;
+    layout->overcommit = spec->overcommit || job_spec->overcommit || layout->request->whole_job;
+    bool counts_memory = layout->request->cluster->settings.track_memory && !layout->request->whole_job;
+    layout->node_mem_mb = counts_memory && spec->mem_basis == MEMORY_BASIS__PER_NODE ? spec->mem_mb : 0;
+    layout->cpu_mem_mb = counts_memory && spec->mem_basis == MEMORY_BASIS__PER_CPU ? spec->mem_mb : 0;
+    layout->tasks_per_node = spec->ntasks_per_node;
+    layout->tasks = spec->ntasks;
+    if (!layout->tasks && layout->step_gpus && (layout->task_gpus || layout->tasks_per_gpu))
+        layout->tasks = layout->task_gpus
+                            ? MAX(1, layout->step_gpus / layout->task_gpus)
+                            : (uint32_t)MIN((uint64_t)layout->step_gpus * layout->tasks_per_gpu, MOST_TASKS);
+
+    /* With no count given, a step spreads over all the nodes it may use, as far as it has tasks and GPUs. */
+    uint32_t spread = listed ? listed : open;
+    spread = layout->tasks ? MIN(spread, layout->tasks) : spread;
+    spread = layout->step_gpus ? MIN(spread, layout->step_gpus) : spread;
+    layout->most = spec->min_nodes ? MAX(spec->min_nodes, MIN(spec->max_nodes, spread)) : spread;
+    layout->fewest = spec->min_nodes ? spec->min_nodes : listed || !layout->tasks ? spread : 1;
+    for (size_t i = 0; listed >= layout->most && i < layout->job->n_shares; i++)
+        layout->slots[i].excluded |= listed && !layout->slots[i].listed;
+}
+
+static bool has_whole_nodes(const struct layout *layout, const JobSpec *job_spec)
+{
+    const struct cluster *cluster = layout->request->cluster;
+    const struct partition *partition = cluster_find_partition(cluster, layout->job->partition);
+    if (job_spec->exclusive && !job_spec->exclusive_to_owner)
+        return true;
+    if (cluster->settings.cpu_unit == UNIT_NODE)
+        return true;
+    return partition && streq(partition->oversubscribe, "EXCLUSIVE");
+}
+
+/* DefCpuPerGPU counts as the job's own word, unless it is only a share of whatever cores there are. */
+static uint32_t job_cpus_per_gpu(const struct layout *layout, const JobSpec *job_spec)
+{
+    const struct cluster *cluster = layout->request->cluster;
+    const struct partition *partition = cluster_find_partition(cluster, layout->job->partition);
+    if (job_spec->cpus_per_gpu || job_spec->cpus_per_task)
+        return job_spec->cpus_per_gpu;
+    uint32_t usual = cluster->settings.defaults.cpus_per_gpu;
+    if (partition && partition->defaults.cpus_per_gpu)
+        usual = partition->defaults.cpus_per_gpu;
+    return usual == SHARE_OF_CORES ? 0 : usual;
+}
+
+/* With --cpus-per-task and no count of tasks, they fill the CPUs that the job asked for. Those that it was given only
+ * to round up to a core, or to pay for memory, start no more tasks. */
+static void count_usual_tasks(struct layout *layout, const JobSpec *job_spec)
+{
+    const JobSpec *spec = layout->spec;
+    bool is_counted = spec->ntasks || spec->ntasks_per_node || job_spec->ntasks || job_spec->ntasks_per_node;
+    bool is_tied_to_gpus = layout->task_gpus || layout->tasks_per_gpu;
+    for (size_t i = 0; i < layout->job->n_shares; i++)
+        layout->slots[i].usual_tasks = 1;
+    if (!spec->cpus_per_task || is_counted || is_tied_to_gpus)
+        return;
+    bool whole_nodes = has_whole_nodes(layout, job_spec);
+    uint64_t per_gpu = job_cpus_per_gpu(layout, job_spec);
+    uint64_t per_node = MAX(job_spec->cpus_per_task, job_spec->min_cpus);
+    for (size_t i = 0; i < layout->job->n_shares; i++) {
+        struct slot *slot = &layout->slots[i];
+        const Share *share = slot->source.share;
+        uint32_t per_core = slot->source.node->cpus_per_core;
+        uint64_t cpus = share->n_cpus;
+        if (layout->threads_per_core && layout->threads_per_core < per_core)
+            cpus = cpus / per_core * layout->threads_per_core;
+        if (!whole_nodes)
+            cpus = MIN(cpus, MAX(per_node, per_gpu * share->n_gpus));
+        slot->usual_tasks = (uint32_t)MAX(cpus / spec->cpus_per_task, 1);
+    }
+}
+
+bool layout_read_options(struct layout *layout, const JobSpec *job_spec, struct error *err)
+{
+    if (!mark_nodes(layout, err))
+        return false;
+    read_gpu_options(layout, job_spec);
+    read_counts(layout, job_spec);
+    count_usual_tasks(layout, job_spec);
+    return true;
+}

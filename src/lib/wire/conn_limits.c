@@ -1,0 +1,26 @@
+#include "lib/wire/conn_limits.h"
+
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "lib/base/log.h"
+#include "lib/wire/channel.h"
+
+size_t allowance_of_connections(void)
+{
+    enum { MOST = 4096, USERS_TO_FILL = 4 };
+    struct rlimit files;
+    return getrlimit(RLIMIT_NOFILE, &files) == 0 ? MIN(MOST, files.rlim_cur / USERS_TO_FILL) : MOST;
+}
+
+void allowance_turn_away(int fd, uint32_t uid)
+{
+    SCOPED(buf, cause);
+    SCOPED(buf, frame);
+    buf_printf(&cause, "you have %zu connections open on this machine, which is the limit", allowance_of_connections());
+    log_refusal("refused user %u: %s", uid, buf_text(&cause));
+    frame_put_away(&frame, buf_text(&cause));
+    send(fd, frame.data, frame.size, MSG_NOSIGNAL);
+    close(fd);
+}

@@ -1,0 +1,13 @@
+/* What one user may take up in a daemon that all users share. */
+#pragma once
+
+#include "lib/base/util.h"
+
+/* Requests that have not been answered, and answers that have not been read. */
+enum { MOST_HELD_BYTES = 128 << 20 };
+#define TOO_MUCH_HELD "your commands have over 128 MiB of requests unanswered or answers unread, which is the limit"
+
+/* The connections of one user to one socket. */
+size_t allowance_of_connections(void);
+/* Tells a caller that is one too many why, and closes its descriptor. */
+void allowance_turn_away(int fd, uint32_t uid);

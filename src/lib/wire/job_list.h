@@ -1,0 +1,25 @@
+/* Writing a long list of jobs as a run of JobList messages. */
+#pragma once
+
+#include "lib/base/vec.h"
+#include "lib/wire/channel.h"
+
+/* Set the first two fields and the reader, and zero the rest. */
+struct job_list {
+    struct buf *frames;
+    const char *cluster;
+    struct buf piece;
+    int64_t last_spec_id;
+    /* A command line may hold a script or variables, so it goes only to its owner and to operators. */
+    uint32_t reader;
+    bool reads_all;
+};
+
+void job_list_done(struct job_list *list);
+
+/* Says where the next page begins. Call before any job is added. */
+void job_list_mark(struct job_list *list, uint32_t job_id, int64_t spec_id);
+void job_list_add(struct job_list *list, const Job *job, const JobSpec *spec, int64_t spec_id, Step *const *steps,
+                  size_t step_count);
+/* Writes what is left, and a Done. */
+void job_list_end(struct job_list *list);

@@ -1,8 +1,0 @@
-/* Which of a job's CPUs on one node a step gets. */
-#pragma once
-
-#include "sched/step_gres.h"
-
-/* Picks part->cpus of them, near the GPUs that its tasks will have under `gpu_bind`. */
-void step_pick_cpus(const struct step_source *source, const Step *step, const char *gpu_bind, uint32_t tasks,
-                    StepShare *part);

@@ -1,6 +1,0 @@
-programs += {
-  'berth-web': [
-    files('main.c', 'metrics.c', 'page.c', 'page_gpus.c', 'page_use.c', 'snapshot.c'),
-    [client, dependency('libmicrohttpd'), cc.find_library('m')],
-  ],
-}

@@ -1,0 +1,446 @@
+/* The controller's logic, with a clock, a network and commits that the test drives. */
+#include "daemon/controller/controller.h"
+#include "lib/conf/conf.h"
+#include "support.h"
+
+enum { USER = 1000, START_S = 1800000000 };
+
+struct caller {
+    struct peer *peer;
+    struct channel inbox;
+};
+
+static struct world {
+    struct arena arena;
+    struct controller_io io;
+    struct controller *controller;
+    const struct batch *batch;
+    int64_t now_s;
+    struct caller user, agent;
+} world;
+
+static int64_t now_ms(UNUSED void *context)
+{
+    return world.now_s * 1000;
+}
+
+static void deliver(UNUSED void *context, void *connection, struct buf *frames)
+{
+    buf_add(&((struct caller *)connection)->inbox.in, frames->data, frames->size);
+    buf_done(frames);
+}
+
+static void begin_commit(UNUSED void *context, const struct batch *batch)
+{
+    world.batch = batch;
+}
+
+static enum lookup any_group(UNUSED void *context, UNUSED gid_t gid, struct buf *name)
+{
+    buf_puts(name, "name");
+    return LOOKUP_FOUND;
+}
+
+static enum lookup any_user(void *context, uid_t uid, struct buf *name, gid_t *gid)
+{
+    *gid = uid;
+    return any_group(context, uid, name);
+}
+
+static const struct name_service any_names = {.user = any_user, .group = any_group};
+
+static void ignore_hooks(UNUSED void *context, UNUSED const ClientHooks *hooks)
+{
+}
+
+static void answer_usage(void *context, void *connection, const Message *query, UNUSED const char *cluster)
+{
+    struct buf frames = {0};
+    store_answer_usage(world.io.store, query->list_usage, world.now_s, &frames);
+    deliver(context, connection, &frames);
+}
+
+static void settle(void)
+{
+    struct error err;
+    for (controller_settle(world.controller); world.batch; controller_settle(world.controller)) {
+        assert_true(store_commit(world.io.store, world.batch, &err));
+        world.batch = NULL;
+        controller_committed(world.controller);
+    }
+}
+
+static const Message *next(struct caller *caller)
+{
+    return channel_take(&caller->inbox, &world.arena);
+}
+
+static const Message *ask(struct caller *caller, Message *message)
+{
+    controller_receive(world.controller, caller->peer, message);
+    settle();
+    return next(caller);
+}
+
+static void start(void)
+{
+    SCOPED(problems, problems);
+    struct error err;
+    world.controller =
+        controller_new(&world.io, conf_load(&(struct conf_source){"./slurm.conf", true}, &problems), &err);
+    assert_non_null(world.controller);
+    world.user.peer = controller_accept(world.controller, &world.user, USER, USER);
+    world.agent.peer = controller_accept(world.controller, &world.agent, 0, 0);
+}
+
+/* As a crash would: whatever has not been committed is lost. */
+static void stop(void)
+{
+    controller_drop(world.controller, world.user.peer);
+    controller_drop(world.controller, world.agent.peer);
+    cluster_free(controller_free(world.controller));
+    channel_done(&world.user.inbox);
+    channel_done(&world.agent.inbox);
+    world.batch = NULL;
+}
+
+static int set_up(void **state)
+{
+    struct error err;
+    int result = enter_scratch(state);
+    write_text("slurm.conf",
+               "MinJobAge=60\nGresTypes=gpu\nNodeName=n CPUs=1 Gres=gpu:2\nPartitionName=p Nodes=n Default=YES\n");
+    world = (struct world){.now_s = START_S};
+    world.io = (struct controller_io){.store = store_open("./db", &err),
+                                      now_ms,
+                                      deliver,
+                                      begin_commit,
+                                      answer_usage,
+                                      .names = &any_names,
+                                      .steady_us = now_ms,
+                                      .publish_hooks = ignore_hooks,
+                                      .origin = ""};
+    start();
+    return result;
+}
+
+static int tear_down(void **state)
+{
+    stop();
+    store_close(world.io.store);
+    arena_done(&world.arena);
+    return leave_scratch(state);
+}
+
+static Message *submission(const JobSpec *spec, bool repeated)
+{
+    Payload payload = PAYLOAD__INIT;
+    Submit submit = SUBMIT__INIT;
+    SCOPED(buf, packed);
+    payload.script = (ProtobufCBinaryData){2, (uint8_t *)"#!"};
+    submit.spec = (JobSpec *)spec;
+    submit.payload = &payload;
+    submit.repeated = repeated;
+    record_pack(&packed, MESSAGE(SUBMIT, submit, &submit));
+    return record_unpack(&message__descriptor, &world.arena, packed.data, packed.size);
+}
+
+static uint32_t submit(const JobSpec *spec)
+{
+    const Message *answer = ask(&world.user, submission(spec, false));
+    assert_int_equal(answer->body_case, MESSAGE__BODY_SUBMITTED);
+    return answer->submitted->job_id;
+}
+
+static Attempt *first_attempt_of(uint32_t job_id)
+{
+    Attempt attempt = ATTEMPT__INIT;
+    attempt.job_id = job_id;
+    return arena_copy(&world.arena, &attempt, sizeof(attempt));
+}
+
+/* `running` is a job that the node has, or 0. */
+static void enrol(char *boot_id, uint32_t running)
+{
+    Register enrol = REGISTER__INIT;
+    Attempt *attempt = first_attempt_of(running);
+    enrol.node = "n";
+    enrol.boot_id = boot_id;
+    enrol.attempts = &attempt;
+    enrol.n_attempts = running > 0;
+    assert_int_equal(ask(&world.agent, MESSAGE(ENROL, enrol, &enrol))->body_case, MESSAGE__BODY_WELCOME);
+    assert_int_equal(next(&world.agent)->body_case, MESSAGE__BODY_SETUP);
+}
+
+/* Returns the first order that follows. */
+static const Order *report_end(uint32_t job_id, JobState state)
+{
+    Report report = REPORT__INIT;
+    report.kind = REPORT__KIND__JOB_ENDED;
+    report.attempt = first_attempt_of(job_id);
+    report.state = state;
+    return ask(&world.agent, MESSAGE(REPORT, report, &report))->order;
+}
+
+static const Order *expect_order(Order__KindCase kind, uint32_t job_id)
+{
+    const Message *message = next(&world.agent);
+    assert_non_null(message);
+    assert_int_equal(message->order->kind_case, kind);
+    assert_int_equal(message->order->attempt->job_id, job_id);
+    return message->order;
+}
+
+static const JobList *list_jobs(void)
+{
+    const JobList *list = ask(&world.user, MESSAGE(LIST_JOBS, list_jobs, &(ListJobs)LIST_JOBS__INIT))->job_list;
+    assert_int_equal(next(&world.user)->body_case, MESSAGE__BODY_DONE);
+    return list;
+}
+
+static const JobSpec plain = JOB_SPEC__INIT;
+
+TEST(nothing_is_acknowledged_or_launched_before_its_commit)
+{
+    struct error err;
+    enrol("boot", 0);
+    controller_receive(world.controller, world.user.peer, submission(&plain, false));
+    controller_settle(world.controller);
+    assert_non_null(world.batch);
+    assert_null(next(&world.user));
+    assert_null(next(&world.agent));
+    assert_true(store_commit(world.io.store, world.batch, &err));
+    controller_committed(world.controller);
+    assert_int_equal(next(&world.user)->submitted->job_id, 1);
+    assert_int_equal(expect_order(ORDER__KIND_LAUNCH, 1)->launch->uid, USER);
+}
+
+TEST(a_failed_commit_refuses_its_batch_and_launches_nothing)
+{
+    enrol("boot", 0);
+    controller_receive(world.controller, world.user.peer, submission(&plain, false));
+    controller_settle(world.controller);
+    controller_commit_failed(world.controller, &(struct error){.text = "disk is full"});
+    assert_contains(next(&world.user)->failure->text, "disk is full");
+    assert_null(next(&world.agent));
+    stop();
+    start();
+    assert_int_equal(list_jobs()->n_jobs, 0);
+}
+
+TEST(a_submission_repeated_after_a_crash_makes_one_job)
+{
+    JobSpec spec = plain;
+    spec.token = 99;
+    submit(&spec);
+    stop();
+    start();
+    assert_int_equal(ask(&world.user, submission(&spec, true))->submitted->job_id, 1);
+    assert_int_equal(list_jobs()->n_jobs, 1);
+}
+
+TEST(the_callers_own_identity_replaces_what_it_claims)
+{
+    JobSpec spec = plain;
+    spec.user = "root";
+    submit(&spec);
+    assert_int_equal(list_jobs()->jobs[0]->spec->uid, USER);
+    assert_string_equal(list_jobs()->jobs[0]->spec->user, "name");
+    Message *const privileged[] = {
+        MESSAGE(ENROL, enrol, &(Register)REGISTER__INIT),
+        MESSAGE(REPORT, report, &(Report)REPORT__INIT),
+        MESSAGE(SHUTDOWN, shutdown, true),
+        EMPTY_MESSAGE(RECONFIGURE, reconfigure),
+        MESSAGE(CHANGE_NODES, change_nodes, &(Amendment)AMENDMENT__INIT),
+        MESSAGE(CHANGE_PARTITION, change_partition, &(Amendment)AMENDMENT__INIT),
+    };
+    for (size_t i = 0; i < COUNT(privileged); i++)
+        assert_string_equal(ask(&world.user, privileged[i])->failure->text, "Access/permission denied");
+}
+
+TEST(a_launch_that_never_arrived_is_sent_again_and_one_that_did_is_not)
+{
+    enrol("boot", 0);
+    submit(&plain);
+    stop();
+    start();
+    enrol("boot", 0);
+    assert_int_equal(expect_order(ORDER__KIND_LAUNCH, 1)->launch->payload->script.len, 2);
+    stop();
+    start();
+    enrol("boot", 1);
+    expect_order(ORDER__KIND_CONTROL, 1);
+    assert_null(next(&world.agent));
+}
+
+TEST(a_job_lost_in_a_reboot_runs_again_as_a_new_attempt)
+{
+    enrol("boot", 0);
+    submit(&plain);
+    stop();
+    start();
+    enrol("another boot", 0);
+    assert_int_equal(expect_order(ORDER__KIND_LAUNCH, 1)->attempt->number, 1);
+}
+
+TEST(a_stale_run_is_killed_before_its_node_is_used)
+{
+    submit(&plain);
+    enrol("boot", 42);
+    assert_int_equal(expect_order(ORDER__KIND_CONTROL, 42)->control->stop, JOB_STATE__CANCELLED);
+    assert_null(next(&world.agent));
+    const Order *first = report_end(42, JOB_STATE__CANCELLED);
+    assert_int_equal(first->kind_case, ORDER__KIND_LAUNCH);
+    assert_int_equal(first->attempt->job_id, 1);
+    expect_order(ORDER__KIND_FORGET, 42);
+}
+
+TEST(deadlines_are_events)
+{
+    JobSpec later = plain, delayed = plain, doomed = plain;
+    later.begin_time = START_S + 100;
+    delayed.dependency = "after:1+2";
+    doomed.hold = true;
+    doomed.deadline = START_S + 500;
+    enrol("boot", 0);
+    submit(&later);
+    submit(&delayed);
+    submit(&doomed);
+    assert_int_equal(controller_settle(world.controller), (int64_t)(START_S + 100) * 1000);
+    world.now_s += 100;
+    settle();
+    expect_order(ORDER__KIND_LAUNCH, 1);
+    assert_int_equal(report_end(1, JOB_STATE__COMPLETED)->kind_case, ORDER__KIND_FORGET);
+    world.now_s += 119;
+    settle();
+    assert_null(next(&world.agent));
+    world.now_s += 1;
+    settle();
+    expect_order(ORDER__KIND_LAUNCH, 2);
+    world.now_s = START_S + 501;
+    settle();
+    assert_int_equal(list_jobs()->jobs[1]->job->state, JOB_STATE__DEADLINE);
+}
+
+TEST(a_purged_job_still_answers_dependencies_and_keeps_its_id)
+{
+    JobSpec needs_failure = plain, needs_success = plain;
+    needs_failure.dependency = "afternotok:1";
+    needs_success.dependency = "afterok:1";
+    enrol("boot", 0);
+    submit(&plain);
+    expect_order(ORDER__KIND_LAUNCH, 1);
+    assert_int_equal(report_end(1, JOB_STATE__COMPLETED)->kind_case, ORDER__KIND_FORGET);
+    world.now_s += 61;
+    settle();
+    assert_int_equal(list_jobs()->n_jobs, 0);
+    stop();
+    start();
+    const Payload *payload;
+    assert_true(store_read_payload(world.io.store, 1, &world.arena, &payload, &(struct error){0}));
+    assert_null(payload);
+    enrol("boot", 0);
+    assert_int_equal(submit(&needs_failure), 2);
+    submit(&needs_success);
+    expect_order(ORDER__KIND_LAUNCH, 3);
+    assert_int_equal(list_jobs()->jobs[0]->job->reason, REASON__DependencyNeverSatisfied);
+}
+
+TEST(a_job_whose_end_is_reported_late_stays_in_memory_until_that_is_stored)
+{
+    Report report = REPORT__INIT;
+    JobSpec dependent = plain;
+    report.kind = REPORT__KIND__JOB_ENDED;
+    report.attempt = first_attempt_of(1);
+    report.state = JOB_STATE__COMPLETED;
+    report.time = START_S;
+    dependent.dependency = "afterok:1";
+    enrol("boot", 0);
+    submit(&plain);
+    expect_order(ORDER__KIND_LAUNCH, 1);
+    world.now_s += 1000;
+    controller_receive(world.controller, world.agent.peer, MESSAGE(REPORT, report, &report));
+    controller_settle(world.controller);
+    submit(&dependent);
+    expect_order(ORDER__KIND_FORGET, 1);
+    expect_order(ORDER__KIND_LAUNCH, 2);
+}
+
+TEST(a_shutdown_that_is_abandoned_lets_jobs_in_again)
+{
+    ask(&world.agent, MESSAGE(SHUTDOWN, shutdown, true));
+    assert_contains(ask(&world.user, submission(&plain, false))->failure->text, "shutting down");
+    controller_drop(world.controller, world.agent.peer);
+    world.agent.peer = controller_accept(world.controller, &world.agent, 0, 0);
+    assert_int_equal(submit(&plain), 1);
+}
+
+TEST(a_waiting_job_whose_srun_does_not_come_back_is_cancelled)
+{
+    JobSpec spec = plain;
+    spec.kind = JOB_KIND__SRUN;
+    submit(&spec);
+    stop();
+    start();
+    assert_int_equal(list_jobs()->jobs[0]->job->reason, REASON__ClientAway);
+    world.now_s += 300;
+    settle();
+    assert_int_equal(list_jobs()->jobs[0]->job->state, JOB_STATE__CANCELLED);
+}
+
+static const UsageRow *usage_by(ListUsage__Key key, int64_t since)
+{
+    ListUsage request = LIST_USAGE__INIT;
+    request.filter = &(JobFilter)JOB_FILTER__INIT;
+    request.cuts = (int64_t[]){since, world.now_s};
+    request.n_cuts = 2;
+    request.by = &key;
+    request.n_by = 1;
+    const UsageTable *table = ask(&world.user, MESSAGE(LIST_USAGE, list_usage, &request))->usage_table;
+    assert_int_equal(table->n_rows, 1);
+    return table->rows[0];
+}
+
+TEST(case_24_two_gpus_for_half_an_hour_are_one_gpu_hour)
+{
+    static const char *const names[] = {
+        [LIST_USAGE__KEY__user] = "name", [LIST_USAGE__KEY__partition] = "p", [LIST_USAGE__KEY__node] = "n"};
+    JobSpec spec = plain;
+    spec.gres = "gpu:2";
+    enrol("boot", 0);
+    submit(&spec);
+    expect_order(ORDER__KIND_LAUNCH, 1);
+    world.now_s += 1800;
+    assert_int_equal(report_end(1, JOB_STATE__COMPLETED)->kind_case, ORDER__KIND_FORGET);
+    world.now_s += 1800;
+    for (ListUsage__Key key = 0; key < COUNT(names); key++) {
+        if (!names[key])
+            continue;
+        assert_string_equal(usage_by(key, START_S - 60)->keys[0], names[key]);
+        assert_float_equal(usage_by(key, START_S - 60)->gpu_held_s, 3600, 0);
+    }
+    assert_float_equal(usage_by(LIST_USAGE__KEY__user, START_S + 900)->gpu_held_s, 1800, 0);
+}
+
+#undef CASE
+#define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CASE(nothing_is_acknowledged_or_launched_before_its_commit),
+        CASE(a_failed_commit_refuses_its_batch_and_launches_nothing),
+        CASE(a_submission_repeated_after_a_crash_makes_one_job),
+        CASE(the_callers_own_identity_replaces_what_it_claims),
+        CASE(a_launch_that_never_arrived_is_sent_again_and_one_that_did_is_not),
+        CASE(a_job_lost_in_a_reboot_runs_again_as_a_new_attempt),
+        CASE(a_stale_run_is_killed_before_its_node_is_used),
+        CASE(deadlines_are_events),
+        CASE(a_waiting_job_whose_srun_does_not_come_back_is_cancelled),
+        CASE(case_24_two_gpus_for_half_an_hour_are_one_gpu_hour),
+        CASE(a_job_whose_end_is_reported_late_stays_in_memory_until_that_is_stored),
+        CASE(a_shutdown_that_is_abandoned_lets_jobs_in_again),
+        CASE(a_purged_job_still_answers_dependencies_and_keeps_its_id),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,334 @@
+/* The scheduler beside a naive one, which tries every shape on every node in each pass and searches again for every
+ * booking. Fed the same random events, they must start the same jobs on the same CPUs and GPUs, and plan alike. */
+#include "lib/conf/conf.h"
+#include "lib/policy/sacctmgr/edit.h"
+#include "lib/sched/sched.h"
+#include "support.h"
+
+enum { JOBS = 130, SEEDS = 70, MOST_PASSES = 50, NODES = 14, START = 1000000 };
+
+#define CLUSTER                                                                                                        \
+    "GresTypes=gpu\nLicenses=tool:3\nSelectTypeParameters=CR_Core_Memory\nDefMemPerCPU=500\n"                          \
+    "NodeName=a[1-9] Sockets=2 CoresPerSocket=4 RealMemory=16000 Gres=gpu:x:4 Features=new\n"                          \
+    "NodeName=b[1-3] CPUs=8 RealMemory=8000 Gres=gpu:y:2\nNodeName=c[1-2] CPUs=8 RealMemory=8000\n"                    \
+    "PartitionName=p Nodes=ALL Default=YES\nPartitionName=q Nodes=a[6-9],b1\n"                                         \
+    "PartitionName=top Nodes=a[1-2] PriorityTier=2\n"
+
+static const char pairs[] = "NodeName=a[1-9] Name=gpu Type=x File=/dev/nvidia0 Cores=0-3 Links=-1,2,0,0\n"
+                            "NodeName=a[1-9] Name=gpu Type=x File=/dev/nvidia1 Cores=0-3 Links=2,-1,0,0\n"
+                            "NodeName=a[1-9] Name=gpu Type=x File=/dev/nvidia2 Cores=4-7 Links=0,0,-1,2\n"
+                            "NodeName=a[1-9] Name=gpu Type=x File=/dev/nvidia3 Cores=4-7 Links=0,0,2,-1\n";
+
+static const char accounts[] =
+    "QOS - 'low':MaxTRESPerUser=gres/gpu:x=6:GraceTime=30\n"
+    "QOS - 'high':Priority=10:Preempt='low'\nCluster - 'c':QOS='normal,low,high'\n"
+    "Parent - 'root'\nAccount - 'lab':GrpTRES=gres/gpu=24\nAccount - 'other'\nParent - 'lab'\n"
+    "User - 'ann':MaxJobs=5\nUser - 'bob'\nParent - 'other'\nUser - 'cat'\nUser - 'dan'\n";
+
+struct twin_job {
+    struct sched_job sched;
+    struct shape *shapes[2];
+    size_t shape_count;
+    struct tres_list used;
+    int64_t ends;
+};
+
+struct side {
+    struct policy *policy;
+    struct sched *sched;
+    struct twin_job jobs[JOBS];
+};
+
+struct pair {
+    struct cluster *cluster;
+    struct side sides[2]; /* the second is naive */
+    uint64_t seed, dice;
+    uint32_t submitted;
+    int64_t now, next_arrival;
+    bool is_varied;
+};
+
+static struct {
+    size_t starts, backfilled, bookings, passes_saved, verdicts;
+} seen;
+
+static void side_begin(struct side *side, const struct cluster *cluster, bool with_reserve)
+{
+    struct reserve reserve = {"work", {.start = START + 3000, .end = START + 4000}};
+    struct error err;
+    Accounts *loaded = accounts_from_dump(cluster, accounts, &err);
+    if (!loaded)
+        fail_msg("%s", err.text);
+    side->policy = policy_new(loaded);
+    policy_reset(side->policy, cluster, NULL);
+    side->sched = sched_new(cluster, side->policy);
+    for (uint32_t node = 0; node < NODES; node++) {
+        sched_set_usable(side->sched, node, true);
+        if (with_reserve && node < 7)
+            VEC_PUSH(&reserve.holding.placement, (struct part){node, .pool = *sched_serving_on(side->sched, node)});
+    }
+    if (with_reserve)
+        sched_add_reserve(side->sched, &reserve);
+}
+
+static struct pair *pair_new(uint64_t seed)
+{
+    SCOPED(problems, problems);
+    SCOPED(arena, arena);
+    struct pair *pair = xcalloc(1, sizeof(*pair));
+    uint64_t *dice = &pair->dice;
+    *dice = pair->seed = seed;
+    const char *depth = ONE_OF(dice, "1", "3", "8", "64"), *resolution = ONE_OF(dice, "1", "60", "600");
+    const char *limits = ONE_OF(dice, "", "AccountingStorageEnforce=limits,qos\n");
+    const char *order =
+        ONE_OF(dice, "", "", "PriorityType=priority/basic\n", "PriorityWeightJobSize=500\nPriorityWeightAge=9000\n");
+    const char *mode =
+        ONE_OF(dice, "", "", "", "SchedulerType=sched/builtin\n", "PreemptType=preempt/qos\nPreemptMode=CANCEL\n");
+    write_text("slurm.conf",
+               arena_printf(&arena, "SchedulerParameters=bf_max_job_test=%s,bf_resolution=%s\n%s%s%s" CLUSTER, depth,
+                            resolution, limits, order, mode));
+    write_text("gres.conf", pairs);
+    pair->cluster = conf_load(&(struct conf_source){"./slurm.conf", true}, &problems);
+    assert_non_null(pair->cluster);
+    pair->is_varied = pick(dice, 2);
+    pair->now = pair->next_arrival = START;
+    for (size_t i = 0; i < 2; i++)
+        side_begin(&pair->sides[i], pair->cluster, seed % 4 == 0);
+    sched_be_naive(pair->sides[1].sched);
+    return pair;
+}
+
+static void end_job(struct pair *pair, size_t index)
+{
+    for (struct side *side = pair->sides; side < pair->sides + 2; side++) {
+        struct twin_job *job = &side->jobs[index];
+        if (job->sched.holding)
+            policy_charge(side->policy, job->sched.holding->standing, &job->used, -1, (double)pair->now);
+        sched_dequeue(side->sched, &job->sched);
+        sched_release(side->sched, &job->sched);
+        tres_list_done(&job->used);
+        while (job->shape_count)
+            sched_put_shape(side->sched, job->shapes[--job->shape_count]);
+    }
+}
+
+static void pair_free(struct pair *pair)
+{
+    for (size_t i = 0; i < JOBS; i++)
+        end_job(pair, i);
+    for (size_t i = 0; i < 2; i++) {
+        sched_free(pair->sides[i].sched);
+        policy_free(pair->sides[i].policy);
+    }
+    cluster_free(pair->cluster);
+    free(pair);
+}
+
+static void vary(JobSpec *spec, uint64_t *dice)
+{
+    spec->gpu_links = ONE_OF(dice, "", "", "require", "prefer:5");
+    spec->licenses = ONE_OF(dice, "", "", "", "", "", "tool:1");
+    spec->prefer = ONE_OF(dice, "", "", "", "", "new");
+    spec->nodelist = ONE_OF(dice, "", "", "", "", "", "", "", "a7");
+    spec->exclusive = !pick(dice, 12);
+    spec->time_min_min = pick(dice, 10) ? 0 : 1;
+    spec->time_limit_min = pick(dice, 25) ? spec->time_limit_min : UNLIMITED;
+    if (!pick(dice, 6)) {
+        spec->gres = "";
+        spec->gpus = ONE_OF(dice, "2", "3", "6");
+        spec->max_nodes = 0;
+    }
+}
+
+/* Few forms and many sizes, so that there is much to pass over. */
+static void submit(struct pair *pair)
+{
+    uint64_t *dice = &pair->dice;
+    JobSpec spec = JOB_SPEC__INIT;
+    struct error unused;
+    spec.user = ONE_OF(dice, "ann", "bob", "cat", "dan");
+    spec.qos = ONE_OF(dice, "normal", "normal", "low", "high");
+    spec.gres = ONE_OF(dice, "", "gpu:1", "gpu:1", "gpu:2", "gpu:2", "gpu:4");
+    spec.min_nodes = spec.max_nodes = pick(dice, 6) ? 1 : 3;
+    spec.cpus_per_task = 2;
+    spec.mem_basis = MEMORY_BASIS__PER_NODE;
+    spec.mem_mb = 500 + pick(dice, 6000);
+    spec.time_limit_min = 1 + pick(dice, 60);
+    if (pair->is_varied)
+        vary(&spec, dice);
+    uint32_t first = pair->is_varied && !pick(dice, 3) ? 1 + pick(dice, 2) : 0, count = 1 + (first && !pick(dice, 3));
+    for (struct side *side = pair->sides; side < pair->sides + 2; side++) {
+        struct twin_job *job = &side->jobs[pair->submitted];
+        for (uint32_t i = 0; i < count; i++)
+            if ((job->shapes[job->shape_count] =
+                     sched_get_shape(side->sched, &pair->cluster->partitions.items[i ? 0 : first], &spec, &unused)))
+                job->shape_count++;
+        job->sched.eligible_since = job->sched.ages_since = pair->now;
+        sched_enqueue(side->sched, &job->sched, job->shapes, job->shape_count, 1, pair->submitted + 1);
+    }
+    pair->submitted++;
+    pair->next_arrival = pair->now + pick(dice, 40);
+}
+
+static bool are_alike(const struct holding *a, const struct holding *b)
+{
+    if (!a || !b)
+        return a == b;
+    bool alike = a->start == b->start && a->end == b->end && a->placement.count == b->placement.count;
+    for (size_t i = 0; alike && i < a->placement.count; i++)
+        alike = a->placement.items[i].node == b->placement.items[i].node &&
+                pool_equals(&a->placement.items[i].pool, &b->placement.items[i].pool);
+    return alike;
+}
+
+static void compare(const struct pair *pair)
+{
+    for (uint32_t i = 0; i < pair->submitted; i++) {
+        const struct sched_job *job = &pair->sides[0].jobs[i].sched, *naive = &pair->sides[1].jobs[i].sched;
+        int64_t unused;
+        const char *fault = !are_alike(job->holding, naive->holding)                                 ? "what it holds"
+                            : !are_alike(sched_booking(job, &unused), sched_booking(naive, &unused)) ? "its booking"
+                                                                                                     : NULL;
+        if (fault)
+            fail_msg("seed %u, job %u, at %d: %s differs", (unsigned)pair->seed, i + 1, (int)(pair->now - START),
+                     fault);
+        seen.bookings += sched_booking(job, &unused) != NULL;
+    }
+}
+
+/* Most jobs end early, and a few late. Returns whether the first to start had only just been submitted. */
+static bool run_side(const struct pair *pair, struct side *side)
+{
+    struct sched_starts starts = {0};
+    sched_run(side->sched, pair->now, &starts);
+    VEC_EACH (start, &starts) {
+        struct twin_job *job = CONTAINER_OF(*start, struct twin_job, sched);
+        const struct holding *holding = job->sched.holding;
+        uint64_t dice = pair->seed * JOBS + holding->job_id;
+        job->ends = pair->now + 1 + MIN(holding->end - holding->start, 3600) * pick(&dice, 110) / 100;
+        holding_list_tres(holding, pair->cluster, &job->used);
+        policy_charge(side->policy, holding->standing, &job->used, 1, (double)pair->now);
+        seen.backfilled += holding->backfilled;
+    }
+    size_t count, started = starts.count;
+    bool is_new = started && starts.items[0]->eligible_since == pair->now;
+    const struct verdict *verdicts = sched_verdicts(side->sched, &count);
+    for (size_t i = 0; i < count; i++)
+        CONTAINER_OF(verdicts[i].job, struct twin_job, sched)->ends = verdicts[i].job->holding->end;
+    VEC_FREE(&starts);
+    seen.starts += started;
+    seen.verdicts += count;
+    return is_new;
+}
+
+/* Where the scheduler sees no need of a pass for a submission, one is run all the same, and must not start that job. */
+static void run(struct pair *pair)
+{
+    for (size_t passes = 0; passes < MOST_PASSES; passes++) {
+        bool has_news = sched_has_news(pair->sides[0].sched, pair->now);
+        if (!has_news && !sched_has_news(pair->sides[1].sched, pair->now))
+            return;
+        bool started_new = run_side(pair, &pair->sides[1]);
+        run_side(pair, &pair->sides[0]);
+        if (!has_news && started_new)
+            fail_msg("seed %u, at %d: a pass was needed", (unsigned)pair->seed, (int)(pair->now - START));
+        seen.passes_saved += !has_news;
+        compare(pair);
+    }
+    fail_msg("seed %u, at %d: the passes never settle", (unsigned)pair->seed, (int)(pair->now - START));
+}
+
+static void disturb(struct pair *pair)
+{
+    uint32_t event = pick(&pair->dice, 40), node = pick(&pair->dice, NODES), gpus = pick(&pair->dice, 3);
+    uint32_t index = pick(&pair->dice, pair->submitted + !pair->submitted);
+    if (event == 0)
+        end_job(pair, index);
+    for (struct side *side = pair->sides; side < pair->sides + 2; side++) {
+        struct sched_job *job = &side->jobs[index].sched;
+        if (event == 1)
+            sched_set_usable(side->sched, node, gpus);
+        else if (event == 2)
+            sched_set_gpus_out(side->sched, node, gpus == 2);
+        else if (event < 8 && job->holding && job->holding->end != NEVER)
+            sched_set_end(side->sched, job, job->holding->end + 400 * ((int64_t)gpus - 1));
+        else if (event == 8)
+            sched_want_plan(side->sched, pair->now);
+        sched_weigh(side->sched, (double)pair->now, false);
+    }
+}
+
+static bool advance(struct pair *pair)
+{
+    int64_t next = pair->submitted < JOBS ? pair->next_arrival : NEVER;
+    for (const struct twin_job *job = pair->sides[1].jobs; job < pair->sides[1].jobs + JOBS; job++)
+        next = MIN(next, job->sched.holding ? job->ends : NEVER);
+    if (next == NEVER)
+        return false;
+    pair->now = MAX(pair->now, MIN(next, sched_wake_time(pair->sides[1].sched)));
+    for (size_t i = 0; i < JOBS; i++)
+        if (pair->sides[1].jobs[i].sched.holding && pair->sides[1].jobs[i].ends <= pair->now)
+            end_job(pair, i);
+    while (pair->submitted < JOBS && pair->next_arrival <= pair->now)
+        submit(pair);
+    disturb(pair);
+    return true;
+}
+
+TEST(its_decisions_are_those_of_a_naive_full_pass)
+{
+    uint32_t seeds = SEEDS;
+    assert_true(!getenv("BERTH_TURNS") || parse_u32(getenv("BERTH_TURNS"), &seeds));
+    for (uint64_t seed = 1; seed <= seeds; seed++) {
+        struct pair *pair = pair_new(seed);
+        while (advance(pair))
+            run(pair);
+        pair_free(pair);
+    }
+    assert_true(seen.starts > seeds * JOBS && seen.backfilled > seeds && seen.bookings > seeds * JOBS);
+    assert_true(seen.passes_saved > 0 && seen.verdicts > 0);
+}
+
+static uint64_t turn_by_looking(const struct shelved *items, size_t count, const struct bars *bars)
+{
+    uint64_t first = NO_TURN;
+    for (const struct shelved *item = items; item < items + count; item++)
+        first = bars_stop(bars, item->bulk) ? first : MIN(first, item->turn);
+    return first;
+}
+
+TEST(a_shelf_finds_the_first_that_is_small_enough)
+{
+    enum { ITEMS = 300, ROUNDS = 20000 };
+    struct shelved items[ITEMS];
+    struct shelf shelf = {0};
+    uint64_t dice = 1;
+    for (size_t i = 0; i < ITEMS; i++)
+        shelf_add(&shelf, &items[i], (struct bulk){pick(&dice, 50), pick(&dice, 50)});
+    for (size_t round = 0; round < ROUNDS; round++) {
+        struct shelved *item = &items[pick(&dice, ITEMS)];
+        struct bars bars = {0};
+        if (pick(&dice, 3)) {
+            shelf_set_turn(item, pick(&dice, 4) ? pick(&dice, 1000) : NO_TURN);
+        } else {
+            shelf_remove(&shelf, item);
+            shelf_add(&shelf, item, (struct bulk){pick(&dice, 50), pick(&dice, 50)});
+        }
+        SCOPED(frontier, frontier);
+        for (size_t count = pick(&dice, 8); count--;) {
+            bars_add(&bars, (struct bulk){pick(&dice, 20), pick(&dice, 20)});
+            struct shelved *first = shelf_search(&shelf, &bars, &frontier);
+            assert_int_equal(first ? first->turn : NO_TURN, turn_by_looking(items, ITEMS, &bars));
+            if (first && pick(&dice, 4) == 0)
+                shelf_set_turn(first, first->turn + pick(&dice, 100));
+        }
+        VEC_FREE(&bars);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass),
+                                       CASE(a_shelf_finds_the_first_that_is_small_enough)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,72 @@
+#include "lib/wire/channel.h"
+#include "lib/wire/job_list.h"
+#include "support.h"
+
+TEST(a_message_is_taken_only_once_it_is_whole)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, frame);
+    SCOPED(channel, channel);
+    frame_put(&frame, MESSAGE(AWAIT_END, await_end, 77));
+    for (size_t i = 0; i < frame.size; i++) {
+        assert_null(channel_take(&channel, &arena));
+        buf_add(&channel.in, frame.data + i, 1);
+    }
+    assert_int_equal(channel_take(&channel, &arena)->await_end, 77);
+    assert_null(channel.fault);
+}
+
+static void assert_fault(const char *bytes, size_t size, const char *cause)
+{
+    SCOPED(arena, arena);
+    SCOPED(channel, channel);
+    buf_add(&channel.in, bytes, size);
+    assert_null(channel_take(&channel, &arena));
+    assert_non_null(channel.fault);
+    assert_contains(channel.fault, cause);
+}
+
+TEST(other_versions_and_nonsense_are_named)
+{
+    assert_fault("\0\0\0\2\0\0\0\0", 8, "different versions");
+    assert_fault("\0\0\0\1\x7f\0\0\0", 8, "limit");
+    assert_fault("\0\0\0\1\0\0\0\2\x52\x7f", 10, "damaged");
+}
+
+TEST(a_long_list_comes_in_pieces_with_each_spec_once)
+{
+    enum { JOBS = 60000 };
+    SCOPED(arena, arena);
+    SCOPED(channel, channel);
+    SCOPED(job_list, list);
+    Job job = JOB__INIT;
+    JobSpec spec = JOB_SPEC__INIT;
+    list = (struct job_list){&channel.in, "lab"};
+    for (job.id = 1; job.id <= JOBS; job.id++)
+        job_list_add(&list, &job, &spec, 1 + (job.id > 10), NULL, 0);
+    job_list_end(&list);
+
+    size_t pieces = 0, jobs = 0, specs = 0;
+    const Message *message;
+    for (; (message = channel_take(&channel, &arena))->body_case == MESSAGE__BODY_JOB_LIST; pieces++) {
+        assert_string_equal(message->job_list->cluster, "lab");
+        for (size_t i = 0; i < message->job_list->n_jobs; i++) {
+            assert_int_equal(message->job_list->jobs[i]->job->id, ++jobs);
+            specs += message->job_list->jobs[i]->spec != NULL;
+        }
+    }
+    assert_int_equal(message->body_case, MESSAGE__BODY_DONE);
+    assert_true(pieces > 1);
+    assert_int_equal(jobs, JOBS);
+    assert_int_equal(specs, 2);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CASE(a_message_is_taken_only_once_it_is_whole),
+        CASE(other_versions_and_nonsense_are_named),
+        CASE(a_long_list_comes_in_pieces_with_each_spec_once),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
