@@ -116,14 +116,14 @@ int main(void)
         {"16 GPUs on a switch, 8 NUMA nodes", 16, 8, switched},
         {"32 GPUs in pairs (not exact)", 32, 2, in_pairs},
     };
-    char folder[] = "/tmp/berth-decide-XXXXXX";
-    if (!mkdtemp(folder) || chdir(folder) != 0) {
-        perror(folder);
+    char dir[] = "/tmp/berth-decide-XXXXXX";
+    if (!mkdtemp(dir) || chdir(dir) != 0) {
+        perror(dir);
         return 1;
     }
     bool ok = true;
     printf("%-36s%9d%9d%9d%9d\n", "Microseconds, by GPUs asked for", 1, 2, 4, 8);
     for (size_t i = 0; i < COUNT(kinds); i++)
         ok &= report(&kinds[i]);
-    return rmdir(folder) != 0 || !ok;
+    return rmdir(dir) != 0 || !ok;
 }

@@ -54,11 +54,10 @@ static struct cluster *make_cluster(uint32_t nodes)
     SCOPED(arena, arena);
     SCOPED(buf, gres);
     SCOPED(problems, problems);
-    char folder[] = "/tmp/berth-scale-XXXXXX";
-    if (!mkdtemp(folder))
+    char dir[] = "/tmp/berth-scale-XXXXXX";
+    if (!mkdtemp(dir))
         return NULL;
-    const char *conf_path = path_join(&arena, folder, "slurm.conf"),
-               *gres_path = path_join(&arena, folder, "gres.conf");
+    const char *conf_path = path_join(&arena, dir, "slurm.conf"), *gres_path = path_join(&arena, dir, "gres.conf");
     for (int gpu = 0; gpu < 8; gpu++) {
         buf_printf(&gres, "Name=gpu File=/dev/nvidia%d Cores=%s Links=", gpu, gpu < 4 ? "0-31" : "32-63");
         for (int other = 0; other < 8; other++)
@@ -75,7 +74,7 @@ static struct cluster *make_cluster(uint32_t nodes)
     struct cluster *cluster = conf_load(&(struct conf_source){conf_path, true}, &problems);
     unlink(conf_path);
     unlink(gres_path);
-    rmdir(folder);
+    rmdir(dir);
     return cluster;
 }
 
@@ -105,7 +104,7 @@ static void submit(void)
 
 static void charge(const struct job *job, int sign)
 {
-    policy_charge(world.policy, job->shape->standing, &job->shape->asked, sign, (double)world.now);
+    policy_charge(world.policy, job->shape->assoc_policy, &job->shape->asked, sign, (double)world.now);
 }
 
 static void decide(void)
@@ -119,9 +118,9 @@ static void decide(void)
         VEC_EACH (start, &starts) {
             struct job *job = CONTAINER_OF(*start, struct job, sched);
             heap_put(&world.ends, &job->end,
-                     (uint64_t)world.now + 1 + roll((uint32_t)(job->sched.holding->end - world.now)));
+                     (uint64_t)world.now + 1 + roll((uint32_t)(job->sched.alloc->end - world.now)));
             charge(job, 1);
-            world.backfilled += job->sched.holding->backfilled;
+            world.backfilled += job->sched.alloc->backfilled;
         }
         world.owed += starts.count;
         world.started += starts.count;
@@ -167,7 +166,7 @@ static void measure(uint32_t nodes, uint32_t jobs, double loading_s)
     }
     sort(costs, EVENTS, sizeof(*costs), compare_doubles);
     getrusage(RUSAGE_SELF, &usage);
-    sched_holdings(world.sched, &running);
+    sched_allocs(world.sched, &running);
     printf("%u nodes, %u waiting, %zu running%s; %.1f s to submit them and fill the cluster\n", nodes, jobs, running,
            world.distinct ? ", every request different" : "", loading_s);
     printf("%d events, which started %zu jobs, %zu of them out of turn\n", EVENTS, world.started, world.backfilled);

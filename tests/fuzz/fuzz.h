@@ -4,7 +4,7 @@
 #include "lib/base/files.h"
 #include "lib/base/text.h"
 
-/* `text` has a NUL after its `size` bytes. It may write in the current folder. */
+/* `text` has a NUL after its `size` bytes. It may write in the current directory. */
 void fuzz(struct arena *arena, const char *text, size_t size);
 
 /* The text up to the separator. `*text` moves past it. */

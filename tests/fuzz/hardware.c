@@ -9,7 +9,7 @@ void fuzz(struct arena *arena, const char *text, size_t size)
     SCOPED(problems, problems);
     struct error err;
     unsigned line;
-    folder_make("hardware", 0700);
+    dir_make("hardware", 0700);
     put_file("hardware/n1.txt", text, size);
     Hardware *hardware = wiring_file_read("hardware/n1.txt", &line, &err);
     if (!hardware)

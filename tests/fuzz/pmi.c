@@ -18,7 +18,7 @@ const char *mpi_name(UNUSED struct arena *arena, UNUSED const struct step *step)
     return "name";
 }
 
-void mpi_share(struct step *step, const Exchange *exchange)
+void mpi_node_alloc(struct step *step, const Exchange *exchange)
 {
     pmi_take_barrier(step, exchange);
 }
@@ -33,15 +33,15 @@ void mpi_abort(UNUSED struct step *step, UNUSED uint32_t rank, UNUSED int code)
 
 void fuzz(UNUSED struct arena *arena, const char *text, size_t size)
 {
-    StepShare share = STEP_SHARE__INIT;
+    StepAlloc node_alloc = STEP_ALLOC__INIT;
     Step record = STEP__INIT;
     struct task tasks[TASKS] = {{.rank = 0}, {.rank = 1}};
     struct step step = {.record = &record, .tasks = tasks, .task_count = TASKS};
     int ends[TASKS][2];
-    share.ranks = (uint32_t[]){0, 1};
-    share.n_ranks = record.tasks = TASKS;
-    record.shares = (StepShare *[]){&share};
-    record.n_shares = 1;
+    node_alloc.ranks = (uint32_t[]){0, 1};
+    node_alloc.n_ranks = record.tasks = TASKS;
+    record.node_allocs = (StepAlloc *[]){&node_alloc};
+    record.n_node_allocs = 1;
     for (size_t i = 0; i < TASKS; i++) {
         if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends[i]) != 0)
             abort();
@@ -53,7 +53,7 @@ void fuzz(UNUSED struct arena *arena, const char *text, size_t size)
         send(ends[turn % TASKS][1], text + at, part, MSG_NOSIGNAL);
         pmi_serve(&step, &tasks[turn % TASKS]);
     }
-    mpi_share(&step, &(Exchange){.data = {size, (uint8_t *)text}}); /* as from srun */
+    mpi_node_alloc(&step, &(Exchange){.data = {size, (uint8_t *)text}}); /* as from srun */
     for (size_t i = 0; i < TASKS; i++) {
         fd_close(&tasks[i].pmi_fd);
         close(ends[i][1]);

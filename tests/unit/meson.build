@@ -26,7 +26,7 @@ foreach source, needs : suites
     name,
     executable(
       name, source, 'support.c',
-      c_args: '-DUSUAL_CORPUS="@0@"'.format(meson.project_source_root() / '../shared/corpus'),
+      c_args: '-DDEFAULT_CORPUS="@0@"'.format(meson.project_source_root() / '../shared/corpus'),
       dependencies: [cmocka, base] + needs,
       build_by_default: false,
     ),

@@ -14,7 +14,7 @@
 #define TEST(name) static void name(UNUSED void **state)
 #define CASE(name) cmocka_unit_test_setup_teardown(name, enter_scratch, leave_scratch)
 
-/* Each test runs in an empty folder of its own. */
+/* Each test runs in an empty directory of its own. */
 int enter_scratch(void **state);
 int leave_scratch(void **state);
 

@@ -14,7 +14,7 @@ enum { RULE_WIDTH = 80 };
 
 struct sacct_options {
     struct filter_options filter;
-    struct sieve_options sieve;
+    struct sacct_filter_options sacct_filter;
     struct report_options report;
     const char *format, *clusters, *units, *since, *until;
     bool all_users, jobs_only, brief, long_form, duplicates, list_fields, no_convert, expand, scripts, truncate, json;
@@ -30,15 +30,15 @@ static const struct option_row rows[] = {
     {"allocations", 'X', FLAG(jobs_only), "leave out steps"},
     {"allusers", 'a', FLAG(all_users), "everyone's jobs"},
     {"array", 0, FLAG(expand), "give each waiting task of an array a line"},
-    {"associations", 'x', LIST("IDS", sieve.associations), "only jobs of these associations"},
+    {"associations", 'x', LIST("IDS", sacct_filter.associations), "only jobs of these associations"},
     {"batch-script", 'B', FLAG(scripts), "print the scripts of --jobs, kept until MinJobAge after they end"},
     {"brief", 'b', FLAG(brief), "show only the id, state and exit code"},
     {"clusters,cluster", 'M', TEXT("NAME", clusters), "this cluster's own name, or all"},
-    {"constraints", 'C', LIST("FEATURES", sieve.constraints), "only jobs that asked for all of these"},
+    {"constraints", 'C', LIST("FEATURES", sacct_filter.constraints), "only jobs that asked for all of these"},
     {"delimiter", 0, TEXT("TEXT", report.delimiter), "what -p and -P put between fields"},
     {"duplicates", 'D', FLAG(duplicates), "also list earlier runs of a requeued job"},
     {"endtime", 'E', TEXT("TIME", until), "only jobs submitted by this time"},
-    {"flags", 'F', LIST("FLAGS", sieve.flags), "only jobs with one of SchedMain and SchedBackfill"},
+    {"flags", 'F', LIST("FLAGS", sacct_filter.flags), "only jobs with one of SchedMain and SchedBackfill"},
     {"format,fields", 'o', LIST("FIELDS", format), "such as JobID,JobName%30,State", "*_FORMAT"},
     {"gid,group", 'g', LIST("GROUPS", filter.groups), "only jobs of these groups"},
     {"helpformat,help-fields", 'e', FLAG(list_fields), "list the fields"},
@@ -46,8 +46,8 @@ static const struct option_row rows[] = {
     JSON_OPTION(struct sacct_options, json),
     {"long", 'l', FLAG(long_form), "show more fields"},
     {"name", 0, LIST("NAMES", filter.names), "only jobs with these names"},
-    {"ncpus", 'I', TEXT("MIN[-MAX]", sieve.cpus), "only jobs with this many CPUs"},
-    {"nnodes", 'i', TEXT("MIN[-MAX]", sieve.nodes), "only jobs with this many nodes"},
+    {"ncpus", 'I', TEXT("MIN[-MAX]", sacct_filter.cpus), "only jobs with this many CPUs"},
+    {"nnodes", 'i', TEXT("MIN[-MAX]", sacct_filter.nodes), "only jobs with this many nodes"},
     {"noconvert", 0, FLAG(no_convert), "show sizes in the units they are kept in"},
     {"nodelist", 'N', LIST("NODES", filter.nodes), "only jobs that ran on these nodes"},
     {"noheader", 'n', FLAG(report.no_header), "leave out the titles"},
@@ -55,11 +55,11 @@ static const struct option_row rows[] = {
     {"parsable2", 'P', FLAG(report.parsable2), "put | between fields"},
     {"partition", 'r', LIST("NAMES", filter.partitions), "only jobs in these partitions"},
     {"qos", 'q', LIST("NAMES", filter.qos), "only jobs with these QOS"},
-    {"reason", 'R', LIST("REASONS", sieve.reasons), "only jobs with these reasons"},
+    {"reason", 'R', LIST("REASONS", sacct_filter.reasons), "only jobs with these reasons"},
     {"starttime", 'S', TEXT("TIME", since), "only jobs that had not ended by then; by default, midnight"},
     {"state", 's', LIST("STATES", filter.states), "only jobs that were in these states in that time"},
-    {"timelimit-max", 'K', TEXT("TIME", sieve.longest), "with -k, only jobs with at most this time limit"},
-    {"timelimit-min", 'k', TEXT("TIME", sieve.shortest), "only jobs with this time limit, or with -K at least this"},
+    {"timelimit-max", 'K', TEXT("TIME", sacct_filter.longest), "with -k, only jobs with at most this time limit"},
+    {"timelimit-min", 'k', TEXT("TIME", sacct_filter.shortest), "only jobs with this time limit, or with -K at least this"},
     {"truncate", 'T', FLAG(truncate), "count only the part of each job between -S and -E"},
     {"units", 0, TEXT("K|M|G|T|P", units), "show sizes in this unit"},
     {"user,uid", 'u', LIST("USERS", filter.users), "only jobs of these users"},
@@ -115,7 +115,7 @@ static void add_job(struct job_rows *list, struct job_row row, const JobInfo *in
     row.usage = total;
     if (!steps || filter_wants_step(filter, info->job, NULL))
         VEC_PUSH(list, row);
-    bool has_script = info->spec->kind == JOB_KIND__BATCH && info->job->n_shares;
+    bool has_script = info->spec->kind == JOB_KIND__BATCH && info->job->n_node_allocs;
     for (size_t i = !has_script; steps && i <= info->n_steps; i++) {
         row.step = i ? info->steps[i - 1] : job_batch_step(info->job, ARENA_NEW(arena, struct batch_step, 1));
         if (filter_wants_step(filter, info->job, row.step))
@@ -170,15 +170,16 @@ static int show(const struct parser *parser)
     SCOPED(job_rows, list);
     struct error err;
     JobFilter filter;
-    struct sieve sieve;
+    struct sacct_filter sacct_filter;
     ListHistory request = LIST_HISTORY__INIT;
     request.filter = &filter;
     request.steps = !options->jobs_only;
     request.all_attempts = options->duplicates;
     struct filter_options chosen = options->filter;
     chosen.nodes = own_node_substitute(&client, chosen.nodes);
-    if (!filter_build(&client.arena, &chosen, &filter, &err) || !sieve_build(&options->sieve, &sieve, &err) ||
-        !read_window(options, &request, &err) || !choose_columns(parser, &columns, &err) ||
+    if (!filter_build(&client.arena, &chosen, &filter, &err) ||
+        !sacct_filter_build(&options->sacct_filter, &sacct_filter, &err) || !read_window(options, &request, &err) ||
+        !choose_columns(parser, &columns, &err) ||
         (options->clusters && !client_check_cluster(&client, options->clusters, &err)) ||
         !client_list(&client, MESSAGE(LIST_HISTORY, list_history, &request), &listing, &err))
         return say_error(NULL, &err);
@@ -192,7 +193,7 @@ static int show(const struct parser *parser)
     VEC_EACH (info, &listing.jobs) {
         if (options->truncate)
             truncate_job(*info, request.since, request.until);
-        if (sieve_passes(&sieve, (*info)->job, (*info)->spec))
+        if (sacct_filter_passes(&sacct_filter, (*info)->job, (*info)->spec))
             add_job(&list, (struct job_row){&listing.view, (*info)->job, (*info)->spec}, *info, &filter, request.steps,
                     &client.arena);
     }

@@ -14,7 +14,8 @@ static bool read_span(const char *text, const char *option, struct span *span, s
            FAIL(err, "Invalid --%s specification: %s", option, text);
 }
 
-bool sieve_build(const struct sieve_options *options, struct sieve *sieve, struct error *err)
+bool sacct_filter_build(const struct sacct_filter_options *options, struct sacct_filter *sacct_filter,
+                        struct error *err)
 {
     uint32_t least = 0, most = UNLIMITED;
     const char *longest = options->longest ? options->longest : options->shortest;
@@ -24,9 +25,9 @@ bool sieve_build(const struct sieve_options *options, struct sieve *sieve, struc
         !list_has_ignoring_case("SchedMain,SchedBackfill,SchedSubmit,StartReceived", options->flags) &&
         !strchr(options->flags, ','))
         return FAIL(err, "Invalid job flag %s", options->flags);
-    *sieve = (struct sieve){options, .minutes = {least, most}};
-    return read_span(options->cpus, "ncpus", &sieve->cpus, err) &&
-           read_span(options->nodes, "nnodes", &sieve->nodes, err);
+    *sacct_filter = (struct sacct_filter){options, .minutes = {least, most}};
+    return read_span(options->cpus, "ncpus", &sacct_filter->cpus, err) &&
+           read_span(options->nodes, "nnodes", &sacct_filter->nodes, err);
 }
 
 static bool is_within(struct span span, uint64_t number)
@@ -48,9 +49,9 @@ static bool asks_for_all(const char *features, const char *constraint)
     return found >= wanted.count;
 }
 
-bool sieve_passes(const struct sieve *sieve, const Job *job, const JobSpec *spec)
+bool sacct_filter_passes(const struct sacct_filter *sacct_filter, const Job *job, const JobSpec *spec)
 {
-    const struct sieve_options *options = sieve->options;
+    const struct sacct_filter_options *options = sacct_filter->options;
     struct totals totals = job_totals(job);
     SCOPED(buf, association);
     buf_number(&association, job->association);
@@ -59,8 +60,8 @@ bool sieve_passes(const struct sieve *sieve, const Job *job, const JobSpec *spec
                              (list_has_ignoring_case(options->flags, job->backfilled ? "SchedBackfill" : "SchedMain") ||
                               list_has_ignoring_case(options->flags, "StartReceived")))))
         return false;
-    return is_within(sieve->cpus, totals.cpus) && is_within(sieve->nodes, totals.nodes) &&
-           is_within(sieve->minutes, job->time_limit_min) &&
+    return is_within(sacct_filter->cpus, totals.cpus) && is_within(sacct_filter->nodes, totals.nodes) &&
+           is_within(sacct_filter->minutes, job->time_limit_min) &&
            (!options->reasons || list_has_ignoring_case(options->reasons, job_reason_name(job))) &&
            asks_for_all(text_or(options->constraints, ""), spec->constraint);
 }

@@ -5,7 +5,7 @@
 #include "lib/model/job.h"
 
 /* Each is NULL if it was not given. */
-struct sieve_options {
+struct sacct_filter_options {
     const char *cpus, *nodes, *shortest, *longest, *reasons, *constraints, *associations, *flags;
 };
 
@@ -13,10 +13,11 @@ struct span {
     uint64_t least, most;
 };
 
-struct sieve {
-    const struct sieve_options *options;
+struct sacct_filter {
+    const struct sacct_filter_options *options;
     struct span cpus, nodes, minutes;
 };
 
-bool sieve_build(const struct sieve_options *options, struct sieve *sieve, struct error *err);
-bool sieve_passes(const struct sieve *sieve, const Job *job, const JobSpec *spec);
+bool sacct_filter_build(const struct sacct_filter_options *options, struct sacct_filter *sacct_filter,
+                        struct error *err);
+bool sacct_filter_passes(const struct sacct_filter *sacct_filter, const Job *job, const JobSpec *spec);

@@ -6,7 +6,7 @@
 #include "cmd/common/commands.h"
 #include "lib/base/dates.h"
 
-enum { RULE_WIDTH = 80, USUAL_TOP_COUNT = 10 };
+enum { RULE_WIDTH = 80, DEFAULT_TOP_COUNT = 10 };
 
 #define COMMON_CONDITIONS "Clusters,End,Format,Start"
 #define AT(member) offsetof(struct sreport, member), NULL
@@ -189,7 +189,7 @@ static bool read_words(struct sreport *sreport, const struct report *report, con
 {
     int64_t now = clock_wall_ms() / 1000, midnight = date_floor(now, DATE_DAY);
     struct span_texts span = {0};
-    sreport->top_count = USUAL_TOP_COUNT;
+    sreport->top_count = DEFAULT_TOP_COUNT;
     for (size_t i = 0; i < count; i++)
         if (!read_word(sreport, report, words[i], &span, err))
             return false;

@@ -29,14 +29,14 @@ static const char *find_newest_job(struct arena *arena, const Adopt *request)
 {
     SCOPED(words, nodes);
     struct error unused;
-    const char *state = state_folder_started(arena), *newest = NULL;
+    const char *state = state_dir_started(arena), *newest = NULL;
     int64_t newest_ms = 0;
-    folder_list(arena, path_join(arena, state, "nodes"), &nodes);
+    dir_list(arena, path_join(arena, state, "nodes"), &nodes);
     VEC_EACH (node, &nodes) {
         SCOPED(words, files);
-        folder_list(arena, state_node_folder(arena, state, *node), &files);
+        dir_list(arena, state_node_dir(arena, state, *node), &files);
         VEC_EACH (file, &files) {
-            const char *socket = path_join(arena, state_node_folder(arena, state, *node), *file);
+            const char *socket = path_join(arena, state_node_dir(arena, state, *node), *file);
             const Adopted *job =
                 streq(text_or(strrchr(*file, '.'), ""), ".sock") ? ask(socket, request, arena, &unused) : NULL;
             newest = job && job->start_ms >= newest_ms ? socket : newest;

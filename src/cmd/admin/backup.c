@@ -64,7 +64,7 @@ static bool back_up(struct arena *arena, const struct backup_options *options, c
 {
     char real_file[PATH_MAX], real_place[PATH_MAX];
     size_t jobs = 0;
-    const char *place = find_place(arena, options, text_or(options->state, state_folder_to_start(arena)), err);
+    const char *place = find_place(arena, options, text_or(options->state, state_dir_to_start(arena)), err);
     if (!place)
         return false;
     if (streq(file, "-"))
@@ -91,7 +91,7 @@ static uint32_t read_id(const char *path)
 static bool restore(struct arena *arena, const struct backup_options *options, const char *file, struct error *err)
 {
     SCOPED(restored, restored);
-    const char *state = state_make(arena, text_or(options->state, state_folder_to_start(arena)), err);
+    const char *state = state_make(arena, text_or(options->state, state_dir_to_start(arena)), err);
     if (state && daemon_find(controller_pid_file(arena, state)))
         return REFUSE(err, "this machine's controller is running", "stop it with `berth down --keep-jobs`");
     const char *place = state ? find_place(arena, options, state, err) : NULL;

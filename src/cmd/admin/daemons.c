@@ -48,14 +48,14 @@ const char *controller_pid_file(struct arena *arena, const char *state)
 
 static const char *agent_pid_file(struct arena *arena, const char *state, const char *node)
 {
-    return path_join(arena, state_node_folder(arena, state, node), "agent.pid");
+    return path_join(arena, state_node_dir(arena, state, node), "agent.pid");
 }
 
 void daemons_list_pid_files(struct arena *arena, const char *state, struct words *files)
 {
     SCOPED(words, all);
     SCOPED(words, nodes);
-    folder_list(arena, path_join(arena, state, "nodes"), &nodes);
+    dir_list(arena, path_join(arena, state, "nodes"), &nodes);
     VEC_PUSH(&all, controller_pid_file(arena, state));
     VEC_PUSH(&all, path_join(arena, state, "relay.pid"));
     VEC_EACH (node, &nodes)
@@ -173,21 +173,20 @@ void controller_stop(const char *state)
 bool relay_start_if_own(const char *state, struct error *err)
 {
     SCOPED(arena, arena);
-    char folder[PATH_MAX];
+    char dir[PATH_MAX];
     struct stat facts;
-    if (!realpath(state, folder) || stat(folder, &facts) != 0 || !state_is_callers(&facts) ||
-        !membership_read(folder, &arena))
+    if (!realpath(state, dir) || stat(dir, &facts) != 0 || !state_is_callers(&facts) || !membership_read(dir, &arena))
         return true;
-    const char *arguments[] = {path_join(&arena, path_of_programs(&arena), "berth-relay"), folder, NULL};
-    pid_t running = daemon_find(path_join(&arena, folder, "relay.pid"));
+    const char *arguments[] = {path_join(&arena, path_of_programs(&arena), "berth-relay"), dir, NULL};
+    pid_t running = daemon_find(path_join(&arena, dir, "relay.pid"));
     if (running > 0) {
-        if (!relay_lacks_socket(folder)) {
+        if (!relay_lacks_socket(dir)) {
             kill(running, SIGHUP); /* so that it looks for the controller now */
             return true;
         }
-        relay_stop(folder);
+        relay_stop(dir);
     }
-    return daemon_start(arguments, state_relay_log(&arena, folder), false, err);
+    return daemon_start(arguments, state_relay_log(&arena, dir), false, err);
 }
 
 void relay_stop(const char *state)
@@ -207,16 +206,16 @@ bool leads_from(const ClusterInfo *cluster, const char *state)
 static bool agent_start(const char *state, const char *node, struct error *err)
 {
     SCOPED(arena, arena);
-    const char *folder = state_node_folder(&arena, state, node);
+    const char *dir = state_node_dir(&arena, state, node);
     const char *arguments[] = {path_join(&arena, path_of_programs(&arena), "berth-agent"), state, node, NULL};
     pid_t running = daemon_find(agent_pid_file(&arena, state, node));
     if (running > 0) {
         kill(running, SIGHUP); /* so that it looks for the controller now */
         return true;
     }
-    if (!folder_make(folder, 0755))
-        return FAIL(err, "cannot make %s: %s", folder, strerror(errno));
-    return daemon_start(arguments, state_agent_log(&arena, folder), false, err);
+    if (!dir_make(dir, 0755))
+        return FAIL(err, "cannot make %s: %s", dir, strerror(errno));
+    return daemon_start(arguments, state_agent_log(&arena, dir), false, err);
 }
 
 /* Returns whether it has gone. */
@@ -238,13 +237,13 @@ static bool stop_supervisor(const char *socket, JobState cause)
     return answer || errno != ETIMEDOUT;
 }
 
-static void stop_probe(const char *folder, const char *node)
+static void stop_probe(const char *dir, const char *node)
 {
     SCOPED(arena, arena);
     SCOPED(buf, changed);
-    daemon_ask_to_stop(path_join(&arena, folder, "probe.pid"));
-    daemon_await_stop(path_join(&arena, folder, "probe.pid"), PROBE_WAIT_MS);
-    if (file_read(state_changed_gpus_file(&arena, folder), LARGEST_REPORT, &changed))
+    daemon_ask_to_stop(path_join(&arena, dir, "probe.pid"));
+    daemon_await_stop(path_join(&arena, dir, "probe.pid"), PROBE_WAIT_MS);
+    if (file_read(state_changed_gpus_file(&arena, dir), LARGEST_REPORT, &changed))
         say("warning: on %s, a job's clocks or power limit could not be undone on %s; `berth up` tries again", node,
             buf_text(&changed));
 }
@@ -256,7 +255,7 @@ static bool stop_nodes(const char *state, const struct map *kept, JobState cause
     SCOPED(arena, arena);
     SCOPED(words, nodes);
     bool all_gone = true;
-    folder_list(&arena, path_join(&arena, state, "nodes"), &nodes);
+    dir_list(&arena, path_join(&arena, state, "nodes"), &nodes);
     VEC_EACH (node, &nodes)
         if (!map_get_text(kept, *node))
             daemon_ask_to_stop(agent_pid_file(&arena, state, *node));
@@ -264,18 +263,18 @@ static bool stop_nodes(const char *state, const struct map *kept, JobState cause
         if (map_get_text(kept, *node))
             continue;
         SCOPED(words, files);
-        const char *folder = state_node_folder(&arena, state, *node);
+        const char *dir = state_node_dir(&arena, state, *node);
         daemon_await_stop(agent_pid_file(&arena, state, *node), STOP_WAIT_MS);
-        folder_list(&arena, folder, &files);
+        dir_list(&arena, dir, &files);
         VEC_EACH (file, &files) {
             if (!streq(text_or(strrchr(*file, '.'), ""), ".sock") ||
-                stop_supervisor(path_join(&arena, folder, *file), cause))
+                stop_supervisor(path_join(&arena, dir, *file), cause))
                 continue;
             say("error: job %.*s still has processes on %s that cannot be killed", (int)strcspn(*file, "."), *file,
                 *node);
             all_gone = false;
         }
-        stop_probe(folder, *node);
+        stop_probe(dir, *node);
     }
     return all_gone;
 }
@@ -341,7 +340,7 @@ static void evict_jobs(const char *state)
 {
     SCOPED(arena, arena);
     SCOPED(words, nodes);
-    folder_list(&arena, path_join(&arena, state, "nodes"), &nodes);
+    dir_list(&arena, path_join(&arena, state, "nodes"), &nodes);
     VEC_EACH (node, &nodes) {
         SCOPED(client, client);
         struct error unused;
@@ -367,7 +366,7 @@ void daemons_pause(const char *state)
     SCOPED(arena, arena);
     SCOPED(words, nodes);
     controller_stop(state);
-    folder_list(&arena, path_join(&arena, state, "nodes"), &nodes);
+    dir_list(&arena, path_join(&arena, state, "nodes"), &nodes);
     VEC_EACH (node, &nodes)
         daemon_ask_to_stop(agent_pid_file(&arena, state, *node));
     VEC_EACH (node, &nodes)

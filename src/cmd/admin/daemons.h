@@ -27,7 +27,7 @@ bool daemons_lack_socket(const char *state);
  * text. */
 bool controller_start(const char *state, const struct start *start, bool quiet, struct error *err);
 void controller_stop(const char *state);
-/* Only if the caller owns the state folder, and the machine is one of several. */
+/* Only if the caller owns the state directory, and the machine is one of several. */
 bool relay_start_if_own(const char *state, struct error *err);
 void relay_stop(const char *state);
 /* Whether the controller that answered is this machine's. */

@@ -105,12 +105,12 @@ static int cancel_and_stop(struct client *client, bool force)
 }
 
 /* `berth up --emulate` and then a bare `berth down` must never end the real cluster beside the trial. */
-static const char *choose_folder(struct arena *arena, const struct down_options *options)
+static const char *choose_dir(struct arena *arena, const struct down_options *options)
 {
     if (options->state)
         return options->state;
-    const char *usual = state_folder_started(arena);
-    const char *trial = state_folder_for_trial(arena);
+    const char *usual = state_dir_started(arena);
+    const char *trial = state_dir_for_trial(arena);
     if (options->keep_jobs || options->requeue || options->force || streq(usual, trial) || !cluster_is_started(trial))
         return usual;
     print_line("Stopping the trial in %s. The real cluster in %s goes on.", trial, usual);
@@ -126,12 +126,12 @@ int down_main(const char *const *words, size_t count)
     parser = (struct parser){&syntax, &options};
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_refuse_operands(&parser))
         return say_complaint(&parser);
-    const char *folder = choose_folder(&client.arena, &options);
-    if (!cluster_is_started(folder) && !daemon_find(controller_pid_file(&client.arena, folder))) {
-        print_line("No cluster is running in %s.", folder);
+    const char *dir = choose_dir(&client.arena, &options);
+    if (!cluster_is_started(dir) && !daemon_find(controller_pid_file(&client.arena, dir))) {
+        print_line("No cluster is running in %s.", dir);
         return 0;
     }
-    client.state = state_lock(&client.arena, folder, &err);
+    client.state = state_lock(&client.arena, dir, &err);
     if (!client.state)
         return say_error(NULL, &err);
     if (options.keep_jobs) {

@@ -9,7 +9,7 @@
 #include "lib/statedir/membership.h"
 #include "lib/statedir/state.h"
 
-enum { MOST_USERS_NAMED = 8 };
+enum { MAX_USERS_NAMED = 8 };
 
 /* What would be lost. */
 struct stakes {
@@ -69,9 +69,9 @@ static bool count_machines(struct client *client, struct stakes *stakes, struct 
 static void say_stakes(const struct stakes *stakes)
 {
     SCOPED(buf, users);
-    text_join(&users, stakes->users.items, MIN(stakes->users.count, MOST_USERS_NAMED), ", ");
-    if (stakes->users.count > MOST_USERS_NAMED)
-        buf_printf(&users, " and %zu more", stakes->users.count - MOST_USERS_NAMED);
+    text_join(&users, stakes->users.items, MIN(stakes->users.count, MAX_USERS_NAMED), ", ");
+    if (stakes->users.count > MAX_USERS_NAMED)
+        buf_printf(&users, " and %zu more", stakes->users.count - MAX_USERS_NAMED);
     if (stakes->users.count)
         say("this would cancel %zu running and %zu waiting job(s), of %s", stakes->running, stakes->waiting,
             buf_text(&users));

@@ -19,7 +19,7 @@
 #include "lib/statedir/membership.h"
 #include "lib/statedir/paths.h"
 
-enum { ANSWER_MS = 30000, CONNECT_MS = 3000, TURNS = 2, FIRST_USER = 1000, LAST_USER = 59999, MOST_USERS = 4000 };
+enum { ANSWER_MS = 30000, CONNECT_MS = 3000, TURNS = 2, FIRST_USER = 1000, LAST_USER = 59999, MAX_USERS = 4000 };
 
 struct joiner {
     const char *state, *name;
@@ -58,8 +58,8 @@ static const struct command_syntax syntax = {
 static void list_users(struct joiner *joiner)
 {
     Join *request = &joiner->request;
-    request->users = ARENA_NEW(&joiner->arena, LocalUser *, MOST_USERS);
-    for (const struct passwd *entry; request->n_users < MOST_USERS && (entry = getpwent());) {
+    request->users = ARENA_NEW(&joiner->arena, LocalUser *, MAX_USERS);
+    for (const struct passwd *entry; request->n_users < MAX_USERS && (entry = getpwent());) {
         if (entry->pw_uid < FIRST_USER || (entry->pw_uid > LAST_USER && entry->pw_uid <= UINT16_MAX))
             continue;
         LocalUser *user = request->users[request->n_users++] = ARENA_NEW(&joiner->arena, LocalUser, 1);
@@ -95,7 +95,7 @@ static bool describe_machine(struct joiner *joiner, struct error *err)
 static const Message *ask_at(struct joiner *joiner, const char *address, unsigned turn, struct error *err)
 {
     SCOPED(channel, channel);
-    int fd = tcp_connect(strchr(address, ':') ? address : tcp_address(&joiner->arena, address, USUAL_CONTROLLER_PORT),
+    int fd = tcp_connect(strchr(address, ':') ? address : tcp_address(&joiner->arena, address, DEFAULT_CONTROLLER_PORT),
                          turn, err);
     if (fd < 0)
         return NULL;
@@ -162,7 +162,8 @@ static bool join(struct joiner *joiner, const char *list, struct error *err)
         return false;
     SCOPED(words, addresses);
     Membership membership = *answer->joined->membership;
-    VEC_PUSH(&addresses, strchr(address, ':') ? address : tcp_address(&joiner->arena, address, USUAL_CONTROLLER_PORT));
+    VEC_PUSH(&addresses,
+             strchr(address, ':') ? address : tcp_address(&joiner->arena, address, DEFAULT_CONTROLLER_PORT));
     for (size_t i = 0; i < membership.n_addresses; i++)
         VEC_PUSH(&addresses, membership.addresses[i]);
     RECORD_BORROW(&membership, addresses, &addresses);
@@ -177,13 +178,13 @@ static bool join(struct joiner *joiner, const char *list, struct error *err)
 static bool prepare(struct joiner *joiner, const char *token, struct error *err)
 {
     char line[256] = "";
-    const char *folder = joiner->state ? joiner->state : state_folder_to_start(&joiner->arena);
+    const char *dir = joiner->state ? joiner->state : state_dir_to_start(&joiner->arena);
     if (streq(token, "-"))
         token = text_or(fgets(line, sizeof(line), stdin), "");
     if (!invitation_read(token, &joiner->invitation, err))
         return false;
     memcpy(joiner->cluster_key.bytes, joiner->invitation.cluster_key, KEY_SIZE);
-    joiner->state = state_make(&joiner->arena, folder, err);
+    joiner->state = state_make(&joiner->arena, dir, err);
     return joiner->state && describe_machine(joiner, err);
 }
 

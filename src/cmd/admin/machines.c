@@ -8,7 +8,7 @@
 #include "lib/base/dates.h"
 #include "lib/format/json.h"
 
-enum { USUAL_VALID_S = 3600 };
+enum { DEFAULT_VALID_S = 3600 };
 
 struct token_options {
     bool compute, login, admin, cancel;
@@ -59,7 +59,7 @@ static bool make_token(struct client *client, const struct token_options *option
     role.compute = options->compute || !(options->login || options->admin);
     request.role = &role;
     request.port = options->port;
-    request.valid_s = USUAL_VALID_S;
+    request.valid_s = DEFAULT_VALID_S;
     request.secret = (ProtobufCBinaryData){options->cancel ? 0 : sizeof(invitation.secret), invitation.secret};
     if (options->valid &&
         (!parse_seconds(options->valid, &request.valid_s) || !request.valid_s || request.valid_s == UNLIMITED))

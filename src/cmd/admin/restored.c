@@ -46,7 +46,7 @@ void restored_print(const struct restored *restored)
     print_line("  Machines that joined since must join again, and every token is cancelled.");
 }
 
-/* The node for which the process supervises a job of this state folder's; or NULL. */
+/* The node for which the process supervises a job of this state directory's; or NULL. */
 static const char *supervised_node(struct arena *arena, const char *pid, const char *state)
 {
     SCOPED(buf, line);
@@ -65,7 +65,7 @@ static const char *supervised_node(struct arena *arena, const char *pid, const c
 static char *find_journal(struct arena *arena, const char *pid)
 {
     SCOPED(words, fds);
-    folder_list(arena, arena_printf(arena, "/proc/%s/fd", pid), &fds);
+    dir_list(arena, arena_printf(arena, "/proc/%s/fd", pid), &fds);
     VEC_EACH (fd, &fds) {
         char path[PATH_MAX] = "";
         if (readlink(arena_printf(arena, "/proc/%s/fd/%s", pid, *fd), path, sizeof(path) - 1) > 0 &&
@@ -75,18 +75,18 @@ static char *find_journal(struct arena *arena, const char *pid)
     return NULL;
 }
 
-static void fetch_files(struct arena *arena, const char *journal, const char *folder)
+static void fetch_files(struct arena *arena, const char *journal, const char *dir)
 {
     SCOPED(words, names);
     const char *from = path_parent(arena, journal), *name = text_base_name(journal);
     size_t stem = (size_t)(strstr(name, ".journal") - name) + 1;
     int id_size = (int)strcspn(name, ".");
-    if (streq(from, folder))
+    if (streq(from, dir))
         return;
-    bool ok = access(journal, F_OK) == 0 && folder_make(folder, 0755) && folder_list(arena, from, &names);
+    bool ok = access(journal, F_OK) == 0 && dir_make(dir, 0755) && dir_list(arena, from, &names);
     VEC_EACH (each, &names)
         if (ok && strncmp(*each, name, stem) == 0)
-            ok = rename(path_join(arena, from, *each), path_join(arena, folder, *each)) == 0;
+            ok = rename(path_join(arena, from, *each), path_join(arena, dir, *each)) == 0;
     if (ok)
         print_line("Job %.*s still runs here; its files have been moved back from %s.", id_size, name, from);
     else
@@ -107,12 +107,12 @@ void restored_fetch_job_files(const char *state)
 {
     SCOPED(arena, names);
     SCOPED(words, pids);
-    folder_list(&names, "/proc", &pids);
+    dir_list(&names, "/proc", &pids);
     VEC_EACH (pid, &pids) {
         SCOPED(arena, arena);
         const char *node = parse_u32(*pid, &(uint32_t){0}) ? supervised_node(&arena, *pid, state) : NULL;
         const char *journal = node && is_own_process(&arena, *pid) ? find_journal(&arena, *pid) : NULL;
         if (journal)
-            fetch_files(&arena, journal, state_node_folder(&arena, state, node));
+            fetch_files(&arena, journal, state_node_dir(&arena, state, node));
     }
 }

@@ -21,7 +21,7 @@
 /* Other commands start daemons too, so the list of them is read again now and then. */
 enum { LOOK_AGAIN_MS = 10000, FIRST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 30000 };
 
-/* A program of its own, which holds the state folder's lock only while it runs. */
+/* A program of its own, which holds the state directory's lock only while it runs. */
 static bool run_up(const char *state, const char *const *words, size_t count)
 {
     SCOPED(arena, arena);
@@ -108,7 +108,7 @@ int serve_main(const char *const *words, size_t count)
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_refuse_operands(&parser))
         return say_complaint(&parser);
     /* The service never takes up a trial that has been left running. */
-    const char *usual = options.emulate ? state_folder_to_emulate(&parser.arena) : state_folder_to_start(&parser.arena);
+    const char *usual = options.emulate ? state_dir_to_emulate(&parser.arena) : state_dir_to_start(&parser.arena);
     const char *state = text_or(options.state, usual);
     const char *manager = arena_strdup(&parser.arena, text_or(getenv("NOTIFY_SOCKET"), ""));
     unsetenv("NOTIFY_SOCKET");

@@ -34,17 +34,15 @@ const struct command_syntax up_syntax = {"berth up",
 
 static const char *probe(struct arena *arena, const char *state, bool emulate, struct error *err)
 {
-    const char *folder = path_join(arena, state, "auto");
-    const char *arguments[] = {path_join(arena, path_of_programs(arena), "berth-probe"), folder,
+    const char *dir = path_join(arena, state, "auto");
+    const char *arguments[] = {path_join(arena, path_of_programs(arena), "berth-probe"), dir,
                                emulate ? "--emulate" : NULL, NULL};
     pid_t pid = 0;
-    int status, failure = folder_make(folder, 0755)
-                              ? posix_spawn(&pid, arguments[0], NULL, NULL, (char **)arguments, environ)
-                              : errno;
+    int status, failure = dir_make(dir, 0755) ? posix_spawn(&pid, arguments[0], NULL, NULL, (char **)arguments, environ)
+                                              : errno;
     if (!failure && waitpid(pid, &status, 0) == pid && status == 0)
-        return path_join(arena, folder, "slurm.conf");
-    error_set(err, "cannot describe this machine in %s: %s", folder,
-              failure ? strerror(failure) : "berth-probe failed");
+        return path_join(arena, dir, "slurm.conf");
+    error_set(err, "cannot describe this machine in %s: %s", dir, failure ? strerror(failure) : "berth-probe failed");
     return NULL;
 }
 
@@ -75,22 +73,22 @@ static bool choose_start(struct arena *arena, const struct up_options *options, 
     return false;
 }
 
-static const char *choose_folder(struct arena *arena, const struct up_options *options)
+static const char *choose_dir(struct arena *arena, const struct up_options *options)
 {
     if (options->state)
         return options->state;
     if (options->emulate)
-        return state_folder_to_emulate(arena);
+        return state_dir_to_emulate(arena);
     if (options->conf)
-        return state_folder_to_start(arena);
-    return state_folder_started(arena);
+        return state_dir_to_start(arena);
+    return state_dir_started(arena);
 }
 
-static bool is_on_path(struct arena *arena, const char *folder)
+static bool is_on_path(struct arena *arena, const char *dir)
 {
     char real[PATH_MAX];
     const char *found = path_search(arena, text_or(getenv("PATH"), ""), "sbatch");
-    return found && realpath(found, real) && streq(path_parent(arena, real), folder);
+    return found && realpath(found, real) && streq(path_parent(arena, real), dir);
 }
 
 /* What this machine is to the cluster, where that is not plain. */
@@ -131,7 +129,7 @@ static void announce(struct arena *arena, const char *state, const ClusterInfo *
                cluster->emulated ? "emulated " : "", nodes == 1 ? "" : "s", cpus, cpus == 1 ? "" : "s", gpus,
                gpus == 1 ? "" : "s");
     say_part(arena, state, cluster, cluster->n_nodes - nodes);
-    if (!realpath(state_folder_to_use(arena), usual) || !streq(usual, state))
+    if (!realpath(state_dir_to_use(arena), usual) || !streq(usual, state))
         print_line("To reach it, set BERTH_STATE=%s", state);
     if (!getenv("INVOCATION_ID") /* under systemd */ && !is_on_path(arena, path_of_programs(arena)))
         print_line("For sbatch and the other commands, put %s first on your PATH.", path_of_programs(arena));
@@ -180,7 +178,7 @@ static bool bring_up(struct client *client, const struct up_options *options, st
 {
     struct arena *arena = &client->arena;
     struct start start;
-    client->state = state_make(arena, choose_folder(arena, options), err);
+    client->state = state_make(arena, choose_dir(arena, options), err);
     const Membership *membership = client->state ? membership_read(client->state, arena) : NULL;
     if (membership && membership->joined)
         return bring_up_member(client, options, err);

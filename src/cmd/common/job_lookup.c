@@ -15,7 +15,7 @@
 
 enum { TAIL_BYTES = 16384, TAIL_LINES = 10, LONGEST_LINE = 500, LOG_WAIT_MS = 3000 };
 
-bool story_read_ref(struct arena *arena, const char *text, const JobRef **ref, struct error *err)
+bool job_lookup_read_ref(struct arena *arena, const char *text, const JobRef **ref, struct error *err)
 {
     JobRef *parsed = text ? ARENA_NEW(arena, JobRef, 1) : NULL;
     *ref = parsed;
@@ -35,7 +35,7 @@ static const JobInfo *choose(const struct job_listing *listing)
     return chosen;
 }
 
-const JobInfo *story_find(struct client *client, const JobRef *ref, struct error *err)
+const JobInfo *job_lookup_find(struct client *client, const JobRef *ref, struct error *err)
 {
     SCOPED(job_listing, listing);
     JobFilter filter = JOB_FILTER__INIT;
@@ -64,12 +64,12 @@ static Explanation *explain_past(const JobInfo *info, bool brief)
     Explanation *explanation = explanation_new(info->job, info->spec);
     explain_ended(info, user ? user->pw_name : arena_printf(&arena, "user %u", info->job->cancelled_by), explanation);
     if (!brief)
-        story_add_log(explanation, info, TAIL_LINES);
+        job_lookup_add_log(explanation, info, TAIL_LINES);
     return explanation;
 }
 
 /* A job that is being requeued has ended, and waits again a moment later. */
-Explanation *story_explain(struct client *client, const JobRef *ref, bool brief, struct error *err)
+Explanation *job_lookup_explain(struct client *client, const JobRef *ref, bool brief, struct error *err)
 {
     Explain request = EXPLAIN__INIT;
     JobRef latest = JOB_REF__INIT;
@@ -81,7 +81,7 @@ Explanation *story_explain(struct client *client, const JobRef *ref, bool brief,
         if (!answer || *answer->explanation->state)
             return answer ? record_clone(answer->explanation) : NULL;
         latest.id = answer->explanation->job_id;
-        const JobInfo *info = story_find(client, ref ? ref : latest.id ? &latest : NULL, err);
+        const JobInfo *info = job_lookup_find(client, ref ? ref : latest.id ? &latest : NULL, err);
         if (!info || (info->job->state != JOB_STATE__PENDING && !job_is_active(info->job)))
             return info ? explain_past(info, brief) : NULL;
     }
@@ -89,15 +89,15 @@ Explanation *story_explain(struct client *client, const JobRef *ref, bool brief,
     return NULL;
 }
 
-const char *story_log_file(struct arena *arena, const JobInfo *info, bool errors)
+const char *job_lookup_log_file(struct arena *arena, const JobInfo *info, bool errors)
 {
     SCOPED(buf, name);
     const Job *job = info->job;
     const char *output = pattern_of_batch_output(job, info->spec);
-    if (info->spec->kind != JOB_KIND__BATCH || !job->n_shares)
+    if (info->spec->kind != JOB_KIND__BATCH || !job->n_node_allocs)
         return NULL;
     pattern_expand(&name, errors ? text_or(info->spec->error, output) : output,
-                   &(struct pattern_values){job, info->spec, STEP_BATCH, job->shares[0]->node, 0, 0});
+                   &(struct pattern_values){job, info->spec, STEP_BATCH, job->node_allocs[0]->node, 0, 0});
     return path_join(arena, info->spec->work_dir, buf_text(&name));
 }
 
@@ -136,7 +136,7 @@ static void read_log(Explanation *explanation, const JobInfo *info, size_t lines
 {
     SCOPED(arena, arena);
     for (int errors = 1; errors >= 0 && !explanation->n_log; errors--) {
-        const char *path = story_log_file(&arena, info, errors);
+        const char *path = job_lookup_log_file(&arena, info, errors);
         SCOPED_FD fd = path ? log_open(path) : -1;
         if (fd < 0 && path && !errors && errno != EINVAL)
             explain_detail(explanation, "its log, %s, cannot be read: %s", path, strerror(errno));
@@ -184,11 +184,11 @@ static Explanation *read_log_in_time(Explanation *explanation, const JobInfo *in
 }
 
 /* A job that cannot be killed often has its log on the file system that has hung. */
-bool story_add_log(Explanation *explanation, const JobInfo *info, size_t lines)
+bool job_lookup_add_log(Explanation *explanation, const JobInfo *info, size_t lines)
 {
     static pid_t late_reader; /* so that `berth top` leaves at most one */
     SCOPED(arena, arena);
-    const char *path = story_log_file(&arena, info, false);
+    const char *path = job_lookup_log_file(&arena, info, false);
     if (!path)
         return true;
     if (late_reader && waitpid(late_reader, NULL, WNOHANG) != 0)
@@ -205,7 +205,7 @@ bool story_add_log(Explanation *explanation, const JobInfo *info, size_t lines)
     return true;
 }
 
-const JobInfo *story_find_own_running(struct client *client, const JobRef *ref, struct error *err)
+const JobInfo *job_lookup_find_own_running(struct client *client, const JobRef *ref, struct error *err)
 {
     SCOPED(job_listing, listing);
     ListJobs request = LIST_JOBS__INIT;
@@ -233,7 +233,7 @@ const JobInfo *story_find_own_running(struct client *client, const JobRef *ref, 
     return NULL;
 }
 
-const Step *story_running_step(const JobInfo *info, uint32_t id)
+const Step *job_lookup_running_step(const JobInfo *info, uint32_t id)
 {
     for (size_t i = 0; i < info->n_steps; i++)
         if (info->steps[i]->id == id && !info->steps[i]->end_time)

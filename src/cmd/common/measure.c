@@ -15,9 +15,9 @@ static void add_to(Usage **total, const Usage *part, struct arena *arena)
 
 static void take(const JobInfo *info, size_t index, const Measured *measured, struct arena *arena)
 {
-    const Share *share = info->job->shares[index];
-    for (size_t i = 0; i < MIN(share->n_gpus, measured->n_gpus); i++)
-        share->gpus[i]->use = measured->gpus[i];
+    const NodeAlloc *node_alloc = info->job->node_allocs[index];
+    for (size_t i = 0; i < MIN(node_alloc->n_gpus, measured->n_gpus); i++)
+        node_alloc->gpus[i]->use = measured->gpus[i];
     for (Step **step = measured->steps; step && step < measured->steps + measured->n_steps; step++) {
         if ((*step)->id == STEP_BATCH && index == 0)
             add_to(&info->job->batch_usage, (*step)->usage, arena);
@@ -32,11 +32,11 @@ bool job_measure(struct client *client, const JobInfo *info, struct error *err)
     const Job *job = info->job;
     if (geteuid() != 0 && geteuid() != info->spec->uid)
         return REFUSE(err, "Access/permission denied", "job %u belongs to %s", job->id, info->spec->user);
-    for (size_t i = 0; i < job->n_shares; i++) {
+    for (size_t i = 0; i < job->n_node_allocs; i++) {
         SCOPED(channel, channel);
-        if (job->shares[i]->ended)
+        if (job->node_allocs[i]->ended)
             continue;
-        bool is_there = supervisor_connect(client->state, job, job->shares[i]->node, &channel, err);
+        bool is_there = supervisor_connect(client->state, job, job->node_allocs[i]->node, &channel, err);
         if (!is_there && job->starting) /* so it has used nothing there */
             continue;
         if (!is_there)
@@ -44,7 +44,7 @@ bool job_measure(struct client *client, const JobInfo *info, struct error *err)
         channel_send(&channel, EMPTY_MESSAGE(MEASURE, measure));
         const Message *answer = channel_receive(&channel, &client->arena, MEASURE_WAIT_MS);
         if (!answer || answer->body_case != MESSAGE__BODY_MEASURED)
-            return FAIL(err, "job %u does not answer on %s", job->id, job->shares[i]->node);
+            return FAIL(err, "job %u does not answer on %s", job->id, job->node_allocs[i]->node);
         take(info, i, answer->measured, &client->arena);
     }
     return true;

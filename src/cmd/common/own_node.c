@@ -6,7 +6,7 @@
 
 #define LOCALHOST "localhost"
 
-/* The node whose agent runs from this state folder. NULL if several do, as under emulation. */
+/* The node whose agent runs from this state directory. NULL if several do, as under emulation. */
 static const char *find_by_agent(struct client *client, const ClusterInfo *cluster)
 {
     char state[PATH_MAX];

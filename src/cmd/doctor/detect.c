@@ -12,7 +12,7 @@ static bool explains_lists(const struct node *layout, const Hardware *hardware)
     uint32_t all = layout->sockets * layout->cores_per_socket * layout->threads_per_core;
     for (size_t i = 0; i < hardware->n_gpus; i++) {
         const FoundGpu *gpu = hardware->gpus[i];
-        if (gpu->n_near_cpus != (size_t)layout->cores_per_socket * layout->threads_per_core || all > NODE_MOST_CPUS ||
+        if (gpu->n_near_cpus != (size_t)layout->cores_per_socket * layout->threads_per_core || all > NODE_MAX_CPUS ||
             gpu->near_cpus[gpu->n_near_cpus - 1] >= all ||
             !numbering_read(layout, &(struct numbers){gpu->near_cpus, gpu->n_near_cpus}, cores) ||
             bits_count(cores, CPU_WORDS) != layout->cores_per_socket)
@@ -81,7 +81,7 @@ bool detect_format(struct buf *out, const char *file, const char *name, struct e
     SCOPED(exam, exam);
     SCOPED(buf, lines);
     unsigned line;
-    exam = (struct exam){.path = "/dev/null/slurm.conf", .folder = "/dev/null", .machines = {file, .here = !file}};
+    exam = (struct exam){.path = "/dev/null/slurm.conf", .dir = "/dev/null", .machines = {file, .here = !file}};
     const Hardware *hardware = machines_read(&exam.machines, file, &line, err);
     if (!hardware && file)
         error_prefix(err, line ? "%s:%u: " : "%s: ", file, line);

@@ -32,9 +32,9 @@ struct machines {
 
 struct exam {
     struct arena arena;
-    const char *path, *folder; /* of slurm.conf */
-    bool confined;             /* an Include outside the folder is looked for inside it */
-    const Network *network;    /* with the nodes that have joined the running cluster; or NULL */
+    const char *path, *dir; /* of slurm.conf */
+    bool confined;          /* an Include outside the directory is looked for inside it */
+    const Network *network; /* with the nodes that have joined the running cluster; or NULL */
     struct machines machines;
     struct texts texts;
     /* Of the latest round. */

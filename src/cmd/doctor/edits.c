@@ -136,7 +136,7 @@ void fix_replace(struct exam *exam, struct finding *finding, struct where at, co
 
 void fix_append(struct exam *exam, struct finding *finding, const char *name, const char *lines)
 {
-    struct text *text = texts_get(&exam->texts, path_join(&exam->findings.arena, exam->folder, name));
+    struct text *text = texts_get(&exam->texts, path_join(&exam->findings.arena, exam->dir, name));
     if (finding && text)
         VEC_PUSH(&finding->edits,
                  (struct edit){text, text->now.count + 1, 0, arena_strdup(&exam->findings.arena, lines)});

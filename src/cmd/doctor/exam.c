@@ -3,7 +3,7 @@
 
 #include "cmd/doctor/doctor.h"
 
-enum { MOST_ROUNDS = 200 };
+enum { MAX_ROUNDS = 200 };
 
 static void forget_round(struct exam *exam)
 {
@@ -162,6 +162,6 @@ static bool apply_fixes(struct exam *exam)
 
 void exam_fix(struct exam *exam)
 {
-    for (int round = 0; round < MOST_ROUNDS && apply_fixes(exam); round++)
+    for (int round = 0; round < MAX_ROUNDS && apply_fixes(exam); round++)
         exam_run(exam);
 }

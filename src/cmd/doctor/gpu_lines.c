@@ -45,7 +45,7 @@ const char *gpu_true_links(struct exam *exam, const struct node *node, uint32_t 
     SCOPED(buf, text);
     const Hardware *hardware = machines_find(exam, exam->cluster, node);
     bool known = hardware && hardware->links_known && node->gpus[gpu].found;
-    uint32_t row[NODE_MOST_GPUS] = {0}, self = known ? node->gpus[gpu].found_at : column_of(node, gpu);
+    uint32_t row[NODE_MAX_GPUS] = {0}, self = known ? node->gpus[gpu].found_at : column_of(node, gpu);
     uint64_t columns = 0;
     for (uint32_t other = 0; other < node->gpu_count; other++)
         columns |= BIT(column_of(node, other));

@@ -9,7 +9,7 @@ enum { ANSWER_MS = 3000 };
 static const ClusterInfo *ask_cluster(struct arena *arena, const char *path)
 {
     SCOPED(channel, channel);
-    int fd = socket_connect(state_controller_socket(arena, state_folder_to_use(arena)));
+    int fd = socket_connect(state_controller_socket(arena, state_dir_to_use(arena)));
     if (fd < 0)
         return NULL;
     channel_open(&channel, fd);

@@ -66,11 +66,11 @@ static const char *find_conf(struct arena *arena, const char *given)
 static bool open_exam(struct exam *exam, const struct doctor_options *options, struct error *err)
 {
     SCOPED(buf, text);
-    char folder[PATH_MAX];
+    char dir[PATH_MAX];
     const char *path = find_conf(&exam->arena, options->conf);
-    if (realpath(path_parent(&exam->arena, path), folder)) {
-        exam->folder = arena_strdup(&exam->arena, folder);
-        exam->path = path_join(&exam->arena, folder, text_base_name(path));
+    if (realpath(path_parent(&exam->arena, path), dir)) {
+        exam->dir = arena_strdup(&exam->arena, dir);
+        exam->path = path_join(&exam->arena, dir, text_base_name(path));
         exam->confined = options->conf;
         exam->network = joined_find(&exam->arena, exam->path);
         exam->machines = (struct machines){options->hardware, options->node};
@@ -86,7 +86,7 @@ static bool open_exam(struct exam *exam, const struct doctor_options *options, s
 static void format_patch(struct buf *out, const struct exam *exam)
 {
     SCOPED(buf, patch);
-    texts_format_patch(&patch, &exam->texts, exam->folder);
+    texts_format_patch(&patch, &exam->texts, exam->dir);
     if (isatty(STDOUT_FILENO))
         buf_add_plain(out, buf_text(&patch), patch.size);
     else

@@ -119,7 +119,7 @@ struct step {
 
 struct steps {
     struct step *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 static void list_steps(const struct text *text, struct steps *steps)
@@ -168,12 +168,12 @@ static void format_hunks(struct buf *out, const struct text *text)
     VEC_FREE(&steps);
 }
 
-void texts_format_patch(struct buf *out, const struct texts *texts, const char *folder)
+void texts_format_patch(struct buf *out, const struct texts *texts, const char *dir)
 {
     VEC_EACH (entry, &texts->list) {
         const struct text *text = *entry;
         SCOPED(buf, hunks);
-        const char *name = text_after(text->path, folder);
+        const char *name = text_after(text->path, dir);
         format_hunks(&hunks, text);
         if (!hunks.size)
             continue;

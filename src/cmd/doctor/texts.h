@@ -11,7 +11,7 @@ struct text_line {
 
 struct text_lines {
     struct text_line *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct text {
@@ -47,5 +47,5 @@ void edit_reserve(const struct edit *edit);
 /* Edits of one text must be applied from the last line to the first. */
 void edit_apply(struct texts *texts, const struct edit *edit);
 
-/* A unified diff of all that has changed, with paths relative to the folder. */
-void texts_format_patch(struct buf *out, const struct texts *texts, const char *folder);
+/* A unified diff of all that has changed, with paths relative to the directory. */
+void texts_format_patch(struct buf *out, const struct texts *texts, const char *dir);

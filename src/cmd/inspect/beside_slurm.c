@@ -11,20 +11,20 @@
 
 enum { LARGEST_OUTPUT = 1 << 30, SLURM_WAIT_MS = 120000 };
 
-static bool read_saved(const char *folder, struct slurm_view *view, struct error *err)
+static bool read_saved(const char *dir, struct slurm_view *view, struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(words, names);
-    bool listed = folder_list(&arena, folder, &names);
+    bool listed = dir_list(&arena, dir, &names);
     if (!listed && errno != ENOTDIR)
-        return FAIL(err, "cannot read the folder %s: %s", folder, strerror(errno));
+        return FAIL(err, "cannot read the folder %s: %s", dir, strerror(errno));
     VEC_SORT(&names, compare_texts);
     if (!listed)
-        VEC_PUSH(&names, folder);
+        VEC_PUSH(&names, dir);
     VEC_EACH (name, &names) {
         SCOPED(buf, text);
         struct stat facts;
-        const char *path = listed ? path_join(&arena, folder, *name) : *name;
+        const char *path = listed ? path_join(&arena, dir, *name) : *name;
         if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
             continue;
         if (!textfile_read(path, LARGEST_OUTPUT, &text) && errno != EILSEQ)
@@ -33,7 +33,7 @@ static bool read_saved(const char *folder, struct slurm_view *view, struct error
     }
     if (view->jobs.count || view->nodes.count || view->gres_used.count)
         return true;
-    error_set(err, "%s has no job or node of Slurm's", folder);
+    error_set(err, "%s has no job or node of Slurm's", dir);
     error_hint(err,
                "save there the output of `scontrol -d show job`, `-d show node`, `show partition` and `show config`");
     return false;
@@ -42,23 +42,23 @@ static bool read_saved(const char *folder, struct slurm_view *view, struct error
 /* Berth's own may come first on the PATH. */
 static const char *find_scontrol(struct arena *arena)
 {
-    SCOPED(words, folders);
+    SCOPED(words, dirs);
     char real[PATH_MAX];
-    text_split(arena, text_or(getenv("PATH"), ""), ":", &folders);
-    VEC_EACH (folder, &folders) {
-        const char *path = path_join(arena, *folder, "scontrol");
+    text_split(arena, text_or(getenv("PATH"), ""), ":", &dirs);
+    VEC_EACH (dir, &dirs) {
+        const char *path = path_join(arena, *dir, "scontrol");
         if (access(path, X_OK) == 0 && realpath(path, real) && !streq(text_base_name(real), "berth"))
             return path;
     }
     return NULL;
 }
 
-bool slurm_fetch(const char *folder, struct slurm_view *view, struct error *err)
+bool slurm_fetch(const char *dir, struct slurm_view *view, struct error *err)
 {
     static const char *const things[] = {"job", "node", "partition", "config"};
-    const char *scontrol = folder ? NULL : find_scontrol(&view->arena);
-    if (folder)
-        return read_saved(folder, view, err);
+    const char *scontrol = dir ? NULL : find_scontrol(&view->arena);
+    if (dir)
+        return read_saved(dir, view, err);
     if (!scontrol)
         return REFUSE(err, "Slurm's scontrol is not on the PATH", "for saved output, add --from FOLDER");
     unsetenv("SLURM_TIME_FORMAT");

@@ -3,5 +3,5 @@
 
 #include "lib/explain/slurm/slurm.h"
 
-/* From the files in `folder`, whatever their names, or from the live cluster if that is NULL. */
-bool slurm_fetch(const char *folder, struct slurm_view *view, struct error *err);
+/* From the files in `directory`, whatever their names, or from the live cluster if that is NULL. */
+bool slurm_fetch(const char *dir, struct slurm_view *view, struct error *err);

@@ -47,7 +47,7 @@ static bool copy_new(const char *path, int to, off_t *done, struct error *err)
 static bool log_answers(const JobInfo *info)
 {
     Explanation *scratch = record_new(&explanation__descriptor);
-    bool answers = story_add_log(scratch, info, 1);
+    bool answers = job_lookup_add_log(scratch, info, 1);
     record_free(scratch);
     return answers;
 }
@@ -55,7 +55,7 @@ static bool log_answers(const JobInfo *info)
 static bool copy_logs(const JobInfo *info, off_t *done, struct error *err)
 {
     SCOPED(arena, arena);
-    const char *output = story_log_file(&arena, info, false), *errors = story_log_file(&arena, info, true);
+    const char *output = job_lookup_log_file(&arena, info, false), *errors = job_lookup_log_file(&arena, info, true);
     if (!output)
         return FAIL(err, "job %u has %s", info->job->id,
                     info->spec->kind != JOB_KIND__BATCH ? "no log: its output went to its srun or salloc"
@@ -76,7 +76,7 @@ static int show(const JobRef *ref, bool follow)
     for (;; poll(NULL, 0, FOLLOW_MS)) {
         SCOPED(client, client);
         struct error err;
-        const JobInfo *info = story_find(&client, pinned.id ? &pinned : ref, &err);
+        const JobInfo *info = job_lookup_find(&client, pinned.id ? &pinned : ref, &err);
         if (!info && follow && pinned.id && client_await_return(&client, FOR_EVER))
             continue;
         if (!info)
@@ -100,7 +100,7 @@ int logs_main(const char *const *words, size_t count)
     parser = (struct parser){&syntax, &follow};
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_limit_operands(&parser, 1))
         return say_complaint(&parser);
-    if (!story_read_ref(&parser.arena, parser.operands.count ? parser.operands.items[0] : NULL, &ref, &err))
+    if (!job_lookup_read_ref(&parser.arena, parser.operands.count ? parser.operands.items[0] : NULL, &ref, &err))
         return say_error(NULL, &err);
     return show(ref, follow);
 }

@@ -12,7 +12,8 @@ static const struct command_syntax syntax = {
 static bool add_job(struct client *client, const char *text, struct words *arguments, struct error *err)
 {
     const JobRef *ref;
-    const JobInfo *info = story_read_ref(&client->arena, text, &ref, err) ? story_find(client, ref, err) : NULL;
+    const JobInfo *info =
+        job_lookup_read_ref(&client->arena, text, &ref, err) ? job_lookup_find(client, ref, err) : NULL;
     if (!info)
         return false;
     if (info->job->state != JOB_STATE__RUNNING)

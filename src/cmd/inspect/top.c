@@ -57,7 +57,7 @@ static void fetch_lists(struct screen *screen)
             screen->chosen = (size_t)(info - screen->listing.jobs.items);
 }
 
-static void fetch_story(struct screen *screen)
+static void fetch_details(struct screen *screen)
 {
     JobRef ref = JOB_REF__INIT;
     struct error unused;
@@ -70,9 +70,9 @@ static void fetch_story(struct screen *screen)
     ref.id = info->job->array_id ? info->job->array_id : info->job->id;
     ref.tasks = &info->job->array_task;
     ref.n_tasks = info->job->array_id != 0;
-    screen->story = story_explain(&screen->client, &ref, false, &unused);
+    screen->story = job_lookup_explain(&screen->client, &ref, false, &unused);
     if (screen->story && !screen->story->n_log)
-        story_add_log(screen->story, info, LOG_LINES);
+        job_lookup_add_log(screen->story, info, LOG_LINES);
 }
 
 static void take_key(struct screen *screen, int key)
@@ -90,7 +90,7 @@ static void take_key(struct screen *screen, int key)
 static void watch(struct screen *screen)
 {
     for (int64_t due = clock_steady_ms() + REFRESH_MS;;) {
-        fetch_story(screen);
+        fetch_details(screen);
         screen_draw(screen);
         timeout((int)MAX(due - clock_steady_ms(), 1));
         int key = getch();

@@ -153,7 +153,7 @@ static int draw_queue(const struct screen *screen, struct area area)
     return (int)rows + 1;
 }
 
-static void draw_story(const Explanation *story, struct area area)
+static void draw_details(const Explanation *story, struct area area)
 {
     SCOPED(buf, text);
     SCOPED(buf, title);
@@ -205,7 +205,7 @@ void screen_draw(struct screen *screen)
         used += draw_gpus(screen, (struct area){used, 0, (LINES - used) * 2 / 5, COLS});
         used += draw_queue(screen, (struct area){used, 0, (LINES - used) * 2 / 5, COLS});
         if (screen->story)
-            draw_story(screen->story, (struct area){used, 0, LINES - used, COLS});
+            draw_details(screen->story, (struct area){used, 0, LINES - used, COLS});
     } else {
         put_wrapped((struct area){0, 0, LINES, COLS}, 0, screen->err.text);
     }

@@ -22,7 +22,7 @@ static int await_tasks(const JobRef *ref)
     for (;; poll(NULL, 0, POLL_MS)) {
         SCOPED(client, client);
         struct error err;
-        const JobInfo *info = story_find(&client, ref, &err);
+        const JobInfo *info = job_lookup_find(&client, ref, &err);
         if (!info && !client_await_return(&client, FOR_EVER))
             return say_error(NULL, &err);
         if (info && job_has_ended(info->job) && !info->job->completing)
@@ -35,7 +35,8 @@ static int await_job(const char *text)
     SCOPED(client, client);
     struct error err;
     const JobRef *ref;
-    const JobInfo *info = story_read_ref(&client.arena, text, &ref, &err) ? story_find(&client, ref, &err) : NULL;
+    const JobInfo *info =
+        job_lookup_read_ref(&client.arena, text, &ref, &err) ? job_lookup_find(&client, ref, &err) : NULL;
     if (!info)
         return say_error(NULL, &err);
     uint32_t id = info->job->array_id ? info->job->array_id : info->job->id;

@@ -40,9 +40,9 @@ int why_main(const char *const *words, size_t count)
     parser = (struct parser){&syntax, &options};
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_limit_operands(&parser, 1))
         return say_complaint(&parser);
-    if (!story_read_ref(&parser.arena, parser.operands.count ? parser.operands.items[0] : NULL, &ref, &err))
+    if (!job_lookup_read_ref(&parser.arena, parser.operands.count ? parser.operands.items[0] : NULL, &ref, &err))
         return say_error(NULL, &err);
-    Explanation *explanation = !options.slurm && !options.from ? story_explain(&client, ref, false, &err)
+    Explanation *explanation = !options.slurm && !options.from ? job_lookup_explain(&client, ref, false, &err)
                                : slurm_fetch(options.from, &view, &err)
                                    ? slurm_explain(&view, ref, geteuid(), clock_wall_ms() / 1000, &err)
                                    : NULL;

@@ -74,7 +74,7 @@ static void table_done(struct table *table)
     arena_done(&table->arena);
 }
 
-static const char *usual_format(const struct sinfo_options *options)
+static const char *default_format(const struct sinfo_options *options)
 {
     bool more = options->listing.long_form;
     if (options->summary)
@@ -166,7 +166,7 @@ static bool choose_columns(const struct parser *parser, struct table *table, str
     const struct sinfo_options *options = table->options;
     if (options->listing.json)
         return columns_parse_names(&table->columns, &node_fields, JSON_SPLITS, err);
-    return listing_columns(parser, &options->listing, &node_fields, usual_format(options), &table->columns, err);
+    return listing_columns(parser, &options->listing, &node_fields, default_format(options), &table->columns, err);
 }
 
 static void write_json(struct buf *out, const struct table *table)

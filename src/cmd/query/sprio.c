@@ -108,7 +108,7 @@ static void add_job(struct sheet *sheet, const JobPriority *job, const char *clu
     set_factors(sheet, job->factors, job->n_factors, false);
 }
 
-static void usual_format(struct buf *out, const struct sprio_options *options, const PriorityList *list)
+static void default_format(struct buf *out, const struct sprio_options *options, const PriorityList *list)
 {
     bool plain = options->normalised, has_tres = false;
     buf_puts(out, options->long_form ? "%.15i %9r %.8u %.8o" : options->filter.users ? "%.15i %9r %.8u" : "%.15i %9r");
@@ -130,7 +130,7 @@ static int show(const struct sprio_options *options, const PriorityList *list)
     SCOPED(columns, columns);
     SCOPED(buf, text);
     struct error err;
-    usual_format(&text, options, list);
+    default_format(&text, options, list);
     for (size_t i = 0; !options->weights && i < list->n_jobs; i++)
         add_job(&sheet, list->jobs[i], list->cluster);
     if (options->weights) {

@@ -53,7 +53,7 @@ static const struct option_row rows[] = {
 static const struct command_syntax syntax = {
     "squeue", "", "List waiting and running jobs.", rows, COUNT(rows), "SQUEUE", .usage_status = 1};
 
-static const char *usual_format(const struct squeue_options *options)
+static const char *default_format(const struct squeue_options *options)
 {
     if (options->steps)
         return "%.15i %.8j %.9P %.8u %.9M %N";
@@ -148,7 +148,7 @@ static int show(struct parser *parser, struct client *client)
     struct filter_options chosen = options->filter;
     chosen.nodes = own_node_substitute(client, chosen.nodes);
     if (!filter_build(&client->arena, &chosen, &filter, &err) ||
-        !listing_columns(parser, &options->listing, &queue_fields, usual_format(options), &columns, &err))
+        !listing_columns(parser, &options->listing, &queue_fields, default_format(options), &columns, &err))
         return say_error(NULL, &err);
     request.plan = options->listing.json || shows_plan(&columns) ||
                    (options->listing.sort && strpbrk(options->listing.sort, "Se"));

@@ -3,7 +3,7 @@
 #include "cmd/common/measure.h"
 #include "cmd/common/report.h"
 
-#define USUAL_FIELDS                                                                                                   \
+#define DEFAULT_FIELDS                                                                                                 \
     "JobID,MaxVMSize,MaxVMSizeNode,MaxVMSizeTask,AveVMSize,MaxRSS,MaxRSSNode,MaxRSSTask,AveRSS,MaxPages,MaxPagesNode," \
     "MaxPagesTask,AvePages,MinCPU,MinCPUNode,MinCPUTask,AveCPU,NTasks,AveCPUFreq,ReqCPUFreqMin,ReqCPUFreqMax,"         \
     "ReqCPUFreqGov,ConsumedEnergy,MaxDiskRead,MaxDiskReadNode,MaxDiskReadTask,AveDiskRead,MaxDiskWrite,"               \
@@ -78,7 +78,8 @@ static int show(const struct sstat_options *options)
     request.filter = &filter;
     request.steps = true;
     if (!filter_build(&client.arena, &options->filter, &filter, &err) ||
-        !report_columns(&options->report, &accounting_fields, text_or(options->format, USUAL_FIELDS), &columns, &err) ||
+        !report_columns(&options->report, &accounting_fields, text_or(options->format, DEFAULT_FIELDS), &columns,
+                        &err) ||
         !client_list(&client, MESSAGE(LIST_JOBS, list_jobs, &request), &listing, &err))
         return say_error(NULL, &err);
     int status = 0;

@@ -37,7 +37,7 @@ void run_done(struct run *run)
 static void enqueue(struct replay *replay, struct job *job)
 {
     job->sched.eligible_since = job->sched.ages_since = replay->now;
-    sched_enqueue(replay->sched, &job->sched, &job->shape, 1, USUAL_PRIORITY, (uint32_t)job->index + 1);
+    sched_enqueue(replay->sched, &job->sched, &job->shape, 1, DEFAULT_PRIORITY, (uint32_t)job->index + 1);
     tally_waiting(&replay->tally, job->shape, 1);
 }
 
@@ -91,20 +91,20 @@ static const char *name_gpus(struct run *run, const struct placement *placement)
 
 static void charge(struct replay *replay, const struct job *job, int sign)
 {
-    policy_charge(replay->policy, job->shape->standing, &job->used, sign, (double)replay->now);
+    policy_charge(replay->policy, job->shape->assoc_policy, &job->used, sign, (double)replay->now);
 }
 
 static void start(struct replay *replay, struct job *job)
 {
     struct run *run = replay->run;
-    const struct placement *placement = &job->sched.holding->placement;
+    const struct placement *placement = &job->sched.alloc->placement;
     run->results[job->index] = (struct result){true,
                                                replay->now - EPOCH,
                                                0,
                                                (uint32_t)placement->count,
                                                name_gpus(run, placement),
                                                judge_links(run->cluster, placement)};
-    holding_list_tres(job->sched.holding, run->cluster, &job->used);
+    alloc_list_tres(job->sched.alloc, run->cluster, &job->used);
     charge(replay, job, 1);
     heap_put(&replay->ends, &job->end, (uint64_t)replay->now + run->trace->jobs.items[job->index].duration_s);
     tally_waiting(&replay->tally, job->shape, -1);
@@ -113,8 +113,8 @@ static void start(struct replay *replay, struct job *job)
 
 static void release(struct replay *replay, struct job *job)
 {
-    SCOPED(holding, was);
-    was = holding_copy(job->sched.holding);
+    SCOPED(alloc, was);
+    was = alloc_copy(job->sched.alloc);
     replay->run->results[job->index].end_s = replay->now - EPOCH;
     heap_remove(&replay->ends, &job->end);
     if (!job->is_suspended)
@@ -137,7 +137,7 @@ static void end(struct replay *replay, struct job *job)
 
 static void set_suspended(struct replay *replay, struct job *job, bool suspended)
 {
-    int64_t limit = job->sched.holding->end;
+    int64_t limit = job->sched.alloc->end;
     job->is_suspended = suspended;
     charge(replay, job, suspended ? -1 : 1);
     if (suspended) {
@@ -154,7 +154,7 @@ static void set_suspended(struct replay *replay, struct job *job, bool suspended
 static void take_verdict(struct replay *replay, const struct verdict *verdict)
 {
     struct job *job = CONTAINER_OF(verdict->job, struct job, sched);
-    int64_t grace_end = job->sched.holding->end;
+    int64_t grace_end = job->sched.alloc->end;
     replay->run->preemptions += verdict->mode != PREEMPT_OFF;
     if (verdict->mode == PREEMPT_SUSPEND || verdict->mode == PREEMPT_OFF) {
         if (job->is_suspended != (verdict->mode == PREEMPT_SUSPEND))
@@ -222,7 +222,7 @@ static void give_up_rest(struct replay *replay)
         error_set(&err, "it still waited when all else had ended (%s)",
                   record_enum_name(&reason__descriptor, (int)sched_why(&job->sched)));
         omissions_add(&replay->run->omitted, &replay->run->trace->jobs.items[i], err.text, "");
-        if (job->sched.holding)
+        if (job->sched.alloc)
             release(replay, job);
         replay->run->results[i].ran = false;
         sched_dequeue(replay->sched, &job->sched);

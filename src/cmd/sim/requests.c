@@ -5,7 +5,7 @@
 #include "lib/base/units.h"
 #include "lib/model/record.h"
 
-enum { MOST_CAUSES = 20 };
+enum { MAX_CAUSES = 20 };
 
 /* A stack record, with room for its one changing text. */
 struct asking {
@@ -73,11 +73,11 @@ static void find_layout(struct requests *requests, struct asking *asking, const 
     shape = shape ? shape : sched_get_shape(requests->sched, partition, &asking->spec, &layout->err);
     if (!shape)
         return;
-    uint32_t most_gpus = 0;
+    uint32_t max_gpus = 0;
     for (size_t i = 0; i < partition->node_count; i++)
-        most_gpus = MAX(most_gpus, requests->run->cluster->nodes.items[partition->nodes[i]].gpu_count);
+        max_gpus = MAX(max_gpus, requests->run->cluster->nodes.items[partition->nodes[i]].gpu_count);
     layout->nodes = (uint32_t)shape->smallest.count;
-    layout->is_forced = layout->nodes == 1 || (!job->cpus && job->gpus == layout->nodes * most_gpus);
+    layout->is_forced = layout->nodes == 1 || (!job->cpus && job->gpus == layout->nodes * max_gpus);
     sched_put_shape(requests->sched, shape);
 }
 
@@ -101,7 +101,7 @@ static struct shape *make_shape(struct requests *requests, const struct traced *
     JobSpec *spec = &asking.spec;
     uint32_t limit_s = job->limit_s ? job->limit_s : MAX(job->duration_s, 1);
     spec->user = (char *)text_or(job->user, "anyone");
-    spec->time_limit_min = job->has_usual_limit   ? 0
+    spec->time_limit_min = job->has_default_limit ? 0
                            : limit_s == UNLIMITED ? UNLIMITED
                                                   : (uint32_t)divide_up(limit_s, 60);
     if (requests->has_accounts) {
@@ -125,7 +125,7 @@ static struct shape *make_shape(struct requests *requests, const struct traced *
     for (int evenly = !layout || layout->is_forced; !shape && evenly >= (nodes == 1); evenly--) {
         ask_for(&asking, job, nodes, evenly);
         shape =
-            sched_get_exact_shape(requests->sched, partition, spec, job->has_usual_limit ? UNLIMITED : limit_s, err);
+            sched_get_exact_shape(requests->sched, partition, spec, job->has_default_limit ? UNLIMITED : limit_s, err);
     }
     return shape;
 }
@@ -136,14 +136,14 @@ struct shape *requests_shape(struct requests *requests, const struct traced *job
     struct shape *shape = make_shape(requests, job, &err);
     if (!shape) {
         /* Slurm's words cover many causes, which the hint tells apart. */
-        bool is_exact = *err.hint && requests->run->omitted.list.count < MOST_CAUSES;
+        bool is_exact = *err.hint && requests->run->omitted.list.count < MAX_CAUSES;
         omissions_add(&requests->run->omitted, job, is_exact ? err.hint : err.text, is_exact ? "" : err.hint);
         return NULL;
     }
     if (shape->barred == REASON__None)
         return shape;
     error_set(&err, "it would wait for ever (%s)",
-              shape->barred == REASON__OverLimit ? shape->cap->reason
+              shape->barred == REASON__OverLimit ? shape->limit->reason
                                                  : record_enum_name(&reason__descriptor, (int)shape->barred));
     omissions_add(&requests->run->omitted, job, err.text, "");
     sched_put_shape(requests->sched, shape);

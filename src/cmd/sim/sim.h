@@ -31,7 +31,7 @@ struct result {
     enum linking linking;
 };
 
-enum { MOST_SAMPLES = 400 };
+enum { MAX_SAMPLES = 400 };
 
 struct sample {
     double gpu_s, cpu_s, waiting_s;
@@ -53,7 +53,7 @@ struct run {
     size_t preemptions;
     uint64_t nodes, gpus, cpus; /* in service, in the partitions that were used */
     int64_t first_s, last_s;
-    struct sample total, samples[MOST_SAMPLES];
+    struct sample total, samples[MAX_SAMPLES];
     int64_t sample_s; /* the length of each */
     double idle_gpu_s[IDLENESSES];
 };
@@ -86,8 +86,8 @@ struct tally_state {
     const struct sched *sched;
     bool *counts;            /* for each node */
     uint32_t *fed, *starved; /* its free GPUs; one of the two is 0 */
-    uint64_t nodes_with[NODE_MOST_GPUS + 1], starved_gpus;
-    uint64_t wanting[NODE_MOST_GPUS + 1]; /* jobs that wait, by the GPUs that they need on a node */
+    uint64_t nodes_with[NODE_MAX_GPUS + 1], starved_gpus;
+    uint64_t wanting[NODE_MAX_GPUS + 1]; /* jobs that wait, by the GPUs that they need on a node */
     uint64_t waiting, busy_gpus, busy_cpus;
     int64_t now_s; /* -1 before the first job */
 };
@@ -112,7 +112,7 @@ struct waits {
 
 struct wait_groups {
     struct waits *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct summary {

@@ -75,8 +75,8 @@ static void sample_until(struct tally_state *tally, int64_t now_s)
 {
     struct run *run = tally->run;
     struct sample rate = {(double)tally->busy_gpus, (double)tally->busy_cpus, (double)tally->waiting};
-    for (; now_s - run->first_s > run->sample_s * MOST_SAMPLES; run->sample_s *= 2) {
-        for (size_t i = 1; i < MOST_SAMPLES; i++) {
+    for (; now_s - run->first_s > run->sample_s * MAX_SAMPLES; run->sample_s *= 2) {
+        for (size_t i = 1; i < MAX_SAMPLES; i++) {
             add_sample(&run->samples[i / 2], run->samples[i], 1);
             run->samples[i] = (struct sample){0};
         }
@@ -96,11 +96,11 @@ static void count_idle(const struct tally_state *tally, double seconds)
                                            [HINDERED_BY_LINKS] = IDLE_LINKS};
     double *idle = tally->run->idle_gpu_s;
     uint32_t least = 1;
-    while (least <= NODE_MOST_GPUS && !tally->wanting[least])
+    while (least <= NODE_MAX_GPUS && !tally->wanting[least])
         least++;
-    bool is_wanted = least <= NODE_MOST_GPUS;
+    bool is_wanted = least <= NODE_MAX_GPUS;
     idle[is_wanted ? IDLE_STARVED : IDLE_UNWANTED] += (double)tally->starved_gpus * seconds;
-    for (uint32_t gpus = 1; gpus <= NODE_MOST_GPUS; gpus++)
+    for (uint32_t gpus = 1; gpus <= NODE_MAX_GPUS; gpus++)
         if (tally->nodes_with[gpus])
             idle[!is_wanted     ? IDLE_UNWANTED
                  : gpus < least ? IDLE_SCATTERED
@@ -124,8 +124,7 @@ void tally_waiting(struct tally_state *tally, const struct shape *shape, int cha
     const struct request *request = &shape->demand.request;
     struct portion least = least_portion(request);
     tally->waiting += (uint64_t)change;
-    tally->wanting[MIN(request_gpus_on_node(request, least.tasks) + least.job_gpus, NODE_MOST_GPUS)] +=
-        (uint64_t)change;
+    tally->wanting[MIN(request_gpus_on_node(request, least.tasks) + least.job_gpus, NODE_MAX_GPUS)] += (uint64_t)change;
 }
 
 void tally_running(struct tally_state *tally, const struct placement *placement, int change)

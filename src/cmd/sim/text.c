@@ -4,7 +4,7 @@
 #include "cmd/sim/sim.h"
 #include "lib/base/units.h"
 
-enum { MOST_USERS_SHOWN = 15, MOST_ROWS_NAMED = 10 };
+enum { MAX_USERS_SHOWN = 15, MAX_ROWS_NAMED = 10 };
 
 static const char *show_percent(struct arena *arena, double part, double whole)
 {
@@ -108,10 +108,10 @@ static void make_waits(struct grid *grid, const struct report *report, bool by_u
     }
     for (size_t i = 0; i < report->count; i++)
         VEC_EACH (group, groups[i])
-            if ((!i || !find_group(groups[0], group->name)) && (shown++ < MOST_USERS_SHOWN || !by_user))
+            if ((!i || !find_group(groups[0], group->name)) && (shown++ < MAX_USERS_SHOWN || !by_user))
                 add_group(grid, groups, report->count, group->name, arena);
-    if (by_user && shown > MOST_USERS_SHOWN)
-        grid->title = arena_printf(arena, "By user: the busiest %d of %zu; --json has all", MOST_USERS_SHOWN, shown);
+    if (by_user && shown > MAX_USERS_SHOWN)
+        grid->title = arena_printf(arena, "By user: the busiest %d of %zu; --json has all", MAX_USERS_SHOWN, shown);
 }
 
 void report_make_grids(const struct report *report, struct arena *arena, struct grid grids[GRIDS])
@@ -130,9 +130,9 @@ static void note_omissions(const struct omissions *omissions, const char *where,
         const struct numbers *rows = &omission->rows;
         buf_printf(&text, "Left out%s: %zu row%s, since %s. Row%s ", where, rows->count, rows->count > 1 ? "s" : "",
                    omission->cause, rows->count > 1 ? "s" : "");
-        for (size_t i = 0; i < MIN(rows->count, MOST_ROWS_NAMED); i++)
+        for (size_t i = 0; i < MIN(rows->count, MAX_ROWS_NAMED); i++)
             buf_printf(&text, "%s%u", i ? ", " : "", rows->items[i]);
-        buf_printf(&text, "%s; %son line %u%s%s", rows->count > MOST_ROWS_NAMED ? " and more, which --json lists" : "",
+        buf_printf(&text, "%s; %son line %u%s%s", rows->count > MAX_ROWS_NAMED ? " and more, which --json lists" : "",
                    rows->count > 1 ? "the first is " : "", omission->first_line, *omission->example ? ": " : ".",
                    omission->example);
         VEC_PUSH(notes, arena_strdup(arena, text.data));

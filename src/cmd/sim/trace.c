@@ -7,7 +7,7 @@
 #include "lib/base/textfile.h"
 #include "lib/base/units.h"
 
-enum { LARGEST_TRACE = INT32_MAX, MOST_TITLE_LINES = 200 };
+enum { LARGEST_TRACE = INT32_MAX, MAX_TITLE_LINES = 200 };
 
 const struct wording assumption_wordings[ASSUMPTIONS] = {
     [ASSUMED_LIMIT] = {"limit", "a blank limit is the duration"},
@@ -56,7 +56,7 @@ struct traced trace_begin_job(struct trace *trace, uint32_t line)
 
 void trace_keep(struct trace *trace, const struct traced *job)
 {
-    trace->assumed[ASSUMED_LIMIT] += !job->limit_s && !job->has_usual_limit;
+    trace->assumed[ASSUMED_LIMIT] += !job->limit_s && !job->has_default_limit;
     trace->assumed[ASSUMED_CPUS] += !job->cpus;
     trace->assumed[ASSUMED_NODES] += !job->nodes;
     trace->assumed[ASSUMED_MEMORY] += !job->mem_mb;
@@ -94,7 +94,7 @@ static int by_submission(const void *a, const void *b)
 /* Whatever stands above the header, such as a title or a shell's prompt, is passed over. */
 static bool read_rows(struct trace *trace, struct table *table, struct error *err)
 {
-    for (unsigned titles = 0; titles < MOST_TITLE_LINES && table_advance(table); titles += *table->line != ';') {
+    for (unsigned titles = 0; titles < MAX_TITLE_LINES && table_advance(table); titles += *table->line != ';') {
         for (const char *delimiter = ",;\t| "; *delimiter; delimiter++) {
             table_take_header(table, *delimiter);
             if (*delimiter != ' ' && trace_is_csv(table))

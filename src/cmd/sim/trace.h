@@ -10,7 +10,7 @@ struct traced {
     uint32_t row, line; /* the first counts the trace's jobs from 1, usable or not */
     int64_t submit_s;
     uint32_t duration_s, limit_s; /* the second may be UNLIMITED */
-    bool has_usual_limit;         /* of its partition */
+    bool has_default_limit;       /* of its partition */
     uint32_t gpus, nodes, cpus;
     uint64_t mem_mb;
     const char *user, *account, *qos, *partition, *gpu_type;

@@ -11,7 +11,7 @@ enum { NUMBERS = USER };
 
 static const char *const names[COLUMNS] = {"submit_s", "duration_s", "limit_s",  "gpus",    "nodes", "cpus",
                                            "mem_mb",   "user",       "gpu_type", "account", "qos",   "partition"};
-static const double largest[NUMBERS] = {1e11, LONGEST_S, LONGEST_S, MOST_TASKS, MOST_TASKS, MOST_TASKS, 1e12};
+static const double largest[NUMBERS] = {1e11, LONGEST_S, LONGEST_S, MAX_TASKS, MAX_TASKS, MAX_TASKS, 1e12};
 
 bool trace_is_csv(const struct table *table)
 {

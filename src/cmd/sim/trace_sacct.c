@@ -94,7 +94,7 @@ static bool read_limit(struct reader *reader)
     uint32_t minutes = 0;
     if (!is_unset(cell(reader, column)) && !parse_minutes(cell(reader, column), &minutes))
         return reject(reader, column);
-    reader->job.has_usual_limit = strcaseeq(cell(reader, column), "Partition_Limit");
+    reader->job.has_default_limit = strcaseeq(cell(reader, column), "Partition_Limit");
     reader->job.limit_s = minutes > LONGEST_S / 60 ? UNLIMITED : minutes * 60;
     return true;
 }
@@ -102,7 +102,7 @@ static bool read_limit(struct reader *reader)
 static bool read_count(const char *text, uint32_t *count)
 {
     uint64_t value = 0;
-    bool ok = !*text || (parse_count(text, &value) && value <= MOST_TASKS);
+    bool ok = !*text || (parse_count(text, &value) && value <= MAX_TASKS);
     *count = value ? (uint32_t)value : *count;
     return ok;
 }
@@ -171,7 +171,7 @@ static void read_gres(struct reader *reader)
     struct traced *job = &reader->job;
     uint64_t given = gres_count_gpus(cell(reader, GRES), NULL), each = gres_count_gpus(cell(reader, GRES_EACH), NULL);
     if (!job->gpus)
-        job->gpus = (uint32_t)MIN(given ? given : MIN(each, MOST_TASKS) * MAX(job->nodes, 1), MOST_TASKS);
+        job->gpus = (uint32_t)MIN(given ? given : MIN(each, MAX_TASKS) * MAX(job->nodes, 1), MAX_TASKS);
     gres_parse(&arena, cell(reader, GRES_EACH), NULL, &asked);
     VEC_EACH (gres, &asked)
         if (streq(gres->name, "gpu") && gres->count == each && !*job->gpu_type)

@@ -41,7 +41,7 @@ static const char *find_fault(const double *fields, double cpus)
         return "it has no run time, so it never ran";
     if (cpus <= 0)
         return "its number of processors is not known";
-    bool is_sane = fields[SUBMIT] <= 1e11 && MAX(fields[RUN], fields[ASKED_S]) <= LONGEST_S && cpus <= MOST_TASKS &&
+    bool is_sane = fields[SUBMIT] <= 1e11 && MAX(fields[RUN], fields[ASKED_S]) <= LONGEST_S && cpus <= MAX_TASKS &&
                    fields[ASKED_KB] <= 1e12;
     return is_sane ? NULL : "a number is too large";
 }

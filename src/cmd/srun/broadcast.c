@@ -8,7 +8,7 @@
 #include "lib/base/files.h"
 #include "lib/wire/fanout.h"
 
-enum { PIECE = 256 << 10, USUAL_TIMEOUT_S = 120 };
+enum { PIECE = 256 << 10, DEFAULT_TIMEOUT_S = 120 };
 
 struct delivery {
     struct fan fan;
@@ -24,9 +24,9 @@ static void delivery_done(struct delivery *delivery)
     fan_done(&delivery->fan);
 }
 
-const char *broadcast_destination(struct arena *arena, const char *source, const char *given, const char *folder)
+const char *broadcast_destination(struct arena *arena, const char *source, const char *given, const char *dir)
 {
-    const char *path = path_join(arena, folder, given);
+    const char *path = path_join(arena, dir, given);
     return path[strlen(path) - 1] == '/' ? arena_printf(arena, "%s%s", path, text_base_name(source)) : path;
 }
 
@@ -81,7 +81,7 @@ bool broadcast_file(const char *state, const Job *job, const struct words *nodes
     if (fd < 0 || fstat(fd, &facts) != 0 || S_ISDIR(facts.st_mode))
         return FAIL(err, "Can't open `%s`: %s", broadcast->source, strerror(fd < 0 ? errno : EISDIR));
     Dial dial = dial_for(job, nodes, broadcast->width);
-    Parcel head = PARCEL__INIT;
+    FileHeader head = FILE_HEADER__INIT;
     head.path = (char *)broadcast->destination;
     head.mode = facts.st_mode;
     head.replaces = broadcast->replaces;
@@ -90,9 +90,9 @@ bool broadcast_file(const char *state, const Job *job, const struct words *nodes
     head.change_time = facts.st_mtime;
     delivery = (struct delivery){.nodes = nodes, .err = err};
     delivery.timeout_ms =
-        (int)MIN(broadcast->timeout_s ? broadcast->timeout_s : USUAL_TIMEOUT_S, INT_MAX / 1000) * 1000;
+        (int)MIN(broadcast->timeout_s ? broadcast->timeout_s : DEFAULT_TIMEOUT_S, INT_MAX / 1000) * 1000;
     fan_open(&delivery.fan, state, &dial);
-    fan_send(&delivery.fan, MESSAGE(PARCEL, parcel, &head));
+    fan_send(&delivery.fan, MESSAGE(FILE_HEADER, file_header, &head));
     bool ok = true;
     while (ok && delivery.ready < nodes->count)
         ok = wait_some(&delivery);

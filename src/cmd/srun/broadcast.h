@@ -9,7 +9,7 @@ struct broadcast {
     uint32_t width, timeout_s; /* 0 for the usual */
 };
 
-/* A name that ends with a slash is a folder, and one that is not absolute is inside `folder`. */
-const char *broadcast_destination(struct arena *arena, const char *source, const char *given, const char *folder);
+/* A name that ends with a slash is a directory, and one that is not absolute is inside `directory`. */
+const char *broadcast_destination(struct arena *arena, const char *source, const char *given, const char *dir);
 bool broadcast_file(const char *state, const Job *job, const struct words *nodes, const struct broadcast *broadcast,
                     struct error *err);

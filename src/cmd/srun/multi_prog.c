@@ -12,7 +12,7 @@ static Command *read_line(struct arena *arena, const struct words *words, const 
 {
     SCOPED(numbers, ranks);
     SCOPED(words, arguments);
-    if (words->count < 2 || (!streq(words->items[0], "*") && !ranges_parse(words->items[0], MOST_TASKS, &ranks)))
+    if (words->count < 2 || (!streq(words->items[0], "*") && !ranges_parse(words->items[0], MAX_TASKS, &ranks)))
         return NULL;
     for (size_t i = 1; i < words->count; i++)
         VEC_PUSH(&arguments, words->items[i]);

@@ -37,13 +37,14 @@ static void print_layout(const Step *step)
     SCOPED(words, names);
     SCOPED(buf, text);
     step_node_names(step, &names);
-    buf_printf(&text, "Job step layout:\n\t%u tasks, %zu nodes (", step->tasks, step->n_shares);
+    buf_printf(&text, "Job step layout:\n\t%u tasks, %zu nodes (", step->tasks, step->n_node_allocs);
     hostlist_fold(&text, names.items, names.count, FOLD_FOR_PROGRAMS);
     buf_puts(&text, ")\n\n");
-    for (size_t i = 0; i < step->n_shares; i++) {
-        buf_printf(&text, "\tNode %zu (%s), %zu task(s):", i, step->shares[i]->node, step->shares[i]->n_ranks);
-        for (size_t j = 0; j < step->shares[i]->n_ranks; j++)
-            buf_printf(&text, " %u", step->shares[i]->ranks[j]);
+    for (size_t i = 0; i < step->n_node_allocs; i++) {
+        buf_printf(&text, "\tNode %zu (%s), %zu task(s):", i, step->node_allocs[i]->node,
+                   step->node_allocs[i]->n_ranks);
+        for (size_t j = 0; j < step->node_allocs[i]->n_ranks; j++)
+            buf_printf(&text, " %u", step->node_allocs[i]->ranks[j]);
         buf_puts(&text, "\n");
     }
     print(&text);
@@ -61,10 +62,10 @@ static bool attach(struct client *client, struct sattach *options, const char *t
 {
     JobSpec *filters = &options->as_srun.spec;
     const JobRef *ref;
-    if (!story_read_ref(&client->arena, text, &ref, err) || !ref->part_case)
+    if (!job_lookup_read_ref(&client->arena, text, &ref, err) || !ref->part_case)
         return REFUSE(err, "Failed to parse stepid from command line", "write JOB.STEP, as `squeue -s` lists them");
-    const JobInfo *info = story_find_own_running(client, ref, err);
-    Step *step = info ? (Step *)story_running_step(info, ref->step) : NULL;
+    const JobInfo *info = job_lookup_find_own_running(client, ref, err);
+    Step *step = info ? (Step *)job_lookup_running_step(info, ref->step) : NULL;
     if (info && !step)
         return REFUSE(err, "Could not get job step info: Invalid job id specified",
                       "`squeue -s` lists the steps that are running");

@@ -45,7 +45,7 @@ static bool list_nodes(const struct sbcast *options, const JobInfo *info, const 
 {
     SCOPED(words, all);
     SCOPED(buf, list);
-    const Step *step = ref->part_case ? story_running_step(info, ref->step) : NULL;
+    const Step *step = ref->part_case ? job_lookup_running_step(info, ref->step) : NULL;
     if (ref->part_case && !step)
         return FAIL(err, "Invalid job id specified");
     if (step)
@@ -71,9 +71,9 @@ static const JobInfo *await_job(struct client *client, const char *text, uint32_
     enum { POLL_MS = 100 };
     int64_t until_ms = timeout_s ? clock_steady_ms() + (int64_t)timeout_s * 1000 : NEVER;
     for (;; poll(NULL, 0, POLL_MS)) {
-        if (!story_read_ref(&client->arena, text, ref, err))
+        if (!job_lookup_read_ref(&client->arena, text, ref, err))
             return NULL;
-        const JobInfo *info = story_find_own_running(client, *ref, err);
+        const JobInfo *info = job_lookup_find_own_running(client, *ref, err);
         if (!info || !info->job->starting)
             return info;
         if (clock_steady_ms() >= until_ms) {
@@ -88,7 +88,7 @@ static const JobInfo *await_job(struct client *client, const char *text, uint32_
 static bool copy(struct client *client, struct sbcast *options, const struct words *files, struct error *err)
 {
     SCOPED(words, nodes);
-    char folder[PATH_MAX];
+    char dir[PATH_MAX];
     const char *text = text_or(options->job, text_or(getenv("SLURM_JOB_ID"), text_or(getenv("SLURM_JOBID"), NULL)));
     const JobRef *ref;
     if (!text)
@@ -96,10 +96,10 @@ static bool copy(struct client *client, struct sbcast *options, const struct wor
     const JobInfo *info = await_job(client, text, options->broadcast.timeout_s, &ref, err);
     if (!info || !list_nodes(options, info, ref, &client->arena, &nodes, err))
         return false;
-    if (!getcwd(folder, sizeof(folder)))
+    if (!getcwd(dir, sizeof(dir)))
         return FAIL(err, "cannot tell which folder this is: %s", strerror(errno));
     options->broadcast.source = files->items[0];
-    options->broadcast.destination = broadcast_destination(&client->arena, files->items[0], files->items[1], folder);
+    options->broadcast.destination = broadcast_destination(&client->arena, files->items[0], files->items[1], dir);
     return broadcast_file(client->state, info->job, &nodes, &options->broadcast, err);
 }
 

@@ -18,7 +18,7 @@
 enum { INPUT_CHUNK = 32768, SECOND_INTERRUPT_MS = 1000, GATHER_FAILURES_MS = 200 };
 
 struct peer {
-    const StepShare *share;
+    const StepAlloc *node_alloc;
     bool wants_input, is_done;
     bool has_failed; /* its supervisor says so, whatever its tasks did */
     size_t exits;
@@ -54,7 +54,7 @@ static void leave_raw_mode(struct session *session)
 static void session_done(struct session *session)
 {
     leave_raw_mode(session);
-    for (size_t i = 0; session->peers && i < session->step->n_shares; i++)
+    for (size_t i = 0; session->peers && i < session->step->n_node_allocs; i++)
         numbers_done(&session->peers[i].failed);
     numbers_done(&session->exited);
     numbers_done(&session->exited_badly);
@@ -90,12 +90,12 @@ static void report_failures(struct peer *peer)
     ranges_format(&ranks, peer->failed.items, peer->failed.count);
     const char *plural = peer->failed.count > 1 ? "s" : "";
     if (peer->out_of_memory)
-        say("error: %s: task%s %s: Out Of Memory", peer->share->node, plural, ranks.data);
+        say("error: %s: task%s %s: Out Of Memory", peer->node_alloc->node, plural, ranks.data);
     else if (WIFSIGNALED(peer->failure))
-        say("error: %s: task%s %s: %s%s", peer->share->node, plural, ranks.data, strsignal(WTERMSIG(peer->failure)),
-            WCOREDUMP(peer->failure) ? " (core dumped)" : "");
+        say("error: %s: task%s %s: %s%s", peer->node_alloc->node, plural, ranks.data,
+            strsignal(WTERMSIG(peer->failure)), WCOREDUMP(peer->failure) ? " (core dumped)" : "");
     else
-        say("error: %s: task%s %s: Exited with exit code %d", peer->share->node, plural, ranks.data,
+        say("error: %s: task%s %s: Exited with exit code %d", peer->node_alloc->node, plural, ranks.data,
             WEXITSTATUS(peer->failure));
     peer->failed.count = 0;
 }
@@ -108,7 +108,7 @@ static bool has_running_tasks(const struct session *session)
 /* The nodes record the cause, so that `berth why` can tell it. */
 static void announce_stop(struct session *session, StopCause cause)
 {
-    for (size_t i = 0; i < session->step->n_shares; i++)
+    for (size_t i = 0; i < session->step->n_node_allocs; i++)
         report_failures(&session->peers[i]);
     say("Terminating StepId=%u.%u", session->step->job_id, session->step->id);
     tell_all(session, MESSAGE(STOP_CAUSE, stop_cause, cause));
@@ -211,13 +211,13 @@ static void take_exit(struct session *session, struct peer *peer, const TaskExit
 static void close_peer(struct session *session, struct peer *peer, const char *cause)
 {
     fan_close(&session->fan, (size_t)(peer - session->peers));
-    for (size_t i = 0; i < peer->share->n_ranks; i++)
-        streams_flush(&session->streams, peer->share->ranks[i]);
+    for (size_t i = 0; i < peer->node_alloc->n_ranks; i++)
+        streams_flush(&session->streams, peer->node_alloc->ranks[i]);
     report_failures(peer);
-    if ((peer->exits == peer->share->n_ranks && !peer->has_failed) || (session->only_joins && peer->is_done))
+    if ((peer->exits == peer->node_alloc->n_ranks && !peer->has_failed) || (session->only_joins && peer->is_done))
         return;
     leave_raw_mode(session);
-    say("error: %s: %s", peer->share->node, cause);
+    say("error: %s: %s", peer->node_alloc->node, cause);
     session->result->status = status_worse(session->result->status, W_EXITCODE(1, 0));
     if (session->only_joins || session->options->spec.no_kill == CHOICE__YES)
         return;
@@ -256,7 +256,7 @@ static void hear(void *context, size_t node, Message *message)
 /* Reading a terminal from the background would stop srun. */
 static bool should_read_input(const struct session *session)
 {
-    for (size_t i = 0; i < session->step->n_shares; i++)
+    for (size_t i = 0; i < session->step->n_node_allocs; i++)
         if (session->fan.is_open[i] && !session->peers[i].wants_input)
             return false;
     pid_t foreground = session->streams.in < 0 ? -1 : tcgetpgrp(session->streams.in);
@@ -271,7 +271,7 @@ static void send_input(struct session *session)
         return;
     if (size <= 0)
         session->streams.in = -1;
-    for (size_t i = 0; i < session->step->n_shares; i++)
+    for (size_t i = 0; i < session->step->n_node_allocs; i++)
         session->peers[i].wants_input = false;
     tell_all(session, MESSAGE(INPUT, input, ((ProtobufCBinaryData){(size_t)MAX(size, 0), bytes})));
 }
@@ -372,7 +372,7 @@ static int keep_time(struct session *session)
     }
     if (session->report_at_ms && now >= session->report_at_ms) {
         session->report_at_ms = 0;
-        for (size_t i = 0; i < session->step->n_shares; i++)
+        for (size_t i = 0; i < session->step->n_node_allocs; i++)
             report_failures(&session->peers[i]);
     }
     const int64_t deadlines[] = {session->stop_at_ms, session->wait_ends_at_ms, session->report_at_ms};
@@ -434,10 +434,10 @@ bool step_run(const char *state, const struct job_options *options, const StepCr
                                created->allocation->site,
                                created->step,
                                result,
-                               .peers = xcalloc(created->step->n_shares, sizeof(struct peer)),
+                               .peers = xcalloc(created->step->n_node_allocs, sizeof(struct peer)),
                                .only_joins = !launch};
-    for (size_t i = 0; i < created->step->n_shares; i++)
-        session.peers[i].share = created->step->shares[i];
+    for (size_t i = 0; i < created->step->n_node_allocs; i++)
+        session.peers[i].node_alloc = created->step->node_allocs[i];
     process_raise_file_limit();
     if (!streams_open(&session.streams, options, created, launch ? launch : &(StepLaunch)STEP_LAUNCH__INIT, err)) {
         if (launch)

@@ -35,7 +35,7 @@ static bool open_file(const struct job_options *options, const StepCreated *crea
     pattern_expand(&name, pattern, &values);
     const char *path =
         strcaseeq(pattern, "none") ? "/dev/null" : path_join(&arena, options->spec.work_dir, buf_text(&name));
-    *fd = file_open_making_folders(path, flags);
+    *fd = file_open_making_dirs(path, flags);
     return *fd >= 0 || FAIL(err, "Could not open %s: %s", path, strerror(errno));
 }
 
@@ -57,10 +57,10 @@ static bool open_input(struct streams *streams, const struct job_options *option
 static bool open_for_each_task(struct streams *streams, const struct job_options *options, const StepCreated *created,
                                const char *pattern, int flags, bool is_error, struct error *err)
 {
-    for (uint32_t node = 0; node < created->step->n_shares; node++) {
-        const StepShare *share = created->step->shares[node];
-        for (size_t i = 0; i < share->n_ranks; i++) {
-            struct pattern_values values = {.node = share->node, .node_index = node, .rank = share->ranks[i]};
+    for (uint32_t node = 0; node < created->step->n_node_allocs; node++) {
+        const StepAlloc *node_alloc = created->step->node_allocs[node];
+        for (size_t i = 0; i < node_alloc->n_ranks; i++) {
+            struct pattern_values values = {.node = node_alloc->node, .node_index = node, .rank = node_alloc->ranks[i]};
             if (!open_file(options, created, pattern, flags, values,
                            &streams->own_files[2 * (size_t)values.rank + is_error], err))
                 return false;

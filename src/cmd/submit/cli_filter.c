@@ -36,7 +36,7 @@ static const ClientHooks *site_hooks(void)
     struct stat file;
     if (site.hooks)
         return site.hooks;
-    site.state = state_folder_to_use(&site.arena);
+    site.state = state_dir_to_use(&site.arena);
     SCOPED_FD fd = open(state_client_hooks_file(&site.arena, site.state), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd >= 0 && fstat(fd, &file) == 0 && uid_is_trusted(file.st_uid) && fd_read_all(fd, LARGEST_FILE, &packed))
         site.hooks = record_unpack(&client_hooks__descriptor, &site.arena, buf_text(&packed), packed.size);

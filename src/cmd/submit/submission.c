@@ -26,21 +26,21 @@ static bool complete_container(struct arena *arena, struct job_options *options,
     SCOPED(mounts, mounts);
     SCOPED(buf, list);
     Container *container = &options->container;
-    const char *folder = options->spec.submit_dir;
+    const char *dir = options->spec.submit_dir;
     if (!*container->image && (*container->mounts || *container->work_dir))
         options->warning = "--container-mounts and --container-workdir have no effect without --container-image";
     if (!*container->image)
         return true;
     if (*container->work_dir && *container->work_dir != '/')
         return FAIL(err, "--container-workdir must be an absolute path");
-    if (!mounts_parse(arena, container->mounts, folder, &mounts, err))
+    if (!mounts_parse(arena, container->mounts, dir, &mounts, err))
         return false;
     mounts_format(&list, &mounts);
     container->mounts = arena_strdup(arena, buf_text(&list));
     if (image_is_file(container->image))
-        container->image = path_join(arena, folder, text_or(text_after(container->image, "./"), container->image));
+        container->image = path_join(arena, dir, text_or(text_after(container->image, "./"), container->image));
     options->spec.container = container;
-    return membership_exists(state_folder_to_use(arena)) ||
+    return membership_exists(state_dir_to_use(arena)) ||
            runtime_find(arena, container->image, getenv(RUNTIME_VARIABLE), getenv("PATH"), &(struct runtime){0}, err);
 }
 
@@ -49,8 +49,8 @@ bool submission_complete(struct parser *parser, const char *const *words, size_t
 {
     struct job_options *options = parser->record;
     JobSpec *spec = &options->spec;
-    char folder[PATH_MAX];
-    if (!getcwd(folder, sizeof(folder)))
+    char dir[PATH_MAX];
+    if (!getcwd(dir, sizeof(dir)))
         return FAIL(err, "cannot tell which folder this is: %s", strerror(errno));
     if (getrandom(&spec->token, sizeof(spec->token), 0) != sizeof(spec->token))
         return FAIL(err, "cannot get random numbers: %s", strerror(errno));
@@ -59,10 +59,10 @@ bool submission_complete(struct parser *parser, const char *const *words, size_t
     buf_printf(&line, "%s%s", command_name, count ? " " : "");
     text_join(&line, words, count, " ");
     spec->submit_line = arena_copy(&parser->arena, line.data, MIN(line.size, LONGEST_SUBMIT_LINE));
-    spec->submit_dir = arena_strdup(&parser->arena, folder);
+    spec->submit_dir = arena_strdup(&parser->arena, dir);
     spec->submit_host = machine_host_name(&parser->arena);
     spec->submit_session = (uint32_t)getsid(0);
-    spec->work_dir = *spec->work_dir && !streq(spec->work_dir, ".") ? path_join(&parser->arena, folder, spec->work_dir)
+    spec->work_dir = *spec->work_dir && !streq(spec->work_dir, ".") ? path_join(&parser->arena, dir, spec->work_dir)
                                                                     : spec->submit_dir;
     spec->name = (char *)text_or(spec->name, default_name);
     if (!complete_container(&parser->arena, options, err))
@@ -147,7 +147,7 @@ static void advise_reason(const char *state, uint32_t job_id)
     JobRef ref = JOB_REF__INIT;
     ref.id = job_id;
     client.state = state;
-    Explanation *explanation = isatty(STDERR_FILENO) ? story_explain(&client, &ref, true, &unused) : NULL;
+    Explanation *explanation = isatty(STDERR_FILENO) ? job_lookup_explain(&client, &ref, true, &unused) : NULL;
     if (explanation && explanation->n_blockers)
         advise("it %s: %s", explanation->summary, explanation->blockers[0]->text);
     record_free(explanation);
@@ -172,7 +172,7 @@ const Allocation *allocation_obtain(struct client *client, struct job_options *o
     if (tells)
         say("job %u has been allocated resources", submitted->job_id);
     if (!options->spec.no_shell &&
-        !supervisor_connect(client->state, allocation->job, allocation->job->shares[0]->node, owner, err))
+        !supervisor_connect(client->state, allocation->job, allocation->job->node_allocs[0]->node, owner, err))
         return NULL;
     channel_send(owner, EMPTY_MESSAGE(OWN, own));
     channel_send(&client->channel, EMPTY_MESSAGE(DETACH, detach));

@@ -9,10 +9,10 @@
 #include "cmd/web/web.h"
 #include "lib/format/html.h"
 
-#define USUAL_HOST "127.0.0.1"
-#define USUAL_PORT "6830"
+#define DEFAULT_HOST "127.0.0.1"
+#define DEFAULT_PORT "6830"
 
-enum { MOST_CONNECTIONS = 256, PATIENCE_S = 30 };
+enum { MAX_CONNECTIONS = 256, PATIENCE_S = 30 };
 
 struct web_options {
     const char *listen, *hosts;
@@ -20,7 +20,7 @@ struct web_options {
 
 static const struct option_row rows[] = {
     {"listen", 0, "ADDRESS", OPTION_TEXT, offsetof(struct web_options, listen), NULL,
-     "PORT, HOST:PORT, or *:PORT for every address; by default " USUAL_HOST ":" USUAL_PORT, "*_WEB_LISTEN"},
+     "PORT, HOST:PORT, or *:PORT for every address; by default " DEFAULT_HOST ":" DEFAULT_PORT, "*_WEB_LISTEN"},
     {"hosts", 0, "NAMES", OPTION_LIST, offsetof(struct web_options, hosts), NULL,
      "on loopback, other names than localhost to answer to, such as a proxy's", "*_WEB_HOSTS"},
 };
@@ -117,7 +117,7 @@ static struct addrinfo *resolve(struct arena *arena, const char *given, struct e
     }
     if (*host == '[')
         host = arena_copy(arena, host + 1, strcspn(host + 1, "]"));
-    int trouble = getaddrinfo(streq(host, "*") ? NULL : text_or(host, USUAL_HOST), port, &hints, &found);
+    int trouble = getaddrinfo(streq(host, "*") ? NULL : text_or(host, DEFAULT_HOST), port, &hints, &found);
     if (trouble)
         error_set(err, "cannot listen on %s: %s", given, gai_strerror(trouble));
     return trouble ? NULL : found;
@@ -167,7 +167,7 @@ static int serve(struct arena *arena, const struct web_options *options, int fd)
         signal(SIGHUP, SIG_IGN);
     struct MHD_Daemon *daemon = MHD_start_daemon(
         MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, on_request, &server, MHD_OPTION_LISTEN_SOCKET, fd,
-        MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, PATIENCE_S, MHD_OPTION_END);
+        MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, PATIENCE_S, MHD_OPTION_END);
     if (!daemon) {
         say("error: cannot serve on %s: %s", address, strerror(errno));
         return 1;
@@ -189,6 +189,6 @@ int main(int argc, char **argv)
         !parser_read(&parser, FROM_COMMAND_LINE, (const char *const *)argv + 1, (size_t)argc - 1) ||
         !parser_refuse_operands(&parser))
         return say_complaint(&parser);
-    int fd = open_port(&parser.arena, text_or(options.listen, USUAL_PORT), &err);
+    int fd = open_port(&parser.arena, text_or(options.listen, DEFAULT_PORT), &err);
     return fd < 0 ? say_error(NULL, &err) : serve(&parser.arena, &options, fd);
 }

@@ -4,7 +4,7 @@
 #include "lib/format/gpus.h"
 #include "lib/format/html.h"
 
-enum { REFRESH_S = 15, MOST_ROWS = 100 };
+enum { REFRESH_S = 15, MAX_ROWS = 100 };
 
 static const char style[] =
     "body{max-width:78em}h1{margin-bottom:.2em}h1 a,.node a{color:inherit;text-decoration:none}p{margin:.3em 0}"
@@ -84,8 +84,8 @@ static void add_row(struct buf *out, const struct job_row *row, const struct hea
 
 static bool is_on(const Job *job, const char *node)
 {
-    for (size_t i = 0; node && i < job->n_shares; i++)
-        if (streq(job->shares[i]->node, node))
+    for (size_t i = 0; node && i < job->n_node_allocs; i++)
+        if (streq(job->node_allocs[i]->node, node))
             return true;
     return !node;
 }
@@ -120,11 +120,11 @@ static void add_jobs(struct buf *out, const struct snapshot *snapshot, bool wait
                waiting ? "waiting" : "running");
     for (size_t i = 0; rows.count && i < COUNT(of_waiting); i++)
         html_element(out, "th", headings[i].title);
-    for (size_t i = 0; i < MIN(rows.count, MOST_ROWS); i++)
+    for (size_t i = 0; i < MIN(rows.count, MAX_ROWS); i++)
         add_row(out, &rows.items[i], headings, COUNT(of_waiting));
     buf_puts(out, "</table></div>\n<p class=\"dim\">");
-    if (rows.count > MOST_ROWS)
-        buf_printf(out, "And %zu more, which squeue lists. ", rows.count - MOST_ROWS);
+    if (rows.count > MAX_ROWS)
+        buf_printf(out, "And %zu more, which squeue lists. ", rows.count - MAX_ROWS);
     if (rows.count)
         buf_puts(out, waiting ? "<code>berth why JOB</code> tells more." : "");
     else if (node || !(waiting ? snapshot->statistics->pending : snapshot->statistics->running))

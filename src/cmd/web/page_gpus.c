@@ -7,7 +7,7 @@
 #include "lib/format/nodes.h"
 
 /* With more nodes than this, each is small, and leads to a page of its own. */
-enum { MOST_IN_FULL = 4 };
+enum { MAX_IN_FULL = 4 };
 
 struct drawing {
     struct buf *out;
@@ -180,7 +180,7 @@ void page_add_gpus(struct buf *out, const struct snapshot *snapshot, const char 
     buf_puts(out, "<h2>GPUs</h2><div class=\"nodes\">\n");
     for (size_t i = 0; i < cluster->n_nodes; i++) {
         const char *name = cluster->nodes[i]->status->name;
-        struct drawing drawing = {out, map_get_text(&firsts, name), 0, node || cluster->n_nodes <= MOST_IN_FULL};
+        struct drawing drawing = {out, map_get_text(&firsts, name), 0, node || cluster->n_nodes <= MAX_IN_FULL};
         while (drawing.gpus && drawing.gpus + drawing.count < end && streq(drawing.gpus[drawing.count]->node, name))
             drawing.count++;
         if (!node || streq(node, name))

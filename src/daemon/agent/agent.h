@@ -9,7 +9,7 @@ struct agent;
 
 struct reports {
     Report **items; /* on the heap */
-    size_t count, room;
+    size_t count, capacity;
 };
 
 /* One run of a job on this node. */

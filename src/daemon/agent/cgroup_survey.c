@@ -40,12 +40,12 @@ void fence_survey_take(struct fence_survey *survey, const Confinement *wanted)
             &survey->arena, arena_printf(&survey->arena, "berth.trial.%d", getpid()),
             (bool[]){true, wanted->devices || wanted->other_devices, wanted->cores, wanted->ram || wanted->swap, true},
             &base, reasons);
-    fences__init(&survey->fences);
-    survey->fences.tracking = (char *)text_or(base.folders[CGROUP_TRACKING], "");
-    survey->fences.devices = (char *)text_or(base.folders[CGROUP_DEVICES], "");
-    survey->fences.cpus = (char *)text_or(base.folders[CGROUP_CPUS], "");
-    survey->fences.memory = (char *)text_or(base.folders[CGROUP_MEMORY], "");
-    survey->fences.pids = (char *)text_or(base.folders[CGROUP_PIDS], "");
+    cgroup_bases__init(&survey->cgroup_bases);
+    survey->cgroup_bases.tracking = (char *)text_or(base.dirs[CGROUP_TRACKING], "");
+    survey->cgroup_bases.devices = (char *)text_or(base.dirs[CGROUP_DEVICES], "");
+    survey->cgroup_bases.cpus = (char *)text_or(base.dirs[CGROUP_CPUS], "");
+    survey->cgroup_bases.memory = (char *)text_or(base.dirs[CGROUP_MEMORY], "");
+    survey->cgroup_bases.pids = (char *)text_or(base.dirs[CGROUP_PIDS], "");
     reasons[CGROUP_PIDS] = NULL; /* which no site has asked for */
     if (wanted && !wanted->devices)
         reasons[CGROUP_DEVICES] = NULL;

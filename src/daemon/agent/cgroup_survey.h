@@ -5,7 +5,7 @@
 
 struct fence_survey {
     struct arena arena;
-    Fences fences;
+    CgroupBases cgroup_bases;
     struct buf notes; /* what the site wants and the machine cannot enforce */
 };
 

@@ -25,7 +25,7 @@ enum { FIRST_RETRY_MS = 50, LAST_RETRY_MS = 2000, SETTLED_MS = 5000 };
 enum { REFILL_MS = 4 };
 
 struct host {
-    const char *state, *folder;
+    const char *state, *dir;
     struct agent_io io;
     struct agent *agent;
     struct spawner spawner;
@@ -45,7 +45,7 @@ struct host {
 static const char *file_of(struct arena *arena, const struct host *host, const struct tenant *tenant,
                            const char *suffix)
 {
-    return state_job_file(arena, host->folder, tenant->job_id, tenant->attempt, suffix);
+    return state_job_file(arena, host->dir, tenant->job_id, tenant->attempt, suffix);
 }
 
 static void on_supervisor_message(void *tenant, Message *message)
@@ -195,14 +195,14 @@ static void start_trial(struct host *host, Trial *trial)
 {
     static const struct link_handlers handlers = {on_trial_message, on_trial_over};
     SCOPED(arena, arena);
-    const char *path = path_join(&arena, host->folder, ".trial.sock");
+    const char *path = path_join(&arena, host->dir, ".trial.sock");
     spawner_failure(&host->spawner); /* of the last trial, so that no job takes it for its own */
     int fd = spawner_take(&host->spawner, path);
     unlink(path);
     if (fd < 0)
         return;
     host->trial = link_new(&host->loop, fd, &handlers, host);
-    trial->fences = &host->survey.fences;
+    trial->cgroup_bases = &host->survey.cgroup_bases;
     link_send(host->trial, MESSAGE(TRIAL, trial, trial));
 }
 
@@ -223,7 +223,7 @@ static void on_controller_message(void *context, Message *message)
     if (message->body_case == MESSAGE__BODY_SETUP)
         fence_survey_take(&host->survey, message->setup->confinement);
     if (message->body_case == MESSAGE__BODY_ORDER && message->order->kind_case == ORDER__KIND_LAUNCH)
-        message->order->launch->fences = &host->survey.fences;
+        message->order->launch->cgroup_bases = &host->survey.cgroup_bases;
     if (message->body_case != MESSAGE__BODY_FAILURE) {
         keeper_hear(&host->keeper, message);
         agent_obey(host->agent, message);
@@ -262,7 +262,7 @@ static void on_reconnect(uv_timer_t *timer)
     }
     fd_close(&fd);
     on_controller_lost(host);
-    if (access(host->folder, F_OK) != 0 && errno == ENOENT) /* the cluster has been deleted */
+    if (access(host->dir, F_OK) != 0 && errno == ENOENT) /* the cluster has been deleted */
         uv_stop(&host->loop);
 }
 
@@ -280,7 +280,7 @@ static void adopt_jobs(struct host *host)
 {
     SCOPED(arena, arena);
     SCOPED(words, names);
-    folder_list(&arena, host->folder, &names);
+    dir_list(&arena, host->dir, &names);
     VEC_EACH (name, &names) {
         const char *at = *name;
         uint64_t job_id, attempt;
@@ -310,7 +310,7 @@ static void run(struct host *host)
     watch_signal(host, &host->poke, SIGHUP);
     host->errands = (struct helpers){&host->loop, host->state, 1};
     host->aftercare = (struct helpers){.loop = &host->loop, .state = host->state, .most = SIZE_MAX};
-    host->keeper = (struct keeper){host->folder, tell_health, host};
+    host->keeper = (struct keeper){host->dir, tell_health, host};
     keeper_start(&host->keeper, &host->loop);
     fence_survey_take(&host->survey, NULL);
     host->agent = agent_new(&host->io);
@@ -338,8 +338,8 @@ int main(int argc, char **argv)
     }
     SCOPED(arena, arena);
     struct error err;
-    struct host host = {.state = argv[1], .folder = state_node_folder(&arena, argv[1], argv[2])};
-    host.spawner = (struct spawner){argv[1], argv[2], path_join(&arena, host.folder, ".spare.sock"), 0, -1, -1};
+    struct host host = {.state = argv[1], .dir = state_node_dir(&arena, argv[1], argv[2])};
+    host.spawner = (struct spawner){argv[1], argv[2], path_join(&arena, host.dir, ".spare.sock"), 0, -1, -1};
     host.io = (struct agent_io){
         .context = &host,
         .node = argv[2],
@@ -358,7 +358,7 @@ int main(int argc, char **argv)
         .raise_alarm = io_raise_alarm,
         .start_epilog = io_start_epilog,
     };
-    if (!daemon_begin(path_join(&arena, host.folder, "agent.pid"), state_agent_log(&arena, host.folder), &err))
+    if (!daemon_begin(path_join(&arena, host.dir, "agent.pid"), state_agent_log(&arena, host.dir), &err))
         return daemon_fail(&err);
     run(&host);
     return 0;

@@ -11,7 +11,7 @@
 #include "lib/statedir/paths.h"
 #include "lib/wire/socket.h"
 
-enum { FIRST_RESTART_MS = 10, MOST_DOUBLINGS = 12, FAILURES_TO_TELL = 3, PARDON_PERIODS = 60 };
+enum { FIRST_RESTART_MS = 10, MAX_DOUBLINGS = 12, FAILURES_TO_TELL = 3, PARDON_PERIODS = 60 };
 
 static void on_deadline(uv_timer_t *timer);
 static void on_restart(uv_timer_t *timer);
@@ -69,20 +69,19 @@ static void on_probe_lost(void *context)
     } else if (++keeper->failures >= FAILURES_TO_TELL) {
         tell_silence(keeper);
     }
-    uv_timer_start(&keeper->restart, on_restart, (uint64_t)FIRST_RESTART_MS << MIN(keeper->failures, MOST_DOUBLINGS),
-                   0);
+    uv_timer_start(&keeper->restart, on_restart, (uint64_t)FIRST_RESTART_MS << MIN(keeper->failures, MAX_DOUBLINGS), 0);
 }
 
 static void on_deadline(uv_timer_t *timer)
 {
     struct keeper *keeper = timer->data;
     SCOPED(arena, arena);
-    pid_t pid = pidfile_holder(path_join(&arena, keeper->folder, "probe.pid"));
+    pid_t pid = pidfile_holder(path_join(&arena, keeper->dir, "probe.pid"));
     log_line("the GPU probe has not answered for %u s, and is replaced", keeper->setup->deadline_s);
     if (pid > 0)
         kill(pid, SIGKILL);
     /* One that is stuck in a driver may never let go of its socket. */
-    unlink(state_probe_socket(&arena, keeper->folder));
+    unlink(state_probe_socket(&arena, keeper->dir));
     link_close(keeper->probe);
     on_probe_lost(keeper);
 }
@@ -106,10 +105,10 @@ static bool spawn(const struct keeper *keeper, int listener)
 {
     SCOPED(arena, arena);
     char *program = path_join(&arena, path_of_programs(&arena), "berth-probe");
-    char *arguments[] = {program, "--serve", (char *)keeper->folder, NULL};
+    char *arguments[] = {program, "--serve", (char *)keeper->dir, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
-    unlink(path_join(&arena, keeper->folder, "probe.pid"));
+    unlink(path_join(&arena, keeper->dir, "probe.pid"));
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, listener, STDIN_FILENO);
     posix_spawnattr_init(&attributes);
@@ -126,7 +125,7 @@ static void reach_probe(struct keeper *keeper)
 {
     static const struct link_handlers handlers = {on_probe_message, on_probe_lost};
     SCOPED(arena, arena);
-    const char *path = state_probe_socket(&arena, keeper->folder);
+    const char *path = state_probe_socket(&arena, keeper->dir);
     int fd = socket_connect(path);
     SCOPED_FD listener = fd < 0 ? socket_listen(path) : -1;
     fd = listener < 0 ? fd : socket_connect(path);
@@ -165,7 +164,7 @@ static bool calls_for_probe(const struct keeper *keeper, const Message *message)
         return (order->kind_case == ORDER__KIND_LAUNCH && order->launch->tuning) ||
                (order->kind_case == ORDER__KIND_STEP && order->step->tuning);
     if (message->body_case == MESSAGE__BODY_SETUP)
-        return !message->setup->emulated || access(path_join(&arena, keeper->folder, "probe.ledger"), F_OK) == 0;
+        return !message->setup->emulated || access(path_join(&arena, keeper->dir, "probe.ledger"), F_OK) == 0;
     return message->body_case == MESSAGE__BODY_SAMPLE;
 }
 

@@ -7,7 +7,7 @@
 
 struct keeper {
     /* Set by the caller. */
-    const char *folder;
+    const char *dir;
     void (*tell_health)(void *context, NodeHealth *health);
     void *context;
 

@@ -2,7 +2,7 @@
 #include "daemon/controller/internal.h"
 #include "lib/base/log.h"
 
-enum { REST_US = 1000000, MOST_NOTICE_BYTES = 16384 };
+enum { REST_US = 1000000, MAX_NOTICE_BYTES = 16384 };
 
 struct controller *controller_new(const struct controller_io *io, struct cluster *cluster, struct error *err)
 {
@@ -63,7 +63,7 @@ struct cluster *controller_free(struct controller *controller)
     VEC_FREE(&controller->to_review);
     VEC_FREE(&controller->new_families);
     VEC_FREE(&controller->sealed_families);
-    VEC_FREE(&controller->holding);
+    VEC_FREE(&controller->alloc);
     VEC_FREE(&controller->sealed_peers);
     VEC_FREE(&controller->parked);
     VEC_FREE(&controller->news);
@@ -79,11 +79,11 @@ void controller_notice(struct controller *controller, const char *format, ...)
     buf_vprintf(&text, format, args);
     va_end(args);
     log_line("%s", buf_text(&text));
-    if (controller->notices.size >= MOST_NOTICE_BYTES)
+    if (controller->notices.size >= MAX_NOTICE_BYTES)
         return;
     buf_puts_printable(&controller->notices, buf_text(&text));
     buf_puts(&controller->notices, "\n");
-    if (controller->notices.size >= MOST_NOTICE_BYTES)
+    if (controller->notices.size >= MAX_NOTICE_BYTES)
         buf_puts(&controller->notices, "controller.log has the rest\n");
 }
 
@@ -100,20 +100,20 @@ static void seal(struct controller *controller)
 {
     jobs_store(controller);
     charges_store(controller);
-    VEC_EACH (peer, &controller->holding) {
+    VEC_EACH (peer, &controller->alloc) {
         buf_add(&(*peer)->held, buf_text(&(*peer)->trailing), (*peer)->trailing.size);
         buf_done(&(*peer)->trailing);
         (*peer)->sealed = (*peer)->held;
         (*peer)->held = (struct buf){0};
     }
-    controller->sealed_peers = controller->holding;
+    controller->sealed_peers = controller->alloc;
     controller->sealed_families = controller->new_families;
     controller->sealed_batch = controller->batch;
     controller->sealed_errands = controller->errands;
     controller->sealed_completions = controller->completions;
     controller->completions = (struct buf){0};
     controller->errands = (struct errands){0};
-    controller->holding = (struct peer_set){0};
+    controller->alloc = (struct peer_set){0};
     controller->new_families = (struct numbers){0};
     controller->batch = (struct batch){0};
 
@@ -127,11 +127,11 @@ static void seal(struct controller *controller)
 /* Only answers to questions are held while the controller rests. */
 static void send_unsealed(struct controller *controller)
 {
-    VEC_EACH (peer, &controller->holding) {
+    VEC_EACH (peer, &controller->alloc) {
         controller->io->send(controller->io->context, (*peer)->connection, &(*peer)->held);
         (*peer)->asked_for_change = false;
     }
-    controller->holding.count = 0;
+    controller->alloc.count = 0;
 }
 
 static int64_t due_ms(const struct heap *heap)
@@ -230,5 +230,5 @@ void controller_commit_failed(struct controller *controller, const struct error 
     struct error err;
     describe_failure(cause, &err);
     refuse_each(controller, &controller->sealed_peers, &err);
-    refuse_each(controller, &controller->holding, &err);
+    refuse_each(controller, &controller->alloc, &err);
 }

@@ -175,16 +175,15 @@ void dependents_done(struct controller *controller);
 
 /* ---- holdings.c: between a job's shares and the scheduler's holdings ---- */
 
-void shares_from_holding(const struct cluster *cluster, const struct holding *holding, Job *record);
-Share *share_from_part(const struct cluster *cluster, const struct part *part);
+void shares_from_alloc(const struct cluster *cluster, const struct alloc *alloc, Job *record);
+NodeAlloc *share_from_part(const struct cluster *cluster, const struct part *part);
 /* Returns the name of a node of which it could not take all, or NULL. */
-const char *holding_take_shares(const struct cluster *cluster, Share *const *shares, size_t count, const char *licenses,
-                                struct holding *holding);
+const char *alloc_take_shares(const struct cluster *cluster, NodeAlloc *const *node_allocs, size_t count,
+                              const char *licenses, struct alloc *alloc);
 /* When the scheduler should expect a running job's resources back. */
 int64_t job_held_until(const Job *record);
 /* Takes as much as the cluster has of the job's shares. False, naming the node, if that is not all. */
-bool holding_from_shares(const struct cluster *cluster, const struct job *job, struct holding *holding,
-                         const char **missing);
+bool alloc_from_shares(const struct cluster *cluster, const struct job *job, struct alloc *alloc, const char **missing);
 
 /* ---- run.c: jobs that have processes ---- */
 
@@ -210,14 +209,14 @@ bool job_may_be_requeued(const struct controller *controller, const struct job *
 /* Makes a job that is running or has ended wait again. */
 void job_requeue(struct controller *controller, struct job *job);
 /* The job's node has failed. With `gone`, no report of its processes will come. */
-void job_lose_share(struct controller *controller, struct job *job, size_t share, bool gone, const char *cause);
+void job_lose_share(struct controller *controller, struct job *job, size_t node_index, bool gone, const char *cause);
 /* The job is ending as the report says, though the node is not yet clear of it. */
-void job_take_outcome(struct controller *controller, struct job *job, size_t share, const Report *report);
-void job_end_share(struct controller *controller, struct job *job, size_t share, const Report *report);
+void job_take_outcome(struct controller *controller, struct job *job, size_t node_index, const Report *report);
+void job_end_share(struct controller *controller, struct job *job, size_t node_index, const Report *report);
 /* One of the states that a job can end in, whatever the report has. */
 JobState report_end_state(const Report *report);
 /* Keeps the figures in the report of a share's end. */
-void job_take_usage(struct job *job, size_t share, const Report *report);
+void job_take_usage(struct job *job, size_t node_index, const Report *report);
 /* The index of the job's share of a node, or -1. */
 int job_share_on(const struct job *job, const char *node);
 
@@ -226,8 +225,8 @@ int job_share_on(const struct job *job, const char *node);
 /* Call after changing a running job's time limit or state. */
 void job_send_control(struct controller *controller, struct job *job);
 /* Tells a node to start its share, or else how the job now stands. */
-void share_send(struct controller *controller, struct job *job, size_t share, bool launch);
-void order_send(struct controller *controller, const struct job *job, size_t share, Order *order);
+void share_send(struct controller *controller, struct job *job, size_t node_index, bool launch);
+void order_send(struct controller *controller, const struct job *job, size_t node_index, Order *order);
 /* NULL on an emulated node. */
 Confinement *confinement_of(const struct cluster *cluster, const struct node *node, struct arena *arena);
 /* What the job wants on its whole GPUs. Borrows its text. */
@@ -237,14 +236,14 @@ void allocation_fill(const struct controller *controller, const struct job *job,
 
 /* ---- steps.c ---- */
 
-void step_report_end(struct controller *controller, struct job *job, size_t share, const Report *report);
+void step_report_end(struct controller *controller, struct job *job, size_t node_index, const Report *report);
 /* Ends a job on one node only, which gets no work until that is done. In agents.c. */
-void share_kill(struct controller *controller, const struct job *job, size_t share);
+void share_kill(struct controller *controller, const struct job *job, size_t node_index);
 /* Nothing of the job runs on the node, and nothing has. In agents.c. */
-void share_launch_again(struct controller *controller, struct job *job, size_t share);
-void steps_lose_share(struct controller *controller, struct job *job, size_t share);
+void share_launch_again(struct controller *controller, struct job *job, size_t node_index);
+void steps_lose_share(struct controller *controller, struct job *job, size_t node_index);
 void steps_end_all(struct controller *controller, struct job *job);
-void steps_send(struct controller *controller, const struct job *job, size_t share);
+void steps_send(struct controller *controller, const struct job *job, size_t node_index);
 
 /* ---- update.c ---- */
 
@@ -292,8 +291,8 @@ void node_lose_jobs(struct controller *controller, struct node_state *node, cons
 
 /* The job whose live share of the node this is, or NULL. */
 struct job *node_find_run(struct controller *controller, const struct node_state *node, const Attempt *attempt,
-                          size_t *share);
-void share_take_report(struct controller *controller, struct job *job, size_t share, const Report *report);
+                          size_t *node_index);
+void share_take_report(struct controller *controller, struct job *job, size_t node_index, const Report *report);
 /* A stale run is one that should not be on the node. The node gets no work until it has been killed. */
 void node_kill_stale(struct controller *controller, struct node_state *node, const Attempt *attempt);
 bool node_has_stale(const struct node_state *node, const Attempt *attempt);
@@ -302,7 +301,8 @@ void node_drop_stale(struct controller *controller, struct node_state *node, con
 /* ---- node_faults.c ---- */
 
 /* The node, and not the job, is why its share could not be started. Nothing of the job is left there. */
-void node_fail_launch(struct controller *controller, struct job *job, size_t share, const char *cause, bool lacks_user);
+void node_fail_launch(struct controller *controller, struct job *job, size_t node_index, const char *cause,
+                      bool lacks_user);
 /* Returns when the next is due. */
 int64_t nodes_send_trials(struct controller *controller);
 
@@ -403,7 +403,7 @@ void accounts_format_notes(const struct controller *controller, const struct clu
 /* ---- charges.c: use, and the priorities that follow from it ---- */
 
 /* That of the partition in which it runs, or else of its first. */
-const struct standing *job_standing(struct controller *controller, struct job *job);
+const struct assoc_policy *job_assoc_policy(struct controller *controller, struct job *job);
 /* Each does nothing if it has been done. */
 void job_begin_charge(struct controller *controller, struct job *job, double when);
 void job_end_charge(struct controller *controller, struct job *job, double when);
@@ -429,7 +429,7 @@ Reservation *reservation_find(const struct controller *controller, const char *n
 bool reservation_has_flag(const Reservation *reservation, const char *flag);
 bool reservation_admits(const struct controller *controller, const Reservation *reservation, const JobSpec *spec);
 /* Its nodes, licences and times. */
-void reservation_hold(const struct cluster *cluster, const Reservation *reservation, struct holding *holding);
+void reservation_hold(const struct cluster *cluster, const Reservation *reservation, struct alloc *alloc);
 /* Moves one that recurs to its next time. False for any other. */
 bool reservation_repeat(Reservation *reservation);
 /* Takes it off the list, and frees it. */

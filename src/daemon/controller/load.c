@@ -51,7 +51,7 @@ static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)
         loading->newest_spec = 0;
     }
     loading->damaged = loading->damaged || record->id != loading->family->id + loading->filled ||
-                       (job_has_processes(record) && !record->n_shares);
+                       (job_has_processes(record) && !record->n_node_allocs);
     if (loading->damaged) {
         record_free(record);
         return;
@@ -154,11 +154,11 @@ static void resume(struct controller *controller, struct job *job)
         job->record->preparing = job->record->awaits_nodes = false;
     if (job->run && job->record->preparing)
         errand_prolog(controller, job);
-    for (size_t i = 0; job->run && i < job->record->n_shares; i++)
-        if (!job->record->shares[i]->ended && !node_find(controller, job->record->shares[i]->node))
+    for (size_t i = 0; job->run && i < job->record->n_node_allocs; i++)
+        if (!job->record->node_allocs[i]->ended && !node_find(controller, job->record->node_allocs[i]->node))
             job_lose_share(
                 controller, job, i, true,
-                arena_printf(&arena, "its node %s was taken out of the config", job->record->shares[i]->node));
+                arena_printf(&arena, "its node %s was taken out of the config", job->record->node_allocs[i]->node));
 }
 
 bool state_load(struct controller *controller, struct error *err)

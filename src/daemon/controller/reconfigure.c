@@ -22,12 +22,12 @@ void sched_take_down(struct controller *controller)
 void sched_take_in(struct controller *controller, struct job *job, bool restarted)
 {
     const Job *record = job->record;
-    struct holding holding;
+    struct alloc alloc;
     const char *missing;
-    holding_from_shares(controller->cluster, job, &holding, &missing);
-    holding.standing = job_standing(controller, job);
-    holding.reserve = sched_find_reserve(controller->sched, job->spec->record->reservation);
-    sched_adopt(controller->sched, &job->sched, &holding);
+    alloc_from_shares(controller->cluster, job, &alloc, &missing);
+    alloc.assoc_policy = job_assoc_policy(controller, job);
+    alloc.reserve = sched_find_reserve(controller->sched, job->spec->record->reservation);
+    sched_adopt(controller->sched, &job->sched, &alloc);
     if (record->state == JOB_STATE__RUNNING)
         job_begin_charge(controller, job,
                          restarted ? (double)MAX(record->start_time, record->suspend_time) : now_exact_s(controller));
@@ -132,10 +132,10 @@ static bool keeps_running_jobs(const struct controller *controller, const struct
     SCOPED(job_set, jobs);
     jobs_all(controller, &jobs);
     VEC_EACH (job, &jobs) {
-        struct holding holding = {0};
+        struct alloc alloc = {0};
         const char *missing = NULL;
-        bool fits = !(*job)->run || holding_from_shares(cluster, *job, &holding, &missing);
-        placement_done(&holding.placement);
+        bool fits = !(*job)->run || alloc_from_shares(cluster, *job, &alloc, &missing);
+        placement_done(&alloc.placement);
         if (!fits)
             return REFUSE(err, "The config was not changed",
                           "job %u is running on CPUs or GPUs of %s that the new one lacks; drain that node first",

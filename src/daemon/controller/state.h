@@ -21,10 +21,10 @@ struct run {
     VEC(Step *) steps; /* that are running */
     bool *ready;       /* for each share */
     uint32_t launches_lost;
-    int64_t launch_again_at;        /* when to try once more to read its script; or 0 */
-    bool is_handed_over;            /* its srun or salloc has been told that it has started */
-    bool ran_out_of_memory;         /* in one of its steps */
-    const struct standing *charged; /* to which its use is being charged; or NULL */
+    int64_t launch_again_at;            /* when to try once more to read its script; or 0 */
+    bool is_handed_over;                /* its srun or salloc has been told that it has started */
+    bool ran_out_of_memory;             /* in one of its steps */
+    const struct assoc_policy *charged; /* to which its use is being charged; or NULL */
 };
 
 struct job {
@@ -59,7 +59,7 @@ struct family_slot {
 
 struct job_set {
     struct job **items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct node_state {
@@ -108,12 +108,12 @@ struct peer {
 
 struct peer_set {
     struct peer **items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct errands {
     Errand **items; /* on the heap */
-    size_t count, room;
+    size_t count, capacity;
 };
 
 /* When each is next due, in seconds since 1970. */
@@ -185,7 +185,7 @@ struct controller {
     uint64_t launches;
     struct repeats repeats;
     struct numbers new_families, sealed_families; /* whose payloads are in those batches */
-    struct peer_set holding, sealed_peers, parked;
+    struct peer_set alloc, sealed_peers, parked;
     struct numbers news; /* values of parked_for to try again */
 };
 

@@ -86,7 +86,7 @@ static void add_reservation(lua_State *lua, const Reservation *reservation)
     table_set_number(lua, "start_time", reservation->start_time);
     table_set_number(lua, "end_time", reservation->end_time);
     table_set_number(lua, "duration", (reservation->end_time - reservation->start_time) / 60);
-    table_set_number(lua, "node_cnt", (lua_Integer)reservation->n_shares);
+    table_set_number(lua, "node_cnt", (lua_Integer)reservation->n_node_allocs);
     lua_setfield(lua, -2, reservation->name);
 }
 

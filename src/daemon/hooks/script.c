@@ -8,7 +8,7 @@
 #include "lib/base/textfile.h"
 #include "lib/base/units.h"
 
-enum { LARGEST_SCRIPT = 16 << 20, MOST_SAID = 64 << 10, MOST_MEMORY = 1 << 30 };
+enum { LARGEST_SCRIPT = 16 << 20, MAX_SAID = 64 << 10, MAX_MEMORY = 1 << 30 };
 
 static const struct code {
     const char *name;
@@ -85,8 +85,8 @@ enum audience { FOR_USER, AS_ERROR, AS_INFO, FOR_DEBUGGING };
 
 static void tell(struct script *script, enum audience audience, const char *text)
 {
-    if (audience == FOR_USER && !script->speaker && script->said.size < MOST_SAID)
-        buf_printf(&script->said, "%.*s\n", MOST_SAID, text);
+    if (audience == FOR_USER && !script->speaker && script->said.size < MAX_SAID)
+        buf_printf(&script->said, "%.*s\n", MAX_SAID, text);
     else if (audience != FOR_DEBUGGING)
         script_log(script, audience == AS_ERROR ? "error: " : "", text);
 }
@@ -212,7 +212,7 @@ static void *allocate(UNUSED void *context, void *block, size_t old_size, size_t
 {
     static size_t used;
     size_t others = used - (block ? old_size : 0);
-    if (size > MOST_MEMORY - others)
+    if (size > MAX_MEMORY - others)
         return NULL;
     void *resized = size ? realloc(block, size) : NULL;
     if (!size)

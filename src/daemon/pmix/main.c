@@ -17,7 +17,7 @@
 #include "lib/wire/pmix.h"
 #include "lib/wire/socket.h"
 
-enum { MOST_BACKLOG = 1 << 20, FOLDER_DEPTH = 16 };
+enum { MAX_BACKLOG = 1 << 20, DIR_DEPTH = 16 };
 
 /* A task's connection, and the one to OpenPMIx that goes with it. */
 struct passage {
@@ -26,7 +26,7 @@ struct passage {
 
 struct passages {
     struct passage *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void tell_supervisor(const Message *message)
@@ -94,7 +94,7 @@ static void serve(struct channel *line, int signals, uint32_t port)
             const struct channel *ends = passages.items[i / 2].ends;
             fds[FIXED + i] = (struct pollfd){ends[i % 2].fd,
                                              (short)(channel_events(&ends[i % 2]) &
-                                                     (channel_backlog(&ends[!(i % 2)]) < MOST_BACKLOG ? ~0 : ~POLLIN))};
+                                                     (channel_backlog(&ends[!(i % 2)]) < MAX_BACKLOG ? ~0 : ~POLLIN))};
         }
         poll(fds, FIXED + 2 * count, -1);
         goes_on = hear_supervisor(line, fds[LINE].revents) && !fds[SIGNALS].revents;
@@ -135,7 +135,7 @@ int main(void)
     SCOPED(buf, frame);
     struct channel line = {0};
     struct error err;
-    char folder[] = "/tmp/berth-pmix.XXXXXX";
+    char dir[] = "/tmp/berth-pmix.XXXXXX";
     int signals = catch_signals();
     process_raise_file_limit();
     channel_open(&line, PMIX_LINE_FD);
@@ -144,8 +144,8 @@ int main(void)
         fputs("berth-pmix is started by srun's tasks, and not by hand\n", stderr);
         return 2;
     }
-    uint32_t port = mkdtemp(folder) || FAIL(&err, "cannot make a folder in /tmp: %s", strerror(errno))
-                        ? server_start(first->mpi_setup, folder, &err)
+    uint32_t port = mkdtemp(dir) || FAIL(&err, "cannot make a folder in /tmp: %s", strerror(errno))
+                        ? server_start(first->mpi_setup, dir, &err)
                         : 0;
     if (port) {
         serve(&line, signals, port);
@@ -153,6 +153,6 @@ int main(void)
         frame_put_failure(&frame, &err);
         fd_write_all(PMIX_LINE_FD, frame.data, frame.size);
     }
-    nftw(folder, remove_entry, FOLDER_DEPTH, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    nftw(dir, remove_entry, DIR_DEPTH, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     _exit(!port); /* the library's own shutdown can wait for tasks that have been killed */
 }

@@ -19,15 +19,15 @@ struct gathering {
 
 static struct {
     const Step *step;
-    uint32_t share;
-    uint32_t *share_of; /* each rank */
+    uint32_t node_index;
+    uint32_t *node_alloc_of; /* each rank */
     struct arena arena;
     pthread_mutex_t lock; /* of the rest */
     VEC(struct gathering) gatherings;
     uint64_t questions;
 } server = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static void share(Exchange__Kind kind, const char *key, uint32_t number, const char *data, size_t size)
+static void node_alloc(Exchange__Kind kind, const char *key, uint32_t number, const char *data, size_t size)
 {
     Exchange exchange = EXCHANGE__INIT;
     exchange.kind = kind;
@@ -63,20 +63,21 @@ static pmix_status_t on_fence(const pmix_proc_t procs[], size_t count, UNUSED co
 {
     SCOPED(buf, key);
     SCOPED(numbers, ranks);
-    SCOPED(numbers, shares);
+    SCOPED(numbers, node_allocs);
     bool everyone = !count;
     for (size_t i = 0; i < count; i++) {
         everyone |= procs[i].rank >= server.step->tasks;
         VEC_PUSH(&ranks, procs[i].rank);
-        VEC_PUSH(&shares, server.share_of[MIN(procs[i].rank, server.step->tasks - 1)]);
+        VEC_PUSH(&node_allocs, server.node_alloc_of[MIN(procs[i].rank, server.step->tasks - 1)]);
     }
     numbers_sort_unique(&ranks);
-    numbers_sort_unique(&shares);
+    numbers_sort_unique(&node_allocs);
     buf_puts(&key, "fence");
     for (size_t i = 0; !everyone && i < ranks.count; i++)
         buf_printf(&key, " %u", ranks.items[i]);
     expect(key.data, done, context);
-    share(EXCHANGE__KIND__FENCE, key.data, (uint32_t)(everyone ? server.step->n_shares : shares.count), data, size);
+    node_alloc(EXCHANGE__KIND__FENCE, key.data, (uint32_t)(everyone ? server.step->n_node_allocs : node_allocs.count),
+               data, size);
     return PMIX_SUCCESS;
 }
 
@@ -86,15 +87,15 @@ static pmix_status_t on_question(const pmix_proc_t *proc, UNUSED const pmix_info
     SCOPED(arena, arena);
     if (proc->rank >= server.step->tasks || !streq(proc->nspace, pmix_name_of(&arena, server.step)))
         return PMIX_ERR_NOT_FOUND;
-    const char *key = arena_printf(&arena, "%u asks %llu", server.share, (unsigned long long)++server.questions);
+    const char *key = arena_printf(&arena, "%u asks %llu", server.node_index, (unsigned long long)++server.questions);
     expect(key, done, context);
-    share(EXCHANGE__KIND__ASK, key, proc->rank, NULL, 0);
+    node_alloc(EXCHANGE__KIND__ASK, key, proc->rank, NULL, 0);
     return PMIX_SUCCESS;
 }
 
 static void on_answer(pmix_status_t status, char *data, size_t size, void *key)
 {
-    share(EXCHANGE__KIND__ANSWER, key, 0, data, status == PMIX_SUCCESS ? size : 0);
+    node_alloc(EXCHANGE__KIND__ANSWER, key, 0, data, status == PMIX_SUCCESS ? size : 0);
     free(key);
 }
 
@@ -107,7 +108,7 @@ static pmix_status_t on_connected(UNUSED const pmix_proc_t *proc, UNUSED void *o
 static pmix_status_t on_finalized(const pmix_proc_t *proc, UNUSED void *object, UNUSED pmix_op_cbfunc_t done,
                                   UNUSED void *context)
 {
-    share(EXCHANGE__KIND__FINALIZED, "", proc->rank, NULL, 0);
+    node_alloc(EXCHANGE__KIND__FINALIZED, "", proc->rank, NULL, 0);
     return PMIX_OPERATION_SUCCEEDED;
 }
 
@@ -136,7 +137,7 @@ void server_take(const Exchange *exchange)
 {
     bool is_fence = exchange->kind == EXCHANGE__KIND__FENCE;
     if (exchange->kind == EXCHANGE__KIND__ASK && exchange->rank < server.step->tasks &&
-        server.share_of[exchange->rank] == server.share) {
+        server.node_alloc_of[exchange->rank] == server.node_index) {
         pmix_proc_t proc = proc_of(exchange->rank);
         char *key = xstrdup(exchange->key);
         if (PMIx_server_dmodex_request(&proc, on_answer, key) != PMIX_SUCCESS)
@@ -161,10 +162,10 @@ void server_take(const Exchange *exchange)
     free(whole.key);
 }
 
-enum { MOST_FACTS = 16 };
+enum { MAX_FACTS = 16 };
 
 struct facts {
-    pmix_info_t items[MOST_FACTS];
+    pmix_info_t items[MAX_FACTS];
     size_t count;
 };
 
@@ -179,8 +180,8 @@ static void add_maps(struct facts *facts)
     SCOPED(buf, nodes);
     SCOPED(buf, ranks);
     char *node_map = NULL, *rank_map = NULL;
-    for (size_t i = 0; i < server.step->n_shares; i++) {
-        const StepShare *part = server.step->shares[i];
+    for (size_t i = 0; i < server.step->n_node_allocs; i++) {
+        const StepAlloc *part = server.step->node_allocs[i];
         buf_printf(&nodes, "%s%s", i ? "," : "", part->node);
         for (size_t j = 0; j < part->n_ranks; j++)
             buf_printf(&ranks, "%s%u", j ? "," : i ? ";" : "", part->ranks[j]);
@@ -197,9 +198,9 @@ static bool succeeded(pmix_status_t status, struct error *err)
            FAIL(err, "OpenPMIx says %s", PMIx_Error_string(status));
 }
 
-static bool register_step(const char *folder, struct error *err)
+static bool register_step(const char *dir, struct error *err)
 {
-    const StepShare *own = server.step->shares[server.share];
+    const StepAlloc *own = server.step->node_allocs[server.node_index];
     struct facts facts = {0};
     pmix_proc_t proc = proc_of(0);
     add(&facts, PMIX_JOB_SIZE, &server.step->tasks, PMIX_UINT32);
@@ -207,8 +208,8 @@ static bool register_step(const char *folder, struct error *err)
     add(&facts, PMIX_MAX_PROCS, &server.step->tasks, PMIX_UINT32);
     add(&facts, PMIX_APPNUM, &(uint32_t){0}, PMIX_UINT32);
     add(&facts, PMIX_JOBID, proc.nspace, PMIX_STRING);
-    add(&facts, PMIX_TMPDIR, folder, PMIX_STRING);
-    add(&facts, PMIX_NSDIR, folder, PMIX_STRING);
+    add(&facts, PMIX_TMPDIR, dir, PMIX_STRING);
+    add(&facts, PMIX_NSDIR, dir, PMIX_STRING);
     add(&facts, PMIX_TDIR_RMCLEAN, &(bool){true}, PMIX_BOOL);
     add_maps(&facts);
     bool ok = succeeded(
@@ -225,7 +226,7 @@ static uint32_t find_port(struct error *err)
 {
     char **variables = NULL;
     uint32_t port = 0;
-    pmix_proc_t proc = proc_of(server.step->shares[server.share]->ranks[0]);
+    pmix_proc_t proc = proc_of(server.step->node_allocs[server.node_index]->ranks[0]);
     if (!succeeded(PMIx_server_setup_fork(&proc, &variables), err))
         return 0;
     for (char **variable = variables; variable && *variable; variable++)
@@ -235,7 +236,7 @@ static uint32_t find_port(struct error *err)
     return port;
 }
 
-uint32_t server_start(const MpiSetup *setup, const char *folder, struct error *err)
+uint32_t server_start(const MpiSetup *setup, const char *dir, struct error *err)
 {
     static pmix_server_module_t module = {.client_connected = on_connected,
                                           .client_finalized = on_finalized,
@@ -244,17 +245,17 @@ uint32_t server_start(const MpiSetup *setup, const char *folder, struct error *e
                                           .direct_modex = on_question};
     struct facts facts = {0};
     server.step = setup->step;
-    server.share = setup->share;
-    server.share_of = ARENA_NEW(&server.arena, uint32_t, server.step->tasks);
-    for (uint32_t i = 0; i < server.step->n_shares; i++)
-        for (size_t j = 0; j < server.step->shares[i]->n_ranks; j++)
-            server.share_of[MIN(server.step->shares[i]->ranks[j], server.step->tasks - 1)] = i;
-    add(&facts, PMIX_SERVER_TMPDIR, folder, PMIX_STRING);
-    add(&facts, PMIX_SYSTEM_TMPDIR, folder, PMIX_STRING);
+    server.node_index = setup->node_index;
+    server.node_alloc_of = ARENA_NEW(&server.arena, uint32_t, server.step->tasks);
+    for (uint32_t i = 0; i < server.step->n_node_allocs; i++)
+        for (size_t j = 0; j < server.step->node_allocs[i]->n_ranks; j++)
+            server.node_alloc_of[MIN(server.step->node_allocs[i]->ranks[j], server.step->tasks - 1)] = i;
+    add(&facts, PMIX_SERVER_TMPDIR, dir, PMIX_STRING);
+    add(&facts, PMIX_SYSTEM_TMPDIR, dir, PMIX_STRING);
     add(&facts, PMIX_SERVER_NSPACE, PMIX_SERVER_NAME, PMIX_STRING);
-    add(&facts, PMIX_SERVER_RANK, &server.share, PMIX_PROC_RANK);
-    add(&facts, PMIX_HOSTNAME, server.step->shares[server.share]->node, PMIX_STRING);
-    return succeeded(PMIx_server_init(&module, facts.items, facts.count), err) && register_step(folder, err)
+    add(&facts, PMIX_SERVER_RANK, &server.node_index, PMIX_PROC_RANK);
+    add(&facts, PMIX_HOSTNAME, server.step->node_allocs[server.node_index]->node, PMIX_STRING);
+    return succeeded(PMIx_server_init(&module, facts.items, facts.count), err) && register_step(dir, err)
                ? find_port(err)
                : 0;
 }

@@ -4,7 +4,7 @@
 #include "lib/wire/channel.h"
 
 /* Returns the port that OpenPMIx listens on, or 0. */
-uint32_t server_start(const MpiSetup *setup, const char *folder, struct error *err);
+uint32_t server_start(const MpiSetup *setup, const char *dir, struct error *err);
 /* What another node's server, or this one, has shared. */
 void server_take(const Exchange *exchange);
 

@@ -34,17 +34,17 @@ static void format_imagined_gpus(struct buf *out, const struct machine *machine)
     }
 }
 
-static bool write_file(const char *folder, const char *name, const char *text)
+static bool write_file(const char *dir, const char *name, const char *text)
 {
     SCOPED(arena, arena);
-    const char *path = path_join(&arena, folder, name);
+    const char *path = path_join(&arena, dir, name);
     bool ok = file_replace(path, text, 0644);
     if (!ok)
         fprintf(stderr, "berth: error: cannot write %s: %s\n", path, strerror(errno));
     return ok;
 }
 
-int probe_write_config(const char *folder, bool emulate)
+int probe_write_config(const char *dir, bool emulate)
 {
     SCOPED(arena, arena);
     SCOPED(buf, slurm_conf);
@@ -59,8 +59,8 @@ int probe_write_config(const char *folder, bool emulate)
     buf_puts(&gres_conf, HEADING);
     if (emulate)
         format_imagined_gpus(&gres_conf, &machine);
-    return !write_file(folder, "slurm.conf", slurm_conf.data) || !write_file(folder, "gres.conf", gres_conf.data) ||
-           !write_file(folder, "cgroup.conf",
+    return !write_file(dir, "slurm.conf", slurm_conf.data) || !write_file(dir, "gres.conf", gres_conf.data) ||
+           !write_file(dir, "cgroup.conf",
                        HEADING
                        "ConstrainDevices=yes\nConstrainCores=yes\nConstrainRAMSpace=yes\nConstrainSwapSpace=yes\n");
 }

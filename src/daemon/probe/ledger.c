@@ -22,7 +22,7 @@ void ledger_load(struct probe *probe)
     SCOPED(arena, arena);
     SCOPED(buf, bytes);
     const char *boot_id = machine_boot_id(&arena);
-    if (file_read(path_join(&arena, probe->folder, "probe.ledger"), LARGEST_MESSAGE, &bytes))
+    if (file_read(path_join(&arena, probe->dir, "probe.ledger"), LARGEST_MESSAGE, &bytes))
         probe->ledger = record_unpack(&ledger__descriptor, NULL, buf_text(&bytes), bytes.size);
     if (probe->ledger && streq(probe->ledger->boot_id, boot_id) && is_whole(probe->ledger))
         return;
@@ -41,7 +41,7 @@ static void name_changed_cards(struct probe *probe)
 {
     SCOPED(arena, arena);
     SCOPED(buf, names);
-    const char *path = state_changed_gpus_file(&arena, probe->folder);
+    const char *path = state_changed_gpus_file(&arena, probe->dir);
     for (size_t i = 0; i < probe->ledger->n_cards; i++)
         if (undo_has_changes(probe->ledger->cards[i]->undo))
             buf_printf(&names, "%s%s", names.size ? ", " : "", probe->ledger->cards[i]->reading->uuid);
@@ -60,7 +60,7 @@ bool ledger_save(struct probe *probe, struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(buf, bytes);
-    const char *path = path_join(&arena, probe->folder, "probe.ledger");
+    const char *path = path_join(&arena, probe->dir, "probe.ledger");
     name_changed_cards(probe);
     record_pack(&bytes, probe->ledger);
     return file_replace_bytes(path, bytes.data, bytes.size, 0600) ||

@@ -10,7 +10,7 @@
 #include "lib/model/job.h"
 #include "lib/wire/channel.h"
 
-enum { MOST_VENDORS = 3 };
+enum { MAX_VENDORS = 3 };
 
 struct caller {
     struct channel channel;
@@ -19,12 +19,12 @@ struct caller {
 
 struct probe {
     struct arena arena;
-    const char *folder;
+    const char *dir;
     struct machine machine;
     NodeSetup *setup; /* on the heap; NULL until the agent has sent one */
     Ledger *ledger;   /* on the heap */
 
-    const struct vendor *open[MOST_VENDORS];
+    const struct vendor *open[MAX_VENDORS];
     struct arena card_arena;
     struct cards cards;
     struct buf notes, card_names;
@@ -41,7 +41,7 @@ struct probe {
 
 /* ---- serve.c ---- */
 
-int probe_serve(const char *folder, int listener);
+int probe_serve(const char *dir, int listener);
 int probe_describe(void);
 
 /* ---- probe.c ---- */
@@ -52,7 +52,7 @@ void probe_done(struct probe *probe);
 
 /* ---- config.c ---- */
 
-int probe_write_config(const char *folder, bool emulate);
+int probe_write_config(const char *dir, bool emulate);
 
 /* ---- survey.c ---- */
 

@@ -5,7 +5,7 @@
 #include "lib/base/dates.h"
 #include "lib/base/process.h"
 
-enum { MOST_STRAYS = 8, MOST_XIDS = 16, XID_CONTAINED = 94 };
+enum { MAX_STRAYS = 8, MAX_XIDS = 16, XID_CONTAINED = 94 };
 
 /* The others are mostly the program's own fault, or need only a reset at leisure. */
 static const char *describe_fatal_xid(uint32_t xid)
@@ -64,21 +64,21 @@ static void take_xid(struct probe *probe, const char *uuid, uint32_t xid)
     for (size_t i = 0; i < probe->ledger->n_claims && !meaning; i++) {
         ClaimRecord *claim = probe->ledger->claims[i];
         int place = claim_find_gpu(claim, uuid);
-        if (place >= 0 && !claim->claim->gpus[place]->slices && claim->uses[place]->n_xids < MOST_XIDS)
+        if (place >= 0 && !claim->claim->gpus[place]->slices && claim->uses[place]->n_xids < MAX_XIDS)
             RECORD_APPEND(claim->uses[place], xids, xid);
     }
 }
 
 void cards_take_events(struct probe *probe)
 {
-    enum { MOST_AT_ONCE = 1000 };
-    for (size_t slot = 0; slot < MOST_VENDORS; slot++) {
+    enum { MAX_AT_ONCE = 1000 };
+    for (size_t slot = 0; slot < MAX_VENDORS; slot++) {
         const struct vendor *vendor = probe->open[slot];
         void *whole;
         uint32_t xid;
         if (!vendor || !vendor->next_event || !probe_enter(probe, vendor, NULL))
             continue;
-        for (size_t taken = 0; taken < MOST_AT_ONCE && vendor->next_event(&whole, &xid); taken++)
+        for (size_t taken = 0; taken < MAX_AT_ONCE && vendor->next_event(&whole, &xid); taken++)
             VEC_EACH (card, &probe->cards)
                 if (card->vendor == vendor && card->whole == whole)
                     take_xid(probe, card->found->uuid, xid);
@@ -106,7 +106,7 @@ static void find_strays(const struct probe *probe, const struct numbers *pids, G
         uid_t uid = 0;
         const char *name = process_name(&arena, (pid_t)*pid, &uid);
         /* The MPS server stands in for the jobs that it serves. The kernel cuts its name short. */
-        if (reading->n_strays == MOST_STRAYS || streq(name, "nvidia-cuda-mps") ||
+        if (reading->n_strays == MAX_STRAYS || streq(name, "nvidia-cuda-mps") ||
             is_claimed(probe, reading->uuid, *pid, *name))
             continue;
         Stray *stray = record_new(&stray__descriptor);
@@ -142,7 +142,7 @@ static void add_use(GpuUse *use, const CardRecord *record, const struct observat
     }
     if (typical && reading->sized_case) {
         use->sized = true;
-        use->most_mb = MAX(use->most_mb, reading->used_mb);
+        use->max_mb = MAX(use->max_mb, reading->used_mb);
     }
 }
 

@@ -210,18 +210,18 @@ static void wait_for_events(struct server *server)
     free(fds);
 }
 
-int probe_serve(const char *folder, int listener)
+int probe_serve(const char *dir, int listener)
 {
-    struct server server = {{.folder = folder}, listener};
+    struct server server = {{.dir = dir}, listener};
     struct probe *probe = &server.probe;
     struct error err;
     sigset_t signals;
-    log_follow(state_agent_log(&probe->arena, folder));
+    log_follow(state_agent_log(&probe->arena, dir));
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     server.signals = signalfd(-1, &signals, SFD_CLOEXEC);
-    server.stopping = !pidfile_claim(path_join(&probe->arena, folder, "probe.pid"), &err);
+    server.stopping = !pidfile_claim(path_join(&probe->arena, dir, "probe.pid"), &err);
     if (server.stopping)
         log_line("%s", err.text);
     ledger_load(probe);

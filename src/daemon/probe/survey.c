@@ -45,7 +45,7 @@ static void close_vendor(struct probe *probe, size_t slot)
 
 void survey_close(struct probe *probe)
 {
-    for (size_t slot = 0; slot < MOST_VENDORS; slot++)
+    for (size_t slot = 0; slot < MAX_VENDORS; slot++)
         close_vendor(probe, slot);
     drop_cards(probe);
 }
@@ -98,7 +98,7 @@ static void list_cards(struct probe *probe)
     const char *detect = probe->ledger->detect;
     bool all = !*detect || strcaseeq(detect, "full");
     if (setup->emulated) {
-        emulated_provide(probe->folder, setup->emulated_uuids, setup->n_emulated_uuids);
+        emulated_provide(probe->dir, setup->emulated_uuids, setup->n_emulated_uuids);
         list_vendor(probe, 0, &emulated_vendor);
         return;
     }
@@ -181,7 +181,7 @@ void survey_take(struct probe *probe)
     probe->partial = probe->has_gaps = false;
     list_cards(probe);
     VEC_SORT(&probe->cards, by_address);
-    probe->cards.count = MIN(probe->cards.count, NODE_MOST_GPUS);
+    probe->cards.count = MIN(probe->cards.count, NODE_MAX_GPUS);
     buf_printf(&names, "%d %d", probe->partial, probe->has_gaps);
     VEC_EACH (card, &probe->cards)
         buf_printf(&names, " %s %s %s", card->vendor->name, card->found->uuid,

@@ -6,7 +6,7 @@
 #include "lib/net/tcp.h"
 #include "lib/wire/fanout.h"
 
-enum { MOST_BACKLOG = 256 << 10, LOOK_EVERY_MS = 1000, LINGER_MS = 30000 };
+enum { MAX_BACKLOG = 256 << 10, LOOK_EVERY_MS = 1000, LINGER_MS = 30000 };
 
 static struct pollfd watch_for(const struct channel *channel, bool reads)
 {
@@ -62,8 +62,8 @@ void pump_bytes(struct channel *near, struct channel *far, struct guard *guard)
     if (guard->silence_s)
         tcp_keep_asking(far->fd, guard->silence_s);
     for (pass_on(near, far), pass_on(far, near); near_open && far_open; pass_on(near, far), pass_on(far, near)) {
-        struct pollfd fds[] = {watch_for(near, channel_backlog(far) < MOST_BACKLOG),
-                               watch_for(far, channel_backlog(near) < MOST_BACKLOG)};
+        struct pollfd fds[] = {watch_for(near, channel_backlog(far) < MAX_BACKLOG),
+                               watch_for(far, channel_backlog(near) < MAX_BACKLOG)};
         far_open = await_any(fds, COUNT(fds), far, guard) && serve(far, fds[1].revents);
         near_open = !far_open || serve(near, fds[0].revents);
     }
@@ -99,8 +99,8 @@ void pump_fan(const Dial *dial, struct channel *far, struct guard *guard)
     if (guard->silence_s)
         tcp_keep_asking(far->fd, guard->silence_s);
     while (pass_down(far, &fan) && far_open && fan.open) {
-        fan_watch(&fan, channel_backlog(far) < MOST_BACKLOG, fds);
-        fds[count] = watch_for(far, fan_backlog(&fan) < MOST_BACKLOG);
+        fan_watch(&fan, channel_backlog(far) < MAX_BACKLOG, fds);
+        fds[count] = watch_for(far, fan_backlog(&fan) < MAX_BACKLOG);
         far_open = await_any(fds, count + 1, far, guard) && serve(far, fds[count].revents);
         fan_serve(&fan, fds, pass_up, far);
     }

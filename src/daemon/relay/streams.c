@@ -11,7 +11,7 @@
 #include "lib/wire/conn_limits.h"
 #include "lib/wire/socket.h"
 
-enum { USUAL_PATIENCE_S = 10, MOST_BACKLOG = 128 << 20, LITTLE_UNSENT = 1 << 20 };
+enum { DEFAULT_PATIENCE_S = 10, MAX_BACKLOG = 128 << 20, LITTLE_UNSENT = 1 << 20 };
 #define TOO_MUCH_BACKLOG                                                                                               \
     "this machine has over 128 MiB of requests that the controller has not read, which is the limit"
 
@@ -59,7 +59,7 @@ static void on_bytes(void *owner, ProtobufCBinaryData bytes)
     struct link *trunk = stream->relay->trunk->link;
     size_t backlog = channel_backlog(link_channel(trunk));
     stream->user->unsent = MIN(stream->user->unsent, backlog) + bytes.len;
-    if (backlog > MOST_BACKLOG && stream->user->unsent > LITTLE_UNSENT)
+    if (backlog > MAX_BACKLOG && stream->user->unsent > LITTLE_UNSENT)
         cut_off(stream, TOO_MUCH_BACKLOG);
     else
         carry_bytes(trunk, stream->number, bytes);
@@ -121,7 +121,7 @@ void streams_advance(struct relay *relay)
 
 void streams_take_caller(struct relay *relay, struct user *user, int fd)
 {
-    int64_t patience_s = relay->terms->patience_s ? relay->terms->patience_s : USUAL_PATIENCE_S;
+    int64_t patience_s = relay->terms->patience_s ? relay->terms->patience_s : DEFAULT_PATIENCE_S;
     user->waiting++;
     VEC_PUSH(&relay->waiters, (struct waiter){fd, user, clock_steady_ms() + patience_s * 1000});
     if (relay->trunk || relay->is_refused)
@@ -131,7 +131,7 @@ void streams_take_caller(struct relay *relay, struct user *user, int fd)
 /* Answers cannot be held back here, so the caller that is furthest behind with its reading is cut off. */
 static void limit_unread(struct user *user)
 {
-    while (user->unread > MOST_HELD_BYTES) {
+    while (user->unread > MAX_HELD_BYTES) {
         struct stream *slowest = NULL;
         size_t most = 0;
         user->unread = 0;
@@ -141,7 +141,7 @@ static void limit_unread(struct user *user)
             slowest = backlog > most ? *stream : slowest;
             most = MAX(most, backlog);
         }
-        if (!slowest || user->unread <= MOST_HELD_BYTES)
+        if (!slowest || user->unread <= MAX_HELD_BYTES)
             return;
         user->unread -= most;
         cut_off(slowest, TOO_MUCH_HELD);

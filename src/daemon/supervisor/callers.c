@@ -58,7 +58,7 @@ static void describe(struct supervisor *supervisor, struct caller *agent)
     SCOPED(arena, arena);
     RunState state = RUN_STATE__INIT;
     state.allocation = supervisor->launch->allocation;
-    state.share = supervisor->launch->share;
+    state.node_index = supervisor->launch->node_index;
     state.control = &supervisor->control;
     state.next_step = supervisor->next_step;
     state.steps = ARENA_NEW(&arena, Step *, supervisor->steps.count);
@@ -111,9 +111,9 @@ static void serve_guest(struct supervisor *supervisor, struct caller *caller, co
         stream_take_input(step, caller, &message->input);
     else if (step && message->body_case == MESSAGE__BODY_RESIZE)
         stream_resize(step, message->resize);
-    else if (!step && message->body_case == MESSAGE__BODY_PARCEL && caller != supervisor->owner &&
+    else if (!step && message->body_case == MESSAGE__BODY_FILE_HEADER && caller != supervisor->owner &&
              caller != supervisor->agent)
-        guests_receive_file(supervisor, caller, message->parcel);
+        guests_receive_file(supervisor, caller, message->file_header);
 }
 
 static void serve_owner(struct supervisor *supervisor, struct caller *caller, const Message *message)
@@ -175,10 +175,10 @@ void caller_take_messages(struct supervisor *supervisor, struct caller *caller)
 /* A step whose srun is slow has some output waiting as a matter of course. */
 static size_t bytes_held(const struct caller *caller)
 {
-    enum { USUAL_BACKLOG = 4 << 20 };
+    enum { DEFAULT_BACKLOG = 4 << 20 };
     size_t backlog = channel_backlog(&caller->channel);
     return channel_unread(&caller->channel) +
-           (caller->served ? backlog - MIN(backlog, USUAL_BACKLOG) : backlog + caller->launch_size);
+           (caller->served ? backlog - MIN(backlog, DEFAULT_BACKLOG) : backlog + caller->launch_size);
 }
 
 /* A supervisor is outside its job's limit on memory. */
@@ -190,7 +190,7 @@ static bool holds_too_much(const struct supervisor *supervisor, const struct cal
         return false;
     VEC_EACH (each, &supervisor->callers)
         held += bytes_held(*each);
-    return held > MOST_HELD_BYTES;
+    return held > MAX_HELD_BYTES;
 }
 
 void caller_serve(struct supervisor *supervisor, struct caller *caller, short events)

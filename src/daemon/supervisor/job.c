@@ -20,8 +20,8 @@ void job_list_processes(const struct supervisor *supervisor, struct numbers *pid
     process_descendants(getpid(), pids);
     size_t count = pids->count;
     SCOPED(numbers, guests);
-    if (supervisor->guests.folders[CGROUP_TRACKING])
-        cgroup_list_processes(supervisor->guests.folders[CGROUP_TRACKING], &guests);
+    if (supervisor->guests.dirs[CGROUP_TRACKING])
+        cgroup_list_processes(supervisor->guests.dirs[CGROUP_TRACKING], &guests);
     VEC_EACH (guest, &guests)
         if (!count || !process_is_below((pid_t)*guest, getpid()))
             VEC_PUSH(pids, *guest);
@@ -72,7 +72,7 @@ static void start_script_if_due(struct supervisor *supervisor)
 static void start(struct supervisor *supervisor)
 {
     const JobSpec *spec = supervisor->spec;
-    bool head = supervisor->launch->share == 0;
+    bool head = supervisor->launch->node_index == 0;
     bool has_script = head && spec->kind == JOB_KIND__BATCH;
     struct error err;
     if (head && spec->kind != JOB_KIND__BATCH && !spec->no_shell && !supervisor->owner)
@@ -121,7 +121,7 @@ static void set_up(struct supervisor *supervisor)
     ready.session_start = process_start_ticks(getpid());
     ready.boot_id = (char *)supervisor->boot_id;
     ready.aftercare = &aftercare;
-    cgroup_list_folders(&supervisor->group, &cgroups);
+    cgroup_list_dirs(&supervisor->group, &cgroups);
     RECORD_BORROW(&ready, cgroups, &cgroups);
 
     if (!journal_begin(supervisor, &ready, &err) || !user_find(supervisor, &err))
@@ -155,12 +155,12 @@ void job_begin(struct supervisor *supervisor)
     supervisor->sample_at_ms = supervisor->suspension.check_at_ms = NEVER;
     supervisor->kill_timer = KILL_TIMER_OFF;
     supervisor->probe.retry_at_ms = supervisor->owner_due_ms = supervisor->epilog_due_ms = NEVER;
-    if (supervisor->launch->share == 0 && *supervisor->job->restart_cause)
+    if (supervisor->launch->node_index == 0 && *supervisor->job->restart_cause)
         buf_printf(&supervisor->notice, "berth: warning: job %u was started again: %s\n", supervisor->job->id,
                    supervisor->job->restart_cause);
     fence_plan(supervisor);
     claim_begin(supervisor, NULL, &supervisor->notice);
-    if (supervisor->launch->share == 0)
+    if (supervisor->launch->node_index == 0)
         supervisor->launch->allocation->job->head_port = guests_reserve_port(supervisor);
     supervisor->control.awaits_nodes = supervisor->launch->control->awaits_nodes;
     set_up(supervisor);

@@ -19,15 +19,15 @@ static void write_down(struct supervisor *supervisor, Report *report)
 
 bool journal_begin(struct supervisor *supervisor, Report *ready, struct error *err)
 {
-    const char *path = state_job_file(&supervisor->arena, supervisor->folder, supervisor->job->id,
-                                      supervisor->job->attempt, "journal");
+    const char *path =
+        state_job_file(&supervisor->arena, supervisor->dir, supervisor->job->id, supervisor->job->attempt, "journal");
     supervisor->journal.fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
     int cause = errno;
     supervisor->journal.complete = supervisor->journal.fd >= 0;
     write_down(supervisor, ready);
     if (supervisor->journal.fd >= 0)
         cause = errno;
-    return supervisor->journal.complete || FAIL(err, "cannot write in %s: %s", supervisor->folder, strerror(cause));
+    return supervisor->journal.complete || FAIL(err, "cannot write in %s: %s", supervisor->dir, strerror(cause));
 }
 
 void journal_send(struct supervisor *supervisor, Report *report)
@@ -44,7 +44,7 @@ void journal_report(struct supervisor *supervisor, Report *report)
 
 bool journal_flush(struct supervisor *supervisor)
 {
-    SCOPED_FD folder = open(supervisor->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    /* With its folder gone, nobody will ever ask. */
-    return folder < 0 || (supervisor->journal.complete && fsync(supervisor->journal.fd) == 0 && fsync(folder) == 0);
+    SCOPED_FD dir = open(supervisor->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* With its directory gone, nobody will ever ask. */
+    return dir < 0 || (supervisor->journal.complete && fsync(supervisor->journal.fd) == 0 && fsync(dir) == 0);
 }

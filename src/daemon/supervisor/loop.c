@@ -148,13 +148,13 @@ static bool take_launch(struct supervisor *supervisor, const Message *message)
     const Launch *launch = message->order->launch;
     const Allocation *allocation = launch->allocation;
     if (!allocation || !allocation->job || !allocation->spec || !allocation->site || !launch->control ||
-        launch->share >= allocation->job->n_shares || launch->identity_case != LAUNCH__IDENTITY_UID)
+        launch->node_index >= allocation->job->n_node_allocs || launch->identity_case != LAUNCH__IDENTITY_UID)
         return false;
     supervisor->launch = launch;
     supervisor->job = allocation->job;
     supervisor->spec = allocation->spec;
     supervisor->site = allocation->site;
-    supervisor->share = allocation->job->shares[launch->share];
+    supervisor->node_alloc = allocation->job->node_allocs[launch->node_index];
     supervisor->control = (Control)CONTROL__INIT;
     return true;
 }

@@ -29,10 +29,10 @@ int main(int argc, char **argv)
         return 2;
     }
     struct supervisor supervisor = {.state = argv[1], .node = argv[2]};
-    supervisor.folder = state_node_folder(&supervisor.arena, argv[1], argv[2]);
+    supervisor.dir = state_node_dir(&supervisor.arena, argv[1], argv[2]);
     supervisor.boot_id = machine_boot_id(&supervisor.arena);
     supervisor.programs = path_of_programs(&supervisor.arena);
-    log_follow(state_agent_log(&supervisor.arena, supervisor.folder));
+    log_follow(state_agent_log(&supervisor.arena, supervisor.dir));
     signal(SIGCHLD, SIG_IGN);
     supervisor_warm_up();
     for (int listener; (listener = socket_receive_fd(STDIN_FILENO)) >= 0; close(listener)) {

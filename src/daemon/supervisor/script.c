@@ -85,13 +85,13 @@ static _Noreturn void run_child(const struct supervisor *supervisor, const char 
     _exit(1);
 }
 
-bool script_folder_allows_programs(const struct supervisor *supervisor)
+bool script_dir_allows_programs(const struct supervisor *supervisor)
 {
     struct statvfs facts;
-    return statvfs(supervisor->folder, &facts) != 0 || !(facts.f_flag & ST_NOEXEC);
+    return statvfs(supervisor->dir, &facts) != 0 || !(facts.f_flag & ST_NOEXEC);
 }
 
-/* The folder is the supervisor's own, so nobody else can have put a file or a link there. */
+/* The directory is the supervisor's own, so nobody else can have put a file or a link there. */
 static bool write_script(const struct supervisor *supervisor, const char *path)
 {
     const ProtobufCBinaryData *script = &supervisor->launch->payload->script;
@@ -104,10 +104,10 @@ static bool write_script(const struct supervisor *supervisor, const char *path)
 bool script_start(struct supervisor *supervisor, struct error *err)
 {
     const char *path =
-        state_job_file(&supervisor->arena, supervisor->folder, supervisor->job->id, supervisor->job->attempt, "script");
+        state_job_file(&supervisor->arena, supervisor->dir, supervisor->job->id, supervisor->job->attempt, "script");
     int trouble[2];
-    if (!script_folder_allows_programs(supervisor))
-        return FAIL(err, "cannot run scripts in %s, which is mounted noexec", supervisor->folder);
+    if (!script_dir_allows_programs(supervisor))
+        return FAIL(err, "cannot run scripts in %s, which is mounted noexec", supervisor->dir);
     if (!write_script(supervisor, path))
         return FAIL(err, "cannot write %s: %s", path, strerror(errno));
     if (!fence_script(supervisor, err))

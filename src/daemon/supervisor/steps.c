@@ -31,17 +31,18 @@ static bool has_ended(const struct supervisor *supervisor, uint32_t id)
 
 void step_allow(struct supervisor *supervisor, const Step *record)
 {
-    size_t share = 0;
+    size_t node_index = 0;
     if (record->id < STEP_INTERACTIVE)
         supervisor->next_step = MAX(supervisor->next_step, record->id + 1);
-    while (share < record->n_shares && record->shares[share]->share != supervisor->launch->share)
-        share++;
-    if (share == record->n_shares || supervisor->ended || find_step(supervisor, record->id) ||
+    while (node_index < record->n_node_allocs &&
+           record->node_allocs[node_index]->node_index != supervisor->launch->node_index)
+        node_index++;
+    if (node_index == record->n_node_allocs || supervisor->ended || find_step(supervisor, record->id) ||
         has_ended(supervisor, record->id))
         return;
     struct step *step = xcalloc(1, sizeof(*step));
     *step = (struct step){.record = record_clone(record),
-                          .share = share,
+                          .node_index = node_index,
                           .crew.usage = USAGE__INIT,
                           .limit_at_ms = clock_steady_ms() + SRUN_WAIT_MS,
                           .kill_timer = KILL_TIMER_OFF,
@@ -61,7 +62,7 @@ static void tell_exit(const struct supervisor *supervisor, struct step *step, co
     if (status && !step->stopped && !step->stop_cause && !step->first_failure.time_ms) {
         task_failure__init(&step->first_failure);
         step->first_failure.rank = task->rank;
-        step->first_failure.node = step->record->shares[step->share]->node;
+        step->first_failure.node = step->record->node_allocs[step->node_index]->node;
         step->first_failure.status = status;
         step->first_failure.time_ms = job_clock_ms(supervisor);
     }
@@ -74,7 +75,7 @@ static void tell_trouble(struct step *step, const char *level, const char *text)
 {
     SCOPED(buf, note);
     buf_printf(&note, "berth: %s: %s\n", level, text);
-    stream_send(step, step->record->shares[step->share]->ranks[0], true, note.data, note.size);
+    stream_send(step, step->record->node_allocs[step->node_index]->ranks[0], true, note.data, note.size);
 }
 
 static bool bind_tasks(const struct supervisor *supervisor, struct step *step)
@@ -82,9 +83,9 @@ static bool bind_tasks(const struct supervisor *supervisor, struct step *step)
     const Launch *launch = supervisor->launch;
     const StepLaunch *asked = step->caller->launch;
     struct error err;
-    step->binding = (struct binding){supervisor->job->shares[launch->share], launch->cpus, step->record,
-                                     step->record->shares[step->share]};
-    bool ok = launch->n_cpus == step->binding.share->n_cpus
+    step->binding = (struct binding){supervisor->job->node_allocs[launch->node_index], launch->cpus, step->record,
+                                     step->record->node_allocs[step->node_index]};
+    bool ok = launch->n_cpus == step->binding.node_alloc->n_cpus
                   ? binding_make(&step->binding, asked->cpu_bind, asked->gpu_bind, &err)
                   : FAIL(&err, "the node is no longer in the config");
     ok = ok && fence_step(supervisor, step, &err);
@@ -97,29 +98,29 @@ static void claim_gpus(struct supervisor *supervisor, struct step *step)
 {
     claim_begin(supervisor, step, &supervisor->notice);
     if (supervisor->notice.size)
-        stream_send(step, step->record->shares[step->share]->ranks[0], true, supervisor->notice.data,
+        stream_send(step, step->record->node_allocs[step->node_index]->ranks[0], true, supervisor->notice.data,
                     supervisor->notice.size);
     buf_done(&supervisor->notice);
 }
 
 static void start(struct supervisor *supervisor, struct step *step, struct caller *caller)
 {
-    const StepShare *share = step->record->shares[step->share];
+    const StepAlloc *node_alloc = step->record->node_allocs[step->node_index];
     uint32_t limit = step->record->time_limit_min;
     caller->step = step;
     step->caller = caller;
     step->started = true;
     step->limit_at_ms = limit && limit != UNLIMITED ? clock_steady_ms() + (int64_t)limit * 60000 : NEVER;
-    step->crew.task_count = share->n_ranks;
-    step->tasks = xcalloc(share->n_ranks, sizeof(struct task));
+    step->crew.task_count = node_alloc->n_ranks;
+    step->tasks = xcalloc(node_alloc->n_ranks, sizeof(struct task));
     bool bound = bind_tasks(supervisor, step);
     if (bound)
         claim_gpus(supervisor, step);
     mpi_begin(step);
     meter_begin(supervisor);
-    for (uint32_t i = 0; i < share->n_ranks; i++) {
+    for (uint32_t i = 0; i < node_alloc->n_ranks; i++) {
         struct task *task = &step->tasks[step->task_count++];
-        *task = (struct task){.rank = share->ranks[i], .in = -1, .out = -1, .err = -1, .pmi_fd = -1};
+        *task = (struct task){.rank = node_alloc->ranks[i], .in = -1, .out = -1, .err = -1, .pmi_fd = -1};
         task->running = bound && task_start(supervisor, step, i);
         step->running += task->running;
         if (task->running)
@@ -157,8 +158,8 @@ void steps_match(struct supervisor *supervisor)
 void step_pick_processes(const struct step *step, const struct numbers *everything, struct numbers *pids)
 {
     SCOPED(numbers, members);
-    if (step->crew.group.folders[CGROUP_TRACKING])
-        cgroup_list_processes(step->crew.group.folders[CGROUP_TRACKING], &members);
+    if (step->crew.group.dirs[CGROUP_TRACKING])
+        cgroup_list_processes(step->crew.group.dirs[CGROUP_TRACKING], &members);
     for (const struct task *task = step->tasks; task < step->tasks + step->task_count; task++) {
         pid_t leader = task->running ? task->pid : task->epilog_pid;
         if (leader) {
@@ -233,7 +234,7 @@ void step_tell_cancellation(const struct supervisor *supervisor, struct step *st
 {
     SCOPED(buf, note);
     format_cancellation(&note, supervisor, step, cause);
-    if (step->share == 0 && step->running && !step->stopped)
+    if (step->node_index == 0 && step->running && !step->stopped)
         stream_send(step, step->tasks[0].rank, true, note.data, note.size);
 }
 

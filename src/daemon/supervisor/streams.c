@@ -6,12 +6,12 @@
 #include "daemon/supervisor/supervisor.h"
 
 /* A read of a terminal gives at most 4 KiB, so draining one takes more reads than a pipe does. */
-enum { CHUNK = 65536, MOST_BACKLOG = 256 << 10, MOST_DRAINED_CHUNKS = 64 };
-enum { RECENT = 8 << 10, MOST_WATCHER_BACKLOG = 16 << 20 };
+enum { CHUNK = 65536, MAX_BACKLOG = 256 << 10, MAX_DRAINED_CHUNKS = 64 };
+enum { RECENT = 8 << 10, MAX_WATCHER_BACKLOG = 16 << 20 };
 
 bool stream_has_room(const struct step *step)
 {
-    return !step->caller || channel_backlog(&step->caller->channel) < MOST_BACKLOG;
+    return !step->caller || channel_backlog(&step->caller->channel) < MAX_BACKLOG;
 }
 
 /* The tasks do not wait for an sattach, so one that falls far behind is let go. */
@@ -22,7 +22,7 @@ void stream_tell(struct step *step, const Message *message)
     for (size_t i = step->watchers.count; i--;) {
         struct caller *watcher = step->watchers.items[i];
         channel_send(&watcher->channel, message);
-        if (channel_backlog(&watcher->channel) < MOST_WATCHER_BACKLOG)
+        if (channel_backlog(&watcher->channel) < MAX_WATCHER_BACKLOG)
             continue;
         frame_put_failure(&watcher->channel.out, &(struct error){"the output came faster than it was read"});
         watcher->joined = NULL;
@@ -77,9 +77,9 @@ bool stream_forward(struct step *step, struct task *task, bool is_error)
 /* Bounded, since a process that the task left behind may write for ever. */
 void stream_drain(struct step *step, struct task *task)
 {
-    for (int i = 0; i < MOST_DRAINED_CHUNKS && stream_forward(step, task, false); i++)
+    for (int i = 0; i < MAX_DRAINED_CHUNKS && stream_forward(step, task, false); i++)
         continue;
-    for (int i = 0; i < MOST_DRAINED_CHUNKS && stream_forward(step, task, true); i++)
+    for (int i = 0; i < MAX_DRAINED_CHUNKS && stream_forward(step, task, true); i++)
         continue;
     fd_close(&task->in);
     stream_feed(step);

@@ -6,7 +6,7 @@
 #include "daemon/supervisor/supervisor.h"
 #include "lib/base/process.h"
 
-enum { USUAL_TIMEOUT_S = 60 };
+enum { DEFAULT_TIMEOUT_S = 60 };
 
 void kill_timer_start(struct kill_timer *timer, int64_t at_ms)
 {
@@ -28,7 +28,7 @@ bool kill_timer_is_due(struct kill_timer *timer, int64_t now_ms)
 uint32_t stuck_timeout_s(const struct supervisor *supervisor)
 {
     uint32_t timeout_s = supervisor->launch->unkillable_timeout_s;
-    return timeout_s ? timeout_s : USUAL_TIMEOUT_S;
+    return timeout_s ? timeout_s : DEFAULT_TIMEOUT_S;
 }
 
 void stuck_tell_agent(struct supervisor *supervisor)

@@ -72,8 +72,8 @@ struct crew {
 };
 
 struct step {
-    Step *record; /* on the heap */
-    size_t share; /* this node's index in record->shares */
+    Step *record;      /* on the heap */
+    size_t node_index; /* this node's index in record->shares */
     struct caller *caller;
     struct binding binding;
     struct task *tasks;
@@ -142,12 +142,12 @@ struct pool_seat {
 
 struct supervisor {
     struct arena arena;
-    const char *state, *folder, *boot_id, *programs;
+    const char *state, *dir, *boot_id, *programs;
     const Launch *launch;
     const Job *job;
     const JobSpec *spec;
     const Site *site;
-    const Share *share;
+    const NodeAlloc *node_alloc;
     const char *node;
     struct user user;
     struct journal journal;
@@ -258,7 +258,7 @@ bool journal_flush(struct supervisor *supervisor);
 
 /* False if the node cannot do it. */
 bool script_start(struct supervisor *supervisor, struct error *err);
-bool script_folder_allows_programs(const struct supervisor *supervisor);
+bool script_dir_allows_programs(const struct supervisor *supervisor);
 void script_ended(struct supervisor *supervisor, uint32_t status, const struct rusage *usage);
 /* Call once its TaskEpilog has ended too. */
 void script_finish(struct supervisor *supervisor);
@@ -322,7 +322,7 @@ void stuck_tell_agent(struct supervisor *supervisor);
 /* Names the job's cgroups, so that they can be recorded before they are made. */
 void fence_plan(struct supervisor *supervisor);
 /* Where the agent has found that groups can be made. */
-struct cgroup fence_base(const Fences *fences);
+struct cgroup fence_base(const CgroupBases *cgroup_bases);
 bool fence_job(struct supervisor *supervisor, struct error *err);
 /* Returns the next deadline. */
 int64_t fence_advance(struct supervisor *supervisor);
@@ -466,7 +466,7 @@ void mpi_start_server(struct supervisor *supervisor, struct step *step);
 /* Takes what the PMIx server has said. */
 void mpi_listen(struct step *step);
 /* What one node shares, every node takes, itself included. */
-void mpi_share(struct step *step, const Exchange *exchange);
+void mpi_node_alloc(struct step *step, const Exchange *exchange);
 void mpi_take(struct step *step, const Exchange *exchange);
 void mpi_note_use(struct step *step);
 void mpi_abort(struct step *step, uint32_t rank, int code);
@@ -478,7 +478,7 @@ void pmi_take_barrier(struct step *step, const Exchange *exchange);
 /* 0 if none is free. */
 uint32_t guests_reserve_port(struct supervisor *supervisor);
 void guests_adopt(struct supervisor *supervisor, struct caller *caller, const Adopt *request);
-void guests_receive_file(struct supervisor *supervisor, struct caller *caller, const Parcel *head);
+void guests_receive_file(struct supervisor *supervisor, struct caller *caller, const FileHeader *head);
 
 /* ---- user.c: all but the first three are for a child process ---- */
 
@@ -495,11 +495,10 @@ void supervisor_let_go(const struct supervisor *supervisor);
 /* Takes on the user's identity, and the limits and umask that were inherited. */
 bool user_become(const struct supervisor *supervisor, const Inheritance *inheritance, struct error *err);
 /* Falls back to /tmp, and then returns false with what to tell the user. */
-bool user_enter(const char *folder, struct error *err);
-/* Opens the file that a pattern names, relative to `folder`. For writing, missing folders are made. */
-int user_open(const char *folder, const char *pattern, const struct pattern_values *values, int flags,
-              struct error *err);
-/* Makes the folder that TMPDIR names, or else points that at /tmp and says so on standard error. */
+bool user_enter(const char *dir, struct error *err);
+/* Opens the file that a pattern names, relative to `directory`. For writing, missing directories are made. */
+int user_open(const char *dir, const char *pattern, const struct pattern_values *values, int flags, struct error *err);
+/* Makes the directory that TMPDIR names, or else points that at /tmp and says so on standard error. */
 void user_provide_tmpdir(struct env *env);
 /* The inherited environment, with the job's own variables. */
 void user_environment(const struct supervisor *supervisor, const Inheritance *inheritance, struct env *env);

@@ -8,7 +8,7 @@
 #include "daemon/supervisor/supervisor.h"
 #include "lib/base/process.h"
 
-enum { CHECK_MS = 200, MOST_STOLEN_US_PER_CPU = 3000000 };
+enum { CHECK_MS = 200, MAX_STOLEN_US_PER_CPU = 3000000 };
 
 bool job_is_suspended(const struct supervisor *supervisor)
 {
@@ -18,8 +18,8 @@ bool job_is_suspended(const struct supervisor *supervisor)
 /* Until the list of processes stands still, since one may fork before it is stopped. */
 static void stop_processes(const struct supervisor *supervisor)
 {
-    enum { MOST_ROUNDS = 16 };
-    for (size_t round = 0, before = SIZE_MAX; round < MOST_ROUNDS; round++) {
+    enum { MAX_ROUNDS = 16 };
+    for (size_t round = 0, before = SIZE_MAX; round < MAX_ROUNDS; round++) {
         SCOPED(numbers, pids);
         job_list_processes(supervisor, &pids);
         VEC_EACH (pid, &pids)
@@ -51,7 +51,7 @@ void suspension_begin(struct supervisor *supervisor)
     struct suspension *suspension = &supervisor->suspension;
     int64_t now = clock_steady_ms();
     *suspension = (struct suspension){.began_at_ms = now, .check_at_ms = NEVER};
-    suspension->is_frozen = cgroup_freeze(supervisor->group.folders[CGROUP_TRACKING], true);
+    suspension->is_frozen = cgroup_freeze(supervisor->group.dirs[CGROUP_TRACKING], true);
     if (suspension->is_frozen)
         return;
     stop_processes(supervisor);
@@ -63,7 +63,7 @@ void suspension_end(struct supervisor *supervisor)
 {
     struct suspension *suspension = &supervisor->suspension;
     if (suspension->is_frozen)
-        cgroup_freeze(supervisor->group.folders[CGROUP_TRACKING], false);
+        cgroup_freeze(supervisor->group.dirs[CGROUP_TRACKING], false);
     suspension->is_frozen = false;
     suspension->check_at_ms = NEVER;
 }
@@ -80,7 +80,7 @@ int64_t suspension_advance(struct supervisor *supervisor)
     if (used_us > suspension->seen_us)
         suspension->stolen_us += used_us - suspension->seen_us;
     suspension->seen_us = used_us;
-    if (suspension->stolen_us > MOST_STOLEN_US_PER_CPU * MAX(supervisor->share->n_cpus, 1)) {
+    if (suspension->stolen_us > MAX_STOLEN_US_PER_CPU * MAX(supervisor->node_alloc->n_cpus, 1)) {
         supervisor->failure = "it kept running while it was suspended";
         job_stop(supervisor, JOB_STATE__CANCELLED);
         job_report_stopping(supervisor);
@@ -91,5 +91,5 @@ int64_t suspension_advance(struct supervisor *supervisor)
 void job_kill_process(const struct supervisor *supervisor, pid_t pid)
 {
     if (kill(pid, SIGKILL) == 0 && supervisor->suspension.is_frozen)
-        cgroup_let_die(supervisor->group.folders[CGROUP_TRACKING], pid);
+        cgroup_let_die(supervisor->group.dirs[CGROUP_TRACKING], pid);
 }

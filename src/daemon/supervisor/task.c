@@ -165,7 +165,7 @@ static int exec_command(const struct supervisor *supervisor, const struct step *
         return 1;
     }
     VEC_PUSH(&arguments, NULL);
-    /* execvpe() searches this process's PATH. Like Slurm, it tries the working folder last. */
+    /* execvpe() searches this process's PATH. Like Slurm, it tries the working directory last. */
     setenv("PATH", arena_printf(&env->arena, "%s:.", text_or(launch->search_path, "/usr/local/bin:/usr/bin:/bin")),
            true);
     execvpe(arguments.items[0], (char **)arguments.items, env_array(env));
@@ -202,7 +202,7 @@ static void tell_binding(const struct supervisor *supervisor, const struct step 
     }
     buf_resize(&text, 0);
     EACH_BIT (gpu, binding->step_gpus) {
-        uint32_t index = binding->share->gpus[gpu]->index;
+        uint32_t index = binding->node_alloc->gpus[gpu]->index;
         of_step |= BIT(index);
         of_task |= task->gpus & BIT(gpu) ? BIT(index) : 0;
         if (task->gpus & BIT(gpu))
@@ -219,7 +219,7 @@ static void make_environment(const struct supervisor *supervisor, const struct s
                              const StepLaunch *launch, struct env *env)
 {
     struct visibility view = fence_view(supervisor, step->binding.step_gpus);
-    struct task_place place = {step->record, step->share, local_rank, &step->binding, launch->preserve_env, &view};
+    struct task_place place = {step->record, step->node_index, local_rank, &step->binding, launch->preserve_env, &view};
     user_environment(supervisor, launch->inheritance, env);
     environment_of_task(env, supervisor->job, supervisor->spec, &place);
     for (size_t i = 0; i < launch->n_variables; i++)
@@ -231,8 +231,8 @@ static int run_child(const struct supervisor *supervisor, const struct step *ste
 {
     const StepLaunch *launch = step->caller->launch;
     uint32_t rank = step->tasks[local_rank].rank;
-    struct pattern_values values = {supervisor->job,  supervisor->spec,      step->record->id,
-                                    supervisor->node, (uint32_t)step->share, rank};
+    struct pattern_values values = {supervisor->job,  supervisor->spec,           step->record->id,
+                                    supervisor->node, (uint32_t)step->node_index, rank};
     SCOPED(env, env);
     error_set(err, "cannot set up the task's input and output");
     if (!cgroup_join(&step->crew.group, err) || !user_become(supervisor, launch->inheritance, err) ||

@@ -8,7 +8,7 @@
 #include "daemon/supervisor/supervisor.h"
 #include "lib/base/process.h"
 
-enum { FIRST_SAMPLE_MS = 250, POLL_MS = 1000, USUAL_PERIOD_S = 30 };
+enum { FIRST_SAMPLE_MS = 250, POLL_MS = 1000, DEFAULT_PERIOD_S = 30 };
 /* The early samples of a job with many processes take at most a hundredth of the supervisor's time. */
 enum { REST_TO_WORK = 100 };
 
@@ -18,9 +18,9 @@ static Usage usage_of_process(const struct rusage *process)
     part.user_us = (uint64_t)process->ru_utime.tv_sec * 1000000 + (uint64_t)process->ru_utime.tv_usec;
     part.system_us = (uint64_t)process->ru_stime.tv_sec * 1000000 + (uint64_t)process->ru_stime.tv_usec;
     part.max_rss_kb = (uint64_t)process->ru_maxrss;
-    part.most_read_kb = part.read_kb = (uint64_t)process->ru_inblock / 2;
-    part.most_written_kb = part.written_kb = (uint64_t)process->ru_oublock / 2;
-    part.most_faults = part.faults = (uint64_t)process->ru_majflt;
+    part.max_read_kb = part.read_kb = (uint64_t)process->ru_inblock / 2;
+    part.max_written_kb = part.written_kb = (uint64_t)process->ru_oublock / 2;
+    part.max_faults = part.faults = (uint64_t)process->ru_majflt;
     return part;
 }
 
@@ -146,7 +146,7 @@ int64_t meter_advance(struct supervisor *supervisor)
         return NEVER;
     if (now < supervisor->sample_at_ms)
         return supervisor->sample_at_ms;
-    int64_t longest_ms = (int64_t)(period_s ? period_s : USUAL_PERIOD_S) * 1000;
+    int64_t longest_ms = (int64_t)(period_s ? period_s : DEFAULT_PERIOD_S) * 1000;
     if (memory_is_polled(supervisor))
         longest_ms = POLL_MS;
     supervisor->sample_pause_ms = MIN(supervisor->sample_pause_ms * 3 / 2, longest_ms);

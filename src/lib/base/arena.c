@@ -8,7 +8,7 @@ enum { FIRST_BLOCK = 1024, LARGEST_BLOCK = 256 * 1024, HUGE_PAGE = 2 << 20 };
 
 struct arena_block {
     struct arena_block *next;
-    size_t used, room;
+    size_t used, capacity;
     _Alignas(max_align_t) char data[];
 };
 
@@ -27,12 +27,12 @@ static struct arena_block *block_new(size_t least, size_t total)
 {
     bool is_huge = total >= HUGE_PAGE && least < HUGE_PAGE / 2;
     struct arena_block *block = is_huge ? aligned_alloc(HUGE_PAGE, HUGE_PAGE) : NULL;
-    size_t room = block ? HUGE_PAGE - sizeof(*block) : MAX(least, MIN(total + FIRST_BLOCK, LARGEST_BLOCK));
+    size_t capacity = block ? HUGE_PAGE - sizeof(*block) : MAX(least, MIN(total + FIRST_BLOCK, LARGEST_BLOCK));
     if (block)
         madvise(block, HUGE_PAGE, MADV_HUGEPAGE);
     else
-        block = xrealloc(NULL, sizeof(*block) + room);
-    *block = (struct arena_block){.room = room};
+        block = xrealloc(NULL, sizeof(*block) + capacity);
+    *block = (struct arena_block){.capacity = capacity};
     return block;
 }
 
@@ -40,7 +40,7 @@ void *arena_alloc(struct arena *arena, size_t size)
 {
     size = divide_up(size, _Alignof(max_align_t)) * _Alignof(max_align_t);
     struct arena_block *block = arena->blocks;
-    if (!block || block->room - block->used < size) {
+    if (!block || block->capacity - block->used < size) {
         block = block_new(size, arena->total);
         block->next = arena->blocks;
         arena->blocks = block;

@@ -10,9 +10,9 @@ void buf_done(struct buf *buf)
 
 char *buf_reserve(struct buf *buf, size_t size)
 {
-    if (!buf->data || buf->size + size >= buf->room) {
-        buf->room = MAX(2 * buf->room, buf->size + size + 64);
-        buf->data = xrealloc(buf->data, buf->room);
+    if (!buf->data || buf->size + size >= buf->capacity) {
+        buf->capacity = MAX(2 * buf->capacity, buf->size + size + 64);
+        buf->data = xrealloc(buf->data, buf->capacity);
         buf->data[buf->size] = '\0';
     }
     return buf->data + buf->size;
@@ -68,8 +68,8 @@ void buf_vprintf(struct buf *buf, const char *format, va_list args)
     va_list again;
     va_copy(again, args);
     char *end = buf_reserve(buf, 0);
-    int size = vsnprintf(end, buf->room - buf->size, format, args);
-    if (size > 0 && (size_t)size >= buf->room - buf->size)
+    int size = vsnprintf(end, buf->capacity - buf->size, format, args);
+    if (size > 0 && (size_t)size >= buf->capacity - buf->size)
         vsnprintf(buf_reserve(buf, size), (size_t)size + 1, format, again);
     va_end(again);
     buf_resize(buf, buf->size + MAX(size, 0));

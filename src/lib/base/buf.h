@@ -7,7 +7,7 @@
 
 struct buf {
     char *data;
-    size_t size, room;
+    size_t size, capacity;
 };
 
 void buf_done(struct buf *buf);

@@ -72,13 +72,13 @@ bool file_replace_bytes(const char *path, const void *data, size_t size, mode_t 
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): once for each part of the path
-bool folder_make(const char *path, mode_t mode)
+bool dir_make(const char *path, mode_t mode)
 {
     if (mkdir(path, mode) == 0 || errno == EEXIST)
         return true;
     SCOPED(arena, arena);
     const char *parent = path_parent(&arena, path);
-    return errno == ENOENT && !streq(parent, path) && folder_make(parent, mode) &&
+    return errno == ENOENT && !streq(parent, path) && dir_make(parent, mode) &&
            (mkdir(path, mode) == 0 || errno == EEXIST);
 }
 
@@ -91,24 +91,24 @@ int file_lock(const char *path)
     return fd;
 }
 
-int file_open_making_folders(const char *path, int flags)
+int file_open_making_dirs(const char *path, int flags)
 {
     SCOPED(arena, arena);
     int fd = open(path, flags | O_NOCTTY | O_CLOEXEC, 0666);
-    if (fd < 0 && errno == ENOENT && flags & O_CREAT && folder_make(path_parent(&arena, path), 0777))
+    if (fd < 0 && errno == ENOENT && flags & O_CREAT && dir_make(path_parent(&arena, path), 0777))
         fd = open(path, flags | O_NOCTTY | O_CLOEXEC, 0666);
     return fd;
 }
 
-bool folder_list(struct arena *arena, const char *path, struct words *names)
+bool dir_list(struct arena *arena, const char *path, struct words *names)
 {
-    DIR *folder = opendir(path);
-    if (!folder)
+    DIR *dir = opendir(path);
+    if (!dir)
         return false;
-    for (struct dirent *entry; (entry = readdir(folder));)
+    for (struct dirent *entry; (entry = readdir(dir));)
         if (entry->d_name[0] != '.')
             VEC_PUSH(names, arena_strdup(arena, entry->d_name));
-    closedir(folder);
+    closedir(dir);
     return true;
 }
 
@@ -118,11 +118,11 @@ char *path_parent(struct arena *arena, const char *path)
     return slash ? arena_copy(arena, path, MAX(slash - path, 1)) : arena_strdup(arena, ".");
 }
 
-char *path_join(struct arena *arena, const char *folder, const char *path)
+char *path_join(struct arena *arena, const char *dir, const char *path)
 {
     if (path[0] == '/')
         return arena_strdup(arena, path);
-    return arena_printf(arena, "%s/%s", streq(folder, "/") ? "" : folder, path);
+    return arena_printf(arena, "%s/%s", streq(dir, "/") ? "" : dir, path);
 }
 
 char *path_of_programs(struct arena *arena)
@@ -137,12 +137,12 @@ const char *path_or_within(struct arena *arena, const char *path, const char *na
     return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode) ? path_join(arena, path, name) : path;
 }
 
-char *path_search(struct arena *arena, const char *folders, const char *name)
+char *path_search(struct arena *arena, const char *dirs, const char *name)
 {
     SCOPED(words, each);
-    text_split(arena, folders, ":", &each);
-    VEC_EACH (folder, &each) {
-        char *path = path_join(arena, *folder, name);
+    text_split(arena, dirs, ":", &each);
+    VEC_EACH (dir, &each) {
+        char *path = path_join(arena, *dir, name);
         if (access(path, X_OK) == 0)
             return path;
     }

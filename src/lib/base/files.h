@@ -1,4 +1,4 @@
-/* Whole files and folders. On failure these return false with errno set. */
+/* Whole files and directories. On failure these return false with errno set. */
 #pragma once
 
 #include <sys/types.h>
@@ -18,25 +18,25 @@ bool fd_write_all(int fd, const void *data, size_t size);
 bool file_replace(const char *path, const char *text, mode_t mode);
 bool file_replace_bytes(const char *path, const void *data, size_t size, mode_t mode);
 
-/* open(2) with mode 0666, which with O_CREAT also makes the file's folder if that is missing. */
-int file_open_making_folders(const char *path, int flags);
+/* open(2) with mode 0666, which with O_CREAT also makes the file's directory if that is missing. */
+int file_open_making_dirs(const char *path, int flags);
 
 /* Waits for an exclusive lock, which lasts until the descriptor that is returned is closed; or -1. A missing file is
  * made so that no other user can open it, and so hold the lock. */
 int file_lock(const char *path);
 
-/* Makes the folder and any missing parents. */
-bool folder_make(const char *path, mode_t mode);
-/* Appends the names in a folder, but none that starts with a dot. */
-bool folder_list(struct arena *arena, const char *path, struct words *names);
+/* Makes the directory and any missing parents. */
+bool dir_make(const char *path, mode_t mode);
+/* Appends the names in a directory, but none that starts with a dot. */
+bool dir_list(struct arena *arena, const char *path, struct words *names);
 
-/* The folder that holds `path`. */
+/* The directory that holds `path`. */
 char *path_parent(struct arena *arena, const char *path);
-/* `path` itself if it is absolute, else inside `folder`. */
-char *path_join(struct arena *arena, const char *folder, const char *path);
-/* The path itself, or the file of that name in it if it is a folder. */
+/* `path` itself if it is absolute, else inside `directory`. */
+char *path_join(struct arena *arena, const char *dir, const char *path);
+/* The path itself, or the file of that name in it if it is a directory. */
 const char *path_or_within(struct arena *arena, const char *path, const char *name);
-/* The program in the first of some folders, with colons between them, that has it; or NULL. */
-char *path_search(struct arena *arena, const char *folders, const char *name);
-/* The folder that holds the running program. */
+/* The program in the first of some directories, with colons between them, that has it; or NULL. */
+char *path_search(struct arena *arena, const char *dirs, const char *name);
+/* The directory that holds the running program. */
 char *path_of_programs(struct arena *arena);

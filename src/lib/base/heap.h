@@ -10,7 +10,7 @@ struct heap_item {
 
 struct heap {
     struct heap_item **items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void heap_done(struct heap *heap);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { MOST_DIGITS = 18 };
+enum { MAX_DIGITS = 18 };
 #define LARGEST_NUMBER 999999999999999999
 
 struct expansion {
@@ -54,8 +54,8 @@ static bool expand_from(struct expansion *expansion, const char *rest)
             return FAIL(expansion->err, "its brackets do not pair up");
         return expand_bracket(expansion, rest + 1, close + 1);
     }
-    if (expansion->names->count >= HOSTLIST_MOST_NAMES)
-        return FAIL(expansion->err, "it names more than %d hosts", HOSTLIST_MOST_NAMES);
+    if (expansion->names->count >= HOSTLIST_MAX_NAMES)
+        return FAIL(expansion->err, "it names more than %d hosts", HOSTLIST_MAX_NAMES);
     VEC_PUSH(expansion->names, arena_strdup(expansion->arena, buf_text(&expansion->name)));
     return true;
 }
@@ -99,7 +99,7 @@ static struct parts cut(const char *name, enum fold fold)
     size_t start = end;
     while (start && isdigit((unsigned char)name[start - 1]))
         start--;
-    int digits = end - start <= MOST_DIGITS ? (int)(end - start) : 0;
+    int digits = end - start <= MAX_DIGITS ? (int)(end - start) : 0;
     return (struct parts){name, name + end, (int)start, digits, digits ? strtoull(name + start, NULL, 10) : 0};
 }
 

@@ -4,7 +4,7 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
-enum { HOSTLIST_MOST_NAMES = 200000, HOSTLIST_LONGEST_NAME = 255 };
+enum { HOSTLIST_MAX_NAMES = 200000, HOSTLIST_LONGEST_NAME = 255 };
 
 /* Appends every name, in the order written. Commas and white space separate entries. */
 bool hostlist_expand(struct arena *arena, const char *list, struct words *names, struct error *err);

@@ -34,7 +34,7 @@ void log_reopen(void)
     if (exists && named.st_dev == current.st_dev && named.st_ino == current.st_ino)
         return;
     int fd = open_log();
-    /* Root has made the new file, and this daemon has given up root. The folder is its own. */
+    /* Root has made the new file, and this daemon has given up root. The directory is its own. */
     if (fd < 0 && errno == EACCES && exists && named.st_size == 0 && unlink(log_path) == 0)
         fd = open_log();
     if (fd < 0)
@@ -76,19 +76,19 @@ void log_line(const char *format, ...)
 
 void log_refusal(const char *format, ...)
 {
-    enum { MOST_EACH_SECOND = 20 };
+    enum { MAX_EACH_SECOND = 20 };
     static int64_t second;
     static size_t count;
     SCOPED(buf, text);
     int64_t now = clock_steady_ms() / 1000;
-    if (now != second && count > MOST_EACH_SECOND)
-        log_line("%zu more refusals were not logged", count - MOST_EACH_SECOND);
+    if (now != second && count > MAX_EACH_SECOND)
+        log_line("%zu more refusals were not logged", count - MAX_EACH_SECOND);
     count = now == second ? count + 1 : 1;
     second = now;
     va_list args;
     va_start(args, format);
     buf_vprintf(&text, format, args);
     va_end(args);
-    if (count <= MOST_EACH_SECOND)
+    if (count <= MAX_EACH_SECOND)
         log_line("%s", buf_text(&text));
 }

@@ -41,7 +41,7 @@ struct process {
 
 struct processes {
     struct process *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 /* The fields are described in proc(5). The name before them may hold any character. */
@@ -85,7 +85,7 @@ static void list_processes(struct processes *processes)
 {
     SCOPED(arena, arena);
     SCOPED(words, names);
-    folder_list(&arena, "/proc", &names);
+    dir_list(&arena, "/proc", &names);
     VEC_EACH (name, &names) {
         struct process process;
         uint32_t pid;
@@ -151,7 +151,7 @@ static bool waits_in_kernel(pid_t pid)
 {
     SCOPED(arena, arena);
     SCOPED(words, threads);
-    folder_list(&arena, arena_printf(&arena, "/proc/%d/task", pid), &threads);
+    dir_list(&arena, arena_printf(&arena, "/proc/%d/task", pid), &threads);
     VEC_EACH (thread, &threads) {
         SCOPED(buf, text);
         file_read(arena_printf(&arena, "/proc/%d/task/%s/status", pid, *thread), SIZE_MAX, &text);
@@ -173,7 +173,7 @@ static void add_listed_children(uint32_t pid, struct numbers *pids)
 {
     SCOPED(arena, arena);
     SCOPED(words, threads);
-    folder_list(&arena, arena_printf(&arena, "/proc/%u/task", pid), &threads);
+    dir_list(&arena, arena_printf(&arena, "/proc/%u/task", pid), &threads);
     VEC_EACH (thread, &threads) {
         SCOPED(buf, text);
         file_read(arena_printf(&arena, "/proc/%u/task/%s/children", pid, *thread), SIZE_MAX, &text);

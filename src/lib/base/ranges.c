@@ -3,7 +3,7 @@
 #include "lib/base/text.h"
 
 /* Bounds the work that overlapping ranges can cause. */
-enum { MOST_NUMBERS = 8 * 1000 * 1000 };
+enum { MAX_NUMBERS = 8 * 1000 * 1000 };
 
 static bool scan_range(const char **cursor, uint32_t max, struct numbers *numbers)
 {
@@ -15,7 +15,7 @@ static bool scan_range(const char **cursor, uint32_t max, struct numbers *number
         return false;
     if (scan_byte(cursor, ':') && !scan_number(cursor, UINT32_MAX, &step))
         return false;
-    if (last < first || !step || numbers->count + (last - first) / step >= MOST_NUMBERS)
+    if (last < first || !step || numbers->count + (last - first) / step >= MAX_NUMBERS)
         return false;
     for (uint64_t number = first; number <= last; number += step)
         VEC_PUSH(numbers, (uint32_t)number);

@@ -18,26 +18,26 @@ char *sysfs_path(struct arena *arena, const char *format, ...)
     return arena_strdup(arena, buf_text(&path));
 }
 
-const char *sysfs_text(struct arena *arena, const char *folder, const char *name)
+const char *sysfs_text(struct arena *arena, const char *dir, const char *name)
 {
     SCOPED(buf, text);
-    size_t size = file_read(path_join(arena, folder, name), LARGEST_FILE, &text) ? text.size : 0;
+    size_t size = file_read(path_join(arena, dir, name), LARGEST_FILE, &text) ? text.size : 0;
     while (size && isspace((unsigned char)text.data[size - 1]))
         size--;
     return arena_copy(arena, buf_text(&text), size);
 }
 
-bool sysfs_number(const char *folder, const char *name, uint64_t *number)
+bool sysfs_number(const char *dir, const char *name, uint64_t *number)
 {
     SCOPED(arena, arena);
-    const char *text = sysfs_text(&arena, folder, name);
+    const char *text = sysfs_text(&arena, dir, name);
     return scan_number(&text, UINT64_MAX, number) && !*text;
 }
 
-bool sysfs_write(const char *folder, const char *name, const char *text)
+bool sysfs_write(const char *dir, const char *name, const char *text)
 {
     SCOPED(arena, arena);
-    SCOPED_FD fd = open(path_join(&arena, folder, name), O_WRONLY | O_TRUNC | O_CLOEXEC);
+    SCOPED_FD fd = open(path_join(&arena, dir, name), O_WRONLY | O_TRUNC | O_CLOEXEC);
     return fd >= 0 && fd_write_all(fd, text, strlen(text));
 }
 

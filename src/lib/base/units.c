@@ -110,10 +110,10 @@ bool parse_age(const char *text, struct age *age)
 
 int64_t age_cutoff(struct age age, int64_t now)
 {
-    enum { MOST_MONTHS = 12000 };
+    enum { MAX_MONTHS = 12000 };
     if (!age.months)
         return MAX(0, now - age.seconds);
-    int months = (int)MIN(age.months, MOST_MONTHS);
+    int months = (int)MIN(age.months, MAX_MONTHS);
     /* A month before 31 March is no later than the end of February. */
     int64_t month_end = date_add(date_floor(now, DATE_MONTH), 1 - months, DATE_MONTH);
     return MAX(0, MIN(date_add(now, -months, DATE_MONTH), month_end));

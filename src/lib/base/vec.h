@@ -6,14 +6,14 @@
 #define VEC(type)                                                                                                      \
     struct {                                                                                                           \
         type *items;                                                                                                   \
-        size_t count, room;                                                                                            \
+        size_t count, capacity;                                                                                        \
     }
 
 #define VEC_PUSH(vec, ...)                                                                                             \
     do {                                                                                                               \
-        if ((vec)->count == (vec)->room) {                                                                             \
-            (vec)->room = (vec)->room ? 2 * (vec)->room : 4;                                                           \
-            (vec)->items = xrealloc((vec)->items, (vec)->room * sizeof(__typeof__(*(vec)->items)));                    \
+        if ((vec)->count == (vec)->capacity) {                                                                         \
+            (vec)->capacity = (vec)->capacity ? 2 * (vec)->capacity : 4;                                               \
+            (vec)->items = xrealloc((vec)->items, (vec)->capacity * sizeof(__typeof__(*(vec)->items)));                \
         }                                                                                                              \
         (vec)->items[(vec)->count] = (__VA_ARGS__);                                                                    \
         (vec)->count++;                                                                                                \
@@ -38,21 +38,21 @@
 
 /* Gives back the room that is not used. */
 #define VEC_TRIM(vec)                                                                                                  \
-    ((vec)->items = xrealloc((vec)->items, ((vec)->room = (vec)->count) * sizeof(__typeof__(*(vec)->items))))
+    ((vec)->items = xrealloc((vec)->items, ((vec)->capacity = (vec)->count) * sizeof(__typeof__(*(vec)->items))))
 
 #define VEC_SORT(vec, compare) sort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), compare)
 
-#define VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->room = 0)
+#define VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 
 /* Borrowed strings. */
 struct words {
     const char **items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct numbers {
     uint32_t *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 static inline void words_done(struct words *words)

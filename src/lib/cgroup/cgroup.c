@@ -12,78 +12,78 @@
 #include "lib/base/ranges.h"
 #include "lib/base/sysfs.h"
 
-bool cgroup_is_v2(const char *folder)
+bool cgroup_is_v2(const char *dir)
 {
     struct statfs facts;
-    return statfs(folder, &facts) == 0 && facts.f_type == CGROUP2_SUPER_MAGIC;
+    return statfs(dir, &facts) == 0 && facts.f_type == CGROUP2_SUPER_MAGIC;
 }
 
-bool cgroup_write(const char *folder, const char *name, const char *text, struct error *err)
+bool cgroup_write(const char *dir, const char *name, const char *text, struct error *err)
 {
-    return sysfs_write(folder, name, text) ||
-           FAIL(err, "cannot write %s to %s/%s: %s", text, folder, name, strerror(errno));
+    return sysfs_write(dir, name, text) || FAIL(err, "cannot write %s to %s/%s: %s", text, dir, name, strerror(errno));
 }
 
 struct cgroup cgroup_child(struct arena *arena, const struct cgroup *parent, const char *name)
 {
     struct cgroup child = {0};
     for (size_t role = 0; role < CGROUP_ROLES; role++)
-        if (parent->folders[role])
-            child.folders[role] = path_join(arena, parent->folders[role], name);
+        if (parent->dirs[role])
+            child.dirs[role] = path_join(arena, parent->dirs[role], name);
     return child;
 }
 
-void cgroup_list_folders(const struct cgroup *group, struct words *folders)
+void cgroup_list_dirs(const struct cgroup *group, struct words *dirs)
 {
     for (size_t role = 0; role < CGROUP_ROLES; role++) {
-        bool repeated = !group->folders[role];
+        bool repeated = !group->dirs[role];
         for (size_t earlier = 0; earlier < role && !repeated; earlier++)
-            repeated = group->folders[earlier] && streq(group->folders[earlier], group->folders[role]);
+            repeated = group->dirs[earlier] && streq(group->dirs[earlier], group->dirs[role]);
         if (!repeated)
-            VEC_PUSH(folders, group->folders[role]);
+            VEC_PUSH(dirs, group->dirs[role]);
     }
 }
 
 /* In version 2 the parent must hand a controller down. */
-static bool enable(const char *folder, const char *controller, struct error *err)
+static bool enable(const char *dir, const char *controller, struct error *err)
 {
     SCOPED(arena, arena);
-    const char *parent = folder ? path_parent(&arena, folder) : NULL;
+    const char *parent = dir ? path_parent(&arena, dir) : NULL;
     return !parent || !cgroup_is_v2(parent) ||
            strstr(sysfs_text(&arena, parent, "cgroup.subtree_control"), controller) ||
            cgroup_write(parent, "cgroup.subtree_control", arena_printf(&arena, "+%s", controller), err);
 }
 
 /* In version 1 a new cpuset is empty, and takes no process. */
-static bool inherit_cpus(const char *folder, struct error *err)
+static bool inherit_cpus(const char *dir, struct error *err)
 {
     SCOPED(arena, arena);
-    const char *parent = folder ? path_parent(&arena, folder) : NULL;
+    const char *parent = dir ? path_parent(&arena, dir) : NULL;
     return !parent || cgroup_is_v2(parent) ||
-           (cgroup_write(folder, "cpuset.cpus", sysfs_text(&arena, parent, "cpuset.effective_cpus"), err) &&
-            cgroup_write(folder, "cpuset.mems", sysfs_text(&arena, parent, "cpuset.effective_mems"), err));
+           (cgroup_write(dir, "cpuset.cpus", sysfs_text(&arena, parent, "cpuset.effective_cpus"), err) &&
+            cgroup_write(dir, "cpuset.mems", sysfs_text(&arena, parent, "cpuset.effective_mems"), err));
 }
 
-/* A job's own group that is there already has been left by a state folder that was deleted, and has that job's limits.
+/* A job's own group that is there already has been left by a state directory that was deleted, and has that job's
+ * limits.
  */
-static bool make_folder(const char *folder, bool is_shared)
+static bool make_dir(const char *dir, bool is_shared)
 {
-    if (mkdir(folder, 0755) == 0)
+    if (mkdir(dir, 0755) == 0)
         return true;
-    return errno == EEXIST && (is_shared || (cgroup_remove(folder) && mkdir(folder, 0755) == 0));
+    return errno == EEXIST && (is_shared || (cgroup_remove(dir) && mkdir(dir, 0755) == 0));
 }
 
 static bool make(const struct cgroup *group, bool is_shared, struct error *err)
 {
-    SCOPED(words, folders);
-    if (!enable(group->folders[CGROUP_CPUS], "cpuset", err) || !enable(group->folders[CGROUP_MEMORY], "memory", err) ||
-        !enable(group->folders[CGROUP_PIDS], "pids", err))
+    SCOPED(words, dirs);
+    if (!enable(group->dirs[CGROUP_CPUS], "cpuset", err) || !enable(group->dirs[CGROUP_MEMORY], "memory", err) ||
+        !enable(group->dirs[CGROUP_PIDS], "pids", err))
         return false;
-    cgroup_list_folders(group, &folders);
-    VEC_EACH (folder, &folders)
-        if (!make_folder(*folder, is_shared))
-            return FAIL(err, "cannot make %s: %s", *folder, strerror(errno));
-    return inherit_cpus(group->folders[CGROUP_CPUS], err);
+    cgroup_list_dirs(group, &dirs);
+    VEC_EACH (dir, &dirs)
+        if (!make_dir(*dir, is_shared))
+            return FAIL(err, "cannot make %s: %s", *dir, strerror(errno));
+    return inherit_cpus(group->dirs[CGROUP_CPUS], err);
 }
 
 bool cgroup_make(const struct cgroup *group, struct error *err)
@@ -99,10 +99,10 @@ bool cgroup_make_shared(const struct cgroup *group, struct error *err)
 /* Moving one thread spares the kernel a lock over the whole machine. */
 bool cgroup_join(const struct cgroup *group, struct error *err)
 {
-    SCOPED(words, folders);
-    cgroup_list_folders(group, &folders);
-    VEC_EACH (folder, &folders)
-        if (!cgroup_write(*folder, cgroup_is_v2(*folder) ? "cgroup.procs" : "tasks", "0", err))
+    SCOPED(words, dirs);
+    cgroup_list_dirs(group, &dirs);
+    VEC_EACH (dir, &dirs)
+        if (!cgroup_write(*dir, cgroup_is_v2(*dir) ? "cgroup.procs" : "tasks", "0", err))
             return false;
     return true;
 }
@@ -110,10 +110,10 @@ bool cgroup_join(const struct cgroup *group, struct error *err)
 bool cgroup_add(const struct cgroup *group, pid_t pid, struct error *err)
 {
     SCOPED(arena, arena);
-    SCOPED(words, folders);
-    cgroup_list_folders(group, &folders);
-    VEC_EACH (folder, &folders)
-        if (!cgroup_write(*folder, "cgroup.procs", arena_printf(&arena, "%d", pid), err))
+    SCOPED(words, dirs);
+    cgroup_list_dirs(group, &dirs);
+    VEC_EACH (dir, &dirs)
+        if (!cgroup_write(*dir, "cgroup.procs", arena_printf(&arena, "%d", pid), err))
             return false;
     return true;
 }
@@ -124,133 +124,132 @@ bool cgroup_set_cpus(const struct cgroup *group, const struct numbers *cpus, str
     SCOPED(numbers, allowed);
     SCOPED(numbers, kept);
     SCOPED(buf, list);
-    const char *folder = group->folders[CGROUP_CPUS];
-    if (!folder)
+    const char *dir = group->dirs[CGROUP_CPUS];
+    if (!dir)
         return true;
-    const char *name = cgroup_is_v2(folder) ? "cpuset.cpus.effective" : "cpuset.effective_cpus";
-    ranges_parse(sysfs_text(&arena, folder, name), UINT16_MAX, &allowed);
+    const char *name = cgroup_is_v2(dir) ? "cpuset.cpus.effective" : "cpuset.effective_cpus";
+    ranges_parse(sysfs_text(&arena, dir, name), UINT16_MAX, &allowed);
     VEC_EACH (cpu, &allowed)
         if (cpus->count && bsearch(cpu, cpus->items, cpus->count, sizeof(*cpu), compare_u32))
             VEC_PUSH(&kept, *cpu);
     ranges_format(&list, kept.items, kept.count);
-    return !kept.count || cgroup_write(folder, "cpuset.cpus", list.data, err);
+    return !kept.count || cgroup_write(dir, "cpuset.cpus", list.data, err);
 }
 
-bool cgroup_set_most_pids(const struct cgroup *group, uint64_t count, struct error *err)
+bool cgroup_set_max_pids(const struct cgroup *group, uint64_t count, struct error *err)
 {
     SCOPED(arena, arena);
-    const char *folder = group->folders[CGROUP_PIDS];
-    return !folder || cgroup_write(folder, "pids.max", arena_printf(&arena, "%" PRIu64, count), err);
+    const char *dir = group->dirs[CGROUP_PIDS];
+    return !dir || cgroup_write(dir, "pids.max", arena_printf(&arena, "%" PRIu64, count), err);
 }
 
 /* A kernel that keeps no count of swap has no file for it. */
-static bool write_size(const char *folder, const char *name, uint64_t mb, struct error *err)
+static bool write_size(const char *dir, const char *name, uint64_t mb, struct error *err)
 {
     SCOPED(arena, arena);
-    return cgroup_write(folder, name, arena_printf(&arena, "%" PRIu64 "M", mb), err) ||
+    return cgroup_write(dir, name, arena_printf(&arena, "%" PRIu64 "M", mb), err) ||
            (errno == ENOENT && strstr(name, "sw"));
 }
 
 bool cgroup_set_memory(const struct cgroup *group, struct memory_limits limits, struct error *err)
 {
     SCOPED(arena, arena);
-    const char *folder = group->folders[CGROUP_MEMORY];
-    if (!folder)
+    const char *dir = group->dirs[CGROUP_MEMORY];
+    if (!dir)
         return true;
-    if (cgroup_is_v2(folder))
-        return (!limits.kept_mb || write_size(folder, "memory.low", limits.kept_mb, err)) &&
-               (!limits.ram_mb || write_size(folder, "memory.max", limits.ram_mb, err)) &&
-               (!limits.total_mb || write_size(folder, "memory.swap.max", limits.total_mb - limits.ram_mb, err));
-    return (!limits.ram_mb || write_size(folder, "memory.limit_in_bytes", limits.ram_mb, err)) &&
-           (!limits.total_mb || write_size(folder, "memory.memsw.limit_in_bytes", limits.total_mb, err)) &&
+    if (cgroup_is_v2(dir))
+        return (!limits.kept_mb || write_size(dir, "memory.low", limits.kept_mb, err)) &&
+               (!limits.ram_mb || write_size(dir, "memory.max", limits.ram_mb, err)) &&
+               (!limits.total_mb || write_size(dir, "memory.swap.max", limits.total_mb - limits.ram_mb, err));
+    return (!limits.ram_mb || write_size(dir, "memory.limit_in_bytes", limits.ram_mb, err)) &&
+           (!limits.total_mb || write_size(dir, "memory.memsw.limit_in_bytes", limits.total_mb, err)) &&
            (limits.swappiness < 0 ||
-            cgroup_write(folder, "memory.swappiness", arena_printf(&arena, "%d", limits.swappiness), err));
+            cgroup_write(dir, "memory.swappiness", arena_printf(&arena, "%d", limits.swappiness), err));
 }
 
 uint64_t cgroup_oom_kills(const struct cgroup *group)
 {
     SCOPED(arena, arena);
-    const char *folder = group->folders[CGROUP_MEMORY];
-    const char *text =
-        folder ? sysfs_text(&arena, folder, cgroup_is_v2(folder) ? "memory.events" : "memory.oom_control") : "";
+    const char *dir = group->dirs[CGROUP_MEMORY];
+    const char *text = dir ? sysfs_text(&arena, dir, cgroup_is_v2(dir) ? "memory.events" : "memory.oom_control") : "";
     return strtoull(text_field(&arena, text, "oom_kill "), NULL, 10);
 }
 
-uint64_t cgroup_used_kb(const char *folder)
+uint64_t cgroup_used_kb(const char *dir)
 {
     SCOPED(arena, arena);
-    bool v2 = cgroup_is_v2(folder);
-    const char *text = sysfs_text(&arena, folder, "memory.stat");
+    bool v2 = cgroup_is_v2(dir);
+    const char *text = sysfs_text(&arena, dir, "memory.stat");
     uint64_t own = strtoull(text_field(&arena, text, v2 ? "anon " : "total_rss "), NULL, 10);
     uint64_t shared = strtoull(text_field(&arena, text, v2 ? "shmem " : "total_shmem "), NULL, 10);
     return (own + shared) / 1024;
 }
 
-uint64_t cgroup_peak_kb(const char *folder)
+uint64_t cgroup_peak_kb(const char *dir)
 {
     uint64_t bytes;
-    if (!folder || !sysfs_number(folder, cgroup_is_v2(folder) ? "memory.peak" : "memory.max_usage_in_bytes", &bytes))
+    if (!dir || !sysfs_number(dir, cgroup_is_v2(dir) ? "memory.peak" : "memory.max_usage_in_bytes", &bytes))
         return 0;
     return bytes / 1024;
 }
 
 /* In version 2 a lower memory.max kills the largest process of any job. A lower memory.high only swaps and reclaims. */
-bool cgroup_change_ram(const char *folder, uint64_t ram_mb)
+bool cgroup_change_ram(const char *dir, uint64_t ram_mb)
 {
     SCOPED(arena, arena);
     const char *size = arena_printf(&arena, "%" PRIu64 "M", ram_mb);
-    if (!cgroup_is_v2(folder))
-        return sysfs_write(folder, "memory.limit_in_bytes", ram_mb ? size : "-1");
+    if (!cgroup_is_v2(dir))
+        return sysfs_write(dir, "memory.limit_in_bytes", ram_mb ? size : "-1");
     if (!ram_mb)
-        return sysfs_write(folder, "memory.max", "max");
-    if (cgroup_used_kb(folder) > ram_mb * 1024) {
-        sysfs_write(folder, "memory.high", size);
-        sysfs_write(folder, "memory.high", "max");
+        return sysfs_write(dir, "memory.max", "max");
+    if (cgroup_used_kb(dir) > ram_mb * 1024) {
+        sysfs_write(dir, "memory.high", size);
+        sysfs_write(dir, "memory.high", "max");
     }
-    return cgroup_used_kb(folder) <= ram_mb * 1024 && sysfs_write(folder, "memory.max", size);
+    return cgroup_used_kb(dir) <= ram_mb * 1024 && sysfs_write(dir, "memory.max", size);
 }
 
-bool cgroup_freeze(const char *folder, bool frozen)
+bool cgroup_freeze(const char *dir, bool frozen)
 {
-    if (!folder)
+    if (!dir)
         return false;
-    if (cgroup_is_v2(folder))
-        return sysfs_write(folder, "cgroup.freeze", frozen ? "1" : "0");
-    return sysfs_write(folder, "freezer.state", frozen ? "FROZEN" : "THAWED");
+    if (cgroup_is_v2(dir))
+        return sysfs_write(dir, "cgroup.freeze", frozen ? "1" : "0");
+    return sysfs_write(dir, "freezer.state", frozen ? "FROZEN" : "THAWED");
 }
 
 /* In version 1 a frozen process does not die until it is thawed, as it is when it leaves the group. */
-void cgroup_let_die(const char *folder, pid_t pid)
+void cgroup_let_die(const char *dir, pid_t pid)
 {
     SCOPED(arena, arena);
-    if (!cgroup_is_v2(folder))
-        sysfs_write(path_parent(&arena, folder), "cgroup.procs", arena_printf(&arena, "%d", pid));
+    if (!cgroup_is_v2(dir))
+        sysfs_write(path_parent(&arena, dir), "cgroup.procs", arena_printf(&arena, "%d", pid));
 }
 
 /* Each comes after its parent. */
-static void list_tree(struct arena *arena, const char *folder, struct words *folders)
+static void list_tree(struct arena *arena, const char *dir, struct words *dirs)
 {
-    VEC_PUSH(folders, folder);
-    for (size_t i = 0; i < folders->count; i++) {
+    VEC_PUSH(dirs, dir);
+    for (size_t i = 0; i < dirs->count; i++) {
         SCOPED(words, names);
         struct stat facts;
-        if (stat(folders->items[i], &facts) != 0 || facts.st_nlink <= 2) /* no folder is in it */
+        if (stat(dirs->items[i], &facts) != 0 || facts.st_nlink <= 2) /* no directory is in it */
             continue;
-        folder_list(arena, folders->items[i], &names);
+        dir_list(arena, dirs->items[i], &names);
         VEC_EACH (name, &names) {
-            const char *path = path_join(arena, folders->items[i], *name);
+            const char *path = path_join(arena, dirs->items[i], *name);
             if (lstat(path, &facts) == 0 && S_ISDIR(facts.st_mode))
-                VEC_PUSH(folders, path);
+                VEC_PUSH(dirs, path);
         }
     }
 }
 
-void cgroup_list_processes(const char *folder, struct numbers *pids)
+void cgroup_list_processes(const char *dir, struct numbers *pids)
 {
     SCOPED(arena, arena);
-    SCOPED(words, folders);
-    list_tree(&arena, folder, &folders);
-    VEC_EACH (each, &folders) {
+    SCOPED(words, dirs);
+    list_tree(&arena, dir, &dirs);
+    VEC_EACH (each, &dirs) {
         uint64_t pid;
         for (const char *at = sysfs_text(&arena, *each, "cgroup.procs"); scan_number(&at, INT32_MAX, &pid);
              scan_byte(&at, '\n'))
@@ -259,21 +258,21 @@ void cgroup_list_processes(const char *folder, struct numbers *pids)
     }
 }
 
-bool cgroup_remove(const char *folder)
+bool cgroup_remove(const char *dir)
 {
     SCOPED(arena, arena);
-    SCOPED(words, folders);
+    SCOPED(words, dirs);
     SCOPED(numbers, pids);
-    list_tree(&arena, folder, &folders);
-    for (size_t i = folders.count; i-- > 1;)
-        rmdir(folders.items[i]);
-    if (rmdir(folder) == 0 || errno != EBUSY)
+    list_tree(&arena, dir, &dirs);
+    for (size_t i = dirs.count; i-- > 1;)
+        rmdir(dirs.items[i]);
+    if (rmdir(dir) == 0 || errno != EBUSY)
         return true;
-    if (!sysfs_write(folder, "cgroup.kill", "1"))
-        cgroup_list_processes(folder, &pids);
+    if (!sysfs_write(dir, "cgroup.kill", "1"))
+        cgroup_list_processes(dir, &pids);
     VEC_EACH (pid, &pids)
         kill((pid_t)*pid, SIGKILL);
-    cgroup_freeze(folder, false);
+    cgroup_freeze(dir, false);
     errno = EBUSY;
     return false;
 }

@@ -9,9 +9,9 @@
 /* The group that tracks processes is also the one that freezes them. */
 enum cgroup_role { CGROUP_TRACKING, CGROUP_DEVICES, CGROUP_CPUS, CGROUP_MEMORY, CGROUP_PIDS, CGROUP_ROLES };
 
-/* A folder for each role, or NULL. Several may be the same. */
+/* A directory for each role, or NULL. Several may be the same. */
 struct cgroup {
-    const char *folders[CGROUP_ROLES];
+    const char *dirs[CGROUP_ROLES];
 };
 
 /* Finds where groups can be made for each role that is wanted, by making one of that name. `reasons` says why not. */
@@ -19,8 +19,8 @@ void cgroup_survey(struct arena *arena, const char *name, const bool *wanted, st
                    const char **reasons);
 
 struct cgroup cgroup_child(struct arena *arena, const struct cgroup *parent, const char *name);
-/* Appends each different folder. */
-void cgroup_list_folders(const struct cgroup *group, struct words *folders);
+/* Appends each different directory. */
+void cgroup_list_dirs(const struct cgroup *group, struct words *dirs);
 /* Its parent must hold no process, unless it is a root. */
 bool cgroup_make(const struct cgroup *group, struct error *err);
 /* The same for one that several jobs lie below, and that is left as it is if it is there. */
@@ -34,7 +34,7 @@ bool cgroup_add(const struct cgroup *group, pid_t pid, struct error *err);
  * whose name does not tell its device, is appended to `absent`. */
 bool cgroup_deny(const struct cgroup *group, const struct words *files, struct words *absent, struct error *err);
 /* Of processes and threads together. */
-bool cgroup_set_most_pids(const struct cgroup *group, uint64_t count, struct error *err);
+bool cgroup_set_max_pids(const struct cgroup *group, uint64_t count, struct error *err);
 /* By the operating system's numbers. Those that the parent lacks are left out, unless that is all of them. */
 bool cgroup_set_cpus(const struct cgroup *group, const struct numbers *cpus, struct error *err);
 
@@ -47,23 +47,23 @@ struct memory_limits {
 bool cgroup_set_memory(const struct cgroup *group, struct memory_limits limits, struct error *err);
 uint64_t cgroup_oom_kills(const struct cgroup *group);
 /* These two are 0 if they cannot be read. The first leaves out cached files, and the second does not. */
-uint64_t cgroup_used_kb(const char *folder);
-uint64_t cgroup_peak_kb(const char *folder);
+uint64_t cgroup_used_kb(const char *dir);
+uint64_t cgroup_peak_kb(const char *dir);
 /* Changes the limit of a group that is in use; 0 lifts it. It fails, and kills nothing, if what can be reclaimed is
  * not enough to get below it. */
-bool cgroup_change_ram(const char *folder, uint64_t ram_mb);
+bool cgroup_change_ram(const char *dir, uint64_t ram_mb);
 
-/* False if the folder is NULL, is not there or has no freezer. */
-bool cgroup_freeze(const char *folder, bool frozen);
+/* False if the directory is NULL, is not there or has no freezer. */
+bool cgroup_freeze(const char *dir, bool frozen);
 /* For a process of a frozen job that has been sent SIGKILL. */
-void cgroup_let_die(const char *folder, pid_t pid);
+void cgroup_let_die(const char *dir, pid_t pid);
 
-/* Appends the processes in the folder and below it. */
-void cgroup_list_processes(const char *folder, struct numbers *pids);
-/* Removes the folder and those below it. If processes are in the way, it kills them and returns false. */
-bool cgroup_remove(const char *folder);
+/* Appends the processes in the directory and below it. */
+void cgroup_list_processes(const char *dir, struct numbers *pids);
+/* Removes the directory and those below it. If processes are in the way, it kills them and returns false. */
+bool cgroup_remove(const char *dir);
 
 /* ---- For the files about cgroups ---- */
 
-bool cgroup_is_v2(const char *folder);
-bool cgroup_write(const char *folder, const char *name, const char *text, struct error *err);
+bool cgroup_is_v2(const char *dir);
+bool cgroup_write(const char *dir, const char *name, const char *text, struct error *err);

@@ -19,7 +19,7 @@ struct device {
 
 struct program {
     struct bpf_insn *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 enum finding { IS_DEVICE, IS_NO_DEVICE, IS_ABSENT, IS_UNKNOWN };
@@ -106,7 +106,7 @@ static void emit_denial(struct program *program, struct device device)
 }
 
 /* The kernel wants every byte that a call does not use to be zero. */
-static bool attach(const char *folder, const struct program *program, struct error *err)
+static bool attach(const char *dir, const struct program *program, struct error *err)
 {
     union bpf_attr load, link;
     memset(&load, 0, sizeof(load));
@@ -116,35 +116,35 @@ static bool attach(const char *folder, const struct program *program, struct err
     load.insn_cnt = (uint32_t)program->count;
     load.license = (uintptr_t) "MIT";
     SCOPED_FD loaded = (int)syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
-    SCOPED_FD target = loaded < 0 ? -1 : open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    SCOPED_FD target = loaded < 0 ? -1 : open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     link.target_fd = (uint32_t)target;
     link.attach_bpf_fd = (uint32_t)loaded;
     link.attach_type = BPF_CGROUP_DEVICE;
     link.attach_flags = BPF_F_ALLOW_MULTI;
     return (target >= 0 && syscall(SYS_bpf, BPF_PROG_ATTACH, &link, sizeof(link)) == 0) ||
-           FAIL(err, "cannot put a device filter on %s: %s", folder, strerror(errno));
+           FAIL(err, "cannot put a device filter on %s: %s", dir, strerror(errno));
 }
 
-static bool deny_by_list(const char *folder, const struct device *devices, size_t count, struct error *err)
+static bool deny_by_list(const char *dir, const struct device *devices, size_t count, struct error *err)
 {
     SCOPED(arena, arena);
     for (const struct device *device = devices; device < devices + count; device++) {
         const char *rule =
             arena_printf(&arena, "%c %u:%u rwm", device->is_block ? 'b' : 'c', device->major, device->minor);
-        if (!cgroup_write(folder, "devices.deny", rule, err))
+        if (!cgroup_write(dir, "devices.deny", rule, err))
             return false;
     }
     return true;
 }
 
-static bool deny_by_program(const char *folder, const struct device *devices, size_t count, struct error *err)
+static bool deny_by_program(const char *dir, const struct device *devices, size_t count, struct error *err)
 {
     struct program program = {0};
     emit_start(&program);
     for (size_t i = 0; i < count; i++)
         emit_denial(&program, devices[i]);
     emit_verdict(&program, true);
-    bool ok = attach(folder, &program, err);
+    bool ok = attach(dir, &program, err);
     VEC_FREE(&program);
     return ok;
 }
@@ -152,8 +152,8 @@ static bool deny_by_program(const char *folder, const struct device *devices, si
 bool cgroup_deny(const struct cgroup *group, const struct words *files, struct words *absent, struct error *err)
 {
     SCOPED(arena, arena);
-    const char *folder = group->folders[CGROUP_DEVICES];
-    if (!folder)
+    const char *dir = group->dirs[CGROUP_DEVICES];
+    if (!dir)
         return true;
     struct device *devices = ARENA_NEW(&arena, struct device, files->count);
     size_t count = 0;
@@ -168,7 +168,7 @@ bool cgroup_deny(const struct cgroup *group, const struct words *files, struct w
     }
     if (!count)
         return true;
-    if (cgroup_is_v2(folder))
-        return deny_by_program(folder, devices, count, err);
-    return deny_by_list(folder, devices, count, err);
+    if (cgroup_is_v2(dir))
+        return deny_by_program(dir, devices, count, err);
+    return deny_by_list(dir, devices, count, err);
 }

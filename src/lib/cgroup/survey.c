@@ -50,7 +50,7 @@ static const char *find_unified(struct arena *arena)
     if (!lent || access(lent, W_OK) != 0)
         return root;
     const char *leaf = path_join(arena, lent, "holder");
-    folder_make(leaf, 0755);
+    dir_make(leaf, 0755);
     text_split(arena, sysfs_text(arena, lent, "cgroup.procs"), "\n", &pids);
     VEC_EACH (pid, &pids)
         sysfs_write(leaf, "cgroup.procs", *pid);
@@ -67,12 +67,12 @@ static bool try_role(const char *base, const char *name, enum cgroup_role role, 
         return FAIL(err, "Berth was not started as root");
     if (!base)
         return FAIL(err, "no cgroup hierarchy is mounted for it");
-    trial.folders[role] = path_join(&arena, base, name);
+    trial.dirs[role] = path_join(&arena, base, name);
     VEC_PUSH(&files, "/dev/full");
     bool ok = cgroup_make(&trial, err) && cgroup_deny(&trial, &files, &absent, err) &&
-              cgroup_set_most_pids(&trial, 1, err) &&
+              cgroup_set_max_pids(&trial, 1, err) &&
               cgroup_set_memory(&trial, (struct memory_limits){.ram_mb = 1024, .swappiness = -1}, err);
-    cgroup_remove(trial.folders[role]);
+    cgroup_remove(trial.dirs[role]);
     return ok;
 }
 
@@ -87,15 +87,15 @@ void cgroup_survey(struct arena *arena, const char *name, const bool *wanted, st
     *base = (struct cgroup){0};
     for (enum cgroup_role role = CGROUP_ROLES; role--;) {
         struct error err;
-        const char *folder = find_mount(arena, controllers[role]);
-        if (!folder)
-            folder = unified;
-        bool ok = wanted[role] && try_role(folder, name, role, &err);
-        base->folders[role] = ok ? folder : NULL;
+        const char *dir = find_mount(arena, controllers[role]);
+        if (!dir)
+            dir = unified;
+        bool ok = wanted[role] && try_role(dir, name, role, &err);
+        base->dirs[role] = ok ? dir : NULL;
         reasons[role] = ok || !wanted[role] ? NULL : arena_strdup(arena, err.text);
     }
     /* With no freezer, any hierarchy can at least track. */
     for (enum cgroup_role other = CGROUP_DEVICES; wanted[CGROUP_TRACKING] && other < CGROUP_ROLES; other++)
-        if (!base->folders[CGROUP_TRACKING])
-            base->folders[CGROUP_TRACKING] = base->folders[other];
+        if (!base->dirs[CGROUP_TRACKING])
+            base->dirs[CGROUP_TRACKING] = base->dirs[other];
 }

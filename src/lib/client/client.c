@@ -21,7 +21,7 @@ static bool connect_once(struct client *client, struct error *err)
 {
     SCOPED(arena, arena);
     if (!client->state)
-        client->state = state_folder_to_use(&client->arena);
+        client->state = state_dir_to_use(&client->arena);
     int fd = socket_connect(state_controller_socket(&arena, client->state));
     client->lost = fd < 0 && (errno == ENOENT || errno == ECONNREFUSED);
     if (client->lost)
@@ -192,12 +192,12 @@ static bool ask_for_page(struct client *client, const Message *request, Bookmark
 }
 
 /* `*room` is 0 while the job's steps are still those of its first entry. */
-static void add_steps(struct arena *arena, JobInfo *job, const JobInfo *more, size_t *room)
+static void add_steps(struct arena *arena, JobInfo *job, const JobInfo *more, size_t *capacity)
 {
     size_t count = job->n_steps + more->n_steps;
-    if (count > *room) {
-        *room = 2 * count;
-        Step **steps = ARENA_NEW(arena, Step *, *room);
+    if (count > *capacity) {
+        *capacity = 2 * count;
+        Step **steps = ARENA_NEW(arena, Step *, *capacity);
         for (size_t i = 0; i < job->n_steps; i++)
             steps[i] = job->steps[i];
         job->steps = steps;
@@ -209,7 +209,7 @@ static void add_steps(struct arena *arena, JobInfo *job, const JobInfo *more, si
 bool client_list(struct client *client, const Message *request, struct job_listing *listing, struct error *err)
 {
     JobSpec *spec = NULL;
-    size_t step_room = 0;
+    size_t step_capacity = 0;
     if (!ask_for_page(client, request, NULL, err))
         return false;
     for (size_t pages = 1; pages;) {
@@ -222,9 +222,10 @@ bool client_list(struct client *client, const Message *request, struct job_listi
         for (size_t i = 0; list && i < list->n_jobs; i++) {
             JobInfo *info = list->jobs[i];
             if (info->continues && listing->jobs.count)
-                add_steps(&client->arena, (JobInfo *)listing->jobs.items[listing->jobs.count - 1], info, &step_room);
+                add_steps(&client->arena, (JobInfo *)listing->jobs.items[listing->jobs.count - 1], info,
+                          &step_capacity);
             else
-                step_room = 0;
+                step_capacity = 0;
             info->spec = spec = info->spec ? info->spec : spec;
             if (info->job && spec)
                 VEC_PUSH(&listing->jobs, info);

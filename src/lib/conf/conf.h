@@ -52,7 +52,7 @@ void conf_drop_amendments(struct cluster *cluster);
 
 struct setting_list {
     Setting **items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 /* Append every key with its value, as scontrol shows them. */

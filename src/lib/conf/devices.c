@@ -44,7 +44,7 @@ static void add_listed(struct loader *loader, const struct node *node, struct de
                          : line->joint_files           ? 1
                          : line->files                 ? line->file_count
                                                        : line->amount;
-        for (size_t i = 0; i < count && devices->count <= NODE_MOST_GPUS; i++)
+        for (size_t i = 0; i < count && devices->count <= NODE_MAX_GPUS; i++)
             VEC_PUSH(devices, (struct device){line, line->files ? line->files[i] : "", NULL, devices->count});
     }
     drop_repeats(loader, node, devices);

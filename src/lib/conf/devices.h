@@ -18,7 +18,7 @@ struct device {
 
 struct devices {
     struct device *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void devices_done(struct devices *devices);

@@ -212,9 +212,9 @@ void gpus_assign(struct loader *loader, struct node *node, struct gres_list *wan
     uint64_t total = 0;
     VEC_EACH (gres, wanted)
         total += MIN(gres->count, UINT32_MAX);
-    if (total > NODE_MOST_GPUS) {
+    if (total > NODE_MAX_GPUS) {
         problem_error(loader->problems, origin_find(node->origins, "Gres"), "", "a node can have at most %d GPUs",
-                      NODE_MOST_GPUS);
+                      NODE_MAX_GPUS);
         return;
     }
     bool detected = hardware && hardware->detected;

@@ -10,9 +10,9 @@ static void add_counted(struct loader *loader, struct node *node, const struct g
     while (kind < cluster->counted_kinds.count && !(strcaseeq(cluster->counted_kinds.items[kind].name, gres->name) &&
                                                     strcaseeq(cluster->counted_kinds.items[kind].type, gres->type)))
         kind++;
-    if (kind == MOST_COUNTED_KINDS) {
+    if (kind == MAX_COUNTED_KINDS) {
         problem_error(loader->problems, origin_find(node->origins, "Gres"), "",
-                      "a cluster can have at most %d kinds of resource besides GPUs", MOST_COUNTED_KINDS);
+                      "a cluster can have at most %d kinds of resource besides GPUs", MAX_COUNTED_KINDS);
         return;
     }
     if (kind == cluster->counted_kinds.count)

@@ -16,7 +16,7 @@ struct gres_line {
 
 struct node_lines {
     const struct gres_line **items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 /* `by_node` has an entry for each node. */

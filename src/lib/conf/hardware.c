@@ -36,10 +36,10 @@ static const Hardware *read_file(struct loader *loader, const char *path)
 /* The default is about the GPU nodes. */
 const char *conf_hardware_path(struct arena *arena, const struct cluster *cluster, const struct node *node)
 {
-    const char *folder = path_join(arena, path_parent(arena, cluster->path), "hardware");
+    const char *dir = path_join(arena, path_parent(arena, cluster->path), "hardware");
     const char *const names[][2] = {{node->name, "xml"}, {node->name, "txt"}, {"default", "xml"}, {"default", "txt"}};
     for (size_t i = 0; i < (strcasestr(text_or(node->gres_as_written, node->gres), "gpu") ? 4U : 2U); i++) {
-        const char *path = arena_printf(arena, "%s/%s.%s", folder, names[i][0], names[i][1]);
+        const char *path = arena_printf(arena, "%s/%s.%s", dir, names[i][0], names[i][1]);
         if (access(path, F_OK) == 0)
             return path;
     }

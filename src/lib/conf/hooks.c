@@ -5,7 +5,7 @@
 #include "lib/base/files.h"
 #include "lib/conf/loader.h"
 
-#define USUAL_COMPLETION_LOG "/var/log/slurm_jobcomp.log"
+#define DEFAULT_COMPLETION_LOG "/var/log/slurm_jobcomp.log"
 
 static const struct {
     const char *key;
@@ -24,14 +24,14 @@ static const struct {
     {"UnkillableStepProgram", offsetof(struct hooks, unkillable)},
 };
 
-/* With links followed. Of a pattern, the folder that it looks in counts. */
-static bool lies_inside(struct arena *arena, const char *path, const char *folder)
+/* With links followed. Of a pattern, the directory that it looks in counts. */
+static bool lies_inside(struct arena *arena, const char *path, const char *dir)
 {
-    char real_path[PATH_MAX], real_folder[PATH_MAX];
-    if (!realpath(strpbrk(path, "*?[") ? path_parent(arena, path) : path, real_path) || !realpath(folder, real_folder))
+    char real_path[PATH_MAX], real_dir[PATH_MAX];
+    if (!realpath(strpbrk(path, "*?[") ? path_parent(arena, path) : path, real_path) || !realpath(dir, real_dir))
         return false;
-    size_t size = strlen(real_folder);
-    return !strncmp(real_path, real_folder, size) && (real_path[size] == '/' || !real_path[size]);
+    size_t size = strlen(real_dir);
+    return !strncmp(real_path, real_dir, size) && (real_path[size] == '/' || !real_path[size]);
 }
 
 static void note_skipped(struct loader *loader, const struct origin *origin, const char *why)
@@ -43,11 +43,10 @@ static void note_skipped(struct loader *loader, const struct origin *origin, con
 static const char *settle_path(struct loader *loader, const struct origin *origin)
 {
     const struct cluster *cluster = loader->cluster;
-    const char *folder = path_parent(loader->arena, cluster->path),
-               *path = path_join(loader->arena, folder, origin->text);
+    const char *dir = path_parent(loader->arena, cluster->path), *path = path_join(loader->arena, dir, origin->text);
     if (!*origin->text || strcaseeq(origin->text, "none"))
         return "";
-    if (!cluster->emulated || lies_inside(loader->arena, path, folder))
+    if (!cluster->emulated || lies_inside(loader->arena, path, dir))
         return path;
     note_skipped(loader, origin, "it is not a file in the config's folder");
     return "";
@@ -93,10 +92,10 @@ static const char *settle_completion_log(struct loader *loader)
                         "Berth does not act on this: no record of a job's end is sent there");
         return "";
     }
-    const char *folder = path_parent(loader->arena, cluster->path);
-    const char *path = path_join(loader->arena, folder, place && *place->text ? place->text : USUAL_COMPLETION_LOG);
+    const char *dir = path_parent(loader->arena, cluster->path);
+    const char *path = path_join(loader->arena, dir, place && *place->text ? place->text : DEFAULT_COMPLETION_LOG);
     bool is_new = lstat(path, &(struct stat){0}) != 0;
-    if (!cluster->emulated || lies_inside(loader->arena, is_new ? path_parent(loader->arena, path) : path, folder))
+    if (!cluster->emulated || lies_inside(loader->arena, is_new ? path_parent(loader->arena, path) : path, dir))
         return path;
     note_skipped(loader, place ? place : type, "the file is not in the config's folder");
     return "";
@@ -108,17 +107,17 @@ static const char *settle_script(struct loader *loader, const char *key, const c
     SCOPED(words, plugins);
     const struct cluster *cluster = loader->cluster;
     const struct origin *origin = origin_find(cluster->settings.origins, key);
-    const char *folder = path_parent(loader->arena, cluster->path), *path = "";
+    const char *dir = path_parent(loader->arena, cluster->path), *path = "";
     if (!origin)
         return "";
     text_split(loader->arena, origin->text, ",", &plugins);
     VEC_EACH (plugin, &plugins) {
         if (strcaseeq(text_base_name(*plugin), "lua"))
-            path = path_join(loader->arena, folder, name);
+            path = path_join(loader->arena, dir, name);
         else if (!strcaseeq(text_base_name(*plugin), "none"))
             settle_plugin(loader, origin, text_base_name(*plugin), *path != '\0');
     }
-    if (*path && cluster->emulated && !lies_inside(loader->arena, path, folder)) {
+    if (*path && cluster->emulated && !lies_inside(loader->arena, path, dir)) {
         note_skipped(loader, origin, arena_printf(loader->arena, "the config's folder has no %s", name));
         return "";
     }

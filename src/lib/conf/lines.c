@@ -8,7 +8,7 @@
 #include "lib/base/files.h"
 #include "lib/base/textfile.h"
 
-enum { LARGEST_FILE = 64 << 20, DEEPEST_INCLUDE = 16, MOST_FILES = 10000 };
+enum { LARGEST_FILE = 64 << 20, DEEPEST_INCLUDE = 16, MAX_FILES = 10000 };
 
 #define BLANKS " \t\f\v"
 
@@ -144,20 +144,20 @@ static void parse_words(struct line_reader *reader, const struct joined *joined,
     VEC_PUSH(lines, (struct line){arena_copy(reader->arena, &entry, sizeof(entry)), 1});
 }
 
-static bool is_inside(const char *path, const char *folder)
+static bool is_inside(const char *path, const char *dir)
 {
-    size_t size = strlen(folder);
-    return strncmp(path, folder, size) == 0 && path[size] == '/' && !strstr(path + size, "/../");
+    size_t size = strlen(dir);
+    return strncmp(path, dir, size) == 0 && path[size] == '/' && !strstr(path + size, "/../");
 }
 
-/* Where the file would be in a copy of the config's folder. */
+/* Where the file would be in a copy of the config's directory. */
 static const char *move_inside(const struct line_reader *reader, const char *path)
 {
     const char *name = text_base_name(path), *parent = text_base_name(path_parent(reader->arena, path));
-    const char *below = path_join(reader->arena, reader->folder, parent), *suffix = strrchr(parent, '.');
+    const char *below = path_join(reader->arena, reader->dir, parent), *suffix = strrchr(parent, '.');
     bool is_for_parts = suffix && streq(suffix, ".d") && parent != suffix;
     bool lies_below = is_for_parts && (strchr(name, '*') || access(below, F_OK) == 0);
-    return path_join(reader->arena, lies_below ? below : reader->folder, name);
+    return path_join(reader->arena, lies_below ? below : reader->dir, name);
 }
 
 static const char *include_path(struct line_reader *reader, const char *written, const char *including)
@@ -172,10 +172,10 @@ static const char *include_path(struct line_reader *reader, const char *written,
         }
     }
     const char *path = buf_text(&name);
-    if (*path == '/' && reader->confined && !is_inside(path, reader->folder))
+    if (*path == '/' && reader->confined && !is_inside(path, reader->dir))
         return move_inside(reader, path);
     const char *beside = path_join(reader->arena, path_parent(reader->arena, including), path);
-    return access(beside, F_OK) == 0 ? beside : path_join(reader->arena, reader->folder, path);
+    return access(beside, F_OK) == 0 ? beside : path_join(reader->arena, reader->dir, path);
 }
 
 static bool read_text(const struct line_reader *reader, const char *path, struct buf *text)
@@ -196,8 +196,8 @@ static void include_files(struct line_reader *reader, const struct joined *joine
                           struct lines *lines)
 {
     struct origin include = {.key = joined->text.data, .at = joined->first};
-    if (depth == DEEPEST_INCLUDE || reader->files_read > MOST_FILES) {
-        reader->files_read = MOST_FILES + 1;
+    if (depth == DEEPEST_INCLUDE || reader->files_read > MAX_FILES) {
+        reader->files_read = MAX_FILES + 1;
         problem_error(reader->problems, &include, "check that no file includes itself", "too many levels of Include");
         return;
     }
@@ -261,9 +261,9 @@ void lines_add(struct line_reader *reader, const char *text, struct where at, st
 void lines_read_optional(struct line_reader *reader, const char *name, struct lines *lines)
 {
     SCOPED(buf, text);
-    const char *path = path_join(reader->arena, reader->folder, name);
-    if (reader->confined && *name == '/' && !is_inside(path, reader->folder))
-        path = path_join(reader->arena, reader->folder, text_base_name(path));
+    const char *path = path_join(reader->arena, reader->dir, name);
+    if (reader->confined && *name == '/' && !is_inside(path, reader->dir))
+        path = path_join(reader->arena, reader->dir, text_base_name(path));
     if (read_text(reader, path, &text) || errno != ENOENT)
         lines_read(reader, path, lines);
 }

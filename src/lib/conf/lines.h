@@ -10,14 +10,14 @@ struct line {
 
 struct lines {
     struct line *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct line_reader {
     struct arena *arena;
     struct problems *problems;
-    const char *folder; /* of slurm.conf */
-    bool confined;      /* an Include outside the folder is looked for inside it, by its base name */
+    const char *dir; /* of slurm.conf */
+    bool confined;   /* an Include outside the directory is looked for inside it, by its base name */
     const struct conf_examiner *examiner;
     struct map *texts;         /* gains what is read; or NULL */
     const struct map *earlier; /* stands in for the files that it has; or NULL */
@@ -32,5 +32,5 @@ void lines_done(struct lines *lines);
 void lines_read(struct line_reader *reader, const char *path, struct lines *lines);
 /* The same for one line that is in no file. */
 void lines_add(struct line_reader *reader, const char *text, struct where at, struct lines *lines);
-/* The same for a file that need not be there. The name may be relative to the folder. */
+/* The same for a file that need not be there. The name may be relative to the directory. */
 void lines_read_optional(struct line_reader *reader, const char *name, struct lines *lines);

@@ -185,7 +185,7 @@ static void read_slurm_conf(struct loader *loader, struct line_reader *reader)
     }
 
     struct origin file = {.at = {cluster->path, 0}};
-    if (loader->problems->errors == errors && !cluster->nodes.count && !cluster->settings.network.most_nodes)
+    if (loader->problems->errors == errors && !cluster->nodes.count && !cluster->settings.network.max_node_count)
         problem_error(
             loader->problems, &file,
             "add a line such as NodeName=node1 CPUs=8 RealMemory=32000, or set MaxNodeCount if all are to join",

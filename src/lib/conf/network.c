@@ -50,9 +50,9 @@ void network_settle(struct loader *loader)
     struct network_rules *rules = &settings->network;
     const struct origin *store = origin_find(settings->origins, "StateStore");
     bool emulated = loader->cluster->emulated;
-    rules->port = emulated ? USUAL_CONTROLLER_PORT : read_port(loader, "SlurmctldPort", rules->port_text);
+    rules->port = emulated ? DEFAULT_CONTROLLER_PORT : read_port(loader, "SlurmctldPort", rules->port_text);
     rules->tunnel_port =
-        emulated ? USUAL_CONTROLLER_PORT + 1 : read_port(loader, "SlurmdPort", rules->tunnel_port_text);
+        emulated ? DEFAULT_CONTROLLER_PORT + 1 : read_port(loader, "SlurmdPort", rules->tunnel_port_text);
     rules->controllers = emulated ? "" : list_controllers(loader, true);
     rules->controller_names = list_controllers(loader, false);
     if (!store)

@@ -64,7 +64,7 @@ static bool settle_layout(struct loader *loader, struct node *node)
     uint64_t cpus = node->cpus ? node->cpus : node->procs;
     if (MAX(MAX(cpus, node->cores_per_socket),
             MAX(MAX(node->boards, node->sockets), MAX(node->sockets_per_board, node->threads_per_core))) >
-        NODE_MOST_CPUS)
+        NODE_MAX_CPUS)
         return false;
     node->boards = MAX(node->boards, 1);
     node->cores_per_socket = MAX(node->cores_per_socket, 1);
@@ -74,7 +74,7 @@ static bool settle_layout(struct loader *loader, struct node *node)
     if (!node->sockets)
         node->sockets = (uint32_t)MAX(node->boards, cpus / node->cores_per_socket / node->threads_per_core);
     uint64_t cores = (uint64_t)node->sockets * node->cores_per_socket, threads = cores * node->threads_per_core;
-    if (threads > NODE_MOST_CPUS)
+    if (threads > NODE_MAX_CPUS)
         return false;
     if (cpus && cpus != threads && cpus != cores && cpus != node->sockets) {
         const struct origin *origin = origin_find(node->origins, node->cpus ? "CPUs" : "Procs");
@@ -112,9 +112,9 @@ static void keep_for_system(struct loader *loader, struct node *node)
 
 bool loader_expand(struct loader *loader, const char *list, struct words *names, struct error *err)
 {
-    enum { MOST_IN_ALL = 5000000 };
+    enum { MAX_IN_ALL = 5000000 };
     size_t before = names->count;
-    if (loader->names_expanded > MOST_IN_ALL)
+    if (loader->names_expanded > MAX_IN_ALL)
         return REFUSE(err, "the config's lists have over 5000000 names in all", "name a NodeSet, or ALL, instead");
     bool ok = hostlist_expand(loader->arena, list, names, err);
     loader->names_expanded += names->count - before;
@@ -145,7 +145,7 @@ static const char *value_for(const struct words *values, size_t index, const cha
     return values->count ? values->items[MIN(index, values->count - 1)] : otherwise;
 }
 
-/* A node's name is also the name of a folder. */
+/* A node's name is also the name of a directory. */
 static bool are_plain(const struct words *names)
 {
     VEC_EACH (name, names)
@@ -161,7 +161,7 @@ static void add_each(struct loader *loader, struct node *node, const struct orig
     SCOPED(words, addresses);
     if (!expand(loader, first, &names))
         return;
-    if (!are_plain(&names) || names.count + loader->cluster->nodes.count > HOSTLIST_MOST_NAMES) {
+    if (!are_plain(&names) || names.count + loader->cluster->nodes.count > HOSTLIST_MAX_NAMES) {
         problem_error(loader->problems, first, "use host names, for up to 200000 nodes",
                       "these cannot be the names of nodes");
         return;
@@ -191,7 +191,7 @@ void nodes_add(struct loader *loader, const struct line *line)
         keep_for_system(loader, &node);
     else
         problem_error(loader->problems, line->entries, "check Sockets, CoresPerSocket and ThreadsPerCore",
-                      "a node can have at most %d CPUs", NODE_MOST_CPUS);
+                      "a node can have at most %d CPUs", NODE_MAX_CPUS);
     add_each(loader, &node, line->entries);
 }
 

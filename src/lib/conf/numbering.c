@@ -7,7 +7,7 @@
 #include "lib/base/ranges.h"
 #include "lib/conf/conf.h"
 
-enum { MOST_NUMA_PER_SOCKET = 8, MOST_THREADS_PER_CORE = 8 };
+enum { MAX_NUMA_PER_SOCKET = 8, MAX_THREADS_PER_CORE = 8 };
 
 enum order {
     SOCKET_BY_SOCKET, /* every core's first thread, then every core's second */
@@ -49,7 +49,7 @@ static struct scheme scheme_for(const struct node *node, enum order order, uint3
 {
     uint32_t cores = node->sockets * node->cores_per_socket, sockets = node_has_sockets(node) ? node->sockets : 1;
     struct scheme scheme = {order, sockets, cores / sockets, node->threads_per_core};
-    while (largest >= cores * scheme.threads && scheme.threads < MOST_THREADS_PER_CORE)
+    while (largest >= cores * scheme.threads && scheme.threads < MAX_THREADS_PER_CORE)
         scheme.threads *= 2;
     return scheme;
 }
@@ -66,7 +66,7 @@ static uint32_t parts_of(struct scheme scheme, const uint64_t *cores)
     if (whole || count < 2 || end - first != count || first / scheme.size != (end - 1) / scheme.size)
         return whole;
     /* Parts of a socket may differ by a core. */
-    for (uint32_t parts = 2; parts <= MOST_NUMA_PER_SOCKET; parts++) {
+    for (uint32_t parts = 2; parts <= MAX_NUMA_PER_SOCKET; parts++) {
         uint32_t size = scheme.size / parts, offset = first % scheme.size;
         if (size && count >= size && count <= divide_up(scheme.size, parts) && offset % size <= scheme.size % parts)
             return parts;
@@ -169,7 +169,7 @@ static void apply_lists(struct task *task)
         uint32_t sense = 0;
         for (size_t i = 0; i < hardware->n_gpus; i++) {
             struct reading reading = read_gpu(task, scheme, hardware->gpus[i]);
-            sense += reading.parts ? NODE_MOST_GPUS + !reading.lacks_threads : 0;
+            sense += reading.parts ? NODE_MAX_GPUS + !reading.lacks_threads : 0;
         }
         best = sense > most_sense ? scheme : best;
         most_sense = MAX(most_sense, sense);
@@ -196,7 +196,7 @@ static void apply_numa_nodes(struct task *task)
     uint64_t count = sockets;
     for (size_t i = 0; i < task->hardware->n_gpus; i++)
         count = MAX(count, (uint64_t)task->hardware->gpus[i]->numa + 1);
-    bool even = count % sockets == 0 && cores % count == 0 && count / sockets <= MOST_NUMA_PER_SOCKET;
+    bool even = count % sockets == 0 && cores % count == 0 && count / sockets <= MAX_NUMA_PER_SOCKET;
     if (even)
         number_numa_nodes(task, (uint32_t)count);
     for (size_t i = 0; i < task->hardware->n_gpus; i++) {

@@ -6,7 +6,7 @@
 
 /* The cores near each GPU that was found; none where that cannot be told. */
 struct found_cores {
-    uint64_t near[NODE_MOST_GPUS][CPU_WORDS];
+    uint64_t near[NODE_MAX_GPUS][CPU_WORDS];
 };
 
 /* Fills in the wiring's OS numbers and NUMA nodes, and `cores`. Whatever cannot be trusted gets a warning. */

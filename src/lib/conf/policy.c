@@ -4,7 +4,7 @@
 #include "lib/model/tres.h"
 
 /* A job that has waited for PriorityMaxAge then ranks with the newest job of the most deserving user. */
-enum { USUAL_WEIGHT = 100000, USUAL_PLAN_DEPTH = 64 };
+enum { DEFAULT_WEIGHT = 100000, DEFAULT_PLAN_DEPTH = 64 };
 
 struct weights weights_read(struct loader *loader, const struct origin *entry)
 {
@@ -64,7 +64,7 @@ static void settle_priority(struct loader *loader, struct settings *settings)
     for (const struct origin *origin = settings->origins; origin; origin = origin->earlier)
         rules->by_gpu_time &= !text_after(origin->key, "PriorityWeight") && !streq(origin->key, "PriorityType");
     if (rules->by_gpu_time)
-        rules->age = rules->fair_share = USUAL_WEIGHT;
+        rules->age = rules->fair_share = DEFAULT_WEIGHT;
     rules->tres = weights_read(loader, origin_find(settings->origins, "PriorityWeightTRES"));
     rules->half_life_min = rules->half_life_min == UNLIMITED ? 0 : rules->half_life_min;
     check_words(loader, "PriorityFlags",
@@ -144,8 +144,8 @@ void policy_settle(struct loader *loader)
     check_exit_codes(loader, "RequeueExit");
     check_exit_codes(loader, "RequeueExitHold");
     /* The site can ask for a shorter plan, but not for one that would slow every pass. */
-    settings->plan_depth = MIN(USUAL_PLAN_DEPTH, MIN(read_parameter(settings, "bf_max_job_test=", UINT32_MAX),
-                                                     read_parameter(settings, "bf_max_job_part=", UINT32_MAX)));
+    settings->plan_depth = MIN(DEFAULT_PLAN_DEPTH, MIN(read_parameter(settings, "bf_max_job_test=", UINT32_MAX),
+                                                       read_parameter(settings, "bf_max_job_part=", UINT32_MAX)));
     settings->max_array_tasks = read_parameter(settings, "max_array_tasks=", UNLIMITED);
     settings->max_script_size = read_parameter(settings, "max_script_size=", UNLIMITED);
     settings->plan_resolution_s = read_parameter(settings, "bf_resolution=", 60);

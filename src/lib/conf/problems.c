@@ -1,6 +1,6 @@
 #include "lib/conf/problems.h"
 
-enum { LONGEST_CULPRIT = 100, MOST_SHOWN = 200 };
+enum { LONGEST_CULPRIT = 100, MAX_SHOWN = 200 };
 
 void problems_done(struct problems *problems)
 {
@@ -112,10 +112,10 @@ static void format_kind(struct buf *out, const struct problems *problems, bool e
 {
     size_t count = 0;
     VEC_EACH (problem, &problems->list)
-        if (problem->is_error == errors && ++count <= MOST_SHOWN)
+        if (problem->is_error == errors && ++count <= MAX_SHOWN)
             format_one(out, problem);
-    if (count > MOST_SHOWN)
-        buf_printf(out, "and %zu more %s\n", count - MOST_SHOWN, errors ? "errors" : "warnings");
+    if (count > MAX_SHOWN)
+        buf_printf(out, "and %zu more %s\n", count - MAX_SHOWN, errors ? "errors" : "warnings");
 }
 
 void problems_format(struct buf *out, const struct problems *problems)

@@ -66,7 +66,7 @@ static const struct key rows[] = {
     SET("MaxJobCount", KEY_NUMBER, max_job_count, "1000000", .differs = "the default is 1,000,000"),
     SET("MaxMemPerCPU", KEY_MEGABYTES, defaults.max_mem_per_cpu, NULL),
     SET("MaxMemPerNode", KEY_MEGABYTES, defaults.max_mem_per_node, NULL),
-    SET("MaxNodeCount", KEY_NUMBER, network.most_nodes, NULL),
+    SET("MaxNodeCount", KEY_NUMBER, network.max_node_count, NULL),
     SET("MaxStepCount", KEY_NUMBER, max_step_count, "40000"),
     SET("MaxTasksPerNode", KEY_NUMBER, max_tasks_per_node, "512"),
     SET("MessageTimeout", KEY_SECONDS, message_timeout_s, "10"),

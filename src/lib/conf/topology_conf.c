@@ -198,12 +198,13 @@ static void read_rules(struct settings *settings)
     uint64_t wait_s;
     settings->network.blocks = strcaseeq(text_base_name(settings->network.plugin), "block");
     settings->network.on_request = list_has_ignoring_case(settings->network.parameters, "TopoOptional");
-    settings->network.switch_wait_s = scan_number(&value, INT32_MAX, &wait_s) ? (uint32_t)wait_s : USUAL_SWITCH_WAIT_S;
+    settings->network.switch_wait_s =
+        scan_number(&value, INT32_MAX, &wait_s) ? (uint32_t)wait_s : DEFAULT_SWITCH_WAIT_S;
 }
 
 static void warn_of_file(struct loader *loader, const struct line_reader *reader, const char *name, const char *hint)
 {
-    const char *path = path_join(loader->arena, reader->folder, name);
+    const char *path = path_join(loader->arena, reader->dir, name);
     if (access(path, F_OK) == 0)
         problem_warning(loader->problems, &(struct origin){.at = {path, 0}}, hint, "this file is not read");
 }

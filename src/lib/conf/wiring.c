@@ -9,8 +9,8 @@ struct draft {
     const Hardware *hardware;
     struct wiring wiring;
     struct found_cores found;
-    struct numbers rows[NODE_MOST_GPUS]; /* each GPU's Links=, if it is sound */
-    uint32_t columns[NODE_MOST_GPUS];    /* where each GPU stands in those lists */
+    struct numbers rows[NODE_MAX_GPUS]; /* each GPU's Links=, if it is sound */
+    uint32_t columns[NODE_MAX_GPUS];    /* where each GPU stands in those lists */
 };
 
 static const char *hint_cores(struct arena *arena, const char *words, const uint64_t *cores)
@@ -114,7 +114,7 @@ static const char *read_row(struct draft *draft, uint32_t index, const char *tex
             return "an entry is empty or not a number";
         selves += self;
         draft->columns[index] = self ? (uint32_t)row->count : draft->columns[index];
-        VEC_PUSH(row, self ? 0 : (uint32_t)MIN(links, MOST_LINKS));
+        VEC_PUSH(row, self ? 0 : (uint32_t)MIN(links, MAX_LINKS));
     } while (scan_byte(&text, ',') && *text);
     if (*text)
         return "an entry is not a number";
@@ -169,7 +169,7 @@ static void settle_links(struct draft *draft, uint32_t a, uint32_t b)
     int there = written_links(draft, a, b), back = written_links(draft, b, a);
     uint32_t links = (uint32_t)MAX(0, there < 0 || back < 0 ? MAX(there, back) : MIN(there, back));
     if (found && draft->hardware->links_known) {
-        links = MIN(found->links[gpus[b].found_at], MOST_LINKS);
+        links = MIN(found->links[gpus[b].found_at], MAX_LINKS);
         if (there >= 0 && (uint32_t)there != links) {
             problem_warning(draft->loader->problems, origin, hint_links(draft, found, gpus[a].found_at),
                             "the hardware of %s has other links, and those are used", draft->node->name);
@@ -221,7 +221,7 @@ void wiring_assign(struct loader *loader, struct node *node, const Hardware *har
     else
         problem_error(loader->problems, origin_find(node->origins, "NodeName"),
                       "give each GPU one range of Cores=", "the cores of %s fall into more than %d groups", node->name,
-                      MOST_ZONES);
+                      MAX_ZONES);
     for (uint32_t i = 0; i < node->gpu_count; i++)
         numbers_done(&draft->rows[i]);
     free(draft);

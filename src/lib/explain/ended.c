@@ -166,8 +166,8 @@ void explain_ended(const JobInfo *info, const char *canceller, Explanation *expl
     format_cause(&cause, info, canceller);
     record_set_text(&explanation->summary, cause.data);
     format_date_iso(&when, job->end_time);
-    buf_puts(&when, job->n_shares ? ", after running for " : ", before it had started");
-    if (job->n_shares)
+    buf_puts(&when, job->n_node_allocs ? ", after running for " : ", before it had started");
+    if (job->n_node_allocs)
         format_seconds(&when, job_elapsed_s(job, job->end_time), SPAN_SHORT);
     explain_detail(explanation, "that was at %s", when.data);
     if (*job->restart_cause)
@@ -184,13 +184,14 @@ void explain_ended(const JobInfo *info, const char *canceller, Explanation *expl
     tell_stop(info, explanation);
     tell_memory(info, explanation);
     explain_mig_slices(job, explanation);
-    for (size_t i = 0; i < job->n_shares; i++) {
-        const Share *share = job->shares[i];
-        for (size_t j = 0; j < share->n_gpus; j++)
-            if (share->gpus[j]->use && share->gpus[j]->use->n_xids)
+    for (size_t i = 0; i < job->n_node_allocs; i++) {
+        const NodeAlloc *node_alloc = job->node_allocs[i];
+        for (size_t j = 0; j < node_alloc->n_gpus; j++)
+            if (node_alloc->gpus[j]->use && node_alloc->gpus[j]->use->n_xids)
                 explain_detail(explanation, "GPU %u of %s reported Xid %u, which is mostly a fault in the program",
-                               share->gpus[j]->index, share->node, share->gpus[j]->use->xids[0]);
-        if (job->completing && !share->ended)
-            explain_detail(explanation, "it keeps its part of %s until its last process there has gone", share->node);
+                               node_alloc->gpus[j]->index, node_alloc->node, node_alloc->gpus[j]->use->xids[0]);
+        if (job->completing && !node_alloc->ended)
+            explain_detail(explanation, "it keeps its part of %s until its last process there has gone",
+                           node_alloc->node);
     }
 }

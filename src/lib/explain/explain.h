@@ -45,7 +45,7 @@ void explain_sum_up(Explanation *explanation);
 void explain_hide_private(const struct inquiry *inquiry, Explanation *explanation);
 
 /* Whether the node has better-linked GPUs, or the share has far cores. */
-bool share_could_be_better(const struct node *node, const Share *share);
+bool node_alloc_could_be_better(const struct node *node, const NodeAlloc *node_alloc);
 void explain_running(const struct cluster *cluster, const JobInfo *info, int64_t now, Explanation *explanation);
 /* `canceller` is the name of the user who cancelled it, if one did. */
 void explain_ended(const JobInfo *info, const char *canceller, Explanation *explanation);

@@ -42,7 +42,7 @@ void shortfall_explain(struct shortfall *shortfall, enum resource resource, Expl
 bool inquiry_hides(const struct inquiry *inquiry, uint32_t id);
 /* As format_job_ids(), with "other users' jobs" for the private ones. Returns whether that is a plural. */
 bool format_known_jobs(struct buf *out, const struct inquiry *inquiry, const struct numbers *ids);
-struct holder holder_of(const struct inquiry *inquiry, const struct holding *holding, struct arena *arena);
+struct holder holder_of(const struct inquiry *inquiry, const struct alloc *alloc, struct arena *arena);
 /* Adds the jobs that use them up to `named`. False if it would still be over one with all of those gone. */
 bool explain_limits(const struct inquiry *inquiry, const struct shape *shape, struct numbers *named,
                     Explanation *explanation);

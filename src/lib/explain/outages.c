@@ -2,7 +2,7 @@
 #include "lib/base/hostlist.h"
 #include "lib/explain/study.h"
 
-enum { MOST_OUTAGES_NAMED = 4 };
+enum { MAX_OUTAGES_NAMED = 4 };
 
 /* Nodes that are out for the same reason are named together. */
 static void format_nodes_out(const struct study *study, struct buf *out)
@@ -19,7 +19,7 @@ static void format_nodes_out(const struct study *study, struct buf *out)
             study->inquiry->describe_outage(study->inquiry->context, node, -1, &reason);
         reasons[node] = reason.size ? arena_strdup(&arena, reason.data) : NULL;
     }
-    for (size_t first = 0, named = 0; first < study->cluster->nodes.count && named < MOST_OUTAGES_NAMED; first++) {
+    for (size_t first = 0, named = 0; first < study->cluster->nodes.count && named < MAX_OUTAGES_NAMED; first++) {
         SCOPED(words, names);
         const char *reason = reasons[first];
         for (size_t node = first; reason && node < study->cluster->nodes.count; node++) {
@@ -50,11 +50,11 @@ static void lift_gpus(struct study *study)
 {
     SCOPED(buf, text);
     size_t count = 0, running;
-    const struct holding *const *holdings = sched_holdings(study->inquiry->sched, &running);
+    const struct alloc *const *allocs = sched_allocs(study->inquiry->sched, &running);
     for (uint32_t node = 0; node < study->cluster->nodes.count; node++) {
         uint64_t out = study->eligible[node] ? study->whole[node].gpus & ~study->serving[node].gpus : 0;
         EACH_BIT (gpu, out) {
-            if (study->inquiry->hides_nodes || count++ >= MOST_OUTAGES_NAMED)
+            if (study->inquiry->hides_nodes || count++ >= MAX_OUTAGES_NAMED)
                 continue;
             buf_printf(&text, "%sGPU %u of %s is ", text.size ? "; " : "", (uint32_t)gpu,
                        study->cluster->nodes.items[node].name);
@@ -64,10 +64,10 @@ static void lift_gpus(struct study *study)
         study->free[node].gpus |= out;
     }
     for (size_t i = 0; i < running; i++)
-        VEC_EACH (part, &holdings[i]->placement)
+        VEC_EACH (part, &allocs[i]->placement)
             study->free[part->node].gpus &= ~part->pool.gpus;
-    if (count > MOST_OUTAGES_NAMED)
-        buf_printf(&text, "; %zu more are out too", count - MOST_OUTAGES_NAMED);
+    if (count > MAX_OUTAGES_NAMED)
+        buf_printf(&text, "; %zu more are out too", count - MAX_OUTAGES_NAMED);
     explain_blocker(study->explanation, "gpus", NULL, "it cannot run on the GPUs that are in service: %s",
                     text_or(buf_text(&text), "which those are is private"));
 }

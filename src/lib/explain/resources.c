@@ -11,16 +11,16 @@ enum shortage study_check(const struct study *study, uint32_t node, const struct
                      portion);
 }
 
-struct holder holder_of(const struct inquiry *inquiry, const struct holding *holding, struct arena *arena)
+struct holder holder_of(const struct inquiry *inquiry, const struct alloc *alloc, struct arena *arena)
 {
     SCOPED(buf, label);
     JobInfo info;
-    if (inquiry_hides(inquiry, holding->job_id))
-        return (struct holder){holding->job_id, "", NEVER, .is_private = true};
-    if (!inquiry->find_job(inquiry->context, holding->job_id, &info))
-        return (struct holder){holding->job_id, "?", holding->end};
+    if (inquiry_hides(inquiry, alloc->job_id))
+        return (struct holder){alloc->job_id, "", NEVER, .is_private = true};
+    if (!inquiry->find_job(inquiry->context, alloc->job_id, &info))
+        return (struct holder){alloc->job_id, "?", alloc->end};
     job_format_id(&label, info.job);
-    return (struct holder){holding->job_id, arena_strdup(arena, buf_text(&label)), holding->end};
+    return (struct holder){alloc->job_id, arena_strdup(arena, buf_text(&label)), alloc->end};
 }
 
 void study_license(struct study *study, const struct license_want *want)
@@ -32,14 +32,14 @@ void study_license(struct study *study, const struct license_want *want)
     uint64_t used = sched_licenses_used(study->inquiry->sched, want->index),
              free = sched_licenses_free(study->inquiry->sched, study->shape, want->index, study->inquiry->now);
     size_t running;
-    const struct holding *const *holdings = sched_holdings(study->inquiry->sched, &running);
+    const struct alloc *const *allocs = sched_allocs(study->inquiry->sched, &running);
     if (want->count <= free)
         return;
     shortfall.now = study->inquiry->now;
     for (size_t i = 0; i < running; i++)
-        for (size_t j = 0; j < MOST_LICENSE_KINDS && holdings[i]->licenses[j].count; j++)
-            if (holdings[i]->licenses[j].index == want->index)
-                VEC_PUSH(&shortfall.holders[RESOURCE_GRES], holder_of(study->inquiry, holdings[i], &shortfall.arena));
+        for (size_t j = 0; j < MAX_LICENSE_KINDS && allocs[i]->licenses[j].count; j++)
+            if (allocs[i]->licenses[j].index == want->index)
+                VEC_PUSH(&shortfall.holders[RESOURCE_GRES], holder_of(study->inquiry, allocs[i], &shortfall.arena));
     buf_printf(&text, "the cluster has %" PRIu64 " of %" PRIu64 " %s licences free", free, want->count, license->name);
     buf_puts(&text, used + free < license->count ? ", given its reservations" : "");
     shortfall_format_holders(&text, &shortfall, RESOURCE_GRES, "the rest");
@@ -121,7 +121,7 @@ static void count_gpus(const struct fit *fit, struct portion portion, struct nod
 static void count_gres(const struct fit *fit, struct portion portion, struct node_view *view, const char **name)
 {
     const struct counted_want *wants = fit->request->counted;
-    for (const struct counted_want *want = wants; want < wants + MOST_COUNTED_KINDS && want->kinds; want++) {
+    for (const struct counted_want *want = wants; want < wants + MAX_COUNTED_KINDS && want->kinds; want++) {
         uint64_t free = 0, need = MAX(want->per_node, want->per_task * portion.tasks);
         EACH_BIT (kind, want->kinds)
             free += fit->free->counted[kind];
@@ -154,16 +154,16 @@ static struct node_view view_node(const struct study *study, uint32_t index, str
     return view;
 }
 
-static unsigned resources_held(const struct study *study, const struct holding *holding, const struct part *part)
+static unsigned resources_held(const struct study *study, const struct alloc *alloc, const struct part *part)
 {
     const struct request *request = &study->demand->request;
     struct fit fit = {study->cluster, request, &study->cluster->nodes.items[part->node]};
     const struct pool *within = &study->whole[part->node];
-    bool has_cpus = !holding->lends_cpus && bits_in_common(part->pool.cpus, within->cpus, CPU_WORDS);
+    bool has_cpus = !alloc->lends_cpus && bits_in_common(part->pool.cpus, within->cpus, CPU_WORDS);
     unsigned held = (has_cpus ? BIT(RESOURCE_CPUS) : 0) | (part->pool.mem_mb ? BIT(RESOURCE_MEMORY) : 0);
     EACH_BIT (gpu, fit_gpus_of_type(&fit, type_wanted(request)) & within->gpus)
         held |= part->pool.gpus & BIT(gpu) || part->pool.slices[gpu] ? BIT(RESOURCE_GPUS) : 0;
-    for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
+    for (size_t i = 0; i < MAX_COUNTED_KINDS; i++)
         EACH_BIT (kind, request->counted[i].kinds)
             held |= part->pool.counted[kind] ? BIT(RESOURCE_GRES) : 0;
     return held;
@@ -173,19 +173,19 @@ static unsigned resources_held(const struct study *study, const struct holding *
 static bool find_holders(struct study *study, const unsigned *wanted, struct shortfall *shortfall)
 {
     size_t running;
-    const struct holding *const *holdings = sched_holdings(study->inquiry->sched, &running);
+    const struct alloc *const *allocs = sched_allocs(study->inquiry->sched, &running);
     memcpy(study->trial, study->serving, study->cluster->nodes.count * sizeof(struct pool));
     for (size_t i = 0; i < RESOURCES; i++)
         shortfall->holders[i].count = 0;
     for (size_t i = 0; i < running; i++) {
         unsigned held = 0;
-        VEC_EACH (part, &holdings[i]->placement)
-            held |= wanted[part->node] ? wanted[part->node] & resources_held(study, holdings[i], part) : 0;
+        VEC_EACH (part, &allocs[i]->placement)
+            held |= wanted[part->node] ? wanted[part->node] & resources_held(study, allocs[i], part) : 0;
         EACH_BIT (resource, held)
-            VEC_PUSH(&shortfall->holders[resource], holder_of(study->inquiry, holdings[i], &shortfall->arena));
-        for (size_t j = 0; !held && j < holdings[i]->placement.count; j++) {
-            struct pool pool = holding_withheld(holdings[i], &holdings[i]->placement.items[j]);
-            pool_remove(&study->trial[holdings[i]->placement.items[j].node], &pool);
+            VEC_PUSH(&shortfall->holders[resource], holder_of(study->inquiry, allocs[i], &shortfall->arena));
+        for (size_t j = 0; !held && j < allocs[i]->placement.count; j++) {
+            struct pool pool = alloc_withheld(allocs[i], &allocs[i]->placement.items[j]);
+            pool_remove(&study->trial[allocs[i]->placement.items[j].node], &pool);
         }
     }
     return place(study->demand, study->trial, study->usable, NULL);
@@ -229,8 +229,8 @@ static void format_insistence(struct buf *out, const struct study *study, enum i
     if (kind != ON_SWITCHES)
         buf_puts(out, kind == ON_LINKS ? "enough GPUs are free, but no set of them is as well linked as it asks"
                                        : "it insists on cores near its GPUs, and too few of those are free");
-    else if (request->most_switches)
-        buf_printf(out, "enough nodes are free, but not within --switches=%u", request->most_switches);
+    else if (request->max_switches)
+        buf_printf(out, "enough nodes are free, but not within --switches=%u", request->max_switches);
     else if (request->segment)
         buf_printf(out, "enough nodes are free, but not in groups of %u in one %s", request->segment,
                    blocks ? "block" : "switch");
@@ -254,7 +254,7 @@ static void explain_insistence(struct study *study, struct shortfall *shortfall,
         VEC_EACH (holder, &shortfall->holders[resource])
             VEC_PUSH(&shortfall->holders[RESOURCE_GPUS], *holder);
     shortfall_format_holders(&text, shortfall, RESOURCE_GPUS, "what it needs");
-    if (until && (kind == ON_LINKS || (kind == ON_SWITCHES && study->demand->request.most_switches))) {
+    if (until && (kind == ON_LINKS || (kind == ON_SWITCHES && study->demand->request.max_switches))) {
         buf_printf(&text, "; it settles for %s at ", kind == ON_LINKS ? "worse links" : "more");
         format_moment(&text, until, study->inquiry->now);
     }

@@ -3,24 +3,24 @@
 
 #include "lib/explain/internal.h"
 
-static void format_amount(struct buf *out, const struct cap *cap, double amount)
+static void format_amount(struct buf *out, const struct limit *limit, double amount)
 {
     if (amount > (double)(INT64_C(1) << 44))
         buf_puts(out, "no end of them");
     else
-        limit_format_value(out, cap->limit->kind, cap->limit->tres, cap->spent ? floor(amount) : ceil(amount));
+        limit_format_value(out, limit->record->kind, limit->record->tres, limit->spent ? floor(amount) : ceil(amount));
 }
 
 static void format_use(struct buf *out, const struct overdraft *overdraft)
 {
-    const struct cap *cap = overdraft->cap;
-    bool timed = cap->kind->measure == MEASURE_WALL || cap->kind->measure >= MEASURE_MINUTES;
+    const struct limit *limit = overdraft->limit;
+    bool timed = limit->kind->measure == MEASURE_WALL || limit->kind->measure >= MEASURE_MINUTES;
     if (overdraft->used > 0) {
-        format_amount(out, cap, overdraft->used);
-        buf_puts(out, cap->spent ? (overdraft->wanted > 0 ? " is spent or promised" : " is spent") : " in use");
+        format_amount(out, limit, overdraft->used);
+        buf_puts(out, limit->spent ? (overdraft->wanted > 0 ? " is spent or promised" : " is spent") : " in use");
     }
     if (overdraft->wanted <= 0) {
-        buf_puts(out, cap->kind->measure == MEASURE_LEAST ? "it asks for none" : "");
+        buf_puts(out, limit->kind->measure == MEASURE_LEAST ? "it asks for none" : "");
         return;
     }
     buf_puts(out, overdraft->used > 0 ? ", and " : "");
@@ -29,8 +29,8 @@ static void format_use(struct buf *out, const struct overdraft *overdraft)
         return;
     }
     buf_puts(out, "it needs ");
-    format_amount(out, cap, overdraft->wanted);
-    buf_puts(out, overdraft->used > 0 ? " more" : cap->kind->measure == MEASURE_LEAST ? " only" : "");
+    format_amount(out, limit, overdraft->wanted);
+    buf_puts(out, overdraft->used > 0 ? " more" : limit->kind->measure == MEASURE_LEAST ? " only" : "");
 }
 
 static void explain_limit(const struct inquiry *inquiry, const struct overdraft *overdraft, struct numbers *named,
@@ -39,21 +39,21 @@ static void explain_limit(const struct inquiry *inquiry, const struct overdraft 
     SCOPED(shortfall, shortfall);
     SCOPED(numbers, ids);
     SCOPED(buf, text);
-    const struct cap *cap = overdraft->cap;
-    bool never = cap->kind->measure == MEASURE_LEAST || overdraft->wanted > cap->most;
+    const struct limit *limit = overdraft->limit;
+    bool never = limit->kind->measure == MEASURE_LEAST || overdraft->wanted > limit->most;
     shortfall.now = inquiry->now;
     buf_puts(&text, "the limit is ");
-    cap_describe(&text, cap);
+    limit_describe(&text, limit);
     buf_puts(&text, ": ");
     format_use(&text, overdraft);
-    for (size_t i = 0; overdraft->gauge && !never && i < overdraft->gauge->holders.count; i++)
+    for (size_t i = 0; overdraft->counter && !never && i < overdraft->counter->holders.count; i++)
         VEC_PUSH(&shortfall.holders[RESOURCE_GRES],
-                 holder_of(inquiry, overdraft->gauge->holders.items[i], &shortfall.arena));
+                 holder_of(inquiry, overdraft->counter->holders.items[i], &shortfall.arena));
     if (never && overdraft->has_other_types)
         buf_puts(&text, ", so it can use only GPUs of another type, and too few of those are free");
     else if (never)
         buf_puts(&text, ", so it cannot start until one of them changes");
-    else if (!cap->spent)
+    else if (!limit->spent)
         shortfall_format_holders(&text, &shortfall, RESOURCE_GRES, "that");
     shortfall_list_holders(&shortfall, RESOURCE_GRES, &ids);
     shortfall_list_holders(&shortfall, RESOURCE_GRES, named);
@@ -64,12 +64,12 @@ bool explain_limits(const struct inquiry *inquiry, const struct shape *shape, st
                     Explanation *explanation)
 {
     bool hopeless = false;
-    for (size_t i = 0; shape->standing && i < shape->standing->caps.count; i++) {
+    for (size_t i = 0; shape->assoc_policy && i < shape->assoc_policy->limits.count; i++) {
         struct overdraft overdraft;
-        if (!sched_overdraft(inquiry->sched, shape, &shape->standing->caps.items[i], inquiry->now, &overdraft))
+        if (!sched_overdraft(inquiry->sched, shape, &shape->assoc_policy->limits.items[i], inquiry->now, &overdraft))
             continue;
         explain_limit(inquiry, &overdraft, named, explanation);
-        hopeless |= shape->barred == REASON__OverLimit || overdraft.cap->spent;
+        hopeless |= shape->barred == REASON__OverLimit || overdraft.limit->spent;
     }
     return !hopeless;
 }
@@ -77,15 +77,15 @@ bool explain_limits(const struct inquiry *inquiry, const struct shape *shape, st
 void explain_reserve(const struct inquiry *inquiry, const struct reserve *reserve, Explanation *explanation)
 {
     SCOPED(buf, text);
-    bool has_begun = reserve->holding.start <= inquiry->now;
+    bool has_begun = reserve->alloc.start <= inquiry->now;
     buf_printf(&text, "%s %s has nodes that it needs", reserve->maintenance ? "the maintenance" : "reservation",
                inquiry->hides_reservations ? "(private)" : reserve->name);
     if (!has_begun) {
         buf_puts(&text, " from ");
-        format_moment(&text, reserve->holding.start, inquiry->now);
+        format_moment(&text, reserve->alloc.start, inquiry->now);
     }
     buf_puts(&text, " until ");
-    format_moment(&text, reserve->holding.end, inquiry->now);
+    format_moment(&text, reserve->alloc.end, inquiry->now);
     buf_puts(&text, has_begun ? "" : ", and its time limit runs into that");
     explain_blocker(explanation, "reservation", NULL, "%s", text.data);
 }

@@ -4,7 +4,7 @@
 #include "lib/explain/internal.h"
 #include "lib/sched/place/gpus.h"
 
-enum { MOST_SHARES_TOLD = 4 };
+enum { MAX_NODES_TOLD = 4 };
 
 struct quality {
     uint64_t gpus;
@@ -26,25 +26,25 @@ static uint32_t best_score(const struct node *node, uint64_t gpus)
     return topology_score(topology, gpus_choose(&search));
 }
 
-static struct quality judge(const struct node *node, const Share *share)
+static struct quality judge(const struct node *node, const NodeAlloc *node_alloc)
 {
     const struct topology *topology = node->topology;
     struct quality quality = {0};
-    for (size_t i = 0; i < share->n_gpus; i++)
-        quality.gpus |= node_gpu_bit(node, share->gpus[i]);
+    for (size_t i = 0; i < node_alloc->n_gpus; i++)
+        quality.gpus |= node_gpu_bit(node, node_alloc->gpus[i]);
     quality.score = topology_score(topology, quality.gpus);
     quality.best_score = best_score(node, quality.gpus);
     quality.located = quality.gpus & topology->located;
     for (const struct zone *zone = topology->zones; quality.located && zone < topology->zones + topology->zone_count;
          zone++)
-        for (size_t i = 0; !(zone->near_gpus & quality.gpus) && i < share->n_cpus; i++)
-            quality.far_cpus += share->cpus[i] < NODE_MOST_CPUS && bits_has(zone->cpus, share->cpus[i]);
+        for (size_t i = 0; !(zone->near_gpus & quality.gpus) && i < node_alloc->n_cpus; i++)
+            quality.far_cpus += node_alloc->cpus[i] < NODE_MAX_CPUS && bits_has(zone->cpus, node_alloc->cpus[i]);
     return quality;
 }
 
-bool share_could_be_better(const struct node *node, const Share *share)
+bool node_alloc_could_be_better(const struct node *node, const NodeAlloc *node_alloc)
 {
-    struct quality quality = share->n_gpus ? judge(node, share) : (struct quality){0};
+    struct quality quality = node_alloc->n_gpus ? judge(node, node_alloc) : (struct quality){0};
     return quality.score < quality.best_score || quality.far_cpus;
 }
 
@@ -72,24 +72,25 @@ static void format_links(struct buf *out, const struct node *node, uint64_t gpus
         buf_printf(out, " (%u link%s)", most, most == 1 ? "" : "s");
 }
 
-static void format_neighbours(struct buf *out, const Share *share, const char *otherwise)
+static void format_neighbours(struct buf *out, const NodeAlloc *node_alloc, const char *otherwise)
 {
-    if (!share->n_neighbours) {
+    if (!node_alloc->n_neighbours) {
         buf_puts(out, otherwise);
         return;
     }
-    if (share->neighbours[0]) /* else they are private */
-        format_job_ids(out, &(struct numbers){share->neighbours, share->n_neighbours});
+    if (node_alloc->neighbours[0]) /* else they are private */
+        format_job_ids(out, &(struct numbers){node_alloc->neighbours, node_alloc->n_neighbours});
     else
         buf_puts(out, "other jobs");
     buf_puts(out, " had part of the node when it started");
 }
 
-static void tell_links(const struct node *node, const Share *share, const JobSpec *spec, Explanation *explanation)
+static void tell_links(const struct node *node, const NodeAlloc *node_alloc, const JobSpec *spec,
+                       Explanation *explanation)
 {
     SCOPED(buf, text);
-    struct quality quality = judge(node, share);
-    if (count_bits(quality.gpus) < 2 || *share->sharing || quality.gpus & node->mig_gpus)
+    struct quality quality = judge(node, node_alloc);
+    if (count_bits(quality.gpus) < 2 || *node_alloc->sharing || quality.gpus & node->mig_gpus)
         return;
     if (!node->topology->best_scores[2] && !node->topology->linked) {
         explain_detail(explanation, "no link between the GPUs of %s is known", node->name);
@@ -102,16 +103,16 @@ static void tell_links(const struct node *node, const Share *share, const JobSpe
         buf_puts(&text, "; there are better sets, but it gave --gpu-links=any");
     } else {
         buf_puts(&text, "; there are better sets, but none that suits it was free: ");
-        format_neighbours(&text, share, "they were out of service or of another type");
+        format_neighbours(&text, node_alloc, "they were out of service or of another type");
         buf_puts(&text, ". --gpu-links=require waits for one");
     }
     explain_detail(explanation, "its GPUs on %s %s", node->name, text.data);
 }
 
-static void tell_cores(const struct node *node, const Share *share, Explanation *explanation)
+static void tell_cores(const struct node *node, const NodeAlloc *node_alloc, Explanation *explanation)
 {
     SCOPED(buf, text);
-    struct quality quality = judge(node, share);
+    struct quality quality = judge(node, node_alloc);
     uint32_t near = 0;
     for (const struct zone *zone = node->topology->zones; zone < node->topology->zones + node->topology->zone_count;
          zone++)
@@ -122,54 +123,55 @@ static void tell_cores(const struct node *node, const Share *share, Explanation 
         explain_detail(explanation, "all its CPUs on %s are near its GPUs", node->name);
     if (!quality.far_cpus)
         return;
-    if (near < share->n_cpus) {
+    if (near < node_alloc->n_cpus) {
         buf_printf(&text, "only %u are near them", near);
     } else {
         buf_puts(&text, "the near ones were not free: ");
-        format_neighbours(&text, share, "they are kept for other uses");
+        format_neighbours(&text, node_alloc, "they are kept for other uses");
         buf_puts(&text, ". --gres-flags=enforce-binding waits for them");
     }
     explain_detail(explanation, "%u of its %zu CPUs on %s are far from its GPUs, since %s", quality.far_cpus,
-                   share->n_cpus, node->name, text.data);
+                   node_alloc->n_cpus, node->name, text.data);
 }
 
 void explain_mig_slices(const Job *job, Explanation *explanation)
 {
-    for (size_t i = 0; i < job->n_shares; i++) {
-        const Share *share = job->shares[i];
+    for (size_t i = 0; i < job->n_node_allocs; i++) {
+        const NodeAlloc *node_alloc = job->node_allocs[i];
         size_t slices = 0;
-        for (size_t j = 0; j < share->n_gpus; j++)
-            if (share->gpus[j]->is_mig)
+        for (size_t j = 0; j < node_alloc->n_gpus; j++)
+            if (node_alloc->gpus[j]->is_mig)
                 slices++;
-        if (!slices || share->n_gpus < 2)
+        if (!slices || node_alloc->n_gpus < 2)
             continue;
         explain_detail(explanation,
                        "%zu of its %zu GPUs on %s %s, and one CUDA process may see only one slice; to have whole "
                        "cards, name their type",
-                       slices, share->n_gpus, share->node, slices == 1 ? "is a MIG slice" : "are MIG slices");
+                       slices, node_alloc->n_gpus, node_alloc->node, slices == 1 ? "is a MIG slice" : "are MIG slices");
         return;
     }
 }
 
-static void tell_share(const struct cluster *cluster, const Share *share, const JobSpec *spec, Explanation *explanation)
+static void tell_node_alloc(const struct cluster *cluster, const NodeAlloc *node_alloc, const JobSpec *spec,
+                            Explanation *explanation)
 {
     SCOPED(buf, text);
     SCOPED(numbers, gpus);
-    int index = cluster_find_node(cluster, share->node);
-    buf_puts(&text, share->n_cpus > 1 ? "CPUs " : "CPU ");
-    ranges_format(&text, share->cpus, share->n_cpus);
-    buf_puts(&text, share->n_gpus ? ", " : " and ");
-    format_megabytes(&text, share->mem_mb);
-    for (size_t i = 0; i < share->n_gpus; i++)
-        VEC_PUSH(&gpus, share->gpus[i]->index);
+    int index = cluster_find_node(cluster, node_alloc->node);
+    buf_puts(&text, node_alloc->n_cpus > 1 ? "CPUs " : "CPU ");
+    ranges_format(&text, node_alloc->cpus, node_alloc->n_cpus);
+    buf_puts(&text, node_alloc->n_gpus ? ", " : " and ");
+    format_megabytes(&text, node_alloc->mem_mb);
+    for (size_t i = 0; i < node_alloc->n_gpus; i++)
+        VEC_PUSH(&gpus, node_alloc->gpus[i]->index);
     if (gpus.count)
-        buf_printf(&text, " and %sGPU%s ", *share->sharing ? "part of " : "", gpus.count > 1 ? "s" : "");
+        buf_printf(&text, " and %sGPU%s ", *node_alloc->sharing ? "part of " : "", gpus.count > 1 ? "s" : "");
     ranges_format(&text, gpus.items, gpus.count);
-    explain_detail(explanation, "on %s it has %s", share->node, text.data);
-    if (index < 0 || !share->n_gpus)
+    explain_detail(explanation, "on %s it has %s", node_alloc->node, text.data);
+    if (index < 0 || !node_alloc->n_gpus)
         return;
-    tell_links(&cluster->nodes.items[index], share, spec, explanation);
-    tell_cores(&cluster->nodes.items[index], share, explanation);
+    tell_links(&cluster->nodes.items[index], node_alloc, spec, explanation);
+    tell_cores(&cluster->nodes.items[index], node_alloc, explanation);
 }
 
 static void tell_preemption(const Job *job, int64_t now, Explanation *explanation)
@@ -225,9 +227,9 @@ void explain_running(const struct cluster *cluster, const JobInfo *info, int64_t
     tell_warning(job, info->spec, now, explanation);
     if (*job->restart_cause)
         explain_detail(explanation, "it was started again: %s", job->restart_cause);
-    for (size_t i = 0; i < MIN(job->n_shares, MOST_SHARES_TOLD); i++)
-        tell_share(cluster, job->shares[i], info->spec, explanation);
+    for (size_t i = 0; i < MIN(job->n_node_allocs, MAX_NODES_TOLD); i++)
+        tell_node_alloc(cluster, job->node_allocs[i], info->spec, explanation);
     explain_mig_slices(job, explanation);
-    if (job->n_shares > MOST_SHARES_TOLD)
+    if (job->n_node_allocs > MAX_NODES_TOLD)
         explain_detail(explanation, "`scontrol -d show job %u` has its other nodes", job->id);
 }

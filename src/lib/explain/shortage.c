@@ -4,7 +4,7 @@
 #include "lib/base/hostlist.h"
 #include "lib/explain/internal.h"
 
-enum { MOST_GROUPS = 4, MOST_HOLDERS_NAMED = 3, LONGEST_NODE_LIST = 60 };
+enum { MAX_GROUPS = 4, MAX_HOLDERS_NAMED = 3, LONGEST_NODE_LIST = 60 };
 
 void shortfall_done(struct shortfall *shortfall)
 {
@@ -48,7 +48,7 @@ void shortfall_format_holders(struct buf *out, struct shortfall *shortfall, enum
             return;
         }
     }
-    size_t named = count > MOST_HOLDERS_NAMED + 1 ? MOST_HOLDERS_NAMED : count;
+    size_t named = count > MAX_HOLDERS_NAMED + 1 ? MAX_HOLDERS_NAMED : count;
     if (!count)
         return;
     for (size_t i = 0; i < named; i++)
@@ -81,7 +81,7 @@ static void join_group(struct group *groups, size_t *count, const struct node_vi
     while (group < groups + *count &&
            (group->first->need[resource] != node->need[resource] || has_its_gpus(group->first) != has_its_gpus(node)))
         group++;
-    if (group == groups + MOST_GROUPS) {
+    if (group == groups + MAX_GROUPS) {
         VEC_PUSH(&group->names, node->name);
         return;
     }
@@ -167,7 +167,7 @@ static bool format_gpus_in_all(struct buf *out, const struct shortfall *shortfal
 
 static void format_nodes(struct buf *out, const struct shortfall *shortfall, enum resource resource)
 {
-    struct group groups[MOST_GROUPS + 1] = {0};
+    struct group groups[MAX_GROUPS + 1] = {0};
     size_t count = 0, ready = 0;
     VEC_EACH (node, &shortfall->nodes) {
         ready += !node->lacks;
@@ -183,8 +183,8 @@ static void format_nodes(struct buf *out, const struct shortfall *shortfall, enu
         buf_separate(out, "; ");
         format_group(out, shortfall, &groups[i], resource);
     }
-    if (groups[MOST_GROUPS].names.count)
-        buf_printf(out, "; %zu more nodes are short too", groups[MOST_GROUPS].names.count);
+    if (groups[MAX_GROUPS].names.count)
+        buf_printf(out, "; %zu more nodes are short too", groups[MAX_GROUPS].names.count);
     for (size_t i = 0; i < COUNT(groups); i++)
         words_done(&groups[i].names);
 }

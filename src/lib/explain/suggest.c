@@ -5,7 +5,7 @@
 #include "lib/model/gres.h"
 #include "lib/sched/whatif.h"
 
-enum { MOST_SUGGESTIONS = 6, LEAST_MB = 64, ROUND_FROM_MB = 10 << 10, LONGEST_MIN = 365 * 24 * 60 };
+enum { MAX_SUGGESTIONS = 6, LEAST_MB = 64, ROUND_FROM_MB = 10 << 10, LONGEST_MIN = 365 * 24 * 60 };
 
 /* In the order in which they are given back when several must be lowered. */
 enum knob_kind {
@@ -31,7 +31,7 @@ struct knob {
 struct bench {
     const struct inquiry *inquiry;
     const struct shape *shape;
-    struct rehearsal *rehearsal;
+    struct whatif *whatif;
     struct arena arena;
     struct knob knobs[KNOBS];
     const char *gpu_type, *partition; /* instead of the job's own; or NULL */
@@ -178,7 +178,7 @@ static bool would_start(struct bench *bench)
     const struct inquiry *inquiry = bench->inquiry;
     SCOPED(words, options);
     SCOPED(words, names);
-    struct sched *sched = rehearsal_sched(bench->rehearsal);
+    struct sched *sched = whatif_sched(bench->whatif);
     struct error unused;
     JobSpec spec = changed_spec(bench, &options);
     bool starts = false;
@@ -188,7 +188,7 @@ static bool would_start(struct bench *bench)
         struct shape *shape = partition && !starts ? sched_get_shape(sched, partition, &spec, &unused) : NULL;
         if (!shape)
             continue;
-        starts = rehearsal_would_start(bench->rehearsal, shape, inquiry->priority, inquiry->now);
+        starts = whatif_would_start(bench->whatif, shape, inquiry->priority, inquiry->now);
         bench->met_limit = starts ? bench->met_limit : shape->barred != REASON__None;
         sched_put_shape(sched, shape);
     }
@@ -262,7 +262,7 @@ static bool starts_in_earnest(struct bench *bench, const JobSpec *spec)
 {
     const struct inquiry *inquiry = bench->inquiry;
     SCOPED(words, names);
-    struct sched *sched = rehearsal_sched(bench->rehearsal);
+    struct sched *sched = whatif_sched(bench->whatif);
     struct error unused;
     size_t count = 0;
     text_split(&bench->arena, spec->partition, ",", &names);
@@ -274,12 +274,12 @@ static bool starts_in_earnest(struct bench *bench, const JobSpec *spec)
         shapes[count] = partition ? sched_get_shape(sched, partition, spec, &unused) : NULL;
         count += shapes[count] != NULL;
     }
-    struct rehearsal *rehearsal = rehearsal_new(inquiry->sched, &(struct numbers){(uint32_t[]){inquiry->id}, 1});
-    rehearsal_run(rehearsal, inquiry->now);
-    rehearsal_watch(rehearsal, &(struct sched_job){.eligible_since = inquiry->now, .ages_since = inquiry->now}, shapes,
-                    count, NULL, inquiry->priority, UINT32_MAX);
-    bool starts = rehearsal_run(rehearsal, inquiry->now);
-    rehearsal_free(rehearsal);
+    struct whatif *whatif = whatif_new(inquiry->sched, &(struct numbers){(uint32_t[]){inquiry->id}, 1});
+    whatif_run(whatif, inquiry->now);
+    whatif_watch(whatif, &(struct sched_job){.eligible_since = inquiry->now, .ages_since = inquiry->now}, shapes, count,
+                 NULL, inquiry->priority, UINT32_MAX);
+    bool starts = whatif_run(whatif, inquiry->now);
+    whatif_free(whatif);
     while (count)
         sched_put_shape(sched, shapes[--count]);
     return starts;
@@ -290,7 +290,7 @@ static void suggest(struct bench *bench, bool starts)
 {
     SCOPED(words, options);
     JobSpec spec = changed_spec(bench, &options);
-    if (starts && options.count && bench->explanation->n_suggestions < MOST_SUGGESTIONS &&
+    if (starts && options.count && bench->explanation->n_suggestions < MAX_SUGGESTIONS &&
         starts_in_earnest(bench, &spec)) {
         Suggestion *suggestion = record_new(&suggestion__descriptor);
         VEC_EACH (option, &options)
@@ -352,7 +352,7 @@ static void try_elsewhere(struct bench *bench)
 void explain_changes(const struct inquiry *inquiry, Explanation *explanation)
 {
     struct bench bench = {inquiry, inquiry->shapes[0],
-                          rehearsal_new(inquiry->sched, &(struct numbers){(uint32_t[]){inquiry->id}, 1}),
+                          whatif_new(inquiry->sched, &(struct numbers){(uint32_t[]){inquiry->id}, 1}),
                           .explanation = explanation};
     set_knobs(&bench);
     if (would_start(&bench)) {
@@ -366,6 +366,6 @@ void explain_changes(const struct inquiry *inquiry, Explanation *explanation)
         if (!explanation->n_suggestions)
             explain_detail(explanation, "no smaller request was found that would start now");
     }
-    rehearsal_free(bench.rehearsal);
+    whatif_free(bench.whatif);
     arena_done(&bench.arena);
 }

@@ -2,7 +2,7 @@
 #include "lib/explain/study.h"
 #include "lib/sched/whatif.h"
 
-enum { MOST_TURNS = 3 };
+enum { MAX_TURNS = 3 };
 
 static void study_done(struct study *study)
 {
@@ -61,9 +61,9 @@ static void choose_shape(struct study *study)
 static void keep_to_reserve(struct study *study)
 {
     const struct reserve *reserve = study->shape->reserve;
-    if (!reserve || reserve->flexible || !reserve->holding.placement.count)
+    if (!reserve || reserve->flexible || !reserve->alloc.placement.count)
         return;
-    VEC_EACH (part, &reserve->holding.placement) {
+    VEC_EACH (part, &reserve->alloc.placement) {
         pool_keep_to(&study->whole[part->node], &part->pool);
         pool_keep_to(&study->serving[part->node], &part->pool);
         pool_keep_to(&study->free[part->node], &part->pool);
@@ -83,21 +83,21 @@ static bool rehearse(struct study *study, bool all, struct numbers *ahead)
     VEC_EACH (id, ahead)
         VEC_PUSH(&without, *id);
     numbers_sort_unique(&without);
-    struct rehearsal *rehearsal = rehearsal_new(inquiry->sched, &without);
+    struct whatif *whatif = whatif_new(inquiry->sched, &without);
     for (uint32_t node = 0; node < study->cluster->nodes.count; node++) {
-        sched_set_usable(rehearsal_sched(rehearsal), node, study->usable[node]);
-        sched_set_gpus_out(rehearsal_sched(rehearsal), node, ~study->serving[node].gpus);
+        sched_set_usable(whatif_sched(whatif), node, study->usable[node]);
+        sched_set_gpus_out(whatif_sched(whatif), node, ~study->serving[node].gpus);
     }
-    rehearsal_watch(rehearsal, inquiry->job, inquiry->shapes, inquiry->shape_count, study->shape, inquiry->priority,
-                    inquiry->id);
-    bool starts = rehearsal_run(rehearsal, inquiry->now);
-    const struct reserve *reserve = starts ? NULL : rehearsal_find_reserve(rehearsal, inquiry->now);
+    whatif_watch(whatif, inquiry->job, inquiry->shapes, inquiry->shape_count, study->shape, inquiry->priority,
+                 inquiry->id);
+    bool starts = whatif_run(whatif, inquiry->now);
+    const struct reserve *reserve = starts ? NULL : whatif_find_reserve(whatif, inquiry->now);
     if (reserve)
         explain_reserve(inquiry, reserve, study->explanation);
     starts |= reserve != NULL;
     if (!starts)
-        rehearsal_list_ahead(rehearsal, all, ahead);
-    rehearsal_free(rehearsal);
+        whatif_list_ahead(whatif, all, ahead);
+    whatif_free(whatif);
     return starts;
 }
 
@@ -105,7 +105,7 @@ static void study_queue(struct study *study, bool has_room)
 {
     SCOPED(numbers, ahead);
     SCOPED(buf, text);
-    for (size_t turn = 1; turn <= MOST_TURNS && !rehearse(study, turn == MOST_TURNS, &ahead);)
+    for (size_t turn = 1; turn <= MAX_TURNS && !rehearse(study, turn == MAX_TURNS, &ahead);)
         turn++;
     numbers_sort_unique(&ahead);
     if (!ahead.count)
@@ -144,7 +144,7 @@ void explain_waiting(const struct inquiry *inquiry, Explanation *explanation)
     keep_to_reserve(&study);
     study_outages(&study);
     const struct license_want *licenses = study.demand->request.licenses;
-    for (size_t i = 0; i < MOST_LICENSE_KINDS && licenses[i].count; i++)
+    for (size_t i = 0; i < MAX_LICENSE_KINDS && licenses[i].count; i++)
         study_license(&study, &licenses[i]);
     bool could_start = explain_limits(inquiry, study.shape, &study.named, explanation);
     unsigned resources = study_resources(&study);
@@ -160,13 +160,12 @@ void explain_waiting(const struct inquiry *inquiry, Explanation *explanation)
 void explain_start(const struct inquiry *inquiry, Explanation *explanation)
 {
     SCOPED(buf, text);
-    struct rehearsal *rehearsal = rehearsal_new(inquiry->sched, &(struct numbers){(uint32_t[]){inquiry->id}, 1});
-    rehearsal_watch(rehearsal, inquiry->job, inquiry->shapes, inquiry->shape_count, NULL, inquiry->priority,
-                    inquiry->id);
-    int64_t start = rehearsal_foresee(rehearsal, inquiry->now);
+    struct whatif *whatif = whatif_new(inquiry->sched, &(struct numbers){(uint32_t[]){inquiry->id}, 1});
+    whatif_watch(whatif, inquiry->job, inquiry->shapes, inquiry->shape_count, NULL, inquiry->priority, inquiry->id);
+    int64_t start = whatif_foresee(whatif, inquiry->now);
     size_t endless;
-    sched_holdings(rehearsal_sched(rehearsal), &endless);
-    rehearsal_free(rehearsal);
+    sched_allocs(whatif_sched(whatif), &endless);
+    whatif_free(whatif);
     explanation->expected_start = start == NEVER ? 0 : start;
     if (explanation->expected_start) {
         format_moment(&text, start, inquiry->now);

@@ -84,8 +84,8 @@ void format_moment(struct buf *out, int64_t time, int64_t now)
 
 void format_job_ids(struct buf *out, const struct numbers *ids)
 {
-    enum { MOST_NAMED = 3 };
-    size_t named = ids->count > MOST_NAMED + 1 ? MOST_NAMED : ids->count;
+    enum { MAX_NAMED = 3 };
+    size_t named = ids->count > MAX_NAMED + 1 ? MAX_NAMED : ids->count;
     for (size_t i = 0; i < named; i++)
         buf_printf(out, "%s%u",
                    !i                    ? (ids->count > 1 ? "jobs " : "job ")

@@ -138,7 +138,7 @@ static WRITER(write_raw_cpu_time)
 
 static WRITER(write_given_total)
 {
-    if (ROW->job->n_shares)
+    if (ROW->job->n_node_allocs)
         write_total(out, field, context);
 }
 
@@ -156,13 +156,13 @@ static WRITER(write_step_tasks)
 
 static WRITER(write_given)
 {
-    if (ROW->job->n_shares)
+    if (ROW->job->n_node_allocs)
         row_write_tres(out, ROW, false, true);
 }
 
 static WRITER(write_given_gres)
 {
-    if (ROW->job->n_shares && row_totals(ROW).gpus)
+    if (ROW->job->n_node_allocs && row_totals(ROW).gpus)
         buf_printf(out, "gpu:%u", row_totals(ROW).gpus);
 }
 
@@ -225,13 +225,13 @@ static const struct field rows[] = {
     FIELD("JobIDRaw", -12, write_raw_id),
     FIELD("JobName", 10, write_name),
     FIELD("Licenses", 10, OF_JOB(job_text, licenses)),
-    FIELD("MaxDiskRead", 12, write_most_counted, offsetof(Usage, most_read_kb)),
+    FIELD("MaxDiskRead", 12, write_most_counted, offsetof(Usage, max_read_kb)),
     FIELD("MaxDiskReadNode", 15, write_only_node),
     FIELD("MaxDiskReadTask", 15, write_only_task),
-    FIELD("MaxDiskWrite", 12, write_most_counted, offsetof(Usage, most_written_kb)),
+    FIELD("MaxDiskWrite", 12, write_most_counted, offsetof(Usage, max_written_kb)),
     FIELD("MaxDiskWriteNode", 16, write_only_node),
     FIELD("MaxDiskWriteTask", 16, write_only_task),
-    FIELD("MaxPages", 8, write_most_counted, offsetof(Usage, most_faults)),
+    FIELD("MaxPages", 8, write_most_counted, offsetof(Usage, max_faults)),
     FIELD("MaxPagesNode", 12, write_only_node),
     FIELD("MaxPagesTask", 12, write_only_task),
     FIELD("MaxRSS", 10, write_peak_memory),
@@ -276,7 +276,7 @@ static const struct field rows[] = {
     FIELD("TimelimitRaw", 12, job_raw_limit),
     FIELD("TotalCPU", 10, write_used_time, USER_TIME | SYSTEM_TIME),
     FIELD("TRESUsageInAve", 14, write_tres_usage, USAGE_MEAN),
-    FIELD("TRESUsageInMax", 14, write_tres_usage, USAGE_MOST),
+    FIELD("TRESUsageInMax", 14, write_tres_usage, USAGE_MAX),
     FIELD("TRESUsageInTot", 14, write_tres_usage, USAGE_TOTAL),
     FIELD("UID", 6, OF_JOB(job_number, uid)),
     FIELD("User", 9, OF_JOB(job_text, user)),

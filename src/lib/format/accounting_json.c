@@ -47,7 +47,7 @@ static json_t *tres_json(const struct job_row *row, bool asked)
     struct job_row in_megabytes = *row;
     json_t *list = json_array();
     in_megabytes.view = &view;
-    if (asked || row->job->n_shares)
+    if (asked || row->job->n_node_allocs)
         row_write_tres(&text, &in_megabytes, asked, true);
     text_split(&arena, buf_text(&text), ",", &entries);
     VEC_EACH (entry, &entries) {
@@ -124,7 +124,7 @@ json_t *recorded_job_json(const struct job_row *row)
     put_integer(object, "job_id", job->id);
     put_members(object, spec_texts, COUNT(spec_texts), row->spec);
     put_written(object, job_texts, COUNT(job_texts), row);
-    if (!job->n_shares)
+    if (!job->n_node_allocs)
         put_text(object, "nodes", "None assigned");
     put_blanks(object, "association.partition,block,container,extra,kill_request_user,mcs.label,script,used_gres");
     put_text(object, "qos", text_or(row->spec->qos, "normal"));
@@ -155,9 +155,9 @@ static json_t *usage_json(const Usage *usage, bool of_largest, uint32_t tasks)
     add_tres(list, "mem",
              (double)(of_largest ? usage->max_rss_kb : MAX(usage->max_rss_kb, usage->total_rss_kb)) * 1024 / tasks);
     if (usage->sized_gpus)
-        add_tres(list, "gres/gpumem", (double)(of_largest ? usage->most_gpu_mb : usage->gpu_mb) * 1024 * 1024 / tasks);
+        add_tres(list, "gres/gpumem", (double)(of_largest ? usage->max_gpu_mb : usage->gpu_mb) * 1024 * 1024 / tasks);
     if (usage->timed_gpus)
-        add_tres(list, "gres/gpuutil", (double)(of_largest ? usage->most_gpu_percent : usage->gpu_percent) / tasks);
+        add_tres(list, "gres/gpuutil", (double)(of_largest ? usage->max_gpu_percent : usage->gpu_percent) / tasks);
     return list;
 }
 
@@ -173,9 +173,9 @@ json_t *recorded_step_json(const struct job_row *row)
     put_number(object, "time.start", step->start_time);
     put_number(object, "time.end", step->end_time);
     put_used_time(object, row);
-    for (size_t i = 0; i < step->n_shares; i++)
-        json_array_append_new(names, json_text(step->shares[i]->node));
-    put_integer(object, "nodes.count", (int64_t)step->n_shares);
+    for (size_t i = 0; i < step->n_node_allocs; i++)
+        json_array_append_new(names, json_text(step->node_allocs[i]->node));
+    put_integer(object, "nodes.count", (int64_t)step->n_node_allocs);
     put(object, "nodes.list", names);
     put_integer(object, "tasks.count", step->tasks);
     put_number_if(object, "statistics.energy.consumed", row_usage(row)->metered_gpus,

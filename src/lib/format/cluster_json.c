@@ -210,7 +210,7 @@ json_t *reservation_json(const Reservation *reservation)
     put_list(object, "flags", reservation->flags, ",");
     format_reservation_nodes(&nodes, reservation);
     put_text(object, "node_list", buf_text(&nodes));
-    put_integer(object, "node_count", (int64_t)reservation->n_shares);
+    put_integer(object, "node_count", (int64_t)reservation->n_node_allocs);
     put_integer(object, "core_count", reservation->cores);
     return object;
 }

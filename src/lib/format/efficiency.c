@@ -68,10 +68,10 @@ static void write_settings(struct buf *out, const GpuUse *use)
         buf_printf(out, ", Xid %u", use->xids[i]);
 }
 
-static void write_gpu(struct buf *out, const Share *share, const Gpu *gpu)
+static void write_gpu(struct buf *out, const NodeAlloc *node_alloc, const Gpu *gpu)
 {
     const GpuUse *use = gpu->use ? gpu->use : &(GpuUse)GPU_USE__INIT;
-    buf_printf(out, "GPU %s:%u: ", share->node, gpu->index);
+    buf_printf(out, "GPU %s:%u: ", node_alloc->node, gpu->index);
     if (use->timed_ms)
         buf_printf(out, "%u%% busy", gpu_use_mean(use));
     else
@@ -82,7 +82,7 @@ static void write_gpu(struct buf *out, const Share *share, const Gpu *gpu)
     }
     if (use->sized) {
         buf_puts(out, ", peak memory ");
-        write_size(out, use->most_mb * 1024);
+        write_size(out, use->max_mb * 1024);
     }
     write_settings(out, use);
     buf_puts(out, "\n");
@@ -113,10 +113,12 @@ static void write_gpus(struct buf *out, const struct job_row *row)
     SCOPED(buf, lines);
     size_t count = 0;
     uint64_t all_mb = 0;
-    for (Share **share = row->job->shares; share < row->job->shares + row->job->n_shares; share++) {
-        for (Gpu **gpu = (*share)->gpus; gpu && gpu < (*share)->gpus + (*share)->n_gpus; gpu++, count++) {
+    for (NodeAlloc **node_alloc = row->job->node_allocs; node_alloc < row->job->node_allocs + row->job->n_node_allocs;
+         node_alloc++) {
+        for (Gpu **gpu = (*node_alloc)->gpus; gpu && gpu < (*node_alloc)->gpus + (*node_alloc)->n_gpus;
+             gpu++, count++) {
             all_mb += (*gpu)->use && (*gpu)->use->sized ? (*gpu)->mem_mb : 0;
-            write_gpu(&lines, *share, *gpu);
+            write_gpu(&lines, *node_alloc, *gpu);
         }
     }
     if (!count)
@@ -129,7 +131,7 @@ static void write_gpus(struct buf *out, const struct job_row *row)
 void format_efficiency(struct buf *out, const struct job_row *row)
 {
     write_heading(out, row);
-    if (!row->job->n_shares) {
+    if (!row->job->n_node_allocs) {
         buf_printf(out, "Efficiency not available for jobs in the %s state.\n", state_name(row->job->state));
         return;
     }

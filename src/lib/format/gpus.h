@@ -23,7 +23,7 @@ struct gpu_tally {
 
 struct gpu_tallies {
     struct gpu_tally *items; /* in order of first appearance */
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void gpu_tallies_count(struct gpu_tallies *tallies, const GpuList *list);

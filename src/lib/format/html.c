@@ -4,7 +4,7 @@
 
 enum { HEIGHT = 200, LEFT = 56, TOP = 12, BOTTOM = 40, RIGHT = 24 };
 
-static const char usual_style[] =
+static const char default_style[] =
     ":root{color-scheme:light dark}body{font:15px system-ui,sans-serif;max-width:62em;margin:2em auto;"
     "padding:0 1em}h2{font-size:1.1em;margin:1.6em 0 .4em}table{border-collapse:collapse}"
     "td,th{padding:.2em .8em;text-align:right;border-bottom:1px solid #8884;font-variant-numeric:tabular-nums}"
@@ -19,7 +19,7 @@ void html_begin(struct buf *out, const char *title, const char *style)
     buf_printf(out,
                "\n<meta name=\"viewport\" content=\"width=device-width\">\n"
                "<meta http-equiv=\"Content-Security-Policy\" content=\"" HTML_POLICY "\">\n<style>%s%s</style>\n",
-               usual_style, style);
+               default_style, style);
 }
 
 void html_text(struct buf *out, const char *text)

@@ -47,7 +47,7 @@ static WRITER(write_origin)
 static WRITER(write_node_range)
 {
     write_total(out, field, context);
-    if (!ROW->job->n_shares && ROW->spec->max_nodes > ROW->job->asked_nodes)
+    if (!ROW->job->n_node_allocs && ROW->spec->max_nodes > ROW->job->asked_nodes)
         buf_printf(out, "-%u", ROW->spec->max_nodes);
 }
 
@@ -77,7 +77,7 @@ static WRITER(write_memory_on_basis)
 
 static WRITER(write_job_gres)
 {
-    format_share_gres(out, ROW->job->shares, ROW->job->n_shares, false);
+    format_node_alloc_gres(out, ROW->job->node_allocs, ROW->job->n_node_allocs, false);
 }
 
 static WRITER(write_enforce_binding)
@@ -196,25 +196,25 @@ static const struct field step_keys[] = {
 };
 // clang-format on
 
-static void describe_share(struct buf *out, Share *const *share)
+static void describe_node_alloc(struct buf *out, NodeAlloc *const *node_alloc)
 {
     buf_puts(out, " CPU_IDs=");
-    ranges_format(out, (*share)->cpus, (*share)->n_cpus);
-    buf_printf(out, " Mem=%" PRIu64 " GRES=", (*share)->mem_mb);
-    format_share_gres(out, share, 1, true);
+    ranges_format(out, (*node_alloc)->cpus, (*node_alloc)->n_cpus);
+    buf_printf(out, " Mem=%" PRIu64 " GRES=", (*node_alloc)->mem_mb);
+    format_node_alloc_gres(out, node_alloc, 1, true);
 }
 
 /* Neighbours that have the same go on one line. */
-static void write_shares(struct buf *out, const Job *job, const char *line_break)
+static void write_node_allocs(struct buf *out, const Job *job, const char *line_break)
 {
     SCOPED(words, names);
-    for (size_t i = 0; i < job->n_shares; i++) {
+    for (size_t i = 0; i < job->n_node_allocs; i++) {
         SCOPED(buf, text);
         SCOPED(buf, next);
-        VEC_PUSH(&names, job->shares[i]->node);
-        describe_share(&text, &job->shares[i]);
-        if (i + 1 < job->n_shares)
-            describe_share(&next, &job->shares[i + 1]);
+        VEC_PUSH(&names, job->node_allocs[i]->node);
+        describe_node_alloc(&text, &job->node_allocs[i]);
+        if (i + 1 < job->n_node_allocs)
+            describe_node_alloc(&next, &job->node_allocs[i + 1]);
         if (streq(text.data, buf_text(&next)))
             continue;
         buf_printf(out, "%s  Nodes=", line_break);
@@ -227,11 +227,11 @@ static void write_shares(struct buf *out, const Job *job, const char *line_break
 /* Last, and under keys that no tool for Slurm looks for. */
 static void write_gpus(struct buf *out, const Job *job, const char *line_break)
 {
-    for (size_t i = 0; i < job->n_shares; i++) {
-        for (size_t j = 0; j < job->shares[i]->n_gpus; j++) {
+    for (size_t i = 0; i < job->n_node_allocs; i++) {
+        for (size_t j = 0; j < job->node_allocs[i]->n_gpus; j++) {
             SCOPED(buf, line);
-            const Gpu *gpu = job->shares[i]->gpus[j];
-            buf_printf(&line, "Gpu=%s:%u GpuFile=%s GpuPci=%s GpuUuid=%s", job->shares[i]->node, gpu->index,
+            const Gpu *gpu = job->node_allocs[i]->gpus[j];
+            buf_printf(&line, "Gpu=%s:%u GpuFile=%s GpuPci=%s GpuUuid=%s", job->node_allocs[i]->node, gpu->index,
                        text_or(gpu->file, NONE), text_or(gpu->pci, NONE), text_or(gpu->uuid, NONE));
             buf_puts(out, line_break);
             buf_puts_printable(out, line.data);
@@ -254,7 +254,7 @@ static void write_keys(struct buf *out, const struct field_table *keys, const st
                                            : " ",
                    key->title, buf_text(&value));
         if (key->flags & SHARES_FOLLOW)
-            write_shares(out, row->job, line_break);
+            write_node_allocs(out, row->job, line_break);
     }
     if (details)
         write_gpus(out, row->job, line_break);

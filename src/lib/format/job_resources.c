@@ -66,41 +66,43 @@ static void count_in(struct gres_list *list, const char *name, const char *type,
     VEC_PUSH(list, (struct gres){name, type, count});
 }
 
-static void count_shares(Share *const *shares, size_t count, struct gres_list *list)
+static void count_shares(NodeAlloc *const *node_allocs, size_t count, struct gres_list *list)
 {
     for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < shares[i]->n_gpus; j++)
-            count_in(list, text_or(shares[i]->sharing, "gpu"), *shares[i]->sharing ? "" : shares[i]->gpus[j]->type,
-                     MAX(shares[i]->gpus[j]->slices, 1));
-        for (size_t j = 0; j < shares[i]->n_counted; j++)
-            count_in(list, shares[i]->counted[j]->name, "", shares[i]->counted[j]->count);
+        for (size_t j = 0; j < node_allocs[i]->n_gpus; j++)
+            count_in(list, text_or(node_allocs[i]->sharing, "gpu"),
+                     *node_allocs[i]->sharing ? "" : node_allocs[i]->gpus[j]->type,
+                     MAX(node_allocs[i]->gpus[j]->slices, 1));
+        for (size_t j = 0; j < node_allocs[i]->n_counted; j++)
+            count_in(list, node_allocs[i]->counted[j]->name, "", node_allocs[i]->counted[j]->count);
     }
 }
 
-static void format_slices(struct buf *out, const Share *share)
+static void format_slices(struct buf *out, const NodeAlloc *node_alloc)
 {
-    uint32_t used[NODE_MOST_GPUS] = {0};
-    for (size_t i = 0; i < share->n_gpus; i++)
-        used[share->gpus[i]->index % NODE_MOST_GPUS] = share->gpus[i]->slices;
-    gres_format_slices(out, share->sharing, used, share->all_slices, MIN(share->n_all_slices, NODE_MOST_GPUS));
+    uint32_t used[NODE_MAX_GPUS] = {0};
+    for (size_t i = 0; i < node_alloc->n_gpus; i++)
+        used[node_alloc->gpus[i]->index % NODE_MAX_GPUS] = node_alloc->gpus[i]->slices;
+    gres_format_slices(out, node_alloc->sharing, used, node_alloc->all_slices,
+                       MIN(node_alloc->n_all_slices, NODE_MAX_GPUS));
 }
 
-void format_share_gres(struct buf *out, Share *const *shares, size_t count, bool indexes)
+void format_node_alloc_gres(struct buf *out, NodeAlloc *const *node_allocs, size_t count, bool indexes)
 {
     SCOPED(gres_list, list);
-    count_shares(shares, count, &list);
+    count_shares(node_allocs, count, &list);
     VEC_EACH (entry, &list) {
         SCOPED(numbers, used);
         buf_puts(out, entry == list.items ? "" : ",");
-        if (indexes && streq(entry->name, shares[0]->sharing))
-            format_slices(out, shares[0]);
+        if (indexes && streq(entry->name, node_allocs[0]->sharing))
+            format_slices(out, node_allocs[0]);
         else
             buf_printf(out, "%s:%s%s%" PRIu64, entry->name, entry->type, *entry->type ? ":" : "", entry->count);
         if (!indexes || !streq(entry->name, "gpu"))
             continue;
-        for (size_t i = 0; i < shares[0]->n_gpus; i++)
-            if (streq(shares[0]->gpus[i]->type, entry->type))
-                VEC_PUSH(&used, shares[0]->gpus[i]->index);
+        for (size_t i = 0; i < node_allocs[0]->n_gpus; i++)
+            if (streq(node_allocs[0]->gpus[i]->type, entry->type))
+                VEC_PUSH(&used, node_allocs[0]->gpus[i]->index);
         buf_puts(out, "(IDX:");
         ranges_format(out, used.items, used.count);
         buf_puts(out, ")");
@@ -120,7 +122,7 @@ static void count_types(const struct job_row *row, bool asked, uint32_t total, s
                                 spec->gpus_per_socket),
                    "gpu", &all);
     } else {
-        count_shares(row->job->shares, row->job->n_shares, &all);
+        count_shares(row->job->node_allocs, row->job->n_node_allocs, &all);
     }
     VEC_EACH (entry, &all)
         if (strcaseeq(entry->name, "gpu") && *entry->type)
@@ -134,7 +136,7 @@ static void count_types(const struct job_row *row, bool asked, uint32_t total, s
 static void write_slices(struct buf *out, const Job *job)
 {
     SCOPED(gres_list, all);
-    count_shares(job->shares, job->n_shares, &all);
+    count_shares(job->node_allocs, job->n_node_allocs, &all);
     VEC_EACH (entry, &all)
         if (sharing_named(entry->name))
             buf_printf(out, ",gres/%s=%" PRIu64, entry->name, entry->count);
@@ -170,7 +172,7 @@ uint64_t row_billing(const struct job_row *row, bool asked)
     const Job *job = row->job;
     if (!job->billed || row->step)
         return asked ? job_asked(job).cpus : row_totals(row).cpus;
-    return (uint64_t)(asked || !job->n_shares ? job->asked_billing : job->billing);
+    return (uint64_t)(asked || !job->n_node_allocs ? job->asked_billing : job->billing);
 }
 
 void row_write_tres(struct buf *out, const struct job_row *row, bool asked, bool alphabetical)
@@ -201,6 +203,6 @@ WRITER(write_asked_tres)
 
 WRITER(write_given_tres)
 {
-    if (ROW->job->n_shares)
+    if (ROW->job->n_node_allocs)
         row_write_tres(out, ROW, false, false);
 }

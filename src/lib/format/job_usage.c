@@ -81,7 +81,7 @@ static void add_tres(struct buf *out, size_t start, const char *name)
 WRITER(write_tres_usage)
 {
     const Usage *usage = row_usage(ROW);
-    bool most = field->offset == USAGE_MOST;
+    bool most = field->offset == USAGE_MAX;
     uint64_t parts = field->offset == USAGE_MEAN ? MAX(row_totals(ROW).tasks, 1) : 1;
     size_t start = out->size;
     if (is_measured_step(ROW) && (!most || ROW->step->tasks == 1)) {
@@ -94,11 +94,11 @@ WRITER(write_tres_usage)
     }
     if (usage->sized_gpus) {
         add_tres(out, start, "gres/gpumem");
-        buf_printf(out, "%" PRIu64 "M", most ? usage->most_gpu_mb : usage->gpu_mb / parts);
+        buf_printf(out, "%" PRIu64 "M", most ? usage->max_gpu_mb : usage->gpu_mb / parts);
     }
     if (usage->timed_gpus) {
         add_tres(out, start, "gres/gpuutil");
-        buf_number(out, most ? usage->most_gpu_percent : usage->gpu_percent / parts);
+        buf_number(out, most ? usage->max_gpu_percent : usage->gpu_percent / parts);
     }
     if (is_measured_step(ROW)) {
         add_tres(out, start, "mem");
@@ -119,7 +119,7 @@ static bool has_counts(const struct job_row *row)
 
 static void write_counted(struct buf *out, const struct field *field, const struct job_row *row, uint32_t tasks)
 {
-    bool is_size = field->offset != offsetof(Usage, faults) && field->offset != offsetof(Usage, most_faults);
+    bool is_size = field->offset != offsetof(Usage, faults) && field->offset != offsetof(Usage, max_faults);
     if (has_counts(row) && is_size)
         write_kilobytes(out, row, counted(row->step->usage, field) / MAX(tasks, 1));
     else if (has_counts(row))
@@ -144,8 +144,8 @@ WRITER(write_least_cpu)
 
 WRITER(write_only_node)
 {
-    if (is_measured_step(ROW) && ROW->step->n_shares == 1)
-        buf_puts_printable(out, ROW->step->shares[0]->node);
+    if (is_measured_step(ROW) && ROW->step->n_node_allocs == 1)
+        buf_puts_printable(out, ROW->step->node_allocs[0]->node);
 }
 
 WRITER(write_only_task)

@@ -45,14 +45,15 @@ struct totals row_totals(const struct job_row *row)
     const Step *step = row->step;
     if (!step)
         return job_totals(row->job);
-    struct totals totals = {.nodes = (uint32_t)step->n_shares, .tasks = step->tasks};
-    for (size_t i = 0; i < step->n_shares; i++) {
-        totals.cpus += step->shares[i]->cpus;
-        totals.gpus += row->job->n_shares && *row->job->shares[0]->sharing ? 0 : (uint32_t)step->shares[i]->n_gpus;
-        if (step->shares[i]->mem_mb)
-            totals.mem_mb += step->shares[i]->mem_mb;
-        else if (step->shares[i]->share < row->job->n_shares)
-            totals.mem_mb += row->job->shares[step->shares[i]->share]->mem_mb;
+    struct totals totals = {.nodes = (uint32_t)step->n_node_allocs, .tasks = step->tasks};
+    for (size_t i = 0; i < step->n_node_allocs; i++) {
+        totals.cpus += step->node_allocs[i]->cpus;
+        totals.gpus +=
+            row->job->n_node_allocs && *row->job->node_allocs[0]->sharing ? 0 : (uint32_t)step->node_allocs[i]->n_gpus;
+        if (step->node_allocs[i]->mem_mb)
+            totals.mem_mb += step->node_allocs[i]->mem_mb;
+        else if (step->node_allocs[i]->node_index < row->job->n_node_allocs)
+            totals.mem_mb += row->job->node_allocs[step->node_allocs[i]->node_index]->mem_mb;
     }
     return totals;
 }
@@ -167,7 +168,7 @@ WRITER(write_nodes)
 
 WRITER(write_batch_host)
 {
-    buf_puts(out, ROW->job->n_shares ? ROW->job->shares[0]->node : "");
+    buf_puts(out, ROW->job->n_node_allocs ? ROW->job->node_allocs[0]->node : "");
 }
 
 WRITER(write_expected_nodes)
@@ -329,7 +330,7 @@ static void write_path(struct buf *out, const struct job_row *row, const char *p
     SCOPED(arena, arena);
     SCOPED(buf, name);
     struct pattern_values values = {
-        row->job, row->spec, STEP_BATCH, row->job->n_shares ? row->job->shares[0]->node : NULL, 0, 0};
+        row->job, row->spec, STEP_BATCH, row->job->n_node_allocs ? row->job->node_allocs[0]->node : NULL, 0, 0};
     if (row->spec->kind != JOB_KIND__BATCH)
         return;
     pattern_expand(&name, pattern, &values);

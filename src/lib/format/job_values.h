@@ -35,7 +35,7 @@ field_writer write_most_counted, write_mean_counted;
 field_writer write_only_node, write_only_task, write_least_cpu;
 /* Its field's offset is one of these. */
 field_writer write_tres_usage;
-enum { USAGE_TOTAL, USAGE_MEAN, USAGE_MOST };
+enum { USAGE_TOTAL, USAGE_MEAN, USAGE_MAX };
 
 /* Never NULL. */
 const Usage *row_usage(const struct job_row *row);
@@ -57,4 +57,4 @@ void row_write_size(struct buf *out, const struct job_row *row, uint64_t mb);
 /* "cpu=4,mem=8G,node=1,billing=4,gres/gpu=2", or as sacct orders it. */
 void row_write_tres(struct buf *out, const struct job_row *row, bool asked, bool alphabetical);
 /* "gpu:a100:2,gpu:t4:1" over the shares, each type followed by its indexes if `indexes`. */
-void format_share_gres(struct buf *out, Share *const *shares, size_t count, bool indexes);
+void format_node_alloc_gres(struct buf *out, NodeAlloc *const *node_allocs, size_t count, bool indexes);

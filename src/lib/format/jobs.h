@@ -22,7 +22,7 @@ struct job_row {
 
 struct job_rows {
     struct job_row *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void job_rows_done(struct job_rows *rows);

@@ -133,7 +133,7 @@ WRITER(write_partition)
 }
 
 /* The offset chooses the key. */
-enum { STATE, ROOT_ONLY, GROUPS, ALLOC_NODES, SHARING, PREEMPT_MODE, MOST_CPUS, JOB_FACTOR, TIER };
+enum { STATE, ROOT_ONLY, GROUPS, ALLOC_NODES, SHARING, PREEMPT_MODE, MAX_CPUS, JOB_FACTOR, TIER };
 
 WRITER(write_setting)
 {
@@ -322,7 +322,7 @@ static const struct field rows[] = {
     {"Gres", 'G', "GRES", write_text, NODE(gres), "(null)", .flags = SPLITS_ROWS},
     {"GresUsed", 0, "GRES_USED", write_text, NODE(gres_used), "(null)", .flags = SPLITS_ROWS},
     {"Groups", 'g', "GROUPS", write_setting, GROUPS, "n/a", .flags = PARTITION},
-    {"MaxCPUsPerNode", 'B', "MAX_CPUS_PER_NODE", write_setting, MOST_CPUS, "n/a", .flags = PARTITION},
+    {"MaxCPUsPerNode", 'B', "MAX_CPUS_PER_NODE", write_setting, MAX_CPUS, "n/a", .flags = PARTITION},
     {"Memory", 'm', "MEMORY", write_size, NODE(mem_mb), .flags = SPLITS_IF_EXACT},
     {"NodeAddr", 'o', "NODE_ADDR", write_text, NODE(address), .flags = SPLITS_ROWS},
     {"NodeAI", 'A', "NODES(A/I)", write_nodes_by_state},

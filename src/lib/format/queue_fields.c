@@ -66,7 +66,7 @@ static WRITER(write_layout)
 
 static WRITER(write_tres)
 {
-    row_write_tres(out, ROW, !ROW->job->n_shares, false);
+    row_write_tres(out, ROW, !ROW->job->n_node_allocs, false);
 }
 
 RANK(rank_id)

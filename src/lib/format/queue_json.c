@@ -31,13 +31,13 @@ void nodes_index(const ClusterInfo *cluster, struct map *nodes)
 }
 
 /* `node` is NULL if it has left the config. */
-static json_t *sockets_json(const Share *share, const NodeInfo *node)
+static json_t *sockets_json(const NodeAlloc *node_alloc, const NodeInfo *node)
 {
     SCOPED(numbers, held);
     json_t *sockets = json_array();
     uint32_t cores = node ? node->sockets * node->cores_per_socket : 0;
-    for (size_t i = 0; cores && i < share->n_cpus; i++)
-        VEC_PUSH(&held, share->cpus[i] / MAX(node->cpus / cores, 1));
+    for (size_t i = 0; cores && i < node_alloc->n_cpus; i++)
+        VEC_PUSH(&held, node_alloc->cpus[i] / MAX(node->cpus / cores, 1));
     numbers_sort_unique(&held);
     for (uint32_t socket = 0; node && socket < node->sockets; socket++) {
         json_t *list = json_array();
@@ -51,16 +51,16 @@ static json_t *sockets_json(const Share *share, const NodeInfo *node)
     return sockets;
 }
 
-static json_t *share_json(const Share *share, size_t index, const struct map *nodes)
+static json_t *node_alloc_json(const NodeAlloc *node_alloc, size_t index, const struct map *nodes)
 {
     json_t *node = json_object();
     put_integer(node, "index", (int64_t)index);
-    put_text(node, "name", share->node);
-    put_integer(node, "cpus.count", (int64_t)share->n_cpus);
-    put_integer(node, "cpus.used", (int64_t)share->n_cpus);
-    put_integer(node, "memory.used", (int64_t)share->mem_mb);
-    put_integer(node, "memory.allocated", (int64_t)share->mem_mb);
-    put(node, "sockets", sockets_json(share, map_get_text(nodes, share->node)));
+    put_text(node, "name", node_alloc->node);
+    put_integer(node, "cpus.count", (int64_t)node_alloc->n_cpus);
+    put_integer(node, "cpus.used", (int64_t)node_alloc->n_cpus);
+    put_integer(node, "memory.used", (int64_t)node_alloc->mem_mb);
+    put_integer(node, "memory.allocated", (int64_t)node_alloc->mem_mb);
+    put(node, "sockets", sockets_json(node_alloc, map_get_text(nodes, node_alloc->node)));
     return node;
 }
 
@@ -68,10 +68,10 @@ static void put_resources(json_t *object, const struct job_row *row, const struc
 {
     const Job *job = row->job;
     json_t *allocation = json_array(), *gres = json_array();
-    for (size_t i = 0; i < job->n_shares; i++) {
+    for (size_t i = 0; i < job->n_node_allocs; i++) {
         SCOPED(buf, text);
-        json_array_append_new(allocation, share_json(job->shares[i], i, nodes));
-        format_share_gres(&text, &job->shares[i], 1, true);
+        json_array_append_new(allocation, node_alloc_json(job->node_allocs[i], i, nodes));
+        format_node_alloc_gres(&text, &job->node_allocs[i], 1, true);
         if (text.size)
             json_array_append_new(gres, json_text(text.data));
     }
@@ -79,12 +79,12 @@ static void put_resources(json_t *object, const struct job_row *row, const struc
     put_list(object, "job_resources.select_type", "CORE,MEMORY", ",");
     put_integer(object, "job_resources.cpus", job_given(job).cpus);
     put_limit(object, "job_resources.threads_per_core", row->spec->threads_per_core);
-    put_integer(object, "job_resources.nodes.count", (int64_t)job->n_shares);
+    put_integer(object, "job_resources.nodes.count", (int64_t)job->n_node_allocs);
     put_list(object, "job_resources.nodes.select_type", row->spec->exclusive ? "RESERVED" : "ONE_ROW", ",");
     put(object, "job_resources.nodes.list", json_incref(json_object_get(object, "nodes")));
     put_flag(object, "job_resources.nodes.whole", row->spec->exclusive);
     put(object, "job_resources.nodes.allocation", allocation);
-    if (!job->n_shares)
+    if (!job->n_node_allocs)
         put(object, "job_resources", json_null());
 }
 

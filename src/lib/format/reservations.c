@@ -8,8 +8,8 @@
 void format_reservation_nodes(struct buf *out, const Reservation *reservation)
 {
     SCOPED(words, names);
-    for (size_t i = 0; i < reservation->n_shares; i++)
-        VEC_PUSH(&names, reservation->shares[i]->node);
+    for (size_t i = 0; i < reservation->n_node_allocs; i++)
+        VEC_PUSH(&names, reservation->node_allocs[i]->node);
     hostlist_fold(out, names.items, names.count, FOLD_FOR_PROGRAMS);
 }
 
@@ -24,15 +24,15 @@ static void add_text(struct buf *out, const char *before, const char *key, const
     buf_puts_printable(out, text_or(text, "(null)"));
 }
 
-static void add_part(struct buf *out, const Share *share, const char *next)
+static void add_part(struct buf *out, const NodeAlloc *node_alloc, const char *next)
 {
     SCOPED(numbers, gpus);
-    if (!share->n_cpus)
+    if (!node_alloc->n_cpus)
         return;
-    buf_printf(out, "%s  NodeName=%s CPU_IDs=", next, share->node);
-    ranges_format(out, share->cpus, share->n_cpus);
-    for (size_t i = 0; i < share->n_gpus; i++)
-        VEC_PUSH(&gpus, share->gpus[i]->index);
+    buf_printf(out, "%s  NodeName=%s CPU_IDs=", next, node_alloc->node);
+    ranges_format(out, node_alloc->cpus, node_alloc->n_cpus);
+    for (size_t i = 0; i < node_alloc->n_gpus; i++)
+        VEC_PUSH(&gpus, node_alloc->gpus[i]->index);
     buf_puts(out, gpus.count ? " GPU_IDs=" : "");
     ranges_format(out, gpus.items, gpus.count);
 }
@@ -50,12 +50,12 @@ void format_reservation_record(struct buf *out, const Reservation *reservation, 
     buf_puts(out, " Duration=");
     format_seconds(out, reservation->end_time - reservation->start_time, SPAN_FULL);
     add_text(out, next, "Nodes", buf_text(&nodes));
-    buf_printf(out, " NodeCnt=%zu CoreCnt=%u", reservation->n_shares, reservation->cores);
+    buf_printf(out, " NodeCnt=%zu CoreCnt=%u", reservation->n_node_allocs, reservation->cores);
     add_text(out, " ", "Features", reservation->features);
     add_text(out, " ", "PartitionName", reservation->partition);
     buf_printf(out, " Flags=%s", reservation->flags);
-    for (size_t i = 0; i < reservation->n_shares; i++)
-        add_part(out, reservation->shares[i], next);
+    for (size_t i = 0; i < reservation->n_node_allocs; i++)
+        add_part(out, reservation->node_allocs[i], next);
     add_text(out, next, "TRES", reservation->tres);
     add_text(out, next, "Users", reservation->users);
     add_text(out, " ", "Groups", reservation->groups);

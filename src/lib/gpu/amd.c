@@ -11,7 +11,7 @@
 /* From linux/kfd_sysfs.h. The driver weighs a way over XGMI by its hops. */
 enum { LINK_XGMI = 11, XGMI_HOP_WEIGHT = 15, XGMI_MB_S = 50000 };
 
-static const char *node_folder(struct arena *arena, uint32_t node)
+static const char *node_dir(struct arena *arena, uint32_t node)
 {
     return sysfs_path(arena, "/sys/class/kfd/kfd/topology/nodes/%u", node);
 }
@@ -29,9 +29,9 @@ static void list_nodes(struct numbers *nodes)
     SCOPED(words, names);
     uint32_t node;
     uint64_t id;
-    folder_list(&arena, sysfs_path(&arena, "/sys/class/kfd/kfd/topology/nodes"), &names);
+    dir_list(&arena, sysfs_path(&arena, "/sys/class/kfd/kfd/topology/nodes"), &names);
     VEC_EACH (name, &names)
-        if (parse_u32(*name, &node) && sysfs_number(node_folder(&arena, node), "gpu_id", &id) && id)
+        if (parse_u32(*name, &node) && sysfs_number(node_dir(&arena, node), "gpu_id", &id) && id)
             VEC_PUSH(nodes, node);
     VEC_SORT(nodes, compare_u32);
 }
@@ -56,7 +56,7 @@ static void add_files(struct card *card, struct arena *arena)
 {
     SCOPED(words, names);
     card_add_file(card, arena, sysfs_path(arena, "/dev/dri/renderD%u", card->id));
-    folder_list(arena, sysfs_path(arena, "/sys/class/drm/renderD%u/device/drm", card->id), &names);
+    dir_list(arena, sysfs_path(arena, "/sys/class/drm/renderD%u/device/drm", card->id), &names);
     VEC_EACH (name, &names)
         if (text_after(*name, "card"))
             card_add_file(card, arena, sysfs_path(arena, "/dev/dri/%s", *name));
@@ -72,7 +72,7 @@ static bool is_partitioned(const struct numbers *nodes, const char *properties)
     SCOPED(arena, arena);
     size_t count = 0;
     VEC_EACH (node, nodes) {
-        const char *text = sysfs_text(&arena, node_folder(&arena, *node), "properties");
+        const char *text = sysfs_text(&arena, node_dir(&arena, *node), "properties");
         count += property(text, "domain") == property(properties, "domain") &&
                  property(text, "location_id") >> 3 == property(properties, "location_id") >> 3;
     }
@@ -84,18 +84,18 @@ static bool amd_identify(size_t index, struct arena *arena, struct cards *cards)
 {
     SCOPED(numbers, nodes);
     list_nodes(&nodes);
-    const char *node = index < nodes.count ? node_folder(arena, nodes.items[index]) : NULL;
+    const char *node = index < nodes.count ? node_dir(arena, nodes.items[index]) : NULL;
     const char *text = node ? sysfs_text(arena, node, "properties") : "";
     uint64_t location = property(text, "location_id"), id = property(text, "unique_id"), partition = location & 7;
     char *pci = arena_printf(arena, "%04" PRIx64 ":%02" PRIx64 ":%02" PRIx64 ".0", property(text, "domain"),
                              location >> 8 & 0xff, location >> 3 & 0x1f);
-    const char *folder = sysfs_path(arena, "/sys/bus/pci/devices/%s", pci);
-    if (!property(text, "drm_render_minor") || access(folder, F_OK) != 0)
+    const char *dir = sysfs_path(arena, "/sys/bus/pci/devices/%s", pci);
+    if (!property(text, "drm_render_minor") || access(dir, F_OK) != 0)
         return true;
     struct card *card = cards_add(cards, &amd_vendor, index, arena);
     FoundGpu *found = card->found;
     card->handle = (void *)node;
-    card->folder = folder;
+    card->dir = dir;
     card->id = (uint32_t)property(text, "drm_render_minor");
     found->vendor = FOUND_GPU__VENDOR__AMD;
     found->pci = pci;
@@ -103,7 +103,7 @@ static bool amd_identify(size_t index, struct arena *arena, struct cards *cards)
     found->parent = is_partitioned(&nodes, text) ? found->uuid : "";
     if (partition)
         found->uuid = arena_printf(arena, "%s-%" PRIu64, found->uuid, partition);
-    found->model = (char *)text_or(sysfs_text(arena, folder, "product_name"), rsmi_name(arena, card->id));
+    found->model = (char *)text_or(sysfs_text(arena, dir, "product_name"), rsmi_name(arena, card->id));
     found->mem_mb = property(sysfs_text(arena, node, "mem_banks/0/properties"), "size_in_bytes") >> 20;
     add_files(card, arena);
     return true;
@@ -112,7 +112,7 @@ static bool amd_identify(size_t index, struct arena *arena, struct cards *cards)
 static void read_link(const struct cards *cards, const struct card *card, const char *text)
 {
     SCOPED(arena, arena);
-    const char *peer = node_folder(&arena, (uint32_t)property(text, "node_to"));
+    const char *peer = node_dir(&arena, (uint32_t)property(text, "node_to"));
     uint64_t hops = property(text, "weight") / XGMI_HOP_WEIGHT;
     for (size_t i = 0; i < cards->count && property(text, "type") == LINK_XGMI; i++) {
         if (cards->items[i].vendor != card->vendor || !streq(node_of(&cards->items[i]), peer))
@@ -127,37 +127,37 @@ static void read_link(const struct cards *cards, const struct card *card, const 
 static void amd_wire(const struct cards *cards, struct card *card, struct arena *arena)
 {
     SCOPED(words, names);
-    const char *folder = path_join(arena, node_of(card), "io_links");
-    folder_list(arena, folder, &names);
+    const char *dir = path_join(arena, node_of(card), "io_links");
+    dir_list(arena, dir, &names);
     VEC_EACH (name, &names)
-        read_link(cards, card, sysfs_text(arena, path_join(arena, folder, *name), "properties"));
+        read_link(cards, card, sysfs_text(arena, path_join(arena, dir, *name), "properties"));
 }
 
 const char *amd_sensors(struct arena *arena, const struct card *card)
 {
     SCOPED(words, names);
-    const char *folder = path_join(arena, card->folder, "hwmon");
-    folder_list(arena, folder, &names);
-    return names.count ? path_join(arena, folder, names.items[0]) : "";
+    const char *dir = path_join(arena, card->dir, "hwmon");
+    dir_list(arena, dir, &names);
+    return names.count ? path_join(arena, dir, names.items[0]) : "";
 }
 
-static uint32_t sensor(const char *folder, const char *name, uint32_t unit)
+static uint32_t sensor(const char *dir, const char *name, uint32_t unit)
 {
     uint64_t value;
-    return *folder && sysfs_number(folder, name, &value) ? (uint32_t)(value / unit) : 0;
+    return *dir && sysfs_number(dir, name, &value) ? (uint32_t)(value / unit) : 0;
 }
 
 static void list_processes(const struct card *card, struct numbers *pids)
 {
     SCOPED(arena, arena);
     SCOPED(words, names);
-    const char *folder = sysfs_path(&arena, "/sys/class/kfd/kfd/proc");
+    const char *dir = sysfs_path(&arena, "/sys/class/kfd/kfd/proc");
     const char *file = arena_printf(&arena, "vram_%s", sysfs_text(&arena, node_of(card), "gpu_id"));
     uint32_t pid;
     uint64_t bytes;
-    folder_list(&arena, folder, &names);
+    dir_list(&arena, dir, &names);
     VEC_EACH (name, &names)
-        if (parse_u32(*name, &pid) && sysfs_number(path_join(&arena, folder, *name), file, &bytes) && bytes)
+        if (parse_u32(*name, &pid) && sysfs_number(path_join(&arena, dir, *name), file, &bytes) && bytes)
             VEC_PUSH(pids, pid);
 }
 
@@ -166,11 +166,11 @@ static void observe_whole(const struct card *card, const char *sensors, struct o
 {
     GpuReading *reading = &seen->reading;
     uint64_t value;
-    if (sysfs_number(card->folder, "gpu_busy_percent", &value)) {
+    if (sysfs_number(card->dir, "gpu_busy_percent", &value)) {
         reading->timed_case = GPU_READING__TIMED_PERCENT;
         reading->percent = (uint32_t)value;
     }
-    if (sysfs_number(card->folder, "mem_info_vram_used", &value)) {
+    if (sysfs_number(card->dir, "mem_info_vram_used", &value)) {
         reading->sized_case = GPU_READING__SIZED_USED_MB;
         reading->used_mb = value >> 20;
     }
@@ -184,13 +184,13 @@ static void amd_observe(const struct card *card, struct observation *seen)
 {
     SCOPED(arena, arena);
     const char *sensors = amd_sensors(&arena, card);
-    if ((seen->lost = access(card->folder, F_OK) != 0))
+    if ((seen->lost = access(card->dir, F_OK) != 0))
         return;
     seen->reading.core_mhz = sensor(sensors, "freq1_input", 1000000);
     seen->reading.memory_mhz = sensor(sensors, "freq2_input", 1000000);
     if (!*card->found->parent)
         observe_whole(card, sensors, seen);
-    const char *errors = text_field(&arena, sysfs_text(&arena, card->folder, "ras/umc_err_count"), "ue:");
+    const char *errors = text_field(&arena, sysfs_text(&arena, card->dir, "ras/umc_err_count"), "ue:");
     seen->counts_errors = scan_number(&errors, UINT64_MAX, &seen->errors);
     list_processes(card, &seen->pids);
 }

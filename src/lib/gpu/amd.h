@@ -1,9 +1,9 @@
-/* What the files about AMD's cards share. A card's `folder` is its PCI device's, and its `id` its render minor. */
+/* What the files about AMD's cards share. A card's `directory` is its PCI device's, and its `id` its render minor. */
 #pragma once
 
 #include "lib/gpu/vendor.h"
 
-/* The folder of its sensors, or "". */
+/* The directory of its sensors, or "". */
 const char *amd_sensors(struct arena *arena, const struct card *card);
 
 bool amd_levels(const struct card *card, enum clock clock, uint32_t memory_mhz, struct numbers *levels,

@@ -11,9 +11,9 @@
 
 static const char *const tables[] = {[CLOCK_CORE] = "pp_dpm_sclk", [CLOCK_MEMORY] = "pp_dpm_mclk"};
 
-static bool write_setting(const char *folder, const char *name, const char *text, struct error *err)
+static bool write_setting(const char *dir, const char *name, const char *text, struct error *err)
 {
-    if (sysfs_write(folder, name, text))
+    if (sysfs_write(dir, name, text))
         return true;
     return (errno == EACCES || errno == EPERM) && geteuid() != 0
                ? FAIL(err, ONLY_ROOT)
@@ -25,7 +25,7 @@ bool amd_levels(const struct card *card, enum clock clock, UNUSED uint32_t memor
                 struct error *err)
 {
     SCOPED(arena, arena);
-    const char *table = sysfs_text(&arena, card->folder, tables[clock]);
+    const char *table = sysfs_text(&arena, card->dir, tables[clock]);
     for (uint64_t mhz;;) {
         const char *text = text_field(&arena, table, arena_printf(&arena, "%zu:", levels->count));
         if (!scan_number(&text, UINT32_MAX, &mhz))
@@ -38,7 +38,7 @@ bool amd_set_clock(const struct card *card, enum clock clock, uint32_t mhz, stru
 {
     SCOPED(arena, arena);
     SCOPED(numbers, levels);
-    const char *mode = sysfs_text(&arena, card->folder, MODE);
+    const char *mode = sysfs_text(&arena, card->dir, MODE);
     size_t level = 0;
     if (!amd_levels(card, clock, 0, &levels, err))
         return false;
@@ -49,17 +49,17 @@ bool amd_set_clock(const struct card *card, enum clock clock, uint32_t mhz, stru
         return *mode ? FAIL(err, "the site has set its clocks by hand") : FAIL(err, "%s cannot be read", MODE);
     if (!*intent->undo->mode) {
         record_set_text(&intent->undo->mode, mode);
-        if (!intent->keep(intent->context, err) || !write_setting(card->folder, MODE, "manual", err)) {
+        if (!intent->keep(intent->context, err) || !write_setting(card->dir, MODE, "manual", err)) {
             record_set_text(&intent->undo->mode, "");
             return false;
         }
     }
-    return write_setting(card->folder, tables[clock], arena_printf(&arena, "%zu", level), err);
+    return write_setting(card->dir, tables[clock], arena_printf(&arena, "%zu", level), err);
 }
 
 bool amd_reset_clocks(const struct card *card, Undo *undo, struct error *err)
 {
-    if (*undo->mode && !write_setting(card->folder, MODE, undo->mode, err))
+    if (*undo->mode && !write_setting(card->dir, MODE, undo->mode, err))
         return false;
     record_set_text(&undo->mode, "");
     return true;

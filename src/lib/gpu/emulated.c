@@ -7,18 +7,18 @@
 #include "lib/base/sysfs.h"
 #include "lib/gpu/vendor.h"
 
-enum { USUAL_MHZ = 1095, LEAST_MHZ = 210, MOST_MHZ = 1410, STEP_MHZ = 15, MEMORY_MHZ = 1215 };
-enum { LEAST_MW = 100000, USUAL_MW = 400000 };
+enum { DEFAULT_MHZ = 1095, LEAST_MHZ = 210, MAX_MHZ = 1410, STEP_MHZ = 15, MEMORY_MHZ = 1215 };
+enum { LEAST_MW = 100000, DEFAULT_MW = 400000 };
 
 static struct {
-    const char *folder;
+    const char *dir;
     char *const *uuids;
     size_t count;
 } emulated;
 
-void emulated_provide(const char *folder, char *const *uuids, size_t count)
+void emulated_provide(const char *dir, char *const *uuids, size_t count)
 {
-    emulated.folder = folder;
+    emulated.dir = dir;
     emulated.uuids = uuids;
     emulated.count = count;
 }
@@ -37,29 +37,29 @@ static bool emulated_identify(size_t index, struct arena *arena, struct cards *c
 {
     struct card *card = cards_add(cards, &emulated_vendor, index, arena);
     card->found->uuid = arena_strdup(arena, emulated.uuids[index]);
-    card->folder = path_join(arena, emulated.folder, card->found->uuid);
+    card->dir = path_join(arena, emulated.dir, card->found->uuid);
     return true;
 }
 
 static uint32_t get(const struct card *card, const char *name, uint32_t usual)
 {
     uint64_t value;
-    return sysfs_number(card->folder, name, &value) ? (uint32_t)value : usual;
+    return sysfs_number(card->dir, name, &value) ? (uint32_t)value : usual;
 }
 
 static bool put(const struct card *card, const char *name, uint32_t value, struct error *err)
 {
     SCOPED(arena, arena);
-    return (folder_make(card->folder, 0755) &&
-            file_replace(path_join(&arena, card->folder, name), arena_printf(&arena, "%u\n", value), 0644)) ||
-           FAIL(err, "cannot write in %s: %s", card->folder, strerror(errno));
+    return (dir_make(card->dir, 0755) &&
+            file_replace(path_join(&arena, card->dir, name), arena_printf(&arena, "%u\n", value), 0644)) ||
+           FAIL(err, "cannot write in %s: %s", card->dir, strerror(errno));
 }
 
 static void emulated_observe(const struct card *card, struct observation *seen)
 {
-    seen->reading.core_mhz = get(card, "core_mhz", USUAL_MHZ);
+    seen->reading.core_mhz = get(card, "core_mhz", DEFAULT_MHZ);
     seen->reading.memory_mhz = MEMORY_MHZ;
-    seen->reading.power_limit_mw = get(card, "power_limit_mw", USUAL_MW);
+    seen->reading.power_limit_mw = get(card, "power_limit_mw", DEFAULT_MW);
 }
 
 static bool emulated_levels(UNUSED const struct card *card, enum clock clock, UNUSED uint32_t memory_mhz,
@@ -67,7 +67,7 @@ static bool emulated_levels(UNUSED const struct card *card, enum clock clock, UN
 {
     if (clock == CLOCK_MEMORY)
         VEC_PUSH(levels, MEMORY_MHZ);
-    for (uint32_t mhz = LEAST_MHZ; clock == CLOCK_CORE && mhz <= MOST_MHZ; mhz += STEP_MHZ)
+    for (uint32_t mhz = LEAST_MHZ; clock == CLOCK_CORE && mhz <= MAX_MHZ; mhz += STEP_MHZ)
         VEC_PUSH(levels, mhz);
     return true;
 }
@@ -83,7 +83,7 @@ static bool emulated_set_clock(const struct card *card, UNUSED enum clock clock,
 
 static bool emulated_reset_clocks(const struct card *card, Undo *undo, struct error *err)
 {
-    undo->core_lock = undo->core_lock && !put(card, "core_mhz", USUAL_MHZ, err);
+    undo->core_lock = undo->core_lock && !put(card, "core_mhz", DEFAULT_MHZ, err);
     return !undo->core_lock;
 }
 
@@ -91,7 +91,7 @@ static bool emulated_power_range(const struct card *card, uint32_t *least_mw, ui
                                  UNUSED struct error *err)
 {
     *least_mw = LEAST_MW;
-    *now_mw = get(card, "power_limit_mw", USUAL_MW);
+    *now_mw = get(card, "power_limit_mw", DEFAULT_MW);
     return true;
 }
 

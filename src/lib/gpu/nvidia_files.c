@@ -4,13 +4,13 @@
 #include "lib/base/text.h"
 #include "lib/gpu/vendor.h"
 
-/* A folder for each card, named by its PCI address. */
+/* A directory for each card, named by its PCI address. */
 static const char *list_cards(struct arena *arena, struct words *names)
 {
-    const char *folder = sysfs_path(arena, "/proc/driver/nvidia/gpus");
-    folder_list(arena, folder, names);
+    const char *dir = sysfs_path(arena, "/proc/driver/nvidia/gpus");
+    dir_list(arena, dir, names);
     VEC_SORT(names, compare_texts);
-    return folder;
+    return dir;
 }
 
 static size_t files_count(void)
@@ -32,14 +32,14 @@ static bool files_identify(size_t index, struct arena *arena, struct cards *card
 {
     SCOPED(words, names);
     uint32_t minor;
-    const char *folder = list_cards(arena, &names);
+    const char *dir = list_cards(arena, &names);
     if (index >= names.count)
         return true;
-    const char *text = sysfs_text(arena, path_join(arena, folder, names.items[index]), "information");
+    const char *text = sysfs_text(arena, path_join(arena, dir, names.items[index]), "information");
     if (!parse_u32(text_field(arena, text, "Device Minor:"), &minor))
         return true;
     SCOPED(words, instances);
-    folder_list(arena, sysfs_path(arena, "/proc/driver/nvidia/capabilities/gpu%u/mig", minor), &instances);
+    dir_list(arena, sysfs_path(arena, "/proc/driver/nvidia/capabilities/gpu%u/mig", minor), &instances);
     if (instances.count)
         return false;
     struct card *card = cards_add(cards, &nvidia_files_vendor, index, arena);

@@ -1,17 +1,17 @@
 /* An NVIDIA card's clocks: locked ones, or application clocks on a card too old for those. */
 #include "lib/gpu/nvml.h"
 
-enum { MOST_LEVELS = 1024 };
+enum { MAX_LEVELS = 1024 };
 
 /* With a `memory_mhz` of 0, those of the memory. */
 static bool list(const struct card *card, uint32_t memory_mhz, struct numbers *levels, struct error *err)
 {
-    unsigned count = MOST_LEVELS, speeds[MOST_LEVELS] = {0};
+    unsigned count = MAX_LEVELS, speeds[MAX_LEVELS] = {0};
     if (!nvml_check(memory_mhz ? NVML(DeviceGetSupportedGraphicsClocks, card->handle, memory_mhz, &count, speeds)
                                : NVML(DeviceGetSupportedMemoryClocks, card->handle, &count, speeds),
                     err))
         return false;
-    for (unsigned i = 0; i < MIN(count, MOST_LEVELS); i++)
+    for (unsigned i = 0; i < MIN(count, MAX_LEVELS); i++)
         VEC_PUSH(levels, speeds[i]);
     VEC_SORT(levels, compare_u32);
     return count || FAIL(err, "its driver lists no speeds");

@@ -7,28 +7,28 @@
 #include "lib/base/ranges.h"
 #include "lib/base/sysfs.h"
 
-static const char *folder_of(struct arena *arena, const char *address)
+static const char *dir_of(struct arena *arena, const char *address)
 {
     return sysfs_path(arena, "/sys/bus/pci/devices/%s", address);
 }
 
 /* The host bridge, each bridge below it, and the device. */
-static void list_hops(struct arena *arena, const char *folder, struct words *hops)
+static void list_hops(struct arena *arena, const char *dir, struct words *hops)
 {
     char real[PATH_MAX];
-    const char *start = realpath(folder, real) ? strstr(real, "/devices/pci") : NULL;
+    const char *start = realpath(dir, real) ? strstr(real, "/devices/pci") : NULL;
     if (start)
         text_split(arena, start + strlen("/devices/"), "/", hops);
 }
 
 /* A switch is an upstream port with a downstream port for each device. */
-static Path path_between(const char *folder, const char *other)
+static Path path_between(const char *dir, const char *other)
 {
     SCOPED(arena, arena);
     SCOPED(words, a);
     SCOPED(words, b);
     size_t common = 0;
-    list_hops(&arena, folder, &a);
+    list_hops(&arena, dir, &a);
     list_hops(&arena, other, &b);
     if (!a.count || !b.count)
         return PATH__UNKNOWN;
@@ -36,27 +36,27 @@ static Path path_between(const char *folder, const char *other)
         common++;
     if (common > 1)
         return MAX(a.count, b.count) - common <= 2 ? PATH__SWITCH : PATH__SWITCHES;
-    bool same_numa = streq(sysfs_text(&arena, folder, "numa_node"), sysfs_text(&arena, other, "numa_node"));
+    bool same_numa = streq(sysfs_text(&arena, dir, "numa_node"), sysfs_text(&arena, other, "numa_node"));
     return common ? PATH__BRIDGE : same_numa ? PATH__NUMA_NODE : PATH__SYSTEM;
 }
 
 Path pci_path_between(const char *address, const char *other)
 {
     SCOPED(arena, arena);
-    return *address && *other ? path_between(folder_of(&arena, address), folder_of(&arena, other)) : PATH__UNKNOWN;
+    return *address && *other ? path_between(dir_of(&arena, address), dir_of(&arena, other)) : PATH__UNKNOWN;
 }
 
 /* Cards that can do RDMA, if there are any. */
-static Path path_to_nic(const char *folder)
+static Path path_to_nic(const char *dir)
 {
     static const char *const classes[] = {"infiniband", "net"};
     SCOPED(arena, arena);
     Path best = PATH__UNKNOWN;
     for (size_t i = 0; i < COUNT(classes) && !best; i++) {
         SCOPED(words, names);
-        folder_list(&arena, sysfs_path(&arena, "/sys/class/%s", classes[i]), &names);
+        dir_list(&arena, sysfs_path(&arena, "/sys/class/%s", classes[i]), &names);
         VEC_EACH (name, &names) {
-            Path path = path_between(folder, sysfs_path(&arena, "/sys/class/%s/%s/device", classes[i], *name));
+            Path path = path_between(dir, sysfs_path(&arena, "/sys/class/%s/%s/device", classes[i], *name));
             best = MAX(best, path);
         }
     }
@@ -69,12 +69,12 @@ void pci_locate(struct arena *arena, FoundGpu *gpu)
     uint64_t numa;
     if (!*gpu->pci)
         return;
-    const char *folder = folder_of(arena, gpu->pci);
-    if (ranges_parse(sysfs_text(arena, folder, "local_cpulist"), UINT16_MAX, &cpus))
+    const char *dir = dir_of(arena, gpu->pci);
+    if (ranges_parse(sysfs_text(arena, dir, "local_cpulist"), UINT16_MAX, &cpus))
         gpu->near_cpus = arena_copy(arena, cpus.items, (gpu->n_near_cpus = cpus.count) * sizeof(uint32_t));
-    if (sysfs_number(folder, "numa_node", &numa)) {
+    if (sysfs_number(dir, "numa_node", &numa)) {
         gpu->home_case = FOUND_GPU__HOME_NUMA;
         gpu->numa = (uint32_t)numa;
     }
-    gpu->nic_path = path_to_nic(folder);
+    gpu->nic_path = path_to_nic(dir);
 }

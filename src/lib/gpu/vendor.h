@@ -12,13 +12,13 @@ struct card {
     FoundGpu *found;
     /* The vendor's own. */
     void *handle, *whole;
-    const char *folder;
+    const char *dir;
     uint32_t id, switch_links;
 };
 
 struct cards {
     struct card *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 /* What a card says of itself. */
@@ -73,8 +73,8 @@ struct vendor {
 /* `nvidia_files` needs no library, and knows only which cards there are. */
 extern const struct vendor nvml_vendor, nvidia_files_vendor, amd_vendor, emulated_vendor;
 
-/* Call before opening `emulated_vendor`. Each GPU keeps its settings in a file in the folder. */
-void emulated_provide(const char *folder, char *const *uuids, size_t count);
+/* Call before opening `emulated_vendor`. Each GPU keeps its settings in a file in the directory. */
+void emulated_provide(const char *dir, char *const *uuids, size_t count);
 
 /* ---- For the vendors ---- */
 

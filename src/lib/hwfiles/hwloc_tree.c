@@ -2,7 +2,7 @@
 
 #include <expat.h>
 
-enum { MOST_DEPTH = 64, SET_WORD_BITS = 32, MOST_SET_WORDS = 2048 };
+enum { MAX_DEPTH = 64, SET_WORD_BITS = 32, MAX_SET_WORDS = 2048 };
 
 struct parse {
     XML_Parser parser;
@@ -26,7 +26,7 @@ void hwloc_tree_done(struct hwloc_tree *tree)
 void hwloc_cpuset_read(const char *text, struct numbers *cpus)
 {
     const char *end = text + strlen(text);
-    for (uint32_t word = 0; end > text && word < MOST_SET_WORDS; word++) {
+    for (uint32_t word = 0; end > text && word < MAX_SET_WORDS; word++) {
         const char *comma = memrchr(text, ',', (size_t)(end - text));
         unsigned long bits = strtoul(comma ? comma + 1 : text, NULL, 16);
         for (uint32_t bit = 0; bit < SET_WORD_BITS; bit++)
@@ -61,7 +61,7 @@ static void open_object(struct parse *parse, const char **attributes)
     parse_u32(attribute(parse, attributes, "gp_index"), &object->id);
     VEC_PUSH(&parse->tree->objects, object);
     parse->open = object;
-    if (++parse->depth > MOST_DEPTH)
+    if (++parse->depth > MAX_DEPTH)
         XML_StopParser(parse->parser, false);
 }
 

@@ -33,7 +33,7 @@ static void add_threads(struct survey *survey)
     const struct object *last_core = NULL, *last_socket = NULL;
     uint32_t cores = 0, sockets = 0;
     VEC_EACH (entry, &survey->tree.objects) {
-        if (!streq((*entry)->type, "PU") || survey->hardware->n_threads > NODE_MOST_CPUS)
+        if (!streq((*entry)->type, "PU") || survey->hardware->n_threads > NODE_MAX_CPUS)
             continue;
         const struct object *core = ancestor(*entry, "Core"), *socket = ancestor(*entry, "Package,Socket");
         FoundThread *thread = record_new(&found_thread__descriptor);
@@ -51,7 +51,7 @@ static void add_threads(struct survey *survey)
 /* Backwards, so that of the nodes that share some CPUs the first counts; the others are special memory. */
 static void add_numa_nodes(struct survey *survey)
 {
-    for (size_t i = MIN(survey->numa_nodes.count, NODE_MOST_CPUS); i--;) {
+    for (size_t i = MIN(survey->numa_nodes.count, NODE_MAX_CPUS); i--;) {
         SCOPED(numbers, cpus);
         hwloc_cpuset_read(survey->numa_nodes.items[i]->cpuset, &cpus);
         for (size_t j = 0; cpus.count && j < survey->hardware->n_threads; j++) {
@@ -101,7 +101,7 @@ static void sort_objects(struct survey *survey)
 {
     VEC_EACH (entry, &survey->tree.objects) {
         const struct object *object = *entry, *device = ancestor(object, "PCIDev");
-        if ((is_gpu_card(object) || is_gpu_interface(object)) && survey->cards.count <= NODE_MOST_GPUS &&
+        if ((is_gpu_card(object) || is_gpu_interface(object)) && survey->cards.count <= NODE_MAX_GPUS &&
             card_index(survey, device ? device : object) < 0)
             VEC_PUSH(&survey->cards, device ? device : object);
         else if (text_after(object->pci_type, "02") || text_after(object->pci_type, "0c06"))
@@ -187,7 +187,7 @@ static uint32_t links_for(const struct matrix *matrix, uint64_t speed)
 static void read_matrix(const struct survey *survey, const struct matrix *matrix, const int *rows)
 {
     size_t size = matrix->ids.count;
-    uint64_t switched[NODE_MOST_GPUS] = {0};
+    uint64_t switched[NODE_MAX_GPUS] = {0};
     for (size_t cell = 0; cell < size * size; cell++)
         if (rows[cell / size] >= 0 && rows[cell % size] == NVSWITCH)
             switched[rows[cell / size]] += matrix->values.items[cell];
@@ -209,11 +209,11 @@ static void read_matrix(const struct survey *survey, const struct matrix *matrix
 
 static bool read_links(struct wiring_reader *reader, const struct survey *survey)
 {
-    enum { MOST_ROWS = 512 };
+    enum { MAX_ROWS = 512 };
     VEC_EACH (matrix, &survey->tree.matrices) {
         if (!list_has("NVLinkBandwidth,XGMIBandwidth,XGMIHops,XeLinkBandwidth", matrix->name))
             continue;
-        if (matrix->ids.count > MOST_ROWS || matrix->values.count != matrix->ids.count * matrix->ids.count)
+        if (matrix->ids.count > MAX_ROWS || matrix->values.count != matrix->ids.count * matrix->ids.count)
             return FAIL(reader->err, "the matrix %s has %zu values for %zu objects", matrix->name, matrix->values.count,
                         matrix->ids.count);
         read_matrix(survey, matrix, find_rows(survey, &reader->arena, matrix));

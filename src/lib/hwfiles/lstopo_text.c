@@ -59,7 +59,7 @@ static bool add_thread(struct walk *walk, const char *text)
     Hardware *hardware = walk->reader->hardware;
     uint32_t logical = (uint32_t)hardware->n_threads;
     number_after(text, "L#", &logical);
-    if (logical != hardware->n_threads || logical >= NODE_MOST_CPUS)
+    if (logical != hardware->n_threads || logical >= NODE_MAX_CPUS)
         return FAIL(walk->reader->err, "PU L#%zu is missing, so lines have been left out", hardware->n_threads);
     FoundThread *thread = record_new(&found_thread__descriptor);
     walk->cores += !walk->in_core;
@@ -104,7 +104,7 @@ static bool read_object(struct walk *walk, const char *text)
     walk->numa_kb += text_after(text, "NUMANode") ? size_in(text) : 0;
     walk->in_core |= text_after(text, "Core ") != NULL;
     walk->cores += text_after(text, "Core ") != NULL;
-    for (uint32_t i = 0; text_after(text, "PCI ") && i < MIN(times, NODE_MOST_GPUS); i++)
+    for (uint32_t i = 0; text_after(text, "PCI ") && i < MIN(times, NODE_MAX_GPUS); i++)
         add_card(walk, text);
     for (size_t i = 0; i < COUNT(interfaces) && walk->cards.count; i++) {
         struct card *card = &walk->cards.items[walk->cards.count - 1];

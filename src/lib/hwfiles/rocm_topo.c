@@ -3,12 +3,12 @@
 #include "lib/model/cluster.h"
 
 /* The kernel weighs each XGMI hop at 15, and a way over PCIe at 20 or more for each of its two legs. */
-enum { HOP_WEIGHT = 15, MOST_HOPS_TOLD_BY_WEIGHT = 3 };
+enum { HOP_WEIGHT = 15, MAX_HOPS_TOLD_BY_WEIGHT = 3 };
 
 enum table { WEIGHTS, HOPS, TYPES, TABLES };
 
 struct tables {
-    uint32_t cells[TABLES][NODE_MOST_GPUS][NODE_MOST_GPUS]; /* a type is 1 for XGMI */
+    uint32_t cells[TABLES][NODE_MAX_GPUS][NODE_MAX_GPUS]; /* a type is 1 for XGMI */
     size_t rows[TABLES];
     bool begun[TABLES];
     enum table current;
@@ -71,7 +71,7 @@ static uint32_t hops_between(const struct tables *tables, size_t a, size_t b)
 {
     uint32_t weight = tables->cells[WEIGHTS][a][b], hops = weight % HOP_WEIGHT ? 0 : weight / HOP_WEIGHT;
     if (!tables->begun[TYPES])
-        return hops <= MOST_HOPS_TOLD_BY_WEIGHT ? hops : 0;
+        return hops <= MAX_HOPS_TOLD_BY_WEIGHT ? hops : 0;
     return tables->cells[TYPES][a][b] ? MAX(1, MAX(hops, tables->cells[HOPS][a][b])) : 0;
 }
 

@@ -10,8 +10,8 @@ enum { LARGEST_FILE = 32 << 20 };
 
 bool wiring_add_gpus(struct wiring_reader *reader, size_t count, FoundGpu__Vendor vendor)
 {
-    if (count > NODE_MOST_GPUS)
-        return FAIL(reader->err, "a node can have at most %d GPUs", NODE_MOST_GPUS);
+    if (count > NODE_MAX_GPUS)
+        return FAIL(reader->err, "a node can have at most %d GPUs", NODE_MAX_GPUS);
     for (size_t i = 0; i < count; i++) {
         FoundGpu *gpu = record_new(&found_gpu__descriptor);
         gpu->vendor = vendor;

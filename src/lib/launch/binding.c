@@ -13,18 +13,18 @@ static void locate(struct arena *arena, const struct node *node, uint32_t number
         cpu->os[cpu->n_os++] = wiring->numbered ? wiring->os_cpu[thread] : thread;
 }
 
-Cpu **share_locate_cpus(struct arena *arena, const struct node *node, const Share *share)
+Cpu **node_alloc_locate_cpus(struct arena *arena, const struct node *node, const NodeAlloc *node_alloc)
 {
-    Cpu **cpus = ARENA_NEW(arena, Cpu *, share->n_cpus);
-    for (size_t i = 0; i < share->n_cpus; i++) {
-        uint32_t number = MIN(share->cpus[i], node->cpus - 1); /* the config may have shrunk under the job */
+    Cpu **cpus = ARENA_NEW(arena, Cpu *, node_alloc->n_cpus);
+    for (size_t i = 0; i < node_alloc->n_cpus; i++) {
+        uint32_t number = MIN(node_alloc->cpus[i], node->cpus - 1); /* the config may have shrunk under the job */
         const struct zone *zone = node->topology->zones;
         while (!bits_has(zone->cpus, number))
             zone++;
         locate(arena, node, number, cpus[i] = ARENA_NEW(arena, Cpu, 1));
         cpus[i]->socket = zone->socket;
-        for (size_t gpu = 0; gpu < share->n_gpus; gpu++)
-            cpus[i]->near_gpus |= zone->near_gpus & node_gpu_bit(node, share->gpus[gpu]) ? BIT(gpu) : 0;
+        for (size_t gpu = 0; gpu < node_alloc->n_gpus; gpu++)
+            cpus[i]->near_gpus |= zone->near_gpus & node_gpu_bit(node, node_alloc->gpus[gpu]) ? BIT(gpu) : 0;
     }
     return cpus;
 }
@@ -41,7 +41,7 @@ void binding_format_mask(struct buf *out, const struct binding *binding, const u
 {
     uint8_t nibbles[(UINT16_MAX + 1) / 4] = {0};
     uint32_t last = 0;
-    for (size_t i = 0; i < binding->share->n_cpus; i++) {
+    for (size_t i = 0; i < binding->node_alloc->n_cpus; i++) {
         for (size_t j = 0; bits_has(cpus, i) && j < binding->cpus[i]->n_os; j++) {
             uint16_t os = (uint16_t)binding->cpus[i]->os[j];
             nibbles[os / 4] |= 1U << os % 4;
@@ -55,10 +55,10 @@ void binding_format_mask(struct buf *out, const struct binding *binding, const u
 
 static void find_step_cpus(struct binding *binding)
 {
-    const StepShare *part = binding->part;
+    const StepAlloc *part = binding->part;
     uint32_t most = binding->step->threads_per_core ? binding->step->threads_per_core : UINT32_MAX, threads = 0;
     const Cpu *last = NULL;
-    for (size_t i = 0; i < (part->n_cpu_list ? part->n_cpu_list : binding->share->n_cpus); i++) {
+    for (size_t i = 0; i < (part->n_cpu_list ? part->n_cpu_list : binding->node_alloc->n_cpus); i++) {
         size_t index = part->n_cpu_list ? part->cpu_list[i] : i;
         threads = last && last->core == binding->cpus[index]->core ? threads + 1 : 0;
         last = binding->cpus[index];
@@ -74,7 +74,7 @@ static bool lists_node_numbers(const struct binding *binding)
         VEC_EACH (member, &entry->members) {
             bool found = false;
             EACH_BIT (gpu, binding->step_gpus)
-                found |= binding->share->gpus[gpu]->index == *member;
+                found |= binding->node_alloc->gpus[gpu]->index == *member;
             if (!found)
                 return false;
         }
@@ -89,11 +89,12 @@ static uint64_t listed_gpus(struct binding *binding, uint32_t rank, bool node_nu
     VEC_EACH (member, bind_method_members(&binding->gpu_method, rank)) {
         uint32_t place = 0;
         EACH_BIT (gpu, binding->step_gpus)
-            gpus |= (node_numbers ? binding->share->gpus[gpu]->index == *member : place++ == *member % count) ? BIT(gpu)
-                                                                                                              : 0;
+            gpus |= (node_numbers ? binding->node_alloc->gpus[gpu]->index == *member : place++ == *member % count)
+                        ? BIT(gpu)
+                        : 0;
         if (!node_numbers && *member >= count)
             error_set(&binding->warning, "--gpu-bind names GPU %u, but the step has %u on %s, so it counts round again",
-                      *member, count, binding->share->node);
+                      *member, count, binding->node_alloc->node);
     }
     return gpus;
 }
@@ -101,14 +102,14 @@ static uint64_t listed_gpus(struct binding *binding, uint32_t rank, bool node_nu
 /* How much the step has of part->gpus[place]; 0 for the whole GPU. */
 static uint32_t binding_slices(const struct binding *binding, size_t place)
 {
-    const StepShare *part = binding->part;
-    return place < part->n_slices ? part->slices[place] : binding->share->gpus[part->gpus[place]]->slices;
+    const StepAlloc *part = binding->part;
+    return place < part->n_slices ? part->slices[place] : binding->node_alloc->gpus[part->gpus[place]]->slices;
 }
 
 /* The GPUs that hold the task's run of the step's slices, or of its whole GPUs. */
 static uint64_t gpus_in_turn(const struct binding *binding, uint64_t first, uint64_t count)
 {
-    const StepShare *part = binding->part;
+    const StepAlloc *part = binding->part;
     uint64_t total = 0, gpus = 0, start = 0;
     for (size_t i = 0; i < part->n_gpus; i++)
         total += MAX(binding_slices(binding, i), 1);
@@ -124,11 +125,11 @@ static uint64_t gpus_in_turn(const struct binding *binding, uint64_t first, uint
 static uint64_t closest_gpus(const struct binding *binding, const uint64_t *cpus)
 {
     uint64_t near = 0, sockets = 0, beside = 0;
-    for (size_t i = 0; i < binding->share->n_cpus; i++) {
+    for (size_t i = 0; i < binding->node_alloc->n_cpus; i++) {
         near |= bits_has(cpus, i) ? binding->cpus[i]->near_gpus : 0;
         sockets |= bits_has(cpus, i) ? BIT(binding->cpus[i]->socket) : 0;
     }
-    for (size_t i = 0; i < binding->share->n_cpus; i++)
+    for (size_t i = 0; i < binding->node_alloc->n_cpus; i++)
         beside |= sockets & BIT(binding->cpus[i]->socket) ? binding->cpus[i]->near_gpus : 0;
     return near & binding->step_gpus     ? near & binding->step_gpus
            : beside & binding->step_gpus ? beside & binding->step_gpus
@@ -138,7 +139,7 @@ static uint64_t closest_gpus(const struct binding *binding, const uint64_t *cpus
 /* Each task takes the first close GPU that has room for it, or else the one with the fewest tasks. */
 static void give_single_close_gpus(struct binding *binding)
 {
-    uint32_t loads[NODE_MOST_GPUS] = {0}, each = binding->gpu_method.count;
+    uint32_t loads[NODE_MAX_GPUS] = {0}, each = binding->gpu_method.count;
     for (struct task_binding *task = binding->tasks; task < binding->tasks + binding->part->n_ranks; task++) {
         uint64_t close = closest_gpus(binding, task->cpus), best = lowest_bit(close);
         EACH_BIT (gpu, close)
@@ -151,7 +152,7 @@ static void give_single_close_gpus(struct binding *binding)
 static void give_gpus(struct binding *binding)
 {
     const struct bind_method *method = &binding->gpu_method;
-    const StepShare *part = binding->part;
+    const StepAlloc *part = binding->part;
     bool node_numbers = lists_node_numbers(binding);
     for (uint32_t rank = 0; rank < part->n_ranks && part->n_gpus; rank++)
         binding->tasks[rank].gpus = method->kind == BIND_SINGLE   ? BIT(part->gpus[rank / method->count % part->n_gpus])
@@ -166,7 +167,7 @@ static void give_gpus(struct binding *binding)
 static bool may_assume_gpus(const struct binding *binding)
 {
     bool all_near = true;
-    for (size_t i = 0; i < binding->share->n_cpus; i++)
+    for (size_t i = 0; i < binding->node_alloc->n_cpus; i++)
         all_near &= !bits_has(binding->step_cpus, i) || binding->cpus[i]->near_gpus & binding->step_gpus;
     return (all_near || binding->gpu_method.kind == BIND_CLOSEST) && !binding->step->socket_turns &&
            !binding->step->tasks_per_socket;
@@ -174,7 +175,7 @@ static bool may_assume_gpus(const struct binding *binding)
 
 static void deal_cpus(struct binding *binding)
 {
-    const StepShare *part = binding->part;
+    const StepAlloc *part = binding->part;
     uint64_t *homes = xcalloc(part->n_ranks, sizeof(*homes));
     bool tied = binding->gpu_method.kind > BIND_NONE && binding->gpu_method.kind != BIND_CLOSEST;
     bool assumed = !tied && may_assume_gpus(binding);
@@ -194,7 +195,7 @@ static void imply_gpu_method(struct binding *binding)
     struct bind_method *method = &binding->gpu_method;
     if (method->kind != BIND_AUTO)
         return;
-    method->count = *binding->share->sharing ? step->slices_per_task : step->gpus_per_task;
+    method->count = *binding->node_alloc->sharing ? step->slices_per_task : step->gpus_per_task;
     method->kind = method->count ? BIND_PER_TASK : step->tasks_per_gpu ? BIND_SINGLE : BIND_NONE;
     method->count = method->count ? method->count : step->tasks_per_gpu;
 }

@@ -7,7 +7,7 @@
 #include "lib/model/topology.h"
 
 /* One for each of the share's CPUs. */
-Cpu **share_locate_cpus(struct arena *arena, const struct node *node, const Share *share);
+Cpu **node_alloc_locate_cpus(struct arena *arena, const struct node *node, const NodeAlloc *node_alloc);
 
 struct task_binding {
     uint64_t gpus;
@@ -16,10 +16,10 @@ struct task_binding {
 
 struct binding {
     /* Set by the caller. */
-    const Share *share;
+    const NodeAlloc *node_alloc;
     Cpu *const *cpus;
     const Step *step;
-    const StepShare *part;
+    const StepAlloc *part;
 
     struct bind_method cpu_method, gpu_method;
     struct task_binding *tasks;

@@ -21,7 +21,7 @@ static bool read_flags(struct arena *arena, const char *text, struct mount *moun
     return true;
 }
 
-bool mounts_parse(struct arena *arena, const char *text, const char *folder, struct mounts *mounts, struct error *err)
+bool mounts_parse(struct arena *arena, const char *text, const char *dir, struct mounts *mounts, struct error *err)
 {
     SCOPED(words, entries);
     text_split(arena, text, ",", &entries);
@@ -30,7 +30,7 @@ bool mounts_parse(struct arena *arena, const char *text, const char *folder, str
         text_split(arena, *entry, ":", &parts);
         if (**entry == ':' || parts.count > 3 || strstr(*entry, "::"))
             return FAIL(err, "\"%s\" is not SOURCE[:TARGET[:ro]]", *entry);
-        struct mount mount = {path_join(arena, folder, text_or(text_after(parts.items[0], "./"), parts.items[0]))};
+        struct mount mount = {path_join(arena, dir, text_or(text_after(parts.items[0], "./"), parts.items[0]))};
         mount.target = parts.count > 1 ? parts.items[1] : mount.source;
         if (*mount.target != '/')
             return FAIL(err, "the target of the mount \"%s\" must be an absolute path", *entry);
@@ -81,12 +81,12 @@ bool runtime_find(struct arena *arena, const char *image, const char *chosen, co
 {
     SCOPED(words, names);
     const char *able = runtimes_for(image), *wanted = text_or(chosen, able);
-    const char *folders = arena_printf(arena, "%s:/usr/local/bin:/usr/bin", text_or(search_path, ""));
+    const char *dirs = arena_printf(arena, "%s:/usr/local/bin:/usr/bin", text_or(search_path, ""));
     if (chosen && *chosen && !list_has(able, chosen))
         return FAIL(err, RUNTIME_VARIABLE " is %s, but the image %s needs one of %s", chosen, image, able);
     text_split(arena, wanted, ",", &names);
     VEC_EACH (name, &names) {
-        runtime->path = path_search(arena, folders, *name);
+        runtime->path = path_search(arena, dirs, *name);
         runtime->kind = streq(*name, "enroot")   ? RUNTIME_ENROOT
                         : streq(*name, "podman") ? RUNTIME_PODMAN
                                                  : RUNTIME_APPTAINER;

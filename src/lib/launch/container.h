@@ -12,12 +12,12 @@ struct mount {
 
 struct mounts {
     struct mount *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void mounts_done(struct mounts *mounts);
-/* Relative sources are taken to be in `folder`. */
-bool mounts_parse(struct arena *arena, const char *text, const char *folder, struct mounts *mounts, struct error *err);
+/* Relative sources are taken to be in `directory`. */
+bool mounts_parse(struct arena *arena, const char *text, const char *dir, struct mounts *mounts, struct error *err);
 void mounts_format(struct buf *out, const struct mounts *mounts);
 
 /* Else it names one in a registry. */

@@ -9,7 +9,7 @@ struct dealer {
     Turns socket_turns, core_turns;
     uint64_t sockets;
     int last_socket;
-    uint16_t uses[NODE_MOST_CPUS], core_uses[NODE_MOST_CPUS]; /* by index and by core number */
+    uint16_t uses[NODE_MAX_CPUS], core_uses[NODE_MAX_CPUS]; /* by index and by core number */
 };
 
 static uint32_t cpus_for_each(const struct binding *binding)
@@ -24,12 +24,12 @@ static uint32_t cpus_for_each(const struct binding *binding)
 static int next_socket(struct dealer *dealer, uint32_t wanted)
 {
     const struct binding *binding = dealer->binding;
-    uint32_t unused[MOST_SOCKETS] = {0};
-    for (size_t i = 0; i < binding->share->n_cpus; i++)
+    uint32_t unused[MAX_SOCKETS] = {0};
+    for (size_t i = 0; i < binding->node_alloc->n_cpus; i++)
         unused[binding->cpus[i]->socket] += bits_has(binding->step_cpus, i) && !dealer->uses[i];
-    for (uint32_t turn = 1; turn <= 2 * MOST_SOCKETS; turn++) {
-        uint32_t socket = ((uint32_t)dealer->last_socket + turn) % MOST_SOCKETS;
-        if (unused[socket] >= (turn <= MOST_SOCKETS ? wanted : 1))
+    for (uint32_t turn = 1; turn <= 2 * MAX_SOCKETS; turn++) {
+        uint32_t socket = ((uint32_t)dealer->last_socket + turn) % MAX_SOCKETS;
+        if (unused[socket] >= (turn <= MAX_SOCKETS ? wanted : 1))
             return dealer->last_socket = (int)socket;
     }
     return NO_SOCKET;
@@ -55,7 +55,7 @@ static bool deal_one(struct dealer *dealer, struct task_binding *task, uint64_t 
     const struct binding *binding = dealer->binding;
     uint32_t best_cost = UINT32_MAX;
     size_t best = 0;
-    for (size_t i = 0; i < binding->share->n_cpus && best_cost; i++) {
+    for (size_t i = 0; i < binding->node_alloc->n_cpus && best_cost; i++) {
         const Cpu *cpu = binding->cpus[i];
         if (!bits_has(binding->step_cpus, i) || bits_has(task->cpus, i) ||
             (near && (dealer->uses[i] || !(cpu->near_gpus & near))))
@@ -76,7 +76,7 @@ static bool deal_one(struct dealer *dealer, struct task_binding *task, uint64_t 
 static int socket_for(struct dealer *dealer, size_t rank, uint64_t home)
 {
     const struct binding *binding = dealer->binding;
-    for (size_t i = 0; i < binding->share->n_cpus; i++)
+    for (size_t i = 0; i < binding->node_alloc->n_cpus; i++)
         if (binding->cpus[i]->near_gpus & home)
             return (int)binding->cpus[i]->socket;
     if (dealer->socket_turns != TURNS__BLOCK_TURNS)
@@ -98,7 +98,7 @@ void binding_deal_cpus(struct binding *binding, const uint64_t *homes)
                          : step->tasks_per_core == 1 ? TURNS__CYCLIC_TURNS
                          : step->tasks_per_core      ? TURNS__BLOCK_TURNS
                                                      : MIN(dealer->socket_turns, TURNS__CYCLIC_TURNS);
-    for (size_t i = 0; i < binding->share->n_cpus; i++)
+    for (size_t i = 0; i < binding->node_alloc->n_cpus; i++)
         dealer->sockets |= bits_has(binding->step_cpus, i) ? BIT(binding->cpus[i]->socket) : 0;
     for (size_t rank = 0; rank < binding->part->n_ranks; rank++)
         for (uint32_t dealt = 0; homes[rank] && dealt < dealer->need; dealt++)
@@ -121,7 +121,7 @@ static uint32_t place_at(const Cpu *cpu, enum bind_kind level)
 static void list_places(const struct binding *binding, const uint64_t *cpus, enum bind_kind level,
                         struct numbers *places)
 {
-    for (size_t i = 0; i < binding->share->n_cpus; i++)
+    for (size_t i = 0; i < binding->node_alloc->n_cpus; i++)
         if (bits_has(cpus, i) &&
             (!places->count || places->items[places->count - 1] != place_at(binding->cpus[i], level)))
             VEC_PUSH(places, place_at(binding->cpus[i], level));
@@ -130,7 +130,7 @@ static void list_places(const struct binding *binding, const uint64_t *cpus, enu
 static void add_places(const struct binding *binding, enum bind_kind level, const uint32_t *places, size_t count,
                        uint64_t *cpus)
 {
-    for (size_t i = 0; i < binding->share->n_cpus; i++)
+    for (size_t i = 0; i < binding->node_alloc->n_cpus; i++)
         for (size_t j = 0; j < count && bits_has(binding->step_cpus, i); j++)
             if (place_at(binding->cpus[i], level) == places[j])
                 bits_add(cpus, i);
@@ -169,7 +169,7 @@ void binding_widen_cpus(struct binding *binding)
         if (level >= BIND_CORES && level <= BIND_LDOMS)
             list_places(binding, task->cpus, level, &places);
         add_places(binding, level, places.items, places.count, task->cpus);
-        for (size_t i = 0; i < binding->share->n_cpus; i++)
+        for (size_t i = 0; i < binding->node_alloc->n_cpus; i++)
             if (bits_has(binding->step_cpus, i) &&
                 (level == BIND_NONE || (level == BIND_CLOSEST && binding->cpus[i]->near_gpus & task->gpus)))
                 bits_add(task->cpus, i);
@@ -179,7 +179,7 @@ void binding_widen_cpus(struct binding *binding)
 /* A list is in the operating system's numbers, as taskset and nvidia-smi have them. */
 static void add_listed(const struct binding *binding, const struct numbers *members, uint64_t *cpus)
 {
-    for (size_t i = 0; i < binding->share->n_cpus; i++)
+    for (size_t i = 0; i < binding->node_alloc->n_cpus; i++)
         for (size_t j = 0; j < binding->cpus[i]->n_os && bits_has(binding->step_cpus, i); j++)
             if (bsearch(&binding->cpus[i]->os[j], members->items, members->count, sizeof(uint32_t), compare_u32))
                 bits_add(cpus, i);
@@ -188,7 +188,7 @@ static void add_listed(const struct binding *binding, const struct numbers *memb
 static void add_by_rank(const struct binding *binding, uint32_t rank, uint64_t *cpus)
 {
     uint32_t place = rank % MAX(bits_count(binding->step_cpus, CPU_WORDS), 1);
-    for (size_t i = 0; i < binding->share->n_cpus; i++)
+    for (size_t i = 0; i < binding->node_alloc->n_cpus; i++)
         if (bits_has(binding->step_cpus, i) && !place--)
             bits_add(cpus, i);
 }

@@ -118,7 +118,7 @@ static void set_options(struct env *env, const Job *job, const JobSpec *spec)
     env_set_text(env, "SLURM_OPEN_MODE", spec->append == CHOICE__YES ? "a" : spec->append == CHOICE__NO ? "t" : "");
 
     bool per_node = job->mem_basis == MEMORY_BASIS__PER_NODE || job->mem_basis == MEMORY_BASIS__UNSET;
-    env_set_count(env, "SLURM_MEM_PER_NODE", per_node ? job->shares[0]->mem_mb : 0);
+    env_set_count(env, "SLURM_MEM_PER_NODE", per_node ? job->node_allocs[0]->mem_mb : 0);
     env_set_count(env, "SLURM_MEM_PER_CPU", job->mem_basis == MEMORY_BASIS__PER_CPU ? job->mem_mb : 0);
     env_set_count(env, "SLURM_MEM_PER_GPU", job->mem_basis == MEMORY_BASIS__PER_GPU ? job->mem_mb : 0);
 }
@@ -131,18 +131,18 @@ static void set_layout(struct env *env, const Job *job, const JobSpec *spec)
     bool counted =
         spec->ntasks || spec->ntasks_per_node || spec->ntasks_per_gpu || (*spec->gpus_per_task && *spec->gpus);
     job_node_names(job, &names);
-    for (size_t i = 0; i < job->n_shares; i++) {
+    for (size_t i = 0; i < job->n_node_allocs; i++) {
         /* With no count given, launchers take this as the number of slots. */
-        uint32_t slots = MAX(1, (uint32_t)job->shares[i]->n_cpus / MAX(spec->cpus_per_task, 1));
-        VEC_PUSH(&tasks, counted ? job->shares[i]->tasks : slots);
-        VEC_PUSH(&cpus, (uint32_t)job->shares[i]->n_cpus);
+        uint32_t slots = MAX(1, (uint32_t)job->node_allocs[i]->n_cpus / MAX(spec->cpus_per_task, 1));
+        VEC_PUSH(&tasks, counted ? job->node_allocs[i]->tasks : slots);
+        VEC_PUSH(&cpus, (uint32_t)job->node_allocs[i]->n_cpus);
     }
     set_names(env, "SLURM_JOB_NODELIST", &names);
     set_names(env, "SLURM_NODELIST", &names);
     set_repeats(env, "SLURM_TASKS_PER_NODE", &tasks);
     set_repeats(env, "SLURM_JOB_CPUS_PER_NODE", &cpus);
-    env_set_count(env, "SLURM_JOB_NUM_NODES", job->n_shares);
-    env_set_count(env, "SLURM_NNODES", job->n_shares);
+    env_set_count(env, "SLURM_JOB_NUM_NODES", job->n_node_allocs);
+    env_set_count(env, "SLURM_NNODES", job->n_node_allocs);
     env_set_count(env, "SLURM_JOB_SEGMENT_SIZE", spec->segment);
     env_set_count(env, "SLURM_NTASKS", counted ? job_given(job).tasks : 0);
     env_set_count(env, "SLURM_NPROCS", counted ? job_given(job).tasks : 0);
@@ -171,25 +171,27 @@ void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, co
 }
 
 /* Bit i of `mask` is share->gpus[i]. */
-static void set_gpu_numbers(struct env *env, const char *name, const Share *share, uint64_t mask)
+static void set_gpu_numbers(struct env *env, const char *name, const NodeAlloc *node_alloc, uint64_t mask)
 {
     SCOPED(buf, list);
-    for (size_t i = 0; i < share->n_gpus; i++)
+    for (size_t i = 0; i < node_alloc->n_gpus; i++)
         if (mask >> i & 1)
-            add_to_list(&list, share->gpus[i]->index);
+            add_to_list(&list, node_alloc->gpus[i]->index);
     env_set_text(env, name, buf_text(&list));
 }
 
-static void set_slices(struct env *env, const Share *share, uint64_t mask, const StepShare *part)
+static void set_slices(struct env *env, const NodeAlloc *node_alloc, uint64_t mask, const StepAlloc *part)
 {
     uint64_t slices = 0, all = 0;
-    EACH_BIT (i, mask & first_bits(share->n_gpus)) {
-        slices += share->gpus[i]->slices;
-        all += share->gpus[i]->index < share->n_all_slices ? share->all_slices[share->gpus[i]->index] : 0;
+    EACH_BIT (i, mask & first_bits(node_alloc->n_gpus)) {
+        slices += node_alloc->gpus[i]->slices;
+        all += node_alloc->gpus[i]->index < node_alloc->n_all_slices
+                   ? node_alloc->all_slices[node_alloc->gpus[i]->index]
+                   : 0;
     }
     for (size_t i = 0; part && i < part->n_slices; i++)
         slices = (i ? slices : 0) + part->slices[i];
-    if (sharing_named(share->sharing) == SHARING_SHARD)
+    if (sharing_named(node_alloc->sharing) == SHARING_SHARD)
         env_set_count(env, "SLURM_SHARDS_ON_NODE", slices);
     else if (all)
         env_set_count(env, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", MAX(1, slices * 100 / all));
@@ -197,18 +199,18 @@ static void set_slices(struct env *env, const Share *share, uint64_t mask, const
 
 void environment_of_batch(struct env *env, const Job *job, const struct visibility *view)
 {
-    const Share *share = job->shares[0];
-    env_set_text(env, "SLURMD_NODENAME", share->node);
-    env_set_text(env, "HOSTNAME", share->node);
-    env_set_count(env, "SLURM_CPUS_ON_NODE", share->n_cpus);
-    env_set_count(env, "SLURM_GPUS_ON_NODE", share->n_gpus);
+    const NodeAlloc *node_alloc = job->node_allocs[0];
+    env_set_text(env, "SLURMD_NODENAME", node_alloc->node);
+    env_set_text(env, "HOSTNAME", node_alloc->node);
+    env_set_count(env, "SLURM_CPUS_ON_NODE", node_alloc->n_cpus);
+    env_set_count(env, "SLURM_GPUS_ON_NODE", node_alloc->n_gpus);
     env_put(env, "SLURM_PROCID=0");
     env_put(env, "SLURM_LOCALID=0");
     env_put(env, "SLURM_NODEID=0");
     env_put(env, "SLURM_GTIDS=0");
     env_put(env, "ENVIRONMENT=BATCH");
-    set_gpu_numbers(env, "SLURM_JOB_GPUS", share, UINT64_MAX);
-    set_slices(env, share, UINT64_MAX, NULL);
+    set_gpu_numbers(env, "SLURM_JOB_GPUS", node_alloc, UINT64_MAX);
+    set_slices(env, node_alloc, UINT64_MAX, NULL);
     visibility_set(env, view, UINT64_MAX);
 }
 
@@ -217,29 +219,29 @@ static void set_step(struct env *env, const Step *step, bool keep_job_counts)
     SCOPED(words, names);
     SCOPED(numbers, tasks);
     step_node_names(step, &names);
-    for (size_t i = 0; i < step->n_shares; i++)
-        VEC_PUSH(&tasks, (uint32_t)step->shares[i]->n_ranks);
+    for (size_t i = 0; i < step->n_node_allocs; i++)
+        VEC_PUSH(&tasks, (uint32_t)step->node_allocs[i]->n_ranks);
     env_set(env, "SLURM_STEP_ID", "%u", step->id);
     env_set(env, "SLURM_STEPID", "%u", step->id);
     env_set_count(env, "BERTH_HEAD_PORT", step->head_port);
-    env_set_count(env, "SLURM_STEP_NUM_NODES", step->n_shares);
+    env_set_count(env, "SLURM_STEP_NUM_NODES", step->n_node_allocs);
     env_set_count(env, "SLURM_STEP_NUM_TASKS", step->tasks);
     set_names(env, "SLURM_STEP_NODELIST", &names);
     set_repeats(env, "SLURM_STEP_TASKS_PER_NODE", &tasks);
     if (keep_job_counts)
         return;
-    env_set_count(env, "SLURM_NNODES", step->n_shares);
+    env_set_count(env, "SLURM_NNODES", step->n_node_allocs);
     env_set_count(env, "SLURM_NTASKS", step->tasks);
     env_set_count(env, "SLURM_NPROCS", step->tasks);
     set_repeats(env, "SLURM_TASKS_PER_NODE", &tasks);
 }
 
-static void set_task_gpus(struct env *env, const Share *share, const struct task_place *place)
+static void set_task_gpus(struct env *env, const NodeAlloc *node_alloc, const struct task_place *place)
 {
     const struct binding *binding = place->binding;
     env_set_count(env, "SLURM_GPUS_ON_NODE", binding->part->n_gpus);
-    set_gpu_numbers(env, "SLURM_STEP_GPUS", share, binding->step_gpus);
-    set_slices(env, share, binding->step_gpus, binding->part);
+    set_gpu_numbers(env, "SLURM_STEP_GPUS", node_alloc, binding->step_gpus);
+    set_slices(env, node_alloc, binding->step_gpus, binding->part);
     visibility_set(env, place->view, binding->tasks[place->local_rank].gpus);
 }
 
@@ -260,7 +262,7 @@ static void set_task_cpus(struct env *env, const struct binding *binding)
 
 void environment_of_task(struct env *env, const Job *job, const JobSpec *spec, const struct task_place *place)
 {
-    const StepShare *part = place->step->shares[place->step_share];
+    const StepAlloc *part = place->step->node_allocs[place->step_share];
     SCOPED(buf, ranks);
     for (size_t i = 0; i < part->n_ranks; i++)
         add_to_list(&ranks, part->ranks[i]);
@@ -272,20 +274,20 @@ void environment_of_task(struct env *env, const Job *job, const JobSpec *spec, c
     env_set(env, "SLURM_LOCALID", "%u", place->local_rank);
     env_set(env, "SLURM_NODEID", "%zu", place->step_share);
     if (spec->kind == JOB_KIND__BATCH)
-        set_gpu_numbers(env, "SLURM_JOB_GPUS", job->shares[part->share], UINT64_MAX);
+        set_gpu_numbers(env, "SLURM_JOB_GPUS", job->node_allocs[part->node_index], UINT64_MAX);
     set_task_cpus(env, place->binding);
-    set_task_gpus(env, job->shares[part->share], place);
+    set_task_gpus(env, job->node_allocs[part->node_index], place);
 }
 
-static void set_hook_gpus(struct env *env, const Share *share)
+static void set_hook_gpus(struct env *env, const NodeAlloc *node_alloc)
 {
     SCOPED(buf, list);
-    for (size_t i = 0; i < share->n_gpus; i++)
-        add_to_list(&list, gpu_shown_number(share->gpus[i]));
+    for (size_t i = 0; i < node_alloc->n_gpus; i++)
+        add_to_list(&list, gpu_shown_number(node_alloc->gpus[i]));
     env_set_text(env, "SLURM_JOB_GPUS", buf_text(&list));
-    env_set_text(env, "SLURMD_NODENAME", share->node);
+    env_set_text(env, "SLURMD_NODENAME", node_alloc->node);
     SCOPED(words, variables);
-    text_split(&env->arena, share->n_gpus ? share->gpus[0]->variable : "", ",", &variables);
+    text_split(&env->arena, node_alloc->n_gpus ? node_alloc->gpus[0]->variable : "", ",", &variables);
     VEC_EACH (name, &variables)
         env_set_text(env, *name, buf_text(&list));
 }
@@ -295,13 +297,14 @@ static void set_hook_file(struct env *env, const char *name, const char *pattern
     SCOPED(buf, path);
     if (*pattern && *pattern != '/')
         buf_printf(&path, "%s/", spec->work_dir);
-    pattern_expand(&path, pattern,
-                   &(struct pattern_values){job, spec, STEP_BATCH, job->n_shares ? job->shares[0]->node : "", 0, 0});
+    pattern_expand(
+        &path, pattern,
+        &(struct pattern_values){job, spec, STEP_BATCH, job->n_node_allocs ? job->node_allocs[0]->node : "", 0, 0});
     env_set_text(env, name, spec->kind == JOB_KIND__BATCH ? buf_text(&path) : "");
 }
 
-void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, const Share *share, const char *cluster,
-                         const char *context)
+void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, const NodeAlloc *node_alloc,
+                         const char *cluster, const char *context)
 {
     const char *output = pattern_of_batch_output(job, spec);
     environment_of_job(env, job, spec, cluster);
@@ -316,8 +319,8 @@ void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, c
     set_hook_file(env, "SLURM_JOB_STDIN", text_or(spec->input, "/dev/null"), job, spec);
     set_hook_file(env, "SLURM_JOB_STDOUT", output, job, spec);
     set_hook_file(env, "SLURM_JOB_STDERR", text_or(spec->error, output), job, spec);
-    if (share)
-        set_hook_gpus(env, share);
+    if (node_alloc)
+        set_hook_gpus(env, node_alloc);
     if (text_after(context, "prolog"))
         return;
     env_set(env, "SLURM_JOB_EXIT_CODE", "%u", job->status);

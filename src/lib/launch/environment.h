@@ -10,8 +10,8 @@
 void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, const char *cluster);
 
 /* For a program of the site's that runs about a job. `share` is the node's part, or NULL on the controller. */
-void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, const Share *share, const char *cluster,
-                         const char *context);
+void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, const NodeAlloc *node_alloc,
+                         const char *cluster, const char *context);
 
 void environment_of_batch(struct env *env, const Job *job, const struct visibility *view);
 

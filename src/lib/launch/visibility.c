@@ -5,7 +5,7 @@
 #define CUDA "CUDA_VISIBLE_DEVICES"
 #define ROCM "ROCR_VISIBLE_DEVICES"
 
-Device **share_list_devices(struct arena *arena, const struct node *node, const Share *share)
+Device **node_alloc_list_devices(struct arena *arena, const struct node *node, const NodeAlloc *node_alloc)
 {
     Device **devices = ARENA_NEW(arena, Device *, node->gpu_count);
     for (uint32_t i = 0; i < node->gpu_count; i++) {
@@ -17,8 +17,8 @@ Device **share_list_devices(struct arena *arena, const struct node *node, const 
         devices[i]->rank = gpu->rank;
         devices[i]->by_uuid = gpu->by_uuid;
     }
-    for (uint32_t i = 0; i < share->n_gpus; i++)
-        EACH_BIT (index, node_gpu_bit(node, share->gpus[i]))
+    for (uint32_t i = 0; i < node_alloc->n_gpus; i++)
+        EACH_BIT (index, node_gpu_bit(node, node_alloc->gpus[i]))
             devices[index]->held = BIT(i);
     return devices;
 }
@@ -65,7 +65,7 @@ static uint32_t count_open_before(const struct visibility *view, const Device *o
 /* A runtime numbers the GPUs that it can open from 0. */
 static void add_name(struct buf *list, const struct visibility *view, size_t index)
 {
-    const Gpu *gpu = view->share->gpus[index];
+    const Gpu *gpu = view->node_alloc->gpus[index];
     const Device *own = NULL;
     for (size_t i = 0; i < view->device_count; i++)
         if (view->devices[i]->held == BIT(index))
@@ -97,11 +97,11 @@ void visibility_set(struct env *env, const struct visibility *view, uint64_t gpu
 {
     static const char *const variables[] = {CUDA, ROCM, "ZE_AFFINITY_MASK", "GPU_DEVICE_ORDINAL",
                                             "HIP_VISIBLE_DEVICES"};
-    gpus &= first_bits(view->share->n_gpus);
+    gpus &= first_bits(view->node_alloc->n_gpus);
     for (size_t v = 0; v < COUNT(variables); v++) {
         SCOPED(buf, list);
         EACH_BIT (i, gpus)
-            if (list_has(view->share->gpus[i]->variable, variables[v]))
+            if (list_has(view->node_alloc->gpus[i]->variable, variables[v]))
                 add_name(&list, view, i);
         env_set_text(env, variables[v], buf_text(&list));
     }

@@ -6,7 +6,7 @@
 #include "lib/model/job.pb-c.h"
 
 struct visibility {
-    const Share *share;
+    const NodeAlloc *node_alloc;
     Device *const *devices; /* all the node's; none if they are emulated */
     size_t device_count;
     bool fenced;
@@ -21,7 +21,7 @@ static inline uint32_t gpu_shown_number(const Gpu *gpu)
 }
 
 /* One for each of the node's GPUs. */
-Device **share_list_devices(struct arena *arena, const struct node *node, const Share *share);
+Device **node_alloc_list_devices(struct arena *arena, const struct node *node, const NodeAlloc *node_alloc);
 /* Appends the device files that a fenced process must not open. */
 void visibility_list_denied(const struct visibility *view, struct words *files);
 /* Points a process at some of the share's GPUs. Bit i of `gpus` is share->gpus[i]. */

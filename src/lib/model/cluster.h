@@ -6,7 +6,7 @@
 #include "lib/base/units.h"
 #include "lib/model/job.pb-c.h"
 
-enum { NODE_MOST_CPUS = 2048, NODE_MOST_GPUS = 64, MOST_COUNTED_KINDS = 8, MOST_LICENSE_KINDS = 8 };
+enum { NODE_MAX_CPUS = 2048, NODE_MAX_GPUS = 64, MAX_COUNTED_KINDS = 8, MAX_LICENSE_KINDS = 8 };
 
 #define MEMORY_NOT_SET UINT64_MAX
 #define NO_LEAF UINT32_MAX
@@ -64,8 +64,8 @@ struct node {
     enum sharing sharing;
     bool shares_one_gpu; /* at a time */
     const struct topology *topology;
-    uint32_t leaf;                        /* index into cluster.domains, or NO_LEAF */
-    uint64_t counted[MOST_COUNTED_KINDS]; /* by index into cluster.counted_kinds */
+    uint32_t leaf;                       /* index into cluster.domains, or NO_LEAF */
+    uint64_t counted[MAX_COUNTED_KINDS]; /* by index into cluster.counted_kinds */
     struct where at;
     const struct origin *origins;
 };
@@ -122,7 +122,7 @@ enum cpu_unit { UNIT_THREAD, UNIT_CORE, UNIT_SOCKET, UNIT_NODE };
 struct confinement {
     const char *plugin;
     bool no_cgroups, devices, cores, ram, swap;
-    double ram_percent, swap_percent, most_ram_percent, most_swap_percent;
+    double ram_percent, swap_percent, max_ram_percent, max_swap_percent;
     uint64_t least_ram_mb;
     uint32_t swappiness; /* or UNLIMITED */
     const struct origin *origins;
@@ -160,12 +160,12 @@ struct hooks {
     bool serial;                                /* a node runs one prolog or epilog at a time */
 };
 
-enum { USUAL_CONTROLLER_PORT = 6817, USUAL_SWITCH_WAIT_S = 300 };
+enum { DEFAULT_CONTROLLER_PORT = 6817, DEFAULT_SWITCH_WAIT_S = 300 };
 
 struct network_rules {
     const char *port_text, *tunnel_port_text, *last_host;
     const char *controllers, *controller_names; /* lists; the first has addresses where they are given */
-    uint32_t port, tunnel_port, node_timeout_s, return_to_service, tree_width, most_nodes;
+    uint32_t port, tunnel_port, node_timeout_s, return_to_service, tree_width, max_node_count;
     const char *plugin, *parameters; /* of the topology */
     uint32_t switch_wait_s;
     bool blocks;     /* and not switches */
@@ -238,7 +238,7 @@ struct domain {
 
 struct domains {
     struct domain *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct cluster {

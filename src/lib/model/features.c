@@ -1,6 +1,6 @@
 #include "lib/model/features.h"
 
-enum { DEEPEST = 8, MOST_NAMES = 256 };
+enum { DEEPEST = 8, MAX_NAMES = 256 };
 
 struct feature_term {
     const char *name; /* or NULL for a group */
@@ -41,7 +41,7 @@ static struct feature_term *scan_term(const char **cursor, struct constraint *co
             return NULL;
     } else {
         size_t size = strcspn(*cursor, "&|,()[]* ");
-        if (!size || constraint->names.count == MOST_NAMES)
+        if (!size || constraint->names.count == MAX_NAMES)
             return NULL;
         term->name = arena_copy(&constraint->arena, *cursor, size);
         VEC_PUSH(&constraint->names, term->name);

@@ -39,9 +39,9 @@ static bool list_matches(const char *wanted, const char *have)
 
 static bool nodes_match(const JobFilter *filter, const Job *job)
 {
-    for (size_t i = 0; i < job->n_shares; i++)
+    for (size_t i = 0; i < job->n_node_allocs; i++)
         for (size_t j = 0; j < filter->n_nodes; j++)
-            if (streq(job->shares[i]->node, filter->nodes[j]))
+            if (streq(job->node_allocs[i]->node, filter->nodes[j]))
                 return true;
     return !filter->n_nodes;
 }

@@ -11,7 +11,7 @@ struct gres {
 
 struct gres_list {
     struct gres *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void gres_list_done(struct gres_list *list);

@@ -157,37 +157,37 @@ struct totals job_asked(const Job *job)
 
 struct totals job_given(const Job *job)
 {
-    struct totals totals = {.nodes = (uint32_t)job->n_shares};
-    for (size_t i = 0; i < job->n_shares; i++) {
-        totals.tasks += job->shares[i]->tasks;
-        totals.cpus += (uint32_t)job->shares[i]->n_cpus;
-        totals.gpus += *job->shares[i]->sharing ? 0 : (uint32_t)job->shares[i]->n_gpus;
-        totals.mem_mb += job->shares[i]->mem_mb;
+    struct totals totals = {.nodes = (uint32_t)job->n_node_allocs};
+    for (size_t i = 0; i < job->n_node_allocs; i++) {
+        totals.tasks += job->node_allocs[i]->tasks;
+        totals.cpus += (uint32_t)job->node_allocs[i]->n_cpus;
+        totals.gpus += *job->node_allocs[i]->sharing ? 0 : (uint32_t)job->node_allocs[i]->n_gpus;
+        totals.mem_mb += job->node_allocs[i]->mem_mb;
     }
     return totals;
 }
 
 struct totals job_totals(const Job *job)
 {
-    return job->n_shares ? job_given(job) : job_asked(job);
+    return job->n_node_allocs ? job_given(job) : job_asked(job);
 }
 
 void job_node_names(const Job *job, struct words *names)
 {
-    for (size_t i = 0; i < job->n_shares; i++)
-        VEC_PUSH(names, job->shares[i]->node);
+    for (size_t i = 0; i < job->n_node_allocs; i++)
+        VEC_PUSH(names, job->node_allocs[i]->node);
 }
 
 void step_node_names(const Step *step, struct words *names)
 {
-    for (size_t i = 0; i < step->n_shares; i++)
-        VEC_PUSH(names, step->shares[i]->node);
+    for (size_t i = 0; i < step->n_node_allocs; i++)
+        VEC_PUSH(names, step->node_allocs[i]->node);
 }
 
 /* A job is stopped at once, but its script runs on until its node reports the end, with the status and the usage. */
 static JobState batch_step_state(const Job *job)
 {
-    if (job->completing && !job->shares[0]->ended && !job->batch_usage)
+    if (job->completing && !job->node_allocs[0]->ended && !job->batch_usage)
         return JOB_STATE__RUNNING;
     bool stopped = job->state == JOB_STATE__TIMEOUT || job->state == JOB_STATE__NODE_FAIL ||
                    job->state == JOB_STATE__REQUEUED || job->state == JOB_STATE__PREEMPTED;
@@ -198,11 +198,11 @@ const Step *job_batch_step(const Job *job, struct batch_step *view)
 {
     Step *step = &view->step;
     step__init(step);
-    step_share__init(&view->share);
-    view->share.node = job->shares[0]->node;
-    view->share.cpus = (uint32_t)job->shares[0]->n_cpus;
-    view->share.n_gpus = job->shares[0]->n_gpus;
-    view->shares[0] = &view->share;
+    step_alloc__init(&view->node_alloc);
+    view->node_alloc.node = job->node_allocs[0]->node;
+    view->node_alloc.cpus = (uint32_t)job->node_allocs[0]->n_cpus;
+    view->node_alloc.n_gpus = job->node_allocs[0]->n_gpus;
+    view->node_allocs[0] = &view->node_alloc;
 
     step->job_id = job->id;
     step->id = STEP_BATCH;
@@ -213,8 +213,8 @@ const Step *job_batch_step(const Job *job, struct batch_step *view)
     step->status = job->status;
     step->usage = job->batch_usage;
     step->tasks = 1;
-    step->n_shares = 1;
-    step->shares = view->shares;
+    step->n_node_allocs = 1;
+    step->node_allocs = view->node_allocs;
     return step;
 }
 

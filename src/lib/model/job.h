@@ -64,7 +64,7 @@ void step_node_names(const Step *step, struct words *names);
 /* The batch script as a step, for the commands that list it as one. Valid while `job` and `view` are. */
 struct batch_step {
     Step step;
-    StepShare share, *shares[1];
+    StepAlloc node_alloc, *node_allocs[1];
 };
 
 const Step *job_batch_step(const Job *job, struct batch_step *view);

@@ -31,7 +31,7 @@ static void score_pairs(struct topology *topology)
         for (uint32_t b = 0; b < a; b++) {
             uint32_t links = topology->wiring.links[a][b];
             topology->pair_scores[a][b] = topology->pair_scores[b][a] =
-                links ? MIN(links, MOST_LINKS) * LINK_SCORE + DIRECT : path_between(topology, a, b);
+                links ? MIN(links, MAX_LINKS) * LINK_SCORE + DIRECT : path_between(topology, a, b);
             least = MIN(least, links);
             most = MAX(most, links);
         }
@@ -71,7 +71,7 @@ static void score_sets(struct topology *topology)
 /* Sockets, and then sets of near cores. */
 static uint32_t spread_of(const struct topology *topology, uint64_t gpus)
 {
-    uint32_t spread = count_bits(topology_sockets(topology, gpus)) * NODE_MOST_GPUS;
+    uint32_t spread = count_bits(topology_sockets(topology, gpus)) * NODE_MAX_GPUS;
     for (uint64_t left = gpus; left; left &= ~topology->neighbours[lowest_bit(left)])
         spread++;
     return spread;
@@ -99,7 +99,7 @@ static void find_groups(const struct topology *topology, uint32_t size, struct n
 /* A set holds more groups than all its subsets only if they use it up, so only that case needs a search. */
 static void count_groups(const struct topology *topology, uint32_t size, uint8_t *counts)
 {
-    struct numbers by_lowest[MOST_EXACT_GPUS] = {0};
+    struct numbers by_lowest[MAX_EXACT_GPUS] = {0};
     find_groups(topology, size, by_lowest, counts);
     for (uint32_t set = 1; set < BIT(topology->gpu_count); set++) {
         uint8_t most = counts[set];
@@ -118,7 +118,7 @@ void topology_score_links(struct arena *arena, struct topology *topology)
 {
     score_pairs(topology);
     find_partners(topology);
-    if (topology->gpu_count > MOST_EXACT_GPUS)
+    if (topology->gpu_count > MAX_EXACT_GPUS)
         return;
     size_t sets = BIT(topology->gpu_count);
     topology->scores = ARENA_NEW(arena, uint32_t, sets);

@@ -10,8 +10,8 @@ bool request_add_licenses(const struct cluster *cluster, const char *text, struc
     static const char *const refusal = "Invalid license specification";
     SCOPED(arena, arena);
     SCOPED(gres_list, list);
-    if (!gres_parse(&arena, text, NULL, &list) || list.count > MOST_LICENSE_KINDS)
-        return REFUSE(err, refusal, "write up to %d entries of name[:count]", MOST_LICENSE_KINDS);
+    if (!gres_parse(&arena, text, NULL, &list) || list.count > MAX_LICENSE_KINDS)
+        return REFUSE(err, refusal, "write up to %d entries of name[:count]", MAX_LICENSE_KINDS);
     VEC_EACH (entry, &list) {
         int index = cluster_find_license(cluster, entry->name);
         struct license_want *want = request->licenses;
@@ -66,15 +66,15 @@ static void add_memory(const struct job_defaults *site, const struct job_default
     uint64_t per_cpu = memory_limit(local->max_mem_per_cpu, site->max_mem_per_cpu);
     if (per_cpu && request->mem_basis == MEMORY_BASIS__PER_CPU && request->mem_mb > per_cpu) {
         uint64_t factor = divide_up(request->mem_mb, per_cpu);
-        request->cpus_per_task = (uint32_t)MIN(request->cpus_per_task * MIN(factor, MOST_TASKS), MOST_TASKS);
-        request->cpus_per_gpu = (uint32_t)MIN(request->cpus_per_gpu * MIN(factor, MOST_TASKS), MOST_TASKS);
-        request->min_cpus = (uint32_t)MIN(request->min_cpus * MIN(factor, MOST_TASKS), MOST_TASKS);
+        request->cpus_per_task = (uint32_t)MIN(request->cpus_per_task * MIN(factor, MAX_TASKS), MAX_TASKS);
+        request->cpus_per_gpu = (uint32_t)MIN(request->cpus_per_gpu * MIN(factor, MAX_TASKS), MAX_TASKS);
+        request->min_cpus = (uint32_t)MIN(request->min_cpus * MIN(factor, MAX_TASKS), MAX_TASKS);
         request->mem_mb = divide_up(request->mem_mb, factor);
     } else if (per_cpu && request->mem_basis == MEMORY_BASIS__PER_NODE) {
-        request->min_cpus = (uint32_t)MAX(request->min_cpus, MIN(divide_up(request->mem_mb, per_cpu), MOST_TASKS));
+        request->min_cpus = (uint32_t)MAX(request->min_cpus, MIN(divide_up(request->mem_mb, per_cpu), MAX_TASKS));
     } else if (per_cpu && request->mem_basis == MEMORY_BASIS__PER_GPU) {
         request->cpus_per_gpu =
-            (uint32_t)MAX(request->cpus_per_gpu, MIN(divide_up(request->mem_mb, per_cpu), MOST_TASKS));
+            (uint32_t)MAX(request->cpus_per_gpu, MIN(divide_up(request->mem_mb, per_cpu), MAX_TASKS));
     }
     request->max_mem_per_cpu = MIN(per_cpu, LARGEST_MEMORY_MB);
     request->max_mem_mb = memory_limit(local->max_mem_per_node, site->max_mem_per_node);
@@ -111,7 +111,7 @@ static void copy_counts(const JobSpec *spec, struct request *request)
     request->overcommit = spec->overcommit;
     request->contiguous = spec->contiguous;
     request->arbitrary = spec->distribution == DISTRIBUTION__ARBITRARY;
-    request->most_nodes = spec->spread || (spec->max_nodes > spec->min_nodes && !spec->use_min_nodes);
+    request->wants_many_nodes = spec->spread || (spec->max_nodes > spec->min_nodes && !spec->use_min_nodes);
 }
 
 /* The commands check these too; this guards against any other caller. */
@@ -121,7 +121,7 @@ static bool is_sane(const JobSpec *spec)
                                spec->ntasks_per_socket, spec->ntasks_per_gpu, spec->cpus_per_task,
                                spec->cpus_per_gpu,      spec->min_cpus,       spec->plane_size};
     for (size_t i = 0; i < COUNT(counts); i++)
-        if (counts[i] > MOST_TASKS)
+        if (counts[i] > MAX_TASKS)
             return false;
     return spec->mem_mb <= LARGEST_MEMORY_MB && (unsigned)spec->mem_basis <= MEMORY_BASIS__PER_GPU &&
            (!spec->max_nodes || spec->max_nodes >= spec->min_nodes);
@@ -130,7 +130,7 @@ static bool is_sane(const JobSpec *spec)
 /* Whole cores, so that one job on each GPU fits any node. */
 static uint32_t least_share(const struct cluster *cluster, const struct partition *partition)
 {
-    uint32_t least = NODE_MOST_CPUS;
+    uint32_t least = NODE_MAX_CPUS;
     for (size_t i = 0; i < partition->node_count; i++) {
         const struct node *node = &cluster->nodes.items[partition->nodes[i]];
         if (node->gpu_count)
@@ -147,7 +147,7 @@ static bool add_switches(const struct cluster *cluster, const JobSpec *spec, str
         return true;
     request->segment = spec->segment;
     request->switch_wait_s = spec->switches ? MIN(spec->switch_wait_s, rules->switch_wait_s) : 0;
-    request->most_switches = request->switch_wait_s ? spec->switches : 0;
+    request->max_switches = request->switch_wait_s ? spec->switches : 0;
     return !spec->segment || request->min_nodes != request->max_nodes || request->min_nodes <= spec->segment ||
            request->min_nodes % spec->segment == 0 ||
            REFUSE(err, BAD_NODE_COUNT, "%u nodes cannot be split into segments of %u", request->min_nodes,
@@ -165,7 +165,7 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
     const struct settings *site = &cluster->settings;
     if (!is_sane(spec))
         return REFUSE(err, "Invalid job specification", "a count is above %d, or the node range is backwards",
-                      MOST_TASKS);
+                      MAX_TASKS);
 
     memset(request, 0, sizeof(*request));
     copy_counts(spec, request);

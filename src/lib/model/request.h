@@ -7,7 +7,7 @@
 #include "lib/model/job.pb-c.h"
 #include "lib/model/links.h"
 
-enum { MOST_GPU_TYPES_ASKED = 4, MOST_TASKS = 4000000 };
+enum { MAX_GPU_TYPES_ASKED = 4, MAX_TASKS = 4000000 };
 
 /* Slurm's words for the commonest refusals. */
 #define NO_SUCH_NODES "Requested node configuration is not available"
@@ -50,26 +50,26 @@ struct request {
     uint32_t least_minutes; /* to which the limit may shrink so that it starts sooner; or 0 */
     uint32_t spare_s;       /* by which the limit falls short of whole minutes; only in simulations */
 
-    uint32_t segment;                      /* nodes that must share a block or switch; or 0 */
-    uint32_t most_switches, switch_wait_s; /* both 0, or neither */
+    uint32_t segment;                     /* nodes that must share a block or switch; or 0 */
+    uint32_t max_switches, switch_wait_s; /* both 0, or neither */
 
-    struct gpu_want node_gpus[MOST_GPU_TYPES_ASKED];
-    struct gpu_want group_gpus;                        /* for each task group */
-    struct gpu_want job_gpus;                          /* shared out among the nodes */
-    struct gpu_want group_types[MOST_GPU_TYPES_ASKED]; /* what group_gpus is made of, if it mixes types */
+    struct gpu_want node_gpus[MAX_GPU_TYPES_ASKED];
+    struct gpu_want group_gpus;                       /* for each task group */
+    struct gpu_want job_gpus;                         /* shared out among the nodes */
+    struct gpu_want group_types[MAX_GPU_TYPES_ASKED]; /* what group_gpus is made of, if it mixes types */
     uint32_t gpus_per_socket;
     uint64_t gpu_mem_mb;
     struct link_policy links;
     struct slice_want slices;
-    struct counted_want counted[MOST_COUNTED_KINDS];
-    struct license_want licenses[MOST_LICENSE_KINDS];
+    struct counted_want counted[MAX_COUNTED_KINDS];
+    struct license_want licenses[MAX_LICENSE_KINDS];
 
     MemoryBasis mem_basis; /* UNSET: the share of the node's memory that matches its share of CPUs */
     uint64_t mem_mb, tmp_mb;
     uint64_t max_mem_mb, max_mem_per_cpu; /* on one node; 0 for no limit */
 
     bool exclusive, overcommit, contiguous, arbitrary;
-    bool most_nodes; /* take as many as are free, not as few as will do */
+    bool wants_many_nodes; /* take as many as are free, not as few as will do */
     bool pack, least_loaded, enforce_binding;
     bool by_switches; /* topology.conf counts */
     bool take_turns;  /* tasks go to the sockets in turn */
@@ -83,7 +83,7 @@ bool request_add_licenses(const struct cluster *cluster, const char *text, struc
 static inline uint64_t request_gpus_on_node(const struct request *request, uint32_t tasks)
 {
     uint64_t count = request->group_gpus.count ? request->group_gpus.count * divide_up(tasks, request->task_group) : 0;
-    for (size_t i = 0; i < MOST_GPU_TYPES_ASKED; i++)
+    for (size_t i = 0; i < MAX_GPU_TYPES_ASKED; i++)
         count += request->node_gpus[i].count;
     return count;
 }

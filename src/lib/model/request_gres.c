@@ -31,7 +31,7 @@ static bool resolve_gpu(struct builder *builder, const struct gres *gres, struct
     if (!list_has_ignoring_case(cluster->settings.gres_types, "gpu"))
         return refuse_gres_name(builder, "gpu");
     /* A type that no node has gets an index that no GPU has. The scheduler then says what is available. */
-    *want = (struct gpu_want){type < 0 ? UINT32_MAX : (uint32_t)type, (uint32_t)MIN(gres->count, MOST_TASKS)};
+    *want = (struct gpu_want){type < 0 ? UINT32_MAX : (uint32_t)type, (uint32_t)MIN(gres->count, MAX_TASKS)};
     return true;
 }
 
@@ -43,14 +43,14 @@ static bool add_gpu_want(struct builder *builder, struct gpu_want *slots, const 
         return true;
     if (!resolve_gpu(builder, gres, &want))
         return false;
-    want.count = (uint32_t)MIN((uint64_t)want.count * times, MOST_TASKS);
-    for (size_t i = 0; i < MOST_GPU_TYPES_ASKED; i++) {
+    want.count = (uint32_t)MIN((uint64_t)want.count * times, MAX_TASKS);
+    for (size_t i = 0; i < MAX_GPU_TYPES_ASKED; i++) {
         if (!slots[i].count || slots[i].type == want.type) {
             slots[i] = want;
             return true;
         }
     }
-    return REFUSE(builder->err, BAD_GRES, "a job can ask for at most %d types of GPU", MOST_GPU_TYPES_ASKED);
+    return REFUSE(builder->err, BAD_GRES, "a job can ask for at most %d types of GPU", MAX_GPU_TYPES_ASKED);
 }
 
 static bool read_gres(struct builder *builder, const char *text, const char *implied, struct gres_list *list)
@@ -94,14 +94,12 @@ static bool add_other(struct builder *builder, const struct gres *gres, bool per
     if (!kinds)
         return refuse_gres_name(builder, *gres->type ? arena_printf(&builder->arena, "%s:%s", gres->name, gres->type)
                                                      : gres->name);
-    while (want < builder->request->counted + MOST_COUNTED_KINDS && want->kinds && want->kinds != kinds)
+    while (want < builder->request->counted + MAX_COUNTED_KINDS && want->kinds && want->kinds != kinds)
         want++;
-    if (want == builder->request->counted + MOST_COUNTED_KINDS)
-        return REFUSE(builder->err, BAD_GRES, "a job can ask for at most %d resources besides GPUs",
-                      MOST_COUNTED_KINDS);
+    if (want == builder->request->counted + MAX_COUNTED_KINDS)
+        return REFUSE(builder->err, BAD_GRES, "a job can ask for at most %d resources besides GPUs", MAX_COUNTED_KINDS);
     want->kinds = kinds;
-    *(per_task ? &want->per_task : &want->per_node) =
-        per_task ? MIN(gres->count, UINT64_MAX / MOST_TASKS) : gres->count;
+    *(per_task ? &want->per_task : &want->per_node) = per_task ? MIN(gres->count, UINT64_MAX / MAX_TASKS) : gres->count;
     return true;
 }
 
@@ -148,7 +146,7 @@ static bool read_task_gpus(struct builder *builder)
     VEC_EACH (gres, &list)
         if (!add_gpu_want(builder, request->group_types, gres, 1))
             return false;
-    for (size_t i = 0; i < MOST_GPU_TYPES_ASKED; i++)
+    for (size_t i = 0; i < MAX_GPU_TYPES_ASKED; i++)
         request->group_gpus.count += request->group_types[i].count;
     if (!request->group_types[1].count) {
         request->group_gpus = request->group_types[0];
@@ -179,7 +177,7 @@ static bool total_to_tasks(struct builder *builder)
 {
     struct request *request = builder->request;
     uint64_t total = request->job_gpus.count, tasks = total / request->group_gpus.count * request->task_group;
-    if (total % request->group_gpus.count || tasks > MOST_TASKS || tasks < request->tasks)
+    if (total % request->group_gpus.count || tasks > MAX_TASKS || tasks < request->tasks)
         return REFUSE(builder->err, BAD_GRES, "%" PRIu64 " GPUs in all does not fit the tasks and the GPUs for each",
                       total);
     if (request->tasks && request->tasks < tasks) {
@@ -200,7 +198,7 @@ static bool group_to_node(struct builder *builder, uint32_t per_node)
     if (!most || request->tasks_per_node > most)
         return REFUSE(builder->err, BAD_GRES, "%u GPUs on a node are too few for its tasks", per_node);
     if (!request->tasks_per_node && (request->tasks || builder->spec->ntasks_per_gpu))
-        request->tasks_per_node = (uint32_t)MIN(most, MOST_TASKS);
+        request->tasks_per_node = (uint32_t)MIN(most, MAX_TASKS);
     request->node_gpus[0].type = MAX(request->node_gpus[0].type, request->group_gpus.type);
     request->group_gpus = (struct gpu_want){0};
     request->task_group = 1;
@@ -219,7 +217,7 @@ static bool add_gpus(struct builder *builder)
         !add_per_node(builder, spec->gpus_per_node, "gpu", 1))
         return false;
     if (!*spec->gpus_per_node)
-        request->gpus_per_socket = (uint32_t)MIN(gres_count_gpus(spec->gpus_per_socket, "gpu"), MOST_TASKS);
+        request->gpus_per_socket = (uint32_t)MIN(gres_count_gpus(spec->gpus_per_socket, "gpu"), MAX_TASKS);
     /* A total of several types can be had on one node. */
     bool on_one_node = strchr(spec->gpus, ',') && request->max_nodes <= 1 && !request_gpus_on_node(request, 0);
     if (on_one_node && !add_per_node(builder, spec->gpus, "gpu", 1))
@@ -304,6 +302,6 @@ bool request_add_gres(const struct cluster *cluster, const struct partition *par
     bool ok = add_gpus(&builder) && add_per_task(&builder) && add_rules(&builder);
     arena_done(&builder.arena);
     if (request->counted[1].kinds)
-        sort(request->counted, MOST_COUNTED_KINDS, sizeof(struct counted_want), by_kinds);
+        sort(request->counted, MAX_COUNTED_KINDS, sizeof(struct counted_want), by_kinds);
     return ok;
 }

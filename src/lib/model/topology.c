@@ -6,14 +6,14 @@ struct survey {
     const struct node *node;
     struct topology *topology;
     uint32_t cores;
-    uint64_t near_gpus[NODE_MOST_CPUS], kept_for[NODE_MOST_CPUS];
-    bool for_system[NODE_MOST_CPUS];
+    uint64_t near_gpus[NODE_MAX_CPUS], kept_for[NODE_MAX_CPUS];
+    bool for_system[NODE_MAX_CPUS];
     VEC(struct zone) zones;
 };
 
 bool node_has_sockets(const struct node *node)
 {
-    return node->cores_per_socket > 1 && node->sockets <= MOST_SOCKETS;
+    return node->cores_per_socket > 1 && node->sockets <= MAX_SOCKETS;
 }
 
 uint32_t node_core_of(const struct node *node, uint32_t cpu)
@@ -92,7 +92,7 @@ static uint32_t socket_of(struct survey *survey, uint32_t core)
     VEC_EACH (zone, &survey->zones)
         if (zone->near_gpus == survey->near_gpus[core])
             return zone->socket;
-    return MIN(survey->topology->socket_count, MOST_SOCKETS - 1);
+    return MIN(survey->topology->socket_count, MAX_SOCKETS - 1);
 }
 
 static struct zone *zone_of(struct survey *survey, uint32_t core, bool by_numa)
@@ -121,7 +121,7 @@ static void find_neighbours(struct topology *topology)
             topology->sockets_of[gpu] |= near && topology->located & BIT(gpu) ? BIT(zone->socket) : 0;
         }
         topology->neighbours[gpu] = alike;
-        if (topology->gpu_count > MOST_EXACT_GPUS)
+        if (topology->gpu_count > MAX_EXACT_GPUS)
             continue;
         /* The digits of a number, each counting one kind of GPU. */
         uint64_t kind = topology->keeps_cores ? BIT(gpu) : alike;
@@ -153,7 +153,7 @@ static struct topology *build(struct cluster *cluster, const struct node *node, 
     topology->zones = arena_copy(&cluster->arena, survey->zones.items, survey->zones.count * sizeof(struct zone));
     VEC_FREE(&survey->zones);
     free(survey);
-    if (topology->zone_count > MOST_ZONES)
+    if (topology->zone_count > MAX_ZONES)
         return NULL;
     find_neighbours(topology);
     topology_score_links(&cluster->arena, topology);

@@ -9,11 +9,11 @@
 #include "lib/model/hardware.pb-c.h"
 
 enum {
-    CPU_WORDS = NODE_MOST_CPUS / 64,
-    MOST_EXACT_GPUS = 16,
-    MOST_LINKS = 60, /* between two GPUs */
-    MOST_SOCKETS = 64,
-    MOST_ZONES = 256,
+    CPU_WORDS = NODE_MAX_CPUS / 64,
+    MAX_EXACT_GPUS = 16,
+    MAX_LINKS = 60, /* between two GPUs */
+    MAX_SOCKETS = 64,
+    MAX_ZONES = 256,
 };
 
 /* A set's score is the sum over its pairs. One direct link outweighs any sum of paths. */
@@ -21,11 +21,11 @@ enum {
 
 /* What the config and the hardware say. Zeroed means that nothing is known. */
 struct wiring {
-    uint16_t os_cpu[NODE_MOST_CPUS]; /* for each thread, if `numbered` */
-    uint16_t numa[NODE_MOST_CPUS];   /* for each core, if `has_numa` */
+    uint16_t os_cpu[NODE_MAX_CPUS]; /* for each thread, if `numbered` */
+    uint16_t numa[NODE_MAX_CPUS];   /* for each core, if `has_numa` */
     bool numbered, has_numa;
-    uint64_t near_cores[NODE_MOST_GPUS][CPU_WORDS];
-    uint8_t links[NODE_MOST_GPUS][NODE_MOST_GPUS], paths[NODE_MOST_GPUS][NODE_MOST_GPUS], nic_paths[NODE_MOST_GPUS];
+    uint64_t near_cores[NODE_MAX_GPUS][CPU_WORDS];
+    uint8_t links[NODE_MAX_GPUS][NODE_MAX_GPUS], paths[NODE_MAX_GPUS][NODE_MAX_GPUS], nic_paths[NODE_MAX_GPUS];
 };
 
 /* CPUs that are alike as far as placement goes. */
@@ -43,27 +43,27 @@ struct topology {
     struct zone *zones;
     bool keeps_cores;
 
-    uint64_t located;                    /* the GPUs that are near some cores and not others */
-    uint64_t sockets_of[NODE_MOST_GPUS]; /* none unless it is located */
-    uint64_t neighbours[NODE_MOST_GPUS]; /* the GPUs near the very same cores, itself included */
+    uint64_t located;                   /* the GPUs that are near some cores and not others */
+    uint64_t sockets_of[NODE_MAX_GPUS]; /* none unless it is located */
+    uint64_t neighbours[NODE_MAX_GPUS]; /* the GPUs near the very same cores, itself included */
     /* Two sets of GPUs whose tags have the same sum are served by the same cores. Only with the tables. */
-    uint32_t tags[MOST_EXACT_GPUS];
+    uint32_t tags[MAX_EXACT_GPUS];
 
-    uint32_t pair_scores[NODE_MOST_GPUS][NODE_MOST_GPUS];
-    uint64_t partners[NODE_MOST_GPUS]; /* those that score best with each */
-    bool linked;                       /* some two GPUs have a direct link */
-    bool has_pairs;                    /* and some two are linked less well than others */
+    uint32_t pair_scores[NODE_MAX_GPUS][NODE_MAX_GPUS];
+    uint64_t partners[NODE_MAX_GPUS]; /* those that score best with each */
+    bool linked;                      /* some two GPUs have a direct link */
+    bool has_pairs;                   /* and some two are linked less well than others */
 
-    /* For each set of GPUs; NULL above MOST_EXACT_GPUS. A group is a set of 2, 4, 8 or 16 that no other of its size
+    /* For each set of GPUs; NULL above MAX_EXACT_GPUS. A group is a set of 2, 4, 8 or 16 that no other of its size
      * betters in score or, after that, in closeness. */
     uint32_t *scores;
     uint8_t *whole_pairs;  /* how many groups of 2 can be made from it */
     uint8_t *whole_groups; /* the GPUs in groups, summed over the four sizes */
-    uint32_t best_scores[MOST_EXACT_GPUS + 1];
+    uint32_t best_scores[MAX_EXACT_GPUS + 1];
 };
 
 /* Finds or makes the topology of a node whose layout and GPUs are settled. NULL if the near cores overlap in so many
- * ways that they make more than MOST_ZONES zones. */
+ * ways that they make more than MAX_ZONES zones. */
 const struct topology *topology_get(struct cluster *cluster, const struct node *node, const struct wiring *wiring);
 /* Fills in all from `pair_scores` on. For topology_get(). */
 void topology_score_links(struct arena *arena, struct topology *topology);

@@ -78,19 +78,19 @@ void tres_add_node(struct tres_list *list, const struct cluster *cluster, const 
                        (double)node->counted[kind - cluster->counted_kinds.items]);
 }
 
-void tres_add_share(struct tres_list *list, const Share *share)
+void tres_add_node_alloc(struct tres_list *list, const NodeAlloc *node_alloc)
 {
-    tres_add(list, "cpu", (double)share->n_cpus);
-    tres_add(list, "mem", (double)share->mem_mb);
+    tres_add(list, "cpu", (double)node_alloc->n_cpus);
+    tres_add(list, "mem", (double)node_alloc->mem_mb);
     tres_add(list, "node", 1);
-    for (size_t i = 0; i < share->n_gpus; i++)
-        tres_add_named(list, "gres", text_or(share->sharing, "gpu"), *share->sharing ? "" : share->gpus[i]->type,
-                       MAX(share->gpus[i]->slices, 1));
-    for (size_t i = 0; i < share->n_counted; i++) {
+    for (size_t i = 0; i < node_alloc->n_gpus; i++)
+        tres_add_named(list, "gres", text_or(node_alloc->sharing, "gpu"),
+                       *node_alloc->sharing ? "" : node_alloc->gpus[i]->type, MAX(node_alloc->gpus[i]->slices, 1));
+    for (size_t i = 0; i < node_alloc->n_counted; i++) {
         SCOPED(arena, arena);
-        const char *name = share->counted[i]->name, *colon = strchrnul(name, ':');
+        const char *name = node_alloc->counted[i]->name, *colon = strchrnul(name, ':');
         tres_add_named(list, "gres", arena_copy(&arena, name, (size_t)(colon - name)), colon + (*colon != '\0'),
-                       (double)share->counted[i]->count);
+                       (double)node_alloc->counted[i]->count);
     }
 }
 
@@ -106,8 +106,8 @@ void tres_add_licenses(struct tres_list *list, const char *licenses)
 
 void tres_of_job(struct tres_list *list, const Job *job, const JobSpec *spec)
 {
-    for (size_t i = 0; i < job->n_shares; i++)
-        tres_add_share(list, job->shares[i]);
+    for (size_t i = 0; i < job->n_node_allocs; i++)
+        tres_add_node_alloc(list, job->node_allocs[i]);
     tres_add_licenses(list, spec->licenses);
     tres_add(list, "billing", job->billed ? job->billing : tres_get(list, "cpu"));
 }

@@ -7,7 +7,7 @@
 
 struct tres_list {
     struct tres *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void tres_list_done(struct tres_list *list);
@@ -21,7 +21,7 @@ void tres_offer(struct tres_list *list, const char *name, double count);
 /* Counts it under "KIND/NAME", and also under "KIND/NAME:TYPE" if it has a type. */
 void tres_add_named(struct tres_list *list, const char *kind, const char *name, const char *type, double count);
 void tres_add_node(struct tres_list *list, const struct cluster *cluster, const struct node *node);
-void tres_add_share(struct tres_list *list, const Share *share);
+void tres_add_node_alloc(struct tres_list *list, const NodeAlloc *node_alloc);
 void tres_add_licenses(struct tres_list *list, const char *licenses);
 /* All that a job that has started was given. */
 void tres_of_job(struct tres_list *list, const Job *job, const JobSpec *spec);

@@ -7,9 +7,9 @@ static void add_processes(Usage *total, const Usage *part)
     total->user_us += part->user_us;
     total->system_us += part->system_us;
     total->max_rss_kb = MAX(total->max_rss_kb, part->max_rss_kb);
-    total->most_read_kb = MAX(total->most_read_kb, part->most_read_kb);
-    total->most_written_kb = MAX(total->most_written_kb, part->most_written_kb);
-    total->most_faults = MAX(total->most_faults, part->most_faults);
+    total->max_read_kb = MAX(total->max_read_kb, part->max_read_kb);
+    total->max_written_kb = MAX(total->max_written_kb, part->max_written_kb);
+    total->max_faults = MAX(total->max_faults, part->max_faults);
     total->read_kb += part->read_kb;
     total->written_kb += part->written_kb;
     total->faults += part->faults;
@@ -27,10 +27,10 @@ void usage_add(Usage *total, const Usage *part)
     total->total_rss_kb += part->total_rss_kb;
     total->timed_gpus += part->timed_gpus;
     total->gpu_percent += part->gpu_percent;
-    total->most_gpu_percent = MAX(total->most_gpu_percent, part->most_gpu_percent);
+    total->max_gpu_percent = MAX(total->max_gpu_percent, part->max_gpu_percent);
     total->sized_gpus += part->sized_gpus;
     total->gpu_mb += part->gpu_mb;
-    total->most_gpu_mb = MAX(total->most_gpu_mb, part->most_gpu_mb);
+    total->max_gpu_mb = MAX(total->max_gpu_mb, part->max_gpu_mb);
     total->metered_gpus += part->metered_gpus;
     total->gpu_energy_mj += part->gpu_energy_mj;
 }
@@ -46,9 +46,9 @@ void usage_add_gpu(Usage *total, const GpuUse *use)
     if (!use)
         return;
     part.timed_gpus = use->timed_ms > 0;
-    part.gpu_percent = part.most_gpu_percent = use->timed_ms ? gpu_use_mean(use) : 0;
+    part.gpu_percent = part.max_gpu_percent = use->timed_ms ? gpu_use_mean(use) : 0;
     part.sized_gpus = use->sized;
-    part.gpu_mb = part.most_gpu_mb = use->most_mb;
+    part.gpu_mb = part.max_gpu_mb = use->max_mb;
     part.metered_gpus = use->metered;
     part.gpu_energy_mj = use->energy_mj;
     usage_add(total, &part);
@@ -65,7 +65,7 @@ void usage_of_job(Usage *total, const JobInfo *info)
         add_processes(total, part);
         total->total_rss_kb = MAX(total->total_rss_kb, MAX(part->total_rss_kb, part->max_rss_kb));
     }
-    for (size_t i = 0; i < info->job->n_shares; i++)
-        for (size_t j = 0; j < info->job->shares[i]->n_gpus; j++)
-            usage_add_gpu(total, info->job->shares[i]->gpus[j]->use);
+    for (size_t i = 0; i < info->job->n_node_allocs; i++)
+        for (size_t j = 0; j < info->job->node_allocs[i]->n_gpus; j++)
+            usage_add_gpu(total, info->job->node_allocs[i]->gpus[j]->use);
 }

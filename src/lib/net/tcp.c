@@ -9,7 +9,7 @@
 
 #include "lib/wire/socket.h"
 
-enum { MOST_OWN_HOSTS = 4 };
+enum { MAX_OWN_HOSTS = 4 };
 
 static bool set_option(int fd, int level, int name, int value)
 {
@@ -128,7 +128,7 @@ void tcp_list_own_hosts(struct arena *arena, struct words *hosts)
     size_t found = 0;
     getifaddrs(&all);
     for (size_t i = 0; i < COUNT(families) && !found; i++) {
-        for (const struct ifaddrs *entry = all; entry && found < MOST_OWN_HOSTS; entry = entry->ifa_next) {
+        for (const struct ifaddrs *entry = all; entry && found < MAX_OWN_HOSTS; entry = entry->ifa_next) {
             if (!is_reachable(entry, families[i]))
                 continue;
             VEC_PUSH(hosts, name_address(arena, entry->ifa_addr));
@@ -143,11 +143,11 @@ void tcp_list_own_hosts(struct arena *arena, struct words *hosts)
 
 void tcp_keep_asking(int fd, uint32_t silence_s)
 {
-    enum { MOST_PROBES = 127, LONGEST_PERIOD_S = 3600 };
+    enum { MAX_PROBES = 127, LONGEST_PERIOD_S = 3600 };
     int period_s = (int)MAX(1, MIN(silence_s / 8, LONGEST_PERIOD_S));
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, period_s);
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, period_s);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, MOST_PROBES);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, MAX_PROBES);
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, true);
 }
 

@@ -100,7 +100,7 @@ static ssize_t failure(struct session *session)
 }
 
 /* Whole records only, so that none lies in OpenSSL where poll(2) cannot see it. */
-static ssize_t session_read(void *context, void *bytes, size_t room)
+static ssize_t session_read(void *context, void *bytes, size_t capacity)
 {
     struct session *session = context;
     size_t total = 0, size;
@@ -108,8 +108,8 @@ static ssize_t session_read(void *context, void *bytes, size_t room)
     if (session->trouble)
         return -1;
     errno = 0;
-    while (room - total >= SSL3_RT_MAX_PLAIN_LENGTH) {
-        if (SSL_read_ex(session->ssl, (char *)bytes + total, room - total, &size) != 1)
+    while (capacity - total >= SSL3_RT_MAX_PLAIN_LENGTH) {
+        if (SSL_read_ex(session->ssl, (char *)bytes + total, capacity - total, &size) != 1)
             return failure(session) < 0 && total ? (ssize_t)total : -1;
         total += size;
     }

@@ -169,7 +169,7 @@ static void add_repeated(struct buf *names, const char *list)
         const char *name = at;
         at += size;
         if (scan_byte(&at, '*'))
-            scan_number(&at, HOSTLIST_MOST_NAMES, &times);
+            scan_number(&at, HOSTLIST_MAX_NAMES, &times);
         while (size && times--) {
             buf_separate(names, ",");
             buf_add(names, name, size);

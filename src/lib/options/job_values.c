@@ -30,7 +30,7 @@ bool read_nodes(struct parser *parser, const char *value)
     const char *dash = strchrnul(value, '-');
     uint64_t least, most;
     if (!parse_count(arena_copy(&parser->arena, value, (size_t)(dash - value)), &least) ||
-        !parse_count(*dash ? dash + 1 : value, &most) || !most || most > MOST_TASKS) {
+        !parse_count(*dash ? dash + 1 : value, &most) || !most || most > MAX_TASKS) {
         parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "\"%s\" is not a valid node count",
                         value);
         error_hint(&parser->err, "write a number or a range, such as 2 or 2-4%s",
@@ -83,12 +83,12 @@ bool read_memory(struct parser *parser, const char *value)
 
 bool read_signal(struct parser *parser, const char *value)
 {
-    enum { USUAL_SECONDS = 60 };
+    enum { DEFAULT_SECONDS = 60 };
     JobSpec *spec = spec_of(parser);
     const char *colon = strchr(value, ':'), *name = colon ? colon + 1 : value, *at = strchr(name, '@');
     const char *flags = arena_copy(&parser->arena, value, colon ? (size_t)(colon - value) : 0);
     spec->warn_batch = strpbrk(flags, "Bb") != NULL;
-    spec->warn_seconds = USUAL_SECONDS;
+    spec->warn_seconds = DEFAULT_SECONDS;
     return (strspn(flags, "BbRr") == strlen(flags) &&
             parse_signal(arena_copy(&parser->arena, name, strcspn(name, "@")), &spec->warn_signal) &&
             (!at || (parse_u32(at + 1, &spec->warn_seconds) && spec->warn_seconds <= UINT16_MAX))) ||
@@ -173,7 +173,7 @@ bool read_tres_per_task(struct parser *parser, const char *value)
     bool ok = gres_parse(&parser->arena, value, NULL, &list);
     VEC_EACH (entry, &list) {
         bool is_gpu = strcaseeq(entry->name, "gpu"), is_cpu = strcaseeq(entry->name, "cpu");
-        ok &= (entry->count <= MOST_TASKS || !(is_gpu || is_cpu)) && !strchr(entry->name, '/');
+        ok &= (entry->count <= MAX_TASKS || !(is_gpu || is_cpu)) && !strchr(entry->name, '/');
         if (is_cpu) {
             spec->cpus_per_task = (uint32_t)entry->count;
             continue;

@@ -57,7 +57,7 @@ struct command_syntax {
 /* Why parsing stopped. Slurm's commands word and number these in several ways, and scripts see both. */
 enum complaint { COMPLAINT_SYNTAX, COMPLAINT_ERROR, COMPLAINT_FATAL, COMPLAINT_BARE, WANTS_HELP, WANTS_VERSION };
 
-enum { MOST_OPTIONS = 192 };
+enum { MAX_OPTIONS = 192 };
 
 struct option_use {
     const struct option_row *row;
@@ -72,7 +72,7 @@ struct parser {
     struct words operands;
     enum option_source source;
     const struct option_row *row; /* being read */
-    uint8_t given[MOST_OPTIONS];
+    uint8_t given[MAX_OPTIONS];
     VEC(struct option_use) journal; /* all that has been read, in order */
 
     struct error err;

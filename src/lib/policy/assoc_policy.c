@@ -18,7 +18,7 @@ static const char *qos_name(const struct policy *policy, const JobSpec *spec, co
     association = association ? association : tree_account(&policy->tree, ROOT);
     tree_list_qos(&policy->tree, association, allowed);
     const char *name = text_or(spec->qos, tree_default_qos(&policy->tree, association));
-    return text_or(name, list_count(buf_text(allowed)) == 1 ? buf_text(allowed) : USUAL_QOS);
+    return text_or(name, list_count(buf_text(allowed)) == 1 ? buf_text(allowed) : DEFAULT_QOS);
 }
 
 static bool is_on(const struct policy *policy, const char *list, const char *name, const Association *association)
@@ -133,67 +133,68 @@ static double scaled(const struct policy *policy, uint32_t value, uint32_t most,
     return most ? (double)value / most : 0;
 }
 
-static void set_preemption(struct standing *standing)
+static void set_preemption(struct assoc_policy *assoc_policy)
 {
-    const struct preemption *site = &standing->policy->cluster->settings.preemption;
-    const struct partition *partition = standing->partition;
-    const Qos *qos = standing->qos, *first = standing->partition_qos, *second = qos;
-    if (!first || standing_has_flag(standing, "OverPartQOS")) {
+    const struct preemption *site = &assoc_policy->policy->cluster->settings.preemption;
+    const struct partition *partition = assoc_policy->partition;
+    const Qos *qos = assoc_policy->qos, *first = assoc_policy->partition_qos, *second = qos;
+    if (!first || assoc_policy_has_flag(assoc_policy, "OverPartQOS")) {
         second = first ? first : qos;
         first = qos;
     }
-    standing->exempt_s = first->exemption_case    ? first->exempt_s
-                         : second->exemption_case ? second->exempt_s
-                                                  : site->exempt_s;
+    assoc_policy->exempt_s = first->exemption_case    ? first->exempt_s
+                             : second->exemption_case ? second->exempt_s
+                                                      : site->exempt_s;
     if (!site->by_qos && !site->by_partition)
         return;
     const char *own = site->by_qos ? qos->preempt_mode : partition ? partition->preempt_mode : "OFF";
-    preempt_mode_parse(text_or(own, site->mode), &standing->preempt_mode);
-    standing->grace_s = site->by_qos && qos->grace_s ? qos->grace_s : partition ? partition->grace_s : 0;
-    standing->preempts_any = site->by_partition || *qos->preempts;
+    preempt_mode_parse(text_or(own, site->mode), &assoc_policy->preempt_mode);
+    assoc_policy->grace_s = site->by_qos && qos->grace_s ? qos->grace_s : partition ? partition->grace_s : 0;
+    assoc_policy->preempts_any = site->by_partition || *qos->preempts;
 }
 
-const struct standing *policy_standing(struct policy *policy, const JobSpec *spec, const struct partition *partition)
+const struct assoc_policy *policy_assoc_policy(struct policy *policy, const JobSpec *spec,
+                                               const struct partition *partition)
 {
     SCOPED(buf, allowed);
     const Association *association = place_of(policy, spec, partition ? partition->name : "");
     const Qos *qos = tree_qos(&policy->tree, qos_name(policy, spec, association, &allowed));
-    qos = qos ? qos : tree_qos(&policy->tree, USUAL_QOS);
+    qos = qos ? qos : tree_qos(&policy->tree, DEFAULT_QOS);
     const uint64_t key[] = {association->id, qos->id, (uintptr_t)partition};
-    struct standing *standing = map_get(&policy->standings, key, sizeof(key));
-    if (standing)
-        return standing;
+    struct assoc_policy *assoc_policy = map_get(&policy->assoc_policies, key, sizeof(key));
+    if (assoc_policy)
+        return assoc_policy;
     const Association *ranked = tree_priority_source(&policy->tree, association);
-    standing = xcalloc(1, sizeof(*standing));
-    *standing = (struct standing){
+    assoc_policy = xcalloc(1, sizeof(*assoc_policy));
+    *assoc_policy = (struct assoc_policy){
         policy,
         policy_member(policy, association),
         qos,
         partition ? tree_qos(&policy->tree, partition->qos) : NULL,
         partition,
-        .assoc_factor = scaled(policy, ranked ? ranked->priority : 0, policy->most_assoc_priority, "NO_NORMAL_ASSOC"),
+        .assoc_factor = scaled(policy, ranked ? ranked->priority : 0, policy->max_assoc_priority, "NO_NORMAL_ASSOC"),
         .partition_factor =
-            scaled(policy, partition ? partition->job_factor : 0, policy->most_job_factor, "NO_NORMAL_PART"),
-        .qos_factor = scaled(policy, qos->priority, policy->most_qos_priority, "NO_NORMAL_QOS"),
+            scaled(policy, partition ? partition->job_factor : 0, policy->max_job_factor, "NO_NORMAL_PART"),
+        .qos_factor = scaled(policy, qos->priority, policy->max_qos_priority, "NO_NORMAL_QOS"),
         .reserves = !list_has(qos->flags, "NoReserve"),
     };
-    set_preemption(standing);
-    caps_gather(policy, standing, association->user);
-    map_put(&policy->standings, key, sizeof(key), standing);
-    return standing;
+    set_preemption(assoc_policy);
+    limits_gather(policy, assoc_policy, association->user);
+    map_put(&policy->assoc_policies, key, sizeof(key), assoc_policy);
+    return assoc_policy;
 }
 
-bool standing_has_flag(const struct standing *standing, const char *flag)
+bool assoc_policy_has_flag(const struct assoc_policy *assoc_policy, const char *flag)
 {
-    return standing && (list_has(standing->qos->flags, flag) ||
-                        (standing->partition_qos && list_has(standing->partition_qos->flags, flag)));
+    return assoc_policy && (list_has(assoc_policy->qos->flags, flag) ||
+                            (assoc_policy->partition_qos && list_has(assoc_policy->partition_qos->flags, flag)));
 }
 
-bool standing_preempts(const struct standing *standing, const struct standing *victim)
+bool assoc_policy_preempts(const struct assoc_policy *assoc_policy, const struct assoc_policy *victim)
 {
-    if (!standing || !victim || !standing->preempts_any || victim->preempt_mode == PREEMPT_OFF)
+    if (!assoc_policy || !victim || !assoc_policy->preempts_any || victim->preempt_mode == PREEMPT_OFF)
         return false;
-    if (standing->policy->cluster->settings.preemption.by_qos)
-        return list_has(standing->qos->preempts, victim->qos->name);
-    return victim->partition && standing->partition->tier > victim->partition->tier;
+    if (assoc_policy->policy->cluster->settings.preemption.by_qos)
+        return list_has(assoc_policy->qos->preempts, victim->qos->name);
+    return victim->partition && assoc_policy->partition->tier > victim->partition->tier;
 }

@@ -6,7 +6,7 @@
 
 struct members {
     struct member **items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 static bool is_user(const struct member *member)

@@ -13,10 +13,10 @@ struct policy *policy_new(Accounts *accounts)
     return policy;
 }
 
-static void standing_free(void *standing)
+static void assoc_policy_free(void *assoc_policy)
 {
-    VEC_FREE(&((struct standing *)standing)->caps);
-    free(standing);
+    VEC_FREE(&((struct assoc_policy *)assoc_policy)->limits);
+    free(assoc_policy);
 }
 
 static void member_free(void *member)
@@ -30,9 +30,9 @@ static void forget(struct policy *policy)
     for (struct tres_list *totals = policy->partition_totals; totals && totals->items; totals++)
         tres_list_done(totals);
     policy->partition_totals = NULL;
-    map_clear(&policy->standings, standing_free);
+    map_clear(&policy->assoc_policies, assoc_policy_free);
     map_clear(&policy->members, member_free);
-    map_done(&policy->gauges);
+    map_done(&policy->counters);
     VEC_FREE(&policy->in_order);
     VEC_FREE(&policy->submitted);
     tres_list_done(&policy->totals);
@@ -57,7 +57,7 @@ static void add_totals(struct policy *policy)
     VEC_EACH (node, &cluster->nodes)
         tres_add_node(&policy->totals, cluster, node);
     policy->partition_totals = ARENA_NEW(&policy->arena, struct tres_list, cluster->partitions.count + 1);
-    policy->most_job_factor = 0;
+    policy->max_job_factor = 0;
     VEC_EACH (partition, &cluster->partitions) {
         struct tres_list *totals = &policy->partition_totals[partition - cluster->partitions.items];
         tres_offer(totals, "node", 0);
@@ -65,7 +65,7 @@ static void add_totals(struct policy *policy)
             tres_add_node(totals, cluster, &cluster->nodes.items[partition->nodes[i]]);
         tres_add_licenses(totals, cluster->settings.licenses);
         tres_add(totals, "billing", tres_bill(totals, cluster, partition));
-        policy->most_job_factor = MAX(policy->most_job_factor, partition->job_factor);
+        policy->max_job_factor = MAX(policy->max_job_factor, partition->job_factor);
     }
 }
 
@@ -94,15 +94,15 @@ void policy_reset(struct policy *policy, const struct cluster *cluster, Accounts
         tree_index(&policy->tree, accounts);
     }
     add_totals(policy);
-    policy->most_assoc_priority = policy->most_qos_priority = 0;
+    policy->max_assoc_priority = policy->max_qos_priority = 0;
     tree_walk(&policy->tree, &order);
     VEC_EACH (association, &order) {
         policy_member(policy, *association);
-        policy->most_assoc_priority = MAX(policy->most_assoc_priority, (*association)->priority);
+        policy->max_assoc_priority = MAX(policy->max_assoc_priority, (*association)->priority);
     }
     for (size_t i = 0; i < policy->tree.record->n_qos; i++) {
         const Qos *qos = policy->tree.record->qos[i];
-        policy->most_qos_priority = MAX(policy->most_qos_priority, qos->priority);
+        policy->max_qos_priority = MAX(policy->max_qos_priority, qos->priority);
         policy_meter(policy, meter_name(true, qos->id).text)->half_life_s =
             list_has(qos->flags, "NoDecay") ? 0 : 60.0 * cluster->settings.priority.half_life_min;
     }
@@ -167,24 +167,25 @@ static void charge_meter(struct policy *policy, struct meter *meter, const struc
     touch(policy, meter);
 }
 
-static double billed_for(const struct policy *policy, const struct standing *standing, const struct tres_list *used)
+static double billed_for(const struct policy *policy, const struct assoc_policy *assoc_policy,
+                         const struct tres_list *used)
 {
     const struct tres_list *totals = &policy->totals;
     double gpus = tres_get(totals, "gres/gpu"), slices = tres_get(totals, "gres/shard") + tres_get(totals, "gres/mps");
     if (!policy->cluster->settings.priority.by_gpu_time || gpus == 0 ||
-        (standing->partition && standing->partition->billing.count))
+        (assoc_policy->partition && assoc_policy->partition->billing.count))
         return tres_get(used, "billing");
     double parts = tres_get(used, "gres/shard") + tres_get(used, "gres/mps");
     return tres_get(used, "gres/gpu") + parts * gpus / MAX(slices, 1) + tres_get(used, "cpu") * CPU_IN_GPUS;
 }
 
-void policy_charge(struct policy *policy, const struct standing *standing, const struct tres_list *used, int sign,
-                   double when)
+void policy_charge(struct policy *policy, const struct assoc_policy *assoc_policy, const struct tres_list *used,
+                   int sign, double when)
 {
-    struct charge charge = {used, standing->qos->usage_factor, billed_for(policy, standing, used), when, sign};
-    for (struct member *member = standing->member; member; member = member->parent)
+    struct charge charge = {used, assoc_policy->qos->usage_factor, billed_for(policy, assoc_policy, used), when, sign};
+    for (struct member *member = assoc_policy->member; member; member = member->parent)
         charge_meter(policy, member->meter, &charge);
-    charge_meter(policy, policy_meter(policy, meter_name(true, standing->qos->id).text), &charge);
-    if (standing->partition_qos && standing->partition_qos != standing->qos)
-        charge_meter(policy, policy_meter(policy, meter_name(true, standing->partition_qos->id).text), &charge);
+    charge_meter(policy, policy_meter(policy, meter_name(true, assoc_policy->qos->id).text), &charge);
+    if (assoc_policy->partition_qos && assoc_policy->partition_qos != assoc_policy->qos)
+        charge_meter(policy, policy_meter(policy, meter_name(true, assoc_policy->partition_qos->id).text), &charge);
 }

@@ -4,9 +4,9 @@
 
 enum { AGE_STEPS = 100 };
 
-static const struct priority_rules *rules_of(const struct standing *standing)
+static const struct priority_rules *rules_of(const struct assoc_policy *assoc_policy)
 {
-    return &standing->policy->cluster->settings.priority;
+    return &assoc_policy->policy->cluster->settings.priority;
 }
 
 /* Ages grow in steps that are the same for every job, so that waiting never changes the order of equals. */
@@ -32,10 +32,10 @@ int64_t priority_next_change(const struct priority_rules *rules, int64_t now)
     return rules->multifactor && (rules->age || rules->fair_share) ? (now / step + 1) * step : NEVER;
 }
 
-static double size_factor(const struct standing *standing, const struct tres_list *asked, uint32_t minutes)
+static double size_factor(const struct assoc_policy *assoc_policy, const struct tres_list *asked, uint32_t minutes)
 {
-    const struct priority_rules *rules = rules_of(standing);
-    const struct tres_list *totals = &standing->policy->totals;
+    const struct priority_rules *rules = rules_of(assoc_policy);
+    const struct tres_list *totals = &assoc_policy->policy->totals;
     double cpus = tres_get(asked, "cpu") / MAX(1, tres_get(totals, "cpu")),
            nodes = tres_get(asked, "node") / MAX(1, tres_get(totals, "node"));
     double size =
@@ -43,34 +43,36 @@ static double size_factor(const struct standing *standing, const struct tres_lis
     return rules->favor_small ? MAX(0, 1 - size) : MIN(1, size);
 }
 
-static double tres_factor(const struct standing *standing, const struct tres_list *asked, const char *name)
+static double tres_factor(const struct assoc_policy *assoc_policy, const struct tres_list *asked, const char *name)
 {
-    const struct policy *policy = standing->policy;
-    const char *flags = rules_of(standing)->flags;
-    double total = tres_get(&policy->partition_totals[standing->partition - policy->cluster->partitions.items], name);
+    const struct policy *policy = assoc_policy->policy;
+    const char *flags = rules_of(assoc_policy)->flags;
+    double total =
+        tres_get(&policy->partition_totals[assoc_policy->partition - policy->cluster->partitions.items], name);
     if (list_has_ignoring_case(flags, "NO_NORMAL_TRES") || list_has_ignoring_case(flags, "NO_NORMAL_ALL"))
         return tres_get(asked, name);
     return total > 0 ? tres_get(asked, name) / total : 0;
 }
 
-struct merits merits_of(const struct standing *standing, const JobSpec *spec, const struct tres_list *asked,
-                        uint32_t minutes)
+struct priority_factors priority_factors_of(const struct assoc_policy *assoc_policy, const JobSpec *spec,
+                                            const struct tres_list *asked, uint32_t minutes)
 {
-    const struct priority_rules *rules = rules_of(standing);
-    struct merits merits = {standing, size_factor(standing, asked, minutes)};
-    merits.points = merits.size * rules->size + standing->assoc_factor * rules->assoc +
-                    standing->partition_factor * rules->partition + standing->qos_factor * rules->qos +
-                    spec->site_factor - (double)spec->nice;
+    const struct priority_rules *rules = rules_of(assoc_policy);
+    struct priority_factors priority_factors = {assoc_policy, size_factor(assoc_policy, asked, minutes)};
+    priority_factors.points = priority_factors.size * rules->size + assoc_policy->assoc_factor * rules->assoc +
+                              assoc_policy->partition_factor * rules->partition +
+                              assoc_policy->qos_factor * rules->qos + spec->site_factor - (double)spec->nice;
     for (size_t i = 0; i < rules->tres.count; i++)
-        merits.points += rules->tres.items[i].count * tres_factor(standing, asked, rules->tres.items[i].name);
-    return merits;
+        priority_factors.points +=
+            rules->tres.items[i].count * tres_factor(assoc_policy, asked, rules->tres.items[i].name);
+    return priority_factors;
 }
 
-uint32_t merits_priority(const struct merits *merits, int64_t since, int64_t now)
+uint32_t priority_factors_priority(const struct priority_factors *priority_factors, int64_t since, int64_t now)
 {
-    const struct priority_rules *rules = rules_of(merits->standing);
-    double points = merits->points + age_factor(rules, since, now) * rules->age +
-                    merits->standing->member->fair_share * rules->fair_share;
+    const struct priority_rules *rules = rules_of(priority_factors->assoc_policy);
+    double points = priority_factors->points + age_factor(rules, since, now) * rules->age +
+                    priority_factors->assoc_policy->member->fair_share * rules->fair_share;
     return (uint32_t)MAX(1, MIN(points, UINT32_MAX));
 }
 
@@ -105,15 +107,15 @@ void priority_list_weights(const struct priority_rules *rules, Factor ***weights
     *count = holder.n_factors;
 }
 
-void merits_list(const struct merits *merits, const struct tres_list *asked, int64_t since, int64_t now,
-                 JobPriority *priority)
+void priority_factors_list(const struct priority_factors *priority_factors, const struct tres_list *asked,
+                           int64_t since, int64_t now, JobPriority *priority)
 {
-    const struct standing *standing = merits->standing;
-    const struct priority_rules *rules = rules_of(standing);
+    const struct assoc_policy *assoc_policy = priority_factors->assoc_policy;
+    const struct priority_rules *rules = rules_of(assoc_policy);
     add_terms(priority, rules,
-              (double[]){age_factor(rules, since, now), standing->assoc_factor, standing->member->fair_share,
-                         merits->size, standing->partition_factor, standing->qos_factor});
+              (double[]){age_factor(rules, since, now), assoc_policy->assoc_factor, assoc_policy->member->fair_share,
+                         priority_factors->size, assoc_policy->partition_factor, assoc_policy->qos_factor});
     for (size_t i = 0; i < rules->tres.count; i++)
-        add_factor(priority, rules->tres.items[i].name, tres_factor(standing, asked, rules->tres.items[i].name),
+        add_factor(priority, rules->tres.items[i].name, tres_factor(assoc_policy, asked, rules->tres.items[i].name),
                    rules->tres.items[i].count);
 }

@@ -92,12 +92,12 @@ Accounts *accounts_new(void)
     Association *root = tree_add_association(&tree, ROOT, "", "");
     record_set_text(&root->description, "default root account");
     record_set_text(&root->organization, ROOT);
-    record_set_text(&root->qos, USUAL_QOS);
+    record_set_text(&root->qos, DEFAULT_QOS);
     tree_add_association(&tree, ROOT, ROOT, "");
     Person *person = tree_add_person(&tree, ROOT);
     person->level = PERSON__LEVEL__Administrator;
     record_set_text(&person->default_account, ROOT);
-    record_set_text(&tree_add_qos(&tree, USUAL_QOS)->description, "Normal QOS default");
+    record_set_text(&tree_add_qos(&tree, DEFAULT_QOS)->description, "Normal QOS default");
     return tree.record;
 }
 

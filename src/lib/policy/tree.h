@@ -5,7 +5,7 @@
 
 #define SHARES_OF_PARENT 0x7FFFFFFFU
 #define ROOT "root"
-#define USUAL_QOS "normal"
+#define DEFAULT_QOS "normal"
 
 /* An index. It borrows the record. */
 struct tree {
@@ -15,14 +15,14 @@ struct tree {
 
 struct association_set {
     Association **items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void association_set_done(struct association_set *set);
 
 struct limit_set {
     Limit **items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void limit_set_done(struct limit_set *set);

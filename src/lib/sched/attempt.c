@@ -14,11 +14,11 @@ bool aim_is_reachable(const struct sched *sched, struct aim aim)
 bool attempt_is_within_limits(struct attempt *attempt)
 {
     struct window window = window_of(attempt);
-    size_t rank = attempt->holding.rank;
-    attempt->holding.rank = 0;
-    gauges_draw(window.sched, &attempt->holding, &attempt->shape->asked);
-    attempt->breach = attempt->holding.draws.count ? gauges_check(&window) : (struct breach){0};
-    attempt->holding.rank = rank;
+    size_t rank = attempt->alloc.rank;
+    attempt->alloc.rank = 0;
+    limit_counters_list_uses(window.sched, &attempt->alloc, &attempt->shape->asked);
+    attempt->breach = attempt->alloc.limit_uses.count ? limit_counters_check(&window) : (struct breach){0};
+    attempt->alloc.rank = rank;
     return !attempt->breach.found;
 }
 
@@ -27,43 +27,43 @@ static bool take_booking(struct attempt *attempt, struct aim aim)
 {
     const struct booking *booking = attempt->ticket ? attempt->ticket->booking : NULL;
     struct window window = window_of(attempt);
-    if (!booking || booking->searched_at != window.sched->openings || booking->holding.start > window.now ||
+    if (!booking || booking->searched_at != window.sched->openings || booking->alloc.start > window.now ||
         booking->eased != (aim.demand == &attempt->shape->eased))
         return false;
-    attempt->holding.placement.count = 0;
-    VEC_EACH (part, &booking->holding.placement)
-        VEC_PUSH(&attempt->holding.placement, *part);
-    gauges_draw(window.sched, &attempt->holding, NULL);
-    return attempt->as_booked = window_has_room(&window) && !gauges_check(&window).found;
+    attempt->alloc.placement.count = 0;
+    VEC_EACH (part, &booking->alloc.placement)
+        VEC_PUSH(&attempt->alloc.placement, *part);
+    limit_counters_list_uses(window.sched, &attempt->alloc, NULL);
+    return attempt->as_booked = window_has_room(&window) && !limit_counters_check(&window).found;
 }
 
 bool attempt_place(struct attempt *attempt, struct aim aim)
 {
     struct window window = window_of(attempt);
-    return gauges_place(&window, aim.demand, window_room(&window, aim.demand), &attempt->breach);
+    return limit_counters_place(&window, aim.demand, window_room(&window, aim.demand), &attempt->breach);
 }
 
 /* With --time-min, it takes as much of its time as there is. */
 static bool place_shortened(struct attempt *attempt, struct aim aim)
 {
     const struct request *request = &aim.demand->request;
-    struct holding *holding = &attempt->holding;
+    struct alloc *alloc = &attempt->alloc;
     struct window window = window_of(attempt);
-    int64_t full_end = holding->end;
+    int64_t full_end = alloc->end;
     uint32_t good = request->least_minutes, limit = request->time_limit_min - 1;
     if (!good || good > limit)
         return false;
-    holding->end = holding->start + (int64_t)good * 60;
+    alloc->end = alloc->start + (int64_t)good * 60;
     bool fits = attempt_place(attempt, aim);
     while (fits && good < limit) {
         uint32_t probe = limit - (limit - good) / 2;
-        holding->end = holding->start + (int64_t)probe * 60;
-        if (window_has_room(&window) && !gauges_check(&window).found)
+        alloc->end = alloc->start + (int64_t)probe * 60;
+        if (window_has_room(&window) && !limit_counters_check(&window).found)
             good = probe;
         else
             limit = probe - 1;
     }
-    holding->end = fits ? holding->start + (int64_t)good * 60 : full_end;
+    alloc->end = fits ? alloc->start + (int64_t)good * 60 : full_end;
     return fits;
 }
 
@@ -100,7 +100,7 @@ enum outcome attempt_try(struct attempt *attempt, struct aim aim)
 {
     struct pass *pass = attempt->pass;
     struct sched *sched = pass->sched;
-    size_t rank = attempt->holding.rank;
+    size_t rank = attempt->alloc.rank;
     /* Until something is released, what did not fit still does not. */
     if (aim.fitting->releases == sched->releases && aim.fitting->memory <= attempt->shape->place.bulk.memory &&
         !sched->is_naive)
@@ -120,9 +120,9 @@ enum outcome attempt_try(struct attempt *attempt, struct aim aim)
     if (!attempt->breach.found)
         return contested ? ROOM_IS_PROMISED : note_no_room(attempt, aim);
     attempt->met_limit = true;
-    attempt->holding.rank = 0;
+    attempt->alloc.rank = 0;
     bool by_bookings = attempt_place(attempt, aim) || !attempt->breach.found;
-    attempt->holding.rank = rank;
+    attempt->alloc.rank = rank;
     return by_bookings ? ROOM_IS_PROMISED : OVER_LIMIT;
 }
 
@@ -176,7 +176,7 @@ const struct reserve *attempt_find_reserve(struct attempt *attempt, struct aim a
     const struct sched *sched = window.sched;
     uint64_t met = 0;
     VEC_EACH (reserve, &sched->reserves)
-        if (window_heeds(&window, &(*reserve)->holding, window.now) || window_meets(&window, &(*reserve)->holding))
+        if (window_heeds(&window, &(*reserve)->alloc, window.now) || window_meets(&window, &(*reserve)->alloc))
             met = (met + (*reserve)->number + 1) * 0x9e3779b97f4a7c15U;
     if (met && aim.trial->kept_out_at != met + sched->node_changes) {
         aim.trial->kept_out_by = window_find_reserve(&window, aim.demand, sched->serving);

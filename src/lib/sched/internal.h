@@ -27,7 +27,7 @@ struct wish {
 
 /* Kept from pass to pass, so that a job's plan stays put and is searched for again only if it could improve. */
 struct booking {
-    struct holding holding; /* its placement is empty if no time was found */
+    struct alloc alloc; /* its placement is empty if no time was found */
     struct ticket *ticket;
     struct wish wish;
     bool eased, met_limit;
@@ -131,7 +131,7 @@ struct sched {
     VEC(struct opening) opened;     /* those that some booking has yet to read */
     uint64_t opened_before;
     uint64_t *closed_at; /* for each node */
-    struct holdings yielding;
+    struct allocs yielding;
     VEC(struct verdict) verdicts;
     /* Counters. An opening is anything that could let a booking move forward, and a closing anything that could get in
      * its way. An upheaval is either, on nodes that are not noted. */
@@ -188,9 +188,9 @@ static inline bool need_is_met(struct need need, const struct spare *spare, uint
 
 /* ---- plan.c ---- */
 
-void sched_enter(struct sched *sched, struct ledger *ledger, struct holding *holding);
-void plan_note_closing(struct sched *sched, const struct holding *holding);
-void plan_note_opening(struct sched *sched, const struct holding *holding);
+void sched_enter(struct sched *sched, struct ledger *ledger, struct alloc *alloc);
+void plan_note_closing(struct sched *sched, const struct alloc *alloc);
+void plan_note_opening(struct sched *sched, const struct alloc *alloc);
 void plan_forget_openings(struct sched *sched);
 struct booking *sched_add_booking(struct sched *sched, struct ticket *ticket);
 /* Does nothing if it has none. */
@@ -202,40 +202,39 @@ void plan_book(struct sched *sched, struct ticket *ticket, struct wish wish, siz
 
 struct window {
     struct sched *sched;
-    struct holding *own; /* says when, and for whom; and is given the placement */
+    struct alloc *own; /* says when, and for whom; and is given the placement */
     int64_t now;
     bool at_once; /* so jobs that should have ended, but have not, are still in the way */
 };
 
 /* The holding that a job of the shape would have from `start`, with no placement yet. */
-struct holding holding_for(const struct shape *shape, struct sched_job *job, int64_t start, size_t rank);
+struct alloc alloc_for(const struct shape *shape, struct sched_job *job, int64_t start, size_t rank);
 /* The same, into one that is zeroed. */
-void holding_begin(struct holding *holding, const struct shape *shape, struct sched_job *job, int64_t start,
-                   size_t rank);
+void alloc_begin(struct alloc *alloc, const struct shape *shape, struct sched_job *job, int64_t start, size_t rank);
 /* Keeps its length. */
-static inline void holding_move(struct holding *holding, int64_t start)
+static inline void alloc_move(struct alloc *alloc, int64_t start)
 {
-    if (holding->end != NEVER)
-        holding->end += start - holding->start;
-    holding->start = start;
+    if (alloc->end != NEVER)
+        alloc->end += start - alloc->start;
+    alloc->start = start;
 }
 
 /* Its jobs are not kept to nodes of its own. Two that are may have been made to overlap. */
 static inline bool reserve_lets_roam(const struct reserve *reserve)
 {
-    return reserve->flexible || !reserve->holding.placement.count;
+    return reserve->flexible || !reserve->alloc.placement.count;
 }
 
 /* What preempting it would free of the part. */
-struct pool holding_yield(const struct holding *holding, const struct part *part, int64_t now);
+struct pool alloc_yield(const struct alloc *alloc, const struct part *part, int64_t now);
 /* Whether it would only be suspended, or is already. */
-bool holding_stays(const struct holding *holding, int64_t now);
+bool alloc_stays(const struct alloc *alloc, int64_t now);
 
-bool window_heeds(const struct window *window, const struct holding *other, int64_t time);
+bool window_heeds(const struct window *window, const struct alloc *other, int64_t time);
 /* To one that is not held, at whatever time. */
-bool window_gives_way(const struct window *window, const struct holding *other);
+bool window_gives_way(const struct window *window, const struct alloc *other);
 /* Whether it begins inside the window, after its start. */
-bool window_meets(const struct window *window, const struct holding *other);
+bool window_meets(const struct window *window, const struct alloc *other);
 void window_fill_pool(const struct window *window, uint32_t index, struct pool *pool);
 /* It may be too high. */
 uint32_t window_count_gpus(const struct window *window, uint32_t node);
@@ -253,17 +252,18 @@ const struct reserve *window_find_reserve(const struct window *window, const str
 
 struct breach {
     bool found;
-    const struct cap *cap; /* NULL for a licence */
+    const struct limit *limit; /* NULL for a licence */
 };
 
 /* Sets the holding's draws from its placement, or from `asked` if that is not NULL. */
-void gauges_draw(const struct sched *sched, struct holding *holding, const struct tres_list *asked);
+void limit_counters_list_uses(const struct sched *sched, struct alloc *alloc, const struct tres_list *asked);
 /* A limit that a job of the shape would break even if it were alone, or NULL. */
-const struct cap *gauges_find_bar(const struct shape *shape);
+const struct limit *limit_counters_find_bar(const struct shape *shape);
 /* Of those that add up several jobs, by the draws. */
-struct breach gauges_check(const struct window *window);
+struct breach limit_counters_check(const struct window *window);
 /* Places the window's job so that it keeps every limit. On failure, `breach` says whether one was the cause. */
-bool gauges_place(const struct window *window, const struct demand *demand, struct room room, struct breach *breach);
+bool limit_counters_place(const struct window *window, const struct demand *demand, struct room room,
+                          struct breach *breach);
 
 /* ---- timeline.c: the earliest time at which a job fits ---- */
 
@@ -278,7 +278,7 @@ bool timeline_node_serves(const struct window *window, const struct demand *dema
 
 /* Finds the fewest running jobs that are in the way of a well-linked placement, which it gives to the window's holding.
  * A placement that is there already is kept if it can be. Lowers *wake to when a job that is spared no longer is. */
-bool victims_choose(const struct window *window, const struct demand *demand, struct holdings *victims, int64_t *wake);
+bool victims_choose(const struct window *window, const struct demand *demand, struct allocs *victims, int64_t *wake);
 
 /* ---- pass.c ---- */
 

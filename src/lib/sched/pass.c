@@ -4,7 +4,7 @@
 /* How often a job is tried again when its limit eases with time. */
 enum { RETRY_S = 60 };
 /* A plan costs by its nodes more than by its jobs. */
-enum { MOST_PLANNED_NODES = 4096 };
+enum { MAX_PLANNED_NODES = 4096 };
 
 static struct line *line_of(const struct pass *pass, const struct shape *shape)
 {
@@ -22,7 +22,7 @@ static void attempt_begin(struct attempt *attempt, struct pass *pass, struct sha
     attempt->shape = shape;
     attempt->ticket = ticket;
     attempt->behind = blocked_from && blocked_from <= rank;
-    holding_begin(&attempt->holding, shape, ticket ? ticket->job : NULL, pass->now, rank);
+    alloc_begin(&attempt->alloc, shape, ticket ? ticket->job : NULL, pass->now, rank);
 }
 
 void pass_book_waiters(struct pass *pass)
@@ -42,8 +42,8 @@ static void start(struct attempt *attempt)
     uint64_t openings = sched->openings;
     size_t opened = sched->opened.count;
     job->holds_out_since = 0;
-    attempt->holding.job_id = (uint32_t)attempt->ticket->item.key;
-    attempt->holding.backfilled = attempt->behind;
+    attempt->alloc.job_id = (uint32_t)attempt->ticket->item.key;
+    attempt->alloc.backfilled = attempt->behind;
     /* What was kept for it in another partition is now free, and jobs that it blocked there have had their turn. */
     for (size_t i = 0; job->ticket_count > 1 && i < pass->waiters.count; i++) {
         struct waiter *waiter = &pass->waiters.items[i];
@@ -53,14 +53,15 @@ static void start(struct attempt *attempt)
         }
     }
     /* It may have put a job that was booked over a limit, or taken its room, so that the plan will change. */
-    const struct standing *standing = attempt->shape->standing;
-    pass->again |= pass->waiters.count && (attempt->holding.draws.count || (standing && standing->preempts_any));
+    const struct assoc_policy *assoc_policy = attempt->shape->assoc_policy;
+    pass->again |=
+        pass->waiters.count && (attempt->alloc.limit_uses.count || (assoc_policy && assoc_policy->preempts_any));
     bool as_planned = attempt->as_booked && job->ticket_count == 1;
     sched_dequeue(sched, job);
     sched->openings = as_planned ? openings : sched->openings;
     sched->opened.count = as_planned ? opened : sched->opened.count;
-    sched_adopt(sched, job, &attempt->holding);
-    attempt->holding = (struct holding){0};
+    sched_adopt(sched, job, &attempt->alloc);
+    attempt->alloc = (struct alloc){0};
     VEC_PUSH(pass->starts, job);
 }
 
@@ -74,7 +75,7 @@ void pass_set_aside(struct pass *pass, struct ticket *ticket, struct wish wish)
 
 static bool is_full(const struct pass *pass, const struct line *line)
 {
-    return line->length >= pass->sched->cluster->settings.plan_depth || line->nodes > MOST_PLANNED_NODES;
+    return line->length >= pass->sched->cluster->settings.plan_depth || line->nodes > MAX_PLANNED_NODES;
 }
 
 /* What has failed for this job fails for all of its form that come later and are no smaller. `for_all` says that they
@@ -85,7 +86,8 @@ static void note_failure(const struct attempt *attempt, bool for_all)
     struct form *form = shape->form;
     const struct line *line = line_of(attempt->pass, shape);
     struct bulk bulk = shape->place.bulk;
-    if (attempt->pass->sched->is_naive || attempt->met_limit || (shape->standing && shape->standing->preempts_any))
+    if (attempt->pass->sched->is_naive || attempt->met_limit ||
+        (shape->assoc_policy && shape->assoc_policy->preempts_any))
         return;
     bool finds_no_room =
         form->fittings[request_patience_s(&shape->demand.request) > 0].releases == attempt->pass->sched->releases &&
@@ -107,8 +109,8 @@ static void note_hindrance(const struct pass *pass, enum hindrance hindrance)
 static void join_line(struct pass *pass, struct ticket *ticket, struct wish wish)
 {
     struct line *line = line_of(pass, ticket->shape);
-    const struct standing *standing = ticket->shape->standing;
-    if ((standing && !standing->reserves) || (is_full(pass, line) && !wish.is_first))
+    const struct assoc_policy *assoc_policy = ticket->shape->assoc_policy;
+    if ((assoc_policy && !assoc_policy->reserves) || (is_full(pass, line) && !wish.is_first))
         return;
     line->length++;
     line->nodes += ticket->shape->smallest.count;
@@ -119,15 +121,15 @@ static void join_line(struct pass *pass, struct ticket *ticket, struct wish wish
 
 static Reason wait_for_limit(const struct attempt *attempt)
 {
-    const struct cap *cap = attempt->breach.cap;
+    const struct limit *limit = attempt->breach.limit;
     struct sched *sched = attempt->pass->sched;
-    attempt->shape->cap = cap;
+    attempt->shape->limit = limit;
     note_hindrance(attempt->pass, HINDERED_BY_LIMITS);
-    if (!cap && !attempt->shape->form->has_waiters)
+    if (!limit && !attempt->shape->form->has_waiters)
         note_failure(attempt, true);
-    if (cap && (cap->spent || cap->kind->measure == MEASURE_MINUTES))
+    if (limit && (limit->spent || limit->kind->measure == MEASURE_MINUTES))
         sched->wake_at = MIN(sched->wake_at, attempt->pass->now + RETRY_S);
-    return cap ? REASON__OverLimit : REASON__Licenses;
+    return limit ? REASON__OverLimit : REASON__Licenses;
 }
 
 static Reason wait_for_room(struct attempt *attempt, struct aim aim, enum outcome outcome, bool turned_down)
@@ -147,7 +149,7 @@ static Reason wait_for_room(struct attempt *attempt, struct aim aim, enum outcom
     if (!turned_down || !request_patience_s(&shape->demand.request))
         note_failure(attempt, was_full && shape->kept_out_by);
     note_hindrance(pass, turned_down ? HINDERED_BY_LINKS : outcome == NO_ROOM ? HINDERED_BY_ROOM : HINDERED_BY_PLAN);
-    bool for_links = turned_down && !shape->demand.request.most_switches;
+    bool for_links = turned_down && !shape->demand.request.max_switches;
     return shape->kept_out_by ? REASON__ReqNodeNotAvail
            : for_links        ? REASON__GpuLinks
            : leads            ? REASON__Resources
@@ -229,7 +231,7 @@ static void take_turn(struct pass *pass, struct ticket *ticket)
     size_t waiters = pass->waiters.count;
     Reason reason = shape->waiting_for;
     form_begin_turn(pass, shape->form, shape->place.turn);
-    pass->has_preemptor |= shape->standing && shape->standing->preempts_any;
+    pass->has_preemptor |= shape->assoc_policy && shape->assoc_policy->preempts_any;
     if (shape->blocked_in != sched->passes) {
         shape_forget_reason(shape);
         shape->in_line = NULL;
@@ -266,8 +268,8 @@ static void pass_begin(struct pass *pass, struct sched *sched, int64_t now, stru
     sched->verdicts.count = 0;
     sched->wake_at = NEVER;
     VEC_EACH (reserve, &sched->reserves)
-        if ((*reserve)->holding.end > now)
-            sched->wake_at = MIN(sched->wake_at, (*reserve)->holding.end);
+        if ((*reserve)->alloc.end > now)
+            sched->wake_at = MIN(sched->wake_at, (*reserve)->alloc.end);
 }
 
 static void run(struct pass *pass)

@@ -35,14 +35,14 @@ struct attempt {
     struct shape *shape;
     struct ticket *ticket; /* NULL for a job that is not queued */
     bool behind;           /* a job of its partition has found no room */
-    struct holding holding;
+    struct alloc alloc;
     struct breach breach;
     bool as_booked, met_limit;
 };
 
 static inline void attempt_done(struct attempt *attempt)
 {
-    holding_done(&attempt->holding);
+    alloc_done(&attempt->alloc);
 }
 
 /* One of a shape's two demands. */
@@ -60,7 +60,7 @@ static inline struct aim aim_of(struct shape *shape, bool eased)
 
 static inline void shape_forget_reason(struct shape *shape)
 {
-    shape->cap = NULL;
+    shape->limit = NULL;
     shape->kept_out_by = NULL;
     shape->lacks_gpus = false;
 }
@@ -74,12 +74,12 @@ enum outcome { FITS, NO_ROOM, ROOM_IS_PROMISED, OVER_LIMIT };
 
 static inline bool has_claim(const struct ticket *ticket)
 {
-    return ticket->booking && ticket->booking->holding.tenure == TENURE_CLAIMED;
+    return ticket->booking && ticket->booking->alloc.alloc_kind == ALLOC_CLAIMED;
 }
 
 static inline struct window window_of(struct attempt *attempt)
 {
-    return (struct window){attempt->pass->sched, &attempt->holding, attempt->pass->now, true};
+    return (struct window){attempt->pass->sched, &attempt->alloc, attempt->pass->now, true};
 }
 
 /* ---- attempt.c ---- */

@@ -54,7 +54,7 @@ void sched_free(struct sched *sched)
         heap_done(&tier->forms);
     VEC_FREE(&sched->tiers);
     VEC_EACH (reserve, &sched->reserves) {
-        holding_done(&(*reserve)->holding);
+        alloc_done(&(*reserve)->alloc);
         free((char *)(*reserve)->name);
         free(*reserve);
     }
@@ -87,11 +87,11 @@ void sched_add_reserve(struct sched *sched, const struct reserve *reserve)
     *own = *reserve;
     own->name = xstrdup(reserve->name);
     own->number = sched->reserves.count;
-    own->holding.reserve = own;
-    own->holding.tenure = TENURE_RESERVED;
-    gauges_draw(sched, &own->holding, NULL);
+    own->alloc.reserve = own;
+    own->alloc.alloc_kind = ALLOC_RESERVED;
+    limit_counters_list_uses(sched, &own->alloc, NULL);
     VEC_PUSH(&sched->reserves, own);
-    sched_enter(sched, &sched->booked, &own->holding);
+    sched_enter(sched, &sched->booked, &own->alloc);
 }
 
 const struct reserve *sched_find_reserve(const struct sched *sched, const char *name)
@@ -118,9 +118,9 @@ const struct verdict *sched_verdicts(const struct sched *sched, size_t *count)
     return sched->verdicts.items;
 }
 
-static void claim(struct sched *sched, const struct holding *holding, const struct part *part)
+static void claim(struct sched *sched, const struct alloc *alloc, const struct part *part)
 {
-    struct pool wanted = holding_withheld(holding, part), there = wanted;
+    struct pool wanted = alloc_withheld(alloc, part), there = wanted;
     const struct node *node = &sched->cluster->nodes.items[part->node];
     pool_intersect_on(node, &there, &sched->free[part->node]);
     sched->overdrawn[part->node] |= !pool_equals(&there, &wanted);
@@ -134,7 +134,7 @@ static void recount_node(struct sched *sched, uint32_t node)
     sched->free[node] = sched->serving[node];
     sched->overdrawn[node] = false;
     VEC_EACH (tenant, &sched->held.nodes[node])
-        claim(sched, tenant->holding, tenant->part);
+        claim(sched, tenant->alloc, tenant->part);
     stock_note(sched, node);
 }
 
@@ -151,14 +151,14 @@ static void note_upheaval(struct sched *sched)
     note_release(sched);
 }
 
-void sched_adopt(struct sched *sched, struct sched_job *job, const struct holding *holding)
+void sched_adopt(struct sched *sched, struct sched_job *job, const struct alloc *alloc)
 {
-    struct holding *own = job->holding = xcalloc(1, sizeof(*holding));
-    *own = *holding;
+    struct alloc *own = job->alloc = xcalloc(1, sizeof(*alloc));
+    *own = *alloc;
     sched->adoptions++;
     own->job = job;
-    own->tenure = TENURE_HELD;
-    gauges_draw(sched, own, NULL);
+    own->alloc_kind = ALLOC_HELD;
+    limit_counters_list_uses(sched, own, NULL);
     sched_enter(sched, &sched->held, own);
     VEC_EACH (part, &own->placement)
         claim(sched, own, part);
@@ -169,44 +169,44 @@ void sched_adopt(struct sched *sched, struct sched_job *job, const struct holdin
 
 void sched_release(struct sched *sched, struct sched_job *job)
 {
-    struct holding *holding = job->holding;
-    if (!holding)
+    struct alloc *alloc = job->alloc;
+    if (!alloc)
         return;
-    ledger_remove(&sched->held, holding);
-    VEC_DROP(&sched->yielding, holding);
-    VEC_EACH (part, &holding->placement) {
-        struct pool returned = holding_withheld(holding, part);
+    ledger_remove(&sched->held, alloc);
+    VEC_DROP(&sched->yielding, alloc);
+    VEC_EACH (part, &alloc->placement) {
+        struct pool returned = alloc_withheld(alloc, part);
         if (sched->overdrawn[part->node])
             recount_node(sched, part->node);
         else
             pool_add(&sched->free[part->node], &returned);
         stock_note(sched, part->node);
     }
-    plan_note_opening(sched, holding);
-    sched->latest_released_end = MAX(sched->latest_released_end, holding->end);
-    holding_done(holding);
-    free(holding);
-    job->holding = NULL;
+    plan_note_opening(sched, alloc);
+    sched->latest_released_end = MAX(sched->latest_released_end, alloc->end);
+    alloc_done(alloc);
+    free(alloc);
+    job->alloc = NULL;
     note_release(sched);
 }
 
 void sched_set_end(struct sched *sched, struct sched_job *job, int64_t end)
 {
-    struct holding *holding = job->holding;
-    if (end == holding->end)
+    struct alloc *alloc = job->alloc;
+    if (end == alloc->end)
         return;
-    (end < holding->end ? plan_note_opening : plan_note_closing)(sched, holding);
-    sched->openings += end < holding->end;
+    (end < alloc->end ? plan_note_opening : plan_note_closing)(sched, alloc);
+    sched->openings += end < alloc->end;
     sched->has_news = true;
-    ledger_set_end(&sched->held, holding, end);
+    ledger_set_end(&sched->held, alloc, end);
 }
 
 void sched_lend_cpus(struct sched *sched, struct sched_job *job, bool lend)
 {
-    job->holding->lends_cpus = lend;
-    job->holding->yields_cpus = false;
-    VEC_DROP(&sched->yielding, job->holding);
-    VEC_EACH (part, &job->holding->placement)
+    job->alloc->lends_cpus = lend;
+    job->alloc->yields_cpus = false;
+    VEC_DROP(&sched->yielding, job->alloc);
+    VEC_EACH (part, &job->alloc->placement)
         recount_node(sched, part->node);
     note_upheaval(sched);
 }
@@ -247,8 +247,8 @@ bool sched_is_usable(const struct sched *sched, uint32_t node)
     return sched->usable[node];
 }
 
-const struct holding *const *sched_holdings(const struct sched *sched, size_t *count)
+const struct alloc *const *sched_allocs(const struct sched *sched, size_t *count)
 {
     *count = sched->held.all.count;
-    return (const struct holding *const *)sched->held.all.items;
+    return (const struct alloc *const *)sched->held.all.items;
 }

@@ -27,7 +27,7 @@ struct trial {
 /* A reservation: its holding says what it has, and when. */
 struct reserve {
     const char *name;
-    struct holding holding;
+    struct alloc alloc;
     bool maintenance; /* it also keeps out the jobs of other reservations */
     bool flexible;    /* its jobs may use other nodes too */
     size_t number;    /* the scheduler's */
@@ -38,11 +38,11 @@ struct shape {
     struct demand demand;
     struct placement smallest; /* on an empty cluster */
     struct tres_list asked;
-    const struct standing *standing; /* or NULL */
-    const struct reserve *reserve;   /* or NULL */
-    struct merits merits;            /* their standing is NULL if its jobs come with a priority */
-    Reason barred;                   /* by the partition or by a limit; or None */
-    const struct cap *cap;           /* when it is barred by OverLimit, or waits for that */
+    const struct assoc_policy *assoc_policy;  /* or NULL */
+    const struct reserve *reserve;            /* or NULL */
+    struct priority_factors priority_factors; /* their standing is NULL if its jobs come with a priority */
+    Reason barred;                            /* by the partition or by a limit; or None */
+    const struct limit *limit;                /* when it is barred by OverLimit, or waits for that */
     /* When it waits for ReqNodeNotAvail: */
     bool lacks_gpus;                   /* GPUs that are out of service are the only cause */
     const struct reserve *kept_out_by; /* or NULL */
@@ -71,14 +71,14 @@ struct shape {
 struct sched_job {
     struct ticket *tickets;
     size_t ticket_count;
-    struct holding *holding;
+    struct alloc *alloc;
     int64_t eligible_since, ages_since; /* set by the caller */
     int64_t holds_out_since;            /* for better links; 0 until it has turned a set down */
 };
 
 struct sched_starts {
     struct sched_job **items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 /* What a run has done to a job that had started. */
@@ -111,7 +111,7 @@ struct shape *sched_get_exact_shape(struct sched *sched, const struct partition 
 void sched_put_shape(struct sched *sched, struct shape *shape);
 
 /* Half way, which leaves room for --nice in both directions. */
-#define USUAL_PRIORITY 0x80000000U
+#define DEFAULT_PRIORITY 0x80000000U
 
 /* The job will start under whichever shape can take it first. Higher priorities go first; the one that is given counts
  * only for shapes that have no merits. */
@@ -139,10 +139,10 @@ int64_t sched_wake_time(const struct sched *sched);
 void sched_want_plan(struct sched *sched, int64_t now);
 size_t sched_count_bookings(const struct sched *sched);
 /* The earliest of the job's bookings, or NULL. Its start is NEVER if that depends on a job with no time limit. */
-const struct holding *sched_booking(const struct sched_job *job, int64_t *start);
+const struct alloc *sched_booking(const struct sched_job *job, int64_t *start);
 
 /* Takes over a holding that was made before this scheduler was. */
-void sched_adopt(struct sched *sched, struct sched_job *job, const struct holding *holding);
+void sched_adopt(struct sched *sched, struct sched_job *job, const struct alloc *alloc);
 void sched_release(struct sched *sched, struct sched_job *job);
 void sched_set_end(struct sched *sched, struct sched_job *job, int64_t end);
 /* A suspended job's CPUs go to others. When it resumes, it shares them until those jobs end. */
@@ -167,22 +167,22 @@ bool sched_foresee(struct sched *sched, const struct shape *shape, int64_t now, 
 
 /* How a limit stands against one more job of a shape. */
 struct overdraft {
-    const struct cap *cap;
+    const struct limit *limit;
     double used, wanted;
-    const struct gauge *gauge; /* NULL for a limit on each job */
-    uint32_t gauge_number;
+    const struct counter *counter; /* NULL for a limit on each job */
+    uint32_t counter_number;
     bool has_other_types; /* the limit is on a type of GPU that the job did not name */
 };
 
 /* False if the job keeps the limit. */
-bool sched_overdraft(const struct sched *sched, const struct shape *shape, const struct cap *cap, int64_t now,
+bool sched_overdraft(const struct sched *sched, const struct shape *shape, const struct limit *limit, int64_t now,
                      struct overdraft *overdraft);
 
 const struct pool *sched_free_on(const struct sched *sched, uint32_t node);
 /* All that the node has, without the GPUs that are out of service. */
 const struct pool *sched_serving_on(const struct sched *sched, uint32_t node);
 bool sched_is_usable(const struct sched *sched, uint32_t node);
-const struct holding *const *sched_holdings(const struct sched *sched, size_t *count);
+const struct alloc *const *sched_allocs(const struct sched *sched, size_t *count);
 /* For a job of the shape that started now. */
 uint64_t sched_licenses_free(const struct sched *sched, const struct shape *shape, size_t license, int64_t now);
 uint64_t sched_licenses_used(const struct sched *sched, size_t license);

@@ -3,7 +3,7 @@
 #include "lib/sched/internal.h"
 
 /* Of passes times nodes, for one forecast. */
-enum { MOST_WORK = 400000, MOST_PASSES = 5000 };
+enum { MAX_WORK = 400000, MAX_PASSES = 5000 };
 
 struct stand_in {
     struct sched_job job;
@@ -13,7 +13,7 @@ struct stand_in {
     const struct shape *judged; /* of the one that is watched */
 };
 
-struct rehearsal {
+struct whatif {
     struct arena arena;
     const struct sched *original;
     const struct numbers *without; /* while it is being made */
@@ -26,95 +26,95 @@ struct rehearsal {
     size_t bookings_left_out;
 };
 
-static struct stand_in *add_stand_in(struct rehearsal *rehearsal)
+static struct stand_in *add_stand_in(struct whatif *whatif)
 {
-    struct stand_in *stand_in = ARENA_NEW(&rehearsal->arena, struct stand_in, 1);
-    VEC_PUSH(&rehearsal->jobs, stand_in);
+    struct stand_in *stand_in = ARENA_NEW(&whatif->arena, struct stand_in, 1);
+    VEC_PUSH(&whatif->jobs, stand_in);
     return stand_in;
 }
 
-static const struct reserve *own_reserve(const struct rehearsal *rehearsal, const struct reserve *reserve)
+static const struct reserve *own_reserve(const struct whatif *whatif, const struct reserve *reserve)
 {
-    return reserve ? rehearsal->sched->reserves.items[reserve->number] : NULL;
+    return reserve ? whatif->sched->reserves.items[reserve->number] : NULL;
 }
 
 /* It borrows the demands, and has a user that never lets go. */
-static struct shape *copy_shape(struct rehearsal *rehearsal, const struct shape *shape)
+static struct shape *copy_shape(struct whatif *whatif, const struct shape *shape)
 {
     uintptr_t address = (uintptr_t)shape;
-    struct shape *copy = map_get(&rehearsal->copies, &address, sizeof(address));
+    struct shape *copy = map_get(&whatif->copies, &address, sizeof(address));
     if (copy)
         return copy;
-    copy = ARENA_NEW(&rehearsal->arena, struct shape, 1);
+    copy = ARENA_NEW(&whatif->arena, struct shape, 1);
     *copy = (struct shape){shape->demand,
                            shape->smallest,
                            shape->asked,
-                           shape->standing,
-                           own_reserve(rehearsal, shape->reserve),
-                           shape->merits,
+                           shape->assoc_policy,
+                           own_reserve(whatif, shape->reserve),
+                           shape->priority_factors,
                            .users = 1,
                            .eased = shape->eased,
                            .scope = shape->scope,
-                           .offered_since = shape->offered_in == rehearsal->original->passes ? shape->offered_since : 0,
-                           .offered_in = rehearsal->sched->passes};
-    shape_take_form(rehearsal->sched, copy);
-    map_put(&rehearsal->copies, &address, sizeof(address), copy);
+                           .offered_since = shape->offered_in == whatif->original->passes ? shape->offered_since : 0,
+                           .offered_in = whatif->sched->passes};
+    shape_take_form(whatif->sched, copy);
+    map_put(&whatif->copies, &address, sizeof(address), copy);
     if (shape->barred == REASON__None && shape->key.size)
-        map_put(&rehearsal->sched->shapes, shape->key.data, shape->key.size, copy);
-    VEC_PUSH(&rehearsal->shapes, copy);
+        map_put(&whatif->sched->shapes, shape->key.data, shape->key.size, copy);
+    VEC_PUSH(&whatif->shapes, copy);
     return copy;
 }
 
-static void copy_booking(struct rehearsal *rehearsal, const struct ticket *original, struct ticket *ticket)
+static void copy_booking(struct whatif *whatif, const struct ticket *original, struct ticket *ticket)
 {
     const struct booking *from = original->booking;
-    struct booking *booking = sched_add_booking(rehearsal->sched, ticket);
+    struct booking *booking = sched_add_booking(whatif->sched, ticket);
     *booking = *from;
     booking->ticket = ticket;
-    booking->holding = holding_copy(&from->holding);
-    booking->holding.job = ticket->job;
-    booking->holding.shape = ticket->shape;
-    booking->holding.reserve = ticket->shape->reserve;
+    booking->alloc = alloc_copy(&from->alloc);
+    booking->alloc.job = ticket->job;
+    booking->alloc.shape = ticket->shape;
+    booking->alloc.reserve = ticket->shape->reserve;
     booking->wish.demand =
         from->wish.demand == &original->shape->eased ? &ticket->shape->eased : &ticket->shape->demand;
-    booking->searched_at = from->searched_at == rehearsal->original->openings ? rehearsal->sched->openings : 0;
-    booking->upheavals = booking->read = booking->seen_in = booking->holding.planned_in = 0;
-    rehearsal->bookings_left_out -= from->holding.placement.count > 0;
-    if (booking->holding.placement.count)
-        sched_enter(rehearsal->sched, &rehearsal->sched->booked, &booking->holding);
+    booking->searched_at = from->searched_at == whatif->original->openings ? whatif->sched->openings : 0;
+    booking->upheavals = booking->read = booking->seen_in = booking->alloc.planned_in = 0;
+    whatif->bookings_left_out -= from->alloc.placement.count > 0;
+    if (booking->alloc.placement.count)
+        sched_enter(whatif->sched, &whatif->sched->booked, &booking->alloc);
 }
 
-static struct stand_in *enqueue(struct rehearsal *rehearsal, const struct sched_job *job, struct shape **shapes,
-                                size_t count, uint64_t key)
+static struct stand_in *enqueue(struct whatif *whatif, const struct sched_job *job, struct shape **shapes, size_t count,
+                                uint64_t key)
 {
-    struct stand_in *stand_in = add_stand_in(rehearsal);
+    struct stand_in *stand_in = add_stand_in(whatif);
     *stand_in = (struct stand_in){
         {.eligible_since = job->eligible_since, .ages_since = job->ages_since, .holds_out_since = job->holds_out_since},
-        ARENA_NEW(&rehearsal->arena, struct shape *, count),
+        ARENA_NEW(&whatif->arena, struct shape *, count),
         count,
         key};
     for (size_t i = 0; i < count; i++)
-        stand_in->shapes[i] = copy_shape(rehearsal, shapes[i]);
-    sched_enqueue(rehearsal->sched, &stand_in->job, stand_in->shapes, count, ~(uint32_t)(key >> 32), (uint32_t)key);
+        stand_in->shapes[i] = copy_shape(whatif, shapes[i]);
+    sched_enqueue(whatif->sched, &stand_in->job, stand_in->shapes, count, ~(uint32_t)(key >> 32), (uint32_t)key);
     for (size_t i = 0; i < job->ticket_count; i++)
         for (size_t j = 0; job->tickets[i].booking && j < count; j++)
             if (job->tickets[i].shape == shapes[j])
-                copy_booking(rehearsal, &job->tickets[i], &stand_in->job.tickets[j]);
+                copy_booking(whatif, &job->tickets[i], &stand_in->job.tickets[j]);
     return stand_in;
 }
 
 static void copy_queue(void *context, void *original)
 {
-    struct rehearsal *rehearsal = context;
+    struct whatif *whatif = context;
     const struct shape *shape = original;
     VEC_EACH (item, &shape->tickets) {
         const struct ticket *ticket = CONTAINER_OF(*item, struct ticket, item);
-        if (ticket != ticket->job->tickets || numbers_has(rehearsal->without, (uint32_t)ticket->item.key))
+        if (ticket != ticket->job->tickets || numbers_has(whatif->without, (uint32_t)ticket->item.key))
             continue;
-        struct shape **shapes = ARENA_NEW(&rehearsal->arena, struct shape *, ticket->job->ticket_count);
+        struct shape **shapes = ARENA_NEW(&whatif->arena, struct shape *, ticket->job->ticket_count);
         for (size_t i = 0; i < ticket->job->ticket_count; i++)
             shapes[i] = ticket[i].shape;
-        enqueue(rehearsal, ticket->job, shapes, ticket->job->ticket_count, ticket->item.key);
+        enqueue(whatif, ticket->job, shapes, ticket->job->ticket_count, ticket->item.key);
     }
 }
 
@@ -125,12 +125,12 @@ static bool is_copy_of(const struct ticket *ticket, const struct ticket *origina
 }
 
 /* Else they would seem to have overtaken each other. */
-static void order_bookings(struct rehearsal *rehearsal)
+static void order_bookings(struct whatif *whatif)
 {
-    struct booking **copies = rehearsal->sched->bookings.items;
+    struct booking **copies = whatif->sched->bookings.items;
     size_t placed = 0;
-    VEC_EACH (original, &rehearsal->original->bookings) {
-        for (size_t i = placed; i < rehearsal->sched->bookings.count; i++) {
+    VEC_EACH (original, &whatif->original->bookings) {
+        for (size_t i = placed; i < whatif->sched->bookings.count; i++) {
             struct booking *copy = copies[i];
             if (!is_copy_of(copy->ticket, (*original)->ticket))
                 continue;
@@ -141,113 +141,113 @@ static void order_bookings(struct rehearsal *rehearsal)
     }
 }
 
-struct rehearsal *rehearsal_new(const struct sched *sched, const struct numbers *without)
+struct whatif *whatif_new(const struct sched *sched, const struct numbers *without)
 {
-    struct rehearsal *rehearsal = xcalloc(1, sizeof(*rehearsal));
-    rehearsal->original = sched;
-    rehearsal->without = without;
-    rehearsal->sched = sched_new(sched->cluster, sched->policy);
-    rehearsal->sched->weighed_at = sched->weighed_at;
+    struct whatif *whatif = xcalloc(1, sizeof(*whatif));
+    whatif->original = sched;
+    whatif->without = without;
+    whatif->sched = sched_new(sched->cluster, sched->policy);
+    whatif->sched->weighed_at = sched->weighed_at;
     VEC_EACH (reserve, &sched->reserves) {
         struct reserve copy = **reserve;
-        copy.holding = holding_copy(&copy.holding);
-        sched_add_reserve(rehearsal->sched, &copy);
+        copy.alloc = alloc_copy(&copy.alloc);
+        sched_add_reserve(whatif->sched, &copy);
     }
     for (uint32_t node = 0; node < sched->cluster->nodes.count; node++) {
-        sched_set_usable(rehearsal->sched, node, sched->usable[node]);
-        sched_set_gpus_out(rehearsal->sched, node, ~sched->serving[node].gpus);
+        sched_set_usable(whatif->sched, node, sched->usable[node]);
+        sched_set_gpus_out(whatif->sched, node, ~sched->serving[node].gpus);
     }
-    VEC_EACH (holding, &sched->held.all) {
-        if (numbers_has(without, (*holding)->job_id)) {
-            rehearsal->sched->latest_released_end = MAX(rehearsal->sched->latest_released_end, (*holding)->end);
+    VEC_EACH (alloc, &sched->held.all) {
+        if (numbers_has(without, (*alloc)->job_id)) {
+            whatif->sched->latest_released_end = MAX(whatif->sched->latest_released_end, (*alloc)->end);
             continue;
         }
-        struct holding copy = holding_copy(*holding);
-        copy.reserve = own_reserve(rehearsal, copy.reserve);
-        sched_adopt(rehearsal->sched, &add_stand_in(rehearsal)->job, &copy);
+        struct alloc copy = alloc_copy(*alloc);
+        copy.reserve = own_reserve(whatif, copy.reserve);
+        sched_adopt(whatif->sched, &add_stand_in(whatif)->job, &copy);
     }
     VEC_EACH (booking, &sched->bookings)
-        rehearsal->bookings_left_out += (*booking)->holding.placement.count > 0;
-    map_visit(&sched->shapes, copy_queue, rehearsal);
-    order_bookings(rehearsal);
-    return rehearsal;
+        whatif->bookings_left_out += (*booking)->alloc.placement.count > 0;
+    map_visit(&sched->shapes, copy_queue, whatif);
+    order_bookings(whatif);
+    return whatif;
 }
 
-void rehearsal_free(struct rehearsal *rehearsal)
+void whatif_free(struct whatif *whatif)
 {
-    pass_free(rehearsal->pass);
-    while (rehearsal->sched->bookings.count)
-        sched_drop_booking(rehearsal->sched, rehearsal->sched->bookings.items[0]->ticket);
-    VEC_EACH (shape, &rehearsal->shapes) {
+    pass_free(whatif->pass);
+    while (whatif->sched->bookings.count)
+        sched_drop_booking(whatif->sched, whatif->sched->bookings.items[0]->ticket);
+    VEC_EACH (shape, &whatif->shapes) {
         heap_done(&(*shape)->tickets);
         shape_leave_form(*shape);
     }
-    VEC_EACH (stand_in, &rehearsal->jobs) {
+    VEC_EACH (stand_in, &whatif->jobs) {
         free((*stand_in)->job.tickets);
-        if ((*stand_in)->job.holding)
-            holding_done((*stand_in)->job.holding);
-        free((*stand_in)->job.holding);
+        if ((*stand_in)->job.alloc)
+            alloc_done((*stand_in)->job.alloc);
+        free((*stand_in)->job.alloc);
     }
-    sched_free(rehearsal->sched);
-    VEC_FREE(&rehearsal->jobs);
-    VEC_FREE(&rehearsal->shapes);
-    map_done(&rehearsal->copies);
-    arena_done(&rehearsal->arena);
-    free(rehearsal);
+    sched_free(whatif->sched);
+    VEC_FREE(&whatif->jobs);
+    VEC_FREE(&whatif->shapes);
+    map_done(&whatif->copies);
+    arena_done(&whatif->arena);
+    free(whatif);
 }
 
-struct sched *rehearsal_sched(struct rehearsal *rehearsal)
+struct sched *whatif_sched(struct whatif *whatif)
 {
-    return rehearsal->sched;
+    return whatif->sched;
 }
 
-void rehearsal_watch(struct rehearsal *rehearsal, const struct sched_job *job, struct shape *const *shapes,
-                     size_t count, const struct shape *judged, uint32_t priority, uint32_t id)
+void whatif_watch(struct whatif *whatif, const struct sched_job *job, struct shape *const *shapes, size_t count,
+                  const struct shape *judged, uint32_t priority, uint32_t id)
 {
-    struct shape **open = ARENA_NEW(&rehearsal->arena, struct shape *, count);
+    struct shape **open = ARENA_NEW(&whatif->arena, struct shape *, count);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++)
         if (shapes[i]->barred == REASON__None || shapes[i] == judged)
             open[kept++] = shapes[i];
-    rehearsal->watched = enqueue(rehearsal, job, open, kept, ticket_key(priority, id));
-    rehearsal->watched->judged = judged;
-    order_bookings(rehearsal);
+    whatif->watched = enqueue(whatif, job, open, kept, ticket_key(priority, id));
+    whatif->watched->judged = judged;
+    order_bookings(whatif);
 }
 
-bool rehearsal_run(struct rehearsal *rehearsal, int64_t now)
+bool whatif_run(struct whatif *whatif, int64_t now)
 {
     struct sched_starts starts = {0};
-    rehearsal->sched->openings += rehearsal->bookings_left_out > 0;
-    rehearsal->bookings_left_out = 0;
+    whatif->sched->openings += whatif->bookings_left_out > 0;
+    whatif->bookings_left_out = 0;
     do
-        sched_run(rehearsal->sched, now, &starts);
-    while (sched_has_news(rehearsal->sched, now));
+        sched_run(whatif->sched, now, &starts);
+    while (sched_has_news(whatif->sched, now));
     VEC_FREE(&starts);
-    return rehearsal->watched && rehearsal->watched->job.holding;
+    return whatif->watched && whatif->watched->job.alloc;
 }
 
 static bool share_a_license(const struct request *a, const struct request *b)
 {
-    for (size_t i = 0; i < MOST_LICENSE_KINDS && a->licenses[i].count; i++)
-        for (size_t j = 0; j < MOST_LICENSE_KINDS && b->licenses[j].count; j++)
+    for (size_t i = 0; i < MAX_LICENSE_KINDS && a->licenses[i].count; i++)
+        for (size_t j = 0; j < MAX_LICENSE_KINDS && b->licenses[j].count; j++)
             if (a->licenses[i].index == b->licenses[j].index)
                 return true;
     return false;
 }
 
-static uint64_t turn_of(const struct rehearsal *rehearsal, const struct stand_in *stand_in, const struct shape *shape)
+static uint64_t turn_of(const struct whatif *whatif, const struct stand_in *stand_in, const struct shape *shape)
 {
-    return ticket_key(sched_priority(rehearsal->sched, shape, &stand_in->job, ~(uint32_t)(stand_in->key >> 32)),
+    return ticket_key(sched_priority(whatif->sched, shape, &stand_in->job, ~(uint32_t)(stand_in->key >> 32)),
                       (uint32_t)stand_in->key);
 }
 
-static bool is_ahead(const struct rehearsal *rehearsal, const struct stand_in *other, const struct shape *shape)
+static bool is_ahead(const struct whatif *whatif, const struct stand_in *other, const struct shape *shape)
 {
-    const struct stand_in *watched = rehearsal->watched;
-    uint64_t key = turn_of(rehearsal, other, shape);
+    const struct stand_in *watched = whatif->watched;
+    uint64_t key = turn_of(whatif, other, shape);
     const struct demand *theirs = &shape->demand, *own = &watched->judged->demand;
     if (theirs->partition->tier != own->partition->tier ? theirs->partition->tier < own->partition->tier
-                                                        : key >= turn_of(rehearsal, watched, watched->judged))
+                                                        : key >= turn_of(whatif, watched, watched->judged))
         return false;
     return partitions_share_a_node(theirs->partition, own->partition) ||
            share_a_license(&theirs->request, &own->request);
@@ -260,30 +260,29 @@ static bool waits_for_more(struct shape *shape)
            (reason == REASON__ReqNodeNotAvail && !shape->kept_out_by);
 }
 
-void rehearsal_list_ahead(const struct rehearsal *rehearsal, bool all, struct numbers *ids)
+void whatif_list_ahead(const struct whatif *whatif, bool all, struct numbers *ids)
 {
-    VEC_EACH (entry, &rehearsal->jobs) {
+    VEC_EACH (entry, &whatif->jobs) {
         const struct stand_in *other = *entry;
         bool ahead = false;
         for (size_t i = 0; i < other->shape_count; i++) {
-            ahead |= (all || other->job.holding || !waits_for_more(other->shapes[i])) &&
-                     is_ahead(rehearsal, other, other->shapes[i]);
+            ahead |= (all || other->job.alloc || !waits_for_more(other->shapes[i])) &&
+                     is_ahead(whatif, other, other->shapes[i]);
         }
-        if (ahead && other != rehearsal->watched)
+        if (ahead && other != whatif->watched)
             VEC_PUSH(ids, (uint32_t)other->key);
     }
 }
 
-int64_t rehearsal_foresee(struct rehearsal *rehearsal, int64_t now)
+int64_t whatif_foresee(struct whatif *whatif, int64_t now)
 {
-    struct sched *sched = rehearsal->sched;
-    for (size_t passes = MIN(MOST_PASSES, MOST_WORK / (sched->cluster->nodes.count + rehearsal->shapes.count));
-         passes--;) {
-        if (rehearsal_run(rehearsal, now))
+    struct sched *sched = whatif->sched;
+    for (size_t passes = MIN(MAX_PASSES, MAX_WORK / (sched->cluster->nodes.count + whatif->shapes.count)); passes--;) {
+        if (whatif_run(whatif, now))
             return now;
         int64_t next = sched_wake_time(sched);
-        VEC_EACH (holding, &sched->held.all)
-            next = MIN(next, (*holding)->end);
+        VEC_EACH (alloc, &sched->held.all)
+            next = MIN(next, (*alloc)->end);
         if (next == NEVER)
             return NEVER;
         now = MAX(now, next);
@@ -294,28 +293,27 @@ int64_t rehearsal_foresee(struct rehearsal *rehearsal, int64_t now)
     return 0;
 }
 
-bool rehearsal_would_start(struct rehearsal *rehearsal, struct shape *shape, uint32_t priority, int64_t now)
+bool whatif_would_start(struct whatif *whatif, struct shape *shape, uint32_t priority, int64_t now)
 {
-    if (!rehearsal->pass) {
-        rehearsal_run(rehearsal, now);
-        rehearsal->pass = pass_keep(rehearsal->sched, now);
+    if (!whatif->pass) {
+        whatif_run(whatif, now);
+        whatif->pass = pass_keep(whatif->sched, now);
     }
     return pass_would_start(
-        rehearsal->pass, shape,
-        ticket_key(sched_priority(rehearsal->sched, shape, &(struct sched_job){0}, priority), UINT32_MAX));
+        whatif->pass, shape,
+        ticket_key(sched_priority(whatif->sched, shape, &(struct sched_job){0}, priority), UINT32_MAX));
 }
 
-const struct holding *rehearsal_holding(const struct rehearsal *rehearsal)
+const struct alloc *whatif_alloc(const struct whatif *whatif)
 {
-    return rehearsal->watched->job.holding;
+    return whatif->watched->job.alloc;
 }
 
-const struct reserve *rehearsal_find_reserve(const struct rehearsal *rehearsal, int64_t now)
+const struct reserve *whatif_find_reserve(const struct whatif *whatif, int64_t now)
 {
-    const struct shape *shape = rehearsal->watched->judged;
-    SCOPED(holding, own);
-    own = holding_for(shape, NULL, now, 0);
-    own.reserve = own_reserve(rehearsal, shape->reserve);
-    return window_find_reserve(&(struct window){rehearsal->sched, &own, now, true}, &shape->demand,
-                               rehearsal->sched->free);
+    const struct shape *shape = whatif->watched->judged;
+    SCOPED(alloc, own);
+    own = alloc_for(shape, NULL, now, 0);
+    own.reserve = own_reserve(whatif, shape->reserve);
+    return window_find_reserve(&(struct window){whatif->sched, &own, now, true}, &shape->demand, whatif->sched->free);
 }

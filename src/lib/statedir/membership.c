@@ -44,9 +44,9 @@ bool membership_write(const char *state, const Membership *membership, struct er
         memcmp(buf_text(&before), buf_text(&packed), packed.size) == 0)
         return true;
     SCOPED_FD fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    SCOPED_FD folder = open(state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    SCOPED_FD dir = open(state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd >= 0 && fd_write_all(fd, packed.data, packed.size) && fsync(fd) == 0 && rename(draft, path) == 0 &&
-        fsync(folder) == 0)
+        fsync(dir) == 0)
         return true;
     error_set(err, "cannot write %s: %s", path, strerror(errno));
     unlink(draft);

@@ -13,7 +13,7 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-const char *state_folder_to_start(struct arena *arena)
+const char *state_dir_to_start(struct arena *arena)
 {
     const char *chosen = variable("BERTH_STATE"), *base = variable("XDG_STATE_HOME"), *home = variable("HOME");
     if (chosen || geteuid() == 0)
@@ -29,16 +29,16 @@ static const char *trial_beside(struct arena *arena, const char *state)
     return arena_printf(arena, "%s-trial", state);
 }
 
-const char *state_folder_for_trial(struct arena *arena)
+const char *state_dir_for_trial(struct arena *arena)
 {
-    const char *usual = state_folder_to_start(arena);
+    const char *usual = state_dir_to_start(arena);
     return variable("BERTH_STATE") ? usual : trial_beside(arena, usual);
 }
 
-const char *state_folder_started(struct arena *arena)
+const char *state_dir_started(struct arena *arena)
 {
-    const char *usual = state_folder_to_start(arena);
-    const char *trial = state_folder_for_trial(arena);
+    const char *usual = state_dir_to_start(arena);
+    const char *trial = state_dir_for_trial(arena);
     return !cluster_is_started(usual) && cluster_is_started(trial) ? trial : usual;
 }
 
@@ -47,11 +47,11 @@ static bool has_socket(struct arena *arena, const char *state)
     return access(state_controller_socket(arena, state), F_OK) == 0;
 }
 
-const char *state_folder_to_use(struct arena *arena)
+const char *state_dir_to_use(struct arena *arena)
 {
     if (variable("BERTH_STATE"))
         return variable("BERTH_STATE");
-    const char *own = state_folder_started(arena);
+    const char *own = state_dir_started(arena);
     if (has_socket(arena, own))
         return own;
     if (has_socket(arena, SHARED_STATE))
@@ -97,30 +97,30 @@ const char *state_relay_log(struct arena *arena, const char *state)
     return path_join(arena, state, "relay.log");
 }
 
-const char *state_agent_log(struct arena *arena, const char *node_folder)
+const char *state_agent_log(struct arena *arena, const char *node_dir)
 {
-    return path_join(arena, node_folder, "agent.log");
+    return path_join(arena, node_dir, "agent.log");
 }
 
-const char *state_node_folder(struct arena *arena, const char *state, const char *node)
+const char *state_node_dir(struct arena *arena, const char *state, const char *node)
 {
     return arena_printf(arena, "%s/nodes/%s", state, node);
 }
 
-const char *state_job_file(struct arena *arena, const char *node_folder, uint32_t job, uint32_t attempt,
+const char *state_job_file(struct arena *arena, const char *node_dir, uint32_t job, uint32_t attempt,
                            const char *suffix)
 {
-    return arena_printf(arena, "%s/%u.%u.%s", node_folder, job, attempt, suffix);
+    return arena_printf(arena, "%s/%u.%u.%s", node_dir, job, attempt, suffix);
 }
 
-const char *state_probe_socket(struct arena *arena, const char *node_folder)
+const char *state_probe_socket(struct arena *arena, const char *node_dir)
 {
-    return path_join(arena, node_folder, "probe.socket");
+    return path_join(arena, node_dir, "probe.socket");
 }
 
-const char *state_changed_gpus_file(struct arena *arena, const char *node_folder)
+const char *state_changed_gpus_file(struct arena *arena, const char *node_dir)
 {
-    return path_join(arena, node_folder, "probe.changed");
+    return path_join(arena, node_dir, "probe.changed");
 }
 
 const char *state_client_hooks_file(struct arena *arena, const char *state)

@@ -3,16 +3,16 @@
 
 #include "lib/base/arena.h"
 
-/* The state folder. Each of these is BERTH_STATE if that is set. */
+/* The state directory. Each of these is BERTH_STATE if that is set. */
 
 /* The caller's own, for a real cluster. */
-const char *state_folder_to_start(struct arena *arena);
+const char *state_dir_to_start(struct arena *arena);
 /* The caller's own, for an emulated one. */
-const char *state_folder_for_trial(struct arena *arena);
+const char *state_dir_for_trial(struct arena *arena);
 /* The first of those two that has been started, or else the first. */
-const char *state_folder_started(struct arena *arena);
+const char *state_dir_started(struct arena *arena);
 /* The same, but the machine's shared cluster if the caller has none running. */
-const char *state_folder_to_use(struct arena *arena);
+const char *state_dir_to_use(struct arena *arena);
 
 /* It is there from `berth up` until `berth down`. */
 const char *state_start_file(struct arena *arena, const char *state);
@@ -25,13 +25,13 @@ const char *state_trunk_socket(struct arena *arena, const char *state);
 const char *state_controller_log(struct arena *arena, const char *state);
 const char *state_relay_log(struct arena *arena, const char *state);
 /* The node's probe and supervisors write there too. */
-const char *state_agent_log(struct arena *arena, const char *node_folder);
+const char *state_agent_log(struct arena *arena, const char *node_dir);
 /* A packed ClientHooks, if the site has any. */
 const char *state_client_hooks_file(struct arena *arena, const char *state);
-const char *state_node_folder(struct arena *arena, const char *state, const char *node);
+const char *state_node_dir(struct arena *arena, const char *state, const char *node);
 /* "FOLDER/JOB.ATTEMPT.SUFFIX": a supervisor's "sock", "journal" or "script". */
-const char *state_job_file(struct arena *arena, const char *node_folder, uint32_t job, uint32_t attempt,
+const char *state_job_file(struct arena *arena, const char *node_dir, uint32_t job, uint32_t attempt,
                            const char *suffix);
-const char *state_probe_socket(struct arena *arena, const char *node_folder);
+const char *state_probe_socket(struct arena *arena, const char *node_dir);
 /* Names the GPUs whose clocks or power limit Berth has changed, while there are any. */
-const char *state_changed_gpus_file(struct arena *arena, const char *node_folder);
+const char *state_changed_gpus_file(struct arena *arena, const char *node_dir);

@@ -52,13 +52,13 @@ void start_forget(const char *state)
     unlink(state_stop_file(&arena, state));
 }
 
-const char *state_folder_to_emulate(struct arena *arena)
+const char *state_dir_to_emulate(struct arena *arena)
 {
     struct start start;
-    const char *usual = state_folder_to_start(arena);
+    const char *usual = state_dir_to_start(arena);
     if (start_recall(arena, usual, &start) && start.emulate)
         return usual; /* release 0.1.0 started trials there */
-    return state_folder_for_trial(arena);
+    return state_dir_for_trial(arena);
 }
 
 bool state_check_kind(const char *state, bool emulate, struct error *err)
@@ -77,18 +77,18 @@ bool state_check_kind(const char *state, bool emulate, struct error *err)
     return false;
 }
 
-bool state_is_callers(const struct stat *folder)
+bool state_is_callers(const struct stat *dir)
 {
-    return folder->st_uid == geteuid() || (geteuid() == 0 && uid_is_service(folder->st_uid));
+    return dir->st_uid == geteuid() || (geteuid() == 0 && uid_is_service(dir->st_uid));
 }
 
-const char *state_lock(struct arena *arena, const char *folder, struct error *err)
+const char *state_lock(struct arena *arena, const char *dir, struct error *err)
 {
     char path[PATH_MAX];
     struct stat facts;
-    int fd = realpath(folder, path) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    int fd = realpath(dir, path) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (fd < 0 || fstat(fd, &facts) != 0) {
-        error_set(err, "cannot use the state folder %s: %s", folder, strerror(errno));
+        error_set(err, "cannot use the state folder %s: %s", dir, strerror(errno));
         return NULL;
     }
     close(fd);
@@ -108,12 +108,12 @@ const char *state_lock(struct arena *arena, const char *folder, struct error *er
     return arena_strdup(arena, path);
 }
 
-const char *state_make(struct arena *arena, const char *folder, struct error *err)
+const char *state_make(struct arena *arena, const char *dir, struct error *err)
 {
     umask(022);
-    if (folder_make(folder, geteuid() == 0 ? 0755 : 0700))
-        return state_lock(arena, folder, err);
-    error_set(err, "cannot make the state folder %s: %s", folder, strerror(errno));
+    if (dir_make(dir, geteuid() == 0 ? 0755 : 0700))
+        return state_lock(arena, dir, err);
+    error_set(err, "cannot make the state folder %s: %s", dir, strerror(errno));
     return NULL;
 }
 
@@ -140,10 +140,10 @@ const char *conf_by_default(struct arena *arena, const char *state)
 
 const char *conf_find(struct arena *arena, const char *given, struct error *err)
 {
-    char folder[PATH_MAX];
+    char dir[PATH_MAX];
     const char *path = path_or_within(arena, given, "slurm.conf");
-    if (access(path, R_OK) == 0 && realpath(path_parent(arena, path), folder))
-        return path_join(arena, folder, text_base_name(path));
+    if (access(path, R_OK) == 0 && realpath(path_parent(arena, path), dir))
+        return path_join(arena, dir, text_base_name(path));
     error_set(err, "cannot read %s: %s", path, strerror(errno));
     return NULL;
 }

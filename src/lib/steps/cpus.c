@@ -42,12 +42,12 @@ static void pick_by_socket(struct picking *picking, const Step *step, uint32_t t
 
 /* Leaves out those that no task will see. */
 static void list_used_gpus(const struct step_source *source, const Step *step, const char *gpu_bind, uint32_t tasks,
-                           const StepShare *part, struct numbers *gpus)
+                           const StepAlloc *part, struct numbers *gpus)
 {
-    StepShare ranked = *part;
+    StepAlloc ranked = *part;
     SCOPED(binding, binding);
     ranked.n_ranks = tasks;
-    binding = (struct binding){.share = source->share, .step = step, .part = &ranked};
+    binding = (struct binding){.node_alloc = source->node_alloc, .step = step, .part = &ranked};
     uint64_t used = binding_give_gpus(&binding, gpu_bind) ? 0 : UINT64_MAX;
     for (uint32_t rank = 0; binding.tasks && rank < tasks; rank++)
         used |= binding.tasks[rank].gpus;
@@ -57,11 +57,11 @@ static void list_used_gpus(const struct step_source *source, const Step *step, c
 }
 
 void step_pick_cpus(const struct step_source *source, const Step *step, const char *gpu_bind, uint32_t tasks,
-                    StepShare *part)
+                    StepAlloc *part)
 {
     SCOPED(arena, arena);
-    struct picking picking = {share_locate_cpus(&arena, source->node, source->share), source->share->n_cpus,
-                              .missing = part->cpus};
+    struct picking picking = {node_alloc_locate_cpus(&arena, source->node, source->node_alloc),
+                              source->node_alloc->n_cpus, .missing = part->cpus};
     uint64_t gpus = 0;
     memcpy(picking.busy, source->busy_cpus, sizeof(picking.busy));
     if (step->tasks_per_socket || step->socket_turns >= TURNS__CYCLIC_TURNS)

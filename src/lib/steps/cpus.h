@@ -5,4 +5,4 @@
 
 /* Picks part->cpus of them, near the GPUs that its tasks will have under `gpu_bind`. */
 void step_pick_cpus(const struct step_source *source, const Step *step, const char *gpu_bind, uint32_t tasks,
-                    StepShare *part);
+                    StepAlloc *part);

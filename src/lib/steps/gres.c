@@ -11,7 +11,7 @@ void step_wants_done(struct step_wants *wants)
     arena_done(&wants->arena);
 }
 
-void step_source_subtract(struct step_source *source, const StepShare *used)
+void step_source_subtract(struct step_source *source, const StepAlloc *used)
 {
     for (size_t i = 0; i < used->n_slices; i++)
         source->busy_slices[used->gpus[i]] += used->slices[i];
@@ -23,7 +23,7 @@ static uint64_t on_node(const struct step_source *source, uint64_t gpus)
 {
     uint64_t bits = 0;
     EACH_BIT (gpu, gpus)
-        bits |= node_gpu_bit(source->node, source->share->gpus[gpu]);
+        bits |= node_gpu_bit(source->node, source->node_alloc->gpus[gpu]);
     return bits;
 }
 
@@ -32,9 +32,9 @@ uint64_t step_gpus_of_type(const struct step_source *source, const struct step_w
 {
     int index = cluster_find_gpu_type(source->cluster, type);
     uint64_t gpus = 0, typed = index < 0 ? 0 : node_gpus_of_type(source->node, (uint32_t)index);
-    for (size_t gpu = 0; gpu < source->share->n_gpus; gpu++) {
+    for (size_t gpu = 0; gpu < source->node_alloc->n_gpus; gpu++) {
         uint64_t bit = on_node(source, BIT(gpu));
-        if ((strcaseeq(source->share->gpus[gpu]->type, type) || bit & typed) &&
+        if ((strcaseeq(source->node_alloc->gpus[gpu]->type, type) || bit & typed) &&
             (!wants->gpu_mem_mb || (bit && source->node->gpus[lowest_bit(bit)].mem_mb >= wants->gpu_mem_mb)))
             gpus |= BIT(gpu);
     }
@@ -47,7 +47,7 @@ static uint32_t add_quotas(const struct step_source *source, const struct step_w
 {
     uint64_t total = 0;
     VEC_EACH (gres, list) {
-        uint32_t count = strcaseeq(gres->name, "gpu") ? (uint32_t)MIN(gres->count, NODE_MOST_GPUS + 1) * times : 0;
+        uint32_t count = strcaseeq(gres->name, "gpu") ? (uint32_t)MIN(gres->count, NODE_MAX_GPUS + 1) * times : 0;
         total += count;
         if (count && *gres->type && search->quota_count < COUNT(search->quotas))
             search->quotas[search->quota_count++] =
@@ -60,7 +60,7 @@ static uint32_t add_quotas(const struct step_source *source, const struct step_w
 static void add_inherited_quotas(const struct step_source *source, const struct step_wants *wants,
                                  struct gpu_search *search)
 {
-    if (search->count == source->share->n_gpus)
+    if (search->count == source->node_alloc->n_gpus)
         return;
     add_quotas(source, wants, &wants->inherited, 1, search);
     for (size_t i = 0; i < search->quota_count; i++)
@@ -83,7 +83,7 @@ static uint64_t choose(const struct step_source *source, const struct step_wants
 }
 
 bool step_pick_gpus(const struct step_source *source, const struct step_wants *wants, uint32_t count, uint32_t tasks,
-                    StepShare *part)
+                    StepAlloc *part)
 {
     uint64_t left = choose(source, wants, count, tasks);
     while (left) {
@@ -100,13 +100,13 @@ bool step_pick_gpus(const struct step_source *source, const struct step_wants *w
 }
 
 static bool take_slices(const struct step_source *source, const struct step_wants *wants, const struct gres *gres,
-                        uint64_t missing, StepShare *part)
+                        uint64_t missing, StepAlloc *part)
 {
-    const Share *share = source->share;
-    uint64_t gpus = strcaseeq(gres->name, share->sharing) ? step_gpus_of_type(source, wants, gres->type) : 0;
+    const NodeAlloc *node_alloc = source->node_alloc;
+    uint64_t gpus = strcaseeq(gres->name, node_alloc->sharing) ? step_gpus_of_type(source, wants, gres->type) : 0;
     part->n_gpus = part->n_slices = 0;
     EACH_BIT (gpu, gpus) {
-        uint32_t all = share->gpus[gpu]->slices,
+        uint32_t all = node_alloc->gpus[gpu]->slices,
                  some = (uint32_t)MIN(missing, all - MIN(all, source->busy_slices[gpu]));
         if (!some)
             continue;
@@ -118,26 +118,26 @@ static bool take_slices(const struct step_source *source, const struct step_want
 }
 
 /* A kind that jobs do not use up is not in the share. */
-static bool take_counted(const struct step_source *source, const struct gres *gres, uint64_t missing, StepShare *part)
+static bool take_counted(const struct step_source *source, const struct gres *gres, uint64_t missing, StepAlloc *part)
 {
-    const Share *share = source->share;
+    const NodeAlloc *node_alloc = source->node_alloc;
     VEC_EACH (kind, &source->cluster->counted_kinds)
         if (!kind->consumed && strcaseeq(kind->name, gres->name))
             return true;
-    while (part->n_counted < share->n_counted)
+    while (part->n_counted < node_alloc->n_counted)
         RECORD_APPEND(part, counted, 0);
-    for (size_t i = 0; i < share->n_counted; i++) {
-        const char *rest = text_after(share->counted[i]->name, gres->name);
+    for (size_t i = 0; i < node_alloc->n_counted; i++) {
+        const char *rest = text_after(node_alloc->counted[i]->name, gres->name);
         if (!rest || (*rest && *rest != ':') || (*gres->type && !strcaseeq(rest + (*rest == ':'), gres->type)))
             continue;
-        uint64_t all = share->counted[i]->count;
+        uint64_t all = node_alloc->counted[i]->count;
         part->counted[i] = MIN(missing, all - MIN(all, source->busy_counted[i]));
         missing -= part->counted[i];
     }
     return !missing;
 }
 
-bool step_pick_others(const struct step_source *source, const struct step_wants *wants, uint32_t tasks, StepShare *part)
+bool step_pick_others(const struct step_source *source, const struct step_wants *wants, uint32_t tasks, StepAlloc *part)
 {
     const struct gres_list *lists[] = {&wants->per_task, &wants->per_node};
     for (size_t i = 0; i < COUNT(lists); i++) {

@@ -9,11 +9,11 @@
 struct step_source {
     const struct cluster *cluster;
     const struct node *node;
-    const Share *share;
+    const NodeAlloc *node_alloc;
     uint64_t free_gpus;
     uint64_t busy_cpus[CPU_WORDS];
-    uint32_t busy_slices[NODE_MOST_GPUS];
-    uint64_t busy_counted[MOST_COUNTED_KINDS];
+    uint32_t busy_slices[NODE_MAX_GPUS];
+    uint64_t busy_counted[MAX_COUNTED_KINDS];
 };
 
 struct step_wants {
@@ -26,13 +26,13 @@ struct step_wants {
 
 void step_wants_done(struct step_wants *wants);
 /* Counts in what a running step holds. */
-void step_source_subtract(struct step_source *source, const StepShare *used);
+void step_source_subtract(struct step_source *source, const StepAlloc *used);
 
 /* Those of a type, which may be "", that have the memory that was asked for. */
 uint64_t step_gpus_of_type(const struct step_source *source, const struct step_wants *wants, const char *type);
 /* The best-linked ones, ordered so that each task's are well linked and of the right types. False if none will do. */
 bool step_pick_gpus(const struct step_source *source, const struct step_wants *wants, uint32_t count, uint32_t tasks,
-                    StepShare *part);
+                    StepAlloc *part);
 /* Takes slices and counted resources. Slices replace the part's GPUs. False if there are too few. */
 bool step_pick_others(const struct step_source *source, const struct step_wants *wants, uint32_t tasks,
-                      StepShare *part);
+                      StepAlloc *part);

@@ -7,12 +7,12 @@
 /* One of the job's nodes, as the step sees it. */
 struct slot {
     struct step_source source;
-    StepShare *part; /* on the heap, once it is chosen */
+    StepAlloc *part; /* on the heap, once it is chosen */
     uint32_t index, free_cpus;
     uint64_t free_mem_mb;
-    uint32_t most_tasks, tasks, gpus, listed;
+    uint32_t max_tasks, tasks, gpus, listed;
     uint32_t inherited_gpus; /* what the job asked for here, if the step names none */
-    uint32_t usual_tasks;    /* if the step gives no count */
+    uint32_t default_tasks;  /* if the step gives no count */
     bool excluded, chosen;
 };
 

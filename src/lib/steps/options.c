@@ -17,18 +17,18 @@ static uint32_t read_gpus(struct layout *layout, const char *text, const char *i
             continue;
         layout->no_gpus |= !gres->count;
         layout->gpu_type = count ? "" : text_or(gres->type, layout->gpu_type);
-        count += MIN(gres->count, MOST_TASKS);
+        count += MIN(gres->count, MAX_TASKS);
     }
-    return (uint32_t)MIN(count, MOST_TASKS);
+    return (uint32_t)MIN(count, MAX_TASKS);
 }
 
 /* Of those that the job has on one of its nodes. Some may be too small, or have left the config. */
-static uint32_t count_usable_gpus(const struct layout *layout, size_t share)
+static uint32_t count_usable_gpus(const struct layout *layout, size_t node_index)
 {
-    const struct step_source *source = &layout->slots[share].source;
+    const struct step_source *source = &layout->slots[node_index].source;
     uint32_t count = 0;
     EACH_BIT (gpu, step_gpus_of_type(source, &layout->wants, ""))
-        if (node_gpu_bit(source->node, source->share->gpus[gpu]))
+        if (node_gpu_bit(source->node, source->node_alloc->gpus[gpu]))
             count++;
     return count;
 }
@@ -36,8 +36,8 @@ static uint32_t count_usable_gpus(const struct layout *layout, size_t share)
 /* An exclusive job has more GPUs than its --gpus. They are dealt out to its nodes in turn. */
 static void deal_job_gpus(struct layout *layout, uint64_t left)
 {
-    for (uint32_t level = 1; left && level <= NODE_MOST_GPUS; level++) {
-        for (size_t i = 0; left && i < layout->job->n_shares; i++) {
+    for (uint32_t level = 1; left && level <= NODE_MAX_GPUS; level++) {
+        for (size_t i = 0; left && i < layout->job->n_node_allocs; i++) {
             if (count_usable_gpus(layout, i) >= level) {
                 layout->slots[i].inherited_gpus++;
                 left--;
@@ -55,7 +55,7 @@ static void inherit_gpus(struct layout *layout, const JobSpec *job_spec)
     if (per_node) {
         gres_parse(&layout->wants.arena, job_spec->gpus_per_node, "gpu", &asked);
     } else if (gres_count_gpus(job_spec->gpus_per_socket, "gpu")) {
-        per_node = NODE_MOST_GPUS;
+        per_node = NODE_MAX_GPUS;
     } else if ((per_node = gres_count_gpus(job_spec->gres, NULL))) {
         gres_parse(&layout->wants.arena, job_spec->gres, NULL, &asked);
     } else if (in_all) {
@@ -64,7 +64,7 @@ static void inherit_gpus(struct layout *layout, const JobSpec *job_spec)
         return;
     }
     layout->inherits_gpus = true;
-    for (size_t i = 0; i < layout->job->n_shares; i++)
+    for (size_t i = 0; i < layout->job->n_node_allocs; i++)
         layout->slots[i].inherited_gpus = (uint32_t)MIN(per_node, count_usable_gpus(layout, i));
     if (!per_node)
         deal_job_gpus(layout, in_all);
@@ -111,8 +111,8 @@ static bool mark_nodes(struct layout *layout, struct error *err)
     if (!hostlist_expand(&layout->arena, layout->spec->nodelist, &listed, err) ||
         !hostlist_expand(&layout->arena, layout->spec->exclude, &excluded, err))
         return false;
-    for (size_t i = 0; i < layout->job->n_shares; i++)
-        map_put_text(&slots, layout->job->shares[i]->node, &layout->slots[i]);
+    for (size_t i = 0; i < layout->job->n_node_allocs; i++)
+        map_put_text(&slots, layout->job->node_allocs[i]->node, &layout->slots[i]);
     VEC_EACH (name, &excluded) {
         struct slot *slot = map_get_text(&slots, *name);
         if (slot)
@@ -134,7 +134,7 @@ static void read_counts(struct layout *layout, const JobSpec *job_spec)
 {
     const JobSpec *spec = layout->spec;
     uint32_t listed = 0, open = 0;
-    for (size_t i = 0; i < layout->job->n_shares; i++) {
+    for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
         listed += layout->slots[i].listed > 0;
         open += !layout->slots[i].excluded;
     }
@@ -150,7 +150,7 @@ static void read_counts(struct layout *layout, const JobSpec *job_spec)
     if (!layout->tasks && layout->step_gpus && (layout->task_gpus || layout->tasks_per_gpu))
         layout->tasks = layout->task_gpus
                             ? MAX(1, layout->step_gpus / layout->task_gpus)
-                            : (uint32_t)MIN((uint64_t)layout->step_gpus * layout->tasks_per_gpu, MOST_TASKS);
+                            : (uint32_t)MIN((uint64_t)layout->step_gpus * layout->tasks_per_gpu, MAX_TASKS);
 
     /* With no count given, a step spreads over all the nodes it may use, as far as it has tasks and GPUs. */
     uint32_t spread = listed ? listed : open;
@@ -158,7 +158,7 @@ static void read_counts(struct layout *layout, const JobSpec *job_spec)
     spread = layout->step_gpus ? MIN(spread, layout->step_gpus) : spread;
     layout->most = spec->min_nodes ? MAX(spec->min_nodes, MIN(spec->max_nodes, spread)) : spread;
     layout->fewest = spec->min_nodes ? spec->min_nodes : listed || !layout->tasks ? spread : 1;
-    for (size_t i = 0; listed >= layout->most && i < layout->job->n_shares; i++)
+    for (size_t i = 0; listed >= layout->most && i < layout->job->n_node_allocs; i++)
         layout->slots[i].excluded |= listed && !layout->slots[i].listed;
 }
 
@@ -188,28 +188,28 @@ static uint32_t job_cpus_per_gpu(const struct layout *layout, const JobSpec *job
 
 /* With --cpus-per-task and no count of tasks, they fill the CPUs that the job asked for. Those that it was given only
  * to round up to a core, or to pay for memory, start no more tasks. */
-static void count_usual_tasks(struct layout *layout, const JobSpec *job_spec)
+static void count_default_tasks(struct layout *layout, const JobSpec *job_spec)
 {
     const JobSpec *spec = layout->spec;
     bool is_counted = spec->ntasks || spec->ntasks_per_node || job_spec->ntasks || job_spec->ntasks_per_node;
     bool is_tied_to_gpus = layout->task_gpus || layout->tasks_per_gpu;
-    for (size_t i = 0; i < layout->job->n_shares; i++)
-        layout->slots[i].usual_tasks = 1;
+    for (size_t i = 0; i < layout->job->n_node_allocs; i++)
+        layout->slots[i].default_tasks = 1;
     if (!spec->cpus_per_task || is_counted || is_tied_to_gpus)
         return;
     bool whole_nodes = has_whole_nodes(layout, job_spec);
     uint64_t per_gpu = job_cpus_per_gpu(layout, job_spec);
     uint64_t per_node = MAX(job_spec->cpus_per_task, job_spec->min_cpus);
-    for (size_t i = 0; i < layout->job->n_shares; i++) {
+    for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
         struct slot *slot = &layout->slots[i];
-        const Share *share = slot->source.share;
+        const NodeAlloc *node_alloc = slot->source.node_alloc;
         uint32_t per_core = slot->source.node->cpus_per_core;
-        uint64_t cpus = share->n_cpus;
+        uint64_t cpus = node_alloc->n_cpus;
         if (layout->threads_per_core && layout->threads_per_core < per_core)
             cpus = cpus / per_core * layout->threads_per_core;
         if (!whole_nodes)
-            cpus = MIN(cpus, MAX(per_node, per_gpu * share->n_gpus));
-        slot->usual_tasks = (uint32_t)MAX(cpus / spec->cpus_per_task, 1);
+            cpus = MIN(cpus, MAX(per_node, per_gpu * node_alloc->n_gpus));
+        slot->default_tasks = (uint32_t)MAX(cpus / spec->cpus_per_task, 1);
     }
 }
 
@@ -219,6 +219,6 @@ bool layout_read_options(struct layout *layout, const JobSpec *job_spec, struct 
         return false;
     read_gpu_options(layout, job_spec);
     read_counts(layout, job_spec);
-    count_usual_tasks(layout, job_spec);
+    count_default_tasks(layout, job_spec);
     return true;
 }

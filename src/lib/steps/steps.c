@@ -15,19 +15,19 @@ static uint64_t cpus_held(const struct layout *layout, const struct slot *slot, 
 
 static void find_free(struct layout *layout, Step *const *running, size_t count)
 {
-    for (size_t i = 0; i < layout->job->n_shares; i++) {
+    for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
         struct slot *slot = &layout->slots[i];
-        slot->free_cpus = (uint32_t)slot->source.share->n_cpus;
-        slot->free_mem_mb = slot->source.share->mem_mb;
+        slot->free_cpus = (uint32_t)slot->source.node_alloc->n_cpus;
+        slot->free_mem_mb = slot->source.node_alloc->mem_mb;
         slot->tasks = slot->gpus = 0;
         slot->chosen = false;
-        slot->source = (struct step_source){slot->source.cluster, slot->source.node, slot->source.share,
+        slot->source = (struct step_source){slot->source.cluster, slot->source.node, slot->source.node_alloc,
                                             step_gpus_of_type(&slot->source, &layout->wants, layout->gpu_type)};
     }
     for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < running[i]->n_shares; j++) {
-            const StepShare *used = running[i]->shares[j];
-            struct slot *slot = &layout->slots[used->share];
+        for (size_t j = 0; j < running[i]->n_node_allocs; j++) {
+            const StepAlloc *used = running[i]->node_allocs[j];
+            struct slot *slot = &layout->slots[used->node_index];
             slot->free_cpus -= running[i]->holds_cpus ? MIN(slot->free_cpus, used->cpus) : 0;
             slot->free_mem_mb -= running[i]->holds_cpus ? MIN(slot->free_mem_mb, used->mem_mb) : 0;
             for (size_t cpu = 0; running[i]->holds_cpus && cpu < used->n_cpu_list; cpu++)
@@ -44,12 +44,12 @@ static uint32_t tasks_that_fit(const struct layout *layout, const struct slot *s
 {
     uint32_t gpus = count_bits(slot->source.free_gpus);
     if (slot->excluded || gpus < MAX(layout->node_gpus, layout->step_gpus > 0) || !slot->free_cpus ||
-        (!layout->request->exact && slot->free_cpus < slot->source.share->n_cpus))
+        (!layout->request->exact && slot->free_cpus < slot->source.node_alloc->n_cpus))
         return 0;
     if (gpus < slot->inherited_gpus)
         return 0;
     uint64_t most =
-        layout->overcommit ? NODE_MOST_CPUS : slot->free_cpus / cpus_held(layout, slot, layout->cpus_per_task);
+        layout->overcommit ? NODE_MAX_CPUS : slot->free_cpus / cpus_held(layout, slot, layout->cpus_per_task);
     gpus = layout->node_gpus ? layout->node_gpus : gpus;
     if (layout->task_gpus)
         most = MIN(most, gpus / layout->task_gpus);
@@ -68,13 +68,13 @@ static uint32_t tasks_that_fit(const struct layout *layout, const struct slot *s
 static struct slot *next_slot(const struct layout *layout, bool roomiest)
 {
     struct slot *best = NULL;
-    for (size_t i = 0; i < layout->job->n_shares; i++) {
+    for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
         struct slot *slot = &layout->slots[i];
-        if (slot->chosen || !slot->most_tasks)
+        if (slot->chosen || !slot->max_tasks)
             continue;
         bool roomier =
             best && (layout->step_gpus ? count_bits(slot->source.free_gpus) > count_bits(best->source.free_gpus)
-                                       : slot->most_tasks > best->most_tasks);
+                                       : slot->max_tasks > best->max_tasks);
         if (!best || (slot->listed && !best->listed) || (roomiest && roomier && !slot->listed == !best->listed))
             best = slot;
     }
@@ -84,15 +84,15 @@ static struct slot *next_slot(const struct layout *layout, bool roomiest)
 static bool choose_slots(struct layout *layout, bool roomiest)
 {
     uint64_t nodes = 0, tasks = 0, gpus = 0;
-    for (size_t i = 0; i < layout->job->n_shares; i++) {
-        layout->slots[i].most_tasks = tasks_that_fit(layout, &layout->slots[i]);
+    for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
+        layout->slots[i].max_tasks = tasks_that_fit(layout, &layout->slots[i]);
         layout->slots[i].chosen = false;
-        if (layout->slots[i].listed && !layout->slots[i].most_tasks && layout->listed.count <= layout->most)
+        if (layout->slots[i].listed && !layout->slots[i].max_tasks && layout->listed.count <= layout->most)
             return false;
     }
     for (struct slot *slot; nodes < layout->most && (slot = next_slot(layout, roomiest)); nodes++) {
         slot->chosen = true;
-        tasks += slot->most_tasks;
+        tasks += slot->max_tasks;
         gpus += count_bits(slot->source.free_gpus);
     }
     return nodes && nodes >= layout->fewest && tasks >= layout->tasks && gpus >= layout->step_gpus;
@@ -103,24 +103,24 @@ static void deal_tasks(struct layout *layout)
 {
     uint32_t left = layout->tasks,
              turn = layout->spec->distribution == DISTRIBUTION__PLANE ? MAX(layout->spec->plane_size, 1) : 1;
-    struct slot *end = layout->slots + layout->job->n_shares;
+    struct slot *end = layout->slots + layout->job->n_node_allocs;
     for (struct slot *slot = layout->slots; slot < end; slot++) {
         if (!slot->chosen)
             continue;
         if (layout->tasks)
             slot->tasks = 1;
         else if (layout->tasks_per_node || layout->tasks_per_gpu)
-            slot->tasks = slot->most_tasks;
+            slot->tasks = slot->max_tasks;
         else
-            slot->tasks = MIN(slot->usual_tasks, slot->most_tasks);
+            slot->tasks = MIN(slot->default_tasks, slot->max_tasks);
         left -= MIN(left, slot->tasks);
     }
-    turn = layout->spec->pack ? MOST_TASKS : turn;
+    turn = layout->spec->pack ? MAX_TASKS : turn;
     for (int planned = layout->tasks == job_given(layout->job).tasks && turn == 1; planned >= 0; planned--) {
-        for (uint64_t level = turn; left && level < (uint64_t)NODE_MOST_CPUS + turn; level += turn) {
+        for (uint64_t level = turn; left && level < (uint64_t)NODE_MAX_CPUS + turn; level += turn) {
             for (struct slot *slot = layout->slots; slot < end; slot++) {
                 uint64_t most =
-                    MIN(level, planned ? MIN(slot->source.share->tasks, slot->most_tasks) : slot->most_tasks);
+                    MIN(level, planned ? MIN(slot->source.node_alloc->tasks, slot->max_tasks) : slot->max_tasks);
                 uint32_t more = slot->chosen && most > slot->tasks ? (uint32_t)MIN(most - slot->tasks, left) : 0;
                 slot->tasks += more;
                 left -= more;
@@ -132,7 +132,7 @@ static void deal_tasks(struct layout *layout)
 static void deal_gpus(struct layout *layout)
 {
     uint32_t left = layout->step_gpus;
-    struct slot *end = layout->slots + layout->job->n_shares;
+    struct slot *end = layout->slots + layout->job->n_node_allocs;
     for (struct slot *slot = layout->slots; slot < end; slot++) {
         if (!slot->chosen || layout->no_gpus)
             continue;
@@ -145,10 +145,10 @@ static void deal_gpus(struct layout *layout)
         else if (layout->inherits_gpus)
             slot->gpus = slot->inherited_gpus;
         else if (!layout->step_gpus)
-            slot->gpus = (uint32_t)slot->source.share->n_gpus;
+            slot->gpus = (uint32_t)slot->source.node_alloc->n_gpus;
         left -= MIN(left, slot->gpus);
     }
-    for (uint32_t level = 1; left && level <= NODE_MOST_GPUS; level++) {
+    for (uint32_t level = 1; left && level <= NODE_MAX_GPUS; level++) {
         for (struct slot *slot = layout->slots; left && slot < end; slot++) {
             if (slot->chosen && slot->gpus < MIN(level, count_bits(slot->source.free_gpus))) {
                 slot->gpus++;
@@ -160,11 +160,11 @@ static void deal_gpus(struct layout *layout)
 
 static bool fix_tasks(struct layout *layout)
 {
-    for (size_t i = 0; i < layout->job->n_shares; i++) {
+    for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
         struct slot *slot = &layout->slots[i];
-        slot->tasks = layout->request->whole_job ? slot->source.share->tasks : slot->listed;
+        slot->tasks = layout->request->whole_job ? slot->source.node_alloc->tasks : slot->listed;
         if (layout->request->whole_job && slot->tasks == 1)
-            slot->tasks = slot->usual_tasks;
+            slot->tasks = slot->default_tasks;
         slot->chosen = slot->tasks;
         if (!layout->request->whole_job && slot->tasks > tasks_that_fit(layout, slot))
             return false;
@@ -182,7 +182,7 @@ static bool pick_gres(const struct layout *layout, struct slot *slot)
 {
     struct step_source source = slot->source;
     record_free(slot->part);
-    slot->part = record_new(&step_share__descriptor);
+    slot->part = record_new(&step_alloc__descriptor);
     if (!picks_gpus(layout))
         source.free_gpus = step_gpus_of_type(&source, &layout->wants, "");
     uint32_t count = picks_gpus(layout) ? slot->gpus : MIN(slot->gpus, count_bits(source.free_gpus));
@@ -199,26 +199,26 @@ static bool try_layout(struct layout *layout, Step *const *running, size_t count
     if (!fixed)
         deal_tasks(layout);
     deal_gpus(layout);
-    for (struct slot *slot = layout->slots; slot < layout->slots + layout->job->n_shares; slot++)
+    for (struct slot *slot = layout->slots; slot < layout->slots + layout->job->n_node_allocs; slot++)
         if (slot->chosen && !pick_gres(layout, slot))
             return false;
     return true;
 }
 
-static StepShare *finish_share(const struct layout *layout, struct slot *slot, const Step *step)
+static StepAlloc *finish_step_alloc(const struct layout *layout, struct slot *slot, const Step *step)
 {
-    StepShare *share = slot->part;
+    StepAlloc *node_alloc = slot->part;
     uint64_t cpus = MAX(slot->tasks * cpus_held(layout, slot, layout->cpus_per_task),
                         cpus_held(layout, slot, (uint64_t)slot->gpus * layout->spec->cpus_per_gpu));
     slot->part = NULL;
-    share->share = slot->index;
-    share->mem_mb = layout->node_mem_mb + layout->cpu_mem_mb * slot->tasks * layout->cpus_per_task;
-    share->cpus = layout->request->exact ? (uint32_t)MIN(cpus, slot->free_cpus) : slot->free_cpus;
-    share->ranks = xcalloc(slot->tasks, sizeof(uint32_t));
-    record_set_text(&share->node, slot->source.share->node);
-    if (share->cpus < slot->source.share->n_cpus)
-        step_pick_cpus(&slot->source, step, layout->spec->gpu_bind, slot->tasks, share);
-    return share;
+    node_alloc->node_index = slot->index;
+    node_alloc->mem_mb = layout->node_mem_mb + layout->cpu_mem_mb * slot->tasks * layout->cpus_per_task;
+    node_alloc->cpus = layout->request->exact ? (uint32_t)MIN(cpus, slot->free_cpus) : slot->free_cpus;
+    node_alloc->ranks = xcalloc(slot->tasks, sizeof(uint32_t));
+    record_set_text(&node_alloc->node, slot->source.node_alloc->node);
+    if (node_alloc->cpus < slot->source.node_alloc->n_cpus)
+        step_pick_cpus(&slot->source, step, layout->spec->gpu_bind, slot->tasks, node_alloc);
+    return node_alloc;
 }
 
 static void number_ranks(const struct layout *layout, Step *step)
@@ -229,13 +229,14 @@ static void number_ranks(const struct layout *layout, Step *step)
                                                                 : step->tasks;
     for (uint32_t rank = 0; rank < step->tasks;) {
         bool listed = spec->distribution == DISTRIBUTION__ARBITRARY && layout->listed.count == step->tasks;
-        for (size_t i = 0; i < step->n_shares && rank < step->tasks; i++) {
-            StepShare *share = step->shares[i];
-            if (listed && layout->listed.items[rank] != share->share)
+        for (size_t i = 0; i < step->n_node_allocs && rank < step->tasks; i++) {
+            StepAlloc *node_alloc = step->node_allocs[i];
+            if (listed && layout->listed.items[rank] != node_alloc->node_index)
                 continue;
-            for (uint32_t dealt = 0; dealt < (listed ? 1 : turn) && share->n_ranks < layout->slots[share->share].tasks;
+            for (uint32_t dealt = 0;
+                 dealt < (listed ? 1 : turn) && node_alloc->n_ranks < layout->slots[node_alloc->node_index].tasks;
                  dealt++)
-                share->ranks[share->n_ranks++] = rank++;
+                node_alloc->ranks[node_alloc->n_ranks++] = rank++;
         }
     }
 }
@@ -267,9 +268,9 @@ static void fill_step(struct layout *layout, const JobSpec *job_spec, Step *step
     step->holds_gpus = !layout->request->overlap && picks_gpus(layout);
     step->gpus_per_task = layout->task_gpus;
     step->tasks_per_gpu = layout->tasks_per_gpu;
-    for (size_t i = 0; i < layout->job->n_shares; i++) {
+    for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
         if (layout->slots[i].chosen) {
-            RECORD_APPEND(step, shares, finish_share(layout, &layout->slots[i], step));
+            RECORD_APPEND(step, node_allocs, finish_step_alloc(layout, &layout->slots[i], step));
             step->tasks += layout->slots[i].tasks;
         }
     }
@@ -283,7 +284,7 @@ static void explain(struct layout *layout, struct error *err)
     layout->node_mem_mb = layout->cpu_mem_mb = 0;
     bool for_memory = try_layout(layout, NULL, 0);
     size_t open = 0;
-    for (size_t i = 0; i < layout->job->n_shares; i++)
+    for (size_t i = 0; i < layout->job->n_node_allocs; i++)
         open += !layout->slots[i].excluded;
     layout->node_gpus = layout->step_gpus = layout->task_gpus = layout->tasks_per_gpu = 0;
     step_wants_done(&layout->wants);
@@ -318,19 +319,19 @@ enum step_verdict step_lay_out(const Job *job, const JobSpec *job_spec, Step *co
                                const struct step_request *request, Step *step, struct error *err)
 {
     struct layout layout = {.job = job, .spec = request->spec, .request = request, .gpu_type = ""};
-    layout.slots = ARENA_NEW(&layout.arena, struct slot, job->n_shares);
-    for (uint32_t i = 0; i < job->n_shares; i++) {
-        int node = cluster_find_node(request->cluster, job->shares[i]->node);
-        layout.slots[i] =
-            (struct slot){.source = {request->cluster, &request->cluster->nodes.items[MAX(node, 0)], job->shares[i]},
-                          .index = i,
-                          .excluded = node < 0 || i < request->first_share || (request->unfit && request->unfit[i])};
+    layout.slots = ARENA_NEW(&layout.arena, struct slot, job->n_node_allocs);
+    for (uint32_t i = 0; i < job->n_node_allocs; i++) {
+        int node = cluster_find_node(request->cluster, job->node_allocs[i]->node);
+        layout.slots[i] = (struct slot){
+            .source = {request->cluster, &request->cluster->nodes.items[MAX(node, 0)], job->node_allocs[i]},
+            .index = i,
+            .excluded = node < 0 || i < request->first_share || (request->unfit && request->unfit[i])};
     }
 
     enum step_verdict verdict = decide(&layout, job_spec, running, running_count, err);
     if (verdict == STEP_FITS)
         fill_step(&layout, job_spec, step);
-    for (size_t i = 0; i < job->n_shares; i++)
+    for (size_t i = 0; i < job->n_node_allocs; i++)
         record_free(layout.slots[i].part);
     step_wants_done(&layout.wants);
     numbers_done(&layout.listed);

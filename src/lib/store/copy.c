@@ -97,9 +97,9 @@ bool store_back_up(const char *place, const char *path, int64_t now, size_t *job
     bool ok = to && copy(from, to, schema.count, jobs, err) && batch_commit(to, &dating, err);
     db_close(from);
     db_close(to);
-    SCOPED_FD folder = open(path_parent(&arena, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    SCOPED_FD dir = open(path_parent(&arena, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     ok = ok &&
-         ((rename(draft, path) == 0 && fsync(folder) == 0) || FAIL(err, "cannot write %s: %s", path, strerror(errno)));
+         ((rename(draft, path) == 0 && fsync(dir) == 0) || FAIL(err, "cannot write %s: %s", path, strerror(errno)));
     remove_database(draft);
     return ok;
 }

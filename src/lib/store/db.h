@@ -3,14 +3,14 @@
 
 #include "lib/store/store.h"
 
-enum { MOST_NUMBERS = 6 };
+enum { MAX_NUMBERS = 6 };
 
 /* In every statement ?1 is the record, ?2 the name, and ?3 onwards the numbers. */
 struct values {
     const void *record;
     size_t size;
     const char *name;
-    int64_t numbers[MOST_NUMBERS];
+    int64_t numbers[MAX_NUMBERS];
 };
 
 #define NUMBERS(...) (&(struct values){.numbers = {__VA_ARGS__}})

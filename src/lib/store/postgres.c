@@ -22,7 +22,7 @@ static struct {
     CALLS(DECLARE)
 } pq;
 
-enum { BYTEA = 17, INT8 = 20, PARAMETERS = 2 + MOST_NUMBERS, MOST_UNANSWERED = 1000, BINARY = 1 };
+enum { BYTEA = 17, INT8 = 20, PARAMETERS = 2 + MAX_NUMBERS, MAX_UNANSWERED = 1000, BINARY = 1 };
 
 static const Oid types[PARAMETERS] = {BYTEA, BYTEA, INT8, INT8, INT8, INT8, INT8, INT8};
 static const int formats[PARAMETERS] = {BINARY, BINARY, BINARY, BINARY, BINARY, BINARY, BINARY, BINARY};
@@ -38,7 +38,7 @@ static bool load_library(struct error *err)
 }
 
 struct parameters {
-    uint64_t numbers[MOST_NUMBERS];
+    uint64_t numbers[MAX_NUMBERS];
     const char *data[PARAMETERS];
     int sizes[PARAMETERS];
 };
@@ -47,7 +47,7 @@ static void parameters_fill(struct parameters *parameters, const struct values *
 {
     *parameters = (struct parameters){.data = {values->record, values->name},
                                       .sizes = {(int)values->size, values->name ? (int)strlen(values->name) : 0}};
-    for (size_t i = 0; i < MOST_NUMBERS; i++) {
+    for (size_t i = 0; i < MAX_NUMBERS; i++) {
         parameters->numbers[i] = htobe64((uint64_t)values->numbers[i]);
         parameters->data[2 + i] = (const char *)&parameters->numbers[i];
         parameters->sizes[2 + i] = sizeof(uint64_t);
@@ -131,7 +131,7 @@ static bool change(struct db *db, const char *sql, const struct values *values)
     if (pq.PQsendQueryPrepared(postgres->connection, name, PARAMETERS, parameters.data, parameters.sizes, formats,
                                BINARY) != 1)
         postgres->failed = !fail(postgres, NULL);
-    return !postgres->failed && (++postgres->unanswered < MOST_UNANSWERED || await_answers(postgres));
+    return !postgres->failed && (++postgres->unanswered < MAX_UNANSWERED || await_answers(postgres));
 }
 
 /* The lock on the epoch's row makes a new leader wait for this transaction. With no such row, it divides by zero. */

@@ -11,7 +11,7 @@ struct id_range {
 
 struct id_ranges {
     struct id_range *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct piece {
@@ -115,8 +115,8 @@ static void keep_run(struct piece *piece, const Job *job, const JobSpec *spec)
     run.suspended_s = job->suspended_s;
     run.state = job->state;
     run.partition = job->partition;
-    run.shares = job->shares;
-    run.n_shares = job->n_shares;
+    run.node_allocs = job->node_allocs;
+    run.n_node_allocs = job->n_node_allocs;
     run.asked_cpus = job->asked_cpus;
     run.asked_gpus = job->asked_gpus;
     run.asked_mem_mb = job->asked_mem_mb;

@@ -7,7 +7,7 @@
 #include "lib/base/files.h"
 #include "lib/store/sqlite.h"
 
-enum { APPLICATION_ID = 0x42727468 /* "Brth" */, BUSY_TIMEOUT_MS = 5000, USUAL_LOG_SIZE = 1024 * (4096 + 24) };
+enum { APPLICATION_ID = 0x42727468 /* "Brth" */, BUSY_TIMEOUT_MS = 5000, DEFAULT_LOG_SIZE = 1024 * (4096 + 24) };
 
 static bool read_number(sqlite3 *db, const char *sql, int64_t *number)
 {
@@ -88,14 +88,14 @@ static bool create(const char *path, const struct schema *schema, struct error *
     const char *draft = arena_printf(&arena, "%s.new", path);
     unlink(draft);
     SCOPED_FD fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    SCOPED_FD folder = open(path_parent(&arena, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || folder < 0)
+    SCOPED_FD dir = open(path_parent(&arena, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || dir < 0)
         return FAIL(err, "cannot create %s: %s", path, strerror(errno));
     sqlite3 *db = open_at(draft, schema, 0, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;", err);
     if (!db)
         return false;
     sqlite3_close(db);
-    return (fsync(fd) == 0 && rename(draft, path) == 0 && fsync(folder) == 0) ||
+    return (fsync(fd) == 0 && rename(draft, path) == 0 && fsync(dir) == 0) ||
            FAIL(err, "cannot create %s: %s", path, strerror(errno));
 }
 
@@ -109,8 +109,8 @@ static void lengthen_log(sqlite3 *db, const char *log_path)
     SCOPED_FD fd = read_number(db, "PRAGMA user_version", &version) /* which makes the file */
                        ? open(log_path, O_WRONLY | O_APPEND | O_CLOEXEC)
                        : -1;
-    off_t size = fd < 0 ? USUAL_LOG_SIZE : lseek(fd, 0, SEEK_END);
-    while (size < USUAL_LOG_SIZE && fd_write_all(fd, zeros, PIECE))
+    off_t size = fd < 0 ? DEFAULT_LOG_SIZE : lseek(fd, 0, SEEK_END);
+    while (size < DEFAULT_LOG_SIZE && fd_write_all(fd, zeros, PIECE))
         size += PIECE;
 }
 
@@ -130,7 +130,7 @@ sqlite3 *schema_open(const char *path, const struct schema *schema, struct error
     const char *modes = arena_printf(&arena,
                                      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;" WIPE_FREED_PAGES
                                      "PRAGMA journal_size_limit = %d;",
-                                     USUAL_LOG_SIZE + USUAL_LOG_SIZE / 4);
+                                     DEFAULT_LOG_SIZE + DEFAULT_LOG_SIZE / 4);
     sqlite3 *db = open_at(path, schema, (size_t)version, modes, err);
     if (db)
         lengthen_log(db, log_path);

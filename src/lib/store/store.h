@@ -135,7 +135,7 @@ bool store_read_spec(struct store *store, uint32_t id, struct arena *arena, cons
 
 struct job_records {
     const Job **items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void job_records_done(struct job_records *jobs);

@@ -72,12 +72,12 @@ static double overlap_s(const struct slice *slice, int64_t from, int64_t to)
 }
 
 /* What was measured over a whole run is spread evenly over it. `part` is how much of the run is counted. */
-static void add_gpus(UsageRow *row, const Share *share, double seconds, double part)
+static void add_gpus(UsageRow *row, const NodeAlloc *node_alloc, double seconds, double part)
 {
-    for (size_t i = 0; i < share->n_gpus; i++) {
-        const Gpu *gpu = share->gpus[i];
-        bool sliced = gpu->slices && gpu->index < share->n_all_slices && share->all_slices[gpu->index];
-        double size = sliced ? (double)gpu->slices / share->all_slices[gpu->index] : 1;
+    for (size_t i = 0; i < node_alloc->n_gpus; i++) {
+        const Gpu *gpu = node_alloc->gpus[i];
+        bool sliced = gpu->slices && gpu->index < node_alloc->n_all_slices && node_alloc->all_slices[gpu->index];
+        double size = sliced ? (double)gpu->slices / node_alloc->all_slices[gpu->index] : 1;
         row->gpu_held_s += size * seconds;
         if (!gpu->use)
             continue;
@@ -117,18 +117,18 @@ static void add_run(struct tabulation *table, const struct slice *slice, int64_t
     const Job *job = slice->info->job;
     double seconds = overlap_s(slice, job->start_time, end), all_s = (double)(end - job->start_time),
            part = all_s > 0 ? seconds / all_s : 1, active_s = part * (double)job_elapsed_s(job, table->now);
-    for (size_t i = 0; i < job->n_shares; i++) {
+    for (size_t i = 0; i < job->n_node_allocs; i++) {
         SCOPED(tres_list, tres);
-        if (!is_asked_about(table->query->filter, job->shares[i]->node))
+        if (!is_asked_about(table->query->filter, job->node_allocs[i]->node))
             continue;
-        struct sum *sum = sum_for(table, slice, job->shares[i]->node);
-        tres_add_share(&tres, job->shares[i]);
+        struct sum *sum = sum_for(table, slice, job->node_allocs[i]->node);
+        tres_add_node_alloc(&tres, job->node_allocs[i]);
         tres_add_licenses(&tres, i ? "" : slice->info->spec->licenses);
-        tres_add(&tres, "billing", job->billed ? job->billing / (double)job->n_shares : tres_get(&tres, "cpu"));
+        tres_add(&tres, "billing", job->billed ? job->billing / (double)job->n_node_allocs : tres_get(&tres, "cpu"));
         VEC_EACH (each, &tres)
             spent_add(&table->arena, &sum->row.held, &sum->row.n_held, each->name,
                       each->count * (text_after(each->name, "gres/") ? seconds : active_s));
-        add_gpus(&sum->row, job->shares[i], seconds, part);
+        add_gpus(&sum->row, job->node_allocs[i], seconds, part);
         count_job(table, slice, sum);
     }
 }

@@ -33,7 +33,7 @@ void failure_to_error(const Failure *failure, struct error *err);
 
 /* What a channel goes through instead of the bare socket. The first two behave as read(2) and write(2). */
 struct cipher {
-    ssize_t (*read)(void *session, void *bytes, size_t room);
+    ssize_t (*read)(void *session, void *bytes, size_t capacity);
     ssize_t (*write)(void *session, const void *bytes, size_t size);
     bool (*wants_write)(void *session, bool has_backlog);
     void (*free)(void *session);

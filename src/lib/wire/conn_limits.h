@@ -4,7 +4,7 @@
 #include "lib/base/util.h"
 
 /* Requests that have not been answered, and answers that have not been read. */
-enum { MOST_HELD_BYTES = 128 << 20 };
+enum { MAX_HELD_BYTES = 128 << 20 };
 #define TOO_MUCH_HELD "your commands have over 128 MiB of requests unanswered or answers unread, which is the limit"
 
 /* The connections of one user to one socket. */

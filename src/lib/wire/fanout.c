@@ -8,7 +8,7 @@
 #include "lib/statedir/paths.h"
 #include "lib/wire/socket.h"
 
-enum { USUAL_WIDTH = 16 };
+enum { DEFAULT_WIDTH = 16 };
 
 Dial dial_for(const Job *job, const struct words *nodes, uint32_t width)
 {
@@ -23,9 +23,8 @@ Dial dial_for(const Job *job, const struct words *nodes, uint32_t width)
 bool fan_connect_here(const char *state, const Dial *dial, struct channel *channel, struct error *err)
 {
     SCOPED(arena, arena);
-    const char *node = dial->nodes[0], *folder = state_node_folder(&arena, state, node);
-    int fd =
-        strchr(node, '/') ? -1 : socket_connect(state_job_file(&arena, folder, dial->job_id, dial->attempt, "sock"));
+    const char *node = dial->nodes[0], *dir = state_node_dir(&arena, state, node);
+    int fd = strchr(node, '/') ? -1 : socket_connect(state_job_file(&arena, dir, dial->job_id, dial->attempt, "sock"));
     if (fd >= 0 && socket_peer_is_trusted(fd)) {
         channel_open(channel, fd);
         return true;
@@ -85,7 +84,7 @@ static void open_dead_end(struct channel *channel, const struct error *err)
 
 void fan_open(struct fan *fan, const char *state, const Dial *dial)
 {
-    size_t size = divide_up(dial->n_nodes, dial->width > 1 ? dial->width : USUAL_WIDTH);
+    size_t size = divide_up(dial->n_nodes, dial->width > 1 ? dial->width : DEFAULT_WIDTH);
     fan->is_open = memset(xcalloc(dial->n_nodes, sizeof(bool)), true, dial->n_nodes);
     fan->open = dial->n_nodes;
     for (size_t first = 0; first < dial->n_nodes;) {

@@ -11,8 +11,8 @@
 #include "lib/base/text.h"
 #include "lib/statedir/service_account.h"
 
-/* A socket's address holds about 100 bytes, so a longer path goes through a descriptor for its folder. */
-static bool make_address(const char *path, struct sockaddr_un *address, int *folder)
+/* A socket's address holds about 100 bytes, so a longer path goes through a descriptor for its directory. */
+static bool make_address(const char *path, struct sockaddr_un *address, int *dir)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     if (strlen(path) < sizeof(address->sun_path)) {
@@ -20,19 +20,19 @@ static bool make_address(const char *path, struct sockaddr_un *address, int *fol
         return true;
     }
     SCOPED(arena, arena);
-    *folder = open(path_parent(&arena, path), O_PATH | O_DIRECTORY | O_CLOEXEC);
-    snprintf(address->sun_path, sizeof(address->sun_path), "/proc/self/fd/%d/%s", *folder, text_base_name(path));
-    return *folder >= 0;
+    *dir = open(path_parent(&arena, path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    snprintf(address->sun_path, sizeof(address->sun_path), "/proc/self/fd/%d/%s", *dir, text_base_name(path));
+    return *dir >= 0;
 }
 
 int socket_listen(const char *path)
 {
     struct sockaddr_un address;
-    SCOPED_FD folder = -1;
+    SCOPED_FD dir = -1;
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     unlink(path);
     if (fd >= 0 &&
-        !(make_address(path, &address, &folder) && bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+        !(make_address(path, &address, &dir) && bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
           chmod(path, 0666) == 0 && listen(fd, SOMAXCONN) == 0))
         fd_close(&fd);
     return fd;
@@ -41,10 +41,10 @@ int socket_listen(const char *path)
 static int connect_with(const char *path, int flags)
 {
     struct sockaddr_un address;
-    SCOPED_FD folder = -1;
+    SCOPED_FD dir = -1;
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
     if (fd >= 0 &&
-        !(make_address(path, &address, &folder) && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+        !(make_address(path, &address, &dir) && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
           fcntl(fd, F_SETFL, O_NONBLOCK) == 0))
         fd_close(&fd);
     return fd;

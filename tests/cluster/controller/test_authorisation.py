@@ -114,7 +114,7 @@ def orders(job):
     """Each has an answer or does harm, if it is heeded."""
     return kinds() | {
         "order": {"attempt": {"job_id": job}, "control": {"stop": "CANCELLED"}}, "adopt": {"uid": OWNER},
-        "attach": 7, "parcel": {"path": "/nowhere/file"}, "signal_step": 9, "release": 1,
+        "attach": 7, "file_header": {"path": "/nowhere/file"}, "signal_step": 9, "release": 1,
     }
 
 

@@ -168,7 +168,7 @@ def test_files_that_are_being_received_count_as_connections(site):
     site.wait_file("up")
     with ExitStack() as lines:
         answers = [kind_of(lines.enter_context(Line(site.state / f"nodes/n1/{job}.0.sock", NOBODY))
-                           .ask(parcel={"path": str(site.work / f"file{number}")})) for number in range(40)]
+                           .ask(file_header={"path": str(site.work / f"file{number}")})) for number in range(40)]
     assert answers[0] == "input_taken" and answers[-1] == "failure"
 
 

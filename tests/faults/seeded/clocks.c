@@ -85,7 +85,7 @@ static void do_round(void *subject)
     here = node;
     if (is_new) {
         node->probe = xcalloc(1, sizeof(*node->probe));
-        *node->probe = (struct probe){.folder = node->folder, .setup = record_clone(node->setup)};
+        *node->probe = (struct probe){.dir = node->dir, .setup = record_clone(node->setup)};
         ledger_load(node->probe);
     }
     probe_do_round(node->probe);
@@ -105,13 +105,13 @@ void clocks_take_setup(struct machine_model *node, const NodeSetup *setup)
 bool clocks_claim(const struct run *run, Claim__Action verb)
 {
     SCOPED(arena, arena);
-    const Share *share = run->launch->allocation->job->shares[run->launch->share];
+    const NodeAlloc *node_alloc = run->launch->allocation->job->node_allocs[run->launch->node_index];
     Claim claim = CLAIM__INIT;
     claim.action = verb;
     claim.step = STEP_BATCH;
     claim.tuning = run->launch->tuning;
-    claim.gpus = share->gpus;
-    claim.n_gpus = share->n_gpus;
+    claim.gpus = node_alloc->gpus;
+    claim.n_gpus = node_alloc->n_gpus;
     if (!run->node->probe || !claim.tuning)
         return !claim.tuning;
     here = run->node;
@@ -134,9 +134,9 @@ void clocks_kill_probe(struct machine_model *node)
     node->writes_left = 1 + roll(12);
 }
 
-static const char *card_folder(struct arena *arena, const struct machine_model *node, size_t gpu)
+static const char *card_dir(struct arena *arena, const struct machine_model *node, size_t gpu)
 {
-    return path_join(arena, node->folder, node->setup->emulated_uuids[gpu]);
+    return path_join(arena, node->dir, node->setup->emulated_uuids[gpu]);
 }
 
 void clocks_power_off(struct machine_model *node)
@@ -145,22 +145,22 @@ void clocks_power_off(struct machine_model *node)
     drop_probe(node);
     alarm_clear(&node->round);
     for (size_t gpu = 0; node->setup && gpu < GPUS; gpu++) {
-        unlink(path_join(&arena, card_folder(&arena, node, gpu), "core_mhz"));
-        unlink(path_join(&arena, card_folder(&arena, node, gpu), "power_limit_mw"));
+        unlink(path_join(&arena, card_dir(&arena, node, gpu), "core_mhz"));
+        unlink(path_join(&arena, card_dir(&arena, node, gpu), "power_limit_mw"));
     }
 }
 
-static uint64_t setting(const char *folder, const char *name, uint64_t usual)
+static uint64_t setting(const char *dir, const char *name, uint64_t usual)
 {
     uint64_t value;
-    return sysfs_number(folder, name, &value) ? value : usual;
+    return sysfs_number(dir, name, &value) ? value : usual;
 }
 
 bool clocks_are(const struct machine_model *node, size_t gpu, const Tuning *tuning)
 {
     SCOPED(arena, arena);
-    const char *folder = card_folder(&arena, node, gpu);
-    uint64_t mhz = tuning && *tuning->freq ? strtoul(tuning->freq, NULL, 10) : USUAL_MHZ;
-    uint64_t mw = tuning && tuning->power_w ? (uint64_t)tuning->power_w * 1000 : USUAL_MW;
-    return setting(folder, "core_mhz", USUAL_MHZ) == mhz && setting(folder, "power_limit_mw", USUAL_MW) == mw;
+    const char *dir = card_dir(&arena, node, gpu);
+    uint64_t mhz = tuning && *tuning->freq ? strtoul(tuning->freq, NULL, 10) : DEFAULT_MHZ;
+    uint64_t mw = tuning && tuning->power_w ? (uint64_t)tuning->power_w * 1000 : DEFAULT_MW;
+    return setting(dir, "core_mhz", DEFAULT_MHZ) == mhz && setting(dir, "power_limit_mw", DEFAULT_MW) == mw;
 }

@@ -30,11 +30,11 @@ static struct order *order_of(const Job *job)
     return world.orders.items[job->token - 1];
 }
 
-static void check_gpus(struct run *run, const Share *share)
+static void check_gpus(struct run *run, const NodeAlloc *node_alloc)
 {
     struct machine_model *node = run->node;
-    for (size_t i = 0; i < share->n_gpus; i++) {
-        uint32_t gpu = share->gpus[i]->index;
+    for (size_t i = 0; i < node_alloc->n_gpus; i++) {
+        uint32_t gpu = node_alloc->gpus[i]->index;
         if (node->holders[gpu])
             broken("a GPU has two holders: %s:%u is given to job %u while %u has it", node->name, gpu, run->job_id,
                    node->holders[gpu]->job_id);
@@ -45,9 +45,9 @@ static void check_gpus(struct run *run, const Share *share)
     }
 }
 
-static struct run *find_start(uint32_t job_id, uint32_t attempt, uint32_t share)
+static struct run *find_start(uint32_t job_id, uint32_t attempt, uint32_t node_index)
 {
-    const uint32_t key[] = {job_id, attempt, share};
+    const uint32_t key[] = {job_id, attempt, node_index};
     return map_get(&starts, key, sizeof(key));
 }
 
@@ -55,16 +55,16 @@ void check_start(struct run *run)
 {
     const Launch *launch = run->launch;
     const Job *job = launch->allocation->job;
-    const uint32_t key[] = {run->job_id, run->attempt, launch->share};
+    const uint32_t key[] = {run->job_id, run->attempt, launch->node_index};
     struct order *order = order_of(job);
     bind_id(order, run->job_id);
-    if (find_start(run->job_id, run->attempt, launch->share))
+    if (find_start(run->job_id, run->attempt, launch->node_index))
         broken("an attempt starts twice: job %u.%u on %s", run->job_id, run->attempt, run->node->name);
     map_put(&starts, key, sizeof(key), run);
-    if (launch->share == 0 && (!launch->payload || launch->payload->script.len != sizeof(job->token) ||
-                               memcmp(launch->payload->script.data, &job->token, sizeof(job->token)) != 0))
+    if (launch->node_index == 0 && (!launch->payload || launch->payload->script.len != sizeof(job->token) ||
+                                    memcmp(launch->payload->script.data, &job->token, sizeof(job->token)) != 0))
         broken("a job is lost: %u starts without its script", run->job_id);
-    check_gpus(run, job->shares[launch->share]);
+    check_gpus(run, job->node_allocs[launch->node_index]);
     world.tally.started++;
 }
 

@@ -84,7 +84,7 @@ static void storm(void)
 
 static void await_ends(void)
 {
-    enum { MOST_ROUNDS = 60 };
+    enum { MAX_ROUNDS = 60 };
     for (unsigned round = 0;; round++) {
         SCOPED(numbers, ids);
         run_for((int64_t)3 * MINUTE);
@@ -92,7 +92,7 @@ static void await_ends(void)
         list_unended(&ids);
         if (!ids.count)
             return;
-        if (round == MOST_ROUNDS)
+        if (round == MAX_ROUNDS)
             broken("a job never ends: %u is still there", ids.items[0]);
         VEC_EACH (id, &ids)
             users_let_go(*id);
@@ -109,8 +109,8 @@ static void live(uint64_t seed)
     database_open();
     for (size_t i = 0; i < NODES; i++) {
         struct machine_model *node = &world.nodes[i];
-        node->folder = node->name = arena_printf(&names, "n%zu", i);
-        folder_make(node->folder, 0755);
+        node->dir = node->name = arena_printf(&names, "n%zu", i);
+        dir_make(node->dir, 0755);
         node_boot(node);
     }
     run_for(1);
@@ -139,14 +139,14 @@ static int remove_entry(const char *path, UNUSED const struct stat *status, UNUS
 static bool try_seed(uint64_t seed, struct tally *sum)
 {
     enum { LONGEST_S = 120 };
-    char folder[] = "/dev/shm/berth-seeded-XXXXXX";
+    char dir[] = "/dev/shm/berth-seeded-XXXXXX";
     int status = 1;
-    if (!mkdtemp(folder))
+    if (!mkdtemp(dir))
         broken("cannot make a folder in /dev/shm");
     pid_t pid = fork();
     if (pid == 0) {
         alarm(LONGEST_S);
-        if (chdir(folder) != 0 || (!world.is_verbose && dup2(open("/dev/null", O_WRONLY), STDERR_FILENO) < 0))
+        if (chdir(dir) != 0 || (!world.is_verbose && dup2(open("/dev/null", O_WRONLY), STDERR_FILENO) < 0))
             _exit(1);
         live(seed);
         const struct tally *own = &world.tally;
@@ -160,7 +160,7 @@ static bool try_seed(uint64_t seed, struct tally *sum)
         _exit(0);
     }
     waitpid(pid, &status, 0);
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    nftw(dir, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     if (status)
         printf("seed %" PRIu64 " fails%s%s\n", seed, WIFSIGNALED(status) ? ": " : "",
                WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "");
@@ -170,7 +170,7 @@ static bool try_seed(uint64_t seed, struct tally *sum)
 
 int main(int argc, char **argv)
 {
-    enum { MOST_FAILURES = 10 };
+    enum { MAX_FAILURES = 10 };
     uint32_t first, count = 1, tried = 0, failures = 0;
     if (argc < 2 || argc > 3 || !parse_u32(argv[1], &first) || (argc == 3 && !parse_u32(argv[2], &count))) {
         fputs("usage: seeded FIRST [COUNT]\n", stderr);
@@ -178,7 +178,7 @@ int main(int argc, char **argv)
     }
     struct tally *sum = mmap(NULL, sizeof(*sum), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     world.is_verbose = argc == 2;
-    while (tried < count && failures < MOST_FAILURES)
+    while (tried < count && failures < MAX_FAILURES)
         failures += !try_seed((uint64_t)first + tried++, sum);
     printf("seeds %u, failed %u, jobs %" PRIu64 ", starts %" PRIu64 ", clocks set %" PRIu64 ", faults %" PRIu64
            ", purged %" PRIu64 ", turned back %" PRIu64 ", digest %016" PRIx64 "\n",

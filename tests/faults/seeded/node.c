@@ -140,7 +140,7 @@ static void start_agent(void *subject)
                                  io_read_journal,
                                  io_remove_files,
                                  io_clear_session,
-                                 node->folder};
+                                 node->dir};
     node->agent = agent_new(&node->io);
     VEC_EACH (run, &node->runs)
         if (!(*run)->removed_at)

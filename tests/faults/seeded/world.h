@@ -9,7 +9,7 @@
 #include "daemon/probe/probe.h"
 #include "lib/base/heap.h"
 
-enum { NODES = 3, GPUS = 4, USUAL_MHZ = 1095, USUAL_MW = 400000 };
+enum { NODES = 3, GPUS = 4, DEFAULT_MHZ = 1095, DEFAULT_MW = 400000 };
 enum { SECOND = 1000, MINUTE = 60 * SECOND };
 
 typedef void action(void *subject);
@@ -52,7 +52,7 @@ struct run {
 #define DISK_FULL "No space left on device"
 
 struct machine_model {
-    char *name, *folder, *boot_id;
+    char *name, *dir, *boot_id;
     unsigned boots;
     bool is_on;
     int64_t cut_until, full_until;

@@ -123,12 +123,12 @@ static void list_visible(struct sight *sight, Accounts *shown, struct arena *are
 static void add_running(const struct controller *controller, const struct map *shares, struct arena *arena)
 {
     size_t count;
-    const struct holding *const *holdings = sched_holdings(controller->sched, &count);
+    const struct alloc *const *allocs = sched_allocs(controller->sched, &count);
     for (size_t i = 0; i < count; i++) {
         SCOPED(tres_list, tres);
-        double left_s = holdings[i]->end == NEVER ? 0 : (double)MAX(0, holdings[i]->end - now_s(controller));
-        holding_list_tres(holdings[i], controller->cluster, &tres);
-        for (const struct member *member = holdings[i]->standing->member; member; member = member->parent) {
+        double left_s = allocs[i]->end == NEVER ? 0 : (double)MAX(0, allocs[i]->end - now_s(controller));
+        alloc_list_tres(allocs[i], controller->cluster, &tres);
+        for (const struct member *member = allocs[i]->assoc_policy->member; member; member = member->parent) {
             FairShare *share = map_get(shares, &member->record->id, sizeof(uint32_t));
             VEC_EACH (each, &tres)
                 if (share)

@@ -3,15 +3,16 @@
 
 enum { BUDGET_CHECK_S = 10 };
 
-const struct standing *job_standing(struct controller *controller, struct job *job)
+const struct assoc_policy *job_assoc_policy(struct controller *controller, struct job *job)
 {
-    const struct holding *holding = job->sched.holding;
-    if (holding && holding->standing)
-        return holding->standing;
+    const struct alloc *alloc = job->sched.alloc;
+    if (alloc && alloc->assoc_policy)
+        return alloc->assoc_policy;
     if (!job->run && job->spec->shapes.count)
-        return job->spec->shapes.items[0]->standing;
+        return job->spec->shapes.items[0]->assoc_policy;
     const char *name = job_partition(job->record, job->spec->record);
-    return policy_standing(controller->policy, job->spec->record, cluster_find_partition(controller->cluster, name));
+    return policy_assoc_policy(controller->policy, job->spec->record,
+                               cluster_find_partition(controller->cluster, name));
 }
 
 static void charge(struct controller *controller, const struct job *job, int sign, double when)
@@ -25,10 +26,10 @@ void job_begin_charge(struct controller *controller, struct job *job, double whe
 {
     if (job->run->charged)
         return;
-    job->run->charged = job_standing(controller, job);
+    job->run->charged = job_assoc_policy(controller, job);
     charge(controller, job, 1, when);
-    VEC_EACH (cap, &job->run->charged->caps)
-        if (cap->spent)
+    VEC_EACH (limit, &job->run->charged->limits)
+        if (limit->spent)
             controller->chores.budgets = MIN(controller->chores.budgets, now_s(controller) + BUDGET_CHECK_S);
 }
 
@@ -42,17 +43,17 @@ void job_end_charge(struct controller *controller, struct job *job, double when)
 
 void job_count(struct controller *controller, struct job *job, bool counts)
 {
-    struct numbers *gauges = &job->counted_in;
-    policy_count_submitted(controller->policy, gauges, -1);
-    numbers_done(gauges);
+    struct numbers *counters = &job->counted_in;
+    policy_count_submitted(controller->policy, counters, -1);
+    numbers_done(counters);
     if (!counts)
         return;
-    policy_list_submission_gauges(job_standing(controller, job), gauges);
+    policy_list_submission_counters(job_assoc_policy(controller, job), counters);
     /* Until it starts, it may take a place in any of its partitions. */
     for (size_t i = 1; !job->run && i < job->spec->shapes.count; i++)
-        policy_list_submission_gauges(job->spec->shapes.items[i]->standing, gauges);
-    numbers_sort_unique(gauges);
-    policy_count_submitted(controller->policy, gauges, 1);
+        policy_list_submission_counters(job->spec->shapes.items[i]->assoc_policy, counters);
+    numbers_sort_unique(counters);
+    policy_count_submitted(controller->policy, counters, 1);
 }
 
 void charges_store(struct controller *controller)
@@ -73,11 +74,11 @@ void charges_store(struct controller *controller)
     policy->dirty.count = 0;
 }
 
-static void stop_for(struct controller *controller, struct job *job, const struct cap *cap)
+static void stop_for(struct controller *controller, struct job *job, const struct limit *limit)
 {
     SCOPED(buf, text);
     buf_puts(&text, "the limit ");
-    cap_describe(&text, cap);
+    limit_describe(&text, limit);
     buf_puts(&text, " was used up");
     record_set_text(&job->record->failure, text.data);
     job_stop(controller, job, JOB_STATE__TIMEOUT, REASON__TimeLimit);
@@ -87,16 +88,16 @@ static void stop_for(struct controller *controller, struct job *job, const struc
 int64_t budgets_enforce(struct controller *controller)
 {
     size_t count;
-    const struct holding *const *holdings = sched_holdings(controller->sched, &count);
+    const struct alloc *const *allocs = sched_allocs(controller->sched, &count);
     int64_t next = NEVER;
     for (size_t i = 0; i < count && !controller->cluster->settings.enforce.safe; i++) {
-        struct job *job = CONTAINER_OF(holdings[i]->job, struct job, sched);
-        VEC_EACH (draw, &holdings[i]->draws) {
-            if (!draw->cap || !draw->cap->spent || job->record->state != JOB_STATE__RUNNING)
+        struct job *job = CONTAINER_OF(allocs[i]->job, struct job, sched);
+        VEC_EACH (limit_use, &allocs[i]->limit_uses) {
+            if (!limit_use->limit || !limit_use->limit->spent || job->record->state != JOB_STATE__RUNNING)
                 continue;
             next = now_s(controller) + BUDGET_CHECK_S;
-            if (tally_at(draw->cap->spent, now_exact_s(controller)) / 60 >= draw->most)
-                stop_for(controller, job, draw->cap);
+            if (tally_at(limit_use->limit->spent, now_exact_s(controller)) / 60 >= limit_use->most)
+                stop_for(controller, job, limit_use->limit);
         }
     }
     return next;
@@ -110,12 +111,12 @@ JobPriority *job_weigh(const struct controller *controller, const struct job *jo
     record_set_text(&priority->user, spec->user);
     record_set_text(&priority->account, spec->account);
     record_set_text(&priority->partition, shape->demand.partition->name);
-    record_set_text(&priority->qos, shape->standing->qos->name);
+    record_set_text(&priority->qos, shape->assoc_policy->qos->name);
     priority->priority = sched_priority(controller->sched, shape, &job->sched, spec_priority(spec));
     priority->nice = spec->nice;
     priority->site_factor = spec->site_factor;
-    if (shape->merits.standing)
-        merits_list(&shape->merits, &shape->asked, job->sched.ages_since, sched_weighed_at(controller->sched),
-                    priority);
+    if (shape->priority_factors.assoc_policy)
+        priority_factors_list(&shape->priority_factors, &shape->asked, job->sched.ages_since,
+                              sched_weighed_at(controller->sched), priority);
     return priority;
 }

@@ -1,7 +1,7 @@
 /* Requests about past jobs. The store reads them on a thread of its own. */
 #include "daemon/controller/machines/machines.h"
 
-enum { MOST_PERIODS = 2000, MOST_KEYS = 8, LONGEST_COMMENT = 65536 };
+enum { MAX_PERIODS = 2000, MAX_KEYS = 8, LONGEST_COMMENT = 65536 };
 
 static bool coordinates_all(const struct call *call, const char *accounts)
 {
@@ -51,8 +51,8 @@ bool handle_list_history(const struct call *call)
 bool handle_list_usage(const struct call *call)
 {
     ListUsage *query = call->message->list_usage;
-    if (query->n_cuts < 2 || query->n_cuts > MOST_PERIODS || query->n_by > MOST_KEYS)
-        return FAIL(call->err, "The span of time is empty, or has more than %d periods", MOST_PERIODS);
+    if (query->n_cuts < 2 || query->n_cuts > MAX_PERIODS || query->n_by > MAX_KEYS)
+        return FAIL(call->err, "The span of time is empty, or has more than %d periods", MAX_PERIODS);
     for (size_t i = 0; i < query->n_cuts; i++)
         if (query->cuts[i] < 0)
             return FAIL(call->err, "The span of time starts before 1970");

@@ -123,7 +123,7 @@ static void describe_bar(const struct shape *shape, struct buf *out)
     const struct partition *partition = shape->demand.partition;
     if (shape->barred == REASON__OverLimit) {
         buf_puts(out, "it cannot keep the limit ");
-        cap_describe(out, shape->cap);
+        limit_describe(out, shape->limit);
         return;
     }
     buf_printf(out, "partition %s ", partition->name);
@@ -177,31 +177,31 @@ static bool keeps_limits(const struct controller *controller, const struct spec 
     return REFUSE(err, over->barred == REASON__PartitionTimeLimit ? BAD_TIME_LIMIT : BAD_NODE_COUNT, "%s", why.data);
 }
 
-static bool refuse_for(const struct cap *cap, const char *why, struct error *err)
+static bool refuse_for(const struct limit *limit, const char *why, struct error *err)
 {
-    SCOPED(buf, limit);
-    cap_describe(&limit, cap);
+    SCOPED(buf, described);
+    limit_describe(&described, limit);
     error_set(err, OVER_LIMIT);
-    error_lead(err, "%s", cap->reason);
-    error_hint(err, "%s the limit %s", why, limit.data);
+    error_lead(err, "%s", limit->reason);
+    error_hint(err, "%s the limit %s", why, described.data);
     return false;
 }
 
 static bool keeps_policy(const struct spec *spec, struct error *err)
 {
     const struct shape *shape = spec->shapes.items[0];
-    if (standing_has_flag(shape->standing, "RequiresReservation") && !shape->reserve)
-        return REFUSE(err, BAD_QOS, "QOS %s takes only jobs with a --reservation", shape->standing->qos->name);
-    return spec_bar(spec) != REASON__OverLimit || !shape->cap->denies ||
-           refuse_for(shape->cap, "the job cannot keep", err);
+    if (assoc_policy_has_flag(shape->assoc_policy, "RequiresReservation") && !shape->reserve)
+        return REFUSE(err, BAD_QOS, "QOS %s takes only jobs with a --reservation", shape->assoc_policy->qos->name);
+    return spec_bar(spec) != REASON__OverLimit || !shape->limit->denies ||
+           refuse_for(shape->limit, "the job cannot keep", err);
 }
 
 bool spec_has_quota(const struct controller *controller, const struct spec *spec, size_t count, struct error *err)
 {
     VEC_EACH (shape, &spec->shapes) {
-        const struct cap *cap = policy_submission_cap(controller->policy, (*shape)->standing, count);
-        if (cap)
-            return refuse_for(cap, "with those that wait or run, there would be more jobs than", err);
+        const struct limit *limit = policy_submission_limit(controller->policy, (*shape)->assoc_policy, count);
+        if (limit)
+            return refuse_for(limit, "with those that wait or run, there would be more jobs than", err);
     }
     return true;
 }
@@ -246,8 +246,8 @@ void job_apply_spec(Job *record, const struct spec *spec)
     record->asked_mem_mb = (uint64_t)tres_get(&shape->asked, "mem");
     record->asked_billing = tres_get(&shape->asked, "billing");
     record->billed = true;
-    record->association = shape->standing->member->record->id;
-    record->qos_id = shape->standing->qos->id;
+    record->association = shape->assoc_policy->member->record->id;
+    record->qos_id = shape->assoc_policy->qos->id;
     record->mem_basis = request->mem_basis;
     record->mem_mb = request->mem_mb;
     record->time_limit_min = request->time_limit_min;

@@ -37,13 +37,13 @@ static bool send_signal(struct changer *changer, struct job *job, const JobRef *
     if (!known && signal.target == SIGNAL__TARGET__ONE_STEP)
         return FAIL(err, NO_SUCH_JOB);
     /* A signal is not stored, so it cannot wait for an agent to come back. */
-    for (size_t i = 0; i < job->record->n_shares; i++) {
-        const struct node_state *node = node_find(changer->controller, job->record->shares[i]->node);
-        if (!job->record->shares[i]->ended && (!node || !node->agent))
+    for (size_t i = 0; i < job->record->n_node_allocs; i++) {
+        const struct node_state *node = node_find(changer->controller, job->record->node_allocs[i]->node);
+        if (!job->record->node_allocs[i]->ended && (!node || !node->agent))
             return REFUSE(err, "Communication connection failure",
-                          "the agent of %s is not running; `berth up` restarts it", job->record->shares[i]->node);
+                          "the agent of %s is not running; `berth up` restarts it", job->record->node_allocs[i]->node);
     }
-    for (size_t i = 0; i < job->record->n_shares; i++)
+    for (size_t i = 0; i < job->record->n_node_allocs; i++)
         order_send(changer->controller, job, i, ORDER(SIGNAL, signal, &signal));
     return true;
 }

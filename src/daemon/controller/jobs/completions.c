@@ -21,11 +21,12 @@ static void add_nodes(struct buf *line, const Job *record)
 {
     SCOPED(words, names);
     SCOPED(buf, list);
-    for (size_t i = 0; i < record->n_shares; i++)
-        VEC_PUSH(&names, record->shares[i]->node);
+    for (size_t i = 0; i < record->n_node_allocs; i++)
+        VEC_PUSH(&names, record->node_allocs[i]->node);
     hostlist_fold(&list, names.items, names.count, FOLD_FOR_PROGRAMS);
     add_text(line, "NodeList", text_or(buf_text(&list), "(null)"));
-    buf_printf(line, "NodeCnt=%zu ProcCnt=%u ", record->n_shares, record->n_shares ? job_given(record).cpus : 0);
+    buf_printf(line, "NodeCnt=%zu ProcCnt=%u ", record->n_node_allocs,
+               record->n_node_allocs ? job_given(record).cpus : 0);
 }
 
 static void add_exit_code(struct buf *line, const char *key, uint32_t status)

@@ -5,7 +5,7 @@
 #define BAD_DEPENDENCY "Job dependency problem"
 
 /* Each task of an array has a copy of its conditions. */
-enum { MOST_CONDITIONS = 100000, MOST_CONDITIONS_IN_ALL = 1000000 };
+enum { MAX_CONDITIONS = 100000, MAX_CONDITIONS_IN_ALL = 1000000 };
 
 enum finding { MET, UNMET, FAILED };
 
@@ -92,8 +92,8 @@ static bool keep_condition(struct reading *reading, const Condition *condition)
     uint32_t key[] = {condition->kind, condition->job_id, condition->delay_min, condition->whole_array};
     if (map_get(&reading->conditions, key, sizeof(key)))
         return true;
-    if (reading->record->n_conditions == MOST_CONDITIONS)
-        return REFUSE(reading->err, BAD_DEPENDENCY, "a job can depend on at most %d others", MOST_CONDITIONS);
+    if (reading->record->n_conditions == MAX_CONDITIONS)
+        return REFUSE(reading->err, BAD_DEPENDENCY, "a job can depend on at most %d others", MAX_CONDITIONS);
     map_put(&reading->conditions, key, sizeof(key), reading);
     RECORD_APPEND(reading->record, conditions, record_clone(condition));
     return true;
@@ -214,11 +214,11 @@ bool conditions_parse(struct controller *controller, const char *text, Job *reco
 
 bool conditions_fit(const Job *record, size_t copies, struct error *err)
 {
-    if (record->n_conditions * copies > MOST_CONDITIONS_IN_ALL)
+    if (record->n_conditions * copies > MAX_CONDITIONS_IN_ALL)
         return REFUSE(err, BAD_DEPENDENCY,
                       "%zu jobs with %zu conditions each are over the limit of %d in all; let one small job depend on "
                       "those, and these on it",
-                      copies, record->n_conditions, MOST_CONDITIONS_IN_ALL);
+                      copies, record->n_conditions, MAX_CONDITIONS_IN_ALL);
     return true;
 }
 

@@ -7,13 +7,13 @@
 void run_begin(struct controller *controller, struct job *job)
 {
     job->run = xcalloc(1, sizeof(*job->run));
-    job->run->ready = xcalloc(job->record->n_shares, sizeof(bool));
-    job->run->serials = xcalloc(job->record->n_shares, sizeof(uint64_t));
+    job->run->ready = xcalloc(job->record->n_node_allocs, sizeof(bool));
+    job->run->serials = xcalloc(job->record->n_node_allocs, sizeof(uint64_t));
     job->family->admitted += !job->admitted;
     job->admitted = true;
-    for (size_t i = 0; i < job->record->n_shares; i++) {
-        struct node_state *node = node_find(controller, job->record->shares[i]->node);
-        if (node && !job->record->shares[i]->ended)
+    for (size_t i = 0; i < job->record->n_node_allocs; i++) {
+        struct node_state *node = node_find(controller, job->record->node_allocs[i]->node);
+        if (node && !job->record->node_allocs[i]->ended)
             VEC_PUSH(&node->jobs, job);
     }
 }
@@ -32,35 +32,35 @@ void run_free(struct job *job)
 }
 
 /* So that `berth why` can still say what kept it from better GPUs or cores when those jobs have gone. */
-static void note_neighbours(const struct controller *controller, Share *share)
+static void note_neighbours(const struct controller *controller, NodeAlloc *node_alloc)
 {
-    enum { MOST_NEIGHBOURS = 16 };
-    int index = cluster_find_node(controller->cluster, share->node);
+    enum { MAX_NEIGHBOURS = 16 };
+    int index = cluster_find_node(controller->cluster, node_alloc->node);
     const struct job_set *jobs = &controller->nodes[index]->jobs;
-    if (!jobs->count || !share_could_be_better(&controller->cluster->nodes.items[index], share))
+    if (!jobs->count || !node_alloc_could_be_better(&controller->cluster->nodes.items[index], node_alloc))
         return;
     if (list_has_ignoring_case(controller->cluster->settings.private_data, "jobs")) {
-        RECORD_APPEND(share, neighbours, 0);
+        RECORD_APPEND(node_alloc, neighbours, 0);
         return;
     }
-    for (size_t i = 0; i < MIN(jobs->count, MOST_NEIGHBOURS); i++)
-        RECORD_APPEND(share, neighbours, jobs->items[i]->record->id);
-    sort(share->neighbours, share->n_neighbours, sizeof(uint32_t), compare_u32);
+    for (size_t i = 0; i < MIN(jobs->count, MAX_NEIGHBOURS); i++)
+        RECORD_APPEND(node_alloc, neighbours, jobs->items[i]->record->id);
+    sort(node_alloc->neighbours, node_alloc->n_neighbours, sizeof(uint32_t), compare_u32);
 }
 
 /* What the scheduler has decided, apart from the shares. */
 static void record_terms(struct controller *controller, struct job *job)
 {
     Job *record = job->record;
-    const struct holding *holding = job->sched.holding;
-    const struct shape *shape = holding->shape;
+    const struct alloc *alloc = job->sched.alloc;
+    const struct shape *shape = alloc->shape;
     const Reservation *reservation = reservation_find(controller, job->spec->record->reservation);
     int64_t deadline = job->spec->record->deadline;
     SCOPED(tres_list, tres);
-    holding_list_tres(holding, controller->cluster, &tres);
+    alloc_list_tres(alloc, controller->cluster, &tres);
     record->priority = sched_priority(controller->sched, shape, &job->sched, spec_priority(job->spec->record));
-    record->time_limit_min = holding->end == NEVER ? UNLIMITED : (uint32_t)((holding->end - holding->start) / 60);
-    if (holding->doomed) /* in the very pass that started it */
+    record->time_limit_min = alloc->end == NEVER ? UNLIMITED : (uint32_t)((alloc->end - alloc->start) / 60);
+    if (alloc->doomed) /* in the very pass that started it */
         record->time_limit_min = shape->demand.request.time_limit_min;
     if (deadline)
         record->time_limit_min = (uint32_t)MIN(record->time_limit_min, MAX(1, (deadline - record->start_time) / 60));
@@ -68,9 +68,9 @@ static void record_terms(struct controller *controller, struct job *job)
     record->mem_mb = shape->demand.request.mem_mb;
     record->billing = tres_get(&tres, "billing");
     record->billed = true;
-    record->association = shape->standing->member->record->id;
+    record->association = shape->assoc_policy->member->record->id;
     record->reservation_id = reservation ? reservation->id : 0;
-    record->backfilled = holding->backfilled;
+    record->backfilled = alloc->backfilled;
 }
 
 void job_start(struct controller *controller, struct job *job)
@@ -82,11 +82,12 @@ void job_start(struct controller *controller, struct job *job)
     record->start_time = now_ms / 1000;
     record->start_fraction_ms = (uint32_t)(now_ms % 1000);
     record_terms(controller, job);
-    shares_from_holding(controller->cluster, job->sched.holding, record);
-    for (size_t i = 0; i < record->n_shares; i++)
-        note_neighbours(controller, record->shares[i]);
-    record_set_text(&record->head_host, text_or(node_host(controller, node_find(controller, record->shares[0]->node)),
-                                                text_or(controller->own_host, "127.0.0.1")));
+    shares_from_alloc(controller->cluster, job->sched.alloc, record);
+    for (size_t i = 0; i < record->n_node_allocs; i++)
+        note_neighbours(controller, record->node_allocs[i]);
+    record_set_text(&record->head_host,
+                    text_or(node_host(controller, node_find(controller, record->node_allocs[0]->node)),
+                            text_or(controller->own_host, "127.0.0.1")));
     run_begin(controller, job);
     job_count(controller, job, true);
     job_begin_charge(controller, job, (double)now_ms / 1000);
@@ -105,9 +106,9 @@ void job_start(struct controller *controller, struct job *job)
 
 void job_launch(struct controller *controller, struct job *job)
 {
-    job->record->awaits_nodes = job->spec->record->kind == JOB_KIND__BATCH && job->record->n_shares > 1;
+    job->record->awaits_nodes = job->spec->record->kind == JOB_KIND__BATCH && job->record->n_node_allocs > 1;
     job_touch(controller, job);
-    for (size_t i = 0; i < job->record->n_shares; i++)
+    for (size_t i = 0; i < job->record->n_node_allocs; i++)
         share_send(controller, job, i, true);
 }
 
@@ -128,8 +129,8 @@ void job_set_suspended(struct controller *controller, struct job *job, bool susp
 
 bool job_is_ready(const struct job *job)
 {
-    for (size_t i = 0; job->run && i < job->record->n_shares; i++)
-        if (!job->run->ready[i] && !job->record->shares[i]->ended)
+    for (size_t i = 0; job->run && i < job->record->n_node_allocs; i++)
+        if (!job->run->ready[i] && !job->record->node_allocs[i]->ended)
             return false;
     return job->run && job->record->state == JOB_STATE__RUNNING;
 }
@@ -138,10 +139,10 @@ bool job_is_starting(const struct controller *controller, const struct job *job)
 {
     if (!job_is_active(job->record))
         return false;
-    for (size_t i = 0; i < job->record->n_shares; i++) {
-        if (job->run->ready[i] || job->record->shares[i]->ended)
+    for (size_t i = 0; i < job->record->n_node_allocs; i++) {
+        if (job->run->ready[i] || job->record->node_allocs[i]->ended)
             continue;
-        const struct node_state *node = node_find(controller, job->record->shares[i]->node);
+        const struct node_state *node = node_find(controller, job->record->node_allocs[i]->node);
         if (job->run->serials[i] || (node && node->agent))
             return true;
     }
@@ -154,8 +155,8 @@ void job_start_script_if_ready(struct controller *controller, struct job *job)
     if (!record->awaits_nodes || !job_is_active(record))
         return;
     /* From the last, since the first nodes are the first to be ready. */
-    for (size_t i = record->n_shares - 1; i > 0; i--)
-        if (!job->run->ready[i] && !record->shares[i]->ended)
+    for (size_t i = record->n_node_allocs - 1; i > 0; i--)
+        if (!job->run->ready[i] && !record->node_allocs[i]->ended)
             return;
     record->awaits_nodes = false;
     job_touch(controller, job);
@@ -164,8 +165,8 @@ void job_start_script_if_ready(struct controller *controller, struct job *job)
 
 int job_share_on(const struct job *job, const char *node)
 {
-    for (size_t i = 0; i < job->record->n_shares; i++)
-        if (streq(job->record->shares[i]->node, node))
+    for (size_t i = 0; i < job->record->n_node_allocs; i++)
+        if (streq(job->record->node_allocs[i]->node, node))
             return (int)i;
     return -1;
 }
@@ -207,7 +208,7 @@ void job_cancel(struct controller *controller, struct job *job, uid_t by)
 /* A job that comes back to the queue after short runs starts at once the first time, and then later and later. */
 static void set_delay(const Job *past, Job *next, int64_t now)
 {
-    enum { SHORT_RUN_S = 60, LONGEST_DELAY_S = 600, MOST_DOUBLINGS = 10 };
+    enum { SHORT_RUN_S = 60, LONGEST_DELAY_S = 600, MAX_DOUBLINGS = 10 };
     bool was_interrupted =
         past->state == JOB_STATE__PREEMPTED || (past->state == JOB_STATE__NODE_FAIL && !past->launch_failed);
     if (past->start_time && job_elapsed_s(past, past->end_time) >= SHORT_RUN_S)
@@ -216,7 +217,7 @@ static void set_delay(const Job *past, Job *next, int64_t now)
     if (!past->start_time || was_interrupted)
         return;
     if (next->short_runs++)
-        next->not_before = now + MIN(LONGEST_DELAY_S, 1 << MIN(past->short_runs, MOST_DOUBLINGS));
+        next->not_before = now + MIN(LONGEST_DELAY_S, 1 << MIN(past->short_runs, MAX_DOUBLINGS));
 }
 
 static void begin_next_attempt(struct controller *controller, struct job *job)
@@ -317,10 +318,10 @@ static void finish(struct controller *controller, struct job *job)
     }
 }
 
-static void mark_ended(struct controller *controller, struct job *job, size_t share)
+static void mark_ended(struct controller *controller, struct job *job, size_t node_index)
 {
-    struct node_state *node = node_find(controller, job->record->shares[share]->node);
-    job->record->shares[share]->ended = true;
+    struct node_state *node = node_find(controller, job->record->node_allocs[node_index]->node);
+    job->record->node_allocs[node_index]->ended = true;
     if (node)
         VEC_DROP(&node->jobs, job);
     job_touch(controller, job);
@@ -328,20 +329,20 @@ static void mark_ended(struct controller *controller, struct job *job, size_t sh
 
 static void finish_if_gone(struct controller *controller, struct job *job)
 {
-    for (size_t i = 0; i < job->record->n_shares; i++)
-        if (!job->record->shares[i]->ended)
+    for (size_t i = 0; i < job->record->n_node_allocs; i++)
+        if (!job->record->node_allocs[i]->ended)
             return;
     finish(controller, job);
 }
 
-void job_take_usage(struct job *job, size_t share, const Report *report)
+void job_take_usage(struct job *job, size_t node_index, const Report *report)
 {
-    Share *part = job->record->shares[share];
+    NodeAlloc *part = job->record->node_allocs[node_index];
     for (size_t i = 0; i < MIN(part->n_gpus, report->n_gpus); i++) {
         record_free(part->gpus[i]->use);
         part->gpus[i]->use = record_clone(report->gpus[i]);
     }
-    if (share == 0 && report->usage) {
+    if (node_index == 0 && report->usage) {
         record_free(job->record->batch_usage);
         job->record->batch_usage = record_clone(report->usage);
     }
@@ -385,7 +386,7 @@ static void requeue_for_status(const struct controller *controller, struct job *
 }
 
 /* A job that ends of itself during its grace has still been preempted, since it may only have saved its work. */
-void job_take_outcome(struct controller *controller, struct job *job, size_t share, const Report *report)
+void job_take_outcome(struct controller *controller, struct job *job, size_t node_index, const Report *report)
 {
     Job *record = job->record;
     bool was_active = job_is_active(record);
@@ -397,7 +398,7 @@ void job_take_outcome(struct controller *controller, struct job *job, size_t sha
                     : WIFSIGNALED(report->status)       ? REASON__RaisedSignal
                                                         : REASON__NonZeroExitCode;
     job_touch(controller, job);
-    if (share == 0)
+    if (node_index == 0)
         record->status = report->status;
     if (*report->failure && !*record->failure)
         record_set_text(&record->failure, report->failure);
@@ -414,37 +415,38 @@ void job_take_outcome(struct controller *controller, struct job *job, size_t sha
         record->end_time = MAX(record->start_time, MIN(report->time, record->end_time));
 }
 
-void job_end_share(struct controller *controller, struct job *job, size_t share, const Report *report)
+void job_end_share(struct controller *controller, struct job *job, size_t node_index, const Report *report)
 {
-    mark_ended(controller, job, share);
-    job_take_outcome(controller, job, share, report);
+    mark_ended(controller, job, node_index);
+    job_take_outcome(controller, job, node_index, report);
     finish_if_gone(controller, job);
 }
 
 /* --no-kill. What the job had there stays its own, and idle, until it ends. */
-static void go_on_without(struct controller *controller, struct job *job, size_t share, bool gone, const char *cause)
+static void go_on_without(struct controller *controller, struct job *job, size_t node_index, bool gone,
+                          const char *cause)
 {
     log_line("job %u goes on, though %s", job->record->id, cause);
     if (!gone)
-        share_kill(controller, job, share);
-    mark_ended(controller, job, share);
-    steps_lose_share(controller, job, share);
+        share_kill(controller, job, node_index);
+    mark_ended(controller, job, node_index);
+    steps_lose_share(controller, job, node_index);
     job_start_script_if_ready(controller, job);
     peers_note_news(controller, job->record->id);
 }
 
-void job_lose_share(struct controller *controller, struct job *job, size_t share, bool gone, const char *cause)
+void job_lose_share(struct controller *controller, struct job *job, size_t node_index, bool gone, const char *cause)
 {
     const JobSpec *spec = job->spec->record;
-    if (spec->no_kill == CHOICE__YES && share > 0 && job_is_active(job->record) && !job->record->gpu_fault) {
-        go_on_without(controller, job, share, gone, cause);
+    if (spec->no_kill == CHOICE__YES && node_index > 0 && job_is_active(job->record) && !job->record->gpu_fault) {
+        go_on_without(controller, job, node_index, gone, cause);
         return;
     }
     if (gone)
-        mark_ended(controller, job, share);
+        mark_ended(controller, job, node_index);
     if (job_is_active(job->record)) {
         record_set_text(&job->record->failure, cause);
-        record_set_text(&job->record->failed_node, job->record->shares[share]->node);
+        record_set_text(&job->record->failed_node, job->record->node_allocs[node_index]->node);
         job->record->requeue_next = job_may_be_requeued(controller, job);
         job_stop(controller, job, JOB_STATE__NODE_FAIL, REASON__NodeDown);
     }

@@ -4,12 +4,12 @@
 #include "lib/launch/binding.h"
 #include "lib/launch/visibility.h"
 
-void order_send(struct controller *controller, const struct job *job, size_t share, Order *order)
+void order_send(struct controller *controller, const struct job *job, size_t node_index, Order *order)
 {
-    const struct node_state *node = node_find(controller, job->record->shares[share]->node);
+    const struct node_state *node = node_find(controller, job->record->node_allocs[node_index]->node);
     Attempt attempt = attempt_of(job->record->id, job->record->attempt);
     order->attempt = &attempt;
-    if (node && node->agent && !job->record->preparing && !job->record->shares[share]->ended)
+    if (node && node->agent && !job->record->preparing && !job->record->node_allocs[node_index]->ended)
         peer_send(controller, node->agent, MESSAGE(ORDER, order, order));
     order->attempt = NULL;
 }
@@ -78,8 +78,8 @@ Confinement *confinement_of(const struct cluster *cluster, const struct node *no
     wanted->ram_percent = site->ram_percent;
     wanted->swap_percent = site->swap_percent;
     wanted->least_ram_mb = site->least_ram_mb;
-    wanted->most_ram_mb = (uint64_t)((double)node->mem_mb * site->most_ram_percent / 100);
-    wanted->most_total_mb = wanted->most_ram_mb + (uint64_t)((double)node->mem_mb * site->most_swap_percent / 100);
+    wanted->max_ram_mb = (uint64_t)((double)node->mem_mb * site->max_ram_percent / 100);
+    wanted->max_total_mb = wanted->max_ram_mb + (uint64_t)((double)node->mem_mb * site->max_swap_percent / 100);
     wanted->swapping_case =
         site->swappiness == UNLIMITED ? CONFINEMENT__SWAPPING__NOT_SET : CONFINEMENT__SWAPPING_SWAPPINESS;
     wanted->swappiness = site->swappiness;
@@ -115,11 +115,11 @@ static void list_unoffered_files(const struct node *node, const Hardware *hardwa
                 VEC_PUSH(files, hardware->gpus[i]->files[j]);
 }
 
-static void add_node(const struct cluster *cluster, const struct node *node, const Share *share, Launch *launch,
-                     struct arena *arena)
+static void add_node(const struct cluster *cluster, const struct node *node, const NodeAlloc *node_alloc,
+                     Launch *launch, struct arena *arena)
 {
-    launch->cpus = share_locate_cpus(arena, node, share);
-    launch->n_cpus = share->n_cpus;
+    launch->cpus = node_alloc_locate_cpus(arena, node, node_alloc);
+    launch->n_cpus = node_alloc->n_cpus;
     launch->confinement = confinement_of(cluster, node, arena);
     launch->probe_deadline_s = probe_deadline_s(cluster);
     launch->unkillable_timeout_s = cluster->settings.unkillable_timeout_s;
@@ -129,7 +129,7 @@ static void add_node(const struct cluster *cluster, const struct node *node, con
     launch->sample_period_s = cluster->settings.sample_period_s;
     if (cluster->emulated)
         return;
-    launch->devices = share_list_devices(arena, node, share);
+    launch->devices = node_alloc_list_devices(arena, node, node_alloc);
     launch->n_devices = node->gpu_count;
 }
 
@@ -146,26 +146,27 @@ static bool read_payload(struct controller *controller, struct job *job, struct 
     return false;
 }
 
-static void send_launch(struct controller *controller, struct job *job, size_t share)
+static void send_launch(struct controller *controller, struct job *job, size_t node_index)
 {
     SCOPED(arena, arena);
     const Payload *payload = NULL;
-    if (share == 0 && job->spec->record->kind == JOB_KIND__BATCH && !read_payload(controller, job, &arena, &payload))
+    if (node_index == 0 && job->spec->record->kind == JOB_KIND__BATCH &&
+        !read_payload(controller, job, &arena, &payload))
         return;
     Control control = control_of(controller, job->record);
     Allocation allocation;
     Site site;
     allocation_fill(controller, job, &allocation, &site);
     const struct cluster *cluster = controller->cluster;
-    const Share *part = job->record->shares[share];
+    const NodeAlloc *part = job->record->node_allocs[node_index];
     int node = cluster_find_node(cluster, part->node);
     Tuning tuning = job_tuning(cluster, job->spec->record);
 
     Launch launch = LAUNCH__INIT;
     launch.allocation = &allocation;
-    launch.share = (uint32_t)share;
+    launch.node_index = (uint32_t)node_index;
     launch.control = &control;
-    launch.serial = job->run->serials[share] = ++controller->launches;
+    launch.serial = job->run->serials[node_index] = ++controller->launches;
     if (node >= 0)
         add_node(cluster, &cluster->nodes.items[node], part, &launch, &arena);
     SCOPED(words, unoffered);
@@ -177,22 +178,22 @@ static void send_launch(struct controller *controller, struct job *job, size_t s
     launch.identity_case = LAUNCH__IDENTITY_UID;
     launch.uid = job->spec->record->uid;
     launch.payload = (Payload *)payload;
-    order_send(controller, job, share, ORDER(LAUNCH, launch, &launch));
+    order_send(controller, job, node_index, ORDER(LAUNCH, launch, &launch));
 }
 
-void share_send(struct controller *controller, struct job *job, size_t share, bool launch)
+void share_send(struct controller *controller, struct job *job, size_t node_index, bool launch)
 {
     Control control = control_of(controller, job->record);
     if (launch)
-        send_launch(controller, job, share);
+        send_launch(controller, job, node_index);
     else
-        order_send(controller, job, share, ORDER(CONTROL, control, &control));
+        order_send(controller, job, node_index, ORDER(CONTROL, control, &control));
 }
 
 void job_send_control(struct controller *controller, struct job *job)
 {
     sched_set_end(controller->sched, &job->sched, job_held_until(job->record));
     job_review_soon(controller, job);
-    for (size_t i = 0; i < job->record->n_shares; i++)
+    for (size_t i = 0; i < job->record->n_node_allocs; i++)
         share_send(controller, job, i, false);
 }

@@ -101,7 +101,7 @@ static Reason why_not_queued(struct controller *controller, struct job *job)
                     : job->spec->shut_out                      ? job->spec->shut_out
                                                                : REASON__PartitionConfig;
     if (reason == REASON__OverLimit)
-        record_set_text(&job->record->reason_name, job->spec->shapes.items[0]->cap->reason);
+        record_set_text(&job->record->reason_name, job->spec->shapes.items[0]->limit->reason);
     if (reason != REASON__None || !family->throttle || job->admitted || family->admitted < family->throttle)
         return reason;
     family->first_throttled = MIN(family->first_throttled, (uint32_t)(job - family->jobs));
@@ -118,7 +118,7 @@ static bool dies_of_dependency(const struct controller *controller, const JobSpe
 
 uint32_t spec_priority(const JobSpec *spec)
 {
-    return spec->priority ? spec->priority : (uint32_t)MIN((int64_t)USUAL_PRIORITY - spec->nice, UINT32_MAX);
+    return spec->priority ? spec->priority : (uint32_t)MIN((int64_t)DEFAULT_PRIORITY - spec->nice, UINT32_MAX);
 }
 
 uint32_t job_priority(const struct controller *controller, const struct job *job)

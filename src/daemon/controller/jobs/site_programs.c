@@ -72,8 +72,8 @@ void controller_errand_done(struct controller *controller, const Attempt *waitin
         return;
     }
     /* The last share's end may replace the record. */
-    for (size_t left = job->record->n_shares; left-- && job->run;)
-        if (!job->record->shares[left]->ended)
+    for (size_t left = job->record->n_node_allocs; left-- && job->run;)
+        if (!job->record->node_allocs[left]->ended)
             job_end_share(controller, job, left, &(Report)REPORT__INIT);
 }
 

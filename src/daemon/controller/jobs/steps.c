@@ -16,15 +16,15 @@ static Step *find_step(const struct job *job, uint32_t id)
 
 static void send_step(struct controller *controller, const struct job *job, Step *step, size_t only_share)
 {
-    for (size_t i = 0; i < step->n_shares; i++)
-        if (!step->shares[i]->ended && (only_share == SIZE_MAX || only_share == step->shares[i]->share))
-            order_send(controller, job, step->shares[i]->share, ORDER(STEP, step, step));
+    for (size_t i = 0; i < step->n_node_allocs; i++)
+        if (!step->node_allocs[i]->ended && (only_share == SIZE_MAX || only_share == step->node_allocs[i]->node_index))
+            order_send(controller, job, step->node_allocs[i]->node_index, ORDER(STEP, step, step));
 }
 
-void steps_send(struct controller *controller, const struct job *job, size_t share)
+void steps_send(struct controller *controller, const struct job *job, size_t node_index)
 {
     VEC_EACH (step, &job->run->steps)
-        send_step(controller, job, *step, share);
+        send_step(controller, job, *step, node_index);
 }
 
 static bool answer(const struct call *call, const struct job *job, Step *step)
@@ -42,8 +42,8 @@ static bool answer(const struct call *call, const struct job *job, Step *step)
 static bool within_limits(const struct call *call, const Job *record, const Step *step)
 {
     const struct settings *site = &call->controller->cluster->settings;
-    for (size_t i = 0; i < step->n_shares; i++)
-        if (step->shares[i]->n_ranks > site->max_tasks_per_node)
+    for (size_t i = 0; i < step->n_node_allocs; i++)
+        if (step->node_allocs[i]->n_ranks > site->max_tasks_per_node)
             return REFUSE(call->err, "Task count specification invalid",
                           "a step can have %u tasks on a node (MaxTasksPerNode)", site->max_tasks_per_node);
     return record->next_step < MIN(site->max_step_count, STEP_INTERACTIVE) ||
@@ -103,18 +103,18 @@ static const bool *find_unfit(const struct call *call, const Job *record, struct
 {
     const StepCreate *create = call->message->step_create;
     const struct cluster *cluster = call->controller->cluster;
-    bool *unfit = ARENA_NEW(arena, bool, record->n_shares);
+    bool *unfit = ARENA_NEW(arena, bool, record->n_node_allocs);
     SCOPED(constraint, constraint);
     if (!constraint_parse(create->whole_job ? "" : create->spec->constraint, &constraint, call->err))
         return NULL;
-    for (size_t i = 0; constraint.terms && i < record->n_shares; i++) {
-        int node = cluster_find_node(cluster, record->shares[i]->node);
+    for (size_t i = 0; constraint.terms && i < record->n_node_allocs; i++) {
+        int node = cluster_find_node(cluster, record->node_allocs[i]->node);
         unfit[i] = true;
         for (uint32_t choice = 0; node >= 0 && choice < constraint.choices; choice++)
             unfit[i] &= !constraint_matches(&constraint, choice, cluster->nodes.items[node].features);
     }
-    for (size_t i = 0; i < record->n_shares; i++)
-        unfit[i] |= record->shares[i]->ended;
+    for (size_t i = 0; i < record->n_node_allocs; i++)
+        unfit[i] |= record->node_allocs[i]->ended;
     return unfit;
 }
 
@@ -183,14 +183,14 @@ static void finish(struct controller *controller, struct job *job, Step *step, i
     record_free(step);
 }
 
-void step_report_end(struct controller *controller, struct job *job, size_t share, const Report *report)
+void step_report_end(struct controller *controller, struct job *job, size_t node_index, const Report *report)
 {
     Step *step = find_step(job, report->step);
     bool all_ended = true, is_news = false;
-    for (size_t i = 0; step && i < step->n_shares; i++) {
-        is_news |= step->shares[i]->share == share && !step->shares[i]->ended;
-        step->shares[i]->ended |= step->shares[i]->share == share;
-        all_ended &= step->shares[i]->ended;
+    for (size_t i = 0; step && i < step->n_node_allocs; i++) {
+        is_news |= step->node_allocs[i]->node_index == node_index && !step->node_allocs[i]->ended;
+        step->node_allocs[i]->ended |= step->node_allocs[i]->node_index == node_index;
+        all_ended &= step->node_allocs[i]->ended;
     }
     job->run->ran_out_of_memory |= report->state == JOB_STATE__OUT_OF_MEMORY;
     if (!is_news)
@@ -216,7 +216,7 @@ void step_report_end(struct controller *controller, struct job *job, size_t shar
         batch_put_step(&controller->batch, step);
 }
 
-void steps_lose_share(struct controller *controller, struct job *job, size_t share)
+void steps_lose_share(struct controller *controller, struct job *job, size_t node_index)
 {
     Report lost = REPORT__INIT;
     lost.status = W_EXITCODE(1, 0);
@@ -224,7 +224,7 @@ void steps_lose_share(struct controller *controller, struct job *job, size_t sha
     /* From the last, since one that ends is taken out. */
     for (size_t i = job->run->steps.count; i--;) {
         lost.step = job->run->steps.items[i]->id;
-        step_report_end(controller, job, share, &lost);
+        step_report_end(controller, job, node_index, &lost);
     }
 }
 

@@ -168,29 +168,29 @@ static void acknowledge(const struct call *call, struct job *job)
 /* With the jobs that wait, if it can be told so far ahead. */
 static bool rehearse(struct controller *controller, const struct spec *spec, int64_t now, Job *model)
 {
-    struct rehearsal *rehearsal = rehearsal_new(controller->sched, &(struct numbers){0});
-    rehearsal_watch(rehearsal, &(struct sched_job){.eligible_since = now, .ages_since = now}, spec->shapes.items,
-                    spec->shapes.count, NULL, spec_priority(spec->record), next_id(controller));
-    int64_t start = rehearsal_foresee(rehearsal, now);
-    if (rehearsal_holding(rehearsal)) {
+    struct whatif *whatif = whatif_new(controller->sched, &(struct numbers){0});
+    whatif_watch(whatif, &(struct sched_job){.eligible_since = now, .ages_since = now}, spec->shapes.items,
+                 spec->shapes.count, NULL, spec_priority(spec->record), next_id(controller));
+    int64_t start = whatif_foresee(whatif, now);
+    if (whatif_alloc(whatif)) {
         model->start_time = start;
-        shares_from_holding(controller->cluster, rehearsal_holding(rehearsal), model);
+        shares_from_alloc(controller->cluster, whatif_alloc(whatif), model);
     }
-    rehearsal_free(rehearsal);
+    whatif_free(whatif);
     return model->start_time;
 }
 
 static void foresee_alone(struct controller *controller, const struct spec *spec, int64_t now, Job *model)
 {
     VEC_EACH (shape, &spec->shapes) {
-        SCOPED(holding, holding);
+        SCOPED(alloc, alloc);
         int64_t start;
-        holding.shape = *shape;
+        alloc.shape = *shape;
         if ((*shape)->barred == REASON__None &&
-            sched_foresee(controller->sched, *shape, now, &start, &holding.placement) &&
+            sched_foresee(controller->sched, *shape, now, &start, &alloc.placement) &&
             (!model->start_time || start < model->start_time)) {
             model->start_time = start;
-            shares_from_holding(controller->cluster, &holding, model);
+            shares_from_alloc(controller->cluster, &alloc, model);
         }
     }
 }

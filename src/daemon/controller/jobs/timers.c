@@ -18,7 +18,7 @@ static void doom(struct controller *controller, struct job *job, enum preempt_mo
 {
     const JobSpec *spec = job->spec->record;
     Job *record = job->record;
-    int64_t grace_s = MAX(job->sched.holding->standing->grace_s, spec->warn_signal ? LEAST_NOTICE_S : 0);
+    int64_t grace_s = MAX(job->sched.alloc->assoc_policy->grace_s, spec->warn_signal ? LEAST_NOTICE_S : 0);
     record->preempt_requeues = mode == PREEMPT_REQUEUE && spec->kind == JOB_KIND__BATCH && spec->requeue == CHOICE__YES;
     record->preempt_end = record->preempt_time + grace_s;
     if (!grace_s || record->preparing || record->state == JOB_STATE__SUSPENDED) {
@@ -68,7 +68,7 @@ void job_watch(struct controller *controller, struct job *job)
     struct run *run = job->run;
     if (run && run->launch_again_at && (now_s(controller) >= run->launch_again_at || job->record->completing)) {
         run->launch_again_at = 0;
-        if (!job->record->shares[0]->ended)
+        if (!job->record->node_allocs[0]->ended)
             share_launch_again(controller, job, 0);
     }
     if (job->record->state != JOB_STATE__PENDING) /* else it has just been requeued */

@@ -5,7 +5,7 @@
 #include "daemon/controller/internal.h"
 #include "lib/base/log.h"
 
-enum { MOST_STUCK_RUNS = 1024, LONGEST_CAUSE = 512 };
+enum { MAX_STUCK_RUNS = 1024, LONGEST_CAUSE = 512 };
 
 static int find_stuck(const NodeStatus *status, uint32_t job_id, uint32_t attempt)
 {
@@ -23,7 +23,7 @@ bool stuck_is_known(const struct node_state *node, const Attempt *attempt)
 bool stuck_holds_node(const struct node_state *node)
 {
     for (size_t i = 0; i < node->status->n_stuck; i++)
-        if (!node->status->stuck[i]->share)
+        if (!node->status->stuck[i]->node_alloc)
             return true;
     return false;
 }
@@ -31,9 +31,9 @@ bool stuck_holds_node(const struct node_state *node)
 uint32_t stuck_on_gpu(const struct node_state *node, const struct node *declared, const struct gpu *gpu)
 {
     for (size_t i = 0; i < node->status->n_stuck; i++) {
-        const Share *share = node->status->stuck[i]->share;
-        for (size_t j = 0; share && j < share->n_gpus; j++)
-            if (node_gpu_bit(declared, share->gpus[j]) == BIT(gpu - declared->gpus))
+        const NodeAlloc *node_alloc = node->status->stuck[i]->node_alloc;
+        for (size_t j = 0; node_alloc && j < node_alloc->n_gpus; j++)
+            if (node_gpu_bit(declared, node_alloc->gpus[j]) == BIT(gpu - declared->gpus))
                 return node->status->stuck[i]->job_id;
     }
     return 0;
@@ -53,12 +53,13 @@ void stuck_forget(struct controller *controller, struct node_state *node, const 
 }
 
 /* `share` is NULL if it is not known what the run had. */
-static void remember(struct controller *controller, struct node_state *node, const Attempt *attempt, const Share *share)
+static void remember(struct controller *controller, struct node_state *node, const Attempt *attempt,
+                     const NodeAlloc *node_alloc)
 {
     StuckRun *run = record_new(&stuck_run__descriptor);
     run->job_id = attempt->job_id;
     run->attempt = attempt->number;
-    run->share = share ? record_clone(share) : NULL;
+    run->node_alloc = node_alloc ? record_clone(node_alloc) : NULL;
     RECORD_APPEND(node->status, stuck, run);
     batch_put_node(&controller->batch, node->status);
     node_drop_stale(controller, node, attempt);
@@ -72,10 +73,10 @@ bool handle_stuck(const struct call *call)
     struct node_state *node = call->peer->node;
     const Stuck *stuck = call->message->stuck;
     Attempt attempt = attempt_of(stuck->job_id, stuck->attempt);
-    size_t share;
-    struct job *job = node_find_run(controller, node, &attempt, &share);
+    size_t node_index;
+    struct job *job = node_find_run(controller, node, &attempt, &node_index);
     bool is_known = job || node_has_stale(node, &attempt);
-    if (!is_known || !*stuck->cause || stuck_is_known(node, &attempt) || node->status->n_stuck >= MOST_STUCK_RUNS)
+    if (!is_known || !*stuck->cause || stuck_is_known(node, &attempt) || node->status->n_stuck >= MAX_STUCK_RUNS)
         return true;
 
     const char *cause = arena_printf(&arena, "%.*s", LONGEST_CAUSE, stuck->cause);
@@ -83,11 +84,11 @@ bool handle_stuck(const struct call *call)
     node_drain(controller, node, arena_printf(&arena, "Kill task failed (JobId=%u)", stuck->job_id));
     if (job && job_is_active(job->record) && !stuck->whole_job)
         return true;
-    remember(controller, node, &attempt, job ? job->record->shares[share] : NULL);
+    remember(controller, node, &attempt, job ? job->record->node_allocs[node_index] : NULL);
     peers_note_news(controller, 0);
     if (job) {
         record_set_text(&job->record->left_behind, arena_printf(&arena, "on %s, %s", node->status->name, cause));
-        job_lose_share(controller, job, share, true, cause);
+        job_lose_share(controller, job, node_index, true, cause);
     }
     return true;
 }

@@ -8,7 +8,7 @@
 
 /* Time limits travel as times of day, so a node's clock must be near the controller's. An expired token is kept for a
  * while, so that its holder can be told so. */
-enum { MOST_SKEW_S = 10, EXPIRED_KEPT_S = 7 * 86400, LONGEST_NAME = 64, MOST_USERS_NAMED = 5 };
+enum { MAX_SKEW_S = 10, EXPIRED_KEPT_S = 7 * 86400, LONGEST_NAME = 64, MAX_USERS_NAMED = 5 };
 
 static void drop_tokens(Network *network, int64_t expired_before)
 {
@@ -83,7 +83,7 @@ static bool check_clock_and_owner(const struct call *call, struct arena *arena)
     const struct controller_io *io = call->controller->io;
     const Join *join = call->message->join;
     double skew_s = ((double)join->time_ms - (double)io->now_ms(io->context)) / 1000;
-    if (skew_s > MOST_SKEW_S || -skew_s > MOST_SKEW_S)
+    if (skew_s > MAX_SKEW_S || -skew_s > MAX_SKEW_S)
         return trunk_refuse(call->peer, call->err,
                             arena_printf(arena, "this machine's clock is %.0f seconds %s the controller's",
                                          MAX(skew_s, -skew_s), skew_s > 0 ? "ahead of" : "behind"),
@@ -110,16 +110,16 @@ static bool check_users(const struct call *call, struct arena *arena, struct buf
         bool known = directory_find_user(call->controller->directory, user->name, &uid);
         const char *holder = directory_user(call->controller->directory, user->uid);
         bool taken = !known && !parse_u32(holder, &(uint32_t){0});
-        if (uid != user->uid && clash_count++ < MOST_USERS_NAMED)
+        if (uid != user->uid && clash_count++ < MAX_USERS_NAMED)
             buf_printf(&clashes, "; %s is %u here and %u there", user->name, user->uid, uid);
-        else if (taken && clash_count++ < MOST_USERS_NAMED)
+        else if (taken && clash_count++ < MAX_USERS_NAMED)
             buf_printf(&clashes, "; %u is %s here and %s there", user->uid, user->name, holder);
-        else if (!known && !taken && unknown_count++ < MOST_USERS_NAMED)
+        else if (!known && !taken && unknown_count++ < MAX_USERS_NAMED)
             buf_printf(&unknown, ", %s", user->name);
     }
     if (unknown_count)
         buf_printf(notes, "warning: the controller does not know %zu of this machine's users (%s%s)\n", unknown_count,
-                   unknown.data + 2, unknown_count > MOST_USERS_NAMED ? "..." : "");
+                   unknown.data + 2, unknown_count > MAX_USERS_NAMED ? "..." : "");
     return !clash_count ||
            trunk_refuse(call->peer, call->err,
                         arena_printf(arena, "user ids differ from the controller's: %s", clashes.data + 2),

@@ -4,7 +4,7 @@
 #include "lib/base/log.h"
 #include "lib/net/tcp.h"
 
-enum { MOST_ADDRESSES = 32, LONGEST_PING_S = 10 };
+enum { MAX_ADDRESSES = 32, LONGEST_PING_S = 10 };
 /* A tunnel outwaits the controller, so that a job ends as NODE_FAIL and not by its srun's failure. */
 enum { GRACE_PINGS = 8 };
 
@@ -98,7 +98,7 @@ static bool note_addresses(Network *network, const struct words *fresh)
         record_set_text(&network->addresses[i], "");
     }
     network->n_addresses = 0;
-    for (size_t i = 0; i < MIN(all.count, MOST_ADDRESSES); i++)
+    for (size_t i = 0; i < MIN(all.count, MAX_ADDRESSES); i++)
         RECORD_APPEND(network, addresses, xstrdup(all.items[i]));
     return all.count != before;
 }
@@ -110,7 +110,7 @@ static void add_digest(void *sum, void *text)
         ((struct key32 *)sum)->bytes[i] += digest.bytes[i];
 }
 
-/* The files may lie in another folder on each machine, so only what they hold counts. */
+/* The files may lie in another directory on each machine, so only what they hold counts. */
 static struct key32 digest_config(const struct cluster *cluster)
 {
     struct key32 sum = {0};
@@ -287,7 +287,7 @@ bool handle_hello(const struct call *call)
         if (node->agent && (node->agent->via == trunk || (!node->agent->via && !*trunk->end.host)))
             node_note_contact(controller, node);
     }
-    for (size_t i = 0; !*trunk->name && controller->network->port && i < MIN(hello->n_hosts, MOST_ADDRESSES); i++)
+    for (size_t i = 0; !*trunk->name && controller->network->port && i < MIN(hello->n_hosts, MAX_ADDRESSES); i++)
         VEC_PUSH(&addresses, tcp_address(&arena, hello->hosts[i], controller->network->port));
     if (addresses.count && note_addresses(controller->network, &addresses)) {
         network_store(controller);

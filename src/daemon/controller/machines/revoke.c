@@ -4,7 +4,7 @@
 #include "lib/base/hostlist.h"
 #include "lib/base/log.h"
 
-enum { MOST_KEYS_KEPT = 256 };
+enum { MAX_KEYS_KEPT = 256 };
 
 static void note_key(Network *network, ProtobufCBinaryData key)
 {
@@ -12,7 +12,7 @@ static void note_key(Network *network, ProtobufCBinaryData key)
     buf_add(&keys, key.data, key.len);
     if (network->revoked_keys.len)
         buf_add(&keys, network->revoked_keys.data,
-                MIN(network->revoked_keys.len, (size_t)(MOST_KEYS_KEPT - 1) * KEY_SIZE));
+                MIN(network->revoked_keys.len, (size_t)(MAX_KEYS_KEPT - 1) * KEY_SIZE));
     record_set_bytes(&network->revoked_keys, (ProtobufCBinaryData){keys.size, (uint8_t *)keys.data});
 }
 
@@ -57,7 +57,7 @@ void revocations_recover(struct controller *controller, const struct trunk *witn
     bool any = false;
     if (!recovery_is_open(controller))
         return;
-    for (size_t at = 0; at + KEY_SIZE <= MIN(keys.len, (size_t)MOST_KEYS_KEPT * KEY_SIZE); at += KEY_SIZE) {
+    for (size_t at = 0; at + KEY_SIZE <= MIN(keys.len, (size_t)MAX_KEYS_KEPT * KEY_SIZE); at += KEY_SIZE) {
         struct key32 key;
         memcpy(key.bytes, keys.data + at, KEY_SIZE);
         const Machine *machine = machine_with_key(controller, &key);

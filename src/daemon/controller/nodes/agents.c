@@ -4,15 +4,15 @@
 #include "lib/base/hostlist.h"
 #include "lib/base/log.h"
 
-enum { MOST_LAUNCHES_LOST = 3 };
+enum { MAX_LAUNCHES_LOST = 3 };
 
 struct job *node_find_run(struct controller *controller, const struct node_state *node, const Attempt *attempt,
-                          size_t *share)
+                          size_t *node_index)
 {
     struct job *job = job_find(controller, attempt->job_id);
     int index = job && job->run && job->record->attempt == attempt->number ? job_share_on(job, node->status->name) : -1;
-    *share = (size_t)index;
-    return index >= 0 && !job->record->shares[index]->ended ? job : NULL;
+    *node_index = (size_t)index;
+    return index >= 0 && !job->record->node_allocs[index]->ended ? job : NULL;
 }
 
 /* The node's next job should not wait while this one's files are removed. */
@@ -33,9 +33,9 @@ void node_kill_stale(struct controller *controller, struct node_state *node, con
     VEC_PUSH(&node->stale, (Attempt){.job_id = attempt->job_id, .number = attempt->number});
 }
 
-void share_kill(struct controller *controller, const struct job *job, size_t share)
+void share_kill(struct controller *controller, const struct job *job, size_t node_index)
 {
-    struct node_state *node = node_find(controller, job->record->shares[share]->node);
+    struct node_state *node = node_find(controller, job->record->node_allocs[node_index]->node);
     Attempt attempt = attempt_of(job->record->id, job->record->attempt);
     if (!node || !node->agent)
         return;
@@ -69,27 +69,27 @@ static bool lists(const Register *enrol, uint32_t job_id, uint32_t attempt)
     return false;
 }
 
-void share_launch_again(struct controller *controller, struct job *job, size_t share)
+void share_launch_again(struct controller *controller, struct job *job, size_t node_index)
 {
     Report nothing = REPORT__INIT;
     if (job->record->preparing)
         return;
     if (job->record->completing) {
         /* Its script has not run, so even --no-requeue allows another try. */
-        if (share == 0 && job->record->launch_failed && job->record->state == JOB_STATE__NODE_FAIL &&
+        if (node_index == 0 && job->record->launch_failed && job->record->state == JOB_STATE__NODE_FAIL &&
             job->spec->record->kind == JOB_KIND__BATCH && !controller->closer)
             job->record->requeue_next = true;
-        job_end_share(controller, job, share, &nothing);
+        job_end_share(controller, job, node_index, &nothing);
         return;
     }
     /* Nothing is run from a record that is only a guess, unless a person has let it go since. */
     if (job->record->adopted || (job->spec->record->rebuilt && job->record->start_time < controller->started_at)) {
-        job_lose_share(controller, job, share, true,
+        job_lose_share(controller, job, node_index, true,
                        "its node has lost it, and its record is not whole enough to launch");
         return;
     }
-    share_send(controller, job, share, true);
-    steps_send(controller, job, share);
+    share_send(controller, job, node_index, true);
+    steps_send(controller, job, node_index);
 }
 
 static void reconcile(struct controller *controller, struct node_state *node, const Register *enrol, bool rebooted)
@@ -97,24 +97,24 @@ static void reconcile(struct controller *controller, struct node_state *node, co
     /* From the last, since a job that ends is replaced by the last. */
     for (size_t i = node->jobs.count; i--;) {
         struct job *job = node->jobs.items[i];
-        size_t share = (size_t)job_share_on(job, enrol->node);
-        job->run->serials[share] = 0;
+        size_t node_index = (size_t)job_share_on(job, enrol->node);
+        job->run->serials[node_index] = 0;
         if (lists(enrol, job->record->id, job->record->attempt)) {
-            share_send(controller, job, share, false);
-            steps_send(controller, job, share);
+            share_send(controller, job, node_index, false);
+            steps_send(controller, job, node_index);
         } else if (recovery_awaits(controller, node)) {
-            recovery_lose_job(controller, job, share);
+            recovery_lose_job(controller, job, node_index);
         } else if (rebooted) {
             SCOPED(arena, arena);
-            job_lose_share(controller, job, share, true,
+            job_lose_share(controller, job, node_index, true,
                            arena_printf(&arena, "its node %s was restarted", enrol->node));
         } else {
-            share_launch_again(controller, job, share);
+            share_launch_again(controller, job, node_index);
         }
     }
 }
 
-/* An agent with another state folder knows no more of the node's jobs than one that has been rebooted. */
+/* An agent with another state directory knows no more of the node's jobs than one that has been rebooted. */
 static void take_up(struct controller *controller, struct node_state *node, const Register *enrol, bool has_moved)
 {
     NodeStatus *status = node->status;
@@ -137,9 +137,9 @@ static void review_other_runs(struct controller *controller, struct node_state *
         if (!lists(enrol, attempt.job_id, attempt.number))
             stuck_forget(controller, node, &attempt);
     }
-    for (size_t i = 0, share; i < enrol->n_attempts; i++) {
+    for (size_t i = 0, node_alloc; i < enrol->n_attempts; i++) {
         const Attempt *attempt = enrol->attempts[i];
-        if (node_find_run(controller, node, attempt, &share) || stuck_is_known(node, attempt))
+        if (node_find_run(controller, node, attempt, &node_alloc) || stuck_is_known(node, attempt))
             continue;
         if (recovery_claim_run(controller, node, attempt))
             continue;
@@ -193,21 +193,21 @@ bool handle_enrol(const struct call *call)
     return true;
 }
 
-static void take_lost_launch(struct controller *controller, struct job *job, size_t share, const Report *report)
+static void take_lost_launch(struct controller *controller, struct job *job, size_t node_index, const Report *report)
 {
     if (*report->node_fault)
-        node_fail_launch(controller, job, share, report->node_fault, report->lacks_user);
-    else if (++job->run->launches_lost > MOST_LAUNCHES_LOST)
-        node_fail_launch(controller, job, share, "no supervisor will start; see the agent's log", false);
+        node_fail_launch(controller, job, node_index, report->node_fault, report->lacks_user);
+    else if (++job->run->launches_lost > MAX_LAUNCHES_LOST)
+        node_fail_launch(controller, job, node_index, "no supervisor will start; see the agent's log", false);
     else
-        share_launch_again(controller, job, share);
+        share_launch_again(controller, job, node_index);
 }
 
 /* The job is held, or it could drain one node after another. */
-static void take_hook_failures(struct controller *controller, struct job *job, size_t share, const Report *report)
+static void take_hook_failures(struct controller *controller, struct job *job, size_t node_index, const Report *report)
 {
     const char *failure = text_or(report->prolog_failure, report->epilog_failure);
-    struct node_state *node = node_find(controller, job->record->shares[share]->node);
+    struct node_state *node = node_find(controller, job->record->node_allocs[node_index]->node);
     if (!*failure)
         return;
     log_line("job %u on %s: %s", job->record->id, node->status->name, failure);
@@ -222,39 +222,39 @@ static void take_hook_failures(struct controller *controller, struct job *job, s
         job_hold_for_site(job->record);
 }
 
-void share_take_report(struct controller *controller, struct job *job, size_t share, const Report *report)
+void share_take_report(struct controller *controller, struct job *job, size_t node_index, const Report *report)
 {
     switch (report->kind) {
     case REPORT__KIND__READY:
     case REPORT__KIND__PREPARED:
-        job->run->ready[share] = !report->preparing;
-        if (share == 0 && report->head_port) /* which need not be stored, since an agent repeats its reports */
+        job->run->ready[node_index] = !report->preparing;
+        if (node_index == 0 && report->head_port) /* which need not be stored, since an agent repeats its reports */
             job->record->head_port = report->head_port;
         job_start_script_if_ready(controller, job);
         peers_note_news(controller, job->record->id);
         peers_note_news(controller, 0);
         break;
     case REPORT__KIND__STEP_ENDED:
-        step_report_end(controller, job, share, report);
+        step_report_end(controller, job, node_index, report);
         break;
     case REPORT__KIND__STOPPING:
-        job_take_usage(job, share, report);
-        job_take_outcome(controller, job, share, report);
+        job_take_usage(job, node_index, report);
+        job_take_outcome(controller, job, node_index, report);
         break;
     case REPORT__KIND__NEVER_STARTED:
-        if (!report->launch_case || report->serial >= job->run->serials[share]) /* else it has been answered */
-            take_lost_launch(controller, job, share, report);
+        if (!report->launch_case || report->serial >= job->run->serials[node_index]) /* else it has been answered */
+            take_lost_launch(controller, job, node_index, report);
         break;
     case REPORT__KIND__JOB_ENDED:
-        take_hook_failures(controller, job, share, report);
-        job_take_usage(job, share, report);
+        take_hook_failures(controller, job, node_index, report);
+        job_take_usage(job, node_index, report);
         job->record->gpu_fault |= report->gpu_fault && job_is_active(job->record);
         if (*report->node_fault)
-            node_fail_launch(controller, job, share, report->node_fault, report->lacks_user);
+            node_fail_launch(controller, job, node_index, report->node_fault, report->lacks_user);
         else if (report->state == JOB_STATE__NODE_FAIL)
-            job_lose_share(controller, job, share, true, report->failure);
+            job_lose_share(controller, job, node_index, true, report->failure);
         else
-            job_end_share(controller, job, share, report);
+            job_end_share(controller, job, node_index, report);
         break;
     default:
         break;
@@ -268,10 +268,10 @@ bool handle_report(const struct call *call)
     const Report *report = call->message->report;
     if (!report->attempt)
         return FAIL(call->err, "a report names no job");
-    size_t share;
-    struct job *job = node_find_run(controller, node, report->attempt, &share);
+    size_t node_index;
+    struct job *job = node_find_run(controller, node, report->attempt, &node_index);
     if (job)
-        share_take_report(controller, job, share, report);
+        share_take_report(controller, job, node_index, report);
     else
         recovery_take_report(controller, node, report);
     if (report->kind == REPORT__KIND__JOB_ENDED)

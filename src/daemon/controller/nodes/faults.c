@@ -37,19 +37,20 @@ static bool has_drained_a_node(const struct controller *controller, uid_t uid)
 }
 
 /* Whether it is certain that nothing of the job has run, so that even --no-requeue allows another try. */
-static bool has_not_begun(const struct job *job, size_t share)
+static bool has_not_begun(const struct job *job, size_t node_index)
 {
     if (job->spec->record->kind == JOB_KIND__BATCH)
-        return share == 0;
+        return node_index == 0;
     return job->client && !job->run->is_handed_over;
 }
 
-void node_fail_launch(struct controller *controller, struct job *job, size_t share, const char *cause, bool lacks_user)
+void node_fail_launch(struct controller *controller, struct job *job, size_t node_index, const char *cause,
+                      bool lacks_user)
 {
     SCOPED(arena, arena);
     Job *record = job->record;
     const JobSpec *spec = job->spec->record;
-    struct node_state *node = node_find(controller, record->shares[share]->node);
+    struct node_state *node = node_find(controller, record->node_allocs[node_index]->node);
     cause = arena_printf(&arena, "%.*s", LONGEST_CAUSE, cause);
     log_line("%s could not start job %u: %s", node->status->name, record->id, cause);
     /* One user whom the nodes do not know must not drain them all. */
@@ -66,11 +67,11 @@ void node_fail_launch(struct controller *controller, struct job *job, size_t sha
         job_stop(controller, job, JOB_STATE__NODE_FAIL, REASON__JobLaunchFailure);
     }
     /* Another of its nodes may have failed first. */
-    if (record->state == JOB_STATE__NODE_FAIL && has_not_begun(job, share))
+    if (record->state == JOB_STATE__NODE_FAIL && has_not_begun(job, node_index))
         record->requeue_next = true;
     if (controller->closer)
         record->requeue_next = false;
-    job_lose_share(controller, job, share, true, cause);
+    job_lose_share(controller, job, node_index, true, cause);
 }
 
 static void send_trial(struct controller *controller, const struct node_state *node, const struct node *declared)

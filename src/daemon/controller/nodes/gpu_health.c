@@ -160,14 +160,15 @@ static void stop_if_failed(struct controller *controller, const struct node_stat
 {
     SCOPED(arena, arena);
     size_t index = (size_t)job_share_on(job, node->status->name);
-    const Share *share = job->record->shares[index];
-    for (size_t i = 0; i < share->n_gpus && job_is_active(job->record); i++) {
-        const char *failure = find_failure(node, share->gpus[i], &arena);
+    const NodeAlloc *node_alloc = job->record->node_allocs[index];
+    for (size_t i = 0; i < node_alloc->n_gpus && job_is_active(job->record); i++) {
+        const char *failure = find_failure(node, node_alloc->gpus[i], &arena);
         if (!failure)
             continue;
         job->record->gpu_fault = true;
-        job_lose_share(controller, job, index, false,
-                       arena_printf(&arena, "on %s, GPU %u failed: %s", share->node, share->gpus[i]->index, failure));
+        job_lose_share(
+            controller, job, index, false,
+            arena_printf(&arena, "on %s, GPU %u failed: %s", node_alloc->node, node_alloc->gpus[i]->index, failure));
     }
 }
 

@@ -43,7 +43,7 @@ static Hardware *merge(const Hardware *old, const Hardware *fresh, bool same_boo
     Hardware *merged = record_clone(fresh);
     size_t count = merged->n_gpus;
     bool remembers = old && streq(old->detect, fresh->detect) && (same_boot || fresh->partial);
-    for (size_t i = 0; remembers && i < old->n_gpus && merged->n_gpus < NODE_MOST_GPUS; i++) {
+    for (size_t i = 0; remembers && i < old->n_gpus && merged->n_gpus < NODE_MAX_GPUS; i++) {
         if (hardware_find_gpu(fresh, old->gpus[i]->uuid) >= 0 || is_replaced(old->gpus[i], fresh, count))
             continue;
         FoundGpu *kept = record_clone(old->gpus[i]);
@@ -82,17 +82,17 @@ static void renumber_held_gpus(struct controller *controller, const struct node_
     const struct node *node =
         &controller->cluster->nodes.items[cluster_find_node(controller->cluster, state->status->name)];
     VEC_EACH (job, &state->jobs) {
-        const Share *share = (*job)->record->shares[job_share_on(*job, node->name)];
-        for (size_t i = 0; i < share->n_gpus && !*share->sharing; i++)
-            EACH_BIT (index, node_gpu_bit(node, share->gpus[i]))
-                share->gpus[i]->index = (uint32_t)index;
+        const NodeAlloc *node_alloc = (*job)->record->node_allocs[job_share_on(*job, node->name)];
+        for (size_t i = 0; i < node_alloc->n_gpus && !*node_alloc->sharing; i++)
+            EACH_BIT (index, node_gpu_bit(node, node_alloc->gpus[i]))
+                node_alloc->gpus[i]->index = (uint32_t)index;
         job_touch(controller, *job);
     }
 }
 
 void node_take_hardware(struct controller *controller, struct node_state *node, const Hardware *fresh)
 {
-    if (fresh->n_gpus > NODE_MOST_GPUS || !fresh->detected)
+    if (fresh->n_gpus > NODE_MAX_GPUS || !fresh->detected)
         return;
     Hardware *merged = merge(node->status->hardware, fresh, !node->rebooted);
     node->rebooted &= fresh->partial;

@@ -28,7 +28,7 @@ static void add_gpus(struct buf *out, const struct cluster *cluster, const struc
 
 static void add_slices_used(struct buf *out, const struct node *node, const struct pool *free)
 {
-    uint32_t used[NODE_MOST_GPUS], all[NODE_MOST_GPUS];
+    uint32_t used[NODE_MAX_GPUS], all[NODE_MAX_GPUS];
     for (uint32_t i = 0; i < node->gpu_count; i++) {
         all[i] = node->gpus[i].slices;
         used[i] = all[i] - free->slices[i];

@@ -4,10 +4,10 @@
 
 static const Gpu *find_in_job(const struct node *node, const struct job *job, uint32_t index)
 {
-    const Share *share = job->record->shares[job_share_on(job, node->name)];
-    for (size_t i = 0; i < share->n_gpus; i++)
-        if (node_gpu_bit(node, share->gpus[i]) == BIT(index))
-            return share->gpus[i];
+    const NodeAlloc *node_alloc = job->record->node_allocs[job_share_on(job, node->name)];
+    for (size_t i = 0; i < node_alloc->n_gpus; i++)
+        if (node_gpu_bit(node, node_alloc->gpus[i]) == BIT(index))
+            return node_alloc->gpus[i];
     return NULL;
 }
 
@@ -16,9 +16,9 @@ uint64_t node_gpus_held(const struct controller *controller, size_t index)
     const struct node *node = &controller->cluster->nodes.items[index];
     uint64_t held = 0;
     VEC_EACH (job, &controller->nodes[index]->jobs) {
-        const Share *share = (*job)->record->shares[job_share_on(*job, node->name)];
-        for (size_t i = 0; i < share->n_gpus; i++)
-            held |= node_gpu_bit(node, share->gpus[i]);
+        const NodeAlloc *node_alloc = (*job)->record->node_allocs[job_share_on(*job, node->name)];
+        for (size_t i = 0; i < node_alloc->n_gpus; i++)
+            held |= node_gpu_bit(node, node_alloc->gpus[i]);
     }
     return held;
 }

@@ -4,7 +4,7 @@
 #include "lib/wire/job_list.h"
 
 /* A long list goes in pages, so that it holds nothing else up and needs no memory to speak of. */
-enum { PAGE = 256, MOST_LOOKED_AT = 2048 };
+enum { PAGE = 256, MAX_LOOKED_AT = 2048 };
 
 static int by_id(const void *a, const void *b)
 {
@@ -26,7 +26,7 @@ static bool in_state(const JobFilter *filter, const Job *record)
 static void show_plan(const struct controller *controller, const struct job *job, Job *shown, struct words *nodes)
 {
     int64_t start;
-    const struct holding *booking = sched_booking(&job->sched, &start);
+    const struct alloc *booking = sched_booking(&job->sched, &start);
     const Reservation *reservation = reservation_find(controller, job->spec->record->reservation);
     if (reservation && shown->reason == REASON__AwaitsReservation && reservation->start_time > now_s(controller))
         shown->expected_start = reservation->start_time;
@@ -53,13 +53,13 @@ static void detail_done(struct detail *detail)
 /* After Slurm's "UnavailableNodes:". */
 static const char *name_gpus_out(const struct controller *controller, const struct shape *shape, struct detail *detail)
 {
-    enum { MOST_NAMED = 8 };
+    enum { MAX_NAMED = 8 };
     const struct partition *partition = shape->demand.partition;
     if (detail->shape == shape)
         return buf_text(&detail->text);
     detail->shape = shape;
     buf_resize(&detail->text, 0);
-    for (size_t i = 0, named = 0; i < partition->node_count && named < MOST_NAMED; i++) {
+    for (size_t i = 0, named = 0; i < partition->node_count && named < MAX_NAMED; i++) {
         const struct node_state *node = controller->nodes[partition->nodes[i]];
         SCOPED(numbers, gpus);
         EACH_BIT (gpu, node->gpus_out)
@@ -87,7 +87,7 @@ static void add_job(const struct controller *controller, struct job_list *list, 
         shown.reason = REASON__Prolog;
     }
     if (shape && shown.reason == REASON__OverLimit)
-        shown.reason_name = (char *)shape->cap->reason;
+        shown.reason_name = (char *)shape->limit->reason;
     if (shape && shown.reason == REASON__ReqNodeNotAvail && shape->lacks_gpus && !detail->hides_nodes)
         shown.reason_detail = (char *)name_gpus_out(controller, shape, detail);
     if (shape && shown.reason == REASON__ReqNodeNotAvail && shape->kept_out_by)
@@ -115,10 +115,10 @@ static uint32_t choose_page(const struct call *call, const JobFilter *filter, st
          private = peer_is_kept_from(call->controller, call->peer, "jobs"), paged = request->paged && !filter->n_jobs;
     size_t kept = 0, looked = 0;
     if (!filter->n_jobs)
-        jobs_from(call->controller, request->from ? request->from->job_id : 0, paged ? MOST_LOOKED_AT + 1 : SIZE_MAX,
+        jobs_from(call->controller, request->from ? request->from->job_id : 0, paged ? MAX_LOOKED_AT + 1 : SIZE_MAX,
                   jobs);
     for (const struct job *last = NULL;
-         looked < jobs->count && !(paged && (kept == PAGE || looked == MOST_LOOKED_AT));) {
+         looked < jobs->count && !(paged && (kept == PAGE || looked == MAX_LOOKED_AT));) {
         struct job *job = jobs->items[looked++];
         if (job != last && is_listed(call, filter, job, private, skip_hidden))
             jobs->items[kept++] = job;
@@ -180,7 +180,7 @@ static void add_priorities(const struct controller *controller, const struct job
                            PriorityList *list)
 {
     VEC_EACH (shape, &job->spec->shapes)
-        if ((*shape)->merits.standing &&
+        if ((*shape)->priority_factors.assoc_policy &&
             (!*filter->partitions || list_has(filter->partitions, (*shape)->demand.partition->name))) {
             if (!(list->n_jobs & (list->n_jobs - 1)))
                 list->jobs = xrealloc(list->jobs, MAX(1, 2 * list->n_jobs) * sizeof(JobPriority *));

@@ -199,8 +199,8 @@ static void explain_pending(const struct call *call, const struct job *job, Expl
     explain_rank(call, job, explanation);
     if (job->sched.ticket_count) {
         Reason reason = sched_why(&job->sched);
-        record_set_text(&explanation->reason,
-                        reason == REASON__OverLimit ? sched_why_shape(&job->sched)->cap->reason : reason_name(reason));
+        record_set_text(&explanation->reason, reason == REASON__OverLimit ? sched_why_shape(&job->sched)->limit->reason
+                                                                          : reason_name(reason));
         if (!brief)
             explain_start(&inquiry, explanation);
     }

@@ -4,7 +4,7 @@
 #include "daemon/controller/internal.h"
 #include "lib/explain/explain.h"
 
-enum { MOST_COMPARED = 3 };
+enum { MAX_COMPARED = 3 };
 
 static void explain_reservation(const struct controller *controller, const struct job *job, Explanation *explanation)
 {
@@ -136,7 +136,7 @@ void explain_rank(const struct call *call, const struct job *job, Explanation *e
         return;
     JobPriority *own = job_weigh(call->controller, job, shape);
     size_t before = explanation->n_details;
-    for (size_t i = 0; i < ahead->n_held_by && explanation->n_details < before + MOST_COMPARED; i++) {
+    for (size_t i = 0; i < ahead->n_held_by && explanation->n_details < before + MAX_COMPARED; i++) {
         const struct job *other = job_find(call->controller, ahead->held_by[i]);
         if (other && other->spec->shapes.count && peer_may_see(call->controller, call->peer, other))
             compare(call, other, shape, own, explanation);

@@ -111,9 +111,9 @@ static bool set_nodes(struct draft *draft, const struct entry *entry)
         if (cluster_find_node(draft->controller->cluster, *name) < 0)
             return REFUSE(draft->err, "Invalid node name specified", "there is no node %s", *name);
     text_join(&gone, named.items, named.count, ",");
-    for (size_t i = 0; entry->sign && i < draft->next->n_shares; i++)
-        if (!list_has(buf_text(&gone), draft->next->shares[i]->node))
-            VEC_PUSH(&draft->nodes, arena_strdup(&draft->arena, draft->next->shares[i]->node));
+    for (size_t i = 0; entry->sign && i < draft->next->n_node_allocs; i++)
+        if (!list_has(buf_text(&gone), draft->next->node_allocs[i]->node))
+            VEC_PUSH(&draft->nodes, arena_strdup(&draft->arena, draft->next->node_allocs[i]->node));
     for (size_t i = 0; entry->sign != '-' && i < named.count; i++)
         VEC_PUSH(&draft->nodes, named.items[i]);
     return true;
@@ -126,7 +126,7 @@ static bool set_tres(struct draft *draft, const struct entry *entry)
     if (!tres_parse(entry->value, TRES_COUNTS, &list, draft->err))
         return false;
     VEC_EACH (tres, &list) {
-        uint32_t count = (uint32_t)MIN(MAX(tres->count, 0), MOST_TASKS);
+        uint32_t count = (uint32_t)MIN(MAX(tres->count, 0), MAX_TASKS);
         const char *license = text_after(tres->name, "license/"), *type = text_after(tres->name, "gres/gpu");
         if (!count ||
             !(license || (type && (!*type || *type == ':') && !draft->gpus) || list_has("cpu,node", tres->name)))
@@ -175,7 +175,7 @@ static bool set_time(struct draft *draft, const struct entry *entry, bool of_sta
 static bool set_count(struct draft *draft, const struct entry *entry, uint32_t *count)
 {
     uint64_t value;
-    bool ok = parse_count(entry->value, &value) && value && value <= MOST_TASKS;
+    bool ok = parse_count(entry->value, &value) && value && value <= MAX_TASKS;
     *count = ok ? (uint32_t)value : 0;
     return ok || refuse_value(draft, entry, "write one number above 0");
 }
@@ -283,11 +283,11 @@ static bool check_name(struct draft *draft)
 static bool delete_reservation(const struct call *call, Reservation *reservation)
 {
     size_t count;
-    const struct holding *const *holdings = sched_holdings(call->controller->sched, &count);
+    const struct alloc *const *allocs = sched_allocs(call->controller->sched, &count);
     for (size_t i = 0; i < count; i++)
-        if (holdings[i]->reserve && streq(holdings[i]->reserve->name, reservation->name) &&
-            job_is_active(CONTAINER_OF(holdings[i]->job, struct job, sched)->record))
-            return REFUSE(call->err, "Requested reservation is in use", "job %u runs in it", holdings[i]->job_id);
+        if (allocs[i]->reserve && streq(allocs[i]->reserve->name, reservation->name) &&
+            job_is_active(CONTAINER_OF(allocs[i]->job, struct job, sched)->record))
+            return REFUSE(call->err, "Requested reservation is in use", "job %u runs in it", allocs[i]->job_id);
     reservation_remove(call->controller, reservation);
     reservations_changed(call->controller);
     peer_send_done(call->controller, call->peer, "");

@@ -7,13 +7,13 @@
 #define BUSY "Requested nodes are busy"
 
 /* Enough for one that recurs by the hour to meet one that recurs by the week. */
-enum { MOST_REPEATS = 400 };
+enum { MAX_REPEATS = 400 };
 
 static bool meet_in_time(Reservation a, Reservation b)
 {
     bool both_recur =
         reservation_repeat(&(Reservation){.flags = a.flags}) && reservation_repeat(&(Reservation){.flags = b.flags});
-    for (size_t repeats = 0; repeats < MOST_REPEATS * (both_recur ? 1 : MOST_REPEATS); repeats++) {
+    for (size_t repeats = 0; repeats < MAX_REPEATS * (both_recur ? 1 : MAX_REPEATS); repeats++) {
         if (a.start_time < b.end_time && b.start_time < a.end_time)
             return true;
         if (!reservation_repeat(a.end_time < b.end_time ? &a : &b))
@@ -29,14 +29,14 @@ static bool may_overlap(const Reservation *reservation)
 
 /* What keeps it from resources at its time. */
 struct rival {
-    const struct holding *holding;
+    const struct alloc *alloc;
     const char *reservation; /* NULL for a job */
     bool only_licenses;
 };
 
 struct rivals {
     struct rival *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 static void rivals_done(struct rivals *rivals)
@@ -49,17 +49,17 @@ static void list_rivals(const struct draft *draft, bool with_jobs, struct rivals
     const struct controller *controller = draft->controller;
     const Reservation *next = draft->next;
     size_t count;
-    const struct holding *const *holdings = sched_holdings(controller->sched, &count);
+    const struct alloc *const *allocs = sched_allocs(controller->sched, &count);
     for (size_t i = 0; i < controller->reservations->n_list; i++) {
         const Reservation *other = controller->reservations->list[i];
         if (other != draft->old && meet_in_time(*next, *other))
-            VEC_PUSH(rivals, (struct rival){&sched_find_reserve(controller->sched, other->name)->holding, other->name,
+            VEC_PUSH(rivals, (struct rival){&sched_find_reserve(controller->sched, other->name)->alloc, other->name,
                                             may_overlap(next) || may_overlap(other)});
     }
     for (size_t i = 0; with_jobs && i < count; i++)
-        if (holdings[i]->end > MAX(next->start_time, now_s(controller)) &&
-            !(holdings[i]->reserve && streq(holdings[i]->reserve->name, next->name)))
-            VEC_PUSH(rivals, (struct rival){holdings[i], NULL, may_overlap(next) && holdings[i]->reserve});
+        if (allocs[i]->end > MAX(next->start_time, now_s(controller)) &&
+            !(allocs[i]->reserve && streq(allocs[i]->reserve->name, next->name)))
+            VEC_PUSH(rivals, (struct rival){allocs[i], NULL, may_overlap(next) && allocs[i]->reserve});
 }
 
 static void list_candidates(const struct draft *draft, struct numbers *nodes)
@@ -110,16 +110,16 @@ static bool place_among(const struct draft *draft, const struct demand *demand, 
     }
     list_rivals(draft, with_jobs, &rivals);
     VEC_EACH (rival, &rivals)
-        for (size_t i = 0; !rival->only_licenses && i < rival->holding->placement.count; i++)
-            pool_remove(&pools[rival->holding->placement.items[i].node], &rival->holding->placement.items[i].pool);
+        for (size_t i = 0; !rival->only_licenses && i < rival->alloc->placement.count; i++)
+            pool_remove(&pools[rival->alloc->placement.items[i].node], &rival->alloc->placement.items[i].pool);
     return place(demand, pools, usable, placement);
 }
 
 static void add_whole_node(Reservation *reservation, const struct node *node)
 {
-    Share *share = record_new(&share__descriptor);
-    record_set_text(&share->node, node->name);
-    RECORD_APPEND(reservation, shares, share);
+    NodeAlloc *node_alloc = record_new(&node_alloc__descriptor);
+    record_set_text(&node_alloc->node, node->name);
+    RECORD_APPEND(reservation, node_allocs, node_alloc);
 }
 
 static bool choose_by_count(struct draft *draft, const struct numbers *nodes)
@@ -150,7 +150,7 @@ static bool choose_by_count(struct draft *draft, const struct numbers *nodes)
         part->tasks = 0;
         part->mem_mb = 0;
         if (draft->core_count || draft->cpu_count || draft->gpus)
-            RECORD_APPEND(draft->next, shares, share_from_part(cluster, part));
+            RECORD_APPEND(draft->next, node_allocs, share_from_part(cluster, part));
         else
             add_whole_node(draft->next, &cluster->nodes.items[part->node]);
     }
@@ -165,8 +165,8 @@ static bool choose(struct draft *draft)
     if (!by_count && !draft->names_nodes && (draft->old || *next->licenses || !*next->partition))
         return draft->old || *next->licenses ||
                FAIL(draft->err, "CoreCnt, Nodes, NodeCnt, TRES, Licenses or PartitionName must be specified");
-    while (next->n_shares)
-        record_free(next->shares[--next->n_shares]);
+    while (next->n_node_allocs)
+        record_free(next->node_allocs[--next->n_node_allocs]);
     list_candidates(draft, &nodes);
     if (by_count)
         return choose_by_count(draft, &nodes);
@@ -176,7 +176,7 @@ static bool choose(struct draft *draft)
 }
 
 /* The node on which the two share a CPU or a GPU, or -1. */
-static int find_clash(const struct holding *own, const struct holding *other)
+static int find_clash(const struct alloc *own, const struct alloc *other)
 {
     VEC_EACH (mine, &own->placement)
         VEC_EACH (theirs, &other->placement)
@@ -186,15 +186,15 @@ static int find_clash(const struct holding *own, const struct holding *other)
     return -1;
 }
 
-static bool check_licenses(const struct draft *draft, const struct holding *own, const struct rivals *rivals)
+static bool check_licenses(const struct draft *draft, const struct alloc *own, const struct rivals *rivals)
 {
     const struct cluster *cluster = draft->controller->cluster;
-    for (const struct license_want *want = own->licenses; want < own->licenses + MOST_LICENSE_KINDS && want->count;
+    for (const struct license_want *want = own->licenses; want < own->licenses + MAX_LICENSE_KINDS && want->count;
          want++) {
         uint64_t taken = 0;
         VEC_EACH (rival, rivals)
-            for (size_t i = 0; i < MOST_LICENSE_KINDS && (rival->reservation || !rival->holding->reserve); i++)
-                taken += rival->holding->licenses[i].index == want->index ? rival->holding->licenses[i].count : 0;
+            for (size_t i = 0; i < MAX_LICENSE_KINDS && (rival->reservation || !rival->alloc->reserve); i++)
+                taken += rival->alloc->licenses[i].index == want->index ? rival->alloc->licenses[i].count : 0;
         if (taken + want->count > cluster->licenses.items[want->index].count)
             return REFUSE(draft->err, "Licenses currently unavailable",
                           "jobs and reservations will have %" PRIu64 " of the %" PRIu64 " %s licences", taken,
@@ -213,7 +213,7 @@ bool draft_find_room(struct draft *draft)
 {
     const struct cluster *cluster = draft->controller->cluster;
     const Reservation *next = draft->next, *old = draft->old;
-    SCOPED(holding, own);
+    SCOPED(alloc, own);
     SCOPED(rivals, rivals);
     if (!names_real_licenses(draft) || !choose(draft))
         return false;
@@ -222,13 +222,13 @@ bool draft_find_room(struct draft *draft)
     reservation_hold(cluster, next, &own);
     list_rivals(draft, moves && !reservation_has_flag(next, "IGNORE_JOBS"), &rivals);
     VEC_EACH (rival, &rivals) {
-        int node = rival->only_licenses ? -1 : find_clash(&own, rival->holding);
+        int node = rival->only_licenses ? -1 : find_clash(&own, rival->alloc);
         if (node >= 0 && rival->reservation)
             return REFUSE(draft->err, OVERLAPS, "reservation %s has %s at that time; Flags=OVERLAP allows it",
                           rival->reservation, cluster->nodes.items[node].name);
         if (node >= 0)
             return REFUSE(draft->err, BUSY, "job %u may still be running on %s; start later, or add Flags=IGNORE_JOBS",
-                          rival->holding->job_id, cluster->nodes.items[node].name);
+                          rival->alloc->job_id, cluster->nodes.items[node].name);
     }
     return check_licenses(draft, &own, &rivals);
 }

@@ -43,16 +43,16 @@ static bool lets_account_in(const struct tree *tree, const char *list, const cha
 
 bool reservation_admits(const struct controller *controller, const Reservation *reservation, const JobSpec *spec)
 {
-    return lets_user_in(reservation->users, spec) && lets_in(reservation->qos, text_or(spec->qos, USUAL_QOS)) &&
+    return lets_user_in(reservation->users, spec) && lets_in(reservation->qos, text_or(spec->qos, DEFAULT_QOS)) &&
            lets_account_in(&controller->policy->tree, reservation->accounts, text_or(spec->account, ROOT)) &&
            (!*reservation->groups || user_is_in_groups(controller, spec->uid, spec->gid, reservation->groups));
 }
 
-void reservation_hold(const struct cluster *cluster, const Reservation *reservation, struct holding *holding)
+void reservation_hold(const struct cluster *cluster, const Reservation *reservation, struct alloc *alloc)
 {
-    *holding = (struct holding){.start = reservation->start_time, .end = reservation->end_time};
-    holding_take_shares(cluster, reservation->shares, reservation->n_shares, reservation->licenses, holding);
-    VEC_EACH (part, &holding->placement) {
+    *alloc = (struct alloc){.start = reservation->start_time, .end = reservation->end_time};
+    alloc_take_shares(cluster, reservation->node_allocs, reservation->n_node_allocs, reservation->licenses, alloc);
+    VEC_EACH (part, &alloc->placement) {
         struct pool whole;
         if (part->pool.cpu_count || part->pool.gpus)
             continue;
@@ -115,8 +115,8 @@ static void record_maintenance(struct controller *controller, const Reservation 
     outage.end_time = MIN(reservation->end_time, now_s(controller));
     outage.reason = reservation->name;
     outage.planned = true;
-    for (size_t i = 0; i < reservation->n_shares; i++) {
-        outage.node = reservation->shares[i]->node;
+    for (size_t i = 0; i < reservation->n_node_allocs; i++) {
+        outage.node = reservation->node_allocs[i]->node;
         if (reservation_has_flag(reservation, "MAINT") && outage.start_time < outage.end_time)
             batch_put_outage(&controller->batch, &outage);
     }
@@ -170,7 +170,7 @@ void reservations_enter(struct controller *controller)
         struct reserve reserve = {reservation->name, .maintenance = reservation_has_flag(reservation, "MAINT"),
                                   .flexible = reservation_has_flag(reservation, "FLEX") ||
                                               reservation_has_flag(reservation, "ANY_NODES")};
-        reservation_hold(controller->cluster, reservation, &reserve.holding);
+        reservation_hold(controller->cluster, reservation, &reserve.alloc);
         sched_add_reserve(controller->sched, &reserve);
     }
 }
@@ -205,12 +205,12 @@ void reservations_mark(const struct controller *controller, ClusterInfo *info)
         const struct reserve *reserve = sched_find_reserve(controller->sched, reservation->name);
         if (reservation->start_time > now_s(controller))
             continue;
-        VEC_EACH (part, &reserve->holding.placement) {
+        VEC_EACH (part, &reserve->alloc.placement) {
             info->nodes[part->node]->reservation = reservation->name;
             info->nodes[part->node]->maintenance |= reserve->maintenance;
         }
-        for (size_t j = 0; j < MOST_LICENSE_KINDS && reserve->holding.licenses[j].count; j++)
-            info->licenses[reserve->holding.licenses[j].index]->reserved += reserve->holding.licenses[j].count;
+        for (size_t j = 0; j < MAX_LICENSE_KINDS && reserve->alloc.licenses[j].count; j++)
+            info->licenses[reserve->alloc.licenses[j].index]->reserved += reserve->alloc.licenses[j].count;
     }
 }
 
@@ -237,11 +237,11 @@ static Reservation *describe(const struct controller *controller, const Reservat
     SCOPED(tres_list, all);
     SCOPED(tres_list, shown);
     SCOPED(buf, text);
-    const struct holding *holding = &sched_find_reserve(controller->sched, reservation->name)->holding;
+    const struct alloc *alloc = &sched_find_reserve(controller->sched, reservation->name)->alloc;
     Reservation *copy = arena_copy(arena, reservation, sizeof(*reservation));
-    VEC_EACH (part, &holding->placement)
+    VEC_EACH (part, &alloc->placement)
         copy->cores += part->pool.cpu_count / controller->cluster->nodes.items[part->node].cpus_per_core;
-    holding_list_tres(holding, controller->cluster, &all);
+    alloc_list_tres(alloc, controller->cluster, &all);
     VEC_EACH (each, &all)
         if (!list_has("node,billing", each->name))
             tres_add(&shown, each->name, each->count);

@@ -14,7 +14,7 @@ enum { MS_IN_MINUTE = 60000 };
 /* The run on each of the job's nodes, as the job's shares list them. */
 struct witnesses {
     struct newer_run **items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 static void witnesses_done(struct witnesses *witnesses)
@@ -25,14 +25,14 @@ static void witnesses_done(struct witnesses *witnesses)
 static bool gather(const struct controller *controller, const struct newer_run *first, struct witnesses *witnesses)
 {
     const Allocation *claim = first->state->allocation;
-    for (size_t i = 0; i < claim->job->n_shares; i++) {
-        const struct node_state *node = node_find(controller, claim->job->shares[i]->node);
+    for (size_t i = 0; i < claim->job->n_node_allocs; i++) {
+        const struct node_state *node = node_find(controller, claim->job->node_allocs[i]->node);
         struct newer_run *run = node && node->agent ? recovery_find_run(node, first->job_id, first->attempt) : NULL;
-        if (!run || !run->state || run->state->share != i || run->state->control->stop)
+        if (!run || !run->state || run->state->node_index != i || run->state->control->stop)
             return false;
         const Allocation *own = run->state->allocation;
-        if (own->spec->uid != claim->spec->uid || own->job->n_shares != claim->job->n_shares ||
-            !streq(own->job->shares[0]->node, claim->job->shares[0]->node))
+        if (own->spec->uid != claim->spec->uid || own->job->n_node_allocs != claim->job->n_node_allocs ||
+            !streq(own->job->node_allocs[0]->node, claim->job->node_allocs[0]->node))
             return false;
         VEC_PUSH(witnesses, run);
     }
@@ -41,16 +41,16 @@ static bool gather(const struct controller *controller, const struct newer_run *
 
 static bool fits_nodes(const struct cluster *cluster, const Job *record)
 {
-    SCOPED(holding, holding);
+    SCOPED(alloc, alloc);
     if (!cluster_find_partition(cluster, record->partition) || !*record->partition ||
-        holding_take_shares(cluster, record->shares, record->n_shares, "", &holding))
+        alloc_take_shares(cluster, record->node_allocs, record->n_node_allocs, "", &alloc))
         return false;
-    for (size_t i = 0; i < record->n_shares; i++) {
-        const Share *share = record->shares[i];
-        const struct node *node = &cluster->nodes.items[holding.placement.items[i].node];
-        if (share->ended || !share->n_cpus || share->n_cpus != holding.placement.items[i].pool.cpu_count ||
-            share->tasks > cluster->settings.max_tasks_per_node || share->n_gpus > node->gpu_count ||
-            share->n_counted > cluster->counted_kinds.count)
+    for (size_t i = 0; i < record->n_node_allocs; i++) {
+        const NodeAlloc *node_alloc = record->node_allocs[i];
+        const struct node *node = &cluster->nodes.items[alloc.placement.items[i].node];
+        if (node_alloc->ended || !node_alloc->n_cpus || node_alloc->n_cpus != alloc.placement.items[i].pool.cpu_count ||
+            node_alloc->tasks > cluster->settings.max_tasks_per_node || node_alloc->n_gpus > node->gpu_count ||
+            node_alloc->n_counted > cluster->counted_kinds.count)
             return false;
     }
     return true;
@@ -66,17 +66,18 @@ static bool are_below(const uint32_t *indexes, size_t count, size_t limit)
 
 static bool fits_job(const Step *step, const Job *record)
 {
-    for (size_t i = 0; i < step->n_shares; i++) {
-        const StepShare *part = step->shares[i];
-        if (part->share >= record->n_shares)
+    for (size_t i = 0; i < step->n_node_allocs; i++) {
+        const StepAlloc *part = step->node_allocs[i];
+        if (part->node_index >= record->n_node_allocs)
             return false;
-        const Share *share = record->shares[part->share];
-        if (!are_below(part->cpu_list, part->n_cpu_list, share->n_cpus) || part->cpus > share->n_cpus ||
-            !are_below(part->gpus, part->n_gpus, share->n_gpus) || (part->n_slices && part->n_slices != part->n_gpus) ||
-            (part->n_counted && part->n_counted != share->n_counted))
+        const NodeAlloc *node_alloc = record->node_allocs[part->node_index];
+        if (!are_below(part->cpu_list, part->n_cpu_list, node_alloc->n_cpus) || part->cpus > node_alloc->n_cpus ||
+            !are_below(part->gpus, part->n_gpus, node_alloc->n_gpus) ||
+            (part->n_slices && part->n_slices != part->n_gpus) ||
+            (part->n_counted && part->n_counted != node_alloc->n_counted))
             return false;
     }
-    return step->n_shares && step->job_id == record->id && step->attempt == record->attempt;
+    return step->n_node_allocs && step->job_id == record->id && step->attempt == record->attempt;
 }
 
 static bool has_step(Step *const *steps, size_t count, uint32_t id)
@@ -98,9 +99,9 @@ static void take_steps(struct controller *controller, struct job *job, const str
                 continue;
             Step *step = record_clone(state->steps[i]);
             step->end_time = 0;
-            for (size_t j = 0; j < step->n_shares; j++) {
-                const RunState *there = witnesses->items[step->shares[j]->share]->state;
-                step->shares[j]->ended = !has_step(there->steps, there->n_steps, step->id);
+            for (size_t j = 0; j < step->n_node_allocs; j++) {
+                const RunState *there = witnesses->items[step->node_allocs[j]->node_index]->state;
+                step->node_allocs[j]->ended = !has_step(there->steps, there->n_steps, step->id);
             }
             VEC_PUSH(&job->run->steps, step);
             batch_put_step(&controller->batch, step);
@@ -207,10 +208,10 @@ bool adoption_try(struct controller *controller, const struct newer_run *first)
     controller_notice(controller, "job %u of %s started after the backup was made, and goes on", record->id,
                       job->spec->record->user);
 
-    for (size_t share = 0; share < witnesses.count; share++) {
-        VEC_EACH (report, &witnesses.items[share]->reports)
-            share_take_report(controller, job, share, *report);
-        recovery_drop_run(node_find(controller, record->shares[share]->node), witnesses.items[share]);
+    for (size_t node_index = 0; node_index < witnesses.count; node_index++) {
+        VEC_EACH (report, &witnesses.items[node_index]->reports)
+            share_take_report(controller, job, node_index, *report);
+        recovery_drop_run(node_find(controller, record->node_allocs[node_index]->node), witnesses.items[node_index]);
     }
     return true;
 }

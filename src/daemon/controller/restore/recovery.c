@@ -3,7 +3,7 @@
 #include "lib/base/dates.h"
 #include "lib/base/log.h"
 
-enum { LONGEST_WAIT_FOR_NODES_S = 300, OPEN_FOR_S = 86400, MOST_REPORTS_KEPT = 65536 };
+enum { LONGEST_WAIT_FOR_NODES_S = 300, OPEN_FOR_S = 86400, MAX_REPORTS_KEPT = 65536 };
 
 bool recovery_awaits(const struct controller *controller, const struct node_state *node)
 {
@@ -12,7 +12,7 @@ bool recovery_awaits(const struct controller *controller, const struct node_stat
 
 bool recovery_awaits_job(const struct controller *controller, const struct job *job)
 {
-    const struct node_state *node = node_find(controller, job->record->shares[0]->node);
+    const struct node_state *node = node_find(controller, job->record->node_allocs[0]->node);
     return node && recovery_awaits(controller, node);
 }
 
@@ -102,18 +102,18 @@ bool recovery_claim_run(struct controller *controller, struct node_state *node, 
     return true;
 }
 
-void recovery_lose_job(struct controller *controller, struct job *job, size_t share)
+void recovery_lose_job(struct controller *controller, struct job *job, size_t node_index)
 {
     bool runs_again = false;
-    VEC_EACH (run, &node_find(controller, job->record->shares[share]->node)->newer)
+    VEC_EACH (run, &node_find(controller, job->record->node_allocs[node_index]->node)->newer)
         runs_again |= (*run)->job_id == job->record->id;
     if (job_is_active(job->record) && !runs_again)
         controller_notice(
             controller,
             "job %u of %s was running when the backup was made, and is not on %s now; how it ended is not "
             "known, and it is not run again",
-            job->record->id, job->spec->record->user, job->record->shares[share]->node);
-    job_lose_share(controller, job, share, true,
+            job->record->id, job->spec->record->user, job->record->node_allocs[node_index]->node);
+    job_lose_share(controller, job, node_index, true,
                    "the cluster was restored from a backup that was made while it ran, so how it ended is not known");
 }
 
@@ -149,7 +149,7 @@ void recovery_take_report(struct controller *controller, struct node_state *node
     if (report->kind == REPORT__KIND__JOB_ENDED || report->kind == REPORT__KIND__NEVER_STARTED) {
         recovery_drop_run(node, run);
         controller->chores.recovery = 0;
-    } else if (run->reports.count < MOST_REPORTS_KEPT && (run->state || report->kind != REPORT__KIND__STEP_ENDED)) {
+    } else if (run->reports.count < MAX_REPORTS_KEPT && (run->state || report->kind != REPORT__KIND__STEP_ENDED)) {
         VEC_PUSH(&run->reports, record_clone(report));
     }
 }
@@ -215,7 +215,7 @@ static void adopt_runs(struct controller *controller, struct node_state *node)
     /* From the last, since one that is adopted is taken out. */
     for (size_t i = node->newer.count; i--;) {
         const struct newer_run *run = node->newer.items[i];
-        if (run->state && run->state->share == 0)
+        if (run->state && run->state->node_index == 0)
             adoption_try(controller, run);
     }
 }

@@ -34,7 +34,7 @@ bool recovery_keeps_back(const struct controller *controller, const struct job *
 /* For a run that an enrolling node has and no job accounts for. False if it is not newer than the backup. */
 bool recovery_claim_run(struct controller *controller, struct node_state *node, const Attempt *attempt);
 /* For a job that the node should have, and has not. */
-void recovery_lose_job(struct controller *controller, struct job *job, size_t share);
+void recovery_lose_job(struct controller *controller, struct job *job, size_t node_index);
 /* For a report that is about no job's share. */
 void recovery_take_report(struct controller *controller, struct node_state *node, const Report *report);
 /* Has the node's newer runs killed after all, since a person has asked for that. */

@@ -60,7 +60,7 @@ struct buf *peer_outbox(struct controller *controller, struct peer *peer)
 {
     if (!peer->held.data) {
         buf_reserve(&peer->held, 1);
-        VEC_PUSH(&controller->holding, peer);
+        VEC_PUSH(&controller->alloc, peer);
     }
     return &peer->held;
 }
@@ -264,7 +264,7 @@ void controller_drop(struct controller *controller, struct peer *peer)
     if (peer->trunk)
         trunk_drop(controller, peer);
     if (peer->held.data)
-        VEC_DROP(&controller->holding, peer);
+        VEC_DROP(&controller->alloc, peer);
     if (peer->sealed.data)
         VEC_DROP(&controller->sealed_peers, peer);
     buf_done(&peer->held);

@@ -7,7 +7,7 @@ enum { NAME_KEPT_US = 60000000, MISS_KEPT_US = 1000000 };
 /* A source that is down can look like one that has no such user, so a name outlasts a no for a while. */
 enum { NAME_DOUBTED_US = 600000000 };
 /* Other machines choose the ids that are asked about. */
-enum { MOST_REMEMBERED = 200000 };
+enum { MAX_REMEMBERED = 200000 };
 
 struct entry {
     enum lookup outcome; /* never LOOKUP_UNSURE */
@@ -62,7 +62,7 @@ static struct entry *find_entry(struct map *entries, uint32_t id)
     struct entry *entry = map_get(entries, &id, sizeof(id));
     if (entry)
         return entry;
-    if (entries->count >= MOST_REMEMBERED)
+    if (entries->count >= MAX_REMEMBERED)
         map_clear(entries, entry_free);
     entry = xcalloc(1, sizeof(*entry));
     entry->outcome = LOOKUP_FAILED;
@@ -171,7 +171,7 @@ bool directory_is_member(struct directory *directory, uid_t uid, gid_t gid, cons
         directory->failures++;
         return false;
     }
-    if (!last && directory->memberships.count >= MOST_REMEMBERED)
+    if (!last && directory->memberships.count >= MAX_REMEMBERED)
         map_clear(&directory->memberships, free);
     if (!last)
         map_put_text(&directory->memberships, key.data, last = xcalloc(1, sizeof(*last)));

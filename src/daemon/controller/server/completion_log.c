@@ -2,7 +2,7 @@
 #include "daemon/controller/server/host.h"
 #include "lib/base/log.h"
 
-enum { WRITE_TIMEOUT_S = 10, MOST_WAITING_BYTES = 16 << 20 };
+enum { WRITE_TIMEOUT_S = 10, MAX_WAITING_BYTES = 16 << 20 };
 
 static void send_waiting(struct completion_log *log);
 
@@ -33,7 +33,7 @@ void completion_log_add(void *server, const char *path, struct buf *lines)
     struct completion_log *log = &((struct server *)server)->completion_log;
     buf_resize(&log->path, 0);
     buf_puts(&log->path, path);
-    if (log->waiting.size < MOST_WAITING_BYTES)
+    if (log->waiting.size < MAX_WAITING_BYTES)
         buf_add(&log->waiting, lines->data, lines->size);
     else
         log_refusal("%s takes nothing, so lines are left out of it; sacct has those jobs", path);

@@ -20,9 +20,9 @@ static bool give_up_root(struct arena *arena, const char *state, struct error *e
 {
     static const char *const files[] = {"berth.db",       "berth.db-wal",   "berth.db-shm",
                                         "controller.pid", "controller.log", "membership"};
-    struct stat folder;
+    struct stat dir;
     const struct passwd *user =
-        geteuid() == 0 && stat(state, &folder) == 0 && uid_is_service(folder.st_uid) ? getpwuid(folder.st_uid) : NULL;
+        geteuid() == 0 && stat(state, &dir) == 0 && uid_is_service(dir.st_uid) ? getpwuid(dir.st_uid) : NULL;
     if (!user)
         return true;
     uid_t uid = user->pw_uid;

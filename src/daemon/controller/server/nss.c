@@ -6,7 +6,7 @@
 
 #include "lib/base/files.h"
 
-enum { FIRST_BUFFER = 4096, LARGEST_BUFFER = 64 << 20, MOST_GROUPS = 65536 };
+enum { FIRST_BUFFER = 4096, LARGEST_BUFFER = 64 << 20, MAX_GROUPS = 65536 };
 
 /* Makes the buffer larger before the first try, and after one that it was too small for. */
 static bool is_worth_a_try(struct buf *scratch, int error)
@@ -83,11 +83,11 @@ static enum lookup find_gid(UNUSED void *context, const char *name, gid_t *gid)
 /* getgrouplist() cannot tell of a failure, so a "no" counts only if the user can still be looked up. */
 static enum lookup find_membership(void *context, const char *user, gid_t own, gid_t wanted)
 {
-    gid_t *groups = xcalloc(MOST_GROUPS, sizeof(gid_t));
-    int count = MOST_GROUPS;
+    gid_t *groups = xcalloc(MAX_GROUPS, sizeof(gid_t));
+    int count = MAX_GROUPS;
     bool is_member = false;
     getgrouplist(user, own, groups, &count);
-    for (int i = 0; i < MIN(count, MOST_GROUPS); i++)
+    for (int i = 0; i < MIN(count, MAX_GROUPS); i++)
         is_member |= groups[i] == wanted;
     free(groups);
     if (is_member)

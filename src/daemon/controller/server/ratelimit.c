@@ -56,7 +56,7 @@ bool ration_has_socket(const struct server *server, uid_t uid)
 
 struct ration_list {
     struct ration **items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 /* A user's ration outlives their connections, or connecting afresh would clear its debts. */
@@ -142,10 +142,10 @@ void ration_note_answer(struct connection *connection)
 static bool holds_too_much(struct ration *ration)
 {
     struct connection *member;
-    if (ration->bytes > MOST_HELD_BYTES)
+    if (ration->bytes > MAX_HELD_BYTES)
         TAILQ_FOREACH (member, &ration->members, among_members)
             weigh(member);
-    return ration->bytes > MOST_HELD_BYTES;
+    return ration->bytes > MAX_HELD_BYTES;
 }
 
 static void refuse(struct connection *connection, const char *cause)

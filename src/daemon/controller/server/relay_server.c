@@ -10,8 +10,8 @@
 #include "lib/statedir/paths.h"
 #include "lib/wire/socket.h"
 
-enum { SWEEP_MS = 1000, STRANGER_SWEEPS = 30, MISSED_PINGS = 4, MOST_STRANGERS = 16384, LARGEST_JOIN = 256 << 10 };
-enum { MOST_STREAMS = 1 << 17 };
+enum { SWEEP_MS = 1000, STRANGER_SWEEPS = 30, MISSED_PINGS = 4, MAX_STRANGERS = 16384, LARGEST_JOIN = 256 << 10 };
+enum { MAX_STREAMS = 1 << 17 };
 
 struct relay {
     struct connection *own;
@@ -89,7 +89,7 @@ static struct connection *find_stream(const struct relay *relay, uint32_t number
 static void open_stream(struct relay *relay, uint32_t number, const Caller *caller)
 {
     struct server *server = relay->own->server;
-    if (relay->streams.count >= MOST_STREAMS) {
+    if (relay->streams.count >= MAX_STREAMS) {
         log_refusal("refused a caller at %s: the machine has too many", relay->host);
         carry_close(relay->own->link, number);
         return;
@@ -180,7 +180,7 @@ static void take_relay(struct server *server, int fd)
     static const struct link_handlers handlers = {on_message, on_lost};
     SCOPED(arena, arena);
     struct gate *gate = &server->gate;
-    if (gate->strangers >= MOST_STRANGERS) {
+    if (gate->strangers >= MAX_STRANGERS) {
         log_refusal("refused %s: too many strangers are waiting", tcp_host(&arena, fd, true));
         close(fd);
         return;

@@ -13,7 +13,7 @@
 
 /* The wall clock can be set, and the loop's timers do not follow it. */
 enum { LONGEST_SLEEP_MS = 60000 };
-enum { MOST_VETTERS = 4, MOST_ERRANDS = 32, LEASE_CHECK_MS = 500 };
+enum { MAX_VETTERS = 4, MAX_ERRANDS = 32, LEASE_CHECK_MS = 500 };
 
 static void run_commit(uv_work_t *work)
 {
@@ -132,8 +132,8 @@ struct server *server_start(const struct server_options *options, struct error *
     server->io = (struct controller_io){server, .commit = io_commit, .origin = options->origin};
     connections_fill_io(&server->io);
     surroundings_fill_io(&server->io);
-    server->vetters = (struct helpers){&server->loop, options->state, MOST_VETTERS, true};
-    server->errands = (struct helpers){&server->loop, options->state, MOST_ERRANDS};
+    server->vetters = (struct helpers){&server->loop, options->state, MAX_VETTERS, true};
+    server->errands = (struct helpers){&server->loop, options->state, MAX_ERRANDS};
     server->completion_log.writer = (struct helpers){&server->loop, options->state, 1, true};
     uv_loop_init(&server->loop);
     rations_start(server);

@@ -3,8 +3,8 @@
  * Such a job may use more than its share. All of them on a node draw on one pool, which is the node's memory less what
  * the other jobs there asked for. With no such other job the pool has no limit.
  *
- * The supervisors keep the accounts between them, in the node's folder `memory`. Each job has a file there while it has
- * processes, named asked.CGROUP or pooled.CGROUP, which holds "PID START SHARE_MB USED_MB" of its supervisor and
+ * The supervisors keep the accounts between them, in the node's directory `memory`. Each job has a file there while it
+ * has processes, named asked.CGROUP or pooled.CGROUP, which holds "PID START SHARE_MB USED_MB" of its supervisor and
  * itself. Changes are made under a lock. A file whose supervisor has died counts for nothing.
  *
  * With a memory cgroup, the pooled jobs lie below one group, which has the limit. A job that asked lowers it before it
@@ -65,22 +65,22 @@ bool pool_has_job(const struct supervisor *supervisor)
     return node_has_pool(supervisor) && supervisor->job->mem_basis == MEMORY_BASIS__UNSET;
 }
 
-static const char *accounts_folder(struct arena *arena, const struct supervisor *supervisor)
+static const char *accounts_dir(struct arena *arena, const struct supervisor *supervisor)
 {
-    return path_join(arena, supervisor->folder, "memory");
+    return path_join(arena, supervisor->dir, "memory");
 }
 
 static int lock_accounts(const struct supervisor *supervisor)
 {
     SCOPED(arena, arena);
-    return file_lock(path_join(&arena, supervisor->folder, "memory.lock"));
+    return file_lock(path_join(&arena, supervisor->dir, "memory.lock"));
 }
 
 static bool write_account(const struct supervisor *supervisor)
 {
     SCOPED(buf, text);
     buf_printf(&text, "%d %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", getpid(), process_start_ticks(getpid()),
-               supervisor->share->mem_mb, supervisor->pool.used_mb);
+               supervisor->node_alloc->mem_mb, supervisor->pool.used_mb);
     return file_replace(supervisor->pool.file, text.data, 0600);
 }
 
@@ -112,14 +112,14 @@ static bool has_kind(const struct accounts *accounts, const char *kind)
 /* The files are read only if there are jobs of both kinds. */
 static void read_accounts(const struct supervisor *supervisor, struct accounts *accounts)
 {
-    const char *folder = accounts_folder(&accounts->arena, supervisor);
+    const char *dir = accounts_dir(&accounts->arena, supervisor);
     uint64_t node_mb = memory_of_node_mb(supervisor), asked_mb = 0;
-    folder_list(&accounts->arena, folder, &accounts->names);
+    dir_list(&accounts->arena, dir, &accounts->names);
     if (!has_kind(accounts, ASKED) || !has_kind(accounts, POOLED))
         return;
     VEC_EACH (name, &accounts->names) {
         struct account account = {.name = text_after(*name, POOLED)};
-        if (!read_account(path_join(&accounts->arena, folder, *name), &account))
+        if (!read_account(path_join(&accounts->arena, dir, *name), &account))
             continue;
         if (account.name) {
             accounts->shares_mb += account.share_mb;
@@ -137,10 +137,10 @@ static void read_accounts(const struct supervisor *supervisor, struct accounts *
 static const struct account *find_furthest_past(const struct accounts *accounts)
 {
     const struct account *worst = NULL;
-    uint64_t most_mb = 0;
+    uint64_t max_mb = 0;
     VEC_EACH (account, &accounts->pooled) {
-        if (account->used_mb > account->share_mb + most_mb) {
-            most_mb = account->used_mb - account->share_mb;
+        if (account->used_mb > account->share_mb + max_mb) {
+            max_mb = account->used_mb - account->share_mb;
             worst = account;
         }
     }
@@ -155,25 +155,24 @@ static enum settling settle(const struct supervisor *supervisor)
     SCOPED(accounts, accounts);
     struct error err;
     const struct cgroup *group = &supervisor->pool.group;
-    const char *folder = group->folders[CGROUP_MEMORY];
-    if (!folder || access(folder, F_OK) != 0)
+    const char *dir = group->dirs[CGROUP_MEMORY];
+    if (!dir || access(dir, F_OK) != 0)
         return SETTLED;
     UNUSED SCOPED_FD lock = lock_accounts(supervisor);
     read_accounts(supervisor, &accounts);
     if (!has_kind(&accounts, POOLED) || (accounts.limit_mb && !accounts.pooled.count)) {
-        rmdir(folder);
+        rmdir(dir);
         return SETTLED;
     }
     /* A job's share is the last to be reclaimed only if its parent's is too. */
     uint64_t kept_mb = accounts.limit_mb ? accounts.shares_mb : supervisor->launch->confinement->node_mb;
     cgroup_set_memory(group, (struct memory_limits){.kept_mb = kept_mb, .swappiness = -1}, &err);
-    if (cgroup_change_ram(folder, accounts.limit_mb))
+    if (cgroup_change_ram(dir, accounts.limit_mb))
         return SETTLED;
-    if (!accounts.limit_mb ||
-        cgroup_used_kb(folder) <= accounts.limit_mb * 1024) /* files are still being written out */
+    if (!accounts.limit_mb || cgroup_used_kb(dir) <= accounts.limit_mb * 1024) /* files are still being written out */
         return MAKING_ROOM;
     VEC_EACH (account, &accounts.pooled)
-        account->used_mb = cgroup_used_kb(path_join(&accounts.arena, folder, account->name)) / 1024;
+        account->used_mb = cgroup_used_kb(path_join(&accounts.arena, dir, account->name)) / 1024;
     const struct account *worst = find_furthest_past(&accounts);
     if (!worst)
         return NO_ROOM;
@@ -195,13 +194,13 @@ static void make_room(const struct supervisor *supervisor)
 
 static bool open_account(struct supervisor *supervisor, struct error *err)
 {
-    const char *folder = accounts_folder(&supervisor->arena, supervisor);
+    const char *dir = accounts_dir(&supervisor->arena, supervisor);
     bool is_pooled = pool_has_job(supervisor);
     supervisor->pool.file =
-        arena_printf(&supervisor->arena, "%s/%s%s", folder, is_pooled ? POOLED : ASKED, supervisor->group_name);
+        arena_printf(&supervisor->arena, "%s/%s%s", dir, is_pooled ? POOLED : ASKED, supervisor->group_name);
     SCOPED_FD lock = lock_accounts(supervisor);
-    if (lock < 0 || !folder_make(folder, 0700) || !write_account(supervisor))
-        return FAIL(err, "cannot write in %s: %s", folder, strerror(errno));
+    if (lock < 0 || !dir_make(dir, 0700) || !write_account(supervisor))
+        return FAIL(err, "cannot write in %s: %s", dir, strerror(errno));
     return !is_pooled || cgroup_make_shared(&supervisor->pool.group, err);
 }
 
@@ -238,7 +237,7 @@ bool pool_is_overdrawn(struct supervisor *supervisor, uint64_t used_mb)
     SCOPED(accounts, accounts);
     if (!supervisor->pool.file)
         return false;
-    bool is_past_share = used_mb > supervisor->share->mem_mb;
+    bool is_past_share = used_mb > supervisor->node_alloc->mem_mb;
     if (used_mb == supervisor->pool.used_mb && !is_past_share)
         return false;
     UNUSED SCOPED_FD lock = lock_accounts(supervisor);

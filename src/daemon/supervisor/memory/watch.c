@@ -38,12 +38,12 @@ static bool is_over(const struct numbers *pids, uint64_t limit_mb)
 /* 0 if there is none. */
 static pid_t find_largest(const struct numbers *pids)
 {
-    uint64_t most_kb = 0;
+    uint64_t max_kb = 0;
     pid_t largest = 0;
     VEC_EACH (pid, pids) {
         uint64_t kb = process_own_memory_kb((pid_t)*pid);
-        if (kb > most_kb) {
-            most_kb = kb;
+        if (kb > max_kb) {
+            max_kb = kb;
             largest = (pid_t)*pid;
         }
     }
@@ -78,8 +78,8 @@ static void kill_largest(struct supervisor *supervisor, const struct numbers *pi
 void memory_give_back(struct supervisor *supervisor)
 {
     SCOPED(numbers, pids);
-    const char *folder = supervisor->group.folders[CGROUP_MEMORY];
-    if (!folder || cgroup_used_kb(folder) / 1024 <= supervisor->share->mem_mb)
+    const char *dir = supervisor->group.dirs[CGROUP_MEMORY];
+    if (!dir || cgroup_used_kb(dir) / 1024 <= supervisor->node_alloc->mem_mb)
         return;
     job_list_processes(supervisor, &pids);
     kill_largest(supervisor, &pids);
@@ -88,7 +88,7 @@ void memory_give_back(struct supervisor *supervisor)
 bool memory_is_polled(const struct supervisor *supervisor)
 {
     const Confinement *site = supervisor->launch->confinement;
-    if (!site || supervisor->group.folders[CGROUP_MEMORY])
+    if (!site || supervisor->group.dirs[CGROUP_MEMORY])
         return false;
     return site->ram || site->swap || pool_has_job(supervisor);
 }
@@ -99,7 +99,7 @@ static void poll_limits(struct supervisor *supervisor)
     process_descendants(getpid(), &all);
     if (is_over(&all, fence_memory_mb(supervisor, NULL)))
         kill_largest(supervisor, &all);
-    if (pool_has_job(supervisor) && pool_is_overdrawn(supervisor, measure_mb(&all, supervisor->share->mem_mb)))
+    if (pool_has_job(supervisor) && pool_is_overdrawn(supervisor, measure_mb(&all, supervisor->node_alloc->mem_mb)))
         kill_largest(supervisor, &all);
     VEC_EACH (step, &supervisor->steps) {
         SCOPED(numbers, pids);
@@ -127,13 +127,13 @@ static void kill_whole(struct supervisor *supervisor, struct step *step)
 static void kill_what_is_over(struct supervisor *supervisor)
 {
     SCOPED(numbers, all);
-    uint64_t job_mb = supervisor->job->mem_basis == MEMORY_BASIS__UNSET ? 0 : supervisor->share->mem_mb;
+    uint64_t job_mb = supervisor->job->mem_basis == MEMORY_BASIS__UNSET ? 0 : supervisor->node_alloc->mem_mb;
     bool one_is_over = false;
     process_descendants(getpid(), &all);
     VEC_EACH (entry, &supervisor->steps) {
         SCOPED(numbers, pids);
         struct step *step = *entry;
-        uint64_t step_mb = step->record->shares[step->share]->mem_mb;
+        uint64_t step_mb = step->record->node_allocs[step->node_index]->mem_mb;
         step_pick_processes(step, &all, &pids);
         if (is_over(&pids, step_mb ? step_mb : job_mb)) {
             one_is_over = true;
@@ -163,7 +163,7 @@ void memory_enforce(struct supervisor *supervisor)
 /* The kernel may have killed before any sample saw the peak. At that moment little of the group's memory was cache. */
 static void note_peak(struct crew *crew)
 {
-    uint64_t peak_kb = cgroup_peak_kb(crew->group.folders[CGROUP_MEMORY]);
+    uint64_t peak_kb = cgroup_peak_kb(crew->group.dirs[CGROUP_MEMORY]);
     crew->usage.total_rss_kb = MAX(crew->usage.total_rss_kb, peak_kb);
     crew->usage.max_rss_kb = MAX(crew->usage.max_rss_kb, peak_kb / MAX(crew->task_count, 1));
 }

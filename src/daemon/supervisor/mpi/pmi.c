@@ -5,7 +5,7 @@
 
 #include "daemon/supervisor/supervisor.h"
 
-enum { LONGEST_KEY = 64, LONGEST_VALUE = 1024, LONGEST_LINE = 4096, MOST_STORED = 256 << 20 };
+enum { LONGEST_KEY = 64, LONGEST_VALUE = 1024, LONGEST_LINE = 4096, MAX_STORED = 256 << 20 };
 
 static void reply(struct task *task, const char *format, ...) PRINTF(2, 3);
 
@@ -36,7 +36,7 @@ static const char *field(struct arena *arena, const char *line, const char *name
 
 static bool store(struct pmi *pmi, const char *key, const char *value)
 {
-    if (pmi->arena.total > MOST_STORED)
+    if (pmi->arena.total > MAX_STORED)
         return false;
     map_put_text(&pmi->values, key, arena_strdup(&pmi->arena, value));
     return true;
@@ -53,9 +53,9 @@ static void store_mapping(struct step *step)
     VEC(struct run) runs = {0};
     const Step *record = step->record;
     uint32_t *nodes = xcalloc(record->tasks, sizeof(uint32_t));
-    for (uint32_t i = 0; i < record->n_shares; i++)
-        for (size_t j = 0; j < record->shares[i]->n_ranks; j++)
-            nodes[MIN(record->shares[i]->ranks[j], record->tasks - 1)] = i;
+    for (uint32_t i = 0; i < record->n_node_allocs; i++)
+        for (size_t j = 0; j < record->node_allocs[i]->n_ranks; j++)
+            nodes[MIN(record->node_allocs[i]->ranks[j], record->tasks - 1)] = i;
     for (uint32_t rank = 0, count; rank < record->tasks; rank += count) {
         for (count = 1; rank + count < record->tasks && nodes[rank + count] == nodes[rank];)
             count++;
@@ -108,7 +108,7 @@ static void enter_barrier(struct step *step, struct task *task)
     pmi->waiting = 0;
     exchange.kind = EXCHANGE__KIND__BARRIER;
     exchange.data = (ProtobufCBinaryData){fresh.size, (uint8_t *)fresh.data};
-    mpi_share(step, &exchange);
+    mpi_node_alloc(step, &exchange);
 }
 
 void pmi_take_barrier(struct step *step, const Exchange *exchange)
@@ -119,7 +119,7 @@ void pmi_take_barrier(struct step *step, const Exchange *exchange)
                *end = at + exchange->data.len;
     for (const char *value; at < end && (value = at + strlen(at) + 1) < end; at = value + strlen(value) + 1)
         store(&step->pmi, at, value);
-    if (++step->pmi.nodes_heard < step->record->n_shares)
+    if (++step->pmi.nodes_heard < step->record->n_node_allocs)
         return;
     step->pmi.nodes_heard = 0;
     for (struct task *task = step->tasks; task < step->tasks + step->task_count; task++) {

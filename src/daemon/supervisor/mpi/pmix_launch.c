@@ -12,7 +12,7 @@
 #include "lib/base/files.h"
 #include "lib/wire/pmix.h"
 
-enum { MOST_KEPT = 256 << 20 };
+enum { MAX_KEPT = 256 << 20 };
 
 const char *mpi_name(struct arena *arena, const struct step *step)
 {
@@ -45,7 +45,7 @@ void mpi_set_variables(const struct supervisor *supervisor, const struct step *s
         return;
     for (size_t i = 0; i < COUNT(versions); i++)
         env_set(env, arena_printf(&env->arena, "PMIX_SERVER_URI%s", versions[i]),
-                PMIX_SERVER_NAME ".%zu;tcp4://127.0.0.1:%u", step->share, step->pmix.port);
+                PMIX_SERVER_NAME ".%zu;tcp4://127.0.0.1:%u", step->node_index, step->pmix.port);
     env_set_text(env, "PMIX_NAMESPACE", mpi_name(&env->arena, step));
     env_set(env, "PMIX_RANK", "%u", rank);
     env_set_text(env, "PMIX_HOSTNAME", supervisor->node);
@@ -83,16 +83,16 @@ void mpi_take(struct step *step, const Exchange *exchange)
     struct channel *server = &step->pmix.server;
     if (exchange->kind == EXCHANGE__KIND__BARRIER) {
         pmi_take_barrier(step, exchange);
-    } else if ((server->is_open || step->pmix.listener >= 0) && channel_backlog(server) < MOST_KEPT) {
+    } else if ((server->is_open || step->pmix.listener >= 0) && channel_backlog(server) < MAX_KEPT) {
         frame_put(&server->out, MESSAGE(EXCHANGE, exchange, (Exchange *)exchange)); /* kept until there is a server */
         if (server->is_open)
             channel_flush(server);
     }
 }
 
-void mpi_share(struct step *step, const Exchange *exchange)
+void mpi_node_alloc(struct step *step, const Exchange *exchange)
 {
-    if (step->record->n_shares == 1)
+    if (step->record->n_node_allocs == 1)
         mpi_take(step, exchange);
     else
         tell_srun(step, exchange);
@@ -119,8 +119,8 @@ static _Noreturn void exec_server(const struct supervisor *supervisor, const str
 static void tell_failure(struct step *step, const char *cause)
 {
     SCOPED(buf, note);
-    buf_printf(&note, "berth: error: the PMIx server on %s has failed: %s\n", step->record->shares[step->share]->node,
-               cause);
+    buf_printf(&note, "berth: error: the PMIx server on %s has failed: %s\n",
+               step->record->node_allocs[step->node_index]->node, cause);
     stream_send(step, step->tasks[0].rank, true, note.data, note.size);
 }
 
@@ -146,7 +146,7 @@ void mpi_start_server(struct supervisor *supervisor, struct step *step)
     }
     MpiSetup setup = MPI_SETUP__INIT;
     setup.step = step->record;
-    setup.share = (uint32_t)step->share;
+    setup.node_index = (uint32_t)step->node_index;
     kept = pmix->server.out;
     pmix->server.out = (struct buf){0};
     channel_open(&pmix->server, ends[0]);
@@ -179,7 +179,7 @@ void mpi_listen(struct step *step)
         else if (exchange->kind == EXCHANGE__KIND__ABORT)
             mpi_abort(step, exchange->rank, exchange->status);
         else
-            mpi_share(step, exchange);
+            mpi_node_alloc(step, exchange);
     }
     if (!alive && !step->stopped)
         tell_failure(step, "berth-pmix has stopped, or cannot be run");

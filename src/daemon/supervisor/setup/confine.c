@@ -19,50 +19,50 @@ static uint32_t hash_text(const char *text)
 /* In version 2, and where controllers are mounted together, other roles lie in the memory's hierarchy too. */
 static void plan_pool(struct supervisor *supervisor, const struct cgroup *base, const char *name)
 {
-    const char *memory = base->folders[CGROUP_MEMORY];
+    const char *memory = base->dirs[CGROUP_MEMORY];
     for (size_t role = 0; memory && role < CGROUP_ROLES; role++)
-        if (base->folders[role] && streq(base->folders[role], memory))
-            supervisor->pool.group.folders[role] = path_join(&supervisor->arena, memory, name);
+        if (base->dirs[role] && streq(base->dirs[role], memory))
+            supervisor->pool.group.dirs[role] = path_join(&supervisor->arena, memory, name);
 }
 
-struct cgroup fence_base(const Fences *fences)
+struct cgroup fence_base(const CgroupBases *cgroup_bases)
 {
     return (struct cgroup){{
-        [CGROUP_TRACKING] = text_or(fences->tracking, NULL),
-        [CGROUP_DEVICES] = text_or(fences->devices, NULL),
-        [CGROUP_CPUS] = text_or(fences->cpus, NULL),
-        [CGROUP_MEMORY] = text_or(fences->memory, NULL),
-        [CGROUP_PIDS] = text_or(fences->pids, NULL),
+        [CGROUP_TRACKING] = text_or(cgroup_bases->tracking, NULL),
+        [CGROUP_DEVICES] = text_or(cgroup_bases->devices, NULL),
+        [CGROUP_CPUS] = text_or(cgroup_bases->cpus, NULL),
+        [CGROUP_MEMORY] = text_or(cgroup_bases->memory, NULL),
+        [CGROUP_PIDS] = text_or(cgroup_bases->pids, NULL),
     }};
 }
 
 void fence_plan(struct supervisor *supervisor)
 {
     struct arena *arena = &supervisor->arena;
-    const Fences *fences = supervisor->launch->confinement ? supervisor->launch->fences : NULL;
-    if (!fences)
+    const CgroupBases *cgroup_bases = supervisor->launch->confinement ? supervisor->launch->cgroup_bases : NULL;
+    if (!cgroup_bases)
         return;
-    struct cgroup base = fence_base(fences);
-    if (base.folders[CGROUP_DEVICES] && supervisor->launch->confinement->other_devices)
+    struct cgroup base = fence_base(cgroup_bases);
+    if (base.dirs[CGROUP_DEVICES] && supervisor->launch->confinement->other_devices)
         supervisor->knows_all_gpus = unoffered_list_files(supervisor->launch, arena, &supervisor->unoffered);
     if (!supervisor->launch->n_devices && !supervisor->unoffered.count)
-        base.folders[CGROUP_DEVICES] = NULL;
-    const char *prefix = arena_printf(arena, "berth.%08" PRIx32, hash_text(supervisor->folder));
+        base.dirs[CGROUP_DEVICES] = NULL;
+    const char *prefix = arena_printf(arena, "berth.%08" PRIx32, hash_text(supervisor->dir));
     supervisor->group_name = arena_printf(arena, "%s.%u.%u", prefix, supervisor->job->id, supervisor->job->attempt);
     plan_pool(supervisor, &base, arena_printf(arena, "%s.pool", prefix));
     for (size_t role = 0; pool_has_job(supervisor) && role < CGROUP_ROLES; role++)
-        if (supervisor->pool.group.folders[role])
-            base.folders[role] = supervisor->pool.group.folders[role];
+        if (supervisor->pool.group.dirs[role])
+            base.dirs[role] = supervisor->pool.group.dirs[role];
     supervisor->group = cgroup_child(arena, &base, supervisor->group_name);
 }
 
 struct visibility fence_view(const struct supervisor *supervisor, uint64_t gpus)
 {
     const Launch *launch = supervisor->launch;
-    return (struct visibility){supervisor->share,
+    return (struct visibility){supervisor->node_alloc,
                                launch->devices,
                                launch->n_devices,
-                               supervisor->group.folders[CGROUP_DEVICES] != NULL,
+                               supervisor->group.dirs[CGROUP_DEVICES] != NULL,
                                gpus,
                                supervisor->knows_all_gpus};
 }
@@ -76,8 +76,8 @@ static struct memory_limits limits_for(const Confinement *site, uint64_t mb)
         return limits;
     uint64_t ram = (uint64_t)((double)mb * (site->ram ? site->ram_percent : 100) / 100);
     uint64_t total = ram + (uint64_t)((double)mb * site->swap_percent / 100);
-    ram = MAX(MAX(MIN(ram, site->most_ram_mb), site->least_ram_mb), 1);
-    limits.total_mb = site->swap ? MAX(MIN(total, site->most_total_mb), ram) : 0;
+    ram = MAX(MAX(MIN(ram, site->max_ram_mb), site->least_ram_mb), 1);
+    limits.total_mb = site->swap ? MAX(MIN(total, site->max_total_mb), ram) : 0;
     limits.ram_mb = site->ram ? ram : limits.total_mb;
     return limits;
 }
@@ -86,8 +86,9 @@ static struct memory_limits limits_for(const Confinement *site, uint64_t mb)
 static struct memory_limits job_limits(const struct supervisor *supervisor)
 {
     bool asked = supervisor->job->mem_basis != MEMORY_BASIS__UNSET;
-    struct memory_limits limits = limits_for(supervisor->launch->confinement, asked ? supervisor->share->mem_mb : 0);
-    limits.kept_mb = supervisor->share->mem_mb;
+    struct memory_limits limits =
+        limits_for(supervisor->launch->confinement, asked ? supervisor->node_alloc->mem_mb : 0);
+    limits.kept_mb = supervisor->node_alloc->mem_mb;
     return limits;
 }
 
@@ -96,7 +97,8 @@ uint64_t fence_memory_mb(const struct supervisor *supervisor, const struct step 
     const Confinement *site = supervisor->launch->confinement;
     if (!site)
         return 0;
-    return step ? limits_for(site, step->record->shares[step->share]->mem_mb).ram_mb : job_limits(supervisor).ram_mb;
+    return step ? limits_for(site, step->record->node_allocs[step->node_index]->mem_mb).ram_mb
+                : job_limits(supervisor).ram_mb;
 }
 
 static void add_cpu(const Launch *launch, size_t index, struct numbers *cpus)
@@ -119,7 +121,7 @@ static bool build(const struct supervisor *supervisor, const struct cgroup *grou
 }
 
 /* So that no one job can use up the machine's process ids: its CPUs' part of nine tenths, and at least a third. */
-static uint64_t most_pids(size_t cpus)
+static uint64_t max_pids(size_t cpus)
 {
     uint64_t ids = 32768, threads = UINT64_MAX;
     sysfs_number("/proc/sys/kernel", "pid_max", &ids);
@@ -138,7 +140,7 @@ bool fence_job(struct supervisor *supervisor, struct error *err)
         add_cpu(supervisor->launch, i, &cpus);
     if (!pool_enter(supervisor, err) || !build(supervisor, group, UINT64_MAX, &cpus, &supervisor->absent_devices, err))
         return false;
-    if (group->folders[CGROUP_PIDS] && !cgroup_set_most_pids(group, most_pids(cpus.count), err))
+    if (group->dirs[CGROUP_PIDS] && !cgroup_set_max_pids(group, max_pids(cpus.count), err))
         return false;
     return cgroup_set_memory(group, job_limits(supervisor), err);
 }
@@ -174,7 +176,7 @@ bool fence_guests(struct supervisor *supervisor, struct error *err)
 {
     struct cgroup *guests = &supervisor->guests;
     for (size_t role = 0; role < CGROUP_ROLES; role++)
-        if (guests->folders[role])
+        if (guests->dirs[role])
             return true;
     struct cgroup group = cgroup_child(&supervisor->arena, &supervisor->group, "extern");
     bool ok = cgroup_make(&group, err);
@@ -184,7 +186,7 @@ bool fence_guests(struct supervisor *supervisor, struct error *err)
 
 bool fence_step(const struct supervisor *supervisor, struct step *step, struct error *err)
 {
-    const StepShare *part = step->record->shares[step->share];
+    const StepAlloc *part = step->record->node_allocs[step->node_index];
     struct crew *crew = &step->crew;
     SCOPED(numbers, cpus);
     SCOPED(words, absent); /* which the job's own group sees to */
@@ -203,9 +205,9 @@ bool fence_step(const struct supervisor *supervisor, struct step *step, struct e
 /* The kernel refuses a set that has none of its CPUs, as when the config claims more than there are. */
 void fence_bind(const struct supervisor *supervisor, const uint64_t *bits)
 {
-    enum { MOST_OS_CPUS = UINT16_MAX + 1 };
+    enum { MAX_OS_CPUS = UINT16_MAX + 1 };
     SCOPED(numbers, cpus);
-    cpu_set_t set[MOST_OS_CPUS / CPU_SETSIZE];
+    cpu_set_t set[MAX_OS_CPUS / CPU_SETSIZE];
     if (!supervisor->launch->confinement || !supervisor->launch->confinement->bind)
         return;
     for (uint32_t i = 0; i < supervisor->launch->n_cpus; i++)
@@ -219,10 +221,10 @@ void fence_bind(const struct supervisor *supervisor, const uint64_t *bits)
 
 bool fence_remove(const struct cgroup *group)
 {
-    SCOPED(words, folders);
+    SCOPED(words, dirs);
     bool gone = true;
-    cgroup_list_folders(group, &folders);
-    VEC_EACH (folder, &folders)
-        gone &= cgroup_remove(*folder);
+    cgroup_list_dirs(group, &dirs);
+    VEC_EACH (dir, &dirs)
+        gone &= cgroup_remove(*dir);
     return gone;
 }

@@ -60,7 +60,7 @@ static void list_gpus(struct line *line)
         const Device *device = launch->devices[i];
         if (!(device->held & line->what->open))
             continue;
-        const Gpu *gpu = line->supervisor->share->gpus[lowest_bit(device->held)];
+        const Gpu *gpu = line->supervisor->node_alloc->gpus[lowest_bit(device->held)];
         if (device->n_files && strstr(device->files[0], "/dev/nvidia"))
             VEC_PUSH(&line->nvidia, text_or(gpu->uuid, arena_printf(&line->env->arena, "%u", device->rank)));
         for (size_t j = 0; j < device->n_files; j++)
@@ -88,7 +88,7 @@ static const char *full_name(struct arena *arena, const char *image)
     return has_registry ? name : arena_printf(arena, "docker.io/%s", name);
 }
 
-static bool is_folder(const char *path)
+static bool is_dir(const char *path)
 {
     struct stat facts;
     return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
@@ -96,7 +96,7 @@ static bool is_folder(const char *path)
 
 static bool is_archive(const char *image)
 {
-    return streq(text_or(strrchr(image, '.'), ""), ".tar") && !is_folder(image);
+    return streq(text_or(strrchr(image, '.'), ""), ".tar") && !is_dir(image);
 }
 
 static void begin_apptainer(struct line *line)
@@ -223,18 +223,18 @@ static void begin_podman(struct line *line)
         add_all(line, "--preserve-fds=1");
         env_set_count(line->env, "PMI_FD", FIRST_KEPT_FD);
     }
-    if (!is_folder(text_or(env_get(line->env, "XDG_RUNTIME_DIR"), ""))) /* it was the login machine's */
+    if (!is_dir(text_or(env_get(line->env, "XDG_RUNTIME_DIR"), ""))) /* it was the login machine's */
         env_unset(line->env, "XDG_RUNTIME_DIR");
     add_podman_mounts(line);
     if (*container->work_dir)
         add(line, "--workdir=%s", container->work_dir);
     VEC_EACH (name, &line->forced)
         add(line, "--env=%s", *name);
-    add_all(line, image_is_file(container->image) && is_folder(container->image) ? "--rootfs --" : "--");
+    add_all(line, image_is_file(container->image) && is_dir(container->image) ? "--rootfs --" : "--");
     if (!image_is_file(container->image))
         add(line, "%s", full_name(&line->env->arena, container->image));
     else
-        add(line, is_folder(container->image) ? "%s:O" : "docker-archive:%s", container->image);
+        add(line, is_dir(container->image) ? "%s:O" : "docker-archive:%s", container->image);
 }
 
 static void list_forced(struct line *line)

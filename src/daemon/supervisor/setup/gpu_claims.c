@@ -16,7 +16,7 @@ static const Tuning *tuning_of(const struct supervisor *supervisor, const struct
 
 static void send_claim(struct supervisor *supervisor, const struct step *step, Claim__Action action, uint32_t serial)
 {
-    Gpu *gpus[NODE_MOST_GPUS];
+    Gpu *gpus[NODE_MAX_GPUS];
     Claim claim = CLAIM__INIT;
     claim.action = action;
     claim.step = step ? step->record->id : STEP_BATCH;
@@ -24,8 +24,8 @@ static void send_claim(struct supervisor *supervisor, const struct step *step, C
     claim.serial = serial;
     claim.cgroup = (char *)text_or(supervisor->group_name, "");
     claim.gpus = gpus;
-    EACH_BIT (i, (step ? step->binding.step_gpus : UINT64_MAX) & first_bits(supervisor->share->n_gpus))
-        gpus[claim.n_gpus++] = supervisor->share->gpus[i];
+    EACH_BIT (i, (step ? step->binding.step_gpus : UINT64_MAX) & first_bits(supervisor->node_alloc->n_gpus))
+        gpus[claim.n_gpus++] = supervisor->node_alloc->gpus[i];
     channel_send(&supervisor->probe.channel, MESSAGE(CLAIM, claim, &claim));
 }
 
@@ -36,7 +36,7 @@ static bool reach_probe(struct supervisor *supervisor)
     struct probe_line *line = &supervisor->probe;
     if (line->channel.is_open)
         return true;
-    int fd = socket_connect(state_probe_socket(&arena, supervisor->folder));
+    int fd = socket_connect(state_probe_socket(&arena, supervisor->dir));
     line->retry_at_ms = fd < 0 ? clock_steady_ms() + RECONNECT_MS : NEVER;
     if (fd < 0)
         return false;
@@ -103,7 +103,7 @@ void claim_begin(struct supervisor *supervisor, struct step *step, struct buf *n
 {
     SCOPED(arena, arena);
     const Tuning *tuning = tuning_of(supervisor, step);
-    bool has_gpus = step ? step->binding.step_gpus : supervisor->share->n_gpus;
+    bool has_gpus = step ? step->binding.step_gpus : supervisor->node_alloc->n_gpus;
     if (!has_gpus || (!tuning && !supervisor->launch->confinement)) /* an emulated GPU has no use to count */
         return;
     const ClaimAnswer *answer = tuning ? ask(supervisor, step, CLAIM__ACTION__BEGIN, &arena) : NULL;

@@ -19,7 +19,7 @@ static void set_hook_environment(const struct supervisor *supervisor, bool is_pr
     Job job = *supervisor->job;
     job.status = supervisor->status;
     job.end_time = supervisor->stopped_ms / 1000;
-    environment_of_hook(env, &job, supervisor->spec, supervisor->share, supervisor->site->cluster,
+    environment_of_hook(env, &job, supervisor->spec, supervisor->node_alloc, supervisor->site->cluster,
                         is_prolog ? "prolog_slurmd" : "epilog_slurmd");
 }
 
@@ -34,10 +34,10 @@ Errand hook_describe(const struct supervisor *supervisor, bool is_prolog, struct
     set_hook_environment(supervisor, is_prolog, env);
     RECORD_BORROW(&hook, environment, &env->entries);
     hook.locks = ARENA_NEW(&env->arena, char *, 2);
-    hook.locks[hook.n_locks++] = (char *)state_job_file(&env->arena, supervisor->folder, supervisor->job->id,
-                                                        supervisor->job->attempt, "journal");
+    hook.locks[hook.n_locks++] =
+        (char *)state_job_file(&env->arena, supervisor->dir, supervisor->job->id, supervisor->job->attempt, "journal");
     if (supervisor->launch->serial_hooks)
-        hook.locks[hook.n_locks++] = path_join(&env->arena, supervisor->folder, "hooks.lock");
+        hook.locks[hook.n_locks++] = path_join(&env->arena, supervisor->dir, "hooks.lock");
     return hook;
 }
 

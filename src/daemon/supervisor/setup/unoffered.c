@@ -30,10 +30,10 @@ static void add_nvidia(struct arena *arena, struct cards *cards)
     SCOPED(words, addresses);
     SCOPED(words, names);
     uint32_t minor;
-    folder_list(arena, sysfs_path(arena, "/proc/driver/nvidia/gpus"), &addresses);
+    dir_list(arena, sysfs_path(arena, "/proc/driver/nvidia/gpus"), &addresses);
     for (size_t i = 0; i < addresses.count; i++)
         VEC_PUSH(&cards->files, (struct card_file){cards->count++, sysfs_path(arena, "/dev/nvidia%zu", i)});
-    folder_list(arena, sysfs_path(arena, "/dev"), &names);
+    dir_list(arena, sysfs_path(arena, "/dev"), &names);
     VEC_EACH (name, &names)
         if (parse_u32(text_or(text_after(*name, "nvidia"), ""), &minor) && minor >= addresses.count)
             VEC_PUSH(&cards->files, (struct card_file){cards->count++, sysfs_path(arena, "/dev/%s", *name)});
@@ -43,7 +43,7 @@ static void add_amd(struct arena *arena, struct cards *cards)
 {
     SCOPED(words, nodes);
     const char *topology = sysfs_path(arena, "/sys/class/kfd/kfd/topology/nodes");
-    folder_list(arena, topology, &nodes);
+    dir_list(arena, topology, &nodes);
     VEC_EACH (node, &nodes) {
         SCOPED(words, names);
         uint32_t minor;
@@ -51,7 +51,7 @@ static void add_amd(struct arena *arena, struct cards *cards)
         if (!parse_u32(text_field(arena, properties, "drm_render_minor "), &minor) || !minor) /* it is a CPU */
             continue;
         VEC_PUSH(&cards->files, (struct card_file){cards->count, sysfs_path(arena, "/dev/dri/renderD%u", minor)});
-        folder_list(arena, sysfs_path(arena, "/sys/class/drm/renderD%u/device/drm", minor), &names);
+        dir_list(arena, sysfs_path(arena, "/sys/class/drm/renderD%u/device/drm", minor), &names);
         VEC_EACH (name, &names)
             if (text_after(*name, "card"))
                 VEC_PUSH(&cards->files, (struct card_file){cards->count, sysfs_path(arena, "/dev/dri/%s", *name)});
@@ -93,7 +93,7 @@ bool unoffered_list_files(const Launch *launch, struct arena *arena, struct word
     add_amd(arena, &cards);
     bool *offered = ARENA_NEW(arena, bool, cards.count + 1);
     /* Any card might be a GPU that has not been matched with one, which matters only to a job that has some. */
-    bool has_gpus = launch->allocation->job->shares[launch->share]->n_gpus;
+    bool has_gpus = launch->allocation->job->node_allocs[launch->node_index]->n_gpus;
     for (size_t i = 0; i < launch->n_devices; i++)
         if (!mark_offered(&cards, launch->devices[i], offered) && has_gpus)
             return launch->n_unoffered_files > 0;

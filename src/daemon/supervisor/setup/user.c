@@ -15,8 +15,8 @@
 #include "lib/base/process.h"
 #include "lib/launch/environment.h"
 
-enum { USUAL_ENTRY_SIZE = 1024, LARGEST_ENTRY_SIZE = 1 << 20 };
-enum { USUAL_GROUPS = 64, LOGIN_TIMEOUT_S = 120, LARGEST_LOGIN_OUTPUT = 16 << 20 };
+enum { DEFAULT_ENTRY_SIZE = 1024, LARGEST_ENTRY_SIZE = 1 << 20 };
+enum { DEFAULT_GROUPS = 64, LOGIN_TIMEOUT_S = 120, LARGEST_LOGIN_OUTPUT = 16 << 20 };
 
 #define LOGIN_MARK "BERTH-ENVIRONMENT-FOLLOWS"
 
@@ -34,7 +34,7 @@ void supervisor_warm_up(void)
 static int look_up_user(struct arena *arena, uid_t uid, struct passwd **entry)
 {
     int trouble = ERANGE;
-    for (size_t size = USUAL_ENTRY_SIZE; trouble == ERANGE && size <= LARGEST_ENTRY_SIZE; size *= 4)
+    for (size_t size = DEFAULT_ENTRY_SIZE; trouble == ERANGE && size <= LARGEST_ENTRY_SIZE; size *= 4)
         trouble = getpwuid_r(uid, ARENA_NEW(arena, struct passwd, 1), ARENA_NEW(arena, char, size), size, entry);
     /* A source that answers hides the failure of an earlier one. */
     return trouble || file_is_sound("/etc/passwd") ? trouble : errno;
@@ -51,13 +51,13 @@ static bool is_outage(int trouble)
 /* Returns an errno. */
 static int list_groups(struct arena *arena, const char *name, struct user *user)
 {
-    for (int room = USUAL_GROUPS;; room = user->group_count) {
-        user->groups = ARENA_NEW(arena, gid_t, (size_t)room);
-        user->group_count = room;
+    for (int capacity = DEFAULT_GROUPS;; capacity = user->group_count) {
+        user->groups = ARENA_NEW(arena, gid_t, (size_t)capacity);
+        user->group_count = capacity;
         errno = 0;
         if (getgrouplist(name, user->gid, user->groups, &user->group_count) >= 0)
             return is_outage(errno) || !file_is_sound("/etc/group") ? errno : 0;
-        if (user->group_count <= room)
+        if (user->group_count <= capacity)
             return errno ? errno : EIO;
     }
 }
@@ -123,7 +123,7 @@ static void set_oom_score(const struct supervisor *supervisor)
     if (supervisor->job->mem_basis != MEMORY_BASIS__UNSET)
         return;
     uint64_t node_mb = supervisor->launch->confinement ? supervisor->launch->confinement->node_mb : 0;
-    uint64_t share = node_mb > 1 ? FIRST_TO_GO * supervisor->share->mem_mb / node_mb : 0;
+    uint64_t share = node_mb > 1 ? FIRST_TO_GO * supervisor->node_alloc->mem_mb / node_mb : 0;
     SCOPED_FD fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     if (fd >= 0)
         dprintf(fd, "%d", FIRST_TO_GO - (int)MIN(share, FIRST_TO_GO));
@@ -156,24 +156,23 @@ bool user_become(const struct supervisor *supervisor, const Inheritance *inherit
     return true;
 }
 
-bool user_enter(const char *folder, struct error *err)
+bool user_enter(const char *dir, struct error *err)
 {
-    if (chdir(folder) == 0)
+    if (chdir(dir) == 0)
         return true;
-    error_set(err, "couldn't chdir to `%s': %s: going to /tmp instead", folder, strerror(errno));
+    error_set(err, "couldn't chdir to `%s': %s: going to /tmp instead", dir, strerror(errno));
     if (chdir("/tmp") != 0)
         error_prefix(err, "cannot enter /tmp either; ");
     return false;
 }
 
-int user_open(const char *folder, const char *pattern, const struct pattern_values *values, int flags,
-              struct error *err)
+int user_open(const char *dir, const char *pattern, const struct pattern_values *values, int flags, struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(buf, name);
     pattern_expand(&name, pattern, values);
-    const char *path = path_join(&arena, folder, buf_text(&name));
-    int fd = file_open_making_folders(path, flags);
+    const char *path = path_join(&arena, dir, buf_text(&name));
+    int fd = file_open_making_dirs(path, flags);
     if (fd < 0)
         error_set(err, "cannot open %s: %s", path, strerror(errno));
     return fd;
@@ -183,7 +182,7 @@ static bool make_tmpdir(const char *path)
 {
     struct stat facts;
     if (stat(path, &facts) != 0)
-        return folder_make(path, 0700);
+        return dir_make(path, 0700);
     if (S_ISDIR(facts.st_mode))
         return access(path, W_OK | X_OK) == 0;
     errno = ENOTDIR;
@@ -248,7 +247,7 @@ static void start_from_login(const struct supervisor *supervisor, struct env *en
 
 void user_environment(const struct supervisor *supervisor, const Inheritance *inheritance, struct env *env)
 {
-    char folder[PATH_MAX];
+    char dir[PATH_MAX];
     if (inheritance && inheritance->login_environment)
         start_from_login(supervisor, env);
     if (inheritance)
@@ -260,6 +259,6 @@ void user_environment(const struct supervisor *supervisor, const Inheritance *in
     struct stat here, there;
     bool names_here = named && stat(named, &there) == 0 && stat(".", &here) == 0 && here.st_ino == there.st_ino &&
                       here.st_dev == there.st_dev;
-    if (!names_here && getcwd(folder, sizeof(folder)))
-        env_set_text(env, "PWD", folder);
+    if (!names_here && getcwd(dir, sizeof(dir)))
+        env_set_text(env, "PWD", dir);
 }

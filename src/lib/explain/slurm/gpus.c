@@ -5,7 +5,7 @@
 struct host {
     const char *name;
     const struct slurm_record *record; /* NULL if only a job or sinfo names it */
-    GpuInfo *gpus[NODE_MOST_GPUS];
+    GpuInfo *gpus[NODE_MAX_GPUS];
 };
 
 struct census {
@@ -47,7 +47,7 @@ static void add_configured(struct census *census, const struct slurm_record *nod
     host->record = node;
     slurm_read_gpus(slurm_text(node, "Gres"), census->arena, &list);
     VEC_EACH (gpus, &list)
-        for (uint32_t i = 0; i < gpus->count && next < NODE_MOST_GPUS; i++)
+        for (uint32_t i = 0; i < gpus->count && next < NODE_MAX_GPUS; i++)
             gpu_at(census, host, next++, gpus->type);
 }
 
@@ -96,9 +96,9 @@ static void settle(struct census *census, struct host *host)
 {
     const char *outage = slurm_node_outage(host->record, census->arena);
     uint64_t used = slurm_tres(slurm_text(host->record, "AllocTRES"), "gres/gpu");
-    for (size_t i = 0; i < NODE_MOST_GPUS; i++)
+    for (size_t i = 0; i < NODE_MAX_GPUS; i++)
         used -= used && host->gpus[i] && host->gpus[i]->state;
-    for (GpuInfo **gpu = host->gpus; gpu < host->gpus + NODE_MOST_GPUS; gpu++) {
+    for (GpuInfo **gpu = host->gpus; gpu < host->gpus + NODE_MAX_GPUS; gpu++) {
         if (*gpu && !(*gpu)->state && used) {
             (*gpu)->state = GPU_INFO__STATE__allocated;
             census->guessed = true;
@@ -133,10 +133,10 @@ void slurm_list_gpus(const struct slurm_view *view, struct arena *arena, GpuList
         if (slurm_job_holds(job))
             add_job(&census, job);
     VEC_SORT(&census.hosts, by_name);
-    list->gpus = ARENA_NEW(arena, GpuInfo *, census.hosts.count * NODE_MOST_GPUS);
+    list->gpus = ARENA_NEW(arena, GpuInfo *, census.hosts.count * NODE_MAX_GPUS);
     VEC_EACH (host, &census.hosts) {
         settle(&census, *host);
-        for (GpuInfo **gpu = (*host)->gpus; gpu < (*host)->gpus + NODE_MOST_GPUS; gpu++) {
+        for (GpuInfo **gpu = (*host)->gpus; gpu < (*host)->gpus + NODE_MAX_GPUS; gpu++) {
             list->gpus[list->n_gpus] = *gpu;
             list->n_gpus += *gpu != NULL;
             unnamed |= *gpu && (*gpu)->state == GPU_INFO__STATE__allocated && !(*gpu)->n_holders;

@@ -214,7 +214,7 @@ static void read_entry(const char *entry, struct arena *arena, struct slurm_gpu_
         return;
     if (listed)
         ranges_parse(arena_copy(arena, listed + strlen("(IDX:"), strcspn(listed + strlen("(IDX:"), ")")),
-                     NODE_MOST_GPUS - 1, &indexes);
+                     NODE_MAX_GPUS - 1, &indexes);
     VEC_EACH (index, &indexes)
         gpus.indexes |= BIT(*index);
     bool counted = parts.count > 1 && parse_u32(parts.items[parts.count - 1], &gpus.count);

@@ -11,12 +11,12 @@ struct slurm_pair {
 /* What `scontrol show` says of one job, node or partition, in order. */
 struct slurm_record {
     struct slurm_pair *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct slurm_records {
     struct slurm_record *items;
-    size_t count, room;
+    size_t count, capacity;
     struct map names;
 };
 
@@ -62,7 +62,7 @@ struct slurm_gpus {
 
 struct slurm_gpu_list {
     struct slurm_gpus *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void slurm_gpu_list_done(struct slurm_gpu_list *list);

@@ -147,7 +147,7 @@ static bool view_node(struct casefile *file, const struct slurm_record *node, st
 
 static void view_nodes(struct casefile *file)
 {
-    enum { MOST_OUTAGES_NAMED = 3 };
+    enum { MAX_OUTAGES_NAMED = 3 };
     VEC_EACH (node, &file->view->nodes) {
         struct node_view view;
         if (!may_use(file, node) || !view_node(file, node, &view))
@@ -155,11 +155,11 @@ static void view_nodes(struct casefile *file)
         const char *outage = slurm_node_outage(node, &file->shortfall.arena);
         if (!*outage)
             VEC_PUSH(&file->shortfall.nodes, view);
-        else if (file->outage_count++ < MOST_OUTAGES_NAMED)
+        else if (file->outage_count++ < MAX_OUTAGES_NAMED)
             buf_printf(&file->outages, "%s%s is %s", file->outages.size ? "; " : "", view.name, outage);
     }
-    if (file->outage_count > MOST_OUTAGES_NAMED)
-        buf_printf(&file->outages, "; %zu more are out too", file->outage_count - MOST_OUTAGES_NAMED);
+    if (file->outage_count > MAX_OUTAGES_NAMED)
+        buf_printf(&file->outages, "; %zu more are out too", file->outage_count - MAX_OUTAGES_NAMED);
 }
 
 /* What the nodes that are nearest to having room lack. */

@@ -6,7 +6,7 @@
 
 struct account_changes {
     AccountChange **items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void dump_write(struct buf *out, const struct tree *tree, const char *cluster);

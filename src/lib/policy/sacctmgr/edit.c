@@ -179,8 +179,8 @@ static bool add_user(const struct job *job, const char *name)
         report(job, "Adding User(s)", name, NULL);
     }
     const char *usual = arena_strdup(&job->editor->arena, person->default_account);
-    const Association *usual_place = tree_find(job->tree, usual, name, "");
-    bool was_chosen = *usual && !(usual_place && usual_place->implicit);
+    const Association *default_place = tree_find(job->tree, usual, name, "");
+    bool was_chosen = *usual && !(default_place && default_place->implicit);
     VEC_EACH (account, &accounts)
         VEC_EACH (partition, &partitions)
             if (!add_place(job, person, *account, *partition))
@@ -332,8 +332,8 @@ static bool change_qos(const struct job *job)
             continue;
         if (!may_touch(job, NULL) || !set_all(job, NULL, NULL, qos))
             return false;
-        if (deletes && streq(qos->name, USUAL_QOS))
-            return FAIL(job->err, "The QOS '" USUAL_QOS "' cannot be deleted");
+        if (deletes && streq(qos->name, DEFAULT_QOS))
+            return FAIL(job->err, "The QOS '" DEFAULT_QOS "' cannot be deleted");
         report(job, deletes ? "Deleting QOS(s)..." : "Modified qos...", qos->name, NULL);
         if (deletes)
             delete_qos(job, i);

@@ -6,75 +6,77 @@
 /* Usage factors and minutes are fractional, so their sums are not exact. */
 #define SLACK 1e-6
 
-enum { MOST_DETOURS = 4 };
+enum { MAX_DETOURS = 4 };
 
-static bool counts_nodes(const struct cap *cap)
+static bool counts_nodes(const struct limit *limit)
 {
-    return cap && cap->kind->measure == MEASURE_AMOUNT && streq(cap->limit->tres, "node");
+    return limit && limit->kind->measure == MEASURE_AMOUNT && streq(limit->record->tres, "node");
 }
 
-static double amount_for(const struct cap *cap, const struct standing *standing, const struct tres_list *tres)
+static double amount_for(const struct limit *limit, const struct assoc_policy *assoc_policy,
+                         const struct tres_list *tres)
 {
-    if (cap->kind->measure == MEASURE_SUBMITTED)
+    if (limit->kind->measure == MEASURE_SUBMITTED)
         return 0;
-    if (!limit_names_tres(cap->limit->kind))
+    if (!limit_names_tres(limit->record->kind))
         return 1;
     /* Billing counts in whole units, as it is shown. */
-    double amount = tres_get(tres, cap->limit->tres);
-    return (streq(cap->limit->tres, "billing") ? (double)(uint64_t)amount : amount) *
-           (cap->spent ? standing->qos->usage_factor : 1);
+    double amount = tres_get(tres, limit->record->tres);
+    return (streq(limit->record->tres, "billing") ? (double)(uint64_t)amount : amount) *
+           (limit->spent ? assoc_policy->qos->usage_factor : 1);
 }
 
 /* Each reservation has a gauge for each licence, after the cluster's own. The limits' gauges follow those. */
-static uint32_t gauge_of_cap(const struct sched *sched, const struct cap *cap)
+static uint32_t counter_of_limit(const struct sched *sched, const struct limit *limit)
 {
-    return (uint32_t)(sched->cluster->licenses.count * (1 + sched->reserves.count)) + cap->gauge;
+    return (uint32_t)(sched->cluster->licenses.count * (1 + sched->reserves.count)) + limit->counter;
 }
 
-static struct draw draw_license(const struct sched *sched, const struct holding *holding, struct license_want want)
+static struct limit_use use_license(const struct sched *sched, const struct alloc *alloc, struct license_want want)
 {
-    const struct reserve *reserve = holding->tenure == TENURE_RESERVED ? NULL : holding->reserve;
-    for (size_t i = 0; reserve && i < MOST_LICENSE_KINDS && reserve->holding.licenses[i].count; i++)
-        if (reserve->holding.licenses[i].index == want.index)
-            return (struct draw){(uint32_t)(sched->cluster->licenses.count * (1 + reserve->number) + want.index),
-                                 (double)want.count, (double)reserve->holding.licenses[i].count};
-    return (struct draw){(uint32_t)want.index, (double)want.count,
-                         (double)sched->cluster->licenses.items[want.index].count};
+    const struct reserve *reserve = alloc->alloc_kind == ALLOC_RESERVED ? NULL : alloc->reserve;
+    for (size_t i = 0; reserve && i < MAX_LICENSE_KINDS && reserve->alloc.licenses[i].count; i++)
+        if (reserve->alloc.licenses[i].index == want.index)
+            return (struct limit_use){(uint32_t)(sched->cluster->licenses.count * (1 + reserve->number) + want.index),
+                                      (double)want.count, (double)reserve->alloc.licenses[i].count};
+    return (struct limit_use){(uint32_t)want.index, (double)want.count,
+                              (double)sched->cluster->licenses.items[want.index].count};
 }
 
-void gauges_draw(const struct sched *sched, struct holding *holding, const struct tres_list *asked)
+void limit_counters_list_uses(const struct sched *sched, struct alloc *alloc, const struct tres_list *asked)
 {
     SCOPED(tres_list, given);
-    holding->draws.count = 0;
-    for (size_t i = 0; i < MOST_LICENSE_KINDS && holding->licenses[i].count; i++)
-        VEC_PUSH(&holding->draws, draw_license(sched, holding, holding->licenses[i]));
-    if (!holding->standing || !holding->standing->caps.count)
+    alloc->limit_uses.count = 0;
+    for (size_t i = 0; i < MAX_LICENSE_KINDS && alloc->licenses[i].count; i++)
+        VEC_PUSH(&alloc->limit_uses, use_license(sched, alloc, alloc->licenses[i]));
+    if (!alloc->assoc_policy || !alloc->assoc_policy->limits.count)
         return;
     if (!asked)
-        holding_list_tres(holding, sched->cluster, &given);
-    VEC_EACH (cap, &holding->standing->caps) {
-        double amount = amount_for(cap, holding->standing, asked ? asked : &given);
-        if (cap->gauge != NO_GAUGE && amount > 0)
-            VEC_PUSH(&holding->draws, (struct draw){gauge_of_cap(sched, cap), amount, cap->most, cap});
+        alloc_list_tres(alloc, sched->cluster, &given);
+    VEC_EACH (limit, &alloc->assoc_policy->limits) {
+        double amount = amount_for(limit, alloc->assoc_policy, asked ? asked : &given);
+        if (limit->counter != NO_COUNTER && amount > 0)
+            VEC_PUSH(&alloc->limit_uses,
+                     (struct limit_use){counter_of_limit(sched, limit), amount, limit->most, limit});
     }
 }
 
 /* What a limit sees of one job by itself. */
-static double wanted_alone(const struct cap *cap, const struct standing *standing, const struct tres_list *tres,
-                           double minutes)
+static double wanted_alone(const struct limit *limit, const struct assoc_policy *assoc_policy,
+                           const struct tres_list *tres, double minutes)
 {
-    double amount = amount_for(cap, standing, tres);
-    if (cap->spent && !standing->policy->cluster->settings.enforce.safe)
+    double amount = amount_for(limit, assoc_policy, tres);
+    if (limit->spent && !assoc_policy->policy->cluster->settings.enforce.safe)
         return 0;
-    if (cap->kind->measure == MEASURE_PER_NODE)
+    if (limit->kind->measure == MEASURE_PER_NODE)
         return ceil(amount / MAX(1, tres_get(tres, "node")));
-    bool timed = cap->kind->measure == MEASURE_WALL || cap->kind->measure >= MEASURE_MINUTES;
+    bool timed = limit->kind->measure == MEASURE_WALL || limit->kind->measure >= MEASURE_MINUTES;
     return timed && amount > 0 ? amount * minutes : amount;
 }
 
-static bool breaks(const struct cap *cap, double wanted)
+static bool breaks(const struct limit *limit, double wanted)
 {
-    return cap->kind->measure == MEASURE_LEAST ? wanted < cap->most : wanted > cap->most + SLACK;
+    return limit->kind->measure == MEASURE_LEAST ? wanted < limit->most : wanted > limit->most + SLACK;
 }
 
 static double minutes_of(const struct shape *shape)
@@ -83,40 +85,40 @@ static double minutes_of(const struct shape *shape)
     return limit == UNLIMITED ? INFINITY : (double)limit;
 }
 
-const struct cap *gauges_find_bar(const struct shape *shape)
+const struct limit *limit_counters_find_bar(const struct shape *shape)
 {
-    if (!shape->standing)
+    if (!shape->assoc_policy)
         return NULL;
-    VEC_EACH (cap, &shape->standing->caps)
-        if (breaks(cap, wanted_alone(cap, shape->standing, &shape->asked, minutes_of(shape))))
-            return cap;
+    VEC_EACH (limit, &shape->assoc_policy->limits)
+        if (breaks(limit, wanted_alone(limit, shape->assoc_policy, &shape->asked, minutes_of(shape))))
+            return limit;
     return NULL;
 }
 
 /* The most that the placement has of what the limit counts. */
-static double wanted_as_placed(const struct cap *cap, const struct holding *holding, const struct cluster *cluster)
+static double wanted_as_placed(const struct limit *limit, const struct alloc *alloc, const struct cluster *cluster)
 {
-    bool by_node = cap->kind->measure == MEASURE_PER_NODE;
-    double most = 0, minutes = holding->end == NEVER ? INFINITY : (double)(holding->end - holding->start) / 60;
-    for (size_t i = 0; i < (by_node ? holding->placement.count : 1); i++) {
+    bool by_node = limit->kind->measure == MEASURE_PER_NODE;
+    double most = 0, minutes = alloc->end == NEVER ? INFINITY : (double)(alloc->end - alloc->start) / 60;
+    for (size_t i = 0; i < (by_node ? alloc->placement.count : 1); i++) {
         SCOPED(tres_list, tres);
-        struct holding piece = *holding;
+        struct alloc piece = *alloc;
         if (by_node)
-            piece.placement = (struct placement){&holding->placement.items[i], 1};
-        holding_list_tres(&piece, cluster, &tres);
-        most = MAX(most, wanted_alone(cap, holding->standing, &tres, minutes));
+            piece.placement = (struct placement){&alloc->placement.items[i], 1};
+        alloc_list_tres(&piece, cluster, &tres);
+        most = MAX(most, wanted_alone(limit, alloc->assoc_policy, &tres, minutes));
     }
     return most;
 }
 
 static struct breach check_alone(const struct window *window)
 {
-    const struct holding *own = window->own;
-    for (size_t i = 0; own->standing && i < own->standing->caps.count; i++) {
-        const struct cap *cap = &own->standing->caps.items[i];
-        if (cap->gauge == NO_GAUGE && cap->kind->measure != MEASURE_LEAST &&
-            breaks(cap, wanted_as_placed(cap, own, window->sched->cluster)))
-            return (struct breach){true, cap};
+    const struct alloc *own = window->own;
+    for (size_t i = 0; own->assoc_policy && i < own->assoc_policy->limits.count; i++) {
+        const struct limit *limit = &own->assoc_policy->limits.items[i];
+        if (limit->counter == NO_COUNTER && limit->kind->measure != MEASURE_LEAST &&
+            breaks(limit, wanted_as_placed(limit, own, window->sched->cluster)))
+            return (struct breach){true, limit};
     }
     return (struct breach){0};
 }
@@ -124,23 +126,23 @@ static struct breach check_alone(const struct window *window)
 /* One moment's sum on one gauge. */
 struct level {
     const struct window *window;
-    const struct draw *draw;
+    const struct limit_use *limit_use;
     int64_t time;
     double sum;
     bool *nodes; /* those that are counted already, where a limit counts nodes */
 };
 
-static void level_add(struct level *level, const struct holding *holding)
+static void level_add(struct level *level, const struct alloc *alloc)
 {
-    const struct cap *cap = level->draw->cap;
-    double amount = holding_drawn(holding, level->draw->gauge);
+    const struct limit *limit = level->limit_use->limit;
+    double amount = alloc_use_of(alloc, level->limit_use->counter);
     if (!level->nodes) {
-        bool timed = cap && (cap->spent || cap->kind->measure == MEASURE_MINUTES);
-        int64_t end = holding->end == NEVER ? FAR : holding->end;
+        bool timed = limit && (limit->spent || limit->kind->measure == MEASURE_MINUTES);
+        int64_t end = alloc->end == NEVER ? FAR : alloc->end;
         level->sum += timed ? amount * (double)MAX(0, end - level->time) / 60 : amount;
         return;
     }
-    VEC_EACH (part, &holding->placement) {
+    VEC_EACH (part, &alloc->placement) {
         level->sum += !level->nodes[part->node];
         level->nodes[part->node] = true;
     }
@@ -150,21 +152,21 @@ static void level_add_others(struct level *level)
 {
     const struct ledger *ledgers[] = {&level->window->sched->held, &level->window->sched->booked};
     for (size_t i = 0; i < COUNT(ledgers); i++)
-        VEC_EACH (other, &ledger_gauge(ledgers[i], level->draw->gauge)->holders)
+        VEC_EACH (other, &ledger_counter(ledgers[i], level->limit_use->counter)->holders)
             if (window_heeds(level->window, *other, level->time))
                 level_add(level, *other);
 }
 
-static double level_at(const struct window *window, const struct draw *draw, int64_t time, bool with_own)
+static double level_at(const struct window *window, const struct limit_use *limit_use, int64_t time, bool with_own)
 {
     const struct sched *sched = window->sched;
-    struct level level = {window, draw, time};
-    if (draw->cap && draw->cap->spent) {
-        level.sum = tally_at(draw->cap->spent, (double)window->now) / 60;
+    struct level level = {window, limit_use, time};
+    if (limit_use->limit && limit_use->limit->spent) {
+        level.sum = tally_at(limit_use->limit->spent, (double)window->now) / 60;
         if (!sched->cluster->settings.enforce.safe)
             return level.sum + (with_own ? 2 * SLACK : 0); /* to have reached it is enough */
     }
-    level.nodes = counts_nodes(draw->cap) ? xcalloc(sched->cluster->nodes.count, sizeof(bool)) : NULL;
+    level.nodes = counts_nodes(limit_use->limit) ? xcalloc(sched->cluster->nodes.count, sizeof(bool)) : NULL;
     level_add_others(&level);
     if (with_own)
         level_add(&level, window->own);
@@ -172,46 +174,47 @@ static double level_at(const struct window *window, const struct draw *draw, int
     return level.sum;
 }
 
-static bool has_room(const struct window *window, const struct draw *draw)
+static bool has_room(const struct window *window, const struct limit_use *limit_use)
 {
-    const struct gauge *held = ledger_gauge(&window->sched->held, draw->gauge),
-                       *booked = ledger_gauge(&window->sched->booked, draw->gauge);
-    bool plain = !draw->cap || (!draw->cap->spent && draw->cap->kind->measure != MEASURE_MINUTES);
-    double most = draw->most + SLACK;
-    if (isinf(most) || (plain && held->sum + booked->sum + draw->amount <= most))
+    const struct counter *held = ledger_counter(&window->sched->held, limit_use->counter),
+                         *booked = ledger_counter(&window->sched->booked, limit_use->counter);
+    bool plain = !limit_use->limit || (!limit_use->limit->spent && limit_use->limit->kind->measure != MEASURE_MINUTES);
+    double most = limit_use->most + SLACK;
+    if (isinf(most) || (plain && held->sum + booked->sum + limit_use->amount <= most))
         return true;
-    if (plain && window->at_once && !counts_nodes(draw->cap) && held->sum + draw->amount > most)
+    if (plain && window->at_once && !counts_nodes(limit_use->limit) && held->sum + limit_use->amount > most)
         return false;
     VEC_EACH (other, &booked->holders)
-        if (window_meets(window, *other) && level_at(window, draw, (*other)->start, true) > most)
+        if (window_meets(window, *other) && level_at(window, limit_use, (*other)->start, true) > most)
             return false;
-    return level_at(window, draw, window->own->start, true) <= most;
+    return level_at(window, limit_use, window->own->start, true) <= most;
 }
 
-struct breach gauges_check(const struct window *window)
+struct breach limit_counters_check(const struct window *window)
 {
     /* A reservation gives no right to another's licences. Its own have their own gauges. */
-    struct holding own = *window->own;
+    struct alloc own = *window->own;
     struct window plain = {window->sched, &own, window->now, window->at_once};
     own.reserve = NULL;
-    VEC_EACH (draw, &own.draws)
-        if (!has_room(&plain, draw))
-            return (struct breach){true, draw->cap};
+    VEC_EACH (limit_use, &own.limit_uses)
+        if (!has_room(&plain, limit_use))
+            return (struct breach){true, limit_use->limit};
     return (struct breach){0};
 }
 
 /* How many of the `placed` GPUs that broke the limit it would allow. */
-static uint32_t allowance(const struct window *window, const struct cap *cap, uint32_t placed)
+static uint32_t allowance(const struct window *window, const struct limit *limit, uint32_t placed)
 {
     uint32_t good = 0, bad = placed;
-    if (cap->gauge == NO_GAUGE)
-        return (uint32_t)(placed * (cap->most + SLACK) / wanted_as_placed(cap, window->own, window->sched->cluster));
-    VEC_EACH (draw, &window->own->draws) {
-        double each = draw->amount / placed;
-        while (draw->cap == cap && bad - good > 1) {
+    if (limit->counter == NO_COUNTER)
+        return (uint32_t)(placed * (limit->most + SLACK) /
+                          wanted_as_placed(limit, window->own, window->sched->cluster));
+    VEC_EACH (limit_use, &window->own->limit_uses) {
+        double each = limit_use->amount / placed;
+        while (limit_use->limit == limit && bad - good > 1) {
             uint32_t probe = good + (bad - good) / 2;
-            draw->amount = each * probe;
-            *(has_room(window, draw) ? &good : &bad) = probe;
+            limit_use->amount = each * probe;
+            *(has_room(window, limit_use) ? &good : &bad) = probe;
         }
     }
     return good;
@@ -226,17 +229,17 @@ static uint64_t lowest_of(uint64_t bits, uint32_t count)
 }
 
 /* Leaves in the view only as many GPUs of the type as the limit allows. Those just tried are known to suit the job. */
-static void ration_type(const struct window *window, const struct cap *cap, uint32_t type, struct pool *view)
+static void ration_type(const struct window *window, const struct limit *limit, uint32_t type, struct pool *view)
 {
     const struct node *nodes = window->sched->cluster->nodes.items;
-    uint32_t placed = 0, per_node = cap->kind->measure == MEASURE_PER_NODE ? (uint32_t)cap->most : 0;
+    uint32_t placed = 0, per_node = limit->kind->measure == MEASURE_PER_NODE ? (uint32_t)limit->most : 0;
     for (size_t node = 0; node < window->sched->cluster->nodes.count; node++) {
         uint64_t typed = view[node].gpus & node_gpus_of_type(&nodes[node], type);
         view[node].gpus ^= typed ^ lowest_of(typed, per_node);
     }
     VEC_EACH (part, &window->own->placement)
         placed += count_bits(part->pool.gpus & node_gpus_of_type(&nodes[part->node], type));
-    uint32_t left = placed && cap->kind->measure != MEASURE_PER_NODE ? allowance(window, cap, placed) : 0;
+    uint32_t left = placed && limit->kind->measure != MEASURE_PER_NODE ? allowance(window, limit, placed) : 0;
     VEC_EACH (part, &window->own->placement) {
         uint64_t kept = lowest_of(part->pool.gpus & node_gpus_of_type(&nodes[part->node], type), left);
         view[part->node].gpus |= kept;
@@ -244,11 +247,11 @@ static void ration_type(const struct window *window, const struct cap *cap, uint
     }
 }
 
-static void keep_to_counted_nodes(const struct window *window, const struct cap *cap, struct pool *view)
+static void keep_to_counted_nodes(const struct window *window, const struct limit *limit, struct pool *view)
 {
     size_t count = window->sched->cluster->nodes.count;
-    struct level level = {window, &(struct draw){gauge_of_cap(window->sched, cap), .cap = cap}, window->own->start,
-                          .nodes = xcalloc(count, sizeof(bool))};
+    struct level level = {window, &(struct limit_use){counter_of_limit(window->sched, limit), .limit = limit},
+                          window->own->start, .nodes = xcalloc(count, sizeof(bool))};
     level_add_others(&level);
     for (size_t node = 0; node < count; node++)
         view[node] = level.nodes[node] ? view[node] : (struct pool){0};
@@ -256,86 +259,87 @@ static void keep_to_counted_nodes(const struct window *window, const struct cap 
 }
 
 /* Takes from the room what the limit counts, where the job might do without: one type of GPU, or further nodes. */
-static bool make_detour(const struct window *window, const struct cap *cap, struct room *room)
+static bool make_detour(const struct window *window, const struct limit *limit, struct room *room)
 {
     const struct sched *sched = window->sched;
-    const char *name = cap ? text_after(cap->limit->tres, "gres/gpu:") : NULL;
+    const char *name = limit ? text_after(limit->record->tres, "gres/gpu:") : NULL;
     int type = name ? cluster_find_gpu_type(sched->cluster, name) : -1;
-    bool by_nodes = counts_nodes(cap) && cap->gauge != NO_GAUGE;
+    bool by_nodes = counts_nodes(limit) && limit->counter != NO_COUNTER;
     if (type <= 0 && !by_nodes)
         return false;
     if (room->pools != sched->spare_view)
         room->pools = memcpy(sched->spare_view, room->pools, sched->cluster->nodes.count * sizeof(struct pool));
     if (type > 0)
-        ration_type(window, cap, (uint32_t)type, sched->spare_view);
+        ration_type(window, limit, (uint32_t)type, sched->spare_view);
     if (by_nodes)
-        keep_to_counted_nodes(window, cap, sched->spare_view);
+        keep_to_counted_nodes(window, limit, sched->spare_view);
     return true;
 }
 
-bool gauges_place(const struct window *window, const struct demand *demand, struct room room, struct breach *breach)
+bool limit_counters_place(const struct window *window, const struct demand *demand, struct room room,
+                          struct breach *breach)
 {
     const struct sched *sched = window->sched;
     struct demand modest = *demand;
     *breach = (struct breach){0};
-    for (size_t turn = 0; turn < MOST_DETOURS && place_in(&modest, room, &window->own->placement); turn++) {
-        gauges_draw(sched, window->own, NULL);
+    for (size_t turn = 0; turn < MAX_DETOURS && place_in(&modest, room, &window->own->placement); turn++) {
+        limit_counters_list_uses(sched, window->own, NULL);
         struct breach found = check_alone(window);
-        found = found.found ? found : gauges_check(window);
+        found = found.found ? found : limit_counters_check(window);
         if (!found.found)
             return true;
         *breach = breach->found ? *breach : found;
-        if (modest.request.most_nodes) {
-            modest.request.most_nodes = false;
+        if (modest.request.wants_many_nodes) {
+            modest.request.wants_many_nodes = false;
             continue;
         }
-        if (!make_detour(window, found.cap, &room))
+        if (!make_detour(window, found.limit, &room))
             break;
     }
     placement_done(&window->own->placement);
     return false;
 }
 
-bool sched_overdraft(const struct sched *sched, const struct shape *shape, const struct cap *cap, int64_t now,
+bool sched_overdraft(const struct sched *sched, const struct shape *shape, const struct limit *limit, int64_t now,
                      struct overdraft *overdraft)
 {
-    struct holding own = holding_for(shape, NULL, now, 0);
+    struct alloc own = alloc_for(shape, NULL, now, 0);
     own.placement = shape->smallest;
     /* Rounding up to whole cores, or a type of GPU that was not named, shows only in a placement. */
-    bool as_placed = shape->cap == cap && shape->barred == REASON__None;
-    double asked = wanted_alone(cap, shape->standing, &shape->asked, minutes_of(shape));
-    *overdraft = (struct overdraft){cap, .wanted = asked};
-    if (cap->gauge != NO_GAUGE && amount_for(cap, shape->standing, &shape->asked) + as_placed > 0) {
-        overdraft->gauge_number = gauge_of_cap(sched, cap);
-        overdraft->gauge = ledger_gauge(&sched->held, overdraft->gauge_number);
+    bool as_placed = shape->limit == limit && shape->barred == REASON__None;
+    double asked = wanted_alone(limit, shape->assoc_policy, &shape->asked, minutes_of(shape));
+    *overdraft = (struct overdraft){limit, .wanted = asked};
+    if (limit->counter != NO_COUNTER && amount_for(limit, shape->assoc_policy, &shape->asked) + as_placed > 0) {
+        overdraft->counter_number = counter_of_limit(sched, limit);
+        overdraft->counter = ledger_counter(&sched->held, overdraft->counter_number);
         overdraft->used = level_at(&(struct window){(struct sched *)sched, &own, now, true},
-                                   &(struct draw){overdraft->gauge_number, .cap = cap}, now, false);
+                                   &(struct limit_use){overdraft->counter_number, .limit = limit}, now, false);
     }
-    bool over =
-        breaks(cap, overdraft->used + asked) || (overdraft->gauge && cap->spent && overdraft->used >= cap->most);
+    bool over = breaks(limit, overdraft->used + asked) ||
+                (overdraft->counter && limit->spent && overdraft->used >= limit->most);
     if (!over && as_placed)
-        overdraft->wanted = MAX(1, wanted_as_placed(cap, &own, sched->cluster));
-    overdraft->has_other_types = !over && text_after(cap->limit->tres, "gres/gpu:");
-    return as_placed || (over && (!counts_nodes(cap) || breaks(cap, asked)));
+        overdraft->wanted = MAX(1, wanted_as_placed(limit, &own, sched->cluster));
+    overdraft->has_other_types = !over && text_after(limit->record->tres, "gres/gpu:");
+    return as_placed || (over && (!counts_nodes(limit) || breaks(limit, asked)));
 }
 
 uint64_t sched_licenses_used(const struct sched *sched, size_t license)
 {
     double used = 0;
     for (size_t i = 0; i <= sched->reserves.count; i++)
-        used += ledger_gauge(&sched->held, (uint32_t)(sched->cluster->licenses.count * i + license))->sum;
+        used += ledger_counter(&sched->held, (uint32_t)(sched->cluster->licenses.count * i + license))->sum;
     return (uint64_t)used;
 }
 
 uint64_t sched_licenses_free(const struct sched *sched, const struct shape *shape, size_t license, int64_t now)
 {
-    struct holding own = holding_for(shape, NULL, now, 0);
+    struct alloc own = alloc_for(shape, NULL, now, 0);
     struct window window = {(struct sched *)sched, &own, now, true};
-    struct draw draw = draw_license(sched, &own, (struct license_want){license});
+    struct limit_use limit_use = use_license(sched, &own, (struct license_want){license});
     own.reserve = NULL;
-    double taken = level_at(&window, &draw, now, false);
-    VEC_EACH (other, &ledger_gauge(&sched->booked, draw.gauge)->holders)
+    double taken = level_at(&window, &limit_use, now, false);
+    VEC_EACH (other, &ledger_counter(&sched->booked, limit_use.counter)->holders)
         if (window_meets(&window, *other))
-            taken = MAX(taken, level_at(&window, &draw, (*other)->start, false));
-    return (uint64_t)MAX(0, draw.most - taken);
+            taken = MAX(taken, level_at(&window, &limit_use, (*other)->start, false));
+    return (uint64_t)MAX(0, limit_use.most - taken);
 }

@@ -3,41 +3,41 @@
 #include "lib/sched/internal.h"
 
 /* A booking that has more than this to read is searched for afresh instead. */
-enum { MOST_OPENINGS_KEPT = 8192 };
+enum { MAX_OPENINGS_KEPT = 8192 };
 /* One booking that moves forward makes room for the next. After this many the rest wait for a later pass. */
-enum { MOST_MOVES = 8 };
+enum { MAX_MOVES = 8 };
 
-void sched_enter(struct sched *sched, struct ledger *ledger, struct holding *holding)
+void sched_enter(struct sched *sched, struct ledger *ledger, struct alloc *alloc)
 {
-    ledger_add(ledger, holding);
-    plan_note_closing(sched, holding);
-    VEC_EACH (part, &holding->placement)
+    ledger_add(ledger, alloc);
+    plan_note_closing(sched, alloc);
+    VEC_EACH (part, &alloc->placement)
         sched->stock.nodes[part->node].is_idle = false;
 }
 
-void plan_note_closing(struct sched *sched, const struct holding *holding)
+void plan_note_closing(struct sched *sched, const struct alloc *alloc)
 {
     sched->closings++;
-    VEC_EACH (part, &holding->placement)
+    VEC_EACH (part, &alloc->placement)
         sched->closed_at[part->node] = sched->closings;
 }
 
-void plan_note_opening(struct sched *sched, const struct holding *holding)
+void plan_note_opening(struct sched *sched, const struct alloc *alloc)
 {
-    for (size_t i = 0; sched->bookings.count && i < holding->placement.count; i++)
-        VEC_PUSH(&sched->opened, (struct opening){holding->placement.items[i].node, holding->end});
+    for (size_t i = 0; sched->bookings.count && i < alloc->placement.count; i++)
+        VEC_PUSH(&sched->opened, (struct opening){alloc->placement.items[i].node, alloc->end});
 }
 
-static void vacate(struct sched *sched, struct holding *holding)
+static void vacate(struct sched *sched, struct alloc *alloc)
 {
-    if (!holding->placement.count)
+    if (!alloc->placement.count)
         return;
     sched->openings++;
-    plan_note_opening(sched, holding);
-    ledger_remove(&sched->booked, holding);
-    VEC_EACH (part, &holding->placement)
+    plan_note_opening(sched, alloc);
+    ledger_remove(&sched->booked, alloc);
+    VEC_EACH (part, &alloc->placement)
         stock_note(sched, part->node);
-    holding_done(holding);
+    alloc_done(alloc);
 }
 
 struct booking *sched_add_booking(struct sched *sched, struct ticket *ticket)
@@ -55,8 +55,8 @@ void sched_drop_booking(struct sched *sched, struct ticket *ticket)
     size_t at = 0;
     if (!booking)
         return;
-    vacate(sched, &booking->holding);
-    holding_done(&booking->holding);
+    vacate(sched, &booking->alloc);
+    alloc_done(&booking->alloc);
     while (all[at] != booking)
         at++;
     memmove(&all[at], &all[at + 1], (--sched->bookings.count - at) * sizeof(*all));
@@ -75,17 +75,17 @@ static void take_place(struct sched *sched, struct booking *booking, bool is_new
         if (there == booking)
             return;
         passed = there;
-        if (is_new || there->holding.tenure == TENURE_CLAIMED)
+        if (is_new || there->alloc.alloc_kind == ALLOC_CLAIMED)
             continue;
         sched->openings++;
-        plan_note_opening(sched, &there->holding);
-        plan_note_closing(sched, &there->holding);
+        plan_note_opening(sched, &there->alloc);
+        plan_note_closing(sched, &there->alloc);
     }
 }
 
 static bool was_disturbed(const struct sched *sched, const struct booking *booking)
 {
-    VEC_EACH (part, &booking->holding.placement)
+    VEC_EACH (part, &booking->alloc.placement)
         if (sched->closed_at[part->node] > booking->checked_at)
             return true;
     return booking->upheavals != sched->upheavals || sched->is_naive;
@@ -93,16 +93,16 @@ static bool was_disturbed(const struct sched *sched, const struct booking *booki
 
 static bool still_holds(struct sched *sched, struct booking *booking, int64_t now)
 {
-    struct holding *holding = &booking->holding;
-    struct window window = {sched, holding, now};
-    if (holding->start < now) {
-        ledger_remove(&sched->booked, holding);
-        holding_move(holding, now);
-        sched_enter(sched, &sched->booked, holding);
+    struct alloc *alloc = &booking->alloc;
+    struct window window = {sched, alloc, now};
+    if (alloc->start < now) {
+        ledger_remove(&sched->booked, alloc);
+        alloc_move(alloc, now);
+        sched_enter(sched, &sched->booked, alloc);
     }
-    return (holding->start < FAR || booking->wish.is_first) &&
+    return (alloc->start < FAR || booking->wish.is_first) &&
            (!was_disturbed(sched, booking) || window_has_room(&window)) &&
-           (!holding->draws.count || !gauges_check(&window).found);
+           (!alloc->limit_uses.count || !limit_counters_check(&window).found);
 }
 
 /* Where a limit stood in its way, any opening might have lifted that. */
@@ -115,7 +115,7 @@ static bool might_gain(struct sched *sched, const struct booking *booking, int64
         return booking->searched_at != sched->openings;
     if (booking->read == sched->opened_before + sched->opened.count || before <= now)
         return false;
-    struct holding trial = holding_for(ticket->shape, ticket->job, now, booking->holding.rank);
+    struct alloc trial = alloc_for(ticket->shape, ticket->job, now, booking->alloc.rank);
     struct window window = {sched, &trial, now};
     struct need need = need_of(&ticket->shape->eased.request);
     for (size_t i = booking->read - sched->opened_before; i < sched->opened.count; i++)
@@ -130,50 +130,50 @@ static void search(struct sched *sched, struct booking *booking, int64_t now, in
 {
     const struct ticket *ticket = booking->ticket;
     int64_t settles_at = booking->wish.settles_at;
-    SCOPED(holding, fresh);
-    fresh = holding_for(ticket->shape, ticket->job, now, booking->holding.rank);
+    SCOPED(alloc, fresh);
+    fresh = alloc_for(ticket->shape, ticket->job, now, booking->alloc.rank);
     struct window window = {sched, &fresh, now};
     booking->met_limit = false;
     bool eased = booking->wish.demand == &ticket->shape->eased,
          found = timeline_find(&window, booking->wish.demand, settles_at ? MIN(before, settles_at + 1) : before,
                                &booking->met_limit);
     if (!found && settles_at) {
-        holding_move(&fresh, MAX(settles_at, now));
+        alloc_move(&fresh, MAX(settles_at, now));
         found = eased = timeline_find(&window, &ticket->shape->eased, before, &booking->met_limit);
     }
     if (!found)
         return;
-    sched->moves += booking->holding.placement.count > 0;
-    vacate(sched, &booking->holding);
+    sched->moves += booking->alloc.placement.count > 0;
+    vacate(sched, &booking->alloc);
     fresh.job_id = (uint32_t)ticket->item.key;
-    booking->holding = fresh;
+    booking->alloc = fresh;
     booking->eased = eased;
-    fresh = (struct holding){0};
-    sched_enter(sched, &sched->booked, &booking->holding);
+    fresh = (struct alloc){0};
+    sched_enter(sched, &sched->booked, &booking->alloc);
 }
 
 void plan_book(struct sched *sched, struct ticket *ticket, struct wish wish, size_t rank, int64_t now)
 {
     bool is_new = !ticket->booking;
     struct booking *booking = is_new ? sched_add_booking(sched, ticket) : ticket->booking;
-    struct holding *holding = &booking->holding;
+    struct alloc *alloc = &booking->alloc;
     bool same = booking->wish.demand == wish.demand && booking->wish.settles_at == wish.settles_at,
          must_search = !same || (wish.is_first && !booking->wish.is_first);
     take_place(sched, booking, is_new);
     booking->wish = wish;
-    holding->rank = rank;
-    if (holding->placement.count && (!same || !still_holds(sched, booking, now))) {
-        vacate(sched, holding);
+    alloc->rank = rank;
+    if (alloc->placement.count && (!same || !still_holds(sched, booking, now))) {
+        vacate(sched, alloc);
         must_search = true;
     }
     /* A small gain is not worth moving every booking behind it. The job is still started as soon as it can be. */
-    int64_t before = holding->placement.count ? holding->start + 1 - sched->cluster->settings.plan_resolution_s
-                     : wish.is_first          ? NEVER
-                                              : FAR;
-    bool waits = !must_search && holding->placement.count && sched->moves >= MOST_MOVES && !sched->wants_plan;
+    int64_t before = alloc->placement.count ? alloc->start + 1 - sched->cluster->settings.plan_resolution_s
+                     : wish.is_first        ? NEVER
+                                            : FAR;
+    bool waits = !must_search && alloc->placement.count && sched->moves >= MAX_MOVES && !sched->wants_plan;
     if (must_search || (!waits && might_gain(sched, booking, now, before)))
         search(sched, booking, now, before);
-    booking->seen_in = holding->planned_in = sched->passes;
+    booking->seen_in = alloc->planned_in = sched->passes;
     booking->checked_at = sched->closings;
     if (waits)
         return;
@@ -186,7 +186,7 @@ void plan_forget_openings(struct sched *sched)
 {
     uint64_t end = sched->opened_before + sched->opened.count, oldest = end;
     VEC_EACH (booking, &sched->bookings)
-        if ((*booking)->read >= sched->opened_before && end - (*booking)->read <= MOST_OPENINGS_KEPT)
+        if ((*booking)->read >= sched->opened_before && end - (*booking)->read <= MAX_OPENINGS_KEPT)
             oldest = MIN(oldest, (*booking)->read);
     if (oldest != end && oldest != sched->opened_before)
         memmove(sched->opened.items, sched->opened.items + (oldest - sched->opened_before),
@@ -201,17 +201,17 @@ void sched_want_plan(struct sched *sched, int64_t now)
         sched->has_news = sched->wants_plan = true;
 }
 
-const struct holding *sched_booking(const struct sched_job *job, int64_t *start)
+const struct alloc *sched_booking(const struct sched_job *job, int64_t *start)
 {
-    const struct holding *best = NULL;
+    const struct alloc *best = NULL;
     for (size_t i = 0; i < job->ticket_count; i++) {
         const struct booking *booking = job->tickets[i].booking;
-        if (!booking || !booking->holding.placement.count)
+        if (!booking || !booking->alloc.placement.count)
             continue;
-        int64_t time = booking->holding.tenure == TENURE_CLAIMED ? booking->clear_at : booking->holding.start;
+        int64_t time = booking->alloc.alloc_kind == ALLOC_CLAIMED ? booking->clear_at : booking->alloc.start;
         time = time >= FAR ? NEVER : time;
         if (!best || time < *start) {
-            best = &booking->holding;
+            best = &booking->alloc;
             *start = time;
         }
     }

@@ -67,7 +67,7 @@ static void take_ending(struct sweep *sweep, const struct ending *ending, bool w
     spare->later_cpus += was_held ? ending->cpus : 0;
     if (!need_is_met(sweep->need, spare, spare->later_gpus, spare->later_cpus) ||
         !bits_has(sweep->demand.members, ending->node) || !sched->usable[ending->node] ||
-        (!was_held && !window_gives_way(&sweep->window, ending->holding)))
+        (!was_held && !window_gives_way(&sweep->window, ending->alloc)))
         return;
     if (sweep->need.gpus) {
         spare->later_gpus = window_count_gpus(&sweep->window, ending->node);
@@ -101,8 +101,8 @@ static bool try_here(struct sweep *sweep)
 {
     struct breach breach = {0};
     while (could_be_enough(sweep) &&
-           gauges_place(&sweep->window, &sweep->demand, (struct room){sweep->window.sched->view, NULL, &sweep->offers},
-                        &breach)) {
+           limit_counters_place(&sweep->window, &sweep->demand,
+                                (struct room){sweep->window.sched->view, NULL, &sweep->offers}, &breach)) {
         sweep->met_limit |= breach.found;
         if (window_has_room(&sweep->window))
             return true;
@@ -138,7 +138,7 @@ bool timeline_find(const struct window *window, const struct demand *demand, int
     if (window->own->start >= before)
         return false;
     sweep = (struct sweep){*window, *demand, sched->is_naive ? (struct need){0} : need_of(&demand->request)};
-    sweep.demand.request.most_nodes = false;
+    sweep.demand.request.wants_many_nodes = false;
     sched->sweeps++;
     for (size_t i = 0; i < COUNT(ledgers); i++) {
         sweep.next[i] = ledgers[i]->endings.items;
@@ -148,7 +148,7 @@ bool timeline_find(const struct window *window, const struct demand *demand, int
     VEC_EACH (node, free_now)
         refresh(&sweep, *node);
     for (int64_t next; next = take_endings(&sweep), !(found = sweep.gained && try_here(&sweep)) && next < before;)
-        holding_move(window->own, next);
+        alloc_move(window->own, next);
     *met_limit |= sweep.met_limit;
     return found;
 }
@@ -156,7 +156,7 @@ bool timeline_find(const struct window *window, const struct demand *demand, int
 static bool serves_at(const struct window *window, const struct demand *demand, struct need need, uint32_t node,
                       int64_t time)
 {
-    holding_move(window->own, time);
+    alloc_move(window->own, time);
     return node_offers(window, demand, need, node, &window->sched->view[node]);
 }
 
@@ -175,7 +175,7 @@ bool timeline_node_serves(const struct window *window, const struct demand *dema
     for (size_t i = 0; i < COUNT(lists); i++) {
         VEC_EACH (tenant, lists[i])
             if (tenant->end > window->now && tenant->end < before &&
-                (i == 0 || window_gives_way(window, tenant->holding)) &&
+                (i == 0 || window_gives_way(window, tenant->alloc)) &&
                 serves_at(window, demand, need, node, tenant->end))
                 return true;
     }
@@ -185,14 +185,14 @@ bool timeline_node_serves(const struct window *window, const struct demand *dema
 bool sched_foresee(struct sched *sched, const struct shape *shape, int64_t now, int64_t *start,
                    struct placement *placement)
 {
-    SCOPED(holding, holding);
+    SCOPED(alloc, alloc);
     bool met_limit = false;
-    holding = holding_for(shape, NULL, now, 0);
-    if (!timeline_find(&(struct window){sched, &holding, now},
+    alloc = alloc_for(shape, NULL, now, 0);
+    if (!timeline_find(&(struct window){sched, &alloc, now},
                        request_patience_s(&shape->demand.request) ? &shape->eased : &shape->demand, NEVER, &met_limit))
         return false;
-    *start = holding.start >= FAR ? NEVER : holding.start;
-    *placement = holding.placement;
-    holding.placement = (struct placement){0};
+    *start = alloc.start >= FAR ? NEVER : alloc.start;
+    *placement = alloc.placement;
+    alloc.placement = (struct placement){0};
     return true;
 }

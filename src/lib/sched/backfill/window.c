@@ -1,74 +1,74 @@
 /* What is free throughout a span of time, given all that is held, booked and reserved. */
 #include "lib/sched/internal.h"
 
-void holding_begin(struct holding *holding, const struct shape *shape, struct sched_job *job, int64_t start,
-                   size_t rank)
+void alloc_begin(struct alloc *alloc, const struct shape *shape, struct sched_job *job, int64_t start, size_t rank)
 {
     const struct request *request = &shape->demand.request;
-    holding->shape = shape;
-    holding->standing = shape->standing;
-    holding->reserve = shape->reserve;
-    holding->start = start;
-    holding->end =
+    alloc->shape = shape;
+    alloc->assoc_policy = shape->assoc_policy;
+    alloc->reserve = shape->reserve;
+    alloc->start = start;
+    alloc->end =
         request->time_limit_min == UNLIMITED ? NEVER : start + (int64_t)request->time_limit_min * 60 - request->spare_s;
-    holding->tenure = TENURE_BOOKED;
-    holding->job = job;
-    holding->rank = rank;
+    alloc->alloc_kind = ALLOC_BOOKED;
+    alloc->job = job;
+    alloc->rank = rank;
     if (request->licenses[0].count)
-        memcpy(holding->licenses, request->licenses, sizeof(holding->licenses));
+        memcpy(alloc->licenses, request->licenses, sizeof(alloc->licenses));
 }
 
-struct holding holding_for(const struct shape *shape, struct sched_job *job, int64_t start, size_t rank)
+struct alloc alloc_for(const struct shape *shape, struct sched_job *job, int64_t start, size_t rank)
 {
-    struct holding holding = {0};
-    holding_begin(&holding, shape, job, start, rank);
-    return holding;
+    struct alloc alloc = {0};
+    alloc_begin(&alloc, shape, job, start, rank);
+    return alloc;
 }
 
-bool holding_stays(const struct holding *holding, int64_t now)
+bool alloc_stays(const struct alloc *alloc, int64_t now)
 {
-    return !holding->doomed && holding->end > now && holding->standing &&
-           holding->standing->preempt_mode == PREEMPT_SUSPEND;
+    return !alloc->doomed && alloc->end > now && alloc->assoc_policy &&
+           alloc->assoc_policy->preempt_mode == PREEMPT_SUSPEND;
 }
 
-struct pool holding_yield(const struct holding *holding, const struct part *part, int64_t now)
+struct pool alloc_yield(const struct alloc *alloc, const struct part *part, int64_t now)
 {
-    struct pool all = holding_withheld(holding, part), cpus = {0};
+    struct pool all = alloc_withheld(alloc, part), cpus = {0};
     memcpy(cpus.cpus, all.cpus, sizeof(cpus.cpus));
-    return holding_stays(holding, now) ? cpus : all;
+    return alloc_stays(alloc, now) ? cpus : all;
 }
 
-static inline bool gives_way_to(const struct window *window, const struct holding *other)
+static inline bool gives_way_to(const struct window *window, const struct alloc *other)
 {
-    const struct holding *own = window->own;
-    if (other->tenure == TENURE_RESERVED)
+    const struct alloc *own = window->own;
+    if (other->alloc_kind == ALLOC_RESERVED)
         return !own->reserve ||
                (other->reserve != own->reserve &&
                 (reserve_lets_roam(own->reserve) || (other->reserve->maintenance && !own->reserve->maintenance)));
     return other->job != own->job &&
-           (other->tenure == TENURE_CLAIMED ||
+           (other->alloc_kind == ALLOC_CLAIMED ||
             (other->rank < own->rank && other->planned_in == window->sched->passes)) &&
-           !(own->standing && own->standing->preempts_any && standing_preempts(own->standing, other->standing));
+           !(own->assoc_policy && own->assoc_policy->preempts_any &&
+             assoc_policy_preempts(own->assoc_policy, other->assoc_policy));
 }
 
-static inline bool heeds(const struct window *window, const struct holding *other, int64_t time)
+static inline bool heeds(const struct window *window, const struct alloc *other, int64_t time)
 {
-    if (other->tenure == TENURE_HELD)
-        return (window->at_once && time == window->own->start) || holding_end(other, window->now) > time;
+    if (other->alloc_kind == ALLOC_HELD)
+        return (window->at_once && time == window->own->start) || alloc_end(other, window->now) > time;
     return other->start <= time && time < other->end && gives_way_to(window, other);
 }
 
-bool window_heeds(const struct window *window, const struct holding *other, int64_t time)
+bool window_heeds(const struct window *window, const struct alloc *other, int64_t time)
 {
     return heeds(window, other, time);
 }
 
-bool window_gives_way(const struct window *window, const struct holding *other)
+bool window_gives_way(const struct window *window, const struct alloc *other)
 {
     return gives_way_to(window, other);
 }
 
-bool window_meets(const struct window *window, const struct holding *other)
+bool window_meets(const struct window *window, const struct alloc *other)
 {
     return other->start > window->own->start && other->start < window->own->end && gives_way_to(window, other);
 }
@@ -76,7 +76,7 @@ bool window_meets(const struct window *window, const struct holding *other)
 uint32_t window_count_gpus(const struct window *window, uint32_t node)
 {
     const struct sched *sched = window->sched;
-    const struct holding *own = window->own;
+    const struct alloc *own = window->own;
     uint64_t gpus = window->at_once ? sched->free[node].gpus : sched->serving[node].gpus;
     for (size_t i = 0; !window->at_once && i < sched->held.nodes[node].count; i++) {
         const struct tenant *tenant = &sched->held.nodes[node].items[i];
@@ -84,7 +84,7 @@ uint32_t window_count_gpus(const struct window *window, uint32_t node)
     }
     VEC_EACH (tenant, &sched->booked.nodes[node])
         if (((gpus & tenant->gpus) != 0) & (tenant->start < own->end) & (own->start < tenant->end) &&
-            gives_way_to(window, tenant->holding))
+            gives_way_to(window, tenant->alloc))
             gpus &= ~tenant->gpus;
     return count_bits(gpus);
 }
@@ -93,14 +93,14 @@ uint32_t window_count_gpus(const struct window *window, uint32_t node)
 static bool lacks_cpus(const struct window *window, uint32_t node, struct need need)
 {
     const struct sched *sched = window->sched;
-    const struct holding *own = window->own;
+    const struct alloc *own = window->own;
     uint32_t all = sched->stock.nodes[node].all_cpus, spare = need.all_cpus ? 0 : all - MIN(all, need.cpus);
     VEC_EACH (tenant, &sched->held.nodes[node])
-        if (tenant->cpus > spare && tenant->end > own->start && !tenant->holding->lends_cpus)
+        if (tenant->cpus > spare && tenant->end > own->start && !tenant->alloc->lends_cpus)
             return true;
     VEC_EACH (tenant, &sched->booked.nodes[node])
         if (tenant->cpus > spare && tenant->start < own->end && own->start < tenant->end &&
-            gives_way_to(window, tenant->holding))
+            gives_way_to(window, tenant->alloc))
             return true;
     return false;
 }
@@ -114,13 +114,13 @@ bool window_might_serve(const struct window *window, uint32_t node, struct need 
 static void remove_held(const struct window *window, const struct node *node, const struct tenant *tenant,
                         struct pool *pool)
 {
-    if (!tenant->holding->marked && !tenant->holding->lends_cpus) {
+    if (!tenant->alloc->marked && !tenant->alloc->lends_cpus) {
         pool_remove_on(node, pool, &tenant->part->pool);
         return;
     }
-    struct pool kept = holding_withheld(tenant->holding, tenant->part);
-    if (tenant->holding->marked) {
-        struct pool given = holding_yield(tenant->holding, tenant->part, window->now);
+    struct pool kept = alloc_withheld(tenant->alloc, tenant->part);
+    if (tenant->alloc->marked) {
+        struct pool given = alloc_yield(tenant->alloc, tenant->part, window->now);
         pool_remove(&kept, &given);
     }
     pool_remove_on(node, pool, &kept);
@@ -131,10 +131,10 @@ static void fill_pool_at(const struct window *window, uint32_t index, int64_t ti
     const struct node *node = &window->sched->cluster->nodes.items[index];
     *pool = window->sched->serving[index];
     VEC_EACH (tenant, &window->sched->held.nodes[index])
-        if (heeds(window, tenant->holding, time))
+        if (heeds(window, tenant->alloc, time))
             remove_held(window, node, tenant, pool);
     VEC_EACH (tenant, &window->sched->booked.nodes[index])
-        if (heeds(window, tenant->holding, time))
+        if (heeds(window, tenant->alloc, time))
             pool_remove_on(node, pool, &tenant->part->pool);
 }
 
@@ -143,7 +143,7 @@ static void keep_inside(const struct window *window, uint32_t node, struct pool 
 {
     const struct reserve *reserve = window->own->reserve;
     VEC_EACH (tenant, &window->sched->booked.nodes[node])
-        if (reserve && !reserve->flexible && tenant->holding == &reserve->holding)
+        if (reserve && !reserve->flexible && tenant->alloc == &reserve->alloc)
             pool_keep_to(pool, &tenant->part->pool);
 }
 
@@ -154,9 +154,9 @@ void window_fill_pool(const struct window *window, uint32_t index, struct pool *
     pool_recount_on(node, pool);
     VEC_EACH (tenant, &window->sched->booked.nodes[index]) {
         struct pool later;
-        if (!pool->cpu_count || !window_meets(window, tenant->holding))
+        if (!pool->cpu_count || !window_meets(window, tenant->alloc))
             continue;
-        fill_pool_at(window, index, tenant->holding->start, &later);
+        fill_pool_at(window, index, tenant->alloc->start, &later);
         pool_intersect_on(node, pool, &later);
         pool_recount_on(node, pool);
     }
@@ -204,10 +204,10 @@ const struct reserve *window_find_reserve(const struct window *window, const str
         return NULL;
     memcpy(sched->view, pools, sched->cluster->nodes.count * sizeof(struct pool));
     VEC_EACH (reserve, &sched->reserves) {
-        const struct holding *holding = &(*reserve)->holding;
-        if (!window_heeds(window, holding, window->now) && !window_meets(window, holding))
+        const struct alloc *alloc = &(*reserve)->alloc;
+        if (!window_heeds(window, alloc, window->now) && !window_meets(window, alloc))
             continue;
-        VEC_EACH (part, &holding->placement)
+        VEC_EACH (part, &alloc->placement)
             pool_remove(&sched->view[part->node], &part->pool);
         if (!place(demand, sched->view, sched->usable, NULL))
             return *reserve;

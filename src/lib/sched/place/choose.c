@@ -38,7 +38,7 @@ static uint64_t choose_bound(const struct fit *fit, struct portion portion, stru
     empty.cores = &all_cores;
     empty.least_score = search->least_score;
     for (uint32_t sockets = 1; sockets <= search->topology->socket_count; sockets++) {
-        empty.most_sockets = search->most_sockets = sockets;
+        empty.max_sockets = search->max_sockets = sockets;
         uint64_t gpus = gpus_choose(search);
         if (gpus || gpus_choose(&empty))
             return gpus;
@@ -49,7 +49,7 @@ static uint64_t choose_bound(const struct fit *fit, struct portion portion, stru
 /* Drops the job's rules one by one, to find the one that cannot be kept. */
 static enum shortage why_no_gpus(struct gpu_search *search)
 {
-    search->most_sockets = 0;
+    search->max_sockets = 0;
     if (gpus_choose(search))
         return SHORT_OF_NEAR_CORES;
     search->least_score = 0;

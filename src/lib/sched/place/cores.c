@@ -57,7 +57,7 @@ static uint32_t count_by_socket(const struct cores *cores, uint64_t gpus, bool n
 
 uint32_t cores_available(const struct cores *cores, uint64_t gpus)
 {
-    uint32_t counts[MOST_SOCKETS] = {0};
+    uint32_t counts[MAX_SOCKETS] = {0};
     return count_by_socket(cores, gpus, false, counts);
 }
 
@@ -80,7 +80,7 @@ static uint32_t count_unfed(const struct cores *cores, uint64_t gpus)
 bool cores_judge(const struct cores *cores, uint64_t gpus, struct nearness *nearness)
 {
     const struct topology *topology = cores->topology;
-    uint32_t counts[MOST_SOCKETS], found = 0;
+    uint32_t counts[MAX_SOCKETS], found = 0;
     nearness->far = cores->need - MIN(cores->need, count_by_socket(cores, gpus, true, counts));
     if (nearness->far && count_by_socket(cores, gpus, false, counts) < cores->need)
         return false;
@@ -104,8 +104,8 @@ struct taking {
     uint64_t gpus, other_gpus;
     uint64_t *chosen;
     uint64_t sockets; /* that the job is on so far */
-    uint32_t on_socket[MOST_SOCKETS];
-    uint32_t cap, missing, crowding;
+    uint32_t on_socket[MAX_SOCKETS];
+    uint32_t limit, missing, crowding;
 };
 
 /* Which zones a round may take from. */
@@ -120,13 +120,13 @@ static uint32_t room_in(const struct taking *taking, uint32_t index, struct roun
     if (!is_open(zone, taking->gpus) || (round.near && !(zone->near_gpus & round.near)) ||
         (round.kept_only && !(zone->kept_for & round.near)))
         return 0;
-    return MIN(taking->cores->free[index], taking->cap - MIN(taking->cap, taking->on_socket[zone->socket]));
+    return MIN(taking->cores->free[index], taking->limit - MIN(taking->limit, taking->on_socket[zone->socket]));
 }
 
 /* The least that is enough, or else the most. */
 static uint32_t misfit(uint32_t room, uint32_t wanted)
 {
-    return room >= wanted ? room - wanted : 2 * NODE_MOST_CPUS - room;
+    return room >= wanted ? room - wanted : 2 * NODE_MAX_CPUS - room;
 }
 
 /* Less is better. First come zones that no free GPU is near, then the job's own sockets, then a socket that can take
@@ -142,7 +142,7 @@ static uint64_t cost_of(const struct taking *taking, uint32_t index, struct roun
             !(topology->zones[i].near_gpus & taking->other_gpus) == !rivals)
             beside += room_in(taking, i, round);
     uint64_t socket_fit = rivals && beside >= wanted ? 0 : misfit(beside, wanted);
-    uint64_t zone_fit = rivals && room >= wanted ? NODE_MOST_CPUS - (room - wanted) / rivals : misfit(room, wanted);
+    uint64_t zone_fit = rivals && room >= wanted ? NODE_MAX_CPUS - (room - wanted) / rivals : misfit(room, wanted);
     return (uint64_t)(rivals > 0) << 33 | (uint64_t) !(taking->sockets & BIT(zone->socket)) << 32 | socket_fit << 16 |
            zone_fit;
 }
@@ -222,7 +222,7 @@ uint32_t cores_take(struct cores *cores, uint64_t gpus, uint64_t other_gpus, uin
                             other_gpus & topology->located,
                             chosen,
                             topology_sockets(topology, gpus),
-                            .cap = cores->socket_cap,
+                            .limit = cores->socket_cap,
                             .missing = cores->need};
     feed_each_gpu(&taking);
     if (gpus & topology->located)
@@ -230,9 +230,9 @@ uint32_t cores_take(struct cores *cores, uint64_t gpus, uint64_t other_gpus, uin
     if (cores->take_turns) {
         uint64_t tasks = cores->tasks > 1 ? divide_up(cores->tasks, topology->socket_count) : 1;
         uint64_t runs = divide_up(cores->need / cores->grain * tasks, MAX(cores->tasks, 1));
-        taking.cap = (uint32_t)MIN(taking.cap, runs * cores->grain);
+        taking.limit = (uint32_t)MIN(taking.limit, runs * cores->grain);
         take(&taking, (struct round){0}, taking.missing);
-        taking.cap = cores->socket_cap;
+        taking.limit = cores->socket_cap;
     }
     take(&taking, (struct round){0}, taking.missing);
     return taking.crowding;

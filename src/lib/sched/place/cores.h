@@ -12,7 +12,7 @@ struct cores {
     bool take_turns;     /* spread them over the sockets, where no GPU says otherwise */
     /* Set by cores_survey(). */
     uint64_t usable[CPU_WORDS];
-    uint32_t free[MOST_ZONES];
+    uint32_t free[MAX_ZONES];
 };
 
 /* Finds the whole runs among the free CPUs. */

@@ -135,11 +135,11 @@ bool demand_find_nodes(struct demand *demand, const JobSpec *spec, struct error 
            add_choices(demand, &allowed, spec->constraint, err);
 }
 
-size_t demand_most_nodes(const struct demand *demand)
+size_t demand_max_nodes(const struct demand *demand)
 {
     const struct request *request = &demand->request;
     size_t most = request->max_nodes ? request->max_nodes : SIZE_MAX;
-    if (request->min_nodes <= demand->partition->max_nodes && request->most_nodes)
+    if (request->min_nodes <= demand->partition->max_nodes && request->wants_many_nodes)
         most = MIN(most, demand->partition->max_nodes);
     if (request->tasks)
         most = MIN(most, divide_up(request->tasks, request->task_group));

@@ -28,4 +28,4 @@ void demand_done(struct demand *demand);
 /* Works out the nodes from the spec's constraint, preference and node lists. The first three fields must be set. */
 bool demand_find_nodes(struct demand *demand, const JobSpec *spec, struct error *err);
 /* That it could be spread over; SIZE_MAX if nothing bounds that. */
-size_t demand_most_nodes(const struct demand *demand);
+size_t demand_max_nodes(const struct demand *demand);

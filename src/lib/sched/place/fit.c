@@ -54,11 +54,11 @@ void fit_describe_cores(const struct fit *fit, struct portion portion, struct co
     const struct request *request = fit->request;
     struct cpu_need need = cpus_needed(fit, portion);
     cores->topology = fit->node->topology;
-    cores->need = (uint32_t)MIN(need.count, NODE_MOST_CPUS + 1);
+    cores->need = (uint32_t)MIN(need.count, NODE_MAX_CPUS + 1);
     cores->grain = need.grain;
     cores->tasks = request->overcommit ? 1 : portion.tasks;
     cores->take_turns = request->take_turns;
-    cores->socket_cap = NODE_MOST_CPUS;
+    cores->socket_cap = NODE_MAX_CPUS;
     /* A task that needs more than a socket has cannot be held to one. */
     if (request->tasks_per_socket && request->tasks_per_socket < cores->tasks && node_has_sockets(fit->node))
         cores->socket_cap =
@@ -131,7 +131,7 @@ bool fit_describe_gpus(const struct fit *fit, struct portion portion, uint64_t f
     search->ignore_links = request->links.mode == LINKS_ANY;
     search->near_nic =
         request->min_nodes > 1 || portion.job_gpus < request->job_gpus.count || portion.tasks < request->tasks;
-    for (size_t i = 0; i < MOST_GPU_TYPES_ASKED; i++) {
+    for (size_t i = 0; i < MAX_GPU_TYPES_ASKED; i++) {
         add_quota(fit, search, request->node_gpus[i].type, request->node_gpus[i].count);
         add_quota(fit, search, request->group_types[i].type, request->group_types[i].count * groups);
     }
@@ -156,7 +156,7 @@ bool fit_describe_gpus(const struct fit *fit, struct portion portion, uint64_t f
 bool fit_take_counted(const struct fit *fit, struct portion portion, uint64_t *taken)
 {
     const struct counted_want *wants = fit->request->counted;
-    for (const struct counted_want *want = wants; want < wants + MOST_COUNTED_KINDS && want->kinds; want++) {
+    for (const struct counted_want *want = wants; want < wants + MAX_COUNTED_KINDS && want->kinds; want++) {
         uint64_t missing = MAX(want->per_node, want->per_task * portion.tasks);
         EACH_BIT (kind, want->kinds) {
             uint64_t part = MIN(missing, fit->free->counted[kind] - taken[kind]);
@@ -176,13 +176,13 @@ static bool has_cpus(const struct fit *fit, struct portion portion, uint64_t gpu
     if (fit->request->exclusive)
         return fit->free->cpu_count >= MAX(node_usable_cpus(fit->node), cpus_needed(fit, portion).count);
     fit_describe_cores(fit, portion, &cores);
-    cores.socket_cap = NODE_MOST_CPUS;
+    cores.socket_cap = NODE_MAX_CPUS;
     return cores_available(&cores, gpus) >= cores.need;
 }
 
 static bool has_slices(const struct fit *fit, struct portion portion)
 {
-    uint32_t taken[NODE_MOST_GPUS] = {0};
+    uint32_t taken[NODE_MAX_GPUS] = {0};
     return fit_take_slices(fit, portion, NULL, taken);
 }
 
@@ -191,7 +191,7 @@ enum shortage fit_check(const struct fit *fit, struct portion portion)
     const struct request *request = fit->request;
     const struct node *node = fit->node;
     struct gpu_search search;
-    uint64_t counted[MOST_COUNTED_KINDS] = {0};
+    uint64_t counted[MAX_COUNTED_KINDS] = {0};
     if (node->sockets < request->sockets || node->cores_per_socket < request->cores_per_socket ||
         node->threads_per_core < request->threads_per_core ||
         (request->tasks_per_socket && portion.tasks > (uint64_t)request->tasks_per_socket * node->sockets))

@@ -79,8 +79,8 @@ struct need need_of(const struct request *request)
         least.tasks = 1;
     uint64_t gpus = request_gpus_on_node(request, least.tasks) + least.job_gpus,
              cpus = (uint64_t)(request->overcommit ? 1 : least.tasks) * request->cpus_per_task;
-    cpus = MIN(MAX(cpus, MAX(gpus * request->cpus_per_gpu, request->min_cpus)), NODE_MOST_CPUS + 1);
-    gpus = MIN(gpus, NODE_MOST_GPUS + 1);
+    cpus = MIN(MAX(cpus, MAX(gpus * request->cpus_per_gpu, request->min_cpus)), NODE_MAX_CPUS + 1);
+    gpus = MIN(gpus, NODE_MAX_GPUS + 1);
     uint64_t times = request->mem_basis == MEMORY_BASIS__PER_CPU   ? cpus
                      : request->mem_basis == MEMORY_BASIS__PER_GPU ? gpus
                                                                    : request->mem_basis == MEMORY_BASIS__PER_NODE;
@@ -95,14 +95,15 @@ static uint32_t twins_worth_listing(const struct demand *demand)
     if (demand->choices.count != 1 || demand->choices.items->quotas.count || demand->required.count ||
         request->contiguous || (request->by_switches && !request_takes_one_node(request)))
         return UINT32_MAX;
-    size_t most = demand_most_nodes(demand);
-    return (uint32_t)MIN(most == SIZE_MAX && !request->most_nodes ? request->min_nodes : most, UINT32_MAX - 1) + 1;
+    size_t most = demand_max_nodes(demand);
+    return (uint32_t)MIN(most == SIZE_MAX && !request->wants_many_nodes ? request->min_nodes : most, UINT32_MAX - 1) +
+           1;
 }
 
 static struct numbers *list(struct sched *sched, const struct demand *demand, const uint64_t *among, struct need need)
 {
     struct stock *stock = &sched->stock;
-    uint32_t most_twins = sched->is_naive ? UINT32_MAX : twins_worth_listing(demand);
+    uint32_t max_twins = sched->is_naive ? UINT32_MAX : twins_worth_listing(demand);
     stock->list.count = 0;
     stock->listings++;
     for (size_t word = 0; word < stock->words; word++) {
@@ -113,7 +114,7 @@ static struct numbers *list(struct sched *sched, const struct demand *demand, co
             struct listed *twins = !among || spare->is_idle ? &stock->listed[spare->kind] : NULL;
             if (twins && twins->in != stock->listings)
                 *twins = (struct listed){stock->listings};
-            if (!twins || twins->count++ < most_twins)
+            if (!twins || twins->count++ < max_twins)
                 VEC_PUSH(&stock->list, (uint32_t)(word * 64 + bit));
         }
     }

@@ -1,6 +1,6 @@
 #include "lib/sched/place/gpus.h"
 
-enum { HALF = MOST_EXACT_GPUS / 2, MOST_OF_A_SIZE = 70 /* 4 of 8 */, MEMO_SIZE = 32, MOST_LOSS = 127 };
+enum { HALF = MAX_EXACT_GPUS / 2, MAX_OF_A_SIZE = 70 /* 4 of 8 */, MEMO_SIZE = 32, MAX_LOSS = 127 };
 
 /* Where the parts of a set's cost lie. The set itself is below them. */
 enum { FAR_AT = 52, SOCKETS_AT = 45, UNFED_AT = 33, LOSS_AT = 26, NIC_AT = 16 };
@@ -34,8 +34,8 @@ static uint64_t cost_of_cores(const struct gpu_search *search, uint64_t set)
     struct nearness nearness = {0};
     if ((search->per_socket && !keeps_socket_rule(search, set)) ||
         (search->cores && !cores_judge(search->cores, set, &nearness)) ||
-        (search->most_sockets &&
-         (nearness.far || count_bits(topology_sockets(search->topology, set)) > search->most_sockets)))
+        (search->max_sockets &&
+         (nearness.far || count_bits(topology_sockets(search->topology, set)) > search->max_sockets)))
         return UNFIT;
     return (uint64_t)nearness.far << FAR_AT | (uint64_t)nearness.sockets << SOCKETS_AT |
            (uint64_t)nearness.unfed << UNFED_AT;
@@ -76,7 +76,7 @@ struct subset {
 };
 
 struct half {
-    struct subset by_size[HALF + 1][MOST_OF_A_SIZE];
+    struct subset by_size[HALF + 1][MAX_OF_A_SIZE];
     uint8_t counts[HALF + 1];
 };
 
@@ -122,8 +122,7 @@ static void try_pairings(struct walk *walk, struct subset upper, const struct su
         uint32_t set = upper.gpus | lower->gpus, score = scores[set] & score_mask;
         if (score < walk->best_score)
             continue;
-        uint32_t sockets = (upper.sockets | lower->sockets) & socket_mask,
-                 loss = MOST_LOSS - groups[search->free ^ set];
+        uint32_t sockets = (upper.sockets | lower->sockets) & socket_mask, loss = MAX_LOSS - groups[search->free ^ set];
         if (sockets != last_sockets)
             socket_cost = (uint64_t)count_bits(last_sockets = sockets) << SOCKETS_AT;
         if (score > walk->best_score || (socket_cost | (uint64_t)loss << LOSS_AT | set) < walk->best_cost)
@@ -151,7 +150,7 @@ static void try_every_set(struct walk *walk)
 /* Each step adds the GPU that is best linked to those before it. 0 if they run out. */
 static uint64_t grow(const struct gpu_search *search, uint32_t seed, uint64_t among)
 {
-    uint32_t gains[NODE_MOST_GPUS] = {0};
+    uint32_t gains[NODE_MAX_GPUS] = {0};
     uint64_t set = 0;
     gains[seed] = 1;
     for (uint32_t left = search->count; left--;) {

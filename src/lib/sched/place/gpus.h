@@ -2,7 +2,7 @@
  *
  * Of several GPUs, as many as can be are whole cards and not MIG slices. Sets are then compared by their links, then by
  * the cores near them, then by the groups that they leave whole, then by the way to a network card; the lowest numbers
- * win a tie. Up to MOST_EXACT_GPUS every set is tried. */
+ * win a tie. Up to MAX_EXACT_GPUS every set is tried. */
 #pragma once
 
 #include "lib/model/request.h"
@@ -24,10 +24,10 @@ struct gpu_search {
     bool ignore_links, near_nic;
 
     uint32_t least_score;
-    uint32_t most_sockets; /* unless this is 0, the GPUs must lie on no more, and every core must be near them */
+    uint32_t max_sockets; /* unless this is 0, the GPUs must lie on no more, and every core must be near them */
 
     size_t quota_count;
-    struct gpu_quota quotas[2 * MOST_GPU_TYPES_ASKED + 3]; /* where several types are asked for; one is spare */
+    struct gpu_quota quotas[2 * MAX_GPU_TYPES_ASKED + 3]; /* where several types are asked for; one is spare */
 };
 
 /* 0 if no set will do. */

@@ -29,7 +29,7 @@ static uint32_t open_cpus(const struct node *node, const struct request *request
 static uint64_t count_others(const struct node *node)
 {
     uint64_t most = 0;
-    for (size_t kind = 0; kind < MOST_COUNTED_KINDS; kind++)
+    for (size_t kind = 0; kind < MAX_COUNTED_KINDS; kind++)
         most = MAX(most, node->counted[kind]);
     return most;
 }

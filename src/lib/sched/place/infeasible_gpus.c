@@ -9,7 +9,7 @@ static const struct node *partition_node(const struct demand *demand, size_t ind
     return &demand->cluster->nodes.items[demand->partition->nodes[index]];
 }
 
-static uint32_t most_of_type(const struct demand *demand, int type)
+static uint32_t max_of_type(const struct demand *demand, int type)
 {
     uint32_t most = 0;
     for (size_t i = 0; type >= 0 && i < demand->partition->node_count; i++)
@@ -20,7 +20,7 @@ static uint32_t most_of_type(const struct demand *demand, int type)
 static void list_types(const struct demand *demand, struct buf *types)
 {
     for (uint32_t type = 1; type < demand->cluster->gpu_types.count; type++) {
-        uint32_t most = most_of_type(demand, (int)type);
+        uint32_t most = max_of_type(demand, (int)type);
         if (most)
             buf_printf(types, "%s%s:%u", types->size ? ", " : "", demand->cluster->gpu_types.items[type], most);
     }
@@ -38,7 +38,7 @@ static const char *missing_type(const struct demand *demand, const JobSpec *spec
         "gpu", &asked);
     VEC_EACH (gres, &asked)
         if (list_has_ignoring_case("gpu,shard,mps", gres->name) && gres->count && *gres->type &&
-            !most_of_type(demand, cluster_find_gpu_type(demand->cluster, gres->type)))
+            !max_of_type(demand, cluster_find_gpu_type(demand->cluster, gres->type)))
             return gres->type;
     return NULL;
 }

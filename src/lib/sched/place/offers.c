@@ -97,7 +97,8 @@ static bool choose_largest(struct search *search, int (*order)(const void *, con
             count_in(tally, offer);
     }
     VEC_EACH (offer, &search->offers)
-        if (!offer->chosen && tally->nodes < search->most && (search->request->most_nodes || !is_enough(search, tally)))
+        if (!offer->chosen && tally->nodes < search->most &&
+            (search->request->wants_many_nodes || !is_enough(search, tally)))
             count_in(tally, offer);
     return is_enough(search, tally);
 }
@@ -155,7 +156,7 @@ static bool choose_nodes(struct search *search, const struct node_choice *choice
         return false;
     if (search->request->contiguous)
         return choose_contiguous(search);
-    if (search->fewest == 1 && !search->request->most_nodes && !search->demand->required.count &&
+    if (search->fewest == 1 && !search->request->wants_many_nodes && !search->demand->required.count &&
         !choice->quotas.count && choose_one(search))
         return true;
     if (!choose_largest(search, offers_by_size, &tally) &&
@@ -210,7 +211,7 @@ void offers_deal(struct search *search)
         gpus += offer->given.job_gpus;
     }
     bool links_first = search->ranked_for > 1 && (request->job_gpus.count || request->group_gpus.count);
-    uint32_t turn = request->pack ? MOST_TASKS : MAX(request->plane_size, request->task_group);
+    uint32_t turn = request->pack ? MAX_TASKS : MAX(request->plane_size, request->task_group);
     if (links_first)
         VEC_SORT(&search->offers, by_links);
     deal(search, offsetof(struct portion, tasks), request->tasks - MIN(tasks, request->tasks), turn);
@@ -219,20 +220,21 @@ void offers_deal(struct search *search)
         VEC_SORT(&search->offers, by_node);
 }
 
-void offers_move(struct search *search, struct portion share)
+void offers_move(struct search *search, struct portion node_alloc)
 {
     size_t open = 0;
     VEC_SORT(&search->offers, by_rank);
     VEC_EACH (offer, &search->offers) {
-        if (offer->chosen && !offer->forced && !memcmp(&offer->given, &share, sizeof(share))) {
+        if (offer->chosen && !offer->forced && !memcmp(&offer->given, &node_alloc, sizeof(node_alloc))) {
             offer->chosen = false;
             open++;
         }
     }
     VEC_EACH (offer, &search->offers) {
-        if (open && !offer->chosen && offer->most.tasks >= share.tasks && offer->most.job_gpus >= share.job_gpus) {
+        if (open && !offer->chosen && offer->most.tasks >= node_alloc.tasks &&
+            offer->most.job_gpus >= node_alloc.job_gpus) {
             offer->chosen = true;
-            offer->given = share;
+            offer->given = node_alloc;
             open--;
         }
     }

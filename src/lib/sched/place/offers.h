@@ -27,7 +27,7 @@ bool offers_choose(struct search *search, const struct node_choice *choice);
 /* Shares the tasks and GPUs out among the chosen. */
 void offers_deal(struct search *search);
 /* Gives each share of this size to the best-ranked offer that can take it. */
-void offers_move(struct search *search, struct portion share);
+void offers_move(struct search *search, struct portion node_alloc);
 /* Most GPUs first, then most tasks, then by rank. */
 int offers_by_size(const void *a, const void *b);
 

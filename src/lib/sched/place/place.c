@@ -64,7 +64,7 @@ static bool make_offer(struct search *search, struct offer *offer)
     if (!request->arbitrary)
         stretch(&fit, &offer->most, &offer->most.tasks,
                 request->tasks_per_node ? MIN(request->tasks, request->tasks_per_node) : request->tasks);
-    stretch(&fit, &offer->most, &offer->most.job_gpus, MIN(request->job_gpus.count, NODE_MOST_GPUS));
+    stretch(&fit, &offer->most, &offer->most.job_gpus, MIN(request->job_gpus.count, NODE_MAX_GPUS));
     if (!fit_is_choosy(&fit))
         return true;
     search->choosy = true;
@@ -228,7 +228,7 @@ static bool try_sparing_gpus(const struct search *search, const struct node_choi
 {
     const struct node *nodes = search->demand->cluster->nodes.items;
     uint64_t lightest = UINT64_MAX;
-    if (request_uses_gpus(search->request) || search->request->most_nodes || search->most == 1)
+    if (request_uses_gpus(search->request) || search->request->wants_many_nodes || search->most == 1)
         return false;
     VEC_EACH (offer, &search->offers)
         if (nodes[offer->node].gpu_count && !offer->forced)
@@ -267,7 +267,7 @@ bool place_in(const struct demand *demand, struct room room, struct placement *p
 {
     const struct request *request = &demand->request;
     struct search search = {demand, request, room.pools, .fewest = request->min_nodes,
-                            .most = demand_most_nodes(demand)};
+                            .most = demand_max_nodes(demand)};
     bool placed = false, is_hopeless = search.fewest > search.most || (room.among && room.among->count < search.fewest);
     for (size_t i = 0; i < demand->choices.count && !placed && !is_hopeless; i++)
         placed = try_choice(&search, &demand->choices.items[i], room, placement);

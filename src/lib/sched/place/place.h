@@ -12,7 +12,7 @@ struct part {
 
 struct placement {
     struct part *items; /* in node order */
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void placement_done(struct placement *placement);

@@ -28,9 +28,9 @@ void pool_add(struct pool *pool, const struct pool *more)
 {
     for (size_t i = 0; i < COUNT(pool->cpus); i++)
         pool->cpus[i] |= more->cpus[i];
-    for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
+    for (size_t i = 0; i < MAX_COUNTED_KINDS; i++)
         pool->counted[i] += more->counted[i];
-    for (size_t i = 0; i < NODE_MOST_GPUS; i++)
+    for (size_t i = 0; i < NODE_MAX_GPUS; i++)
         pool->slices[i] += more->slices[i];
     pool->gpus |= more->gpus;
     pool->mem_mb += more->mem_mb;
@@ -41,7 +41,7 @@ static inline void remove_some(struct pool *pool, const struct pool *less, size_
 {
     for (size_t i = 0; i < words; i++)
         pool->cpus[i] &= ~less->cpus[i];
-    for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
+    for (size_t i = 0; i < MAX_COUNTED_KINDS; i++)
         pool->counted[i] -= MIN(pool->counted[i], less->counted[i]);
     for (size_t i = 0; i < gpus; i++)
         pool->slices[i] -= MIN(pool->slices[i], less->slices[i]);
@@ -51,7 +51,7 @@ static inline void remove_some(struct pool *pool, const struct pool *less, size_
 
 void pool_remove(struct pool *pool, const struct pool *less)
 {
-    remove_some(pool, less, CPU_WORDS, NODE_MOST_GPUS);
+    remove_some(pool, less, CPU_WORDS, NODE_MAX_GPUS);
     recount(pool);
 }
 
@@ -65,7 +65,7 @@ void pool_intersect_on(const struct node *node, struct pool *pool, const struct 
     size_t words = node->topology->words, gpus = node->sharing ? node->gpu_count : 0;
     for (size_t i = 0; i < words; i++)
         pool->cpus[i] &= other->cpus[i];
-    for (size_t i = 0; i < MOST_COUNTED_KINDS; i++)
+    for (size_t i = 0; i < MAX_COUNTED_KINDS; i++)
         pool->counted[i] = MIN(pool->counted[i], other->counted[i]);
     for (size_t i = 0; i < gpus; i++)
         pool->slices[i] = MIN(pool->slices[i], other->slices[i]);

@@ -8,8 +8,8 @@
 struct pool {
     uint64_t cpus[CPU_WORDS];
     uint64_t gpus, mem_mb;
-    uint64_t counted[MOST_COUNTED_KINDS];
-    uint32_t slices[NODE_MOST_GPUS];
+    uint64_t counted[MAX_COUNTED_KINDS];
+    uint32_t slices[NODE_MAX_GPUS];
     uint32_t cpu_count;
 };
 

@@ -47,7 +47,7 @@ struct rank rank_of(const struct fit *fit, struct portion portion, struct portio
                         request_gpus_on_node(fit->request, MAX(even.tasks, portion.tasks)) + even.job_gpus > 1;
     struct rank rank = {{[RANK_WEIGHT] = fit->node->weight,
                          [RANK_WRONG_KIND] = uses_gpus ? uneven : fit->node->gpu_count > 0,
-                         [RANK_LOAD] = fit->request->least_loaded ? NODE_MOST_CPUS - fit->free->cpu_count : 0,
+                         [RANK_LOAD] = fit->request->least_loaded ? NODE_MAX_CPUS - fit->free->cpu_count : 0,
                          [RANK_FREE_CPUS] = fit->free->cpu_count}};
     struct choice choice;
     if (!fit->node->gpu_count)

@@ -22,7 +22,7 @@ struct survey {
     struct leaf *leaves; /* the last is of nodes that topology.conf leaves out */
     size_t forced;
     size_t fewest, most; /* nodes */
-    size_t most_leaves;
+    size_t max_leaves;
     uint32_t top_level;
 };
 
@@ -133,7 +133,7 @@ static bool try_domain(struct survey *survey, const struct domain *domain)
         if (survey->leaves[domain->leaves[i]].count)
             leaves[count++] = survey->leaves[domain->leaves[i]];
     sort(leaves, count, sizeof(*leaves), by_need_then_size);
-    for (size_t last = 0; last < MIN(count, survey->most_leaves); sum = sum_of(sum, &leaves[last++])) {
+    for (size_t last = 0; last < MIN(count, survey->max_leaves); sum = sum_of(sum, &leaves[last++])) {
         struct leaf fullest = leaves[last];
         size_t tightest = last;
         for (size_t i = last + 1; i < count; i++)
@@ -189,11 +189,11 @@ static void set_bounds(struct survey *survey, size_t nodes)
 {
     const struct request *request = survey->search->request;
     const struct cluster *cluster = survey->search->demand->cluster;
-    survey->most_leaves = request->most_switches ? request->most_switches : SIZE_MAX;
+    survey->max_leaves = request->max_switches ? request->max_switches : SIZE_MAX;
     survey->top_level = UNLIMITED;
     if (!cluster->settings.network.blocks || request->segment)
         return;
-    survey->most_leaves = MIN(survey->most_leaves, divide_up(nodes, cluster->domains.items[0].size));
+    survey->max_leaves = MIN(survey->max_leaves, divide_up(nodes, cluster->domains.items[0].size));
     VEC_EACH (domain, &cluster->domains)
         if (domain->size >= nodes)
             survey->top_level = MIN(survey->top_level, domain->level);
@@ -242,7 +242,7 @@ bool switches_choose(const struct search *search, const struct node_choice *choi
     if (nodes <= 1)
         return nodes;
     survey = (struct survey){search, choice, placement};
-    if (!search->request->most_nodes && nodes > segment)
+    if (!search->request->wants_many_nodes && nodes > segment)
         nodes = MIN(divide_up(nodes, segment) * segment, search->most);
     struct request whole = *search->request; /* one that is smaller than a segment is one */
     struct search within = *search;
@@ -257,6 +257,6 @@ bool switches_choose(const struct search *search, const struct node_choice *choi
     sort_into_leaves(&survey, UNLIMITED);
     if (try_domains(&survey, nodes, nodes))
         return true;
-    return whole.most_nodes ? try_fewer(&survey, nodes)
-                            : nodes < search->most && try_domains(&survey, nodes, search->most);
+    return whole.max_nodes ? try_fewer(&survey, nodes)
+                           : nodes < search->most && try_domains(&survey, nodes, search->most);
 }

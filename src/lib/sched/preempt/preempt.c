@@ -13,9 +13,9 @@ static bool has_other_way(const struct pass *pass, const struct ticket *ticket)
     return false;
 }
 
-static void give_verdict(struct pass *pass, struct holding *victim, uint32_t for_job)
+static void give_verdict(struct pass *pass, struct alloc *victim, uint32_t for_job)
 {
-    enum preempt_mode mode = victim->standing->preempt_mode;
+    enum preempt_mode mode = victim->assoc_policy->preempt_mode;
     VEC_PUSH(&pass->sched->verdicts, (struct verdict){victim->job, mode, for_job});
     pass->again = true; /* the jobs ahead may now be planned sooner */
     if (mode == PREEMPT_SUSPEND) {
@@ -23,7 +23,7 @@ static void give_verdict(struct pass *pass, struct holding *victim, uint32_t for
         VEC_PUSH(&pass->sched->yielding, victim);
     } else {
         victim->doomed = true;
-        sched_set_end(pass->sched, victim->job, MIN(victim->end, pass->now + victim->standing->grace_s));
+        sched_set_end(pass->sched, victim->job, MIN(victim->end, pass->now + victim->assoc_policy->grace_s));
     }
 }
 
@@ -32,35 +32,36 @@ static void claim(struct attempt *attempt, int64_t start)
 {
     struct pass *pass = attempt->pass;
     struct booking *booking = sched_add_booking(pass->sched, attempt->ticket);
-    booking->holding = attempt->holding;
-    attempt->holding = (struct holding){0};
-    holding_move(&booking->holding, start);
-    booking->holding.start = pass->now;
-    booking->holding.tenure = TENURE_CLAIMED;
-    booking->holding.job_id = (uint32_t)attempt->ticket->item.key;
+    booking->alloc = attempt->alloc;
+    attempt->alloc = (struct alloc){0};
+    alloc_move(&booking->alloc, start);
+    booking->alloc.start = pass->now;
+    booking->alloc.alloc_kind = ALLOC_CLAIMED;
+    booking->alloc.job_id = (uint32_t)attempt->ticket->item.key;
     booking->clear_at = start;
-    sched_enter(pass->sched, &pass->sched->booked, &booking->holding);
+    sched_enter(pass->sched, &pass->sched->booked, &booking->alloc);
     attempt->shape->preempting = true;
     pass_set_aside(pass, attempt->ticket, (struct wish){0});
 }
 
-static bool find_victims(struct attempt *attempt, const struct demand *demand, struct holdings *victims)
+static bool find_victims(struct attempt *attempt, const struct demand *demand, struct allocs *victims)
 {
     struct sched *sched = attempt->pass->sched;
     struct ticket *ticket = attempt->ticket;
     struct window window = window_of(attempt);
     int64_t wake = NEVER;
-    if (!attempt->shape->standing || !attempt->shape->standing->preempts_any || has_other_way(attempt->pass, ticket) ||
+    if (!attempt->shape->assoc_policy || !attempt->shape->assoc_policy->preempts_any ||
+        has_other_way(attempt->pass, ticket) ||
         (!has_claim(ticket) && (attempt->shape->no_victims_at == sched->releases + sched->openings ||
                                 attempt->shape->claim_lost_at == sched->releases)))
         return false;
     pass_book_waiters(attempt->pass);
-    attempt->holding.placement.count = 0;
-    for (size_t i = 0; has_claim(ticket) && i < ticket->booking->holding.placement.count; i++)
-        VEC_PUSH(&attempt->holding.placement, ticket->booking->holding.placement.items[i]);
-    gauges_draw(sched, &attempt->holding, NULL);
-    if (gauges_check(&window).found)
-        attempt->holding.placement.count = 0;
+    attempt->alloc.placement.count = 0;
+    for (size_t i = 0; has_claim(ticket) && i < ticket->booking->alloc.placement.count; i++)
+        VEC_PUSH(&attempt->alloc.placement, ticket->booking->alloc.placement.items[i]);
+    limit_counters_list_uses(sched, &attempt->alloc, NULL);
+    if (limit_counters_check(&window).found)
+        attempt->alloc.placement.count = 0;
     bool found = victims_choose(&window, demand, victims, &wake);
     sched->wake_at = MIN(sched->wake_at, found ? NEVER : wake);
     if (!found && wake == NEVER && !attempt->shape->preempting)
@@ -71,17 +72,17 @@ static bool find_victims(struct attempt *attempt, const struct demand *demand, s
 enum outcome pass_preempt(struct attempt *attempt, const struct demand *demand)
 {
     struct pass *pass = attempt->pass;
-    SCOPED(holdings, victims);
+    SCOPED(allocs, victims);
     uint32_t id = (uint32_t)attempt->ticket->item.key;
     int64_t clear_at = 0;
     if (!find_victims(attempt, demand, &victims))
         return NO_ROOM;
     VEC_EACH (victim, &victims) {
-        if (holding_stays(*victim, pass->now))
+        if (alloc_stays(*victim, pass->now))
             continue;
         if (!(*victim)->doomed && (*victim)->end > pass->now)
             give_verdict(pass, *victim, id);
-        clear_at = MAX(clear_at, holding_end(*victim, pass->now));
+        clear_at = MAX(clear_at, alloc_end(*victim, pass->now));
     }
     if (clear_at) {
         claim(attempt, clear_at);
@@ -98,13 +99,13 @@ static bool overlaps(const struct tenant *a, const struct part *b)
     return bits_in_common(a->part->pool.cpus, b->pool.cpus, CPU_WORDS) > 0;
 }
 
-static bool may_resume(const struct sched *sched, const struct holding *holding)
+static bool may_resume(const struct sched *sched, const struct alloc *alloc)
 {
-    VEC_EACH (part, &holding->placement) {
+    VEC_EACH (part, &alloc->placement) {
         VEC_EACH (tenant, &sched->held.nodes[part->node]) {
-            const struct holding *other = tenant->holding;
-            if (other != holding && !other->lends_cpus && overlaps(tenant, part) &&
-                (!other->yields_cpus || standing_preempts(other->standing, holding->standing)))
+            const struct alloc *other = tenant->alloc;
+            if (other != alloc && !other->lends_cpus && overlaps(tenant, part) &&
+                (!other->yields_cpus || assoc_policy_preempts(other->assoc_policy, alloc->assoc_policy)))
                 return false;
         }
     }
@@ -114,11 +115,11 @@ static bool may_resume(const struct sched *sched, const struct holding *holding)
 void sched_resume_yielding(struct sched *sched)
 {
     for (size_t i = sched->yielding.count; i--;) {
-        struct holding *holding = sched->yielding.items[i];
-        if (!may_resume(sched, holding))
+        struct alloc *alloc = sched->yielding.items[i];
+        if (!may_resume(sched, alloc))
             continue;
-        holding->yields_cpus = false;
-        VEC_PUSH(&sched->verdicts, (struct verdict){holding->job, PREEMPT_OFF});
+        alloc->yields_cpus = false;
+        VEC_PUSH(&sched->verdicts, (struct verdict){alloc->job, PREEMPT_OFF});
         VEC_SWAP_OUT(&sched->yielding, i);
     }
 }

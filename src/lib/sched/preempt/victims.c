@@ -2,14 +2,14 @@
 #include "lib/sched/internal.h"
 
 /* On a node with more ways than this to choose victims, the rest are not tried. */
-enum { MOST_SUBSETS = 1024, MOST_CANDIDATES = 63 };
+enum { MAX_SUBSETS = 1024, MAX_CANDIDATES = 63 };
 
 /* What it takes to make room on one node. */
 struct bid {
     uint32_t node;
     bool fits, linked; /* an even share of the job; and on the best GPUs that the node has for that */
     double jobs;       /* one that spans several nodes counts in part on each */
-    double standing, work_s;
+    double assoc_policy, work_s;
     uint64_t victims; /* bits of the node's candidates */
 };
 
@@ -18,7 +18,7 @@ struct hunt {
     const struct demand *demand;
     struct portion even;
     size_t nodes_wanted;
-    struct holdings candidates; /* that would be disturbed; those that are going anyway stay marked throughout */
+    struct allocs candidates; /* that would be disturbed; those that are going anyway stay marked throughout */
     VEC(struct bid) bids;
     struct tenants here;
     bool *usable;
@@ -27,37 +27,38 @@ struct hunt {
 static void hunt_done(struct hunt *hunt)
 {
     if (hunt->window)
-        VEC_EACH (holding, &hunt->window->sched->held.all)
-            (*holding)->marked = false;
+        VEC_EACH (alloc, &hunt->window->sched->held.all)
+            (*alloc)->marked = false;
     VEC_FREE(&hunt->candidates);
     VEC_FREE(&hunt->bids);
     VEC_FREE(&hunt->here);
     free(hunt->usable);
 }
 
-static bool costs_nothing(const struct holding *holding, int64_t now)
+static bool costs_nothing(const struct alloc *alloc, int64_t now)
 {
-    return holding->doomed || holding->end <= now || (holding->yields_cpus && holding_stays(holding, now));
+    return alloc->doomed || alloc->end <= now || (alloc->yields_cpus && alloc_stays(alloc, now));
 }
 
-static double standing_of(const struct holding *holding)
+static double assoc_policy_of(const struct alloc *alloc)
 {
-    const struct standing *standing = holding->standing;
-    return standing->policy->cluster->settings.preemption.by_qos ? standing->qos->priority : standing->partition->tier;
+    const struct assoc_policy *assoc_policy = alloc->assoc_policy;
+    return assoc_policy->policy->cluster->settings.preemption.by_qos ? assoc_policy->qos->priority
+                                                                     : assoc_policy->partition->tier;
 }
 
 /* Those that it would hurt most to lose come first. */
 static int by_worth(const void *a, const void *b)
 {
-    const struct holding *x = *(struct holding *const *)a, *y = *(struct holding *const *)b;
-    return standing_of(x) != standing_of(y) ? COMPARE(standing_of(y), standing_of(x))
-           : x->start != y->start           ? COMPARE(x->start, y->start)
-                                            : COMPARE(x->job_id, y->job_id);
+    const struct alloc *x = *(struct alloc *const *)a, *y = *(struct alloc *const *)b;
+    return assoc_policy_of(x) != assoc_policy_of(y) ? COMPARE(assoc_policy_of(y), assoc_policy_of(x))
+           : x->start != y->start                   ? COMPARE(x->start, y->start)
+                                                    : COMPARE(x->job_id, y->job_id);
 }
 
 static int by_tenant_worth(const void *a, const void *b)
 {
-    return by_worth(&((const struct tenant *)a)->holding, &((const struct tenant *)b)->holding);
+    return by_worth(&((const struct tenant *)a)->alloc, &((const struct tenant *)b)->alloc);
 }
 
 /* False if there is no job that it may preempt. */
@@ -66,15 +67,15 @@ static bool mark_all(struct hunt *hunt, int64_t *wake)
     int64_t now = hunt->window->now;
     bool any = false;
     VEC_EACH (entry, &hunt->window->sched->held.all) {
-        struct holding *holding = *entry;
-        bool may = standing_preempts(hunt->window->own->standing, holding->standing);
-        int64_t safe_until = may && !holding_stays(holding, now) ? holding->start + holding->standing->exempt_s : 0;
+        struct alloc *alloc = *entry;
+        bool may = assoc_policy_preempts(hunt->window->own->assoc_policy, alloc->assoc_policy);
+        int64_t safe_until = may && !alloc_stays(alloc, now) ? alloc->start + alloc->assoc_policy->exempt_s : 0;
         if (safe_until > now)
             *wake = MIN(*wake, safe_until);
-        holding->marked = holding->doomed || holding->end <= now || (may && safe_until <= now);
-        any |= may && holding->marked;
-        if (holding->marked && !costs_nothing(holding, now))
-            VEC_PUSH(&hunt->candidates, holding);
+        alloc->marked = alloc->doomed || alloc->end <= now || (may && safe_until <= now);
+        any |= may && alloc->marked;
+        if (alloc->marked && !costs_nothing(alloc, now))
+            VEC_PUSH(&hunt->candidates, alloc);
     }
     VEC_SORT(&hunt->candidates, by_worth);
     return any;
@@ -82,8 +83,8 @@ static bool mark_all(struct hunt *hunt, int64_t *wake)
 
 static void mark_candidates(const struct hunt *hunt, bool marked)
 {
-    VEC_EACH (holding, &hunt->candidates)
-        (*holding)->marked = marked;
+    VEC_EACH (alloc, &hunt->candidates)
+        (*alloc)->marked = marked;
 }
 
 /* Call while the candidates are marked. */
@@ -91,14 +92,14 @@ static void list_here(struct hunt *hunt, uint32_t node)
 {
     hunt->here.count = 0;
     VEC_EACH (tenant, &hunt->window->sched->held.nodes[node])
-        if (tenant->holding->marked && !costs_nothing(tenant->holding, hunt->window->now))
+        if (tenant->alloc->marked && !costs_nothing(tenant->alloc, hunt->window->now))
             VEC_PUSH(&hunt->here, *tenant);
     VEC_SORT(&hunt->here, by_tenant_worth);
 }
 
 static bool is_in(uint64_t victims, size_t index)
 {
-    return index >= MOST_CANDIDATES || victims & BIT(index);
+    return index >= MAX_CANDIDATES || victims & BIT(index);
 }
 
 static struct bid bid_for(const struct hunt *hunt, uint32_t node, const struct pool *cleared, uint64_t victims)
@@ -109,11 +110,11 @@ static struct bid bid_for(const struct hunt *hunt, uint32_t node, const struct p
     struct choice choice;
     VEC_EACH (tenant, &hunt->here) {
         if (is_in(victims, (size_t)(tenant - hunt->here.items))) {
-            bid.jobs += 1.0 / (double)MIN(tenant->holding->placement.count, hunt->nodes_wanted);
-            bid.standing += standing_of(tenant->holding);
-            bid.work_s += (double)(hunt->window->now - tenant->holding->start);
+            bid.jobs += 1.0 / (double)MIN(tenant->alloc->placement.count, hunt->nodes_wanted);
+            bid.assoc_policy += assoc_policy_of(tenant->alloc);
+            bid.work_s += (double)(hunt->window->now - tenant->alloc->start);
         } else {
-            struct pool kept = holding_yield(tenant->holding, tenant->part, hunt->window->now);
+            struct pool kept = alloc_yield(tenant->alloc, tenant->part, hunt->window->now);
             pool_remove(&pool, &kept);
         }
     }
@@ -127,8 +128,9 @@ static struct bid bid_for(const struct hunt *hunt, uint32_t node, const struct p
 static int by_price(const void *a, const void *b)
 {
     const struct bid *x = a, *y = b;
-    const double steps[][2] = {{y->fits, x->fits},         {y->linked, x->linked}, {x->jobs, y->jobs},
-                               {x->standing, y->standing}, {x->work_s, y->work_s}, {x->node, y->node}};
+    const double steps[][2] = {{y->fits, x->fits},     {y->linked, x->linked},
+                               {x->jobs, y->jobs},     {x->assoc_policy, y->assoc_policy},
+                               {x->work_s, y->work_s}, {x->node, y->node}};
     for (size_t i = 0; i < COUNT(steps); i++)
         if (steps[i][0] != steps[i][1])
             return COMPARE(steps[i][0], steps[i][1]);
@@ -146,7 +148,7 @@ static uint64_t next_subset(uint64_t set)
 static struct bid best_bid(struct hunt *hunt, uint32_t node)
 {
     list_here(hunt, node);
-    size_t count = MIN(hunt->here.count, MOST_CANDIDATES), left = MOST_SUBSETS;
+    size_t count = MIN(hunt->here.count, MAX_CANDIDATES), left = MAX_SUBSETS;
     const struct pool *cleared = &hunt->window->sched->view[node];
     struct bid best = bid_for(hunt, node, cleared, first_bits(count));
     for (size_t i = 0; best.fits && i < count; i++) {
@@ -167,11 +169,11 @@ static bool place_among_marked(const struct hunt *hunt, const bool *usable)
     const struct sched *sched = hunt->window->sched;
     struct demand modest = *hunt->demand;
     struct breach breach;
-    modest.request.most_nodes = false;
+    modest.request.wants_many_nodes = false;
     for (uint32_t node = 0; node < sched->cluster->nodes.count; node++)
         if (usable[node])
             window_fill_pool(hunt->window, node, &sched->view[node]);
-    return gauges_place(hunt->window, &modest, (struct room){sched->view, usable}, &breach);
+    return limit_counters_place(hunt->window, &modest, (struct room){sched->view, usable}, &breach);
 }
 
 /* Call after placing the job with every candidate marked. */
@@ -195,7 +197,7 @@ static void gather_bids(struct hunt *hunt)
 /* Uses only the cheapest `count` nodes and those that the job names, and only their victims. */
 static bool try_cheapest(struct hunt *hunt, size_t count)
 {
-    SCOPED(holdings, chosen);
+    SCOPED(allocs, chosen);
     const struct numbers *required = &hunt->demand->required;
     mark_candidates(hunt, true);
     VEC_EACH (bid, &hunt->bids) {
@@ -205,11 +207,11 @@ static bool try_cheapest(struct hunt *hunt, size_t count)
         list_here(hunt, bid->node);
         for (size_t i = 0; i < hunt->here.count; i++)
             if (is_in(bid->victims, i))
-                VEC_PUSH(&chosen, hunt->here.items[i].holding);
+                VEC_PUSH(&chosen, hunt->here.items[i].alloc);
     }
     mark_candidates(hunt, false);
-    VEC_EACH (holding, &chosen)
-        (*holding)->marked = true;
+    VEC_EACH (alloc, &chosen)
+        (*alloc)->marked = true;
     return place_among_marked(hunt, hunt->usable);
 }
 
@@ -237,28 +239,27 @@ static bool shares_a_node(const struct placement *a, const struct placement *b)
 }
 
 /* Keeps the mark only if the placement needs it. */
-static bool is_in_the_way(const struct hunt *hunt, struct holding *holding)
+static bool is_in_the_way(const struct hunt *hunt, struct alloc *alloc)
 {
-    if (!holding->marked)
+    if (!alloc->marked)
         return false;
-    holding->marked = false;
-    holding->marked =
-        shares_a_node(&holding->placement, &hunt->window->own->placement) && !window_has_room(hunt->window);
-    return holding->marked;
+    alloc->marked = false;
+    alloc->marked = shares_a_node(&alloc->placement, &hunt->window->own->placement) && !window_has_room(hunt->window);
+    return alloc->marked;
 }
 
-bool victims_choose(const struct window *window, const struct demand *demand, struct holdings *victims, int64_t *wake)
+bool victims_choose(const struct window *window, const struct demand *demand, struct allocs *victims, int64_t *wake)
 {
     SCOPED(hunt, hunt);
     hunt = (struct hunt){window, demand};
     bool any = mark_all(&hunt, wake);
     if (!window_has_room(window) && !(any && find_placement(&hunt)))
         return false;
-    VEC_EACH (holding, &hunt.candidates)
-        if (is_in_the_way(&hunt, *holding))
-            VEC_PUSH(victims, *holding);
-    VEC_EACH (holding, &window->sched->held.all)
-        if (costs_nothing(*holding, window->now) && is_in_the_way(&hunt, *holding))
-            VEC_PUSH(victims, *holding);
+    VEC_EACH (alloc, &hunt.candidates)
+        if (is_in_the_way(&hunt, *alloc))
+            VEC_PUSH(victims, *alloc);
+    VEC_EACH (alloc, &window->sched->held.all)
+        if (costs_nothing(*alloc, window->now) && is_in_the_way(&hunt, *alloc))
+            VEC_PUSH(victims, *alloc);
     return true;
 }

@@ -16,7 +16,9 @@ struct tier *sched_find_tier(struct sched *sched, uint32_t number)
 uint32_t sched_priority(const struct sched *sched, const struct shape *shape, const struct sched_job *job,
                         uint32_t given)
 {
-    return shape->merits.standing ? merits_priority(&shape->merits, job->ages_since, sched->weighed_at) : given;
+    return shape->priority_factors.assoc_policy
+               ? priority_factors_priority(&shape->priority_factors, job->ages_since, sched->weighed_at)
+               : given;
 }
 
 static uint64_t weigh_shape(const void *context, struct shelved *place)
@@ -24,9 +26,10 @@ static uint64_t weigh_shape(const void *context, struct shelved *place)
     struct shape *shape = CONTAINER_OF(place, struct shape, place);
     const struct sched *sched = context;
     shape->first_turn = shape->first_key;
-    if (shape->merits.standing)
-        shape->first_turn = ticket_key(merits_priority(&shape->merits, shape->first_ages_since, sched->weighed_at),
-                                       (uint32_t)shape->first_key);
+    if (shape->priority_factors.assoc_policy)
+        shape->first_turn =
+            ticket_key(priority_factors_priority(&shape->priority_factors, shape->first_ages_since, sched->weighed_at),
+                       (uint32_t)shape->first_key);
     return shape->first_turn;
 }
 
@@ -115,7 +118,7 @@ static uint64_t key_in(const struct sched *sched, const struct shape *shape, con
                        uint32_t priority, uint32_t id)
 {
     const struct priority_rules *rules = &sched->cluster->settings.priority;
-    return ticket_key(shape->merits.standing ? priority_seniority(rules, job->ages_since) : priority, id);
+    return ticket_key(shape->priority_factors.assoc_policy ? priority_seniority(rules, job->ages_since) : priority, id);
 }
 
 static bool is_queued_so(const struct sched *sched, const struct sched_job *job, struct shape *const *shapes,

@@ -7,11 +7,11 @@ static Reason judge(struct shape *shape)
     struct sched *sched = shape->form->sched;
     struct pass pass = {sched, sched->ran_at};
     SCOPED(attempt, attempt);
-    attempt = (struct attempt){&pass, shape, .holding = holding_for(shape, NULL, pass.now, SIZE_MAX)};
+    attempt = (struct attempt){&pass, shape, .alloc = alloc_for(shape, NULL, pass.now, SIZE_MAX)};
     struct aim aim = aim_of(shape, request_patience_s(&shape->demand.request));
     shape_forget_reason(shape);
     if (!attempt_is_within_limits(&attempt))
-        return (shape->cap = attempt.breach.cap) ? REASON__OverLimit : REASON__Licenses;
+        return (shape->limit = attempt.breach.limit) ? REASON__OverLimit : REASON__Licenses;
     if (!aim_is_reachable(sched, aim)) {
         shape->lacks_gpus = aim.trial->lacks_gpus;
         return REASON__ReqNodeNotAvail;

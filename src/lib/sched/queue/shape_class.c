@@ -22,7 +22,7 @@ void key_add_request(struct buf *key, const struct request *request)
 static bool is_reserved(const struct sched *sched, const struct reserve *reserve, uint32_t node)
 {
     VEC_EACH (tenant, &sched->booked.nodes[node])
-        if (tenant->holding == &reserve->holding)
+        if (tenant->alloc == &reserve->alloc)
             return true;
     return false;
 }
@@ -110,11 +110,11 @@ static void add_form(struct buf *key, struct request request)
 void shape_take_form(struct sched *sched, struct shape *shape)
 {
     SCOPED(buf, key);
-    const struct standing *standing = shape->standing;
+    const struct assoc_policy *assoc_policy = shape->assoc_policy;
     /* Whom a job may displace depends on its QOS, and so then does what it must keep clear of. */
     const uint64_t facts[] = {(uintptr_t)shape->scope, shape->eased.request.max_nodes,
-                              standing && standing->preempts_any ? (uintptr_t)standing->qos : 0,
-                              standing && standing->reserves};
+                              assoc_policy && assoc_policy->preempts_any ? (uintptr_t)assoc_policy->qos : 0,
+                              assoc_policy && assoc_policy->reserves};
     buf_add(&key, facts, sizeof(facts));
     add_form(&key, shape->demand.request);
     struct form *form = map_get(&sched->forms, key.data, key.size);

@@ -33,7 +33,7 @@ struct shelf {
 /* Whatever is at least as large as one of these in both ways is too large. */
 struct bars {
     struct bulk *items;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 /* It has no turn at first. */

@@ -17,13 +17,13 @@ static Reason why_barred(struct shape *shape)
     const struct partition *partition = shape->demand.partition;
     size_t nodes = shape->smallest.count;
     if (shape->demand.request.time_limit_min > partition->max_time_min &&
-        !standing_has_flag(shape->standing, "PartitionTimeLimit"))
+        !assoc_policy_has_flag(shape->assoc_policy, "PartitionTimeLimit"))
         return REASON__PartitionTimeLimit;
-    if ((nodes > partition->max_nodes && !standing_has_flag(shape->standing, "PartitionMaxNodes")) ||
+    if ((nodes > partition->max_nodes && !assoc_policy_has_flag(shape->assoc_policy, "PartitionMaxNodes")) ||
         (MAX(nodes, shape->demand.request.max_nodes) < partition->min_nodes &&
-         !standing_has_flag(shape->standing, "PartitionMinNodes")))
+         !assoc_policy_has_flag(shape->assoc_policy, "PartitionMinNodes")))
         return REASON__PartitionNodeLimit;
-    if ((shape->cap = gauges_find_bar(shape)))
+    if ((shape->limit = limit_counters_find_bar(shape)))
         return REASON__OverLimit;
     if (streq(partition->state, "DOWN"))
         return REASON__PartitionDown;
@@ -44,7 +44,7 @@ static void cap_nodes(struct sched *sched, struct demand *demand)
     free_to_spread.request.links = (struct link_policy){0};
     free_to_spread.request.enforce_binding = false;
     if ((request->links.mode == LINKS_REQUIRE || request->enforce_binding) && !request->max_nodes &&
-        !request->most_nodes && place_on_whole(sched, &free_to_spread, &fewest))
+        !request->wants_many_nodes && place_on_whole(sched, &free_to_spread, &fewest))
         request->max_nodes = (uint32_t)fewest.count;
 }
 
@@ -58,7 +58,7 @@ static void add_gres(struct tres_list *list, const struct demand *demand, const 
 {
     const struct request *request = &demand->request;
     uint64_t groups = divide_up(part->tasks, request->task_group);
-    for (size_t i = 0; i < MOST_GPU_TYPES_ASKED; i++) {
+    for (size_t i = 0; i < MAX_GPU_TYPES_ASKED; i++) {
         add_gpus(list, demand->cluster, request->node_gpus[i], 1);
         add_gpus(list, demand->cluster, request->group_types[i], groups);
     }
@@ -67,8 +67,8 @@ static void add_gres(struct tres_list *list, const struct demand *demand, const 
     if (request->slices.sharing)
         tres_add_named(list, "gres", sharing_name(request->slices.sharing), "",
                        (double)MAX(request->slices.per_node, (uint64_t)request->slices.per_task * part->tasks));
-    for (const struct counted_want *want = request->counted;
-         want < request->counted + MOST_COUNTED_KINDS && want->kinds; want++) {
+    for (const struct counted_want *want = request->counted; want < request->counted + MAX_COUNTED_KINDS && want->kinds;
+         want++) {
         const struct counted_kind *kind = &demand->cluster->counted_kinds.items[lowest_bit(want->kinds)];
         tres_add_named(list, "gres", kind->name, count_bits(want->kinds) == 1 ? kind->type : "",
                        (double)MAX(want->per_node, want->per_task * part->tasks));
@@ -98,14 +98,14 @@ static void list_asked(struct shape *shape, const JobSpec *spec)
 /* A job that names no time, or gives --time-min, gets as much as its limits allow. */
 static void shorten(struct shape *shape, const JobSpec *spec)
 {
-    uint32_t *limit = &shape->demand.request.time_limit_min, most = shape->standing->most_minutes;
-    VEC_EACH (cap, &shape->standing->caps) {
-        double amount = tres_get(&shape->asked, cap->limit->tres);
-        if (cap->limit->kind == LIMIT__KIND__JOB_MINUTES && amount > 0)
-            most = (uint32_t)MIN(most, cap->most / amount);
+    uint32_t *minutes = &shape->demand.request.time_limit_min, most = shape->assoc_policy->max_minutes;
+    VEC_EACH (limit, &shape->assoc_policy->limits) {
+        double amount = tres_get(&shape->asked, limit->record->tres);
+        if (limit->record->kind == LIMIT__KIND__JOB_MINUTES && amount > 0)
+            most = (uint32_t)MIN(most, limit->most / amount);
     }
     if ((!spec->time_limit_min || spec->time_min_min) && most >= MAX(spec->time_min_min, 1))
-        shape->eased.request.time_limit_min = *limit = MIN(*limit, most);
+        shape->eased.request.time_limit_min = *minutes = MIN(*minutes, most);
 }
 
 /* Where the job would not fit the partition either, that is the more useful thing to say. */
@@ -114,7 +114,7 @@ static bool check_reserve(const struct sched *sched, const struct shape *shape, 
     const struct reserve *reserve = shape->reserve;
     if (!reserve || reserve_lets_roam(reserve))
         return true;
-    VEC_EACH (part, &reserve->holding.placement) {
+    VEC_EACH (part, &reserve->alloc.placement) {
         sched->view[part->node] = sched->whole[part->node];
         pool_keep_to(&sched->view[part->node], &part->pool);
     }
@@ -133,27 +133,28 @@ static bool shape_prepare(struct sched *sched, struct shape *shape, const JobSpe
     struct request *request = &shape->demand.request;
     if (!shape_take_scope(sched, shape, spec, err) || !check_reserve(sched, shape, spec, err))
         return false;
-    if (shape->standing && request->most_nodes && request->min_nodes <= shape->standing->most_nodes &&
-        shape->standing->most_nodes < (request->max_nodes ? request->max_nodes : UNLIMITED))
-        request->max_nodes = shape->standing->most_nodes;
+    if (shape->assoc_policy && request->wants_many_nodes && request->min_nodes <= shape->assoc_policy->max_nodes &&
+        shape->assoc_policy->max_nodes < (request->max_nodes ? request->max_nodes : UNLIMITED))
+        request->max_nodes = shape->assoc_policy->max_nodes;
     shape->eased = shape->demand;
-    shape->eased.request.most_switches = shape->eased.request.switch_wait_s = 0;
-    if (request->links.mode == LINKS_REQUIRE && (request->links.patience_s || !request->most_switches))
+    shape->eased.request.max_switches = shape->eased.request.switch_wait_s = 0;
+    if (request->links.mode == LINKS_REQUIRE && (request->links.patience_s || !request->max_switches))
         shape->eased.request.links = (struct link_policy){LINKS_PREFER};
     cap_nodes(sched, &shape->eased);
     cap_nodes(sched, &shape->demand);
 
     struct demand modest = request_patience_s(request) ? shape->eased : shape->demand;
-    modest.request.most_nodes = false;
+    modest.request.wants_many_nodes = false;
     if (!place_on_whole(sched, &modest, &shape->smallest))
         return explain_never(&modest, sched->whole, spec, err);
     list_asked(shape, spec);
     VEC_TRIM(&shape->smallest);
     VEC_TRIM(&shape->asked);
-    if (shape->standing)
+    if (shape->assoc_policy)
         shorten(shape, spec);
-    if (shape->merits.standing)
-        shape->merits = merits_of(shape->standing, spec, &shape->asked, request->time_limit_min);
+    if (shape->priority_factors.assoc_policy)
+        shape->priority_factors =
+            priority_factors_of(shape->assoc_policy, spec, &shape->asked, request->time_limit_min);
     shape->barred = why_barred(shape);
     shape_take_form(sched, shape);
     return true;
@@ -167,8 +168,9 @@ static void make_key(struct shape *shape, const JobSpec *spec)
                            spec->nodelist,
                            spec->exclude,
                            spec->reservation};
-    const int64_t rules[] = {(intptr_t)shape->standing, !spec->time_limit_min,
-                             shape->merits.standing ? (int64_t)spec->site_factor - spec->nice : INT64_MIN};
+    const int64_t rules[] = {(intptr_t)shape->assoc_policy, !spec->time_limit_min,
+                             shape->priority_factors.assoc_policy ? (int64_t)spec->site_factor - spec->nice
+                                                                  : INT64_MIN};
     SCOPED(buf, key);
     key_add_request(&key, &shape->demand.request);
     buf_add(&key, rules, sizeof(rules));
@@ -194,8 +196,9 @@ struct shape *sched_get_exact_shape(struct sched *sched, const struct partition 
     }
     shape->demand.request.spare_s = limit_s == UNLIMITED ? 0 : (60 - limit_s % 60) % 60;
     shape->reserve = sched_find_reserve(sched, spec->reservation);
-    shape->standing = sched->policy ? policy_standing(sched->policy, spec, partition) : NULL;
-    shape->merits.standing = sched->cluster->settings.priority.multifactor && !spec->priority ? shape->standing : NULL;
+    shape->assoc_policy = sched->policy ? policy_assoc_policy(sched->policy, spec, partition) : NULL;
+    shape->priority_factors.assoc_policy =
+        sched->cluster->settings.priority.multifactor && !spec->priority ? shape->assoc_policy : NULL;
     make_key(shape, spec);
 
     struct shape *known = map_get(&sched->shapes, shape->key.data, shape->key.size);

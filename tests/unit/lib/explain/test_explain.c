@@ -110,7 +110,7 @@ static bool submit(struct world *world, uint32_t id)
 static void cancel(struct world *world, uint32_t id)
 {
     struct sched_job *job = &world->jobs[id].sched;
-    if (job->holding)
+    if (job->alloc)
         sched_release(world->sched, job);
     else if (job->ticket_count)
         sched_dequeue(world->sched, job);
@@ -212,7 +212,7 @@ static bool starts_once_lifted(struct world *world, uint32_t id, const Explanati
             end_outages(world, blocker);
     }
     run(world);
-    return world->jobs[id].sched.holding;
+    return world->jobs[id].sched.alloc;
 }
 
 static bool starts_when_changed(struct world *world, uint32_t id, const Suggestion *suggestion)
@@ -224,19 +224,18 @@ static bool starts_when_changed(struct world *world, uint32_t id, const Suggesti
         VEC_PUSH(&again->words, *word);
     for (size_t i = 0; i < suggestion->n_options; i++)
         VEC_PUSH(&again->words, suggestion->options[i]);
-    return submit(world, JOBS + 1) && again->sched.holding;
+    return submit(world, JOBS + 1) && again->sched.alloc;
 }
 
 /* The forecast supposes that every job uses all its time. */
 static int64_t start_time(struct world *world, uint32_t id)
 {
-    while (world->now != NEVER && !world->jobs[id].sched.holding) {
+    while (world->now != NEVER && !world->jobs[id].sched.alloc) {
         world->now = sched_wake_time(world->sched);
         for (uint32_t other = 1; other <= JOBS; other++)
-            world->now =
-                MIN(world->now, world->jobs[other].sched.holding ? world->jobs[other].sched.holding->end : NEVER);
+            world->now = MIN(world->now, world->jobs[other].sched.alloc ? world->jobs[other].sched.alloc->end : NEVER);
         for (uint32_t other = 1; world->now != NEVER && other <= JOBS; other++)
-            if (world->jobs[other].sched.holding && world->jobs[other].sched.holding->end <= world->now)
+            if (world->jobs[other].sched.alloc && world->jobs[other].sched.alloc->end <= world->now)
                 cancel(world, other);
         if (world->now != NEVER)
             run(world);
@@ -253,8 +252,8 @@ static void complain(const struct world *world, uint64_t seed, const Explanation
         SCOPED(buf, line);
         const struct trial_job *job = &world->jobs[id];
         text_join(&line, job->words.items, job->words.count, " ");
-        if (job->sched.holding || job->sched.ticket_count)
-            print_error("%u %s: %s\n", id, job->sched.holding ? "runs" : "waits", buf_text(&line));
+        if (job->sched.alloc || job->sched.ticket_count)
+            print_error("%u %s: %s\n", id, job->sched.alloc ? "runs" : "waits", buf_text(&line));
     }
     for (size_t i = 0; i < explanation->n_blockers; i++)
         print_error("%s: %s\n", explanation->blockers[i]->resource, explanation->blockers[i]->text);

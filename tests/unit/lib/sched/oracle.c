@@ -97,7 +97,7 @@ static struct merit judge_as_group(const struct oracle *oracle, uint64_t gpus)
 
 static void learn_groups(struct oracle *oracle, uint32_t size)
 {
-    static uint32_t most[1 << ORACLE_MOST_FOR_GROUPS];
+    static uint32_t most[1 << ORACLE_MAX_FOR_GROUPS];
     uint64_t end = BIT(oracle->node->gpu_count);
     struct merit best = judge_as_group(oracle, BIT(size) - 1);
     SCOPED(numbers, groups);
@@ -128,7 +128,7 @@ void oracle_learn(struct oracle *oracle, const struct node *node)
     for (uint32_t a = 0; a < node->gpu_count; a++)
         for (uint32_t b = 0; b < a; b++)
             oracle->nearness[a][b] = nearness_of(oracle, a, b);
-    for (uint32_t size = 2; size <= node->gpu_count && node->gpu_count <= ORACLE_MOST_FOR_GROUPS; size *= 2)
+    for (uint32_t size = 2; size <= node->gpu_count && node->gpu_count <= ORACLE_MAX_FOR_GROUPS; size *= 2)
         learn_groups(oracle, size);
 }
 
@@ -149,11 +149,11 @@ static uint32_t count_free(const struct oracle *oracle, const struct vacancy *va
 
 static uint32_t count_unfed(const struct oracle *oracle, const struct vacancy *vacancy, struct wish wish, uint64_t gpus)
 {
-    uint64_t by_kind[NODE_MOST_GPUS] = {0};
+    uint64_t by_kind[NODE_MAX_GPUS] = {0};
     uint32_t unfed = 0;
     EACH_BIT (gpu, gpus)
         by_kind[oracle->kinds[gpu]] |= BIT(gpu);
-    for (const uint64_t *kind = by_kind; kind < by_kind + NODE_MOST_GPUS; kind++) {
+    for (const uint64_t *kind = by_kind; kind < by_kind + NODE_MAX_GPUS; kind++) {
         uint32_t share = *kind ? (uint32_t)divide_up((uint64_t)wish.cpus * size_of(*kind), size_of(gpus)) : 0;
         unfed += share ? share - MIN(share, count_free(oracle, vacancy, UINT64_MAX, *kind)) : 0;
     }
@@ -171,7 +171,7 @@ struct merit oracle_judge(const struct oracle *oracle, const struct vacancy *vac
             count_free(oracle, vacancy, sockets, merit.far ? 0 : gpus) >= wish.cpus)
             merit.sockets = size_of(sockets);
     merit.unfed = count_unfed(oracle, vacancy, wish, gpus);
-    merit.groups = oracle->node->gpu_count <= ORACLE_MOST_FOR_GROUPS ? oracle->groups[vacancy->gpus & ~gpus] : 0;
+    merit.groups = oracle->node->gpu_count <= ORACLE_MAX_FOR_GROUPS ? oracle->groups[vacancy->gpus & ~gpus] : 0;
     return merit;
 }
 

@@ -4,20 +4,20 @@
 
 #include "lib/model/topology.h"
 
-enum { ORACLE_MOST_FOR_GROUPS = 12 };
+enum { ORACLE_MAX_FOR_GROUPS = 12 };
 
 struct oracle {
     const struct node *node;
-    uint64_t near[NODE_MOST_CPUS]; /* for each CPU, the GPUs near it */
-    uint64_t sockets_of[NODE_MOST_GPUS];
-    uint32_t kinds[NODE_MOST_GPUS]; /* the lowest GPU that is near the very same cores */
-    uint32_t nearness[NODE_MOST_GPUS][NODE_MOST_GPUS];
-    uint32_t groups[1 << ORACLE_MOST_FOR_GROUPS];
+    uint64_t near[NODE_MAX_CPUS]; /* for each CPU, the GPUs near it */
+    uint64_t sockets_of[NODE_MAX_GPUS];
+    uint32_t kinds[NODE_MAX_GPUS]; /* the lowest GPU that is near the very same cores */
+    uint32_t nearness[NODE_MAX_GPUS][NODE_MAX_GPUS];
+    uint32_t groups[1 << ORACLE_MAX_FOR_GROUPS];
 };
 
 struct vacancy {
     uint64_t gpus, mem_mb;
-    bool cpus[NODE_MOST_CPUS];
+    bool cpus[NODE_MAX_CPUS];
 };
 
 struct wish {

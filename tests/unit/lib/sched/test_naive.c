@@ -5,7 +5,7 @@
 #include "lib/sched/sched.h"
 #include "support.h"
 
-enum { JOBS = 130, SEEDS = 70, MOST_PASSES = 50, NODES = 14, START = 1000000 };
+enum { JOBS = 130, SEEDS = 70, MAX_PASSES = 50, NODES = 14, START = 1000000 };
 
 #define CLUSTER                                                                                                        \
     "GresTypes=gpu\nLicenses=tool:3\nSelectTypeParameters=CR_Core_Memory\nDefMemPerCPU=500\n"                          \
@@ -65,7 +65,7 @@ static void side_begin(struct side *side, const struct cluster *cluster, bool wi
     for (uint32_t node = 0; node < NODES; node++) {
         sched_set_usable(side->sched, node, true);
         if (with_reserve && node < 7)
-            VEC_PUSH(&reserve.holding.placement, (struct part){node, .pool = *sched_serving_on(side->sched, node)});
+            VEC_PUSH(&reserve.alloc.placement, (struct part){node, .pool = *sched_serving_on(side->sched, node)});
     }
     if (with_reserve)
         sched_add_reserve(side->sched, &reserve);
@@ -102,8 +102,8 @@ static void end_job(struct pair *pair, size_t index)
 {
     for (struct side *side = pair->sides; side < pair->sides + 2; side++) {
         struct twin_job *job = &side->jobs[index];
-        if (job->sched.holding)
-            policy_charge(side->policy, job->sched.holding->standing, &job->used, -1, (double)pair->now);
+        if (job->sched.alloc)
+            policy_charge(side->policy, job->sched.alloc->assoc_policy, &job->used, -1, (double)pair->now);
         sched_dequeue(side->sched, &job->sched);
         sched_release(side->sched, &job->sched);
         tres_list_done(&job->used);
@@ -170,7 +170,7 @@ static void submit(struct pair *pair)
     pair->next_arrival = pair->now + pick(dice, 40);
 }
 
-static bool are_alike(const struct holding *a, const struct holding *b)
+static bool are_alike(const struct alloc *a, const struct alloc *b)
 {
     if (!a || !b)
         return a == b;
@@ -186,7 +186,7 @@ static void compare(const struct pair *pair)
     for (uint32_t i = 0; i < pair->submitted; i++) {
         const struct sched_job *job = &pair->sides[0].jobs[i].sched, *naive = &pair->sides[1].jobs[i].sched;
         int64_t unused;
-        const char *fault = !are_alike(job->holding, naive->holding)                                 ? "what it holds"
+        const char *fault = !are_alike(job->alloc, naive->alloc)                                     ? "what it holds"
                             : !are_alike(sched_booking(job, &unused), sched_booking(naive, &unused)) ? "its booking"
                                                                                                      : NULL;
         if (fault)
@@ -203,18 +203,18 @@ static bool run_side(const struct pair *pair, struct side *side)
     sched_run(side->sched, pair->now, &starts);
     VEC_EACH (start, &starts) {
         struct twin_job *job = CONTAINER_OF(*start, struct twin_job, sched);
-        const struct holding *holding = job->sched.holding;
-        uint64_t dice = pair->seed * JOBS + holding->job_id;
-        job->ends = pair->now + 1 + MIN(holding->end - holding->start, 3600) * pick(&dice, 110) / 100;
-        holding_list_tres(holding, pair->cluster, &job->used);
-        policy_charge(side->policy, holding->standing, &job->used, 1, (double)pair->now);
-        seen.backfilled += holding->backfilled;
+        const struct alloc *alloc = job->sched.alloc;
+        uint64_t dice = pair->seed * JOBS + alloc->job_id;
+        job->ends = pair->now + 1 + MIN(alloc->end - alloc->start, 3600) * pick(&dice, 110) / 100;
+        alloc_list_tres(alloc, pair->cluster, &job->used);
+        policy_charge(side->policy, alloc->assoc_policy, &job->used, 1, (double)pair->now);
+        seen.backfilled += alloc->backfilled;
     }
     size_t count, started = starts.count;
     bool is_new = started && starts.items[0]->eligible_since == pair->now;
     const struct verdict *verdicts = sched_verdicts(side->sched, &count);
     for (size_t i = 0; i < count; i++)
-        CONTAINER_OF(verdicts[i].job, struct twin_job, sched)->ends = verdicts[i].job->holding->end;
+        CONTAINER_OF(verdicts[i].job, struct twin_job, sched)->ends = verdicts[i].job->alloc->end;
     VEC_FREE(&starts);
     seen.starts += started;
     seen.verdicts += count;
@@ -224,7 +224,7 @@ static bool run_side(const struct pair *pair, struct side *side)
 /* Where the scheduler sees no need of a pass for a submission, one is run all the same, and must not start that job. */
 static void run(struct pair *pair)
 {
-    for (size_t passes = 0; passes < MOST_PASSES; passes++) {
+    for (size_t passes = 0; passes < MAX_PASSES; passes++) {
         bool has_news = sched_has_news(pair->sides[0].sched, pair->now);
         if (!has_news && !sched_has_news(pair->sides[1].sched, pair->now))
             return;
@@ -250,8 +250,8 @@ static void disturb(struct pair *pair)
             sched_set_usable(side->sched, node, gpus);
         else if (event == 2)
             sched_set_gpus_out(side->sched, node, gpus == 2);
-        else if (event < 8 && job->holding && job->holding->end != NEVER)
-            sched_set_end(side->sched, job, job->holding->end + 400 * ((int64_t)gpus - 1));
+        else if (event < 8 && job->alloc && job->alloc->end != NEVER)
+            sched_set_end(side->sched, job, job->alloc->end + 400 * ((int64_t)gpus - 1));
         else if (event == 8)
             sched_want_plan(side->sched, pair->now);
         sched_weigh(side->sched, (double)pair->now, false);
@@ -262,12 +262,12 @@ static bool advance(struct pair *pair)
 {
     int64_t next = pair->submitted < JOBS ? pair->next_arrival : NEVER;
     for (const struct twin_job *job = pair->sides[1].jobs; job < pair->sides[1].jobs + JOBS; job++)
-        next = MIN(next, job->sched.holding ? job->ends : NEVER);
+        next = MIN(next, job->sched.alloc ? job->ends : NEVER);
     if (next == NEVER)
         return false;
     pair->now = MAX(pair->now, MIN(next, sched_wake_time(pair->sides[1].sched)));
     for (size_t i = 0; i < JOBS; i++)
-        if (pair->sides[1].jobs[i].sched.holding && pair->sides[1].jobs[i].ends <= pair->now)
+        if (pair->sides[1].jobs[i].sched.alloc && pair->sides[1].jobs[i].ends <= pair->now)
             end_job(pair, i);
     while (pair->submitted < JOBS && pair->next_arrival <= pair->now)
         submit(pair);

@@ -40,7 +40,7 @@ static struct wish make_wish(struct run *run, struct arena *arena, JobSpec *spec
     const struct node *node = run->oracle.node;
     uint64_t *seed = &run->seed;
     /* Above the exact limit, only pairs are promised to be the best. */
-    uint32_t most = node->gpu_count > MOST_EXACT_GPUS ? 2 : pick(seed, 2) ? MIN(node->gpu_count, 2) : node->gpu_count;
+    uint32_t most = node->gpu_count > MAX_EXACT_GPUS ? 2 : pick(seed, 2) ? MIN(node->gpu_count, 2) : node->gpu_count;
     uint32_t type = pick(seed, 5) ? 0 : node->gpus[pick(seed, node->gpu_count)].type;
     uint32_t grain = run->cluster->settings.cpu_unit == UNIT_CORE ? node->cpus_per_core : 1;
     struct wish wish = {.gpus = pick(seed, 8) ? 1 + pick(seed, most) : 0};
@@ -74,7 +74,7 @@ static void mark(struct run *run, const struct part *part, bool vacant)
     EXPECT(run, vacant || vacancy->mem_mb >= part->mem_mb);
     vacancy->gpus ^= part->pool.gpus;
     vacancy->mem_mb += vacant ? part->mem_mb : -part->mem_mb;
-    for (uint32_t cpu = 0; cpu < NODE_MOST_CPUS; cpu++) {
+    for (uint32_t cpu = 0; cpu < NODE_MAX_CPUS; cpu++) {
         EXPECT(run, !pool_has_cpu(&part->pool, cpu) || vacancy->cpus[cpu] != vacant);
         vacancy->cpus[cpu] ^= pool_has_cpu(&part->pool, cpu);
     }
@@ -111,7 +111,7 @@ static void check_part(const struct run *run, const struct part *part, struct wi
     struct merit best, got = oracle_judge(&run->oracle, vacancy, wish, part->pool.gpus);
     EXPECT(run, count_bits(part->pool.gpus) == wish.gpus && !(part->pool.gpus & ~wish.among));
     EXPECT(run, oracle_best(&run->oracle, vacancy, wish, &best));
-    if (run->oracle.node->gpu_count > MOST_EXACT_GPUS) {
+    if (run->oracle.node->gpu_count > MAX_EXACT_GPUS) {
         EXPECT(run, got.links == best.links && got.nearness == best.nearness);
         best = got;
     }
@@ -124,8 +124,8 @@ static void check_part(const struct run *run, const struct part *part, struct wi
 
 static void leave(struct run *run, struct slot *slot)
 {
-    if (slot->job.holding) {
-        mark(run, slot->job.holding->placement.items, true);
+    if (slot->job.alloc) {
+        mark(run, slot->job.alloc->placement.items, true);
         sched_release(run->sched, &slot->job);
     }
     sched_dequeue(run->sched, &slot->job);
@@ -151,9 +151,9 @@ static void arrive(struct run *run, struct slot *slot)
     sched_enqueue(run->sched, &slot->job, &slot->shape, 1, 1, 1);
     sched_run(run->sched, 1, &starts);
     VEC_FREE(&starts);
-    if (slot->job.holding) {
-        check_part(run, slot->job.holding->placement.items, wish);
-        mark(run, slot->job.holding->placement.items, false);
+    if (slot->job.alloc) {
+        check_part(run, slot->job.alloc->placement.items, wish);
+        mark(run, slot->job.alloc->placement.items, false);
         run->started++;
         return;
     }
@@ -201,7 +201,7 @@ static bool run_jobs(const char *name, struct layout layout, uint64_t seed, size
     }
     for (size_t turn = 0; turn < turns; turn++) {
         struct slot *slot = &run->slots[pick(&run->seed, SLOTS)];
-        if (slot->job.holding)
+        if (slot->job.alloc)
             leave(run, slot);
         else
             arrive(run, slot);
@@ -248,7 +248,7 @@ TEST(no_better_set_was_free_on_any_real_machine)
     glob_t files;
     uint64_t seed = 0;
     size_t rich = 0;
-    const char *corpus = text_or(getenv("BERTH_CORPUS"), USUAL_CORPUS);
+    const char *corpus = text_or(getenv("BERTH_CORPUS"), DEFAULT_CORPUS);
     if (access(corpus, F_OK) != 0) {
         print_message("skipped: there is no corpus\n");
         arena_done(&arena);
@@ -256,7 +256,7 @@ TEST(no_better_set_was_free_on_any_real_machine)
     }
     assert_int_equal(glob(arena_printf(&arena, "%s/topologies/{amd,hwloc,nvidia}/*", corpus), GLOB_BRACE, NULL, &files),
                      0);
-    assert_true(folder_make("hardware", 0755));
+    assert_true(dir_make("hardware", 0755));
     for (size_t i = 0; i < files.gl_pathc; i++) {
         unsigned line;
         struct error err;
@@ -276,7 +276,7 @@ TEST(no_better_set_was_free_on_any_real_machine)
 static void write_gres(uint64_t *seed, struct layout layout, uint32_t gpus, uint32_t of_first_type)
 {
     SCOPED(buf, text);
-    uint8_t links[NODE_MOST_GPUS][NODE_MOST_GPUS] = {0};
+    uint8_t links[NODE_MAX_GPUS][NODE_MAX_GPUS] = {0};
     uint32_t island = 1U << pick(seed, 5), parts = 1 + pick(seed, 2), size = layout.cores / parts;
     bool ragged = pick(seed, 2), in_order = pick(seed, 2), located = pick(seed, 6);
     for (uint32_t a = 0; a < gpus; a++)

@@ -89,7 +89,7 @@ static void reserve(struct world *world, uint32_t nodes)
 {
     struct reserve reserve = {"work", {.start = MAINTENANCE_AT, .end = MAINTENANCE_AT + MAINTENANCE_S}};
     for (uint32_t node = 0; node < nodes; node++)
-        VEC_PUSH(&reserve.holding.placement, (struct part){node, .pool = *sched_serving_on(world->sched, node)});
+        VEC_PUSH(&reserve.alloc.placement, (struct part){node, .pool = *sched_serving_on(world->sched, node)});
     sched_add_reserve(world->sched, &reserve);
 }
 
@@ -137,13 +137,13 @@ static struct sum add_up(const struct world *world, const char *users, const cha
 {
     struct sum sum = {0};
     for (const struct trial_job *job = world->jobs; job < world->jobs + JOBS; job++) {
-        if (!job->sched.holding || !list_has(users, job->spec.user) || (qos && !streq(qos, job->spec.qos)))
+        if (!job->sched.alloc || !list_has(users, job->spec.user) || (qos && !streq(qos, job->spec.qos)))
             continue;
         sum.jobs++;
         sum.tools += *job->spec.licenses ? job->spec.licenses[strlen("tool:")] - '0' : 0;
-        VEC_EACH (part, &job->sched.holding->placement) {
+        VEC_EACH (part, &job->sched.alloc->placement) {
             sum.cpus += part->pool.cpu_count;
-            sum.cpu_minutes += part->pool.cpu_count * (double)(job->sched.holding->end - world->now) / 60;
+            sum.cpu_minutes += part->pool.cpu_count * (double)(job->sched.alloc->end - world->now) / 60;
             sum.gpus += count_bits(part->pool.gpus);
             sum.x_gpus += part->node < 3 ? count_bits(part->pool.gpus) : 0;
             sum.mem_mb += (double)part->mem_mb;
@@ -174,17 +174,17 @@ static void assert_nothing_shared(const struct world *world)
     const struct reserve *reserved = sched_find_reserve(world->sched, "work");
     struct pool used[NODES] = {0};
     for (const struct trial_job *job = world->jobs; job < world->jobs + JOBS; job++) {
-        const struct holding *holding = job->sched.holding;
-        for (size_t i = 0; holding && i < holding->placement.count; i++) {
-            const struct part *part = &holding->placement.items[i];
+        const struct alloc *alloc = job->sched.alloc;
+        for (size_t i = 0; alloc && i < alloc->placement.count; i++) {
+            const struct part *part = &alloc->placement.items[i];
             struct pool pool = part->pool;
-            pool.cpus[0] = holding->yields_cpus ? 0 : pool.cpus[0];
+            pool.cpus[0] = alloc->yields_cpus ? 0 : pool.cpus[0];
             assert_int_equal(used[part->node].cpus[0] & pool.cpus[0], 0);
             assert_int_equal(used[part->node].gpus & pool.gpus, 0);
             pool_add(&used[part->node], &pool);
             assert_true(used[part->node].mem_mb <= world->cluster->nodes.items[part->node].mem_mb);
-            assert_false(reserved && part->node < reserved->holding.placement.count &&
-                         holding->start < MAINTENANCE_AT + MAINTENANCE_S && holding->end > MAINTENANCE_AT);
+            assert_false(reserved && part->node < reserved->alloc.placement.count &&
+                         alloc->start < MAINTENANCE_AT + MAINTENANCE_S && alloc->end > MAINTENANCE_AT);
         }
     }
 }
@@ -199,7 +199,7 @@ static void take_verdicts(struct world *world)
         seen.preempted++;
         job->ends = verdict->mode == PREEMPT_SUSPEND ? NEVER
                     : verdict->mode == PREEMPT_OFF   ? world->now + 1
-                                                     : MIN(job->ends, job->sched.holding->end);
+                                                     : MIN(job->ends, job->sched.alloc->end);
     }
 }
 
@@ -213,7 +213,7 @@ static void run(struct world *world, bool plans)
         VEC_EACH (start, &starts) {
             struct trial_job *job = CONTAINER_OF(*start, struct trial_job, sched);
             job->ends = world->now + MAX(1, (int64_t)job->spec.time_limit_min * 60 * job->percent / 100);
-            seen.backfilled += job->sched.holding->backfilled;
+            seen.backfilled += job->sched.alloc->backfilled;
         }
         VEC_FREE(&starts);
         take_verdicts(world);
@@ -225,18 +225,16 @@ static bool advance(struct world *world)
 {
     int64_t next = sched_wake_time(world->sched);
     for (const struct trial_job *job = world->jobs; job < world->jobs + JOBS; job++)
-        next = MIN(next, job->sched.holding                       ? job->ends
-                         : !job->done && !job->sched.ticket_count ? job->arrives
-                                                                  : NEVER);
+        next = MIN(next, job->sched.alloc ? job->ends : !job->done && !job->sched.ticket_count ? job->arrives : NEVER);
     if (next == NEVER || next > START + 100 * 86400)
         return false;
     world->now = MAX(world->now, next);
     for (struct trial_job *job = world->jobs; job < world->jobs + JOBS; job++) {
-        if (job->sched.holding && job->ends <= world->now) {
-            job->done = !job->sched.holding->doomed;
+        if (job->sched.alloc && job->ends <= world->now) {
+            job->done = !job->sched.alloc->doomed;
             sched_release(world->sched, &job->sched);
         }
-        if (!job->done && !job->sched.holding && !job->sched.ticket_count && job->arrives <= world->now)
+        if (!job->done && !job->sched.alloc && !job->sched.ticket_count && job->arrives <= world->now)
             enqueue(world, job);
     }
     return true;
@@ -248,7 +246,7 @@ static void assert_all_ran(const struct world *world)
         if (!job->done)
             fail_msg("seed %u: job %d never ran: reason %d, limit on %s; %s %s %s -N%u -c%u -t%u",
                      (unsigned)world->seed, (int)(job - world->jobs) + 1, sched_why(&job->sched),
-                     job->shape->cap ? job->shape->cap->limit->tres : "nothing", job->spec.user, job->spec.qos,
+                     job->shape->limit ? job->shape->limit->record->tres : "nothing", job->spec.user, job->spec.qos,
                      job->spec.gres, job->spec.min_nodes, job->spec.cpus_per_task, job->spec.time_limit_min);
 }
 
@@ -342,8 +340,8 @@ static uint32_t fewest_by_trying_all(const struct world *world, uint32_t cpus)
         const struct pool *tenants[16];
         size_t count = 0;
         for (const struct trial_job *job = world->jobs; job < world->jobs + JOBS; job++)
-            if (job->sched.holding && job->sched.holding->placement.items->node == node && streq(job->spec.qos, "low"))
-                tenants[count++] = &job->sched.holding->placement.items->pool;
+            if (job->sched.alloc && job->sched.alloc->placement.items->node == node && streq(job->spec.qos, "low"))
+                tenants[count++] = &job->sched.alloc->placement.items->pool;
         for (uint64_t set = 0; set < BIT(count); set++) {
             struct pool free = *sched_free_on(world->sched, node);
             EACH_BIT (tenant, set)
@@ -395,10 +393,10 @@ TEST(preemption_takes_the_fewest_victims_that_free_a_linked_pair)
         struct trial_job *job = submit(world, JOBS - 1, spec);
         assert_int_equal(seen.preempted, fewest == UINT32_MAX ? 0 : fewest);
         for (struct trial_job *other = world->jobs; other < job; other++)
-            if (other->sched.holding && other->sched.holding->doomed)
+            if (other->sched.alloc && other->sched.alloc->doomed)
                 sched_release(world->sched, &other->sched);
         run(world, false);
-        assert_int_equal(job->sched.holding != NULL, fewest != UINT32_MAX);
+        assert_int_equal(job->sched.alloc != NULL, fewest != UINT32_MAX);
         with_several += seen.preempted > 1;
         world_free(world);
     }
@@ -416,9 +414,10 @@ static void use(struct world *world, const char *user, double cpus, double from,
     JobSpec spec = JOB_SPEC__INIT;
     spec.user = (char *)user;
     tres_add(&used, "billing", cpus);
-    const struct standing *standing = policy_standing(world->policy, &spec, world->cluster->partitions.items);
-    policy_charge(world->policy, standing, &used, 1, from);
-    policy_charge(world->policy, standing, &used, -1, to);
+    const struct assoc_policy *assoc_policy =
+        policy_assoc_policy(world->policy, &spec, world->cluster->partitions.items);
+    policy_charge(world->policy, assoc_policy, &used, 1, from);
+    policy_charge(world->policy, assoc_policy, &used, -1, to);
 }
 
 /* Worked by the rules of Slurm's "Fair Tree Fairshare Algorithm": a level is the share among siblings over the use

@@ -48,7 +48,7 @@ static JobSpec random_spec(uint64_t *seed)
 static void assert_as_asked(const struct cluster *cluster, const struct trial_job *job)
 {
     const JobSpec *spec = &job->spec;
-    const struct placement *placement = &job->sched.holding->placement;
+    const struct placement *placement = &job->sched.alloc->placement;
     uint32_t tasks = 0, gpus = 0;
     VEC_EACH (part, placement) {
         const struct node *node = &cluster->nodes.items[part->node];
@@ -72,9 +72,9 @@ static void assert_nothing_shared(const struct cluster *cluster, const struct tr
 {
     struct pool used[NODES] = {0};
     for (const struct trial_job *job = jobs; job < jobs + JOBS; job++) {
-        if (!job->sched.holding)
+        if (!job->sched.alloc)
             continue;
-        VEC_EACH (part, &job->sched.holding->placement) {
+        VEC_EACH (part, &job->sched.alloc->placement) {
             assert_int_equal(used[part->node].cpus[0] & part->pool.cpus[0], 0);
             assert_int_equal(used[part->node].gpus & part->pool.gpus, 0);
             pool_add(&used[part->node], &part->pool);
@@ -96,9 +96,9 @@ static int64_t end_next(struct sched *sched, struct trial_job *jobs)
 {
     struct trial_job *next = NULL;
     for (struct trial_job *job = jobs; job < jobs + JOBS; job++)
-        if (job->sched.holding && (!next || job->sched.holding->end < next->sched.holding->end))
+        if (job->sched.alloc && (!next || job->sched.alloc->end < next->sched.alloc->end))
             next = job;
-    int64_t end = next ? next->sched.holding->end : 0;
+    int64_t end = next ? next->sched.alloc->end : 0;
     if (next)
         sched_release(sched, &next->sched);
     return end;
