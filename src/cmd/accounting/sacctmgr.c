@@ -161,8 +161,8 @@ static bool change(struct sacctmgr *sacctmgr, AccountChange__Verb verb, const ch
            !text_abbreviates(typed, entities[one.entity].name, entities[one.entity].shortest))
         one.entity++;
     if ((size_t)one.entity == COUNT(entities) && !of_job)
-        return REFUSE(err, "No valid entity in that command",
-                      "name an account, a user, a qos, a coordinator or the cluster");
+        return FAIL_HINTED(err, "No valid entity in that command",
+                           "name an account, a user, a qos, a coordinator or the cluster");
     read_words(&sacctmgr->client.arena, &one, words + 1, count - 1);
     request.changes = (AccountChange *[]){&one};
     request.n_changes = 1;
@@ -179,7 +179,7 @@ static bool read_file_words(const char *const *words, size_t count, const char *
         else if (text_after(words[i], "Cluster="))
             *cluster = text_after(words[i], "Cluster=");
         else if (strcaseeq(words[i], "clean"))
-            return REFUSE(err, "Berth does not support clean", "a load adds and changes; use delete for the rest");
+            return FAIL_HINTED(err, "Berth does not support clean", "a load adds and changes; use delete for the rest");
         else if (*bare || strchr(words[i], '='))
             return FAIL(err, "Unknown option: %s", words[i]);
         else
@@ -234,8 +234,8 @@ static bool purge(struct sacctmgr *sacctmgr, const char *const *words, size_t co
     struct age span;
     const char *age = count == 2 && strcaseeq(words[0], "dump") ? text_after(words[1], "PurgeJobAfter=") : NULL;
     if (!age || !parse_age(age, &span))
-        return REFUSE(err, "Berth writes no archives, and only purges",
-                      "write archive dump PurgeJobAfter=AGE, such as 12months, 30days or 12hours");
+        return FAIL_HINTED(err, "Berth writes no archives, and only purges",
+                           "write archive dump PurgeJobAfter=AGE, such as 12months, 30days or 12hours");
     if (!sacctmgr->immediate)
         print_line(" Deleting, for good, the records of jobs that ended more than %s ago", age);
     return is_confirmed(sacctmgr)

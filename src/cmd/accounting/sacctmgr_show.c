@@ -377,8 +377,8 @@ bool sacctmgr_show(struct sacctmgr *sacctmgr, const char *const *words, size_t c
     while (count && entity < entities + COUNT(entities) && !text_abbreviates(words[0], entity->name, entity->shortest))
         entity++;
     if (!count || entity == entities + COUNT(entities))
-        return REFUSE(err, "No valid entity in list command",
-                      "Berth shows account, association, user, qos, cluster, tres and event");
+        return FAIL_HINTED(err, "No valid entity in list command",
+                           "Berth shows account, association, user, qos, cluster, tres and event");
     showing = (struct showing){sacctmgr, .with_associations = sacctmgr->with_associations, .err = err};
     read_words(&showing, words + 1, count - 1);
     if (!selection_read(&showing.sheet.arena, entity->named, showing.where,

@@ -215,8 +215,8 @@ static bool choose_resources(struct sreport *sreport, struct error *err)
     VEC_EACH (name, &sreport->resources) {
         text_lower((char *)*name);
         if (total_of(sreport, *name) == 0 && !streq(*name, "gres/gpu"))
-            return REFUSE(err, "No valid TRES given", "this cluster has no %s; it has %s", *name,
-                          sreport->accounts->tres);
+            return FAIL_HINTED(err, "No valid TRES given", "this cluster has no %s; it has %s", *name,
+                               sreport->accounts->tres);
     }
     return sreport->resources.count || FAIL(err, "No valid TRES given");
 }

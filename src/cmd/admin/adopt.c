@@ -50,7 +50,7 @@ int adopt_main(const char *const *words, size_t count)
 {
     SCOPED(arena, arena);
     Adopt request = ADOPT__INIT;
-    struct error err = {"your job has just ended"};
+    struct error err = {.text = "your job has just ended"};
     uint32_t pid = 0;
     request.identity_case = ADOPT__IDENTITY_UID;
     if (count < 1 || count > 2 || !parse_u32(words[0], &request.uid) || (count == 2 && !parse_u32(words[1], &pid))) {

@@ -68,7 +68,7 @@ static bool back_up(struct arena *arena, const struct backup_options *options, c
     if (!place)
         return false;
     if (streq(file, "-"))
-        return REFUSE(err, "a backup cannot go to standard output", "name a file");
+        return FAIL_HINTED(err, "a backup cannot go to standard output", "name a file");
     if (!store_is_shared(place) && !realpath(place, real_place))
         return FAIL(err, "cannot read %s: %s", place, strerror(errno));
     if (!store_is_shared(place) && realpath(file, real_file) && streq(real_file, real_place))
@@ -93,7 +93,7 @@ static bool restore(struct arena *arena, const struct backup_options *options, c
     SCOPED(restored, restored);
     const char *state = state_make(arena, text_or(options->state, state_dir_to_start(arena)), err);
     if (state && daemon_find(controller_pid_file(arena, state)))
-        return REFUSE(err, "this machine's controller is running", "stop it with `berth down --keep-jobs`");
+        return FAIL_HINTED(err, "this machine's controller is running", "stop it with `berth down --keep-jobs`");
     const char *place = state ? find_place(arena, options, state, err) : NULL;
     if (!place)
         return false;

@@ -144,15 +144,15 @@ static bool join(struct joiner *joiner, const char *list, struct error *err)
     if (before ? !before->joined
                : cluster_is_started(joiner->state) ||
                      access(path_join(&joiner->arena, joiner->state, "berth.db"), F_OK) == 0)
-        return REFUSE(err, "this state folder holds a cluster of its own",
-                      "give --state another than %s, or move that away", joiner->state);
+        return FAIL_HINTED(err, "this state folder holds a cluster of its own",
+                           "give --state another than %s, or move that away", joiner->state);
     bool returns = before && key_equals(&joiner->cluster_key, before->cluster_key) &&
                    key_take(before->secret_key, &joiner->secret);
     if (before && !returns && cluster_is_started(joiner->state))
-        return REFUSE(err, "this machine is part of another cluster", "run `berth down` first");
+        return FAIL_HINTED(err, "this machine is part of another cluster", "run `berth down` first");
     joiner->secret = returns ? joiner->secret : key_random();
     const Message *answer = ask(joiner, list, &address, err);
-    if (returns && answer && answer->body_case == MESSAGE__BODY_FAILURE && streq(answer->failure->text, KEY_REVOKED)) {
+    if (returns && answer && answer->body_case == MESSAGE__BODY_FAILURE && answer->failure->code == ERR_KEY_REVOKED) {
         joiner->secret = key_random();
         answer = ask(joiner, list, &address, err);
     }
@@ -192,7 +192,7 @@ int main(int argc, char **argv)
 {
     SCOPED(parser, parser);
     SCOPED(joiner, joiner);
-    struct error err = {"the controller's answer makes no sense"};
+    struct error err = {.text = "the controller's answer makes no sense"};
     command_name = "berth";
     signal(SIGPIPE, SIG_IGN);
     parser = (struct parser){&syntax, &joiner};

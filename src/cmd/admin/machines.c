@@ -63,9 +63,9 @@ static bool make_token(struct client *client, const struct token_options *option
     request.secret = (ProtobufCBinaryData){options->cancel ? 0 : sizeof(invitation.secret), invitation.secret};
     if (options->valid &&
         (!parse_seconds(options->valid, &request.valid_s) || !request.valid_s || request.valid_s == UNLIMITED))
-        return REFUSE(err, "Invalid --valid specification", "write minutes, MM:SS, HH:MM:SS or D-HH:MM:SS");
+        return FAIL_HINTED(err, "Invalid --valid specification", "write minutes, MM:SS, HH:MM:SS or D-HH:MM:SS");
     if (options->port > UINT16_MAX)
-        return REFUSE(err, "Invalid --port specification", "write a number up to 65535");
+        return FAIL_HINTED(err, "Invalid --port specification", "write a number up to 65535");
     if (getrandom(invitation.secret, sizeof(invitation.secret), 0) != sizeof(invitation.secret))
         return FAIL(err, "cannot get random numbers: %s", strerror(errno));
     const Message *answer =

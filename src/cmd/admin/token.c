@@ -18,7 +18,7 @@ bool invitation_read(const char *token, struct invitation *invitation, struct er
     while (isxdigit((unsigned char)token[digits]))
         digits++;
     if (digits != 2 * sizeof(*invitation) || token[digits + strspn(token + digits, " \t\r\n")])
-        return REFUSE(err, "that is not a whole token", "copy the whole line that `berth token` printed");
+        return FAIL_HINTED(err, "that is not a whole token", "copy the whole line that `berth token` printed");
     for (size_t i = 0; i < sizeof(*invitation); i++)
         ((uint8_t *)invitation)[i] = (uint8_t)strtoul((char[]){token[2 * i], token[2 * i + 1], '\0'}, NULL, 16);
     return true;

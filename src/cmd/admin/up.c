@@ -159,8 +159,8 @@ static bool check_named(struct arena *arena, const char *state, const ClusterInf
 static bool bring_up_member(struct client *client, const struct up_options *options, struct error *err)
 {
     if (options->conf || options->emulate)
-        return REFUSE(err, "this machine has joined a cluster, and takes its config from the controller",
-                      "for a cluster of its own, give another --state than %s", client->state);
+        return FAIL_HINTED(err, "this machine has joined a cluster, and takes its config from the controller",
+                           "for a cluster of its own, give another --state than %s", client->state);
     if (!start_remember(client->state, &(struct start){""}, err) || !relay_start_if_own(client->state, err))
         return false;
     const Done *started = agents_start(client, &(ClusterInfo)CLUSTER_INFO__INIT, err);

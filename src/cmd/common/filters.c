@@ -68,7 +68,7 @@ static bool read_nodes(struct arena *arena, const char *list, JobFilter *filter,
         return false;
     filter->nodes = arena_copy(arena, names.items, names.count * sizeof(char *));
     filter->n_nodes = names.count;
-    return names.count || FAIL(err, "Invalid node name specified");
+    return names.count || FAIL_CODE(err, ERR_INVALID_NODE_NAME);
 }
 
 /* A list that was given empty matches nothing. */

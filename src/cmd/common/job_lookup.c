@@ -222,12 +222,11 @@ const JobInfo *job_lookup_find_own_running(struct client *client, const JobRef *
     VEC_EACH (info, &listing.jobs)
         found = !found || (!ref->n_tasks && (*info)->job->id == ref->id) ? *info : found;
     if (!found)
-        error_set(err, "Invalid job id specified");
+        error_set_code(err, ERR_INVALID_JOB_ID);
     else if (found->spec->uid != geteuid())
-        (void)REFUSE(err, "Access/permission denied", "job %u belongs to %s", found->job->id, found->spec->user);
+        (void)REFUSE(err, ERR_ACCESS_DENIED, "job %u belongs to %s", found->job->id, found->spec->user);
     else if (!job_is_active(found->job))
-        error_set(err,
-                  job_has_ended(found->job) ? "Job/step already completing or completed" : "Job is pending execution");
+        error_set_code(err, job_has_ended(found->job) ? ERR_ALREADY_DONE : ERR_JOB_PENDING);
     else
         return found;
     return NULL;

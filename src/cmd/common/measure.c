@@ -31,7 +31,7 @@ bool job_measure(struct client *client, const JobInfo *info, struct error *err)
 {
     const Job *job = info->job;
     if (geteuid() != 0 && geteuid() != info->spec->uid)
-        return REFUSE(err, "Access/permission denied", "job %u belongs to %s", job->id, info->spec->user);
+        return REFUSE(err, ERR_ACCESS_DENIED, "job %u belongs to %s", job->id, info->spec->user);
     for (size_t i = 0; i < job->n_node_allocs; i++) {
         SCOPED(channel, channel);
         if (job->node_allocs[i]->ended)

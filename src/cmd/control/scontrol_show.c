@@ -44,7 +44,7 @@ static bool list_jobs(struct showing *showing, bool steps, JobFilter *filter, st
     request.skip_hidden = !showing->scontrol->all && !showing->name;
     bool ok = filter_build(&client->arena, &(struct filter_options){.jobs = showing->name}, filter, &err) &&
               client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), listing, &err) &&
-              (listing->jobs.count || !showing->name || FAIL(&err, "Invalid job id specified"));
+              (listing->jobs.count || !showing->name || FAIL_CODE(&err, ERR_INVALID_JOB_ID));
     if (!ok)
         say_call_failed("slurm_load_jobs", &err);
     return ok;

@@ -60,7 +60,7 @@ bool slurm_fetch(const char *dir, struct slurm_view *view, struct error *err)
     if (dir)
         return read_saved(dir, view, err);
     if (!scontrol)
-        return REFUSE(err, "Slurm's scontrol is not on the PATH", "for saved output, add --from FOLDER");
+        return FAIL_HINTED(err, "Slurm's scontrol is not on the PATH", "for saved output, add --from FOLDER");
     unsetenv("SLURM_TIME_FORMAT");
     for (size_t i = 0; i < COUNT(things); i++) {
         SCOPED(buf, text);

@@ -153,7 +153,7 @@ static int show(struct parser *parser, struct client *client)
     request.plan = options->listing.json || shows_plan(&columns) ||
                    (options->listing.sort && strpbrk(options->listing.sort, "Se"));
     if (!client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), &listing, &err))
-        return text_after(err.text, NO_SUCH_NODE) ? say_error(NULL, &err) : say_call_failed("slurm_load_jobs", &err);
+        return err.code == ERR_INVALID_NODE_NAME ? say_error(NULL, &err) : say_call_failed("slurm_load_jobs", &err);
 
     if (options->steps && !options->listing.names)
         adapt_to_steps(&columns);

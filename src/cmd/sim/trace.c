@@ -107,10 +107,10 @@ static bool read_rows(struct trace *trace, struct table *table, struct error *er
             return true;
         }
         if (trace_is_csv(table) || table_column(table, "JobID") == 0)
-            return REFUSE(err, "its columns are parted by spaces, so a blank cannot be told",
-                          "use commas, or sacct -P");
+            return FAIL_HINTED(err, "its columns are parted by spaces, so a blank cannot be told",
+                               "use commas, or sacct -P");
     }
-    return REFUSE(
+    return FAIL_HINTED(
         err, "it has no header that names its columns",
         "give a CSV file with submit_s and duration_s, the output of `sacct -P` with its header, or a file in "
         "the Standard Workload Format");

@@ -239,7 +239,7 @@ bool trace_read_sacct(struct trace *trace, struct table *table, struct error *er
     for (size_t i = 0; i < COLUMNS; i++)
         reader.columns[i] = table_column(table, names[i]);
     if (find_missing(reader.columns))
-        return REFUSE(err, find_missing(reader.columns), "make it with " GOOD_COMMAND);
+        return FAIL_HINTED(err, find_missing(reader.columns), "make it with " GOOD_COMMAND);
     while (table_next_row(table))
         read_row(&reader);
     return true;

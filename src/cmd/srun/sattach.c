@@ -63,12 +63,13 @@ static bool attach(struct client *client, struct sattach *options, const char *t
     JobSpec *filters = &options->as_srun.spec;
     const JobRef *ref;
     if (!job_lookup_read_ref(&client->arena, text, &ref, err) || !ref->part_case)
-        return REFUSE(err, "Failed to parse stepid from command line", "write JOB.STEP, as `squeue -s` lists them");
+        return FAIL_HINTED(err, "Failed to parse stepid from command line",
+                           "write JOB.STEP, as `squeue -s` lists them");
     const JobInfo *info = job_lookup_find_own_running(client, ref, err);
     Step *step = info ? (Step *)job_lookup_running_step(info, ref->step) : NULL;
     if (info && !step)
-        return REFUSE(err, "Could not get job step info: Invalid job id specified",
-                      "`squeue -s` lists the steps that are running");
+        return FAIL_HINTED(err, "Could not get job step info: Invalid job id specified",
+                           "`squeue -s` lists the steps that are running");
     if (!step || !check_filter(filters->output, step, err) || !check_filter(filters->error, step, err))
         return false;
     if (options->layout) {

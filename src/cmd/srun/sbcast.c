@@ -47,7 +47,7 @@ static bool list_nodes(const struct sbcast *options, const JobInfo *info, const 
     SCOPED(buf, list);
     const Step *step = ref->part_case ? job_lookup_running_step(info, ref->step) : NULL;
     if (ref->part_case && !step)
-        return FAIL(err, "Invalid job id specified");
+        return FAIL_CODE(err, ERR_INVALID_JOB_ID);
     if (step)
         step_node_names(step, options->nodes ? &all : nodes);
     else

@@ -50,7 +50,7 @@ static const StepCreated *create_step(struct client *client, struct parser *pars
             client, MESSAGE__BODY_STEP_CREATED,
             options->immediate_s > 1 ? (int)MIN(options->immediate_s, INT_MAX / 1000) * 1000 : PATIENCE_MS, err);
         if (client->timed_out && options->immediate_s > 1) {
-            error_set(err, "Requested nodes are busy");
+            error_set_code(err, ERR_NODES_BUSY);
         } else if (client->timed_out) {
             answer = wait_for_room(client, options, job_id, err);
         }

@@ -98,7 +98,7 @@ const Submitted *submit(struct client *client, struct job_options *options, Payl
         error_hint(
             err, "the job may have been stored; after `berth up`, look for it with squeue before you submit it again");
     /* Workflow tools read these refusals, to know that they should try again later or with a smaller array. */
-    if (!answer && (strstr(err->lead, "Submit") || strstr(err->hint, "(max_array_tasks)")) && !isatty(STDERR_FILENO))
+    if (!answer && (err->code == ERR_SUBMIT_LIMIT || err->code == ERR_ARRAY_TOO_LARGE) && !isatty(STDERR_FILENO))
         *err->hint = '\0';
     if (answer && !options->test_only && options->spec.kind != JOB_KIND__SRUN)
         filter_tell(answer->submitted->job_id, NULL);
@@ -135,7 +135,7 @@ static const Allocation *await_start(struct client *client, const struct job_opt
            client_send(client, MESSAGE(AWAIT_START, await_start, job_id), err))
         answer = client_receive(client, MESSAGE__BODY_ALLOCATION, timeout_ms, err);
     if (client->timed_out)
-        error_set(err, "Requested nodes are busy");
+        error_set_code(err, ERR_NODES_BUSY);
     return answer ? answer->allocation : NULL;
 }
 

@@ -230,7 +230,7 @@ static void on_controller_message(void *context, Message *message)
         return;
     }
     log_line("stopping, because the controller says: %s", message->failure->text);
-    if (streq(message->failure->text, KEY_REVOKED))
+    if (message->failure->code == ERR_KEY_REVOKED)
         agent_stop_jobs(host->agent);
     uv_stop(&host->loop);
 }

@@ -6,23 +6,9 @@
 #include "daemon/controller/rpc/calls.h"
 #include "daemon/controller/state.h"
 
-/* Slurm's words. */
-#define ACCESS_DENIED "Access/permission denied"
-#define NO_SUCH_JOB "Invalid job id specified"
-#define ALREADY_OVER "Job/step already completing or completed"
-#define HAS_FINISHED "Job has already finished"
-#define IS_PENDING "Job is pending execution"
-#define TOO_LONG "Pathname of a file, directory or other parameter too long"
-#define NOT_PENDING "Job is no longer pending execution"
-#define BAD_TIME_LIMIT "Requested time limit is invalid (missing or exceeds some limit)"
-#define OVER_LIMIT "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
-#define BAD_RESERVATION "Requested reservation is invalid"
-#define BAD_ARRAY "Invalid job array specification"
-
 /* After the store has failed a read. */
 enum { STORE_RETRY_S = 2 };
 
-#define NAME_SERVICE_FAILED "The controller cannot look up users and groups"
 #define NEEDS_TIME_LIMIT "this site wants every job to have a --time, and not an unlimited one (require_timelimit)"
 #define SILENT_REASON "Not responding"
 #define REVOKED_REASON "Key revoked"

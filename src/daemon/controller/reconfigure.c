@@ -110,7 +110,7 @@ bool handle_change_partition(const struct call *call)
     struct partition *partition =
         *amendment->name ? cluster_find_partition(controller->cluster, amendment->name) : NULL;
     if (!partition)
-        return FAIL(call->err, "Invalid partition name specified");
+        return FAIL_CODE(call->err, ERR_INVALID_PARTITION);
     for (size_t i = 0; i < amendment->n_settings; i++)
         if (!accounts_check_setting(controller, amendment->settings[i], call->err))
             return false;
@@ -137,9 +137,9 @@ static bool keeps_running_jobs(const struct controller *controller, const struct
         bool fits = !(*job)->run || alloc_from_shares(cluster, *job, &alloc, &missing);
         placement_done(&alloc.placement);
         if (!fits)
-            return REFUSE(err, "The config was not changed",
-                          "job %u is running on CPUs or GPUs of %s that the new one lacks; drain that node first",
-                          (*job)->record->id, missing);
+            return FAIL_HINTED(err, "The config was not changed",
+                               "job %u is running on CPUs or GPUs of %s that the new one lacks; drain that node first",
+                               (*job)->record->id, missing);
     }
     return true;
 }
@@ -247,7 +247,7 @@ bool handle_reconfigure(const struct call *call)
         accounts_format_notes(controller, cluster, &notes);
     peer_send_done(controller, call->peer, buf_text(&notes));
     if (!cluster)
-        return REFUSE(call->err, "The config was not changed", "it has errors, so the old one stays in force");
+        return FAIL_HINTED(call->err, "The config was not changed", "it has errors, so the old one stays in force");
     if (!keeps_running_jobs(controller, cluster, call->err)) {
         cluster_free(cluster);
         return false;

@@ -76,7 +76,7 @@ bool handle_diagnose(const struct call *call)
     struct controller *controller = call->controller;
     SCOPED(job_set, jobs);
     if (call->message->diagnose && !peer_level(controller, call->peer))
-        return REFUSE(call->err, ACCESS_DENIED, "only an operator can reset the counts");
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "only an operator can reset the counts");
     if (call->message->diagnose)
         statistics_reset(controller);
     Statistics *shown = record_clone(controller->statistics);

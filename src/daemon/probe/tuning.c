@@ -62,7 +62,7 @@ static uint32_t set_clock(const struct change *change, enum clock clock, struct 
     struct intent intent = {change->record->undo, keep_intent, change->probe};
     const char *name = clock == CLOCK_CORE ? "core" : "memory";
     SCOPED(numbers, levels);
-    struct error err = {NEEDS_LIBRARY};
+    struct error err = {.text = NEEDS_LIBRARY};
     if (!speed.kind)
         return 0;
     if (!card->vendor->levels ||
@@ -82,7 +82,7 @@ static uint32_t set_clock(const struct change *change, enum clock clock, struct 
 static uint32_t set_power(const struct change *change, uint32_t watts)
 {
     const struct card *card = change->card;
-    struct error err = {NEEDS_LIBRARY};
+    struct error err = {.text = NEEDS_LIBRARY};
     uint32_t least = 0, now = 0;
     bool ok = card->vendor->power_range && card->vendor->power_range(card, &least, &now, &err);
     uint32_t mw = (uint32_t)MIN(MAX((uint64_t)watts * 1000, least), now);
@@ -113,7 +113,7 @@ static bool restore(const struct change *change)
 {
     const struct card *card = change->card;
     Undo *undo = change->record->undo;
-    struct error err = {NEEDS_LIBRARY};
+    struct error err = {.text = NEEDS_LIBRARY};
     if (undo_has_changes(undo) && card->vendor->reset_clocks) {
         card->vendor->reset_clocks(card, undo, &err);
         if (undo->power_mw && restore_power(card, undo, &err))

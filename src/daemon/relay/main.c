@@ -73,7 +73,8 @@ static bool set_up(struct relay *relay, struct error *err)
     relay->membership = membership_read(relay->state, NULL);
     if (!relay->membership || !key_take(relay->membership->secret_key, &secret) ||
         relay->membership->cluster_key.len != KEY_SIZE)
-        return REFUSE(err, "this machine's membership is damaged", "join it again, with a line from `berth token`");
+        return FAIL_HINTED(err, "this machine's membership is damaged",
+                           "join it again, with a line from `berth token`");
     relay->tls = tls_new(&secret, err);
     relay->strangers = tunnel_make_slots();
     return relay->tls && listen_at(relay, &relay->dialers, state_relay_socket(&arena, relay->state), err) &&

@@ -96,7 +96,7 @@ static const Message *ask_controller(struct tunnel *tunnel, const Message *reque
     SCOPED(channel, channel);
     int fd = socket_connect(state_controller_socket(&tunnel->arena, tunnel->relay->state));
     *is_final = false;
-    error_set(&tunnel->err, NO_CONTACT);
+    error_set_code(&tunnel->err, ERR_NO_CONTACT);
     if (fd < 0)
         return NULL;
     channel_open(&channel, fd);
@@ -181,7 +181,7 @@ static bool is_vouched_for(struct tunnel *tunnel, const Dial *dial)
     Vouch vouch = VOUCH__INIT;
     bool ok, is_final;
     if (!tls_peer_key(&tunnel->far, &key) || !dial->caller || !dial->caller->identity_case)
-        return FAIL(&tunnel->err, "The request is not complete");
+        return FAIL_CODE(&tunnel->err, ERR_INCOMPLETE_REQUEST);
     vouch.key = key_data(&key);
     vouch.uid = dial->caller->uid;
     vouch.job_id = dial->job_id;

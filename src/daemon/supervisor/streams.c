@@ -24,7 +24,7 @@ void stream_tell(struct step *step, const Message *message)
         channel_send(&watcher->channel, message);
         if (channel_backlog(&watcher->channel) < MAX_WATCHER_BACKLOG)
             continue;
-        frame_put_failure(&watcher->channel.out, &(struct error){"the output came faster than it was read"});
+        frame_put_failure(&watcher->channel.out, &(struct error){.text = "the output came faster than it was read"});
         watcher->joined = NULL;
         VEC_SWAP_OUT(&step->watchers, i);
     }

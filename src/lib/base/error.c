@@ -14,7 +14,14 @@
 void error_set(struct error *err, const char *format, ...)
 {
     FORMAT_INTO(err->text, format);
+    err->code = ERR_OTHER;
     err->hint[0] = err->lead[0] = '\0';
+}
+
+void error_set_code(struct error *err, enum error_code code)
+{
+    error_set(err, "%s", error_code_words(code));
+    err->code = code;
 }
 
 void error_hint(struct error *err, const char *format, ...)

@@ -2,7 +2,8 @@ base = declare_dependency(
   include_directories: include,
   link_with: static_library(
     'base',
-    'arena.c', 'buf.c', 'dates.c', 'env.c', 'error.c', 'files.c', 'heap.c', 'hostlist.c', 'log.c', 'map.c', 'pidfile.c',
+    'arena.c', 'buf.c', 'dates.c', 'env.c', 'error.c', 'error_code.c',
+    'files.c', 'heap.c', 'hostlist.c', 'log.c', 'map.c', 'pidfile.c',
     'process.c', 'program.c', 'ranges.c', 'sysfs.c', 'text.c', 'textfile.c', 'units.c', 'util.c',
     include_directories: include,
     implicit_include_directories: false,

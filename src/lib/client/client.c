@@ -25,14 +25,14 @@ static bool connect_once(struct client *client, struct error *err)
     int fd = socket_connect(state_controller_socket(&arena, client->state));
     client->lost = fd < 0 && (errno == ENOENT || errno == ECONNREFUSED);
     if (client->lost)
-        return REFUSE(err, NO_CONTACT,
+        return REFUSE(err, ERR_NO_CONTACT,
                       "no cluster is running in %s; start one with `berth up`, or set BERTH_STATE to another's folder",
                       client->state);
     if (fd < 0)
-        return REFUSE(err, NO_CONTACT, "cannot reach the cluster in %s: %s", client->state, strerror(errno));
+        return REFUSE(err, ERR_NO_CONTACT, "cannot reach the cluster in %s: %s", client->state, strerror(errno));
     if (!socket_peer_is_trusted(fd)) {
         close(fd);
-        return REFUSE(err, "Access/permission denied",
+        return REFUSE(err, ERR_ACCESS_DENIED,
                       "the cluster in %s was started by another user without root, so it serves only them",
                       client->state);
     }
@@ -159,7 +159,7 @@ const ClusterInfo *client_describe_needing(struct client *client, const char *ne
     for (size_t i = 0; cluster && i < cluster->n_hidden_kinds; i++) {
         if (!list_has(needed, cluster->hidden_kinds[i]))
             continue;
-        (void)REFUSE(err, "Access/permission denied", "the site shows its %s only to operators (PrivateData)",
+        (void)REFUSE(err, ERR_ACCESS_DENIED, "the site shows its %s only to operators (PrivateData)",
                      cluster->hidden_kinds[i]);
         return NULL;
     }

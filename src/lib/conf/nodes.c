@@ -115,7 +115,7 @@ bool loader_expand(struct loader *loader, const char *list, struct words *names,
     enum { MAX_IN_ALL = 5000000 };
     size_t before = names->count;
     if (loader->names_expanded > MAX_IN_ALL)
-        return REFUSE(err, "the config's lists have over 5000000 names in all", "name a NodeSet, or ALL, instead");
+        return FAIL_HINTED(err, "the config's lists have over 5000000 names in all", "name a NodeSet, or ALL, instead");
     bool ok = hostlist_expand(loader->arena, list, names, err);
     loader->names_expanded += names->count - before;
     return ok;

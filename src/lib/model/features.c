@@ -78,8 +78,7 @@ bool constraint_parse(const char *text, struct constraint *constraint, struct er
     constraint->choices = 1;
     if (!*text || ((constraint->terms = scan_terms(&cursor, constraint, 0)) && !*cursor))
         return true;
-    return REFUSE(err, "Invalid feature specification", "cannot read \"%s\" at character %d", text,
-                  (int)(cursor - text) + 1);
+    return REFUSE(err, ERR_INVALID_FEATURE, "cannot read \"%s\" at character %d", text, (int)(cursor - text) + 1);
 }
 
 static bool terms_match(const struct feature_term *term, bool is_choice, uint32_t choice, const char *features);

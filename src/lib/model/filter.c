@@ -50,7 +50,7 @@ bool filter_check_nodes(const JobFilter *filter, const struct cluster *cluster, 
 {
     for (size_t i = 0; i < filter->n_nodes; i++)
         if (cluster_find_node(cluster, filter->nodes[i]) < 0)
-            return FAIL(err, NO_SUCH_NODE " %s", filter->nodes[i]);
+            return FAIL_AS(err, ERR_INVALID_NODE_NAME, "Invalid node name %s", filter->nodes[i]);
     return true;
 }
 

@@ -78,9 +78,6 @@ int status_as_exit_code(uint32_t status);
 bool job_ref_matches(const JobRef *ref, const Job *job);
 struct cluster;
 
-/* Slurm's words, which the name follows. */
-#define NO_SUCH_NODE "Invalid node name"
-
 /* Refuses a node that the cluster lacks: an empty answer would be taken for "no job runs there". */
 bool filter_check_nodes(const JobFilter *filter, const struct cluster *cluster, struct error *err);
 /* True too if it names no user. */

@@ -11,7 +11,7 @@ bool request_add_licenses(const struct cluster *cluster, const char *text, struc
     SCOPED(arena, arena);
     SCOPED(gres_list, list);
     if (!gres_parse(&arena, text, NULL, &list) || list.count > MAX_LICENSE_KINDS)
-        return REFUSE(err, refusal, "write up to %d entries of name[:count]", MAX_LICENSE_KINDS);
+        return FAIL_HINTED(err, refusal, "write up to %d entries of name[:count]", MAX_LICENSE_KINDS);
     VEC_EACH (entry, &list) {
         int index = cluster_find_license(cluster, entry->name);
         struct license_want *want = request->licenses;
@@ -19,7 +19,7 @@ bool request_add_licenses(const struct cluster *cluster, const char *text, struc
             want++;
         *want = (struct license_want){(uint64_t)index, want->count + entry->count};
         if (index < 0 || *entry->type || want->count > cluster->licenses.items[index].count)
-            return REFUSE(err, refusal, "this cluster has %s", text_or(cluster->settings.licenses, "no licenses"));
+            return FAIL_HINTED(err, refusal, "this cluster has %s", text_or(cluster->settings.licenses, "no licenses"));
     }
     return true;
 }
@@ -150,7 +150,7 @@ static bool add_switches(const struct cluster *cluster, const JobSpec *spec, str
     request->max_switches = request->switch_wait_s ? spec->switches : 0;
     return !spec->segment || request->min_nodes != request->max_nodes || request->min_nodes <= spec->segment ||
            request->min_nodes % spec->segment == 0 ||
-           REFUSE(err, BAD_NODE_COUNT, "%u nodes cannot be split into segments of %u", request->min_nodes,
+           REFUSE(err, ERR_INVALID_NODE_COUNT, "%u nodes cannot be split into segments of %u", request->min_nodes,
                   spec->segment);
 }
 
@@ -164,8 +164,8 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
 {
     const struct settings *site = &cluster->settings;
     if (!is_sane(spec))
-        return REFUSE(err, "Invalid job specification", "a count is above %d, or the node range is backwards",
-                      MAX_TASKS);
+        return FAIL_HINTED(err, "Invalid job specification", "a count is above %d, or the node range is backwards",
+                           MAX_TASKS);
 
     memset(request, 0, sizeof(*request));
     copy_counts(spec, request);

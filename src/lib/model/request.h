@@ -9,12 +9,6 @@
 
 enum { MAX_GPU_TYPES_ASKED = 4, MAX_TASKS = 4000000 };
 
-/* Slurm's words for the commonest refusals. */
-#define NO_SUCH_NODES "Requested node configuration is not available"
-#define BAD_GRES "Invalid generic resource (gres) specification"
-#define BAD_NODE_COUNT "Node count specification invalid"
-#define TOO_MANY_CPUS "More processors requested than permitted"
-
 struct gpu_want {
     uint32_t type; /* index into cluster.gpu_types; 0 for any */
     uint32_t count;

@@ -17,8 +17,8 @@ struct builder {
 static bool refuse_gres_name(struct builder *builder, const char *name)
 {
     const char *known = builder->cluster->settings.gres_types;
-    error_set(builder->err, BAD_GRES);
-    error_lead(builder->err, BAD_GRES);
+    error_set_code(builder->err, ERR_INVALID_GRES);
+    error_lead(builder->err, "%s", builder->err->text);
     error_hint(builder->err, "this cluster has no resource \"%s\"; it has %s", name,
                text_or(known, "no generic resources"));
     return false;
@@ -50,15 +50,15 @@ static bool add_gpu_want(struct builder *builder, struct gpu_want *slots, const 
             return true;
         }
     }
-    return REFUSE(builder->err, BAD_GRES, "a job can ask for at most %d types of GPU", MAX_GPU_TYPES_ASKED);
+    return REFUSE(builder->err, ERR_INVALID_GRES, "a job can ask for at most %d types of GPU", MAX_GPU_TYPES_ASKED);
 }
 
 static bool read_gres(struct builder *builder, const char *text, const char *implied, struct gres_list *list)
 {
     if (strcaseeq(text, "none") || gres_parse(&builder->arena, text, implied, list))
         return true;
-    error_set(builder->err, BAD_GRES);
-    error_lead(builder->err, BAD_GRES);
+    error_set_code(builder->err, ERR_INVALID_GRES);
+    error_lead(builder->err, "%s", builder->err->text);
     error_hint(builder->err, "cannot read \"%s\"; write %s[type:]count", text, implied ? "" : "name:");
     return false;
 }
@@ -73,7 +73,7 @@ static bool add_slices(struct builder *builder, const struct gres *gres, bool pe
     if (!gres->count || !resolve_gpu(builder, gres, &want))
         return !gres->count;
     if (slices->sharing && slices->sharing != sharing)
-        return REFUSE(builder->err, BAD_GRES, "a job can ask for shard or for mps, not both");
+        return REFUSE(builder->err, ERR_INVALID_GRES, "a job can ask for shard or for mps, not both");
     slices->sharing = sharing;
     slices->type = MAX(slices->type, want.type);
     *(per_task ? &slices->per_task : &slices->per_node) = (uint32_t)MIN(gres->count, UINT32_MAX);
@@ -97,7 +97,8 @@ static bool add_other(struct builder *builder, const struct gres *gres, bool per
     while (want < builder->request->counted + MAX_COUNTED_KINDS && want->kinds && want->kinds != kinds)
         want++;
     if (want == builder->request->counted + MAX_COUNTED_KINDS)
-        return REFUSE(builder->err, BAD_GRES, "a job can ask for at most %d resources besides GPUs", MAX_COUNTED_KINDS);
+        return REFUSE(builder->err, ERR_INVALID_GRES, "a job can ask for at most %d resources besides GPUs",
+                      MAX_COUNTED_KINDS);
     want->kinds = kinds;
     *(per_task ? &want->per_task : &want->per_node) = per_task ? MIN(gres->count, UINT64_MAX / MAX_TASKS) : gres->count;
     return true;
@@ -132,7 +133,7 @@ static bool read_one_type(struct builder *builder, const char *text, struct gpu_
     if (!read_gres(builder, text, "gpu", &list))
         return false;
     if (list.count > 1)
-        return REFUSE(builder->err, BAD_GRES,
+        return REFUSE(builder->err, ERR_INVALID_GRES,
                       "\"%s\" mixes types, which --gpus can do only on one node; use --gpus-per-node", text);
     return !list.count || !list.items[0].count || resolve_gpu(builder, &list.items[0], want);
 }
@@ -152,7 +153,7 @@ static bool read_task_gpus(struct builder *builder)
         request->group_gpus = request->group_types[0];
         request->group_types[0] = (struct gpu_want){0};
     } else if (request->job_gpus.count || request_gpus_on_node(request, 0)) {
-        return REFUSE(builder->err, BAD_GRES,
+        return REFUSE(builder->err, ERR_INVALID_GRES,
                       "--gpus-per-task with several types cannot go with another count of GPUs");
     }
     return true;
@@ -164,8 +165,8 @@ static bool total_to_nodes(struct builder *builder, uint32_t per_node)
     struct request *request = builder->request;
     uint32_t total = request->job_gpus.count, nodes = total / per_node;
     if (total % per_node || nodes < request->min_nodes || (request->max_nodes && nodes > request->max_nodes))
-        return REFUSE(builder->err, BAD_GRES, "%u GPUs in all, at %u on each node, does not fit the node count", total,
-                      per_node);
+        return REFUSE(builder->err, ERR_INVALID_GRES, "%u GPUs in all, at %u on each node, does not fit the node count",
+                      total, per_node);
     request->min_nodes = request->max_nodes = nodes;
     request->node_gpus[0].type = MAX(request->node_gpus[0].type, request->job_gpus.type);
     request->job_gpus = (struct gpu_want){0};
@@ -178,8 +179,8 @@ static bool total_to_tasks(struct builder *builder)
     struct request *request = builder->request;
     uint64_t total = request->job_gpus.count, tasks = total / request->group_gpus.count * request->task_group;
     if (total % request->group_gpus.count || tasks > MAX_TASKS || tasks < request->tasks)
-        return REFUSE(builder->err, BAD_GRES, "%" PRIu64 " GPUs in all does not fit the tasks and the GPUs for each",
-                      total);
+        return REFUSE(builder->err, ERR_INVALID_GRES,
+                      "%" PRIu64 " GPUs in all does not fit the tasks and the GPUs for each", total);
     if (request->tasks && request->tasks < tasks) {
         request->group_gpus = (struct gpu_want){0}; /* the job has GPUs to spare */
         return true;
@@ -196,7 +197,7 @@ static bool group_to_node(struct builder *builder, uint32_t per_node)
     struct request *request = builder->request;
     uint64_t most = (uint64_t)per_node / request->group_gpus.count * request->task_group;
     if (!most || request->tasks_per_node > most)
-        return REFUSE(builder->err, BAD_GRES, "%u GPUs on a node are too few for its tasks", per_node);
+        return REFUSE(builder->err, ERR_INVALID_GRES, "%u GPUs on a node are too few for its tasks", per_node);
     if (!request->tasks_per_node && (request->tasks || builder->spec->ntasks_per_gpu))
         request->tasks_per_node = (uint32_t)MIN(most, MAX_TASKS);
     request->node_gpus[0].type = MAX(request->node_gpus[0].type, request->group_gpus.type);
@@ -242,14 +243,14 @@ static bool suits_slices(const struct builder *builder)
     const JobSpec *spec = builder->spec;
     const struct request *request = builder->request;
     if (request_wants_gpus(request))
-        return REFUSE(builder->err, BAD_GRES, "a job can ask for whole GPUs or for %s, not both",
+        return REFUSE(builder->err, ERR_INVALID_GRES, "a job can ask for whole GPUs or for %s, not both",
                       sharing_name(request->slices.sharing));
     if (spec->cpus_per_gpu || spec->mem_basis == MEMORY_BASIS__PER_GPU)
-        return REFUSE(builder->err, BAD_GRES,
+        return REFUSE(builder->err, ERR_INVALID_GRES,
                       "--cpus-per-gpu and --mem-per-gpu go with whole GPUs; use -c and --mem with %s",
                       sharing_name(request->slices.sharing));
     if (*spec->gpu_freq || spec->gpu_power_w)
-        return REFUSE(builder->err, BAD_GRES,
+        return REFUSE(builder->err, ERR_INVALID_GRES,
                       "--gpu-freq and --gpu-power cannot go with %s, since others share the GPU",
                       sharing_name(request->slices.sharing));
     return true;
@@ -264,7 +265,7 @@ static bool add_rules(struct builder *builder)
     const char *links =
         text_or(spec->gpu_links, text_or(builder->partition->defaults.gpu_links, site->defaults.gpu_links));
     if (!link_policy_parse(text_or(links, "prefer"), &request->links))
-        return REFUSE(builder->err, BAD_GRES, "--gpu-links takes " LINKS_GRAMMAR);
+        return REFUSE(builder->err, ERR_INVALID_GRES, "--gpu-links takes " LINKS_GRAMMAR);
     if (request->job_gpus.count +
             request_gpus_on_node(request, request->tasks ? request->tasks : MAX(request->tasks_per_node, 1)) <
         2)
@@ -272,7 +273,7 @@ static bool add_rules(struct builder *builder)
     if (request->slices.sharing && !suits_slices(builder))
         return false;
     if (spec->gpu_mem_mb && !request_uses_gpus(request))
-        return REFUSE(builder->err, BAD_GRES,
+        return REFUSE(builder->err, ERR_INVALID_GRES,
                       "--gpu-mem says which GPUs will do; add --gpus or --gres to say how many");
     request->gpu_mem_mb = spec->gpu_mem_mb;
     request->enforce_binding = request_uses_gpus(request) && !request->exclusive &&

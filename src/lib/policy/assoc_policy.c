@@ -34,7 +34,7 @@ static Reason check_lists(const struct policy *policy, const struct partition *p
          by_qos = !strcaseeq(text_or(partition->allow_qos, "ALL"), "ALL");
     if (by_account !=
         is_on(policy, by_account ? partition->allow_accounts : partition->deny_accounts, account, association)) {
-        error_set(err, BAD_ACCOUNT);
+        error_set_code(err, ERR_INVALID_ACCOUNT);
         error_hint(err, "partition %s has %sAccounts=%s, and the job's account is %s", partition->name,
                    by_account ? "Allow" : "Deny", by_account ? partition->allow_accounts : partition->deny_accounts,
                    text_or(account, "not set"));
@@ -42,7 +42,7 @@ static Reason check_lists(const struct policy *policy, const struct partition *p
     }
     if (by_qos == is_on(policy, by_qos ? partition->allow_qos : partition->deny_qos, qos, NULL))
         return REASON__None;
-    error_set(err, BAD_QOS);
+    error_set_code(err, ERR_INVALID_QOS);
     error_hint(err, "partition %s has %sQos=%s, and the job's QOS is %s", partition->name, by_qos ? "Allow" : "Deny",
                by_qos ? partition->allow_qos : partition->deny_qos, qos);
     return REASON__QOSNotAllowed;
@@ -58,7 +58,7 @@ static void refuse_account(const struct policy *policy, const JobSpec *spec, str
             buf_printf(&places, "%s%s%s%s", places.size ? ", " : "", place->account,
                        *place->partition ? " in partition " : "", place->partition);
     }
-    error_set(err, BAD_ACCOUNT);
+    error_set_code(err, ERR_INVALID_ACCOUNT);
     if (places.size)
         error_hint(err, "the accounts of %s are: %s", spec->user, places.data);
     else
@@ -83,7 +83,7 @@ Reason policy_admits(const struct policy *policy, const JobSpec *spec, const str
     }
     if (site->enforce.qos ? !list_has_ignoring_case(buf_text(&allowed), qos)
                           : (in_use || site->enforce.associations) && !tree_qos(&policy->tree, qos)) {
-        error_set(err, BAD_QOS);
+        error_set_code(err, ERR_INVALID_QOS);
         error_hint(err, "%s; %s can use %s",
                    tree_qos(&policy->tree, qos) ? "that QOS is not open to this account" : "there is no such QOS",
                    spec->user, text_or(buf_text(&allowed), "none"));

@@ -74,10 +74,6 @@ void policy_charge(struct policy *policy, const struct assoc_policy *assoc_polic
 
 /* ---- standing.c ---- */
 
-/* Slurm's words. */
-#define BAD_ACCOUNT "Invalid account or account/partition combination specified"
-#define BAD_QOS "Invalid qos specification"
-
 /* Whether the spec's user may use its account and QOS in the partition. None, or the reason for a job to wait. */
 Reason policy_admits(const struct policy *policy, const JobSpec *spec, const struct partition *partition,
                      struct error *err);

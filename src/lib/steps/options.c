@@ -123,7 +123,7 @@ static bool mark_nodes(struct layout *layout, struct error *err)
         if (!slot && layout->request->whole_job)
             continue;
         if (!slot)
-            return REFUSE(err, NO_SUCH_NODES, "%s is not one of the job's nodes", *name);
+            return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE, "%s is not one of the job's nodes", *name);
         slot->listed++;
         VEC_PUSH(&layout->listed, slot->index);
     }

@@ -280,7 +280,7 @@ static void fill_step(struct layout *layout, const JobSpec *job_spec, Step *step
 static void explain(struct layout *layout, struct error *err)
 {
     struct totals job = job_given(layout->job);
-    const char *text = TOO_MANY_CPUS;
+    enum error_code code = ERR_TOO_MANY_CPUS;
     layout->node_mem_mb = layout->cpu_mem_mb = 0;
     bool for_memory = try_layout(layout, NULL, 0);
     size_t open = 0;
@@ -290,14 +290,14 @@ static void explain(struct layout *layout, struct error *err)
     step_wants_done(&layout->wants);
     layout->wants = (struct step_wants){0};
     if (layout->fewest > job.nodes)
-        text = BAD_NODE_COUNT;
+        code = ERR_INVALID_NODE_COUNT;
     else if (for_memory)
-        text = "Memory specification can not be satisfied";
+        code = ERR_INVALID_MEMORY;
     else if (open < MAX(layout->fewest, 1))
-        text = NO_SUCH_NODES;
+        code = ERR_NODE_CONFIG_UNAVAILABLE;
     else if (try_layout(layout, NULL, 0))
-        text = BAD_GRES;
-    error_set(err, "%s", text);
+        code = ERR_INVALID_GRES;
+    error_set_code(err, code);
     error_hint(err, "the job has %u node(s), %u CPU(s), %u GPU(s) and %" PRIu64 "M of memory", job.nodes, job.cpus,
                job.gpus, job.mem_mb);
 }

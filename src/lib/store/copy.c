@@ -123,8 +123,8 @@ static bool is_unused(struct store *store, struct error *err)
                 "'Network' LIMIT 1",
                 NULL);
     if (query_next(&query))
-        return REFUSE(err, "the store already holds a cluster's jobs or accounts, and was left as it is",
-                      "restore into a new state folder or an empty database");
+        return FAIL_HINTED(err, "the store already holds a cluster's jobs or accounts, and was left as it is",
+                           "restore into a new state folder or an empty database");
     return !query.failed || FAIL(err, "cannot read the state: %s", store->reader->trouble);
 }
 
@@ -134,7 +134,7 @@ bool store_restore(const char *place, const char *path, const char *scratch, int
 {
     remove_database(scratch);
     struct db *from = copy_file(path, scratch, err) ? sqlite_open(scratch, &store_schema, true, err) : NULL;
-    if (!from && strstr(err->text, "is damaged"))
+    if (!from && err->code == ERR_STORE_DAMAGED)
         error_set(err, "%s is damaged, or is not a backup of Berth's", path);
     struct store *store = from ? store_open(place, err) : NULL;
     enum lead lead = store ? store_lead(store, err) : LEAD_FAILED;

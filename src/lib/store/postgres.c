@@ -33,8 +33,8 @@ static bool load_library(struct error *err)
     bool whole = library;
 #define FIND(name) whole = whole && (pq.name = (__typeof__(pq.name))dlsym(library, #name));
     CALLS(FIND)
-    return whole || REFUSE(err, "StateStore needs PostgreSQL's client library, version 14 or later",
-                           "on Debian it is libpq5 (%s)", dlerror());
+    return whole || FAIL_HINTED(err, "StateStore needs PostgreSQL's client library, version 14 or later",
+                                "on Debian it is libpq5 (%s)", dlerror());
 }
 
 struct parameters {
@@ -251,8 +251,8 @@ static bool find_if_remote(const char *url, bool *remote, struct error *err)
     SCOPED(words, hosts);
     PQconninfoOption *options = pq.PQconninfoParse(url, NULL);
     if (!options)
-        return REFUSE(err, "StateStore is not a PostgreSQL URL, or has a parameter that libpq does not know",
-                      "write postgresql://USER@HOST/DATABASE");
+        return FAIL_HINTED(err, "StateStore is not a PostgreSQL URL, or has a parameter that libpq does not know",
+                           "write postgresql://USER@HOST/DATABASE");
     /* What the URL leaves out comes from a service file, which could name any host, or from a variable. */
     for (const PQconninfoOption *option = options; option->keyword; option++) {
         const char *value = option->val || !option->envvar ? option->val : getenv(option->envvar);

@@ -22,6 +22,7 @@ static bool read_number(sqlite3 *db, const char *sql, int64_t *number)
 static bool refuse_damaged(const char *path, const char *cause, struct error *err)
 {
     error_set(err, "the database %s is damaged (%s), and was left as it is", path, cause);
+    err->code = ERR_STORE_DAMAGED;
     error_hint(err,
                "restore it from a backup, or move it and its -wal file aside to start with no jobs and no history");
     return false;

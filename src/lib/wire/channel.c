@@ -44,13 +44,15 @@ void frame_put_failure(struct buf *out, const struct error *err)
     failure.text = (char *)err->text;
     failure.hint = (char *)err->hint;
     failure.lead = (char *)err->lead;
+    failure.code = err->code;
     frame_put(out, MESSAGE(FAILURE, failure, &failure));
 }
 
 void frame_put_away(struct buf *out, const char *cause)
 {
     Failure failure = FAILURE__INIT;
-    failure.text = NO_CONTACT;
+    failure.code = ERR_NO_CONTACT;
+    failure.text = (char *)error_code_words(ERR_NO_CONTACT);
     failure.hint = (char *)cause;
     failure.away = true;
     frame_put(out, MESSAGE(FAILURE, failure, &failure));
@@ -61,6 +63,7 @@ void failure_to_error(const Failure *failure, struct error *err)
     error_set(err, "%s", failure->text);
     error_hint(err, "%s", failure->hint);
     error_lead(err, "%s", failure->lead);
+    err->code = error_code_from_wire(failure->code);
 }
 
 void channel_open(struct channel *channel, int fd)

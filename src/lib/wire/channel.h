@@ -11,10 +11,6 @@
 /* Raised only when an older program would misunderstand; new fields and messages need no new version. */
 enum { PROTOCOL_VERSION = 1, LARGEST_MESSAGE = 32 << 20 };
 
-/* Tools take these words to mean "try again later". */
-#define NO_CONTACT "Unable to contact slurm controller (connect failure)"
-#define KEY_REVOKED "this machine's key has been revoked"
-
 /* A message on the stack: MESSAGE(SUBMIT, submit, &submit). */
 #define MESSAGE(kind, field, value)                                                                                    \
     (&(Message){                                                                                                       \

@@ -66,7 +66,7 @@ static struct cluster *take_down(void (*hang_up)(struct end *end))
 
 static void start(struct cluster *cluster)
 {
-    struct error err = {"its config is wrong"};
+    struct error err = {.text = "its config is wrong"};
     host.controller = cluster ? controller_new(&host.io, cluster, &err) : NULL;
     if (!host.controller)
         broken("the controller cannot start: %s", err.text);
@@ -75,7 +75,7 @@ static void start(struct cluster *cluster)
 
 static void on_committed(UNUSED void *subject)
 {
-    static const struct error full = {"the disk is full"};
+    static const struct error full = {.text = "the disk is full"};
     if (host.is_stored) {
         controller_committed(host.controller);
         controller_wake();

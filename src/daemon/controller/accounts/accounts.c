@@ -20,11 +20,11 @@ static bool keeps_jobs(const struct controller *controller, const struct tree *n
             continue;
         checked = (*job)->spec;
         if (is_orphaned(controller, next, spec, job_partition((*job)->record, spec)))
-            return REFUSE(err, "Job(s) active, cancel job(s) before remove", "job %u of %s is in account %s",
-                          (*job)->record->id, spec->user, spec->account);
+            return FAIL_HINTED(err, "Job(s) active, cancel job(s) before remove", "job %u of %s is in account %s",
+                               (*job)->record->id, spec->user, spec->account);
         if (tree_qos(&controller->policy->tree, spec->qos) && !tree_qos(next, spec->qos))
-            return REFUSE(err, "Job(s) active, cancel job(s) before remove", "job %u of %s has QOS %s",
-                          (*job)->record->id, spec->user, spec->qos);
+            return FAIL_HINTED(err, "Job(s) active, cancel job(s) before remove", "job %u of %s has QOS %s",
+                               (*job)->record->id, spec->user, spec->qos);
     }
     return true;
 }
@@ -207,9 +207,7 @@ bool accounts_check_setting(const struct controller *controller, const Setting *
         text_split(&arena, setting->value, ",", &names);
     VEC_EACH (name, &names)
         if (!list_has_ignoring_case("ALL,N/A", *name) && (of_qos ? !tree_qos(tree, *name) : !tree_account(tree, *name)))
-            return REFUSE(err,
-                          of_qos ? "Invalid qos specification"
-                                 : "Invalid account or account/partition combination specified",
-                          "there is no %s %s", of_qos ? "QOS" : "account", *name);
+            return REFUSE(err, of_qos ? ERR_INVALID_QOS : ERR_INVALID_ACCOUNT, "there is no %s %s",
+                          of_qos ? "QOS" : "account", *name);
     return true;
 }

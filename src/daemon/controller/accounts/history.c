@@ -58,7 +58,7 @@ bool handle_list_usage(const struct call *call)
             return FAIL(call->err, "The span of time starts before 1970");
     if (query->outages && (peer_is_kept_from_records(call->controller, call->peer, "events") ||
                            peer_is_kept_from_records(call->controller, call->peer, "usage")))
-        return REFUSE(call->err, ACCESS_DENIED, "the site keeps this for its operators (PrivateData)");
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "the site keeps this for its operators (PrivateData)");
     const char *secret = "usage";
     for (size_t i = 0; i < query->n_by; i++)
         if (query->by[i] == LIST_USAGE__KEY__name && peer_is_kept_from_records(call->controller, call->peer, "jobs"))
@@ -75,7 +75,7 @@ static bool amend(const struct call *call, const struct job *job, JobSpec *spec)
         job ? peer_oversees(call->controller, peer, job) : peer_level(call->controller, peer) != PERSON__LEVEL__None;
     bool is_owner = job ? peer_owns(peer, job) : peer->uid == spec->uid && !peer->is_confined;
     if (!is_operator && !is_owner)
-        return REFUSE(call->err, ACCESS_DENIED, "the job belongs to someone else");
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "the job belongs to someone else");
     for (size_t i = 0; i < request->n_settings; i++) {
         const Setting *setting = request->settings[i];
         char **field = list_has_ignoring_case("Comment,DerivedExitString", setting->key) ? &spec->comment
@@ -86,9 +86,9 @@ static bool amend(const struct call *call, const struct job *job, JobSpec *spec)
             return FAIL(call->err, "A job's %s cannot be changed: only its Comment, AdminComment and NewWCKey",
                         setting->key);
         if (field == &spec->admin_comment && !is_operator)
-            return REFUSE(call->err, ACCESS_DENIED, "only an operator can set the AdminComment");
+            return REFUSE(call->err, ERR_ACCESS_DENIED, "only an operator can set the AdminComment");
         if (strlen(setting->value) > LONGEST_COMMENT)
-            return FAIL(call->err, TOO_LONG);
+            return FAIL_CODE(call->err, ERR_TOO_LONG);
         record_set_text(field, setting->value);
     }
     return true;
@@ -104,7 +104,7 @@ bool handle_amend_job(const struct call *call)
     if (!job && !store_read_spec(controller->io->store, id, &arena, &old, call->err))
         return false;
     if (!old)
-        return FAIL(call->err, NO_SUCH_JOB);
+        return FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
     struct spec *spec = spec_new(record_clone(old), controller->last.last_spec_id + 1);
     if (!amend(call, job, spec->record)) {
         spec_put(controller, spec);

@@ -94,7 +94,7 @@ bool handle_purge(const struct call *call)
     struct controller *controller = call->controller;
     int64_t before[PURGE_KINDS] = {[PURGE_JOBS] = MIN(call->message->purge, now_s(controller))};
     if (controller->cluster->settings.history.no_purge_command)
-        return REFUSE(call->err, ACCESS_DENIED, "slurmdbd.conf has DisableArchiveCommands");
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "slurmdbd.conf has DisableArchiveCommands");
     if (before[PURGE_JOBS] <= 0) {
         peer_send_done(controller, call->peer, "");
         return true;

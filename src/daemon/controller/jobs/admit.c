@@ -6,7 +6,7 @@ enum { LONGEST_NAME = 1024, LARGEST_SPEC = 1 << 20 };
 bool spec_check_size(const JobSpec *spec, struct error *err)
 {
     if (strlen(spec->name) > LONGEST_NAME || protobuf_c_message_get_packed_size(&spec->base) > LARGEST_SPEC)
-        return REFUSE(err, TOO_LONG, "a job's name can have %d bytes, and all its options 1 MiB", LONGEST_NAME);
+        return REFUSE(err, ERR_TOO_LONG, "a job's name can have %d bytes, and all its options 1 MiB", LONGEST_NAME);
     return true;
 }
 
@@ -25,12 +25,12 @@ static void hint_partitions(const struct cluster *cluster, struct error *err)
 bool spec_shape(struct controller *controller, struct spec *spec, struct error *err)
 {
     if (spec->shaped)
-        return spec->shapes.count || FAIL(err, NO_SUCH_NODES);
+        return spec->shapes.count || FAIL_CODE(err, ERR_NODE_CONFIG_UNAVAILABLE);
     SCOPED(arena, arena);
     SCOPED(words, names);
     struct error later;
     text_split(&arena, spec->record->partition, ",", &names);
-    error_set(err, "Invalid partition name specified");
+    error_set_code(err, ERR_INVALID_PARTITION);
     VEC_EACH (name, &names) {
         const struct partition *partition = cluster_find_partition(controller->cluster, *name);
         struct error *refusal = name == names.items ? err : &later;
@@ -66,14 +66,15 @@ static bool may_use(const struct controller *controller, const JobSpec *spec, co
                     struct error *err)
 {
     if (partition->root_only && spec->uid != 0)
-        return REFUSE(err, ACCESS_DENIED, "partition %s is for root only (RootOnly)", partition->name);
+        return REFUSE(err, ERR_ACCESS_DENIED, "partition %s is for root only (RootOnly)", partition->name);
     if (partition->no_root_jobs && spec->uid == 0 && !controller->cluster->emulated)
-        return REFUSE(err, ACCESS_DENIED, "root cannot run jobs in partition %s (DisableRootJobs)", partition->name);
+        return REFUSE(err, ERR_ACCESS_DENIED, "root cannot run jobs in partition %s (DisableRootJobs)",
+                      partition->name);
     if (!is_in_groups(controller, spec, partition->allow_groups))
-        return REFUSE(err, "User's group not permitted to use this partition", "partition %s is for the groups %s",
-                      partition->name, partition->allow_groups);
+        return FAIL_HINTED(err, "User's group not permitted to use this partition", "partition %s is for the groups %s",
+                           partition->name, partition->allow_groups);
     if (partition->needs_reservation && !*spec->reservation)
-        return REFUSE(err, ACCESS_DENIED, "partition %s takes only jobs with a --reservation (ReqResv)",
+        return REFUSE(err, ERR_ACCESS_DENIED, "partition %s takes only jobs with a --reservation (ReqResv)",
                       partition->name);
     return policy_admits(controller->policy, spec, partition, err) == REASON__None;
 }
@@ -83,8 +84,8 @@ bool partition_admits(const struct controller *controller, const JobSpec *spec, 
 {
     return may_use(controller, spec, partition, err) &&
            (!list_has("DRAIN,INACTIVE", partition->state) ||
-            REFUSE(err, "Required partition not available (inactive or drain)", "partition %s is in state %s",
-                   partition->name, partition->state));
+            FAIL_HINTED(err, "Required partition not available (inactive or drain)", "partition %s is in state %s",
+                        partition->name, partition->state));
 }
 
 /* Rewrites the spec's list of partitions to those that will take the job. */
@@ -101,8 +102,7 @@ static bool choose_partitions(const struct controller *controller, JobSpec *spec
     VEC_EACH (name, &names) {
         const struct partition *partition = cluster_find_partition(controller->cluster, *name);
         if (!partition) {
-            error_set(err, **name ? "Invalid partition name specified"
-                                  : "No partition specified or system default partition not set");
+            error_set_code(err, **name ? ERR_INVALID_PARTITION : ERR_NO_DEFAULT_PARTITION);
             if (**name)
                 error_lead(err, "invalid partition specified: %s", *name);
             hint_partitions(controller->cluster, err);
@@ -174,14 +174,15 @@ static bool keeps_limits(const struct controller *controller, const struct spec 
         return true;
     SCOPED(buf, why);
     describe_bar(over, &why);
-    return REFUSE(err, over->barred == REASON__PartitionTimeLimit ? BAD_TIME_LIMIT : BAD_NODE_COUNT, "%s", why.data);
+    return REFUSE(err, over->barred == REASON__PartitionTimeLimit ? ERR_INVALID_TIME_LIMIT : ERR_INVALID_NODE_COUNT,
+                  "%s", why.data);
 }
 
 static bool refuse_for(const struct limit *limit, const char *why, struct error *err)
 {
     SCOPED(buf, described);
     limit_describe(&described, limit);
-    error_set(err, OVER_LIMIT);
+    error_set_code(err, limit->kind->measure == MEASURE_SUBMITTED ? ERR_SUBMIT_LIMIT : ERR_ACCOUNTING_POLICY);
     error_lead(err, "%s", limit->reason);
     error_hint(err, "%s the limit %s", why, described.data);
     return false;
@@ -191,7 +192,8 @@ static bool keeps_policy(const struct spec *spec, struct error *err)
 {
     const struct shape *shape = spec->shapes.items[0];
     if (assoc_policy_has_flag(shape->assoc_policy, "RequiresReservation") && !shape->reserve)
-        return REFUSE(err, BAD_QOS, "QOS %s takes only jobs with a --reservation", shape->assoc_policy->qos->name);
+        return REFUSE(err, ERR_INVALID_QOS, "QOS %s takes only jobs with a --reservation",
+                      shape->assoc_policy->qos->name);
     return spec_bar(spec) != REASON__OverLimit || !shape->limit->denies ||
            refuse_for(shape->limit, "the job cannot keep", err);
 }
@@ -211,11 +213,11 @@ static bool may_use_reservation(const struct controller *controller, const JobSp
     const Reservation *reservation = reservation_find(controller, spec->reservation);
     if (!reservation)
         return !*spec->reservation ||
-               REFUSE(err, BAD_RESERVATION, "there is no reservation %s; `scontrol show res` lists them",
+               REFUSE(err, ERR_INVALID_RESERVATION, "there is no reservation %s; `scontrol show res` lists them",
                       spec->reservation);
     return reservation_admits(controller, reservation, spec) ||
-           REFUSE(err, "Access denied to requested reservation", "`scontrol show res %s` says whom it is for",
-                  reservation->name);
+           FAIL_HINTED(err, "Access denied to requested reservation", "`scontrol show res %s` says whom it is for",
+                       reservation->name);
 }
 
 bool spec_admit(struct controller *controller, struct spec *spec, struct error *err)
@@ -227,8 +229,8 @@ bool spec_admit(struct controller *controller, struct spec *spec, struct error *
     const char *first = arena_copy(&arena, record->partition, strcspn(record->partition, ","));
     policy_fill_defaults(controller->policy, record, cluster_find_partition(controller->cluster, first));
     if (record->time_limit_min && record->time_min_min > record->time_limit_min)
-        return REFUSE(err, "Invalid time-min specification (exceeds job's time or other limits)",
-                      "--time-min is longer than --time");
+        return FAIL_HINTED(err, "Invalid time-min specification (exceeds job's time or other limits)",
+                           "--time-min is longer than --time");
     return may_use_reservation(controller, record, err) && spec_shape(controller, spec, err) &&
            keeps_limits(controller, spec, err) && keeps_policy(spec, err);
 }

@@ -4,8 +4,6 @@
 #include "daemon/controller/machines/machines.h"
 #include "daemon/controller/restore/recovery.h"
 
-#define DISABLED "Requested operation is presently disabled"
-
 struct changer {
     struct controller *controller;
     struct peer *peer;
@@ -28,20 +26,20 @@ static bool send_signal(struct changer *changer, struct job *job, const JobRef *
                     : request->batch                   ? SIGNAL__TARGET__BATCH_SHELL
                                                        : SIGNAL__TARGET__STEPS;
     if (!job_is_active(job->record))
-        return FAIL(err, job_has_ended(job->record) ? ALREADY_OVER : IS_PENDING);
+        return FAIL_CODE(err, job_has_ended(job->record) ? ERR_ALREADY_DONE : ERR_JOB_PENDING);
     VEC_EACH (step, &job->run->steps)
         known |= (*step)->id == signal.step;
     if (job->record->state == JOB_STATE__SUSPENDED && signal.number != SIGKILL)
-        return REFUSE(err, "Job can not be altered now, try again later",
-                      "it is suspended, and takes no signal but KILL");
+        return FAIL_HINTED(err, "Job can not be altered now, try again later",
+                           "it is suspended, and takes no signal but KILL");
     if (!known && signal.target == SIGNAL__TARGET__ONE_STEP)
-        return FAIL(err, NO_SUCH_JOB);
+        return FAIL_CODE(err, ERR_INVALID_JOB_ID);
     /* A signal is not stored, so it cannot wait for an agent to come back. */
     for (size_t i = 0; i < job->record->n_node_allocs; i++) {
         const struct node_state *node = node_find(changer->controller, job->record->node_allocs[i]->node);
         if (!job->record->node_allocs[i]->ended && (!node || !node->agent))
-            return REFUSE(err, "Communication connection failure",
-                          "the agent of %s is not running; `berth up` restarts it", job->record->node_allocs[i]->node);
+            return REFUSE(err, ERR_NODE_UNREACHABLE, "the agent of %s is not running; `berth up` restarts it",
+                          job->record->node_allocs[i]->node);
     }
     for (size_t i = 0; i < job->record->n_node_allocs; i++)
         order_send(changer->controller, job, i, ORDER(SIGNAL, signal, &signal));
@@ -55,7 +53,7 @@ static bool cancel_or_signal(struct changer *changer, struct job *job, const Job
     if (!fatal || (ref && ref->part_case && ref->step != STEP_BATCH))
         return send_signal(changer, job, ref, err);
     if (job_has_ended(job->record))
-        return FAIL(err, ALREADY_OVER);
+        return FAIL_CODE(err, ERR_ALREADY_DONE);
     job_cancel(changer->controller, job, changer->peer->uid);
     return true;
 }
@@ -63,9 +61,9 @@ static bool cancel_or_signal(struct changer *changer, struct job *job, const Job
 static bool set_hold(struct changer *changer, struct job *job, Reason hold, struct error *err)
 {
     if (job_has_ended(job->record))
-        return FAIL(err, HAS_FINISHED);
+        return FAIL_CODE(err, ERR_JOB_FINISHED);
     if (job->record->hold == REASON__JobHeldAdmin && !changer->update.by_admin)
-        return REFUSE(err, ACCESS_DENIED, "an administrator has held this job");
+        return REFUSE(err, ERR_ACCESS_DENIED, "an administrator has held this job");
     job->record->hold = hold;
     job->record->held_by_site = false;
     if (hold == REASON__None)
@@ -81,14 +79,15 @@ static bool requeue(struct changer *changer, struct job *job, bool hold, struct 
     if (spec->kind != JOB_KIND__BATCH)
         return FAIL(err, "Only batch jobs are accepted or processed");
     if (spec->requeue != CHOICE__YES || changer->controller->closer)
-        return REFUSE(err, DISABLED, "the job has --no-requeue, or the site has JobRequeue=0");
+        return REFUSE(err, ERR_DISABLED, "the job has --no-requeue, or the site has JobRequeue=0");
     if (job->record->state == JOB_STATE__PENDING)
-        return FAIL(err, IS_PENDING);
+        return FAIL_CODE(err, ERR_JOB_PENDING);
     /* Its own request may have crossed the cancellation, which must not be lost. */
     if (job->record->short_runs && job->record->state == JOB_STATE__CANCELLED && job->record->completing)
-        return REFUSE(err, ALREADY_OVER, "it keeps being requeued, and has been cancelled; try again once it has gone");
+        return REFUSE(err, ERR_ALREADY_DONE,
+                      "it keeps being requeued, and has been cancelled; try again once it has gone");
     if (!job->family->payload_size)
-        return REFUSE(err, DISABLED, "its script is no longer kept");
+        return REFUSE(err, ERR_DISABLED, "its script is no longer kept");
     if (!job->run && spec_shape(changer->controller, job->spec, err) &&
         !spec_has_quota(changer->controller, job->spec, 1, err))
         return false;
@@ -102,15 +101,15 @@ static bool suspend_or_resume(struct changer *changer, struct job *job, bool sus
 {
     Job *record = job->record;
     if (!changer->update.by_admin)
-        return REFUSE(err, ACCESS_DENIED, "only an administrator can suspend or resume a job");
+        return REFUSE(err, ERR_ACCESS_DENIED, "only an administrator can suspend or resume a job");
     if (record->state == JOB_STATE__PENDING)
-        return FAIL(err, IS_PENDING);
+        return FAIL_CODE(err, ERR_JOB_PENDING);
     if (record->state != (suspend ? JOB_STATE__RUNNING : JOB_STATE__SUSPENDED))
-        return FAIL(err, job_has_ended(record) ? ALREADY_OVER
-                         : suspend             ? "Job is not running"
-                                               : "Job is not suspended");
+        return FAIL_CODE(err, job_has_ended(record) ? ERR_ALREADY_DONE
+                              : suspend             ? ERR_JOB_NOT_RUNNING
+                                                    : ERR_JOB_NOT_SUSPENDED);
     if (record->preempted_by)
-        return REFUSE(err, DISABLED, "it has been preempted for job %u%s", record->preempted_by,
+        return REFUSE(err, ERR_DISABLED, "it has been preempted for job %u%s", record->preempted_by,
                       record->preempt_end ? "" : ", and resumes when its CPUs are free");
     sched_lend_cpus(changer->controller->sched, &job->sched, suspend);
     job_set_suspended(changer->controller, job, suspend);
@@ -121,7 +120,7 @@ static bool change(struct changer *changer, struct job *job, const JobRef *ref, 
 {
     ChangeJobs__Action action = changer->request->action;
     if (!peer_may_change(changer->controller, changer->peer, job))
-        return REFUSE(err, ACCESS_DENIED, "the job belongs to %s",
+        return REFUSE(err, ERR_ACCESS_DENIED, "the job belongs to %s",
                       peer_may_see(changer->controller, changer->peer, job) ? job->spec->record->user : "someone else");
     changer->update.by_admin = peer_oversees(changer->controller, changer->peer, job);
     switch (action) {
@@ -143,16 +142,16 @@ static bool change(struct changer *changer, struct job *job, const JobRef *ref, 
     case CHANGE_JOBS__ACTION__UPDATE:
         return job_update(changer->controller, job, &changer->update, err);
     default:
-        return FAIL(err, DISABLED);
+        return FAIL_CODE(err, ERR_DISABLED);
     }
 }
 
 static void add_failure(struct changer *changer, const char *job, const struct error *err)
 {
     JobFailure *failure = record_new(&job_failure__descriptor);
-    failure->kind = streq(err->text, NO_SUCH_JOB)    ? JOB_FAILURE__KIND__UNKNOWN
-                    : streq(err->text, ALREADY_OVER) ? JOB_FAILURE__KIND__FINISHED
-                                                     : JOB_FAILURE__KIND__OTHER;
+    failure->kind = err->code == ERR_INVALID_JOB_ID ? JOB_FAILURE__KIND__UNKNOWN
+                    : err->code == ERR_ALREADY_DONE ? JOB_FAILURE__KIND__FINISHED
+                                                    : JOB_FAILURE__KIND__OTHER;
     record_set_text(&failure->job, job);
     record_set_text(&failure->text, err->text);
     record_set_text(&failure->hint, err->hint);
@@ -218,7 +217,7 @@ static void change_named(struct changer *changer, const JobRef *ref)
     buf_number(&name, ref->id);
     if (ref->n_tasks)
         buf_printf(&name, "_%u", ref->tasks[0]);
-    error_set(&err, NO_SUCH_JOB);
+    error_set_code(&err, ERR_INVALID_JOB_ID);
     add_failure(changer, name.data, &err);
 }
 
@@ -228,7 +227,7 @@ static bool may_select(const struct call *call, const JobFilter *filter)
     if (!peer_is_kept_from(call->controller, call->peer, "jobs"))
         return true;
     if (call->peer->is_node_root && !filter->n_nodes)
-        return REFUSE(call->err, ACCESS_DENIED, "jobs are private (PrivateData); add -w %s for those on this node",
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "jobs are private (PrivateData); add -w %s for those on this node",
                       call->peer->via->name);
     return peer_may_ask_about_jobs(call->controller, call->peer, filter, call->err);
 }
@@ -237,7 +236,7 @@ bool handle_change_jobs(const struct call *call)
 {
     const ChangeJobs *request = call->message->change_jobs;
     if (!request->filter || request->signal >= NSIG)
-        return FAIL(call->err, "The request is not complete");
+        return FAIL_CODE(call->err, ERR_INCOMPLETE_REQUEST);
     if (!filter_check_nodes(request->filter, call->controller->cluster, call->err))
         return false;
     bool about_hold = request->action >= CHANGE_JOBS__ACTION__HOLD && request->action <= CHANGE_JOBS__ACTION__RELEASE;

@@ -2,8 +2,6 @@
 #include "daemon/controller/internal.h"
 #include "lib/base/log.h"
 
-#define BAD_DEPENDENCY "Job dependency problem"
-
 /* Each task of an array has a copy of its conditions. */
 enum { MAX_CONDITIONS = 100000, MAX_CONDITIONS_IN_ALL = 1000000 };
 
@@ -93,7 +91,7 @@ static bool keep_condition(struct reading *reading, const Condition *condition)
     if (map_get(&reading->conditions, key, sizeof(key)))
         return true;
     if (reading->record->n_conditions == MAX_CONDITIONS)
-        return REFUSE(reading->err, BAD_DEPENDENCY, "a job can depend on at most %d others", MAX_CONDITIONS);
+        return REFUSE(reading->err, ERR_DEPENDENCY, "a job can depend on at most %d others", MAX_CONDITIONS);
     map_put(&reading->conditions, key, sizeof(key), reading);
     RECORD_APPEND(reading->record, conditions, record_clone(condition));
     return true;
@@ -111,7 +109,7 @@ static bool add_condition(struct reading *reading, Condition__Kind kind, const c
     map_put_text(&reading->texts, key, reading);
     if (!job_ref_parse(&targets.arena, id, &ref) || ref.part_case ||
         (plus && (kind != CONDITION__KIND__after || !parse_u32(plus + 1, &condition.delay_min))))
-        return REFUSE(reading->err, BAD_DEPENDENCY, "\"%s\" is not a job id", text);
+        return REFUSE(reading->err, ERR_DEPENDENCY, "\"%s\" is not a job id", text);
     if (!find_targets(reading->controller, ref.id, true, &targets, reading->err))
         return false;
     for (size_t i = 0; i < MAX(ref.n_tasks, 1); i++) {
@@ -119,12 +117,12 @@ static bool add_condition(struct reading *reading, Condition__Kind kind, const c
                             : targets.count ? target_at(&targets, 0)
                                             : NULL;
         if (!target)
-            return REFUSE(reading->err, BAD_DEPENDENCY, "there is no job %s", id);
+            return REFUSE(reading->err, ERR_DEPENDENCY, "there is no job %s", id);
         condition.kind = kind;
         condition.job_id = target->id;
         condition.whole_array = !ref.n_tasks && target->array_id == ref.id;
         if (condition.whole_array && target->adopted && targets.live && !targets.live->family->payload_size)
-            return REFUSE(reading->err, BAD_DEPENDENCY,
+            return REFUSE(reading->err, ERR_DEPENDENCY,
                           "array %s is not whole since the cluster was restored; name each task by its own job id, and "
                           "the first as %u_%u",
                           id, target->id, target->array_task);
@@ -156,7 +154,7 @@ static bool add_clause(struct reading *reading, const char *clause)
                 return false;
         return true;
     }
-    return REFUSE(reading->err, BAD_DEPENDENCY,
+    return REFUSE(reading->err, ERR_DEPENDENCY,
                   "cannot read \"%s\"; write singleton, or after, afterany, afterok, afternotok or aftercorr with :JOB",
                   clause);
 }
@@ -204,7 +202,7 @@ bool conditions_parse(struct controller *controller, const char *text, Job *reco
     drop_conditions(record);
     record->any_condition = strchr(text, '?') != NULL;
     if (record->any_condition && strchr(text, ','))
-        return REFUSE(err, BAD_DEPENDENCY, "join conditions with \",\" or with \"?\", not both");
+        return REFUSE(err, ERR_DEPENDENCY, "join conditions with \",\" or with \"?\", not both");
     text_split(&arena, streq(text, "0") ? "" : text, ",?", &clauses);
     VEC_EACH (clause, &clauses)
         if (!add_clause(&reading, *clause))
@@ -215,7 +213,7 @@ bool conditions_parse(struct controller *controller, const char *text, Job *reco
 bool conditions_fit(const Job *record, size_t copies, struct error *err)
 {
     if (record->n_conditions * copies > MAX_CONDITIONS_IN_ALL)
-        return REFUSE(err, BAD_DEPENDENCY,
+        return REFUSE(err, ERR_DEPENDENCY,
                       "%zu jobs with %zu conditions each are over the limit of %d in all; let one small job depend on "
                       "those, and these on it",
                       copies, record->n_conditions, MAX_CONDITIONS_IN_ALL);

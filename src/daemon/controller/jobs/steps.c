@@ -44,11 +44,11 @@ static bool within_limits(const struct call *call, const Job *record, const Step
     const struct settings *site = &call->controller->cluster->settings;
     for (size_t i = 0; i < step->n_node_allocs; i++)
         if (step->node_allocs[i]->n_ranks > site->max_tasks_per_node)
-            return REFUSE(call->err, "Task count specification invalid",
-                          "a step can have %u tasks on a node (MaxTasksPerNode)", site->max_tasks_per_node);
+            return FAIL_HINTED(call->err, "Task count specification invalid",
+                               "a step can have %u tasks on a node (MaxTasksPerNode)", site->max_tasks_per_node);
     return record->next_step < MIN(site->max_step_count, STEP_INTERACTIVE) ||
-           REFUSE(call->err, "Step limit reached for this job", "a job can have %u steps (MaxStepCount)",
-                  site->max_step_count);
+           FAIL_HINTED(call->err, "Step limit reached for this job", "a job can have %u steps (MaxStepCount)",
+                       site->max_step_count);
 }
 
 static void set_tuning(const struct cluster *cluster, const struct job *job, const JobSpec *spec, Step *step)
@@ -146,7 +146,7 @@ static bool create_or_wait(const struct call *call, struct job *job)
     if (verdict != STEP_MUST_WAIT)
         return false;
     if (create->immediate && job_is_ready(job))
-        return REFUSE(call->err, "Requested nodes are busy",
+        return REFUSE(call->err, ERR_NODES_BUSY,
                       "other steps have the job's CPUs or GPUs; add --overlap to share them");
     peer_park(call->controller, call->peer, call->message, job->record->id);
     return true;
@@ -157,13 +157,13 @@ bool handle_step_create(const struct call *call)
     const StepCreate *create = call->message->step_create;
     struct job *job = job_find(call->controller, create->job_id);
     if (!job || !create->spec)
-        return FAIL(call->err, NO_SUCH_JOB);
+        return FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
     if (!peer_owns(call->peer, job))
-        return REFUSE(call->err, ACCESS_DENIED, "only a job's owner can start a step in it");
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "only a job's owner can start a step in it");
     if (!job_is_active(job->record))
-        return FAIL(call->err, job->record->state == JOB_STATE__PENDING ? IS_PENDING : ALREADY_OVER);
+        return FAIL_CODE(call->err, job->record->state == JOB_STATE__PENDING ? ERR_JOB_PENDING : ERR_ALREADY_DONE);
     if (strlen(create->spec->gpu_freq) > LONGEST_GPU_FREQ)
-        return REFUSE(call->err, TOO_LONG, "--gpu-freq can have %d bytes", LONGEST_GPU_FREQ);
+        return REFUSE(call->err, ERR_TOO_LONG, "--gpu-freq can have %d bytes", LONGEST_GPU_FREQ);
     VEC_EACH (step, &job->run->steps)
         if (create->spec->token && (*step)->token == create->spec->token)
             return answer(call, job, *step);

@@ -15,12 +15,13 @@ static bool read_array(const struct settings *site, JobSpec *spec, struct number
     if (!*spec->array)
         return true;
     if (!most || spec->kind != JOB_KIND__BATCH)
-        return REFUSE(err, BAD_ARRAY, "arrays are for batch jobs, where MaxArraySize is above 0");
+        return REFUSE(err, ERR_INVALID_ARRAY, "arrays are for batch jobs, where MaxArraySize is above 0");
     if (!ranges_parse(list, most - 1, indexes) || (throttle && !parse_u32(throttle + 1, &spec->array_throttle)))
-        return REFUSE(err, BAD_ARRAY, "write indexes from 0 to %u (MaxArraySize), such as 0-15, 1,3,5 or 0-99:2%%4",
-                      most - 1);
+        return REFUSE(err, ERR_INVALID_ARRAY,
+                      "write indexes from 0 to %u (MaxArraySize), such as 0-15, 1,3,5 or 0-99:2%%4", most - 1);
     if (indexes->count > site->max_array_tasks)
-        return REFUSE(err, BAD_ARRAY, "an array can have at most %u tasks (max_array_tasks)", site->max_array_tasks);
+        return REFUSE(err, ERR_ARRAY_TOO_LARGE, "an array can have at most %u tasks (max_array_tasks)",
+                      site->max_array_tasks);
 
     spec->array_count = (uint32_t)indexes->count;
     spec->array_min = indexes->items[0];
@@ -42,13 +43,13 @@ static bool is_well_formed(const struct call *call)
     if (!spec_check_size(spec, call->err))
         return false;
     if (submit->payload && protobuf_c_message_get_packed_size(&submit->payload->base) > LARGEST_PAYLOAD)
-        return REFUSE(call->err, TOO_LONG, "the script, its arguments and the environment can have 16 MiB");
+        return REFUSE(call->err, ERR_TOO_LONG, "the script, its arguments and the environment can have 16 MiB");
     uint32_t largest_script = call->controller->cluster->settings.max_script_size;
     if (submit->payload && submit->payload->script.len > largest_script)
-        return REFUSE(call->err, TOO_LONG, "a script can have %u bytes (max_script_size)", largest_script);
+        return REFUSE(call->err, ERR_TOO_LONG, "a script can have %u bytes (max_script_size)", largest_script);
     if ((spec->nice < 0 || spec->priority || spec->site_factor || *spec->admin_comment) && !call->vetted &&
         !peer_level(call->controller, call->peer))
-        return REFUSE(call->err, ACCESS_DENIED, "only an administrator can raise a job's priority");
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "only an administrator can raise a job's priority");
     return true;
 }
 
@@ -58,15 +59,15 @@ static bool has_room(const struct controller *controller, size_t count, struct e
     if (controller->closer)
         return FAIL(err, "The cluster is shutting down");
     if (controller->job_count + count > most)
-        return REFUSE(err, "Resource temporarily unavailable",
-                      "the controller keeps at most %u waiting, running and recent jobs (MaxJobCount)", most);
+        return FAIL_HINTED(err, "Resource temporarily unavailable",
+                           "the controller keeps at most %u waiting, running and recent jobs (MaxJobCount)", most);
     return controller->last.last_job_id + count < STEP_INTERACTIVE || FAIL(err, "The cluster has used up its job ids");
 }
 
 static bool meets_deadline(const struct controller *controller, const JobSpec *spec, struct error *err)
 {
     return MAX(now_s(controller), spec->begin_time) <= spec_last_start(spec) ||
-           REFUSE(err, BAD_TIME_LIMIT, "the job cannot end before its --deadline");
+           REFUSE(err, ERR_INVALID_TIME_LIMIT, "the job cannot end before its --deadline");
 }
 
 static struct spec *make_spec(const struct call *call)
@@ -208,9 +209,9 @@ static bool estimate(const struct call *call, const struct spec *spec, Job *mode
     spec_describe_bar(spec, &why);
     if (!model->start_time)
         return REFUSE(call->err,
-                      spec_bar(spec) == REASON__OverLimit ? OVER_LIMIT
-                      : why.size                          ? "Requested partition configuration not available now"
-                                                          : "Required node not available (down, drained or reserved)",
+                      spec_bar(spec) == REASON__OverLimit ? ERR_ACCOUNTING_POLICY
+                      : why.size                          ? ERR_PARTITION_CONFIG_UNAVAILABLE
+                                                          : ERR_NODE_NOT_AVAILABLE,
                       "%s", buf_text(&why));
     Submitted submitted = SUBMITTED__INIT;
     submitted.job_id = next_id(controller);
@@ -251,8 +252,8 @@ static bool has_time_limit(const struct call *call)
 {
     uint32_t limit_min = call->message->submit->spec->time_limit_min;
     if (!limit_min)
-        return REFUSE(call->err, "Time limit specification required, but not provided", NEEDS_TIME_LIMIT);
-    return limit_min != UNLIMITED || REFUSE(call->err, BAD_TIME_LIMIT, NEEDS_TIME_LIMIT);
+        return FAIL_HINTED(call->err, "Time limit specification required, but not provided", NEEDS_TIME_LIMIT);
+    return limit_min != UNLIMITED || REFUSE(call->err, ERR_INVALID_TIME_LIMIT, NEEDS_TIME_LIMIT);
 }
 
 static bool waits_for_no_job(const struct call *call)
@@ -273,7 +274,7 @@ bool handle_submit(const struct call *call)
         return false;
     struct job *earlier = repeat_find_job(call);
     if (!earlier && repeat_has_overtaken(call))
-        return FAIL(call->err, ALREADY_OVER);
+        return FAIL_CODE(call->err, ERR_ALREADY_DONE);
     if (earlier && earlier->client != call->peer && !may_attach(call))
         return false;
     if (earlier) {
@@ -302,9 +303,9 @@ bool handle_await_start(const struct call *call)
     struct controller *controller = call->controller;
     struct job *job = job_find(controller, call->message->await_start);
     if (!job || job->spec->record->kind == JOB_KIND__BATCH)
-        return FAIL(call->err, NO_SUCH_JOB);
+        return FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
     if (job->spec->record->uid != call->peer->uid)
-        return FAIL(call->err, ACCESS_DENIED);
+        return FAIL_CODE(call->err, ERR_ACCESS_DENIED);
     if (job_has_ended(job->record)) {
         error_set(call->err, "Job allocation %u has been revoked", job->record->id);
         error_hint(call->err, "%s", job->record->failure);
@@ -344,16 +345,16 @@ static bool may_await_end(const struct call *call, const struct job *job)
     const struct peer *peer = call->peer;
     const JobSpec *spec;
     if (peer->is_confined && !(job && peer_is_on_node_of(peer, job)))
-        return REFUSE(call->err, ACCESS_DENIED, "this machine speaks only for the jobs that run on it");
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "this machine speaks only for the jobs that run on it");
     if (job)
-        return peer_may_see(controller, peer, job) || FAIL(call->err, NO_SUCH_JOB);
+        return peer_may_see(controller, peer, job) || FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
     if (!peer_is_kept_from_records(controller, peer, "jobs"))
         return true;
     if (!store_read_spec(controller->io->store, call->message->await_end, &arena, &spec, call->err))
         return false;
     if (spec && (spec->uid == peer->uid || peer_coordinates(controller, peer, spec->account)))
         return true;
-    return FAIL(call->err, NO_SUCH_JOB);
+    return FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
 }
 
 bool handle_await_end(const struct call *call)
@@ -380,7 +381,7 @@ bool handle_await_end(const struct call *call)
             finished.state = (*record)->state;
     }
     if (finished.state == JOB_STATE__PENDING)
-        return FAIL(call->err, NO_SUCH_JOB);
+        return FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
     peer_send(controller, call->peer, MESSAGE(FINISHED, finished, &finished));
     return true;
 }

@@ -33,18 +33,18 @@ static bool may_change(const struct job *job, const struct update *update, struc
 {
     const ChangeJobs *request = update->request;
     if (!request->values || protobuf_c_message_get_packed_size(&request->values->base) > LONGEST_VALUE)
-        return FAIL(err, TOO_LONG);
+        return FAIL_CODE(err, ERR_TOO_LONG);
     for (size_t i = 0; i < request->n_fields; i++)
         if (!list_has(AT_ANY_TIME "," BY_ADMIN "," WHILE_PENDING, request->fields[i]) ||
             strchr(request->fields[i], ','))
             return FAIL(err, "A job's %s cannot be changed", request->fields[i]);
     if (job_has_ended(job->record) && !(job->run && only_comments(request))) /* as an epilog may */
-        return FAIL(err, HAS_FINISHED);
+        return FAIL_CODE(err, ERR_JOB_FINISHED);
     if (job->record->state != JOB_STATE__PENDING && changes(request, WHILE_PENDING))
-        return FAIL(err, NOT_PENDING);
+        return FAIL_CODE(err, ERR_JOB_NOT_PENDING);
     if (!update->by_admin &&
         (changes(request, BY_ADMIN) || (changes(request, "nice") && request->values->nice < job->spec->record->nice)))
-        return REFUSE(err, ACCESS_DENIED, "only an administrator can do this");
+        return REFUSE(err, ERR_ACCESS_DENIED, "only an administrator can do this");
     return true;
 }
 
@@ -176,11 +176,11 @@ bool job_update(struct controller *controller, struct job *job, struct update *u
         return false;
     uint32_t limit = new_time_limit(request, job->record->time_limit_min);
     if (request->time_change_min && !limit)
-        return REFUSE(err, BAD_TIME_LIMIT, "the job has no time limit to add to or take from");
+        return REFUSE(err, ERR_INVALID_TIME_LIMIT, "the job has no time limit to add to or take from");
     if (limit == UNLIMITED && controller->cluster->settings.hooks.needs_time_limit)
-        return REFUSE(err, BAD_TIME_LIMIT, NEEDS_TIME_LIMIT);
+        return REFUSE(err, ERR_INVALID_TIME_LIMIT, NEEDS_TIME_LIMIT);
     if (job->run && limit > job->record->time_limit_min && !update->by_admin)
-        return REFUSE(err, ACCESS_DENIED, "only an administrator can give a running job more time");
+        return REFUSE(err, ERR_ACCESS_DENIED, "only an administrator can give a running job more time");
 
     bool redepends = changes(request, "dependency");
     if (redepends && !read_conditions(controller, job, update, err))

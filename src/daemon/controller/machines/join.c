@@ -27,7 +27,7 @@ static bool open_port(struct controller *controller, uint32_t asked, struct erro
     if (before && (!asked || asked == before))
         return true;
     if (before && network->n_machines)
-        return REFUSE(err, "The port was not changed", "machines have joined on port %u", before);
+        return FAIL_HINTED(err, "The port was not changed", "machines have joined on port %u", before);
     network->port = asked ? asked : controller->cluster->settings.network.port;
     if (network_open(controller, err))
         return true;
@@ -44,7 +44,7 @@ bool handle_make_token(const struct call *call)
     TokenMade made = TOKEN_MADE__INIT;
     bool cancels = !request->secret.len;
     if (!cancels && (request->secret.len != TOKEN_SECRET_SIZE || !request->role || request->port > UINT16_MAX))
-        return FAIL(call->err, "The request is not complete");
+        return FAIL_CODE(call->err, ERR_INCOMPLETE_REQUEST);
     if (!cancels && !open_port(controller, request->port, call->err))
         return false;
     drop_tokens(controller->network, cancels ? NEVER : now_s(controller) - EXPIRED_KEPT_S);
@@ -158,7 +158,7 @@ static bool check_name(const struct call *call, const char *name, struct arena *
         return trunk_refuse(call->peer, call->err, "that cannot be the name of a machine",
                             "give --name one of letters, digits, dots and dashes");
     if (own && own->revoke_time)
-        return trunk_refuse(call->peer, call->err, KEY_REVOKED, "");
+        return trunk_refuse_as(call->peer, call->err, ERR_KEY_REVOKED, "");
     if (is_cluster_key(call->controller, key) || (own && own != named))
         return trunk_refuse(call->peer, call->err,
                             arena_printf(arena, "this machine has joined as %s", own ? own->name : "a controller"),
@@ -234,7 +234,7 @@ bool handle_join(const struct call *call)
     SCOPED(buf, notes);
     SCOPED(words, addresses);
     const Token *token = check_token(call);
-    if (!token || !(call->message->join->node || FAIL(call->err, "The request is not complete")))
+    if (!token || !(call->message->join->node || FAIL_CODE(call->err, ERR_INCOMPLETE_REQUEST)))
         return false;
     const Machine *own = machine_with_key(call->controller, &call->peer->trunk->end.key);
     const Role *had = own && !own->revoke_time ? own->role : token->role; /* joining again adds roles */

@@ -200,12 +200,23 @@ void machines_list_standbys(const struct controller *controller, struct words *o
             VEC_PUSH(origins, (*peer)->trunk->controller);
 }
 
-bool trunk_refuse(const struct peer *peer, struct error *err, const char *text, const char *hint)
+static void log_trunk_refusal(const struct peer *peer, const char *cause)
 {
     const struct trunk *trunk = peer->trunk ? peer->trunk : peer->via;
     log_refusal("refused %s%s%s: %s", trunk->name, *trunk->name ? " at " : "", text_or(trunk->end.host, "a relay here"),
-                streq(text, ACCESS_DENIED) ? hint : text);
-    return REFUSE(err, text, "%s", hint);
+                cause);
+}
+
+bool trunk_refuse(const struct peer *peer, struct error *err, const char *text, const char *hint)
+{
+    log_trunk_refusal(peer, text);
+    return FAIL_HINTED(err, text, "%s", hint);
+}
+
+bool trunk_refuse_as(const struct peer *peer, struct error *err, enum error_code code, const char *hint)
+{
+    log_trunk_refusal(peer, code == ERR_ACCESS_DENIED ? hint : error_code_words(code));
+    return REFUSE(err, code, "%s", hint);
 }
 
 void trunk_drop(struct controller *controller, struct peer *peer)
@@ -257,9 +268,8 @@ static bool admit(const struct call *call)
     const Machine *machine = machine_with_key(controller, &trunk->end.key);
     trunk->name = machine ? arena_strdup(&trunk->arena, machine->name) : "";
     if (machine ? machine->revoke_time != 0 : !is_cluster_key(controller, &trunk->end.key))
-        return trunk_refuse(call->peer, call->err,
-                            machine ? KEY_REVOKED : "this machine's key is not known to the cluster",
-                            "join it again, with a line from `berth token`");
+        return trunk_refuse_as(call->peer, call->err, machine ? ERR_KEY_REVOKED : ERR_KEY_UNKNOWN,
+                               "join it again, with a line from `berth token`");
     trunk->role.compute = !machine || machine->role->compute;
     trunk->role.login = !machine || machine->role->login;
     trunk->role.admin = !machine || machine->role->admin;

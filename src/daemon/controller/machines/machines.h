@@ -31,6 +31,7 @@ bool network_has_other_config(const Network *network, const struct cluster *clus
 void network_store(struct controller *controller);
 /* Logs it. Always returns false. */
 bool trunk_refuse(const struct peer *peer, struct error *err, const char *text, const char *hint);
+bool trunk_refuse_as(const struct peer *peer, struct error *err, enum error_code code, const char *hint);
 void trunk_drop(struct controller *controller, struct peer *peer);
 
 /* ---- revoking.c ---- */

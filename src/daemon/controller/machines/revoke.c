@@ -19,7 +19,7 @@ static void note_key(Network *network, ProtobufCBinaryData key)
 static void shut_out(struct controller *controller, const char *name)
 {
     struct error err;
-    error_set(&err, KEY_REVOKED);
+    error_set_code(&err, ERR_KEY_REVOKED);
     for (size_t i = controller->trunks.count; i--;) {
         struct peer *peer = controller->trunks.items[i];
         if (!streq(peer->trunk->name, name))
@@ -80,7 +80,7 @@ static bool check_revocable(const struct call *call, const char *name)
 {
     const struct node_state *node = node_find(call->controller, name);
     return machine_named(call->controller, name) || (node && !node->agent) ||
-           REFUSE(call->err, "Invalid node name specified",
+           REFUSE(call->err, ERR_INVALID_NODE_NAME,
                   "no machine has joined as %s; `berth machines` lists those that have", name);
 }
 

@@ -136,14 +136,15 @@ static bool read_change(const Amendment *amendment, struct node_change *change, 
                             : strcaseeq(setting->key, "Comment") ? &change->comment
                                                                  : NULL;
         if (slot && strlen(setting->value) > LONGEST_NOTE)
-            return REFUSE(err, TOO_LONG, "a node's %s can have %d bytes", setting->key, LONGEST_NOTE);
+            return REFUSE(err, ERR_TOO_LONG, "a node's %s can have %d bytes", setting->key, LONGEST_NOTE);
         if (slot)
             *slot = setting->value;
         else
             VEC_PUSH(&change->others, setting);
     }
     if (change->state && !list_has_ignoring_case("DOWN,DRAIN,FAIL,RESUME,IDLE,UNDRAIN", change->state))
-        return REFUSE(err, "Invalid node state specified", "Berth takes DOWN, DRAIN, FAIL, RESUME, IDLE and UNDRAIN");
+        return FAIL_HINTED(err, "Invalid node state specified",
+                           "Berth takes DOWN, DRAIN, FAIL, RESUME, IDLE and UNDRAIN");
     return true;
 }
 
@@ -222,7 +223,7 @@ bool handle_change_nodes(const struct call *call)
         return false;
     VEC_EACH (name, &names)
         if (!node_find(controller, *name))
-            return REFUSE(call->err, "Invalid node name specified", "there is no node %s", *name);
+            return REFUSE(call->err, ERR_INVALID_NODE_NAME, "there is no node %s", *name);
     if (!read_change(amendment, &change, call->err) || (change.others.count && !amend(call, &names, &change.others)))
         return false;
     VEC_EACH (name, &names)

@@ -159,7 +159,7 @@ bool handle_list_jobs(const struct call *call)
         jobs_named(controller, filter->jobs[i], &jobs);
     VEC_SORT(&jobs, by_id);
     if (filter->n_jobs == 1 && !is_visible(call, filter->jobs[0]->id, &jobs))
-        return FAIL(call->err, NO_SUCH_JOB);
+        return FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
 
     SCOPED(job_list, list);
     SCOPED(detail, detail);
@@ -221,9 +221,9 @@ bool handle_get_script(const struct call *call)
     SCOPED(arena, arena);
     const struct job *job = job_find(call->controller, call->message->get_script->id);
     if (!job)
-        return FAIL(call->err, NO_SUCH_JOB);
+        return FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
     if (!peer_owns(call->peer, job) && !peer_oversees(call->controller, call->peer, job))
-        return REFUSE(call->err, ACCESS_DENIED, "the job belongs to %s",
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "the job belongs to %s",
                       peer_may_see(call->controller, call->peer, job) ? job->spec->record->user : "someone else");
     const Payload *payload;
     if (!family_read_payload(call->controller, job->family, &arena, &payload, call->err))

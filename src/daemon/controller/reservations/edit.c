@@ -60,7 +60,7 @@ static bool set_people(struct draft *draft, const struct entry *entry, char **fi
             return FAIL(draft->err, "There is no %s %s", field == &next->qos ? "QOS" : "account", bare);
         if (field == &next->users && entry->sign != '-' && !draft->controller->cluster->emulated &&
             !parse_u32(bare, &(uint32_t){0}) && !directory_find_user(draft->controller->directory, bare, &(uid_t){0}))
-            return REFUSE(draft->err, "Invalid user id", "this machine has no user %s", bare);
+            return FAIL_HINTED(draft->err, "Invalid user id", "this machine has no user %s", bare);
     }
     change_list(draft, field, entry->sign, &names);
     names.count = 0;
@@ -109,7 +109,7 @@ static bool set_nodes(struct draft *draft, const struct entry *entry)
         return false;
     VEC_EACH (name, &named)
         if (cluster_find_node(draft->controller->cluster, *name) < 0)
-            return REFUSE(draft->err, "Invalid node name specified", "there is no node %s", *name);
+            return REFUSE(draft->err, ERR_INVALID_NODE_NAME, "there is no node %s", *name);
     text_join(&gone, named.items, named.count, ",");
     for (size_t i = 0; entry->sign && i < draft->next->n_node_allocs; i++)
         if (!list_has(buf_text(&gone), draft->next->node_allocs[i]->node))
@@ -165,7 +165,8 @@ static bool set_time(struct draft *draft, const struct entry *entry, bool of_sta
     if (!scan_number(&at, LATEST_TIME, &time) || *at || !time)
         return refuse_value(draft, entry, "write a time such as now+1hour or 2026-01-02T15:00");
     if (of_start && draft->old && draft->old->start_time <= now_s(draft->controller))
-        return REFUSE(draft->err, "Invalid time specified", "the reservation has begun, so its start cannot be moved");
+        return FAIL_HINTED(draft->err, "Invalid time specified",
+                           "the reservation has begun, so its start cannot be moved");
     if (of_start && draft->old && next->end_time == draft->old->end_time)
         next->end_time += (int64_t)time - next->start_time;
     *(of_start ? &next->start_time : &next->end_time) = (int64_t)time;
@@ -209,7 +210,7 @@ static bool apply(struct draft *draft, const struct entry *entry)
         key = is(entry, text_keys[i].name, text_keys[i].shortest) ? &text_keys[i] : NULL;
     char **text = (char **)((char *)draft->next + (key ? key->offset : 0));
     if (strlen(entry->value) > LONGEST_TEXT)
-        return FAIL(draft->err, TOO_LONG);
+        return FAIL_CODE(draft->err, ERR_TOO_LONG);
     if (key && key->names_people)
         return set_people(draft, entry, text);
     if (is(entry, "Flags", 2))
@@ -256,10 +257,10 @@ static bool check_times(struct draft *draft)
         next->first_end = 0;
     Reservation later = *next;
     if (next->end_time <= next->start_time || (!draft->old && next->end_time <= now_s(draft->controller)))
-        return REFUSE(draft->err, "Invalid time specified", "it would end before %s",
-                      next->end_time <= next->start_time ? "it starts" : "now");
+        return FAIL_HINTED(draft->err, "Invalid time specified", "it would end before %s",
+                           next->end_time <= next->start_time ? "it starts" : "now");
     return !reservation_repeat(&later) || later.start_time >= next->end_time ||
-           REFUSE(draft->err, "Invalid time specified", "it would last until after it starts again");
+           FAIL_HINTED(draft->err, "Invalid time specified", "it would last until after it starts again");
 }
 
 static bool check_name(struct draft *draft)
@@ -275,7 +276,7 @@ static bool check_name(struct draft *draft)
             return FAIL(draft->err, "A reservation's name has at most %d bytes, and no space, comma or |",
                         LONGEST_NAME);
     if (*next->partition && !cluster_find_partition(draft->controller->cluster, next->partition))
-        return FAIL(draft->err, "Invalid partition name specified");
+        return FAIL_CODE(draft->err, ERR_INVALID_PARTITION);
     return draft->old || !reservation_find(draft->controller, next->name) ||
            FAIL(draft->err, "Duplicate reservation name");
 }
@@ -287,7 +288,7 @@ static bool delete_reservation(const struct call *call, Reservation *reservation
     for (size_t i = 0; i < count; i++)
         if (allocs[i]->reserve && streq(allocs[i]->reserve->name, reservation->name) &&
             job_is_active(CONTAINER_OF(allocs[i]->job, struct job, sched)->record))
-            return REFUSE(call->err, "Requested reservation is in use", "job %u runs in it", allocs[i]->job_id);
+            return FAIL_HINTED(call->err, "Requested reservation is in use", "job %u runs in it", allocs[i]->job_id);
     reservation_remove(call->controller, reservation);
     reservations_changed(call->controller);
     peer_send_done(call->controller, call->peer, "");
@@ -320,7 +321,7 @@ bool handle_change_reservation(const struct call *call)
         draft.old = is_name(&entry) ? reservation_find(call->controller, entry.value) : draft.old;
     }
     if (request->verb != CHANGE_RESERVATION__VERB__CREATE && !draft.old)
-        return REFUSE(call->err, BAD_RESERVATION, "`scontrol show res` lists the reservations");
+        return REFUSE(call->err, ERR_INVALID_RESERVATION, "`scontrol show res` lists the reservations");
     if (request->verb == CHANGE_RESERVATION__VERB__DELETE)
         return delete_reservation(call, (Reservation *)draft.old);
     draft.next = draft.old ? record_clone(draft.old) : record_new(&reservation__descriptor);

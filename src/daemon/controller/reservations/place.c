@@ -3,9 +3,6 @@
 
 #include "daemon/controller/reservations/reserve.h"
 
-#define OVERLAPS "Requested reservation overlaps with another reservation"
-#define BUSY "Requested nodes are busy"
-
 /* Enough for one that recurs by the hour to meet one that recurs by the week. */
 enum { MAX_REPEATS = 400 };
 
@@ -142,9 +139,9 @@ static bool choose_by_count(struct draft *draft, const struct numbers *nodes)
     if (!place_among(draft, &demand, true, &placement) &&
         !(reservation_has_flag(draft->next, "IGNORE_JOBS") && place_among(draft, &demand, false, &placement)))
         return place_among(draft, &demand, false, NULL)
-                   ? REFUSE(draft->err, BUSY,
+                   ? REFUSE(draft->err, ERR_NODES_BUSY,
                             "running jobs will still have them; start later, or add Flags=IGNORE_JOBS")
-                   : REFUSE(draft->err, NO_SUCH_NODES,
+                   : REFUSE(draft->err, ERR_NODE_CONFIG_UNAVAILABLE,
                             "the nodes that are in service and not reserved have too little");
     VEC_EACH (part, &placement) {
         part->tasks = 0;
@@ -196,9 +193,9 @@ static bool check_licenses(const struct draft *draft, const struct alloc *own, c
             for (size_t i = 0; i < MAX_LICENSE_KINDS && (rival->reservation || !rival->alloc->reserve); i++)
                 taken += rival->alloc->licenses[i].index == want->index ? rival->alloc->licenses[i].count : 0;
         if (taken + want->count > cluster->licenses.items[want->index].count)
-            return REFUSE(draft->err, "Licenses currently unavailable",
-                          "jobs and reservations will have %" PRIu64 " of the %" PRIu64 " %s licences", taken,
-                          cluster->licenses.items[want->index].count, cluster->licenses.items[want->index].name);
+            return FAIL_HINTED(draft->err, "Licenses currently unavailable",
+                               "jobs and reservations will have %" PRIu64 " of the %" PRIu64 " %s licences", taken,
+                               cluster->licenses.items[want->index].count, cluster->licenses.items[want->index].name);
     }
     return true;
 }
@@ -224,10 +221,12 @@ bool draft_find_room(struct draft *draft)
     VEC_EACH (rival, &rivals) {
         int node = rival->only_licenses ? -1 : find_clash(&own, rival->alloc);
         if (node >= 0 && rival->reservation)
-            return REFUSE(draft->err, OVERLAPS, "reservation %s has %s at that time; Flags=OVERLAP allows it",
-                          rival->reservation, cluster->nodes.items[node].name);
+            return REFUSE(draft->err, ERR_RESERVATION_OVERLAP,
+                          "reservation %s has %s at that time; Flags=OVERLAP allows it", rival->reservation,
+                          cluster->nodes.items[node].name);
         if (node >= 0)
-            return REFUSE(draft->err, BUSY, "job %u may still be running on %s; start later, or add Flags=IGNORE_JOBS",
+            return REFUSE(draft->err, ERR_NODES_BUSY,
+                          "job %u may still be running on %s; start later, or add Flags=IGNORE_JOBS",
                           rival->alloc->job_id, cluster->nodes.items[node].name);
     }
     return check_licenses(draft, &own, &rivals);

@@ -90,12 +90,12 @@ bool peer_may_ask_about_jobs(const struct controller *controller, const struct p
 {
     const Person *person = tree_person(&controller->policy->tree, peer_name(controller, peer));
     if (filter && !filter_has_user(filter, peer->uid) && !peer->is_node_root && !(person && *person->coordinates))
-        return REFUSE(err, ACCESS_DENIED, "other users' jobs are private (PrivateData)");
+        return REFUSE(err, ERR_ACCESS_DENIED, "other users' jobs are private (PrivateData)");
     if (peer->is_confined && names_other_nodes(peer, filter))
-        return REFUSE(err, ACCESS_DENIED, "jobs are private (PrivateData), and from %s only its own can be seen",
+        return REFUSE(err, ERR_ACCESS_DENIED, "jobs are private (PrivateData), and from %s only its own can be seen",
                       peer->via->name);
     if (peer->uid == STRANGER && !peer->is_public)
-        return REFUSE(err, ACCESS_DENIED, "jobs are private (PrivateData), and %s may not speak for this user",
+        return REFUSE(err, ERR_ACCESS_DENIED, "jobs are private (PrivateData), and %s may not speak for this user",
                       peer->via->name);
     return true;
 }
@@ -115,5 +115,5 @@ bool names_are_known(const struct controller *controller, struct error *err)
 {
     if (directory_failures(controller->directory) == controller->lookup_failures)
         return true;
-    return REFUSE(err, NAME_SERVICE_FAILED, "nothing was changed; try again when it answers");
+    return REFUSE(err, ERR_NAME_SERVICE, "nothing was changed; try again when it answers");
 }

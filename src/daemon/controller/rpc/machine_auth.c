@@ -54,9 +54,9 @@ static bool refuse_user(const struct call *call, const char *name, const Role *r
         privileged || role->login ? "only the controller's machine, or one that joined with `berth token --admin`, may"
                                   : "it is not a login machine, and that user has no job on it");
     if (call->peer->via)
-        return trunk_refuse(call->peer, call->err, ACCESS_DENIED, hint);
+        return trunk_refuse_as(call->peer, call->err, ERR_ACCESS_DENIED, hint);
     log_refusal("refused a tunnel: %s", hint);
-    return REFUSE(call->err, ACCESS_DENIED, "%s", hint);
+    return REFUSE(call->err, ERR_ACCESS_DENIED, "%s", hint);
 }
 
 /* As a health check does. */
@@ -79,11 +79,11 @@ static bool check_group(const struct call *call)
     if (call->message->body_case != MESSAGE__BODY_SUBMIT || directory_may_have_group(directory, peer->uid, peer->gid))
         return true;
     if (parse_u32(directory_user(directory, peer->uid), &(uint32_t){0}))
-        return trunk_refuse(
-            peer, call->err, ACCESS_DENIED,
+        return trunk_refuse_as(
+            peer, call->err, ERR_ACCESS_DENIED,
             arena_printf(&arena, "the controller's machine has no user %u, and so cannot check the group", peer->uid));
-    return trunk_refuse(
-        peer, call->err, ACCESS_DENIED,
+    return trunk_refuse_as(
+        peer, call->err, ERR_ACCESS_DENIED,
         arena_printf(&arena, "on the controller's machine, user %u is not in group %u", peer->uid, peer->gid));
 }
 
@@ -94,7 +94,7 @@ bool peer_vouch(const struct call *call, enum reach reach)
     const struct trunk *via = peer->via;
     uid_t uid = peer->uid;
     if (!via->admitted)
-        return trunk_refuse(peer, call->err, ACCESS_DENIED, KEY_REVOKED);
+        return trunk_refuse_as(peer, call->err, ERR_ACCESS_DENIED, error_code_words(ERR_KEY_REVOKED));
     bool by_daemon =
         uid == controller->io->uid && (reach == REACH_MACHINE || (reach == REACH_NODE && is_about_own_node(call)));
     peer->is_demoted = !speaks_for_all(controller, &via->role) && !by_daemon;
@@ -138,7 +138,8 @@ bool handle_vouch(const struct call *call)
     const Machine *machine = whole ? machine_with_key(controller, &key) : NULL;
     if (machine ? machine->revoke_time != 0 : !whole || !is_cluster_key(controller, &key)) {
         log_refusal("refused a tunnel from %s", machine ? machine->name : "a machine that has not joined");
-        return REFUSE(call->err, ACCESS_DENIED, "this machine's key is not known to the cluster, or has been revoked");
+        return REFUSE(call->err, ERR_ACCESS_DENIED,
+                      "this machine's key is not known to the cluster, or has been revoked");
     }
     if (machine && !speaks_for(controller, machine->name, machine->role, vouch->uid) &&
         !(vouch->job_id && runs_job_of(controller, machine->name, machine->role, vouch->uid, vouch->job_id)))

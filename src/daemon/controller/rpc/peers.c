@@ -159,18 +159,19 @@ static bool may_call(const struct call *call, const struct route *route)
     if (peer->via && !peer_vouch(call, route->reach))
         return false;
     if (owner != 0 && peer->uid != owner)
-        return REFUSE(call->err, ACCESS_DENIED, "this cluster was started without root, so it serves only its owner");
+        return REFUSE(call->err, ERR_ACCESS_DENIED,
+                      "this cluster was started without root, so it serves only its owner");
     if (peer->is_public)
         peer->uid = STRANGER;
     if (peer->is_public && route->reach != REACH_PUBLIC)
-        return REFUSE(call->err, ACCESS_DENIED, "this connection may only look");
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "this connection may only look");
     bool allowed = caller == ANYONE || (caller == OPERATOR && peer_level(call->controller, peer)) ||
                    (caller == ADMIN && peer_level(call->controller, peer) == PERSON__LEVEL__Administrator) ||
                    (caller == DAEMON && peer->uid == owner) || (caller == AGENT && peer->node);
     if (!allowed && peer->is_demoted)
-        return trunk_refuse(peer, call->err, ACCESS_DENIED,
-                            "only an administrator can do this, and only from an administrative machine");
-    return allowed || REFUSE(call->err, ACCESS_DENIED, "only an administrator can do this");
+        return trunk_refuse_as(peer, call->err, ERR_ACCESS_DENIED,
+                               "only an administrator can do this, and only from an administrative machine");
+    return allowed || REFUSE(call->err, ERR_ACCESS_DENIED, "only an administrator can do this");
 }
 
 /* An operator whose name cannot be looked up would be shown too little, with no error. */
@@ -195,6 +196,7 @@ static void refuse(const struct call *call)
     Failure failure = FAILURE__INIT;
     failure.text = call->err->text;
     failure.hint = call->err->hint;
+    failure.code = call->err->code;
     failure.away = true;
     frame_put(outbox, MESSAGE(FAILURE, failure, &failure));
 }
@@ -211,8 +213,7 @@ static bool dispatch(const struct call *call)
         }
         return may_call(call, route) && can_tell_rights(call, route) && route->handle(call);
     }
-    return REFUSE(call->err, "The controller does not know this request",
-                  "restart it from the same release as this command");
+    return REFUSE(call->err, ERR_UNKNOWN_REQUEST, "restart it from the same release as this command");
 }
 
 void peer_dispatch(const struct call *call)

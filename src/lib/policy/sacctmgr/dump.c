@@ -173,7 +173,7 @@ static bool read_line(struct reader *reader, const char *line, unsigned number, 
     if (!*kind ? !*dash : *kind == '#')
         return true;
     if (!*dash || !list_has_ignoring_case("Cluster,Parent,Account,User,QOS", kind))
-        return REFUSE(reader->err, "this is not a line of a dump", "each starts as in: Account - 'name'");
+        return FAIL_HINTED(reader->err, "this is not a line of a dump", "each starts as in: Account - 'name'");
     if (!split_fields(reader->arena, dash + 1, &fields))
         return FAIL(reader->err, "a quote is not closed");
     if (strcaseeq(kind, "Parent")) {

@@ -4,8 +4,6 @@
 #include "lib/model/record.h"
 #include "lib/policy/sacctmgr/dump.h"
 
-#define DENIED "Access/permission denied"
-
 /* One change under way. */
 struct job {
     struct editor *editor;
@@ -29,10 +27,11 @@ static bool may_touch(const struct job *job, const Association *association)
     if (job->editor->level)
         return true;
     if (job->editor->ignores_coordinators)
-        return REFUSE(job->err, DENIED, "only an operator can do this, since slurmdbd.conf has DisableCoordDBD");
+        return REFUSE(job->err, ERR_ACCESS_DENIED,
+                      "only an operator can do this, since slurmdbd.conf has DisableCoordDBD");
     const Person *caller = tree_person(job->tree, job->editor->caller);
     return (caller && tree_is_within(job->tree, association, caller->coordinates)) ||
-           REFUSE(job->err, DENIED, "only an operator, or a coordinator of the account above, can do this");
+           REFUSE(job->err, ERR_ACCESS_DENIED, "only an operator, or a coordinator of the account above, can do this");
 }
 
 /* A coordinator may not loosen what binds the account that they were given. */
@@ -170,7 +169,7 @@ static bool add_user(const struct job *job, const char *name)
     if (!partitions.count)
         VEC_PUSH(&partitions, "");
     if (!accounts.count)
-        return REFUSE(job->err, "Need name of account to add user to", "write Account=NAME");
+        return FAIL_HINTED(job->err, "Need name of account to add user to", "write Account=NAME");
     if (!edit_check_name("a user", name, job->err))
         return false;
     Person *person = tree_person(job->tree, name);

@@ -256,7 +256,7 @@ static bool set_level(const struct edit *edit, Person *person)
     if (!level && !text_abbreviates(edit->value, "None", 1))
         return refuse(edit, "None, Operator or Admin");
     if (level != person->level && edit->editor->level != PERSON__LEVEL__Administrator)
-        return REFUSE(edit->err, "Access/permission denied", "only an administrator can set AdminLevel");
+        return REFUSE(edit->err, ERR_ACCESS_DENIED, "only an administrator can set AdminLevel");
     person->level = level;
     return true;
 }

@@ -23,17 +23,16 @@ static bool holds(const uint32_t *sorted, size_t count, uint32_t node)
 static bool read_nodes(const struct cluster *cluster, const char *list, bool repeats, struct numbers *nodes,
                        struct error *err)
 {
-    static const char *const refusal = "Invalid node name specified";
     SCOPED(arena, arena);
     SCOPED(words, names);
     struct error cause;
     if (!hostlist_expand(&arena, list, &names, &cause))
-        return REFUSE(err, refusal, "%s", cause.text);
+        return REFUSE(err, ERR_INVALID_NODE_NAME, "%s", cause.text);
     hostlist_sort(&names);
     VEC_EACH (name, &names) {
         int node = cluster_find_node(cluster, *name);
         if (node < 0)
-            return REFUSE(err, refusal, "this cluster has no node %s; sinfo -N lists its nodes", *name);
+            return REFUSE(err, ERR_INVALID_NODE_NAME, "this cluster has no node %s; sinfo -N lists its nodes", *name);
         if (repeats || !nodes->count || nodes->items[nodes->count - 1] != (uint32_t)node)
             VEC_PUSH(nodes, (uint32_t)node);
     }
@@ -46,10 +45,10 @@ static bool check_required(const struct demand *demand, const struct numbers *ex
     VEC_EACH (node, &demand->required) {
         const char *name = demand->cluster->nodes.items[*node].name;
         if (!holds(partition->nodes, partition->node_count, *node))
-            return REFUSE(err, "Requested nodes not in this partition", "partition %s has %s, and not %s",
-                          partition->name, text_or(partition->node_list, "no nodes"), name);
+            return FAIL_HINTED(err, "Requested nodes not in this partition", "partition %s has %s, and not %s",
+                               partition->name, text_or(partition->node_list, "no nodes"), name);
         if (holds(excluded->items, excluded->count, *node))
-            return REFUSE(err, "Invalid node name specified", "%s is both asked for and excluded", name);
+            return REFUSE(err, ERR_INVALID_NODE_NAME, "%s is both asked for and excluded", name);
     }
     return true;
 }
@@ -69,7 +68,7 @@ static bool read_constraint(const struct cluster *cluster, const char *text, str
         return false;
     VEC_EACH (name, &constraint->names)
         if (!any_node_has(cluster, *name))
-            return REFUSE(err, "Invalid feature specification",
+            return REFUSE(err, ERR_INVALID_FEATURE,
                           "no node has the feature \"%s\"; sinfo -o %%f lists those there are", *name);
     return true;
 }
@@ -112,7 +111,8 @@ bool demand_find_nodes(struct demand *demand, const JobSpec *spec, struct error 
         !read_nodes(demand->cluster, spec->exclude, false, &excluded, err) || !check_required(demand, &excluded, err))
         return false;
     if (request->arbitrary && (!demand->required.count || demand->required.count != request->tasks))
-        return REFUSE(err, BAD_NODE_COUNT, "an arbitrary distribution needs a node list with one entry for each task");
+        return REFUSE(err, ERR_INVALID_NODE_COUNT,
+                      "an arbitrary distribution needs a node list with one entry for each task");
 
     /* A list of more nodes than the job can use is a list to choose from. */
     size_t listed = demand->required.count;

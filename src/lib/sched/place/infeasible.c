@@ -82,8 +82,8 @@ static bool explain_memory(const struct survey *survey, struct error *err)
                       : request->mem_basis == MEMORY_BASIS__PER_GPU ? "GPU"
                                                                     : "node";
     bool capped = request->max_mem_mb && request->max_mem_mb < survey->mem_mb;
-    error_set(err, NO_SUCH_NODES);
-    error_lead(err, "Memory specification can not be satisfied");
+    error_set_code(err, ERR_NODE_CONFIG_UNAVAILABLE);
+    error_lead(err, "%s", error_code_words(ERR_INVALID_MEMORY));
     error_hint(err, "it asks for %" PRIu64 "M per %s; in partition %s it can have at most %" PRIu64 "M per node%s",
                request->mem_mb, per, survey->partition, capped ? request->max_mem_mb : survey->mem_mb,
                capped ? " (MaxMemPerNode)" : "");
@@ -98,7 +98,7 @@ static const char *kept_note(const struct survey *survey)
 static bool explain_node(const struct survey *survey, enum shortage shortage, struct error *err)
 {
     const struct node *node = survey->closest_node;
-    error_set(err, NO_SUCH_NODES);
+    error_set_code(err, ERR_NODE_CONFIG_UNAVAILABLE);
     switch (shortage) {
     case SHORT_OF_GPUS:
     case SHORT_OF_SLICES:
@@ -148,7 +148,7 @@ static bool explain_switches(const struct demand *demand, const struct pool *who
     anywhere.request.by_switches = false;
     if (!demand->request.by_switches || !place(&anywhere, whole, NULL, NULL))
         return false;
-    error_set(err, NO_SUCH_NODES);
+    error_set_code(err, ERR_NODE_CONFIG_UNAVAILABLE);
     if (demand->request.segment)
         error_hint(err, "the nodes that it may use do not come in groups of %u in one %s (--segment)",
                    demand->request.segment, cluster->settings.network.blocks ? "block" : "switch");
@@ -170,10 +170,10 @@ bool explain_never(const struct demand *demand, const struct pool *whole, const 
     if (explain_switches(demand, whole, err) || explain_gpu_rules(demand, whole, spec, err))
         return false;
     if (request->min_nodes > demand->partition->node_count)
-        return REFUSE(err, BAD_NODE_COUNT, "partition %s has %zu node(s)", survey.partition,
+        return REFUSE(err, ERR_INVALID_NODE_COUNT, "partition %s has %zu node(s)", survey.partition,
                       demand->partition->node_count);
     if (!survey.nodes || (survey.nodes < request->min_nodes && survey.fitting == survey.nodes))
-        return REFUSE(err, NO_SUCH_NODES, "%zu node(s) of partition %s are left by %s%s", survey.nodes,
+        return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE, "%zu node(s) of partition %s are left by %s%s", survey.nodes,
                       survey.partition, *spec->constraint ? "--constraint=" : "--nodelist and --exclude",
                       spec->constraint);
     if (!survey.fitting)
@@ -189,10 +189,10 @@ bool explain_never(const struct demand *demand, const struct pool *whole, const 
 
     uint64_t cpus = (uint64_t)request->tasks * request->cpus_per_task;
     if (cpus > survey.all_cpus)
-        return REFUSE(err, TOO_MANY_CPUS,
+        return REFUSE(err, ERR_TOO_MANY_CPUS,
                       "it asks for %" PRIu64 " CPUs; the nodes that it may use in partition %s have %" PRIu64 "%s",
                       cpus, survey.partition, survey.all_cpus, kept_note(&survey));
-    return REFUSE(err, NO_SUCH_NODES,
+    return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
                   "its tasks and nodes cannot be laid out on the %zu node(s) that it may use in partition %s, which "
                   "have at most %u CPUs each%s%s%s%s",
                   survey.nodes, survey.partition, survey.open_cpus, request->contiguous ? ", with --contiguous" : "",

@@ -51,11 +51,13 @@ bool explain_gpu_count(const struct demand *demand, const JobSpec *spec, uint32_
     list_types(demand, &types);
     const char *offered = text_or(buf_text(&types), "no named GPU types");
     if (!most)
-        return REFUSE(err, NO_SUCH_NODES, "the nodes that it may use in partition %s have no GPUs", partition);
+        return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE, "the nodes that it may use in partition %s have no GPUs",
+                      partition);
     if (missing)
-        return REFUSE(err, NO_SUCH_NODES, "there is no type %s; partition %s has %s", missing, partition, offered);
+        return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE, "there is no type %s; partition %s has %s", missing, partition,
+                      offered);
     if (!demand->request.slices.sharing)
-        return REFUSE(err, NO_SUCH_NODES,
+        return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
                       "the nodes that it may use have at most %u GPUs per node and %" PRIu64
                       " in all; partition %s has %s",
                       most, all, partition, offered);
@@ -66,8 +68,9 @@ bool explain_gpu_count(const struct demand *demand, const JobSpec *spec, uint32_
         for (uint32_t gpu = 0; node->sharing == demand->request.slices.sharing && gpu < node->gpu_count; gpu++)
             slices = MAX(slices, node->gpus[gpu].slices);
     }
-    return REFUSE(err, NO_SUCH_NODES, "in partition %s a GPU has at most %u of %s, and a node at most %u GPUs%s",
-                  partition, slices, sharing_name(demand->request.slices.sharing), most,
+    return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
+                  "in partition %s a GPU has at most %u of %s, and a node at most %u GPUs%s", partition, slices,
+                  sharing_name(demand->request.slices.sharing), most,
                   demand->request.slices.split ? "" : "; a job's part of a node comes from one GPU");
 }
 
@@ -87,9 +90,10 @@ static bool explain_gpu_memory(const struct demand *demand, struct error *err)
         most = MAX(most, count);
     }
     if (!largest)
-        return REFUSE(err, NO_SUCH_NODES, "the memory of the GPUs in partition %s is not known; ask for them by type",
+        return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
+                      "the memory of the GPUs in partition %s is not known; ask for them by type",
                       demand->partition->name);
-    return REFUSE(err, NO_SUCH_NODES,
+    return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
                   "in partition %s a node has at most %u %s%sGPU(s) with %" PRIu64
                   "M of memory (--gpu-mem); the largest has %" PRIu64 "M",
                   demand->partition->name, most, demand->cluster->gpu_types.items[type], type ? " " : "",
@@ -103,11 +107,11 @@ static bool explain_links(const struct demand *demand, const struct pool *whole,
     unbound.request.enforce_binding = false;
     if (demand->request.enforce_binding && place(&unbound, whole, NULL, NULL))
         return REFUSE(
-            err, NO_SUCH_NODES,
+            err, ERR_NODE_CONFIG_UNAVAILABLE,
             "no best-linked set (%s) also has all the job's CPUs near it on the fewest sockets (enforce-binding)",
             source);
     return REFUSE(
-        err, NO_SUCH_NODES,
+        err, ERR_NODE_CONFIG_UNAVAILABLE,
         "no node that could run it in partition %s has direct links between such GPUs (%s); --gpu-links=prefer "
         "would run",
         demand->partition->name, source);
@@ -128,7 +132,7 @@ static bool explain_binding(const struct demand *demand, const JobSpec *spec, st
         }
     }
     return REFUSE(
-        err, NO_SUCH_NODES,
+        err, ERR_NODE_CONFIG_UNAVAILABLE,
         "all its CPUs must be near its GPUs (%s), and at most %u are near one GPU; ask for fewer, or add "
         "--gres-flags=disable-binding",
         list_has_ignoring_case(spec->gres_flags, "enforce-binding") ? "enforce-binding" : "ENFORCE_BINDING_GRES", most);
@@ -146,7 +150,7 @@ bool explain_gpu_rules(const struct demand *demand, const struct pool *whole, co
         return !explain_binding(demand, spec, err);
     eased.request.gpus_per_socket = 0;
     if (asked->gpus_per_socket && place(&eased, whole, NULL, NULL))
-        return !REFUSE(err, NO_SUCH_NODES,
+        return !REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
                        "no node that could run it has %u GPU(s) near each of %u socket(s) (--gpus-per-socket)",
                        asked->gpus_per_socket, MAX(asked->sockets, 1));
     eased.request.gpu_mem_mb = 0;

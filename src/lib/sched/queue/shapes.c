@@ -124,8 +124,9 @@ static bool check_reserve(const struct sched *sched, const struct shape *shape, 
     anywhere = (struct demand){sched->cluster, shape->demand.partition, shape->demand.request};
     return demand_find_nodes(&anywhere, spec, err) &&
            (!place(&anywhere, sched->whole, NULL, NULL) ||
-            REFUSE(err, NO_SUCH_NODES, "reservation %s has too little of partition %s; `scontrol show res` lists it",
-                   reserve->name, shape->demand.partition->name));
+            REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
+                   "reservation %s has too little of partition %s; `scontrol show res` lists it", reserve->name,
+                   shape->demand.partition->name));
 }
 
 static bool shape_prepare(struct sched *sched, struct shape *shape, const JobSpec *spec, struct error *err)
