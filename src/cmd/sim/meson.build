@@ -1,4 +1,4 @@
-traces_need = [model, cc.find_library('csv', has_headers: 'csv.h')]
+traces_need = [model, cc.find_library('m'), cc.find_library('csv', has_headers: 'csv.h')]
 
 traces = declare_dependency(
   dependencies: traces_need,

@@ -1,16 +1,22 @@
-wire_generated = custom_target(
-  input: 'message.proto',
-  output: ['message.pb-c.c', 'message.pb-c.h'],
-  command: [protoc_command, meson.current_source_dir() / 'message.proto'],
-)
+wire_sources = []
+wire_headers = []
+foreach name : ['common', 'hooks', 'machines', 'message', 'node', 'probe', 'requests', 'tasks']
+  generated = custom_target(
+    input: name + '.proto',
+    output: [name + '.pb-c.c', name + '.pb-c.h'],
+    command: [protoc_command, meson.current_source_dir() / name + '.proto'],
+  )
+  wire_sources += generated[0]
+  wire_headers += generated[1]
+endforeach
 
 wire = declare_dependency(
-  sources: wire_generated[1],
+  sources: wire_headers,
   dependencies: statedir,
   link_with: static_library(
     'wire',
-    'channel.c', 'conn_limits.c', 'fanout.c', 'job_list.c', 'socket.c',
-    wire_generated,
+    'channel.c', 'conn_limits.c', 'fanout.c', 'features.c', 'job_list.c', 'socket.c',
+    wire_sources, wire_headers,
     dependencies: statedir,
     implicit_include_directories: false,
   ),

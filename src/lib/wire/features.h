@@ -1,0 +1,32 @@
+/* What a release can do, by name, so that releases can be mixed.
+ *
+ * A receiver ignores the fields that it does not know. That is right for a field that only informs, and wrong for one
+ * that must be obeyed: the order would be half carried out, and nobody would know. So each such field, or group of
+ * them, is a feature. A sender lists in Message.needs the features that a message rests on, and a receiver that lacks
+ * one refuses the whole message and names it.
+ *
+ * Release 0.1.0 has no features and does not read Message.needs. An agent therefore tells the controller what it has,
+ * and the controller sends it nothing that needs more.
+ *
+ * A feature's name never changes, and is never taken out. */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/vec.h"
+#include "lib/wire/message.pb-c.h"
+
+#define FEATURE_OVER_MEMORY_KILL "over-memory-kill" /* Launch.over_memory_kill */
+#define FEATURE_SERIAL_HOOKS "serial-hooks"         /* Launch.serial_hooks */
+
+/* A list of names, as messages hold them. It borrows them. */
+struct features {
+    char *const *names;
+    size_t count;
+};
+
+/* All that this release has. */
+struct features features_own(void);
+/* The first of the message's needs that is not among `offered`, or NULL. */
+const char *features_find_lack(const Message *message, struct features offered);
+/* Whether this release has all that the message needs. `receiver` is for the error: "the controller". */
+bool features_check(const Message *message, const char *receiver, struct error *err);

@@ -1,0 +1,3 @@
+suites += {
+  'test_agent': [files('test_agent.c'), [agent]],
+}

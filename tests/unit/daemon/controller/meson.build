@@ -1,0 +1,4 @@
+suites += {
+  'test_controller': [files('test_controller.c'), [controller]],
+  'test_recurrence': [files('test_recurrence.c'), [controller]],
+}

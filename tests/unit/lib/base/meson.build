@@ -1,0 +1,4 @@
+suites += {
+  'test_base': [files('test_base.c'), [base]],
+  'test_dates': [files('test_dates.c'), [base]],
+}

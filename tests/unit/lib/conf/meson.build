@@ -1,0 +1,3 @@
+suites += {
+  'test_conf': [files('test_conf.c'), [conf]],
+}

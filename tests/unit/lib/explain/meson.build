@@ -1,0 +1,3 @@
+suites += {
+  'test_explain': [files('test_explain.c'), [conf, explain, options]],
+}

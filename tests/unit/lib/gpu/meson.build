@@ -1,0 +1,3 @@
+suites += {
+  'test_machine': [files('test_machine.c'), [gpu]],
+}

@@ -1,0 +1,6 @@
+suites += {
+  'test_naive': [files('test_naive.c'), [conf, sched]],
+  'test_placement': [files('test_placement.c'), [conf, sched, hwfiles, declare_dependency(sources: files('oracle.c'))]],
+  'test_policy': [files('test_policy.c'), [conf, sched]],
+  'test_sched': [files('test_sched.c'), [conf, sched]],
+}

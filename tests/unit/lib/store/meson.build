@@ -1,0 +1,3 @@
+suites += {
+  'test_store': [files('test_store.c'), [store]],
+}

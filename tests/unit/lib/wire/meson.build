@@ -1,0 +1,3 @@
+suites += {
+  'test_channel': [files('test_channel.c'), [wire]],
+}
