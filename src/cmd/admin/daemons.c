@@ -9,10 +9,12 @@
 
 #include "cmd/common/commands.h"
 #include "lib/base/files.h"
+#include "lib/base/host.h"
 #include "lib/base/hostlist.h"
 #include "lib/base/map.h"
 #include "lib/base/pidfile.h"
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
+#include "lib/base/spawn.h"
 #include "lib/statedir/membership.h"
 #include "lib/statedir/paths.h"
 #include "lib/statedir/service_account.h"

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -15,6 +14,7 @@
 #include "lib/base/dates.h"
 #include "lib/base/files.h"
 #include "lib/base/pidfile.h"
+#include "lib/base/spawn.h"
 #include "lib/statedir/membership.h"
 #include "lib/statedir/paths.h"
 
@@ -26,17 +26,15 @@ static bool run_up(const char *state, const char *const *words, size_t count)
 {
     SCOPED(arena, arena);
     SCOPED(words, arguments);
-    pid_t pid;
-    int status;
     VEC_PUSH(&arguments, path_join(&arena, path_of_programs(&arena), "berth"));
     VEC_PUSH(&arguments, "up");
     VEC_PUSH(&arguments, arena_printf(&arena, "--state=%s", state));
     for (size_t i = 0; i <= count; i++)
         VEC_PUSH(&arguments, i < count ? words[i] : NULL);
-    int trouble = posix_spawn(&pid, arguments.items[0], NULL, NULL, (char **)arguments.items, environ);
-    if (trouble)
-        say("error: cannot run %s: %s", arguments.items[0], strerror(trouble));
-    return !trouble && waitpid(pid, &status, 0) == pid && status == 0;
+    int status = spawn_and_wait(arguments.items);
+    if (status < 0)
+        say("error: cannot run %s: %s", arguments.items[0], strerror(errno));
+    return status == 0;
 }
 
 /* As sd_notify(3) describes. */

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,8 +9,9 @@
 #include "cmd/admin/daemons.h"
 #include "cmd/common/commands.h"
 #include "lib/base/files.h"
+#include "lib/base/host.h"
 #include "lib/base/hostlist.h"
-#include "lib/base/process.h"
+#include "lib/base/spawn.h"
 #include "lib/statedir/membership.h"
 #include "lib/statedir/paths.h"
 
@@ -37,12 +37,10 @@ static const char *probe(struct arena *arena, const char *state, bool emulate, s
     const char *dir = path_join(arena, state, "auto");
     const char *arguments[] = {path_join(arena, path_of_programs(arena), "berth-probe"), dir,
                                emulate ? "--emulate" : NULL, NULL};
-    pid_t pid = 0;
-    int status, failure = dir_make(dir, 0755) ? posix_spawn(&pid, arguments[0], NULL, NULL, (char **)arguments, environ)
-                                              : errno;
-    if (!failure && waitpid(pid, &status, 0) == pid && status == 0)
+    int status = dir_make(dir, 0755) ? spawn_and_wait(arguments) : -1;
+    if (status == 0)
         return path_join(arena, dir, "slurm.conf");
-    error_set(err, "cannot describe this machine in %s: %s", dir, failure ? strerror(failure) : "berth-probe failed");
+    error_set(err, "cannot describe this machine in %s: %s", dir, status < 0 ? strerror(errno) : "berth-probe failed");
     return NULL;
 }
 

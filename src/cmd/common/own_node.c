@@ -1,8 +1,8 @@
 /* See own_node.h. */
 #include "cmd/common/own_node.h"
 
+#include "lib/base/host.h"
 #include "lib/base/hostlist.h"
-#include "lib/base/process.h"
 
 #define LOCALHOST "localhost"
 

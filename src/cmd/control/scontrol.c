@@ -10,7 +10,7 @@
 #include "cmd/common/json_output.h"
 #include "cmd/common/prompt.h"
 #include "lib/base/files.h"
-#include "lib/base/process.h"
+#include "lib/base/host.h"
 
 #define FLAG(member) NULL, OPTION_FLAG, offsetof(struct scontrol, member), NULL
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "cmd/doctor/doctor.h"
-#include "lib/base/process.h"
+#include "lib/base/host.h"
 #include "lib/conf/numbering.h"
 #include "lib/model/gpu_names.h"
 

@@ -4,8 +4,9 @@
 
 #include "cmd/doctor/doctor.h"
 #include "lib/base/files.h"
+#include "lib/base/host.h"
 #include "lib/base/hostlist.h"
-#include "lib/base/process.h"
+#include "lib/base/spawn.h"
 #include "lib/hwfiles/wiring_file.h"
 #include "lib/model/gres.h"
 #include "lib/model/record.h"

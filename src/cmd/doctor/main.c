@@ -6,7 +6,7 @@
 #include "cmd/common/output.h"
 #include "cmd/doctor/doctor.h"
 #include "lib/base/files.h"
-#include "lib/base/process.h"
+#include "lib/base/host.h"
 #include "lib/conf/keys.h"
 
 enum { STATUS_NO_CONFIG = 2 };

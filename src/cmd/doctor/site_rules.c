@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "cmd/doctor/doctor.h"
-#include "lib/base/process.h"
 #include "lib/conf/keys.h"
 #include "lib/sched/place/fit.h"
 

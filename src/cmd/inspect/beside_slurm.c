@@ -6,7 +6,7 @@
 
 #include "lib/base/env.h"
 #include "lib/base/files.h"
-#include "lib/base/process.h"
+#include "lib/base/spawn.h"
 #include "lib/base/textfile.h"
 
 enum { LARGEST_OUTPUT = 1 << 30, SLURM_WAIT_MS = 120000 };

@@ -11,8 +11,9 @@
 #include "cmd/common/commands.h"
 #include "cmd/srun/srun.h"
 #include "lib/base/dates.h"
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
 #include "lib/base/ranges.h"
+#include "lib/base/spawn.h"
 #include "lib/wire/fanout.h"
 
 enum { INPUT_CHUNK = 32768, SECOND_INTERRUPT_MS = 1000, GATHER_FAILURES_MS = 200 };

@@ -5,7 +5,7 @@
 #include "lib/base/dates.h"
 #include "lib/base/env.h"
 #include "lib/base/log.h"
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
 #include "lib/cgroup/cgroup.h"
 #include "lib/model/job.h"
 

@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <spawn.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
 #include "lib/base/log.h"
 #include "lib/base/pidfile.h"
+#include "lib/base/spawn.h"
 #include "lib/statedir/paths.h"
 #include "lib/wire/socket.h"
 
@@ -104,20 +104,12 @@ static void on_probe_message(void *context, Message *message)
 static bool spawn(const struct keeper *keeper, int listener)
 {
     SCOPED(arena, arena);
-    char *program = path_join(&arena, path_of_programs(&arena), "berth-probe");
-    char *arguments[] = {program, "--serve", (char *)keeper->dir, NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
+    const char *arguments[] = {path_join(&arena, path_of_programs(&arena), "berth-probe"), "--serve", keeper->dir,
+                               NULL};
     unlink(path_join(&arena, keeper->dir, "probe.pid"));
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, listener, STDIN_FILENO);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    int failure = posix_spawn(&(pid_t){0}, program, &actions, &attributes, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    errno = failure;
-    return !failure;
+    return spawn_program(&(struct spawn){.arguments = arguments,
+                                         .fd = &(struct spawn_fd){listener, STDIN_FILENO},
+                                         .group = SPAWN_OWN_SESSION}) > 0;
 }
 
 /* The setup waits in the socket before there is a probe, so it comes before any supervisor's claim. */

@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
+#include "lib/base/spawn.h"
 #include "lib/wire/socket.h"
 
 static bool start_forker(struct spawner *spawner)
@@ -17,17 +17,15 @@ static bool start_forker(struct spawner *spawner)
     fd_close(&spawner->forker);
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
-    char *program = path_join(&arena, path_of_programs(&arena), "berth-supervisor");
-    char *arguments[] = {program, (char *)spawner->state, (char *)spawner->node, NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-    int failure = posix_spawn(&spawner->pid, program, &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
+    const char *program = path_join(&arena, path_of_programs(&arena), "berth-supervisor");
+    const char *arguments[] = {program, spawner->state, spawner->node, NULL};
+    pid_t pid = spawn_program(&(struct spawn){.arguments = arguments, .fd = &(struct spawn_fd){ends[1], STDIN_FILENO}});
+    fd_close(&ends[1]);
     spawner->forker = ends[0];
-    errno = failure;
-    return !failure;
+    if (pid < 0)
+        return false;
+    spawner->pid = pid;
+    return true;
 }
 
 int spawner_failure(const struct spawner *spawner)

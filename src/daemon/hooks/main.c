@@ -9,8 +9,8 @@
 #include "lib/base/env.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"
-#include "lib/base/process.h"
 #include "lib/base/program.h"
+#include "lib/base/spawn.h"
 #include "lib/hooks/process.h"
 #include "lib/statedir/paths.h"
 

@@ -13,7 +13,7 @@
 
 #include "daemon/pmix/server.h"
 #include "lib/base/files.h"
-#include "lib/base/process.h"
+#include "lib/base/spawn.h"
 #include "lib/wire/pmix.h"
 #include "lib/wire/socket.h"
 

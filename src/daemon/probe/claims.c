@@ -1,7 +1,7 @@
 /* Which job and which steps have each GPU. */
 #include "daemon/probe/probe.h"
 #include "lib/base/bits.h"
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
 #include "lib/model/cluster.h"
 #include "lib/model/gpu_freq.h"
 

@@ -4,7 +4,7 @@
 
 #include "daemon/probe/probe.h"
 #include "lib/base/files.h"
-#include "lib/base/process.h"
+#include "lib/base/host.h"
 #include "lib/statedir/paths.h"
 
 static bool is_whole(const Ledger *ledger)

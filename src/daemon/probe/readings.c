@@ -3,7 +3,7 @@
 
 #include "daemon/probe/probe.h"
 #include "lib/base/dates.h"
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
 
 enum { MAX_STRAYS = 8, MAX_XIDS = 16, XID_CONTAINED = 94 };
 

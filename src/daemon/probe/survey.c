@@ -1,6 +1,6 @@
 /* Which cards there are. They are listed at every round, and their wiring is traced when the list changes. */
 #include "daemon/probe/probe.h"
-#include "lib/base/process.h"
+#include "lib/base/host.h"
 #include "lib/base/sysfs.h"
 #include "lib/gpu/pci.h"
 #include "lib/model/cluster.h"

@@ -10,7 +10,7 @@
 #include "daemon/relay/relay.h"
 #include "lib/base/dates.h"
 #include "lib/base/log.h"
-#include "lib/base/process.h"
+#include "lib/base/spawn.h"
 #include "lib/net/tcp.h"
 #include "lib/statedir/paths.h"
 #include "lib/wire/fanout.h"

@@ -6,7 +6,7 @@
 
 #include "daemon/supervisor/supervisor.h"
 #include "lib/base/log.h"
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
 
 enum {
     OWNER_WAIT_MS = 120000, /* for an srun or salloc to claim its job */

@@ -8,8 +8,8 @@
 
 #include "daemon/supervisor/supervisor.h"
 #include "lib/base/files.h"
+#include "lib/base/host.h"
 #include "lib/base/log.h"
-#include "lib/base/process.h"
 #include "lib/statedir/paths.h"
 #include "lib/wire/socket.h"
 

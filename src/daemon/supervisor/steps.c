@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "daemon/supervisor/supervisor.h"
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
 
 /* How long a step keeps its CPUs for an srun that has not come. */
 enum { SRUN_WAIT_MS = 60000 };

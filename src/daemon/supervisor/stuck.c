@@ -4,7 +4,7 @@
  * the agent is told, which logs it, runs UnkillableStepProgram and tells the controller. The signal is still sent now
  * and then, and the job ends as usual if its processes ever go. */
 #include "daemon/supervisor/supervisor.h"
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
 
 enum { DEFAULT_TIMEOUT_S = 60 };
 

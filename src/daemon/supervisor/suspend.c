@@ -6,7 +6,7 @@
 #include <signal.h>
 
 #include "daemon/supervisor/supervisor.h"
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
 
 enum { CHECK_MS = 200, MAX_STOLEN_US_PER_CPU = 3000000 };
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/supervisor/supervisor.h"
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
 
 enum { FIRST_SAMPLE_MS = 250, POLL_MS = 1000, DEFAULT_PERIOD_S = 30 };
 /* The early samples of a job with many processes take at most a hundredth of the supervisor's time. */

@@ -5,14 +5,13 @@
 #include <glob.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/dates.h"
 #include "lib/base/files.h"
-#include "lib/base/process.h"
+#include "lib/base/spawn.h"
 #include "lib/base/text.h"
 
 enum { LARGEST_OUTPUT = 4 << 20, LOOK_AGAIN_MS = 1000, PAUSE_MS = 5 };
@@ -21,25 +20,19 @@ enum { LARGEST_OUTPUT = 4 << 20, LOOK_AGAIN_MS = 1000, PAUSE_MS = 5 };
 static int spawn(const struct program *program, const char *path, int out, pid_t *pid)
 {
     SCOPED(words, words);
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t all, none;
     VEC_PUSH(&words, path);
     for (size_t i = 0; i <= program->argument_count; i++)
         VEC_PUSH(&words, i < program->argument_count ? program->arguments[i] : NULL);
-    sigfillset(&all);
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    int trouble = posix_spawnp(pid, path, &actions, &attributes, (char **)words.items, program->environment);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return trouble;
+    *pid = spawn_program(&(struct spawn){
+        .arguments = words.items,
+        .environment = program->environment,
+        .fd = &(struct spawn_fd){out, STDOUT_FILENO},
+        .group = SPAWN_OWN_GROUP,
+        .searches_path = true,
+        .has_no_input = true,
+        .resets_signals = true,
+    });
+    return *pid < 0 ? errno : 0;
 }
 
 static bool await_end(pid_t pid, int64_t deadline_ms, int *status)

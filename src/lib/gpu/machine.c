@@ -4,7 +4,7 @@
 #include <hwloc.h>
 #include <unistd.h>
 
-#include "lib/base/process.h"
+#include "lib/base/host.h"
 #include "lib/base/text.h"
 
 static uint32_t count_of(hwloc_topology_t topology, hwloc_obj_type_t type)

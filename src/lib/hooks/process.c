@@ -2,34 +2,28 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
 #include "lib/base/log.h"
+#include "lib/base/spawn.h"
 #include "lib/statedir/paths.h"
 
 int hooks_start(const char *state, pid_t *pid)
 {
     SCOPED(arena, arena);
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0)
         return -1;
-    char *path = path_join(&arena, path_of_programs(&arena), "berth-hooks");
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], HOOKS_FD);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    int trouble = posix_spawn(pid, path, &actions, &attributes, (char *[]){path, (char *)state, NULL}, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    if (trouble)
+    const char *arguments[] = {path_join(&arena, path_of_programs(&arena), "berth-hooks"), state, NULL};
+    *pid = spawn_program(
+        &(struct spawn){.arguments = arguments, .fd = &(struct spawn_fd){ends[1], HOOKS_FD}, .group = SPAWN_OWN_GROUP});
+    fd_close(&ends[1]);
+    if (*pid < 0) {
+        *pid = 0;
         fd_close(&ends[0]);
-    errno = trouble;
+    }
     return ends[0];
 }
 

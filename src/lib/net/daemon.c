@@ -9,7 +9,7 @@
 #include "lib/base/files.h"
 #include "lib/base/log.h"
 #include "lib/base/pidfile.h"
-#include "lib/base/process.h"
+#include "lib/base/spawn.h"
 
 bool daemon_begin(const char *pid_file, const char *log_file, struct error *err)
 {

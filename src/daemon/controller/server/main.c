@@ -8,8 +8,8 @@
 
 #include "daemon/controller/server/server.h"
 #include "lib/base/files.h"
+#include "lib/base/host.h"
 #include "lib/base/log.h"
-#include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/net/daemon.h"
 #include "lib/statedir/paths.h"

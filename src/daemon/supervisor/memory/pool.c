@@ -18,8 +18,9 @@
 
 #include "daemon/supervisor/supervisor.h"
 #include "lib/base/files.h"
+#include "lib/base/host.h"
 #include "lib/base/log.h"
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
 
 #define ASKED "asked."
 #define POOLED "pooled."

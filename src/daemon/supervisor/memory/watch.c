@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "daemon/supervisor/supervisor.h"
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
 
 static uint64_t sum_rss_mb(const struct numbers *pids)
 {

@@ -8,7 +8,7 @@
 #include "daemon/supervisor/supervisor.h"
 #include "lib/base/bits.h"
 #include "lib/base/files.h"
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
 #include "lib/launch/container.h"
 
 /* These describe the host's files, so the image's own stand unless the user says otherwise. */

@@ -12,7 +12,8 @@
 
 #include "daemon/supervisor/supervisor.h"
 #include "lib/base/files.h"
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
+#include "lib/base/spawn.h"
 #include "lib/launch/environment.h"
 
 enum { DEFAULT_ENTRY_SIZE = 1024, LARGEST_ENTRY_SIZE = 1 << 20 };

@@ -1,4 +1,4 @@
-/* Starting, finding and ending processes. */
+/* What /proc says of processes. */
 #pragma once
 
 #include <sys/types.h>
@@ -6,11 +6,6 @@
 #include "lib/base/arena.h"
 #include "lib/base/buf.h"
 #include "lib/base/vec.h"
-
-/* Gives a child that is about to exec the default signal handling and an empty mask. */
-void process_reset_signals(void);
-/* Lets this process open as many files as it is allowed to. */
-void process_raise_file_limit(void);
 
 /* When the process started, in clock ticks since boot: with its id, this names it for good. 0 if it is gone. */
 uint64_t process_start_ticks(pid_t pid);
@@ -42,17 +37,3 @@ void process_signal_with_job(pid_t pid, int number, uint32_t job_id);
 bool process_is_being_killed(pid_t pid);
 /* "process 12 and 3 more outlived SIGKILL by 60 s". There must be some. */
 void process_format_survivors(struct buf *out, const struct numbers *pids, uint32_t seconds);
-/* Waits for any process to end. False if it is still there after the time. */
-bool process_await_end(pid_t pid, int timeout_ms);
-
-char *machine_host_name(struct arena *arena);
-uint64_t machine_memory_mb(void);
-void machine_read_load(uint32_t *hundredths, uint64_t *free_mem_mb);
-/* "HOST:STATE", which tells one state directory from any other. */
-const char *machine_origin(struct arena *arena, const char *state);
-/* Changes whenever the machine boots. */
-const char *machine_boot_id(struct arena *arena);
-
-/* Runs a program, given by its path, and appends what it prints. False unless it succeeds; errno is ETIMEDOUT if it
- * had to be killed. */
-bool process_capture(const char *const *words, int timeout_ms, size_t limit, struct buf *out);

@@ -1,36 +1,11 @@
-#include "lib/base/process.h"
+#include "lib/base/procfs.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <sys/sysinfo.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
 #include "lib/base/text.h"
-
-void process_reset_signals(void)
-{
-    sigset_t none;
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
-void process_raise_file_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
 
 struct process {
     uint32_t pid, parent, session;
@@ -235,64 +210,6 @@ void process_format_survivors(struct buf *out, const struct numbers *pids, uint3
     if (pids->count > 1)
         buf_printf(out, " and %zu more", pids->count - 1);
     buf_printf(out, " outlived SIGKILL by %u s", seconds);
-}
-
-bool process_await_end(pid_t pid, int timeout_ms)
-{
-    SCOPED_FD fd = (int)syscall(SYS_pidfd_open, pid, 0);
-    return fd < 0 ? errno == ESRCH : poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) == 1;
-}
-
-char *machine_host_name(struct arena *arena)
-{
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof(host) - 1);
-    return arena_strdup(arena, host);
-}
-
-uint64_t machine_memory_mb(void)
-{
-    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) >> 20;
-}
-
-const char *machine_boot_id(struct arena *arena)
-{
-    SCOPED(buf, text);
-    file_read("/proc/sys/kernel/random/boot_id", 64, &text);
-    return arena_copy(arena, buf_text(&text), strcspn(buf_text(&text), "\n"));
-}
-
-bool process_capture(const char *const *words, int timeout_ms, size_t limit, struct buf *out)
-{
-    SCOPED_FD output = memfd_create("output", MFD_CLOEXEC);
-    posix_spawn_file_actions_t actions;
-    pid_t pid = 0;
-    int status = 1;
-    signal(SIGCHLD, SIG_DFL);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    errno = output < 0 ? errno : posix_spawn(&pid, words[0], &actions, NULL, (char *const *)words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (pid > 0 && !process_await_end(pid, timeout_ms)) {
-        kill(pid, SIGKILL);
-        errno = ETIMEDOUT;
-        return false;
-    }
-    return pid > 0 && waitpid(pid, &status, 0) == pid && lseek(output, 0, SEEK_SET) == 0 &&
-           fd_read_all(output, limit, out) && status == 0;
-}
-
-void machine_read_load(uint32_t *hundredths, uint64_t *free_mem_mb)
-{
-    struct sysinfo machine = {0};
-    sysinfo(&machine);
-    *hundredths = (uint32_t)(machine.loads[0] * 100 >> SI_LOAD_SHIFT);
-    *free_mem_mb = (uint64_t)machine.freeram * machine.mem_unit >> 20;
-}
-
-const char *machine_origin(struct arena *arena, const char *state)
-{
-    return arena_printf(arena, "%s:%s", machine_host_name(arena), state);
 }
 
 bool process_is_in_cgroup(pid_t pid, const char *name)
