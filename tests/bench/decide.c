@@ -5,6 +5,7 @@
 
 #include "lib/base/files.h"
 #include "lib/conf/conf.h"
+#include "lib/sched/place/choose.h"
 #include "lib/sched/place/fit.h"
 
 enum { ROUNDS = 15, ROUND_NS = 20000000, BATCH = 64 };

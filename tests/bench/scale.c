@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "lib/base/files.h"
+#include "lib/base/heap.h"
 #include "lib/conf/conf.h"
 #include "lib/sched/sched.h"
 
@@ -104,7 +105,7 @@ static void submit(void)
 
 static void charge(const struct job *job, int sign)
 {
-    policy_charge(world.policy, job->shape->assoc_policy, &job->shape->asked, sign, (double)world.now);
+    policy_charge(world.policy, shape_assoc_policy(job->shape), shape_tres(job->shape), sign, (double)world.now);
 }
 
 static void decide(void)

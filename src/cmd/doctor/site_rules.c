@@ -3,6 +3,7 @@
 
 #include "cmd/doctor/doctor.h"
 #include "lib/conf/keys.h"
+#include "lib/sched/place/choose.h"
 #include "lib/sched/place/fit.h"
 
 static const struct origin *site_key(const struct exam *exam, const char *key)

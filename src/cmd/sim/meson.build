@@ -13,6 +13,6 @@ traces = declare_dependency(
 programs += {
   'berth-sim': [
     files('html.c', 'json.c', 'main.c', 'replay.c', 'requests.c', 'summary.c', 'tally.c', 'text.c'),
-    [conf, format, output, sched, traces, hwfiles],
+    [conf, explain, format, output, sched, traces, hwfiles],
   ],
 }

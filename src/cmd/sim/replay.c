@@ -1,5 +1,7 @@
 /* Stands in for the controller: feeds the scheduler events in order of time, and acts on what it decides. */
 #include "cmd/sim/sim.h"
+#include "lib/base/heap.h"
+#include "lib/explain/infeasible.h"
 #include "lib/model/record.h"
 
 /* The scheduler's clock is the trace's plus this, since it takes a time of 0 for none. It is whole weeks. */
@@ -91,7 +93,7 @@ static const char *name_gpus(struct run *run, const struct placement *placement)
 
 static void charge(struct replay *replay, const struct job *job, int sign)
 {
-    policy_charge(replay->policy, job->shape->assoc_policy, &job->used, sign, (double)replay->now);
+    policy_charge(replay->policy, shape_assoc_policy(job->shape), &job->used, sign, (double)replay->now);
 }
 
 static void start(struct replay *replay, struct job *job)
@@ -151,7 +153,7 @@ static void set_suspended(struct replay *replay, struct job *job, bool suspended
                   suspended || job->limit_left_s == NEVER ? NEVER : replay->now + job->limit_left_s);
 }
 
-static void take_verdict(struct replay *replay, const struct verdict *verdict)
+static void take_verdict(struct replay *replay, const struct preempt_action *verdict)
 {
     struct job *job = CONTAINER_OF(verdict->job, struct job, sched);
     int64_t grace_end = job->sched.alloc->end;
@@ -174,7 +176,7 @@ static void decide(struct replay *replay)
     VEC_EACH (job, &starts)
         start(replay, CONTAINER_OF(*job, struct job, sched));
     VEC_FREE(&starts);
-    const struct verdict *verdicts = sched_verdicts(replay->sched, &count);
+    const struct preempt_action *verdicts = sched_preempt_actions(replay->sched, &count);
     for (size_t i = 0; i < count; i++)
         take_verdict(replay, &verdicts[i]);
 }
@@ -261,6 +263,7 @@ bool run_replay(struct run *run, struct error *err)
     run->cluster->settings.enforce.qos &= has_accounts;
     policy_reset(replay.policy, run->cluster, NULL);
     replay.sched = sched_new(run->cluster, replay.policy);
+    sched_explain_infeasible_with(replay.sched, explain_infeasible);
     replay.requests = (struct requests){run, replay.sched, replay.policy, has_accounts};
     replay.live = ARENA_NEW(&run->arena, struct job *, run->trace->jobs.count);
     run->results = ARENA_NEW(&run->arena, struct result, run->trace->jobs.count);

@@ -76,7 +76,7 @@ static void find_layout(struct requests *requests, struct asking *asking, const 
     uint32_t max_gpus = 0;
     for (size_t i = 0; i < partition->node_count; i++)
         max_gpus = MAX(max_gpus, requests->run->cluster->nodes.items[partition->nodes[i]].gpu_count);
-    layout->nodes = (uint32_t)shape->smallest.count;
+    layout->nodes = (uint32_t)shape_smallest(shape)->count;
     layout->is_forced = layout->nodes == 1 || (!job->cpus && job->gpus == layout->nodes * max_gpus);
     sched_put_shape(requests->sched, shape);
 }
@@ -140,11 +140,11 @@ struct shape *requests_shape(struct requests *requests, const struct traced *job
         omissions_add(&requests->run->omitted, job, is_exact ? err.hint : err.text, is_exact ? "" : err.hint);
         return NULL;
     }
-    if (shape->barred == REASON__None)
+    if (shape_bar(shape) == REASON__None)
         return shape;
     error_set(&err, "it would wait for ever (%s)",
-              shape->barred == REASON__OverLimit ? shape->limit->reason
-                                                 : record_enum_name(&reason__descriptor, (int)shape->barred));
+              shape_bar(shape) == REASON__OverLimit ? shape_barring_limit(shape)->reason
+                                                    : record_enum_name(&reason__descriptor, (int)shape_bar(shape)));
     omissions_add(&requests->run->omitted, job, err.text, "");
     sched_put_shape(requests->sched, shape);
     return NULL;

@@ -121,7 +121,7 @@ void tally_pass_time(struct tally_state *tally, int64_t now_s)
 
 void tally_waiting(struct tally_state *tally, const struct shape *shape, int change)
 {
-    const struct request *request = &shape->demand.request;
+    const struct request *request = shape_request(shape);
     struct portion least = least_portion(request);
     tally->waiting += (uint64_t)change;
     tally->wanting[MIN(request_gpus_on_node(request, least.tasks) + least.job_gpus, NODE_MAX_GPUS)] += (uint64_t)change;

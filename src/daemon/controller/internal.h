@@ -405,7 +405,7 @@ JobPriority *job_weigh(const struct controller *controller, const struct job *jo
 /* ---- watch.c: what happens to a running job at set times ---- */
 
 void job_watch(struct controller *controller, struct job *job);
-void job_take_verdict(struct controller *controller, const struct verdict *verdict);
+void job_take_preempt_action(struct controller *controller, const struct preempt_action *action);
 /* Ends a job that has been preempted, as its mode says. */
 void job_make_way(struct controller *controller, struct job *job);
 

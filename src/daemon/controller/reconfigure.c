@@ -1,6 +1,7 @@
 /* Changing the cluster under running jobs. */
 #include "daemon/controller/internal.h"
 #include "lib/conf/conf.h"
+#include "lib/explain/infeasible.h"
 
 void sched_take_down(struct controller *controller)
 {
@@ -26,7 +27,7 @@ void sched_take_in(struct controller *controller, struct job *job, bool restarte
     const char *missing;
     alloc_from_shares(controller->cluster, job, &alloc, &missing);
     alloc.assoc_policy = job_assoc_policy(controller, job);
-    alloc.reserve = sched_find_reserve(controller->sched, job->spec->record->reservation);
+    alloc.reservation = sched_find_reservation(controller->sched, job->spec->record->reservation);
     sched_adopt(controller->sched, &job->sched, &alloc);
     if (record->state == JOB_STATE__RUNNING)
         job_begin_charge(controller, job,
@@ -40,6 +41,7 @@ void sched_set_up(struct controller *controller, Accounts *accounts)
     bool restarted = !controller->policy->cluster;
     policy_reset(controller->policy, controller->cluster, accounts);
     controller->sched = sched_new(controller->cluster, controller->policy);
+    sched_explain_infeasible_with(controller->sched, explain_infeasible);
     reservations_enter(controller);
     jobs_all(controller, &jobs);
     VEC_EACH (entry, &jobs) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/controller/controller.h"
+#include "lib/base/heap.h"
 #include "lib/model/gres.h"
 #include "lib/sched/sched.h"
 

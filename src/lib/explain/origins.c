@@ -73,7 +73,7 @@ static bool has_blocker(const Explanation *explanation, const char *resources)
 
 void explain_origins(const struct shape *shape, const JobSpec *spec, unsigned resources, Explanation *explanation)
 {
-    const struct demand *demand = &shape->demand;
+    const struct demand *demand = shape_demand(shape);
     const struct partition *partition = demand->partition;
     tell_amounts(demand, spec, resources, explanation);
     if (has_blocker(explanation, "gpu_links") && !*spec->gpu_links)
@@ -83,9 +83,10 @@ void explain_origins(const struct shape *shape, const JobSpec *spec, unsigned re
     if (has_blocker(explanation, "priority") && !spec->time_limit_min)
         tell(explanation, "its time limit comes from",
              origin_find(partition->origins, partition->default_time_min ? "DefaultTime" : "MaxTime"));
-    if (shape->barred == REASON__PartitionTimeLimit)
+    if (shape_bar(shape) == REASON__PartitionTimeLimit)
         tell(explanation, "that limit is", origin_find(partition->origins, "MaxTime"));
-    if (shape->barred == REASON__PartitionNodeLimit)
+    if (shape_bar(shape) == REASON__PartitionNodeLimit)
         tell(explanation, "that limit is",
-             origin_find(partition->origins, shape->smallest.count > partition->max_nodes ? "MaxNodes" : "MinNodes"));
+             origin_find(partition->origins,
+                         shape_smallest(shape)->count > partition->max_nodes ? "MaxNodes" : "MinNodes"));
 }

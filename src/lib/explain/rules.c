@@ -64,17 +64,18 @@ bool explain_limits(const struct inquiry *inquiry, const struct shape *shape, st
                     Explanation *explanation)
 {
     bool hopeless = false;
-    for (size_t i = 0; shape->assoc_policy && i < shape->assoc_policy->limits.count; i++) {
+    for (size_t i = 0; shape_assoc_policy(shape) && i < shape_assoc_policy(shape)->limits.count; i++) {
         struct overdraft overdraft;
-        if (!sched_overdraft(inquiry->sched, shape, &shape->assoc_policy->limits.items[i], inquiry->now, &overdraft))
+        if (!sched_overdraft(inquiry->sched, shape, &shape_assoc_policy(shape)->limits.items[i], inquiry->now,
+                             &overdraft))
             continue;
         explain_limit(inquiry, &overdraft, named, explanation);
-        hopeless |= shape->barred == REASON__OverLimit || overdraft.limit->spent;
+        hopeless |= shape_bar(shape) == REASON__OverLimit || overdraft.limit->spent;
     }
     return !hopeless;
 }
 
-void explain_reserve(const struct inquiry *inquiry, const struct reserve *reserve, Explanation *explanation)
+void explain_reserve(const struct inquiry *inquiry, const struct sched_reservation *reserve, Explanation *explanation)
 {
     SCOPED(buf, text);
     bool has_begun = reserve->alloc.start <= inquiry->now;

@@ -184,12 +184,12 @@ static bool would_start(struct bench *bench)
     bool starts = false;
     text_split(&bench->arena, is_submittable(&spec) ? spec.partition : "", ",", &names);
     VEC_EACH (name, &names) {
-        const struct partition *partition = cluster_find_partition(bench->shape->demand.cluster, *name);
+        const struct partition *partition = cluster_find_partition(shape_demand(bench->shape)->cluster, *name);
         struct shape *shape = partition && !starts ? sched_get_shape(sched, partition, &spec, &unused) : NULL;
         if (!shape)
             continue;
         starts = whatif_would_start(bench->whatif, shape, inquiry->priority, inquiry->now);
-        bench->met_limit = starts ? bench->met_limit : shape->barred != REASON__None;
+        bench->met_limit = starts ? bench->met_limit : shape_bar(shape) != REASON__None;
         sched_put_shape(sched, shape);
     }
     return starts;
@@ -205,8 +205,8 @@ static uint64_t gpus_asked(struct bench *bench)
 static void set_knobs(struct bench *bench)
 {
     const JobSpec *spec = bench->inquiry->spec;
-    const struct request *request = &bench->shape->demand.request;
-    const struct part *part = bench->shape->smallest.items;
+    const struct request *request = shape_request(bench->shape);
+    const struct part *part = shape_smallest(bench->shape)->items;
     bool fixed_layout = request->arbitrary || *spec->nodelist;
     uint64_t by_default =
         request->cpus_per_gpu && !spec->cpus_per_gpu ? divide_up(part->pool.cpu_count, part->tasks) : 0;
@@ -270,7 +270,7 @@ static bool starts_in_earnest(struct bench *bench, const JobSpec *spec)
         return true;
     struct shape **shapes = ARENA_NEW(&bench->arena, struct shape *, names.count);
     VEC_EACH (name, &names) {
-        const struct partition *partition = cluster_find_partition(bench->shape->demand.cluster, *name);
+        const struct partition *partition = cluster_find_partition(shape_demand(bench->shape)->cluster, *name);
         shapes[count] = partition ? sched_get_shape(sched, partition, spec, &unused) : NULL;
         count += shapes[count] != NULL;
     }
@@ -329,8 +329,8 @@ static void try_all_knobs(struct bench *bench)
 static void try_elsewhere(struct bench *bench)
 {
     const struct inquiry *inquiry = bench->inquiry;
-    const struct cluster *cluster = bench->shape->demand.cluster;
-    const struct request *request = &bench->shape->demand.request;
+    const struct cluster *cluster = shape_demand(bench->shape)->cluster;
+    const struct request *request = shape_request(bench->shape);
     bool typed = request->node_gpus[0].type || request->job_gpus.type || request->group_gpus.type;
     for (size_t type = 1; typed && type < cluster->gpu_types.count; type++) {
         bool is_offered = false;

@@ -32,8 +32,8 @@ static const struct demand *demand_of(const struct study *study, const struct sh
 {
     int64_t until = sched_holds_out_until(study->inquiry->job, shape);
     bool holds_out =
-        (!until || until > study->inquiry->now) && place(&shape->demand, study->serving, study->usable, NULL);
-    return !request_patience_s(&shape->demand.request) || holds_out ? &shape->demand : &shape->eased;
+        (!until || until > study->inquiry->now) && place(shape_demand(shape), study->serving, study->usable, NULL);
+    return !request_patience_s(shape_request(shape)) || holds_out ? shape_demand(shape) : shape_relaxed_demand(shape);
 }
 
 /* The first partition that could run it as things stand, or else the first. */
@@ -44,7 +44,8 @@ static void choose_shape(struct study *study)
     for (size_t i = 0; i < inquiry->shape_count; i++) {
         const struct shape *shape = inquiry->shapes[i];
         const struct demand *demand = demand_of(study, shape);
-        unsigned merit = 1 + 2 * (shape->barred == REASON__None) + place(demand, study->serving, study->usable, NULL);
+        unsigned merit =
+            1 + 2 * (shape_bar(shape) == REASON__None) + place(demand, study->serving, study->usable, NULL);
         if (merit > best) {
             best = merit;
             study->shape = shape;
@@ -60,7 +61,7 @@ static void choose_shape(struct study *study)
 /* Of a job with a reservation, only what is inside counts. */
 static void keep_to_reserve(struct study *study)
 {
-    const struct reserve *reserve = study->shape->reserve;
+    const struct sched_reservation *reserve = shape_reservation(study->shape);
     if (!reserve || reserve->flexible || !reserve->alloc.placement.count)
         return;
     VEC_EACH (part, &reserve->alloc.placement) {
@@ -91,7 +92,7 @@ static bool rehearse(struct study *study, bool all, struct numbers *ahead)
     whatif_watch(whatif, inquiry->job, inquiry->shapes, inquiry->shape_count, study->shape, inquiry->priority,
                  inquiry->id);
     bool starts = whatif_run(whatif, inquiry->now);
-    const struct reserve *reserve = starts ? NULL : whatif_find_reserve(whatif, inquiry->now);
+    const struct sched_reservation *reserve = starts ? NULL : whatif_find_reserve(whatif, inquiry->now);
     if (reserve)
         explain_reserve(inquiry, reserve, study->explanation);
     starts |= reserve != NULL;
@@ -137,7 +138,7 @@ static void study_victims(const struct study *study)
 void explain_waiting(const struct inquiry *inquiry, Explanation *explanation)
 {
     SCOPED(study, study);
-    study = (struct study){inquiry, explanation, inquiry->shapes[0]->demand.cluster};
+    study = (struct study){inquiry, explanation, shape_demand(inquiry->shapes[0])->cluster};
     size_t before = explanation->n_blockers;
     study_begin(&study);
     choose_shape(&study);

@@ -170,7 +170,7 @@ enum outcome attempt_try_both(struct attempt *attempt, struct aim *aim, bool *tu
     return with_worse;
 }
 
-const struct reserve *attempt_find_reserve(struct attempt *attempt, struct aim aim)
+const struct sched_reservation *attempt_find_reserve(struct attempt *attempt, struct aim aim)
 {
     struct window window = window_of(attempt);
     const struct sched *sched = window.sched;

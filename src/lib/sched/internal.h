@@ -1,7 +1,50 @@
 /* The scheduler's state, shared by its own files only. */
 #pragma once
 
+#include "lib/sched/queue/shape_tree.h"
 #include "lib/sched/sched.h"
+
+/* What is known of a demand, as of some values of the scheduler's change counters. */
+struct trial {
+    uint64_t reachable_at;
+    bool reachable, lacks_gpus;
+    uint64_t kept_out_at; /* which also sums up the reservations that it would have met */
+    const struct sched_reservation *kept_out_by;
+};
+
+/* A demand that jobs can queue for. Shared and counted. */
+struct shape {
+    struct demand demand;
+    struct placement smallest; /* on an empty cluster */
+    struct tres_list asked;
+    const struct assoc_policy *assoc_policy;     /* or NULL */
+    const struct sched_reservation *reservation; /* or NULL */
+    struct priority_factors priority_factors;    /* their standing is NULL if its jobs come with a priority */
+    Reason barred;                               /* by the partition or by a limit; or None */
+    const struct limit *limit;                   /* when it is barred by OverLimit, or waits for that */
+    /* When it waits for ReqNodeNotAvail: */
+    bool lacks_gpus;                             /* GPUs that are out of service are the only cause */
+    const struct sched_reservation *kept_out_by; /* or NULL */
+
+    /* The rest is the scheduler's. */
+    uint64_t first_key, first_turn; /* of its first job; these three are kept at hand for weighing */
+    int64_t first_ages_since;
+    struct shelved place; /* in the form, by that job's turn among those of all shapes */
+    struct buf key;
+    size_t users;
+    struct heap tickets;
+    struct scope *scope;
+    struct form *form;
+    Reason waiting_for;
+    struct demand eased; /* without what it holds out for; borrows from `demand` */
+    struct trial trial, eased_trial;
+    int64_t offered_since; /* a set with worse links has been free for it ever since; or 0 */
+    uint64_t offered_in;   /* the last pass that saw it so */
+    uint64_t no_victims_at, claim_lost_at, judged_in;
+    uint64_t blocked_in;          /* a pass, in which the next two were set */
+    const struct demand *in_line; /* what its jobs are booked for; NULL if they are not */
+    bool preempting;
+};
 
 /* A job's place in one shape's queue. */
 struct ticket {
@@ -116,6 +159,7 @@ struct tier {
 struct sched {
     const struct cluster *cluster;
     struct policy *policy;
+    infeasible_explainer *explain_infeasible;
     struct pool *whole, *serving, *free; /* for each node; the second lacks the GPUs that are out of service */
     struct pool *view, *spare_view;      /* room to work in */
     bool *usable;
@@ -125,14 +169,14 @@ struct sched {
     VEC(struct tier) tiers; /* highest first */
     struct ledger held;
     struct ledger booked; /* reservations, claims and bookings; the last count only once this pass has entered them */
-    VEC(struct reserve *) reserves;
+    VEC(struct sched_reservation *) reserves;
     VEC(struct booking *) bookings; /* in the order in which they were entered */
     size_t bookings_entered, moves; /* in this pass */
     VEC(struct opening) opened;     /* those that some booking has yet to read */
     uint64_t opened_before;
     uint64_t *closed_at; /* for each node */
     struct allocs yielding;
-    VEC(struct verdict) verdicts;
+    VEC(struct preempt_action) verdicts;
     /* Counters. An opening is anything that could let a booking move forward, and a closing anything that could get in
      * its way. An upheaval is either, on nodes that are not noted. */
     uint64_t releases, adoptions, node_changes, openings, closings, upheavals, passes, sweeps;
@@ -220,7 +264,7 @@ static inline void alloc_move(struct alloc *alloc, int64_t start)
 }
 
 /* Its jobs are not kept to nodes of its own. Two that are may have been made to overlap. */
-static inline bool reserve_lets_roam(const struct reserve *reserve)
+static inline bool reserve_lets_roam(const struct sched_reservation *reserve)
 {
     return reserve->flexible || !reserve->alloc.placement.count;
 }
@@ -245,8 +289,8 @@ struct room window_room(const struct window *window, const struct demand *demand
 /* Whether the placement is free; limits are left out of account. */
 bool window_has_room(const struct window *window);
 /* The reservation that keeps the job from `pools`, which it would otherwise fit; or NULL. */
-const struct reserve *window_find_reserve(const struct window *window, const struct demand *demand,
-                                          const struct pool *pools);
+const struct sched_reservation *window_find_reserve(const struct window *window, const struct demand *demand,
+                                                    const struct pool *pools);
 
 /* ---- gauges.c: licences and limits ---- */
 

@@ -9,8 +9,8 @@ enum { MAX_PLANNED_NODES = 4096 };
 static struct line *line_of(const struct pass *pass, const struct shape *shape)
 {
     const struct cluster *cluster = pass->sched->cluster;
-    return &pass->lines[shape->reserve ? cluster->partitions.count + shape->reserve->number
-                                       : (size_t)(shape->demand.partition - cluster->partitions.items)];
+    return &pass->lines[shape->reservation ? cluster->partitions.count + shape->reservation->number
+                                           : (size_t)(shape->demand.partition - cluster->partitions.items)];
 }
 
 /* It must be zeroed. */
@@ -138,7 +138,7 @@ static Reason wait_for_room(struct attempt *attempt, struct aim aim, enum outcom
     struct shape *shape = attempt->shape;
     struct line *line = line_of(pass, shape);
     shape->kept_out_by = attempt_find_reserve(attempt, aim);
-    bool yields = outcome != NO_ROOM && (shape->reserve ? line->length : pass->waiters.count),
+    bool yields = outcome != NO_ROOM && (shape->reservation ? line->length : pass->waiters.count),
          was_full = is_full(pass, line);
     bool heads = !attempt->behind && !shape->kept_out_by, leads = heads && !yields;
     if (leads || (heads && was_full)) /* only the first of these is about to be a waiter */

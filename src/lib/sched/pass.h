@@ -74,7 +74,7 @@ enum outcome { FITS, NO_ROOM, ROOM_IS_PROMISED, OVER_LIMIT };
 
 static inline bool has_claim(const struct ticket *ticket)
 {
-    return ticket->booking && ticket->booking->alloc.alloc_kind == ALLOC_CLAIMED;
+    return ticket->booking && ticket->booking->alloc.kind == ALLOC_PROMISED;
 }
 
 static inline struct window window_of(struct attempt *attempt)
@@ -93,7 +93,7 @@ enum outcome attempt_try(struct attempt *attempt, struct aim aim);
 /* Changes the aim if the job settles for worse links, or more switches. */
 enum outcome attempt_try_both(struct attempt *attempt, struct aim *aim, bool *turned_down);
 /* The reservation that keeps it from nodes that it would otherwise fit; or NULL. */
-const struct reserve *attempt_find_reserve(struct attempt *attempt, struct aim aim);
+const struct sched_reservation *attempt_find_reserve(struct attempt *attempt, struct aim aim);
 
 /* ---- pass.c ---- */
 

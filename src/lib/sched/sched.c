@@ -1,4 +1,6 @@
 /* The scheduler's books of nodes and holdings. pass.c makes the decisions. */
+#include <assert.h>
+
 #include "lib/sched/internal.h"
 
 static int by_tier(const void *a, const void *b)
@@ -81,20 +83,20 @@ void sched_free(struct sched *sched)
     free(sched);
 }
 
-void sched_add_reserve(struct sched *sched, const struct reserve *reserve)
+void sched_add_reservation(struct sched *sched, const struct sched_reservation *reserve)
 {
-    struct reserve *own = xcalloc(1, sizeof(*own));
+    struct sched_reservation *own = xcalloc(1, sizeof(*own));
     *own = *reserve;
     own->name = xstrdup(reserve->name);
     own->number = sched->reserves.count;
-    own->alloc.reserve = own;
-    own->alloc.alloc_kind = ALLOC_RESERVED;
+    own->alloc.reservation = own;
+    own->alloc.kind = ALLOC_RESERVED;
     limit_counters_list_uses(sched, &own->alloc, NULL);
     VEC_PUSH(&sched->reserves, own);
     sched_enter(sched, &sched->booked, &own->alloc);
 }
 
-const struct reserve *sched_find_reserve(const struct sched *sched, const char *name)
+const struct sched_reservation *sched_find_reservation(const struct sched *sched, const char *name)
 {
     VEC_EACH (reserve, &sched->reserves)
         if (streq((*reserve)->name, name))
@@ -112,7 +114,7 @@ int64_t sched_wake_time(const struct sched *sched)
     return sched->wake_at;
 }
 
-const struct verdict *sched_verdicts(const struct sched *sched, size_t *count)
+const struct preempt_action *sched_preempt_actions(const struct sched *sched, size_t *count)
 {
     *count = sched->verdicts.count;
     return sched->verdicts.items;
@@ -157,7 +159,7 @@ void sched_adopt(struct sched *sched, struct sched_job *job, const struct alloc 
     *own = *alloc;
     sched->adoptions++;
     own->job = job;
-    own->alloc_kind = ALLOC_HELD;
+    own->kind = ALLOC_HELD;
     limit_counters_list_uses(sched, own, NULL);
     sched_enter(sched, &sched->held, own);
     VEC_EACH (part, &own->placement)
@@ -251,4 +253,26 @@ const struct alloc *const *sched_allocs(const struct sched *sched, size_t *count
 {
     *count = sched->held.all.count;
     return (const struct alloc *const *)sched->held.all.items;
+}
+
+void sched_explain_infeasible_with(struct sched *sched, infeasible_explainer *explainer)
+{
+    sched->explain_infeasible = explainer;
+}
+
+bool sched_is_queued(const struct sched_job *job)
+{
+    return job->ticket_count > 0;
+}
+
+void sched_check(const struct sched *sched)
+{
+    for (uint32_t node = 0; node < sched->cluster->nodes.count; node++) {
+        struct pool left = sched->serving[node];
+        VEC_EACH (tenant, &sched->held.nodes[node]) {
+            struct pool withheld = alloc_withheld(tenant->alloc, tenant->part);
+            pool_remove(&left, &withheld);
+        }
+        assert(pool_equals(&left, &sched->free[node]));
+    }
 }

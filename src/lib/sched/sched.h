@@ -10,61 +10,18 @@
  * then or keeps off them. */
 #pragma once
 
-#include "lib/base/heap.h"
 #include "lib/sched/backfill/alloc.h"
-#include "lib/sched/queue/shape_tree.h"
+#include "lib/sched/shape.h"
 
 struct sched;
 
-/* What is known of a demand, as of some values of the scheduler's change counters. */
-struct trial {
-    uint64_t reachable_at;
-    bool reachable, lacks_gpus;
-    uint64_t kept_out_at; /* which also sums up the reservations that it would have met */
-    const struct reserve *kept_out_by;
-};
-
 /* A reservation: its holding says what it has, and when. */
-struct reserve {
+struct sched_reservation {
     const char *name;
     struct alloc alloc;
     bool maintenance; /* it also keeps out the jobs of other reservations */
     bool flexible;    /* its jobs may use other nodes too */
     size_t number;    /* the scheduler's */
-};
-
-/* A demand that jobs can queue for. Shared and counted. */
-struct shape {
-    struct demand demand;
-    struct placement smallest; /* on an empty cluster */
-    struct tres_list asked;
-    const struct assoc_policy *assoc_policy;  /* or NULL */
-    const struct reserve *reserve;            /* or NULL */
-    struct priority_factors priority_factors; /* their standing is NULL if its jobs come with a priority */
-    Reason barred;                            /* by the partition or by a limit; or None */
-    const struct limit *limit;                /* when it is barred by OverLimit, or waits for that */
-    /* When it waits for ReqNodeNotAvail: */
-    bool lacks_gpus;                   /* GPUs that are out of service are the only cause */
-    const struct reserve *kept_out_by; /* or NULL */
-
-    /* The rest is the scheduler's. */
-    uint64_t first_key, first_turn; /* of its first job; these three are kept at hand for weighing */
-    int64_t first_ages_since;
-    struct shelved place; /* in the form, by that job's turn among those of all shapes */
-    struct buf key;
-    size_t users;
-    struct heap tickets;
-    struct scope *scope;
-    struct form *form;
-    Reason waiting_for;
-    struct demand eased; /* without what it holds out for; borrows from `demand` */
-    struct trial trial, eased_trial;
-    int64_t offered_since; /* a set with worse links has been free for it ever since; or 0 */
-    uint64_t offered_in;   /* the last pass that saw it so */
-    uint64_t no_victims_at, claim_lost_at, judged_in;
-    uint64_t blocked_in;          /* a pass, in which the next two were set */
-    const struct demand *in_line; /* what its jobs are booked for; NULL if they are not */
-    bool preempting;
 };
 
 /* Embedded in the caller's record of a job. Zeroed means neither waiting nor running. */
@@ -82,7 +39,7 @@ struct sched_starts {
 };
 
 /* What a run has done to a job that had started. */
-struct verdict {
+struct preempt_action {
     struct sched_job *job;
     enum preempt_mode mode; /* OFF: it is no longer suspended */
     uint32_t for_job;
@@ -96,11 +53,20 @@ void sched_free(struct sched *sched);
 
 /* For tests: every pass then tries every shape on every node, and searches again for every booking. */
 void sched_be_naive(struct sched *sched);
+/* For tests: asserts the rules of the scheduler's books, such as that what is free is what is there less what is held.
+ * It takes time in proportion to the nodes and the jobs. Call it between any two other calls. */
+void sched_check(const struct sched *sched);
+
+/* Words the refusal of a demand that does not fit `whole`, the empty cluster. Always returns false. */
+typedef bool infeasible_explainer(const struct demand *demand, const struct pool *whole, const JobSpec *spec,
+                                  struct error *err);
+/* Without an explainer, such a refusal is ERR_NODE_CONFIG_UNAVAILABLE with no hint. */
+void sched_explain_infeasible_with(struct sched *sched, infeasible_explainer *explainer);
 
 /* Takes over the placement. Call before there are shapes or holdings. */
-void sched_add_reserve(struct sched *sched, const struct reserve *reserve);
+void sched_add_reservation(struct sched *sched, const struct sched_reservation *reserve);
 /* NULL if there is none. */
-const struct reserve *sched_find_reserve(const struct sched *sched, const char *name);
+const struct sched_reservation *sched_find_reservation(const struct sched *sched, const char *name);
 
 /* NULL, with Slurm's words for the refusal, if the spec could not run even on an empty cluster. */
 struct shape *sched_get_shape(struct sched *sched, const struct partition *partition, const JobSpec *spec,
@@ -118,6 +84,7 @@ void sched_put_shape(struct sched *sched, struct shape *shape);
 void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *const *shapes, size_t count,
                    uint32_t priority, uint32_t id);
 void sched_dequeue(struct sched *sched, struct sched_job *job);
+bool sched_is_queued(const struct sched_job *job);
 /* Ranks fair shares and ages jobs. Call it before each run, when it does so only if that is cheap or has not been done
  * for a while; and `regardless` at sched_weighing_time(), or when the policy has been changed. */
 void sched_weigh(struct sched *sched, double exactly, bool regardless);
@@ -130,7 +97,7 @@ uint32_t sched_priority(const struct sched *sched, const struct shape *shape, co
 /* Starts all that can start, and appends those jobs to `starts`. They are no longer queued, and have a holding. */
 void sched_run(struct sched *sched, int64_t now, struct sched_starts *starts);
 /* Of the last run. */
-const struct verdict *sched_verdicts(const struct sched *sched, size_t *count);
+const struct preempt_action *sched_preempt_actions(const struct sched *sched, size_t *count);
 /* Whether anything has happened since the last run that could let a job start. */
 bool sched_has_news(const struct sched *sched, int64_t now);
 /* When there will be news though nothing else happens, or NEVER. */
@@ -153,8 +120,17 @@ void sched_set_gpus_out(struct sched *sched, uint32_t node, uint64_t gpus);
 
 /* Why a queued job was left waiting by the last run. */
 Reason sched_why(const struct sched_job *job);
-/* The shape that this is about. */
-const struct shape *sched_why_shape(const struct sched_job *job);
+
+struct pending_cause {
+    Reason reason;
+    const struct shape *shape; /* the one of the job's that this is about; NULL if the job is not queued */
+    const struct limit *limit; /* with OverLimit */
+    /* With ReqNodeNotAvail: */
+    bool lacks_gpus;                             /* GPUs that are out of service are the only cause */
+    const struct sched_reservation *kept_out_by; /* or NULL */
+};
+
+struct pending_cause sched_pending_cause(const struct sched_job *job);
 /* The last of these that kept any job from starting in the last run. */
 enum hindrance { HINDERED_BY_ROOM, HINDERED_BY_LIMITS, HINDERED_BY_PLAN, HINDERED_BY_LINKS };
 enum hindrance sched_hindrance(const struct sched *sched);

@@ -33,7 +33,7 @@ static struct stand_in *add_stand_in(struct whatif *whatif)
     return stand_in;
 }
 
-static const struct reserve *own_reserve(const struct whatif *whatif, const struct reserve *reserve)
+static const struct sched_reservation *own_reserve(const struct whatif *whatif, const struct sched_reservation *reserve)
 {
     return reserve ? whatif->sched->reserves.items[reserve->number] : NULL;
 }
@@ -50,7 +50,7 @@ static struct shape *copy_shape(struct whatif *whatif, const struct shape *shape
                            shape->smallest,
                            shape->asked,
                            shape->assoc_policy,
-                           own_reserve(whatif, shape->reserve),
+                           own_reserve(whatif, shape->reservation),
                            shape->priority_factors,
                            .users = 1,
                            .eased = shape->eased,
@@ -74,7 +74,7 @@ static void copy_booking(struct whatif *whatif, const struct ticket *original, s
     booking->alloc = alloc_copy(&from->alloc);
     booking->alloc.job = ticket->job;
     booking->alloc.shape = ticket->shape;
-    booking->alloc.reserve = ticket->shape->reserve;
+    booking->alloc.reservation = ticket->shape->reservation;
     booking->wish.demand =
         from->wish.demand == &original->shape->eased ? &ticket->shape->eased : &ticket->shape->demand;
     booking->searched_at = from->searched_at == whatif->original->openings ? whatif->sched->openings : 0;
@@ -149,9 +149,9 @@ struct whatif *whatif_new(const struct sched *sched, const struct numbers *witho
     whatif->sched = sched_new(sched->cluster, sched->policy);
     whatif->sched->weighed_at = sched->weighed_at;
     VEC_EACH (reserve, &sched->reserves) {
-        struct reserve copy = **reserve;
+        struct sched_reservation copy = **reserve;
         copy.alloc = alloc_copy(&copy.alloc);
-        sched_add_reserve(whatif->sched, &copy);
+        sched_add_reservation(whatif->sched, &copy);
     }
     for (uint32_t node = 0; node < sched->cluster->nodes.count; node++) {
         sched_set_usable(whatif->sched, node, sched->usable[node]);
@@ -163,7 +163,7 @@ struct whatif *whatif_new(const struct sched *sched, const struct numbers *witho
             continue;
         }
         struct alloc copy = alloc_copy(*alloc);
-        copy.reserve = own_reserve(whatif, copy.reserve);
+        copy.reservation = own_reserve(whatif, copy.reservation);
         sched_adopt(whatif->sched, &add_stand_in(whatif)->job, &copy);
     }
     VEC_EACH (booking, &sched->bookings)
@@ -309,11 +309,11 @@ const struct alloc *whatif_alloc(const struct whatif *whatif)
     return whatif->watched->job.alloc;
 }
 
-const struct reserve *whatif_find_reserve(const struct whatif *whatif, int64_t now)
+const struct sched_reservation *whatif_find_reserve(const struct whatif *whatif, int64_t now)
 {
     const struct shape *shape = whatif->watched->judged;
     SCOPED(alloc, own);
     own = alloc_for(shape, NULL, now, 0);
-    own.reserve = own_reserve(whatif, shape->reserve);
+    own.reservation = own_reserve(whatif, shape->reservation);
     return window_find_reserve(&(struct window){whatif->sched, &own, now, true}, &shape->demand, whatif->sched->free);
 }

@@ -21,7 +21,7 @@ bool whatif_run(struct whatif *whatif, int64_t now);
  * that wait for something else are left out. */
 void whatif_list_ahead(const struct whatif *whatif, bool all, struct numbers *ids);
 /* After a run: the reservation that keeps the watched job out, if it would not start even with no other waiting. */
-const struct reserve *whatif_find_reserve(const struct whatif *whatif, int64_t now);
+const struct sched_reservation *whatif_find_reserve(const struct whatif *whatif, int64_t now);
 /* When the watched job starts if every job uses all its time: NEVER if that depends on one with no limit, and 0 if it
  * is too far ahead to work out. */
 int64_t whatif_foresee(struct whatif *whatif, int64_t now);

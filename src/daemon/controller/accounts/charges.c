@@ -9,7 +9,7 @@ const struct assoc_policy *job_assoc_policy(struct controller *controller, struc
     if (alloc && alloc->assoc_policy)
         return alloc->assoc_policy;
     if (!job->run && job->spec->shapes.count)
-        return job->spec->shapes.items[0]->assoc_policy;
+        return shape_assoc_policy(job->spec->shapes.items[0]);
     const char *name = job_partition(job->record, job->spec->record);
     return policy_assoc_policy(controller->policy, job->spec->record,
                                cluster_find_partition(controller->cluster, name));
@@ -51,7 +51,7 @@ void job_count(struct controller *controller, struct job *job, bool counts)
     policy_list_submission_counters(job_assoc_policy(controller, job), counters);
     /* Until it starts, it may take a place in any of its partitions. */
     for (size_t i = 1; !job->run && i < job->spec->shapes.count; i++)
-        policy_list_submission_counters(job->spec->shapes.items[i]->assoc_policy, counters);
+        policy_list_submission_counters(shape_assoc_policy(job->spec->shapes.items[i]), counters);
     numbers_sort_unique(counters);
     policy_count_submitted(controller->policy, counters, 1);
 }
@@ -110,13 +110,13 @@ JobPriority *job_weigh(const struct controller *controller, const struct job *jo
     priority->job_id = job->record->id;
     record_set_text(&priority->user, spec->user);
     record_set_text(&priority->account, spec->account);
-    record_set_text(&priority->partition, shape->demand.partition->name);
-    record_set_text(&priority->qos, shape->assoc_policy->qos->name);
+    record_set_text(&priority->partition, shape_partition(shape)->name);
+    record_set_text(&priority->qos, shape_assoc_policy(shape)->qos->name);
     priority->priority = sched_priority(controller->sched, shape, &job->sched, spec_priority(spec));
     priority->nice = spec->nice;
     priority->site_factor = spec->site_factor;
-    if (shape->priority_factors.assoc_policy)
-        priority_factors_list(&shape->priority_factors, &shape->asked, job->sched.ages_since,
+    if (shape_priority_factors(shape))
+        priority_factors_list(shape_priority_factors(shape), shape_tres(shape), job->sched.ages_since,
                               sched_weighed_at(controller->sched), priority);
     return priority;
 }

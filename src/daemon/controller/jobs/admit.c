@@ -120,19 +120,19 @@ static bool choose_partitions(const struct controller *controller, JobSpec *spec
 
 static void describe_bar(const struct shape *shape, struct buf *out)
 {
-    const struct partition *partition = shape->demand.partition;
-    if (shape->barred == REASON__OverLimit) {
+    const struct partition *partition = shape_partition(shape);
+    if (shape_bar(shape) == REASON__OverLimit) {
         buf_puts(out, "it cannot keep the limit ");
-        limit_describe(out, shape->limit);
+        limit_describe(out, shape_barring_limit(shape));
         return;
     }
     buf_printf(out, "partition %s ", partition->name);
-    if (shape->barred == REASON__PartitionTimeLimit) {
+    if (shape_bar(shape) == REASON__PartitionTimeLimit) {
         buf_puts(out, "allows a time limit of at most ");
         format_minutes(out, partition->max_time_min, SPAN_FULL);
-    } else if (shape->barred != REASON__PartitionNodeLimit) {
+    } else if (shape_bar(shape) != REASON__PartitionNodeLimit) {
         buf_printf(out, "is in state %s", partition->state);
-    } else if (shape->smallest.count > partition->max_nodes) {
+    } else if (shape_smallest(shape)->count > partition->max_nodes) {
         buf_printf(out, "allows a job at most %u nodes", partition->max_nodes);
     } else {
         buf_printf(out, "takes only jobs of at least %u nodes", partition->min_nodes);
@@ -142,9 +142,9 @@ static void describe_bar(const struct shape *shape, struct buf *out)
 Reason spec_bar(const struct spec *spec)
 {
     VEC_EACH (shape, &spec->shapes)
-        if ((*shape)->barred == REASON__None)
+        if (shape_bar(*shape) == REASON__None)
             return REASON__None;
-    return spec->shapes.count ? spec->shapes.items[0]->barred : REASON__None;
+    return spec->shapes.count ? shape_bar(spec->shapes.items[0]) : REASON__None;
 }
 
 void spec_describe_bar(const struct spec *spec, struct buf *out)
@@ -165,7 +165,7 @@ static bool keeps_limits(const struct controller *controller, const struct spec 
     const struct shape *over = NULL;
     size_t within = 0;
     VEC_EACH (shape, &spec->shapes) {
-        if ((*shape)->barred != REASON__PartitionTimeLimit && (*shape)->barred != REASON__PartitionNodeLimit)
+        if (shape_bar(*shape) != REASON__PartitionTimeLimit && shape_bar(*shape) != REASON__PartitionNodeLimit)
             within++;
         else if (!over)
             over = *shape;
@@ -174,7 +174,7 @@ static bool keeps_limits(const struct controller *controller, const struct spec 
         return true;
     SCOPED(buf, why);
     describe_bar(over, &why);
-    return REFUSE(err, over->barred == REASON__PartitionTimeLimit ? ERR_INVALID_TIME_LIMIT : ERR_INVALID_NODE_COUNT,
+    return REFUSE(err, shape_bar(over) == REASON__PartitionTimeLimit ? ERR_INVALID_TIME_LIMIT : ERR_INVALID_NODE_COUNT,
                   "%s", why.data);
 }
 
@@ -191,17 +191,17 @@ static bool refuse_for(const struct limit *limit, const char *why, struct error 
 static bool keeps_policy(const struct spec *spec, struct error *err)
 {
     const struct shape *shape = spec->shapes.items[0];
-    if (assoc_policy_has_flag(shape->assoc_policy, "RequiresReservation") && !shape->reserve)
+    if (assoc_policy_has_flag(shape_assoc_policy(shape), "RequiresReservation") && !shape_reservation(shape))
         return REFUSE(err, ERR_INVALID_QOS, "QOS %s takes only jobs with a --reservation",
-                      shape->assoc_policy->qos->name);
-    return spec_bar(spec) != REASON__OverLimit || !shape->limit->denies ||
-           refuse_for(shape->limit, "the job cannot keep", err);
+                      shape_assoc_policy(shape)->qos->name);
+    return spec_bar(spec) != REASON__OverLimit || !shape_barring_limit(shape)->denies ||
+           refuse_for(shape_barring_limit(shape), "the job cannot keep", err);
 }
 
 bool spec_has_quota(const struct controller *controller, const struct spec *spec, size_t count, struct error *err)
 {
     VEC_EACH (shape, &spec->shapes) {
-        const struct limit *limit = policy_submission_limit(controller->policy, (*shape)->assoc_policy, count);
+        const struct limit *limit = policy_submission_limit(controller->policy, shape_assoc_policy(*shape), count);
         if (limit)
             return refuse_for(limit, "with those that wait or run, there would be more jobs than", err);
     }
@@ -238,18 +238,18 @@ bool spec_admit(struct controller *controller, struct spec *spec, struct error *
 void job_apply_spec(Job *record, const struct spec *spec)
 {
     const struct shape *shape = spec->shapes.items[0];
-    const struct request *request = &shape->demand.request;
+    const struct request *request = shape_request(shape);
     record->asked_tasks = 0;
-    VEC_EACH (part, &shape->smallest)
+    VEC_EACH (part, shape_smallest(shape))
         record->asked_tasks += part->tasks;
-    record->asked_nodes = (uint32_t)shape->smallest.count;
-    record->asked_gpus = (uint32_t)tres_get(&shape->asked, "gres/gpu");
-    record->asked_cpus = (uint32_t)tres_get(&shape->asked, "cpu");
-    record->asked_mem_mb = (uint64_t)tres_get(&shape->asked, "mem");
-    record->asked_billing = tres_get(&shape->asked, "billing");
+    record->asked_nodes = (uint32_t)shape_smallest(shape)->count;
+    record->asked_gpus = (uint32_t)tres_get(shape_tres(shape), "gres/gpu");
+    record->asked_cpus = (uint32_t)tres_get(shape_tres(shape), "cpu");
+    record->asked_mem_mb = (uint64_t)tres_get(shape_tres(shape), "mem");
+    record->asked_billing = tres_get(shape_tres(shape), "billing");
     record->billed = true;
-    record->association = shape->assoc_policy->member->record->id;
-    record->qos_id = shape->assoc_policy->qos->id;
+    record->association = shape_assoc_policy(shape)->member->record->id;
+    record->qos_id = shape_assoc_policy(shape)->qos->id;
     record->mem_basis = request->mem_basis;
     record->mem_mb = request->mem_mb;
     record->time_limit_min = request->time_limit_min;

@@ -64,7 +64,7 @@ void shares_from_alloc(const struct cluster *cluster, const struct alloc *alloc,
 {
     while (record->n_node_allocs)
         record_free(record->node_allocs[--record->n_node_allocs]);
-    record_set_text(&record->partition, alloc->shape->demand.partition->name);
+    record_set_text(&record->partition, shape_partition(alloc->shape)->name);
     VEC_EACH (part, &alloc->placement)
         RECORD_APPEND(record, node_allocs, share_from_part(cluster, part));
 }
@@ -148,7 +148,7 @@ bool alloc_from_shares(const struct cluster *cluster, const struct job *job, str
                             .job_id = record->id,
                             .lends_cpus = suspended && !made_way,
                             .yields_cpus = suspended && made_way,
-                            .doomed = record->preempt_end != 0};
+                            .is_preempted = record->preempt_end != 0};
     *missing =
         alloc_take_shares(cluster, record->node_allocs, record->n_node_allocs, job->spec->record->licenses, alloc);
     return !*missing;

@@ -60,15 +60,15 @@ static void record_terms(struct controller *controller, struct job *job)
     alloc_list_tres(alloc, controller->cluster, &tres);
     record->priority = sched_priority(controller->sched, shape, &job->sched, spec_priority(job->spec->record));
     record->time_limit_min = alloc->end == NEVER ? UNLIMITED : (uint32_t)((alloc->end - alloc->start) / 60);
-    if (alloc->doomed) /* in the very pass that started it */
-        record->time_limit_min = shape->demand.request.time_limit_min;
+    if (alloc->is_preempted) /* in the very pass that started it */
+        record->time_limit_min = shape_request(shape)->time_limit_min;
     if (deadline)
         record->time_limit_min = (uint32_t)MIN(record->time_limit_min, MAX(1, (deadline - record->start_time) / 60));
-    record->mem_basis = shape->demand.request.mem_basis;
-    record->mem_mb = shape->demand.request.mem_mb;
+    record->mem_basis = shape_request(shape)->mem_basis;
+    record->mem_mb = shape_request(shape)->mem_mb;
     record->billing = tres_get(&tres, "billing");
     record->billed = true;
-    record->association = shape->assoc_policy->member->record->id;
+    record->association = shape_assoc_policy(shape)->member->record->id;
     record->reservation_id = reservation ? reservation->id : 0;
     record->backfilled = alloc->backfilled;
 }

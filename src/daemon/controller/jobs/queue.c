@@ -101,7 +101,7 @@ static Reason why_not_queued(struct controller *controller, struct job *job)
                     : job->spec->shut_out                      ? job->spec->shut_out
                                                                : REASON__PartitionConfig;
     if (reason == REASON__OverLimit)
-        record_set_text(&job->record->reason_name, job->spec->shapes.items[0]->limit->reason);
+        record_set_text(&job->record->reason_name, shape_barring_limit(job->spec->shapes.items[0])->reason);
     if (reason != REASON__None || !family->throttle || job->admitted || family->admitted < family->throttle)
         return reason;
     family->first_throttled = MIN(family->first_throttled, (uint32_t)(job - family->jobs));
@@ -197,9 +197,9 @@ static void run_pass(struct controller *controller)
     VEC_EACH (start, &starts)
         job_start(controller, CONTAINER_OF(*start, struct job, sched));
     VEC_FREE(&starts);
-    const struct verdict *verdicts = sched_verdicts(controller->sched, &count);
+    const struct preempt_action *actions = sched_preempt_actions(controller->sched, &count);
     for (size_t i = 0; i < count; i++)
-        job_take_verdict(controller, &verdicts[i]);
+        job_take_preempt_action(controller, &actions[i]);
 }
 
 void queue_advance(struct controller *controller)

@@ -187,7 +187,7 @@ static void foresee_alone(struct controller *controller, const struct spec *spec
         SCOPED(alloc, alloc);
         int64_t start;
         alloc.shape = *shape;
-        if ((*shape)->barred == REASON__None &&
+        if (shape_bar(*shape) == REASON__None &&
             sched_foresee(controller->sched, *shape, now, &start, &alloc.placement) &&
             (!model->start_time || start < model->start_time)) {
             model->start_time = start;

@@ -30,18 +30,18 @@ static void doom(struct controller *controller, struct job *job, enum preempt_mo
     job_send_control(controller, job);
 }
 
-void job_take_verdict(struct controller *controller, const struct verdict *verdict)
+void job_take_preempt_action(struct controller *controller, const struct preempt_action *action)
 {
-    struct job *job = CONTAINER_OF(verdict->job, struct job, sched);
+    struct job *job = CONTAINER_OF(action->job, struct job, sched);
     Job *record = job->record;
     if (!job_is_active(record))
         return;
-    record->preempted_by = verdict->for_job;
-    record->preempt_time = verdict->for_job ? now_s(controller) : record->preempt_time;
-    if (verdict->mode == PREEMPT_CANCEL || verdict->mode == PREEMPT_REQUEUE)
-        doom(controller, job, verdict->mode);
-    else if ((verdict->mode == PREEMPT_SUSPEND) != (record->state == JOB_STATE__SUSPENDED))
-        job_set_suspended(controller, job, verdict->mode == PREEMPT_SUSPEND);
+    record->preempted_by = action->for_job;
+    record->preempt_time = action->for_job ? now_s(controller) : record->preempt_time;
+    if (action->mode == PREEMPT_CANCEL || action->mode == PREEMPT_REQUEUE)
+        doom(controller, job, action->mode);
+    else if ((action->mode == PREEMPT_SUSPEND) != (record->state == JOB_STATE__SUSPENDED))
+        job_set_suspended(controller, job, action->mode == PREEMPT_SUSPEND);
 }
 
 static void watch_times(struct controller *controller, struct job *job)

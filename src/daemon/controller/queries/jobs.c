@@ -54,7 +54,7 @@ static void detail_done(struct detail *detail)
 static const char *name_gpus_out(const struct controller *controller, const struct shape *shape, struct detail *detail)
 {
     enum { MAX_NAMED = 8 };
-    const struct partition *partition = shape->demand.partition;
+    const struct partition *partition = shape_partition(shape);
     if (detail->shape == shape)
         return buf_text(&detail->text);
     detail->shape = shape;
@@ -77,22 +77,23 @@ static void add_job(const struct controller *controller, struct job_list *list, 
 {
     SCOPED(words, nodes);
     Job shown = *job->record;
-    const struct shape *shape = sched_why_shape(&job->sched);
+    struct pending_cause cause = sched_pending_cause(&job->sched);
     if (shown.state == JOB_STATE__PENDING) {
         shown.priority = job_priority(controller, job);
-        shown.reason = shape ? sched_why(&job->sched) : shown.reason;
+        if (cause.shape)
+            shown.reason = cause.reason;
         show_plan(controller, job, &shown, &nodes);
     } else if (shown.state == JOB_STATE__RUNNING &&
                (shown.preparing || (*controller->cluster->settings.hooks.prolog && !job_is_ready(job)))) {
         shown.reason = REASON__Prolog;
     }
-    if (shape && shown.reason == REASON__OverLimit)
-        shown.reason_name = (char *)shape->limit->reason;
-    if (shape && shown.reason == REASON__ReqNodeNotAvail && shape->lacks_gpus && !detail->hides_nodes)
-        shown.reason_detail = (char *)name_gpus_out(controller, shape, detail);
-    if (shape && shown.reason == REASON__ReqNodeNotAvail && shape->kept_out_by)
+    if (cause.limit && shown.reason == REASON__OverLimit)
+        shown.reason_name = (char *)cause.limit->reason;
+    if (shown.reason == REASON__ReqNodeNotAvail && cause.lacks_gpus && !detail->hides_nodes)
+        shown.reason_detail = (char *)name_gpus_out(controller, cause.shape, detail);
+    if (shown.reason == REASON__ReqNodeNotAvail && cause.kept_out_by)
         shown.reason_detail =
-            shape->kept_out_by->maintenance ? "Reserved for maintenance" : "May be reserved for other job";
+            cause.kept_out_by->maintenance ? "Reserved for maintenance" : "May be reserved for other job";
     shown.starting = job_is_starting(controller, job);
     steps &= job->run != NULL;
     job_list_add(list, &shown, job->spec->record, job->spec->id, steps ? job->run->steps.items : NULL,
@@ -180,8 +181,8 @@ static void add_priorities(const struct controller *controller, const struct job
                            PriorityList *list)
 {
     VEC_EACH (shape, &job->spec->shapes)
-        if ((*shape)->priority_factors.assoc_policy &&
-            (!*filter->partitions || list_has(filter->partitions, (*shape)->demand.partition->name))) {
+        if (shape_priority_factors(*shape) &&
+            (!*filter->partitions || list_has(filter->partitions, shape_partition(*shape)->name))) {
             if (!(list->n_jobs & (list->n_jobs - 1)))
                 list->jobs = xrealloc(list->jobs, MAX(1, 2 * list->n_jobs) * sizeof(JobPriority *));
             list->jobs[list->n_jobs++] = job_weigh(controller, job, *shape);

@@ -197,10 +197,10 @@ static void explain_pending(const struct call *call, const struct job *job, Expl
     if (inquiry.shape_count)
         explain_waiting(&inquiry, explanation);
     explain_rank(call, job, explanation);
-    if (job->sched.ticket_count) {
-        Reason reason = sched_why(&job->sched);
-        record_set_text(&explanation->reason, reason == REASON__OverLimit ? sched_why_shape(&job->sched)->limit->reason
-                                                                          : reason_name(reason));
+    if (sched_is_queued(&job->sched)) {
+        struct pending_cause cause = sched_pending_cause(&job->sched);
+        record_set_text(&explanation->reason,
+                        cause.reason == REASON__OverLimit ? cause.limit->reason : reason_name(cause.reason));
         if (!brief)
             explain_start(&inquiry, explanation);
     }

@@ -95,7 +95,7 @@ static const struct shape *best_shape(const struct controller *controller, const
     const struct shape *best = NULL;
     uint64_t most = 0;
     VEC_EACH (shape, &job->spec->shapes) {
-        uint64_t rank = (uint64_t)(*shape)->demand.partition->tier << 32 |
+        uint64_t rank = (uint64_t)shape_partition(*shape)->tier << 32 |
                         sched_priority(controller->sched, *shape, &job->sched, spec_priority(job->spec->record));
         best = !best || rank > most ? *shape : best;
         most = MAX(most, rank);
@@ -109,11 +109,11 @@ static void compare(const struct call *call, const struct job *other, const stru
 {
     SCOPED(buf, text);
     const struct shape *its = best_shape(call->controller, other);
-    const struct partition *partition = its->demand.partition;
+    const struct partition *partition = shape_partition(its);
     JobPriority *theirs = job_weigh(call->controller, other, its);
-    if (partition->tier > shape->demand.partition->tier) {
+    if (partition->tier > shape_partition(shape)->tier) {
         buf_printf(&text, "is in partition %s, whose PriorityTier is %u against %u", partition->name, partition->tier,
-                   shape->demand.partition->tier);
+                   shape_partition(shape)->tier);
     } else if (theirs->priority > own->priority) {
         buf_printf(&text, "has priority %u against %u", theirs->priority, own->priority);
         if (other->spec->record->priority)

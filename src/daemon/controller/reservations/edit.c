@@ -286,7 +286,7 @@ static bool delete_reservation(const struct call *call, Reservation *reservation
     size_t count;
     const struct alloc *const *allocs = sched_allocs(call->controller->sched, &count);
     for (size_t i = 0; i < count; i++)
-        if (allocs[i]->reserve && streq(allocs[i]->reserve->name, reservation->name) &&
+        if (allocs[i]->reservation && streq(allocs[i]->reservation->name, reservation->name) &&
             job_is_active(CONTAINER_OF(allocs[i]->job, struct job, sched)->record))
             return FAIL_HINTED(call->err, "Requested reservation is in use", "job %u runs in it", allocs[i]->job_id);
     reservation_remove(call->controller, reservation);

@@ -50,13 +50,13 @@ static void list_rivals(const struct draft *draft, bool with_jobs, struct rivals
     for (size_t i = 0; i < controller->reservations->n_list; i++) {
         const Reservation *other = controller->reservations->list[i];
         if (other != draft->old && meet_in_time(*next, *other))
-            VEC_PUSH(rivals, (struct rival){&sched_find_reserve(controller->sched, other->name)->alloc, other->name,
+            VEC_PUSH(rivals, (struct rival){&sched_find_reservation(controller->sched, other->name)->alloc, other->name,
                                             may_overlap(next) || may_overlap(other)});
     }
     for (size_t i = 0; with_jobs && i < count; i++)
         if (allocs[i]->end > MAX(next->start_time, now_s(controller)) &&
-            !(allocs[i]->reserve && streq(allocs[i]->reserve->name, next->name)))
-            VEC_PUSH(rivals, (struct rival){allocs[i], NULL, may_overlap(next) && allocs[i]->reserve});
+            !(allocs[i]->reservation && streq(allocs[i]->reservation->name, next->name)))
+            VEC_PUSH(rivals, (struct rival){allocs[i], NULL, may_overlap(next) && allocs[i]->reservation});
 }
 
 static void list_candidates(const struct draft *draft, struct numbers *nodes)
@@ -190,7 +190,7 @@ static bool check_licenses(const struct draft *draft, const struct alloc *own, c
          want++) {
         uint64_t taken = 0;
         VEC_EACH (rival, rivals)
-            for (size_t i = 0; i < MAX_LICENSE_KINDS && (rival->reservation || !rival->alloc->reserve); i++)
+            for (size_t i = 0; i < MAX_LICENSE_KINDS && (rival->reservation || !rival->alloc->reservation); i++)
                 taken += rival->alloc->licenses[i].index == want->index ? rival->alloc->licenses[i].count : 0;
         if (taken + want->count > cluster->licenses.items[want->index].count)
             return FAIL_HINTED(draft->err, "Licenses currently unavailable",

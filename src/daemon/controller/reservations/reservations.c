@@ -167,11 +167,12 @@ void reservations_enter(struct controller *controller)
 {
     for (size_t i = 0; i < controller->reservations->n_list; i++) {
         const Reservation *reservation = controller->reservations->list[i];
-        struct reserve reserve = {reservation->name, .maintenance = reservation_has_flag(reservation, "MAINT"),
-                                  .flexible = reservation_has_flag(reservation, "FLEX") ||
-                                              reservation_has_flag(reservation, "ANY_NODES")};
-        reservation_hold(controller->cluster, reservation, &reserve.alloc);
-        sched_add_reserve(controller->sched, &reserve);
+        struct sched_reservation entered = {.name = reservation->name,
+                                            .maintenance = reservation_has_flag(reservation, "MAINT"),
+                                            .flexible = reservation_has_flag(reservation, "FLEX") ||
+                                                        reservation_has_flag(reservation, "ANY_NODES")};
+        reservation_hold(controller->cluster, reservation, &entered.alloc);
+        sched_add_reservation(controller->sched, &entered);
     }
 }
 
@@ -202,15 +203,15 @@ void reservations_mark(const struct controller *controller, ClusterInfo *info)
 {
     for (size_t i = 0; i < controller->reservations->n_list; i++) {
         const Reservation *reservation = controller->reservations->list[i];
-        const struct reserve *reserve = sched_find_reserve(controller->sched, reservation->name);
+        const struct sched_reservation *entered = sched_find_reservation(controller->sched, reservation->name);
         if (reservation->start_time > now_s(controller))
             continue;
-        VEC_EACH (part, &reserve->alloc.placement) {
+        VEC_EACH (part, &entered->alloc.placement) {
             info->nodes[part->node]->reservation = reservation->name;
-            info->nodes[part->node]->maintenance |= reserve->maintenance;
+            info->nodes[part->node]->maintenance |= entered->maintenance;
         }
-        for (size_t j = 0; j < MAX_LICENSE_KINDS && reserve->alloc.licenses[j].count; j++)
-            info->licenses[reserve->alloc.licenses[j].index]->reserved += reserve->alloc.licenses[j].count;
+        for (size_t j = 0; j < MAX_LICENSE_KINDS && entered->alloc.licenses[j].count; j++)
+            info->licenses[entered->alloc.licenses[j].index]->reserved += entered->alloc.licenses[j].count;
     }
 }
 
@@ -237,7 +238,7 @@ static Reservation *describe(const struct controller *controller, const Reservat
     SCOPED(tres_list, all);
     SCOPED(tres_list, shown);
     SCOPED(buf, text);
-    const struct alloc *alloc = &sched_find_reserve(controller->sched, reservation->name)->alloc;
+    const struct alloc *alloc = &sched_find_reservation(controller->sched, reservation->name)->alloc;
     Reservation *copy = arena_copy(arena, reservation, sizeof(*reservation));
     VEC_EACH (part, &alloc->placement)
         copy->cores += part->pool.cpu_count / controller->cluster->nodes.items[part->node].cpus_per_core;

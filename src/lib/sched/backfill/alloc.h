@@ -17,25 +17,25 @@ struct limit_use {
 enum alloc_kind {
     ALLOC_HELD,     /* by a job that has started */
     ALLOC_BOOKED,   /* for a job that waits, against the jobs behind it */
-    ALLOC_CLAIMED,  /* for a job that has preempted others, against all */
+    ALLOC_PROMISED, /* for a job that has preempted others, against all */
     ALLOC_RESERVED, /* by a reservation */
 };
 
 struct alloc {
     int64_t start, end; /* the second may be NEVER */
     /* The scheduler's. */
-    enum alloc_kind alloc_kind;
+    enum alloc_kind kind;
     bool marked; /* as a victim, while those are being chosen */
     struct sched_job *job;
     size_t rank;         /* counts the waiting jobs that come before a booking */
     uint64_t planned_in; /* the pass that last entered a booking */
 
-    const struct assoc_policy *assoc_policy; /* or NULL */
-    const struct reserve *reserve;           /* that it is, or runs in; or NULL */
+    const struct assoc_policy *assoc_policy;     /* or NULL */
+    const struct sched_reservation *reservation; /* that it is, or runs in; or NULL */
     uint32_t job_id;
-    bool lends_cpus;  /* to any job, while an administrator has it suspended */
-    bool yields_cpus; /* to those that may preempt it, while it is suspended for one of them */
-    bool doomed;      /* it has been preempted, and ends when its grace does */
+    bool lends_cpus;   /* to any job, while an administrator has it suspended */
+    bool yields_cpus;  /* to those that may preempt it, while it is suspended for one of them */
+    bool is_preempted; /* it has been preempted, and ends when its grace does */
     bool backfilled;
     const struct shape *shape; /* that it started under; valid only while the caller holds that shape */
     struct placement placement;
@@ -49,7 +49,7 @@ struct alloc {
 /* For planning: never before now, and FAR or more for a running job with no time limit. */
 static inline int64_t alloc_end(const struct alloc *alloc, int64_t now)
 {
-    return alloc->end == NEVER && alloc->alloc_kind == ALLOC_HELD ? FAR + alloc->job_id : MAX(alloc->end, now);
+    return alloc->end == NEVER && alloc->kind == ALLOC_HELD ? FAR + alloc->job_id : MAX(alloc->end, now);
 }
 
 void alloc_done(struct alloc *alloc);

@@ -34,7 +34,7 @@ static uint32_t counter_of_limit(const struct sched *sched, const struct limit *
 
 static struct limit_use use_license(const struct sched *sched, const struct alloc *alloc, struct license_want want)
 {
-    const struct reserve *reserve = alloc->alloc_kind == ALLOC_RESERVED ? NULL : alloc->reserve;
+    const struct sched_reservation *reserve = alloc->kind == ALLOC_RESERVED ? NULL : alloc->reservation;
     for (size_t i = 0; reserve && i < MAX_LICENSE_KINDS && reserve->alloc.licenses[i].count; i++)
         if (reserve->alloc.licenses[i].index == want.index)
             return (struct limit_use){(uint32_t)(sched->cluster->licenses.count * (1 + reserve->number) + want.index),
@@ -195,7 +195,7 @@ struct breach limit_counters_check(const struct window *window)
     /* A reservation gives no right to another's licences. Its own have their own gauges. */
     struct alloc own = *window->own;
     struct window plain = {window->sched, &own, window->now, window->at_once};
-    own.reserve = NULL;
+    own.reservation = NULL;
     VEC_EACH (limit_use, &own.limit_uses)
         if (!has_room(&plain, limit_use))
             return (struct breach){true, limit_use->limit};
@@ -336,7 +336,7 @@ uint64_t sched_licenses_free(const struct sched *sched, const struct shape *shap
     struct alloc own = alloc_for(shape, NULL, now, 0);
     struct window window = {(struct sched *)sched, &own, now, true};
     struct limit_use limit_use = use_license(sched, &own, (struct license_want){license});
-    own.reserve = NULL;
+    own.reservation = NULL;
     double taken = level_at(&window, &limit_use, now, false);
     VEC_EACH (other, &ledger_counter(&sched->booked, limit_use.counter)->holders)
         if (window_meets(&window, *other))

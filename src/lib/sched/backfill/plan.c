@@ -75,7 +75,7 @@ static void take_place(struct sched *sched, struct booking *booking, bool is_new
         if (there == booking)
             return;
         passed = there;
-        if (is_new || there->alloc.alloc_kind == ALLOC_CLAIMED)
+        if (is_new || there->alloc.kind == ALLOC_PROMISED)
             continue;
         sched->openings++;
         plan_note_opening(sched, &there->alloc);
@@ -208,7 +208,7 @@ const struct alloc *sched_booking(const struct sched_job *job, int64_t *start)
         const struct booking *booking = job->tickets[i].booking;
         if (!booking || !booking->alloc.placement.count)
             continue;
-        int64_t time = booking->alloc.alloc_kind == ALLOC_CLAIMED ? booking->clear_at : booking->alloc.start;
+        int64_t time = booking->alloc.kind == ALLOC_PROMISED ? booking->clear_at : booking->alloc.start;
         time = time >= FAR ? NEVER : time;
         if (!best || time < *start) {
             best = &booking->alloc;

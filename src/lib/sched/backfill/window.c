@@ -6,11 +6,11 @@ void alloc_begin(struct alloc *alloc, const struct shape *shape, struct sched_jo
     const struct request *request = &shape->demand.request;
     alloc->shape = shape;
     alloc->assoc_policy = shape->assoc_policy;
-    alloc->reserve = shape->reserve;
+    alloc->reservation = shape->reservation;
     alloc->start = start;
     alloc->end =
         request->time_limit_min == UNLIMITED ? NEVER : start + (int64_t)request->time_limit_min * 60 - request->spare_s;
-    alloc->alloc_kind = ALLOC_BOOKED;
+    alloc->kind = ALLOC_BOOKED;
     alloc->job = job;
     alloc->rank = rank;
     if (request->licenses[0].count)
@@ -26,7 +26,7 @@ struct alloc alloc_for(const struct shape *shape, struct sched_job *job, int64_t
 
 bool alloc_stays(const struct alloc *alloc, int64_t now)
 {
-    return !alloc->doomed && alloc->end > now && alloc->assoc_policy &&
+    return !alloc->is_preempted && alloc->end > now && alloc->assoc_policy &&
            alloc->assoc_policy->preempt_mode == PREEMPT_SUSPEND;
 }
 
@@ -40,20 +40,19 @@ struct pool alloc_yield(const struct alloc *alloc, const struct part *part, int6
 static inline bool gives_way_to(const struct window *window, const struct alloc *other)
 {
     const struct alloc *own = window->own;
-    if (other->alloc_kind == ALLOC_RESERVED)
-        return !own->reserve ||
-               (other->reserve != own->reserve &&
-                (reserve_lets_roam(own->reserve) || (other->reserve->maintenance && !own->reserve->maintenance)));
+    if (other->kind == ALLOC_RESERVED)
+        return !own->reservation || (other->reservation != own->reservation &&
+                                     (reserve_lets_roam(own->reservation) ||
+                                      (other->reservation->maintenance && !own->reservation->maintenance)));
     return other->job != own->job &&
-           (other->alloc_kind == ALLOC_CLAIMED ||
-            (other->rank < own->rank && other->planned_in == window->sched->passes)) &&
+           (other->kind == ALLOC_PROMISED || (other->rank < own->rank && other->planned_in == window->sched->passes)) &&
            !(own->assoc_policy && own->assoc_policy->preempts_any &&
              assoc_policy_preempts(own->assoc_policy, other->assoc_policy));
 }
 
 static inline bool heeds(const struct window *window, const struct alloc *other, int64_t time)
 {
-    if (other->alloc_kind == ALLOC_HELD)
+    if (other->kind == ALLOC_HELD)
         return (window->at_once && time == window->own->start) || alloc_end(other, window->now) > time;
     return other->start <= time && time < other->end && gives_way_to(window, other);
 }
@@ -141,7 +140,7 @@ static void fill_pool_at(const struct window *window, uint32_t index, int64_t ti
 /* A reservation of cores leaves the node's memory and other resources to whoever comes first. */
 static void keep_inside(const struct window *window, uint32_t node, struct pool *pool)
 {
-    const struct reserve *reserve = window->own->reserve;
+    const struct sched_reservation *reserve = window->own->reservation;
     VEC_EACH (tenant, &window->sched->booked.nodes[node])
         if (reserve && !reserve->flexible && tenant->alloc == &reserve->alloc)
             pool_keep_to(pool, &tenant->part->pool);
@@ -196,8 +195,8 @@ bool window_has_room(const struct window *window)
     return window->own->placement.count;
 }
 
-const struct reserve *window_find_reserve(const struct window *window, const struct demand *demand,
-                                          const struct pool *pools)
+const struct sched_reservation *window_find_reserve(const struct window *window, const struct demand *demand,
+                                                    const struct pool *pools)
 {
     const struct sched *sched = window->sched;
     if (!sched->reserves.count || !place(demand, pools, sched->usable, NULL))

@@ -1,5 +1,6 @@
 #include "lib/sched/place/place.h"
 
+#include "lib/sched/place/choose.h"
 #include "lib/sched/place/offers.h"
 
 void placement_done(struct placement *placement)

@@ -32,6 +32,3 @@ bool place_in(const struct demand *demand, struct room room, struct placement *p
 
 /* The least that any node of the job must take. */
 struct portion least_portion(const struct request *request);
-
-/* Says why a demand does not fit `whole`, the empty cluster, and what is there. Always returns false. */
-bool explain_never(const struct demand *demand, const struct pool *whole, const JobSpec *spec, struct error *err);

@@ -1,5 +1,7 @@
 #include "lib/sched/place/rank.h"
 
+#include "lib/sched/place/choose.h"
+
 static uint32_t count_stranded(const struct fit *fit, uint32_t gpus, uint32_t cpus, uint64_t mem_mb)
 {
     const struct node *node = fit->node;

@@ -16,13 +16,13 @@ static bool has_other_way(const struct pass *pass, const struct ticket *ticket)
 static void give_verdict(struct pass *pass, struct alloc *victim, uint32_t for_job)
 {
     enum preempt_mode mode = victim->assoc_policy->preempt_mode;
-    VEC_PUSH(&pass->sched->verdicts, (struct verdict){victim->job, mode, for_job});
+    VEC_PUSH(&pass->sched->verdicts, (struct preempt_action){victim->job, mode, for_job});
     pass->again = true; /* the jobs ahead may now be planned sooner */
     if (mode == PREEMPT_SUSPEND) {
         victim->yields_cpus = true;
         VEC_PUSH(&pass->sched->yielding, victim);
     } else {
-        victim->doomed = true;
+        victim->is_preempted = true;
         sched_set_end(pass->sched, victim->job, MIN(victim->end, pass->now + victim->assoc_policy->grace_s));
     }
 }
@@ -36,7 +36,7 @@ static void claim(struct attempt *attempt, int64_t start)
     attempt->alloc = (struct alloc){0};
     alloc_move(&booking->alloc, start);
     booking->alloc.start = pass->now;
-    booking->alloc.alloc_kind = ALLOC_CLAIMED;
+    booking->alloc.kind = ALLOC_PROMISED;
     booking->alloc.job_id = (uint32_t)attempt->ticket->item.key;
     booking->clear_at = start;
     sched_enter(pass->sched, &pass->sched->booked, &booking->alloc);
@@ -80,7 +80,7 @@ enum outcome pass_preempt(struct attempt *attempt, const struct demand *demand)
     VEC_EACH (victim, &victims) {
         if (alloc_stays(*victim, pass->now))
             continue;
-        if (!(*victim)->doomed && (*victim)->end > pass->now)
+        if (!(*victim)->is_preempted && (*victim)->end > pass->now)
             give_verdict(pass, *victim, id);
         clear_at = MAX(clear_at, alloc_end(*victim, pass->now));
     }
@@ -119,7 +119,7 @@ void sched_resume_yielding(struct sched *sched)
         if (!may_resume(sched, alloc))
             continue;
         alloc->yields_cpus = false;
-        VEC_PUSH(&sched->verdicts, (struct verdict){alloc->job, PREEMPT_OFF});
+        VEC_PUSH(&sched->verdicts, (struct preempt_action){alloc->job, PREEMPT_OFF});
         VEC_SWAP_OUT(&sched->yielding, i);
     }
 }

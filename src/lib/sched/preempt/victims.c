@@ -1,5 +1,6 @@
 /* Which running jobs make way for one that may preempt them. */
 #include "lib/sched/internal.h"
+#include "lib/sched/place/choose.h"
 
 /* On a node with more ways than this to choose victims, the rest are not tried. */
 enum { MAX_SUBSETS = 1024, MAX_CANDIDATES = 63 };
@@ -37,7 +38,7 @@ static void hunt_done(struct hunt *hunt)
 
 static bool costs_nothing(const struct alloc *alloc, int64_t now)
 {
-    return alloc->doomed || alloc->end <= now || (alloc->yields_cpus && alloc_stays(alloc, now));
+    return alloc->is_preempted || alloc->end <= now || (alloc->yields_cpus && alloc_stays(alloc, now));
 }
 
 static double assoc_policy_of(const struct alloc *alloc)
@@ -72,7 +73,7 @@ static bool mark_all(struct hunt *hunt, int64_t *wake)
         int64_t safe_until = may && !alloc_stays(alloc, now) ? alloc->start + alloc->assoc_policy->exempt_s : 0;
         if (safe_until > now)
             *wake = MIN(*wake, safe_until);
-        alloc->marked = alloc->doomed || alloc->end <= now || (may && safe_until <= now);
+        alloc->marked = alloc->is_preempted || alloc->end <= now || (may && safe_until <= now);
         any |= may && alloc->marked;
         if (alloc->marked && !costs_nothing(alloc, now))
             VEC_PUSH(&hunt->candidates, alloc);

@@ -52,9 +52,17 @@ Reason sched_why(const struct sched_job *job)
     return job->ticket_count ? why_of(telling_ticket(job)) : REASON__None;
 }
 
-const struct shape *sched_why_shape(const struct sched_job *job)
+struct pending_cause sched_pending_cause(const struct sched_job *job)
 {
-    return job->ticket_count ? telling_ticket(job)->shape : NULL;
+    if (!job->ticket_count)
+        return (struct pending_cause){.reason = REASON__None};
+    const struct ticket *ticket = telling_ticket(job);
+    const struct shape *shape = ticket->shape;
+    return (struct pending_cause){.reason = why_of(ticket),
+                                  .shape = shape,
+                                  .limit = shape->limit,
+                                  .lacks_gpus = shape->lacks_gpus,
+                                  .kept_out_by = shape->kept_out_by};
 }
 
 enum hindrance sched_hindrance(const struct sched *sched)

@@ -19,7 +19,7 @@ void key_add_request(struct buf *key, const struct request *request)
     buf_resize(key, key->size + size);
 }
 
-static bool is_reserved(const struct sched *sched, const struct reserve *reserve, uint32_t node)
+static bool is_reserved(const struct sched *sched, const struct sched_reservation *reserve, uint32_t node)
 {
     VEC_EACH (tenant, &sched->booked.nodes[node])
         if (tenant->alloc == &reserve->alloc)
@@ -35,7 +35,7 @@ static void scope_free(struct scope *scope)
     free(scope);
 }
 
-static bool scope_prepare(const struct sched *sched, struct scope *scope, const struct reserve *reserve,
+static bool scope_prepare(const struct sched *sched, struct scope *scope, const struct sched_reservation *reserve,
                           const JobSpec *spec, struct error *err)
 {
     if (!demand_find_nodes(&scope->demand, spec, err))
@@ -70,7 +70,7 @@ bool shape_take_scope(struct sched *sched, struct shape *shape, const JobSpec *s
     if (!scope) {
         scope = xcalloc(1, sizeof(*scope));
         scope->demand = *demand;
-        if (!scope_prepare(sched, scope, shape->reserve, spec, err)) {
+        if (!scope_prepare(sched, scope, shape->reservation, spec, err)) {
             scope_free(scope);
             return false;
         }

@@ -111,7 +111,7 @@ static void shorten(struct shape *shape, const JobSpec *spec)
 /* Where the job would not fit the partition either, that is the more useful thing to say. */
 static bool check_reserve(const struct sched *sched, const struct shape *shape, const JobSpec *spec, struct error *err)
 {
-    const struct reserve *reserve = shape->reserve;
+    const struct sched_reservation *reserve = shape->reservation;
     if (!reserve || reserve_lets_roam(reserve))
         return true;
     VEC_EACH (part, &reserve->alloc.placement) {
@@ -147,7 +147,8 @@ static bool shape_prepare(struct sched *sched, struct shape *shape, const JobSpe
     struct demand modest = request_patience_s(request) ? shape->eased : shape->demand;
     modest.request.wants_many_nodes = false;
     if (!place_on_whole(sched, &modest, &shape->smallest))
-        return explain_never(&modest, sched->whole, spec, err);
+        return sched->explain_infeasible ? sched->explain_infeasible(&modest, sched->whole, spec, err)
+                                         : FAIL_CODE(err, ERR_NODE_CONFIG_UNAVAILABLE);
     list_asked(shape, spec);
     VEC_TRIM(&shape->smallest);
     VEC_TRIM(&shape->asked);
@@ -196,7 +197,7 @@ struct shape *sched_get_exact_shape(struct sched *sched, const struct partition 
         return NULL;
     }
     shape->demand.request.spare_s = limit_s == UNLIMITED ? 0 : (60 - limit_s % 60) % 60;
-    shape->reserve = sched_find_reserve(sched, spec->reservation);
+    shape->reservation = sched_find_reservation(sched, spec->reservation);
     shape->assoc_policy = sched->policy ? policy_assoc_policy(sched->policy, spec, partition) : NULL;
     shape->priority_factors.assoc_policy =
         sched->cluster->settings.priority.multifactor && !spec->priority ? shape->assoc_policy : NULL;
@@ -220,4 +221,59 @@ void sched_put_shape(struct sched *sched, struct shape *shape)
         return;
     map_take(&sched->shapes, shape->key.data, shape->key.size);
     shape_free(sched, shape);
+}
+
+const struct partition *shape_partition(const struct shape *shape)
+{
+    return shape->demand.partition;
+}
+
+const struct request *shape_request(const struct shape *shape)
+{
+    return &shape->demand.request;
+}
+
+const struct demand *shape_demand(const struct shape *shape)
+{
+    return &shape->demand;
+}
+
+const struct demand *shape_relaxed_demand(const struct shape *shape)
+{
+    return &shape->eased;
+}
+
+const struct placement *shape_smallest(const struct shape *shape)
+{
+    return &shape->smallest;
+}
+
+const struct tres_list *shape_tres(const struct shape *shape)
+{
+    return &shape->asked;
+}
+
+const struct assoc_policy *shape_assoc_policy(const struct shape *shape)
+{
+    return shape->assoc_policy;
+}
+
+const struct sched_reservation *shape_reservation(const struct shape *shape)
+{
+    return shape->reservation;
+}
+
+const struct priority_factors *shape_priority_factors(const struct shape *shape)
+{
+    return shape->priority_factors.assoc_policy ? &shape->priority_factors : NULL;
+}
+
+Reason shape_bar(const struct shape *shape)
+{
+    return shape->barred;
+}
+
+const struct limit *shape_barring_limit(const struct shape *shape)
+{
+    return shape->barred == REASON__OverLimit ? shape->limit : NULL;
 }

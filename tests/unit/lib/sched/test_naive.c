@@ -2,6 +2,7 @@
  * booking. Fed the same random events, they must start the same jobs on the same CPUs and GPUs, and plan alike. */
 #include "lib/conf/conf.h"
 #include "lib/policy/sacctmgr/edit.h"
+#include "lib/sched/queue/shape_tree.h"
 #include "lib/sched/sched.h"
 #include "support.h"
 
@@ -54,7 +55,7 @@ static struct {
 
 static void side_begin(struct side *side, const struct cluster *cluster, bool with_reserve)
 {
-    struct reserve reserve = {"work", {.start = START + 3000, .end = START + 4000}};
+    struct sched_reservation reserve = {"work", {.start = START + 3000, .end = START + 4000}};
     struct error err;
     Accounts *loaded = accounts_from_dump(cluster, accounts, &err);
     if (!loaded)
@@ -68,7 +69,7 @@ static void side_begin(struct side *side, const struct cluster *cluster, bool wi
             VEC_PUSH(&reserve.alloc.placement, (struct part){node, .pool = *sched_serving_on(side->sched, node)});
     }
     if (with_reserve)
-        sched_add_reserve(side->sched, &reserve);
+        sched_add_reservation(side->sched, &reserve);
 }
 
 static struct pair *pair_new(uint64_t seed)
@@ -212,7 +213,7 @@ static bool run_side(const struct pair *pair, struct side *side)
     }
     size_t count, started = starts.count;
     bool is_new = started && starts.items[0]->eligible_since == pair->now;
-    const struct verdict *verdicts = sched_verdicts(side->sched, &count);
+    const struct preempt_action *verdicts = sched_preempt_actions(side->sched, &count);
     for (size_t i = 0; i < count; i++)
         CONTAINER_OF(verdicts[i].job, struct twin_job, sched)->ends = verdicts[i].job->alloc->end;
     VEC_FREE(&starts);

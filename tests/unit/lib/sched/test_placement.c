@@ -323,7 +323,7 @@ static uint64_t given(const struct cluster *cluster, char *gres, uint64_t free)
     struct shape *shape = sched_get_shape(sched, cluster->partitions.items, &spec, &err);
     pool_fill(pools, cluster->nodes.items);
     pools->gpus = free;
-    uint64_t gpus = place(&shape->demand, pools, NULL, &placement) ? placement.items->pool.gpus : 0;
+    uint64_t gpus = place(shape_demand(shape), pools, NULL, &placement) ? placement.items->pool.gpus : 0;
     sched_put_shape(sched, shape);
     sched_free(sched);
     return gpus;

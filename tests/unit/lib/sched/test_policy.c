@@ -87,10 +87,10 @@ static void world_free(struct world *world)
 /* Of the first node, or of all. */
 static void reserve(struct world *world, uint32_t nodes)
 {
-    struct reserve reserve = {"work", {.start = MAINTENANCE_AT, .end = MAINTENANCE_AT + MAINTENANCE_S}};
+    struct sched_reservation reserve = {"work", {.start = MAINTENANCE_AT, .end = MAINTENANCE_AT + MAINTENANCE_S}};
     for (uint32_t node = 0; node < nodes; node++)
         VEC_PUSH(&reserve.alloc.placement, (struct part){node, .pool = *sched_serving_on(world->sched, node)});
-    sched_add_reserve(world->sched, &reserve);
+    sched_add_reservation(world->sched, &reserve);
 }
 
 static JobSpec random_spec(uint64_t *seed)
@@ -123,7 +123,7 @@ static void make_jobs(struct world *world, uint64_t seed, bool end_early)
         job->arrives = (job == world->jobs ? START : job[-1].arrives) + pick(&seed, 200);
         job->percent = end_early ? 1 + pick(&seed, 100) : 100;
         job->shape = sched_get_shape(world->sched, world->cluster->partitions.items, &job->spec, &unused);
-        job->done = !job->shape || job->shape->barred;
+        job->done = !job->shape || shape_bar(job->shape);
     }
 }
 
@@ -171,7 +171,7 @@ static bool limits_hold(const struct world *world)
 
 static void assert_nothing_shared(const struct world *world)
 {
-    const struct reserve *reserved = sched_find_reserve(world->sched, "work");
+    const struct sched_reservation *reserved = sched_find_reservation(world->sched, "work");
     struct pool used[NODES] = {0};
     for (const struct trial_job *job = world->jobs; job < world->jobs + JOBS; job++) {
         const struct alloc *alloc = job->sched.alloc;
@@ -192,8 +192,8 @@ static void assert_nothing_shared(const struct world *world)
 static void take_verdicts(struct world *world)
 {
     size_t count;
-    const struct verdict *verdicts = sched_verdicts(world->sched, &count);
-    for (const struct verdict *verdict = verdicts; verdict && verdict < verdicts + count; verdict++) {
+    const struct preempt_action *verdicts = sched_preempt_actions(world->sched, &count);
+    for (const struct preempt_action *verdict = verdicts; verdict && verdict < verdicts + count; verdict++) {
         struct trial_job *job = CONTAINER_OF(verdict->job, struct trial_job, sched);
         assert_string_equal(job->spec.qos, "low");
         seen.preempted++;
@@ -231,7 +231,7 @@ static bool advance(struct world *world)
     world->now = MAX(world->now, next);
     for (struct trial_job *job = world->jobs; job < world->jobs + JOBS; job++) {
         if (job->sched.alloc && job->ends <= world->now) {
-            job->done = !job->sched.alloc->doomed;
+            job->done = !job->sched.alloc->is_preempted;
             sched_release(world->sched, &job->sched);
         }
         if (!job->done && !job->sched.alloc && !job->sched.ticket_count && job->arrives <= world->now)
@@ -246,8 +246,10 @@ static void assert_all_ran(const struct world *world)
         if (!job->done)
             fail_msg("seed %u: job %d never ran: reason %d, limit on %s; %s %s %s -N%u -c%u -t%u",
                      (unsigned)world->seed, (int)(job - world->jobs) + 1, sched_why(&job->sched),
-                     job->shape->limit ? job->shape->limit->record->tres : "nothing", job->spec.user, job->spec.qos,
-                     job->spec.gres, job->spec.min_nodes, job->spec.cpus_per_task, job->spec.time_limit_min);
+                     sched_pending_cause(&job->sched).limit ? sched_pending_cause(&job->sched).limit->record->tres
+                                                            : "nothing",
+                     job->spec.user, job->spec.qos, job->spec.gres, job->spec.min_nodes, job->spec.cpus_per_task,
+                     job->spec.time_limit_min);
 }
 
 static uint32_t seeds(void)
@@ -393,7 +395,7 @@ TEST(preemption_takes_the_fewest_victims_that_free_a_linked_pair)
         struct trial_job *job = submit(world, JOBS - 1, spec);
         assert_int_equal(seen.preempted, fewest == UINT32_MAX ? 0 : fewest);
         for (struct trial_job *other = world->jobs; other < job; other++)
-            if (other->sched.alloc && other->sched.alloc->doomed)
+            if (other->sched.alloc && other->sched.alloc->is_preempted)
                 sched_release(world->sched, &other->sched);
         run(world, false);
         assert_int_equal(job->sched.alloc != NULL, fewest != UINT32_MAX);

@@ -1,7 +1,8 @@
 /* Why a demand can never be met. Each refusal is Slurm's line, with a hint that says what is there. */
 #include <inttypes.h>
 
-#include "lib/sched/place/infeasible.h"
+#include "lib/explain/infeasible.h"
+#include "lib/explain/infeasible_gpus.h"
 
 /* The most that any one of the demand's nodes has, and their sums. */
 struct survey {
@@ -162,7 +163,7 @@ static bool explain_switches(const struct demand *demand, const struct pool *who
     return true;
 }
 
-bool explain_never(const struct demand *demand, const struct pool *whole, const JobSpec *spec, struct error *err)
+bool explain_infeasible(const struct demand *demand, const struct pool *whole, const JobSpec *spec, struct error *err)
 {
     const struct request *request = &demand->request;
     struct survey survey = take_survey(demand, whole);

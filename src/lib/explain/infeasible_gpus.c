@@ -1,8 +1,8 @@
 /* Why the GPUs that a demand asks for can never be had. */
 #include <inttypes.h>
 
+#include "lib/explain/infeasible_gpus.h"
 #include "lib/model/gres.h"
-#include "lib/sched/place/infeasible.h"
 
 static const struct node *partition_node(const struct demand *demand, size_t index)
 {

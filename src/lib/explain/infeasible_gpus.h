@@ -1,4 +1,4 @@
-/* What never_gpus.c offers never.c. */
+/* infeasible_gpus: the refusal of a request whose GPUs could not be had even on an empty cluster. */
 #pragma once
 
 #include "lib/sched/place/place.h"
