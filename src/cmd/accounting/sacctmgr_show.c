@@ -206,7 +206,7 @@ static bool list_qos(struct showing *showing)
         sheet_add_row(sheet);
         sheet_set_text(sheet, "Name", qos->name);
         sheet_set_text(sheet, "Description", qos->description);
-        sheet_set_text(sheet, "Flags", qos->flags);
+        sheet_set_text(sheet, "Flags", flags_text(&sheet->arena, &qos_flag_words, qos->flags));
         sheet_set_text(sheet, "Preempt", qos->preempts);
         sheet_set_text(sheet, "PreemptMode", mode);
         sheet_set(sheet, "ID", "%u", qos->id);

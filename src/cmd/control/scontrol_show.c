@@ -285,22 +285,22 @@ static const struct entity {
     const char *name;
     size_t shortest;
     int (*show)(struct showing *showing);
-    const char *call; /* what Slurm names if the cluster cannot be described; NULL if that is not needed */
-    const char *json; /* the key of its list; "" if it prints a document itself; NULL if it has no JSON */
-    const char *kind; /* as PrivateData names it, if that can hide it from the description */
+    const char *call;   /* what Slurm names if the cluster cannot be described; NULL if that is not needed */
+    const char *json;   /* the key of its list; "" if it prints a document itself; NULL if it has no JSON */
+    uint32_t hidden_by; /* the PrivateData that can hide it from the description */
 } entities[] = {
     {"jobs", 1, show_jobs, NULL, ""},
     {"jobid", 4, show_jobs, NULL, ""},
     {"steps", 1, show_steps, NULL, ""},
-    {"nodes", 1, show_nodes, "slurm_load_node", "nodes", "nodes"},
-    {"nodename", 5, show_nodes, "slurm_load_node", "nodes", "nodes"},
-    {"partitions", 1, show_partitions, "slurm_load_partitions", "partitions", "partitions"},
-    {"partitionname", 10, show_partitions, "slurm_load_partitions", "partitions", "partitions"},
+    {"nodes", 1, show_nodes, "slurm_load_node", "nodes", PRIVATE_NODES},
+    {"nodename", 5, show_nodes, "slurm_load_node", "nodes", PRIVATE_NODES},
+    {"partitions", 1, show_partitions, "slurm_load_partitions", "partitions", PRIVATE_PARTITIONS},
+    {"partitionname", 10, show_partitions, "slurm_load_partitions", "partitions", PRIVATE_PARTITIONS},
     {"configuration", 1, show_config, "slurm_load_ctl_conf"},
     {"licenses", 1, show_licenses, "slurm_load_licenses", "licenses"},
     {"reservations", 1, show_reservations, NULL, ""},
     {"reservationname", 12, show_reservations, NULL, ""},
-    {"topology", 1, show_topology, "slurm_load_topo", NULL, "nodes"},
+    {"topology", 1, show_topology, "slurm_load_topo", NULL, PRIVATE_NODES},
     {"hostnames", 5, show_hostnames},
     {"hostlist", 5, show_hostlist},
     {"hostlistsorted", 9, show_sorted_hostlist},
@@ -314,7 +314,7 @@ static int show(const struct entity *entity, struct showing *showing)
         return 1;
     }
     if (entity->call)
-        showing->cluster = client_describe_needing(&showing->scontrol->client, text_or(entity->kind, ""), &err);
+        showing->cluster = client_describe_needing(&showing->scontrol->client, entity->hidden_by, &err);
     if (entity->call && !showing->cluster)
         return say_call_failed(entity->call, &err);
     if (showing->scontrol->json && showing->cluster)

@@ -29,7 +29,7 @@ static const char *number(struct exam *exam, uint64_t value)
 
 static bool shares_nodes(const struct exam *exam, const struct partition *partition)
 {
-    return exam->cluster->settings.cpu_unit != UNIT_NODE && !streq(partition->oversubscribe, "EXCLUSIVE");
+    return exam->cluster->settings.cpu_unit != UNIT_NODE && !partition->is_exclusive;
 }
 
 /* What lets every CPU of every node have its share. 0 if no node could run two jobs. */

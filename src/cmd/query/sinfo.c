@@ -196,7 +196,7 @@ static int show(struct parser *parser, struct client *client)
     table.options = options;
     if (!read_choices(&table, client, &err) || !choose_columns(parser, &table, &err))
         return say_error(NULL, &err);
-    table.cluster = client_describe_needing(client, "nodes,partitions", &err);
+    table.cluster = client_describe_needing(client, PRIVATE_NODES | PRIVATE_PARTITIONS, &err);
     if (!table.cluster)
         return say_call_failed("slurm_load_partitions", &err);
     for (size_t i = 0; i < table.cluster->n_partitions; i++)

@@ -268,9 +268,7 @@ bool run_replay(struct run *run, struct error *err)
     replay.live = ARENA_NEW(&run->arena, struct job *, run->trace->jobs.count);
     run->results = ARENA_NEW(&run->arena, struct result, run->trace->jobs.count);
     for (uint32_t node = 0; node < run->cluster->nodes.count; node++)
-        sched_set_usable(
-            replay.sched, node,
-            !list_has("DOWN,DRAIN,DRAINED,DRAINING,FAIL,FAILING,FUTURE", run->cluster->nodes.items[node].state));
+        sched_set_usable(replay.sched, node, run->cluster->nodes.items[node].state == CONFIGURED_UP);
     tally_begin(&replay.tally, run, replay.sched);
     play(&replay);
     give_up_rest(&replay);

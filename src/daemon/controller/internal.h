@@ -28,9 +28,9 @@ bool peer_owns(const struct peer *peer, const struct job *job);
 bool peer_oversees(const struct controller *controller, const struct peer *peer, const struct job *job);
 bool peer_may_change(const struct controller *controller, const struct peer *peer, const struct job *job);
 /* Whether PrivateData keeps this kind of thing, such as "jobs", from the peer. */
-bool peer_is_kept_from(const struct controller *controller, const struct peer *peer, const char *kind);
+bool peer_is_kept_from(const struct controller *controller, const struct peer *peer, enum private_data kind);
 /* The same for the history and the accounts, which slurmdbd.conf's PrivateData covers too. */
-bool peer_is_kept_from_records(const struct controller *controller, const struct peer *peer, const char *kind);
+bool peer_is_kept_from_records(const struct controller *controller, const struct peer *peer, enum private_data kind);
 /* For a peer that is kept from jobs. False where an empty answer would pass for "there are none". */
 bool peer_may_ask_about_jobs(const struct controller *controller, const struct peer *peer, const JobFilter *filter,
                              struct error *err);
@@ -412,7 +412,6 @@ void job_make_way(struct controller *controller, struct job *job);
 /* ---- reservations.c ---- */
 
 Reservation *reservation_find(const struct controller *controller, const char *name);
-bool reservation_has_flag(const Reservation *reservation, const char *flag);
 bool reservation_admits(const struct controller *controller, const Reservation *reservation, const JobSpec *spec);
 /* Its nodes, licences and times. */
 void reservation_hold(const struct cluster *cluster, const Reservation *reservation, struct alloc *alloc);

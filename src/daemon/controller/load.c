@@ -82,6 +82,7 @@ static void load_document(void *context, void *record)
     struct controller *controller = ((struct loading *)context)->controller;
     if (((const ProtobufCMessage *)record)->descriptor == &accounts__descriptor) {
         policy_free(controller->policy);
+        accounts_upgrade_flags(record);
         controller->policy = policy_new(record);
     } else if (((const ProtobufCMessage *)record)->descriptor == &network__descriptor) {
         record_free(controller->network);
@@ -90,6 +91,7 @@ static void load_document(void *context, void *record)
         controller->recovery = record;
     } else {
         record_free(controller->reservations);
+        reservations_upgrade_flags(record);
         controller->reservations = record;
     }
 }

@@ -14,7 +14,7 @@ static void clear_usage(struct controller *controller)
     VEC_EACH (member, &policy->in_order)
         policy_clear_meter(policy, (*member)->meter, now);
     for (size_t i = 0; i < policy->tree.record->n_qos; i++)
-        if (!list_has(policy->tree.record->qos[i]->flags, "NoDecay"))
+        if (!(policy->tree.record->qos[i]->flags & QOS_NO_DECAY))
             policy_clear_meter(policy, policy_meter(policy, meter_name(true, policy->tree.record->qos[i]->id).text),
                                now);
     sched_weigh(controller->sched, now_exact_s(controller), true);
@@ -23,25 +23,21 @@ static void clear_usage(struct controller *controller)
 /* PriorityUsageResetPeriod */
 static int64_t reset_usage(struct controller *controller)
 {
-    static const char *const periods[] = {[DATE_DAY] = "DAILY",
-                                          [DATE_WEEK] = "WEEKLY",
-                                          [DATE_MONTH] = "MONTHLY",
-                                          [DATE_QUARTER] = "QUARTERLY",
-                                          [DATE_YEAR] = "YEARLY"};
-    const char *period = controller->cluster->settings.priority.reset_period;
-    if (strcaseeq(period, "NOW"))
+    static const enum date_unit units[] = {
+        [RESET_DAILY] = DATE_DAY,         [RESET_WEEKLY] = DATE_WEEK, [RESET_MONTHLY] = DATE_MONTH,
+        [RESET_QUARTERLY] = DATE_QUARTER, [RESET_YEARLY] = DATE_YEAR,
+    };
+    enum usage_reset period = controller->cluster->settings.priority.reset_period;
+    if (period == RESET_NOW)
         clear_usage(controller);
-    for (enum date_unit unit = DATE_DAY; unit <= DATE_YEAR; unit++) {
-        if (!strcaseeq(period, periods[unit]))
-            continue;
-        struct meter *last = policy_meter(controller->policy, RESET_METER);
-        int64_t began = date_floor(now_s(controller), unit);
-        if (last->as_of > 0 && last->as_of < (double)began)
-            clear_usage(controller);
-        policy_clear_meter(controller->policy, last, now_exact_s(controller));
-        return date_add(began, 1, unit);
-    }
-    return NEVER;
+    if (period == RESET_NOW || period == RESET_NONE)
+        return NEVER;
+    struct meter *last = policy_meter(controller->policy, RESET_METER);
+    int64_t began = date_floor(now_s(controller), units[period]);
+    if (last->as_of > 0 && last->as_of < (double)began)
+        clear_usage(controller);
+    policy_clear_meter(controller->policy, last, now_exact_s(controller));
+    return date_add(began, 1, units[period]);
 }
 
 static int64_t check_health(struct controller *controller)

@@ -57,8 +57,8 @@ void statistics_count_pass(struct controller *controller, int64_t took_us)
 
 static void name_calls(const struct call *call, Statistics *statistics)
 {
-    if (peer_is_kept_from(call->controller, call->peer, "users") ||
-        peer_is_kept_from(call->controller, call->peer, "usage"))
+    if (peer_is_kept_from(call->controller, call->peer, PRIVATE_USERS) ||
+        peer_is_kept_from(call->controller, call->peer, PRIVATE_USAGE))
         while (statistics->n_by_user)
             record_free(statistics->by_user[--statistics->n_by_user]);
     for (size_t i = 0; i < statistics->n_by_user; i++)

@@ -3,6 +3,7 @@
 
 #include "daemon/hooks/fields.h"
 #include "lib/model/gres.h"
+#include "lib/model/record_flags.h"
 
 /* Where a field of the spec is, which is noted as changed. */
 static void *change(struct description *description, const char *field)
@@ -117,15 +118,6 @@ bool set_resources(lua_State *lua, struct description *description, const char *
     return true;
 }
 
-static void set_mail_type(struct description *description, int64_t bits)
-{
-    SCOPED(buf, types);
-    for (size_t i = 0; bits > 0 && i < COUNT(mail_types); i++)
-        if (bits >> i & 1)
-            buf_printf(&types, "%s%s", types.size ? "," : "", mail_types[i]);
-    record_set_text(change(description, "mail_type"), buf_text(&types));
-}
-
 static bool set_memory_field(lua_State *lua, struct description *description, const char *name)
 {
     if (!list_has("pn_min_memory,min_mem_per_node,min_mem_per_cpu", name))
@@ -143,14 +135,15 @@ static bool set_memory_field(lua_State *lua, struct description *description, co
 
 static void set_flag_bits(struct description *description, int64_t bits)
 {
-    SCOPED(buf, flags);
     int64_t changed = bits ^ flag_bits(description->spec);
-    buf_puts(&flags, description->spec->gres_flags);
-    list_change(&flags, bits & GRES_ENFORCE_BIND   ? "+enforce-binding,-disable-binding"
-                        : bits & GRES_DISABLE_BIND ? "-enforce-binding,+disable-binding"
-                                                   : "-enforce-binding,-disable-binding");
-    if (changed & (GRES_ENFORCE_BIND | GRES_DISABLE_BIND))
-        record_set_text(change(description, "gres_flags"), buf_text(&flags));
+    if (changed & (GRES_ENFORCE_BIND | GRES_DISABLE_BIND)) {
+        uint32_t *flags = change(description, "gres_flags");
+        *flags &= ~(uint32_t)(GRES_ENFORCE_BINDING | GRES_DISABLE_BINDING);
+        if (bits & GRES_ENFORCE_BIND)
+            *flags |= GRES_ENFORCE_BINDING;
+        else if (bits & GRES_DISABLE_BIND)
+            *flags |= GRES_DISABLE_BINDING;
+    }
     if (changed & (KILL_INV_DEP | NO_KILL_INV_DEP))
         *(Choice *)change(description, "kill_on_invalid_dep") = bits & KILL_INV_DEP      ? CHOICE__YES
                                                                 : bits & NO_KILL_INV_DEP ? CHOICE__NO
@@ -186,7 +179,7 @@ bool set_encoded(lua_State *lua, struct description *description, const char *na
             *(uint32_t *)change(description, "min_cpus") =
                 (uint32_t)divide_up((uint64_t)MIN(number, UINT32_MAX), MAX(spec->min_nodes, 1));
     } else {
-        set_mail_type(description, number);
+        *(uint32_t *)change(description, "mail_type") = (uint32_t)MAX(number, 0);
     }
     return true;
 }

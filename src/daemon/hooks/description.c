@@ -6,6 +6,7 @@
 #include "lib/base/hostlist.h"
 #include "lib/format/job_values.h"
 #include "lib/model/gres.h"
+#include "lib/model/record_flags.h"
 
 #define DESCRIPTION "job description"
 #define ENVIRONMENT "job environment"
@@ -114,16 +115,6 @@ static void format_tres(struct buf *out, const JobSpec *spec, const char *name)
         buf_printf(out, "gres/gpu:%s", spec->gpu_bind);
 }
 
-static lua_Integer mail_bits(const char *types)
-{
-    lua_Integer bits = 0;
-    for (size_t i = 0; i < COUNT(mail_types); i++)
-        if (list_has_ignoring_case(types, mail_types[i]) ||
-            (list_has_ignoring_case(types, "ALL") && !text_after(mail_types[i], "TIME") && *mail_types[i] != 'A'))
-            bits |= 1 << i;
-    return bits;
-}
-
 static bool push_memory(lua_State *lua, const JobSpec *spec, const char *name)
 {
     bool per_node = spec->mem_basis == MEMORY_BASIS__PER_NODE, per_cpu = spec->mem_basis == MEMORY_BASIS__PER_CPU;
@@ -156,9 +147,9 @@ lua_Integer flag_bits(const JobSpec *spec)
 {
     return (spec->kill_on_invalid_dep == CHOICE__YES ? KILL_INV_DEP : 0) |
            (spec->kill_on_invalid_dep == CHOICE__NO ? NO_KILL_INV_DEP : 0) |
-           (list_has_ignoring_case(spec->gres_flags, "enforce-binding") ? GRES_ENFORCE_BIND : 0) |
-           (list_has_ignoring_case(spec->gres_flags, "disable-binding") ? GRES_DISABLE_BIND : 0) |
-           (spec->spread ? SPREAD_JOB : 0) | (spec->use_min_nodes ? USE_MIN_NODES : 0);
+           ((spec->gres_flags & GRES_ENFORCE_BINDING) ? GRES_ENFORCE_BIND : 0) |
+           ((spec->gres_flags & GRES_DISABLE_BINDING) ? GRES_DISABLE_BIND : 0) | (spec->spread ? SPREAD_JOB : 0) |
+           (spec->use_min_nodes ? USE_MIN_NODES : 0);
 }
 
 lua_Integer cpus_of_tasks(const JobSpec *spec)
@@ -182,7 +173,7 @@ static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
         {"requeue", spec->requeue == CHOICE__DEFAULT ? NO_VAL16 : spec->requeue == CHOICE__YES},
         {"min_cpus", MAX(cpus_of_tasks(spec), (lua_Integer)MAX(spec->min_nodes, 1) * spec->min_cpus)},
         {"max_cpus", NO_VAL},
-        {"mail_type", mail_bits(spec->mail_type)},
+        {"mail_type", spec->mail_type},
         {"het_job_offset", NO_VAL},
         {"core_spec", NO_VAL16},
         {"reboot", NO_VAL16},

@@ -15,11 +15,6 @@ struct plain {
     bool fixed;
 };
 
-/* In the order of their bits. */
-static const char *const mail_types[] = {"BEGIN",      "END",           "FAIL",          "REQUEUE",
-                                         "TIME_LIMIT", "TIME_LIMIT_90", "TIME_LIMIT_80", "TIME_LIMIT_50",
-                                         "STAGE_OUT",  "ARRAY_TASKS",   "INVALID_DEPEND"};
-
 const ProtobufCFieldDescriptor *field_of(const char *name);
 lua_Integer flag_bits(const JobSpec *spec);
 lua_Integer cpus_of_tasks(const JobSpec *spec);

@@ -4,7 +4,7 @@ base = declare_dependency(
     'base',
     'arena.c', 'buf.c', 'dates.c', 'env.c', 'error.c', 'error_code.c',
     'files.c', 'heap.c', 'hostlist.c', 'log.c', 'map.c', 'pidfile.c',
-    'host.c', 'procfs.c', 'spawn.c', 'program.c', 'ranges.c', 'sysfs.c', 'text.c', 'textfile.c', 'units.c', 'util.c',
+    'host.c', 'keywords.c', 'procfs.c', 'spawn.c', 'program.c', 'ranges.c', 'sysfs.c', 'text.c', 'textfile.c', 'units.c', 'util.c',
     include_directories: include,
     implicit_include_directories: false,
   ),

@@ -153,11 +153,11 @@ const ClusterInfo *client_describe(struct client *client, struct error *err)
     return answer ? answer->cluster : NULL;
 }
 
-const ClusterInfo *client_describe_needing(struct client *client, const char *needed, struct error *err)
+const ClusterInfo *client_describe_needing(struct client *client, uint32_t needed, struct error *err)
 {
     const ClusterInfo *cluster = client_describe(client, err);
     for (size_t i = 0; cluster && i < cluster->n_hidden_kinds; i++) {
-        if (!list_has(needed, cluster->hidden_kinds[i]))
+        if (!(needed & flags_parse(&private_data_words, cluster->hidden_kinds[i])))
             continue;
         (void)REFUSE(err, ERR_ACCESS_DENIED, "the site shows its %s only to operators (PrivateData)",
                      cluster->hidden_kinds[i]);
@@ -226,7 +226,11 @@ bool client_list(struct client *client, const Message *request, struct job_listi
                           &step_capacity);
             else
                 step_capacity = 0;
-            info->spec = spec = info->spec ? info->spec : spec;
+            if (info->spec) {
+                spec = info->spec;
+                spec_upgrade_flags(spec, true); /* the history is sent as it was stored */
+            }
+            info->spec = spec;
             if (info->job && spec)
                 VEC_PUSH(&listing->jobs, info);
         }

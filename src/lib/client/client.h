@@ -2,6 +2,8 @@
 #pragma once
 
 #include "lib/format/jobs.h"
+#include "lib/model/config_words.h"
+#include "lib/model/record_flags.h"
 #include "lib/wire/channel.h"
 
 /* Zeroed means not yet connected. */
@@ -39,9 +41,8 @@ bool client_await_return(struct client *client, int timeout_ms);
 void client_outlast_own_job(void);
 
 const ClusterInfo *client_describe(struct client *client, struct error *err);
-/* The same, but it fails if PrivateData hides one of the `needed` kinds: "nodes", "partitions" or "nodes,partitions".
- */
-const ClusterInfo *client_describe_needing(struct client *client, const char *needed, struct error *err);
+/* The same, but it fails if PrivateData hides one of the `needed` kinds: PRIVATE_NODES or PRIVATE_PARTITIONS. */
+const ClusterInfo *client_describe_needing(struct client *client, uint32_t needed, struct error *err);
 const GpuList *client_list_gpus(struct client *client, struct error *err);
 const AccountList *client_list_accounts(struct client *client, bool with_shares, struct error *err);
 const Reservations *client_list_reservations(struct client *client, struct error *err);

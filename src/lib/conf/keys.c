@@ -54,7 +54,19 @@ static bool read_percent(const char *text, double *percent)
     return end > text && (!*end || streq(end, "%")) && *percent >= 0 && *percent <= MOST;
 }
 
-/* NULL, or what the value should have been. */
+/* These two return NULL, or what the value should have been. */
+static const char *read_enum(struct arena *arena, const struct keywords *words, const char *text, uint32_t *value)
+{
+    const struct keyword *word = keyword_find(words, text);
+    if (word) {
+        *value = word->value;
+        return NULL;
+    }
+    SCOPED(buf, known);
+    keywords_list(&known, words);
+    return arena_printf(arena, "one of %s", known.data);
+}
+
 static const char *read_value(struct arena *arena, const struct key *key, const char *text, void *field)
 {
     switch (key->type) {
@@ -74,6 +86,11 @@ static const char *read_value(struct arena *arena, const struct key *key, const 
         return strcaseeq(text, "auto") || read_number(text, field) ? NULL : "a whole number, or auto";
     case KEY_CHOICE:
         return read_choice(arena, key->note, text, field) ? NULL : arena_printf(arena, "one of %s", key->note);
+    case KEY_ENUM:
+        return read_enum(arena, key->words, text, field);
+    case KEY_FLAGS:
+        *(uint32_t *)field = flags_parse(key->words, text);
+        return NULL;
     case KEY_NUMBER:
     case KEY_SECONDS:
         return read_number(text, field) ? NULL : "a whole number";
@@ -99,7 +116,7 @@ void keys_set_defaults(const struct key_target *target)
 {
     for (const struct key *key = target->table->rows; key < target->table->rows + target->table->count; key++) {
         void *field = (char *)target->record + key->offset;
-        if (key->usual || key->type == KEY_TEXT || key->type == KEY_FREQ)
+        if (key->usual || key->type == KEY_TEXT || key->type == KEY_FREQ || key->type == KEY_FLAGS)
             read_value(target->arena, key, key->usual ? key->usual : "", field);
         else if (key->type == KEY_MEGABYTES)
             *(uint64_t *)field = MEMORY_NOT_SET;
@@ -169,6 +186,12 @@ void key_format(struct buf *out, const struct key *key, const void *record, cons
     case KEY_CHOICE:
     case KEY_FREQ:
         buf_puts(out, text_or(*(const char *const *)field, "(null)"));
+        break;
+    case KEY_ENUM:
+        buf_puts(out, keyword_name(key->words, *(const uint32_t *)field));
+        break;
+    case KEY_FLAGS:
+        buf_puts(out, text_or(origin ? origin->text : key->usual, "(null)"));
         break;
     case KEY_LINKS:
         buf_puts(out, *(const char *const *)field);

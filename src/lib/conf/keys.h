@@ -6,6 +6,8 @@
 enum key_type {
     KEY_TEXT,      /* const char * */
     KEY_CHOICE,    /* const char *, set to one of `note`'s comma-separated words */
+    KEY_ENUM,      /* an enum, named by one of `words` */
+    KEY_FLAGS,     /* uint32_t, the flags of a list of `words`; other words are for the caller to complain of */
     KEY_LINKS,     /* const char *, a value of --gpu-links or "" */
     KEY_FREQ,      /* the same, of --gpu-freq */
     KEY_PERCENT,   /* double */
@@ -33,6 +35,7 @@ struct key {
     const char *usual;
     const char *note;
     const char *differs; /* how, from Slurm's. A KEY_NOTED that has none has no effect */
+    const struct keywords *words;
 };
 
 struct key_table {

@@ -135,12 +135,24 @@ static void read_flags(struct loader *loader)
     settings->ignored_keys = arena_strdup(loader->arena, buf_text(&ignored));
 }
 
+static void read_parameters(struct settings *settings)
+{
+    settings->use_interactive_step = list_has_ignoring_case(settings->launch_parameters, "use_interactive_step");
+    settings->binds_tasks = !list_has_ignoring_case("none,task/none", settings->task_plugin);
+    settings->oom_kill_step = list_has_ignoring_case(settings->task_parameters, "OOMKillStep");
+    settings->kill_invalid_depend = list_has_ignoring_case(settings->dependency_parameters, "kill_invalid_depend") ||
+                                    list_has_ignoring_case(settings->scheduler_parameters, "kill_invalid_depend");
+    settings->holds_on_prolog_failure =
+        !list_has_ignoring_case(settings->scheduler_parameters, "nohold_on_prolog_fail");
+}
+
 static void derive_settings(struct loader *loader)
 {
     struct settings *settings = &loader->cluster->settings;
     read_select(loader);
     read_licenses(loader);
     read_flags(loader);
+    read_parameters(settings);
     policy_settle(loader);
     hooks_settle(loader);
     network_settle(loader);
@@ -148,10 +160,6 @@ static void derive_settings(struct loader *loader)
     settings->propagated_limits = read_limits(loader, "PropagateResourceLimits", UINT32_MAX) &
                                   ~read_limits(loader, "PropagateResourceLimitsExcept", 0);
     settings->first_job_id = MAX(1, MIN(settings->first_job_id, INT32_MAX));
-    if (list_has("YES,TRUE,1", settings->enforce_limits))
-        settings->enforce_limits = "ANY";
-    if (list_has("FALSE,0", settings->enforce_limits))
-        settings->enforce_limits = "NO";
 }
 
 static void read_slurm_conf(struct loader *loader, struct line_reader *reader)

@@ -5,8 +5,6 @@
 #include "lib/conf/keys.h"
 #include "lib/conf/lines.h"
 
-#define PRIVATE_KINDS "accounts,events,jobs,nodes,partitions,reservations,usage,users,none,cloud"
-
 struct loader {
     struct cluster *cluster;
     struct arena *arena;
@@ -38,6 +36,7 @@ void partition_add(struct loader *loader, const struct line *line, bool is_last)
 /* `entry` may be NULL. */
 struct weights weights_read(struct loader *loader, const struct origin *entry);
 /* Each word of the value that is not among the `known` is a rule that Berth does not keep. */
+void check_private_data(struct loader *loader, const struct origin *origins);
 void check_rule_words(struct loader *loader, const struct origin *entry, const char *known);
 void preempt_mode_check(struct loader *loader, const struct origin *entry);
 /* Work out the settings for priorities, preemption and accounts; and for hooks. */

@@ -28,7 +28,7 @@ static const struct key rows[] = {
     SET("RestrictedCoresPerGPU", KEY_NUMBER, cores_kept_per_gpu, NULL),
     SET("Sockets", KEY_NUMBER, sockets, NULL),
     SET("SocketsPerBoard", KEY_NUMBER, sockets_per_board, NULL),
-    SET("State", KEY_CHOICE, state, "UNKNOWN", "UNKNOWN,IDLE,CLOUD,FUTURE,DOWN,DRAIN,DRAINED,DRAINING,FAIL,FAILING"),
+    SET("State", KEY_ENUM, state, "UNKNOWN", .words = &configured_state_words),
     SET("ThreadsPerCore", KEY_NUMBER, threads_per_core, NULL),
     SET("TmpDisk", KEY_MEGABYTES, tmp_mb, "0"),
     SET("Weight", KEY_NUMBER, weight, "1"),
@@ -276,7 +276,7 @@ void nodes_resolve(struct loader *loader, const struct origin *entry, struct num
 void nodes_mark_down(struct loader *loader, const struct line *line)
 {
     SCOPED(numbers, indexes);
-    struct node down = {.state = "DOWN", .reason = ""};
+    struct node down = {.state = CONFIGURED_DOWN, .reason = ""};
     struct key_target target = target_of(loader, &down);
     for (size_t i = 1; i < line->count; i++)
         keys_set(&target, &line->entries[i]);

@@ -49,7 +49,7 @@ static const struct key rows[] = {
     SET("QOS", KEY_TEXT, qos, NULL),
     SET("ReqResv", KEY_YES_NO, needs_reservation, "NO"),
     SET("RootOnly", KEY_YES_NO, root_only, "NO"),
-    SET("State", KEY_CHOICE, state, "UP", "UP,DOWN,DRAIN,INACTIVE"),
+    SET("State", KEY_ENUM, state, "UP", .words = &partition_state_words),
     SET("TRESBillingWeights", KEY_TEXT, billing_text, NULL),
     {"Exclusive", KEY_NOTED, .differs = "USER and TOPO are refused"},
     {"Shared", KEY_ALIAS, .note = "OverSubscribe"},
@@ -130,6 +130,7 @@ static void set_key(struct loader *loader, struct partition *partition, const st
         partition->billing = weights_read(loader, entry);
     else if (strcaseeq(entry->key, "PreemptMode"))
         preempt_mode_check(loader, entry);
+    partition->is_exclusive = streq(partition->oversubscribe, "EXCLUSIVE");
 }
 
 static void settle(struct loader *loader, struct partition *partition)

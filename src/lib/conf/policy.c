@@ -56,6 +56,13 @@ void check_rule_words(struct loader *loader, const struct origin *entry, const c
                                arena_printf(loader->arena, "%s is not enforced; it knows %s", *word, known));
 }
 
+void check_private_data(struct loader *loader, const struct origin *origins)
+{
+    SCOPED(buf, known);
+    keywords_list(&known, &private_data_words);
+    check_rule_words(loader, origin_find(origins, "PrivateData"), known.data);
+}
+
 static void settle_priority(struct loader *loader, struct settings *settings)
 {
     struct priority_rules *rules = &settings->priority;
@@ -117,7 +124,7 @@ static void settle_accounts(struct loader *loader, struct settings *settings)
     check_words(loader, "ReconfigFlags", "KeepPartInfo,KeepPartState,KeepPowerSaveSettings", "KeepNodeStateFuture");
     check_words(loader, "JobAcctGatherParams", "OverMemoryKill,NoOverMemoryKill,DisableGPUAcct,no_file_cache",
                 "NoShared,UsePss");
-    check_rule_words(loader, origin_find(settings->origins, "PrivateData"), PRIVATE_KINDS);
+    check_private_data(loader, settings->origins);
 }
 
 static void check_exit_codes(struct loader *loader, const char *key)

@@ -26,7 +26,7 @@ static const struct key rows[] = {
     SET("ArchiveUsage", KEY_YES_NO, archives[PURGE_USAGE], "NO", .differs = NO_ARCHIVE),
     SET("DisableArchiveCommands", KEY_YES_NO, no_purge_command, "NO"),
     SET("DisableCoordDBD", KEY_YES_NO, no_coordinators, "NO"),
-    SET("PrivateData", KEY_TEXT, private_data, NULL),
+    SET("PrivateData", KEY_FLAGS, private_data, NULL, .words = &private_data_words),
     SET("PurgeEventAfter", KEY_AGE, purge_after[PURGE_EVENTS], NULL),
     SET("PurgeJobAfter", KEY_AGE, purge_after[PURGE_JOBS], NULL),
     SET("PurgeResvAfter", KEY_AGE, purge_after[PURGE_RESERVATIONS], NULL),
@@ -81,7 +81,7 @@ void slurmdbd_conf_read(struct loader *loader, const struct line_reader *reader)
     VEC_EACH (problem, &unread.list)
         problem_unenforced(loader->problems, &(struct origin){.at = problem->at}, "slurmdbd.conf",
                            arena_printf(loader->arena, "%s, so any PrivateData there is not enforced", problem->text));
-    check_rule_words(loader, origin_find(rules->origins, "PrivateData"), PRIVATE_KINDS);
+    check_private_data(loader, rules->origins);
     keep_what_is_archived(loader, rules);
     if (origin_find(settings->origins, "PurgeJobAfter"))
         rules->purge_after[PURGE_JOBS] = from_slurm_conf;

@@ -131,11 +131,10 @@ static bool explain_binding(const struct demand *demand, const JobSpec *spec, st
             most = MAX(most, near);
         }
     }
-    return REFUSE(
-        err, ERR_NODE_CONFIG_UNAVAILABLE,
-        "all its CPUs must be near its GPUs (%s), and at most %u are near one GPU; ask for fewer, or add "
-        "--gres-flags=disable-binding",
-        list_has_ignoring_case(spec->gres_flags, "enforce-binding") ? "enforce-binding" : "ENFORCE_BINDING_GRES", most);
+    return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
+                  "all its CPUs must be near its GPUs (%s), and at most %u are near one GPU; ask for fewer, or add "
+                  "--gres-flags=disable-binding",
+                  (spec->gres_flags & GRES_ENFORCE_BINDING) ? "enforce-binding" : "ENFORCE_BINDING_GRES", most);
 }
 
 bool explain_gpu_rules(const struct demand *demand, const struct pool *whole, const JobSpec *spec, struct error *err)

@@ -78,7 +78,7 @@ void explain_origins(const struct shape *shape, const JobSpec *spec, unsigned re
     tell_amounts(demand, spec, resources, explanation);
     if (has_blocker(explanation, "gpu_links") && !*spec->gpu_links)
         tell(explanation, "it insists on links because of", find(demand->cluster, partition, "GpuLinksDef"));
-    if (has_blocker(explanation, "near_cores") && !list_has_ignoring_case(spec->gres_flags, "enforce-binding"))
+    if (has_blocker(explanation, "near_cores") && !(spec->gres_flags & GRES_ENFORCE_BINDING))
         tell(explanation, "it insists on near cores because of", find(demand->cluster, NULL, "SelectTypeParameters"));
     if (has_blocker(explanation, "priority") && !spec->time_limit_min)
         tell(explanation, "its time limit comes from",

@@ -132,7 +132,7 @@ static const char *turn(struct arena *arena, enum knob_kind kind, uint64_t value
         spec->gpu_links = "prefer";
         return "--gpu-links=prefer";
     case KNOB_BINDING:
-        spec->gres_flags = "disable-binding";
+        spec->gres_flags = GRES_DISABLE_BINDING;
         return "--gres-flags=disable-binding";
     default:
         format_minutes(&time, spec->time_limit_min = (uint32_t)value, SPAN_FULL);

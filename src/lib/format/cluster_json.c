@@ -207,7 +207,7 @@ json_t *reservation_json(const Reservation *reservation)
     put_members(object, texts, COUNT(texts), reservation);
     put_number(object, "start_time", reservation->start_time);
     put_number(object, "end_time", reservation->end_time);
-    put_list(object, "flags", reservation->flags, ",");
+    put_flags(object, "flags", &reservation_flag_words, reservation->flags);
     format_reservation_nodes(&nodes, reservation);
     put_text(object, "node_list", buf_text(&nodes));
     put_integer(object, "node_count", (int64_t)reservation->n_node_allocs);

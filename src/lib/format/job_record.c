@@ -4,6 +4,7 @@
 #include "lib/base/hostlist.h"
 #include "lib/base/ranges.h"
 #include "lib/format/job_values.h"
+#include "lib/model/record_flags.h"
 
 static WRITER(write_user)
 {
@@ -80,12 +81,15 @@ static WRITER(write_job_gres)
     format_node_alloc_gres(out, ROW->job->node_allocs, ROW->job->n_node_allocs, false);
 }
 
+static WRITER(write_mail_type)
+{
+    flags_format(out, &mail_type_words, ROW->spec->mail_type);
+}
+
 static WRITER(write_enforce_binding)
 {
-    const char *flags = ROW->spec->gres_flags;
-    buf_puts(out, list_has_ignoring_case(flags, "enforce-binding")   ? "Yes"
-                  : list_has_ignoring_case(flags, "disable-binding") ? "No"
-                                                                     : "");
+    uint32_t flags = ROW->spec->gres_flags;
+    buf_puts(out, flags & GRES_ENFORCE_BINDING ? "Yes" : flags & GRES_DISABLE_BINDING ? "No" : "");
 }
 
 static WRITER(write_switches)
@@ -185,7 +189,7 @@ static const struct field job_keys[] = {
     LINE("TresBind", SPEC_TEXT(gpu_bind)), LINE("TresFreq", write_gpu_freq), LINE("TresPerJob", write_tres_per_job),
     LINE("TresPerNode", write_tres_per_node), LINE("TresPerSocket", write_tres_per_socket),
     LINE("TresPerTask", write_tres_per_task), LINE("NtasksPerTRES", SPEC_NUMBER(ntasks_per_gpu)),
-    LINE("MailUser", SPEC_TEXT(mail_user)), KEY("MailType", SPEC_TEXT(mail_type)),
+    LINE("MailUser", SPEC_TEXT(mail_user)), KEY("MailType", write_mail_type),
 };
 
 static const struct field step_keys[] = {

@@ -106,7 +106,7 @@ static void put_identity(json_t *object, const struct job_row *row)
     put_number(object, "het_job_offset", 0);
     put_flag(object, "batch_flag", spec->kind == JOB_KIND__BATCH);
     put_text(object, "mail_user", text_or(spec->mail_user, spec->user));
-    put_list(object, "mail_type", spec->mail_type, ",");
+    put_flags(object, "mail_type", &mail_type_words, spec->mail_type);
     put_blanks(object, "batch_features,burst_buffer,burst_buffer_state,cluster_features,container,container_id,cron,"
                        "extra,het_job_id_set,mcs_label,network");
 }

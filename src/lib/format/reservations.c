@@ -4,6 +4,7 @@
 #include "lib/base/hostlist.h"
 #include "lib/base/ranges.h"
 #include "lib/base/units.h"
+#include "lib/model/record_flags.h"
 
 void format_reservation_nodes(struct buf *out, const Reservation *reservation)
 {
@@ -53,7 +54,8 @@ void format_reservation_record(struct buf *out, const Reservation *reservation, 
     buf_printf(out, " NodeCnt=%zu CoreCnt=%u", reservation->n_node_allocs, reservation->cores);
     add_text(out, " ", "Features", reservation->features);
     add_text(out, " ", "PartitionName", reservation->partition);
-    buf_printf(out, " Flags=%s", reservation->flags);
+    buf_puts(out, " Flags=");
+    flags_format(out, &reservation_flag_words, reservation->flags);
     for (size_t i = 0; i < reservation->n_node_allocs; i++)
         add_part(out, reservation->node_allocs[i], next);
     add_text(out, next, "TRES", reservation->tres);

@@ -61,6 +61,12 @@ void put_list(json_t *object, const char *path, const char *text, const char *se
     put(object, path, list);
 }
 
+void put_flags(json_t *object, const char *path, const struct keywords *words, uint32_t flags)
+{
+    SCOPED(arena, arena);
+    put_list(object, path, flags_text(&arena, words, flags), ",");
+}
+
 void put_exit_code(json_t *object, const char *path, uint32_t status)
 {
     json_t *code = json_object();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/format/slurm_json.h"
+#include "lib/model/record_flags.h"
 
 /* Takes over the value. */
 void put(json_t *object, const char *path, json_t *value);
@@ -15,6 +16,7 @@ void put_number_if(json_t *object, const char *path, bool is_set, int64_t number
 void put_limit(json_t *object, const char *path, uint32_t limit);
 void put_list(json_t *object, const char *path, const char *text, const char *separators);
 /* From a wait status. */
+void put_flags(json_t *object, const char *path, const struct keywords *words, uint32_t flags);
 void put_exit_code(json_t *object, const char *path, uint32_t status);
 
 /* A text that one of the writers of fields gives. */

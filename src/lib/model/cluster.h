@@ -4,7 +4,9 @@
 #include "lib/base/map.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/model/config_words.h"
 #include "lib/model/job.pb-c.h"
+#include "lib/model/record_flags.h"
 
 enum { NODE_MAX_CPUS = 2048, NODE_MAX_GPUS = 64, MAX_COUNTED_KINDS = 8, MAX_LICENSE_KINDS = 8 };
 
@@ -46,7 +48,8 @@ struct gpu {
 enum sharing { SHARING_NONE, SHARING_SHARD, SHARING_MPS };
 
 struct node {
-    const char *name, *hostname, *address, *features, *gres, *state, *reason, *cpu_spec_list;
+    const char *name, *hostname, *address, *features, *gres, *reason, *cpu_spec_list;
+    enum configured_state state;
     uint32_t boards, sockets, sockets_per_board, cores_per_socket, threads_per_core;
     /* What can be handed out. A site may count cores, not threads; then cpus_per_core is 1. */
     uint32_t cpus, cpus_per_core;
@@ -93,7 +96,10 @@ struct weights {
 enum preempt_mode { PREEMPT_OFF, PREEMPT_CANCEL, PREEMPT_REQUEUE, PREEMPT_SUSPEND };
 
 struct partition {
-    const char *name, *node_list, *state, *oversubscribe, *allow_groups;
+    const char *name, *node_list, *allow_groups;
+    enum partition_state state;
+    const char *oversubscribe; /* as it is shown */
+    bool is_exclusive;         /* each job has its nodes to itself */
     const char *allow_accounts, *deny_accounts, *allow_qos, *deny_qos, *qos, *preempt_mode, *billing_text;
     struct weights billing;
     const uint32_t *nodes; /* ascending indexes into cluster.nodes */
@@ -129,7 +135,9 @@ struct confinement {
 };
 
 struct priority_rules {
-    const char *type, *flags, *tres_text, *reset_period;
+    const char *type, *tres_text;
+    uint32_t flags; /* of enum priority_flag */
+    enum usage_reset reset_period;
     uint32_t age, assoc, fair_share, size, partition, qos; /* weights */
     struct weights tres;
     uint32_t half_life_min, max_age_min, period_min, dampening;
@@ -153,7 +161,8 @@ struct enforcement {
 struct hooks {
     const char *prolog, *epilog, *task_prolog, *task_epilog, *srun_prolog, *srun_epilog, *controller_prolog,
         *controller_epilog, *health_check, *unkillable, *mail, *job_submit, *cli_filter;
-    const char *submit_plugins, *filter_plugins, *health_states, *mail_domain;
+    const char *submit_plugins, *filter_plugins, *mail_domain;
+    uint32_t health_states; /* of enum health_check_state */
     uint32_t timeout_s, prolog_timeout_s, epilog_timeout_s, health_interval_s;
     bool requeue_on_prolog_failure;             /* even a job with --no-requeue */
     bool needs_time_limit, needs_it_before_lua; /* require_timelimit */
@@ -177,7 +186,7 @@ enum purge_kind { PURGE_JOBS, PURGE_STEPS, PURGE_EVENTS, PURGE_RESERVATIONS, PUR
 
 /* Mostly slurmdbd.conf. */
 struct history_rules {
-    const char *private_data;            /* bears only on the history and the accounts */
+    uint32_t private_data;               /* of enum private_data; bears only on the history and the accounts */
     const char *completion_log;          /* JobCompLoc; "" unless it is to be written */
     struct age purge_after[PURGE_KINDS]; /* zeroed for never */
     bool archives[PURGE_KINDS];
@@ -190,11 +199,14 @@ enum kept_on_reconfigure { KEEP_NOTHING, KEEP_PARTITION_STATE, KEEP_PARTITION_IN
 
 struct settings {
     const char *name, *gres_types, *select_type, *select_parameters, *scheduler_type, *scheduler_parameters;
-    const char *dependency_parameters, *launch_parameters, *interactive_options, *enforce_limits;
+    const char *dependency_parameters, *launch_parameters, *interactive_options;
     const char *licenses, *propagate, *propagate_except, *slurm_user, *tracked_tres;
-    const char *gpu_freq, *gpu_strays, *task_plugin, *task_parameters;
-    const char *storage_type, *private_data, *ignored_keys, *requeue_exit, *requeue_exit_hold;
-    uint32_t overrun_min; /* past the end of a reservation */
+    const char *gpu_freq, *task_plugin, *task_parameters;
+    const char *storage_type, *ignored_keys, *requeue_exit, *requeue_exit_hold;
+    enum enforce_part_limits enforce_limits;
+    enum gpu_strays gpu_strays;
+    uint32_t private_data; /* of enum private_data */
+    uint32_t overrun_min;  /* past the end of a reservation */
     struct priority_rules priority;
     struct preemption preemption;
     struct enforcement enforce;
@@ -205,7 +217,8 @@ struct settings {
     bool requeue, append, kill_on_bad_exit, no_root_jobs;
     struct job_defaults defaults;
 
-    /* Worked out from the text above. */
+    /* Worked out from the text above, which is kept only to be shown. */
+    bool use_interactive_step, binds_tasks, oom_kill_step, kill_invalid_depend, holds_on_prolog_failure;
     enum cpu_unit cpu_unit;
     bool track_memory, one_task_per_core, least_loaded, pack_nodes, backfill;
     bool fill_sockets, enforce_binding, spread_slices, split_slices, one_task_per_shared_gpu;

@@ -15,7 +15,8 @@ model = declare_dependency(
   dependencies: [base, protobuf],
   link_with: static_library(
     'model',
-    'cluster.c', 'features.c', 'filter.c', 'gpu_freq.c', 'gpu_names.c', 'gres.c', 'job.c', 'link_scores.c', 'links.c',
+    'cluster.c', 'config_words.c', 'record_flags.c',
+    'features.c', 'filter.c', 'gpu_freq.c', 'gpu_names.c', 'gres.c', 'job.c', 'link_scores.c', 'links.c',
     'record.c', 'request.c', 'request_gres.c', 'topology.c', 'tres.c', 'usage.c',
     model_sources, model_headers,
     dependencies: [base, protobuf],

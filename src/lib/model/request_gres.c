@@ -277,13 +277,12 @@ static bool add_rules(struct builder *builder)
                       "--gpu-mem says which GPUs will do; add --gpus or --gres to say how many");
     request->gpu_mem_mb = spec->gpu_mem_mb;
     request->enforce_binding = request_uses_gpus(request) && !request->exclusive &&
-                               !list_has_ignoring_case(spec->gres_flags, "disable-binding") &&
-                               (site->enforce_binding || list_has_ignoring_case(spec->gres_flags, "enforce-binding"));
+                               !(spec->gres_flags & GRES_DISABLE_BINDING) &&
+                               (site->enforce_binding || (spec->gres_flags & GRES_ENFORCE_BINDING));
     if (!request->slices.sharing)
         return true;
-    request->slices.apart =
-        list_has_ignoring_case(spec->gres_flags, "one-task-per-sharing") ||
-        (site->one_task_per_shared_gpu && !list_has_ignoring_case(spec->gres_flags, "multiple-tasks-per-sharing"));
+    request->slices.apart = (spec->gres_flags & GRES_ONE_TASK_PER_SHARING) ||
+                            (site->one_task_per_shared_gpu && !(spec->gres_flags & GRES_MULTIPLE_TASKS_PER_SHARING));
     request->slices.split = site->split_slices;
     request->slices.spread = site->spread_slices;
     return true;

@@ -186,9 +186,8 @@ void tres_format(struct buf *out, struct tres_list *list)
 
 double tres_bill(const struct tres_list *list, const struct cluster *cluster, const struct partition *partition)
 {
-    const char *flags = cluster->settings.priority.flags;
-    bool adds_gres = list_has_ignoring_case(flags, "MAX_TRES_GRES"),
-         takes_most = adds_gres || list_has_ignoring_case(flags, "MAX_TRES");
+    uint32_t flags = cluster->settings.priority.flags;
+    bool adds_gres = (flags & PRIORITY_MAX_TRES_GRES), takes_most = adds_gres || (flags & PRIORITY_MAX_TRES);
     double sum = 0, most = 0;
     if (!partition || !partition->billing.count)
         return tres_get(list, "cpu");

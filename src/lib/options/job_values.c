@@ -8,6 +8,7 @@
 #include "lib/launch/rlimits.h"
 #include "lib/model/gpu_freq.h"
 #include "lib/model/gres.h"
+#include "lib/model/record_flags.h"
 #include "lib/model/request.h"
 
 static void *field_of(const struct parser *parser)
@@ -257,13 +258,18 @@ bool read_accel_bind(struct parser *parser, const char *value)
     return !value[strspn(value, "gnv")] || parser_reject(parser, value, "some of the letters g, n and v");
 }
 
-static bool are_among(struct parser *parser, const char *list, const char *allowed)
+static bool read_flags(struct parser *parser, const struct keywords *table, const char *list, uint32_t *flags)
 {
     SCOPED(words, words);
+    SCOPED(buf, known);
+    *flags = flags_parse(table, list);
     text_split(&parser->arena, list, ",", &words);
-    VEC_EACH (word, &words)
-        if (!list_has_ignoring_case(allowed, *word))
-            return parser_reject(parser, *word, arena_printf(&parser->arena, "some of %s", allowed));
+    VEC_EACH (word, &words) {
+        if (keyword_find(table, *word))
+            continue;
+        keywords_list(&known, table);
+        return parser_reject(parser, *word, arena_printf(&parser->arena, "some of %s", known.data));
+    }
     return true;
 }
 
@@ -279,22 +285,25 @@ bool read_cpu_bind(struct parser *parser, const char *value)
 
 bool read_gres_flags(struct parser *parser, const char *value)
 {
-    spec_of(parser)->gres_flags = (char *)value;
-    if (list_has_ignoring_case(value, "enforce-binding") && list_has_ignoring_case(value, "disable-binding"))
+    uint32_t *flags = &spec_of(parser)->gres_flags;
+    if (!read_flags(parser, &gres_flag_words, value, flags))
+        return false;
+    if ((*flags & GRES_ENFORCE_BINDING) && (*flags & GRES_DISABLE_BINDING))
         return parser_reject(parser, value, "enforce-binding or disable-binding, not both");
-    return are_among(
-        parser, value,
-        "enforce-binding,disable-binding,allow-task-sharing,multiple-tasks-per-sharing,one-task-per-sharing");
+    return true;
 }
 
+/* The option adds to what was asked for before, except that NONE starts afresh. */
 bool read_mail_type(struct parser *parser, const char *value)
 {
-    JobSpec *spec = spec_of(parser);
-    bool adds = *spec->mail_type && !strcaseeq(spec->mail_type, "NONE") && !strcaseeq(value, "NONE");
-    spec->mail_type = adds ? arena_printf(&parser->arena, "%s,%s", spec->mail_type, value) : (char *)value;
-    return are_among(parser, value,
-                     "NONE,BEGIN,END,FAIL,REQUEUE,ALL,INVALID_DEPEND,STAGE_OUT,TIME_LIMIT,TIME_LIMIT_90,TIME_LIMIT_80,"
-                     "TIME_LIMIT_50,ARRAY_TASKS");
+    uint32_t types;
+    if (!read_flags(parser, &mail_type_words, value, &types))
+        return false;
+    if (strcaseeq(value, "NONE"))
+        spec_of(parser)->mail_type = 0;
+    else
+        spec_of(parser)->mail_type |= types;
+    return true;
 }
 
 bool read_open_mode(struct parser *parser, const char *value)

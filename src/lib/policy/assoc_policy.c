@@ -125,10 +125,9 @@ static const Association *place_of(struct policy *policy, const JobSpec *spec, c
     return made;
 }
 
-static double scaled(const struct policy *policy, uint32_t value, uint32_t most, const char *flag)
+static double scaled(const struct policy *policy, uint32_t value, uint32_t most, enum priority_flag unscaled)
 {
-    const char *flags = policy->cluster->settings.priority.flags;
-    if (list_has_ignoring_case(flags, flag) || list_has_ignoring_case(flags, "NO_NORMAL_ALL"))
+    if (policy->cluster->settings.priority.flags & unscaled)
         return value;
     return most ? (double)value / most : 0;
 }
@@ -138,7 +137,7 @@ static void set_preemption(struct assoc_policy *assoc_policy)
     const struct preemption *site = &assoc_policy->policy->cluster->settings.preemption;
     const struct partition *partition = assoc_policy->partition;
     const Qos *qos = assoc_policy->qos, *first = assoc_policy->partition_qos, *second = qos;
-    if (!first || assoc_policy_has_flag(assoc_policy, "OverPartQOS")) {
+    if (!first || assoc_policy_has_flag(assoc_policy, QOS_OVER_PART_QOS)) {
         second = first ? first : qos;
         first = qos;
     }
@@ -172,11 +171,12 @@ const struct assoc_policy *policy_assoc_policy(struct policy *policy, const JobS
         qos,
         partition ? tree_qos(&policy->tree, partition->qos) : NULL,
         partition,
-        .assoc_factor = scaled(policy, ranked ? ranked->priority : 0, policy->max_assoc_priority, "NO_NORMAL_ASSOC"),
+        .assoc_factor =
+            scaled(policy, ranked ? ranked->priority : 0, policy->max_assoc_priority, PRIORITY_NO_NORMAL_ASSOC),
         .partition_factor =
-            scaled(policy, partition ? partition->job_factor : 0, policy->max_job_factor, "NO_NORMAL_PART"),
-        .qos_factor = scaled(policy, qos->priority, policy->max_qos_priority, "NO_NORMAL_QOS"),
-        .reserves = !list_has(qos->flags, "NoReserve"),
+            scaled(policy, partition ? partition->job_factor : 0, policy->max_job_factor, PRIORITY_NO_NORMAL_PART),
+        .qos_factor = scaled(policy, qos->priority, policy->max_qos_priority, PRIORITY_NO_NORMAL_QOS),
+        .reserves = !(qos->flags & QOS_NO_RESERVE),
     };
     set_preemption(assoc_policy);
     limits_gather(policy, assoc_policy, association->user);
@@ -184,10 +184,12 @@ const struct assoc_policy *policy_assoc_policy(struct policy *policy, const JobS
     return assoc_policy;
 }
 
-bool assoc_policy_has_flag(const struct assoc_policy *assoc_policy, const char *flag)
+bool assoc_policy_has_flag(const struct assoc_policy *assoc_policy, enum qos_flag flag)
 {
-    return assoc_policy && (list_has(assoc_policy->qos->flags, flag) ||
-                            (assoc_policy->partition_qos && list_has(assoc_policy->partition_qos->flags, flag)));
+    if (!assoc_policy)
+        return false;
+    const Qos *of_partition = assoc_policy->partition_qos;
+    return (assoc_policy->qos->flags & flag) || (of_partition && (of_partition->flags & flag));
 }
 
 bool assoc_policy_preempts(const struct assoc_policy *assoc_policy, const struct assoc_policy *victim)

@@ -117,8 +117,7 @@ static void rank_users(struct member *root, size_t users)
 
 bool priority_uses_tree(const struct priority_rules *rules)
 {
-    return !list_has_ignoring_case(rules->flags, "NO_FAIR_TREE") &&
-           !list_has_ignoring_case(rules->flags, "DEPTH_OBLIVIOUS");
+    return !(rules->flags & PRIORITY_NO_FAIR_TREE);
 }
 
 void policy_rank(struct policy *policy, double now)

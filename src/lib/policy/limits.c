@@ -51,7 +51,7 @@ static void add_limit(struct policy *policy, struct assoc_policy *assoc_policy, 
                             past ? meter_tally(source->meter, text_or(limit->tres, WALL)) : NULL,
                             limit_reason(&policy->arena, limit, source->of_qos),
                             limit_title(&policy->arena, limit->kind, source->of_qos), source->owner,
-                            assoc_policy_has_flag(assoc_policy, "DenyOnLimit")});
+                            assoc_policy_has_flag(assoc_policy, QOS_DENY_ON_LIMIT)});
     if (limit->kind == LIMIT__KIND__JOB_WALL)
         assoc_policy->max_minutes = (uint32_t)MIN(limit->most, UNLIMITED);
     if (kind->measure == MEASURE_AMOUNT && streq(limit->tres, "node") && !overridden)
@@ -78,7 +78,7 @@ static void add_source(struct policy *policy, struct assoc_policy *assoc_policy,
 
 void limits_gather(struct policy *policy, struct assoc_policy *assoc_policy, const char *user)
 {
-    bool job_first = list_has(assoc_policy->qos->flags, "OverPartQOS");
+    bool job_first = (assoc_policy->qos->flags & QOS_OVER_PART_QOS);
     const Qos *both[] = {job_first ? assoc_policy->qos : assoc_policy->partition_qos,
                          job_first ? assoc_policy->partition_qos : assoc_policy->qos};
     assoc_policy->max_minutes = assoc_policy->max_nodes = UNLIMITED;

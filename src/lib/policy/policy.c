@@ -104,7 +104,7 @@ void policy_reset(struct policy *policy, const struct cluster *cluster, Accounts
         const Qos *qos = policy->tree.record->qos[i];
         policy->max_qos_priority = MAX(policy->max_qos_priority, qos->priority);
         policy_meter(policy, meter_name(true, qos->id).text)->half_life_s =
-            list_has(qos->flags, "NoDecay") ? 0 : 60.0 * cluster->settings.priority.half_life_min;
+            (qos->flags & QOS_NO_DECAY) ? 0 : 60.0 * cluster->settings.priority.half_life_min;
     }
 }
 

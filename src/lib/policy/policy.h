@@ -85,7 +85,7 @@ const Association *policy_association(const struct policy *policy, const char *u
 /* A user who has no association is given one. The partition may be NULL. */
 const struct assoc_policy *policy_assoc_policy(struct policy *policy, const JobSpec *spec,
                                                const struct partition *partition);
-bool assoc_policy_has_flag(const struct assoc_policy *assoc_policy, const char *flag);
+bool assoc_policy_has_flag(const struct assoc_policy *assoc_policy, enum qos_flag flag);
 bool assoc_policy_preempts(const struct assoc_policy *assoc_policy, const struct assoc_policy *victim);
 
 /* ---- caps.c ---- */

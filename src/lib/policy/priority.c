@@ -38,18 +38,16 @@ static double size_factor(const struct assoc_policy *assoc_policy, const struct 
     const struct tres_list *totals = &assoc_policy->policy->totals;
     double cpus = tres_get(asked, "cpu") / MAX(1, tres_get(totals, "cpu")),
            nodes = tres_get(asked, "node") / MAX(1, tres_get(totals, "node"));
-    double size =
-        list_has_ignoring_case(rules->flags, "SMALL_RELATIVE_TO_TIME") ? cpus / MAX(1, minutes) : (cpus + nodes) / 2;
+    double size = (rules->flags & PRIORITY_SMALL_RELATIVE_TO_TIME) ? cpus / MAX(1, minutes) : (cpus + nodes) / 2;
     return rules->favor_small ? MAX(0, 1 - size) : MIN(1, size);
 }
 
 static double tres_factor(const struct assoc_policy *assoc_policy, const struct tres_list *asked, const char *name)
 {
     const struct policy *policy = assoc_policy->policy;
-    const char *flags = rules_of(assoc_policy)->flags;
     double total =
         tres_get(&policy->partition_totals[assoc_policy->partition - policy->cluster->partitions.items], name);
-    if (list_has_ignoring_case(flags, "NO_NORMAL_TRES") || list_has_ignoring_case(flags, "NO_NORMAL_ALL"))
+    if (rules_of(assoc_policy)->flags & PRIORITY_NO_NORMAL_TRES)
         return tres_get(asked, name);
     return total > 0 ? tres_get(asked, name) / total : 0;
 }

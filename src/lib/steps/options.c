@@ -170,7 +170,7 @@ static bool has_whole_nodes(const struct layout *layout, const JobSpec *job_spec
         return true;
     if (cluster->settings.cpu_unit == UNIT_NODE)
         return true;
-    return partition && streq(partition->oversubscribe, "EXCLUSIVE");
+    return partition && partition->is_exclusive;
 }
 
 /* DefCpuPerGPU counts as the job's own word, unless it is only a share of whatever cores there are. */

@@ -166,10 +166,10 @@ bool handle_list_accounts(const struct call *call)
     SCOPED(sight, sight);
     SCOPED(buf, tres);
     SCOPED(tres_list, totals);
-    bool hides_usage = with_shares && peer_is_kept_from_records(controller, call->peer, "usage");
+    bool hides_usage = with_shares && peer_is_kept_from_records(controller, call->peer, PRIVATE_USAGE);
     sight = (struct sight){call, arena_strdup(&arena, peer_name(controller, call->peer)),
-                           hides_usage || peer_is_kept_from_records(controller, call->peer, "users"),
-                           hides_usage || peer_is_kept_from_records(controller, call->peer, "accounts")};
+                           hides_usage || peer_is_kept_from_records(controller, call->peer, PRIVATE_USERS),
+                           hides_usage || peer_is_kept_from_records(controller, call->peer, PRIVATE_ACCOUNTS)};
     Accounts shown = *controller->policy->tree.record;
     AccountList list = ACCOUNT_LIST__INIT;
     list_visible(&sight, &shown, &arena);

@@ -15,7 +15,7 @@ static bool coordinates_all(const struct call *call, const char *accounts)
 }
 
 /* If PrivateData says so, narrows the filter to the caller's own jobs, or to those of the caller's node. */
-static bool answer(const struct call *call, JobFilter **slot, const char *kind)
+static bool answer(const struct call *call, JobFilter **slot, enum private_data kind)
 {
     const struct controller_io *io = call->controller->io;
     const struct peer *peer = call->peer;
@@ -45,7 +45,7 @@ bool handle_list_history(const struct call *call)
     ListHistory *query = call->message->list_history;
     query->reader = call->peer->is_confined ? STRANGER : call->peer->uid;
     query->reads_all = peer_level(call->controller, call->peer);
-    return answer(call, &query->filter, "jobs");
+    return answer(call, &query->filter, PRIVATE_JOBS);
 }
 
 bool handle_list_usage(const struct call *call)
@@ -56,13 +56,14 @@ bool handle_list_usage(const struct call *call)
     for (size_t i = 0; i < query->n_cuts; i++)
         if (query->cuts[i] < 0)
             return FAIL(call->err, "The span of time starts before 1970");
-    if (query->outages && (peer_is_kept_from_records(call->controller, call->peer, "events") ||
-                           peer_is_kept_from_records(call->controller, call->peer, "usage")))
+    if (query->outages && (peer_is_kept_from_records(call->controller, call->peer, PRIVATE_EVENTS) ||
+                           peer_is_kept_from_records(call->controller, call->peer, PRIVATE_USAGE)))
         return REFUSE(call->err, ERR_ACCESS_DENIED, "the site keeps this for its operators (PrivateData)");
-    const char *secret = "usage";
+    enum private_data secret = PRIVATE_USAGE;
     for (size_t i = 0; i < query->n_by; i++)
-        if (query->by[i] == LIST_USAGE__KEY__name && peer_is_kept_from_records(call->controller, call->peer, "jobs"))
-            secret = "jobs";
+        if (query->by[i] == LIST_USAGE__KEY__name &&
+            peer_is_kept_from_records(call->controller, call->peer, PRIVATE_JOBS))
+            secret = PRIVATE_JOBS;
     return answer(call, &query->filter, secret);
 }
 

@@ -83,9 +83,9 @@ bool partition_admits(const struct controller *controller, const JobSpec *spec, 
                       struct error *err)
 {
     return may_use(controller, spec, partition, err) &&
-           (!list_has("DRAIN,INACTIVE", partition->state) ||
+           (partition->state == PARTITION_UP || partition->state == PARTITION_DOWN ||
             FAIL_HINTED(err, "Required partition not available (inactive or drain)", "partition %s is in state %s",
-                        partition->name, partition->state));
+                        partition->name, keyword_name(&partition_state_words, partition->state)));
 }
 
 /* Rewrites the spec's list of partitions to those that will take the job. */
@@ -131,7 +131,7 @@ static void describe_bar(const struct shape *shape, struct buf *out)
         buf_puts(out, "allows a time limit of at most ");
         format_minutes(out, partition->max_time_min, SPAN_FULL);
     } else if (shape_bar(shape) != REASON__PartitionNodeLimit) {
-        buf_printf(out, "is in state %s", partition->state);
+        buf_printf(out, "is in state %s", keyword_name(&partition_state_words, partition->state));
     } else if (shape_smallest(shape)->count > partition->max_nodes) {
         buf_printf(out, "allows a job at most %u nodes", partition->max_nodes);
     } else {
@@ -161,7 +161,7 @@ int64_t spec_last_start(const JobSpec *spec)
 
 static bool keeps_limits(const struct controller *controller, const struct spec *spec, struct error *err)
 {
-    const char *rule = controller->cluster->settings.enforce_limits;
+    enum enforce_part_limits rule = controller->cluster->settings.enforce_limits;
     const struct shape *over = NULL;
     size_t within = 0;
     VEC_EACH (shape, &spec->shapes) {
@@ -170,7 +170,7 @@ static bool keeps_limits(const struct controller *controller, const struct spec 
         else if (!over)
             over = *shape;
     }
-    if (!over || streq(rule, "NO") || (streq(rule, "ANY") && within))
+    if (!over || rule == ENFORCE_IN_NONE || (rule == ENFORCE_IN_ANY && within))
         return true;
     SCOPED(buf, why);
     describe_bar(over, &why);
@@ -191,7 +191,7 @@ static bool refuse_for(const struct limit *limit, const char *why, struct error 
 static bool keeps_policy(const struct spec *spec, struct error *err)
 {
     const struct shape *shape = spec->shapes.items[0];
-    if (assoc_policy_has_flag(shape_assoc_policy(shape), "RequiresReservation") && !shape_reservation(shape))
+    if (assoc_policy_has_flag(shape_assoc_policy(shape), QOS_REQUIRES_RESERVATION) && !shape_reservation(shape))
         return REFUSE(err, ERR_INVALID_QOS, "QOS %s takes only jobs with a --reservation",
                       shape_assoc_policy(shape)->qos->name);
     return spec_bar(spec) != REASON__OverLimit || !shape_barring_limit(shape)->denies ||

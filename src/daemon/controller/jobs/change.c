@@ -224,7 +224,7 @@ static void change_named(struct changer *changer, const JobRef *ref)
 /* A script must not be left believing that jobs which it could not see have been changed. */
 static bool may_select(const struct call *call, const JobFilter *filter)
 {
-    if (!peer_is_kept_from(call->controller, call->peer, "jobs"))
+    if (!peer_is_kept_from(call->controller, call->peer, PRIVATE_JOBS))
         return true;
     if (call->peer->is_node_root && !filter->n_nodes)
         return REFUSE(call->err, ERR_ACCESS_DENIED, "jobs are private (PrivateData); add -w %s for those on this node",

@@ -39,7 +39,7 @@ static void note_neighbours(const struct controller *controller, NodeAlloc *node
     const struct job_set *jobs = &controller->nodes[index]->jobs;
     if (!jobs->count || !node_alloc_could_be_better(&controller->cluster->nodes.items[index], node_alloc))
         return;
-    if (list_has_ignoring_case(controller->cluster->settings.private_data, "jobs")) {
+    if (controller->cluster->settings.private_data & PRIVATE_JOBS) {
         RECORD_APPEND(node_alloc, neighbours, 0);
         return;
     }

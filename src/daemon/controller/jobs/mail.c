@@ -5,17 +5,15 @@
 
 enum { MAIL_TIMEOUT_S = 60 };
 
-static bool wants(const struct controller *controller, const struct job *job, const char *type)
+static bool wants(const struct controller *controller, const struct job *job, enum mail_type type)
 {
-    const char *types = job->spec->record->mail_type;
-    return *types && *controller->cluster->settings.hooks.mail &&
-           (list_has_ignoring_case(types, type) || (list_has_ignoring_case(types, "ALL") && !text_after(type, "TIME")));
+    return (job->spec->record->mail_type & type) && *controller->cluster->settings.hooks.mail;
 }
 
 /* Unless it asks for one about each task, an array has one mail for all. */
 static bool sums_up(const struct job *job)
 {
-    return job->record->array_id && !list_has_ignoring_case(job->spec->record->mail_type, "ARRAY_TASKS");
+    return job->record->array_id && !(job->spec->record->mail_type & MAIL_ARRAY_TASKS);
 }
 
 /* A mail program takes a word that starts with a dash for an option, and one with | or / for a command or a file. */
@@ -76,7 +74,7 @@ static bool is_first_to_start(const struct job *job)
 void mail_begin(struct controller *controller, const struct job *job)
 {
     SCOPED(buf, rest);
-    if (!wants(controller, job, "BEGIN") || (sums_up(job) && !is_first_to_start(job)))
+    if (!wants(controller, job, MAIL_BEGIN) || (sums_up(job) && !is_first_to_start(job)))
         return;
     if (!sums_up(job)) {
         buf_puts(&rest, ", Queued time ");
@@ -110,7 +108,7 @@ void mail_end(struct controller *controller, const struct job *job)
 {
     SCOPED(buf, rest);
     const Job *record = job->record;
-    if (!*job->spec->record->mail_type || (sums_up(job) && job->family->unfinished))
+    if (!job->spec->record->mail_type || (sums_up(job) && job->family->unfinished))
         return;
     bool well = record->state == JOB_STATE__COMPLETED || record->state == JOB_STATE__CANCELLED;
     if (sums_up(job))
@@ -119,39 +117,43 @@ void mail_end(struct controller *controller, const struct job *job)
         add_run_time(&rest, controller, record);
     if (!sums_up(job) && !record->requeue_next)
         buf_printf(&rest, ", %s, ExitCode %u", state_name(record->state), WEXITSTATUS(record->status));
-    if (record->state == JOB_STATE__TIMEOUT && wants(controller, job, "TIME_LIMIT"))
+    if (record->state == JOB_STATE__TIMEOUT && wants(controller, job, MAIL_TIME_LIMIT))
         send_mail(controller, job, "Reached time limit", rest.data);
-    if (record->requeue_next ? wants(controller, job, "REQUEUE")
-                             : wants(controller, job, "END") || (!well && wants(controller, job, "FAIL")))
+    if (record->requeue_next ? wants(controller, job, MAIL_REQUEUE)
+                             : wants(controller, job, MAIL_END) || (!well && wants(controller, job, MAIL_FAIL)))
         send_mail(controller, job, record->requeue_next ? "Requeued" : well ? "Ended" : "Failed", rest.data);
 }
 
 void mail_invalid_dependency(struct controller *controller, const struct job *job)
 {
-    if (wants(controller, job, "INVALID_DEPEND") && (!sums_up(job) || job == job->family->jobs))
+    if (wants(controller, job, MAIL_INVALID_DEPEND) && (!sums_up(job) || job == job->family->jobs))
         send_mail(controller, job, "Invalid dependency", "");
 }
 
 int64_t mail_about_time(struct controller *controller, struct job *job)
 {
-    static const uint32_t marks[] = {50, 80, 90};
+    static const struct {
+        uint32_t percent;
+        enum mail_type type;
+    } marks[] = {{50, MAIL_TIME_LIMIT_50}, {80, MAIL_TIME_LIMIT_80}, {90, MAIL_TIME_LIMIT_90}};
     SCOPED(arena, arena);
     Job *record = job->record;
     int64_t now = now_s(controller);
-    if (!*job->spec->record->mail_type || record->state != JOB_STATE__RUNNING || record->time_limit_min == UNLIMITED ||
+    if (!job->spec->record->mail_type || record->state != JOB_STATE__RUNNING || record->time_limit_min == UNLIMITED ||
         sums_up(job))
         return NEVER;
-    for (const uint32_t *mark = marks; mark < marks + COUNT(marks); mark++) {
+    for (size_t i = 0; i < COUNT(marks); i++) {
         SCOPED(buf, rest);
-        int64_t due = record->start_time + record->suspended_s + (int64_t)record->time_limit_min * 60 * *mark / 100;
-        if (*mark <= record->mailed_percent || !wants(controller, job, arena_printf(&arena, "TIME_LIMIT_%u", *mark)))
+        int64_t due =
+            record->start_time + record->suspended_s + (int64_t)record->time_limit_min * 60 * marks[i].percent / 100;
+        if (marks[i].percent <= record->mailed_percent || !wants(controller, job, marks[i].type))
             continue;
         if (due > now)
             return due;
-        record->mailed_percent = *mark;
+        record->mailed_percent = marks[i].percent;
         job_touch(controller, job);
         add_run_time(&rest, controller, record);
-        send_mail(controller, job, arena_printf(&arena, "Reached %u%% of time limit", *mark), rest.data);
+        send_mail(controller, job, arena_printf(&arena, "Reached %u%% of time limit", marks[i].percent), rest.data);
     }
     return NEVER;
 }

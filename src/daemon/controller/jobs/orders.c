@@ -31,7 +31,7 @@ void allocation_fill(const struct controller *controller, const struct job *job,
     site->task_epilog = (char *)settings->hooks.task_epilog;
     site->prolog_timeout_s = settings->hooks.prolog_timeout_s;
     site->epilog_timeout_s = settings->hooks.epilog_timeout_s;
-    if (list_has_ignoring_case(settings->launch_parameters, "use_interactive_step"))
+    if (settings->use_interactive_step)
         site->interactive_step = (char *)settings->interactive_options;
     allocation__init(allocation);
     allocation->job = job->record;
@@ -73,8 +73,8 @@ Confinement *confinement_of(const struct cluster *cluster, const struct node *no
     wanted->cores = site->cores;
     wanted->ram = site->ram;
     wanted->swap = site->swap;
-    wanted->bind = !list_has_ignoring_case("none,task/none", cluster->settings.task_plugin);
-    wanted->oom_kill_step = list_has_ignoring_case(cluster->settings.task_parameters, "OOMKillStep");
+    wanted->bind = cluster->settings.binds_tasks;
+    wanted->oom_kill_step = cluster->settings.oom_kill_step;
     wanted->ram_percent = site->ram_percent;
     wanted->swap_percent = site->swap_percent;
     wanted->least_ram_mb = site->least_ram_mb;

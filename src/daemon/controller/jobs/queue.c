@@ -62,7 +62,7 @@ static Reason why_not_reserved(const struct controller *controller, const JobSpe
     const Reservation *reservation = reservation_find(controller, spec->reservation);
     if (!reservation)
         return *spec->reservation ? REASON__ReservationDeleted : REASON__None;
-    if (reservation->start_time > now_s(controller) && !reservation_has_flag(reservation, "FLEX")) {
+    if (reservation->start_time > now_s(controller) && !(reservation->flags & RESERVATION_FLEX)) {
         *wake = MIN(*wake, reservation->start_time);
         return REASON__AwaitsReservation;
     }
@@ -111,9 +111,7 @@ static Reason why_not_queued(struct controller *controller, struct job *job)
 static bool dies_of_dependency(const struct controller *controller, const JobSpec *spec)
 {
     const struct settings *site = &controller->cluster->settings;
-    return choice_or(spec->kill_on_invalid_dep,
-                     list_has_ignoring_case(site->dependency_parameters, "kill_invalid_depend") ||
-                         list_has_ignoring_case(site->scheduler_parameters, "kill_invalid_depend"));
+    return choice_or(spec->kill_on_invalid_dep, site->kill_invalid_depend);
 }
 
 uint32_t spec_priority(const JobSpec *spec)
@@ -141,7 +139,7 @@ static void queue_or_keep_back(struct controller *controller, struct job *job, R
 {
     Job *record = job->record;
     bool eligible = reason == REASON__None,
-         always_ages = list_has_ignoring_case(controller->cluster->settings.priority.flags, "ACCRUE_ALWAYS");
+         always_ages = (controller->cluster->settings.priority.flags & PRIORITY_ACCRUE_ALWAYS);
     if (eligible != (record->eligible_time != 0) || !record->priority != (record->hold != REASON__None))
         job_touch(controller, job);
     if (reason == REASON__DependencyNeverSatisfied && record->reason != reason) {

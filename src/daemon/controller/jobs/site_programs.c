@@ -79,15 +79,16 @@ void controller_errand_done(struct controller *controller, const Attempt *waitin
 
 static bool is_to_be_checked(const struct controller *controller, size_t index)
 {
-    const char *states = controller->cluster->settings.hooks.health_states;
-    bool idle = !controller->nodes[index]->jobs.count,
-         full = !sched_free_on(controller->sched, (uint32_t)index)->cpu_count;
-    return list_count(states) == (size_t)list_has_ignoring_case(states, "CYCLE") ||
-           list_has_ignoring_case(states, "ANY") ||
-           list_has_ignoring_case(states, idle   ? "IDLE"
-                                          : full ? "ALLOC"
-                                                 : "MIXED") ||
-           (idle && !node_status_now(controller, index).drain && list_has_ignoring_case(states, "NONDRAINED_IDLE"));
+    uint32_t states = controller->cluster->settings.hooks.health_states;
+    if (!states || (states & HEALTH_CHECK_ANY))
+        return true;
+    if (controller->nodes[index]->jobs.count) {
+        bool is_full = !sched_free_on(controller->sched, (uint32_t)index)->cpu_count;
+        return states & (is_full ? HEALTH_CHECK_ALLOC : HEALTH_CHECK_MIXED);
+    }
+    if (states & HEALTH_CHECK_IDLE)
+        return true;
+    return (states & HEALTH_CHECK_NONDRAINED_IDLE) && !node_status_now(controller, index).drain;
 }
 
 void errand_check_health(struct controller *controller, size_t index, bool starting)

@@ -348,7 +348,7 @@ static bool may_await_end(const struct call *call, const struct job *job)
         return REFUSE(call->err, ERR_ACCESS_DENIED, "this machine speaks only for the jobs that run on it");
     if (job)
         return peer_may_see(controller, peer, job) || FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
-    if (!peer_is_kept_from_records(controller, peer, "jobs"))
+    if (!peer_is_kept_from_records(controller, peer, PRIVATE_JOBS))
         return true;
     if (!store_read_spec(controller->io->store, call->message->await_end, &arena, &spec, call->err))
         return false;

@@ -3,6 +3,7 @@
 
 struct spec *spec_new(JobSpec *record, int64_t id)
 {
+    spec_upgrade_flags(record, false);
     struct spec *spec = xcalloc(1, sizeof(*spec));
     *spec = (struct spec){.record = record, .id = id, .users = 1};
     return spec;

@@ -218,7 +218,7 @@ static void take_hook_failures(struct controller *controller, struct job *job, s
     job->record->prolog_failed = true;
     if (++job->record->failed_prologs > site->max_failed_launches)
         job->record->hold = REASON__JobHeldAdmin;
-    else if (!list_has_ignoring_case(site->scheduler_parameters, "nohold_on_prolog_fail"))
+    else if (site->holds_on_prolog_failure)
         job_hold_for_site(job->record);
 }
 

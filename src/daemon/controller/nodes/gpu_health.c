@@ -107,7 +107,7 @@ struct gpu_condition gpu_condition(const struct controller *controller, size_t i
         return (struct gpu_condition){GPU_INFO__STATE__drained, reading->wear};
     if (reading && *reading->trouble)
         return (struct gpu_condition){GPU_INFO__STATE__unresponsive, reading->trouble};
-    if (reading && reading->n_strays && strcaseeq(controller->cluster->settings.gpu_strays, "avoid"))
+    if (reading && reading->n_strays && controller->cluster->settings.gpu_strays == STRAYS_AVOID)
         return (struct gpu_condition){GPU_INFO__STATE__busy, "a process outside any job is on it"};
     return (struct gpu_condition){GPU_INFO__STATE__free, ""};
 }

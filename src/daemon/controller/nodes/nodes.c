@@ -42,8 +42,8 @@ NodeStatus node_status_now(const struct controller *controller, size_t index)
     status.hardware = NULL;
     status.n_stuck = 0;
     if (!status.overrides_config) {
-        status.down = streq(node->state, "DOWN");
-        status.drain = list_has("DRAIN,DRAINED,DRAINING,FAIL,FAILING", node->state);
+        status.down = node->state == CONFIGURED_DOWN;
+        status.drain = node->state == CONFIGURED_DRAIN;
         status.reason = status.down || status.drain ? (char *)text_or(node->reason, "set in slurm.conf") : "";
     }
     return status;
@@ -51,7 +51,7 @@ NodeStatus node_status_now(const struct controller *controller, size_t index)
 
 bool node_is_future(const struct controller *controller, size_t index)
 {
-    return streq(controller->cluster->nodes.items[index].state, "FUTURE") &&
+    return controller->cluster->nodes.items[index].state == CONFIGURED_FUTURE &&
            !controller->nodes[index]->status->overrides_config;
 }
 

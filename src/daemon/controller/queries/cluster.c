@@ -164,7 +164,7 @@ PartitionInfo *describe_partition(const struct cluster *cluster, const struct pa
     info->name = (char *)partition->name;
     info->nodes = (uint32_t *)partition->nodes;
     info->n_nodes = partition->node_count;
-    info->state = (char *)partition->state;
+    info->state = (char *)keyword_name(&partition_state_words, partition->state);
     info->is_default = partition->is_default;
     info->hidden = partition->hidden;
     info->root_only = partition->root_only;
@@ -221,13 +221,13 @@ static void describe_domains(const struct cluster *cluster, struct arena *arena,
 static void hide_private(const struct call *call, struct arena *arena, ClusterInfo *info)
 {
     info->hidden_kinds = ARENA_NEW(arena, char *, 2);
-    if (peer_is_kept_from(call->controller, call->peer, "partitions")) {
+    if (peer_is_kept_from(call->controller, call->peer, PRIVATE_PARTITIONS)) {
         info->hidden_kinds[info->n_hidden_kinds++] = "partitions";
         info->n_partitions = 0;
     }
-    for (size_t i = 0; peer_is_kept_from(call->controller, call->peer, "reservations") && i < info->n_nodes; i++)
+    for (size_t i = 0; peer_is_kept_from(call->controller, call->peer, PRIVATE_RESERVATIONS) && i < info->n_nodes; i++)
         info->nodes[i]->reservation = *info->nodes[i]->reservation ? "(private)" : "";
-    if (!peer_is_kept_from(call->controller, call->peer, "nodes"))
+    if (!peer_is_kept_from(call->controller, call->peer, PRIVATE_NODES))
         return;
     info->hidden_kinds[info->n_hidden_kinds++] = "nodes";
     info->n_nodes = info->n_domains = 0;

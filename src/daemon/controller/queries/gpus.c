@@ -163,7 +163,7 @@ static uint64_t ask_for_readings(struct controller *controller)
 
 bool handle_list_gpus(const struct call *call)
 {
-    if (peer_is_kept_from(call->controller, call->peer, "nodes"))
+    if (peer_is_kept_from(call->controller, call->peer, PRIVATE_NODES))
         return REFUSE(call->err, ERR_ACCESS_DENIED, "the site shows its nodes only to operators (PrivateData)");
     struct controller *controller = call->controller;
     ListGpus *request = call->message->list_gpus;

@@ -113,7 +113,8 @@ static uint32_t choose_page(const struct call *call, const JobFilter *filter, st
 {
     const ListJobs *request = call->message->list_jobs;
     bool skip_hidden = request->skip_hidden && !peer_level(call->controller, call->peer),
-         private = peer_is_kept_from(call->controller, call->peer, "jobs"), paged = request->paged && !filter->n_jobs;
+         private = peer_is_kept_from(call->controller, call->peer, PRIVATE_JOBS),
+         paged = request->paged && !filter->n_jobs;
     size_t kept = 0, looked = 0;
     if (!filter->n_jobs)
         jobs_from(call->controller, request->from ? request->from->job_id : 0, paged ? MAX_LOOKED_AT + 1 : SIZE_MAX,
@@ -146,7 +147,7 @@ bool handle_list_jobs(const struct call *call)
     struct controller *controller = call->controller;
     const ListJobs *request = call->message->list_jobs;
     const JobFilter *filter = request->filter ? request->filter : &everything;
-    if (peer_is_kept_from(controller, call->peer, "jobs") &&
+    if (peer_is_kept_from(controller, call->peer, PRIVATE_JOBS) &&
         !peer_may_ask_about_jobs(call->controller, call->peer, filter, call->err))
         return false;
     if (!filter_check_nodes(filter, controller->cluster, call->err))
@@ -164,7 +165,7 @@ bool handle_list_jobs(const struct call *call)
 
     SCOPED(job_list, list);
     SCOPED(detail, detail);
-    detail.hides_nodes = peer_is_kept_from(controller, call->peer, "nodes");
+    detail.hides_nodes = peer_is_kept_from(controller, call->peer, PRIVATE_NODES);
     list = (struct job_list){peer_outbox(controller, call->peer), controller->cluster->settings.name,
                              .last_spec_id = request->from ? request->from->spec_id : 0,
                              call->peer->is_confined ? STRANGER : call->peer->uid, peer_level(controller, call->peer)};
@@ -197,7 +198,7 @@ bool handle_list_priorities(const struct call *call)
     SCOPED(job_set, jobs);
     if (!site->priority.multifactor)
         return FAIL(call->err, "You are not running a supported priority plugin (%s)", site->priority.type);
-    if (peer_is_kept_from(controller, call->peer, "jobs") &&
+    if (peer_is_kept_from(controller, call->peer, PRIVATE_JOBS) &&
         !peer_may_ask_about_jobs(call->controller, call->peer, filter, call->err))
         return false;
     queue_advance(controller);

@@ -17,7 +17,7 @@ static bool is_private(const void *context, uint32_t id)
     const struct call *call = context;
     const struct job *job = job_find(call->controller, id);
     return job ? !peer_may_see(call->controller, call->peer, job)
-               : peer_is_kept_from(call->controller, call->peer, "jobs");
+               : peer_is_kept_from(call->controller, call->peer, PRIVATE_JOBS);
 }
 
 static void describe_outage(const void *context, uint32_t index, int gpu, struct buf *out)
@@ -184,8 +184,8 @@ static void explain_pending(const struct call *call, const struct job *job, Expl
         .describe_outage = describe_outage,
         .may_use = may_use,
         .is_private = is_private,
-        .hides_reservations = peer_is_kept_from(controller, call->peer, "reservations"),
-        .hides_nodes = peer_is_kept_from(controller, call->peer, "nodes"),
+        .hides_reservations = peer_is_kept_from(controller, call->peer, PRIVATE_RESERVATIONS),
+        .hides_nodes = peer_is_kept_from(controller, call->peer, PRIVATE_NODES),
     };
     format_totals(&asked, job_asked(job->record));
     explain_detail(explanation, "it asks for %s%s in partition %s", asked.data,
@@ -245,7 +245,7 @@ bool handle_explain(const struct call *call)
         sched_want_plan(controller->sched, now_s(controller));
         queue_advance(controller);
     }
-    if (peer_is_kept_from(controller, call->peer, "jobs") &&
+    if (peer_is_kept_from(controller, call->peer, PRIVATE_JOBS) &&
         !peer_may_ask_about_jobs(call->controller, call->peer, NULL, call->err))
         return false;
     over.job_id = ref.id = ref.id ? ref.id : find_latest(controller, call->peer->uid);

@@ -26,7 +26,7 @@ static void explain_reservation(const struct controller *controller, const struc
     } else if (!is_open) {
         explain_blocker(explanation, "reservation", NULL, "its reservation %s is no longer open to it",
                         spec->reservation);
-    } else if (reservation->start_time > now_s(controller) && !reservation_has_flag(reservation, "FLEX")) {
+    } else if (reservation->start_time > now_s(controller) && !(reservation->flags & RESERVATION_FLEX)) {
         format_moment(&start, reservation->start_time, now_s(controller));
         explain_blocker(explanation, "reservation", NULL, "its reservation %s begins at %s", spec->reservation,
                         start.data);
@@ -141,7 +141,7 @@ void explain_rank(const struct call *call, const struct job *job, Explanation *e
         if (other && other->spec->shapes.count && peer_may_see(call->controller, call->peer, other))
             compare(call, other, shape, own, explanation);
     }
-    if (explanation->n_details > before || peer_is_kept_from(call->controller, call->peer, "jobs"))
+    if (explanation->n_details > before || peer_is_kept_from(call->controller, call->peer, PRIVATE_JOBS))
         explain_terms(own, explanation);
     record_free(own);
 }

@@ -8,9 +8,6 @@
 enum { ENDLESS_MIN = 365 * 24 * 60, LONGEST_TEXT = 65536, LONGEST_NAME = 255 };
 
 #define LATEST_TIME (INT64_C(1) << 40)
-#define FLAGS                                                                                                          \
-    "ANY_NODES,DAILY,FLEX,HOURLY,IGNORE_JOBS,MAINT,NO_HOLD_JOBS_AFTER_END,OVERLAP,PART_NODES,SPEC_NODES,ALL_NODES,"    \
-    "STATIC,WEEKDAY,WEEKEND,WEEKLY"
 
 static void draft_done(struct draft *draft)
 {
@@ -74,27 +71,20 @@ static bool set_people(struct draft *draft, const struct entry *entry, char **fi
 
 static bool set_flags(struct draft *draft, const struct entry *entry)
 {
-    static const char *const synonyms[][2] = {{"LICENSE_ONLY", "ANY_NODES"},
-                                              {"STATIC_ALLOC", "STATIC"},
-                                              {"NO_HOLD_JOBS_AFTER", "NO_HOLD_JOBS_AFTER_END"},
-                                              {"MAINTENANCE", "MAINT"}};
     SCOPED(words, given);
-    SCOPED(words, known);
     text_split(&draft->arena, entry->value, ", ", &given);
-    text_split(&draft->arena, FLAGS, ",", &known);
-    VEC_EACH (flag, &given) {
-        const char *word = *flag + (**flag == '-' || **flag == '+'), *name = NULL;
-        for (size_t i = 0; i < COUNT(synonyms); i++)
-            word = strcaseeq(word, synonyms[i][0]) ? synonyms[i][1] : word;
-        VEC_EACH (candidate, &known)
-            name = strcaseeq(word, *candidate) ? *candidate : name;
-        if (!name) {
-            error_set(draft->err, "Berth does not have the reservation flag %s", word);
-            error_hint(draft->err, "it has " FLAGS);
+    VEC_EACH (word, &given) {
+        const char *name = *word + (**word == '-' || **word == '+');
+        const struct keyword *flag = keyword_find(&reservation_flag_words, name);
+        if (!flag) {
+            error_set(draft->err, "Berth does not have the reservation flag %s", name);
+            error_hint(draft->err, "it has %s", flags_text(&draft->arena, &reservation_flag_words, UINT32_MAX));
             return false;
         }
-        change_list(draft, &draft->next->flags, **flag == '-' || entry->sign == '-' ? '-' : '+',
-                    &(struct words){&name, 1});
+        if (**word == '-' || entry->sign == '-')
+            draft->next->flags &= ~flag->value;
+        else
+            draft->next->flags |= flag->value;
     }
     return true;
 }

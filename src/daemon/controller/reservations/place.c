@@ -21,7 +21,7 @@ static bool meet_in_time(Reservation a, Reservation b)
 
 static bool may_overlap(const Reservation *reservation)
 {
-    return reservation_has_flag(reservation, "MAINT") || reservation_has_flag(reservation, "OVERLAP");
+    return (reservation->flags & RESERVATION_MAINT) || (reservation->flags & RESERVATION_OVERLAP);
 }
 
 /* What keeps it from resources at its time. */
@@ -123,10 +123,7 @@ static bool choose_by_count(struct draft *draft, const struct numbers *nodes)
 {
     const struct cluster *cluster = draft->controller->cluster;
     const struct job_defaults none = {MEMORY_NOT_SET, MEMORY_NOT_SET, MEMORY_NOT_SET, 0, 0, 0, ""};
-    struct partition among = {"reservation",
-                              "",
-                              "UP",
-                              "NO",
+    struct partition among = {.name = "reservation",
                               .nodes = nodes->items,
                               .node_count = nodes->count,
                               .max_time_min = UNLIMITED,
@@ -137,7 +134,7 @@ static bool choose_by_count(struct draft *draft, const struct numbers *nodes)
     if (!describe_demand(draft, &among, &demand))
         return false;
     if (!place_among(draft, &demand, true, &placement) &&
-        !(reservation_has_flag(draft->next, "IGNORE_JOBS") && place_among(draft, &demand, false, &placement)))
+        !((draft->next->flags & RESERVATION_IGNORE_JOBS) && place_among(draft, &demand, false, &placement)))
         return place_among(draft, &demand, false, NULL)
                    ? REFUSE(draft->err, ERR_NODES_BUSY,
                             "running jobs will still have them; start later, or add Flags=IGNORE_JOBS")
@@ -217,7 +214,7 @@ bool draft_find_room(struct draft *draft)
     bool moves =
         !old || draft->names_nodes || next->start_time < old->start_time || !streq(next->licenses, old->licenses);
     reservation_hold(cluster, next, &own);
-    list_rivals(draft, moves && !reservation_has_flag(next, "IGNORE_JOBS"), &rivals);
+    list_rivals(draft, moves && !(next->flags & RESERVATION_IGNORE_JOBS), &rivals);
     VEC_EACH (rival, &rivals) {
         int node = rival->only_licenses ? -1 : find_clash(&own, rival->alloc);
         if (node >= 0 && rival->reservation)

@@ -10,11 +10,6 @@ Reservation *reservation_find(const struct controller *controller, const char *n
     return NULL;
 }
 
-bool reservation_has_flag(const Reservation *reservation, const char *flag)
-{
-    return list_has(reservation->flags, flag);
-}
-
 static bool lets_in(const char *list, const char *name)
 {
     SCOPED(buf, denied);
@@ -73,8 +68,8 @@ static int64_t days_later(int64_t first, int64_t current, int days)
 
 static void repeat_by_calendar(Reservation *reservation, int days)
 {
-    bool weekdays = reservation_has_flag(reservation, "WEEKDAY");
-    bool weekends = reservation_has_flag(reservation, "WEEKEND");
+    bool weekdays = (reservation->flags & RESERVATION_WEEKDAY);
+    bool weekends = (reservation->flags & RESERVATION_WEEKEND);
     int64_t length = reservation->end_time - reservation->start_time;
     if (!reservation->first_start)
         reservation->first_start = reservation->start_time;
@@ -93,14 +88,14 @@ static void repeat_by_calendar(Reservation *reservation, int days)
 bool reservation_repeat(Reservation *reservation)
 {
     enum { HOUR_S = 3600 };
-    if (reservation_has_flag(reservation, "HOURLY")) {
+    if (reservation->flags & RESERVATION_HOURLY) {
         reservation->start_time += HOUR_S;
         reservation->end_time += HOUR_S;
         reservation->first_start = reservation->first_end = 0;
-    } else if (reservation_has_flag(reservation, "WEEKLY")) {
+    } else if (reservation->flags & RESERVATION_WEEKLY) {
         repeat_by_calendar(reservation, 7);
-    } else if (reservation_has_flag(reservation, "DAILY") || reservation_has_flag(reservation, "WEEKDAY") ||
-               reservation_has_flag(reservation, "WEEKEND")) {
+    } else if ((reservation->flags & RESERVATION_DAILY) || (reservation->flags & RESERVATION_WEEKDAY) ||
+               (reservation->flags & RESERVATION_WEEKEND)) {
         repeat_by_calendar(reservation, 1);
     } else {
         return false;
@@ -117,7 +112,7 @@ static void record_maintenance(struct controller *controller, const Reservation 
     outage.planned = true;
     for (size_t i = 0; i < reservation->n_node_allocs; i++) {
         outage.node = reservation->node_allocs[i]->node;
-        if (reservation_has_flag(reservation, "MAINT") && outage.start_time < outage.end_time)
+        if ((reservation->flags & RESERVATION_MAINT) && outage.start_time < outage.end_time)
             batch_put_outage(&controller->batch, &outage);
     }
 }
@@ -132,13 +127,13 @@ static void close_doors(struct controller *controller, const Reservation *reserv
     VEC_EACH (entry, &jobs) {
         struct job *job = *entry;
         if (job_is_active(job->record) && job->record->reservation_id == reservation->id &&
-            !job->record->reserved_until && overrun_min != UNLIMITED && !reservation_has_flag(reservation, "FLEX")) {
+            !job->record->reserved_until && overrun_min != UNLIMITED && !(reservation->flags & RESERVATION_FLEX)) {
             job->record->reserved_until = reservation->end_time + (int64_t)overrun_min * 60;
             job_touch(controller, job);
         } else if (gone && job->record->state == JOB_STATE__PENDING &&
                    streq(job->spec->record->reservation, reservation->name) &&
-                   (reservation_has_flag(reservation, "NO_HOLD_JOBS_AFTER_END") ||
-                    reservation_has_flag(reservation, "FLEX"))) {
+                   ((reservation->flags & RESERVATION_NO_HOLD_JOBS_AFTER_END) ||
+                    (reservation->flags & RESERVATION_FLEX))) {
             record_set_text(&job->spec->record->reservation, "");
             batch_put_spec(&controller->batch, job->spec->id, job->spec->record);
         }
@@ -168,9 +163,9 @@ void reservations_enter(struct controller *controller)
     for (size_t i = 0; i < controller->reservations->n_list; i++) {
         const Reservation *reservation = controller->reservations->list[i];
         struct sched_reservation entered = {.name = reservation->name,
-                                            .maintenance = reservation_has_flag(reservation, "MAINT"),
-                                            .flexible = reservation_has_flag(reservation, "FLEX") ||
-                                                        reservation_has_flag(reservation, "ANY_NODES")};
+                                            .maintenance = (reservation->flags & RESERVATION_MAINT),
+                                            .flexible = (reservation->flags & RESERVATION_FLEX) ||
+                                                        (reservation->flags & RESERVATION_ANY_NODES)};
         reservation_hold(controller->cluster, reservation, &entered.alloc);
         sched_add_reservation(controller->sched, &entered);
     }
@@ -223,7 +218,7 @@ static bool may_see(const struct call *call, const Reservation *reservation)
     spec.uid = call->peer->uid;
     spec.gid = call->peer->gid;
     spec.user = arena_strdup(&arena, peer_name(call->controller, call->peer));
-    bool may = !peer_is_kept_from(call->controller, call->peer, "reservations") ||
+    bool may = !peer_is_kept_from(call->controller, call->peer, PRIVATE_RESERVATIONS) ||
                reservation_admits(call->controller, reservation, &spec);
     for (size_t i = 0; !may && i < accounts->n_associations; i++) {
         spec.account = accounts->associations[i]->account;

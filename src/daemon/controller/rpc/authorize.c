@@ -52,25 +52,25 @@ bool peer_may_change(const struct controller *controller, const struct peer *pee
            peer_coordinates(controller, peer, job->spec->record->account);
 }
 
-bool peer_is_kept_from(const struct controller *controller, const struct peer *peer, const char *kind)
+bool peer_is_kept_from(const struct controller *controller, const struct peer *peer, enum private_data kind)
 {
-    if (!list_has_ignoring_case(controller->cluster->settings.private_data, kind))
+    if (!(controller->cluster->settings.private_data & kind))
         return false;
-    if (peer->is_node_root && list_has("nodes,partitions", kind)) /* as a health check needs */
+    if (peer->is_node_root && (kind & (PRIVATE_NODES | PRIVATE_PARTITIONS))) /* as a health check needs */
         return false;
     return !peer_level(controller, peer);
 }
 
-bool peer_is_kept_from_records(const struct controller *controller, const struct peer *peer, const char *kind)
+bool peer_is_kept_from_records(const struct controller *controller, const struct peer *peer, enum private_data kind)
 {
-    if (list_has_ignoring_case(controller->cluster->settings.history.private_data, kind))
+    if (controller->cluster->settings.history.private_data & kind)
         return !peer_level(controller, peer);
     return peer_is_kept_from(controller, peer, kind);
 }
 
 bool peer_may_see(const struct controller *controller, const struct peer *peer, const struct job *job)
 {
-    if (!peer_is_kept_from(controller, peer, "jobs"))
+    if (!peer_is_kept_from(controller, peer, PRIVATE_JOBS))
         return true;
     if (peer->is_node_root)
         return peer_is_on_node_of(peer, job);

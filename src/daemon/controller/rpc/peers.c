@@ -178,7 +178,7 @@ static bool may_call(const struct call *call, const struct route *route)
 static bool can_tell_rights(const struct call *call, const struct route *route)
 {
     const struct settings *site = &call->controller->cluster->settings;
-    if (route->reach != REACH_PUBLIC || (!*site->private_data && !*site->history.private_data))
+    if (route->reach != REACH_PUBLIC || (!site->private_data && !site->history.private_data))
         return true;
     peer_level(call->controller, call->peer);
     return names_are_known(call->controller, call->err);
@@ -230,6 +230,10 @@ void peer_dispatch(const struct call *call)
 void controller_receive(struct controller *controller, struct peer *peer, Message *message)
 {
     struct error err;
+    if (message->body_case == MESSAGE__BODY_SUBMIT && message->submit->spec)
+        spec_upgrade_flags(message->submit->spec, true);
+    if (message->body_case == MESSAGE__BODY_CHANGE_JOBS && message->change_jobs->values)
+        spec_upgrade_flags(message->change_jobs->values, true);
     peer_dispatch(&(struct call){controller, peer, message, &err});
 }
 

@@ -32,7 +32,9 @@ static void write_qos(struct buf *out, const Qos *qos)
 {
     buf_printf(out, "QOS - '%s'", qos->name);
     add_text(out, "Description", qos->description);
-    add_text(out, "Flags", qos->flags);
+    SCOPED(buf, flags);
+    flags_format(&flags, &qos_flag_words, qos->flags);
+    add_text(out, "Flags", buf_text(&flags));
     add_text(out, "Preempt", qos->preempts);
     add_text(out, "PreemptMode", qos->preempt_mode);
     if (qos->exemption_case) {

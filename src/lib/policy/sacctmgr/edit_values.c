@@ -1,12 +1,8 @@
 /* Reading sacctmgr's Key=value into records. A key may end in + or -, and a value of -1 clears it. */
+#include "lib/base/bits.h"
 #include "lib/model/record.h"
 #include "lib/policy/meter.h"
 #include "lib/policy/sacctmgr/edit.h"
-
-#define ACTED_ON                                                                                                       \
-    "DenyOnLimit,NoDecay,NoReserve,OverPartQOS,PartitionMaxNodes,PartitionMinNodes,PartitionTimeLimit,"                \
-    "RequiresReservation"
-#define ONLY_KEPT "EnforceUsageThreshold,UsageFactorSafe"
 
 /* A key, without the sign that may follow it. */
 struct edit {
@@ -286,24 +282,27 @@ bool edit_person(struct editor *editor, Person *person, const Setting *setting, 
 
 static bool set_flags(const struct edit *edit, Qos *qos)
 {
-    SCOPED(words, known);
-    SCOPED(buf, asked);
-    SCOPED(buf, flags);
-    buf_puts(&asked, qos->flags);
-    text_lower(asked.data);
-    list_change(&asked, signed_list(edit));
-    text_split(&edit->editor->arena, ACTED_ON "," ONLY_KEPT, ",", &known);
-    size_t left = list_count(buf_text(&asked));
-    VEC_EACH (flag, &known) {
-        if (!list_has_ignoring_case(buf_text(&asked), *flag))
+    const uint32_t only_kept = QOS_ENFORCE_USAGE_THRESHOLD | QOS_USAGE_FACTOR_SAFE;
+    struct arena *arena = &edit->editor->arena;
+    SCOPED(words, entries);
+    text_split(arena, signed_list(edit), ",", &entries);
+    if (!entries.count || !strchr("+-", *entries.items[0]))
+        qos->flags = 0;
+    VEC_EACH (entry, &entries) {
+        bool removes = **entry == '-';
+        const struct keyword *flag = keyword_find(&qos_flag_words, *entry + (removes || **entry == '+'));
+        if (!flag && removes)
             continue;
-        buf_printf(&flags, "%s%s", flags.size ? "," : "", *flag);
-        left--;
-        if (list_has(ONLY_KEPT, *flag))
-            warn(edit, "is kept, but Berth does not act on it", *flag);
+        if (!flag)
+            return refuse(edit, arena_printf(arena, "some of %s", flags_text(arena, &qos_flag_words, ~only_kept)));
+        if (removes)
+            qos->flags &= ~flag->value;
+        else
+            qos->flags |= flag->value;
     }
-    record_set_text(&qos->flags, buf_text(&flags));
-    return !left || refuse(edit, "some of " ACTED_ON);
+    EACH_BIT (bit, qos->flags & only_kept)
+        warn(edit, "is kept, but Berth does not act on it", keyword_name(&qos_flag_words, 1U << bit));
+    return true;
 }
 
 static bool set_preempt_mode(const struct edit *edit, Qos *qos)

@@ -17,17 +17,17 @@ static Reason why_barred(struct shape *shape)
     const struct partition *partition = shape->demand.partition;
     size_t nodes = shape->smallest.count;
     if (shape->demand.request.time_limit_min > partition->max_time_min &&
-        !assoc_policy_has_flag(shape->assoc_policy, "PartitionTimeLimit"))
+        !assoc_policy_has_flag(shape->assoc_policy, QOS_PARTITION_TIME_LIMIT))
         return REASON__PartitionTimeLimit;
-    if ((nodes > partition->max_nodes && !assoc_policy_has_flag(shape->assoc_policy, "PartitionMaxNodes")) ||
+    if ((nodes > partition->max_nodes && !assoc_policy_has_flag(shape->assoc_policy, QOS_PARTITION_MAX_NODES)) ||
         (MAX(nodes, shape->demand.request.max_nodes) < partition->min_nodes &&
-         !assoc_policy_has_flag(shape->assoc_policy, "PartitionMinNodes")))
+         !assoc_policy_has_flag(shape->assoc_policy, QOS_PARTITION_MIN_NODES)))
         return REASON__PartitionNodeLimit;
     if ((shape->limit = limit_counters_find_bar(shape)))
         return REASON__OverLimit;
-    if (streq(partition->state, "DOWN"))
+    if (partition->state == PARTITION_DOWN)
         return REASON__PartitionDown;
-    return streq(partition->state, "INACTIVE") ? REASON__PartitionInactive : REASON__None;
+    return partition->state == PARTITION_INACTIVE ? REASON__PartitionInactive : REASON__None;
 }
 
 static bool place_on_whole(struct sched *sched, const struct demand *demand, struct placement *placement)

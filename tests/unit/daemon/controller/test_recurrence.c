@@ -41,7 +41,7 @@ TEST(later_occurrences_keep_the_times_of_the_first)
     tzset();
     for (size_t i = 0; i < COUNT(cases); i++) {
         Reservation reservation = RESERVATION__INIT;
-        reservation.flags = (char *)cases[i].flags;
+        reservation.flags = flags_parse(&reservation_flag_words, cases[i].flags);
         reservation.start_time = moment(cases[i].start);
         reservation.end_time = moment(cases[i].end);
         for (int repeat = 0; repeat < cases[i].repeats; repeat++)

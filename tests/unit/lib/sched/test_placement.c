@@ -63,7 +63,7 @@ static struct wish make_wish(struct run *run, struct arena *arena, JobSpec *spec
     wish.require_links = streq(spec->gpu_links, "require");
     wish.ignore_links = streq(spec->gpu_links, "any");
     wish.bound = !pick(seed, 5);
-    spec->gres_flags = wish.bound ? "enforce-binding" : "";
+    spec->gres_flags = wish.bound ? GRES_ENFORCE_BINDING : 0;
     return wish;
 }
 
