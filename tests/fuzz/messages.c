@@ -3,6 +3,7 @@
 #include "daemon/controller/controller.h"
 #include "fuzz.h"
 #include "invent.h"
+#include "lib/accounting/answer.h"
 #include "lib/conf/conf.h"
 #include "lib/format/explanation.h"
 #include "lib/format/jobs.h"
@@ -71,10 +72,7 @@ static void io_commit(UNUSED void *context, UNUSED const struct batch *batch)
 static void io_answer_history(UNUSED void *context, UNUSED void *connection, const Message *query, const char *cluster)
 {
     SCOPED(buf, frames);
-    if (query->body_case == MESSAGE__BODY_LIST_USAGE)
-        store_answer_usage(io.store, query->list_usage, now_s, &frames);
-    else
-        store_answer_history(io.store, query->list_history, cluster, &frames);
+    accounting_answer(io.store, query, cluster, now_s, &frames);
 }
 
 static int64_t io_now_ms(UNUSED void *context)

@@ -10,6 +10,7 @@
 #include "lib/conf/conf.h"
 #include "lib/statedir/membership.h"
 #include "lib/statedir/paths.h"
+#include "lib/store/backup.h"
 #include "lib/store/store.h"
 
 struct backup_options {

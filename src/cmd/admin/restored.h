@@ -1,7 +1,7 @@
 /* What `berth restore` does and says once the store is filled. */
 #pragma once
 
-#include "lib/store/store.h"
+#include "lib/store/restore.h"
 
 /* Lists what the restore may have rolled back. */
 void restored_print(const struct restored *restored);

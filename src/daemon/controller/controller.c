@@ -118,7 +118,7 @@ static void seal(struct controller *controller)
     controller->batch = (struct batch){0};
 
     controller->committing = true;
-    if (controller->sealed_batch.changes.count)
+    if (!batch_is_empty(&controller->sealed_batch))
         controller->io->commit(controller->io->context, &controller->sealed_batch);
     else
         controller_committed(controller);

@@ -11,6 +11,7 @@
 #include "lib/net/keys.h"
 #include "lib/store/store.h"
 #include "lib/wire/channel.h"
+#include "lib/wire/message.pb-c.h"
 
 struct controller;
 struct peer;

@@ -1,7 +1,7 @@
 /* Taking up where the last controller left off. */
+#include "lib/store/load.h"
 #include "daemon/controller/machines/machines.h"
 #include "daemon/controller/restore/recovery.h"
-#include "lib/base/ranges.h"
 #include "lib/conf/conf.h"
 
 struct loading {
@@ -120,7 +120,7 @@ static void load_payload(void *context, uint32_t id, size_t size)
 
 static void complete_spec(void *context, JobSpec *spec)
 {
-    const struct controller *controller = context;
+    const struct controller *controller = ((struct loading *)context)->controller;
     struct directory *directory = controller->directory;
     const struct partition *usual = cluster_find_partition(controller->cluster, "");
     if (usual && !*spec->partition)
@@ -130,21 +130,9 @@ static void complete_spec(void *context, JobSpec *spec)
     record_set_text(&spec->group, directory_group(directory, spec->gid));
 }
 
-static bool repair(struct controller *controller, struct error *err)
+static void pass_on_notice(void *context, const char *text)
 {
-    SCOPED(numbers, ids);
-    SCOPED(buf, list);
-    if (!store_repair(controller->io->store, complete_spec, controller, &ids, err))
-        return false;
-    if (!ids.count)
-        return true;
-    ranges_format(&list, ids.items, ids.count);
-    controller_notice(
-        controller,
-        "a purge by release 0.1.0 deleted the names, paths and options of %s %s; the rest was kept, and any "
-        "that waits is held for its owner to check",
-        ids.count == 1 ? "job" : "jobs", list.data);
-    return true;
+    controller_notice(((struct loading *)context)->controller, "%s", text);
 }
 
 static void resume(struct controller *controller, struct job *job)
@@ -176,12 +164,13 @@ bool state_load(struct controller *controller, struct error *err)
         .meter = load_meter,
         .open_outage = load_outage,
         .payload = load_payload,
+        .complete_spec = complete_spec,
+        .notice = pass_on_notice,
     };
-    if (!repair(controller, err))
-        return false;
     uint32_t age = controller->cluster->settings.min_job_age_s;
     conf_drop_amendments(controller->cluster); /* those that were stored are read again */
-    bool ok = store_load(controller->io->store, age ? now_s(controller) - age : 0, &visitor, &controller->last, err);
+    bool ok = store_load(controller->io->store, age ? now_s(controller) - age : 0, now_s(controller), &visitor,
+                         &controller->last, err);
     spec_put(controller, loading.spec);
     if (ok && (loading.damaged || (loading.family && loading.filled < loading.family->count)))
         ok = FAIL(err, "the database is damaged: job %u is incomplete", loading.family->id);

@@ -1,4 +1,4 @@
-controller_needs = [conf, explain, steps, store, tls]
+controller_needs = [accounting, conf, explain, steps, store, tls]
 
 controller = declare_dependency(
   dependencies: controller_needs,

@@ -5,6 +5,8 @@
 #include "lib/base/heap.h"
 #include "lib/model/gres.h"
 #include "lib/sched/sched.h"
+#include "lib/store/load.h"
+#include "lib/store/purge.h"
 
 /* What was asked for, shared by the tasks of an array until one of them is changed. */
 struct spec {

@@ -170,7 +170,7 @@ static void write_licenses(struct buf *out, const JobSpec *spec)
 uint64_t row_billing(const struct job_row *row, bool asked)
 {
     const Job *job = row->job;
-    if (!job->billed || row->step)
+    if (row->step)
         return asked ? job_asked(job).cpus : row_totals(row).cpus;
     return (uint64_t)(asked || !job->n_node_allocs ? job->asked_billing : job->billing);
 }

@@ -109,7 +109,7 @@ void tres_of_job(struct tres_list *list, const Job *job, const JobSpec *spec)
     for (size_t i = 0; i < job->n_node_allocs; i++)
         tres_add_node_alloc(list, job->node_allocs[i]);
     tres_add_licenses(list, spec->licenses);
-    tres_add(list, "billing", job->billed ? job->billing : tres_get(list, "cpu"));
+    tres_add(list, "billing", job->billing);
 }
 
 static bool is_name(const char *name)

@@ -51,6 +51,11 @@ void batch_done(struct batch *batch)
     arena_done(&batch->arena);
 }
 
+bool batch_is_empty(const struct batch *batch)
+{
+    return !batch->changes.count;
+}
+
 void batch_add(struct batch *batch, enum change_kind kind, const void *record, struct values values)
 {
     if (record) {

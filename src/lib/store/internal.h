@@ -1,7 +1,13 @@
 /* What the parts of the store share. */
 #pragma once
 
+#include "lib/store/backup.h"
 #include "lib/store/db.h"
+#include "lib/store/load.h"
+#include "lib/store/lookup.h"
+#include "lib/store/purge.h"
+#include "lib/store/restore.h"
+#include "lib/wire/message.pb-c.h"
 
 /* The end_time of a job that has not ended, so that one range of the index holds everything live. */
 #define NOT_ENDED INT64_MAX
@@ -70,3 +76,8 @@ bool history_each(struct store *store, const ListHistory *request,
 
 /* Readies a copy of a backup to become a cluster's state, and says what it holds. */
 bool rollback_prepare(struct db *copy, int64_t now_ms, struct restored *restored, struct error *err);
+
+bool store_repair(struct store *store, void (*complete_spec)(void *context, JobSpec *spec), void *context,
+                  struct numbers *ids, struct error *err);
+void store_answer_history(struct store *store, const ListHistory *query, const char *cluster, struct buf *frames);
+void store_answer_usage(struct store *store, const ListUsage *query, int64_t now, struct buf *frames);

@@ -1,4 +1,5 @@
 /* Reading what the controller needs. */
+#include "lib/base/ranges.h"
 #include "lib/store/internal.h"
 
 bool query_check(const struct query *query, struct error *err)
@@ -87,10 +88,27 @@ static bool refuse(const struct store *store, struct error *err)
                 store->reader->trouble);
 }
 
-bool store_load(struct store *store, int64_t since, const struct store_visitor *visitor,
+static bool repair(struct store *store, const struct store_visitor *visitor, struct error *err)
+{
+    SCOPED(numbers, ids);
+    SCOPED(buf, text);
+    if (!store_repair(store, visitor->complete_spec, visitor->context, &ids, err))
+        return false;
+    buf_printf(&text, "a purge by release 0.1.0 deleted the names, paths and options of %s ",
+               ids.count == 1 ? "job" : "jobs");
+    ranges_format(&text, ids.items, ids.count);
+    buf_puts(&text, "; the rest was kept, and any that waits is held for its owner to check");
+    if (ids.count)
+        visitor->notice(visitor->context, text.data);
+    return true;
+}
+
+bool store_load(struct store *store, int64_t since, UNUSED int64_t now, const struct store_visitor *visitor,
                 struct store_counters *counters, struct error *err)
 {
     SCOPED(query, query);
+    if (!repair(store, visitor, err))
+        return false;
     *counters = read_counters(&query, store->reader);
     load_nodes(&query, store->reader, visitor);
     load_policy(&query, store->reader, visitor);

@@ -266,6 +266,26 @@ static bool find_if_remote(const char *url, bool *remote, struct error *err)
     return true;
 }
 
+bool postgres_uses_tcp(const char *url)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, hosts);
+    PQconninfoOption *options = load_library(&(struct error){0}) ? pq.PQconninfoParse(url, NULL) : NULL;
+    if (!options)
+        return true;
+    bool tcp = false;
+    for (const PQconninfoOption *option = options; option->keyword; option++) {
+        const char *value = option->val || !option->envvar ? option->val : getenv(option->envvar);
+        if (list_has("host,hostaddr", option->keyword))
+            text_split(&arena, text_or(value, ""), ",", &hosts);
+        tcp |= streq(option->keyword, "service") && value;
+    }
+    pq.PQconninfoFree(options);
+    VEC_EACH (host, &hosts)
+        tcp |= **host != '/' && **host != '@';
+    return tcp;
+}
+
 static PGconn *connect_to(const char *url, bool remote)
 {
     /* What the URL says overrides all that comes before it. */

@@ -28,6 +28,7 @@ struct postgres {
     _Atomic int64_t lease_end_ms, wanted_at_ms; /* on the steady clock */
 };
 
+bool postgres_uses_tcp(const char *url);
 /* With `reconnects`, a query first mends a broken connection. */
 struct db *postgres_open(const char *url, bool reconnects, struct error *err);
 /* Runs statements that take no values. */

@@ -120,7 +120,6 @@ static void keep_run(struct piece *piece, const Job *job, const JobSpec *spec)
     run.asked_cpus = job->asked_cpus;
     run.asked_gpus = job->asked_gpus;
     run.asked_mem_mb = job->asked_mem_mb;
-    run.billed = job->billed;
     run.billing = job->billing;
 
     JobSpec owner = JOB_SPEC__INIT;

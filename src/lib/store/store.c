@@ -7,6 +7,11 @@ bool store_is_shared(const char *place)
     return text_after(place, "postgresql://") || text_after(place, "postgres://");
 }
 
+bool store_uses_tcp(const char *place)
+{
+    return store_is_shared(place) && postgres_uses_tcp(place);
+}
+
 static bool connect_db(struct db **db, const char *place, bool writes, struct error *err)
 {
     *db = store_is_shared(place) ? postgres_open(place, !writes, err) : sqlite_open(place, &store_schema, writes, err);

@@ -124,7 +124,7 @@ static void add_run(struct tabulation *table, const struct slice *slice, int64_t
         struct sum *sum = sum_for(table, slice, job->node_allocs[i]->node);
         tres_add_node_alloc(&tres, job->node_allocs[i]);
         tres_add_licenses(&tres, i ? "" : slice->info->spec->licenses);
-        tres_add(&tres, "billing", job->billed ? job->billing / (double)job->n_node_allocs : tres_get(&tres, "cpu"));
+        tres_add(&tres, "billing", job->billing / (double)job->n_node_allocs);
         VEC_EACH (each, &tres)
             spent_add(&table->arena, &sum->row.held, &sum->row.n_held, each->name,
                       each->count * (text_after(each->name, "gres/") ? seconds : active_s));

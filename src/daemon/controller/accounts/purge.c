@@ -47,6 +47,11 @@ static bool is_in_memory(void *controller, uint32_t id)
     return job_find(controller, id);
 }
 
+static void pass_on_notice(void *controller, const char *text)
+{
+    controller_notice(controller, "%s", text);
+}
+
 /* `failure` is NULL if it has gone through. */
 static void end_purge(struct controller *controller, const struct error *failure)
 {
@@ -68,8 +73,10 @@ static void end_purge(struct controller *controller, const struct error *failure
 static void add_history_piece(struct controller *controller)
 {
     struct purge *purge = &controller->purge;
-    struct purge_terms terms = {
-        .last_job_id = controller->last.last_job_id, .context = controller, .keeps = is_in_memory};
+    struct purge_terms terms = {.last_job_id = controller->last.last_job_id,
+                                .context = controller,
+                                .keeps = is_in_memory,
+                                .notice = pass_on_notice};
     struct error err;
     if (!purge->has_begun && !forget_old_families(controller))
         return;

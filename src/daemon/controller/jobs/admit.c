@@ -247,7 +247,6 @@ void job_apply_spec(Job *record, const struct spec *spec)
     record->asked_cpus = (uint32_t)tres_get(shape_tres(shape), "cpu");
     record->asked_mem_mb = (uint64_t)tres_get(shape_tres(shape), "mem");
     record->asked_billing = tres_get(shape_tres(shape), "billing");
-    record->billed = true;
     record->association = shape_assoc_policy(shape)->member->record->id;
     record->qos_id = shape_assoc_policy(shape)->qos->id;
     record->mem_basis = request->mem_basis;

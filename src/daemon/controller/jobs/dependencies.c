@@ -1,6 +1,7 @@
 /* --dependency. A job that waits is listed under the one job that must change before it could go on. */
 #include "daemon/controller/internal.h"
 #include "lib/base/log.h"
+#include "lib/store/lookup.h"
 
 /* Each task of an array has a copy of its conditions. */
 enum { MAX_CONDITIONS = 100000, MAX_CONDITIONS_IN_ALL = 1000000 };

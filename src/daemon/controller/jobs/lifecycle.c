@@ -67,7 +67,6 @@ static void record_terms(struct controller *controller, struct job *job)
     record->mem_basis = shape_request(shape)->mem_basis;
     record->mem_mb = shape_request(shape)->mem_mb;
     record->billing = tres_get(&tres, "billing");
-    record->billed = true;
     record->association = shape_assoc_policy(shape)->member->record->id;
     record->reservation_id = reservation ? reservation->id : 0;
     record->backfilled = alloc->backfilled;

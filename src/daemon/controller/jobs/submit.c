@@ -2,6 +2,7 @@
 #include "daemon/controller/internal.h"
 #include "lib/base/ranges.h"
 #include "lib/sched/whatif.h"
+#include "lib/store/lookup.h"
 
 enum { LARGEST_PAYLOAD = 16 << 20 };
 

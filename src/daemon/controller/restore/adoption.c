@@ -7,7 +7,7 @@
 /* What is taken from the record that the job was launched with. */
 #define KEPT_FIELDS                                                                                                    \
     "id,attempt,priority,submit_time,eligible_time,start_time,start_fraction_ms,partition,node_allocs,asked_nodes,"    \
-    "asked_tasks,asked_cpus,asked_gpus,asked_mem_mb,mem_basis,mem_mb,billed,billing,asked_billing,head_host,head_port"
+    "asked_tasks,asked_cpus,asked_gpus,asked_mem_mb,mem_basis,mem_mb,billing,asked_billing,head_host,head_port"
 
 enum { MS_IN_MINUTE = 60000 };
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "daemon/controller/server/host.h"
+#include "lib/accounting/answer.h"
 #include "lib/base/dates.h"
 #include "lib/net/tcp.h"
 #include "lib/wire/conn_limits.h"
@@ -158,10 +159,7 @@ static void run_history(uv_work_t *work)
 {
     struct server *server = work->data;
     struct history_read *read = &server->history;
-    if (read->query->body_case == MESSAGE__BODY_LIST_USAGE)
-        store_answer_usage(server->io.store, read->query->list_usage, clock_wall_ms() / 1000, &read->frames);
-    else
-        store_answer_history(server->io.store, read->query->list_history, read->cluster, &read->frames);
+    accounting_answer(server->io.store, read->query, read->cluster, clock_wall_ms() / 1000, &read->frames);
 }
 
 static void after_history(uv_work_t *work, UNUSED int status)

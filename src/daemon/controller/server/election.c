@@ -12,6 +12,7 @@
 #include "lib/net/daemon.h"
 #include "lib/statedir/membership.h"
 #include "lib/statedir/paths.h"
+#include "lib/store/lookup.h"
 
 enum { TRY_EVERY_MS = 250, REOPEN_AFTER_MS = 1000, FIRST_WAIT_MS = 30000 };
 

@@ -1,6 +1,8 @@
 /* The controller's logic, with a clock, a network and commits that the test drives. */
 #include "daemon/controller/controller.h"
+#include "lib/accounting/answer.h"
 #include "lib/conf/conf.h"
+#include "lib/store/lookup.h"
 #include "support.h"
 
 enum { USER = 1000, START_S = 1800000000 };
@@ -53,10 +55,10 @@ static void ignore_hooks(UNUSED void *context, UNUSED const ClientHooks *hooks)
 {
 }
 
-static void answer_usage(void *context, void *connection, const Message *query, UNUSED const char *cluster)
+static void answer_usage(void *context, void *connection, const Message *query, const char *cluster)
 {
     struct buf frames = {0};
-    store_answer_usage(world.io.store, query->list_usage, world.now_s, &frames);
+    accounting_answer(world.io.store, query, cluster, world.now_s, &frames);
     deliver(context, connection, &frames);
 }
 

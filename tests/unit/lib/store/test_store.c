@@ -1,3 +1,4 @@
+#include "lib/store/lookup.h"
 #include "lib/store/sqlite.h"
 #include "support.h"
 
