@@ -3,66 +3,8 @@
 #include "cmd/common/own_node.h"
 #include "cmd/control/scontrol.h"
 #include "lib/model/gres.h"
+#include "lib/model/job_fields.h"
 #include "lib/options/job_options.h"
-
-static const struct job_key {
-    const char *name;
-    size_t shortest;
-    const char *option; /* or NULL, for a field that takes the value as it is */
-    const char *fields; /* of JobSpec */
-} job_keys[] = {
-    {"Account", 3, "account", "account"},
-    {"AdminComment", 3, NULL, "admin_comment"},
-    {"ArrayTaskThrottle", 10, NULL, "array_throttle"},
-    {"Comment", 3, "comment", "comment"},
-    {"Contiguous", 3, NULL, "contiguous"},
-    {"CoresPerSocket", 4, "cores-per-socket", "cores_per_socket"},
-    {"CPUsPerTask", 6, "cpus-per-task", "cpus_per_task"},
-    {"Deadline", 3, "deadline", "deadline"},
-    {"Dependency", 3, "dependency", "dependency"},
-    {"EligibleTime", 2, "begin", "begin_time"},
-    {"ExcNodeList", 3, "exclude", "exclude"},
-    {"Features", 1, "constraint", "constraint"},
-    {"GpuLinks", 4, "gpu-links", "gpu_links"},
-    {"GpuMem", 4, "gpu-mem", "gpu_mem_mb"},
-    {"Gres", 2, "gres", "gres"},
-    {"JobName", 4, "job-name", "name"},
-    {"Licenses", 1, "licenses", "licenses"},
-    {"MailType", 5, "mail-type", "mail_type"},
-    {"MailUser", 5, "mail-user", "mail_user"},
-    {"MinCPUsNode", 4, "mincpus", "min_cpus"},
-    {"MinMemoryCPU", 10, "mem-per-cpu", "mem_basis,mem_mb"},
-    {"MinMemoryNode", 10, "mem", "mem_basis,mem_mb"},
-    {"MinTmpDiskNode", 5, "tmp", "tmp_mb"},
-    {"Name", 2, "job-name", "name"},
-    {"Nice", 2, "nice", "nice"},
-    {"NodeList", 5, "nodelist", "nodelist"},
-    {"NumNodes", 4, "nodes", "min_nodes,max_nodes"},
-    {"NumTasks", 4, "ntasks", "ntasks"},
-    {"OverSubscribe", 2, NULL, "oversubscribe"},
-    {"Partition", 2, "partition", "partition"},
-    {"Prefer", 3, "prefer", "prefer"},
-    {"Priority", 3, "priority", "priority"},
-    {"QOS", 2, "qos", "qos"},
-    {"ReqNodeList", 8, "nodelist", "nodelist"},
-    {"Requeue", 4, NULL, "requeue"},
-    {"ReservationName", 3, "reservation", "reservation"},
-    {"Shared", 2, NULL, "oversubscribe"},
-    {"SiteFactor", 4, NULL, "site_factor"},
-    {"SocketsPerNode", 2, "sockets-per-node", "sockets_per_node"},
-    {"StartTime", 3, "begin", "begin_time"},
-    {"StdErr", 4, "error", "error"},
-    {"StdIn", 4, "input", "input"},
-    {"StdOut", 4, "output", "output"},
-    {"Switches", 2, "switches", "switches,switch_wait_s"},
-    {"TasksPerNode", 2, "ntasks-per-node", "ntasks_per_node"},
-    {"ThreadsPerCore", 2, "threads-per-core", "threads_per_core"},
-    {"TimeLimit", 5, "time", "time_limit_min"},
-    {"TimeMin", 5, "time-min", "time_min_min"},
-    {"TresPerNode", 8, "gres", "gres"},
-    {"WCKey", 2, "wckey", "wckey"},
-    {"WorkDir", 2, "chdir", "work_dir"},
-};
 
 struct job_change {
     struct parser parser;
@@ -112,18 +54,40 @@ static bool set_time_change(ChangeJobs *request, char sign, const char *value)
     return true;
 }
 
-static bool set_value(struct job_change *change, const struct job_key *key, char sign, const char *value)
+static bool set_value(struct job_change *change, const struct job_field *field, const struct scontrol_key *key,
+                      char sign, const char *value)
 {
     struct parser *parser = &change->parser;
-    if (streq(key->name, "TimeLimit") && (sign || *value == '+' || *value == '-'))
-        return set_time_change(&change->request, (char)(sign ? sign : *value), value + !sign);
-    text_split(&parser->arena, key->fields, ",", &change->fields);
-    if (streq(key->fields, "gres") && gres_count_gpus(value, NULL))
+    bool is_time_limit = field->offset == offsetof(JobSpec, time_limit_min);
+    if (is_time_limit && sign)
+        return set_time_change(&change->request, sign, value);
+    if (is_time_limit && (*value == '+' || *value == '-'))
+        return set_time_change(&change->request, *value, value + 1);
+    if (sign)
+        return false;
+    VEC_PUSH(&change->fields, field->name);
+    if (field->changes_with)
+        VEC_PUSH(&change->fields, field->changes_with);
+    if (field->offset == offsetof(JobSpec, gres) && gres_count_gpus(value, NULL))
         VEC_PUSH(&change->fields, "gpus_per_node"); /* which would otherwise override it */
     if (!key->option)
-        return !sign && set_plain(&change->options.spec, key->fields, value);
+        return set_plain(&change->options.spec, field->name, value);
     const char *word = arena_printf(&parser->arena, "--%s=%s", key->option, value);
-    return !sign && parser_read(parser, FROM_COMMAND_LINE, &word, 1);
+    return parser_read(parser, FROM_COMMAND_LINE, &word, 1);
+}
+
+/* NULL if the name is no key. Each key that is passed over is offered as what may have been meant. */
+static const struct job_field *find_job_key(const char *name, const struct scontrol_key **key, struct nearest *nearest)
+{
+    EACH_JOB_FIELD (field) {
+        for (size_t i = 0; i < JOB_FIELD_ALIASES && field->scontrol[i].name; i++) {
+            *key = &field->scontrol[i];
+            nearest_offer(nearest, (*key)->name);
+            if (text_abbreviates(name, (*key)->name, (*key)->shortest))
+                return field;
+        }
+    }
+    return NULL;
 }
 
 static bool read_job_word(struct job_change *change, const char *word)
@@ -136,11 +100,10 @@ static bool read_job_word(struct job_change *change, const char *word)
         change->ids = rest + 1;
         return true;
     }
-    for (const struct job_key *key = job_keys; key < job_keys + COUNT(job_keys); key++) {
-        nearest_offer(&nearest, key->name);
-        if (!text_abbreviates(name, key->name, key->shortest) || (*rest != '=' && !streq(key->name, "Nice")))
-            continue;
-        if (set_value(change, key, sign, rest + (*rest == '=')))
+    const struct scontrol_key *key;
+    const struct job_field *field = find_job_key(name, &key, &nearest);
+    if (field && (*rest == '=' || field->offset == offsetof(JobSpec, nice))) { /* Nice alone has a default */
+        if (set_value(change, field, key, sign, rest + (*rest == '=')))
             return true;
         say("error: Invalid %s value", key->name);
         say_hint(&change->parser.err);

@@ -23,28 +23,28 @@ static void change_text(struct description *description, const char *field, cons
 }
 
 /* The value is the function's third argument. -1 stands for "not given". */
-static int64_t number_given(lua_State *lua, enum blank blank)
+static int64_t number_given(lua_State *lua, enum lua_blank blank)
 {
     double number = lua_isboolean(lua, 3) ? lua_toboolean(lua, 3) : luaL_optnumber(lua, 3, NO_VAL64);
     if (isnan(number) || number < 0)
         luaL_error(lua, "%s cannot be negative", lua_tostring(lua, 2));
-    return number >= MEM_PER_CPU || number == NO_VAL || (blank == BLANK_16 && number == NO_VAL16) ? -1
-                                                                                                  : (int64_t)number;
+    return number >= MEM_PER_CPU || number == NO_VAL || (blank == LUA_BLANK_16 && number == NO_VAL16) ? -1
+                                                                                                      : (int64_t)number;
 }
 
-void set_plain(lua_State *lua, struct description *description, const struct plain *plain)
+void set_plain(lua_State *lua, struct description *description, const struct job_field *plain)
 {
-    ProtobufCType type = field_of(plain->field)->type;
+    ProtobufCType type = field_of(plain->name)->type;
     if (type == PROTOBUF_C_TYPE_STRING) {
         const char *text = luaL_optstring(lua, 3, "");
-        record_set_text(change(description, plain->field), text);
+        record_set_text(change(description, plain->name), text);
         return;
     }
-    int64_t number = MAX(0, number_given(lua, plain->blank));
+    int64_t number = MAX(0, number_given(lua, plain->lua_blank));
     if (type == PROTOBUF_C_TYPE_INT64 || type == PROTOBUF_C_TYPE_UINT64)
-        *(int64_t *)change(description, plain->field) = number;
+        *(int64_t *)change(description, plain->name) = number;
     else
-        *(uint32_t *)change(description, plain->field) = (uint32_t)MIN(number, UINT32_MAX);
+        *(uint32_t *)change(description, plain->name) = (uint32_t)MIN(number, UINT32_MAX);
 }
 
 /* Sorts "gres/gpu:a100=2,cpu=4,gres:fpga:1", in any of Slurm's spellings, into the options' own. */
@@ -123,7 +123,7 @@ static bool set_memory_field(lua_State *lua, struct description *description, co
     if (!list_has("pn_min_memory,min_mem_per_node,min_mem_per_cpu", name))
         return false;
     double flagged = luaL_optnumber(lua, 3, NO_VAL64) - MEM_PER_CPU;
-    int64_t mb = number_given(lua, BLANK_32);
+    int64_t mb = number_given(lua, LUA_BLANK_32);
     if (!streq(name, "pn_min_memory"))
         set_memory(description, streq(name, "min_mem_per_cpu") ? MEMORY_BASIS__PER_CPU : MEMORY_BASIS__PER_NODE, mb);
     else if (flagged >= 0 && flagged < MEM_PER_CPU / 2)
@@ -159,7 +159,7 @@ bool set_encoded(lua_State *lua, struct description *description, const char *na
     JobSpec *spec = description->spec;
     if (!list_has("nice,site_factor,priority,shared,requeue,mail_type,bitflags,min_cpus", name))
         return set_memory_field(lua, description, name);
-    int64_t number = number_given(lua, list_has("shared,requeue", name) ? BLANK_16 : BLANK_32);
+    int64_t number = number_given(lua, list_has("shared,requeue", name) ? LUA_BLANK_16 : LUA_BLANK_32);
     if (list_has("nice,site_factor", name)) {
         *(int32_t *)change(description, *name == 'n' ? "nice" : "site_factor") =
             number < 0 ? 0 : (int32_t)(number < NICE_OFFSET / 2 ? number : MIN(number, UINT32_MAX) - NICE_OFFSET);

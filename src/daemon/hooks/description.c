@@ -12,56 +12,6 @@
 #define ENVIRONMENT "job environment"
 #define LIVE "live descriptions"
 
-static const struct plain plains[] = {
-    {"account", "account"},
-    {"admin_comment", "admin_comment"},
-    {"alloc_node", "submit_host", .fixed = true},
-    {"array_inx", "array"},
-    {"begin_time", "begin_time"},
-    {"comment", "comment"},
-    {"contiguous", "contiguous"},
-    {"cores_per_socket", "cores_per_socket", BLANK_16},
-    {"cpus_per_task", "cpus_per_task", BLANK_16},
-    {"deadline", "deadline"},
-    {"dependency", "dependency"},
-    {"exc_nodes", "exclude"},
-    {"features", "constraint"},
-    {"gpu_links", "gpu_links"},
-    {"group_id", "gid", .fixed = true},
-    {"licenses", "licenses"},
-    {"mail_user", "mail_user"},
-    {"max_nodes", "max_nodes", BLANK_32},
-    {"min_nodes", "min_nodes", BLANK_32},
-    {"name", "name"},
-    {"ntasks_per_core", "ntasks_per_core", BLANK_16},
-    {"ntasks_per_gpu", "ntasks_per_gpu", BLANK_16},
-    {"ntasks_per_node", "ntasks_per_node", BLANK_16},
-    {"ntasks_per_socket", "ntasks_per_socket", BLANK_16},
-    {"ntasks_per_tres", "ntasks_per_gpu", BLANK_16},
-    {"num_tasks", "ntasks", BLANK_32},
-    {"partition", "partition"},
-    {"plane_size", "plane_size", BLANK_16},
-    {"pn_min_cpus", "min_cpus", BLANK_16},
-    {"pn_min_tmp_disk", "tmp_mb", BLANK_32},
-    {"prefer", "prefer"},
-    {"qos", "qos"},
-    {"req_nodes", "nodelist"},
-    {"reservation", "reservation"},
-    {"resv_name", "reservation"},
-    {"sockets_per_node", "sockets_per_node", BLANK_16},
-    {"std_err", "error"},
-    {"std_in", "input"},
-    {"std_out", "output"},
-    {"submit_line", "submit_line", .fixed = true},
-    {"threads_per_core", "threads_per_core", BLANK_16},
-    {"time_limit", "time_limit_min", BLANK_32},
-    {"time_min", "time_min_min", BLANK_32},
-    {"user_id", "uid", .fixed = true},
-    {"user_name", "user", .fixed = true},
-    {"wckey", "wckey"},
-    {"work_dir", "work_dir"},
-};
-
 void description_done(struct description *description)
 {
     record_free(description->spec);
@@ -79,9 +29,9 @@ static void push_text(lua_State *lua, const char *text)
     lua_pushstring(lua, *text ? text : NULL);
 }
 
-static void push_plain(lua_State *lua, const JobSpec *spec, const struct plain *plain)
+static void push_plain(lua_State *lua, const JobSpec *spec, const struct job_field *plain)
 {
-    const ProtobufCFieldDescriptor *field = field_of(plain->field);
+    const ProtobufCFieldDescriptor *field = field_of(plain->name);
     const void *value = (const char *)spec + field->offset;
     if (field->type == PROTOBUF_C_TYPE_STRING) {
         push_text(lua, *(char *const *)value);
@@ -89,7 +39,7 @@ static void push_plain(lua_State *lua, const JobSpec *spec, const struct plain *
     }
     bool wide = field->type == PROTOBUF_C_TYPE_INT64 || field->type == PROTOBUF_C_TYPE_UINT64;
     lua_Integer number = wide ? *(const int64_t *)value : *(const uint32_t *)value;
-    lua_pushinteger(lua, number || !plain->blank ? number : plain->blank == BLANK_32 ? NO_VAL : NO_VAL16);
+    lua_pushinteger(lua, number || !plain->lua_blank ? number : plain->lua_blank == LUA_BLANK_32 ? NO_VAL : NO_VAL16);
 }
 
 static void format_tres(struct buf *out, const JobSpec *spec, const char *name)
@@ -241,11 +191,10 @@ static void push_field(lua_State *lua, const struct description *description, co
     const JobSpec *spec = description->spec;
     if (description->job ? push_of_job(lua, description->job, spec, name) : push_of_request(lua, description, name))
         return;
-    for (const struct plain *plain = plains; plain < plains + COUNT(plains); plain++) {
-        if (streq(plain->name, name)) {
-            push_plain(lua, spec, plain);
-            return;
-        }
+    const struct job_field *plain = job_field_for_lua(name);
+    if (plain) {
+        push_plain(lua, spec, plain);
+        return;
     }
     format_tres(&text, spec, name);
     if (!push_encoded(lua, spec, name))
@@ -271,11 +220,10 @@ static int set_field(lua_State *lua)
 {
     struct description *description = description_at(lua, DESCRIPTION);
     const char *name = luaL_checkstring(lua, 2);
-    for (const struct plain *plain = plains; !description->job && plain < plains + COUNT(plains); plain++) {
-        if (streq(plain->name, name) && !plain->fixed) {
-            set_plain(lua, description, plain);
-            return 0;
-        }
+    const struct job_field *plain = description->job ? NULL : job_field_for_lua(name);
+    if (plain && !plain->lua_only_reads) {
+        set_plain(lua, description, plain);
+        return 0;
     }
     if (streq(name, "script") && payload_of(description)) {
         size_t size;
@@ -393,8 +341,9 @@ void description_push_copy(lua_State *lua, const JobInfo *info)
     const struct description description = {.spec = info->spec, .job = info->job};
     text_split(&arena, OF_JOB ",gres,tres_per_node,tres_per_job,tres_per_task,min_cpus,pn_min_memory,nice", ",",
                &names);
-    for (size_t i = 0; i < COUNT(plains); i++)
-        VEC_PUSH(&names, plains[i].name);
+    EACH_JOB_FIELD (field)
+        for (size_t i = 0; i < JOB_FIELD_ALIASES && field->lua[i]; i++)
+            VEC_PUSH(&names, field->lua[i]);
     lua_newtable(lua);
     VEC_EACH (name, &names) {
         push_field(lua, &description, *name);

@@ -1,19 +1,9 @@
 /* Jobs and steps for `squeue --json` and `scontrol --json show`. */
 #include "lib/format/job_values.h"
 #include "lib/format/slurm_values.h"
-
-#define SPEC(member) offsetof(JobSpec, member)
+#include "lib/model/job_fields.h"
 
 // clang-format off
-static const struct member spec_texts[] = {
-    {"account", SPEC(account)}, {"admin_comment", SPEC(admin_comment)}, {"allocating_node", SPEC(submit_host)},
-    {"command", SPEC(command)}, {"comment", SPEC(comment)}, {"current_working_directory", SPEC(work_dir)},
-    {"excluded_nodes", SPEC(exclude)}, {"features", SPEC(constraint)}, {"group_name", SPEC(group)},
-    {"licenses", SPEC(licenses)}, {"name", SPEC(name)}, {"prefer", SPEC(prefer)}, {"required_nodes", SPEC(nodelist)},
-    {"resv_name", SPEC(reservation)}, {"submit_line", SPEC(submit_line)}, {"tres_bind", SPEC(gpu_bind)},
-    {"user_name", SPEC(user)}, {"wckey", SPEC(wckey)},
-};
-
 static const struct written job_texts[] = {
     {"batch_host", write_batch_host}, {"cluster", write_cluster}, {"cpus_per_tres", write_cpus_per_tres},
     {"dependency", write_dependency}, {"memory_per_tres", write_mem_per_tres}, {"nodes", write_nodes},
@@ -93,7 +83,9 @@ static void put_identity(json_t *object, const struct job_row *row)
     const Job *job = row->job;
     const JobSpec *spec = row->spec;
     put_integer(object, "job_id", job->id);
-    put_members(object, spec_texts, COUNT(spec_texts), spec);
+    EACH_JOB_FIELD (field)
+        if (field->json)
+            put_text(object, field->json, job_field_text(field, spec));
     put_integer(object, "user_id", spec->uid);
     put_integer(object, "group_id", spec->gid);
     put_integer(object, "association_id", job->association);

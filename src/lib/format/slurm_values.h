@@ -15,8 +15,8 @@ void put_number_if(json_t *object, const char *path, bool is_set, int64_t number
 /* Unset for 0, and infinite for UNLIMITED. */
 void put_limit(json_t *object, const char *path, uint32_t limit);
 void put_list(json_t *object, const char *path, const char *text, const char *separators);
-/* From a wait status. */
 void put_flags(json_t *object, const char *path, const struct keywords *words, uint32_t flags);
+/* From a wait status. */
 void put_exit_code(json_t *object, const char *path, uint32_t status);
 
 /* A text that one of the writers of fields gives. */

@@ -15,7 +15,7 @@ model = declare_dependency(
   dependencies: [base, protobuf],
   link_with: static_library(
     'model',
-    'cluster.c', 'config_words.c', 'record_flags.c',
+    'cluster.c', 'config_words.c', 'job_fields.c', 'job_state.c', 'node_state.c', 'record_flags.c',
     'features.c', 'filter.c', 'gpu_freq.c', 'gpu_names.c', 'gres.c', 'job.c', 'link_scores.c', 'links.c',
     'record.c', 'request.c', 'request_gres.c', 'topology.c', 'tres.c', 'usage.c',
     model_sources, model_headers,
