@@ -15,6 +15,7 @@
 #include "lib/base/files.h"
 #include "lib/base/heap.h"
 #include "lib/conf/conf.h"
+#include "lib/policy/charge.h"
 #include "lib/sched/sched.h"
 
 enum { START = 1000000000, EVENTS = 40000 };

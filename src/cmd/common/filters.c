@@ -7,6 +7,7 @@
 #include "cmd/common/commands.h"
 #include "lib/base/dates.h"
 #include "lib/base/hostlist.h"
+#include "lib/model/filter.h"
 
 /* Commas inside brackets belong to an array's indexes. */
 static bool read_jobs(struct arena *arena, const char *list, JobFilter *filter, struct error *err)

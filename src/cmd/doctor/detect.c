@@ -3,6 +3,7 @@
 
 #include "cmd/doctor/doctor.h"
 #include "lib/base/host.h"
+#include "lib/conf/hardware.h"
 #include "lib/conf/numbering.h"
 #include "lib/model/gpu_names.h"
 

@@ -1,6 +1,7 @@
 /* Writing the lines of gres.conf. */
 #include "cmd/doctor/doctor.h"
 #include "lib/base/hostlist.h"
+#include "lib/base/ranges.h"
 #include "lib/conf/numbering.h"
 
 static const char *gpu_file(struct exam *exam, const struct node *node, uint32_t index)

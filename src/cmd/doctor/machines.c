@@ -7,6 +7,7 @@
 #include "lib/base/host.h"
 #include "lib/base/hostlist.h"
 #include "lib/base/spawn.h"
+#include "lib/conf/hardware.h"
 #include "lib/hwfiles/wiring_file.h"
 #include "lib/model/gres.h"
 #include "lib/model/record.h"

@@ -3,6 +3,7 @@
 #include "lib/base/heap.h"
 #include "lib/explain/infeasible.h"
 #include "lib/model/record.h"
+#include "lib/policy/charge.h"
 
 /* The scheduler's clock is the trace's plus this, since it takes a time of 0 for none. It is whole weeks. */
 #define EPOCH (INT64_C(2000) * 7 * 86400)

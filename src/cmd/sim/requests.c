@@ -4,6 +4,7 @@
 #include "cmd/sim/sim.h"
 #include "lib/base/units.h"
 #include "lib/model/record.h"
+#include "lib/policy/admission.h"
 
 enum { MAX_CAUSES = 20 };
 

@@ -5,6 +5,7 @@
 
 #include "daemon/controller/rpc/calls.h"
 #include "daemon/controller/state.h"
+#include "lib/policy/assoc_policy.h"
 
 /* After the store has failed a read. */
 enum { STORE_RETRY_S = 2 };

@@ -2,6 +2,7 @@
 #include "lib/store/load.h"
 #include "daemon/controller/machines/machines.h"
 #include "daemon/controller/restore/recovery.h"
+#include "lib/conf/amend.h"
 #include "lib/conf/conf.h"
 
 struct loading {

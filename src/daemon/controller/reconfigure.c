@@ -1,5 +1,6 @@
 /* Changing the cluster under running jobs. */
 #include "daemon/controller/internal.h"
+#include "lib/conf/amend.h"
 #include "lib/conf/conf.h"
 #include "lib/explain/infeasible.h"
 

@@ -4,6 +4,7 @@
 #include "daemon/controller/controller.h"
 #include "lib/base/heap.h"
 #include "lib/model/gres.h"
+#include "lib/policy/assoc_policy.h"
 #include "lib/sched/sched.h"
 #include "lib/store/load.h"
 #include "lib/store/purge.h"

@@ -1,5 +1,6 @@
 #include "lib/base/ranges.h"
 
+#include "lib/base/bits.h"
 #include "lib/base/text.h"
 
 /* Bounds the work that overlapping ranges can cause. */
@@ -61,4 +62,13 @@ void ranges_format_repeats(struct buf *out, const uint32_t *numbers, size_t coun
         if (end - first > 1)
             buf_printf(out, "(x%zu)", end - first);
     }
+}
+
+void format_bits(struct buf *out, const uint64_t *words, size_t count)
+{
+    SCOPED(numbers, members);
+    for (size_t i = 0; i < count; i++)
+        EACH_BIT (bit, words[i])
+            VEC_PUSH(&members, (uint32_t)(i * 64 + bit));
+    ranges_format(out, members.items, members.count);
 }

@@ -1,7 +1,9 @@
 /* What the parts of the config loader share. */
 #pragma once
 
+#include "lib/conf/amend.h"
 #include "lib/conf/conf.h"
+#include "lib/conf/hardware.h"
 #include "lib/conf/keys.h"
 #include "lib/conf/lines.h"
 
@@ -53,7 +55,3 @@ void topology_conf_read(struct loader *loader, struct line_reader *reader);
 void gres_assign(struct loader *loader, const struct lines *lines);
 /* Gives a node whose GPUs are settled its topology. `hardware` may be NULL. */
 void wiring_assign(struct loader *loader, struct node *node, const Hardware *hardware);
-
-/* NULL if nothing is known of it. Valid until hardware_forget(). */
-const Hardware *hardware_find(struct loader *loader, const struct node *node);
-void hardware_forget(struct loader *loader);

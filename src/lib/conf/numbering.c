@@ -6,6 +6,7 @@
 
 #include "lib/base/ranges.h"
 #include "lib/conf/conf.h"
+#include "lib/conf/hardware.h"
 
 enum { MAX_NUMA_PER_SOCKET = 8, MAX_THREADS_PER_CORE = 8 };
 
@@ -27,15 +28,6 @@ struct reading {
     uint32_t parts; /* of a socket, of which it is one; 1 for whole sockets; 0 if it makes no sense */
     bool lacks_threads;
 };
-
-void format_bits(struct buf *out, const uint64_t *words, size_t count)
-{
-    SCOPED(numbers, members);
-    for (size_t i = 0; i < count; i++)
-        EACH_BIT (bit, words[i])
-            VEC_PUSH(&members, (uint32_t)(i * 64 + bit));
-    ranges_format(out, members.items, members.count);
-}
 
 static uint32_t os_number(struct scheme scheme, uint32_t core, uint32_t thread)
 {

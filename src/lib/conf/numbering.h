@@ -15,6 +15,3 @@ void numbering_apply(const struct node *node, const Hardware *hardware, struct w
 
 /* The cores that a list would mean if it held the operating system's numbers. False if there is no telling. */
 bool numbering_read(const struct node *node, const struct numbers *cpus, uint64_t *cores);
-
-/* Writes "0-3,7". */
-void format_bits(struct buf *out, const uint64_t *words, size_t count);

@@ -4,6 +4,7 @@
 #include "lib/base/hostlist.h"
 #include "lib/conf/conf.h"
 #include "lib/conf/keys.h"
+#include "lib/conf/show.h"
 #include "lib/model/tres.h"
 
 static void add(struct arena *arena, struct setting_list *settings, const char *key, const char *value)

@@ -1,6 +1,4 @@
-/* The filter functions of model/job.h. */
-#include "lib/model/cluster.h"
-#include "lib/model/job.h"
+#include "lib/model/filter.h"
 
 bool job_ref_matches(const JobRef *ref, const Job *job)
 {
@@ -61,12 +59,18 @@ bool filter_has_user(const JobFilter *filter, uint32_t uid)
 
 bool filter_matches(const JobFilter *filter, const Job *job, const JobSpec *spec)
 {
-    return filter_has_user(filter, spec->uid) && number_matches(filter->gids, filter->n_gids, spec->gid) &&
-           (word_matches(filter->names, spec->name) || streq(filter->names, spec->name)) &&
-           word_matches(filter->accounts, spec->account) && word_matches(filter->qos, text_or(spec->qos, "normal")) &&
-           word_matches(filter->reservations, spec->reservation) && word_matches(filter->wckeys, spec->wckey) &&
-           list_matches(filter->partitions, job_partition(job, spec)) &&
-           list_matches(filter->licenses, spec->licenses) && nodes_match(filter, job);
+    if (!filter_has_user(filter, spec->uid) || !number_matches(filter->gids, filter->n_gids, spec->gid))
+        return false;
+    /* A job's name may itself have a comma. */
+    if (!word_matches(filter->names, spec->name) && !streq(filter->names, spec->name))
+        return false;
+    if (!word_matches(filter->accounts, spec->account) || !word_matches(filter->qos, text_or(spec->qos, "normal")))
+        return false;
+    if (!word_matches(filter->reservations, spec->reservation) || !word_matches(filter->wckeys, spec->wckey))
+        return false;
+    if (!list_matches(filter->partitions, job_partition(job, spec)) || !list_matches(filter->licenses, spec->licenses))
+        return false;
+    return nodes_match(filter, job);
 }
 
 bool filter_has_state(const JobFilter *filter, JobState state)

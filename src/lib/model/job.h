@@ -1,4 +1,4 @@
-/* Facts that follow from a job's record: its state, name, times and totals, and whether a filter matches it. */
+/* Facts that follow from a job's record: its state, name, times and totals. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -73,15 +73,3 @@ const Step *job_batch_step(const Job *job, struct batch_step *view);
 uint32_t status_worse(uint32_t a, uint32_t b);
 /* What a shell would report: the exit code, or 128 plus the signal. */
 int status_as_exit_code(uint32_t status);
-
-/* A plain id matches every task of the array that has it. */
-bool job_ref_matches(const JobRef *ref, const Job *job);
-struct cluster;
-
-/* Refuses a node that the cluster lacks: an empty answer would be taken for "no job runs there". */
-bool filter_check_nodes(const JobFilter *filter, const struct cluster *cluster, struct error *err);
-/* True too if it names no user. */
-bool filter_has_user(const JobFilter *filter, uint32_t uid);
-/* Checks all but `jobs` and `states`, whose meaning depends on the command. */
-bool filter_matches(const JobFilter *filter, const Job *job, const JobSpec *spec);
-bool filter_has_state(const JobFilter *filter, JobState state);

@@ -1,8 +1,6 @@
-/* Fair Tree: users are ranked in the order in which a walk finds them that always takes the most under-served
- * branch first. With NO_FAIR_TREE, the classic formula. */
-#include <math.h>
+#include "lib/policy/fair_share.h"
 
-#include "lib/policy/policy.h"
+#include <math.h>
 
 struct members {
     struct member **items;
@@ -14,7 +12,7 @@ static bool is_user(const struct member *member)
     return *member->record->user;
 }
 
-static bool defers(const struct member *member)
+static bool uses_parent_shares(const struct member *member)
 {
     return member->record->shares == SHARES_OF_PARENT && member->parent;
 }
@@ -23,32 +21,60 @@ static bool defers(const struct member *member)
 static struct member *level_above(const struct member *member)
 {
     struct member *above = member->parent;
-    while (above && defers(above))
+    while (above && uses_parent_shares(above))
         above = above->parent;
     return above;
 }
 
+/* In both of these, `part` is the child's fraction of the shares of its siblings. */
+static void weigh_classic(struct member *child, const struct member *parent, double part, double all_usage)
+{
+    if (uses_parent_shares(child)) {
+        child->shares = parent->shares;
+        child->effective_usage = parent->effective_usage;
+        return;
+    }
+    double own_usage = all_usage > 0 ? child->usage / all_usage : 0;
+    child->shares = parent->shares * part;
+    child->effective_usage = own_usage;
+    if (parent->parent)
+        child->effective_usage += (parent->effective_usage - own_usage) * part;
+}
+
+static void weigh_fair_tree(struct member *child, const struct member *parent, double part, double sibling_usage)
+{
+    child->shares = uses_parent_shares(child) ? parent->shares : part;
+    child->effective_usage = sibling_usage > 0 ? child->usage / sibling_usage : 0;
+}
+
+/* sshare's LevelFS. */
+static double level_of(const struct member *child, double part)
+{
+    if (uses_parent_shares(child))
+        return INFINITY;
+    if (part <= 0)
+        return 0;
+    return child->usage == 0 ? INFINITY : child->shares / child->effective_usage;
+}
+
 static void weigh_children(struct member *parent, bool classic, double all_usage)
 {
-    double shares = 0, usage = 0;
+    double sibling_shares = 0;
+    double sibling_usage = 0;
     VEC_EACH (child, &parent->children) {
-        shares += defers(*child) ? 0 : (*child)->record->shares;
-        usage += (*child)->usage;
+        if (!uses_parent_shares(*child))
+            sibling_shares += (*child)->record->shares;
+        sibling_usage += (*child)->usage;
     }
+
     VEC_EACH (entry, &parent->children) {
         struct member *child = *entry;
-        double part = shares > 0 ? child->record->shares / shares : 0,
-               own = all_usage > 0 ? child->usage / all_usage : 0;
-        child->shares = defers(child) ? parent->shares : classic ? parent->shares * part : part;
-        if (!classic)
-            child->effective_usage = usage > 0 ? child->usage / usage : 0;
+        double part = sibling_shares > 0 ? child->record->shares / sibling_shares : 0;
+        if (classic)
+            weigh_classic(child, parent, part, all_usage);
         else
-            child->effective_usage = defers(child)    ? parent->effective_usage
-                                     : parent->parent ? own + (parent->effective_usage - own) * part
-                                                      : own;
-        child->level = defers(child) || (part > 0 && child->usage == 0) ? INFINITY
-                       : part > 0                                       ? child->shares / child->effective_usage
-                                                                        : 0;
+            weigh_fair_tree(child, parent, part, sibling_usage);
+        child->level = level_of(child, part);
     }
 }
 
@@ -131,10 +157,10 @@ void policy_rank(struct policy *policy, double now)
         member->children.count = 0;
         member->usage = tally_at(meter_tally(member->meter, BILLED), now);
         users += is_user(member);
-        if (member != root && (is_user(member) || !defers(member)))
+        if (member != root && (is_user(member) || !uses_parent_shares(member)))
             VEC_PUSH(&level_above(member)->children, member);
     }
-    root->shares = classic;
+    root->shares = classic ? 1 : 0;
     root->effective_usage = 1;
     VEC_EACH (entry, &policy->in_order) {
         struct member *member = *entry;

@@ -1,16 +1,21 @@
-/* Which limits bind a job. For each kind and resource, the first that is set counts: the partition's QOS, the job's
- * QOS, and then the associations from the user's up. Group limits of associations all count. */
+#include "lib/policy/limits.h"
+
 #include <math.h>
 
-#include "lib/policy/policy.h"
-
-/* What sets some limits. */
+/* A QOS or an association that sets limits. */
 struct source {
     Limit *const *limits;
     size_t count;
-    bool of_qos;
+    bool is_qos;
     struct meter *meter;
     const char *owner;
+};
+
+struct gathering {
+    struct policy *policy;
+    const struct limit_subject *subject;
+    struct limits found;
+    size_t from_qos; /* how many of those came from a QOS; they are the first */
 };
 
 static uint32_t counter_for(struct policy *policy, const Limit *limit, const char *whose)
@@ -27,102 +32,107 @@ static uint32_t counter_for(struct policy *policy, const Limit *limit, const cha
     return *counter;
 }
 
+/* An association's group limit gives way only to a QOS. Any other limit gives way to all that came before it. */
+
 /* `from_qos` is how many of the caps so far came from a QOS. */
-static bool is_overridden(const struct assoc_policy *assoc_policy, const Limit *limit, bool of_qos, size_t from_qos)
+static bool is_overridden(const struct gathering *gathering, const struct source *source, const Limit *limit)
 {
-    size_t rivals = !of_qos && limit_kinds[limit->kind].scope == SCOPE_GROUP ? from_qos : assoc_policy->limits.count;
-    for (size_t i = 0; i < rivals; i++)
-        if (assoc_policy->limits.items[i].record->kind == limit->kind &&
-            streq(assoc_policy->limits.items[i].record->tres, limit->tres))
+    size_t rivals = gathering->found.count;
+    if (!source->is_qos && limit_kinds[limit->kind].scope == SCOPE_GROUP)
+        rivals = gathering->from_qos;
+
+    for (size_t i = 0; i < rivals; i++) {
+        const Limit *rival = gathering->found.items[i].record;
+        if (rival->kind == limit->kind && streq(rival->tres, limit->tres))
             return true;
+    }
     return false;
 }
 
-static void add_limit(struct policy *policy, struct assoc_policy *assoc_policy, const struct source *source,
-                      const Limit *limit, const char *whose, bool overridden)
+/* Names the set of jobs that a limit adds up, among all the jobs that the limit covers. */
+static const char *whose_jobs(const struct member *member, const struct source *source, enum limit_scope scope)
 {
-    const struct limit_kind *kind = &limit_kinds[limit->kind];
-    bool past = kind->measure == MEASURE_SPENT || limit->kind == LIMIT__KIND__GROUP_WALL;
+    if (scope == SCOPE_ACCOUNT)
+        return member->record->account;
+    if (scope == SCOPE_USER)
+        return source->is_qos ? member->record->user : member->meter->name.text;
+    return "";
+}
+
+static void add_limit(struct gathering *gathering, const struct source *source, const Limit *record)
+{
+    struct policy *policy = gathering->policy;
+    const struct limit_kind *kind = &limit_kinds[record->kind];
+    bool overridden = is_overridden(gathering, source, record);
     if (kind->measure == MEASURE_UNUSED || (overridden && kind->scope == SCOPE_JOB))
         return;
-    VEC_PUSH(&assoc_policy->limits,
-             (struct limit){kind, limit, overridden ? INFINITY : (double)limit->most,
-                            kind->scope == SCOPE_JOB ? NO_COUNTER : counter_for(policy, limit, whose),
-                            past ? meter_tally(source->meter, text_or(limit->tres, WALL)) : NULL,
-                            limit_reason(&policy->arena, limit, source->of_qos),
-                            limit_title(&policy->arena, limit->kind, source->of_qos), source->owner,
-                            assoc_policy_has_flag(assoc_policy, QOS_DENY_ON_LIMIT)});
-    if (limit->kind == LIMIT__KIND__JOB_WALL)
-        assoc_policy->max_minutes = (uint32_t)MIN(limit->most, UNLIMITED);
-    if (kind->measure == MEASURE_AMOUNT && streq(limit->tres, "node") && !overridden)
-        assoc_policy->max_nodes = (uint32_t)MIN(limit->most, assoc_policy->max_nodes);
+
+    struct limit limit = {
+        .kind = kind,
+        .record = record,
+        .most = overridden ? INFINITY : (double)record->most,
+        .counter = NO_COUNTER,
+        .reason = limit_reason(&policy->arena, record, source->is_qos),
+        .title = limit_title(&policy->arena, record->kind, source->is_qos),
+        .owner = source->owner,
+        .denies = gathering->subject->denies,
+    };
+    if (kind->scope != SCOPE_JOB)
+        limit.counter = counter_for(policy, record, whose_jobs(gathering->subject->member, source, kind->scope));
+    if (kind->measure == MEASURE_SPENT || record->kind == LIMIT__KIND__GROUP_WALL)
+        limit.spent = meter_tally(source->meter, text_or(record->tres, WALL));
+    VEC_PUSH(&gathering->found, limit);
 }
 
-static void add_source(struct policy *policy, struct assoc_policy *assoc_policy, const struct source *source,
-                       const char *user, size_t from_qos)
+static void add_source(struct gathering *gathering, const struct source *source)
 {
-    const Association *own = assoc_policy->member->record;
-    for (size_t i = 0; i < source->count; i++) {
-        const Limit *limit = source->limits[i];
-        if ((size_t)limit->kind >= LIMIT_KINDS)
-            continue;
-        enum limit_scope scope = limit_kinds[limit->kind].scope;
-        const char *whose = scope == SCOPE_ACCOUNT ? own->account
-                            : scope != SCOPE_USER  ? ""
-                            : source->of_qos       ? user
-                                                   : assoc_policy->member->meter->name.text;
-        add_limit(policy, assoc_policy, source, limit, whose,
-                  is_overridden(assoc_policy, limit, source->of_qos, from_qos));
-    }
+    for (size_t i = 0; i < source->count; i++)
+        if ((size_t)source->limits[i]->kind < LIMIT_KINDS) /* a later release may have stored other kinds */
+            add_limit(gathering, source, source->limits[i]);
 }
 
-void limits_gather(struct policy *policy, struct assoc_policy *assoc_policy, const char *user)
+static void add_qos(struct gathering *gathering, const Qos *qos)
 {
-    bool job_first = (assoc_policy->qos->flags & QOS_OVER_PART_QOS);
-    const Qos *both[] = {job_first ? assoc_policy->qos : assoc_policy->partition_qos,
-                         job_first ? assoc_policy->partition_qos : assoc_policy->qos};
-    assoc_policy->max_minutes = assoc_policy->max_nodes = UNLIMITED;
+    struct source source = {
+        .limits = qos->limits,
+        .count = qos->n_limits,
+        .is_qos = true,
+        .meter = policy_qos_meter(gathering->policy, qos),
+        .owner = arena_printf(&gathering->policy->arena, "QOS %s", qos->name),
+    };
+    add_source(gathering, &source);
+    gathering->from_qos = gathering->found.count;
+}
+
+static void add_association(struct gathering *gathering, const struct member *member)
+{
+    SCOPED(buf, owner);
+    association_describe(&owner, member->record);
+    struct source source = {
+        .limits = member->record->limits,
+        .count = member->record->n_limits,
+        .meter = member->meter,
+        .owner = arena_strdup(&gathering->policy->arena, owner.data),
+    };
+    add_source(gathering, &source);
+}
+
+struct limits limits_gather(struct policy *policy, const struct limit_subject *subject)
+{
     if (!policy->cluster->settings.enforce.limits)
-        return;
-    for (size_t i = 0; i < COUNT(both); i++)
-        if (both[i] && (!i || both[0] != both[1]))
-            add_source(policy, assoc_policy,
-                       &(struct source){both[i]->limits, both[i]->n_limits, true,
-                                        policy_meter(policy, meter_name(true, both[i]->id).text),
-                                        arena_printf(&policy->arena, "QOS %s", both[i]->name)},
-                       user, 0);
-    size_t from_qos = assoc_policy->limits.count;
-    for (const struct member *member = assoc_policy->member; member; member = member->parent) {
-        SCOPED(buf, owner);
-        association_describe(&owner, member->record);
-        add_source(policy, assoc_policy,
-                   &(struct source){member->record->limits, member->record->n_limits, false, member->meter,
-                                    arena_strdup(&policy->arena, owner.data)},
-                   user, from_qos);
-    }
-}
+        return (struct limits){0};
 
-void policy_list_submission_counters(const struct assoc_policy *assoc_policy, struct numbers *counters)
-{
-    VEC_EACH (limit, &assoc_policy->limits)
-        if (limit->kind->measure == MEASURE_SUBMITTED)
-            VEC_PUSH(counters, limit->counter);
-}
+    struct gathering gathering = {.policy = policy, .subject = subject};
+    add_qos(&gathering, subject->first_qos);
+    if (subject->second_qos)
+        add_qos(&gathering, subject->second_qos);
+    for (const struct member *member = subject->member; member; member = member->parent)
+        add_association(&gathering, member);
 
-void policy_count_submitted(struct policy *policy, const struct numbers *counters, int change)
-{
-    VEC_EACH (counter, counters)
-        policy->submitted.items[*counter] += (uint32_t)change;
-}
-
-const struct limit *policy_submission_limit(const struct policy *policy, const struct assoc_policy *assoc_policy,
-                                            size_t more)
-{
-    VEC_EACH (limit, &assoc_policy->limits)
-        if (limit->kind->measure == MEASURE_SUBMITTED &&
-            (double)(policy->submitted.items[limit->counter] + more) > limit->most)
-            return limit;
-    return NULL;
+    struct limits limits = {.count = gathering.found.count};
+    limits.items = arena_copy(&policy->arena, gathering.found.items, limits.count * sizeof(struct limit));
+    VEC_FREE(&gathering.found);
+    return limits;
 }
 
 void limit_describe(struct buf *out, const struct limit *limit)

@@ -2,7 +2,8 @@ policy = declare_dependency(
   dependencies: [model, cc.find_library('m')],
   link_with: static_library(
     'policy',
-    'assoc_policy.c', 'fair_share.c', 'limit_kinds.c', 'limits.c', 'meter.c', 'policy.c', 'priority.c', 'tree.c',
+    'admission.c', 'assoc_policy.c', 'charge.c', 'fair_share.c', 'limit_kinds.c', 'limits.c', 'meter.c', 'policy.c',
+    'priority.c', 'tree.c',
     'sacctmgr/dump.c', 'sacctmgr/edit.c', 'sacctmgr/edit_check.c', 'sacctmgr/edit_values.c',
     dependencies: model,
     implicit_include_directories: false,

@@ -1,22 +1,12 @@
-/* The policy's life, and charging for use. */
 #include "lib/policy/policy.h"
 
 #include "lib/model/record.h"
-
-/* With nothing configured, a CPU counts for so little that it only breaks ties. */
-#define CPU_IN_GPUS 0.001
 
 struct policy *policy_new(Accounts *accounts)
 {
     struct policy *policy = xcalloc(1, sizeof(*policy));
     tree_index(&policy->tree, accounts);
     return policy;
-}
-
-static void assoc_policy_free(void *assoc_policy)
-{
-    VEC_FREE(&((struct assoc_policy *)assoc_policy)->limits);
-    free(assoc_policy);
 }
 
 static void member_free(void *member)
@@ -30,7 +20,7 @@ static void forget(struct policy *policy)
     for (struct tres_list *totals = policy->partition_totals; totals && totals->items; totals++)
         tres_list_done(totals);
     policy->partition_totals = NULL;
-    map_clear(&policy->assoc_policies, assoc_policy_free);
+    map_done(&policy->assoc_policies);
     map_clear(&policy->members, member_free);
     map_done(&policy->counters);
     VEC_FREE(&policy->in_order);
@@ -76,8 +66,11 @@ struct member *policy_member(struct policy *policy, const Association *associati
         return member;
     const Association *above = tree_parent(&policy->tree, association);
     member = xcalloc(1, sizeof(*member));
-    *member = (struct member){association, above ? map_get(&policy->members, &above->id, sizeof(above->id)) : NULL,
-                              policy_meter(policy, meter_name(false, association->id).text), .fair_share = 1};
+    member->record = association;
+    if (above)
+        member->parent = map_get(&policy->members, &above->id, sizeof(above->id));
+    member->meter = policy_meter(policy, meter_name(false, association->id).text);
+    member->fair_share = 1;
     member->meter->half_life_s = 60.0 * policy->cluster->settings.priority.half_life_min;
     map_put(&policy->members, &association->id, sizeof(association->id), member);
     VEC_PUSH(&policy->in_order, member);
@@ -103,7 +96,7 @@ void policy_reset(struct policy *policy, const struct cluster *cluster, Accounts
     for (size_t i = 0; i < policy->tree.record->n_qos; i++) {
         const Qos *qos = policy->tree.record->qos[i];
         policy->max_qos_priority = MAX(policy->max_qos_priority, qos->priority);
-        policy_meter(policy, meter_name(true, qos->id).text)->half_life_s =
+        policy_qos_meter(policy, qos)->half_life_s =
             (qos->flags & QOS_NO_DECAY) ? 0 : 60.0 * cluster->settings.priority.half_life_min;
     }
 }
@@ -119,6 +112,11 @@ struct meter *policy_meter(struct policy *policy, const char *name)
     return meter;
 }
 
+struct meter *policy_qos_meter(struct policy *policy, const Qos *qos)
+{
+    return policy_meter(policy, meter_name(true, qos->id).text);
+}
+
 void policy_load_meter(struct policy *policy, const Meter *record)
 {
     struct meter *meter = policy_meter(policy, record->name);
@@ -127,7 +125,7 @@ void policy_load_meter(struct policy *policy, const Meter *record)
         meter_tally(meter, record->spent[i]->what)->seconds = record->spent[i]->seconds;
 }
 
-static void touch(struct policy *policy, struct meter *meter)
+void policy_mark_dirty(struct policy *policy, struct meter *meter)
 {
     if (!meter->dirty)
         VEC_PUSH(&policy->dirty, meter);
@@ -139,53 +137,5 @@ void policy_clear_meter(struct policy *policy, struct meter *meter, double now)
     meter_advance(meter, now);
     VEC_EACH (tally, &meter->tallies)
         (*tally)->seconds = 0;
-    touch(policy, meter);
-}
-
-struct charge {
-    const struct tres_list *used;
-    double factor, billed, when;
-    int sign;
-};
-
-static void change_rate(struct meter *meter, const char *what, double change, double since_s)
-{
-    struct tally *tally = meter_tally(meter, what);
-    tally->rate = meter->jobs ? MAX(0, tally->rate + change) : 0;
-    tally->seconds = MAX(0, tally->seconds + change * since_s);
-}
-
-static void charge_meter(struct policy *policy, struct meter *meter, const struct charge *charge)
-{
-    double overrun_s = charge->sign < 0 ? MAX(0, meter->as_of - charge->when) : 0;
-    meter_advance(meter, charge->when);
-    meter->jobs += (size_t)charge->sign;
-    change_rate(meter, BILLED, charge->sign * charge->factor * charge->billed, overrun_s);
-    change_rate(meter, WALL, charge->sign, overrun_s);
-    VEC_EACH (tres, charge->used)
-        change_rate(meter, tres->name, charge->sign * charge->factor * tres->count, overrun_s);
-    touch(policy, meter);
-}
-
-static double billed_for(const struct policy *policy, const struct assoc_policy *assoc_policy,
-                         const struct tres_list *used)
-{
-    const struct tres_list *totals = &policy->totals;
-    double gpus = tres_get(totals, "gres/gpu"), slices = tres_get(totals, "gres/shard") + tres_get(totals, "gres/mps");
-    if (!policy->cluster->settings.priority.by_gpu_time || gpus == 0 ||
-        (assoc_policy->partition && assoc_policy->partition->billing.count))
-        return tres_get(used, "billing");
-    double parts = tres_get(used, "gres/shard") + tres_get(used, "gres/mps");
-    return tres_get(used, "gres/gpu") + parts * gpus / MAX(slices, 1) + tres_get(used, "cpu") * CPU_IN_GPUS;
-}
-
-void policy_charge(struct policy *policy, const struct assoc_policy *assoc_policy, const struct tres_list *used,
-                   int sign, double when)
-{
-    struct charge charge = {used, assoc_policy->qos->usage_factor, billed_for(policy, assoc_policy, used), when, sign};
-    for (struct member *member = assoc_policy->member; member; member = member->parent)
-        charge_meter(policy, member->meter, &charge);
-    charge_meter(policy, policy_meter(policy, meter_name(true, assoc_policy->qos->id).text), &charge);
-    if (assoc_policy->partition_qos && assoc_policy->partition_qos != assoc_policy->qos)
-        charge_meter(policy, policy_meter(policy, meter_name(true, assoc_policy->partition_qos->id).text), &charge);
+    policy_mark_dirty(policy, meter);
 }

@@ -1,6 +1,6 @@
-/* Multifactor priority. */
+#include "lib/policy/priority.h"
+
 #include "lib/model/record.h"
-#include "lib/policy/policy.h"
 
 enum { AGE_STEPS = 100 };
 
@@ -9,7 +9,6 @@ static const struct priority_rules *rules_of(const struct assoc_policy *assoc_po
     return &assoc_policy->policy->cluster->settings.priority;
 }
 
-/* Ages grow in steps that are the same for every job, so that waiting never changes the order of equals. */
 static int64_t age_step_s(const struct priority_rules *rules)
 {
     return MAX(1, MIN((int64_t)rules->max_age_min * 60 / AGE_STEPS, (int64_t)rules->period_min * 60));
@@ -17,8 +16,13 @@ static int64_t age_step_s(const struct priority_rules *rules)
 
 static double age_factor(const struct priority_rules *rules, int64_t since, int64_t now)
 {
-    int64_t step = age_step_s(rules), age_s = since ? (now / step - since / step) * step : 0;
-    return age_s <= 0 ? 0 : MIN(1, (double)age_s / MAX(1, 60.0 * rules->max_age_min));
+    if (!since)
+        return 0;
+    int64_t step = age_step_s(rules);
+    int64_t age_s = (now / step - since / step) * step;
+    if (age_s <= 0)
+        return 0;
+    return MIN(1, (double)age_s / MAX(1, 60.0 * rules->max_age_min));
 }
 
 uint32_t priority_seniority(const struct priority_rules *rules, int64_t since)
@@ -28,8 +32,10 @@ uint32_t priority_seniority(const struct priority_rules *rules, int64_t since)
 
 int64_t priority_next_change(const struct priority_rules *rules, int64_t now)
 {
+    if (!rules->multifactor || (!rules->age && !rules->fair_share))
+        return NEVER;
     int64_t step = rules->age ? age_step_s(rules) : MAX(1, (int64_t)rules->period_min * 60);
-    return rules->multifactor && (rules->age || rules->fair_share) ? (now / step + 1) * step : NEVER;
+    return (now / step + 1) * step;
 }
 
 static double size_factor(const struct assoc_policy *assoc_policy, const struct tres_list *asked, uint32_t minutes)

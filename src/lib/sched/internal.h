@@ -1,6 +1,7 @@
 /* The scheduler's state, shared by its own files only. */
 #pragma once
 
+#include "lib/policy/priority.h"
 #include "lib/sched/queue/shape_tree.h"
 #include "lib/sched/sched.h"
 

@@ -1,6 +1,8 @@
 /* One scheduling pass. */
 #include "lib/sched/pass.h"
 
+#include "lib/policy/assoc_policy.h"
+
 /* How often a job is tried again when its limit eases with time. */
 enum { RETRY_S = 60 };
 /* A plan costs by its nodes more than by its jobs. */

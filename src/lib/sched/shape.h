@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/policy/policy.h"
+#include "lib/policy/priority.h"
 #include "lib/sched/place/place.h"
 
 struct sched_reservation;

@@ -1,4 +1,5 @@
 /* Going through past jobs, and answering sacct. */
+#include "lib/model/filter.h"
 #include "lib/store/internal.h"
 #include "lib/wire/job_list.h"
 

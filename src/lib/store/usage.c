@@ -1,6 +1,7 @@
 /* Adding up what jobs have held, for `berth usage` and sreport. */
 #include <inttypes.h>
 
+#include "lib/model/filter.h"
 #include "lib/model/tres.h"
 #include "lib/store/internal.h"
 #include "lib/wire/channel.h"

@@ -1,5 +1,7 @@
 /* sacctmgr and sshare. */
 #include "daemon/controller/internal.h"
+#include "lib/policy/admission.h"
+#include "lib/policy/fair_share.h"
 #include "lib/policy/sacctmgr/edit.h"
 
 static bool is_orphaned(const struct controller *controller, const struct tree *next, const JobSpec *spec,

@@ -1,5 +1,7 @@
 /* What jobs count against, and the priorities that follow. */
 #include "daemon/controller/internal.h"
+#include "lib/policy/charge.h"
+#include "lib/policy/priority.h"
 
 enum { BUDGET_CHECK_S = 10 };
 

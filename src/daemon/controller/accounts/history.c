@@ -1,5 +1,6 @@
 /* Requests about past jobs. The store reads them on a thread of its own. */
 #include "daemon/controller/machines/machines.h"
+#include "lib/model/filter.h"
 #include "lib/store/lookup.h"
 
 enum { MAX_PERIODS = 2000, MAX_KEYS = 8, LONGEST_COMMENT = 65536 };

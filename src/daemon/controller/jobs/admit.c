@@ -1,5 +1,7 @@
 /* Whether a spec may be queued, and in which shapes. */
 #include "daemon/controller/internal.h"
+#include "lib/policy/admission.h"
+#include "lib/policy/assoc_policy.h"
 
 enum { LONGEST_NAME = 1024, LARGEST_SPEC = 1 << 20 };
 

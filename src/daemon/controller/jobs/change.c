@@ -3,6 +3,7 @@
 
 #include "daemon/controller/machines/machines.h"
 #include "daemon/controller/restore/recovery.h"
+#include "lib/model/filter.h"
 
 struct changer {
     struct controller *controller;

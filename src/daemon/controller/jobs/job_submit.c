@@ -1,6 +1,8 @@
 /* Putting a submission or a change before job_submit.lua, without waiting for it. */
 #include "daemon/controller/internal.h"
 #include "lib/base/log.h"
+#include "lib/model/filter.h"
+#include "lib/policy/admission.h"
 
 static void add_partitions(const struct cluster *cluster, Vet *vet, struct arena *arena)
 {

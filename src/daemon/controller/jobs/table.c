@@ -1,5 +1,6 @@
 /* The table of jobs in memory. */
 #include "daemon/controller/internal.h"
+#include "lib/model/filter.h"
 #include "lib/store/lookup.h"
 
 struct spec *spec_new(JobSpec *record, int64_t id)

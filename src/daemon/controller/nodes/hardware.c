@@ -1,5 +1,6 @@
 /* What has been detected on each node. It is stored, so that jobs can queue for GPUs while a node is away. */
 #include "daemon/controller/internal.h"
+#include "lib/conf/amend.h"
 #include "lib/conf/conf.h"
 
 int hardware_find_gpu(const Hardware *hardware, const char *uuid)

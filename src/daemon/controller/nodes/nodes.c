@@ -1,7 +1,9 @@
 /* The state of nodes, and scontrol update node. */
 #include "daemon/controller/restore/recovery.h"
 #include "lib/base/hostlist.h"
+#include "lib/conf/amend.h"
 #include "lib/conf/conf.h"
+#include "lib/conf/show.h"
 
 /* An agent tries to connect more often than this. */
 enum { AGENT_EXPECTED_S = 10 };

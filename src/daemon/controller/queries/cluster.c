@@ -5,6 +5,7 @@
 #include "lib/base/hostlist.h"
 #include "lib/base/ranges.h"
 #include "lib/conf/conf.h"
+#include "lib/conf/show.h"
 
 static void add_gpus(struct buf *out, const struct cluster *cluster, const struct node *node, uint64_t gpus)
 {

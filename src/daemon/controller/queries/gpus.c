@@ -1,6 +1,6 @@
 /* Every GPU of the cluster, for `berth gpus`. */
 #include "daemon/controller/internal.h"
-#include "lib/conf/numbering.h"
+#include "lib/base/ranges.h"
 
 static const Gpu *find_in_job(const struct node *node, const struct job *job, uint32_t index)
 {

@@ -1,6 +1,8 @@
 /* Questions about jobs. */
 #include "daemon/controller/internal.h"
 #include "lib/base/ranges.h"
+#include "lib/model/filter.h"
+#include "lib/policy/priority.h"
 #include "lib/wire/job_list.h"
 
 /* A long list goes in pages, so that it holds nothing else up and needs no memory to speak of. */

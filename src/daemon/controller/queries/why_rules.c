@@ -3,6 +3,7 @@
 
 #include "daemon/controller/internal.h"
 #include "lib/explain/explain.h"
+#include "lib/policy/admission.h"
 
 enum { MAX_COMPARED = 3 };
 

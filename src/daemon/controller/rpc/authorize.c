@@ -1,5 +1,6 @@
 /* Who may change and see what. */
 #include "daemon/controller/machines/machines.h"
+#include "lib/model/filter.h"
 
 const char *peer_name(const struct controller *controller, const struct peer *peer)
 {

@@ -1,6 +1,7 @@
 /* What a job has or will have for a span of time, and an index of those by node and by gauge. */
 #pragma once
 
+#include "lib/policy/assoc_policy.h"
 #include "lib/policy/policy.h"
 #include "lib/sched/place/place.h"
 

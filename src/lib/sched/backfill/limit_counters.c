@@ -1,6 +1,7 @@
 /* Licences and limits. */
 #include <math.h>
 
+#include "lib/policy/assoc_policy.h"
 #include "lib/sched/internal.h"
 
 /* Usage factors and minutes are fractional, so their sums are not exact. */

@@ -1,4 +1,5 @@
 /* What is free throughout a span of time, given all that is held, booked and reserved. */
+#include "lib/policy/assoc_policy.h"
 #include "lib/sched/internal.h"
 
 void alloc_begin(struct alloc *alloc, const struct shape *shape, struct sched_job *job, int64_t start, size_t rank)

@@ -1,4 +1,5 @@
 /* Making room by force during a pass, and giving it back. */
+#include "lib/policy/assoc_policy.h"
 #include "lib/sched/pass.h"
 
 /* A job that is in several partitions displaces nobody while one that it has yet to try has room. */

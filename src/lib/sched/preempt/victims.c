@@ -1,4 +1,5 @@
 /* Which running jobs make way for one that may preempt them. */
+#include "lib/policy/assoc_policy.h"
 #include "lib/sched/internal.h"
 #include "lib/sched/place/choose.h"
 

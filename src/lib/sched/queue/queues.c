@@ -1,4 +1,6 @@
 /* The order of the jobs that wait. */
+#include "lib/policy/fair_share.h"
+#include "lib/policy/priority.h"
 #include "lib/sched/internal.h"
 
 /* Weighing costs about as much for each association and each shape. With few it is done before every pass, and with

@@ -1,4 +1,5 @@
 /* What shapes share: the nodes that they may use, and the form by which one's failure speaks for others. */
+#include "lib/policy/assoc_policy.h"
 #include "lib/sched/internal.h"
 
 void key_add_request(struct buf *key, const struct request *request)

@@ -1,4 +1,5 @@
 /* Making the shape for a spec, or finding that it is there already. */
+#include "lib/policy/priority.h"
 #include "lib/sched/internal.h"
 
 static void shape_free(struct sched *sched, struct shape *shape)

@@ -1,6 +1,7 @@
 /* The scheduler beside a naive one, which tries every shape on every node in each pass and searches again for every
  * booking. Fed the same random events, they must start the same jobs on the same CPUs and GPUs, and plan alike. */
 #include "lib/conf/conf.h"
+#include "lib/policy/charge.h"
 #include "lib/policy/sacctmgr/edit.h"
 #include "lib/sched/queue/shape_tree.h"
 #include "lib/sched/sched.h"

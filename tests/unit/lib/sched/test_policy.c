@@ -1,6 +1,8 @@
 /* Random workloads under limits, reservations and preemption, checking what must hold whatever is chosen. */
 #include "lib/conf/conf.h"
 #include "lib/model/record.h"
+#include "lib/policy/charge.h"
+#include "lib/policy/fair_share.h"
 #include "lib/policy/sacctmgr/edit.h"
 #include "lib/sched/sched.h"
 #include "support.h"
