@@ -75,7 +75,14 @@ static const struct option_row rows[] = {
 // clang-format on
 
 static const struct command_syntax syntax = {
-    "sacct", "", "List past and present jobs and their steps.", rows, COUNT(rows), "SACCT", .usage_status = 1};
+    .name = "sacct",
+    .operands = "",
+    .purpose = "List past and present jobs and their steps.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SACCT",
+    .usage_status = 1,
+};
 
 /* The defaults of sacct's manual: they depend on whether jobs or states were named. */
 static bool read_window(const struct sacct_options *options, ListHistory *request, struct error *err)
@@ -130,7 +137,8 @@ static void truncate_span(int64_t *start, int64_t *end, int64_t since, int64_t u
     if (until && (*end ? *end : clock_wall_ms() / 1000) > until)
         *end = until;
     *start = MAX(*start, since);
-    *start = *end ? MIN(*start, *end) : *start;
+    if (*end)
+        *start = MIN(*start, *end);
 }
 
 static void truncate_job(const JobInfo *info, int64_t since, int64_t until)
@@ -194,8 +202,8 @@ static int show(const struct parser *parser)
         if (options->truncate)
             truncate_job(*info, request.since, request.until);
         if (sacct_filter_passes(&sacct_filter, (*info)->job, (*info)->spec))
-            add_job(&list, (struct job_row){&listing.view, (*info)->job, (*info)->spec}, *info, &filter, request.steps,
-                    &client.arena);
+            add_job(&list, (struct job_row){.view = &listing.view, .job = (*info)->job, .spec = (*info)->spec}, *info,
+                    &filter, request.steps, &client.arena);
     }
     if (!options->expand)
         job_rows_fold(&list, &filter, &client.arena);

@@ -17,7 +17,8 @@ static bool read_span(const char *text, const char *option, struct span *span, s
 bool sacct_filter_build(const struct sacct_filter_options *options, struct sacct_filter *sacct_filter,
                         struct error *err)
 {
-    uint32_t least = 0, most = UNLIMITED;
+    uint32_t least = 0;
+    uint32_t most = UNLIMITED;
     const char *longest = options->longest ? options->longest : options->shortest;
     if ((options->shortest && !parse_minutes(options->shortest, &least)) || (longest && !parse_minutes(longest, &most)))
         return FAIL(err, "Invalid time limit specification");
@@ -25,7 +26,7 @@ bool sacct_filter_build(const struct sacct_filter_options *options, struct sacct
         !list_has_ignoring_case("SchedMain,SchedBackfill,SchedSubmit,StartReceived", options->flags) &&
         !strchr(options->flags, ','))
         return FAIL(err, "Invalid job flag %s", options->flags);
-    *sacct_filter = (struct sacct_filter){options, .minutes = {least, most}};
+    *sacct_filter = (struct sacct_filter){.options = options, .minutes = {least, most}};
     return read_span(options->cpus, "ncpus", &sacct_filter->cpus, err) &&
            read_span(options->nodes, "nnodes", &sacct_filter->nodes, err);
 }

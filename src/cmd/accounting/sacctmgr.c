@@ -31,27 +31,31 @@ static const struct option_row rows[] = {
 // clang-format on
 
 static const struct command_syntax syntax = {
-    "sacctmgr",
-    "COMMAND",
-    "Show or change accounts, users and QOS. The commands are:\n"
-    "  add account|user|qos|coordinator NAMES [KEY=VALUE...]\n"
-    "  modify account|user|qos|cluster|job [where] CONDITIONS set KEY=VALUE...\n"
-    "  delete account|user|qos|coordinator [where] CONDITIONS\n"
-    "  show account|user|association|qos|cluster|tres|event [CONDITIONS] [format=FIELDS] [withassoc] [tree]\n"
-    "  dump CLUSTER [File=FILE], load FILE\n"
-    "  archive dump PurgeJobAfter=AGE\n"
-    "An account or a user takes Fairshare, Priority, QOS, DefaultQOS and limits; an account also Parent, Description\n"
-    "and Organization; a user also Account, Partition, DefaultAccount and AdminLevel. A QOS takes Priority, Flags,\n"
-    "Preempt, PreemptMode, PreemptExemptTime, GraceTime, UsageFactor and limits. The limits are GrpJobs,\n"
-    "GrpSubmitJobs, GrpTRES, GrpTRESMins, GrpTRESRunMins, GrpWall, MaxJobs, MaxSubmitJobs, MaxTRES, MaxTRESMins,\n"
-    "MaxTRESPerNode and MaxWall; a QOS also has MinTRES, and forms that end in PerUser and PerAccount. -1 clears one.",
-    rows,
-    COUNT(rows),
-    "SACCTMGR",
+    .name = "sacctmgr",
+    .operands = "COMMAND",
+    .purpose =
+        "Show or change accounts, users and QOS. The commands are:\n"
+        "  add account|user|qos|coordinator NAMES [KEY=VALUE...]\n"
+        "  modify account|user|qos|cluster|job [where] CONDITIONS set KEY=VALUE...\n"
+        "  delete account|user|qos|coordinator [where] CONDITIONS\n"
+        "  show account|user|association|qos|cluster|tres|event [CONDITIONS] [format=FIELDS] [withassoc] [tree]\n"
+        "  dump CLUSTER [File=FILE], load FILE\n"
+        "  archive dump PurgeJobAfter=AGE\n"
+        "An account or a user takes Fairshare, Priority, QOS, DefaultQOS and limits; an account also Parent, "
+        "Description\n"
+        "and Organization; a user also Account, Partition, DefaultAccount and AdminLevel. A QOS takes Priority, "
+        "Flags,\n"
+        "Preempt, PreemptMode, PreemptExemptTime, GraceTime, UsageFactor and limits. The limits are GrpJobs,\n"
+        "GrpSubmitJobs, GrpTRES, GrpTRESMins, GrpTRESRunMins, GrpWall, MaxJobs, MaxSubmitJobs, MaxTRES, MaxTRESMins,\n"
+        "MaxTRESPerNode and MaxWall; a QOS also has MinTRES, and forms that end in PerUser and PerAccount. -1 clears "
+        "one.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SACCTMGR",
     .usage_status = 1,
-    .lacks =
-        "clear,ping,reconfigure,rollup,shutdown,archive load,show configuration,show federation,show instances,"
-        "show problems,show reservations,show resources,show runawayjobs,show stats,show transactions,show wckeys"};
+    .lacks = "clear,ping,reconfigure,rollup,shutdown,archive load,show configuration,show federation,show instances,"
+             "show problems,show reservations,show resources,show runawayjobs,show stats,show transactions,show wckeys",
+};
 
 static bool is_confirmed(const struct sacctmgr *sacctmgr)
 {
@@ -113,13 +117,14 @@ static void read_words(struct arena *arena, AccountChange *change, const char *c
 {
     bool sets = false;
     for (const char *const *word = words; word < words + count; word++) {
-        const char *equals = strchr(*word, '='),
-                   *key = equals ? arena_copy(arena, *word, (size_t)(equals - *word)) : "Name";
+        const char *equals = strchr(*word, '=');
+        const char *key = equals ? arena_copy(arena, *word, (size_t)(equals - *word)) : "Name";
         if (list_has_ignoring_case("set,where", *word)) {
             sets = strcaseeq(*word, "set");
             continue;
         }
-        key = !equals && sets ? *word : key;
+        if (!equals && sets)
+            key = *word;
         if (change->verb == ACCOUNT_CHANGE__VERB__ADD ? !names_the_new(change->entity, key) : sets)
             settings_add(arena, &change->set, &change->n_set, key, equals ? equals + 1 : "");
         else
@@ -201,7 +206,8 @@ static bool dump(struct sacctmgr *sacctmgr, const char *const *words, size_t cou
         return false;
     tree_index(&tree, list->accounts);
     dump_write(&text, &tree, list->cluster);
-    file = file ? file : arena_printf(&sacctmgr->client.arena, "./%s.cfg", list->cluster);
+    if (!file)
+        file = arena_printf(&sacctmgr->client.arena, "./%s.cfg", list->cluster);
     if (!text_after(file, "/dev/") && !file_replace(file, text.data, 0644))
         return FAIL(err, "cannot write %s: %s", file, strerror(errno));
     if (!sacctmgr->quiet)
@@ -262,7 +268,7 @@ static bool obey(struct sacctmgr *sacctmgr, const char *verb, const char *const 
     if (text_abbreviates(verb, "version", 4))
         return !print_version();
     if (text_abbreviates(verb, "help", 2))
-        return !say_complaint(&(struct parser){&syntax, .complaint = WANTS_HELP});
+        return !say_complaint(&(struct parser){.syntax = &syntax, .complaint = WANTS_HELP});
     error_set(err, "invalid keyword: %s", verb);
     error_hint(err, "sacctmgr --help lists the commands");
     return false;

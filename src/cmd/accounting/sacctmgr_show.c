@@ -106,7 +106,8 @@ static void add_association(struct showing *showing, const Association *associat
     SCOPED(limit_set, limits);
     struct sheet *sheet = &showing->sheet;
     const struct tree *tree = &showing->tree;
-    const Association *parent = tree_parent(tree, association), *ranked = tree_priority_source(tree, association);
+    const Association *parent = tree_parent(tree, association);
+    const Association *ranked = tree_priority_source(tree, association);
     const Person *person = tree_person(tree, association->user);
     sheet_add_row(sheet);
     set_account(showing, tree_account(tree, association->account));
@@ -239,7 +240,8 @@ static bool list_tres(struct showing *showing)
     if (!tres_parse(showing->list->tres, TRES_COUNTS, &all, showing->err))
         return false;
     for (size_t i = 0; i < all.count; i++) {
-        const char *name = all.items[i].name, *slash = strchrnul(name, '/');
+        const char *name = all.items[i].name;
+        const char *slash = strchrnul(name, '/');
         sheet_add_row(&showing->sheet);
         sheet_set(&showing->sheet, "Type", "%.*s", (int)(slash - name), name);
         sheet_set_text(&showing->sheet, "Name", slash + (*slash != '\0'));
@@ -270,10 +272,12 @@ static bool list_events(struct showing *showing)
 {
     SCOPED(words, nodes);
     SCOPED(buf, named);
-    int64_t now = clock_wall_ms() / 1000, cuts[] = {date_add(date_floor(now, DATE_DAY), -1, DATE_DAY), now + 1};
+    int64_t now = clock_wall_ms() / 1000;
+    int64_t cuts[] = {date_add(date_floor(now, DATE_DAY), -1, DATE_DAY), now + 1};
     ListUsage request = LIST_USAGE__INIT;
     for (size_t i = 0; i < showing->where_count; i++) {
-        const char *key = showing->where[i]->key, *value = showing->where[i]->value;
+        const char *key = showing->where[i]->key;
+        const char *value = showing->where[i]->value;
         bool is_time = text_abbreviates(key, "Start", 1) || text_abbreviates(key, "End", 1);
         if (is_time ? !read_past_time(value, now, &cuts[text_abbreviates(key, "End", 1)], showing->err)
             : text_abbreviates(key, "Nodes", 1) ? !hostlist_expand(&showing->sheet.arena, value, &nodes, showing->err)
@@ -324,8 +328,8 @@ static void read_words(struct showing *showing, const char *const *words, size_t
 {
     struct arena *arena = &showing->sheet.arena;
     for (const char *const *word = words; word < words + count; word++) {
-        const char *equals = strchr(*word, '='),
-                   *key = equals ? arena_copy(arena, *word, (size_t)(equals - *word)) : "Name";
+        const char *equals = strchr(*word, '=');
+        const char *key = equals ? arena_copy(arena, *word, (size_t)(equals - *word)) : "Name";
         bool *flag = equals                                           ? NULL
                      : text_abbreviates(*word, "WithAssoc", 5)        ? &showing->with_associations
                      : text_abbreviates(*word, "WithCoordinators", 5) ? &showing->with_coordinators
@@ -348,8 +352,8 @@ static bool choose_columns(struct showing *showing, const struct entity *entity,
 {
     struct arena *arena = &columns->arena;
     bool of_qos = entity->list == list_qos;
-    struct field *fields = ARENA_NEW(arena, struct field, COUNT(plain_fields) + LIMIT_KINDS + COUNT(older_fields)),
-                 *end = fields;
+    struct field *fields = ARENA_NEW(arena, struct field, COUNT(plain_fields) + LIMIT_KINDS + COUNT(older_fields));
+    struct field *end = fields;
     end = mempcpy(end, plain_fields, sizeof(plain_fields));
     for (Limit__Kind kind = 0; (size_t)kind < LIMIT_KINDS; kind++) {
         const char *title = limit_title(arena, kind, of_qos);
@@ -379,7 +383,7 @@ bool sacctmgr_show(struct sacctmgr *sacctmgr, const char *const *words, size_t c
     if (!count || entity == entities + COUNT(entities))
         return FAIL_HINTED(err, "No valid entity in list command",
                            "Berth shows account, association, user, qos, cluster, tres and event");
-    showing = (struct showing){sacctmgr, .with_associations = sacctmgr->with_associations, .err = err};
+    showing = (struct showing){.sacctmgr = sacctmgr, .with_associations = sacctmgr->with_associations, .err = err};
     read_words(&showing, words + 1, count - 1);
     if (!selection_read(&showing.sheet.arena, entity->named, showing.where,
                         entity->list == list_events ? 0 : showing.where_count, &showing.selection, err) ||

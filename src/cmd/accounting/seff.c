@@ -5,7 +5,14 @@
 static const struct option_row rows[] = {{"debug", 'd', NULL, OPTION_IGNORED}};
 
 static const struct command_syntax syntax = {
-    "seff", "JOB", "Show how well a job used its CPUs, memory and GPUs.", rows, COUNT(rows), "", .usage_status = 1};
+    .name = "seff",
+    .operands = "JOB",
+    .purpose = "Show how well a job used its CPUs, memory and GPUs.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "",
+    .usage_status = 1,
+};
 
 /* A plain id means that one job, even where an array has the id too. */
 static const JobInfo *choose(const struct job_listing *listing, const JobRef *ref)
@@ -52,7 +59,8 @@ static int show(const char *job)
     if (job_is_active(info->job) && !measure(&client, &filter, info, &err))
         return say_error("cannot measure a running job", &err);
     usage_of_job(&usage, info);
-    format_efficiency(&text, &(struct job_row){&listing.view, info->job, info->spec, .usage = &usage});
+    format_efficiency(&text,
+                      &(struct job_row){.view = &listing.view, .job = info->job, .spec = info->spec, .usage = &usage});
     print(&text);
     return 0;
 }

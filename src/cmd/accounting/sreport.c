@@ -68,18 +68,20 @@ static const struct unit {
 
 static const struct field_table table = {fields, COUNT(fields)};
 static const struct command_syntax syntax = {
-    "sreport",
-    "REPORT [KEY=VALUE...]",
-    "Report how the cluster was used. The reports are:\n"
-    "  cluster Utilization|AccountUtilizationByUser|UserUtilizationByAccount\n"
-    "  user TopUsage [TopCount=N] [Group]\n"
-    "Each takes Start=, End= and Format=, and all but Utilization take Accounts= and Users=. The default is yesterday.",
-    rows,
-    COUNT(rows),
-    "SREPORT",
+    .name = "sreport",
+    .operands = "REPORT [KEY=VALUE...]",
+    .purpose = "Report how the cluster was used. The reports are:\n"
+               "  cluster Utilization|AccountUtilizationByUser|UserUtilizationByAccount\n"
+               "  user TopUsage [TopCount=N] [Group]\n"
+               "Each takes Start=, End= and Format=, and all but Utilization take Accounts= and Users=. The default is "
+               "yesterday.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SREPORT",
     .usage_status = 1,
     .lacks = "job,reservation,cluster AccountUtilizationByQOS,cluster UserUtilizationByWCKey,cluster "
-             "WCKeyUtilizationByUser"};
+             "WCKeyUtilizationByUser",
+};
 
 static const struct unit *unit_of(const struct sreport *sreport)
 {
@@ -129,7 +131,8 @@ void sreport_add_row(struct sreport *sreport, const char *resource)
 void sreport_set_time(struct sreport *sreport, const char *name, const char *resource, double seconds)
 {
     const struct unit *unit = unit_of(sreport);
-    double all = sreport_offered(sreport, resource, sreport->since), percent = all > 0 ? 100 * seconds / all : 0;
+    double all = sreport_offered(sreport, resource, sreport->since);
+    double percent = all > 0 ? 100 * seconds / all : 0;
     if (unit->seconds == 0)
         sheet_set(&sreport->sheet, name, "%.2f%%", percent);
     else
@@ -158,7 +161,8 @@ struct span_texts {
 static bool read_word(struct sreport *sreport, const struct report *report, const char *word, struct span_texts *span,
                       struct error *err)
 {
-    const char *equals = strchr(word, '='), *value = equals ? equals + 1 : "";
+    const char *equals = strchr(word, '=');
+    const char *value = equals ? equals + 1 : "";
     const char *key = arena_copy(&sreport->client->arena, word, strcspn(word, "="));
     const char *name = find_condition(report, key, equals != NULL);
     if (!name)
@@ -187,7 +191,8 @@ static bool read_word(struct sreport *sreport, const struct report *report, cons
 static bool read_words(struct sreport *sreport, const struct report *report, const char *const *words, size_t count,
                        struct error *err)
 {
-    int64_t now = clock_wall_ms() / 1000, midnight = date_floor(now, DATE_DAY);
+    int64_t now = clock_wall_ms() / 1000;
+    int64_t midnight = date_floor(now, DATE_DAY);
     struct span_texts span = {0};
     sreport->top_count = DEFAULT_TOP_COUNT;
     for (size_t i = 0; i < count; i++)
@@ -197,7 +202,8 @@ static bool read_words(struct sreport *sreport, const struct report *report, con
         !read_end_time(span.end, now, sreport->since, &sreport->until, err))
         return false;
     sreport->until = sreport->until ? sreport->until : sreport->since >= midnight ? now + 1 : midnight;
-    sreport->since = sreport->since ? sreport->since : date_floor(MIN(sreport->until, midnight) - 1, DATE_DAY);
+    if (!sreport->since)
+        sreport->since = date_floor(MIN(sreport->until, midnight) - 1, DATE_DAY);
     sreport->passed_until = MIN(sreport->until, now);
     return (unit_of(sreport) || FAIL(err, "unknown time format %s", sreport->time_format)) &&
            (sreport->since < sreport->until || FAIL(err, "the start is not before the end"));

@@ -58,7 +58,8 @@ double sreport_offered(const struct sreport *sreport, const char *resource, int6
 
 double sreport_lost(const struct sreport *sreport, const Outage *outage, const char *resource, int64_t since)
 {
-    const struct capacity *all = sreport->capacities.items, *end = all + sreport->capacities.count;
+    const struct capacity *all = sreport->capacities.items;
+    const struct capacity *end = all + sreport->capacities.count;
     const struct capacity *first =
         all ? bsearch(&(struct capacity){.node = outage->node}, all, sreport->capacities.count, sizeof(*all), by_node)
             : NULL;

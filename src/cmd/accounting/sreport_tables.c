@@ -22,8 +22,9 @@ bool sreport_utilisation(struct sreport *sreport, struct error *err)
         return false;
     const UsageRow *row = table->n_rows ? table->rows[0] : &(UsageRow)USAGE_ROW__INIT;
     VEC_EACH (name, &sreport->resources) {
-        double held = spent_get(row->held, row->n_held, *name),
-               all = MAX(held, sreport_offered(sreport, *name, MAX(sreport->since, table->began))), left = all - held;
+        double held = spent_get(row->held, row->n_held, *name);
+        double all = MAX(held, sreport_offered(sreport, *name, MAX(sreport->since, table->began)));
+        double left = all - held;
         const struct {
             const char *name;
             double seconds;
@@ -51,7 +52,8 @@ static const UsageTable *fetch_by_user(struct sreport *sreport, struct error *er
     UsageTable *table = (UsageTable *)sreport_fetch(
         sreport, (ListUsage__Key[]){LIST_USAGE__KEY__user, LIST_USAGE__KEY__account}, 2, false, err);
     SCOPED(tree, tree);
-    const char *users = sreport->filter.users, *accounts = sreport->filter.accounts;
+    const char *users = sreport->filter.users;
+    const char *accounts = sreport->filter.accounts;
     size_t kept = 0;
     tree_index(&tree, sreport->accounts->accounts);
     for (size_t i = 0; table && i < table->n_rows; i++) {
@@ -91,7 +93,8 @@ static void add_rows(struct sreport *sreport, const char *user, const char *acco
 
 static int by_use(const void *a, const void *b, void *resource)
 {
-    const UsageRow *x = *(UsageRow *const *)a, *y = *(UsageRow *const *)b;
+    const UsageRow *x = *(UsageRow *const *)a;
+    const UsageRow *y = *(UsageRow *const *)b;
     int order = COMPARE(spent_get(y->held, y->n_held, resource), spent_get(x->held, x->n_held, resource));
     return order ? order : strcmp(x->keys[USER], y->keys[USER]);
 }

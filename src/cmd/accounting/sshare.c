@@ -46,13 +46,15 @@ static const struct field fields[] = {
 // clang-format on
 
 static const struct field_table table = {fields, COUNT(fields)};
-static const struct command_syntax syntax = {"sshare",
-                                             "",
-                                             "Show each account's and user's share, and how much of it they have used.",
-                                             rows,
-                                             COUNT(rows),
-                                             "SSHARE",
-                                             .usage_status = 1};
+static const struct command_syntax syntax = {
+    .name = "sshare",
+    .operands = "",
+    .purpose = "Show each account's and user's share, and how much of it they have used.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SSHARE",
+    .usage_status = 1,
+};
 
 struct showing {
     const struct sshare_options *options;

@@ -28,13 +28,14 @@ static const struct option_row rows[] = {
 };
 
 static const struct command_syntax syntax = {
-    "berth usage",
-    "",
-    "Add up the GPU-hours that jobs held and kept busy, their energy and their waits.",
-    rows,
-    COUNT(rows),
-    "",
-    .usage_status = 2};
+    .name = "berth usage",
+    .operands = "",
+    .purpose = "Add up the GPU-hours that jobs held and kept busy, their energy and their waits.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "",
+    .usage_status = 2,
+};
 
 struct question {
     ListUsage request;
@@ -66,7 +67,8 @@ static bool read_keys(struct arena *arena, const char *text, struct question *qu
             return false;
         }
         seen |= 1U << key->value;
-        question->period = is_period ? *name : question->period;
+        if (is_period)
+            question->period = *name;
         request->by[request->n_by++] = (ListUsage__Key)key->value;
     }
     return seen || FAIL(err, "--by names nothing");
@@ -75,7 +77,9 @@ static bool read_keys(struct arena *arena, const char *text, struct question *qu
 static bool read_span(const struct usage_options *options, struct question *question, struct error *err)
 {
     enum date_unit unit = question->period && streq(question->period, "month") ? DATE_MONTH : DATE_DAY;
-    int64_t now = clock_wall_ms() / 1000, since = 0, until = now + 1;
+    int64_t now = clock_wall_ms() / 1000;
+    int64_t since = 0;
+    int64_t until = now + 1;
     if (!read_past_time(options->since, now, &since, err) || !read_end_time(options->until, now, since, &until, err))
         return false;
     if (!options->since)
@@ -91,7 +95,8 @@ static bool read_span(const struct usage_options *options, struct question *ques
 
 static int by_keys(const void *a, const void *b)
 {
-    const UsageRow *x = *(UsageRow *const *)a, *y = *(UsageRow *const *)b;
+    const UsageRow *x = *(UsageRow *const *)a;
+    const UsageRow *y = *(UsageRow *const *)b;
     int order = 0;
     for (size_t i = 0; !order && i < MIN(x->n_keys, y->n_keys); i++)
         order = text_compare_natural(x->keys[i], y->keys[i]);
@@ -137,8 +142,13 @@ int usage_main(const char *const *words, size_t count)
     const UsageTable *table = answer->usage_table;
     name_periods(&question, table, &client.arena);
     sort(table->rows, table->n_rows, sizeof(UsageRow *), by_keys);
-    struct usage_report report = {&question.by, table->rows, table->n_rows, question.cuts.items[0],
-                                  question.cuts.items[question.cuts.count - 1]};
+    struct usage_report report = {
+        .by = &question.by,
+        .rows = table->rows,
+        .count = table->n_rows,
+        .since = question.cuts.items[0],
+        .until = question.cuts.items[question.cuts.count - 1],
+    };
     (options.json ? format_usage_json : options.csv ? format_usage_csv : format_usage_table)(&text, &report);
     print(&text);
     return 0;

@@ -15,7 +15,8 @@ static bool read_jobs(struct arena *arena, const char *list, JobFilter *filter, 
     filter->jobs = ARENA_NEW(arena, JobRef *, strlen(list) / 2 + 1);
     for (const char *at = list + strspn(list, ", \n"); *at; at += strspn(at, ", \n")) {
         size_t size = strcspn(at, ", \n[");
-        size += at[size] == '[' ? strcspn(at + size, "]") : 0;
+        if (at[size] == '[')
+            size += strcspn(at + size, "]");
         size += strcspn(at + size, ", \n");
         const char *text = arena_copy(arena, at, size);
         JobRef *ref = filter->jobs[filter->n_jobs++] = ARENA_NEW(arena, JobRef, 1);

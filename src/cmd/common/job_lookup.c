@@ -97,7 +97,12 @@ const char *job_lookup_log_file(struct arena *arena, const JobInfo *info, bool e
     if (info->spec->kind != JOB_KIND__BATCH || !job->n_node_allocs)
         return NULL;
     pattern_expand(&name, errors ? text_or(info->spec->error, output) : output,
-                   &(struct pattern_values){job, info->spec, STEP_BATCH, job->node_allocs[0]->node, 0, 0});
+                   &(struct pattern_values){.job = job,
+                                            .spec = info->spec,
+                                            .step = STEP_BATCH,
+                                            .node = job->node_allocs[0]->node,
+                                            .node_index = 0,
+                                            .rank = 0});
     return path_join(arena, info->spec->work_dir, buf_text(&name));
 }
 
@@ -220,7 +225,8 @@ const JobInfo *job_lookup_find_own_running(struct client *client, const JobRef *
     if (!client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), &listing, err))
         return NULL;
     VEC_EACH (info, &listing.jobs)
-        found = !found || (!ref->n_tasks && (*info)->job->id == ref->id) ? *info : found;
+        if (!found || (!ref->n_tasks && (*info)->job->id == ref->id))
+            found = *info;
     if (!found)
         error_set_code(err, ERR_INVALID_JOB_ID);
     else if (found->spec->uid != geteuid())

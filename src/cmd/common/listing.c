@@ -8,7 +8,8 @@
 bool listing_columns(const struct parser *parser, const struct listing_options *options,
                      const struct field_table *table, const char *usual, struct columns *columns, struct error *err)
 {
-    enum option_source letters = parser_given(parser, "format"), names = parser_given(parser, "Format");
+    enum option_source letters = parser_given(parser, "format");
+    enum option_source names = parser_given(parser, "Format");
     bool preset = MAX(letters, names) < FROM_COMMAND_LINE && options->long_form;
     if (names > letters && !preset
             ? columns_parse_names(columns, table, options->names, err)

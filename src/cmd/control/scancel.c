@@ -36,8 +36,14 @@ static const struct option_row rows[] = {
 // clang-format on
 
 static const struct command_syntax syntax = {
-    "scancel", "[JOB[_TASK][.STEP]]...", "Cancel or signal the jobs that match every filter.", rows, COUNT(rows),
-    "SCANCEL", .usage_status = 1};
+    .name = "scancel",
+    .operands = "[JOB[_TASK][.STEP]]...",
+    .purpose = "Cancel or signal the jobs that match every filter.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SCANCEL",
+    .usage_status = 1,
+};
 
 static bool chooses_any(const struct filter_options *filter)
 {
@@ -48,7 +54,8 @@ static bool chooses_any(const struct filter_options *filter)
 /* Of --me and --user, the later one holds. */
 static void settle_user(const struct parser *parser, struct filter_options *filter)
 {
-    const struct option_row *user = parser_find_row(parser, "user"), *me = parser_find_row(parser, "me");
+    const struct option_row *user = parser_find_row(parser, "user");
+    const struct option_row *me = parser_find_row(parser, "me");
     VEC_EACH (use, &parser->journal)
         if (use->row == user || use->row == me)
             filter->me = use->row == me;

@@ -33,23 +33,25 @@ static const struct option_row rows[] = {
     "schedloglevel,setdebug,setdebugflags,shutdown,takeover,token,top,wait_job,show aliases,show assoc_mgr,"           \
     "show bbstat,show burstbuffer,show daemons,show dwstat,show federation,show frontend,show slurmd,write config"
 
-static const struct command_syntax syntax = {"scontrol",
-                                             "COMMAND",
-                                             "Show or change jobs, nodes and the config. The commands are:\n"
-                                             "  show job|step|node|partition [NAME]\n"
-                                             "  show config|licenses|reservations|topology\n"
-                                             "  show hostnames|hostlist|hostlistsorted LIST\n"
-                                             "  update JobId=ID|NodeName=NODES|PartitionName=NAME KEY=VALUE...\n"
-                                             "  create|update|delete ReservationName=NAME KEY=VALUE...\n"
-                                             "  hold|uhold|release|suspend|resume JOBS\n"
-                                             "  requeue|requeuehold [Incomplete] JOBS\n"
-                                             "  write batch_script JOB [FILE|-]\n"
-                                             "  reconfigure, ping, version",
-                                             rows,
-                                             COUNT(rows),
-                                             "SCONTROL",
-                                             .usage_status = 1,
-                                             .lacks = LACKS};
+static const struct command_syntax syntax = {
+    .name = "scontrol",
+    .operands = "COMMAND",
+    .purpose = "Show or change jobs, nodes and the config. The commands are:\n"
+               "  show job|step|node|partition [NAME]\n"
+               "  show config|licenses|reservations|topology\n"
+               "  show hostnames|hostlist|hostlistsorted LIST\n"
+               "  update JobId=ID|NodeName=NODES|PartitionName=NAME KEY=VALUE...\n"
+               "  create|update|delete ReservationName=NAME KEY=VALUE...\n"
+               "  hold|uhold|release|suspend|resume JOBS\n"
+               "  requeue|requeuehold [Incomplete] JOBS\n"
+               "  write batch_script JOB [FILE|-]\n"
+               "  reconfigure, ping, version",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SCONTROL",
+    .usage_status = 1,
+    .lacks = LACKS,
+};
 
 void scontrol_print_notes(const Done *done)
 {
@@ -200,7 +202,7 @@ static int version(UNUSED struct scontrol *scontrol, UNUSED const char *const *w
 
 static int help(UNUSED struct scontrol *scontrol, UNUSED const char *const *words, UNUSED size_t count)
 {
-    return say_complaint(&(struct parser){&syntax, .complaint = WANTS_HELP});
+    return say_complaint(&(struct parser){.syntax = &syntax, .complaint = WANTS_HELP});
 }
 
 static const struct verb {

@@ -9,7 +9,8 @@
 /* Times are read here, in the caller's time zone. */
 static bool add_word(struct arena *arena, ChangeReservation *request, const char *word, struct error *err)
 {
-    const char *equals = strchr(word, '='), *key = arena_copy(arena, word, strcspn(word, "="));
+    const char *equals = strchr(word, '=');
+    const char *key = arena_copy(arena, word, strcspn(word, "="));
     int64_t time;
     size_t bad_at;
     if (!equals)

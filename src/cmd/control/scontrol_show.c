@@ -58,7 +58,7 @@ static int show_jobs(struct showing *showing)
     if (!list_jobs(showing, false, &filter, &listing))
         return 1;
     VEC_EACH (info, &listing.jobs)
-        VEC_PUSH(&rows, (struct job_row){&listing.view, (*info)->job, (*info)->spec});
+        VEC_PUSH(&rows, (struct job_row){.view = &listing.view, .job = (*info)->job, .spec = (*info)->spec});
     job_rows_fold(&rows, &filter, &showing->scontrol->client.arena);
     if (showing->scontrol->json)
         return print_queue_json(&showing->scontrol->client, &rows, false);
@@ -82,9 +82,13 @@ static int show_steps(struct showing *showing)
     VEC_EACH (entry, &listing.jobs) {
         const JobInfo *info = *entry;
         for (size_t i = info->spec->kind != JOB_KIND__BATCH; job_has_processes(info->job) && i <= info->n_steps; i++) {
-            struct job_row row = {&listing.view, info->job, info->spec,
-                                  i ? info->steps[i - 1]
-                                    : job_batch_step(info->job, ARENA_NEW(&client->arena, struct batch_step, 1))};
+            struct job_row row = {
+                .view = &listing.view,
+                .job = info->job,
+                .spec = info->spec,
+                .step =
+                    i ? info->steps[i - 1] : job_batch_step(info->job, ARENA_NEW(&client->arena, struct batch_step, 1)),
+            };
             if (filter_wants_step(&filter, info->job, row.step))
                 VEC_PUSH(&rows, row);
         }
@@ -333,8 +337,8 @@ int scontrol_show(struct scontrol *scontrol, const char *const *words, size_t co
         say_bare("too %s arguments for keyword:show", count ? "many" : "few");
         return 1;
     }
-    const char *equals = strchr(words[0], '='),
-               *typed = arena_copy(&scontrol->client.arena, words[0], strcspn(words[0], "="));
+    const char *equals = strchr(words[0], '=');
+    const char *typed = arena_copy(&scontrol->client.arena, words[0], strcspn(words[0], "="));
     for (const struct entity *entity = entities; entity < entities + COUNT(entities); entity++)
         if (text_abbreviates(typed, entity->name, entity->shortest))
             return show(entity, &(struct showing){scontrol, equals ? equals + 1 : count > 1 ? words[1] : NULL});

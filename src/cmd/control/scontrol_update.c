@@ -92,7 +92,8 @@ static const struct job_field *find_job_key(const char *name, const struct scont
 
 static bool read_job_word(struct job_change *change, const char *word)
 {
-    const char *name = arena_copy(&change->parser.arena, word, strcspn(word, "+-=")), *rest = word + strlen(name);
+    const char *name = arena_copy(&change->parser.arena, word, strcspn(word, "+-="));
+    const char *rest = word + strlen(name);
     char sign = (char)(*rest == '+' || *rest == '-' ? *rest++ : 0);
     struct nearest nearest = {.typed = name};
     *change->parser.err.hint = '\0';
@@ -203,8 +204,8 @@ int scontrol_update(struct scontrol *scontrol, const char *const *words, size_t 
     bool apart = count > 1 && !strchr(words[0], '=') && !strchr(words[1], '=');
     for (size_t i = apart; i < count; i++)
         VEC_PUSH(&joined, apart && i == 1 ? arena_printf(arena, "%s=%s", words[0], words[1]) : words[i]);
-    size_t node = find_key(arena, joined.items, joined.count, "NodeName", 3),
-           partition = find_key(arena, joined.items, joined.count, "PartitionName", 3);
+    size_t node = find_key(arena, joined.items, joined.count, "NodeName", 3);
+    size_t partition = find_key(arena, joined.items, joined.count, "PartitionName", 3);
     if (find_key(arena, joined.items, joined.count, "JobId", 3) < joined.count)
         return update_job(scontrol, joined.items, joined.count);
     if (find_key(arena, joined.items, joined.count, "ReservationName", 3) < joined.count)

@@ -19,7 +19,7 @@ static void add_gpus(struct gres_list *list, const char *type, uint64_t count)
             return;
         }
     }
-    VEC_PUSH(list, (struct gres){"gpu", type, count});
+    VEC_PUSH(list, (struct gres){.name = "gpu", .type = type, .count = count});
 }
 
 /* Its own GPUs, by the given type. The last kind makes up any `total`. */
@@ -71,8 +71,12 @@ static const char *type_declared(struct exam *exam, const struct node *node, uin
 static struct tally count(struct exam *exam, const struct node *node)
 {
     const Hardware *hardware = machines_find(exam, exam->cluster, node);
-    struct tally tally = {node_gpus_declared(node), 0, hardware ? hardware->n_gpus : 0,
-                          hardware && !hardware->gpus_unknown && !hardware->partial};
+    struct tally tally = {
+        .declared = node_gpus_declared(node),
+        .listed = 0,
+        .seen = hardware ? hardware->n_gpus : 0,
+        .knows_hardware = hardware && !hardware->gpus_unknown && !hardware->partial,
+    };
     for (size_t i = 0; i < node->gres_line_count; i++) {
         const struct gres_line *line = node->gres_lines[i];
         if (!strcaseeq(line->name, "gpu"))

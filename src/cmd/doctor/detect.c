@@ -89,7 +89,8 @@ bool detect_format(struct buf *out, const char *file, const char *name, struct e
     if (!hardware || (hardware->partial && !FAIL(err, "a GPU's driver does not answer, so its lines would be wrong")))
         return false;
     format_node_line(&lines, name, hardware);
-    edit_apply(&exam.texts, &(struct edit){texts_get(&exam.texts, exam.path), 1, 0, lines.data});
+    edit_apply(&exam.texts,
+               &(struct edit){.text = texts_get(&exam.texts, exam.path), .first = 1, .count = 0, .lines = lines.data});
     exam_load(&exam);
     if (exam.problems.errors || exam.cluster->nodes.count != 1)
         return FAIL(err, "%s cannot be the name of one node, or the machine is too large", name);

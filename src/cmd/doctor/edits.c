@@ -28,7 +28,7 @@ static bool is_continued(const struct text *text, size_t number, struct arena *a
 static struct edit whole_line(struct exam *exam, struct where at)
 {
     struct arena *arena = &exam->findings.arena;
-    struct edit edit = {texts_get(&exam->texts, at.file), at.line, 1, ""};
+    struct edit edit = {.text = texts_get(&exam->texts, at.file), .first = at.line, .count = 1, .lines = ""};
     if (!edit.text || !at.line || at.line > edit.text->now.count)
         return (struct edit){0};
     while (edit.first > 1 && is_continued(edit.text, edit.first - 1, arena))
@@ -47,7 +47,8 @@ struct entry {
 static const char *skip_value(const char *at)
 {
     const char *close = *at == '"' || *at == '\'' ? strchr(at + 1, *at) : NULL;
-    at = close ? close : at;
+    if (close)
+        at = close;
     return at + strcspn(at, BLANKS "\n#") - (strcspn(at, BLANKS "\n#") && at[strcspn(at, BLANKS "\n#") - 1] == '\\');
 }
 
@@ -57,13 +58,18 @@ static bool find_entry(const char *lines, const char *keys, struct entry *entry)
     SCOPED(arena, arena);
     bool found = false;
     for (const char *at = text_or(text_after(lines, MARK), lines); *(at += strspn(at, BLANKS "\n\\"));) {
-        const char *start = at, *key_end = at + strcspn(at, BLANKS "=\n#");
+        const char *start = at;
+        const char *key_end = at + strcspn(at, BLANKS "=\n#");
         at = *at == '#' ? strchrnul(at, '\n') : key_end + strspn(key_end, BLANKS);
         if (*start == '#' || !scan_byte(&at, '='))
             continue;
         at = skip_value(at + strspn(at, BLANKS));
         if (list_has_ignoring_case(keys, arena_copy(&arena, start, (size_t)(key_end - start)))) {
-            *entry = (struct entry){(size_t)(start - lines), (size_t)(key_end - lines), (size_t)(at - lines)};
+            *entry = (struct entry){
+                .start = (size_t)(start - lines),
+                .key_end = (size_t)(key_end - lines),
+                .end = (size_t)(at - lines),
+            };
             found = true;
         }
     }
@@ -77,7 +83,8 @@ static const char *splice(struct arena *arena, const char *text, size_t start, s
 
 static const char *set_one(struct arena *arena, const char *lines, const char *setting)
 {
-    const char *value = strchr(setting, '=') + 1, *keys = arena_copy(arena, setting, (size_t)(value - setting - 1));
+    const char *value = strchr(setting, '=') + 1;
+    const char *keys = arena_copy(arena, setting, (size_t)(value - setting - 1));
     const char *text = *value ? arena_printf(arena, "%.*s=%s", (int)strcspn(keys, ","), keys, value) : "";
     struct entry entry;
     if (find_entry(lines, keys, &entry)) {
@@ -85,7 +92,8 @@ static const char *set_one(struct arena *arena, const char *lines, const char *s
             entry.start--;
         return splice(arena, lines, entry.start, entry.end, text);
     }
-    const char *before = memrchr(lines, '\n', strlen(lines) - 1), *last = before ? before + 1 : lines;
+    const char *before = memrchr(lines, '\n', strlen(lines) - 1);
+    const char *last = before ? before + 1 : lines;
     size_t end = (size_t)(last - lines) + size_before_comment(arena_copy(arena, last, strlen(last) - 1));
     return *text ? splice(arena, lines, end, end, arena_printf(arena, " %s", text)) : lines;
 }
@@ -101,7 +109,8 @@ void fix_set(struct exam *exam, struct finding *finding, struct where at, const 
     text_split(arena, settings, " ", &list);
     VEC_EACH (setting, &list)
         edit.lines = set_one(arena, edit.lines, *setting);
-    edit.lines = edit.lines[strspn(edit.lines, BLANKS "\n")] ? edit.lines : "";
+    if (!edit.lines[strspn(edit.lines, BLANKS "\n")])
+        edit.lines = "";
     if (!streq(edit.lines, before))
         VEC_PUSH(&finding->edits, edit);
 }
@@ -138,8 +147,10 @@ void fix_append(struct exam *exam, struct finding *finding, const char *name, co
 {
     struct text *text = texts_get(&exam->texts, path_join(&exam->findings.arena, exam->dir, name));
     if (finding && text)
-        VEC_PUSH(&finding->edits,
-                 (struct edit){text, text->now.count + 1, 0, arena_strdup(&exam->findings.arena, lines)});
+        VEC_PUSH(&finding->edits, (struct edit){.text = text,
+                                                .first = text->now.count + 1,
+                                                .count = 0,
+                                                .lines = arena_strdup(&exam->findings.arena, lines)});
 }
 
 void fix_site_key(struct exam *exam, struct finding *finding, const char *key, const char *value)
@@ -151,6 +162,8 @@ void fix_site_key(struct exam *exam, struct finding *finding, const char *key, c
     if (own)
         fix_set(exam, finding, own->at, setting);
     else if (finding && edit.text)
-        VEC_PUSH(&finding->edits, (struct edit){edit.text, edit.first + (near || edit.first == 1 ? edit.count : 0), 0,
-                                                arena_printf(&exam->findings.arena, "%s\n", setting)});
+        VEC_PUSH(&finding->edits, (struct edit){.text = edit.text,
+                                                .first = edit.first + (near || edit.first == 1 ? edit.count : 0),
+                                                .count = 0,
+                                                .lines = arena_printf(&exam->findings.arena, "%s\n", setting)});
 }

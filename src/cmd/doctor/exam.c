@@ -35,11 +35,12 @@ static const Hardware *find_hardware(void *exam, const struct cluster *cluster, 
 
 void exam_load(struct exam *exam)
 {
-    struct conf_examiner examiner = {exam, read_text, find_hardware};
+    struct conf_examiner examiner = {.context = exam, .read_text = read_text, .find_hardware = find_hardware};
     forget_round(exam);
-    exam->cluster =
-        conf_load(&(struct conf_source){exam->path, exam->confined, .examiner = &examiner, .network = exam->network},
-                  &exam->problems);
+    exam->cluster = conf_load(
+        &(struct conf_source){
+            .path = exam->path, .emulated = exam->confined, .examiner = &examiner, .network = exam->network},
+        &exam->problems);
 }
 
 bool on_same_line(struct where a, struct where b)
@@ -93,7 +94,8 @@ static void add_problem(struct exam *exam, const struct problem *problem)
     const struct consequence *consequence = &(struct consequence){.text = ""};
     int node = problem->node ? cluster_find_node(exam->cluster, problem->node) : -1;
     for (size_t i = 0; i < COUNT(consequences); i++)
-        consequence = streq(consequences[i].id, problem->id) ? &consequences[i] : consequence;
+        if (streq(consequences[i].id, problem->id))
+            consequence = &consequences[i];
     if (!consequence->text ||
         (node >= 0 && !problem->is_error && !exam_covers(exam, &exam->cluster->nodes.items[node])))
         return;

@@ -33,10 +33,12 @@ struct finding *finding_add(struct exam *exam, const char *id, enum severity sev
     if (map_get_text(&findings->seen, identity.data))
         return NULL;
     struct finding *finding = ARENA_NEW(&findings->arena, struct finding, 1);
-    *finding = (struct finding){id,
-                                severity,
-                                {arena_strdup(&findings->arena, at.file), at.line},
-                                arena_strdup(&findings->arena, buf_text(&message))};
+    *finding = (struct finding){
+        .id = id,
+        .severity = severity,
+        .at = {arena_strdup(&findings->arena, at.file), at.line},
+        .message = arena_strdup(&findings->arena, buf_text(&message)),
+    };
     map_put_text(&findings->seen, identity.data, finding);
     VEC_PUSH(&findings->list, finding);
     return finding;
@@ -44,11 +46,15 @@ struct finding *finding_add(struct exam *exam, const char *id, enum severity sev
 
 static int by_weight(const void *a, const void *b)
 {
-    const struct finding *x = *(struct finding *const *)a, *y = *(struct finding *const *)b;
+    const struct finding *x = *(struct finding *const *)a;
+    const struct finding *y = *(struct finding *const *)b;
     int order = COMPARE(y->severity, x->severity);
-    order = order ? order : strcmp(y->at.file, x->at.file);
-    order = order ? order : COMPARE(x->at.line, y->at.line);
-    order = order ? order : strcmp(x->id, y->id);
+    if (!order)
+        order = strcmp(y->at.file, x->at.file);
+    if (!order)
+        order = COMPARE(x->at.line, y->at.line);
+    if (!order)
+        order = strcmp(x->id, y->id);
     return order ? order : strcmp(x->message, y->message);
 }
 

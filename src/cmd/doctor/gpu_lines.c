@@ -46,12 +46,14 @@ const char *gpu_true_links(struct exam *exam, const struct node *node, uint32_t 
     SCOPED(buf, text);
     const Hardware *hardware = machines_find(exam, exam->cluster, node);
     bool known = hardware && hardware->links_known && node->gpus[gpu].found;
-    uint32_t row[NODE_MAX_GPUS] = {0}, self = known ? node->gpus[gpu].found_at : column_of(node, gpu);
+    uint32_t row[NODE_MAX_GPUS] = {0};
+    uint32_t self = known ? node->gpus[gpu].found_at : column_of(node, gpu);
     uint64_t columns = 0;
     for (uint32_t other = 0; other < node->gpu_count; other++)
         columns |= BIT(column_of(node, other));
     bool ordered = count_bits(columns) == node->gpu_count;
-    self = known || ordered ? self : gpu;
+    if (!(known || ordered))
+        self = gpu;
     for (uint32_t other = 0; other < node->gpu_count; other++)
         row[ordered ? column_of(node, other) : other] = node->topology->wiring.links[gpu][other];
     for (uint32_t i = 0; i < (known ? hardware->n_gpus : node->gpu_count); i++)
@@ -111,7 +113,8 @@ static void format_node(struct buf *out, const struct rewrite *rewrite, const st
     for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++) {
         if (node->gpus[gpu].origins != rewrite->line)
             continue;
-        const char *text = describe(rewrite, node, gpu), *gap = strchr(text, '\n');
+        const char *text = describe(rewrite, node, gpu);
+        const char *gap = strchr(text, '\n');
         VEC_PUSH(&files, gpu_file(rewrite->exam, node, gpu));
         if (gpu + 1 < node->gpu_count && node->gpus[gpu + 1].origins == rewrite->line &&
             streq(text, describe(rewrite, node, gpu + 1)))
@@ -191,7 +194,7 @@ void fix_gpu_line(struct exam *exam, struct finding *finding, const struct node 
                   const char *key, gpu_value *value)
 {
     SCOPED(buf, lines);
-    struct rewrite rewrite = {exam, line, key, value};
+    struct rewrite rewrite = {.exam = exam, .line = line, .key = key, .value = value};
     const char *common = finding ? common_value(&rewrite) : NULL;
     if (common)
         fix_set(exam, finding, line->at,

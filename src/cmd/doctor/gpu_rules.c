@@ -32,7 +32,8 @@ static const char *cores_meant(struct exam *exam, const struct node *node, uint3
 
 static const char *type_offered(struct exam *exam, const struct node *node, uint32_t gpu)
 {
-    const char *type = exam->cluster->gpu_types.items[node->gpus[gpu].type], *model = node->gpus[gpu].model;
+    const char *type = exam->cluster->gpu_types.items[node->gpus[gpu].type];
+    const char *model = node->gpus[gpu].model;
     struct arena *arena = &exam->findings.arena;
     return *model && !gpu_type_fits(arena, type, model)
                ? text_or(gpu_short_type(arena, model), gpu_long_type(arena, model))
@@ -112,7 +113,8 @@ static void check_missing_cores(struct exam *exam, const struct node *node, uint
 static void check_written_cores(struct exam *exam, const struct node *node, uint32_t gpu)
 {
     const struct origin *origin = key_of(node, gpu, "Cores");
-    const char *cores = cores_meant(exam, node, gpu), *sockets = gpu_near_sockets(exam, node, gpu);
+    const char *cores = cores_meant(exam, node, gpu);
+    const char *sockets = gpu_near_sockets(exam, node, gpu);
     if (!origin)
         return;
     if (line_has_key(exam, origin->at, "CPUs"))
@@ -159,7 +161,8 @@ static void check_one_socket(struct exam *exam, const struct node *node)
 {
     const struct settings *site = &exam->cluster->settings;
     const struct topology *topology = node->topology;
-    uint64_t all = first_bits(node->gpu_count), sockets = topology_sockets(topology, all);
+    uint64_t all = first_bits(node->gpu_count);
+    uint64_t sockets = topology_sockets(topology, all);
     if (node->gpu_count < 2 || !node_has_sockets(node) || node->sockets < 2 || topology->located != all ||
         count_bits(sockets) != 1 || (node->cores_kept_per_gpu && !site->enforce_binding))
         return;

@@ -34,21 +34,23 @@ static const struct option_row detect_rows[] = {
 };
 
 static const struct command_syntax doctor_syntax = {
-    "berth doctor",
-    "",
-    "Check a config against itself and against the hardware, for Berth and for Slurm.",
-    doctor_rows,
-    COUNT(doctor_rows),
-    "",
-    .usage_status = 2};
+    .name = "berth doctor",
+    .operands = "",
+    .purpose = "Check a config against itself and against the hardware, for Berth and for Slurm.",
+    .rows = doctor_rows,
+    .count = COUNT(doctor_rows),
+    .prefixes = "",
+    .usage_status = 2,
+};
 static const struct command_syntax detect_syntax = {
-    "berth detect",
-    "",
-    "Print the slurm.conf and gres.conf lines for this machine or a hardware file.",
-    detect_rows,
-    COUNT(detect_rows),
-    "",
-    .usage_status = 2};
+    .name = "berth detect",
+    .operands = "",
+    .purpose = "Print the slurm.conf and gres.conf lines for this machine or a hardware file.",
+    .rows = detect_rows,
+    .count = COUNT(detect_rows),
+    .prefixes = "",
+    .usage_status = 2,
+};
 
 static const char *find_conf(struct arena *arena, const char *given)
 {

@@ -60,13 +60,16 @@ static void check_default_memory(struct exam *exam)
 {
     const struct partition *first = NULL;
     const struct origin *select = site_key(exam, "SelectTypeParameters");
-    uint64_t least = UINT64_MAX, most = 0;
-    bool for_gpus = true, filtered = *site_text(exam, "JobSubmitPlugins");
+    uint64_t least = UINT64_MAX;
+    uint64_t most = 0;
+    bool for_gpus = true;
+    bool filtered = *site_text(exam, "JobSubmitPlugins");
     VEC_EACH (partition, &exam->cluster->partitions) {
         uint64_t mb = default_to_give(exam, partition);
         if (!mb)
             continue;
-        first = first ? first : partition;
+        if (!first)
+            first = partition;
         least = MIN(least, mb);
         most = MAX(most, mb);
         for_gpus &= key_in(exam, partition, "DefMemPerGPU") != NULL;
@@ -105,7 +108,7 @@ static void check_real_memory(struct exam *exam, const struct node *node)
 static uint32_t count_plain_jobs(const struct fit *empty, enum shortage *shortage)
 {
     struct pool pool = *empty->free;
-    struct fit fit = {empty->cluster, empty->request, empty->node, &pool};
+    struct fit fit = {.cluster = empty->cluster, .request = empty->request, .node = empty->node, .free = &pool};
     struct choice choice;
     uint32_t count = 0;
     for (struct portion one = {1, 0};
@@ -126,9 +129,9 @@ static void check_stranding(struct exam *exam, const struct partition *partition
     if (!request_build(exam->cluster, partition, &spec, &request, &unused))
         return;
     pool_fill(&pool, node);
-    struct fit fit = {exam->cluster, &request, node, &pool};
-    uint32_t count = count_plain_jobs(&fit, &shortage),
-             cores = node_usable_cpus(node) / node->cpus_per_core / node->gpu_count;
+    struct fit fit = {.cluster = exam->cluster, .request = &request, .node = node, .free = &pool};
+    uint32_t count = count_plain_jobs(&fit, &shortage);
+    uint32_t cores = node_usable_cpus(node) / node->cpus_per_core / node->gpu_count;
     bool memory = shortage == SHORT_OF_MEMORY && request.mem_basis;
     const struct origin *origin =
         memory || shortage == SHORT_OF_CPUS ? key_in(exam, partition, keys[memory ? request.mem_basis : 0]) : NULL;
@@ -197,10 +200,11 @@ static void check_frequency(struct exam *exam, const struct node *node)
 static void check_fencing(struct exam *exam)
 {
     const struct confinement *site = &exam->cluster->settings.confinement;
-    const struct origin *devices = origin_find(site->origins, "ConstrainDevices"),
-                        *plugin = origin_find(site->origins, "CgroupPlugin");
+    const struct origin *devices = origin_find(site->origins, "ConstrainDevices");
+    const struct origin *plugin = origin_find(site->origins, "CgroupPlugin");
     const char *tasks = site_text(exam, "TaskPlugin");
-    bool off = !site->devices || site->no_cgroups, has_plugin = strcasestr(tasks, "cgroup");
+    bool off = !site->devices || site->no_cgroups;
+    bool has_plugin = strcasestr(tasks, "cgroup");
     if (!off && devices && has_plugin)
         return;
     struct where at = site->no_cgroups ? plugin->at : devices ? devices->at : (struct where){exam->path};

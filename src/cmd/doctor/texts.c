@@ -36,8 +36,11 @@ struct text *texts_get(struct texts *texts, const char *path)
     if (exists ? !textfile_decode(&raw, &plain) : errno != ENOENT && errno != ENOTDIR)
         return NULL;
     struct text *text = ARENA_NEW(&texts->arena, struct text, 1);
-    *text = (struct text){arena_strdup(&texts->arena, path), .existed = exists,
-                          .converted = strlen(buf_text(&raw)) < raw.size || has_lone_return(buf_text(&raw))};
+    *text = (struct text){
+        .path = arena_strdup(&texts->arena, path),
+        .existed = exists,
+        .converted = strlen(buf_text(&raw)) < raw.size || has_lone_return(buf_text(&raw)),
+    };
     for (const char *at = buf_text(text->converted ? &plain : &raw), *end; *at; at = end) {
         end = strchrnul(at, '\n');
         end += *end != '\0';
@@ -95,7 +98,8 @@ void edit_reserve(const struct edit *edit)
 
 void edit_apply(struct texts *texts, const struct edit *edit)
 {
-    struct text_lines *now = &edit->text->now, next = {0};
+    struct text_lines *now = &edit->text->now;
+    struct text_lines next = {0};
     const char *line_end = now->count && strstr(now->items[0].text, "\r\n") ? "\r\n" : "\n";
     for (size_t i = 0; i + 1 < edit->first; i++)
         VEC_PUSH(&next, (struct text_line){now->items[i].text, now->items[i].was});
@@ -128,10 +132,14 @@ static void list_steps(const struct text *text, struct steps *steps)
         for (kept = MAX(kept, new); kept < text->now.count && !text->now.items[kept].was;)
             kept++;
         bool dropped = old < text->first.count && (kept == text->now.count || text->now.items[kept].was > old + 1);
-        struct step step = {(char)(dropped      ? '-'
-                                   : kept > new ? '+'
-                                                : ' '),
-                            dropped ? text->first.items[old].text : text->now.items[new].text, old, new};
+        struct step step = {
+            .mark = (char)(dropped      ? '-'
+                           : kept > new ? '+'
+                                        : ' '),
+            .text = dropped ? text->first.items[old].text : text->now.items[new].text,
+            .old_before = old,
+            .new_before = new,
+        };
         VEC_PUSH(steps, step);
         old += step.mark != '+';
         new += step.mark != '-';
@@ -161,7 +169,8 @@ static void format_hunks(struct buf *out, const struct text *text)
         if (steps.items[first].mark == ' ')
             continue;
         for (size_t i = first; i < steps.count && i <= last + 2 * CONTEXT + 1; i++)
-            last = steps.items[i].mark == ' ' ? last : i;
+            if (steps.items[i].mark != ' ')
+                last = i;
         format_hunk(out, steps.items + first - MIN(first, CONTEXT), steps.items + MIN(last + CONTEXT + 1, steps.count));
         first = last;
     }

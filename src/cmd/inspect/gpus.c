@@ -25,23 +25,42 @@ static const struct option_row drain_rows[] = {
     {"reason", 0, "TEXT", OPTION_TEXT, offsetof(struct gpus_options, reason), NULL, "why, for everyone to read"},
 };
 
-static const struct command_syntax list_syntax = {"berth gpus",
-                                                  "",
-                                                  "List every GPU: what it is, what it is doing and who has it.",
-                                                  list_rows,
-                                                  COUNT(list_rows),
-                                                  "",
-                                                  .usage_status = 2};
+static const struct command_syntax list_syntax = {
+    .name = "berth gpus",
+    .operands = "",
+    .purpose = "List every GPU: what it is, what it is doing and who has it.",
+    .rows = list_rows,
+    .count = COUNT(list_rows),
+    .prefixes = "",
+    .usage_status = 2,
+};
 static const struct command_syntax topo_syntax = {
-    "berth topo", "[NODES]",        "Draw a node's sockets, GPUs and links, and who has each GPU.", NULL, 0,
-    "",           .usage_status = 2};
+    .name = "berth topo",
+    .operands = "[NODES]",
+    .purpose = "Draw a node's sockets, GPUs and links, and who has each GPU.",
+    .rows = NULL,
+    .count = 0,
+    .prefixes = "",
+    .usage_status = 2,
+};
 static const struct command_syntax drain_syntax = {
-    "berth drain",    "NODE:INDEX...",   "Take GPUs out of service, by index or UUID. Their jobs go on.",
-    drain_rows,       COUNT(drain_rows), "",
-    .usage_status = 2};
+    .name = "berth drain",
+    .operands = "NODE:INDEX...",
+    .purpose = "Take GPUs out of service, by index or UUID. Their jobs go on.",
+    .rows = drain_rows,
+    .count = COUNT(drain_rows),
+    .prefixes = "",
+    .usage_status = 2,
+};
 static const struct command_syntax resume_syntax = {
-    "berth resume",   "NODE:INDEX...", "Put drained GPUs back in service, by index or UUID.", drain_rows, 0, "",
-    .usage_status = 2};
+    .name = "berth resume",
+    .operands = "NODE:INDEX...",
+    .purpose = "Put drained GPUs back in service, by index or UUID.",
+    .rows = drain_rows,
+    .count = 0,
+    .prefixes = "",
+    .usage_status = 2,
+};
 
 int gpus_main(const char *const *words, size_t count)
 {

@@ -14,13 +14,15 @@ static const struct option_row rows[] = {
     {"follow", 'f', NULL, OPTION_FLAG, 0, NULL, "wait for the job to start, and go on until it ends"},
 };
 
-static const struct command_syntax syntax = {"berth logs",
-                                             "[JOB]",
-                                             "Print a batch job's output and errors. By default it is your latest.",
-                                             rows,
-                                             COUNT(rows),
-                                             "",
-                                             .usage_status = 2};
+static const struct command_syntax syntax = {
+    .name = "berth logs",
+    .operands = "[JOB]",
+    .purpose = "Print a batch job's output and errors. By default it is your latest.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "",
+    .usage_status = 2,
+};
 
 /* From the start again if the file has shrunk, as when the job is requeued. */
 static bool copy_new(const char *path, int to, off_t *done, struct error *err)
@@ -29,7 +31,8 @@ static bool copy_new(const char *path, int to, off_t *done, struct error *err)
     SCOPED_FD fd = log_open(path);
     if (fd < 0)
         return FAIL(err, "cannot read %s: %s", path, errno == EINVAL ? "it is not a plain file" : strerror(errno));
-    *done = lseek(fd, 0, SEEK_END) < *done ? 0 : *done;
+    if (lseek(fd, 0, SEEK_END) < *done)
+        *done = 0;
     for (ssize_t size; (size = pread(fd, bytes, sizeof(bytes), *done)) > 0; *done += size) {
         SCOPED(buf, text);
         if (isatty(to))
@@ -55,7 +58,8 @@ static bool log_answers(const JobInfo *info)
 static bool copy_logs(const JobInfo *info, off_t *done, struct error *err)
 {
     SCOPED(arena, arena);
-    const char *output = job_lookup_log_file(&arena, info, false), *errors = job_lookup_log_file(&arena, info, true);
+    const char *output = job_lookup_log_file(&arena, info, false);
+    const char *errors = job_lookup_log_file(&arena, info, true);
     if (!output)
         return FAIL(err, "job %u has %s", info->job->id,
                     info->spec->kind != JOB_KIND__BATCH ? "no log: its output went to its srun or salloc"

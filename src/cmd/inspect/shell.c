@@ -6,8 +6,11 @@
 #include "cmd/srun/srun.h"
 
 static const struct command_syntax syntax = {
-    "berth shell", "[JOB] [SRUN OPTIONS]",
-    "Open a shell inside a running job, or in a new one. With no arguments, the new one has one GPU.", .prefixes = ""};
+    .name = "berth shell",
+    .operands = "[JOB] [SRUN OPTIONS]",
+    .purpose = "Open a shell inside a running job, or in a new one. With no arguments, the new one has one GPU.",
+    .prefixes = "",
+};
 
 static bool add_job(struct client *client, const char *text, struct words *arguments, struct error *err)
 {
@@ -47,7 +50,7 @@ int shell_main(const char *const *words, size_t count)
     struct error err;
     bool names_job = count && *words[0] != '-';
     if (count && list_has("--help,-h", words[0]))
-        return say_complaint(&(struct parser){&syntax, .complaint = WANTS_HELP});
+        return say_complaint(&(struct parser){.syntax = &syntax, .complaint = WANTS_HELP});
     if ((names_job && !add_job(&client, words[0], &arguments, &err)) || (!count && !add_gpu(&client, &arguments, &err)))
         return say_error(NULL, &err);
     channel_done(&client.channel);

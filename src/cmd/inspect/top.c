@@ -11,19 +11,22 @@
 enum { REFRESH_MS = 2000, PAGE = 10, LOG_LINES = 100, ESCAPE = 27 };
 
 static const struct command_syntax syntax = {
-    "berth top",
-    "",
-    "Watch the GPUs and the queue. The arrow keys choose a job, [ and ] scroll the GPUs, and q quits.",
-    NULL,
-    0,
-    "",
-    .usage_status = 2};
+    .name = "berth top",
+    .operands = "",
+    .purpose = "Watch the GPUs and the queue. The arrow keys choose a job, [ and ] scroll the GPUs, and q quits.",
+    .rows = NULL,
+    .count = 0,
+    .prefixes = "",
+    .usage_status = 2,
+};
 
 static int running_first(const void *a, const void *b)
 {
-    const Job *x = (*(const JobInfo *const *)a)->job, *y = (*(const JobInfo *const *)b)->job;
+    const Job *x = (*(const JobInfo *const *)a)->job;
+    const Job *y = (*(const JobInfo *const *)b)->job;
     int order = COMPARE(x->state == JOB_STATE__PENDING, y->state == JOB_STATE__PENDING);
-    order = order || x->state != JOB_STATE__PENDING ? order : COMPARE(y->priority, x->priority);
+    if (!(order || x->state != JOB_STATE__PENDING))
+        order = COMPARE(y->priority, x->priority);
     return order ? order : COMPARE(x->id, y->id);
 }
 

@@ -35,7 +35,8 @@ static size_t measure(const char *text, int *columns)
         int width = valid && wcwidth(character) >= 0 ? wcwidth(character) : (int)strlen("M-^?");
         if (width > *columns)
             break;
-        state = valid ? state : (mbstate_t){0};
+        if (!valid)
+            state = (mbstate_t){0};
         *columns -= width;
         size += valid ? bytes : 1;
     }
@@ -63,7 +64,8 @@ static void put_wrapped(struct area area, int row, const char *text)
         int room = area.width - indent;
         size_t size = measure(text, &room);
         const char *space = text[size] && text[size] != '\n' ? memrchr(text, ' ', size) : NULL;
-        size = space && space > text ? (size_t)(space - text) : size;
+        if (space && space > text)
+            size = (size_t)(space - text);
         if (size)
             put(area, row++, A_NORMAL, arena_printf(&arena, "%*s%.*s", indent, "", (int)size, text));
         text += size;
@@ -121,7 +123,12 @@ static int draw_gpus(struct screen *screen, struct area area)
     for (size_t i = 0; i < list->n_gpus; i++)
         name_width = MAX(name_width, (int)strlen(list->gpus[i]->node));
     for (size_t column = 0; column < across; column++) {
-        struct area part = {area.top, (int)column * area.width / (int)across, area.height, area.width / (int)across};
+        struct area part = {
+            .top = area.top,
+            .left = (int)column * area.width / (int)across,
+            .height = area.height,
+            .width = area.width / (int)across,
+        };
         size_t first = (screen->gpu_page * across + column) * rows;
         put(part, 0, A_REVERSE,
             arena_printf(&arena, "%-*s  # %-8s %-17s %-17s  JOB%s", name_width, "NODE", "TYPE", "USE", "MEMORY",
@@ -136,7 +143,8 @@ static int draw_queue(const struct screen *screen, struct area area)
 {
     SCOPED(columns, columns);
     struct error unused;
-    size_t count = screen->listing.jobs.count, rows = MIN(count, (size_t)MAX(area.height - 1, 1));
+    size_t count = screen->listing.jobs.count;
+    size_t rows = MIN(count, (size_t)MAX(area.height - 1, 1));
     size_t first = MIN(screen->chosen - MIN(screen->chosen, rows / 2), count - rows);
     columns_parse_letters(&columns, &queue_fields,
                           area.width >= WIDE ? "%12i %12P %32j %12u %10T %.11M %.11l %.5C %.7m  %R"
@@ -147,7 +155,9 @@ static int draw_queue(const struct screen *screen, struct area area)
         const JobInfo *info = row ? screen->listing.jobs.items[first + row - 1] : NULL;
         bool chosen = row && first + row - 1 == screen->chosen;
         buf_puts(&line, chosen ? "> " : "  ");
-        columns_write(&line, &columns, info ? &(struct job_row){&screen->listing.view, info->job, info->spec} : NULL);
+        columns_write(&line, &columns,
+                      info ? &(struct job_row){.view = &screen->listing.view, .job = info->job, .spec = info->spec}
+                           : NULL);
         put(area, (int)row, !row ? A_REVERSE : chosen ? A_BOLD : A_NORMAL, line.data);
     }
     return (int)rows + 1;
@@ -161,7 +171,12 @@ static void draw_details(const Explanation *story, struct area area)
     struct area log = area;
     if (story->n_log && area.width >= WIDE) {
         area.width = area.width / 2 - 1;
-        log = (struct area){area.top, area.width + 1, area.height, log.width - area.width - 1};
+        log = (struct area){
+            .top = area.top,
+            .left = area.width + 1,
+            .height = area.height,
+            .width = log.width - area.width - 1,
+        };
     } else if (story->n_log) {
         log.height = MIN(area.height / 2, (int)story->n_log + 1);
         log.top += area.height -= log.height;
@@ -201,13 +216,15 @@ void screen_draw(struct screen *screen)
     erase();
     if (screen->gpus) {
         int used = 1;
-        draw_title(screen, (struct area){0, 0, 1, COLS});
-        used += draw_gpus(screen, (struct area){used, 0, (LINES - used) * 2 / 5, COLS});
-        used += draw_queue(screen, (struct area){used, 0, (LINES - used) * 2 / 5, COLS});
+        draw_title(screen, (struct area){.top = 0, .left = 0, .height = 1, .width = COLS});
+        used +=
+            draw_gpus(screen, (struct area){.top = used, .left = 0, .height = (LINES - used) * 2 / 5, .width = COLS});
+        used +=
+            draw_queue(screen, (struct area){.top = used, .left = 0, .height = (LINES - used) * 2 / 5, .width = COLS});
         if (screen->story)
-            draw_details(screen->story, (struct area){used, 0, LINES - used, COLS});
+            draw_details(screen->story, (struct area){.top = used, .left = 0, .height = LINES - used, .width = COLS});
     } else {
-        put_wrapped((struct area){0, 0, LINES, COLS}, 0, screen->err.text);
+        put_wrapped((struct area){.top = 0, .left = 0, .height = LINES, .width = COLS}, 0, screen->err.text);
     }
     refresh();
 }

@@ -8,13 +8,14 @@
 enum { POLL_MS = 250 };
 
 static const struct command_syntax syntax = {
-    "berth wait",
-    "[JOB]...",
-    "Wait for jobs to end, and exit as the first that fails did. By default it is your latest.",
-    NULL,
-    0,
-    "",
-    .usage_status = 2};
+    .name = "berth wait",
+    .operands = "[JOB]...",
+    .purpose = "Wait for jobs to end, and exit as the first that fails did. By default it is your latest.",
+    .rows = NULL,
+    .count = 0,
+    .prefixes = "",
+    .usage_status = 2,
+};
 
 /* The controller tells only of the end of a whole array. */
 static int await_tasks(const JobRef *ref)
@@ -56,7 +57,8 @@ int wait_main(const char *const *words, size_t count)
         return say_complaint(&parser);
     VEC_EACH (operand, &parser.operands) {
         int own = await_job(*operand);
-        status = status ? status : own;
+        if (!status)
+            status = own;
     }
     return parser.operands.count ? status : await_job(NULL);
 }

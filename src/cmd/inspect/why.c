@@ -20,13 +20,14 @@ static const struct option_row rows[] = {
 };
 
 static const struct command_syntax syntax = {
-    "berth why",
-    "[JOB]",
-    "Say why a job waits, runs where it does, or ended. By default it is your latest.",
-    rows,
-    COUNT(rows),
-    "",
-    .usage_status = 2};
+    .name = "berth why",
+    .operands = "[JOB]",
+    .purpose = "Say why a job waits, runs where it does, or ended. By default it is your latest.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "",
+    .usage_status = 2,
+};
 
 int why_main(const char *const *words, size_t count)
 {

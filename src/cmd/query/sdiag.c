@@ -24,8 +24,14 @@ static const struct option_row rows[] = {
 };
 
 static const struct command_syntax syntax = {
-    "sdiag",          "", "Show what the controller has done, and how long it took.", rows, COUNT(rows), "SDIAG",
-    .usage_status = 1};
+    .name = "sdiag",
+    .operands = "",
+    .purpose = "Show what the controller has done, and how long it took.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SDIAG",
+    .usage_status = 1,
+};
 
 static void add_time(struct buf *out, const char *title, int64_t when)
 {

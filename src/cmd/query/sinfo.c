@@ -47,7 +47,14 @@ static const struct option_row rows[] = {
 // clang-format on
 
 static const struct command_syntax syntax = {
-    "sinfo", "", "List partitions and their nodes.", rows, COUNT(rows), "SINFO", .usage_status = 1};
+    .name = "sinfo",
+    .operands = "",
+    .purpose = "List partitions and their nodes.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SINFO",
+    .usage_status = 1,
+};
 
 struct table {
     const struct sinfo_options *options;
@@ -116,7 +123,12 @@ static bool is_wanted(const struct table *table, const NodeInfo *node)
 /* `node` is NULL for a partition that has none to show. */
 static void add(struct table *table, size_t partition, const NodeInfo *node)
 {
-    struct node_row one = {table->cluster, table->cluster->partitions[partition], partition, {&node, node != NULL}};
+    struct node_row one = {
+        .cluster = table->cluster,
+        .partition = table->cluster->partitions[partition],
+        .partition_order = partition,
+        .nodes = {&node, node != NULL},
+    };
     unsigned splits = SPLITS_ROWS | (table->options->exact ? SPLITS_IF_EXACT : 0);
     SCOPED(buf, key);
     buf_number(&key, table->options->by_node ? table->rows.count : 0);
@@ -129,7 +141,8 @@ static void add(struct table *table, size_t partition, const NodeInfo *node)
     if (!number) {
         map_put_text(&table->row_numbers, key.data,
                      number = arena_copy(&table->arena, &table->rows.count, sizeof(size_t)));
-        VEC_PUSH(&table->rows, (struct node_row){one.cluster, one.partition, partition});
+        VEC_PUSH(&table->rows,
+                 (struct node_row){.cluster = one.cluster, .partition = one.partition, .partition_order = partition});
     }
     const void *member[] = {number, node};
     if (node && !map_get(&table->members, member, sizeof(member))) {

@@ -50,8 +50,14 @@ static const struct field fields[] = {
 
 static const struct field_table table = {fields, COUNT(fields)};
 static const struct command_syntax syntax = {
-    "sprio",          "", "Show what makes up the priorities of the jobs that wait.", rows, COUNT(rows), "SPRIO",
-    .usage_status = 1};
+    .name = "sprio",
+    .operands = "",
+    .purpose = "Show what makes up the priorities of the jobs that wait.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SPRIO",
+    .usage_status = 1,
+};
 
 static const Factor *find_factor(Factor *const *factors, size_t count, const char *name)
 {
@@ -75,7 +81,8 @@ static void set_factors(struct sheet *sheet, Factor *const *factors, size_t coun
     SCOPED(buf, plain);
     for (const struct term *term = terms; term < terms + COUNT(terms); term++) {
         const Factor *factor = find_factor(factors, count, term->name);
-        double value = !factor ? 0 : of_weights ? 1 : factor->value, points = factor ? value * factor->weight : 0;
+        double value = !factor ? 0 : of_weights ? 1 : factor->value;
+        double points = factor ? value * factor->weight : 0;
         sheet_set(sheet, (char[]){term->letter, 0}, "%.0f", trunc(points));
         sheet_set(sheet, (char[]){(char)(term->letter + 'a' - 'A'), 0}, "%.*f", of_weights ? 0 : 7,
                   of_weights ? points : value);
@@ -110,7 +117,8 @@ static void add_job(struct sheet *sheet, const JobPriority *job, const char *clu
 
 static void default_format(struct buf *out, const struct sprio_options *options, const PriorityList *list)
 {
-    bool plain = options->normalised, has_tres = false;
+    bool plain = options->normalised;
+    bool has_tres = false;
     buf_puts(out, options->long_form ? "%.15i %9r %.8u %.8o" : options->filter.users ? "%.15i %9r %.8u" : "%.15i %9r");
     buf_puts(out, plain ? " %10y" : " %.10Y %.10S");
     for (const struct term *term = terms; term < terms + COUNT(terms); term++) {

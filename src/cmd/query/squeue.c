@@ -51,7 +51,14 @@ static const struct option_row rows[] = {
 // clang-format on
 
 static const struct command_syntax syntax = {
-    "squeue", "", "List waiting and running jobs.", rows, COUNT(rows), "SQUEUE", .usage_status = 1};
+    .name = "squeue",
+    .operands = "",
+    .purpose = "List waiting and running jobs.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SQUEUE",
+    .usage_status = 1,
+};
 
 static const char *default_format(const struct squeue_options *options)
 {
@@ -120,7 +127,7 @@ static void make_rows(const struct squeue_options *options, const struct job_lis
                       struct arena *arena, struct job_rows *list)
 {
     VEC_EACH (info, &listing->jobs) {
-        struct job_row row = {&listing->view, (*info)->job, (*info)->spec};
+        struct job_row row = {.view = &listing->view, .job = (*info)->job, .spec = (*info)->spec};
         if (options->steps)
             add_steps(list, row, *info, filter, arena);
         else

@@ -36,7 +36,14 @@ static const struct option_row rows[] = {
 };
 
 static const struct command_syntax syntax = {
-    "sstat", "[IDS]", "Show what running steps have used so far.", rows, COUNT(rows), "SSTAT", .usage_status = 1};
+    .name = "sstat",
+    .operands = "[IDS]",
+    .purpose = "Show what running steps have used so far.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SSTAT",
+    .usage_status = 1,
+};
 
 static bool names_a_step(const JobFilter *filter, const Job *job)
 {
@@ -88,8 +95,8 @@ static int show(const struct sstat_options *options)
         if (job_is_active((*info)->job) && !job_measure(&client, *info, &err))
             status = say_error(NULL, &err);
         else if (job_is_active((*info)->job))
-            add_steps(&list, (struct job_row){&listing.view, (*info)->job, (*info)->spec}, *info, &filter,
-                      options->all_steps, &client.arena);
+            add_steps(&list, (struct job_row){.view = &listing.view, .job = (*info)->job, .spec = (*info)->spec}, *info,
+                      &filter, options->all_steps, &client.arena);
     }
     report_print(&options->report, &columns, &list);
     if (!list.count && !status)

@@ -24,13 +24,15 @@ static const struct option_row rows[] = {
 };
 // clang-format on
 
-static const struct command_syntax syntax = {"sattach",
-                                             "JOB.STEP",
-                                             "Join a running step's input and output. To leave it does not end it.",
-                                             rows,
-                                             COUNT(rows),
-                                             "",
-                                             .usage_status = 1};
+static const struct command_syntax syntax = {
+    .name = "sattach",
+    .operands = "JOB.STEP",
+    .purpose = "Join a running step's input and output. To leave it does not end it.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "",
+    .usage_status = 1,
+};
 
 static void print_layout(const Step *step)
 {

@@ -37,8 +37,14 @@ static const struct option_row rows[] = {
 // clang-format on
 
 static const struct command_syntax syntax = {
-    "sbcast", "SOURCE DESTINATION", "Copy a file to each node of a job.", rows, COUNT(rows),
-    "SBCAST", .usage_status = 1};
+    .name = "sbcast",
+    .operands = "SOURCE DESTINATION",
+    .purpose = "Copy a file to each node of a job.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SBCAST",
+    .usage_status = 1,
+};
 
 static bool list_nodes(const struct sbcast *options, const JobInfo *info, const JobRef *ref, struct arena *arena,
                        struct words *nodes, struct error *err)

@@ -109,8 +109,11 @@ static bool send_program(struct parser *parser, const char *state, const StepCre
         return true;
     if (options->multi_prog)
         return FAIL(err, "--bcast cannot be used with --multi-prog");
-    struct broadcast broadcast = {find_program(&parser->arena, options->spec.command), .replaces = true,
-                                  .width = created->allocation->site->tree_width};
+    struct broadcast broadcast = {
+        .source = find_program(&parser->arena, options->spec.command),
+        .replaces = true,
+        .width = created->allocation->site->tree_width,
+    };
     broadcast.destination =
         broadcast_destination(&parser->arena, broadcast.source,
                               text_or(options->bcast, arena_printf(&parser->arena, "slurm_bcast_%u.%u",

@@ -431,12 +431,14 @@ bool step_run(const char *state, const struct job_options *options, const StepCr
               struct step_result *result, struct error *err)
 {
     SCOPED(session, session);
-    session = (struct session){options,
-                               created->allocation->site,
-                               created->step,
-                               result,
-                               .peers = xcalloc(created->step->n_node_allocs, sizeof(struct peer)),
-                               .only_joins = !launch};
+    session = (struct session){
+        .options = options,
+        .site = created->allocation->site,
+        .step = created->step,
+        .result = result,
+        .peers = xcalloc(created->step->n_node_allocs, sizeof(struct peer)),
+        .only_joins = !launch,
+    };
     for (size_t i = 0; i < created->step->n_node_allocs; i++)
         session.peers[i].node_alloc = created->step->node_allocs[i];
     process_raise_file_limit();

@@ -73,13 +73,16 @@ bool streams_open(struct streams *streams, const struct job_options *options, co
                   StepLaunch *launch, struct error *err)
 {
     const JobSpec *spec = &options->spec;
-    uint32_t tasks = created->step->tasks, rank;
-    *streams = (struct streams){STDIN_FILENO,
-                                {STDOUT_FILENO, STDERR_FILENO},
-                                {-1, -1},
-                                .unended = xcalloc(2 * (size_t)tasks, sizeof(struct buf)),
-                                .own_files = xcalloc(2 * (size_t)tasks, sizeof(int)),
-                                .tasks = tasks};
+    uint32_t tasks = created->step->tasks;
+    uint32_t rank;
+    *streams = (struct streams){
+        .in = STDIN_FILENO,
+        .out = {STDOUT_FILENO, STDERR_FILENO},
+        .only = {-1, -1},
+        .unended = xcalloc(2 * (size_t)tasks, sizeof(struct buf)),
+        .own_files = xcalloc(2 * (size_t)tasks, sizeof(int)),
+        .tasks = tasks,
+    };
     if (options->pty)
         return true;
     streams->label_width = options->label ? snprintf(NULL, 0, "%u", tasks - 1) : 0;
@@ -114,7 +117,8 @@ static void note_failure(struct streams *streams)
 /* The tasks go on if their output has nowhere to go, but srun then fails. */
 static void put(struct streams *streams, uint32_t rank, bool is_error, const void *data, size_t size)
 {
-    int *own = &streams->own_files[2 * (size_t)rank + is_error], *fd = *own ? own : &streams->out[is_error];
+    int *own = &streams->own_files[2 * (size_t)rank + is_error];
+    int *fd = *own ? own : &streams->out[is_error];
     if (*fd < 0 || fd_write_all(*fd, data, size))
         return;
     note_failure(streams);

@@ -136,7 +136,9 @@ static bool take_changes(struct parser *parser, const Filter *changes, enum opti
         parser_forget(parser, row);
         if (row && !(is_switch && streq(value, "unset")))
             VEC_PUSH(&parser->journal,
-                     (struct option_use){row, is_switch && (!row->value || streq(value, "set")) ? "" : value, source});
+                     (struct option_use){.row = row,
+                                         .value = is_switch && (!row->value || streq(value, "set")) ? "" : value,
+                                         .source = source});
     }
     if (!(changes->n_unset + changes->n_options) || job_options_replay(parser))
         return true;
@@ -194,9 +196,8 @@ void srun_run_hook(const struct parser *parser, const StepCreated *created, bool
 {
     const struct job_options *options = parser->record;
     const ClientHooks *hooks = site_hooks();
-    const char *own = is_prolog ? options->prolog : options->epilog, *path = own         ? own
-                                                                             : is_prolog ? hooks->srun_prolog
-                                                                                         : hooks->srun_epilog;
+    const char *own = is_prolog ? options->prolog : options->epilog;
+    const char *path = own ? own : is_prolog ? hooks->srun_prolog : hooks->srun_epilog;
     SCOPED(env, env);
     struct error err;
     if (!*path || strcaseeq(path, "none"))
@@ -206,9 +207,13 @@ void srun_run_hook(const struct parser *parser, const StepCreated *created, bool
     environment_of_job(&env, created->allocation->job, created->allocation->spec, created->allocation->site->cluster);
     env_set(&env, "SLURM_STEP_ID", "%u", created->step->id);
     env_set_text(&env, "SLURM_SCRIPT_CONTEXT", is_prolog ? "prolog_srun" : "epilog_srun");
-    if (!program_run(&(struct program){is_prolog ? "the prolog" : "the epilog", path, (char **)parser->operands.items,
-                                       parser->operands.count, env_array(&env),
-                                       own ? UNLIMITED : hooks->program_timeout_s, .output_fd = STDOUT_FILENO},
+    if (!program_run(&(struct program){.title = is_prolog ? "the prolog" : "the epilog",
+                                       .paths = path,
+                                       .arguments = (char **)parser->operands.items,
+                                       .argument_count = parser->operands.count,
+                                       .environment = env_array(&env),
+                                       .timeout_s = own ? UNLIMITED : hooks->program_timeout_s,
+                                       .output_fd = STDOUT_FILENO},
                      &err))
         say("warning: %s", err.text);
 }

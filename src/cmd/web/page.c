@@ -99,21 +99,16 @@ static void add_jobs(struct buf *out, const struct snapshot *snapshot, bool wait
                                                 {"GPUs"},
                                                 {"Limit", "TimeLimit"},
                                                 {"Reason", "Reason"},
-                                                {"Should start", "StartTime"}},
-                                of_running[] = {{"Job", "JobArrayID"},
-                                                {"Name", "Name"},
-                                                {"User", "UserName"},
-                                                {"Partition", "Partition"},
-                                                {"GPUs"},
-                                                {"State", "State"},
-                                                {"Time left", "TimeLeft"},
-                                                {"Nodes", "NodeList"}};
+                                                {"Should start", "StartTime"}};
+    static const struct heading of_running[] = {
+        {"Job", "JobArrayID"}, {"Name", "Name"},          {"User", "UserName"}, {"Partition", "Partition"}, {"GPUs"},
+        {"State", "State"},    {"Time left", "TimeLeft"}, {"Nodes", "NodeList"}};
     SCOPED(arena, arena);
     SCOPED(job_rows, rows);
     const struct heading *headings = waiting ? of_waiting : of_running;
     VEC_EACH (info, &snapshot->jobs.jobs)
         if (((*info)->job->state == JOB_STATE__PENDING) == waiting && is_on((*info)->job, node))
-            VEC_PUSH(&rows, (struct job_row){&snapshot->jobs.view, (*info)->job, (*info)->spec});
+            VEC_PUSH(&rows, (struct job_row){.view = &snapshot->jobs.view, .job = (*info)->job, .spec = (*info)->spec});
     job_rows_fold(&rows, &(JobFilter)JOB_FILTER__INIT, &arena);
     rows_sort(rows.items, rows.count, sizeof(*rows.items), &queue_fields, waiting ? "-p" : "L", &(struct error){0});
     buf_printf(out, "<h2>%s</h2><div class=\"wide\"><table id=\"%s\"><tr>", waiting ? "Waiting" : "Running",

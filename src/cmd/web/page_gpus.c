@@ -49,7 +49,8 @@ static void add_bus(const struct drawing *drawing)
 static void add_arc(const struct drawing *drawing, size_t a, size_t b)
 {
     uint32_t links = links_between(drawing, a, b);
-    double from = middle_of(drawing, a), to = middle_of(drawing, b);
+    double from = middle_of(drawing, a);
+    double to = middle_of(drawing, b);
     double rise = 1.9 * drawing->sky * sqrt((double)(b - a) / (double)(drawing->count - 1));
     buf_printf(drawing->out, "<path stroke-width=\"%.1f\" d=\"M%g %gQ%g %.1f %g %g\">",
                sqrt(links) * (drawing->is_full ? 1.6 : 0.6), from, drawing->sky, (from + to) / 2, drawing->sky - rise,
@@ -136,7 +137,8 @@ static void draw(struct drawing *drawing)
     drawing->height = drawing->is_full ? 76 : 8;
     drawing->gap = drawing->is_full ? 10 : 2;
     drawing->sky = !drawing->is_full ? 6 : has_links(drawing) ? 56 : 1;
-    double width = middle_of(drawing, drawing->count) - drawing->width / 2, height = drawing->sky + drawing->height + 1;
+    double width = middle_of(drawing, drawing->count) - drawing->width / 2;
+    double height = drawing->sky + drawing->height + 1;
     buf_printf(drawing->out, "<svg height=\"%g\" viewBox=\"0 0 %g %g\">", height, width, height);
     add_links(drawing);
     for (size_t i = 0; i < drawing->count; i++)
@@ -180,7 +182,12 @@ void page_add_gpus(struct buf *out, const struct snapshot *snapshot, const char 
     buf_puts(out, "<h2>GPUs</h2><div class=\"nodes\">\n");
     for (size_t i = 0; i < cluster->n_nodes; i++) {
         const char *name = cluster->nodes[i]->status->name;
-        struct drawing drawing = {out, map_get_text(&firsts, name), 0, node || cluster->n_nodes <= MAX_IN_FULL};
+        struct drawing drawing = {
+            .out = out,
+            .gpus = map_get_text(&firsts, name),
+            .count = 0,
+            .is_full = node || cluster->n_nodes <= MAX_IN_FULL,
+        };
         while (drawing.gpus && drawing.gpus + drawing.count < end && streq(drawing.gpus[drawing.count]->node, name))
             drawing.count++;
         if (!node || streq(node, name))

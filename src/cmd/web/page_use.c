@@ -32,7 +32,7 @@ static void read_use(const struct snapshot *snapshot, bool of_gpus, struct use *
 static void add_plot(struct buf *out, const struct use *use, enum series first, enum series last, double top,
                      const char *title)
 {
-    struct plot plot = {out, PERIODS * use->period_s, top, true};
+    struct plot plot = {.out = out, .span_s = PERIODS * use->period_s, .top = top, .ends_now = true};
     for (size_t i = 0; i < PERIODS; i++)
         plot.top = MAX(plot.top, use->values[first][i]);
     buf_puts(out, "<div class=\"plot\">");
@@ -55,7 +55,8 @@ static void add_plot(struct buf *out, const struct use *use, enum series first, 
 void page_add_use(struct buf *out, const struct snapshot *snapshot)
 {
     struct use use = {.period_s = (double)snapshot->period_s};
-    double gpus = (double)snapshot->gpus->n_gpus, cpus = 0;
+    double gpus = (double)snapshot->gpus->n_gpus;
+    double cpus = 0;
     for (size_t i = 0; i < snapshot->cluster->n_nodes; i++)
         cpus += snapshot->cluster->nodes[i]->usable_cpus;
     read_use(snapshot, gpus > 0, &use);

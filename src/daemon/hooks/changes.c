@@ -93,7 +93,8 @@ bool set_resources(lua_State *lua, struct description *description, const char *
                   "tres_bind",
                   name))
         return false;
-    const char *text = luaL_optstring(lua, 3, ""), *setting = strstr(text, "gpu:");
+    const char *text = luaL_optstring(lua, 3, "");
+    const char *setting = strstr(text, "gpu:");
     SCOPED(resources, given);
     resources_read(text, &given);
     const char *gpus = buf_text(&given.gpus);

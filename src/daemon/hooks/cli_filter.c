@@ -52,7 +52,8 @@ static int push_json(lua_State *lua, json_t *object)
 static int options_as_json(lua_State *lua)
 {
     const Filter *request = *(const Filter **)lua_touserdata(lua, lua_upvalueindex(1));
-    json_t *object = json_object(), *arguments = json_array();
+    json_t *object = json_object();
+    json_t *arguments = json_array();
     lua_getfield(lua, LUA_REGISTRYINDEX, VALUES);
     for (size_t i = 0; i < request->n_given; i++) {
         if (lua_getfield(lua, -1, request->given[i]) == LUA_TSTRING)

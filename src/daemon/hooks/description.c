@@ -67,7 +67,8 @@ static void format_tres(struct buf *out, const JobSpec *spec, const char *name)
 
 static bool push_memory(lua_State *lua, const JobSpec *spec, const char *name)
 {
-    bool per_node = spec->mem_basis == MEMORY_BASIS__PER_NODE, per_cpu = spec->mem_basis == MEMORY_BASIS__PER_CPU;
+    bool per_node = spec->mem_basis == MEMORY_BASIS__PER_NODE;
+    bool per_cpu = spec->mem_basis == MEMORY_BASIS__PER_CPU;
     if (streq(name, "pn_min_memory") && !per_node)
         lua_pushnumber(lua, per_cpu ? MEM_PER_CPU + (double)spec->mem_mb : NO_VAL64);
     else if (streq(name, "min_mem_per_cpu") ? per_cpu : per_node && list_has("pn_min_memory,min_mem_per_node", name))
@@ -271,7 +272,8 @@ static int list_variables(lua_State *lua)
 static int set_variable(lua_State *lua)
 {
     struct description *description = description_at(lua, ENVIRONMENT);
-    const char *name = luaL_checkstring(lua, 2), *value = luaL_optstring(lua, 3, NULL);
+    const char *name = luaL_checkstring(lua, 2);
+    const char *value = luaL_optstring(lua, 3, NULL);
     SCOPED(env, env);
     SCOPED(buf, block);
     if (!payload_of(description) || !payload_of(description)->inheritance)

@@ -151,7 +151,11 @@ static void prepare(struct script *script, const char *state)
 static bool call(struct script *script, struct description *asked, const JobInfo *info, lua_Integer *result,
                  struct error *err)
 {
-    struct description present = {asked->request, info ? info->spec : NULL, info ? info->job : NULL};
+    struct description present = {
+        .request = asked->request,
+        .spec = info ? info->spec : NULL,
+        .job = info ? info->job : NULL,
+    };
     if (!script_find(script, info ? "slurm_job_modify" : "slurm_job_submit"))
         return info || FAIL(err, "job_submit.lua has no function slurm_job_submit");
     description_push(script->lua, asked);

@@ -24,9 +24,15 @@ static void run_errand(const char *state, const Errand *errand, struct buf *fram
     for (size_t i = 0; i < errand->n_environment; i++)
         env_put(&env, errand->environment[i]);
     env_reach_cluster(&env, state, path_of_programs(&env.arena));
-    if (program_run(&(struct program){errand->title, errand->path, errand->arguments, errand->n_arguments,
-                                      env_array(&env), errand->timeout_s, .output_fd = STDERR_FILENO,
-                                      .locks = errand->locks, .lock_count = errand->n_locks},
+    if (program_run(&(struct program){.title = errand->title,
+                                      .paths = errand->path,
+                                      .arguments = errand->arguments,
+                                      .argument_count = errand->n_arguments,
+                                      .environment = env_array(&env),
+                                      .timeout_s = errand->timeout_s,
+                                      .output_fd = STDERR_FILENO,
+                                      .locks = errand->locks,
+                                      .lock_count = errand->n_locks},
                     &err))
         frame_put(frames, MESSAGE(DONE, done, &(Done)DONE__INIT));
     else

@@ -217,7 +217,8 @@ static void *allocate(UNUSED void *context, void *block, size_t old_size, size_t
     void *resized = size ? realloc(block, size) : NULL;
     if (!size)
         free(block);
-    used = resized || !size ? others + size : used;
+    if (resized || !size)
+        used = others + size;
     return resized;
 }
 

@@ -86,7 +86,8 @@ static void begin(struct probe *probe, pid_t pid, const Claim *claim, struct are
     record->start_ticks = process_start_ticks(pid);
     for (size_t i = 0; i < claim->n_gpus; i++) {
         RECORD_APPEND(record, uses, record_new(&gpu_use__descriptor));
-        record->seen |= i < NODE_MAX_GPUS && card_find(probe, claim->gpus[i]->uuid) ? BIT(i) : 0;
+        if (i < NODE_MAX_GPUS && card_find(probe, claim->gpus[i]->uuid))
+            record->seen |= BIT(i);
     }
     read_gpus(probe, claim, false);
     RECORD_APPEND(probe->ledger, claims, record);

@@ -49,7 +49,13 @@ int probe_write_config(const char *dir, bool emulate)
     SCOPED(arena, arena);
     SCOPED(buf, slurm_conf);
     SCOPED(buf, gres_conf);
-    struct machine machine = {"gpu1", .sockets = 2, .cores_per_socket = 32, .threads_per_core = 2, .mem_mb = 1 << 20};
+    struct machine machine = {
+        .name = "gpu1",
+        .sockets = 2,
+        .cores_per_socket = 32,
+        .threads_per_core = 2,
+        .mem_mb = 1 << 20,
+    };
     struct error err;
     if (!emulate && !machine_detect(&machine, &arena, &err)) {
         fprintf(stderr, "berth: error: %s\n", err.text);

@@ -138,7 +138,8 @@ static void add_use(GpuUse *use, const CardRecord *record, const struct observat
     if (typical && reading->timed_case) {
         use->timed_ms += ms;
         use->percent_ms += ms * reading->percent;
-        use->idle_ms += reading->percent ? 0 : ms;
+        if (!reading->percent)
+            use->idle_ms += ms;
     }
     if (typical && reading->sized_case) {
         use->sized = true;
@@ -148,7 +149,8 @@ static void add_use(GpuUse *use, const CardRecord *record, const struct observat
 
 static void keep_figures(CardRecord *record, const struct observation *seen, uint64_t ms, bool typical)
 {
-    GpuReading *kept = record->reading, fresh = seen->reading;
+    GpuReading *kept = record->reading;
+    GpuReading fresh = seen->reading;
     bool idle = fresh.timed_case && !fresh.percent;
     fresh.uuid = kept->uuid;
     fresh.fault = kept->fault;
@@ -172,7 +174,8 @@ static void check_health(const struct probe *probe, CardRecord *record, const st
         note_fault(probe, record->reading,
                    arena_printf(&arena, "ECC: %" PRIu64 " memory error(s) could not be corrected",
                                 seen->errors - record->errors));
-    record->errors = seen->counts_errors ? seen->errors : record->errors;
+    if (seen->counts_errors)
+        record->errors = seen->errors;
     record_set_text(&record->reading->wear, text_or(seen->wear, ""));
     if (seen->verdict)
         note_fault(probe, record->reading, seen->verdict);

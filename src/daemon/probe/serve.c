@@ -131,7 +131,8 @@ static void drop_caller(struct server *server, struct caller *caller)
     struct probe *probe = &server->probe;
     size_t claims = probe->ledger->n_claims;
     bool was_agent = probe->agent == caller;
-    probe->agent = was_agent ? NULL : probe->agent;
+    if (was_agent)
+        probe->agent = NULL;
     server->had_agent = true;
     if (probe->setup)
         claims_sweep(probe, caller->pid);

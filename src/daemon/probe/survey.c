@@ -114,8 +114,10 @@ static int by_address(const void *a, const void *b)
 {
     const struct card *x = a, *y = b;
     int order = COMPARE(x->found->vendor, y->found->vendor);
-    order = order ? order : strcmp(x->found->pci, y->found->pci);
-    order = order ? order : COMPARE(x->index, y->index);
+    if (!order)
+        order = strcmp(x->found->pci, y->found->pci);
+    if (!order)
+        order = COMPARE(x->index, y->index);
     return order ? order
                  : text_compare_natural(x->found->n_files ? x->found->files[x->found->n_files - 1] : "",
                                         y->found->n_files ? y->found->files[y->found->n_files - 1] : "");

@@ -59,7 +59,7 @@ static bool keep_intent(void *probe, struct error *err)
 static uint32_t set_clock(const struct change *change, enum clock clock, struct speed speed)
 {
     const struct card *card = change->card;
-    struct intent intent = {change->record->undo, keep_intent, change->probe};
+    struct intent intent = {.undo = change->record->undo, .keep = keep_intent, .context = change->probe};
     const char *name = clock == CLOCK_CORE ? "core" : "memory";
     SCOPED(numbers, levels);
     struct error err = {.text = NEEDS_LIBRARY};
@@ -155,7 +155,13 @@ void card_tune(struct probe *probe, const struct card *card, uint32_t index, str
 {
     CardRecord *record = ledger_card(probe, card->found->uuid);
     const Tuning *wish = find_wish(probe->ledger, card->found->uuid);
-    struct change change = {probe, card, record, index, complaints};
+    struct change change = {
+        .probe = probe,
+        .card = card,
+        .record = record,
+        .index = index,
+        .complaints = complaints,
+    };
     struct error err;
     if ((record->tuning && streq(record->tuning->freq, wish->freq) && record->tuning->power_w == wish->power_w) ||
         !probe_enter(probe, card->vendor, card))

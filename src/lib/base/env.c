@@ -11,7 +11,8 @@ void env_done(struct env *env)
 /* `name` may be followed by "=value". Returns the count if there is no such entry. */
 static size_t find(const struct env *env, const char *name)
 {
-    size_t size = strcspn(name, "="), i = 0;
+    size_t size = strcspn(name, "=");
+    size_t i = 0;
     while (i < env->entries.count &&
            (strncmp(env->entries.items[i], name, size) != 0 || env->entries.items[i][size] != '='))
         i++;

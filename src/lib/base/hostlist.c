@@ -100,7 +100,13 @@ static struct parts cut(const char *name, enum fold fold)
     while (start && isdigit((unsigned char)name[start - 1]))
         start--;
     int digits = end - start <= MAX_DIGITS ? (int)(end - start) : 0;
-    return (struct parts){name, name + end, (int)start, digits, digits ? strtoull(name + start, NULL, 10) : 0};
+    return (struct parts){
+        .name = name,
+        .suffix = name + end,
+        .stem = (int)start,
+        .digits = digits,
+        .number = digits ? strtoull(name + start, NULL, 10) : 0,
+    };
 }
 
 static bool same_family(const struct parts *a, const struct parts *b)
@@ -121,7 +127,8 @@ static void fold_family(struct buf *out, const char *const *names, size_t count,
     struct parts head = cut(names[0], fold);
     buf_printf(out, "%.*s[", head.stem, head.name);
     for (size_t i = 0; i < count;) {
-        struct parts first = cut(names[i], fold), last = first;
+        struct parts first = cut(names[i], fold);
+        struct parts last = first;
         buf_printf(out, "%s%.*s", i ? "," : "", first.digits, first.name + first.stem);
         while (++i < count) {
             struct parts next = cut(names[i], fold);

@@ -8,7 +8,9 @@ enum { MAX_NUMBERS = 8 * 1000 * 1000 };
 
 static bool scan_range(const char **cursor, uint32_t max, struct numbers *numbers)
 {
-    uint64_t first, last, step = 1;
+    uint64_t first;
+    uint64_t last;
+    uint64_t step = 1;
     if (!scan_number(cursor, max, &first))
         return false;
     last = first;

@@ -196,7 +196,8 @@ int text_compare_natural(const char *a, const char *b)
 static size_t edit_distance(const char *a, const char *b)
 {
     enum { LONGEST = 48 };
-    size_t rows = strlen(a), columns = strlen(b);
+    size_t rows = strlen(a);
+    size_t columns = strlen(b);
     unsigned char cost[LONGEST + 1][LONGEST + 1];
     if (rows > LONGEST || columns > LONGEST)
         return SIZE_MAX;

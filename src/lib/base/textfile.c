@@ -16,8 +16,10 @@ static bool from_utf16(struct buf *text)
     if ((intptr_t)converter == -1)
         return false;
     struct buf converted = {0};
-    size_t in_left = text->size, out_left = 2 * text->size;
-    char *in = text->data, *out = buf_reserve(&converted, out_left);
+    size_t in_left = text->size;
+    size_t out_left = 2 * text->size;
+    char *in = text->data;
+    char *out = buf_reserve(&converted, out_left);
     bool ok = iconv(converter, &in, &in_left, &out, &out_left) != (size_t)-1;
     iconv_close(converter);
     buf_resize(&converted, (size_t)(out - converted.data));

@@ -11,7 +11,8 @@ static const char UNITS[] = "KMGTP";
 
 static bool parse_span(const char *text, uint64_t *seconds)
 {
-    uint64_t days = 0, part[3] = {0};
+    uint64_t days = 0;
+    uint64_t part[3] = {0};
     size_t count = 0;
     bool has_days = strchr(text, '-');
     if (has_days && !(scan_number(&text, UINT32_MAX, &days) && scan_byte(&text, '-')))
@@ -50,7 +51,9 @@ bool parse_minutes(const char *text, uint32_t *minutes)
 void format_seconds(struct buf *out, int64_t seconds, enum span_style style)
 {
     seconds = MAX(seconds, 0);
-    int hours = (int)(seconds / 3600 % 24), minutes = (int)(seconds / 60 % 60), rest = (int)(seconds % 60);
+    int hours = (int)(seconds / 3600 % 24);
+    int minutes = (int)(seconds / 60 % 60);
+    int rest = (int)(seconds % 60);
     if (seconds >= 86400)
         buf_printf(out, "%" PRId64 "-%02d:%02d:%02d", seconds / 86400, hours, minutes, rest);
     else if (style == SPAN_FULL)

@@ -218,7 +218,8 @@ bool client_list(struct client *client, const Message *request, struct job_listi
         if (!answer || (list && list->next && !ask_for_page(client, request, list->next, err)))
             return false;
         pages = !list ? pages - 1 : pages + (list->next != NULL);
-        listing->view.cluster = list ? list->cluster : listing->view.cluster;
+        if (list)
+            listing->view.cluster = list->cluster;
         for (size_t i = 0; list && i < list->n_jobs; i++) {
             JobInfo *info = list->jobs[i];
             if (info->continues && listing->jobs.count)

@@ -28,16 +28,18 @@ static const struct key rows[] = {
 };
 // clang-format on
 
-const struct key_table cgroup_keys = {"in cgroup.conf", rows, COUNT(rows)};
+const struct key_table cgroup_keys = {.where = "in cgroup.conf", .rows = rows, .count = COUNT(rows)};
 
 /* "30", or "task=30,energy=0". */
 static uint32_t read_sample_period(const struct settings *settings)
 {
     enum { LONGEST_S = 5 };
     const struct origin *origin = origin_find(settings->origins, "JobAcctGatherFrequency");
-    const char *text = origin ? origin->text : "", *task = strcasestr(text, "task=");
+    const char *text = origin ? origin->text : "";
+    const char *task = strcasestr(text, "task=");
     uint64_t seconds;
-    text = task ? task + strlen("task=") : text;
+    if (task)
+        text = task + strlen("task=");
     return scan_number(&text, LONGEST_S, &seconds) && seconds ? (uint32_t)seconds : LONGEST_S;
 }
 
@@ -45,7 +47,13 @@ void cgroup_conf_read(struct loader *loader, struct line_reader *reader)
 {
     struct settings *settings = &loader->cluster->settings;
     struct confinement *confinement = &settings->confinement;
-    struct key_target target = {&cgroup_keys, confinement, &confinement->origins, loader->arena, loader->problems};
+    struct key_target target = {
+        .table = &cgroup_keys,
+        .record = confinement,
+        .origins = &confinement->origins,
+        .arena = loader->arena,
+        .problems = loader->problems,
+    };
     SCOPED(lines, lines);
     keys_set_defaults(&target);
     lines_read_optional(reader, "cgroup.conf", &lines);

@@ -3,7 +3,18 @@
 #include "lib/base/bits.h"
 #include "lib/model/gpu_names.h"
 
-static const struct gres_line undescribed = {"", "gpu", "", "", "", "", "", "", "", ""};
+static const struct gres_line undescribed = {
+    .nodes = "",
+    .name = "gpu",
+    .type = "",
+    .file = "",
+    .multiple_files = "",
+    .count = "",
+    .cores = "",
+    .links = "",
+    .flags = "",
+    .detect = "",
+};
 
 void devices_done(struct devices *devices)
 {
@@ -45,7 +56,10 @@ static void add_listed(struct loader *loader, const struct node *node, struct de
                          : line->files                 ? line->file_count
                                                        : line->amount;
         for (size_t i = 0; i < count && devices->count <= NODE_MAX_GPUS; i++)
-            VEC_PUSH(devices, (struct device){line, line->files ? line->files[i] : "", NULL, devices->count});
+            VEC_PUSH(devices, (struct device){.line = line,
+                                              .file = line->files ? line->files[i] : "",
+                                              .type = NULL,
+                                              .order = devices->count});
     }
     drop_repeats(loader, node, devices);
 }
@@ -78,7 +92,7 @@ static void number_devices(struct devices *devices)
 
 struct device *devices_add_blank(struct devices *devices)
 {
-    struct device blank = {&undescribed, "", NULL, devices->count};
+    struct device blank = {.line = &undescribed, .file = "", .type = NULL, .order = devices->count};
     VEC_EACH (device, devices)
         blank.number = MAX(blank.number, device->number + 1);
     blank.shown = blank.number;
@@ -137,7 +151,8 @@ static void match_by_file(const struct node *node, struct devices *devices, cons
             device->found = !(matched & BIT(i)) && has_file(device, hardware->gpus[i]) ? hardware->gpus[i] : NULL;
             device->found_at = i;
         }
-        matched |= device->found ? BIT(device->found_at) : 0;
+        if (device->found)
+            matched |= BIT(device->found_at);
         device->missing = !device->found && has_nvidia && read_minor(device->file, &(uint32_t){0});
         if (*device->file)
             devices->items[kept++] = *device;
@@ -145,8 +160,13 @@ static void match_by_file(const struct node *node, struct devices *devices, cons
     devices->count = kept;
     EACH_BIT (i, first_bits(kept && !*node->detect ? 0 : hardware->n_gpus) & ~matched) {
         const FoundGpu *gpu = hardware->gpus[i];
-        VEC_PUSH(devices, (struct device){line_for(node, gpu), gpu->n_files ? gpu->files[0] : "", NULL, kept + i,
-                                          .found = gpu, .found_at = (uint32_t)i, .unlisted = true});
+        VEC_PUSH(devices, (struct device){.line = line_for(node, gpu),
+                                          .file = gpu->n_files ? gpu->files[0] : "",
+                                          .type = NULL,
+                                          .order = kept + i,
+                                          .found = gpu,
+                                          .found_at = (uint32_t)i,
+                                          .unlisted = true});
     }
     VEC_SORT(devices, by_file);
 }

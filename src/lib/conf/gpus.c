@@ -9,7 +9,8 @@ enum likeness { SAME_TYPE, SAME_MODEL, LIKE_MODEL, LIKE_TYPE, ANY_TYPE };
 
 static bool is_like(struct arena *arena, const struct device *device, const char *wanted, enum likeness likeness)
 {
-    const char *type = device->line->type, *model = device->found && !*type ? device->found->model : "";
+    const char *type = device->line->type;
+    const char *model = device->found && !*type ? device->found->model : "";
     switch (likeness) {
     case SAME_TYPE:
         return strcaseeq(type, wanted) && (*wanted || !*model);
@@ -236,5 +237,6 @@ void gpus_assign(struct loader *loader, struct node *node, struct gres_list *wan
     if (hardware)
         devices_report(loader, node, &devices, hardware);
     for (struct problem *problem = loader->problems->list.items; before < loader->problems->list.count; before++)
-        problem[before].id = problem[before].node ? problem[before].id : "gpu-count-mismatch";
+        if (!problem[before].node)
+            problem[before].id = "gpu-count-mismatch";
 }

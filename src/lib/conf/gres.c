@@ -16,7 +16,8 @@ static void add_counted(struct loader *loader, struct node *node, const struct g
         return;
     }
     if (kind == cluster->counted_kinds.count)
-        VEC_PUSH(&cluster->counted_kinds, (struct counted_kind){gres->name, gres->type, !gres->no_consume});
+        VEC_PUSH(&cluster->counted_kinds,
+                 (struct counted_kind){.name = gres->name, .type = gres->type, .consumed = !gres->no_consume});
     node->counted[kind] += gres->count;
     for (size_t i = 0; i < node->gres_line_count; i++) {
         if (!node->gres_lines[i]->files || !strcaseeq(node->gres_lines[i]->name, gres->name))
@@ -120,7 +121,8 @@ void conf_apply_hardware(struct cluster *cluster, struct node *node, const Hardw
                          struct problems *problems)
 {
     struct loader loader = {.cluster = cluster, .arena = &cluster->arena, .problems = problems};
-    struct node *as_read = (struct node *)cluster->nodes_as_read + (node - cluster->nodes.items), trial = *node;
+    struct node *as_read = (struct node *)cluster->nodes_as_read + (node - cluster->nodes.items);
+    struct node trial = *node;
     size_t errors = problems->errors;
     assign(&loader, &trial, hardware);
     if (problems->errors > errors)

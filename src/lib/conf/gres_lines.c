@@ -16,7 +16,7 @@ static const struct key rows[] = {
 };
 // clang-format on
 
-const struct key_table gres_keys = {"in gres.conf", rows, COUNT(rows)};
+const struct key_table gres_keys = {.where = "in gres.conf", .rows = rows, .count = COUNT(rows)};
 
 static bool list_files(struct loader *loader, struct gres_line *line)
 {
@@ -47,7 +47,13 @@ static bool list_files(struct loader *loader, struct gres_line *line)
 static void read_line(struct loader *loader, const struct line *entries, struct node_lines *by_node)
 {
     struct gres_line *line = ARENA_NEW(loader->arena, struct gres_line, 1);
-    struct key_target target = {&gres_keys, line, &line->origins, loader->arena, loader->problems};
+    struct key_target target = {
+        .table = &gres_keys,
+        .record = line,
+        .origins = &line->origins,
+        .arena = loader->arena,
+        .problems = loader->problems,
+    };
     size_t errors = loader->problems->errors;
     keys_set_defaults(&target);
     for (size_t i = 0; i < entries->count; i++)

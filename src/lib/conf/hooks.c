@@ -43,7 +43,8 @@ static void note_skipped(struct loader *loader, const struct origin *origin, con
 static const char *settle_path(struct loader *loader, const struct origin *origin)
 {
     const struct cluster *cluster = loader->cluster;
-    const char *dir = path_parent(loader->arena, cluster->path), *path = path_join(loader->arena, dir, origin->text);
+    const char *dir = path_parent(loader->arena, cluster->path);
+    const char *path = path_join(loader->arena, dir, origin->text);
     if (!*origin->text || strcaseeq(origin->text, "none"))
         return "";
     if (!cluster->emulated || lies_inside(loader->arena, path, dir))
@@ -83,8 +84,8 @@ static void settle_plugin(struct loader *loader, const struct origin *origin, co
 static const char *settle_completion_log(struct loader *loader)
 {
     const struct cluster *cluster = loader->cluster;
-    const struct origin *type = origin_find(cluster->settings.origins, "JobCompType"),
-                        *place = origin_find(cluster->settings.origins, "JobCompLoc");
+    const struct origin *type = origin_find(cluster->settings.origins, "JobCompType");
+    const struct origin *place = origin_find(cluster->settings.origins, "JobCompLoc");
     if (!type || !*type->text || strcaseeq(text_base_name(type->text), "none"))
         return "";
     if (!strcaseeq(text_base_name(type->text), "filetxt")) {
@@ -107,7 +108,8 @@ static const char *settle_script(struct loader *loader, const char *key, const c
     SCOPED(words, plugins);
     const struct cluster *cluster = loader->cluster;
     const struct origin *origin = origin_find(cluster->settings.origins, key);
-    const char *dir = path_parent(loader->arena, cluster->path), *path = "";
+    const char *dir = path_parent(loader->arena, cluster->path);
+    const char *path = "";
     if (!origin)
         return "";
     text_split(loader->arena, origin->text, ",", &plugins);
@@ -140,9 +142,12 @@ void hooks_settle(struct loader *loader)
     hooks->serial = list_has_ignoring_case(prolog_flags, "Serial");
     hooks->requeue_on_prolog_failure = list_has_ignoring_case(prolog_flags, "ForceRequeueOnFail");
     settings->history.completion_log = settle_completion_log(loader);
-    hooks->timeout_s = hooks->timeout_s ? hooks->timeout_s : UNLIMITED;
-    hooks->prolog_timeout_s = hooks->prolog_timeout_s ? hooks->prolog_timeout_s : hooks->timeout_s;
-    hooks->epilog_timeout_s = hooks->epilog_timeout_s ? hooks->epilog_timeout_s : hooks->timeout_s;
+    if (!hooks->timeout_s)
+        hooks->timeout_s = UNLIMITED;
+    if (!hooks->prolog_timeout_s)
+        hooks->prolog_timeout_s = hooks->timeout_s;
+    if (!hooks->epilog_timeout_s)
+        hooks->epilog_timeout_s = hooks->timeout_s;
     if (loader->cluster->emulated && mail)
         note_skipped(loader, mail, "no mail is sent");
     if (loader->cluster->emulated)

@@ -172,7 +172,12 @@ void keys_set(const struct key_target *target, const struct origin *entry)
         problem_unenforced(target->problems, entry, key->name, key->note);
     if (target->origins) {
         struct origin *origin = ARENA_NEW(target->arena, struct origin, 1);
-        *origin = (struct origin){key->name, entry->text, entry->at, *target->origins};
+        *origin = (struct origin){
+            .key = key->name,
+            .text = entry->text,
+            .at = entry->at,
+            .earlier = *target->origins,
+        };
         *target->origins = origin;
     }
 }

@@ -38,7 +38,8 @@ static bool join_next(const char **cursor, struct joined *joined)
 {
     struct buf *text = &joined->text;
     size_t start = text->size;
-    const char *at = *cursor, *end = strchrnul(at, '\n');
+    const char *at = *cursor;
+    const char *end = strchrnul(at, '\n');
     VEC_PUSH(&joined->starts, (uint32_t)start);
     for (; at < end && *at != '#'; at++) {
         at += at[0] == '\\' && at[1] == '#';
@@ -153,8 +154,10 @@ static bool is_inside(const char *path, const char *dir)
 /* Where the file would be in a copy of the config's directory. */
 static const char *move_inside(const struct line_reader *reader, const char *path)
 {
-    const char *name = text_base_name(path), *parent = text_base_name(path_parent(reader->arena, path));
-    const char *below = path_join(reader->arena, reader->dir, parent), *suffix = strrchr(parent, '.');
+    const char *name = text_base_name(path);
+    const char *parent = text_base_name(path_parent(reader->arena, path));
+    const char *below = path_join(reader->arena, reader->dir, parent);
+    const char *suffix = strrchr(parent, '.');
     bool is_for_parts = suffix && streq(suffix, ".d") && parent != suffix;
     bool lies_below = is_for_parts && (strchr(name, '*') || access(below, F_OK) == 0);
     return path_join(reader->arena, lies_below ? below : reader->dir, name);

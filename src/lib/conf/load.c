@@ -165,8 +165,13 @@ static void derive_settings(struct loader *loader)
 static void read_slurm_conf(struct loader *loader, struct line_reader *reader)
 {
     struct cluster *cluster = loader->cluster;
-    struct key_target site = {&site_keys, &cluster->settings, &cluster->settings.origins, loader->arena,
-                              loader->problems};
+    struct key_target site = {
+        .table = &site_keys,
+        .record = &cluster->settings,
+        .origins = &cluster->settings.origins,
+        .arena = loader->arena,
+        .problems = loader->problems,
+    };
     SCOPED(lines, lines);
     size_t errors = loader->problems->errors;
     keys_set_defaults(&site);
@@ -177,7 +182,8 @@ static void read_slurm_conf(struct loader *loader, struct line_reader *reader)
     const struct line *last_partition = NULL;
     VEC_EACH (line, &lines) {
         read_site_line(loader, line, &site);
-        last_partition = starts(line, "PartitionName") ? line : last_partition;
+        if (starts(line, "PartitionName"))
+            last_partition = line;
     }
     derive_settings(loader);
     nodes_add_joined(loader);
@@ -210,13 +216,15 @@ struct cluster *conf_load(const struct conf_source *source, struct problems *pro
     size_t errors = problems->errors;
     struct cluster *cluster = xcalloc(1, sizeof(*cluster));
     struct loader loader = {.cluster = cluster, .arena = &cluster->arena, .problems = problems, .source = source};
-    struct line_reader reader = {loader.arena,
-                                 problems,
-                                 path_parent(loader.arena, path),
-                                 emulated,
-                                 source->examiner,
-                                 &cluster->texts,
-                                 source->earlier ? &source->earlier->texts : NULL};
+    struct line_reader reader = {
+        .arena = loader.arena,
+        .problems = problems,
+        .dir = path_parent(loader.arena, path),
+        .confined = emulated,
+        .examiner = source->examiner,
+        .texts = &cluster->texts,
+        .earlier = source->earlier ? &source->earlier->texts : NULL,
+    };
     cluster->path = arena_strdup(loader.arena, path);
     cluster->emulated = emulated;
     VEC_PUSH(&cluster->gpu_types, "");

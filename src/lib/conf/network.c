@@ -27,7 +27,8 @@ static const char *list_controllers(struct loader *loader, bool by_address)
         SCOPED(words, entries);
         text_split(loader->arena, origin->text, ",", &entries);
         for (size_t i = entries.count; i--;) {
-            const char *open = strchr(entries.items[i], '('), *host = open && by_address ? open + 1 : entries.items[i];
+            const char *open = strchr(entries.items[i], '(');
+            const char *host = open && by_address ? open + 1 : entries.items[i];
             hosts = arena_printf(loader->arena, "%.*s,%s", (int)strcspn(host, "()"), host, hosts);
         }
     }
@@ -57,7 +58,7 @@ void network_settle(struct loader *loader)
     rules->controller_names = list_controllers(loader, false);
     if (!store)
         return;
-    struct origin discreet = {store->key, "...", store->at}; /* it may hold a password */
+    struct origin discreet = {.key = store->key, .text = "...", .at = store->at}; /* it may hold a password */
     if (emulated) {
         problem_warning(loader->problems, &discreet, "", "skipped in emulation: the state stays in the state folder");
         problem_name(loader->problems, "skipped-hook", NULL, NULL);
@@ -107,10 +108,14 @@ const char *conf_find_store(struct arena *arena, const char *path, bool emulated
     SCOPED(problems, problems);
     SCOPED(lines, lines);
     const char *url = "";
-    lines_read(&(struct line_reader){arena, &problems, path_parent(arena, path), emulated}, path, &lines);
+    lines_read(
+        &(struct line_reader){
+            .arena = arena, .problems = &problems, .dir = path_parent(arena, path), .confined = emulated},
+        path, &lines);
     VEC_EACH (line, &lines)
         for (size_t i = 0; i < line->count && !emulated; i++)
-            url = strcaseeq(line->entries[i].key, "StateStore") ? line->entries[i].text : url;
+            if (strcaseeq(line->entries[i].key, "StateStore"))
+                url = line->entries[i].text;
     url = text_or(getenv("BERTH_STORE"), url);
     return problems.errors || (*url && !text_after(url, "postgres")) ? NULL : url;
 }

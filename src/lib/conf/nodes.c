@@ -44,12 +44,18 @@ static const struct key set_rows[] = {
 };
 // clang-format on
 
-const struct key_table node_keys = {"on a NodeName line", rows, COUNT(rows)};
-const struct key_table set_keys = {"on a NodeSet line", set_rows, COUNT(set_rows)};
+const struct key_table node_keys = {.where = "on a NodeName line", .rows = rows, .count = COUNT(rows)};
+const struct key_table set_keys = {.where = "on a NodeSet line", .rows = set_rows, .count = COUNT(set_rows)};
 
 static struct key_target target_of(struct loader *loader, struct node *node)
 {
-    return (struct key_target){&node_keys, node, &node->origins, loader->arena, loader->problems};
+    return (struct key_target){
+        .table = &node_keys,
+        .record = node,
+        .origins = &node->origins,
+        .arena = loader->arena,
+        .problems = loader->problems,
+    };
 }
 
 void nodes_begin(struct loader *loader)
@@ -73,7 +79,8 @@ static bool settle_layout(struct loader *loader, struct node *node)
         node->sockets = node->boards * node->sockets_per_board;
     if (!node->sockets)
         node->sockets = (uint32_t)MAX(node->boards, cpus / node->cores_per_socket / node->threads_per_core);
-    uint64_t cores = (uint64_t)node->sockets * node->cores_per_socket, threads = cores * node->threads_per_core;
+    uint64_t cores = (uint64_t)node->sockets * node->cores_per_socket;
+    uint64_t threads = cores * node->threads_per_core;
     if (threads > NODE_MAX_CPUS)
         return false;
     if (cpus && cpus != threads && cpus != cores && cpus != node->sockets) {
@@ -219,7 +226,13 @@ void nodes_index(struct loader *loader)
 void node_set_add(struct loader *loader, const struct line *line)
 {
     struct node_set set = {.at = line->entries->at};
-    struct key_target target = {&set_keys, &set, NULL, loader->arena, loader->problems};
+    struct key_target target = {
+        .table = &set_keys,
+        .record = &set,
+        .origins = NULL,
+        .arena = loader->arena,
+        .problems = loader->problems,
+    };
     keys_set_defaults(&target);
     for (size_t i = 0; i < line->count; i++)
         keys_set(&target, &line->entries[i]);
@@ -248,7 +261,7 @@ static bool mark_set(struct loader *loader, const char *name, bool *marks)
         if (!streq(set->name, name))
             continue;
         SCOPED(words, hosts);
-        struct origin entry = {"Nodes", set->node_list, set->at, NULL};
+        struct origin entry = {.key = "Nodes", .text = set->node_list, .at = set->at, .earlier = NULL};
         expand(loader, &entry, &hosts);
         VEC_EACH (host, &hosts)
             mark_host(loader, &entry, *host, marks);
@@ -295,7 +308,11 @@ bool conf_amend_node(struct cluster *cluster, struct node *node, const Amendment
     size_t errors = problems->errors;
     for (size_t i = 0; i < change->n_settings; i++) {
         struct origin entry = {
-            change->settings[i]->key, arena_strdup(loader.arena, change->settings[i]->value), {"scontrol", 0}, NULL};
+            .key = change->settings[i]->key,
+            .text = arena_strdup(loader.arena, change->settings[i]->value),
+            .at = {"scontrol", 0},
+            .earlier = NULL,
+        };
         if (list_has_ignoring_case("AvailableFeatures,ActiveFeatures", entry.key))
             entry.key = "Features";
         if (list_has_ignoring_case("Features,Feature,Weight", entry.key))

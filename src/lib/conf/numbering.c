@@ -39,8 +39,14 @@ static uint32_t os_number(struct scheme scheme, uint32_t core, uint32_t thread)
 
 static struct scheme scheme_for(const struct node *node, enum order order, uint32_t largest)
 {
-    uint32_t cores = node->sockets * node->cores_per_socket, sockets = node_has_sockets(node) ? node->sockets : 1;
-    struct scheme scheme = {order, sockets, cores / sockets, node->threads_per_core};
+    uint32_t cores = node->sockets * node->cores_per_socket;
+    uint32_t sockets = node_has_sockets(node) ? node->sockets : 1;
+    struct scheme scheme = {
+        .order = order,
+        .sockets = sockets,
+        .size = cores / sockets,
+        .threads = node->threads_per_core,
+    };
     while (largest >= cores * scheme.threads && scheme.threads < MAX_THREADS_PER_CORE)
         scheme.threads *= 2;
     return scheme;
@@ -48,18 +54,23 @@ static struct scheme scheme_for(const struct node *node, enum order order, uint3
 
 static uint32_t parts_of(struct scheme scheme, const uint64_t *cores)
 {
-    uint32_t count = bits_count(cores, CPU_WORDS), first = UINT32_MAX, end = 0;
+    uint32_t count = bits_count(cores, CPU_WORDS);
+    uint32_t first = UINT32_MAX;
+    uint32_t end = 0;
     bool whole = count;
     for (uint32_t core = 0; core < scheme.sockets * scheme.size; core++) {
         whole &= bits_has(cores, core) == bits_has(cores, core / scheme.size * scheme.size);
-        first = bits_has(cores, core) ? MIN(first, core) : first;
-        end = bits_has(cores, core) ? core + 1 : end;
+        if (bits_has(cores, core))
+            first = MIN(first, core);
+        if (bits_has(cores, core))
+            end = core + 1;
     }
     if (whole || count < 2 || end - first != count || first / scheme.size != (end - 1) / scheme.size)
         return whole;
     /* Parts of a socket may differ by a core. */
     for (uint32_t parts = 2; parts <= MAX_NUMA_PER_SOCKET; parts++) {
-        uint32_t size = scheme.size / parts, offset = first % scheme.size;
+        uint32_t size = scheme.size / parts;
+        uint32_t offset = first % scheme.size;
         if (size && count >= size && count <= divide_up(scheme.size, parts) && offset % size <= scheme.size % parts)
             return parts;
     }
@@ -144,14 +155,17 @@ static struct reading read_gpu(const struct task *task, struct scheme scheme, co
     bool believed = !gpu->home_case || gpu->numa == middle * reading.parts / scheme.size;
     for (size_t i = 0; i < task->hardware->n_gpus; i++)
         believed &= task->hardware->gpus[i]->n_near_cpus > 0;
-    reading.parts = believed ? reading.parts : 0;
+    if (!believed)
+        reading.parts = 0;
     return reading;
 }
 
 static void apply_lists(struct task *task)
 {
     const Hardware *hardware = task->hardware;
-    uint32_t largest = 0, most_sense = 0, parts = 1;
+    uint32_t largest = 0;
+    uint32_t most_sense = 0;
+    uint32_t parts = 1;
     for (size_t i = 0; i < hardware->n_gpus; i++)
         for (size_t j = 0; j < hardware->gpus[i]->n_near_cpus; j++)
             largest = MAX(largest, hardware->gpus[i]->near_cpus[j]);
@@ -161,17 +175,21 @@ static void apply_lists(struct task *task)
         uint32_t sense = 0;
         for (size_t i = 0; i < hardware->n_gpus; i++) {
             struct reading reading = read_gpu(task, scheme, hardware->gpus[i]);
-            sense += reading.parts ? NODE_MAX_GPUS + !reading.lacks_threads : 0;
+            if (reading.parts)
+                sense += NODE_MAX_GPUS + !reading.lacks_threads;
         }
-        best = sense > most_sense ? scheme : best;
+        if (sense > most_sense)
+            best = scheme;
         most_sense = MAX(most_sense, sense);
     }
     for (size_t i = 0; i < hardware->n_gpus; i++) {
         struct reading reading = read_gpu(task, best, hardware->gpus[i]);
         if (reading.parts)
             memcpy(task->cores->near[i], reading.cores, sizeof(reading.cores));
-        task->doubted |= !reading.parts && hardware->gpus[i]->n_near_cpus ? BIT(i) : 0;
-        task->patched |= reading.parts && reading.lacks_threads ? BIT(i) : 0;
+        if (!reading.parts && hardware->gpus[i]->n_near_cpus)
+            task->doubted |= BIT(i);
+        if (reading.parts && reading.lacks_threads)
+            task->patched |= BIT(i);
         parts = MAX(parts, reading.parts);
     }
     if (most_sense)
@@ -184,7 +202,8 @@ static void apply_lists(struct task *task)
 static void apply_numa_nodes(struct task *task)
 {
     const struct node *node = task->node;
-    uint32_t cores = node->sockets * node->cores_per_socket, sockets = node_has_sockets(node) ? node->sockets : 1;
+    uint32_t cores = node->sockets * node->cores_per_socket;
+    uint32_t sockets = node_has_sockets(node) ? node->sockets : 1;
     uint64_t count = sockets;
     for (size_t i = 0; i < task->hardware->n_gpus; i++)
         count = MAX(count, (uint64_t)task->hardware->gpus[i]->numa + 1);
@@ -193,7 +212,8 @@ static void apply_numa_nodes(struct task *task)
         number_numa_nodes(task, (uint32_t)count);
     for (size_t i = 0; i < task->hardware->n_gpus; i++) {
         const FoundGpu *gpu = task->hardware->gpus[i];
-        task->doubted |= gpu->home_case && !even ? BIT(i) : 0;
+        if (gpu->home_case && !even)
+            task->doubted |= BIT(i);
         for (uint32_t core = 0; gpu->home_case && even && core < cores; core++)
             if (task->wiring->numa[core] == gpu->numa)
                 bits_add(task->cores->near[i], core);
@@ -207,8 +227,8 @@ static void mark_near(struct task *task, size_t index, bool same_cores)
     const struct node *node = task->node;
     for (size_t i = 0; gpu->n_near_cpus && i < task->hardware->n_threads; i++) {
         const FoundThread *thread = task->hardware->threads[i];
-        uint32_t size = same_cores ? 1 : node->cores_per_socket,
-                 first = same_cores ? thread->core : thread->socket * size;
+        uint32_t size = same_cores ? 1 : node->cores_per_socket;
+        uint32_t first = same_cores ? thread->core : thread->socket * size;
         if (!bsearch(&thread->os, gpu->near_cpus, gpu->n_near_cpus, sizeof(uint32_t), compare_u32))
             continue;
         for (uint32_t core = first; core < MIN(first + size, node->sockets * node->cores_per_socket); core++)
@@ -219,7 +239,8 @@ static void mark_near(struct task *task, size_t index, bool same_cores)
 static void copy_threads(struct task *task)
 {
     const Hardware *hardware = task->hardware;
-    uint32_t threads = task->node->threads_per_core, cores = task->node->sockets * task->node->cores_per_socket;
+    uint32_t threads = task->node->threads_per_core;
+    uint32_t cores = task->node->sockets * task->node->cores_per_socket;
     size_t placed = 0;
     for (size_t i = 0, thread = 0; i < hardware->n_threads && hardware->threads[i]->core < cores; i++) {
         const FoundThread *found = hardware->threads[i];
@@ -239,9 +260,10 @@ static void map_threads(struct task *task, bool same_sockets)
 {
     const struct node *node = task->node;
     const Hardware *hardware = task->hardware;
-    uint32_t sockets = same_sockets ? node->sockets : 1,
-             count = node->sockets * node->cores_per_socket * node->threads_per_core;
-    size_t wanted = count / sockets, there = hardware->n_threads / sockets;
+    uint32_t sockets = same_sockets ? node->sockets : 1;
+    uint32_t count = node->sockets * node->cores_per_socket * node->threads_per_core;
+    size_t wanted = count / sockets;
+    size_t there = hardware->n_threads / sockets;
     for (uint32_t thread = 0; thread < count; thread++) {
         const FoundThread *found = hardware->threads[thread / wanted * there + thread % wanted % there];
         uint32_t core = thread / node->threads_per_core;
@@ -261,7 +283,8 @@ static void warn_of_layout(const struct task *task, const char *outcome)
     const struct node *node = task->node;
     const Hardware *hardware = task->hardware;
     const FoundThread *last = hardware->threads[hardware->n_threads - 1];
-    uint32_t cores = last->core + 1, sockets = last->socket + 1;
+    uint32_t cores = last->core + 1;
+    uint32_t sockets = last->socket + 1;
     SCOPED(buf, hint);
     buf_printf(&hint, "write Sockets=%u CoresPerSocket=%u ThreadsPerCore=%zu", sockets, cores / sockets,
                hardware->n_threads / cores);
@@ -293,8 +316,10 @@ static void apply_threads(struct task *task)
     const struct node *node = task->node;
     const Hardware *hardware = task->hardware;
     const FoundThread *last = hardware->threads[hardware->n_threads - 1];
-    uint32_t cores = last->core + 1, sockets = last->socket + 1;
-    bool same_cores = cores == node->sockets * node->cores_per_socket, same_sockets = sockets == node->sockets;
+    uint32_t cores = last->core + 1;
+    uint32_t sockets = last->socket + 1;
+    bool same_cores = cores == node->sockets * node->cores_per_socket;
+    bool same_sockets = sockets == node->sockets;
     if (same_cores)
         copy_threads(task);
     if (hardware->detected && !task->wiring->numbered) {
@@ -348,11 +373,12 @@ static void report(const struct task *task, uint64_t blank)
 void numbering_apply(const struct node *node, const Hardware *hardware, struct wiring *wiring,
                      struct found_cores *cores, struct problems *problems)
 {
-    struct task task = {node, hardware, wiring, cores, problems};
+    struct task task = {.node = node, .hardware = hardware, .wiring = wiring, .cores = cores, .problems = problems};
     bool by_numa = !hardware->n_threads && hardware->n_gpus && hardware->gpus[0]->vendor == FOUND_GPU__VENDOR__AMD;
     uint64_t blank = 0;
     for (size_t i = 0; i < hardware->n_gpus; i++)
-        blank |= (by_numa ? hardware->gpus[i]->home_case != 0 : hardware->gpus[i]->n_near_cpus > 0) ? 0 : BIT(i);
+        if (!(by_numa ? hardware->gpus[i]->home_case != 0 : hardware->gpus[i]->n_near_cpus > 0))
+            blank |= BIT(i);
     if (hardware->n_threads)
         apply_threads(&task);
     else if (by_numa)

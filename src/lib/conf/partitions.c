@@ -66,11 +66,17 @@ static const struct key rows[] = {
 };
 // clang-format on
 
-const struct key_table partition_keys = {"on a PartitionName line", rows, COUNT(rows)};
+const struct key_table partition_keys = {.where = "on a PartitionName line", .rows = rows, .count = COUNT(rows)};
 
 static struct key_target target_of(struct loader *loader, struct partition *partition)
 {
-    return (struct key_target){&partition_keys, partition, &partition->origins, loader->arena, loader->problems};
+    return (struct key_target){
+        .table = &partition_keys,
+        .record = partition,
+        .origins = &partition->origins,
+        .arena = loader->arena,
+        .problems = loader->problems,
+    };
 }
 
 void partitions_begin(struct loader *loader)
@@ -190,7 +196,10 @@ bool conf_amend_partition(struct cluster *cluster, struct partition *partition, 
     for (size_t i = 0; i < change->n_settings; i++) {
         const Setting *setting = change->settings[i];
         set_key(&loader, &changed,
-                &(struct origin){setting->key, arena_strdup(loader.arena, setting->value), {"scontrol", 0}, NULL});
+                &(struct origin){.key = setting->key,
+                                 .text = arena_strdup(loader.arena, setting->value),
+                                 .at = {"scontrol", 0},
+                                 .earlier = NULL});
     }
     settle(&loader, &changed);
     if (is_new && !cluster->emulated)

@@ -73,7 +73,8 @@ static void settle_priority(struct loader *loader, struct settings *settings)
     if (rules->by_gpu_time)
         rules->age = rules->fair_share = DEFAULT_WEIGHT;
     rules->tres = weights_read(loader, origin_find(settings->origins, "PriorityWeightTRES"));
-    rules->half_life_min = rules->half_life_min == UNLIMITED ? 0 : rules->half_life_min;
+    if (rules->half_life_min == UNLIMITED)
+        rules->half_life_min = 0;
     check_words(loader, "PriorityFlags",
                 "ACCRUE_ALWAYS,FAIR_TREE,NO_FAIR_TREE,MAX_TRES,MAX_TRES_GRES,SMALL_RELATIVE_TO_TIME,NO_NORMAL_ALL,"
                 "NO_NORMAL_ASSOC,NO_NORMAL_PART,NO_NORMAL_QOS,NO_NORMAL_TRES",
@@ -137,7 +138,8 @@ static void check_exit_codes(struct loader *loader, const char *key)
 
 static uint32_t read_parameter(const struct settings *settings, const char *key, uint32_t usual)
 {
-    const char *at = strcasestr(settings->scheduler_parameters, key), *value = at ? at + strlen(key) : "";
+    const char *at = strcasestr(settings->scheduler_parameters, key);
+    const char *value = at ? at + strlen(key) : "";
     uint64_t asked;
     return scan_number(&value, UINT32_MAX, &asked) && asked ? (uint32_t)asked : usual;
 }

@@ -11,7 +11,8 @@ void problems_done(struct problems *problems)
 
 static const char *quote(struct arena *arena, const struct origin *about)
 {
-    const char *key = about->key ? about->key : "", *text = about->text ? about->text : "";
+    const char *key = about->key ? about->key : "";
+    const char *text = about->text ? about->text : "";
     return arena_printf(arena, "%.*s%s%.*s%s", LONGEST_CULPRIT, key, about->key && about->text ? "=" : "",
                         LONGEST_CULPRIT, text, strlen(text) > LONGEST_CULPRIT ? "..." : "");
 }
@@ -30,15 +31,15 @@ static void add(struct problems *problems, bool is_error, const struct origin *a
     SCOPED(buf, text);
     struct arena *arena = &problems->arena;
     buf_vprintf(&text, format, args);
-    VEC_PUSH(&problems->list, (struct problem){is_error,
-                                               {arena_strdup(arena, about->at.file), about->at.line},
-                                               quote(arena, about),
-                                               arena_strdup(arena, buf_text(&text)),
-                                               arena_strdup(arena, hint),
-                                               is_error                                      ? "invalid-line"
-                                               : text_after(format, "Berth does not act on") ? "not-supported"
-                                                                                             : "inconsistent",
-                                               arena_strdup(arena, text_or(about->key, ""))});
+    VEC_PUSH(&problems->list, (struct problem){.is_error = is_error,
+                                               .at = {arena_strdup(arena, about->at.file), about->at.line},
+                                               .culprit = quote(arena, about),
+                                               .text = arena_strdup(arena, buf_text(&text)),
+                                               .hint = arena_strdup(arena, hint),
+                                               .id = is_error                                      ? "invalid-line"
+                                                     : text_after(format, "Berth does not act on") ? "not-supported"
+                                                                                                   : "inconsistent",
+                                               .key = arena_strdup(arena, text_or(about->key, ""))});
     problems->errors += is_error;
 }
 

@@ -106,7 +106,8 @@ static void add_totals(const struct shown *shown)
     SCOPED(tres_list, all);
     for (size_t i = 0; i < partition->node_count; i++)
         tres_add_node(&all, shown->cluster, &shown->cluster->nodes.items[partition->nodes[i]]);
-    uint64_t cpus = (uint64_t)tres_get(&all, "cpu"), gpus = (uint64_t)tres_get(&all, "gres/gpu");
+    uint64_t cpus = (uint64_t)tres_get(&all, "cpu");
+    uint64_t gpus = (uint64_t)tres_get(&all, "gres/gpu");
     add(shown->arena, shown->settings, "TotalCPUs", arena_printf(shown->arena, "%" PRIu64, cpus));
     add(shown->arena, shown->settings, "TotalNodes", arena_printf(shown->arena, "%zu", partition->node_count));
     add_key(shown, "SelectTypeParameters", "NONE");
@@ -155,7 +156,7 @@ void conf_show_partition(struct arena *arena, const struct cluster *cluster, con
         {"PreemptMode", cluster->settings.preemption.mode},
         {"State"},
     };
-    struct shown shown = {arena, cluster, partition, settings};
+    struct shown shown = {.arena = arena, .cluster = cluster, .partition = partition, .settings = settings};
     for (size_t i = 0; i < COUNT(keys); i++) {
         if (streq(keys[i][0], "Nodes"))
             add_nodes(&shown);

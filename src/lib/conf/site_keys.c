@@ -213,4 +213,4 @@ static const struct key rows[] = {
 };
 // clang-format on
 
-const struct key_table site_keys = {"outside a node or partition line", rows, COUNT(rows)};
+const struct key_table site_keys = {.where = "outside a node or partition line", .rows = rows, .count = COUNT(rows)};

@@ -17,7 +17,8 @@ static uint64_t gpus_with_files(struct loader *loader, const struct node *node, 
 {
     uint64_t gpus = 0;
     for (size_t i = 0; i < line->file_count; i++) {
-        uint32_t index = 0, number = UINT32_MAX;
+        uint32_t index = 0;
+        uint32_t number = UINT32_MAX;
         parse_u32(text_or(text_after(line->files[i], "/dev/nvidia"), ""), &number);
         while (index < node->gpu_count && !streq(node->gpus[index].file, line->files[i]) &&
                (*node->gpus[index].file || node->gpus[index].visible != number))
@@ -36,7 +37,8 @@ void slices_assign(struct loader *loader, struct node *node, const struct gres *
     const struct origin *origin = origin_find(node->origins, "Gres");
     enum sharing sharing = sharing_named(wanted->name);
     int type = cluster_find_gpu_type(loader->cluster, wanted->type);
-    uint64_t gpus = type < 0 ? 0 : node_gpus_of_type(node, (uint32_t)type), left = wanted->count;
+    uint64_t gpus = type < 0 ? 0 : node_gpus_of_type(node, (uint32_t)type);
+    uint64_t left = wanted->count;
     if (!gpus || (node->sharing && node->sharing != sharing)) {
         problem_warning(loader->problems, origin, "", "%s is ignored on %s, which has %s", wanted->name, node->name,
                         gpus ? "both shard and mps" : "no such GPU to share");
@@ -51,7 +53,8 @@ void slices_assign(struct loader *loader, struct node *node, const struct gres *
             continue;
         node->shares_one_gpu |= list_has_ignoring_case(line->flags, "one_sharing");
         node->shares_one_gpu &= !list_has_ignoring_case(line->flags, "all_sharing");
-        uint64_t named = gpus_with_files(loader, node, line) & gpus, amount = named ? MIN(line->amount, left) : 0;
+        uint64_t named = gpus_with_files(loader, node, line) & gpus;
+        uint64_t amount = named ? MIN(line->amount, left) : 0;
         divide(node, named, amount);
         left -= amount;
         by_file |= named != 0;

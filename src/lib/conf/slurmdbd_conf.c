@@ -37,7 +37,7 @@ static const struct key rows[] = {
 };
 // clang-format on
 
-const struct key_table slurmdbd_keys = {"in slurmdbd.conf", rows, COUNT(rows)};
+const struct key_table slurmdbd_keys = {.where = "in slurmdbd.conf", .rows = rows, .count = COUNT(rows)};
 
 /* What a site would archive before purging it must not be lost. A job's steps go with the job. */
 static void keep_what_is_archived(struct loader *loader, struct history_rules *rules)
@@ -63,7 +63,13 @@ void slurmdbd_conf_read(struct loader *loader, const struct line_reader *reader)
 {
     struct settings *settings = &loader->cluster->settings;
     struct history_rules *rules = &settings->history;
-    struct key_target target = {&slurmdbd_keys, rules, &rules->origins, loader->arena, loader->problems};
+    struct key_target target = {
+        .table = &slurmdbd_keys,
+        .record = rules,
+        .origins = &rules->origins,
+        .arena = loader->arena,
+        .problems = loader->problems,
+    };
     struct age from_slurm_conf = rules->purge_after[PURGE_JOBS];
     SCOPED(problems, unread);
     SCOPED(lines, lines);

@@ -21,8 +21,12 @@ static const struct key block_rows[] = {
     SET("Nodes", KEY_TEXT, node_list, NULL),
     {"BlockSizes", KEY_NOTED, .differs = AS_IN_SLURM},
 };
-const struct key_table switch_keys = {"for topology/tree", switch_rows, COUNT(switch_rows)};
-const struct key_table block_keys = {"for topology/block", block_rows, COUNT(block_rows)};
+const struct key_table switch_keys = {
+    .where = "for topology/tree",
+    .rows = switch_rows,
+    .count = COUNT(switch_rows),
+};
+const struct key_table block_keys = {.where = "for topology/block", .rows = block_rows, .count = COUNT(block_rows)};
 
 static void expand(struct loader *loader, const struct origin *entry, struct words *names)
 {
@@ -49,7 +53,8 @@ static void add_leaf(struct loader *loader, struct domain domain)
     expand(loader, entry, &names);
     VEC_EACH (name, &names) {
         int index = cluster_find_node(cluster, *name);
-        unknown = index < 0 && !unknown ? *name : unknown;
+        if (index < 0 && !unknown)
+            unknown = *name;
         if (index >= 0 && cluster->nodes.items[index].leaf == NO_LEAF)
             cluster->nodes.items[index].leaf = own;
         else if (index >= 0 && cluster->nodes.items[index].leaf != own && !repeated)
@@ -122,9 +127,12 @@ static void add_block_levels(struct loader *loader, const struct origin *sizes)
 {
     SCOPED(words, words);
     struct cluster *cluster = loader->cluster;
-    uint32_t base = UNLIMITED, last = 0, size;
+    uint32_t base = UNLIMITED;
+    uint32_t last = 0;
+    uint32_t size;
     VEC_EACH (block, &cluster->domains)
-        base = block->size ? MIN(base, block->size) : base;
+        if (block->size)
+            base = MIN(base, block->size);
     text_split(loader->arena, sizes ? sizes->text : "", ",", &words);
     VEC_EACH (word, &words) {
         if (!parse_u32(*word, &size) || size <= last || (last && (size % last || (size / last & (size / last - 1)))))
@@ -151,7 +159,13 @@ static void read_line(struct loader *loader, const struct line *line, struct map
 {
     struct domain domain = {.children = ""};
     const struct key_table *table = loader->cluster->settings.network.blocks ? &block_keys : &switch_keys;
-    struct key_target target = {table, &domain, &domain.origins, loader->arena, loader->problems};
+    struct key_target target = {
+        .table = table,
+        .record = &domain,
+        .origins = &domain.origins,
+        .arena = loader->arena,
+        .problems = loader->problems,
+    };
     size_t errors = loader->problems->errors;
     if (strcaseeq(line->entries->key, table == &block_keys ? "SwitchName" : "BlockName")) {
         problem_error(loader->problems, line->entries, "a file describes switches or blocks, not both",
@@ -162,7 +176,8 @@ static void read_line(struct loader *loader, const struct line *line, struct map
     for (size_t i = 0; i < line->count; i++)
         keys_set(&target, &line->entries[i]);
     const struct origin *given = origin_find(domain.origins, "BlockSizes");
-    *sizes = given ? given : *sizes;
+    if (given)
+        *sizes = given;
     if (loader->problems->errors != errors || (given && !*domain.name))
         return;
     if (!*domain.name || map_get_text(names, domain.name))
@@ -194,7 +209,8 @@ static void gather_strays(struct loader *loader, const struct origin *plugin)
 static void read_rules(struct settings *settings)
 {
     static const char key[] = "max_switch_wait=";
-    const char *at = strcasestr(settings->scheduler_parameters, key), *value = at ? at + strlen(key) : "";
+    const char *at = strcasestr(settings->scheduler_parameters, key);
+    const char *value = at ? at + strlen(key) : "";
     uint64_t wait_s;
     settings->network.blocks = strcaseeq(text_base_name(settings->network.plugin), "block");
     settings->network.on_request = list_has_ignoring_case(settings->network.parameters, "TopoOptional");
@@ -215,7 +231,8 @@ void topology_conf_read(struct loader *loader, struct line_reader *reader)
     SCOPED(map, names);
     struct cluster *cluster = loader->cluster;
     struct domains upper = {0};
-    const struct origin *plugin = origin_find(cluster->settings.origins, "TopologyPlugin"), *sizes = NULL;
+    const struct origin *plugin = origin_find(cluster->settings.origins, "TopologyPlugin");
+    const struct origin *sizes = NULL;
     const char *kind = text_base_name(cluster->settings.network.plugin);
     read_rules(&cluster->settings);
     VEC_EACH (node, &cluster->nodes)

@@ -28,11 +28,13 @@ static const char *hint_found(const struct draft *draft, uint32_t index)
     SCOPED(buf, text);
     uint64_t line = 0;
     for (uint32_t i = 0; i < draft->node->gpu_count; i++)
-        line |= gpus[i].found && gpus[i].origins == gpus[index].origins ? BIT(i) : 0;
+        if (gpus[i].found && gpus[i].origins == gpus[index].origins)
+            line |= BIT(i);
     for (uint64_t left = line, alike = 0; left; left &= ~alike, alike = 0) {
         const uint64_t *cores = draft->found.near[gpus[lowest_bit(left)].found_at];
         EACH_BIT (i, left)
-            alike |= memcmp(draft->found.near[gpus[i].found_at], cores, sizeof(draft->found.near[0])) ? 0 : BIT(i);
+            if (!memcmp(draft->found.near[gpus[i].found_at], cores, sizeof(draft->found.near[0])))
+                alike |= BIT(i);
         buf_puts(&text, left != line    ? ", Cores="
                         : alike != line ? "split the line, and write Cores="
                                         : "write Cores=");
@@ -46,7 +48,9 @@ static const char *hint_found(const struct draft *draft, uint32_t index)
 /* Some cores of one socket and some of another are thread numbers that happen to be in range. */
 static bool is_scattered(const struct node *node, const struct numbers *cores)
 {
-    uint32_t size = node->cores_per_socket, first = cores->items[0], last = cores->items[cores->count - 1];
+    uint32_t size = node->cores_per_socket;
+    uint32_t first = cores->items[0];
+    uint32_t last = cores->items[cores->count - 1];
     size_t sockets = 0;
     for (size_t i = 0; i < cores->count; i++)
         sockets += !i || cores->items[i] / size != cores->items[i - 1] / size;
@@ -90,7 +94,8 @@ static void settle_cores(struct draft *draft, uint32_t index)
     uint64_t *near = draft->wiring.near_cores[index];
     if (origin && *origin->text)
         read_cores(draft, index, origin, found);
-    uint32_t written = bits_count(near, CPU_WORDS), seen = bits_count(found, CPU_WORDS);
+    uint32_t written = bits_count(near, CPU_WORDS);
+    uint32_t seen = bits_count(found, CPU_WORDS);
     bool clash = bits_in_common(near, found, CPU_WORDS) < MIN(written, seen);
     if (clash) {
         problem_warning(draft->loader->problems, origin, hint_found(draft, index),
@@ -113,7 +118,8 @@ static const char *read_row(struct draft *draft, uint32_t index, const char *tex
         if (!scan_number(&text, self ? 1 : UINT16_MAX, &links))
             return "an entry is empty or not a number";
         selves += self;
-        draft->columns[index] = self ? (uint32_t)row->count : draft->columns[index];
+        if (self)
+            draft->columns[index] = (uint32_t)row->count;
         VEC_PUSH(row, self ? 0 : (uint32_t)MIN(links, MAX_LINKS));
     } while (scan_byte(&text, ',') && *text);
     if (*text)
@@ -166,7 +172,8 @@ static void settle_links(struct draft *draft, uint32_t a, uint32_t b)
     const struct origin *origin = origin_find(gpus[a].origins, "Links");
     const FoundGpu *found =
         draft->hardware && gpus[a].found && gpus[b].found ? draft->hardware->gpus[gpus[a].found_at] : NULL;
-    int there = written_links(draft, a, b), back = written_links(draft, b, a);
+    int there = written_links(draft, a, b);
+    int back = written_links(draft, b, a);
     uint32_t links = (uint32_t)MAX(0, there < 0 || back < 0 ? MAX(there, back) : MIN(there, back));
     if (found && draft->hardware->links_known) {
         links = MIN(found->links[gpus[b].found_at], MAX_LINKS);
@@ -190,7 +197,8 @@ static void check_kept_cores(const struct draft *draft)
     const struct node *node = draft->node;
     uint64_t kept = 0;
     for (uint32_t i = 0; i < node->topology->zone_count; i++)
-        kept += node->topology->zones[i].kept_for ? bits_count(node->topology->zones[i].cpus, CPU_WORDS) : 0;
+        if (node->topology->zones[i].kept_for)
+            kept += bits_count(node->topology->zones[i].cpus, CPU_WORDS);
     if (kept / node->cpus_per_core < (uint64_t)node->cores_kept_per_gpu * node->gpu_count)
         problem_warning(draft->loader->problems, origin_find(node->origins, "RestrictedCoresPerGPU"), "",
                         "only %u cores of %s can be kept: %s", (uint32_t)kept / node->cpus_per_core, node->name,

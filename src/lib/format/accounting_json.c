@@ -165,7 +165,8 @@ json_t *recorded_step_json(const struct job_row *row)
 {
     static const struct written texts[] = {{"step.id", write_raw_id}, {"nodes.range", write_nodes}};
     const Step *step = row->step;
-    json_t *object = json_object(), *names = json_array();
+    json_t *object = json_object();
+    json_t *names = json_array();
     put_written(object, texts, COUNT(texts), row);
     put_text(object, "step.name", step->name);
     put_list(object, "state", state_name(row_recorded_state(row)), ",");

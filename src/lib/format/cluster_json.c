@@ -77,9 +77,11 @@ static void put_settings(json_t *object, const PartitionInfo *partition)
         {"defaults.job", "JobDefaults"}, {"groups.allowed", "AllowGroups"}, {"nodes.allowed_allocation", "AllocNodes"},
         {"nodes.configured", "Nodes"}, {"qos.allowed", "AllowQos"}, {"qos.assigned", "QoS"}, {"qos.deny", "DenyQos"},
         {"tres.billing_weights", "TRESBillingWeights"}, {"tres.configured", "TRES"},
-    }, *const integers[][2] = {
+    };
+static const char *const integers[][2] = {
         {"cpus.total", "TotalCPUs"}, {"grace_time", "GraceTime"}, {"priority.job_factor", "PriorityJobFactor"},
-    }, *const limits[][2] = {
+    };
+static const char *const limits[][2] = {
         {"defaults.partition_memory_per_cpu", "DefMemPerCPU"}, {"defaults.partition_memory_per_node", "DefMemPerNode"},
         {"maximums.partition_memory_per_cpu", "MaxMemPerCPU"}, {"maximums.partition_memory_per_node", "MaxMemPerNode"},
         {"maximums.cpus_per_node", "MaxCPUsPerNode"}, {"maximums.over_time_limit", "OverTimeLimit"},
@@ -157,7 +159,9 @@ json_t *node_row_json(const struct node_row *row)
     const NodeInfo *first = node_row_first(row);
     json_t *object = json_pack("{s{s[]} so so}", "node", "state", "nodes", tally_json(node_row_nodes(row)), "cpus",
                                tally_json(node_row_cpus(row)));
-    json_t *names = json_array(), *hosts = json_array(), *addresses = json_array();
+    json_t *names = json_array();
+    json_t *hosts = json_array();
+    json_t *addresses = json_array();
     VEC_EACH (node, &row->nodes) {
         json_array_append_new(names, json_text((*node)->status->name));
         json_array_append_new(hosts, json_text((*node)->hostname));

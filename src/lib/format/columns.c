@@ -51,8 +51,11 @@ static void add_all(struct columns *columns, const struct field_table *table, bo
 {
     for (const struct field *field = table->rows; field < table->rows + table->count; field++)
         if (field->letter || !lettered)
-            VEC_PUSH(&columns->list, (struct column){field, lettered ? 0 : (size_t)abs(field->width), field->width > 0,
-                                                     false, separator});
+            VEC_PUSH(&columns->list, (struct column){.field = field,
+                                                     .width = lettered ? 0 : (size_t)abs(field->width),
+                                                     .right = field->width > 0,
+                                                     .fits_widest = false,
+                                                     .suffix = separator});
 }
 
 static void scan_width(const char **cursor, struct column *column)
@@ -92,7 +95,8 @@ bool columns_parse_letters(struct columns *columns, const struct field_table *ta
         if (!column.field)
             return FAIL(err, "%.1s", format);
         format++;
-        column.width = column.fits_widest ? strlen(column.field->title) : column.width;
+        if (column.fits_widest)
+            column.width = strlen(column.field->title);
         column.suffix = scan_literal(&columns->arena, &format);
         VEC_PUSH(&columns->list, column);
     }
@@ -107,7 +111,8 @@ bool columns_parse_names(struct columns *columns, const struct field_table *tabl
         return columns_parse_letters(columns, table, "%all", err);
     text_split(&columns->arena, format, ",", &entries);
     VEC_EACH (entry, &entries) {
-        const char *start = *entry + strspn(*entry, " "), *rest = strchrnul(start, ':');
+        const char *start = *entry + strspn(*entry, " ");
+        const char *rest = strchrnul(start, ':');
         const char *name = arena_copy(&columns->arena, start, (size_t)(rest - start));
         struct column column = {field_named(table, name), NAMED_WIDTH};
         if (!column.field)
@@ -116,7 +121,8 @@ bool columns_parse_names(struct columns *columns, const struct field_table *tabl
             bool hash = *rest == '#'; /* here it starts the suffix */
             if (!hash)
                 scan_width(&rest, &column);
-            column.width = hash ? 0 : column.width;
+            if (hash)
+                column.width = 0;
         }
         column.suffix = rest;
         VEC_PUSH(&columns->list, column);
@@ -141,7 +147,8 @@ bool columns_parse_accounting(struct columns *columns, const struct field_table 
     columns->marks_cuts = true;
     text_split(&columns->arena, format, ", ", &entries);
     VEC_EACH (entry, &entries) {
-        const char *rest = strchrnul(*entry, '%'), *name = arena_copy(&columns->arena, *entry, (size_t)(rest - *entry));
+        const char *rest = strchrnul(*entry, '%');
+        const char *name = arena_copy(&columns->arena, *entry, (size_t)(rest - *entry));
         const struct field *field = field_starting(table, name);
         if (strcaseeq(name, "all")) {
             add_all(columns, table, false, " ");
@@ -149,15 +156,28 @@ bool columns_parse_accounting(struct columns *columns, const struct field_table 
         }
         if (!field)
             return refuse_name(columns, table, name, err);
-        struct column column = {field, (size_t)abs(field->width), field->width > 0, false, " "};
+        struct column column = {
+            .field = field,
+            .width = (size_t)abs(field->width),
+            .right = field->width > 0,
+            .fits_widest = false,
+            .suffix = " ",
+        };
         uint64_t width;
         bool left = scan_byte(&rest, '%') && scan_byte(&rest, '-');
         if (scan_number(&rest, WIDEST, &width) && width)
-            column = (struct column){field, (size_t)width, !left, false, " "};
+            column = (struct column){
+                .field = field,
+                .width = (size_t)width,
+                .right = !left,
+                .fits_widest = false,
+                .suffix = " ",
+            };
         VEC_PUSH(&columns->list, column);
     }
     VEC_EACH (column, &columns->list)
-        *column = delimiter ? (struct column){column->field, .suffix = delimiter} : *column;
+        if (delimiter)
+            *column = (struct column){.field = column->field, .suffix = delimiter};
     return columns->list.count || FAIL(err, "%s", format);
 }
 
@@ -189,7 +209,8 @@ void columns_fit(struct columns *columns, const void *row)
 /* The value is at the end of `out`, from `start`. */
 static void pad_or_cut(struct buf *out, size_t start, const struct column *column, bool mark_cut)
 {
-    size_t count = column->width, size = measure(out->data + start, &count);
+    size_t count = column->width;
+    size_t size = measure(out->data + start, &count);
     if (start + size < out->size && mark_cut) {
         count--;
         buf_resize(out, start + measure(out->data + start, &count));
@@ -247,7 +268,8 @@ static int compare_entries(const void *a, const void *b, void *context)
     const struct sort_entry *first = a, *second = b;
     const struct columns *keys = context;
     for (size_t i = 0; i < keys->list.count; i++) {
-        const struct sort_value *x = &first->values[i], *y = &second->values[i];
+        const struct sort_value *x = &first->values[i];
+        const struct sort_value *y = &second->values[i];
         int order = x->text == y->text ? COMPARE(x->number, y->number) : text_compare_natural(x->text, y->text);
         if (order)
             return keys->list.items[i].right ? -order : order;
@@ -264,7 +286,7 @@ static bool parse_keys(struct columns *keys, const struct field_table *table, co
         const struct field *field = strlen(name) == 1 ? field_lettered(table, *name) : field_named(table, name);
         if (!field)
             return FAIL(err, "Invalid sort specification: %s", *word);
-        VEC_PUSH(&keys->list, (struct column){field, .right = **word == '-'});
+        VEC_PUSH(&keys->list, (struct column){.field = field, .right = **word == '-'});
     }
     return true;
 }

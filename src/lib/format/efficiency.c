@@ -40,7 +40,8 @@ static void write_heading(struct buf *out, const struct job_row *row)
 static void write_processes(struct buf *out, const struct job_row *row)
 {
     struct totals totals = row_totals(row);
-    int64_t elapsed = row_elapsed_s(row), core_s = elapsed * totals.cpus;
+    int64_t elapsed = row_elapsed_s(row);
+    int64_t core_s = elapsed * totals.cpus;
     uint64_t used_s = (row->usage->user_us + row->usage->system_us) / 1000000;
     buf_puts(out, "CPU Utilized: ");
     format_seconds(out, (int64_t)used_s, SPAN_FULL);
@@ -117,7 +118,8 @@ static void write_gpus(struct buf *out, const struct job_row *row)
          node_alloc++) {
         for (Gpu **gpu = (*node_alloc)->gpus; gpu && gpu < (*node_alloc)->gpus + (*node_alloc)->n_gpus;
              gpu++, count++) {
-            all_mb += (*gpu)->use && (*gpu)->use->sized ? (*gpu)->mem_mb : 0;
+            if ((*gpu)->use && (*gpu)->use->sized)
+                all_mb += (*gpu)->mem_mb;
             write_gpu(&lines, *node_alloc, *gpu);
         }
     }

@@ -80,7 +80,8 @@ static json_t *describe_blockers(const Explanation *explanation)
 
 void format_explanation_json(struct buf *out, const Explanation *explanation)
 {
-    json_t *object = json_object(), *changes = json_array();
+    json_t *object = json_object();
+    json_t *changes = json_array();
     for (size_t i = 0; i < explanation->n_suggestions; i++)
         json_array_append_new(changes,
                               json_texts(explanation->suggestions[i]->options, explanation->suggestions[i]->n_options));

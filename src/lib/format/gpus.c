@@ -82,7 +82,8 @@ void format_gpu_links(struct buf *out, const GpuInfo *gpu)
         SCOPED(numbers, peers);
         most = 0;
         for (size_t i = 0; i < gpu->n_links; i++)
-            most = gpu->links[i] < below ? MAX(most, gpu->links[i]) : most;
+            if (gpu->links[i] < below)
+                most = MAX(most, gpu->links[i]);
         if (!most)
             return;
         for (uint32_t i = 0; i < gpu->n_links; i++)
@@ -178,7 +179,7 @@ static const struct field fields[] = {
 static struct gpu_row row_of(const GpuInfo *gpu, int64_t now)
 {
     static const GpuReading unread = GPU_READING__INIT;
-    return (struct gpu_row){gpu, gpu->reading ? gpu->reading : &unread, now};
+    return (struct gpu_row){.gpu = gpu, .reading = gpu->reading ? gpu->reading : &unread, .now = now};
 }
 
 static void write_line(struct buf *out, const struct columns *columns, const struct gpu_row *row)
@@ -212,7 +213,11 @@ void format_gpu_table(struct buf *out, const GpuList *list, int64_t now, bool id
     columns.prefix = "";
     for (const struct field *field = fields; field < fields + COUNT(fields); field++)
         if (identities || !(field->flags & IDENTITY))
-            VEC_PUSH(&columns.list, (struct column){field, strlen(field->title), false, true, "  "});
+            VEC_PUSH(&columns.list, (struct column){.field = field,
+                                                    .width = strlen(field->title),
+                                                    .right = false,
+                                                    .fits_widest = true,
+                                                    .suffix = "  "});
     for (size_t i = 0; i < list->n_gpus; i++)
         columns_fit(&columns, (struct gpu_row[]){row_of(list->gpus[i], now)});
     write_line(out, &columns, NULL);

@@ -5,7 +5,8 @@
 
 static void add_holders(json_t *object, const GpuInfo *gpu, int64_t now)
 {
-    json_t *ids = json_array(), *holders = json_array();
+    json_t *ids = json_array();
+    json_t *holders = json_array();
     for (size_t i = 0; i < gpu->n_holders; i++) {
         const GpuHolder *holder = gpu->holders[i];
         json_array_append_new(ids, json_integer(holder->job_id));
@@ -43,7 +44,8 @@ static void add_reading(json_t *object, const GpuInfo *gpu, int64_t now)
 
 static json_t *describe(const GpuInfo *gpu, bool emulated, int64_t now)
 {
-    json_t *object = json_object(), *links = json_array();
+    json_t *object = json_object();
+    json_t *links = json_array();
     for (size_t i = 0; i < gpu->n_links; i++)
         json_array_append_new(links, json_integer(gpu->links[i]));
     json_object_set_new(object, "node", json_text(gpu->node));
@@ -68,7 +70,9 @@ void format_gpu_json(struct buf *out, const GpuList *list, int64_t now)
     SCOPED(arena, arena);
     SCOPED(words, lines);
     SCOPED(gpu_tallies, tallies);
-    json_t *gpus = json_array(), *types = json_array(), *notes = json_array();
+    json_t *gpus = json_array();
+    json_t *types = json_array();
+    json_t *notes = json_array();
     for (size_t i = 0; i < list->n_gpus; i++)
         json_array_append_new(gpus, describe(list->gpus[i], list->emulated, now));
     gpu_tallies_count(&tallies, list);

@@ -58,7 +58,8 @@ static double tick_for(double value)
 static void add_axes(const struct plot *plot)
 {
     struct time_unit unit = time_unit_for(plot->span_s);
-    double across = tick_for(plot->span_s / unit.seconds), up = tick_for(plot->top);
+    double across = tick_for(plot->span_s / unit.seconds);
+    double up = tick_for(plot->top);
     for (int i = 0; i * up <= plot->top; i++) {
         double y = TOP + HEIGHT * (1 - i * up / plot->top);
         buf_printf(plot->out,

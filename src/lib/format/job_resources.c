@@ -63,7 +63,7 @@ static void count_in(struct gres_list *list, const char *name, const char *type,
             return;
         }
     }
-    VEC_PUSH(list, (struct gres){name, type, count});
+    VEC_PUSH(list, (struct gres){.name = name, .type = type, .count = count});
 }
 
 static void count_shares(NodeAlloc *const *node_allocs, size_t count, struct gres_list *list)

@@ -48,8 +48,8 @@ struct totals row_totals(const struct job_row *row)
     struct totals totals = {.nodes = (uint32_t)step->n_node_allocs, .tasks = step->tasks};
     for (size_t i = 0; i < step->n_node_allocs; i++) {
         totals.cpus += step->node_allocs[i]->cpus;
-        totals.gpus +=
-            row->job->n_node_allocs && *row->job->node_allocs[0]->sharing ? 0 : (uint32_t)step->node_allocs[i]->n_gpus;
+        if (!(row->job->n_node_allocs && *row->job->node_allocs[0]->sharing))
+            totals.gpus += (uint32_t)step->node_allocs[i]->n_gpus;
         if (step->node_allocs[i]->mem_mb)
             totals.mem_mb += step->node_allocs[i]->mem_mb;
         else if (step->node_allocs[i]->node_index < row->job->n_node_allocs)
@@ -330,7 +330,13 @@ static void write_path(struct buf *out, const struct job_row *row, const char *p
     SCOPED(arena, arena);
     SCOPED(buf, name);
     struct pattern_values values = {
-        row->job, row->spec, STEP_BATCH, row->job->n_node_allocs ? row->job->node_allocs[0]->node : NULL, 0, 0};
+        .job = row->job,
+        .spec = row->spec,
+        .step = STEP_BATCH,
+        .node = row->job->n_node_allocs ? row->job->node_allocs[0]->node : NULL,
+        .node_index = 0,
+        .rank = 0,
+    };
     if (row->spec->kind != JOB_KIND__BATCH)
         return;
     pattern_expand(&name, pattern, &values);

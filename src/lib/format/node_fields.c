@@ -259,7 +259,8 @@ struct tally node_row_cpus(const struct node_row *row)
     struct tally cpus = {0};
     VEC_EACH (node, &row->nodes) {
         cpus.busy += (*node)->alloc_cpus;
-        cpus.idle += state_of(*node) >= COMPLETING ? (*node)->usable_cpus - (*node)->alloc_cpus : 0;
+        if (state_of(*node) >= COMPLETING)
+            cpus.idle += (*node)->usable_cpus - (*node)->alloc_cpus;
         cpus.total += (*node)->cpus;
     }
     return cpus;

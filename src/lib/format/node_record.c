@@ -25,7 +25,8 @@ static void write_partitions(struct buf *out, const ClusterInfo *cluster, size_t
 
 void format_node_tres(struct buf *out, const NodeInfo *node, bool allocated)
 {
-    uint32_t cpus = allocated ? node->alloc_cpus : node->usable_cpus, gpus = allocated ? node->alloc_gpus : node->gpus;
+    uint32_t cpus = allocated ? node->alloc_cpus : node->usable_cpus;
+    uint32_t gpus = allocated ? node->alloc_gpus : node->gpus;
     uint64_t mem_mb = allocated ? node->alloc_mem_mb : node->mem_mb;
     if (cpus || gpus || mem_mb)
         buf_printf(out, "cpu=%u", cpus);
@@ -62,7 +63,8 @@ static void write_notes(struct buf *out, const NodeInfo *node, const char *next)
 void format_node_record(struct buf *out, const ClusterInfo *cluster, size_t index, bool details, bool one_line)
 {
     const NodeInfo *node = cluster->nodes[index];
-    const char *next = one_line ? " " : "\n   ", *features = text_or(node->features, "(null)");
+    const char *next = one_line ? " " : "\n   ";
+    const char *features = text_or(node->features, "(null)");
     buf_printf(out, "NodeName=%s CoresPerSocket=%u", node->status->name, node->cores_per_socket);
     buf_printf(out, "%sCPUAlloc=%u CPUEfctv=%u CPUTot=%u CPULoad=%.2f", next, node->alloc_cpus, node->usable_cpus,
                node->cpus, node->load_hundredths / 100.0);

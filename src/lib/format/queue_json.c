@@ -57,7 +57,8 @@ static json_t *node_alloc_json(const NodeAlloc *node_alloc, size_t index, const 
 static void put_resources(json_t *object, const struct job_row *row, const struct map *nodes)
 {
     const Job *job = row->job;
-    json_t *allocation = json_array(), *gres = json_array();
+    json_t *allocation = json_array();
+    json_t *gres = json_array();
     for (size_t i = 0; i < job->n_node_allocs; i++) {
         SCOPED(buf, text);
         json_array_append_new(allocation, node_alloc_json(job->node_allocs[i], i, nodes));

@@ -9,7 +9,8 @@ enum { BOX_WIDTH = 76 };
 
 static void write_boxed(struct buf *out, char edge, char filler, const char *text)
 {
-    size_t start = out->size, width = 0;
+    size_t start = out->size;
+    size_t width = 0;
     buf_printf(out, "%c%c", edge, filler);
     buf_puts_printable(out, text);
     for (size_t i = start; i < out->size; i++)
@@ -40,8 +41,8 @@ static uint32_t socket_of(const GpuInfo *gpu, uint32_t sockets)
 
 static void write_sockets(struct buf *out, const NodeInfo *node, GpuInfo *const *gpus, size_t count)
 {
-    uint32_t sockets = node->cores_per_socket > 1 ? node->sockets : 1,
-             size = node->sockets * node->cores_per_socket / sockets;
+    uint32_t sockets = node->cores_per_socket > 1 ? node->sockets : 1;
+    uint32_t size = node->sockets * node->cores_per_socket / sockets;
     for (uint32_t socket = 0; socket <= sockets; socket++) {
         SCOPED(buf, title);
         SCOPED(buf, lines);

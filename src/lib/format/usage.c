@@ -61,7 +61,9 @@ static void add_column(struct columns *columns, const char *name, const char *ti
     for (char *at = upper; *at; at++)
         *at = (char)toupper((unsigned char)*at);
     *field = (struct field)CELL(name, upper, 0);
-    VEC_PUSH(&columns->list, (struct column){field, strlen(title), right, true, "  "});
+    VEC_PUSH(
+        &columns->list,
+        (struct column){.field = field, .width = strlen(title), .right = right, .fits_widest = true, .suffix = "  "});
 }
 
 void format_usage_table(struct buf *out, const struct usage_report *report)

@@ -86,7 +86,9 @@ static bool amd_identify(size_t index, struct arena *arena, struct cards *cards)
     list_nodes(&nodes);
     const char *node = index < nodes.count ? node_dir(arena, nodes.items[index]) : NULL;
     const char *text = node ? sysfs_text(arena, node, "properties") : "";
-    uint64_t location = property(text, "location_id"), id = property(text, "unique_id"), partition = location & 7;
+    uint64_t location = property(text, "location_id");
+    uint64_t id = property(text, "unique_id");
+    uint64_t partition = location & 7;
     char *pci = arena_printf(arena, "%04" PRIx64 ":%02" PRIx64 ":%02" PRIx64 ".0", property(text, "domain"),
                              location >> 8 & 0xff, location >> 3 & 0x1f);
     const char *dir = sysfs_path(arena, "/sys/bus/pci/devices/%s", pci);
@@ -176,7 +178,8 @@ static void observe_whole(const struct card *card, const char *sensors, struct o
     }
     reading->power_limit_mw = sensor(sensors, "power1_cap", 1000);
     reading->power_mw = sensor(sensors, "power1_average", 1000);
-    reading->power_mw = reading->power_mw ? reading->power_mw : sensor(sensors, "power1_input", 1000);
+    if (!reading->power_mw)
+        reading->power_mw = sensor(sensors, "power1_input", 1000);
     seen->metered = rsmi_energy(card->id, &seen->energy_mj);
 }
 
@@ -195,6 +198,18 @@ static void amd_observe(const struct card *card, struct observation *seen)
     list_processes(card, &seen->pids);
 }
 
-const struct vendor amd_vendor = {"rsmi",           amd_open,        amd_count,    amd_identify, amd_wire,
-                                  rsmi_close,       amd_observe,     NULL,         amd_levels,   amd_set_clock,
-                                  amd_reset_clocks, amd_power_range, amd_set_power};
+const struct vendor amd_vendor = {
+    .name = "rsmi",
+    .open = amd_open,
+    .count = amd_count,
+    .identify = amd_identify,
+    .wire = amd_wire,
+    .close = rsmi_close,
+    .observe = amd_observe,
+    .next_event = NULL,
+    .levels = amd_levels,
+    .set_clock = amd_set_clock,
+    .reset_clocks = amd_reset_clocks,
+    .power_range = amd_power_range,
+    .set_power = amd_set_power,
+};

@@ -100,16 +100,18 @@ static bool emulated_set_power(const struct card *card, uint32_t mw, struct erro
     return put(card, "power_limit_mw", mw, err);
 }
 
-const struct vendor emulated_vendor = {"emulated",
-                                       emulated_open,
-                                       emulated_count,
-                                       emulated_identify,
-                                       NULL,
-                                       NULL,
-                                       emulated_observe,
-                                       NULL,
-                                       emulated_levels,
-                                       emulated_set_clock,
-                                       emulated_reset_clocks,
-                                       emulated_power_range,
-                                       emulated_set_power};
+const struct vendor emulated_vendor = {
+    .name = "emulated",
+    .open = emulated_open,
+    .count = emulated_count,
+    .identify = emulated_identify,
+    .wire = NULL,
+    .close = NULL,
+    .observe = emulated_observe,
+    .next_event = NULL,
+    .levels = emulated_levels,
+    .set_clock = emulated_set_clock,
+    .reset_clocks = emulated_reset_clocks,
+    .power_range = emulated_power_range,
+    .set_power = emulated_set_power,
+};

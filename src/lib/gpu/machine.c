@@ -16,8 +16,9 @@ static uint32_t count_of(hwloc_topology_t topology, hwloc_obj_type_t type)
 /* slurm.conf can describe only a regular machine. One that is not, as with two kinds of core, becomes a flat one. */
 static void count_cpus(hwloc_topology_t topology, struct machine *machine)
 {
-    uint32_t sockets = count_of(topology, HWLOC_OBJ_PACKAGE), cores = count_of(topology, HWLOC_OBJ_CORE),
-             threads = count_of(topology, HWLOC_OBJ_PU);
+    uint32_t sockets = count_of(topology, HWLOC_OBJ_PACKAGE);
+    uint32_t cores = count_of(topology, HWLOC_OBJ_CORE);
+    uint32_t threads = count_of(topology, HWLOC_OBJ_PU);
     if (threads % cores || hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE) <= 0)
         cores = threads;
     if (cores % sockets)

@@ -53,4 +53,9 @@ static bool files_identify(size_t index, struct arena *arena, struct cards *card
     return true;
 }
 
-const struct vendor nvidia_files_vendor = {"nvidia", files_open, files_count, files_identify};
+const struct vendor nvidia_files_vendor = {
+    .name = "nvidia",
+    .open = files_open,
+    .count = files_count,
+    .identify = files_identify,
+};

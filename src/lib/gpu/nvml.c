@@ -64,8 +64,10 @@ static size_t nvml_count(void)
 static void list_processes(const struct card *card, struct numbers *pids)
 {
     enum { MOST = 1024 };
-    nvmlProcessInfo_t *computing = xcalloc(2 * MOST, sizeof(*computing)), *drawing = computing + MOST;
-    unsigned computers = MOST, drawers = MOST;
+    nvmlProcessInfo_t *computing = xcalloc(2 * MOST, sizeof(*computing));
+    nvmlProcessInfo_t *drawing = computing + MOST;
+    unsigned computers = MOST;
+    unsigned drawers = MOST;
     if (NVML(DeviceGetComputeRunningProcesses_v3, card->handle, &computers, computing))
         computers = 0;
     if (!computers || NVML(DeviceGetGraphicsRunningProcesses_v3, card->handle, &drawers, drawing))
@@ -106,7 +108,8 @@ static void observe_whole(const struct card *card, struct observation *seen)
     unsigned long long energy;
     unsigned power;
     nvmlReturn_t result = NVML(DeviceGetUtilizationRates, card->handle, &rates);
-    seen->verdict = result == NVML_ERROR_RESET_REQUIRED ? NEEDS_RESET : seen->verdict;
+    if (result == NVML_ERROR_RESET_REQUIRED)
+        seen->verdict = NEEDS_RESET;
     if (!result) {
         reading->timed_case = GPU_READING__TIMED_PERCENT;
         reading->percent = rates.gpu;
@@ -165,5 +168,17 @@ static bool nvml_set_power(const struct card *card, uint32_t mw, struct error *e
 }
 
 const struct vendor nvml_vendor = {
-    "nvml",          nvml_open,   nvml_count,     nvml_identify,     nvml_wire,        nvml_close,    nvml_observe,
-    nvml_next_event, nvml_levels, nvml_set_clock, nvml_reset_clocks, nvml_power_range, nvml_set_power};
+    .name = "nvml",
+    .open = nvml_open,
+    .count = nvml_count,
+    .identify = nvml_identify,
+    .wire = nvml_wire,
+    .close = nvml_close,
+    .observe = nvml_observe,
+    .next_event = nvml_next_event,
+    .levels = nvml_levels,
+    .set_clock = nvml_set_clock,
+    .reset_clocks = nvml_reset_clocks,
+    .power_range = nvml_power_range,
+    .set_power = nvml_set_power,
+};

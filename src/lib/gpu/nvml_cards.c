@@ -40,8 +40,10 @@ static nvmlReturn_t add_slice(const struct card *card, nvmlDevice_t handle, stru
     const char *minors = sysfs_text(arena, sysfs_path(arena, "/proc/driver/nvidia-caps"), "mig-minors");
     unsigned gpu_instance = 0, compute_instance = 0;
     nvmlReturn_t result = NVML(DeviceGetGpuInstanceId, handle, &gpu_instance);
-    result = result ? result : NVML(DeviceGetComputeInstanceId, handle, &compute_instance);
-    result = result ? result : add_card(card->index, handle, arena, cards);
+    if (!result)
+        result = NVML(DeviceGetComputeInstanceId, handle, &compute_instance);
+    if (!result)
+        result = add_card(card->index, handle, arena, cards);
     if (result)
         return result;
     struct card *slice = &cards->items[cards->count - 1];
@@ -94,15 +96,18 @@ bool nvml_identify(size_t index, struct arena *arena, struct cards *cards)
     size_t before = cards->count;
     nvmlReturn_t result = NVML(DeviceGetHandleByIndex_v2, (unsigned)index, &handle);
     bool hidden = result == NVML_ERROR_NO_PERMISSION;
-    result = result ? result : add_card(index, handle, arena, cards);
-    result = result ? result : locate(&cards->items[before], arena);
+    if (!result)
+        result = add_card(index, handle, arena, cards);
+    if (!result)
+        result = locate(&cards->items[before], arena);
     if (!result) {
         result = NVML(DeviceGetMigMode, handle, &mode, &next_mode);
         result = nvml_is_unsupported(result)                 ? NVML_SUCCESS
                  : !result && mode == NVML_DEVICE_MIG_ENABLE ? add_slices(arena, cards)
                                                              : result;
     }
-    cards->count = result ? before : cards->count;
+    if (result)
+        cards->count = before;
     return !result || hidden || result == NVML_ERROR_GPU_IS_LOST;
 }
 

@@ -6,7 +6,8 @@ enum { MAX_LEVELS = 1024 };
 /* With a `memory_mhz` of 0, those of the memory. */
 static bool list(const struct card *card, uint32_t memory_mhz, struct numbers *levels, struct error *err)
 {
-    unsigned count = MAX_LEVELS, speeds[MAX_LEVELS] = {0};
+    unsigned count = MAX_LEVELS;
+    unsigned speeds[MAX_LEVELS] = {0};
     if (!nvml_check(memory_mhz ? NVML(DeviceGetSupportedGraphicsClocks, card->handle, memory_mhz, &count, speeds)
                                : NVML(DeviceGetSupportedMemoryClocks, card->handle, &count, speeds),
                     err))
@@ -30,7 +31,8 @@ bool nvml_levels(const struct card *card, enum clock clock, uint32_t memory_mhz,
 static bool set_application_clock(const struct card *card, enum clock clock, uint32_t mhz, struct intent *intent,
                                   struct error *err)
 {
-    Undo *undo = intent->undo, before = *undo;
+    Undo *undo = intent->undo;
+    Undo before = *undo;
     unsigned core = 0, memory = 0;
     SCOPED(numbers, cores);
     if (!nvml_check(NVML(DeviceGetApplicationsClock, card->handle, NVML_CLOCK_GRAPHICS, &core), err) ||
@@ -43,7 +45,8 @@ static bool set_application_clock(const struct card *card, enum clock clock, uin
     }
     uint32_t fitting = cores.count ? cores.items[0] : mhz;
     VEC_EACH (level, &cores)
-        fitting = *level <= core ? *level : fitting;
+        if (*level <= core)
+            fitting = *level;
     if (intent->keep(intent->context, err) &&
         nvml_check(NVML(DeviceSetApplicationsClocks, card->handle, clock == CLOCK_MEMORY ? mhz : memory, fitting), err))
         return true;

@@ -5,7 +5,7 @@ struct card *cards_add(struct cards *cards, const struct vendor *vendor, size_t 
     FoundGpu *found = ARENA_NEW(arena, FoundGpu, 1);
     found_gpu__init(found);
     found->rank = (uint32_t)index;
-    VEC_PUSH(cards, (struct card){vendor, index, found});
+    VEC_PUSH(cards, (struct card){.vendor = vendor, .index = index, .found = found});
     return &cards->items[cards->count - 1];
 }
 

@@ -122,7 +122,7 @@ static void on_text(void *context, const char *text, int size)
 /* Expat fetches no DTD and no outside entity unless it is asked to. */
 bool hwloc_tree_read(struct wiring_reader *reader, struct hwloc_tree *tree)
 {
-    struct parse parse = {XML_ParserCreate("UTF-8"), &reader->arena, tree};
+    struct parse parse = {.parser = XML_ParserCreate("UTF-8"), .arena = &reader->arena, .tree = tree};
     const char *start = strstr(reader->text, "<topology");
     unsigned skipped = 0;
     if (!parse.parser)

@@ -35,7 +35,8 @@ static void add_threads(struct survey *survey)
     VEC_EACH (entry, &survey->tree.objects) {
         if (!streq((*entry)->type, "PU") || survey->hardware->n_threads > NODE_MAX_CPUS)
             continue;
-        const struct object *core = ancestor(*entry, "Core"), *socket = ancestor(*entry, "Package,Socket");
+        const struct object *core = ancestor(*entry, "Core");
+        const struct object *socket = ancestor(*entry, "Package,Socket");
         FoundThread *thread = record_new(&found_thread__descriptor);
         sockets += !cores || socket != last_socket;
         cores += !core || core != last_core;
@@ -92,7 +93,8 @@ static int card_index(const struct survey *survey, const struct object *object)
 
 static int by_bus_id(const void *a, const void *b)
 {
-    const struct object *x = *(const struct object *const *)a, *y = *(const struct object *const *)b;
+    const struct object *x = *(const struct object *const *)a;
+    const struct object *y = *(const struct object *const *)b;
     int order = strcasecmp(x->bus_id, y->bus_id);
     return order ? order : text_compare_natural(x->name, y->name);
 }
@@ -100,7 +102,8 @@ static int by_bus_id(const void *a, const void *b)
 static void sort_objects(struct survey *survey)
 {
     VEC_EACH (entry, &survey->tree.objects) {
-        const struct object *object = *entry, *device = ancestor(object, "PCIDev");
+        const struct object *object = *entry;
+        const struct object *device = ancestor(object, "PCIDev");
         if ((is_gpu_card(object) || is_gpu_interface(object)) && survey->cards.count <= NODE_MAX_GPUS &&
             card_index(survey, device ? device : object) < 0)
             VEC_PUSH(&survey->cards, device ? device : object);
@@ -192,7 +195,8 @@ static void read_matrix(const struct survey *survey, const struct matrix *matrix
         if (rows[cell / size] >= 0 && rows[cell % size] == NVSWITCH)
             switched[rows[cell / size]] += matrix->values.items[cell];
     for (size_t cell = 0; cell < size * size; cell++) {
-        int a = rows[cell / size], b = rows[cell % size];
+        int a = rows[cell / size];
+        int b = rows[cell % size];
         uint32_t value = MIN(matrix->values.items[cell], matrix->values.items[cell % size * size + cell / size]);
         if (a < 0 || b < 0 || a == b)
             continue;

@@ -39,7 +39,8 @@ static bool number_after(const char *text, const char *mark, uint32_t *number)
     uint64_t value;
     at = at ? at + strlen(mark) : "";
     bool found = scan_number(&at, UINT16_MAX, &value);
-    *number = found ? (uint32_t)value : *number;
+    if (found)
+        *number = (uint32_t)value;
     return found;
 }
 
@@ -75,17 +76,21 @@ static bool add_thread(struct walk *walk, const char *text)
 /* Devices come after the threads of the thing that they hang from. */
 static void add_card(struct walk *walk, const char *text)
 {
-    size_t count = walk->reader->hardware->n_threads, depth = walk->depth;
+    size_t count = walk->reader->hardware->n_threads;
+    size_t depth = walk->depth;
     const char *address = text + strlen("PCI ");
     while (depth && walk->above[depth - 1].first == count)
         depth--;
-    address =
-        text_after(address, "L#") && strstr(address, "busid=") ? strstr(address, "busid=") + strlen("busid=") : address;
+    if (text_after(address, "L#") && strstr(address, "busid="))
+        address = strstr(address, "busid=") + strlen("busid=");
     bool amd = strstr(text, "1002:") || strstr(text, "(Display)") || strstr(text, "Accelerator)");
-    VEC_PUSH(&walk->cards, (struct card){address, depth ? walk->above[depth - 1].first : 0, count, walk->reader->line,
-                                         amd ? FOUND_GPU__VENDOR__AMD : FOUND_GPU__VENDOR__NVIDIA,
-                                         strstr(text, "(3D)") || text_after(address, "10de:") ||
-                                             strstr(text, "(Display)") || strstr(text, "Accelerator)")});
+    VEC_PUSH(&walk->cards, (struct card){.address = address,
+                                         .first = depth ? walk->above[depth - 1].first : 0,
+                                         .end = count,
+                                         .line = walk->reader->line,
+                                         .vendor = amd ? FOUND_GPU__VENDOR__AMD : FOUND_GPU__VENDOR__NVIDIA,
+                                         .is_gpu = strstr(text, "(3D)") || text_after(address, "10de:") ||
+                                                   strstr(text, "(Display)") || strstr(text, "Accelerator)")});
 }
 
 static bool read_object(struct walk *walk, const char *text)
@@ -100,8 +105,10 @@ static bool read_object(struct walk *walk, const char *text)
         walk->sockets++;
     if (text_after(text, "NUMANode") && !number_after(text, "P#", &walk->numa))
         number_after(text, "L#", &walk->numa);
-    walk->machine_kb += text_after(text, "Machine") ? size_in(text) : 0;
-    walk->numa_kb += text_after(text, "NUMANode") ? size_in(text) : 0;
+    if (text_after(text, "Machine"))
+        walk->machine_kb += size_in(text);
+    if (text_after(text, "NUMANode"))
+        walk->numa_kb += size_in(text);
     walk->in_core |= text_after(text, "Core ") != NULL;
     walk->cores += text_after(text, "Core ") != NULL;
     for (uint32_t i = 0; text_after(text, "PCI ") && i < MIN(times, NODE_MAX_GPUS); i++)
@@ -109,7 +116,8 @@ static bool read_object(struct walk *walk, const char *text)
     for (size_t i = 0; i < COUNT(interfaces) && walk->cards.count; i++) {
         struct card *card = &walk->cards.items[walk->cards.count - 1];
         card->is_gpu |= strstr(text, interfaces[i]) != NULL;
-        card->vendor = strstr(text, "\"rsmi") ? FOUND_GPU__VENDOR__AMD : card->vendor;
+        if (strstr(text, "\"rsmi"))
+            card->vendor = FOUND_GPU__VENDOR__AMD;
     }
     return true;
 }

@@ -69,7 +69,8 @@ static bool read_line(struct wiring_reader *reader, struct tables *tables, const
 /* 0 if the way is over PCIe. The table of hops says 1 even where the weight shows more. */
 static uint32_t hops_between(const struct tables *tables, size_t a, size_t b)
 {
-    uint32_t weight = tables->cells[WEIGHTS][a][b], hops = weight % HOP_WEIGHT ? 0 : weight / HOP_WEIGHT;
+    uint32_t weight = tables->cells[WEIGHTS][a][b];
+    uint32_t hops = weight % HOP_WEIGHT ? 0 : weight / HOP_WEIGHT;
     if (!tables->begun[TYPES])
         return hops <= MAX_HOPS_TOLD_BY_WEIGHT ? hops : 0;
     return tables->cells[TYPES][a][b] ? MAX(1, MAX(hops, tables->cells[HOPS][a][b])) : 0;

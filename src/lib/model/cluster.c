@@ -73,7 +73,8 @@ bool preempt_mode_parse(const char *text, enum preempt_mode *mode)
             continue;
         known++;
         modes += i <= PREEMPT_SUSPEND;
-        *mode = i <= PREEMPT_SUSPEND ? (enum preempt_mode)i : *mode;
+        if (i <= PREEMPT_SUSPEND)
+            *mode = (enum preempt_mode)i;
     }
     return known == list_count(text) && known && modes <= 1;
 }

@@ -60,7 +60,8 @@ static struct feature_term *scan_term(const char **cursor, struct constraint *co
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST bounds it
 static struct feature_term *scan_terms(const char **cursor, struct constraint *constraint, int depth)
 {
-    struct feature_term *first = NULL, **link = &first;
+    struct feature_term *first = NULL;
+    struct feature_term **link = &first;
     bool or_previous = false;
     do {
         if (!(*link = scan_term(cursor, constraint, depth)))

@@ -23,7 +23,8 @@ bool gpu_freq_parse(const char *text, struct gpu_freq *freq)
     *freq = (struct gpu_freq){0};
     text_split(&arena, text, ",", &words);
     VEC_EACH (word, &words) {
-        const char *memory = text_after(*word, "memory="), *core = text_after(*word, "graphics=");
+        const char *memory = text_after(*word, "memory=");
+        const char *core = text_after(*word, "graphics=");
         if (strcaseeq(*word, "verbose"))
             freq->verbose = true;
         else if (!read_speed(memory ? memory : core ? core : *word, memory ? &freq->memory : &freq->core))
@@ -35,7 +36,9 @@ bool gpu_freq_parse(const char *text, struct gpu_freq *freq)
 uint32_t speed_resolve(struct speed speed, const struct numbers *levels)
 {
     size_t last = levels->count - 1;
-    uint32_t low = levels->items[0], high = levels->items[last], best = low;
+    uint32_t low = levels->items[0];
+    uint32_t high = levels->items[last];
+    uint32_t best = low;
     if (speed.kind == SPEED_HIGH_M1)
         return levels->items[last - (last > 0)];
     uint32_t wanted = speed.kind == SPEED_LOW      ? low
@@ -43,6 +46,7 @@ uint32_t speed_resolve(struct speed speed, const struct numbers *levels)
                       : speed.kind == SPEED_MEDIUM ? low + (high - low) / 2
                                                    : speed.mhz;
     VEC_EACH (level, levels)
-        best = llabs((int64_t)*level - wanted) <= llabs((int64_t)best - wanted) ? *level : best;
+        if (llabs((int64_t)*level - wanted) <= llabs((int64_t)best - wanted))
+            best = *level;
     return best;
 }

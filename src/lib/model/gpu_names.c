@@ -21,7 +21,8 @@ const char *gpu_short_type(struct arena *arena, const char *model)
             continue;
         /* A number alone, as in "RTX 4090", means little without the word before it. */
         bool bare = isdigit((unsigned char)**word) && word > words.items;
-        const char *last = words.items[words.count - 1], *slice = strstr(last, "g.") && last != *word ? last : "";
+        const char *last = words.items[words.count - 1];
+        const char *slice = strstr(last, "g.") && last != *word ? last : "";
         return arena_printf(arena, "%s%s%s%s%s", bare ? word[-1] : "", bare ? "_" : "", *word, *slice ? "_" : "",
                             slice);
     }
@@ -38,7 +39,8 @@ uint64_t gpu_named_memory_mb(const char *name)
             continue;
         /* The 3 of "3g.20gb" counts compute slices. */
         const char *after = text_after(end, "gb") ? end + 2 : text_after(end, "g") && end[1] != '.' ? end + 1 : NULL;
-        mb = after && !isalnum((unsigned char)*after) ? gb * 1024 : mb;
+        if (after && !isalnum((unsigned char)*after))
+            mb = gb * 1024;
     }
     return mb;
 }
@@ -72,7 +74,8 @@ void gpu_format_gres(struct buf *out, const Hardware *hardware)
         for (size_t j = i; type && j < types.count; j++) {
             bool same = types.items[j] && streq(types.items[j], type);
             count += same;
-            types.items[j] = same ? NULL : types.items[j];
+            if (same)
+                types.items[j] = NULL;
         }
         if (type)
             buf_printf(out, "%sgpu:%s%s%zu", out->size > start ? "," : "", type, *type ? ":" : "", count);

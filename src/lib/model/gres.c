@@ -17,7 +17,8 @@ static bool parse_entry(struct arena *arena, const char *entry, const char *impl
     if (!parts.count || strchr(":=", bare[strlen(bare) - 1]))
         return false;
 
-    size_t next = 0, end = parts.count;
+    size_t next = 0;
+    size_t end = parts.count;
     *gres = (struct gres){.name = implied_name ? implied_name : parts.items[next++], .type = "", .count = 1};
     if (end > next && parse_count(parts.items[end - 1], &gres->count))
         end--;
@@ -52,7 +53,8 @@ uint64_t gres_count_gpus(const char *text, const char *implied_name)
     uint64_t count = 0;
     if (gres_parse(&arena, text, implied_name, &list))
         VEC_EACH (gres, &list)
-            count += strcaseeq(gres->name, "gpu") ? MIN(gres->count, UINT32_MAX) : 0;
+            if (strcaseeq(gres->name, "gpu"))
+                count += MIN(gres->count, UINT32_MAX);
     return count;
 }
 

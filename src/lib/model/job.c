@@ -152,7 +152,13 @@ int64_t job_end_time(const Job *job)
 
 struct totals job_asked(const Job *job)
 {
-    return (struct totals){job->asked_nodes, job->asked_tasks, job->asked_cpus, job->asked_gpus, job->asked_mem_mb};
+    return (struct totals){
+        .nodes = job->asked_nodes,
+        .tasks = job->asked_tasks,
+        .cpus = job->asked_cpus,
+        .gpus = job->asked_gpus,
+        .mem_mb = job->asked_mem_mb,
+    };
 }
 
 struct totals job_given(const Job *job)
@@ -161,7 +167,8 @@ struct totals job_given(const Job *job)
     for (size_t i = 0; i < job->n_node_allocs; i++) {
         totals.tasks += job->node_allocs[i]->tasks;
         totals.cpus += (uint32_t)job->node_allocs[i]->n_cpus;
-        totals.gpus += *job->node_allocs[i]->sharing ? 0 : (uint32_t)job->node_allocs[i]->n_gpus;
+        if (!*job->node_allocs[i]->sharing)
+            totals.gpus += (uint32_t)job->node_allocs[i]->n_gpus;
         totals.mem_mb += job->node_allocs[i]->mem_mb;
     }
     return totals;
@@ -233,7 +240,8 @@ uint32_t status_worse(uint32_t a, uint32_t b)
 int64_t job_warning_ms(const Job *job, const JobSpec *spec, int64_t end_ms)
 {
     enum { EARLIEST_MS = 30000 }; /* time for a script to set its trap */
-    int64_t start = job->start_time * 1000 + job->start_fraction_ms, due = end_ms - (int64_t)spec->warn_seconds * 1000;
+    int64_t start = job->start_time * 1000 + job->start_fraction_ms;
+    int64_t due = end_ms - (int64_t)spec->warn_seconds * 1000;
     return due > start ? due : start + MIN(EARLIEST_MS, (end_ms - start) / 2);
 }
 

@@ -26,7 +26,8 @@ static uint32_t path_between(const struct topology *topology, uint32_t a, uint32
 
 static void score_pairs(struct topology *topology)
 {
-    uint32_t least = UINT32_MAX, most = 0;
+    uint32_t least = UINT32_MAX;
+    uint32_t most = 0;
     for (uint32_t a = 0; a < topology->gpu_count; a++) {
         for (uint32_t b = 0; b < a; b++) {
             uint32_t links = topology->wiring.links[a][b];
@@ -60,7 +61,9 @@ static void find_partners(struct topology *topology)
 static void score_sets(struct topology *topology)
 {
     for (uint32_t set = 1; set < BIT(topology->gpu_count); set++) {
-        uint32_t rest = set & (set - 1), score = topology->scores[rest], size = count_bits(set);
+        uint32_t rest = set & (set - 1);
+        uint32_t score = topology->scores[rest];
+        uint32_t size = count_bits(set);
         EACH_BIT (other, rest)
             score += topology->pair_scores[lowest_bit(set)][other];
         topology->scores[set] = score;

@@ -163,7 +163,8 @@ static bool read_task_gpus(struct builder *builder)
 static bool total_to_nodes(struct builder *builder, uint32_t per_node)
 {
     struct request *request = builder->request;
-    uint32_t total = request->job_gpus.count, nodes = total / per_node;
+    uint32_t total = request->job_gpus.count;
+    uint32_t nodes = total / per_node;
     if (total % per_node || nodes < request->min_nodes || (request->max_nodes && nodes > request->max_nodes))
         return REFUSE(builder->err, ERR_INVALID_GRES, "%u GPUs in all, at %u on each node, does not fit the node count",
                       total, per_node);
@@ -177,7 +178,8 @@ static bool total_to_nodes(struct builder *builder, uint32_t per_node)
 static bool total_to_tasks(struct builder *builder)
 {
     struct request *request = builder->request;
-    uint64_t total = request->job_gpus.count, tasks = total / request->group_gpus.count * request->task_group;
+    uint64_t total = request->job_gpus.count;
+    uint64_t tasks = total / request->group_gpus.count * request->task_group;
     if (total % request->group_gpus.count || tasks > MAX_TASKS || tasks < request->tasks)
         return REFUSE(builder->err, ERR_INVALID_GRES,
                       "%" PRIu64 " GPUs in all does not fit the tasks and the GPUs for each", total);
@@ -223,7 +225,8 @@ static bool add_gpus(struct builder *builder)
     bool on_one_node = strchr(spec->gpus, ',') && request->max_nodes <= 1 && !request_gpus_on_node(request, 0);
     if (on_one_node && !add_per_node(builder, spec->gpus, "gpu", 1))
         return false;
-    request->max_nodes = on_one_node ? 1 : request->max_nodes;
+    if (on_one_node)
+        request->max_nodes = 1;
     uint32_t per_node = (uint32_t)request_gpus_on_node(request, 0);
 
     if (!read_one_type(builder, on_one_node ? "" : spec->gpus, &request->job_gpus) || !read_task_gpus(builder))
@@ -290,8 +293,10 @@ static bool add_rules(struct builder *builder)
 
 static int by_kinds(const void *a, const void *b)
 {
-    uint64_t x = ((const struct counted_want *)a)->kinds, y = ((const struct counted_want *)b)->kinds;
-    uint32_t x_count = count_bits(x) - 1, y_count = count_bits(y) - 1; /* an empty slot comes last */
+    uint64_t x = ((const struct counted_want *)a)->kinds;
+    uint64_t y = ((const struct counted_want *)b)->kinds;
+    uint32_t x_count = count_bits(x) - 1;
+    uint32_t y_count = count_bits(y) - 1; /* an empty slot comes last */
     return x_count != y_count ? COMPARE(x_count, y_count) : COMPARE(x, y);
 }
 

@@ -45,9 +45,11 @@ static void find_near_gpus(struct survey *survey)
     for (uint32_t gpu = 0; gpu < topology->gpu_count; gpu++) {
         const uint64_t *near = topology->wiring.near_cores[gpu];
         uint32_t count = bits_count(near, CPU_WORDS);
-        topology->located |= count && count < survey->cores ? BIT(gpu) : 0;
+        if (count && count < survey->cores)
+            topology->located |= BIT(gpu);
         for (uint32_t core = 0; core < survey->cores; core++)
-            survey->near_gpus[core] |= !count || bits_has(near, core) ? BIT(gpu) : 0;
+            if (!count || bits_has(near, core))
+                survey->near_gpus[core] |= BIT(gpu);
     }
 }
 
@@ -71,7 +73,8 @@ static void keep_cores(struct survey *survey)
     for (size_t i = 0; i < node->spec_cpu_count; i++)
         survey->for_system[node_core_of(node, node->spec_cpus[i])] = true;
     for (uint32_t gpu = node->gpu_count; gpu--;) {
-        uint32_t missing = node->cores_kept_per_gpu, end = survey->cores;
+        uint32_t missing = node->cores_kept_per_gpu;
+        uint32_t end = survey->cores;
         if (!(survey->topology->located & BIT(gpu)) && node_has_sockets(node))
             end = (gpu * node->sockets / node->gpu_count + 1) * node->cores_per_socket;
         for (uint32_t core = end; missing && core--;) {
@@ -118,7 +121,8 @@ static void find_neighbours(struct topology *topology)
         for (const struct zone *zone = topology->zones; zone < topology->zones + topology->zone_count; zone++) {
             bool near = zone->near_gpus & BIT(gpu);
             alike &= near ? zone->near_gpus : ~zone->near_gpus;
-            topology->sockets_of[gpu] |= near && topology->located & BIT(gpu) ? BIT(zone->socket) : 0;
+            if (near && topology->located & BIT(gpu))
+                topology->sockets_of[gpu] |= BIT(zone->socket);
         }
         topology->neighbours[gpu] = alike;
         if (topology->gpu_count > MAX_EXACT_GPUS)

@@ -28,7 +28,8 @@ double tres_get(const struct tres_list *list, const char *name)
 
 static struct tres *entry_for(struct tres_list *list, const char *name)
 {
-    struct tres *found = find(list, name), fresh = {0};
+    struct tres *found = find(list, name);
+    struct tres fresh = {0};
     if (found)
         return found;
     for (size_t i = 0; name[i] && i + 1 < sizeof(fresh.name); i++)
@@ -88,7 +89,8 @@ void tres_add_node_alloc(struct tres_list *list, const NodeAlloc *node_alloc)
                        *node_alloc->sharing ? "" : node_alloc->gpus[i]->type, MAX(node_alloc->gpus[i]->slices, 1));
     for (size_t i = 0; i < node_alloc->n_counted; i++) {
         SCOPED(arena, arena);
-        const char *name = node_alloc->counted[i]->name, *colon = strchrnul(name, ':');
+        const char *name = node_alloc->counted[i]->name;
+        const char *colon = strchrnul(name, ':');
         tres_add_named(list, "gres", arena_copy(&arena, name, (size_t)(colon - name)), colon + (*colon != '\0'),
                        (double)node_alloc->counted[i]->count);
     }
@@ -142,9 +144,11 @@ bool tres_parse(const char *text, enum tres_grammar grammar, struct tres_list *l
     SCOPED(words, entries);
     text_split(&arena, text, ", \"'", &entries);
     VEC_EACH (entry, &entries) {
-        const char *equals = strchrnul(*entry, '='), *name = arena_copy(&arena, *entry, (size_t)(equals - *entry));
+        const char *equals = strchrnul(*entry, '=');
+        const char *name = arena_copy(&arena, *entry, (size_t)(equals - *entry));
         double count;
-        name = strcaseeq(name, "memory") ? "mem" : name;
+        if (strcaseeq(name, "memory"))
+            name = "mem";
         if (!is_name(name)) {
             error_set(err, "no TRES known by type %s", name);
             error_hint(err, "write cpu, mem, node, billing, gres/NAME, gres/NAME:TYPE or license/NAME");
@@ -187,7 +191,8 @@ void tres_format(struct buf *out, struct tres_list *list)
 double tres_bill(const struct tres_list *list, const struct cluster *cluster, const struct partition *partition)
 {
     uint32_t flags = cluster->settings.priority.flags;
-    bool adds_gres = (flags & PRIORITY_MAX_TRES_GRES), takes_most = adds_gres || (flags & PRIORITY_MAX_TRES);
+    bool adds_gres = (flags & PRIORITY_MAX_TRES_GRES);
+    bool takes_most = adds_gres || (flags & PRIORITY_MAX_TRES);
     double sum = 0, most = 0;
     if (!partition || !partition->billing.count)
         return tres_get(list, "cpu");

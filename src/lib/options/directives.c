@@ -58,7 +58,8 @@ bool job_options_read_script(struct parser *parser, const char *script, bool ign
     bool has_own = false, has_foreign = false;
     unsigned number = 1;
     for (const char *line = script; *line; number++) {
-        size_t size = strcspn(line, "\n"), indent = measure_indent(line);
+        size_t size = strcspn(line, "\n");
+        size_t indent = measure_indent(line);
         if (indent < size && line[indent] != '#')
             break;
         has_own |= starts(line, "#SBATCH");

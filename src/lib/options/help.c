@@ -63,8 +63,8 @@ void format_help(struct buf *out, const struct command_syntax *syntax)
     for (const struct option_row *row = syntax->rows; row && row < syntax->rows + syntax->count; row++)
         if (row->type < OPTION_IGNORED && option_applies(syntax, row))
             format_row(out, row);
-    format_row(out, &(struct option_row){"help", .help = "show this help"});
-    format_row(out, &(struct option_row){"version", 'V', .help = "show the version"});
+    format_row(out, &(struct option_row){.names = "help", .help = "show this help"});
+    format_row(out, &(struct option_row){.names = "version", .letter = 'V', .help = "show the version"});
     format_names(out, syntax, OPTION_IGNORED, "Accepted, with no effect:");
     format_names(out, syntax, OPTION_UNSUPPORTED, "Not supported:");
 }

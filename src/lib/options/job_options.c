@@ -56,7 +56,8 @@ static bool reconcile_gpus_per_node(struct parser *parser, JobSpec *spec)
     split_gres(&parser->arena, spec->gres, &gpus, &others);
     if (!gpus.size || !*spec->gpus_per_node)
         return true;
-    enum option_source of_gres = parser_given(parser, "gres"), of_per_node = parser_given(parser, "gpus-per-node");
+    enum option_source of_gres = parser_given(parser, "gres");
+    enum option_source of_per_node = parser_given(parser, "gpus-per-node");
     if (of_gres > of_per_node) {
         spec->gpus_per_node = "";
         return true;
@@ -78,10 +79,10 @@ bool job_options_reconcile(struct parser *parser)
 {
     JobSpec *spec = &((struct job_options *)parser->record)->spec;
     bool tres = given_now(parser, "tres-per-task");
-    bool per_task = spec->cpus_per_task && (tres || given_now(parser, "cpus-per-task")),
-         per_gpu = given_now(parser, "cpus-per-gpu");
-    bool gpus_per_task = *spec->gpus_per_task && (tres || given_now(parser, "gpus-per-task")),
-         tasks_per_gpu = given_now(parser, "ntasks-per-gpu");
+    bool per_task = spec->cpus_per_task && (tres || given_now(parser, "cpus-per-task"));
+    bool per_gpu = given_now(parser, "cpus-per-gpu");
+    bool gpus_per_task = *spec->gpus_per_task && (tres || given_now(parser, "gpus-per-task"));
+    bool tasks_per_gpu = given_now(parser, "ntasks-per-gpu");
     if (given_now(parser, "mem") + given_now(parser, "mem-per-cpu") + given_now(parser, "mem-per-gpu") > 1)
         return parser_complain(parser, COMPLAINT_FATAL, 1,
                                "--mem, --mem-per-cpu, and --mem-per-gpu are mutually exclusive.");
@@ -91,16 +92,21 @@ bool job_options_reconcile(struct parser *parser)
     if (gpus_per_task && tasks_per_gpu)
         return parser_complain(parser, COMPLAINT_FATAL, 1,
                                "--gpus-per-task is mutually exclusive with --ntasks-per-gpu and SLURM_NTASKS_PER_GPU");
-    bool exclusive = given_now(parser, "exclusive"), shared = given_now(parser, "oversubscribe");
+    bool exclusive = given_now(parser, "exclusive");
+    bool shared = given_now(parser, "oversubscribe");
     if (exclusive && shared)
         return parser_complain(parser, COMPLAINT_ERROR, 1,
                                "--exclusive and --oversubscribe options are mutually exclusive");
     spec->exclusive &= !shared;
     spec->oversubscribe &= !exclusive;
-    spec->cpus_per_task = per_gpu ? 0 : spec->cpus_per_task;
-    spec->cpus_per_gpu = per_task ? 0 : spec->cpus_per_gpu;
-    spec->ntasks_per_gpu = gpus_per_task ? 0 : spec->ntasks_per_gpu;
-    spec->gpus_per_task = tasks_per_gpu ? "" : spec->gpus_per_task;
+    if (per_gpu)
+        spec->cpus_per_task = 0;
+    if (per_task)
+        spec->cpus_per_gpu = 0;
+    if (gpus_per_task)
+        spec->ntasks_per_gpu = 0;
+    if (tasks_per_gpu)
+        spec->gpus_per_task = "";
     return reconcile_gpus_per_node(parser, spec);
 }
 
@@ -118,8 +124,9 @@ bool job_options_refuse_components(struct parser *parser)
 void job_options_inherit(struct parser *parser)
 {
     JobSpec *spec = &((struct job_options *)parser->record)->spec;
-    bool tasks = given_now(parser, "ntasks"), per_node = given_now(parser, "ntasks-per-node"),
-         nodes = given_now(parser, "nodes");
+    bool tasks = given_now(parser, "ntasks");
+    bool per_node = given_now(parser, "ntasks-per-node");
+    bool nodes = given_now(parser, "nodes");
     bool picks = given_now(parser, "nodelist") || given_now(parser, "exclude") || given_now(parser, "relative") ||
                  given_now(parser, "constraint") || given_now(parser, "nodefile");
     uint32_t job_nodes = 0;
@@ -140,7 +147,8 @@ void job_options_inherit(struct parser *parser)
 bool job_options_replay(struct parser *parser)
 {
     struct job_options *options = parser->record;
-    bool inherits = options->inherits, ok = true;
+    bool inherits = options->inherits;
+    bool ok = true;
     __typeof__(parser->journal) journal = parser->journal;
     parser->journal = (__typeof__(parser->journal)){0};
     memset(parser->given, 0, sizeof(parser->given));

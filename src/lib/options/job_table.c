@@ -184,32 +184,36 @@ _Static_assert(COUNT(rows) <= MAX_OPTIONS, "raise MOST_OPTIONS");
 
 enum { BAD_USAGE = 255 };
 
-const struct command_syntax sbatch_syntax = {"sbatch",
-                                             "[SCRIPT [ARGUMENTS]]",
-                                             "Queue a script as a job. With no script, it is read from standard input.",
-                                             rows,
-                                             COUNT(rows),
-                                             "SBATCH",
-                                             SBATCH,
-                                             true,
-                                             BAD_USAGE};
+const struct command_syntax sbatch_syntax = {
+    .name = "sbatch",
+    .operands = "[SCRIPT [ARGUMENTS]]",
+    .purpose = "Queue a script as a job. With no script, it is read from standard input.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SBATCH",
+    .command = SBATCH,
+    .stops_at_operand = true,
+    .usage_status = BAD_USAGE,
+};
 const struct command_syntax srun_syntax = {
-    "srun",
-    "COMMAND [ARGUMENTS]",
-    "Run tasks and wait for them: inside a job as a step, or else as a job of their own.",
-    rows,
-    COUNT(rows),
-    "SLURM,SRUN",
-    SRUN,
-    true,
-    BAD_USAGE};
+    .name = "srun",
+    .operands = "COMMAND [ARGUMENTS]",
+    .purpose = "Run tasks and wait for them: inside a job as a step, or else as a job of their own.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SLURM,SRUN",
+    .command = SRUN,
+    .stops_at_operand = true,
+    .usage_status = BAD_USAGE,
+};
 const struct command_syntax salloc_syntax = {
-    "salloc",
-    "[COMMAND [ARGUMENTS]]",
-    "Hold resources while a command or a shell runs here; srun then uses them.",
-    rows,
-    COUNT(rows),
-    "SALLOC",
-    SALLOC,
-    true,
-    BAD_USAGE};
+    .name = "salloc",
+    .operands = "[COMMAND [ARGUMENTS]]",
+    .purpose = "Hold resources while a command or a shell runs here; srun then uses them.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "SALLOC",
+    .command = SALLOC,
+    .stops_at_operand = true,
+    .usage_status = BAD_USAGE,
+};

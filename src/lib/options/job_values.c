@@ -52,7 +52,8 @@ bool read_minutes(struct parser *parser, const char *value)
     uint32_t *minutes = field_of(parser);
     if (!parse_minutes(value, minutes))
         return parser_reject(parser, value, "minutes, MM:SS, HH:MM:SS, D-HH, D-HH:MM or D-HH:MM:SS");
-    *minutes = *minutes ? *minutes : UNLIMITED;
+    if (!*minutes)
+        *minutes = UNLIMITED;
     return true;
 }
 
@@ -86,7 +87,9 @@ bool read_signal(struct parser *parser, const char *value)
 {
     enum { DEFAULT_SECONDS = 60 };
     JobSpec *spec = spec_of(parser);
-    const char *colon = strchr(value, ':'), *name = colon ? colon + 1 : value, *at = strchr(name, '@');
+    const char *colon = strchr(value, ':');
+    const char *name = colon ? colon + 1 : value;
+    const char *at = strchr(name, '@');
     const char *flags = arena_copy(&parser->arena, value, colon ? (size_t)(colon - value) : 0);
     spec->warn_batch = strpbrk(flags, "Bb") != NULL;
     spec->warn_seconds = DEFAULT_SECONDS;
@@ -173,7 +176,8 @@ bool read_tres_per_task(struct parser *parser, const char *value)
     SCOPED(buf, others);
     bool ok = gres_parse(&parser->arena, value, NULL, &list);
     VEC_EACH (entry, &list) {
-        bool is_gpu = strcaseeq(entry->name, "gpu"), is_cpu = strcaseeq(entry->name, "cpu");
+        bool is_gpu = strcaseeq(entry->name, "gpu");
+        bool is_cpu = strcaseeq(entry->name, "cpu");
         ok &= (entry->count <= MAX_TASKS || !(is_gpu || is_cpu)) && !strchr(entry->name, '/');
         if (is_cpu) {
             spec->cpus_per_task = (uint32_t)entry->count;
@@ -184,7 +188,8 @@ bool read_tres_per_task(struct parser *parser, const char *value)
         buf_printf(text, "%s%s%s%s%" PRIu64, is_gpu ? "" : entry->name, is_gpu ? "" : ":", entry->type,
                    *entry->type ? ":" : "", entry->count);
     }
-    spec->gpus_per_task = gpus.size ? arena_strdup(&parser->arena, gpus.data) : spec->gpus_per_task;
+    if (gpus.size)
+        spec->gpus_per_task = arena_strdup(&parser->arena, gpus.data);
     spec->gres_per_task = arena_strdup(&parser->arena, buf_text(&others));
     return ok || parser_reject(parser, value, "a list of cpu=COUNT and gres/NAME[:TYPE]=COUNT");
 }
@@ -204,7 +209,8 @@ bool read_switches(struct parser *parser, const char *value)
     JobSpec *spec = spec_of(parser);
     const char *rest = value;
     uint64_t count = 0;
-    spec->switch_wait_s = spec->switch_wait_s ? spec->switch_wait_s : UNLIMITED;
+    if (!spec->switch_wait_s)
+        spec->switch_wait_s = UNLIMITED;
     bool ok = scan_number(&rest, INT32_MAX, &count) &&
               (!*rest || (*rest == '@' && parse_seconds(rest + 1, &spec->switch_wait_s)));
     spec->switches = (uint32_t)count;

@@ -57,12 +57,13 @@ static bool read_number(struct parser *parser, const char *value, uint32_t least
 static bool apply(struct parser *parser, const struct option_row *row, const char *value)
 {
     void *field = (char *)parser->record + row->offset;
-    const char **text = field, *given = value ? arena_strdup(&parser->arena, value) : "";
+    const char **text = field;
+    const char *given = value ? arena_strdup(&parser->arena, value) : "";
     uint8_t *source = &parser->given[row - parser->syntax->rows];
     bool repeated = *source == parser->source;
     parser->row = row;
     *source = parser->source;
-    VEC_PUSH(&parser->journal, (struct option_use){row, given, parser->source});
+    VEC_PUSH(&parser->journal, (struct option_use){.row = row, .value = given, .source = parser->source});
     switch (row->type) {
     case OPTION_FLAG:
         return *(bool *)field = true;
@@ -256,7 +257,8 @@ static bool read_variable(struct parser *parser, const struct option_row *row, c
     if (*name == '*')
         name = arena_printf(&parser->arena, "%.*s%s", (int)strcspn(prefixes, ","), prefixes, name + 1);
     const char *value = is_read(prefixes, name, &parser->arena) ? getenv(name) : NULL;
-    bool yes = true, optional = row->value && *row->value == '[';
+    bool yes = true;
+    bool optional = row->value && *row->value == '[';
     if (!value || (row->value && !optional && !*value) || (!row->value && parse_yes_no(value, &yes) && !yes))
         return true;
     parser->given[row - parser->syntax->rows] = NOT_GIVEN;

@@ -81,7 +81,8 @@ static void weigh_children(struct member *parent, bool classic, double all_usage
 /* The best comes last, and of equals a user after an account. */
 static int by_level(const void *a, const void *b)
 {
-    const struct member *x = *(struct member *const *)a, *y = *(struct member *const *)b;
+    const struct member *x = *(struct member *const *)a;
+    const struct member *y = *(struct member *const *)b;
     return x->level != y->level ? COMPARE(x->level, y->level) : COMPARE(is_user(x), is_user(y));
 }
 
@@ -118,7 +119,8 @@ static void visit_next(struct walk *walk, struct branch *branch)
         return;
     }
     branch->left.count--;
-    walk->tied_rank = walk->tied ? walk->tied_rank : walk->rank;
+    if (!walk->tied)
+        walk->tied_rank = walk->rank;
     next->fair_share = (double)walk->tied_rank / (double)walk->users;
     walk->tied = false;
     walk->rank--;

@@ -90,7 +90,8 @@ const char *limit_reason(struct arena *arena, const Limit *limit, bool of_qos)
     if (!of_qos && row->scope == SCOPE_USER)
         return row->measure == MEASURE_JOBS ? "AssocMaxJobsLimit" : "AssocMaxSubmitJobLimit";
     for (size_t i = 0; i < COUNT(irregular_reasons); i++)
-        name = streq(name, irregular_reasons[i][0]) ? irregular_reasons[i][1] : name;
+        if (streq(name, irregular_reasons[i][0]))
+            name = irregular_reasons[i][1];
     return arena_printf(arena, "%s%s", row->scope == SCOPE_ACCOUNT ? "" : of_qos ? "QOS" : "Assoc", name);
 }
 

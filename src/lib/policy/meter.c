@@ -35,7 +35,8 @@ struct tally *meter_tally(struct meter *meter, const char *what)
 /* What was there decays, and so does each moment's use from when it came. */
 double tally_at(const struct tally *tally, double now)
 {
-    double passed = MAX(0, now - tally->meter->as_of), life = tally->meter->half_life_s / M_LN2;
+    double passed = MAX(0, now - tally->meter->as_of);
+    double life = tally->meter->half_life_s / M_LN2;
     if (life == 0)
         return tally->seconds + tally->rate * passed;
     double lost = -expm1(-passed / life);

@@ -42,8 +42,8 @@ static double size_factor(const struct assoc_policy *assoc_policy, const struct 
 {
     const struct priority_rules *rules = rules_of(assoc_policy);
     const struct tres_list *totals = &assoc_policy->policy->totals;
-    double cpus = tres_get(asked, "cpu") / MAX(1, tres_get(totals, "cpu")),
-           nodes = tres_get(asked, "node") / MAX(1, tres_get(totals, "node"));
+    double cpus = tres_get(asked, "cpu") / MAX(1, tres_get(totals, "cpu"));
+    double nodes = tres_get(asked, "node") / MAX(1, tres_get(totals, "node"));
     double size = (rules->flags & PRIORITY_SMALL_RELATIVE_TO_TIME) ? cpus / MAX(1, minutes) : (cpus + nodes) / 2;
     return rules->favor_small ? MAX(0, 1 - size) : MIN(1, size);
 }

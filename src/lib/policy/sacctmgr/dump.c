@@ -93,7 +93,8 @@ void dump_write(struct buf *out, const struct tree *tree, const char *cluster)
 
 void settings_add(struct arena *arena, Setting ***settings, size_t *count, const char *key, const char *value)
 {
-    Setting **grown = ARENA_NEW(arena, Setting *, *count + 1), *setting = ARENA_NEW(arena, Setting, 1);
+    Setting **grown = ARENA_NEW(arena, Setting *, *count + 1);
+    Setting *setting = ARENA_NEW(arena, Setting, 1);
     setting__init(setting);
     setting->key = (char *)key;
     setting->value = (char *)value;
@@ -141,7 +142,8 @@ struct reader {
 static bool read_record(struct reader *reader, const char *kind, const struct words *fields, AccountChange *change)
 {
     struct arena *arena = reader->arena;
-    bool is_user = strcaseeq(kind, "User"), is_account = strcaseeq(kind, "Account");
+    bool is_user = strcaseeq(kind, "User");
+    bool is_account = strcaseeq(kind, "Account");
     change->verb = ACCOUNT_CHANGE__VERB__LOAD;
     change->entity = is_user                  ? ACCOUNT_CHANGE__ENTITY__USER
                      : is_account             ? ACCOUNT_CHANGE__ENTITY__ACCOUNT
@@ -156,7 +158,8 @@ static bool read_record(struct reader *reader, const char *kind, const struct wo
     if (is_account)
         settings_add(arena, &change->set, &change->n_set, "Parent", reader->parent);
     for (const char **field = fields->items + 1; field < fields->items + fields->count; field++) {
-        const char *equals = strchrnul(*field, '='), *key = trimmed(arena, *field, (size_t)(equals - *field));
+        const char *equals = strchrnul(*field, '=');
+        const char *key = trimmed(arena, *field, (size_t)(equals - *field));
         if (!*equals && **field)
             return FAIL(reader->err, "\"%s\" is not Key=value", *field);
         const char *value = *equals ? trimmed(arena, equals + 1, strlen(equals + 1)) : NULL;
@@ -171,7 +174,8 @@ static bool read_record(struct reader *reader, const char *kind, const struct wo
 static bool read_line(struct reader *reader, const char *line, unsigned number, struct account_changes *changes)
 {
     SCOPED(words, fields);
-    const char *dash = strchrnul(line, '-'), *kind = trimmed(reader->arena, line, (size_t)(dash - line));
+    const char *dash = strchrnul(line, '-');
+    const char *kind = trimmed(reader->arena, line, (size_t)(dash - line));
     if (!*kind ? !*dash : *kind == '#')
         return true;
     if (!*dash || !list_has_ignoring_case("Cluster,Parent,Account,User,QOS", kind))
@@ -192,7 +196,7 @@ static bool read_line(struct reader *reader, const char *line, unsigned number, 
 bool dump_read(struct arena *arena, const char *text, struct account_changes *changes, const char **cluster,
                struct error *err)
 {
-    struct reader reader = {arena, ROOT, "", err};
+    struct reader reader = {.arena = arena, .parent = ROOT, .cluster = "", .err = err};
     for (unsigned number = 1; *text; number++) {
         size_t size = strcspn(text, "\n");
         if (!read_line(&reader, arena_copy(arena, text, size), number, changes)) {

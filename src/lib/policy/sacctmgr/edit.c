@@ -196,7 +196,8 @@ static bool add_qos(const struct job *job, const char *name)
         return true;
     if (!may_touch(job, NULL) || !edit_check_name("a QOS", name, job->err))
         return false;
-    qos = qos ? qos : tree_add_qos(job->tree, name);
+    if (!qos)
+        qos = tree_add_qos(job->tree, name);
     report(job, "Adding QOS(s)", qos->name, NULL);
     return set_all(job, NULL, NULL, qos);
 }
@@ -260,7 +261,8 @@ static bool modify_associations(const struct job *job)
     select_associations(job, &set);
     VEC_EACH (entry, &set) {
         Association *association = *entry;
-        bool own = sets_own_default(job, association), is_user = *association->user;
+        bool own = sets_own_default(job, association);
+        bool is_user = *association->user;
         if ((!own && !may_edit(job, association)) ||
             !set_all(job, association, tree_person(job->tree, association->user), NULL) ||
             (!is_user && (!check_parent(job, association) || !may_edit(job, association))))
@@ -357,7 +359,7 @@ static bool add(const struct job *job)
 
 bool editor_apply(struct editor *editor, const AccountChange *change, struct error *err)
 {
-    struct job job = {editor, &editor->tree, change, .err = err};
+    struct job job = {.editor = editor, .tree = &editor->tree, .change = change, .err = err};
     bool deletes = change->verb == ACCOUNT_CHANGE__VERB__DELETE;
     const char *cluster = editor->cluster->settings.name;
     if (!selection_read(&editor->arena, change->entity, change->where, change->n_where, &job.selection, err))
@@ -384,7 +386,7 @@ Accounts *accounts_from_dump(const struct cluster *cluster, const char *text, st
     Accounts *accounts = accounts_new();
     const char *name;
     accounts->in_use = true;
-    editor = (struct editor){cluster, ROOT, PERSON__LEVEL__Administrator};
+    editor = (struct editor){.cluster = cluster, .caller = ROOT, .level = PERSON__LEVEL__Administrator};
     tree_index(&editor.tree, accounts);
     bool ok = dump_read(&editor.arena, text, &changes, &name, err);
     VEC_EACH (change, &changes)

@@ -36,7 +36,20 @@ static const char **list_for(struct selection *selection, AccountChange__Entity 
 bool selection_read(struct arena *arena, AccountChange__Entity entity, Setting *const *where, size_t count,
                     struct selection *selection, struct error *err)
 {
-    *selection = (struct selection){"", "", "", "", "", "", "", "", "", "", "", ""};
+    *selection = (struct selection){
+        .accounts = "",
+        .users = "",
+        .partitions = "",
+        .parents = "",
+        .qos = "",
+        .ids = "",
+        .clusters = "",
+        .descriptions = "",
+        .organizations = "",
+        .default_accounts = "",
+        .levels = "",
+        .default_qos = "",
+    };
     for (size_t i = 0; i < count; i++) {
         const char **list = list_for(selection, entity, where[i]->key);
         if (!list) {

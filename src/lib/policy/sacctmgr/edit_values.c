@@ -15,8 +15,13 @@ struct edit {
 static struct edit edit_of(struct editor *editor, const Setting *setting, struct error *err)
 {
     size_t size = strcspn(setting->key, "+-");
-    return (struct edit){editor, arena_copy(&editor->arena, setting->key, size), setting->value, setting->key[size],
-                         err};
+    return (struct edit){
+        .editor = editor,
+        .key = arena_copy(&editor->arena, setting->key, size),
+        .value = setting->value,
+        .sign = setting->key[size],
+        .err = err,
+    };
 }
 
 static bool is(const struct edit *edit, const char *name, size_t shortest)
@@ -213,7 +218,8 @@ bool edit_association(struct editor *editor, Association *association, const Set
                       struct error *err)
 {
     struct edit edit = edit_of(editor, setting, err);
-    bool was_known = *known, is_account = !*association->user;
+    bool was_known = *known;
+    bool is_account = !*association->user;
     *known = true;
     if (is(&edit, "FairShare", 1) || is(&edit, "Shares", 3)) {
         association->shares = SHARES_OF_PARENT;

@@ -114,7 +114,7 @@ TEST(node_sets_and_partition_defaults_apply)
     load(&loaded, "NodeName=a[1-2] Features=x\nNodeName=b[1-2]\nNodeSet=xs Feature=x\nPartitionName=default MaxTime=60 "
                   "Priority=7\n"
                   "PartitionName=p Nodes=xs,b2\nPartitionName=default Nodes=b1\nDownNodes=a1 Reason=dust\n");
-    assert_string_equal(node_of(&loaded, "a1")->state, "DOWN");
+    assert_string_equal(keyword_name(&configured_state_words, node_of(&loaded, "a1")->state), "DOWN");
     const struct partition *partition = cluster_find_partition(loaded.cluster, "p");
     assert_int_equal(partition->node_count, 3);
     assert_int_equal(partition->max_time_min, 60);
