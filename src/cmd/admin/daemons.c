@@ -111,7 +111,7 @@ static bool controller_lacks_socket(const char *state)
     const Membership *membership = membership_read(state, &arena);
     if (membership && membership->forwards)
         return false;
-    if (membership && access(state_trunk_socket(&arena, state), F_OK) != 0)
+    if (membership && access(state_uplink_socket(&arena, state), F_OK) != 0)
         return true;
     return access(state_controller_socket(&arena, state), F_OK) != 0;
 }

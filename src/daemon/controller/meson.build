@@ -24,8 +24,9 @@ controller = declare_dependency(
 programs += {
   'berth-controller': [
     files(
-      'server/completion_log.c', 'server/connections.c', 'server/election.c', 'server/io_system.c', 'server/main.c',
-      'server/nss.c', 'server/ratelimit.c', 'server/relay_server.c', 'server/server.c',
+      'server/callers.c', 'server/completion_log.c', 'server/config_files.c', 'server/election.c',
+      'server/history_reader.c', 'server/io_system.c', 'server/main.c', 'server/nss.c', 'server/own_membership.c',
+      'server/ratelimit.c', 'server/relay_server.c', 'server/run_as.c', 'server/server.c',
     ),
     [controller, net, hwfiles],
   ],

@@ -1,3 +1,8 @@
 programs += {
-  'berth-relay': [files('main.c', 'pump.c', 'revoked.c', 'streams.c', 'tunnel.c', 'uplink.c', 'users.c'), [net, tls]],
+  'berth-relay': [
+    files(
+      'identity.c', 'main.c', 'pump.c', 'revoked.c', 'streams.c', 'tunnel.c', 'tunnel_pool.c', 'uplink.c', 'users.c',
+    ),
+    [net, tls],
+  ],
 }

@@ -1,236 +1,302 @@
-/* A line between a command and a job on another machine. Each end is a process of its own, so that it outlives the
- * daemons. It becomes the user before it carries anything, and so a supervisor sees the user and not the relay. */
+#include "daemon/relay/tunnel.h"
+
 #include <errno.h>
-#include <grp.h>
 #include <signal.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
-#include "daemon/relay/relay.h"
+#include "daemon/relay/pump.h"
 #include "lib/base/dates.h"
-#include "lib/base/log.h"
-#include "lib/base/spawn.h"
+#include "lib/base/files.h"
 #include "lib/net/tcp.h"
-#include "lib/statedir/paths.h"
-#include "lib/wire/fanout.h"
-#include "lib/wire/socket.h"
+#include "lib/privsep/broker.h"
+#include "lib/wire/features.h"
 
 /* A step waits 60 seconds for its srun. */
-enum { SLOTS = 512, STRANGER_S = 20, PATIENCE_MS = 55000, TRY_MS = 10000, RETRY_MS = 250, LARGEST_DIAL = 4 << 20 };
-enum { NO_GROUP = 65534, OWN_FD = STDERR_FILENO + 1 };
+enum { PATIENCE_MS = 55000, TRY_MS = 10000, CONTROLLER_MS = 20000, RETRY_MS = 250, LARGEST_DIAL = 4 << 20 };
 
+/* Nothing is freed, since the process ends with the tunnel. */
 struct tunnel {
-    const struct relay *relay;
-    struct guard guard;
+    struct tunnel_setup setup;
     struct arena arena;
     struct channel near, far;
+    const Message *request; /* a Dial */
+    uid_t uid;
     int64_t until_ms;
     struct error err;
 };
 
-int64_t *tunnel_make_slots(void)
+/* Of one try at a question or a connection. `err` has the cause unless it is done. */
+enum outcome { DONE, REFUSED, TRY_AGAIN };
+
+static struct pump_limits limits_of(const struct tunnel *tunnel)
 {
-    void *slots = mmap(NULL, SLOTS * sizeof(int64_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (slots == MAP_FAILED)
-        abort();
-    return slots;
+    return (struct pump_limits){.revoked = tunnel->setup.revoked, .silence_s = tunnel->setup.silence_s};
 }
 
-/* Returns as fork() does. In the child, the descriptor is OWN_FD and the relay's others are closed. */
-static pid_t fork_tunnel(int fd)
+static void send_done(struct channel *channel)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before); /* or the child could take one with the relay's handlers */
-    pid_t pid = fork();
-    if (pid != 0) {
-        if (pid < 0)
-            log_refusal("cannot start a tunnel: %s", strerror(errno));
-        sigprocmask(SIG_SETMASK, &before, NULL);
-        close(fd);
-        return pid;
-    }
-    setsid();
-    dup2(fd, OWN_FD);
-    closefrom(OWN_FD + 1);
-    process_reset_signals();
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGHUP, SIG_IGN);
-    signal(SIGUSR2, SIG_IGN);
-    prctl(PR_SET_NAME, "berth-tunnel");
-    alarm(STRANGER_S);
-    return 0;
-}
-
-/* The machine's key stays in its memory, which the user must therefore never be able to read. */
-static bool become(struct tunnel *tunnel, uid_t uid)
-{
-    munmap(tunnel->relay->strangers, SLOTS * sizeof(int64_t));
-    prctl(PR_SET_DUMPABLE, 0);
-    bool ok = uid == geteuid() ||
-              (uid != (uid_t)-1 && setgroups(0, NULL) == 0 && setresgid(NO_GROUP, NO_GROUP, NO_GROUP) == 0 &&
-               setresuid(uid, uid, uid) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0);
-    return ok || FAIL(&tunnel->err, "the relay cannot act as user %u", uid);
-}
-
-static const Message *await_answer(struct tunnel *tunnel, struct channel *channel, int timeout_ms, bool *is_final)
-{
-    const Message *answer = channel_receive(channel, &tunnel->arena, timeout_ms);
-    if (!answer)
-        error_set(&tunnel->err, "%s", text_or(channel->cipher ? tls_trouble(channel) : "", strerror(errno)));
-    else if (answer->body_case == MESSAGE__BODY_FAILURE)
-        failure_to_error(answer->failure, &tunnel->err);
-    *is_final = answer && !(answer->body_case == MESSAGE__BODY_FAILURE && answer->failure->away);
-    return answer && answer->body_case != MESSAGE__BODY_FAILURE ? answer : NULL;
-}
-
-/* False once the time is up, or the command has gone. */
-static bool pause_to_retry(const struct tunnel *tunnel)
-{
-    return poll(&(struct pollfd){OWN_FD, POLLRDHUP}, 1, RETRY_MS) == 0 && clock_steady_ms() < tunnel->until_ms;
-}
-
-static const Message *ask_controller(struct tunnel *tunnel, const Message *request, bool *is_final)
-{
-    SCOPED(channel, channel);
-    int fd = socket_connect(state_controller_socket(&tunnel->arena, tunnel->relay->state));
-    *is_final = false;
-    error_set_code(&tunnel->err, ERR_NO_CONTACT);
-    if (fd < 0)
-        return NULL;
-    channel_open(&channel, fd);
-    channel_send(&channel, request);
-    return await_answer(tunnel, &channel, TRY_MS + TRY_MS, is_final);
-}
-
-static const Dial *take_dial(struct tunnel *tunnel, struct channel *channel)
-{
-    channel_open(channel, OWN_FD);
-    channel->largest = LARGEST_DIAL;
-    if (channel == &tunnel->far)
-        tls_accept(tunnel->relay->tls, channel);
-    const Message *message = channel_receive(channel, &tunnel->arena, -1);
-    channel->largest = 0;
-    tunnel->until_ms = clock_steady_ms() + PATIENCE_MS;
-    return message && message->body_case == MESSAGE__BODY_DIAL && message->dial->n_nodes ? message->dial : NULL;
+    channel_send(channel, MESSAGE(DONE, done, &(Done)DONE__INIT));
 }
 
 static _Noreturn void refuse(struct tunnel *tunnel, struct channel *channel)
 {
     frame_put_failure(&channel->out, &tunnel->err);
-    alarm(STRANGER_S);
-    pump_finish(channel, &(struct guard){tunnel->relay->state});
+    pump_finish(channel, &(struct pump_limits){.revoked = tunnel->setup.revoked});
     _exit(1);
 }
 
-static bool reach(struct tunnel *tunnel, const Dial *dial, unsigned turn, bool *is_final)
+static bool check_request(const Message *message, struct error *err)
 {
-    struct key32 key;
-    const Message *found = ask_controller(tunnel, MESSAGE(LOCATE, locate, dial->nodes[0]), is_final);
-    *is_final &= tunnel->relay->is_refused; /* else the node may yet come back */
-    if (!found || found->body_case != MESSAGE__BODY_CONTACT || !key_take(found->contact->key, &key))
+    if (!features_check(message, "the relay", err))
         return false;
-    const char *host = text_or(found->contact->host, text_or(tunnel->relay->leader_host, "127.0.0.1"));
-    const char *address = tcp_address(&tunnel->arena, host, found->contact->port);
-    int fd = tcp_connect(address, turn, &tunnel->err);
-    if (fd >= 0) {
-        channel_open(&tunnel->far, fd);
-        tls_connect(tunnel->relay->tls, &tunnel->far, &key);
-        channel_send(&tunnel->far, MESSAGE(DIAL, dial, (Dial *)dial));
-    }
-    bool ok = fd >= 0 && await_answer(tunnel, &tunnel->far, TRY_MS, is_final);
-    if (!ok && !*is_final)
-        error_prefix(&tunnel->err, "at %s: ", address);
-    return ok;
+    if (message->body_case != MESSAGE__BODY_DIAL)
+        return REFUSE(err, ERR_UNKNOWN_REQUEST, "a relay takes only a request to reach a job");
+    if (message->dial->n_nodes == 0)
+        return REFUSE(err, ERR_INCOMPLETE_REQUEST, "it asked for no node");
+    return true;
 }
 
-void tunnel_start_out(struct relay *relay, struct user *user, int fd)
+/* Any other message is refused, and the caller may send another, for as long as it reads the refusals. False if it goes
+ * without a Dial that can be obeyed. */
+static bool await_request(struct tunnel *tunnel, struct channel *channel)
 {
-    pid_t pid = fork_tunnel(fd);
-    if (pid > 0)
-        VEC_PUSH(&user->tunnels, (uint32_t)pid);
-    if (pid)
-        return;
-    struct tunnel tunnel = {relay, {relay->state, relay->terms->silence_s}};
-    const Dial *asked = take_dial(&tunnel, &tunnel.near);
-    if (!asked)
+    channel->largest = LARGEST_DIAL;
+    while (!channel_backlog(channel)) {
+        arena_done(&tunnel->arena);
+        const Message *message = channel_receive(channel, &tunnel->arena, -1);
+        if (!message)
+            return false;
+        if (check_request(message, &tunnel->err)) {
+            channel->largest = 0;
+            tunnel->request = message;
+            tunnel->until_ms = clock_steady_ms() + PATIENCE_MS;
+            return true;
+        }
+        frame_put_failure(&channel->out, &tunnel->err);
+        channel_flush(channel);
+    }
+    return false;
+}
+
+static enum outcome await_answer(struct tunnel *tunnel, struct channel *channel, int timeout_ms, const Message **answer)
+{
+    *answer = channel_receive(channel, &tunnel->arena, timeout_ms);
+    if (!*answer) {
+        error_set(&tunnel->err, "%s", text_or(tls_trouble(channel), strerror(errno)));
+        return TRY_AGAIN;
+    }
+    if ((*answer)->body_case == MESSAGE__BODY_FAILURE) {
+        failure_to_error((*answer)->failure, &tunnel->err);
+        return (*answer)->failure->away ? TRY_AGAIN : REFUSED;
+    }
+    return features_check(*answer, "the relay", &tunnel->err) ? DONE : REFUSED;
+}
+
+/* What is not understood is never taken for a yes. */
+static enum outcome await_kind(struct tunnel *tunnel, struct channel *channel, int timeout_ms, Message__BodyCase kind,
+                               const Message **answer)
+{
+    enum outcome outcome = await_answer(tunnel, channel, timeout_ms, answer);
+    if (outcome != DONE || (*answer)->body_case == kind)
+        return outcome;
+    error_set(&tunnel->err, "Unexpected message received");
+    return REFUSED;
+}
+
+static enum outcome ask_controller(struct tunnel *tunnel, const Message *question, Message__BodyCase kind,
+                                   const Message **answer)
+{
+    SCOPED(channel, channel);
+    int fd = broker_connect_controller(tunnel->setup.broker);
+    if (fd < 0) {
+        /* Without a broker no later try can do better. */
+        if (errno == EPIPE)
+            tunnel->until_ms = 0;
+        error_set_code(&tunnel->err, ERR_NO_CONTACT);
+        return TRY_AGAIN;
+    }
+    channel_open(&channel, fd);
+    channel_send(&channel, question);
+    return await_kind(tunnel, &channel, CONTROLLER_MS, kind, answer);
+}
+
+/* False once the time is up, or the caller has gone. */
+static bool pause_to_retry(const struct tunnel *tunnel)
+{
+    struct pollfd caller = {.fd = tunnel->setup.connection, .events = POLLRDHUP};
+    return poll(&caller, 1, RETRY_MS) == 0 && clock_steady_ms() < tunnel->until_ms;
+}
+
+/* ---- The outgoing end ---- */
+
+static enum outcome locate(struct tunnel *tunnel, const char *node, const char **address, struct key32 *key)
+{
+    const Message *answer = NULL;
+    enum outcome outcome = ask_controller(tunnel, MESSAGE(LOCATE, locate, (char *)node), MESSAGE__BODY_CONTACT, &answer);
+    /* Unless it is this machine that is refused, the node may yet come back. */
+    if (outcome == REFUSED && !tunnel->setup.is_refused)
+        return TRY_AGAIN;
+    if (outcome != DONE)
+        return outcome;
+    const Contact *contact = answer->contact;
+    if (!key_take(contact->key, key)) {
+        error_set(&tunnel->err, "the controller does not know its key");
+        return TRY_AGAIN;
+    }
+    const char *host = text_or(contact->host, text_or(tunnel->setup.leader_host, "127.0.0.1"));
+    *address = tcp_address(&tunnel->arena, host, contact->port);
+    return DONE;
+}
+
+/* The request goes on as it came, with the user that the kernel named in place of any that it names. */
+static void pass_request_on(struct tunnel *tunnel)
+{
+    Caller caller = CALLER__INIT;
+    caller.identity_case = CALLER__IDENTITY_UID;
+    caller.uid = tunnel->uid;
+    Dial dial = *tunnel->request->dial;
+    dial.caller = &caller;
+    Message *request = MESSAGE(DIAL, dial, &dial);
+    request->needs = tunnel->request->needs;
+    request->n_needs = tunnel->request->n_needs;
+    channel_send(&tunnel->far, request);
+}
+
+/* `turn` chooses among the addresses of the node's name. */
+static enum outcome reach_node(struct tunnel *tunnel, unsigned turn)
+{
+    const char *address = NULL;
+    struct key32 key;
+    enum outcome outcome = locate(tunnel, tunnel->request->dial->nodes[0], &address, &key);
+    if (outcome != DONE)
+        return outcome;
+    int fd = tcp_connect(address, turn, &tunnel->err);
+    if (fd < 0) {
+        outcome = TRY_AGAIN;
+    } else {
+        channel_open(&tunnel->far, fd);
+        tls_connect(tunnel->setup.tls, &tunnel->far, &key);
+        pass_request_on(tunnel);
+        outcome = await_kind(tunnel, &tunnel->far, TRY_MS, MESSAGE__BODY_DONE, &(const Message *){NULL});
+    }
+    if (outcome == TRY_AGAIN)
+        error_prefix(&tunnel->err, "at %s: ", address);
+    return outcome;
+}
+
+_Noreturn void tunnel_run_outgoing(const struct tunnel_setup *setup, uid_t uid)
+{
+    struct tunnel tunnel = {.setup = *setup, .uid = uid};
+    alarm(STRANGER_S);
+    channel_open(&tunnel.near, setup->connection);
+    if (!await_request(&tunnel, &tunnel.near))
         _exit(1);
     alarm(0);
-    Caller caller = CALLER__INIT;
-    Dial dial = *asked;
-    caller.identity_case = CALLER__IDENTITY_UID;
-    caller.uid = user->uid;
-    dial.caller = &caller;
-    bool ok, is_final;
-    for (unsigned turn = 0; !(ok = reach(&tunnel, &dial, turn, &is_final)) && !is_final && pause_to_retry(&tunnel);)
-        turn++;
-    if (!ok && !is_final)
-        error_prefix(&tunnel.err, "cannot reach %s: ", dial.nodes[0]);
-    if (!ok || !become(&tunnel, user->uid))
+
+    enum outcome outcome = reach_node(&tunnel, 0);
+    for (unsigned turn = 1; outcome == TRY_AGAIN && pause_to_retry(&tunnel); turn++)
+        outcome = reach_node(&tunnel, turn);
+    fd_close(&tunnel.setup.broker);
+    if (outcome == TRY_AGAIN)
+        error_prefix(&tunnel.err, "cannot reach %s: ", tunnel.request->dial->nodes[0]);
+    if (outcome != DONE) {
+        alarm(STRANGER_S);
         refuse(&tunnel, &tunnel.near);
-    channel_send(&tunnel.near, MESSAGE(DONE, done, &(Done)DONE__INIT));
-    pump_bytes(&tunnel.near, &tunnel.far, &tunnel.guard);
+    }
+    send_done(&tunnel.near);
+    struct pump_limits limits = limits_of(&tunnel);
+    pump_bytes(&tunnel.near, &tunnel.far, &limits);
     _exit(0);
 }
 
+/* ---- The incoming end ---- */
+
 /* The controller knows every machine's key and role, and who has a job where. */
-static bool is_vouched_for(struct tunnel *tunnel, const Dial *dial)
+static enum outcome vouch_for_caller(struct tunnel *tunnel)
 {
+    const Dial *dial = tunnel->request->dial;
     struct key32 key;
+    if (!tls_peer_key(&tunnel->far, &key) || !dial->caller || !dial->caller->identity_case) {
+        error_set_code(&tunnel->err, ERR_INCOMPLETE_REQUEST);
+        return REFUSED;
+    }
+    tunnel->uid = dial->caller->uid;
     Vouch vouch = VOUCH__INIT;
-    bool ok, is_final;
-    if (!tls_peer_key(&tunnel->far, &key) || !dial->caller || !dial->caller->identity_case)
-        return FAIL_CODE(&tunnel->err, ERR_INCOMPLETE_REQUEST);
     vouch.key = key_data(&key);
-    vouch.uid = dial->caller->uid;
+    vouch.uid = tunnel->uid;
     vouch.job_id = dial->job_id;
-    while (!(ok = ask_controller(tunnel, MESSAGE(VOUCH, vouch, &vouch), &is_final)) && !is_final &&
-           pause_to_retry(tunnel))
-        continue;
-    return ok;
+    enum outcome outcome;
+    do
+        outcome = ask_controller(tunnel, MESSAGE(VOUCH, vouch, &vouch), MESSAGE__BODY_DONE, &(const Message *){NULL});
+    while (outcome == TRY_AGAIN && pause_to_retry(tunnel));
+    return outcome;
 }
 
-static int64_t *take_slot(const struct relay *relay)
+static void report_refusal(int verdict, const char *cause)
 {
-    int64_t now = clock_steady_ms();
-    for (int64_t *slot = relay->strangers; slot < relay->strangers + SLOTS; slot++) {
-        if (*slot < now) {
-            *slot = now + (int64_t)STRANGER_S * 1000;
-            return slot;
-        }
-    }
-    return NULL;
+    fd_write_all(verdict, cause, strlen(cause));
 }
 
-void tunnel_start_in(struct relay *relay, int fd)
+/* Returns only if the caller is admitted. One that could not be judged is not answered, and so tries again. */
+static void admit(struct tunnel *tunnel, int verdict)
 {
-    SCOPED(arena, arena);
-    const char *host = tcp_host(&arena, fd, true);
-    int64_t *slot = take_slot(relay);
-    if (!slot) {
-        log_refusal("refused %s: too many strangers are waiting", host);
-        close(fd);
-    }
-    if (!slot || fork_tunnel(fd))
-        return;
-    struct tunnel tunnel = {relay, {relay->state, relay->terms->silence_s}};
-    const Dial *dial = take_dial(&tunnel, &tunnel.far);
-    bool ok = dial ? is_vouched_for(&tunnel, dial)
-                   : FAIL(&tunnel.err, "%s", text_or(tls_trouble(&tunnel.far), "it asked for no job"));
-    *slot = 0;
-    if (!ok)
-        log_line("refused %s: %s", host, text_or(tunnel.err.hint, tunnel.err.text));
-    if (!dial)
+    if (!await_request(tunnel, &tunnel->far)) {
+        report_refusal(verdict, text_or(tls_trouble(&tunnel->far), text_or(tunnel->err.hint, "it asked for no job")));
         _exit(1);
+    }
+    enum outcome outcome = vouch_for_caller(tunnel);
+    if (outcome != DONE)
+        report_refusal(verdict, text_or(tunnel->err.hint, tunnel->err.text));
+    if (outcome == TRY_AGAIN)
+        _exit(1);
+    if (outcome == REFUSED) {
+        fd_close(&tunnel->setup.broker);
+        refuse(tunnel, &tunnel->far);
+    }
+    signal(SIGALRM, SIG_IGN);
     alarm(0);
-    if (!ok || !become(&tunnel, dial->caller->uid) ||
-        (dial->n_nodes == 1 && !fan_connect_here(relay->state, dial, &tunnel.near, &tunnel.err)))
-        refuse(&tunnel, &tunnel.far);
-    channel_send(&tunnel.far, MESSAGE(DONE, done, &(Done)DONE__INIT));
+    close(verdict);
+}
+
+static int connect_job(void *context, const char *node, uint32_t job_id, uint32_t attempt)
+{
+    const struct tunnel *tunnel = context;
+    return broker_connect_job(tunnel->setup.broker, tunnel->uid, node, job_id, attempt);
+}
+
+static int connect_relay(void *context)
+{
+    const struct tunnel *tunnel = context;
+    return broker_connect_relay(tunnel->setup.broker, tunnel->uid);
+}
+
+_Noreturn void tunnel_run_incoming(const struct tunnel_setup *setup, int verdict)
+{
+    struct tunnel tunnel = {.setup = *setup};
+    alarm(STRANGER_S);
+    channel_open(&tunnel.far, setup->connection);
+    tls_accept(setup->tls, &tunnel.far);
+    admit(&tunnel, verdict);
+
+    const Dial *dial = tunnel.request->dial;
+    struct fan_connector connector = {.job = connect_job, .relay = connect_relay, .context = &tunnel};
+    struct pump_limits limits = limits_of(&tunnel);
+    struct fan fan = {0};
+    bool is_connected = true;
     if (dial->n_nodes == 1)
-        pump_bytes(&tunnel.near, &tunnel.far, &tunnel.guard);
+        is_connected = fan_connect_here(&connector, dial, &tunnel.near, &tunnel.err);
     else
-        pump_fan(dial, &tunnel.far, &tunnel.guard);
+        fan_open_with(&fan, &connector, dial);
+    fd_close(&tunnel.setup.broker);
+    if (!is_connected) {
+        signal(SIGALRM, SIG_DFL);
+        alarm(STRANGER_S);
+        refuse(&tunnel, &tunnel.far);
+    }
+    send_done(&tunnel.far);
+    if (dial->n_nodes == 1)
+        pump_bytes(&tunnel.near, &tunnel.far, &limits);
+    else
+        pump_fan(&fan, &tunnel.far, &limits);
     _exit(0);
 }

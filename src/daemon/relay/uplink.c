@@ -1,303 +1,426 @@
-/* Finding the controller that leads, and noticing when it no longer does. */
+#include "daemon/relay/uplink.h"
+
 #include <errno.h>
 #include <sys/random.h>
-#include <unistd.h>
 
-#include "daemon/relay/relay.h"
+#include "daemon/relay/revoked.h"
 #include "lib/base/dates.h"
-#include "lib/base/files.h"
 #include "lib/base/host.h"
 #include "lib/base/log.h"
-#include "lib/base/pidfile.h"
-#include "lib/hooks/process.h"
 #include "lib/net/tcp.h"
-#include "lib/statedir/membership.h"
+#include "lib/privsep/broker.h"
+#include "lib/wire/features.h"
 
 /* An address that does not answer must not keep the next waiting, so tries overlap. One that has connected is given
  * long, since every machine may be coming back at once. */
 enum { STAGGER_MS = 400, CONNECT_MS = 3000, ADMISSION_MS = 25000, MISSED_PINGS = 4 };
 enum { FIRST_PAUSE_MS = 50, LONGEST_PAUSE_MS = 2000, ELECTION_PAUSE_MS = 500, REFUSED_PAUSE_MS = 10000 };
 
-static void on_tick(uv_timer_t *timer);
+/* A connection to one of the controllers' addresses. */
+struct candidate {
+    struct uplink *uplink;
+    struct link *link;
+    char *address;
+    int64_t began_ms;
+};
 
-static void tick_in(struct relay *relay, uint64_t ms)
+struct uplink {
+    struct uplink_setup setup;
+    uv_timer_t *timer; /* for the next ping, or the next try */
+    uint32_t port;
+    Terms *terms;
+    char *leader_host;
+
+    struct candidate *leader; /* or NULL */
+    unsigned quiet_pings;
+
+    /* While there is no leader. */
+    VEC(struct candidate *) candidates;
+    size_t next_address;
+    unsigned rounds;
+    struct error trouble;
+    bool is_refused;
+};
+
+static void on_timer(uv_timer_t *timer);
+
+static void wake_in(struct uplink *uplink, uint64_t ms)
 {
-    uv_timer_start(&relay->tick, on_tick, ms, 0);
+    uv_timer_start(uplink->timer, on_timer, ms, 0);
 }
 
-static void attempt_free(struct attempt *attempt)
+static const Membership *membership_of(const struct uplink *uplink)
 {
-    VEC_DROP(&attempt->relay->attempts, attempt);
-    link_close(attempt->link);
-    free(attempt->address);
-    free(attempt);
+    return identity_membership(uplink->setup.identity);
 }
 
-static void drop_attempts(struct relay *relay)
+/* A controller on this machine is reached by a socket's path. */
+static bool is_path(const char *address)
 {
-    for (size_t i = relay->attempts.count; i--;)
-        attempt_free(relay->attempts.items[i]);
+    return *address == '/';
 }
 
-/* With jitter, so that machines do not all come back in the same moment. */
-static uint64_t pause_ms(const struct relay *relay)
+static void candidate_free(struct candidate *candidate)
 {
-    uint16_t chance = 0;
-    uint64_t longest = relay->is_refused     ? REFUSED_PAUSE_MS
-                       : relay->terms->epoch ? ELECTION_PAUSE_MS
-                                             : LONGEST_PAUSE_MS;
-    uint64_t pause = MIN((uint64_t)FIRST_PAUSE_MS << MIN(relay->rounds, 16), longest);
+    VEC_DROP(&candidate->uplink->candidates, candidate);
+    link_close(candidate->link);
+    free(candidate->address);
+    free(candidate);
+}
+
+static void drop_candidates(struct uplink *uplink)
+{
+    for (size_t i = uplink->candidates.count; i--;)
+        candidate_free(uplink->candidates.items[i]);
+}
+
+/* ---- Losing a connection ---- */
+
+/* Between two rounds. It has jitter, so that machines do not all come back in the same moment. */
+static uint64_t pause_ms(const struct uplink *uplink)
+{
+    uint64_t longest = LONGEST_PAUSE_MS;
+    if (uplink->is_refused)
+        longest = REFUSED_PAUSE_MS;
+    else if (uplink->terms->epoch)
+        longest = ELECTION_PAUSE_MS;
+    uint64_t pause = MIN((uint64_t)FIRST_PAUSE_MS << MIN(uplink->rounds, 16), longest);
+    uint16_t chance;
     if (getrandom(&chance, sizeof(chance), GRND_NONBLOCK) < 0)
         chance = (uint16_t)clock_steady_us();
     return pause / 2 + pause * chance / UINT16_MAX / 2;
 }
 
-static bool is_round_over(const struct relay *relay)
+static bool is_round_over(const struct uplink *uplink)
 {
-    return relay->turn % MAX(relay->membership->n_addresses, 1) == 0;
+    return uplink->next_address == 0 || uplink->next_address >= membership_of(uplink)->n_addresses;
 }
 
-static void give_up(struct attempt *attempt, const char *cause)
+/* A refusal says more than a silence, and another machine's silence more than that of a standby on this one. */
+static void note_trouble(struct uplink *uplink, const char *address, const char *cause)
 {
-    struct relay *relay = attempt->relay;
-    bool was_trunk = attempt == relay->trunk;
-    if (!relay->is_refused && (*attempt->address != '/' || !*relay->trouble.text))
-        error_set(&relay->trouble, "no controller answers at %s: %s", attempt->address, cause);
-    if (was_trunk) {
-        log_line("lost the controller at %s: %s", attempt->address, cause);
-        relay->trunk = NULL;
-        relay->rounds = 0;
-        streams_close_all(relay);
+    if (uplink->is_refused)
+        return;
+    if (is_path(address) && *uplink->trouble.text)
+        return;
+    error_set(&uplink->trouble, "no controller answers at %s: %s", address, cause);
+}
+
+static void give_up(struct candidate *candidate, const char *cause)
+{
+    struct uplink *uplink = candidate->uplink;
+    bool was_leader = candidate == uplink->leader;
+    note_trouble(uplink, candidate->address, cause);
+    if (was_leader) {
+        log_line("lost the controller at %s: %s", candidate->address, cause);
+        uplink->leader = NULL;
+        uplink->rounds = 0;
+        uplink->setup.handlers->lost(uplink->setup.context);
     }
-    attempt_free(attempt);
-    if (!relay->trunk)
-        tick_in(relay, was_trunk || is_round_over(relay) ? pause_ms(relay) : 0);
+    candidate_free(candidate);
+    if (was_leader || is_round_over(uplink))
+        wake_in(uplink, pause_ms(uplink));
+    else
+        wake_in(uplink, 0);
 }
 
-static void on_lost(void *attempt)
+static void on_lost(void *owner)
 {
-    give_up(attempt, text_or(tls_trouble(link_channel(((struct attempt *)attempt)->link)), "it closed the connection"));
+    struct candidate *candidate = owner;
+    give_up(candidate, text_or(tls_trouble(link_channel(candidate->link)), "it closed the connection"));
 }
 
-static void say_hello(struct attempt *attempt)
+static void take_refusal(struct candidate *candidate, const struct error *refusal)
+{
+    struct uplink *uplink = candidate->uplink;
+    if (!uplink->is_refused)
+        log_line("the controller at %s says: %s", candidate->address, refusal->text);
+    uplink->trouble = *refusal;
+    uplink->is_refused = true;
+    give_up(candidate, refusal->text);
+    uplink->setup.handlers->changed(uplink->setup.context);
+}
+
+/* ---- Talking to a controller ---- */
+
+static void say_hello(const struct candidate *candidate)
 {
     SCOPED(arena, arena);
     SCOPED(words, hosts);
-    Hello hello = HELLO__INIT;
-    hello.port = attempt->relay->port;
-    if (!attempt->relay->membership->joined && attempt->relay->membership->forwards)
-        tcp_list_own_hosts(&arena, &hosts);
-    RECORD_BORROW(&hello, hosts, &hosts);
     SCOPED(buf, revoked);
-    revoked_read(attempt->relay->state, &revoked);
-    hello.revoked_keys = (ProtobufCBinaryData){revoked.size, (uint8_t *)revoked.data};
-    link_send(attempt->link, MESSAGE(HELLO, hello, &hello));
+    const struct uplink *uplink = candidate->uplink;
+    bool may_come_to_lead = !membership_of(uplink)->joined && membership_of(uplink)->forwards;
+    if (may_come_to_lead)
+        tcp_list_own_hosts(&arena, &hosts);
+    revoked_read(uplink->setup.revoked, &revoked);
+
+    Hello hello = HELLO__INIT;
+    hello.port = uplink->port;
+    RECORD_BORROW(&hello, hosts, &hosts);
+    hello.revoked_keys = (ProtobufCBinaryData){.len = revoked.size, .data = (uint8_t *)revoked.data};
+    link_send(candidate->link, MESSAGE(HELLO, hello, &hello));
 }
 
-static void ping(struct relay *relay)
+static void send_ping(struct uplink *uplink)
 {
     SCOPED(arena, arena);
-    Ping load = PING__INIT;
-    if (!relay->membership->joined && pidfile_holder(path_join(&arena, relay->state, "controller.pid")))
-        load.controller = (char *)machine_origin(&arena, relay->state);
-    machine_read_load(&load.load_hundredths, &load.free_mem_mb);
-    link_send(relay->trunk->link, MESSAGE(PING, ping, &load));
-    tick_in(relay, (uint64_t)MAX(relay->terms->ping_s, 1) * 1000);
+    Ping ping = PING__INIT;
+    if (!membership_of(uplink)->joined && broker_finds_controller(uplink->setup.broker))
+        ping.controller = (char *)machine_origin(&arena, uplink->setup.state);
+    machine_read_load(&ping.load_hundredths, &ping.free_mem_mb);
+    link_send(uplink->leader->link, MESSAGE(PING, ping, &ping));
+    wake_in(uplink, (uint64_t)MAX(uplink->terms->ping_s, 1) * 1000);
 }
 
 /* The address that works is kept, since the controller may not know that it is reached by it. */
-static void remember_addresses(struct relay *relay)
+static void save_addresses(const struct uplink *uplink)
 {
     SCOPED(words, addresses);
-    struct error err;
-    Membership next = *relay->membership;
-    VEC_PUSH(&addresses, relay->trunk->address);
-    for (size_t i = 0; i < relay->terms->n_addresses; i++)
-        if (!streq(relay->terms->addresses[i], relay->trunk->address))
-            VEC_PUSH(&addresses, relay->terms->addresses[i]);
-    RECORD_BORROW(&next, addresses, &addresses);
-    if (next.joined && !membership_write(relay->state, &next, &err))
-        log_line("%s", err.text);
+    VEC_PUSH(&addresses, uplink->leader->address);
+    for (size_t i = 0; i < uplink->terms->n_addresses; i++)
+        if (!streq(uplink->terms->addresses[i], uplink->leader->address))
+            VEC_PUSH(&addresses, uplink->terms->addresses[i]);
+    identity_save_addresses(uplink->setup.identity, &addresses);
 }
 
-static void write_hooks(const struct relay *relay)
+static void follow(struct candidate *candidate)
 {
     SCOPED(arena, arena);
-    ClientHooks hooks = relay->terms->hooks ? *relay->terms->hooks : (ClientHooks)CLIENT_HOOKS__INIT;
-    const char *path = path_join(&arena, relay->state, "cli_filter.lua");
-    ProtobufCBinaryData script = relay->terms->cli_filter;
-    if (relay->membership->joined && script.len && file_replace_bytes(path, script.data, script.len, 0644))
-        hooks.cli_filter = (char *)path;
-    else
-        unlink(path);
-    hooks_write(relay->state, &hooks);
+    struct uplink *uplink = candidate->uplink;
+    log_line("reached the controller at %s", candidate->address);
+    VEC_DROP(&uplink->candidates, candidate);
+    drop_candidates(uplink);
+    uplink->leader = candidate;
+    uplink->is_refused = false;
+    uplink->trouble = (struct error){0};
+    free(uplink->leader_host);
+    uplink->leader_host = xstrdup(tcp_peer_host(&arena, link_channel(candidate->link)->fd));
 }
 
-static void take_terms(struct attempt *attempt, const Terms *terms)
+static void take_terms(struct candidate *candidate, const Terms *terms)
 {
-    SCOPED(arena, arena);
-    struct relay *relay = attempt->relay;
-    uint32_t port = relay->port;
-    if (attempt != relay->trunk) {
-        log_line("reached the controller at %s", attempt->address);
-        VEC_DROP(&relay->attempts, attempt);
-        drop_attempts(relay);
-        relay->trunk = attempt;
-        relay->is_refused = false;
-        relay->trouble = (struct error){0};
-        record_set_text(&relay->leader_host, tcp_host(&arena, link_channel(attempt->link)->fd, true));
+    struct uplink *uplink = candidate->uplink;
+    if (terms->epoch && terms->epoch < uplink->terms->epoch) {
+        give_up(candidate, "it has been replaced by a later leader");
+        return;
     }
-    if (terms->revoked_keys.len != relay->terms->revoked_keys.len ||
-        (terms->revoked_keys.len &&
-         memcmp(terms->revoked_keys.data, relay->terms->revoked_keys.data, terms->revoked_keys.len) != 0))
-        revoked_write(relay->state, terms->revoked_keys);
-    record_free(relay->terms);
-    relay->terms = record_clone(terms);
-    relay_listen(relay, terms->tunnel_port);
-    if (relay->port != port)
-        say_hello(attempt);
-    remember_addresses(relay);
-    if (relay->membership->forwards)
-        write_hooks(relay);
-    ping(relay);
-    streams_advance(relay);
+    if (candidate != uplink->leader)
+        follow(candidate);
+    record_free(uplink->terms);
+    uplink->terms = record_clone(terms);
+    uplink->setup.handlers->terms(uplink->setup.context, uplink->terms);
+    save_addresses(uplink);
+    send_ping(uplink);
+    uplink->setup.handlers->changed(uplink->setup.context);
 }
 
-static void take_refusal(struct attempt *attempt, const Failure *failure)
+/* These codes refuse one message. Any other refuses the machine. */
+static bool is_about_one_message(const struct error *refusal)
 {
-    struct relay *relay = attempt->relay;
-    if (!relay->is_refused)
-        log_line("the controller at %s says: %s", attempt->address, failure->text);
-    failure_to_error(failure, &relay->trouble);
-    relay->is_refused = true;
-    give_up(attempt, failure->text);
-    streams_advance(relay);
+    return refusal->code == ERR_UNKNOWN_REQUEST || refusal->code == ERR_NEWER_RELEASE_NEEDED;
+}
+
+static void take_failure(struct candidate *candidate, const Failure *failure)
+{
+    struct error refusal;
+    failure_to_error(failure, &refusal);
+    if (candidate == candidate->uplink->leader && is_about_one_message(&refusal))
+        log_refusal("the controller refused a message: %s", text_or(refusal.hint, refusal.text));
+    else
+        take_refusal(candidate, &refusal);
+}
+
+/* Without its first Terms there is no link to keep. A stream with a piece left out would be nonsense, so it ends. */
+static void refuse_message(struct candidate *candidate, const Message *message, const struct error *lack)
+{
+    struct uplink *uplink = candidate->uplink;
+    SCOPED(buf, frame);
+    log_refusal("refused a message from the controller: %s", lack->hint);
+    frame_put_failure(&frame, lack);
+    link_send_frames(candidate->link, &frame);
+    if (candidate != uplink->leader && message->body_case == MESSAGE__BODY_TERMS) {
+        take_refusal(candidate, lack);
+    } else if (candidate == uplink->leader && message->body_case == MESSAGE__BODY_CARRIED) {
+        Carried end = CARRIED__INIT;
+        end.stream = message->carried->stream;
+        end.closes = true;
+        link_send(candidate->link, MESSAGE(CARRIED, carried, &end));
+        uplink->setup.handlers->carried(uplink->setup.context, &end);
+    }
 }
 
 static void on_message(void *owner, Message *message)
 {
-    struct attempt *attempt = owner;
-    struct relay *relay = attempt->relay;
-    const Terms *terms = message->body_case == MESSAGE__BODY_TERMS ? message->terms : NULL;
-    relay->quiet_pings = 0;
-    if (terms && terms->epoch && terms->epoch < relay->terms->epoch)
-        give_up(attempt, "it has been replaced by a later leader");
-    else if (terms)
-        take_terms(attempt, terms);
-    else if (message->body_case == MESSAGE__BODY_FAILURE)
-        take_refusal(attempt, message->failure);
-    else if (message->body_case == MESSAGE__BODY_CARRIED && attempt == relay->trunk)
-        streams_take_carried(relay, message->carried);
+    struct candidate *candidate = owner;
+    struct uplink *uplink = candidate->uplink;
+    struct error lack;
+    uplink->quiet_pings = 0;
+    if (message->body_case == MESSAGE__BODY_FAILURE)
+        take_failure(candidate, message->failure);
+    else if (!features_check(message, "the relay", &lack))
+        refuse_message(candidate, message, &lack);
+    else if (message->body_case == MESSAGE__BODY_TERMS)
+        take_terms(candidate, message->terms);
+    else if (message->body_case == MESSAGE__BODY_CARRIED && candidate == uplink->leader)
+        uplink->setup.handlers->carried(uplink->setup.context, message->carried);
 }
 
-/* A standby on this machine, or `berth join`, may have learned of more addresses. */
-static void read_addresses(struct relay *relay)
-{
-    Membership *fresh = membership_read(relay->state, NULL);
-    if (!fresh && access(relay->state, F_OK) != 0 && errno == ENOENT) /* the cluster has been deleted */
-        uv_stop(&relay->loop);
-    if (!fresh)
-        return;
-    struct key32 secret;
-    struct error err;
-    struct tls *tls = key_take(fresh->secret_key, &secret) && fresh->cluster_key.len == KEY_SIZE &&
-                              !key_equals(&secret, relay->membership->secret_key)
-                          ? tls_new(&secret, &err)
-                          : NULL;
-    if (tls) {
-        tls_free(relay->tls);
-        relay->tls = tls;
-    }
-    fresh->forwards = relay->membership->forwards;
-    record_free(relay->membership);
-    relay->membership = fresh;
-}
+/* ---- Looking for the leader ---- */
 
-static bool is_being_tried(const struct relay *relay, const char *address)
+static bool is_being_tried(const struct uplink *uplink, const char *address)
 {
-    VEC_EACH (attempt, &relay->attempts)
-        if (streq((*attempt)->address, address))
+    VEC_EACH (candidate, &uplink->candidates)
+        if (streq((*candidate)->address, address))
             return true;
     return false;
 }
 
-static void try_next(struct relay *relay)
+static int connect_to(const struct uplink *uplink, const char *address, struct error *err)
 {
-    static const struct link_handlers handlers = {on_message, on_lost};
-    struct error err;
-    struct key32 expected;
-    if (is_round_over(relay)) {
-        read_addresses(relay);
-        relay->turn = 0;
-        relay->rounds++;
-    }
-    const Membership *membership = relay->membership;
-    const char *address = relay->turn < membership->n_addresses ? membership->addresses[relay->turn++] : NULL;
-    bool tries = address && !is_being_tried(relay, address) && key_take(membership->cluster_key, &expected);
-    int fd = tries ? tcp_connect(address, relay->rounds, &err) : -1;
-    tick_in(relay, fd >= 0                ? MAX(STAGGER_MS, is_round_over(relay) * pause_ms(relay))
-                   : is_round_over(relay) ? pause_ms(relay)
-                                          : 0);
-    if (tries && fd < 0 && !relay->is_refused && (*address != '/' || !*relay->trouble.text))
-        error_set(&relay->trouble, "no controller answers at %s: %s", address, err.text);
+    if (!is_path(address))
+        return tcp_connect(address, uplink->rounds, err);
+    int fd = broker_connect_uplink(uplink->setup.broker, address);
     if (fd < 0)
-        return;
-    struct attempt *attempt = xcalloc(1, sizeof(*attempt));
-    *attempt =
-        (struct attempt){relay, link_new(&relay->loop, fd, &handlers, attempt), xstrdup(address), clock_steady_ms()};
-    VEC_PUSH(&relay->attempts, attempt);
-    tls_connect(relay->tls, link_channel(attempt->link), &expected);
-    say_hello(attempt);
+        error_set(err, "%s", strerror(errno));
+    return fd;
 }
 
-static void on_tick(uv_timer_t *timer)
+/* Returns whether a connection is now under way. */
+static bool try_address(struct uplink *uplink, const char *address)
+{
+    static const struct link_handlers handlers = {.message = on_message, .lost = on_lost};
+    struct error err;
+    if (is_being_tried(uplink, address))
+        return false;
+    int fd = connect_to(uplink, address, &err);
+    if (fd < 0) {
+        note_trouble(uplink, address, err.text);
+        return false;
+    }
+    struct candidate *candidate = xcalloc(1, sizeof(*candidate));
+    *candidate = (struct candidate){
+        .uplink = uplink,
+        .link = link_new(uplink->setup.loop, fd, &handlers, candidate),
+        .address = xstrdup(address),
+        .began_ms = clock_steady_ms(),
+    };
+    VEC_PUSH(&uplink->candidates, candidate);
+    struct key32 cluster_key;
+    key_take(membership_of(uplink)->cluster_key, &cluster_key);
+    tls_connect(identity_tls(uplink->setup.identity), link_channel(candidate->link), &cluster_key);
+    say_hello(candidate);
+    return true;
+}
+
+static void try_next_address(struct uplink *uplink)
+{
+    if (is_round_over(uplink)) {
+        if (!identity_refresh(uplink->setup.identity))
+            uplink->setup.handlers->deleted(uplink->setup.context);
+        uplink->next_address = 0;
+        uplink->rounds++;
+    }
+    const Membership *membership = membership_of(uplink);
+    bool is_under_way = false;
+    if (uplink->next_address < membership->n_addresses)
+        is_under_way = try_address(uplink, membership->addresses[uplink->next_address++]);
+
+    uint64_t wait_ms = is_round_over(uplink) ? pause_ms(uplink) : 0;
+    if (is_under_way)
+        wait_ms = MAX(wait_ms, STAGGER_MS);
+    wake_in(uplink, wait_ms);
+}
+
+static void give_up_the_slow(struct uplink *uplink)
 {
     SCOPED(arena, arena);
-    struct relay *relay = timer->data;
-    if (relay->trunk && ++relay->quiet_pings < MISSED_PINGS) {
-        ping(relay);
-        return;
+    for (size_t i = uplink->candidates.count; i--;) {
+        struct candidate *candidate = uplink->candidates.items[i];
+        bool has_connected = is_path(candidate->address) || *tcp_peer_host(&arena, link_channel(candidate->link)->fd);
+        if (clock_steady_ms() - candidate->began_ms > (has_connected ? ADMISSION_MS : CONNECT_MS))
+            give_up(candidate, strerror(ETIMEDOUT));
     }
-    if (relay->trunk)
-        give_up(relay->trunk, "it has gone quiet");
-    for (size_t i = relay->attempts.count; i--;) {
-        struct attempt *attempt = relay->attempts.items[i];
-        bool has_connected = *attempt->address == '/' || *tcp_host(&arena, link_channel(attempt->link)->fd, true);
-        if (clock_steady_ms() - attempt->began_ms > (has_connected ? ADMISSION_MS : CONNECT_MS))
-            give_up(attempt, strerror(ETIMEDOUT));
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct uplink *uplink = timer->data;
+    if (uplink->leader) {
+        uplink->quiet_pings++;
+        if (uplink->quiet_pings < MISSED_PINGS) {
+            send_ping(uplink);
+            return;
+        }
+        give_up(uplink->leader, "it has gone quiet");
     }
-    streams_advance(relay);
-    try_next(relay);
+    give_up_the_slow(uplink);
+    uplink->setup.handlers->changed(uplink->setup.context);
+    try_next_address(uplink);
 }
 
-void trunk_hurry(struct relay *relay)
+void uplink_hurry(struct uplink *uplink)
 {
-    if (relay->trunk)
+    if (uplink->leader)
         return;
-    relay->rounds = relay->turn = 0;
-    relay->is_refused = false;
-    tick_in(relay, 0);
+    uplink->rounds = 0;
+    uplink->next_address = 0;
+    uplink->is_refused = false;
+    wake_in(uplink, 0);
 }
 
-void trunk_start(struct relay *relay)
+struct uplink *uplink_new(const struct uplink_setup *setup)
 {
-    relay->terms = record_new(&terms__descriptor);
-    relay->leader_host = (char *)protobuf_c_empty_string;
-    uv_timer_init(&relay->loop, &relay->tick);
-    relay->tick.data = relay;
-    trunk_hurry(relay);
+    struct uplink *uplink = xcalloc(1, sizeof(*uplink));
+    uplink->setup = *setup;
+    uplink->terms = record_new(&terms__descriptor);
+    uplink->leader_host = xstrdup("");
+    uplink->timer = timer_new(setup->loop, uplink);
+    uplink_hurry(uplink);
+    return uplink;
 }
 
-void trunk_done(struct relay *relay)
+void uplink_free(struct uplink *uplink)
 {
-    streams_close_all(relay);
-    if (relay->trunk)
-        attempt_free(relay->trunk);
-    drop_attempts(relay);
-    VEC_EACH (waiter, &relay->waiters)
-        close(waiter->fd);
-    VEC_FREE(&relay->waiters);
-    VEC_FREE(&relay->attempts);
-    record_free(relay->terms);
-    record_set_text(&relay->leader_host, "");
+    if (!uplink)
+        return;
+    if (uplink->leader)
+        candidate_free(uplink->leader);
+    drop_candidates(uplink);
+    VEC_FREE(&uplink->candidates);
+    timer_free(uplink->timer);
+    record_free(uplink->terms);
+    free(uplink->leader_host);
+    free(uplink);
+}
+
+void uplink_announce_port(struct uplink *uplink, uint32_t port)
+{
+    uplink->port = port;
+    if (uplink->leader)
+        say_hello(uplink->leader);
+}
+
+struct link *uplink_link(const struct uplink *uplink)
+{
+    return uplink->leader ? uplink->leader->link : NULL;
+}
+
+const Terms *uplink_terms(const struct uplink *uplink)
+{
+    return uplink->terms;
+}
+
+const char *uplink_leader_host(const struct uplink *uplink)
+{
+    return uplink->leader_host;
+}
+
+bool uplink_is_refused(const struct uplink *uplink)
+{
+    return uplink->is_refused;
+}
+
+const struct error *uplink_trouble(const struct uplink *uplink)
+{
+    return &uplink->trouble;
 }

@@ -1,72 +1,61 @@
-/* What each of this machine's users takes up in the relay. */
-#include <sys/wait.h>
+#include "daemon/relay/users.h"
+
+#include <assert.h>
 #include <unistd.h>
 
-#include "daemon/relay/relay.h"
-#include "lib/base/dates.h"
+#include "lib/base/map.h"
 #include "lib/wire/conn_limits.h"
 #include "lib/wire/socket.h"
 
-static struct user *user_of(struct relay *relay, int fd)
+struct users {
+    uid_t owner;
+    struct map counts; /* of size_t, by uid; none is zero */
+};
+
+struct users *users_new(uid_t owner)
 {
-    struct ucred peer;
-    if (!socket_peer(fd, &peer))
-        return NULL;
-    struct user *user = map_get(&relay->users, &peer.uid, sizeof(peer.uid));
-    if (!user) {
-        user = xcalloc(1, sizeof(*user));
-        user->uid = peer.uid;
-        map_put(&relay->users, &peer.uid, sizeof(peer.uid), user);
-    }
-    return user;
+    struct users *users = xcalloc(1, sizeof(*users));
+    users->owner = owner;
+    return users;
 }
 
-static void user_free(void *context)
+void users_free(struct users *users)
 {
-    struct user *user = context;
-    VEC_FREE(&user->streams);
-    VEC_FREE(&user->tunnels);
-    free(user);
-}
-
-void users_done(struct relay *relay)
-{
-    map_clear(&relay->users, user_free);
-}
-
-bool user_is_limited(const struct user *user)
-{
-    return user->uid != 0 && user->uid != geteuid();
-}
-
-/* The kernel reaps the tunnels, so nothing says when one has ended. */
-static void forget_ended_tunnels(struct user *user)
-{
-    enum { PAUSE_MS = 100 };
-    if (clock_steady_ms() < user->counted_ms + PAUSE_MS)
+    if (!users)
         return;
-    user->counted_ms = clock_steady_ms();
-    for (size_t i = user->tunnels.count; i--;)
-        if (waitpid((pid_t)user->tunnels.items[i], NULL, WNOHANG) != 0)
-            VEC_SWAP_OUT(&user->tunnels, i);
+    map_clear(&users->counts, free);
+    free(users);
 }
 
-static size_t count_connections(const struct user *user)
+bool users_limit_applies(const struct users *users, uid_t uid)
 {
-    return user->waiting + user->streams.count + user->tunnels.count;
+    return uid != 0 && uid != users->owner;
 }
 
-struct user *user_admit(struct relay *relay, int fd)
+bool users_admit(struct users *users, int fd, struct ucred *caller)
 {
-    struct user *user = user_of(relay, fd);
-    size_t most = allowance_of_connections();
-    if (user && user->tunnels.count && count_connections(user) >= most)
-        forget_ended_tunnels(user);
-    if (user && (!user_is_limited(user) || count_connections(user) < most))
-        return user;
-    if (user)
-        allowance_turn_away(fd, user->uid);
-    else
+    if (!socket_peer(fd, caller)) {
         close(fd);
-    return NULL;
+        return false;
+    }
+    size_t *count = map_get(&users->counts, &caller->uid, sizeof(caller->uid));
+    if (count && users_limit_applies(users, caller->uid) && *count >= allowance_of_connections()) {
+        allowance_turn_away(fd, caller->uid);
+        return false;
+    }
+    if (!count) {
+        count = xcalloc(1, sizeof(*count));
+        map_put(&users->counts, &caller->uid, sizeof(caller->uid), count);
+    }
+    (*count)++;
+    return true;
+}
+
+void users_release(struct users *users, uid_t uid)
+{
+    size_t *count = map_get(&users->counts, &uid, sizeof(uid));
+    assert(count && *count > 0);
+    (*count)--;
+    if (*count == 0)
+        free(map_take(&users->counts, &uid, sizeof(uid)));
 }

@@ -58,17 +58,44 @@ bool fd_write_all(int fd, const void *data, size_t size)
     return true;
 }
 
+static bool sync_parent(struct arena *arena, const char *path)
+{
+    SCOPED_FD dir = open(path_parent(arena, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return dir >= 0 && fsync(dir) == 0;
+}
+
+/* The draft is always a new file, so that it has this process's owner and `mode`, whatever a crash has left. */
+static bool replace(const char *path, const void *data, size_t size, mode_t mode, bool is_durable)
+{
+    SCOPED(arena, arena);
+    const char *draft = arena_printf(&arena, "%s.new", path);
+    SCOPED_FD fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0 && errno == EEXIST && unlink(draft) == 0)
+        fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0)
+        return false;
+    if (!fd_write_all(fd, data, size) || (is_durable && fsync(fd) != 0) || rename(draft, path) != 0) {
+        int trouble = errno;
+        unlink(draft);
+        errno = trouble;
+        return false;
+    }
+    return !is_durable || sync_parent(&arena, path);
+}
+
 bool file_replace(const char *path, const char *text, mode_t mode)
 {
-    return file_replace_bytes(path, text, strlen(text), mode);
+    return replace(path, text, strlen(text), mode, false);
 }
 
 bool file_replace_bytes(const char *path, const void *data, size_t size, mode_t mode)
 {
-    SCOPED(arena, arena);
-    const char *draft = arena_printf(&arena, "%s.new", path);
-    SCOPED_FD fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
-    return fd >= 0 && fd_write_all(fd, data, size) && rename(draft, path) == 0;
+    return replace(path, data, size, mode, false);
+}
+
+bool file_replace_durably(const char *path, const void *data, size_t size, mode_t mode)
+{
+    return replace(path, data, size, mode, true);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): once for each part of the path

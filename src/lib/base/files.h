@@ -17,6 +17,8 @@ bool fd_write_all(int fd, const void *data, size_t size);
 /* Replaces the file in one step, so that a reader never sees part of it. */
 bool file_replace(const char *path, const char *text, mode_t mode);
 bool file_replace_bytes(const char *path, const void *data, size_t size, mode_t mode);
+/* The same, and the new file is on disk when this returns. */
+bool file_replace_durably(const char *path, const void *data, size_t size, mode_t mode);
 
 /* open(2) with mode 0666, which with O_CREAT also makes the file's directory if that is missing. */
 int file_open_making_dirs(const char *path, int flags);

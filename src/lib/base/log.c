@@ -20,9 +20,16 @@ void log_follow(const char *path)
         memcpy(log_path, path, strlen(path) + 1);
 }
 
-static int open_log(void)
+static int open_by_path(void)
 {
     return open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+}
+
+static int (*opener)(void) = open_by_path;
+
+void log_open_with(int (*open_log)(void))
+{
+    opener = open_log;
 }
 
 void log_reopen(void)
@@ -33,10 +40,10 @@ void log_reopen(void)
     bool exists = lstat(log_path, &named) == 0;
     if (exists && named.st_dev == current.st_dev && named.st_ino == current.st_ino)
         return;
-    int fd = open_log();
+    int fd = opener();
     /* Root has made the new file, and this daemon has given up root. The directory is its own. */
     if (fd < 0 && errno == EACCES && exists && named.st_size == 0 && unlink(log_path) == 0)
-        fd = open_log();
+        fd = opener();
     if (fd < 0)
         return;
     dup2(fd, STDERR_FILENO);

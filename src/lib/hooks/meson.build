@@ -2,7 +2,7 @@ hooks = declare_dependency(
   dependencies: wire,
   link_with: static_library(
     'hooks',
-    'process.c',
+    'client_hooks.c', 'process.c',
     dependencies: wire,
     implicit_include_directories: false,
   ),

@@ -6,9 +6,7 @@
 #include <unistd.h>
 
 #include "lib/base/files.h"
-#include "lib/base/log.h"
 #include "lib/base/spawn.h"
-#include "lib/statedir/paths.h"
 
 int hooks_start(const char *state, pid_t *pid)
 {
@@ -25,16 +23,4 @@ int hooks_start(const char *state, pid_t *pid)
         fd_close(&ends[0]);
     }
     return ends[0];
-}
-
-void hooks_write(const char *state, const ClientHooks *hooks)
-{
-    SCOPED(arena, arena);
-    SCOPED(buf, packed);
-    const char *path = state_client_hooks_file(&arena, state);
-    record_pack(&packed, hooks);
-    if (!*hooks->cli_filter && !*hooks->srun_prolog && !*hooks->srun_epilog)
-        unlink(path);
-    else if (!file_replace_bytes(path, packed.data, packed.size, 0644))
-        log_line("cannot write %s: %s", path, strerror(errno));
 }

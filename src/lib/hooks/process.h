@@ -10,5 +10,3 @@ enum { HOOKS_FD = 3 };
 
 /* Returns a line to it that does not block, or -1 with errno set. It leads a process group of its own. */
 int hooks_start(const char *state, pid_t *pid);
-/* Where the commands will find them. */
-void hooks_write(const char *state, const ClientHooks *hooks);

@@ -7,6 +7,7 @@
 #include "lib/base/log.h"
 #include "lib/base/units.h"
 #include "lib/hooks/process.h"
+#include "lib/privsep/broker.h"
 
 /* An errand's helper keeps the deadline itself, and says more about it. */
 enum { BACKSTOP_S = 5 };
@@ -14,6 +15,7 @@ enum { BACKSTOP_S = 5 };
 struct helper {
     struct helpers *helpers;
     pid_t pid;
+    bool is_brokers; /* child, and not the daemon's */
     struct link *link;
     struct helper_call *call; /* or NULL */
 };
@@ -27,6 +29,15 @@ struct helper_call {
     struct helper_terms terms;
     int trouble; /* the errno with which no helper would start */
 };
+
+/* The helper still holds its end of the link, so the id is still its own. */
+static void kill_helper(const struct helper *helper)
+{
+    if (helper->is_brokers)
+        broker_kill_hooks(helper->helpers->broker, helper->pid);
+    else
+        kill(-helper->pid, SIGKILL);
+}
 
 static void retire(struct helper *helper)
 {
@@ -57,11 +68,16 @@ static void forget(struct helper_call *call)
 
 static void hand_out(struct helpers *helpers);
 
+static bool can_be_reused(const struct helper *helper)
+{
+    return helper->helpers->reused && helper->is_brokers == helper->helpers->has_broker;
+}
+
 static void finish(struct helper_call *call, const Message *answer, bool helper_is_sound)
 {
     struct helpers *helpers = call->helpers;
     forget(call);
-    if (call->helper && !(helper_is_sound && helpers->reused))
+    if (call->helper && !(helper_is_sound && can_be_reused(call->helper)))
         retire(call->helper);
     if (call->terms.answer)
         call->terms.answer(call->terms.context, call->request, answer);
@@ -75,13 +91,12 @@ static void fail(struct helper_call *call, const struct error *err)
     finish(call, MESSAGE(FAILURE, failure, &failure), false);
 }
 
-/* The helper still holds its end of the link, so the id is still its own. */
 static void on_deadline(uv_timer_t *timer)
 {
     struct helper_call *call = timer->data;
     struct error err;
     if (call->helper) {
-        kill(-call->helper->pid, SIGKILL);
+        kill_helper(call->helper);
         error_set(&err, "%s had not finished after %u s, and was stopped", call->title, call->terms.timeout_s);
     } else {
         error_set(&err, "cannot start berth-hooks to run %s: %s", call->title, strerror(call->trouble));
@@ -111,15 +126,38 @@ static void on_lost(void *owner)
 /* NULL, with errno set, if none will start. */
 static struct helper *start_helper(struct helpers *helpers)
 {
-    static const struct link_handlers handlers = {on_message, on_lost};
+    static const struct link_handlers handlers = {.message = on_message, .lost = on_lost};
     pid_t pid;
-    int fd = hooks_start(helpers->state, &pid);
+    int fd = helpers->has_broker ? broker_start_hooks(helpers->broker, &pid) : hooks_start(helpers->state, &pid);
     if (fd < 0)
         return NULL;
     struct helper *helper = xcalloc(1, sizeof(*helper));
-    *helper = (struct helper){helpers, pid, link_new(helpers->loop, fd, &handlers, helper)};
+    *helper = (struct helper){.helpers = helpers, .pid = pid, .is_brokers = helpers->has_broker, .link = link_new(helpers->loop, fd, &handlers, helper),};
     VEC_PUSH(&helpers->all, helper);
     return helper;
+}
+
+static struct helper *find_idle(const struct helpers *helpers)
+{
+    VEC_EACH (helper, &helpers->all)
+        if (!(*helper)->call)
+            return *helper;
+    return NULL;
+}
+
+/* A call for which no helper will start is failed by its timer, so that helpers_ask() calls no handler. */
+static void assign(struct helper_call *call, struct helper *helper)
+{
+    if (!helper) {
+        call->trouble = errno;
+        uv_timer_start(&call->timer, on_deadline, 0, 0);
+        return;
+    }
+    call->helper = helper;
+    helper->call = call;
+    if (call->terms.timeout_s != UNLIMITED)
+        uv_timer_start(&call->timer, on_deadline, (uint64_t)call->terms.timeout_s * 1000, 0);
+    link_send(helper->link, call->request);
 }
 
 static void hand_out(struct helpers *helpers)
@@ -128,19 +166,30 @@ static void hand_out(struct helpers *helpers)
         struct helper_call *call = *entry;
         if (call->helper || call->trouble)
             continue;
-        VEC_EACH (helper, &helpers->all)
-            call->helper = call->helper || (*helper)->call ? call->helper : *helper;
-        if (!call->helper && helpers->all.count >= helpers->most)
+        struct helper *helper = find_idle(helpers);
+        if (!helper && helpers->all.count >= helpers->most)
             return;
-        call->helper = call->helper ? call->helper : start_helper(helpers);
-        call->trouble = call->helper ? 0 : errno;
-        if (call->trouble || call->terms.timeout_s != UNLIMITED)
-            uv_timer_start(&call->timer, on_deadline, call->trouble ? 0 : (uint64_t)call->terms.timeout_s * 1000, 0);
-        if (!call->helper)
-            continue;
-        call->helper->call = call;
-        link_send(call->helper->link, call->request);
+        assign(call, helper ? helper : start_helper(helpers));
     }
+}
+
+void helpers_use_broker(struct helpers *helpers, int line)
+{
+    helpers->has_broker = true;
+    helpers->broker = line;
+    for (size_t i = helpers->all.count; i--;) {
+        struct helper *helper = helpers->all.items[i];
+        struct helper_call *call = helper->call;
+        if (call && call->request->body_case == MESSAGE__BODY_ERRAND)
+            continue;
+        if (call) {
+            kill_helper(helper);
+            uv_timer_stop(&call->timer);
+            call->helper = NULL;
+        }
+        retire(helper);
+    }
+    hand_out(helpers);
 }
 
 struct helper_call *helpers_ask(struct helpers *helpers, const Message *request, const struct helper_terms *terms)
@@ -159,7 +208,7 @@ void helpers_run_errand(struct helpers *helpers, const Errand *errand, helper_an
 {
     uint32_t timeout_s = errand->timeout_s < UNLIMITED - BACKSTOP_S ? errand->timeout_s + BACKSTOP_S : UNLIMITED;
     helpers_ask(helpers, MESSAGE(ERRAND, errand, (Errand *)errand),
-                &(struct helper_terms){errand->title, timeout_s, answer, context});
+                &(struct helper_terms){.title = errand->title, .timeout_s = timeout_s, .answer = answer, .context = context});
 }
 
 void helper_log_failure(UNUSED void *context, UNUSED const Message *request, const Message *answer)
@@ -182,7 +231,7 @@ void helpers_done(struct helpers *helpers)
     while (helpers->calls.count) {
         struct helper_call *call = helpers->calls.items[helpers->calls.count - 1];
         if (call->helper && helpers->reused)
-            kill(-call->helper->pid, SIGKILL);
+            kill_helper(call->helper);
         forget(call);
     }
     for (size_t i = helpers->all.count; i--;)

@@ -13,12 +13,19 @@ struct helpers {
     const char *state;
     size_t most;
     bool reused; /* else each makes one call */
+    bool has_broker;
+    int broker;
     VEC(struct helper *) all;
     VEC(struct helper_call *) calls; /* oldest first */
 };
 
 /* No call is answered afterwards. */
 void helpers_done(struct helpers *helpers);
+
+/* For a daemon that is about to give up root: from now on that broker starts and kills the helpers. The daemon could no
+ * longer kill those that it started itself, so they are ended now, and their calls made again. One that is running an
+ * errand keeps its own deadline, and is left to finish. */
+void helpers_use_broker(struct helpers *helpers, int line);
 
 /* The answer is a Failure if the helper died, or was killed at the deadline. Never called from helpers_ask(). */
 typedef void helper_answer(void *context, const Message *request, const Message *answer);

@@ -15,9 +15,13 @@ static void on_ready(uv_poll_t *poll, int status, int events);
 
 static void watch(struct link *link)
 {
-    int events = UV_READABLE | (channel_events(&link->channel) & POLLOUT ? UV_WRITABLE : 0);
-    if (!link->closing && events != link->events)
-        uv_poll_start(&link->poll, link->events = events, on_ready);
+    int events = UV_READABLE;
+    if (channel_events(&link->channel) & POLLOUT)
+        events |= UV_WRITABLE;
+    if (link->closing || events == link->events)
+        return;
+    link->events = events;
+    uv_poll_start(&link->poll, events, on_ready);
 }
 
 static void deliver(struct link *link)
@@ -47,7 +51,10 @@ static void on_ready(uv_poll_t *poll, int status, int events)
 {
     struct link *link = poll->data;
     channel_flush(&link->channel);
-    bool alive = status == 0 && (!(events & UV_READABLE || link->channel.cipher) || channel_fill(&link->channel));
+    bool alive = status == 0;
+    /* A handshake that was waiting to write goes on by reading. */
+    if (alive && (events & UV_READABLE || link->channel.cipher))
+        alive = channel_fill(&link->channel);
     if (alive)
         deliver(link);
     else /* libuv reports a reset as an error, though what was sent before it can still be read */
@@ -124,29 +131,22 @@ void link_send_frames(struct link *link, struct buf *frames)
     watch(link);
 }
 
-/* In pieces, each of which shows that the sender is alive. */
-void carry_bytes(struct link *link, uint32_t stream, ProtobufCBinaryData bytes)
-{
-    enum { PIECE = 256 << 10 };
-    Carried carried = CARRIED__INIT;
-    carried.stream = stream;
-    for (size_t sent = 0; sent < bytes.len; sent += PIECE) {
-        carried.data = (ProtobufCBinaryData){MIN(PIECE, bytes.len - sent), bytes.data + sent};
-        link_send(link, MESSAGE(CARRIED, carried, &carried));
-    }
-}
-
-void carry_close(struct link *link, uint32_t stream)
-{
-    Carried carried = CARRIED__INIT;
-    carried.stream = stream;
-    carried.closes = true;
-    link_send(link, MESSAGE(CARRIED, carried, &carried));
-}
-
 void handle_free(uv_handle_t *handle)
 {
     free(handle);
+}
+
+uv_timer_t *timer_new(uv_loop_t *loop, void *context)
+{
+    uv_timer_t *timer = xcalloc(1, sizeof(*timer));
+    uv_timer_init(loop, timer);
+    timer->data = context;
+    return timer;
+}
+
+void timer_free(uv_timer_t *timer)
+{
+    uv_close((uv_handle_t *)timer, handle_free);
 }
 
 static void close_handle(uv_handle_t *handle, UNUSED void *context)

@@ -31,9 +31,9 @@ void link_send_bytes(struct link *link, const void *data, size_t size);
 /* Takes the frames out of the buffer. */
 void link_send_frames(struct link *link, struct buf *frames);
 
-/* For one of the streams between a relay and the controller. */
-void carry_bytes(struct link *link, uint32_t stream, ProtobufCBinaryData bytes);
-void carry_close(struct link *link, uint32_t stream);
+/* A timer on the heap, so that its owner can be freed before the loop has closed it. Its `data` is the context. */
+uv_timer_t *timer_new(uv_loop_t *loop, void *context);
+void timer_free(uv_timer_t *timer);
 
 /* For uv_close(), of a handle that is on the heap by itself. */
 void handle_free(uv_handle_t *handle);

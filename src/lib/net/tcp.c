@@ -7,8 +7,6 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
-#include "lib/wire/socket.h"
-
 enum { MAX_OWN_HOSTS = 4 };
 
 static bool set_option(int fd, int level, int name, int value)
@@ -21,30 +19,27 @@ static int open_socket(int family)
     return socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
-int tcp_listen(uint32_t port)
+/* The connections that are accepted inherit TCP_NODELAY. */
+static int listen_at(int fd, const void *address, socklen_t size)
 {
-    struct sockaddr_in6 both = {.sin6_family = AF_INET6, .sin6_port = htons((uint16_t)port)};
-    struct sockaddr_in old = {.sin_family = AF_INET, .sin_port = both.sin6_port};
-    int fd = open_socket(AF_INET6);
-    bool has_both = fd >= 0 && set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, false);
-    if (!has_both) {
-        fd_close(&fd);
-        fd = open_socket(AF_INET);
-    }
-    if (fd >= 0 && !(set_option(fd, SOL_SOCKET, SO_REUSEADDR, true) &&
-                     bind(fd, has_both ? (struct sockaddr *)&both : (struct sockaddr *)&old,
-                          has_both ? sizeof(both) : sizeof(old)) == 0 &&
-                     listen(fd, SOMAXCONN) == 0))
+    if (fd < 0)
+        return -1;
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, true);
+    if (!set_option(fd, SOL_SOCKET, SO_REUSEADDR, true) || bind(fd, address, size) != 0 || listen(fd, SOMAXCONN) != 0)
         fd_close(&fd);
     return fd;
 }
 
-int tcp_accept(int listener)
+int tcp_listen(uint32_t port)
 {
-    int fd = socket_accept(listener);
-    if (fd >= 0)
-        set_option(fd, IPPROTO_TCP, TCP_NODELAY, true);
-    return fd;
+    int fd = open_socket(AF_INET6);
+    if (fd >= 0 && set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, false)) {
+        struct sockaddr_in6 both = {.sin6_family = AF_INET6, .sin6_port = htons((uint16_t)port)};
+        return listen_at(fd, &both, sizeof(both));
+    }
+    fd_close(&fd);
+    struct sockaddr_in only_ipv4 = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
+    return listen_at(open_socket(AF_INET), &only_ipv4, sizeof(only_ipv4));
 }
 
 static int connect_to_one(const struct addrinfo *all, unsigned turn)
@@ -62,23 +57,34 @@ static int connect_to_one(const struct addrinfo *all, unsigned turn)
     return fd;
 }
 
-int tcp_connect(const char *address, unsigned turn, struct error *err)
+/* Returns as getaddrinfo() does. */
+static int look_up(const char *address, struct addrinfo **found)
 {
     SCOPED(arena, arena);
-    struct addrinfo *found = NULL;
     const char *colon = strrchr(address, ':');
-    bool is_path = *address == '/', bracketed = *address == '[' && colon && colon[-1] == ']';
-    int fd = -1, problem = is_path || colon ? 0 : EAI_SERVICE;
-    if (!is_path && colon)
-        problem =
-            getaddrinfo(arena_copy(&arena, address + bracketed, (size_t)(colon - address) - 2 * (size_t)bracketed),
-                        colon + 1, &(struct addrinfo){AI_NUMERICSERV, .ai_socktype = SOCK_STREAM}, &found);
-    if (!problem)
-        fd = found ? connect_to_one(found, turn) : socket_connect_at_once(address);
+    if (!colon)
+        return EAI_SERVICE;
+    const char *host = address, *host_end = colon;
+    if (*host == '[' && host_end[-1] == ']') {
+        host++;
+        host_end--;
+    }
+    struct addrinfo hints = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+    return getaddrinfo(arena_copy(&arena, host, (size_t)(host_end - host)), colon + 1, &hints, found);
+}
+
+int tcp_connect(const char *address, unsigned turn, struct error *err)
+{
+    struct addrinfo *found;
+    int problem = look_up(address, &found);
+    if (problem) {
+        error_set(err, "%s", gai_strerror(problem));
+        return -1;
+    }
+    int fd = connect_to_one(found, turn);
     if (fd < 0)
-        error_set(err, "%s", problem ? gai_strerror(problem) : strerror(errno));
-    if (found)
-        freeaddrinfo(found);
+        error_set(err, "%s", strerror(errno));
+    freeaddrinfo(found);
     return fd;
 }
 
@@ -98,13 +104,20 @@ static const char *name_address(struct arena *arena, const struct sockaddr *addr
     return arena_strdup(arena, strchr(text, '.') ? text_or(text_after(text, "::ffff:"), text) : text);
 }
 
-const char *tcp_host(struct arena *arena, int fd, bool far)
+const char *tcp_peer_host(struct arena *arena, int fd)
 {
     struct sockaddr_storage address = {0};
-    socklen_t size = sizeof(address);
-    int result =
-        far ? getpeername(fd, (struct sockaddr *)&address, &size) : getsockname(fd, (struct sockaddr *)&address, &size);
-    return result == 0 ? name_address(arena, (struct sockaddr *)&address) : "";
+    if (getpeername(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) != 0)
+        return "";
+    return name_address(arena, (struct sockaddr *)&address);
+}
+
+const char *tcp_own_host(struct arena *arena, int fd)
+{
+    struct sockaddr_storage address = {0};
+    if (getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) != 0)
+        return "";
+    return name_address(arena, (struct sockaddr *)&address);
 }
 
 const char *tcp_address(struct arena *arena, const char *host, uint32_t port)
@@ -114,9 +127,12 @@ const char *tcp_address(struct arena *arena, const char *host, uint32_t port)
 
 static bool is_reachable(const struct ifaddrs *entry, int family)
 {
-    if (!entry->ifa_addr || entry->ifa_addr->sa_family != family || !(entry->ifa_flags & IFF_UP) ||
-        entry->ifa_flags & IFF_LOOPBACK || text_after(entry->ifa_name, "docker") ||
-        text_after(entry->ifa_name, "virbr"))
+    if (!entry->ifa_addr || entry->ifa_addr->sa_family != family)
+        return false;
+    if (!(entry->ifa_flags & IFF_UP) || entry->ifa_flags & IFF_LOOPBACK)
+        return false;
+    /* Bridges for containers and virtual machines have the same address on every machine. */
+    if (text_after(entry->ifa_name, "docker") || text_after(entry->ifa_name, "virbr"))
         return false;
     return family == AF_INET || !IN6_IS_ADDR_LINKLOCAL(&((struct sockaddr_in6 *)entry->ifa_addr)->sin6_addr);
 }

@@ -8,14 +8,14 @@
 
 /* On every address. Port 0 is any. Sets errno. */
 int tcp_listen(uint32_t port);
-int tcp_accept(int listener);
-/* To "HOST:PORT", "[ADDRESS]:PORT" or a local socket's path. It may still be connecting, but the name has been looked
+/* To "HOST:PORT" or "[ADDRESS]:PORT". It may still be connecting, but the name has been looked
  * up, which can take long. Of a name's several addresses, successive values of `turn` take each in turn. */
 int tcp_connect(const char *address, unsigned turn, struct error *err);
 
 uint32_t tcp_port(int fd);
 /* The address of the far end or of this one, with no port; "" for a local socket. */
-const char *tcp_host(struct arena *arena, int fd, bool far);
+const char *tcp_peer_host(struct arena *arena, int fd);
+const char *tcp_own_host(struct arena *arena, int fd);
 const char *tcp_address(struct arena *arena, const char *host, uint32_t port);
 /* Appends the addresses at which other machines might reach this one, the likeliest first. */
 void tcp_list_own_hosts(struct arena *arena, struct words *hosts);

@@ -85,18 +85,22 @@ void tls_free(struct tls *tls)
     free(tls);
 }
 
-/* Gives the result that read(2) or write(2) would. */
-static ssize_t failure(struct session *session)
+/* Notes why a read or a write has failed, and sets errno as read(2) or write(2) would. */
+static void note_failure(struct session *session)
 {
     int cause = errno, kind = SSL_get_error(session->ssl, 0);
-    const char *reason = kind == SSL_ERROR_SSL                ? ERR_reason_error_string(ERR_peek_error())
-                         : kind == SSL_ERROR_SYSCALL && cause ? strerror(cause)
-                                                              : NULL;
-    bool waits = kind == SSL_ERROR_WANT_READ || kind == SSL_ERROR_WANT_WRITE;
-    session->trouble = waits ? session->trouble : text_or(session->trouble, text_or(reason, ""));
+    const char *reason = NULL;
+    if (kind == SSL_ERROR_SSL)
+        reason = ERR_reason_error_string(ERR_peek_error());
+    else if (kind == SSL_ERROR_SYSCALL && cause)
+        reason = strerror(cause);
     ERR_clear_error();
-    errno = waits ? EAGAIN : ECONNRESET;
-    return -1;
+    if (kind == SSL_ERROR_WANT_READ || kind == SSL_ERROR_WANT_WRITE) {
+        errno = EAGAIN;
+        return;
+    }
+    session->trouble = text_or(session->trouble, text_or(reason, ""));
+    errno = ECONNRESET;
 }
 
 /* Whole records only, so that none lies in OpenSSL where poll(2) cannot see it. */
@@ -109,8 +113,10 @@ static ssize_t session_read(void *context, void *bytes, size_t capacity)
         return -1;
     errno = 0;
     while (capacity - total >= SSL3_RT_MAX_PLAIN_LENGTH) {
-        if (SSL_read_ex(session->ssl, (char *)bytes + total, capacity - total, &size) != 1)
-            return failure(session) < 0 && total ? (ssize_t)total : -1;
+        if (SSL_read_ex(session->ssl, (char *)bytes + total, capacity - total, &size) != 1) {
+            note_failure(session);
+            return total ? (ssize_t)total : -1;
+        }
         total += size;
     }
     return (ssize_t)total;
@@ -124,7 +130,7 @@ static ssize_t session_write(void *context, const void *bytes, size_t size)
     if (SSL_write_ex(session->ssl, bytes, size, &written) == 1)
         return (ssize_t)written;
     const char *before = session->trouble;
-    failure(session);
+    note_failure(session);
     /* What was sent before the other side went can still be read. */
     if (SSL_is_init_finished(session->ssl))
         session->trouble = before;
@@ -147,7 +153,7 @@ static void session_free(void *context)
 
 static struct session *begin(struct tls *tls, struct channel *channel)
 {
-    static const struct cipher cipher = {session_read, session_write, session_wants_write, session_free};
+    static const struct cipher cipher = {.read = session_read, .write = session_write, .wants_write = session_wants_write, .free = session_free};
     struct session *session = xcalloc(1, sizeof(*session));
     session->ssl = SSL_new(tls->context);
     if (!session->ssl || SSL_set_fd(session->ssl, channel->fd) != 1 || SSL_set_app_data(session->ssl, session) != 1)

@@ -2,35 +2,44 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
-
-enum { LARGEST_FILE = 1 << 20 };
-
-static const char *path_in(struct arena *arena, const char *state)
-{
-    return path_join(arena, state, "membership");
-}
+#include "lib/statedir/paths.h"
 
 bool membership_exists(const char *state)
 {
     SCOPED(arena, arena);
-    return access(path_in(&arena, state), F_OK) == 0;
+    return access(state_membership_file(&arena, state), F_OK) == 0;
+}
+
+Membership *membership_read_fd(int fd, struct arena *arena)
+{
+    SCOPED(buf, packed);
+    if (!fd_read_all(fd, LARGEST_MEMBERSHIP, &packed))
+        return NULL;
+    Membership *membership = record_unpack(&membership__descriptor, arena, buf_text(&packed), packed.size);
+    if (!membership || membership->role)
+        return membership;
+    if (!arena)
+        record_free(membership);
+    return NULL;
 }
 
 Membership *membership_read(const char *state, struct arena *arena)
 {
-    SCOPED(arena, own);
-    SCOPED(buf, packed);
-    Membership *membership = file_read(path_in(&own, state), LARGEST_FILE, &packed)
-                                 ? record_unpack(&membership__descriptor, arena, buf_text(&packed), packed.size)
-                                 : NULL;
-    if (!membership || membership->role)
-        return membership;
-    record_free(arena ? NULL : membership);
-    return NULL;
+    SCOPED(arena, scratch);
+    SCOPED_FD fd = open(state_membership_file(&scratch, state), O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? NULL : membership_read_fd(fd, arena);
+}
+
+bool membership_write_packed(const char *state, const void *packed, size_t size, struct error *err)
+{
+    SCOPED(arena, arena);
+    const char *path = state_membership_file(&arena, state);
+    if (!file_replace_durably(path, packed, size, 0600))
+        return FAIL(err, "cannot write %s: %s", path, strerror(errno));
+    return true;
 }
 
 bool membership_write(const char *state, const Membership *membership, struct error *err)
@@ -38,23 +47,14 @@ bool membership_write(const char *state, const Membership *membership, struct er
     SCOPED(arena, arena);
     SCOPED(buf, packed);
     SCOPED(buf, before);
-    const char *path = path_in(&arena, state), *draft = arena_printf(&arena, "%s.%d", path, getpid());
     record_pack(&packed, membership);
-    if (file_read(path, LARGEST_FILE, &before) && before.size == packed.size &&
-        memcmp(buf_text(&before), buf_text(&packed), packed.size) == 0)
-        return true;
-    SCOPED_FD fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    SCOPED_FD dir = open(state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0 && fd_write_all(fd, packed.data, packed.size) && fsync(fd) == 0 && rename(draft, path) == 0 &&
-        fsync(dir) == 0)
-        return true;
-    error_set(err, "cannot write %s: %s", path, strerror(errno));
-    unlink(draft);
-    return false;
+    bool is_unchanged = file_read(state_membership_file(&arena, state), LARGEST_MEMBERSHIP, &before) &&
+                        before.size == packed.size && memcmp(buf_text(&before), buf_text(&packed), packed.size) == 0;
+    return is_unchanged || membership_write_packed(state, packed.data, packed.size, err);
 }
 
 void membership_remove(const char *state)
 {
     SCOPED(arena, arena);
-    unlink(path_in(&arena, state));
+    unlink(state_membership_file(&arena, state));
 }

@@ -82,7 +82,7 @@ const char *state_relay_socket(struct arena *arena, const char *state)
     return path_join(arena, state, "relay.sock");
 }
 
-const char *state_trunk_socket(struct arena *arena, const char *state)
+const char *state_uplink_socket(struct arena *arena, const char *state)
 {
     return path_join(arena, state, "trunk.sock");
 }
@@ -126,4 +126,39 @@ const char *state_changed_gpus_file(struct arena *arena, const char *node_dir)
 const char *state_client_hooks_file(struct arena *arena, const char *state)
 {
     return arena_printf(arena, "%s/client-hooks", state);
+}
+
+const char *state_controller_pid_file(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "controller.pid");
+}
+
+const char *state_relay_pid_file(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "relay.pid");
+}
+
+const char *state_database_file(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "berth.db");
+}
+
+const char *state_membership_file(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "membership");
+}
+
+const char *state_revoked_file(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "revoked");
+}
+
+const char *state_cli_filter_file(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "cli_filter.lua");
+}
+
+const char *state_nodes_dir(struct arena *arena, const char *state)
+{
+    return path_join(arena, state, "nodes");
 }

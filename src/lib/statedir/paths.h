@@ -1,4 +1,5 @@
-/* Where the state directory is, and the name of each socket and file that programs share in it. */
+/* Where the state directory is, and the name of each socket and file that programs share in it. Programs of an
+ * earlier release may still be running, so no name changes. */
 #pragma once
 
 #include "lib/base/arena.h"
@@ -19,15 +20,28 @@ const char *state_start_file(struct arena *arena, const char *state);
 bool cluster_is_started(const char *state);
 
 const char *state_controller_socket(struct arena *arena, const char *state);
-/* Where the relay takes a Dial, and where it finds a controller on its own machine. */
+/* Where the relay takes a Dial. */
 const char *state_relay_socket(struct arena *arena, const char *state);
-const char *state_trunk_socket(struct arena *arena, const char *state);
+/* Where a controller takes the relay of its own machine. */
+const char *state_uplink_socket(struct arena *arena, const char *state);
+const char *state_controller_pid_file(struct arena *arena, const char *state);
+const char *state_relay_pid_file(struct arena *arena, const char *state);
+/* The store, unless the config names another. */
+const char *state_database_file(struct arena *arena, const char *state);
+/* See membership.h. */
+const char *state_membership_file(struct arena *arena, const char *state);
+/* The public keys of the machines that have been shut out, one after another. */
+const char *state_revoked_file(struct arena *arena, const char *state);
+/* A joined machine's copy of the site's filter. */
+const char *state_cli_filter_file(struct arena *arena, const char *state);
 const char *state_controller_log(struct arena *arena, const char *state);
 const char *state_relay_log(struct arena *arena, const char *state);
 /* The node's probe and supervisors write there too. */
 const char *state_agent_log(struct arena *arena, const char *node_dir);
 /* A packed ClientHooks, if the site has any. */
 const char *state_client_hooks_file(struct arena *arena, const char *state);
+/* It holds a directory for each node that this machine runs. */
+const char *state_nodes_dir(struct arena *arena, const char *state);
 const char *state_node_dir(struct arena *arena, const char *state, const char *node);
 /* "FOLDER/JOB.ATTEMPT.SUFFIX": a supervisor's "sock", "journal" or "script". */
 const char *state_job_file(struct arena *arena, const char *node_dir, uint32_t job, uint32_t attempt,

@@ -7,11 +7,17 @@
 #include "lib/base/log.h"
 #include "lib/wire/channel.h"
 
+size_t conn_limits_share_of_files(void)
+{
+    enum { SHARES = 4 };
+    struct rlimit files;
+    return getrlimit(RLIMIT_NOFILE, &files) == 0 ? files.rlim_cur / SHARES : SIZE_MAX;
+}
+
 size_t allowance_of_connections(void)
 {
-    enum { MOST = 4096, USERS_TO_FILL = 4 };
-    struct rlimit files;
-    return getrlimit(RLIMIT_NOFILE, &files) == 0 ? MIN(MOST, files.rlim_cur / USERS_TO_FILL) : MOST;
+    enum { MAX_CONNECTIONS = 4096 };
+    return MIN(MAX_CONNECTIONS, conn_limits_share_of_files());
 }
 
 void allowance_turn_away(int fd, uint32_t uid)

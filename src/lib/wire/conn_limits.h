@@ -7,6 +7,8 @@
 enum { MAX_HELD_BYTES = 128 << 20 };
 #define TOO_MUCH_HELD "your commands have over 128 MiB of requests unanswered or answers unread, which is the limit"
 
+/* A quarter of the files that this process may have open. */
+size_t conn_limits_share_of_files(void);
 /* The connections of one user to one socket. */
 size_t allowance_of_connections(void);
 /* Tells a caller that is one too many why, and closes its descriptor. */

@@ -20,26 +20,48 @@ Dial dial_for(const Job *job, const struct words *nodes, uint32_t width)
     return dial;
 }
 
-bool fan_connect_here(const char *state, const Dial *dial, struct channel *channel, struct error *err)
+static int connect_job(void *state, const char *node, uint32_t job_id, uint32_t attempt)
 {
     SCOPED(arena, arena);
-    const char *node = dial->nodes[0], *dir = state_node_dir(&arena, state, node);
-    int fd = strchr(node, '/') ? -1 : socket_connect(state_job_file(&arena, dir, dial->job_id, dial->attempt, "sock"));
-    if (fd >= 0 && socket_peer_is_trusted(fd)) {
-        channel_open(channel, fd);
-        return true;
+    if (strchr(node, '/')) {
+        errno = EINVAL;
+        return -1;
     }
-    error_set(err, fd < 0 ? "job %u is no longer running on %s" : "the socket of job %u on %s belongs to another user",
-              dial->job_id, node);
-    fd_close(&fd);
-    return false;
+    return socket_connect(state_job_file(&arena, state_node_dir(&arena, state, node), job_id, attempt, "sock"));
+}
+
+static int connect_relay(void *state)
+{
+    SCOPED(arena, arena);
+    return socket_connect(state_relay_socket(&arena, state));
+}
+
+static struct fan_connector direct_connector(const char *state)
+{
+    return (struct fan_connector){.job = connect_job, .relay = connect_relay, .context = (void *)state};
+}
+
+bool fan_connect_here(const struct fan_connector *connector, const Dial *dial, struct channel *channel,
+                      struct error *err)
+{
+    const char *node = dial->nodes[0];
+    int fd = connector->job(connector->context, node, dial->job_id, dial->attempt);
+    if (fd < 0 && (errno == ENOENT || errno == ECONNREFUSED || errno == EINVAL))
+        return FAIL(err, "job %u is no longer running on %s", dial->job_id, node);
+    if (fd < 0)
+        return FAIL(err, "cannot reach job %u on %s: %s", dial->job_id, node, strerror(errno));
+    if (!socket_peer_is_trusted(fd)) {
+        close(fd);
+        return FAIL(err, "the socket of job %u on %s belongs to another user", dial->job_id, node);
+    }
+    channel_open(channel, fd);
+    return true;
 }
 
 /* Leaves the error as it is on a machine that stands alone. */
-static bool connect_through_relay(const char *state, const Dial *dial, struct channel *channel, struct error *err)
+static bool connect_through_relay(const struct fan_connector *connector, const Dial *dial, struct channel *channel, struct error *err)
 {
-    SCOPED(arena, arena);
-    int fd = socket_connect(state_relay_socket(&arena, state));
+    int fd = connector->relay(connector->context);
     if (fd < 0 && errno == ENOENT)
         return false;
     if (fd < 0 || !socket_peer_is_trusted(fd)) {
@@ -55,9 +77,10 @@ static bool connect_through_relay(const char *state, const Dial *dial, struct ch
 bool fan_connect_one(const char *state, const Dial *dial, struct channel *channel, struct error *err)
 {
     SCOPED(arena, arena);
-    if (fan_connect_here(state, dial, channel, err))
+    struct fan_connector connector = direct_connector(state);
+    if (fan_connect_here(&connector, dial, channel, err))
         return true;
-    if (!connect_through_relay(state, dial, channel, err))
+    if (!connect_through_relay(&connector, dial, channel, err))
         return false;
     const Message *answer = channel_receive(channel, &arena, -1);
     if (answer && answer->body_case == MESSAGE__BODY_DONE)
@@ -82,26 +105,43 @@ static void open_dead_end(struct channel *channel, const struct error *err)
         channel_open(channel, ends[0]);
 }
 
-void fan_open(struct fan *fan, const char *state, const Dial *dial)
+/* A node on this machine has a branch to itself. Any other is the head of a branch of up to `size` nodes, whose relay
+ * fans out to the rest. */
+static struct branch open_branch(const struct fan_connector *connector, const Dial *dial, size_t first, size_t size)
 {
-    size_t size = divide_up(dial->n_nodes, dial->width > 1 ? dial->width : DEFAULT_WIDTH);
-    fan->is_open = memset(xcalloc(dial->n_nodes, sizeof(bool)), true, dial->n_nodes);
+    struct branch branch = {.first = first, .count = 1};
+    struct error err;
+    Dial part = *dial;
+    part.nodes += first;
+    part.n_nodes = MIN(size, dial->n_nodes - first);
+    if (!fan_connect_here(connector, &part, &branch.channel, &err)) {
+        if (connect_through_relay(connector, &part, &branch.channel, &err))
+            branch.count = part.n_nodes;
+        else
+            open_dead_end(&branch.channel, &err);
+    }
+    branch.open = branch.count;
+    return branch;
+}
+
+void fan_open_with(struct fan *fan, const struct fan_connector *connector, const Dial *dial)
+{
+    size_t branch_size = divide_up(dial->n_nodes, dial->width > 1 ? dial->width : DEFAULT_WIDTH);
+    fan->is_open = xcalloc(dial->n_nodes, sizeof(bool));
+    for (size_t node = 0; node < dial->n_nodes; node++)
+        fan->is_open[node] = true;
     fan->open = dial->n_nodes;
     for (size_t first = 0; first < dial->n_nodes;) {
-        struct branch branch = {.first = first, .count = 1};
-        struct error err;
-        Dial part = *dial;
-        part.nodes += first;
-        part.n_nodes = MIN(size, dial->n_nodes - first);
-        if (!fan_connect_here(state, &part, &branch.channel, &err) &&
-            connect_through_relay(state, &part, &branch.channel, &err))
-            branch.count = part.n_nodes;
-        if (!branch.channel.is_open)
-            open_dead_end(&branch.channel, &err);
-        branch.open = branch.count;
-        first += branch.count;
+        struct branch branch = open_branch(connector, dial, first, branch_size);
         VEC_PUSH(&fan->branches, branch);
+        first += branch.count;
     }
+}
+
+void fan_open(struct fan *fan, const char *state, const Dial *dial)
+{
+    struct fan_connector connector = direct_connector(state);
+    fan_open_with(fan, &connector, dial);
 }
 
 void fan_done(struct fan *fan)
@@ -133,10 +173,13 @@ size_t fan_backlog(const struct fan *fan)
     return most;
 }
 
-static int compare_with_branch(const void *node, const void *entry)
+static int compare_with_branch(const void *key, const void *entry)
 {
+    size_t node = *(const size_t *)key;
     const struct branch *branch = entry;
-    return *(const size_t *)node < branch->first ? -1 : *(const size_t *)node >= branch->first + branch->count;
+    if (node < branch->first)
+        return -1;
+    return node < branch->first + branch->count ? 0 : 1;
 }
 
 void fan_close(struct fan *fan, size_t node)
@@ -151,12 +194,18 @@ void fan_close(struct fan *fan, size_t node)
         channel_done(&branch->channel);
 }
 
+struct pollfd fan_watch_channel(const struct channel *channel, bool reads)
+{
+    short events = channel_events(channel);
+    if (!reads)
+        events &= ~POLLIN;
+    return (struct pollfd){.fd = channel->is_open && events ? channel->fd : -1, .events = events};
+}
+
 void fan_watch(const struct fan *fan, bool reads, struct pollfd *fds)
 {
-    VEC_EACH (branch, &fan->branches) {
-        short events = (short)(channel_events(&branch->channel) & (reads ? ~0 : ~POLLIN));
-        *fds++ = (struct pollfd){branch->channel.is_open && events ? branch->channel.fd : -1, events};
-    }
+    for (size_t i = 0; i < fan->branches.count; i++)
+        fds[i] = fan_watch_channel(&fan->branches.items[i].channel, reads);
 }
 
 static void part(struct fan *fan, size_t node, fan_handler *handle, void *context)
@@ -167,31 +216,41 @@ static void part(struct fan *fan, size_t node, fan_handler *handle, void *contex
     handle(context, node, NULL);
 }
 
-/* Returns whether there was one. */
+/* Returns whether there was a message. A Done only says that a tunnel is open. */
 static bool deliver(struct fan *fan, struct branch *branch, fan_handler *handle, void *context)
 {
     SCOPED(arena, arena);
     Message *message = channel_take(&branch->channel, &arena);
-    size_t node = message ? branch->first + MIN(message->origin, branch->count - 1) : 0;
-    if (message && message->body_case == MESSAGE__BODY_PARTED)
+    if (!message)
+        return false;
+    size_t node = branch->first + MIN(message->origin, branch->count - 1);
+    if (message->body_case == MESSAGE__BODY_PARTED)
         part(fan, node, handle, context);
-    else if (message && message->body_case != MESSAGE__BODY_DONE && fan->is_open[node])
+    else if (message->body_case != MESSAGE__BODY_DONE && fan->is_open[node])
         handle(context, node, message);
-    return message;
+    return true;
+}
+
+static void serve_branch(struct fan *fan, struct branch *branch, short events, fan_handler *handle, void *context)
+{
+    bool is_alive = branch->channel.is_open;
+    channel_flush(&branch->channel);
+    if (is_alive && events & ~POLLOUT)
+        is_alive = channel_fill(&branch->channel);
+    while (deliver(fan, branch, handle, context))
+        continue;
+    if (is_alive && !branch->channel.fault)
+        return;
+    for (size_t i = 0; branch->open && i < branch->count; i++)
+        part(fan, branch->first + i, handle, context);
 }
 
 void fan_serve(struct fan *fan, const struct pollfd *fds, fan_handler *handle, void *context)
 {
-    VEC_EACH (branch, &fan->branches) {
-        short events = fds++->revents;
-        if (!events && branch->channel.is_open)
-            continue;
-        channel_flush(&branch->channel);
-        bool alive = branch->channel.is_open && (!(events & ~POLLOUT) || channel_fill(&branch->channel));
-        while (deliver(fan, branch, handle, context))
-            continue;
-        for (size_t i = 0; branch->open && (!alive || branch->channel.fault) && i < branch->count; i++)
-            part(fan, branch->first + i, handle, context);
+    for (size_t i = 0; i < fan->branches.count; i++) {
+        struct branch *branch = &fan->branches.items[i];
+        if (fds[i].revents || !branch->channel.is_open)
+            serve_branch(fan, branch, fds[i].revents, handle, context);
     }
 }
 

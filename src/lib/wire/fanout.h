@@ -23,11 +23,20 @@ struct fan {
 /* A NULL message means that the node's line has closed, and a Failure says why it is about to. */
 typedef void fan_handler(void *context, size_t node, Message *message);
 
+/* How a fan gets its sockets on this machine. A command connects by itself, and a tunnel has its broker connect as the
+ * user. Each returns a descriptor that does not block, or -1 with errno set. */
+struct fan_connector {
+    int (*job)(void *context, const char *node, uint32_t job_id, uint32_t attempt);
+    int (*relay)(void *context);
+    void *context;
+};
+
 /* Borrows the names. */
 Dial dial_for(const Job *job, const struct words *nodes, uint32_t width);
 
 /* A node that cannot be reached does not stop the others; the handler is told of it. */
 void fan_open(struct fan *fan, const char *state, const Dial *dial);
+void fan_open_with(struct fan *fan, const struct fan_connector *connector, const Dial *dial);
 void fan_done(struct fan *fan);
 
 /* To every node. */
@@ -37,6 +46,8 @@ size_t fan_backlog(const struct fan *fan);
 /* The handler is not told. */
 void fan_close(struct fan *fan, size_t node);
 
+/* What to poll one channel for. Without `reads`, not even its closing is noticed until there is something to write. */
+struct pollfd fan_watch_channel(const struct channel *channel, bool reads);
 /* Fills in one entry for each branch. */
 void fan_watch(const struct fan *fan, bool reads, struct pollfd *fds);
 void fan_serve(struct fan *fan, const struct pollfd *fds, fan_handler *handle, void *context);
@@ -46,4 +57,4 @@ bool fan_wait(struct fan *fan, int timeout_ms, fan_handler *handle, void *contex
 /* A plain line to the dial's one node, once it is known to be there. */
 bool fan_connect_one(const char *state, const Dial *dial, struct channel *channel, struct error *err);
 /* For a supervisor on this machine. */
-bool fan_connect_here(const char *state, const Dial *dial, struct channel *channel, struct error *err);
+bool fan_connect_here(const struct fan_connector *connector, const Dial *dial, struct channel *channel, struct error *err);

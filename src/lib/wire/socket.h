@@ -16,6 +16,15 @@ bool socket_peer(int fd, struct ucred *peer);
 /* See uid_is_trusted(). */
 bool socket_peer_is_trusted(int fd);
 
-/* Pass one descriptor over a SOCK_SEQPACKET socket. */
+/* ---- For SOCK_SEQPACKET sockets. All are safe in a signal handler. ---- */
+
+enum { MAX_PACKET_FDS = 2 };
+
+/* One packet, with descriptors. It never waits: errno is EAGAIN if the socket is full. */
+bool socket_send_packet(int socket, const void *data, size_t size, const int *fds, size_t count);
+/* The packet's whole size, even if that is over `capacity`; or -1. Each of `fds` is set, to -1 if too few came. It fails
+ * with EMFILE, and keeps none, if more came or the process has no room for them. */
+ssize_t socket_receive_packet(int socket, void *data, size_t capacity, int *fds, size_t count);
+/* One descriptor by itself. These wait if the socket blocks. */
 bool socket_send_fd(int socket, int fd);
 int socket_receive_fd(int socket);

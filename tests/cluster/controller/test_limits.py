@@ -3,7 +3,9 @@
 import os
 import re
 import resource
+import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from harness import CONF, DAEMON, IS_SANITIZED, NOBODY, frozen, needs_root, wait_for
@@ -15,10 +17,11 @@ MOST_MEMORY, MOST_CPU_S = 768 * MIB, 60
 
 
 def cap(pid):
-    """The sanitizers map terabytes."""
-    resource.prlimit(pid, resource.RLIMIT_CPU, (MOST_CPU_S, MOST_CPU_S))
-    if not IS_SANITIZED:
-        resource.prlimit(pid, resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+    """As the process's own user, since root may lack the right to limit another's. The sanitizers map terabytes."""
+    uid, gid = (int(re.search(rf"^{key}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text(), re.M)[1])
+                for key in ("Uid", "Gid"))
+    subprocess.run(["prlimit", f"--pid={pid}", f"--cpu={MOST_CPU_S}",
+                    *([] if IS_SANITIZED else [f"--data={MOST_MEMORY}"])], user=uid, group=gid, check=True)
 
 
 def capped(*words):

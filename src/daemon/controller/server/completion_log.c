@@ -1,16 +1,24 @@
-/* Appending to JobCompLoc. A helper process does it, since the file may be on a file system that hangs. */
-#include "daemon/controller/server/host.h"
+#include "daemon/controller/server/completion_log.h"
+
 #include "lib/base/log.h"
 
 enum { WRITE_TIMEOUT_S = 10, MAX_WAITING_BYTES = 16 << 20 };
 
+struct completion_log {
+    uv_loop_t *loop;
+    struct helpers *writer;
+    bool is_writing;
+    struct buf path, waiting;
+};
+
 static void send_waiting(struct completion_log *log);
 
-static void on_written(void *log, UNUSED const Message *request, const Message *answer)
+static void on_written(void *context, UNUSED const Message *request, const Message *answer)
 {
+    struct completion_log *log = context;
     if (answer->body_case == MESSAGE__BODY_FAILURE)
         log_refusal("%s", answer->failure->text);
-    ((struct completion_log *)log)->is_writing = false;
+    log->is_writing = false;
     send_waiting(log);
 }
 
@@ -24,13 +32,12 @@ static void send_waiting(struct completion_log *log)
     errand.appends = log->waiting.data;
     errand.timeout_s = WRITE_TIMEOUT_S;
     log->is_writing = true;
-    helpers_run_errand(&log->writer, &errand, on_written, log);
+    helpers_run_errand(log->writer, &errand, on_written, log);
     buf_done(&log->waiting);
 }
 
-void completion_log_add(void *server, const char *path, struct buf *lines)
+void completion_log_add(struct completion_log *log, const char *path, struct buf *lines)
 {
-    struct completion_log *log = &((struct server *)server)->completion_log;
     buf_resize(&log->path, 0);
     buf_puts(&log->path, path);
     if (log->waiting.size < MAX_WAITING_BYTES)
@@ -41,11 +48,20 @@ void completion_log_add(void *server, const char *path, struct buf *lines)
     send_waiting(log);
 }
 
-void completion_log_done(struct completion_log *log)
+struct completion_log *completion_log_new(uv_loop_t *loop, struct helpers *writer)
 {
+    struct completion_log *log = xcalloc(1, sizeof(*log));
+    *log = (struct completion_log){.loop = loop, .writer = writer};
+    return log;
+}
+
+void completion_log_free(struct completion_log *log)
+{
+    if (!log)
+        return;
     while (log->is_writing)
-        uv_run(log->writer.loop, UV_RUN_ONCE);
-    helpers_done(&log->writer);
+        uv_run(log->loop, UV_RUN_ONCE);
     buf_done(&log->path);
     buf_done(&log->waiting);
+    free(log);
 }

@@ -1,140 +1,208 @@
-/* Which controller leads. One that loses the lead starts afresh, so that nothing of what it believed is left. */
+#include "daemon/controller/server/election.h"
+
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "daemon/controller/machines/machines.h"
-#include "daemon/controller/server/host.h"
+#include "daemon/controller/server/config_files.h"
+#include "daemon/controller/server/own_membership.h"
 #include "lib/base/dates.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"
-#include "lib/conf/conf.h"
 #include "lib/net/daemon.h"
-#include "lib/statedir/membership.h"
 #include "lib/statedir/paths.h"
 #include "lib/store/lookup.h"
 
 enum { TRY_EVERY_MS = 250, REOPEN_AFTER_MS = 1000, FIRST_WAIT_MS = 30000 };
 
-bool server_write_membership(const struct server *server, const Network *network, struct error *err)
+struct election {
+    const struct server_options *options;
+    struct run_as *run_as;
+    char *url;
+    struct store *store;
+    struct cluster *checked; /* the config as a standby found it when it started; or NULL */
+    bool is_awaited;         /* `berth up` has yet to hear whether this controller has started */
+    bool is_retired;
+};
+
+struct election *election_new(const struct server_options *options, struct run_as *run_as)
 {
-    SCOPED(arena, arena);
-    SCOPED(words, addresses);
-    Membership membership = MEMBERSHIP__INIT;
-    Role role = ROLE__INIT;
-    struct key32 secret, key;
-    if (!key_take(network->secret_key, &secret))
-        return FAIL(err, "the leader has not made the cluster's key");
-    key = key_public(&secret);
-    role.compute = role.login = role.admin = true;
-    membership.role = &role;
-    membership.secret_key = network->secret_key;
-    membership.cluster_key = key_data(&key);
-    membership.forwards = server->is_shared;
-    VEC_PUSH(&addresses, state_trunk_socket(&arena, server->options.state));
-    for (size_t i = 0; server->is_shared && i < network->n_addresses; i++)
-        VEC_PUSH(&addresses, network->addresses[i]);
-    RECORD_BORROW(&membership, addresses, &addresses);
-    return membership_write(server->options.state, &membership, err);
+    struct election *election = xcalloc(1, sizeof(*election));
+    *election = (struct election){.options = options, .run_as = run_as, .is_awaited = !options->was_deposed};
+    return election;
 }
 
-static struct cluster *load_config(struct server *server, const Network *network, const struct cluster *earlier,
-                                   struct error *err)
+void election_free(struct election *election)
+{
+    if (!election)
+        return;
+    store_close(election->store);
+    cluster_free(election->checked);
+    free(election->url);
+    free(election);
+}
+
+static struct cluster *load_config(const struct election *election, const Network *network,
+                                   const struct cluster *earlier, struct error *err)
 {
     SCOPED(problems, problems);
     SCOPED(buf, report);
-    struct cluster *cluster = server->io.load_config(server, &problems, network, earlier);
+    log_reopen();
+    struct cluster *cluster = config_files_load(election->options, &problems, network, earlier);
     problems_format(&report, &problems);
-    fd_write_all(server->is_ready ? STDERR_FILENO : STDOUT_FILENO, report.data, report.size);
+    fd_write_all(election->is_awaited ? STDOUT_FILENO : STDERR_FILENO, report.data, report.size);
     if (!cluster)
         error_set(err, "the config has %zu error%s", problems.errors, problems.errors == 1 ? "" : "s");
     return cluster;
 }
 
-/* Keeps the relay informed, and the first time tells `berth up` that this controller has started. `*cluster` is then
- * the config as it was checked. */
-static bool stand_by(struct server *server, struct cluster **cluster, struct error *err)
+/* Checks the config, and tells `berth up` that this controller has started. */
+static bool announce_standby(struct election *election, const Network *network, struct error *err)
 {
-    Network *network = store_read_network(server->io.store, err);
-    bool ok = network && server_write_membership(server, network, err);
-    if (ok && !server->is_ready) {
-        *cluster = load_config(server, network, NULL, err);
-        server->broken = !*cluster;
-        server->is_ready = true;
-        if (*cluster && network_has_other_config(network, *cluster))
-            dprintf(STDOUT_FILENO, "berth: warning: the config here differs from the leader's, and would replace it "
-                                   "if this controller came to lead\n");
-        if (*cluster) {
-            log_line("standing by, since another controller leads");
-            daemon_ready();
-        }
-    }
-    record_free(network);
-    return ok && !server->broken;
+    election->checked = load_config(election, network, NULL, err);
+    if (!election->checked)
+        return false;
+    if (network_has_other_config(network, election->checked))
+        dprintf(STDOUT_FILENO, "berth: warning: the config here differs from the leader's, and would replace it "
+                               "if this controller came to lead\n");
+    log_line("standing by, since another controller leads");
+    daemon_ready();
+    election->is_awaited = false;
+    return true;
 }
 
-/* Trouble is an error only while someone is waiting to hear of it. */
-static bool win(struct server *server, const char *place, struct cluster **checked, struct error *err)
+/* Keeps this machine's relay informed. A leader that has only just won may not have stored the cluster's key yet, so
+ * trouble with that is borne for a while. False if the controller cannot start. */
+static bool stand_by(struct election *election, int64_t began_ms, struct error *err)
+{
+    Network *network = store_read_network(election->store, err);
+    bool is_informed = network && own_membership_write(election->options->state, network, true, err);
+    bool goes_on = true;
+    if (election->is_awaited && is_informed)
+        goes_on = announce_standby(election, network, err);
+    else if (election->is_awaited)
+        goes_on = clock_steady_ms() - began_ms <= FIRST_WAIT_MS;
+    record_free(network);
+    return goes_on;
+}
+
+static enum lead try_to_lead(struct election *election, const char *place, struct error *err)
+{
+    if (!election->store)
+        election->store = store_open(place, err);
+    return election->store ? store_lead(election->store, err) : LEAD_FAILED;
+}
+
+/* Trouble with the store is an error only while someone is waiting to hear of it. */
+static bool await_lead(struct election *election, const char *place, struct error *err)
 {
     int64_t began_ms = clock_steady_ms();
-    for (struct error last = {0};;) {
-        server->io.store = server->io.store ? server->io.store : store_open(place, err);
-        enum lead lead = server->io.store ? store_lead(server->io.store, err) : LEAD_FAILED;
+    struct error logged = {0};
+    for (;;) {
+        enum lead lead = try_to_lead(election, place, err);
         if (lead == LEAD_WON)
             return true;
-        if (lead == LEAD_IS_TAKEN && !stand_by(server, checked, err) &&
-            (server->broken || (!server->is_ready && clock_steady_ms() - began_ms > FIRST_WAIT_MS)))
-            return false;
-        if (lead == LEAD_FAILED && !server->is_ready)
-            return false;
-        if (lead == LEAD_FAILED) {
-            if (!streq(last.text, err->text))
-                log_line("%s", err->text);
-            last = *err;
-            store_close(server->io.store);
-            server->io.store = NULL;
+        if (lead == LEAD_IS_TAKEN) {
+            if (!stand_by(election, began_ms, err))
+                return false;
+            poll(NULL, 0, TRY_EVERY_MS);
+            continue;
         }
-        poll(NULL, 0, lead == LEAD_FAILED ? REOPEN_AFTER_MS : TRY_EVERY_MS);
+        if (election->is_awaited)
+            return false;
+        if (!streq(logged.text, err->text))
+            log_line("%s", err->text);
+        logged = *err;
+        store_close(election->store);
+        election->store = NULL;
+        poll(NULL, 0, REOPEN_AFTER_MS);
     }
 }
 
-struct cluster *server_win_store(struct server *server, struct error *err)
+static bool find_store(struct election *election, struct error *err)
 {
     SCOPED(arena, arena);
-    struct cluster *checked = NULL, *cluster = NULL;
-    const char *url = conf_find_store(&arena, server->options.conf, server->options.emulate);
-    server->is_ready = server->options.was_deposed;
-    if (!url || (server->options.was_deposed && !*url)) {
-        cluster_free(load_config(server, NULL, NULL, err));
-        if (url)
-            error_set(err, "StateStore has been taken out of the config");
-        return NULL;
+    const struct server_options *options = election->options;
+    const char *url = conf_find_store(&arena, options->conf, options->emulate);
+    if (!url) {
+        cluster_free(load_config(election, NULL, NULL, err)); /* which says what is wrong */
+        return false;
     }
-    server->is_shared = *url != '\0';
-    Network *network = win(server, text_or(url, path_join(&arena, server->options.state, "berth.db")), &checked, err)
-                           ? store_read_network(server->io.store, err)
-                           : NULL;
-    if (network)
-        cluster = load_config(server, network, NULL, err);
-    if (network && !cluster && checked) /* the files have been broken since */
-        cluster = load_config(server, network, checked, err);
-    if (cluster && server->is_shared && network_has_other_config(network, cluster))
-        log_line("the config here differs from the last leader's");
-    if (cluster && server->is_shared)
+    if (options->was_deposed && !*url)
+        return FAIL(err, "StateStore has been taken out of the config");
+    election->url = xstrdup(url);
+    return true;
+}
+
+static struct cluster *load_as_leader(const struct election *election, struct error *err)
+{
+    Network *network = store_read_network(election->store, err);
+    if (!network)
+        return NULL;
+    struct cluster *cluster = load_config(election, network, NULL, err);
+    if (!cluster && election->checked) /* the files have been broken since */
+        cluster = load_config(election, network, election->checked, err);
+    if (cluster && *election->url) {
+        if (network_has_other_config(network, cluster))
+            log_line("the config here differs from the last leader's");
         log_line("leading");
-    cluster_free(checked);
+    }
     record_free(network);
     return cluster;
 }
 
-void server_check_lead(struct server *server)
+struct cluster *election_win(struct election *election, struct error *err)
 {
     SCOPED(arena, arena);
-    if (store_leads(server->io.store))
+    if (!find_store(election, err))
+        return NULL;
+    const char *url = election->url;
+    if (*url && store_uses_tcp(url) && !run_as_prepare_for_network(election->run_as, url, NULL, err))
+        return NULL;
+    if (!await_lead(election, *url ? url : state_database_file(&arena, election->options->state), err))
+        return NULL;
+    struct cluster *cluster = load_as_leader(election, err);
+    cluster_free(election->checked);
+    election->checked = NULL;
+    return cluster;
+}
+
+struct store *election_store(const struct election *election)
+{
+    return election->store;
+}
+
+const char *election_store_url(const struct election *election)
+{
+    return election->url;
+}
+
+/* The line to the broker goes along, since a process that has given up root cannot start another. */
+static _Noreturn void start_afresh(const struct election *election)
+{
+    SCOPED(arena, arena);
+    const char *program = path_join(&arena, path_of_programs(&arena), "berth-controller");
+    const char *line = NULL;
+    int broker = run_as_broker(election->run_as);
+    if (broker >= 0 && fcntl(broker, F_SETFD, 0) == 0)
+        line = arena_printf(&arena, "%d", broker);
+    execl(program, program, election->options->state, election->options->conf, "--deposed", line, NULL);
+    _exit(1);
+}
+
+void election_check(struct election *election)
+{
+    if (store_leads(election->store))
         return;
     log_line("stepping down, since the StateStore has not confirmed that this controller leads");
-    const char *path = path_join(&arena, path_of_programs(&arena), "berth-controller");
-    if (!server->stopping)
-        execl(path, path, server->options.state, server->options.conf, "--deposed", NULL);
-    _exit(!server->stopping);
+    if (election->is_retired)
+        _exit(0);
+    start_afresh(election);
+}
+
+void election_retire(struct election *election)
+{
+    election->is_retired = true;
 }

@@ -1,279 +1,270 @@
-/* Each user's share of the controller: of its time, its memory and its descriptors. Requests wait here, unread, while
- * their user is ahead of that share. */
-#include <unistd.h>
+#include "daemon/controller/server/ratelimit.h"
 
-#include "daemon/controller/server/host.h"
+#include <assert.h>
+#include <sys/queue.h>
+
 #include "lib/base/bits.h"
 #include "lib/base/dates.h"
-#include "lib/base/log.h"
+#include "lib/base/map.h"
+#include "lib/base/vec.h"
+#include "lib/net/link.h"
 #include "lib/wire/conn_limits.h"
 
-enum { REQUESTS_A_SECOND = 5000, REQUESTS_AT_ONCE = 20000, SECOND_US = 1000000 };
+enum { REQUESTS_A_SECOND = 5000, REQUESTS_AT_ONCE = 20000, REQUEST_US = 1000000 / REQUESTS_A_SECOND };
 #define TOO_MANY_REQUESTS "you have made over 5,000 requests a second, which is the limit"
 /* The loop rests for a third as long as it has worked for one user, so that others' calls get through quickly. */
 enum { WORK_AT_ONCE_US = 10000, REST_DIVISOR = 3 };
-enum { SMALL_REQUEST = 4096, FULL_TRUNK = 64 << 20, TRUNK_WAIT_US = 5000 };
+enum { BLOCKED_WAIT_US = 5000 };
 
-TAILQ_HEAD(connections, connection);
+TAILQ_HEAD(members, ratelimit_member);
 
-struct ration {
-    struct server *server;
-    uint64_t key;    /* a uid, or one from ration_key_of_machine() */
-    bool is_private; /* to one connection of the cluster's owner, for whom its daemons speak */
-    struct connections members, due;
+struct share {
+    struct ratelimit *ratelimit;
+    uint64_t key;
+    bool is_private; /* to one member, and so not in the map */
+    struct members members, due;
     size_t sockets, bytes;
     /* When the requests and the work so far would have been within the share. Both are leaky buckets. */
     int64_t requests_paid_us, work_paid_us;
-    uint64_t history_turn;
+    uint64_t last_turn;
 };
 
-static void on_timer(uv_timer_t *timer);
+struct ratelimit_member {
+    struct share *share;
+    void *owner;
+    TAILQ_ENTRY(ratelimit_member) among_members, among_due;
+    bool is_socket, is_due;
+    size_t bytes; /* when it was last weighed */
+};
 
-void rations_start(struct server *server)
-{
-    uv_timer_init(&server->loop, &server->rations.timer);
-    server->rations.timer.data = server;
-}
-
-void rations_done(struct server *server)
-{
-    map_clear(&server->rations.by_user, free);
-    VEC_FREE(&server->rations.waiting);
-}
-
-uint64_t ration_key_of_machine(const struct key32 *machine, bool for_root)
-{
-    uint64_t key;
-    memcpy(&key, machine->bytes, sizeof(key));
-    return (key | BIT(63)) ^ for_root;
-}
-
-bool ration_has_socket(const struct server *server, uid_t uid)
-{
-    const struct ration *ration = map_get(&server->rations.by_user, &(uint64_t){uid}, sizeof(uint64_t));
-    return !ration || ration->sockets < allowance_of_connections();
-}
-
-struct ration_list {
-    struct ration **items;
+struct share_list {
+    struct share **items;
     size_t count, capacity;
 };
 
-/* A user's ration outlives their connections, or connecting afresh would clear its debts. */
-static void note_spent(void *context, void *value)
+struct ratelimit {
+    const struct ratelimit_handlers *handlers;
+    uid_t owner;
+    struct map shares;         /* by key */
+    size_t forget_at;          /* the count at which those that are not in use are freed */
+    struct share_list waiting; /* for the timer; each has a due member */
+    uv_timer_t *timer;
+    uint64_t turns;
+};
+
+struct ratelimit *ratelimit_new(uv_loop_t *loop, uid_t owner, const struct ratelimit_handlers *handlers)
 {
-    struct ration *ration = value;
-    if (TAILQ_EMPTY(&ration->members) && MAX(ration->requests_paid_us, ration->work_paid_us) < clock_steady_us())
-        VEC_PUSH((struct ration_list *)context, ration);
+    struct ratelimit *ratelimit = xcalloc(1, sizeof(*ratelimit));
+    *ratelimit = (struct ratelimit){.handlers = handlers, .owner = owner, .timer = timer_new(loop, ratelimit)};
+    return ratelimit;
 }
 
-static void forget_spent(struct rations *rations)
+void ratelimit_free(struct ratelimit *ratelimit)
 {
-    struct ration_list spent = {0};
-    map_visit(&rations->by_user, note_spent, &spent);
-    VEC_EACH (ration, &spent)
-        free(map_take(&rations->by_user, &(*ration)->key, sizeof(uint64_t)));
-    VEC_FREE(&spent);
-    rations->forget_at = 2 * rations->by_user.count + 64;
-}
-
-void ration_join(struct connection *connection, uint64_t key)
-{
-    struct rations *rations = &connection->server->rations;
-    struct ration *ration = map_get(&rations->by_user, &key, sizeof(key));
-    if (!ration) {
-        if (rations->by_user.count >= rations->forget_at)
-            forget_spent(rations);
-        ration = xcalloc(1, sizeof(*ration));
-        *ration = (struct ration){connection->server, key, key == 0 || key == connection->server->io.uid};
-        TAILQ_INIT(&ration->members);
-        TAILQ_INIT(&ration->due);
-        if (!ration->is_private)
-            map_put(&rations->by_user, &key, sizeof(key), ration);
-    }
-    connection->ration = ration;
-    ration->sockets += connection->link != NULL;
-    TAILQ_INSERT_TAIL(&ration->members, connection, among_members);
-}
-
-static void set_due(struct connection *connection, bool is_due)
-{
-    struct ration *ration = connection->ration;
-    if (connection->is_due)
-        TAILQ_REMOVE(&ration->due, connection, among_due);
-    if (is_due)
-        TAILQ_INSERT_TAIL(&ration->due, connection, among_due);
-    connection->is_due = is_due;
-}
-
-void ration_leave(struct connection *connection)
-{
-    struct ration *ration = connection->ration;
-    if (!ration)
+    if (!ratelimit)
         return;
-    set_due(connection, false);
-    TAILQ_REMOVE(&ration->members, connection, among_members);
-    ration->sockets -= connection->link != NULL;
-    ration->bytes -= connection->weight;
-    if (TAILQ_EMPTY(&ration->due))
-        VEC_DROP(&connection->server->rations.waiting, ration);
-    if (ration->is_private)
-        free(ration);
-    connection->ration = NULL;
+    assert(ratelimit->waiting.count == 0);
+    timer_free(ratelimit->timer);
+    map_clear(&ratelimit->shares, free);
+    VEC_FREE(&ratelimit->waiting);
+    free(ratelimit);
 }
 
-static void weigh(struct connection *connection)
+/* ---- Shares and their members ---- */
+
+uint64_t ratelimit_key_of_machine(const struct key32 *machine, bool for_root)
 {
-    size_t weight = channel_unread(&connection->inbox) + connection->unanswered +
-                    controller_holds_for(connection->peer) +
-                    (connection->link ? channel_backlog(link_channel(connection->link)) : 0);
-    connection->ration->bytes += weight - connection->weight;
-    connection->weight = weight;
+    uint64_t key;
+    memcpy(&key, machine->bytes, sizeof(key));
+    key |= BIT(63);
+    return for_root ? key ^ 1 : key;
 }
 
-void ration_note_answer(struct connection *connection)
+bool ratelimit_key_is_uid(uint64_t key)
 {
-    connection->unanswered = 0;
-    if (connection->ration)
-        weigh(connection);
+    return key <= UINT32_MAX;
+}
+
+static struct share *share_find(const struct ratelimit *ratelimit, uint64_t key)
+{
+    return map_get(&ratelimit->shares, &key, sizeof(key));
+}
+
+bool ratelimit_has_room_for_socket(const struct ratelimit *ratelimit, uid_t uid)
+{
+    const struct share *share = share_find(ratelimit, uid);
+    return !share || share->sockets < allowance_of_connections();
+}
+
+static void note_if_spent(void *context, void *value)
+{
+    struct share_list *spent = context;
+    struct share *share = value;
+    bool is_in_debt = MAX(share->requests_paid_us, share->work_paid_us) >= clock_steady_us();
+    if (TAILQ_EMPTY(&share->members) && !is_in_debt)
+        VEC_PUSH(spent, share);
+}
+
+static void forget_spent(struct ratelimit *ratelimit)
+{
+    struct share_list spent = {0};
+    map_visit(&ratelimit->shares, note_if_spent, &spent);
+    VEC_EACH (share, &spent)
+        free(map_take(&ratelimit->shares, &(*share)->key, sizeof((*share)->key)));
+    VEC_FREE(&spent);
+    ratelimit->forget_at = 2 * ratelimit->shares.count + 64;
+}
+
+static struct share *share_new(struct ratelimit *ratelimit, uint64_t key)
+{
+    if (ratelimit->shares.count >= ratelimit->forget_at)
+        forget_spent(ratelimit);
+    struct share *share = xcalloc(1, sizeof(*share));
+    *share = (struct share){.ratelimit = ratelimit, .key = key, .is_private = key == 0 || key == ratelimit->owner};
+    TAILQ_INIT(&share->members);
+    TAILQ_INIT(&share->due);
+    if (!share->is_private)
+        map_put(&ratelimit->shares, &key, sizeof(key), share);
+    return share;
+}
+
+struct ratelimit_member *ratelimit_join(struct ratelimit *ratelimit, uint64_t key, bool is_socket, void *owner)
+{
+    struct share *share = share_find(ratelimit, key);
+    if (!share)
+        share = share_new(ratelimit, key);
+    struct ratelimit_member *member = xcalloc(1, sizeof(*member));
+    *member = (struct ratelimit_member){.share = share, .owner = owner, .is_socket = is_socket};
+    if (is_socket)
+        share->sockets++;
+    TAILQ_INSERT_TAIL(&share->members, member, among_members);
+    return member;
+}
+
+void ratelimit_leave(struct ratelimit_member *member)
+{
+    struct share *share = member->share;
+    ratelimit_set_due(member, false);
+    TAILQ_REMOVE(&share->members, member, among_members);
+    if (member->is_socket)
+        share->sockets--;
+    share->bytes -= member->bytes;
+    free(member);
+    if (TAILQ_EMPTY(&share->due))
+        VEC_DROP(&share->ratelimit->waiting, share);
+    if (share->is_private)
+        free(share);
+}
+
+/* ---- Memory, and the count of requests ---- */
+
+void ratelimit_weigh(struct ratelimit_member *member)
+{
+    struct share *share = member->share;
+    share->bytes -= member->bytes;
+    member->bytes = share->ratelimit->handlers->count_bytes(member->owner);
+    share->bytes += member->bytes;
 }
 
 /* Nothing says when a caller has read its answer, so the sum can only be too high. */
-static bool holds_too_much(struct ration *ration)
+bool ratelimit_holds_too_much(struct ratelimit_member *member)
 {
-    struct connection *member;
-    if (ration->bytes > MAX_HELD_BYTES)
-        TAILQ_FOREACH (member, &ration->members, among_members)
-            weigh(member);
-    return ration->bytes > MAX_HELD_BYTES;
+    struct share *share = member->share;
+    if (share->bytes <= MAX_HELD_BYTES)
+        return false;
+    struct ratelimit_member *other;
+    TAILQ_FOREACH (other, &share->members, among_members)
+        ratelimit_weigh(other);
+    return share->bytes > MAX_HELD_BYTES;
 }
 
-static void refuse(struct connection *connection, const char *cause)
+const char *ratelimit_charge(struct ratelimit_member *member, int64_t now_us)
 {
-    SCOPED(buf, frame);
-    if (connection->ration->key > UINT32_MAX)
-        log_refusal("refused a caller at %s: %s", gate_host(connection->relay), cause);
-    else
-        log_refusal("refused user %u: %s", (uid_t)connection->ration->key, cause);
-    frame_put_away(&frame, cause);
-    connection_end(connection, &frame);
-}
-
-static const char *cause_to_refuse(struct ration *ration, int64_t now_us)
-{
-    enum { EACH_US = SECOND_US / REQUESTS_A_SECOND };
-    int64_t paid_us = MAX(ration->requests_paid_us, now_us) + EACH_US;
-    if (paid_us - now_us > (int64_t)REQUESTS_AT_ONCE * EACH_US)
+    struct share *share = member->share;
+    int64_t paid_us = MAX(share->requests_paid_us, now_us) + REQUEST_US;
+    if (paid_us - now_us > (int64_t)REQUESTS_AT_ONCE * REQUEST_US)
         return TOO_MANY_REQUESTS;
-    ration->requests_paid_us = paid_us;
-    return holds_too_much(ration) ? TOO_MUCH_HELD : NULL;
+    share->requests_paid_us = paid_us;
+    return ratelimit_holds_too_much(member) ? TOO_MUCH_HELD : NULL;
 }
 
-/* False if that was the end of the connection. */
-static bool serve_one(struct connection *connection, int64_t now_us)
+/* ---- Time ---- */
+
+void ratelimit_set_due(struct ratelimit_member *member, bool is_due)
 {
-    SCOPED(arena, arena);
-    struct channel *inbox = &connection->inbox;
-    size_t unread = channel_unread(inbox);
-    Message *message = channel_take(inbox, &arena);
-    if (!message) {
-        SCOPED(buf, frame);
-        struct error err;
-        error_set(&err, "%s", inbox->fault);
-        frame_put_failure(&frame, &err);
-        connection_end(connection, &frame);
-        return false;
-    }
-    bool is_free = controller_is_agent(connection->peer) || message->body_case == MESSAGE__BODY_DETACH;
-    const char *cause = is_free ? NULL : cause_to_refuse(connection->ration, now_us);
-    if (cause) {
-        refuse(connection, cause);
-        return false;
-    }
-    connection->unanswered += is_free ? 0 : unread - channel_unread(inbox);
-    if (!channel_unread(inbox))
-        channel_done(inbox); /* or it would stay as large as its largest message */
-    connection_receive(connection, message);
-    weigh(connection);
-    set_due(connection, channel_can_take(inbox));
-    return true;
+    struct share *share = member->share;
+    if (member->is_due)
+        TAILQ_REMOVE(&share->due, member, among_due);
+    if (is_due)
+        TAILQ_INSERT_TAIL(&share->due, member, among_due);
+    member->is_due = is_due;
 }
 
-static void serve_due(struct ration *ration)
+static void on_timer(uv_timer_t *timer);
+
+static void wait_for_time(struct share *share, int64_t now_us)
 {
-    struct rations *rations = &ration->server->rations;
+    uv_timer_t *timer = share->ratelimit->timer;
+    VEC_PUSH(&share->ratelimit->waiting, share);
+    uint64_t wait_ms = (uint64_t)(share->work_paid_us - now_us) / 1000 + 1;
+    uv_update_time(timer->loop);
+    if (!uv_is_active((uv_handle_t *)timer) || wait_ms < uv_timer_get_due_in(timer))
+        uv_timer_start(timer, on_timer, wait_ms, 0);
+}
+
+static void charge_work(struct share *share, int64_t began_us, int64_t ended_us)
+{
+    int64_t work_us = ended_us - began_us;
+    share->work_paid_us = MAX(share->work_paid_us, began_us - WORK_AT_ONCE_US) + work_us + work_us / REST_DIVISOR;
+}
+
+static void serve_due(struct share *share)
+{
+    const struct ratelimit_handlers *handlers = share->ratelimit->handlers;
+    bool is_private = share->is_private;
     int64_t now_us = clock_steady_us();
-    bool is_private = ration->is_private;
-    for (struct connection *next; (next = TAILQ_FIRST(&ration->due)) && ration->work_paid_us <= now_us;) {
-        if (next->relay && gate_backlog(next->relay) > FULL_TRUNK) {
-            ration->work_paid_us = now_us + TRUNK_WAIT_US;
-            set_due(next, true);
+    while (!TAILQ_EMPTY(&share->due) && share->work_paid_us <= now_us) {
+        struct ratelimit_member *next = TAILQ_FIRST(&share->due);
+        if (handlers->is_blocked(next->owner)) {
+            share->work_paid_us = now_us + BLOCKED_WAIT_US;
+            ratelimit_set_due(next, true);
             break;
         }
         int64_t began_us = now_us;
-        if (!serve_one(next, now_us) && is_private)
-            return;
+        bool has_stayed = handlers->serve(next->owner, now_us);
+        if (!has_stayed && is_private)
+            return; /* the share has gone with its member */
         now_us = clock_steady_us();
-        int64_t work_us = now_us - began_us;
-        ration->work_paid_us = MAX(ration->work_paid_us, began_us - WORK_AT_ONCE_US) + work_us + work_us / REST_DIVISOR;
+        charge_work(share, began_us, now_us);
     }
-    VEC_DROP(&rations->waiting, ration);
-    if (TAILQ_EMPTY(&ration->due))
-        return;
-    VEC_PUSH(&rations->waiting, ration);
-    uint64_t wait_ms = (uint64_t)(ration->work_paid_us - now_us) / 1000 + 1;
-    uv_update_time(&ration->server->loop);
-    if (!uv_is_active((uv_handle_t *)&rations->timer) || wait_ms < uv_timer_get_due_in(&rations->timer))
-        uv_timer_start(&rations->timer, on_timer, wait_ms, 0);
+    VEC_DROP(&share->ratelimit->waiting, share);
+    if (!TAILQ_EMPTY(&share->due))
+        wait_for_time(share, now_us);
 }
 
+/* Backwards, since serving a share moves only that share and the last one. */
 static void on_timer(uv_timer_t *timer)
 {
-    struct rations *rations = &((struct server *)timer->data)->rations;
-    for (size_t i = rations->waiting.count; i--;)
-        serve_due(rations->waiting.items[i]);
+    struct ratelimit *ratelimit = timer->data;
+    for (size_t i = ratelimit->waiting.count; i--;)
+        serve_due(ratelimit->waiting.items[i]);
 }
 
-void ration_take_bytes(struct connection *connection, ProtobufCBinaryData bytes)
+void ratelimit_request(struct ratelimit_member *member)
 {
-    struct ration *ration = connection->ration;
-    channel_add(&connection->inbox, bytes.data, bytes.len);
-    if (controller_is_agent(connection->peer)) {
-        while (channel_can_take(&connection->inbox) && serve_one(connection, 0))
-            continue;
+    if (member->is_due)
         return;
-    }
-    weigh(connection);
-    if (channel_unread(&connection->inbox) > SMALL_REQUEST && holds_too_much(ration)) {
-        refuse(connection, TOO_MUCH_HELD);
-    } else if (!connection->is_due && channel_can_take(&connection->inbox)) {
-        set_due(connection, true);
-        serve_due(ration);
-    }
+    ratelimit_set_due(member, true);
+    serve_due(member->share);
 }
 
-void ration_take_last_word(struct connection *connection)
+uint64_t ratelimit_last_turn(const struct ratelimit_member *member)
 {
-    SCOPED(arena, arena);
-    Message *message =
-        channel_unread(&connection->inbox) < SMALL_REQUEST ? channel_take(&connection->inbox, &arena) : NULL;
-    if (message && message->body_case == MESSAGE__BODY_DETACH)
-        connection_receive(connection, message);
+    return member->share->last_turn;
 }
 
-struct connection *rations_next_for_history(struct server *server)
+void ratelimit_take_turn(struct ratelimit_member *member)
 {
-    while (server->history_queue.count) {
-        struct connection **next = server->history_queue.items;
-        VEC_EACH (asker, &server->history_queue)
-            next = (*asker)->ration->history_turn < (*next)->ration->history_turn ? asker : next;
-        struct connection *connection = *next;
-        size_t behind = (size_t)(server->history_queue.items + --server->history_queue.count - next);
-        memmove(next, next + 1, behind * sizeof(struct connection *));
-        connection->ration->history_turn = ++server->rations.history_turns;
-        if (!holds_too_much(connection->ration))
-            return connection;
-        refuse(connection, TOO_MUCH_HELD);
-    }
-    return NULL;
+    struct share *share = member->share;
+    share->last_turn = ++share->ratelimit->turns;
 }
