@@ -58,10 +58,16 @@ bool fd_write_all(int fd, const void *data, size_t size)
     return true;
 }
 
-static bool sync_parent(struct arena *arena, const char *path)
+static bool sync_path(const char *path)
 {
-    SCOPED_FD dir = open(path_parent(arena, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return dir >= 0 && fsync(dir) == 0;
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && fsync(fd) == 0;
+}
+
+bool file_install(const char *draft, const char *path)
+{
+    SCOPED(arena, arena);
+    return sync_path(draft) && rename(draft, path) == 0 && sync_path(path_parent(&arena, path));
 }
 
 /* The draft is always a new file, so that it has this process's owner and `mode`, whatever a crash has left. */
@@ -74,13 +80,12 @@ static bool replace(const char *path, const void *data, size_t size, mode_t mode
         fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0)
         return false;
-    if (!fd_write_all(fd, data, size) || (is_durable && fsync(fd) != 0) || rename(draft, path) != 0) {
-        int trouble = errno;
-        unlink(draft);
-        errno = trouble;
-        return false;
-    }
-    return !is_durable || sync_parent(&arena, path);
+    if (fd_write_all(fd, data, size) && (is_durable ? file_install(draft, path) : rename(draft, path) == 0))
+        return true;
+    int trouble = errno;
+    unlink(draft);
+    errno = trouble;
+    return false;
 }
 
 bool file_replace(const char *path, const char *text, mode_t mode)

@@ -19,6 +19,8 @@ bool file_replace(const char *path, const char *text, mode_t mode);
 bool file_replace_bytes(const char *path, const void *data, size_t size, mode_t mode);
 /* The same, and the new file is on disk when this returns. */
 bool file_replace_durably(const char *path, const void *data, size_t size, mode_t mode);
+/* The same for a draft that something else has written, in the same directory. If it fails, the draft may be left. */
+bool file_install(const char *draft, const char *path);
 
 /* open(2) with mode 0666, which with O_CREAT also makes the file's directory if that is missing. */
 int file_open_making_dirs(const char *path, int flags);
