@@ -7,6 +7,7 @@
 #include "lib/model/cluster.pb-c.h"
 #include "lib/model/job.h"
 #include "lib/model/policy.pb-c.h"
+#include "lib/store/db/db.h"
 
 /* Zeroed means empty. It may be moved by assignment. */
 struct batch {
@@ -43,3 +44,19 @@ void batch_drop_outage(struct batch *batch, const char *node, int64_t start_time
 /* Amendments are loaded in the order in which they were put. */
 void batch_put_amendment(struct batch *batch, bool of_partition, const Amendment *amendment);
 void batch_drop_amendments(struct batch *batch);
+
+/* The rest is for the store's other modules, which have statements of their own. */
+
+/* The statement is a constant. The values are copied, but not the bytes that they borrow: those must outlast the batch,
+ * as they do if one of the three functions below has made the value. */
+void batch_add(struct batch *batch, const char *sql, struct db_values values);
+struct db_value batch_record(struct batch *batch, const char *parameter, const void *record);
+struct db_value batch_bytes(struct batch *batch, const char *parameter, const void *bytes, size_t size);
+struct db_value batch_name(struct batch *batch, const char *parameter, const char *name);
+
+/* Takes back the changes that were added since the batch had `count` of them. */
+size_t batch_count(const struct batch *batch);
+void batch_truncate(struct batch *batch, size_t count);
+
+/* As one transaction. */
+bool batch_commit(const struct batch *batch, struct db *db, struct error *err);

@@ -1,14 +1,16 @@
 sqlite = dependency('sqlite3', version: '>= 3.35')
 # The library is opened at run time.
 libpq_header = dependency('libpq', version: '>= 14').partial_dependency(compile_args: true)
-store_needs = [wire, sqlite, libpq_header, dependency('threads')]
+store_needs = [model, sqlite, libpq_header, dependency('threads')]
 
 store = declare_dependency(
   dependencies: store_needs,
   link_with: static_library(
     'store',
-    'changes.c', 'copy.c', 'db.c', 'history.c', 'load.c', 'postgres.c', 'postgres_lead.c', 'purge.c', 'repair.c',
-    'rollback.c', 'schema.c', 'sqlite.c', 'sqlite_schema.c', 'store.c', 'usage.c',
+    'backup.c', 'batch.c', 'copy.c', 'counters.c', 'documents.c', 'history.c', 'load.c', 'lookup.c', 'purge.c',
+    'repair.c', 'restore.c', 'salvage.c', 'schema.c', 'specs.c', 'store.c',
+    'db/db.c', 'db/driver.c', 'db/libpq.c', 'db/postgres.c', 'db/postgres_connect.c', 'db/postgres_lead.c',
+    'db/sqlite.c', 'db/sqlite_file.c', 'db/sqlite_room.c', 'db/statement.c',
     dependencies: store_needs,
     implicit_include_directories: false,
   ),

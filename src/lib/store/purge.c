@@ -1,6 +1,10 @@
-/* Purging. A submission goes whole or not at all, and only with what is its own: a spec stays for as long as any job
- * has it. What the jobs used is kept, without their names, commands and paths, so that reports do not change. */
-#include "lib/store/internal.h"
+#include "lib/store/purge.h"
+
+#include <inttypes.h>
+
+#include "lib/store/counters.h"
+#include "lib/store/salvage.h"
+#include "lib/store/specs.h"
 
 /* Few enough that a piece holds up neither the event loop nor a disk that is nearly full. */
 enum { JOBS_IN_A_PIECE = 500 };
@@ -14,17 +18,25 @@ struct id_ranges {
     size_t count, capacity;
 };
 
+/* A PurgedRuns that is being written. */
+struct kept_runs {
+    struct buf packed;
+    size_t count;
+    int64_t first_submit_time, last_end_time;
+};
+
 struct piece {
-    struct query query;
+    const struct purge *purge;
+    const struct purge_terms *terms;
     struct db *db;
     struct batch *batch;
-    struct id_ranges jobs, steps; /* that are to go */
-    VEC(int64_t) spec_ids;
+    struct query query;
 
-    /* A JobList of the runs that have been read and are not in the batch yet. */
-    struct buf runs;
-    size_t run_count;
-    int64_t first_submit, last_end;
+    /* What is to go: whole jobs, the steps of jobs, and those of these specs that no other job has. */
+    struct id_ranges jobs, steps;
+    VEC(int64_t) spec_ids;
+    struct kept_runs runs;
+    size_t damaged; /* records that have been set aside */
 };
 
 static void piece_done(struct piece *piece)
@@ -33,37 +45,51 @@ static void piece_done(struct piece *piece)
     VEC_FREE(&piece->jobs);
     VEC_FREE(&piece->steps);
     VEC_FREE(&piece->spec_ids);
-    buf_done(&piece->runs);
+    buf_done(&piece->runs.packed);
 }
 
-/* 0 for no row, and for NULL. */
-static uint32_t ask_id(struct piece *piece, const char *sql, const struct values *values)
+/* 0 if there is none. */
+static uint32_t ask_id(struct piece *piece, const char *sql, struct db_values values)
 {
-    query_begin(&piece->query, piece->db, sql, values);
-    return query_next(&piece->query) ? (uint32_t)query_number(&piece->query, 0) : 0;
+    return (uint32_t)query_one_number(&piece->query, piece->db, sql, values);
+}
+
+/* A job's steps go when the job does, if not before. */
+static int64_t steps_go_before(const struct purge *purge)
+{
+    return MAX(purge->before[PURGE_JOBS], purge->before[PURGE_STEPS]);
 }
 
 static void begin(struct piece *piece, struct purge *purge)
 {
-    int64_t before = MAX(purge->before[PURGE_JOBS], purge->before[PURGE_STEPS]);
-    if (purge->before[PURGE_JOBS])
-        purge->next_id = ask_id(piece, "SELECT min(id) FROM jobs", NULL);
-    else
-        purge->next_id = ask_id(piece, "SELECT min(job_id) FROM steps", NULL);
-    purge->last_id =
-        purge->next_id ? ask_id(piece, "SELECT max(+id) FROM jobs WHERE end_time < ?3", NUMBERS(before)) : 0;
     purge->has_begun = true;
+    if (purge->before[PURGE_JOBS])
+        purge->next_id = ask_id(piece, "SELECT min(id) FROM jobs", DB_NO_VALUES);
+    else
+        purge->next_id = ask_id(piece, "SELECT min(job_id) FROM steps", DB_NO_VALUES);
+    /* The plus has the index of ends used, and not a walk back from the highest id. */
+    if (purge->next_id)
+        purge->last_id = ask_id(piece, "SELECT max(+id) FROM jobs WHERE end_time < :before",
+                                DB_VALUES(db_number("before", steps_go_before(purge))));
 }
 
-/* The piece ends with a whole array. */
-static uint32_t find_end(struct piece *piece, const struct purge *purge)
+static bool has_jobs_left(const struct purge *purge)
 {
-    uint32_t last =
-        ask_id(piece, "SELECT max(id) FROM (SELECT id FROM jobs WHERE id >= ?3 ORDER BY id LIMIT ?4) AS next",
-               NUMBERS(purge->next_id, JOBS_IN_A_PIECE));
-    uint32_t last_task = ask_id(
-        piece, "SELECT max(id) FROM jobs WHERE array_id = (SELECT array_id FROM jobs WHERE id = ?3)", NUMBERS(last));
-    return last ? MAX(last, last_task) : purge->last_id;
+    return purge->last_id && purge->next_id <= purge->last_id;
+}
+
+/* The last id of the piece, which ends with a whole array. */
+static uint32_t find_end(struct piece *piece)
+{
+    uint32_t last_id = ask_id(
+        piece, "SELECT max(id) FROM (SELECT id FROM jobs WHERE id >= :first_id ORDER BY id LIMIT :count) AS next",
+        DB_VALUES(db_number("first_id", piece->purge->next_id), db_number("count", JOBS_IN_A_PIECE)));
+    if (!last_id)
+        return piece->purge->last_id;
+    uint32_t last_task =
+        ask_id(piece, "SELECT max(id) FROM jobs WHERE array_id = (SELECT array_id FROM jobs WHERE id = :id)",
+               DB_VALUES(db_number("id", last_id)));
+    return MAX(last_id, last_task);
 }
 
 static void add_range(struct id_ranges *ranges, struct id_range range)
@@ -74,38 +100,44 @@ static void add_range(struct id_ranges *ranges, struct id_range range)
         VEC_PUSH(ranges, range);
 }
 
-static void choose(struct piece *piece, const struct purge *purge, const struct purge_terms *terms, uint32_t last_id)
+static void choose_submissions(struct piece *piece, uint32_t last_id)
 {
     struct query *query = &piece->query;
     query_begin(query, piece->db,
-                "SELECT min(id), max(id), max(end_time) FROM jobs WHERE id BETWEEN ?3 AND ?4"
-                " GROUP BY coalesce(array_id, id) ORDER BY 1",
-                NUMBERS(purge->next_id, last_id));
+                "SELECT min(id) AS first_id, max(id) AS last_id, max(end_time) AS end_time FROM jobs"
+                " WHERE id BETWEEN :first_id AND :last_id GROUP BY coalesce(array_id, id) ORDER BY first_id",
+                DB_VALUES(db_number("first_id", piece->purge->next_id), db_number("last_id", last_id)));
     while (query_next(query)) {
-        struct id_range submission = {(uint32_t)query_number(query, 0), (uint32_t)query_number(query, 1)};
-        int64_t end_time = query_number(query, 2);
-        if (terms->keeps(terms->context, submission.first))
+        struct id_range submission = {
+            .first = (uint32_t)query_number(query, "first_id"),
+            .last = (uint32_t)query_number(query, "last_id"),
+        };
+        int64_t end_time = query_number(query, "end_time");
+        if (piece->terms->keeps(piece->terms->context, submission.first))
             continue;
-        if (end_time < purge->before[PURGE_JOBS])
+        if (end_time < piece->purge->before[PURGE_JOBS])
             add_range(&piece->jobs, submission);
-        if (end_time < MAX(purge->before[PURGE_JOBS], purge->before[PURGE_STEPS]))
+        if (end_time < steps_go_before(piece->purge))
             add_range(&piece->steps, submission);
     }
 }
 
-static void put_runs(struct piece *piece)
+static void put_kept_runs(struct piece *piece)
 {
-    if (piece->run_count)
-        batch_add(piece->batch, PUT_PURGED_RUNS, NULL,
-                  (struct values){.record = arena_copy(&piece->batch->arena, piece->runs.data, piece->runs.size),
-                                  .size = piece->runs.size,
-                                  .numbers = {piece->first_submit, piece->last_end}});
-    buf_resize(&piece->runs, 0);
-    piece->run_count = 0;
+    struct kept_runs *runs = &piece->runs;
+    if (!runs->count)
+        return;
+    batch_add(piece->batch,
+              "INSERT INTO purged_runs (id, submit_time, end_time, record)"
+              " SELECT coalesce(max(id), 0) + 1, :submit_time, :end_time, :record FROM purged_runs",
+              DB_VALUES(db_number("submit_time", runs->first_submit_time), db_number("end_time", runs->last_end_time),
+                        batch_bytes(piece->batch, "record", runs->packed.data, runs->packed.size)));
+    buf_resize(&runs->packed, 0);
+    runs->count = 0;
 }
 
-/* Only what the reports add up or select by. */
-static void keep_run(struct piece *piece, const Job *job, const JobSpec *spec)
+/* These two borrow only what the reports add up or select by. */
+static Job strip_job(const Job *job)
 {
     Job run = JOB__INIT;
     run.submit_time = job->submit_time;
@@ -121,7 +153,11 @@ static void keep_run(struct piece *piece, const Job *job, const JobSpec *spec)
     run.asked_gpus = job->asked_gpus;
     run.asked_mem_mb = job->asked_mem_mb;
     run.billing = job->billing;
+    return run;
+}
 
+static JobSpec strip_spec(const JobSpec *spec)
+{
     JobSpec owner = JOB_SPEC__INIT;
     owner.uid = spec->uid;
     owner.gid = spec->gid;
@@ -133,116 +169,168 @@ static void keep_run(struct piece *piece, const Job *job, const JobSpec *spec)
     owner.reservation = spec->reservation;
     owner.wckey = spec->wckey;
     owner.licenses = spec->licenses;
-
-    JobInfo info = JOB_INFO__INIT;
-    JobList one = JOB_LIST__INIT;
-    info.job = &run;
-    info.spec = &owner;
-    one.jobs = (JobInfo *[]){&info};
-    one.n_jobs = 1;
-    record_pack(&piece->runs, &one); /* packed lists, joined, read as one */
-    piece->first_submit = piece->run_count ? MIN(piece->first_submit, job->submit_time) : job->submit_time;
-    piece->last_end = piece->run_count ? MAX(piece->last_end, job->end_time) : job->end_time;
-    if (++piece->run_count == JOBS_IN_A_PIECE)
-        put_runs(piece);
+    return owner;
 }
 
-static void read_runs(struct piece *piece, const struct purge *purge, struct id_range range)
+static void keep_run(struct piece *piece, const Job *job, const JobSpec *spec)
+{
+    struct kept_runs *runs = &piece->runs;
+    Job run = strip_job(job);
+    JobSpec owner = strip_spec(spec);
+    JobInfo info = JOB_INFO__INIT;
+    info.job = &run;
+    info.spec = &owner;
+    PurgedRuns one = PURGED_RUNS__INIT;
+    one.runs = (JobInfo *[]){&info};
+    one.n_runs = 1;
+    record_pack(&runs->packed, &one); /* packed lists, joined, read as one */
+    if (!runs->count || job->submit_time < runs->first_submit_time)
+        runs->first_submit_time = job->submit_time;
+    if (!runs->count || job->end_time > runs->last_end_time)
+        runs->last_end_time = job->end_time;
+    if (++runs->count == JOBS_IN_A_PIECE)
+        put_kept_runs(piece);
+}
+
+/* What the run used cannot be counted. Its record is kept, whichever of the two is damaged. */
+static void set_run_aside(struct piece *piece, bool with_spec)
+{
+    SCOPED(arena, arena);
+    const struct query *row = &piece->query;
+    int64_t id = query_number(row, "id");
+    if (query_number(row, "is_latest"))
+        salvage_set_aside(piece->batch, row, "job", "jobs", arena_printf(&arena, "%" PRId64, id));
+    else
+        salvage_set_aside(piece->batch, row, "job", "attempts",
+                          arena_printf(&arena, "%" PRId64 "/%" PRId64, id, query_number(row, "attempt")));
+    if (with_spec)
+        salvage_set_aside(piece->batch, row, "spec", "specs",
+                          arena_printf(&arena, "%" PRId64, query_number(row, "spec_id")));
+    piece->damaged++;
+}
+
+static void read_runs(struct piece *piece, struct id_range range)
 {
     struct query *query = &piece->query;
     query_begin(query, piece->db,
-                "SELECT runs.record, specs.record, spec_id FROM"
-                " (SELECT record, spec_id FROM jobs WHERE id BETWEEN ?3 AND ?4 UNION ALL"
-                "  SELECT record, spec_id FROM attempts WHERE id BETWEEN ?3 AND ?4) AS runs"
-                " JOIN specs ON specs.id = spec_id",
-                NUMBERS(range.first, range.last));
+                "SELECT runs.id AS id, attempt, is_latest, spec_id, runs.record AS job, specs.record AS spec FROM"
+                " (SELECT id, 0 AS attempt, 1 AS is_latest, spec_id, record FROM jobs"
+                "  WHERE id BETWEEN :first_id AND :last_id UNION ALL"
+                "  SELECT id, attempt, 0 AS is_latest, spec_id, record FROM attempts"
+                "  WHERE id BETWEEN :first_id AND :last_id) AS runs"
+                " LEFT JOIN specs ON specs.id = spec_id",
+                DB_VALUES(db_number("first_id", range.first), db_number("last_id", range.last)));
     while (query_next(query)) {
         SCOPED(arena, arena);
-        const Job *job = query_record(query, 0, &job__descriptor, &arena);
-        const JobSpec *spec = query_record(query, 1, &job_spec__descriptor, &arena);
-        int64_t spec_id = query_number(query, 2);
-        if (job && spec && job->end_time >= purge->before[PURGE_USAGE])
-            keep_run(piece, job, spec);
-        if (!piece->spec_ids.count || piece->spec_ids.items[piece->spec_ids.count - 1] != spec_id)
+        const Job *job = salvage_read_job(query, &arena);
+        const JobSpec *spec = salvage_read_spec(query, &arena);
+        int64_t spec_id = query_number(query, "spec_id");
+        bool has_new_spec = !piece->spec_ids.count || piece->spec_ids.items[piece->spec_ids.count - 1] != spec_id;
+        if (has_new_spec)
             VEC_PUSH(&piece->spec_ids, spec_id);
+        if (!job || !spec)
+            set_run_aside(piece, !spec && has_new_spec);
+        else if (job->end_time >= piece->purge->before[PURGE_USAGE])
+            keep_run(piece, job, spec);
     }
 }
 
-static void add_deletions(struct piece *piece, const struct purge_terms *terms)
+static void delete_range(struct batch *batch, const char *sql, const struct id_range *range)
+{
+    batch_add(batch, sql, DB_VALUES(db_number("first_id", range->first), db_number("last_id", range->last)));
+}
+
+static void add_deletions(const struct piece *piece)
 {
     struct batch *batch = piece->batch;
     if (piece->jobs.count)
-        batch_add(batch, PUT_COUNTER, NULL, (struct values){.name = LAST_JOB_ID, .numbers = {terms->last_job_id}});
+        counter_put(batch, COUNTER_LAST_JOB_ID, piece->terms->last_job_id);
     VEC_EACH (range, &piece->steps)
-        batch_add(batch, DROP_STEPS, NULL, (struct values){.numbers = {range->first, range->last}});
+        delete_range(batch, "DELETE FROM steps WHERE job_id BETWEEN :first_id AND :last_id", range);
     VEC_EACH (range, &piece->jobs) {
-        batch_add(batch, DROP_ATTEMPTS, NULL, (struct values){.numbers = {range->first, range->last}});
-        batch_add(batch, DROP_JOBS, NULL, (struct values){.numbers = {range->first, range->last}});
+        delete_range(batch, "DELETE FROM attempts WHERE id BETWEEN :first_id AND :last_id", range);
+        delete_range(batch, "DELETE FROM jobs WHERE id BETWEEN :first_id AND :last_id", range);
     }
     VEC_EACH (id, &piece->spec_ids)
-        batch_add(batch, DROP_SPEC_IF_UNUSED, NULL, (struct values){.numbers = {*id}});
+        specs_drop_if_unused(batch, *id);
 }
 
-/* Their spans stay for as long as other use does, or the time would count as idle. */
-static void purge_outages(struct piece *piece, const struct purge *purge, enum purge_kind kind)
+/* Returns the last id that it has dealt with. */
+static uint32_t purge_jobs(struct piece *piece)
+{
+    uint32_t last_id = find_end(piece);
+    choose_submissions(piece, last_id);
+    VEC_EACH (range, &piece->jobs)
+        read_runs(piece, *range);
+    put_kept_runs(piece);
+    add_deletions(piece);
+    return last_id;
+}
+
+/* An outage first loses only its reason. Its span stays for as long as other use does, or that time would count as
+ * idle. Those that were planned are past reservations. */
+static void purge_outages(struct piece *piece, int64_t before, bool planned)
 {
     struct query *query = &piece->query;
-    int64_t before = purge->before[kind], planned = kind == PURGE_RESERVATIONS;
     if (!before)
         return;
-    query_begin(query, piece->db, "SELECT record FROM outages WHERE end_time < ?3 AND planned = ?4",
-                NUMBERS(before, planned));
+    query_begin(query, piece->db,
+                "SELECT node, start_time, planned, record FROM outages WHERE end_time < :before AND planned = :planned",
+                DB_VALUES(db_number("before", before), db_number("planned", planned)));
     while (query_next(query)) {
         SCOPED(arena, arena);
-        Outage *outage = query_record(query, 0, &outage__descriptor, &arena);
-        if (!outage || outage->purged)
-            continue;
-        outage->purged = true;
-        outage->reason = outage->user = "";
-        batch_put_outage(piece->batch, outage);
+        Outage *outage = query_record(query, "record", &outage__descriptor, &arena);
+        if (!outage) {
+            salvage_drop_outage(piece->batch, query);
+            piece->damaged++;
+        } else if (!outage->purged) {
+            outage->purged = true;
+            outage->reason = outage->user = "";
+            batch_put_outage(piece->batch, outage);
+        }
     }
-    batch_add(piece->batch, DROP_OLD_OUTAGES, NULL,
-              (struct values){.numbers = {MIN(before, purge->before[PURGE_USAGE]), planned}});
+    batch_add(
+        piece->batch, "DELETE FROM outages WHERE end_time < :before AND planned = :planned",
+        DB_VALUES(db_number("before", MIN(before, piece->purge->before[PURGE_USAGE])), db_number("planned", planned)));
 }
 
-static void finish(struct piece *piece, struct purge *purge)
+static void purge_the_rest(struct piece *piece)
 {
-    const int64_t *before = purge->before;
-    struct batch *batch = piece->batch;
+    const int64_t *before = piece->purge->before;
     if (before[PURGE_JOBS]) /* such as those that an update has replaced */
-        batch_add(batch, DROP_UNUSED_SPECS, NULL, (struct values){0});
-    purge_outages(piece, purge, PURGE_EVENTS);
-    purge_outages(piece, purge, PURGE_RESERVATIONS);
-    if (before[PURGE_USAGE]) {
-        batch_add(batch, DROP_OLD_PURGED_RUNS, NULL, (struct values){.numbers = {before[PURGE_USAGE]}});
-        batch_add(batch, DROP_OLD_CAPACITIES, NULL, (struct values){.numbers = {before[PURGE_USAGE]}});
-    }
-    purge->is_over = true;
+        specs_drop_all_unused(piece->batch);
+    purge_outages(piece, before[PURGE_EVENTS], false);
+    purge_outages(piece, before[PURGE_RESERVATIONS], true);
+    if (!before[PURGE_USAGE])
+        return;
+    struct db_values values = DB_VALUES(db_number("before", before[PURGE_USAGE]));
+    batch_add(piece->batch, "DELETE FROM purged_runs WHERE end_time < :before", values);
+    batch_add(piece->batch, "DELETE FROM capacities WHERE end_time < :before", values);
 }
 
 bool store_purge_piece(struct store *store, struct purge *purge, const struct purge_terms *terms, struct batch *batch,
                        struct error *err)
 {
+    SCOPED(arena, arena);
     SCOPED(piece, piece);
-    piece.db = store->reader;
-    piece.batch = batch;
-    size_t changes_before = batch->changes.count;
+    piece = (struct piece){.purge = purge, .terms = terms, .db = store_reader(store), .batch = batch};
+    size_t count_before = batch_count(batch);
     if (!purge->has_begun)
         begin(&piece, purge);
-    if (purge->last_id && purge->next_id <= purge->last_id) {
-        uint32_t last_id = find_end(&piece, purge);
-        choose(&piece, purge, terms, last_id);
-        VEC_EACH (range, &piece.jobs)
-            read_runs(&piece, purge, *range);
-        put_runs(&piece);
-        add_deletions(&piece, terms);
-        purge->next_id = last_id + 1;
+    if (has_jobs_left(purge))
+        purge->next_id = purge_jobs(&piece) + 1;
+    if (!has_jobs_left(purge)) {
+        purge_the_rest(&piece);
+        purge->is_over = true;
     }
-    if (!purge->last_id || purge->next_id > purge->last_id)
-        finish(&piece, purge);
     if (!query_check(&piece.query, err)) {
-        batch->changes.count = changes_before;
+        batch_truncate(batch, count_before);
         return false;
     }
+    if (piece.damaged)
+        terms->notice(terms->context,
+                      arena_printf(&arena,
+                                   "the purge has set aside damaged records, which no report counts: %zu of them",
+                                   piece.damaged));
     return true;
 }

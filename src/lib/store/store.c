@@ -1,6 +1,17 @@
-/* Opening a store, and who may write to it. */
-#include "lib/store/internal.h"
-#include "lib/store/postgres.h"
+#include "lib/store/store.h"
+
+#include "lib/store/db/postgres.h"
+#include "lib/store/db/postgres_connect.h"
+#include "lib/store/db/postgres_lead.h"
+#include "lib/store/db/sqlite.h"
+#include "lib/store/schema.h"
+
+struct store {
+    char *place;
+    bool is_shared;
+    struct db *writer, *reader, *history_reader;
+    struct leadership *leadership; /* of a shared store, once it has been won */
+};
 
 bool store_is_shared(const char *place)
 {
@@ -12,18 +23,31 @@ bool store_uses_tcp(const char *place)
     return store_is_shared(place) && postgres_uses_tcp(place);
 }
 
-static bool connect_db(struct db **db, const char *place, bool writes, struct error *err)
+static struct db *open_writer(const struct store *store, struct error *err)
 {
-    *db = store_is_shared(place) ? postgres_open(place, !writes, err) : sqlite_open(place, &store_schema, writes, err);
-    return *db;
+    if (store->is_shared)
+        return postgres_open(store->place, POSTGRES_STAYS_BROKEN, err);
+    return sqlite_open_writer(store->place, &sqlite_migrations, err);
+}
+
+static struct db *open_reader(const struct store *store, struct error *err)
+{
+    if (store->is_shared)
+        return postgres_open(store->place, POSTGRES_RECONNECTS, err);
+    return sqlite_open_reader(store->place, err);
 }
 
 struct store *store_open(const char *place, struct error *err)
 {
     struct store *store = xcalloc(1, sizeof(*store));
     store->place = xstrdup(place);
-    if (connect_db(&store->writer, place, true, err) && connect_db(&store->reader, place, false, err) &&
-        connect_db(&store->historian, place, false, err))
+    store->is_shared = store_is_shared(place);
+    store->writer = open_writer(store, err);
+    if (store->writer)
+        store->reader = open_reader(store, err);
+    if (store->reader)
+        store->history_reader = open_reader(store, err);
+    if (store->history_reader)
         return store;
     store_close(store);
     return NULL;
@@ -33,7 +57,8 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
-    db_close(store->historian);
+    leadership_free(store->leadership);
+    db_close(store->history_reader);
     db_close(store->reader);
     db_close(store->writer); /* last, so that SQLite folds its log into the database */
     free(store->place);
@@ -42,15 +67,47 @@ void store_close(struct store *store)
 
 enum lead store_lead(struct store *store, struct error *err)
 {
-    return store_is_shared(store->place) ? postgres_lead(store->writer, &store_schema, err) : LEAD_WON;
+    if (!store->is_shared)
+        return LEAD_WON;
+    assert(!store->leadership);
+    if (!postgres_try_lead(store->writer, &postgres_migrations, &store->leadership, err))
+        return LEAD_FAILED;
+    return store->leadership ? LEAD_WON : LEAD_IS_TAKEN;
 }
 
 bool store_leads(struct store *store)
 {
-    return !store_is_shared(store->place) || postgres_leads(store->writer);
+    if (!store->is_shared)
+        return true;
+    return store->leadership && leadership_holds(store->leadership);
 }
 
 uint64_t store_epoch(const struct store *store)
 {
-    return store_is_shared(store->place) ? (uint64_t)((const struct postgres *)store->writer)->epoch : 0;
+    return store->leadership ? (uint64_t)leadership_epoch(store->leadership) : 0;
+}
+
+bool store_commit(struct store *store, const struct batch *batch, struct error *err)
+{
+    return batch_commit(batch, store->writer, err);
+}
+
+struct db *store_writer(struct store *store)
+{
+    return store->writer;
+}
+
+struct db *store_reader(struct store *store)
+{
+    return store->reader;
+}
+
+struct db *store_history_reader(struct store *store)
+{
+    return store->history_reader;
+}
+
+const char *store_name(const struct store *store)
+{
+    return store->is_shared ? "the StateStore" : store->place;
 }

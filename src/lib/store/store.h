@@ -36,3 +36,12 @@ uint64_t store_epoch(const struct store *store);
 
 /* Returns once the batch is on disk. If it fails, none of the batch is stored. */
 bool store_commit(struct store *store, const struct batch *batch, struct error *err);
+
+/* The rest is for the store's other modules. */
+
+/* The connection that commits; the event loop's; and the one for the history. */
+struct db *store_writer(struct store *store);
+struct db *store_reader(struct store *store);
+struct db *store_history_reader(struct store *store);
+/* What to call it in a message: the file's path, or "the StateStore", since a URL may hold a password. */
+const char *store_name(const struct store *store);

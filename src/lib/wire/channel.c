@@ -1,41 +1,26 @@
 #include "lib/wire/channel.h"
 
 #include <arpa/inet.h>
+#include <assert.h>
 #include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { READ_SIZE = 65536 };
+enum { READ_SIZE = 65536, MIB = 1 << 20 };
 
 struct header {
     uint32_t version, size;
 };
 
-void frame_put(struct buf *out, const Message *message)
+/* `message` is a Message, or packs as one does. */
+static void add_frame(struct buf *out, const ProtobufCMessage *message, size_t size)
 {
-    size_t start = out->size;
-    buf_fill(out, 0, sizeof(struct header));
-    record_pack(out, message);
-    struct header header = {htonl(PROTOCOL_VERSION), htonl((uint32_t)(out->size - start - sizeof(header)))};
-    memcpy(out->data + start, &header, sizeof(header));
-}
-
-void frame_put_packed(struct buf *out, Message__BodyCase kind, const struct buf *body)
-{
-    /* protobuf-c writes out an "unknown" field as it is given, which must include the length as a varint. */
-    SCOPED(buf, field);
-    size_t size = body->size;
-    for (; size >= 0x80; size >>= 7)
-        buf_fill(&field, (char)(size | 0x80), 1);
-    buf_fill(&field, (char)size, 1);
-    buf_add(&field, body->data, body->size);
-
-    Message message = MESSAGE__INIT;
-    message.base.n_unknown_fields = 1;
-    message.base.unknown_fields =
-        &(ProtobufCMessageUnknownField){kind, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED, field.size, (uint8_t *)field.data};
-    frame_put(out, &message);
+    struct header header = {.version = htonl(PROTOCOL_VERSION), .size = htonl((uint32_t)size)};
+    char *frame = buf_reserve(out, sizeof(header) + size);
+    memcpy(frame, &header, sizeof(header));
+    protobuf_c_message_pack(message, (uint8_t *)frame + sizeof(header));
+    buf_resize(out, out->size + sizeof(header) + size);
 }
 
 void frame_put_failure(struct buf *out, const struct error *err)
@@ -45,7 +30,36 @@ void frame_put_failure(struct buf *out, const struct error *err)
     failure.hint = (char *)err->hint;
     failure.lead = (char *)err->lead;
     failure.code = err->code;
-    frame_put(out, MESSAGE(FAILURE, failure, &failure));
+    const Message *message = MESSAGE(FAILURE, failure, &failure);
+    add_frame(out, &message->base, protobuf_c_message_get_packed_size(&message->base));
+}
+
+static bool add_frame_if_readable(struct buf *out, const ProtobufCMessage *message)
+{
+    size_t size = protobuf_c_message_get_packed_size(message);
+    if (size <= LARGEST_MESSAGE) {
+        add_frame(out, message, size);
+        return true;
+    }
+    struct error err;
+    error_set(&err, "A message of %zu MiB is over the limit of %d MiB, and was not sent", (size_t)divide_up(size, MIB),
+              LARGEST_MESSAGE / MIB);
+    err.code = ERR_TOO_LONG;
+    frame_put_failure(out, &err);
+    return false;
+}
+
+bool frame_put(struct buf *out, const Message *message)
+{
+    return add_frame_if_readable(out, &message->base);
+}
+
+bool frame_put_job_list(struct buf *out, const struct buf *packed_list)
+{
+    PackedJobList message = PACKED_JOB_LIST__INIT;
+    assert(packed_list->size); /* or the field would be left out */
+    message.job_list = (ProtobufCBinaryData){.len = packed_list->size, .data = (uint8_t *)packed_list->data};
+    return add_frame_if_readable(out, &message.base);
 }
 
 void frame_put_away(struct buf *out, const char *cause)
@@ -118,14 +132,16 @@ static const char *header_fault(const struct channel *channel, struct header hea
         return "the two programs speak different versions of Berth's protocol; run both from one release";
     if (header.size > LARGEST_MESSAGE)
         return "the message is over the limit of 32 MiB";
-    return channel->largest && header.size > channel->largest ? "the message is too large for a stranger's" : NULL;
+    if (channel->largest && header.size > channel->largest)
+        return "the message is too large for a stranger's";
+    return NULL;
 }
 
 static struct header next_header(const struct channel *channel)
 {
     struct header header;
     memcpy(&header, channel->in.data + channel->taken, sizeof(header));
-    return (struct header){ntohl(header.version), ntohl(header.size)};
+    return (struct header){.version = ntohl(header.version), .size = ntohl(header.size)};
 }
 
 bool channel_can_take(const struct channel *channel)
@@ -141,7 +157,8 @@ Message *channel_take(struct channel *channel, struct arena *arena)
     if (!channel_can_take(channel))
         return NULL;
     struct header header = next_header(channel);
-    if ((channel->fault = header_fault(channel, header)))
+    channel->fault = header_fault(channel, header);
+    if (channel->fault)
         return NULL;
     Message *message =
         record_unpack(&message__descriptor, arena, channel->in.data + channel->taken + sizeof(header), header.size);
@@ -184,7 +201,8 @@ void channel_send(struct channel *channel, const Message *message)
 short channel_events(const struct channel *channel)
 {
     bool writes = channel_backlog(channel);
-    writes = channel->cipher ? channel->cipher->wants_write(channel->session, writes) : writes;
+    if (channel->cipher)
+        writes = channel->cipher->wants_write(channel->session, writes);
     return (short)(POLLIN | (writes ? POLLOUT : 0));
 }
 

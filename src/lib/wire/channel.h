@@ -19,9 +19,12 @@ enum { PROTOCOL_VERSION = 1, LARGEST_MESSAGE = 32 << 20 };
 #define ORDER(kind, field, value)                                                                                      \
     (&(Order){.base = PROTOBUF_C_MESSAGE_INIT(&order__descriptor), .kind_case = ORDER__KIND_##kind, .field = (value)})
 
-void frame_put(struct buf *out, const Message *message);
-/* The same, for a body that is already packed. */
-void frame_put_packed(struct buf *out, Message__BodyCase kind, const struct buf *body);
+/* Appends a frame. A message over LARGEST_MESSAGE would end the connection of any peer that it reached, so it is
+ * refused: this returns false, and appends a Failure (ERR_TOO_LONG) in its place, so that nobody is left waiting for
+ * it. */
+bool frame_put(struct buf *out, const Message *message);
+/* The same for a JobList that is already packed, and is not empty. */
+bool frame_put_job_list(struct buf *out, const struct buf *packed_list);
 void frame_put_failure(struct buf *out, const struct error *err);
 /* The Failure that says that no controller has seen the request, so that it can be sent again. */
 void frame_put_away(struct buf *out, const char *cause);

@@ -14,8 +14,11 @@ static void write_piece(struct job_list *list)
     JobList head = JOB_LIST__INIT;
     head.cluster = (char *)list->cluster;
     record_pack(&list->piece, &head);
-    frame_put_packed(list->frames, MESSAGE__BODY_JOB_LIST, &list->piece);
-    buf_done(&list->piece);
+    if (list->piece.size)
+        frame_put_job_list(list->frames, &list->piece);
+    else
+        frame_put(list->frames, MESSAGE(JOB_LIST, job_list, &head));
+    buf_resize(&list->piece, 0);
 }
 
 void job_list_mark(struct job_list *list, uint32_t job_id, int64_t spec_id)

@@ -233,7 +233,7 @@ def test_a_database_from_before_accounts_opens_whole(cluster):
     cluster.kill("controller")
     with sqlite3.connect(cluster.state / "berth.db") as database:
         database.executescript("DROP TABLE documents; DROP TABLE meters; DROP TABLE outages; DROP TABLE counters;"
-                               "DROP TABLE purged_runs; DROP TABLE capacities;"
+                               "DROP TABLE purged_runs; DROP TABLE capacities; DROP TABLE set_aside;"
                                "DROP INDEX jobs_by_spec; DROP INDEX attempts_by_spec; PRAGMA user_version = 1")
     database.close()
     cluster.run("berth", "up")

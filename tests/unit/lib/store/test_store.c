@@ -1,5 +1,5 @@
+#include "lib/store/db/sqlite_file.h"
 #include "lib/store/lookup.h"
-#include "lib/store/sqlite.h"
 #include "support.h"
 
 static const char *const migrations[] = {
@@ -10,7 +10,7 @@ static const char *const migrations[] = {
 
 static sqlite3 *open_version(size_t version, struct error *err)
 {
-    return schema_open("./db", &(struct schema){migrations, version}, err);
+    return sqlite_file_open("./db", &(struct migrations){.scripts = migrations, .count = version}, err);
 }
 
 static int64_t number(sqlite3 *db, const char *sql)
