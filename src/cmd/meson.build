@@ -11,7 +11,8 @@ cmd_common = declare_dependency(
   dependencies: cmd_needs,
   link_with: static_library(
     'cmd_common',
-    'admin/daemons.c', 'admin/token.c', 'common/job_lookup.c',
+    'admin/daemon_process.c', 'admin/daemons.c', 'admin/local_nodes.c', 'admin/token.c',
+    'common/job_lookup.c',
     dependencies: cmd_needs,
     implicit_include_directories: false,
   ),
@@ -38,8 +39,8 @@ programs += {
     ),
     [cmd_common],
   ],
-  'berth-backup': [files('admin/backup.c', 'admin/restored.c'), [cmd_common, conf, store]],
-  'berth-join': [files('admin/join.c'), [cmd_common, gpu, tls]],
+  'berth-backup': [files('admin/backup.c', 'admin/restored.c', 'admin/store_copy.c'), [cmd_common, conf, privsep, store]],
+  'berth-join': [files('admin/join.c', 'admin/join_exchange.c'), [cmd_common, gpu, privsep, tls]],
   'berth-top': [files('inspect/top.c', 'inspect/top_draw.c'), [cmd_common, dependency('ncursesw')]],
 }
 

@@ -5,6 +5,8 @@
 #include "lib/statedir/paths.h"
 #include "lib/wire/channel.h"
 #include "lib/wire/socket.h"
+#include "cmd/admin/local_nodes.h"
+#include "lib/base/text.h"
 
 enum { ANSWER_MS = 10000 };
 
@@ -25,25 +27,32 @@ static const Adopted *ask(const char *socket, const Adopt *request, struct arena
     return answer && answer->body_case == MESSAGE__BODY_ADOPTED ? answer->adopted : NULL;
 }
 
+/* The socket of the user's job that started last, or NULL. */
 static const char *find_newest_job(struct arena *arena, const Adopt *request)
 {
     SCOPED(words, nodes);
-    struct error unused;
-    const char *state = state_dir_started(arena), *newest = NULL;
+    SCOPED(words, sockets);
+    const char *state = state_dir_started(arena);
+    dir_list(arena, state_nodes_dir(arena, state), &nodes);
+    VEC_EACH (node, &nodes)
+        node_list_job_sockets(arena, state_node_dir(arena, state, *node), &sockets);
+    const char *newest = NULL;
     int64_t newest_ms = 0;
-    dir_list(arena, path_join(arena, state, "nodes"), &nodes);
-    VEC_EACH (node, &nodes) {
-        SCOPED(words, files);
-        dir_list(arena, state_node_dir(arena, state, *node), &files);
-        VEC_EACH (file, &files) {
-            const char *socket = path_join(arena, state_node_dir(arena, state, *node), *file);
-            const Adopted *job =
-                streq(text_or(strrchr(*file, '.'), ""), ".sock") ? ask(socket, request, arena, &unused) : NULL;
-            newest = job && job->start_ms >= newest_ms ? socket : newest;
-            newest_ms = MAX(newest_ms, job ? job->start_ms : 0);
+    VEC_EACH (socket, &sockets) {
+        const Adopted *job = ask(*socket, request, arena, &(struct error){0});
+        if (job && job->start_ms >= newest_ms) {
+            newest = *socket;
+            newest_ms = job->start_ms;
         }
     }
     return newest;
+}
+
+static bool read_operands(const char *const *words, size_t count, uint32_t *uid, uint32_t *pid)
+{
+    if (count < 1 || count > 2 || !parse_u32(words[0], uid))
+        return false;
+    return count == 1 || parse_u32(words[1], pid);
 }
 
 int adopt_main(const char *const *words, size_t count)
@@ -53,16 +62,22 @@ int adopt_main(const char *const *words, size_t count)
     struct error err = {.text = "your job has just ended"};
     uint32_t pid = 0;
     request.identity_case = ADOPT__IDENTITY_UID;
-    if (count < 1 || count > 2 || !parse_u32(words[0], &request.uid) || (count == 2 && !parse_u32(words[1], &pid))) {
+    if (!read_operands(words, count, &request.uid, &pid)) {
         say("error: this command is for pam_berth.so");
         return 2;
     }
     const char *socket = find_newest_job(&arena, &request);
+    if (!socket) {
+        print_line("you have no running job on this node");
+        return 1;
+    }
     request.pid = pid;
-    const Adopted *job = socket ? ask(socket, &request, &arena, &err) : NULL;
-    if (!job)
-        print_line("%s", socket ? err.text : "you have no running job on this node");
-    for (size_t i = 0; job && i < job->n_variables; i++)
+    const Adopted *job = ask(socket, &request, &arena, &err);
+    if (!job) {
+        print_line("%s", err.text);
+        return 1;
+    }
+    for (size_t i = 0; i < job->n_variables; i++)
         print_line("%s", job->variables[i]);
-    return !job;
+    return 0;
 }

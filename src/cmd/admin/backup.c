@@ -4,6 +4,7 @@
 
 #include "cmd/admin/daemons.h"
 #include "cmd/admin/restored.h"
+#include "cmd/admin/store_copy.h"
 #include "cmd/common/output.h"
 #include "lib/base/dates.h"
 #include "lib/base/files.h"
@@ -61,6 +62,11 @@ static const char *find_place(struct arena *arena, const struct backup_options *
     return NULL;
 }
 
+static bool copy_out(void *place, const char *file, size_t *jobs, struct error *err)
+{
+    return store_back_up(place, file, clock_wall_ms() / 1000, jobs, err);
+}
+
 static bool back_up(struct arena *arena, const struct backup_options *options, const char *file, struct error *err)
 {
     char real_file[PATH_MAX], real_place[PATH_MAX];
@@ -74,7 +80,8 @@ static bool back_up(struct arena *arena, const struct backup_options *options, c
         return FAIL(err, "cannot read %s: %s", place, strerror(errno));
     if (!store_is_shared(place) && realpath(file, real_file) && streq(real_file, real_place))
         return FAIL(err, "%s is the cluster's own database", file);
-    if (!store_back_up(place, file, clock_wall_ms() / 1000, &jobs, err))
+    struct store_copy copy = {.place = place, .file = file, .work = copy_out, .context = (void *)place};
+    if (!store_copy_run(&copy, &jobs, err))
         return false;
     print_line("Saved %zu job%s in %s. It holds users' scripts and the cluster's key, so keep it private.", jobs,
                jobs == 1 ? "" : "s", file);
@@ -89,24 +96,43 @@ static uint32_t read_id(const char *path)
     return file_read(path, 16, &text) && parse_u32(buf_text(&text), &id) && id < STEP_INTERACTIVE ? id : 0;
 }
 
+struct restore_order {
+    const char *place, *backup;
+    uint32_t earlier_first_id;
+};
+
+/* The mark keeps the first new job id, for a later restore. */
+static bool copy_in(void *context, const char *mark, size_t *jobs, struct error *err)
+{
+    const struct restore_order *order = context;
+    SCOPED(arena, arena);
+    SCOPED(restored, restored);
+    restored.earlier_first_id = order->earlier_first_id;
+    const char *scratch = path_join(&arena, path_parent(&arena, mark), "restoring.db");
+    if (!store_restore(order->place, order->backup, scratch, clock_wall_ms(), &restored, err))
+        return false;
+    if (!file_replace(mark, arena_printf(&arena, "%u", restored.recovery.first_new_id), 0600))
+        say("warning: cannot write %s: %s", mark, strerror(errno));
+    *jobs = restored.jobs;
+    print_line("Restored %zu job%s into %s. `berth up` starts the cluster.", restored.jobs,
+               restored.jobs == 1 ? "" : "s", store_is_shared(order->place) ? "the StateStore" : order->place);
+    restored_print(&restored);
+    return true;
+}
+
 static bool restore(struct arena *arena, const struct backup_options *options, const char *file, struct error *err)
 {
-    SCOPED(restored, restored);
     const char *state = state_make(arena, text_or(options->state, state_dir_to_start(arena)), err);
-    if (state && daemon_find(controller_pid_file(arena, state)))
+    if (state && controller_is_running(state))
         return FAIL_HINTED(err, "this machine's controller is running", "stop it with `berth down --keep-jobs`");
     const char *place = state ? find_place(arena, options, state, err) : NULL;
     if (!place)
         return false;
     const char *mark = path_join(arena, state, "restored");
-    restored.earlier_first_id = read_id(mark);
-    if (!store_restore(place, file, path_join(arena, state, "restoring.db"), clock_wall_ms(), &restored, err))
+    struct restore_order order = {.place = place, .backup = file, .earlier_first_id = read_id(mark)};
+    struct store_copy copy = {.place = place, .file = mark, .work = copy_in, .context = &order};
+    if (!store_copy_run(&copy, &(size_t){0}, err))
         return false;
-    if (!file_replace(mark, arena_printf(arena, "%u", restored.recovery.first_new_id), 0600))
-        say("warning: cannot write %s: %s", mark, strerror(errno));
-    print_line("Restored %zu job%s into %s. `berth up` starts the cluster.", restored.jobs,
-               restored.jobs == 1 ? "" : "s", store_is_shared(place) ? "the StateStore" : place);
-    restored_print(&restored);
     restored_fetch_job_files(state);
     return true;
 }

@@ -1,6 +1,7 @@
 /* berth down. */
 #include "cmd/admin/daemons.h"
 #include "cmd/admin/down_guard.h"
+#include "cmd/admin/local_nodes.h"
 #include "cmd/common/commands.h"
 #include "lib/statedir/membership.h"
 #include "lib/statedir/paths.h"
@@ -26,15 +27,18 @@ static const struct option_row rows[] = {
 };
 
 static const struct command_syntax syntax = {
-    "berth down",
-    "",
-    "Cancel every job of a cluster and stop it. Its history is kept. It asks first if other users have jobs or other\n"
-    "machines have joined. On any machine but the last controller's, it stops only that machine and requeues the\n"
-    "jobs on it. To stop the controller and cancel nothing, use --keep-jobs or --requeue.",
-    rows,
-    COUNT(rows),
-    "",
-    .usage_status = 2};
+    .name = "berth down",
+    .operands = "",
+    .purpose =
+        "Cancel every job of a cluster and stop it. Its history is kept. It asks first if other users have jobs or "
+        "other\n"
+        "machines have joined. On any machine but the last controller's, it stops only that machine and requeues the\n"
+        "jobs on it. To stop the controller and cancel nothing, use --keep-jobs or --requeue.",
+    .rows = rows,
+    .count = COUNT(rows),
+    .prefixes = "",
+    .usage_status = 2,
+};
 
 static bool shut_down(struct client *client, bool running_jobs_too, struct error *err)
 {
@@ -67,7 +71,7 @@ static bool has_other_controller(const ClusterInfo *cluster, const char *state)
 
 static int stop_machine(const char *state, const char *outcome)
 {
-    if (!daemons_stop(state, false))
+    if (!daemons_stop(state, JOBS_REQUEUED))
         return 1;
     print_line("%s", outcome);
     return 0;
@@ -87,7 +91,7 @@ static int requeue_and_stop(struct client *client, const Membership *membership)
 static int cancel_and_stop(struct client *client, bool force)
 {
     struct error err;
-    bool was_running = daemon_find(controller_pid_file(&client->arena, client->state));
+    bool was_running = controller_is_running(client->state);
     const ClusterInfo *cluster = reach_controller(client, &err);
     if (has_other_controller(cluster, client->state))
         return stop_machine(client->state, OTHERS_GO_ON);
@@ -98,7 +102,7 @@ static int cancel_and_stop(struct client *client, bool force)
     }
     if (!cluster || !cancel_jobs(client, cluster, &err))
         say("warning: waiting jobs may stay queued until the next `berth up`: %s", err.text);
-    if (!daemons_stop(client->state, true))
+    if (!daemons_stop(client->state, JOBS_CANCELLED))
         return 1;
     print_line("The cluster is down.");
     return 0;
@@ -123,11 +127,11 @@ int down_main(const char *const *words, size_t count)
     struct error err;
     SCOPED(parser, parser);
     SCOPED(client, client);
-    parser = (struct parser){&syntax, &options};
+    parser = (struct parser){.syntax = &syntax, .record = &options};
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_refuse_operands(&parser))
         return say_complaint(&parser);
     const char *dir = choose_dir(&client.arena, &options);
-    if (!cluster_is_started(dir) && !daemon_find(controller_pid_file(&client.arena, dir))) {
+    if (!cluster_is_started(dir) && !controller_is_running(dir)) {
         print_line("No cluster is running in %s.", dir);
         return 0;
     }

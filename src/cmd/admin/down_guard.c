@@ -1,4 +1,3 @@
-/* See down_guard.h. */
 #include "cmd/admin/down_guard.h"
 
 #include <stdio.h>

@@ -6,6 +6,8 @@
 #include "cmd/admin/token.h"
 #include "cmd/common/commands.h"
 #include "lib/base/dates.h"
+#include "lib/base/units.h"
+#include "lib/client/client.h"
 #include "lib/format/json.h"
 
 enum { DEFAULT_VALID_S = 3600 };
@@ -28,60 +30,82 @@ static const struct option_row token_rows[] = {
 };
 
 static const struct command_syntax token_syntax = {
-    "berth token",
-    "",
-    "Print a line that joins other machines to this cluster. Any number can use it until it expires. The first one\n"
-    "makes the controller listen on the network.",
-    token_rows,
-    COUNT(token_rows),
-    "",
-    .usage_status = 2};
+    .name = "berth token",
+    .operands = "",
+    .purpose = "Print a line that joins other machines to this cluster. Any number can use it until it expires. The "
+               "first one\n"
+               "makes the controller listen on the network.",
+    .rows = token_rows,
+    .count = COUNT(token_rows),
+    .prefixes = "",
+    .usage_status = 2,
+};
 
 static const char *describe_role(struct arena *arena, const Role *role)
 {
+    SCOPED(words, names);
     SCOPED(buf, text);
-    const char *const names[] = {role->compute ? "compute" : NULL, role->login ? "login" : NULL,
-                                 role->admin ? "admin" : NULL};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (names[i])
-            buf_printf(&text, "%s%s", text.size ? "," : "", names[i]);
+    if (role->compute)
+        VEC_PUSH(&names, "compute");
+    if (role->login)
+        VEC_PUSH(&names, "login");
+    if (role->admin)
+        VEC_PUSH(&names, "admin");
+    text_join(&text, names.items, names.count, ",");
     return arena_strdup(arena, buf_text(&text));
+}
+
+static bool read_validity(const char *text, uint32_t *valid_s, struct error *err)
+{
+    *valid_s = DEFAULT_VALID_S;
+    if (text && (!parse_seconds(text, valid_s) || *valid_s == 0 || *valid_s == UNLIMITED))
+        return FAIL_HINTED(err, "Invalid --valid specification", "write minutes, MM:SS, HH:MM:SS or D-HH:MM:SS");
+    return true;
+}
+
+static void print_token(const TokenMade *made, const struct token *token, const Role *role)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, line);
+    SCOPED(buf, expiry);
+    token_format(&line, made->addresses, made->n_addresses, token);
+    print_line("berth join %s", buf_text(&line));
+    format_date(&expiry, made->expiry, "");
+    advise("run that on each %s machine before %s, and keep it secret", describe_role(&arena, role), buf_text(&expiry));
 }
 
 static bool make_token(struct client *client, const struct token_options *options, struct error *err)
 {
-    SCOPED(buf, line);
-    struct invitation invitation;
-    MakeToken request = MAKE_TOKEN__INIT;
     Role role = ROLE__INIT;
     role.login = options->login;
     role.admin = options->admin;
     role.compute = options->compute || !(options->login || options->admin);
+    MakeToken request = MAKE_TOKEN__INIT;
     request.role = &role;
     request.port = options->port;
-    request.valid_s = DEFAULT_VALID_S;
-    request.secret = (ProtobufCBinaryData){options->cancel ? 0 : sizeof(invitation.secret), invitation.secret};
-    if (options->valid &&
-        (!parse_seconds(options->valid, &request.valid_s) || !request.valid_s || request.valid_s == UNLIMITED))
-        return FAIL_HINTED(err, "Invalid --valid specification", "write minutes, MM:SS, HH:MM:SS or D-HH:MM:SS");
+    if (!read_validity(options->valid, &request.valid_s, err))
+        return false;
     if (options->port > UINT16_MAX)
         return FAIL_HINTED(err, "Invalid --port specification", "write a number up to 65535");
-    if (getrandom(invitation.secret, sizeof(invitation.secret), 0) != sizeof(invitation.secret))
+    struct token token;
+    if (getrandom(token.secret, sizeof(token.secret), 0) != sizeof(token.secret))
         return FAIL(err, "cannot get random numbers: %s", strerror(errno));
+    if (!options->cancel)
+        request.secret = (ProtobufCBinaryData){.len = sizeof(token.secret), .data = token.secret};
+
     const Message *answer =
         client_call(client, MESSAGE(MAKE_TOKEN, make_token, &request), MESSAGE__BODY_TOKEN_MADE, err);
-    if (!answer || options->cancel)
-        return answer;
-    const TokenMade *made = answer->token_made;
-    if (made->cluster_key.len != sizeof(invitation.cluster_key) || !relay_start_if_own(client->state, err))
+    if (!answer)
         return false;
-    memcpy(invitation.cluster_key, made->cluster_key.data, sizeof(invitation.cluster_key));
-    invitation_format(&line, made->addresses, made->n_addresses, &invitation);
-    print_line("berth join %s", line.data);
-    buf_resize(&line, 0);
-    format_date(&line, made->expiry, "");
-    advise("run that on each %s machine before %s, and keep it secret", describe_role(&client->arena, &role),
-           line.data);
+    if (options->cancel)
+        return true;
+    const TokenMade *made = answer->token_made;
+    if (made->cluster_key.len != KEY_SIZE)
+        return FAIL(err, "the controller's answer makes no sense");
+    memcpy(token.cluster_key.bytes, made->cluster_key.data, KEY_SIZE);
+    if (!relay_start_if_own(client->state, err))
+        return false;
+    print_token(made, &token, &role);
     return true;
 }
 
@@ -91,7 +115,7 @@ int token_main(const char *const *words, size_t count)
     struct error err;
     SCOPED(parser, parser);
     SCOPED(client, client);
-    parser = (struct parser){&token_syntax, &options};
+    parser = (struct parser){.syntax = &token_syntax, .record = &options};
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_refuse_operands(&parser))
         return say_complaint(&parser);
     return make_token(&client, &options, &err) ? 0 : say_error(NULL, &err);
@@ -99,11 +123,20 @@ int token_main(const char *const *words, size_t count)
 
 static const struct option_row list_rows[] = {{"json", 0, NULL, OPTION_FLAG, 0, NULL, "write JSON"}};
 static const struct command_syntax list_syntax = {
-    "berth machines", "", "List the machines that have joined.", list_rows, COUNT(list_rows), "", .usage_status = 2};
+    .name = "berth machines",
+    .operands = "",
+    .purpose = "List the machines that have joined.",
+    .rows = list_rows,
+    .count = COUNT(list_rows),
+    .prefixes = "",
+    .usage_status = 2,
+};
 
 static const char *state_of(const Machine *machine)
 {
-    return machine->revoke_time ? "revoked" : machine->connected ? "connected" : "away";
+    if (machine->revoke_time)
+        return "revoked";
+    return machine->connected ? "connected" : "away";
 }
 
 static void print_machines(const MachineList *list, struct arena *arena)
@@ -149,7 +182,7 @@ int machines_main(const char *const *words, size_t count)
     struct error err;
     SCOPED(parser, parser);
     SCOPED(client, client);
-    parser = (struct parser){&list_syntax, &json};
+    parser = (struct parser){.syntax = &list_syntax, .record = &json};
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_refuse_operands(&parser))
         return say_complaint(&parser);
     const Message *answer =
@@ -157,20 +190,24 @@ int machines_main(const char *const *words, size_t count)
     if (!answer)
         return say_error(NULL, &err);
     sort(answer->machine_list->machines, answer->machine_list->n_machines, sizeof(Machine *), by_name);
-    (json ? print_machines_json : print_machines)(answer->machine_list, &client.arena);
+    if (json)
+        print_machines_json(answer->machine_list, &client.arena);
+    else
+        print_machines(answer->machine_list, &client.arena);
     return 0;
 }
 
 static const struct option_row revoke_rows[] = {
     {"forget", 0, NULL, OPTION_FLAG, 0, NULL, "also take out a node that has no line in slurm.conf"}};
 static const struct command_syntax revoke_syntax = {
-    "berth revoke",
-    "MACHINES",
-    "Shut machines out of the cluster at once. Their nodes go down, and their jobs are requeued.",
-    revoke_rows,
-    COUNT(revoke_rows),
-    "",
-    .usage_status = 2};
+    .name = "berth revoke",
+    .operands = "MACHINES",
+    .purpose = "Shut machines out of the cluster at once. Their nodes go down, and their jobs are requeued.",
+    .rows = revoke_rows,
+    .count = COUNT(revoke_rows),
+    .prefixes = "",
+    .usage_status = 2,
+};
 
 int revoke_main(const char *const *words, size_t count)
 {
@@ -179,15 +216,18 @@ int revoke_main(const char *const *words, size_t count)
     SCOPED(buf, names);
     SCOPED(parser, parser);
     SCOPED(client, client);
-    parser = (struct parser){&revoke_syntax, &forget};
-    if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) ||
-        (!parser.operands.count &&
-         !parser_complain(&parser, COMPLAINT_ERROR, 2, "name a machine; `berth machines` lists them")))
+    parser = (struct parser){.syntax = &revoke_syntax, .record = &forget};
+    if (!parser_read(&parser, FROM_COMMAND_LINE, words, count))
         return say_complaint(&parser);
+    if (parser.operands.count == 0) {
+        parser_complain(&parser, COMPLAINT_ERROR, 2, "name a machine; `berth machines` lists them");
+        return say_complaint(&parser);
+    }
     text_join(&names, parser.operands.items, parser.operands.count, ",");
     Revoke request = REVOKE__INIT;
     request.names = names.data;
     request.forget = forget;
-    return client_call(&client, MESSAGE(REVOKE, revoke, &request), MESSAGE__BODY_DONE, &err) ? 0
-                                                                                             : say_error(NULL, &err);
+    if (!client_call(&client, MESSAGE(REVOKE, revoke, &request), MESSAGE__BODY_DONE, &err))
+        return say_error(NULL, &err);
+    return 0;
 }

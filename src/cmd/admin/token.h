@@ -3,11 +3,14 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "lib/net/keys.h"
 
-/* The token holds both, so that a machine can check the controller before it sends the secret. */
-struct invitation {
-    uint8_t cluster_key[32], secret[16];
+/* It holds both, so that a machine can check the controller before it sends the secret. Its text is these bytes. */
+struct token {
+    struct key32 cluster_key;
+    uint8_t secret[TOKEN_SECRET_SIZE];
 };
 
-void invitation_format(struct buf *out, char *const *addresses, size_t count, const struct invitation *invitation);
-bool invitation_read(const char *token, struct invitation *invitation, struct error *err);
+/* Appends "ADDRESSES TOKEN", quoted for a shell. */
+void token_format(struct buf *out, char *const *addresses, size_t count, const struct token *token);
+bool token_parse(const char *text, struct token *token, struct error *err);

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cmd/admin/daemons.h"
+#include "cmd/admin/local_nodes.h"
 #include "cmd/common/commands.h"
 #include "cmd/common/filters.h"
 #include "cmd/common/json_output.h"

@@ -8,6 +8,8 @@
 #include "cmd/common/output.h"
 #include "cmd/web/web.h"
 #include "lib/format/html.h"
+#include "lib/privsep/privilege.h"
+#include "lib/statedir/paths.h"
 
 #define DEFAULT_HOST "127.0.0.1"
 #define DEFAULT_PORT "6830"
@@ -179,6 +181,25 @@ static int serve(struct arena *arena, const struct web_options *options, int fd)
     return 0;
 }
 
+static bool can_reach_cluster(UNUSED void *context)
+{
+    SCOPED(arena, arena);
+    return access(state_dir_to_use(&arena), X_OK) == 0 || errno == ENOENT;
+}
+
+/* After the port has been opened, which may have taken root. */
+static bool give_up_root(struct error *err)
+{
+    bool keeps_reading = false;
+    if (privilege_is_root()) {
+        uid_t id;
+        if (!reserved_id_find(RESERVED_WEB, &id, err))
+            return false;
+        keeps_reading = !privilege_would_suffice(id, can_reach_cluster, NULL);
+    }
+    return privilege_shed(RESERVED_WEB, keeps_reading, err);
+}
+
 int main(int argc, char **argv)
 {
     struct web_options options = {0};
@@ -190,5 +211,7 @@ int main(int argc, char **argv)
         !parser_refuse_operands(&parser))
         return say_complaint(&parser);
     int fd = open_port(&parser.arena, text_or(options.listen, DEFAULT_PORT), &err);
-    return fd < 0 ? say_error(NULL, &err) : serve(&parser.arena, &options, fd);
+    if (fd < 0 || !give_up_root(&err))
+        return say_error(NULL, &err);
+    return serve(&parser.arena, &options, fd);
 }

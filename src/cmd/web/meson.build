@@ -1,6 +1,6 @@
 programs += {
   'berth-web': [
     files('main.c', 'metrics.c', 'page.c', 'page_gpus.c', 'page_use.c', 'snapshot.c'),
-    [client, output, dependency('libmicrohttpd'), cc.find_library('m')],
+    [client, output, privsep, dependency('libmicrohttpd'), cc.find_library('m')],
   ],
 }

@@ -24,7 +24,6 @@
 #include "lib/privsep/privilege.h"
 #include "lib/statedir/membership.h"
 #include "lib/statedir/paths.h"
-#include "lib/statedir/reserved_ids.h"
 #include "lib/wire/socket.h"
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGCHLD};
@@ -188,13 +187,9 @@ static void raise_process_limit(void)
 
 static bool give_up_rights(struct error *err)
 {
-    if (privilege_is_root()) {
-        uid_t id;
+    if (privilege_is_root())
         raise_process_limit();
-        if (!reserved_id_find(RESERVED_RELAY, &id, err) || !privilege_drop(id, false, err))
-            return false;
-    }
-    return privilege_confine(err);
+    return privilege_shed(RESERVED_RELAY, false, err);
 }
 
 static bool start_parts(struct relay *relay, struct error *err)

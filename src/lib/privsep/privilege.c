@@ -13,7 +13,6 @@
 #include "lib/base/files.h"
 #include "lib/privsep/all_threads.h"
 #include "lib/privsep/syscall_filter.h"
-#include "lib/statedir/reserved_ids.h"
 
 enum { NO_CAPABILITY = -1 };
 
@@ -88,8 +87,13 @@ bool privilege_would_suffice(uid_t id, bool (*works)(void *context), void *conte
     return answer.size == 1;
 }
 
-bool privilege_confine(struct error *err)
+bool privilege_shed(enum reserved_role role, bool keeps_reading, struct error *err)
 {
+    if (privilege_is_root()) {
+        uid_t id;
+        if (!reserved_id_find(role, &id, err) || !privilege_drop(id, keeps_reading, err))
+            return false;
+    }
     if (prctl(PR_SET_DUMPABLE, 0) != 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || !syscall_filter_install())
         return FAIL(err, "cannot confine this process: %s", strerror(errno));
     return true;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "lib/base/error.h"
+#include "lib/statedir/reserved_ids.h"
 
 /* Whether this process is root, and can become another user. */
 bool privilege_is_root(void);
@@ -18,6 +19,6 @@ bool privilege_would_suffice(uid_t id, bool (*works)(void *context), void *conte
  * CAP_DAC_OVERRIDE in a container that has only that. Every thread is changed. After a failure the process must exit. */
 bool privilege_drop(uid_t id, bool keeps_reading, struct error *err);
 
-/* For a process that faces strangers, runs no program and has no thread yet, whoever started it: it is made
- * untraceable, and put under syscall_filter.h. */
-bool privilege_confine(struct error *err);
+/* For a process that faces strangers, runs no program and has no thread yet. If it is root, it drops that for the role's
+ * id. Whoever it is, it is made untraceable and put under syscall_filter.h. */
+bool privilege_shed(enum reserved_role role, bool keeps_reading, struct error *err);

@@ -13,15 +13,23 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
+static const char *home_dir(void)
+{
+    if (variable("HOME"))
+        return variable("HOME");
+    const struct passwd *user = getpwuid(geteuid());
+    return user ? user->pw_dir : "/";
+}
+
 const char *state_dir_to_start(struct arena *arena)
 {
-    const char *chosen = variable("BERTH_STATE"), *base = variable("XDG_STATE_HOME"), *home = variable("HOME");
-    if (chosen || geteuid() == 0)
-        return chosen ? chosen : SHARED_STATE;
-    if (base)
-        return path_join(arena, base, "berth");
-    const struct passwd *user = home ? NULL : getpwuid(geteuid());
-    return path_join(arena, home ? home : user ? user->pw_dir : "/", ".local/state/berth");
+    if (variable("BERTH_STATE"))
+        return variable("BERTH_STATE");
+    if (geteuid() == 0)
+        return SHARED_STATE;
+    if (variable("XDG_STATE_HOME"))
+        return path_join(arena, variable("XDG_STATE_HOME"), "berth");
+    return path_join(arena, home_dir(), ".local/state/berth");
 }
 
 static const char *trial_beside(struct arena *arena, const char *state)

@@ -43,7 +43,7 @@ const char *state_client_hooks_file(struct arena *arena, const char *state);
 /* It holds a directory for each node that this machine runs. */
 const char *state_nodes_dir(struct arena *arena, const char *state);
 const char *state_node_dir(struct arena *arena, const char *state, const char *node);
-/* "FOLDER/JOB.ATTEMPT.SUFFIX": a supervisor's "sock", "journal" or "script". */
+/* "DIR/JOB.ATTEMPT.SUFFIX": a supervisor's "sock", "journal" or "script". */
 const char *state_job_file(struct arena *arena, const char *node_dir, uint32_t job, uint32_t attempt,
                            const char *suffix);
 const char *state_probe_socket(struct arena *arena, const char *node_dir);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
@@ -14,9 +13,13 @@
 static bool start_read(struct arena *arena, const char *path, struct start *start)
 {
     SCOPED(buf, text);
-    if (!file_read(path, 2 * PATH_MAX, &text) || !strchr(buf_text(&text), '\n'))
+    if (!file_read(path, 2 * PATH_MAX, &text))
         return false;
-    *start = (struct start){arena_strdup(arena, strchr(text.data, '\n') + 1), text_after(text.data, "emulated\n")};
+    const char *line_end = strchr(buf_text(&text), '\n');
+    if (!line_end)
+        return false;
+    start->conf = arena_strdup(arena, line_end + 1);
+    start->emulate = text_after(buf_text(&text), "emulated\n") != NULL;
     return true;
 }
 
@@ -31,9 +34,10 @@ bool start_remember(const char *state, const struct start *start, struct error *
     struct start known;
     if (start_recall(&arena, state, &known) && known.emulate == start->emulate && streq(known.conf, start->conf))
         return true;
-    return file_replace(state_start_file(&arena, state),
-                        arena_printf(&arena, "%s\n%s", start->emulate ? "emulated" : "real", start->conf), 0644) ||
-           FAIL(err, "cannot write in %s: %s", state, strerror(errno));
+    const char *text = arena_printf(&arena, "%s\n%s", start->emulate ? "emulated" : "real", start->conf);
+    if (!file_replace(state_start_file(&arena, state), text, 0644))
+        return FAIL(err, "cannot write in %s: %s", state, strerror(errno));
+    return true;
 }
 
 const char *state_stop_file(struct arena *arena, const char *state)
@@ -82,26 +86,35 @@ bool state_is_callers(const struct stat *dir)
     return dir->st_uid == geteuid() || (geteuid() == 0 && uid_is_service(dir->st_uid));
 }
 
+/* Why the caller cannot rely on the directory, or NULL. */
+static const char *find_fault(const struct stat *dir)
+{
+    if (!state_is_callers(dir))
+        return "belongs to another user";
+    if (dir->st_mode & S_IWOTH)
+        return "can be written by others";
+    if (geteuid() == 0 && dir->st_mode & S_IWGRP && dir->st_gid != 0)
+        return "can be written by others";
+    return NULL;
+}
+
+/* The lock is on a file that others cannot open, so that they cannot hold it. Its descriptor is never closed. */
 const char *state_lock(struct arena *arena, const char *dir, struct error *err)
 {
     char path[PATH_MAX];
     struct stat facts;
-    int fd = realpath(dir, path) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    SCOPED_FD fd = realpath(dir, path) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (fd < 0 || fstat(fd, &facts) != 0) {
         error_set(err, "cannot use the state folder %s: %s", dir, strerror(errno));
         return NULL;
     }
-    close(fd);
-    if (!state_is_callers(&facts) || facts.st_mode & S_IWOTH ||
-        (geteuid() == 0 && facts.st_mode & S_IWGRP && facts.st_gid != 0)) {
-        error_set(err, "the state folder %s %s", path,
-                  !state_is_callers(&facts) ? "belongs to another user" : "can be written by others");
+    const char *fault = find_fault(&facts);
+    if (fault) {
+        error_set(err, "the state folder %s %s", path, fault);
         error_hint(err, "whoever can write there controls the cluster; choose a folder of your own with --state");
         return NULL;
     }
-    /* On a file that others cannot open, so that they cannot hold the lock. */
-    fd = open(path_join(arena, path, "lock"), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (fd < 0 || flock(fd, LOCK_EX) != 0) {
+    if (file_lock(path_join(arena, path, "lock")) < 0) {
         error_set(err, "cannot lock the state folder %s: %s", path, strerror(errno));
         return NULL;
     }
@@ -126,16 +139,22 @@ bool conf_is_detected(struct arena *arena, const char *state, const char *conf)
 static const char *conf_before_down(struct arena *arena, const char *state)
 {
     struct start last;
-    return start_read(arena, state_stop_file(arena, state), &last) && !last.emulate &&
-                   !conf_is_detected(arena, state, last.conf) && access(last.conf, F_OK) == 0
-               ? last.conf
-               : NULL;
+    if (!start_read(arena, state_stop_file(arena, state), &last))
+        return NULL;
+    if (last.emulate || conf_is_detected(arena, state, last.conf))
+        return NULL;
+    return access(last.conf, F_OK) == 0 ? last.conf : NULL;
 }
 
 const char *conf_by_default(struct arena *arena, const char *state)
 {
-    return text_or(getenv("SLURM_CONF"),
-                   text_or(conf_before_down(arena, state), access(SITE_CONF, F_OK) == 0 ? SITE_CONF : NULL));
+    const char *chosen = getenv("SLURM_CONF");
+    if (chosen && *chosen)
+        return chosen;
+    const char *last = conf_before_down(arena, state);
+    if (last)
+        return last;
+    return access(SITE_CONF, F_OK) == 0 ? SITE_CONF : NULL;
 }
 
 const char *conf_find(struct arena *arena, const char *given, struct error *err)

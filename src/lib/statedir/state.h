@@ -28,6 +28,7 @@ const char *state_dir_to_emulate(struct arena *arena);
 /* Refuses an emulated start in a real cluster's directory, and a real one in a trial's. */
 bool state_check_kind(const char *state, bool emulate, struct error *err);
 
+/* Whether the directory is this user's, or for root, that of the user whom its controller becomes. */
 bool state_is_callers(const struct stat *dir);
 /* Makes the directory's path absolute, checks that it is the caller's own, and keeps out any other `up` or `down` until
  * this process exits. */

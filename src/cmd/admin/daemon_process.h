@@ -1,0 +1,24 @@
+/* Starting, finding and stopping one daemon, which is known by its pid file. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/error.h"
+
+enum { DAEMON_STOP_WAIT_MS = 30000 };
+
+/* The daemon that holds the pid file, or 0. One that is being killed is waited for. */
+pid_t daemon_find(const char *pid_file);
+
+/* Runs `arguments`, whose first names one of Berth's programs and whose last is NULL, and returns once it is ready.
+ * What it has to say is printed, unless `quiet`. If it fails and has said why, `err` has no text. */
+bool daemon_start(const char *const *arguments, const char *log_path, bool quiet, struct error *err);
+/* Tells a relay or an agent to look for the controller now. False if none is running. */
+bool daemon_wake(const char *pid_file);
+
+/* These two are apart, so that many daemons can stop at once. The second kills one that takes too long. */
+void daemon_ask_to_stop(const char *pid_file);
+void daemon_await_stop(const char *pid_file, int wait_ms);
+void daemon_stop(const char *pid_file, int wait_ms);
+/* The same, for one that has no pid file. */
+void daemon_stop_by_id(pid_t pid);
