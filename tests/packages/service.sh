@@ -19,11 +19,12 @@ install_and_start() {
     quietly dpkg -i berth-slurm_*.deb
     systemctl -q enable --now berth berth-web || journalctl -u berth
     echo "units: $(systemctl is-active berth berth-jobs berth-web | xargs)"
+    systemd-analyze verify --man=no berth.service berth-jobs.service berth-web.service
     echo "controller runs as $(stat -c %U "/proc/$(</var/lib/berth/controller.pid)")"
 }
 
 share() {
-    useradd ann
+    useradd -m ann
     useradd bob
     # shellcheck disable=SC2016 # for the job's shell
     quietly as ann sbatch --wait -o first --wrap 'echo "$(id -un) in $(cut -d: -f3 /proc/self/cgroup | cut -d/ -f1-3)"'
@@ -34,6 +35,38 @@ share() {
     as bob scancel 2 2>/dev/null || echo "bob cannot cancel ann's job"
     wait_until metrics >/dev/null 2>&1
     metrics | grep '^berth_node_state.* 1$'
+}
+
+# What the units' hardening must not pass on to a job.
+check_job_is_free() {
+    install -m 4755 /usr/bin/id setuid-id
+    cat >free.sh <<'END'
+#!/bin/sh
+echo "a job has $(grep -E '^(NoNewPrivs|Seccomp):' /proc/self/status | xargs), mounts $(readlink /proc/self/ns/mnt)"
+echo "a setuid program runs as $(./setuid-id -un), a container as $(unshare -rmu sh -c 'hostname box && hostname')"
+touch ~/own && true >/dev/own-device && echo "it can use its home and a device"
+END
+    mknod -m 666 /dev/own-device c 1 11 # the kernel's log: no list of harmless devices has it
+    quietly as ann env HOME=/home/ann sbatch --wait -o free free.sh
+    sed "s/mounts $(readlink /proc/1/ns/mnt | sed 's/[][]/./g')/the machine's mounts/" free
+}
+
+list_tcp_holders() {
+    local socket pid uid
+    awk 'FNR > 1 && $10 { print $10 }' /proc/net/tcp /proc/net/tcp6 | while read -r socket; do
+        find /proc/[0-9]*/fd -lname "socket:?$socket?" 2>/dev/null | cut -d/ -f3
+    done | while read -r pid; do
+        uid=$(awk '$1 == "Uid:" { print $2 }' "/proc/$pid/status")
+        echo "$(<"/proc/$pid/comm")=$(id -nu "$uid" 2>/dev/null || echo "$uid")"
+    done | sed -E 's/^(berth-web)=([1-9][0-9]*|berth-web)$/\1=dynamic/' | sort -u | xargs
+}
+
+has_relay_port() { [[ $(list_tcp_holders) == *relay* ]]; }
+
+open_network() {
+    quietly berth token
+    wait_until has_relay_port
+    echo "on the network: $(list_tcp_holders)"
 }
 
 upgrade() {
@@ -49,6 +82,9 @@ come_back() {
     wait_until has_run 2
     echo "after a reboot: $(sacct -anXP -S now-1days -o JobID,State | tr '|' ' ' | paste -sd, | sed 's/,/, /g')"
     echo "job 2 has run $(wc -l <runs) times"
+    quietly scancel 2
+    check_job_is_free
+    quietly as ann sbatch --wrap 'exec sleep infinity'
     quietly dpkg -r berth-slurm berth
     echo "after removal: $(cat /proc/[0-9]*/comm | grep -c -e ^berth -e ^sleep) processes," \
         "history $([[ -s /var/lib/berth/berth.db ]] && echo kept)"
@@ -59,5 +95,6 @@ if [[ -f runs ]]; then
 else
     install_and_start
     share
+    open_network
     upgrade
 fi

@@ -71,7 +71,10 @@ def test_the_service_starts_with_no_config_and_outlasts_an_upgrade_and_a_reboot(
         "ann's job ran as ann in /system.slice/berth-jobs.service",
         "bob cannot cancel ann's job",
         'berth_node_state{node="workstation",state="allocated"} 1',
+        "on the network: berth-controlle=berth berth-relay=65524 berth-web=dynamic",
         "after an upgrade: new controller, same job, RUNNING PENDING",
     ]
     assert boot() == ["after a reboot: 1 COMPLETED, 2 RUNNING, 3 PENDING", "job 2 has run 2 times",
+                      "a job has NoNewPrivs: 0 Seccomp: 0, the machine's mounts",
+                      "a setuid program runs as root, a container as box", "it can use its home and a device",
                       "after removal: 0 processes, history kept"]
