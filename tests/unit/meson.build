@@ -6,12 +6,14 @@ endif
 # The folders mirror those of src/. Each adds its suites: a name maps to the sources and the dependencies.
 suites = {}
 subdir('daemon/agent')
+subdir('daemon/broker')
 subdir('daemon/controller')
 subdir('lib/base')
 subdir('lib/conf')
 subdir('lib/explain')
 subdir('lib/gpu')
 subdir('lib/model')
+subdir('lib/net')
 subdir('lib/sched')
 subdir('lib/store')
 subdir('lib/wire')

@@ -1,13 +1,16 @@
 """Separate machines, each with its own network, host name and state. They share a working folder, as a lab's do."""
 
+import ctypes
 import os
 import shlex
 import signal
+import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import Cluster, is_alive, wait_for
+from harness import PATIENCE, Cluster, is_alive, wait_for
 
 CONF = """\
 ClusterName=lab
@@ -42,6 +45,16 @@ class Namespace:
 
     def shell(self, script):
         subprocess.run([*self.enter, "sh", "-ec", script], check=True, env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"})
+
+    def new_socket(self):
+        """A TCP socket of this network. It is made by a thread that ends, so the tests stay in their own."""
+        def make():
+            with open(f"/proc/{self.holder.pid}/ns/net") as network:
+                assert ctypes.CDLL(None).setns(network.fileno(), 0) == 0
+            return socket.socket()
+
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(make).result()
 
     def processes(self):
         found = []
@@ -107,6 +120,14 @@ class Host(Cluster):
         self.said = self.out(*line, *options)
         return self
 
+    def connect(self, host, port, source=None):
+        """A connection from here, or from another address that this host has been given."""
+        line = self.space.new_socket()
+        line.settimeout(PATIENCE)
+        line.bind((source or self.address, 0))
+        line.connect((host.address, port))
+        return line
+
     def cut(self):
         """Its packets are lost, and it is not told."""
         self.lab.switch.shell(f"ip link set to-{self.name} nomaster")
@@ -130,6 +151,11 @@ class Host(Cluster):
         pid = self.daemon(name)
         os.kill(pid, signal.SIGKILL)
         wait_for(lambda: is_alive(pid), False)
+
+    def attempt_of(self, job):
+        """Waits until the job has a supervisor here."""
+        wait_for(lambda: any(self.state.glob(f"nodes/*/{job}.*.sock")))
+        return int(next(self.state.glob(f"nodes/*/{job}.*.sock")).name.split(".")[1])
 
     def node_state(self, node):
         return self.out("sinfo", "-hNn", node, "-o", "%T")

@@ -14,13 +14,17 @@ HEADER = struct.Struct("!II")
 
 
 @functools.cache
-def message_class():
+def record_class(name):
     described = subprocess.run(["protoc", "-I", PROJECT / "src", "--include_imports", "-o/dev/stdout",
                                 PROJECT / "src/lib/wire/message.proto"], capture_output=True, check=True).stdout
     pool = descriptor_pool.DescriptorPool()
     for file in descriptor_pb2.FileDescriptorSet.FromString(described).file:
         pool.Add(file)
-    return message_factory.MessageFactory(pool).GetPrototype(pool.FindMessageTypeByName("Message"))
+    return message_factory.MessageFactory(pool).GetPrototype(pool.FindMessageTypeByName(name))
+
+
+def message_class():
+    return record_class("Message")
 
 
 def kinds():

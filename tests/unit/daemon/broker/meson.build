@@ -1,0 +1,3 @@
+suites += {
+  'test_broker': [files('test_broker.c'), [broker_calls]],
+}

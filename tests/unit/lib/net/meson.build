@@ -1,0 +1,3 @@
+suites += {
+  'test_strangers': [files('test_strangers.c'), [net]],
+}
