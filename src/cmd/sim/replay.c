@@ -154,16 +154,16 @@ static void set_suspended(struct replay *replay, struct job *job, bool suspended
                   suspended || job->limit_left_s == NEVER ? NEVER : replay->now + job->limit_left_s);
 }
 
-static void take_verdict(struct replay *replay, const struct preempt_action *verdict)
+static void take_verdict(struct replay *replay, const struct preempt_action *action)
 {
-    struct job *job = CONTAINER_OF(verdict->job, struct job, sched);
+    struct job *job = CONTAINER_OF(action->job, struct job, sched);
     int64_t grace_end = job->sched.alloc->end;
-    replay->run->preemptions += verdict->mode != PREEMPT_OFF;
-    if (verdict->mode == PREEMPT_SUSPEND || verdict->mode == PREEMPT_OFF) {
-        if (job->is_suspended != (verdict->mode == PREEMPT_SUSPEND))
+    replay->run->preemptions += action->mode != PREEMPT_OFF;
+    if (action->mode == PREEMPT_SUSPEND || action->mode == PREEMPT_OFF) {
+        if (job->is_suspended != (action->mode == PREEMPT_SUSPEND))
             set_suspended(replay, job, !job->is_suspended);
     } else if (job->is_suspended || (int64_t)job->end.key > grace_end) {
-        job->requeues = verdict->mode == PREEMPT_REQUEUE && replay->run->cluster->settings.requeue;
+        job->requeues = action->mode == PREEMPT_REQUEUE && replay->run->cluster->settings.requeue;
         heap_put(&replay->ends, &job->end, (uint64_t)MAX(grace_end, replay->now));
     }
 }
@@ -177,9 +177,9 @@ static void decide(struct replay *replay)
     VEC_EACH (job, &starts)
         start(replay, CONTAINER_OF(*job, struct job, sched));
     VEC_FREE(&starts);
-    const struct preempt_action *verdicts = sched_preempt_actions(replay->sched, &count);
+    const struct preempt_action *actions = sched_preempt_actions(replay->sched, &count);
     for (size_t i = 0; i < count; i++)
-        take_verdict(replay, &verdicts[i]);
+        take_verdict(replay, &actions[i]);
 }
 
 /* With no job to come or to end, only a job that holds out for links has anything to wait for. */

@@ -46,7 +46,8 @@ struct holder holder_of(const struct inquiry *inquiry, const struct alloc *alloc
 /* Adds the jobs that use them up to `named`. False if it would still be over one with all of those gone. */
 bool explain_limits(const struct inquiry *inquiry, const struct shape *shape, struct numbers *named,
                     Explanation *explanation);
-void explain_reserve(const struct inquiry *inquiry, const struct sched_reservation *reserve, Explanation *explanation);
+void explain_reservation(const struct inquiry *inquiry, const struct sched_reservation *reservation,
+                         Explanation *explanation);
 
 /* Where the values that the user did not give come from. `resources` has a bit for each that is short. */
 void explain_origins(const struct shape *shape, const JobSpec *spec, unsigned resources, Explanation *explanation);

@@ -11,45 +11,44 @@ static void format_amount(struct buf *out, const struct limit *limit, double amo
         limit_format_value(out, limit->record->kind, limit->record->tres, limit->spent ? floor(amount) : ceil(amount));
 }
 
-static void format_use(struct buf *out, const struct overdraft *overdraft)
+static void format_use(struct buf *out, const struct limit_excess *excess)
 {
-    const struct limit *limit = overdraft->limit;
+    const struct limit *limit = excess->limit;
     bool timed = limit->kind->measure == MEASURE_WALL || limit->kind->measure >= MEASURE_MINUTES;
-    if (overdraft->used > 0) {
-        format_amount(out, limit, overdraft->used);
-        buf_puts(out, limit->spent ? (overdraft->wanted > 0 ? " is spent or promised" : " is spent") : " in use");
+    if (excess->used > 0) {
+        format_amount(out, limit, excess->used);
+        buf_puts(out, limit->spent ? (excess->wanted > 0 ? " is spent or promised" : " is spent") : " in use");
     }
-    if (overdraft->wanted <= 0) {
+    if (excess->wanted <= 0) {
         buf_puts(out, limit->kind->measure == MEASURE_LEAST ? "it asks for none" : "");
         return;
     }
-    buf_puts(out, overdraft->used > 0 ? ", and " : "");
-    if (timed && isinf(overdraft->wanted)) {
+    buf_puts(out, excess->used > 0 ? ", and " : "");
+    if (timed && isinf(excess->wanted)) {
         buf_puts(out, "it has no time limit");
         return;
     }
     buf_puts(out, "it needs ");
-    format_amount(out, limit, overdraft->wanted);
-    buf_puts(out, overdraft->used > 0 ? " more" : limit->kind->measure == MEASURE_LEAST ? " only" : "");
+    format_amount(out, limit, excess->wanted);
+    buf_puts(out, excess->used > 0 ? " more" : limit->kind->measure == MEASURE_LEAST ? " only" : "");
 }
 
-static void explain_limit(const struct inquiry *inquiry, const struct overdraft *overdraft, struct numbers *named,
+static void explain_limit(const struct inquiry *inquiry, const struct limit_excess *excess, struct numbers *named,
                           Explanation *explanation)
 {
     SCOPED(shortfall, shortfall);
     SCOPED(numbers, ids);
     SCOPED(buf, text);
-    const struct limit *limit = overdraft->limit;
-    bool never = limit->kind->measure == MEASURE_LEAST || overdraft->wanted > limit->most;
+    const struct limit *limit = excess->limit;
+    bool never = limit->kind->measure == MEASURE_LEAST || excess->wanted > limit->most;
     shortfall.now = inquiry->now;
     buf_puts(&text, "the limit is ");
     limit_describe(&text, limit);
     buf_puts(&text, ": ");
-    format_use(&text, overdraft);
-    for (size_t i = 0; overdraft->counter && !never && i < overdraft->counter->holders.count; i++)
-        VEC_PUSH(&shortfall.holders[RESOURCE_GRES],
-                 holder_of(inquiry, overdraft->counter->holders.items[i], &shortfall.arena));
-    if (never && overdraft->has_other_types)
+    format_use(&text, excess);
+    for (size_t i = 0; excess->holders && !never && i < excess->holders->count; i++)
+        VEC_PUSH(&shortfall.holders[RESOURCE_GRES], holder_of(inquiry, excess->holders->items[i], &shortfall.arena));
+    if (never && excess->has_other_types)
         buf_puts(&text, ", so it can use only GPUs of another type, and too few of those are free");
     else if (never)
         buf_puts(&text, ", so it cannot start until one of them changes");
@@ -65,28 +64,29 @@ bool explain_limits(const struct inquiry *inquiry, const struct shape *shape, st
 {
     bool hopeless = false;
     for (size_t i = 0; shape_assoc_policy(shape) && i < shape_assoc_policy(shape)->limits.count; i++) {
-        struct overdraft overdraft;
-        if (!sched_overdraft(inquiry->sched, shape, &shape_assoc_policy(shape)->limits.items[i], inquiry->now,
-                             &overdraft))
+        struct limit_excess excess;
+        if (!sched_find_excess(inquiry->sched, shape, &shape_assoc_policy(shape)->limits.items[i], inquiry->now,
+                               &excess))
             continue;
-        explain_limit(inquiry, &overdraft, named, explanation);
-        hopeless |= shape_bar(shape) == REASON__OverLimit || overdraft.limit->spent;
+        explain_limit(inquiry, &excess, named, explanation);
+        hopeless |= shape_bar(shape) == REASON__OverLimit || excess.limit->spent;
     }
     return !hopeless;
 }
 
-void explain_reserve(const struct inquiry *inquiry, const struct sched_reservation *reserve, Explanation *explanation)
+void explain_reservation(const struct inquiry *inquiry, const struct sched_reservation *reservation,
+                         Explanation *explanation)
 {
     SCOPED(buf, text);
-    bool has_begun = reserve->alloc.start <= inquiry->now;
-    buf_printf(&text, "%s %s has nodes that it needs", reserve->maintenance ? "the maintenance" : "reservation",
-               inquiry->hides_reservations ? "(private)" : reserve->name);
+    bool has_begun = reservation->alloc.start <= inquiry->now;
+    buf_printf(&text, "%s %s has nodes that it needs", reservation->maintenance ? "the maintenance" : "reservation",
+               inquiry->hides_reservations ? "(private)" : reservation->name);
     if (!has_begun) {
         buf_puts(&text, " from ");
-        format_moment(&text, reserve->alloc.start, inquiry->now);
+        format_moment(&text, reservation->alloc.start, inquiry->now);
     }
     buf_puts(&text, " until ");
-    format_moment(&text, reserve->alloc.end, inquiry->now);
+    format_moment(&text, reservation->alloc.end, inquiry->now);
     buf_puts(&text, has_begun ? "" : ", and its time limit runs into that");
     explain_blocker(explanation, "reservation", NULL, "%s", text.data);
 }

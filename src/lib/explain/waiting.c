@@ -59,18 +59,18 @@ static void choose_shape(struct study *study)
 }
 
 /* Of a job with a reservation, only what is inside counts. */
-static void keep_to_reserve(struct study *study)
+static void keep_to_reservation(struct study *study)
 {
-    const struct sched_reservation *reserve = shape_reservation(study->shape);
-    if (!reserve || reserve->flexible || !reserve->alloc.placement.count)
+    const struct sched_reservation *reservation = shape_reservation(study->shape);
+    if (!reservation || reservation->flexible || !reservation->alloc.placement.count)
         return;
-    VEC_EACH (part, &reserve->alloc.placement) {
+    VEC_EACH (part, &reservation->alloc.placement) {
         pool_keep_to(&study->whole[part->node], &part->pool);
         pool_keep_to(&study->serving[part->node], &part->pool);
         pool_keep_to(&study->free[part->node], &part->pool);
     }
     if (!place(study->demand, study->free, study->usable, NULL))
-        explain_detail(study->explanation, "only what reservation %s has is counted", reserve->name);
+        explain_detail(study->explanation, "only what reservation %s has is counted", reservation->name);
 }
 
 /* False, having added those in its way, if it does not start with all that has been named out of the way. */
@@ -92,10 +92,10 @@ static bool rehearse(struct study *study, bool all, struct numbers *ahead)
     whatif_watch(whatif, inquiry->job, inquiry->shapes, inquiry->shape_count, study->shape, inquiry->priority,
                  inquiry->id);
     bool starts = whatif_run(whatif, inquiry->now);
-    const struct sched_reservation *reserve = starts ? NULL : whatif_find_reserve(whatif, inquiry->now);
-    if (reserve)
-        explain_reserve(inquiry, reserve, study->explanation);
-    starts |= reserve != NULL;
+    const struct sched_reservation *reservation = starts ? NULL : whatif_find_reservation(whatif, inquiry->now);
+    if (reservation)
+        explain_reservation(inquiry, reservation, study->explanation);
+    starts |= reservation != NULL;
     if (!starts)
         whatif_list_ahead(whatif, all, ahead);
     whatif_free(whatif);
@@ -142,7 +142,7 @@ void explain_waiting(const struct inquiry *inquiry, Explanation *explanation)
     size_t before = explanation->n_blockers;
     study_begin(&study);
     choose_shape(&study);
-    keep_to_reserve(&study);
+    keep_to_reservation(&study);
     study_outages(&study);
     const struct license_want *licenses = study.demand->request.licenses;
     for (size_t i = 0; i < MAX_LICENSE_KINDS && licenses[i].count; i++)

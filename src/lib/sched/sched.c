@@ -1,263 +1,122 @@
-/* The scheduler's books of nodes and holdings. pass.c makes the decisions. */
+#include "lib/sched/sched.h"
+
 #include <assert.h>
 
-#include "lib/sched/internal.h"
+#include "lib/sched/parts.h"
+#include "lib/sched/pass/pass.h"
+#include "lib/sched/pass/reasons.h"
 
-static int by_tier(const void *a, const void *b)
-{
-    return COMPARE(((const struct tier *)b)->number, ((const struct tier *)a)->number);
-}
+struct sched {
+    struct sched_parts parts;
+    /* Whether a pass is due, and of what kind. */
+    bool has_news;
+    bool wants_plan;
+    int64_t planned_at; /* a thorough pass settled then, and the queue has not changed since; or 0 */
+    /* The latest pass. */
+    int64_t ran_at;
+    struct pass_report report;
+};
 
 struct sched *sched_new(const struct cluster *cluster, struct policy *policy)
 {
-    size_t count = cluster->nodes.count;
     struct sched *sched = xcalloc(1, sizeof(*sched));
-    *sched = (struct sched){
-        .cluster = cluster,
-        .policy = policy,
-        .view = xcalloc(count, sizeof(struct pool)),
-        .spare_view = xcalloc(count, sizeof(struct pool)),
-        .whole = xcalloc(count, sizeof(struct pool)),
-        .serving = xcalloc(count, sizeof(struct pool)),
-        .free = xcalloc(count, sizeof(struct pool)),
-        .usable = xcalloc(count, sizeof(bool)),
-        .overdrawn = xcalloc(count, sizeof(bool)),
-        .closed_at = xcalloc(count, sizeof(uint64_t)),
-        .openings = 1,
-        .upheavals = 1,
-        .releases = 1,
-        .node_changes = 1,
-        .wake_at = NEVER,
-    };
-    ledger_init(&sched->held, count);
-    ledger_init(&sched->booked, count);
-    for (size_t i = 0; i < count; i++) {
-        pool_fill(&sched->whole[i], &cluster->nodes.items[i]);
-        sched->free[i] = sched->serving[i] = sched->whole[i];
-    }
-    VEC_EACH (partition, &cluster->partitions)
-        if (!sched_find_tier(sched, partition->tier))
-            VEC_PUSH(&sched->tiers, (struct tier){.number = partition->tier});
-    VEC_SORT(&sched->tiers, by_tier);
-    stock_init(sched);
+    sched_parts_init(&sched->parts, cluster, policy);
+    sched->report.wake_at = NEVER;
     return sched;
-}
-
-void sched_be_naive(struct sched *sched)
-{
-    sched->is_naive = true;
 }
 
 void sched_free(struct sched *sched)
 {
     if (!sched)
         return;
-    VEC_EACH (tier, &sched->tiers)
-        heap_done(&tier->forms);
-    VEC_FREE(&sched->tiers);
-    VEC_EACH (reserve, &sched->reserves) {
-        alloc_done(&(*reserve)->alloc);
-        free((char *)(*reserve)->name);
-        free(*reserve);
-    }
-    VEC_FREE(&sched->reserves);
-    VEC_FREE(&sched->bookings);
-    VEC_FREE(&sched->yielding);
-    VEC_FREE(&sched->verdicts);
-    ledger_done(&sched->held);
-    ledger_done(&sched->booked);
-    VEC_FREE(&sched->opened);
-    VEC_FREE(&sched->fair_shares);
-    map_done(&sched->shapes);
-    map_done(&sched->forms);
-    map_done(&sched->scopes);
-    stock_done(&sched->stock);
-    free(sched->closed_at);
-    free(sched->whole);
-    free(sched->serving);
-    free(sched->free);
-    free(sched->usable);
-    free(sched->overdrawn);
-    free(sched->view);
-    free(sched->spare_view);
+    sched_parts_done(&sched->parts);
     free(sched);
 }
 
-void sched_add_reservation(struct sched *sched, const struct sched_reservation *reserve)
+void sched_be_naive(struct sched *sched)
 {
-    struct sched_reservation *own = xcalloc(1, sizeof(*own));
-    *own = *reserve;
-    own->name = xstrdup(reserve->name);
-    own->number = sched->reserves.count;
-    own->alloc.reservation = own;
-    own->alloc.kind = ALLOC_RESERVED;
-    limit_counters_list_uses(sched, &own->alloc, NULL);
-    VEC_PUSH(&sched->reserves, own);
-    sched_enter(sched, &sched->booked, &own->alloc);
+    assert(!shape_table_count(sched->parts.shapes));
+    books_be_naive(sched->parts.books);
 }
 
-const struct sched_reservation *sched_find_reservation(const struct sched *sched, const char *name)
+void sched_check(const struct sched *sched)
 {
-    VEC_EACH (reserve, &sched->reserves)
-        if (streq((*reserve)->name, name))
-            return *reserve;
-    return NULL;
-}
-
-bool sched_has_news(const struct sched *sched, int64_t now)
-{
-    return sched->has_news || now >= sched->wake_at;
-}
-
-int64_t sched_wake_time(const struct sched *sched)
-{
-    return sched->wake_at;
-}
-
-const struct preempt_action *sched_preempt_actions(const struct sched *sched, size_t *count)
-{
-    *count = sched->verdicts.count;
-    return sched->verdicts.items;
-}
-
-static void claim(struct sched *sched, const struct alloc *alloc, const struct part *part)
-{
-    struct pool wanted = alloc_withheld(alloc, part), there = wanted;
-    const struct node *node = &sched->cluster->nodes.items[part->node];
-    pool_intersect_on(node, &there, &sched->free[part->node]);
-    sched->overdrawn[part->node] |= !pool_equals(&there, &wanted);
-    pool_remove_on(node, &sched->free[part->node], &wanted);
-    pool_recount_on(node, &sched->free[part->node]);
-    stock_note(sched, part->node);
-}
-
-static void recount_node(struct sched *sched, uint32_t node)
-{
-    sched->free[node] = sched->serving[node];
-    sched->overdrawn[node] = false;
-    VEC_EACH (tenant, &sched->held.nodes[node])
-        claim(sched, tenant->alloc, tenant->part);
-    stock_note(sched, node);
-}
-
-static void note_release(struct sched *sched)
-{
-    sched->releases++;
-    sched->has_news = true;
-}
-
-static void note_upheaval(struct sched *sched)
-{
-    sched->openings++;
-    sched->upheavals++;
-    note_release(sched);
-}
-
-void sched_adopt(struct sched *sched, struct sched_job *job, const struct alloc *alloc)
-{
-    struct alloc *own = job->alloc = xcalloc(1, sizeof(*alloc));
-    *own = *alloc;
-    sched->adoptions++;
-    own->job = job;
-    own->kind = ALLOC_HELD;
-    limit_counters_list_uses(sched, own, NULL);
-    sched_enter(sched, &sched->held, own);
-    VEC_EACH (part, &own->placement)
-        claim(sched, own, part);
-    if (own->yields_cpus)
-        VEC_PUSH(&sched->yielding, own);
-    sched->has_news |= own->yields_cpus;
-}
-
-void sched_release(struct sched *sched, struct sched_job *job)
-{
-    struct alloc *alloc = job->alloc;
-    if (!alloc)
-        return;
-    ledger_remove(&sched->held, alloc);
-    VEC_DROP(&sched->yielding, alloc);
-    VEC_EACH (part, &alloc->placement) {
-        struct pool returned = alloc_withheld(alloc, part);
-        if (sched->overdrawn[part->node])
-            recount_node(sched, part->node);
-        else
-            pool_add(&sched->free[part->node], &returned);
-        stock_note(sched, part->node);
-    }
-    plan_note_opening(sched, alloc);
-    sched->latest_released_end = MAX(sched->latest_released_end, alloc->end);
-    alloc_done(alloc);
-    free(alloc);
-    job->alloc = NULL;
-    note_release(sched);
-}
-
-void sched_set_end(struct sched *sched, struct sched_job *job, int64_t end)
-{
-    struct alloc *alloc = job->alloc;
-    if (end == alloc->end)
-        return;
-    (end < alloc->end ? plan_note_opening : plan_note_closing)(sched, alloc);
-    sched->openings += end < alloc->end;
-    sched->has_news = true;
-    ledger_set_end(&sched->held, alloc, end);
-}
-
-void sched_lend_cpus(struct sched *sched, struct sched_job *job, bool lend)
-{
-    job->alloc->lends_cpus = lend;
-    job->alloc->yields_cpus = false;
-    VEC_DROP(&sched->yielding, job->alloc);
-    VEC_EACH (part, &job->alloc->placement)
-        recount_node(sched, part->node);
-    note_upheaval(sched);
-}
-
-void sched_set_usable(struct sched *sched, uint32_t node, bool usable)
-{
-    if (sched->usable[node] == usable)
-        return;
-    sched->usable[node] = usable;
-    stock_note(sched, node);
-    sched->node_changes++;
-    note_upheaval(sched);
-}
-
-void sched_set_gpus_out(struct sched *sched, uint32_t node, uint64_t gpus)
-{
-    uint64_t serving = sched->whole[node].gpus & ~gpus;
-    if (sched->serving[node].gpus == serving)
-        return;
-    sched->serving[node].gpus = serving;
-    recount_node(sched, node);
-    sched->node_changes++;
-    note_upheaval(sched);
-}
-
-const struct pool *sched_free_on(const struct sched *sched, uint32_t node)
-{
-    return &sched->free[node];
-}
-
-const struct pool *sched_serving_on(const struct sched *sched, uint32_t node)
-{
-    return &sched->serving[node];
-}
-
-bool sched_is_usable(const struct sched *sched, uint32_t node)
-{
-    return sched->usable[node];
-}
-
-const struct alloc *const *sched_allocs(const struct sched *sched, size_t *count)
-{
-    *count = sched->held.all.count;
-    return (const struct alloc *const *)sched->held.all.items;
+    books_check(sched->parts.books);
+    ticket_queue_check(sched->parts.queue);
+    bookings_check(sched->parts.bookings);
 }
 
 void sched_explain_infeasible_with(struct sched *sched, infeasible_explainer *explainer)
 {
-    sched->explain_infeasible = explainer;
+    shape_table_set_explainer(sched->parts.shapes, explainer);
+}
+
+const struct sched_parts *sched_parts_of(const struct sched *sched)
+{
+    return &sched->parts;
+}
+
+void sched_add_reservation(struct sched *sched, const struct sched_reservation *reservation)
+{
+    assert(!shape_table_count(sched->parts.shapes));
+    books_add_reservation(sched->parts.books, reservation);
+}
+
+const struct sched_reservation *sched_find_reservation(const struct sched *sched, const char *name)
+{
+    return books_find_reservation(sched->parts.view, name);
+}
+
+struct shape *sched_get_shape(struct sched *sched, const struct partition *partition, const JobSpec *spec,
+                              struct error *err)
+{
+    return shape_table_get(sched->parts.shapes, partition, spec, UNLIMITED, err);
+}
+
+struct shape *sched_get_exact_shape(struct sched *sched, const struct partition *partition, const JobSpec *spec,
+                                    uint32_t limit_s, struct error *err)
+{
+    return shape_table_get(sched->parts.shapes, partition, spec, limit_s, err);
+}
+
+void sched_put_shape(struct sched *sched, struct shape *shape)
+{
+    parts_put_shape(&sched->parts, shape);
+}
+
+/* Whether the last pass could have decided anything otherwise, had the new ticket been there. */
+static bool is_worth_a_pass(const struct sched_parts *parts, const struct ticket *ticket)
+{
+    /* A job behind a blocked one of its own shape is blocked too, unless it can find victims of its own. */
+    if (!ticket_queue_is_first_of_shape(parts->queue, ticket) &&
+        !findings_peek(parts->findings, ticket->shape)->is_preempting)
+        return false;
+    return !ticket_queue_would_have_skipped(parts->queue, ticket->shape);
+}
+
+void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *const *shapes, size_t count,
+                   uint32_t priority, uint32_t id)
+{
+    struct queue_request request = {.shapes = shapes, .shape_count = count, .priority = priority, .id = id};
+    if (ticket_queue_has_as_requested(sched->parts.queue, job, &request))
+        return;
+    sched_dequeue(sched, job);
+    ticket_queue_add(sched->parts.queue, job, &request);
+    job->sched = sched;
+    sched->planned_at = 0;
+    for (size_t i = 0; i < job->ticket_count && !sched->has_news; i++)
+        sched->has_news = is_worth_a_pass(&sched->parts, &job->tickets[i]);
+}
+
+void sched_dequeue(struct sched *sched, struct sched_job *job)
+{
+    if (!job->ticket_count)
+        return;
+    for (size_t i = 0; i < job->ticket_count; i++)
+        if (job->tickets[i].booking || ticket_queue_is_first_of_shape(sched->parts.queue, &job->tickets[i]))
+            sched->has_news = true;
+    sched->planned_at = 0;
+    parts_dequeue(&sched->parts, job);
 }
 
 bool sched_is_queued(const struct sched_job *job)
@@ -265,14 +124,206 @@ bool sched_is_queued(const struct sched_job *job)
     return job->ticket_count > 0;
 }
 
-void sched_check(const struct sched *sched)
+void sched_weigh(struct sched *sched, double now, bool regardless)
 {
-    for (uint32_t node = 0; node < sched->cluster->nodes.count; node++) {
-        struct pool left = sched->serving[node];
-        VEC_EACH (tenant, &sched->held.nodes[node]) {
-            struct pool withheld = alloc_withheld(tenant->alloc, tenant->part);
-            pool_remove(&left, &withheld);
-        }
-        assert(pool_equals(&left, &sched->free[node]));
+    if (weighing_run(sched->parts.weighing, now, shape_table_count(sched->parts.shapes), regardless))
+        sched->has_news = true;
+}
+
+int64_t sched_weighing_time(const struct sched *sched)
+{
+    return weighing_next_time(sched->parts.weighing);
+}
+
+int64_t sched_weighed_at(const struct sched *sched)
+{
+    return ticket_queue_priority_time(sched->parts.queue);
+}
+
+uint32_t sched_priority(const struct sched *sched, const struct shape *shape, const struct sched_job *job,
+                        uint32_t given)
+{
+    return ticket_queue_priority(sched->parts.queue, shape, job->ages_since, given);
+}
+
+void sched_run(struct sched *sched, int64_t now, struct sched_starts *starts)
+{
+    sched->ran_at = now;
+    sched->report = pass_run(&sched->parts, now, sched->wants_plan, starts);
+    sched->has_news = sched->report.is_unsettled;
+    sched->planned_at = 0;
+    if (sched->wants_plan && !sched->report.is_unsettled) {
+        sched->wants_plan = false;
+        sched->planned_at = now;
     }
+}
+
+const struct preempt_action *sched_preempt_actions(const struct sched *sched, size_t *count)
+{
+    return preempt_actions(sched->parts.preempt, count);
+}
+
+bool sched_has_news(const struct sched *sched, int64_t now)
+{
+    return sched->has_news || now >= sched->report.wake_at;
+}
+
+int64_t sched_wake_time(const struct sched *sched)
+{
+    return sched->report.wake_at;
+}
+
+void sched_want_plan(struct sched *sched, int64_t now)
+{
+    if (!sched->has_news && sched->planned_at == now)
+        return;
+    sched->has_news = true;
+    sched->wants_plan = true;
+}
+
+size_t sched_count_bookings(const struct sched *sched)
+{
+    return bookings_count(sched->parts.bookings);
+}
+
+const struct alloc *sched_booking(const struct sched_job *job, int64_t *start)
+{
+    const struct alloc *earliest = NULL;
+    for (size_t i = 0; i < job->ticket_count; i++) {
+        int64_t time;
+        const struct alloc *alloc = booking_alloc(&job->tickets[i], &time);
+        if (alloc && (!earliest || time < *start)) {
+            earliest = alloc;
+            *start = time;
+        }
+    }
+    return earliest;
+}
+
+void sched_adopt(struct sched *sched, struct sched_job *job, const struct alloc *alloc)
+{
+    parts_hold(&sched->parts, job, alloc);
+    if (alloc->yields_cpus) /* it may be able to resume */
+        sched->has_news = true;
+}
+
+void sched_release(struct sched *sched, struct sched_job *job)
+{
+    if (!job->alloc)
+        return;
+    parts_release(&sched->parts, job);
+    sched->has_news = true;
+}
+
+void sched_set_end(struct sched *sched, struct sched_job *job, int64_t end)
+{
+    if (end == job->alloc->end)
+        return;
+    books_set_end(sched->parts.books, job->alloc, end);
+    sched->has_news = true;
+}
+
+void sched_lend_cpus(struct sched *sched, struct sched_job *job, bool lend)
+{
+    parts_set_lending(&sched->parts, job->alloc, lend);
+    sched->has_news = true;
+}
+
+void sched_set_usable(struct sched *sched, uint32_t node, bool usable)
+{
+    if (parts_set_usable(&sched->parts, node, usable))
+        sched->has_news = true;
+}
+
+void sched_set_gpus_out(struct sched *sched, uint32_t node, uint64_t gpus)
+{
+    if (parts_set_gpus_out(&sched->parts, node, gpus))
+        sched->has_news = true;
+}
+
+static struct last_pass last_pass_of(const struct sched *sched)
+{
+    return (struct last_pass){.parts = &sched->parts, .time = sched->ran_at, .is_stale = sched->has_news};
+}
+
+struct pending_cause sched_pending_cause(const struct sched_job *job)
+{
+    if (!job->ticket_count)
+        return (struct pending_cause){.reason = REASON__None};
+    return reasons_for_job(last_pass_of(job->sched), job);
+}
+
+Reason sched_why(const struct sched_job *job)
+{
+    return sched_pending_cause(job).reason;
+}
+
+struct pending_cause sched_shape_cause(const struct sched *sched, struct shape *shape)
+{
+    return reasons_for_shape(last_pass_of(sched), shape);
+}
+
+enum hindrance sched_hindrance(const struct sched *sched)
+{
+    return sched->report.hindrance;
+}
+
+int64_t sched_holds_out_until(const struct sched_job *job, const struct shape *shape)
+{
+    return hold_out_end(job, shape);
+}
+
+bool sched_foresee(struct sched *sched, const struct shape *shape, int64_t now, int64_t *start,
+                   struct placement *placement)
+{
+    SCOPED(alloc, alloc);
+    struct window window = {.books = sched->parts.view, .own = &alloc, .now = now};
+    const struct demand *demand = shape_demand_at(shape, shape_final_strictness(shape));
+    bool met_limit = false;
+    shape_begin_alloc(shape, &alloc, NULL, now, 0);
+    if (!timeline_find(sched->parts.timeline, &window, demand, NEVER, &met_limit))
+        return false;
+    *start = alloc.start >= FAR_FUTURE ? NEVER : alloc.start;
+    *placement = alloc.placement;
+    alloc.placement = (struct placement){0};
+    return true;
+}
+
+bool sched_find_excess(const struct sched *sched, const struct shape *shape, const struct limit *limit, int64_t now,
+                       struct limit_excess *excess)
+{
+    bool broke_when_placed = findings_peek(sched->parts.findings, shape)->cause.limit == limit;
+    return limit_counters_find_excess(sched->parts.view, shape, limit, broke_when_placed, now, excess);
+}
+
+const struct pool *sched_free_on(const struct sched *sched, uint32_t node)
+{
+    return &sched->parts.view->free[node];
+}
+
+const struct pool *sched_serving_on(const struct sched *sched, uint32_t node)
+{
+    return &sched->parts.view->serving[node];
+}
+
+bool sched_is_usable(const struct sched *sched, uint32_t node)
+{
+    return sched->parts.view->usable[node];
+}
+
+const struct alloc *const *sched_allocs(const struct sched *sched, size_t *count)
+{
+    const struct allocs *held = &sched->parts.view->held.all;
+    *count = held->count;
+    return (const struct alloc *const *)held->items;
+}
+
+uint64_t sched_licenses_free(const struct sched *sched, const struct shape *shape, size_t license, int64_t now)
+{
+    return licenses_free(sched->parts.view, shape, license, now);
+}
+
+uint64_t sched_licenses_used(const struct sched *sched, size_t license)
+{
+    return licenses_used(sched->parts.view, license);
 }

@@ -1,197 +1,134 @@
 #include "lib/sched/whatif.h"
 
-#include "lib/sched/internal.h"
+#include "lib/sched/parts.h"
+#include "lib/sched/pass/pass.h"
 
-/* Of passes times nodes, for one forecast. */
-enum { MAX_WORK = 400000, MAX_PASSES = 5000 };
+/* A forecast gives up after so many passes, or so many passes times nodes and shapes. */
+enum { MAX_FORECAST_PASSES = 5000, MAX_FORECAST_WORK = 400000 };
 
+/* The copy of a job. */
 struct stand_in {
     struct sched_job job;
-    struct shape **shapes; /* none if it was running already */
+    struct shape **shapes; /* none if the job was running already */
     size_t shape_count;
-    uint64_t key;
-    const struct shape *judged; /* of the one that is watched */
+    uint32_t priority, id;
 };
 
 struct whatif {
     struct arena arena;
-    const struct sched *original;
-    const struct numbers *without; /* while it is being made */
     struct sched *sched;
-    struct map copies; /* of shapes, by the original's address */
-    VEC(struct shape *) shapes;
-    VEC(struct stand_in *) jobs;
+    const struct sched_parts *parts, *original;
+    VEC(struct stand_in *) queued;
     struct stand_in *watched;
-    struct pass *pass;
-    size_t bookings_left_out;
+    const struct shape *judged;
+    size_t bookings_left_out; /* that had a placement; the next run counts them as an opening */
+    bool has_settled;         /* for whatif_would_start() */
 };
 
-static struct stand_in *add_stand_in(struct whatif *whatif)
+static const struct sched_reservation *own_reservation(const struct whatif *whatif,
+                                                       const struct sched_reservation *original)
 {
-    struct stand_in *stand_in = ARENA_NEW(&whatif->arena, struct stand_in, 1);
-    VEC_PUSH(&whatif->jobs, stand_in);
-    return stand_in;
+    return original ? whatif->parts->view->reservations.items[original->number] : NULL;
 }
 
-static const struct sched_reservation *own_reserve(const struct whatif *whatif, const struct sched_reservation *reserve)
+static struct shape *copy_shape(struct whatif *whatif, const struct shape *original)
 {
-    return reserve ? whatif->sched->reserves.items[reserve->number] : NULL;
-}
-
-/* It borrows the demands, and has a user that never lets go. */
-static struct shape *copy_shape(struct whatif *whatif, const struct shape *shape)
-{
-    uintptr_t address = (uintptr_t)shape;
-    struct shape *copy = map_get(&whatif->copies, &address, sizeof(address));
-    if (copy)
-        return copy;
-    copy = ARENA_NEW(&whatif->arena, struct shape, 1);
-    *copy = (struct shape){shape->demand,
-                           shape->smallest,
-                           shape->asked,
-                           shape->assoc_policy,
-                           own_reserve(whatif, shape->reservation),
-                           shape->priority_factors,
-                           .users = 1,
-                           .eased = shape->eased,
-                           .scope = shape->scope,
-                           .offered_since = shape->offered_in == whatif->original->passes ? shape->offered_since : 0,
-                           .offered_in = whatif->sched->passes};
-    shape_take_form(whatif->sched, copy);
-    map_put(&whatif->copies, &address, sizeof(address), copy);
-    if (shape->barred == REASON__None && shape->key.size)
-        map_put(&whatif->sched->shapes, shape->key.data, shape->key.size, copy);
-    VEC_PUSH(&whatif->shapes, copy);
+    struct shape *copy = shape_table_borrow(whatif->parts->shapes, original);
+    if (shape_table_has(whatif->original->shapes, original))
+        hold_outs_copy_offer(whatif->parts->hold_outs, copy, whatif->original->hold_outs, original);
     return copy;
 }
 
-static void copy_booking(struct whatif *whatif, const struct ticket *original, struct ticket *ticket)
+static void copy_booking(struct whatif *whatif, struct ticket *ticket, const struct ticket *original)
 {
-    const struct booking *from = original->booking;
-    struct booking *booking = sched_add_booking(whatif->sched, ticket);
-    *booking = *from;
-    booking->ticket = ticket;
-    booking->alloc = alloc_copy(&from->alloc);
-    booking->alloc.job = ticket->job;
-    booking->alloc.shape = ticket->shape;
-    booking->alloc.reservation = ticket->shape->reservation;
-    booking->wish.demand =
-        from->wish.demand == &original->shape->eased ? &ticket->shape->eased : &ticket->shape->demand;
-    booking->searched_at = from->searched_at == whatif->original->openings ? whatif->sched->openings : 0;
-    booking->upheavals = booking->read = booking->seen_in = booking->alloc.planned_in = 0;
-    whatif->bookings_left_out -= from->alloc.placement.count > 0;
-    if (booking->alloc.placement.count)
-        sched_enter(whatif->sched, &whatif->sched->booked, &booking->alloc);
+    int64_t unused;
+    if (!original->booking || ticket->booking)
+        return;
+    bookings_copy(whatif->parts->bookings, ticket, whatif->original->bookings, original);
+    if (booking_alloc(ticket, &unused))
+        whatif->bookings_left_out--;
 }
 
-static struct stand_in *enqueue(struct whatif *whatif, const struct sched_job *job, struct shape **shapes, size_t count,
-                                uint64_t key)
+/* Takes over `shapes`, which are in the arena, and turns each into its copy. */
+static struct stand_in *copy_waiting_job(struct whatif *whatif, const struct sched_job *job, struct shape **shapes,
+                                         size_t count, uint32_t priority, uint32_t id)
 {
-    struct stand_in *stand_in = add_stand_in(whatif);
-    *stand_in = (struct stand_in){
-        {.eligible_since = job->eligible_since, .ages_since = job->ages_since, .holds_out_since = job->holds_out_since},
-        ARENA_NEW(&whatif->arena, struct shape *, count),
-        count,
-        key};
+    struct stand_in *stand_in = ARENA_NEW(&whatif->arena, struct stand_in, 1);
+    *stand_in = (struct stand_in){.shapes = shapes, .shape_count = count, .priority = priority, .id = id};
+    stand_in->job.eligible_since = job->eligible_since;
+    stand_in->job.ages_since = job->ages_since;
+    stand_in->job.holds_out_since = job->holds_out_since;
+    VEC_PUSH(&whatif->queued, stand_in);
     for (size_t i = 0; i < count; i++)
-        stand_in->shapes[i] = copy_shape(whatif, shapes[i]);
-    sched_enqueue(whatif->sched, &stand_in->job, stand_in->shapes, count, ~(uint32_t)(key >> 32), (uint32_t)key);
-    for (size_t i = 0; i < job->ticket_count; i++)
-        for (size_t j = 0; job->tickets[i].booking && j < count; j++)
-            if (job->tickets[i].shape == shapes[j])
-                copy_booking(whatif, &job->tickets[i], &stand_in->job.tickets[j]);
+        shapes[i] = copy_shape(whatif, shapes[i]);
+    sched_enqueue(whatif->sched, &stand_in->job, shapes, count, priority, id);
+    /* No copy of a shape is barred, so each has a ticket. */
+    for (const struct ticket *original = job->tickets; original && original < job->tickets + job->ticket_count;
+         original++)
+        for (size_t i = 0; original->booking && i < count; i++)
+            if (shapes[i] == copy_shape(whatif, original->shape))
+                copy_booking(whatif, &stand_in->job.tickets[i], original);
     return stand_in;
 }
 
-static void copy_queue(void *context, void *original)
+struct queue_copying {
+    struct whatif *whatif;
+    const struct numbers *without;
+};
+
+static void copy_queued_job(void *context, const struct sched_job *job)
 {
-    struct whatif *whatif = context;
-    const struct shape *shape = original;
-    VEC_EACH (item, &shape->tickets) {
-        const struct ticket *ticket = CONTAINER_OF(*item, struct ticket, item);
-        if (ticket != ticket->job->tickets || numbers_has(whatif->without, (uint32_t)ticket->item.key))
-            continue;
-        struct shape **shapes = ARENA_NEW(&whatif->arena, struct shape *, ticket->job->ticket_count);
-        for (size_t i = 0; i < ticket->job->ticket_count; i++)
-            shapes[i] = ticket[i].shape;
-        enqueue(whatif, ticket->job, shapes, ticket->job->ticket_count, ticket->item.key);
+    const struct queue_copying *copying = context;
+    uint32_t id = ticket_job_id(job->tickets);
+    if (numbers_has(copying->without, id))
+        return;
+    struct shape **shapes = ARENA_NEW(&copying->whatif->arena, struct shape *, job->ticket_count);
+    for (size_t i = 0; i < job->ticket_count; i++)
+        shapes[i] = job->tickets[i].shape;
+    copy_waiting_job(copying->whatif, job, shapes, job->ticket_count, ticket_given_priority(job->tickets), id);
+}
+
+static void copy_books(struct whatif *whatif, const struct numbers *without)
+{
+    const struct books_view *books = whatif->original->view;
+    VEC_EACH (reservation, &books->reservations) {
+        struct sched_reservation copy = **reservation;
+        copy.alloc = alloc_copy(&copy.alloc);
+        sched_add_reservation(whatif->sched, &copy);
     }
-}
-
-static bool is_copy_of(const struct ticket *ticket, const struct ticket *original)
-{
-    return (uint32_t)ticket->item.key == (uint32_t)original->item.key &&
-           ticket->shape->demand.partition == original->shape->demand.partition;
-}
-
-/* Else they would seem to have overtaken each other. */
-static void order_bookings(struct whatif *whatif)
-{
-    struct booking **copies = whatif->sched->bookings.items;
-    size_t placed = 0;
-    VEC_EACH (original, &whatif->original->bookings) {
-        for (size_t i = placed; i < whatif->sched->bookings.count; i++) {
-            struct booking *copy = copies[i];
-            if (!is_copy_of(copy->ticket, (*original)->ticket))
-                continue;
-            copies[i] = copies[placed];
-            copies[placed++] = copy;
-            break;
+    for (uint32_t node = 0; node < books->cluster->nodes.count; node++) {
+        sched_set_usable(whatif->sched, node, books->usable[node]);
+        sched_set_gpus_out(whatif->sched, node, ~books->serving[node].gpus);
+    }
+    VEC_EACH (alloc, &books->held.all) {
+        if (numbers_has(without, (*alloc)->job_id)) {
+            change_log_note_release(books_changes(whatif->parts->books), *alloc);
+            continue;
         }
+        struct alloc copy = alloc_copy(*alloc);
+        copy.reservation = own_reservation(whatif, copy.reservation);
+        sched_adopt(whatif->sched, ARENA_NEW(&whatif->arena, struct sched_job, 1), &copy);
     }
 }
 
 struct whatif *whatif_new(const struct sched *sched, const struct numbers *without)
 {
     struct whatif *whatif = xcalloc(1, sizeof(*whatif));
-    whatif->original = sched;
-    whatif->without = without;
-    whatif->sched = sched_new(sched->cluster, sched->policy);
-    whatif->sched->weighed_at = sched->weighed_at;
-    VEC_EACH (reserve, &sched->reserves) {
-        struct sched_reservation copy = **reserve;
-        copy.alloc = alloc_copy(&copy.alloc);
-        sched_add_reservation(whatif->sched, &copy);
-    }
-    for (uint32_t node = 0; node < sched->cluster->nodes.count; node++) {
-        sched_set_usable(whatif->sched, node, sched->usable[node]);
-        sched_set_gpus_out(whatif->sched, node, ~sched->serving[node].gpus);
-    }
-    VEC_EACH (alloc, &sched->held.all) {
-        if (numbers_has(without, (*alloc)->job_id)) {
-            whatif->sched->latest_released_end = MAX(whatif->sched->latest_released_end, (*alloc)->end);
-            continue;
-        }
-        struct alloc copy = alloc_copy(*alloc);
-        copy.reservation = own_reserve(whatif, copy.reservation);
-        sched_adopt(whatif->sched, &add_stand_in(whatif)->job, &copy);
-    }
-    VEC_EACH (booking, &sched->bookings)
-        whatif->bookings_left_out += (*booking)->alloc.placement.count > 0;
-    map_visit(&sched->shapes, copy_queue, whatif);
-    order_bookings(whatif);
+    const struct sched_parts *original = whatif->original = sched_parts_of(sched);
+    whatif->sched = sched_new(original->view->cluster, original->policy);
+    whatif->parts = sched_parts_of(whatif->sched);
+    ticket_queue_set_priority_time(whatif->parts->queue, ticket_queue_priority_time(original->queue));
+    copy_books(whatif, without);
+    whatif->bookings_left_out = original->view->booked.all.count - original->view->reservations.count;
+    ticket_queue_visit_jobs(original->queue, copy_queued_job,
+                            &(struct queue_copying){.whatif = whatif, .without = without});
     return whatif;
 }
 
 void whatif_free(struct whatif *whatif)
 {
-    pass_free(whatif->pass);
-    while (whatif->sched->bookings.count)
-        sched_drop_booking(whatif->sched, whatif->sched->bookings.items[0]->ticket);
-    VEC_EACH (shape, &whatif->shapes) {
-        heap_done(&(*shape)->tickets);
-        shape_leave_form(*shape);
-    }
-    VEC_EACH (stand_in, &whatif->jobs) {
-        free((*stand_in)->job.tickets);
-        if ((*stand_in)->job.alloc)
-            alloc_done((*stand_in)->job.alloc);
-        free((*stand_in)->job.alloc);
-    }
     sched_free(whatif->sched);
-    VEC_FREE(&whatif->jobs);
-    VEC_FREE(&whatif->shapes);
-    map_done(&whatif->copies);
+    VEC_FREE(&whatif->queued);
     arena_done(&whatif->arena);
     free(whatif);
 }
@@ -207,22 +144,27 @@ void whatif_watch(struct whatif *whatif, const struct sched_job *job, struct sha
     struct shape **open = ARENA_NEW(&whatif->arena, struct shape *, count);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++)
-        if (shapes[i]->barred == REASON__None || shapes[i] == judged)
+        if (shape_bar(shapes[i]) == REASON__None || shapes[i] == judged)
             open[kept++] = shapes[i];
-    whatif->watched = enqueue(whatif, job, open, kept, ticket_key(priority, id));
-    whatif->watched->judged = judged;
-    order_bookings(whatif);
+    whatif->watched = copy_waiting_job(whatif, job, open, kept, priority, id);
+    whatif->judged = judged;
+}
+
+static void run_once(struct whatif *whatif, int64_t now)
+{
+    struct sched_starts starts = {0};
+    sched_run(whatif->sched, now, &starts);
+    VEC_FREE(&starts);
 }
 
 bool whatif_run(struct whatif *whatif, int64_t now)
 {
-    struct sched_starts starts = {0};
-    whatif->sched->openings += whatif->bookings_left_out > 0;
+    if (whatif->bookings_left_out)
+        change_log_note_unplaced_opening(books_changes(whatif->parts->books));
     whatif->bookings_left_out = 0;
     do
-        sched_run(whatif->sched, now, &starts);
+        run_once(whatif, now);
     while (sched_has_news(whatif->sched, now));
-    VEC_FREE(&starts);
     return whatif->watched && whatif->watched->job.alloc;
 }
 
@@ -237,71 +179,75 @@ static bool share_a_license(const struct request *a, const struct request *b)
 
 static uint64_t turn_of(const struct whatif *whatif, const struct stand_in *stand_in, const struct shape *shape)
 {
-    return ticket_key(sched_priority(whatif->sched, shape, &stand_in->job, ~(uint32_t)(stand_in->key >> 32)),
-                      (uint32_t)stand_in->key);
+    return queue_turn(sched_priority(whatif->sched, shape, &stand_in->job, stand_in->priority), stand_in->id);
 }
 
+/* Whether the other job, under that shape, comes before the watched one and competes with it. */
 static bool is_ahead(const struct whatif *whatif, const struct stand_in *other, const struct shape *shape)
 {
-    const struct stand_in *watched = whatif->watched;
-    uint64_t key = turn_of(whatif, other, shape);
-    const struct demand *theirs = &shape->demand, *own = &watched->judged->demand;
-    if (theirs->partition->tier != own->partition->tier ? theirs->partition->tier < own->partition->tier
-                                                        : key >= turn_of(whatif, watched, watched->judged))
+    const struct partition *theirs = shape_partition(shape);
+    const struct partition *own = shape_partition(whatif->judged);
+    if (theirs->tier < own->tier)
         return false;
-    return partitions_share_a_node(theirs->partition, own->partition) ||
-           share_a_license(&theirs->request, &own->request);
+    if (theirs->tier == own->tier && turn_of(whatif, other, shape) >= turn_of(whatif, whatif->watched, whatif->judged))
+        return false;
+    return partitions_share_a_node(theirs, own) || share_a_license(shape_request(shape), shape_request(whatif->judged));
 }
 
-static bool waits_for_more(struct shape *shape)
+/* Whether the shape's jobs would wait even if no other job wanted their nodes. */
+static bool waits_for_something_else(const struct whatif *whatif, struct shape *shape)
 {
-    Reason reason = shape_why(shape);
-    return reason == REASON__Licenses || reason == REASON__OverLimit ||
-           (reason == REASON__ReqNodeNotAvail && !shape->kept_out_by);
+    struct pending_cause cause = sched_shape_cause(whatif->sched, shape);
+    if (cause.reason == REASON__ReqNodeNotAvail)
+        return !cause.kept_out_by;
+    return cause.reason == REASON__Licenses || cause.reason == REASON__OverLimit;
 }
 
 void whatif_list_ahead(const struct whatif *whatif, bool all, struct numbers *ids)
 {
-    VEC_EACH (entry, &whatif->jobs) {
+    VEC_EACH (entry, &whatif->queued) {
         const struct stand_in *other = *entry;
-        bool ahead = false;
-        for (size_t i = 0; i < other->shape_count; i++) {
-            ahead |= (all || other->job.alloc || !waits_for_more(other->shapes[i])) &&
-                     is_ahead(whatif, other, other->shapes[i]);
+        for (size_t i = 0; other != whatif->watched && i < other->shape_count; i++) {
+            if (!is_ahead(whatif, other, other->shapes[i]))
+                continue;
+            if (all || other->job.alloc || !waits_for_something_else(whatif, other->shapes[i])) {
+                VEC_PUSH(ids, other->id);
+                break;
+            }
         }
-        if (ahead && other != whatif->watched)
-            VEC_PUSH(ids, (uint32_t)other->key);
     }
 }
 
 int64_t whatif_foresee(struct whatif *whatif, int64_t now)
 {
-    struct sched *sched = whatif->sched;
-    for (size_t passes = MIN(MAX_PASSES, MAX_WORK / (sched->cluster->nodes.count + whatif->shapes.count)); passes--;) {
+    const struct books_view *books = whatif->parts->view;
+    const struct allocs *running = &books->held.all;
+    size_t pass_cost = books->cluster->nodes.count + shape_table_count_borrowed(whatif->parts->shapes);
+    for (size_t passes = MIN(MAX_FORECAST_PASSES, MAX_FORECAST_WORK / pass_cost); passes--;) {
         if (whatif_run(whatif, now))
             return now;
-        int64_t next = sched_wake_time(sched);
-        VEC_EACH (alloc, &sched->held.all)
+        int64_t next = sched_wake_time(whatif->sched);
+        VEC_EACH (alloc, running)
             next = MIN(next, (*alloc)->end);
         if (next == NEVER)
             return NEVER;
         now = MAX(now, next);
-        for (size_t i = sched->held.all.count; i--;)
-            if (sched->held.all.items[i]->end <= now)
-                sched_release(sched, sched->held.all.items[i]->job);
+        for (size_t i = running->count; i--;)
+            if (running->items[i]->end <= now)
+                sched_release(whatif->sched, running->items[i]->job);
     }
     return 0;
 }
 
 bool whatif_would_start(struct whatif *whatif, struct shape *shape, uint32_t priority, int64_t now)
 {
-    if (!whatif->pass) {
+    if (!whatif->has_settled) {
         whatif_run(whatif, now);
-        whatif->pass = pass_keep(whatif->sched, now);
+        run_once(whatif, now); /* a pass that starts nothing, so that its blocked jobs are just those that wait */
+        whatif->has_settled = true;
     }
-    return pass_would_start(
-        whatif->pass, shape,
-        ticket_key(sched_priority(whatif->sched, shape, &(struct sched_job){0}, priority), UINT32_MAX));
+    uint64_t turn = queue_turn(sched_priority(whatif->sched, shape, &(struct sched_job){0}, priority), UINT32_MAX);
+    return pass_would_start(whatif->parts, shape, turn, now);
 }
 
 const struct alloc *whatif_alloc(const struct whatif *whatif)
@@ -309,11 +255,12 @@ const struct alloc *whatif_alloc(const struct whatif *whatif)
     return whatif->watched->job.alloc;
 }
 
-const struct sched_reservation *whatif_find_reserve(const struct whatif *whatif, int64_t now)
+const struct sched_reservation *whatif_find_reservation(const struct whatif *whatif, int64_t now)
 {
-    const struct shape *shape = whatif->watched->judged;
-    SCOPED(alloc, own);
-    own = alloc_for(shape, NULL, now, 0);
-    own.reservation = own_reserve(whatif, shape->reservation);
-    return window_find_reserve(&(struct window){whatif->sched, &own, now, true}, &shape->demand, whatif->sched->free);
+    const struct books_view *books = whatif->parts->view;
+    struct alloc own = {0};
+    struct window window = {.books = books, .own = &own, .now = now, .is_at_once = true};
+    shape_begin_alloc(whatif->judged, &own, NULL, now, 0);
+    own.reservation = own_reservation(whatif, own.reservation);
+    return window_find_reservation(&window, shape_demand(whatif->judged), books->free, whatif->parts->scratch);
 }

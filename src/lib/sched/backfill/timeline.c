@@ -1,198 +1,262 @@
-/* The earliest time at which a job fits, if running jobs use all their time. */
-#include "lib/sched/internal.h"
+#include "lib/sched/backfill/timeline.h"
 
-/* A window that slides forward. A node's view is brought up to date when something ends there. A booking that slides
- * into the window is noticed only when the node is chosen, so a view never shows too little. */
+#include "lib/sched/backfill/limited_place.h"
+
+/* How many GPUs and CPUs a node has free at most, with what has ended so far in a sweep. */
+struct node_ceiling {
+    uint64_t sweep; /* the last that came to the node */
+    uint32_t gpus, cpus;
+    bool heeds_bookings; /* the bookings have been taken off `gpus`, so their ends add to it */
+};
+
+struct timeline {
+    const struct books_view *books;
+    uint64_t sweeps;
+    /* For each node. */
+    struct node_ceiling *ceilings;
+    struct pool *pools;
+};
+
+/* The ends that a sweep has yet to pass. */
+struct end_cursor {
+    const struct part_end *next, *stop;
+};
+
+/* A window that slides forward. A node's pool is brought up to date when something ends there. A booking that slides
+ * into the window is noticed only when the node is chosen, so a pool may show too much, but never too little. */
 struct sweep {
+    struct timeline *timeline;
     struct window window;
     struct demand demand;
-    struct need need;
-    struct numbers offers;                 /* the nodes that offer anything, ascending */
-    uint64_t cpus, gpus;                   /* on those */
-    const struct ending *next[2], *end[2]; /* of what is held, and what is booked */
-    bool gained, met_limit;
+    struct node_need need;
+    struct numbers offers; /* the nodes that offer anything, ascending */
+    uint64_t cpus, gpus;   /* on those */
+    struct end_cursor held, booked;
+    bool has_gained; /* since the job was last tried */
+    bool met_limit;
 };
+
+struct timeline *timeline_new(const struct books_view *books)
+{
+    struct timeline *timeline = xcalloc(1, sizeof(*timeline));
+    timeline->books = books;
+    timeline->ceilings = xcalloc(books->cluster->nodes.count, sizeof(*timeline->ceilings));
+    timeline->pools = xcalloc(books->cluster->nodes.count, sizeof(*timeline->pools));
+    return timeline;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    free(timeline->ceilings);
+    free(timeline->pools);
+    free(timeline);
+}
 
 static void sweep_done(struct sweep *sweep)
 {
     numbers_done(&sweep->offers);
 }
 
-static bool node_offers(const struct window *window, const struct demand *demand, struct need need, uint32_t node,
+/* Fills in `pool` if the answer is yes. */
+static bool node_offers(const struct window *window, const struct demand *demand, struct node_need need, uint32_t node,
                         struct pool *pool)
 {
-    const struct sched *sched = window->sched;
     if (!window_might_serve(window, node, need))
         return false;
     window_fill_pool(window, node, pool);
-    struct fit fit = {sched->cluster, &demand->request, &sched->cluster->nodes.items[node], pool};
-    return pool->cpu_count && pool->cpu_count >= need.cpus &&
-           fit_check(&fit, least_portion(&demand->request)) == SHORT_OF_NOTHING;
+    if (!pool->cpu_count || pool->cpu_count < need.cpus)
+        return false;
+    struct fit fit = demand_fit(demand, node, pool);
+    return fit_check(&fit, least_portion(&demand->request)) == SHORT_OF_NOTHING;
 }
 
 static void refresh(struct sweep *sweep, uint32_t node)
 {
     struct numbers *offers = &sweep->offers;
-    struct pool *view = &sweep->window.sched->view[node];
+    struct pool *pool = &sweep->timeline->pools[node];
     size_t at = numbers_count_below(offers, node);
-    bool offered = at < offers->count && offers->items[at] == node;
-    sweep->cpus -= offered ? view->cpu_count : 0;
-    sweep->gpus -= offered ? count_bits(view->gpus) : 0;
-    if (!node_offers(&sweep->window, &sweep->demand, sweep->need, node, view)) {
-        if (offered)
+    bool was_offered = at < offers->count && offers->items[at] == node;
+    if (was_offered) {
+        sweep->cpus -= pool->cpu_count;
+        sweep->gpus -= count_bits(pool->gpus);
+    }
+    if (!node_offers(&sweep->window, &sweep->demand, sweep->need, node, pool)) {
+        if (was_offered)
             memmove(&offers->items[at], &offers->items[at + 1], (--offers->count - at) * sizeof(node));
         return;
     }
-    sweep->cpus += view->cpu_count;
-    sweep->gpus += count_bits(view->gpus);
-    sweep->gained = true;
-    if (offered)
+    sweep->cpus += pool->cpu_count;
+    sweep->gpus += count_bits(pool->gpus);
+    sweep->has_gained = true;
+    if (was_offered)
         return;
     VEC_PUSH(offers, node);
     memmove(&offers->items[at + 1], &offers->items[at], (offers->count - 1 - at) * sizeof(node));
     offers->items[at] = node;
 }
 
-/* Counts that can only be too high save looking at most nodes. */
-static void take_ending(struct sweep *sweep, const struct ending *ending, bool was_held)
+/* The node's ceiling saves looking at it after most ends. */
+static inline void pass_end(struct sweep *sweep, const struct part_end *end, bool was_held)
 {
-    struct sched *sched = sweep->window.sched;
-    struct spare *spare = &sched->stock.nodes[ending->node];
-    if (spare->swept_in != sched->sweeps) {
-        spare->swept_in = sched->sweeps;
-        spare->later_gpus = spare->gpus;
-        spare->later_cpus = spare->cpus;
-    }
-    spare->later_gpus += was_held || spare->counted_in == sched->sweeps ? ending->gpus : 0;
-    spare->later_cpus += was_held ? ending->cpus : 0;
-    if (!need_is_met(sweep->need, spare, spare->later_gpus, spare->later_cpus) ||
-        !bits_has(sweep->demand.members, ending->node) || !sched->usable[ending->node] ||
-        (!was_held && !window_gives_way(&sweep->window, ending->alloc)))
+    const struct books_view *books = sweep->window.books;
+    const struct free_summary *summary = &books->summaries[end->node];
+    struct node_ceiling *ceiling = &sweep->timeline->ceilings[end->node];
+    uint64_t number = sweep->timeline->sweeps;
+    if (ceiling->sweep != number)
+        *ceiling = (struct node_ceiling){.sweep = number, .gpus = summary->gpus, .cpus = summary->cpus};
+    if (was_held)
+        ceiling->cpus += end->cpus;
+    if (was_held || ceiling->heeds_bookings)
+        ceiling->gpus += end->gpus;
+
+    if (!node_need_is_met(sweep->need, summary, ceiling->gpus, ceiling->cpus))
+        return;
+    if (!bits_has(sweep->demand.members, end->node) || !books->usable[end->node])
+        return;
+    if (!was_held && !window_gives_way_to(&sweep->window, end->alloc))
         return;
     if (sweep->need.gpus) {
-        spare->later_gpus = window_count_gpus(&sweep->window, ending->node);
-        spare->counted_in = sched->sweeps;
+        ceiling->gpus = window_count_gpus(&sweep->window, end->node);
+        ceiling->heeds_bookings = true;
     }
-    if (spare->later_gpus >= sweep->need.gpus || numbers_has(&sweep->offers, ending->node))
-        refresh(sweep, ending->node);
+    if (ceiling->gpus >= sweep->need.gpus || numbers_has(&sweep->offers, end->node))
+        refresh(sweep, end->node);
+}
+
+/* Passes the ends up to the window's start. Returns the time of the next, or NEVER. */
+static inline int64_t pass_ends(struct sweep *sweep, struct end_cursor *cursor, bool were_held)
+{
+    for (; cursor->next != cursor->stop; cursor->next++) {
+        if (cursor->next->time > sweep->window.own->start)
+            return cursor->next->time;
+        pass_end(sweep, cursor->next, were_held);
+    }
+    return NEVER;
 }
 
 static bool could_be_enough(const struct sweep *sweep)
 {
     const struct request *request = &sweep->demand.request;
-    uint64_t cpus = request->overcommit ? 0 : (uint64_t)request->tasks * request->cpus_per_task;
-    return sweep->gained && sweep->offers.count >= request->min_nodes && sweep->cpus >= cpus &&
-           sweep->gpus >= request->job_gpus.count + request->group_gpus.count * (request->tasks / request->task_group);
+    if (sweep->offers.count < request->min_nodes)
+        return false;
+    if (!request->overcommit && sweep->cpus < (uint64_t)request->tasks * request->cpus_per_task)
+        return false;
+    return sweep->gpus >= request->job_gpus.count + request->group_gpus.count * (request->tasks / request->task_group);
 }
 
+/* Returns whether any of the chosen nodes showed too much. */
 static bool refresh_chosen(struct sweep *sweep)
 {
     bool was_stale = false;
     VEC_EACH (part, &sweep->window.own->placement) {
-        struct pool shown = sweep->window.sched->view[part->node];
+        const struct pool *pool = &sweep->timeline->pools[part->node];
+        struct pool shown = *pool;
         size_t offers = sweep->offers.count;
         refresh(sweep, part->node);
-        was_stale |= offers != sweep->offers.count || !pool_equals(&shown, &sweep->window.sched->view[part->node]);
+        if (offers != sweep->offers.count || !pool_equals(&shown, pool))
+            was_stale = true;
     }
     return was_stale;
 }
 
 static bool try_here(struct sweep *sweep)
 {
+    struct candidates candidates = {.pools = sweep->timeline->pools, .among = &sweep->offers};
     struct breach breach = {0};
-    while (could_be_enough(sweep) &&
-           limit_counters_place(&sweep->window, &sweep->demand,
-                                (struct room){sweep->window.sched->view, NULL, &sweep->offers}, &breach)) {
-        sweep->met_limit |= breach.found;
+    while (could_be_enough(sweep) && place_within_limits(&sweep->window, &sweep->demand, candidates, &breach)) {
+        if (breach.found)
+            sweep->met_limit = true;
         if (window_has_room(&sweep->window))
             return true;
         if (!refresh_chosen(sweep))
             break;
     }
-    sweep->met_limit |= sweep->gained = breach.found; /* any job's end might lift that */
     placement_done(&sweep->window.own->placement);
-    /* Each has been tried by itself, and will do no better until something ends there. */
-    if (!breach.found && request_takes_one_node(&sweep->demand.request) && !sweep->window.sched->is_naive)
-        sweep->offers.count = sweep->cpus = sweep->gpus = 0;
+    if (breach.found) {
+        sweep->met_limit = true; /* and has_gained stays, since any job's end might lift that */
+        return false;
+    }
+    sweep->has_gained = false;
+    /* Each node has been tried by itself, and will do no better until something ends there. */
+    if (request_takes_one_node(&sweep->demand.request) && !sweep->window.books->is_naive) {
+        sweep->offers.count = 0;
+        sweep->cpus = 0;
+        sweep->gpus = 0;
+    }
     return false;
 }
 
-/* NEVER if nothing more ends. */
-static int64_t take_endings(struct sweep *sweep)
+static struct end_cursor cursor_over(const struct alloc_index *index)
 {
-    int64_t next = NEVER;
-    for (size_t i = 0; i < 2; i++) {
-        for (; sweep->next[i] != sweep->end[i] && sweep->next[i]->time <= sweep->window.own->start; sweep->next[i]++)
-            take_ending(sweep, sweep->next[i], i == 0);
-        next = sweep->next[i] != sweep->end[i] ? MIN(next, sweep->next[i]->time) : next;
-    }
-    return next;
+    const struct part_end *first = index->ends.items;
+    return (struct end_cursor){.next = first, .stop = first ? first + index->ends.count : NULL};
 }
 
-bool timeline_find(const struct window *window, const struct demand *demand, int64_t before, bool *met_limit)
+static bool slide(struct sweep *sweep, int64_t before)
 {
-    SCOPED(sweep, sweep);
-    struct sched *sched = window->sched;
-    const struct ledger *ledgers[] = {&sched->held, &sched->booked};
-    bool found = false;
+    for (;;) {
+        int64_t next_held = pass_ends(sweep, &sweep->held, true);
+        int64_t next_booked = pass_ends(sweep, &sweep->booked, false);
+        int64_t next = MIN(next_held, next_booked);
+        if (sweep->has_gained && try_here(sweep))
+            return true;
+        if (next >= before)
+            return false;
+        alloc_move(sweep->window.own, next);
+    }
+}
+
+bool timeline_find(struct timeline *timeline, const struct window *window, const struct demand *demand, int64_t before,
+                   bool *met_limit)
+{
+    const struct books_view *books = timeline->books;
     if (window->own->start >= before)
         return false;
-    sweep = (struct sweep){*window, *demand, sched->is_naive ? (struct need){0} : need_of(&demand->request)};
+    SCOPED(sweep, sweep);
+    sweep.timeline = timeline;
+    sweep.window = *window;
+    sweep.demand = *demand;
     sweep.demand.request.wants_many_nodes = false;
-    sched->sweeps++;
-    for (size_t i = 0; i < COUNT(ledgers); i++) {
-        sweep.next[i] = ledgers[i]->endings.items;
-        sweep.end[i] = sweep.next[i] ? sweep.next[i] + ledgers[i]->endings.count : NULL;
-    }
-    const struct numbers *free_now = stock_list_free(sched, &sweep.demand);
+    if (!books->is_naive)
+        sweep.need = node_need_of(&demand->request);
+    sweep.held = cursor_over(&books->held);
+    sweep.booked = cursor_over(&books->booked);
+    timeline->sweeps++;
+    const struct numbers *free_now = free_index_list_free(books->free_index, &sweep.demand);
     VEC_EACH (node, free_now)
         refresh(&sweep, *node);
-    for (int64_t next; next = take_endings(&sweep), !(found = sweep.gained && try_here(&sweep)) && next < before;)
-        alloc_move(window->own, next);
-    *met_limit |= sweep.met_limit;
+    bool found = slide(&sweep, before);
+    if (sweep.met_limit)
+        *met_limit = true;
     return found;
 }
 
-static bool serves_at(const struct window *window, const struct demand *demand, struct need need, uint32_t node,
+static bool serves_at(const struct window *window, const struct demand *demand, struct node_need need, uint32_t node,
                       int64_t time)
 {
+    struct pool pool;
     alloc_move(window->own, time);
-    return node_offers(window, demand, need, node, &window->sched->view[node]);
+    return node_offers(window, demand, need, node, &pool);
 }
 
-bool timeline_node_serves(const struct window *window, const struct demand *demand, struct need need, uint32_t node,
-                          int64_t before)
+bool timeline_node_serves(const struct window *window, const struct demand *demand, struct node_need need,
+                          uint32_t node, int64_t before)
 {
-    const struct sched *sched = window->sched;
-    const struct tenants *lists[] = {&sched->held.nodes[node], &sched->booked.nodes[node]};
-    uint64_t gpus = sched->serving[node].gpus;
-    if (!bits_has(demand->members, node) || !sched->usable[node])
+    const struct books_view *books = window->books;
+    if (!bits_has(demand->members, node) || !books->usable[node])
         return false;
-    VEC_EACH (tenant, lists[0])
-        gpus &= tenant->end >= before ? ~tenant->gpus : UINT64_MAX;
+    uint64_t gpus = books->serving[node].gpus;
+    VEC_EACH (entry, &books->held.nodes[node])
+        if (entry->end >= before)
+            gpus &= ~entry->gpus;
     if (count_bits(gpus) < need.gpus)
         return false;
-    for (size_t i = 0; i < COUNT(lists); i++) {
-        VEC_EACH (tenant, lists[i])
-            if (tenant->end > window->now && tenant->end < before &&
-                (i == 0 || window_gives_way(window, tenant->alloc)) &&
-                serves_at(window, demand, need, node, tenant->end))
-                return true;
-    }
+    VEC_EACH (entry, &books->held.nodes[node])
+        if (entry->end > window->now && entry->end < before && serves_at(window, demand, need, node, entry->end))
+            return true;
+    VEC_EACH (entry, &books->booked.nodes[node])
+        if (entry->end > window->now && entry->end < before && window_gives_way_to(window, entry->alloc) &&
+            serves_at(window, demand, need, node, entry->end))
+            return true;
     return serves_at(window, demand, need, node, window->now);
-}
-
-bool sched_foresee(struct sched *sched, const struct shape *shape, int64_t now, int64_t *start,
-                   struct placement *placement)
-{
-    SCOPED(alloc, alloc);
-    bool met_limit = false;
-    alloc = alloc_for(shape, NULL, now, 0);
-    if (!timeline_find(&(struct window){sched, &alloc, now},
-                       request_patience_s(&shape->demand.request) ? &shape->eased : &shape->demand, NEVER, &met_limit))
-        return false;
-    *start = alloc.start >= FAR ? NEVER : alloc.start;
-    *placement = alloc.placement;
-    alloc.placement = (struct placement){0};
-    return true;
 }

@@ -1,61 +1,42 @@
-/* What is free throughout a span of time, given all that is held, booked and reserved. */
-#include "lib/policy/assoc_policy.h"
-#include "lib/sched/internal.h"
+#include "lib/sched/backfill/window.h"
 
-void alloc_begin(struct alloc *alloc, const struct shape *shape, struct sched_job *job, int64_t start, size_t rank)
+static inline bool gives_way_to_reservation(const struct alloc *own, const struct sched_reservation *reservation)
 {
-    const struct request *request = &shape->demand.request;
-    alloc->shape = shape;
-    alloc->assoc_policy = shape->assoc_policy;
-    alloc->reservation = shape->reservation;
-    alloc->start = start;
-    alloc->end =
-        request->time_limit_min == UNLIMITED ? NEVER : start + (int64_t)request->time_limit_min * 60 - request->spare_s;
-    alloc->kind = ALLOC_BOOKED;
-    alloc->job = job;
-    alloc->rank = rank;
-    if (request->licenses[0].count)
-        memcpy(alloc->licenses, request->licenses, sizeof(alloc->licenses));
+    if (!own->reservation)
+        return true;
+    if (own->reservation == reservation)
+        return false;
+    if (reservation->maintenance && !own->reservation->maintenance)
+        return true;
+    return reservation_lets_roam(own->reservation);
 }
 
-struct alloc alloc_for(const struct shape *shape, struct sched_job *job, int64_t start, size_t rank)
+static inline bool gives_way_to(const struct alloc *own, const struct alloc *other)
 {
-    struct alloc alloc = {0};
-    alloc_begin(&alloc, shape, job, start, rank);
-    return alloc;
-}
-
-bool alloc_stays(const struct alloc *alloc, int64_t now)
-{
-    return !alloc->is_preempted && alloc->end > now && alloc->assoc_policy &&
-           alloc->assoc_policy->preempt_mode == PREEMPT_SUSPEND;
-}
-
-struct pool alloc_yield(const struct alloc *alloc, const struct part *part, int64_t now)
-{
-    struct pool all = alloc_withheld(alloc, part), cpus = {0};
-    memcpy(cpus.cpus, all.cpus, sizeof(cpus.cpus));
-    return alloc_stays(alloc, now) ? cpus : all;
-}
-
-static inline bool gives_way_to(const struct window *window, const struct alloc *other)
-{
-    const struct alloc *own = window->own;
     if (other->kind == ALLOC_RESERVED)
-        return !own->reservation || (other->reservation != own->reservation &&
-                                     (reserve_lets_roam(own->reservation) ||
-                                      (other->reservation->maintenance && !own->reservation->maintenance)));
-    return other->job != own->job &&
-           (other->kind == ALLOC_PROMISED || (other->rank < own->rank && other->planned_in == window->sched->passes)) &&
-           !(own->assoc_policy && own->assoc_policy->preempts_any &&
-             assoc_policy_preempts(own->assoc_policy, other->assoc_policy));
+        return gives_way_to_reservation(own, other->reservation);
+    if (other->job == own->job)
+        return false;
+    bool is_ahead = other->rank < own->rank && other->is_entered;
+    if (!is_ahead && other->kind != ALLOC_PREEMPTING)
+        return false;
+    /* A job need not keep clear of one that it could preempt. */
+    const struct assoc_policy *rules = own->assoc_policy;
+    return !(rules && rules->preempts_any && assoc_policy_preempts(rules, other->assoc_policy));
 }
 
 static inline bool heeds(const struct window *window, const struct alloc *other, int64_t time)
 {
-    if (other->kind == ALLOC_HELD)
-        return (window->at_once && time == window->own->start) || alloc_end(other, window->now) > time;
-    return other->start <= time && time < other->end && gives_way_to(window, other);
+    if (other->kind != ALLOC_HELD)
+        return other->start <= time && time < other->end && gives_way_to(window->own, other);
+    if (window->is_at_once && time == window->own->start)
+        return true;
+    return alloc_end(other, window->now) > time;
+}
+
+bool window_gives_way_to(const struct window *window, const struct alloc *other)
+{
+    return gives_way_to(window->own, other);
 }
 
 bool window_heeds(const struct window *window, const struct alloc *other, int64_t time)
@@ -63,154 +44,165 @@ bool window_heeds(const struct window *window, const struct alloc *other, int64_
     return heeds(window, other, time);
 }
 
-bool window_gives_way(const struct window *window, const struct alloc *other)
+bool window_runs_into(const struct window *window, const struct alloc *other)
 {
-    return gives_way_to(window, other);
+    return other->start > window->own->start && other->start < window->own->end && gives_way_to(window->own, other);
 }
 
-bool window_meets(const struct window *window, const struct alloc *other)
-{
-    return other->start > window->own->start && other->start < window->own->end && gives_way_to(window, other);
-}
-
-uint32_t window_count_gpus(const struct window *window, uint32_t node)
-{
-    const struct sched *sched = window->sched;
-    const struct alloc *own = window->own;
-    uint64_t gpus = window->at_once ? sched->free[node].gpus : sched->serving[node].gpus;
-    for (size_t i = 0; !window->at_once && i < sched->held.nodes[node].count; i++) {
-        const struct tenant *tenant = &sched->held.nodes[node].items[i];
-        gpus &= ~(tenant->gpus & -(uint64_t)(tenant->end > own->start));
-    }
-    VEC_EACH (tenant, &sched->booked.nodes[node])
-        if (((gpus & tenant->gpus) != 0) & (tenant->start < own->end) & (own->start < tenant->end) &&
-            gives_way_to(window, tenant->alloc))
-            gpus &= ~tenant->gpus;
-    return count_bits(gpus);
-}
-
-/* Whether some one job leaves too few. */
-static bool lacks_cpus(const struct window *window, uint32_t node, struct need need)
-{
-    const struct sched *sched = window->sched;
-    const struct alloc *own = window->own;
-    uint32_t all = sched->stock.nodes[node].all_cpus, spare = need.all_cpus ? 0 : all - MIN(all, need.cpus);
-    VEC_EACH (tenant, &sched->held.nodes[node])
-        if (tenant->cpus > spare && tenant->end > own->start && !tenant->alloc->lends_cpus)
-            return true;
-    VEC_EACH (tenant, &sched->booked.nodes[node])
-        if (tenant->cpus > spare && tenant->start < own->end && own->start < tenant->end &&
-            gives_way_to(window, tenant->alloc))
-            return true;
-    return false;
-}
-
-bool window_might_serve(const struct window *window, uint32_t node, struct need need)
-{
-    return window->sched->is_naive ||
-           (need.gpus ? window_count_gpus(window, node) >= need.gpus : !lacks_cpus(window, node, need));
-}
-
-static void remove_held(const struct window *window, const struct node *node, const struct tenant *tenant,
+static void remove_held(const struct window *window, const struct node *node, const struct node_entry *entry,
                         struct pool *pool)
 {
-    if (!tenant->alloc->marked && !tenant->alloc->lends_cpus) {
-        pool_remove_on(node, pool, &tenant->part->pool);
+    if (!entry->alloc->is_victim && !entry->alloc->lends_cpus) {
+        pool_remove_on(node, pool, &entry->part->pool);
         return;
     }
-    struct pool kept = alloc_withheld(tenant->alloc, tenant->part);
-    if (tenant->alloc->marked) {
-        struct pool given = alloc_yield(tenant->alloc, tenant->part, window->now);
-        pool_remove(&kept, &given);
+    struct pool kept = alloc_withheld(entry->alloc, entry->part);
+    if (entry->alloc->is_victim) {
+        struct pool freed = alloc_freed_by_preemption(entry->alloc, entry->part, window->now);
+        pool_remove(&kept, &freed);
     }
     pool_remove_on(node, pool, &kept);
 }
 
 static void fill_pool_at(const struct window *window, uint32_t index, int64_t time, struct pool *pool)
 {
-    const struct node *node = &window->sched->cluster->nodes.items[index];
-    *pool = window->sched->serving[index];
-    VEC_EACH (tenant, &window->sched->held.nodes[index])
-        if (heeds(window, tenant->alloc, time))
-            remove_held(window, node, tenant, pool);
-    VEC_EACH (tenant, &window->sched->booked.nodes[index])
-        if (heeds(window, tenant->alloc, time))
-            pool_remove_on(node, pool, &tenant->part->pool);
+    const struct books_view *books = window->books;
+    const struct node *node = &books->cluster->nodes.items[index];
+    *pool = books->serving[index];
+    VEC_EACH (entry, &books->held.nodes[index])
+        if (heeds(window, entry->alloc, time))
+            remove_held(window, node, entry, pool);
+    VEC_EACH (entry, &books->booked.nodes[index])
+        if (heeds(window, entry->alloc, time))
+            pool_remove_on(node, pool, &entry->part->pool);
 }
 
 /* A reservation of cores leaves the node's memory and other resources to whoever comes first. */
-static void keep_inside(const struct window *window, uint32_t node, struct pool *pool)
+static void keep_inside_reservation(const struct window *window, uint32_t node, struct pool *pool)
 {
-    const struct sched_reservation *reserve = window->own->reservation;
-    VEC_EACH (tenant, &window->sched->booked.nodes[node])
-        if (reserve && !reserve->flexible && tenant->alloc == &reserve->alloc)
-            pool_keep_to(pool, &tenant->part->pool);
+    const struct sched_reservation *reservation = window->own->reservation;
+    if (!reservation || reservation->flexible)
+        return;
+    VEC_EACH (entry, &window->books->booked.nodes[node])
+        if (entry->alloc == &reservation->alloc)
+            pool_keep_to(pool, &entry->part->pool);
 }
 
+/* What is free can shrink only when something begins, so those are the only times to look at. */
 void window_fill_pool(const struct window *window, uint32_t index, struct pool *pool)
 {
-    const struct node *node = &window->sched->cluster->nodes.items[index];
+    const struct node *node = &window->books->cluster->nodes.items[index];
     fill_pool_at(window, index, window->own->start, pool);
     pool_recount_on(node, pool);
-    VEC_EACH (tenant, &window->sched->booked.nodes[index]) {
-        struct pool later;
-        if (!pool->cpu_count || !window_meets(window, tenant->alloc))
+    VEC_EACH (entry, &window->books->booked.nodes[index]) {
+        if (!pool->cpu_count)
+            break;
+        if (!window_runs_into(window, entry->alloc))
             continue;
-        fill_pool_at(window, index, tenant->alloc->start, &later);
+        struct pool later;
+        fill_pool_at(window, index, entry->alloc->start, &later);
         pool_intersect_on(node, pool, &later);
         pool_recount_on(node, pool);
     }
-    keep_inside(window, index, pool);
-}
-
-struct room window_room(const struct window *window, const struct demand *demand)
-{
-    struct sched *sched = window->sched;
-    struct numbers *nodes = stock_list_free(sched, demand);
-    struct need need = need_of(&demand->request);
-    size_t kept = 0;
-    if (!sched->booked.all.count)
-        return (struct room){sched->free, NULL, nodes};
-    VEC_EACH (node, nodes)
-        if (!sched->booked.nodes[*node].count || window_might_serve(window, *node, need))
-            nodes->items[kept++] = *node;
-    nodes->count = kept < demand->request.min_nodes ? 0 : kept;
-    VEC_EACH (node, nodes) {
-        if (sched->booked.nodes[*node].count)
-            window_fill_pool(window, *node, &sched->view[*node]);
-        else
-            sched->view[*node] = sched->free[*node];
-    }
-    return (struct room){sched->view, NULL, nodes};
+    keep_inside_reservation(window, index, pool);
 }
 
 bool window_has_room(const struct window *window)
 {
+    const struct books_view *books = window->books;
     VEC_EACH (part, &window->own->placement) {
         struct pool pool;
+        if (!books->usable[part->node])
+            return false;
         window_fill_pool(window, part->node, &pool);
-        if (!window->sched->usable[part->node] ||
-            !pool_covers(&pool, &part->pool, &window->sched->cluster->nodes.items[part->node]))
+        if (!pool_covers(&pool, &part->pool, &books->cluster->nodes.items[part->node]))
             return false;
     }
-    return window->own->placement.count;
+    return window->own->placement.count > 0;
 }
 
-const struct sched_reservation *window_find_reserve(const struct window *window, const struct demand *demand,
-                                                    const struct pool *pools)
+/* This is the innermost loop of planning. Its tests follow no pattern, so it combines them without branching. */
+uint32_t window_count_gpus(const struct window *window, uint32_t node)
 {
-    const struct sched *sched = window->sched;
-    if (!sched->reserves.count || !place(demand, pools, sched->usable, NULL))
+    const struct books_view *books = window->books;
+    const struct alloc *own = window->own;
+    uint64_t gpus = window->is_at_once ? books->free[node].gpus : books->serving[node].gpus;
+    if (!window->is_at_once) {
+        VEC_EACH (entry, &books->held.nodes[node]) {
+            uint64_t all_if_running = -(uint64_t)(entry->end > own->start);
+            gpus &= ~(entry->gpus & all_if_running);
+        }
+    }
+    VEC_EACH (entry, &books->booked.nodes[node]) {
+        bool collides = ((gpus & entry->gpus) != 0) & (entry->start < own->end) & (own->start < entry->end);
+        if (collides && gives_way_to(own, entry->alloc))
+            gpus &= ~entry->gpus;
+    }
+    return count_bits(gpus);
+}
+
+/* Whether some one job leaves too few. */
+static bool lacks_cpus(const struct window *window, uint32_t node, struct node_need need)
+{
+    const struct books_view *books = window->books;
+    const struct alloc *own = window->own;
+    uint32_t all = books->summaries[node].all_cpus;
+    uint32_t unneeded = need.all_cpus ? 0 : all - MIN(all, need.cpus);
+    VEC_EACH (entry, &books->held.nodes[node])
+        if (entry->cpus > unneeded && entry->end > own->start && !entry->alloc->lends_cpus)
+            return true;
+    VEC_EACH (entry, &books->booked.nodes[node])
+        if (entry->cpus > unneeded && entry->start < own->end && own->start < entry->end &&
+            gives_way_to(own, entry->alloc))
+            return true;
+    return false;
+}
+
+bool window_might_serve(const struct window *window, uint32_t node, struct node_need need)
+{
+    if (window->books->is_naive)
+        return true;
+    if (need.gpus)
+        return window_count_gpus(window, node) >= need.gpus;
+    return !lacks_cpus(window, node, need);
+}
+
+struct candidates window_list_candidates(const struct window *window, const struct demand *demand, struct pool *scratch)
+{
+    const struct books_view *books = window->books;
+    struct numbers *nodes = free_index_list_free(books->free_index, demand);
+    if (!books->booked.all.count)
+        return (struct candidates){.pools = books->free, .among = nodes};
+    struct node_need need = node_need_of(&demand->request);
+    size_t kept = 0;
+    VEC_EACH (node, nodes)
+        if (!books->booked.nodes[*node].count || window_might_serve(window, *node, need))
+            nodes->items[kept++] = *node;
+    nodes->count = kept < demand->request.min_nodes ? 0 : kept;
+    VEC_EACH (node, nodes) {
+        if (books->booked.nodes[*node].count)
+            window_fill_pool(window, *node, &scratch[*node]);
+        else
+            scratch[*node] = books->free[*node];
+    }
+    return (struct candidates){.pools = scratch, .among = nodes};
+}
+
+const struct sched_reservation *window_find_reservation(const struct window *window, const struct demand *demand,
+                                                        const struct pool *pools, struct pool *scratch)
+{
+    const struct books_view *books = window->books;
+    if (!books->reservations.count || !place(demand, pools, books->usable, NULL))
         return NULL;
-    memcpy(sched->view, pools, sched->cluster->nodes.count * sizeof(struct pool));
-    VEC_EACH (reserve, &sched->reserves) {
-        const struct alloc *alloc = &(*reserve)->alloc;
-        if (!window_heeds(window, alloc, window->now) && !window_meets(window, alloc))
+    memcpy(scratch, pools, books->cluster->nodes.count * sizeof(*scratch));
+    VEC_EACH (reservation, &books->reservations) {
+        const struct alloc *alloc = &(*reservation)->alloc;
+        if (!window_heeds(window, alloc, window->now) && !window_runs_into(window, alloc))
             continue;
         VEC_EACH (part, &alloc->placement)
-            pool_remove(&sched->view[part->node], &part->pool);
-        if (!place(demand, sched->view, sched->usable, NULL))
-            return *reserve;
+            pool_remove(&scratch[part->node], &part->pool);
+        if (!place(demand, scratch, books->usable, NULL))
+            return *reservation;
     }
     return NULL;
 }

@@ -1,5 +1,6 @@
-/* The very GPUs and CPUs for one portion, under whatever the job insists on. */
 #include "lib/sched/place/choose.h"
+
+#include "lib/sched/place/slices.h"
 
 bool fit_is_choosy(const struct fit *fit)
 {

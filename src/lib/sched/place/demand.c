@@ -135,6 +135,14 @@ bool demand_find_nodes(struct demand *demand, const JobSpec *spec, struct error 
            add_choices(demand, &allowed, spec->constraint, err);
 }
 
+void demand_add_nodes_key(struct buf *key, const struct partition *partition, const JobSpec *spec)
+{
+    const char *names[] = {partition->name, spec->constraint, spec->prefer,
+                           spec->nodelist,  spec->exclude,    spec->reservation};
+    for (size_t i = 0; i < COUNT(names); i++)
+        buf_add(key, names[i], strlen(names[i]) + 1);
+}
+
 size_t demand_max_nodes(const struct demand *demand)
 {
     const struct request *request = &demand->request;

@@ -1,5 +1,6 @@
-/* How much a portion needs, and whether that much is free. */
 #include "lib/sched/place/fit.h"
+
+#include "lib/sched/place/slices.h"
 
 struct cpu_need {
     uint64_t count;   /* taken from the node */
@@ -95,14 +96,6 @@ uint64_t fit_memory_mb(const struct fit *fit, struct portion portion)
     portion.job_gpus += fit->node->gpu_count - (uint32_t)MIN(gpus_needed(fit, portion), fit->node->gpu_count);
     uint64_t most = fit->request->max_mem_mb ? MIN(fit->request->max_mem_mb, fit->free->mem_mb) : fit->free->mem_mb;
     return MAX(least, MIN(memory_for(fit, portion, cpus), most));
-}
-
-uint64_t fit_gpus_of_type(const struct fit *fit, uint32_t type)
-{
-    uint64_t gpus = node_gpus_of_type(fit->node, type);
-    EACH_BIT (gpu, fit->request->gpu_mem_mb ? gpus : 0)
-        gpus &= fit->node->gpus[gpu].mem_mb < fit->request->gpu_mem_mb ? ~BIT(gpu) : UINT64_MAX;
-    return gpus;
 }
 
 static void add_quota(const struct fit *fit, struct gpu_search *search, uint32_t type, uint64_t count)

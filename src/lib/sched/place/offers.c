@@ -1,31 +1,31 @@
 #include "lib/sched/place/offers.h"
 
 /* The sum of some offers. */
-struct tally {
+struct offer_sum {
     size_t nodes;
     uint64_t tasks, gpus;
 };
 
-static void count_in(struct tally *tally, struct offer *offer)
+static void count_in(struct offer_sum *sum, struct offer *offer)
 {
     offer->chosen = true;
-    tally->nodes++;
-    tally->tasks += offer->most.tasks;
-    tally->gpus += offer->most.job_gpus;
+    sum->nodes++;
+    sum->tasks += offer->most.tasks;
+    sum->gpus += offer->most.job_gpus;
 }
 
-static void count_out(struct tally *tally, struct offer *offer)
+static void count_out(struct offer_sum *sum, struct offer *offer)
 {
     offer->chosen = false;
-    tally->nodes--;
-    tally->tasks -= offer->most.tasks;
-    tally->gpus -= offer->most.job_gpus;
+    sum->nodes--;
+    sum->tasks -= offer->most.tasks;
+    sum->gpus -= offer->most.job_gpus;
 }
 
-static bool is_enough(const struct search *search, const struct tally *tally)
+static bool is_enough(const struct node_search *search, const struct offer_sum *sum)
 {
-    return tally->nodes >= search->fewest && tally->nodes <= search->most && tally->tasks >= search->request->tasks &&
-           tally->gpus >= search->request->job_gpus.count;
+    return sum->nodes >= search->fewest && sum->nodes <= search->most && sum->tasks >= search->request->tasks &&
+           sum->gpus >= search->request->job_gpus.count;
 }
 
 static int by_rank(const void *a, const void *b)
@@ -55,7 +55,7 @@ static int by_node(const void *a, const void *b)
 }
 
 /* Forces the largest offers in each quota's set. A node counts towards one quota only. */
-static bool meet_quotas(struct search *search, const struct node_choice *choice)
+static bool meet_quotas(struct node_search *search, const struct node_choice *choice)
 {
     VEC_SORT(&search->offers, by_tasks);
     VEC_EACH (quota, &choice->quotas) {
@@ -74,7 +74,7 @@ static bool meet_quotas(struct search *search, const struct node_choice *choice)
     return true;
 }
 
-static bool choose_one(struct search *search)
+static bool choose_one(struct node_search *search)
 {
     struct offer *best = NULL;
     VEC_EACH (offer, &search->offers)
@@ -87,24 +87,24 @@ static bool choose_one(struct search *search)
 }
 
 /* The forced offers, then the largest until there is enough. */
-static bool choose_largest(struct search *search, int (*order)(const void *, const void *), struct tally *tally)
+static bool choose_largest(struct node_search *search, int (*order)(const void *, const void *), struct offer_sum *sum)
 {
-    *tally = (struct tally){0};
+    *sum = (struct offer_sum){0};
     VEC_SORT(&search->offers, order);
     VEC_EACH (offer, &search->offers) {
         offer->chosen = false;
         if (offer->forced)
-            count_in(tally, offer);
+            count_in(sum, offer);
     }
     VEC_EACH (offer, &search->offers)
-        if (!offer->chosen && tally->nodes < search->most &&
-            (search->request->wants_many_nodes || !is_enough(search, tally)))
-            count_in(tally, offer);
-    return is_enough(search, tally);
+        if (!offer->chosen && sum->nodes < search->most &&
+            (search->request->wants_many_nodes || !is_enough(search, sum)))
+            count_in(sum, offer);
+    return is_enough(search, sum);
 }
 
 /* Swaps chosen nodes for better-ranked ones wherever there is still enough. */
-static void improve(struct search *search, struct tally *tally)
+static void improve(struct node_search *search, struct offer_sum *sum)
 {
     struct offer *offers = search->offers.items;
     VEC_SORT(&search->offers, by_rank);
@@ -113,19 +113,19 @@ static void improve(struct search *search, struct tally *tally)
             continue;
         while (taken < worse && offers[taken].chosen)
             taken++;
-        count_out(tally, &offers[worse]);
+        count_out(sum, &offers[worse]);
         for (size_t better = MIN(taken, worse); better <= worse; better++) {
             if (offers[better].chosen)
                 continue;
-            count_in(tally, &offers[better]);
-            if (is_enough(search, tally))
+            count_in(sum, &offers[better]);
+            if (is_enough(search, sum))
                 break;
-            count_out(tally, &offers[better]);
+            count_out(sum, &offers[better]);
         }
     }
 }
 
-static bool choose_contiguous(struct search *search)
+static bool choose_contiguous(struct node_search *search)
 {
     struct offer *offers = search->offers.items;
     size_t count = search->offers.count, forced = 0;
@@ -135,23 +135,23 @@ static bool choose_contiguous(struct search *search)
         offer->chosen = false;
     }
     for (size_t first = 0; first < count; first++) {
-        struct tally tally = {0};
+        struct offer_sum sum = {0};
         size_t end = first, missing = forced;
-        while (end < count && offers[end].node - offers[first].node == end - first && tally.nodes < search->most) {
+        while (end < count && offers[end].node - offers[first].node == end - first && sum.nodes < search->most) {
             missing -= offers[end].forced;
-            count_in(&tally, &offers[end++]);
-            if (!missing && is_enough(search, &tally))
+            count_in(&sum, &offers[end++]);
+            if (!missing && is_enough(search, &sum))
                 return true;
         }
         while (end > first)
-            count_out(&tally, &offers[--end]);
+            count_out(&sum, &offers[--end]);
     }
     return false;
 }
 
-static bool choose_nodes(struct search *search, const struct node_choice *choice)
+static bool choose_nodes(struct node_search *search, const struct node_choice *choice)
 {
-    struct tally tally;
+    struct offer_sum sum;
     if (search->offers.count < search->fewest || (choice->quotas.count && !meet_quotas(search, choice)))
         return false;
     if (search->request->contiguous)
@@ -159,14 +159,14 @@ static bool choose_nodes(struct search *search, const struct node_choice *choice
     if (search->fewest == 1 && !search->request->wants_many_nodes && !search->demand->required.count &&
         !choice->quotas.count && choose_one(search))
         return true;
-    if (!choose_largest(search, offers_by_size, &tally) &&
-        !(search->request->job_gpus.count && choose_largest(search, by_tasks, &tally)))
+    if (!choose_largest(search, offers_by_size, &sum) &&
+        !(search->request->job_gpus.count && choose_largest(search, by_tasks, &sum)))
         return false;
-    improve(search, &tally);
+    improve(search, &sum);
     return true;
 }
 
-bool offers_choose(struct search *search, const struct node_choice *choice)
+bool offers_choose(struct node_search *search, const struct node_choice *choice)
 {
     VEC_EACH (offer, &search->offers)
         offer->chosen = false;
@@ -179,7 +179,7 @@ bool offers_choose(struct search *search, const struct node_choice *choice)
 }
 
 /* Deals `left` out in turns of `turn`, as far as each offer's `most` allows. `field` is an offset into a portion. */
-static void deal(struct search *search, size_t field, uint64_t left, uint32_t turn)
+static void deal(struct node_search *search, size_t field, uint64_t left, uint32_t turn)
 {
     for (uint64_t level = turn; left; level += turn) {
         VEC_EACH (offer, &search->offers) {
@@ -201,7 +201,7 @@ static int by_links(const void *a, const void *b)
 }
 
 /* Where it does not come out even, the best-linked nodes get the most GPUs. */
-void offers_deal(struct search *search)
+void offers_deal(struct node_search *search)
 {
     const struct request *request = search->request;
     uint64_t tasks = 0, gpus = 0;
@@ -220,21 +220,20 @@ void offers_deal(struct search *search)
         VEC_SORT(&search->offers, by_node);
 }
 
-void offers_move(struct search *search, struct portion node_alloc)
+void offers_move(struct node_search *search, struct portion share)
 {
     size_t open = 0;
     VEC_SORT(&search->offers, by_rank);
     VEC_EACH (offer, &search->offers) {
-        if (offer->chosen && !offer->forced && !memcmp(&offer->given, &node_alloc, sizeof(node_alloc))) {
+        if (offer->chosen && !offer->forced && !memcmp(&offer->given, &share, sizeof(share))) {
             offer->chosen = false;
             open++;
         }
     }
     VEC_EACH (offer, &search->offers) {
-        if (open && !offer->chosen && offer->most.tasks >= node_alloc.tasks &&
-            offer->most.job_gpus >= node_alloc.job_gpus) {
+        if (open && !offer->chosen && offer->most.tasks >= share.tasks && offer->most.job_gpus >= share.job_gpus) {
             offer->chosen = true;
-            offer->given = node_alloc;
+            offer->given = share;
             open--;
         }
     }

@@ -1,7 +1,9 @@
-/* What each node could give a job, and the choice among them. Shared by place.c, offers.c and switches.c. */
+/* offers: given what each node could take of a job, which nodes it gets and how it is shared out among them.
+ *
+ * This is arithmetic on counts and ranks. It never looks at a node. */
 #pragma once
 
-#include "lib/sched/place/place.h"
+#include "lib/sched/place/demand.h"
 #include "lib/sched/place/rank.h"
 
 /* What one node could take, and then what it is given. */
@@ -12,26 +14,26 @@ struct offer {
     bool forced, chosen;
 };
 
-struct search {
+struct offers {
+    struct offer *items;
+    size_t count, capacity;
+};
+
+struct node_search {
     const struct demand *demand;
     const struct request *request;
     const struct pool *free;
-    VEC(struct offer) offers;
+    struct offers offers;
     size_t fewest, most; /* nodes */
     size_t ranked_for;   /* the count of nodes that the ranks assume; 0 if there are none */
     bool choosy;         /* on some node, fit_choose() can fail */
 };
 
 /* Marks enough offers as chosen, and leaves them all in node order. */
-bool offers_choose(struct search *search, const struct node_choice *choice);
+bool offers_choose(struct node_search *search, const struct node_choice *choice);
 /* Shares the tasks and GPUs out among the chosen. */
-void offers_deal(struct search *search);
+void offers_deal(struct node_search *search);
 /* Gives each share of this size to the best-ranked offer that can take it. */
-void offers_move(struct search *search, struct portion node_alloc);
+void offers_move(struct node_search *search, struct portion share);
 /* Most GPUs first, then most tasks, then by rank. */
 int offers_by_size(const void *a, const void *b);
-
-/* Chooses among all the search's offers, and may lower or drop some. `placement` may be NULL. */
-bool search_choose(struct search *search, const struct node_choice *choice, struct placement *placement);
-/* The same, keeping the nodes close on the network. */
-bool switches_choose(const struct search *search, const struct node_choice *choice, struct placement *placement);

@@ -1,5 +1,4 @@
-/* Parts of GPUs: shard and mps. */
-#include "lib/sched/place/fit.h"
+#include "lib/sched/place/slices.h"
 
 /* A GPU that another job has whole cannot be shared. */
 static uint64_t open_gpus(const struct fit *fit)

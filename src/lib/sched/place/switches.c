@@ -1,6 +1,6 @@
-/* Keeps a job's nodes close on the network: the lowest switch or block that fits, the tightest such, and in it the
- * fewest leaves. The ranks then choose among the nodes of those leaves. */
-#include "lib/sched/place/offers.h"
+#include "lib/sched/place/switches.h"
+
+#include "lib/base/arena.h"
 
 /* The offers under one lowest switch, or in one block. */
 struct leaf {
@@ -9,13 +9,13 @@ struct leaf {
     uint64_t tasks, gpus;
 };
 
-struct candidate {
+struct domain_choice {
     const struct domain *domain;
     size_t nodes;
 };
 
-struct survey {
-    const struct search *search;
+struct switch_search {
+    const struct node_search *search;
     const struct node_choice *choice;
     struct placement *placement;
     struct arena arena;
@@ -26,7 +26,7 @@ struct survey {
     uint32_t top_level;
 };
 
-static void survey_done(struct survey *survey)
+static void switch_search_done(struct switch_search *survey)
 {
     arena_done(&survey->arena);
 }
@@ -55,9 +55,9 @@ static void total_up(struct leaf *leaf, uint32_t segment)
     }
 }
 
-static void sort_into_leaves(struct survey *survey, uint32_t heaviest)
+static void sort_into_leaves(struct switch_search *survey, uint32_t heaviest)
 {
-    const struct search *search = survey->search;
+    const struct node_search *search = survey->search;
     const struct cluster *cluster = search->demand->cluster;
     struct offer *room = ARENA_NEW(&survey->arena, struct offer, search->offers.count);
     struct leaf *leaves = survey->leaves = ARENA_NEW(&survey->arena, struct leaf, cluster->leaf_count + 1);
@@ -84,7 +84,7 @@ static struct leaf sum_of(struct leaf a, const struct leaf *b)
     return (struct leaf){NULL, a.count + b->count, a.forced + b->forced, a.tasks + b->tasks, a.gpus + b->gpus};
 }
 
-static bool may_do(const struct survey *survey, struct leaf sum)
+static bool may_do(const struct switch_search *survey, struct leaf sum)
 {
     const struct request *request = survey->search->request;
     return sum.count >= survey->fewest && sum.forced == survey->forced && sum.tasks >= request->tasks &&
@@ -92,12 +92,12 @@ static bool may_do(const struct survey *survey, struct leaf sum)
 }
 
 /* With segments, each leaf gives whole ones, and together no more than the job takes. */
-static bool try_leaves(const struct survey *survey, const struct leaf *leaves, size_t count)
+static bool try_leaves(const struct switch_search *survey, const struct leaf *leaves, size_t count)
 {
-    struct search search = *survey->search;
+    struct node_search search = *survey->search;
     uint32_t segment = search.request->segment;
     size_t spare = segment > 1 ? survey->most - survey->most % segment : SIZE_MAX;
-    search.offers = (__typeof__(search.offers)){0};
+    search.offers = (struct offers){0};
     for (size_t i = 0; segment > 1 && i < count; i++)
         spare -= MIN(spare, divide_up(leaves[i].forced, segment) * segment);
     for (const struct leaf *leaf = leaves; leaf < leaves + count; leaf++) {
@@ -109,7 +109,7 @@ static bool try_leaves(const struct survey *survey, const struct leaf *leaves, s
     }
     search.fewest = segment > 1 ? MAX(search.offers.count, survey->fewest) : survey->fewest;
     search.most = survey->most;
-    bool placed = search.fewest <= search.most && search_choose(&search, survey->choice, survey->placement);
+    bool placed = search.fewest <= search.most && node_search_choose(&search, survey->choice, survey->placement);
     VEC_FREE(&search.offers);
     return placed;
 }
@@ -125,7 +125,7 @@ static int by_need_then_size(const void *a, const void *b)
 }
 
 /* The fullest leaves, and for the rest the smallest that will do. */
-static bool try_domain(struct survey *survey, const struct domain *domain)
+static bool try_domain(struct switch_search *survey, const struct domain *domain)
 {
     struct leaf *leaves = ARENA_NEW(&survey->arena, struct leaf, domain->leaf_count), sum = {0};
     size_t count = 0;
@@ -151,26 +151,27 @@ static bool try_domain(struct survey *survey, const struct domain *domain)
 
 static int by_level_then_size(const void *a, const void *b)
 {
-    const struct candidate *x = a, *y = b;
+    const struct domain_choice *x = a, *y = b;
     if (x->domain->level != y->domain->level)
         return COMPARE(x->domain->level, y->domain->level);
     return x->nodes != y->nodes ? COMPARE(x->nodes, y->nodes) : COMPARE(x->domain->leaves[0], y->domain->leaves[0]);
 }
 
-static void consider(const struct survey *survey, const struct domain *domain, struct candidate *all, size_t *count)
+static void consider(const struct switch_search *survey, const struct domain *domain, struct domain_choice *all,
+                     size_t *count)
 {
     struct leaf sum = {0};
     for (size_t i = 0; i < domain->leaf_count; i++)
         sum = sum_of(sum, &survey->leaves[domain->leaves[i]]);
     if (domain->level <= survey->top_level && may_do(survey, sum))
-        all[(*count)++] = (struct candidate){domain, sum.count};
+        all[(*count)++] = (struct domain_choice){domain, sum.count};
 }
 
-static bool try_domains(struct survey *survey, size_t fewest, size_t most)
+static bool try_domains(struct switch_search *survey, size_t fewest, size_t most)
 {
     const struct cluster *cluster = survey->search->demand->cluster;
     struct domain strays = {.leaves = &(uint32_t){(uint32_t)cluster->leaf_count}, .leaf_count = 1};
-    struct candidate *all = ARENA_NEW(&survey->arena, struct candidate, cluster->domains.count + 1);
+    struct domain_choice *all = ARENA_NEW(&survey->arena, struct domain_choice, cluster->domains.count + 1);
     size_t count = 0;
     survey->fewest = fewest;
     survey->most = most;
@@ -185,7 +186,7 @@ static bool try_domains(struct survey *survey, size_t fewest, size_t most)
 }
 
 /* Unless it names a segment size, a job has as few blocks as its size allows, and neighbouring ones. */
-static void set_bounds(struct survey *survey, size_t nodes)
+static void set_bounds(struct switch_search *survey, size_t nodes)
 {
     const struct request *request = survey->search->request;
     const struct cluster *cluster = survey->search->demand->cluster;
@@ -200,7 +201,7 @@ static void set_bounds(struct survey *survey, size_t nodes)
 }
 
 /* A job that takes as many as it can gets the most that the rules allow. */
-static bool try_fewer(struct survey *survey, size_t nodes)
+static bool try_fewer(struct switch_search *survey, size_t nodes)
 {
     size_t good = 0, least = survey->search->fewest, limit = nodes;
     while (MAX(good + 1, least) <= limit) {
@@ -216,15 +217,15 @@ static bool try_fewer(struct survey *survey, size_t nodes)
 }
 
 /* What the job would take were all nodes equally near: how many, and the heaviest. 0 if it does not fit. */
-static size_t choose_freely(const struct search *search, const struct node_choice *choice, struct placement *placement,
-                            uint32_t *heaviest)
+static size_t choose_freely(const struct node_search *search, const struct node_choice *choice,
+                            struct placement *placement, uint32_t *heaviest)
 {
-    struct search plain = *search;
+    struct node_search plain = *search;
     size_t nodes = 0;
-    plain.offers = (__typeof__(plain.offers)){0};
+    plain.offers = (struct offers){0};
     VEC_EACH (offer, &search->offers)
         VEC_PUSH(&plain.offers, *offer);
-    bool fits = search_choose(&plain, choice, placement);
+    bool fits = node_search_choose(&plain, choice, placement);
     for (const struct offer *offer = plain.offers.items; fits && offer < plain.offers.items + plain.offers.count;
          offer++) {
         nodes += offer->chosen;
@@ -234,18 +235,18 @@ static size_t choose_freely(const struct search *search, const struct node_choic
     return nodes;
 }
 
-bool switches_choose(const struct search *search, const struct node_choice *choice, struct placement *placement)
+bool switches_choose(const struct node_search *search, const struct node_choice *choice, struct placement *placement)
 {
-    SCOPED(survey, survey);
+    SCOPED(switch_search, survey);
     uint32_t heaviest = 0, segment = MAX(search->request->segment, 1);
     size_t nodes = choose_freely(search, choice, placement, &heaviest);
     if (nodes <= 1)
         return nodes;
-    survey = (struct survey){search, choice, placement};
+    survey = (struct switch_search){search, choice, placement};
     if (!search->request->wants_many_nodes && nodes > segment)
         nodes = MIN(divide_up(nodes, segment) * segment, search->most);
     struct request whole = *search->request; /* one that is smaller than a segment is one */
-    struct search within = *search;
+    struct node_search within = *search;
     whole.segment = MIN(whole.segment, (uint32_t)nodes);
     within.request = &whole;
     survey.search = &within;

@@ -1,126 +1,174 @@
-/* Making room by force during a pass, and giving it back. */
-#include "lib/policy/assoc_policy.h"
-#include "lib/sched/pass.h"
+#include "lib/sched/preempt/preempt.h"
 
-/* A job that is in several partitions displaces nobody while one that it has yet to try has room. */
-static bool has_other_way(const struct pass *pass, const struct ticket *ticket)
+#include "lib/sched/preempt/victims.h"
+
+/* Each fact holds while its version is the module's. */
+struct shape_victims {
+    uint64_t found_none_version;
+    struct change_mark found_none_at;
+    uint64_t gave_up_version;
+};
+
+struct preempt {
+    struct books *books;
+    struct bookings *bookings;
+    struct backfill *backfill;
+    VEC(struct preempt_action) actions;
+    uint64_t version;
+    struct side_table shapes;
+};
+
+struct preempt *preempt_new(struct books *books, struct bookings *bookings, struct backfill *backfill)
 {
-    struct sched *sched = pass->sched;
-    for (const struct ticket *other = ticket->job->tickets; other < ticket->job->tickets + ticket->job->ticket_count;
-         other++)
-        if (other != ticket && (has_claim(other) || (!has_claim(ticket) && other->shape->blocked_in != sched->passes &&
-                                                     fits_free(sched, &other->shape->demand))))
-            return true;
+    struct preempt *preempt = xcalloc(1, sizeof(*preempt));
+    preempt->books = books;
+    preempt->bookings = bookings;
+    preempt->backfill = backfill;
+    preempt->version = 1;
+    preempt->shapes = side_table_for(sizeof(struct shape_victims), NULL);
+    return preempt;
+}
+
+void preempt_free(struct preempt *preempt)
+{
+    VEC_FREE(&preempt->actions);
+    side_table_done(&preempt->shapes);
+    free(preempt);
+}
+
+void preempt_note_gain(struct preempt *preempt)
+{
+    preempt->version++;
+}
+
+void preempt_begin_pass(struct preempt *preempt)
+{
+    preempt->actions.count = 0;
+}
+
+const struct preempt_action *preempt_actions(const struct preempt *preempt, size_t *count)
+{
+    *count = preempt->actions.count;
+    return preempt->actions.items;
+}
+
+static bool is_worth_looking(const struct preempt *preempt, const struct shape_victims *known)
+{
+    /* After a preemptor has given up, the plan may move back to where it could preempt again, and so on for ever. */
+    if (known->gave_up_version == preempt->version)
+        return false;
+    return known->found_none_version != preempt->version ||
+           change_log_has_opening(books_changes(preempt->books), &known->found_none_at);
+}
+
+/* A job that is waiting for its victims keeps their place, unless a limit now forbids that. */
+static void begin_from_booking(struct start_attempt *attempt)
+{
+    int64_t unused;
+    attempt->is_as_booked = false;
+    attempt->alloc.placement.count = 0;
+    if (ticket_is_preempting(attempt->ticket))
+        placement_assign(&attempt->alloc.placement, &booking_alloc(attempt->ticket, &unused)->placement);
+    limit_uses_list(books_counters(attempt->window.books), &attempt->alloc, NULL);
+    if (limit_counters_check(&attempt->window).found)
+        attempt->alloc.placement.count = 0;
+}
+
+static bool find_victims(struct preempt *preempt, struct start_attempt *attempt, bool follows_preemptor,
+                         struct allocs *victims)
+{
+    struct shape_victims *known = side_table_at(&preempt->shapes, shape_slot(attempt->shape));
+    int64_t exempt_until = NEVER;
+    if (!ticket_is_preempting(attempt->ticket) && !is_worth_looking(preempt, known))
+        return false;
+    backfill_book_all(preempt->backfill);
+    begin_from_booking(attempt);
+    if (victims_choose(attempt, victims, &exempt_until))
+        return true;
+    attempt->retry_at = MIN(attempt->retry_at, exempt_until);
+    if (exempt_until == NEVER && !follows_preemptor) {
+        known->found_none_version = preempt->version;
+        known->found_none_at = change_log_mark(books_changes(preempt->books));
+    }
     return false;
 }
 
-static void give_verdict(struct pass *pass, struct alloc *victim, uint32_t for_job)
+static void preempt_job(struct preempt *preempt, struct alloc *victim, const struct start_attempt *attempt)
 {
-    enum preempt_mode mode = victim->assoc_policy->preempt_mode;
-    VEC_PUSH(&pass->sched->verdicts, (struct preempt_action){victim->job, mode, for_job});
-    pass->again = true; /* the jobs ahead may now be planned sooner */
-    if (mode == PREEMPT_SUSPEND) {
-        victim->yields_cpus = true;
-        VEC_PUSH(&pass->sched->yielding, victim);
+    const struct assoc_policy *rules = victim->assoc_policy;
+    struct preempt_action action = {
+        .job = victim->job,
+        .mode = rules->preempt_mode,
+        .for_job = ticket_job_id(attempt->ticket),
+    };
+    VEC_PUSH(&preempt->actions, action);
+    if (action.mode == PREEMPT_SUSPEND) {
+        books_set_yielding(preempt->books, victim, true);
     } else {
         victim->is_preempted = true;
-        sched_set_end(pass->sched, victim->job, MIN(victim->end, pass->now + victim->assoc_policy->grace_s));
+        books_set_end(preempt->books, victim, MIN(victim->end, attempt->window.now + rules->grace_s));
     }
 }
 
-/* Keeps the placement from all others until the victims have gone, which should be by `start`. */
-static void claim(struct attempt *attempt, int64_t start)
+enum preempt_result preempt_make_room(struct preempt *preempt, struct start_attempt *attempt, bool follows_preemptor)
 {
-    struct pass *pass = attempt->pass;
-    struct booking *booking = sched_add_booking(pass->sched, attempt->ticket);
-    booking->alloc = attempt->alloc;
-    attempt->alloc = (struct alloc){0};
-    alloc_move(&booking->alloc, start);
-    booking->alloc.start = pass->now;
-    booking->alloc.kind = ALLOC_PROMISED;
-    booking->alloc.job_id = (uint32_t)attempt->ticket->item.key;
-    booking->clear_at = start;
-    sched_enter(pass->sched, &pass->sched->booked, &booking->alloc);
-    attempt->shape->preempting = true;
-    pass_set_aside(pass, attempt->ticket, (struct wish){0});
-}
-
-static bool find_victims(struct attempt *attempt, const struct demand *demand, struct allocs *victims)
-{
-    struct sched *sched = attempt->pass->sched;
-    struct ticket *ticket = attempt->ticket;
-    struct window window = window_of(attempt);
-    int64_t wake = NEVER;
-    if (!attempt->shape->assoc_policy || !attempt->shape->assoc_policy->preempts_any ||
-        has_other_way(attempt->pass, ticket) ||
-        (!has_claim(ticket) && (attempt->shape->no_victims_at == sched->releases + sched->openings ||
-                                attempt->shape->claim_lost_at == sched->releases)))
-        return false;
-    pass_book_waiters(attempt->pass);
-    attempt->alloc.placement.count = 0;
-    for (size_t i = 0; has_claim(ticket) && i < ticket->booking->alloc.placement.count; i++)
-        VEC_PUSH(&attempt->alloc.placement, ticket->booking->alloc.placement.items[i]);
-    limit_counters_list_uses(sched, &attempt->alloc, NULL);
-    if (limit_counters_check(&window).found)
-        attempt->alloc.placement.count = 0;
-    bool found = victims_choose(&window, demand, victims, &wake);
-    sched->wake_at = MIN(sched->wake_at, found ? NEVER : wake);
-    if (!found && wake == NEVER && !attempt->shape->preempting)
-        attempt->shape->no_victims_at = sched->releases + sched->openings;
-    return found;
-}
-
-enum outcome pass_preempt(struct attempt *attempt, const struct demand *demand)
-{
-    struct pass *pass = attempt->pass;
     SCOPED(allocs, victims);
-    uint32_t id = (uint32_t)attempt->ticket->item.key;
+    int64_t now = attempt->window.now;
+    if (!find_victims(preempt, attempt, follows_preemptor, &victims))
+        return NO_VICTIMS;
     int64_t clear_at = 0;
-    if (!find_victims(attempt, demand, &victims))
-        return NO_ROOM;
     VEC_EACH (victim, &victims) {
-        if (alloc_stays(*victim, pass->now))
+        if (alloc_is_suspendable(*victim, now))
             continue;
-        if (!(*victim)->is_preempted && (*victim)->end > pass->now)
-            give_verdict(pass, *victim, id);
-        clear_at = MAX(clear_at, alloc_end(*victim, pass->now));
+        if (!(*victim)->is_preempted && (*victim)->end > now)
+            preempt_job(preempt, *victim, attempt);
+        clear_at = MAX(clear_at, alloc_end(*victim, now));
     }
     if (clear_at) {
-        claim(attempt, clear_at);
-        return ROOM_IS_PROMISED;
+        bookings_enter_preemptor(preempt->bookings, attempt->ticket, &attempt->alloc, clear_at);
+        attempt->alloc = (struct alloc){0};
+        return VICTIMS_LEAVING;
     }
     VEC_EACH (victim, &victims)
         if (!(*victim)->yields_cpus)
-            give_verdict(pass, *victim, id);
-    return FITS;
+            preempt_job(preempt, *victim, attempt);
+    return VICTIMS_CLEARED;
 }
 
-static bool overlaps(const struct tenant *a, const struct part *b)
+void preempt_give_up(struct preempt *preempt, struct ticket *ticket)
 {
-    return bits_in_common(a->part->pool.cpus, b->pool.cpus, CPU_WORDS) > 0;
+    struct shape_victims *known = side_table_at(&preempt->shapes, shape_slot(ticket->shape));
+    known->gave_up_version = preempt->version;
+    bookings_cancel(preempt->bookings, ticket);
 }
 
-static bool may_resume(const struct sched *sched, const struct alloc *alloc)
+/* Whether `entry` keeps a suspended job from its part of the same node. */
+static bool keeps_suspended(const struct node_entry *entry, const struct alloc *suspended, const struct part *part)
 {
-    VEC_EACH (part, &alloc->placement) {
-        VEC_EACH (tenant, &sched->held.nodes[part->node]) {
-            const struct alloc *other = tenant->alloc;
-            if (other != alloc && !other->lends_cpus && overlaps(tenant, part) &&
-                (!other->yields_cpus || assoc_policy_preempts(other->assoc_policy, alloc->assoc_policy)))
+    const struct alloc *other = entry->alloc;
+    if (other == suspended || other->lends_cpus || !bits_in_common(entry->part->pool.cpus, part->pool.cpus, CPU_WORDS))
+        return false;
+    /* Of two suspended jobs, the one that may preempt the other resumes first. */
+    return !other->yields_cpus || assoc_policy_preempts(other->assoc_policy, suspended->assoc_policy);
+}
+
+static bool may_resume(const struct books_view *books, const struct alloc *suspended)
+{
+    VEC_EACH (part, &suspended->placement)
+        VEC_EACH (entry, &books->held.nodes[part->node])
+            if (keeps_suspended(entry, suspended, part))
                 return false;
-        }
-    }
     return true;
 }
 
-void sched_resume_yielding(struct sched *sched)
+void preempt_resume_jobs(struct preempt *preempt)
 {
-    for (size_t i = sched->yielding.count; i--;) {
-        struct alloc *alloc = sched->yielding.items[i];
-        if (!may_resume(sched, alloc))
+    const struct books_view *books = books_view(preempt->books);
+    for (size_t i = books->yielding.count; i--;) {
+        struct alloc *alloc = books->yielding.items[i];
+        if (!may_resume(books, alloc))
             continue;
-        alloc->yields_cpus = false;
-        VEC_PUSH(&sched->verdicts, (struct preempt_action){alloc->job, PREEMPT_OFF});
-        VEC_SWAP_OUT(&sched->yielding, i);
+        books_set_yielding(preempt->books, alloc, false);
+        VEC_PUSH(&preempt->actions, (struct preempt_action){.job = alloc->job, .mode = PREEMPT_OFF});
     }
 }

@@ -1,237 +1,263 @@
-/* Which running jobs make way for one that may preempt them. */
-#include "lib/policy/assoc_policy.h"
-#include "lib/sched/internal.h"
+#include "lib/sched/preempt/victims.h"
+
+#include "lib/sched/backfill/limited_place.h"
 #include "lib/sched/place/choose.h"
 
 /* On a node with more ways than this to choose victims, the rest are not tried. */
 enum { MAX_SUBSETS = 1024, MAX_CANDIDATES = 63 };
 
 /* What it takes to make room on one node. */
-struct bid {
+struct node_cost {
     uint32_t node;
-    bool fits, linked; /* an even share of the job; and on the best GPUs that the node has for that */
-    double jobs;       /* one that spans several nodes counts in part on each */
-    double assoc_policy, work_s;
-    uint64_t victims; /* bits of the node's candidates */
+    bool fits;        /* an even share of the job */
+    bool is_linked;   /* on the best GPUs that the node has for that */
+    double jobs;      /* a victim that spans several nodes counts in part on each */
+    double priority;  /* the sum of the victims' */
+    double work_s;    /* how long the victims have run */
+    uint64_t victims; /* bit i is the node's i-th candidate */
 };
 
-struct hunt {
+struct victim_search {
     const struct window *window;
+    const struct books_view *books;
     const struct demand *demand;
-    struct portion even;
+    struct pool *pools;  /* for each node, what is free without the marked jobs */
+    struct portion even; /* the job's share of each node */
     size_t nodes_wanted;
-    struct allocs candidates; /* that would be disturbed; those that are going anyway stay marked throughout */
-    VEC(struct bid) bids;
-    struct tenants here;
+    struct allocs candidates; /* the jobs that would be disturbed; those that are going anyway stay marked throughout */
+    struct node_entries here; /* the candidates on one node, the dearest first */
+    VEC(struct node_cost) costs;
     bool *usable;
 };
 
-static void hunt_done(struct hunt *hunt)
+static void victim_search_done(struct victim_search *search)
 {
-    if (hunt->window)
-        VEC_EACH (alloc, &hunt->window->sched->held.all)
-            (*alloc)->marked = false;
-    VEC_FREE(&hunt->candidates);
-    VEC_FREE(&hunt->bids);
-    VEC_FREE(&hunt->here);
-    free(hunt->usable);
+    if (search->books)
+        VEC_EACH (alloc, &search->books->held.all)
+            (*alloc)->is_victim = false;
+    VEC_FREE(&search->candidates);
+    VEC_FREE(&search->costs);
+    VEC_FREE(&search->here);
+    free(search->usable);
+}
+
+static bool is_going(const struct alloc *alloc, int64_t now)
+{
+    return alloc->is_preempted || alloc->end <= now;
 }
 
 static bool costs_nothing(const struct alloc *alloc, int64_t now)
 {
-    return alloc->is_preempted || alloc->end <= now || (alloc->yields_cpus && alloc_stays(alloc, now));
+    return is_going(alloc, now) || (alloc->yields_cpus && alloc_is_suspendable(alloc, now));
 }
 
-static double assoc_policy_of(const struct alloc *alloc)
+static double priority_of(const struct alloc *alloc)
 {
-    const struct assoc_policy *assoc_policy = alloc->assoc_policy;
-    return assoc_policy->policy->cluster->settings.preemption.by_qos ? assoc_policy->qos->priority
-                                                                     : assoc_policy->partition->tier;
+    const struct assoc_policy *rules = alloc->assoc_policy;
+    return rules->policy->cluster->settings.preemption.by_qos ? rules->qos->priority : rules->partition->tier;
 }
 
-/* Those that it would hurt most to lose come first. */
+/* The jobs that it would hurt most to lose come first. */
 static int by_worth(const void *a, const void *b)
 {
-    const struct alloc *x = *(struct alloc *const *)a, *y = *(struct alloc *const *)b;
-    return assoc_policy_of(x) != assoc_policy_of(y) ? COMPARE(assoc_policy_of(y), assoc_policy_of(x))
-           : x->start != y->start                   ? COMPARE(x->start, y->start)
-                                                    : COMPARE(x->job_id, y->job_id);
+    const struct alloc *x = *(struct alloc *const *)a;
+    const struct alloc *y = *(struct alloc *const *)b;
+    if (priority_of(x) != priority_of(y))
+        return COMPARE(priority_of(y), priority_of(x));
+    if (x->start != y->start)
+        return COMPARE(x->start, y->start);
+    return COMPARE(x->job_id, y->job_id);
 }
 
-static int by_tenant_worth(const void *a, const void *b)
+static int by_entry_worth(const void *a, const void *b)
 {
-    return by_worth(&((const struct tenant *)a)->alloc, &((const struct tenant *)b)->alloc);
+    return by_worth(&((const struct node_entry *)a)->alloc, &((const struct node_entry *)b)->alloc);
 }
 
-/* False if there is no job that it may preempt. */
-static bool mark_all(struct hunt *hunt, int64_t *wake)
+/* Marks every job that could make way. False if there is none that the preemptor has the right to. */
+static bool mark_all(struct victim_search *search, int64_t *exempt_until)
 {
-    int64_t now = hunt->window->now;
+    int64_t now = search->window->now;
     bool any = false;
-    VEC_EACH (entry, &hunt->window->sched->held.all) {
+    VEC_EACH (entry, &search->books->held.all) {
         struct alloc *alloc = *entry;
-        bool may = assoc_policy_preempts(hunt->window->own->assoc_policy, alloc->assoc_policy);
-        int64_t safe_until = may && !alloc_stays(alloc, now) ? alloc->start + alloc->assoc_policy->exempt_s : 0;
-        if (safe_until > now)
-            *wake = MIN(*wake, safe_until);
-        alloc->marked = alloc->is_preempted || alloc->end <= now || (may && safe_until <= now);
-        any |= may && alloc->marked;
-        if (alloc->marked && !costs_nothing(alloc, now))
-            VEC_PUSH(&hunt->candidates, alloc);
+        alloc->is_victim = is_going(alloc, now);
+        if (!assoc_policy_preempts(search->window->own->assoc_policy, alloc->assoc_policy))
+            continue;
+        /* PreemptExemptTime does not shield a job from being suspended. */
+        int64_t exempt_end = alloc_is_suspendable(alloc, now) ? 0 : alloc->start + alloc->assoc_policy->exempt_s;
+        if (exempt_end > now)
+            *exempt_until = MIN(*exempt_until, exempt_end);
+        else
+            alloc->is_victim = true;
+        if (!alloc->is_victim)
+            continue;
+        any = true;
+        if (!costs_nothing(alloc, now))
+            VEC_PUSH(&search->candidates, alloc);
     }
-    VEC_SORT(&hunt->candidates, by_worth);
+    VEC_SORT(&search->candidates, by_worth);
     return any;
 }
 
-static void mark_candidates(const struct hunt *hunt, bool marked)
+static void mark_candidates(const struct victim_search *search, bool is_victim)
 {
-    VEC_EACH (alloc, &hunt->candidates)
-        (*alloc)->marked = marked;
+    VEC_EACH (alloc, &search->candidates)
+        (*alloc)->is_victim = is_victim;
 }
 
 /* Call while the candidates are marked. */
-static void list_here(struct hunt *hunt, uint32_t node)
+static void list_here(struct victim_search *search, uint32_t node)
 {
-    hunt->here.count = 0;
-    VEC_EACH (tenant, &hunt->window->sched->held.nodes[node])
-        if (tenant->alloc->marked && !costs_nothing(tenant->alloc, hunt->window->now))
-            VEC_PUSH(&hunt->here, *tenant);
-    VEC_SORT(&hunt->here, by_tenant_worth);
+    search->here.count = 0;
+    VEC_EACH (entry, &search->books->held.nodes[node])
+        if (entry->alloc->is_victim && !costs_nothing(entry->alloc, search->window->now))
+            VEC_PUSH(&search->here, *entry);
+    VEC_SORT(&search->here, by_entry_worth);
 }
 
-static bool is_in(uint64_t victims, size_t index)
+/* Candidates beyond those that have bits are the cheapest, and are always taken. */
+static bool is_among(uint64_t victims, size_t index)
 {
     return index >= MAX_CANDIDATES || victims & BIT(index);
 }
 
-static struct bid bid_for(const struct hunt *hunt, uint32_t node, const struct pool *cleared, uint64_t victims)
+static struct node_cost cost_of(const struct victim_search *search, uint32_t node, uint64_t victims)
 {
-    const struct cluster *cluster = hunt->demand->cluster;
-    struct bid bid = {node, .victims = victims};
-    struct pool pool = *cleared;
-    struct choice choice;
-    VEC_EACH (tenant, &hunt->here) {
-        if (is_in(victims, (size_t)(tenant - hunt->here.items))) {
-            bid.jobs += 1.0 / (double)MIN(tenant->alloc->placement.count, hunt->nodes_wanted);
-            bid.assoc_policy += assoc_policy_of(tenant->alloc);
-            bid.work_s += (double)(hunt->window->now - tenant->alloc->start);
+    int64_t now = search->window->now;
+    struct node_cost cost = {.node = node, .victims = victims};
+    struct pool pool = search->pools[node];
+    for (size_t i = 0; i < search->here.count; i++) {
+        const struct node_entry *entry = &search->here.items[i];
+        if (is_among(victims, i)) {
+            cost.jobs += 1.0 / (double)MIN(entry->alloc->placement.count, search->nodes_wanted);
+            cost.priority += priority_of(entry->alloc);
+            cost.work_s += (double)(now - entry->alloc->start);
         } else {
-            struct pool kept = alloc_yield(tenant->alloc, tenant->part, hunt->window->now);
-            pool_remove(&pool, &kept);
+            struct pool spared = alloc_freed_by_preemption(entry->alloc, entry->part, now);
+            pool_remove(&pool, &spared);
         }
     }
-    struct fit fit = {cluster, &hunt->demand->request, &cluster->nodes.items[node], &pool};
-    bid.fits = pool.cpu_count && !fit_check(&fit, hunt->even) && !fit_choose(&fit, hunt->even, &choice);
-    bid.linked = bid.fits && (fit.request->links.mode == LINKS_ANY || choice.score >= choice.best_score);
-    return bid;
+    struct fit fit = demand_fit(search->demand, node, &pool);
+    struct choice choice;
+    cost.fits = pool.cpu_count && fit_check(&fit, search->even) == SHORT_OF_NOTHING &&
+                fit_choose(&fit, search->even, &choice) == SHORT_OF_NOTHING;
+    cost.is_linked = cost.fits && (fit.request->links.mode == LINKS_ANY || choice.score >= choice.best_score);
+    return cost;
 }
 
-/* The best comes first. */
-static int by_price(const void *a, const void *b)
+static int by_lowest_cost(const void *a, const void *b)
 {
-    const struct bid *x = a, *y = b;
-    const double steps[][2] = {{y->fits, x->fits},     {y->linked, x->linked},
-                               {x->jobs, y->jobs},     {x->assoc_policy, y->assoc_policy},
-                               {x->work_s, y->work_s}, {x->node, y->node}};
-    for (size_t i = 0; i < COUNT(steps); i++)
-        if (steps[i][0] != steps[i][1])
-            return COMPARE(steps[i][0], steps[i][1]);
-    return 0;
+    const struct node_cost *x = a;
+    const struct node_cost *y = b;
+    if (x->fits != y->fits)
+        return x->fits ? -1 : 1;
+    if (x->is_linked != y->is_linked)
+        return x->is_linked ? -1 : 1;
+    if (x->jobs != y->jobs)
+        return COMPARE(x->jobs, y->jobs);
+    if (x->priority != y->priority)
+        return COMPARE(x->priority, y->priority);
+    if (x->work_s != y->work_s)
+        return COMPARE(x->work_s, y->work_s);
+    return COMPARE(x->node, y->node);
 }
 
 /* The next larger number with as many bits. */
 static uint64_t next_subset(uint64_t set)
 {
-    uint64_t lowest = set & -set, carried = set + lowest;
+    uint64_t lowest = set & -set;
+    uint64_t carried = set + lowest;
     return carried | ((set ^ carried) >> 2 >> lowest_bit(lowest));
 }
 
-/* Sparing one at a time gives a bound, and then the smaller sets are tried. */
-static struct bid best_bid(struct hunt *hunt, uint32_t node)
+static void try_subset(const struct victim_search *search, uint64_t victims, struct node_cost *best)
 {
-    list_here(hunt, node);
-    size_t count = MIN(hunt->here.count, MAX_CANDIDATES), left = MAX_SUBSETS;
-    const struct pool *cleared = &hunt->window->sched->view[node];
-    struct bid best = bid_for(hunt, node, cleared, first_bits(count));
-    for (size_t i = 0; best.fits && i < count; i++) {
-        struct bid bid = bid_for(hunt, node, cleared, best.victims & ~BIT(i));
-        best = by_price(&bid, &best) < 0 ? bid : best;
-    }
-    for (size_t size = 1; best.fits && size <= count_bits(best.victims); size++) {
-        for (uint64_t set = first_bits(size); left && set < BIT(count); set = next_subset(set), left--) {
-            struct bid bid = bid_for(hunt, node, cleared, set);
-            best = by_price(&bid, &best) < 0 ? bid : best;
-        }
-    }
+    struct node_cost cost = cost_of(search, best->node, victims);
+    if (by_lowest_cost(&cost, best) < 0)
+        *best = cost;
+}
+
+/* Sparing one candidate at a time gives a bound, and then the sets that are no larger are tried. */
+static struct node_cost lowest_cost(struct victim_search *search, uint32_t node)
+{
+    list_here(search, node);
+    size_t count = MIN(search->here.count, MAX_CANDIDATES);
+    struct node_cost best = cost_of(search, node, first_bits(count));
+    if (!best.fits)
+        return best;
+    for (size_t i = 0; i < count; i++)
+        try_subset(search, best.victims & ~BIT(i), &best);
+    size_t tries_left = MAX_SUBSETS;
+    for (size_t size = 1; size <= count_bits(best.victims); size++)
+        for (uint64_t set = first_bits(size); tries_left && set < BIT(count); set = next_subset(set), tries_left--)
+            try_subset(search, set, &best);
     return best;
 }
 
-static bool place_among_marked(const struct hunt *hunt, const bool *usable)
+static bool place_without_marked(const struct victim_search *search, const bool *usable)
 {
-    const struct sched *sched = hunt->window->sched;
-    struct demand modest = *hunt->demand;
+    struct demand least = *search->demand;
     struct breach breach;
-    modest.request.wants_many_nodes = false;
-    for (uint32_t node = 0; node < sched->cluster->nodes.count; node++)
+    least.request.wants_many_nodes = false;
+    for (uint32_t node = 0; node < search->books->cluster->nodes.count; node++)
         if (usable[node])
-            window_fill_pool(hunt->window, node, &sched->view[node]);
-    return limit_counters_place(hunt->window, &modest, (struct room){sched->view, usable}, &breach);
+            window_fill_pool(search->window, node, &search->pools[node]);
+    struct candidates candidates = {.pools = search->pools, .usable = usable};
+    return place_within_limits(search->window, &least, candidates, &breach);
 }
 
 /* Call after placing the job with every candidate marked. */
-static void gather_bids(struct hunt *hunt)
+static void list_costs(struct victim_search *search)
 {
-    const struct sched *sched = hunt->window->sched;
-    const struct placement *placement = &hunt->window->own->placement;
-    hunt->nodes_wanted = placement->count;
-    hunt->even.job_gpus = (uint32_t)divide_up(hunt->demand->request.job_gpus.count, placement->count);
+    const struct books_view *books = search->books;
+    const struct placement *placement = &search->window->own->placement;
+    search->nodes_wanted = placement->count;
+    search->even.job_gpus = (uint32_t)divide_up(search->demand->request.job_gpus.count, placement->count);
     VEC_EACH (part, placement)
-        hunt->even.tasks = MAX(hunt->even.tasks, part->tasks);
-    VEC_EACH (choice, &hunt->demand->choices)
-        VEC_EACH (node, &choice->nodes)
-            hunt->usable[*node] = sched->usable[*node];
-    for (uint32_t node = 0; node < sched->cluster->nodes.count; node++)
-        if (hunt->usable[node])
-            VEC_PUSH(&hunt->bids, best_bid(hunt, node));
-    VEC_SORT(&hunt->bids, by_price);
+        search->even.tasks = MAX(search->even.tasks, part->tasks);
+    for (uint32_t node = 0; node < books->cluster->nodes.count; node++)
+        if (books->usable[node] && bits_has(search->demand->members, node))
+            VEC_PUSH(&search->costs, lowest_cost(search, node));
+    VEC_SORT(&search->costs, by_lowest_cost);
 }
 
 /* Uses only the cheapest `count` nodes and those that the job names, and only their victims. */
-static bool try_cheapest(struct hunt *hunt, size_t count)
+static bool try_cheapest(struct victim_search *search, size_t count)
 {
     SCOPED(allocs, chosen);
-    const struct numbers *required = &hunt->demand->required;
-    mark_candidates(hunt, true);
-    VEC_EACH (bid, &hunt->bids) {
-        hunt->usable[bid->node] = (size_t)(bid - hunt->bids.items) < count || numbers_has(required, bid->node);
-        if (!hunt->usable[bid->node])
+    mark_candidates(search, true);
+    for (size_t rank = 0; rank < search->costs.count; rank++) {
+        const struct node_cost *cost = &search->costs.items[rank];
+        search->usable[cost->node] = rank < count || numbers_has(&search->demand->required, cost->node);
+        if (!search->usable[cost->node])
             continue;
-        list_here(hunt, bid->node);
-        for (size_t i = 0; i < hunt->here.count; i++)
-            if (is_in(bid->victims, i))
-                VEC_PUSH(&chosen, hunt->here.items[i].alloc);
+        list_here(search, cost->node);
+        for (size_t i = 0; i < search->here.count; i++)
+            if (is_among(cost->victims, i))
+                VEC_PUSH(&chosen, search->here.items[i].alloc);
     }
-    mark_candidates(hunt, false);
+    mark_candidates(search, false);
     VEC_EACH (alloc, &chosen)
-        (*alloc)->marked = true;
-    return place_among_marked(hunt, hunt->usable);
+        (*alloc)->is_victim = true;
+    return place_without_marked(search, search->usable);
 }
 
-static bool find_placement(struct hunt *hunt)
+static bool find_placement(struct victim_search *search)
 {
-    const struct sched *sched = hunt->window->sched;
-    if (!place_among_marked(hunt, sched->usable))
+    const struct books_view *books = search->books;
+    if (!place_without_marked(search, books->usable))
         return false;
-    hunt->usable = xcalloc(sched->cluster->nodes.count, sizeof(bool));
-    gather_bids(hunt);
-    for (size_t count = hunt->nodes_wanted; count < 2 * hunt->bids.count; count += 1 + count / 4)
-        if (try_cheapest(hunt, count))
+    list_costs(search);
+    search->usable = xcalloc(books->cluster->nodes.count, sizeof(bool));
+    for (size_t count = search->nodes_wanted; count < 2 * search->costs.count; count += 1 + count / 4)
+        if (try_cheapest(search, count))
             return true;
-    mark_candidates(hunt, true);
-    return place_among_marked(hunt, sched->usable);
+    mark_candidates(search, true);
+    return place_without_marked(search, books->usable);
 }
 
-static bool shares_a_node(const struct placement *a, const struct placement *b)
+static bool share_a_node(const struct placement *a, const struct placement *b)
 {
     VEC_EACH (mine, a)
         VEC_EACH (theirs, b)
@@ -240,28 +266,34 @@ static bool shares_a_node(const struct placement *a, const struct placement *b)
     return false;
 }
 
-/* Keeps the mark only if the placement needs it. */
-static bool is_in_the_way(const struct hunt *hunt, struct alloc *alloc)
+/* Keeps the job's mark only if the placement needs the job gone. */
+static bool is_in_the_way(const struct victim_search *search, struct alloc *alloc)
 {
-    if (!alloc->marked)
+    if (!alloc->is_victim)
         return false;
-    alloc->marked = false;
-    alloc->marked = shares_a_node(&alloc->placement, &hunt->window->own->placement) && !window_has_room(hunt->window);
-    return alloc->marked;
+    alloc->is_victim = false;
+    if (share_a_node(&alloc->placement, &search->window->own->placement) && !window_has_room(search->window))
+        alloc->is_victim = true;
+    return alloc->is_victim;
 }
 
-bool victims_choose(const struct window *window, const struct demand *demand, struct allocs *victims, int64_t *wake)
+bool victims_choose(struct start_attempt *attempt, struct allocs *victims, int64_t *exempt_until)
 {
-    SCOPED(hunt, hunt);
-    hunt = (struct hunt){window, demand};
-    bool any = mark_all(&hunt, wake);
-    if (!window_has_room(window) && !(any && find_placement(&hunt)))
+    const struct window *window = &attempt->window;
+    SCOPED(victim_search, search);
+    search.window = window;
+    search.books = window->books;
+    search.demand = shape_demand_at(attempt->shape, attempt->strictness);
+    search.pools = attempt->scratch;
+    bool any = mark_all(&search, exempt_until);
+    if (!window_has_room(window) && !(any && find_placement(&search)))
         return false;
-    VEC_EACH (alloc, &hunt.candidates)
-        if (is_in_the_way(&hunt, *alloc))
+    /* The dearest jobs get the first chance to be spared. */
+    VEC_EACH (alloc, &search.candidates)
+        if (is_in_the_way(&search, *alloc))
             VEC_PUSH(victims, *alloc);
-    VEC_EACH (alloc, &window->sched->held.all)
-        if (costs_nothing(*alloc, window->now) && is_in_the_way(&hunt, *alloc))
+    VEC_EACH (alloc, &window->books->held.all)
+        if (costs_nothing(*alloc, window->now) && is_in_the_way(&search, *alloc))
             VEC_PUSH(victims, *alloc);
     return true;
 }

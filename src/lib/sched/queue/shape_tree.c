@@ -1,74 +1,100 @@
 #include "lib/sched/queue/shape_tree.h"
 
-/* Returns whether that has changed anything. */
-static bool sum_up(struct shelved *item)
+/* Brings the item's cache up to date with its children's. Returns whether that has changed anything. */
+static bool sum_up(struct shape_tree_item *item)
 {
-    struct shelved *first = item;
+    struct shape_tree_item *first = item;
     uint64_t turn = item->turn;
-    struct bulk least = turn == NO_TURN ? (struct bulk){UINT64_MAX, UINT64_MAX} : item->bulk;
+    struct shape_size least = turn == NO_TURN ? (struct shape_size){UINT64_MAX, UINT64_MAX} : item->size;
     for (size_t i = 0; i < 2; i++) {
-        const struct shelved *side = item->sides[i];
-        if (!side)
+        const struct shape_tree_item *child = item->children[i];
+        if (!child)
             continue;
-        first = side->first_turn < turn ? side->first : first;
-        turn = MIN(turn, side->first_turn);
-        least = (struct bulk){MIN(least.length, side->least.length), MIN(least.memory, side->least.memory)};
+        if (child->first_turn < turn) {
+            first = child->first;
+            turn = child->first_turn;
+        }
+        least.time_s = MIN(least.time_s, child->least.time_s);
+        least.mem_mb = MIN(least.mem_mb, child->least.mem_mb);
     }
-    bool changed = first != item->first || turn != item->first_turn || least.length != item->least.length ||
-                   least.memory != item->least.memory;
+    bool changed = first != item->first || turn != item->first_turn || least.time_s != item->least.time_s ||
+                   least.mem_mb != item->least.mem_mb;
     item->first = first;
     item->first_turn = turn;
     item->least = least;
     return changed;
 }
 
-static struct shelved **link_to(struct shelf *shelf, const struct shelved *item)
+/* 0 for a left child, and 1 for a right one. */
+static size_t side_of(const struct shape_tree_item *item)
 {
-    return item->parent ? &item->parent->sides[item->parent->sides[1] == item] : &shelf->root;
+    return item->parent->children[1] == item;
 }
 
-/* It takes its parent's place. */
-static void lift(struct shelf *shelf, struct shelved *item)
+static struct shape_tree_item **link_to(struct shape_tree *tree, const struct shape_tree_item *item)
 {
-    struct shelved *parent = item->parent;
-    bool side = parent->sides[1] == item;
-    *link_to(shelf, parent) = item;
+    return item->parent ? &item->parent->children[side_of(item)] : &tree->root;
+}
+
+/* The item takes its parent's place. */
+static void rotate_up(struct shape_tree *tree, struct shape_tree_item *item)
+{
+    struct shape_tree_item *parent = item->parent;
+    size_t side = side_of(item);
+    struct shape_tree_item *inner = item->children[!side];
+    *link_to(tree, parent) = item;
     item->parent = parent->parent;
-    parent->sides[side] = item->sides[!side];
-    if (parent->sides[side])
-        parent->sides[side]->parent = parent;
-    item->sides[!side] = parent;
+    parent->children[side] = inner;
+    if (inner)
+        inner->parent = parent;
+    item->children[!side] = parent;
     parent->parent = item;
     sum_up(parent);
     sum_up(item);
 }
 
-void shelf_add(struct shelf *shelf, struct shelved *item, struct bulk bulk)
+static uint32_t next_weight(struct shape_tree *tree)
 {
-    uint64_t mixed = ++shelf->added * 0x9e3779b97f4a7c15U;
-    struct shelved **link = &shelf->root;
-    *item = (struct shelved){NO_TURN, bulk, .weight = (uint32_t)((mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9U >> 32)};
+    uint64_t mixed = ++tree->added * 0x9e3779b97f4a7c15U;
+    return (uint32_t)((mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9U >> 32);
+}
+
+static bool belongs_right_of(struct shape_size size, struct shape_size other)
+{
+    return size.time_s != other.time_s ? size.time_s > other.time_s : size.mem_mb >= other.mem_mb;
+}
+
+void shape_tree_add(struct shape_tree *tree, struct shape_tree_item *item, struct shape_size size)
+{
+    struct shape_tree_item **link = &tree->root;
+    *item = (struct shape_tree_item){.turn = NO_TURN, .size = size, .weight = next_weight(tree)};
     while (*link) {
-        const struct bulk *there = &(item->parent = *link)->bulk;
-        link =
-            &(*link)->sides[bulk.length != there->length ? bulk.length > there->length : bulk.memory >= there->memory];
+        item->parent = *link;
+        link = &item->parent->children[belongs_right_of(size, item->parent->size)];
     }
     *link = item;
     sum_up(item);
     while (item->parent && item->parent->weight < item->weight)
-        lift(shelf, item);
+        rotate_up(tree, item);
 }
 
-void shelf_remove(struct shelf *shelf, struct shelved *item)
+/* NULL for a leaf. */
+static struct shape_tree_item *heavier_child(const struct shape_tree_item *item)
 {
-    shelf_set_turn(item, NO_TURN);
-    while (item->sides[0] || item->sides[1])
-        lift(shelf,
-             item->sides[!item->sides[0] || (item->sides[1] && item->sides[1]->weight > item->sides[0]->weight)]);
-    *link_to(shelf, item) = NULL;
+    struct shape_tree_item *left = item->children[0];
+    struct shape_tree_item *right = item->children[1];
+    return !left || (right && right->weight > left->weight) ? right : left;
 }
 
-void shelf_set_turn(struct shelved *item, uint64_t turn)
+void shape_tree_remove(struct shape_tree *tree, struct shape_tree_item *item)
+{
+    shape_tree_set_turn(item, NO_TURN);
+    while (heavier_child(item))
+        rotate_up(tree, heavier_child(item));
+    *link_to(tree, item) = NULL;
+}
+
+void shape_tree_set_turn(struct shape_tree_item *item, uint64_t turn)
 {
     item->turn = turn;
     while (item && sum_up(item))
@@ -76,104 +102,93 @@ void shelf_set_turn(struct shelved *item, uint64_t turn)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): a treap is shallow
-static bool renew(struct shelved *item, uint64_t (*turn_of)(const void *, struct shelved *), const void *context)
+static bool renew(struct shape_tree_item *item, turn_finder *find_turn, const void *context)
 {
     if (!item || item->first_turn == NO_TURN)
         return false;
     uint64_t before = item->turn;
-    item->turn = before == NO_TURN ? NO_TURN : turn_of(context, item);
-    bool changed = item->turn != before;
-    for (size_t i = 0; i < 2; i++)
-        changed |= renew(item->sides[i], turn_of, context);
+    if (before != NO_TURN)
+        item->turn = find_turn(context, item);
+    bool left_changed = renew(item->children[0], find_turn, context);
+    bool right_changed = renew(item->children[1], find_turn, context);
     sum_up(item);
-    return changed;
+    return item->turn != before || left_changed || right_changed;
 }
 
-bool shelf_renew(struct shelf *shelf, uint64_t (*turn_of)(const void *context, struct shelved *item),
-                 const void *context)
+bool shape_tree_renew(struct shape_tree *tree, turn_finder *find_turn, const void *context)
 {
-    return renew(shelf->root, turn_of, context);
+    return renew(tree->root, find_turn, context);
 }
 
-bool bars_stop(const struct bars *bars, struct bulk bulk)
+struct shape_tree_item *shape_tree_first(const struct shape_tree *tree)
 {
-    VEC_EACH (bar, bars)
-        if (bar->length <= bulk.length && bar->memory <= bulk.memory)
-            return true;
-    return false;
+    return tree->root && tree->root->first_turn != NO_TURN ? tree->root->first : NULL;
 }
 
-void bars_add(struct bars *bars, struct bulk bulk)
-{
-    if (bars_stop(bars, bulk))
-        return;
-    for (size_t i = bars->count; i--;)
-        if (bulk.length <= bars->items[i].length && bulk.memory <= bars->items[i].memory)
-            VEC_SWAP_OUT(bars, i);
-    VEC_PUSH(bars, bulk);
-}
-
-struct shelved *shelf_first(const struct shelf *shelf)
-{
-    return shelf->root && shelf->root->first_turn != NO_TURN ? shelf->root->first : NULL;
-}
-
-/* Its key is its first turn when it was last looked at. */
-struct part_left {
+/* An item, with or without those below it. Its key in the cursor's heap is its first turn when it was last looked at.
+ */
+struct tree_branch {
     struct heap_item entry;
-    struct shelved *item;
-    bool is_alone; /* without the items below it */
+    struct shape_tree_item *item;
+    bool is_alone;
 };
 
-void frontier_done(struct frontier *frontier)
+void shape_tree_cursor_done(struct shape_tree_cursor *cursor)
 {
-    heap_done(&frontier->parts);
-    arena_done(&frontier->arena);
-    *frontier = (struct frontier){0};
+    if (!cursor->has_begun)
+        return;
+    heap_done(&cursor->branches);
+    arena_done(&cursor->arena);
+    *cursor = (struct shape_tree_cursor){0};
 }
 
-/* NO_TURN if it has nothing worth finding. */
-static uint64_t turn_of_part(const struct shelved *item, bool is_alone, const struct bars *bars)
+/* NO_TURN if the branch has nothing worth finding. */
+static uint64_t turn_of_branch(const struct shape_tree_item *item, bool is_alone, const struct size_bounds *bounds)
 {
-    if (!item || bars_stop(bars, is_alone ? item->bulk : item->least))
+    if (!item || size_bounds_rule_out(bounds, is_alone ? item->size : item->least))
         return NO_TURN;
     return is_alone ? item->turn : item->first_turn;
 }
 
-static void add_part(struct frontier *frontier, struct shelved *item, bool is_alone, const struct bars *bars)
+static void add_branch(struct shape_tree_cursor *cursor, struct shape_tree_item *item, bool is_alone,
+                       const struct size_bounds *bounds)
 {
-    uint64_t turn = turn_of_part(item, is_alone, bars);
+    uint64_t turn = turn_of_branch(item, is_alone, bounds);
     if (turn == NO_TURN)
         return;
-    struct part_left *part = ARENA_NEW(&frontier->arena, struct part_left, 1);
-    *part = (struct part_left){.item = item, .is_alone = is_alone};
-    heap_put(&frontier->parts, &part->entry, turn);
+    struct tree_branch *branch = ARENA_NEW(&cursor->arena, struct tree_branch, 1);
+    *branch = (struct tree_branch){.item = item, .is_alone = is_alone};
+    heap_put(&cursor->branches, &branch->entry, turn);
 }
 
-struct shelved *shelf_search(const struct shelf *shelf, const struct bars *bars, struct frontier *frontier)
+struct shape_tree_item *shape_tree_search(const struct shape_tree *tree, const struct size_bounds *bounds,
+                                          struct shape_tree_cursor *cursor)
 {
-    struct shelved *first = shelf_first(shelf);
-    if (!first || !bars_stop(bars, first->bulk))
+    struct shape_tree_item *first = shape_tree_first(tree);
+    if (!first || !size_bounds_rule_out(bounds, first->size))
         return first;
-    if (!frontier->has_begun)
-        add_part(frontier, shelf->root, false, bars);
-    frontier->has_begun = true;
-    for (struct heap_item *entry; (entry = heap_first(&frontier->parts));) {
-        const struct part_left *part = CONTAINER_OF(entry, struct part_left, entry);
-        uint64_t turn = turn_of_part(part->item, part->is_alone, bars);
-        first = part->is_alone ? part->item : part->item->first;
-        if (turn != NO_TURN && turn != entry->key) {
-            heap_put(&frontier->parts, entry, turn);
+    if (!cursor->has_begun)
+        add_branch(cursor, tree->root, false, bounds);
+    cursor->has_begun = true;
+    while (cursor->branches.count) {
+        struct tree_branch *branch = CONTAINER_OF(heap_first(&cursor->branches), struct tree_branch, entry);
+        uint64_t turn = turn_of_branch(branch->item, branch->is_alone, bounds);
+        if (turn == NO_TURN) {
+            heap_remove(&cursor->branches, &branch->entry);
             continue;
         }
-        if (turn != NO_TURN && !bars_stop(bars, first->bulk))
-            return first;
-        heap_remove(&frontier->parts, entry);
-        if (turn == NO_TURN)
+        if (turn != branch->entry.key) {
+            heap_put(&cursor->branches, &branch->entry, turn);
             continue;
-        add_part(frontier, part->item, true, bars);
-        add_part(frontier, part->item->sides[0], false, bars);
-        add_part(frontier, part->item->sides[1], false, bars);
+        }
+        first = branch->is_alone ? branch->item : branch->item->first;
+        if (!size_bounds_rule_out(bounds, first->size))
+            return first;
+        /* The branch's first item is ruled out, but a later one may not be. */
+        heap_remove(&cursor->branches, &branch->entry);
+        add_branch(cursor, branch->item, true, bounds);
+        add_branch(cursor, branch->item->children[0], false, bounds);
+        add_branch(cursor, branch->item->children[1], false, bounds);
     }
     return NULL;
 }

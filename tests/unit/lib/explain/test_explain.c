@@ -75,9 +75,11 @@ static void random_words(struct world *world, uint64_t *seed, struct words *word
 static void run(struct world *world)
 {
     struct sched_starts starts = {0};
-    do
+    sched_check(world->sched);
+    do {
         sched_run(world->sched, world->now, &starts);
-    while (sched_has_news(world->sched, world->now));
+        sched_check(world->sched);
+    } while (sched_has_news(world->sched, world->now));
     VEC_FREE(&starts);
 }
 
@@ -112,7 +114,7 @@ static void cancel(struct world *world, uint32_t id)
     struct sched_job *job = &world->jobs[id].sched;
     if (job->alloc)
         sched_release(world->sched, job);
-    else if (job->ticket_count)
+    else if (sched_is_queued(job))
         sched_dequeue(world->sched, job);
 }
 

@@ -1,4 +1,5 @@
 suites += {
+  'test_books': [files('test_books.c'), [conf, sched]],
   'test_naive': [files('test_naive.c'), [conf, sched]],
   'test_placement': [files('test_placement.c'), [conf, sched, hwfiles, declare_dependency(sources: files('oracle.c'))]],
   'test_policy': [files('test_policy.c'), [conf, sched]],

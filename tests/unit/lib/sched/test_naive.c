@@ -51,12 +51,12 @@ struct pair {
 };
 
 static struct {
-    size_t starts, backfilled, bookings, passes_saved, verdicts;
+    size_t starts, backfilled, bookings, passes_saved, actions;
 } seen;
 
-static void side_begin(struct side *side, const struct cluster *cluster, bool with_reserve)
+static void side_begin(struct side *side, const struct cluster *cluster, bool with_reservation)
 {
-    struct sched_reservation reserve = {"work", {.start = START + 3000, .end = START + 4000}};
+    struct sched_reservation reservation = {"work", {.start = START + 3000, .end = START + 4000}};
     struct error err;
     Accounts *loaded = accounts_from_dump(cluster, accounts, &err);
     if (!loaded)
@@ -66,11 +66,11 @@ static void side_begin(struct side *side, const struct cluster *cluster, bool wi
     side->sched = sched_new(cluster, side->policy);
     for (uint32_t node = 0; node < NODES; node++) {
         sched_set_usable(side->sched, node, true);
-        if (with_reserve && node < 7)
-            VEC_PUSH(&reserve.alloc.placement, (struct part){node, .pool = *sched_serving_on(side->sched, node)});
+        if (with_reservation && node < 7)
+            VEC_PUSH(&reservation.alloc.placement, (struct part){node, .pool = *sched_serving_on(side->sched, node)});
     }
-    if (with_reserve)
-        sched_add_reservation(side->sched, &reserve);
+    if (with_reservation)
+        sched_add_reservation(side->sched, &reservation);
 }
 
 static struct pair *pair_new(uint64_t seed)
@@ -111,6 +111,7 @@ static void end_job(struct pair *pair, size_t index)
         tres_list_done(&job->used);
         while (job->shape_count)
             sched_put_shape(side->sched, job->shapes[--job->shape_count]);
+        sched_check(side->sched);
     }
 }
 
@@ -142,7 +143,7 @@ static void vary(JobSpec *spec, uint64_t *dice)
     }
 }
 
-/* Few forms and many sizes, so that there is much to pass over. */
+/* Few classes and many sizes, so that there is much to pass over. */
 static void submit(struct pair *pair)
 {
     uint64_t *dice = &pair->dice;
@@ -167,6 +168,7 @@ static void submit(struct pair *pair)
                 job->shape_count++;
         job->sched.eligible_since = job->sched.ages_since = pair->now;
         sched_enqueue(side->sched, &job->sched, job->shapes, job->shape_count, 1, pair->submitted + 1);
+        sched_check(side->sched);
     }
     pair->submitted++;
     pair->next_arrival = pair->now + pick(dice, 40);
@@ -203,6 +205,7 @@ static bool run_side(const struct pair *pair, struct side *side)
 {
     struct sched_starts starts = {0};
     sched_run(side->sched, pair->now, &starts);
+    sched_check(side->sched);
     VEC_EACH (start, &starts) {
         struct twin_job *job = CONTAINER_OF(*start, struct twin_job, sched);
         const struct alloc *alloc = job->sched.alloc;
@@ -214,12 +217,12 @@ static bool run_side(const struct pair *pair, struct side *side)
     }
     size_t count, started = starts.count;
     bool is_new = started && starts.items[0]->eligible_since == pair->now;
-    const struct preempt_action *verdicts = sched_preempt_actions(side->sched, &count);
+    const struct preempt_action *actions = sched_preempt_actions(side->sched, &count);
     for (size_t i = 0; i < count; i++)
-        CONTAINER_OF(verdicts[i].job, struct twin_job, sched)->ends = verdicts[i].job->alloc->end;
+        CONTAINER_OF(actions[i].job, struct twin_job, sched)->ends = actions[i].job->alloc->end;
     VEC_FREE(&starts);
     seen.starts += started;
-    seen.verdicts += count;
+    seen.actions += count;
     return is_new;
 }
 
@@ -257,6 +260,7 @@ static void disturb(struct pair *pair)
         else if (event == 8)
             sched_want_plan(side->sched, pair->now);
         sched_weigh(side->sched, (double)pair->now, false);
+        sched_check(side->sched);
     }
 }
 
@@ -288,49 +292,49 @@ TEST(its_decisions_are_those_of_a_naive_full_pass)
         pair_free(pair);
     }
     assert_true(seen.starts > seeds * JOBS && seen.backfilled > seeds && seen.bookings > seeds * JOBS);
-    assert_true(seen.passes_saved > 0 && seen.verdicts > 0);
+    assert_true(seen.passes_saved > 0 && seen.actions > 0);
 }
 
-static uint64_t turn_by_looking(const struct shelved *items, size_t count, const struct bars *bars)
+static uint64_t turn_by_looking(const struct shape_tree_item *items, size_t count, const struct size_bounds *bounds)
 {
     uint64_t first = NO_TURN;
-    for (const struct shelved *item = items; item < items + count; item++)
-        first = bars_stop(bars, item->bulk) ? first : MIN(first, item->turn);
+    for (const struct shape_tree_item *item = items; item < items + count; item++)
+        first = size_bounds_rule_out(bounds, item->size) ? first : MIN(first, item->turn);
     return first;
 }
 
-TEST(a_shelf_finds_the_first_that_is_small_enough)
+TEST(a_shape_tree_finds_the_first_that_is_small_enough)
 {
     enum { ITEMS = 300, ROUNDS = 20000 };
-    struct shelved items[ITEMS];
-    struct shelf shelf = {0};
+    struct shape_tree_item items[ITEMS];
+    struct shape_tree tree = {0};
     uint64_t dice = 1;
     for (size_t i = 0; i < ITEMS; i++)
-        shelf_add(&shelf, &items[i], (struct bulk){pick(&dice, 50), pick(&dice, 50)});
+        shape_tree_add(&tree, &items[i], (struct shape_size){pick(&dice, 50), pick(&dice, 50)});
     for (size_t round = 0; round < ROUNDS; round++) {
-        struct shelved *item = &items[pick(&dice, ITEMS)];
-        struct bars bars = {0};
+        struct shape_tree_item *item = &items[pick(&dice, ITEMS)];
+        struct size_bounds bounds = {0};
         if (pick(&dice, 3)) {
-            shelf_set_turn(item, pick(&dice, 4) ? pick(&dice, 1000) : NO_TURN);
+            shape_tree_set_turn(item, pick(&dice, 4) ? pick(&dice, 1000) : NO_TURN);
         } else {
-            shelf_remove(&shelf, item);
-            shelf_add(&shelf, item, (struct bulk){pick(&dice, 50), pick(&dice, 50)});
+            shape_tree_remove(&tree, item);
+            shape_tree_add(&tree, item, (struct shape_size){pick(&dice, 50), pick(&dice, 50)});
         }
-        SCOPED(frontier, frontier);
+        SCOPED(shape_tree_cursor, cursor);
         for (size_t count = pick(&dice, 8); count--;) {
-            bars_add(&bars, (struct bulk){pick(&dice, 20), pick(&dice, 20)});
-            struct shelved *first = shelf_search(&shelf, &bars, &frontier);
-            assert_int_equal(first ? first->turn : NO_TURN, turn_by_looking(items, ITEMS, &bars));
+            size_bounds_add(&bounds, (struct shape_size){pick(&dice, 20), pick(&dice, 20)});
+            struct shape_tree_item *first = shape_tree_search(&tree, &bounds, &cursor);
+            assert_int_equal(first ? first->turn : NO_TURN, turn_by_looking(items, ITEMS, &bounds));
             if (first && pick(&dice, 4) == 0)
-                shelf_set_turn(first, first->turn + pick(&dice, 100));
+                shape_tree_set_turn(first, first->turn + pick(&dice, 100));
         }
-        VEC_FREE(&bars);
+        VEC_FREE(&bounds);
     }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass),
-                                       CASE(a_shelf_finds_the_first_that_is_small_enough)};
+                                       CASE(a_shape_tree_finds_the_first_that_is_small_enough)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -132,6 +132,7 @@ static void leave(struct run *run, struct slot *slot)
     if (slot->shape)
         sched_put_shape(run->sched, slot->shape);
     *slot = (struct slot){0};
+    sched_check(run->sched);
 }
 
 static void arrive(struct run *run, struct slot *slot)
@@ -150,6 +151,7 @@ static void arrive(struct run *run, struct slot *slot)
         return;
     sched_enqueue(run->sched, &slot->job, &slot->shape, 1, 1, 1);
     sched_run(run->sched, 1, &starts);
+    sched_check(run->sched);
     VEC_FREE(&starts);
     if (slot->job.alloc) {
         check_part(run, slot->job.alloc->placement.items, wish);

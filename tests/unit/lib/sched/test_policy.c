@@ -89,10 +89,10 @@ static void world_free(struct world *world)
 /* Of the first node, or of all. */
 static void reserve(struct world *world, uint32_t nodes)
 {
-    struct sched_reservation reserve = {"work", {.start = MAINTENANCE_AT, .end = MAINTENANCE_AT + MAINTENANCE_S}};
+    struct sched_reservation reservation = {"work", {.start = MAINTENANCE_AT, .end = MAINTENANCE_AT + MAINTENANCE_S}};
     for (uint32_t node = 0; node < nodes; node++)
-        VEC_PUSH(&reserve.alloc.placement, (struct part){node, .pool = *sched_serving_on(world->sched, node)});
-    sched_add_reservation(world->sched, &reserve);
+        VEC_PUSH(&reservation.alloc.placement, (struct part){node, .pool = *sched_serving_on(world->sched, node)});
+    sched_add_reservation(world->sched, &reservation);
 }
 
 static JobSpec random_spec(uint64_t *seed)
@@ -114,6 +114,7 @@ static void enqueue(struct world *world, struct trial_job *job)
     job->sched.eligible_since = job->sched.ages_since = world->now;
     job->promised = NEVER;
     sched_enqueue(world->sched, &job->sched, &job->shape, 1, 1, (uint32_t)(job - world->jobs) + 1);
+    sched_check(world->sched);
 }
 
 static void make_jobs(struct world *world, uint64_t seed, bool end_early)
@@ -191,17 +192,17 @@ static void assert_nothing_shared(const struct world *world)
     }
 }
 
-static void take_verdicts(struct world *world)
+static void take_preempt_actions(struct world *world)
 {
     size_t count;
-    const struct preempt_action *verdicts = sched_preempt_actions(world->sched, &count);
-    for (const struct preempt_action *verdict = verdicts; verdict && verdict < verdicts + count; verdict++) {
-        struct trial_job *job = CONTAINER_OF(verdict->job, struct trial_job, sched);
+    const struct preempt_action *actions = sched_preempt_actions(world->sched, &count);
+    for (const struct preempt_action *action = actions; action && action < actions + count; action++) {
+        struct trial_job *job = CONTAINER_OF(action->job, struct trial_job, sched);
         assert_string_equal(job->spec.qos, "low");
         seen.preempted++;
-        job->ends = verdict->mode == PREEMPT_SUSPEND ? NEVER
-                    : verdict->mode == PREEMPT_OFF   ? world->now + 1
-                                                     : MIN(job->ends, job->sched.alloc->end);
+        job->ends = action->mode == PREEMPT_SUSPEND ? NEVER
+                    : action->mode == PREEMPT_OFF   ? world->now + 1
+                                                    : MIN(job->ends, job->sched.alloc->end);
     }
 }
 
@@ -212,13 +213,14 @@ static void run(struct world *world, bool plans)
     while (sched_has_news(world->sched, world->now)) {
         struct sched_starts starts = {0};
         sched_run(world->sched, world->now, &starts);
+        sched_check(world->sched);
         VEC_EACH (start, &starts) {
             struct trial_job *job = CONTAINER_OF(*start, struct trial_job, sched);
             job->ends = world->now + MAX(1, (int64_t)job->spec.time_limit_min * 60 * job->percent / 100);
             seen.backfilled += job->sched.alloc->backfilled;
         }
         VEC_FREE(&starts);
-        take_verdicts(world);
+        take_preempt_actions(world);
     }
 }
 
@@ -227,7 +229,9 @@ static bool advance(struct world *world)
 {
     int64_t next = sched_wake_time(world->sched);
     for (const struct trial_job *job = world->jobs; job < world->jobs + JOBS; job++)
-        next = MIN(next, job->sched.alloc ? job->ends : !job->done && !job->sched.ticket_count ? job->arrives : NEVER);
+        next = MIN(next, job->sched.alloc                              ? job->ends
+                         : !job->done && !sched_is_queued(&job->sched) ? job->arrives
+                                                                       : NEVER);
     if (next == NEVER || next > START + 100 * 86400)
         return false;
     world->now = MAX(world->now, next);
@@ -235,8 +239,9 @@ static bool advance(struct world *world)
         if (job->sched.alloc && job->ends <= world->now) {
             job->done = !job->sched.alloc->is_preempted;
             sched_release(world->sched, &job->sched);
+            sched_check(world->sched);
         }
-        if (!job->done && !job->sched.alloc && !job->sched.ticket_count && job->arrives <= world->now)
+        if (!job->done && !job->sched.alloc && !sched_is_queued(&job->sched) && job->arrives <= world->now)
             enqueue(world, job);
     }
     return true;
@@ -301,7 +306,7 @@ static void check_promises(struct world *world, bool only_first)
 {
     for (struct trial_job *job = world->jobs; job < world->jobs + JOBS; job++) {
         int64_t start;
-        if (!job->sched.ticket_count)
+        if (!sched_is_queued(&job->sched))
             continue;
         if (world->now >= job->promised)
             fail_msg("seed %u: job %d is late", (unsigned)world->seed, (int)(job - world->jobs) + 1);

@@ -110,7 +110,9 @@ static void run_to_the_end(const struct cluster *cluster, struct sched *sched, s
     int64_t promised = NEVER;
     for (int64_t now = 1; now; now = end_next(sched, jobs)) {
         struct sched_starts starts = {0};
+        sched_check(sched);
         sched_run(sched, now, &starts);
+        sched_check(sched);
         VEC_EACH (start, &starts)
             assert_as_asked(cluster, CONTAINER_OF(*start, struct trial_job, sched));
         VEC_FREE(&starts);

@@ -1,0 +1,396 @@
+#include "lib/sched/backfill/bookings.h"
+
+#include <assert.h>
+
+#include "lib/sched/backfill/limit_counters.h"
+
+/* After so many bookings have moved forward in a pass, the rest wait for a later one. */
+enum { MAX_MOVES = 8 };
+
+struct booking {
+    struct alloc alloc; /* in the books if it has a placement, which it lacks if no time was found */
+    struct ticket *ticket;
+    struct booking_goal goal;
+    enum strictness placed_at;
+    bool met_limit; /* a limit or a licence kept it from an earlier time */
+    bool is_kept;
+    int64_t clear_at;        /* for a preemptor: when its victims should have gone */
+    struct change_mark seen; /* the changes that it takes into account */
+    size_t original_index;   /* of a copy */
+};
+
+struct bookings {
+    struct books *books;
+    const struct books_view *view;
+    struct change_log *changes;
+    struct timeline *timeline;
+    VEC(struct booking *)
+    all; /* those that this pass has entered, in that order; then the others, in their old order */
+    /* Of the latest pass. */
+    int64_t now;
+    bool is_thorough;
+    size_t entered, moves;
+};
+
+struct bookings *bookings_new(struct books *books, struct timeline *timeline)
+{
+    struct bookings *bookings = xcalloc(1, sizeof(*bookings));
+    bookings->books = books;
+    bookings->view = books_view(books);
+    bookings->changes = books_changes(books);
+    bookings->timeline = timeline;
+    return bookings;
+}
+
+static void booking_free(struct booking *booking)
+{
+    alloc_done(&booking->alloc);
+    free(booking);
+}
+
+void bookings_free(struct bookings *bookings)
+{
+    VEC_EACH (booking, &bookings->all)
+        booking_free(*booking);
+    VEC_FREE(&bookings->all);
+    free(bookings);
+}
+
+static bool is_placed(const struct booking *booking)
+{
+    return booking->alloc.placement.count > 0;
+}
+
+static size_t index_of(const struct bookings *bookings, const struct booking *booking)
+{
+    size_t index = 0;
+    while (bookings->all.items[index] != booking)
+        index++;
+    return index;
+}
+
+static struct booking *add_booking(struct bookings *bookings, struct ticket *ticket)
+{
+    assert(!ticket->booking);
+    ticket->booking = xcalloc(1, sizeof(*ticket->booking));
+    ticket->booking->ticket = ticket;
+    VEC_PUSH(&bookings->all, ticket->booking);
+    return ticket->booking;
+}
+
+/* Moves a booking to an earlier place in the list. */
+static void move_up(struct bookings *bookings, size_t from, size_t to)
+{
+    struct booking **all = bookings->all.items;
+    struct booking *booking = all[from];
+    if (from == to)
+        return;
+    memmove(&all[to + 1], &all[to], (from - to) * sizeof(*all));
+    all[to] = booking;
+}
+
+/* Gives up the booking's placement, which the bookings behind may then take. */
+static void vacate(struct bookings *bookings, struct booking *booking)
+{
+    if (!is_placed(booking))
+        return;
+    change_log_note_opening(bookings->changes, &booking->alloc);
+    books_remove_booking(bookings->books, &booking->alloc);
+    alloc_done(&booking->alloc);
+}
+
+static void remove_booking(struct bookings *bookings, struct booking *booking)
+{
+    struct booking **all = bookings->all.items;
+    size_t index = index_of(bookings, booking);
+    memmove(&all[index], &all[index + 1], (--bookings->all.count - index) * sizeof(*all));
+    if (index < bookings->entered)
+        bookings->entered--;
+    booking->ticket->booking = NULL;
+    booking_free(booking);
+}
+
+void bookings_cancel(struct bookings *bookings, struct ticket *ticket)
+{
+    if (!ticket->booking)
+        return;
+    vacate(bookings, ticket->booking);
+    remove_booking(bookings, ticket->booking);
+}
+
+void bookings_fulfil(struct bookings *bookings, struct ticket *ticket)
+{
+    books_remove_booking(bookings->books, &ticket->booking->alloc);
+    remove_booking(bookings, ticket->booking);
+}
+
+void bookings_begin_pass(struct bookings *bookings, int64_t now, bool is_thorough)
+{
+    bookings->now = now;
+    bookings->is_thorough = is_thorough;
+    bookings->entered = 0;
+    bookings->moves = 0;
+    VEC_EACH (booking, &bookings->all) {
+        (*booking)->is_kept = false;
+        (*booking)->alloc.is_entered = false;
+    }
+    change_log_begin_pass(bookings->changes, now);
+}
+
+void booking_keep(struct ticket *ticket)
+{
+    if (ticket->booking)
+        ticket->booking->is_kept = true;
+}
+
+/* Puts the booking after those that have been entered. An old booking no longer has to keep clear of those that it
+ * overtakes, and they may now have to keep clear of it. */
+static void take_next_place(struct bookings *bookings, struct booking *booking, bool is_new)
+{
+    size_t index = bookings->entered;
+    for (; bookings->all.items[index] != booking; index++) {
+        const struct alloc *overtaken = &bookings->all.items[index]->alloc;
+        if (is_new || overtaken->kind == ALLOC_PREEMPTING)
+            continue;
+        change_log_note_opening(bookings->changes, overtaken);
+        change_log_note_closing(bookings->changes, overtaken);
+    }
+    move_up(bookings, index, bookings->entered++);
+}
+
+static struct window window_for(const struct bookings *bookings, struct alloc *alloc)
+{
+    return (struct window){.books = bookings->view, .own = alloc, .now = bookings->now};
+}
+
+/* A booking whose time has passed, because a job has overrun, is for now. */
+static void bring_up_to_now(struct bookings *bookings, struct booking *booking)
+{
+    if (booking->alloc.start >= bookings->now)
+        return;
+    books_remove_booking(bookings->books, &booking->alloc);
+    alloc_move(&booking->alloc, bookings->now);
+    books_add_booking(bookings->books, &booking->alloc);
+}
+
+static bool still_holds(const struct bookings *bookings, struct booking *booking)
+{
+    struct window window = window_for(bookings, &booking->alloc);
+    if (booking->alloc.start >= FAR_FUTURE && !booking->goal.is_first)
+        return false;
+    bool is_disturbed = bookings->view->is_naive ||
+                        change_log_has_closing(bookings->changes, &booking->seen, &booking->alloc.placement);
+    if (is_disturbed && !window_has_room(&window))
+        return false;
+    return !limit_counters_check(&window).found;
+}
+
+/* A time is of use to the booking only if it is before this. */
+static int64_t time_to_beat(const struct bookings *bookings, const struct booking *booking)
+{
+    /* A small gain is not worth moving every booking behind. The job is still started as soon as it can be. */
+    if (is_placed(booking))
+        return booking->alloc.start + 1 - bookings->view->cluster->settings.plan_resolution_s;
+    return booking->goal.is_first ? NEVER : FAR_FUTURE;
+}
+
+/* False only if a search would find nothing. */
+static bool might_gain(const struct bookings *bookings, const struct booking *booking)
+{
+    const struct opening *openings;
+    size_t count;
+    if (bookings->view->is_naive || !change_log_list_openings(bookings->changes, &booking->seen, &openings, &count))
+        return true;
+    if (booking->met_limit) /* which an opening on any node might have lifted */
+        return change_log_has_opening(bookings->changes, &booking->seen);
+    int64_t before = time_to_beat(bookings, booking);
+    if (!count || before <= bookings->now)
+        return false;
+
+    const struct ticket *ticket = booking->ticket;
+    const struct demand *demand = shape_relaxed_demand(ticket->shape);
+    struct node_need need = node_need_of(&demand->request);
+    struct alloc trial = {0};
+    struct window window = window_for(bookings, &trial);
+    shape_begin_alloc(ticket->shape, &trial, ticket->job, bookings->now, booking->alloc.rank);
+    for (size_t i = 0; i < count; i++)
+        if (openings[i].until > bookings->now && timeline_node_serves(&window, demand, need, openings[i].node, before))
+            return true;
+    return false;
+}
+
+/* Moves the booking forward if it can. A job that is holding out is booked for its relaxed demand, unless the other
+ * will fit before its patience ends. */
+static void search(struct bookings *bookings, struct booking *booking)
+{
+    const struct ticket *ticket = booking->ticket;
+    int64_t before = time_to_beat(bookings, booking);
+    int64_t relaxes_at = booking->goal.relaxes_at;
+    enum strictness strictness = booking->goal.strictness;
+    SCOPED(alloc, fresh);
+    struct window window = window_for(bookings, &fresh);
+    shape_begin_alloc(ticket->shape, &fresh, ticket->job, bookings->now, booking->alloc.rank);
+    booking->met_limit = false;
+    bool found = timeline_find(bookings->timeline, &window, shape_demand_at(ticket->shape, strictness),
+                               relaxes_at ? MIN(before, relaxes_at + 1) : before, &booking->met_limit);
+    if (!found && relaxes_at) {
+        strictness = RELAXED;
+        alloc_move(&fresh, MAX(relaxes_at, bookings->now));
+        found = timeline_find(bookings->timeline, &window, shape_relaxed_demand(ticket->shape), before,
+                              &booking->met_limit);
+    }
+    if (!found)
+        return;
+    if (is_placed(booking))
+        bookings->moves++;
+    vacate(bookings, booking);
+    booking->alloc = fresh;
+    booking->alloc.job_id = ticket_job_id(ticket);
+    booking->placed_at = strictness;
+    fresh = (struct alloc){0};
+    books_add_booking(bookings->books, &booking->alloc);
+}
+
+/* Gives the booking its goal, and vacates it if it no longer serves. Returns whether it must be searched for. */
+static bool review(struct bookings *bookings, struct booking *booking, struct booking_goal goal)
+{
+    bool is_same_demand = goal.strictness == booking->goal.strictness && goal.relaxes_at == booking->goal.relaxes_at;
+    bool has_become_first = goal.is_first && !booking->goal.is_first;
+    booking->goal = goal;
+    if (!is_same_demand) {
+        vacate(bookings, booking);
+        return true;
+    }
+    if (!is_placed(booking))
+        return has_become_first;
+    bring_up_to_now(bookings, booking);
+    if (still_holds(bookings, booking))
+        return has_become_first;
+    vacate(bookings, booking);
+    return true;
+}
+
+void bookings_enter(struct bookings *bookings, struct ticket *ticket, struct booking_goal goal, size_t rank)
+{
+    assert(!ticket_is_preempting(ticket));
+    bool is_new = !ticket->booking;
+    struct booking *booking = is_new ? add_booking(bookings, ticket) : ticket->booking;
+    take_next_place(bookings, booking, is_new);
+    booking->alloc.rank = rank;
+    bool must_search = review(bookings, booking, goal) || is_new;
+    bool must_stay = !must_search && is_placed(booking) && bookings->moves >= MAX_MOVES && !bookings->is_thorough;
+    if (must_search || (!must_stay && might_gain(bookings, booking)))
+        search(bookings, booking);
+    booking->is_kept = true;
+    booking->alloc.is_entered = true;
+    if (must_stay) /* so the openings are left for a later pass to read */
+        change_log_skip_closings(bookings->changes, &booking->seen);
+    else
+        booking->seen = change_log_mark(bookings->changes);
+}
+
+void bookings_enter_preemptor(struct bookings *bookings, struct ticket *ticket, const struct alloc *alloc,
+                              int64_t clear_at)
+{
+    bookings_cancel(bookings, ticket);
+    struct booking *booking = add_booking(bookings, ticket);
+    booking->alloc = *alloc;
+    /* It lasts from now until the job would end if it started at `clear_at`. */
+    alloc_move(&booking->alloc, clear_at);
+    booking->alloc.start = bookings->now;
+    booking->alloc.kind = ALLOC_PREEMPTING;
+    booking->alloc.job_id = ticket_job_id(ticket);
+    booking->clear_at = clear_at;
+    booking->is_kept = true;
+    books_add_booking(bookings->books, &booking->alloc);
+}
+
+void bookings_end_pass(struct bookings *bookings, bool kept_clear)
+{
+    uint64_t first_needed = UINT64_MAX;
+    for (size_t i = 0; i < bookings->all.count; i++) {
+        struct booking *booking = bookings->all.items[i];
+        if (kept_clear && i < bookings->entered)
+            change_log_skip_closings(bookings->changes, &booking->seen);
+        uint64_t needed = change_log_first_needed(bookings->changes, &booking->seen);
+        first_needed = MIN(first_needed, needed);
+    }
+    change_log_forget_before(bookings->changes, first_needed);
+}
+
+size_t bookings_count(const struct bookings *bookings)
+{
+    return bookings->all.count;
+}
+
+struct ticket *bookings_find_stale(const struct bookings *bookings, size_t index)
+{
+    const struct booking *booking = bookings->all.items[index];
+    return booking->is_kept ? NULL : booking->ticket;
+}
+
+bool ticket_is_preempting(const struct ticket *ticket)
+{
+    return ticket->booking && ticket->booking->alloc.kind == ALLOC_PREEMPTING;
+}
+
+const struct alloc *booking_alloc(const struct ticket *ticket, int64_t *start)
+{
+    const struct booking *booking = ticket->booking;
+    if (!booking || !is_placed(booking))
+        return NULL;
+    int64_t time = ticket_is_preempting(ticket) ? booking->clear_at : booking->alloc.start;
+    *start = time >= FAR_FUTURE ? NEVER : time;
+    return &booking->alloc;
+}
+
+const struct placement *bookings_find_due(const struct bookings *bookings, const struct ticket *ticket,
+                                          enum strictness strictness)
+{
+    const struct booking *booking = ticket->booking;
+    if (!booking || !is_placed(booking) || booking->alloc.start > bookings->now || booking->placed_at != strictness)
+        return NULL;
+    return change_log_has_opening(bookings->changes, &booking->seen) ? NULL : &booking->alloc.placement;
+}
+
+void bookings_copy(struct bookings *bookings, struct ticket *ticket, const struct bookings *from,
+                   const struct ticket *original)
+{
+    struct booking *booking = add_booking(bookings, ticket);
+    *booking = *original->booking;
+    booking->ticket = ticket;
+    booking->is_kept = false;
+    booking->seen = change_log_copy_mark(bookings->changes, from->changes, &original->booking->seen);
+    booking->alloc = alloc_copy(&original->booking->alloc);
+    booking->alloc.is_entered = false;
+    booking->alloc.job = ticket->job;
+    booking->alloc.shape = ticket->shape;
+    booking->alloc.reservation = shape_reservation(ticket->shape);
+    if (is_placed(booking))
+        books_add_booking(bookings->books, &booking->alloc);
+
+    /* In any other order, the copies would seem to have overtaken each other. */
+    size_t last = bookings->all.count - 1;
+    size_t index = last;
+    booking->original_index = index_of(from, original->booking);
+    while (index && bookings->all.items[index - 1]->original_index > booking->original_index)
+        index--;
+    move_up(bookings, last, index);
+}
+
+void bookings_check(const struct bookings *bookings)
+{
+    size_t placed = 0;
+    assert(bookings->entered <= bookings->all.count);
+    VEC_EACH (entry, &bookings->all) {
+        const struct booking *booking = *entry;
+        assert(booking->ticket->booking == booking);
+        assert(alloc_index_has(&bookings->view->booked, &booking->alloc) == is_placed(booking));
+        if (!is_placed(booking))
+            continue;
+        placed++;
+        assert(booking->alloc.job == booking->ticket->job);
+        assert(booking->alloc.kind == ALLOC_BOOKED || booking->alloc.kind == ALLOC_PREEMPTING);
+    }
+    assert(bookings->view->booked.all.count == placed + bookings->view->reservations.count);
+}

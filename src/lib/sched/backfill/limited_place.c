@@ -1,0 +1,162 @@
+#include "lib/sched/backfill/limited_place.h"
+
+enum { MAX_TRIES = 4 };
+
+/* Of the limits on each job. */
+static struct breach check_alone(const struct window *window)
+{
+    const struct alloc *own = window->own;
+    if (!own->assoc_policy)
+        return (struct breach){0};
+    VEC_EACH (limit, &own->assoc_policy->limits) {
+        if (limit->counter != NO_COUNTER || limit->kind->measure == MEASURE_LEAST)
+            continue;
+        if (limit_is_broken_by(limit, limit_wanted_as_placed(limit, own, window->books->cluster)))
+            return (struct breach){.found = true, .limit = limit};
+    }
+    return (struct breach){0};
+}
+
+static struct breach check_placement(const struct window *window)
+{
+    limit_uses_list(books_counters(window->books), window->own, NULL);
+    struct breach breach = check_alone(window);
+    return breach.found ? breach : limit_counters_check(window);
+}
+
+/* How many of the `placed` GPUs that broke the limit it would allow. */
+static uint32_t count_allowed(const struct window *window, const struct limit *limit, uint32_t placed)
+{
+    if (limit->counter == NO_COUNTER) {
+        double wanted = limit_wanted_as_placed(limit, window->own, window->books->cluster);
+        return (uint32_t)(placed * (limit->most + LIMIT_SLACK) / wanted);
+    }
+    uint32_t good = 0;
+    uint32_t bad = placed;
+    VEC_EACH (use, &window->own->limit_uses) {
+        double each = use->amount / placed;
+        while (use->limit == limit && bad - good > 1) {
+            uint32_t probe = good + (bad - good) / 2;
+            use->amount = each * probe;
+            if (limit_counters_have_room(window, use))
+                good = probe;
+            else
+                bad = probe;
+        }
+    }
+    return good;
+}
+
+static uint64_t lowest_bits(uint64_t bits, uint32_t count)
+{
+    uint64_t rest = bits;
+    while (rest && count--)
+        rest &= rest - 1;
+    return bits & ~rest;
+}
+
+/* Leaves in the pools only as many GPUs of the type as the limit allows. Those just tried are known to suit the job. */
+static void ration_gpu_type(const struct window *window, const struct limit *limit, uint32_t type, struct pool *pools)
+{
+    const struct cluster *cluster = window->books->cluster;
+    bool is_per_node = limit->kind->measure == MEASURE_PER_NODE;
+    for (size_t node = 0; node < cluster->nodes.count; node++) {
+        uint64_t typed = pools[node].gpus & node_gpus_of_type(&cluster->nodes.items[node], type);
+        pools[node].gpus &= ~typed;
+        if (is_per_node)
+            pools[node].gpus |= lowest_bits(typed, (uint32_t)limit->most);
+    }
+    uint32_t placed = 0;
+    VEC_EACH (part, &window->own->placement)
+        placed += count_bits(part->pool.gpus & node_gpus_of_type(&cluster->nodes.items[part->node], type));
+    if (is_per_node || !placed)
+        return;
+    uint32_t left = count_allowed(window, limit, placed);
+    VEC_EACH (part, &window->own->placement) {
+        uint64_t kept = lowest_bits(part->pool.gpus & node_gpus_of_type(&cluster->nodes.items[part->node], type), left);
+        pools[part->node].gpus |= kept;
+        left -= count_bits(kept);
+    }
+}
+
+static void keep_to_counted_nodes(const struct window *window, const struct limit *limit, struct pool *pools)
+{
+    size_t count = window->books->cluster->nodes.count;
+    bool *counted = xcalloc(count, sizeof(bool));
+    limit_counters_mark_nodes(window, limit, counted);
+    for (size_t node = 0; node < count; node++)
+        if (!counted[node])
+            pools[node] = (struct pool){0};
+    free(counted);
+}
+
+/* A demand and its candidates, as they are cut down. */
+struct narrowing {
+    const struct demand *demand;
+    struct candidates candidates;
+    /* Copies of those, made only when they have to change. */
+    struct demand *own_demand;
+    struct pool *own_pools;
+};
+
+static void narrowing_done(struct narrowing *narrowing)
+{
+    free(narrowing->own_demand);
+    free(narrowing->own_pools);
+}
+
+static struct pool *own_pools(struct narrowing *narrowing)
+{
+    size_t size = narrowing->demand->cluster->nodes.count * sizeof(struct pool);
+    if (!narrowing->own_pools) {
+        narrowing->own_pools = memcpy(xrealloc(NULL, size), narrowing->candidates.pools, size);
+        narrowing->candidates.pools = narrowing->own_pools;
+    }
+    return narrowing->own_pools;
+}
+
+/* False if the job cannot do without what the limit counts. `limit` is NULL for a licence. */
+static bool narrow(struct narrowing *narrowing, const struct window *window, const struct limit *limit)
+{
+    if (narrowing->demand->request.wants_many_nodes) {
+        narrowing->own_demand = xcalloc(1, sizeof(struct demand));
+        *narrowing->own_demand = *narrowing->demand;
+        narrowing->own_demand->request.wants_many_nodes = false;
+        narrowing->demand = narrowing->own_demand;
+        return true;
+    }
+    if (!limit)
+        return false;
+    const char *type_name = text_after(limit->record->tres, "gres/gpu:");
+    int type = type_name ? cluster_find_gpu_type(window->books->cluster, type_name) : -1;
+    if (type > 0) {
+        ration_gpu_type(window, limit, (uint32_t)type, own_pools(narrowing));
+        return true;
+    }
+    if (limit_counts_nodes(limit) && limit->counter != NO_COUNTER) {
+        keep_to_counted_nodes(window, limit, own_pools(narrowing));
+        return true;
+    }
+    return false;
+}
+
+bool place_within_limits(const struct window *window, const struct demand *demand, struct candidates candidates,
+                         struct breach *breach)
+{
+    SCOPED(narrowing, narrowing);
+    narrowing = (struct narrowing){.demand = demand, .candidates = candidates};
+    *breach = (struct breach){0};
+    for (size_t tries = 0; tries < MAX_TRIES; tries++) {
+        if (!place_on_candidates(narrowing.demand, narrowing.candidates, &window->own->placement))
+            break;
+        struct breach latest = check_placement(window);
+        if (!latest.found)
+            return true;
+        if (!breach->found)
+            *breach = latest;
+        if (!narrow(&narrowing, window, latest.limit))
+            break;
+    }
+    placement_done(&window->own->placement);
+    return false;
+}

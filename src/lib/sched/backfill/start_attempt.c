@@ -1,0 +1,88 @@
+#include "lib/sched/backfill/start_attempt.h"
+
+#include "lib/sched/backfill/limited_place.h"
+
+void start_attempt_begin(struct start_attempt *attempt, const struct books_view *books, struct pool *scratch,
+                         struct shape *shape, struct ticket *ticket, int64_t now, size_t rank)
+{
+    attempt->shape = shape;
+    attempt->ticket = ticket;
+    attempt->window = (struct window){.books = books, .own = &attempt->alloc, .now = now, .is_at_once = true};
+    attempt->scratch = scratch;
+    attempt->retry_at = NEVER;
+    shape_begin_alloc(shape, &attempt->alloc, ticket ? ticket->job : NULL, now, rank);
+}
+
+void start_attempt_done(struct start_attempt *attempt)
+{
+    alloc_done(&attempt->alloc);
+}
+
+bool start_attempt_is_within_limits(struct start_attempt *attempt)
+{
+    size_t rank = attempt->alloc.rank;
+    attempt->alloc.rank = 0; /* ahead of every booking */
+    limit_uses_list(books_counters(attempt->window.books), &attempt->alloc, shape_tres(attempt->shape));
+    attempt->breach = limit_counters_check(&attempt->window);
+    attempt->alloc.rank = rank;
+    return !attempt->breach.found;
+}
+
+bool start_attempt_place(struct start_attempt *attempt, enum strictness strictness)
+{
+    const struct demand *demand = shape_demand_at(attempt->shape, strictness);
+    struct candidates candidates = window_list_candidates(&attempt->window, demand, attempt->scratch);
+    return place_within_limits(&attempt->window, demand, candidates, &attempt->breach);
+}
+
+static bool placement_holds(const struct start_attempt *attempt)
+{
+    return window_has_room(&attempt->window) && !limit_counters_check(&attempt->window).found;
+}
+
+bool start_attempt_take(struct start_attempt *attempt, const struct placement *placement)
+{
+    placement_assign(&attempt->alloc.placement, placement);
+    limit_uses_list(books_counters(attempt->window.books), &attempt->alloc, NULL);
+    return placement_holds(attempt);
+}
+
+static void set_minutes(struct alloc *alloc, uint32_t minutes)
+{
+    alloc->end = alloc->start + (int64_t)minutes * 60;
+}
+
+bool start_attempt_place_shortened(struct start_attempt *attempt, enum strictness strictness)
+{
+    const struct request *request = &shape_demand_at(attempt->shape, strictness)->request;
+    struct alloc *alloc = &attempt->alloc;
+    int64_t full_end = alloc->end;
+    uint32_t good = request->least_minutes;
+    uint32_t most = request->time_limit_min - 1;
+    if (!good || good > most)
+        return false;
+    set_minutes(alloc, good);
+    if (!start_attempt_place(attempt, strictness)) {
+        alloc->end = full_end;
+        return false;
+    }
+    while (good < most) {
+        uint32_t probe = most - (most - good) / 2;
+        set_minutes(alloc, probe);
+        if (placement_holds(attempt))
+            good = probe;
+        else
+            most = probe - 1;
+    }
+    set_minutes(alloc, good);
+    return true;
+}
+
+bool start_attempt_is_over_limit_alone(struct start_attempt *attempt, enum strictness strictness)
+{
+    size_t rank = attempt->alloc.rank;
+    attempt->alloc.rank = 0;
+    bool is_over = !start_attempt_place(attempt, strictness) && attempt->breach.found;
+    attempt->alloc.rank = rank;
+    return is_over;
+}

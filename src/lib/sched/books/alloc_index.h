@@ -1,0 +1,57 @@
+/* alloc_index: a set of allocs that can be read by node, by counter, and in the order in which they end.
+ *
+ * The index borrows its allocs. While one is in it, its placement, times and limit uses must not change, except through
+ * alloc_index_set_end(). The fields are in this header because the searches' innermost loops read them; only the
+ * functions below write them. */
+#pragma once
+
+#include "lib/sched/books/alloc.h"
+
+/* An alloc's part of one node. */
+struct node_entry {
+    struct alloc *alloc;
+    const struct part *part;
+    /* Copies, so that a search seldom follows the pointers. The end is as alloc_end() gives it. */
+    uint64_t gpus;
+    int64_t start, end;
+    uint32_t cpus;
+};
+
+struct node_entries {
+    struct node_entry *items;
+    size_t count, capacity;
+};
+
+struct limit_counter {
+    struct allocs holders;
+    double sum;
+};
+
+/* The end of one part of an alloc. */
+struct part_end {
+    int64_t time;
+    const struct alloc *alloc;
+    uint32_t node;
+    uint16_t gpus, cpus;
+};
+
+struct alloc_index {
+    struct allocs all;
+    struct node_entries *nodes; /* for each node */
+    size_t node_count;
+    VEC(struct limit_counter) counters;
+    VEC(struct part_end) ends; /* earliest first */
+};
+
+void alloc_index_init(struct alloc_index *index, size_t node_count);
+void alloc_index_done(struct alloc_index *index);
+
+bool alloc_index_has(const struct alloc_index *index, const struct alloc *alloc);
+void alloc_index_add(struct alloc_index *index, struct alloc *alloc);
+void alloc_index_remove(struct alloc_index *index, struct alloc *alloc);
+void alloc_index_set_end(struct alloc_index *index, struct alloc *alloc, int64_t end);
+/* A counter that no alloc has used is empty. */
+const struct limit_counter *alloc_index_counter(const struct alloc_index *index, uint32_t counter);
+
+/* Asserts that the entries, counters and ends agree with the allocs. */
+void alloc_index_check(const struct alloc_index *index);

@@ -1,0 +1,303 @@
+#include "lib/sched/books/books.h"
+
+#include <assert.h>
+
+struct books {
+    struct books_view view;
+    /* For each node. The view has all but the last. */
+    struct pool *whole, *serving, *free;
+    bool *usable;
+    bool *is_overdrawn; /* jobs hold what the node lacks, or one thing twice, so a release cannot simply be added */
+    struct node_kinds *kinds;
+    struct change_log *changes;
+};
+
+struct books *books_new(const struct cluster *cluster)
+{
+    size_t count = cluster->nodes.count;
+    struct books *books = xcalloc(1, sizeof(*books));
+    books->whole = xcalloc(count, sizeof(struct pool));
+    books->serving = xcalloc(count, sizeof(struct pool));
+    books->free = xcalloc(count, sizeof(struct pool));
+    books->usable = xcalloc(count, sizeof(bool));
+    books->is_overdrawn = xcalloc(count, sizeof(bool));
+    books->kinds = node_kinds_new(cluster);
+    books->changes = change_log_new(count);
+    for (size_t i = 0; i < count; i++) {
+        pool_fill(&books->whole[i], &cluster->nodes.items[i]);
+        books->free[i] = books->serving[i] = books->whole[i];
+    }
+    struct free_index *free_index = free_index_new(books->kinds, books->whole, count);
+    books->view = (struct books_view){
+        .cluster = cluster,
+        .whole = books->whole,
+        .serving = books->serving,
+        .free = books->free,
+        .usable = books->usable,
+        .summaries = free_index_summaries(free_index),
+        .placed_nodes = node_kinds_nodes(books->kinds),
+        .free_index = free_index,
+    };
+    alloc_index_init(&books->view.held, count);
+    alloc_index_init(&books->view.booked, count);
+    return books;
+}
+
+void books_free(struct books *books)
+{
+    VEC_EACH (alloc, &books->view.held.all) {
+        alloc_done(*alloc);
+        free(*alloc);
+    }
+    VEC_EACH (reservation, &books->view.reservations) {
+        alloc_done(&(*reservation)->alloc);
+        free((char *)(*reservation)->name);
+        free(*reservation);
+    }
+    VEC_FREE(&books->view.reservations);
+    allocs_done(&books->view.yielding);
+    alloc_index_done(&books->view.held);
+    alloc_index_done(&books->view.booked);
+    free_index_free(books->view.free_index);
+    change_log_free(books->changes);
+    node_kinds_free(books->kinds);
+    free(books->whole);
+    free(books->serving);
+    free(books->free);
+    free(books->usable);
+    free(books->is_overdrawn);
+    free(books);
+}
+
+void books_be_naive(struct books *books)
+{
+    books->view.is_naive = true;
+    books->view.placed_nodes = NULL;
+    free_index_be_naive(books->view.free_index);
+}
+
+const struct books_view *books_view(const struct books *books)
+{
+    return &books->view;
+}
+
+struct change_log *books_changes(const struct books *books)
+{
+    return books->changes;
+}
+
+static bool is_idle(const struct books *books, uint32_t node)
+{
+    return !books->view.held.nodes[node].count && !books->view.booked.nodes[node].count &&
+           books->serving[node].gpus == books->whole[node].gpus;
+}
+
+static void update_free_index(struct books *books, uint32_t node)
+{
+    free_index_update(books->view.free_index, node, &books->free[node], books->usable[node], is_idle(books, node));
+}
+
+/* Takes what the part withholds from `free`. Returns whether all of it was there. */
+static bool take_part(const struct books *books, const struct alloc *alloc, const struct part *part, struct pool *free)
+{
+    const struct node *node = &books->view.cluster->nodes.items[part->node];
+    struct pool wanted = alloc_withheld(alloc, part);
+    struct pool there = wanted;
+    pool_intersect_on(node, &there, free);
+    pool_remove_on(node, free, &wanted);
+    pool_recount_on(node, free);
+    return pool_equals(&there, &wanted);
+}
+
+/* Works out what is free on the node from scratch. Returns whether the node is overdrawn. */
+static bool count_free(const struct books *books, uint32_t node, struct pool *free)
+{
+    bool is_overdrawn = false;
+    *free = books->serving[node];
+    VEC_EACH (entry, &books->view.held.nodes[node])
+        if (!take_part(books, entry->alloc, entry->part, free))
+            is_overdrawn = true;
+    return is_overdrawn;
+}
+
+static void recount_node(struct books *books, uint32_t node)
+{
+    books->is_overdrawn[node] = count_free(books, node, &books->free[node]);
+    update_free_index(books, node);
+}
+
+void books_add_reservation(struct books *books, const struct sched_reservation *reservation)
+{
+    assert(!books->view.held.all.count);
+    struct sched_reservation *own = xcalloc(1, sizeof(*own));
+    *own = *reservation;
+    own->name = xstrdup(reservation->name);
+    own->number = books->view.reservations.count;
+    own->alloc.reservation = own;
+    own->alloc.kind = ALLOC_RESERVED;
+    limit_uses_list(books_counters(&books->view), &own->alloc, NULL);
+    VEC_PUSH(&books->view.reservations, own);
+    books_add_booking(books, &own->alloc);
+}
+
+const struct sched_reservation *books_find_reservation(const struct books_view *books, const char *name)
+{
+    VEC_EACH (reservation, &books->reservations)
+        if (streq((*reservation)->name, name))
+            return *reservation;
+    return NULL;
+}
+
+bool books_set_usable(struct books *books, uint32_t node, bool is_usable)
+{
+    if (books->usable[node] == is_usable)
+        return false;
+    books->usable[node] = is_usable;
+    update_free_index(books, node);
+    change_log_note_upheaval(books->changes);
+    return true;
+}
+
+bool books_set_gpus_out(struct books *books, uint32_t node, uint64_t gpus)
+{
+    uint64_t serving = books->whole[node].gpus & ~gpus;
+    if (books->serving[node].gpus == serving)
+        return false;
+    books->serving[node].gpus = serving;
+    recount_node(books, node);
+    change_log_note_upheaval(books->changes);
+    return true;
+}
+
+void books_hold(struct books *books, struct sched_job *job, const struct alloc *alloc)
+{
+    assert(!job->alloc);
+    struct alloc *own = job->alloc = xcalloc(1, sizeof(*own));
+    *own = *alloc;
+    own->job = job;
+    own->kind = ALLOC_HELD;
+    limit_uses_list(books_counters(&books->view), own, NULL);
+    alloc_index_add(&books->view.held, own);
+    VEC_EACH (part, &own->placement) {
+        if (!take_part(books, own, part, &books->free[part->node]))
+            books->is_overdrawn[part->node] = true;
+        update_free_index(books, part->node);
+    }
+    if (own->yields_cpus)
+        VEC_PUSH(&books->view.yielding, own);
+    change_log_note_closing(books->changes, own);
+}
+
+void books_release(struct books *books, struct sched_job *job)
+{
+    struct alloc *alloc = job->alloc;
+    books_set_yielding(books, alloc, false);
+    alloc_index_remove(&books->view.held, alloc);
+    VEC_EACH (part, &alloc->placement) {
+        if (books->is_overdrawn[part->node]) {
+            recount_node(books, part->node);
+            continue;
+        }
+        struct pool returned = alloc_withheld(alloc, part);
+        pool_add(&books->free[part->node], &returned);
+        update_free_index(books, part->node);
+    }
+    change_log_note_release(books->changes, alloc);
+    alloc_done(alloc);
+    free(alloc);
+    job->alloc = NULL;
+}
+
+void books_set_end(struct books *books, struct alloc *alloc, int64_t end)
+{
+    if (end == alloc->end)
+        return;
+    if (end < alloc->end)
+        change_log_note_opening(books->changes, alloc);
+    else
+        change_log_note_closing(books->changes, alloc);
+    alloc_index_set_end(&books->view.held, alloc, end);
+}
+
+void books_set_lending(struct books *books, struct alloc *alloc, bool lends_cpus)
+{
+    books_set_yielding(books, alloc, false);
+    alloc->lends_cpus = lends_cpus;
+    VEC_EACH (part, &alloc->placement)
+        recount_node(books, part->node);
+    change_log_note_upheaval(books->changes);
+}
+
+void books_set_yielding(struct books *books, struct alloc *alloc, bool yields_cpus)
+{
+    if (alloc->yields_cpus == yields_cpus)
+        return;
+    alloc->yields_cpus = yields_cpus;
+    if (yields_cpus)
+        VEC_PUSH(&books->view.yielding, alloc);
+    else
+        VEC_DROP(&books->view.yielding, alloc);
+}
+
+void books_add_booking(struct books *books, struct alloc *alloc)
+{
+    assert(alloc->kind != ALLOC_HELD);
+    alloc_index_add(&books->view.booked, alloc);
+    VEC_EACH (part, &alloc->placement)
+        if (books->view.summaries[part->node].is_idle)
+            update_free_index(books, part->node);
+    change_log_note_closing(books->changes, alloc);
+}
+
+void books_remove_booking(struct books *books, struct alloc *alloc)
+{
+    alloc_index_remove(&books->view.booked, alloc);
+    VEC_EACH (part, &alloc->placement)
+        if (is_idle(books, part->node))
+            update_free_index(books, part->node);
+}
+
+bool books_fit_free(const struct books_view *books, const struct demand *demand)
+{
+    struct candidates candidates = {.pools = books->free, .among = free_index_list_free(books->free_index, demand)};
+    return place_on_candidates(demand, candidates, NULL);
+}
+
+bool books_place_on_whole(const struct books_view *books, const struct demand *demand, struct placement *placement)
+{
+    struct candidates candidates = {.pools = books->whole, .among = free_index_list_whole(books->free_index, demand)};
+    return place_on_candidates(demand, candidates, placement);
+}
+
+static void check_node(const struct books *books, uint32_t node)
+{
+    struct pool free;
+    bool is_overdrawn = count_free(books, node, &free);
+    assert(pool_equals(&free, &books->free[node]));
+    assert(free.cpu_count == books->free[node].cpu_count);
+    assert(is_overdrawn == books->is_overdrawn[node]);
+    assert(!(books->serving[node].gpus & ~books->whole[node].gpus));
+    free_index_check(books->view.free_index, node, &free, books->usable[node], is_idle(books, node));
+}
+
+void books_check(const struct books *books)
+{
+    const struct books_view *view = &books->view;
+    size_t yielding = 0;
+    node_kinds_check(books->kinds, view->cluster);
+    alloc_index_check(&view->held);
+    alloc_index_check(&view->booked);
+    for (uint32_t node = 0; node < view->cluster->nodes.count; node++)
+        check_node(books, node);
+    VEC_EACH (alloc, &view->held.all) {
+        assert((*alloc)->kind == ALLOC_HELD);
+        assert((*alloc)->job->alloc == *alloc);
+        assert(!(*alloc)->is_victim);
+        yielding += (*alloc)->yields_cpus;
+    }
+    assert(yielding == view->yielding.count);
+    VEC_EACH (alloc, &view->yielding)
+        assert(alloc_index_has(&view->held, *alloc) && (*alloc)->yields_cpus);
+    VEC_EACH (reservation, &view->reservations)
+        assert(alloc_index_has(&view->booked, &(*reservation)->alloc));
+}

@@ -1,0 +1,83 @@
+/* books: what each node has, and what is held, booked and reserved there.
+ *
+ * The books record decisions and make none. They guarantee that:
+ *
+ *   - what is free on a node is what is in service there, less what running jobs hold;
+ *   - the indexes of allocs and the free index agree with that;
+ *   - the change log hears of every change, except the removal of a booking, which its owner notes.
+ *
+ * Running jobs may hold more than a node has: after a GPU fails, a job resumes or the config changes. What is free is
+ * then never below nothing.
+ *
+ * Everything above this module reads the books through one constant view, and changes them only by the calls below. */
+#pragma once
+
+#include "lib/sched/books/alloc_index.h"
+#include "lib/sched/books/change_log.h"
+#include "lib/sched/books/free_index.h"
+#include "lib/sched/books/limit_uses.h"
+
+struct books;
+
+struct books_view {
+    const struct cluster *cluster;
+    /* For each node: */
+    const struct pool *whole;   /* all that jobs may have of it */
+    const struct pool *serving; /* the same, without the GPUs that are out of service */
+    const struct pool *free;
+    const bool *usable;
+    const struct free_summary *summaries;
+    const struct node *const *placed_nodes; /* as placement is to see them; see struct demand */
+
+    struct alloc_index held;                      /* running jobs */
+    struct alloc_index booked;                    /* bookings and reservations */
+    struct allocs yielding;                       /* the running jobs that are suspended for a preemptor */
+    VEC(struct sched_reservation *) reservations; /* by number */
+    struct free_index *free_index;                /* to make lists with */
+    bool is_naive;                                /* no module may take a short cut */
+};
+
+/* No node is usable at first. */
+struct books *books_new(const struct cluster *cluster);
+/* Frees the reservations too, and the allocs of any jobs that still run. */
+void books_free(struct books *books);
+void books_be_naive(struct books *books);
+
+/* Both last as long as the books, and stay up to date. */
+const struct books_view *books_view(const struct books *books);
+struct change_log *books_changes(const struct books *books);
+
+static inline struct counter_layout books_counters(const struct books_view *books)
+{
+    return (struct counter_layout){.cluster = books->cluster, .reservation_count = books->reservations.count};
+}
+
+/* Takes over the placement. Call before anything is held or booked, since it renumbers the counters. */
+void books_add_reservation(struct books *books, const struct sched_reservation *reservation);
+/* NULL if there is none. */
+const struct sched_reservation *books_find_reservation(const struct books_view *books, const char *name);
+
+/* Each returns whether anything has changed. */
+bool books_set_usable(struct books *books, uint32_t node, bool is_usable);
+bool books_set_gpus_out(struct books *books, uint32_t node, uint64_t gpus);
+
+/* Makes job->alloc from `alloc`, whose memory it takes over. */
+void books_hold(struct books *books, struct sched_job *job, const struct alloc *alloc);
+/* Frees job->alloc. */
+void books_release(struct books *books, struct sched_job *job);
+/* These three take a running job's alloc. */
+void books_set_end(struct books *books, struct alloc *alloc, int64_t end);
+void books_set_lending(struct books *books, struct alloc *alloc, bool lends_cpus);
+void books_set_yielding(struct books *books, struct alloc *alloc, bool yields_cpus);
+
+/* The books borrow a booking's alloc, which must not change until it is removed. */
+void books_add_booking(struct books *books, struct alloc *alloc);
+void books_remove_booking(struct books *books, struct alloc *alloc);
+
+/* Whether the demand fits what is free now, with bookings, reservations and limits left out of account. */
+bool books_fit_free(const struct books_view *books, const struct demand *demand);
+/* Places the demand as if the cluster were empty and every node usable. */
+bool books_place_on_whole(const struct books_view *books, const struct demand *demand, struct placement *placement);
+
+/* Asserts the guarantees above. */
+void books_check(const struct books *books);

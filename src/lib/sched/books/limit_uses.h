@@ -1,0 +1,37 @@
+/* limit_uses: how much one job counts against each licence and each limit, whatever other jobs do.
+ *
+ * A licence, or a limit that adds up several jobs, has a numbered counter. The cluster's licences come first, then the
+ * licences of each reservation in turn, and then the limits. */
+#pragma once
+
+#include "lib/sched/books/alloc.h"
+
+/* Usage factors and minutes are fractional, so their sums are not exact. */
+#define LIMIT_SLACK 1e-6
+
+/* What the counters' numbers follow from. */
+struct counter_layout {
+    const struct cluster *cluster;
+    size_t reservation_count;
+};
+
+uint32_t counter_of_limit(struct counter_layout layout, const struct limit *limit);
+/* `reservation` is NULL for the licences that lie in none. */
+uint32_t counter_of_license(struct counter_layout layout, const struct sched_reservation *reservation, size_t license);
+
+/* A job takes a licence from its reservation if that has any of the kind, and otherwise from the cluster. */
+struct limit_use limit_use_of_license(struct counter_layout layout, const struct alloc *alloc,
+                                      struct license_want want);
+/* Sets the alloc's limit uses: from `asked` if that is not NULL, and otherwise from its placement. */
+void limit_uses_list(struct counter_layout layout, struct alloc *alloc, const struct tres_list *asked);
+
+/* Whether the limit counts nodes. Jobs that share a node count it once. `limit` may be NULL. */
+bool limit_counts_nodes(const struct limit *limit);
+/* What a job with these resources adds to the limit's counter. */
+double limit_amount(const struct limit *limit, const struct assoc_policy *assoc_policy, const struct tres_list *tres);
+/* What the limit sees of such a job by itself. `minutes` is its time limit, or UNLIMITED. */
+double limit_wanted_as_asked(const struct limit *limit, const struct assoc_policy *assoc_policy,
+                             const struct tres_list *tres, uint32_t minutes);
+/* The same for a job that has been placed, which may have more than it asked for. */
+double limit_wanted_as_placed(const struct limit *limit, const struct alloc *alloc, const struct cluster *cluster);
+bool limit_is_broken_by(const struct limit *limit, double wanted);

@@ -1,0 +1,80 @@
+#include "lib/sched/queue/weighing.h"
+
+#include "lib/policy/fair_share.h"
+
+/* So many associations and shapes are weighed before every pass, and so many more for each second since the last time.
+ */
+enum { ALWAYS_WEIGHED = 500, WEIGHED_EACH_SECOND = 10 };
+
+struct weighing {
+    const struct priority_rules *rules;
+    struct policy *policy;
+    struct ticket_queue *queue;
+    int64_t ages_at;
+    VEC(double) fair_shares; /* of each association, when the queue was last ordered */
+};
+
+struct weighing *weighing_new(const struct cluster *cluster, struct policy *policy, struct ticket_queue *queue)
+{
+    struct weighing *weighing = xcalloc(1, sizeof(*weighing));
+    *weighing = (struct weighing){.rules = &cluster->settings.priority, .policy = policy, .queue = queue};
+    return weighing;
+}
+
+void weighing_free(struct weighing *weighing)
+{
+    VEC_FREE(&weighing->fair_shares);
+    free(weighing);
+}
+
+static size_t count_associations(const struct weighing *weighing)
+{
+    return weighing->policy ? weighing->policy->in_order.count : 0;
+}
+
+static bool fair_shares_are_due(const struct weighing *weighing, int64_t now, size_t shape_count)
+{
+    size_t associations = count_associations(weighing);
+    if (!weighing->rules->multifactor || !weighing->rules->fair_share)
+        return false;
+    if (associations != weighing->fair_shares.count)
+        return true;
+    int64_t affordable = ALWAYS_WEIGHED + (now - ticket_queue_priority_time(weighing->queue)) * WEIGHED_EACH_SECOND;
+    return (int64_t)(associations + shape_count) <= affordable;
+}
+
+/* Returns whether any has changed. */
+static bool note_fair_shares(struct weighing *weighing)
+{
+    size_t associations = count_associations(weighing);
+    bool changed = weighing->fair_shares.count < associations;
+    while (weighing->fair_shares.count < associations)
+        VEC_PUSH(&weighing->fair_shares, 0);
+    for (size_t i = 0; i < associations; i++) {
+        double share = weighing->policy->in_order.items[i]->fair_share;
+        if (weighing->fair_shares.items[i] != share)
+            changed = true;
+        weighing->fair_shares.items[i] = share;
+    }
+    return changed;
+}
+
+bool weighing_run(struct weighing *weighing, double now, size_t shape_count, bool regardless)
+{
+    int64_t second = (int64_t)now;
+    bool clock_went_back = second < ticket_queue_priority_time(weighing->queue);
+    bool has_aged = second >= weighing->ages_at || clock_went_back;
+    if (!regardless && !has_aged && !fair_shares_are_due(weighing, second, shape_count))
+        return false;
+    if (weighing->policy)
+        policy_rank(weighing->policy, now);
+    ticket_queue_set_priority_time(weighing->queue, second);
+    weighing->ages_at = priority_next_change(weighing->rules, second);
+    bool shares_changed = note_fair_shares(weighing);
+    return (shares_changed || has_aged) && ticket_queue_reorder(weighing->queue);
+}
+
+int64_t weighing_next_time(const struct weighing *weighing)
+{
+    return ticket_queue_is_empty(weighing->queue) ? NEVER : weighing->ages_at;
+}

@@ -1,0 +1,76 @@
+/* shape: what a job asks for in one partition, under one association's rules.
+ *
+ * Jobs that ask alike share one shape, so an array of a million tasks is checked and sized once. A shape never changes
+ * after it is made. It lasts until its last user puts it back.
+ *
+ * The table assumes that a shape follows from the request, the association's rules, the job's own adjustments of
+ * priority, and the nodes that the spec names. None of those changes its meaning while a scheduler lives. */
+#pragma once
+
+#include "lib/policy/priority.h"
+#include "lib/sched/books/alloc.h"
+#include "lib/sched/shape/shape_size.h"
+#include "lib/sched/shape/strictness.h"
+#include "lib/sched/side_table.h"
+
+struct books_view;
+struct shape;
+
+const struct partition *shape_partition(const struct shape *shape);
+const struct request *shape_request(const struct shape *shape);
+const struct demand *shape_demand(const struct shape *shape);
+/* The demand without the links or switches that the shape's jobs hold out for. */
+const struct demand *shape_relaxed_demand(const struct shape *shape);
+/* What one of the shape's jobs would get on an empty cluster. */
+const struct placement *shape_smallest(const struct shape *shape);
+/* What one of the shape's jobs asks for. */
+const struct tres_list *shape_tres(const struct shape *shape);
+/* NULL if the scheduler has no policy. */
+const struct assoc_policy *shape_assoc_policy(const struct shape *shape);
+/* NULL if the shape's jobs name none. */
+const struct sched_reservation *shape_reservation(const struct shape *shape);
+/* NULL if the shape's jobs come with a priority. */
+const struct priority_factors *shape_priority_factors(const struct shape *shape);
+/* Why the partition or a limit would never let the shape's jobs start; or None. */
+Reason shape_bar(const struct shape *shape);
+/* NULL unless the bar is OverLimit. */
+const struct limit *shape_barring_limit(const struct shape *shape);
+
+/* ---- The rest is for the scheduler's own modules ---- */
+
+const struct demand *shape_demand_at(const struct shape *shape, enum strictness strictness);
+/* How long the shape's jobs hold out before they relax their demand; 0 if they never do. */
+uint32_t shape_patience_s(const struct shape *shape);
+/* The demand that the shape's jobs settle for in the end. */
+enum strictness shape_final_strictness(const struct shape *shape);
+bool shape_may_preempt(const struct shape *shape);
+struct shape_size shape_size(const struct shape *shape);
+/* For side tables: the shape's own slot, and that of its class. */
+struct side_slot shape_slot(const struct shape *shape);
+struct side_slot shape_slot_of_class(const struct shape *shape);
+/* Makes a zeroed alloc into the one that a job of the shape would have from `start`, with no placement yet. `job` may
+ * be NULL. */
+void shape_begin_alloc(const struct shape *shape, struct alloc *alloc, struct sched_job *job, int64_t start,
+                       size_t rank);
+
+struct shape_table;
+
+/* `policy` may be NULL. */
+struct shape_table *shape_table_new(const struct books_view *books, struct policy *policy);
+/* Frees the shapes that are left too. */
+void shape_table_free(struct shape_table *table);
+void shape_table_set_explainer(struct shape_table *table, infeasible_explainer *explainer);
+size_t shape_table_count(const struct shape_table *table);
+size_t shape_table_count_borrowed(const struct shape_table *table);
+bool shape_table_has(const struct shape_table *table, const struct shape *shape);
+
+/* See sched_get_exact_shape(). */
+struct shape *shape_table_get(struct shape_table *table, const struct partition *partition, const JobSpec *spec,
+                              uint32_t limit_s, struct error *err);
+/* Whether shape_table_put() would free the shape. */
+bool shape_has_one_user(const struct shape *shape);
+void shape_table_put(struct shape_table *table, struct shape *shape);
+
+/* This table's stand-in for a shape of another, whose reservations must be numbered alike. The stand-in is never
+ * barred. It borrows from the original, and lasts as long as this table. */
+struct shape *shape_table_borrow(struct shape_table *table, const struct shape *original);

@@ -1,0 +1,28 @@
+/* shape_facts: all that follows from a spec in one partition, whatever else runs or waits.
+ *
+ * That is whether the job could ever run, what it asks for as limits and priorities count it, and whether the partition
+ * or a limit bars it. These are the rules; shape.c only shares their results among jobs. */
+#pragma once
+
+#include "lib/policy/priority.h"
+#include "lib/sched/books/books.h"
+#include "lib/sched/shape/allowed_nodes.h"
+#include "lib/sched/shape/strictness.h"
+
+struct shape_facts {
+    const struct assoc_policy *assoc_policy;     /* or NULL */
+    const struct sched_reservation *reservation; /* or NULL */
+    struct allowed_nodes *nodes;                 /* which owns the demands' lists */
+    struct priority_factors priority_factors;    /* their assoc_policy is NULL if the jobs come with a priority */
+    Reason bar;
+    const struct limit *barring_limit;
+    struct placement smallest; /* on an empty cluster */
+    struct tres_list tres;
+    struct demand demands[STRICTNESSES];
+};
+
+/* Given the first four fields and the demand as asked, works out the rest. False, with the refusal, if the job could
+ * not run even on an empty cluster. `explainer` may be NULL. Call shape_facts_done() either way. */
+bool shape_facts_complete(struct shape_facts *facts, const struct books_view *books, const JobSpec *spec,
+                          infeasible_explainer *explainer, struct error *err);
+void shape_facts_done(struct shape_facts *facts);
