@@ -88,6 +88,24 @@ fetch_servers() {
     unpack_packages build-servers openssh-server "$server" "${server/-/-client-}"
 }
 
+# The programs of release 0.1.0, for the tests that upgrade a running cluster. They come from this repository's history.
+build_released() {
+    local commit=b8bb69e folder=build-released/0.1.0
+    [[ ! -d $folder ]] || return 0
+    if ! git cat-file -e "$commit^{commit}" 2>/dev/null; then
+        echo "This copy lacks the history that has release 0.1.0, so the tests that upgrade from it are skipped."
+        return
+    fi
+    echo "Building release 0.1.0 in $folder..."
+    rm -rf "$folder.part"
+    mkdir -p "$folder.part"
+    git archive "$commit" | tar -x -C "$folder.part"
+    (cd "$folder.part" && build_in build -Doptimization=0 -Dtests=disabled)
+    rm -rf "$folder.part"/build/bin/*.p
+    mv "$folder.part/build/bin" "$folder"
+    rm -rf "$folder.part"
+}
+
 # Installs what Debian's main archive lacks from conda-forge, into the named folder.
 fetch_from_conda() {
     local folder=$1

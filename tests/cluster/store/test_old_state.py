@@ -1,13 +1,11 @@
 """Each release's database opens whole. released/make keeps one."""
 
 import shutil
-from pathlib import Path
 
 import pytest
+from databases import RELEASES, check_answers
 from harness import needs_root
 from postgres import needs_postgres
-
-RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("released/*/berth.db"))
 
 
 def test_there_is_a_release():
@@ -27,9 +25,7 @@ def test_it_answers_as_it_did_and_its_jobs_run(site, release, way, request):
     else:
         site.run("berth", "restore", release / "berth.db")
     site.up((release / "slurm.conf").read_text())
-    for entry in ("\n" + (release / "answers").read_text()).split("\n$ ")[1:]:
-        question, _, answer = entry.partition("\n")
-        assert site.out("sh", "-c", question, env={"TZ": "UTC"}) == answer.strip(), question
+    check_answers(site, release / "answers")
     last = max(map(int, site.history("JobIDRaw", "-aX", "-S", "2020-01-01")))
     waiting = site.out("squeue", "-hr", "-o", "%i").split()
     site.run("scontrol", "release", site.out("squeue", "-h", "-n", "held", "-o", "%i"))

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 from harness import NOBODY, PATIENCE, SERVERS, wait_for
@@ -34,9 +35,30 @@ class Postgres:
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait(PATIENCE)
 
+    def _client(self, name, *arguments):
+        return [self.programs / name, "-h", self.folder, "-U", "berth", *arguments]
+
+    def _output(self, *words):
+        return subprocess.run(self._client(*words), check=True, capture_output=True, text=True).stdout.strip()
+
     def sql(self, text, database="postgres"):
-        return subprocess.run([self.programs / "psql", "-XAtqh", self.folder, "-U", "berth", "-c", text, database],
-                              check=True, capture_output=True, text=True).stdout.strip()
+        return self._output("psql", "-XAtq", "-c", text, database)
+
+    def load(self, dump, database):
+        self._output("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-f", dump, database)
+
+    def schema(self, database):
+        """Without pg_dump's commands to psql, which differ from run to run."""
+        return [line for line in self._output("pg_dump", "-s", database).splitlines() if not line.startswith("\\")]
+
+    @contextmanager
+    def holding(self, statement, database):
+        """Keeps a transaction open that has run the statement, with its locks."""
+        with subprocess.Popen(self._client("psql", "-XAtq", database), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              text=True) as session:
+            print(f"BEGIN; {statement}; SELECT 'held';", file=session.stdin, flush=True)
+            assert "held\n" in session.stdout
+            yield
 
     def new_store(self):
         """A line for slurm.conf."""

@@ -66,6 +66,25 @@ static void check_owners(void)
     sqlite3_finalize(rows);
 }
 
+/* Statements select by these columns, so each must say what the record does. */
+static void check_columns(void)
+{
+    sqlite3_stmt *rows = ask("SELECT record, id, array_id, end_time,"
+                             " (SELECT max(attempt) + 1 FROM attempts WHERE attempts.id = jobs.id) FROM jobs");
+    while (sqlite3_step(rows) == SQLITE_ROW) {
+        Job *job = read_record(rows, &job__descriptor);
+        bool is_over = job_has_ended(job) && !job->completing;
+        if (job->id != sqlite3_column_int64(rows, 1) || job->array_id != sqlite3_column_int64(rows, 2))
+            broken("the database is damaged: job %u is stored under another id", job->id);
+        if ((is_over ? job->end_time : INT64_MAX) != sqlite3_column_int64(rows, 3))
+            broken("the database is damaged: job %u is stored under another end", job->id);
+        if (job->attempt != sqlite3_column_int64(rows, 4))
+            broken("the database is damaged: the attempts of job %u do not follow each other", job->id);
+        job__free_unpacked(job, NULL);
+    }
+    sqlite3_finalize(rows);
+}
+
 void database_check(void)
 {
     static const struct {
@@ -74,6 +93,9 @@ void database_check(void)
         {"has no spec", "SELECT id FROM jobs WHERE spec_id NOT IN (SELECT id FROM specs)"},
         {"has an attempt with no spec", "SELECT id FROM attempts WHERE spec_id NOT IN (SELECT id FROM specs)"},
         {"has left an attempt behind", "SELECT id FROM attempts WHERE id NOT IN (SELECT id FROM jobs)"},
+        {"has left a step behind", "SELECT job_id FROM steps WHERE job_id NOT IN (SELECT id FROM jobs)"},
+        {"has an earlier attempt that is not its owner's",
+         "SELECT id FROM attempts JOIN jobs USING (id) WHERE attempts.uid <> jobs.uid"},
         {"is live and has no script", "SELECT id FROM jobs WHERE end_time = 9223372036854775807 AND"
                                       " coalesce(array_id, id) NOT IN (SELECT id FROM payloads)"},
         {"is what is left of an array", "SELECT id FROM jobs WHERE array_id IN (SELECT id FROM purged_jobs) OR"
@@ -87,7 +109,12 @@ void database_check(void)
     }
     if (ask_number("SELECT max(end_time) FROM purged_jobs") >= MAX(1, world.purged_before))
         broken("a job is lost: one is purged before its time");
+    if (ask_number("SELECT count(*) FROM pragma_foreign_key_check"))
+        broken("the database is damaged: a foreign key is not kept");
+    if (ask_number("SELECT count(*) FROM set_aside"))
+        broken("the database is damaged: the store has set a record aside");
     check_owners();
+    check_columns();
 }
 
 void database_check_rest(void)
@@ -96,5 +123,7 @@ void database_check_rest(void)
         broken("the database keeps the script of job %d for good", (int)ask_number("SELECT id FROM payloads"));
     if (ask_number("SELECT count(*) FROM outages WHERE end_time = 9223372036854775807"))
         broken("an outage never ends");
+    if (!ask_number("SELECT integrity_check = 'ok' FROM pragma_integrity_check"))
+        broken("the database is damaged: it fails SQLite's check");
     world.tally.purged = (uint64_t)ask_number("SELECT count(*) FROM purged_jobs");
 }

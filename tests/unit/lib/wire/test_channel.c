@@ -61,10 +61,31 @@ TEST(a_long_list_comes_in_pieces_with_each_spec_once)
     assert_int_equal(specs, 2);
 }
 
+TEST(a_message_that_no_peer_could_read_becomes_a_failure)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, text);
+    SCOPED(channel, channel);
+    Done done = DONE__INIT;
+    const Message *message = MESSAGE(DONE, done, &done);
+    buf_fill(&text, 'x', LARGEST_MESSAGE);
+    done.notes = text.data;
+    done.notes += protobuf_c_message_get_packed_size(&message->base) - LARGEST_MESSAGE;
+    assert_true(frame_put(&channel.in, message));
+    done.notes--;
+    assert_false(frame_put(&channel.in, message));
+    frame_put(&channel.in, MESSAGE(AWAIT_END, await_end, 77));
+
+    assert_int_equal(channel_take(&channel, &arena)->body_case, MESSAGE__BODY_DONE);
+    assert_int_equal(channel_take(&channel, &arena)->failure->code, ERR_TOO_LONG);
+    assert_int_equal(channel_take(&channel, &arena)->await_end, 77);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         CASE(a_message_is_taken_only_once_it_is_whole),
+        CASE(a_message_that_no_peer_could_read_becomes_a_failure),
         CASE(other_versions_and_nonsense_are_named),
         CASE(a_long_list_comes_in_pieces_with_each_spec_once),
     };
