@@ -157,6 +157,7 @@ static void open_store(void)
                                 io_publish_hooks,
                                 .origin = "",
                                 .open_network = io_open_network};
+    io.checks_rules = true;
 }
 
 /* Job 1 runs, and job 2 waits for its GPUs. */

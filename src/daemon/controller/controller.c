@@ -1,24 +1,86 @@
-/* The controller's life, and the cycle of settling, storing and sending. */
-#include "daemon/controller/internal.h"
-#include "lib/base/log.h"
+#include "daemon/controller/controller.h"
 
-enum { REST_US = 1000000, MAX_NOTICE_BYTES = 16384 };
+#include "daemon/controller/accounts/purge.h"
+#include "daemon/controller/agents/enrol.h"
+#include "daemon/controller/auth/machine_auth.h"
+#include "daemon/controller/check.h"
+#include "daemon/controller/config/rebuild.h"
+#include "daemon/controller/core/commit.h"
+#include "daemon/controller/core/context.h"
+#include "daemon/controller/core/deadlines.h"
+#include "daemon/controller/core/notices.h"
+#include "daemon/controller/core/outbox.h"
+#include "daemon/controller/core/parked.h"
+#include "daemon/controller/core/peer.h"
+#include "daemon/controller/core/shutdown.h"
+#include "daemon/controller/core/statistics.h"
+#include "daemon/controller/jobs/charges.h"
+#include "daemon/controller/jobs/completions.h"
+#include "daemon/controller/jobs/dependents.h"
+#include "daemon/controller/jobs/orders.h"
+#include "daemon/controller/jobs/queue.h"
+#include "daemon/controller/jobs/relaunch.h"
+#include "daemon/controller/jobs/reviews.h"
+#include "daemon/controller/jobs/site_programs.h"
+#include "daemon/controller/load.h"
+#include "daemon/controller/machines/terms.h"
+#include "daemon/controller/nodes/history.h"
+#include "daemon/controller/nodes/trials.h"
+#include "daemon/controller/periodic.h"
+#include "daemon/controller/queries/gpus.h"
+#include "daemon/controller/requests/clients.h"
+#include "daemon/controller/requests/dedup.h"
+#include "daemon/controller/restore/newer_runs.h"
+#include "daemon/controller/rpc/gate.h"
+#include "daemon/controller/tables/amendments.h"
+#include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/network.h"
+#include "daemon/controller/tables/nodes.h"
+#include "daemon/controller/tables/relays.h"
+#include "daemon/controller/tables/reservations.h"
+#include "daemon/controller/tables/restore.h"
+#include "daemon/controller/tables/specs.h"
+#include "lib/sched/sched.h"
 
 struct controller *controller_new(const struct controller_io *io, struct cluster *cluster, struct error *err)
 {
     struct controller *controller = xcalloc(1, sizeof(*controller));
-    controller->io = io;
-    controller->directory = directory_new(io->names, io->steady_us, io->context);
-    controller->cluster = cluster;
-    controller->started_at = now_s(controller);
-    controller->policy = policy_new(accounts_new());
-    controller->reservations = record_new(&reservations__descriptor);
-    controller->network = record_new(&network__descriptor);
-    controller->own_host = (char *)protobuf_c_empty_string;
-    statistics_reset(controller);
-    controller->nodes = xcalloc(cluster->nodes.count, sizeof(struct node_state *));
-    for (size_t i = 0; i < cluster->nodes.count; i++)
-        controller->nodes[i] = node_state_new(cluster->nodes.items[i].name, now_s(controller));
+    int64_t now = io->now_ms(io->context) / 1000;
+    *controller = (struct controller){
+        .io = io,
+        .cluster = cluster,
+        .policy = policy_new(accounts_new()),
+        .users = user_cache_new(io->names, io->steady_us, io->context),
+        .started_at = now,
+        .statistics = statistics_new(now),
+        .jobs = job_table_new(),
+        .commit = commit_new(),
+        .deadlines = deadlines_new(),
+        .notices = notices_new(),
+        .outboxes = outboxes_new(),
+        .parked = parked_requests_new(),
+        .shutdown = shutdown_new(),
+        .amendments = amendments_new(),
+        .network = network_new(),
+        .nodes = node_table_new(),
+        .relays = relays_new(),
+        .reservations = reservation_table_new(),
+        .restore = restore_new(),
+        .spec_ids = spec_ids_new(),
+        .completions = completions_new(),
+        .dependents = dependents_new(),
+        .orders = orders_new(),
+        .reviews = reviews_new(),
+        .site_programs = site_programs_new(),
+        .dedup = dedup_new(),
+        .gpu_samples = gpu_samples_new(),
+        .newer_runs = newer_runs_new(),
+        .node_history = node_history_new(),
+        .purging = purging_new(),
+        .terms = terms_new(),
+        .trials = trials_new(),
+    };
+    nodes_follow(controller);
     if (state_load(controller, err))
         return controller;
     cluster_free(controller_free(controller));
@@ -28,207 +90,215 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
 struct cluster *controller_free(struct controller *controller)
 {
     struct cluster *cluster = controller->cluster;
-    sched_take_down(controller);
-    VEC_EACH (slot, &controller->families)
-        if (slot->family)
-            family_free(controller, slot->family);
-    for (size_t i = 0; i < cluster->nodes.count; i++)
-        node_state_free(controller->nodes[i]);
-    free(controller->nodes);
+    scheduler_take_down(controller);
+    job_table_free(controller);
     policy_free(controller->policy);
-    directory_free(controller->directory);
-    buf_done(&controller->completions);
-    buf_done(&controller->sealed_completions);
-    record_free(controller->reservations);
-    record_free(controller->statistics);
-    record_free(controller->network);
-    record_free(controller->recovery);
-    map_done(&controller->newer_ids);
-    record_set_text(&controller->own_host, "");
-    amendments_forget(controller);
-    buf_done(&controller->cli_filter);
-    buf_done(&controller->notices);
-    VEC_FREE(&controller->spent_payloads);
-    VEC_FREE(&controller->trunks);
-    errands_done(&controller->errands);
-    errands_done(&controller->sealed_errands);
-    dependents_done(controller);
-    heap_done(&controller->timers);
-    heap_done(&controller->purges);
-    batch_done(&controller->batch);
-    batch_done(&controller->sealed_batch);
-    repeats_done(&controller->repeats);
-    VEC_FREE(&controller->families);
-    VEC_FREE(&controller->dirty);
-    VEC_FREE(&controller->to_review);
-    VEC_FREE(&controller->new_families);
-    VEC_FREE(&controller->sealed_families);
-    VEC_FREE(&controller->alloc);
-    VEC_FREE(&controller->sealed_peers);
-    VEC_FREE(&controller->parked);
-    VEC_FREE(&controller->news);
+    user_cache_free(controller->users);
+    statistics_free(controller->statistics);
+    commit_free(controller->commit);
+    deadlines_free(controller->deadlines);
+    notices_free(controller->notices);
+    outboxes_free(controller->outboxes);
+    parked_requests_free(controller->parked);
+    shutdown_free(controller->shutdown);
+    amendments_free(controller->amendments);
+    network_free(controller->network);
+    node_table_free(controller->nodes);
+    relays_free(controller->relays);
+    reservation_table_free(controller->reservations);
+    restore_free(controller->restore);
+    spec_ids_free(controller->spec_ids);
+    completions_free(controller->completions);
+    dependents_free(controller->dependents);
+    orders_free(controller->orders);
+    reviews_free(controller->reviews);
+    site_programs_free(controller->site_programs);
+    dedup_free(controller->dedup);
+    gpu_samples_free(controller->gpu_samples);
+    newer_runs_free(controller->newer_runs);
+    node_history_free(controller->node_history);
+    purging_free(controller->purging);
+    terms_free(controller->terms);
+    trials_free(controller->trials);
     free(controller);
     return cluster;
 }
 
-void controller_notice(struct controller *controller, const char *format, ...)
+/* ---- Connections ---- */
+
+struct peer *controller_accept(UNUSED struct controller *controller, void *connection, uid_t uid, gid_t gid)
 {
-    SCOPED(buf, text);
-    va_list args;
-    va_start(args, format);
-    buf_vprintf(&text, format, args);
-    va_end(args);
-    log_line("%s", buf_text(&text));
-    if (controller->notices.size >= MAX_NOTICE_BYTES)
-        return;
-    buf_puts_printable(&controller->notices, buf_text(&text));
-    buf_puts(&controller->notices, "\n");
-    if (controller->notices.size >= MAX_NOTICE_BYTES)
-        buf_puts(&controller->notices, "controller.log has the rest\n");
+    struct peer *peer = xcalloc(1, sizeof(*peer));
+    *peer = (struct peer){.connection = connection, .claimed_uid = uid, .claimed_gid = gid};
+    outbox_open(peer);
+    return peer;
 }
 
-static void fire_timers(struct controller *controller)
+struct peer *controller_accept_relay(struct controller *controller, void *connection, const struct trunk_end *end)
 {
-    uint64_t now = (uint64_t)now_s(controller);
-    for (struct heap_item *timer; (timer = heap_first(&controller->timers)) && timer->key <= now;) {
-        heap_remove(&controller->timers, timer);
-        job_review_soon(controller, CONTAINER_OF(timer, struct job, timer));
-    }
+    struct peer *peer = controller_accept(controller, connection, STRANGER, STRANGER);
+    relay_open(peer, end);
+    return peer;
 }
 
+struct peer *controller_accept_through(struct controller *controller, void *connection, struct peer *relay,
+                                       const Caller *caller)
+{
+    uid_t uid = caller->identity_case ? caller->uid : STRANGER;
+    struct peer *peer = controller_accept(controller, connection, uid, caller->gid);
+    peer->via = relay->relay;
+    return peer;
+}
+
+void controller_drop(struct controller *controller, struct peer *peer)
+{
+    client_gone(controller, peer);
+    shutdown_lose_peer(controller, peer);
+    if (peer->node)
+        agent_lose(controller, peer);
+    if (peer->relay)
+        relay_close(controller, peer);
+    record_free(peer_unpark(controller, peer));
+    record_free(peer->with_job_submit);
+    outbox_close(controller, peer);
+    free(peer);
+}
+
+void controller_lose(struct controller *controller, struct peer *peer)
+{
+    client_cut_off(controller, peer);
+    controller_drop(controller, peer);
+}
+
+bool controller_is_agent(const struct peer *peer)
+{
+    return peer->node != NULL;
+}
+
+size_t controller_holds_for(const struct peer *peer)
+{
+    return outbox_size(peer);
+}
+
+bool controller_admits(const struct peer *relay)
+{
+    return relay->relay->admitted;
+}
+
+bool controller_believes(const struct controller *controller, const struct peer *relay, uid_t uid)
+{
+    return machine_speaks_for(controller, relay->relay->name, &relay->relay->role, uid);
+}
+
+uint32_t controller_ping_s(const struct controller *controller)
+{
+    return terms_ping_s(controller);
+}
+
+/* ---- Events ---- */
+
+void controller_receive(struct controller *controller, struct peer *peer, Message *message)
+{
+    gate_receive(controller, peer, message);
+}
+
+void controller_note_ping(struct peer *relay, const Ping *ping)
+{
+    relay_note_ping(relay->relay, ping);
+}
+
+void controller_vetted(struct controller *controller, struct peer *peer, const Message *answer)
+{
+    gate_take_job_submit_answer(controller, peer, answer);
+}
+
+void controller_errand_done(struct controller *controller, const Attempt *waiting, const char *failure)
+{
+    job_end_prolog(controller, waiting, failure);
+}
+
+/* ---- Settling, storing and sending ---- */
+
+/* All that tells of the batch's changes is sealed with it. */
 static void seal(struct controller *controller)
 {
-    jobs_store(controller);
+    jobs_seal(controller);
     charges_store(controller);
-    VEC_EACH (peer, &controller->alloc) {
-        buf_add(&(*peer)->held, buf_text(&(*peer)->trailing), (*peer)->trailing.size);
-        buf_done(&(*peer)->trailing);
-        (*peer)->sealed = (*peer)->held;
-        (*peer)->held = (struct buf){0};
-    }
-    controller->sealed_peers = controller->alloc;
-    controller->sealed_families = controller->new_families;
-    controller->sealed_batch = controller->batch;
-    controller->sealed_errands = controller->errands;
-    controller->sealed_completions = controller->completions;
-    controller->completions = (struct buf){0};
-    controller->errands = (struct errands){0};
-    controller->alloc = (struct peer_set){0};
-    controller->new_families = (struct numbers){0};
-    controller->batch = (struct batch){0};
-
-    controller->committing = true;
-    if (!batch_is_empty(&controller->sealed_batch))
-        controller->io->commit(controller->io->context, &controller->sealed_batch);
-    else
+    outboxes_seal(controller);
+    site_programs_seal(controller);
+    completions_seal(controller);
+    const struct batch *batch = commit_begin(controller);
+    if (batch_is_empty(batch))
         controller_committed(controller);
-}
-
-/* Only answers to questions are held while the controller rests. */
-static void send_unsealed(struct controller *controller)
-{
-    VEC_EACH (peer, &controller->alloc) {
-        controller->io->send(controller->io->context, (*peer)->connection, &(*peer)->held);
-        (*peer)->asked_for_change = false;
-    }
-    controller->alloc.count = 0;
-}
-
-static int64_t due_ms(const struct heap *heap)
-{
-    return heap->count ? (int64_t)heap_first(heap)->key * 1000 : NEVER;
-}
-
-static int64_t rest_left_us(const struct controller *controller)
-{
-    return controller->rest_until_us ? controller->rest_until_us - controller->io->steady_us(controller->io->context)
-                                     : 0;
-}
-
-int64_t controller_settle(struct controller *controller)
-{
-    if (controller_is_resting(controller)) {
-        send_unsealed(controller);
-        return controller->io->now_ms(controller->io->context) + rest_left_us(controller) / 1000 + 1;
-    }
-    chores_run(controller);
-    fire_timers(controller);
-    while (controller->to_review.count || controller->news.count ||
-           sched_has_news(controller->sched, now_s(controller))) {
-        queue_advance(controller);
-        peers_retry_parked(controller);
-    }
-    /* What has just been done may have set more chores, and those may have left more to do at once. */
-    int64_t wake = MIN(chores_run(controller), sched_wake_time(controller->sched));
-    if (controller->to_review.count || sched_has_news(controller->sched, now_s(controller)))
-        wake = now_s(controller);
-    int64_t due = MIN(due_ms(&controller->timers), wake >= NEVER / 1000 ? NEVER : wake * 1000);
-    if (controller->committing)
-        return due;
-    families_purge(controller);
-    if (purge_advance(controller))
-        due = controller->io->now_ms(controller->io->context);
-    seal(controller);
-    return MIN(due, due_ms(&controller->purges));
+    else
+        controller->io->commit(controller->io->context, batch);
 }
 
 void controller_committed(struct controller *controller)
 {
-    VEC_EACH (peer, &controller->sealed_peers) {
-        controller->io->send(controller->io->context, (*peer)->connection, &(*peer)->sealed);
-        (*peer)->asked_for_change &= (*peer)->held.size > 0;
+    outboxes_send_sealed(controller);
+    jobs_committed(controller);
+    site_programs_run_sealed(controller);
+    completions_write_sealed(controller);
+    commit_end(controller);
+}
+
+static int64_t in_ms(int64_t time_s)
+{
+    return time_s >= NEVER / 1000 ? NEVER : time_s * 1000;
+}
+
+/* Returns when there will be more to do, in seconds. */
+static int64_t do_what_is_due(struct controller *controller)
+{
+    periodic_run(controller);
+    reviews_fire_timers(controller);
+    while (queue_has_work(controller) || parked_has_news(controller)) {
+        queue_advance(controller);
+        gate_retry_parked(controller);
     }
-    VEC_EACH (id, &controller->sealed_families) {
-        struct job *job = job_find(controller, *id);
-        if (job) {
-            record_free(job->family->payload);
-            job->family->payload = NULL;
-        }
+    /* What has just been done may have made periodic tasks due, and those may have left more to do at once. */
+    int64_t wake = periodic_run(controller);
+    if (queue_has_work(controller))
+        return now_s(controller);
+    wake = MIN(wake, sched_wake_time(controller->sched));
+    return MIN(wake, reviews_next_timer(controller));
+}
+
+int64_t controller_settle(struct controller *controller)
+{
+    int64_t rest_left_us = commit_rest_left_us(controller);
+    if (rest_left_us) {
+        outboxes_send_unsealed(controller);
+        return now_ms(controller) + rest_left_us / 1000 + 1;
     }
-    VEC_EACH (errand, &controller->sealed_errands)
-        controller->io->run_errand(controller->io->context, *errand);
-    errands_done(&controller->sealed_errands);
-    if (controller->sealed_completions.size)
-        controller->io->log_completions(controller->io->context, controller->cluster->settings.history.completion_log,
-                                        &controller->sealed_completions);
-    VEC_FREE(&controller->sealed_peers);
-    VEC_FREE(&controller->sealed_families);
-    batch_done(&controller->sealed_batch);
-    controller->committing = false;
-}
-
-static void refuse_each(struct controller *controller, const struct peer_set *peers, const struct error *err)
-{
-    VEC_EACH (peer, peers) {
-        SCOPED(buf, frame);
-        frame_put_failure(&frame, err);
-        if ((*peer)->asked_for_change)
-            controller->io->send(controller->io->context, (*peer)->connection, &frame);
-        (*peer)->asked_for_change = false;
-    }
-}
-
-static void describe_failure(const struct error *cause, struct error *err)
-{
-    error_set(err, "The controller cannot store its state: %s", cause->text);
-    error_hint(err, "nothing was changed; try again when the disk that holds its state folder has room");
-}
-
-void controller_rest(struct controller *controller, const struct error *cause)
-{
-    controller->rest_until_us = controller->io->steady_us(controller->io->context) + REST_US;
-    describe_failure(cause, &controller->cannot_store);
-}
-
-bool controller_is_resting(const struct controller *controller)
-{
-    return rest_left_us(controller) > 0;
+    if (controller->io->checks_rules)
+        check_rules(controller);
+    int64_t due_ms = in_ms(do_what_is_due(controller));
+    if (controller->io->checks_rules)
+        check_rules(controller);
+    if (commit_is_under_way(controller))
+        return due_ms;
+    jobs_expire(controller);
+    if (purge_advance(controller))
+        due_ms = now_ms(controller);
+    seal(controller);
+    return MIN(due_ms, in_ms(jobs_next_expiry(controller)));
 }
 
 void controller_commit_failed(struct controller *controller, const struct error *cause)
 {
     struct error err;
-    describe_failure(cause, &err);
-    refuse_each(controller, &controller->sealed_peers, &err);
-    refuse_each(controller, &controller->alloc, &err);
+    commit_describe_failure(cause, &err);
+    outboxes_refuse_changes(controller, &err);
+}
+
+void controller_rest(struct controller *controller, const struct error *cause)
+{
+    commit_rest(controller, cause);
+}
+
+bool controller_is_resting(const struct controller *controller)
+{
+    return commit_rest_left_us(controller) > 0;
 }

@@ -1,38 +1,57 @@
-/* Taking up where the last controller left off. */
-#include "lib/store/load.h"
-#include "daemon/controller/machines/machines.h"
-#include "daemon/controller/restore/recovery.h"
+#include "daemon/controller/load.h"
+
+#include <assert.h>
+
+#include "daemon/controller/config/rebuild.h"
+#include "daemon/controller/core/notices.h"
+#include "daemon/controller/jobs/outcome.h"
+#include "daemon/controller/jobs/run.h"
+#include "daemon/controller/jobs/site_programs.h"
+#include "daemon/controller/machines/listen.h"
+#include "daemon/controller/machines/terms.h"
+#include "daemon/controller/nodes/hardware.h"
+#include "daemon/controller/nodes/history.h"
+#include "daemon/controller/tables/amendments.h"
+#include "daemon/controller/tables/job.h"
+#include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/network.h"
+#include "daemon/controller/tables/nodes.h"
+#include "daemon/controller/tables/reservations.h"
+#include "daemon/controller/tables/restore.h"
+#include "daemon/controller/tables/specs.h"
 #include "lib/conf/amend.h"
-#include "lib/conf/conf.h"
+#include "lib/store/load.h"
 
 struct loading {
     struct controller *controller;
-    struct spec *spec;     /* of the previous job */
-    struct family *family; /* of the previous job */
-    uint32_t filled;       /* how many of that family's jobs have been read */
-    int64_t newest_spec;   /* of that family */
+    struct spec *spec;             /* of the previous job */
+    struct submission *submission; /* of the previous job */
+    uint32_t filled;               /* how many of that submission's jobs have been read */
+    int64_t newest_spec;           /* of that submission */
     bool damaged;
 };
 
+static struct controller *controller_of(void *context)
+{
+    return ((struct loading *)context)->controller;
+}
+
 static void load_amendment(void *context, bool of_partition, Amendment *amendment)
 {
-    amendment_keep(((struct loading *)context)->controller, of_partition, amendment, true);
-    record_free(amendment);
+    amendment_load(controller_of(context), of_partition, amendment);
 }
 
 static void load_node(void *context, NodeStatus *status)
 {
-    struct controller *controller = ((struct loading *)context)->controller;
-    struct node_state *node = node_find(controller, status->name);
+    struct controller *controller = controller_of(context);
+    struct live_node *node = node_find(controller, status->name);
     node_history_load(controller, status);
     if (!node) {
         node_history_end(controller, status);
         record_free(status);
         return;
     }
-    record_free(node->status);
-    node->status = status;
-    node->away_since = *status->boot_id && !status->given_up ? now_s(controller) : 0;
+    node_load(controller, node, status);
     node_apply_hardware(controller->cluster, status, &node->mismatches);
 }
 
@@ -41,29 +60,30 @@ static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)
     struct loading *loading = context;
     if (spec) {
         spec_put(loading->controller, loading->spec);
-        loading->spec = spec_new(spec, spec_id);
-        directory_recall(loading->controller->directory, spec->uid, spec->user, spec->gid);
+        loading->spec = spec_new(spec);
+        loading->spec->id = spec_id;
+        user_cache_recall(loading->controller->users, spec->uid, spec->user, spec->gid);
     }
-    if (!loading->damaged && (!loading->family || loading->filled == loading->family->count)) {
+    if (!loading->damaged && (!loading->submission || loading->filled == loading->submission->count)) {
         uint32_t count = record->array_id ? loading->spec->record->array_count : 1;
         loading->damaged = !count || count > LARGEST_ARRAY_INDEX + 1;
-        loading->family = family_add(loading->controller, record->id, loading->damaged ? 1 : count);
+        loading->submission = submission_add(loading->controller, record->id, loading->damaged ? 1 : count);
         loading->filled = 0;
         loading->newest_spec = 0;
     }
-    loading->damaged = loading->damaged || record->id != loading->family->id + loading->filled ||
-                       (job_has_processes(record) && !record->n_node_allocs);
+    if (record->id != loading->submission->id + loading->filled ||
+        (job_has_processes(record) && !record->n_node_allocs))
+        loading->damaged = true;
     if (loading->damaged) {
         record_free(record);
         return;
     }
-    struct job *job = &loading->family->jobs[loading->filled++];
+    struct job *job = &loading->submission->jobs[loading->filled++];
     job->record = record;
-    job->spec = loading->spec;
-    job->spec->users++;
+    job->spec = spec_get(loading->spec);
     if (spec_id > loading->newest_spec) {
         loading->newest_spec = spec_id;
-        loading->family->throttle = job->spec->record->array_throttle;
+        loading->submission->throttle = job->spec->record->array_throttle;
     }
     if (job_has_processes(record))
         run_begin(loading->controller, job);
@@ -71,7 +91,7 @@ static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)
 
 static void load_step(void *context, Step *step)
 {
-    struct job *job = job_find(((struct loading *)context)->controller, step->job_id);
+    struct job *job = job_find(controller_of(context), step->job_id);
     if (job && job->run && job->record->attempt == step->attempt)
         VEC_PUSH(&job->run->steps, step);
     else
@@ -80,79 +100,75 @@ static void load_step(void *context, Step *step)
 
 static void load_document(void *context, void *record)
 {
-    struct controller *controller = ((struct loading *)context)->controller;
-    if (((const ProtobufCMessage *)record)->descriptor == &accounts__descriptor) {
-        policy_free(controller->policy);
+    struct controller *controller = controller_of(context);
+    const ProtobufCMessageDescriptor *type = ((const ProtobufCMessage *)record)->descriptor;
+    if (type == &accounts__descriptor) {
         accounts_upgrade_flags(record);
+        policy_free(controller->policy);
         controller->policy = policy_new(record);
-    } else if (((const ProtobufCMessage *)record)->descriptor == &network__descriptor) {
-        record_free(controller->network);
-        controller->network = record;
-    } else if (((const ProtobufCMessage *)record)->descriptor == &recovery__descriptor) {
-        controller->recovery = record;
+    } else if (type == &network__descriptor) {
+        network_replace(controller, record);
+    } else if (type == &recovery__descriptor) {
+        restore_load(controller, record);
     } else {
-        record_free(controller->reservations);
-        reservations_upgrade_flags(record);
-        controller->reservations = record;
+        assert(type == &reservations__descriptor);
+        reservations_load(controller, record);
     }
+}
+
+static void load_payload(void *context, uint32_t id, size_t size)
+{
+    jobs_load_payload(controller_of(context), id, size);
 }
 
 static void load_meter(void *context, Meter *meter)
 {
-    policy_load_meter(((struct loading *)context)->controller->policy, meter);
+    policy_load_meter(controller_of(context)->policy, meter);
     record_free(meter);
 }
 
 static void load_outage(void *context, Outage *outage)
 {
-    node_history_check_outage(((struct loading *)context)->controller, outage);
+    node_history_check_outage(controller_of(context), outage);
     record_free(outage);
-}
-
-static void load_payload(void *context, uint32_t id, size_t size)
-{
-    struct controller *controller = ((struct loading *)context)->controller;
-    struct job *job = job_find(controller, id);
-    if (job)
-        job->family->payload_size = MAX(1, size);
-    else
-        VEC_PUSH(&controller->spent_payloads, (struct spent_payload){id, size});
 }
 
 static void complete_spec(void *context, JobSpec *spec)
 {
-    const struct controller *controller = ((struct loading *)context)->controller;
-    struct directory *directory = controller->directory;
-    const struct partition *usual = cluster_find_partition(controller->cluster, "");
-    if (usual && !*spec->partition)
-        record_set_text(&spec->partition, usual->name);
-    spec->gid = directory_primary_group(directory, spec->uid);
-    record_set_text(&spec->user, directory_user(directory, spec->uid));
-    record_set_text(&spec->group, directory_group(directory, spec->gid));
+    const struct controller *controller = controller_of(context);
+    struct user_cache *users = controller->users;
+    const struct partition *partition = cluster_find_partition(controller->cluster, "");
+    if (partition && !*spec->partition)
+        record_set_text(&spec->partition, partition->name);
+    spec->gid = user_cache_primary_group(users, spec->uid);
+    record_set_text(&spec->user, user_cache_name(users, spec->uid));
+    record_set_text(&spec->group, user_cache_group_name(users, spec->gid));
 }
 
 static void pass_on_notice(void *context, const char *text)
 {
-    controller_notice(((struct loading *)context)->controller, "%s", text);
+    notice_add(controller_of(context), "%s", text);
 }
 
-static void resume(struct controller *controller, struct job *job)
+static void resume_run(struct controller *controller, struct job *job)
 {
     SCOPED(arena, arena);
-    if (job_is_over(job->record))
-        job_count_over(controller, job);
-    if (job->run && recovery_awaits_job(controller, job)) /* its nodes will say whether it was launched */
+    const struct live_node *first = node_of_job(controller, job, 0);
+    if (first && restore_awaits_node(controller, first->status)) /* its nodes will say whether it was launched */
         job->record->preparing = job->record->awaits_nodes = false;
-    if (job->run && job->record->preparing)
-        errand_prolog(controller, job);
-    for (size_t i = 0; job->run && i < job->record->n_node_allocs; i++)
-        if (!job->record->node_allocs[i]->ended && !node_find(controller, job->record->node_allocs[i]->node))
-            job_lose_share(
-                controller, job, i, true,
-                arena_printf(&arena, "its node %s was taken out of the config", job->record->node_allocs[i]->node));
+    if (job->record->preparing)
+        site_program_add_prolog(controller, job);
+    /* Losing its last node ends the run. */
+    for (size_t i = 0; job->run && i < job->record->n_node_allocs; i++) {
+        const NodeAlloc *node_alloc = job->record->node_allocs[i];
+        if (node_alloc->ended || node_of_job(controller, job, i))
+            continue;
+        job_lose_node(controller, job, i, true,
+                      arena_printf(&arena, "its node %s was taken out of the config", node_alloc->node));
+    }
 }
 
-bool state_load(struct controller *controller, struct error *err)
+static bool read_store(struct controller *controller, struct error *err)
 {
     struct loading loading = {.controller = controller};
     struct store_visitor visitor = {
@@ -168,22 +184,36 @@ bool state_load(struct controller *controller, struct error *err)
         .complete_spec = complete_spec,
         .notice = pass_on_notice,
     };
+    struct store_counters last = {0};
     uint32_t age = controller->cluster->settings.min_job_age_s;
     conf_drop_amendments(controller->cluster); /* those that were stored are read again */
-    bool ok = store_load(controller->io->store, age ? now_s(controller) - age : 0, now_s(controller), &visitor,
-                         &controller->last, err);
+    int64_t now = now_s(controller);
+    bool ok = store_load(controller->io->store, age ? now - age : 0, now, &visitor, &last, err);
     spec_put(controller, loading.spec);
-    if (ok && (loading.damaged || (loading.family && loading.filled < loading.family->count)))
-        ok = FAIL(err, "the database is damaged: job %u is incomplete", loading.family->id);
     if (!ok)
         return false;
+    if (loading.damaged || (loading.submission && loading.filled < loading.submission->count))
+        return FAIL_AS(err, ERR_STORE_DAMAGED, "the database is damaged: job %u is incomplete", loading.submission->id);
+    jobs_use_ids(controller, last.last_job_id);
+    spec_ids_load(controller, last.last_spec_id);
+    return true;
+}
 
+bool state_load(struct controller *controller, struct error *err)
+{
     SCOPED(job_set, jobs);
-    recovery_begin(controller);
-    sched_set_up(controller, NULL);
+    if (!read_store(controller, err))
+        return false;
+    restore_begin(controller);
+    scheduler_set_up(controller, NULL);
     jobs_all(controller, &jobs);
-    VEC_EACH (job, &jobs)
-        resume(controller, *job);
+    VEC_EACH (job, &jobs) {
+        if (job_is_over((*job)->record))
+            submission_count_finished(controller, (*job)->submission);
+        else if ((*job)->run)
+            resume_run(controller, *job);
+    }
     hooks_publish(controller);
-    return !(controller->network->port || store_epoch(controller->io->store)) || network_open(controller, err);
+    bool has_relays = network_record(controller)->port || store_epoch(controller->io->store);
+    return !has_relays || network_open(controller, err);
 }

@@ -8,7 +8,7 @@ format = declare_dependency(
     'accounting_fields.c', 'accounting_json.c', 'cluster_json.c', 'columns.c', 'efficiency.c', 'explanation.c',
     'gpus.c', 'gpus_json.c', 'html.c', 'job_record.c', 'job_resources.c', 'job_rows.c', 'job_usage.c', 'job_values.c',
     'json.c', 'node_fields.c', 'node_record.c', 'queue_fields.c', 'queue_json.c', 'reservations.c', 'sheet.c',
-    'slurm_values.c', 'topo.c', 'usage.c',
+    'node_gres.c', 'slurm_values.c', 'topo.c', 'usage.c',
     dependencies: [launch, jansson],
     implicit_include_directories: false,
   ),

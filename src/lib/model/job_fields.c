@@ -165,6 +165,19 @@ bool job_field_check_length(const struct job_field *field, const char *text, str
     return true;
 }
 
+bool job_fields_need_operator(const JobSpec *spec)
+{
+    EACH_JOB_FIELD (field) {
+        if (!field->needs_operator)
+            continue;
+        /* Those that are no text have 32 bits. */
+        if (field->longest ? *job_field_text(field, spec) != '\0'
+                           : *(const uint32_t *)((const char *)spec + field->offset) != 0)
+            return true;
+    }
+    return false;
+}
+
 bool job_fields_check_sizes(const JobSpec *spec, struct error *err)
 {
     if (protobuf_c_message_get_packed_size(&spec->base) > LARGEST_SPEC)

@@ -7,7 +7,7 @@ struct features features_own(void)
     return (struct features){.names = own, .count = COUNT(own)};
 }
 
-static bool is_offered(const char *name, struct features offered)
+bool features_have(struct features offered, const char *name)
 {
     for (size_t i = 0; i < offered.count; i++)
         if (streq(offered.names[i], name))
@@ -18,7 +18,7 @@ static bool is_offered(const char *name, struct features offered)
 const char *features_find_lack(const Message *message, struct features offered)
 {
     for (size_t i = 0; i < message->n_needs; i++)
-        if (!is_offered(message->needs[i], offered))
+        if (!features_have(offered, message->needs[i]))
             return message->needs[i];
     return NULL;
 }

@@ -26,6 +26,7 @@ struct features {
 
 /* All that this release has. */
 struct features features_own(void);
+bool features_have(struct features offered, const char *name);
 /* The first of the message's needs that is not among `offered`, or NULL. */
 const char *features_find_lack(const Message *message, struct features offered);
 /* Whether this release has all that the message needs. `receiver` is for the error: "the controller". */

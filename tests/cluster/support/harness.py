@@ -86,7 +86,8 @@ class Cluster:
         self.work.mkdir()
         self.work.chmod(0o777)
         self.env = {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
-        self.env.update(PATH=f"{programs}:/usr/bin:/bin", BERTH_STATE=str(self.state), HOME=str(self.work))
+        self.env.update(PATH=f"{programs}:/usr/bin:/bin", BERTH_STATE=str(self.state), HOME=str(self.work),
+                        BERTH_CHECK_RULES="1")
 
     def _command(self, words, user):
         return [str(word) for word in words]

@@ -158,6 +158,7 @@ void controller_boot(void)
     SCOPED(problems, problems);
     struct error err;
     host.io = (struct controller_io){.store = store_open("./berth.db", &err),
+                                     .checks_rules = true,
                                      .now_ms = io_now_ms,
                                      .send = io_send,
                                      .commit = io_commit,

@@ -1,16 +1,8 @@
-/* Whether a spec may be queued, and in which shapes. */
-#include "daemon/controller/internal.h"
+#include "daemon/controller/jobs/admit.h"
+
+#include "daemon/controller/tables/reservations.h"
 #include "lib/policy/admission.h"
-#include "lib/policy/assoc_policy.h"
-
-enum { LONGEST_NAME = 1024, LARGEST_SPEC = 1 << 20 };
-
-bool spec_check_size(const JobSpec *spec, struct error *err)
-{
-    if (strlen(spec->name) > LONGEST_NAME || protobuf_c_message_get_packed_size(&spec->base) > LARGEST_SPEC)
-        return REFUSE(err, ERR_TOO_LONG, "a job's name can have %d bytes, and all its options 1 MiB", LONGEST_NAME);
-    return true;
-}
+#include "lib/sched/sched.h"
 
 static void hint_partitions(const struct cluster *cluster, struct error *err)
 {
@@ -35,16 +27,20 @@ bool spec_shape(struct controller *controller, struct spec *spec, struct error *
     error_set_code(err, ERR_INVALID_PARTITION);
     VEC_EACH (name, &names) {
         const struct partition *partition = cluster_find_partition(controller->cluster, *name);
+        if (!partition)
+            continue;
         struct error *refusal = name == names.items ? err : &later;
-        Reason reason = partition ? policy_admits(controller->policy, spec->record, partition, refusal) : REASON__None;
-        struct shape *shape =
-            partition && !reason ? sched_get_shape(controller->sched, partition, spec->record, refusal) : NULL;
-        spec->shut_out = spec->shut_out ? spec->shut_out : reason;
+        Reason reason = policy_admits(controller->policy, spec->record, partition, refusal);
+        if (spec->shut_out == REASON__None)
+            spec->shut_out = reason;
+        if (reason != REASON__None)
+            continue;
+        struct shape *shape = sched_get_shape(controller->sched, partition, spec->record, refusal);
         if (shape)
             VEC_PUSH(&spec->shapes, shape);
     }
     spec->shaped = true;
-    return spec->shapes.count;
+    return spec->shapes.count > 0;
 }
 
 bool spec_try(struct controller *controller, const JobSpec *spec, struct error *err)
@@ -52,16 +48,22 @@ bool spec_try(struct controller *controller, const JobSpec *spec, struct error *
     SCOPED(arena, arena);
     const char *name = arena_copy(&arena, spec->partition, strcspn(spec->partition, ","));
     const struct partition *partition = cluster_find_partition(controller->cluster, name);
-    struct shape *shape = partition ? sched_get_shape(controller->sched, partition, spec, err) : NULL;
-    if (shape)
-        sched_put_shape(controller->sched, shape);
-    return partition ? shape != NULL : FAIL(err, "there is no partition %s", name);
+    if (!partition)
+        return FAIL(err, "there is no partition %s", name);
+    struct shape *shape = sched_get_shape(controller->sched, partition, spec, err);
+    if (!shape)
+        return false;
+    sched_put_shape(controller->sched, shape);
+    return true;
 }
 
 static bool is_in_groups(const struct controller *controller, const JobSpec *spec, const char *groups)
 {
-    return !*groups || strcaseeq(groups, "ALL") || spec->uid == 0 || controller->cluster->emulated ||
-           user_is_in_groups(controller, spec->uid, spec->gid, groups);
+    if (!*groups || strcaseeq(groups, "ALL"))
+        return true;
+    if (spec->uid == 0 || controller->cluster->emulated)
+        return true;
+    return user_cache_is_in_any(controller->users, spec->uid, spec->gid, groups);
 }
 
 static bool may_use(const struct controller *controller, const JobSpec *spec, const struct partition *partition,
@@ -84,10 +86,12 @@ static bool may_use(const struct controller *controller, const JobSpec *spec, co
 bool partition_admits(const struct controller *controller, const JobSpec *spec, const struct partition *partition,
                       struct error *err)
 {
-    return may_use(controller, spec, partition, err) &&
-           (partition->state == PARTITION_UP || partition->state == PARTITION_DOWN ||
-            FAIL_HINTED(err, "Required partition not available (inactive or drain)", "partition %s is in state %s",
-                        partition->name, keyword_name(&partition_state_words, partition->state)));
+    if (!may_use(controller, spec, partition, err))
+        return false;
+    if (partition->state == PARTITION_DRAIN || partition->state == PARTITION_INACTIVE)
+        return FAIL_HINTED(err, "Required partition not available (inactive or drain)", "partition %s is in state %s",
+                           partition->name, keyword_name(&partition_state_words, partition->state));
+    return true;
 }
 
 /* Rewrites the spec's list of partitions to those that will take the job. */
@@ -155,12 +159,6 @@ void spec_describe_bar(const struct spec *spec, struct buf *out)
         describe_bar(spec->shapes.items[0], out);
 }
 
-int64_t spec_last_start(const JobSpec *spec)
-{
-    uint32_t needed = spec->time_min_min ? spec->time_min_min : spec->time_limit_min;
-    return spec->deadline ? spec->deadline - (needed == UNLIMITED ? 0 : (int64_t)needed * 60) : NEVER;
-}
-
 static bool keeps_limits(const struct controller *controller, const struct spec *spec, struct error *err)
 {
     enum enforce_part_limits rule = controller->cluster->settings.enforce_limits;
@@ -196,8 +194,9 @@ static bool keeps_policy(const struct spec *spec, struct error *err)
     if (assoc_policy_has_flag(shape_assoc_policy(shape), QOS_REQUIRES_RESERVATION) && !shape_reservation(shape))
         return REFUSE(err, ERR_INVALID_QOS, "QOS %s takes only jobs with a --reservation",
                       shape_assoc_policy(shape)->qos->name);
-    return spec_bar(spec) != REASON__OverLimit || !shape_barring_limit(shape)->denies ||
-           refuse_for(shape_barring_limit(shape), "the job cannot keep", err);
+    if (spec_bar(spec) == REASON__OverLimit && shape_barring_limit(shape)->denies)
+        return refuse_for(shape_barring_limit(shape), "the job cannot keep", err);
+    return true;
 }
 
 bool spec_has_quota(const struct controller *controller, const struct spec *spec, size_t count, struct error *err)
@@ -212,14 +211,16 @@ bool spec_has_quota(const struct controller *controller, const struct spec *spec
 
 static bool may_use_reservation(const struct controller *controller, const JobSpec *spec, struct error *err)
 {
+    if (!*spec->reservation)
+        return true;
     const Reservation *reservation = reservation_find(controller, spec->reservation);
     if (!reservation)
-        return !*spec->reservation ||
-               REFUSE(err, ERR_INVALID_RESERVATION, "there is no reservation %s; `scontrol show res` lists them",
+        return REFUSE(err, ERR_INVALID_RESERVATION, "there is no reservation %s; `scontrol show res` lists them",
                       spec->reservation);
-    return reservation_admits(controller, reservation, spec) ||
-           FAIL_HINTED(err, "Access denied to requested reservation", "`scontrol show res %s` says whom it is for",
-                       reservation->name);
+    if (!reservation_admits(controller, reservation, spec))
+        return FAIL_HINTED(err, "Access denied to requested reservation", "`scontrol show res %s` says whom it is for",
+                           reservation->name);
+    return true;
 }
 
 bool spec_admit(struct controller *controller, struct spec *spec, struct error *err)

@@ -1,5 +1,9 @@
-/* A job's record names its nodes and resources, so that it outlasts a change of config. The scheduler numbers them. */
-#include "daemon/controller/internal.h"
+#include "daemon/controller/jobs/allocs.h"
+
+#include "daemon/controller/jobs/charges.h"
+#include "lib/model/gres.h"
+#include "lib/model/job_state.h"
+#include "lib/sched/sched.h"
 
 static void add_gpus(const struct cluster *cluster, const struct node *node, const struct pool *pool,
                      NodeAlloc *node_alloc)
@@ -36,7 +40,7 @@ static const char *kind_name(struct arena *arena, const struct counted_kind *kin
     return *kind->type ? arena_printf(arena, "%s:%s", kind->name, kind->type) : kind->name;
 }
 
-NodeAlloc *share_from_part(const struct cluster *cluster, const struct part *part)
+NodeAlloc *node_alloc_from_part(const struct cluster *cluster, const struct part *part)
 {
     SCOPED(arena, arena);
     const struct node *node = &cluster->nodes.items[part->node];
@@ -60,13 +64,13 @@ NodeAlloc *share_from_part(const struct cluster *cluster, const struct part *par
     return node_alloc;
 }
 
-void shares_from_alloc(const struct cluster *cluster, const struct alloc *alloc, Job *record)
+void job_record_alloc(const struct cluster *cluster, const struct alloc *alloc, Job *record)
 {
     while (record->n_node_allocs)
         record_free(record->node_allocs[--record->n_node_allocs]);
     record_set_text(&record->partition, shape_partition(alloc->shape)->name);
     VEC_EACH (part, &alloc->placement)
-        RECORD_APPEND(record, node_allocs, share_from_part(cluster, part));
+        RECORD_APPEND(record, node_allocs, node_alloc_from_part(cluster, part));
 }
 
 /* If the GPU is no longer divided as it was, the job keeps all of it from others. */
@@ -116,8 +120,8 @@ static void take_licenses(const struct cluster *cluster, const char *text, struc
     }
 }
 
-const char *alloc_take_shares(const struct cluster *cluster, NodeAlloc *const *node_allocs, size_t count,
-                              const char *licenses, struct alloc *alloc)
+const char *alloc_from_node_allocs(const struct cluster *cluster, NodeAlloc *const *node_allocs, size_t count,
+                                   const char *licenses, struct alloc *alloc)
 {
     const char *missing = NULL;
     take_licenses(cluster, licenses, alloc);
@@ -135,14 +139,18 @@ const char *alloc_take_shares(const struct cluster *cluster, NodeAlloc *const *n
 int64_t job_held_until(const Job *record)
 {
     int64_t end = job_end_time(record);
-    end = end && record->state != JOB_STATE__SUSPENDED ? end : NEVER;
-    return record->preempt_end ? MIN(end, record->preempt_end) : end;
+    if (!end || job_phase(record) == JOB_SUSPENDED)
+        end = NEVER;
+    if (record->preempt_end)
+        end = MIN(end, record->preempt_end);
+    return end;
 }
 
-bool alloc_from_shares(const struct cluster *cluster, const struct job *job, struct alloc *alloc, const char **missing)
+bool alloc_from_job(const struct cluster *cluster, const struct job *job, struct alloc *alloc, const char **missing)
 {
     const Job *record = job->record;
-    bool suspended = record->state == JOB_STATE__SUSPENDED, made_way = record->preempted_by && !record->preempt_end;
+    bool suspended = record->state == JOB_STATE__SUSPENDED;
+    bool made_way = record->preempted_by && !record->preempt_end;
     *alloc = (struct alloc){.start = record->start_time,
                             .end = job_held_until(record),
                             .job_id = record->id,
@@ -150,6 +158,16 @@ bool alloc_from_shares(const struct cluster *cluster, const struct job *job, str
                             .yields_cpus = suspended && made_way,
                             .is_preempted = record->preempt_end != 0};
     *missing =
-        alloc_take_shares(cluster, record->node_allocs, record->n_node_allocs, job->spec->record->licenses, alloc);
+        alloc_from_node_allocs(cluster, record->node_allocs, record->n_node_allocs, job->spec->record->licenses, alloc);
     return !*missing;
+}
+
+void job_adopt_alloc(struct controller *controller, struct job *job)
+{
+    struct alloc alloc;
+    const char *missing;
+    alloc_from_job(controller->cluster, job, &alloc, &missing);
+    alloc.assoc_policy = job_assoc_policy(controller, job);
+    alloc.reservation = sched_find_reservation(controller->sched, job->spec->record->reservation);
+    sched_adopt(controller->sched, &job->sched, &alloc);
 }

@@ -1,7 +1,25 @@
-/* The line that jobcomp/filetxt has for each run of a job. It is written once the end of the run is stored. */
-#include "daemon/controller/internal.h"
+#include "daemon/controller/jobs/completions.h"
+
+#include <sys/wait.h>
+
 #include "lib/base/dates.h"
 #include "lib/base/hostlist.h"
+
+struct completions {
+    struct buf held, sealed;
+};
+
+struct completions *completions_new(void)
+{
+    return xcalloc(1, sizeof(struct completions));
+}
+
+void completions_free(struct completions *completions)
+{
+    buf_done(&completions->held);
+    buf_done(&completions->sealed);
+    free(completions);
+}
 
 static void add_text(struct buf *line, const char *key, const char *text)
 {
@@ -42,7 +60,7 @@ void completion_note(struct controller *controller, const struct job *job)
         return;
     SCOPED(tres_list, tres);
     SCOPED(buf, text);
-    struct buf *line = &controller->completions;
+    struct buf *line = &controller->completions->held;
     const Job *record = job->record;
     const JobSpec *spec = job->spec->record;
     buf_printf(line, "JobId=%u UserId=%s(%u) GroupId=%s(%u) ", record->id, spec->user, spec->uid, spec->group,
@@ -73,4 +91,19 @@ void completion_note(struct controller *controller, const struct job *job)
     add_exit_code(line, "DerivedExitCode", record->derived_status);
     add_exit_code(line, "ExitCode", record->status);
     buf_puts(line, "\n");
+}
+
+void completions_seal(struct controller *controller)
+{
+    struct completions *completions = controller->completions;
+    buf_done(&completions->sealed);
+    completions->sealed = completions->held;
+    completions->held = (struct buf){0};
+}
+
+void completions_write_sealed(struct controller *controller)
+{
+    const char *path = controller->cluster->settings.history.completion_log;
+    if (controller->completions->sealed.size)
+        controller->io->log_completions(controller->io->context, path, &controller->completions->sealed);
 }

@@ -1,7 +1,10 @@
-/* --mail-type. The subjects are Slurm's, since sites' mail programs and people's filters read them. */
-#include <ctype.h>
+#include "daemon/controller/jobs/mail.h"
 
-#include "daemon/controller/internal.h"
+#include <ctype.h>
+#include <sys/wait.h>
+
+#include "daemon/controller/jobs/site_programs.h"
+#include "daemon/controller/tables/jobs.h"
 
 enum { MAIL_TIMEOUT_S = 60 };
 
@@ -25,7 +28,7 @@ static bool is_address(const char *text)
     return true;
 }
 
-static void add_addresses(const struct controller *controller, const JobSpec *spec, Errand *errand)
+static void add_addresses(const struct controller *controller, const JobSpec *spec, Errand *program)
 {
     SCOPED(arena, arena);
     SCOPED(words, addresses);
@@ -37,7 +40,7 @@ static void add_addresses(const struct controller *controller, const JobSpec *sp
         if (is_address(*address))
             buf_printf(&list, "%s%s%s%s", list.size ? "," : "", *address, bare ? "@" : "", bare ? domain : "");
     }
-    RECORD_APPEND(errand, arguments, xstrdup(text_or(buf_text(&list), spec->user)));
+    RECORD_APPEND(program, arguments, xstrdup(text_or(buf_text(&list), spec->user)));
 }
 
 static void send_mail(struct controller *controller, const struct job *job, const char *event, const char *rest)
@@ -45,7 +48,7 @@ static void send_mail(struct controller *controller, const struct job *job, cons
     SCOPED(arena, arena);
     SCOPED(buf, subject);
     const Job *record = job->record;
-    Errand *errand = errand_add(controller, job, "MailProg", controller->cluster->settings.hooks.mail, "mail");
+    Errand *program = site_program_add(controller, job, "MailProg", controller->cluster->settings.hooks.mail, "mail");
     if (sums_up(job))
         buf_printf(&subject, "Slurm Array Summary Job_id=%u_* (%u) Name=", record->array_id, record->array_id);
     else if (record->array_id)
@@ -55,17 +58,17 @@ static void send_mail(struct controller *controller, const struct job *job, cons
         buf_printf(&subject, "Slurm Job_id=%u Name=", record->id);
     buf_puts_printable(&subject, job->spec->record->name);
     buf_printf(&subject, " %s%s", event, rest);
-    errand->timeout_s = MIN(errand->timeout_s, MAIL_TIMEOUT_S);
-    RECORD_APPEND(errand, arguments, xstrdup("-s"));
-    RECORD_APPEND(errand, arguments, xstrdup(subject.data));
-    add_addresses(controller, job->spec->record, errand);
-    RECORD_APPEND(errand, environment, xstrdup(arena_printf(&arena, "SLURM_JOB_MAIL_TYPE=%s", event)));
-    RECORD_APPEND(errand, environment, xstrdup(arena_printf(&arena, "SLURM_JOB_STATE=%s", state_name(record->state))));
+    program->timeout_s = MIN(program->timeout_s, MAIL_TIMEOUT_S);
+    RECORD_APPEND(program, arguments, xstrdup("-s"));
+    RECORD_APPEND(program, arguments, xstrdup(subject.data));
+    add_addresses(controller, job->spec->record, program);
+    RECORD_APPEND(program, environment, xstrdup(arena_printf(&arena, "SLURM_JOB_MAIL_TYPE=%s", event)));
+    RECORD_APPEND(program, environment, xstrdup(arena_printf(&arena, "SLURM_JOB_STATE=%s", state_name(record->state))));
 }
 
 static bool is_first_to_start(const struct job *job)
 {
-    for (const struct job *task = job->family->jobs; task < job->family->jobs + job->family->count; task++)
+    for (const struct job *task = job->submission->jobs; task < job->submission->jobs + job->submission->count; task++)
         if (task->record->attempt || (task != job && task->record->start_time))
             return false;
     return true;
@@ -90,12 +93,12 @@ static void add_run_time(struct buf *out, const struct controller *controller, c
 }
 
 /* Returns whether all went well. */
-static bool describe_array(const struct family *family, struct buf *out)
+static bool describe_array(const struct submission *submission, struct buf *out)
 {
-    JobState state = family->jobs->record->state;
+    JobState state = submission->jobs->record->state;
     uint32_t least = UINT8_MAX, most = 0;
     bool mixed = false;
-    for (const struct job *task = family->jobs; task < family->jobs + family->count; task++) {
+    for (const struct job *task = submission->jobs; task < submission->jobs + submission->count; task++) {
         least = MIN(least, WEXITSTATUS(task->record->status));
         most = MAX(most, WEXITSTATUS(task->record->status));
         mixed |= task->record->state != state;
@@ -108,25 +111,28 @@ void mail_end(struct controller *controller, const struct job *job)
 {
     SCOPED(buf, rest);
     const Job *record = job->record;
-    if (!job->spec->record->mail_type || (sums_up(job) && job->family->unfinished))
+    if (!job->spec->record->mail_type || (sums_up(job) && job->submission->unfinished))
         return;
     bool well = record->state == JOB_STATE__COMPLETED || record->state == JOB_STATE__CANCELLED;
     if (sums_up(job))
-        well = describe_array(job->family, &rest);
+        well = describe_array(job->submission, &rest);
     else
         add_run_time(&rest, controller, record);
     if (!sums_up(job) && !record->requeue_next)
         buf_printf(&rest, ", %s, ExitCode %u", state_name(record->state), WEXITSTATUS(record->status));
     if (record->state == JOB_STATE__TIMEOUT && wants(controller, job, MAIL_TIME_LIMIT))
         send_mail(controller, job, "Reached time limit", rest.data);
-    if (record->requeue_next ? wants(controller, job, MAIL_REQUEUE)
-                             : wants(controller, job, MAIL_END) || (!well && wants(controller, job, MAIL_FAIL)))
-        send_mail(controller, job, record->requeue_next ? "Requeued" : well ? "Ended" : "Failed", rest.data);
+    if (record->requeue_next) {
+        if (wants(controller, job, MAIL_REQUEUE))
+            send_mail(controller, job, "Requeued", rest.data);
+    } else if (wants(controller, job, MAIL_END) || (!well && wants(controller, job, MAIL_FAIL))) {
+        send_mail(controller, job, well ? "Ended" : "Failed", rest.data);
+    }
 }
 
 void mail_invalid_dependency(struct controller *controller, const struct job *job)
 {
-    if (wants(controller, job, MAIL_INVALID_DEPEND) && (!sums_up(job) || job == job->family->jobs))
+    if (wants(controller, job, MAIL_INVALID_DEPEND) && (!sums_up(job) || job == job->submission->jobs))
         send_mail(controller, job, "Invalid dependency", "");
 }
 

@@ -1,17 +1,57 @@
-/* What the controller tells a job's supervisors. A node that is away gets it all when its agent comes back. */
-#include "daemon/controller/internal.h"
+#include "daemon/controller/jobs/orders.h"
+
+#include <assert.h>
+
+#include "daemon/controller/core/commit.h"
+#include "daemon/controller/core/outbox.h"
+#include "daemon/controller/core/shutdown.h"
+#include "daemon/controller/jobs/allocs.h"
+#include "daemon/controller/jobs/reviews.h"
+#include "daemon/controller/nodes/needs.h"
+#include "daemon/controller/nodes/setup.h"
+#include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/nodes.h"
 #include "lib/base/log.h"
 #include "lib/launch/binding.h"
 #include "lib/launch/visibility.h"
+#include "lib/sched/sched.h"
+#include "lib/wire/channel.h"
+
+struct orders {
+    uint64_t launches; /* so far, which numbers them */
+};
+
+struct orders *orders_new(void)
+{
+    return xcalloc(1, sizeof(struct orders));
+}
+
+void orders_free(struct orders *orders)
+{
+    free(orders);
+}
+
+/* `needs` is NULL for an order that every release can obey. */
+static void send_needing(struct controller *controller, const struct job *job, size_t node_index, Order *order,
+                         const struct words *needs)
+{
+    const struct live_node *node = node_of_job(controller, job, node_index);
+    if (!node || !node->agent || job->record->preparing || job->record->node_allocs[node_index]->ended)
+        return;
+    Attempt attempt = attempt_of(job->record->id, job->record->attempt);
+    Message *message = MESSAGE(ORDER, order, order);
+    if (needs) {
+        assert(!node_find_lack(controller, node));
+        RECORD_BORROW(message, needs, needs);
+    }
+    order->attempt = &attempt;
+    peer_send(controller, node->agent, message);
+    order->attempt = NULL;
+}
 
 void order_send(struct controller *controller, const struct job *job, size_t node_index, Order *order)
 {
-    const struct node_state *node = node_find(controller, job->record->node_allocs[node_index]->node);
-    Attempt attempt = attempt_of(job->record->id, job->record->attempt);
-    order->attempt = &attempt;
-    if (node && node->agent && !job->record->preparing && !job->record->node_allocs[node_index]->ended)
-        peer_send(controller, node->agent, MESSAGE(ORDER, order, order));
-    order->attempt = NULL;
+    send_needing(controller, job, node_index, order, NULL);
 }
 
 void allocation_fill(const struct controller *controller, const struct job *job, Allocation *allocation, Site *site)
@@ -43,47 +83,19 @@ static Control control_of(const struct controller *controller, const Job *record
 {
     const struct partition *partition = cluster_find_partition(controller->cluster, record->partition);
     Control control = CONTROL__INIT;
-    control.now_ms = controller->io->now_ms(controller->io->context);
+    control.now_ms = now_ms(controller);
     if (record->time_limit_min != UNLIMITED && !(partition && partition->over_time_min == UNLIMITED))
         control.end_ms = (record->start_time + record->suspended_s + (int64_t)record->time_limit_min * 60) * 1000 +
                          record->start_fraction_ms;
-    control.overtime_s =
-        partition && control.end_ms ? (uint32_t)MIN((uint64_t)partition->over_time_min * 60, UINT32_MAX) : 0;
+    if (partition && control.end_ms)
+        control.overtime_s = (uint32_t)MIN((uint64_t)partition->over_time_min * 60, UINT32_MAX);
     control.suspended = record->state == JOB_STATE__SUSPENDED;
     control.stop = record->completing ? record->state : JOB_STATE__PENDING;
     control.cause = record->gpu_fault ? record->failure : "";
     control.preempted = record->preempt_end != 0;
     control.awaits_nodes = record->awaits_nodes;
-    control.hurry = controller->stopping_jobs;
+    control.hurry = shutdown_stops_jobs(controller);
     return control;
-}
-
-Confinement *confinement_of(const struct cluster *cluster, const struct node *node, struct arena *arena)
-{
-    const struct confinement *site = &cluster->settings.confinement;
-    if (cluster->emulated)
-        return NULL;
-    Confinement *wanted = ARENA_NEW(arena, Confinement, 1);
-    confinement__init(wanted);
-    wanted->cgroups = !site->no_cgroups;
-    wanted->devices = site->devices && node->gpu_count;
-    wanted->other_devices = site->devices;
-    if (cluster->settings.track_memory)
-        wanted->node_mb = node->mem_mb - MIN(node->mem_mb, node->mem_spec_mb);
-    wanted->cores = site->cores;
-    wanted->ram = site->ram;
-    wanted->swap = site->swap;
-    wanted->bind = cluster->settings.binds_tasks;
-    wanted->oom_kill_step = cluster->settings.oom_kill_step;
-    wanted->ram_percent = site->ram_percent;
-    wanted->swap_percent = site->swap_percent;
-    wanted->least_ram_mb = site->least_ram_mb;
-    wanted->max_ram_mb = (uint64_t)((double)node->mem_mb * site->max_ram_percent / 100);
-    wanted->max_total_mb = wanted->max_ram_mb + (uint64_t)((double)node->mem_mb * site->max_swap_percent / 100);
-    wanted->swapping_case =
-        site->swappiness == UNLIMITED ? CONFINEMENT__SWAPPING__NOT_SET : CONFINEMENT__SWAPPING_SWAPPINESS;
-    wanted->swappiness = site->swappiness;
-    return wanted;
 }
 
 Tuning job_tuning(const struct cluster *cluster, const JobSpec *spec)
@@ -138,7 +150,7 @@ static bool read_payload(struct controller *controller, struct job *job, struct 
 {
     struct error err;
     job->run->launch_again_at = 0;
-    if (family_read_payload(controller, job->family, arena, payload, &err))
+    if (submission_read_payload(controller, job->submission, arena, payload, &err))
         return true;
     log_refusal("job %u waits to be launched: %s", job->record->id, err.text);
     job->run->launch_again_at = now_s(controller) + STORE_RETRY_S;
@@ -146,7 +158,7 @@ static bool read_payload(struct controller *controller, struct job *job, struct 
     return false;
 }
 
-static void send_launch(struct controller *controller, struct job *job, size_t node_index)
+void order_launch(struct controller *controller, struct job *job, size_t node_index)
 {
     SCOPED(arena, arena);
     const Payload *payload = NULL;
@@ -166,28 +178,35 @@ static void send_launch(struct controller *controller, struct job *job, size_t n
     launch.allocation = &allocation;
     launch.node_index = (uint32_t)node_index;
     launch.control = &control;
-    launch.serial = job->run->serials[node_index] = ++controller->launches;
+    launch.serial = job->run->nodes[node_index].launch_serial = ++controller->orders->launches;
     if (node >= 0)
         add_node(cluster, &cluster->nodes.items[node], part, &launch, &arena);
     SCOPED(words, unoffered);
     if (node >= 0 && !cluster->emulated)
-        list_unoffered_files(&cluster->nodes.items[node], controller->nodes[node]->status->hardware, &unoffered);
+        list_unoffered_files(&cluster->nodes.items[node], node_at(controller, node)->status->hardware, &unoffered);
     RECORD_BORROW(&launch, unoffered_files, &unoffered);
     if ((*tuning.freq || tuning.power_w) && part->n_gpus && !*part->sharing)
         launch.tuning = &tuning;
     launch.identity_case = LAUNCH__IDENTITY_UID;
     launch.uid = job->spec->record->uid;
     launch.payload = (Payload *)payload;
-    order_send(controller, job, node_index, ORDER(LAUNCH, launch, &launch));
+    SCOPED(words, needs);
+    launch_list_needs(controller, &needs);
+    send_needing(controller, job, node_index, ORDER(LAUNCH, launch, &launch), &needs);
 }
 
-void share_send(struct controller *controller, struct job *job, size_t node_index, bool launch)
+void job_launch(struct controller *controller, struct job *job)
+{
+    job->record->awaits_nodes = job->spec->record->kind == JOB_KIND__BATCH && job->record->n_node_allocs > 1;
+    job_touch(controller, job);
+    for (size_t i = 0; i < job->record->n_node_allocs; i++)
+        order_launch(controller, job, i);
+}
+
+void order_control(struct controller *controller, const struct job *job, size_t node_index)
 {
     Control control = control_of(controller, job->record);
-    if (launch)
-        send_launch(controller, job, node_index);
-    else
-        order_send(controller, job, node_index, ORDER(CONTROL, control, &control));
+    order_send(controller, job, node_index, ORDER(CONTROL, control, &control));
 }
 
 void job_send_control(struct controller *controller, struct job *job)
@@ -195,5 +214,5 @@ void job_send_control(struct controller *controller, struct job *job)
     sched_set_end(controller->sched, &job->sched, job_held_until(job->record));
     job_review_soon(controller, job);
     for (size_t i = 0; i < job->record->n_node_allocs; i++)
-        share_send(controller, job, i, false);
+        order_control(controller, job, i);
 }

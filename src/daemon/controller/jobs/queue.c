@@ -1,61 +1,26 @@
-/* Decides which waiting jobs go to the scheduler. A job is looked at only when something about it has changed. */
-#include "daemon/controller/restore/recovery.h"
+#include "daemon/controller/jobs/queue.h"
+
+#include "daemon/controller/core/commit.h"
+#include "daemon/controller/core/statistics.h"
+#include "daemon/controller/jobs/admit.h"
+#include "daemon/controller/jobs/dependencies.h"
+#include "daemon/controller/jobs/lifecycle.h"
+#include "daemon/controller/jobs/mail.h"
+#include "daemon/controller/jobs/preempt.h"
+#include "daemon/controller/jobs/priority.h"
+#include "daemon/controller/jobs/reviews.h"
+#include "daemon/controller/jobs/throttle.h"
+#include "daemon/controller/jobs/timers.h"
+#include "daemon/controller/tables/job.h"
+#include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/reservations.h"
+#include "daemon/controller/tables/restore.h"
+#include "daemon/controller/tables/specs.h"
+#include "lib/sched/sched.h"
 
 /* How long a waiting srun or salloc has to come back after the controller restarts. */
 enum { CLIENT_GRACE_S = 300 };
 enum { NAME_RETRY_S = 2, GROUP_CHECK_S = 300 };
-
-void job_review_soon(struct controller *controller, struct job *job)
-{
-    if (!job->in_review)
-        VEC_PUSH(&controller->to_review, job);
-    job->in_review = true;
-}
-
-static void admit_next(struct controller *controller, struct family *family)
-{
-    for (; family->first_throttled < family->count; family->first_throttled++) {
-        struct job *job = &family->jobs[family->first_throttled];
-        if (job->record->state == JOB_STATE__PENDING && job->record->reason == REASON__JobArrayTaskLimit &&
-            !job->in_review) {
-            job_review_soon(controller, job);
-            return;
-        }
-    }
-}
-
-void job_withdraw(struct controller *controller, struct job *job)
-{
-    sched_dequeue(controller->sched, &job->sched);
-    job->family->admitted -= job->admitted;
-    job->admitted = false;
-    if (job->family->admitted < job->family->throttle)
-        admit_next(controller, job->family);
-}
-
-void family_readmit(struct controller *controller, struct family *family)
-{
-    for (struct job *job = family->jobs; job < family->jobs + family->count; job++)
-        if (job->record->state == JOB_STATE__PENDING)
-            job_review_soon(controller, job);
-    for (struct job *job = family->jobs; job < family->jobs + family->count; job++)
-        if (job->record->state == JOB_STATE__PENDING)
-            job_withdraw(controller, job);
-}
-
-void job_end_unstarted(struct controller *controller, struct job *job, JobState state, Reason reason)
-{
-    job->record->state = state;
-    job->record->reason = reason;
-    job->record->end_time = now_s(controller);
-    job_withdraw(controller, job);
-    heap_remove(&controller->timers, &job->timer);
-    job_announce(controller, job);
-    job_count_over(controller, job);
-    controller->statistics->cancelled += state == JOB_STATE__CANCELLED;
-    completion_note(controller, job);
-    mail_end(controller, job);
-}
 
 static Reason why_not_reserved(const struct controller *controller, const JobSpec *spec, int64_t *wake)
 {
@@ -66,11 +31,11 @@ static Reason why_not_reserved(const struct controller *controller, const JobSpe
         *wake = MIN(*wake, reservation->start_time);
         return REASON__AwaitsReservation;
     }
-    uint64_t failures = directory_failures(controller->directory);
+    uint64_t failures = user_cache_failures(controller->users);
     if (reservation_admits(controller, reservation, spec))
         return REASON__None;
     /* Nothing tells the controller when a group changes, or when the name service is back. */
-    if (directory_failures(controller->directory) != failures)
+    if (user_cache_failures(controller->users) != failures)
         *wake = MIN(*wake, now_s(controller) + NAME_RETRY_S);
     else if (*reservation->groups)
         *wake = MIN(*wake, now_s(controller) + GROUP_CHECK_S);
@@ -83,7 +48,7 @@ static Reason why_not_eligible(struct controller *controller, struct job *job, i
     int64_t begin = MAX(job->spec->record->begin_time, job->record->not_before);
     if (job->record->hold != REASON__None)
         return job->record->hold;
-    if (recovery_keeps_back(controller, job))
+    if (restore_keeps_back(controller, job->record->id))
         return REASON__Recovering;
     if (dependency != REASON__None)
         return dependency;
@@ -93,108 +58,100 @@ static Reason why_not_eligible(struct controller *controller, struct job *job, i
     return REASON__BeginTime;
 }
 
+/* For a job that is eligible. */
 static Reason why_not_queued(struct controller *controller, struct job *job)
 {
-    struct family *family = job->family;
     struct error unused;
-    Reason reason = spec_shape(controller, job->spec, &unused) ? spec_bar(job->spec)
-                    : job->spec->shut_out                      ? job->spec->shut_out
-                                                               : REASON__PartitionConfig;
+    if (!spec_shape(controller, job->spec, &unused))
+        return job->spec->shut_out != REASON__None ? job->spec->shut_out : REASON__PartitionConfig;
+    Reason reason = spec_bar(job->spec);
     if (reason == REASON__OverLimit)
         record_set_text(&job->record->reason_name, shape_barring_limit(job->spec->shapes.items[0])->reason);
-    if (reason != REASON__None || !family->throttle || job->admitted || family->admitted < family->throttle)
+    if (reason != REASON__None || !throttle_is_full_for(job))
         return reason;
-    family->first_throttled = MIN(family->first_throttled, (uint32_t)(job - family->jobs));
+    throttle_keep_back(job);
     return REASON__JobArrayTaskLimit;
 }
 
-static bool dies_of_dependency(const struct controller *controller, const JobSpec *spec)
+static void set_eligible(struct controller *controller, struct job *job, bool is_eligible)
 {
-    const struct settings *site = &controller->cluster->settings;
-    return choice_or(spec->kill_on_invalid_dep, site->kill_invalid_depend);
+    Job *record = job->record;
+    if (is_eligible != (record->eligible_time != 0)) {
+        record->eligible_time = is_eligible ? now_s(controller) : 0;
+        job_touch(controller, job);
+    }
+    bool always_ages = controller->cluster->settings.priority.flags & PRIORITY_ACCRUE_ALWAYS;
+    job->sched.ages_since = always_ages ? record->submit_time : record->eligible_time;
 }
 
-uint32_t spec_priority(const JobSpec *spec)
+/* A priority that has only drifted is not worth storing. One that is 0, or no longer 0, tells of a hold. */
+static void set_priority(struct controller *controller, struct job *job)
 {
-    return spec->priority ? spec->priority : (uint32_t)MIN((int64_t)DEFAULT_PRIORITY - spec->nice, UINT32_MAX);
+    if ((job->record->priority == 0) != (job->record->hold != REASON__None))
+        job_touch(controller, job);
+    job->record->priority = job_priority(controller, job);
 }
 
-uint32_t job_priority(const struct controller *controller, const struct job *job)
-{
-    uint32_t given = spec_priority(job->spec->record), most = job->spec->shapes.count ? 0 : 1;
-    VEC_EACH (shape, &job->spec->shapes)
-        most = MAX(most, sched_priority(controller->sched, *shape, &job->sched, given));
-    return job->record->hold != REASON__None ? 0 : most;
-}
-
-void job_set_timer(struct controller *controller, struct job *job, int64_t time)
-{
-    heap_remove(&controller->timers, &job->timer);
-    if (time != NEVER)
-        heap_put(&controller->timers, &job->timer, (uint64_t)MIN(time, INT64_MAX / 1000));
-}
-
-/* A priority that has only drifted is not worth storing. */
 static void queue_or_keep_back(struct controller *controller, struct job *job, Reason reason)
 {
     Job *record = job->record;
-    bool eligible = reason == REASON__None,
-         always_ages = (controller->cluster->settings.priority.flags & PRIORITY_ACCRUE_ALWAYS);
-    if (eligible != (record->eligible_time != 0) || !record->priority != (record->hold != REASON__None))
-        job_touch(controller, job);
     if (reason == REASON__DependencyNeverSatisfied && record->reason != reason) {
         mail_invalid_dependency(controller, job);
         job_touch(controller, job);
     }
-    record->eligible_time = !eligible ? 0 : record->eligible_time ? record->eligible_time : now_s(controller);
-    job->sched.ages_since = always_ages ? record->submit_time : record->eligible_time;
-    record->priority = job_priority(controller, job);
-    record->reason = eligible ? why_not_queued(controller, job) : reason;
+    set_eligible(controller, job, reason == REASON__None);
+    set_priority(controller, job);
+    record->reason = reason == REASON__None ? why_not_queued(controller, job) : reason;
     if (record->reason != REASON__None) {
-        job_withdraw(controller, job);
+        throttle_withdraw(controller, job);
         return;
     }
-    job->family->admitted += !job->admitted;
-    job->admitted = true;
+    throttle_admit(job);
     job->sched.eligible_since = record->eligible_time;
     sched_enqueue(controller->sched, &job->sched, job->spec->shapes.items, job->spec->shapes.count,
                   spec_priority(job->spec->record), record->id);
 }
 
-static void review(struct controller *controller, struct job *job)
+static void end_unstarted(struct controller *controller, struct job *job, JobState outcome, Reason reason)
 {
-    int64_t now = now_s(controller), latest = spec_last_start(job->spec->record),
-            wake = latest == NEVER ? NEVER : latest + 1;
+    job_apply(controller, job, &(struct job_change){.event = JOB_END, .outcome = outcome, .reason = reason});
+}
+
+static void review_pending(struct controller *controller, struct job *job)
+{
+    const JobSpec *spec = job->spec->record;
+    int64_t now = now_s(controller), last_start = spec_last_start(spec);
+    int64_t wake = last_start == NEVER ? NEVER : last_start + 1;
     Reason reason = why_not_eligible(controller, job, &wake);
-    bool away = job->spec->record->kind != JOB_KIND__BATCH && !job->client;
-    int64_t given_up_at = MAX(controller->started_at, job->client_lost_at) + CLIENT_GRACE_S;
-    if (away) {
+    int64_t client_due = NEVER;
+    if (spec->kind != JOB_KIND__BATCH && !job->client) {
         reason = REASON__ClientAway;
-        wake = MIN(wake, given_up_at);
+        client_due = MAX(controller->started_at, job->client_lost_at) + CLIENT_GRACE_S;
     }
-    if (now > latest) {
-        job_end_unstarted(controller, job, JOB_STATE__DEADLINE, REASON__DeadLine);
-    } else if ((away && now >= given_up_at) ||
-               (reason == REASON__DependencyNeverSatisfied && dies_of_dependency(controller, job->spec->record))) {
-        job_end_unstarted(controller, job, JOB_STATE__CANCELLED, reason);
+    bool dies_of_dependency = reason == REASON__DependencyNeverSatisfied &&
+                              choice_or(spec->kill_on_invalid_dep, controller->cluster->settings.kill_invalid_depend);
+    if (now > last_start) {
+        end_unstarted(controller, job, JOB_STATE__DEADLINE, REASON__DeadLine);
+    } else if (now >= client_due || dies_of_dependency) {
+        end_unstarted(controller, job, JOB_STATE__CANCELLED, reason);
     } else {
-        job_set_timer(controller, job, wake);
+        job_set_timer(controller, job, MIN(wake, client_due));
         queue_or_keep_back(controller, job, reason);
     }
 }
 
 static void run_pass(struct controller *controller)
 {
-    const struct controller_io *io = controller->io;
     struct sched_starts starts = {0};
-    int64_t began_us = io->steady_us(io->context);
-    size_t count;
+    int64_t began_us = steady_us(controller);
     sched_weigh(controller->sched, now_exact_s(controller), false);
     sched_run(controller->sched, now_s(controller), &starts);
-    statistics_count_pass(controller, io->steady_us(io->context) - began_us);
+    statistics_count_pass(controller, steady_us(controller) - began_us);
     VEC_EACH (start, &starts)
-        job_start(controller, CONTAINER_OF(*start, struct job, sched));
+        job_apply(controller, CONTAINER_OF(*start, struct job, sched), &(struct job_change){.event = JOB_START});
     VEC_FREE(&starts);
+
+    size_t count;
     const struct preempt_action *actions = sched_preempt_actions(controller->sched, &count);
     for (size_t i = 0; i < count; i++)
         job_take_preempt_action(controller, &actions[i]);
@@ -202,16 +159,25 @@ static void run_pass(struct controller *controller)
 
 void queue_advance(struct controller *controller)
 {
-    /* A review can add to the list. */
-    for (size_t i = 0; i < controller->to_review.count; i++) {
-        struct job *job = controller->to_review.items[i];
-        job->in_review = false;
-        if (job->record->state == JOB_STATE__PENDING)
-            review(controller, job);
-        else
-            job_watch(controller, job);
+    if (commit_rest_left_us(controller))
+        return;
+    for (struct job *job; (job = reviews_take(controller));) {
+        if (job_phase(job->record) == JOB_PENDING)
+            review_pending(controller, job);
+        else if (job->run)
+            job_review_running(controller, job);
     }
-    controller->to_review.count = 0;
     if (sched_has_news(controller->sched, now_s(controller)))
         run_pass(controller);
+}
+
+void queue_advance_with_plan(struct controller *controller)
+{
+    sched_want_plan(controller->sched, now_s(controller));
+    queue_advance(controller);
+}
+
+bool queue_has_work(const struct controller *controller)
+{
+    return reviews_are_due(controller) || sched_has_news(controller->sched, now_s(controller));
 }

@@ -1,82 +1,20 @@
-/* Tokens, and the machines that come with one. */
-#include <ctype.h>
-#include <inttypes.h>
+#include "daemon/controller/machines/join.h"
 
-#include "daemon/controller/machines/machines.h"
+#include <ctype.h>
+
+#include "daemon/controller/config/replace.h"
+#include "daemon/controller/machines/addresses.h"
+#include "daemon/controller/machines/tokens.h"
+#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/tables/network.h"
+#include "daemon/controller/tables/nodes.h"
 #include "lib/base/hostlist.h"
 #include "lib/base/log.h"
+#include "lib/wire/channel.h"
 
-/* Time limits travel as times of day, so a node's clock must be near the controller's. An expired token is kept for a
- * while, so that its holder can be told so. */
-enum { MAX_SKEW_S = 10, EXPIRED_KEPT_S = 7 * 86400, LONGEST_NAME = 64, MAX_USERS_NAMED = 5 };
-
-static void drop_tokens(Network *network, int64_t expired_before)
-{
-    for (size_t i = network->n_tokens; i--;) {
-        if (network->tokens[i]->expiry >= expired_before)
-            continue;
-        record_free(network->tokens[i]);
-        network->tokens[i] = network->tokens[--network->n_tokens];
-    }
-}
-
-static bool open_port(struct controller *controller, uint32_t asked, struct error *err)
-{
-    Network *network = controller->network;
-    uint32_t before = network->port;
-    if (before && (!asked || asked == before))
-        return true;
-    if (before && network->n_machines)
-        return FAIL_HINTED(err, "The port was not changed", "machines have joined on port %u", before);
-    network->port = asked ? asked : controller->cluster->settings.network.port;
-    if (network_open(controller, err))
-        return true;
-    network->port = before;
-    return false;
-}
-
-bool handle_make_token(const struct call *call)
-{
-    SCOPED(arena, arena);
-    SCOPED(words, addresses);
-    struct controller *controller = call->controller;
-    const MakeToken *request = call->message->make_token;
-    TokenMade made = TOKEN_MADE__INIT;
-    bool cancels = !request->secret.len;
-    if (!cancels && (request->secret.len != TOKEN_SECRET_SIZE || !request->role || request->port > UINT16_MAX))
-        return FAIL_CODE(call->err, ERR_INCOMPLETE_REQUEST);
-    if (!cancels && !open_port(controller, request->port, call->err))
-        return false;
-    drop_tokens(controller->network, cancels ? NEVER : now_s(controller) - EXPIRED_KEPT_S);
-    if (!cancels) {
-        struct key32 digest = key_digest(request->secret);
-        Token *token = record_new(&token__descriptor);
-        record_set_bytes(&token->digest, key_data(&digest));
-        token->role = record_clone(request->role);
-        made.expiry = token->expiry = now_s(controller) + request->valid_s;
-        RECORD_APPEND(controller->network, tokens, token);
-    }
-    network_store(controller);
-    network_list_addresses(controller, false, &arena, &addresses);
-    RECORD_BORROW(&made, addresses, &addresses);
-    made.cluster_key = key_data(&controller->cluster_key);
-    peer_send(controller, call->peer, MESSAGE(TOKEN_MADE, token_made, &made));
-    return true;
-}
-
-static const Token *check_token(const struct call *call)
-{
-    const Network *network = call->controller->network;
-    struct key32 digest = key_digest(call->message->join->secret);
-    const Token *token = NULL;
-    for (size_t i = 0; i < network->n_tokens; i++)
-        token = key_equals(&digest, network->tokens[i]->digest) ? network->tokens[i] : token;
-    if (token && token->role && token->expiry > now_s(call->controller))
-        return token;
-    trunk_refuse(call->peer, call->err, token ? "the token has expired" : "the token is wrong, or has been cancelled",
-                 "`berth token` on the controller makes a new one");
-    return NULL;
-}
+/* Time limits travel as times of day, so a node's clock must be near the controller's. */
+enum { MAX_SKEW_S = 10 };
+enum { LONGEST_NAME = 64, MAX_USERS_NAMED = 5 };
 
 static bool check_clock_and_owner(const struct call *call, struct arena *arena)
 {
@@ -84,16 +22,16 @@ static bool check_clock_and_owner(const struct call *call, struct arena *arena)
     const Join *join = call->message->join;
     double skew_s = ((double)join->time_ms - (double)io->now_ms(io->context)) / 1000;
     if (skew_s > MAX_SKEW_S || -skew_s > MAX_SKEW_S)
-        return trunk_refuse(call->peer, call->err,
-                            arena_printf(arena, "this machine's clock is %.0f seconds %s the controller's",
-                                         MAX(skew_s, -skew_s), skew_s > 0 ? "ahead of" : "behind"),
-                            "have both follow a time server, with chrony or systemd-timesyncd");
+        return call_refuse_machine(call,
+                                   arena_printf(arena, "this machine's clock is %.0f seconds %s the controller's",
+                                                MAX(skew_s, -skew_s), skew_s > 0 ? "ahead of" : "behind"),
+                                   "have both follow a time server, with chrony or systemd-timesyncd");
     return (join->identity_case && join->uid == io->uid) ||
-           trunk_refuse(call->peer, call->err,
-                        arena_printf(arena,
-                                     "the cluster belongs to user %u, and only that user can join a machine to it",
-                                     io->uid),
-                        io->uid ? "it was started without root" : "run it as root");
+           call_refuse_machine(
+               call,
+               arena_printf(arena, "the cluster belongs to user %u, and only that user can join a machine to it",
+                            io->uid),
+               io->uid ? "it was started without root" : "run it as root");
 }
 
 /* Jobs run by number, so a number that is someone else's on the new machine would give away their files. */
@@ -107,8 +45,8 @@ static bool check_users(const struct call *call, struct arena *arena, struct buf
     for (size_t i = 0; i < join->n_users && !io->uid; i++) {
         const LocalUser *user = join->users[i];
         uid_t uid = user->uid;
-        bool known = directory_find_user(call->controller->directory, user->name, &uid);
-        const char *holder = directory_user(call->controller->directory, user->uid);
+        bool known = user_cache_find_uid(call->controller->users, user->name, &uid);
+        const char *holder = user_cache_name(call->controller->users, user->uid);
         bool taken = !known && !parse_u32(holder, &(uint32_t){0});
         if (uid != user->uid && clash_count++ < MAX_USERS_NAMED)
             buf_printf(&clashes, "; %s is %u here and %u there", user->name, user->uid, uid);
@@ -121,9 +59,8 @@ static bool check_users(const struct call *call, struct arena *arena, struct buf
         buf_printf(notes, "warning: the controller does not know %zu of this machine's users (%s%s)\n", unknown_count,
                    unknown.data + 2, unknown_count > MAX_USERS_NAMED ? "..." : "");
     return !clash_count ||
-           trunk_refuse(call->peer, call->err,
-                        arena_printf(arena, "user ids differ from the controller's: %s", clashes.data + 2),
-                        "give each user one id on every machine, then join again");
+           call_refuse_machine(call, arena_printf(arena, "user ids differ from the controller's: %s", clashes.data + 2),
+                               "give each user one id on every machine, then join again");
 }
 
 static bool is_plain_name(const char *name)
@@ -143,7 +80,7 @@ static const char *choose_name(const struct call *call)
         if (join->named ? streq(node->name, host)
                         : hostnames_match(node->name, host) || hostnames_match(node->hostname, host))
             return node->name;
-        if (!join->named && !by_address && streq(node->address, call->peer->trunk->end.host))
+        if (!join->named && !by_address && streq(node->address, call->peer->relay->end.host))
             by_address = node->name;
     }
     return by_address ? by_address : host;
@@ -151,26 +88,25 @@ static const char *choose_name(const struct call *call)
 
 static bool check_name(const struct call *call, const char *name, struct arena *arena)
 {
-    const struct key32 *key = &call->peer->trunk->end.key;
+    const struct key32 *key = &call->peer->relay->end.key;
     const Machine *named = machine_named(call->controller, name), *own = machine_with_key(call->controller, key);
-    const struct node_state *node = node_find(call->controller, name);
+    const struct live_node *node = node_find(call->controller, name);
     if (!node && !is_plain_name(name))
-        return trunk_refuse(call->peer, call->err, "that cannot be the name of a machine",
-                            "give --name one of letters, digits, dots and dashes");
+        return call_refuse_machine(call, "that cannot be the name of a machine",
+                                   "give --name one of letters, digits, dots and dashes");
     if (own && own->revoke_time)
-        return trunk_refuse_as(call->peer, call->err, ERR_KEY_REVOKED, "");
+        return call_refuse_machine_as(call, ERR_KEY_REVOKED, "");
     if (is_cluster_key(call->controller, key) || (own && own != named))
-        return trunk_refuse(call->peer, call->err,
-                            arena_printf(arena, "this machine has joined as %s", own ? own->name : "a controller"),
-                            "to change its name, revoke that one first");
+        return call_refuse_machine(
+            call, arena_printf(arena, "this machine has joined as %s", own ? own->name : "a controller"),
+            "to change its name, revoke that one first");
     if (!named && node && node->agent)
-        return trunk_refuse(call->peer, call->err,
-                            arena_printf(arena, "the name %s belongs to a controller's machine", name),
-                            "choose another with --name");
+        return call_refuse_machine(call, arena_printf(arena, "the name %s belongs to a controller's machine", name),
+                                   "choose another with --name");
     bool taken = named ? named != own && !named->revoke_time : node && *node->status->origin;
     return !taken ||
-           trunk_refuse(
-               call->peer, call->err, arena_printf(arena, "the name %s belongs to another machine", name),
+           call_refuse_machine(
+               call, arena_printf(arena, "the name %s belongs to another machine", name),
                arena_printf(
                    arena,
                    "choose one with --name; or if this replaces that machine, run `berth revoke %s` on the controller",
@@ -182,7 +118,7 @@ static bool add_node(const struct call *call, const char *name, struct buf *note
     struct controller *controller = call->controller;
     int index = cluster_find_node(controller->cluster, name);
     if (index < 0 || !controller->cluster->nodes.items[index].at.line) {
-        Network *network = record_clone(controller->network);
+        Network *network = record_clone(network_record(controller));
         JoinedNode *node = record_clone(call->message->join->node);
         size_t at = 0;
         record_set_text(&node->name, name);
@@ -198,34 +134,48 @@ static bool add_node(const struct call *call, const char *name, struct buf *note
     uint32_t own = (uint32_t)cluster_find_node(controller->cluster, name);
     bool is_used = false;
     VEC_EACH (partition, &controller->cluster->partitions)
-        is_used |=
-            partition->node_count && bsearch(&own, partition->nodes, partition->node_count, sizeof(own), compare_u32);
+        if (partition->node_count && bsearch(&own, partition->nodes, partition->node_count, sizeof(own), compare_u32))
+            is_used = true;
     if (!is_used)
         buf_printf(
             notes,
             "warning: %s is in no partition; name it in one, or write Nodes=ALL, and run `scontrol reconfigure`\n",
             name);
-    node_forgive(controller, controller->nodes[own]);
+    node_apply(controller, node_at(controller, own), &(struct node_change){.event = NODE_RETURN});
     return true;
 }
 
 static void enter(const struct call *call, const char *name, const Role *role)
 {
-    const struct trunk *trunk = call->peer->trunk;
+    const struct relay *relay = call->peer->relay;
     Machine *machine = machine_named(call->controller, name);
     if (!machine) {
         machine = record_new(&machine__descriptor);
-        RECORD_APPEND(call->controller->network, machines, machine);
+        RECORD_APPEND(network_record(call->controller), machines, machine);
     }
     record_set_text(&machine->name, name);
-    record_set_text(&machine->address, trunk->end.host);
-    record_set_bytes(&machine->key, key_data(&trunk->end.key));
+    record_set_text(&machine->address, relay->end.host);
+    record_set_bytes(&machine->key, key_data(&relay->end.key));
     record_free(machine->role);
     machine->role = record_clone(role);
     machine->join_time = now_s(call->controller);
     machine->revoke_time = 0;
     network_store(call->controller);
-    log_line("%s has joined from %s", name, trunk->end.host);
+    log_line("%s has joined from %s", name, relay->end.host);
+}
+
+bool validate_join(const struct call *call)
+{
+    return call->message->join->node || FAIL_CODE(call->err, ERR_INCOMPLETE_REQUEST);
+}
+
+bool authorize_join(const struct call *call)
+{
+    const Token *token = token_find(call->controller, call->message->join->secret);
+    if (token && token->role && token->expiry > now_s(call->controller))
+        return true;
+    return call_refuse_machine(call, token ? "the token has expired" : "the token is wrong, or has been cancelled",
+                               "`berth token` on the controller makes a new one");
 }
 
 bool handle_join(const struct call *call)
@@ -233,10 +183,8 @@ bool handle_join(const struct call *call)
     SCOPED(arena, arena);
     SCOPED(buf, notes);
     SCOPED(words, addresses);
-    const Token *token = check_token(call);
-    if (!token || !(call->message->join->node || FAIL_CODE(call->err, ERR_INCOMPLETE_REQUEST)))
-        return false;
-    const Machine *own = machine_with_key(call->controller, &call->peer->trunk->end.key);
+    const Token *token = token_find(call->controller, call->message->join->secret);
+    const Machine *own = machine_with_key(call->controller, &call->peer->relay->end.key);
     const Role *had = own && !own->revoke_time ? own->role : token->role; /* joining again adds roles */
     Role role = ROLE__INIT;
     role.compute = token->role->compute || had->compute;
@@ -256,6 +204,6 @@ bool handle_join(const struct call *call)
     membership.role = &role;
     joined.membership = &membership;
     joined.notes = (char *)buf_text(&notes);
-    peer_send(call->controller, call->peer, MESSAGE(JOINED, joined, &joined));
+    call_answer(call, MESSAGE(JOINED, joined, &joined));
     return true;
 }

@@ -1,6 +1,17 @@
-/* Shutting machines out. */
-#include "daemon/controller/machines/machines.h"
-#include "daemon/controller/restore/recovery.h"
+#include "daemon/controller/machines/revoke.h"
+
+#include "daemon/controller/agents/timeout.h"
+#include "daemon/controller/auth/rights.h"
+#include "daemon/controller/config/replace.h"
+#include "daemon/controller/core/notices.h"
+#include "daemon/controller/machines/terms.h"
+#include "daemon/controller/nodes/contact.h"
+#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/tables/job.h"
+#include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/network.h"
+#include "daemon/controller/tables/nodes.h"
+#include "daemon/controller/tables/restore.h"
 #include "lib/base/hostlist.h"
 #include "lib/base/log.h"
 
@@ -16,72 +27,47 @@ static void note_key(Network *network, ProtobufCBinaryData key)
     record_set_bytes(&network->revoked_keys, (ProtobufCBinaryData){keys.size, (uint8_t *)keys.data});
 }
 
-static void shut_out(struct controller *controller, const char *name)
-{
-    struct error err;
-    error_set_code(&err, ERR_KEY_REVOKED);
-    for (size_t i = controller->trunks.count; i--;) {
-        struct peer *peer = controller->trunks.items[i];
-        if (!streq(peer->trunk->name, name))
-            continue;
-        peer->trunk->admitted = false;
-        frame_put_failure(peer_outbox(controller, peer), &err);
-        VEC_SWAP_OUT(&controller->trunks, i);
-    }
-}
-
 static void revoke_one(struct controller *controller, const char *name, const char *by)
 {
     Machine *machine = machine_named(controller, name);
-    struct node_state *node = node_find(controller, name);
+    struct live_node *node = node_find(controller, name);
     if (machine && !machine->revoke_time) {
         machine->revoke_time = now_s(controller);
         log_line("%s has revoked the key of %s", by, name);
-        shut_out(controller, name);
-        note_key(controller->network, machine->key);
+        relays_shut_out(controller, name);
+        note_key(network_record(controller), machine->key);
     }
     if (!node || (machine && !machine->role->compute))
         return;
-    if (node->agent)
-        node->agent->node = NULL;
-    node_set_agent(controller, node, NULL);
-    record_free(node->contact);
-    node->contact = NULL;
+    node_apply(controller, node, &(struct node_change){.event = NODE_AGENT_WENT});
+    node_forget_contact(node);
     record_set_text(&node->status->origin, "");
-    node_give_up(controller, node, REVOKED_REASON);
+    node_store(controller, node);
+    node_give_up(controller, node, "Key revoked", "had its key revoked");
 }
 
 /* At worst a machine that lies shuts another out, and only in the day after a restore. */
-void revocations_recover(struct controller *controller, const struct trunk *witness, ProtobufCBinaryData keys)
+void revocations_recover(struct controller *controller, const struct relay *witness, ProtobufCBinaryData keys)
 {
     bool any = false;
-    if (!recovery_is_open(controller))
+    if (!restore_is_open(controller))
         return;
     for (size_t at = 0; at + KEY_SIZE <= MIN(keys.len, (size_t)MAX_KEYS_KEPT * KEY_SIZE); at += KEY_SIZE) {
         struct key32 key;
         memcpy(key.bytes, keys.data + at, KEY_SIZE);
         const Machine *machine = machine_with_key(controller, &key);
-        if (!machine || machine->revoke_time || machine->join_time > controller->recovery->backup_time)
+        if (!machine || machine->revoke_time || machine->join_time > restore_record(controller)->backup_time)
             continue;
         const char *by = text_or(witness->name, "a controller's machine");
-        controller_notice(controller,
-                          "%s was revoked after the backup was made, as %s remembers, and is shut out again",
-                          machine->name, by);
+        notice_add(controller, "%s was revoked after the backup was made, as %s remembers, and is shut out again",
+                   machine->name, by);
         revoke_one(controller, machine->name, by);
         any = true;
     }
     if (!any)
         return;
     network_store(controller);
-    machines_tell_terms(controller);
-}
-
-static bool check_revocable(const struct call *call, const char *name)
-{
-    const struct node_state *node = node_find(call->controller, name);
-    return machine_named(call->controller, name) || (node && !node->agent) ||
-           REFUSE(call->err, ERR_INVALID_NODE_NAME,
-                  "no machine has joined as %s; `berth machines` lists those that have", name);
+    terms_send_to_all(controller);
 }
 
 static bool check_forgettable(const struct call *call, const char *name)
@@ -115,18 +101,32 @@ static bool forget(const struct call *call, const struct words *names)
         if (!check_forgettable(call, *name))
             return false;
         VEC_EACH (job, &jobs)
-            if ((*job)->run && job_share_on(*job, *name) >= 0)
+            if ((*job)->run && job_index_of_node(*job, *name) >= 0)
                 return FAIL(call->err, "job %u, which had %s, has yet to end; try again then", (*job)->record->id,
                             *name);
     }
     text_join(&list, names->items, names->count, ",");
-    if (!cluster_take_network(controller, without_nodes(controller->network, buf_text(&list)), call->err))
+    if (!cluster_take_network(controller, without_nodes(network_record(controller), buf_text(&list)), call->err))
         return false;
     network_store(controller);
     return true;
 }
 
-/* A machine may have been stolen, so nothing that keeps it from being forgotten keeps it from being shut out. */
+bool validate_revoke(const struct call *call)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    if (!hostlist_expand(&arena, call->message->revoke->names, &names, call->err))
+        return false;
+    VEC_EACH (name, &names) {
+        const struct live_node *node = node_find(call->controller, *name);
+        if (!machine_named(call->controller, *name) && (!node || node->agent))
+            return REFUSE(call->err, ERR_INVALID_NODE_NAME,
+                          "no machine has joined as %s; `berth machines` lists those that have", *name);
+    }
+    return true;
+}
+
 bool handle_revoke(const struct call *call)
 {
     SCOPED(arena, arena);
@@ -134,17 +134,15 @@ bool handle_revoke(const struct call *call)
     struct controller *controller = call->controller;
     if (!hostlist_expand(&arena, call->message->revoke->names, &names, call->err))
         return false;
+
     VEC_EACH (name, &names)
-        if (!check_revocable(call, *name))
-            return false;
-    VEC_EACH (name, &names)
-        revoke_one(controller, *name, peer_name(controller, call->peer));
+        revoke_one(controller, *name, caller_name(call));
     network_store(controller);
-    machines_tell_terms(controller);
+    terms_send_to_all(controller);
     if (call->message->revoke->forget && !forget(call, &names)) {
         error_prefix(call->err, "revoked, but not forgotten: ");
         return false;
     }
-    peer_send_done(controller, call->peer, "");
+    call_done(call, "");
     return true;
 }

@@ -1,7 +1,6 @@
-/* What has been detected on each node. It is stored, so that jobs can queue for GPUs while a node is away. */
-#include "daemon/controller/internal.h"
+#include "daemon/controller/nodes/hardware.h"
+
 #include "lib/conf/amend.h"
-#include "lib/conf/conf.h"
 
 int hardware_find_gpu(const Hardware *hardware, const char *uuid)
 {
@@ -77,35 +76,19 @@ void node_apply_hardware(struct cluster *cluster, const NodeStatus *status, stru
     problems_format(notes, &problems);
 }
 
-/* A card that turns up late moves those after it. */
-static void renumber_held_gpus(struct controller *controller, const struct node_state *state)
-{
-    const struct node *node =
-        &controller->cluster->nodes.items[cluster_find_node(controller->cluster, state->status->name)];
-    VEC_EACH (job, &state->jobs) {
-        const NodeAlloc *node_alloc = (*job)->record->node_allocs[job_share_on(*job, node->name)];
-        for (size_t i = 0; i < node_alloc->n_gpus && !*node_alloc->sharing; i++)
-            EACH_BIT (index, node_gpu_bit(node, node_alloc->gpus[i]))
-                node_alloc->gpus[i]->index = (uint32_t)index;
-        job_touch(controller, *job);
-    }
-}
-
-void node_take_hardware(struct controller *controller, struct node_state *node, const Hardware *fresh)
+bool node_take_hardware(struct controller *controller, struct live_node *node, const Hardware *fresh)
 {
     if (fresh->n_gpus > NODE_MAX_GPUS || !fresh->detected)
-        return;
+        return false;
     Hardware *merged = merge(node->status->hardware, fresh, !node->rebooted);
-    node->rebooted &= fresh->partial;
+    if (!fresh->partial)
+        node->rebooted = false;
     if (node->status->hardware && is_same(node->status->hardware, merged)) {
         record_free(merged);
-        return;
+        return false;
     }
     record_free(node->status->hardware);
     node->status->hardware = merged;
-    batch_put_node(&controller->batch, node->status);
-    sched_take_down(controller);
-    node_apply_hardware(controller->cluster, node->status, &node->mismatches);
-    renumber_held_gpus(controller, node);
-    sched_set_up(controller, NULL);
+    node_store(controller, node);
+    return true;
 }

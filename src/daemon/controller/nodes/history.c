@@ -1,8 +1,22 @@
-/* What each node has offered over time, and when it was out of service, for sreport and `sacctmgr show event`.
- *
- * A node's status says which span of each is open in the store. Both are compared with the node as it stands whenever
- * that may have changed, so no change of state can leave one open. */
-#include "daemon/controller/machines/machines.h"
+#include "daemon/controller/nodes/history.h"
+
+#include "daemon/controller/core/commit.h"
+#include "daemon/controller/nodes/status.h"
+#include "daemon/controller/tables/network.h"
+
+struct node_history {
+    bool has_capacities; /* on record */
+};
+
+struct node_history *node_history_new(void)
+{
+    return xcalloc(1, sizeof(struct node_history));
+}
+
+void node_history_free(struct node_history *node_history)
+{
+    free(node_history);
+}
 
 static void put_outage(struct controller *controller, const NodeStatus *status, int64_t end_time)
 {
@@ -13,7 +27,7 @@ static void put_outage(struct controller *controller, const NodeStatus *status, 
     outage.reason = status->outage->reason;
     outage.user = status->outage->user;
     outage.down = status->outage->down;
-    batch_put_outage(&controller->batch, &outage);
+    batch_put_outage(commit_batch(controller), &outage);
 }
 
 static void end_outage(struct controller *controller, NodeStatus *status)
@@ -23,7 +37,7 @@ static void end_outage(struct controller *controller, NodeStatus *status)
     int64_t now = MAX(now_s(controller), status->out_since);
     /* An agent that was only restarted is no event. */
     if (now == status->out_since && streq(status->outage->reason, SILENT_REASON))
-        batch_drop_outage(&controller->batch, status->name, status->out_since);
+        batch_drop_outage(commit_batch(controller), status->name, status->out_since);
     else
         put_outage(controller, status, now);
     record_free(status->outage);
@@ -32,11 +46,10 @@ static void end_outage(struct controller *controller, NodeStatus *status)
 }
 
 /* Returns false if the node is in service. Borrows the texts. */
-static bool find_cause(const struct controller *controller, size_t index, OutageCause *cause)
+static bool find_cause(const struct controller *controller, const struct live_node *node, OutageCause *cause)
 {
-    const struct node_state *node = controller->nodes[index];
-    NodeStatus status = node_status_now(controller, index);
-    if (node_is_future(controller, index))
+    NodeStatus status = node_shown_status(controller, node);
+    if (node_is_future(controller, node))
         return false;
     if (status.down || status.drain) {
         cause->reason = status.reason;
@@ -54,11 +67,11 @@ static bool find_cause(const struct controller *controller, size_t index, Outage
 }
 
 /* Returns whether the status has changed. */
-static bool track_outage(struct controller *controller, size_t index)
+static bool track_outage(struct controller *controller, const struct live_node *node)
 {
-    NodeStatus *status = controller->nodes[index]->status;
+    NodeStatus *status = node->status;
     OutageCause cause = OUTAGE_CAUSE__INIT;
-    bool is_out = find_cause(controller, index, &cause);
+    bool is_out = find_cause(controller, node, &cause);
     if (!is_out && !status->outage)
         return false;
     if (is_out && status->outage && cause.down == status->outage->down && streq(cause.reason, status->outage->reason))
@@ -79,7 +92,7 @@ static void put_capacity(struct controller *controller, const NodeStatus *status
     capacity.start_time = status->capacity_since;
     capacity.end_time = end_time;
     capacity.tres = status->capacity;
-    batch_put_capacity(&controller->batch, &capacity);
+    batch_put_capacity(commit_batch(controller), &capacity);
 }
 
 static void end_capacity(struct controller *controller, NodeStatus *status)
@@ -89,40 +102,43 @@ static void end_capacity(struct controller *controller, NodeStatus *status)
     record_set_text(&status->capacity, "");
 }
 
-static bool track_capacity(struct controller *controller, size_t index)
+static bool track_capacity(struct controller *controller, const struct live_node *node)
 {
     SCOPED(tres_list, tres);
     SCOPED(buf, text);
-    NodeStatus *status = controller->nodes[index]->status;
-    if (!node_is_future(controller, index))
-        tres_add_node(&tres, controller->cluster, &controller->cluster->nodes.items[index]);
+    NodeStatus *status = node->status;
+    if (!node_is_future(controller, node))
+        tres_add_node(&tres, controller->cluster, node_declared(controller, node));
     tres_format(&text, &tres);
     if (streq(buf_text(&text), status->capacity))
         return false;
     end_capacity(controller, status);
     record_set_text(&status->capacity, buf_text(&text));
     /* With nothing on record, the nodes are taken to have been there for all of the history. */
-    status->capacity_since = controller->has_capacities ? now_s(controller) : 0;
+    status->capacity_since = controller->node_history->has_capacities ? now_s(controller) : 0;
     if (text.size)
         put_capacity(controller, status, 0);
     return true;
 }
 
-void node_history_note_state(struct controller *controller, size_t index)
+void node_history_note_state(struct controller *controller, const struct live_node *node)
 {
-    if (track_outage(controller, index))
-        batch_put_node(&controller->batch, controller->nodes[index]->status);
+    if (track_outage(controller, node))
+        node_store(controller, node);
 }
 
-void node_history_note_capacity(struct controller *controller, size_t index)
+void node_history_note_capacities(struct controller *controller)
 {
-    if (track_capacity(controller, index))
-        batch_put_node(&controller->batch, controller->nodes[index]->status);
+    for (size_t i = 0; i < nodes_count(controller); i++)
+        if (track_capacity(controller, node_at(controller, i)))
+            node_store(controller, node_at(controller, i));
+    controller->node_history->has_capacities = true;
 }
 
 void node_history_load(struct controller *controller, NodeStatus *status)
 {
-    controller->has_capacities |= *status->capacity || status->capacity_since;
+    if (*status->capacity || status->capacity_since)
+        controller->node_history->has_capacities = true;
     if (!status->out_since || status->outage)
         return;
     status->outage = record_new(&outage_cause__descriptor);
@@ -138,16 +154,16 @@ void node_history_end(struct controller *controller, NodeStatus *status)
     end_outage(controller, status);
     end_capacity(controller, status);
     status->capacity_since = now_s(controller);
-    batch_put_node(&controller->batch, status);
+    batch_put_node(commit_batch(controller), status);
 }
 
 void node_history_check_outage(struct controller *controller, Outage *outage)
 {
-    const struct node_state *node = node_find(controller, outage->node);
+    const struct live_node *node = node_find(controller, outage->node);
     if (node && node->status->out_since == outage->start_time)
         return;
     const Machine *machine = machine_named(controller, outage->node);
     bool has_rejoined = machine && machine->join_time >= outage->start_time;
     outage->end_time = has_rejoined ? machine->join_time : MAX(now_s(controller), outage->start_time);
-    batch_put_outage(&controller->batch, outage);
+    batch_put_outage(commit_batch(controller), outage);
 }

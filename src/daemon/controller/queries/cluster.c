@@ -1,94 +1,18 @@
-/* The nodes, partitions and settings, for sinfo and scontrol. */
-#include <inttypes.h>
+#include "daemon/controller/queries/cluster.h"
 
-#include "daemon/controller/machines/machines.h"
+#include "daemon/controller/auth/rights.h"
+#include "daemon/controller/config/describe.h"
+#include "daemon/controller/nodes/contact.h"
+#include "daemon/controller/nodes/gpus.h"
+#include "daemon/controller/nodes/status.h"
+#include "daemon/controller/restore/newer_runs.h"
+#include "daemon/controller/tables/network.h"
+#include "daemon/controller/tables/nodes.h"
+#include "daemon/controller/tables/reservations.h"
 #include "lib/base/hostlist.h"
-#include "lib/base/ranges.h"
-#include "lib/conf/conf.h"
-#include "lib/conf/show.h"
-
-static void add_gpus(struct buf *out, const struct cluster *cluster, const struct node *node, uint64_t gpus)
-{
-    for (uint32_t type = 0; type < cluster->gpu_types.count; type++) {
-        SCOPED(numbers, used);
-        bool present = false;
-        for (uint32_t i = 0; i < node->gpu_count; i++) {
-            present |= node->gpus[i].type == type;
-            if (node->gpus[i].type == type && gpus >> i & 1)
-                VEC_PUSH(&used, i);
-        }
-        if (!present)
-            continue;
-        buf_separate(out, ",");
-        buf_printf(out, "gpu:%s%s%zu(IDX:%s", cluster->gpu_types.items[type], type ? ":" : "", used.count,
-                   used.count ? "" : "N/A");
-        ranges_format(out, used.items, used.count);
-        buf_puts(out, ")");
-    }
-}
-
-static void add_slices_used(struct buf *out, const struct node *node, const struct pool *free)
-{
-    uint32_t used[NODE_MAX_GPUS], all[NODE_MAX_GPUS];
-    for (uint32_t i = 0; i < node->gpu_count; i++) {
-        all[i] = node->gpus[i].slices;
-        used[i] = all[i] - free->slices[i];
-    }
-    buf_separate(out, ",");
-    gres_format_slices(out, sharing_name(node->sharing), used, all, node->gpu_count);
-}
-
-static const char *gres_used(struct arena *arena, const struct cluster *cluster, const struct node *node,
-                             const struct pool *free, uint64_t used)
-{
-    SCOPED(buf, text);
-    add_gpus(&text, cluster, node, used);
-    if (node->sharing)
-        add_slices_used(&text, node, free);
-    VEC_EACH (kind, &cluster->counted_kinds) {
-        size_t index = (size_t)(kind - cluster->counted_kinds.items);
-        if (!node->counted[index])
-            continue;
-        buf_separate(&text, ",");
-        buf_printf(&text, "%s:%s%s%" PRIu64, kind->name, kind->type, *kind->type ? ":" : "",
-                   node->counted[index] - free->counted[index]);
-    }
-    return arena_strdup(arena, buf_text(&text));
-}
-
-static void add_sockets(struct buf *out, const struct cluster *cluster, const struct node *node, const char *type)
-{
-    SCOPED(numbers, sockets);
-    uint64_t gpus = node_gpus_of_type(node, (uint32_t)MAX(cluster_find_gpu_type(cluster, type), 0));
-    for (uint32_t core = 0; core < node->sockets * node->cores_per_socket; core++) {
-        uint32_t socket = core / node->cores_per_socket;
-        EACH_BIT (gpu, gpus)
-            if (bits_has(node->topology->wiring.near_cores[gpu], core) &&
-                (!sockets.count || sockets.items[sockets.count - 1] != socket))
-                VEC_PUSH(&sockets, socket);
-    }
-    if (!sockets.count)
-        return;
-    buf_puts(out, "(S:");
-    ranges_format(out, sockets.items, sockets.count);
-    buf_puts(out, ")");
-}
-
-/* As slurm.conf has it, each kind of GPU followed by the sockets that it is near. */
-static const char *gres_offered(struct arena *arena, const struct cluster *cluster, const struct node *node)
-{
-    SCOPED(words, entries);
-    SCOPED(buf, text);
-    text_split(arena, node->gres, ",", &entries);
-    VEC_EACH (entry, &entries) {
-        SCOPED(gres_list, parsed);
-        buf_separate(&text, ",");
-        buf_puts(&text, *entry);
-        if (gres_parse(arena, *entry, NULL, &parsed) && parsed.count && strcaseeq(parsed.items->name, "gpu"))
-            add_sockets(&text, cluster, node, parsed.items->type);
-    }
-    return arena_strdup(arena, buf_text(&text));
-}
+#include "lib/format/node_gres.h"
+#include "lib/sched/sched.h"
+#include "lib/wire/channel.h"
 
 static void describe_hardware(const struct node *node, NodeInfo *info)
 {
@@ -111,19 +35,30 @@ static void describe_gpus_out(const struct controller *controller, uint32_t inde
 {
     SCOPED(buf, list);
     SCOPED(buf, reasons);
-    if (!controller->nodes[index]->gpus_out)
+    if (!node_at(controller, index)->gpus_out)
         return;
-    add_gpus(&list, controller->cluster, &controller->cluster->nodes.items[index], controller->nodes[index]->gpus_out);
+    node_gres_format_gpus(&list, controller->cluster, &controller->cluster->nodes.items[index],
+                          node_at(controller, index)->gpus_out);
     info->gres_drained = arena_strdup(arena, buf_text(&list));
-    node_describe_gpus_out(controller, index, "; ", &reasons);
+    node_describe_gpus_out(controller, node_at(controller, index), "; ", &reasons);
     info->gres_reason = arena_strdup(arena, buf_text(&reasons) + strlen("; "));
+}
+
+/* Does nothing for a node on the controller's machine. */
+static void node_read_load(const struct live_node *node, NodeInfo *info)
+{
+    const struct relay *relay = node->agent ? node->agent->via : NULL;
+    if (!relay)
+        return;
+    info->load_hundredths = relay->load_hundredths;
+    info->free_mem_mb = relay->free_mem_mb;
 }
 
 static NodeInfo *describe_node(const struct controller *controller, uint32_t index, const NodeInfo *machine,
                                struct arena *arena)
 {
     const struct node *node = &controller->cluster->nodes.items[index];
-    const struct node_state *state = controller->nodes[index];
+    const struct live_node *state = node_at(controller, index);
     const struct pool *free = sched_free_on(controller->sched, index);
     NodeInfo *info = ARENA_NEW(arena, NodeInfo, 1);
     *info = state->agent ? *machine : (NodeInfo)NODE_INFO__INIT;
@@ -131,51 +66,23 @@ static NodeInfo *describe_node(const struct controller *controller, uint32_t ind
     node_read_load(state, info);
     info->address = (char *)text_or(node_host(controller, state), info->address);
     info->status = ARENA_NEW(arena, NodeStatus, 1);
-    *info->status = node_status_now(controller, index);
+    *info->status = node_shown_status(controller, state);
     info->responding = state->agent != NULL;
-    info->future = node_is_future(controller, index);
+    info->future = node_is_future(controller, state);
     info->agent_start_time = state->agent_start_time;
     info->alloc_cpus = node_usable_cpus(node) - free->cpu_count;
-    if (state->newer.count) /* what those runs have is not known, so the node takes no job */
+    if (newer_runs_on(controller, state)->count) /* what those runs have is not known, so the node takes no job */
         info->alloc_cpus = node_usable_cpus(node);
     info->alloc_mem_mb = node_usable_mem_mb(node) - free->mem_mb;
-    uint64_t used = first_bits(node->gpu_count) & ~free->gpus & ~(state->gpus_out & ~node_gpus_held(controller, index));
+    uint64_t used = first_bits(node->gpu_count) & ~free->gpus & ~(state->gpus_out & ~node_gpus_held(controller, state));
     info->alloc_gpus = count_bits(used);
     describe_gpus_out(controller, index, info, arena);
-    info->gres = (char *)gres_offered(arena, controller->cluster, node);
-    info->gres_used = (char *)gres_used(arena, controller->cluster, node, free, used);
+    info->gres = (char *)node_gres_offered(arena, controller->cluster, node);
+    struct gres_in_use use = {.gpus = used, .free_slices = free->slices, .free_counted = free->counted};
+    info->gres_used = (char *)node_gres_used(arena, controller->cluster, node, &use);
     VEC_EACH (job, &state->jobs)
-        info->completing |= (*job)->record->completing;
-    return info;
-}
-
-static Setting **keep(struct arena *arena, struct setting_list *settings, size_t *count)
-{
-    Setting **kept = arena_copy(arena, settings->items, settings->count * sizeof(Setting *));
-    *count = settings->count;
-    VEC_FREE(settings);
-    return kept;
-}
-
-PartitionInfo *describe_partition(const struct cluster *cluster, const struct partition *partition, struct arena *arena)
-{
-    struct setting_list settings = {0};
-    PartitionInfo *info = ARENA_NEW(arena, PartitionInfo, 1);
-    partition_info__init(info);
-    info->name = (char *)partition->name;
-    info->nodes = (uint32_t *)partition->nodes;
-    info->n_nodes = partition->node_count;
-    info->state = (char *)keyword_name(&partition_state_words, partition->state);
-    info->is_default = partition->is_default;
-    info->hidden = partition->hidden;
-    info->root_only = partition->root_only;
-    info->max_time_min = partition->max_time_min;
-    info->default_time_min = partition->default_time_min;
-    info->min_nodes = partition->min_nodes;
-    info->max_nodes = partition->max_nodes;
-    info->tier = partition->tier;
-    conf_show_partition(arena, cluster, partition, &settings);
-    info->settings = keep(arena, &settings, &info->n_settings);
+        if (!job_is_active((*job)->record))
+            info->completing = true;
     return info;
 }
 
@@ -219,16 +126,33 @@ static void describe_domains(const struct cluster *cluster, struct arena *arena,
         VEC_FREE(&members[i]);
 }
 
+static void mark_reserved(const struct controller *controller, ClusterInfo *info)
+{
+    for (size_t i = 0; i < reservations_all(controller)->n_list; i++) {
+        const Reservation *reservation = reservations_all(controller)->list[i];
+        const struct sched_reservation *entered = sched_find_reservation(controller->sched, reservation->name);
+        if (reservation->start_time > now_s(controller))
+            continue;
+        VEC_EACH (part, &entered->alloc.placement) {
+            info->nodes[part->node]->reservation = reservation->name;
+            if (entered->maintenance)
+                info->nodes[part->node]->maintenance = true;
+        }
+        for (size_t j = 0; j < MAX_LICENSE_KINDS && entered->alloc.licenses[j].count; j++)
+            info->licenses[entered->alloc.licenses[j].index]->reserved += entered->alloc.licenses[j].count;
+    }
+}
+
 static void hide_private(const struct call *call, struct arena *arena, ClusterInfo *info)
 {
     info->hidden_kinds = ARENA_NEW(arena, char *, 2);
-    if (peer_is_kept_from(call->controller, call->peer, PRIVATE_PARTITIONS)) {
+    if (caller_is_kept_from(call, PRIVATE_PARTITIONS)) {
         info->hidden_kinds[info->n_hidden_kinds++] = "partitions";
         info->n_partitions = 0;
     }
-    for (size_t i = 0; peer_is_kept_from(call->controller, call->peer, PRIVATE_RESERVATIONS) && i < info->n_nodes; i++)
+    for (size_t i = 0; caller_is_kept_from(call, PRIVATE_RESERVATIONS) && i < info->n_nodes; i++)
         info->nodes[i]->reservation = *info->nodes[i]->reservation ? "(private)" : "";
-    if (!peer_is_kept_from(call->controller, call->peer, PRIVATE_NODES))
+    if (!caller_is_kept_from(call, PRIVATE_NODES))
         return;
     info->hidden_kinds[info->n_hidden_kinds++] = "nodes";
     info->n_nodes = info->n_domains = 0;
@@ -254,8 +178,8 @@ bool handle_describe(const struct call *call)
     info.licenses = ARENA_NEW(&arena, LicenseInfo *, cluster->licenses.count);
     for (uint32_t i = 0; i < cluster->nodes.count; i++)
         info.nodes[info.n_nodes++] = describe_node(controller, i, &machine, &arena);
-    for (size_t i = 0; i < controller->network->n_machines; i++) {
-        const Machine *joined = controller->network->machines[i];
+    for (size_t i = 0; i < network_record(controller)->n_machines; i++) {
+        const Machine *joined = network_record(controller)->machines[i];
         int index = cluster_find_node(cluster, joined->name);
         if (index >= 0)
             info.nodes[index]->has_joined = joined->role && joined->role->compute;
@@ -266,13 +190,13 @@ bool handle_describe(const struct call *call)
         info.licenses[info.n_licenses++] = describe_license(controller, i, &arena);
     info.controller_names = (char *)cluster->settings.network.controller_names;
     SCOPED(words, standbys);
-    machines_list_standbys(controller, &standbys);
+    relays_list_standbys(controller, &standbys);
     RECORD_BORROW(&info, standbys, &standbys);
     describe_domains(cluster, &arena, &info);
-    reservations_mark(controller, &info);
+    mark_reserved(controller, &info);
     hide_private(call, &arena, &info);
     conf_show_site(&arena, cluster, &settings);
-    info.settings = keep(&arena, &settings, &info.n_settings);
-    peer_send(controller, call->peer, MESSAGE(CLUSTER, cluster, &info));
+    info.settings = settings_keep(&arena, &settings, &info.n_settings);
+    call_answer(call, MESSAGE(CLUSTER, cluster, &info));
     return true;
 }

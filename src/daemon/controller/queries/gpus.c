@@ -1,26 +1,39 @@
-/* Every GPU of the cluster, for `berth gpus`. */
-#include "daemon/controller/internal.h"
+#include "daemon/controller/queries/gpus.h"
+
+#include "daemon/controller/auth/rights.h"
+#include "daemon/controller/core/outbox.h"
+#include "daemon/controller/core/parked.h"
+#include "daemon/controller/jobs/queue.h"
+#include "daemon/controller/nodes/gpus.h"
+#include "daemon/controller/nodes/status.h"
+#include "daemon/controller/tables/job.h"
+#include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/nodes.h"
 #include "lib/base/ranges.h"
+#include "lib/model/topology.h"
+#include "lib/wire/channel.h"
+
+struct gpu_samples {
+    uint64_t last; /* numbers the latest request for readings */
+};
+
+struct gpu_samples *gpu_samples_new(void)
+{
+    return xcalloc(1, sizeof(struct gpu_samples));
+}
+
+void gpu_samples_free(struct gpu_samples *gpu_samples)
+{
+    free(gpu_samples);
+}
 
 static const Gpu *find_in_job(const struct node *node, const struct job *job, uint32_t index)
 {
-    const NodeAlloc *node_alloc = job->record->node_allocs[job_share_on(job, node->name)];
+    const NodeAlloc *node_alloc = job->record->node_allocs[job_index_of_node(job, node->name)];
     for (size_t i = 0; i < node_alloc->n_gpus; i++)
         if (node_gpu_bit(node, node_alloc->gpus[i]) == BIT(index))
             return node_alloc->gpus[i];
     return NULL;
-}
-
-uint64_t node_gpus_held(const struct controller *controller, size_t index)
-{
-    const struct node *node = &controller->cluster->nodes.items[index];
-    uint64_t held = 0;
-    VEC_EACH (job, &controller->nodes[index]->jobs) {
-        const NodeAlloc *node_alloc = (*job)->record->node_allocs[job_share_on(*job, node->name)];
-        for (size_t i = 0; i < node_alloc->n_gpus; i++)
-            held |= node_gpu_bit(node, node_alloc->gpus[i]);
-    }
-    return held;
 }
 
 static int by_job(const void *a, const void *b)
@@ -28,7 +41,7 @@ static int by_job(const void *a, const void *b)
     return COMPARE((*(GpuHolder *const *)a)->job_id, (*(GpuHolder *const *)b)->job_id);
 }
 
-static void add_holders(const struct node *node, const struct node_state *state, GpuInfo *info, struct arena *arena)
+static void add_holders(const struct node *node, const struct live_node *state, GpuInfo *info, struct arena *arena)
 {
     info->holders = ARENA_NEW(arena, GpuHolder *, state->jobs.count);
     VEC_EACH (job, &state->jobs) {
@@ -49,28 +62,39 @@ static void add_holders(const struct node *node, const struct node_state *state,
     sort(info->holders, info->n_holders, sizeof(GpuHolder *), by_job);
 }
 
-static void set_state(const struct controller *controller, size_t index, GpuInfo *info, struct arena *arena)
+/* That of the GPU itself, or else that of its node. */
+static struct gpu_condition condition_with_node(const struct controller *controller, const struct live_node *node,
+                                                uint32_t number, struct arena *arena)
 {
-    const struct gpu *gpu = &controller->cluster->nodes.items[index].gpus[info->index];
-    struct gpu_condition condition = gpu_condition(controller, index, gpu, arena);
-    NodeStatus status = node_status_now(controller, index);
-    if (!condition.state && status.drain)
-        condition = (struct gpu_condition){GPU_INFO__STATE__drained,
-                                           arena_printf(arena, "its node is drained: %s", status.reason)};
-    else if (!condition.state && !node_is_usable(controller, index))
-        condition = (struct gpu_condition){GPU_INFO__STATE__down,
-                                           status.down ? arena_printf(arena, "its node is down: %s", status.reason)
-                                                       : "its node does not answer"};
-    if (info->n_holders && condition.state == GPU_INFO__STATE__drained)
-        condition.state = GPU_INFO__STATE__draining;
-    else if (info->n_holders && (!condition.state || condition.state == GPU_INFO__STATE__busy))
-        condition =
-            (struct gpu_condition){info->holders[0]->slices ? GPU_INFO__STATE__shared : GPU_INFO__STATE__allocated, ""};
-    info->state = condition.state;
-    info->reason = (char *)condition.reason;
+    struct gpu_condition own = gpu_condition(controller, node, &node_declared(controller, node)->gpus[number], arena);
+    NodeStatus status = node_shown_status(controller, node);
+    if (own.state != GPU_INFO__STATE__free || node_is_usable(controller, node))
+        return own;
+    if (status.drain)
+        return (struct gpu_condition){GPU_INFO__STATE__drained,
+                                      arena_printf(arena, "its node is drained: %s", status.reason)};
+    if (status.down)
+        return (struct gpu_condition){GPU_INFO__STATE__down,
+                                      arena_printf(arena, "its node is down: %s", status.reason)};
+    return (struct gpu_condition){GPU_INFO__STATE__down, "its node does not answer"};
 }
 
-static bool is_up_to_date(const struct node_state *state, uint64_t sample)
+static void set_state(const struct controller *controller, size_t index, GpuInfo *info, struct arena *arena)
+{
+    struct gpu_condition condition = condition_with_node(controller, node_at(controller, index), info->index, arena);
+    info->state = condition.state;
+    info->reason = (char *)condition.reason;
+    if (!info->n_holders)
+        return;
+    if (condition.state == GPU_INFO__STATE__drained) {
+        info->state = GPU_INFO__STATE__draining;
+    } else if (condition.state == GPU_INFO__STATE__free || condition.state == GPU_INFO__STATE__busy) {
+        info->state = info->holders[0]->slices ? GPU_INFO__STATE__shared : GPU_INFO__STATE__allocated;
+        info->reason = "";
+    }
+}
+
+static bool is_up_to_date(const struct live_node *state, uint64_t sample)
 {
     return state->health && state->health->sample >= sample;
 }
@@ -99,7 +123,7 @@ static GpuInfo *describe_gpu(const struct controller *controller, size_t index, 
     format_bits(&cores, node->topology->wiring.near_cores[number], CPU_WORDS);
     info->near_cores = arena_strdup(arena, buf_text(&cores));
     info->sockets = node->topology->sockets_of[number];
-    add_holders(node, controller->nodes[index], info, arena);
+    add_holders(node, node_at(controller, index), info, arena);
     set_state(controller, index, info, arena);
     return info;
 }
@@ -107,7 +131,7 @@ static GpuInfo *describe_gpu(const struct controller *controller, size_t index, 
 static void hide_holders(const struct call *call, GpuInfo *info)
 {
     for (size_t i = 0; i < info->n_holders; i++)
-        if (!peer_may_see(call->controller, call->peer, job_find(call->controller, info->holders[i]->job_id)))
+        if (!caller_may_see(call, job_find(call->controller, info->holders[i]->job_id)))
             info->holders[i]->name = info->holders[i]->user = "(private)";
 }
 
@@ -122,9 +146,9 @@ static void answer(const struct call *call, uint64_t sample)
     VEC_EACH (node, &controller->cluster->nodes)
         total += node->gpu_count;
     list.gpus = ARENA_NEW(&arena, GpuInfo *, total);
-    for (size_t i = 0; i < controller->cluster->nodes.count; i++) {
+    for (size_t i = 0; i < nodes_count(controller); i++) {
         const struct node *node = &controller->cluster->nodes.items[i];
-        const struct node_state *state = controller->nodes[i];
+        const struct live_node *state = node_at(controller, i);
         node_format_notes(state, &notes);
         if (node->gpu_count && state->agent && !is_up_to_date(state, sample))
             buf_printf(&notes, "%s: its GPUs were not read in time\n", node->name);
@@ -136,15 +160,15 @@ static void answer(const struct call *call, uint64_t sample)
     }
     list.notes = (char *)buf_text(&notes);
     list.emulated = controller->cluster->emulated;
-    peer_send(call->controller, call->peer, MESSAGE(GPU_LIST, gpu_list, &list));
+    call_answer(call, MESSAGE(GPU_LIST, gpu_list, &list));
 }
 
 /* A job that already shows as running may not have its clocks yet. The probe tells of them before it is ready. */
-static bool is_starting_job(const struct node_state *node, uint64_t asked_ms)
+static bool is_starting_job(const struct live_node *node, uint64_t asked_ms)
 {
     VEC_EACH (job, &node->jobs) {
         const Job *record = (*job)->record;
-        if (!(*job)->run->ready[job_share_on(*job, node->status->name)] &&
+        if (!(*job)->run->nodes[node_index_in(node, *job)].is_ready &&
             (uint64_t)record->start_time * 1000 + record->start_fraction_ms <= asked_ms)
             return true;
     }
@@ -154,30 +178,47 @@ static bool is_starting_job(const struct node_state *node, uint64_t asked_ms)
 /* The clock keeps the numbers rising across restarts. */
 static uint64_t ask_for_readings(struct controller *controller)
 {
-    controller->sample = MAX(controller->sample + 1, (uint64_t)controller->io->now_ms(controller->io->context));
-    for (size_t i = 0; i < controller->cluster->nodes.count; i++)
-        if (controller->nodes[i]->agent && controller->cluster->nodes.items[i].gpu_count)
-            peer_send(controller, controller->nodes[i]->agent, MESSAGE(SAMPLE, sample, controller->sample));
-    return controller->sample;
+    controller->gpu_samples->last = MAX(controller->gpu_samples->last + 1, (uint64_t)now_ms(controller));
+    for (size_t i = 0; i < nodes_count(controller); i++)
+        if (node_at(controller, i)->agent && controller->cluster->nodes.items[i].gpu_count)
+            peer_send(controller, node_at(controller, i)->agent,
+                      MESSAGE(SAMPLE, sample, controller->gpu_samples->last));
+    return controller->gpu_samples->last;
+}
+
+static bool has_all_readings(const struct controller *controller, uint64_t sample)
+{
+    for (size_t i = 0; i < nodes_count(controller); i++) {
+        const struct live_node *node = node_at(controller, i);
+        if (!node->agent || !node_declared(controller, node)->gpu_count)
+            continue;
+        if (!is_up_to_date(node, sample) || is_starting_job(node, sample))
+            return false;
+    }
+    return true;
+}
+
+bool authorize_list_gpus(const struct call *call)
+{
+    if (caller_is_kept_from(call, PRIVATE_NODES))
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "the site shows its nodes only to operators (PrivateData)");
+    return true;
 }
 
 bool handle_list_gpus(const struct call *call)
 {
-    if (peer_is_kept_from(call->controller, call->peer, PRIVATE_NODES))
-        return REFUSE(call->err, ERR_ACCESS_DENIED, "the site shows its nodes only to operators (PrivateData)");
     struct controller *controller = call->controller;
-    ListGpus *request = call->message->list_gpus;
+    ListGpus request = *call->message->list_gpus;
     queue_advance(controller);
-    if (request->fresh && !request->sample)
-        request->sample = ask_for_readings(controller);
-    for (size_t i = 0; request->fresh && i < controller->cluster->nodes.count; i++) {
-        if (controller->nodes[i]->agent && controller->cluster->nodes.items[i].gpu_count &&
-            (!is_up_to_date(controller->nodes[i], request->sample) ||
-             is_starting_job(controller->nodes[i], request->sample))) {
-            peer_park(controller, call->peer, call->message, 0);
-            return true;
-        }
+    if (!request.fresh) {
+        answer(call, controller->gpu_samples->last);
+        return true;
     }
-    answer(call, request->fresh ? request->sample : controller->sample);
+    if (!request.sample) /* else it has been parked before */
+        request.sample = ask_for_readings(controller);
+    if (has_all_readings(controller, request.sample))
+        answer(call, request.sample);
+    else
+        peer_park(controller, call->peer, MESSAGE(LIST_GPUS, list_gpus, &request), NEWS_OF_NODES);
     return true;
 }

@@ -1,8 +1,17 @@
-/* Questions about jobs. */
-#include "daemon/controller/internal.h"
+#include "daemon/controller/queries/jobs.h"
+
+#include "daemon/controller/auth/rights.h"
+#include "daemon/controller/core/outbox.h"
+#include "daemon/controller/jobs/priority.h"
+#include "daemon/controller/jobs/queue.h"
+#include "daemon/controller/jobs/run.h"
+#include "daemon/controller/tables/job.h"
+#include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/nodes.h"
+#include "daemon/controller/tables/reservations.h"
 #include "lib/base/ranges.h"
 #include "lib/model/filter.h"
-#include "lib/policy/priority.h"
+#include "lib/sched/sched.h"
 #include "lib/wire/job_list.h"
 
 /* A long list goes in pages, so that it holds nothing else up and needs no memory to speak of. */
@@ -18,11 +27,6 @@ static bool is_hidden(const struct controller *controller, const struct job *job
     const struct partition *partition =
         cluster_find_partition(controller->cluster, job_partition(job->record, job->spec->record));
     return partition && partition->hidden;
-}
-
-static bool in_state(const JobFilter *filter, const Job *record)
-{
-    return filter_has_state(filter, job_shown_state(record));
 }
 
 static void show_plan(const struct controller *controller, const struct job *job, Job *shown, struct words *nodes)
@@ -62,7 +66,7 @@ static const char *name_gpus_out(const struct controller *controller, const stru
     detail->shape = shape;
     buf_resize(&detail->text, 0);
     for (size_t i = 0, named = 0; i < partition->node_count && named < MAX_NAMED; i++) {
-        const struct node_state *node = controller->nodes[partition->nodes[i]];
+        const struct live_node *node = node_at(controller, partition->nodes[i]);
         SCOPED(numbers, gpus);
         EACH_BIT (gpu, node->gpus_out)
             VEC_PUSH(&gpus, (uint32_t)gpu);
@@ -97,7 +101,8 @@ static void add_job(const struct controller *controller, struct job_list *list, 
         shown.reason_detail =
             cause.kept_out_by->maintenance ? "Reserved for maintenance" : "May be reserved for other job";
     shown.starting = job_is_starting(controller, job);
-    steps &= job->run != NULL;
+    if (!job->run)
+        steps = false;
     job_list_add(list, &shown, job->spec->record, job->spec->id, steps ? job->run->steps.items : NULL,
                  steps ? job->run->steps.count : 0);
 }
@@ -105,8 +110,8 @@ static void add_job(const struct controller *controller, struct job_list *list, 
 static bool is_listed(const struct call *call, const JobFilter *filter, const struct job *job, bool private,
                       bool skip_hidden)
 {
-    return in_state(filter, job->record) && filter_matches(filter, job->record, job->spec->record) &&
-           (!private || peer_may_see(call->controller, call->peer, job)) &&
+    return filter_has_state(filter, job_shown_state(job->record)) &&
+           filter_matches(filter, job->record, job->spec->record) && (!private || caller_may_see(call, job)) &&
            !(skip_hidden && is_hidden(call->controller, job));
 }
 
@@ -114,9 +119,9 @@ static bool is_listed(const struct call *call, const JobFilter *filter, const st
 static uint32_t choose_page(const struct call *call, const JobFilter *filter, struct job_set *jobs)
 {
     const ListJobs *request = call->message->list_jobs;
-    bool skip_hidden = request->skip_hidden && !peer_level(call->controller, call->peer),
-         private = peer_is_kept_from(call->controller, call->peer, PRIVATE_JOBS),
-         paged = request->paged && !filter->n_jobs;
+    bool skip_hidden = request->skip_hidden && !caller_is_operator(call);
+    bool private = caller_is_kept_from(call, PRIVATE_JOBS);
+    bool paged = request->paged && !filter->n_jobs;
     size_t kept = 0, looked = 0;
     if (!filter->n_jobs)
         jobs_from(call->controller, request->from ? request->from->job_id : 0, paged ? MAX_LOOKED_AT + 1 : SIZE_MAX,
@@ -138,25 +143,36 @@ static bool is_visible(const struct call *call, uint32_t id, const struct job_se
 {
     const struct job *first = job_find(call->controller, id);
     VEC_EACH (job, named)
-        if (peer_may_see(call->controller, call->peer, *job))
+        if (caller_may_see(call, *job))
             return true;
-    return first && !named->count && peer_may_see(call->controller, call->peer, first);
+    return first && !named->count && caller_may_see(call, first);
+}
+
+static const JobFilter *filter_of(const struct call *call)
+{
+    static const JobFilter everything = JOB_FILTER__INIT;
+    return call->message->list_jobs->filter ? call->message->list_jobs->filter : &everything;
+}
+
+bool authorize_list_jobs(const struct call *call)
+{
+    return caller_may_list_jobs(call, filter_of(call));
+}
+
+bool validate_list_jobs(const struct call *call)
+{
+    return filter_check_nodes(filter_of(call), call->controller->cluster, call->err);
 }
 
 bool handle_list_jobs(const struct call *call)
 {
-    static const JobFilter everything = JOB_FILTER__INIT;
     struct controller *controller = call->controller;
     const ListJobs *request = call->message->list_jobs;
-    const JobFilter *filter = request->filter ? request->filter : &everything;
-    if (peer_is_kept_from(controller, call->peer, PRIVATE_JOBS) &&
-        !peer_may_ask_about_jobs(call->controller, call->peer, filter, call->err))
-        return false;
-    if (!filter_check_nodes(filter, controller->cluster, call->err))
-        return false;
+    const JobFilter *filter = filter_of(call);
     if (request->plan && !request->from)
-        sched_want_plan(controller->sched, now_s(controller));
-    queue_advance(controller);
+        queue_advance_with_plan(controller);
+    else
+        queue_advance(controller);
 
     SCOPED(job_set, jobs);
     for (size_t i = 0; i < filter->n_jobs; i++)
@@ -167,10 +183,10 @@ bool handle_list_jobs(const struct call *call)
 
     SCOPED(job_list, list);
     SCOPED(detail, detail);
-    detail.hides_nodes = peer_is_kept_from(controller, call->peer, PRIVATE_NODES);
+    detail.hides_nodes = caller_is_kept_from(call, PRIVATE_NODES);
     list = (struct job_list){peer_outbox(controller, call->peer), controller->cluster->settings.name,
                              .last_spec_id = request->from ? request->from->spec_id : 0,
-                             call->peer->is_confined ? STRANGER : call->peer->uid, peer_level(controller, call->peer)};
+                             call->caller->is_confined ? STRANGER : call->caller->uid, caller_level(call)};
     uint32_t next = choose_page(call, filter, &jobs);
     if (next)
         job_list_mark(&list, next, jobs.count ? jobs.items[jobs.count - 1]->spec->id : list.last_spec_id);
@@ -180,43 +196,13 @@ bool handle_list_jobs(const struct call *call)
     return true;
 }
 
-static void add_priorities(const struct controller *controller, const struct job *job, const JobFilter *filter,
-                           PriorityList *list)
+bool authorize_get_script(const struct call *call)
 {
-    VEC_EACH (shape, &job->spec->shapes)
-        if (shape_priority_factors(*shape) &&
-            (!*filter->partitions || list_has(filter->partitions, shape_partition(*shape)->name))) {
-            if (!(list->n_jobs & (list->n_jobs - 1)))
-                list->jobs = xrealloc(list->jobs, MAX(1, 2 * list->n_jobs) * sizeof(JobPriority *));
-            list->jobs[list->n_jobs++] = job_weigh(controller, job, *shape);
-        }
-}
-
-bool handle_list_priorities(const struct call *call)
-{
-    struct controller *controller = call->controller;
-    const JobFilter *filter = call->message->list_priorities;
-    const struct settings *site = &controller->cluster->settings;
-    SCOPED(job_set, jobs);
-    if (!site->priority.multifactor)
-        return FAIL(call->err, "You are not running a supported priority plugin (%s)", site->priority.type);
-    if (peer_is_kept_from(controller, call->peer, PRIVATE_JOBS) &&
-        !peer_may_ask_about_jobs(call->controller, call->peer, filter, call->err))
-        return false;
-    queue_advance(controller);
-    for (size_t i = 0; i < filter->n_jobs; i++)
-        jobs_named(controller, filter->jobs[i], &jobs);
-    if (!filter->n_jobs)
-        jobs_all(controller, &jobs);
-    PriorityList *list = record_new(&priority_list__descriptor);
-    record_set_text(&list->cluster, site->name);
-    priority_list_weights(&site->priority, &list->weights, &list->n_weights);
-    VEC_EACH (job, &jobs)
-        if ((*job)->record->state == JOB_STATE__PENDING && (*job)->record->eligible_time &&
-            filter_matches(filter, (*job)->record, (*job)->spec->record) && peer_may_see(controller, call->peer, *job))
-            add_priorities(controller, *job, filter, list);
-    peer_send(controller, call->peer, MESSAGE(PRIORITY_LIST, priority_list, list));
-    record_free(list);
+    const struct job *job = job_find(call->controller, call->message->get_script->id);
+    if (!job)
+        return FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
+    if (!caller_owns(call, job) && !caller_oversees(call, job))
+        return caller_refuse_job(call, job, call->err);
     return true;
 }
 
@@ -224,16 +210,11 @@ bool handle_get_script(const struct call *call)
 {
     SCOPED(arena, arena);
     const struct job *job = job_find(call->controller, call->message->get_script->id);
-    if (!job)
-        return FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
-    if (!peer_owns(call->peer, job) && !peer_oversees(call->controller, call->peer, job))
-        return REFUSE(call->err, ERR_ACCESS_DENIED, "the job belongs to %s",
-                      peer_may_see(call->controller, call->peer, job) ? job->spec->record->user : "someone else");
     const Payload *payload;
-    if (!family_read_payload(call->controller, job->family, &arena, &payload, call->err))
+    if (!submission_read_payload(call->controller, job->submission, &arena, &payload, call->err))
         return false;
     if (!payload)
         return FAIL(call->err, "Job script not specified");
-    peer_send(call->controller, call->peer, MESSAGE(SCRIPT, script, payload->script));
+    call_answer(call, MESSAGE(SCRIPT, script, payload->script));
     return true;
 }

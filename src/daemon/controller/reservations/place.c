@@ -1,7 +1,12 @@
-/* Choosing what a reservation is to have, and checking that it can have it. */
+#include "daemon/controller/reservations/place.h"
+
 #include <inttypes.h>
 
-#include "daemon/controller/reservations/reserve.h"
+#include "daemon/controller/config/rebuild.h"
+#include "daemon/controller/jobs/allocs.h"
+#include "daemon/controller/reservations/recurrence.h"
+#include "daemon/controller/tables/reservations.h"
+#include "lib/sched/sched.h"
 
 /* Enough for one that recurs by the hour to meet one that recurs by the week. */
 enum { MAX_REPEATS = 400 };
@@ -21,7 +26,7 @@ static bool meet_in_time(Reservation a, Reservation b)
 
 static bool may_overlap(const Reservation *reservation)
 {
-    return (reservation->flags & RESERVATION_MAINT) || (reservation->flags & RESERVATION_OVERLAP);
+    return reservation->flags & (RESERVATION_MAINT | RESERVATION_OVERLAP);
 }
 
 /* What keeps it from resources at its time. */
@@ -47,8 +52,8 @@ static void list_rivals(const struct draft *draft, bool with_jobs, struct rivals
     const Reservation *next = draft->next;
     size_t count;
     const struct alloc *const *allocs = sched_allocs(controller->sched, &count);
-    for (size_t i = 0; i < controller->reservations->n_list; i++) {
-        const Reservation *other = controller->reservations->list[i];
+    for (size_t i = 0; i < reservations_all(controller)->n_list; i++) {
+        const Reservation *other = reservations_all(controller)->list[i];
         if (other != draft->old && meet_in_time(*next, *other))
             VEC_PUSH(rivals, (struct rival){&sched_find_reservation(controller->sched, other->name)->alloc, other->name,
                                             may_overlap(next) || may_overlap(other)});
@@ -144,7 +149,7 @@ static bool choose_by_count(struct draft *draft, const struct numbers *nodes)
         part->tasks = 0;
         part->mem_mb = 0;
         if (draft->core_count || draft->cpu_count || draft->gpus)
-            RECORD_APPEND(draft->next, node_allocs, share_from_part(cluster, part));
+            RECORD_APPEND(draft->next, node_allocs, node_alloc_from_part(cluster, part));
         else
             add_whole_node(draft->next, &cluster->nodes.items[part->node]);
     }
@@ -203,7 +208,7 @@ static bool names_real_licenses(const struct draft *draft)
     return request_add_licenses(draft->controller->cluster, draft->next->licenses, &request, draft->err);
 }
 
-bool draft_find_room(struct draft *draft)
+bool draft_place(struct draft *draft)
 {
     const struct cluster *cluster = draft->controller->cluster;
     const Reservation *next = draft->next, *old = draft->old;
@@ -213,7 +218,7 @@ bool draft_find_room(struct draft *draft)
         return false;
     bool moves =
         !old || draft->names_nodes || next->start_time < old->start_time || !streq(next->licenses, old->licenses);
-    reservation_hold(cluster, next, &own);
+    reservation_to_alloc(cluster, next, &own);
     list_rivals(draft, moves && !(next->flags & RESERVATION_IGNORE_JOBS), &rivals);
     VEC_EACH (rival, &rivals) {
         int node = rival->only_licenses ? -1 : find_clash(&own, rival->alloc);

@@ -1,17 +1,50 @@
-/* Making a job of a run that started after the backup was made.
- *
- * All that is known of it is its nodes' word, which is checked as any input is. A job that rests on that word is never
- * launched, and lets its nodes speak for its owner only about the job itself. */
-#include "daemon/controller/restore/recovery.h"
+#include "daemon/controller/restore/adoption.h"
 
-/* What is taken from the record that the job was launched with. */
-#define KEPT_FIELDS                                                                                                    \
-    "id,attempt,priority,submit_time,eligible_time,start_time,start_fraction_ms,partition,node_allocs,asked_nodes,"    \
-    "asked_tasks,asked_cpus,asked_gpus,asked_mem_mb,mem_basis,mem_mb,billing,asked_billing,head_host,head_port"
+#include "daemon/controller/core/notices.h"
+#include "daemon/controller/jobs/allocs.h"
+#include "daemon/controller/jobs/lifecycle.h"
+#include "daemon/controller/jobs/reports.h"
+#include "daemon/controller/jobs/reviews.h"
+#include "daemon/controller/jobs/steps.h"
+#include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/restore.h"
+#include "lib/model/job_fields.h"
 
 enum { MS_IN_MINUTE = 60000 };
 
-/* The run on each of the job's nodes, as the job's shares list them. */
+/* What is taken from the record that the job was launched with. */
+static const size_t kept_fields[] = {
+    offsetof(Job, id),
+    offsetof(Job, attempt),
+    offsetof(Job, priority),
+    offsetof(Job, submit_time),
+    offsetof(Job, eligible_time),
+    offsetof(Job, start_time),
+    offsetof(Job, start_fraction_ms),
+    offsetof(Job, partition),
+    offsetof(Job, node_allocs),
+    offsetof(Job, asked_nodes),
+    offsetof(Job, asked_tasks),
+    offsetof(Job, asked_cpus),
+    offsetof(Job, asked_gpus),
+    offsetof(Job, asked_mem_mb),
+    offsetof(Job, mem_basis),
+    offsetof(Job, mem_mb),
+    offsetof(Job, billing),
+    offsetof(Job, asked_billing),
+    offsetof(Job, head_host),
+    offsetof(Job, head_port),
+};
+
+static bool is_kept(const ProtobufCFieldDescriptor *field)
+{
+    for (size_t i = 0; i < COUNT(kept_fields); i++)
+        if (kept_fields[i] == field->offset)
+            return true;
+    return false;
+}
+
+/* The run on each of the job's nodes, in the order of its node_allocs. */
 struct witnesses {
     struct newer_run **items;
     size_t count, capacity;
@@ -26,8 +59,9 @@ static bool gather(const struct controller *controller, const struct newer_run *
 {
     const Allocation *claim = first->state->allocation;
     for (size_t i = 0; i < claim->job->n_node_allocs; i++) {
-        const struct node_state *node = node_find(controller, claim->job->node_allocs[i]->node);
-        struct newer_run *run = node && node->agent ? recovery_find_run(node, first->job_id, first->attempt) : NULL;
+        const struct live_node *node = node_find(controller, claim->job->node_allocs[i]->node);
+        struct newer_run *run =
+            node && node->agent ? newer_run_find(controller, node, first->job_id, first->attempt) : NULL;
         if (!run || !run->state || run->state->node_index != i || run->state->control->stop)
             return false;
         const Allocation *own = run->state->allocation;
@@ -43,7 +77,7 @@ static bool fits_nodes(const struct cluster *cluster, const Job *record)
 {
     SCOPED(alloc, alloc);
     if (!cluster_find_partition(cluster, record->partition) || !*record->partition ||
-        alloc_take_shares(cluster, record->node_allocs, record->n_node_allocs, "", &alloc))
+        alloc_from_node_allocs(cluster, record->node_allocs, record->n_node_allocs, "", &alloc))
         return false;
     for (size_t i = 0; i < record->n_node_allocs; i++) {
         const NodeAlloc *node_alloc = record->node_allocs[i];
@@ -103,8 +137,7 @@ static void take_steps(struct controller *controller, struct job *job, const str
                 const RunState *there = witnesses->items[step->node_allocs[j]->node_index]->state;
                 step->node_allocs[j]->ended = !has_step(there->steps, there->n_steps, step->id);
             }
-            VEC_PUSH(&job->run->steps, step);
-            batch_put_step(&controller->batch, step);
+            step_add(controller, job, step);
         }
     }
 }
@@ -112,13 +145,12 @@ static void take_steps(struct controller *controller, struct job *job, const str
 /* A heap record. The time that it has spent suspended is not known, and so counts as part of its limit. */
 static Job *make_record(const struct controller *controller, const RunState *state)
 {
-    SCOPED(arena, arena);
-    SCOPED(words, fields);
-    Job *record = record_new(&job__descriptor), *launched = record_clone(state->allocation->job);
+    Job *record = record_new(&job__descriptor);
+    Job *launched = record_clone(state->allocation->job);
     int64_t now = now_s(controller);
-    text_split(&arena, KEPT_FIELDS, ",", &fields);
-    VEC_EACH (name, &fields)
-        record_swap_field(record, launched, protobuf_c_message_descriptor_get_field_by_name(&job__descriptor, *name));
+    for (size_t i = 0; i < job__descriptor.n_fields; i++)
+        if (is_kept(&job__descriptor.fields[i]))
+            record_swap_field(record, launched, &job__descriptor.fields[i]);
     record_free(launched);
     record->start_time = MAX(1, MIN(record->start_time, now));
     record->submit_time = MAX(1, MIN(record->submit_time, record->start_time));
@@ -126,7 +158,7 @@ static Job *make_record(const struct controller *controller, const RunState *sta
     record->start_fraction_ms %= 1000;
     record->adopted = true;
     record->had_interactive = true;
-    record->state = state->control->suspended ? JOB_STATE__SUSPENDED : JOB_STATE__RUNNING;
+
     record->suspend_time = state->control->suspended ? now : 0;
     int64_t start_ms = record->start_time * 1000 + record->start_fraction_ms;
     record->time_limit_min = UNLIMITED;
@@ -136,82 +168,69 @@ static Job *make_record(const struct controller *controller, const RunState *sta
     return record;
 }
 
-/* Its script was lost with the newer state. So was the rest of its array, so a task has a family to itself. */
-static struct job *add_job(struct controller *controller, const Allocation *claim, Job *record)
+/* A job that the backup lacks, as if it waited. Its script was lost with the newer state. So was the rest of its
+ * array, so a task is a submission by itself. */
+static struct job *add_job(struct controller *controller, const Allocation *claim)
 {
-    JobSpec *spec = record_clone(claim->spec);
+    Job *record = record_new(&job__descriptor);
     uint32_t array_id = claim->job->array_id;
-    if (array_id > controller->recovery->last_saved_id && array_id <= record->id &&
+    record->id = claim->job->id;
+    if (array_id > restore_record(controller)->last_saved_id && array_id <= record->id &&
         record->id - array_id <= LARGEST_ARRAY_INDEX) {
         record->array_id = array_id;
         record->array_task = claim->job->array_task;
     }
-    record_set_text(&spec->user, directory_user(controller->directory, spec->uid));
+    JobSpec *spec = record_clone(claim->spec);
+    record_set_text(&spec->user, user_cache_name(controller->users, spec->uid));
     spec->array_count = record->array_id ? 1 : 0;
     spec->array_throttle = 0;
     spec->requeue = CHOICE__NO;
-    struct job *job = family_add(controller, record->id, 1)->jobs;
-    job->spec = spec_new(spec, ++controller->last.last_spec_id);
-    batch_put_spec(&controller->batch, job->spec->id, spec);
+    struct job *job = submission_add(controller, record->id, 1)->jobs;
+    job->record = record;
+    job->spec = spec_new(spec);
+    spec_store(controller, job->spec);
     return job;
-}
-
-/* For a job that waited, or had ended, in the backup. */
-static void clear_job(struct controller *controller, struct job *job, Job *successor)
-{
-    Job *past = job->record;
-    if (job_is_over(past)) {
-        batch_put_attempt(&controller->batch, past, job->spec->id, job->spec->record->uid);
-        job_count_revived(controller, job);
-    }
-    sched_dequeue(controller->sched, &job->sched);
-    successor->array_id = past->array_id;
-    successor->array_task = past->array_task;
-    successor->association = past->association;
-    successor->qos_id = past->qos_id;
-    record_free(past);
 }
 
 static bool may_take_id(const struct controller *controller, const struct job *job, const Allocation *claim)
 {
-    const Recovery *recovery = controller->recovery;
+    const Recovery *recovery = restore_record(controller);
     struct error unused;
     if (!job)
         return claim->job->id > recovery->last_saved_id && claim->job->id < recovery->first_new_id &&
-               (unsigned)claim->spec->kind <= JOB_KIND__SALLOC && spec_check_size(claim->spec, &unused);
+               (unsigned)claim->spec->kind <= JOB_KIND__SALLOC && job_fields_check_sizes(claim->spec, &unused);
     if (job->run || job->record->id > recovery->last_saved_id || job->spec->record->uid != claim->spec->uid)
         return false;
     return claim->job->attempt >= job->record->attempt + job_is_over(job->record);
 }
 
-bool adoption_try(struct controller *controller, const struct newer_run *first)
+void adoption_try(struct controller *controller, const struct newer_run *first)
 {
     SCOPED(witnesses, witnesses);
     const Allocation *claim = first->state->allocation;
     struct job *job = job_find(controller, first->job_id);
     if (!may_take_id(controller, job, claim) || !gather(controller, first, &witnesses) ||
         !fits_nodes(controller->cluster, claim->job))
-        return false;
+        return;
+    if (!job)
+        job = add_job(controller, claim);
 
     Job *record = make_record(controller, first->state);
-    if (job)
-        clear_job(controller, job, record);
-    else
-        job = add_job(controller, claim, record);
-    job->record = record;
-    run_begin(controller, job);
+    record->array_id = job->record->array_id;
+    record->array_task = job->record->array_task;
+    record->association = job->record->association;
+    record->qos_id = job->record->qos_id;
+    enum job_event event = first->state->control->suspended ? JOB_FOUND_SUSPENDED : JOB_FOUND_RUNNING;
+    job_apply(controller, job, &(struct job_change){.event = event, .found = record});
     take_steps(controller, job, &witnesses);
-    sched_take_in(controller, job, true);
-    job_count(controller, job, true);
-    job_announce(controller, job);
     job_review_soon(controller, job);
-    controller_notice(controller, "job %u of %s started after the backup was made, and goes on", record->id,
-                      job->spec->record->user);
+    notice_add(controller, "job %u of %s started after the backup was made, and goes on", record->id,
+               job->spec->record->user);
 
-    for (size_t node_index = 0; node_index < witnesses.count; node_index++) {
-        VEC_EACH (report, &witnesses.items[node_index]->reports)
-            share_take_report(controller, job, node_index, *report);
-        recovery_drop_run(node_find(controller, record->node_allocs[node_index]->node), witnesses.items[node_index]);
+    /* None of the reports that were kept is of an end on a node, so the record stays. */
+    for (size_t i = 0; i < witnesses.count; i++) {
+        VEC_EACH (report, &witnesses.items[i]->reports)
+            job_take_report(controller, job, i, *report);
+        newer_run_drop(controller, node_of_job(controller, job, i), witnesses.items[i]);
     }
-    return true;
 }

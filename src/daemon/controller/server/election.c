@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "daemon/controller/machines/machines.h"
+#include "daemon/controller/machines/config_digest.h"
 #include "daemon/controller/server/config_files.h"
 #include "daemon/controller/server/own_membership.h"
 #include "lib/base/dates.h"

@@ -236,6 +236,7 @@ static void fill_io(struct io_system *system)
         .origin = system->setup.options->origin,
         .store = election_store(system->setup.election),
         .names = &nss_name_service,
+        .checks_rules = getenv("BERTH_CHECK_RULES") != NULL,
         .commit = io_commit,
         .send = io_send,
         .answer_history = io_answer_history,

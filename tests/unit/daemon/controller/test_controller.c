@@ -121,6 +121,7 @@ static int set_up(void **state)
                                       .names = &any_names,
                                       .steady_us = now_ms,
                                       .publish_hooks = ignore_hooks,
+                                      .checks_rules = true,
                                       .origin = ""};
     start();
     return result;

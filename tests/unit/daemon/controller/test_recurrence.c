@@ -1,8 +1,9 @@
 /* A recurring reservation keeps its local times of day when the clocks change. */
 #include <time.h>
 
-#include "daemon/controller/internal.h"
+#include "daemon/controller/reservations/recurrence.h"
 #include "lib/base/dates.h"
+#include "lib/model/record_flags.h"
 #include "support.h"
 
 static int64_t moment(const char *text)

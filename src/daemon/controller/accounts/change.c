@@ -1,0 +1,84 @@
+#include "daemon/controller/accounts/change.h"
+
+#include "daemon/controller/auth/rights.h"
+#include "daemon/controller/config/rebuild.h"
+#include "daemon/controller/core/commit.h"
+#include "daemon/controller/tables/job.h"
+#include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/specs.h"
+#include "lib/policy/admission.h"
+#include "lib/policy/sacctmgr/edit.h"
+#include "lib/wire/channel.h"
+
+static bool is_orphaned(const struct controller *controller, const struct tree *next, const JobSpec *spec,
+                        const char *partition)
+{
+    const Association *place = policy_association(controller->policy, spec->user, spec->account, partition);
+    return place && !tree_find(next, place->account, place->user, place->partition);
+}
+
+static bool keeps_jobs(const struct controller *controller, const struct tree *next, struct error *err)
+{
+    SCOPED(job_set, jobs);
+    const struct spec *checked = NULL;
+    jobs_all(controller, &jobs);
+    VEC_EACH (job, &jobs) {
+        const JobSpec *spec = (*job)->spec->record;
+        if (job_is_over((*job)->record) || (*job)->spec == checked)
+            continue;
+        checked = (*job)->spec;
+        if (is_orphaned(controller, next, spec, job_partition((*job)->record, spec)))
+            return FAIL_HINTED(err, "Job(s) active, cancel job(s) before remove", "job %u of %s is in account %s",
+                               (*job)->record->id, spec->user, spec->account);
+        if (tree_qos(&controller->policy->tree, spec->qos) && !tree_qos(next, spec->qos))
+            return FAIL_HINTED(err, "Job(s) active, cancel job(s) before remove", "job %u of %s has QOS %s",
+                               (*job)->record->id, spec->user, spec->qos);
+    }
+    return true;
+}
+
+static bool apply_all(struct editor *editor, const ChangeAccounts *request, struct error *err)
+{
+    for (size_t i = 0; i < request->n_changes; i++) {
+        if (editor_apply(editor, request->changes[i], err))
+            continue;
+        if (request->changes[i]->line)
+            error_prefix(err, "line %u: ", request->changes[i]->line);
+        return false;
+    }
+    return editor_finish(editor, err);
+}
+
+static void adopt(struct controller *controller, struct editor *editor)
+{
+    scheduler_take_down(controller);
+    VEC_EACH (name, &editor->resets)
+        policy_clear_meter(controller->policy, policy_meter(controller->policy, *name), now_exact_s(controller));
+    batch_put_document(commit_batch(controller), editor->tree.record);
+    scheduler_set_up(controller, editor->tree.record);
+}
+
+/* The changes are made to a copy, which replaces the accounts only if all of them hold. */
+bool handle_change_accounts(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    const ChangeAccounts *request = call->message->change_accounts;
+    SCOPED(editor, editor);
+    editor = (struct editor){.cluster = controller->cluster, .level = caller_level(call)};
+    if (!editor.level && controller->cluster->settings.history.no_coordinators)
+        editor.ignores_coordinators = true;
+    editor.caller = arena_strdup(&editor.arena, caller_name(call));
+    tree_index(&editor.tree, record_clone(controller->policy->tree.record));
+    bool ok = apply_all(&editor, request, call->err) && keeps_jobs(controller, &editor.tree, call->err);
+    if (ok && editor.changes && !request->dry_run)
+        adopt(controller, &editor);
+    else
+        record_free(editor.tree.record);
+    Done done = DONE__INIT;
+    done.notes = (char *)buf_text(&editor.report);
+    done.warnings = (char *)buf_text(&editor.warnings);
+    done.count = (uint32_t)editor.changes;
+    if (ok)
+        call_answer(call, MESSAGE(DONE, done, &done));
+    return ok;
+}

@@ -1,0 +1,12 @@
+/* sacct's and sreport's questions. They are narrowed here to what the caller may see, and answered from the store, away
+ * from the controller's loop. */
+#pragma once
+
+#include "daemon/controller/auth/call.h"
+
+bool authorize_list_history(const struct call *call);
+bool handle_list_history(const struct call *call);
+
+bool validate_list_usage(const struct call *call);
+bool authorize_list_usage(const struct call *call);
+bool handle_list_usage(const struct call *call);

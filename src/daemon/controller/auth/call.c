@@ -1,0 +1,46 @@
+#include "daemon/controller/auth/call.h"
+
+#include "daemon/controller/core/outbox.h"
+#include "daemon/controller/core/parked.h"
+#include "lib/base/log.h"
+
+void call_answer(const struct call *call, const Message *answer)
+{
+    peer_send(call->controller, call->peer, answer);
+}
+
+void call_done(const struct call *call, const char *notes)
+{
+    peer_send_done(call->controller, call->peer, notes);
+}
+
+void call_park(const struct call *call, uint32_t awaited)
+{
+    peer_park(call->controller, call->peer, call->message, awaited);
+}
+
+bool call_names_are_known(const struct call *call, struct error *err)
+{
+    if (user_cache_failures(call->controller->users) == call->lookup_failures)
+        return true;
+    return REFUSE(err, ERR_NAME_SERVICE, "nothing was changed; try again when it answers");
+}
+
+static void log_machine_refusal(const struct call *call, const char *cause)
+{
+    const struct relay *relay = call->peer->relay ? call->peer->relay : call->peer->via;
+    log_refusal("refused %s%s%s: %s", relay->name, *relay->name ? " at " : "", text_or(relay->end.host, "a relay here"),
+                cause);
+}
+
+bool call_refuse_machine(const struct call *call, const char *text, const char *hint)
+{
+    log_machine_refusal(call, text);
+    return FAIL_HINTED(call->err, text, "%s", hint);
+}
+
+bool call_refuse_machine_as(const struct call *call, enum error_code code, const char *hint)
+{
+    log_machine_refusal(call, code == ERR_ACCESS_DENIED ? hint : error_code_words(code));
+    return REFUSE(call->err, code, "%s", hint);
+}

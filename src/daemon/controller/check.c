@@ -1,0 +1,91 @@
+#include "daemon/controller/check.h"
+
+#include <assert.h>
+
+#include "daemon/controller/jobs/run.h"
+#include "daemon/controller/nodes/gpus.h"
+#include "daemon/controller/nodes/status.h"
+#include "daemon/controller/tables/job.h"
+#include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/nodes.h"
+#include "lib/model/job_state.h"
+#include "lib/sched/sched.h"
+
+static size_t times_listed(const struct job_set *jobs, const struct job *job)
+{
+    size_t count = 0;
+    VEC_EACH (listed, jobs)
+        count += *listed == job;
+    return count;
+}
+
+static void check_run(const struct controller *controller, const struct job *job)
+{
+    const Job *record = job->record;
+    assert(job->admitted && !sched_is_queued(&job->sched));
+    assert((job->run->charged != NULL) == (job_phase(record) == JOB_RUNNING));
+    assert(!run_has_left_all_nodes(job));
+    for (size_t i = 0; i < record->n_node_allocs; i++) {
+        const struct live_node *node = node_of_job(controller, job, i);
+        if (record->node_allocs[i]->ended)
+            assert(!node || !times_listed(&node->jobs, job));
+        else
+            assert(node && times_listed(&node->jobs, job) == 1);
+    }
+    VEC_EACH (step, &job->run->steps)
+        assert((*step)->job_id == record->id && (*step)->attempt == record->attempt && !(*step)->end_time);
+}
+
+static void check_job(const struct controller *controller, const struct job *job)
+{
+    enum job_phase phase = job_phase(job->record);
+    assert(job_find(controller, job->record->id) == job && job->spec->id);
+    assert((job->run != NULL) == (phase != JOB_PENDING && phase != JOB_FINISHED));
+    assert((job->sched.alloc != NULL) == (job->run != NULL));
+    assert(!job->client || job->client->client_of == job->record->id);
+    if (job->run)
+        check_run(controller, job);
+    if (phase == JOB_PENDING && !job->in_review) {
+        assert(sched_is_queued(&job->sched) == job->admitted);
+        assert(!job->admitted || job->record->hold == REASON__None);
+    }
+    if (phase == JOB_FINISHED)
+        assert(!job->admitted && !sched_is_queued(&job->sched) && !job->counted_in.count && !job->timer.place);
+}
+
+static void check_submission(const struct controller *controller, const struct submission *submission)
+{
+    uint32_t unfinished = 0, admitted = 0;
+    for (const struct job *job = submission->jobs; job < submission->jobs + submission->count; job++) {
+        check_job(controller, job);
+        unfinished += !job_is_over(job->record);
+        admitted += job->admitted;
+    }
+    assert(unfinished == submission->unfinished);
+    assert(admitted == submission->admitted);
+    assert(!unfinished || !submission->expiry.place);
+}
+
+static void check_node(const struct controller *controller, const struct live_node *node)
+{
+    assert(node_find(controller, node->status->name) == node);
+    assert((node->agent != NULL) == (node->link == NODE_CONNECTED || node->link == NODE_LEAVING));
+    assert(!node->agent || node->agent->node == node);
+    assert(sched_is_usable(controller->sched, node->index) == node_is_usable(controller, node));
+    assert(node->gpus_out == node_gpus_out(controller, node));
+    VEC_EACH (job, &node->jobs)
+        assert((*job)->run && !(*job)->record->node_allocs[node_index_in(node, *job)]->ended);
+}
+
+void check_rules(const struct controller *controller)
+{
+    SCOPED(job_set, jobs);
+    jobs_all(controller, &jobs);
+    assert(jobs.count == jobs_in_memory(controller));
+    VEC_EACH (job, &jobs)
+        if (*job == (*job)->submission->jobs)
+            check_submission(controller, (*job)->submission);
+    for (size_t i = 0; i < nodes_count(controller); i++)
+        check_node(controller, node_at(controller, i));
+    sched_check(controller->sched);
+}

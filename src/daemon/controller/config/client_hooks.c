@@ -1,0 +1,19 @@
+#include "daemon/controller/config/client_hooks.h"
+
+uint32_t lua_timeout_s(const struct settings *site)
+{
+    return MAX(1, site->message_timeout_s / 2);
+}
+
+ClientHooks hooks_for_commands(const struct controller *controller)
+{
+    const struct settings *site = &controller->cluster->settings;
+    ClientHooks hooks = CLIENT_HOOKS__INIT;
+    hooks.cli_filter = (char *)site->hooks.cli_filter;
+    hooks.srun_prolog = (char *)site->hooks.srun_prolog;
+    hooks.srun_epilog = (char *)site->hooks.srun_epilog;
+    hooks.filter_timeout_s = lua_timeout_s(site);
+    hooks.program_timeout_s = site->hooks.timeout_s;
+    hooks.cluster = (char *)site->name;
+    return hooks;
+}

@@ -1,0 +1,14 @@
+/* Making the scheduler afresh, which is how it learns of a change to the cluster, the accounts or the reservations.
+ *
+ * Between the two calls there is no scheduler, no job is charged or counted, and those may be changed. Running jobs
+ * keep what they have, since their records name it. The cost is in proportion to the jobs in memory. */
+#pragma once
+
+#include "daemon/controller/core/context.h"
+#include "lib/sched/books/alloc.h"
+
+void scheduler_take_down(struct controller *controller);
+/* A reservation as the scheduler has it: its nodes, licences and times. */
+void reservation_to_alloc(const struct cluster *cluster, const Reservation *reservation, struct alloc *alloc);
+/* Takes over the accounts, unless they are NULL. */
+void scheduler_set_up(struct controller *controller, Accounts *accounts);

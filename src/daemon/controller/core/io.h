@@ -1,0 +1,55 @@
+/* All that the controller's logic needs of the world: the clock, connections, commits, the config and the site's
+ * programs. server/ provides the real ones, and the tests provide their own. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "daemon/controller/core/user_cache.h"
+#include "lib/conf/problems.h"
+#include "lib/net/keys.h"
+#include "lib/store/batch.h"
+#include "lib/wire/message.pb-c.h"
+
+struct controller_io {
+    void *context;
+    uid_t uid; /* whose cluster it is */
+    struct store *store;
+
+    int64_t (*now_ms)(void *context);
+    /* Takes the frames out of the buffer. */
+    void (*send)(void *context, void *connection, struct buf *frames);
+    /* The batch stays valid until controller_committed() or controller_free(). */
+    void (*commit)(void *context, const struct batch *batch);
+    /* Answers the connection's list_history or list_usage itself. */
+    void (*answer_history)(void *context, void *connection, const Message *query, const char *cluster);
+    /* The last two are as in struct conf_source. */
+    struct cluster *(*load_config)(void *context, struct problems *problems, const Network *network,
+                                   const struct cluster *earlier);
+
+    const struct name_service *names;
+    void (*read_load)(void *context, NodeInfo *info);
+    int64_t (*steady_us)(void *context);
+
+    /* The answer goes to controller_vetted(), unless the peer has been dropped by then. */
+    void (*vet)(void *context, void *connection, const Vet *request);
+    /* The end of one that a job is waiting for goes to controller_errand_done(). */
+    void (*run_errand)(void *context, const Errand *errand);
+    /* Where the commands will find them. */
+    void (*publish_hooks)(void *context, const ClientHooks *hooks);
+    bool (*read_text)(void *context, const char *path, struct buf *text);
+
+    bool checks_rules;  /* for tests: see check.h */
+    const char *origin; /* "HOST:STATE" */
+    uid_t account;      /* that the controller and its hooks run as */
+    /* Appends to the file. Takes the lines out of the buffer. */
+    void (*log_completions)(void *context, const char *path, struct buf *lines);
+    /* Takes relays from now on, under the record's key and on any port that it has. Appends the addresses. */
+    bool (*open_network)(void *context, const Network *network, struct arena *arena, struct words *addresses,
+                         struct error *err);
+};
+
+/* The far end of a relay's connection. The hosts are "" for one on this machine. */
+struct trunk_end {
+    struct key32 key;
+    const char *host, *own_host;
+};

@@ -1,0 +1,176 @@
+#include "daemon/controller/jobs/dependency_text.h"
+
+#include "daemon/controller/jobs/dependency_targets.h"
+#include "daemon/controller/tables/job.h"
+#include "daemon/controller/tables/jobs.h"
+
+/* Each task of an array has a copy of its conditions. */
+enum { MAX_CONDITIONS = 100000, MAX_CONDITIONS_IN_ALL = 1000000 };
+
+void conditions_drop(Job *record)
+{
+    while (record->n_conditions)
+        record_free(record->conditions[--record->n_conditions]);
+}
+
+/* The reading of one --dependency. */
+struct reading {
+    struct controller *controller;
+    Job *record;
+    struct map texts;      /* the clauses and ids that have been read, as a set */
+    struct map conditions; /* what the record has, as a set */
+    struct error *err;
+};
+
+static void reading_done(struct reading *reading)
+{
+    map_done(&reading->texts);
+    map_done(&reading->conditions);
+}
+
+/* Leaves out one that the record has already. */
+static bool keep_condition(struct reading *reading, const Condition *condition)
+{
+    uint32_t key[] = {condition->kind, condition->job_id, condition->delay_min, condition->whole_array};
+    if (map_get(&reading->conditions, key, sizeof(key)))
+        return true;
+    if (reading->record->n_conditions == MAX_CONDITIONS)
+        return REFUSE(reading->err, ERR_DEPENDENCY, "a job can depend on at most %d others", MAX_CONDITIONS);
+    map_put(&reading->conditions, key, sizeof(key), reading);
+    RECORD_APPEND(reading->record, conditions, record_clone(condition));
+    return true;
+}
+
+static bool add_condition(struct reading *reading, Condition__Kind kind, const char *text)
+{
+    SCOPED(targets, targets);
+    JobRef ref;
+    Condition condition = CONDITION__INIT;
+    const char *plus = strchr(text, '+');
+    const char *id = arena_copy(&targets.arena, text, strcspn(text, "+("));
+    const char *key = arena_printf(&targets.arena, "%d:%s", kind, text);
+    if (map_get_text(&reading->texts, key))
+        return true;
+    map_put_text(&reading->texts, key, reading);
+    if (!job_ref_parse(&targets.arena, id, &ref) || ref.part_case ||
+        (plus && (kind != CONDITION__KIND__after || !parse_u32(plus + 1, &condition.delay_min))))
+        return REFUSE(reading->err, ERR_DEPENDENCY, "\"%s\" is not a job id", text);
+    if (!targets_find(reading->controller, ref.id, true, &targets, reading->err))
+        return false;
+    for (size_t i = 0; i < MAX(ref.n_tasks, 1); i++) {
+        const Job *target = NULL;
+        if (ref.n_tasks)
+            target = targets_find_task(&targets, ref.tasks[i]);
+        else if (targets.count)
+            target = target_at(&targets, 0);
+        if (!target)
+            return REFUSE(reading->err, ERR_DEPENDENCY, "there is no job %s", id);
+        condition.kind = kind;
+        condition.job_id = target->id;
+        condition.whole_array = !ref.n_tasks && target->array_id == ref.id;
+        if (condition.whole_array && target->adopted && targets.live && !job_has_script(targets.live))
+            return REFUSE(reading->err, ERR_DEPENDENCY,
+                          "array %s is not whole since the cluster was restored; name each task by its own job id, and "
+                          "the first as %u_%u",
+                          id, target->id, target->array_task);
+        if (ref.n_tasks)
+            condition.label = arena_printf(&targets.arena, "%u_%u", ref.id, ref.tasks[i]);
+        if (!keep_condition(reading, &condition))
+            return false;
+    }
+    return true;
+}
+
+static bool add_clause(struct reading *reading, const char *clause)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, parts);
+    text_split(&arena, clause, ":", &parts);
+    if (strcaseeq(clause, "singleton")) {
+        Condition condition = CONDITION__INIT;
+        condition.kind = CONDITION__KIND__singleton;
+        return keep_condition(reading, &condition);
+    }
+    if (*clause >= '0' && *clause <= '9') /* a bare id */
+        return add_condition(reading, CONDITION__KIND__afterany, clause);
+    for (Condition__Kind kind = 0; parts.count > 1 && kind < CONDITION__KIND__singleton; kind++) {
+        if (!strcaseeq(parts.items[0], record_enum_name(&condition__kind__descriptor, (int)kind)))
+            continue;
+        for (size_t i = 1; i < parts.count; i++)
+            if (!add_condition(reading, kind, parts.items[i]))
+                return false;
+        return true;
+    }
+    return REFUSE(reading->err, ERR_DEPENDENCY,
+                  "cannot read \"%s\"; write singleton, or after, afterany, afterok, afternotok or aftercorr with :JOB",
+                  clause);
+}
+
+/* Appends the jobs in memory that a condition of `waiter` is about, unless `seen` has had them. */
+static void list_awaited(struct controller *controller, const Job *waiter, const Condition *condition, struct map *seen,
+                         struct job_records *awaited)
+{
+    struct targets targets = {.live = job_find(controller, condition->job_id), .count = 1};
+    if (!targets.live)
+        return;
+    if (condition->whole_array)
+        targets.count = targets.live->submission->count;
+    const Job *twin = targets_find_twin(waiter, condition, &targets);
+    uint32_t key[] = {twin ? twin->id : condition->job_id, !twin && condition->whole_array};
+    if (map_get(seen, key, sizeof(key)))
+        return;
+    map_put(seen, key, sizeof(key), seen);
+    for (size_t i = 0; i < (twin ? 1 : targets.count); i++)
+        VEC_PUSH(awaited, twin ? twin : target_at(&targets, i));
+}
+
+bool conditions_are_circular(struct controller *controller, const Job *record)
+{
+    SCOPED(map, seen);
+    SCOPED(job_records, todo);
+    for (size_t i = 0; i < record->n_conditions; i++)
+        list_awaited(controller, record, record->conditions[i], &seen, &todo);
+    while (todo.count) {
+        const Job *next = todo.items[--todo.count];
+        if (next->id == record->id)
+            return true;
+        for (size_t i = 0; next->state == JOB_STATE__PENDING && i < next->n_conditions; i++)
+            list_awaited(controller, next, next->conditions[i], &seen, &todo);
+    }
+    return false;
+}
+
+bool conditions_parse(struct controller *controller, const char *text, Job *record, struct error *err)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, clauses);
+    SCOPED(reading, reading);
+    reading = (struct reading){.controller = controller, .record = record, .err = err};
+    conditions_drop(record);
+    record->any_condition = strchr(text, '?') != NULL;
+    if (record->any_condition && strchr(text, ','))
+        return REFUSE(err, ERR_DEPENDENCY, "join conditions with \",\" or with \"?\", not both");
+    text_split(&arena, streq(text, "0") ? "" : text, ",?", &clauses);
+    VEC_EACH (clause, &clauses)
+        if (!add_clause(&reading, *clause))
+            return false;
+    return true;
+}
+
+bool conditions_fit(const Job *record, size_t copies, struct error *err)
+{
+    if (record->n_conditions * copies > MAX_CONDITIONS_IN_ALL)
+        return REFUSE(err, ERR_DEPENDENCY,
+                      "%zu jobs with %zu conditions each are over the limit of %d in all; let one small job depend on "
+                      "those, and these on it",
+                      copies, record->n_conditions, MAX_CONDITIONS_IN_ALL);
+    return true;
+}
+
+void conditions_copy(Job *to, const Job *from)
+{
+    conditions_drop(to);
+    to->any_condition = from->any_condition;
+    for (size_t i = 0; i < from->n_conditions; i++)
+        RECORD_APPEND(to, conditions, record_clone(from->conditions[i]));
+}

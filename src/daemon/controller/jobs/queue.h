@@ -1,0 +1,15 @@
+/* Decides which waiting jobs go to the scheduler, and starts those that it picks.
+ *
+ * A job that is held, throttled or waiting for another job or a time is kept back, with its reason. So the scheduler
+ * sees only jobs that could start. */
+#pragma once
+
+#include "daemon/controller/core/context.h"
+
+/* Reviews the jobs that are due, and starts what fits. Does nothing while the controller rests, since what it did
+ * could not be stored. */
+void queue_advance(struct controller *controller);
+/* The same, and has the scheduler work out when the jobs that wait will start. */
+void queue_advance_with_plan(struct controller *controller);
+/* Whether queue_advance() has anything to do. */
+bool queue_has_work(const struct controller *controller);

@@ -1,0 +1,20 @@
+/* The site's programs that the controller runs for jobs: PrologSlurmctld, EpilogSlurmctld and MailProg.
+ *
+ * Each tells the world of a change, so it starts only once that change is stored. */
+#pragma once
+
+#include "daemon/controller/core/context.h"
+#include "daemon/controller/tables/job.h"
+
+struct site_programs *site_programs_new(void);
+void site_programs_free(struct site_programs *site_programs);
+
+/* A heap record, already in the list. */
+Errand *site_program_add(struct controller *controller, const struct job *job, const char *title, const char *path,
+                         const char *context);
+void site_program_add_prolog(struct controller *controller, const struct job *job);
+void site_program_add_epilog(struct controller *controller, const struct job *job);
+
+/* Call as a commit begins, and once it is on disk. */
+void site_programs_seal(struct controller *controller);
+void site_programs_run_sealed(struct controller *controller);

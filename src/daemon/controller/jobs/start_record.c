@@ -1,0 +1,68 @@
+#include "daemon/controller/jobs/start_record.h"
+
+#include "daemon/controller/jobs/allocs.h"
+#include "daemon/controller/nodes/contact.h"
+#include "daemon/controller/tables/nodes.h"
+#include "daemon/controller/tables/relays.h"
+#include "daemon/controller/tables/reservations.h"
+#include "lib/explain/explain.h"
+
+/* So that `berth why` can still say what kept it from better GPUs or cores when those jobs have gone. */
+static void note_neighbours(const struct controller *controller, NodeAlloc *node_alloc)
+{
+    enum { MAX_NEIGHBOURS = 16 };
+    int index = cluster_find_node(controller->cluster, node_alloc->node);
+    const struct job_set *jobs = &node_at(controller, index)->jobs;
+    if (!jobs->count || !node_alloc_could_be_better(&controller->cluster->nodes.items[index], node_alloc))
+        return;
+    if (controller->cluster->settings.private_data & PRIVATE_JOBS) {
+        RECORD_APPEND(node_alloc, neighbours, 0);
+        return;
+    }
+    for (size_t i = 0; i < MIN(jobs->count, MAX_NEIGHBOURS); i++)
+        RECORD_APPEND(node_alloc, neighbours, jobs->items[i]->record->id);
+    sort(node_alloc->neighbours, node_alloc->n_neighbours, sizeof(uint32_t), compare_u32);
+}
+
+/* What the scheduler has decided, apart from the nodes. */
+static void record_terms(struct controller *controller, struct job *job)
+{
+    Job *record = job->record;
+    const struct alloc *alloc = job->sched.alloc;
+    const struct shape *shape = alloc->shape;
+    const Reservation *reservation = reservation_find(controller, job->spec->record->reservation);
+    int64_t deadline = job->spec->record->deadline;
+    SCOPED(tres_list, tres);
+    alloc_list_tres(alloc, controller->cluster, &tres);
+    record->priority = sched_priority(controller->sched, shape, &job->sched, spec_priority(job->spec->record));
+    if (alloc->is_preempted) /* in the very pass that started it */
+        record->time_limit_min = shape_request(shape)->time_limit_min;
+    else if (alloc->end == NEVER)
+        record->time_limit_min = UNLIMITED;
+    else
+        record->time_limit_min = (uint32_t)((alloc->end - alloc->start) / 60);
+    if (deadline)
+        record->time_limit_min = (uint32_t)MIN(record->time_limit_min, MAX(1, (deadline - record->start_time) / 60));
+    record->mem_basis = shape_request(shape)->mem_basis;
+    record->mem_mb = shape_request(shape)->mem_mb;
+    record->billing = tres_get(&tres, "billing");
+    record->association = shape_assoc_policy(shape)->member->record->id;
+    record->reservation_id = reservation ? reservation->id : 0;
+    record->backfilled = alloc->backfilled;
+}
+
+void job_record_start(struct controller *controller, struct job *job)
+{
+    Job *record = job->record;
+    int64_t start_ms = now_ms(controller);
+    record->reason = REASON__None;
+    record->start_time = start_ms / 1000;
+    record->start_fraction_ms = (uint32_t)(start_ms % 1000);
+    record_terms(controller, job);
+    job_record_alloc(controller->cluster, job->sched.alloc, record);
+    for (size_t i = 0; i < record->n_node_allocs; i++)
+        note_neighbours(controller, record->node_allocs[i]);
+    const char *head_host = node_host(controller, node_of_job(controller, job, 0));
+    record_set_text(&record->head_host, text_or(head_host, relays_own_host(controller)));
+    record->preparing = *controller->cluster->settings.hooks.controller_prolog != '\0';
+}

@@ -1,0 +1,8 @@
+/* What a job's record says of its start: when, where and on what terms. */
+#pragma once
+
+#include "daemon/controller/core/context.h"
+#include "daemon/controller/tables/job.h"
+
+/* For a job that the scheduler has just given an allocation. */
+void job_record_start(struct controller *controller, struct job *job);

@@ -1,0 +1,17 @@
+/* The steps of a running job, from when they have been laid out until their last node reports. */
+#pragma once
+
+#include "daemon/controller/core/context.h"
+#include "daemon/controller/tables/job.h"
+
+/* NULL if no such step is running. */
+Step *step_find(const struct job *job, uint32_t id);
+/* Takes over a step that runs already, and stores it. */
+void step_add(struct controller *controller, struct job *job, Step *step);
+/* The same for a new one, which its nodes are told to allow. */
+void step_start(struct controller *controller, struct job *job, Step *step);
+/* Tells one node of them all again. */
+void steps_send(struct controller *controller, const struct job *job, size_t node_index);
+void step_report_end(struct controller *controller, struct job *job, size_t node_index, const Report *report);
+void steps_lose_node(struct controller *controller, struct job *job, size_t node_index);
+void steps_end_all(struct controller *controller, struct job *job);

@@ -1,0 +1,36 @@
+#include "daemon/controller/nodes/needs.h"
+
+#include "lib/wire/features.h"
+
+#define NEED(feature, key) feature, "Its release of Berth lacks " feature ", which " key " needs; upgrade it"
+
+static const struct row {
+    size_t setting; /* the offset of a bool in struct settings */
+    struct launch_need need;
+} rows[] = {
+    {offsetof(struct settings, over_memory_kill), {NEED(FEATURE_OVER_MEMORY_KILL, "JobAcctGatherParams")}},
+    {offsetof(struct settings, hooks.serial), {NEED(FEATURE_SERIAL_HOOKS, "PrologFlags")}},
+};
+
+static bool is_needed(const struct controller *controller, const struct row *row)
+{
+    return *(const bool *)((const char *)&controller->cluster->settings + row->setting);
+}
+
+void launch_list_needs(const struct controller *controller, struct words *features)
+{
+    for (const struct row *row = rows; row < rows + COUNT(rows); row++)
+        if (is_needed(controller, row))
+            VEC_PUSH(features, row->need.feature);
+}
+
+const struct launch_need *node_find_lack(const struct controller *controller, const struct live_node *node)
+{
+    if (!node->agent)
+        return NULL;
+    struct features offered = {.names = node->enrolment->features, .count = node->enrolment->n_features};
+    for (const struct row *row = rows; row < rows + COUNT(rows); row++)
+        if (is_needed(controller, row) && !features_have(offered, row->need.feature))
+            return &row->need;
+    return NULL;
+}

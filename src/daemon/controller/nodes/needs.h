@@ -1,0 +1,18 @@
+/* The features that the config makes a launch need, and the nodes whose release lacks them.
+ *
+ * Such a node would run jobs and leave out part of what the site has asked for, so it is given none.
+ * lib/wire/features.h has the rule. */
+#pragma once
+
+#include "daemon/controller/core/context.h"
+#include "daemon/controller/tables/nodes.h"
+
+struct launch_need {
+    const char *feature;
+    const char *reason; /* for a node that lacks it */
+};
+
+/* Appends their names. */
+void launch_list_needs(const struct controller *controller, struct words *features);
+/* The first that the node's agent lacks. NULL if there is none, or if it has no agent. */
+const struct launch_need *node_find_lack(const struct controller *controller, const struct live_node *node);

@@ -1,0 +1,51 @@
+#include "daemon/controller/queries/diagnose.h"
+
+#include "daemon/controller/auth/rights.h"
+#include "daemon/controller/core/statistics.h"
+#include "daemon/controller/tables/job.h"
+#include "daemon/controller/tables/jobs.h"
+#include "lib/sched/sched.h"
+#include "lib/wire/channel.h"
+
+static void name_calls(const struct call *call, Statistics *statistics)
+{
+    if (caller_is_kept_from(call, PRIVATE_USERS) || caller_is_kept_from(call, PRIVATE_USAGE))
+        while (statistics->n_by_user)
+            record_free(statistics->by_user[--statistics->n_by_user]);
+    for (size_t i = 0; i < statistics->n_by_user; i++)
+        record_set_text(&statistics->by_user[i]->name,
+                        user_cache_name(call->controller->users, statistics->by_user[i]->id));
+    for (size_t i = 0; i < statistics->n_by_kind; i++) {
+        const ProtobufCFieldDescriptor *field =
+            protobuf_c_message_descriptor_get_field(&message__descriptor, statistics->by_kind[i]->id);
+        record_set_text(&statistics->by_kind[i]->name, field ? field->name : "unknown");
+    }
+}
+
+bool authorize_diagnose(const struct call *call)
+{
+    bool resets = call->message->diagnose;
+    if (resets && !caller_is_operator(call))
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "only an operator can reset the counts");
+    return true;
+}
+
+bool handle_diagnose(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    SCOPED(job_set, jobs);
+
+    if (call->message->diagnose)
+        statistics_reset(controller);
+    Statistics *shown = record_clone(statistics_so_far(controller));
+    name_calls(call, shown);
+    jobs_all(controller, &jobs);
+    VEC_EACH (job, &jobs) {
+        shown->pending += (*job)->record->state == JOB_STATE__PENDING;
+        shown->running += (*job)->record->state == JOB_STATE__RUNNING;
+        shown->planned += sched_booking(&(*job)->sched, &(int64_t){0}) != NULL;
+    }
+    call_answer(call, MESSAGE(STATISTICS, statistics, shown));
+    record_free(shown);
+    return true;
+}

@@ -1,0 +1,56 @@
+#include "daemon/controller/queries/reservations.h"
+
+#include "daemon/controller/auth/rights.h"
+#include "daemon/controller/tables/reservations.h"
+#include "lib/sched/sched.h"
+#include "lib/wire/channel.h"
+
+static bool may_see(const struct call *call, const Reservation *reservation)
+{
+    SCOPED(arena, arena);
+    const Accounts *accounts = call->controller->policy->tree.record;
+    JobSpec spec = JOB_SPEC__INIT;
+    spec.uid = call->caller->uid;
+    spec.gid = call->caller->gid;
+    spec.user = arena_strdup(&arena, caller_name(call));
+    if (!caller_is_kept_from(call, PRIVATE_RESERVATIONS) || reservation_admits(call->controller, reservation, &spec))
+        return true;
+    for (size_t i = 0; i < accounts->n_associations; i++) {
+        spec.account = accounts->associations[i]->account;
+        if (streq(accounts->associations[i]->user, spec.user) &&
+            reservation_admits(call->controller, reservation, &spec))
+            return true;
+    }
+    return false;
+}
+
+static Reservation *describe(const struct controller *controller, const Reservation *reservation, struct arena *arena)
+{
+    SCOPED(tres_list, all);
+    SCOPED(tres_list, shown);
+    SCOPED(buf, text);
+    const struct alloc *alloc = &sched_find_reservation(controller->sched, reservation->name)->alloc;
+    Reservation *copy = arena_copy(arena, reservation, sizeof(*reservation));
+    VEC_EACH (part, &alloc->placement)
+        copy->cores += part->pool.cpu_count / controller->cluster->nodes.items[part->node].cpus_per_core;
+    alloc_list_tres(alloc, controller->cluster, &all);
+    VEC_EACH (each, &all)
+        if (!list_has("node,billing", each->name))
+            tres_add(&shown, each->name, each->count);
+    tres_format(&text, &shown);
+    copy->tres = arena_strdup(arena, buf_text(&text));
+    return copy;
+}
+
+bool handle_list_reservations(const struct call *call)
+{
+    SCOPED(arena, arena);
+    const Reservations *all = reservations_all(call->controller);
+    Reservations shown = RESERVATIONS__INIT;
+    shown.list = ARENA_NEW(&arena, Reservation *, all->n_list);
+    for (size_t i = 0; i < all->n_list; i++)
+        if (may_see(call, all->list[i]))
+            shown.list[shown.n_list++] = describe(call->controller, all->list[i], &arena);
+    call_answer(call, MESSAGE(RESERVATIONS, reservations, &shown));
+    return true;
+}

@@ -1,0 +1,134 @@
+#include "daemon/controller/requests/actions.h"
+
+#include <signal.h>
+
+#include "daemon/controller/auth/rights.h"
+#include "daemon/controller/core/shutdown.h"
+#include "daemon/controller/jobs/admit.h"
+#include "daemon/controller/jobs/lifecycle.h"
+#include "daemon/controller/jobs/orders.h"
+#include "daemon/controller/jobs/reviews.h"
+#include "daemon/controller/jobs/steps.h"
+#include "daemon/controller/jobs/stop.h"
+#include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/nodes.h"
+#include "lib/sched/sched.h"
+#include "lib/wire/channel.h"
+
+static bool names_step(const JobRef *ref)
+{
+    return ref && ref->part_case;
+}
+
+static Signal__Target target_of(const ChangeJobs *request, const JobRef *ref)
+{
+    if (names_step(ref))
+        return ref->step == STEP_BATCH ? SIGNAL__TARGET__BATCH_SHELL : SIGNAL__TARGET__ONE_STEP;
+    if (request->full)
+        return SIGNAL__TARGET__EVERYTHING;
+    return request->batch ? SIGNAL__TARGET__BATCH_SHELL : SIGNAL__TARGET__STEPS;
+}
+
+/* A signal is not stored, so it cannot wait for an agent to come back. */
+static bool reaches_all_nodes(const struct controller *controller, const struct job *job, struct error *err)
+{
+    for (size_t i = 0; i < job->record->n_node_allocs; i++) {
+        const struct live_node *node = node_of_job(controller, job, i);
+        if (!job->record->node_allocs[i]->ended && (!node || !node->agent))
+            return REFUSE(err, ERR_NODE_UNREACHABLE, "the agent of %s is not running; `berth up` restarts it",
+                          job->record->node_allocs[i]->node);
+    }
+    return true;
+}
+
+static bool send_signal(const struct call *call, struct job *job, const JobRef *ref, uint32_t number, struct error *err)
+{
+    Signal signal = SIGNAL__INIT;
+    signal.number = number;
+    signal.cancel = number == SIGKILL;
+    signal.step = names_step(ref) ? ref->step : 0;
+    signal.target = target_of(call->message->change_jobs, ref);
+    if (!job_is_active(job->record))
+        return FAIL_CODE(err, job_has_ended(job->record) ? ERR_ALREADY_DONE : ERR_JOB_PENDING);
+    if (job_phase(job->record) == JOB_SUSPENDED && number != SIGKILL)
+        return FAIL_HINTED(err, "Job can not be altered now, try again later",
+                           "it is suspended, and takes no signal but KILL");
+    if (signal.target == SIGNAL__TARGET__ONE_STEP && !step_find(job, signal.step))
+        return FAIL_CODE(err, ERR_INVALID_JOB_ID);
+    if (!reaches_all_nodes(call->controller, job, err))
+        return false;
+    for (size_t i = 0; i < job->record->n_node_allocs; i++)
+        order_send(call->controller, job, i, ORDER(SIGNAL, signal, &signal));
+    return true;
+}
+
+bool action_signal(const struct call *call, struct job *job, const JobRef *ref, uint32_t number, struct error *err)
+{
+    if (number != SIGKILL || (names_step(ref) && ref->step != STEP_BATCH))
+        return send_signal(call, job, ref, number, err);
+    if (job_has_ended(job->record))
+        return FAIL_CODE(err, ERR_ALREADY_DONE);
+    job_cancel(call->controller, job, call->caller->uid);
+    return true;
+}
+
+bool action_hold(const struct call *call, struct job *job, Reason hold, struct error *err)
+{
+    if (job_has_ended(job->record))
+        return FAIL_CODE(err, ERR_JOB_FINISHED);
+    if (job->record->hold == REASON__JobHeldAdmin && !caller_oversees(call, job))
+        return REFUSE(err, ERR_ACCESS_DENIED, "an administrator has held this job");
+    job->record->hold = hold;
+    job->record->held_by_site = false;
+    if (hold == REASON__None)
+        job->record->not_before = 0;
+    job_touch(call->controller, job);
+    job_review_soon(call->controller, job);
+    return true;
+}
+
+bool action_requeue(const struct call *call, struct job *job, bool hold, struct error *err)
+{
+    const JobSpec *spec = job->spec->record;
+    if (spec->kind != JOB_KIND__BATCH)
+        return FAIL(err, "Only batch jobs are accepted or processed");
+    if (spec->requeue != CHOICE__YES || shutdown_is_under_way(call->controller))
+        return REFUSE(err, ERR_DISABLED, "the job has --no-requeue, or the site has JobRequeue=0");
+    if (job_phase(job->record) == JOB_PENDING)
+        return FAIL_CODE(err, ERR_JOB_PENDING);
+    /* Its own request may have crossed the cancellation, which must not be lost. */
+    if (job->record->short_runs && job->record->state == JOB_STATE__CANCELLED && job->record->completing)
+        return REFUSE(err, ERR_ALREADY_DONE,
+                      "it keeps being requeued, and has been cancelled; try again once it has gone");
+    if (!job_has_script(job))
+        return REFUSE(err, ERR_DISABLED, "its script is no longer kept");
+    if (!job->run && spec_shape(call->controller, job->spec, err) &&
+        !spec_has_quota(call->controller, job->spec, 1, err))
+        return false;
+    if (hold && job->record->hold != REASON__JobHeldAdmin)
+        job->record->hold = REASON__JobHeldUser;
+    struct job_change change = {.event = JOB_REQUEUE};
+    if (job_is_active(job->record))
+        change.outcome = JOB_STATE__REQUEUED;
+    job_apply(call->controller, job, &change);
+    return true;
+}
+
+bool action_suspend_or_resume(const struct call *call, struct job *job, enum job_event event, struct error *err)
+{
+    const Job *record = job->record;
+    if (!caller_oversees(call, job))
+        return REFUSE(err, ERR_ACCESS_DENIED, "only an administrator can suspend or resume a job");
+    if (job_phase(record) == JOB_PENDING)
+        return FAIL_CODE(err, ERR_JOB_PENDING);
+    if (job_has_ended(record))
+        return FAIL_CODE(err, ERR_ALREADY_DONE);
+    if (job_phase_after(job_phase(record), event) == JOB_NO_PHASE)
+        return FAIL_CODE(err, event == JOB_SUSPEND ? ERR_JOB_NOT_RUNNING : ERR_JOB_NOT_SUSPENDED);
+    if (record->preempted_by)
+        return REFUSE(err, ERR_DISABLED, "it has been preempted for job %u%s", record->preempted_by,
+                      record->preempt_end ? "" : ", and resumes when its CPUs are free");
+    sched_lend_cpus(call->controller->sched, &job->sched, event == JOB_SUSPEND);
+    job_apply(call->controller, job, &(struct job_change){.event = event});
+    return true;
+}

@@ -1,0 +1,89 @@
+#include "daemon/controller/requests/amend_job.h"
+
+#include "daemon/controller/auth/rights.h"
+#include "daemon/controller/core/commit.h"
+#include "daemon/controller/jobs/reviews.h"
+#include "daemon/controller/tables/job.h"
+#include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/specs.h"
+#include "lib/model/job_fields.h"
+#include "lib/sched/sched.h"
+#include "lib/store/lookup.h"
+
+/* The job's present spec, from memory or else from the store. */
+static bool find_spec(const struct call *call, struct arena *arena, const JobSpec **spec)
+{
+    uint32_t id = call->message->amend_job->job_id;
+    const struct job *job = job_find(call->controller, id);
+    if (job)
+        *spec = job->spec->record;
+    else if (!store_read_spec(call->controller->io->store, id, arena, spec, call->err))
+        return false;
+    return *spec || FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
+}
+
+bool validate_amend_job(const struct call *call)
+{
+    const AmendJob *request = call->message->amend_job;
+    for (size_t i = 0; i < request->n_settings; i++) {
+        const Setting *setting = request->settings[i];
+        const struct job_field *field = job_field_for_sacctmgr(setting->key);
+        if (!field)
+            return FAIL(call->err, "A job's %s cannot be changed: only its Comment, AdminComment and NewWCKey",
+                        setting->key);
+        if (!job_field_check_length(field, setting->value, call->err))
+            return false;
+    }
+    return true;
+}
+
+bool authorize_amend_job(const struct call *call)
+{
+    SCOPED(arena, arena);
+    const AmendJob *request = call->message->amend_job;
+    const struct job *job = job_find(call->controller, request->job_id);
+    const JobSpec *spec;
+    if (!find_spec(call, &arena, &spec))
+        return false;
+    if (job ? caller_oversees(call, job) : caller_is_operator(call))
+        return true;
+    bool is_owner = job ? caller_owns(call, job) : call->caller->uid == spec->uid && !call->caller->is_confined;
+    if (!is_owner)
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "the job belongs to someone else");
+    for (size_t i = 0; i < request->n_settings; i++) {
+        const struct job_field *field = job_field_for_sacctmgr(request->settings[i]->key);
+        if (field->needs_operator)
+            return REFUSE(call->err, ERR_ACCESS_DENIED, "only an operator can set the %s", field->sacctmgr[0]);
+    }
+    return true;
+}
+
+bool handle_amend_job(const struct call *call)
+{
+    SCOPED(arena, arena);
+    struct controller *controller = call->controller;
+    const AmendJob *request = call->message->amend_job;
+    struct job *job = job_find(controller, request->job_id);
+    const JobSpec *old;
+    if (!find_spec(call, &arena, &old))
+        return false;
+    struct spec *spec = spec_new(record_clone(old));
+    for (size_t i = 0; i < request->n_settings; i++) {
+        const struct job_field *field = job_field_for_sacctmgr(request->settings[i]->key);
+        record_set_text((char **)((char *)spec->record + field->offset), request->settings[i]->value);
+    }
+    if (job)
+        spec->record->array_throttle = job->submission->throttle;
+    spec_store(controller, spec);
+    batch_move_to_spec(commit_batch(controller), request->job_id, spec->id);
+    if (job) {
+        sched_dequeue(controller->sched, &job->sched);
+        spec_put(controller, job->spec);
+        job->spec = spec_get(spec);
+        job_touch(controller, job);
+        job_review_soon(controller, job);
+    }
+    spec_put(controller, spec);
+    call_done(call, "");
+    return true;
+}

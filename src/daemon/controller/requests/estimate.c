@@ -1,0 +1,69 @@
+#include "daemon/controller/requests/estimate.h"
+
+#include "daemon/controller/jobs/admit.h"
+#include "daemon/controller/jobs/allocs.h"
+#include "daemon/controller/jobs/queue.h"
+#include "daemon/controller/tables/reservations.h"
+#include "lib/sched/whatif.h"
+#include "lib/wire/channel.h"
+
+/* With the jobs that wait, if it can be told so far ahead. */
+static bool foresee_in_queue(struct controller *controller, const struct spec *spec, uint32_t id, int64_t now,
+                             Job *model)
+{
+    struct whatif *whatif = whatif_new(controller->sched, &(struct numbers){0});
+    whatif_watch(whatif, &(struct sched_job){.eligible_since = now, .ages_since = now}, spec->shapes.items,
+                 spec->shapes.count, NULL, spec_priority(spec->record), id);
+    int64_t start = whatif_foresee(whatif, now);
+    if (whatif_alloc(whatif)) {
+        model->start_time = start;
+        job_record_alloc(controller->cluster, whatif_alloc(whatif), model);
+    }
+    whatif_free(whatif);
+    return model->start_time;
+}
+
+static void foresee_alone(struct controller *controller, const struct spec *spec, int64_t now, Job *model)
+{
+    VEC_EACH (shape, &spec->shapes) {
+        SCOPED(alloc, alloc);
+        int64_t start;
+        alloc.shape = *shape;
+        if (shape_bar(*shape) == REASON__None &&
+            sched_foresee(controller->sched, *shape, now, &start, &alloc.placement) &&
+            (!model->start_time || start < model->start_time)) {
+            model->start_time = start;
+            job_record_alloc(controller->cluster, &alloc, model);
+        }
+    }
+}
+
+static bool refuse(const struct call *call, const struct spec *spec)
+{
+    SCOPED(buf, why);
+    spec_describe_bar(spec, &why);
+    if (spec_bar(spec) == REASON__OverLimit)
+        return REFUSE(call->err, ERR_ACCOUNTING_POLICY, "%s", buf_text(&why));
+    if (spec_bar(spec) != REASON__None)
+        return REFUSE(call->err, ERR_PARTITION_CONFIG_UNAVAILABLE, "%s", buf_text(&why));
+    return FAIL_CODE(call->err, ERR_NODE_NOT_AVAILABLE);
+}
+
+bool estimate_start(const struct call *call, const struct spec *spec, uint32_t id, Job *model)
+{
+    struct controller *controller = call->controller;
+    const Reservation *reservation = reservation_find(controller, spec->record->reservation);
+    int64_t earliest = MAX(now_s(controller), spec->record->begin_time);
+    if (reservation)
+        earliest = MAX(earliest, reservation->start_time);
+    queue_advance_with_plan(controller);
+    if (spec_bar(spec) == REASON__None && !foresee_in_queue(controller, spec, id, earliest, model))
+        foresee_alone(controller, spec, earliest, model);
+    if (!model->start_time)
+        return refuse(call, spec);
+    Submitted submitted = SUBMITTED__INIT;
+    submitted.job_id = id;
+    submitted.estimate = model;
+    call_answer(call, MESSAGE(SUBMITTED, submitted, &submitted));
+    return true;
+}

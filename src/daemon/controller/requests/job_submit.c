@@ -1,0 +1,168 @@
+#include "daemon/controller/requests/job_submit.h"
+
+#include "daemon/controller/auth/rights.h"
+#include "daemon/controller/config/client_hooks.h"
+#include "daemon/controller/config/describe.h"
+#include "daemon/controller/core/outbox.h"
+#include "daemon/controller/tables/job.h"
+#include "daemon/controller/tables/jobs.h"
+#include "lib/base/log.h"
+#include "lib/model/filter.h"
+#include "lib/policy/admission.h"
+#include "lib/wire/channel.h"
+
+static void add_partitions(const struct cluster *cluster, Vet *vet, struct arena *arena)
+{
+    vet->partitions = ARENA_NEW(arena, PartitionInfo *, cluster->partitions.count);
+    vet->partition_cpus = ARENA_NEW(arena, uint32_t, cluster->partitions.count);
+    VEC_EACH (partition, &cluster->partitions) {
+        for (size_t i = 0; i < partition->node_count; i++)
+            vet->partition_cpus[vet->n_partitions] += cluster->nodes.items[partition->nodes[i]].cpus;
+        vet->partitions[vet->n_partitions++] = describe_partition(cluster, partition, arena);
+    }
+    vet->n_partition_cpus = vet->n_partitions;
+}
+
+static void add_defaults(const struct controller *controller, Vet *vet)
+{
+    const struct policy *policy = controller->policy;
+    const Association *fallback = policy_association(policy, vet->spec->user, "", "");
+    const Association *named = policy_association(policy, vet->spec->user, vet->spec->account, vet->spec->partition);
+    vet->default_account = fallback ? fallback->account : "";
+    vet->default_qos = (char *)tree_default_qos(&policy->tree, named);
+}
+
+/* The tasks of an array that still share a spec are put before it once. */
+static void add_jobs(const struct call *call, Vet *vet, struct arena *arena)
+{
+    const JobFilter *filter = call->message->change_jobs->filter;
+    SCOPED(job_set, jobs);
+    for (size_t i = 0; i < filter->n_jobs; i++)
+        jobs_named(call->controller, filter->jobs[i], &jobs);
+    if (!filter->n_jobs)
+        jobs_all(call->controller, &jobs);
+    vet->jobs = ARENA_NEW(arena, JobInfo *, jobs.count);
+    VEC_EACH (job, &jobs) {
+        if ((vet->n_jobs && vet->jobs[vet->n_jobs - 1]->spec == (*job)->spec->record) ||
+            job_has_ended((*job)->record) || !filter_matches(filter, (*job)->record, (*job)->spec->record) ||
+            !caller_may_change(call, *job))
+            continue;
+        JobInfo *info = vet->jobs[vet->n_jobs++] = ARENA_NEW(arena, JobInfo, 1);
+        job_info__init(info);
+        info->job = (*job)->record;
+        info->spec = (*job)->spec->record;
+    }
+}
+
+/* To the script, a hold is a priority of 0 and a release an infinite one. */
+static JobSpec values_of(const ChangeJobs *change)
+{
+    if (change->action == CHANGE_JOBS__ACTION__UPDATE)
+        return *change->values;
+    JobSpec values = JOB_SPEC__INIT;
+    values.hold = change->action != CHANGE_JOBS__ACTION__RELEASE;
+    values.priority = values.hold ? 0 : UNLIMITED;
+    return values;
+}
+
+bool job_submit_ask(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    const struct controller_io *io = controller->io;
+    const struct settings *site = &controller->cluster->settings;
+    bool is_new = call->message->body_case == MESSAGE__BODY_SUBMIT;
+    if (call->passed_job_submit || !*site->hooks.job_submit)
+        return false;
+    if (call->peer->with_job_submit) /* a command waits for each answer, so this is no command */
+        return true;
+    SCOPED(arena, arena);
+    JobSpec spec = is_new ? *call->message->submit->spec : values_of(call->message->change_jobs);
+    Vet vet = VET__INIT;
+    vet.uid = spec.uid = call->caller->uid;
+    spec.gid = call->caller->gid;
+    spec.user = arena_strdup(&arena, caller_name(call));
+    vet.spec = &spec;
+    vet.script = (char *)site->hooks.job_submit;
+    vet.cluster = (char *)site->name;
+    vet.timeout_s = lua_timeout_s(site);
+    vet.payload = is_new ? call->message->submit->payload : NULL;
+    if (!is_new) {
+        vet.fields = call->message->change_jobs->fields;
+        vet.n_fields = call->message->change_jobs->n_fields;
+        add_jobs(call, &vet, &arena);
+    }
+    if (!is_new && !vet.n_jobs)
+        return false;
+    add_partitions(controller->cluster, &vet, &arena);
+    add_defaults(controller, &vet);
+    call->peer->with_job_submit = record_clone(call->message);
+    io->vet(io->context, call->peer->connection, &vet);
+    return true;
+}
+
+/* `job_id` is that of the job whose change was refused, or 0. */
+static void refuse(struct controller *controller, struct peer *peer, uint32_t job_id, const struct error *err)
+{
+    const struct job *job = job_find(controller, job_id);
+    if (!job) {
+        peer_send_failure(controller, peer, err);
+        return;
+    }
+    SCOPED(buf, name);
+    Done done = DONE__INIT;
+    JobFailure failure = JOB_FAILURE__INIT;
+    job_format_id(&name, job->record);
+    failure.job = name.data;
+    failure.text = (char *)err->text;
+    done.failures = (JobFailure *[]){&failure};
+    done.n_failures = 1;
+    peer_send(controller, peer, MESSAGE(DONE, done, &done));
+}
+
+static void take_changes(const Message *request, const Vetted *answer, struct changed_request *changed)
+{
+    changed->message = *request;
+    if (request->body_case == MESSAGE__BODY_SUBMIT) {
+        changed->submit = *request->submit;
+        changed->submit.spec = answer->spec;
+        if (answer->payload)
+            changed->submit.payload = answer->payload;
+        changed->message.submit = &changed->submit;
+    } else {
+        changed->change = *request->change_jobs;
+        changed->change.values = answer->spec;
+        changed->change.fields = answer->fields;
+        changed->change.n_fields = answer->n_fields;
+        changed->message.change_jobs = &changed->change;
+    }
+}
+
+bool job_submit_take_answer(struct controller *controller, struct peer *peer, const Message *request,
+                            const Message *answer, struct changed_request *changed)
+{
+    struct error err;
+    if (answer->body_case != MESSAGE__BODY_VETTED || !answer->vetted->spec) {
+        bool has_failed = answer->body_case == MESSAGE__BODY_FAILURE;
+        error_set(&err, "%s", has_failed ? answer->failure->text : "job_submit.lua gave no answer");
+        error_hint(&err, "that script is the site's; tell an administrator");
+        log_line("%s", err.text);
+        refuse(controller, peer, 0, &err);
+        return false;
+    }
+    const Vetted *verdict = answer->vetted;
+    if (*verdict->said) {
+        Said said = SAID__INIT;
+        said.lines = verdict->said;
+        said.is_error = *verdict->refusal != '\0';
+        peer_send(controller, peer, MESSAGE(SAID, said, &said));
+    }
+    if (*verdict->refusal) {
+        error_set(&err, "%s", verdict->refusal);
+        if (!*verdict->said)
+            error_hint(&err, "the site's job_submit.lua refused it, and gave no reason");
+        refuse(controller, peer, verdict->refused_job, &err);
+        return false;
+    }
+    take_changes(request, verdict, changed);
+    return true;
+}

@@ -1,0 +1,260 @@
+#include "daemon/controller/requests/submit.h"
+
+#include "daemon/controller/auth/machine_auth.h"
+#include "daemon/controller/auth/rights.h"
+#include "daemon/controller/core/shutdown.h"
+#include "daemon/controller/core/statistics.h"
+#include "daemon/controller/jobs/admit.h"
+#include "daemon/controller/jobs/charges.h"
+#include "daemon/controller/jobs/dependency_text.h"
+#include "daemon/controller/jobs/queue.h"
+#include "daemon/controller/jobs/reviews.h"
+#include "daemon/controller/requests/clients.h"
+#include "daemon/controller/requests/dedup.h"
+#include "daemon/controller/requests/estimate.h"
+#include "daemon/controller/requests/job_submit.h"
+#include "daemon/controller/tables/job.h"
+#include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/specs.h"
+#include "lib/base/ranges.h"
+#include "lib/model/job_fields.h"
+#include "lib/wire/channel.h"
+
+enum { LARGEST_PAYLOAD = 16 << 20 };
+
+bool validate_submit(const struct call *call)
+{
+    const Submit *submit = call->message->submit;
+    const JobSpec *spec = submit->spec;
+    bool has_script = submit->payload && submit->payload->script.len;
+    if (!spec || (unsigned)spec->kind > JOB_KIND__SALLOC || (spec->kind == JOB_KIND__BATCH && !has_script))
+        return FAIL(call->err, "Job missing script, or request incomplete");
+    if (!job_fields_check_sizes(spec, call->err))
+        return false;
+    if (submit->payload && protobuf_c_message_get_packed_size(&submit->payload->base) > LARGEST_PAYLOAD)
+        return REFUSE(call->err, ERR_TOO_LONG, "the script, its arguments and the environment can have 16 MiB");
+    uint32_t largest_script = call->controller->cluster->settings.max_script_size;
+    if (submit->payload && submit->payload->script.len > largest_script)
+        return REFUSE(call->err, ERR_TOO_LONG, "a script can have %u bytes (max_script_size)", largest_script);
+    return true;
+}
+
+/* The job is the caller's, whatever user it names. What job_submit.lua has set is the site's own doing. */
+bool authorize_submit(const struct call *call)
+{
+    const JobSpec *spec = call->message->submit->spec;
+    if (!machine_may_claim_group(call))
+        return false;
+    bool needs_operator = spec->nice < 0 || job_fields_need_operator(spec);
+    if (needs_operator && !call->passed_job_submit && !caller_is_operator(call))
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "only an administrator can raise a job's priority");
+    return true;
+}
+
+static bool read_array(const struct settings *site, JobSpec *spec, struct numbers *indexes, struct error *err)
+{
+    SCOPED(arena, arena);
+    const char *throttle = strchr(spec->array, '%');
+    const char *list = arena_copy(&arena, spec->array, strcspn(spec->array, "%"));
+    uint32_t most = MIN(site->max_array_size, LARGEST_ARRAY_INDEX + 1);
+    spec->array_count = spec->array_min = spec->array_max = spec->array_step = spec->array_throttle = 0;
+    if (!*spec->array)
+        return true;
+    if (!most || spec->kind != JOB_KIND__BATCH)
+        return REFUSE(err, ERR_INVALID_ARRAY, "arrays are for batch jobs, where MaxArraySize is above 0");
+    if (!ranges_parse(list, most - 1, indexes) || (throttle && !parse_u32(throttle + 1, &spec->array_throttle)))
+        return REFUSE(err, ERR_INVALID_ARRAY,
+                      "write indexes from 0 to %u (MaxArraySize), such as 0-15, 1,3,5 or 0-99:2%%4", most - 1);
+    if (indexes->count > site->max_array_tasks)
+        return REFUSE(err, ERR_ARRAY_TOO_LARGE, "an array can have at most %u tasks (max_array_tasks)",
+                      site->max_array_tasks);
+
+    spec->array_count = (uint32_t)indexes->count;
+    spec->array_min = indexes->items[0];
+    spec->array_max = indexes->items[indexes->count - 1];
+    spec->array_step = indexes->count > 1 ? indexes->items[1] - indexes->items[0] : 1;
+    for (size_t i = 2; i < indexes->count; i++)
+        if (indexes->items[i] - indexes->items[i - 1] != spec->array_step)
+            spec->array_step = 1;
+    return true;
+}
+
+static bool has_room(const struct controller *controller, size_t count, struct error *err)
+{
+    uint32_t most = controller->cluster->settings.max_job_count;
+    if (shutdown_is_under_way(controller))
+        return FAIL(err, "The cluster is shutting down");
+    if (jobs_in_memory(controller) + count > most)
+        return FAIL_HINTED(err, "Resource temporarily unavailable",
+                           "the controller keeps at most %u waiting, running and recent jobs (MaxJobCount)", most);
+    if (jobs_last_id(controller) + count >= STEP_INTERACTIVE)
+        return FAIL(err, "The cluster has used up its job ids");
+    return true;
+}
+
+static bool meets_deadline(const struct controller *controller, const JobSpec *spec, struct error *err)
+{
+    if (MAX(now_s(controller), spec->begin_time) > spec_last_start(spec))
+        return REFUSE(err, ERR_INVALID_TIME_LIMIT, "the job cannot end before its --deadline");
+    return true;
+}
+
+static struct spec *make_spec(const struct call *call)
+{
+    JobSpec *record = record_clone(call->message->submit->spec);
+    record->token = 0;
+    record->uid = call->caller->uid;
+    record->gid = call->caller->gid;
+    record_set_text(&record->user, user_cache_name(call->controller->users, record->uid));
+    record_set_text(&record->group, user_cache_group_name(call->controller->users, record->gid));
+    if (record->requeue == CHOICE__DEFAULT)
+        record->requeue = call->controller->cluster->settings.requeue ? CHOICE__YES : CHOICE__NO;
+    return spec_new(record);
+}
+
+static uint32_t next_id(const struct controller *controller)
+{
+    return MAX(jobs_last_id(controller) + 1, controller->cluster->settings.first_job_id);
+}
+
+/* A loop that submits the same thing many times then costs as little memory as an array does. The spec of a job that is
+ * over may have left the store, and one that names a reservation is changed in place when that ends. */
+static struct spec *find_equal_spec(const struct controller *controller, const JobSpec *record)
+{
+    SCOPED(buf, own);
+    SCOPED(buf, other);
+    const struct job *last = job_find(controller, jobs_last_id(controller));
+    if (!last || job_is_over(last->record) || *record->array || *record->reservation ||
+        !streq(record->submit_line, last->spec->record->submit_line))
+        return NULL;
+    record_pack(&own, record);
+    record_pack(&other, last->spec->record);
+    return own.size == other.size && memcmp(own.data, other.data, own.size) == 0 ? last->spec : NULL;
+}
+
+/* `indexes` is empty for a job that is no array. */
+static struct submission *create(const struct call *call, struct spec *spec, const Job *model,
+                                 const struct numbers *indexes)
+{
+    struct controller *controller = call->controller;
+    struct spec *equal = find_equal_spec(controller, spec->record);
+    if (equal)
+        spec = equal;
+    else
+        spec_store(controller, spec);
+    struct submission *submission = submission_add(controller, next_id(controller), (uint32_t)MAX(indexes->count, 1));
+    submission->throttle = spec->record->array_throttle;
+    jobs_use_ids(controller, submission->id + submission->count - 1);
+    if (spec->record->kind == JOB_KIND__BATCH)
+        submission_set_payload(controller, submission, call->message->submit->payload);
+    for (uint32_t i = 0; i < submission->count; i++) {
+        struct job *job = &submission->jobs[i];
+        job->spec = spec_get(spec);
+        job->record = record_clone(model);
+        job->record->id = submission->id + i;
+        if (indexes->count) {
+            job->record->array_id = submission->id;
+            job->record->array_task = indexes->items[i];
+        }
+        job_count_submitted(controller, job, true);
+        job_touch(controller, job);
+        job_review_soon(controller, job);
+    }
+    statistics_count_submitted(controller, submission->count);
+    return submission;
+}
+
+/* An srun or salloc is told whether its job has started at once, and then waits for it. */
+static bool acknowledge(const struct call *call, struct job *job)
+{
+    SCOPED(buf, note);
+    bool is_interactive = job->spec->record->kind != JOB_KIND__BATCH;
+    if (is_interactive) {
+        client_attach(call->controller, call->peer, job);
+        queue_advance(call->controller);
+    }
+    spec_describe_bar(job->spec, &note);
+    Submitted submitted = SUBMITTED__INIT;
+    submitted.job_id = job->record->id;
+    submitted.started = job->record->start_time != 0;
+    submitted.note = (char *)buf_text(&note);
+    call_answer(call, MESSAGE(SUBMITTED, submitted, &submitted));
+    if (is_interactive)
+        return client_await_start(call, job);
+    return true;
+}
+
+/* Reads the array's indexes, and the dependency into `model`, on the way. */
+static bool admit(const struct call *call, struct spec *spec, Job *model, struct numbers *indexes)
+{
+    struct controller *controller = call->controller;
+    struct error *err = call->err;
+    if (!call_names_are_known(call, err)) /* of the user and the group */
+        return false;
+    if (!spec_admit(controller, spec, err) || !call_names_are_known(call, err)) /* of the groups that it went by */
+        return false;
+    if (!read_array(&controller->cluster->settings, spec->record, indexes, err))
+        return false;
+    if (!conditions_parse(controller, spec->record->dependency, model, err))
+        return false;
+    size_t count = MAX(indexes->count, 1);
+    return conditions_fit(model, count, err) && spec_has_quota(controller, spec, count, err) &&
+           meets_deadline(controller, spec->record, err) && has_room(controller, count, err);
+}
+
+static bool submit_new(const struct call *call, struct spec *spec, Job *model)
+{
+    SCOPED(numbers, indexes);
+    if (!admit(call, spec, model, &indexes))
+        return false;
+    model->submit_time = now_s(call->controller);
+    model->token = call->message->submit->spec->token;
+    if (spec->record->admin_hold)
+        model->hold = REASON__JobHeldAdmin;
+    else if (spec->record->hold)
+        model->hold = REASON__JobHeldUser;
+    job_apply_spec(model, spec);
+    if (call->message->submit->test_only)
+        return estimate_start(call, spec, next_id(call->controller), model);
+    struct submission *submission = create(call, spec, model, &indexes);
+    dedup_note(call);
+    return acknowledge(call, submission->jobs);
+}
+
+/* JobSubmitPlugins=require_timelimit */
+static bool has_time_limit(const struct call *call)
+{
+    uint32_t limit_min = call->message->submit->spec->time_limit_min;
+    if (!limit_min)
+        return FAIL_HINTED(call->err, "Time limit specification required, but not provided", NEEDS_TIME_LIMIT);
+    if (limit_min == UNLIMITED)
+        return REFUSE(call->err, ERR_INVALID_TIME_LIMIT, NEEDS_TIME_LIMIT);
+    return true;
+}
+
+bool handle_submit(const struct call *call)
+{
+    struct job *earlier = dedup_find_job(call);
+    if (!earlier && dedup_was_overtaken(call))
+        return FAIL_CODE(call->err, ERR_ALREADY_DONE);
+    JobKind kind = earlier ? earlier->spec->record->kind : call->message->submit->spec->kind;
+    if (kind != JOB_KIND__BATCH && !client_may_attach(call, earlier))
+        return false;
+    if (earlier)
+        return acknowledge(call, earlier);
+
+    const struct hooks *hooks = &call->controller->cluster->settings.hooks;
+    if (hooks->needs_it_before_lua && !call->passed_job_submit && !has_time_limit(call))
+        return false;
+    if (job_submit_ask(call))
+        return true;
+    if (hooks->needs_time_limit && !hooks->needs_it_before_lua && !has_time_limit(call))
+        return false;
+
+    struct spec *spec = make_spec(call);
+    Job *model = record_new(&job__descriptor);
+    bool ok = submit_new(call, spec, model);
+    record_free(model);
+    spec_put(call->controller, spec);
+    return ok;
+}

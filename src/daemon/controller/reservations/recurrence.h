@@ -1,0 +1,9 @@
+/* When a reservation with HOURLY, DAILY, WEEKLY, WEEKDAY or WEEKEND comes again. All but the first go by the calendar,
+ * and so keep their local times of day when the clocks change. */
+#pragma once
+
+#include "lib/base/util.h"
+#include "lib/model/policy.pb-c.h"
+
+/* Moves one that recurs to its next time. False for any other. */
+bool reservation_repeat(Reservation *reservation);

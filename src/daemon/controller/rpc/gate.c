@@ -1,0 +1,167 @@
+#include "daemon/controller/rpc/gate.h"
+
+#include <assert.h>
+
+#include "daemon/controller/auth/call.h"
+#include "daemon/controller/auth/machine_auth.h"
+#include "daemon/controller/auth/rights.h"
+#include "daemon/controller/core/commit.h"
+#include "daemon/controller/core/outbox.h"
+#include "daemon/controller/core/parked.h"
+#include "daemon/controller/core/statistics.h"
+#include "daemon/controller/requests/job_submit.h"
+#include "daemon/controller/rpc/routes.h"
+#include "lib/base/log.h"
+#include "lib/wire/channel.h"
+#include "lib/wire/features.h"
+
+/* Fills in the call's identity. */
+static bool identify(const struct call *call, const struct route *route, struct identity *identity)
+{
+    const struct peer *peer = call->peer;
+    uid_t owner = call->controller->io->uid;
+    if (peer->via && !machine_vouch(call, route->trust, identity))
+        return false;
+    if (owner != 0 && identity->uid != owner)
+        return REFUSE(call->err, ERR_ACCESS_DENIED,
+                      "this cluster was started without root, so it serves only its owner");
+    if (!identity->is_public)
+        return true;
+    identity->uid = STRANGER;
+    if (route->trust != TRUST_NONE)
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "this connection may only look");
+    return true;
+}
+
+static bool has_role(const struct call *call, enum caller_role role)
+{
+    switch (role) {
+    case ROLE_ANYONE:
+        return true;
+    case ROLE_OPERATOR:
+        return caller_is_operator(call);
+    case ROLE_ADMIN:
+        return caller_level(call) == PERSON__LEVEL__Administrator;
+    case ROLE_DAEMON:
+        return call->caller->uid == call->controller->io->uid;
+    case ROLE_AGENT:
+        return call->peer->node != NULL;
+    default:
+        return false;
+    }
+}
+
+static bool check_caller(const struct call *call, const struct route *route, struct identity *identity)
+{
+    if (call->peer->relay)
+        return route->role == ROLE_RELAY || call_refuse_machine(call, "a machine must say for whom it asks", "");
+    if (!identify(call, route, identity))
+        return false;
+    if (has_role(call, route->role))
+        return true;
+    if (identity->is_demoted)
+        return call_refuse_machine_as(call, ERR_ACCESS_DENIED,
+                                      "only an administrator can do this, and only from an administrative machine");
+    return REFUSE(call->err, ERR_ACCESS_DENIED, "only an administrator can do this");
+}
+
+/* An operator whose name cannot be looked up would be shown too little, with no error. */
+static bool can_tell_rights(const struct call *call, const struct route *route)
+{
+    const struct settings *site = &call->controller->cluster->settings;
+    if (route->trust != TRUST_NONE || (!site->private_data && !site->history.private_data))
+        return true;
+    caller_level(call);
+    return call_names_are_known(call, call->err);
+}
+
+static bool pass_through(const struct call *call, struct identity *identity)
+{
+    if (!features_check(call->message, "the controller", call->err))
+        return false;
+    const struct route *route = route_find(call->message->body_case);
+    if (!route)
+        return REFUSE(call->err, ERR_UNKNOWN_REQUEST, "restart it from the same release as this command");
+    if (route->changes) {
+        outbox_note_change(call->peer);
+        if (!commit_takes_changes(call->controller, call->err))
+            return false;
+    }
+    if (!check_caller(call, route, identity) || !can_tell_rights(call, route))
+        return false;
+    return route->validate(call) && route->authorize(call) && route->handle(call);
+}
+
+/* A refusal may rest on a name that could not be looked up. The command is then told to try again. */
+static void refuse(const struct call *call)
+{
+    if (call_names_are_known(call, call->err)) {
+        peer_send_failure(call->controller, call->peer, call->err);
+        return;
+    }
+    log_refusal("a request of user %u must wait: the name service has failed", call->peer->claimed_uid);
+    Failure failure = FAILURE__INIT;
+    failure.code = call->err->code;
+    failure.text = call->err->text;
+    failure.hint = call->err->hint;
+    failure.away = true;
+    call_answer(call, MESSAGE(FAILURE, failure, &failure));
+}
+
+static void dispatch(struct controller *controller, struct peer *peer, const Message *request, bool passed_job_submit)
+{
+    struct error err;
+    struct identity identity = {
+        .uid = peer->claimed_uid,
+        .gid = peer->claimed_gid,
+        .is_public = peer->is_public,
+        .via = peer->via,
+    };
+    struct call call = {
+        .controller = controller,
+        .peer = peer,
+        .caller = &identity,
+        .message = request,
+        .err = &err,
+        .lookup_failures = user_cache_failures(controller->users),
+        .passed_job_submit = passed_job_submit,
+    };
+    int64_t began_us = steady_us(controller);
+    if (!pass_through(&call, &identity))
+        refuse(&call);
+    if (!passed_job_submit)
+        statistics_count_call(controller, request->body_case, identity.uid, steady_us(controller) - began_us);
+}
+
+void gate_receive(struct controller *controller, struct peer *peer, Message *request)
+{
+    /* Commands on other machines may be of an earlier release. */
+    if (request->body_case == MESSAGE__BODY_SUBMIT && request->submit->spec)
+        spec_upgrade_flags(request->submit->spec, true);
+    if (request->body_case == MESSAGE__BODY_CHANGE_JOBS && request->change_jobs->values)
+        spec_upgrade_flags(request->change_jobs->values, true);
+    dispatch(controller, peer, request, false);
+}
+
+void gate_retry_parked(struct controller *controller)
+{
+    struct peer_set due = {0};
+    parked_list_due(controller, &due);
+    VEC_EACH (peer, &due) {
+        Message *request = peer_unpark(controller, *peer);
+        dispatch(controller, *peer, request, false);
+        record_free(request);
+    }
+    VEC_FREE(&due);
+}
+
+void gate_take_job_submit_answer(struct controller *controller, struct peer *peer, const Message *answer)
+{
+    Message *request = peer->with_job_submit;
+    struct changed_request changed;
+    assert(request);
+    peer->with_job_submit = NULL;
+    if (job_submit_take_answer(controller, peer, request, answer, &changed))
+        dispatch(controller, peer, &changed.message, true);
+    record_free(request);
+}
