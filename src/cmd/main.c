@@ -16,8 +16,9 @@ static int run_program(const char *name, const char *first, const char *const *w
     VEC_PUSH(&arguments, path_join(&arena, path_of_programs(&arena), name));
     if (first)
         VEC_PUSH(&arguments, first);
-    for (size_t i = 0; i <= count; i++)
-        VEC_PUSH(&arguments, i < count ? words[i] : NULL);
+    for (size_t i = 0; i < count; i++)
+        VEC_PUSH(&arguments, words[i]);
+    VEC_PUSH(&arguments, NULL);
     execv(arguments.items[0], (char **)arguments.items);
     say("error: cannot run %s: %s", arguments.items[0], strerror(errno));
     return 1;
@@ -175,17 +176,22 @@ static void fill_closed_streams(void)
 int main(int argc, char **argv)
 {
     const char *const *words = (const char *const *)argv;
-    const struct command *command = argc && *text_base_name(words[0]) == 's' ? find(text_base_name(words[0])) : NULL;
-    size_t used = 1;
     fill_closed_streams();
-    if (!command && (argc < 2 || list_has("--help,-h,help", words[1])))
-        return print_usage();
-    if (!command && list_has("--version,-V,version", words[1]))
-        return print_version();
-    if (!command)
-        command = find(words[used++]);
-    if (!command)
-        return refuse(words[1]);
+
+    /* Slurm's commands are links to this program. Under any other name, the first word is the command. */
+    const char *own_name = argc ? text_base_name(words[0]) : "";
+    const struct command *command = *own_name == 's' ? find(own_name) : NULL;
+    size_t used = 1;
+    if (!command) {
+        if (argc < 2 || list_has("--help,-h,help", words[1]))
+            return print_usage();
+        if (list_has("--version,-V,version", words[1]))
+            return print_version();
+        command = find(words[1]);
+        if (!command)
+            return refuse(words[1]);
+        used = 2;
+    }
     command_name = is_slurms(command) ? command->name : "berth";
     client_set_message_handler(say_site_message);
     return command->main(words + used, (size_t)argc - used);

@@ -1,5 +1,6 @@
 /* A job script, and after a form feed a command line, with a line for each word. */
 #include "fuzz.h"
+#include "lib/options/directives.h"
 #include "lib/options/job_options.h"
 
 static void parse(const struct command_syntax *syntax, const char *script, const struct words *words)

@@ -88,25 +88,36 @@ static const struct command_syntax syntax = {
 static bool read_window(const struct sacct_options *options, ListHistory *request, struct error *err)
 {
     int64_t now = clock_wall_ms() / 1000;
-    const char *since = options->since           ? options->since
-                        : options->filter.jobs   ? NULL
-                        : options->filter.states ? "now"
-                                                 : "today";
+    const char *since;
+    if (options->since)
+        since = options->since;
+    else if (options->filter.jobs)
+        since = NULL;
+    else if (options->filter.states)
+        since = "now";
+    else
+        since = "today";
     if (!read_past_time(since, now, &request->since, err) ||
         !read_end_time(options->until, now, request->since, &request->until, err))
         return false;
     if (options->filter.states && options->since && !options->until)
         request->until = request->since;
-    return !request->until || request->until >= request->since || FAIL(err, "Start time is after end time");
+    if (!request->until || request->until >= request->since)
+        return true;
+    return FAIL(err, "Start time is after end time");
 }
 
 static bool choose_columns(const struct parser *parser, struct columns *columns, struct error *err)
 {
     const struct sacct_options *options = parser->record;
-    const char *preset = options->brief       ? "JobID,State,ExitCode"
-                         : options->long_form ? "JobID,JobIDRaw,JobName,Partition,MaxRSS,NTasks,AllocCPUS,Elapsed,"
-                                                "TotalCPU,State,ExitCode,ReqMem,ReqTRES,AllocTRES"
-                                              : "";
+    const char *preset;
+    if (options->brief)
+        preset = "JobID,State,ExitCode";
+    else if (options->long_form)
+        preset = "JobID,JobIDRaw,JobName,Partition,MaxRSS,NTasks,AllocCPUS,Elapsed,"
+                 "TotalCPU,State,ExitCode,ReqMem,ReqTRES,AllocTRES";
+    else
+        preset = "";
     const char *own =
         options->format && (!*preset || parser_given(parser, "format") == FROM_COMMAND_LINE) ? options->format : "";
     const char *format = *preset || *own ? arena_printf(&columns->arena, "%s,%s", preset, own)

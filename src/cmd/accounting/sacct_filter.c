@@ -9,9 +9,10 @@ static bool read_span(const char *text, const char *option, struct span *span, s
     if (!text)
         return true;
     const char *dash = strchrnul(text, '-');
-    return (parse_count(arena_copy(&arena, text, (size_t)(dash - text)), &span->least) &&
-            parse_count(*dash ? dash + 1 : text, &span->most)) ||
-           FAIL(err, "Invalid --%s specification: %s", option, text);
+    if (parse_count(arena_copy(&arena, text, (size_t)(dash - text)), &span->least) &&
+        parse_count(*dash ? dash + 1 : text, &span->most))
+        return true;
+    return FAIL(err, "Invalid --%s specification: %s", option, text);
 }
 
 bool sacct_filter_build(const struct sacct_filter_options *options, struct sacct_filter *sacct_filter,
@@ -27,8 +28,9 @@ bool sacct_filter_build(const struct sacct_filter_options *options, struct sacct
         !strchr(options->flags, ','))
         return FAIL(err, "Invalid job flag %s", options->flags);
     *sacct_filter = (struct sacct_filter){.options = options, .minutes = {least, most}};
-    return read_span(options->cpus, "ncpus", &sacct_filter->cpus, err) &&
-           read_span(options->nodes, "nnodes", &sacct_filter->nodes, err);
+    if (!read_span(options->cpus, "ncpus", &sacct_filter->cpus, err))
+        return false;
+    return read_span(options->nodes, "nnodes", &sacct_filter->nodes, err);
 }
 
 static bool is_within(struct span span, uint64_t number)

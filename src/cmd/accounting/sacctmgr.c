@@ -98,9 +98,10 @@ static bool send_changes(struct sacctmgr *sacctmgr, ChangeAccounts *request, str
         return FAIL(err, "%s", "");
     }
     request->dry_run = false;
-    return sacctmgr->immediate ||
-           (is_confirmed(sacctmgr) ? ask(sacctmgr, MESSAGE(CHANGE_ACCOUNTS, change_accounts, request), err) != NULL
-                                   : FAIL(err, "%s", ""));
+    if (sacctmgr->immediate)
+        return true;
+    return is_confirmed(sacctmgr) ? ask(sacctmgr, MESSAGE(CHANGE_ACCOUNTS, change_accounts, request), err) != NULL
+                                  : FAIL(err, "%s", "");
 }
 
 /* In an addition, these say what is added, and all others how. */
@@ -146,8 +147,9 @@ static bool amend_job(struct sacctmgr *sacctmgr, const AccountChange *change, st
     }
     if (!request.job_id || !request.n_settings)
         return FAIL(err, "Write: modify job where JobID=ID set Comment=TEXT");
-    return is_confirmed(sacctmgr) ? ask(sacctmgr, MESSAGE(AMEND_JOB, amend_job, &request), err) != NULL
-                                  : FAIL(err, "%s", "");
+    if (!is_confirmed(sacctmgr))
+        return FAIL(err, "%s", "");
+    return ask(sacctmgr, MESSAGE(AMEND_JOB, amend_job, &request), err) != NULL;
 }
 
 static bool change(struct sacctmgr *sacctmgr, AccountChange__Verb verb, const char *const *words, size_t count,
@@ -244,9 +246,9 @@ static bool purge(struct sacctmgr *sacctmgr, const char *const *words, size_t co
                            "write archive dump PurgeJobAfter=AGE, such as 12months, 30days or 12hours");
     if (!sacctmgr->immediate)
         print_line(" Deleting, for good, the records of jobs that ended more than %s ago", age);
-    return is_confirmed(sacctmgr)
-               ? ask(sacctmgr, MESSAGE(PURGE, purge, age_cutoff(span, clock_wall_ms() / 1000)), err) != NULL
-               : FAIL(err, "%s", "");
+    if (!is_confirmed(sacctmgr))
+        return FAIL(err, "%s", "");
+    return ask(sacctmgr, MESSAGE(PURGE, purge, age_cutoff(span, clock_wall_ms() / 1000)), err) != NULL;
 }
 
 static bool obey(struct sacctmgr *sacctmgr, const char *verb, const char *const *words, size_t count, struct error *err)

@@ -330,15 +330,25 @@ static void read_words(struct showing *showing, const char *const *words, size_t
     for (const char *const *word = words; word < words + count; word++) {
         const char *equals = strchr(*word, '=');
         const char *key = equals ? arena_copy(arena, *word, (size_t)(equals - *word)) : "Name";
-        bool *flag = equals                                           ? NULL
-                     : text_abbreviates(*word, "WithAssoc", 5)        ? &showing->with_associations
-                     : text_abbreviates(*word, "WithCoordinators", 5) ? &showing->with_coordinators
-                     : text_abbreviates(*word, "WOPLimits", 4)        ? &showing->own_limits
-                     : text_abbreviates(*word, "WOLimits", 3)         ? &showing->no_limits
-                     : text_abbreviates(*word, "OnlyDefaults", 5)     ? &showing->only_defaults
-                     : text_abbreviates(*word, "WithSubAccounts", 5)  ? &showing->with_subaccounts
-                     : strcaseeq(*word, "Tree")                       ? &showing->as_tree
-                                                                      : NULL;
+        bool *flag;
+        if (equals)
+            flag = NULL;
+        else if (text_abbreviates(*word, "WithAssoc", 5))
+            flag = &showing->with_associations;
+        else if (text_abbreviates(*word, "WithCoordinators", 5))
+            flag = &showing->with_coordinators;
+        else if (text_abbreviates(*word, "WOPLimits", 4))
+            flag = &showing->own_limits;
+        else if (text_abbreviates(*word, "WOLimits", 3))
+            flag = &showing->no_limits;
+        else if (text_abbreviates(*word, "OnlyDefaults", 5))
+            flag = &showing->only_defaults;
+        else if (text_abbreviates(*word, "WithSubAccounts", 5))
+            flag = &showing->with_subaccounts;
+        else if (strcaseeq(*word, "Tree"))
+            flag = &showing->as_tree;
+        else
+            flag = NULL;
         if (flag)
             *flag = true;
         else if (equals && text_abbreviates(key, "Format", 1))

@@ -201,12 +201,20 @@ static bool read_words(struct sreport *sreport, const struct report *report, con
     if (!read_past_time(span.start, now, &sreport->since, err) ||
         !read_end_time(span.end, now, sreport->since, &sreport->until, err))
         return false;
-    sreport->until = sreport->until ? sreport->until : sreport->since >= midnight ? now + 1 : midnight;
+    if (sreport->until)
+        sreport->until = sreport->until;
+    else if (sreport->since >= midnight)
+        sreport->until = now + 1;
+    else
+        sreport->until = midnight;
     if (!sreport->since)
         sreport->since = date_floor(MIN(sreport->until, midnight) - 1, DATE_DAY);
     sreport->passed_until = MIN(sreport->until, now);
-    return (unit_of(sreport) || FAIL(err, "unknown time format %s", sreport->time_format)) &&
-           (sreport->since < sreport->until || FAIL(err, "the start is not before the end"));
+    if (!unit_of(sreport))
+        return FAIL(err, "unknown time format %s", sreport->time_format);
+    if (sreport->since >= sreport->until)
+        return FAIL(err, "the start is not before the end");
+    return true;
 }
 
 static bool choose_resources(struct sreport *sreport, struct error *err)
@@ -224,7 +232,9 @@ static bool choose_resources(struct sreport *sreport, struct error *err)
             return FAIL_HINTED(err, "No valid TRES given", "this cluster has no %s; it has %s", *name,
                                sreport->accounts->tres);
     }
-    return sreport->resources.count || FAIL(err, "No valid TRES given");
+    if (!sreport->resources.count)
+        return FAIL(err, "No valid TRES given");
+    return true;
 }
 
 static void print_heading(const struct sreport *sreport, const struct report *report)

@@ -173,5 +173,7 @@ int sshare_main(const char *const *words, size_t count)
     const AccountList *list = !options.clusters || client_check_cluster(&client, options.clusters, &err)
                                   ? client_list_accounts(&client, true, &err)
                                   : NULL;
-    return list ? show(&options, list) : say_error(NULL, &err);
+    if (!list)
+        return say_error(NULL, &err);
+    return show(&options, list);
 }

@@ -71,7 +71,9 @@ static bool read_keys(struct arena *arena, const char *text, struct question *qu
             question->period = *name;
         request->by[request->n_by++] = (ListUsage__Key)key->value;
     }
-    return seen || FAIL(err, "--by names nothing");
+    if (!seen)
+        return FAIL(err, "--by names nothing");
+    return true;
 }
 
 static bool read_span(const struct usage_options *options, struct question *question, struct error *err)
@@ -90,7 +92,9 @@ static bool read_span(const struct usage_options *options, struct question *ques
         VEC_PUSH(&question->cuts, cut);
     VEC_PUSH(&question->cuts, until);
     RECORD_BORROW(&question->request, cuts, &question->cuts);
-    return since < until || FAIL(err, "--since is not before --until");
+    if (since >= until)
+        return FAIL(err, "--since is not before --until");
+    return true;
 }
 
 static int by_keys(const void *a, const void *b)

@@ -24,15 +24,22 @@ static bool read_jobs(struct arena *arena, const char *list, JobFilter *filter, 
             return FAIL(err, streq(command_name, "squeue") ? "Invalid job id: %s" : "Invalid job id %s", text);
         at += size;
     }
-    return filter->n_jobs || FAIL(err, "Invalid job id %s", list);
+    if (!filter->n_jobs)
+        return FAIL(err, "Invalid job id %s", list);
+    return true;
 }
 
 static bool find_id(const char *name, bool of_group, uint32_t *id)
 {
     const struct passwd *user = of_group ? NULL : getpwnam(name);
     const struct group *group = of_group ? getgrnam(name) : NULL;
-    *id = user ? user->pw_uid : group ? group->gr_gid : 0;
-    return user || group || parse_u32(name, id);
+    if (user)
+        *id = user->pw_uid;
+    else if (group)
+        *id = group->gr_gid;
+    else
+        return parse_u32(name, id);
+    return true;
 }
 
 /* An empty list is refused: in `scancel -u "$WHO"` it must not come to mean everyone. */
@@ -45,7 +52,9 @@ static bool read_ids(struct arena *arena, const char *list, bool of_groups, uint
     VEC_EACH (name, &names)
         if (!find_id(*name, of_groups, &(*ids)[(*count)++]))
             return FAIL(err, "Invalid %s: %s", of_groups ? "group" : "user", *name);
-    return names.count || FAIL(err, "Invalid %s: the list is empty", of_groups ? "group" : "user");
+    if (!names.count)
+        return FAIL(err, "Invalid %s: the list is empty", of_groups ? "group" : "user");
+    return true;
 }
 
 static bool read_states(struct arena *arena, const char *list, JobFilter *filter, struct error *err)
@@ -70,7 +79,9 @@ static bool read_nodes(struct arena *arena, const char *list, JobFilter *filter,
         return false;
     filter->nodes = arena_copy(arena, names.items, names.count * sizeof(char *));
     filter->n_nodes = names.count;
-    return names.count || FAIL_CODE(err, ERR_INVALID_NODE_NAME);
+    if (!names.count)
+        return FAIL_CODE(err, ERR_INVALID_NODE_NAME);
+    return true;
 }
 
 /* A list that was given empty matches nothing. */
@@ -93,12 +104,17 @@ bool filter_build(struct arena *arena, const struct filter_options *options, Job
         filter->uids = arena_copy(arena, &(uint32_t){geteuid()}, sizeof(uint32_t));
         filter->n_uids = 1;
     }
-    return (!options->jobs || read_jobs(arena, options->jobs, filter, err)) &&
-           (!options->users || options->me ||
-            read_ids(arena, options->users, false, &filter->uids, &filter->n_uids, err)) &&
-           (!options->groups || read_ids(arena, options->groups, true, &filter->gids, &filter->n_gids, err)) &&
-           (!options->states || read_states(arena, options->states, filter, err)) &&
-           (!options->nodes || read_nodes(arena, options->nodes, filter, err));
+    if (options->jobs && !read_jobs(arena, options->jobs, filter, err))
+        return false;
+    if (options->users && !options->me && !read_ids(arena, options->users, false, &filter->uids, &filter->n_uids, err))
+        return false;
+    if (options->groups && !read_ids(arena, options->groups, true, &filter->gids, &filter->n_gids, err))
+        return false;
+    if (options->states && !read_states(arena, options->states, filter, err))
+        return false;
+    if (options->nodes && !read_nodes(arena, options->nodes, filter, err))
+        return false;
+    return true;
 }
 
 void filter_add_operands(struct arena *arena, struct filter_options *options, const struct words *operands)
@@ -106,7 +122,8 @@ void filter_add_operands(struct arena *arena, struct filter_options *options, co
     SCOPED(buf, list);
     if (!operands->count)
         return;
-    buf_printf(&list, "%s%s", options->jobs ? options->jobs : "", options->jobs ? "," : "");
+    if (options->jobs)
+        buf_printf(&list, "%s,", options->jobs);
     text_join(&list, operands->items, operands->count, ",");
     options->jobs = arena_strdup(arena, buf_text(&list));
 }
@@ -121,6 +138,29 @@ bool filter_wants_step(const JobFilter *filter, const Job *job, const Step *step
     return !filter->n_jobs;
 }
 
+static void add_if_wanted(struct job_rows *rows, struct job_row row, const Step *step, const JobFilter *filter)
+{
+    row.step = step;
+    if (step && filter_wants_step(filter, row.job, step))
+        VEC_PUSH(rows, row);
+}
+
+void filter_add_step_rows(struct job_rows *rows, const struct job_view *view, const JobInfo *info,
+                          const JobFilter *filter, enum batch_step_place place, struct arena *arena)
+{
+    struct job_row row = {.view = view, .job = info->job, .spec = info->spec};
+    const Step *batch = NULL;
+    if (info->spec->kind == JOB_KIND__BATCH)
+        batch = job_batch_step(info->job, ARENA_NEW(arena, struct batch_step, 1));
+
+    if (place == BATCH_STEP_FIRST)
+        add_if_wanted(rows, row, batch, filter);
+    for (size_t i = 0; i < info->n_steps; i++)
+        add_if_wanted(rows, row, info->steps[i], filter);
+    if (place == BATCH_STEP_LAST)
+        add_if_wanted(rows, row, batch, filter);
+}
+
 static bool refuse_time(const char *text, size_t bad_at, struct error *err)
 {
     return FAIL(err, "Invalid time specification (pos=%zu): %s", bad_at, text);
@@ -129,11 +169,15 @@ static bool refuse_time(const char *text, size_t bad_at, struct error *err)
 bool read_past_time(const char *text, int64_t now, int64_t *date, struct error *err)
 {
     size_t bad_at;
-    return !text || parse_date(text, now, DATE_PAST, date, &bad_at) || refuse_time(text, bad_at, err);
+    if (!text || parse_date(text, now, DATE_PAST, date, &bad_at))
+        return true;
+    return refuse_time(text, bad_at, err);
 }
 
 bool read_end_time(const char *text, int64_t now, int64_t start, int64_t *date, struct error *err)
 {
     size_t bad_at;
-    return !text || parse_end_date(text, now, start, date, &bad_at) || refuse_time(text, bad_at, err);
+    if (!text || parse_end_date(text, now, start, date, &bad_at))
+        return true;
+    return refuse_time(text, bad_at, err);
 }

@@ -17,22 +17,32 @@ enum { TAIL_BYTES = 16384, TAIL_LINES = 10, LONGEST_LINE = 500, LOG_WAIT_MS = 30
 
 bool job_lookup_read_ref(struct arena *arena, const char *text, const JobRef **ref, struct error *err)
 {
-    JobRef *parsed = text ? ARENA_NEW(arena, JobRef, 1) : NULL;
+    *ref = NULL;
+    if (!text)
+        return true;
+    JobRef *parsed = ARENA_NEW(arena, JobRef, 1);
     *ref = parsed;
-    return !text || (job_ref_parse(arena, text, parsed) && parsed->id) || FAIL(err, "\"%s\" is not a job id", text);
+    if (!job_ref_parse(arena, text, parsed) || !parsed->id)
+        return FAIL(err, "\"%s\" is not a job id", text);
+    return true;
 }
 
+/* The latest job. If that is part of an array, its first task that did not complete, or else its first task. */
 static const JobInfo *choose(const struct job_listing *listing)
 {
     const Job *last = listing->jobs.items[listing->jobs.count - 1]->job;
-    const JobInfo *chosen = NULL;
+    const JobInfo *first = NULL;
     VEC_EACH (info, &listing->jobs) {
         const Job *job = (*info)->job;
-        if ((job == last || (job->array_id && job->array_id == last->array_id)) &&
-            (!chosen || (chosen->job->state == JOB_STATE__COMPLETED && job->state != JOB_STATE__COMPLETED)))
-            chosen = *info;
+        bool is_same_array = job->array_id && job->array_id == last->array_id;
+        if (job != last && !is_same_array)
+            continue;
+        if (job->state != JOB_STATE__COMPLETED)
+            return *info;
+        if (!first)
+            first = *info;
     }
-    return chosen;
+    return first;
 }
 
 const JobInfo *job_lookup_find(struct client *client, const JobRef *ref, struct error *err)
@@ -41,9 +51,13 @@ const JobInfo *job_lookup_find(struct client *client, const JobRef *ref, struct 
     JobFilter filter = JOB_FILTER__INIT;
     ListHistory request = LIST_HISTORY__INIT;
     uint32_t uid = geteuid();
-    filter.jobs = (JobRef **)&ref;
-    filter.uids = &uid;
-    *(ref ? &filter.n_jobs : &filter.n_uids) = 1;
+    if (ref) {
+        filter.jobs = (JobRef **)&ref;
+        filter.n_jobs = 1;
+    } else {
+        filter.uids = &uid;
+        filter.n_uids = 1;
+    }
     request.filter = &filter;
     request.steps = true;
     if (!client_list(client, MESSAGE(LIST_HISTORY, list_history, &request), &listing, err))
@@ -78,12 +92,21 @@ Explanation *job_lookup_explain(struct client *client, const JobRef *ref, bool b
     for (int turn = 0; turn < 2; turn++) {
         const Message *answer =
             client_call(client, MESSAGE(EXPLAIN, explain, &request), MESSAGE__BODY_EXPLANATION, err);
-        if (!answer || *answer->explanation->state)
-            return answer ? record_clone(answer->explanation) : NULL;
+        if (!answer)
+            return NULL;
+        if (*answer->explanation->state)
+            return record_clone(answer->explanation);
+
+        /* The controller no longer has the job, so it is in the history. */
         latest.id = answer->explanation->job_id;
-        const JobInfo *info = job_lookup_find(client, ref ? ref : latest.id ? &latest : NULL, err);
-        if (!info || (info->job->state != JOB_STATE__PENDING && !job_is_active(info->job)))
-            return info ? explain_past(info, brief) : NULL;
+        const JobRef *wanted = ref;
+        if (!ref && latest.id)
+            wanted = &latest;
+        const JobInfo *info = job_lookup_find(client, wanted, err);
+        if (!info)
+            return NULL;
+        if (info->job->state != JOB_STATE__PENDING && !job_is_active(info->job))
+            return explain_past(info, brief);
     }
     error_set(err, "the job is changing state; ask again");
     return NULL;
@@ -111,8 +134,11 @@ int log_open(const char *path)
     struct stat facts;
     if (stat(path, &facts) != 0)
         return -1;
-    errno = EINVAL;
-    return S_ISREG(facts.st_mode) ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+    if (!S_ISREG(facts.st_mode)) {
+        errno = EINVAL;
+        return -1;
+    }
+    return open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
 /* Of a line that a progress bar has written over, only the last state counts. */
@@ -198,7 +224,9 @@ bool job_lookup_add_log(Explanation *explanation, const JobInfo *info, size_t li
         return true;
     if (late_reader && waitpid(late_reader, NULL, WNOHANG) != 0)
         late_reader = 0;
-    Explanation *with_log = late_reader ? NULL : read_log_in_time(explanation, info, lines, &late_reader);
+    Explanation *with_log = NULL;
+    if (!late_reader)
+        with_log = read_log_in_time(explanation, info, lines, &late_reader);
     if (!with_log) {
         explain_detail(explanation, "its log, %s, could not be read in time", path);
         return false;

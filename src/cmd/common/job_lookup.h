@@ -1,4 +1,7 @@
-/* One job, past or present: its record, its explanation and its log. */
+/* job_lookup: finds one job, past or present, with its explanation and its log.
+ *
+ * The commands that take a single job use this, so that they agree on which job is meant. A log is read with the
+ * caller's own rights, and never in a way that a hung file system could block for long. */
 #pragma once
 
 #include "lib/client/client.h"

@@ -10,8 +10,9 @@ bool read_json_option(struct parser *parser, const char *value)
     *(bool *)((char *)parser->record + parser->row->offset) = true;
     if (streq(value, "list"))
         return parser_complain(parser, COMPLAINT_BARE, 0, "Possible data_parser plugins: " PARSERS);
-    return !*value || list_has(PARSERS ",latest", text_or(text_after(value, "data_parser/"), value)) ||
-           parser_reject(parser, value, "--json, or one of " PARSERS);
+    if (!*value || list_has(PARSERS ",latest", text_or(text_after(value, "data_parser/"), value)))
+        return true;
+    return parser_reject(parser, value, "--json, or one of " PARSERS);
 }
 
 int print_queue_json(struct client *client, const struct job_rows *rows, bool steps)
@@ -66,7 +67,9 @@ int print_reservations_json(struct client *client, const char *name)
             json_list_add(&list, reservation_json(all->list[i]));
     json_list_end(&list, cluster->name);
     print(&text);
-    if (name && !list.count)
+    if (name && !list.count) {
         say_bare("Reservation %s not found", name);
-    return name && !list.count;
+        return 1;
+    }
+    return 0;
 }

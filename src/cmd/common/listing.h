@@ -1,4 +1,4 @@
-/* What squeue and sinfo share. */
+/* listing: what squeue and sinfo share: the choice of columns, the heading and --iterate. */
 #pragma once
 
 #include "lib/client/client.h"
@@ -11,9 +11,10 @@ struct listing_options {
     uint32_t repeat_s;
 };
 
-/* From whichever of -o and -O came from the later source, or else from `usual`. */
+/* From whichever of -o and -O came from the later source, or else from `default_format`. */
 bool listing_columns(const struct parser *parser, const struct listing_options *options,
-                     const struct field_table *table, const char *usual, struct columns *columns, struct error *err);
+                     const struct field_table *table, const char *default_format, struct columns *columns,
+                     struct error *err);
 
 /* Calls `show` once, or again and again for --iterate, each time after any heading. Returns the exit status. */
 int listing_run(struct parser *parser, const struct listing_options *options,

@@ -8,12 +8,14 @@ enum { MEASURE_WAIT_MS = 60000 };
 
 static void add_to(Usage **total, const Usage *part, struct arena *arena)
 {
-    if (!*total)
-        usage__init(*total = ARENA_NEW(arena, Usage, 1));
+    if (!*total) {
+        *total = ARENA_NEW(arena, Usage, 1);
+        usage__init(*total);
+    }
     usage_add(*total, part);
 }
 
-static void take(const JobInfo *info, size_t index, const Measured *measured, struct arena *arena)
+static void take_measures(const JobInfo *info, size_t index, const Measured *measured, struct arena *arena)
 {
     const NodeAlloc *node_alloc = info->job->node_allocs[index];
     for (size_t i = 0; i < MIN(node_alloc->n_gpus, measured->n_gpus); i++)
@@ -45,7 +47,7 @@ bool job_measure(struct client *client, const JobInfo *info, struct error *err)
         const Message *answer = channel_receive(&channel, &client->arena, MEASURE_WAIT_MS);
         if (!answer || answer->body_case != MESSAGE__BODY_MEASURED)
             return FAIL(err, "job %u does not answer on %s", job->id, job->node_allocs[i]->node);
-        take(info, i, answer->measured, &client->arena);
+        take_measures(info, i, answer->measured, &client->arena);
     }
     return true;
 }

@@ -54,6 +54,11 @@ void say_notes(const char *notes)
         say_bare("%s", *line);
 }
 
+void say_verbatim(const char *lines)
+{
+    fd_write_all(STDERR_FILENO, lines, strlen(lines));
+}
+
 void say_site_message(const char *line, bool is_error)
 {
     say("%s%s", is_error ? "error: " : "", line);
@@ -69,7 +74,10 @@ int say_error(const char *context, const struct error *err)
 {
     if (*err->lead)
         say("error: %s", err->lead);
-    say("error: %s%s%s", context ? context : "", context ? ": " : "", err->text);
+    if (context)
+        say("error: %s: %s", context, err->text);
+    else
+        say("error: %s", err->text);
     say_hint(err);
     return 1;
 }
@@ -100,12 +108,12 @@ int say_complaint(const struct parser *parser)
     }
     if (parser->complaint == COMPLAINT_BARE)
         say_bare("%s", parser->err.text);
+    else if (parser->complaint == COMPLAINT_FATAL)
+        say("fatal: %s", parser->err.text);
+    else if (parser->complaint == COMPLAINT_ERROR)
+        say("error: %s", parser->err.text);
     else
-        say("%s%s",
-            parser->complaint == COMPLAINT_FATAL   ? "fatal: "
-            : parser->complaint == COMPLAINT_ERROR ? "error: "
-                                                   : "",
-            parser->err.text);
+        say("%s", parser->err.text);
     say_hint(&parser->err);
     return parser->status;
 }
@@ -116,7 +124,7 @@ bool say_if_lacking(const struct command_syntax *syntax, const struct words *wor
     const char *lack = syntax_find_lack(&arena, syntax, words);
     if (lack)
         say("error: Berth does not support %s %s", syntax->name, lack);
-    return lack;
+    return lack != NULL;
 }
 
 void print(struct buf *text)

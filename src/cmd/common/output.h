@@ -1,4 +1,7 @@
-/* How a command speaks to its user. */
+/* output: how a command speaks to its user.
+ *
+ * "say" goes to standard error and "print" to standard output. What is said has its control characters replaced, since
+ * it may quote other users' text. Scripts read both streams, so the wording follows Slurm's. */
 #pragma once
 
 #include "lib/options/options.h"
@@ -11,6 +14,8 @@ void say(const char *format, ...) PRINTF(1, 2);
 void say_bare(const char *format, ...) PRINTF(1, 2);
 /* Each line of what the controller has to tell people. */
 void say_notes(const char *notes);
+/* Whole lines that the controller has already made fit to print, such as a config's problems. */
+void say_verbatim(const char *lines);
 /* A client_message_handler. */
 void say_site_message(const char *line, bool is_error);
 void say_hint(const struct error *err);

@@ -1,4 +1,3 @@
-/* See own_node.h. */
 #include "cmd/common/own_node.h"
 
 #include "lib/base/host.h"

@@ -46,8 +46,11 @@ int report_list_fields(const struct field_table *table)
 {
     enum { ACROSS = 4 };
     SCOPED(buf, text);
-    for (size_t i = 0; i < table->count; i++)
-        buf_printf(&text, "%-19s %s", table->rows[i].title, (i + 1) % ACROSS && i + 1 < table->count ? "" : "\n");
+    for (size_t i = 0; i < table->count; i++) {
+        buf_printf(&text, "%-19s ", table->rows[i].title);
+        if ((i + 1) % ACROSS == 0 || i + 1 == table->count)
+            buf_puts(&text, "\n");
+    }
     print(&text);
     return 0;
 }

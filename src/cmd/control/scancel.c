@@ -1,3 +1,4 @@
+/* scancel: cancels or signals jobs and steps. */
 #include "cmd/common/commands.h"
 #include "cmd/common/filters.h"
 #include "lib/client/client.h"
@@ -72,7 +73,8 @@ static int report(const struct scancel_options *options, const Done *done)
             say("error: Kill job error on job id %s: %s", failure->job, failure->text);
         if (matters && *failure->hint)
             say("%s", failure->hint);
-        status |= failure->kind == JOB_FAILURE__KIND__OTHER;
+        if (failure->kind == JOB_FAILURE__KIND__OTHER)
+            status = 1;
     }
     return status;
 }
@@ -95,13 +97,22 @@ int scancel_main(const char *const *words, size_t count)
     request.filter = &filter;
     request.batch = options.batch;
     request.full = options.full;
-    bool ok = (chooses_any(&options.filter) || FAIL(&err, "No job identification provided")) &&
-              (!options.signal || parse_signal(options.signal, &request.signal) ||
-               FAIL(&err, "Unknown job signal: %s", options.signal)) &&
-              filter_build(&parser.arena, &options.filter, &filter, &err) &&
-              (!options.clusters || client_check_cluster(&client, options.clusters, &err));
+    if (!chooses_any(&options.filter)) {
+        say("error: No job identification provided");
+        return 1;
+    }
+    if (options.signal && !parse_signal(options.signal, &request.signal)) {
+        error_set(&err, "Unknown job signal: %s", options.signal);
+        return say_error(NULL, &err);
+    }
+    if (!filter_build(&parser.arena, &options.filter, &filter, &err))
+        return say_error(NULL, &err);
+    if (options.clusters && !client_check_cluster(&client, options.clusters, &err))
+        return say_error(NULL, &err);
+
     client_outlast_own_job();
-    const Message *answer =
-        ok ? client_call(&client, MESSAGE(CHANGE_JOBS, change_jobs, &request), MESSAGE__BODY_DONE, &err) : NULL;
-    return answer ? report(&options, answer->done) : say_error(NULL, &err);
+    const Message *answer = client_call(&client, MESSAGE(CHANGE_JOBS, change_jobs, &request), MESSAGE__BODY_DONE, &err);
+    if (!answer)
+        return say_error(NULL, &err);
+    return report(&options, answer->done);
 }

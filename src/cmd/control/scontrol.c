@@ -1,4 +1,4 @@
-#include "cmd/control/scontrol.h"
+/* scontrol: its options, the table of its commands, and those commands that are too small for a file. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,6 +9,10 @@
 #include "cmd/common/filters.h"
 #include "cmd/common/json_output.h"
 #include "cmd/common/prompt.h"
+#include "cmd/control/scontrol_jobs.h"
+#include "cmd/control/scontrol_reserve.h"
+#include "cmd/control/scontrol_show.h"
+#include "cmd/control/scontrol_update.h"
 #include "lib/base/files.h"
 #include "lib/base/host.h"
 
@@ -53,89 +57,6 @@ static const struct command_syntax syntax = {
     .lacks = LACKS,
 };
 
-void scontrol_print_notes(const Done *done)
-{
-    fd_write_all(STDERR_FILENO, done->notes, strlen(done->notes));
-}
-
-bool scontrol_read_ids(struct scontrol *scontrol, const char *ids, JobFilter *filter)
-{
-    struct error unused;
-    bool ok = filter_build(&scontrol->client.arena, &(struct filter_options){.jobs = ids}, filter, &unused);
-    for (size_t i = 0; ok && i < filter->n_jobs; i++)
-        if (filter->jobs[i]->part_case)
-            ok = false; /* a step */
-    if (!ok)
-        say_bare("Invalid job id specified for job %s", ids);
-    return ok;
-}
-
-int scontrol_change_jobs(struct scontrol *scontrol, ChangeJobs *request, JobFilter *filter)
-{
-    struct error err;
-    request->filter = filter;
-    client_outlast_own_job();
-    const Message *answer =
-        client_call(&scontrol->client, MESSAGE(CHANGE_JOBS, change_jobs, request), MESSAGE__BODY_DONE, &err);
-    request->filter = NULL;
-    if (!answer)
-        return say_error(NULL, &err);
-    for (size_t i = 0; i < answer->done->n_failures; i++) {
-        const JobFailure *failure = answer->done->failures[i];
-        say_bare("%s for job %s", failure->text, failure->job);
-        if (*failure->hint)
-            say("%s", failure->hint);
-    }
-    return answer->done->n_failures > 0;
-}
-
-/* A list of ids, or JobName=NAME. */
-static bool read_job_word(struct scontrol *scontrol, const char *word, JobFilter *filter)
-{
-    struct error unused;
-    const char *name = text_or(text_after(word, "jobname="), text_after(word, "name="));
-    const char *ids = text_or(text_after(word, "jobid="), text_or(text_after(word, "job="), word));
-    if (text_after(word, "State=")) {
-        say("error: Berth does not support %s", word);
-        return false;
-    }
-    if (name)
-        return filter_build(&scontrol->client.arena, &(struct filter_options){.names = name}, filter, &unused);
-    return scontrol_read_ids(scontrol, ids, filter);
-}
-
-/* Every word is read before any job is changed. */
-static int change_listed(struct scontrol *scontrol, ChangeJobs__Action action, const char *const *words, size_t count)
-{
-    JobState incomplete[] = {JOB_STATE__RUNNING, JOB_STATE__SUSPENDED};
-    bool requeues = action == CHANGE_JOBS__ACTION__REQUEUE || action == CHANGE_JOBS__ACTION__REQUEUE_HOLD;
-    bool only_incomplete = requeues && count && strcaseeq(words[0], "Incomplete");
-    if (only_incomplete) {
-        words++;
-        count--;
-    }
-    if (!count) {
-        say("error: name at least one job");
-        return 1;
-    }
-    JobFilter *filters = ARENA_NEW(&scontrol->client.arena, JobFilter, count);
-    for (size_t i = 0; i < count; i++)
-        if (!read_job_word(scontrol, words[i], &filters[i]))
-            return 1;
-
-    ChangeJobs request = CHANGE_JOBS__INIT;
-    int status = 0;
-    request.action = action;
-    for (size_t i = 0; i < count; i++) {
-        if (only_incomplete) {
-            filters[i].states = incomplete;
-            filters[i].n_states = COUNT(incomplete);
-        }
-        status |= scontrol_change_jobs(scontrol, &request, &filters[i]);
-    }
-    return status;
-}
-
 static int reconfigure(struct scontrol *scontrol, UNUSED const char *const *words, size_t count)
 {
     struct error err;
@@ -146,14 +67,17 @@ static int reconfigure(struct scontrol *scontrol, UNUSED const char *const *word
     const Message *problems =
         client_call(&scontrol->client, EMPTY_MESSAGE(RECONFIGURE, reconfigure), MESSAGE__BODY_DONE, &err);
     if (problems)
-        scontrol_print_notes(problems->done);
+        say_verbatim(problems->done->notes);
     if (!problems || !client_receive(&scontrol->client, MESSAGE__BODY_DONE, ANSWER_WAIT_MS, &err))
         return say_call_failed("slurm_reconfigure", &err);
     const ClusterInfo *cluster = client_describe(&scontrol->client, &err);
-    return cluster && (!cluster->emulated || !leads_from(cluster, scontrol->client.state) ||
-                       agents_start(&scontrol->client, cluster, &err))
-               ? 0
-               : say_error(NULL, &err);
+    if (!cluster)
+        return say_error(NULL, &err);
+    /* The new config may have more emulated nodes, and their agents run beside the leader. */
+    bool runs_agents = cluster->emulated && leads_from(cluster, scontrol->client.state);
+    if (runs_agents && !agents_start(&scontrol->client, cluster, &err))
+        return say_error(NULL, &err);
+    return 0;
 }
 
 static int ping(struct scontrol *scontrol, UNUSED const char *const *words, UNUSED size_t count)
@@ -168,7 +92,7 @@ static int ping(struct scontrol *scontrol, UNUSED const char *const *words, UNUS
     }
     if (!up)
         say_hint(&err);
-    return !up;
+    return up ? 0 : 1;
 }
 
 static int write_script(struct scontrol *scontrol, const char *const *words, size_t count)
@@ -245,8 +169,9 @@ static int run(void *context, const struct words *words)
             say("error: Berth does not support --json with scontrol %s", verb->name);
             return 1;
         }
-        return verb->run ? verb->run(scontrol, words->items + 1, words->count - 1)
-                         : change_listed(scontrol, verb->action, words->items + 1, words->count - 1);
+        if (verb->run)
+            return verb->run(scontrol, words->items + 1, words->count - 1);
+        return scontrol_act_on_jobs(scontrol, verb->action, words->items + 1, words->count - 1);
     }
     say_bare("invalid keyword: %s", typed);
     if (nearest.best)
@@ -262,10 +187,13 @@ int scontrol_main(const char *const *words, size_t count)
     parser = (struct parser){&syntax, &scontrol};
     if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count))
         return say_complaint(&parser);
-    int status = scontrol.clusters && !client_check_cluster(&scontrol.client, scontrol.clusters, &err)
-                     ? say_error(NULL, &err)
-                 : parser.operands.count ? run(&scontrol, &parser.operands)
-                                         : prompt_for_commands(run, &scontrol);
+    int status;
+    if (scontrol.clusters && !client_check_cluster(&scontrol.client, scontrol.clusters, &err))
+        status = say_error(NULL, &err);
+    else if (parser.operands.count)
+        status = run(&scontrol, &parser.operands);
+    else
+        status = prompt_for_commands(run, &scontrol);
     client_done(&scontrol.client);
     return status;
 }

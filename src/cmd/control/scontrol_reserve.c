@@ -1,12 +1,11 @@
-/* scontrol create, update and delete reservation. */
+#include "cmd/control/scontrol_reserve.h"
+
 #include <inttypes.h>
 
 #include "cmd/common/commands.h"
-#include "cmd/control/scontrol.h"
 #include "lib/base/dates.h"
 #include "lib/policy/sacctmgr/dump.h"
 
-/* Times are read here, in the caller's time zone. */
 static bool add_word(struct arena *arena, ChangeReservation *request, const char *word, struct error *err)
 {
     const char *equals = strchr(word, '=');
@@ -23,28 +22,36 @@ static bool add_word(struct arena *arena, ChangeReservation *request, const char
     return true;
 }
 
+static const Message *send_change(struct client *client, ChangeReservation__Verb verb, const char *const *words,
+                                  size_t count, struct error *err)
+{
+    ChangeReservation request = CHANGE_RESERVATION__INIT;
+    request.verb = verb;
+    for (size_t i = 0; i < count; i++)
+        if (!add_word(&client->arena, &request, words[i], err))
+            return NULL;
+    return client_call(client, MESSAGE(CHANGE_RESERVATION, change_reservation, &request), MESSAGE__BODY_DONE, err);
+}
+
 int scontrol_reserve(struct scontrol *scontrol, ChangeReservation__Verb verb, const char *const *words, size_t count)
 {
-    static const char *const doing[] = {"creating", "updating", "deleting"};
-    ChangeReservation request = CHANGE_RESERVATION__INIT;
+    static const char *const doing[] = {
+        [CHANGE_RESERVATION__VERB__CREATE] = "creating",
+        [CHANGE_RESERVATION__VERB__UPDATE] = "updating",
+        [CHANGE_RESERVATION__VERB__DELETE] = "deleting",
+    };
     struct error err;
-    bool ok = true;
-    request.verb = verb;
-    for (size_t i = 0; ok && i < count; i++)
-        ok = add_word(&scontrol->client.arena, &request, words[i], &err);
-    const Message *answer =
-        ok ? client_call(&scontrol->client, MESSAGE(CHANGE_RESERVATION, change_reservation, &request),
-                         MESSAGE__BODY_DONE, &err)
-           : NULL;
+    const Message *answer = send_change(&scontrol->client, verb, words, count, &err);
     if (!answer) {
         say_bare("Error %s the reservation: %s", doing[verb], err.text);
         say_hint(&err);
-    } else if (verb == CHANGE_RESERVATION__VERB__CREATE) {
-        print_line("Reservation created: %s", answer->done->notes);
-    } else if (verb == CHANGE_RESERVATION__VERB__UPDATE) {
-        print_line("Reservation updated.");
+        return 1;
     }
-    return !answer;
+    if (verb == CHANGE_RESERVATION__VERB__CREATE)
+        print_line("Reservation created: %s", answer->done->notes);
+    else if (verb == CHANGE_RESERVATION__VERB__UPDATE)
+        print_line("Reservation updated.");
+    return 0;
 }
 
 static bool names_reservation(struct arena *arena, const char *const *words, size_t count)
@@ -60,8 +67,9 @@ static bool names_reservation(struct arena *arena, const char *const *words, siz
 
 int scontrol_create(struct scontrol *scontrol, const char *const *words, size_t count)
 {
-    return !names_reservation(&scontrol->client.arena, words, count) ||
-           scontrol_reserve(scontrol, CHANGE_RESERVATION__VERB__CREATE, words, count);
+    if (!names_reservation(&scontrol->client.arena, words, count))
+        return 1;
+    return scontrol_reserve(scontrol, CHANGE_RESERVATION__VERB__CREATE, words, count);
 }
 
 int scontrol_delete(struct scontrol *scontrol, const char *const *words, size_t count)

@@ -1,4 +1,5 @@
-/* scontrol show. */
+#include "cmd/control/scontrol_show.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
@@ -6,7 +7,6 @@
 #include "cmd/common/filters.h"
 #include "cmd/common/json_output.h"
 #include "cmd/common/own_node.h"
-#include "cmd/control/scontrol.h"
 #include "lib/base/dates.h"
 #include "lib/base/hostlist.h"
 #include "lib/base/map.h"
@@ -42,12 +42,14 @@ static bool list_jobs(struct showing *showing, bool steps, JobFilter *filter, st
     request.steps = steps;
     request.plan = !steps;
     request.skip_hidden = !showing->scontrol->all && !showing->name;
-    bool ok = filter_build(&client->arena, &(struct filter_options){.jobs = showing->name}, filter, &err) &&
-              client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), listing, &err) &&
-              (listing->jobs.count || !showing->name || FAIL_CODE(&err, ERR_INVALID_JOB_ID));
-    if (!ok)
-        say_call_failed("slurm_load_jobs", &err);
-    return ok;
+    if (filter_build(&client->arena, &(struct filter_options){.jobs = showing->name}, filter, &err) &&
+        client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), listing, &err)) {
+        if (listing->jobs.count || !showing->name)
+            return true;
+        error_set_code(&err, ERR_INVALID_JOB_ID);
+    }
+    say_call_failed("slurm_load_jobs", &err);
+    return false;
 }
 
 static int show_jobs(struct showing *showing)
@@ -79,20 +81,9 @@ static int show_steps(struct showing *showing)
     JobFilter filter;
     if (!list_jobs(showing, true, &filter, &listing))
         return 1;
-    VEC_EACH (entry, &listing.jobs) {
-        const JobInfo *info = *entry;
-        for (size_t i = info->spec->kind != JOB_KIND__BATCH; job_has_processes(info->job) && i <= info->n_steps; i++) {
-            struct job_row row = {
-                .view = &listing.view,
-                .job = info->job,
-                .spec = info->spec,
-                .step =
-                    i ? info->steps[i - 1] : job_batch_step(info->job, ARENA_NEW(&client->arena, struct batch_step, 1)),
-            };
-            if (filter_wants_step(&filter, info->job, row.step))
-                VEC_PUSH(&rows, row);
-        }
-    }
+    VEC_EACH (info, &listing.jobs)
+        if (job_has_processes((*info)->job))
+            filter_add_step_rows(&rows, &listing.view, *info, &filter, BATCH_STEP_FIRST, &client->arena);
     if (showing->scontrol->json)
         return print_queue_json(client, &rows, true) || (showing->name && !rows.count);
     VEC_EACH (row, &rows)
@@ -120,14 +111,16 @@ static int show_nodes(struct showing *showing)
     }
     VEC_EACH (name, &names) {
         NodeInfo **node = map_get_text(&nodes, *name);
-        status |= !node;
-        if (node && scontrol->json)
-            json_list_add(&showing->list, node_json(cluster, (size_t)(node - cluster->nodes)));
-        else if (node)
-            format_node_record(&showing->text, cluster, (size_t)(node - cluster->nodes), scontrol->details,
-                               scontrol->one_line);
-        else
+        if (!node) {
             say_not_found(showing, "Node", *name);
+            status = 1;
+            continue;
+        }
+        size_t index = (size_t)(node - cluster->nodes);
+        if (scontrol->json)
+            json_list_add(&showing->list, node_json(cluster, index));
+        else
+            format_node_record(&showing->text, cluster, index, scontrol->details, scontrol->one_line);
     }
     return status;
 }
@@ -137,7 +130,9 @@ static int show_partitions(struct showing *showing)
     size_t shown = 0;
     for (size_t i = 0; i < showing->cluster->n_partitions; i++) {
         const PartitionInfo *partition = showing->cluster->partitions[i];
-        if (showing->name ? !streq(showing->name, partition->name) : partition->hidden && !showing->scontrol->all)
+        if (showing->name && !streq(showing->name, partition->name))
+            continue;
+        if (!showing->name && partition->hidden && !showing->scontrol->all)
             continue;
         shown++;
         if (showing->scontrol->json)
@@ -238,19 +233,29 @@ static int show_reservations(struct showing *showing)
     return showing->name && !showing->text.size;
 }
 
+/* A list that starts with a slash is the path of a file that holds one. */
+static bool expand_hosts(struct arena *arena, const char *list, struct words *names, struct error *err)
+{
+    if (!*list)
+        return FAIL(err, "host list is empty");
+    if (*list != '/')
+        return hostlist_expand(arena, list, names, err);
+    SCOPED(buf, file);
+    if (!textfile_read(list, LARGEST_HOST_FILE, &file))
+        return FAIL(err, "cannot read %s: %s", list, strerror(errno));
+    return hostlist_expand(arena, buf_text(&file), names, err);
+}
+
 static bool read_hosts(struct showing *showing, struct words *names)
 {
-    SCOPED(buf, file);
+    const char *list = showing->name;
+    if (!list)
+        list = text_or(getenv("SLURM_JOB_NODELIST"), text_or(getenv("SLURM_NODELIST"), ""));
     struct error err;
-    const char *list =
-        showing->name ? showing->name : text_or(getenv("SLURM_JOB_NODELIST"), text_or(getenv("SLURM_NODELIST"), ""));
-    bool ok = (*list || FAIL(&err, "host list is empty")) &&
-              (*list != '/' || textfile_read(list, LARGEST_HOST_FILE, &file) ||
-               FAIL(&err, "cannot read %s: %s", list, strerror(errno))) &&
-              hostlist_expand(&showing->scontrol->client.arena, *list == '/' ? buf_text(&file) : list, names, &err);
-    if (!ok)
-        say_error(NULL, &err);
-    return ok;
+    if (expand_hosts(&showing->scontrol->client.arena, list, names, &err))
+        return true;
+    say_error(NULL, &err);
+    return false;
 }
 
 static int show_hostnames(struct showing *showing)
@@ -337,11 +342,16 @@ int scontrol_show(struct scontrol *scontrol, const char *const *words, size_t co
         say_bare("too %s arguments for keyword:show", count ? "many" : "few");
         return 1;
     }
+    struct showing showing = {.scontrol = scontrol};
     const char *equals = strchr(words[0], '=');
+    if (equals)
+        showing.name = equals + 1;
+    else if (count > 1)
+        showing.name = words[1];
     const char *typed = arena_copy(&scontrol->client.arena, words[0], strcspn(words[0], "="));
     for (const struct entity *entity = entities; entity < entities + COUNT(entities); entity++)
         if (text_abbreviates(typed, entity->name, entity->shortest))
-            return show(entity, &(struct showing){scontrol, equals ? equals + 1 : count > 1 ? words[1] : NULL});
+            return show(entity, &showing);
     say_bare("invalid entity:%s for keyword:show", typed);
     say("scontrol --help lists what Berth can show");
     return 1;

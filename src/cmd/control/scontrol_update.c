@@ -1,7 +1,9 @@
-/* scontrol update. A job's values are read as the sbatch options that they stand for. */
+#include "cmd/control/scontrol_update.h"
+
 #include "cmd/common/commands.h"
 #include "cmd/common/own_node.h"
-#include "cmd/control/scontrol.h"
+#include "cmd/control/scontrol_jobs.h"
+#include "cmd/control/scontrol_reserve.h"
 #include "lib/model/gres.h"
 #include "lib/model/job_fields.h"
 #include "lib/options/job_options.h"
@@ -31,16 +33,19 @@ static bool set_plain(JobSpec *spec, const char *field, const char *value)
         return parse_u32(value, &spec->array_throttle);
     if (streq(field, "site_factor")) {
         uint32_t size;
-        bool ok = parse_u32(value + (*value == '-'), &size) && size <= INT32_MAX;
-        spec->site_factor = !ok ? 0 : *value == '-' ? -(int32_t)size : (int32_t)size;
-        return ok;
+        if (!parse_u32(value + (*value == '-'), &size) || size > INT32_MAX)
+            return false;
+        spec->site_factor = *value == '-' ? -(int32_t)size : (int32_t)size;
+        return true;
     }
     if (!parse_yes_no(value, &yes))
         return false;
     if (streq(field, "requeue"))
         spec->requeue = yes ? CHOICE__YES : CHOICE__NO;
+    else if (streq(field, "contiguous"))
+        spec->contiguous = yes;
     else
-        *(streq(field, "contiguous") ? &spec->contiguous : &spec->oversubscribe) = yes;
+        spec->oversubscribe = yes;
     return true;
 }
 
@@ -90,11 +95,13 @@ static const struct job_field *find_job_key(const char *name, const struct scont
     return NULL;
 }
 
-static bool read_job_word(struct job_change *change, const char *word)
+static bool read_job_key(struct job_change *change, const char *word)
 {
     const char *name = arena_copy(&change->parser.arena, word, strcspn(word, "+-="));
     const char *rest = word + strlen(name);
-    char sign = (char)(*rest == '+' || *rest == '-' ? *rest++ : 0);
+    char sign = 0;
+    if (*rest == '+' || *rest == '-')
+        sign = *rest++;
     struct nearest nearest = {.typed = name};
     *change->parser.err.hint = '\0';
     if (*rest == '=' && text_abbreviates(name, "JobId", 3)) {
@@ -122,7 +129,7 @@ static int update_job(struct scontrol *scontrol, const char *const *words, size_
     job_options_begin(&change.parser, &sbatch_syntax, &change.options);
     change_jobs__init(&change.request);
     for (size_t i = 0; i < count; i++)
-        if (!read_job_word(&change, words[i]))
+        if (!read_job_key(&change, words[i]))
             return 1;
     if (!change.fields.count && !change.request.time_change_min) {
         say("error: No changes specified");
@@ -142,8 +149,10 @@ static bool lacks_reason(const Amendment *amendment)
     bool needs = false, has = false;
     for (size_t i = 0; i < amendment->n_settings; i++) {
         const Setting *setting = amendment->settings[i];
-        needs |= strcaseeq(setting->key, "State") && list_has_ignoring_case("DOWN,DRAIN,FAIL", setting->value);
-        has |= strcaseeq(setting->key, "Reason") && *setting->value;
+        if (strcaseeq(setting->key, "State") && list_has_ignoring_case("DOWN,DRAIN,FAIL", setting->value))
+            needs = true;
+        if (strcaseeq(setting->key, "Reason") && *setting->value)
+            has = true;
     }
     return needs && !has;
 }
@@ -181,19 +190,21 @@ static int amend(struct scontrol *scontrol, bool of_nodes, const char *const *wo
                                         of_nodes ? MESSAGE(CHANGE_NODES, change_nodes, &amendment)
                                                  : MESSAGE(CHANGE_PARTITION, change_partition, &amendment),
                                         MESSAGE__BODY_DONE, &err);
-    if (answer)
-        scontrol_print_notes(answer->done);
-    return answer ? 0 : say_call_failed("slurm_update", &err);
+    if (!answer)
+        return say_call_failed("slurm_update", &err);
+    say_verbatim(answer->done->notes);
+    return 0;
 }
 
 /* The index of the word that sets this key, or `count`. */
 static size_t find_key(struct arena *arena, const char *const *words, size_t count, const char *key, size_t shortest)
 {
-    size_t i = 0;
-    while (i < count && !(strchr(words[i], '=') &&
-                          text_abbreviates(arena_copy(arena, words[i], strcspn(words[i], "=")), key, shortest)))
-        i++;
-    return i;
+    for (size_t i = 0; i < count; i++) {
+        const char *equals = strchr(words[i], '=');
+        if (equals && text_abbreviates(arena_copy(arena, words[i], (size_t)(equals - words[i])), key, shortest))
+            return i;
+    }
+    return count;
 }
 
 int scontrol_update(struct scontrol *scontrol, const char *const *words, size_t count)
@@ -201,9 +212,13 @@ int scontrol_update(struct scontrol *scontrol, const char *const *words, size_t 
     struct arena *arena = &scontrol->client.arena;
     SCOPED(words, joined);
     /* "update job 12 ..." means "update job=12 ...". */
-    bool apart = count > 1 && !strchr(words[0], '=') && !strchr(words[1], '=');
-    for (size_t i = apart; i < count; i++)
-        VEC_PUSH(&joined, apart && i == 1 ? arena_printf(arena, "%s=%s", words[0], words[1]) : words[i]);
+    size_t next = 0;
+    if (count > 1 && !strchr(words[0], '=') && !strchr(words[1], '=')) {
+        VEC_PUSH(&joined, arena_printf(arena, "%s=%s", words[0], words[1]));
+        next = 2;
+    }
+    for (; next < count; next++)
+        VEC_PUSH(&joined, words[next]);
     size_t node = find_key(arena, joined.items, joined.count, "NodeName", 3);
     size_t partition = find_key(arena, joined.items, joined.count, "PartitionName", 3);
     if (find_key(arena, joined.items, joined.count, "JobId", 3) < joined.count)

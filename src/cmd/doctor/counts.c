@@ -3,7 +3,7 @@
 
 #include "cmd/doctor/doctor.h"
 #include "lib/base/hostlist.h"
-#include "lib/conf/gres_lines.h"
+#include "lib/conf/gres/gres_lines.h"
 #include "lib/model/gpu_names.h"
 
 struct tally {

@@ -3,8 +3,8 @@
 
 #include "cmd/doctor/doctor.h"
 #include "lib/base/host.h"
+#include "lib/conf/gres/numbering.h"
 #include "lib/conf/hardware.h"
-#include "lib/conf/numbering.h"
 #include "lib/model/gpu_names.h"
 
 static bool explains_lists(const struct node *layout, const Hardware *hardware)

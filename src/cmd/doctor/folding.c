@@ -1,7 +1,7 @@
 /* Lines and lists that a host range would shorten. */
 #include "cmd/doctor/doctor.h"
 #include "lib/base/hostlist.h"
-#include "lib/conf/gres_lines.h"
+#include "lib/conf/gres/gres_lines.h"
 
 enum { FEWEST_NAMES = 3 };
 

@@ -2,7 +2,7 @@
 #include "cmd/doctor/doctor.h"
 #include "lib/base/hostlist.h"
 #include "lib/base/ranges.h"
-#include "lib/conf/numbering.h"
+#include "lib/conf/gres/numbering.h"
 
 static const char *gpu_file(struct exam *exam, const struct node *node, uint32_t index)
 {
@@ -10,9 +10,9 @@ static const char *gpu_file(struct exam *exam, const struct node *node, uint32_t
     const struct gpu *gpu = &node->gpus[index];
     if (*gpu->file)
         return gpu->file;
-    return list_has(gpu->variable, "CUDA_VISIBLE_DEVICES")
-               ? arena_printf(&exam->findings.arena, "/dev/nvidia%u", gpu->visible)
-               : arena_printf(&exam->findings.arena, "/dev/dri/renderD%u", FIRST_RENDER_MINOR + gpu->visible);
+    if (list_has(gpu->variable, "CUDA_VISIBLE_DEVICES"))
+        return arena_printf(&exam->findings.arena, "/dev/nvidia%u", gpu->visible);
+    return arena_printf(&exam->findings.arena, "/dev/dri/renderD%u", FIRST_RENDER_MINOR + gpu->visible);
 }
 
 const char *gpu_near_sockets(struct exam *exam, const struct node *node, uint32_t gpu)

@@ -1,7 +1,7 @@
 /* Rules about a GPU's near cores, links and type. */
 #include "cmd/doctor/doctor.h"
 #include "lib/base/ranges.h"
-#include "lib/conf/numbering.h"
+#include "lib/conf/gres/numbering.h"
 #include "lib/model/gpu_names.h"
 
 static const struct origin *key_of(const struct node *node, uint32_t gpu, const char *key)
@@ -25,9 +25,9 @@ static const char *cores_meant(struct exam *exam, const struct node *node, uint3
     const struct origin *origin = key_of(node, gpu, "Cores");
     if (bits_count(node->topology->wiring.near_cores[gpu], CPU_WORDS))
         return list_cores(exam, node->topology->wiring.near_cores[gpu]);
-    return origin && ranges_parse(origin->text, UINT16_MAX, &threads) && numbering_read(node, &threads, cores)
-               ? list_cores(exam, cores)
-               : NULL;
+    if (!origin || !ranges_parse(origin->text, UINT16_MAX, &threads) || !numbering_read(node, &threads, cores))
+        return NULL;
+    return list_cores(exam, cores);
 }
 
 static const char *type_offered(struct exam *exam, const struct node *node, uint32_t gpu)
@@ -35,9 +35,9 @@ static const char *type_offered(struct exam *exam, const struct node *node, uint
     const char *type = exam->cluster->gpu_types.items[node->gpus[gpu].type];
     const char *model = node->gpus[gpu].model;
     struct arena *arena = &exam->findings.arena;
-    return *model && !gpu_type_fits(arena, type, model)
-               ? text_or(gpu_short_type(arena, model), gpu_long_type(arena, model))
-               : type;
+    if (*model && !gpu_type_fits(arena, type, model))
+        return text_or(gpu_short_type(arena, model), gpu_long_type(arena, model));
+    return type;
 }
 
 static void fix_types(struct exam *exam, struct finding *finding, const struct node *node)
@@ -64,9 +64,13 @@ static bool can_fix(struct exam *exam, const struct node *node, const struct ori
 void gpu_problem_fix(struct exam *exam, struct finding *finding, const struct problem *problem)
 {
     const struct node *node = &exam->cluster->nodes.items[cluster_find_node(exam->cluster, problem->node)];
-    gpu_value *value = streq(problem->id, "links-wrong")   ? gpu_true_links
-                       : streq(problem->id, "cores-wrong") ? gpu_near_sockets
-                                                           : cores_meant;
+    gpu_value *value;
+    if (streq(problem->id, "links-wrong"))
+        value = gpu_true_links;
+    else if (streq(problem->id, "cores-wrong"))
+        value = gpu_near_sockets;
+    else
+        value = cores_meant;
     if (streq(problem->id, "gpu-type-mismatch"))
         fix_types(exam, finding, node);
     for (uint32_t gpu = 0; list_has("Cores,Links", problem->key) && gpu < node->gpu_count; gpu++) {

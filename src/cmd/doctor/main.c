@@ -7,7 +7,8 @@
 #include "cmd/doctor/doctor.h"
 #include "lib/base/files.h"
 #include "lib/base/host.h"
-#include "lib/conf/keys.h"
+#include "lib/conf/show.h"
+#include "lib/conf/syntax/keys.h"
 
 enum { STATUS_NO_CONFIG = 2 };
 

@@ -2,7 +2,8 @@
 #include <inttypes.h>
 
 #include "cmd/doctor/doctor.h"
-#include "lib/conf/keys.h"
+#include "lib/conf/syntax/keys.h"
+#include "lib/conf/syntax/site_keys.h"
 #include "lib/sched/place/choose.h"
 #include "lib/sched/place/fit.h"
 

@@ -74,9 +74,13 @@ int gpus_main(const char *const *words, size_t count)
         return say_complaint(&parser);
     SCOPED(slurm_view, view);
     GpuList of_slurm = GPU_LIST__INIT;
-    const GpuList *list = !options.slurm && !options.from          ? client_list_gpus(&client, &err)
-                          : slurm_fetch(options.from, &view, &err) ? &of_slurm
-                                                                   : NULL;
+    const GpuList *list;
+    if (!options.slurm && !options.from)
+        list = client_list_gpus(&client, &err);
+    else if (slurm_fetch(options.from, &view, &err))
+        list = &of_slurm;
+    else
+        list = NULL;
     if (!list)
         return say_error(NULL, &err);
     if (list == &of_slurm)

@@ -80,7 +80,15 @@ static void fetch_details(struct screen *screen)
 
 static void take_key(struct screen *screen, int key)
 {
-    size_t up = key == KEY_UP || key == 'k' ? 1 : key == KEY_PPAGE ? PAGE : key == KEY_HOME ? SIZE_MAX : 0;
+    size_t up;
+    if (key == KEY_UP || key == 'k')
+        up = 1;
+    else if (key == KEY_PPAGE)
+        up = PAGE;
+    else if (key == KEY_HOME)
+        up = SIZE_MAX;
+    else
+        up = 0;
     screen->chosen -= MIN(screen->chosen, up);
     screen->chosen += key == KEY_DOWN || key == 'j' ? 1
                       : key == KEY_NPAGE            ? PAGE

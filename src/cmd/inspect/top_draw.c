@@ -104,7 +104,15 @@ static void draw_gpu(const struct screen *screen, struct area area, int row, int
         format_seconds(&line, idle_s, SPAN_SHORT);
     }
     buf_puts_printable(&plain, line.data);
-    int colour = *gpu->reason ? BAD : idle_s > 0 ? WARY : gpu->n_holders ? 0 : GOOD;
+    int colour;
+    if (*gpu->reason)
+        colour = BAD;
+    else if (idle_s > 0)
+        colour = WARY;
+    else if (gpu->n_holders)
+        colour = 0;
+    else
+        colour = GOOD;
     put(area, row, screen->colour ? COLOR_PAIR(colour) : A_NORMAL, plain.data);
 }
 

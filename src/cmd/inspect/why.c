@@ -43,10 +43,13 @@ int why_main(const char *const *words, size_t count)
         return say_complaint(&parser);
     if (!job_lookup_read_ref(&parser.arena, parser.operands.count ? parser.operands.items[0] : NULL, &ref, &err))
         return say_error(NULL, &err);
-    Explanation *explanation = !options.slurm && !options.from ? job_lookup_explain(&client, ref, false, &err)
-                               : slurm_fetch(options.from, &view, &err)
-                                   ? slurm_explain(&view, ref, geteuid(), clock_wall_ms() / 1000, &err)
-                                   : NULL;
+    Explanation *explanation;
+    if (!options.slurm && !options.from)
+        explanation = job_lookup_explain(&client, ref, false, &err);
+    else if (slurm_fetch(options.from, &view, &err))
+        explanation = slurm_explain(&view, ref, geteuid(), clock_wall_ms() / 1000, &err);
+    else
+        explanation = NULL;
     if (!explanation)
         return say_error(NULL, &err);
     if (options.json)

@@ -1,3 +1,4 @@
+/* sdiag: the controller's counts and timings, in Slurm's layout. */
 #include <inttypes.h>
 #include <time.h>
 
@@ -41,10 +42,13 @@ static void add_time(struct buf *out, const char *title, int64_t when)
 
 static uint64_t weight_of(const Calls *calls, const struct sdiag_options *options)
 {
-    return options->by_id     ? UINT32_MAX - calls->id
-           : options->by_time ? calls->total_us
-           : options->by_mean ? calls->total_us / MAX(calls->count, 1)
-                              : calls->count;
+    if (options->by_id)
+        return UINT32_MAX - calls->id;
+    if (options->by_time)
+        return calls->total_us;
+    if (options->by_mean)
+        return calls->total_us / MAX(calls->count, 1);
+    return calls->count;
 }
 
 static int by_weight(const void *a, const void *b, void *options)
@@ -114,10 +118,10 @@ int sdiag_main(const char *const *words, size_t count)
     parser = (struct parser){&syntax, &options};
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_refuse_operands(&parser))
         return say_complaint(&parser);
+    if (options.clusters && !client_check_cluster(&client, options.clusters, &err))
+        return say_call_failed("slurm_get_statistics", &err);
     const Message *answer =
-        !options.clusters || client_check_cluster(&client, options.clusters, &err)
-            ? client_call(&client, MESSAGE(DIAGNOSE, diagnose, options.reset), MESSAGE__BODY_STATISTICS, &err)
-            : NULL;
+        client_call(&client, MESSAGE(DIAGNOSE, diagnose, options.reset), MESSAGE__BODY_STATISTICS, &err);
     if (!answer)
         return say_call_failed("slurm_get_statistics", &err);
     const Statistics *counts = answer->statistics;

@@ -1,3 +1,4 @@
+/* sinfo: partitions and their nodes. Nodes that look alike in the chosen columns share a row. */
 #include "cmd/common/commands.h"
 #include "cmd/common/json_output.h"
 #include "cmd/common/listing.h"
@@ -93,6 +94,13 @@ static const char *default_format(const struct sinfo_options *options)
     return more ? "%#P %.5a %.10l %.10s %.4r %.8h %.10g %.6D %.11T %.11i %N" : "%#P %.5a %.10l %.6D %.6t %N";
 }
 
+static const char *default_order(const struct sinfo_options *options)
+{
+    if (options->by_node)
+        return "N";
+    return options->reasons ? "" : "P,-t";
+}
+
 static bool read_choices(struct table *table, struct client *client, struct error *err)
 {
     SCOPED(words, names);
@@ -108,16 +116,31 @@ static bool read_choices(struct table *table, struct client *client, struct erro
     return true;
 }
 
+/* A state after a ~ is one that the node must not be in. Where a & joins any of the states, all must hold. */
+static bool has_wanted_state(const struct table *table, const NodeInfo *node)
+{
+    size_t matches = 0;
+    VEC_EACH (state, &table->states) {
+        bool is_negated = **state == '~';
+        if (node_is_in_state(node, is_negated ? *state + 1 : *state) != is_negated)
+            matches++;
+    }
+    bool needs_all = table->options->states && strchr(table->options->states, '&');
+    return matches == table->states.count || (matches && !needs_all);
+}
+
 static bool is_wanted(const struct table *table, const NodeInfo *node)
 {
     const struct sinfo_options *options = table->options;
-    size_t matches = 0;
-    VEC_EACH (state, &table->states)
-        matches += node_is_in_state(node, *state + (**state == '~')) != (**state == '~');
-    bool needs_all = options->states && strchr(options->states, '&');
-    return matches >= (needs_all ? table->states.count : table->states.count > 0) &&
-           (!options->nodes || map_get_text(&table->named, node->status->name)) && (!node->future || options->future) &&
-           !(options->dead && node->responding) && !(options->responding && !node->responding);
+    if (options->nodes && !map_get_text(&table->named, node->status->name))
+        return false;
+    if (node->future && !options->future)
+        return false;
+    if (options->dead && node->responding)
+        return false;
+    if (options->responding && !node->responding)
+        return false;
+    return has_wanted_state(table, node);
 }
 
 /* `node` is NULL for a partition that has none to show. */
@@ -139,8 +162,8 @@ static void add(struct table *table, size_t partition, const NodeInfo *node)
     }
     size_t *number = map_get_text(&table->row_numbers, key.data);
     if (!number) {
-        map_put_text(&table->row_numbers, key.data,
-                     number = arena_copy(&table->arena, &table->rows.count, sizeof(size_t)));
+        number = arena_copy(&table->arena, &table->rows.count, sizeof(size_t));
+        map_put_text(&table->row_numbers, key.data, number);
         VEC_PUSH(&table->rows,
                  (struct node_row){.cluster = one.cluster, .partition = one.partition, .partition_order = partition});
     }
@@ -156,7 +179,9 @@ static void add_partition(struct table *table, size_t index)
     const struct sinfo_options *options = table->options;
     const PartitionInfo *partition = table->cluster->partitions[index];
     bool any = false, names_partition = false;
-    if (options->partitions ? !list_has(options->partitions, partition->name) : partition->hidden && !options->all)
+    if (options->partitions && !list_has(options->partitions, partition->name))
+        return;
+    if (!options->partitions && partition->hidden && !options->all)
         return;
     for (size_t i = 0; i < partition->n_nodes; i++) {
         const NodeInfo *node = table->cluster->nodes[partition->nodes[i]];
@@ -166,7 +191,8 @@ static void add_partition(struct table *table, size_t index)
         }
     }
     VEC_EACH (column, &table->columns.list)
-        names_partition |= column->field->flags & OF_PARTITION;
+        if (column->field->flags & OF_PARTITION)
+            names_partition = true;
     if (!any && names_partition && !options->by_node && !options->reasons)
         add(table, index, NULL);
 }
@@ -214,7 +240,7 @@ static int show(struct parser *parser, struct client *client)
         return say_call_failed("slurm_load_partitions", &err);
     for (size_t i = 0; i < table.cluster->n_partitions; i++)
         add_partition(&table, i);
-    const char *order = text_or(options->listing.sort, options->by_node ? "N" : options->reasons ? "" : "P,-t");
+    const char *order = text_or(options->listing.sort, default_order(options));
     if (!rows_sort(table.rows.items, table.rows.count, sizeof(struct node_row), &node_fields, order, &err))
         return say_error(NULL, &err);
     if (options->listing.json)
@@ -229,14 +255,14 @@ static int show_reservations(struct parser *parser, struct client *client)
 {
     SCOPED(buf, text);
     struct error err;
-    if (((const struct sinfo_options *)parser->record)->listing.json)
+    const struct sinfo_options *options = parser->record;
+    if (options->listing.json)
         return print_reservations_json(client, NULL);
     const Reservations *all = client_list_reservations(client, &err);
     if (!all)
         return say_call_failed("slurm_load_reservations", &err);
     if (all->n_list)
-        format_reservation_table(&text, all, clock_wall_ms() / 1000,
-                                 !((const struct sinfo_options *)parser->record)->listing.no_header);
+        format_reservation_table(&text, all, clock_wall_ms() / 1000, !options->listing.no_header);
     else
         buf_puts(&text, "No reservations in the system\n");
     print(&text);

@@ -1,3 +1,4 @@
+/* sprio: the factors of the priority of each job that waits. */
 #include <math.h>
 
 #include "cmd/common/commands.h"
@@ -81,7 +82,13 @@ static void set_factors(struct sheet *sheet, Factor *const *factors, size_t coun
     SCOPED(buf, plain);
     for (const struct term *term = terms; term < terms + COUNT(terms); term++) {
         const Factor *factor = find_factor(factors, count, term->name);
-        double value = !factor ? 0 : of_weights ? 1 : factor->value;
+        double value;
+        if (!factor)
+            value = 0;
+        else if (of_weights)
+            value = 1;
+        else
+            value = factor->value;
         double points = factor ? value * factor->weight : 0;
         sheet_set(sheet, (char[]){term->letter, 0}, "%.0f", trunc(points));
         sheet_set(sheet, (char[]){(char)(term->letter + 'a' - 'A'), 0}, "%.*f", of_weights ? 0 : 7,
@@ -115,21 +122,40 @@ static void add_job(struct sheet *sheet, const JobPriority *job, const char *clu
     set_factors(sheet, job->factors, job->n_factors, false);
 }
 
+static void add_column(struct buf *format, const struct sprio_options *options, int width, char letter)
+{
+    if (options->normalised)
+        buf_printf(format, " %%%d%c", width, letter - 'A' + 'a');
+    else
+        buf_printf(format, " %%.%d%c", width, letter);
+}
+
 static void default_format(struct buf *out, const struct sprio_options *options, const PriorityList *list)
 {
-    bool plain = options->normalised;
-    bool has_tres = false;
-    buf_puts(out, options->long_form ? "%.15i %9r %.8u %.8o" : options->filter.users ? "%.15i %9r %.8u" : "%.15i %9r");
-    buf_puts(out, plain ? " %10y" : " %.10Y %.10S");
+    buf_puts(out, "%.15i %9r");
+    if (options->long_form || options->filter.users)
+        buf_puts(out, " %.8u");
+    if (options->long_form)
+        buf_puts(out, " %.8o");
+    add_column(out, options, 10, 'Y');
+    if (!options->normalised)
+        buf_puts(out, " %.10S");
+
     for (const struct term *term = terms; term < terms + COUNT(terms); term++) {
-        buf_puts(out, options->long_form && term->letter == 'Q' ? " %.10n" : "");
+        if (options->long_form && term->letter == 'Q')
+            buf_puts(out, " %.10n");
         if (options->long_form || find_factor(list->weights, list->n_weights, term->name))
-            buf_printf(out, plain ? " %%10%c" : " %%.10%c", plain ? term->letter + 'a' - 'A' : term->letter);
+            add_column(out, options, 10, term->letter);
     }
+    if (options->long_form && !options->normalised)
+        buf_puts(out, " %.11N");
+
+    bool has_tres = false;
     for (size_t i = 0; i < list->n_weights; i++)
-        has_tres |= is_tres(list->weights[i]);
-    buf_puts(out, options->long_form && !plain ? " %.11N" : "");
-    buf_puts(out, !options->long_form && !has_tres ? "" : plain ? " %20t" : " %.20T");
+        if (is_tres(list->weights[i]))
+            has_tres = true;
+    if (options->long_form || has_tres)
+        add_column(out, options, 20, 'T');
 }
 
 static int show(const struct sprio_options *options, const PriorityList *list)
@@ -173,10 +199,13 @@ int sprio_main(const char *const *words, size_t count)
     if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count))
         return say_complaint(&parser);
     filter_add_operands(&parser.arena, &options.filter, &parser.operands);
-    const Message *answer = filter_build(&client.arena, &options.filter, &filter, &err) &&
-                                    (!options.clusters || client_check_cluster(&client, options.clusters, &err))
-                                ? client_call(&client, MESSAGE(LIST_PRIORITIES, list_priorities, &filter),
-                                              MESSAGE__BODY_PRIORITY_LIST, &err)
-                                : NULL;
-    return answer ? show(&options, answer->priority_list) : say_error(NULL, &err);
+    if (!filter_build(&client.arena, &options.filter, &filter, &err))
+        return say_error(NULL, &err);
+    if (options.clusters && !client_check_cluster(&client, options.clusters, &err))
+        return say_error(NULL, &err);
+    const Message *answer =
+        client_call(&client, MESSAGE(LIST_PRIORITIES, list_priorities, &filter), MESSAGE__BODY_PRIORITY_LIST, &err);
+    if (!answer)
+        return say_error(NULL, &err);
+    return show(&options, answer->priority_list);
 }

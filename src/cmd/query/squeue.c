@@ -1,3 +1,4 @@
+/* squeue: the jobs that wait or run, or their steps. */
 #include "cmd/common/commands.h"
 #include "cmd/common/filters.h"
 #include "cmd/common/json_output.h"
@@ -66,21 +67,16 @@ static const char *default_format(const struct squeue_options *options)
         return "%.15i %.8j %.9P %.8u %.9M %N";
     if (options->starts)
         return "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R";
-    return options->listing.long_form ? "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R"
-                                      : "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R";
+    if (options->listing.long_form)
+        return "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R";
+    return "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R";
 }
 
-static void add_steps(struct job_rows *list, struct job_row row, const JobInfo *info, const JobFilter *filter,
-                      struct arena *arena)
+static const char *default_order(const struct squeue_options *options)
 {
-    for (size_t i = 0; i <= info->n_steps && job_has_processes(info->job); i++) {
-        if (i == info->n_steps && info->spec->kind != JOB_KIND__BATCH)
-            return;
-        row.step =
-            i < info->n_steps ? info->steps[i] : job_batch_step(info->job, ARENA_NEW(arena, struct batch_step, 1));
-        if (filter_wants_step(filter, info->job, row.step))
-            VEC_PUSH(list, row);
-    }
+    if (options->steps)
+        return "P";
+    return options->starts ? "S" : "P,t,-p";
 }
 
 /* Gives a job that waits in several partitions a row for each. */
@@ -127,11 +123,10 @@ static void make_rows(const struct squeue_options *options, const struct job_lis
                       struct arena *arena, struct job_rows *list)
 {
     VEC_EACH (info, &listing->jobs) {
-        struct job_row row = {.view = &listing->view, .job = (*info)->job, .spec = (*info)->spec};
-        if (options->steps)
-            add_steps(list, row, *info, filter, arena);
-        else
-            VEC_PUSH(list, row);
+        if (!options->steps)
+            VEC_PUSH(list, (struct job_row){.view = &listing->view, .job = (*info)->job, .spec = (*info)->spec});
+        else if (job_has_processes((*info)->job))
+            filter_add_step_rows(list, &listing->view, *info, filter, BATCH_STEP_LAST, arena);
     }
     if (!options->expand)
         job_rows_fold(list, filter, arena);
@@ -166,11 +161,8 @@ static int show(struct parser *parser, struct client *client)
         adapt_to_steps(&columns);
     listing.view.unit = options->no_convert ? 'M' : 0;
     make_rows(options, &listing, &filter, &client->arena, &list);
-    if (!rows_sort(list.items, list.count, sizeof(*list.items), &queue_fields,
-                   text_or(options->listing.sort, options->steps    ? "P"
-                                                  : options->starts ? "S"
-                                                                    : "P,t,-p"),
-                   &err))
+    const char *order = text_or(options->listing.sort, default_order(options));
+    if (!rows_sort(list.items, list.count, sizeof(*list.items), &queue_fields, order, &err))
         return say_error(NULL, &err);
     if (options->listing.json)
         return print_queue_json(client, &list, options->steps);

@@ -1,3 +1,4 @@
+/* sstat: what running steps have used so far, as their supervisors measure it. */
 #include "cmd/common/commands.h"
 #include "cmd/common/filters.h"
 #include "cmd/common/measure.h"
@@ -56,15 +57,11 @@ static int by_step(const void *a, const void *b)
 }
 
 /* The script has the highest id, and is listed first. */
-static void add_steps(struct job_rows *list, struct job_row row, const JobInfo *info, const JobFilter *filter, bool all,
-                      struct arena *arena)
+static void add_steps(struct job_rows *list, const struct job_view *view, const JobInfo *info, const JobFilter *filter,
+                      bool all, struct arena *arena)
 {
     SCOPED(job_rows, own);
-    for (size_t i = info->spec->kind != JOB_KIND__BATCH; i <= info->n_steps; i++) {
-        row.step = i ? info->steps[i - 1] : job_batch_step(info->job, ARENA_NEW(arena, struct batch_step, 1));
-        if (filter_wants_step(filter, info->job, row.step))
-            VEC_PUSH(&own, row);
-    }
+    filter_add_step_rows(&own, view, info, filter, BATCH_STEP_FIRST, arena);
     if (!all && !names_a_step(filter, info->job)) {
         VEC_SORT(&own, by_step);
         own.count = MIN(own.count, 1);
@@ -92,11 +89,12 @@ static int show(const struct sstat_options *options)
     int status = 0;
     listing.view.raw_sizes = options->no_convert;
     VEC_EACH (info, &listing.jobs) {
-        if (job_is_active((*info)->job) && !job_measure(&client, *info, &err))
+        if (!job_is_active((*info)->job))
+            continue;
+        if (job_measure(&client, *info, &err))
+            add_steps(&list, &listing.view, *info, &filter, options->all_steps, &client.arena);
+        else
             status = say_error(NULL, &err);
-        else if (job_is_active((*info)->job))
-            add_steps(&list, (struct job_row){.view = &listing.view, .job = (*info)->job, .spec = (*info)->spec}, *info,
-                      &filter, options->all_steps, &client.arena);
     }
     report_print(&options->report, &columns, &list);
     if (!list.count && !status)

@@ -49,9 +49,9 @@ static void hear(void *context, size_t node, Message *message)
 
 static bool wait_some(struct delivery *delivery)
 {
-    return (fan_wait(&delivery->fan, delivery->timeout_ms, hear, delivery) ||
-            FAIL(delivery->err, "the nodes have not answered for %d seconds", delivery->timeout_ms / 1000)) &&
-           !delivery->failed;
+    if (!fan_wait(&delivery->fan, delivery->timeout_ms, hear, delivery))
+        return FAIL(delivery->err, "the nodes have not answered for %d seconds", delivery->timeout_ms / 1000);
+    return !delivery->failed;
 }
 
 static bool send_pieces(struct delivery *delivery, int fd, const char *source)

@@ -49,5 +49,7 @@ bool multi_prog_read(struct arena *arena, const struct words *operands, StepLaun
             return FAIL(err, "%s: \"%s\" is not a list of ranks and a command", path, *line);
         launch->commands[launch->n_commands++] = command;
     }
-    return launch->n_commands || FAIL(err, "%s has no commands", path);
+    if (!launch->n_commands)
+        return FAIL(err, "%s has no commands", path);
+    return true;
 }

@@ -56,7 +56,9 @@ static void print_layout(const Step *step)
 static bool check_filter(const char *text, const Step *step, struct error *err)
 {
     uint32_t rank;
-    return !*text || (parse_u32(text, &rank) && rank < step->tasks) || FAIL(err, "the step has no task %s", text);
+    if (!*text || (parse_u32(text, &rank) && rank < step->tasks))
+        return true;
+    return FAIL(err, "the step has no task %s", text);
 }
 
 static bool attach(struct client *client, struct sattach *options, const char *text, struct step_result *result,
@@ -102,6 +104,7 @@ int sattach_main(const char *const *words, size_t count)
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) ||
         (parser.operands.count != 1 && !parser_complain(&parser, COMPLAINT_ERROR, 1, "name one step, as JOB.STEP")))
         return say_complaint(&parser);
-    return attach(&client, &options, parser.operands.items[0], &result, &err) ? status_as_exit_code(result.status)
-                                                                              : say_error(NULL, &err);
+    if (!attach(&client, &options, parser.operands.items[0], &result, &err))
+        return say_error(NULL, &err);
+    return status_as_exit_code(result.status);
 }

@@ -19,8 +19,9 @@ static bool read_width(struct parser *parser, const char *value)
 {
     uint32_t *width = &((struct sbcast *)parser->record)->broadcast.width;
     *width = UINT16_MAX;
-    return strcaseeq(value, "off") || (parse_u32(value, width) && *width) ||
-           parser_reject(parser, value, "a count, or off");
+    if (strcaseeq(value, "off") || (parse_u32(value, width) && *width))
+        return true;
+    return parser_reject(parser, value, "a count, or off");
 }
 
 // clang-format off
@@ -66,7 +67,9 @@ static bool list_nodes(const struct sbcast *options, const JobInfo *info, const 
     VEC_EACH (node, nodes)
         if (!list_has(buf_text(&list), *node))
             return FAIL(err, "%s is not one of the nodes of job %u", *node, info->job->id);
-    return nodes->count || FAIL(err, "--nodelist names no node");
+    if (!nodes->count)
+        return FAIL(err, "--nodelist names no node");
+    return true;
 }
 
 /* A job is RUNNING a moment before its nodes can take a file, or for longer if there are prologs. Each try frees the
@@ -120,5 +123,7 @@ int sbcast_main(const char *const *words, size_t count)
         (parser.operands.count != 2 &&
          !parser_complain(&parser, COMPLAINT_BARE, 1, "Need two file names, have %zu names", parser.operands.count)))
         return say_complaint(&parser);
-    return copy(&client, &options, &parser.operands, &err) ? 0 : say_error(NULL, &err);
+    if (!copy(&client, &options, &parser.operands, &err))
+        return say_error(NULL, &err);
+    return 0;
 }

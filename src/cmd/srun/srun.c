@@ -7,6 +7,7 @@
 #include "cmd/common/commands.h"
 #include "cmd/srun/broadcast.h"
 #include "cmd/submit/cli_filter.h"
+#include "cmd/submit/inheritance.h"
 #include "lib/base/files.h"
 #include "lib/launch/environment.h"
 
@@ -267,7 +268,9 @@ static int run_command_line(const char *const *words, size_t count, bool is_shel
         return say_error(NULL, &err);
     if (options.test_only)
         return test_only(&options);
-    return prepare_launch(&parser, is_shell, &launch, &err) ? run(&parser, &launch) : say_error(NULL, &err);
+    if (!prepare_launch(&parser, is_shell, &launch, &err))
+        return say_error(NULL, &err);
+    return run(&parser, &launch);
 }
 
 int srun_main(const char *const *words, size_t count)

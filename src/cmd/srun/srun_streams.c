@@ -36,7 +36,9 @@ static bool open_file(const struct job_options *options, const StepCreated *crea
     const char *path =
         strcaseeq(pattern, "none") ? "/dev/null" : path_join(&arena, options->spec.work_dir, buf_text(&name));
     *fd = file_open_making_dirs(path, flags);
-    return *fd >= 0 || FAIL(err, "Could not open %s: %s", path, strerror(errno));
+    if (*fd < 0)
+        return FAIL(err, "Could not open %s: %s", path, strerror(errno));
+    return true;
 }
 
 static bool open_input(struct streams *streams, const struct job_options *options, const StepCreated *created,

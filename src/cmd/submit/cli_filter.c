@@ -24,7 +24,7 @@ static struct {
     struct arena arena;
     const char *state;
     ClientHooks *hooks;
-    struct channel line;
+    struct channel channel;
     pid_t pid;
 } site;
 
@@ -40,31 +40,34 @@ static const ClientHooks *site_hooks(void)
     SCOPED_FD fd = open(state_client_hooks_file(&site.arena, site.state), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd >= 0 && fstat(fd, &file) == 0 && uid_is_trusted(file.st_uid) && fd_read_all(fd, LARGEST_FILE, &packed))
         site.hooks = record_unpack(&client_hooks__descriptor, &site.arena, buf_text(&packed), packed.size);
-    return site.hooks = site.hooks ? site.hooks : &none;
+    if (!site.hooks)
+        site.hooks = &none;
+    return site.hooks;
 }
 
 static void stop_filter(void)
 {
-    if (!site.line.is_open)
+    if (!site.channel.is_open)
         return;
-    channel_done(&site.line);
+    channel_done(&site.channel);
     waitpid(site.pid, NULL, 0);
 }
 
 /* An error with no text means that the script refused, and has said why itself. */
 static const Filter *ask(Filter *request, struct error *err)
 {
-    int fd = site.line.is_open ? site.line.fd : hooks_start(site.state, &site.pid);
-    if (fd < 0) {
-        error_set(err, "cannot start berth-hooks: %s", strerror(errno));
-        return NULL;
+    if (!site.channel.is_open) {
+        int fd = hooks_start(site.state, &site.pid);
+        if (fd < 0) {
+            error_set(err, "cannot start berth-hooks: %s", strerror(errno));
+            return NULL;
+        }
+        channel_open(&site.channel, fd);
     }
-    if (!site.line.is_open)
-        channel_open(&site.line, fd);
     request->hooks = site.hooks;
-    channel_send(&site.line, MESSAGE(FILTER, filter, request));
+    channel_send(&site.channel, MESSAGE(FILTER, filter, request));
     const Message *answer =
-        channel_receive(&site.line, &site.arena, (int)MIN(site.hooks->filter_timeout_s, INT_MAX / 1000) * 1000);
+        channel_receive(&site.channel, &site.arena, (int)MIN(site.hooks->filter_timeout_s, INT_MAX / 1000) * 1000);
     if (answer && answer->body_case == MESSAGE__BODY_FILTER)
         return answer->filter;
     if (answer && answer->body_case == MESSAGE__BODY_FAILURE)
@@ -82,22 +85,26 @@ static const Filter *ask(Filter *request, struct error *err)
 /* As Slurm shows it to a filter; NULL for nil. */
 static const char *shown_value(const struct parser *parser, const struct option_row *row, const char *name)
 {
-    static const char *const usual[][2] = {
+    static const char *const defaults[][2] = {
         {"ntasks", "1"}, {"nodes", "1"}, {"cpus-per-task", "0"}, {"exclusive", "unset"}};
     const JobSpec *spec = &((const struct job_options *)parser->record)->spec;
     const char *given = parser_text_of(parser, row);
-    SCOPED(buf, text);
     if (!row->value)
         return given ? "set" : "unset";
-    for (size_t i = 0; !given && i < COUNT(usual); i++)
-        if (streq(name, usual[i][0]))
-            return usual[i][1];
-    if (given && list_has("time,time-min", name))
+    if (!given) {
+        for (size_t i = 0; i < COUNT(defaults); i++)
+            if (streq(name, defaults[i][0]))
+                return defaults[i][1];
+        return NULL;
+    }
+    if (streq(name, "time") || streq(name, "time-min")) {
+        SCOPED(buf, text);
         format_minutes(&text, streq(name, "time") ? spec->time_limit_min : spec->time_min_min, SPAN_FULL);
-    return text.size                  ? arena_strdup(&site.arena, text.data)
-           : !given || *given         ? given
-           : streq(name, "exclusive") ? name
-                                      : "set";
+        return arena_strdup(&site.arena, text.data);
+    }
+    if (*given)
+        return given;
+    return streq(name, "exclusive") ? name : "set";
 }
 
 static void describe_options(const struct parser *parser, Filter *request)
@@ -132,13 +139,15 @@ static bool take_changes(struct parser *parser, const Filter *changes, enum opti
     for (size_t i = 0; i < changes->n_options; i++) {
         const struct option_row *row = parser_find_row(parser, changes->options[i]->key);
         const char *value = changes->options[i]->value;
-        bool is_switch = row && (!row->value || *row->value == '[');
+        if (!row)
+            continue;
         parser_forget(parser, row);
-        if (row && !(is_switch && streq(value, "unset")))
-            VEC_PUSH(&parser->journal,
-                     (struct option_use){.row = row,
-                                         .value = is_switch && (!row->value || streq(value, "set")) ? "" : value,
-                                         .source = source});
+        bool is_switch = !row->value || option_value_is_optional(row);
+        if (is_switch && streq(value, "unset"))
+            continue;
+        if (!row->value || (is_switch && streq(value, "set")))
+            value = "";
+        VEC_PUSH(&parser->journal, (struct option_use){.row = row, .value = value, .source = source});
     }
     if (!(changes->n_unset + changes->n_options) || job_options_replay(parser))
         return true;
@@ -179,7 +188,7 @@ void filter_tell(uint32_t job_id, const Step *step)
 {
     Filter request = FILTER__INIT;
     struct error err = {0};
-    if (!site.line.is_open)
+    if (!site.channel.is_open)
         return;
     request.stage = FILTER__STAGE__POST_SUBMIT;
     request.arguments = (char **)&command_name;
@@ -197,7 +206,9 @@ void srun_run_hook(const struct parser *parser, const StepCreated *created, bool
     const struct job_options *options = parser->record;
     const ClientHooks *hooks = site_hooks();
     const char *own = is_prolog ? options->prolog : options->epilog;
-    const char *path = own ? own : is_prolog ? hooks->srun_prolog : hooks->srun_epilog;
+    const char *path = is_prolog ? hooks->srun_prolog : hooks->srun_epilog;
+    if (own)
+        path = own;
     SCOPED(env, env);
     struct error err;
     if (!*path || strcaseeq(path, "none"))

@@ -1,4 +1,7 @@
-/* The site's hooks in sbatch, srun and salloc. Where it has none, they cost one failed open(). */
+/* cli_filter: the site's hooks in sbatch, srun and salloc: cli_filter.lua, SrunProlog and SrunEpilog.
+ *
+ * The script runs in berth-hooks, as the caller, so that the commands need not load Lua. Where a site has no hooks,
+ * they cost one failed open(). */
 #pragma once
 
 #include "lib/options/job_options.h"

@@ -1,4 +1,5 @@
-/* What a job takes from the shell that submits it: --export, --propagate and the umask. */
+#include "cmd/submit/inheritance.h"
+
 #include <errno.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -11,23 +12,29 @@
 
 enum { LARGEST_EXPORT_FILE = 8 << 20 };
 
-/* At commas, except inside quotes, which are dropped. */
+static void end_entry(struct arena *arena, struct buf *entry, struct words *entries)
+{
+    if (entry->size)
+        VEC_PUSH(entries, arena_strdup(arena, entry->data));
+    buf_resize(entry, 0);
+}
+
+/* Splits at commas, except inside quotes, which are dropped. A quote that is never closed is plain text. */
 static void split_exports(struct arena *arena, const char *list, struct words *entries)
 {
     SCOPED(buf, entry);
-    char quote = 0;
-    for (const char *at = list;; at++) {
-        if (*at && (quote ? *at == quote : (*at == '"' || *at == '\'') && strchr(at + 1, *at))) {
-            quote = (char)(quote ? 0 : *at);
-        } else if (*at && (quote || *at != ',')) {
+    for (const char *at = list; *at; at++) {
+        const char *closing = *at == '"' || *at == '\'' ? strchr(at + 1, *at) : NULL;
+        if (closing) {
+            buf_add(&entry, at + 1, (size_t)(closing - at - 1));
+            at = closing;
+        } else if (*at == ',') {
+            end_entry(arena, &entry, entries);
+        } else {
             buf_add(&entry, at, 1);
-        } else if (entry.size) {
-            VEC_PUSH(entries, arena_strdup(arena, entry.data));
-            buf_resize(&entry, 0);
         }
-        if (!*at)
-            return;
     }
+    end_entry(arena, &entry, entries);
 }
 
 static void add_entry(struct buf *block, const char *entry)
@@ -35,21 +42,24 @@ static void add_entry(struct buf *block, const char *entry)
     buf_add(block, entry, strlen(entry) + 1);
 }
 
-/* Returns whether it all goes. A later entry of a name replaces an earlier one when the block is read. */
+/* Returns whether the whole environment goes. A later entry of a name replaces an earlier one when the block is read.
+ */
 static bool export_by_list(struct arena *arena, const char *list, struct buf *block)
 {
     SCOPED(words, entries);
     bool all = false;
     split_exports(arena, list, &entries);
     VEC_EACH (entry, &entries)
-        all |= strcaseeq(*entry, "ALL");
+        if (strcaseeq(*entry, "ALL"))
+            all = true;
     for (char **variable = environ; *variable; variable++)
         if (all || strncmp(*variable, "SLURM_", strlen("SLURM_")) == 0)
             add_entry(block, *variable);
     VEC_EACH (entry, &entries) {
-        const char *value = strchr(*entry, '=') ? NULL : getenv(*entry);
-        if (value || strchr(*entry, '='))
-            add_entry(block, value ? arena_printf(arena, "%s=%s", *entry, value) : *entry);
+        if (strchr(*entry, '='))
+            add_entry(block, *entry);
+        else if (getenv(*entry))
+            add_entry(block, arena_printf(arena, "%s=%s", *entry, getenv(*entry)));
     }
     return all;
 }
@@ -60,8 +70,10 @@ static bool export_from_file(const char *name, struct buf *block, struct error *
     bool ok = parse_u32(name, &fd) ? fd_read_all((int)fd, LARGEST_EXPORT_FILE, block)
                                    : file_read(name, LARGEST_EXPORT_FILE, block);
     add_entry(block, "");
-    return ok || FAIL(err, "Unable to read --export-file %s: %s", name,
-                      errno == EFBIG ? "it can have 8 MiB" : strerror(errno));
+    if (!ok)
+        return FAIL(err, "Unable to read --export-file %s: %s", name,
+                    errno == EFBIG ? "it can have 8 MiB" : strerror(errno));
+    return true;
 }
 
 static void gather_limits(struct arena *arena, const char *chosen, Inheritance *inheritance)
@@ -93,7 +105,9 @@ static bool gather_umask(Inheritance *inheritance, struct error *err)
     char *end;
     unsigned long mask = strtoul(chosen, &end, 8);
     inheritance->umask = (uint32_t)mask;
-    return (!*end && mask <= ACCESSPERMS) || FAIL(err, "SLURM_UMASK=%s is not an octal mask, such as 0027", chosen);
+    if (!*end && mask <= ACCESSPERMS)
+        return true;
+    return FAIL(err, "SLURM_UMASK=%s is not an octal mask, such as 0027", chosen);
 }
 
 bool inheritance_gather(struct arena *arena, const struct job_options *options, Inheritance *inheritance,

@@ -1,3 +1,4 @@
+/* salloc: holds an allocation for as long as a command runs here. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -73,8 +74,9 @@ static int await_command(pid_t child, const sigset_t *caught, struct channel *ow
         poll(fds, COUNT(fds), -1);
         if (fds[1].revents)
             take_revocation(owner, options, job_id, child);
-        if (fds[0].revents && read(signals, &info, sizeof(info)) == sizeof(info) && info.ssi_signo != SIGCHLD &&
-            (info.ssi_code != SI_KERNEL || info.ssi_signo == SIGHUP))
+        if (!fds[0].revents || read(signals, &info, sizeof(info)) != sizeof(info) || info.ssi_signo == SIGCHLD)
+            continue;
+        if (info.ssi_code != SI_KERNEL || info.ssi_signo == SIGHUP)
             kill(child, (int)info.ssi_signo);
     }
     return status;
@@ -94,13 +96,24 @@ static int run_command(struct parser *parser, const Allocation *allocation, cons
     pid_t child = fork();
     if (child == 0)
         exec_command(&parser->operands, allocation, state, &before);
+    int status = W_EXITCODE(1, 0);
     if (child < 0)
         say("error: cannot start a process: %s", strerror(errno));
-    int status = child < 0 ? W_EXITCODE(1, 0) : await_command(child, &caught, owner, options, allocation->job->id);
+    else
+        status = await_command(child, &caught, owner, options, allocation->job->id);
     if (owner->is_open && !options->quiet)
         say("Relinquishing job allocation %u", allocation->job->id);
     allocation_release(owner, (uint32_t)status);
     return status_as_exit_code((uint32_t)status);
+}
+
+static bool read_options(struct parser *parser, const char *const *words, size_t count)
+{
+    if (!filter_set_defaults(parser))
+        return false;
+    if (!job_options_read_invocation(parser, words, count))
+        return false;
+    return filter_options(parser) && job_options_finish(parser);
 }
 
 int salloc_main(const char *const *words, size_t count)
@@ -111,13 +124,15 @@ int salloc_main(const char *const *words, size_t count)
     struct job_options options;
     struct error err;
     job_options_begin(&parser, &salloc_syntax, &options);
-    if (!filter_set_defaults(&parser) || !parser_read_environment(&parser, NULL) || !job_options_reconcile(&parser) ||
-        !parser_read(&parser, FROM_COMMAND_LINE, words, count) || !job_options_reconcile(&parser) ||
-        !filter_options(&parser) || !job_options_finish(&parser))
+    if (!read_options(&parser, words, count))
         return say_complaint(&parser);
-    const char *name = options.spec.no_shell   ? "no-shell"
-                       : parser.operands.count ? text_base_name(parser.operands.items[0])
-                                               : "interactive";
+    const char *name;
+    if (options.spec.no_shell)
+        name = "no-shell";
+    else if (parser.operands.count)
+        name = text_base_name(parser.operands.items[0]);
+    else
+        name = "interactive";
     if (!submission_complete(&parser, words, count, name, &err))
         return say_error(NULL, &err);
     options.spec.command = parser.operands.count ? (char *)parser.operands.items[0] : "";
@@ -128,5 +143,7 @@ int salloc_main(const char *const *words, size_t count)
     channel_done(&client.channel);
     if (!options.quiet)
         say("Granted job allocation %u", allocation->job->id);
-    return options.spec.no_shell ? 0 : run_command(&parser, allocation, client.state, &owner);
+    if (options.spec.no_shell)
+        return 0;
+    return run_command(&parser, allocation, client.state, &owner);
 }

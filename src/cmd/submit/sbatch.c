@@ -1,11 +1,14 @@
+/* sbatch: queues a script. */
 #include <errno.h>
 #include <unistd.h>
 
 #include "cmd/common/commands.h"
 #include "cmd/common/job_end.h"
 #include "cmd/submit/cli_filter.h"
+#include "cmd/submit/inheritance.h"
 #include "cmd/submit/submission.h"
 #include "lib/base/files.h"
+#include "lib/options/directives.h"
 
 enum { LARGEST_SCRIPT = 4 << 20 };
 
@@ -44,8 +47,10 @@ static bool load_script(const char *wrap, const struct words *operands, struct b
         buf_printf(script, "#!/bin/sh\n# This script was created by sbatch --wrap.\n\n%s\n", wrap);
         return true;
     }
-    if (path && !streq(path, "/dev/stdin") ? !file_read(path, LARGEST_SCRIPT, script)
-                                           : !fd_read_all(STDIN_FILENO, LARGEST_SCRIPT, script)) {
+    bool from_stdin = !path || streq(path, "/dev/stdin");
+    bool was_read =
+        from_stdin ? fd_read_all(STDIN_FILENO, LARGEST_SCRIPT, script) : file_read(path, LARGEST_SCRIPT, script);
+    if (!was_read) {
         const char *cause = errno == EFBIG ? "a script can have 4 MiB" : strerror(errno);
         say("error: %s %s", errno == EFBIG ? "Script is too large:" : "Unable to open file",
             path ? path : "/dev/stdin");
@@ -84,13 +89,9 @@ static int send_job(struct parser *parser, const struct buf *script)
         print_line("%u%s%s", submitted->job_id, *cluster ? ";" : "", cluster);
     else if (!options->quiet)
         print_line("Submitted batch job %u%s%s", submitted->job_id, *cluster ? " on cluster " : "", cluster);
-    return options->wait && !options->test_only ? await_end(&client, submitted->job_id) : 0;
-}
-
-static bool read_environment_and_command_line(struct parser *parser, const char *const *words, size_t count)
-{
-    return parser_read_environment(parser, NULL) && job_options_reconcile(parser) &&
-           parser_read(parser, FROM_COMMAND_LINE, words, count) && job_options_reconcile(parser);
+    if (options->wait && !options->test_only)
+        return await_end(&client, submitted->job_id);
+    return 0;
 }
 
 int sbatch_main(const char *const *words, size_t count)
@@ -107,14 +108,21 @@ int sbatch_main(const char *const *words, size_t count)
         return say_complaint(&first);
     if (!load_script(early.wrap, &first.operands, &script))
         return 1;
-    if (!filter_set_defaults(&parser) ||
-        (!early.wrap &&
-         !job_options_read_script(&parser, script.data, early.ignore_pbs || getenv("SBATCH_IGNORE_PBS"))) ||
-        !read_environment_and_command_line(&parser, words, count) || !filter_options(&parser) ||
-        !job_options_finish(&parser))
+    if (!filter_set_defaults(&parser))
         return say_complaint(&parser);
-    const char *name = early.wrap              ? "wrap"
-                       : parser.operands.count ? text_base_name(parser.operands.items[0])
-                                               : "sbatch";
-    return submission_complete(&parser, words, count, name, &err) ? send_job(&parser, &script) : say_error(NULL, &err);
+    bool ignore_pbs = early.ignore_pbs || getenv("SBATCH_IGNORE_PBS");
+    if (!early.wrap && !job_options_read_script(&parser, script.data, ignore_pbs))
+        return say_complaint(&parser);
+    if (!job_options_read_invocation(&parser, words, count) || !filter_options(&parser) || !job_options_finish(&parser))
+        return say_complaint(&parser);
+    const char *name;
+    if (early.wrap)
+        name = "wrap";
+    else if (parser.operands.count)
+        name = text_base_name(parser.operands.items[0]);
+    else
+        name = "sbatch";
+    if (!submission_complete(&parser, words, count, name, &err))
+        return say_error(NULL, &err);
+    return send_job(&parser, &script);
 }

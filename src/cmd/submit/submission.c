@@ -40,8 +40,9 @@ static bool complete_container(struct arena *arena, struct job_options *options,
     if (image_is_file(container->image))
         container->image = path_join(arena, dir, text_or(text_after(container->image, "./"), container->image));
     options->spec.container = container;
-    return membership_exists(state_dir_to_use(arena)) ||
-           runtime_find(arena, container->image, getenv(RUNTIME_VARIABLE), getenv("PATH"), &(struct runtime){0}, err);
+    if (membership_exists(state_dir_to_use(arena)))
+        return true;
+    return runtime_find(arena, container->image, getenv(RUNTIME_VARIABLE), getenv("PATH"), &(struct runtime){0}, err);
 }
 
 bool submission_complete(struct parser *parser, const char *const *words, size_t count, const char *default_name,
@@ -62,8 +63,10 @@ bool submission_complete(struct parser *parser, const char *const *words, size_t
     spec->submit_dir = arena_strdup(&parser->arena, dir);
     spec->submit_host = machine_host_name(&parser->arena);
     spec->submit_session = (uint32_t)getsid(0);
-    spec->work_dir = *spec->work_dir && !streq(spec->work_dir, ".") ? path_join(&parser->arena, dir, spec->work_dir)
-                                                                    : spec->submit_dir;
+    if (*spec->work_dir && !streq(spec->work_dir, "."))
+        spec->work_dir = path_join(&parser->arena, dir, spec->work_dir);
+    else
+        spec->work_dir = spec->submit_dir;
     spec->name = (char *)text_or(spec->name, default_name);
     if (!complete_container(&parser->arena, options, err))
         return false;
@@ -77,34 +80,52 @@ static bool was_unanswered(const struct client *client)
     return (client->lost && !client->turned_away) || client->timed_out;
 }
 
+/* Sends the request, and again each time that the controller comes back without having answered. */
+static const Submitted *send_until_answered(struct client *client, Submit *request, struct error *err)
+{
+    if (!client_send(client, MESSAGE(SUBMIT, submit, request), err))
+        return NULL;
+    const Message *answer = client_receive(client, MESSAGE__BODY_SUBMITTED, FOR_EVER, err);
+    bool is_in_doubt = was_unanswered(client);
+    request->repeated = true;
+    while (!answer && client_await_return(client, RESTART_WAIT_MS)) {
+        answer = client_call(client, MESSAGE(SUBMIT, submit, request), MESSAGE__BODY_SUBMITTED, err);
+        if (was_unanswered(client))
+            is_in_doubt = true;
+    }
+    if (answer)
+        return answer->submitted;
+
+    if (is_in_doubt && (client->lost || client->timed_out))
+        error_hint(
+            err, "the job may have been stored; after `berth up`, look for it with squeue before you submit it again");
+    /* Workflow tools read these refusals, to know that they should try again later or with a smaller array. */
+    if ((err->code == ERR_SUBMIT_LIMIT || err->code == ERR_ARRAY_TOO_LARGE) && !isatty(STDERR_FILENO))
+        *err->hint = '\0';
+    return NULL;
+}
+
 const Submitted *submit(struct client *client, struct job_options *options, Payload *payload, struct error *err)
 {
+    if (options->clusters) {
+        options->clusters = client_check_cluster(client, options->clusters, err);
+        if (!options->clusters)
+            return NULL;
+    }
+
     Submit request = SUBMIT__INIT;
     request.spec = &options->spec;
     request.payload = payload;
     request.test_only = options->test_only;
-    if (options->clusters && !(options->clusters = client_check_cluster(client, options->clusters, err)))
+    const Submitted *submitted = send_until_answered(client, &request, err);
+    if (!submitted)
         return NULL;
-    if (!client_send(client, MESSAGE(SUBMIT, submit, &request), err))
-        return NULL;
-    const Message *answer = client_receive(client, MESSAGE__BODY_SUBMITTED, FOR_EVER, err);
-    request.repeated = true;
-    bool is_in_doubt = was_unanswered(client);
-    while (!answer && client_await_return(client, RESTART_WAIT_MS)) {
-        answer = client_call(client, MESSAGE(SUBMIT, submit, &request), MESSAGE__BODY_SUBMITTED, err);
-        is_in_doubt |= was_unanswered(client);
-    }
-    if (!answer && is_in_doubt && (client->lost || client->timed_out))
-        error_hint(
-            err, "the job may have been stored; after `berth up`, look for it with squeue before you submit it again");
-    /* Workflow tools read these refusals, to know that they should try again later or with a smaller array. */
-    if (!answer && (err->code == ERR_SUBMIT_LIMIT || err->code == ERR_ARRAY_TOO_LARGE) && !isatty(STDERR_FILENO))
-        *err->hint = '\0';
-    if (answer && !options->test_only && options->spec.kind != JOB_KIND__SRUN)
-        filter_tell(answer->submitted->job_id, NULL);
-    if (answer && *answer->submitted->note && !options->quiet)
-        advise("job %u will wait, because %s", answer->submitted->job_id, answer->submitted->note);
-    return answer ? answer->submitted : NULL;
+
+    if (!options->test_only && options->spec.kind != JOB_KIND__SRUN)
+        filter_tell(submitted->job_id, NULL);
+    if (*submitted->note && !options->quiet)
+        advise("job %u will wait, because %s", submitted->job_id, submitted->note);
+    return submitted;
 }
 
 void say_estimate(const Submitted *submitted)
@@ -181,12 +202,12 @@ const Allocation *allocation_obtain(struct client *client, struct job_options *o
 
 int say_no_allocation(const char *context, const struct client *client, const struct error *err)
 {
-    uint32_t chosen;
     say_error(context, err);
-    return parse_u32(text_or(getenv(client->timed_out ? "SLURM_EXIT_IMMEDIATE" : "SLURM_EXIT_ERROR"), ""), &chosen) &&
-                   chosen && chosen <= UINT8_MAX
-               ? (int)chosen
-               : 1;
+    const char *variable = client->timed_out ? "SLURM_EXIT_IMMEDIATE" : "SLURM_EXIT_ERROR";
+    uint32_t chosen;
+    if (parse_u32(text_or(getenv(variable), ""), &chosen) && chosen >= 1 && chosen <= UINT8_MAX)
+        return (int)chosen;
+    return 1;
 }
 
 void allocation_release(struct channel *owner, uint32_t status)

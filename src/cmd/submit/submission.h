@@ -1,4 +1,7 @@
-/* What sbatch, srun and salloc share: describing a job, and getting it. */
+/* submission: what sbatch, srun and salloc share: describing a job, submitting it and waiting for its allocation.
+ *
+ * Each submission carries a random token. If the controller restarts before it answers, the submission is sent again,
+ * and the token keeps it from becoming two jobs. */
 #pragma once
 
 #include "lib/client/client.h"
@@ -7,10 +10,6 @@
 /* Fills in where and by whom the job was asked for, and prints any warning about its options. */
 bool submission_complete(struct parser *parser, const char *const *words, size_t count, const char *default_name,
                          struct error *err);
-
-/* The environment, umask and limits that the job is to have. It borrows from the arena. */
-bool inheritance_gather(struct arena *arena, const struct job_options *options, Inheritance *inheritance,
-                        struct error *err);
 
 /* Survives a restart of the controller without making the job twice. `payload` may be NULL. */
 const Submitted *submit(struct client *client, struct job_options *options, Payload *payload, struct error *err);

@@ -136,7 +136,12 @@ static void draw(struct drawing *drawing)
     drawing->width = drawing->is_full ? 112 : 8;
     drawing->height = drawing->is_full ? 76 : 8;
     drawing->gap = drawing->is_full ? 10 : 2;
-    drawing->sky = !drawing->is_full ? 6 : has_links(drawing) ? 56 : 1;
+    if (!drawing->is_full)
+        drawing->sky = 6;
+    else if (has_links(drawing))
+        drawing->sky = 56;
+    else
+        drawing->sky = 1;
     double width = middle_of(drawing, drawing->count) - drawing->width / 2;
     double height = drawing->sky + drawing->height + 1;
     buf_printf(drawing->out, "<svg height=\"%g\" viewBox=\"0 0 %g %g\">", height, width, height);

@@ -44,7 +44,9 @@ static bool take_periods(struct snapshot *snapshot, int64_t period_s, struct err
     const Message *answer =
         client_call(&snapshot->client, MESSAGE(LIST_USAGE, list_usage, &request), MESSAGE__BODY_USAGE_TABLE, err);
     snapshot->usage = answer ? answer->usage_table : &none;
-    return answer || was_refused(&snapshot->client);
+    if (answer)
+        return true;
+    return was_refused(&snapshot->client);
 }
 
 /* Of the last day, or of a younger cluster's whole life. */
@@ -53,8 +55,9 @@ static bool take_usage(struct snapshot *snapshot, struct error *err)
     if (!take_periods(snapshot, LONGEST_PERIOD_S, err))
         return false;
     int64_t began = snapshot->usage->began;
-    return began <= snapshot->usage_since ||
-           take_periods(snapshot, MAX(0, snapshot->jobs.view.now - began) / PERIODS + 1, err);
+    if (began <= snapshot->usage_since)
+        return true;
+    return take_periods(snapshot, MAX(0, snapshot->jobs.view.now - began) / PERIODS + 1, err);
 }
 
 static bool take(struct snapshot *snapshot, struct error *err)
@@ -73,7 +76,9 @@ static bool take(struct snapshot *snapshot, struct error *err)
         return false;
     const ClusterInfo *cluster = client_describe(client, err);
     snapshot->cluster = cluster ? cluster : &no_cluster;
-    return (cluster || was_refused(client)) && take_jobs(snapshot, err);
+    if (!cluster && !was_refused(client))
+        return false;
+    return take_jobs(snapshot, err);
 }
 
 bool snapshot_refresh(struct snapshot *snapshot, bool with_usage)

@@ -28,8 +28,9 @@ static int64_t number_given(lua_State *lua, enum lua_blank blank)
     double number = lua_isboolean(lua, 3) ? lua_toboolean(lua, 3) : luaL_optnumber(lua, 3, NO_VAL64);
     if (isnan(number) || number < 0)
         luaL_error(lua, "%s cannot be negative", lua_tostring(lua, 2));
-    return number >= MEM_PER_CPU || number == NO_VAL || (blank == LUA_BLANK_16 && number == NO_VAL16) ? -1
-                                                                                                      : (int64_t)number;
+    if (number >= MEM_PER_CPU || number == NO_VAL || (blank == LUA_BLANK_16 && number == NO_VAL16))
+        return -1;
+    return (int64_t)number;
 }
 
 void set_plain(lua_State *lua, struct description *description, const struct job_field *plain)

@@ -161,7 +161,11 @@ static bool push_of_job(lua_State *lua, const Job *job, const JobSpec *spec, con
 
 static const Payload *payload_of(const struct description *description)
 {
-    return description->payload ? description->payload : description->job ? NULL : description->request->payload;
+    if (description->payload)
+        return description->payload;
+    if (description->job)
+        return NULL;
+    return description->request->payload;
 }
 
 static bool push_of_request(lua_State *lua, const struct description *description, const char *name)

@@ -241,7 +241,9 @@ static lua_State *new_state(struct script *script, const char *cluster)
 static bool fail_with_top(lua_State *lua, const char *path, struct error *err)
 {
     const char *text = lua_isstring(lua, -1) ? lua_tostring(lua, -1) : "an error with no message";
-    return strstr(text, text_base_name(path)) ? FAIL(err, "%s", text) : FAIL(err, "%s: %s", text_base_name(path), text);
+    if (!strstr(text, text_base_name(path)))
+        return FAIL(err, "%s: %s", text_base_name(path), text);
+    return FAIL(err, "%s", text);
 }
 
 static bool read_script(lua_State *lua, const char *path, struct error *err)
@@ -251,10 +253,11 @@ static bool read_script(lua_State *lua, const char *path, struct error *err)
     if (!textfile_read(path, LARGEST_SCRIPT, &text))
         return FAIL(err, "cannot read %s: %s", path, strerror(errno));
     size_t skipped = *buf_text(&text) == '#' ? strcspn(text.data, "\n") : 0;
-    return (luaL_loadbufferx(lua, buf_text(&text) + skipped, text.size - skipped,
-                             arena_printf(&arena, "=%s", text_base_name(path)), "t") == LUA_OK &&
-            lua_pcall(lua, 0, 0, 0) == LUA_OK) ||
-           fail_with_top(lua, path, err);
+    if (luaL_loadbufferx(lua, buf_text(&text) + skipped, text.size - skipped,
+                         arena_printf(&arena, "=%s", text_base_name(path)), "t") == LUA_OK &&
+        lua_pcall(lua, 0, 0, 0) == LUA_OK)
+        return true;
+    return fail_with_top(lua, path, err);
 }
 
 bool script_load(struct script *script, const char *path, const char *cluster, struct error *err)

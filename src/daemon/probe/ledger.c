@@ -63,8 +63,9 @@ bool ledger_save(struct probe *probe, struct error *err)
     const char *path = path_join(&arena, probe->dir, "probe.ledger");
     name_changed_cards(probe);
     record_pack(&bytes, probe->ledger);
-    return file_replace_bytes(path, bytes.data, bytes.size, 0600) ||
-           FAIL(err, "the change cannot be recorded in %s: %s", path, strerror(errno));
+    if (!file_replace_bytes(path, bytes.data, bytes.size, 0600))
+        return FAIL(err, "the change cannot be recorded in %s: %s", path, strerror(errno));
+    return true;
 }
 
 CardRecord *ledger_card(struct probe *probe, const char *uuid)

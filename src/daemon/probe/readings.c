@@ -158,10 +158,14 @@ static void keep_figures(CardRecord *record, const struct observation *seen, uin
     fresh.wear = kept->wear;
     fresh.strays = kept->strays;
     fresh.n_strays = kept->n_strays;
-    fresh.idle_since = !typical           ? kept->idle_since
-                       : !idle            ? 0
-                       : kept->idle_since ? kept->idle_since
-                                          : (clock_wall_ms() - (int64_t)ms) / 1000;
+    if (!typical)
+        fresh.idle_since = kept->idle_since;
+    else if (!idle)
+        fresh.idle_since = 0;
+    else if (kept->idle_since)
+        fresh.idle_since = kept->idle_since;
+    else
+        fresh.idle_since = (clock_wall_ms() - (int64_t)ms) / 1000;
     *kept = fresh;
     record->metered_case = seen->metered ? CARD_RECORD__METERED_ENERGY_MJ : CARD_RECORD__METERED__NOT_SET;
     record->energy_mj = seen->energy_mj;

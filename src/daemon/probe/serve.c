@@ -185,9 +185,9 @@ static int64_t next_round_ms(const struct server *server)
     if (!probe->setup || (probe->setup->emulated && !probe->ledger->n_claims && server->round_at_ms && !server->asked))
         return NEVER;
     int64_t period = (int64_t)MAX(probe->setup->sample_period_s, 1) * 1000;
-    return server->asked || !server->round_at_ms
-               ? 0
-               : server->round_at_ms + period * (is_resting(probe) ? RESTING_SLOWER : 1);
+    if (server->asked || !server->round_at_ms)
+        return 0;
+    return server->round_at_ms + period * (is_resting(probe) ? RESTING_SLOWER : 1);
 }
 
 static void wait_for_events(struct server *server)

@@ -118,9 +118,10 @@ static int by_address(const void *a, const void *b)
         order = strcmp(x->found->pci, y->found->pci);
     if (!order)
         order = COMPARE(x->index, y->index);
-    return order ? order
-                 : text_compare_natural(x->found->n_files ? x->found->files[x->found->n_files - 1] : "",
-                                        y->found->n_files ? y->found->files[y->found->n_files - 1] : "");
+    if (order)
+        return order;
+    return text_compare_natural(x->found->n_files ? x->found->files[x->found->n_files - 1] : "",
+                                y->found->n_files ? y->found->files[y->found->n_files - 1] : "");
 }
 
 static void trace_wiring(struct probe *probe, struct card *card)

@@ -104,8 +104,11 @@ static uint32_t set_power(const struct change *change, uint32_t watts)
 static bool restore_power(const struct card *card, const Undo *undo, struct error *err)
 {
     uint32_t least, now;
-    return card->vendor->power_range(card, &least, &now, err) &&
-           (now / 1000 != undo->own_power_mw / 1000 || card->vendor->set_power(card, undo->power_mw, err));
+    if (!card->vendor->power_range(card, &least, &now, err))
+        return false;
+    if (now / 1000 == undo->own_power_mw / 1000 && !card->vendor->set_power(card, undo->power_mw, err))
+        return false;
+    return true;
 }
 
 /* Until that works, the card is kept from jobs, and it is tried again at each round. */

@@ -97,7 +97,13 @@ size_t utf8_character_size(const char *text)
         return 1;
     if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
         return 0;
-    size_t size = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    size_t size;
+    if (bytes[0] >= 0xf0)
+        size = 4;
+    else if (bytes[0] >= 0xe0)
+        size = 3;
+    else
+        size = 2;
     uint32_t code = bytes[0] & (0x7fU >> size);
     for (size_t i = 1; i < size; i++) {
         if ((bytes[i] & 0xc0) != 0x80)

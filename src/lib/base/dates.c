@@ -64,7 +64,13 @@ static bool scan_offset(const char **cursor, int64_t *date)
     uint64_t count;
     if (!**cursor)
         return true;
-    int64_t sign = scan_byte(cursor, '+') ? 1 : scan_byte(cursor, '-') ? -1 : 0;
+    int64_t sign;
+    if (scan_byte(cursor, '+'))
+        sign = 1;
+    else if (scan_byte(cursor, '-'))
+        sign = -1;
+    else
+        sign = 0;
     if (!sign || !scan_number(cursor, INT32_MAX, &count))
         return false;
     *cursor += strspn(*cursor, " ");
@@ -264,7 +270,12 @@ int64_t date_floor(int64_t date, enum date_unit unit)
 {
     struct tm parts = local(date);
     parts.tm_hour = parts.tm_min = parts.tm_sec = 0;
-    parts.tm_mday = unit == DATE_DAY ? parts.tm_mday : unit == DATE_WEEK ? parts.tm_mday - parts.tm_wday : 1;
+    if (unit == DATE_DAY)
+        parts.tm_mday = parts.tm_mday;
+    else if (unit == DATE_WEEK)
+        parts.tm_mday = parts.tm_mday - parts.tm_wday;
+    else
+        parts.tm_mday = 1;
     parts.tm_mon -= unit == DATE_YEAR ? parts.tm_mon : unit == DATE_QUARTER ? parts.tm_mon % 3 : 0;
     return first_date_of(parts);
 }

@@ -37,7 +37,9 @@ static bool expand_bracket(struct expansion *expansion, const char *at, const ch
                 return false;
         }
     } while (scan_byte(&at, ','));
-    return *at == ']' || FAIL(expansion->err, "a bracket holds something other than numbers and ranges");
+    if (*at != ']')
+        return FAIL(expansion->err, "a bracket holds something other than numbers and ranges");
+    return true;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): the longest name bounds it

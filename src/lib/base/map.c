@@ -1,5 +1,7 @@
 #include "lib/base/map.h"
 
+#include "lib/base/hash.h"
+
 struct map_entry {
     struct map_entry *next;
     void *value;
@@ -9,9 +11,7 @@ struct map_entry {
 
 static struct map_entry **bucket_of(const struct map *map, const void *key, size_t size)
 {
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const unsigned char *)key)[i]) * 0x100000001b3;
+    uint64_t hash = hash64(key, size);
     return &map->buckets[(hash ^ hash >> 32) & (map->bucket_count - 1)];
 }
 

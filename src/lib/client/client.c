@@ -83,7 +83,12 @@ static Message *receive_any(struct client *client, int timeout_ms, struct error 
     bool is_away = answer && answer->body_case == MESSAGE__BODY_FAILURE && answer->failure->away;
     client->turned_away = is_away;
     client->lost = is_away || (!answer && !client->channel.fault && !client->timed_out);
-    client->lost_at_ms = !client->lost ? 0 : is_away && client->lost_at_ms ? client->lost_at_ms : clock_steady_ms();
+    if (!client->lost)
+        client->lost_at_ms = 0;
+    else if (is_away && client->lost_at_ms)
+        client->lost_at_ms = client->lost_at_ms;
+    else
+        client->lost_at_ms = clock_steady_ms();
     if (answer && answer->body_case == MESSAGE__BODY_FAILURE)
         failure_to_error(answer->failure, err);
     else if (answer)

@@ -1,5 +1,4 @@
-/* plugstack.conf. Berth loads no SPANK plugin, so the file is read only to say what is lost. */
-#include "lib/conf/loader.h"
+#include "lib/conf/plugstack_conf.h"
 
 static void check_plugin(struct loader *loader, const struct origin *entry)
 {
@@ -13,7 +12,7 @@ static void check_plugin(struct loader *loader, const struct origin *entry)
     if (list_has("spank_pyxis.so,pyxis.so", name)) /* its options are Berth's own */
         return;
     if (strcaseeq(entry->key, "optional")) {
-        problem_warning(loader->problems, &about, "", "Berth does not act on this: jobs run without the plugin");
+        problem_unsupported(loader->problems, &about, "", "Berth does not act on this: jobs run without the plugin");
         return;
     }
     bool all_are_accepted = list_has_ignoring_case(loader->cluster->settings.ignored_keys, "PlugStackConfig");

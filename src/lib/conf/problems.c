@@ -13,17 +13,26 @@ static const char *quote(struct arena *arena, const struct origin *about)
 {
     const char *key = about->key ? about->key : "";
     const char *text = about->text ? about->text : "";
-    return arena_printf(arena, "%.*s%s%.*s%s", LONGEST_CULPRIT, key, about->key && about->text ? "=" : "",
-                        LONGEST_CULPRIT, text, strlen(text) > LONGEST_CULPRIT ? "..." : "");
+    const char *equals = about->key && about->text ? "=" : "";
+    const char *ellipsis = strlen(text) > LONGEST_CULPRIT ? "..." : "";
+    return arena_printf(arena, "%.*s%s%.*s%s", LONGEST_CULPRIT, key, equals, LONGEST_CULPRIT, text, ellipsis);
 }
 
+enum problem_kind { PROBLEM_ERROR, PROBLEM_WARNING, PROBLEM_UNSUPPORTED };
+
 PRINTF(5, 0)
-static void add(struct problems *problems, bool is_error, const struct origin *about, const char *hint,
+static void add(struct problems *problems, enum problem_kind kind, const struct origin *about, const char *hint,
                 const char *format, va_list args)
 {
+    static const char *const default_ids[] = {
+        [PROBLEM_ERROR] = "invalid-line",
+        [PROBLEM_WARNING] = "inconsistent",
+        [PROBLEM_UNSUPPORTED] = "not-supported",
+    };
+    const char *key = text_or(about->key, "");
     SCOPED(buf, identity);
-    buf_printf(&identity, "%s:%u:%s:%s", about->at.file, about->at.line, about->key ? about->key : "", format);
-    problems->last_was_repeat = map_get_text(&problems->seen, identity.data);
+    buf_printf(&identity, "%s:%u:%s:%s", about->at.file, about->at.line, key, format);
+    problems->last_was_repeat = map_get_text(&problems->seen, identity.data) != NULL;
     if (problems->last_was_repeat)
         return;
     map_put_text(&problems->seen, identity.data, problems);
@@ -31,23 +40,25 @@ static void add(struct problems *problems, bool is_error, const struct origin *a
     SCOPED(buf, text);
     struct arena *arena = &problems->arena;
     buf_vprintf(&text, format, args);
-    VEC_PUSH(&problems->list, (struct problem){.is_error = is_error,
-                                               .at = {arena_strdup(arena, about->at.file), about->at.line},
-                                               .culprit = quote(arena, about),
-                                               .text = arena_strdup(arena, buf_text(&text)),
-                                               .hint = arena_strdup(arena, hint),
-                                               .id = is_error                                      ? "invalid-line"
-                                                     : text_after(format, "Berth does not act on") ? "not-supported"
-                                                                                                   : "inconsistent",
-                                               .key = arena_strdup(arena, text_or(about->key, ""))});
-    problems->errors += is_error;
+    struct problem problem = {
+        .is_error = kind == PROBLEM_ERROR,
+        .at = {arena_strdup(arena, about->at.file), about->at.line},
+        .culprit = quote(arena, about),
+        .text = arena_strdup(arena, buf_text(&text)),
+        .hint = arena_strdup(arena, hint),
+        .id = default_ids[kind],
+        .key = arena_strdup(arena, key),
+    };
+    VEC_PUSH(&problems->list, problem);
+    if (problem.is_error)
+        problems->errors++;
 }
 
 void problem_error(struct problems *problems, const struct origin *about, const char *hint, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    add(problems, true, about, hint, format, args);
+    add(problems, PROBLEM_ERROR, about, hint, format, args);
     va_end(args);
 }
 
@@ -55,7 +66,16 @@ void problem_warning(struct problems *problems, const struct origin *about, cons
 {
     va_list args;
     va_start(args, format);
-    add(problems, false, about, hint, format, args);
+    add(problems, PROBLEM_WARNING, about, hint, format, args);
+    va_end(args);
+}
+
+void problem_unsupported(struct problems *problems, const struct origin *about, const char *hint, const char *format,
+                         ...)
+{
+    va_list args;
+    va_start(args, format);
+    add(problems, PROBLEM_UNSUPPORTED, about, hint, format, args);
     va_end(args);
 }
 
@@ -64,7 +84,7 @@ void problem_unenforced(struct problems *problems, const struct origin *about, c
 {
     SCOPED(buf, hint);
     buf_printf(&hint, "a real cluster does not start with it: remove it, or accept that with IgnoreKeys=%s", name);
-    problem_warning(problems, about, hint.data, "Berth does not act on this: %s", consequence);
+    problem_unsupported(problems, about, hint.data, "Berth does not act on this: %s", consequence);
     if (!problems->last_was_repeat)
         problems->list.items[problems->list.count - 1].unenforced = arena_strdup(&problems->arena, name);
 }

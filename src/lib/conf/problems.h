@@ -1,4 +1,7 @@
-/* What is wrong with a config, gathered so that it can all be reported at once. */
+/* problems: what is wrong with a config, gathered so that it can all be reported at once.
+ *
+ * Each problem has a place, the offending text and a hint, and an id by which the doctor knows what to mend. One line
+ * often stands for thousands of nodes, so a problem is kept once for each line, key and kind of message. */
 #pragma once
 
 #include "lib/model/cluster.h"
@@ -28,7 +31,10 @@ void problem_error(struct problems *problems, const struct origin *about, const 
 void problem_warning(struct problems *problems, const struct origin *about, const char *hint, const char *format, ...)
     PRINTF(4, 5);
 
-/* A warning of a rule that isolates users or limits access, and that Berth does not keep. */
+/* A warning of something that Slurm does and Berth does not. */
+void problem_unsupported(struct problems *problems, const struct origin *about, const char *hint, const char *format,
+                         ...) PRINTF(4, 5);
+/* The same for a rule that isolates users or limits access, and that Berth does not keep. */
 void problem_unenforced(struct problems *problems, const struct origin *about, const char *name,
                         const char *consequence);
 /* Makes an error of each of those that IgnoreKeys does not name. */

@@ -1,10 +1,17 @@
-/* The config as `scontrol show` lists it. */
+#include "lib/conf/show.h"
+
 #include <inttypes.h>
 
 #include "lib/base/hostlist.h"
-#include "lib/conf/conf.h"
-#include "lib/conf/keys.h"
-#include "lib/conf/show.h"
+#include "lib/conf/gres/gres_lines.h"
+#include "lib/conf/slurmdbd_conf.h"
+#include "lib/conf/syntax/cgroup_keys.h"
+#include "lib/conf/syntax/key_table.h"
+#include "lib/conf/syntax/keys.h"
+#include "lib/conf/syntax/node_keys.h"
+#include "lib/conf/syntax/partition_keys.h"
+#include "lib/conf/syntax/site_keys.h"
+#include "lib/conf/topology_conf.h"
 #include "lib/model/tres.h"
 
 static void add(struct arena *arena, struct setting_list *settings, const char *key, const char *value)
@@ -88,9 +95,10 @@ static void add_job_defaults(const struct shown *shown)
 {
     const struct job_defaults *defaults = &shown->partition->defaults;
     SCOPED(buf, text);
-    if (defaults->cpus_per_gpu)
-        buf_printf(&text, defaults->cpus_per_gpu == SHARE_OF_CORES ? "DefCpuPerGPU=auto" : "DefCpuPerGPU=%u",
-                   defaults->cpus_per_gpu);
+    if (defaults->cpus_per_gpu == SHARE_OF_CORES)
+        buf_puts(&text, "DefCpuPerGPU=auto");
+    else if (defaults->cpus_per_gpu)
+        buf_printf(&text, "DefCpuPerGPU=%u", defaults->cpus_per_gpu);
     if (defaults->mem_per_gpu != MEMORY_NOT_SET) {
         buf_separate(&text, ",");
         buf_printf(&text, "DefMemPerGPU=%" PRIu64, defaults->mem_per_gpu);
@@ -126,7 +134,9 @@ static void add_totals(const struct shown *shown)
 void conf_show_partition(struct arena *arena, const struct cluster *cluster, const struct partition *partition,
                          struct setting_list *settings)
 {
-    const char *const keys[][2] = {
+    const struct {
+        const char *name, *if_not_set;
+    } keys[] = {
         {"PartitionName"},
         {"AllowGroups"},
         {"AllowAccounts", "ALL"},
@@ -153,17 +163,42 @@ void conf_show_partition(struct arena *arena, const struct cluster *cluster, con
         {"ReqResv", "NO"},
         {"OverSubscribe"},
         {"OverTimeLimit", "NONE"},
-        {"PreemptMode", cluster->settings.preemption.mode},
+        {"PreemptMode", cluster->settings.preemption.mode_text},
         {"State"},
     };
     struct shown shown = {.arena = arena, .cluster = cluster, .partition = partition, .settings = settings};
     for (size_t i = 0; i < COUNT(keys); i++) {
-        if (streq(keys[i][0], "Nodes"))
+        if (streq(keys[i].name, "Nodes"))
             add_nodes(&shown);
         else
-            add_key(&shown, keys[i][0], keys[i][1]);
+            add_key(&shown, keys[i].name, keys[i].if_not_set);
     }
     add_totals(&shown);
     add_key(&shown, "TRESBillingWeights", NULL);
     add_key(&shown, "GpuLinksDef", NULL);
+}
+
+static const char *status_of(const struct key *key)
+{
+    bool is_plumbing = (key->type == KEY_NOTED || key->type == KEY_SECRET) && !key->differs;
+    if (key->type == KEY_UNUSED)
+        return "missing";
+    if (key->type == KEY_UNENFORCED)
+        return "refused";
+    return key->type == KEY_OBSOLETE || is_plumbing ? "ignored" : "supported";
+}
+
+static const char *difference_of(const struct key *key)
+{
+    bool is_not_acted_on = key->type == KEY_UNUSED || key->type == KEY_UNENFORCED;
+    return text_or(is_not_acted_on ? key->note : key->differs, "");
+}
+
+void keys_format_table(struct buf *out)
+{
+    const struct key_table *const tables[] = {&site_keys,   &node_keys,   &set_keys,   &partition_keys, &gres_keys,
+                                              &cgroup_keys, &switch_keys, &block_keys, &slurmdbd_keys};
+    for (size_t i = 0; i < COUNT(tables); i++)
+        for (const struct key *key = tables[i]->rows; key < tables[i]->rows + tables[i]->count; key++)
+            buf_printf(out, "key\t%s\t%s\t%s\t%s\n", tables[i]->where, key->name, status_of(key), difference_of(key));
 }

@@ -13,3 +13,6 @@ struct setting_list {
 void conf_show_site(struct arena *arena, const struct cluster *cluster, struct setting_list *settings);
 void conf_show_partition(struct arena *arena, const struct cluster *cluster, const struct partition *partition,
                          struct setting_list *settings);
+
+/* Every key of every file, with how far Berth supports it, for scripts/make-reference. */
+void keys_format_table(struct buf *out);

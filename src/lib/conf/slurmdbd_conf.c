@@ -1,11 +1,6 @@
-/* The rules in slurmdbd.conf. Its other keys set up a daemon that Berth does not have. The file holds a password, so
- * no value is ever quoted but those of the rows below. */
-#include "lib/conf/loader.h"
+#include "lib/conf/slurmdbd_conf.h"
 
-#define SET(name, type, member, ...)                                                                                   \
-    {                                                                                                                  \
-        name, type, offsetof(struct history_rules, member), __VA_ARGS__                                                \
-    }
+#define SET(name, type, member, ...) KEY_ROW(struct history_rules, name, type, member, __VA_ARGS__)
 #define NO_ARCHIVE "Berth archives nothing, so it keeps those records"
 
 #define OTHER_KEYS                                                                                                     \
@@ -32,8 +27,8 @@ static const struct key rows[] = {
     SET("PurgeResvAfter", KEY_AGE, purge_after[PURGE_RESERVATIONS], NULL),
     SET("PurgeStepAfter", KEY_AGE, purge_after[PURGE_STEPS], NULL),
     SET("PurgeUsageAfter", KEY_AGE, purge_after[PURGE_USAGE], NULL),
-    {"ArchiveScript", KEY_NOTED, .differs = NO_ARCHIVE},
-    {"MaxQueryTimeRange", KEY_UNUSED, 0, "INFINITE,UNLIMITED", "anyone may ask about any span of time"},
+    READ_ELSEWHERE("ArchiveScript", NO_ARCHIVE),
+    NOT_DONE("MaxQueryTimeRange", "INFINITE,UNLIMITED", "anyone may ask about any span of time"),
 };
 // clang-format on
 
@@ -53,9 +48,22 @@ static void keep_what_is_archived(struct loader *loader, struct history_rules *r
         if (!origin || !is_archived)
             continue;
         rules->purge_after[kind] = (struct age){0};
-        problem_warning(
+        problem_unsupported(
             loader->problems, origin, "to purge them with no archive, take out the Archive keys",
             "Berth does not act on this: the site archives these records and Berth cannot, so they are kept");
+    }
+}
+
+/* A later word on a line may be part of a password, so only the first can be named as unknown. */
+static void read_line(const struct key_target *target, const struct line *line)
+{
+    for (size_t i = 0; i < line->count; i++) {
+        const struct origin *entry = &line->entries[i];
+        if (key_find(&slurmdbd_keys, entry->key))
+            keys_set(target, entry);
+        else if (i == 0 && !list_has_ignoring_case(OTHER_KEYS, entry->key))
+            problem_warning(target->problems, &(struct origin){.key = entry->key, .at = entry->at},
+                            "check its spelling in Slurm's manual", "Berth does not know this key, and ignores it");
     }
 }
 
@@ -63,13 +71,7 @@ void slurmdbd_conf_read(struct loader *loader, const struct line_reader *reader)
 {
     struct settings *settings = &loader->cluster->settings;
     struct history_rules *rules = &settings->history;
-    struct key_target target = {
-        .table = &slurmdbd_keys,
-        .record = rules,
-        .origins = &rules->origins,
-        .arena = loader->arena,
-        .problems = loader->problems,
-    };
+    struct key_target target = loader_target(loader, &slurmdbd_keys, rules, &rules->origins);
     struct age from_slurm_conf = rules->purge_after[PURGE_JOBS];
     SCOPED(problems, unread);
     SCOPED(lines, lines);
@@ -78,16 +80,11 @@ void slurmdbd_conf_read(struct loader *loader, const struct line_reader *reader)
     keys_set_defaults(&target);
     lines_read_optional(&own, "slurmdbd.conf", &lines);
     VEC_EACH (line, &lines)
-        for (size_t i = 0; i < line->count; i++)
-            if (key_find(&slurmdbd_keys, line->entries[i].key))
-                keys_set(&target, &line->entries[i]);
-            else if (i == 0 && !list_has_ignoring_case(OTHER_KEYS, line->entries->key))
-                problem_warning(loader->problems, &(struct origin){.key = line->entries->key, .at = line->entries->at},
-                                "check its spelling in Slurm's manual", "Berth does not know this key, and ignores it");
+        read_line(&target, line);
     VEC_EACH (problem, &unread.list)
         problem_unenforced(loader->problems, &(struct origin){.at = problem->at}, "slurmdbd.conf",
                            arena_printf(loader->arena, "%s, so any PrivateData there is not enforced", problem->text));
-    check_private_data(loader, rules->origins);
+    keys_check_private_data(loader->problems, rules->origins);
     keep_what_is_archived(loader, rules);
     if (origin_find(settings->origins, "PurgeJobAfter"))
         rules->purge_after[PURGE_JOBS] = from_slurm_conf;

@@ -1,14 +1,12 @@
-/* topology.conf: a tree of switches, or blocks such as NVLink domains. */
+#include "lib/conf/topology_conf.h"
+
 #include <unistd.h>
 
+#include "lib/base/bits.h"
 #include "lib/base/files.h"
 #include "lib/base/hostlist.h"
-#include "lib/conf/loader.h"
 
-#define SET(name, type, member, ...)                                                                                   \
-    {                                                                                                                  \
-        name, type, offsetof(struct domain, member), __VA_ARGS__                                                       \
-    }
+#define SET(name, type, member, ...) KEY_ROW(struct domain, name, type, member, __VA_ARGS__)
 
 static const struct key switch_rows[] = {
     SET("SwitchName", KEY_TEXT, name, NULL),
@@ -19,7 +17,7 @@ static const struct key switch_rows[] = {
 static const struct key block_rows[] = {
     SET("BlockName", KEY_TEXT, name, NULL),
     SET("Nodes", KEY_TEXT, node_list, NULL),
-    {"BlockSizes", KEY_NOTED, .differs = AS_IN_SLURM},
+    READ_ELSEWHERE("BlockSizes", AS_IN_SLURM),
 };
 const struct key_table switch_keys = {
     .where = "for topology/tree",
@@ -53,11 +51,15 @@ static void add_leaf(struct loader *loader, struct domain domain)
     expand(loader, entry, &names);
     VEC_EACH (name, &names) {
         int index = cluster_find_node(cluster, *name);
-        if (index < 0 && !unknown)
-            unknown = *name;
-        if (index >= 0 && cluster->nodes.items[index].leaf == NO_LEAF)
-            cluster->nodes.items[index].leaf = own;
-        else if (index >= 0 && cluster->nodes.items[index].leaf != own && !repeated)
+        if (index < 0) {
+            if (!unknown)
+                unknown = *name;
+            continue;
+        }
+        struct node *node = &cluster->nodes.items[index];
+        if (node->leaf == NO_LEAF)
+            node->leaf = own;
+        else if (node->leaf != own && !repeated)
             repeated = *name;
     }
     if (unknown)
@@ -123,6 +125,13 @@ static void add_block_level(struct loader *loader, size_t width, uint32_t size)
     }
 }
 
+static bool may_follow(uint32_t size, uint32_t last)
+{
+    if (size <= last)
+        return false;
+    return !last || (size % last == 0 && count_bits(size / last) == 1);
+}
+
 static void add_block_levels(struct loader *loader, const struct origin *sizes)
 {
     SCOPED(words, words);
@@ -135,13 +144,16 @@ static void add_block_levels(struct loader *loader, const struct origin *sizes)
             base = MIN(base, block->size);
     text_split(loader->arena, sizes ? sizes->text : "", ",", &words);
     VEC_EACH (word, &words) {
-        if (!parse_u32(*word, &size) || size <= last || (last && (size % last || (size / last & (size / last - 1)))))
+        if (!parse_u32(*word, &size) || !may_follow(size, last)) {
             problem_error(loader->problems, sizes, "write sizes such as 18,36,72",
                           "each must be a power of two times the one before");
-        else if (last)
-            add_block_level(loader, size / base, last = size);
+            continue;
+        }
+        if (last)
+            add_block_level(loader, size / base, size);
         else
-            base = last = size;
+            base = size;
+        last = size;
     }
     uint32_t largest = 0;
     for (size_t leaf = 0; leaf < cluster->leaf_count; leaf++) {
@@ -159,13 +171,7 @@ static void read_line(struct loader *loader, const struct line *line, struct map
 {
     struct domain domain = {.children = ""};
     const struct key_table *table = loader->cluster->settings.network.blocks ? &block_keys : &switch_keys;
-    struct key_target target = {
-        .table = table,
-        .record = &domain,
-        .origins = &domain.origins,
-        .arena = loader->arena,
-        .problems = loader->problems,
-    };
+    struct key_target target = loader_target(loader, table, &domain, &domain.origins);
     size_t errors = loader->problems->errors;
     if (strcaseeq(line->entries->key, table == &block_keys ? "SwitchName" : "BlockName")) {
         problem_error(loader->problems, line->entries, "a file describes switches or blocks, not both",
@@ -173,8 +179,7 @@ static void read_line(struct loader *loader, const struct line *line, struct map
         return;
     }
     keys_set_defaults(&target);
-    for (size_t i = 0; i < line->count; i++)
-        keys_set(&target, &line->entries[i]);
+    keys_set_line(&target, line);
     const struct origin *given = origin_find(domain.origins, "BlockSizes");
     if (given)
         *sizes = given;
@@ -193,7 +198,7 @@ static void read_line(struct loader *loader, const struct line *line, struct map
 }
 
 /* They can work with each other, and with no others. */
-static void gather_strays(struct loader *loader, const struct origin *plugin)
+static void warn_of_nodes_left_out(struct loader *loader, const struct origin *plugin)
 {
     SCOPED(words, names);
     SCOPED(buf, list);
@@ -206,16 +211,15 @@ static void gather_strays(struct loader *loader, const struct origin *plugin)
                         list.data, names.count > 1 ? "with each other" : "once it is added");
 }
 
-static void read_rules(struct settings *settings)
+static void read_rules(struct loader *loader)
 {
-    static const char key[] = "max_switch_wait=";
-    const char *at = strcasestr(settings->scheduler_parameters, key);
-    const char *value = at ? at + strlen(key) : "";
+    struct network_rules *rules = &loader->cluster->settings.network;
+    rules->blocks = strcaseeq(text_base_name(rules->plugin), "block");
+    rules->on_request = list_has_ignoring_case(rules->parameters, "TopoOptional");
     uint64_t wait_s;
-    settings->network.blocks = strcaseeq(text_base_name(settings->network.plugin), "block");
-    settings->network.on_request = list_has_ignoring_case(settings->network.parameters, "TopoOptional");
-    settings->network.switch_wait_s =
-        scan_number(&value, INT32_MAX, &wait_s) ? (uint32_t)wait_s : DEFAULT_SWITCH_WAIT_S;
+    if (!loader_scheduler_parameter(loader, "max_switch_wait=", INT32_MAX, &wait_s))
+        wait_s = DEFAULT_SWITCH_WAIT_S;
+    rules->switch_wait_s = (uint32_t)wait_s;
 }
 
 static void warn_of_file(struct loader *loader, const struct line_reader *reader, const char *name, const char *hint)
@@ -234,7 +238,7 @@ void topology_conf_read(struct loader *loader, struct line_reader *reader)
     const struct origin *plugin = origin_find(cluster->settings.origins, "TopologyPlugin");
     const struct origin *sizes = NULL;
     const char *kind = text_base_name(cluster->settings.network.plugin);
-    read_rules(&cluster->settings);
+    read_rules(loader);
     VEC_EACH (node, &cluster->nodes)
         node->leaf = NO_LEAF;
     warn_of_file(loader, reader, "topology.yaml", "write topology.conf, and set TopologyPlugin");
@@ -253,7 +257,7 @@ void topology_conf_read(struct loader *loader, struct line_reader *reader)
         add_switches(loader, &upper);
     VEC_FREE(&upper);
     if (cluster->leaf_count) {
-        gather_strays(loader, plugin);
+        warn_of_nodes_left_out(loader, plugin);
     } else if (!lines.count) {
         problem_warning(loader->problems, plugin,
                         is_known ? "write one beside slurm.conf" : "Berth knows topology/tree and topology/block",

@@ -178,7 +178,9 @@ bool columns_parse_accounting(struct columns *columns, const struct field_table 
     VEC_EACH (column, &columns->list)
         if (delimiter)
             *column = (struct column){.field = column->field, .suffix = delimiter};
-    return columns->list.count || FAIL(err, "%s", format);
+    if (!columns->list.count)
+        return FAIL(err, "%s", format);
+    return true;
 }
 
 static bool starts_character(char byte)

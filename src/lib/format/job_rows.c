@@ -10,9 +10,9 @@ void job_rows_done(struct job_rows *rows)
 /* These are only places in one line. */
 static Reason kind_of_wait(Reason reason)
 {
-    return reason == REASON__Resources || reason == REASON__Priority || reason == REASON__JobArrayTaskLimit
-               ? REASON__None
-               : reason;
+    if (reason == REASON__Resources || reason == REASON__Priority || reason == REASON__JobArrayTaskLimit)
+        return REASON__None;
+    return reason;
 }
 
 static bool may_fold(const struct job_row *row)

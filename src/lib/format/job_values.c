@@ -186,7 +186,11 @@ int64_t row_start_time(const struct job_row *row)
 {
     const Job *job = row->job;
     int64_t planned = job->reason == REASON__BeginTime && !job->end_time ? begin_time(row) : job->expected_start;
-    return row->step ? row->step->start_time : job->start_time ? job->start_time : planned;
+    if (row->step)
+        return row->step->start_time;
+    if (job->start_time)
+        return job->start_time;
+    return planned;
 }
 
 WRITER(write_start)
@@ -212,7 +216,13 @@ WRITER(write_eligible)
 int64_t row_queued_s(const struct job_row *row)
 {
     const Job *job = row->job;
-    int64_t until = job->start_time ? job->start_time : job->end_time ? job->end_time : row->view->now;
+    int64_t until;
+    if (job->start_time)
+        until = job->start_time;
+    else if (job->end_time)
+        until = job->end_time;
+    else
+        until = row->view->now;
     return job->eligible_time ? MAX(0, until - job->eligible_time) : 0;
 }
 
@@ -220,7 +230,13 @@ int64_t row_queued_s(const struct job_row *row)
 JobState row_recorded_state(const struct job_row *row)
 {
     const Job *job = row->job;
-    JobState state = row->step ? row->step->state : job->requeue_next ? JOB_STATE__REQUEUED : job->state;
+    JobState state;
+    if (row->step)
+        state = row->step->state;
+    else if (job->requeue_next)
+        state = JOB_STATE__REQUEUED;
+    else
+        state = job->state;
     return state == JOB_STATE__RUNNING && job->state == JOB_STATE__SUSPENDED ? job->state : state;
 }
 
@@ -228,8 +244,9 @@ JobState row_recorded_state(const struct job_row *row)
 bool row_has_exit_code(const struct job_row *row)
 {
     JobState state = row->job->state;
-    return row->step || state == JOB_STATE__FAILED || state == JOB_STATE__COMPLETED ||
-           state == JOB_STATE__OUT_OF_MEMORY;
+    if (row->step || state == JOB_STATE__FAILED || state == JOB_STATE__COMPLETED)
+        return true;
+    return state == JOB_STATE__OUT_OF_MEMORY;
 }
 
 bool row_has_memory_per_node(const struct job_row *row)
@@ -247,7 +264,11 @@ int64_t row_elapsed_s(const struct job_row *row)
 
 uint32_t row_time_limit(const struct job_row *row)
 {
-    return !row->step ? row->job->time_limit_min : row->step->time_limit_min ? row->step->time_limit_min : UNLIMITED;
+    if (!row->step)
+        return row->job->time_limit_min;
+    if (row->step->time_limit_min)
+        return row->step->time_limit_min;
+    return UNLIMITED;
 }
 
 WRITER(write_time_min)

@@ -21,7 +21,11 @@ static const char *const state_names[][2] = {
 
 static enum state load_of(const NodeInfo *node)
 {
-    return node->alloc_cpus >= node->usable_cpus ? ALLOCATED : node->alloc_cpus || node->alloc_gpus ? MIXED : IDLE;
+    if (node->alloc_cpus >= node->usable_cpus)
+        return ALLOCATED;
+    if (node->alloc_cpus || node->alloc_gpus)
+        return MIXED;
+    return IDLE;
 }
 
 static enum state state_of(const NodeInfo *node)

@@ -28,8 +28,9 @@ static WRITER(write_time_limit)
 
 RANK(rank_time_left)
 {
-    return row_time_limit(ROW) == UNLIMITED ? INT64_MAX
-                                            : MAX(0, (int64_t)row_time_limit(ROW) * 60 - row_elapsed_s(ROW));
+    if (row_time_limit(ROW) == UNLIMITED)
+        return INT64_MAX;
+    return MAX(0, (int64_t)row_time_limit(ROW) * 60 - row_elapsed_s(ROW));
 }
 
 static WRITER(write_time_left)
@@ -41,7 +42,13 @@ static WRITER(write_time_left)
 static WRITER(write_time_pending)
 {
     const Job *job = ROW->job;
-    int64_t until = job->start_time ? job->start_time : job->end_time ? job->end_time : ROW->view->now;
+    int64_t until;
+    if (job->start_time)
+        until = job->start_time;
+    else if (job->end_time)
+        until = job->end_time;
+    else
+        until = ROW->view->now;
     buf_number(out, (uint64_t)MAX(0, until - job->submit_time));
 }
 
@@ -106,9 +113,11 @@ RANK(rank_submit)
 
 RANK(rank_start)
 {
-    return ROW->job->start_time       ? ROW->job->start_time
-           : ROW->job->expected_start ? ROW->job->expected_start
-                                      : INT64_MAX;
+    if (ROW->job->start_time)
+        return ROW->job->start_time;
+    if (ROW->job->expected_start)
+        return ROW->job->expected_start;
+    return INT64_MAX;
 }
 
 RANK(rank_end)

@@ -36,7 +36,11 @@ static void write_gpu(struct buf *out, const GpuInfo *gpu)
 /* A GPU that is near several sockets, or not known to be near any, stands apart. */
 static uint32_t socket_of(const GpuInfo *gpu, uint32_t sockets)
 {
-    return sockets == 1 ? 0 : count_bits(gpu->sockets) == 1 ? MIN(lowest_bit(gpu->sockets), sockets) : sockets;
+    if (sockets == 1)
+        return 0;
+    if (count_bits(gpu->sockets) == 1)
+        return MIN(lowest_bit(gpu->sockets), sockets);
+    return sockets;
 }
 
 static void write_sockets(struct buf *out, const NodeInfo *node, GpuInfo *const *gpus, size_t count)

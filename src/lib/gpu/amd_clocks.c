@@ -15,9 +15,9 @@ static bool write_setting(const char *dir, const char *name, const char *text, s
 {
     if (sysfs_write(dir, name, text))
         return true;
-    return (errno == EACCES || errno == EPERM) && geteuid() != 0
-               ? FAIL(err, ONLY_ROOT)
-               : FAIL(err, "writing %s fails: %s", name, strerror(errno));
+    if ((errno != EACCES && errno != EPERM) || geteuid() == 0)
+        return FAIL(err, "writing %s fails: %s", name, strerror(errno));
+    return FAIL(err, ONLY_ROOT);
 }
 
 /* Lines such as "1: 1700Mhz *", in order of level. The one for deep sleep has no number, and cannot be chosen. */

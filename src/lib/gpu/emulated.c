@@ -50,9 +50,10 @@ static uint32_t get(const struct card *card, const char *name, uint32_t usual)
 static bool put(const struct card *card, const char *name, uint32_t value, struct error *err)
 {
     SCOPED(arena, arena);
-    return (dir_make(card->dir, 0755) &&
-            file_replace(path_join(&arena, card->dir, name), arena_printf(&arena, "%u\n", value), 0644)) ||
-           FAIL(err, "cannot write in %s: %s", card->dir, strerror(errno));
+    if (dir_make(card->dir, 0755) &&
+        file_replace(path_join(&arena, card->dir, name), arena_printf(&arena, "%u\n", value), 0644))
+        return true;
+    return FAIL(err, "cannot write in %s: %s", card->dir, strerror(errno));
 }
 
 static void emulated_observe(const struct card *card, struct observation *seen)

@@ -18,7 +18,9 @@ bool nvml_check(nvmlReturn_t result, struct error *err)
         return FAIL(err, ONLY_ROOT);
     if (nvml_is_unsupported(result))
         return FAIL(err, "this card or its driver does not support it");
-    return !result || FAIL(err, "the driver says: %s", nvml.ErrorString ? nvml.ErrorString(result) : "error");
+    if (result)
+        return FAIL(err, "the driver says: %s", nvml.ErrorString ? nvml.ErrorString(result) : "error");
+    return true;
 }
 
 /* The name with no version is the toolkit's stub. */
@@ -158,8 +160,9 @@ static bool nvml_next_event(void **whole, uint32_t *xid)
 static bool nvml_power_range(const struct card *card, uint32_t *least_mw, uint32_t *now_mw, struct error *err)
 {
     unsigned most;
-    return nvml_check(NVML(DeviceGetPowerManagementLimit, card->handle, now_mw), err) &&
-           nvml_check(NVML(DeviceGetPowerManagementLimitConstraints, card->handle, least_mw, &most), err);
+    if (!nvml_check(NVML(DeviceGetPowerManagementLimit, card->handle, now_mw), err))
+        return false;
+    return nvml_check(NVML(DeviceGetPowerManagementLimitConstraints, card->handle, least_mw, &most), err);
 }
 
 static bool nvml_set_power(const struct card *card, uint32_t mw, struct error *err)

@@ -67,9 +67,12 @@ static nvmlReturn_t add_slices(struct arena *arena, struct cards *cards)
     for (unsigned i = 0; i < most && !result; i++) {
         nvmlDevice_t handle;
         result = NVML(DeviceGetMigDeviceHandleByIndex, card.handle, i, &handle);
-        result = result == NVML_ERROR_NOT_FOUND ? NVML_SUCCESS
-                 : result                       ? result
-                                                : add_slice(&card, handle, arena, cards);
+        if (result == NVML_ERROR_NOT_FOUND)
+            result = NVML_SUCCESS;
+        else if (result)
+            result = result;
+        else
+            result = add_slice(&card, handle, arena, cards);
     }
     return result;
 }
@@ -102,9 +105,12 @@ bool nvml_identify(size_t index, struct arena *arena, struct cards *cards)
         result = locate(&cards->items[before], arena);
     if (!result) {
         result = NVML(DeviceGetMigMode, handle, &mode, &next_mode);
-        result = nvml_is_unsupported(result)                 ? NVML_SUCCESS
-                 : !result && mode == NVML_DEVICE_MIG_ENABLE ? add_slices(arena, cards)
-                                                             : result;
+        if (nvml_is_unsupported(result))
+            result = NVML_SUCCESS;
+        else if (!result && mode == NVML_DEVICE_MIG_ENABLE)
+            result = add_slices(arena, cards);
+        else
+            result = result;
     }
     if (result)
         cards->count = before;
@@ -150,11 +156,15 @@ static uint32_t follow_links(const struct cards *cards, const struct card *card,
 
 static Path path_of(nvmlGpuTopologyLevel_t level)
 {
-    return level <= NVML_TOPOLOGY_SINGLE       ? PATH__SWITCH
-           : level == NVML_TOPOLOGY_MULTIPLE   ? PATH__SWITCHES
-           : level == NVML_TOPOLOGY_HOSTBRIDGE ? PATH__BRIDGE
-           : level == NVML_TOPOLOGY_NODE       ? PATH__NUMA_NODE
-                                               : PATH__SYSTEM;
+    if (level <= NVML_TOPOLOGY_SINGLE)
+        return PATH__SWITCH;
+    if (level == NVML_TOPOLOGY_MULTIPLE)
+        return PATH__SWITCHES;
+    if (level == NVML_TOPOLOGY_HOSTBRIDGE)
+        return PATH__BRIDGE;
+    if (level == NVML_TOPOLOGY_NODE)
+        return PATH__NUMA_NODE;
+    return PATH__SYSTEM;
 }
 
 /* One kind of event that the card lacks would make the whole call fail. */

@@ -15,7 +15,9 @@ static bool list(const struct card *card, uint32_t memory_mhz, struct numbers *l
     for (unsigned i = 0; i < MIN(count, MAX_LEVELS); i++)
         VEC_PUSH(levels, speeds[i]);
     VEC_SORT(levels, compare_u32);
-    return count || FAIL(err, "its driver lists no speeds");
+    if (!count)
+        return FAIL(err, "its driver lists no speeds");
+    return true;
 }
 
 bool nvml_levels(const struct card *card, enum clock clock, uint32_t memory_mhz, struct numbers *levels,
@@ -75,7 +77,9 @@ bool nvml_set_clock(const struct card *card, enum clock clock, uint32_t mhz, str
 /* A lock is noted before it is tried, so there may be none, on a card that cannot have one. */
 static bool is_unlocked(nvmlReturn_t result, struct error *err)
 {
-    return nvml_is_unsupported(result) || result == NVML_ERROR_NO_PERMISSION || nvml_check(result, err);
+    if (nvml_is_unsupported(result) || result == NVML_ERROR_NO_PERMISSION)
+        return true;
+    return nvml_check(result, err);
 }
 
 bool nvml_reset_clocks(const struct card *card, Undo *undo, struct error *err)

@@ -37,7 +37,11 @@ static Path path_between(const char *dir, const char *other)
     if (common > 1)
         return MAX(a.count, b.count) - common <= 2 ? PATH__SWITCH : PATH__SWITCHES;
     bool same_numa = streq(sysfs_text(&arena, dir, "numa_node"), sysfs_text(&arena, other, "numa_node"));
-    return common ? PATH__BRIDGE : same_numa ? PATH__NUMA_NODE : PATH__SYSTEM;
+    if (common)
+        return PATH__BRIDGE;
+    if (same_numa)
+        return PATH__NUMA_NODE;
+    return PATH__SYSTEM;
 }
 
 Path pci_path_between(const char *address, const char *other)

@@ -143,9 +143,12 @@ static void describe_card(const struct survey *survey, size_t index)
     FoundGpu *gpu = survey->hardware->gpus[index];
     SCOPED(numbers, cpus);
     gpu->line = card->line;
-    gpu->vendor = strstr(card->pci_type, "[1002:") || text_after(card->name, "rsmi") ? FOUND_GPU__VENDOR__AMD
-                  : strstr(card->pci_type, " [8086:") == card->pci_type + 4          ? FOUND_GPU__VENDOR__INTEL
-                                                                                     : FOUND_GPU__VENDOR__NVIDIA;
+    if (strstr(card->pci_type, "[1002:") || text_after(card->name, "rsmi"))
+        gpu->vendor = FOUND_GPU__VENDOR__AMD;
+    else if (strstr(card->pci_type, " [8086:") == card->pci_type + 4)
+        gpu->vendor = FOUND_GPU__VENDOR__INTEL;
+    else
+        gpu->vendor = FOUND_GPU__VENDOR__NVIDIA;
     hwloc_cpuset_read(home_of(card)->cpuset, &cpus);
     VEC_EACH (cpu, &cpus)
         RECORD_APPEND(gpu, near_cpus, *cpu);
@@ -180,9 +183,13 @@ static int *find_rows(const struct survey *survey, struct arena *arena, const st
 
 static uint32_t links_for(const struct matrix *matrix, uint64_t speed)
 {
-    uint32_t unit = streq(matrix->name, "XGMIBandwidth")                      ? XGMI_SPEED
-                    : speed % FIRST_NVLINK_SPEED || speed % NVLINK_SPEED == 0 ? NVLINK_SPEED
-                                                                              : FIRST_NVLINK_SPEED;
+    uint32_t unit;
+    if (streq(matrix->name, "XGMIBandwidth"))
+        unit = XGMI_SPEED;
+    else if (speed % FIRST_NVLINK_SPEED || speed % NVLINK_SPEED == 0)
+        unit = NVLINK_SPEED;
+    else
+        unit = FIRST_NVLINK_SPEED;
     return speed ? (uint32_t)MAX(1, speed / unit) : 0;
 }
 

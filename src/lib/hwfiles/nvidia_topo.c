@@ -109,5 +109,7 @@ bool nvidia_topo_read(struct wiring_reader *reader)
         if (!read_row(reader, &heading, &row, rows++))
             return false;
     }
-    return rows == heading.gpus || FAIL(reader->err, "the row of GPU%zu is missing", rows);
+    if (rows != heading.gpus)
+        return FAIL(reader->err, "the row of GPU%zu is missing", rows);
+    return true;
 }

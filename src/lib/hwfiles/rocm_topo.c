@@ -91,10 +91,17 @@ static bool read_tables(struct wiring_reader *reader, struct tables *tables)
         for (size_t b = 0; b < hardware->n_gpus; b++) {
             uint32_t hops = a == b ? 0 : hops_between(tables, a, b);
             hardware->gpus[a]->links[b] = hops == 1;
-            hardware->gpus[a]->paths[b] = hops > 2 ? PATH__MANY_HOPS : hops == 2 ? PATH__TWO_HOPS : PATH__UNKNOWN;
+            if (hops > 2)
+                hardware->gpus[a]->paths[b] = PATH__MANY_HOPS;
+            else if (hops == 2)
+                hardware->gpus[a]->paths[b] = PATH__TWO_HOPS;
+            else
+                hardware->gpus[a]->paths[b] = PATH__UNKNOWN;
         }
     }
-    return hardware->n_gpus || FAIL(reader->err, "this output of rocm-smi has no table of GPUs");
+    if (!hardware->n_gpus)
+        return FAIL(reader->err, "this output of rocm-smi has no table of GPUs");
+    return true;
 }
 
 bool rocm_topo_read(struct wiring_reader *reader)

@@ -30,7 +30,13 @@ bool wiring_gpu_label(const char *word, uint32_t *number)
 /* nvidia-smi underlines its heading even when it writes to a file, and a paste may lose the escape byte. */
 static size_t escape_size(const char *at)
 {
-    size_t lead = *at == '\x1b' ? 1 : text_after(at, "^[[") ? 2 : 0;
+    size_t lead;
+    if (*at == '\x1b')
+        lead = 1;
+    else if (text_after(at, "^[["))
+        lead = 2;
+    else
+        lead = 0;
     size_t digits = at[lead] == '[' ? strspn(at + lead + 1, "0123456789;") : 0;
     return at[lead] == '[' && at[lead + 1 + digits] == 'm' ? lead + digits + 2 : 0;
 }

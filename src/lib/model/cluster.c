@@ -63,30 +63,19 @@ const char *origin_text(const struct origin *origins, const char *key)
     return origin ? origin->text : "";
 }
 
-bool preempt_mode_parse(const char *text, enum preempt_mode *mode)
-{
-    static const char *const names[] = {"OFF", "CANCEL", "REQUEUE", "SUSPEND", "GANG", "WITHIN", "PRIORITY"};
-    size_t known = 0, modes = 0;
-    *mode = PREEMPT_OFF;
-    for (size_t i = 0; i < COUNT(names); i++) {
-        if (!list_has_ignoring_case(text, names[i]))
-            continue;
-        known++;
-        modes += i <= PREEMPT_SUSPEND;
-        if (i <= PREEMPT_SUSPEND)
-            *mode = (enum preempt_mode)i;
-    }
-    return known == list_count(text) && known && modes <= 1;
-}
-
 enum sharing sharing_named(const char *name)
 {
-    return strcaseeq(name, "shard") ? SHARING_SHARD : strcaseeq(name, "mps") ? SHARING_MPS : SHARING_NONE;
+    if (strcaseeq(name, "shard"))
+        return SHARING_SHARD;
+    if (strcaseeq(name, "mps"))
+        return SHARING_MPS;
+    return SHARING_NONE;
 }
 
 const char *sharing_name(enum sharing sharing)
 {
-    return sharing == SHARING_SHARD ? "shard" : sharing == SHARING_MPS ? "mps" : "";
+    static const char *const names[] = {[SHARING_NONE] = "", [SHARING_SHARD] = "shard", [SHARING_MPS] = "mps"};
+    return names[sharing];
 }
 
 uint32_t node_usable_cpus(const struct node *node)
@@ -112,10 +101,13 @@ uint64_t node_gpus_of_type(const struct node *node, uint32_t type)
 
 uint64_t node_gpu_bit(const struct node *node, const Gpu *gpu)
 {
-    for (uint32_t i = 0; i < node->gpu_count; i++)
-        if (*gpu->uuid && *node->gpus[i].uuid ? streq(node->gpus[i].uuid, gpu->uuid)
-                                              : node->gpus[i].visible == gpu->visible)
+    for (uint32_t i = 0; i < node->gpu_count; i++) {
+        const struct gpu *own = &node->gpus[i];
+        bool by_uuid = *gpu->uuid && *own->uuid;
+        bool is_same = by_uuid ? streq(own->uuid, gpu->uuid) : own->visible == gpu->visible;
+        if (is_same)
             return BIT(i);
+    }
     return 0;
 }
 
@@ -124,7 +116,10 @@ bool partitions_share_a_node(const struct partition *a, const struct partition *
     for (size_t i = 0, j = 0; i < a->node_count && j < b->node_count;) {
         if (a->nodes[i] == b->nodes[j])
             return true;
-        *(a->nodes[i] < b->nodes[j] ? &i : &j) += 1;
+        if (a->nodes[i] < b->nodes[j])
+            i++;
+        else
+            j++;
     }
     return false;
 }

@@ -1,4 +1,11 @@
-/* A cluster as its config describes it. Plain data, all in one arena. */
+/* cluster: the nodes, partitions and settings that a config describes. Plain data, all in one arena.
+ *
+ * lib/conf fills it in, and only lib/conf/amend.h changes it afterwards. Each large struct keeps three kinds of field
+ * apart:
+ *
+ * - As written: the value of one key, or its default. `origins` has the very text, and the file and line.
+ * - Derived: worked out from the keys, once, when the config is read. Code decides by these, and not by searching text.
+ * - From the hardware: worked out again each time that a node's hardware is reported. */
 #pragma once
 
 #include "lib/base/map.h"
@@ -26,51 +33,65 @@ struct origin {
     const struct origin *earlier;
 };
 
+/* One of a node's GPUs. It joins a line of gres.conf with what was detected, and either may be lacking. */
 struct gpu {
-    uint32_t type;           /* index into cluster.gpu_types */
-    uint32_t visible;        /* the number of its device */
-    uint32_t shown;          /* the number that jobs are told; that of a MIG slice's device means nothing to them */
-    uint32_t rank;           /* in its vendor's runtime */
-    uint32_t found_types[2]; /* where the config gives no type, its model's short and long names serve */
-    uint32_t found_at;       /* its index in the node's Hardware, if `found` */
-    uint32_t slices;         /* of the node's shard or mps */
-    uint64_t mem_mb;         /* 0 if unknown */
-    const char *variable, *file, *model, *uuid, *pci;
-    const char *card;         /* the UUID of the card that it is, or is a slice of */
+    /* As written. */
+    uint32_t type;                /* index into cluster.gpu_types */
+    const struct origin *origins; /* of its line in gres.conf */
+
+    /* Derived, from the hardware where that is known. */
+    uint32_t visible;         /* the number of its device */
+    uint32_t shown;           /* the number that jobs are told; that of a MIG slice's device means nothing to them */
+    uint32_t rank;            /* in its vendor's runtime */
+    uint32_t slices;          /* of the node's shard or mps */
+    uint64_t mem_mb;          /* 0 if unknown */
+    const char *variable;     /* the environment variables that name it to a job, as a list */
+    const char *file;         /* its device */
     const char *const *files; /* all that a job needs for it */
     size_t file_count;
+
+    /* From the hardware. */
     bool found, missing;
-    bool by_uuid;                 /* is how jobs are told of it */
-    const struct origin *origins; /* of its line in gres.conf */
+    uint32_t found_at;       /* its index in the node's Hardware, if `found` */
+    uint32_t found_types[2]; /* where the config gives no type, its model's short and long names serve */
+    const char *model, *uuid, *pci;
+    const char *card; /* the UUID of the card that it is, or is a slice of */
+    bool by_uuid;     /* jobs are told its UUID and not its number */
 };
 
 /* The two ways in which jobs can have part of a GPU. */
 enum sharing { SHARING_NONE, SHARING_SHARD, SHARING_MPS };
 
 struct node {
-    const char *name, *hostname, *address, *features, *gres, *reason, *cpu_spec_list;
+    /* As written. Counts that were left out are filled in from the others. */
+    const char *name, *hostname, *address, *features, *reason, *cpu_spec_list;
     enum configured_state state;
     uint32_t boards, sockets, sockets_per_board, cores_per_socket, threads_per_core;
-    /* What can be handed out. A site may count cores, not threads; then cpus_per_core is 1. */
-    uint32_t cpus, cpus_per_core;
-    uint32_t procs, core_spec_count, weight;
+    uint32_t procs, core_spec_count, cores_kept_per_gpu, weight;
     uint64_t mem_mb, mem_spec_mb, tmp_mb;
-    const uint32_t *spec_cpus; /* kept for the system */
-    size_t spec_cpu_count;
-    const char *detect; /* its AutoDetect, or "" */
     const char *gres_as_written;
+    const char *detect; /* its AutoDetect, or "" */
     const struct gres_line *const *gres_lines;
     size_t gres_line_count;
-    struct gpu *gpus;
-    uint32_t gpu_count, cores_kept_per_gpu;
-    uint64_t mig_gpus; /* those that are MIG slices */
-    enum sharing sharing;
-    bool shares_one_gpu; /* at a time */
-    const struct topology *topology;
-    uint32_t leaf;                       /* index into cluster.domains, or NO_LEAF */
-    uint64_t counted[MAX_COUNTED_KINDS]; /* by index into cluster.counted_kinds */
     struct where at;
     const struct origin *origins;
+
+    /* Derived. */
+    uint32_t cpus, cpus_per_core; /* what is handed out; cpus_per_core is 1 where a site counts cores, not threads */
+    const uint32_t *spec_cpus;    /* kept for the system */
+    size_t spec_cpu_count;
+    enum auto_detect auto_detect;
+    uint32_t leaf; /* index into cluster.domains, or NO_LEAF */
+
+    /* From the hardware, or from the config alone until the hardware is known. */
+    const char *gres; /* with gpu:auto filled in */
+    struct gpu *gpus;
+    uint32_t gpu_count;
+    uint64_t mig_gpus; /* those that are MIG slices */
+    enum sharing sharing;
+    bool shares_one_gpu;                 /* at a time */
+    uint64_t counted[MAX_COUNTED_KINDS]; /* by index into cluster.counted_kinds */
+    const struct topology *topology;
 };
 
 /* Set for the site, and overridden by a partition. */
@@ -93,23 +114,25 @@ struct weights {
     size_t count;
 };
 
-enum preempt_mode { PREEMPT_OFF, PREEMPT_CANCEL, PREEMPT_REQUEUE, PREEMPT_SUSPEND };
-
 struct partition {
+    /* As written. */
     const char *name, *node_list, *allow_groups;
+    const char *allow_accounts, *deny_accounts, *allow_qos, *deny_qos, *qos;
+    const char *oversubscribe, *preempt_text, *billing_text; /* only to be shown */
     enum partition_state state;
-    const char *oversubscribe; /* as it is shown */
-    bool is_exclusive;         /* each job has its nodes to itself */
-    const char *allow_accounts, *deny_accounts, *allow_qos, *deny_qos, *qos, *preempt_mode, *billing_text;
-    struct weights billing;
-    const uint32_t *nodes; /* ascending indexes into cluster.nodes */
-    size_t node_count;
     bool is_default, hidden, root_only, least_loaded, no_root_jobs, needs_reservation;
     uint32_t max_time_min, default_time_min, over_time_min; /* a default of 0 means none */
     uint32_t min_nodes, max_nodes, tier, job_factor, grace_s;
     struct job_defaults defaults;
     struct where at;
     const struct origin *origins;
+
+    /* Derived. */
+    const uint32_t *nodes; /* ascending indexes into cluster.nodes */
+    size_t node_count;
+    bool is_exclusive;              /* each job has its nodes to itself */
+    enum preempt_mode preempt_mode; /* its own, or else the site's */
+    struct weights billing;
 };
 
 struct counted_kind {
@@ -146,7 +169,11 @@ struct priority_rules {
 };
 
 struct preemption {
-    const char *type, *mode, *exempt_text, *parameters;
+    /* As written. */
+    const char *type, *mode_text, *exempt_text, *parameters;
+
+    /* Derived. */
+    enum preempt_mode mode;
     bool by_partition, by_qos;
     uint32_t exempt_s;
 };
@@ -198,6 +225,7 @@ struct history_rules {
 enum kept_on_reconfigure { KEEP_NOTHING, KEEP_PARTITION_STATE, KEEP_PARTITION_INFO };
 
 struct settings {
+    /* As written. Each of the structs among these has derived fields of its own. */
     const char *name, *gres_types, *select_type, *select_parameters, *scheduler_type, *scheduler_parameters;
     const char *dependency_parameters, *launch_parameters, *interactive_options;
     const char *licenses, *propagate, *propagate_except, *slurm_user, *tracked_tres;
@@ -217,7 +245,8 @@ struct settings {
     bool requeue, append, kill_on_bad_exit, no_root_jobs;
     struct job_defaults defaults;
 
-    /* Worked out from the text above, which is kept only to be shown. */
+    /* Derived. */
+    bool uses_slurmdbd;
     bool use_interactive_step, binds_tasks, oom_kill_step, kill_invalid_depend, holds_on_prolog_failure;
     enum cpu_unit cpu_unit;
     bool track_memory, one_task_per_core, least_loaded, pack_nodes, backfill;
@@ -268,8 +297,10 @@ struct cluster {
     size_t leaf_count;
     struct words gpu_types; /* the first is "", for no type */
     struct map nodes_by_name, topologies;
-    struct map texts;                               /* of the files that it was read from, by path */
-    const void *nodes_as_read, *partitions_as_read; /* before any `scontrol update` */
+    struct map texts; /* of the files that it was read from, by path */
+    /* As they were before any `scontrol update`. */
+    struct node *nodes_as_read;
+    struct partition *partitions_as_read;
 };
 
 void cluster_free(struct cluster *cluster);
@@ -288,9 +319,6 @@ bool partitions_share_a_node(const struct partition *a, const struct partition *
 const struct origin *origin_find(const struct origin *origins, const char *key);
 /* Its text, or "". */
 const char *origin_text(const struct origin *origins, const char *key);
-
-/* "REQUEUE", or a list such as "SUSPEND,GANG". */
-bool preempt_mode_parse(const char *text, enum preempt_mode *mode);
 
 /* SHARING_NONE for any name but "shard" and "mps". */
 enum sharing sharing_named(const char *name);

@@ -1,5 +1,8 @@
 #include "lib/model/config_words.h"
 
+#include "lib/base/bits.h"
+#include "lib/base/text.h"
+
 // clang-format off
 const struct keywords partition_state_words = KEYWORDS(
     {"UP", PARTITION_UP},
@@ -75,4 +78,50 @@ const struct keywords health_check_state_words = KEYWORDS(
     {"ALLOC", HEALTH_CHECK_ALLOC},
     {"ANY", HEALTH_CHECK_ANY},
     {"CYCLE", 0});
+const struct keywords gres_line_flag_words = KEYWORDS(
+    {"no_gpu_env", GRES_LINE_NO_GPU_ENV},
+    {"nvidia_gpu_env", GRES_LINE_NVIDIA_GPU_ENV},
+    {"amd_gpu_env", GRES_LINE_AMD_GPU_ENV},
+    {"intel_gpu_env", GRES_LINE_INTEL_GPU_ENV},
+    {"opencl_env", GRES_LINE_OPENCL_ENV},
+    {"env_uuid", GRES_LINE_ENV_UUID},
+    {"one_sharing", GRES_LINE_ONE_SHARING},
+    {"all_sharing", GRES_LINE_ALL_SHARING});
+
+static const struct keywords auto_detect_words = KEYWORDS(
+    {"", DETECT_NOT_SET},
+    {"off", DETECT_OFF},
+    {"full", DETECT_FULL},
+    {"nvml", DETECT_NVML},
+    {"nvidia", DETECT_NVIDIA},
+    {"rsmi", DETECT_RSMI},
+    {"oneapi", DETECT_ONEAPI});
+
+enum { PREEMPT_MODES = PREEMPT_SUSPEND + 1 };
+
+/* A bit for each mode, and then one for each word that may stand beside a mode. */
+static const struct keywords preempt_words = KEYWORDS(
+    {"OFF", 1 << PREEMPT_OFF},
+    {"CANCEL", 1 << PREEMPT_CANCEL},
+    {"REQUEUE", 1 << PREEMPT_REQUEUE},
+    {"SUSPEND", 1 << PREEMPT_SUSPEND},
+    {"GANG", 1 << PREEMPT_MODES},
+    {"WITHIN", 2 << PREEMPT_MODES},
+    {"PRIORITY", 4 << PREEMPT_MODES});
 // clang-format on
+
+enum auto_detect auto_detect_parse(const char *text)
+{
+    const struct keyword *word = keyword_find(&auto_detect_words, text);
+    return word ? word->value : DETECT_UNKNOWN;
+}
+
+bool preempt_mode_parse(const char *text, enum preempt_mode *mode)
+{
+    uint32_t words = flags_parse(&preempt_words, text);
+    uint64_t modes = words & first_bits(PREEMPT_MODES);
+    *mode = PREEMPT_OFF;
+    EACH_BIT (named, modes)
+        *mode = (enum preempt_mode)named;
+    return words && count_bits(words) == list_count(text) && count_bits(modes) <= 1;
+}

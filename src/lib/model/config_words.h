@@ -81,3 +81,34 @@ enum health_check_state {
     HEALTH_CHECK_ANY = 1 << 4,
 };
 extern const struct keywords health_check_state_words;
+
+/* AutoDetect in gres.conf. */
+enum auto_detect {
+    DETECT_NOT_SET,
+    DETECT_OFF,
+    DETECT_FULL,
+    DETECT_NVML,
+    DETECT_NVIDIA,
+    DETECT_RSMI,
+    DETECT_ONEAPI,  /* Berth does not detect by this */
+    DETECT_UNKNOWN, /* nor by any other word */
+};
+enum auto_detect auto_detect_parse(const char *text);
+
+/* Flags in gres.conf. */
+enum gres_line_flag {
+    GRES_LINE_NO_GPU_ENV = 1 << 0,
+    GRES_LINE_NVIDIA_GPU_ENV = 1 << 1,
+    GRES_LINE_AMD_GPU_ENV = 1 << 2,
+    GRES_LINE_INTEL_GPU_ENV = 1 << 3,
+    GRES_LINE_OPENCL_ENV = 1 << 4,
+    GRES_LINE_ENV_UUID = 1 << 5,
+    GRES_LINE_ONE_SHARING = 1 << 6,
+    GRES_LINE_ALL_SHARING = 1 << 7,
+};
+extern const struct keywords gres_line_flag_words;
+
+/* What is done to a job that is preempted. */
+enum preempt_mode { PREEMPT_OFF, PREEMPT_CANCEL, PREEMPT_REQUEUE, PREEMPT_SUSPEND };
+/* "REQUEUE", or a list such as "SUSPEND,GANG". False unless every word is known, and at most one is a mode. */
+bool preempt_mode_parse(const char *text, enum preempt_mode *mode);

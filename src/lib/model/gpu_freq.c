@@ -41,10 +41,15 @@ uint32_t speed_resolve(struct speed speed, const struct numbers *levels)
     uint32_t best = low;
     if (speed.kind == SPEED_HIGH_M1)
         return levels->items[last - (last > 0)];
-    uint32_t wanted = speed.kind == SPEED_LOW      ? low
-                      : speed.kind == SPEED_HIGH   ? high
-                      : speed.kind == SPEED_MEDIUM ? low + (high - low) / 2
-                                                   : speed.mhz;
+    uint32_t wanted;
+    if (speed.kind == SPEED_LOW)
+        wanted = low;
+    else if (speed.kind == SPEED_HIGH)
+        wanted = high;
+    else if (speed.kind == SPEED_MEDIUM)
+        wanted = low + (high - low) / 2;
+    else
+        wanted = speed.mhz;
     VEC_EACH (level, levels)
         if (llabs((int64_t)*level - wanted) <= llabs((int64_t)best - wanted))
             best = *level;

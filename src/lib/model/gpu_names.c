@@ -38,7 +38,13 @@ uint64_t gpu_named_memory_mb(const char *name)
         if ((at != name && isalnum((unsigned char)at[-1])) || !scan_number(&end, LARGEST_GB, &gb))
             continue;
         /* The 3 of "3g.20gb" counts compute slices. */
-        const char *after = text_after(end, "gb") ? end + 2 : text_after(end, "g") && end[1] != '.' ? end + 1 : NULL;
+        const char *after;
+        if (text_after(end, "gb"))
+            after = end + 2;
+        else if (text_after(end, "g") && end[1] != '.')
+            after = end + 1;
+        else
+            after = NULL;
         if (after && !isalnum((unsigned char)*after))
             mb = gb * 1024;
     }

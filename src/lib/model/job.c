@@ -139,7 +139,13 @@ int64_t job_elapsed_s(const Job *job, int64_t now)
 {
     if (!job->start_time)
         return 0;
-    int64_t until = job->state == JOB_STATE__SUSPENDED ? job->suspend_time : job->end_time ? job->end_time : now;
+    int64_t until;
+    if (job->state == JOB_STATE__SUSPENDED)
+        until = job->suspend_time;
+    else if (job->end_time)
+        until = job->end_time;
+    else
+        until = now;
     return MAX(0, until - job->start_time - job->suspended_s);
 }
 

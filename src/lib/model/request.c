@@ -44,7 +44,11 @@ static void default_memory(struct request *request, const struct job_defaults *d
 /* 0 if neither the partition nor the site sets a limit. */
 static uint64_t memory_limit(uint64_t of_partition, uint64_t of_site)
 {
-    return of_partition != MEMORY_NOT_SET ? of_partition : of_site != MEMORY_NOT_SET ? of_site : 0;
+    if (of_partition != MEMORY_NOT_SET)
+        return of_partition;
+    if (of_site != MEMORY_NOT_SET)
+        return of_site;
+    return 0;
 }
 
 static void add_memory(const struct job_defaults *site, const struct job_defaults *local, const JobSpec *spec,
@@ -87,8 +91,9 @@ static uint32_t time_limit(const JobSpec *spec, const struct partition *partitio
         return partition->default_time_min ? MIN(partition->default_time_min, partition->max_time_min)
                                            : partition->max_time_min;
     /* --time-min lets the limit shrink to what the partition allows. */
-    return spec->time_min_min && spec->time_min_min <= partition->max_time_min ? MIN(limit, partition->max_time_min)
-                                                                               : limit;
+    if (spec->time_min_min && spec->time_min_min <= partition->max_time_min)
+        return MIN(limit, partition->max_time_min);
+    return limit;
 }
 
 static void copy_counts(const JobSpec *spec, struct request *request)
@@ -148,9 +153,10 @@ static bool add_switches(const struct cluster *cluster, const JobSpec *spec, str
     request->segment = spec->segment;
     request->switch_wait_s = spec->switches ? MIN(spec->switch_wait_s, rules->switch_wait_s) : 0;
     request->max_switches = request->switch_wait_s ? spec->switches : 0;
-    return !spec->segment || request->min_nodes != request->max_nodes || request->min_nodes <= spec->segment ||
-           request->min_nodes % spec->segment == 0 ||
-           REFUSE(err, ERR_INVALID_NODE_COUNT, "%u nodes cannot be split into segments of %u", request->min_nodes,
+    if (!spec->segment || request->min_nodes != request->max_nodes || request->min_nodes <= spec->segment ||
+        request->min_nodes % spec->segment == 0)
+        return true;
+    return REFUSE(err, ERR_INVALID_NODE_COUNT, "%u nodes cannot be split into segments of %u", request->min_nodes,
                   spec->segment);
 }
 

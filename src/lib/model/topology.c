@@ -23,7 +23,11 @@ uint32_t node_core_of(const struct node *node, uint32_t cpu)
 
 static uint32_t numa_of(const struct node *node, const struct wiring *wiring, uint32_t core)
 {
-    return wiring->has_numa ? wiring->numa[core] : node_has_sockets(node) ? core / node->cores_per_socket : 0;
+    if (wiring->has_numa)
+        return wiring->numa[core];
+    if (node_has_sockets(node))
+        return core / node->cores_per_socket;
+    return 0;
 }
 
 uint32_t node_numa_of(const struct node *node, uint32_t core)

@@ -1,5 +1,4 @@
-/* The #SBATCH lines of a script. */
-#include "lib/options/job_options.h"
+#include "lib/options/directives.h"
 
 static bool read_directive(struct parser *parser, const char *text)
 {
@@ -62,11 +61,14 @@ bool job_options_read_script(struct parser *parser, const char *script, bool ign
         size_t indent = measure_indent(line);
         if (indent < size && line[indent] != '#')
             break;
-        has_own |= starts(line, "#SBATCH");
-        has_foreign |= starts(line, "#PBS ") || starts(line, "#BSUB ");
-        if (starts(line, "#SBATCH") &&
-            !read_directive(parser, arena_copy(&parser->arena, line + strlen("#SBATCH"), size - strlen("#SBATCH"))))
-            return blame_line(parser, number);
+        if (starts(line, "#PBS ") || starts(line, "#BSUB "))
+            has_foreign = true;
+        if (starts(line, "#SBATCH")) {
+            has_own = true;
+            const char *text = arena_copy(&parser->arena, line + strlen("#SBATCH"), size - strlen("#SBATCH"));
+            if (!read_directive(parser, text))
+                return blame_line(parser, number);
+        }
         line += size + (line[size] == '\n');
     }
     parser->source = FROM_SCRIPT;

@@ -6,8 +6,10 @@ static void format_row(struct buf *out, const struct option_row *row)
     size_t start = out->size;
     buf_printf(out, row->letter ? "  -%c, " : "      ", row->letter);
     buf_printf(out, "--%.*s", option_name_size(row), row->names);
-    if (row->value)
-        buf_printf(out, *row->value == '[' ? "[=%s" : "=%s", row->value + (*row->value == '['));
+    if (option_value_is_optional(row))
+        buf_printf(out, "[=%s", row->value + 1);
+    else if (row->value)
+        buf_printf(out, "=%s", row->value);
     buf_fill(out, ' ', out->size - start < HELP_COLUMN ? HELP_COLUMN - (out->size - start) : 1);
     buf_printf(out, "%s\n", row->help);
 }
@@ -28,7 +30,15 @@ static void format_names(struct buf *out, const struct command_syntax *syntax, e
         }
         buf_printf(out, " --%.*s", option_name_size(row), row->names);
     }
-    buf_puts(out, line ? "\n" : "");
+    if (line)
+        buf_puts(out, "\n");
+}
+
+static const char *status_of(const struct option_row *row)
+{
+    if (row->type == OPTION_IGNORED)
+        return "ignored";
+    return row->type == OPTION_UNSUPPORTED ? "missing" : "supported";
 }
 
 static void format_table(struct buf *out, const struct command_syntax *syntax)
@@ -40,11 +50,8 @@ static void format_table(struct buf *out, const struct command_syntax *syntax)
     for (const struct option_row *row = syntax->rows; row && row < syntax->rows + syntax->count; row++)
         if (option_applies(syntax, row))
             buf_printf(out, "option\t%s\t%.1s\t%s\t%s\t%s\t%s\t%s\n", row->names, (char[]){row->letter, 0},
-                       text_or(row->value, ""),
-                       row->type == OPTION_IGNORED       ? "ignored"
-                       : row->type == OPTION_UNSUPPORTED ? "missing"
-                                                         : "supported",
-                       text_or(row->help, ""), text_or(row->variables, ""), text_or(row->differs, ""));
+                       text_or(row->value, ""), status_of(row), text_or(row->help, ""), text_or(row->variables, ""),
+                       text_or(row->differs, ""));
 }
 
 bool help_is_table(void)
@@ -73,7 +80,9 @@ const char *syntax_find_lack(struct arena *arena, const struct command_syntax *s
 {
     enum { SHORTEST = 4 };
     SCOPED(words, entries);
-    const char *first = !words->count ? "" : strcaseeq(words->items[0], "list") ? "show" : words->items[0];
+    const char *first = words->count ? words->items[0] : "";
+    if (strcaseeq(first, "list"))
+        first = "show";
     const char *second = words->count > 1 ? arena_copy(arena, words->items[1], strcspn(words->items[1], "=")) : "";
     text_split(arena, text_or(syntax->lacks, ""), ",", &entries);
     VEC_EACH (entry, &entries) {

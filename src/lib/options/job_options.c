@@ -1,4 +1,3 @@
-/* How job options bear on each other. */
 #include "lib/options/job_options.h"
 
 #include <errno.h>
@@ -14,9 +13,12 @@ enum { LARGEST_NODE_FILE = 16 << 20 };
 static void clear(struct job_options *options, const struct command_syntax *syntax)
 {
     *options = (struct job_options){.spec = JOB_SPEC__INIT, .container = CONTAINER__INIT};
-    options->spec.kind = syntax->command == SBATCH ? JOB_KIND__BATCH
-                         : syntax->command == SRUN ? JOB_KIND__SRUN
-                                                   : JOB_KIND__SALLOC;
+    if (syntax->command == SBATCH)
+        options->spec.kind = JOB_KIND__BATCH;
+    else if (syntax->command == SRUN)
+        options->spec.kind = JOB_KIND__SRUN;
+    else
+        options->spec.kind = JOB_KIND__SALLOC;
 }
 
 void job_options_begin(struct parser *parser, const struct command_syntax *syntax, struct job_options *options)
@@ -97,8 +99,11 @@ bool job_options_reconcile(struct parser *parser)
     if (exclusive && shared)
         return parser_complain(parser, COMPLAINT_ERROR, 1,
                                "--exclusive and --oversubscribe options are mutually exclusive");
-    spec->exclusive &= !shared;
-    spec->oversubscribe &= !exclusive;
+    /* What this source gave replaces its rival from an earlier one. */
+    if (shared)
+        spec->exclusive = false;
+    if (exclusive)
+        spec->oversubscribe = false;
     if (per_gpu)
         spec->cpus_per_task = 0;
     if (per_task)
@@ -108,6 +113,13 @@ bool job_options_reconcile(struct parser *parser)
     if (tasks_per_gpu)
         spec->gpus_per_task = "";
     return reconcile_gpus_per_node(parser, spec);
+}
+
+bool job_options_read_invocation(struct parser *parser, const char *const *words, size_t count)
+{
+    if (!parser_read_environment(parser, NULL) || !job_options_reconcile(parser))
+        return false;
+    return parser_read(parser, FROM_COMMAND_LINE, words, count) && job_options_reconcile(parser);
 }
 
 bool job_options_refuse_components(struct parser *parser)
@@ -132,7 +144,8 @@ void job_options_inherit(struct parser *parser)
     uint32_t job_nodes = 0;
     ((struct job_options *)parser->record)->inherits = true;
     parse_u32(text_or(getenv("SLURM_JOB_NUM_NODES"), ""), &job_nodes);
-    bool fewer_nodes = job_nodes > 1 && (nodes ? spec->min_nodes != job_nodes : picks);
+    bool chooses_other_nodes = nodes ? spec->min_nodes != job_nodes : picks;
+    bool fewer_nodes = job_nodes > 1 && chooses_other_nodes;
     if (!nodes && (tasks || picks || given_now(parser, "gpus")))
         spec->min_nodes = spec->max_nodes = 0;
     if (!tasks && (per_node || fewer_nodes || given_now(parser, "ntasks-per-gpu")))
@@ -144,44 +157,64 @@ void job_options_inherit(struct parser *parser)
         spec->distribution = DISTRIBUTION__BLOCK;
 }
 
+static bool replay_source(struct parser *parser, const struct option_journal *journal, enum option_source source,
+                          bool inherits)
+{
+    VEC_EACH (use, journal)
+        if (use->source == source && !parser_apply(parser, use))
+            return false;
+    parser->source = source;
+    if (inherits && source == FROM_COMMAND_LINE)
+        job_options_inherit(parser);
+    return job_options_reconcile(parser);
+}
+
 bool job_options_replay(struct parser *parser)
 {
     struct job_options *options = parser->record;
     bool inherits = options->inherits;
-    bool ok = true;
-    __typeof__(parser->journal) journal = parser->journal;
-    parser->journal = (__typeof__(parser->journal)){0};
+    struct option_journal journal = parser->journal;
+    parser->journal = (struct option_journal){0};
     memset(parser->given, 0, sizeof(parser->given));
     clear(options, parser->syntax);
-    for (enum option_source source = FROM_SITE_DEFAULTS; ok && source <= FROM_SITE_FILTER; source++) {
-        VEC_EACH (use, &journal)
-            ok = ok && (use->source != source || parser_apply(parser, use));
-        parser->source = source;
-        if (inherits && source == FROM_COMMAND_LINE)
-            job_options_inherit(parser);
-        ok = ok && job_options_reconcile(parser);
-    }
+
+    bool ok = true;
+    for (enum option_source source = FROM_SITE_DEFAULTS; ok && source <= FROM_SITE_FILTER; source++)
+        ok = replay_source(parser, &journal, source, inherits);
     VEC_FREE(&journal);
     return ok;
+}
+
+/* The length of one name, in which a separator between brackets does not count. */
+static size_t measure_name(const char *text)
+{
+    bool in_brackets = false;
+    size_t size = 0;
+    for (; text[size] && (in_brackets || !strchr(",* \t", text[size])); size++) {
+        if (text[size] == '[')
+            in_brackets = true;
+        else if (text[size] == ']')
+            in_brackets = false;
+    }
+    return size;
 }
 
 /* Adds a list of names in which "name*3" repeats one. */
 static void add_repeated(struct buf *names, const char *list)
 {
-    for (const char *at = list + strspn(list, ", \t"); *at && names->size < LARGEST_NODE_FILE;
-         at += strspn(at, ", \t")) {
-        uint64_t times = 1;
-        size_t size = 0;
-        for (bool inside = false; at[size] && (inside || !strchr(",* \t", at[size])); size++)
-            inside = at[size] == '[' || (inside && at[size] != ']');
+    const char *at = list + strspn(list, ", \t");
+    while (*at && names->size < LARGEST_NODE_FILE) {
         const char *name = at;
+        size_t size = measure_name(name);
         at += size;
+        uint64_t times = 1;
         if (scan_byte(&at, '*'))
             scan_number(&at, HOSTLIST_MAX_NAMES, &times);
-        while (size && times--) {
+        for (uint64_t i = 0; size && i < times; i++) {
             buf_separate(names, ",");
             buf_add(names, name, size);
         }
+        at += strspn(at, ", \t");
     }
 }
 
@@ -198,8 +231,9 @@ static bool read_node_list(struct parser *parser, bool is_file, char **list)
     VEC_EACH (line, &lines)
         add_repeated(&names, arena_copy(&parser->arena, *line, strcspn(*line, "#")));
     *list = arena_strdup(&parser->arena, buf_text(&names));
-    return names.size || !is_file ||
-           parser_complain(parser, COMPLAINT_ERROR, 1, "The node file %s names no nodes", path);
+    if (names.size || !is_file)
+        return true;
+    return parser_complain(parser, COMPLAINT_ERROR, 1, "The node file %s names no nodes", path);
 }
 
 static bool read_node_files(struct parser *parser, struct job_options *options)
@@ -277,29 +311,29 @@ static bool count_arbitrary_tasks(struct parser *parser, JobSpec *spec)
 /* A hint gives way to the options that say the same things outright, unless they come only from the environment. */
 static void apply_hint(struct parser *parser, struct job_options *options)
 {
-    JobSpec *spec = &options->spec;
-    enum option_source rival =
-        MAX(MAX(parser_given(parser, "threads-per-core"), parser_given(parser, "extra-node-info")),
-            parser_given(parser, "ntasks-per-core"));
     if (!options->hint)
         return;
-    if (rival && (rival != FROM_ENVIRONMENT || parser_given(parser, "hint") == FROM_ENVIRONMENT)) {
-        if (parser_given(parser, "hint") != FROM_ENVIRONMENT)
-            options->warning = "--hint is ignored, since --ntasks-per-core, --threads-per-core or -B is given";
+    enum option_source rival = parser_given(parser, "threads-per-core");
+    rival = MAX(rival, parser_given(parser, "extra-node-info"));
+    rival = MAX(rival, parser_given(parser, "ntasks-per-core"));
+    bool hint_is_inherited = parser_given(parser, "hint") == FROM_ENVIRONMENT;
+    if (rival != NOT_GIVEN && hint_is_inherited)
+        return;
+    if (rival != NOT_GIVEN && rival != FROM_ENVIRONMENT) {
+        options->warning = "--hint is ignored, since --ntasks-per-core, --threads-per-core or -B is given";
         return;
     }
+
+    JobSpec *spec = &options->spec;
     spec->multithread = strcaseeq(options->hint, "multithread");
-    spec->threads_per_core = !spec->multithread;
+    spec->threads_per_core = spec->multithread ? 0 : 1;
     if (strcaseeq(options->hint, "memory_bound") && !spec->socket_turns)
         spec->socket_turns = TURNS__CYCLIC_TURNS;
 }
 
-bool job_options_finish(struct parser *parser)
+static bool check_gpu_options(struct parser *parser, const struct job_options *options)
 {
-    struct job_options *options = parser->record;
-    JobSpec *spec = &options->spec;
-    if (!job_options_refuse_components(parser))
-        return false;
+    const JobSpec *spec = &options->spec;
     if (*spec->gpus_per_task && !*spec->gpus && !spec->ntasks && !spec->ntasks_per_node && !options->job_id)
         return parser_complain(parser, COMPLAINT_ERROR, 1,
                                "Failed to validate job spec. --gpus-per-task or --tres-per-task used without either "
@@ -314,6 +348,15 @@ bool job_options_finish(struct parser *parser)
                                "Failed to validate job spec. Based on --gres=gpu/--gpus-per-node and --gpus-per-socket "
                                "required number of sockets differ from --sockets-per-node.");
 
+    return true;
+}
+
+bool job_options_finish(struct parser *parser)
+{
+    struct job_options *options = parser->record;
+    JobSpec *spec = &options->spec;
+    if (!job_options_refuse_components(parser) || !check_gpu_options(parser, options))
+        return false;
     if (options->external_launcher && options->job_id) {
         drop_resources(parser, spec);
         options->whole = true;

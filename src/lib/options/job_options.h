@@ -1,4 +1,8 @@
-/* The options of sbatch, srun and salloc. */
+/* job_options: the options of sbatch, srun and salloc, and how they bear on each other.
+ *
+ * Options come from several sources in turn: the site's defaults, the script, the environment, the command line and
+ * the site's filter. A later source replaces what an earlier one gave, even through a different option. Within one
+ * source, options that exclude each other are refused. The rows are in job_table.c. */
 #pragma once
 
 #include "lib/model/job.h"
@@ -28,7 +32,9 @@ struct job_options {
 void job_options_begin(struct parser *parser, const struct command_syntax *syntax, struct job_options *options);
 /* Call after each source: refuses options that exclude each other, and lets this source's replace earlier ones. */
 bool job_options_reconcile(struct parser *parser);
-/* The : that separates the parts of a heterogeneous job. */
+/* Reads the environment and then the command line, and reconciles after each. */
+bool job_options_read_invocation(struct parser *parser, const char *const *words, size_t count);
+/* Refuses the : that separates the parts of a heterogeneous job. */
 bool job_options_refuse_components(struct parser *parser);
 /* For srun inside a job: drops inherited counts that its own options contradict. */
 void job_options_inherit(struct parser *parser);
@@ -36,9 +42,6 @@ void job_options_inherit(struct parser *parser);
 bool job_options_replay(struct parser *parser);
 /* Call last: reads node files and checks the options against each other. */
 bool job_options_finish(struct parser *parser);
-
-/* Reads the #SBATCH lines at the top of a script. */
-bool job_options_read_script(struct parser *parser, const char *script, bool ignore_pbs);
 
 /* The options whose variables an srun inside a job reads. The job's other variables only describe the job. */
 #define STEP_VARIABLES                                                                                                 \

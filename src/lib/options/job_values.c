@@ -70,33 +70,48 @@ bool read_date(struct parser *parser, const char *value)
 
 bool read_size(struct parser *parser, const char *value)
 {
-    return parse_megabytes(value, field_of(parser)) ||
-           parser_reject(parser, value, "a whole number of megabytes, or one that ends in K, M, G or T");
+    if (!parse_megabytes(value, field_of(parser)))
+        return parser_reject(parser, value, "a whole number of megabytes, or one that ends in K, M, G or T");
+    return true;
 }
 
 bool read_memory(struct parser *parser, const char *value)
 {
-    const char *name = parser->row->names;
-    spec_of(parser)->mem_basis = streq(name, "mem")           ? MEMORY_BASIS__PER_NODE
-                                 : streq(name, "mem-per-cpu") ? MEMORY_BASIS__PER_CPU
-                                                              : MEMORY_BASIS__PER_GPU;
+    JobSpec *spec = spec_of(parser);
+    if (streq(parser->row->names, "mem"))
+        spec->mem_basis = MEMORY_BASIS__PER_NODE;
+    else if (streq(parser->row->names, "mem-per-cpu"))
+        spec->mem_basis = MEMORY_BASIS__PER_CPU;
+    else
+        spec->mem_basis = MEMORY_BASIS__PER_GPU;
     return read_size(parser, value);
+}
+
+static bool parse_warning(struct arena *arena, const char *value, JobSpec *spec)
+{
+    enum { DEFAULT_SECONDS = 60 };
+    const char *colon = strchr(value, ':');
+    const char *flags = colon ? arena_copy(arena, value, (size_t)(colon - value)) : "";
+    if (strspn(flags, "BbRr") != strlen(flags))
+        return false;
+    spec->warn_batch = strpbrk(flags, "Bb") != NULL;
+
+    const char *name = colon ? colon + 1 : value;
+    if (!parse_signal(arena_copy(arena, name, strcspn(name, "@")), &spec->warn_signal))
+        return false;
+
+    const char *at = strchr(name, '@');
+    spec->warn_seconds = DEFAULT_SECONDS;
+    if (at && !parse_u32(at + 1, &spec->warn_seconds))
+        return false;
+    return spec->warn_seconds <= UINT16_MAX;
 }
 
 bool read_signal(struct parser *parser, const char *value)
 {
-    enum { DEFAULT_SECONDS = 60 };
-    JobSpec *spec = spec_of(parser);
-    const char *colon = strchr(value, ':');
-    const char *name = colon ? colon + 1 : value;
-    const char *at = strchr(name, '@');
-    const char *flags = arena_copy(&parser->arena, value, colon ? (size_t)(colon - value) : 0);
-    spec->warn_batch = strpbrk(flags, "Bb") != NULL;
-    spec->warn_seconds = DEFAULT_SECONDS;
-    return (strspn(flags, "BbRr") == strlen(flags) &&
-            parse_signal(arena_copy(&parser->arena, name, strcspn(name, "@")), &spec->warn_signal) &&
-            (!at || (parse_u32(at + 1, &spec->warn_seconds) && spec->warn_seconds <= UINT16_MAX))) ||
-           parser_reject(parser, value, "[B:]SIGNAL[@SECONDS], such as B:USR1@90");
+    if (!parse_warning(&parser->arena, value, spec_of(parser)))
+        return parser_reject(parser, value, "[B:]SIGNAL[@SECONDS], such as B:USR1@90");
+    return true;
 }
 
 static bool read_turns(const struct words *levels, size_t level, Turns *turns)
@@ -108,6 +123,10 @@ static bool read_turns(const struct words *levels, size_t level, Turns *turns)
             return true;
     return false;
 }
+
+static const struct keywords distribution_words =
+    KEYWORDS({"*", DISTRIBUTION__BLOCK}, {"block", DISTRIBUTION__BLOCK}, {"cyclic", DISTRIBUTION__CYCLIC},
+             {"arbitrary", DISTRIBUTION__ARBITRARY});
 
 static bool read_distribution_word(JobSpec *spec, struct arena *arena, const char *word)
 {
@@ -127,10 +146,11 @@ static bool read_distribution_word(JobSpec *spec, struct arena *arena, const cha
         return false;
     const char *first = levels.count ? levels.items[0] : "";
     spec->plane_size = 0;
-    spec->distribution = strcaseeq(first, "cyclic")      ? DISTRIBUTION__CYCLIC
-                         : strcaseeq(first, "arbitrary") ? DISTRIBUTION__ARBITRARY
-                                                         : DISTRIBUTION__BLOCK;
-    return list_has_ignoring_case("*,block,cyclic,arbitrary", first);
+    const struct keyword *method = keyword_find(&distribution_words, first);
+    if (!method)
+        return false;
+    spec->distribution = method->value;
+    return true;
 }
 
 bool read_distribution(struct parser *parser, const char *value)
@@ -165,7 +185,9 @@ bool read_node_info(struct parser *parser, const char *value)
     bool ok = parts.count && parts.count <= COUNT(counts);
     for (size_t i = 0; ok && i < parts.count; i++)
         ok = streq(parts.items[i], "*") || parse_u32(parts.items[i], counts[i]);
-    return ok || parser_reject(parser, value, "SOCKETS[:CORES[:THREADS]]");
+    if (!ok)
+        return parser_reject(parser, value, "SOCKETS[:CORES[:THREADS]]");
+    return true;
 }
 
 bool read_tres_per_task(struct parser *parser, const char *value)
@@ -178,20 +200,26 @@ bool read_tres_per_task(struct parser *parser, const char *value)
     VEC_EACH (entry, &list) {
         bool is_gpu = strcaseeq(entry->name, "gpu");
         bool is_cpu = strcaseeq(entry->name, "cpu");
-        ok &= (entry->count <= MAX_TASKS || !(is_gpu || is_cpu)) && !strchr(entry->name, '/');
+        if (strchr(entry->name, '/') || ((is_gpu || is_cpu) && entry->count > MAX_TASKS))
+            ok = false;
         if (is_cpu) {
             spec->cpus_per_task = (uint32_t)entry->count;
             continue;
         }
         struct buf *text = is_gpu ? &gpus : &others;
         buf_separate(text, ",");
-        buf_printf(text, "%s%s%s%s%" PRIu64, is_gpu ? "" : entry->name, is_gpu ? "" : ":", entry->type,
-                   *entry->type ? ":" : "", entry->count);
+        if (!is_gpu)
+            buf_printf(text, "%s:", entry->name);
+        if (*entry->type)
+            buf_printf(text, "%s:", entry->type);
+        buf_number(text, entry->count);
     }
     if (gpus.size)
         spec->gpus_per_task = arena_strdup(&parser->arena, gpus.data);
     spec->gres_per_task = arena_strdup(&parser->arena, buf_text(&others));
-    return ok || parser_reject(parser, value, "a list of cpu=COUNT and gres/NAME[:TYPE]=COUNT");
+    if (!ok)
+        return parser_reject(parser, value, "a list of cpu=COUNT and gres/NAME[:TYPE]=COUNT");
+    return true;
 }
 
 bool read_gpu_freq(struct parser *parser, const char *value)
@@ -211,21 +239,28 @@ bool read_switches(struct parser *parser, const char *value)
     uint64_t count = 0;
     if (!spec->switch_wait_s)
         spec->switch_wait_s = UNLIMITED;
-    bool ok = scan_number(&rest, INT32_MAX, &count) &&
-              (!*rest || (*rest == '@' && parse_seconds(rest + 1, &spec->switch_wait_s)));
+    bool ok = scan_number(&rest, INT32_MAX, &count);
+    if (ok && *rest)
+        ok = *rest == '@' && parse_seconds(rest + 1, &spec->switch_wait_s);
     spec->switches = (uint32_t)count;
-    return ok || parser_reject(parser, value, "a count, with any longest wait after it, as in 1@10:00");
+    if (!ok)
+        return parser_reject(parser, value, "a count, with any longest wait after it, as in 1@10:00");
+    return true;
 }
 
 bool read_switch_wait(struct parser *parser, const char *value)
 {
-    return parse_seconds(value, &spec_of(parser)->switch_wait_s) || parser_reject(parser, value, "a time, as in 10:00");
+    if (!parse_seconds(value, &spec_of(parser)->switch_wait_s))
+        return parser_reject(parser, value, "a time, as in 10:00");
+    return true;
 }
 
 bool read_gpu_links(struct parser *parser, const char *value)
 {
     spec_of(parser)->gpu_links = (char *)value;
-    return link_policy_parse(value, &(struct link_policy){0}) || parser_reject(parser, value, LINKS_GRAMMAR);
+    if (!link_policy_parse(value, &(struct link_policy){0}))
+        return parser_reject(parser, value, LINKS_GRAMMAR);
+    return true;
 }
 
 bool read_gpu_bind(struct parser *parser, const char *value)
@@ -261,7 +296,9 @@ bool read_accel_bind(struct parser *parser, const char *value)
 {
     if (strchr(value, 'g'))
         spec_of(parser)->gpu_bind = strchr(value, 'v') ? "verbose,closest" : "closest";
-    return !value[strspn(value, "gnv")] || parser_reject(parser, value, "some of the letters g, n and v");
+    if (value[strspn(value, "gnv")])
+        return parser_reject(parser, value, "some of the letters g, n and v");
+    return true;
 }
 
 static bool read_flags(struct parser *parser, const struct keywords *table, const char *list, uint32_t *flags)
@@ -283,10 +320,11 @@ bool read_cpu_bind(struct parser *parser, const char *value)
 {
     SCOPED(bind_method, method);
     options_of(parser)->cpu_bind = value;
-    return cpu_bind_parse(value, &method) ||
-           parser_reject(parser, value,
-                         "[verbose,] and then none, threads, cores, sockets, ldoms, rank, rank_ldom, or map_cpu, "
-                         "mask_cpu, map_ldom or mask_ldom with :LIST");
+    if (!cpu_bind_parse(value, &method))
+        return parser_reject(parser, value,
+                             "[verbose,] and then none, threads, cores, sockets, ldoms, rank, rank_ldom, or map_cpu, "
+                             "mask_cpu, map_ldom or mask_ldom with :LIST");
+    return true;
 }
 
 bool read_gres_flags(struct parser *parser, const char *value)
@@ -316,7 +354,9 @@ bool read_open_mode(struct parser *parser, const char *value)
 {
     bool append = text_abbreviates(value, "append", 1);
     spec_of(parser)->append = append ? CHOICE__YES : CHOICE__NO;
-    return append || text_abbreviates(value, "truncate", 1) || parser_reject(parser, value, "append or truncate");
+    if (append || text_abbreviates(value, "truncate", 1))
+        return true;
+    return parser_reject(parser, value, "append or truncate");
 }
 
 /* Sharing with nobody keeps the promise of =user, =mcs and =topo about who else is on the node. */
@@ -324,15 +364,16 @@ bool read_exclusive(struct parser *parser, const char *value)
 {
     spec_of(parser)->exclusive = true;
     spec_of(parser)->exclusive_to_owner = list_has_ignoring_case("user,mcs", value);
-    return !*value || list_has_ignoring_case("user,mcs,exclusive,1,yes", value) ||
-           parser_reject(parser, value, "--exclusive, with no value or with user or mcs");
+    if (!*value || list_has_ignoring_case("user,mcs,exclusive,1,yes", value))
+        return true;
+    return parser_reject(parser, value, "--exclusive, with no value or with user or mcs");
 }
 
 bool read_nice(struct parser *parser, const char *value)
 {
-    enum { USUAL = 100, LARGEST = 2147483645 };
-    uint32_t size = USUAL;
-    if (*value && (!parse_u32(value + (*value == '-' || *value == '+'), &size) || size > LARGEST))
+    enum { DEFAULT_NICE = 100, MAX_NICE = 2147483645 };
+    uint32_t size = DEFAULT_NICE;
+    if (*value && (!parse_u32(value + (*value == '-' || *value == '+'), &size) || size > MAX_NICE))
         return parser_reject(parser, value, "a whole number");
     spec_of(parser)->nice = *value == '-' ? -(int32_t)size : (int32_t)size;
     return true;
@@ -341,8 +382,9 @@ bool read_nice(struct parser *parser, const char *value)
 bool read_priority(struct parser *parser, const char *value)
 {
     spec_of(parser)->priority = UINT32_MAX;
-    return strcaseeq(value, "TOP") || parse_u32(value, &spec_of(parser)->priority) ||
-           parser_reject(parser, value, "a whole number or TOP");
+    if (strcaseeq(value, "TOP") || parse_u32(value, &spec_of(parser)->priority))
+        return true;
+    return parser_reject(parser, value, "a whole number or TOP");
 }
 
 bool read_propagate(struct parser *parser, const char *value)
@@ -350,8 +392,9 @@ bool read_propagate(struct parser *parser, const char *value)
     uint32_t mask;
     struct error err;
     options_of(parser)->propagate = text_or(value, "ALL");
-    return limits_parse(options_of(parser)->propagate, &mask, &err) ||
-           parser_reject(parser, value, "ALL, NONE or a list such as CORE,MEMLOCK,STACK");
+    if (!limits_parse(options_of(parser)->propagate, &mask, &err))
+        return parser_reject(parser, value, "ALL, NONE or a list such as CORE,MEMLOCK,STACK");
+    return true;
 }
 
 bool read_immediate(struct parser *parser, const char *value)
@@ -365,8 +408,9 @@ bool read_immediate(struct parser *parser, const char *value)
 
 bool read_kill_command(struct parser *parser, const char *value)
 {
-    return parse_signal(text_or(value, "TERM"), field_of(parser)) ||
-           parser_reject(parser, value, "a signal's name or number");
+    if (!parse_signal(text_or(value, "TERM"), field_of(parser)))
+        return parser_reject(parser, value, "a signal's name or number");
+    return true;
 }
 
 bool read_mpi(struct parser *parser, const char *value)

@@ -4,6 +4,8 @@
 
 /* Values that getopt_long() returns for long options. */
 enum { HELP = 256, VERSION, FIRST_ROW };
+/* And for an operand, where options may follow operands. */
+enum { OPERAND = 1 };
 enum { LARGEST_COUNT = 4000000 };
 
 void parser_done(struct parser *parser)
@@ -42,9 +44,9 @@ enum option_source parser_given(const struct parser *parser, const char *name)
     return NOT_GIVEN;
 }
 
-static bool read_number(struct parser *parser, const char *value, uint32_t least, uint32_t *number)
+static bool read_number(struct parser *parser, const char *value, uint32_t least, uint32_t most, uint32_t *number)
 {
-    if (parse_u32(value, number) && *number >= least && (!least || *number <= LARGEST_COUNT))
+    if (parse_u32(value, number) && *number >= least && *number <= most)
         return true;
     parser_complain(parser, COMPLAINT_ERROR, 1, "Invalid numeric value \"%s\" for --%.*s.", value,
                     option_name_size(parser->row), parser->row->names);
@@ -66,17 +68,21 @@ static bool apply(struct parser *parser, const struct option_row *row, const cha
     VEC_PUSH(&parser->journal, (struct option_use){.row = row, .value = given, .source = parser->source});
     switch (row->type) {
     case OPTION_FLAG:
-        return *(bool *)field = true;
+        *(bool *)field = true;
+        return true;
     case OPTION_BOOLEAN:
         *(int *)field = true;
         return true;
     case OPTION_LIST:
+        *text = repeated ? arena_printf(&parser->arena, "%s,%s", *text, given) : given;
+        return true;
     case OPTION_TEXT:
-        *text = repeated && row->type == OPTION_LIST ? arena_printf(&parser->arena, "%s,%s", *text, given) : given;
+        *text = given;
         return true;
     case OPTION_COUNT:
+        return read_number(parser, given, 1, LARGEST_COUNT, field);
     case OPTION_NUMBER:
-        return read_number(parser, given, row->type == OPTION_COUNT, field);
+        return read_number(parser, given, 0, UINT32_MAX, field);
     case OPTION_CUSTOM:
         return row->read(parser, given);
     case OPTION_UNSUPPORTED:
@@ -142,10 +148,13 @@ static void make_tables(const struct command_syntax *syntax, struct tables *tabl
         if (!option_applies(syntax, row))
             continue;
         SCOPED(words, names);
-        int argument = !row->value ? no_argument : *row->value == '[' ? optional_argument : required_argument;
+        int argument = row->value ? required_argument : no_argument;
+        if (option_value_is_optional(row))
+            argument = optional_argument;
         text_split(&tables->arena, row->names, ",", &names);
         VEC_EACH (name, &names)
             VEC_PUSH(&tables->names, (struct option){*name, argument, NULL, FIRST_ROW + (int)(row - syntax->rows)});
+        /* getopt marks a required value with one colon and an optional one with two, which are those constants. */
         if (row->letter)
             buf_printf(&tables->letters, "%c%.*s", row->letter, argument, "::");
     }
@@ -158,10 +167,12 @@ static void make_tables(const struct command_syntax *syntax, struct tables *tabl
 
 static const struct option_row *find_row(const struct command_syntax *syntax, int code)
 {
-    for (const struct option_row *row = syntax->rows; code < FIRST_ROW && row < syntax->rows + syntax->count; row++)
-        if (row->letter == code && option_applies(syntax, row))
-            return row;
-    return code >= FIRST_ROW ? &syntax->rows[code - FIRST_ROW] : NULL;
+    if (code >= FIRST_ROW)
+        return &syntax->rows[code - FIRST_ROW];
+    for (size_t i = 0; i < syntax->count; i++)
+        if (syntax->rows[i].letter == code && option_applies(syntax, &syntax->rows[i]))
+            return &syntax->rows[i];
+    return NULL;
 }
 
 static bool complain_of_name(struct parser *parser, struct tables *tables, const char *word)
@@ -180,7 +191,8 @@ static bool complain_of_name(struct parser *parser, struct tables *tables, const
     parser_complain(parser, COMPLAINT_SYNTAX, parser->syntax->usage_status, "unrecognized option '%s'", word);
     bool of_sibling = false;
     for (size_t i = 0; i < parser->syntax->count; i++)
-        of_sibling |= list_has(parser->syntax->rows[i].names, name);
+        if (list_has(parser->syntax->rows[i].names, name))
+            of_sibling = true;
     if (of_sibling)
         error_hint(&parser->err, "--%s belongs to another command, not to %s", name, parser->syntax->name);
     else if (nearest.best)
@@ -218,7 +230,7 @@ bool parser_read(struct parser *parser, enum option_source source, const char *c
     optind = opterr = 0;
     for (int code; (code = getopt_long((int)count + 1, argv, tables.letters.data, tables.names.items, NULL)) != -1;) {
         const struct option_row *row = find_row(parser->syntax, code);
-        if (code == 1)
+        if (code == OPERAND)
             VEC_PUSH(&parser->operands, optarg);
         else if (code == '?' || code == ':')
             return complain(parser, &tables, code, argv[optind - 1]);
@@ -234,8 +246,10 @@ bool parser_read(struct parser *parser, enum option_source source, const char *c
 
 bool parser_limit_operands(struct parser *parser, size_t most)
 {
-    return parser->operands.count <= most || parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status,
-                                                             "Unknown arguments: %s", parser->operands.items[most]);
+    if (parser->operands.count > most)
+        return parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Unknown arguments: %s",
+                               parser->operands.items[most]);
+    return true;
 }
 
 bool parser_refuse_operands(struct parser *parser)
@@ -251,15 +265,22 @@ static bool is_read(const char *prefixes, const char *variable, struct arena *ar
     return list_has(prefixes, arena_copy(arena, variable, strcspn(variable, "_")));
 }
 
+/* An empty variable gives no value, and one that says no does not set a flag. */
+static bool sets_option(const struct option_row *row, const char *value)
+{
+    if (row->value)
+        return *value || option_value_is_optional(row);
+    bool yes;
+    return !parse_yes_no(value, &yes) || yes;
+}
+
 static bool read_variable(struct parser *parser, const struct option_row *row, const char *name)
 {
     const char *prefixes = parser->syntax->prefixes;
     if (*name == '*')
         name = arena_printf(&parser->arena, "%.*s%s", (int)strcspn(prefixes, ","), prefixes, name + 1);
     const char *value = is_read(prefixes, name, &parser->arena) ? getenv(name) : NULL;
-    bool yes = true;
-    bool optional = row->value && *row->value == '[';
-    if (!value || (row->value && !optional && !*value) || (!row->value && parse_yes_no(value, &yes) && !yes))
+    if (!value || !sets_option(row, value))
         return true;
     parser->given[row - parser->syntax->rows] = NOT_GIVEN;
     if (apply(parser, row, value))
@@ -275,8 +296,9 @@ bool parser_read_environment(struct parser *parser, const char *only)
     const struct command_syntax *syntax = parser->syntax;
     parser->source = FROM_ENVIRONMENT;
     for (const struct option_row *row = syntax->rows; row < syntax->rows + syntax->count; row++) {
-        if (!row->variables || !option_applies(syntax, row) ||
-            (only && !list_has(only, arena_copy(&parser->arena, row->names, (size_t)option_name_size(row)))))
+        if (!row->variables || !option_applies(syntax, row))
+            continue;
+        if (only && !list_has(only, arena_copy(&parser->arena, row->names, (size_t)option_name_size(row))))
             continue;
         SCOPED(words, names);
         text_split(&parser->arena, row->variables, ",", &names);

@@ -1,4 +1,8 @@
-/* Command-line options from a table. One row drives parsing, the environment and --help. */
+/* options: command-line options from a table. One row drives parsing, the environment, --help and the manual.
+ *
+ * A parser fills in a record of the command's own. It never prints or exits: a failure leaves Slurm's words in `err`,
+ * with the kind of complaint and the exit status. It also keeps a journal of all that it has read, so that a site's
+ * cli_filter.lua can see and change the options as text. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -65,6 +69,11 @@ struct option_use {
     enum option_source source;
 };
 
+struct option_journal {
+    struct option_use *items;
+    size_t count, capacity;
+};
+
 struct parser {
     const struct command_syntax *syntax;
     void *record;
@@ -73,7 +82,7 @@ struct parser {
     enum option_source source;
     const struct option_row *row; /* being read */
     uint8_t given[MAX_OPTIONS];
-    VEC(struct option_use) journal; /* all that has been read, in order */
+    struct option_journal journal; /* all that has been read, in order */
 
     struct error err;
     enum complaint complaint;
@@ -106,6 +115,11 @@ bool parser_reject(struct parser *parser, const char *value, const char *expecte
 static inline bool option_applies(const struct command_syntax *syntax, const struct option_row *row)
 {
     return !row->commands || row->commands & syntax->command;
+}
+
+static inline bool option_value_is_optional(const struct option_row *row)
+{
+    return row->value && *row->value == '[';
 }
 
 /* The length of its first name. */

@@ -99,7 +99,7 @@ Reason policy_admits(const struct policy *policy, const JobSpec *spec, const str
 {
     const struct settings *site = &policy->cluster->settings;
     /* A site's files rely on its database, which is not here to be tried with them. */
-    if (policy->cluster->emulated && strstr(site->storage_type, "slurmdbd") && !policy->tree.record->in_use)
+    if (policy->cluster->emulated && site->uses_slurmdbd && !policy->tree.record->in_use)
         return REASON__None;
 
     const Association *association = policy_association(policy, spec->user, spec->account, partition->name);

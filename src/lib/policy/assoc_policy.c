@@ -69,10 +69,12 @@ static void set_preemption(struct assoc_policy *assoc_policy)
     if (!site->by_qos && !site->by_partition)
         return;
 
-    if (site->by_qos)
-        preempt_mode_parse(text_or(qos->preempt_mode, site->mode), &assoc_policy->preempt_mode);
+    if (site->by_qos && *qos->preempt_mode)
+        preempt_mode_parse(qos->preempt_mode, &assoc_policy->preempt_mode);
+    else if (site->by_qos)
+        assoc_policy->preempt_mode = site->mode;
     else if (partition)
-        preempt_mode_parse(text_or(partition->preempt_mode, site->mode), &assoc_policy->preempt_mode);
+        assoc_policy->preempt_mode = partition->preempt_mode;
 
     if (site->by_qos && qos->grace_s)
         assoc_policy->grace_s = qos->grace_s;

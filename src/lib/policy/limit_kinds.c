@@ -80,7 +80,13 @@ static const char *word_for(const char *tres, bool of_qos)
     for (size_t i = 0; i < COUNT(words); i++)
         if (text_after(tres, words[i][0]))
             return words[i][1];
-    return !*tres ? "" : !streq(tres, "mem") ? "Unknown" : of_qos ? "Memory" : "Mem";
+    if (!*tres)
+        return "";
+    if (!streq(tres, "mem"))
+        return "Unknown";
+    if (of_qos)
+        return "Memory";
+    return "Mem";
 }
 
 const char *limit_reason(struct arena *arena, const Limit *limit, bool of_qos)

@@ -145,10 +145,14 @@ static bool read_record(struct reader *reader, const char *kind, const struct wo
     bool is_user = strcaseeq(kind, "User");
     bool is_account = strcaseeq(kind, "Account");
     change->verb = ACCOUNT_CHANGE__VERB__LOAD;
-    change->entity = is_user                  ? ACCOUNT_CHANGE__ENTITY__USER
-                     : is_account             ? ACCOUNT_CHANGE__ENTITY__ACCOUNT
-                     : strcaseeq(kind, "QOS") ? ACCOUNT_CHANGE__ENTITY__QOS
-                                              : ACCOUNT_CHANGE__ENTITY__CLUSTER;
+    if (is_user)
+        change->entity = ACCOUNT_CHANGE__ENTITY__USER;
+    else if (is_account)
+        change->entity = ACCOUNT_CHANGE__ENTITY__ACCOUNT;
+    else if (strcaseeq(kind, "QOS"))
+        change->entity = ACCOUNT_CHANGE__ENTITY__QOS;
+    else
+        change->entity = ACCOUNT_CHANGE__ENTITY__CLUSTER;
     if (change->entity == ACCOUNT_CHANGE__ENTITY__CLUSTER)
         reader->cluster = fields->items[0];
     else
@@ -206,5 +210,7 @@ bool dump_read(struct arena *arena, const char *text, struct account_changes *ch
         text += size + (text[size] != '\0');
     }
     *cluster = reader.cluster;
-    return changes->count || FAIL(err, "it holds no accounts, users or QOS");
+    if (!changes->count)
+        return FAIL(err, "it holds no accounts, users or QOS");
+    return true;
 }

@@ -30,8 +30,9 @@ static bool may_touch(const struct job *job, const Association *association)
         return REFUSE(job->err, ERR_ACCESS_DENIED,
                       "only an operator can do this, since slurmdbd.conf has DisableCoordDBD");
     const Person *caller = tree_person(job->tree, job->editor->caller);
-    return (caller && tree_is_within(job->tree, association, caller->coordinates)) ||
-           REFUSE(job->err, ERR_ACCESS_DENIED, "only an operator, or a coordinator of the account above, can do this");
+    if (caller && tree_is_within(job->tree, association, caller->coordinates))
+        return true;
+    return REFUSE(job->err, ERR_ACCESS_DENIED, "only an operator, or a coordinator of the account above, can do this");
 }
 
 /* A coordinator may not loosen what binds the account that they were given. */
@@ -85,7 +86,9 @@ static bool check_parent(const struct job *job, const Association *account)
                     job->editor->cluster->settings.name);
     while (above && above != account)
         above = tree_parent(job->tree, above);
-    return !above || FAIL(job->err, "Account '%s' cannot lie below itself", account->account);
+    if (above)
+        return FAIL(job->err, "Account '%s' cannot lie below itself", account->account);
+    return true;
 }
 
 static bool add_account(const struct job *job, const char *name)
@@ -233,7 +236,9 @@ static bool for_each_name(const struct job *job, const char *list, bool (*act)(c
     VEC_EACH (name, &names)
         if (!act(job, *name))
             return false;
-    return names.count || FAIL(job->err, "Need a name");
+    if (!names.count)
+        return FAIL(job->err, "Need a name");
+    return true;
 }
 
 static void select_associations(const struct job *job, struct association_set *set)

@@ -51,8 +51,9 @@ static void warn(const struct edit *edit, const char *text, const char *subject)
 static bool read_number(const struct edit *edit, uint32_t usual, uint32_t *number)
 {
     *number = usual;
-    return clears(edit) || (!edit->sign && parse_u32(edit->value, number)) ||
-           refuse(edit, "a whole number, or -1 to clear it");
+    if (clears(edit) || (!edit->sign && parse_u32(edit->value, number)))
+        return true;
+    return refuse(edit, "a whole number, or -1 to clear it");
 }
 
 enum { LONGEST_TEXT = 4096 };
@@ -63,7 +64,9 @@ static bool set_text(const struct edit *edit, char **field, bool lower)
     if (lower)
         text_lower(text);
     record_set_text(field, text);
-    return (!strpbrk(text, "\n\r") && strlen(text) <= LONGEST_TEXT) || refuse(edit, "one line of at most 4,096 bytes");
+    if (!strpbrk(text, "\n\r") && strlen(text) <= LONGEST_TEXT)
+        return true;
+    return refuse(edit, "one line of at most 4,096 bytes");
 }
 
 /* With the key's sign in front of each entry. */
@@ -186,7 +189,9 @@ static bool pass_over(const struct edit *edit)
 static bool reset_usage(const struct edit *edit, bool of_qos, uint32_t id)
 {
     VEC_PUSH(&edit->editor->resets, arena_strdup(&edit->editor->arena, meter_name(of_qos, id).text));
-    return (edit->editor->level && streq(edit->value, "0")) || refuse(edit, "0, which only an operator can set");
+    if (edit->editor->level && streq(edit->value, "0"))
+        return true;
+    return refuse(edit, "0, which only an operator can set");
 }
 
 /* A list of its own is changed in place; otherwise the changes are kept, to apply to whatever the parent has. */
@@ -251,10 +256,13 @@ bool edit_association(struct editor *editor, Association *association, const Set
 
 static bool set_level(const struct edit *edit, Person *person)
 {
-    Person__Level level = text_abbreviates(edit->value, "Operator", 1) ? PERSON__LEVEL__Operator
-                          : text_abbreviates(edit->value, "Administrator", 1) || strcaseeq(edit->value, "SuperUser")
-                              ? PERSON__LEVEL__Administrator
-                              : PERSON__LEVEL__None;
+    Person__Level level;
+    if (text_abbreviates(edit->value, "Operator", 1))
+        level = PERSON__LEVEL__Operator;
+    else if (text_abbreviates(edit->value, "Administrator", 1) || strcaseeq(edit->value, "SuperUser"))
+        level = PERSON__LEVEL__Administrator;
+    else
+        level = PERSON__LEVEL__None;
     if (!level && !text_abbreviates(edit->value, "None", 1))
         return refuse(edit, "None, Operator or Admin");
     if (level != person->level && edit->editor->level != PERSON__LEVEL__Administrator)
@@ -318,8 +326,9 @@ static bool set_preempt_mode(const struct edit *edit, Qos *qos)
         record_set_text(&qos->preempt_mode, "");
         return true;
     }
-    return (preempt_mode_parse(edit->value, &mode) || refuse(edit, "cancel, requeue, suspend, off or cluster")) &&
-           set_text(edit, &qos->preempt_mode, true);
+    if (!preempt_mode_parse(edit->value, &mode) && !refuse(edit, "cancel, requeue, suspend, off or cluster"))
+        return false;
+    return set_text(edit, &qos->preempt_mode, true);
 }
 
 static bool set_usage_factor(const struct edit *edit, Qos *qos)
@@ -327,8 +336,9 @@ static bool set_usage_factor(const struct edit *edit, Qos *qos)
     enum { LARGEST = 1000000 };
     char *end;
     qos->usage_factor = strtod(clears(edit) ? "1" : edit->value, &end);
-    return (*edit->value && !*end && qos->usage_factor >= 0 && qos->usage_factor <= LARGEST) ||
-           refuse(edit, "a number such as 0.5");
+    if (*edit->value && !*end && qos->usage_factor >= 0 && qos->usage_factor <= LARGEST)
+        return true;
+    return refuse(edit, "a number such as 0.5");
 }
 
 bool edit_qos(struct editor *editor, Qos *qos, const Setting *setting, bool *known, struct error *err)
@@ -352,8 +362,9 @@ bool edit_qos(struct editor *editor, Qos *qos, const Setting *setting, bool *kno
         return set_preempt_mode(&edit, qos);
     if (is(&edit, "PreemptExemptTime", 8)) {
         qos->exemption_case = clears(&edit) ? QOS__EXEMPTION__NOT_SET : QOS__EXEMPTION_EXEMPT_S;
-        return clears(&edit) || parse_seconds(edit.value, &qos->exempt_s) ||
-               refuse(&edit, "minutes or HH:MM:SS, or -1");
+        if (clears(&edit) || parse_seconds(edit.value, &qos->exempt_s))
+            return true;
+        return refuse(&edit, "minutes or HH:MM:SS, or -1");
     }
     if (is(&edit, "UsageFactor", 6))
         return set_usage_factor(&edit, qos);

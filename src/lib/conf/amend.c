@@ -1,0 +1,84 @@
+#include "lib/conf/amend.h"
+
+#include "lib/conf/gres/gres.h"
+#include "lib/conf/loader.h"
+#include "lib/conf/slurm_conf/partitions.h"
+#include "lib/conf/syntax/keys.h"
+#include "lib/conf/syntax/node_keys.h"
+
+static struct origin entry_of(struct loader *loader, const Setting *setting)
+{
+    return (struct origin){
+        .key = setting->key, .text = arena_strdup(loader->arena, setting->value), .at.file = "scontrol"};
+}
+
+void conf_apply_hardware(struct cluster *cluster, struct node *node, const Hardware *hardware,
+                         struct problems *problems)
+{
+    struct loader loader = loader_begin(cluster, NULL, problems);
+    struct node changed = *node;
+    size_t errors = problems->errors;
+    gres_assign_node(&loader, &changed, hardware);
+    if (problems->errors != errors)
+        return;
+    *node = changed;
+
+    /* The copy from before any `scontrol update` differs only in what that command can change. */
+    struct node *as_read = &cluster->nodes_as_read[node - cluster->nodes.items];
+    changed.features = as_read->features;
+    changed.weight = as_read->weight;
+    changed.origins = as_read->origins;
+    *as_read = changed;
+}
+
+bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change, bool is_new,
+                          struct problems *problems)
+{
+    struct loader loader = loader_begin(cluster, NULL, problems);
+    struct partition changed = *partition;
+    size_t errors = problems->errors;
+    for (size_t i = 0; i < change->n_settings; i++) {
+        struct origin entry = entry_of(&loader, change->settings[i]);
+        partition_set_key(&loader, &changed, &entry);
+    }
+    partition_settle(&loader, &changed);
+    if (is_new && !cluster->emulated)
+        problems_refuse_unenforced(problems, &cluster->settings);
+    if (problems->errors != errors)
+        return false;
+
+    changed.name = partition->name;
+    *partition = changed;
+    partitions_keep_one_default(cluster, partition);
+    return true;
+}
+
+bool conf_amend_node(struct cluster *cluster, struct node *node, const Amendment *change, struct problems *problems)
+{
+    struct loader loader = loader_begin(cluster, NULL, problems);
+    struct node changed = *node;
+    struct key_target target = loader_target(&loader, &node_keys, &changed, &changed.origins);
+    size_t errors = problems->errors;
+    for (size_t i = 0; i < change->n_settings; i++) {
+        struct origin entry = entry_of(&loader, change->settings[i]);
+        if (list_has_ignoring_case("AvailableFeatures,ActiveFeatures", entry.key))
+            entry.key = "Features";
+        if (list_has_ignoring_case("Features,Feature,Weight", entry.key))
+            keys_set(&target, &entry);
+        else
+            problem_error(problems, &entry, "edit slurm.conf, then run scontrol reconfigure",
+                          "only State, Reason, Comment, Features and Weight can be changed in this way");
+    }
+    if (problems->errors != errors)
+        return false;
+    *node = changed;
+    return true;
+}
+
+void conf_drop_amendments(struct cluster *cluster)
+{
+    for (size_t i = 0; i < cluster->nodes.count; i++)
+        cluster->nodes.items[i] = cluster->nodes_as_read[i];
+    for (size_t i = 0; i < cluster->partitions.count; i++)
+        cluster->partitions.items[i] = cluster->partitions_as_read[i];
+}
