@@ -1,7 +1,7 @@
 /* hwloc's XML, formats 1 to 3, as a list of objects. libhwloc itself reads no format newer than its own. */
 #pragma once
 
-#include "lib/hwfiles/wiring_file.h"
+#include "lib/hwfiles/wiring_reader.h"
 
 /* Strings are "" where the file says nothing. */
 struct object {

@@ -1,4 +1,5 @@
-/* The CPUs, GPUs and links in hwloc's tree of objects. */
+#include "lib/hwfiles/hwloc_xml.h"
+
 #include "lib/hwfiles/hwloc_tree.h"
 #include "lib/model/cluster.h"
 #include "lib/model/record.h"
@@ -38,8 +39,10 @@ static void add_threads(struct survey *survey)
         const struct object *core = ancestor(*entry, "Core");
         const struct object *socket = ancestor(*entry, "Package,Socket");
         FoundThread *thread = record_new(&found_thread__descriptor);
-        sockets += !cores || socket != last_socket;
-        cores += !core || core != last_core;
+        if (!cores || socket != last_socket)
+            sockets++;
+        if (!core || core != last_core)
+            cores++;
         thread->os = (*entry)->os_index;
         thread->core = cores - 1;
         thread->socket = sockets - 1;
@@ -128,11 +131,13 @@ static Path path_between(const struct object *a, const struct object *b)
     unsigned up = 1;
     for (const struct object *over_a = a->parent; over_a && !*over_a->cpuset; over_a = over_a->parent, up++) {
         unsigned down = 1;
-        for (const struct object *over_b = b->parent; over_b && !*over_b->cpuset; over_b = over_b->parent, down++)
-            if (over_a == over_b)
-                return text_after(over_a->bridge_type, "0-")  ? PATH__BRIDGE
-                       : MAX(up, down) <= BRIDGES_IN_A_SWITCH ? PATH__SWITCH
-                                                              : PATH__SWITCHES;
+        for (const struct object *over_b = b->parent; over_b && !*over_b->cpuset; over_b = over_b->parent, down++) {
+            if (over_a != over_b)
+                continue;
+            if (text_after(over_a->bridge_type, "0-")) /* a host bridge */
+                return PATH__BRIDGE;
+            return MAX(up, down) <= BRIDGES_IN_A_SWITCH ? PATH__SWITCH : PATH__SWITCHES;
+        }
     }
     return home_of(a) == home_of(b) ? PATH__NUMA_NODE : PATH__SYSTEM;
 }

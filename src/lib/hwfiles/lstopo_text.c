@@ -1,5 +1,5 @@
-/* What `lstopo` prints on a console. Depth is shown by indentation, and an only child follows its parent after a +. */
-#include "lib/hwfiles/wiring_file.h"
+#include "lib/hwfiles/lstopo_text.h"
+
 #include "lib/model/cluster.h"
 #include "lib/model/record.h"
 
@@ -10,7 +10,7 @@ struct span {
     size_t indent, first;
 };
 
-struct card {
+struct pci_device {
     const char *address;
     size_t first, end; /* the threads of the nearest thing above it that has any */
     unsigned line;
@@ -25,7 +25,7 @@ struct walk {
     uint32_t cores, sockets, numa;
     uint64_t machine_kb, numa_kb;
     bool in_core;
-    VEC(struct card) cards;
+    VEC(struct pci_device) cards;
 };
 
 static void walk_done(struct walk *walk)
@@ -63,7 +63,8 @@ static bool add_thread(struct walk *walk, const char *text)
     if (logical != hardware->n_threads || logical >= NODE_MAX_CPUS)
         return FAIL(walk->reader->err, "PU L#%zu is missing, so lines have been left out", hardware->n_threads);
     FoundThread *thread = record_new(&found_thread__descriptor);
-    walk->cores += !walk->in_core;
+    if (!walk->in_core) /* with no cores shown, each thread is one */
+        walk->cores++;
     thread->os = logical;
     number_after(text, "P#", &thread->os);
     thread->core = walk->cores - 1;
@@ -84,13 +85,13 @@ static void add_card(struct walk *walk, const char *text)
     if (text_after(address, "L#") && strstr(address, "busid="))
         address = strstr(address, "busid=") + strlen("busid=");
     bool amd = strstr(text, "1002:") || strstr(text, "(Display)") || strstr(text, "Accelerator)");
-    VEC_PUSH(&walk->cards, (struct card){.address = address,
-                                         .first = depth ? walk->above[depth - 1].first : 0,
-                                         .end = count,
-                                         .line = walk->reader->line,
-                                         .vendor = amd ? FOUND_GPU__VENDOR__AMD : FOUND_GPU__VENDOR__NVIDIA,
-                                         .is_gpu = strstr(text, "(3D)") || text_after(address, "10de:") ||
-                                                   strstr(text, "(Display)") || strstr(text, "Accelerator)")});
+    VEC_PUSH(&walk->cards, (struct pci_device){.address = address,
+                                               .first = depth ? walk->above[depth - 1].first : 0,
+                                               .end = count,
+                                               .line = walk->reader->line,
+                                               .vendor = amd ? FOUND_GPU__VENDOR__AMD : FOUND_GPU__VENDOR__NVIDIA,
+                                               .is_gpu = strstr(text, "(3D)") || text_after(address, "10de:") ||
+                                                         strstr(text, "(Display)") || strstr(text, "Accelerator)")});
 }
 
 static bool read_object(struct walk *walk, const char *text)
@@ -109,13 +110,16 @@ static bool read_object(struct walk *walk, const char *text)
         walk->machine_kb += size_in(text);
     if (text_after(text, "NUMANode"))
         walk->numa_kb += size_in(text);
-    walk->in_core |= text_after(text, "Core ") != NULL;
-    walk->cores += text_after(text, "Core ") != NULL;
+    if (text_after(text, "Core ")) {
+        walk->in_core = true;
+        walk->cores++;
+    }
     for (uint32_t i = 0; text_after(text, "PCI ") && i < MIN(times, NODE_MAX_GPUS); i++)
         add_card(walk, text);
     for (size_t i = 0; i < COUNT(interfaces) && walk->cards.count; i++) {
-        struct card *card = &walk->cards.items[walk->cards.count - 1];
-        card->is_gpu |= strstr(text, interfaces[i]) != NULL;
+        struct pci_device *card = &walk->cards.items[walk->cards.count - 1];
+        if (strstr(text, interfaces[i]))
+            card->is_gpu = true;
         if (strstr(text, "\"rsmi"))
             card->vendor = FOUND_GPU__VENDOR__AMD;
     }
@@ -144,7 +148,7 @@ static bool read_line(struct walk *walk, const char *line)
 /* Older releases show a vendor's id in place of the address, and then the file's order stands. */
 static int by_address(const void *a, const void *b)
 {
-    const struct card *x = a, *y = b;
+    const struct pci_device *x = a, *y = b;
     size_t size = strcspn(x->address, " ");
     int order = memchr(x->address, '.', size) ? strncmp(x->address, y->address, size) : 0;
     return order ? order : COMPARE(x->line, y->line);
@@ -160,7 +164,8 @@ static bool add_gpus(struct walk *walk)
             walk->cards.items[count++] = *card;
     walk->cards.count = count;
     /* With no library to name it, a card that can also draw looks like a server's own display chip. */
-    hardware->gpus_unknown |= !count && strstr(walk->reader->text, "(VGA)");
+    if (!count && strstr(walk->reader->text, "(VGA)"))
+        hardware->gpus_unknown = true;
     VEC_SORT(&walk->cards, by_address);
     if (!wiring_add_gpus(walk->reader, count, FOUND_GPU__VENDOR__NVIDIA))
         return false;

@@ -1,6 +1,6 @@
-/* The matrix of `nvidia-smi topo -m`. Pastes turn its tabs into spaces, so cells are counted and not lined up. */
+#include "lib/hwfiles/nvidia_topo.h"
+
 #include "lib/base/ranges.h"
-#include "lib/hwfiles/wiring_file.h"
 #include "lib/model/record.h"
 
 enum { LARGEST_CPU = 65535 };

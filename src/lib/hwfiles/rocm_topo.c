@@ -1,5 +1,5 @@
-/* The tables of `rocm-smi --showtopo`. Any of them may be missing. */
-#include "lib/hwfiles/wiring_file.h"
+#include "lib/hwfiles/rocm_topo.h"
+
 #include "lib/model/cluster.h"
 
 /* The kernel weighs each XGMI hop at 15, and a way over PCIe at 20 or more for each of its two legs. */

@@ -3,29 +3,14 @@
 #include <errno.h>
 
 #include "lib/base/textfile.h"
-#include "lib/model/cluster.h"
+#include "lib/hwfiles/hwloc_xml.h"
+#include "lib/hwfiles/lstopo_text.h"
+#include "lib/hwfiles/nvidia_topo.h"
+#include "lib/hwfiles/rocm_topo.h"
+#include "lib/hwfiles/wiring_reader.h"
 #include "lib/model/record.h"
 
 enum { LARGEST_FILE = 32 << 20 };
-
-bool wiring_add_gpus(struct wiring_reader *reader, size_t count, FoundGpu__Vendor vendor)
-{
-    if (count > NODE_MAX_GPUS)
-        return FAIL(reader->err, "a node can have at most %d GPUs", NODE_MAX_GPUS);
-    for (size_t i = 0; i < count; i++) {
-        FoundGpu *gpu = record_new(&found_gpu__descriptor);
-        gpu->vendor = vendor;
-        gpu->links = xcalloc(gpu->n_links = count, sizeof(uint32_t));
-        gpu->paths = xcalloc(gpu->n_paths = count, sizeof(Path));
-        RECORD_APPEND(reader->hardware, gpus, gpu);
-    }
-    return true;
-}
-
-bool wiring_gpu_label(const char *word, uint32_t *number)
-{
-    return strncasecmp(word, "GPU", 3) == 0 && parse_u32(word + 3, number);
-}
 
 /* nvidia-smi underlines its heading even when it writes to a file, and a paste may lose the escape byte. */
 static size_t escape_size(const char *at)
@@ -37,23 +22,31 @@ static size_t escape_size(const char *at)
         lead = 2;
     else
         lead = 0;
-    size_t digits = at[lead] == '[' ? strspn(at + lead + 1, "0123456789;") : 0;
-    return at[lead] == '[' && at[lead + 1 + digits] == 'm' ? lead + digits + 2 : 0;
+    if (at[lead] != '[')
+        return 0;
+    size_t digits = strspn(at + lead + 1, "0123456789;");
+    return at[lead + 1 + digits] == 'm' ? lead + digits + 2 : 0;
 }
 
 static void split_lines(struct wiring_reader *reader)
 {
     SCOPED(buf, line);
-    for (const char *at = reader->text; *at || line.size;) {
+    for (const char *at = reader->text; *at;) {
         size_t escape = escape_size(at);
-        if (!escape && *at && *at != '\n') {
-            buf_add(&line, at, 1);
-        } else if (!escape) {
+        if (escape) {
+            at += escape;
+            continue;
+        }
+        if (*at == '\n') {
             VEC_PUSH(&reader->lines, arena_strdup(&reader->arena, buf_text(&line)));
             buf_resize(&line, 0);
+        } else {
+            buf_add(&line, at, 1);
         }
-        at += escape ? escape : *at != '\0';
+        at++;
     }
+    if (line.size)
+        VEC_PUSH(&reader->lines, arena_strdup(&reader->arena, line.data));
 }
 
 static bool is_mutual(struct wiring_reader *reader)
@@ -88,8 +81,8 @@ static bool read_any(struct wiring_reader *reader)
     split_lines(reader);
     if (is_tree)
         return lstopo_text_read(reader);
-    return (strcasestr(reader->text, "between two GPUs") ? rocm_topo_read(reader) : nvidia_topo_read(reader)) &&
-           is_mutual(reader);
+    bool ok = strcasestr(reader->text, "between two GPUs") ? rocm_topo_read(reader) : nvidia_topo_read(reader);
+    return ok && is_mutual(reader);
 }
 
 Hardware *wiring_file_read(const char *path, unsigned *line, struct error *err)

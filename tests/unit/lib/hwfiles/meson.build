@@ -1,0 +1,3 @@
+suites += {
+  'test_wiring_file': [files('test_wiring_file.c'), [hwfiles]],
+}
