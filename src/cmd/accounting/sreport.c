@@ -201,12 +201,8 @@ static bool read_words(struct sreport *sreport, const struct report *report, con
     if (!read_past_time(span.start, now, &sreport->since, err) ||
         !read_end_time(span.end, now, sreport->since, &sreport->until, err))
         return false;
-    if (sreport->until)
-        sreport->until = sreport->until;
-    else if (sreport->since >= midnight)
-        sreport->until = now + 1;
-    else
-        sreport->until = midnight;
+    if (!sreport->until)
+        sreport->until = sreport->since >= midnight ? now + 1 : midnight;
     if (!sreport->since)
         sreport->since = date_floor(MIN(sreport->until, midnight) - 1, DATE_DAY);
     sreport->passed_until = MIN(sreport->until, now);

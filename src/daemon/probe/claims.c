@@ -1,66 +1,74 @@
-/* Which job and which steps have each GPU. */
-#include "daemon/probe/probe.h"
+#include "daemon/probe/claims.h"
+
+#include "daemon/probe/complaints.h"
+#include "daemon/probe/readings.h"
+#include "daemon/probe/tuning.h"
 #include "lib/base/bits.h"
 #include "lib/base/procfs.h"
 #include "lib/model/cluster.h"
 #include "lib/model/gpu_freq.h"
+#include "lib/model/job.h"
 
-static size_t find(const Ledger *ledger, pid_t pid, uint32_t step)
+/* The claim's index, or the count of claims if there is none. */
+
+static size_t find(const struct ledger *ledger, pid_t pid, uint32_t step)
 {
-    size_t i = 0;
-    while (i < ledger->n_claims && (ledger->claims[i]->pid != (uint32_t)pid || ledger->claims[i]->claim->step != step))
-        i++;
-    return i;
+    size_t count = ledger_claim_count(ledger);
+    for (size_t i = 0; i < count; i++) {
+        const ClaimRecord *record = ledger_claim(ledger, i);
+        if (record->pid == (uint32_t)pid && record->claim->step == step)
+            return i;
+    }
+    return count;
 }
 
-static void tune_gpus(struct probe *probe, const Claim *claim, struct complaints *complaints)
+static void tune_gpus(struct survey *survey, struct ledger *ledger, const Claim *claim, struct complaints *complaints)
 {
     for (size_t i = 0; i < claim->n_gpus; i++) {
-        const struct card *card = card_find(probe, claim->gpus[i]->uuid);
+        const struct card *card = survey_find(survey, claim->gpus[i]->uuid);
         if (card)
-            card_tune(probe, card, claim->gpus[i]->index, complaints);
+            card_tune(survey, ledger, card, claim->gpus[i]->index, complaints);
         else if (claim->tuning)
             complaints_add(complaints, claim->gpus[i]->index, "cannot set its clocks or power limit: %s",
                            *claim->gpus[i]->uuid ? "its driver does not answer" : "no driver has detected it");
     }
 }
 
-static void read_gpus(struct probe *probe, const Claim *claim, bool typical)
+static void read_gpus(struct survey *survey, struct ledger *ledger, const Claim *claim, bool typical)
 {
     bool all_there = true;
     for (size_t i = 0; i < claim->n_gpus; i++) {
-        const struct card *card = card_find(probe, claim->gpus[i]->uuid);
-        all_there &= !card || card_read(probe, card, typical);
+        const struct card *card = survey_find(survey, claim->gpus[i]->uuid);
+        if (card && !card_read(survey, ledger, card, typical))
+            all_there = false;
     }
     if (!all_there)
-        survey_take(probe);
+        survey_take(survey);
 }
 
-static void drop(struct probe *probe, size_t index)
+static void drop(struct survey *survey, struct ledger *ledger, size_t index)
 {
-    Ledger *ledger = probe->ledger;
-    ClaimRecord *record = ledger->claims[index];
-    memmove(ledger->claims + index, ledger->claims + index + 1, (--ledger->n_claims - index) * sizeof(ClaimRecord *));
-    tune_gpus(probe, record->claim, NULL);
+    ClaimRecord *record = ledger_remove_claim(ledger, index);
+    tune_gpus(survey, ledger, record->claim, NULL);
     record_free(record);
 }
 
-void claims_sweep(struct probe *probe, pid_t pid)
+void claims_sweep(struct survey *survey, struct ledger *ledger, pid_t pid)
 {
     /* From the oldest, so that a job's setting is not put back on the way to none. */
-    for (size_t i = 0; i < probe->ledger->n_claims;) {
-        const ClaimRecord *record = probe->ledger->claims[i];
+    for (size_t i = 0; i < ledger_claim_count(ledger);) {
+        const ClaimRecord *record = ledger_claim(ledger, i);
         if (record->pid == (uint32_t)pid || !process_is_running((pid_t)record->pid, record->start_ticks))
-            drop(probe, i);
+            drop(survey, ledger, i);
         else
             i++;
     }
 }
 
-static void note_settings(struct probe *probe, ClaimRecord *record, struct buf *speeds)
+static void note_settings(struct ledger *ledger, ClaimRecord *record, struct buf *speeds)
 {
     for (size_t i = 0; i < record->n_uses; i++) {
-        CardRecord *card = ledger_card(probe, record->claim->gpus[i]->uuid);
+        CardRecord *card = ledger_card(ledger, record->claim->gpus[i]->uuid);
         record->uses[i]->core_mhz = card->applied->core_mhz;
         record->uses[i]->memory_mhz = card->applied->memory_mhz;
         record->uses[i]->power_w = card->applied->power_w;
@@ -74,7 +82,8 @@ static void note_settings(struct probe *probe, ClaimRecord *record, struct buf *
     }
 }
 
-static void begin(struct probe *probe, pid_t pid, const Claim *claim, struct arena *arena, ClaimAnswer *answer)
+static void begin(struct survey *survey, struct ledger *ledger, pid_t pid, const Claim *claim, struct arena *arena,
+                  ClaimAnswer *answer)
 {
     SCOPED(complaints, complaints);
     SCOPED(buf, warning);
@@ -86,44 +95,49 @@ static void begin(struct probe *probe, pid_t pid, const Claim *claim, struct are
     record->start_ticks = process_start_ticks(pid);
     for (size_t i = 0; i < claim->n_gpus; i++) {
         RECORD_APPEND(record, uses, record_new(&gpu_use__descriptor));
-        if (i < NODE_MAX_GPUS && card_find(probe, claim->gpus[i]->uuid))
+        if (i < NODE_MAX_GPUS && survey_find(survey, claim->gpus[i]->uuid))
             record->seen |= BIT(i);
     }
-    read_gpus(probe, claim, false);
-    RECORD_APPEND(probe->ledger, claims, record);
-    tune_gpus(probe, claim, &complaints);
-    note_settings(probe, record, &speeds);
+    read_gpus(survey, ledger, claim, false);
+    ledger_add_claim(ledger, record);
+    tune_gpus(survey, ledger, claim, &complaints);
+    note_settings(ledger, record, &speeds);
     complaints_format(&warning, &complaints);
     answer->warning = arena_strdup(arena, buf_text(&warning));
     if (claim->tuning && gpu_freq_parse(claim->tuning->freq, &freq) && freq.verbose)
         answer->speeds = arena_strdup(arena, buf_text(&speeds));
 }
 
-static char *find_fault(struct probe *probe, const ClaimRecord *record, struct arena *arena)
+static char *find_fault(struct survey *survey, struct ledger *ledger, const ClaimRecord *record, struct arena *arena)
 {
     EACH_BIT (i, record->seen & first_bits(record->claim->n_gpus)) {
         const Gpu *gpu = record->claim->gpus[i];
-        const char *fault = ledger_card(probe, gpu->uuid)->reading->fault;
-        if (!*fault && !card_find(probe, gpu->uuid))
-            fault = probe->partial ? "its driver does not answer" : "it has vanished";
+        const char *fault = ledger_card(ledger, gpu->uuid)->reading->fault;
+        if (!*fault && !survey_find(survey, gpu->uuid))
+            fault = survey_is_partial(survey) ? "its driver does not answer" : "it has vanished";
         if (*fault)
             return arena_printf(arena, "GPU %u failed: %s", gpu->index, fault);
     }
     return "";
 }
 
-void claim_handle(struct probe *probe, pid_t pid, const Claim *claim, struct arena *arena, ClaimAnswer *answer)
+void claim_handle(struct survey *survey, struct ledger *ledger, pid_t pid, const Claim *claim, struct arena *arena,
+                  ClaimAnswer *answer)
 {
-    claims_sweep(probe, 0);
-    size_t index = find(probe->ledger, pid, claim->step);
-    if (claim->action == CLAIM__ACTION__BEGIN && index == probe->ledger->n_claims)
-        begin(probe, pid, claim, arena, answer);
-    if (claim->action == CLAIM__ACTION__BEGIN || index == probe->ledger->n_claims)
+    claims_sweep(survey, ledger, 0);
+    size_t index = find(ledger, pid, claim->step);
+    bool is_known = index < ledger_claim_count(ledger);
+    if (claim->action == CLAIM__ACTION__BEGIN) {
+        if (!is_known)
+            begin(survey, ledger, pid, claim, arena, answer);
         return;
-    const ClaimRecord *record = probe->ledger->claims[index];
-    cards_take_events(probe);
-    read_gpus(probe, record->claim, claim->action == CLAIM__ACTION__READ);
-    answer->fault = find_fault(probe, record, arena);
+    }
+    if (!is_known)
+        return;
+    const ClaimRecord *record = ledger_claim(ledger, index);
+    cards_take_events(survey, ledger);
+    read_gpus(survey, ledger, record->claim, claim->action == CLAIM__ACTION__READ);
+    answer->fault = find_fault(survey, ledger, record, arena);
     answer->uses = ARENA_NEW(arena, GpuUse *, record->n_uses);
     for (size_t i = 0; i < record->n_uses; i++) {
         SCOPED(buf, packed);
@@ -131,5 +145,5 @@ void claim_handle(struct probe *probe, pid_t pid, const Claim *claim, struct are
         answer->uses[answer->n_uses++] = record_unpack(&gpu_use__descriptor, arena, buf_text(&packed), packed.size);
     }
     if (claim->action == CLAIM__ACTION__END)
-        drop(probe, index);
+        drop(survey, ledger, index);
 }

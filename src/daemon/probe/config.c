@@ -1,10 +1,11 @@
-/* A config for this machine, or for a typical server with eight GPUs. */
+#include "daemon/probe/config.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "daemon/probe/probe.h"
 #include "lib/base/files.h"
+#include "lib/gpu/machine.h"
 
 #define HEADING                                                                                                        \
     "# Made from this machine's hardware each time the cluster starts. To change it, copy the folder and use\n"        \
@@ -65,8 +66,11 @@ int probe_write_config(const char *dir, bool emulate)
     buf_puts(&gres_conf, HEADING);
     if (emulate)
         format_imagined_gpus(&gres_conf, &machine);
-    return !write_file(dir, "slurm.conf", slurm_conf.data) || !write_file(dir, "gres.conf", gres_conf.data) ||
-           !write_file(dir, "cgroup.conf",
-                       HEADING
-                       "ConstrainDevices=yes\nConstrainCores=yes\nConstrainRAMSpace=yes\nConstrainSwapSpace=yes\n");
+    if (!write_file(dir, "slurm.conf", slurm_conf.data) || !write_file(dir, "gres.conf", gres_conf.data))
+        return 1;
+    if (!write_file(dir, "cgroup.conf",
+                    HEADING
+                    "ConstrainDevices=yes\nConstrainCores=yes\nConstrainRAMSpace=yes\nConstrainSwapSpace=yes\n"))
+        return 1;
+    return 0;
 }

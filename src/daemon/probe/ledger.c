@@ -1,34 +1,73 @@
-/* No setting outlasts a boot, so the ledger need not reach the disk before one is made. */
+#include "daemon/probe/ledger.h"
+
+#include <assert.h>
 #include <errno.h>
 #include <unistd.h>
 
-#include "daemon/probe/probe.h"
 #include "lib/base/files.h"
 #include "lib/base/host.h"
 #include "lib/statedir/paths.h"
+#include "lib/wire/channel.h"
 
-static bool is_whole(const Ledger *ledger)
+#define LEDGER_FILE "probe.ledger"
+
+struct ledger {
+    const char *dir;
+    Ledger *record;
+    char *changed_cards; /* the text of the file that names the cards with settings; NULL until it is written */
+};
+
+static bool is_whole(const Ledger *record)
 {
-    bool whole = true;
-    for (size_t i = 0; i < ledger->n_cards; i++)
-        whole &= ledger->cards[i]->reading && ledger->cards[i]->undo && ledger->cards[i]->applied;
-    for (size_t i = 0; i < ledger->n_claims; i++)
-        whole &= ledger->claims[i]->claim && ledger->claims[i]->n_uses == ledger->claims[i]->claim->n_gpus;
-    return whole;
+    for (size_t i = 0; i < record->n_cards; i++) {
+        const CardRecord *card = record->cards[i];
+        if (!card->reading || !card->undo || !card->applied)
+            return false;
+    }
+    for (size_t i = 0; i < record->n_claims; i++) {
+        const ClaimRecord *claim = record->claims[i];
+        if (!claim->claim || claim->n_uses != claim->claim->n_gpus)
+            return false;
+    }
+    return true;
 }
 
-void ledger_load(struct probe *probe)
+/* NULL unless the file is whole and of this boot. */
+static Ledger *read_record(const char *dir, const char *boot_id)
 {
     SCOPED(arena, arena);
     SCOPED(buf, bytes);
+    if (!file_read(path_join(&arena, dir, LEDGER_FILE), LARGEST_MESSAGE, &bytes))
+        return NULL;
+    Ledger *record = record_unpack(&ledger__descriptor, NULL, buf_text(&bytes), bytes.size);
+    if (record && streq(record->boot_id, boot_id) && is_whole(record))
+        return record;
+    record_free(record);
+    return NULL;
+}
+
+struct ledger *ledger_open(const char *dir)
+{
+    SCOPED(arena, arena);
     const char *boot_id = machine_boot_id(&arena);
-    if (file_read(path_join(&arena, probe->dir, "probe.ledger"), LARGEST_MESSAGE, &bytes))
-        probe->ledger = record_unpack(&ledger__descriptor, NULL, buf_text(&bytes), bytes.size);
-    if (probe->ledger && streq(probe->ledger->boot_id, boot_id) && is_whole(probe->ledger))
+    struct ledger *ledger = xcalloc(1, sizeof(*ledger));
+    ledger->dir = dir;
+    if (dir)
+        ledger->record = read_record(dir, boot_id);
+    if (!ledger->record) {
+        ledger->record = record_new(&ledger__descriptor);
+        record_set_text(&ledger->record->boot_id, boot_id);
+    }
+    return ledger;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    if (!ledger)
         return;
-    record_free(probe->ledger);
-    probe->ledger = record_new(&ledger__descriptor);
-    record_set_text(&probe->ledger->boot_id, boot_id);
+    record_free(ledger->record);
+    free(ledger->changed_cards);
+    free(ledger);
 }
 
 bool undo_has_changes(const Undo *undo)
@@ -37,50 +76,93 @@ bool undo_has_changes(const Undo *undo)
 }
 
 /* For `berth down`, which has nobody left to ask. */
-static void name_changed_cards(struct probe *probe)
+static void name_changed_cards(struct ledger *ledger)
 {
     SCOPED(arena, arena);
     SCOPED(buf, names);
-    const char *path = state_changed_gpus_file(&arena, probe->dir);
-    for (size_t i = 0; i < probe->ledger->n_cards; i++)
-        if (undo_has_changes(probe->ledger->cards[i]->undo))
-            buf_printf(&names, "%s%s", names.size ? ", " : "", probe->ledger->cards[i]->reading->uuid);
-    if (probe->changed.data && streq(buf_text(&names), probe->changed.data))
+    for (size_t i = 0; i < ledger->record->n_cards; i++) {
+        const CardRecord *card = ledger->record->cards[i];
+        if (undo_has_changes(card->undo)) {
+            buf_separate(&names, ", ");
+            buf_puts(&names, card->reading->uuid);
+        }
+    }
+    if (ledger->changed_cards && streq(buf_text(&names), ledger->changed_cards))
         return;
+
+    const char *path = state_changed_gpus_file(&arena, ledger->dir);
     if (names.size)
         file_replace(path, names.data, 0644);
     else
         unlink(path);
-    buf_resize(&probe->changed, 0);
-    buf_reserve(&probe->changed, 1);
-    buf_puts(&probe->changed, buf_text(&names));
+    free(ledger->changed_cards);
+    ledger->changed_cards = xstrdup(buf_text(&names));
 }
 
-bool ledger_save(struct probe *probe, struct error *err)
+bool ledger_save(struct ledger *ledger, struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(buf, bytes);
-    const char *path = path_join(&arena, probe->dir, "probe.ledger");
-    name_changed_cards(probe);
-    record_pack(&bytes, probe->ledger);
+    assert(ledger->dir);
+    const char *path = path_join(&arena, ledger->dir, LEDGER_FILE);
+    name_changed_cards(ledger);
+    record_pack(&bytes, ledger->record);
     if (!file_replace_bytes(path, bytes.data, bytes.size, 0600))
         return FAIL(err, "the change cannot be recorded in %s: %s", path, strerror(errno));
     return true;
 }
 
-CardRecord *ledger_card(struct probe *probe, const char *uuid)
+CardRecord *ledger_card(struct ledger *ledger, const char *uuid)
 {
-    for (size_t i = 0; i < probe->ledger->n_cards; i++)
-        if (streq(probe->ledger->cards[i]->reading->uuid, uuid))
-            return probe->ledger->cards[i];
-    CardRecord *record = record_new(&card_record__descriptor);
-    record->reading = record_new(&gpu_reading__descriptor);
-    record->undo = record_new(&undo__descriptor);
-    record->tuning = record_new(&tuning__descriptor);
-    record->applied = record_new(&gpu_use__descriptor);
-    record_set_text(&record->reading->uuid, uuid);
-    RECORD_APPEND(probe->ledger, cards, record);
-    return record;
+    for (size_t i = 0; i < ledger->record->n_cards; i++)
+        if (streq(ledger->record->cards[i]->reading->uuid, uuid))
+            return ledger->record->cards[i];
+
+    CardRecord *card = record_new(&card_record__descriptor);
+    card->reading = record_new(&gpu_reading__descriptor);
+    card->undo = record_new(&undo__descriptor);
+    card->tuning = record_new(&tuning__descriptor);
+    card->applied = record_new(&gpu_use__descriptor);
+    record_set_text(&card->reading->uuid, uuid);
+    RECORD_APPEND(ledger->record, cards, card);
+    return card;
+}
+
+size_t ledger_card_count(const struct ledger *ledger)
+{
+    return ledger->record->n_cards;
+}
+
+CardRecord *ledger_card_at(const struct ledger *ledger, size_t index)
+{
+    assert(index < ledger->record->n_cards);
+    return ledger->record->cards[index];
+}
+
+size_t ledger_claim_count(const struct ledger *ledger)
+{
+    return ledger->record->n_claims;
+}
+
+ClaimRecord *ledger_claim(const struct ledger *ledger, size_t index)
+{
+    assert(index < ledger->record->n_claims);
+    return ledger->record->claims[index];
+}
+
+void ledger_add_claim(struct ledger *ledger, ClaimRecord *claim)
+{
+    assert(claim->n_uses == claim->claim->n_gpus);
+    RECORD_APPEND(ledger->record, claims, claim);
+}
+
+ClaimRecord *ledger_remove_claim(struct ledger *ledger, size_t index)
+{
+    Ledger *record = ledger->record;
+    ClaimRecord *claim = ledger_claim(ledger, index);
+    record->n_claims--;
+    memmove(record->claims + index, record->claims + index + 1, (record->n_claims - index) * sizeof(ClaimRecord *));
+    return claim;
 }
 
 int claim_find_gpu(const ClaimRecord *claim, const char *uuid)
@@ -89,4 +171,26 @@ int claim_find_gpu(const ClaimRecord *claim, const char *uuid)
         if (streq(claim->claim->gpus[i]->uuid, uuid))
             return (int)i;
     return -1;
+}
+
+const char *ledger_detect(const struct ledger *ledger)
+{
+    return ledger->record->detect;
+}
+
+bool ledger_may_change_detect(const struct ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->record->n_cards; i++)
+        if (undo_has_changes(ledger->record->cards[i]->undo))
+            return false;
+    return true;
+}
+
+void ledger_change_detect(struct ledger *ledger, const char *detect)
+{
+    assert(ledger_may_change_detect(ledger));
+    record_set_text(&ledger->record->detect, detect);
+    /* A GPU that is no longer looked for has not vanished. */
+    for (size_t i = 0; i < ledger->record->n_claims; i++)
+        ledger->record->claims[i]->seen = 0;
 }

@@ -9,10 +9,10 @@ probe = declare_dependency(
   dependencies: [gpu, wire],
   link_with: static_library(
     'probe',
-    'claims.c', 'ledger.c', 'probe.c', 'readings.c', 'survey.c', 'tuning.c', ledger_generated,
+    'claims.c', 'complaints.c', 'ledger.c', 'probe.c', 'readings.c', 'survey.c', 'tuning.c', ledger_generated,
     dependencies: [gpu, wire],
     implicit_include_directories: false,
   ),
 )
 
-programs += {'berth-probe': [files('config.c', 'main.c', 'serve.c'), [probe]]}
+programs += {'berth-probe': [files('config.c', 'health.c', 'main.c', 'serve.c'), [probe]]}

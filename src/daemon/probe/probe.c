@@ -1,37 +1,37 @@
-/* What is done to all the cards at once. */
 #include "daemon/probe/probe.h"
 
-/* Events are taken first, while a card that has just been lost is still known by its handle. */
-void probe_do_round(struct probe *probe)
+#include "daemon/probe/claims.h"
+#include "daemon/probe/readings.h"
+#include "daemon/probe/tuning.h"
+
+struct probe probe_open(const char *dir, survey_announcer *announce, void *context)
 {
-    bool all_there = true;
-    cards_take_events(probe);
-    survey_take(probe);
-    claims_sweep(probe, 0);
-    VEC_EACH (card, &probe->cards) {
-        card_tune(probe, card, 0, NULL);
-        all_there &= card_read(probe, card, true);
-    }
-    if (!all_there)
-        survey_take(probe);
+    struct ledger *ledger = ledger_open(dir);
+    return (struct probe){.ledger = ledger, .survey = survey_new(dir, ledger, announce, context)};
 }
 
 void probe_done(struct probe *probe)
 {
-    probe->agent = NULL;
-    if (probe->setup)
-        survey_close(probe);
-    VEC_EACH (caller, &probe->callers) {
-        channel_done(&(*caller)->channel);
-        free(*caller);
+    survey_free(probe->survey);
+    ledger_free(probe->ledger);
+    *probe = (struct probe){0};
+}
+
+void probe_do_round(struct probe *probe)
+{
+    struct survey *survey = probe->survey;
+    struct ledger *ledger = probe->ledger;
+    /* Events are taken first, while a card that has just been lost is still known by its handle. */
+    cards_take_events(survey, ledger);
+    survey_take(survey);
+    claims_sweep(survey, ledger, 0);
+
+    bool all_there = true;
+    VEC_EACH (card, survey_cards(survey)) {
+        card_tune(survey, ledger, card, 0, NULL);
+        if (!card_read(survey, ledger, card, true))
+            all_there = false;
     }
-    VEC_FREE(&probe->callers);
-    record_free(probe->setup);
-    record_free(probe->ledger);
-    record_free(probe->hardware);
-    buf_done(&probe->notes);
-    buf_done(&probe->card_names);
-    buf_done(&probe->told);
-    buf_done(&probe->changed);
-    arena_done(&probe->arena);
+    if (!all_there)
+        survey_take(survey);
 }

@@ -1,9 +1,10 @@
-/* What the cards say: their use, their faults, and who is on them. */
+#include "daemon/probe/readings.h"
+
 #include <inttypes.h>
 
-#include "daemon/probe/probe.h"
 #include "lib/base/dates.h"
 #include "lib/base/procfs.h"
+#include "lib/model/record.h"
 
 enum { MAX_STRAYS = 8, MAX_XIDS = 16, XID_CONTAINED = 94 };
 
@@ -31,73 +32,80 @@ static const char *describe_fatal_xid(uint32_t xid)
     return NULL;
 }
 
-static bool is_drained(const struct probe *probe, const char *uuid)
+static bool is_drained(const struct survey *survey, const char *uuid)
 {
-    for (size_t i = 0; i < probe->setup->n_faulted; i++)
-        if (streq(probe->setup->faulted[i], uuid))
+    for (size_t i = 0; i < survey_setup(survey)->n_faulted; i++)
+        if (streq(survey_setup(survey)->faulted[i], uuid))
             return true;
     return false;
 }
 
 /* The first is the likeliest cause. */
-static void note_fault(const struct probe *probe, GpuReading *reading, const char *fault)
+static void note_fault(const struct survey *survey, GpuReading *reading, const char *fault)
 {
-    if (!*reading->fault && !is_drained(probe, reading->uuid))
+    if (!*reading->fault && !is_drained(survey, reading->uuid))
         record_set_text(&reading->fault, fault);
 }
 
-void cards_drop_faults(struct probe *probe)
+void cards_drop_faults(struct survey *survey, struct ledger *ledger)
 {
-    for (size_t i = 0; i < probe->ledger->n_cards; i++)
-        if (is_drained(probe, probe->ledger->cards[i]->reading->uuid))
-            record_set_text(&probe->ledger->cards[i]->reading->fault, "");
+    for (size_t i = 0; i < ledger_card_count(ledger); i++)
+        if (is_drained(survey, ledger_card_at(ledger, i)->reading->uuid))
+            record_set_text(&ledger_card_at(ledger, i)->reading->fault, "");
 }
 
-static void take_xid(struct probe *probe, const char *uuid, uint32_t xid)
+static void take_xid(struct survey *survey, struct ledger *ledger, const char *uuid, uint32_t xid)
 {
     SCOPED(arena, arena);
-    CardRecord *record = ledger_card(probe, uuid);
+    CardRecord *record = ledger_card(ledger, uuid);
     const char *meaning = describe_fatal_xid(xid);
-    record->errors += xid == XID_CONTAINED; /* the card counts it, but only the program was harmed */
-    if (meaning)
-        note_fault(probe, record->reading, arena_printf(&arena, "Xid %u: %s", xid, meaning));
-    for (size_t i = 0; i < probe->ledger->n_claims && !meaning; i++) {
-        ClaimRecord *claim = probe->ledger->claims[i];
+    if (xid == XID_CONTAINED)
+        record->errors++; /* the card counts it, but only the program was harmed */
+    if (meaning) {
+        note_fault(survey, record->reading, arena_printf(&arena, "Xid %u: %s", xid, meaning));
+        return;
+    }
+    for (size_t i = 0; i < ledger_claim_count(ledger); i++) {
+        ClaimRecord *claim = ledger_claim(ledger, i);
         int place = claim_find_gpu(claim, uuid);
         if (place >= 0 && !claim->claim->gpus[place]->slices && claim->uses[place]->n_xids < MAX_XIDS)
             RECORD_APPEND(claim->uses[place], xids, xid);
     }
 }
 
-void cards_take_events(struct probe *probe)
+void cards_take_events(struct survey *survey, struct ledger *ledger)
 {
     enum { MAX_AT_ONCE = 1000 };
     for (size_t slot = 0; slot < MAX_VENDORS; slot++) {
-        const struct vendor *vendor = probe->open[slot];
+        const struct vendor *vendor = survey_open_vendor(survey, slot);
         void *whole;
         uint32_t xid;
-        if (!vendor || !vendor->next_event || !probe_enter(probe, vendor, NULL))
+        if (!vendor || !vendor->next_event || !survey_enter(survey, vendor, NULL))
             continue;
         for (size_t taken = 0; taken < MAX_AT_ONCE && vendor->next_event(&whole, &xid); taken++)
-            VEC_EACH (card, &probe->cards)
+            VEC_EACH (card, survey_cards(survey))
                 if (card->vendor == vendor && card->whole == whole)
-                    take_xid(probe, card->found->uuid, xid);
+                    take_xid(survey, ledger, card->found->uuid, xid);
     }
 }
 
 /* A supervisor stays the ancestor of all that its job starts; a login is in its cgroup. In a container the driver gives
  * the host's process ids, which cannot be seen, and those are taken to be the job's. */
-static bool is_claimed(const struct probe *probe, const char *uuid, uint32_t pid, bool seen)
+static bool is_claimed(const struct ledger *ledger, const char *uuid, uint32_t pid, bool is_visible)
 {
-    for (size_t i = 0; i < probe->ledger->n_claims; i++)
-        if (claim_find_gpu(probe->ledger->claims[i], uuid) >= 0 &&
-            (!seen || process_is_below((pid_t)pid, (pid_t)probe->ledger->claims[i]->pid) ||
-             process_is_in_cgroup((pid_t)pid, probe->ledger->claims[i]->claim->cgroup)))
+    for (size_t i = 0; i < ledger_claim_count(ledger); i++) {
+        const ClaimRecord *record = ledger_claim(ledger, i);
+        if (claim_find_gpu(record, uuid) < 0)
+            continue;
+        if (!is_visible || process_is_below((pid_t)pid, (pid_t)record->pid))
             return true;
+        if (process_is_in_cgroup((pid_t)pid, record->claim->cgroup))
+            return true;
+    }
     return false;
 }
 
-static void find_strays(const struct probe *probe, const struct numbers *pids, GpuReading *reading)
+static void find_strays(const struct ledger *ledger, const struct numbers *pids, GpuReading *reading)
 {
     SCOPED(arena, arena);
     while (reading->n_strays)
@@ -107,7 +115,7 @@ static void find_strays(const struct probe *probe, const struct numbers *pids, G
         const char *name = process_name(&arena, (pid_t)*pid, &uid);
         /* The MPS server stands in for the jobs that it serves. The kernel cuts its name short. */
         if (reading->n_strays == MAX_STRAYS || streq(name, "nvidia-cuda-mps") ||
-            is_claimed(probe, reading->uuid, *pid, *name))
+            is_claimed(ledger, reading->uuid, *pid, *name))
             continue;
         Stray *stray = record_new(&stray__descriptor);
         stray->pid = *pid;
@@ -120,11 +128,13 @@ static void find_strays(const struct probe *probe, const struct numbers *pids, G
 /* From the counter, or else from the power that it draws now. False if neither is known. */
 static bool energy_since(const CardRecord *record, const struct observation *seen, uint64_t ms, uint64_t *mj)
 {
-    if (seen->metered && record->metered_case)
-        *mj = seen->energy_mj - (seen->energy_mj >= record->energy_mj ? record->energy_mj : 0);
-    else
-        *mj = seen->reading.power_mw * ms / 1000;
-    return (seen->metered && record->metered_case) || seen->reading.power_mw;
+    if (seen->metered && record->metered_case) {
+        bool has_started_again = seen->energy_mj < record->energy_mj;
+        *mj = has_started_again ? seen->energy_mj : seen->energy_mj - record->energy_mj;
+        return true;
+    }
+    *mj = seen->reading.power_mw * ms / 1000;
+    return seen->reading.power_mw != 0;
 }
 
 static void add_use(GpuUse *use, const CardRecord *record, const struct observation *seen, uint64_t ms, bool typical)
@@ -171,32 +181,32 @@ static void keep_figures(CardRecord *record, const struct observation *seen, uin
     record->energy_mj = seen->energy_mj;
 }
 
-static void check_health(const struct probe *probe, CardRecord *record, const struct observation *seen)
+static void check_health(const struct survey *survey, CardRecord *record, const struct observation *seen)
 {
     SCOPED(arena, arena);
     if (seen->counts_errors && seen->errors > record->errors)
-        note_fault(probe, record->reading,
+        note_fault(survey, record->reading,
                    arena_printf(&arena, "ECC: %" PRIu64 " memory error(s) could not be corrected",
                                 seen->errors - record->errors));
     if (seen->counts_errors)
         record->errors = seen->errors;
     record_set_text(&record->reading->wear, text_or(seen->wear, ""));
     if (seen->verdict)
-        note_fault(probe, record->reading, seen->verdict);
+        note_fault(survey, record->reading, seen->verdict);
 }
 
-bool card_read(struct probe *probe, const struct card *card, bool typical)
+bool card_read(struct survey *survey, struct ledger *ledger, const struct card *card, bool typical)
 {
     struct observation seen = {.reading = GPU_READING__INIT};
-    CardRecord *record = ledger_card(probe, card->found->uuid);
-    if (card->vendor->observe && probe_enter(probe, card->vendor, card))
+    CardRecord *record = ledger_card(ledger, card->found->uuid);
+    if (card->vendor->observe && survey_enter(survey, card->vendor, card))
         card->vendor->observe(card, &seen);
     if (seen.lost)
         return false;
     int64_t now = clock_steady_ms();
     uint64_t ms = record->read_ms ? (uint64_t)(now - record->read_ms) : 0;
-    for (size_t i = 0; i < probe->ledger->n_claims; i++) {
-        ClaimRecord *claim = probe->ledger->claims[i];
+    for (size_t i = 0; i < ledger_claim_count(ledger); i++) {
+        ClaimRecord *claim = ledger_claim(ledger, i);
         int place = claim_find_gpu(claim, card->found->uuid);
         /* What a shared GPU does cannot be put down to one of its jobs. */
         if (place >= 0 && !claim->claim->gpus[place]->slices)
@@ -204,8 +214,8 @@ bool card_read(struct probe *probe, const struct card *card, bool typical)
     }
     record->read_ms = now;
     keep_figures(record, &seen, ms, typical);
-    check_health(probe, record, &seen);
-    find_strays(probe, &seen.pids, record->reading);
+    check_health(survey, record, &seen);
+    find_strays(ledger, &seen.pids, record->reading);
     numbers_done(&seen.pids);
     return true;
 }

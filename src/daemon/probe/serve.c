@@ -1,10 +1,16 @@
-/* The probe's loop: the agent's questions, supervisors' claims, and a round of readings every few seconds. */
+#include "daemon/probe/serve.h"
+
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "daemon/probe/claims.h"
+#include "daemon/probe/health.h"
+#include "daemon/probe/ledger.h"
 #include "daemon/probe/probe.h"
+#include "daemon/probe/readings.h"
+#include "daemon/probe/survey.h"
 #include "lib/base/dates.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"
@@ -14,83 +20,53 @@
 
 enum { RESTING_SLOWER = 12 };
 
+struct caller {
+    struct channel channel;
+    pid_t pid;
+};
+
 struct server {
     struct probe probe;
+    struct health_reporter health;
     int listener, signals;
-    int64_t round_at_ms;
-    bool asked, stopping, had_agent;
+    VEC(struct caller *) callers;
+    struct caller *agent; /* the caller that sent the setup, while it is there */
+    int64_t round_at_ms;  /* of the last round; 0 to have one at once */
+    bool asked;           /* the agent waits for a report */
+    bool had_caller, stopping;
 };
 
 /* While no GPU can take a job and none has one, the driver is left alone, so that a card can be reset. */
 static bool is_resting(const struct probe *probe)
 {
-    return probe->setup->resting && !probe->ledger->n_claims;
+    return survey_setup(probe->survey)->resting && !ledger_claim_count(probe->ledger);
 }
 
-static void list_missing_files(const struct probe *probe, struct words *missing)
+/* Tells the agent which call on a driver is about to be made, or with "" that there is none. */
+static void announce(void *context, const char *name)
 {
-    for (size_t i = 0; i < probe->setup->n_files; i++)
-        if (access(probe->setup->files[i], F_OK) != 0)
-            VEC_PUSH(missing, probe->setup->files[i]);
+    struct server *server = context;
+    if (server->agent)
+        channel_send(&server->agent->channel, MESSAGE(BUSY, busy, (char *)name));
 }
 
-/* Figures change all the time, and are sent only when they are asked for. */
-static void summarise(struct buf *out, const NodeHealth *health)
+static void finish_work(struct server *server, bool must_report)
 {
-    buf_puts(out, health->notes);
-    for (size_t i = 0; i < health->n_missing_files; i++)
-        buf_printf(out, "%s\n", health->missing_files[i]);
-    for (size_t i = 0; i < health->n_gpus; i++) {
-        const GpuReading *reading = health->gpus[i];
-        buf_printf(out, "%s %s %s %s %u\n", reading->uuid, reading->fault, reading->trouble, reading->wear,
-                   reading->n_strays ? reading->strays[0]->pid : 0);
-    }
-}
-
-/* A card that has gone still has its fault told. */
-static void tell_health(struct probe *probe, bool asked)
-{
-    SCOPED(arena, arena);
-    SCOPED(words, missing);
-    SCOPED(buf, summary);
-    NodeHealth health = NODE_HEALTH__INIT;
-    health.hardware = probe->hardware_is_news ? probe->hardware : NULL;
-    health.notes = (char *)buf_text(&probe->notes);
-    health.sample = probe->sample;
-    health.gpus = ARENA_NEW(&arena, GpuReading *, probe->ledger->n_cards);
-    for (size_t i = 0; i < probe->ledger->n_cards; i++) {
-        GpuReading *reading = probe->ledger->cards[i]->reading;
-        if (card_find(probe, reading->uuid) || *reading->fault)
-            health.gpus[health.n_gpus++] = reading;
-    }
-    list_missing_files(probe, &missing);
-    RECORD_BORROW(&health, missing_files, &missing);
-    summarise(&summary, &health);
-    if (!probe->agent || (!asked && !health.hardware && streq(buf_text(&summary), buf_text(&probe->told))))
-        return;
-    channel_send(&probe->agent->channel, MESSAGE(HEALTH, health, &health));
-    probe->hardware_is_news = false;
-    buf_resize(&probe->told, 0);
-    buf_puts(&probe->told, buf_text(&summary));
-}
-
-static void finish_work(struct probe *probe, bool asked)
-{
-    struct error err;
-    if (probe->ledger->n_cards)
-        ledger_save(probe, &err);
-    tell_health(probe, asked);
+    struct probe *probe = &server->probe;
+    struct error unused;
+    if (ledger_card_count(probe->ledger))
+        ledger_save(probe->ledger, &unused);
+    if (server->agent)
+        health_report(&server->health, probe, &server->agent->channel, must_report);
     if (is_resting(probe))
-        survey_close(probe);
-    if (probe->agent)
-        channel_send(&probe->agent->channel, MESSAGE(BUSY, busy, ""));
+        survey_close(probe->survey);
+    announce(server, "");
 }
 
 static void do_round(struct server *server)
 {
-    struct probe *probe = &server->probe;
-    probe_do_round(probe);
-    finish_work(probe, server->asked);
+    probe_do_round(&server->probe);
+    finish_work(server, server->asked);
     server->asked = false;
     server->round_at_ms = clock_steady_ms();
 }
@@ -99,13 +75,23 @@ static void take_setup(struct server *server, struct caller *caller, const NodeS
 {
     struct probe *probe = &server->probe;
     struct error err;
-    record_free(probe->setup);
-    probe->setup = record_clone(setup);
-    probe->agent = caller;
-    probe->hardware_is_news = server->asked = server->had_agent = true;
-    if (!setup->emulated && !probe->machine.thread_count && !machine_detect(&probe->machine, &probe->arena, &err))
+    server->agent = caller;
+    server->had_caller = true;
+    server->asked = true;
+    survey_set_up(probe->survey, setup);
+    if (!setup->emulated && !survey_detect_machine(probe->survey, &err))
         log_line("%s", err.text);
-    cards_drop_faults(probe);
+    cards_drop_faults(probe->survey, probe->ledger);
+}
+
+/* So that the next report shows the clocks that a claim has just set. */
+static void read_tuned_cards(struct probe *probe, const Claim *claim)
+{
+    for (size_t i = 0; i < claim->n_gpus; i++) {
+        const struct card *card = survey_find(probe->survey, claim->gpus[i]->uuid);
+        if (card)
+            card_read(probe->survey, probe->ledger, card, false);
+    }
 }
 
 /* The agent hears of any fault before the supervisor can report its job's end. */
@@ -115,32 +101,35 @@ static void take_claim(struct server *server, struct caller *caller, const Claim
     SCOPED(arena, arena);
     ClaimAnswer answer = CLAIM_ANSWER__INIT;
     answer.serial = claim->serial;
-    if (!probe->cards.count)
-        survey_take(probe);
-    claim_handle(probe, caller->pid, claim, &arena, &answer);
-    for (size_t i = 0; claim->tuning && claim->action == CLAIM__ACTION__BEGIN && i < claim->n_gpus; i++)
-        if (card_find(probe, claim->gpus[i]->uuid))
-            card_read(probe, card_find(probe, claim->gpus[i]->uuid), false);
-    finish_work(probe, claim->tuning);
+    if (!survey_cards(probe->survey)->count)
+        survey_take(probe->survey);
+    claim_handle(probe->survey, probe->ledger, caller->pid, claim, &arena, &answer);
+    if (claim->tuning && claim->action == CLAIM__ACTION__BEGIN)
+        read_tuned_cards(probe, claim);
+    finish_work(server, claim->tuning != NULL);
     if (claim->serial)
         channel_send(&caller->channel, MESSAGE(CLAIM_ANSWER, claim_answer, &answer));
+}
+
+static void caller_free(struct caller *caller)
+{
+    channel_done(&caller->channel);
+    free(caller);
 }
 
 static void drop_caller(struct server *server, struct caller *caller)
 {
     struct probe *probe = &server->probe;
-    size_t claims = probe->ledger->n_claims;
-    bool was_agent = probe->agent == caller;
-    if (was_agent)
-        probe->agent = NULL;
-    server->had_agent = true;
-    if (probe->setup)
-        claims_sweep(probe, caller->pid);
-    if (probe->ledger->n_claims < claims)
+    size_t claims = ledger_claim_count(probe->ledger);
+    if (server->agent == caller)
+        server->agent = NULL;
+    server->had_caller = true;
+    if (survey_setup(probe->survey))
+        claims_sweep(probe->survey, probe->ledger, caller->pid);
+    if (ledger_claim_count(probe->ledger) < claims)
         server->round_at_ms = 0;
-    VEC_DROP(&probe->callers, caller);
-    channel_done(&caller->channel);
-    free(caller);
+    VEC_DROP(&server->callers, caller);
+    caller_free(caller);
 }
 
 static void serve(struct server *server, struct caller *caller)
@@ -149,12 +138,12 @@ static void serve(struct server *server, struct caller *caller)
     channel_flush(&caller->channel);
     bool alive = channel_fill(&caller->channel);
     for (const Message *message; (message = channel_take(&caller->channel, &arena));) {
-        if (message->body_case == MESSAGE__BODY_SETUP)
+        if (message->body_case == MESSAGE__BODY_SETUP) {
             take_setup(server, caller, message->setup);
-        else if (message->body_case == MESSAGE__BODY_CLAIM && server->probe.setup)
+        } else if (message->body_case == MESSAGE__BODY_CLAIM && survey_setup(server->probe.survey)) {
             take_claim(server, caller, message->claim);
-        if (message->body_case == MESSAGE__BODY_SAMPLE) {
-            server->probe.sample = message->sample;
+        } else if (message->body_case == MESSAGE__BODY_SAMPLE) {
+            server->health.sample = message->sample;
             server->asked = true;
         }
     }
@@ -174,29 +163,34 @@ static void accept_caller(struct server *server)
     struct caller *caller = xcalloc(1, sizeof(*caller));
     caller->pid = peer.pid;
     channel_open(&caller->channel, fd);
-    VEC_PUSH(&server->probe.callers, caller);
+    VEC_PUSH(&server->callers, caller);
     serve(server, caller);
 }
 
 /* An emulated GPU changes only when it is told to. */
 static int64_t next_round_ms(const struct server *server)
 {
-    const struct probe *probe = &server->probe;
-    if (!probe->setup || (probe->setup->emulated && !probe->ledger->n_claims && server->round_at_ms && !server->asked))
+    const NodeSetup *setup = survey_setup(server->probe.survey);
+    if (!setup)
         return NEVER;
-    int64_t period = (int64_t)MAX(probe->setup->sample_period_s, 1) * 1000;
     if (server->asked || !server->round_at_ms)
         return 0;
-    return server->round_at_ms + period * (is_resting(probe) ? RESTING_SLOWER : 1);
+    if (setup->emulated && !ledger_claim_count(server->probe.ledger))
+        return NEVER;
+
+    int64_t period_ms = (int64_t)MAX(setup->sample_period_s, 1) * 1000;
+    if (is_resting(&server->probe))
+        period_ms *= RESTING_SLOWER;
+    return server->round_at_ms + period_ms;
 }
 
 static void wait_for_events(struct server *server)
 {
-    size_t count = server->probe.callers.count;
+    size_t count = server->callers.count;
     struct pollfd *fds = xcalloc(count + 2, sizeof(*fds));
     for (size_t i = 0; i < count; i++)
-        fds[i] = (struct pollfd){server->probe.callers.items[i]->channel.fd,
-                                 channel_events(&server->probe.callers.items[i]->channel)};
+        fds[i] =
+            (struct pollfd){server->callers.items[i]->channel.fd, channel_events(&server->callers.items[i]->channel)};
     fds[count] = (struct pollfd){server->listener, POLLIN};
     fds[count + 1] = (struct pollfd){server->signals, POLLIN};
     int64_t due = next_round_ms(server);
@@ -204,54 +198,55 @@ static void wait_for_events(struct server *server)
     /* From the last, since one that is dropped is replaced by the last. */
     for (size_t i = count; i--;)
         if (fds[i].revents)
-            serve(server, server->probe.callers.items[i]);
+            serve(server, server->callers.items[i]);
     if (fds[count].revents)
         accept_caller(server);
-    server->stopping |= fds[count + 1].revents != 0;
+    if (fds[count + 1].revents)
+        server->stopping = true;
     free(fds);
+}
+
+static bool has_claims_to_keep(const struct probe *probe)
+{
+    return survey_setup(probe->survey) && ledger_claim_count(probe->ledger);
+}
+
+static bool is_needed(const struct server *server)
+{
+    return !server->had_caller || server->callers.count || has_claims_to_keep(&server->probe);
 }
 
 int probe_serve(const char *dir, int listener)
 {
-    struct server server = {{.dir = dir}, listener};
-    struct probe *probe = &server.probe;
+    SCOPED(arena, arena);
+    struct server server = {.listener = listener};
     struct error err;
     sigset_t signals;
-    log_follow(state_agent_log(&probe->arena, dir));
+    log_follow(state_agent_log(&arena, dir));
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     server.signals = signalfd(-1, &signals, SFD_CLOEXEC);
-    server.stopping = !pidfile_claim(path_join(&probe->arena, dir, "probe.pid"), &err);
-    if (server.stopping)
+    if (!pidfile_claim(path_join(&arena, dir, "probe.pid"), &err)) {
         log_line("%s", err.text);
-    ledger_load(probe);
-    while (!server.stopping &&
-           (!server.had_agent || probe->callers.count || (probe->setup && probe->ledger->n_claims))) {
+        return 0;
+    }
+
+    server.probe = probe_open(dir, announce, &server);
+    while (!server.stopping && is_needed(&server)) {
         wait_for_events(&server);
         if (clock_steady_ms() >= next_round_ms(&server))
             do_round(&server);
     }
-    if (probe->setup && probe->ledger->n_claims) {
-        claims_sweep(probe, 0);
-        ledger_save(probe, &err);
-    }
-    probe_done(probe);
-    return 0;
-}
 
-int probe_describe(void)
-{
-    SCOPED(probe, probe);
-    SCOPED(buf, bytes);
-    struct error err;
-    probe.setup = record_new(&node_setup__descriptor);
-    probe.ledger = record_new(&ledger__descriptor);
-    if (!machine_detect(&probe.machine, &probe.arena, &err)) {
-        log_line("%s", err.text);
-        return 1;
+    if (has_claims_to_keep(&server.probe)) {
+        claims_sweep(server.probe.survey, server.probe.ledger, 0);
+        ledger_save(server.probe.ledger, &err);
     }
-    survey_take(&probe);
-    record_pack(&bytes, probe.hardware);
-    return !fd_write_all(STDOUT_FILENO, bytes.data, bytes.size);
+    probe_done(&server.probe);
+    VEC_EACH (caller, &server.callers)
+        caller_free(*caller);
+    VEC_FREE(&server.callers);
+    health_reporter_done(&server.health);
+    return 0;
 }

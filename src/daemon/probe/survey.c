@@ -1,115 +1,223 @@
-/* Which cards there are. They are listed at every round, and their wiring is traced when the list changes. */
-#include "daemon/probe/probe.h"
+#include "daemon/probe/survey.h"
+
 #include "lib/base/host.h"
-#include "lib/base/sysfs.h"
+#include "lib/gpu/machine.h"
 #include "lib/gpu/pci.h"
 #include "lib/model/cluster.h"
+#include "lib/model/record.h"
 
-static bool enter_named(struct probe *probe, const char *name)
+enum vendor_slot { SLOT_NVML, SLOT_NVIDIA_FILES, SLOT_AMD, SLOT_EMULATED = SLOT_NVML };
+
+struct survey {
+    const char *dir;
+    struct ledger *ledger;
+    survey_announcer *announce;
+    void *context;
+    NodeSetup *setup; /* on the heap */
+
+    struct arena machine_arena;
+    struct machine machine;
+    const struct vendor *open[MAX_VENDORS];
+
+    /* What the last survey_take() found. */
+    struct arena card_arena;
+    struct cards cards;
+    struct buf notes;
+    bool partial, has_gaps;
+
+    Hardware *hardware;    /* on the heap */
+    struct buf card_names; /* of the cards that `hardware` describes */
+    bool hardware_is_news;
+};
+
+struct survey *survey_new(const char *dir, struct ledger *ledger, survey_announcer *announce, void *context)
 {
-    for (size_t i = 0; i < probe->setup->n_skipped; i++)
-        if (streq(probe->setup->skipped[i], name))
+    struct survey *survey = xcalloc(1, sizeof(*survey));
+    *survey = (struct survey){.dir = dir, .ledger = ledger, .announce = announce, .context = context};
+    return survey;
+}
+
+void survey_free(struct survey *survey)
+{
+    if (!survey)
+        return;
+    survey->announce = NULL;
+    survey_close(survey);
+    record_free(survey->setup);
+    record_free(survey->hardware);
+    buf_done(&survey->notes);
+    buf_done(&survey->card_names);
+    arena_done(&survey->machine_arena);
+    free(survey);
+}
+
+void survey_set_up(struct survey *survey, const NodeSetup *setup)
+{
+    record_free(survey->setup);
+    survey->setup = record_clone(setup);
+    survey->hardware_is_news = true;
+}
+
+const NodeSetup *survey_setup(const struct survey *survey)
+{
+    return survey->setup;
+}
+
+bool survey_detect_machine(struct survey *survey, struct error *err)
+{
+    if (survey->machine.thread_count)
+        return true;
+    return machine_detect(&survey->machine, &survey->machine_arena, err);
+}
+
+const struct cards *survey_cards(const struct survey *survey)
+{
+    return &survey->cards;
+}
+
+const struct vendor *survey_open_vendor(const struct survey *survey, size_t slot)
+{
+    return survey->open[slot];
+}
+
+bool survey_is_partial(const struct survey *survey)
+{
+    return survey->partial;
+}
+
+const char *survey_notes(const struct survey *survey)
+{
+    return buf_text(&survey->notes);
+}
+
+Hardware *survey_collect_hardware(struct survey *survey)
+{
+    if (!survey->hardware_is_news)
+        return NULL;
+    survey->hardware_is_news = false;
+    return survey->hardware;
+}
+
+static bool enter_named(struct survey *survey, const char *name)
+{
+    for (size_t i = 0; i < survey->setup->n_skipped; i++)
+        if (streq(survey->setup->skipped[i], name))
             return false;
-    if (probe->agent)
-        channel_send(&probe->agent->channel, MESSAGE(BUSY, busy, (char *)name));
+    if (survey->announce)
+        survey->announce(survey->context, name);
     return true;
 }
 
-bool probe_enter(struct probe *probe, const struct vendor *vendor, const struct card *card)
+bool survey_enter(struct survey *survey, const struct vendor *vendor, const struct card *card)
 {
     SCOPED(arena, arena);
-    return enter_named(probe, card ? arena_printf(&arena, "%s card %zu", vendor->name, card->index) : vendor->name);
+    return enter_named(survey, card ? arena_printf(&arena, "%s card %zu", vendor->name, card->index) : vendor->name);
 }
 
-const struct card *card_find(const struct probe *probe, const char *uuid)
+const struct card *survey_find(const struct survey *survey, const char *uuid)
 {
-    VEC_EACH (card, &probe->cards)
+    VEC_EACH (card, &survey->cards)
         if (streq(card->found->uuid, uuid))
             return card;
     return NULL;
 }
 
-static void drop_cards(struct probe *probe)
+static void drop_cards(struct survey *survey)
 {
-    VEC_FREE(&probe->cards);
-    arena_done(&probe->card_arena);
+    VEC_FREE(&survey->cards);
+    arena_done(&survey->card_arena);
 }
 
-static void close_vendor(struct probe *probe, size_t slot)
+static void close_vendor(struct survey *survey, size_t slot)
 {
-    if (probe->open[slot] && probe->open[slot]->close && probe_enter(probe, probe->open[slot], NULL))
-        probe->open[slot]->close();
-    probe->open[slot] = NULL;
-    buf_resize(&probe->card_names, 0);
+    if (survey->open[slot] && survey->open[slot]->close && survey_enter(survey, survey->open[slot], NULL))
+        survey->open[slot]->close();
+    survey->open[slot] = NULL;
+    buf_resize(&survey->card_names, 0);
 }
 
-void survey_close(struct probe *probe)
+void survey_close(struct survey *survey)
 {
     for (size_t slot = 0; slot < MAX_VENDORS; slot++)
-        close_vendor(probe, slot);
-    drop_cards(probe);
+        close_vendor(survey, slot);
+    drop_cards(survey);
 }
 
-static void note_silence(struct probe *probe, const char *name)
+static void note_silence(struct survey *survey, const char *name)
 {
-    probe->partial = true;
-    buf_printf(&probe->notes, "%s did not answer, and will be tried again\n", name);
+    survey->partial = true;
+    buf_printf(&survey->notes, "%s did not answer, and will be tried again\n", name);
 }
 
-static void add_cards(struct probe *probe, const struct vendor *vendor, size_t count)
+static void add_cards(struct survey *survey, const struct vendor *vendor, size_t count)
 {
     for (size_t index = 0; index < count; index++) {
-        size_t before = probe->cards.count;
-        if (!probe_enter(probe, vendor, &(struct card){.index = index}) ||
-            !vendor->identify(index, &probe->card_arena, &probe->cards))
-            note_silence(probe, arena_printf(&probe->card_arena, "%s card %zu", vendor->name, index));
-        probe->has_gaps |= probe->cards.count == before;
+        size_t before = survey->cards.count;
+        if (!survey_enter(survey, vendor, &(struct card){.index = index}) ||
+            !vendor->identify(index, &survey->card_arena, &survey->cards))
+            note_silence(survey, arena_printf(&survey->card_arena, "%s card %zu", vendor->name, index));
+        if (survey->cards.count == before)
+            survey->has_gaps = true;
     }
 }
 
 /* Returns whether the vendor's cards are accounted for. */
-static bool list_vendor(struct probe *probe, size_t slot, const struct vendor *vendor)
+static bool list_vendor(struct survey *survey, size_t slot, const struct vendor *vendor)
 {
     struct error err;
-    if (!probe_enter(probe, vendor, NULL)) {
-        note_silence(probe, vendor->name);
+    if (!survey_enter(survey, vendor, NULL)) {
+        note_silence(survey, vendor->name);
         return true;
     }
-    enum presence presence = probe->open[slot] ? VENDOR_OPEN : vendor->open(&err);
-    probe->partial |= presence == VENDOR_BROKEN;
-    if (presence == VENDOR_BROKEN || (presence == VENDOR_ABSENT && strcaseeq(probe->ledger->detect, vendor->name)))
-        buf_printf(&probe->notes, "%s cannot be used: %s\n", vendor->name, err.text);
+    enum presence presence = survey->open[slot] ? VENDOR_OPEN : vendor->open(&err);
+    if (presence == VENDOR_BROKEN)
+        survey->partial = true;
+    if (presence == VENDOR_BROKEN ||
+        (presence == VENDOR_ABSENT && strcaseeq(ledger_detect(survey->ledger), vendor->name)))
+        buf_printf(&survey->notes, "%s cannot be used: %s\n", vendor->name, err.text);
     if (presence != VENDOR_OPEN)
         return presence == VENDOR_BROKEN;
-    probe->open[slot] = vendor;
+    survey->open[slot] = vendor;
     size_t count = vendor->count();
     if (count == SIZE_MAX)
-        note_silence(probe, vendor->name);
+        note_silence(survey, vendor->name);
     else
-        add_cards(probe, vendor, count);
+        add_cards(survey, vendor, count);
     if (!count || count == SIZE_MAX) /* so that it looks again next time */
-        close_vendor(probe, slot);
-    return count;
+        close_vendor(survey, slot);
+    return count != 0;
 }
 
-static void list_cards(struct probe *probe)
+static void list_cards(struct survey *survey)
 {
-    const NodeSetup *setup = probe->setup;
-    const char *detect = probe->ledger->detect;
-    bool all = !*detect || strcaseeq(detect, "full");
+    const NodeSetup *setup = survey->setup;
     if (setup->emulated) {
-        emulated_provide(probe->dir, setup->emulated_uuids, setup->n_emulated_uuids);
-        list_vendor(probe, 0, &emulated_vendor);
+        emulated_provide(survey->dir, setup->emulated_uuids, setup->n_emulated_uuids);
+        list_vendor(survey, SLOT_EMULATED, &emulated_vendor);
         return;
     }
-    bool listed = (all || strcaseeq(detect, "nvml")) && list_vendor(probe, 0, &nvml_vendor);
-    if (!listed && (all || list_has_ignoring_case("nvml,nvidia", detect)) &&
-        list_vendor(probe, 1, &nvidia_files_vendor) && all && !probe->partial)
-        buf_puts(&probe->notes, "without libnvidia-ml.so.1, the GPUs' links, clocks, health and use are unknown\n");
-    if (all || strcaseeq(detect, "rsmi"))
-        list_vendor(probe, 2, &amd_vendor);
+
+    enum auto_detect detect = auto_detect_parse(ledger_detect(survey->ledger));
+    bool all = detect == DETECT_NOT_SET || detect == DETECT_FULL;
+    bool has_nvml = false;
+    if (all || detect == DETECT_NVML)
+        has_nvml = list_vendor(survey, SLOT_NVML, &nvml_vendor);
+    if (!has_nvml && (all || detect == DETECT_NVML || detect == DETECT_NVIDIA)) {
+        bool has_files = list_vendor(survey, SLOT_NVIDIA_FILES, &nvidia_files_vendor);
+        if (has_files && all && !survey->partial)
+            buf_puts(&survey->notes,
+                     "without libnvidia-ml.so.1, the GPUs' links, clocks, health and use are unknown\n");
+    }
+    if (all || detect == DETECT_RSMI)
+        list_vendor(survey, SLOT_AMD, &amd_vendor);
 }
 
+static const char *last_file(const FoundGpu *found)
+{
+    return found->n_files ? found->files[found->n_files - 1] : "";
+}
+
+/* Slices of one card differ only in their last file. */
 static int by_address(const void *a, const void *b)
 {
     const struct card *x = a, *y = b;
@@ -118,80 +226,76 @@ static int by_address(const void *a, const void *b)
         order = strcmp(x->found->pci, y->found->pci);
     if (!order)
         order = COMPARE(x->index, y->index);
-    if (order)
-        return order;
-    return text_compare_natural(x->found->n_files ? x->found->files[x->found->n_files - 1] : "",
-                                y->found->n_files ? y->found->files[y->found->n_files - 1] : "");
+    if (!order)
+        order = text_compare_natural(last_file(x->found), last_file(y->found));
+    return order;
 }
 
-static void trace_wiring(struct probe *probe, struct card *card)
+static void trace_wiring(struct survey *survey, struct card *card)
 {
     FoundGpu *found = card->found;
-    size_t count = probe->cards.count;
-    found->links = ARENA_NEW(&probe->card_arena, uint32_t, found->n_links = count);
-    found->paths = ARENA_NEW(&probe->card_arena, Path, found->n_paths = count);
-    pci_locate(&probe->card_arena, found);
+    size_t count = survey->cards.count;
+    found->links = ARENA_NEW(&survey->card_arena, uint32_t, count);
+    found->n_links = count;
+    found->paths = ARENA_NEW(&survey->card_arena, Path, count);
+    found->n_paths = count;
+    pci_locate(&survey->card_arena, found);
     for (size_t i = 0; i < count; i++)
-        if (probe->cards.items[i].found != found)
-            found->paths[i] = pci_path_between(found->pci, probe->cards.items[i].found->pci);
-    if (card->vendor->wire && probe_enter(probe, card->vendor, card))
-        card->vendor->wire(&probe->cards, card, &probe->card_arena);
+        if (survey->cards.items[i].found != found)
+            found->paths[i] = pci_path_between(found->pci, survey->cards.items[i].found->pci);
+    if (card->vendor->wire && survey_enter(survey, card->vendor, card))
+        card->vendor->wire(&survey->cards, card, &survey->card_arena);
 }
 
-static void describe(struct probe *probe)
+static void describe(struct survey *survey)
 {
     Hardware hardware = HARDWARE__INIT;
     hardware.source = "detection";
     hardware.detected = hardware.links_known = true;
-    hardware.partial = probe->partial;
-    hardware.has_gaps = probe->has_gaps;
-    hardware.detect = probe->ledger->detect;
-    hardware.threads = probe->machine.threads;
+    hardware.partial = survey->partial;
+    hardware.has_gaps = survey->has_gaps;
+    hardware.detect = (char *)ledger_detect(survey->ledger);
+    hardware.threads = survey->machine.threads;
     hardware.mem_mb = machine_memory_mb();
-    hardware.n_threads = probe->machine.thread_count;
-    hardware.gpus = ARENA_NEW(&probe->card_arena, FoundGpu *, probe->cards.count);
-    VEC_EACH (card, &probe->cards) {
-        trace_wiring(probe, card);
+    hardware.n_threads = survey->machine.thread_count;
+    hardware.gpus = ARENA_NEW(&survey->card_arena, FoundGpu *, survey->cards.count);
+    VEC_EACH (card, &survey->cards) {
+        trace_wiring(survey, card);
         hardware.gpus[hardware.n_gpus++] = card->found;
-        hardware.links_known &= card->vendor->wire != NULL;
+        if (!card->vendor->wire)
+            hardware.links_known = false;
     }
-    record_free(probe->hardware);
-    probe->hardware = record_clone(&hardware);
-    probe->hardware_is_news = true;
+    record_free(survey->hardware);
+    survey->hardware = record_clone(&hardware);
+    survey->hardware_is_news = true;
 }
 
 /* The old way of detecting is kept for as long as it is needed to undo a setting. */
-static void follow_setup(struct probe *probe)
+static void follow_setup(struct survey *survey)
 {
-    Ledger *ledger = probe->ledger;
-    if (streq(ledger->detect, probe->setup->detect))
+    if (streq(ledger_detect(survey->ledger), survey->setup->detect) || !ledger_may_change_detect(survey->ledger))
         return;
-    for (size_t i = 0; i < ledger->n_cards; i++)
-        if (undo_has_changes(ledger->cards[i]->undo))
-            return;
-    survey_close(probe);
-    record_set_text(&ledger->detect, probe->setup->detect);
-    for (size_t i = 0; i < ledger->n_claims; i++)
-        ledger->claims[i]->seen = 0;
+    survey_close(survey);
+    ledger_change_detect(survey->ledger, survey->setup->detect);
 }
 
-void survey_take(struct probe *probe)
+void survey_take(struct survey *survey)
 {
     SCOPED(buf, names);
-    follow_setup(probe);
-    drop_cards(probe);
-    buf_resize(&probe->notes, 0);
-    probe->partial = probe->has_gaps = false;
-    list_cards(probe);
-    VEC_SORT(&probe->cards, by_address);
-    probe->cards.count = MIN(probe->cards.count, NODE_MAX_GPUS);
-    buf_printf(&names, "%d %d", probe->partial, probe->has_gaps);
-    VEC_EACH (card, &probe->cards)
+    follow_setup(survey);
+    drop_cards(survey);
+    buf_resize(&survey->notes, 0);
+    survey->partial = survey->has_gaps = false;
+    list_cards(survey);
+    VEC_SORT(&survey->cards, by_address);
+    survey->cards.count = MIN(survey->cards.count, NODE_MAX_GPUS);
+    buf_printf(&names, "%d %d", survey->partial, survey->has_gaps);
+    VEC_EACH (card, &survey->cards)
         buf_printf(&names, " %s %s %s", card->vendor->name, card->found->uuid,
                    card->found->n_files ? card->found->files[0] : "");
-    if (probe->setup->emulated || streq(names.data, buf_text(&probe->card_names)))
+    if (survey->setup->emulated || streq(names.data, buf_text(&survey->card_names)))
         return;
-    describe(probe);
-    buf_resize(&probe->card_names, 0);
-    buf_puts(&probe->card_names, names.data);
+    describe(survey);
+    buf_resize(&survey->card_names, 0);
+    buf_puts(&survey->card_names, names.data);
 }

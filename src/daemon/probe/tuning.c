@@ -1,65 +1,29 @@
-/* Setting a card's clocks and power limit, and putting them back. */
-#include "daemon/probe/probe.h"
+#include "daemon/probe/tuning.h"
+
 #include "lib/base/log.h"
-#include "lib/base/ranges.h"
 #include "lib/model/gpu_freq.h"
+#include "lib/model/record.h"
 
 #define NEEDS_LIBRARY "that needs the vendor's library"
 
 struct change {
-    struct probe *probe;
+    struct ledger *ledger;
     const struct card *card;
     CardRecord *record;
     uint32_t index;
     struct complaints *complaints;
 };
 
-void complaints_done(struct complaints *complaints)
+static bool keep_intent(void *ledger, struct error *err)
 {
-    VEC_EACH (complaint, &complaints->list)
-        numbers_done(&complaint->gpus);
-    VEC_FREE(&complaints->list);
-    arena_done(&complaints->arena);
-}
-
-void complaints_add(struct complaints *complaints, uint32_t gpu, const char *format, ...)
-{
-    SCOPED(buf, text);
-    va_list args;
-    size_t i = 0;
-    if (!complaints)
-        return;
-    va_start(args, format);
-    buf_vprintf(&text, format, args);
-    va_end(args);
-    while (i < complaints->list.count && !streq(complaints->list.items[i].text, buf_text(&text)))
-        i++;
-    if (i == complaints->list.count)
-        VEC_PUSH(&complaints->list, (struct complaint){arena_strdup(&complaints->arena, buf_text(&text))});
-    VEC_PUSH(&complaints->list.items[i].gpus, gpu);
-}
-
-void complaints_format(struct buf *out, const struct complaints *complaints)
-{
-    VEC_EACH (complaint, &complaints->list) {
-        buf_separate(out, "; ");
-        buf_puts(out, complaint->gpus.count > 1 ? "GPUs " : "GPU ");
-        VEC_SORT(&complaint->gpus, compare_u32);
-        ranges_format(out, complaint->gpus.items, complaint->gpus.count);
-        buf_printf(out, ": %s", complaint->text);
-    }
-}
-
-static bool keep_intent(void *probe, struct error *err)
-{
-    return ledger_save(probe, err);
+    return ledger_save(ledger, err);
 }
 
 /* Returns the speed, or 0. */
 static uint32_t set_clock(const struct change *change, enum clock clock, struct speed speed)
 {
     const struct card *card = change->card;
-    struct intent intent = {.undo = change->record->undo, .keep = keep_intent, .context = change->probe};
+    struct intent intent = {.undo = change->record->undo, .keep = keep_intent, .context = change->ledger};
     const char *name = clock == CLOCK_CORE ? "core" : "memory";
     SCOPED(numbers, levels);
     struct error err = {.text = NEEDS_LIBRARY};
@@ -89,7 +53,7 @@ static uint32_t set_power(const struct change *change, uint32_t watts)
     if (ok && mw != now) {
         change->record->undo->power_mw = now;
         change->record->undo->own_power_mw = mw;
-        ok = ledger_save(change->probe, &err) && card->vendor->set_power(card, mw, &err);
+        ok = ledger_save(change->ledger, &err) && card->vendor->set_power(card, mw, &err);
         change->record->undo->power_mw = ok ? now : 0;
     }
     if (!ok)
@@ -122,21 +86,28 @@ static bool restore(const struct change *change)
         if (undo->power_mw && restore_power(card, undo, &err))
             undo->power_mw = 0;
     }
+    GpuReading *reading = change->record->reading;
+    if (!undo_has_changes(undo)) {
+        record_set_text(&reading->trouble, "");
+        return true;
+    }
+
     error_prefix(&err, "an earlier job's clocks or power limit cannot be undone: ");
-    if (undo_has_changes(undo) && !*change->record->reading->trouble)
+    if (!*reading->trouble)
         log_line("%s: %s", card->found->uuid, err.text);
-    record_set_text(&change->record->reading->trouble, undo_has_changes(undo) ? err.text : "");
-    if (undo_has_changes(undo))
-        complaints_add(change->complaints, change->index, "%s", err.text);
-    return !undo_has_changes(undo);
+    record_set_text(&reading->trouble, err.text);
+    complaints_add(change->complaints, change->index, "%s", err.text);
+    return false;
 }
 
-static const Tuning *find_wish(const Ledger *ledger, const char *uuid)
+static const Tuning *find_wish(const struct ledger *ledger, const char *uuid)
 {
     static const Tuning none = TUNING__INIT;
-    for (size_t i = ledger->n_claims; i--;)
-        if (ledger->claims[i]->claim->tuning && claim_find_gpu(ledger->claims[i], uuid) >= 0)
-            return ledger->claims[i]->claim->tuning;
+    for (size_t i = ledger_claim_count(ledger); i--;) {
+        const ClaimRecord *record = ledger_claim(ledger, i);
+        if (record->claim->tuning && claim_find_gpu(record, uuid) >= 0)
+            return record->claim->tuning;
+    }
     return &none;
 }
 
@@ -154,20 +125,22 @@ static void apply(const struct change *change, const Tuning *wish)
     applied->power_w = wish->power_w ? set_power(change, wish->power_w) : 0;
 }
 
-void card_tune(struct probe *probe, const struct card *card, uint32_t index, struct complaints *complaints)
+void card_tune(struct survey *survey, struct ledger *ledger, const struct card *card, uint32_t index,
+               struct complaints *complaints)
 {
-    CardRecord *record = ledger_card(probe, card->found->uuid);
-    const Tuning *wish = find_wish(probe->ledger, card->found->uuid);
+    CardRecord *record = ledger_card(ledger, card->found->uuid);
+    const Tuning *wish = find_wish(ledger, card->found->uuid);
     struct change change = {
-        .probe = probe,
+        .ledger = ledger,
         .card = card,
         .record = record,
         .index = index,
         .complaints = complaints,
     };
     struct error err;
-    if ((record->tuning && streq(record->tuning->freq, wish->freq) && record->tuning->power_w == wish->power_w) ||
-        !probe_enter(probe, card->vendor, card))
+    if (record->tuning && streq(record->tuning->freq, wish->freq) && record->tuning->power_w == wish->power_w)
+        return;
+    if (!survey_enter(survey, card->vendor, card))
         return;
     record_free(record->tuning);
     record->tuning = NULL;
@@ -176,5 +149,5 @@ void card_tune(struct probe *probe, const struct card *card, uint32_t index, str
         apply(&change, wish);
         record->tuning = record_clone(wish);
     }
-    ledger_save(probe, &err);
+    ledger_save(ledger, &err);
 }

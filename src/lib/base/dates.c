@@ -270,13 +270,14 @@ int64_t date_floor(int64_t date, enum date_unit unit)
 {
     struct tm parts = local(date);
     parts.tm_hour = parts.tm_min = parts.tm_sec = 0;
-    if (unit == DATE_DAY)
-        parts.tm_mday = parts.tm_mday;
-    else if (unit == DATE_WEEK)
-        parts.tm_mday = parts.tm_mday - parts.tm_wday;
-    else
+    if (unit == DATE_WEEK)
+        parts.tm_mday -= parts.tm_wday;
+    else if (unit != DATE_DAY)
         parts.tm_mday = 1;
-    parts.tm_mon -= unit == DATE_YEAR ? parts.tm_mon : unit == DATE_QUARTER ? parts.tm_mon % 3 : 0;
+    if (unit == DATE_YEAR)
+        parts.tm_mon = 0;
+    else if (unit == DATE_QUARTER)
+        parts.tm_mon -= parts.tm_mon % 3;
     return first_date_of(parts);
 }
 

@@ -85,9 +85,7 @@ static Message *receive_any(struct client *client, int timeout_ms, struct error 
     client->lost = is_away || (!answer && !client->channel.fault && !client->timed_out);
     if (!client->lost)
         client->lost_at_ms = 0;
-    else if (is_away && client->lost_at_ms)
-        client->lost_at_ms = client->lost_at_ms;
-    else
+    else if (!is_away || !client->lost_at_ms)
         client->lost_at_ms = clock_steady_ms();
     if (answer && answer->body_case == MESSAGE__BODY_FAILURE)
         failure_to_error(answer->failure, err);

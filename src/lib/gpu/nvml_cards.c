@@ -69,9 +69,7 @@ static nvmlReturn_t add_slices(struct arena *arena, struct cards *cards)
         result = NVML(DeviceGetMigDeviceHandleByIndex, card.handle, i, &handle);
         if (result == NVML_ERROR_NOT_FOUND)
             result = NVML_SUCCESS;
-        else if (result)
-            result = result;
-        else
+        else if (result == NVML_SUCCESS)
             result = add_slice(&card, handle, arena, cards);
     }
     return result;
@@ -109,8 +107,6 @@ bool nvml_identify(size_t index, struct arena *arena, struct cards *cards)
             result = NVML_SUCCESS;
         else if (!result && mode == NVML_DEVICE_MIG_ENABLE)
             result = add_slices(arena, cards);
-        else
-            result = result;
     }
     if (result)
         cards->count = before;

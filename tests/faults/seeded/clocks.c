@@ -2,6 +2,7 @@
  * it can be killed between any two of them. */
 #include <unistd.h>
 
+#include "daemon/probe/claims.h"
 #include "lib/base/files.h"
 #include "lib/base/sysfs.h"
 #include "world.h"
@@ -64,12 +65,12 @@ static void drop_probe(struct machine_model *node)
 static void finish_work(struct machine_model *node)
 {
     struct error err;
-    ledger_save(node->probe, &err);
+    ledger_save(node->probe->ledger, &err);
     if (node->probe_is_killed) {
         note("the probe of %s is killed", node->name);
         drop_probe(node);
         alarm_set(&node->round, delay(100), do_round, node);
-    } else if (node->probe->ledger->n_claims) {
+    } else if (ledger_claim_count(node->probe->ledger)) {
         alarm_set(&node->round, ROUND_MS, do_round, node);
     }
     here = NULL;
@@ -85,8 +86,8 @@ static void do_round(void *subject)
     here = node;
     if (is_new) {
         node->probe = xcalloc(1, sizeof(*node->probe));
-        *node->probe = (struct probe){.dir = node->dir, .setup = record_clone(node->setup)};
-        ledger_load(node->probe);
+        *node->probe = probe_open(node->dir, NULL, NULL);
+        survey_set_up(node->probe->survey, node->setup);
     }
     probe_do_round(node->probe);
     finish_work(node);
@@ -115,7 +116,7 @@ bool clocks_claim(const struct run *run, Claim__Action verb)
     if (!run->node->probe || !claim.tuning)
         return !claim.tuning;
     here = run->node;
-    claim_handle(here->probe, run->pid, &claim, &arena, &(ClaimAnswer)CLAIM_ANSWER__INIT);
+    claim_handle(here->probe->survey, here->probe->ledger, run->pid, &claim, &arena, &(ClaimAnswer)CLAIM_ANSWER__INIT);
     finish_work(run->node);
     return run->node->probe;
 }
@@ -125,7 +126,7 @@ void clocks_lose_supervisor(const struct run *run)
     if (!run->node->probe || !run->launch || !run->launch->tuning)
         return;
     here = run->node;
-    claims_sweep(here->probe, run->pid);
+    claims_sweep(here->probe->survey, here->probe->ledger, run->pid);
     finish_work(run->node);
 }
 

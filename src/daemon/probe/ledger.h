@@ -1,0 +1,36 @@
+/* ledger: what the probe keeps on disk, so that the next probe can carry on where a killed one stopped.
+ *
+ * It has a record for each card, with its last reading and what is needed to undo its settings, and one for each claim,
+ * which is a job's or a step's hold on some GPUs. Changes are made in memory and written by ledger_save(). A setting
+ * must be saved before it is made. No setting outlasts a boot, so the file is not flushed, and counts only in the boot
+ * that wrote it. */
+#pragma once
+
+#include "daemon/probe/ledger.pb-c.h"
+#include "lib/base/error.h"
+
+struct ledger;
+
+/* Starts empty if the node's directory has no ledger of this boot. With a NULL `dir` it must never be saved. */
+struct ledger *ledger_open(const char *dir);
+void ledger_free(struct ledger *ledger);
+bool ledger_save(struct ledger *ledger, struct error *err);
+
+/* Made if there is none. It lasts as long as the ledger. */
+CardRecord *ledger_card(struct ledger *ledger, const char *uuid);
+size_t ledger_card_count(const struct ledger *ledger);
+CardRecord *ledger_card_at(const struct ledger *ledger, size_t index);
+bool undo_has_changes(const Undo *undo);
+
+/* Claims are in order of age, the oldest first. The ledger takes over a heap record, and gives it back on removal. */
+size_t ledger_claim_count(const struct ledger *ledger);
+ClaimRecord *ledger_claim(const struct ledger *ledger, size_t index);
+void ledger_add_claim(struct ledger *ledger, ClaimRecord *claim);
+ClaimRecord *ledger_remove_claim(struct ledger *ledger, size_t index);
+/* The claim's place for the GPU, or -1. */
+int claim_find_gpu(const ClaimRecord *claim, const char *uuid);
+
+/* The AutoDetect under which the cards were found. It cannot change while it is needed to undo a setting. */
+const char *ledger_detect(const struct ledger *ledger);
+bool ledger_may_change_detect(const struct ledger *ledger);
+void ledger_change_detect(struct ledger *ledger, const char *detect);
