@@ -1,6 +1,6 @@
-/* The report as one page, with its plots drawn in SVG. It has no script, and loads nothing. */
+#include "cmd/sim/html.h"
+
 #include "lib/format/html.h"
-#include "cmd/sim/sim.h"
 
 enum { BAR = 14, LABELS = 190 };
 
@@ -17,16 +17,18 @@ static void add_grid(struct buf *out, const struct grid *grid)
 
 enum plotted { PLOT_GPUS, PLOT_CPUS, PLOT_WAITING };
 
-static double value_at(const struct run *run, enum plotted what, size_t index)
+static double value_at(const struct sim_run *run, enum plotted what, size_t index)
 {
     const struct sample *sample = &run->samples[index];
     double seconds = (double)MIN(run->sample_s, run->last_s - run->first_s - (int64_t)index * run->sample_s);
-    return what == PLOT_WAITING ? sample->waiting_s / seconds
-           : what == PLOT_GPUS  ? MAX(0, percent_of(sample->gpu_s, seconds * (double)run->gpus))
-                                : MAX(0, percent_of(sample->cpu_s, seconds * (double)run->cpus));
+    if (what == PLOT_WAITING)
+        return sample->waiting_s / seconds;
+    if (what == PLOT_GPUS)
+        return MAX(0, percent_of(sample->gpu_s, seconds * (double)run->gpus));
+    return MAX(0, percent_of(sample->cpu_s, seconds * (double)run->cpus));
 }
 
-static size_t count_samples(const struct run *run)
+static size_t count_samples(const struct sim_run *run)
 {
     return divide_up((uint64_t)(run->last_s - run->first_s), (uint64_t)run->sample_s);
 }
@@ -41,7 +43,7 @@ static void add_plot(struct buf *out, const struct report *report, enum plotted 
     }
     plot_begin(&plot, title);
     for (size_t r = 0; r < report->count; r++) {
-        const struct run *run = report->summaries[r].run;
+        const struct sim_run *run = report->summaries[r].run;
         plot_begin_line(&plot, r);
         for (size_t i = 0; i < count_samples(run); i++)
             plot_point(&plot, ((double)i + 0.5) * (double)run->sample_s, value_at(run, what, i));

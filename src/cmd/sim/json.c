@@ -1,7 +1,7 @@
-/* The report as JSON. docs/sim.md lists its fields. */
+#include "cmd/sim/json.h"
+
 #include <math.h>
 
-#include "cmd/sim/sim.h"
 #include "lib/format/json.h"
 
 static json_t *rounded(double value)
@@ -42,7 +42,7 @@ static json_t *list_groups(const struct wait_groups *groups)
 
 static json_t *describe_run(const struct summary *summary)
 {
-    const struct run *run = summary->run;
+    const struct sim_run *run = summary->run;
     json_t *idle = json_object();
     for (size_t i = 0; i < IDLENESSES; i++)
         json_object_set_new(idle, idleness_wordings[i].name, rounded(run->idle_gpu_s[i] / 3600));

@@ -6,7 +6,11 @@
 #include <unistd.h>
 
 #include "cmd/common/output.h"
-#include "cmd/sim/sim.h"
+#include "cmd/sim/html.h"
+#include "cmd/sim/json.h"
+#include "cmd/sim/replay.h"
+#include "cmd/sim/text.h"
+#include "cmd/sim/trace.h"
 #include "lib/base/dates.h"
 #include "lib/base/files.h"
 #include "lib/base/textfile.h"
@@ -23,7 +27,7 @@ struct sim {
     struct words changes;
     struct arena arena;
     struct trace trace;
-    struct run runs[2];
+    struct sim_run runs[2];
     struct report report;
 };
 
@@ -67,7 +71,7 @@ static const struct command_syntax syntax = {
     "",
     .usage_status = 2};
 
-static void show_progress(const struct run *run, size_t done)
+static void show_progress(const struct sim_run *run, size_t done)
 {
     static int64_t shown_ms;
     if (clock_steady_ms() - shown_ms < PROGRESS_EVERY_MS)
@@ -76,7 +80,7 @@ static void show_progress(const struct run *run, size_t done)
     fprintf(stderr, "\r\033[KReplaying: %zu of %zu jobs", done, run->trace->jobs.count);
 }
 
-static bool read_accounts(const char *path, struct run *run, struct error *err)
+static bool read_accounts(const char *path, struct sim_run *run, struct error *err)
 {
     SCOPED(buf, text);
     if (!textfile_read(path, LARGEST_DUMP, &text))
@@ -101,13 +105,15 @@ static void tell_problems(struct problems *problems, bool changed)
     fd_write_all(STDERR_FILENO, text.data, text.size);
 }
 
-static bool prepare(struct sim *sim, struct run *run, bool changed, struct error *err)
+static bool prepare(struct sim *sim, struct sim_run *run, bool changed, struct error *err)
 {
     SCOPED(problems, problems);
     SCOPED(buf, title);
     text_join(&title, sim->changes.items, sim->changes.count, " ");
-    *run = (struct run){changed ? arena_strdup(&sim->arena, buf_text(&title)) : "as it is", &sim->trace,
-                        .partition = sim->partition, .progress = isatty(STDERR_FILENO) ? show_progress : NULL};
+    *run = (struct sim_run){.title = changed ? arena_strdup(&sim->arena, buf_text(&title)) : "as it is",
+                            .trace = &sim->trace,
+                            .partition = sim->partition,
+                            .progress = isatty(STDERR_FILENO) ? show_progress : NULL};
     run->cluster = conf_load(&(struct conf_source){path_or_within(&sim->arena, sim->conf, "slurm.conf"), true,
                                                    wiring_file_read, .added = changed ? &sim->changes : NULL},
                              &problems);
@@ -157,7 +163,7 @@ static bool simulate(struct sim *sim, struct error *err)
     SCOPED_FD jobs_fd = -1;
     SCOPED_FD html_fd = -1;
     struct report *report = &sim->report;
-    *report = (struct report){sim->trace_path, &sim->trace, .count = sim->changes.count ? 2 : 1};
+    *report = (struct report){.path = sim->trace_path, .trace = &sim->trace, .count = sim->changes.count ? 2 : 1};
     if (!prepare(sim, &sim->runs[0], false, err) || (report->count > 1 && !prepare(sim, &sim->runs[1], true, err)) ||
         !trace_read(&sim->trace, sim->trace_path, err) || !open_output(sim, sim->jobs_out, &jobs_fd, err) ||
         !open_output(sim, sim->html, &html_fd, err) || !replay_all(sim, err))

@@ -1,7 +1,7 @@
-/* What each of a trace's jobs would have asked for. */
+#include "cmd/sim/requests.h"
+
 #include <stdio.h>
 
-#include "cmd/sim/sim.h"
 #include "lib/base/units.h"
 #include "lib/model/record.h"
 #include "lib/policy/admission.h"
@@ -14,23 +14,45 @@ struct asking {
     char gpus[TRES_NAME_SIZE];
 };
 
-void requests_done(struct requests *requests)
+struct trace_requests {
+    struct sim_run *run;
+    struct sched *sched;
+    struct policy *policy;
+    bool has_accounts;
+    struct map layouts; /* of jobs with no node count, by what they ask for */
+};
+
+struct trace_requests *requests_new(struct sim_run *run, struct sched *sched, struct policy *policy, bool has_accounts)
 {
-    map_done(&requests->node_counts);
+    struct trace_requests *requests = xcalloc(1, sizeof(*requests));
+    *requests = (struct trace_requests){.run = run, .sched = sched, .policy = policy, .has_accounts = has_accounts};
+    return requests;
 }
 
-const struct partition *run_partition_of(const struct run *run, const struct traced *job)
+void requests_free(struct trace_requests *requests)
 {
-    const struct partition *partition = cluster_find_partition(run->cluster, text_or(run->partition, job->partition));
-    VEC_EACH (other, &run->cluster->partitions)
-        partition = !partition && !run->partition && other->is_default ? other : partition;
-    return partition;
+    map_done(&requests->layouts);
+    free(requests);
 }
 
 static char *write_gpus(struct asking *asking, const struct traced *job, uint32_t count)
 {
     snprintf(asking->gpus, sizeof(asking->gpus), "%.64s%s%u", job->gpu_type, *job->gpu_type ? ":" : "", count);
     return asking->gpus;
+}
+
+static void ask_for_memory(JobSpec *spec, const struct traced *job, uint32_t nodes, uint32_t cpus, bool evenly)
+{
+    if (evenly || (!cpus && !job->gpus)) {
+        spec->mem_basis = MEMORY_BASIS__PER_NODE;
+        spec->mem_mb = divide_up(job->mem_mb, MAX(nodes, 1));
+    } else if (cpus) {
+        spec->mem_basis = MEMORY_BASIS__PER_CPU;
+        spec->mem_mb = divide_up(job->mem_mb, cpus);
+    } else {
+        spec->mem_basis = MEMORY_BASIS__PER_GPU;
+        spec->mem_mb = divide_up(job->mem_mb, job->gpus);
+    }
 }
 
 /* With 0 nodes, the scheduler is left to choose how many. What does not divide evenly, it shares out. */
@@ -45,33 +67,36 @@ static void ask_for(struct asking *asking, const struct traced *job, uint32_t no
     else if (job->gpus)
         spec->gpus = write_gpus(asking, job, job->gpus);
 
-    bool even_cpus = evenly && cpus % nodes == 0;
-    spec->ntasks = even_cpus ? 0 : cpus;
-    spec->cpus_per_task = !cpus ? 0 : even_cpus ? cpus / nodes : 1;
-    spec->cpus_per_gpu = !cpus && job->gpus;
-    if (!job->mem_mb)
-        return;
-    spec->mem_basis = evenly || !(cpus || job->gpus) ? MEMORY_BASIS__PER_NODE
-                      : cpus                         ? MEMORY_BASIS__PER_CPU
-                                                     : MEMORY_BASIS__PER_GPU;
-    spec->mem_mb = divide_up(job->mem_mb, evenly || !(cpus || job->gpus) ? MAX(nodes, 1) : cpus ? cpus : job->gpus);
+    spec->ntasks = spec->cpus_per_task = spec->cpus_per_gpu = 0;
+    if (cpus && evenly && cpus % nodes == 0) {
+        spec->cpus_per_task = cpus / nodes;
+    } else if (cpus) {
+        spec->ntasks = cpus;
+        spec->cpus_per_task = 1;
+    } else if (job->gpus) {
+        spec->cpus_per_gpu = 1;
+    }
+    if (job->mem_mb)
+        ask_for_memory(spec, job, nodes, cpus, evenly);
 }
 
 /* The layout of a job with a blank node count, on the empty cluster. */
-struct layout {
+struct job_layout {
     uint32_t nodes;
     bool is_forced; /* to be even, since it fills its nodes' GPUs */
     struct error err;
 };
 
-static void find_layout(struct requests *requests, struct asking *asking, const struct traced *job,
-                        const struct partition *partition, struct layout *layout)
+static void find_layout(struct trace_requests *requests, struct asking *asking, const struct traced *job,
+                        const struct partition *partition, struct job_layout *layout)
 {
     /* One node is tried by itself, since memory for each CPU is rounded up. */
     ask_for(asking, job, 1, true);
     struct shape *shape = sched_get_shape(requests->sched, partition, &asking->spec, &layout->err);
-    ask_for(asking, job, 0, false);
-    shape = shape ? shape : sched_get_shape(requests->sched, partition, &asking->spec, &layout->err);
+    if (!shape) {
+        ask_for(asking, job, 0, false);
+        shape = sched_get_shape(requests->sched, partition, &asking->spec, &layout->err);
+    }
     if (!shape)
         return;
     uint32_t max_gpus = 0;
@@ -82,29 +107,30 @@ static void find_layout(struct requests *requests, struct asking *asking, const 
     sched_put_shape(requests->sched, shape);
 }
 
-static const struct layout *layout_of(struct requests *requests, struct asking *asking, const struct traced *job,
-                                      const struct partition *partition)
+static const struct job_layout *layout_of(struct trace_requests *requests, struct asking *asking,
+                                          const struct traced *job, const struct partition *partition)
 {
     const uint64_t key[] = {(uintptr_t)partition, (uintptr_t)job->gpu_type, job->gpus, job->cpus, job->mem_mb};
-    struct layout *layout = map_get(&requests->node_counts, key, sizeof(key));
+    struct job_layout *layout = map_get(&requests->layouts, key, sizeof(key));
     if (!layout) {
-        layout = ARENA_NEW(&requests->run->arena, struct layout, 1);
+        layout = ARENA_NEW(&requests->run->arena, struct job_layout, 1);
         find_layout(requests, asking, job, partition, layout);
-        map_put(&requests->node_counts, key, sizeof(key), layout);
+        map_put(&requests->layouts, key, sizeof(key), layout);
     }
     return layout;
 }
 
-static struct shape *make_shape(struct requests *requests, const struct traced *job, struct error *err)
+static struct shape *make_shape(struct trace_requests *requests, const struct traced *job, struct error *err)
 {
     const struct partition *partition = run_partition_of(requests->run, job);
     struct asking asking = {JOB_SPEC__INIT};
     JobSpec *spec = &asking.spec;
     uint32_t limit_s = job->limit_s ? job->limit_s : MAX(job->duration_s, 1);
     spec->user = (char *)text_or(job->user, "anyone");
-    spec->time_limit_min = job->has_default_limit ? 0
-                           : limit_s == UNLIMITED ? UNLIMITED
-                                                  : (uint32_t)divide_up(limit_s, 60);
+    if (job->has_default_limit)
+        limit_s = UNLIMITED; /* so the partition's is kept as it is */
+    else
+        spec->time_limit_min = limit_s == UNLIMITED ? UNLIMITED : (uint32_t)divide_up(limit_s, 60);
     if (requests->has_accounts) {
         spec->account = (char *)job->account;
         spec->qos = (char *)job->qos;
@@ -115,23 +141,26 @@ static struct shape *make_shape(struct requests *requests, const struct traced *
     }
     if (policy_admits(requests->policy, spec, partition, err) != REASON__None)
         return NULL;
-    const struct layout *layout = job->nodes ? NULL : layout_of(requests, &asking, job, partition);
+    const struct job_layout *layout = job->nodes ? NULL : layout_of(requests, &asking, job, partition);
     if (layout && !layout->nodes) {
         *err = layout->err;
         return NULL;
     }
     uint32_t nodes = layout ? layout->nodes : job->nodes;
     struct shape *shape = NULL;
+    if (!layout || layout->is_forced) {
+        ask_for(&asking, job, nodes, true);
+        shape = sched_get_exact_shape(requests->sched, partition, spec, limit_s, err);
+    }
     /* Nodes that are not alike may hold the job only unevenly. */
-    for (int evenly = !layout || layout->is_forced; !shape && evenly >= (nodes == 1); evenly--) {
-        ask_for(&asking, job, nodes, evenly);
-        shape =
-            sched_get_exact_shape(requests->sched, partition, spec, job->has_default_limit ? UNLIMITED : limit_s, err);
+    if (!shape && nodes > 1) {
+        ask_for(&asking, job, nodes, false);
+        shape = sched_get_exact_shape(requests->sched, partition, spec, limit_s, err);
     }
     return shape;
 }
 
-struct shape *requests_shape(struct requests *requests, const struct traced *job)
+struct shape *requests_shape(struct trace_requests *requests, const struct traced *job)
 {
     struct error err;
     struct shape *shape = make_shape(requests, job, &err);

@@ -2,13 +2,13 @@
 
 #define BLANKS " \t"
 
-void table_open(struct table *table, const char *text)
+void table_open(struct text_table *table, const char *text)
 {
-    *table = (struct table){.next = text};
+    *table = (struct text_table){.next = text};
     csv_init(&table->parser, 0);
 }
 
-void table_done(struct table *table)
+void text_table_done(struct text_table *table)
 {
     csv_free(&table->parser);
     words_done(&table->header);
@@ -17,7 +17,7 @@ void table_done(struct table *table)
     buf_done(&table->bytes);
 }
 
-bool table_advance(struct table *table)
+bool table_advance(struct text_table *table)
 {
     if (!*table->next)
         return false;
@@ -39,7 +39,7 @@ static void add_cell(void *data, size_t size, void *bytes)
     buf_fill(bytes, '\0', 1);
 }
 
-static void split_plainly(struct table *table)
+static void split_plainly(struct text_table *table)
 {
     bool by_blanks = table->delimiter == ' ';
     for (const char *at = table->line;; at++) {
@@ -52,7 +52,7 @@ static void split_plainly(struct table *table)
     }
 }
 
-static void split(struct table *table)
+static void split(struct text_table *table)
 {
     table->cells.count = 0;
     buf_resize(&table->bytes, 0);
@@ -67,7 +67,7 @@ static void split(struct table *table)
         VEC_PUSH(&table->cells, table->bytes.data + at);
 }
 
-void table_take_header(struct table *table, char delimiter)
+void table_take_header(struct text_table *table, char delimiter)
 {
     table->delimiter = delimiter;
     if (delimiter == '|')
@@ -88,7 +88,7 @@ static size_t count_used(const struct words *cells)
     return count;
 }
 
-static bool repeats_header(const struct table *table)
+static bool repeats_header(const struct text_table *table)
 {
     for (size_t i = 0; i < table->header.count; i++)
         if (!streq(table->header.items[i], table_cell(table, (int)i)))
@@ -96,7 +96,7 @@ static bool repeats_header(const struct table *table)
     return table->header.count;
 }
 
-bool table_next_row(struct table *table)
+bool table_next_row(struct text_table *table)
 {
     while (table_advance(table)) {
         split(table);
@@ -107,7 +107,7 @@ bool table_next_row(struct table *table)
     return false;
 }
 
-int table_column(const struct table *table, const char *names)
+int table_column(const struct text_table *table, const char *names)
 {
     SCOPED(arena, arena);
     SCOPED(words, list);
@@ -119,12 +119,12 @@ int table_column(const struct table *table, const char *names)
     return -1;
 }
 
-const char *table_cell(const struct table *table, int column)
+const char *table_cell(const struct text_table *table, int column)
 {
     return column >= 0 && (size_t)column < table->cells.count ? table->cells.items[column] : "";
 }
 
-bool table_row_is_whole(const struct table *table)
+bool table_row_is_whole(const struct text_table *table)
 {
     return table->cells.count >= count_used(&table->header) && count_used(&table->cells) <= table->header.count;
 }

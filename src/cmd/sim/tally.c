@@ -1,24 +1,26 @@
-/* What is busy, idle and waiting, summed over time. */
-#include "cmd/sim/sim.h"
+#include "cmd/sim/tally.h"
 
-const struct wording idleness_wordings[IDLENESSES] = {
-    [IDLE_UNWANTED] = {"unwanted", "Idle: no job waits for a GPU"},
-    [IDLE_STARVED] = {"no_cpus_or_memory", "Stranded: no CPU or memory left on the node"},
-    [IDLE_SCATTERED] = {"too_few_together", "Stranded: too few on the node for any waiting job"},
-    [IDLE_PLANNED] = {"kept_for_plan", "Stranded: kept for a job that is ahead"},
-    [IDLE_LINKS] = {"links", "Stranded: turned down for their links"},
-    [IDLE_LIMITS] = {"limits", "Stranded: the waiting jobs are at a limit"},
-    [IDLE_UNSUITED] = {"unsuited", "Stranded: the waiting jobs need more, or other nodes"},
+struct run_tally {
+    struct sim_run *run;
+    const struct sched *sched;
+    /* For each node. */
+    bool *is_counted;
+    uint32_t *fed, *starved; /* its free GPUs, by whether it has a CPU and memory for them; one of the two is 0 */
+    uint64_t nodes_with[NODE_MAX_GPUS + 1]; /* by their fed GPUs */
+    uint64_t wanting[NODE_MAX_GPUS + 1];    /* jobs that wait, by the GPUs that they need on a node */
+    uint64_t starved_gpus, waiting, busy_gpus, busy_cpus;
+    int64_t now_s; /* -1 before the first job */
 };
 
-void tally_state_done(struct tally_state *tally)
+void tally_free(struct run_tally *tally)
 {
-    free(tally->counts);
+    free(tally->is_counted);
     free(tally->fed);
     free(tally->starved);
+    free(tally);
 }
 
-static void look_at(struct tally_state *tally, uint32_t index)
+static void look_at(struct run_tally *tally, uint32_t index)
 {
     const struct node *node = &tally->run->cluster->nodes.items[index];
     const struct pool *free = sched_free_on(tally->sched, index);
@@ -33,13 +35,13 @@ static void look_at(struct tally_state *tally, uint32_t index)
     tally->starved_gpus += tally->starved[index];
 }
 
-static void count_partition(struct tally_state *tally, const struct partition *partition)
+static void count_partition(struct run_tally *tally, const struct partition *partition)
 {
-    struct run *run = tally->run;
+    struct sim_run *run = tally->run;
     for (const uint32_t *node = partition->nodes; node < partition->nodes + partition->node_count; node++) {
-        if (tally->counts[*node] || !sched_is_usable(tally->sched, *node))
+        if (tally->is_counted[*node] || !sched_is_usable(tally->sched, *node))
             continue;
-        tally->counts[*node] = true;
+        tally->is_counted[*node] = true;
         tally->nodes_with[0]++;
         run->nodes++;
         run->gpus += run->cluster->nodes.items[*node].gpu_count;
@@ -48,19 +50,24 @@ static void count_partition(struct tally_state *tally, const struct partition *p
     }
 }
 
-void tally_begin(struct tally_state *tally, struct run *run, const struct sched *sched)
+struct run_tally *tally_new(struct sim_run *run, const struct sched *sched)
 {
     size_t count = run->cluster->nodes.count;
-    bool *is_used = ARENA_NEW(&run->arena, bool, run->cluster->partitions.count);
-    *tally = (struct tally_state){run, sched, xcalloc(count, sizeof(bool)), xcalloc(count, sizeof(uint32_t)),
-                                  xcalloc(count, sizeof(uint32_t))};
+    struct run_tally *tally = xcalloc(1, sizeof(*tally));
+    tally->run = run;
+    tally->sched = sched;
+    tally->is_counted = xcalloc(count, sizeof(bool));
+    tally->fed = xcalloc(count, sizeof(uint32_t));
+    tally->starved = xcalloc(count, sizeof(uint32_t));
     tally->now_s = -1;
     run->sample_s = 1;
+    bool *is_used = ARENA_NEW(&run->arena, bool, run->cluster->partitions.count);
     VEC_EACH (job, &run->trace->jobs)
         is_used[run_partition_of(run, job) - run->cluster->partitions.items] = true;
     for (size_t i = 0; i < run->cluster->partitions.count; i++)
         if (is_used[i])
             count_partition(tally, &run->cluster->partitions.items[i]);
+    return tally;
 }
 
 static void add_sample(struct sample *sum, struct sample more, double times)
@@ -71,10 +78,11 @@ static void add_sample(struct sample *sum, struct sample more, double times)
 }
 
 /* How long the replay will be is not known, so the samples are merged in pairs whenever they run out. */
-static void sample_until(struct tally_state *tally, int64_t now_s)
+static void sample_until(struct run_tally *tally, int64_t now_s)
 {
-    struct run *run = tally->run;
-    struct sample rate = {(double)tally->busy_gpus, (double)tally->busy_cpus, (double)tally->waiting};
+    struct sim_run *run = tally->run;
+    struct sample rate = {
+        .gpu_s = (double)tally->busy_gpus, .cpu_s = (double)tally->busy_cpus, .waiting_s = (double)tally->waiting};
     for (; now_s - run->first_s > run->sample_s * MAX_SAMPLES; run->sample_s *= 2) {
         for (size_t i = 1; i < MAX_SAMPLES; i++) {
             add_sample(&run->samples[i / 2], run->samples[i], 1);
@@ -88,7 +96,7 @@ static void sample_until(struct tally_state *tally, int64_t now_s)
     }
 }
 
-static void count_idle(const struct tally_state *tally, double seconds)
+static void count_idle(const struct run_tally *tally, double seconds)
 {
     static const enum idleness causes[] = {[HINDERED_BY_ROOM] = IDLE_UNSUITED,
                                            [HINDERED_BY_LIMITS] = IDLE_LIMITS,
@@ -100,15 +108,19 @@ static void count_idle(const struct tally_state *tally, double seconds)
         least++;
     bool is_wanted = least <= NODE_MAX_GPUS;
     idle[is_wanted ? IDLE_STARVED : IDLE_UNWANTED] += (double)tally->starved_gpus * seconds;
-    for (uint32_t gpus = 1; gpus <= NODE_MAX_GPUS; gpus++)
-        if (tally->nodes_with[gpus])
-            idle[!is_wanted     ? IDLE_UNWANTED
-                 : gpus < least ? IDLE_SCATTERED
-                                : causes[sched_hindrance(tally->sched)]] +=
-                (double)(gpus * tally->nodes_with[gpus]) * seconds;
+    for (uint32_t gpus = 1; gpus <= NODE_MAX_GPUS; gpus++) {
+        if (!tally->nodes_with[gpus])
+            continue;
+        enum idleness cause = causes[sched_hindrance(tally->sched)];
+        if (!is_wanted)
+            cause = IDLE_UNWANTED;
+        else if (gpus < least)
+            cause = IDLE_SCATTERED;
+        idle[cause] += (double)(gpus * tally->nodes_with[gpus]) * seconds;
+    }
 }
 
-void tally_pass_time(struct tally_state *tally, int64_t now_s)
+void tally_pass_time(struct run_tally *tally, int64_t now_s)
 {
     if (tally->now_s < 0)
         tally->run->first_s = tally->run->last_s = tally->now_s = now_s;
@@ -119,7 +131,7 @@ void tally_pass_time(struct tally_state *tally, int64_t now_s)
     tally->run->last_s = tally->now_s = now_s;
 }
 
-void tally_waiting(struct tally_state *tally, const struct shape *shape, int change)
+void tally_waiting(struct run_tally *tally, const struct shape *shape, int change)
 {
     const struct request *request = shape_request(shape);
     struct portion least = least_portion(request);
@@ -127,7 +139,7 @@ void tally_waiting(struct tally_state *tally, const struct shape *shape, int cha
     tally->wanting[MIN(request_gpus_on_node(request, least.tasks) + least.job_gpus, NODE_MAX_GPUS)] += (uint64_t)change;
 }
 
-void tally_running(struct tally_state *tally, const struct placement *placement, int change)
+void tally_running(struct run_tally *tally, const struct placement *placement, int change)
 {
     VEC_EACH (part, placement) {
         tally->busy_gpus += (uint64_t)(change * (int64_t)count_bits(part->pool.gpus));

@@ -1,89 +1,13 @@
 #include "cmd/sim/trace.h"
 
 #include <errno.h>
-#include <math.h>
 
-#include "cmd/sim/table.h"
+#include "cmd/sim/trace_csv.h"
+#include "cmd/sim/trace_sacct.h"
+#include "cmd/sim/trace_swf.h"
 #include "lib/base/textfile.h"
-#include "lib/base/units.h"
 
 enum { LARGEST_TRACE = INT32_MAX, MAX_TITLE_LINES = 200 };
-
-const struct wording assumption_wordings[ASSUMPTIONS] = {
-    [ASSUMED_LIMIT] = {"limit", "a blank limit is the duration"},
-    [ASSUMED_CPUS] = {"cpus", "blank CPUs are one for each GPU, and at least one on each node"},
-    [ASSUMED_NODES] = {"nodes", "a blank node count is the fewest nodes that hold the job"},
-    [ASSUMED_MEMORY] = {"memory", "blank memory is the config's default"},
-    [ASSUMED_WHOLE] = {"whole", "part of a GPU or of a CPU is rounded up"},
-    [ASSUMED_OVERRUN] = {"overrun", "a job that ran past its limit does so again"},
-    [ASSUMED_UNFINISHED] = {"unfinished", "a job that had not ended runs for as long as it had"},
-    [ASSUMED_STEPS] = {"steps", "a line about part of a job is no job"},
-};
-
-void omissions_done(struct omissions *omissions)
-{
-    VEC_EACH (omission, &omissions->list)
-        numbers_done(&omission->rows);
-    VEC_FREE(&omissions->list);
-    arena_done(&omissions->arena);
-}
-
-void omissions_add(struct omissions *omissions, const struct traced *job, const char *cause, const char *example)
-{
-    size_t at = 0;
-    while (at < omissions->list.count && !streq(omissions->list.items[at].cause, cause))
-        at++;
-    if (at == omissions->list.count)
-        VEC_PUSH(&omissions->list,
-                 (struct omission){arena_strdup(&omissions->arena, cause),
-                                   arena_printf(&omissions->arena, "%.300s", example), .first_line = job->line});
-    VEC_PUSH(&omissions->list.items[at].rows, job->row);
-}
-
-void trace_done(struct trace *trace)
-{
-    VEC_FREE(&trace->jobs);
-    omissions_done(&trace->omitted);
-    words_done(&trace->unread);
-    map_done(&trace->names);
-    arena_done(&trace->arena);
-}
-
-struct traced trace_begin_job(struct trace *trace, uint32_t line)
-{
-    return (struct traced){++trace->rows, line, .user = "", .account = "", .qos = "", .partition = "", .gpu_type = ""};
-}
-
-void trace_keep(struct trace *trace, const struct traced *job)
-{
-    trace->assumed[ASSUMED_LIMIT] += !job->limit_s && !job->has_default_limit;
-    trace->assumed[ASSUMED_CPUS] += !job->cpus;
-    trace->assumed[ASSUMED_NODES] += !job->nodes;
-    trace->assumed[ASSUMED_MEMORY] += !job->mem_mb;
-    trace->assumed[ASSUMED_OVERRUN] += job->limit_s && job->duration_s > job->limit_s;
-    VEC_PUSH(&trace->jobs, *job);
-}
-
-bool trace_omit(struct trace *trace, const struct traced *job, const char *cause, const char *example)
-{
-    omissions_add(&trace->omitted, job, cause, example);
-    return false;
-}
-
-const char *trace_name(struct trace *trace, const char *name)
-{
-    char *known = map_get_text(&trace->names, name);
-    if (!known)
-        map_put_text(&trace->names, name, known = arena_strdup(&trace->arena, name));
-    return known;
-}
-
-bool trace_number(const char *text, double *number)
-{
-    char *end;
-    *number = strtod(text, &end);
-    return end != text && !*end && !text[strspn(text, "0123456789+-.eE")] && isfinite(*number);
-}
 
 static int by_submission(const void *a, const void *b)
 {
@@ -92,7 +16,7 @@ static int by_submission(const void *a, const void *b)
 }
 
 /* Whatever stands above the header, such as a title or a shell's prompt, is passed over. */
-static bool read_rows(struct trace *trace, struct table *table, struct error *err)
+static bool read_rows(struct trace *trace, struct text_table *table, struct error *err)
 {
     for (unsigned titles = 0; titles < MAX_TITLE_LINES && table_advance(table); titles += *table->line != ';') {
         for (const char *delimiter = ",;\t| "; *delimiter; delimiter++) {
@@ -119,7 +43,7 @@ static bool read_rows(struct trace *trace, struct table *table, struct error *er
 bool trace_read(struct trace *trace, const char *path, struct error *err)
 {
     SCOPED(buf, text);
-    SCOPED(table, table);
+    SCOPED(text_table, table);
     if (!textfile_read(path, LARGEST_TRACE, &text))
         return FAIL(err, "cannot read %s: %s", path,
                     errno == EILSEQ ? "it is not text; unpack it, or save it as CSV" : strerror(errno));

@@ -1,19 +1,32 @@
-/* submit_s,duration_s,limit_s,gpus,nodes,cpus,mem_mb,user,gpu_type, in any order. */
+#include "cmd/sim/trace_csv.h"
+
 #include <math.h>
 #include <stdio.h>
 
-#include "cmd/sim/table.h"
-#include "cmd/sim/trace.h"
 #include "lib/model/request.h"
 
-enum column { SUBMIT, DURATION, LIMIT, GPUS, NODES, CPUS, MEMORY, USER, GPU_TYPE, ACCOUNT, QOS, PARTITION, COLUMNS };
+enum csv_column {
+    SUBMIT,
+    DURATION,
+    LIMIT,
+    GPUS,
+    NODES,
+    CPUS,
+    MEMORY,
+    USER,
+    GPU_TYPE,
+    ACCOUNT,
+    QOS,
+    PARTITION,
+    COLUMNS
+};
 enum { NUMBERS = USER };
 
 static const char *const names[COLUMNS] = {"submit_s", "duration_s", "limit_s",  "gpus",    "nodes", "cpus",
                                            "mem_mb",   "user",       "gpu_type", "account", "qos",   "partition"};
 static const double largest[NUMBERS] = {1e11, LONGEST_S, LONGEST_S, MAX_TASKS, MAX_TASKS, MAX_TASKS, 1e12};
 
-bool trace_is_csv(const struct table *table)
+bool trace_is_csv(const struct text_table *table)
 {
     size_t known = 0;
     for (size_t i = 0; i < COLUMNS; i++)
@@ -35,8 +48,8 @@ static bool read_number(const char *cell, char delimiter, double *number)
     return trace_number(text, number);
 }
 
-static bool read_numbers(struct trace *trace, const struct table *table, const int *columns, const struct traced *job,
-                         double *values)
+static bool read_numbers(struct trace *trace, const struct text_table *table, const int *columns,
+                         const struct traced *job, double *values)
 {
     SCOPED(buf, cause);
     for (size_t i = 0; i < NUMBERS && !cause.size; i++) {
@@ -55,7 +68,7 @@ static bool read_numbers(struct trace *trace, const struct table *table, const i
     return !cause.size;
 }
 
-static void read_row(struct trace *trace, const struct table *table, const int *columns)
+static void read_row(struct trace *trace, const struct text_table *table, const int *columns)
 {
     struct traced job = trace_begin_job(trace, table->line_number);
     double values[NUMBERS] = {0};
@@ -79,7 +92,7 @@ static void read_row(struct trace *trace, const struct table *table, const int *
 }
 
 /* A column that is misspelt would otherwise read as all blank. */
-static bool check_header(struct trace *trace, const struct table *table, const int *columns, struct error *err)
+static bool check_header(struct trace *trace, const struct text_table *table, const int *columns, struct error *err)
 {
     VEC_EACH (title, &table->header) {
         struct nearest nearest = {*title};
@@ -102,7 +115,7 @@ static bool check_header(struct trace *trace, const struct table *table, const i
            FAIL(err, "it has no column gpus, cpus or nodes");
 }
 
-bool trace_read_csv(struct trace *trace, struct table *table, struct error *err)
+bool trace_read_csv(struct trace *trace, struct text_table *table, struct error *err)
 {
     int columns[COLUMNS];
     trace->format = "csv";

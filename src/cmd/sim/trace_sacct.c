@@ -1,6 +1,5 @@
-/* The output of `sacct -P`, from Slurm or Berth. */
-#include "cmd/sim/table.h"
-#include "cmd/sim/trace.h"
+#include "cmd/sim/trace_sacct.h"
+
 #include "lib/base/dates.h"
 #include "lib/base/units.h"
 #include "lib/model/gres.h"
@@ -10,7 +9,7 @@
     "sacct -aPX -S DATE -o JobID,User,Account,QOS,Partition,Submit,Start,End,Elapsed,Timelimit,ReqTRES,AllocTRES"
 
 // clang-format off
-enum column {
+enum sacct_column {
     ID, NAME, SUBMIT, START, END, ELAPSED, ELAPSED_S, LIMIT, LIMIT_MIN, NODES, CPUS, MEMORY, GRES, GRES_EACH, ASKED, GIVEN,
     USER, ACCOUNT, QOS, PARTITION, STATE, COLUMNS
 };
@@ -21,24 +20,24 @@ static const char *const names[COLUMNS] = {
 };
 // clang-format on
 
-struct reader {
+struct sacct_reader {
     struct trace *trace;
-    struct table *table;
+    struct text_table *table;
     int columns[COLUMNS];
     struct traced job;
 };
 
-bool trace_is_sacct(const struct table *table)
+bool trace_is_sacct(const struct text_table *table)
 {
     return table->header.count > 1 && table_column(table, "JobID,JobIDRaw,Submit") >= 0;
 }
 
-static const char *cell(const struct reader *reader, enum column column)
+static const char *cell(const struct sacct_reader *reader, enum sacct_column column)
 {
     return table_cell(reader->table, reader->columns[column]);
 }
 
-static bool reject(struct reader *reader, enum column column)
+static bool reject(struct sacct_reader *reader, enum sacct_column column)
 {
     SCOPED(buf, cause);
     buf_printf(&cause, "%s cannot be read", reader->table->header.items[reader->columns[column]]);
@@ -51,7 +50,7 @@ static bool is_unset(const char *text)
 }
 
 /* Only forms that give the year first, or seconds since 1970, since no other has one meaning. */
-static bool read_date(struct reader *reader, enum column column, int64_t *date)
+static bool read_date(struct sacct_reader *reader, enum sacct_column column, int64_t *date)
 {
     SCOPED(buf, iso);
     const char *text = cell(reader, column);
@@ -68,7 +67,7 @@ static bool read_date(struct reader *reader, enum column column, int64_t *date)
            reject(reader, column);
 }
 
-static bool read_duration(struct reader *reader)
+static bool read_duration(struct sacct_reader *reader)
 {
     uint32_t *seconds = &reader->job.duration_s;
     int64_t start, end;
@@ -88,9 +87,9 @@ static bool read_duration(struct reader *reader)
            trace_omit(reader->trace, &reader->job, "it ends before it starts", "");
 }
 
-static bool read_limit(struct reader *reader)
+static bool read_limit(struct sacct_reader *reader)
 {
-    enum column column = *cell(reader, LIMIT) ? LIMIT : LIMIT_MIN;
+    enum sacct_column column = *cell(reader, LIMIT) ? LIMIT : LIMIT_MIN;
     uint32_t minutes = 0;
     if (!is_unset(cell(reader, column)) && !parse_minutes(cell(reader, column), &minutes))
         return reject(reader, column);
@@ -103,7 +102,8 @@ static bool read_count(const char *text, uint32_t *count)
 {
     uint64_t value = 0;
     bool ok = !*text || (parse_count(text, &value) && value <= MAX_TASKS);
-    *count = value ? (uint32_t)value : *count;
+    if (value)
+        *count = (uint32_t)value;
     return ok;
 }
 
@@ -121,7 +121,7 @@ static bool read_size(const char *text, size_t length, uint64_t *mb)
 }
 
 /* Only a type that was asked for binds the replay. */
-static bool read_tres(struct reader *reader, enum column column)
+static bool read_tres(struct sacct_reader *reader, enum sacct_column column)
 {
     SCOPED(arena, arena);
     SCOPED(words, entries);
@@ -144,12 +144,13 @@ static bool read_tres(struct reader *reader, enum column column)
         if (type && column == ASKED)
             job->gpu_type = types++ ? "" : trace_name(reader->trace, arena_copy(&arena, type, strcspn(type, "=")));
     }
-    job->gpus = all || typed ? MAX(all, typed) : job->gpus;
+    if (all || typed)
+        job->gpus = MAX(all, typed);
     return ok || reject(reader, column);
 }
 
 /* Older releases end it with n for each node, or c for each CPU. */
-static bool read_memory(struct reader *reader)
+static bool read_memory(struct sacct_reader *reader)
 {
     struct traced *job = &reader->job;
     const char *text = cell(reader, MEMORY);
@@ -164,7 +165,7 @@ static bool read_memory(struct reader *reader)
 }
 
 /* Older releases have these columns: what was asked for on each node, and what was given in all. */
-static void read_gres(struct reader *reader)
+static void read_gres(struct sacct_reader *reader)
 {
     SCOPED(arena, arena);
     SCOPED(gres_list, asked);
@@ -179,7 +180,7 @@ static void read_gres(struct reader *reader)
 }
 
 /* What it was given overrides what it asked for. */
-static bool read_resources(struct reader *reader)
+static bool read_resources(struct sacct_reader *reader)
 {
     struct traced *job = &reader->job;
     bool ok = read_tres(reader, ASKED) && (read_count(cell(reader, NODES), &job->nodes) || reject(reader, NODES)) &&
@@ -189,7 +190,7 @@ static bool read_resources(struct reader *reader)
 }
 
 /* sacct does not quote, so a job's name may have added cells. */
-static void mend_name(struct reader *reader)
+static void mend_name(struct sacct_reader *reader)
 {
     struct words *cells = &reader->table->cells;
     size_t wanted = reader->table->header.count, name = (size_t)reader->columns[NAME];
@@ -199,7 +200,7 @@ static void mend_name(struct reader *reader)
     cells->count = wanted;
 }
 
-static void read_row(struct reader *reader)
+static void read_row(struct sacct_reader *reader)
 {
     struct trace *trace = reader->trace;
     struct traced *job = &reader->job;
@@ -232,9 +233,9 @@ static const char *find_missing(const int *columns)
     return has_size ? NULL : "it has no column that gives a job's size";
 }
 
-bool trace_read_sacct(struct trace *trace, struct table *table, struct error *err)
+bool trace_read_sacct(struct trace *trace, struct text_table *table, struct error *err)
 {
-    struct reader reader = {trace, table};
+    struct sacct_reader reader = {.trace = trace, .table = table};
     trace->format = "sacct";
     for (size_t i = 0; i < COLUMNS; i++)
         reader.columns[i] = table_column(table, names[i]);

@@ -1,8 +1,7 @@
-/* The Standard Workload Format of the Parallel Workloads Archive: 18 numbers a line, with -1 for unknown. */
+#include "cmd/sim/trace_swf.h"
+
 #include <math.h>
 
-#include "cmd/sim/table.h"
-#include "cmd/sim/trace.h"
 #include "lib/model/request.h"
 
 enum {
@@ -19,7 +18,7 @@ enum {
 /* The statuses of a line about one stretch of a job that was swapped out. */
 enum { FIRST_PARTIAL = 2, LAST_PARTIAL = 4 };
 
-static bool read_fields(const struct table *table, double *fields)
+static bool read_fields(const struct text_table *table, double *fields)
 {
     bool ok = table->cells.count >= FIELDS;
     for (size_t i = 0; ok && i < FIELDS; i++)
@@ -27,7 +26,7 @@ static bool read_fields(const struct table *table, double *fields)
     return ok;
 }
 
-bool trace_is_swf(const struct table *table)
+bool trace_is_swf(const struct text_table *table)
 {
     double fields[FIELDS];
     return read_fields(table, fields);
@@ -46,7 +45,7 @@ static const char *find_fault(const double *fields, double cpus)
     return is_sane ? NULL : "a number is too large";
 }
 
-static void read_row(struct trace *trace, const struct table *table)
+static void read_row(struct trace *trace, const struct text_table *table)
 {
     double fields[FIELDS] = {0};
     bool is_whole = read_fields(table, fields);
@@ -70,7 +69,7 @@ static void read_row(struct trace *trace, const struct table *table)
     trace_keep(trace, &job);
 }
 
-void trace_read_swf(struct trace *trace, struct table *table)
+void trace_read_swf(struct trace *trace, struct text_table *table)
 {
     trace->format = "swf";
     table->header.count = 0;
