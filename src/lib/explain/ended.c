@@ -1,9 +1,11 @@
-/* Why a job ended. */
+#include "lib/explain/ended.h"
+
 #include <signal.h>
 #include <sys/wait.h>
 
 #include "lib/base/dates.h"
-#include "lib/explain/internal.h"
+#include "lib/explain/running.h"
+#include "lib/explain/words.h"
 
 static void format_signal(struct buf *out, int number)
 {
@@ -21,10 +23,11 @@ static void format_status(struct buf *out, uint32_t status)
         format_signal(out, WTERMSIG(status));
         return;
     }
-    buf_printf(out, "exited with code %d%s", code,
-               code == NOT_FOUND      ? ", which is a shell's for a command that was not found"
-               : code == NOT_RUNNABLE ? ", which is a shell's for a file that cannot be run"
-                                      : "");
+    buf_printf(out, "exited with code %d", code);
+    if (code == NOT_FOUND)
+        buf_puts(out, ", which is a shell's for a command that was not found");
+    else if (code == NOT_RUNNABLE)
+        buf_puts(out, ", which is a shell's for a file that cannot be run");
     if (code > SIGNALLED && code < SIGNALLED + SIGRTMIN) {
         buf_puts(out, ", which is a shell's for a command killed by ");
         format_signal(out, code - SIGNALLED);
@@ -152,10 +155,13 @@ static void tell_memory(const JobInfo *info, Explanation *explanation)
     format_megabytes(&text, divide_up(usage.total_rss_kb, 1024));
     buf_puts(&text, info->job->mem_basis ? ", against a limit of " : "; it named no amount, and its share was ");
     format_megabytes(&text, job_given(info->job).mem_mb);
-    explain_detail(explanation, "the most memory that it was seen to use was %s%s", text.data,
-                   info->job->state != JOB_STATE__OUT_OF_MEMORY ? (over ? ", which was not enforced" : "")
-                   : info->job->mem_basis                       ? "; ask for more"
-                                          : "; such jobs die first when a node runs out, so give --mem");
+    if (info->job->state == JOB_STATE__OUT_OF_MEMORY && info->job->mem_basis)
+        buf_puts(&text, "; ask for more");
+    else if (info->job->state == JOB_STATE__OUT_OF_MEMORY)
+        buf_puts(&text, "; such jobs die first when a node runs out, so give --mem");
+    else if (over)
+        buf_puts(&text, ", which was not enforced");
+    explain_detail(explanation, "the most memory that it was seen to use was %s", text.data);
 }
 
 void explain_ended(const JobInfo *info, const char *canceller, Explanation *explanation)

@@ -1,11 +1,11 @@
-/* Why a demand can never be met. Each refusal is Slurm's line, with a hint that says what is there. */
+#include "lib/explain/infeasible.h"
+
 #include <inttypes.h>
 
-#include "lib/explain/infeasible.h"
 #include "lib/explain/infeasible_gpus.h"
 
 /* The most that any one of the demand's nodes has, and their sums. */
-struct survey {
+struct node_survey {
     const struct demand *demand;
     const JobSpec *spec;
     const char *partition;
@@ -35,9 +35,9 @@ static uint64_t count_others(const struct node *node)
     return most;
 }
 
-static struct survey take_survey(const struct demand *demand, const struct pool *whole)
+static struct node_survey take_survey(const struct demand *demand, const struct pool *whole)
 {
-    struct survey survey = {.demand = demand, .partition = demand->partition->name};
+    struct node_survey survey = {.demand = demand, .partition = demand->partition->name};
     static const struct node_choice none;
     const struct node_choice *widest = &none;
     VEC_EACH (choice, &demand->choices)
@@ -47,10 +47,10 @@ static struct survey take_survey(const struct demand *demand, const struct pool 
     /* If a node that the job names is what fails, speak of the named nodes alone. */
     const struct numbers *lists[] = {&demand->required, &widest->nodes};
     for (size_t i = 0; i < COUNT(lists) && survey.fitting == survey.nodes; i++) {
-        survey = (struct survey){.demand = demand, .partition = survey.partition};
+        survey = (struct node_survey){.demand = demand, .partition = survey.partition};
         VEC_EACH (index, lists[i]) {
             const struct node *node = &demand->cluster->nodes.items[*index];
-            struct fit fit = {demand->cluster, &demand->request, node, &whole[*index]};
+            struct fit fit = demand_fit(demand, *index, &whole[*index]);
             enum shortage shortage = fit_check(&fit, least_portion(&demand->request));
             survey.nodes++;
             survey.fitting += shortage == SHORT_OF_NOTHING;
@@ -71,17 +71,19 @@ static struct survey take_survey(const struct demand *demand, const struct pool 
     return survey;
 }
 
-static bool explain_gpus(const struct survey *survey, struct error *err)
+static bool explain_gpus(const struct node_survey *survey, struct error *err)
 {
     return explain_gpu_count(survey->demand, survey->spec, survey->gpus, survey->all_gpus, err);
 }
 
-static bool explain_memory(const struct survey *survey, struct error *err)
+static bool explain_memory(const struct node_survey *survey, struct error *err)
 {
     const struct request *request = &survey->demand->request;
-    const char *per = request->mem_basis == MEMORY_BASIS__PER_CPU   ? "CPU"
-                      : request->mem_basis == MEMORY_BASIS__PER_GPU ? "GPU"
-                                                                    : "node";
+    const char *per = "node";
+    if (request->mem_basis == MEMORY_BASIS__PER_CPU)
+        per = "CPU";
+    else if (request->mem_basis == MEMORY_BASIS__PER_GPU)
+        per = "GPU";
     bool capped = request->max_mem_mb && request->max_mem_mb < survey->mem_mb;
     error_set_code(err, ERR_NODE_CONFIG_UNAVAILABLE);
     error_lead(err, "%s", error_code_words(ERR_INVALID_MEMORY));
@@ -91,12 +93,12 @@ static bool explain_memory(const struct survey *survey, struct error *err)
     return false;
 }
 
-static const char *kept_note(const struct survey *survey)
+static const char *kept_note(const struct node_survey *survey)
 {
     return survey->open_cpus < survey->cpus ? "; the rest are kept for GPUs (RestrictedCoresPerGPU)" : "";
 }
 
-static bool explain_node(const struct survey *survey, enum shortage shortage, struct error *err)
+static bool explain_node(const struct node_survey *survey, enum shortage shortage, struct error *err)
 {
     const struct node *node = survey->closest_node;
     error_set_code(err, ERR_NODE_CONFIG_UNAVAILABLE);
@@ -166,7 +168,7 @@ static bool explain_switches(const struct demand *demand, const struct pool *who
 bool explain_infeasible(const struct demand *demand, const struct pool *whole, const JobSpec *spec, struct error *err)
 {
     const struct request *request = &demand->request;
-    struct survey survey = take_survey(demand, whole);
+    struct node_survey survey = take_survey(demand, whole);
     survey.spec = spec;
     if (explain_switches(demand, whole, err) || explain_gpu_rules(demand, whole, spec, err))
         return false;

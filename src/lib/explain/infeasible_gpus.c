@@ -1,7 +1,7 @@
-/* Why the GPUs that a demand asks for can never be had. */
+#include "lib/explain/infeasible_gpus.h"
+
 #include <inttypes.h>
 
-#include "lib/explain/infeasible_gpus.h"
 #include "lib/model/gres.h"
 
 static const struct node *partition_node(const struct demand *demand, size_t index)

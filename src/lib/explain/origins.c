@@ -1,5 +1,4 @@
-/* Where the values that a user never typed came from. */
-#include "lib/explain/internal.h"
+#include "lib/explain/origins.h"
 
 /* The partition's value, or else the site's. */
 static const struct origin *find(const struct cluster *cluster, const struct partition *partition, const char *key)
@@ -63,10 +62,10 @@ static void tell_amounts(const struct demand *demand, const JobSpec *spec, unsig
                                                      : origin_find(demand->partition->origins, "OverSubscribe"));
 }
 
-static bool has_blocker(const Explanation *explanation, const char *resources)
+static bool has_blocker(const Explanation *explanation, const char *resource)
 {
     for (size_t i = 0; i < explanation->n_blockers; i++)
-        if (list_has(resources, explanation->blockers[i]->resource))
+        if (streq(explanation->blockers[i]->resource, resource))
             return true;
     return false;
 }

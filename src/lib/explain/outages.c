@@ -1,6 +1,6 @@
-/* The nodes and GPUs whose being out of service keeps a job waiting. */
+#include "lib/explain/outages.h"
+
 #include "lib/base/hostlist.h"
-#include "lib/explain/study.h"
 
 enum { MAX_OUTAGES_NAMED = 4 };
 

@@ -1,27 +1,11 @@
-/* Which resources a waiting job is short of, and who has them. */
+#include "lib/explain/resources.h"
+
 #include <inttypes.h>
 
-#include "lib/explain/study.h"
+#include "lib/explain/origins.h"
+#include "lib/explain/words.h"
 
 enum { EVERYTHING = BIT(RESOURCES) - 1 };
-
-enum shortage study_check(const struct study *study, uint32_t node, const struct pool *pool, struct portion portion)
-{
-    return fit_check(&(struct fit){study->cluster, &study->demand->request, &study->cluster->nodes.items[node], pool},
-                     portion);
-}
-
-struct holder holder_of(const struct inquiry *inquiry, const struct alloc *alloc, struct arena *arena)
-{
-    SCOPED(buf, label);
-    JobInfo info;
-    if (inquiry_hides(inquiry, alloc->job_id))
-        return (struct holder){alloc->job_id, "", NEVER, .is_private = true};
-    if (!inquiry->find_job(inquiry->context, alloc->job_id, &info))
-        return (struct holder){alloc->job_id, "?", alloc->end};
-    job_format_id(&label, info.job);
-    return (struct holder){alloc->job_id, arena_strdup(arena, buf_text(&label)), alloc->end};
-}
 
 void study_license(struct study *study, const struct license_want *want)
 {
@@ -61,7 +45,8 @@ static struct pool lifted(const struct study *study, uint32_t node, unsigned res
         pool.cpu_count = all->cpu_count;
         memcpy(pool.cpus, all->cpus, sizeof(pool.cpus));
     }
-    pool.mem_mb = resources & BIT(RESOURCE_MEMORY) ? all->mem_mb : pool.mem_mb;
+    if (resources & BIT(RESOURCE_MEMORY))
+        pool.mem_mb = all->mem_mb;
     if (resources & BIT(RESOURCE_GRES))
         memcpy(pool.counted, all->counted, sizeof(pool.counted));
     return pool;
@@ -90,7 +75,8 @@ static struct portion portion_on(const struct study *study, uint32_t node)
 {
     const struct request *request = &study->demand->request;
     struct portion portion = {
-        0, (uint32_t)divide_up(request->job_gpus.count, MAX(shape_smallest(study->shape)->count, 1))};
+        .tasks = 0,
+        .job_gpus = (uint32_t)divide_up(request->job_gpus.count, MAX(shape_smallest(study->shape)->count, 1))};
     VEC_EACH (part, shape_smallest(study->shape))
         portion.tasks = MAX(portion.tasks, part->tasks);
     return study_check(study, node, &study->serving[node], portion) ? least_portion(request) : portion;
@@ -130,19 +116,21 @@ static void count_gres(const struct fit *fit, struct portion portion, struct nod
             continue;
         view->need[RESOURCE_GRES] = need;
         view->free[RESOURCE_GRES] = free;
-        *name = free < need || !*name ? fit->cluster->counted_kinds.items[lowest_bit(want->kinds)].name : *name;
+        if (free < need || !*name)
+            *name = fit->cluster->counted_kinds.items[lowest_bit(want->kinds)].name;
     }
 }
 
 static struct node_view view_node(const struct study *study, uint32_t index, struct shortfall *shortfall)
 {
     const struct node *node = &study->cluster->nodes.items[index];
-    struct fit fit = {study->cluster, &study->demand->request, node, &study->free[index]};
+    struct fit fit = demand_fit(study->demand, index, &study->free[index]);
     struct portion portion = portion_on(study, index);
-    struct node_view view = {node->name, .counts_cores = node->cpus_per_core == 1 && node_has_sockets(node)};
+    struct node_view view = {.name = node->name, .counts_cores = node->cpus_per_core == 1 && node_has_sockets(node)};
     struct pool in_service = *sched_free_on(study->inquiry->sched, index);
     in_service.gpus &= study->whole[index].gpus;
-    count_gpus(&(struct fit){fit.cluster, fit.request, node, &in_service}, portion, &view);
+    struct fit fit_in_service = demand_fit(study->demand, index, &in_service);
+    count_gpus(&fit_in_service, portion, &view);
     count_gres(&fit, portion, &view, &shortfall->gres_name);
     view.need[RESOURCE_CPUS] = fit_cpus(&fit, portion);
     view.free[RESOURCE_CPUS] = fit.free->cpu_count;
@@ -158,7 +146,7 @@ static struct node_view view_node(const struct study *study, uint32_t index, str
 static unsigned resources_held(const struct study *study, const struct alloc *alloc, const struct part *part)
 {
     const struct request *request = &study->demand->request;
-    struct fit fit = {study->cluster, request, &study->cluster->nodes.items[part->node]};
+    struct fit fit = demand_fit(study->demand, part->node, NULL);
     const struct pool *within = &study->whole[part->node];
     bool has_cpus = !alloc->lends_cpus && bits_in_common(part->pool.cpus, within->cpus, CPU_WORDS);
     unsigned held = (has_cpus ? BIT(RESOURCE_CPUS) : 0) | (part->pool.mem_mb ? BIT(RESOURCE_MEMORY) : 0);
@@ -303,10 +291,13 @@ unsigned study_resources(struct study *study)
         shortfall_explain(&shortfall, (enum resource)resource, study->explanation);
     if (plainly & BIT(RESOURCE_MEMORY))
         note_memory_defaults(study, &shortfall);
-    if (resources != plainly)
-        explain_insistence(study, &shortfall, resources & ~plainly,
-                           !(find_short(study, &unlinked) & ~plainly)  ? ON_LINKS
-                           : !(find_short(study, &unbound) & ~plainly) ? ON_NEAR_CORES
-                                                                       : ON_SWITCHES);
+    if (resources == plainly)
+        return resources;
+    enum insistence kind = ON_SWITCHES;
+    if (!(find_short(study, &unlinked) & ~plainly))
+        kind = ON_LINKS;
+    else if (!(find_short(study, &unbound) & ~plainly))
+        kind = ON_NEAR_CORES;
+    explain_insistence(study, &shortfall, resources & ~plainly, kind);
     return resources;
 }

@@ -1,7 +1,8 @@
-/* The limits and reservations that keep a job waiting. */
+#include "lib/explain/rules.h"
+
 #include <math.h>
 
-#include "lib/explain/internal.h"
+#include "lib/explain/words.h"
 
 static void format_amount(struct buf *out, const struct limit *limit, double amount)
 {
@@ -74,8 +75,8 @@ bool explain_limits(const struct inquiry *inquiry, const struct shape *shape, st
     return !hopeless;
 }
 
-void explain_reservation(const struct inquiry *inquiry, const struct sched_reservation *reservation,
-                         Explanation *explanation)
+void explain_kept_out(const struct inquiry *inquiry, const struct sched_reservation *reservation,
+                      Explanation *explanation)
 {
     SCOPED(buf, text);
     bool has_begun = reservation->alloc.start <= inquiry->now;

@@ -1,7 +1,8 @@
-/* What a running job got, how good that is, and what kept it from better. */
+#include "lib/explain/running.h"
+
 #include "lib/base/hostlist.h"
 #include "lib/base/ranges.h"
-#include "lib/explain/internal.h"
+#include "lib/explain/words.h"
 #include "lib/sched/place/gpus.h"
 
 enum { MAX_NODES_TOLD = 4 };
@@ -56,7 +57,8 @@ static void format_links(struct buf *out, const struct node *node, uint64_t gpus
             uint32_t links = node->topology->wiring.links[a][b];
             pairs++;
             linked += links > 0;
-            least = links ? MIN(least, links) : least;
+            if (links)
+                least = MIN(least, links);
             most = MAX(most, links);
         }
     }

@@ -1,8 +1,10 @@
-/* What nodes are short of and who has it, with alike nodes said once. */
+#include "lib/explain/shortage.h"
+
 #include <inttypes.h>
 
+#include "lib/base/bits.h"
 #include "lib/base/hostlist.h"
-#include "lib/explain/internal.h"
+#include "lib/explain/words.h"
 
 enum { MAX_GROUPS = 4, MAX_HOLDERS_NAMED = 3, LONGEST_NODE_LIST = 60 };
 
@@ -51,12 +53,9 @@ void shortfall_format_holders(struct buf *out, struct shortfall *shortfall, enum
     size_t named = count > MAX_HOLDERS_NAMED + 1 ? MAX_HOLDERS_NAMED : count;
     if (!count)
         return;
+    buf_puts(out, count > 1 ? "; jobs " : "; job ");
     for (size_t i = 0; i < named; i++)
-        buf_printf(out, "%s%s",
-                   !i               ? (count > 1 ? "; jobs " : "; job ")
-                   : i + 1 == count ? " and "
-                                    : ", ",
-                   holders[i].label);
+        buf_printf(out, "%s%s", list_separator(i, count), holders[i].label);
     if (named < count)
         buf_printf(out, " and %zu more", count - named);
     buf_printf(out, " %s %s%s", count > 1 ? "hold" : "holds", what,
@@ -64,7 +63,7 @@ void shortfall_format_holders(struct buf *out, struct shortfall *shortfall, enum
     format_until(out, holders, shortfall->now);
 }
 
-struct group {
+struct node_group {
     struct words names;
     const struct node_view *first;
     uint64_t least[RESOURCES], most[RESOURCES]; /* that is free */
@@ -75,9 +74,9 @@ static bool has_its_gpus(const struct node_view *node)
     return node->need[RESOURCE_GPUS] && !(node->lacks & BIT(RESOURCE_GPUS));
 }
 
-static void join_group(struct group *groups, size_t *count, const struct node_view *node, enum resource resource)
+static void join_group(struct node_group *groups, size_t *count, const struct node_view *node, enum resource resource)
 {
-    struct group *group = groups;
+    struct node_group *group = groups;
     while (group < groups + *count &&
            (group->first->need[resource] != node->need[resource] || has_its_gpus(group->first) != has_its_gpus(node)))
         group++;
@@ -90,7 +89,8 @@ static void join_group(struct group *groups, size_t *count, const struct node_vi
         group->least[i] = group->first ? MIN(group->least[i], node->free[i]) : node->free[i];
         group->most[i] = MAX(group->most[i], node->free[i]);
     }
-    group->first = group->first ? group->first : node;
+    if (!group->first)
+        group->first = node;
     VEC_PUSH(&group->names, node->name);
 }
 
@@ -102,7 +102,7 @@ static void format_amount(struct buf *out, enum resource resource, uint64_t amou
         buf_number(out, amount);
 }
 
-static void format_free(struct buf *out, const struct group *group, enum resource resource)
+static void format_free(struct buf *out, const struct node_group *group, enum resource resource)
 {
     format_amount(out, resource, group->least[resource]);
     if (group->most[resource] == group->least[resource])
@@ -111,7 +111,7 @@ static void format_free(struct buf *out, const struct group *group, enum resourc
     format_amount(out, resource, group->most[resource]);
 }
 
-static void format_unit(struct buf *out, const struct shortfall *shortfall, const struct group *group,
+static void format_unit(struct buf *out, const struct shortfall *shortfall, const struct node_group *group,
                         enum resource resource, uint64_t count)
 {
     const char *plural = count == 1 ? "" : "s";
@@ -125,7 +125,7 @@ static void format_unit(struct buf *out, const struct shortfall *shortfall, cons
         buf_printf(out, " %s", resource == RESOURCE_MEMORY ? "of memory" : shortfall->gres_name);
 }
 
-static void format_group(struct buf *out, const struct shortfall *shortfall, const struct group *group,
+static void format_group(struct buf *out, const struct shortfall *shortfall, const struct node_group *group,
                          enum resource resource)
 {
     SCOPED(buf, names);
@@ -167,7 +167,7 @@ static bool format_gpus_in_all(struct buf *out, const struct shortfall *shortfal
 
 static void format_nodes(struct buf *out, const struct shortfall *shortfall, enum resource resource)
 {
-    struct group groups[MAX_GROUPS + 1] = {0};
+    struct node_group groups[MAX_GROUPS + 1] = {0};
     size_t count = 0, ready = 0;
     VEC_EACH (node, &shortfall->nodes) {
         ready += !node->lacks;

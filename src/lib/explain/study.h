@@ -1,7 +1,10 @@
-/* One look at a waiting job, shared by waiting.c, outages.c and resources.c. */
+/* study: one look at a waiting job, on a private copy of what is free.
+ *
+ * Each step of the study names one kind of cause and then takes that cause away, so that the next step names only what
+ * would still be in the way. */
 #pragma once
 
-#include "lib/explain/internal.h"
+#include "lib/explain/inquiry.h"
 
 struct study {
     const struct inquiry *inquiry;
@@ -17,9 +20,9 @@ struct study {
     struct numbers named; /* jobs */
 };
 
-/* Names the nodes and GPUs that are out of service and matter, and counts them as back. */
-void study_outages(struct study *study);
+/* fit_check() for the job, on that node with that much free. */
 enum shortage study_check(const struct study *study, uint32_t node, const struct pool *pool, struct portion portion);
-void study_license(struct study *study, const struct license_want *want);
-/* Names what is short. Returns a bit for each such resource. */
-unsigned study_resources(struct study *study);
+
+/* Chooses which of the job's shapes to speak of. It must have one. */
+void study_begin(struct study *study, const struct inquiry *inquiry, Explanation *explanation);
+void study_done(struct study *study);

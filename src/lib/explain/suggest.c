@@ -1,7 +1,8 @@
-/* The smallest changes to a request that would start it now. Each is tried on a copy of the scheduler. */
+#include "lib/explain/suggest.h"
+
 #include <inttypes.h>
 
-#include "lib/explain/internal.h"
+#include "lib/explain/words.h"
 #include "lib/model/gres.h"
 #include "lib/sched/whatif.h"
 
@@ -86,7 +87,8 @@ static void change_gpus(struct bench *bench, JobSpec *spec, struct words *option
     if (!option)
         return;
     list.items[index].count = bench->knobs[KNOB_GPUS].value;
-    list.items[index].type = bench->gpu_type ? bench->gpu_type : list.items[index].type;
+    if (bench->gpu_type)
+        list.items[index].type = bench->gpu_type;
     VEC_EACH (gres, &list)
         buf_printf(&text, "%s%s%s%s%s%" PRIu64, text.size ? "," : "", option->implied ? "" : gres->name,
                    option->implied ? "" : ":", gres->type, *gres->type ? ":" : "", gres->count);
@@ -126,7 +128,8 @@ static const char *turn(struct arena *arena, enum knob_kind kind, uint64_t value
     case KNOB_GPU_MEMORY:
         return size_option(arena, "gpu-mem", spec->gpu_mem_mb = value);
     case KNOB_MEMORY:
-        spec->mem_basis = spec->mem_basis ? spec->mem_basis : MEMORY_BASIS__PER_NODE;
+        if (!spec->mem_basis)
+            spec->mem_basis = MEMORY_BASIS__PER_NODE;
         return size_option(arena, memory[spec->mem_basis], spec->mem_mb = value);
     case KNOB_LINKS:
         spec->gpu_links = "prefer";
@@ -189,7 +192,8 @@ static bool would_start(struct bench *bench)
         if (!shape)
             continue;
         starts = whatif_would_start(bench->whatif, shape, inquiry->priority, inquiry->now);
-        bench->met_limit = starts ? bench->met_limit : shape_bar(shape) != REASON__None;
+        if (!starts)
+            bench->met_limit = shape_bar(shape) != REASON__None;
         sched_put_shape(sched, shape);
     }
     return starts;
@@ -210,22 +214,25 @@ static void set_knobs(struct bench *bench)
     bool fixed_layout = request->arbitrary || *spec->nodelist;
     uint64_t by_default =
         request->cpus_per_gpu && !spec->cpus_per_gpu ? divide_up(part->pool.cpu_count, part->tasks) : 0;
-    uint64_t memory = spec->mem_basis && spec->mem_mb            ? spec->mem_mb
-                      : spec->mem_basis > MEMORY_BASIS__PER_NODE ? 0
-                                                                 : part->mem_mb;
+    uint64_t memory = part->mem_mb;
+    if (spec->mem_basis && spec->mem_mb)
+        memory = spec->mem_mb;
+    else if (spec->mem_basis > MEMORY_BASIS__PER_NODE)
+        memory = 0;
     struct knob *knobs = bench->knobs;
-    knobs[KNOB_NODES] = (struct knob){1, fixed_layout ? 0 : spec->min_nodes};
-    knobs[KNOB_GPUS] = (struct knob){1, gpus_asked(bench)};
-    knobs[KNOB_TASKS] = (struct knob){1, fixed_layout ? 0 : spec->ntasks};
-    knobs[KNOB_TASKS_PER_NODE] = (struct knob){1, spec->ntasks ? 0 : spec->ntasks_per_node};
-    knobs[KNOB_GPU_MEMORY] = (struct knob){1024, spec->gpu_mem_mb};
-    knobs[KNOB_LINKS] = (struct knob){0, request->links.mode == LINKS_REQUIRE};
-    knobs[KNOB_BINDING] = (struct knob){0, request->enforce_binding};
-    knobs[KNOB_MEMORY] = (struct knob){LEAST_MB, memory};
-    knobs[KNOB_CPUS] = (struct knob){1, spec->cpus_per_gpu ? spec->cpus_per_gpu : MAX(spec->cpus_per_task, by_default)};
-    knobs[KNOB_LEAST_CPUS] = (struct knob){1, spec->min_cpus};
-    knobs[KNOB_TIME] =
-        (struct knob){MAX(spec->time_min_min, 1), MIN(MAX(request->time_limit_min, spec->time_limit_min), LONGEST_MIN)};
+    knobs[KNOB_NODES] = (struct knob){.least = 1, .asked = fixed_layout ? 0 : spec->min_nodes};
+    knobs[KNOB_GPUS] = (struct knob){.least = 1, .asked = gpus_asked(bench)};
+    knobs[KNOB_TASKS] = (struct knob){.least = 1, .asked = fixed_layout ? 0 : spec->ntasks};
+    knobs[KNOB_TASKS_PER_NODE] = (struct knob){.least = 1, .asked = spec->ntasks ? 0 : spec->ntasks_per_node};
+    knobs[KNOB_GPU_MEMORY] = (struct knob){.least = 1024, .asked = spec->gpu_mem_mb};
+    knobs[KNOB_LINKS] = (struct knob){.least = 0, .asked = request->links.mode == LINKS_REQUIRE};
+    knobs[KNOB_BINDING] = (struct knob){.least = 0, .asked = request->enforce_binding};
+    knobs[KNOB_MEMORY] = (struct knob){.least = LEAST_MB, .asked = memory};
+    knobs[KNOB_CPUS] = (struct knob){
+        .least = 1, .asked = spec->cpus_per_gpu ? spec->cpus_per_gpu : MAX(spec->cpus_per_task, by_default)};
+    knobs[KNOB_LEAST_CPUS] = (struct knob){.least = 1, .asked = spec->min_cpus};
+    knobs[KNOB_TIME] = (struct knob){.least = MAX(spec->time_min_min, 1),
+                                     .asked = MIN(MAX(request->time_limit_min, spec->time_limit_min), LONGEST_MIN)};
     for (struct knob *knob = knobs; knob < knobs + KNOBS; knob++) {
         knob->least = MIN(knob->least, knob->asked);
         knob->value = knob->asked;
@@ -351,8 +358,9 @@ static void try_elsewhere(struct bench *bench)
 
 void explain_changes(const struct inquiry *inquiry, Explanation *explanation)
 {
-    struct bench bench = {inquiry, inquiry->shapes[0],
-                          whatif_new(inquiry->sched, &(struct numbers){(uint32_t[]){inquiry->id}, 1}),
+    struct bench bench = {.inquiry = inquiry,
+                          .shape = inquiry->shapes[0],
+                          .whatif = whatif_new(inquiry->sched, &(struct numbers){(uint32_t[]){inquiry->id}, 1}),
                           .explanation = explanation};
     set_knobs(&bench);
     if (would_start(&bench)) {

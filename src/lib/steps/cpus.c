@@ -60,8 +60,9 @@ void step_pick_cpus(const struct step_source *source, const Step *step, const ch
                     StepAlloc *part)
 {
     SCOPED(arena, arena);
-    struct picking picking = {node_alloc_locate_cpus(&arena, source->node, source->node_alloc),
-                              source->node_alloc->n_cpus, .missing = part->cpus};
+    struct picking picking = {.cpus = node_alloc_locate_cpus(&arena, source->node, source->node_alloc),
+                              .count = source->node_alloc->n_cpus,
+                              .missing = part->cpus};
     uint64_t gpus = 0;
     memcpy(picking.busy, source->busy_cpus, sizeof(picking.busy));
     if (step->tasks_per_socket || step->socket_turns >= TURNS__CYCLIC_TURNS)

@@ -1,4 +1,4 @@
-/* Which of a job's CPUs on one node a step gets. */
+/* cpus: which of a job's CPUs on one node a step gets. */
 #pragma once
 
 #include "lib/steps/gres.h"

@@ -50,8 +50,8 @@ static uint32_t add_quotas(const struct step_source *source, const struct step_w
         uint32_t count = strcaseeq(gres->name, "gpu") ? (uint32_t)MIN(gres->count, NODE_MAX_GPUS + 1) * times : 0;
         total += count;
         if (count && *gres->type && search->quota_count < COUNT(search->quotas))
-            search->quotas[search->quota_count++] =
-                (struct gpu_quota){on_node(source, step_gpus_of_type(source, wants, gres->type)), count};
+            search->quotas[search->quota_count++] = (struct gpu_quota){
+                .gpus = on_node(source, step_gpus_of_type(source, wants, gres->type)), .count = count};
     }
     return (uint32_t)MIN(total, UINT32_MAX);
 }
@@ -90,7 +90,8 @@ bool step_pick_gpus(const struct step_source *source, const struct step_wants *w
         struct gpu_search search = {.topology = source->node->topology, .free = left, .among = left};
         search.count = add_quotas(source, wants, &wants->per_task, 1, &search);
         uint64_t group = search.count > 1 ? gpus_choose(&search) : 0;
-        group = group ? group : left;
+        if (!group)
+            group = left;
         EACH_BIT (gpu, source->free_gpus)
             if (group & on_node(source, BIT(gpu)))
                 RECORD_APPEND(part, gpus, (uint32_t)gpu);
@@ -117,7 +118,7 @@ static bool take_slices(const struct step_source *source, const struct step_want
     return !missing;
 }
 
-/* A kind that jobs do not use up is not in the share. */
+/* A kind that jobs do not use up is not in the job's allocation. */
 static bool take_counted(const struct step_source *source, const struct gres *gres, uint64_t missing, StepAlloc *part)
 {
     const NodeAlloc *node_alloc = source->node_alloc;
@@ -137,17 +138,23 @@ static bool take_counted(const struct step_source *source, const struct gres *gr
     return !missing;
 }
 
+static bool take_other(const struct step_source *source, const struct step_wants *wants, const struct gres *gres,
+                       uint64_t count, StepAlloc *part)
+{
+    if (!count || strcaseeq(gres->name, "gpu"))
+        return true;
+    if (sharing_named(gres->name))
+        return take_slices(source, wants, gres, count, part);
+    return take_counted(source, gres, count, part);
+}
+
 bool step_pick_others(const struct step_source *source, const struct step_wants *wants, uint32_t tasks, StepAlloc *part)
 {
-    const struct gres_list *lists[] = {&wants->per_task, &wants->per_node};
-    for (size_t i = 0; i < COUNT(lists); i++) {
-        VEC_EACH (gres, lists[i]) {
-            uint64_t count = i ? gres->count : MIN(gres->count, UINT64_MAX / tasks) * tasks;
-            if (count && !strcaseeq(gres->name, "gpu") &&
-                !(sharing_named(gres->name) ? take_slices(source, wants, gres, count, part)
-                                            : take_counted(source, gres, count, part)))
-                return false;
-        }
-    }
+    VEC_EACH (gres, &wants->per_task)
+        if (!take_other(source, wants, gres, MIN(gres->count, UINT64_MAX / tasks) * tasks, part))
+            return false;
+    VEC_EACH (gres, &wants->per_node)
+        if (!take_other(source, wants, gres, gres->count, part))
+            return false;
     return true;
 }

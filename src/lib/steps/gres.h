@@ -1,4 +1,5 @@
-/* What a step asks of its job's generic resources. Bits and indexes are those of a share's own lists. */
+/* gres: what a step asks of its job's generic resources. Bits and indexes are those of the lists in the job's
+ * NodeAlloc. */
 #pragma once
 
 #include "lib/model/gres.h"

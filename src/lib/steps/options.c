@@ -1,11 +1,11 @@
-/* What a step asks for, with what it leaves unsaid taken from its job. */
+#include "lib/steps/options.h"
+
 #include "lib/base/hostlist.h"
 #include "lib/base/map.h"
 #include "lib/model/gres.h"
 #include "lib/model/request.h"
-#include "lib/steps/layout.h"
 
-static uint32_t read_gpus(struct layout *layout, const char *text, const char *implied)
+static uint32_t read_gpus(struct step_layout *layout, const char *text, const char *implied)
 {
     SCOPED(gres_list, list);
     uint64_t count = 0;
@@ -23,9 +23,9 @@ static uint32_t read_gpus(struct layout *layout, const char *text, const char *i
 }
 
 /* Of those that the job has on one of its nodes. Some may be too small, or have left the config. */
-static uint32_t count_usable_gpus(const struct layout *layout, size_t node_index)
+static uint32_t count_usable_gpus(const struct step_layout *layout, size_t node_index)
 {
-    const struct step_source *source = &layout->slots[node_index].source;
+    const struct step_source *source = &layout->nodes[node_index].source;
     uint32_t count = 0;
     EACH_BIT (gpu, step_gpus_of_type(source, &layout->wants, ""))
         if (node_gpu_bit(source->node, source->node_alloc->gpus[gpu]))
@@ -34,12 +34,12 @@ static uint32_t count_usable_gpus(const struct layout *layout, size_t node_index
 }
 
 /* An exclusive job has more GPUs than its --gpus. They are dealt out to its nodes in turn. */
-static void deal_job_gpus(struct layout *layout, uint64_t left)
+static void deal_job_gpus(struct step_layout *layout, uint64_t left)
 {
     for (uint32_t level = 1; left && level <= NODE_MAX_GPUS; level++) {
         for (size_t i = 0; left && i < layout->job->n_node_allocs; i++) {
             if (count_usable_gpus(layout, i) >= level) {
-                layout->slots[i].inherited_gpus++;
+                layout->nodes[i].inherited_gpus++;
                 left--;
             }
         }
@@ -47,7 +47,7 @@ static void deal_job_gpus(struct layout *layout, uint64_t left)
 }
 
 /* The step takes the GPUs that the job asked for, and holds them. */
-static void inherit_gpus(struct layout *layout, const JobSpec *job_spec)
+static void inherit_gpus(struct step_layout *layout, const JobSpec *job_spec)
 {
     SCOPED(gres_list, asked);
     uint64_t per_node = gres_count_gpus(job_spec->gpus_per_node, "gpu");
@@ -65,7 +65,7 @@ static void inherit_gpus(struct layout *layout, const JobSpec *job_spec)
     }
     layout->inherits_gpus = true;
     for (size_t i = 0; i < layout->job->n_node_allocs; i++)
-        layout->slots[i].inherited_gpus = (uint32_t)MIN(per_node, count_usable_gpus(layout, i));
+        layout->nodes[i].inherited_gpus = (uint32_t)MIN(per_node, count_usable_gpus(layout, i));
     if (!per_node)
         deal_job_gpus(layout, in_all);
     VEC_EACH (gres, &asked)
@@ -74,7 +74,7 @@ static void inherit_gpus(struct layout *layout, const JobSpec *job_spec)
 }
 
 /* A step that says nothing of GPUs asks for them as its job did. */
-static void read_gpu_options(struct layout *layout, const JobSpec *job_spec)
+static void read_gpu_options(struct step_layout *layout, const JobSpec *job_spec)
 {
     const JobSpec *spec = layout->spec;
     if (!layout->request->whole_job) {
@@ -103,40 +103,40 @@ static void read_gpu_options(struct layout *layout, const JobSpec *job_spec)
     wants->require_links = strcaseeq(spec->gpu_links, "require");
 }
 
-static bool mark_nodes(struct layout *layout, struct error *err)
+static bool mark_nodes(struct step_layout *layout, struct error *err)
 {
     SCOPED(words, listed);
     SCOPED(words, excluded);
-    SCOPED(map, slots);
+    SCOPED(map, by_name);
     if (!hostlist_expand(&layout->arena, layout->spec->nodelist, &listed, err) ||
         !hostlist_expand(&layout->arena, layout->spec->exclude, &excluded, err))
         return false;
     for (size_t i = 0; i < layout->job->n_node_allocs; i++)
-        map_put_text(&slots, layout->job->node_allocs[i]->node, &layout->slots[i]);
+        map_put_text(&by_name, layout->job->node_allocs[i]->node, &layout->nodes[i]);
     VEC_EACH (name, &excluded) {
-        struct slot *slot = map_get_text(&slots, *name);
-        if (slot)
-            slot->excluded = true;
+        struct step_node *node = map_get_text(&by_name, *name);
+        if (node)
+            node->excluded = true;
     }
     VEC_EACH (name, &listed) {
-        struct slot *slot = map_get_text(&slots, *name);
-        if (!slot && layout->request->whole_job)
+        struct step_node *node = map_get_text(&by_name, *name);
+        if (!node && layout->request->whole_job)
             continue;
-        if (!slot)
+        if (!node)
             return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE, "%s is not one of the job's nodes", *name);
-        slot->listed++;
-        VEC_PUSH(&layout->listed, slot->index);
+        node->listed++;
+        VEC_PUSH(&layout->listed, node->index);
     }
     return true;
 }
 
-static void read_counts(struct layout *layout, const JobSpec *job_spec)
+static void read_counts(struct step_layout *layout, const JobSpec *job_spec)
 {
     const JobSpec *spec = layout->spec;
     uint32_t listed = 0, open = 0;
     for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
-        listed += layout->slots[i].listed > 0;
-        open += !layout->slots[i].excluded;
+        listed += layout->nodes[i].listed > 0;
+        open += !layout->nodes[i].excluded;
     }
     layout->cpus_per_task = MAX(spec->cpus_per_task, 1);
     layout->threads_per_core =
@@ -154,15 +154,23 @@ static void read_counts(struct layout *layout, const JobSpec *job_spec)
 
     /* With no count given, a step spreads over all the nodes it may use, as far as it has tasks and GPUs. */
     uint32_t spread = listed ? listed : open;
-    spread = layout->tasks ? MIN(spread, layout->tasks) : spread;
-    spread = layout->step_gpus ? MIN(spread, layout->step_gpus) : spread;
-    layout->most = spec->min_nodes ? MAX(spec->min_nodes, MIN(spec->max_nodes, spread)) : spread;
-    layout->fewest = spec->min_nodes ? spec->min_nodes : listed || !layout->tasks ? spread : 1;
-    for (size_t i = 0; listed >= layout->most && i < layout->job->n_node_allocs; i++)
-        layout->slots[i].excluded |= listed && !layout->slots[i].listed;
+    if (layout->tasks)
+        spread = MIN(spread, layout->tasks);
+    if (layout->step_gpus)
+        spread = MIN(spread, layout->step_gpus);
+    if (spec->min_nodes) {
+        layout->fewest = spec->min_nodes;
+        layout->most = MAX(spec->min_nodes, MIN(spec->max_nodes, spread));
+    } else {
+        layout->fewest = listed || !layout->tasks ? spread : 1;
+        layout->most = spread;
+    }
+    for (size_t i = 0; listed && listed >= layout->most && i < layout->job->n_node_allocs; i++)
+        if (!layout->nodes[i].listed)
+            layout->nodes[i].excluded = true;
 }
 
-static bool has_whole_nodes(const struct layout *layout, const JobSpec *job_spec)
+static bool has_whole_nodes(const struct step_layout *layout, const JobSpec *job_spec)
 {
     const struct cluster *cluster = layout->request->cluster;
     const struct partition *partition = cluster_find_partition(cluster, layout->job->partition);
@@ -174,7 +182,7 @@ static bool has_whole_nodes(const struct layout *layout, const JobSpec *job_spec
 }
 
 /* DefCpuPerGPU counts as the job's own word, unless it is only a share of whatever cores there are. */
-static uint32_t job_cpus_per_gpu(const struct layout *layout, const JobSpec *job_spec)
+static uint32_t job_cpus_per_gpu(const struct step_layout *layout, const JobSpec *job_spec)
 {
     const struct cluster *cluster = layout->request->cluster;
     const struct partition *partition = cluster_find_partition(cluster, layout->job->partition);
@@ -188,32 +196,32 @@ static uint32_t job_cpus_per_gpu(const struct layout *layout, const JobSpec *job
 
 /* With --cpus-per-task and no count of tasks, they fill the CPUs that the job asked for. Those that it was given only
  * to round up to a core, or to pay for memory, start no more tasks. */
-static void count_default_tasks(struct layout *layout, const JobSpec *job_spec)
+static void count_default_tasks(struct step_layout *layout, const JobSpec *job_spec)
 {
     const JobSpec *spec = layout->spec;
     bool is_counted = spec->ntasks || spec->ntasks_per_node || job_spec->ntasks || job_spec->ntasks_per_node;
     bool is_tied_to_gpus = layout->task_gpus || layout->tasks_per_gpu;
     for (size_t i = 0; i < layout->job->n_node_allocs; i++)
-        layout->slots[i].default_tasks = 1;
+        layout->nodes[i].default_tasks = 1;
     if (!spec->cpus_per_task || is_counted || is_tied_to_gpus)
         return;
     bool whole_nodes = has_whole_nodes(layout, job_spec);
     uint64_t per_gpu = job_cpus_per_gpu(layout, job_spec);
     uint64_t per_node = MAX(job_spec->cpus_per_task, job_spec->min_cpus);
     for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
-        struct slot *slot = &layout->slots[i];
-        const NodeAlloc *node_alloc = slot->source.node_alloc;
-        uint32_t per_core = slot->source.node->cpus_per_core;
+        struct step_node *node = &layout->nodes[i];
+        const NodeAlloc *node_alloc = node->source.node_alloc;
+        uint32_t per_core = node->source.node->cpus_per_core;
         uint64_t cpus = node_alloc->n_cpus;
         if (layout->threads_per_core && layout->threads_per_core < per_core)
             cpus = cpus / per_core * layout->threads_per_core;
         if (!whole_nodes)
             cpus = MIN(cpus, MAX(per_node, per_gpu * node_alloc->n_gpus));
-        slot->default_tasks = (uint32_t)MAX(cpus / spec->cpus_per_task, 1);
+        node->default_tasks = (uint32_t)MAX(cpus / spec->cpus_per_task, 1);
     }
 }
 
-bool layout_read_options(struct layout *layout, const JobSpec *job_spec, struct error *err)
+bool layout_read_options(struct step_layout *layout, const JobSpec *job_spec, struct error *err)
 {
     if (!mark_nodes(layout, err))
         return false;

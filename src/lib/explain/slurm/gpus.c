@@ -1,8 +1,10 @@
-/* The GPUs of a cluster that Slurm runs, and who has them. */
-#include "lib/base/hostlist.h"
-#include "lib/explain/slurm/slurm.h"
+#include "lib/explain/slurm/gpus.h"
 
-struct host {
+#include "lib/base/bits.h"
+#include "lib/base/hostlist.h"
+#include "lib/model/cluster.h"
+
+struct gpu_host {
     const char *name;
     const struct slurm_record *record; /* NULL if only a job or sinfo names it */
     GpuInfo *gpus[NODE_MAX_GPUS];
@@ -10,24 +12,24 @@ struct host {
 
 struct census {
     struct arena *arena;
-    VEC(struct host *) hosts;
+    VEC(struct gpu_host *) hosts;
     struct map by_name;
     bool guessed, partial;
 };
 
-static struct host *host_named(struct census *census, const char *name)
+static struct gpu_host *host_named(struct census *census, const char *name)
 {
-    struct host *host = map_get_text(&census->by_name, name);
+    struct gpu_host *host = map_get_text(&census->by_name, name);
     if (host)
         return host;
-    host = ARENA_NEW(census->arena, struct host, 1);
+    host = ARENA_NEW(census->arena, struct gpu_host, 1);
     host->name = name;
     map_put_text(&census->by_name, name, host);
     VEC_PUSH(&census->hosts, host);
     return host;
 }
 
-static GpuInfo *gpu_at(struct census *census, struct host *host, uint64_t index, const char *type)
+static GpuInfo *gpu_at(struct census *census, struct gpu_host *host, uint64_t index, const char *type)
 {
     GpuInfo **gpu = &host->gpus[index];
     if (!*gpu) {
@@ -42,7 +44,7 @@ static GpuInfo *gpu_at(struct census *census, struct host *host, uint64_t index,
 static void add_configured(struct census *census, const struct slurm_record *node)
 {
     SCOPED(slurm_gpu_list, list);
-    struct host *host = host_named(census, slurm_text(node, "NodeName"));
+    struct gpu_host *host = host_named(census, slurm_text(node, "NodeName"));
     uint32_t next = 0;
     host->record = node;
     slurm_read_gpus(slurm_text(node, "Gres"), census->arena, &list);
@@ -51,7 +53,7 @@ static void add_configured(struct census *census, const struct slurm_record *nod
             gpu_at(census, host, next++, gpus->type);
 }
 
-static void mark_used(struct census *census, struct host *host, const char *gres, GpuHolder *holder)
+static void mark_used(struct census *census, struct gpu_host *host, const char *gres, GpuHolder *holder)
 {
     SCOPED(slurm_gpu_list, list);
     slurm_read_gpus(gres, census->arena, &list);
@@ -92,7 +94,7 @@ static void add_job(struct census *census, const struct slurm_record *job)
 }
 
 /* Where only a count is known, the first free ones stand for those in use. */
-static void settle(struct census *census, struct host *host)
+static void settle(struct census *census, struct gpu_host *host)
 {
     const char *outage = slurm_node_outage(host->record, census->arena);
     uint64_t used = slurm_tres(slurm_text(host->record, "AllocTRES"), "gres/gpu");
@@ -108,20 +110,21 @@ static void settle(struct census *census, struct host *host)
         if (!*gpu || !*outage)
             continue;
         (*gpu)->reason = arena_printf(census->arena, "its node is %s", outage);
-        (*gpu)->state = !strstr(outage, "DRAIN") ? GPU_INFO__STATE__down
-                        : (*gpu)->state          ? GPU_INFO__STATE__draining
-                                                 : GPU_INFO__STATE__drained;
+        if (!strstr(outage, "DRAIN"))
+            (*gpu)->state = GPU_INFO__STATE__down;
+        else
+            (*gpu)->state = (*gpu)->state ? GPU_INFO__STATE__draining : GPU_INFO__STATE__drained;
     }
 }
 
 static int by_name(const void *a, const void *b)
 {
-    return text_compare_natural((*(struct host *const *)a)->name, (*(struct host *const *)b)->name);
+    return text_compare_natural((*(struct gpu_host *const *)a)->name, (*(struct gpu_host *const *)b)->name);
 }
 
 void slurm_list_gpus(const struct slurm_view *view, struct arena *arena, GpuList *list)
 {
-    struct census census = {arena};
+    struct census census = {.arena = arena};
     bool unnamed = false;
     VEC_EACH (node, &view->nodes) {
         add_configured(&census, node);

@@ -1,10 +1,12 @@
-/* Reading the output of `scontrol show` and of `sinfo -O GresUsed,NodeList`. */
+#include "lib/explain/slurm/records.h"
+
 #include <ctype.h>
 
+#include "lib/base/bits.h"
 #include "lib/base/dates.h"
 #include "lib/base/hostlist.h"
 #include "lib/base/ranges.h"
-#include "lib/explain/slurm/slurm.h"
+#include "lib/model/cluster.h"
 
 static void records_done(struct slurm_records *records)
 {
@@ -37,11 +39,13 @@ static void add_pairs(struct arena *arena, const char *line, struct slurm_record
     for (const char *at = line + strspn(line, " \t"); *at; at += strspn(at, " \t")) {
         size_t size = strcspn(at, " \t"), key_size = strcspn(at, "= \t");
         const char *key = arena_copy(arena, at, key_size);
-        size = key_size < size && is_free_text(key, line) ? strlen(at) : size;
+        if (key_size < size && is_free_text(key, line))
+            size = strlen(at);
         while (size > key_size + 1 && isspace((unsigned char)at[size - 1]))
             size--;
         if (key_size < size)
-            VEC_PUSH(record, (struct slurm_pair){key, arena_copy(arena, at + key_size + 1, size - key_size - 1)});
+            VEC_PUSH(record, (struct slurm_pair){.key = key,
+                                                 .value = arena_copy(arena, at + key_size + 1, size - key_size - 1)});
         at += size;
     }
 }
@@ -57,12 +61,14 @@ static struct slurm_record *begin_record(struct slurm_records *records, const ch
     return &records->items[records->count - 1];
 }
 
+/* -1 if the line begins no record. */
 static int kind_of(const char *line)
 {
-    return text_after(line, "JobId=")           ? 0
-           : text_after(line, "NodeName=")      ? 1
-           : text_after(line, "PartitionName=") ? 2
-                                                : -1;
+    static const char *const first_keys[] = {"JobId=", "NodeName=", "PartitionName="};
+    for (size_t i = 0; i < COUNT(first_keys); i++)
+        if (text_after(line, first_keys[i]))
+            return (int)i;
+    return -1;
 }
 
 static size_t find_column(const struct words *titles, const char *names)
@@ -81,14 +87,15 @@ static void read_other_line(struct slurm_view *view, const char *line, struct wo
     text_split(&view->arena, line, " \t|", &cells);
     size_t used = find_column(titles, "GRES_USED"), nodes = find_column(titles, "NODELIST,HOSTNAMES");
     if (cells.count > 1 && streq(cells.items[1], "=")) {
-        VEC_PUSH(&view->config, (struct slurm_pair){cells.items[0], cells.count > 2 ? cells.items[2] : ""});
+        VEC_PUSH(&view->config,
+                 (struct slurm_pair){.key = cells.items[0], .value = cells.count > 2 ? cells.items[2] : ""});
     } else if (find_column(&cells, "GRES_USED") < cells.count) {
         words_done(titles);
         text_split(&view->arena, line, " \t|", titles);
     } else if (MAX(used, nodes) < titles->count && cells.count == titles->count &&
                hostlist_expand(&view->arena, cells.items[nodes], &names, &unused)) {
         VEC_EACH (name, &names)
-            VEC_PUSH(&view->gres_used, (struct slurm_pair){*name, cells.items[used]});
+            VEC_PUSH(&view->gres_used, (struct slurm_pair){.key = *name, .value = cells.items[used]});
     }
 }
 
@@ -103,7 +110,8 @@ void slurm_view_read(struct slurm_view *view, const char *text)
     VEC_EACH (line, &lines) {
         int kind = kind_of(*line);
         inside = kind >= 0 || (inside && isspace((unsigned char)**line));
-        record = kind >= 0 ? begin_record(kinds[kind], *line) : record;
+        if (kind >= 0)
+            record = begin_record(kinds[kind], *line);
         if (!inside)
             read_other_line(view, *line, &titles);
         else if (record)
@@ -206,9 +214,10 @@ static void read_entry(const char *entry, struct arena *arena, struct slurm_gpu_
     SCOPED(words, parts);
     SCOPED(numbers, indexes);
     const char *listed = strstr(entry, "(IDX:");
-    struct slurm_gpus gpus = {""};
+    struct slurm_gpus gpus = {.type = ""};
     entry = text_or(text_after(entry, "gres/"), text_or(text_after(entry, "gres:"), entry));
-    entry = text_after(entry, "gpu:(null)") ? arena_printf(arena, "gpu%s", entry + strlen("gpu:(null)")) : entry;
+    if (text_after(entry, "gpu:(null)"))
+        entry = arena_printf(arena, "gpu%s", entry + strlen("gpu:(null)"));
     text_split(arena, arena_copy(arena, entry, strcspn(entry, "(")), ":=", &parts);
     if (!parts.count || !streq(parts.items[0], "gpu"))
         return;
@@ -218,7 +227,8 @@ static void read_entry(const char *entry, struct arena *arena, struct slurm_gpu_
     VEC_EACH (index, &indexes)
         gpus.indexes |= BIT(*index);
     bool counted = parts.count > 1 && parse_u32(parts.items[parts.count - 1], &gpus.count);
-    gpus.count = counted ? gpus.count : listed ? count_bits(gpus.indexes) : 1;
+    if (!counted)
+        gpus.count = listed ? count_bits(gpus.indexes) : 1;
     gpus.type = parts.count > 1U + counted ? parts.items[1] : "";
     VEC_PUSH(list, gpus);
 }

@@ -1,9 +1,11 @@
-/* Why a job of Slurm's waits. Its scheduler cannot be asked, so this goes by what each node has free. */
+#include "lib/explain/slurm/why.h"
+
 #include <inttypes.h>
 
+#include "lib/base/bits.h"
 #include "lib/base/hostlist.h"
-#include "lib/explain/internal.h"
-#include "lib/explain/slurm/slurm.h"
+#include "lib/explain/shortage.h"
+#include "lib/explain/words.h"
 #include "lib/model/features.h"
 
 struct casefile {
@@ -58,7 +60,8 @@ static void read_request(struct casefile *file)
     file->gpus = divide_up(count_gpus(job, tres_of(job, "ReqTRES")), nodes);
     file->mem_mb = MAX(slurm_tres(slurm_text(job, "MinMemoryNode"), ""),
                        slurm_tres(slurm_text(job, "MinMemoryCPU"), "") * file->cpus);
-    file->mem_mb = file->mem_mb || !per_gpu ? file->mem_mb : slurm_tres(per_gpu + 1, "") * file->gpus;
+    if (!file->mem_mb && per_gpu)
+        file->mem_mb = slurm_tres(per_gpu + 1, "") * file->gpus;
     slurm_read_gpus(arena_printf(arena, "%s,%s,%s", slurm_text(job, "TresPerNode"), slurm_text(job, "TresPerJob"),
                                  slurm_text(job, "TresPerTask")),
                     arena, &gpus);
@@ -126,12 +129,13 @@ static bool view_node(struct casefile *file, const struct slurm_record *node, st
     bool exclusive =
              streq(slurm_text(file->job, "OverSubscribe"), "NO") || streq(slurm_text(file->job, "Exclusive"), "NODE"),
          fits = true;
-    all[RESOURCE_CPUS] = all[RESOURCE_CPUS] ? all[RESOURCE_CPUS] : slurm_number(node, "CPUTot");
-    *view = (struct node_view){slurm_text(node, "NodeName"),
-                               {file->gpus, MAX(file->cpus, exclusive ? all[RESOURCE_CPUS] : 0),
-                                !file->tracks_memory ? 0
-                                : file->mem_mb       ? file->mem_mb
-                                                     : all[RESOURCE_MEMORY]}};
+    if (!all[RESOURCE_CPUS])
+        all[RESOURCE_CPUS] = slurm_number(node, "CPUTot");
+    *view = (struct node_view){.name = slurm_text(node, "NodeName")};
+    view->need[RESOURCE_GPUS] = file->gpus;
+    view->need[RESOURCE_CPUS] = MAX(file->cpus, exclusive ? all[RESOURCE_CPUS] : 0);
+    if (file->tracks_memory)
+        view->need[RESOURCE_MEMORY] = file->mem_mb ? file->mem_mb : all[RESOURCE_MEMORY];
     for (size_t i = 0; i < RESOURCES; i++) {
         view->free[i] = all[i] - MIN(all[i], used[i]);
         view->lacks |= view->free[i] < view->need[i] ? BIT(i) : 0;
@@ -229,9 +233,9 @@ static void find_holders(struct casefile *file)
                                   slurm_tres(tres_of(job, "AllocTRES"), "mem") / names.count >= file->least_node_mb;
         int64_t end = streq(slurm_text(job, "TimeLimit"), "UNLIMITED") ? 0 : slurm_time(job, "EndTime");
         EACH_BIT (resource, lacked & ~(count_gpus(job, tres_of(job, "AllocTRES")) ? 0 : BIT(RESOURCE_GPUS)))
-            VEC_PUSH(&shortfall->holders[resource],
-                     (struct holder){(uint32_t)slurm_number(job, "JobId"), slurm_job_label(job, &shortfall->arena),
-                                     end ? end : NEVER});
+            VEC_PUSH(&shortfall->holders[resource], (struct holder){.id = (uint32_t)slurm_number(job, "JobId"),
+                                                                    .label = slurm_job_label(job, &shortfall->arena),
+                                                                    .end = end ? end : NEVER});
     }
 }
 
@@ -327,8 +331,12 @@ static void explain_pending(const struct slurm_view *view, const struct slurm_re
 {
     SCOPED(casefile, file);
     SCOPED(buf, text);
-    file = (struct casefile){
-        view, job, explanation, {.now = now}, .least_mb_per_cpu = UINT32_MAX, .least_node_mb = UINT64_MAX};
+    file = (struct casefile){.view = view,
+                             .job = job,
+                             .explanation = explanation,
+                             .shortfall = {.now = now},
+                             .least_mb_per_cpu = UINT32_MAX,
+                             .least_node_mb = UINT64_MAX};
     read_request(&file);
     view_nodes(&file);
     find_holders(&file);

@@ -1,0 +1,85 @@
+#include "lib/explain/study.h"
+
+enum shortage study_check(const struct study *study, uint32_t node, const struct pool *pool, struct portion portion)
+{
+    struct fit fit = demand_fit(study->demand, node, pool);
+    return fit_check(&fit, portion);
+}
+
+void study_done(struct study *study)
+{
+    arena_done(&study->arena);
+    numbers_done(&study->named);
+}
+
+static void copy_pools(struct study *study)
+{
+    const struct sched *sched = study->inquiry->sched;
+    size_t count = study->cluster->nodes.count;
+    struct pool **pools[] = {&study->whole, &study->serving, &study->free, &study->trial};
+    for (size_t i = 0; i < COUNT(pools); i++)
+        *pools[i] = ARENA_NEW(&study->arena, struct pool, count);
+    study->usable = ARENA_NEW(&study->arena, bool, count);
+    study->eligible = ARENA_NEW(&study->arena, bool, count);
+    for (uint32_t node = 0; node < count; node++) {
+        pool_fill(&study->whole[node], &study->cluster->nodes.items[node]);
+        study->serving[node] = *sched_serving_on(sched, node);
+        study->free[node] = *sched_free_on(sched, node);
+        study->usable[node] = sched_is_usable(sched, node);
+    }
+}
+
+/* A job that holds out only for a while is judged as if it did not, unless it is holding out or is about to. */
+static const struct demand *demand_of(const struct study *study, const struct shape *shape)
+{
+    int64_t until = sched_holds_out_until(study->inquiry->job, shape);
+    bool holds_out =
+        (!until || until > study->inquiry->now) && place(shape_demand(shape), study->serving, study->usable, NULL);
+    return !request_patience_s(shape_request(shape)) || holds_out ? shape_demand(shape) : shape_relaxed_demand(shape);
+}
+
+/* The first partition that could run it as things stand, or else the first. */
+static void choose_shape(struct study *study)
+{
+    const struct inquiry *inquiry = study->inquiry;
+    unsigned best = 0;
+    for (size_t i = 0; i < inquiry->shape_count; i++) {
+        const struct shape *shape = inquiry->shapes[i];
+        const struct demand *demand = demand_of(study, shape);
+        unsigned merit =
+            1 + 2 * (shape_bar(shape) == REASON__None) + place(demand, study->serving, study->usable, NULL);
+        if (merit > best) {
+            best = merit;
+            study->shape = shape;
+            study->demand = demand;
+        }
+    }
+    VEC_EACH (choice, &study->demand->choices)
+        VEC_EACH (node, &choice->nodes)
+            study->eligible[*node] =
+                !study_check(study, *node, &study->whole[*node], least_portion(&study->demand->request));
+}
+
+/* Of a job with a reservation, only what is inside counts. */
+static void keep_to_reservation(struct study *study)
+{
+    const struct sched_reservation *reservation = shape_reservation(study->shape);
+    if (!reservation || reservation->flexible || !reservation->alloc.placement.count)
+        return;
+    VEC_EACH (part, &reservation->alloc.placement) {
+        pool_keep_to(&study->whole[part->node], &part->pool);
+        pool_keep_to(&study->serving[part->node], &part->pool);
+        pool_keep_to(&study->free[part->node], &part->pool);
+    }
+    if (!place(study->demand, study->free, study->usable, NULL))
+        explain_detail(study->explanation, "only what reservation %s has is counted", reservation->name);
+}
+
+void study_begin(struct study *study, const struct inquiry *inquiry, Explanation *explanation)
+{
+    *study = (struct study){
+        .inquiry = inquiry, .explanation = explanation, .cluster = shape_demand(inquiry->shapes[0])->cluster};
+    copy_pools(study);
+    choose_shape(study);
+    keep_to_reservation(study);
+}
