@@ -20,7 +20,7 @@ struct sched_parts {
     struct ticket_queue *queue;
     struct weighing *weighing;
     struct hold_outs *hold_outs;
-    struct findings *findings;
+    struct shape_findings *findings;
 
     struct timeline *timeline;
     struct bookings *bookings;

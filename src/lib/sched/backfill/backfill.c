@@ -11,7 +11,7 @@ struct blocked_job {
 };
 
 /* The blocked jobs of one partition, or of one reservation. */
-struct backlog {
+struct partition_backlog {
     size_t jobs, nodes;   /* that are to be booked */
     size_t backfill_from; /* a rank; 0 while no job has found no room */
 };
@@ -20,8 +20,8 @@ struct backfill {
     const struct books_view *books;
     struct bookings *bookings;
     VEC(struct blocked_job) blocked;
-    size_t booked_count;          /* of those, from the first */
-    VEC(struct backlog) backlogs; /* for each partition, and then for each reservation */
+    size_t booked_count;                    /* of those, from the first */
+    VEC(struct partition_backlog) backlogs; /* for each partition, and then for each reservation */
     bool is_crowded;
 };
 
@@ -48,10 +48,10 @@ void backfill_begin_pass(struct backfill *backfill)
     backfill->is_crowded = false;
     backfill->backlogs.count = 0;
     while (backfill->backlogs.count < count)
-        VEC_PUSH(&backfill->backlogs, (struct backlog){0});
+        VEC_PUSH(&backfill->backlogs, (struct partition_backlog){0});
 }
 
-static struct backlog *backlog_of(const struct backfill *backfill, const struct shape *shape)
+static struct partition_backlog *backlog_of(const struct backfill *backfill, const struct shape *shape)
 {
     const struct cluster *cluster = backfill->books->cluster;
     const struct sched_reservation *reservation = shape_reservation(shape);
@@ -60,7 +60,7 @@ static struct backlog *backlog_of(const struct backfill *backfill, const struct 
     return &backfill->backlogs.items[shape_partition(shape) - cluster->partitions.items];
 }
 
-static bool is_full(const struct backfill *backfill, const struct backlog *backlog)
+static bool is_full(const struct backfill *backfill, const struct partition_backlog *backlog)
 {
     return backlog->jobs >= backfill->books->cluster->settings.plan_depth || backlog->nodes > MAX_PLANNED_NODES;
 }
@@ -86,7 +86,7 @@ size_t backfill_rank_of(const struct backfill *backfill, const struct shape *sha
 
 bool backfill_add(struct backfill *backfill, struct ticket *ticket, uint64_t turn, struct booking_goal goal)
 {
-    struct backlog *backlog = backlog_of(backfill, ticket->shape);
+    struct partition_backlog *backlog = backlog_of(backfill, ticket->shape);
     const struct assoc_policy *assoc_policy = shape_assoc_policy(ticket->shape);
     if (assoc_policy && !assoc_policy->reserves)
         return false;

@@ -3,7 +3,7 @@
 /* Each answer holds while its version is the cache's. */
 struct demand_reach {
     uint64_t reach_version;
-    enum reach reach;
+    enum shape_reach reach;
     uint64_t reservation_version;
     uint64_t reservations_met; /* a hash of those that the job would have met */
     const struct sched_reservation *kept_out_by;
@@ -42,14 +42,14 @@ static struct demand_reach *answers_for(struct reach_cache *cache, const struct 
     return &answers[strictness];
 }
 
-static enum reach find_reach(const struct books_view *books, const struct demand *demand)
+static enum shape_reach find_reach(const struct books_view *books, const struct demand *demand)
 {
     if (place(demand, books->serving, books->usable, NULL))
         return REACHABLE;
     return place(demand, books->whole, books->usable, NULL) ? LACKS_GPUS : LACKS_NODES;
 }
 
-enum reach reach_cache_reach(struct reach_cache *cache, const struct shape *shape, enum strictness strictness)
+enum shape_reach reach_cache_reach(struct reach_cache *cache, const struct shape *shape, enum strictness strictness)
 {
     struct demand_reach *answers = answers_for(cache, shape, strictness);
     if (answers->reach_version != cache->version || cache->books->is_naive) {

@@ -9,7 +9,7 @@
 
 #include "lib/sched/backfill/start_attempt.h"
 
-enum reach {
+enum shape_reach {
     REACHABLE,
     LACKS_GPUS, /* it would be reachable if the GPUs that are out of service were back */
     LACKS_NODES,
@@ -24,7 +24,7 @@ void reach_cache_free(struct reach_cache *cache);
 void reach_cache_note_node_change(struct reach_cache *cache);
 
 /* Reservations are left out of account. */
-enum reach reach_cache_reach(struct reach_cache *cache, const struct shape *shape, enum strictness strictness);
+enum shape_reach reach_cache_reach(struct reach_cache *cache, const struct shape *shape, enum strictness strictness);
 /* The reservation that keeps the attempt's job from nodes that it would otherwise reach; or NULL. */
 const struct sched_reservation *reach_cache_find_reservation(struct reach_cache *cache,
                                                              const struct start_attempt *attempt);

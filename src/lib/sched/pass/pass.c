@@ -61,7 +61,8 @@ static struct pending_cause wait_for_limit(struct pass *pass, const struct start
     return (struct pending_cause){.reason = REASON__OverLimit, .limit = limit};
 }
 
-static struct pending_cause wait_for_nodes(struct pass *pass, const struct start_attempt *attempt, enum reach reach)
+static struct pending_cause wait_for_nodes(struct pass *pass, const struct start_attempt *attempt,
+                                           enum shape_reach reach)
 {
     if (!attempt->turned_down)
         failure_cache_note_hopeless(pass->parts->failures, attempt);
@@ -177,7 +178,7 @@ static struct pending_cause decide(struct pass *pass, struct start_attempt *atte
         return wait_for_limit(pass, attempt);
 
     if (room == NO_ROOM && !is_preempting) {
-        enum reach reach = reach_cache_reach(parts->reach, ticket->shape, attempt->strictness);
+        enum shape_reach reach = reach_cache_reach(parts->reach, ticket->shape, attempt->strictness);
         if (reach != REACHABLE)
             return wait_for_nodes(pass, attempt, reach);
     }
@@ -217,7 +218,7 @@ static struct pending_cause try_job(struct pass *pass, struct ticket *ticket, st
 /* Returns whether the job has started. */
 static bool take_turn(struct pass *pass, struct ticket *ticket)
 {
-    struct findings *findings = pass->parts->findings;
+    struct shape_findings *findings = pass->parts->findings;
     const struct shape *shape = ticket->shape;
     struct shape_finding *finding = findings_of(findings, shape);
     if (!findings_are_current(findings, shape)) {

@@ -11,7 +11,7 @@ static struct pending_cause work_out_cause(struct last_pass last, struct shape *
         const struct limit *limit = attempt.breach.limit;
         return (struct pending_cause){.reason = limit ? REASON__OverLimit : REASON__Licenses, .limit = limit};
     }
-    enum reach reach = reach_cache_reach(parts->reach, shape, attempt.strictness);
+    enum shape_reach reach = reach_cache_reach(parts->reach, shape, attempt.strictness);
     if (reach != REACHABLE)
         return (struct pending_cause){.reason = REASON__ReqNodeNotAvail, .lacks_gpus = reach == LACKS_GPUS};
     const struct sched_reservation *kept_out_by = reach_cache_find_reservation(parts->reach, &attempt);
@@ -25,7 +25,7 @@ static struct pending_cause work_out_cause(struct last_pass last, struct shape *
 
 struct pending_cause reasons_for_shape(struct last_pass last, struct shape *shape)
 {
-    struct findings *findings = last.parts->findings;
+    struct shape_findings *findings = last.parts->findings;
     if (!last.is_stale && !findings_are_current(findings, shape)) {
         findings_of(findings, shape)->cause = work_out_cause(last, shape);
         findings_confirm(findings, shape);

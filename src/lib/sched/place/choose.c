@@ -33,7 +33,9 @@ static uint64_t choose_bound(const struct fit *fit, struct portion portion, stru
     struct pool whole;
     struct cores all_cores;
     pool_fill(&whole, fit->node);
-    fit_describe_cores(&(struct fit){fit->cluster, fit->request, fit->node, &whole}, portion, &all_cores);
+    fit_describe_cores(
+        &(struct fit){.cluster = fit->cluster, .request = fit->request, .node = fit->node, .free = &whole}, portion,
+        &all_cores);
     struct gpu_search empty;
     describe_empty_node(fit, portion, &empty);
     empty.cores = &all_cores;

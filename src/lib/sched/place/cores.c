@@ -90,7 +90,8 @@ bool cores_judge(const struct cores *cores, uint64_t gpus, struct nearness *near
     while (found < cores->need) {
         uint32_t roomiest = lowest_bit(~sockets);
         EACH_BIT (socket, first_bits(topology->socket_count) & ~sockets)
-            roomiest = counts[socket] > counts[roomiest] ? (uint32_t)socket : roomiest;
+            if (counts[socket] > counts[roomiest])
+                roomiest = (uint32_t)socket;
         found += counts[roomiest];
         sockets |= BIT(roomiest);
     }
@@ -206,9 +207,9 @@ static void feed_each_gpu(struct taking *taking)
         if (left != group && share >= taking->missing && share > taking->cores->grain)
             share = taking->missing - MIN(taking->missing, taking->cores->grain);
         if (topology->keeps_cores)
-            share = take(taking, (struct round){group, true}, share);
+            share = take(taking, (struct round){.near = group, .kept_only = true}, share);
         if (group & topology->located)
-            take(taking, (struct round){group}, share);
+            take(taking, (struct round){.near = group}, share);
         done += count_bits(group);
         left &= ~group;
     }
@@ -217,16 +218,16 @@ static void feed_each_gpu(struct taking *taking)
 uint32_t cores_take(struct cores *cores, uint64_t gpus, uint64_t other_gpus, uint64_t *chosen)
 {
     const struct topology *topology = cores->topology;
-    struct taking taking = {cores,
-                            gpus,
-                            other_gpus & topology->located,
-                            chosen,
-                            topology_sockets(topology, gpus),
+    struct taking taking = {.cores = cores,
+                            .gpus = gpus,
+                            .other_gpus = other_gpus & topology->located,
+                            .chosen = chosen,
+                            .sockets = topology_sockets(topology, gpus),
                             .limit = cores->socket_cap,
                             .missing = cores->need};
     feed_each_gpu(&taking);
     if (gpus & topology->located)
-        take(&taking, (struct round){gpus & topology->located}, taking.missing);
+        take(&taking, (struct round){.near = gpus & topology->located}, taking.missing);
     if (cores->take_turns) {
         uint64_t tasks = cores->tasks > 1 ? divide_up(cores->tasks, topology->socket_count) : 1;
         uint64_t runs = divide_up(cores->need / cores->grain * tasks, MAX(cores->tasks, 1));

@@ -1,4 +1,4 @@
-/* Choosing CPUs on one node, to suit a set of its GPUs. All counts are of CPUs. */
+/* cores: chooses CPUs on one node, to suit a set of its GPUs. All counts are of CPUs. */
 #pragma once
 
 #include "lib/model/topology.h"

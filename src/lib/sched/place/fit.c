@@ -26,7 +26,7 @@ static struct cpu_need cpus_needed(const struct fit *fit, struct portion portion
     threads = MAX(threads, gpus_needed(fit, portion) * request->cpus_per_gpu);
     threads = MAX(threads, request->min_cpus);
     if (unit == UNIT_THREAD && used_per_core == per_core && !request->tasks_per_core)
-        return (struct cpu_need){threads, threads, 1};
+        return (struct cpu_need){.count = threads, .charged = threads, .grain = 1};
 
     uint64_t cores = divide_up(threads, used_per_core);
     if (request->tasks_per_core == 1)
@@ -39,10 +39,10 @@ static struct cpu_need cpus_needed(const struct fit *fit, struct portion portion
                                divide_up((uint64_t)request->tasks_per_socket * request->cpus_per_task, used_per_core) +
                            divide_up(tasks % request->tasks_per_socket * request->cpus_per_task, used_per_core));
     if (unit != UNIT_SOCKET)
-        return (struct cpu_need){cores * per_core, cores * used_per_core, per_core};
+        return (struct cpu_need){.count = cores * per_core, .charged = cores * used_per_core, .grain = per_core};
     uint32_t grain = MAX(per_core, node->cpus / node->sockets);
     uint64_t count = divide_up(cores * per_core, grain) * grain;
-    return (struct cpu_need){count, count / per_core * used_per_core, grain};
+    return (struct cpu_need){.count = count, .charged = count / per_core * used_per_core, .grain = grain};
 }
 
 uint64_t fit_cpus(const struct fit *fit, struct portion portion)
@@ -72,7 +72,8 @@ static uint64_t memory_for(const struct fit *fit, struct portion portion, struct
 {
     const struct request *request = fit->request;
     uint64_t all = node_usable_mem_mb(fit->node), most = request->max_mem_mb ? MIN(all, request->max_mem_mb) : all;
-    most = request->max_mem_per_cpu ? MIN(most, request->max_mem_per_cpu * cpus.count) : most;
+    if (request->max_mem_per_cpu)
+        most = MIN(most, request->max_mem_per_cpu * cpus.count);
     switch (request->mem_basis) {
     case MEMORY_BASIS__PER_NODE:
         return request->mem_mb ? request->mem_mb : most;
@@ -106,7 +107,7 @@ static void add_quota(const struct fit *fit, struct gpu_search *search, uint32_t
     uint64_t gpus = fit_gpus_of_type(fit, type) & search->free;
     while (quota < end && quota->gpus != gpus)
         quota++;
-    *quota = (struct gpu_quota){gpus, (uint32_t)count + (quota < end ? quota->count : 0)};
+    *quota = (struct gpu_quota){.gpus = gpus, .count = (uint32_t)count + (quota < end ? quota->count : 0)};
     search->quota_count += quota == end;
 }
 
@@ -199,7 +200,11 @@ enum shortage fit_check(const struct fit *fit, struct portion portion)
     if (!fit_take_counted(fit, portion, counted))
         return SHORT_OF_COUNTED;
 
-    uint64_t gpus = whole_gpus ? search.among : request->slices.sharing ? fit->free->gpus : 0;
+    uint64_t gpus = 0;
+    if (whole_gpus)
+        gpus = search.among;
+    else if (request->slices.sharing)
+        gpus = fit->free->gpus;
     if (!has_cpus(fit, portion, gpus) || portion.tasks > MAX(node->cpus, fit->cluster->settings.max_tasks_per_node))
         return SHORT_OF_CPUS;
     uint64_t memory = memory_for(fit, portion, cpus_needed(fit, portion));

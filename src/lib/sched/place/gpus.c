@@ -2,16 +2,18 @@
 
 enum { HALF = MAX_EXACT_GPUS / 2, MAX_OF_A_SIZE = 70 /* 4 of 8 */, MEMO_SIZE = 32, MAX_LOSS = 127 };
 
-/* Where the parts of a set's cost lie. The set itself is below them. */
+/* Among sets that are linked equally well, the lowest cost wins. A cost packs the rules into one number, the first rule
+ * in the highest bits: far cores, sockets, unfed GPUs, groups lost, distance to a network card, and the set itself. */
 enum { FAR_AT = 52, SOCKETS_AT = 45, UNFED_AT = 33, LOSS_AT = 26, NIC_AT = 16 };
 
 #define UNFIT UINT64_MAX
 
-struct walk {
+/* The best set so far. */
+struct set_walk {
     const struct gpu_search *search;
     uint64_t best, best_cost;
     uint32_t best_score;
-    /* Most sets have the cores of an earlier one. */
+    /* Sets with one tag are near the same cores, so the cost of those cores is remembered by tag. */
     uint32_t memo_tags[MEMO_SIZE];
     uint64_t memo_costs[MEMO_SIZE];
 };
@@ -32,10 +34,12 @@ static bool keeps_socket_rule(const struct gpu_search *search, uint64_t set)
 static uint64_t cost_of_cores(const struct gpu_search *search, uint64_t set)
 {
     struct nearness nearness = {0};
-    if ((search->per_socket && !keeps_socket_rule(search, set)) ||
-        (search->cores && !cores_judge(search->cores, set, &nearness)) ||
-        (search->max_sockets &&
-         (nearness.far || count_bits(topology_sockets(search->topology, set)) > search->max_sockets)))
+    if (search->per_socket && !keeps_socket_rule(search, set))
+        return UNFIT;
+    if (search->cores && !cores_judge(search->cores, set, &nearness))
+        return UNFIT;
+    if (search->max_sockets &&
+        (nearness.far || count_bits(topology_sockets(search->topology, set)) > search->max_sockets))
         return UNFIT;
     return (uint64_t)nearness.far << FAR_AT | (uint64_t)nearness.sockets << SOCKETS_AT |
            (uint64_t)nearness.unfed << UNFED_AT;
@@ -59,7 +63,7 @@ static inline uint32_t quotas_missing(const struct gpu_search *search, uint64_t 
     return missing;
 }
 
-static inline void offer(struct walk *walk, uint64_t set, uint32_t score, uint64_t cost)
+static inline void offer(struct set_walk *walk, uint64_t set, uint32_t score, uint64_t cost)
 {
     if (score < walk->best_score || (score == walk->best_score && cost >= walk->best_cost))
         return;
@@ -90,15 +94,16 @@ static void list_subsets(const struct topology *topology, uint64_t gpus, uint32_
             for (uint32_t i = 0; i < half->counts[size - 1]; i++) {
                 struct subset smaller = half->by_size[size - 1][i];
                 half->by_size[size][half->counts[size]++] =
-                    (struct subset){(uint16_t)(smaller.gpus | BIT(gpu)), (uint16_t)(smaller.tag + topology->tags[gpu]),
-                                    smaller.sockets | (uint32_t)topology->sockets_of[gpu]};
+                    (struct subset){.gpus = (uint16_t)(smaller.gpus | BIT(gpu)),
+                                    .tag = (uint16_t)(smaller.tag + topology->tags[gpu]),
+                                    .sockets = smaller.sockets | (uint32_t)topology->sockets_of[gpu]};
             }
         }
         seen++;
     }
 }
 
-static void try_set(struct walk *walk, uint32_t set, uint32_t tag, uint32_t score, uint32_t loss)
+static void try_set(struct set_walk *walk, uint32_t set, uint32_t tag, uint32_t score, uint32_t loss)
 {
     if (quotas_missing(walk->search, set))
         return;
@@ -111,7 +116,7 @@ static void try_set(struct walk *walk, uint32_t set, uint32_t tag, uint32_t scor
 }
 
 /* Judging the cores is the slow part, so a set is first given the cost that it would have were they perfect. */
-static void try_pairings(struct walk *walk, struct subset upper, const struct subset *lowers, size_t count)
+static void try_pairings(struct set_walk *walk, struct subset upper, const struct subset *lowers, size_t count)
 {
     const struct gpu_search *search = walk->search;
     const uint32_t *scores = search->topology->scores, score_mask = search->ignore_links ? 0 : UINT32_MAX;
@@ -130,7 +135,7 @@ static void try_pairings(struct walk *walk, struct subset upper, const struct su
     }
 }
 
-static void try_every_set(struct walk *walk)
+static void try_every_set(struct set_walk *walk)
 {
     const struct gpu_search *search = walk->search;
     struct half lower, upper;
@@ -176,7 +181,7 @@ static uint32_t partners_cut(const struct gpu_search *search, uint64_t set)
     return cut;
 }
 
-static void try_grown_set(struct walk *walk, uint64_t set)
+static void try_grown_set(struct set_walk *walk, uint64_t set)
 {
     const struct gpu_search *search = walk->search;
     uint32_t score = search->ignore_links ? 0 : topology_score(search->topology, set);
@@ -186,7 +191,7 @@ static void try_grown_set(struct walk *walk, uint64_t set)
 }
 
 /* One set more for each socket, since links may lead out of it where the job may not follow. */
-static void try_grown_sets(struct walk *walk)
+static void try_grown_sets(struct set_walk *walk)
 {
     const struct gpu_search *search = walk->search;
     const uint64_t *sockets_of = search->topology->sockets_of;
@@ -206,7 +211,7 @@ static void try_grown_sets(struct walk *walk)
         try_grown_set(walk, by_turns);
 }
 
-static void try_ones_or_pairs(struct walk *walk)
+static void try_ones_or_pairs(struct set_walk *walk)
 {
     const struct gpu_search *search = walk->search;
     EACH_BIT (gpu, search->among)
@@ -217,7 +222,7 @@ static void try_ones_or_pairs(struct walk *walk)
 
 static uint64_t choose_best(const struct gpu_search *search)
 {
-    struct walk walk = {.search = search, .best_score = search->least_score, .best_cost = UNFIT};
+    struct set_walk walk = {.search = search, .best_score = search->least_score, .best_cost = UNFIT};
     if (!search->count || count_bits(search->among) < search->count)
         return 0;
     if (search->topology->scores)
@@ -236,7 +241,7 @@ static uint64_t choose_cards_first(const struct gpu_search *search)
     uint64_t cards = search->among & ~search->mig_gpus;
     struct gpu_quota *quota = &narrowed.quotas[narrowed.quota_count++];
     for (uint32_t count = MIN(search->count, count_bits(cards)); count; count--) {
-        *quota = (struct gpu_quota){cards, count};
+        *quota = (struct gpu_quota){.gpus = cards, .count = count};
         uint64_t gpus = choose_best(&narrowed);
         if (gpus)
             return gpus;

@@ -1,4 +1,4 @@
-/* Choosing GPUs on one node.
+/* gpus: chooses GPUs on one node.
  *
  * Of several GPUs, as many as can be are whole cards and not MIG slices. Sets are then compared by their links, then by
  * the cores near them, then by the groups that they leave whole, then by the way to a network card; the lowest numbers

@@ -63,8 +63,8 @@ static void rank_for(struct node_search *search, struct portion even)
 {
     VEC_EACH (offer, &search->offers) {
         struct fit fit = fit_on(search, offer->node);
-        struct portion likely = {MAX(offer->least.tasks, MIN(even.tasks, offer->most.tasks)),
-                                 MIN(even.job_gpus, offer->most.job_gpus)};
+        struct portion likely = {.tasks = MAX(offer->least.tasks, MIN(even.tasks, offer->most.tasks)),
+                                 .job_gpus = MIN(even.job_gpus, offer->most.job_gpus)};
         offer->rank = rank_of(&fit, likely, even);
     }
 }
@@ -73,8 +73,8 @@ void node_search_rank(struct node_search *search, size_t nodes)
 {
     const struct request *request = search->request;
     search->ranked_for = nodes;
-    rank_for(search, (struct portion){(uint32_t)divide_up(request->tasks, nodes),
-                                      (uint32_t)divide_up(request->job_gpus.count, nodes)});
+    rank_for(search, (struct portion){.tasks = (uint32_t)divide_up(request->tasks, nodes),
+                                      .job_gpus = (uint32_t)divide_up(request->job_gpus.count, nodes)});
 }
 
 static size_t count_chosen(const struct node_search *search)
@@ -100,14 +100,15 @@ static bool choose_ranked(struct node_search *search, const struct node_choice *
  */
 static void move_least_share(struct node_search *search)
 {
-    struct portion least = {UINT32_MAX, UINT32_MAX};
+    struct portion least = {.tasks = UINT32_MAX, .job_gpus = UINT32_MAX};
     bool uneven = false;
     VEC_EACH (offer, &search->offers) {
         if (!offer->chosen)
             continue;
         uneven |=
             least.tasks != UINT32_MAX && (least.tasks != offer->given.tasks || least.job_gpus != offer->given.job_gpus);
-        least = (struct portion){MIN(least.tasks, offer->given.tasks), MIN(least.job_gpus, offer->given.job_gpus)};
+        least = (struct portion){.tasks = MIN(least.tasks, offer->given.tasks),
+                                 .job_gpus = MIN(least.job_gpus, offer->given.job_gpus)};
     }
     if (!uneven || count_chosen(search) == search->offers.count)
         return;
@@ -130,8 +131,10 @@ static struct offer *share_out(struct node_search *search, const struct node_cho
             continue;
         if (fit_choose(&fit, offer->given, &choice) != SHORT_OF_NOTHING)
             return offer;
-        VEC_PUSH(placement,
-                 (struct part){offer->node, offer->given.tasks, fit_memory_mb(&fit, offer->given), choice.pool});
+        VEC_PUSH(placement, (struct part){.node = offer->node,
+                                          .tasks = offer->given.tasks,
+                                          .mem_mb = fit_memory_mb(&fit, offer->given),
+                                          .pool = choice.pool});
     }
     return NULL;
 }

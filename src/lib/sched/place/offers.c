@@ -178,13 +178,17 @@ bool offers_choose(struct node_search *search, const struct node_choice *choice)
     return true;
 }
 
-/* Deals `left` out in turns of `turn`, as far as each offer's `most` allows. `field` is an offset into a portion. */
-static void deal(struct node_search *search, size_t field, uint64_t left, uint32_t turn)
+enum dealt { DEAL_TASKS, DEAL_GPUS };
+
+/* Deals `left` out among the chosen offers in turns of `turn`, as far as each one's most allows. */
+static void deal(struct node_search *search, enum dealt what, uint64_t left, uint32_t turn)
 {
     for (uint64_t level = turn; left; level += turn) {
         VEC_EACH (offer, &search->offers) {
-            uint32_t *given = (uint32_t *)((char *)&offer->given + field);
-            uint64_t most = offer->chosen ? MIN(*(uint32_t *)((char *)&offer->most + field), level) : 0;
+            if (!offer->chosen)
+                continue;
+            uint32_t *given = what == DEAL_TASKS ? &offer->given.tasks : &offer->given.job_gpus;
+            uint64_t most = MIN(what == DEAL_TASKS ? offer->most.tasks : offer->most.job_gpus, level);
             uint64_t more = most > *given ? MIN(most - *given, left) : 0;
             *given += (uint32_t)more;
             left -= more;
@@ -196,7 +200,8 @@ static int by_links(const void *a, const void *b)
 {
     const uint32_t *x = ((const struct offer *)a)->rank.keys, *y = ((const struct offer *)b)->rank.keys;
     int order = COMPARE(x[RANK_UNLINKED], y[RANK_UNLINKED]);
-    order = order ? order : COMPARE(x[RANK_LINKS], y[RANK_LINKS]);
+    if (!order)
+        order = COMPARE(x[RANK_LINKS], y[RANK_LINKS]);
     return order ? order : by_node(a, b);
 }
 
@@ -214,8 +219,8 @@ void offers_deal(struct node_search *search)
     uint32_t turn = request->pack ? MAX_TASKS : MAX(request->plane_size, request->task_group);
     if (links_first)
         VEC_SORT(&search->offers, by_links);
-    deal(search, offsetof(struct portion, tasks), request->tasks - MIN(tasks, request->tasks), turn);
-    deal(search, offsetof(struct portion, job_gpus), request->job_gpus.count - gpus, 1);
+    deal(search, DEAL_TASKS, request->tasks - MIN(tasks, request->tasks), turn);
+    deal(search, DEAL_GPUS, request->job_gpus.count - gpus, 1);
     if (links_first)
         VEC_SORT(&search->offers, by_node);
 }

@@ -15,11 +15,19 @@ static bool is_plainly_enough(const struct node_search *search, struct portion *
 {
     const struct request *request = search->request;
     struct portion last = search->offers.items[search->offers.count - 1].most;
-    *sum = (struct portion){sum->tasks + last.tasks, sum->job_gpus + last.job_gpus};
+    *sum = (struct portion){.tasks = sum->tasks + last.tasks, .job_gpus = sum->job_gpus + last.job_gpus};
     if (search->fewest == 1 && last.tasks >= request->tasks && last.job_gpus >= request->job_gpus.count)
         return true;
     return !search->choosy && search->offers.count >= search->fewest && search->offers.count <= search->most &&
            sum->tasks >= request->tasks && sum->job_gpus >= request->job_gpus.count;
+}
+
+/* Whether the job has no rule about which of the nodes that can serve it go together. */
+static bool takes_any_nodes(const struct node_search *search, const struct node_choice *choice)
+{
+    if (search->demand->required.count || choice->quotas.count || search->request->contiguous)
+        return false;
+    return !search->request->by_switches || search->most == 1;
 }
 
 enum gathered { GATHERED, LACKS_REQUIRED, PLAINLY_ENOUGH };
@@ -31,8 +39,7 @@ static enum gathered gather_offers(struct node_search *search, const struct node
     const struct numbers *nodes = candidates.among ? candidates.among : &choice->nodes;
     struct portion least = least_portion(search->request), sum = {0};
     size_t cursor = 0;
-    any_will_do &= !demand->required.count && !choice->quotas.count && !search->request->contiguous &&
-                   (!search->request->by_switches || search->most == 1);
+    bool may_stop_early = any_will_do && takes_any_nodes(search, choice);
     search->offers.count = 0;
     VEC_EACH (node, nodes) {
         if (candidates.among && demand->choices.count > 1 && !numbers_has(&choice->nodes, *node))
@@ -46,7 +53,7 @@ static enum gathered gather_offers(struct node_search *search, const struct node
             VEC_PUSH(&search->offers, offer);
         else if (required)
             return LACKS_REQUIRED;
-        if (offers && any_will_do && is_plainly_enough(search, &sum))
+        if (offers && may_stop_early && is_plainly_enough(search, &sum))
             return PLAINLY_ENOUGH;
     }
     return cursor == demand->required.count ? GATHERED : LACKS_REQUIRED;
@@ -87,7 +94,9 @@ static bool try_choice(struct node_search *search, const struct node_choice *cho
     enum gathered gathered = gather_offers(search, choice, candidates, !placement);
     if (gathered != GATHERED || search->offers.count < search->fewest)
         return gathered == PLAINLY_ENOUGH;
-    placement = placement || !search->choosy ? placement : &unwanted;
+    /* Where choosing can fail, only choosing tells whether the job fits. */
+    if (!placement && search->choosy)
+        placement = &unwanted;
     search->ranked_for = 0;
     if (placement && search->offers.count > search->fewest)
         node_search_rank(search, search->fewest);
@@ -96,17 +105,21 @@ static bool try_choice(struct node_search *search, const struct node_choice *cho
 
 bool place(const struct demand *demand, const struct pool *pools, const bool *usable, struct placement *placement)
 {
-    return place_on_candidates(demand, (struct candidates){pools, usable}, placement);
+    return place_on_candidates(demand, (struct candidates){.pools = pools, .usable = usable}, placement);
 }
 
 bool place_on_candidates(const struct demand *demand, struct candidates candidates, struct placement *placement)
 {
-    const struct request *request = &demand->request;
-    struct node_search search = {demand, request, candidates.pools, .fewest = request->min_nodes,
-                                 .most = demand_max_nodes(demand)};
-    bool placed = false,
-         is_hopeless = search.fewest > search.most || (candidates.among && candidates.among->count < search.fewest);
-    for (size_t i = 0; i < demand->choices.count && !placed && !is_hopeless; i++)
+    struct node_search search = {
+        .demand = demand,
+        .request = &demand->request,
+        .free = candidates.pools,
+        .fewest = demand->request.min_nodes,
+        .most = demand_max_nodes(demand),
+    };
+    bool has_too_few = search.fewest > search.most || (candidates.among && candidates.among->count < search.fewest);
+    bool placed = false;
+    for (size_t i = 0; !has_too_few && !placed && i < demand->choices.count; i++)
         placed = try_choice(&search, &demand->choices.items[i], candidates, placement);
     if (placement && !placed)
         placement_done(placement);

@@ -1,9 +1,9 @@
-/* What is free on one node. */
+/* pool: some of one node's resources, such as what is free there or what a job holds, and arithmetic on them. */
 #pragma once
 
 #include "lib/model/topology.h"
 
-/* Some of a node's resources. Bit i of `cpus` is logical CPU i, and of `gpus` the node's i-th GPU. A job with part of a
+/* Bit i of `cpus` is logical CPU i, and of `gpus` the node's i-th GPU. A job with part of a
  * GPU takes slices and leaves its bit alone. */
 struct pool {
     uint64_t cpus[CPU_WORDS];

@@ -1,4 +1,4 @@
-/* Which of two nodes a job should have. */
+/* rank: which of two nodes a job should have. */
 #pragma once
 
 #include "lib/sched/place/fit.h"

@@ -36,7 +36,8 @@ static int best_gpu(const struct fit *fit, const struct cores *cores, uint64_t o
     EACH_BIT (gpu, open) {
         uint64_t cost =
             fit->free->slices[gpu] >= least ? cost_of(fit, cores, taken, (uint32_t)gpu, wanted) : UINT64_MAX;
-        best = cost < best_cost ? (int)gpu : best;
+        if (cost < best_cost)
+            best = (int)gpu;
         best_cost = MIN(best_cost, cost);
     }
     return best;
@@ -52,7 +53,8 @@ uint64_t fit_take_slices(const struct fit *fit, struct portion portion, const st
     uint64_t piece = apart || want->split ? MAX(want->per_node ? 1 : want->per_task, 1) : missing;
     if (fit->node->shares_one_gpu && apart && portion.tasks > 1)
         return 0;
-    piece = fit->node->shares_one_gpu ? missing : piece;
+    if (fit->node->shares_one_gpu)
+        piece = missing;
     while (missing) {
         int gpu = best_gpu(fit, cores, open & ~gpus, gpus, piece, apart ? piece : missing);
         if (gpu < 0)

@@ -81,7 +81,11 @@ static void sort_into_leaves(struct switch_search *survey, uint32_t heaviest)
 
 static struct leaf sum_of(struct leaf a, const struct leaf *b)
 {
-    return (struct leaf){NULL, a.count + b->count, a.forced + b->forced, a.tasks + b->tasks, a.gpus + b->gpus};
+    return (struct leaf){.offers = NULL,
+                         .count = a.count + b->count,
+                         .forced = a.forced + b->forced,
+                         .tasks = a.tasks + b->tasks,
+                         .gpus = a.gpus + b->gpus};
 }
 
 static bool may_do(const struct switch_search *survey, struct leaf sum)
@@ -164,7 +168,7 @@ static void consider(const struct switch_search *survey, const struct domain *do
     for (size_t i = 0; i < domain->leaf_count; i++)
         sum = sum_of(sum, &survey->leaves[domain->leaves[i]]);
     if (domain->level <= survey->top_level && may_do(survey, sum))
-        all[(*count)++] = (struct domain_choice){domain, sum.count};
+        all[(*count)++] = (struct domain_choice){.domain = domain, .nodes = sum.count};
 }
 
 static bool try_domains(struct switch_search *survey, size_t fewest, size_t most)
@@ -242,7 +246,7 @@ bool switches_choose(const struct node_search *search, const struct node_choice 
     size_t nodes = choose_freely(search, choice, placement, &heaviest);
     if (nodes <= 1)
         return nodes;
-    survey = (struct switch_search){search, choice, placement};
+    survey = (struct switch_search){.search = search, .choice = choice, .placement = placement};
     if (!search->request->wants_many_nodes && nodes > segment)
         nodes = MIN(divide_up(nodes, segment) * segment, search->most);
     struct request whole = *search->request; /* one that is smaller than a segment is one */

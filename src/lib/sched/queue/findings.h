@@ -17,18 +17,18 @@ struct shape_finding {
     enum strictness booked_at;
 };
 
-struct findings;
+struct shape_findings;
 
-struct findings *findings_new(void);
-void findings_free(struct findings *findings);
+struct shape_findings *findings_new(void);
+void findings_free(struct shape_findings *findings);
 
-void findings_begin_pass(struct findings *findings);
+void findings_begin_pass(struct shape_findings *findings);
 /* The caller fills it in. */
-struct shape_finding *findings_of(struct findings *findings, const struct shape *shape);
+struct shape_finding *findings_of(struct shape_findings *findings, const struct shape *shape);
 /* For reading only. */
-const struct shape_finding *findings_peek(const struct findings *findings, const struct shape *shape);
+const struct shape_finding *findings_peek(const struct shape_findings *findings, const struct shape *shape);
 
 /* The shape's finding is of the latest pass: either that pass tried a job of the shape and could not start it, or it
  * skipped the shape and the cause was worked out afterwards. */
-void findings_confirm(struct findings *findings, const struct shape *shape);
-bool findings_are_current(const struct findings *findings, const struct shape *shape);
+void findings_confirm(struct shape_findings *findings, const struct shape *shape);
+bool findings_are_current(const struct shape_findings *findings, const struct shape *shape);

@@ -5,7 +5,8 @@ static bool sum_up(struct shape_tree_item *item)
 {
     struct shape_tree_item *first = item;
     uint64_t turn = item->turn;
-    struct shape_size least = turn == NO_TURN ? (struct shape_size){UINT64_MAX, UINT64_MAX} : item->size;
+    struct shape_size least =
+        turn == NO_TURN ? (struct shape_size){.time_s = UINT64_MAX, .mem_mb = UINT64_MAX} : item->size;
     for (size_t i = 0; i < 2; i++) {
         const struct shape_tree_item *child = item->children[i];
         if (!child)
