@@ -1,7 +1,7 @@
 suites += {
   'test_books': [files('test_books.c'), [conf, sched]],
   'test_naive': [files('test_naive.c'), [conf, sched]],
-  'test_placement': [files('test_placement.c'), [conf, sched, hwfiles, declare_dependency(sources: files('oracle.c'))]],
+  'test_placement': [files('test_placement.c', 'machines.c', 'oracle.c'), [conf, sched, hwfiles]],
   'test_policy': [files('test_policy.c'), [conf, sched]],
   'test_sched': [files('test_sched.c'), [conf, sched]],
 }

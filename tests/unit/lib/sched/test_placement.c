@@ -7,6 +7,7 @@
 #include "lib/hwfiles/wiring_file.h"
 #include "lib/model/record.h"
 #include "lib/sched/sched.h"
+#include "machines.h"
 #include "oracle.h"
 #include "support.h"
 
@@ -274,6 +275,48 @@ TEST(no_better_set_was_free_on_any_real_machine)
     globfree(&files);
 }
 
+/* So that the oracle judges the machine that was described, and not one of which nothing was read. */
+static void assert_read_as_described(const struct known_machine *machine, struct layout layout)
+{
+    struct cluster *cluster = load(layout, false);
+    const struct node *node = cluster->nodes.items;
+    struct oracle *oracle = xcalloc(1, sizeof(*oracle));
+    oracle_learn(oracle, node);
+    assert_int_equal(node->gpu_count, known_machine_gpus(machine));
+    for (uint32_t a = 0; a < node->gpu_count; a++) {
+        for (uint32_t b = 0; b < a; b++)
+            assert_int_equal(node->topology->wiring.links[a][b], known_machine_links(machine, a, b));
+        for (uint32_t cpu = 0; !machine->hides_affinity && cpu < node->cpus; cpu++) {
+            bool is_near = cpu * machine->numa_nodes / node->cpus == (uint32_t)(machine->gpu_numa[a] - '0');
+            if (is_near != ((oracle->near[cpu] & BIT(a)) != 0))
+                fail_msg("%s: GPU %u and CPU %u are not as described", machine->name, a, cpu);
+        }
+    }
+    assert_int_equal(node->topology->located != 0, machine->numa_nodes > 1 && !machine->hides_affinity);
+    free(oracle);
+    cluster_free(cluster);
+}
+
+TEST(no_better_set_was_free_on_any_well_known_machine)
+{
+    enum { SEEDS_EACH = 3 }; /* so that one counts threads */
+    uint64_t seed = 0;
+    assert_true(dir_make("hardware", 0755));
+    for (const struct known_machine *machine = known_machines; machine < known_machines + known_machine_count;
+         machine++) {
+        SCOPED(arena, arena);
+        SCOPED(buf, text);
+        uint32_t gpus = known_machine_gpus(machine);
+        struct layout layout = {machine->sockets, machine->cores, machine->threads,
+                                arena_printf(&arena, "gpu:%u", gpus)};
+        known_machine_format(&text, machine);
+        write_text("hardware/default.txt", text.data);
+        assert_read_as_described(machine, layout);
+        for (size_t i = 0; i < SEEDS_EACH; i++)
+            run_jobs(machine->name, layout, ++seed, turns_wanted() / (gpus > 12 ? 3 : 1));
+    }
+}
+
 /* Links come in islands or at random. A GPU is near a socket, half of one, or nothing that is known. */
 static void write_gres(uint64_t *seed, struct layout layout, uint32_t gpus, uint32_t of_first_type)
 {
@@ -356,6 +399,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CASE(a_free_pair_is_always_given_and_never_broken_for_nothing),
         CASE(no_better_set_was_free_on_any_generated_machine),
+        CASE(no_better_set_was_free_on_any_well_known_machine),
         CASE(no_better_set_was_free_on_any_real_machine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

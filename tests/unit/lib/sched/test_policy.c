@@ -346,15 +346,15 @@ static uint32_t fewest_by_trying_all(const struct world *world, uint32_t cpus)
 {
     uint32_t fewest = UINT32_MAX;
     for (uint32_t node = 0; node < 3; node++) {
-        const struct pool *tenants[16];
+        const struct pool *held[16];
         size_t count = 0;
         for (const struct trial_job *job = world->jobs; job < world->jobs + JOBS; job++)
             if (job->sched.alloc && job->sched.alloc->placement.items->node == node && streq(job->spec.qos, "low"))
-                tenants[count++] = &job->sched.alloc->placement.items->pool;
+                held[count++] = &job->sched.alloc->placement.items->pool;
         for (uint64_t set = 0; set < BIT(count); set++) {
             struct pool free = *sched_free_on(world->sched, node);
-            EACH_BIT (tenant, set)
-                pool_add(&free, tenants[tenant]);
+            EACH_BIT (index, set)
+                pool_add(&free, held[index]);
             if (free.cpu_count >= cpus && ((free.gpus & 3) == 3 || (free.gpus & 12) == 12))
                 fewest = MIN(fewest, count_bits(set));
         }
