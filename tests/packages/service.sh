@@ -9,9 +9,9 @@ wait_until() { until "$@"; do sleep 0.2; done; }
 has_run() { [[ -f runs && $(wc -l <runs) -ge $1 ]]; }
 quietly() { "$@" >log 2>&1 || cat log; }
 
-metrics() {
+metrics() (
     exec 3<>/dev/tcp/127.0.0.1/6830 && printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3 && cat <&3
-}
+)
 
 install_and_start() {
     quietly dpkg -i berth_*.deb
