@@ -238,7 +238,7 @@ static int dispatch(struct call *call, enum line_role role)
 static bool is_answer_socket(int fd)
 {
     int type = 0;
-    struct sockaddr_storage peer;
+    struct sockaddr_storage peer = {0};
     socklen_t size = sizeof(peer);
     if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) != 0 || type != SOCK_SEQPACKET)
         return false;

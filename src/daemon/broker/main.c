@@ -60,5 +60,5 @@ int main(int argc, char **argv)
     struct broker *broker = broker_new(argv[1]);
     serve(broker, is_for_relay ? LINE_RELAY : LINE_CONTROLLER);
     broker_free(broker);
-    return 0;
+    _exit(0); /* at once, since `berth down` waits for the daemon and not for this */
 }

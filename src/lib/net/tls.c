@@ -49,19 +49,31 @@ static X509 *make_certificate(EVP_PKEY *pair)
     return NULL;
 }
 
-struct tls *tls_new(const struct key32 *secret, struct error *err)
+/* Both ends are ours. A machine's own list may begin with a group that makes a handshake ten times dearer. AES-128 is
+ * as strong as the keys, and its suite has the hash that processors speed up. */
+static bool choose_algorithms(SSL_CTX *context)
+{
+    return SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1 &&
+           SSL_CTX_set1_groups_list(context, "X25519:P-256") == 1 &&
+           SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384") == 1;
+}
+
+static bool use_key(SSL_CTX *context, const struct key32 *secret)
 {
     EVP_PKEY *pair = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, secret->bytes, KEY_SIZE);
     X509 *certificate = pair ? make_certificate(pair) : NULL;
-    SSL_CTX *context = certificate ? SSL_CTX_new(TLS_method()) : NULL;
-    /* Both ends are ours. A machine's own list may begin with a group that makes a handshake ten times dearer. */
-    bool ok = context && SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1 &&
-              SSL_CTX_set1_groups_list(context, "X25519:P-256") == 1 &&
-              SSL_CTX_use_certificate(context, certificate) == 1 && SSL_CTX_use_PrivateKey(context, pair) == 1 &&
-              SSL_CTX_set_num_tickets(context, 0) == 1;
+    bool ok =
+        certificate && SSL_CTX_use_certificate(context, certificate) == 1 && SSL_CTX_use_PrivateKey(context, pair) == 1;
     X509_free(certificate);
     EVP_PKEY_free(pair);
-    if (!ok) {
+    return ok;
+}
+
+struct tls *tls_new(const struct key32 *secret, struct error *err)
+{
+    SSL_CTX *context = SSL_CTX_new(TLS_method());
+    if (!context || !choose_algorithms(context) || !use_key(context, secret) ||
+        SSL_CTX_set_num_tickets(context, 0) != 1) {
         error_set(err, "cannot set up TLS: %s", text_or(ERR_reason_error_string(ERR_get_error()), "no memory"));
         SSL_CTX_free(context);
         return NULL;
@@ -153,7 +165,8 @@ static void session_free(void *context)
 
 static struct session *begin(struct tls *tls, struct channel *channel)
 {
-    static const struct cipher cipher = {.read = session_read, .write = session_write, .wants_write = session_wants_write, .free = session_free};
+    static const struct cipher cipher = {
+        .read = session_read, .write = session_write, .wants_write = session_wants_write, .free = session_free};
     struct session *session = xcalloc(1, sizeof(*session));
     session->ssl = SSL_new(tls->context);
     if (!session->ssl || SSL_set_fd(session->ssl, channel->fd) != 1 || SSL_set_app_data(session->ssl, session) != 1)

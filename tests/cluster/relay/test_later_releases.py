@@ -1,4 +1,4 @@
-"""A relay and a controller that are sent what only a later release knows. The test plays that release, with real keys."""
+"""What only a later release knows, sent to a relay and a controller. The test plays that release, with real keys."""
 
 import socket
 import ssl

@@ -129,6 +129,7 @@ TEST(a_nodes_name_leads_nowhere_but_to_a_node)
     SCOPED_FD in_node = socket_listen("nodes/n1/7.2.sock");
     SCOPED_FD in_nodes = socket_listen("nodes/7.2.sock");
     SCOPED_FD in_state = socket_listen("7.2.sock");
+    assert_true(in_node >= 0 && in_nodes >= 0 && in_state >= 0);
     struct broker_request request;
     for (size_t i = 0; i < COUNT(names); i++) {
         request = for_job(names[i], geteuid());
@@ -172,6 +173,7 @@ TEST(an_uplink_is_no_way_to_another_socket)
 {
     SCOPED_FD uplink = socket_listen("trunk.sock");
     SCOPED_FD other = socket_listen("other.sock");
+    assert_true(uplink >= 0 && other >= 0);
     assert_int_equal(connect_uplink("/trunk.sock"), 0);
     assert_int_equal(connect_uplink("/other.sock"), EINVAL);
     assert_true(dir_make("soft", 0755) && symlink("../other.sock", "soft/trunk.sock") == 0);
@@ -191,7 +193,7 @@ static int replace(uint32_t file, const char *text)
 TEST(only_the_listed_files_are_written_and_the_key_stays_private)
 {
     SCOPED(buf, text);
-    struct stat facts;
+    struct stat facts = {0};
     write_text("membership.new", "left by a crash, and readable");
     assert_int_equal(replace(BROKER_MEMBERSHIP, "key"), 0);
     assert_int_equal(replace(BROKER_MEMBERSHIP, ""), EINVAL);
