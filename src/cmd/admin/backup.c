@@ -14,6 +14,8 @@
 #include "lib/store/backup.h"
 #include "lib/store/store.h"
 
+enum { LONGEST_MARK = 16 };
+
 struct backup_options {
     const char *conf, *state;
 };
@@ -44,22 +46,37 @@ static const struct command_syntax restore_syntax = {
     "",
     .usage_status = 2};
 
+/* The StateStore's URL, or "" if the cluster has none. `conf` is NULL if there is no config to read. */
+static const char *find_url(struct arena *arena, const char *conf, bool emulate, struct error *err)
+{
+    if (!conf)
+        return text_or(getenv("BERTH_STORE"), "");
+    const char *path = conf_find(arena, conf, err);
+    if (!path)
+        return NULL;
+    const char *url = conf_find_store(arena, path, emulate);
+    if (!url)
+        error_set(err, "%s has errors, so its StateStore is not known; `berth doctor` lists them", path);
+    return url;
+}
+
+/* The store that `berth up` would use. */
 static const char *find_place(struct arena *arena, const struct backup_options *options, const char *state,
                               struct error *err)
 {
     struct start start = {0};
     const Membership *membership = membership_read(state, arena);
     bool recalled = !options->conf && start_recall(arena, state, &start);
-    const char *given = recalled ? text_or(start.conf, NULL) : text_or(options->conf, conf_by_default(arena, state));
-    const char *path = given ? conf_find(arena, given, err) : NULL,
-               *url = path ? conf_find_store(arena, path, start.emulate) : text_or(getenv("BERTH_STORE"), "");
-    if ((membership && membership->joined) || (recalled && !given))
+    const char *conf = recalled ? text_or(start.conf, NULL) : text_or(options->conf, conf_by_default(arena, state));
+    bool has_joined = membership && membership->joined;
+    if (has_joined || (recalled && !conf)) {
         error_set(err, "this machine has no state of the cluster's; run that on a controller");
-    else if (!url)
-        error_set(err, "%s has errors, so its StateStore is not known; `berth doctor` lists them", path);
-    else if (path || !given)
-        return text_or(url, path_join(arena, state, "berth.db"));
-    return NULL;
+        return NULL;
+    }
+    const char *url = find_url(arena, conf, start.emulate, err);
+    if (!url)
+        return NULL;
+    return *url ? url : state_database_file(arena, state);
 }
 
 static bool copy_out(void *place, const char *file, size_t *jobs, struct error *err)
@@ -88,12 +105,22 @@ static bool back_up(struct arena *arena, const struct backup_options *options, c
     return true;
 }
 
-/* 0 if there is none. */
-static uint32_t read_id(const char *path)
+/* Where an earlier restore went on from; 0 if there has been none. To guess could give an id out twice. */
+static bool read_mark(const char *path, uint32_t *first_id, struct error *err)
 {
     SCOPED(buf, text);
-    uint32_t id;
-    return file_read(path, 16, &text) && parse_u32(buf_text(&text), &id) && id < STEP_INTERACTIVE ? id : 0;
+    *first_id = 0;
+    if (!file_read(path, LONGEST_MARK, &text)) {
+        if (errno == ENOENT)
+            return true;
+        error_set(err, "cannot read %s: %s", path, strerror(errno));
+    } else if (!parse_u32(buf_text(&text), first_id) || *first_id >= STEP_INTERACTIVE) {
+        error_set(err, "%s does not hold a job id", path);
+    } else {
+        return true;
+    }
+    error_hint(err, "it says where the last restore went on from; delete it to restore without that");
+    return false;
 }
 
 struct restore_order {
@@ -111,7 +138,8 @@ static bool copy_in(void *context, const char *mark, size_t *jobs, struct error 
     const char *scratch = path_join(&arena, path_parent(&arena, mark), "restoring.db");
     if (!store_restore(order->place, order->backup, scratch, clock_wall_ms(), &restored, err))
         return false;
-    if (!file_replace(mark, arena_printf(&arena, "%u", restored.recovery.first_new_id), 0600))
+    const char *first_id = arena_printf(&arena, "%u", restored.recovery.first_new_id);
+    if (!file_replace_durably(mark, first_id, strlen(first_id), 0600))
         say("warning: cannot write %s: %s", mark, strerror(errno));
     *jobs = restored.jobs;
     print_line("Restored %zu job%s into %s. `berth up` starts the cluster.", restored.jobs,
@@ -123,13 +151,17 @@ static bool copy_in(void *context, const char *mark, size_t *jobs, struct error 
 static bool restore(struct arena *arena, const struct backup_options *options, const char *file, struct error *err)
 {
     const char *state = state_make(arena, text_or(options->state, state_dir_to_start(arena)), err);
-    if (state && controller_is_running(state))
+    if (!state)
+        return false;
+    if (controller_is_running(state))
         return FAIL_HINTED(err, "this machine's controller is running", "stop it with `berth down --keep-jobs`");
-    const char *place = state ? find_place(arena, options, state, err) : NULL;
+    const char *place = find_place(arena, options, state, err);
     if (!place)
         return false;
     const char *mark = path_join(arena, state, "restored");
-    struct restore_order order = {.place = place, .backup = file, .earlier_first_id = read_id(mark)};
+    struct restore_order order = {.place = place, .backup = file};
+    if (!read_mark(mark, &order.earlier_first_id, err))
+        return false;
     struct store_copy copy = {.place = place, .file = mark, .work = copy_in, .context = &order};
     if (!store_copy_run(&copy, &(size_t){0}, err))
         return false;
@@ -144,11 +176,15 @@ int main(int argc, char **argv)
     SCOPED(parser, parser);
     bool restores = argc > 1 && streq(argv[1], "restore");
     command_name = "berth";
-    parser = (struct parser){restores ? &restore_syntax : &backup_syntax, &options};
-    if (!parser_read(&parser, FROM_COMMAND_LINE, (const char *const *)argv + MIN(argc, 2), (size_t)MAX(argc - 2, 0)) ||
-        (parser.operands.count != 1 && !parser_complain(&parser, COMPLAINT_ERROR, 2, "name one file")))
+    parser = (struct parser){.syntax = restores ? &restore_syntax : &backup_syntax, .record = &options};
+    int skipped = MIN(argc, 2); /* the program and the verb */
+    if (!parser_read(&parser, FROM_COMMAND_LINE, (const char *const *)argv + skipped, (size_t)(argc - skipped)))
         return say_complaint(&parser);
-    return (restores ? restore : back_up)(&parser.arena, &options, parser.operands.items[0], &err)
-               ? 0
-               : say_error(NULL, &err);
+    if (parser.operands.count != 1) {
+        parser_complain(&parser, COMPLAINT_ERROR, 2, "name one file");
+        return say_complaint(&parser);
+    }
+    const char *file = parser.operands.items[0];
+    bool ok = restores ? restore(&parser.arena, &options, file, &err) : back_up(&parser.arena, &options, file, &err);
+    return ok ? 0 : say_error(NULL, &err);
 }

@@ -16,9 +16,10 @@ enum { LONGEST_COMMAND_LINE = 3 * PATH_MAX, LARGEST_STATUS = 1 << 20 };
 static void print_jobs(const char *title, const struct numbers *ids, const char *fate)
 {
     SCOPED(buf, list);
+    if (!ids->count)
+        return;
     ranges_format(&list, ids->items, ids->count);
-    if (ids->count)
-        print_line("  %s: %s. %s", title, list.data, fate);
+    print_line("  %s: %s. %s", title, list.data, fate);
 }
 
 void restored_print(const struct restored *restored)
@@ -56,9 +57,12 @@ static const char *supervised_node(struct arena *arena, const char *pid, const c
     size_t count = 0;
     for (size_t at = 0; at < line.size && count < COUNT(words); at += strlen(line.data + at) + 1)
         words[count++] = line.data + at;
-    if (count < COUNT(words) || !streq(text_base_name(words[0]), "berth-supervisor") || !streq(words[1], state))
+    if (count < COUNT(words))
         return NULL;
-    return arena_strdup(arena, words[2]);
+    const char *program = text_base_name(words[0]), *its_state = words[1], *node = words[2];
+    if (!streq(program, "berth-supervisor") || !streq(its_state, state))
+        return NULL;
+    return arena_strdup(arena, node);
 }
 
 /* Where the journal that the process has open lies now; or NULL. */
@@ -110,8 +114,12 @@ void restored_fetch_job_files(const char *state)
     dir_list(&names, "/proc", &pids);
     VEC_EACH (pid, &pids) {
         SCOPED(arena, arena);
-        const char *node = parse_u32(*pid, &(uint32_t){0}) ? supervised_node(&arena, *pid, state) : NULL;
-        const char *journal = node && is_own_process(&arena, *pid) ? find_journal(&arena, *pid) : NULL;
+        if (!parse_u32(*pid, &(uint32_t){0}))
+            continue;
+        const char *node = supervised_node(&arena, *pid, state);
+        if (!node || !is_own_process(&arena, *pid))
+            continue;
+        const char *journal = find_journal(&arena, *pid);
         if (journal)
             fetch_files(&arena, journal, state_node_dir(&arena, state, node));
     }

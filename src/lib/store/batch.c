@@ -4,6 +4,7 @@
 
 struct change {
     const char *sql;
+    const char *short_cut; /* or NULL; see db_change_by_short_cut() */
     struct db_values values;
 };
 
@@ -29,13 +30,18 @@ void batch_truncate(struct batch *batch, size_t count)
     batch->changes.count = count;
 }
 
-void batch_add(struct batch *batch, const char *sql, struct db_values values)
+static void add_with_short_cut(struct batch *batch, const char *short_cut, const char *sql, struct db_values values)
 {
     if (values.count) {
         size_t size = values.count * sizeof(*values.items);
         values.items = memcpy(arena_alloc(&batch->arena, size), values.items, size);
     }
-    VEC_PUSH(&batch->changes, (struct change){.sql = sql, .values = values});
+    VEC_PUSH(&batch->changes, (struct change){.sql = sql, .short_cut = short_cut, .values = values});
+}
+
+void batch_add(struct batch *batch, const char *sql, struct db_values values)
+{
+    add_with_short_cut(batch, NULL, sql, values);
 }
 
 struct db_value batch_record(struct batch *batch, const char *parameter, const void *record)
@@ -54,11 +60,18 @@ struct db_value batch_name(struct batch *batch, const char *parameter, const cha
     return db_name(parameter, arena_strdup(&batch->arena, name));
 }
 
+static bool apply(const struct change *change, struct db *db)
+{
+    if (change->short_cut)
+        return db_change_by_short_cut(db, change->short_cut, change->sql, change->values);
+    return db_change(db, change->sql, change->values);
+}
+
 static bool try_commit(const struct batch *batch, struct db *db)
 {
     bool ok = db_begin(db);
     for (size_t i = 0; ok && i < batch->changes.count; i++)
-        ok = db_change(db, batch->changes.items[i].sql, batch->changes.items[i].values);
+        ok = apply(&batch->changes.items[i], db);
     return db_end(db, ok);
 }
 
@@ -92,13 +105,20 @@ void batch_put_spec(struct batch *batch, int64_t spec_id, const JobSpec *spec)
 void batch_put_job(struct batch *batch, const Job *job, int64_t spec_id, uint32_t uid)
 {
     bool is_over = job_has_ended(job) && !job->completing;
-    batch_add(batch,
-              "INSERT INTO jobs (id, array_id, spec_id, uid, end_time, record)"
-              " VALUES (:id, nullif(:array_id, 0), :spec_id, :uid, :end_time, :record)"
-              " ON CONFLICT (id) DO UPDATE SET spec_id = :spec_id, end_time = :end_time, record = :record",
-              DB_VALUES(db_number("id", job->id), db_number("array_id", job->array_id), db_number("spec_id", spec_id),
-                        db_number("uid", uid), db_number("end_time", is_over ? job->end_time : NOT_ENDED),
-                        batch_record(batch, "record", job)));
+    /* A job that has started is nearly always stored already, with the same spec. */
+    const char *short_cut = NULL;
+    if (is_over)
+        short_cut = "UPDATE jobs SET record = :record, end_time = :end_time WHERE id = :id AND spec_id = :spec_id";
+    else if (job->start_time)
+        short_cut = "UPDATE jobs SET record = :record WHERE end_time = :end_time AND id = :id AND spec_id = :spec_id";
+    add_with_short_cut(batch, short_cut,
+                       "INSERT INTO jobs (record, end_time, id, spec_id, array_id, uid)"
+                       " VALUES (:record, :end_time, :id, :spec_id, nullif(:array_id, 0), :uid)"
+                       " ON CONFLICT (id) DO UPDATE SET record = :record, end_time = :end_time, spec_id = :spec_id",
+                       DB_VALUES(batch_record(batch, "record", job),
+                                 db_number("end_time", is_over ? job->end_time : NOT_ENDED), db_number("id", job->id),
+                                 db_number("spec_id", spec_id), db_number("array_id", job->array_id),
+                                 db_number("uid", uid)));
 }
 
 void batch_put_attempt(struct batch *batch, const Job *job, int64_t spec_id, uint32_t uid)

@@ -55,6 +55,7 @@ def test_no_row_changes_and_the_answers_stay(site, release, kind, request):
     start(site, release)
     assert database.format() == LAST_FORMAT
     assert past_rows(database) == before and database.set_aside() == []
+    assert site.run("berth", "backup", "saved").stderr == ""
     check_answers(site, answers)
 
 

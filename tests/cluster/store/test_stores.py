@@ -104,6 +104,17 @@ def test_what_is_no_backup_is_refused(site, content):
     assert up(site, "").out("srun", "echo", "x") == "x"
 
 
+def test_an_earlier_restore_whose_mark_cannot_be_read_is_not_taken_for_none(site):
+    up(site, "").run("berth", "backup", "saved")
+    site.run("berth", "down")
+    for path in site.state.glob("berth.db*"):
+        path.unlink()
+    (site.state / "restored").mkdir()
+    assert "restored: Is a directory" in site.refusal("berth", "restore", "saved")
+    (site.state / "restored").rmdir()
+    site.run("berth", "restore", "saved")
+
+
 @needs_postgres
 def test_a_store_from_a_newer_berth_is_left_alone(site, postgres):
     up(site, postgres.new_store()).run("berth", "down")

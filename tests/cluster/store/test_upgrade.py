@@ -90,7 +90,8 @@ def fill_the_queue(site):
     submit("past", "-W", wrap="srun true")
     submit("batch", "-G1", "--gres-flags=enforce-binding", "-A", "lab", "-q", "quick", "-t30", "--comment=kept",
            "--mail-type=END,FAIL,TIME_LIMIT_80", "--mail-user=ann", wrap=f"{stay('batch')}; exit 3")
-    submit("steps", "-N2", wrap=f"srun sh -c '{stay('step-$SLURM_PROCID')}' && srun sh -c 'echo $SLURMD_NODENAME' >late")
+    submit("steps", "-N2",
+           wrap=f"srun sh -c '{stay('step-$SLURM_PROCID')}' && srun sh -c 'echo $SLURMD_NODENAME' >late")
     submit("suspended", wrap=stay("suspended"))
     submit("doomed", wrap="echo $$ >doomed; exec sleep infinity")
     submit("array", "-a", "1-4%2", wrap=stay("task-$SLURM_ARRAY_TASK_ID"))

@@ -46,6 +46,17 @@ bool db_change(struct db *db, const char *sql, struct db_values values)
     return db->driver->change(db, statement, &arguments);
 }
 
+bool db_change_by_short_cut(struct db *db, const char *short_cut, const char *sql, struct db_values values)
+{
+    if (db->driver->changed_a_row) {
+        if (!db_change(db, short_cut, values))
+            return false;
+        if (db->driver->changed_a_row(db))
+            return true;
+    }
+    return db_change(db, sql, values);
+}
+
 bool db_end(struct db *db, bool commits)
 {
     return db->driver->end(db, commits);

@@ -19,6 +19,10 @@ const char *db_trouble(const struct db *db);
 bool db_begin(struct db *db);
 /* A failure may show only at the end. */
 bool db_change(struct db *db, const char *sql, struct db_values values);
+/* The same, with a cheaper UPDATE that does all that `sql` would, if it finds a row. SQLite rewrites the index, and
+ * checks the foreign key, of every column that a statement sets, even to the value that it had. PostgreSQL does not,
+ * and takes no short cut. */
+bool db_change_by_short_cut(struct db *db, const char *short_cut, const char *sql, struct db_values values);
 /* Commits, or else takes it all back. Returns whether it committed. */
 bool db_end(struct db *db, bool commits);
 /* After a transaction has failed: if that was for want of room, arranges that the next needs less, and returns true. */

@@ -29,6 +29,9 @@ struct db_driver {
     bool (*end)(struct db *db, bool commits);
     bool (*make_room)(struct db *db);
 
+    /* Whether the last change found a row. NULL for a driver that does not wait for the answers to changes. */
+    bool (*changed_a_row)(struct db *db);
+
     /* NULL if it fails. */
     void *(*open_cursor)(struct db *db, struct statement *statement, const struct arguments *arguments);
     enum fetch (*fetch)(struct db *db, void *cursor);

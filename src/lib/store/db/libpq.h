@@ -9,8 +9,8 @@
 // clang-format off
 #define LIBPQ_CALLS(X)                                                                                             \
     X(PQclear) X(PQconnectdbParams) X(PQconninfoFree) X(PQconninfoParse) X(PQenterPipelineMode) X(PQerrorMessage)  \
-    X(PQexec) X(PQexecParams) X(PQexitPipelineMode) X(PQfinish) X(PQfname) X(PQgetResult)  \
-    X(PQgetlength) X(PQgetvalue) X(PQntuples) X(PQpipelineSync) X(PQreset) X(PQresultErrorField)                   \
+    X(PQexec) X(PQexecParams) X(PQexitPipelineMode) X(PQfinish) X(PQfname) X(PQgetResult) X(PQgetlength)           \
+    X(PQgetvalue) X(PQnfields) X(PQntuples) X(PQpipelineSync) X(PQreset) X(PQresultErrorField)                     \
     X(PQresultErrorMessage) X(PQresultStatus) X(PQsendPrepare) X(PQsendQueryPrepared) X(PQstatus)
 // clang-format on
 

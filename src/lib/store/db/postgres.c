@@ -266,7 +266,8 @@ static void close_cursor(void *cursor)
 
 static const char *column_name(void *cursor, int column)
 {
-    return pq->PQfname(((struct cursor *)cursor)->result, column);
+    const PGresult *result = ((struct cursor *)cursor)->result;
+    return column < pq->PQnfields(result) ? pq->PQfname(result, column) : NULL;
 }
 
 static const void *bytes(void *context, int column, size_t *size)

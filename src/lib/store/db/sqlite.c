@@ -105,6 +105,11 @@ static bool change(struct db *db, struct statement *statement, const struct argu
     return ok;
 }
 
+static bool changed_a_row(struct db *db)
+{
+    return sqlite3_changes(sqlite_of(db)->handle) > 0;
+}
+
 bool sqlite_run_script(struct db *db, const char *script)
 {
     struct sqlite *sqlite = sqlite_of(db);
@@ -172,6 +177,7 @@ static struct sqlite *sqlite_new(sqlite3 *handle)
         .change = change,
         .end = end,
         .make_room = make_room,
+        .changed_a_row = changed_a_row,
         .open_cursor = open_cursor,
         .fetch = fetch,
         .close_cursor = close_cursor,
@@ -192,9 +198,17 @@ static struct db *refuse(sqlite3 *handle, const char *path, struct error *err)
     return NULL;
 }
 
+/* Counting its memory has SQLite take a lock, which all three threads share, for each allocation. Once the library is
+ * in use it ignores this. */
+static void configure_library(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 struct db *sqlite_open_reader(const char *path, struct error *err)
 {
     sqlite3 *handle = NULL;
+    configure_library();
     if (sqlite3_open_v2(path, &handle, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
         return refuse(handle, path, err);
     sqlite3_busy_timeout(handle, READ_TIMEOUT_MS);
@@ -203,6 +217,7 @@ struct db *sqlite_open_reader(const char *path, struct error *err)
 
 static struct db *open_for_writing(const char *path, const struct migrations *migrations, struct error *err)
 {
+    configure_library();
     sqlite3 *handle = sqlite_file_open(path, migrations, err);
     if (!handle)
         return NULL;

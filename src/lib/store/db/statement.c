@@ -60,9 +60,9 @@ void statement_free(struct statement *statement)
 
 void statement_arrange(const struct statement *statement, struct db_values values, struct arguments *arguments)
 {
-    assert(values.count == statement->parameters.count);
-    arguments->count = values.count;
-    for (size_t i = 0; i < values.count; i++) {
+    arguments->count = statement->parameters.count;
+    assert(values.count >= arguments->count);
+    for (size_t i = 0; i < arguments->count; i++) {
         /* Values are mostly given in the parameters' order, so the search begins there. */
         size_t at = i;
         while (!streq(values.items[at].parameter, statement->parameters.items[i])) {

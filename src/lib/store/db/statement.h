@@ -30,7 +30,7 @@ struct arguments {
     size_t count;
 };
 
-/* There must be one value for each parameter, and no other. */
+/* There must be a value for each parameter. */
 void statement_arrange(const struct statement *statement, struct db_values values, struct arguments *arguments);
 /* The result must have a column of that name. */
 int statement_find_column(const struct statement *statement, const char *name);
