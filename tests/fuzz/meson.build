@@ -5,7 +5,7 @@ fuzzers = {
   'hostlist': [[], [base]],
   'messages': [['invent.c'], [controller, format]],
   'options': [[], [options]],
-  'pmi': [['../../src/daemon/supervisor/mpi/pmi.c'], [cgroup, launch, wire]],
+  'pmi': [[], [supervisor]],
   'trace': [[], [traces]],
 }
 has_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')

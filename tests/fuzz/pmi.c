@@ -2,64 +2,47 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/supervisor/supervisor.h"
+#include "daemon/supervisor/steps/mpi/pmi.h"
 #include "fuzz.h"
 
 enum { TASKS = 2 };
 
-/* These stand in for the rest of the supervisor. */
-void stream_send(UNUSED struct step *step, UNUSED uint32_t rank, UNUSED bool is_error, UNUSED const void *data,
-                 UNUSED size_t size)
+/* As for a step with one node. */
+static void on_send(void *context, const Exchange *exchange)
 {
+    struct pmi **pmi = context;
+    if (exchange->kind == EXCHANGE__KIND__BARRIER)
+        pmi_take_barrier(*pmi, exchange);
 }
 
-const char *mpi_name(UNUSED struct arena *arena, UNUSED const struct step *step)
-{
-    return "name";
-}
-
-void mpi_node_alloc(struct step *step, const Exchange *exchange)
-{
-    pmi_take_barrier(step, exchange);
-}
-
-void mpi_note_use(UNUSED struct step *step)
-{
-}
-
-void mpi_abort(UNUSED struct step *step, UNUSED uint32_t rank, UNUSED int code)
+static void on_complaint(UNUSED void *context, UNUSED size_t task, UNUSED const char *text)
 {
 }
 
 void fuzz(UNUSED struct arena *arena, const char *text, size_t size)
 {
-    StepAlloc node_alloc = STEP_ALLOC__INIT;
-    Step record = STEP__INIT;
-    struct task tasks[TASKS] = {{.rank = 0}, {.rank = 1}};
-    struct step step = {.record = &record, .tasks = tasks, .task_count = TASKS};
-    int ends[TASKS][2];
-    node_alloc.ranks = (uint32_t[]){0, 1};
-    node_alloc.n_ranks = record.tasks = TASKS;
-    record.node_allocs = (StepAlloc *[]){&node_alloc};
-    record.n_node_allocs = 1;
-    for (size_t i = 0; i < TASKS; i++) {
-        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends[i]) != 0)
+    StepAlloc part = STEP_ALLOC__INIT;
+    part.ranks = (uint32_t[]){0, 1};
+    part.n_ranks = TASKS;
+    Step step = STEP__INIT;
+    step.tasks = TASKS;
+    step.node_allocs = (StepAlloc *[]){&part};
+    step.n_node_allocs = 1;
+    struct pmi *pmi;
+    pmi = pmi_new(&step, &part, (struct mpi_server_hooks){.context = &pmi, .send = on_send, .complain = on_complaint});
+    int tasks[TASKS];
+    for (size_t i = 0; i < TASKS; i++)
+        if ((tasks[i] = pmi_open_task(pmi, i)) < 0)
             abort();
-        tasks[i].pmi_fd = ends[i][0];
-    }
-    for (size_t at = 0, turn = 0, part; at < size; at += part + 1, turn++) {
+
+    for (size_t at = 0, turn = 0, length; at < size; at += length + 1, turn++) {
         const char *end = memchr(text + at, '\f', size - at);
-        part = end ? (size_t)(end - text) - at : size - at;
-        send(ends[turn % TASKS][1], text + at, part, MSG_NOSIGNAL);
-        pmi_serve(&step, &tasks[turn % TASKS]);
+        length = end ? (size_t)(end - text) - at : size - at;
+        send(tasks[turn % TASKS], text + at, length, MSG_NOSIGNAL | MSG_DONTWAIT);
+        pmi_serve_task(pmi, turn % TASKS);
     }
-    mpi_node_alloc(&step, &(Exchange){.data = {size, (uint8_t *)text}}); /* as from srun */
-    for (size_t i = 0; i < TASKS; i++) {
-        fd_close(&tasks[i].pmi_fd);
-        close(ends[i][1]);
-        buf_done(&tasks[i].pmi_lines);
-    }
-    map_done(&step.pmi.values);
-    buf_done(&step.pmi.fresh);
-    arena_done(&step.pmi.arena);
+    pmi_take_barrier(pmi, &(Exchange){.data = {size, (uint8_t *)text}}); /* as from srun */
+    for (size_t i = 0; i < TASKS; i++)
+        close(tasks[i]);
+    pmi_free(pmi);
 }

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "lib/cgroup/cgroup.h"
+#include "lib/cgroup/survey.h"
 
 void fence_survey_done(struct fence_survey *survey)
 {

@@ -35,7 +35,7 @@ void tell_supervisor(const Message *message)
     SCOPED(buf, frame);
     frame_put(&frame, message);
     pthread_mutex_lock(&lock);
-    fd_write_all(PMIX_LINE_FD, frame.data, frame.size);
+    fd_write_all(PMIX_SUPERVISOR_FD, frame.data, frame.size);
     pthread_mutex_unlock(&lock);
 }
 
@@ -138,7 +138,7 @@ int main(void)
     char dir[] = "/tmp/berth-pmix.XXXXXX";
     int signals = catch_signals();
     process_raise_file_limit();
-    channel_open(&line, PMIX_LINE_FD);
+    channel_open(&line, PMIX_SUPERVISOR_FD);
     const Message *first = channel_receive(&line, &arena, -1);
     if (!first || first->body_case != MESSAGE__BODY_MPI_SETUP || !first->mpi_setup->step) {
         fputs("berth-pmix is started by srun's tasks, and not by hand\n", stderr);
@@ -151,7 +151,7 @@ int main(void)
         serve(&line, signals, port);
     } else {
         frame_put_failure(&frame, &err);
-        fd_write_all(PMIX_LINE_FD, frame.data, frame.size);
+        fd_write_all(PMIX_SUPERVISOR_FD, frame.data, frame.size);
     }
     nftw(dir, remove_entry, DIR_DEPTH, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     _exit(!port); /* the library's own shutdown can wait for tasks that have been killed */

@@ -1,208 +1,374 @@
-/* Who may call a supervisor, and what each may ask. docs/messages.md has the table. */
-#include <poll.h>
-#include <signal.h>
+#include "daemon/supervisor/callers.h"
+
 #include <unistd.h>
 
-#include "daemon/supervisor/supervisor.h"
+#include "daemon/supervisor/extern/adopt.h"
 #include "lib/wire/conn_limits.h"
+#include "lib/wire/features.h"
 #include "lib/wire/socket.h"
 
-static bool is_trusted(const struct caller *caller)
+struct caller {
+    struct callers *callers;
+    struct channel channel;
+    uid_t uid;
+    bool has_launched;   /* a step, which a connection does only once */
+    bool is_handed_over; /* to a child */
+};
+
+struct callers {
+    struct caller_services services;
+    int listener;
+    uid_t own_uid;
+    VEC(struct caller *) all;
+};
+
+static const struct caller_services *services_of(const struct caller *caller)
 {
-    return caller->uid == geteuid();
+    return &caller->callers->services;
 }
 
-struct caller *caller_accept(struct supervisor *supervisor)
+static bool is_daemon(const struct caller *caller)
 {
-    struct ucred peer;
-    int fd = socket_accept(supervisor->listener);
-    if (fd < 0 || !socket_peer(fd, &peer) ||
-        !(peer.uid == geteuid() || (supervisor->launch && peer.uid == supervisor->launch->uid))) {
-        fd_close(&fd);
-        return NULL;
+    return caller->uid == caller->callers->own_uid;
+}
+
+static bool is_job_owner(const struct caller *caller)
+{
+    return caller->uid == services_of(caller)->run->launch->uid;
+}
+
+static bool is_agent(const struct caller *caller)
+{
+    return journal_is_agent(services_of(caller)->journal, &caller->channel);
+}
+
+/* ---- The daemons' requests ---- */
+
+static void handle_welcome(struct caller *caller, UNUSED const Message *message)
+{
+    journal_set_agent(services_of(caller)->journal, &caller->channel);
+    unkillable_tell_agent(services_of(caller)->unkillable);
+}
+
+static void take_refused_step(struct steps *steps, const RefusedStep *refused)
+{
+    struct error why;
+    error_set_code(&why, ERR_NEWER_RELEASE_NEEDED);
+    if (refused->failure)
+        failure_to_error(refused->failure, &why);
+    steps_refuse(steps, refused->step, &why);
+}
+
+static void handle_order(struct caller *caller, const Message *message)
+{
+    const struct caller_services *services = services_of(caller);
+    const Order *order = message->order;
+    switch (order->kind_case) {
+    case ORDER__KIND_CONTROL:
+        job_control(services->job, order->control);
+        break;
+    case ORDER__KIND_STEP:
+        steps_allow(services->steps, order->step);
+        break;
+    case ORDER__KIND_REFUSED_STEP:
+        take_refused_step(services->steps, order->refused_step);
+        break;
+    case ORDER__KIND_SIGNAL:
+        job_signal(services->job, order->signal);
+        break;
+    case ORDER__KIND_FORGET:
+        journal_forget(services->journal);
+        break;
+    case ORDER__KIND_DESCRIBE:
+        job_describe(services->job, &caller->channel);
+        break;
+    default:
+        break;
     }
-    if (peer.uid != geteuid() &&
-        supervisor->callers.count + supervisor->receivers.count >= allowance_of_connections()) {
-        allowance_turn_away(fd, peer.uid);
-        return NULL;
+    if (!is_agent(caller)) /* `berth down`, which would otherwise wait for the connection to close */
+        unkillable_tell_caller(services->unkillable, &caller->channel);
+}
+
+static void handle_adopt(struct caller *caller, const Message *message)
+{
+    const struct caller_services *services = services_of(caller);
+    adopt_login(services->run, services->phase, services->confine, message->adopt, &caller->channel);
+}
+
+static void handle_measure(struct caller *caller, UNUSED const Message *message)
+{
+    sstat_ask(services_of(caller)->sstat, &caller->channel);
+}
+
+/* ---- The owner's requests ---- */
+
+static void handle_own(struct caller *caller, UNUSED const Message *message)
+{
+    job_take_owner(services_of(caller)->job, &caller->channel);
+}
+
+static void handle_release(struct caller *caller, const Message *message)
+{
+    job_release(services_of(caller)->job, &caller->channel, message->release);
+}
+
+/* A connection serves at most one step at a time, and none after one that it has launched. */
+static bool is_free_for_step(const struct caller *caller)
+{
+    return !caller->has_launched && !steps_find_by_caller(services_of(caller)->steps, &caller->channel);
+}
+
+static void launch_step(struct caller *caller, const StepLaunch *launch)
+{
+    if (!is_free_for_step(caller))
+        return;
+    caller->has_launched = true;
+    steps_launch(services_of(caller)->steps, &caller->channel, launch);
+}
+
+static void handle_step_launch(struct caller *caller, const Message *message)
+{
+    launch_step(caller, message->step_launch);
+}
+
+static void handle_attach(struct caller *caller, const Message *message)
+{
+    if (is_free_for_step(caller))
+        steps_attach(services_of(caller)->steps, &caller->channel, message->attach);
+}
+
+static void handle_file_header(struct caller *caller, const Message *message)
+{
+    const struct caller_services *services = services_of(caller);
+    if (!is_free_for_step(caller) || is_agent(caller) || job_is_owner(services->job, &caller->channel))
+        return;
+    caller->is_handed_over = sbcast_receive(services->sbcast, &caller->channel, message->file_header);
+}
+
+static void handle_step_message(struct caller *caller, const Message *message)
+{
+    struct step *step = steps_find_by_caller(services_of(caller)->steps, &caller->channel);
+    if (step)
+        step_take_message(step, &caller->channel, message);
+}
+
+/* ---- Routing ---- */
+
+enum sender { FROM_DAEMON = 1, FROM_OWNER = 2 };
+
+static const struct route {
+    Message__BodyCase kind;
+    enum sender senders;
+    void (*handle)(struct caller *caller, const Message *message);
+} routes[] = {
+    {MESSAGE__BODY_WELCOME, FROM_DAEMON, handle_welcome},
+    {MESSAGE__BODY_ORDER, FROM_DAEMON, handle_order},
+    {MESSAGE__BODY_ADOPT, FROM_DAEMON, handle_adopt},
+    {MESSAGE__BODY_MEASURE, FROM_DAEMON | FROM_OWNER, handle_measure},
+    {MESSAGE__BODY_OWN, FROM_OWNER, handle_own},
+    {MESSAGE__BODY_RELEASE, FROM_OWNER, handle_release},
+    {MESSAGE__BODY_STEP_LAUNCH, FROM_OWNER, handle_step_launch},
+    {MESSAGE__BODY_ATTACH, FROM_OWNER, handle_attach},
+    {MESSAGE__BODY_FILE_HEADER, FROM_OWNER, handle_file_header},
+    {MESSAGE__BODY_INPUT, FROM_OWNER, handle_step_message},
+    {MESSAGE__BODY_RESIZE, FROM_OWNER, handle_step_message},
+    {MESSAGE__BODY_SIGNAL_STEP, FROM_OWNER, handle_step_message},
+    {MESSAGE__BODY_STOP_STEP, FROM_OWNER, handle_step_message},
+    {MESSAGE__BODY_STOP_CAUSE, FROM_OWNER, handle_step_message},
+    {MESSAGE__BODY_EXCHANGE, FROM_OWNER, handle_step_message},
+};
+
+/* NULL if the kind is unknown, or not for this caller to send. */
+static const struct route *find_route(const struct caller *caller, Message__BodyCase kind)
+{
+    for (const struct route *route = routes; route < routes + COUNT(routes); route++) {
+        if (route->kind != kind)
+            continue;
+        if ((route->senders & FROM_DAEMON) && is_daemon(caller))
+            return route;
+        if ((route->senders & FROM_OWNER) && is_job_owner(caller))
+            return route;
     }
+    return NULL;
+}
+
+/* A step that either side cannot have as it asked is ended, so that the other side does not wait for it. */
+static void end_refused_step(struct caller *caller, const Message *message, const struct error *why)
+{
+    if (message->body_case == MESSAGE__BODY_ORDER && message->order->kind_case == ORDER__KIND_STEP) {
+        steps_refuse(services_of(caller)->steps, message->order->step->id, why);
+    } else if (message->body_case == MESSAGE__BODY_STEP_LAUNCH) {
+        StepLaunch with_no_command = STEP_LAUNCH__INIT;
+        with_no_command.step = message->step_launch->step;
+        launch_step(caller, &with_no_command);
+    }
+}
+
+static void dispatch(struct caller *caller, const Message *message)
+{
+    const struct route *route = find_route(caller, message->body_case);
+    struct error err;
+    if (!features_check(message, "the job's supervisor", &err)) {
+        frame_put_failure(&caller->channel.out, &err);
+        if (route)
+            end_refused_step(caller, message, &err);
+    } else if (route) {
+        route->handle(caller, message);
+    }
+}
+
+static bool has_message_to_take(const struct caller *caller)
+{
+    const struct caller_services *services = services_of(caller);
+    if (caller->is_handed_over || !channel_can_take(&caller->channel))
+        return false;
+    if (sstat_is_waiting(services->sstat, &caller->channel))
+        return false;
+    return !caller->has_launched || !steps_holds_back(services->steps, &caller->channel);
+}
+
+static void take_messages(struct caller *caller)
+{
+    while (has_message_to_take(caller)) {
+        SCOPED(arena, arena);
+        const Message *message = channel_take(&caller->channel, &arena);
+        if (message)
+            dispatch(caller, message);
+    }
+}
+
+/* ---- Connections ---- */
+
+static struct caller *add_caller(struct callers *callers, uid_t uid)
+{
     struct caller *caller = xcalloc(1, sizeof(*caller));
-    caller->uid = peer.uid;
-    channel_open(&caller->channel, fd);
-    VEC_PUSH(&supervisor->callers, caller);
+    *caller = (struct caller){.callers = callers, .uid = uid};
+    VEC_PUSH(&callers->all, caller);
     return caller;
 }
 
-static void drop_caller(struct supervisor *supervisor, struct caller *caller)
+static void drop_caller(struct caller *caller)
 {
-    if (caller->step) {
-        caller->step->caller = NULL;
-        step_kill(supervisor, caller->step, JOB_STATE__CANCELLED);
-    }
-    if (caller->joined)
-        VEC_DROP(&caller->joined->watchers, caller);
-    if (supervisor->agent == caller)
-        supervisor->agent = NULL;
-    if (supervisor->owner == caller) {
-        supervisor->owner = NULL;
-        job_stop(supervisor, JOB_STATE__CANCELLED);
-    }
-    VEC_DROP(&supervisor->callers, caller);
+    const struct caller_services *services = services_of(caller);
+    steps_drop_channel(services->steps, &caller->channel);
+    sstat_drop_channel(services->sstat, &caller->channel);
+    journal_drop_channel(services->journal, &caller->channel);
+    job_drop_channel(services->job, &caller->channel);
+    VEC_DROP(&caller->callers->all, caller);
     channel_done(&caller->channel);
-    record_free(caller->launch);
     free(caller);
 }
 
-static void describe(struct supervisor *supervisor, struct caller *agent)
+struct callers *callers_new(const struct caller_services *services, int listener, struct channel *agent)
 {
-    SCOPED(arena, arena);
-    RunState state = RUN_STATE__INIT;
-    state.allocation = supervisor->launch->allocation;
-    state.node_index = supervisor->launch->node_index;
-    state.control = &supervisor->control;
-    state.next_step = supervisor->next_step;
-    state.steps = ARENA_NEW(&arena, Step *, supervisor->steps.count);
-    VEC_EACH (step, &supervisor->steps)
-        state.steps[state.n_steps++] = (*step)->record;
-    channel_send(&agent->channel, MESSAGE(RUN_STATE, run_state, &state));
+    struct callers *callers = xcalloc(1, sizeof(*callers));
+    *callers = (struct callers){.services = *services, .listener = listener, .own_uid = geteuid()};
+    struct caller *first = add_caller(callers, callers->own_uid);
+    first->channel = *agent;
+    *agent = (struct channel){0};
+    journal_set_agent(services->journal, &first->channel);
+    return callers;
 }
 
-static void obey(struct supervisor *supervisor, struct caller *caller, const Order *order)
+void callers_free(struct callers *callers)
 {
-    if (order->kind_case == ORDER__KIND_CONTROL)
-        job_control(supervisor, order->control);
-    else if (order->kind_case == ORDER__KIND_STEP)
-        step_allow(supervisor, order->step);
-    else if (order->kind_case == ORDER__KIND_SIGNAL)
-        job_signal(supervisor, order->signal);
-    else if (order->kind_case == ORDER__KIND_FORGET)
-        supervisor->forgotten = true;
-    else if (order->kind_case == ORDER__KIND_DESCRIBE)
-        describe(supervisor, caller);
-}
-
-static void serve_step(struct supervisor *supervisor, struct step *step, const Message *message)
-{
-    if (message->body_case == MESSAGE__BODY_INPUT)
-        stream_take_input(step, step->caller, &message->input);
-    else if (message->body_case == MESSAGE__BODY_EXCHANGE)
-        mpi_take(step, message->exchange);
-    else if (message->body_case == MESSAGE__BODY_RESIZE)
-        stream_resize(step, message->resize);
-    else if (message->body_case == MESSAGE__BODY_STOP_CAUSE)
-        step_take_stop_cause(supervisor, step, message->stop_cause);
-    else if (message->body_case == MESSAGE__BODY_STOP_STEP)
-        step_kill(supervisor, step, JOB_STATE__CANCELLED);
-    /* An srun inside a job that is stopping passes on a TERM that its tasks have already had. */
-    else if (message->body_case == MESSAGE__BODY_SIGNAL_STEP &&
-             !(message->signal_step == SIGTERM && supervisor->outcome))
-        step_signal(supervisor, step, (int)message->signal_step);
-}
-
-static void serve_guest(struct supervisor *supervisor, struct caller *caller, const Message *message)
-{
-    bool attaches = message->body_case == MESSAGE__BODY_ATTACH && !caller->joined;
-    struct step *step = attaches ? step_find_started(supervisor, message->attach) : caller->joined;
-    if (attaches && step)
-        stream_attach(step, caller);
-    else if (attaches)
-        channel_send(&caller->channel, EMPTY_MESSAGE(STEP_DONE, step_done));
-    else if (step && message->body_case == MESSAGE__BODY_INPUT)
-        stream_take_input(step, caller, &message->input);
-    else if (step && message->body_case == MESSAGE__BODY_RESIZE)
-        stream_resize(step, message->resize);
-    else if (!step && message->body_case == MESSAGE__BODY_FILE_HEADER && caller != supervisor->owner &&
-             caller != supervisor->agent)
-        guests_receive_file(supervisor, caller, message->file_header);
-}
-
-static void serve_owner(struct supervisor *supervisor, struct caller *caller, const Message *message)
-{
-    bool interactive = supervisor->spec->kind != JOB_KIND__BATCH;
-    if (message->body_case == MESSAGE__BODY_OWN && interactive && !supervisor->owner) {
-        supervisor->owner = caller;
-        supervisor->owner_due_ms = NEVER;
-        if (supervisor->spec->kind == JOB_KIND__SALLOC && supervisor->notice.size) {
-            channel_send(&caller->channel, MESSAGE(NOTICE, notice, supervisor->notice.data));
-            buf_done(&supervisor->notice);
-        }
-        if (supervisor->outcome)
-            channel_send(&caller->channel, MESSAGE(REVOKED, revoked, supervisor->outcome));
-    } else if (message->body_case == MESSAGE__BODY_RELEASE && supervisor->owner == caller) {
-        supervisor->owner = NULL;
-        supervisor->status = message->release;
-        job_stop(supervisor, message->release ? JOB_STATE__FAILED : JOB_STATE__COMPLETED);
-    } else if (message->body_case == MESSAGE__BODY_STEP_LAUNCH && !caller->launch) {
-        caller->launch = record_clone(message->step_launch);
-        caller->launch_size = step_launch__get_packed_size(caller->launch);
-        steps_match(supervisor);
-    } else if (caller->step) {
-        serve_step(supervisor, caller->step, message);
-    } else if (!caller->launch) {
-        serve_guest(supervisor, caller, message);
+    VEC_EACH (caller, &callers->all) {
+        channel_done(&(*caller)->channel);
+        free(*caller);
     }
+    VEC_FREE(&callers->all);
+    free(callers);
 }
 
-static void receive(struct supervisor *supervisor, struct caller *caller, const Message *message)
+static bool owner_has_too_many(const struct callers *callers)
 {
-    if (message->body_case == MESSAGE__BODY_WELCOME && is_trusted(caller)) {
-        supervisor->agent = caller;
-        buf_add(&caller->channel.out, supervisor->journal.frames.data, supervisor->journal.frames.size);
-        stuck_tell_agent(supervisor);
-    } else if (message->body_case == MESSAGE__BODY_ORDER && is_trusted(caller)) {
-        obey(supervisor, caller, message->order);
-        /* `berth down` waits for the line to close. */
-        if (caller != supervisor->agent && supervisor->stuck && supervisor->stuck->whole_job)
-            channel_send(&caller->channel, MESSAGE(STUCK, stuck, supervisor->stuck));
-    } else if (message->body_case == MESSAGE__BODY_MEASURE) {
-        meter_answer(supervisor, caller);
-    } else if (message->body_case == MESSAGE__BODY_ADOPT && is_trusted(caller)) {
-        guests_adopt(supervisor, caller, message->adopt);
-    } else if (caller->uid == supervisor->launch->uid) {
-        serve_owner(supervisor, caller, message);
-    }
+    return callers->all.count + sbcast_receiver_count(callers->services.sbcast) >= allowance_of_connections();
 }
 
-/* What follows a launch waits for its step, which the controller may name later than srun does. */
-void caller_take_messages(struct supervisor *supervisor, struct caller *caller)
+static void on_listener(void *context, UNUSED short events)
 {
-    SCOPED(arena, arena);
-    for (Message *message; !caller->is_handed_over && (!caller->launch || caller->served) &&
-                           (message = channel_take(&caller->channel, &arena));)
-        receive(supervisor, caller, message);
+    struct callers *callers = context;
+    struct ucred peer;
+    int fd = socket_accept(callers->listener);
+    if (fd < 0)
+        return;
+    if (!socket_peer(fd, &peer) || (peer.uid != callers->own_uid && peer.uid != callers->services.run->launch->uid))
+        fd_close(&fd);
+    else if (peer.uid != callers->own_uid && owner_has_too_many(callers))
+        allowance_turn_away(fd, peer.uid);
+    else
+        channel_open(&add_caller(callers, peer.uid)->channel, fd);
 }
 
 /* A step whose srun is slow has some output waiting as a matter of course. */
 static size_t bytes_held(const struct caller *caller)
 {
-    enum { DEFAULT_BACKLOG = 4 << 20 };
+    enum { USUAL_OUTPUT_BACKLOG = 4 << 20 };
+    size_t waiting_launch = steps_waiting_bytes(services_of(caller)->steps, &caller->channel);
     size_t backlog = channel_backlog(&caller->channel);
-    return channel_unread(&caller->channel) +
-           (caller->served ? backlog - MIN(backlog, DEFAULT_BACKLOG) : backlog + caller->launch_size);
+    if (caller->has_launched && !waiting_launch)
+        backlog -= MIN(backlog, USUAL_OUTPUT_BACKLOG);
+    return channel_unread(&caller->channel) + waiting_launch + backlog;
 }
 
-/* A supervisor is outside its job's limit on memory. */
-static bool holds_too_much(const struct supervisor *supervisor, const struct caller *caller)
+static bool holds_too_much(const struct caller *caller)
 {
     enum { SMALL = 64 << 10 };
-    size_t held = 0;
-    if (is_trusted(caller) || bytes_held(caller) < SMALL)
+    if (is_daemon(caller) || bytes_held(caller) < SMALL)
         return false;
-    VEC_EACH (each, &supervisor->callers)
+    size_t held = 0;
+    VEC_EACH (each, &caller->callers->all)
         held += bytes_held(*each);
     return held > MAX_HELD_BYTES;
 }
 
-void caller_serve(struct supervisor *supervisor, struct caller *caller, short events)
+static bool is_finished_with(const struct caller *caller)
 {
+    return caller->channel.fault || caller->is_handed_over;
+}
+
+static void on_caller(void *context, short events)
+{
+    struct caller *caller = context;
     channel_flush(&caller->channel);
-    bool alive = !(events & ~POLLOUT) || channel_fill(&caller->channel);
-    caller_take_messages(supervisor, caller);
-    if (alive && events & POLLIN && holds_too_much(supervisor, caller)) {
+    bool is_alive = true;
+    if (events & ~POLLOUT)
+        is_alive = channel_fill(&caller->channel);
+    take_messages(caller);
+    if (is_alive && !caller->is_handed_over && (events & POLLIN) && holds_too_much(caller)) {
         frame_put_away(&caller->channel.out, TOO_MUCH_HELD);
         channel_flush(&caller->channel);
-        alive = false;
+        is_alive = false;
     }
-    if (!alive || caller->channel.fault || caller->is_handed_over)
-        drop_caller(supervisor, caller);
+    if (!is_alive || is_finished_with(caller))
+        drop_caller(caller);
+}
+
+void callers_watch(struct callers *callers, struct poller *poller)
+{
+    poller_add(poller, callers->listener, POLLIN, on_listener, callers);
+    VEC_EACH (each, &callers->all) {
+        struct caller *caller = *each;
+        poller_add(poller, caller->channel.fd, channel_events(&caller->channel), on_caller, caller);
+        if (has_message_to_take(caller))
+            poller_wake_at(poller, 0);
+    }
+}
+
+void callers_advance(struct callers *callers)
+{
+    for (size_t i = callers->all.count; i--;) {
+        struct caller *caller = callers->all.items[i];
+        take_messages(caller);
+        if (is_finished_with(caller))
+            drop_caller(caller);
+    }
+}
+
+bool callers_have_backlog(const struct callers *callers)
+{
+    VEC_EACH (caller, &callers->all)
+        if (channel_backlog(&(*caller)->channel))
+            return true;
+    return false;
 }

@@ -1,14 +1,23 @@
-programs += {
-  'berth-supervisor': [
-    files(
-      'callers.c', 'job.c', 'journal.c', 'loop.c', 'main.c', 'script.c', 'steps.c', 'streams.c', 'stuck.c', 'suspend.c',
-      'task.c', 'usage.c',
-      'extern/adopt.c',
-      'memory/pool.c', 'memory/watch.c',
-      'mpi/pmi.c', 'mpi/pmix_launch.c',
-      'setup/confine.c', 'setup/container.c', 'setup/gpu_claims.c', 'setup/hooks.c', 'setup/trial.c',
-      'setup/unoffered.c', 'setup/user.c',
-    ),
-    [cgroup, launch, wire],
-  ],
-}
+supervisor = declare_dependency(
+  dependencies: [cgroup, launch, wire],
+  link_with: static_library(
+    'supervisor',
+    'callers.c', 'supervisor.c', 'trial.c',
+    'confine/confine.c', 'confine/memory_pool.c', 'confine/unoffered.c',
+    'core/journal.c', 'core/phase.c', 'core/run.c', 'core/user.c',
+    'extern/adopt.c', 'extern/port.c', 'extern/sbcast.c',
+    'job/job.c', 'job/owner.c', 'job/script.c', 'job/site_hook.c',
+    'monitor/gpu_claims.c', 'monitor/memory_watch.c', 'monitor/sampler.c', 'monitor/sstat.c',
+    'procs/forwarders.c', 'procs/kill_timer.c', 'procs/proc_group.c', 'procs/proc_tree.c', 'procs/suspension.c',
+    'procs/unkillable.c',
+    'spawn/job_spawn.c', 'spawn/stream_files.c',
+    'spawn/plugins/container.c', 'spawn/plugins/directories.c', 'spawn/plugins/environment.c',
+    'spawn/plugins/isolation.c', 'spawn/plugins/resources.c', 'spawn/plugins/task_hooks.c',
+    'steps/step.c', 'steps/steps.c', 'steps/streams.c', 'steps/task.c',
+    'steps/mpi/mpi.c', 'steps/mpi/pmi.c', 'steps/mpi/pmix_launch.c',
+    dependencies: [cgroup, launch, wire],
+    implicit_include_directories: false,
+  ),
+)
+
+programs += {'berth-supervisor': [files('main.c'), [supervisor]]}

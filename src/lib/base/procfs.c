@@ -188,12 +188,6 @@ void process_session_members(pid_t session, struct numbers *pids)
     VEC_FREE(&all);
 }
 
-void process_signal_with_job(pid_t pid, int number, uint32_t job_id)
-{
-    if (sigqueue(pid, number, (union sigval){.sival_int = (int)job_id}) != 0 && errno == EAGAIN)
-        kill(pid, number);
-}
-
 bool process_is_being_killed(pid_t pid)
 {
     SCOPED(arena, arena);

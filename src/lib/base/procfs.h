@@ -30,9 +30,6 @@ uint64_t process_own_memory_kb(pid_t pid);
 void process_descendants(pid_t pid, struct numbers *pids);
 /* Appends the live members of a session. */
 void process_session_members(pid_t session, struct numbers *pids);
-/* For a signal that all the tasks of a job are being sent. It carries the job's id, so that an srun which gets it too
- * knows not to pass it on. */
-void process_signal_with_job(pid_t pid, int number, uint32_t job_id);
 /* Whether SIGKILL has been sent to it, so that it will soon be gone. */
 bool process_is_being_killed(pid_t pid);
 /* "process 12 and 3 more outlived SIGKILL by 60 s". There must be some. */

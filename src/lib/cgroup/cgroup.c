@@ -2,26 +2,15 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <signal.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
+#include "lib/base/pidfd.h"
 #include "lib/base/ranges.h"
 #include "lib/base/sysfs.h"
-
-bool cgroup_is_v2(const char *dir)
-{
-    struct statfs facts;
-    return statfs(dir, &facts) == 0 && facts.f_type == CGROUP2_SUPER_MAGIC;
-}
-
-bool cgroup_write(const char *dir, const char *name, const char *text, struct error *err)
-{
-    return sysfs_write(dir, name, text) || FAIL(err, "cannot write %s to %s/%s: %s", text, dir, name, strerror(errno));
-}
+#include "lib/cgroup/control.h"
 
 struct cgroup cgroup_child(struct arena *arena, const struct cgroup *parent, const char *name)
 {
@@ -32,45 +21,54 @@ struct cgroup cgroup_child(struct arena *arena, const struct cgroup *parent, con
     return child;
 }
 
+static bool is_in_earlier_role(const struct cgroup *group, size_t role)
+{
+    for (size_t earlier = 0; earlier < role; earlier++)
+        if (group->dirs[earlier] && streq(group->dirs[earlier], group->dirs[role]))
+            return true;
+    return false;
+}
+
 void cgroup_list_dirs(const struct cgroup *group, struct words *dirs)
 {
-    for (size_t role = 0; role < CGROUP_ROLES; role++) {
-        bool repeated = !group->dirs[role];
-        for (size_t earlier = 0; earlier < role && !repeated; earlier++)
-            repeated = group->dirs[earlier] && streq(group->dirs[earlier], group->dirs[role]);
-        if (!repeated)
+    for (size_t role = 0; role < CGROUP_ROLES; role++)
+        if (group->dirs[role] && !is_in_earlier_role(group, role))
             VEC_PUSH(dirs, group->dirs[role]);
-    }
 }
 
 /* In version 2 the parent must hand a controller down. */
 static bool enable(const char *dir, const char *controller, struct error *err)
 {
+    if (!dir)
+        return true;
     SCOPED(arena, arena);
-    const char *parent = dir ? path_parent(&arena, dir) : NULL;
-    return !parent || !cgroup_is_v2(parent) ||
-           strstr(sysfs_text(&arena, parent, "cgroup.subtree_control"), controller) ||
-           cgroup_write(parent, "cgroup.subtree_control", arena_printf(&arena, "+%s", controller), err);
+    const char *parent = path_parent(&arena, dir);
+    if (!cgroup_is_v2(parent) || strstr(sysfs_text(&arena, parent, "cgroup.subtree_control"), controller))
+        return true;
+    return cgroup_write(parent, "cgroup.subtree_control", arena_printf(&arena, "+%s", controller), err);
 }
 
 /* In version 1 a new cpuset is empty, and takes no process. */
 static bool inherit_cpus(const char *dir, struct error *err)
 {
+    if (!dir)
+        return true;
     SCOPED(arena, arena);
-    const char *parent = dir ? path_parent(&arena, dir) : NULL;
-    return !parent || cgroup_is_v2(parent) ||
-           (cgroup_write(dir, "cpuset.cpus", sysfs_text(&arena, parent, "cpuset.effective_cpus"), err) &&
-            cgroup_write(dir, "cpuset.mems", sysfs_text(&arena, parent, "cpuset.effective_mems"), err));
+    const char *parent = path_parent(&arena, dir);
+    if (cgroup_is_v2(parent))
+        return true;
+    return cgroup_write(dir, "cpuset.cpus", sysfs_text(&arena, parent, "cpuset.effective_cpus"), err) &&
+           cgroup_write(dir, "cpuset.mems", sysfs_text(&arena, parent, "cpuset.effective_mems"), err);
 }
 
-/* A job's own group that is there already has been left by a state directory that was deleted, and has that job's
- * limits.
- */
+/* A job's own group that is there already was left by a state directory that has been deleted, and has old limits. */
 static bool make_dir(const char *dir, bool is_shared)
 {
     if (mkdir(dir, 0755) == 0)
         return true;
-    return errno == EEXIST && (is_shared || (cgroup_remove(dir) && mkdir(dir, 0755) == 0));
+    if (errno != EEXIST)
+        return false;
+    return is_shared || (cgroup_remove(dir) && mkdir(dir, 0755) == 0);
 }
 
 static bool make(const struct cgroup *group, bool is_shared, struct error *err)
@@ -143,28 +141,45 @@ bool cgroup_set_max_pids(const struct cgroup *group, uint64_t count, struct erro
     return !dir || cgroup_write(dir, "pids.max", arena_printf(&arena, "%" PRIu64, count), err);
 }
 
-/* A kernel that keeps no count of swap has no file for it. */
 static bool write_size(const char *dir, const char *name, uint64_t mb, struct error *err)
 {
     SCOPED(arena, arena);
-    return cgroup_write(dir, name, arena_printf(&arena, "%" PRIu64 "M", mb), err) ||
-           (errno == ENOENT && strstr(name, "sw"));
+    return cgroup_write(dir, name, arena_printf(&arena, "%" PRIu64 "M", mb), err);
+}
+
+/* A kernel that keeps no count of swap has no file for it. */
+static bool write_swap_size(const char *dir, const char *name, uint64_t mb, struct error *err)
+{
+    return write_size(dir, name, mb, err) || errno == ENOENT;
+}
+
+static bool set_memory_v1(const char *dir, struct memory_limits limits, struct error *err)
+{
+    SCOPED(arena, arena);
+    if (limits.ram_mb && !write_size(dir, "memory.limit_in_bytes", limits.ram_mb, err))
+        return false;
+    if (limits.total_mb && !write_swap_size(dir, "memory.memsw.limit_in_bytes", limits.total_mb, err))
+        return false;
+    if (limits.swappiness < 0)
+        return true;
+    return cgroup_write(dir, "memory.swappiness", arena_printf(&arena, "%d", limits.swappiness), err);
+}
+
+static bool set_memory_v2(const char *dir, struct memory_limits limits, struct error *err)
+{
+    if (limits.kept_mb && !write_size(dir, "memory.low", limits.kept_mb, err))
+        return false;
+    if (limits.ram_mb && !write_size(dir, "memory.max", limits.ram_mb, err))
+        return false;
+    return !limits.total_mb || write_swap_size(dir, "memory.swap.max", limits.total_mb - limits.ram_mb, err);
 }
 
 bool cgroup_set_memory(const struct cgroup *group, struct memory_limits limits, struct error *err)
 {
-    SCOPED(arena, arena);
     const char *dir = group->dirs[CGROUP_MEMORY];
     if (!dir)
         return true;
-    if (cgroup_is_v2(dir))
-        return (!limits.kept_mb || write_size(dir, "memory.low", limits.kept_mb, err)) &&
-               (!limits.ram_mb || write_size(dir, "memory.max", limits.ram_mb, err)) &&
-               (!limits.total_mb || write_size(dir, "memory.swap.max", limits.total_mb - limits.ram_mb, err));
-    return (!limits.ram_mb || write_size(dir, "memory.limit_in_bytes", limits.ram_mb, err)) &&
-           (!limits.total_mb || write_size(dir, "memory.memsw.limit_in_bytes", limits.total_mb, err)) &&
-           (limits.swappiness < 0 ||
-            cgroup_write(dir, "memory.swappiness", arena_printf(&arena, "%d", limits.swappiness), err));
+    return cgroup_is_v2(dir) ? set_memory_v2(dir, limits, err) : set_memory_v1(dir, limits, err);
 }
 
 uint64_t cgroup_oom_kills(const struct cgroup *group)
@@ -258,21 +273,34 @@ void cgroup_list_processes(const char *dir, struct numbers *pids)
     }
 }
 
+static void list_members(const void *dir, struct numbers *pids)
+{
+    cgroup_list_processes(dir, pids);
+}
+
 bool cgroup_remove(const char *dir)
 {
     SCOPED(arena, arena);
     SCOPED(words, dirs);
-    SCOPED(numbers, pids);
     list_tree(&arena, dir, &dirs);
     for (size_t i = dirs.count; i-- > 1;)
         rmdir(dirs.items[i]);
     if (rmdir(dir) == 0 || errno != EBUSY)
         return true;
-    if (!sysfs_write(dir, "cgroup.kill", "1"))
-        cgroup_list_processes(dir, &pids);
-    VEC_EACH (pid, &pids)
-        kill((pid_t)*pid, SIGKILL);
+    if (!sysfs_write(dir, "cgroup.kill", "1")) /* which came with Linux 5.14, in version 2 only */
+        pidfd_signal_listed(list_members, dir, SIGKILL);
     cgroup_freeze(dir, false);
     errno = EBUSY;
     return false;
+}
+
+bool cgroup_remove_all(const struct cgroup *group)
+{
+    SCOPED(words, dirs);
+    cgroup_list_dirs(group, &dirs);
+    bool all_are_gone = true;
+    VEC_EACH (dir, &dirs)
+        if (!cgroup_remove(*dir))
+            all_are_gone = false;
+    return all_are_gone;
 }

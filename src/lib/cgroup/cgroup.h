@@ -1,4 +1,5 @@
-/* Control groups. Each job of a group is done in whichever hierarchy, of version 1 or 2, can do it on this machine. */
+/* Control groups. A group has several roles, and each is played in whichever hierarchy, of version 1 or 2, can play it
+ * on this machine. */
 #pragma once
 
 #include <sys/types.h>
@@ -14,10 +15,6 @@ struct cgroup {
     const char *dirs[CGROUP_ROLES];
 };
 
-/* Finds where groups can be made for each role that is wanted, by making one of that name. `reasons` says why not. */
-void cgroup_survey(struct arena *arena, const char *name, const bool *wanted, struct cgroup *base,
-                   const char **reasons);
-
 struct cgroup cgroup_child(struct arena *arena, const struct cgroup *parent, const char *name);
 /* Appends each different directory. */
 void cgroup_list_dirs(const struct cgroup *group, struct words *dirs);
@@ -29,10 +26,7 @@ bool cgroup_make_shared(const struct cgroup *group, struct error *err);
 bool cgroup_join(const struct cgroup *group, struct error *err);
 bool cgroup_add(const struct cgroup *group, pid_t pid, struct error *err);
 
-/* These four do nothing without their role. */
-/* Denies each device that one of the files stands for, on top of what the parent denies. A file that is not there, and
- * whose name does not tell its device, is appended to `absent`. */
-bool cgroup_deny(const struct cgroup *group, const struct words *files, struct words *absent, struct error *err);
+/* These three do nothing without their role. */
 /* Of processes and threads together. */
 bool cgroup_set_max_pids(const struct cgroup *group, uint64_t count, struct error *err);
 /* By the operating system's numbers. Those that the parent lacks are left out, unless that is all of them. */
@@ -62,8 +56,5 @@ void cgroup_let_die(const char *dir, pid_t pid);
 void cgroup_list_processes(const char *dir, struct numbers *pids);
 /* Removes the directory and those below it. If processes are in the way, it kills them and returns false. */
 bool cgroup_remove(const char *dir);
-
-/* ---- For the files about cgroups ---- */
-
-bool cgroup_is_v2(const char *dir);
-bool cgroup_write(const char *dir, const char *name, const char *text, struct error *err);
+/* The same for each of its directories. */
+bool cgroup_remove_all(const struct cgroup *group);

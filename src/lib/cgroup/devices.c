@@ -1,4 +1,5 @@
-/* Denying devices: by a list in version 1, and by a small program in version 2. All others stay open. */
+#include "lib/cgroup/devices.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
@@ -8,7 +9,7 @@
 #include <unistd.h>
 
 #include "lib/base/sysfs.h"
-#include "lib/cgroup/cgroup.h"
+#include "lib/cgroup/control.h"
 
 enum { NVIDIA_MAJOR = 195, DRM_MAJOR = 226 };
 

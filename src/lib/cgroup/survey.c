@@ -1,9 +1,10 @@
-/* Finding out what this machine's cgroups can really do. */
+#include "lib/cgroup/survey.h"
+
 #include <unistd.h>
 
 #include "lib/base/files.h"
 #include "lib/base/sysfs.h"
-#include "lib/cgroup/cgroup.h"
+#include "lib/cgroup/devices.h"
 
 /* In version 1, jobs go below this process's own group, so that any limit on that still holds. */
 static const char *own_group(struct arena *arena, const char *controller, const char *root, const char *mount)

@@ -1,5 +1,6 @@
-/* A task's GPUs, and the order in which its GPUs and CPUs are settled. */
 #include "lib/launch/binding.h"
+
+#include "lib/launch/cpu_binding.h"
 
 static void locate(struct arena *arena, const struct node *node, uint32_t number, Cpu *cpu)
 {
@@ -27,30 +28,6 @@ Cpu **node_alloc_locate_cpus(struct arena *arena, const struct node *node, const
             cpus[i]->near_gpus |= zone->near_gpus & node_gpu_bit(node, node_alloc->gpus[gpu]) ? BIT(gpu) : 0;
     }
     return cpus;
-}
-
-void binding_done(struct binding *binding)
-{
-    bind_method_done(&binding->cpu_method);
-    bind_method_done(&binding->gpu_method);
-    free(binding->tasks);
-    binding->tasks = NULL;
-}
-
-void binding_format_mask(struct buf *out, const struct binding *binding, const uint64_t *cpus)
-{
-    uint8_t nibbles[(UINT16_MAX + 1) / 4] = {0};
-    uint32_t last = 0;
-    for (size_t i = 0; i < binding->node_alloc->n_cpus; i++) {
-        for (size_t j = 0; bits_has(cpus, i) && j < binding->cpus[i]->n_os; j++) {
-            uint16_t os = (uint16_t)binding->cpus[i]->os[j];
-            nibbles[os / 4] |= 1U << os % 4;
-            last = MAX(last, os / 4U);
-        }
-    }
-    buf_puts(out, "0x");
-    for (uint32_t place = last + 1; place--;)
-        buf_add(out, &"0123456789ABCDEF"[nibbles[place]], 1);
 }
 
 static void find_step_cpus(struct binding *binding)
@@ -82,16 +59,25 @@ static bool lists_node_numbers(const struct binding *binding)
     return true;
 }
 
+/* The step's GPU that a number in a map or mask stands for. */
+static uint64_t listed_gpu(const struct binding *binding, uint32_t number, bool is_node_number)
+{
+    uint32_t wanted_place = number % MAX(count_bits(binding->step_gpus), 1);
+    uint32_t place = 0;
+    EACH_BIT (gpu, binding->step_gpus) {
+        if (is_node_number ? binding->node_alloc->gpus[gpu]->index == number : place == wanted_place)
+            return BIT(gpu);
+        place++;
+    }
+    return 0;
+}
+
 static uint64_t listed_gpus(struct binding *binding, uint32_t rank, bool node_numbers)
 {
     uint64_t gpus = 0;
     uint32_t count = MAX(count_bits(binding->step_gpus), 1);
     VEC_EACH (member, bind_method_members(&binding->gpu_method, rank)) {
-        uint32_t place = 0;
-        EACH_BIT (gpu, binding->step_gpus)
-            gpus |= (node_numbers ? binding->node_alloc->gpus[gpu]->index == *member : place++ == *member % count)
-                        ? BIT(gpu)
-                        : 0;
+        gpus |= listed_gpu(binding, *member, node_numbers);
         if (!node_numbers && *member >= count)
             error_set(&binding->warning, "--gpu-bind names GPU %u, but the step has %u on %s, so it counts round again",
                       *member, count, binding->node_alloc->node);
@@ -122,18 +108,26 @@ static uint64_t gpus_in_turn(const struct binding *binding, uint64_t first, uint
     return gpus;
 }
 
+/* The step's GPUs that are near the CPUs; or else on their sockets; or else all. */
 static uint64_t closest_gpus(const struct binding *binding, const uint64_t *cpus)
 {
-    uint64_t near = 0, sockets = 0, beside = 0;
+    uint64_t near = 0, sockets = 0;
     for (size_t i = 0; i < binding->node_alloc->n_cpus; i++) {
-        near |= bits_has(cpus, i) ? binding->cpus[i]->near_gpus : 0;
-        sockets |= bits_has(cpus, i) ? BIT(binding->cpus[i]->socket) : 0;
+        if (bits_has(cpus, i)) {
+            near |= binding->cpus[i]->near_gpus;
+            sockets |= BIT(binding->cpus[i]->socket);
+        }
     }
+    if (near & binding->step_gpus)
+        return near & binding->step_gpus;
+
+    uint64_t on_sockets = 0;
     for (size_t i = 0; i < binding->node_alloc->n_cpus; i++)
-        beside |= sockets & BIT(binding->cpus[i]->socket) ? binding->cpus[i]->near_gpus : 0;
-    return near & binding->step_gpus     ? near & binding->step_gpus
-           : beside & binding->step_gpus ? beside & binding->step_gpus
-                                         : binding->step_gpus;
+        if (sockets & BIT(binding->cpus[i]->socket))
+            on_sockets |= binding->cpus[i]->near_gpus;
+    if (on_sockets & binding->step_gpus)
+        return on_sockets & binding->step_gpus;
+    return binding->step_gpus;
 }
 
 /* Each task takes the first close GPU that has room for it, or else the one with the fewest tasks. */
@@ -143,23 +137,35 @@ static void give_single_close_gpus(struct binding *binding)
     for (struct task_binding *task = binding->tasks; task < binding->tasks + binding->part->n_ranks; task++) {
         uint64_t close = closest_gpus(binding, task->cpus), best = lowest_bit(close);
         EACH_BIT (gpu, close)
-            best = loads[gpu] / each < loads[best] / each ? gpu : best;
+            if (loads[gpu] / each < loads[best] / each)
+                best = gpu;
         task->gpus = BIT(best);
         loads[best]++;
     }
 }
 
-static void give_gpus(struct binding *binding)
+static uint64_t gpus_of_task(struct binding *binding, uint32_t rank, bool node_numbers)
 {
     const struct bind_method *method = &binding->gpu_method;
-    const StepAlloc *part = binding->part;
+    switch (method->kind) {
+    case BIND_SINGLE:
+        return BIT(binding->part->gpus[rank / method->count % binding->part->n_gpus]);
+    case BIND_LISTED:
+        return listed_gpus(binding, rank, node_numbers);
+    case BIND_PER_TASK:
+        return gpus_in_turn(binding, (uint64_t)rank * method->count, method->count);
+    default:
+        return binding->step_gpus;
+    }
+}
+
+static void give_gpus(struct binding *binding)
+{
+    if (!binding->part->n_gpus)
+        return;
     bool node_numbers = lists_node_numbers(binding);
-    for (uint32_t rank = 0; rank < part->n_ranks && part->n_gpus; rank++)
-        binding->tasks[rank].gpus = method->kind == BIND_SINGLE   ? BIT(part->gpus[rank / method->count % part->n_gpus])
-                                    : method->kind == BIND_LISTED ? listed_gpus(binding, rank, node_numbers)
-                                    : method->kind == BIND_PER_TASK
-                                        ? gpus_in_turn(binding, (uint64_t)rank * method->count, method->count)
-                                        : binding->step_gpus;
+    for (uint32_t rank = 0; rank < binding->part->n_ranks; rank++)
+        binding->tasks[rank].gpus = gpus_of_task(binding, rank, node_numbers);
 }
 
 /* A task that sees all the GPUs mostly picks one by its local rank, so its cores go near that one. That is given up if
@@ -195,9 +201,16 @@ static void imply_gpu_method(struct binding *binding)
     struct bind_method *method = &binding->gpu_method;
     if (method->kind != BIND_AUTO)
         return;
-    method->count = *binding->node_alloc->sharing ? step->slices_per_task : step->gpus_per_task;
-    method->kind = method->count ? BIND_PER_TASK : step->tasks_per_gpu ? BIND_SINGLE : BIND_NONE;
-    method->count = method->count ? method->count : step->tasks_per_gpu;
+    uint32_t per_task = *binding->node_alloc->sharing ? step->slices_per_task : step->gpus_per_task;
+    if (per_task) {
+        method->kind = BIND_PER_TASK;
+        method->count = per_task;
+    } else if (step->tasks_per_gpu) {
+        method->kind = BIND_SINGLE;
+        method->count = step->tasks_per_gpu;
+    } else {
+        method->kind = BIND_NONE;
+    }
 }
 
 bool binding_give_gpus(struct binding *binding, const char *gpu_bind)

@@ -1,5 +1,4 @@
-/* A task's CPUs. */
-#include "lib/launch/binding.h"
+#include "lib/launch/cpu_binding.h"
 
 enum { NO_SOCKET = -1 };
 
@@ -46,7 +45,11 @@ static uint32_t core_cost(const struct dealer *dealer, const struct task_binding
     bool untouched = !dealer->core_uses[core];
     if (dealer->core_turns == TURNS__BLOCK_TURNS)
         return untouched;
-    return dealer->core_turns == TURNS__FCYCLIC_TURNS ? !untouched + own : own ? 0 : 2 - untouched;
+    if (dealer->core_turns == TURNS__FCYCLIC_TURNS)
+        return !untouched + own;
+    if (own)
+        return 0;
+    return untouched ? 1 : 2;
 }
 
 /* Gives the task one more CPU. With `near` it takes only an unused one near those GPUs. */
@@ -62,8 +65,10 @@ static bool deal_one(struct dealer *dealer, struct task_binding *task, uint64_t 
             continue;
         uint32_t cost = (uint32_t)dealer->uses[i] << 3 | (socket != NO_SOCKET && cpu->socket != (uint32_t)socket) << 2 |
                         core_cost(dealer, task, i);
-        best = cost < best_cost ? i : best;
-        best_cost = MIN(best_cost, cost);
+        if (cost < best_cost) {
+            best = i;
+            best_cost = cost;
+        }
     }
     if (best_cost == UINT32_MAX)
         return false;
@@ -87,17 +92,25 @@ static int socket_for(struct dealer *dealer, size_t rank, uint64_t home)
     return left ? (int)lowest_bit(left) : NO_SOCKET;
 }
 
+static Turns choose_core_turns(const Step *step, Turns socket_turns)
+{
+    if (step->core_turns)
+        return step->core_turns;
+    if (step->tasks_per_core)
+        return step->tasks_per_core == 1 ? TURNS__CYCLIC_TURNS : TURNS__BLOCK_TURNS;
+    return MIN(socket_turns, TURNS__CYCLIC_TURNS);
+}
+
 /* Every task takes what is near its GPUs before any takes what is not. */
 void binding_deal_cpus(struct binding *binding, const uint64_t *homes)
 {
     const Step *step = binding->step;
     struct dealer *dealer = xcalloc(1, sizeof(*dealer));
-    *dealer = (struct dealer){binding, cpus_for_each(binding),
-                              step->socket_turns ? step->socket_turns : TURNS__CYCLIC_TURNS, .last_socket = NO_SOCKET};
-    dealer->core_turns = step->core_turns            ? step->core_turns
-                         : step->tasks_per_core == 1 ? TURNS__CYCLIC_TURNS
-                         : step->tasks_per_core      ? TURNS__BLOCK_TURNS
-                                                     : MIN(dealer->socket_turns, TURNS__CYCLIC_TURNS);
+    dealer->binding = binding;
+    dealer->need = cpus_for_each(binding);
+    dealer->socket_turns = step->socket_turns ? step->socket_turns : TURNS__CYCLIC_TURNS;
+    dealer->core_turns = choose_core_turns(step, dealer->socket_turns);
+    dealer->last_socket = NO_SOCKET;
     for (size_t i = 0; i < binding->node_alloc->n_cpus; i++)
         dealer->sockets |= bits_has(binding->step_cpus, i) ? BIT(binding->cpus[i]->socket) : 0;
     for (size_t rank = 0; rank < binding->part->n_ranks; rank++)
@@ -114,7 +127,11 @@ void binding_deal_cpus(struct binding *binding, const uint64_t *homes)
 
 static uint32_t place_at(const Cpu *cpu, enum bind_kind level)
 {
-    return level == BIND_CORES ? cpu->core : level == BIND_SOCKETS ? cpu->socket : (uint16_t)cpu->numa;
+    if (level == BIND_CORES)
+        return cpu->core;
+    if (level == BIND_SOCKETS)
+        return cpu->socket;
+    return (uint16_t)cpu->numa;
 }
 
 /* The cores, sockets or NUMA nodes that some CPUs lie on, in the order of the CPUs. */

@@ -170,7 +170,7 @@ void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, co
                   "PMIX_SERVER_URI2");
 }
 
-/* Bit i of `mask` is share->gpus[i]. */
+/* Bit i of `mask` is node_alloc->gpus[i]. */
 static void set_gpu_numbers(struct env *env, const char *name, const NodeAlloc *node_alloc, uint64_t mask)
 {
     SCOPED(buf, list);
@@ -262,7 +262,7 @@ static void set_task_cpus(struct env *env, const struct binding *binding)
 
 void environment_of_task(struct env *env, const Job *job, const JobSpec *spec, const struct task_place *place)
 {
-    const StepAlloc *part = place->step->node_allocs[place->step_share];
+    const StepAlloc *part = place->step->node_allocs[place->step_node];
     SCOPED(buf, ranks);
     for (size_t i = 0; i < part->n_ranks; i++)
         add_to_list(&ranks, part->ranks[i]);
@@ -272,7 +272,7 @@ void environment_of_task(struct env *env, const Job *job, const JobSpec *spec, c
     env_set_count(env, "SLURM_CPUS_ON_NODE", part->cpus);
     env_set(env, "SLURM_PROCID", "%u", part->ranks[place->local_rank]);
     env_set(env, "SLURM_LOCALID", "%u", place->local_rank);
-    env_set(env, "SLURM_NODEID", "%zu", place->step_share);
+    env_set(env, "SLURM_NODEID", "%zu", place->step_node);
     if (spec->kind == JOB_KIND__BATCH)
         set_gpu_numbers(env, "SLURM_JOB_GPUS", job->node_allocs[part->node_index], UINT64_MAX);
     set_task_cpus(env, place->binding);

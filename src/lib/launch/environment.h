@@ -9,7 +9,7 @@
 /* What is true on every node. This also clears all that the functions below would set. */
 void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, const char *cluster);
 
-/* For a program of the site's that runs about a job. `share` is the node's part, or NULL on the controller. */
+/* For a program of the site's that runs about a job. `node_alloc` is the node's part, or NULL on the controller. */
 void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, const NodeAlloc *node_alloc,
                          const char *cluster, const char *context);
 
@@ -17,7 +17,7 @@ void environment_of_batch(struct env *env, const Job *job, const struct visibili
 
 struct task_place {
     const Step *step;
-    size_t step_share; /* index into step->shares */
+    size_t step_node; /* index into step->node_allocs */
     uint32_t local_rank;
     const struct binding *binding;
     bool keep_job_counts; /* srun --preserve-env */

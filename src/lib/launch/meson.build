@@ -3,7 +3,7 @@ launch = declare_dependency(
   link_with: static_library(
     'launch',
     'bind_options.c', 'binding.c', 'container.c', 'cpu_binding.c', 'environment.c', 'pattern.c', 'rlimits.c',
-    'visibility.c',
+    'task_binding.c', 'visibility.c',
     dependencies: model,
     implicit_include_directories: false,
   ),

@@ -30,7 +30,7 @@ static bool is_open(const struct visibility *view, const char *file)
         for (size_t j = 0; view->devices[i]->held & view->open && j < view->devices[i]->n_files; j++)
             if (streq(view->devices[i]->files[j], file))
                 return true;
-    return !view->fenced;
+    return !view->is_confined;
 }
 
 void visibility_list_denied(const struct visibility *view, struct words *files)
@@ -76,7 +76,7 @@ static void add_name(struct buf *list, const struct visibility *view, size_t ind
         if (other->rank < own->rank && streq(other->variable, own->variable) && is_closed(view, other))
             number--;
     }
-    if (own && view->others_fenced)
+    if (own && view->hides_unoffered)
         number = count_open_before(view, own);
     buf_separate(list, ",");
     if (own && own->by_uuid && *gpu->uuid)

@@ -6,10 +6,23 @@
 
 #define PMIX_SERVER_NAME "berth"
 
-/* The port that tasks were told of, and the line to the supervisor. */
-enum { PMIX_LISTENER_FD = 3, PMIX_LINE_FD = 4 };
+/* The port that tasks were told of, and the connection to the supervisor. */
+enum { PMIX_LISTENER_FD = 3, PMIX_SUPERVISOR_FD = 4 };
 
 static inline const char *pmix_name_of(struct arena *arena, const Step *step)
 {
     return arena_printf(arena, "berth.%u.%u.%u", step->job_id, step->attempt, step->id);
+}
+
+/* For each rank, the index of its node in the step. */
+static inline const uint32_t *pmix_list_nodes_of_ranks(struct arena *arena, const Step *step)
+{
+    uint32_t *nodes = ARENA_NEW(arena, uint32_t, step->tasks);
+    for (uint32_t node = 0; node < step->n_node_allocs; node++) {
+        const StepAlloc *part = step->node_allocs[node];
+        for (size_t i = 0; i < part->n_ranks; i++)
+            if (part->ranks[i] < step->tasks)
+                nodes[part->ranks[i]] = node;
+    }
+    return nodes;
 }

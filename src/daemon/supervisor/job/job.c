@@ -1,0 +1,792 @@
+#include "daemon/supervisor/job/job.h"
+
+#include <assert.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "daemon/supervisor/job/owner.h"
+#include "daemon/supervisor/job/script.h"
+#include "daemon/supervisor/job/site_hook.h"
+#include "daemon/supervisor/procs/kill_timer.h"
+#include "daemon/supervisor/procs/suspension.h"
+#include "lib/base/dates.h"
+#include "lib/base/log.h"
+#include "lib/base/procfs.h"
+#include "lib/wire/features.h"
+
+enum {
+    BRIEF_KILL_WAIT_MS = 2000, /* between TERM and KILL, for what a finished job left behind */
+    EPILOG_WAIT_MS = 30000,    /* for the controller to hear that the job is over */
+    FORGET_WAIT_MS = 200,      /* for the controller to store the end, which spares a flush here */
+    FLUSH_RETRY_MS = 5000,
+};
+
+/* How the job went. The texts are "" where there is nothing to say. */
+struct result {
+    JobState outcome;   /* PENDING until it begins to stop */
+    int64_t stopped_ms; /* when that was, by the run's clock */
+    uint32_t status;
+    const char *failure;
+    const char *node_fault; /* why the node, and not the job, kept it from starting */
+    const char *prolog_failure, *epilog_failure;
+    bool lacks_user;
+    bool has_gpu_fault;
+    ClaimAnswer *gpus; /* on the heap: what they did, once they have been given up; or NULL */
+};
+
+struct job {
+    struct job_parts parts;
+    const struct run *run;
+    struct arena arena;
+    struct script *script;
+    struct owner *owner;
+    struct site_hook *hook;        /* while the Prolog or the Epilog runs */
+    struct suspension *suspension; /* in PHASE_SUSPENDED */
+
+    Control *control;         /* on the heap: the latest */
+    bool script_is_due;       /* there is one, and it has yet to be started */
+    bool owes_epilog;         /* the job has got as far as its Prolog */
+    bool is_warned;           /* of its time limit */
+    bool knows_of_preemption; /* and has been warned of that */
+    struct kill_timer kill_timer;
+    int64_t wait_until_ms; /* for the controller, in PHASE_EPILOG_DUE and PHASE_ENDED */
+    struct result result;
+};
+
+struct job *job_new(const struct job_parts *parts)
+{
+    struct job *job = xcalloc(1, sizeof(*job));
+    *job = (struct job){
+        .parts = *parts,
+        .run = parts->run,
+        .script = script_new(parts->run, parts->confine, parts->spawner, proc_tree_batch(parts->tree)),
+        .owner = owner_new(parts->run),
+        .control = record_clone(parts->run->launch->control),
+        .kill_timer = KILL_TIMER_OFF,
+        .result = {.failure = "", .node_fault = "", .prolog_failure = "", .epilog_failure = ""},
+    };
+    return job;
+}
+
+void job_free(struct job *job)
+{
+    suspension_end(job->suspension);
+    site_hook_free(job->hook);
+    owner_free(job->owner);
+    script_free(job->script);
+    record_free(job->control);
+    record_free(job->result.gpus);
+    arena_done(&job->arena);
+    free(job);
+}
+
+static enum phase phase_of(const struct job *job)
+{
+    return phase_now(job->parts.phase);
+}
+
+static bool is_stopping(const struct job *job)
+{
+    return phase_is_stopping(job->parts.phase);
+}
+
+/* Set what the new phase needs first, since this checks it. */
+static void apply(struct job *job, enum phase_event event)
+{
+    phase_apply(job->parts.phase, event);
+    enum phase phase = phase_of(job);
+    bool has_hook = phase == PHASE_PROLOG || phase == PHASE_PROLOG_STOPPING || phase == PHASE_EPILOG;
+    assert(journal_is_begun(job->parts.journal));
+    assert(is_stopping(job) == (job->result.outcome != JOB_STATE__PENDING));
+    assert(has_hook == (job->hook != NULL));
+    assert(phase != PHASE_SUSPENDED || job->suspension);
+    assert(phase < PHASE_RELEASING || !script_pid(job->script));
+    assert(event != EVENT_FINISHED || !steps_count(job->parts.steps));
+}
+
+/* ---- Reports ---- */
+
+/* READY holds all that an agent needs to see the job out, should this process be killed. */
+static bool write_ready(struct job *job, struct error *err)
+{
+    const struct run *run = job->run;
+    Aftercare aftercare = AFTERCARE__INIT;
+    aftercare.unkillable_timeout_s = unkillable_timeout_s(run);
+    aftercare.unkillable_program = run->launch->unkillable_program;
+    aftercare.booted_ms = run->booted_ms;
+    SCOPED(env, env);
+    Errand epilog;
+    if (*run->site->epilog) {
+        epilog = site_hook_describe(run, &(struct site_hook_terms){.kind = HOOK_EPILOG}, &env);
+        aftercare.epilog = &epilog;
+    }
+    SCOPED(words, cgroups);
+    cgroup_list_dirs(confine_job_cgroup(job->parts.confine), &cgroups);
+
+    Report report = REPORT__INIT;
+    report.preparing = *run->site->prolog != '\0';
+    report.head_port = run->job->head_port;
+    report.session = (uint32_t)getpid();
+    report.session_start = process_start_ticks((pid_t)report.session);
+    report.boot_id = (char *)run->node->boot_id;
+    report.aftercare = &aftercare;
+    report.features = (char **)features_own().names;
+    report.n_features = features_own().count;
+    RECORD_BORROW(&report, cgroups, &cgroups);
+    return journal_begin(job->parts.journal, &report, err);
+}
+
+static void report_result(struct job *job, Report__Kind kind)
+{
+    const struct result *result = &job->result;
+    Usage usage = proc_group_usage(proc_tree_batch(job->parts.tree));
+    gpu_claims_add_usage(&usage, result->gpus);
+
+    Report report = REPORT__INIT;
+    report.kind = kind;
+    report.state = result->outcome;
+    report.status = result->status;
+    if (kind == REPORT__KIND__JOB_ENDED || !proc_tree_has_children()) /* the controller takes it for final */
+        report.usage = &usage;
+    if (result->gpus) {
+        report.gpus = result->gpus->uses;
+        report.n_gpus = result->gpus->n_uses;
+    }
+    report.gpu_fault = result->has_gpu_fault;
+    report.failure = (char *)result->failure;
+    report.node_fault = (char *)result->node_fault;
+    report.lacks_user = result->lacks_user;
+    report.prolog_failure = (char *)result->prolog_failure;
+    report.epilog_failure = (char *)result->epilog_failure;
+    journal_report(job->parts.journal, &report);
+}
+
+/* So that the controller knows how the job went before the node has done with it. A node's failure is told only at the
+ * end, since the job is then requeued. Returns whether it was sent. */
+static bool report_stopping(struct job *job)
+{
+    if (job->result.outcome == JOB_STATE__NODE_FAIL)
+        return false;
+    report_result(job, REPORT__KIND__STOPPING);
+    return true;
+}
+
+/* ---- Stopping ---- */
+
+static bool is_own_end(JobState outcome)
+{
+    return outcome == JOB_STATE__COMPLETED || outcome == JOB_STATE__FAILED || outcome == JOB_STATE__OUT_OF_MEMORY;
+}
+
+/* An srun inside the job must pass the TERM on only if the other nodes do not yet know that the job is ending. */
+static void terminate(const struct job *job)
+{
+    const struct proc_tree *tree = job->parts.tree;
+    SCOPED(numbers, pids);
+    proc_tree_list_all(tree, &pids);
+    if (job->control->stop || job->result.outcome == JOB_STATE__TIMEOUT)
+        proc_tree_signal_with_job(tree, &pids, SIGTERM);
+    else
+        proc_tree_signal(tree, &pids, SIGTERM);
+    proc_tree_signal_all(tree, SIGCONT);
+}
+
+static void note_cancellation(const struct job *job)
+{
+    SCOPED(buf, note);
+    run_format_cancellation(&note, job->run, STEP_BATCH, job->result.outcome);
+    if (*job->control->cause)
+        buf_printf(&note, "berth: error: %s\n", job->control->cause);
+    script_append_note(job->script, &note);
+}
+
+static void start_kill_timer(struct job *job, JobState outcome)
+{
+    int64_t wait_ms = (int64_t)job->run->site->kill_wait_s * 1000;
+    if (job->control->hurry || (is_own_end(outcome) && !is_stopping(job)))
+        wait_ms = MIN(wait_ms, BRIEF_KILL_WAIT_MS);
+    kill_timer_start(&job->kill_timer, clock_steady_ms() + wait_ms);
+}
+
+/* For a job that is stopped while its GPUs are being set. No srun is to be given the node. */
+static void report_ready_unstarted(struct job *job)
+{
+    struct error err;
+    if (!write_ready(job, &err))
+        log_line("job %u: %s", job->run->job->id, err.text);
+    journal_send_ready(job->parts.journal, true);
+}
+
+/* A later stop can only bring SIGKILL forward. */
+static void stop(struct job *job, JobState outcome)
+{
+    assert(outcome != JOB_STATE__PENDING);
+    start_kill_timer(job, outcome);
+    if (is_stopping(job)) {
+        apply(job, EVENT_STOP);
+        return;
+    }
+    if (!journal_is_begun(job->parts.journal))
+        report_ready_unstarted(job);
+    proc_tree_sample(job->parts.tree);
+    job->result.outcome = outcome;
+    job->result.stopped_ms = run_clock_ms(job->run);
+    apply(job, EVENT_STOP);
+
+    /* The cause is printed once: by the script if that runs, and else by each step. */
+    bool has_script = script_pid(job->script) != 0;
+    steps_note_job_stop(job->parts.steps, is_own_end(outcome) ? JOB_STATE__PENDING : outcome,
+                        has_script ? "" : job->control->cause);
+    owner_revoke(job->owner, outcome, job->control->cause);
+    if (proc_tree_has_children())
+        terminate(job);
+    suspension_end(job->suspension);
+    job->suspension = NULL;
+    if (has_script && !is_own_end(outcome))
+        note_cancellation(job);
+}
+
+/* The reason is kept only with the first outcome. */
+static void stop_because(struct job *job, JobState outcome, const char *reason)
+{
+    if (!is_stopping(job))
+        job->result.failure = arena_strdup(&job->arena, reason);
+    stop(job, outcome);
+}
+
+/* The job goes back to the queue. */
+static void stop_for_node(struct job *job, const char *fault)
+{
+    stop_because(job, JOB_STATE__NODE_FAIL, arena_printf(&job->arena, "on %s, %s", job->run->node->name, fault));
+}
+
+/* The same for one that has not started. The node is drained too. */
+static void blame_node(struct job *job, const char *fault)
+{
+    log_line("job %u cannot be started: %s", job->run->job->id, fault);
+    if (is_stopping(job))
+        return;
+    job->result.node_fault = arena_strdup(&job->arena, fault);
+    stop_for_node(job, fault);
+}
+
+static void fail(struct job *job, const char *reason)
+{
+    job->result.status = W_EXITCODE(1, 0);
+    stop_because(job, JOB_STATE__FAILED, reason);
+}
+
+void job_evict(struct job *job)
+{
+    stop_because(job, JOB_STATE__NODE_FAIL, "its supervisor was told to stop");
+}
+
+/* ---- Orders ---- */
+
+void job_signal(struct job *job, const Signal *signal)
+{
+    const struct proc_tree *tree = job->parts.tree;
+    int number = (int)signal->number;
+    if (phase_of(job) == PHASE_SUSPENDED && !signal->cancel)
+        return;
+    if (signal->target == SIGNAL__TARGET__STEPS || signal->target == SIGNAL__TARGET__ONE_STEP) {
+        steps_signal(job->parts.steps, signal);
+    } else if (signal->target == SIGNAL__TARGET__BATCH_SHELL) {
+        if (script_pid(job->script))
+            proc_tree_signal_one(tree, script_pid(job->script), number);
+    } else if (signal->target == SIGNAL__TARGET__EVERYTHING) {
+        SCOPED(numbers, pids);
+        proc_tree_list_all(tree, &pids);
+        proc_tree_drop_forwarders(tree, &pids, number);
+        proc_tree_signal_with_job(tree, &pids, number);
+    }
+}
+
+/* With the job's --signal. One that has none gets the TERM that Slurm sends its steps. */
+static void warn(struct job *job)
+{
+    const JobSpec *spec = job->run->spec;
+    Signal signal = SIGNAL__INIT;
+    signal.target = spec->warn_batch ? SIGNAL__TARGET__BATCH_SHELL : SIGNAL__TARGET__STEPS;
+    signal.number = spec->warn_signal ? spec->warn_signal : SIGTERM;
+    job->is_warned = true;
+    job_signal(job, &signal);
+}
+
+static void suspend(struct job *job)
+{
+    job->suspension = suspension_begin(job->parts.tree, job->run->node_alloc->n_cpus);
+    apply(job, EVENT_SUSPEND);
+    steps_pause(job->parts.steps);
+}
+
+static void resume(struct job *job)
+{
+    suspension_end(job->suspension);
+    job->suspension = NULL;
+    apply(job, EVENT_RESUME);
+    proc_tree_signal_all(job->parts.tree, SIGCONT);
+}
+
+static void start_script_if_due(struct job *job)
+{
+    if (!job->script_is_due || job->control->awaits_nodes)
+        return;
+    job->script_is_due = false;
+    sampler_restart(job->parts.sampler);
+    struct error err;
+    if (script_start(job->script, job->parts.notice, &err))
+        buf_done(job->parts.notice);
+    else
+        blame_node(job, err.text);
+}
+
+/* A Control says what should be true. This makes it so, as far as the phase allows, and is called again when that has
+ * moved on. */
+static void obey_control(struct job *job)
+{
+    const Control *control = job->control;
+    if (control->hurry)
+        gpu_claims_hurry(job->parts.claims);
+    if (control->stop) {
+        stop(job, control->stop);
+        return;
+    }
+    if (phase_of(job) == PHASE_SETUP || is_stopping(job))
+        return;
+
+    if (phase_of(job) == PHASE_RUNNING && control->suspended)
+        suspend(job);
+    else if (phase_of(job) == PHASE_SUSPENDED && !control->suspended)
+        resume(job);
+    if (phase_of(job) == PHASE_RUNNING)
+        start_script_if_due(job);
+    if (phase_of(job) == PHASE_RUNNING)
+        steps_resume(job->parts.steps);
+
+    if (control->preempted && !job->knows_of_preemption)
+        warn(job);
+    job->knows_of_preemption = control->preempted;
+}
+
+void job_control(struct job *job, const Control *control)
+{
+    /* A job that is given more time is warned again. The end also moves when it resumes, but that is no more time. */
+    if (control->end_ms > job->control->end_ms && !job->control->suspended)
+        job->is_warned = false;
+    record_free(job->control);
+    job->control = record_clone(control);
+    obey_control(job);
+}
+
+void job_describe(const struct job *job, struct channel *agent)
+{
+    SCOPED(arena, arena);
+    RunState state = RUN_STATE__INIT;
+    state.allocation = job->run->launch->allocation;
+    state.node_index = job->run->launch->node_index;
+    state.control = job->control;
+    steps_describe(job->parts.steps, &arena, &state);
+    channel_send(agent, MESSAGE(RUN_STATE, run_state, &state));
+}
+
+/* ---- Its owner ---- */
+
+void job_take_owner(struct job *job, struct channel *channel)
+{
+    if (owner_take(job->owner, channel, job->parts.notice) && is_stopping(job))
+        owner_revoke(job->owner, job->result.outcome, "");
+}
+
+bool job_is_owner(const struct job *job, const struct channel *channel)
+{
+    return owner_is(job->owner, channel);
+}
+
+void job_release(struct job *job, const struct channel *channel, uint32_t status)
+{
+    if (!owner_drop_channel(job->owner, channel))
+        return;
+    job->result.status = status;
+    stop(job, status ? JOB_STATE__FAILED : JOB_STATE__COMPLETED);
+}
+
+void job_drop_channel(struct job *job, const struct channel *channel)
+{
+    if (owner_drop_channel(job->owner, channel))
+        stop(job, JOB_STATE__CANCELLED);
+}
+
+/* ---- Starting ---- */
+
+static void start(struct job *job)
+{
+    const struct run *run = job->run;
+    assert(phase_of(job) == PHASE_RUNNING);
+    owner_expect(job->owner);
+    sampler_restart(job->parts.sampler);
+    job->script_is_due = run->is_head && run->spec->kind == JOB_KIND__BATCH;
+    struct error err;
+    if (job->script_is_due && !run->launch->payload)
+        fail(job, "the controller could not read the script from its database");
+    else if (!job_spawner_job_init(job->parts.spawner, &err))
+        blame_node(job, err.text);
+    else if (!job->control->suspended)
+        start_script_if_due(job);
+}
+
+static void start_prolog_or_job(struct job *job)
+{
+    job->owes_epilog = *job->run->site->epilog != '\0';
+    if (!*job->run->site->prolog) {
+        apply(job, EVENT_PREPARED);
+        start(job);
+        return;
+    }
+    struct error err;
+    job->hook = site_hook_start(job->parts.spawner, &(struct site_hook_terms){.kind = HOOK_PROLOG}, &err);
+    if (job->hook)
+        apply(job, EVENT_PROLOG_BEGUN);
+    else
+        blame_node(job, err.text);
+}
+
+/* READY is written before anything is made or started. It is sent afterwards, so that no srun is given a node on which
+ * the job could not start. */
+static void set_up(struct job *job)
+{
+    struct job_spawner *spawner = job->parts.spawner;
+    struct error err;
+    gpu_claims_format_settings(job->parts.notice, job->parts.claims, STEP_BATCH);
+    if (!write_ready(job, &err)) {
+        blame_node(job, err.text);
+    } else if (!job_spawner_look_up_user(spawner, &err)) {
+        job->result.lacks_user = job_spawner_user(spawner)->may_be_unknown;
+        blame_node(job, err.text);
+    } else if (!user_is_possible(job_spawner_user(spawner), &err)) {
+        fail(job, err.text);
+    } else {
+        start_prolog_or_job(job);
+    }
+    journal_send_ready(job->parts.journal, phase_of(job) == PHASE_PROLOG || *job->result.node_fault);
+    obey_control(job);
+}
+
+static void set_up_if_claimed(struct job *job)
+{
+    if (!gpu_claims_is_pending(job->parts.claims, STEP_BATCH, CLAIM__ACTION__BEGIN))
+        set_up(job);
+}
+
+void job_begin(struct job *job)
+{
+    const struct run *run = job->run;
+    if (run->is_head && *run->job->restart_cause)
+        buf_printf(job->parts.notice, "berth: warning: job %u was started again: %s\n", run->job->id,
+                   run->job->restart_cause);
+    gpu_claims_begin(job->parts.claims, STEP_BATCH, UINT64_MAX, run->launch->tuning);
+    set_up_if_claimed(job);
+    if (phase_of(job) == PHASE_SETUP)
+        obey_control(job);
+}
+
+/* Frees the hook, and returns its failure or "". */
+static const char *end_hook(struct job *job)
+{
+    const char *failure = arena_strdup(&job->arena, text_or(site_hook_failure(job->hook), ""));
+    site_hook_free(job->hook);
+    job->hook = NULL;
+    return failure;
+}
+
+static void end_prolog(struct job *job)
+{
+    const char *failure = site_hook_failure(job->hook);
+    if (failure)
+        stop_for_node(job, failure);
+    job->result.prolog_failure = end_hook(job);
+    apply(job, EVENT_PREPARED);
+    if (!is_stopping(job))
+        start(job);
+    if (is_stopping(job))
+        return;
+    Report prepared = REPORT__INIT;
+    prepared.kind = REPORT__KIND__PREPARED;
+    journal_report(job->parts.journal, &prepared);
+    obey_control(job);
+}
+
+/* ---- Running ---- */
+
+/* On the steady clock, or NEVER. */
+static int64_t limit_at_ms(const struct job *job)
+{
+    const Control *control = job->control;
+    bool is_timed = phase_of(job) == PHASE_PROLOG || phase_of(job) == PHASE_RUNNING;
+    if (!is_timed || !control->end_ms || control->suspended)
+        return NEVER;
+    return control->end_ms + (int64_t)control->overtime_s * 1000 - job->run->booted_ms;
+}
+
+static int64_t warning_at_ms(const struct job *job)
+{
+    const struct run *run = job->run;
+    if (limit_at_ms(job) == NEVER || !run->spec->warn_signal || job->is_warned)
+        return NEVER;
+    return job_warning_ms(run->job, run->spec, job->control->end_ms) - run->booted_ms;
+}
+
+static void keep_time(struct job *job)
+{
+    int64_t now_ms = clock_steady_ms();
+    if (now_ms >= limit_at_ms(job)) {
+        Report stopping = REPORT__INIT;
+        stopping.kind = REPORT__KIND__STOPPING;
+        stopping.state = JOB_STATE__TIMEOUT;
+        journal_report(job->parts.journal, &stopping);
+        stop(job, JOB_STATE__TIMEOUT);
+    } else if (now_ms >= warning_at_ms(job)) {
+        warn(job);
+    }
+}
+
+/* For a job that has not begun to stop. */
+static void enforce_limits(struct job *job)
+{
+    struct error err;
+    keep_time(job);
+    if (!is_stopping(job) && owner_check_overdue(job->owner))
+        stop_because(job, JOB_STATE__CANCELLED, "the srun or salloc that asked for it did not come to use it");
+    if (job->suspension && !suspension_enforce(job->suspension)) {
+        stop_because(job, JOB_STATE__CANCELLED, "it kept running while it was suspended");
+        report_stopping(job);
+    }
+    if (!is_stopping(job))
+        sampler_advance(job->parts.sampler);
+    if (!is_stopping(job) && !confine_deny_new_devices(job->parts.confine, &err))
+        stop_for_node(job, err.text);
+}
+
+static void stop_as_script_did(struct job *job)
+{
+    struct proc_group *batch = proc_tree_batch(job->parts.tree);
+    if (!proc_group_check_oom(batch)) {
+        stop(job, job->result.status ? JOB_STATE__FAILED : JOB_STATE__COMPLETED);
+        return;
+    }
+    stop(job, JOB_STATE__OUT_OF_MEMORY);
+    SCOPED(buf, note);
+    proc_group_format_oom(&note, batch, job->run->job->id);
+    script_append_note(job->script, &note);
+}
+
+static void take_script_result(struct job *job)
+{
+    const struct script_result *result = script_result(job->script);
+    if (result->blames_node) {
+        blame_node(job, result->failure);
+        return;
+    }
+    if (result->failure)
+        job->result.failure = result->failure;
+    job->result.status = result->status;
+    if (script_is_over(job->script))
+        stop_as_script_did(job);
+}
+
+void job_reap(struct job *job, const struct ended_child *child)
+{
+    if (script_reap(job->script, child))
+        take_script_result(job);
+    else if (!steps_reap(job->parts.steps, child))
+        proc_group_count_orphan(child->group, &child->used);
+}
+
+/* ---- Ending ---- */
+
+static void kill_what_is_left(struct job *job)
+{
+    int64_t now_ms = clock_steady_ms();
+    if (!kill_timer_fire(&job->kill_timer, now_ms))
+        return;
+    SCOPED(numbers, pids);
+    proc_tree_list_all(job->parts.tree, &pids);
+    proc_tree_signal(job->parts.tree, &pids, SIGKILL);
+    if (!pids.count || !kill_timer_time_out(&job->kill_timer, now_ms, unkillable_timeout_s(job->run)))
+        return;
+    report_stopping(job);
+    uint32_t step_id = script_pid(job->script) ? STEP_BATCH : steps_any_id(job->parts.steps);
+    steps_give_up(job->parts.steps, unkillable_add_job(job->parts.unkillable, step_id, &pids));
+}
+
+/* The GPUs go to the next job only when nothing of this one is left. */
+static void release_if_empty(struct job *job)
+{
+    if (steps_count(job->parts.steps) || proc_tree_has_children())
+        return;
+    if (!job_spawner_job_exit(job->parts.spawner)) { /* a login is left, and has been killed */
+        kill_timer_start(&job->kill_timer, clock_steady_ms());
+        return;
+    }
+    if (job->kill_timer.has_timed_out)
+        unkillable_remove_job(job->parts.unkillable);
+    job->kill_timer = KILL_TIMER_OFF;
+    apply(job, EVENT_EMPTIED);
+    gpu_claims_end(job->parts.claims, STEP_BATCH);
+}
+
+/* A job that failed as its GPU did has not failed of itself. Returns whether a note about that is being written. */
+static bool take_gpu_totals(struct job *job)
+{
+    struct result *result = &job->result;
+    const ClaimAnswer *answer = gpu_claims_answer(job->parts.claims, STEP_BATCH, CLAIM__ACTION__END);
+    if (answer)
+        result->gpus = record_clone(answer);
+    bool has_fault = answer && *answer->fault;
+    gpu_claims_forget(job->parts.claims, STEP_BATCH);
+    if (!has_fault || result->outcome != JOB_STATE__FAILED)
+        return false;
+
+    result->outcome = JOB_STATE__NODE_FAIL;
+    result->has_gpu_fault = true;
+    result->failure = arena_printf(&job->arena, "on %s, %s", job->run->node->name, result->gpus->fault);
+    if (!script_result(job->script))
+        return false;
+    SCOPED(buf, note);
+    buf_printf(&note, "berth: error: %s\n", result->failure);
+    script_append_note(job->script, &note);
+    return proc_tree_has_children();
+}
+
+static void finish(struct job *job)
+{
+    apply(job, EVENT_FINISHED);
+    report_result(job, REPORT__KIND__JOB_ENDED);
+    job->wait_until_ms = clock_steady_ms() + FORGET_WAIT_MS;
+}
+
+static void go_on_if_released(struct job *job)
+{
+    if (gpu_claims_is_pending(job->parts.claims, STEP_BATCH, CLAIM__ACTION__END))
+        return;
+    if (take_gpu_totals(job)) {
+        apply(job, EVENT_NOTE_BEGUN);
+        kill_timer_start(&job->kill_timer, clock_steady_ms() + BRIEF_KILL_WAIT_MS);
+    } else if (job->owes_epilog) {
+        apply(job, EVENT_EPILOG_DUE);
+        job->wait_until_ms = clock_steady_ms() + (report_stopping(job) ? EPILOG_WAIT_MS : 0);
+    } else {
+        finish(job);
+    }
+}
+
+/* An Epilog may ask the controller about its job, and must not find it running. So it waits for the order to stop with
+ * which the controller answers STOPPING. The controller may be away, so the wait has an end. */
+static void start_epilog_if_due(struct job *job)
+{
+    bool expects_order = !job->control->stop && journal_has_agent(job->parts.journal);
+    if (expects_order && clock_steady_ms() < job->wait_until_ms)
+        return;
+    struct site_hook_terms terms = {
+        .kind = HOOK_EPILOG,
+        .status = job->result.status,
+        .end_time = job->result.stopped_ms / 1000,
+    };
+    struct error err;
+    job->hook = site_hook_start(job->parts.spawner, &terms, &err);
+    if (job->hook) {
+        apply(job, EVENT_EPILOG_BEGUN);
+        return;
+    }
+    if (!*job->result.node_fault) /* else the node is drained for that, which is likely to be the same cause */
+        job->result.epilog_failure = arena_strdup(&job->arena, err.text);
+    finish(job);
+}
+
+static void end_epilog(struct job *job)
+{
+    job->result.epilog_failure = end_hook(job);
+    finish(job);
+}
+
+static void leave_if_safe(struct job *job)
+{
+    struct journal *journal = job->parts.journal;
+    bool may_yet_be_told = journal_has_agent(journal) && clock_steady_ms() < job->wait_until_ms;
+    if (journal_is_forgotten(journal) || (!may_yet_be_told && journal_flush(journal)))
+        apply(job, EVENT_END_SAFE);
+    else if (!may_yet_be_told) /* the disk has failed, so only the controller's word is likely to end the wait */
+        job->wait_until_ms = clock_steady_ms() + FLUSH_RETRY_MS;
+}
+
+/* ---- The loop ---- */
+
+/* Does what the present phase waits for, if that has come. */
+static void advance_phase(struct job *job)
+{
+    switch (phase_of(job)) {
+    case PHASE_SETUP:
+        set_up_if_claimed(job);
+        break;
+    case PHASE_PROLOG:
+    case PHASE_PROLOG_STOPPING:
+        if (site_hook_has_ended(job->hook))
+            end_prolog(job);
+        break;
+    case PHASE_STOPPING:
+        release_if_empty(job);
+        break;
+    case PHASE_RELEASING:
+        go_on_if_released(job);
+        break;
+    case PHASE_EPILOG_DUE:
+        start_epilog_if_due(job);
+        break;
+    case PHASE_EPILOG:
+        if (site_hook_has_ended(job->hook))
+            end_epilog(job);
+        break;
+    case PHASE_ENDED:
+        leave_if_safe(job);
+        break;
+    default:
+        break;
+    }
+}
+
+/* One turn may pass through several phases, as when a job with no GPU and no Epilog ends. */
+void job_advance(struct job *job)
+{
+    enum phase before;
+    do {
+        if (!is_stopping(job))
+            enforce_limits(job);
+        before = phase_of(job);
+        if (before == PHASE_STOPPING)
+            kill_what_is_left(job);
+        if (before != PHASE_SETUP)
+            steps_advance(job->parts.steps);
+        advance_phase(job);
+    } while (phase_of(job) != before);
+}
+
+void job_watch(struct job *job, struct poller *poller)
+{
+    enum phase phase = phase_of(job);
+    if (job->hook)
+        site_hook_watch(job->hook, poller);
+    if (job->suspension)
+        suspension_watch(job->suspension, poller);
+    if (!is_stopping(job)) {
+        poller_wake_at(poller, limit_at_ms(job));
+        poller_wake_at(poller, warning_at_ms(job));
+        owner_watch(job->owner, poller);
+        sampler_watch(job->parts.sampler, poller);
+        confine_watch(job->parts.confine, poller);
+    }
+    if (phase == PHASE_STOPPING)
+        poller_wake_at(poller, job->kill_timer.next_ms);
+    if (phase == PHASE_EPILOG_DUE || phase == PHASE_ENDED)
+        poller_wake_at(poller, job->wait_until_ms);
+    steps_watch(job->parts.steps, poller);
+}

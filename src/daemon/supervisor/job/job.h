@@ -1,0 +1,60 @@
+/* The job as a whole on this node: its start, its deadlines and its end.
+ *
+ * This is the only module that moves the state machine of core/phase.h, and it does whatever goes with each move. It
+ * guarantees that:
+ *
+ * - READY is in the journal before anything is made or started;
+ * - the first outcome counts, except that a job which failed as its GPU did is the node's failure;
+ * - the GPUs are given up only when no process or cgroup of the job is left, and the Epilog runs after that;
+ * - JOB_ENDED is the last report. */
+#pragma once
+
+#include "daemon/supervisor/steps/steps.h"
+
+/* The modules that the job drives. All are borrowed. */
+struct job_parts {
+    const struct run *run;
+    struct phase_machine *phase;
+    struct journal *journal;
+    struct confine *confine;
+    struct proc_tree *tree;
+    struct unkillable *unkillable;
+    struct job_spawner *spawner;
+    struct gpu_claims *claims;
+    struct sampler *sampler;
+    struct steps *steps;
+    struct buf *notice; /* what the owner has yet to be told */
+};
+
+struct job;
+
+struct job *job_new(const struct job_parts *parts);
+void job_free(struct job *job);
+
+/* Takes it as far as it can go without waiting. */
+void job_begin(struct job *job);
+
+/* ---- From the controller ---- */
+
+void job_control(struct job *job, const Control *control);
+void job_signal(struct job *job, const Signal *signal);
+/* Answers with a RunState. */
+void job_describe(const struct job *job, struct channel *agent);
+
+/* ---- From its srun or salloc ---- */
+
+void job_take_owner(struct job *job, struct channel *channel);
+bool job_is_owner(const struct job *job, const struct channel *channel);
+/* `status` is the exit status of the owner's command. Does nothing for any other caller. */
+void job_release(struct job *job, const struct channel *channel, uint32_t status);
+/* Call before any channel is closed. */
+void job_drop_channel(struct job *job, const struct channel *channel);
+
+/* ---- From the loop ---- */
+
+/* The supervisor has been told to stop, as when the machine shuts down. The job should then run again. */
+void job_evict(struct job *job);
+void job_reap(struct job *job, const struct ended_child *child);
+void job_watch(struct job *job, struct poller *poller);
+/* Acts on deadlines, and on whatever has ended or been answered. It advances the steps too. */
+void job_advance(struct job *job);

@@ -1,0 +1,32 @@
+/* The Prolog and the Epilog, which run as root before and after the job on each of its nodes.
+ *
+ * A hook is no child of the supervisor, and outlives it if that is killed. While it runs it holds a lock on the job's
+ * journal, so an Epilog that the agent then runs waits for it. */
+#pragma once
+
+#include "daemon/supervisor/spawn/job_spawn.h"
+
+enum site_hook_kind { HOOK_PROLOG, HOOK_EPILOG };
+
+struct site_hook_terms {
+    enum site_hook_kind kind;
+    /* How the job ended, for the Epilog. */
+    uint32_t status;
+    int64_t end_time;
+};
+
+/* The hook as a program that an agent can run. The result borrows from `env`. */
+Errand site_hook_describe(const struct run *run, const struct site_hook_terms *terms, struct env *env);
+
+struct site_hook;
+
+/* NULL if there is no process to run it. */
+struct site_hook *site_hook_start(const struct job_spawner *spawner, const struct site_hook_terms *terms,
+                                  struct error *err);
+/* Does nothing for NULL. */
+void site_hook_free(struct site_hook *hook);
+
+void site_hook_watch(struct site_hook *hook, struct poller *poller);
+bool site_hook_has_ended(const struct site_hook *hook);
+/* What went wrong, or NULL. */
+const char *site_hook_failure(const struct site_hook *hook);

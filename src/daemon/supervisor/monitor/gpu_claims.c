@@ -1,0 +1,300 @@
+#include "daemon/supervisor/monitor/gpu_claims.h"
+
+#include <assert.h>
+
+#include "lib/base/bits.h"
+#include "lib/base/dates.h"
+#include "lib/model/cluster.h"
+#include "lib/model/job.h"
+#include "lib/statedir/paths.h"
+#include "lib/wire/socket.h"
+
+enum { RECONNECT_MS = 250, URGENT_RECONNECT_MS = 10, FIGURES_WAIT_MS = 2000 };
+enum { ACTIONS = CLAIM__ACTION__END + 1 };
+
+struct question {
+    uint32_t serial; /* 0 unless it is pending */
+    int64_t deadline_ms;
+    ClaimAnswer *answer; /* on the heap; or NULL */
+};
+
+struct claim {
+    uint32_t step_id;
+    uint64_t gpus;
+    const Tuning *tuning;
+    bool is_ending;
+    struct question questions[ACTIONS];
+};
+
+struct gpu_claims {
+    const struct run *run;
+    const char *cgroup_name;
+    VEC(struct claim) all;
+    struct numbers unconfirmed; /* steps whose claims a probe may still have, since it did not answer their END */
+    struct channel probe;
+    int64_t tried_at_ms; /* when the probe was last lost or could not be reached */
+    uint32_t last_serial;
+    bool is_hurried;
+};
+
+struct gpu_claims *gpu_claims_new(const struct run *run, const char *cgroup_name)
+{
+    struct gpu_claims *claims = xcalloc(1, sizeof(*claims));
+    *claims = (struct gpu_claims){.run = run, .cgroup_name = cgroup_name};
+    return claims;
+}
+
+static void claim_done(struct claim *claim)
+{
+    for (size_t action = 0; action < ACTIONS; action++)
+        record_free(claim->questions[action].answer);
+}
+
+void gpu_claims_free(struct gpu_claims *claims)
+{
+    VEC_EACH (claim, &claims->all)
+        claim_done(claim);
+    VEC_FREE(&claims->all);
+    numbers_done(&claims->unconfirmed);
+    channel_done(&claims->probe);
+    free(claims);
+}
+
+static struct claim *find_claim(const struct gpu_claims *claims, uint32_t step_id)
+{
+    VEC_EACH (claim, &claims->all)
+        if (claim->step_id == step_id)
+            return claim;
+    return NULL;
+}
+
+static void send_claim(struct gpu_claims *claims, const struct claim *claim, Claim__Action action)
+{
+    Gpu *gpus[NODE_MAX_GPUS];
+    Claim message = CLAIM__INIT;
+    message.action = action;
+    message.step = claim->step_id;
+    message.tuning = (Tuning *)claim->tuning;
+    message.serial = claim->questions[action].serial;
+    message.cgroup = (char *)claims->cgroup_name;
+    message.gpus = gpus;
+    EACH_BIT (i, claim->gpus)
+        gpus[message.n_gpus++] = claims->run->node_alloc->gpus[i];
+    channel_send(&claims->probe, MESSAGE(CLAIM, claim, &message));
+}
+
+/* The probe may be a new one that has missed something. Saying a thing again is harmless. */
+static void connect_to_probe(struct gpu_claims *claims)
+{
+    SCOPED(arena, arena);
+    int fd = socket_connect_at_once(state_probe_socket(&arena, claims->run->node->dir));
+    if (fd < 0) {
+        claims->tried_at_ms = clock_steady_ms();
+        return;
+    }
+    channel_open(&claims->probe, fd);
+    VEC_EACH (step_id, &claims->unconfirmed)
+        send_claim(claims, &(struct claim){.step_id = *step_id}, CLAIM__ACTION__END);
+    VEC_EACH (claim, &claims->all) {
+        if (!claim->is_ending || claim->questions[CLAIM__ACTION__END].serial)
+            send_claim(claims, claim, CLAIM__ACTION__BEGIN);
+    }
+    VEC_EACH (claim, &claims->all) {
+        if (claim->questions[CLAIM__ACTION__READ].serial)
+            send_claim(claims, claim, CLAIM__ACTION__READ);
+        if (claim->questions[CLAIM__ACTION__END].serial)
+            send_claim(claims, claim, CLAIM__ACTION__END);
+    }
+}
+
+static void tell_probe(struct gpu_claims *claims, const struct claim *claim, Claim__Action action)
+{
+    if (claims->probe.is_open)
+        send_claim(claims, claim, action);
+    else
+        connect_to_probe(claims);
+}
+
+/* Settings, and the job's totals, are worth the time that it takes to replace a hung probe. */
+static int64_t patience_ms(const struct gpu_claims *claims, const struct claim *claim, Claim__Action action)
+{
+    if (action == CLAIM__ACTION__READ || claims->is_hurried)
+        return FIGURES_WAIT_MS;
+    if (!claim->tuning && claim->step_id != STEP_BATCH)
+        return FIGURES_WAIT_MS;
+    return FIGURES_WAIT_MS + (int64_t)claims->run->launch->probe_deadline_s * 1000;
+}
+
+static void ask(struct gpu_claims *claims, struct claim *claim, Claim__Action action)
+{
+    record_free(claim->questions[action].answer);
+    claim->questions[action] = (struct question){
+        .serial = ++claims->last_serial,
+        .deadline_ms = clock_steady_ms() + patience_ms(claims, claim, action),
+    };
+    tell_probe(claims, claim, action);
+}
+
+/* An answer that comes too late finds no question. */
+static void take_answer(struct gpu_claims *claims, const ClaimAnswer *answer)
+{
+    VEC_EACH (claim, &claims->all) {
+        for (size_t action = 0; action < ACTIONS; action++) {
+            struct question *question = &claim->questions[action];
+            if (question->serial && question->serial == answer->serial)
+                *question = (struct question){.answer = record_clone(answer)};
+        }
+    }
+}
+
+static void on_probe(void *context, UNUSED short events)
+{
+    SCOPED(arena, arena);
+    struct gpu_claims *claims = context;
+    channel_flush(&claims->probe);
+    bool is_alive = channel_fill(&claims->probe);
+    for (const Message *message; (message = channel_take(&claims->probe, &arena));)
+        if (message->body_case == MESSAGE__BODY_CLAIM_ANSWER)
+            take_answer(claims, message->claim_answer);
+    if (is_alive && !claims->probe.fault)
+        return;
+    channel_done(&claims->probe);
+    claims->tried_at_ms = clock_steady_ms();
+}
+
+/* NEVER if no question is pending. */
+static int64_t first_deadline_ms(const struct gpu_claims *claims)
+{
+    int64_t first_ms = NEVER;
+    VEC_EACH (claim, &claims->all)
+        for (size_t action = 0; action < ACTIONS; action++)
+            if (claim->questions[action].serial)
+                first_ms = MIN(first_ms, claim->questions[action].deadline_ms);
+    return first_ms;
+}
+
+static int64_t reconnect_at_ms(const struct gpu_claims *claims)
+{
+    if (claims->probe.is_open || (!claims->all.count && !claims->unconfirmed.count))
+        return NEVER;
+    bool is_urgent = first_deadline_ms(claims) != NEVER;
+    return claims->tried_at_ms + (is_urgent ? URGENT_RECONNECT_MS : RECONNECT_MS);
+}
+
+void gpu_claims_watch(struct gpu_claims *claims, struct poller *poller)
+{
+    if (claims->probe.is_open)
+        poller_add(poller, claims->probe.fd, channel_events(&claims->probe), on_probe, claims);
+    poller_wake_at(poller, reconnect_at_ms(claims));
+    poller_wake_at(poller, first_deadline_ms(claims));
+}
+
+void gpu_claims_advance(struct gpu_claims *claims, bool has_agent)
+{
+    int64_t now_ms = clock_steady_ms();
+    bool is_hopeless = false;
+    if (now_ms >= reconnect_at_ms(claims)) {
+        connect_to_probe(claims);
+        is_hopeless = !claims->probe.is_open && !has_agent;
+    }
+    VEC_EACH (claim, &claims->all)
+        for (size_t action = 0; action < ACTIONS; action++)
+            if (is_hopeless || now_ms >= claim->questions[action].deadline_ms)
+                claim->questions[action].serial = 0;
+}
+
+void gpu_claims_hurry(struct gpu_claims *claims)
+{
+    int64_t latest_ms = clock_steady_ms() + FIGURES_WAIT_MS;
+    claims->is_hurried = true;
+    VEC_EACH (claim, &claims->all)
+        for (size_t action = 0; action < ACTIONS; action++)
+            claim->questions[action].deadline_ms = MIN(claim->questions[action].deadline_ms, latest_ms);
+}
+
+void gpu_claims_begin(struct gpu_claims *claims, uint32_t step_id, uint64_t gpus, const Tuning *tuning)
+{
+    assert(!find_claim(claims, step_id));
+    gpus &= first_bits(claims->run->node_alloc->n_gpus);
+    bool is_emulated = !claims->run->launch->confinement; /* so its GPUs have no use to count */
+    if (!gpus || (is_emulated && !tuning))
+        return;
+    VEC_PUSH(&claims->all, (struct claim){.step_id = step_id, .gpus = gpus, .tuning = tuning});
+    struct claim *claim = &claims->all.items[claims->all.count - 1];
+    if (tuning)
+        ask(claims, claim, CLAIM__ACTION__BEGIN);
+    else
+        tell_probe(claims, claim, CLAIM__ACTION__BEGIN);
+}
+
+void gpu_claims_format_settings(struct buf *out, const struct gpu_claims *claims, uint32_t step_id)
+{
+    const struct claim *claim = find_claim(claims, step_id);
+    if (!claim || !claim->tuning)
+        return;
+    const ClaimAnswer *answer = claim->questions[CLAIM__ACTION__BEGIN].answer;
+    const char *warning =
+        answer ? answer->warning : "the GPUs' clocks and power limit are not set yet: the GPU probe does not answer";
+    if (*warning)
+        buf_printf(out, "berth: warning: %s: %s\n", claims->run->node->name, warning);
+    if (answer)
+        buf_puts(out, answer->speeds);
+}
+
+void gpu_claims_read_all(struct gpu_claims *claims)
+{
+    VEC_EACH (claim, &claims->all)
+        if (!claim->is_ending && !claim->questions[CLAIM__ACTION__READ].serial)
+            ask(claims, claim, CLAIM__ACTION__READ);
+}
+
+bool gpu_claims_any_is_reading(const struct gpu_claims *claims)
+{
+    VEC_EACH (claim, &claims->all)
+        if (claim->questions[CLAIM__ACTION__READ].serial)
+            return true;
+    return false;
+}
+
+void gpu_claims_end(struct gpu_claims *claims, uint32_t step_id)
+{
+    struct claim *claim = find_claim(claims, step_id);
+    if (!claim)
+        return;
+    assert(!claim->is_ending);
+    claim->is_ending = true;
+    ask(claims, claim, CLAIM__ACTION__END);
+}
+
+void gpu_claims_forget(struct gpu_claims *claims, uint32_t step_id)
+{
+    struct claim *claim = find_claim(claims, step_id);
+    if (!claim)
+        return;
+    /* The job's own claim ends with the supervisor. */
+    if (!claim->questions[CLAIM__ACTION__END].answer && step_id != STEP_BATCH)
+        VEC_PUSH(&claims->unconfirmed, step_id);
+    claim_done(claim);
+    /* The order is kept, since a step's settings go on top of those that came before. */
+    size_t later = (size_t)(claims->all.items + claims->all.count - claim) - 1;
+    memmove(claim, claim + 1, later * sizeof(*claim));
+    claims->all.count--;
+}
+
+bool gpu_claims_is_pending(const struct gpu_claims *claims, uint32_t step_id, Claim__Action question)
+{
+    const struct claim *claim = find_claim(claims, step_id);
+    return claim && claim->questions[question].serial;
+}
+
+const ClaimAnswer *gpu_claims_answer(const struct gpu_claims *claims, uint32_t step_id, Claim__Action question)
+{
+    const struct claim *claim = find_claim(claims, step_id);
+    return claim ? claim->questions[question].answer : NULL;
+}
+
+void gpu_claims_add_usage(Usage *usage, const ClaimAnswer *answer)
+{
+    for (size_t i = 0; answer && i < answer->n_uses; i++)
+        usage_add_gpu(usage, answer->uses[i]);
+}

@@ -1,0 +1,44 @@
+#include "daemon/supervisor/procs/forwarders.h"
+
+#include "lib/base/procfs.h"
+
+static bool has_children(uint32_t pid)
+{
+    SCOPED(numbers, below);
+    process_descendants((pid_t)pid, &below);
+    return below.count > 0;
+}
+
+static bool is_of_podman(const char *name)
+{
+    return streq(name, "podman") || streq(name, "conmon") || streq(name, "podman-init");
+}
+
+static bool is_of_apptainer(const char *name)
+{
+    return streq(name, "starter") || streq(name, "starter-suid");
+}
+
+/* Podman's container is below its conmon, which without a cgroup is not known to belong to a step. If that is not in
+ * the list, the signal must go by way of podman. */
+void forwarders_drop(struct numbers *pids)
+{
+    SCOPED(arena, arena);
+    const char **names = ARENA_NEW(&arena, const char *, pids->count + 1);
+    bool has_conmon = false;
+    for (size_t i = 0; i < pids->count; i++) {
+        uid_t uid;
+        names[i] = process_name(&arena, (pid_t)pids->items[i], &uid);
+        if (streq(names[i], "conmon"))
+            has_conmon = true;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < pids->count; i++) {
+        if (has_conmon && is_of_podman(names[i]))
+            continue;
+        if (is_of_apptainer(names[i]) && has_children(pids->items[i]))
+            continue;
+        pids->items[kept++] = pids->items[i];
+    }
+    pids->count = kept;
+}

@@ -1,0 +1,75 @@
+/* All of the job's processes on this node: finding them, telling whose each is, and signalling them.
+ *
+ * The supervisor is a subreaper, so whatever the job starts stays below it. Logins are the exception, and are found in
+ * the `extern` cgroup. A process that is in no step's group is the script's.
+ *
+ * Every signal to a job goes through here. Each process is pinned by a pidfd and then checked to be still the job's, so
+ * an id that has been reused since it was listed gets nothing. */
+#pragma once
+
+#include "daemon/supervisor/confine/confine.h"
+#include "daemon/supervisor/procs/proc_group.h"
+
+struct proc_groups {
+    struct proc_group **items;
+    size_t count, capacity;
+};
+
+struct proc_tree;
+
+struct proc_tree *proc_tree_new(const struct run *run, const struct confine *confine);
+void proc_tree_free(struct proc_tree *tree);
+
+/* There is one even on a node that runs no script. */
+struct proc_group *proc_tree_batch(const struct proc_tree *tree);
+const struct proc_groups *proc_tree_steps(const struct proc_tree *tree);
+/* The group lasts until it is removed. */
+struct proc_group *proc_tree_add_step(struct proc_tree *tree, const Step *step, const StepAlloc *part);
+void proc_tree_remove_step(struct proc_tree *tree, struct proc_group *group);
+
+/* ---- Finding. These append, and are slow: each reads /proc for every process of the job. ---- */
+
+/* With the logins. */
+void proc_tree_list_all(const struct proc_tree *tree, struct numbers *pids);
+/* Without. */
+void proc_tree_list_descendants(const struct proc_tree *tree, struct numbers *pids);
+void proc_tree_list_group(const struct proc_tree *tree, const struct proc_group *group, struct numbers *pids);
+/* Whether the process is below the supervisor. */
+bool proc_tree_has_descendant(const struct proc_tree *tree, pid_t pid);
+bool proc_tree_has_child(const struct proc_tree *tree, pid_t pid);
+/* Samples every group. Call before processes are ended too, so that their memory is seen and it is known whose they
+ * were. */
+void proc_tree_sample(const struct proc_tree *tree);
+
+/* ---- Children ---- */
+
+struct ended_child {
+    pid_t pid;
+    uint32_t status;
+    struct rusage used;
+    struct proc_group *group; /* that it seems to have been in */
+};
+
+/* Quick. A child counts until it has been reaped. */
+bool proc_tree_has_children(void);
+/* Reaps one child. False if none has ended. */
+bool proc_tree_reap(const struct proc_tree *tree, struct ended_child *child);
+
+/* ---- Signals ---- */
+
+/* SIGKILL works on a frozen process too. */
+void proc_tree_signal(const struct proc_tree *tree, const struct numbers *pids, int number);
+void proc_tree_signal_one(const struct proc_tree *tree, pid_t pid, int number);
+void proc_tree_signal_all(const struct proc_tree *tree, int number);
+/* For a signal that the job's other nodes deliver too. It carries the job's id, so that an srun inside the job knows
+ * not to pass it on. */
+void proc_tree_signal_with_job(const struct proc_tree *tree, const struct numbers *pids, int number);
+/* Each process of the step gets it once, in a container too. */
+void proc_tree_signal_step(const struct proc_tree *tree, struct proc_group *group, int number);
+/* Takes out of the list any container runtime that would pass this signal on. */
+void proc_tree_drop_forwarders(const struct proc_tree *tree, struct numbers *pids, int number);
+
+/* False if the job has no cgroup that can be frozen. */
+bool proc_tree_freeze(struct proc_tree *tree);
+/* Does nothing unless it is frozen. */
+void proc_tree_thaw(struct proc_tree *tree);

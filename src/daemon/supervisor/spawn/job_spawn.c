@@ -1,0 +1,139 @@
+#include "daemon/supervisor/spawn/job_spawn.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "daemon/supervisor/spawn/plugins/container.h"
+#include "daemon/supervisor/spawn/plugins/directories.h"
+#include "daemon/supervisor/spawn/plugins/environment.h"
+#include "daemon/supervisor/spawn/plugins/isolation.h"
+#include "daemon/supervisor/spawn/plugins/resources.h"
+#include "daemon/supervisor/spawn/plugins/task_hooks.h"
+
+static const struct spawn_plugin *const plugins[] = {
+    &isolation_plugin,   /* ISOLATE */
+    &cgroup_plugin,      /* job_init, ENTER, job_exit */
+    &oom_score_plugin,   /* PRIVILEGED */
+    &identity_plugin,    /* DROP_ROOT */
+    &rlimit_plugin,      /* LIMITS */
+    &affinity_plugin,    /* PLACE */
+    &work_dir_plugin,    /* PLACE */
+    &environment_plugin, /* ENVIRONMENT */
+    &task_prolog_plugin, /* TASK_INIT */
+    &tmpdir_plugin,      /* TASK_INIT, after the TaskProlog, which may set TMPDIR */
+    &container_plugin,   /* EXEC */
+};
+
+struct job_spawner {
+    struct spawn_job job;
+    struct arena arena;
+    bool knows_user;
+};
+
+struct job_spawner *job_spawner_new(const struct run *run, struct confine *confine)
+{
+    struct job_spawner *spawner = xcalloc(1, sizeof(*spawner));
+    spawner->job = (struct spawn_job){
+        .run = run,
+        .confine = confine,
+        .user = {.uid = run->launch->uid, .gid = run->spec->gid},
+    };
+    return spawner;
+}
+
+void job_spawner_free(struct job_spawner *spawner)
+{
+    arena_done(&spawner->arena);
+    free(spawner);
+}
+
+bool job_spawner_look_up_user(struct job_spawner *spawner, struct error *err)
+{
+    /* The controller writes the number in place of a name that it does not have. */
+    uint32_t number;
+    bool has_name = !parse_u32(spawner->job.run->spec->user, &number);
+    spawner->knows_user = user_look_up(&spawner->arena, &spawner->job.user, has_name, err);
+    return spawner->knows_user;
+}
+
+const struct user *job_spawner_user(const struct job_spawner *spawner)
+{
+    return &spawner->job.user;
+}
+
+bool job_spawner_job_init(struct job_spawner *spawner, struct error *err)
+{
+    for (size_t i = 0; i < COUNT(plugins); i++)
+        if (plugins[i]->job_init && !plugins[i]->job_init(&spawner->job, err))
+            return false;
+    return true;
+}
+
+bool job_spawner_job_exit(struct job_spawner *spawner)
+{
+    for (size_t i = COUNT(plugins); i--;)
+        if (plugins[i]->job_exit && !plugins[i]->job_exit(&spawner->job))
+            return false;
+    return true;
+}
+
+static bool run_stage(struct child *child, enum spawn_stage stage, struct error *err)
+{
+    for (size_t i = 0; i < COUNT(plugins); i++) {
+        stage_function *function = plugins[i]->stages[stage];
+        if (function && (plugins[i]->kinds & child->process->kind) && !function(child, err))
+            return false;
+    }
+    stage_function *own = child->process->stages[stage];
+    return !own || own(child, err);
+}
+
+static _Noreturn void run_child(const struct job_spawner *spawner, const struct job_process *process)
+{
+    struct child child = {.job = &spawner->job, .process = process, .failure_status = 1};
+    for (enum spawn_stage stage = 0; stage < SPAWN_STAGES; stage++) {
+        struct error err;
+        if (run_stage(&child, stage, &err))
+            continue;
+        if (process->tell_failure)
+            process->tell_failure(&child, stage, &err);
+        _exit(child.failure_status);
+    }
+    _exit(0);
+}
+
+static pid_t fork_child(const struct job_spawner *spawner, const struct job_process *process)
+{
+    pid_t pid = fork();
+    if (pid == 0)
+        run_child(spawner, process);
+    return pid;
+}
+
+/* By way of a child that exits at once, while the supervisor does not adopt orphans. Returns an errno. */
+static int fork_orphan(const struct job_spawner *spawner, const struct job_process *process)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    pid_t go_between = fork();
+    if (go_between == 0)
+        _exit(fork_child(spawner, process) < 0 ? errno : 0);
+    int trouble = go_between < 0 ? errno : 0;
+    int status;
+    if (go_between > 0 && waitpid(go_between, &status, 0) == go_between)
+        trouble = WEXITSTATUS(status);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    return trouble;
+}
+
+pid_t job_spawn(const struct job_spawner *spawner, const struct job_process *process)
+{
+    if (process->kind == PROCESS_SITE_HOOK) {
+        errno = fork_orphan(spawner, process);
+        return errno ? -1 : 0;
+    }
+    assert(spawner->knows_user);
+    return fork_child(spawner, process);
+}

@@ -1,0 +1,24 @@
+/* The one way to start a process for the job. stages.h says what happens in it.
+ *
+ * A child holds no descriptor but its three streams and those that it was started to keep. The rest are closed before
+ * it can block, so a child that hangs never keeps one of the supervisor's sockets open. */
+#pragma once
+
+#include "daemon/supervisor/spawn/stages.h"
+
+struct job_spawner;
+
+struct job_spawner *job_spawner_new(const struct run *run, struct confine *confine);
+void job_spawner_free(struct job_spawner *spawner);
+
+/* This must have succeeded before any of the user's processes is started. False if the name service fails. */
+bool job_spawner_look_up_user(struct job_spawner *spawner, struct error *err);
+const struct user *job_spawner_user(const struct job_spawner *spawner);
+
+/* These two call each plugin's function of that name. */
+bool job_spawner_job_init(struct job_spawner *spawner, struct error *err);
+bool job_spawner_job_exit(struct job_spawner *spawner);
+
+/* Returns the child's id without waiting for any stage, or -1 with errno set. For a site's hook it returns 0, since
+ * that is no child. */
+pid_t job_spawn(const struct job_spawner *spawner, const struct job_process *process);

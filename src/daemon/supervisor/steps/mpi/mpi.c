@@ -1,0 +1,134 @@
+#include "daemon/supervisor/steps/mpi/mpi.h"
+
+#include <fcntl.h>
+
+#include "daemon/supervisor/steps/mpi/pmi.h"
+#include "daemon/supervisor/steps/mpi/pmix_launch.h"
+
+struct mpi {
+    const Step *step;
+    const StepAlloc *part;
+    struct streams *streams;
+    struct pmi *pmi;          /* or NULL */
+    struct pmix_launch *pmix; /* or NULL */
+    bool *has_finalized;      /* for each task */
+    bool is_used;             /* and srun has been told so */
+};
+
+static void tell_srun(const struct mpi *mpi, const Exchange *exchange)
+{
+    streams_tell_srun(mpi->streams, MESSAGE(EXCHANGE, exchange, (Exchange *)exchange));
+}
+
+static void set_finalized(struct mpi *mpi, uint32_t rank, bool has_finalized)
+{
+    for (size_t i = 0; i < mpi->part->n_ranks; i++)
+        if (mpi->part->ranks[i] == rank)
+            mpi->has_finalized[i] = has_finalized;
+}
+
+static void on_send(void *context, const Exchange *exchange)
+{
+    struct mpi *mpi = context;
+    switch (exchange->kind) {
+    case EXCHANGE__KIND__BEGUN:
+        set_finalized(mpi, exchange->rank, false);
+        if (!mpi->is_used)
+            tell_srun(mpi, exchange);
+        mpi->is_used = true;
+        break;
+    case EXCHANGE__KIND__FINALIZED:
+        set_finalized(mpi, exchange->rank, true);
+        break;
+    case EXCHANGE__KIND__ABORT:
+        tell_srun(mpi, exchange);
+        break;
+    default:
+        if (mpi->step->n_node_allocs == 1)
+            mpi_take(mpi, exchange);
+        else
+            tell_srun(mpi, exchange);
+    }
+}
+
+static void on_complaint(void *context, size_t task, const char *text)
+{
+    const struct mpi *mpi = context;
+    streams_print(mpi->streams, task, "berth: error: %s\n", text);
+}
+
+struct mpi *mpi_new(const struct job_spawner *spawner, struct confine *confine, const Step *step, size_t step_node,
+                    const StepLaunch *launch, struct streams *streams)
+{
+    struct mpi *mpi = xcalloc(1, sizeof(*mpi));
+    *mpi = (struct mpi){.step = step, .part = step->node_allocs[step_node], .streams = streams};
+    mpi->has_finalized = xcalloc(mpi->part->n_ranks, sizeof(bool));
+    struct mpi_server_hooks hooks = {.context = mpi, .send = on_send, .complain = on_complaint};
+    if (launch->offers_pmi)
+        mpi->pmi = pmi_new(step, mpi->part, hooks);
+    if (launch->offers_pmix)
+        mpi->pmix = pmix_launch_new(spawner, confine, step, step_node, hooks);
+    return mpi;
+}
+
+void mpi_free(struct mpi *mpi)
+{
+    if (mpi->pmi)
+        pmi_free(mpi->pmi);
+    if (mpi->pmix)
+        pmix_launch_free(mpi->pmix);
+    free(mpi->has_finalized);
+    free(mpi);
+}
+
+bool mpi_open_task(struct mpi *mpi, size_t task, int *pmi_fd)
+{
+    if (!mpi->pmi)
+        return true;
+    *pmi_fd = pmi_open_task(mpi->pmi, task);
+    return *pmi_fd >= 0;
+}
+
+void mpi_set_variables(const struct mpi *mpi, size_t task, const char *node, int pmi_fd, struct env *env)
+{
+    uint32_t rank = mpi->part->ranks[task];
+    if (pmi_fd >= 0 && fcntl(pmi_fd, F_SETFD, 0) == 0) {
+        env_set(env, "PMI_FD", "%d", pmi_fd);
+        env_set(env, "PMI_RANK", "%u", rank);
+        env_set(env, "PMI_SIZE", "%u", mpi->step->tasks);
+    }
+    if (mpi->pmix)
+        pmix_launch_set_variables(mpi->pmix, node, rank, env);
+}
+
+bool mpi_end_task(struct mpi *mpi, size_t task)
+{
+    if (mpi->pmi)
+        pmi_serve_task(mpi->pmi, task);
+    if (mpi->pmix)
+        pmix_launch_catch_up(mpi->pmix);
+    return mpi->has_finalized[task];
+}
+
+void mpi_watch(struct mpi *mpi, struct poller *poller)
+{
+    if (mpi->pmi)
+        pmi_watch(mpi->pmi, poller);
+    if (mpi->pmix)
+        pmix_launch_watch(mpi->pmix, poller);
+}
+
+void mpi_take(struct mpi *mpi, const Exchange *exchange)
+{
+    bool is_of_pmi = exchange->kind == EXCHANGE__KIND__BARRIER;
+    if (is_of_pmi && mpi->pmi)
+        pmi_take_barrier(mpi->pmi, exchange);
+    if (!is_of_pmi && mpi->pmix)
+        pmix_launch_pass(mpi->pmix, exchange);
+}
+
+void mpi_expect_end(struct mpi *mpi)
+{
+    if (mpi->pmix)
+        pmix_launch_expect_end(mpi->pmix);
+}

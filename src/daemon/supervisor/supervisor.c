@@ -1,0 +1,186 @@
+#include "daemon/supervisor/supervisor.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "daemon/supervisor/callers.h"
+#include "lib/base/dates.h"
+
+/* For an srun to read the last of the output, once the job has ended. */
+enum { LINGER_MS = 30000 };
+
+struct supervisor {
+    struct phase_machine *phase;
+    struct journal *journal;
+    struct confine *confine;
+    struct proc_tree *tree;
+    struct unkillable *unkillable;
+    struct job_spawner *spawner;
+    struct gpu_claims *claims;
+    struct memory_watch *memory;
+    struct sampler *sampler;
+    struct sstat *sstat;
+    struct sbcast *sbcast;
+    struct steps *steps;
+    struct job *job;
+    struct callers *callers;
+
+    struct buf notice; /* for the job's owner, until there is somewhere to print it */
+    struct poller poller;
+    int signals;
+    bool has_ended_child;
+    int64_t linger_until_ms;
+};
+
+void supervisor_list_signals(sigset_t *signals)
+{
+    sigemptyset(signals);
+    sigaddset(signals, SIGCHLD);
+    sigaddset(signals, SIGTERM);
+    sigaddset(signals, MEMORY_POOL_SIGNAL);
+}
+
+static void make_services(struct supervisor *s, const struct run *run)
+{
+    s->phase = phase_machine_new();
+    s->journal = journal_new(run);
+    s->confine = confine_new(run);
+    s->tree = proc_tree_new(run, s->confine);
+    s->unkillable = unkillable_new(run, s->journal);
+    s->spawner = job_spawner_new(run, s->confine);
+    s->claims = gpu_claims_new(run, confine_job_name(s->confine));
+    s->memory = memory_watch_new(run, s->confine, s->tree);
+    s->sampler = sampler_new(run, s->tree, s->memory);
+    s->sstat = sstat_new(s->phase, s->tree, s->claims);
+    s->sbcast = sbcast_new(run, s->phase, s->confine, s->spawner);
+}
+
+static void make_job(struct supervisor *s, const struct run *run)
+{
+    s->steps = steps_new(&(struct step_services){
+        .run = run,
+        .phase = s->phase,
+        .journal = s->journal,
+        .confine = s->confine,
+        .tree = s->tree,
+        .unkillable = s->unkillable,
+        .spawner = s->spawner,
+        .claims = s->claims,
+        .memory = s->memory,
+        .sampler = s->sampler,
+        .notice = &s->notice,
+    });
+    s->job = job_new(&(struct job_parts){
+        .run = run,
+        .phase = s->phase,
+        .journal = s->journal,
+        .confine = s->confine,
+        .tree = s->tree,
+        .unkillable = s->unkillable,
+        .spawner = s->spawner,
+        .claims = s->claims,
+        .sampler = s->sampler,
+        .steps = s->steps,
+        .notice = &s->notice,
+    });
+}
+
+static void reap_children(struct supervisor *supervisor)
+{
+    struct ended_child child;
+    while (proc_tree_reap(supervisor->tree, &child)) {
+        sbcast_note_reaped(supervisor->sbcast, child.pid);
+        job_reap(supervisor->job, &child);
+    }
+}
+
+static void advance(struct supervisor *supervisor)
+{
+    callers_advance(supervisor->callers);
+    if (supervisor->has_ended_child)
+        reap_children(supervisor);
+    supervisor->has_ended_child = false;
+    gpu_claims_advance(supervisor->claims, journal_has_agent(supervisor->journal));
+    job_advance(supervisor->job);
+    sstat_advance(supervisor->sstat);
+    if (phase_now(supervisor->phase) == PHASE_DONE && supervisor->linger_until_ms == NEVER)
+        supervisor->linger_until_ms = clock_steady_ms() + LINGER_MS;
+}
+
+struct supervisor *supervisor_new(const struct run *run, int listener, int signals, struct channel *agent)
+{
+    struct supervisor *s = xcalloc(1, sizeof(*s));
+    s->signals = signals;
+    s->linger_until_ms = NEVER;
+    make_services(s, run);
+    make_job(s, run);
+    struct caller_services services = {
+        .run = run,
+        .phase = s->phase,
+        .journal = s->journal,
+        .confine = s->confine,
+        .unkillable = s->unkillable,
+        .sstat = s->sstat,
+        .sbcast = s->sbcast,
+        .steps = s->steps,
+        .job = s->job,
+    };
+    s->callers = callers_new(&services, listener, agent);
+    job_begin(s->job);
+    advance(s);
+    return s;
+}
+
+void supervisor_free(struct supervisor *s)
+{
+    callers_free(s->callers);
+    job_free(s->job);
+    steps_free(s->steps);
+    sbcast_free(s->sbcast);
+    sstat_free(s->sstat);
+    sampler_free(s->sampler);
+    memory_watch_free(s->memory);
+    gpu_claims_free(s->claims);
+    job_spawner_free(s->spawner);
+    unkillable_free(s->unkillable);
+    proc_tree_free(s->tree);
+    confine_free(s->confine);
+    journal_free(s->journal);
+    phase_machine_free(s->phase);
+    buf_done(&s->notice);
+    poller_done(&s->poller);
+    free(s);
+}
+
+static void on_signal(void *context, UNUSED short events)
+{
+    struct supervisor *supervisor = context;
+    struct signalfd_siginfo info;
+    if (read(supervisor->signals, &info, sizeof(info)) != sizeof(info))
+        return;
+    if (info.ssi_signo == SIGCHLD)
+        supervisor->has_ended_child = true;
+    else if (info.ssi_signo == MEMORY_POOL_SIGNAL)
+        memory_watch_give_back(supervisor->memory);
+    else
+        job_evict(supervisor->job);
+}
+
+void supervisor_turn(struct supervisor *supervisor)
+{
+    struct poller *poller = &supervisor->poller;
+    poller_add(poller, supervisor->signals, POLLIN, on_signal, supervisor);
+    gpu_claims_watch(supervisor->claims, poller);
+    job_watch(supervisor->job, poller);
+    callers_watch(supervisor->callers, poller);
+    poller_wake_at(poller, supervisor->linger_until_ms);
+    poller_wait(poller);
+    advance(supervisor);
+}
+
+bool supervisor_is_done(const struct supervisor *supervisor)
+{
+    if (phase_now(supervisor->phase) != PHASE_DONE)
+        return false;
+    return !callers_have_backlog(supervisor->callers) || clock_steady_ms() >= supervisor->linger_until_ms;
+}
