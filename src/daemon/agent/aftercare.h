@@ -2,13 +2,14 @@
  * the supervisor's READY report. */
 #pragma once
 
-#include "daemon/agent/agent.h"
 #include "lib/net/helpers.h"
 
 /* Kills the job's processes and removes its cgroups. False while any process is left. */
 bool aftercare_kill(const Report *ready);
-
-/* These three are as in `struct agent_io`. */
-void aftercare_check_survivors(struct tenant *tenant, const Report *ready);
+/* Says which processes are left. False if none can be found. */
+bool aftercare_describe_survivors(const Report *ready, struct buf *cause);
+/* Logs it, and starts UnkillableStepProgram. */
 void aftercare_raise_alarm(struct helpers *helpers, const Stuck *stuck, const Aftercare *aftercare);
-void aftercare_start_epilog(struct helpers *helpers, const struct tenant *tenant, const Aftercare *aftercare);
+/* The request that `done` gets is an Errand whose `waiting` is the attempt. */
+void aftercare_start_epilog(struct helpers *helpers, const Attempt *attempt, const Aftercare *aftercare,
+                            helper_answer *done, void *context);

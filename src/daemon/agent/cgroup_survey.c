@@ -4,50 +4,75 @@
 
 #include "lib/cgroup/survey.h"
 
-void fence_survey_done(struct fence_survey *survey)
-{
-    arena_done(&survey->arena);
-    buf_done(&survey->notes);
-}
+struct cgroup_survey {
+    struct arena arena;
+    CgroupBases bases;
+    struct buf notes;
+};
 
-/* One line for each cause. */
-static void describe(struct buf *out, const char *const *reasons)
+/* One line for each different reason. It clears those that it has told. */
+static void describe_shortfalls(struct buf *out, const char **reasons)
 {
-    static const char *const effects[CGROUP_ROLES] = {
+    static const char *const limits[CGROUP_ROLES] = {
         [CGROUP_DEVICES] = "GPUs", [CGROUP_CPUS] = "cores", [CGROUP_MEMORY] = "memory"};
-    bool told[CGROUP_ROLES] = {0};
-    for (size_t role = CGROUP_DEVICES; role < CGROUP_ROLES; role++) {
+    for (size_t role = 0; role < CGROUP_ROLES; role++) {
+        const char *reason = reasons[role];
+        if (!reason || !limits[role])
+            continue;
         SCOPED(buf, list);
-        for (size_t other = role; reasons[role] && other < CGROUP_ROLES; other++) {
-            if (told[other] || !reasons[other] || !streq(reasons[other], reasons[role]))
+        for (size_t other = role; other < CGROUP_ROLES; other++) {
+            if (!limits[other] || !reasons[other] || !streq(reasons[other], reason))
                 continue;
-            told[other] = true;
+            reasons[other] = NULL;
             buf_separate(&list, ", ");
-            buf_puts(&list, effects[other]);
+            buf_puts(&list, limits[other]);
         }
-        if (list.size)
-            buf_printf(out, "these limits are only advisory: %s (%s)\n", list.data, reasons[role]);
+        buf_printf(out, "these limits are only advisory: %s (%s)\n", list.data, reason);
     }
 }
 
-void fence_survey_take(struct fence_survey *survey, const Confinement *wanted)
+static void find_bases(struct cgroup_survey *survey, const Confinement *wanted, struct cgroup *base)
 {
-    struct cgroup base = {0};
-    const char *reasons[CGROUP_ROLES] = {0};
-    fence_survey_done(survey);
-    if (wanted && wanted->cgroups)
-        cgroup_survey(
-            &survey->arena, arena_printf(&survey->arena, "berth.trial.%d", getpid()),
-            (bool[]){true, wanted->devices || wanted->other_devices, wanted->cores, wanted->ram || wanted->swap, true},
-            &base, reasons);
-    cgroup_bases__init(&survey->cgroup_bases);
-    survey->cgroup_bases.tracking = (char *)text_or(base.dirs[CGROUP_TRACKING], "");
-    survey->cgroup_bases.devices = (char *)text_or(base.dirs[CGROUP_DEVICES], "");
-    survey->cgroup_bases.cpus = (char *)text_or(base.dirs[CGROUP_CPUS], "");
-    survey->cgroup_bases.memory = (char *)text_or(base.dirs[CGROUP_MEMORY], "");
-    survey->cgroup_bases.pids = (char *)text_or(base.dirs[CGROUP_PIDS], "");
-    reasons[CGROUP_PIDS] = NULL; /* which no site has asked for */
-    if (wanted && !wanted->devices)
+    const bool roles[CGROUP_ROLES] = {
+        [CGROUP_TRACKING] = true,      [CGROUP_DEVICES] = wanted->devices || wanted->other_devices,
+        [CGROUP_CPUS] = wanted->cores, [CGROUP_MEMORY] = wanted->ram || wanted->swap,
+        [CGROUP_PIDS] = true,
+    };
+    const char *reasons[CGROUP_ROLES];
+    cgroup_survey(&survey->arena, arena_printf(&survey->arena, "berth.trial.%d", getpid()), roles, base, reasons);
+    if (!wanted->devices) /* the node offers no GPU that could be missed */
         reasons[CGROUP_DEVICES] = NULL;
-    describe(&survey->notes, reasons);
+    describe_shortfalls(&survey->notes, reasons);
+}
+
+struct cgroup_survey *cgroup_survey_take(const Confinement *wanted)
+{
+    struct cgroup_survey *survey = xcalloc(1, sizeof(*survey));
+    struct cgroup base = {0};
+    if (wanted && wanted->cgroups)
+        find_bases(survey, wanted, &base);
+    cgroup_bases__init(&survey->bases);
+    survey->bases.tracking = (char *)text_or(base.dirs[CGROUP_TRACKING], "");
+    survey->bases.devices = (char *)text_or(base.dirs[CGROUP_DEVICES], "");
+    survey->bases.cpus = (char *)text_or(base.dirs[CGROUP_CPUS], "");
+    survey->bases.memory = (char *)text_or(base.dirs[CGROUP_MEMORY], "");
+    survey->bases.pids = (char *)text_or(base.dirs[CGROUP_PIDS], "");
+    return survey;
+}
+
+void cgroup_survey_free(struct cgroup_survey *survey)
+{
+    arena_done(&survey->arena);
+    buf_done(&survey->notes);
+    free(survey);
+}
+
+CgroupBases *cgroup_survey_bases(struct cgroup_survey *survey)
+{
+    return &survey->bases;
+}
+
+const char *cgroup_survey_notes(const struct cgroup_survey *survey)
+{
+    return buf_text(&survey->notes);
 }

@@ -1,13 +1,14 @@
-/* What this machine can hold jobs to. */
+/* What this machine can hold jobs to. The agent finds that out once for each setup, and tells each supervisor. */
 #pragma once
 
 #include "lib/wire/channel.h"
 
-struct fence_survey {
-    struct arena arena;
-    CgroupBases cgroup_bases;
-    struct buf notes; /* what the site wants and the machine cannot enforce */
-};
+struct cgroup_survey;
 
-void fence_survey_take(struct fence_survey *survey, const Confinement *wanted);
-void fence_survey_done(struct fence_survey *survey);
+/* `wanted` may be NULL, for nothing. */
+struct cgroup_survey *cgroup_survey_take(const Confinement *wanted);
+void cgroup_survey_free(struct cgroup_survey *survey);
+
+CgroupBases *cgroup_survey_bases(struct cgroup_survey *survey);
+/* Lines about what the site wants and the machine cannot enforce; or "". */
+const char *cgroup_survey_notes(const struct cgroup_survey *survey);

@@ -6,131 +6,197 @@
 
 #include "lib/base/files.h"
 #include "lib/base/log.h"
+#include "lib/base/pidfd.h"
 #include "lib/base/pidfile.h"
 #include "lib/base/spawn.h"
 #include "lib/statedir/paths.h"
 #include "lib/wire/socket.h"
 
-enum { FIRST_RESTART_MS = 10, MAX_DOUBLINGS = 12, FAILURES_TO_TELL = 3, PARDON_PERIODS = 60 };
+enum { FIRST_RESTART_MS = 10, MAX_DOUBLINGS = 12, FAILURES_TO_TELL = 3, SKIP_PERIODS = 60 };
+
+struct probe_watchdog {
+    struct arena arena;
+    const char *node_dir, *socket_path, *pid_path;
+    health_listener *listener;
+    void *context;
+
+    NodeSetup *setup;    /* on the heap; NULL until the controller has sent one */
+    uint64_t sample;     /* the last that was asked for */
+    struct link *probe;  /* or NULL */
+    struct buf busy;     /* what the probe is calling on */
+    VEC(char *) skipped; /* on the heap: what has hung or crashed a probe */
+    unsigned failures;   /* in a row, with nothing to blame */
+    uv_timer_t deadline, restart, end_of_skipping;
+};
 
 static void on_deadline(uv_timer_t *timer);
 static void on_restart(uv_timer_t *timer);
 
-static void expect_answer(struct keeper *keeper)
+struct probe_watchdog *probe_watchdog_new(uv_loop_t *loop, const char *node_dir, health_listener *listener,
+                                          void *context)
 {
-    if (!uv_is_active((uv_handle_t *)&keeper->deadline))
-        uv_timer_start(&keeper->deadline, on_deadline, (uint64_t)MAX(keeper->setup->deadline_s, 1) * 1000, 0);
+    struct probe_watchdog *watchdog = xcalloc(1, sizeof(*watchdog));
+    *watchdog = (struct probe_watchdog){.node_dir = node_dir, .listener = listener, .context = context};
+    watchdog->socket_path = state_probe_socket(&watchdog->arena, node_dir);
+    watchdog->pid_path = path_join(&watchdog->arena, node_dir, "probe.pid");
+    uv_timer_t *timers[] = {&watchdog->deadline, &watchdog->restart, &watchdog->end_of_skipping};
+    for (size_t i = 0; i < COUNT(timers); i++) {
+        uv_timer_init(loop, timers[i]);
+        timers[i]->data = watchdog;
+    }
+    return watchdog;
 }
 
-static void send_setup(struct keeper *keeper)
+static void forget_skipped(struct probe_watchdog *watchdog)
 {
-    NodeSetup setup = *keeper->setup;
-    RECORD_BORROW(&setup, skipped, &keeper->skipped);
-    link_send(keeper->probe, MESSAGE(SETUP, setup, &setup));
-    link_send(keeper->probe, MESSAGE(SAMPLE, sample, keeper->sample));
-    expect_answer(keeper);
-}
-
-static void forget_skipped(struct keeper *keeper)
-{
-    VEC_EACH (name, &keeper->skipped)
+    VEC_EACH (name, &watchdog->skipped)
         free(*name);
-    VEC_FREE(&keeper->skipped);
+    VEC_FREE(&watchdog->skipped);
 }
 
-static void on_pardon(uv_timer_t *timer)
+void probe_watchdog_hang_up(struct probe_watchdog *watchdog)
 {
-    struct keeper *keeper = timer->data;
-    forget_skipped(keeper);
-    if (keeper->probe)
-        send_setup(keeper);
+    link_close(watchdog->probe);
+    watchdog->probe = NULL;
+}
+
+void probe_watchdog_free(struct probe_watchdog *watchdog)
+{
+    record_free(watchdog->setup);
+    buf_done(&watchdog->busy);
+    forget_skipped(watchdog);
+    arena_done(&watchdog->arena);
+    free(watchdog);
+}
+
+static void expect_answer(struct probe_watchdog *watchdog)
+{
+    if (!uv_is_active((uv_handle_t *)&watchdog->deadline))
+        uv_timer_start(&watchdog->deadline, on_deadline, (uint64_t)MAX(watchdog->setup->deadline_s, 1) * 1000, 0);
+}
+
+static void ask_for_sample(struct probe_watchdog *watchdog)
+{
+    link_send(watchdog->probe, MESSAGE(SAMPLE, sample, watchdog->sample));
+    expect_answer(watchdog);
+}
+
+static void send_setup(struct probe_watchdog *watchdog)
+{
+    NodeSetup setup = *watchdog->setup;
+    RECORD_BORROW(&setup, skipped, &watchdog->skipped);
+    link_send(watchdog->probe, MESSAGE(SETUP, setup, &setup));
+    ask_for_sample(watchdog);
+}
+
+static void on_end_of_skipping(uv_timer_t *timer)
+{
+    struct probe_watchdog *watchdog = timer->data;
+    forget_skipped(watchdog);
+    if (watchdog->probe)
+        send_setup(watchdog);
+}
+
+static void skip_what_was_called(struct probe_watchdog *watchdog)
+{
+    log_line("the GPU probe was lost in a call to %s, which is left alone for now", watchdog->busy.data);
+    VEC_PUSH(&watchdog->skipped, xstrdup(watchdog->busy.data));
+    buf_resize(&watchdog->busy, 0);
+    uint64_t period_ms = (uint64_t)MAX(watchdog->setup->sample_period_s, 1) * 1000;
+    uv_timer_start(&watchdog->end_of_skipping, on_end_of_skipping, period_ms * SKIP_PERIODS, 0);
 }
 
 /* So that the node's CPUs can still be used. */
-static void tell_silence(struct keeper *keeper)
+static void tell_silence(const struct probe_watchdog *watchdog)
 {
     NodeHealth health = NODE_HEALTH__INIT;
     health.notes = "the GPU probe does not run; see the agent's log\n";
-    health.sample = keeper->sample;
-    keeper->tell_health(keeper->context, &health);
+    health.sample = watchdog->sample;
+    watchdog->listener(watchdog->context, &health);
 }
 
 static void on_probe_lost(void *context)
 {
-    struct keeper *keeper = context;
-    keeper->probe = NULL;
-    uv_timer_stop(&keeper->deadline);
-    if (keeper->busy.size) {
-        log_line("the GPU probe was lost in a call to %s, which is left alone for now", keeper->busy.data);
-        VEC_PUSH(&keeper->skipped, xstrdup(keeper->busy.data));
-        buf_resize(&keeper->busy, 0);
-        uv_timer_start(&keeper->pardon, on_pardon,
-                       (uint64_t)MAX(keeper->setup->sample_period_s, 1) * PARDON_PERIODS * 1000, 0);
-    } else if (++keeper->failures >= FAILURES_TO_TELL) {
-        tell_silence(keeper);
-    }
-    uv_timer_start(&keeper->restart, on_restart, (uint64_t)FIRST_RESTART_MS << MIN(keeper->failures, MAX_DOUBLINGS), 0);
+    struct probe_watchdog *watchdog = context;
+    watchdog->probe = NULL;
+    uv_timer_stop(&watchdog->deadline);
+    if (watchdog->busy.size)
+        skip_what_was_called(watchdog);
+    else if (++watchdog->failures >= FAILURES_TO_TELL)
+        tell_silence(watchdog);
+    uint64_t pause_ms = (uint64_t)FIRST_RESTART_MS << MIN(watchdog->failures, MAX_DOUBLINGS);
+    uv_timer_start(&watchdog->restart, on_restart, pause_ms, 0);
+}
+
+static void list_probe(const void *pid_path, struct numbers *pids)
+{
+    pid_t pid = pidfile_holder(pid_path);
+    if (pid > 0)
+        VEC_PUSH(pids, (uint32_t)pid);
 }
 
 static void on_deadline(uv_timer_t *timer)
 {
-    struct keeper *keeper = timer->data;
-    SCOPED(arena, arena);
-    pid_t pid = pidfile_holder(path_join(&arena, keeper->dir, "probe.pid"));
-    log_line("the GPU probe has not answered for %u s, and is replaced", keeper->setup->deadline_s);
-    if (pid > 0)
-        kill(pid, SIGKILL);
+    struct probe_watchdog *watchdog = timer->data;
+    log_line("the GPU probe has not answered for %u s, and is replaced", watchdog->setup->deadline_s);
+    pidfd_signal_listed(list_probe, watchdog->pid_path, SIGKILL);
     /* One that is stuck in a driver may never let go of its socket. */
-    unlink(state_probe_socket(&arena, keeper->dir));
-    link_close(keeper->probe);
-    on_probe_lost(keeper);
+    unlink(watchdog->socket_path);
+    link_close(watchdog->probe);
+    on_probe_lost(watchdog);
 }
 
 static void on_probe_message(void *context, Message *message)
 {
-    struct keeper *keeper = context;
+    struct probe_watchdog *watchdog = context;
     if (message->body_case == MESSAGE__BODY_HEALTH) {
-        keeper->failures = 0;
-        keeper->tell_health(keeper->context, message->health);
+        watchdog->failures = 0;
+        watchdog->listener(watchdog->context, message->health);
     } else if (message->body_case == MESSAGE__BODY_BUSY) {
-        buf_resize(&keeper->busy, 0);
-        buf_puts(&keeper->busy, message->busy);
-        uv_timer_stop(&keeper->deadline);
+        buf_resize(&watchdog->busy, 0);
+        buf_puts(&watchdog->busy, message->busy);
+        uv_timer_stop(&watchdog->deadline);
         if (*message->busy)
-            expect_answer(keeper);
+            expect_answer(watchdog);
     }
 }
 
-static bool spawn(const struct keeper *keeper, int listener)
+static bool connect_to_probe(struct probe_watchdog *watchdog)
 {
-    SCOPED(arena, arena);
-    const char *arguments[] = {path_join(&arena, path_of_programs(&arena), "berth-probe"), "--serve", keeper->dir,
-                               NULL};
-    unlink(path_join(&arena, keeper->dir, "probe.pid"));
-    return spawn_program(&(struct spawn){.arguments = arguments,
-                                         .fd = &(struct spawn_fd){listener, STDIN_FILENO},
-                                         .group = SPAWN_OWN_SESSION}) > 0;
+    static const struct link_handlers handlers = {.message = on_probe_message, .lost = on_probe_lost};
+    int fd = socket_connect(watchdog->socket_path);
+    if (fd < 0)
+        return false;
+    watchdog->probe = link_new(watchdog->restart.loop, fd, &handlers, watchdog);
+    send_setup(watchdog);
+    return true;
 }
 
 /* The setup waits in the socket before there is a probe, so it comes before any supervisor's claim. */
-static void reach_probe(struct keeper *keeper)
+static bool start_probe(struct probe_watchdog *watchdog)
 {
-    static const struct link_handlers handlers = {on_probe_message, on_probe_lost};
     SCOPED(arena, arena);
-    const char *path = state_probe_socket(&arena, keeper->dir);
-    int fd = socket_connect(path);
-    SCOPED_FD listener = fd < 0 ? socket_listen(path) : -1;
-    fd = listener < 0 ? fd : socket_connect(path);
-    uv_timer_stop(&keeper->restart);
-    if (fd >= 0) {
-        keeper->probe = link_new(keeper->restart.loop, fd, &handlers, keeper);
-        send_setup(keeper);
-    }
-    if (fd >= 0 && (listener < 0 || spawn(keeper, listener)))
+    SCOPED_FD listener = socket_listen(watchdog->socket_path);
+    if (listener < 0 || !connect_to_probe(watchdog))
+        return false;
+    const char *program = path_join(&arena, path_of_programs(&arena), "berth-probe");
+    const char *arguments[] = {program, "--serve", watchdog->node_dir, NULL};
+    struct spawn_fd input = {.from = listener, .to = STDIN_FILENO};
+    unlink(watchdog->pid_path);
+    return spawn_program(&(struct spawn){.arguments = arguments, .fd = &input, .group = SPAWN_OWN_SESSION}) > 0;
+}
+
+/* A probe may have outlived an earlier agent. */
+static void reach_probe(struct probe_watchdog *watchdog)
+{
+    if (watchdog->probe || !watchdog->setup)
+        return;
+    uv_timer_stop(&watchdog->restart);
+    if (connect_to_probe(watchdog) || start_probe(watchdog))
         return;
     log_line("cannot start the GPU probe: %s", strerror(errno));
-    link_close(keeper->probe);
-    on_probe_lost(keeper);
+    link_close(watchdog->probe);
+    on_probe_lost(watchdog);
 }
 
 static void on_restart(uv_timer_t *timer)
@@ -138,56 +204,41 @@ static void on_restart(uv_timer_t *timer)
     reach_probe(timer->data);
 }
 
-void keeper_start(struct keeper *keeper, uv_loop_t *loop)
-{
-    uv_timer_t *timers[] = {&keeper->deadline, &keeper->restart, &keeper->pardon};
-    for (size_t i = 0; i < COUNT(timers); i++) {
-        uv_timer_init(loop, timers[i]);
-        timers[i]->data = keeper;
-    }
-}
-
-/* An emulated node gets a probe only once its GPUs are set or read, since one machine may hold thousands. */
-static bool calls_for_probe(const struct keeper *keeper, const Message *message)
+static bool has_settings_to_undo(const struct probe_watchdog *watchdog)
 {
     SCOPED(arena, arena);
-    const Order *order = message->body_case == MESSAGE__BODY_ORDER ? message->order : NULL;
-    if (order)
-        return (order->kind_case == ORDER__KIND_LAUNCH && order->launch->tuning) ||
-               (order->kind_case == ORDER__KIND_STEP && order->step->tuning);
-    if (message->body_case == MESSAGE__BODY_SETUP)
-        return !message->setup->emulated || access(path_join(&arena, keeper->dir, "probe.ledger"), F_OK) == 0;
-    return message->body_case == MESSAGE__BODY_SAMPLE;
+    return access(path_join(&arena, watchdog->node_dir, "probe.ledger"), F_OK) == 0;
 }
 
-void keeper_hear(struct keeper *keeper, const Message *message)
+void probe_watchdog_take_setup(struct probe_watchdog *watchdog, const NodeSetup *setup)
 {
-    bool is_setup = message->body_case == MESSAGE__BODY_SETUP, is_sample = message->body_case == MESSAGE__BODY_SAMPLE;
-    if (is_setup) {
-        record_free(keeper->setup);
-        keeper->setup = record_clone(message->setup);
-    }
-    keeper->sample = is_sample ? message->sample : keeper->sample;
-    if (keeper->probe && is_setup) {
-        send_setup(keeper);
-    } else if (keeper->probe && is_sample) {
-        link_send(keeper->probe, message);
-        expect_answer(keeper);
-    } else if (!keeper->probe && keeper->setup && calls_for_probe(keeper, message)) {
-        reach_probe(keeper);
-    }
+    record_free(watchdog->setup);
+    watchdog->setup = record_clone(setup);
+    if (watchdog->probe)
+        send_setup(watchdog);
+    else if (!setup->emulated || has_settings_to_undo(watchdog))
+        reach_probe(watchdog);
 }
 
-void keeper_catch_up(struct keeper *keeper)
+void probe_watchdog_take_sample(struct probe_watchdog *watchdog, uint64_t sample)
 {
-    if (keeper->probe)
-        link_catch_up(keeper->probe);
+    watchdog->sample = sample;
+    if (watchdog->probe)
+        ask_for_sample(watchdog);
+    else
+        reach_probe(watchdog);
 }
 
-void keeper_done(struct keeper *keeper)
+void probe_watchdog_foresee(struct probe_watchdog *watchdog, const Order *order)
 {
-    link_close(keeper->probe);
-    record_free(keeper->setup);
-    buf_done(&keeper->busy);
-    forget_skipped(keeper);
+    bool tunes_job = order->kind_case == ORDER__KIND_LAUNCH && order->launch->tuning;
+    bool tunes_step = order->kind_case == ORDER__KIND_STEP && order->step->tuning;
+    if (tunes_job || tunes_step)
+        reach_probe(watchdog);
+}
+
+void probe_watchdog_catch_up(struct probe_watchdog *watchdog)
+{
+    if (watchdog->probe)
+        link_catch_up(watchdog->probe);
 }

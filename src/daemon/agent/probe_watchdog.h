@@ -1,29 +1,28 @@
-/* Keeps the node's GPU probe running. One that hangs or crashes is replaced, and what it was calling on is left alone
- * for a while. */
+/* Keeps the node's GPU probe running, and passes on what it says.
+ *
+ * Before each call to a driver, the probe names what it is calling on. If the call overruns its deadline, or the probe
+ * crashes, another is started and told to leave that card or driver alone for a while. An emulated node gets a probe
+ * only once its GPUs are set or read, since one machine may hold thousands of them. */
 #pragma once
 
-#include "lib/base/vec.h"
 #include "lib/net/link.h"
 
-struct keeper {
-    /* Set by the caller. */
-    const char *dir;
-    void (*tell_health)(void *context, NodeHealth *health);
-    void *context;
+struct probe_watchdog;
 
-    NodeSetup *setup; /* on the heap; NULL until the controller has sent one */
-    struct link *probe;
-    struct buf busy;     /* what the probe is calling on */
-    VEC(char *) skipped; /* on the heap */
-    uint64_t sample;     /* the last that was asked for */
-    unsigned failures;   /* in a row, with nothing to blame */
-    uv_timer_t deadline, restart, pardon;
-};
+typedef void health_listener(void *context, const NodeHealth *health);
 
-void keeper_start(struct keeper *keeper, uv_loop_t *loop);
-/* Call for each message from the controller, before a supervisor gets it. */
-void keeper_hear(struct keeper *keeper, const Message *message);
+/* The directory is borrowed. */
+struct probe_watchdog *probe_watchdog_new(uv_loop_t *loop, const char *node_dir, health_listener *listener,
+                                          void *context);
+/* Call after the loop has been closed. The probe goes on for as long as a job has a GPU. */
+void probe_watchdog_free(struct probe_watchdog *watchdog);
+/* Call before that. */
+void probe_watchdog_hang_up(struct probe_watchdog *watchdog);
+
+/* These two are from the controller. */
+void probe_watchdog_take_setup(struct probe_watchdog *watchdog, const NodeSetup *setup);
+void probe_watchdog_take_sample(struct probe_watchdog *watchdog, uint64_t sample);
+/* Call before a supervisor gets the order, so that there is a probe if it needs one. */
+void probe_watchdog_foresee(struct probe_watchdog *watchdog, const Order *order);
 /* Passes on whatever the probe has said so far. */
-void keeper_catch_up(struct keeper *keeper);
-/* The probe goes on for as long as a job has a GPU. */
-void keeper_done(struct keeper *keeper);
+void probe_watchdog_catch_up(struct probe_watchdog *watchdog);

@@ -1,121 +1,65 @@
-/* berth-pmix, which a supervisor starts as the job's user once a task has called for PMIx. Tasks were told of the
- * supervisor's port before OpenPMIx had chosen its own, so their connections are passed through. */
-#include <arpa/inet.h>
+/* berth-pmix, which a supervisor starts as the job's user once a task has called for PMIx. It serves one step on one
+ * node, and exits when the supervisor hangs up. */
 #include <errno.h>
 #include <ftw.h>
-#include <netinet/tcp.h>
-#include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "daemon/pmix/proxy.h"
 #include "daemon/pmix/server.h"
-#include "lib/base/files.h"
+#include "daemon/pmix/to_supervisor.h"
 #include "lib/base/spawn.h"
+#include "lib/wire/features.h"
 #include "lib/wire/pmix.h"
-#include "lib/wire/socket.h"
 
-enum { MAX_BACKLOG = 1 << 20, DIR_DEPTH = 16 };
-
-/* A task's connection, and the one to OpenPMIx that goes with it. */
-struct passage {
-    struct channel ends[2];
+struct session {
+    struct channel supervisor; /* only read here */
+    bool is_over;
 };
 
-struct passages {
-    struct passage *items;
-    size_t count, capacity;
-};
-
-void tell_supervisor(const Message *message)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    SCOPED(buf, frame);
-    frame_put(&frame, message);
-    pthread_mutex_lock(&lock);
-    fd_write_all(PMIX_SUPERVISOR_FD, frame.data, frame.size);
-    pthread_mutex_unlock(&lock);
-}
-
-static void admit(struct passages *passages, uint32_t port)
-{
-    struct sockaddr_in address = {AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}};
-    int fds[] = {socket_accept(PMIX_LISTENER_FD), socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
-    struct passage passage = {0};
-    bool ok = fds[0] >= 0 && fds[1] >= 0 &&
-              (connect(fds[1], (struct sockaddr *)&address, sizeof(address)) == 0 || errno == EINPROGRESS);
-    for (size_t i = 0; i < COUNT(fds); i++) {
-        setsockopt(fds[i], IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-        if (ok)
-            channel_open(&passage.ends[i], fds[i]);
-        else
-            fd_close(&fds[i]);
-    }
-    if (ok)
-        VEC_PUSH(passages, passage);
-}
-
-/* False once either end has closed. */
-static bool pass(struct passage *passage, const struct pollfd *fds)
-{
-    bool open = true;
-    for (size_t i = 0; i < COUNT(passage->ends); i++) {
-        open &= !(fds[i].revents & ~POLLOUT) || channel_fill(&passage->ends[i]);
-        ProtobufCBinaryData bytes = channel_take_bytes(&passage->ends[i]);
-        buf_add(&passage->ends[!i].out, bytes.data, bytes.len);
-        channel_flush(&passage->ends[!i]);
-    }
-    return open;
-}
-
-static bool hear_supervisor(struct channel *line, bool has_news)
+/* A message of any other kind is from a later release, and is ignored. */
+static void take_messages(struct session *session)
 {
     SCOPED(arena, arena);
-    bool open = !has_news || channel_fill(line);
-    for (const Message *message; (message = channel_take(line, &arena));)
-        if (message->body_case == MESSAGE__BODY_EXCHANGE)
+    for (const Message *message; (message = channel_take(&session->supervisor, &arena));) {
+        struct error err;
+        if (!features_check(message, "berth-pmix", &err))
+            to_supervisor_fail(&err);
+        else if (message->body_case == MESSAGE__BODY_EXCHANGE)
             server_take(message->exchange);
-    return open && !line->fault;
-}
-
-static void serve(struct channel *line, int signals, uint32_t port)
-{
-    enum { LINE, SIGNALS, LISTENER, FIXED };
-    struct passages passages = {0};
-    for (bool goes_on = hear_supervisor(line, false); goes_on;) {
-        size_t count = passages.count;
-        struct pollfd *fds = xcalloc(FIXED + 2 * count, sizeof(*fds));
-        fds[LINE] = (struct pollfd){line->fd, POLLIN};
-        fds[SIGNALS] = (struct pollfd){signals, POLLIN};
-        fds[LISTENER] = (struct pollfd){PMIX_LISTENER_FD, POLLIN};
-        for (size_t i = 0; i < 2 * count; i++) {
-            const struct channel *ends = passages.items[i / 2].ends;
-            fds[FIXED + i] = (struct pollfd){ends[i % 2].fd,
-                                             (short)(channel_events(&ends[i % 2]) &
-                                                     (channel_backlog(&ends[!(i % 2)]) < MAX_BACKLOG ? ~0 : ~POLLIN))};
-        }
-        poll(fds, FIXED + 2 * count, -1);
-        goes_on = hear_supervisor(line, fds[LINE].revents) && !fds[SIGNALS].revents;
-        for (size_t i = count; i--;) {
-            if (pass(&passages.items[i], &fds[FIXED + 2 * i]))
-                continue;
-            channel_done(&passages.items[i].ends[0]);
-            channel_done(&passages.items[i].ends[1]);
-            VEC_SWAP_OUT(&passages, i);
-        }
-        if (fds[LISTENER].revents)
-            admit(&passages, port);
-        free(fds);
     }
-    VEC_FREE(&passages);
+    if (session->supervisor.fault)
+        session->is_over = true;
 }
 
-static int remove_entry(const char *path, UNUSED const struct stat *facts, UNUSED int kind, UNUSED struct FTW *place)
+static void on_supervisor(void *context, UNUSED short events)
 {
-    remove(path);
-    return 0;
+    struct session *session = context;
+    if (!channel_fill(&session->supervisor))
+        session->is_over = true;
+    take_messages(session);
+}
+
+static void on_terminate(void *context, UNUSED short events)
+{
+    struct session *session = context;
+    session->is_over = true;
+}
+
+static void serve(struct session *session, int signals, uint32_t port)
+{
+    SCOPED(poller, poller);
+    struct proxy *proxy = proxy_new(PMIX_LISTENER_FD, port);
+    take_messages(session); /* that came with the setup */
+    while (!session->is_over) {
+        poller_add(&poller, session->supervisor.fd, POLLIN, on_supervisor, session);
+        poller_add(&poller, signals, POLLIN, on_terminate, session);
+        proxy_watch(proxy, &poller);
+        poller_wait(&poller);
+    }
+    proxy_free(proxy);
 }
 
 /* A signal that is meant for the job's programs is none of this one's business. Only TERM ends it. */
@@ -129,30 +73,52 @@ static int catch_signals(void)
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
+/* NULL if none comes. */
+static const Message *await_setup(struct channel *supervisor, struct arena *arena)
+{
+    const Message *message;
+    do
+        message = channel_receive(supervisor, arena, -1);
+    while (message && message->body_case != MESSAGE__BODY_MPI_SETUP);
+    return message;
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *facts, UNUSED int kind, UNUSED struct FTW *place)
+{
+    remove(path);
+    return 0;
+}
+
+/* The library's files go in a directory of their own, which is removed afterwards. */
+static bool serve_in_scratch_dir(struct session *session, int signals, const MpiSetup *setup, struct error *err)
+{
+    enum { OPEN_DIRS = 16 };
+    char dir[] = "/tmp/berth-pmix.XXXXXX";
+    if (!mkdtemp(dir))
+        return FAIL(err, "cannot make a folder in /tmp: %s", strerror(errno));
+    uint32_t port = server_start(setup, dir, err);
+    if (port)
+        serve(session, signals, port);
+    nftw(dir, remove_entry, OPEN_DIRS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    return port != 0;
+}
+
 int main(void)
 {
     SCOPED(arena, arena);
-    SCOPED(buf, frame);
-    struct channel line = {0};
-    struct error err;
-    char dir[] = "/tmp/berth-pmix.XXXXXX";
     int signals = catch_signals();
     process_raise_file_limit();
-    channel_open(&line, PMIX_SUPERVISOR_FD);
-    const Message *first = channel_receive(&line, &arena, -1);
-    if (!first || first->body_case != MESSAGE__BODY_MPI_SETUP || !first->mpi_setup->step) {
+    struct session session = {0};
+    channel_open(&session.supervisor, PMIX_SUPERVISOR_FD);
+    const Message *first = await_setup(&session.supervisor, &arena);
+    if (!first) {
         fputs("berth-pmix is started by srun's tasks, and not by hand\n", stderr);
         return 2;
     }
-    uint32_t port = mkdtemp(dir) || FAIL(&err, "cannot make a folder in /tmp: %s", strerror(errno))
-                        ? server_start(first->mpi_setup, dir, &err)
-                        : 0;
-    if (port) {
-        serve(&line, signals, port);
-    } else {
-        frame_put_failure(&frame, &err);
-        fd_write_all(PMIX_SUPERVISOR_FD, frame.data, frame.size);
-    }
-    nftw(dir, remove_entry, DIR_DEPTH, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-    _exit(!port); /* the library's own shutdown can wait for tasks that have been killed */
+    struct error err;
+    bool ok =
+        features_check(first, "berth-pmix", &err) && serve_in_scratch_dir(&session, signals, first->mpi_setup, &err);
+    if (!ok)
+        to_supervisor_fail(&err);
+    _exit(ok ? 0 : 1); /* the library's own shutdown can wait for tasks that have been killed */
 }

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "daemon/pmix/to_supervisor.h"
 #include "lib/base/text.h"
 #include "lib/wire/pmix.h"
 
@@ -20,37 +21,52 @@ struct gathering {
 static struct {
     const Step *step;
     uint32_t node_index;
-    uint32_t *node_alloc_of; /* each rank */
+    const uint32_t *node_of_rank;
     struct arena arena;
     pthread_mutex_t lock; /* of the rest */
     VEC(struct gathering) gatherings;
     uint64_t questions;
 } server = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static void node_alloc(Exchange__Kind kind, const char *key, uint32_t number, const char *data, size_t size)
+static Exchange make_exchange(Exchange__Kind kind, const char *key, const char *data, size_t size)
 {
     Exchange exchange = EXCHANGE__INIT;
     exchange.kind = kind;
     exchange.key = (char *)key;
-    *(kind == EXCHANGE__KIND__FENCE ? &exchange.nodes : &exchange.rank) = number;
-    exchange.data = (ProtobufCBinaryData){size, (uint8_t *)data};
-    tell_supervisor(MESSAGE(EXCHANGE, exchange, &exchange));
+    exchange.data = (ProtobufCBinaryData){.len = size, .data = (uint8_t *)data};
+    return exchange;
 }
 
-static struct gathering *find(const char *key, bool makes)
+static void send_about_rank(Exchange__Kind kind, const char *key, uint32_t rank, int status)
+{
+    Exchange exchange = make_exchange(kind, key, NULL, 0);
+    exchange.rank = rank;
+    exchange.status = status;
+    to_supervisor_send(&exchange);
+}
+
+/* These two need the lock. */
+static struct gathering *find(const char *key)
 {
     VEC_EACH (gathering, &server.gatherings)
         if (streq(gathering->key, key))
             return gathering;
-    if (makes)
-        VEC_PUSH(&server.gatherings, (struct gathering){xstrdup(key)});
-    return makes ? &server.gatherings.items[server.gatherings.count - 1] : NULL;
+    return NULL;
+}
+
+static struct gathering *find_or_add(const char *key)
+{
+    struct gathering *gathering = find(key);
+    if (gathering)
+        return gathering;
+    VEC_PUSH(&server.gatherings, (struct gathering){.key = xstrdup(key)});
+    return &server.gatherings.items[server.gatherings.count - 1];
 }
 
 static void expect(const char *key, pmix_modex_cbfunc_t done, void *context)
 {
     pthread_mutex_lock(&server.lock);
-    struct gathering *gathering = find(key, true);
+    struct gathering *gathering = find_or_add(key);
     gathering->done = done;
     gathering->context = context;
     pthread_mutex_unlock(&server.lock);
@@ -61,23 +77,28 @@ static pmix_status_t on_fence(const pmix_proc_t procs[], size_t count, UNUSED co
                               UNUSED size_t info_count, char *data, size_t size, pmix_modex_cbfunc_t done,
                               void *context)
 {
-    SCOPED(buf, key);
     SCOPED(numbers, ranks);
-    SCOPED(numbers, node_allocs);
-    bool everyone = !count;
+    SCOPED(numbers, nodes);
+    bool is_for_everyone = count == 0;
     for (size_t i = 0; i < count; i++) {
-        everyone |= procs[i].rank >= server.step->tasks;
+        if (procs[i].rank >= server.step->tasks) { /* the wildcard */
+            is_for_everyone = true;
+            break;
+        }
         VEC_PUSH(&ranks, procs[i].rank);
-        VEC_PUSH(&node_allocs, server.node_alloc_of[MIN(procs[i].rank, server.step->tasks - 1)]);
+        VEC_PUSH(&nodes, server.node_of_rank[procs[i].rank]);
     }
     numbers_sort_unique(&ranks);
-    numbers_sort_unique(&node_allocs);
+    numbers_sort_unique(&nodes);
+    SCOPED(buf, key);
     buf_puts(&key, "fence");
-    for (size_t i = 0; !everyone && i < ranks.count; i++)
+    for (size_t i = 0; !is_for_everyone && i < ranks.count; i++)
         buf_printf(&key, " %u", ranks.items[i]);
     expect(key.data, done, context);
-    node_alloc(EXCHANGE__KIND__FENCE, key.data, (uint32_t)(everyone ? server.step->n_node_allocs : node_allocs.count),
-               data, size);
+
+    Exchange exchange = make_exchange(EXCHANGE__KIND__FENCE, key.data, data, size);
+    exchange.nodes = (uint32_t)(is_for_everyone ? server.step->n_node_allocs : nodes.count);
+    to_supervisor_send(&exchange);
     return PMIX_SUCCESS;
 }
 
@@ -89,13 +110,14 @@ static pmix_status_t on_question(const pmix_proc_t *proc, UNUSED const pmix_info
         return PMIX_ERR_NOT_FOUND;
     const char *key = arena_printf(&arena, "%u asks %llu", server.node_index, (unsigned long long)++server.questions);
     expect(key, done, context);
-    node_alloc(EXCHANGE__KIND__ASK, key, proc->rank, NULL, 0);
+    send_about_rank(EXCHANGE__KIND__ASK, key, proc->rank, 0);
     return PMIX_SUCCESS;
 }
 
 static void on_answer(pmix_status_t status, char *data, size_t size, void *key)
 {
-    node_alloc(EXCHANGE__KIND__ANSWER, key, 0, data, status == PMIX_SUCCESS ? size : 0);
+    Exchange exchange = make_exchange(EXCHANGE__KIND__ANSWER, key, data, status == PMIX_SUCCESS ? size : 0);
+    to_supervisor_send(&exchange);
     free(key);
 }
 
@@ -108,18 +130,14 @@ static pmix_status_t on_connected(UNUSED const pmix_proc_t *proc, UNUSED void *o
 static pmix_status_t on_finalized(const pmix_proc_t *proc, UNUSED void *object, UNUSED pmix_op_cbfunc_t done,
                                   UNUSED void *context)
 {
-    node_alloc(EXCHANGE__KIND__FINALIZED, "", proc->rank, NULL, 0);
+    send_about_rank(EXCHANGE__KIND__FINALIZED, "", proc->rank, 0);
     return PMIX_OPERATION_SUCCEEDED;
 }
 
 static pmix_status_t on_abort(const pmix_proc_t *proc, UNUSED void *object, int status, UNUSED const char text[],
                               UNUSED pmix_proc_t procs[], UNUSED size_t count, pmix_op_cbfunc_t done, void *context)
 {
-    Exchange exchange = EXCHANGE__INIT;
-    exchange.kind = EXCHANGE__KIND__ABORT;
-    exchange.rank = proc->rank;
-    exchange.status = status;
-    tell_supervisor(MESSAGE(EXCHANGE, exchange, &exchange));
+    send_about_rank(EXCHANGE__KIND__ABORT, "", proc->rank, status);
     if (done)
         done(PMIX_SUCCESS, context);
     return PMIX_SUCCESS;
@@ -133,33 +151,58 @@ static pmix_proc_t proc_of(uint32_t rank)
     return proc;
 }
 
-void server_take(const Exchange *exchange)
+static void answer_if_own_rank(const Exchange *question)
 {
-    bool is_fence = exchange->kind == EXCHANGE__KIND__FENCE;
-    if (exchange->kind == EXCHANGE__KIND__ASK && exchange->rank < server.step->tasks &&
-        server.node_alloc_of[exchange->rank] == server.node_index) {
-        pmix_proc_t proc = proc_of(exchange->rank);
-        char *key = xstrdup(exchange->key);
-        if (PMIx_server_dmodex_request(&proc, on_answer, key) != PMIX_SUCCESS)
-            on_answer(PMIX_ERROR, NULL, 0, key);
-    }
+    if (question->rank >= server.step->tasks || server.node_of_rank[question->rank] != server.node_index)
+        return;
+    pmix_proc_t proc = proc_of(question->rank);
+    char *key = xstrdup(question->key);
+    if (PMIx_server_dmodex_request(&proc, on_answer, key) != PMIX_SUCCESS)
+        on_answer(PMIX_ERROR, NULL, 0, key);
+}
+
+/* True if that was the last part, and the gathering has been moved to `whole`. Another node may reach a fence before
+ * this one does, but an answer that nobody here waits for is some other node's. */
+static bool add_part(const Exchange *part, struct gathering *whole)
+{
     pthread_mutex_lock(&server.lock);
-    struct gathering *found =
-                         is_fence || exchange->kind == EXCHANGE__KIND__ANSWER ? find(exchange->key, is_fence) : NULL,
-                     whole = {0};
-    if (found && exchange->data.len)
-        buf_add(&found->data, exchange->data.data, exchange->data.len);
-    if (found && ++found->heard >= exchange->nodes) {
-        whole = *found;
-        VEC_SWAP_OUT(&server.gatherings, found - server.gatherings.items);
+    struct gathering *gathering = part->kind == EXCHANGE__KIND__FENCE ? find_or_add(part->key) : find(part->key);
+    bool is_whole = false;
+    if (gathering) {
+        if (part->data.len)
+            buf_add(&gathering->data, part->data.data, part->data.len);
+        is_whole = ++gathering->heard >= part->nodes;
+    }
+    if (is_whole) {
+        *whole = *gathering;
+        VEC_SWAP_OUT(&server.gatherings, gathering - server.gatherings.items);
     }
     pthread_mutex_unlock(&server.lock);
-    if (whole.done)
-        whole.done(is_fence || whole.data.size ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND, whole.data.data, whole.data.size,
-                   whole.context, free, whole.data.data);
-    else
-        buf_done(&whole.data);
+    return is_whole;
+}
+
+static void gather(const Exchange *part)
+{
+    struct gathering whole;
+    if (!add_part(part, &whole))
+        return;
     free(whole.key);
+    if (!whole.done) { /* it was a fence of other nodes only */
+        buf_done(&whole.data);
+        return;
+    }
+    bool is_found = part->kind == EXCHANGE__KIND__FENCE || whole.data.size;
+    /* The library frees the data. */
+    whole.done(is_found ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND, whole.data.data, whole.data.size, whole.context, free,
+               whole.data.data);
+}
+
+void server_take(const Exchange *exchange)
+{
+    if (exchange->kind == EXCHANGE__KIND__ASK)
+        answer_if_own_rank(exchange);
+    else if (exchange->kind == EXCHANGE__KIND__FENCE || exchange->kind == EXCHANGE__KIND__ANSWER)
+        gather(exchange);
 }
 
 enum { MAX_FACTS = 16 };
@@ -182,9 +225,12 @@ static void add_maps(struct facts *facts)
     char *node_map = NULL, *rank_map = NULL;
     for (size_t i = 0; i < server.step->n_node_allocs; i++) {
         const StepAlloc *part = server.step->node_allocs[i];
-        buf_printf(&nodes, "%s%s", i ? "," : "", part->node);
-        for (size_t j = 0; j < part->n_ranks; j++)
-            buf_printf(&ranks, "%s%u", j ? "," : i ? ";" : "", part->ranks[j]);
+        buf_separate(&nodes, ",");
+        buf_puts(&nodes, part->node);
+        for (size_t j = 0; j < part->n_ranks; j++) {
+            buf_separate(&ranks, j == 0 ? ";" : ",");
+            buf_number(&ranks, part->ranks[j]);
+        }
     }
     if (PMIx_generate_regex(buf_text(&nodes), &node_map) == PMIX_SUCCESS)
         add(facts, PMIX_NODE_MAP, node_map, PMIX_REGEX);
@@ -194,8 +240,9 @@ static void add_maps(struct facts *facts)
 
 static bool succeeded(pmix_status_t status, struct error *err)
 {
-    return status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED ||
-           FAIL(err, "OpenPMIx says %s", PMIx_Error_string(status));
+    if (status != PMIX_SUCCESS && status != PMIX_OPERATION_SUCCEEDED)
+        return FAIL(err, "OpenPMIx says %s", PMIx_Error_string(status));
+    return true;
 }
 
 static bool register_step(const char *dir, struct error *err)
@@ -221,7 +268,7 @@ static bool register_step(const char *dir, struct error *err)
     return ok;
 }
 
-/* It is told only in the variables that the library would give a task. */
+/* The port is told only in the variables that the library would give a task. */
 static uint32_t find_port(struct error *err)
 {
     char **variables = NULL;
@@ -243,19 +290,20 @@ uint32_t server_start(const MpiSetup *setup, const char *dir, struct error *err)
                                           .abort = on_abort,
                                           .fence_nb = on_fence,
                                           .direct_modex = on_question};
+    if (!setup->step || setup->node_index >= setup->step->n_node_allocs) {
+        error_set(err, "the supervisor has named no step");
+        return 0;
+    }
     struct facts facts = {0};
     server.step = setup->step;
     server.node_index = setup->node_index;
-    server.node_alloc_of = ARENA_NEW(&server.arena, uint32_t, server.step->tasks);
-    for (uint32_t i = 0; i < server.step->n_node_allocs; i++)
-        for (size_t j = 0; j < server.step->node_allocs[i]->n_ranks; j++)
-            server.node_alloc_of[MIN(server.step->node_allocs[i]->ranks[j], server.step->tasks - 1)] = i;
+    server.node_of_rank = pmix_list_nodes_of_ranks(&server.arena, server.step);
     add(&facts, PMIX_SERVER_TMPDIR, dir, PMIX_STRING);
     add(&facts, PMIX_SYSTEM_TMPDIR, dir, PMIX_STRING);
     add(&facts, PMIX_SERVER_NSPACE, PMIX_SERVER_NAME, PMIX_STRING);
     add(&facts, PMIX_SERVER_RANK, &server.node_index, PMIX_PROC_RANK);
     add(&facts, PMIX_HOSTNAME, server.step->node_allocs[server.node_index]->node, PMIX_STRING);
-    return succeeded(PMIx_server_init(&module, facts.items, facts.count), err) && register_step(dir, err)
-               ? find_port(err)
-               : 0;
+    if (!succeeded(PMIx_server_init(&module, facts.items, facts.count), err) || !register_step(dir, err))
+        return 0;
+    return find_port(err);
 }

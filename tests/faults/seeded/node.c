@@ -1,40 +1,39 @@
 /* What an agent runs on: a machine that is cut off, loses power, and has its daemons killed. */
 #include "world.h"
 
-static struct run *find_files(const struct machine_model *node, const struct tenant *tenant)
+static struct run *find_files(const struct machine_model *node, const Attempt *attempt)
 {
     for (size_t i = node->runs.count; i--;) {
         struct run *run = node->runs.items[i];
-        if (!run->removed_at && run->job_id == tenant->job_id && run->attempt == tenant->attempt)
+        if (!run->removed_at && run->job_id == attempt->job_id && run->attempt == attempt->number)
             return run;
     }
     return NULL;
 }
 
-static void on_supervisor_message(void *tenant, Message *message)
+static void on_supervisor_message(void *job, Message *message)
 {
-    tenant_receive(tenant, message);
+    agent_job_receive(job, message);
 }
 
-static void on_supervisor_lost(void *tenant)
+static void on_supervisor_lost(void *job)
 {
-    tenant_lost(tenant);
+    agent_job_lose_supervisor(job);
 }
 
-static void *io_find_supervisor(void *node, struct tenant *tenant)
+static void *io_find_supervisor(void *node, struct agent_job *job)
 {
-    struct run *run = find_files(node, tenant);
-    return run && run->is_alive
-               ? run_dial(run, (struct end){.owner = tenant, on_supervisor_message, on_supervisor_lost})
-               : NULL;
+    struct run *run = find_files(node, agent_job_attempt(job));
+    return run && run->is_alive ? run_dial(run, (struct end){.owner = job, on_supervisor_message, on_supervisor_lost})
+                                : NULL;
 }
 
-static void *io_start_supervisor(void *node, struct tenant *tenant, const Message *launch)
+static void *io_start_supervisor(void *node, struct agent_job *job, const Message *launch)
 {
     if (mishap(40))
         return NULL;
-    run_new(node, tenant->job_id, tenant->attempt);
-    struct end *line = io_find_supervisor(node, tenant);
+    run_new(node, agent_job_attempt(job)->job_id, agent_job_attempt(job)->number);
+    struct end *line = io_find_supervisor(node, job);
     end_send(line, launch);
     return line;
 }
@@ -49,16 +48,16 @@ static void io_hang_up(void *node, void *supervisor)
     (((struct machine_model *)node)->agent ? end_close : end_kill)(supervisor);
 }
 
-static void io_read_journal(void *node, const struct tenant *tenant, struct reports *reports)
+static void io_read_journal(void *node, const Attempt *attempt, struct reports *reports)
 {
-    const struct run *run = find_files(node, tenant);
+    const struct run *run = find_files(node, attempt);
     for (size_t i = 0; run && !run->found_disk_full && i < run->journal.count; i++)
         VEC_PUSH(reports, record_clone(run->journal.items[i]));
 }
 
-static void io_remove_files(void *node, const struct tenant *tenant)
+static void io_remove_files(void *node, const Attempt *attempt)
 {
-    for (struct run *run; (run = find_files(node, tenant));)
+    for (struct run *run; (run = find_files(node, attempt));)
         run->removed_at = world.now;
 }
 
@@ -129,18 +128,20 @@ static void reconnect(void *subject)
 static void start_agent(void *subject)
 {
     struct machine_model *node = subject;
-    node->io = (struct agent_io){node,
-                                 node->name,
-                                 node->boot_id,
-                                 io_tell_controller,
-                                 io_start_supervisor,
-                                 io_find_supervisor,
-                                 io_tell_supervisor,
-                                 io_hang_up,
-                                 io_read_journal,
-                                 io_remove_files,
-                                 io_clear_session,
-                                 node->dir};
+    node->io = (struct agent_io){
+        .context = node,
+        .node = node->name,
+        .boot_id = node->boot_id,
+        .origin = node->dir,
+        .tell_controller = io_tell_controller,
+        .start_supervisor = io_start_supervisor,
+        .find_supervisor = io_find_supervisor,
+        .tell_supervisor = io_tell_supervisor,
+        .hang_up = io_hang_up,
+        .read_journal = io_read_journal,
+        .remove_files = io_remove_files,
+        .clear_session = io_clear_session,
+    };
     node->agent = agent_new(&node->io);
     VEC_EACH (run, &node->runs)
         if (!(*run)->removed_at)

@@ -1,6 +1,7 @@
 /* A model of berth-supervisor and its job: the same reports, in the same order, flushed at the same points. */
 #include <sys/wait.h>
 
+#include "lib/wire/features.h"
 #include "world.h"
 
 enum { FORGET_WAIT_MS = 200, PROBE_RETRY_MS = 100 };
@@ -14,6 +15,10 @@ static void report(struct run *run, Report__Kind kind)
     report.time = wall_ms() / SECOND;
     report.session = (uint32_t)run->pid;
     report.boot_id = run->node->boot_id;
+    if (kind == REPORT__KIND__READY) {
+        report.features = (char **)features_own().names;
+        report.n_features = features_own().count;
+    }
     report.preparing = run->found_disk_full;
     if (run->found_disk_full && kind == REPORT__KIND__JOB_ENDED)
         report.node_fault = report.failure = DISK_FULL;

@@ -3,7 +3,7 @@
 #include "support.h"
 
 static struct world {
-    struct tenant *tenant;
+    struct agent_job *job;
     size_t starts, removals, sent;
     Report last;
     bool processes_left;
@@ -18,13 +18,13 @@ static void tell_controller(UNUSED void *context, const Message *message)
         world.last = *message->report;
 }
 
-static void *start_supervisor(UNUSED void *context, struct tenant *tenant, UNUSED const Message *launch)
+static void *start_supervisor(UNUSED void *context, struct agent_job *job, UNUSED const Message *launch)
 {
     world.starts++;
-    return world.tenant = tenant;
+    return world.job = job;
 }
 
-static void *find_supervisor(UNUSED void *context, UNUSED struct tenant *tenant)
+static void *find_supervisor(UNUSED void *context, UNUSED struct agent_job *job)
 {
     return NULL;
 }
@@ -37,13 +37,13 @@ static void hang_up(UNUSED void *context, UNUSED void *supervisor)
 {
 }
 
-static void read_journal(UNUSED void *context, UNUSED const struct tenant *tenant, struct reports *reports)
+static void read_journal(UNUSED void *context, UNUSED const Attempt *attempt, struct reports *reports)
 {
     for (size_t i = 0; i < world.journal_size; i++)
         VEC_PUSH(reports, record_clone(&world.journal[i]));
 }
 
-static void remove_files(UNUSED void *context, UNUSED const struct tenant *tenant)
+static void remove_files(UNUSED void *context, UNUSED const Attempt *attempt)
 {
     world.removals++;
 }
@@ -56,8 +56,17 @@ static bool clear_session(UNUSED void *context, UNUSED const Report *ready)
 static struct agent *begin(size_t journal_size)
 {
     static const struct agent_io io = {
-        NULL,    "n",          "boot",       tell_controller, start_supervisor, find_supervisor, tell_supervisor,
-        hang_up, read_journal, remove_files, clear_session};
+        .node = "n",
+        .boot_id = "boot",
+        .tell_controller = tell_controller,
+        .start_supervisor = start_supervisor,
+        .find_supervisor = find_supervisor,
+        .tell_supervisor = tell_supervisor,
+        .hang_up = hang_up,
+        .read_journal = read_journal,
+        .remove_files = remove_files,
+        .clear_session = clear_session,
+    };
     world = (struct world){.journal = {REPORT__INIT, REPORT__INIT}, .journal_size = journal_size};
     world.journal[0].boot_id = "boot";
     world.journal[1].kind = REPORT__KIND__JOB_ENDED;
@@ -80,7 +89,7 @@ TEST(a_repeated_launch_starts_nothing)
     order(agent, ORDER(LAUNCH, launch, &(Launch)LAUNCH__INIT));
     order(agent, ORDER(LAUNCH, launch, &(Launch)LAUNCH__INIT));
     assert_int_equal(world.starts, 1);
-    tenant_lost(world.tenant);
+    agent_job_lose_supervisor(world.job);
     assert_int_equal(world.last.kind, REPORT__KIND__NEVER_STARTED);
     agent_free(agent);
 }
