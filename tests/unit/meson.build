@@ -8,6 +8,7 @@ suites = {}
 subdir('daemon/agent')
 subdir('daemon/broker')
 subdir('daemon/controller')
+subdir('daemon/supervisor')
 subdir('lib/base')
 subdir('lib/conf')
 subdir('lib/explain')

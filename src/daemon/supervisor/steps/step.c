@@ -50,8 +50,11 @@ static bool all_are_below(const uint32_t *numbers, size_t count, size_t limit)
 
 bool step_fits(const struct run *run, const Step *record, size_t step_node)
 {
+    size_t tasks = 0;
+    for (size_t i = 0; i < record->n_node_allocs; i++)
+        tasks += record->node_allocs[i]->n_ranks;
     const StepAlloc *part = record->node_allocs[step_node];
-    if (!part->n_ranks || !all_are_below(part->ranks, part->n_ranks, record->tasks))
+    if (tasks != record->tasks || !part->n_ranks || !all_are_below(part->ranks, part->n_ranks, record->tasks))
         return false;
     return all_are_below(part->cpu_list, part->n_cpu_list, run->node_alloc->n_cpus) &&
            all_are_below(part->gpus, part->n_gpus, run->node_alloc->n_gpus);

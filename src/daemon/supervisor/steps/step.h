@@ -29,7 +29,8 @@ struct step_services {
 
 struct step;
 
-/* Whether every index in this node's part of the record is inside the node allocation. Only such a step can be made. */
+/* Whether the record's counts agree, and this node's part is inside the node allocation. Only such a step can be made.
+ */
 bool step_fits(const struct run *run, const Step *record, size_t step_node);
 /* `step_node` is this node's index in the record, which is copied. */
 struct step *step_new(const struct step_services *services, const Step *record, size_t step_node);

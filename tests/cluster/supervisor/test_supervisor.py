@@ -1,0 +1,84 @@
+"""What a supervisor lets its children have, and that nothing outside it can hold it up or fill it."""
+
+import base64
+import os
+import select
+import subprocess
+
+from harness import CONF, UNTIL_GO, frozen, wait_for
+from standins import site_conf
+from wire import Line, frame, kind_of
+
+
+def test_a_child_that_hangs_before_its_exec_holds_none_of_the_supervisors_descriptors(site):
+    """With a TaskProlog, the process waits for that before it runs its command."""
+    prolog = site.write_hook("prolog", f'[ -z "$SLURM_STEP_ID" ] || {{ echo $PPID >>waiting; {UNTIL_GO}; }}')
+    site.up(CONF + f"TaskProlog={prolog}\n").submit("-n2", "-N1", wrap="srun --mpi=none true")
+    wait_for(lambda: len(site.wait_file("waiting").split()), 2)
+    for pid in site.wait_file("waiting").split():
+        held = [os.readlink(entry.path) for entry in os.scandir(f"/proc/{pid}/fd")
+                if int(entry.name) > 2 and os.path.exists(entry.path)]
+        assert not [name for name in held if name.startswith(("socket:", "pipe:", "anon_inode:[signalfd]"))]
+
+
+def probe_of(cluster):
+    return int((cluster.state / "nodes/a/probe.pid").read_text())
+
+
+def test_a_hung_probe_delays_sstat_and_nothing_else(machine):
+    cluster = machine.nvidia(1).up(site_conf("gpu:1"))
+    job = cluster.stay("--gpus=1")
+    path = cluster.state / f"nodes/a/{job}.0.sock"
+    wait_for(lambda: len(list((cluster.state / "nodes/a").glob("*.script"))), 1)
+
+    def is_overtaken():
+        sstat.put(frame(measure={}) + frame(attach=7))
+        assert kind_of(sattach.ask(attach=7)) == "step_done"
+        still_waits = not select.select([sstat], [], [], 0)[0]
+        assert [kind_of(sstat.next()) for _ in range(2)] == ["measured", "step_done"]
+        return still_waits
+
+    with frozen(probe_of(cluster)), Line(path) as sstat, Line(path) as sattach:
+        assert kind_of(sstat.ask(attach=7)) == kind_of(sattach.ask(attach=7)) == "step_done"
+        wait_for(is_overtaken)
+
+
+def test_a_job_can_be_cancelled_while_its_clocks_are_being_set(machine):
+    cluster, [card] = machine.nvidia(1).up(site_conf("gpu:1")), machine.cards
+    cluster.run("srun", "--gpus=1", "true")
+    with frozen(probe_of(cluster)):
+        job = cluster.submit("--gpus=1", "--gpu-freq=low", wrap="touch ran")
+        cluster.run("scancel", job)
+        wait_for((cluster.state / f"nodes/a/{job}.0.journal").exists)
+    cluster.wait_state(job, "CANCELLED")
+    cluster.wait_idle()
+    assert not (cluster.work / "ran").exists() and card["locked_core"] is None
+
+
+def test_a_step_waits_for_its_clocks_while_the_rest_of_its_job_goes_on(machine):
+    cluster, [card] = machine.nvidia(1).up(site_conf("gpu:1")), machine.cards
+    job = cluster.stay("--gpus=1")
+    wait_for(lambda: len(list((cluster.state / "nodes/a").glob("*.script"))), 1)
+    step = ["srun", "--jobid", job, "--overlap"]
+    with frozen(probe_of(cluster)):
+        tuned = cluster.start(*step, "--gpu-freq=low", "sh", "-c", f"echo >tuned; {UNTIL_GO}")
+        wait_for(lambda: cluster.out("squeue", "-h", "-s", "-o", "%i").count(f"{job}.0"), 1)
+        assert cluster.out(*step, "--gres=none", "echo", "other") == "other"
+        assert not (cluster.work / "tuned").exists()
+    cluster.wait_file("tuned")
+    assert card["locked_core"] == 210
+    cluster.go()
+    assert tuned.wait() == 0 and card["locked_core"] is None
+
+
+def test_input_from_sattaches_that_come_and_go_does_not_pile_up(cluster):
+    cluster.start("srun", "-w", "n1", "sh", "-c", f"echo >up; {UNTIL_GO}", stdin=subprocess.PIPE)
+    cluster.wait_file("up")
+    piece = frame(input=base64.b64encode(bytes(6 << 20)).decode()) + frame(measure={})
+    answers = []
+    for _ in range(3):
+        with Line(cluster.state / "nodes/n1/1.0.sock") as sattach:
+            assert kind_of(sattach.ask(attach=0)) == "input_taken"
+            sattach.put(piece)
+            answers.append(kind_of(sattach.next()))
+    assert answers == ["measured", "measured", "failure"]
