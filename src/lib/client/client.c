@@ -7,6 +7,7 @@
 
 #include "lib/base/dates.h"
 #include "lib/statedir/paths.h"
+#include "lib/wire/features.h"
 #include "lib/wire/socket.h"
 
 enum { RETRY_MS = 100 };
@@ -52,7 +53,11 @@ bool client_send(struct client *client, const Message *request, struct error *er
         return FAIL(err, "The request is over the limit of 32 MiB");
     if (!client->channel.is_open && !connect_once(client, err))
         return false;
-    channel_send(&client->channel, request);
+    struct features needs = features_of_request(request);
+    Message sent = *request;
+    sent.needs = (char **)needs.names;
+    sent.n_needs = needs.count;
+    channel_send(&client->channel, &sent);
     return true;
 }
 

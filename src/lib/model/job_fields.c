@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-enum { LONGEST_GPU_FREQ = 256, LONGEST_NAME = 1024, LONGEST_TEXT = 64 << 10, LONGEST_LIST = 1 << 20 };
+enum { LONGEST_GPU_FREQ = 256, LONGEST_NAME = 1024, LONGEST_TEXT = 1 << 20 };
 enum { LARGEST_SPEC = 1 << 20 };
 
 #define FIELD(member) .name = #member, .offset = offsetof(JobSpec, member)
@@ -14,11 +14,11 @@ const struct job_field job_fields[] = {
     {FIELD(admin_comment), .longest = LONGEST_TEXT, .until = UNTIL_GONE, .needs_operator = true,
      .scontrol = {{"AdminComment", 3}}, .sacctmgr = {"AdminComment"}, .lua = {"admin_comment"},
      .json = "admin_comment"},
-    {FIELD(array), .longest = LONGEST_LIST, .lua = {"array_inx"}},
+    {FIELD(array), .longest = LONGEST_TEXT, .lua = {"array_inx"}},
     {FIELD(array_throttle), .until = UNTIL_END, .scontrol = {{"ArrayTaskThrottle", 10}}},
     {FIELD(begin_time), .until = UNTIL_START, .scontrol = {{"EligibleTime", 2, "begin"}, {"StartTime", 3, "begin"}},
      .lua = {"begin_time"}},
-    {FIELD(command), .longest = LONGEST_LIST, .json = "command"},
+    {FIELD(command), .longest = LONGEST_TEXT, .json = "command"},
     {FIELD(comment), .longest = LONGEST_TEXT, .until = UNTIL_GONE, .scontrol = {{"Comment", 3, "comment"}},
      .sacctmgr = {"Comment", "DerivedExitString"}, .lua = {"comment"}, .json = "comment"},
     {FIELD(constraint), .longest = LONGEST_TEXT, .until = UNTIL_START, .needs_admission = true,
@@ -30,11 +30,11 @@ const struct job_field job_fields[] = {
     {FIELD(cpus_per_task), .until = UNTIL_START, .needs_admission = true,
      .scontrol = {{"CPUsPerTask", 6, "cpus-per-task"}}, .lua = {"cpus_per_task"}, .lua_blank = LUA_BLANK_16},
     {FIELD(deadline), .until = UNTIL_START, .scontrol = {{"Deadline", 3, "deadline"}}, .lua = {"deadline"}},
-    {FIELD(dependency), .longest = LONGEST_LIST, .until = UNTIL_START, .scontrol = {{"Dependency", 3, "dependency"}},
+    {FIELD(dependency), .longest = LONGEST_TEXT, .until = UNTIL_START, .scontrol = {{"Dependency", 3, "dependency"}},
      .lua = {"dependency"}},
     {FIELD(error), .longest = LONGEST_TEXT, .until = UNTIL_START, .scontrol = {{"StdErr", 4, "error"}},
      .lua = {"std_err"}},
-    {FIELD(exclude), .longest = LONGEST_LIST, .until = UNTIL_START, .needs_admission = true,
+    {FIELD(exclude), .longest = LONGEST_TEXT, .until = UNTIL_START, .needs_admission = true,
      .scontrol = {{"ExcNodeList", 3, "exclude"}}, .lua = {"exc_nodes"}, .json = "excluded_nodes"},
     {FIELD(exclusive), .until = UNTIL_START, .needs_admission = true},
     {FIELD(gid), .lua = {"group_id"}, .lua_only_reads = true},
@@ -71,7 +71,7 @@ const struct job_field job_fields[] = {
     {FIELD(name), .longest = LONGEST_NAME, .until = UNTIL_END,
      .scontrol = {{"JobName", 4, "job-name"}, {"Name", 2, "job-name"}}, .lua = {"name"}, .json = "name"},
     {FIELD(nice), .until = UNTIL_END, .scontrol = {{"Nice", 2, "nice"}}},
-    {FIELD(nodelist), .longest = LONGEST_LIST, .until = UNTIL_START, .needs_admission = true,
+    {FIELD(nodelist), .longest = LONGEST_TEXT, .until = UNTIL_START, .needs_admission = true,
      .scontrol = {{"NodeList", 5, "nodelist"}, {"ReqNodeList", 8, "nodelist"}}, .lua = {"req_nodes"},
      .json = "required_nodes"},
     {FIELD(ntasks), .until = UNTIL_START, .needs_admission = true, .scontrol = {{"NumTasks", 4, "ntasks"}},
@@ -102,7 +102,7 @@ const struct job_field job_fields[] = {
     {FIELD(submit_dir), .longest = LONGEST_TEXT},
     {FIELD(submit_host), .longest = LONGEST_TEXT, .lua = {"alloc_node"}, .lua_only_reads = true,
      .json = "allocating_node"},
-    {FIELD(submit_line), .longest = LONGEST_LIST, .lua = {"submit_line"}, .lua_only_reads = true,
+    {FIELD(submit_line), .longest = LONGEST_TEXT, .lua = {"submit_line"}, .lua_only_reads = true,
      .json = "submit_line"},
     {FIELD(switch_wait_s), .until = UNTIL_START, .needs_admission = true},
     {FIELD(switches), .until = UNTIL_START, .needs_admission = true, .scontrol = {{"Switches", 2, "switches"}},

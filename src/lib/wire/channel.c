@@ -9,6 +9,9 @@
 
 enum { READ_SIZE = 65536, MIB = 1 << 20 };
 
+/* Release 0.1.0 would ignore Message.needs and obey the rest. This bit in the version makes it refuse the frame. */
+enum { VERSION_HAS_NEEDS = 1 << 16 };
+
 struct header {
     uint32_t version, size;
 };
@@ -16,7 +19,9 @@ struct header {
 /* `message` is a Message, or packs as one does. */
 static void add_frame(struct buf *out, const ProtobufCMessage *message, size_t size)
 {
-    struct header header = {.version = htonl(PROTOCOL_VERSION), .size = htonl((uint32_t)size)};
+    bool has_needs = message->descriptor == &message__descriptor && ((const Message *)message)->n_needs;
+    uint32_t version = PROTOCOL_VERSION | (has_needs ? VERSION_HAS_NEEDS : 0);
+    struct header header = {.version = htonl(version), .size = htonl((uint32_t)size)};
     char *frame = buf_reserve(out, sizeof(header) + size);
     memcpy(frame, &header, sizeof(header));
     protobuf_c_message_pack(message, (uint8_t *)frame + sizeof(header));
@@ -128,7 +133,7 @@ ProtobufCBinaryData channel_take_bytes(struct channel *channel)
 
 static const char *header_fault(const struct channel *channel, struct header header)
 {
-    if (header.version != PROTOCOL_VERSION)
+    if ((header.version & ~(uint32_t)VERSION_HAS_NEEDS) != PROTOCOL_VERSION)
         return "the two programs speak different versions of Berth's protocol; run both from one release";
     if (header.size > LARGEST_MESSAGE)
         return "the message is over the limit of 32 MiB";

@@ -1,6 +1,6 @@
 #include "lib/wire/features.h"
 
-static char *const own[] = {FEATURE_OVER_MEMORY_KILL, FEATURE_SERIAL_HOOKS};
+static char *const own[] = {FEATURE_JOB_FLAGS, FEATURE_OVER_MEMORY_KILL, FEATURE_SERIAL_HOOKS};
 
 struct features features_own(void)
 {
@@ -13,6 +13,19 @@ bool features_have(struct features offered, const char *name)
         if (streq(offered.names[i], name))
             return true;
     return false;
+}
+
+struct features features_of_request(const Message *request)
+{
+    static char *const job_flags[] = {FEATURE_JOB_FLAGS};
+    const JobSpec *spec = NULL;
+    if (request->body_case == MESSAGE__BODY_SUBMIT)
+        spec = request->submit->spec;
+    else if (request->body_case == MESSAGE__BODY_CHANGE_JOBS)
+        spec = request->change_jobs->values;
+    if (spec && (spec->mail_type || spec->gres_flags))
+        return (struct features){.names = job_flags, .count = COUNT(job_flags)};
+    return (struct features){0};
 }
 
 const char *features_find_lack(const Message *message, struct features offered)

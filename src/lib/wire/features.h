@@ -5,8 +5,8 @@
  * them, is a feature. A sender lists in Message.needs the features that a message rests on, and a receiver that lacks
  * one refuses the whole message and names it.
  *
- * Release 0.1.0 has no features and does not read Message.needs. An agent therefore tells the controller what it has,
- * and the controller sends it nothing that needs more.
+ * An agent also tells the controller what it has, so that no job is placed where its launch would be refused. Release
+ * 0.1.0 has no features and does not read Message.needs; a frame's header makes it refuse such a message (channel.c).
  *
  * A feature's name never changes, and is never taken out. */
 #pragma once
@@ -15,6 +15,7 @@
 #include "lib/base/vec.h"
 #include "lib/wire/message.pb-c.h"
 
+#define FEATURE_JOB_FLAGS "job-flags"               /* JobSpec.mail_type and gres_flags */
 #define FEATURE_OVER_MEMORY_KILL "over-memory-kill" /* Launch.over_memory_kill */
 #define FEATURE_SERIAL_HOOKS "serial-hooks"         /* Launch.serial_hooks */
 
@@ -27,6 +28,8 @@ struct features {
 /* All that this release has. */
 struct features features_own(void);
 bool features_have(struct features offered, const char *name);
+/* What a command's request rests on. */
+struct features features_of_request(const Message *request);
 /* The first of the message's needs that is not among `offered`, or NULL. */
 const char *features_find_lack(const Message *message, struct features offered);
 /* Whether this release has all that the message needs. `receiver` is for the error: "the controller". */

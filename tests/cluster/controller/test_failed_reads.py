@@ -30,6 +30,21 @@ def test_a_job_whose_script_cannot_be_read_waits_for_it(cluster):
 
 
 @pytest.mark.own_store
+def test_a_job_whose_script_is_damaged_is_held_and_frees_its_node(cluster):
+    job = cluster.submit("-H", "--no-requeue", "--exclusive", "-w", "n1", wrap="touch ran")
+    change_database(cluster, "CREATE TABLE kept AS SELECT record FROM payloads")
+    change_database(cluster, "UPDATE payloads SET record = x'ff'")
+    cluster.run("scontrol", "release", job)
+    wait_for(lambda: cluster.out("squeue", "-h", "-j", job, "-o", "%T %r"), "PENDING JobHeldUser")
+    assert "its script is damaged in the store" in cluster.out("berth", "why", job)
+    change_database(cluster, "UPDATE payloads SET record = (SELECT record FROM kept)")
+    cluster.submit("-W", "-w", "n1", "-o", "/dev/null")
+    cluster.run("scontrol", "release", job)
+    cluster.wait_state(job, "COMPLETED")
+    assert (cluster.work / "ran").exists()
+
+
+@pytest.mark.own_store
 def test_a_past_job_that_cannot_be_read_is_not_taken_to_have_failed(site):
     past = site.up(CONF + "MinJobAge=1\n").submit("-W", "-o", "/dev/null")
     wait_for(lambda: site.out("squeue", "-h", "-t", "all"), "")

@@ -149,6 +149,31 @@ def test_a_cluster_is_taken_over_whole(site, programs):
     assert site.submit() == jobs["reserved"] + 2
 
 
+@pytest.mark.own_store
+def test_an_old_controller_refuses_a_request_that_it_would_half_obey(site, programs):
+    held = site.up().submit("-H")
+    install(BUILD / "bin", programs)
+    for command in (["sbatch", "--mail-type=END", "--wrap=true"], ["srun", "-G1", "--gres-flags=enforce-binding", "true"],
+                    ["scontrol", "update", f"JobId={held}", "MailType=END"]):
+        assert "run both from one release" in site.refusal(*command)
+    assert site.submit("-H") == held + 1
+
+
+@needs_hosts
+@pytest.mark.own_store
+def test_a_node_gets_no_job_while_its_release_lacks_what_a_launch_needs(lab, programs):
+    head = lab.up(nodes=1)["head"]
+    install(BUILD / "bin", programs)
+    head.run("berth", "down", "--keep-jobs")
+    head.start_cluster(f"{LAB_CONF}PrologFlags=Serial\n")
+    job = head.submit("-w", "n1", "-o", "/dev/null")
+    wait_for(lambda: "serial-hooks" in head.out("sinfo", "-hR", "-n", "n1", "-o", "%E"))
+    assert head.field(job, "%T") == "PENDING" and "serial-hooks" in head.out("berth", "why", job)
+    lab["n1"].run("berth", "down", "--keep-jobs")
+    lab["n1"].run("berth", "up")
+    head.wait_state(job, "COMPLETED")
+
+
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=needs_postgres)])
 def store_line(lab, request):
     if request.param == "sqlite":

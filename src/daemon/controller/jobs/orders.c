@@ -153,7 +153,8 @@ static bool read_payload(struct controller *controller, struct job *job, struct 
     if (submission_read_payload(controller, job->submission, arena, payload, &err))
         return true;
     log_refusal("job %u waits to be launched: %s", job->record->id, err.text);
-    job->run->launch_again_at = now_s(controller) + STORE_RETRY_S;
+    job->run->script_is_damaged = err.code == ERR_STORE_DAMAGED;
+    job->run->launch_again_at = now_s(controller) + (job->run->script_is_damaged ? 0 : STORE_RETRY_S);
     job_review_soon(controller, job);
     return false;
 }

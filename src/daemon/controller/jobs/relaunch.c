@@ -23,11 +23,21 @@ static bool lose_if_lacking(struct controller *controller, struct job *job, size
     return true;
 }
 
+/* Its script has not run. It gives its nodes back, and is kept in case the store can be mended. */
+static void hold_for_damage(struct controller *controller, struct job *job)
+{
+    record_set_text(&job->record->failure, "its script is damaged in the store");
+    job_hold_for_site(job->record);
+    job_apply(controller, job, &(struct job_change){.event = JOB_REQUEUE, .outcome = JOB_STATE__REQUEUED});
+}
+
 void job_launch_again(struct controller *controller, struct job *job, size_t node_index)
 {
     const Job *record = job->record;
     if (record->preparing)
         return;
+    if (job_is_active(record) && node_index == 0 && job->run->script_is_damaged)
+        hold_for_damage(controller, job);
     if (!job_is_active(record)) {
         if (record->launch_failed)
             job_retry_if_not_begun(controller, job, node_index);

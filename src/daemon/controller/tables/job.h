@@ -24,6 +24,7 @@ struct run {
     VEC(Step *) steps;      /* that are running; jobs/steps.c */
     uint32_t launches_lost;
     int64_t launch_again_at;            /* when to try once more to read its script; or 0 */
+    bool script_is_damaged;             /* in the store, so that no further try can read it */
     bool is_handed_over;                /* its srun or salloc has been told that it has started */
     bool ran_out_of_memory;             /* in one of its steps */
     const struct assoc_policy *charged; /* to which its use is being charged, or NULL; jobs/charges.c */
