@@ -10,30 +10,29 @@ from harness import PROJECT
 TARGET = "tests/faults/seeded/seeded"
 
 BLOCK, MOST_SEEDS = 250, 20_000
+# For each: the file, its text, what takes that text's place, and the simulation's complaints.
 BUGS = {
-    "answers before the commit": ("daemon/controller/controller.c", "    controller->committing = true;\n", """
-        VEC_EACH (peer, &controller->sealed_peers)
-            controller->io->send(controller->io->context, (*peer)->connection, &(*peer)->sealed);
-        controller->sealed_peers.count = 0;
-        controller->committing = true;""", "an id is reused|a job is lost"),
-    "forgets a repeated submission": ("daemon/controller/jobs/dedup.c", "call->message->submit->repeated || ", "",
-                                      "a job is doubled"),
-    "launches again after a reboot": ("daemon/controller/nodes/agents.c", "rebooted || has_moved);", "has_moved);",
+    "answers before the commit": ("daemon/controller/controller.c", "    outboxes_seal(controller);\n",
+                                  "    outboxes_seal(controller);\n    outboxes_send_sealed(controller);\n",
+                                  "an id is reused|a job is lost"),
+    "forgets a repeated submission": ("daemon/controller/requests/dedup.c", "call->message->submit->repeated || dedup",
+                                      "dedup", "a job is doubled"),
+    "launches again after a reboot": ("daemon/controller/agents/enrol.c", "rebooted || has_moved);", "has_moved);",
                                       "an attempt starts twice"),
     "frees a GPU while its processes die": ("daemon/agent/agent.c", "same_boot && !io->clear_session(io->context, ready))",
                                             "same_boot && !io->clear_session(io->context, ready) && false)",
                                             "a GPU has two holders"),
-    "does not repeat a stop": ("daemon/controller/nodes/agents.c", "share_send(controller, job, share, false);", "",
+    "does not repeat a stop": ("daemon/controller/agents/enrol.c", "order_control(controller, job, node_index);", "",
                                "a job never ends"),
-    "purges a spec that another job has": ("lib/store/changes.c", '"DELETE FROM specs WHERE id = ?3 AND " IS_UNUSED',
-                                           '"DELETE FROM specs WHERE id = ?3"', "has no spec|cannot start"),
-    "takes a failed look-up for no name": ("daemon/controller/rpc/user_cache.c", """    if (entry->outcome == LOOKUP_FAILED)
-        directory->failures++;
+    "purges a spec that another job has": ("lib/store/specs.c", '"DELETE FROM specs WHERE id = :id AND " IS_UNUSED',
+                                           '"DELETE FROM specs WHERE id = :id"', "has no spec|cannot start"),
+    "takes a failed look-up for no name": ("daemon/controller/core/user_cache.c", """    if (entry->outcome == LOOKUP_FAILED)
+        cache->failures++;
 """, "", "a job has the wrong owner"),
-    "fails a job for its node's full disk": ("daemon/controller/nodes/agents.c",
-                                             "        if (*report->node_fault)\n            node_fail",
-                                             "        if (false)\n            node_fail", "a job is lost"),
-    "sets a clock before noting it": ("daemon/probe/tuning.c", "return ledger_save(probe, err);", "return probe && err;",
+    "fails a job for its node's full disk": ("daemon/controller/jobs/reports.c",
+                                             "gpu_fault = true;\n    if (*report->node_fault)",
+                                             "gpu_fault = true;\n    if (false)", "a job is lost"),
+    "sets a clock before noting it": ("daemon/probe/tuning.c", "return ledger_save(ledger, err);", "return ledger && err;",
                                       "a clock is wrong"),
 }
 

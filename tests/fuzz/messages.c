@@ -121,7 +121,7 @@ static void io_publish_hooks(UNUSED void *context, UNUSED const ClientHooks *hoo
 {
 }
 
-static void io_run_errand(UNUSED void *context, UNUSED const Errand *errand)
+static void io_run_site_program(UNUSED void *context, UNUSED const SiteProgram *site_program)
 {
 }
 
@@ -153,7 +153,7 @@ static void open_store(void)
                                 &names,
                                 io_read_load,
                                 io_now_ms,
-                                .run_errand = io_run_errand,
+                                .run_site_program = io_run_site_program,
                                 io_publish_hooks,
                                 .origin = "",
                                 .open_network = io_open_network};

@@ -6,28 +6,28 @@
 enum { FEWEST_NAMES = 3 };
 
 /* Lines that differ only in their nodes. */
-struct family {
+struct line_group {
     struct words names;
     VEC(struct where) lines;
     size_t entries;
 };
 
-struct families {
+struct line_groups {
     struct arena arena;
     struct map by_rest, seen;
-    VEC(struct family *) list;
+    VEC(struct line_group *) list;
 };
 
-static void families_done(struct families *families)
+static void line_groups_done(struct line_groups *line_groups)
 {
-    VEC_EACH (family, &families->list) {
-        words_done(&(*family)->names);
-        VEC_FREE(&(*family)->lines);
+    VEC_EACH (line_group, &line_groups->list) {
+        words_done(&(*line_group)->names);
+        VEC_FREE(&(*line_group)->lines);
     }
-    VEC_FREE(&families->list);
-    map_done(&families->by_rest);
-    map_done(&families->seen);
-    arena_done(&families->arena);
+    VEC_FREE(&line_groups->list);
+    map_done(&line_groups->by_rest);
+    map_done(&line_groups->seen);
+    arena_done(&line_groups->arena);
 }
 
 /* Outside brackets. */
@@ -42,27 +42,28 @@ static size_t count_entries(const char *list)
 }
 
 /* A value that came from a DEFAULT line is part of the rest, so lines under different defaults stay apart. */
-static void add_line(struct families *families, const char *kind, const struct origin *origins)
+static void add_line(struct line_groups *line_groups, const char *kind, const struct origin *origins)
 {
     SCOPED(buf, rest);
     struct error unused;
     uintptr_t address = (uintptr_t)origins;
     const struct origin *names = origin_find(origins, "NodeName");
     if (!names || origin_find(origins, "NodeAddr") || origin_find(origins, "NodeHostname") ||
-        origin_find(origins, "Port") || map_get(&families->seen, &address, sizeof(address)))
+        origin_find(origins, "Port") || map_get(&line_groups->seen, &address, sizeof(address)))
         return;
-    map_put(&families->seen, &address, sizeof(address), families);
+    map_put(&line_groups->seen, &address, sizeof(address), line_groups);
     buf_printf(&rest, "%s %s", kind, names->at.file);
     for (const struct origin *origin = origins; origin; origin = origin->earlier)
         buf_printf(&rest, " %s=%s", origin->key, streq(origin->key, "NodeName") ? "" : origin->text);
-    struct family *family = map_get_text(&families->by_rest, rest.data);
-    if (!family) {
-        map_put_text(&families->by_rest, rest.data, family = ARENA_NEW(&families->arena, struct family, 1));
-        VEC_PUSH(&families->list, family);
+    struct line_group *line_group = map_get_text(&line_groups->by_rest, rest.data);
+    if (!line_group) {
+        map_put_text(&line_groups->by_rest, rest.data,
+                     line_group = ARENA_NEW(&line_groups->arena, struct line_group, 1));
+        VEC_PUSH(&line_groups->list, line_group);
     }
-    hostlist_expand(&families->arena, names->text, &family->names, &unused);
-    VEC_PUSH(&family->lines, names->at);
-    family->entries += count_entries(names->text);
+    hostlist_expand(&line_groups->arena, names->text, &line_group->names, &unused);
+    VEC_PUSH(&line_group->lines, names->at);
+    line_group->entries += count_entries(names->text);
 }
 
 static int by_line(const void *a, const void *b)
@@ -87,12 +88,13 @@ static struct finding *suggest(struct exam *exam, struct where at, const char *k
     return finding;
 }
 
-static void check_family(struct exam *exam, struct family *family)
+static void check_line_group(struct exam *exam, struct line_group *line_group)
 {
-    VEC_SORT(&family->lines, by_line);
-    struct finding *finding = suggest(exam, family->lines.items[0], "NodeName", &family->names, family->entries);
-    for (size_t i = 1; i < family->lines.count; i++)
-        fix_replace(exam, finding, family->lines.items[i], "");
+    VEC_SORT(&line_group->lines, by_line);
+    struct finding *finding =
+        suggest(exam, line_group->lines.items[0], "NodeName", &line_group->names, line_group->entries);
+    for (size_t i = 1; i < line_group->lines.count; i++)
+        fix_replace(exam, finding, line_group->lines.items[i], "");
 }
 
 static void check_partition(struct exam *exam, const struct partition *partition)
@@ -108,14 +110,14 @@ static void check_partition(struct exam *exam, const struct partition *partition
 
 void check_folding(struct exam *exam)
 {
-    SCOPED(families, families);
+    SCOPED(line_groups, line_groups);
     VEC_EACH (node, &exam->cluster->nodes) {
-        add_line(&families, "node", node->origins);
+        add_line(&line_groups, "node", node->origins);
         for (size_t i = 0; i < node->gres_line_count; i++)
-            add_line(&families, "gres", node->gres_lines[i]->origins);
+            add_line(&line_groups, "gres", node->gres_lines[i]->origins);
     }
-    VEC_EACH (family, &families.list)
-        check_family(exam, *family);
+    VEC_EACH (line_group, &line_groups.list)
+        check_line_group(exam, *line_group);
     VEC_EACH (partition, &exam->cluster->partitions)
         check_partition(exam, partition);
 }

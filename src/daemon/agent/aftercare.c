@@ -53,27 +53,28 @@ void aftercare_raise_alarm(struct helpers *helpers, const Stuck *stuck, const Af
     SCOPED(env, env);
     env_set(&env, "SLURM_JOB_ID", "%u", stuck->job_id);
     env_set(&env, "SLURM_STEP_ID", "%u", stuck->step);
-    Errand errand = ERRAND__INIT;
-    errand.title = "UnkillableStepProgram";
-    errand.path = aftercare->unkillable_program;
-    errand.timeout_s = UNKILLABLE_PROGRAM_TIMEOUT_S;
-    RECORD_BORROW(&errand, environment, &env.entries);
-    helpers_run_errand(helpers, &errand, helper_log_failure, NULL);
+    SiteProgram site_program = SITE_PROGRAM__INIT;
+    site_program.title = "UnkillableStepProgram";
+    site_program.path = aftercare->unkillable_program;
+    site_program.timeout_s = UNKILLABLE_PROGRAM_TIMEOUT_S;
+    RECORD_BORROW(&site_program, environment, &env.entries);
+    helpers_run_site_program(helpers, &site_program, helper_log_failure, NULL);
 }
 
 void aftercare_start_epilog(struct helpers *helpers, const Attempt *attempt, const Aftercare *aftercare,
                             helper_answer *done, void *context)
 {
     SCOPED(env, env);
-    Errand errand = *aftercare->epilog;
-    errand.waiting = (Attempt *)attempt;
-    for (size_t i = 0; i < errand.n_environment; i++)
-        env_put(&env, errand.environment[i]);
+    SiteProgram site_program = *aftercare->epilog;
+    site_program.waiting = (Attempt *)attempt;
+    for (size_t i = 0; i < site_program.n_environment; i++)
+        env_put(&env, site_program.environment[i]);
     env_set_count(&env, "SLURM_JOB_END_TIME", (uint64_t)(aftercare->booted_ms + clock_steady_ms()) / 1000);
-    RECORD_BORROW(&errand, environment, &env.entries);
+    RECORD_BORROW(&site_program, environment, &env.entries);
     log_line("the supervisor of job %u was killed; the agent runs the job's Epilog", attempt->job_id);
 
     /* The helper keeps the deadline, which starts only when it has its locks. */
-    struct helper_terms terms = {.title = errand.title, .timeout_s = UNLIMITED, .answer = done, .context = context};
-    helpers_ask(helpers, MESSAGE(ERRAND, errand, &errand), &terms);
+    struct helper_terms terms = {
+        .title = site_program.title, .timeout_s = UNLIMITED, .answer = done, .context = context};
+    helpers_ask(helpers, MESSAGE(SITE_PROGRAM, site_program, &site_program), &terms);
 }

@@ -181,7 +181,7 @@ static void io_raise_alarm(void *context, const Stuck *stuck, const Aftercare *a
 static void on_epilog_done(void *agent, const Message *request, const Message *answer)
 {
     bool has_failed = answer->body_case == MESSAGE__BODY_FAILURE;
-    agent_end_epilog(agent, request->errand->waiting, has_failed ? answer->failure->text : "");
+    agent_end_epilog(agent, request->site_program->waiting, has_failed ? answer->failure->text : "");
 }
 
 static void io_start_epilog(void *context, const Attempt *attempt, const Aftercare *aftercare)

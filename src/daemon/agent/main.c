@@ -83,9 +83,9 @@ static void on_message(void *context, Message *message)
         message->trial->cgroup_bases = cgroup_survey_bases(program->survey);
         io_system_start_trial(program->system, message);
         break;
-    case MESSAGE__BODY_ERRAND:
+    case MESSAGE__BODY_SITE_PROGRAM:
         if (!program->health_check.calls.count) /* else the last one still runs */
-            helpers_run_errand(&program->health_check, message->errand, helper_log_failure, NULL);
+            helpers_run_site_program(&program->health_check, message->site_program, helper_log_failure, NULL);
         break;
     default:
         break;

@@ -134,7 +134,7 @@ struct peer *controller_accept(UNUSED struct controller *controller, void *conne
     return peer;
 }
 
-struct peer *controller_accept_relay(struct controller *controller, void *connection, const struct trunk_end *end)
+struct peer *controller_accept_relay(struct controller *controller, void *connection, const struct relay_end *end)
 {
     struct peer *peer = controller_accept(controller, connection, STRANGER, STRANGER);
     relay_open(peer, end);
@@ -207,12 +207,12 @@ void controller_note_ping(struct peer *relay, const Ping *ping)
     relay_note_ping(relay->relay, ping);
 }
 
-void controller_vetted(struct controller *controller, struct peer *peer, const Message *answer)
+void controller_job_submit_done(struct controller *controller, struct peer *peer, const Message *answer)
 {
     gate_take_job_submit_answer(controller, peer, answer);
 }
 
-void controller_errand_done(struct controller *controller, const Attempt *waiting, const char *failure)
+void controller_site_program_done(struct controller *controller, const Attempt *waiting, const char *failure)
 {
     job_end_prolog(controller, waiting, failure);
 }

@@ -27,7 +27,7 @@ bool controller_is_agent(const struct peer *peer);
 /* The bytes of the answers that wait for a commit. */
 size_t controller_holds_for(const struct peer *peer);
 
-struct peer *controller_accept_relay(struct controller *controller, void *connection, const struct trunk_end *end);
+struct peer *controller_accept_relay(struct controller *controller, void *connection, const struct relay_end *end);
 /* Whether it has been let in, and not shut out since. */
 bool controller_admits(const struct peer *relay);
 /* Whether its machine may speak for the user, as things stand. */
@@ -39,10 +39,10 @@ struct peer *controller_accept_through(struct controller *controller, void *conn
 uint32_t controller_ping_s(const struct controller *controller);
 void controller_note_ping(struct peer *relay, const Ping *ping);
 
-/* The answer is a Vetted or a Failure. */
-void controller_vetted(struct controller *controller, struct peer *peer, const Message *answer);
+/* The answer is a JobSubmitResult or a Failure. */
+void controller_job_submit_done(struct controller *controller, struct peer *peer, const Message *answer);
 /* `failure` is NULL if it succeeded. */
-void controller_errand_done(struct controller *controller, const Attempt *waiting, const char *failure);
+void controller_site_program_done(struct controller *controller, const Attempt *waiting, const char *failure);
 
 /* Call after any events. Returns when to call it again at the latest, in milliseconds since 1970, or NEVER. */
 int64_t controller_settle(struct controller *controller);

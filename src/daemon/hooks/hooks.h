@@ -53,7 +53,7 @@ void table_set_list(lua_State *lua, const char *key, char *const *texts, size_t 
 /* ---- description.c: a job as job_submit.lua sees it ---- */
 
 struct description {
-    const Vet *request;
+    const JobSubmitCall *request;
     JobSpec *spec;       /* on the heap */
     const Job *job;      /* NULL unless it is there already; then nothing can be set */
     Payload *payload;    /* on the heap, once it has been changed */
@@ -70,5 +70,5 @@ void description_push_copy(lua_State *lua, const JobInfo *info);
 
 /* ---- The requests. Each appends its answer ---- */
 
-void job_submit_answer(struct script *script, const char *state, const Vet *request, struct buf *frames);
+void job_submit_answer(struct script *script, const char *state, const JobSubmitCall *request, struct buf *frames);
 void cli_filter_answer(struct script *script, const Filter *request, struct buf *frames);

@@ -53,7 +53,7 @@ static void push_partition(lua_State *lua, const PartitionInfo *partition, uint3
     table_set_number(lua, "total_nodes", (lua_Integer)partition->n_nodes);
 }
 
-static void push_partitions(lua_State *lua, const Vet *request)
+static void push_partitions(lua_State *lua, const JobSubmitCall *request)
 {
     lua_newtable(lua);
     for (size_t i = 0; i < MIN(request->n_partitions, request->n_partition_cpus); i++) {
@@ -168,11 +168,11 @@ static bool call(struct script *script, struct description *asked, const JobInfo
     return ok;
 }
 
-void job_submit_answer(struct script *script, const char *state, const Vet *request, struct buf *frames)
+void job_submit_answer(struct script *script, const char *state, const JobSubmitCall *request, struct buf *frames)
 {
     SCOPED(description, asked);
     struct error err;
-    Vetted vetted = VETTED__INIT;
+    JobSubmitResult answer = JOB_SUBMIT_RESULT__INIT;
     lua_Integer result = 0;
     asked = (struct description){request, record_clone(request->spec)};
     for (size_t i = 0; i < request->n_fields; i++)
@@ -183,15 +183,15 @@ void job_submit_answer(struct script *script, const char *state, const Vet *requ
         prepare(script, state);
     for (size_t i = 0; ok && !result && i < MAX(request->n_jobs, 1); i++) {
         ok = call(script, &asked, request->n_jobs ? request->jobs[i] : NULL, &result, &err);
-        vetted.refused_job = request->n_jobs ? request->jobs[i]->job->id : 0;
+        answer.refused_job = request->n_jobs ? request->jobs[i]->job->id : 0;
     }
-    vetted.refusal = (char *)script_error_text(result);
-    vetted.said = (char *)buf_text(&script->said);
-    vetted.spec = asked.spec;
-    vetted.payload = asked.payload;
-    RECORD_BORROW(&vetted, fields, &asked.fields);
+    answer.refusal = (char *)script_error_text(result);
+    answer.said = (char *)buf_text(&script->said);
+    answer.spec = asked.spec;
+    answer.payload = asked.payload;
+    RECORD_BORROW(&answer, fields, &asked.fields);
     if (ok)
-        frame_put(frames, MESSAGE(VETTED, vetted, &vetted));
+        frame_put(frames, MESSAGE(JOB_SUBMIT_RESULT, job_submit_result, &answer));
     else
         frame_put_failure(frames, &err);
 }

@@ -17,37 +17,37 @@
 /* In case whoever keeps the deadline has died. */
 enum { BACKSTOP_S = 5 };
 
-static void run_errand(const char *state, const Errand *errand, struct buf *frames)
+static void run_site_program(const char *state, const SiteProgram *site_program, struct buf *frames)
 {
     SCOPED(env, env);
     struct error err;
-    for (size_t i = 0; i < errand->n_environment; i++)
-        env_put(&env, errand->environment[i]);
+    for (size_t i = 0; i < site_program->n_environment; i++)
+        env_put(&env, site_program->environment[i]);
     env_reach_cluster(&env, state, path_of_programs(&env.arena));
-    if (program_run(&(struct program){.title = errand->title,
-                                      .paths = errand->path,
-                                      .arguments = errand->arguments,
-                                      .argument_count = errand->n_arguments,
+    if (program_run(&(struct program){.title = site_program->title,
+                                      .paths = site_program->path,
+                                      .arguments = site_program->arguments,
+                                      .argument_count = site_program->n_arguments,
                                       .environment = env_array(&env),
-                                      .timeout_s = errand->timeout_s,
+                                      .timeout_s = site_program->timeout_s,
                                       .output_fd = STDERR_FILENO,
-                                      .locks = errand->locks,
-                                      .lock_count = errand->n_locks},
+                                      .locks = site_program->locks,
+                                      .lock_count = site_program->n_locks},
                     &err))
         frame_put(frames, MESSAGE(DONE, done, &(Done)DONE__INIT));
     else
         frame_put_failure(frames, &err);
 }
 
-static void append_text(const Errand *errand, struct buf *frames)
+static void append_text(const SiteProgram *site_program, struct buf *frames)
 {
     struct error err;
-    SCOPED_FD fd = open(errand->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0644);
-    if (fd >= 0 && fd_write_all(fd, errand->appends, strlen(errand->appends))) {
+    SCOPED_FD fd = open(site_program->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0644);
+    if (fd >= 0 && fd_write_all(fd, site_program->appends, strlen(site_program->appends))) {
         frame_put(frames, MESSAGE(DONE, done, &(Done)DONE__INIT));
         return;
     }
-    error_set(&err, "%s has failed: %s: %s", errand->title, errand->path, strerror(errno));
+    error_set(&err, "%s has failed: %s: %s", site_program->title, site_program->path, strerror(errno));
     frame_put_failure(frames, &err);
 }
 
@@ -59,15 +59,15 @@ static void on_alarm(UNUSED int number)
 static void answer(struct script *script, const char *state, const Message *request, struct buf *frames)
 {
     struct error err;
-    if (request->body_case == MESSAGE__BODY_ERRAND && *request->errand->appends) {
-        append_text(request->errand, frames);
-    } else if (request->body_case == MESSAGE__BODY_ERRAND) {
-        run_errand(state, request->errand, frames);
-    } else if (request->body_case == MESSAGE__BODY_VET && request->vet->spec) {
+    if (request->body_case == MESSAGE__BODY_SITE_PROGRAM && *request->site_program->appends) {
+        append_text(request->site_program, frames);
+    } else if (request->body_case == MESSAGE__BODY_SITE_PROGRAM) {
+        run_site_program(state, request->site_program, frames);
+    } else if (request->body_case == MESSAGE__BODY_JOB_SUBMIT && request->job_submit->spec) {
         SCOPED(arena, arena);
         log_follow(state_controller_log(&arena, state)); /* only the controller asks this */
-        alarm(request->vet->timeout_s + BACKSTOP_S);
-        job_submit_answer(script, state, request->vet, frames);
+        alarm(request->job_submit->timeout_s + BACKSTOP_S);
+        job_submit_answer(script, state, request->job_submit, frames);
     } else if (request->body_case == MESSAGE__BODY_FILTER && request->filter->hooks && request->filter->n_arguments) {
         alarm(request->filter->hooks->filter_timeout_s + BACKSTOP_S);
         cli_filter_answer(script, request->filter, frames);

@@ -9,7 +9,7 @@
 #include "lib/hooks/process.h"
 #include "lib/privsep/broker.h"
 
-/* An errand's helper keeps the deadline itself, and says more about it. */
+/* A site program's helper keeps the deadline itself, and says more about it. */
 enum { BACKSTOP_S = 5 };
 
 struct helper {
@@ -132,7 +132,12 @@ static struct helper *start_helper(struct helpers *helpers)
     if (fd < 0)
         return NULL;
     struct helper *helper = xcalloc(1, sizeof(*helper));
-    *helper = (struct helper){.helpers = helpers, .pid = pid, .is_brokers = helpers->has_broker, .link = link_new(helpers->loop, fd, &handlers, helper),};
+    *helper = (struct helper){
+        .helpers = helpers,
+        .pid = pid,
+        .is_brokers = helpers->has_broker,
+        .link = link_new(helpers->loop, fd, &handlers, helper),
+    };
     VEC_PUSH(&helpers->all, helper);
     return helper;
 }
@@ -180,7 +185,7 @@ void helpers_use_broker(struct helpers *helpers, int line)
     for (size_t i = helpers->all.count; i--;) {
         struct helper *helper = helpers->all.items[i];
         struct helper_call *call = helper->call;
-        if (call && call->request->body_case == MESSAGE__BODY_ERRAND)
+        if (call && call->request->body_case == MESSAGE__BODY_SITE_PROGRAM)
             continue;
         if (call) {
             kill_helper(helper);
@@ -204,11 +209,14 @@ struct helper_call *helpers_ask(struct helpers *helpers, const Message *request,
     return call;
 }
 
-void helpers_run_errand(struct helpers *helpers, const Errand *errand, helper_answer *answer, void *context)
+void helpers_run_site_program(struct helpers *helpers, const SiteProgram *site_program, helper_answer *answer,
+                              void *context)
 {
-    uint32_t timeout_s = errand->timeout_s < UNLIMITED - BACKSTOP_S ? errand->timeout_s + BACKSTOP_S : UNLIMITED;
-    helpers_ask(helpers, MESSAGE(ERRAND, errand, (Errand *)errand),
-                &(struct helper_terms){.title = errand->title, .timeout_s = timeout_s, .answer = answer, .context = context});
+    uint32_t timeout_s =
+        site_program->timeout_s < UNLIMITED - BACKSTOP_S ? site_program->timeout_s + BACKSTOP_S : UNLIMITED;
+    helpers_ask(helpers, MESSAGE(SITE_PROGRAM, site_program, (SiteProgram *)site_program),
+                &(struct helper_terms){
+                    .title = site_program->title, .timeout_s = timeout_s, .answer = answer, .context = context});
 }
 
 void helper_log_failure(UNUSED void *context, UNUSED const Message *request, const Message *answer)

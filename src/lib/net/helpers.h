@@ -23,8 +23,8 @@ struct helpers {
 void helpers_done(struct helpers *helpers);
 
 /* For a daemon that is about to give up root: from now on that broker starts and kills the helpers. The daemon could no
- * longer kill those that it started itself, so they are ended now, and their calls made again. One that is running an
- * errand keeps its own deadline, and is left to finish. */
+ * longer kill those that it started itself, so they are ended now, and their calls made again. One that is running a
+ * site program keeps its own deadline, and is left to finish. */
 void helpers_use_broker(struct helpers *helpers, int line);
 
 /* The answer is a Failure if the helper died, or was killed at the deadline. Never called from helpers_ask(). */
@@ -42,6 +42,7 @@ struct helper_terms {
 
 /* The result is valid until the answer. */
 struct helper_call *helpers_ask(struct helpers *helpers, const Message *request, const struct helper_terms *terms);
-void helpers_run_errand(struct helpers *helpers, const Errand *errand, helper_answer *answer, void *context);
+void helpers_run_site_program(struct helpers *helpers, const SiteProgram *site_program, helper_answer *answer,
+                              void *context);
 /* It will not be answered. Does nothing for NULL. */
 void helper_call_abandon(struct helper_call *call);

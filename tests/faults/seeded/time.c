@@ -5,7 +5,7 @@
 
 #include "world.h"
 
-struct errand {
+struct call_later {
     struct alarm alarm;
     action *act;
     void *subject;
@@ -55,19 +55,19 @@ void alarm_clear(struct alarm *alarm)
     heap_remove(&alarms, &alarm->item);
 }
 
-static void run_errand(void *subject)
+static void run_call_later(void *subject)
 {
-    struct errand *errand = subject;
-    errand->act(errand->subject);
-    free(errand);
+    struct call_later *call_later = subject;
+    call_later->act(call_later->subject);
+    free(call_later);
 }
 
 void later(int64_t after_ms, action *act, void *subject)
 {
-    struct errand *errand = xcalloc(1, sizeof(*errand));
-    errand->act = act;
-    errand->subject = subject;
-    alarm_set(&errand->alarm, after_ms, run_errand, errand);
+    struct call_later *call_later = xcalloc(1, sizeof(*call_later));
+    call_later->act = act;
+    call_later->subject = subject;
+    alarm_set(&call_later->alarm, after_ms, run_call_later, call_later);
 }
 
 void run_for(int64_t ms)

@@ -30,10 +30,10 @@ struct controller_io {
     void (*read_load)(void *context, NodeInfo *info);
     int64_t (*steady_us)(void *context);
 
-    /* The answer goes to controller_vetted(), unless the peer has been dropped by then. */
-    void (*vet)(void *context, void *connection, const Vet *request);
-    /* The end of one that a job is waiting for goes to controller_errand_done(). */
-    void (*run_errand)(void *context, const Errand *errand);
+    /* The answer goes to controller_job_submit_done(), unless the peer has been dropped by then. */
+    void (*run_job_submit)(void *context, void *connection, const JobSubmitCall *request);
+    /* The end of one that a job is waiting for goes to controller_site_program_done(). */
+    void (*run_site_program)(void *context, const SiteProgram *site_program);
     /* Where the commands will find them. */
     void (*publish_hooks)(void *context, const ClientHooks *hooks);
     bool (*read_text)(void *context, const char *path, struct buf *text);
@@ -49,7 +49,7 @@ struct controller_io {
 };
 
 /* The far end of a relay's connection. The hosts are "" for one on this machine. */
-struct trunk_end {
+struct relay_end {
     struct key32 key;
     const char *host, *own_host;
 };

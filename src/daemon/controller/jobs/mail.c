@@ -28,7 +28,7 @@ static bool is_address(const char *text)
     return true;
 }
 
-static void add_addresses(const struct controller *controller, const JobSpec *spec, Errand *program)
+static void add_addresses(const struct controller *controller, const JobSpec *spec, SiteProgram *program)
 {
     SCOPED(arena, arena);
     SCOPED(words, addresses);
@@ -48,7 +48,8 @@ static void send_mail(struct controller *controller, const struct job *job, cons
     SCOPED(arena, arena);
     SCOPED(buf, subject);
     const Job *record = job->record;
-    Errand *program = site_program_add(controller, job, "MailProg", controller->cluster->settings.hooks.mail, "mail");
+    SiteProgram *program =
+        site_program_add(controller, job, "MailProg", controller->cluster->settings.hooks.mail, "mail");
     if (sums_up(job))
         buf_printf(&subject, "Slurm Array Summary Job_id=%u_* (%u) Name=", record->array_id, record->array_id);
     else if (record->array_id)

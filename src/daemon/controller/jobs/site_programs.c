@@ -3,7 +3,7 @@
 #include "lib/launch/environment.h"
 
 struct program_list {
-    Errand **items; /* on the heap */
+    SiteProgram **items; /* on the heap */
     size_t count, capacity;
 };
 
@@ -30,11 +30,11 @@ void site_programs_free(struct site_programs *site_programs)
     free(site_programs);
 }
 
-Errand *site_program_add(struct controller *controller, const struct job *job, const char *title, const char *path,
-                         const char *context)
+SiteProgram *site_program_add(struct controller *controller, const struct job *job, const char *title, const char *path,
+                              const char *context)
 {
     SCOPED(env, env);
-    Errand *program = record_new(&errand__descriptor);
+    SiteProgram *program = record_new(&site_program__descriptor);
     record_set_text(&program->title, arena_printf(&env.arena, "%s of job %u", title, job->record->id));
     record_set_text(&program->path, path);
     environment_of_hook(&env, job->record, job->spec->record, NULL, controller->cluster->settings.name, context);
@@ -48,7 +48,7 @@ Errand *site_program_add(struct controller *controller, const struct job *job, c
 void site_program_add_prolog(struct controller *controller, const struct job *job)
 {
     const struct hooks *hooks = &controller->cluster->settings.hooks;
-    Errand *program =
+    SiteProgram *program =
         site_program_add(controller, job, "PrologSlurmctld", hooks->controller_prolog, "prolog_slurmctld");
     program->timeout_s = hooks->prolog_timeout_s;
     program->waiting = record_new(&attempt__descriptor);
@@ -61,7 +61,7 @@ void site_program_add_epilog(struct controller *controller, const struct job *jo
     const struct hooks *hooks = &controller->cluster->settings.hooks;
     if (!*hooks->controller_epilog)
         return;
-    Errand *program =
+    SiteProgram *program =
         site_program_add(controller, job, "EpilogSlurmctld", hooks->controller_epilog, "epilog_slurmctld");
     program->timeout_s = hooks->epilog_timeout_s;
 }
@@ -75,6 +75,6 @@ void site_programs_seal(struct controller *controller)
 void site_programs_run_sealed(struct controller *controller)
 {
     VEC_EACH (program, &controller->site_programs->sealed)
-        controller->io->run_errand(controller->io->context, *program);
+        controller->io->run_site_program(controller->io->context, *program);
     program_list_done(&controller->site_programs->sealed);
 }

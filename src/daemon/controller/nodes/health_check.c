@@ -30,13 +30,13 @@ void health_check_run(struct controller *controller, const struct live_node *nod
         return;
     char *environment[] = {arena_printf(&arena, "SLURMD_NODENAME=%s", node->status->name),
                            arena_printf(&arena, "SLURM_CLUSTER_NAME=%s", site->name)};
-    Errand program = ERRAND__INIT;
+    SiteProgram program = SITE_PROGRAM__INIT;
     program.title = "HealthCheckProgram";
     program.path = (char *)site->hooks.health_check;
     program.environment = environment;
     program.n_environment = COUNT(environment);
     program.timeout_s = MIN(HEALTH_CHECK_TIMEOUT_S, site->hooks.timeout_s);
-    peer_send(controller, node->agent, MESSAGE(ERRAND, errand, &program));
+    peer_send(controller, node->agent, MESSAGE(SITE_PROGRAM, site_program, &program));
 }
 
 int64_t health_check_run_all(struct controller *controller)

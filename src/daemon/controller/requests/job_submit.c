@@ -11,29 +11,30 @@
 #include "lib/policy/admission.h"
 #include "lib/wire/channel.h"
 
-static void add_partitions(const struct cluster *cluster, Vet *vet, struct arena *arena)
+static void add_partitions(const struct cluster *cluster, JobSubmitCall *question, struct arena *arena)
 {
-    vet->partitions = ARENA_NEW(arena, PartitionInfo *, cluster->partitions.count);
-    vet->partition_cpus = ARENA_NEW(arena, uint32_t, cluster->partitions.count);
+    question->partitions = ARENA_NEW(arena, PartitionInfo *, cluster->partitions.count);
+    question->partition_cpus = ARENA_NEW(arena, uint32_t, cluster->partitions.count);
     VEC_EACH (partition, &cluster->partitions) {
         for (size_t i = 0; i < partition->node_count; i++)
-            vet->partition_cpus[vet->n_partitions] += cluster->nodes.items[partition->nodes[i]].cpus;
-        vet->partitions[vet->n_partitions++] = describe_partition(cluster, partition, arena);
+            question->partition_cpus[question->n_partitions] += cluster->nodes.items[partition->nodes[i]].cpus;
+        question->partitions[question->n_partitions++] = describe_partition(cluster, partition, arena);
     }
-    vet->n_partition_cpus = vet->n_partitions;
+    question->n_partition_cpus = question->n_partitions;
 }
 
-static void add_defaults(const struct controller *controller, Vet *vet)
+static void add_defaults(const struct controller *controller, JobSubmitCall *question)
 {
     const struct policy *policy = controller->policy;
-    const Association *fallback = policy_association(policy, vet->spec->user, "", "");
-    const Association *named = policy_association(policy, vet->spec->user, vet->spec->account, vet->spec->partition);
-    vet->default_account = fallback ? fallback->account : "";
-    vet->default_qos = (char *)tree_default_qos(&policy->tree, named);
+    const Association *fallback = policy_association(policy, question->spec->user, "", "");
+    const Association *named =
+        policy_association(policy, question->spec->user, question->spec->account, question->spec->partition);
+    question->default_account = fallback ? fallback->account : "";
+    question->default_qos = (char *)tree_default_qos(&policy->tree, named);
 }
 
 /* The tasks of an array that still share a spec are put before it once. */
-static void add_jobs(const struct call *call, Vet *vet, struct arena *arena)
+static void add_jobs(const struct call *call, JobSubmitCall *question, struct arena *arena)
 {
     const JobFilter *filter = call->message->change_jobs->filter;
     SCOPED(job_set, jobs);
@@ -41,13 +42,13 @@ static void add_jobs(const struct call *call, Vet *vet, struct arena *arena)
         jobs_named(call->controller, filter->jobs[i], &jobs);
     if (!filter->n_jobs)
         jobs_all(call->controller, &jobs);
-    vet->jobs = ARENA_NEW(arena, JobInfo *, jobs.count);
+    question->jobs = ARENA_NEW(arena, JobInfo *, jobs.count);
     VEC_EACH (job, &jobs) {
-        if ((vet->n_jobs && vet->jobs[vet->n_jobs - 1]->spec == (*job)->spec->record) ||
+        if ((question->n_jobs && question->jobs[question->n_jobs - 1]->spec == (*job)->spec->record) ||
             job_has_ended((*job)->record) || !filter_matches(filter, (*job)->record, (*job)->spec->record) ||
             !caller_may_change(call, *job))
             continue;
-        JobInfo *info = vet->jobs[vet->n_jobs++] = ARENA_NEW(arena, JobInfo, 1);
+        JobInfo *info = question->jobs[question->n_jobs++] = ARENA_NEW(arena, JobInfo, 1);
         job_info__init(info);
         info->job = (*job)->record;
         info->spec = (*job)->spec->record;
@@ -77,26 +78,26 @@ bool job_submit_ask(const struct call *call)
         return true;
     SCOPED(arena, arena);
     JobSpec spec = is_new ? *call->message->submit->spec : values_of(call->message->change_jobs);
-    Vet vet = VET__INIT;
-    vet.uid = spec.uid = call->caller->uid;
+    JobSubmitCall question = JOB_SUBMIT_CALL__INIT;
+    question.uid = spec.uid = call->caller->uid;
     spec.gid = call->caller->gid;
     spec.user = arena_strdup(&arena, caller_name(call));
-    vet.spec = &spec;
-    vet.script = (char *)site->hooks.job_submit;
-    vet.cluster = (char *)site->name;
-    vet.timeout_s = lua_timeout_s(site);
-    vet.payload = is_new ? call->message->submit->payload : NULL;
+    question.spec = &spec;
+    question.script = (char *)site->hooks.job_submit;
+    question.cluster = (char *)site->name;
+    question.timeout_s = lua_timeout_s(site);
+    question.payload = is_new ? call->message->submit->payload : NULL;
     if (!is_new) {
-        vet.fields = call->message->change_jobs->fields;
-        vet.n_fields = call->message->change_jobs->n_fields;
-        add_jobs(call, &vet, &arena);
+        question.fields = call->message->change_jobs->fields;
+        question.n_fields = call->message->change_jobs->n_fields;
+        add_jobs(call, &question, &arena);
     }
-    if (!is_new && !vet.n_jobs)
+    if (!is_new && !question.n_jobs)
         return false;
-    add_partitions(controller->cluster, &vet, &arena);
-    add_defaults(controller, &vet);
+    add_partitions(controller->cluster, &question, &arena);
+    add_defaults(controller, &question);
     call->peer->with_job_submit = record_clone(call->message);
-    io->vet(io->context, call->peer->connection, &vet);
+    io->run_job_submit(io->context, call->peer->connection, &question);
     return true;
 }
 
@@ -119,7 +120,7 @@ static void refuse(struct controller *controller, struct peer *peer, uint32_t jo
     peer_send(controller, peer, MESSAGE(DONE, done, &done));
 }
 
-static void take_changes(const Message *request, const Vetted *answer, struct changed_request *changed)
+static void take_changes(const Message *request, const JobSubmitResult *answer, struct changed_request *changed)
 {
     changed->message = *request;
     if (request->body_case == MESSAGE__BODY_SUBMIT) {
@@ -141,7 +142,7 @@ bool job_submit_take_answer(struct controller *controller, struct peer *peer, co
                             const Message *answer, struct changed_request *changed)
 {
     struct error err;
-    if (answer->body_case != MESSAGE__BODY_VETTED || !answer->vetted->spec) {
+    if (answer->body_case != MESSAGE__BODY_JOB_SUBMIT_RESULT || !answer->job_submit_result->spec) {
         bool has_failed = answer->body_case == MESSAGE__BODY_FAILURE;
         error_set(&err, "%s", has_failed ? answer->failure->text : "job_submit.lua gave no answer");
         error_hint(&err, "that script is the site's; tell an administrator");
@@ -149,7 +150,7 @@ bool job_submit_take_answer(struct controller *controller, struct peer *peer, co
         refuse(controller, peer, 0, &err);
         return false;
     }
-    const Vetted *verdict = answer->vetted;
+    const JobSubmitResult *verdict = answer->job_submit_result;
     if (*verdict->said) {
         Said said = SAID__INIT;
         said.lines = verdict->said;

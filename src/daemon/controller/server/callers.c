@@ -29,13 +29,13 @@ struct caller {
     uint64_t key;
     struct ratelimit_member *member;
     size_t unanswered; /* bytes of requests since it was last sent anything */
-    struct helper_call *vetting;
+    struct helper_call *job_submit_call;
 };
 
 struct callers {
     uv_loop_t *loop;
     struct election *election;
-    struct helpers *vetters;
+    struct helpers *lua_helpers;
     struct controller *controller;
     struct ratelimit *ratelimit;
     struct history_reader *history;
@@ -65,7 +65,7 @@ static void caller_free(struct caller *caller, void (*tell_controller)(struct co
     ratelimit_leave(caller->member);
     caller->member = NULL;
     tell_controller(callers->controller, caller->peer);
-    helper_call_abandon(caller->vetting);
+    helper_call_abandon(caller->job_submit_call);
     link_close(caller->link);
     channel_done(&caller->inbox);
     LIST_REMOVE(caller, among_all);
@@ -283,28 +283,29 @@ void caller_answer_history(struct endpoint *endpoint, const Message *question, c
     history_reader_ask(caller->callers->history, caller, caller->member, question, cluster);
 }
 
-static void on_vetted(void *context, UNUSED const Message *request, const Message *answer)
+static void on_job_submit_done(void *context, UNUSED const Message *request, const Message *answer)
 {
     struct caller *caller = context;
-    caller->vetting = NULL;
-    controller_vetted(caller->callers->controller, caller->peer, answer);
+    caller->job_submit_call = NULL;
+    controller_job_submit_done(caller->callers->controller, caller->peer, answer);
 }
 
-void caller_vet(struct endpoint *endpoint, const Vet *request)
+void caller_run_job_submit(struct endpoint *endpoint, const JobSubmitCall *request)
 {
     struct caller *caller = caller_of(endpoint);
     struct helper_terms terms = {
         .title = "job_submit.lua",
         .timeout_s = request->timeout_s,
-        .answer = on_vetted,
+        .answer = on_job_submit_done,
         .context = caller,
     };
-    caller->vetting = helpers_ask(caller->callers->vetters, MESSAGE(VET, vet, (Vet *)request), &terms);
+    caller->job_submit_call =
+        helpers_ask(caller->callers->lua_helpers, MESSAGE(JOB_SUBMIT, job_submit, (JobSubmitCall *)request), &terms);
 }
 
 /* ---- All of them ---- */
 
-struct callers *callers_new(uv_loop_t *loop, struct election *election, uid_t owner, struct helpers *vetters)
+struct callers *callers_new(uv_loop_t *loop, struct election *election, uid_t owner, struct helpers *lua_helpers)
 {
     static const struct ratelimit_handlers for_ratelimit = {
         .serve = serve_one,
@@ -316,7 +317,7 @@ struct callers *callers_new(uv_loop_t *loop, struct election *election, uid_t ow
     *callers = (struct callers){
         .loop = loop,
         .election = election,
-        .vetters = vetters,
+        .lua_helpers = lua_helpers,
         .ratelimit = ratelimit_new(loop, owner, &for_ratelimit),
         .history = history_reader_new(loop, election_store(election), &for_history),
     };

@@ -1,7 +1,7 @@
 /* The commands and agents that are connected to the controller, by its own socket or through a relay.
  *
- * A caller's bytes wait in its inbox until its user's share (ratelimit.h) lets a request be served. An agent's are served
- * at once. Whatever is under way for a caller away from the loop is abandoned when it goes. */
+ * A caller's bytes wait in its inbox until its user's share (ratelimit.h) lets a request be served. An agent's are
+ * served at once. Whatever is under way for a caller away from the loop is abandoned when it goes. */
 #pragma once
 
 #include "daemon/controller/controller.h"
@@ -12,8 +12,8 @@
 struct callers;
 struct caller;
 
-/* The election must have been won. `vetters` run job_submit.lua. */
-struct callers *callers_new(uv_loop_t *loop, struct election *election, uid_t owner, struct helpers *vetters);
+/* The election must have been won. `lua_helpers` run job_submit.lua. */
+struct callers *callers_new(uv_loop_t *loop, struct election *election, uid_t owner, struct helpers *lua_helpers);
 /* Drops every caller, and closes what is on the loop. */
 void callers_stop(struct callers *callers);
 /* After that, and after the loop has been run to its end. */
@@ -62,4 +62,4 @@ void caller_lose(struct caller *caller);
 /* ---- For struct controller_io. The endpoint must be a caller's. ---- */
 
 void caller_answer_history(struct endpoint *endpoint, const Message *question, const char *cluster);
-void caller_vet(struct endpoint *endpoint, const Vet *request);
+void caller_run_job_submit(struct endpoint *endpoint, const JobSubmitCall *request);

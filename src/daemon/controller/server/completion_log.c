@@ -26,13 +26,13 @@ static void send_waiting(struct completion_log *log)
 {
     if (log->is_writing || !log->waiting.size)
         return;
-    Errand errand = ERRAND__INIT;
-    errand.title = "writing to JobCompLoc";
-    errand.path = log->path.data;
-    errand.appends = log->waiting.data;
-    errand.timeout_s = WRITE_TIMEOUT_S;
+    SiteProgram site_program = SITE_PROGRAM__INIT;
+    site_program.title = "writing to JobCompLoc";
+    site_program.path = log->path.data;
+    site_program.appends = log->waiting.data;
+    site_program.timeout_s = WRITE_TIMEOUT_S;
     log->is_writing = true;
-    helpers_run_errand(log->writer, &errand, on_written, log);
+    helpers_run_site_program(log->writer, &site_program, on_written, log);
     buf_done(&log->waiting);
 }
 

@@ -18,7 +18,7 @@
 #include "lib/statedir/paths.h"
 #include "lib/wire/socket.h"
 
-enum { MAX_VETTERS = 4, MAX_SITE_PROGRAMS = 32, LARGEST_SCRIPT = 16 << 20 };
+enum { MAX_LUA_HELPERS = 4, MAX_SITE_PROGRAMS = 32, LARGEST_SCRIPT = 16 << 20 };
 /* Commands are let in by the crowd, so that none is long behind another user's flood. */
 enum { ACCEPT_BATCH = 64 };
 
@@ -40,7 +40,7 @@ struct io_system {
     struct callers *callers;
     struct relay_server *relays;
 
-    struct helpers vetters, site_programs, completion_writer;
+    struct helpers lua_helpers, site_programs, completion_writer;
     struct completion_log *completion_log;
     struct broker_watch *broker_watch; /* NULL until there is a broker */
 };
@@ -127,9 +127,9 @@ static void io_answer_history(UNUSED void *context, void *connection, const Mess
     caller_answer_history(connection, question, cluster);
 }
 
-static void io_vet(UNUSED void *context, void *connection, const Vet *request)
+static void io_run_job_submit(UNUSED void *context, void *connection, const JobSubmitCall *request)
 {
-    caller_vet(connection, request);
+    caller_run_job_submit(connection, request);
 }
 
 /* Does nothing unless a broker has been started since the last call. */
@@ -139,7 +139,7 @@ static void adopt_broker(struct io_system *system)
     if (line < 0 || system->broker_watch)
         return;
     system->broker_watch = broker_watch_new(system->setup.loop, line, system->setup.broken, system->setup.context);
-    helpers_use_broker(&system->vetters, line);
+    helpers_use_broker(&system->lua_helpers, line);
     helpers_use_broker(&system->site_programs, line);
     helpers_use_broker(&system->completion_writer, line);
 }
@@ -163,21 +163,21 @@ static bool io_open_network(void *context, const Network *network, struct arena 
 
 /* ---- The site's programs and files ---- */
 
-static void on_errand_done(void *context, const Message *request, const Message *answer)
+static void on_site_program_done(void *context, const Message *request, const Message *answer)
 {
     struct io_system *system = context;
     const char *failure = answer->body_case == MESSAGE__BODY_FAILURE ? answer->failure->text : NULL;
     if (failure)
         log_line("%s", failure);
-    if (request->errand->waiting && system->controller)
-        controller_errand_done(system->controller, request->errand->waiting, failure);
+    if (request->site_program->waiting && system->controller)
+        controller_site_program_done(system->controller, request->site_program->waiting, failure);
 }
 
-static void io_run_errand(void *context, const Errand *errand)
+static void io_run_site_program(void *context, const SiteProgram *site_program)
 {
     struct io_system *system = context;
     election_check(system->setup.election);
-    helpers_run_errand(&system->site_programs, errand, on_errand_done, system);
+    helpers_run_site_program(&system->site_programs, site_program, on_site_program_done, system);
 }
 
 static void io_log_completions(void *context, const char *path, struct buf *lines)
@@ -240,9 +240,9 @@ static void fill_io(struct io_system *system)
         .commit = io_commit,
         .send = io_send,
         .answer_history = io_answer_history,
-        .vet = io_vet,
+        .run_job_submit = io_run_job_submit,
         .open_network = io_open_network,
-        .run_errand = io_run_errand,
+        .run_site_program = io_run_site_program,
         .log_completions = io_log_completions,
         .publish_hooks = io_publish_hooks,
         .load_config = io_load_config,
@@ -260,11 +260,11 @@ struct io_system *io_system_new(const struct io_system_setup *setup)
     struct io_system *system = xcalloc(1, sizeof(*system));
     system->setup = *setup;
     fill_io(system);
-    system->vetters = (struct helpers){.loop = loop, .state = state, .most = MAX_VETTERS, .reused = true};
+    system->lua_helpers = (struct helpers){.loop = loop, .state = state, .most = MAX_LUA_HELPERS, .reused = true};
     system->site_programs = (struct helpers){.loop = loop, .state = state, .most = MAX_SITE_PROGRAMS};
     system->completion_writer = (struct helpers){.loop = loop, .state = state, .most = 1, .reused = true};
     system->completion_log = completion_log_new(loop, &system->completion_writer);
-    system->callers = callers_new(loop, setup->election, system->io.uid, &system->vetters);
+    system->callers = callers_new(loop, setup->election, system->io.uid, &system->lua_helpers);
     system->relays = relay_server_new(&(struct relay_server_setup){
         .loop = loop,
         .state = state,
@@ -320,7 +320,7 @@ void io_system_stop(struct io_system *system)
     relay_server_drop_all(system->relays);
     callers_drop_all(system->callers);
     broker_watch_free(system->broker_watch);
-    helpers_done(&system->vetters);
+    helpers_done(&system->lua_helpers);
     system->is_stopping = true;
     while (system->commit.batch)
         uv_run(system->setup.loop, UV_RUN_ONCE);

@@ -200,7 +200,7 @@ static void hear_stranger(struct relay *relay, Message *message)
         refuse_message(relay, message, &lack);
         return;
     }
-    struct trunk_end end = {
+    struct relay_end end = {
         .key = relay->key,
         .host = tcp_peer_host(&arena, channel->fd),
         .own_host = tcp_own_host(&arena, channel->fd),
@@ -397,8 +397,8 @@ static bool take_key(struct relay_server *server, const Network *network, struct
     return true;
 }
 
-bool relay_server_open(struct relay_server *server, const Network *network, struct arena *arena, struct words *addresses,
-                       struct error *err)
+bool relay_server_open(struct relay_server *server, const Network *network, struct arena *arena,
+                       struct words *addresses, struct error *err)
 {
     SCOPED(words, hosts);
     const char *state = server->setup.state;

@@ -21,7 +21,7 @@ void relays_free(struct relays *relays)
     free(relays);
 }
 
-void relay_open(struct peer *peer, const struct trunk_end *end)
+void relay_open(struct peer *peer, const struct relay_end *end)
 {
     struct relay *relay = xcalloc(1, sizeof(*relay));
     *relay = (struct relay){.end = *end, .name = "", .role = ROLE__INIT};

@@ -10,7 +10,7 @@
 
 struct relay {
     struct arena arena;
-    struct trunk_end end;
+    struct relay_end end;
     const char *name; /* as its machine joined; "" for a controller's machine */
     Role role;
     bool admitted;
@@ -25,7 +25,7 @@ struct relays *relays_new(void);
 void relays_free(struct relays *relays);
 
 /* Makes the peer a relay that has not been admitted. */
-void relay_open(struct peer *peer, const struct trunk_end *end);
+void relay_open(struct peer *peer, const struct relay_end *end);
 void relay_close(struct controller *controller, struct peer *peer);
 void relay_admit(struct controller *controller, struct peer *peer, const Role *role);
 /* Those of the machine are no longer admitted, and are told why. */

@@ -115,7 +115,7 @@ static bool write_ready(struct job *job, struct error *err)
     aftercare.unkillable_program = run->launch->unkillable_program;
     aftercare.booted_ms = run->booted_ms;
     SCOPED(env, env);
-    Errand epilog;
+    SiteProgram epilog;
     if (*run->site->epilog) {
         epilog = site_hook_describe(run, &(struct site_hook_terms){.kind = HOOK_EPILOG}, &env);
         aftercare.epilog = &epilog;

@@ -25,7 +25,7 @@ static char *title_of(enum site_hook_kind kind)
     return kind == HOOK_PROLOG ? "Prolog" : "Epilog";
 }
 
-Errand site_hook_describe(const struct run *run, const struct site_hook_terms *terms, struct env *env)
+SiteProgram site_hook_describe(const struct run *run, const struct site_hook_terms *terms, struct env *env)
 {
     const Site *site = run->site;
     bool is_prolog = terms->kind == HOOK_PROLOG;
@@ -35,31 +35,31 @@ Errand site_hook_describe(const struct run *run, const struct site_hook_terms *t
     environment_of_hook(env, &job, run->spec, run->node_alloc, site->cluster,
                         is_prolog ? "prolog_slurmd" : "epilog_slurmd");
 
-    Errand errand = ERRAND__INIT;
-    errand.title = title_of(terms->kind);
-    errand.path = is_prolog ? site->prolog : site->epilog;
-    errand.timeout_s = is_prolog ? site->prolog_timeout_s : site->epilog_timeout_s;
-    RECORD_BORROW(&errand, environment, &env->entries);
-    errand.locks = ARENA_NEW(&env->arena, char *, 2);
-    errand.locks[errand.n_locks++] = (char *)run_file(&env->arena, run, "journal");
+    SiteProgram site_program = SITE_PROGRAM__INIT;
+    site_program.title = title_of(terms->kind);
+    site_program.path = is_prolog ? site->prolog : site->epilog;
+    site_program.timeout_s = is_prolog ? site->prolog_timeout_s : site->epilog_timeout_s;
+    RECORD_BORROW(&site_program, environment, &env->entries);
+    site_program.locks = ARENA_NEW(&env->arena, char *, 2);
+    site_program.locks[site_program.n_locks++] = (char *)run_file(&env->arena, run, "journal");
     if (run->launch->serial_hooks)
-        errand.locks[errand.n_locks++] = path_join(&env->arena, run->node->dir, "hooks.lock");
-    return errand;
+        site_program.locks[site_program.n_locks++] = path_join(&env->arena, run->node->dir, "hooks.lock");
+    return site_program;
 }
 
 static bool run_hook(struct child *child, struct error *err)
 {
     const struct run *run = child->job->run;
-    Errand errand = site_hook_describe(run, child->process->context, &child->env);
+    SiteProgram site_program = site_hook_describe(run, child->process->context, &child->env);
     env_reach_cluster(&child->env, run->node->state_dir, run->node->programs_dir);
     struct program program = {
-        .title = errand.title,
-        .paths = errand.path,
+        .title = site_program.title,
+        .paths = site_program.path,
         .environment = env_array(&child->env),
-        .timeout_s = errand.timeout_s,
+        .timeout_s = site_program.timeout_s,
         .output_fd = STDERR_FILENO,
-        .locks = errand.locks,
-        .lock_count = errand.n_locks,
+        .locks = site_program.locks,
+        .lock_count = site_program.n_locks,
     };
     if (!program_run(&program, err))
         return false;

@@ -16,7 +16,7 @@ struct site_hook_terms {
 };
 
 /* The hook as a program that an agent can run. The result borrows from `env`. */
-Errand site_hook_describe(const struct run *run, const struct site_hook_terms *terms, struct env *env);
+SiteProgram site_hook_describe(const struct run *run, const struct site_hook_terms *terms, struct env *env);
 
 struct site_hook;
 

@@ -56,7 +56,7 @@ static uint64_t lowest_bits(uint64_t bits, uint32_t count)
 }
 
 /* Leaves in the pools only as many GPUs of the type as the limit allows. Those just tried are known to suit the job. */
-static void ration_gpu_type(const struct window *window, const struct limit *limit, uint32_t type, struct pool *pools)
+static void limit_gpu_type(const struct window *window, const struct limit *limit, uint32_t type, struct pool *pools)
 {
     const struct cluster *cluster = window->books->cluster;
     bool is_per_node = limit->kind->measure == MEASURE_PER_NODE;
@@ -130,7 +130,7 @@ static bool narrow(struct narrowing *narrowing, const struct window *window, con
     const char *type_name = text_after(limit->record->tres, "gres/gpu:");
     int type = type_name ? cluster_find_gpu_type(window->books->cluster, type_name) : -1;
     if (type > 0) {
-        ration_gpu_type(window, limit, (uint32_t)type, own_pools(narrowing));
+        limit_gpu_type(window, limit, (uint32_t)type, own_pools(narrowing));
         return true;
     }
     if (limit_counts_nodes(limit) && limit->counter != NO_COUNTER) {
