@@ -306,7 +306,7 @@ static void take_interrupt(struct session *session)
     session->result->interrupted = true;
 }
 
-/* See process_signal_with_job(). */
+/* See the supervisor's proc_tree_signal_with_job(). */
 static bool tasks_have_had(const struct session *session, const struct signalfd_siginfo *info)
 {
     return info->ssi_code == SI_QUEUE && (uint32_t)info->ssi_int == session->step->job_id;
