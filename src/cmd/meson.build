@@ -23,8 +23,8 @@ programs += {
     files(
       'main.c',
       'accounting/sacct.c', 'accounting/sacct_filter.c', 'accounting/sacctmgr.c', 'accounting/sacctmgr_show.c',
-      'accounting/seff.c', 'accounting/sreport.c', 'accounting/sreport_capacity.c', 'accounting/sreport_tables.c',
-      'accounting/sshare.c', 'accounting/usage.c',
+      'accounting/seff.c', 'accounting/sreport.c', 'accounting/sreport_capacity.c', 'accounting/sreport_context.c',
+      'accounting/sreport_tables.c', 'accounting/sshare.c', 'accounting/usage.c',
       'admin/adopt.c', 'admin/down.c', 'admin/down_guard.c', 'admin/machines.c', 'admin/serve.c', 'admin/up.c',
       'common/filters.c', 'common/job_end.c', 'common/json_output.c', 'common/listing.c', 'common/measure.c',
       'common/own_node.c', 'common/prompt.c', 'common/report.c',

@@ -1,8 +1,10 @@
 /* The formats and sort keys of squeue, sinfo and sacct, patterns for output files, and dates. */
 #include "fuzz.h"
 #include "lib/base/dates.h"
-#include "lib/format/jobs.h"
-#include "lib/format/nodes.h"
+#include "lib/format/jobs/accounting_fields.h"
+#include "lib/format/jobs/job_rows.h"
+#include "lib/format/jobs/queue_fields.h"
+#include "lib/format/nodes/node_fields.h"
 #include "lib/launch/pattern.h"
 
 static void write_table(struct columns *columns, bool is_parsed, const void *row)

@@ -6,8 +6,12 @@
 #include "lib/accounting/answer.h"
 #include "lib/conf/conf.h"
 #include "lib/format/explanation.h"
-#include "lib/format/jobs.h"
-#include "lib/format/nodes.h"
+#include "lib/format/jobs/accounting_fields.h"
+#include "lib/format/jobs/job_record.h"
+#include "lib/format/jobs/job_rows.h"
+#include "lib/format/jobs/queue_fields.h"
+#include "lib/format/nodes/node_fields.h"
+#include "lib/format/nodes/node_record.h"
 
 enum { USER, ROOT, AGENT, CALLERS };
 

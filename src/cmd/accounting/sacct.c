@@ -1,3 +1,4 @@
+/* sacct: past and present jobs and their steps, from the history. */
 #include <ctype.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include "cmd/common/report.h"
 #include "lib/base/dates.h"
 #include "lib/client/client.h"
+#include "lib/format/jobs/accounting_fields.h"
 
 enum { RULE_WIDTH = 80 };
 
@@ -197,16 +199,20 @@ static int show(const struct parser *parser)
     struct filter_options chosen = options->filter;
     chosen.nodes = own_node_substitute(&client, chosen.nodes);
     if (!filter_build(&client.arena, &chosen, &filter, &err) ||
-        !sacct_filter_build(&options->sacct_filter, &sacct_filter, &err) || !read_window(options, &request, &err) ||
-        !choose_columns(parser, &columns, &err) ||
-        (options->clusters && !client_check_cluster(&client, options->clusters, &err)) ||
-        !client_list(&client, MESSAGE(LIST_HISTORY, list_history, &request), &listing, &err))
+        !sacct_filter_build(&options->sacct_filter, &sacct_filter, &err))
+        return say_error(NULL, &err);
+    if (!read_window(options, &request, &err) || !choose_columns(parser, &columns, &err))
+        return say_error(NULL, &err);
+    if (options->clusters && !client_check_cluster(&client, options->clusters, &err))
+        return say_error(NULL, &err);
+    if (!client_list(&client, MESSAGE(LIST_HISTORY, list_history, &request), &listing, &err))
         return say_error(NULL, &err);
 
     listing.view.raw_sizes = options->no_convert && !options->units;
-    listing.view.unit = (char)(options->units        ? toupper((unsigned char)*options->units)
-                               : options->no_convert ? 'M'
-                                                     : 0);
+    if (options->units)
+        listing.view.unit = (char)toupper((unsigned char)*options->units);
+    else if (options->no_convert)
+        listing.view.unit = 'M';
     if (options->scripts)
         return print_scripts(&client, &listing);
     VEC_EACH (info, &listing.jobs) {

@@ -1,10 +1,10 @@
 /* sacctmgr's commands that change things. The controller checks and makes the changes. */
-#include "cmd/accounting/sacctmgr.h"
-
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cmd/accounting/sacctmgr_context.h"
+#include "cmd/accounting/sacctmgr_show.h"
 #include "cmd/common/commands.h"
 #include "cmd/common/prompt.h"
 #include "lib/base/dates.h"
@@ -72,13 +72,23 @@ static bool is_confirmed(const struct sacctmgr *sacctmgr)
 
 static const Done *ask(struct sacctmgr *sacctmgr, const Message *request, struct error *err)
 {
-    const Message *answer = !sacctmgr->read_only || FAIL(err, "Can't run this command in readonly mode.")
-                                ? client_call(&sacctmgr->client, request, MESSAGE__BODY_DONE, err)
-                                : NULL;
+    if (sacctmgr->read_only) {
+        error_set(err, "Can't run this command in readonly mode.");
+        return NULL;
+    }
+    const Message *answer = client_call(&sacctmgr->client, request, MESSAGE__BODY_DONE, err);
     return answer ? answer->done : NULL;
 }
 
-/* A failure with no text has been told already. */
+/* Sends the request if the user agrees. Here and below, a failure with no text has been told already. */
+static bool ask_if_confirmed(struct sacctmgr *sacctmgr, const Message *request, struct error *err)
+{
+    if (!is_confirmed(sacctmgr))
+        return FAIL(err, "%s", "");
+    return ask(sacctmgr, request, err) != NULL;
+}
+
+/* Unless it is to be immediate, the change is first tried, so that the user sees what it would do. */
 static bool send_changes(struct sacctmgr *sacctmgr, ChangeAccounts *request, struct error *err)
 {
     static const char *const nothing[] = {"new added.", "modified", "deleted", "new added."};
@@ -100,18 +110,19 @@ static bool send_changes(struct sacctmgr *sacctmgr, ChangeAccounts *request, str
     request->dry_run = false;
     if (sacctmgr->immediate)
         return true;
-    return is_confirmed(sacctmgr) ? ask(sacctmgr, MESSAGE(CHANGE_ACCOUNTS, change_accounts, request), err) != NULL
-                                  : FAIL(err, "%s", "");
+    return ask_if_confirmed(sacctmgr, MESSAGE(CHANGE_ACCOUNTS, change_accounts, request), err);
 }
 
 /* In an addition, these say what is added, and all others how. */
 static bool names_the_new(AccountChange__Entity entity, const char *key)
 {
-    bool of_user = entity == ACCOUNT_CHANGE__ENTITY__USER || entity == ACCOUNT_CHANGE__ENTITY__COORDINATOR;
-    return text_abbreviates(key, "Names", 1) || text_abbreviates(key, "Clusters", 2) ||
-           (entity != ACCOUNT_CHANGE__ENTITY__QOS &&
-            (text_abbreviates(key, "Accounts", 2) || strcaseeq(key, "Acct"))) ||
-           (of_user && (text_abbreviates(key, "Users", 1) || text_abbreviates(key, "Partitions", 3)));
+    if (text_abbreviates(key, "Names", 1) || text_abbreviates(key, "Clusters", 2))
+        return true;
+    if (text_abbreviates(key, "Accounts", 2) || strcaseeq(key, "Acct"))
+        return entity != ACCOUNT_CHANGE__ENTITY__QOS;
+    if (text_abbreviates(key, "Users", 1) || text_abbreviates(key, "Partitions", 3))
+        return entity == ACCOUNT_CHANGE__ENTITY__USER || entity == ACCOUNT_CHANGE__ENTITY__COORDINATOR;
+    return false;
 }
 
 static void read_words(struct arena *arena, AccountChange *change, const char *const *words, size_t count)
@@ -140,16 +151,15 @@ static bool amend_job(struct sacctmgr *sacctmgr, const AccountChange *change, st
     request.n_settings = change->n_set;
     for (size_t i = 0; i < change->n_where; i++) {
         const Setting *where = change->where[i];
-        if (!text_abbreviates(where->key, "Clusters", 1) &&
-            !((text_abbreviates(where->key, "JobID", 1) || streq(where->key, "Name")) &&
-              parse_u32(where->value, &request.job_id)))
+        if (text_abbreviates(where->key, "Clusters", 1))
+            continue;
+        bool names_job = text_abbreviates(where->key, "JobID", 1) || streq(where->key, "Name");
+        if (!names_job || !parse_u32(where->value, &request.job_id))
             return FAIL(err, "Unknown condition: %s=%s", where->key, where->value);
     }
     if (!request.job_id || !request.n_settings)
         return FAIL(err, "Write: modify job where JobID=ID set Comment=TEXT");
-    if (!is_confirmed(sacctmgr))
-        return FAIL(err, "%s", "");
-    return ask(sacctmgr, MESSAGE(AMEND_JOB, amend_job, &request), err) != NULL;
+    return ask_if_confirmed(sacctmgr, MESSAGE(AMEND_JOB, amend_job, &request), err);
 }
 
 static bool change(struct sacctmgr *sacctmgr, AccountChange__Verb verb, const char *const *words, size_t count,
@@ -200,10 +210,11 @@ static bool dump(struct sacctmgr *sacctmgr, const char *const *words, size_t cou
     SCOPED(tree, tree);
     SCOPED(buf, text);
     const char *file = NULL, *cluster = NULL;
-    const AccountList *list = read_file_words(words, count, &cluster, &file, &cluster, err) &&
-                                      (!cluster || client_check_cluster(&sacctmgr->client, cluster, err))
-                                  ? client_list_accounts(&sacctmgr->client, false, err)
-                                  : NULL;
+    if (!read_file_words(words, count, &cluster, &file, &cluster, err))
+        return false;
+    if (cluster && !client_check_cluster(&sacctmgr->client, cluster, err))
+        return false;
+    const AccountList *list = client_list_accounts(&sacctmgr->client, false, err);
     if (!list)
         return false;
     tree_index(&tree, list->accounts);
@@ -223,8 +234,11 @@ static bool load(struct sacctmgr *sacctmgr, const char *const *words, size_t cou
     struct account_changes changes = {0};
     ChangeAccounts request = CHANGE_ACCOUNTS__INIT;
     const char *file = NULL, *cluster = NULL, *named;
-    if (!read_file_words(words, count, &file, &file, &cluster, err) || (!file && !FAIL(err, "No filename given")) ||
-        (cluster && !client_check_cluster(&sacctmgr->client, cluster, err)))
+    if (!read_file_words(words, count, &file, &file, &cluster, err))
+        return false;
+    if (!file)
+        return FAIL(err, "No filename given");
+    if (cluster && !client_check_cluster(&sacctmgr->client, cluster, err))
         return false;
     if (!textfile_read(file, LARGEST_DUMP, &text))
         return FAIL(err, "cannot read %s: %s", file, strerror(errno));

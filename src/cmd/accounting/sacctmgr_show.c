@@ -1,11 +1,13 @@
-/* sacctmgr show. */
-#include "cmd/accounting/sacctmgr.h"
+#include "cmd/accounting/sacctmgr_show.h"
+
+#include "cmd/accounting/sacctmgr_context.h"
 #include "cmd/common/commands.h"
 #include "cmd/common/filters.h"
 #include "lib/base/dates.h"
 #include "lib/base/hostlist.h"
 #include "lib/policy/sacctmgr/dump.h"
 #include "lib/policy/sacctmgr/edit.h"
+#include "lib/policy/sacctmgr/selection.h"
 
 #define LIMITS_OF_USERS "MaxJobs,MaxNodes,MaxCPUs,MaxSubmit,MaxWall,MaxCPUMins,QOS,DefaultQOS"
 
@@ -262,7 +264,8 @@ static void add_event(struct showing *showing, const Outage *outage, int64_t now
     sheet_set_text(sheet, "NodeName", outage->node);
     sheet_set_text(sheet, "TimeStart", buf_text(&start));
     sheet_set_text(sheet, "TimeEnd", buf_text(&end));
-    sheet_set_text(sheet, "State", outage->planned ? "MAINT" : outage->down ? "DOWN" : "DRAIN");
+    const char *state = outage->down ? "DOWN" : "DRAIN";
+    sheet_set_text(sheet, "State", outage->planned ? "MAINT" : state);
     sheet_set_text(sheet, "Reason", outage->reason);
     sheet_set_text(sheet, "User", outage->user);
     set_span(sheet, "Duration", (outage->end_time ? outage->end_time : now) - outage->start_time);
@@ -279,10 +282,15 @@ static bool list_events(struct showing *showing)
         const char *key = showing->where[i]->key;
         const char *value = showing->where[i]->value;
         bool is_time = text_abbreviates(key, "Start", 1) || text_abbreviates(key, "End", 1);
-        if (is_time ? !read_past_time(value, now, &cuts[text_abbreviates(key, "End", 1)], showing->err)
-            : text_abbreviates(key, "Nodes", 1) ? !hostlist_expand(&showing->sheet.arena, value, &nodes, showing->err)
-                                                : !FAIL(showing->err, "Unknown condition: %s=%s", key, value))
+        if (is_time) {
+            int64_t *cut = text_abbreviates(key, "End", 1) ? &cuts[1] : &cuts[0];
+            if (!read_past_time(value, now, cut, showing->err))
+                return false;
+        } else if (!text_abbreviates(key, "Nodes", 1)) {
+            return FAIL(showing->err, "Unknown condition: %s=%s", key, value);
+        } else if (!hostlist_expand(&showing->sheet.arena, value, &nodes, showing->err)) {
             return false;
+        }
     }
     text_join(&named, nodes.items, nodes.count, ",");
     request.cuts = cuts;
@@ -295,7 +303,7 @@ static bool list_events(struct showing *showing)
         if (!outage->purged && (!nodes.count || list_has(named.data, outage->node)))
             add_event(showing, outage, now);
     }
-    return answer;
+    return answer != NULL;
 }
 
 // clang-format off
@@ -324,31 +332,34 @@ static const struct entity {
 };
 // clang-format on
 
+static bool *find_flag(struct showing *showing, const char *word)
+{
+    const struct {
+        const char *name;
+        size_t shortest;
+        bool *flag;
+    } flags[] = {
+        {"WithAssoc", 5, &showing->with_associations},
+        {"WithCoordinators", 5, &showing->with_coordinators},
+        {"WOPLimits", 4, &showing->own_limits},
+        {"WOLimits", 3, &showing->no_limits},
+        {"OnlyDefaults", 5, &showing->only_defaults},
+        {"WithSubAccounts", 5, &showing->with_subaccounts},
+        {"Tree", 4, &showing->as_tree},
+    };
+    for (size_t i = 0; i < COUNT(flags); i++)
+        if (text_abbreviates(word, flags[i].name, flags[i].shortest))
+            return flags[i].flag;
+    return NULL;
+}
+
 static void read_words(struct showing *showing, const char *const *words, size_t count)
 {
     struct arena *arena = &showing->sheet.arena;
     for (const char *const *word = words; word < words + count; word++) {
         const char *equals = strchr(*word, '=');
         const char *key = equals ? arena_copy(arena, *word, (size_t)(equals - *word)) : "Name";
-        bool *flag;
-        if (equals)
-            flag = NULL;
-        else if (text_abbreviates(*word, "WithAssoc", 5))
-            flag = &showing->with_associations;
-        else if (text_abbreviates(*word, "WithCoordinators", 5))
-            flag = &showing->with_coordinators;
-        else if (text_abbreviates(*word, "WOPLimits", 4))
-            flag = &showing->own_limits;
-        else if (text_abbreviates(*word, "WOLimits", 3))
-            flag = &showing->no_limits;
-        else if (text_abbreviates(*word, "OnlyDefaults", 5))
-            flag = &showing->only_defaults;
-        else if (text_abbreviates(*word, "WithSubAccounts", 5))
-            flag = &showing->with_subaccounts;
-        else if (strcaseeq(*word, "Tree"))
-            flag = &showing->as_tree;
-        else
-            flag = NULL;
+        bool *flag = equals ? NULL : find_flag(showing, *word);
         if (flag)
             *flag = true;
         else if (equals && text_abbreviates(key, "Format", 1))
@@ -374,13 +385,13 @@ static bool choose_columns(struct showing *showing, const struct entity *entity,
     end = mempcpy(end, older_fields, sizeof(older_fields));
     if (showing->as_tree)
         fields->width = -20;
-    const char *usual = arena_printf(arena, "%s,%s,%s", entity->fields,
-                                     showing->with_associations ? text_or(entity->with_associations, "") : "",
-                                     showing->with_coordinators ? "Coordinators" : "");
+    const char *default_fields = arena_printf(arena, "%s,%s,%s", entity->fields,
+                                              showing->with_associations ? text_or(entity->with_associations, "") : "",
+                                              showing->with_coordinators ? "Coordinators" : "");
     if (showing->no_limits && entity->list == list_associations)
-        usual = "Cluster,Account,User,Partition";
+        default_fields = "Cluster,Account,User,Partition";
     return report_columns(&showing->sacctmgr->report, &(struct field_table){fields, (size_t)(end - fields)},
-                          text_or(showing->format, usual), columns, showing->err);
+                          text_or(showing->format, default_fields), columns, showing->err);
 }
 
 bool sacctmgr_show(struct sacctmgr *sacctmgr, const char *const *words, size_t count, struct error *err)
@@ -395,10 +406,13 @@ bool sacctmgr_show(struct sacctmgr *sacctmgr, const char *const *words, size_t c
                            "Berth shows account, association, user, qos, cluster, tres and event");
     showing = (struct showing){.sacctmgr = sacctmgr, .with_associations = sacctmgr->with_associations, .err = err};
     read_words(&showing, words + 1, count - 1);
-    if (!selection_read(&showing.sheet.arena, entity->named, showing.where,
-                        entity->list == list_events ? 0 : showing.where_count, &showing.selection, err) ||
-        !choose_columns(&showing, entity, &columns) ||
-        !(showing.list = client_list_accounts(&sacctmgr->client, false, err)))
+    size_t conditions = entity->list == list_events ? 0 : showing.where_count; /* events have conditions of their own */
+    if (!selection_read(&showing.sheet.arena, entity->named, showing.where, conditions, &showing.selection, err))
+        return false;
+    if (!choose_columns(&showing, entity, &columns))
+        return false;
+    showing.list = client_list_accounts(&sacctmgr->client, false, err);
+    if (!showing.list)
         return false;
     tree_index(&showing.tree, showing.list->accounts);
     tree_walk(&showing.tree, &showing.order);

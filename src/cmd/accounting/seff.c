@@ -1,6 +1,7 @@
 #include "cmd/common/commands.h"
 #include "cmd/common/filters.h"
 #include "cmd/common/measure.h"
+#include "lib/format/jobs/efficiency.h"
 
 static const struct option_row rows[] = {{"debug", 'd', NULL, OPTION_IGNORED}};
 

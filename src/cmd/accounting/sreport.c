@@ -1,8 +1,8 @@
 /* sreport's options and layout. sreport_tables.c works out the figures. */
-#include "cmd/accounting/sreport.h"
-
 #include <inttypes.h>
 
+#include "cmd/accounting/sreport_context.h"
+#include "cmd/accounting/sreport_tables.h"
 #include "cmd/common/commands.h"
 #include "lib/base/dates.h"
 
@@ -34,7 +34,7 @@ static const struct field fields[] = {
 static const struct report {
     const char *kind, *name;
     size_t shortest;
-    const char *title, *before_tres, *after_tres; /* the last two are its usual fields */
+    const char *title, *before_tres, *after_tres; /* the last two are its default_fields fields */
     bool (*fill)(struct sreport *sreport, struct error *err);
     const char *conditions; /* that it takes beside COMMON_CONDITIONS */
 } reports[] = {
@@ -53,13 +53,7 @@ static const struct condition {
     {"Start", 1, true}, {"TopCount", 2, true}, {"Tree", 2, false}, {"Users", 1, true},
 };
 
-static const struct unit {
-    const char *name;
-    size_t shortest;
-    double seconds; /* 0 if only the percentage is shown */
-    bool percent;
-    const char *title;
-} units[] = {
+static const struct sreport_unit units[] = {
     {"Minutes", 1, 60, false, "Minutes"}, {"Seconds", 1, 1, false, "Seconds"}, {"Hours", 1, 3600, false, "Hours"},
     {"Percent", 1, 0, true, ""}, {"SecPer", 4, 1, true, "Seconds"}, {"MinPer", 4, 60, true, "Minutes"},
     {"HourPer", 5, 3600, true, "Hours"},
@@ -83,60 +77,12 @@ static const struct command_syntax syntax = {
              "WCKeyUtilizationByUser",
 };
 
-static const struct unit *unit_of(const struct sreport *sreport)
+static const struct sreport_unit *find_unit(const struct sreport *sreport)
 {
-    for (const struct unit *unit = units; unit < units + COUNT(units); unit++)
+    for (const struct sreport_unit *unit = units; unit < units + COUNT(units); unit++)
         if (text_abbreviates(text_or(sreport->time_format, "Minutes"), unit->name, unit->shortest))
             return unit;
     return NULL;
-}
-
-const UsageTable *sreport_fetch(struct sreport *sreport, ListUsage__Key *by, size_t count, bool outages,
-                                struct error *err)
-{
-    ListUsage request = LIST_USAGE__INIT;
-    JobFilter filter;
-    request.filter = &filter;
-    request.cuts = (int64_t[]){sreport->since, sreport->until};
-    request.n_cuts = 2;
-    request.by = by;
-    request.n_by = count;
-    request.outages = outages;
-    request.capacities = true;
-    const Message *answer =
-        filter_build(&sreport->client->arena, &(struct filter_options){0}, &filter, err)
-            ? client_call(sreport->client, MESSAGE(LIST_USAGE, list_usage, &request), MESSAGE__BODY_USAGE_TABLE, err)
-            : NULL;
-    if (!answer)
-        return NULL;
-    sreport_take_capacities(sreport, answer->usage_table);
-    return answer->usage_table;
-}
-
-static double total_of(const struct sreport *sreport, const char *resource)
-{
-    return tres_get(&sreport->totals, streq(resource, "billing") ? "cpu" : resource);
-}
-
-void sreport_add_row(struct sreport *sreport, const char *resource)
-{
-    sheet_add_row(&sreport->sheet);
-    sheet_set_text(&sreport->sheet, "Cluster", sreport->accounts->cluster);
-    sheet_set_text(&sreport->sheet, "TresName", resource);
-    double span_s = (double)(sreport->passed_until - sreport->since);
-    sheet_set(&sreport->sheet, "TresCount", "%.0f",
-              span_s > 0 ? sreport_offered(sreport, resource, sreport->since) / span_s : total_of(sreport, resource));
-}
-
-void sreport_set_time(struct sreport *sreport, const char *name, const char *resource, double seconds)
-{
-    const struct unit *unit = unit_of(sreport);
-    double all = sreport_offered(sreport, resource, sreport->since);
-    double percent = all > 0 ? 100 * seconds / all : 0;
-    if (unit->seconds == 0)
-        sheet_set(&sreport->sheet, name, "%.2f%%", percent);
-    else
-        sheet_set(&sreport->sheet, name, unit->percent ? "%.0f(%.2f%%)" : "%.0f", seconds / unit->seconds, percent);
 }
 
 /* Its full name, or NULL if the report does not take it. */
@@ -205,8 +151,10 @@ static bool read_words(struct sreport *sreport, const struct report *report, con
         sreport->until = sreport->since >= midnight ? now + 1 : midnight;
     if (!sreport->since)
         sreport->since = date_floor(MIN(sreport->until, midnight) - 1, DATE_DAY);
-    sreport->passed_until = MIN(sreport->until, now);
-    if (!unit_of(sreport))
+    sreport->capacities =
+        (struct capacities){.since = sreport->since, .until = MIN(sreport->until, now), .totals = &sreport->totals};
+    sreport->unit = find_unit(sreport);
+    if (!sreport->unit)
         return FAIL(err, "unknown time format %s", sreport->time_format);
     if (sreport->since >= sreport->until)
         return FAIL(err, "the start is not before the end");
@@ -224,7 +172,7 @@ static bool choose_resources(struct sreport *sreport, struct error *err)
         text_split(&sreport->client->arena, text_or(sreport->tres, "cpu"), ",", &sreport->resources);
     VEC_EACH (name, &sreport->resources) {
         text_lower((char *)*name);
-        if (total_of(sreport, *name) == 0 && !streq(*name, "gres/gpu"))
+        if (sreport_total_of(sreport, *name) == 0 && !streq(*name, "gres/gpu"))
             return FAIL_HINTED(err, "No valid TRES given", "this cluster has no %s; it has %s", *name,
                                sreport->accounts->tres);
     }
@@ -236,7 +184,7 @@ static bool choose_resources(struct sreport *sreport, struct error *err)
 static void print_heading(const struct sreport *sreport, const struct report *report)
 {
     SCOPED(buf, text);
-    const struct unit *unit = unit_of(sreport);
+    const struct sreport_unit *unit = sreport->unit;
     buf_fill(&text, '-', RULE_WIDTH);
     if (report->title)
         buf_printf(&text, "\n%s ", report->title);
@@ -247,11 +195,10 @@ static void print_heading(const struct sreport *sreport, const struct report *re
     format_date_iso(&text, sreport->until - 1);
     if (report->fill != sreport_utilisation)
         buf_printf(&text, " (%" PRId64 " secs)", sreport->until - sreport->since);
-    buf_printf(&text, "\nUsage reported in %s%s%s%s\n",
-               unit->seconds == 0 ? ""
-               : sreport->tres    ? "TRES "
-                                  : "CPU ",
-               unit->title, unit->percent && unit->seconds > 0 ? "/" : "", unit->percent ? "Percentage of Total" : "");
+    buf_puts(&text, "\nUsage reported in ");
+    if (unit->seconds > 0)
+        buf_printf(&text, "%s %s%s", sreport->tres ? "TRES" : "CPU", unit->title, unit->percent ? "/" : "");
+    buf_puts(&text, unit->percent ? "Percentage of Total\n" : "\n");
     buf_fill(&text, '-', RULE_WIDTH);
     buf_puts(&text, "\n");
     print(&text);
@@ -260,20 +207,24 @@ static void print_heading(const struct sreport *sreport, const struct report *re
 static bool run(struct sreport *sreport, const struct report *report, const struct words *words, struct error *err)
 {
     SCOPED(columns, columns);
-    if (!read_words(sreport, report, words->items + 2, words->count - 2, err) ||
-        (sreport->clusters && !client_check_cluster(sreport->client, sreport->clusters, err)) ||
-        !(sreport->accounts = client_list_accounts(sreport->client, false, err)) || !choose_resources(sreport, err))
+    if (!read_words(sreport, report, words->items + 2, words->count - 2, err))
         return false;
-    const char *usual =
+    if (sreport->clusters && !client_check_cluster(sreport->client, sreport->clusters, err))
+        return false;
+    sreport->accounts = client_list_accounts(sreport->client, false, err);
+    if (!sreport->accounts || !choose_resources(sreport, err))
+        return false;
+    const char *default_fields =
         arena_printf(&columns.arena, "%s,%s%s%s", report->before_tres, sreport->tres ? "TresName," : "",
                      report->after_tres, sreport->tres || report->fill == sreport_utilisation ? "" : ",Energy");
-    if (!report_columns(&sreport->report, &table, text_or(sreport->format, usual), &columns, err) ||
+    if (!report_columns(&sreport->report, &table, text_or(sreport->format, default_fields), &columns, err) ||
         !report->fill(sreport, err))
         return false;
     VEC_EACH (column, &columns.list) {
         column->fits_widest =
             column->width && !list_has("Cluster,Account,Login,Proper Name,TRES Name", column->field->title);
-        column->right &= !(sreport->tree && streq(column->field->title, "Account"));
+        if (sreport->tree && streq(column->field->title, "Account"))
+            column->right = false;
     }
     VEC_EACH (row, &sreport->sheet.rows)
         columns_fit(&columns, row);
@@ -286,7 +237,7 @@ static bool run(struct sreport *sreport, const struct report *report, const stru
 static void sreport_done(struct sreport *sreport)
 {
     tres_list_done(&sreport->totals);
-    sreport_drop_capacities(sreport);
+    capacities_done(&sreport->capacities);
     words_done(&sreport->resources);
     sheet_done(&sreport->sheet);
 }

@@ -1,7 +1,8 @@
-/* The figures of sreport's reports. */
+#include "cmd/accounting/sreport_tables.h"
+
 #include <pwd.h>
 
-#include "cmd/accounting/sreport.h"
+#include "cmd/accounting/sreport_context.h"
 #include "lib/base/dates.h"
 #include "lib/policy/tree.h"
 
@@ -10,7 +11,8 @@ static double time_out(const struct sreport *sreport, const UsageTable *table, c
     double sum = 0;
     for (size_t i = 0; i < table->n_outages; i++)
         if (table->outages[i]->planned == planned)
-            sum += sreport_lost(sreport, table->outages[i], resource, MAX(sreport->since, table->began));
+            sum +=
+                capacities_lost(&sreport->capacities, table->outages[i], resource, MAX(sreport->since, table->began));
     return sum;
 }
 
@@ -23,7 +25,7 @@ bool sreport_utilisation(struct sreport *sreport, struct error *err)
     const UsageRow *row = table->n_rows ? table->rows[0] : &(UsageRow)USAGE_ROW__INIT;
     VEC_EACH (name, &sreport->resources) {
         double held = spent_get(row->held, row->n_held, *name);
-        double all = MAX(held, sreport_offered(sreport, *name, MAX(sreport->since, table->began)));
+        double all = MAX(held, capacities_offered(&sreport->capacities, *name, MAX(sreport->since, table->began)));
         double left = all - held;
         const struct {
             const char *name;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "lib/base/error.h"
-#include "lib/format/jobs.h"
+#include "lib/format/jobs/job_rows.h"
 #include "lib/model/cluster.pb-c.h"
 
 /* Each is a comma-separated list, or NULL. */

@@ -1,6 +1,9 @@
 #include "cmd/common/json_output.h"
 
 #include "cmd/common/output.h"
+#include "lib/format/jobs/accounting_json.h"
+#include "lib/format/jobs/queue_json.h"
+#include "lib/format/nodes/cluster_json.h"
 
 /* The fields that Berth gives are the same in each. */
 #define PARSERS "v0.0.41,v0.0.42,v0.0.43"
@@ -23,7 +26,7 @@ int print_queue_json(struct client *client, const struct job_rows *rows, bool st
     const ClusterInfo *cluster = client_describe(client, &err);
     if (!cluster)
         return say_call_failed("slurm_load_jobs", &err);
-    nodes_index(cluster, &nodes);
+    map_nodes_by_name(cluster, &nodes);
     struct json_list list = json_list_begin(&text, steps ? "steps" : "jobs");
     VEC_EACH (row, rows) {
         json_list_add(&list, steps ? queued_step_json(row) : queued_job_json(row, &nodes));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/client/client.h"
-#include "lib/format/slurm_json.h"
+#include "lib/format/json_list.h"
 #include "lib/options/options.h"
 
 /* Sets the bool at the row's offset. */

@@ -1,6 +1,7 @@
 #include "cmd/common/report.h"
 
 #include "cmd/common/commands.h"
+#include "lib/format/jobs/accounting_fields.h"
 
 bool report_columns(const struct report_options *options, const struct field_table *table, const char *format,
                     struct columns *columns, struct error *err)

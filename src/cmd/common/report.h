@@ -1,7 +1,7 @@
 /* The tables of sacct and its kin: titles, a rule, and -n, -p and -P. */
 #pragma once
 
-#include "lib/format/jobs.h"
+#include "lib/format/jobs/job_rows.h"
 #include "lib/format/sheet.h"
 
 struct report_options {

@@ -11,8 +11,11 @@
 #include "lib/base/hostlist.h"
 #include "lib/base/map.h"
 #include "lib/base/textfile.h"
-#include "lib/format/nodes.h"
-#include "lib/format/reservations.h"
+#include "lib/format/jobs/job_record.h"
+#include "lib/format/nodes/cluster_json.h"
+#include "lib/format/nodes/node_fields.h"
+#include "lib/format/nodes/node_record.h"
+#include "lib/format/nodes/reservations.h"
 
 enum { LARGEST_HOST_FILE = 16 << 20 };
 

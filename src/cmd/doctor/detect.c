@@ -1,7 +1,11 @@
-/* `berth detect`: a node's lines, from its hardware. */
+#include "cmd/doctor/detect.h"
+
 #include <inttypes.h>
 
-#include "cmd/doctor/doctor.h"
+#include "cmd/doctor/exam.h"
+#include "cmd/doctor/fixes/gpu_lines.h"
+#include "cmd/doctor/machines.h"
+#include "cmd/doctor/texts.h"
 #include "lib/base/host.h"
 #include "lib/conf/gres/numbering.h"
 #include "lib/conf/hardware.h"
@@ -82,12 +86,14 @@ bool detect_format(struct buf *out, const char *file, const char *name, struct e
     SCOPED(exam, exam);
     SCOPED(buf, lines);
     unsigned line;
-    exam = (struct exam){.path = "/dev/null/slurm.conf", .dir = "/dev/null", .machines = {file, .here = !file}};
+    exam = (struct exam){.path = "/dev/null/slurm.conf", .dir = "/dev/null", .machines = {.file = file, .here = !file}};
     const Hardware *hardware = machines_read(&exam.machines, file, &line, err);
     if (!hardware && file)
         error_prefix(err, line ? "%s:%u: " : "%s: ", file, line);
-    if (!hardware || (hardware->partial && !FAIL(err, "a GPU's driver does not answer, so its lines would be wrong")))
+    if (!hardware)
         return false;
+    if (hardware->partial)
+        return FAIL(err, "a GPU's driver does not answer, so its lines would be wrong");
     format_node_line(&lines, name, hardware);
     edit_apply(&exam.texts,
                &(struct edit){.text = texts_get(&exam.texts, exam.path), .first = 1, .count = 0, .lines = lines.data});

@@ -1,6 +1,7 @@
+#include "cmd/doctor/findings.h"
+
 #include <inttypes.h>
 
-#include "cmd/doctor/doctor.h"
 #include "lib/base/textfile.h"
 #include "lib/format/json.h"
 
@@ -17,10 +18,10 @@ void findings_done(struct findings *findings)
 }
 
 /* Unknown keys and the like can be several to a line. */
-struct finding *finding_add(struct exam *exam, const char *id, enum severity severity, struct where at,
+struct finding *finding_add(struct findings *findings, const char *id, enum severity severity, struct where at,
                             const char *format, ...)
 {
-    struct findings *findings = &exam->findings;
+
     SCOPED(buf, message);
     SCOPED(buf, identity);
     va_list args;
@@ -70,7 +71,8 @@ static void format_fix(struct buf *out, const struct finding *finding)
     VEC_EACH (edit, &finding->edits)
         buf_puts(&lines, edit->lines);
     textfile_decode(&lines, out);
-    buf_resize(out, out->size - (out->size > 0));
+    if (out->size)
+        buf_resize(out, out->size - 1);
 }
 
 static void format_one(struct buf *out, const struct finding *finding, bool colour)
@@ -103,7 +105,8 @@ void findings_format(struct buf *out, const struct findings *findings, bool colo
     VEC_EACH (finding, &findings->list) {
         format_one(out, *finding, colour);
         counts[(*finding)->severity]++;
-        fixable |= (*finding)->edits.count > 0;
+        if ((*finding)->edits.count)
+            fixable = true;
     }
     for (size_t i = COUNT(severities); i--;)
         buf_printf(out, "%zu %s%s%s", counts[i], severities[i], counts[i] == 1 ? "" : "s", i ? ", " : ".");
@@ -123,4 +126,9 @@ void findings_format_json(struct buf *out, const struct findings *findings)
                                         "message", json_text(finding->message), "fix", json_text(buf_text(&fix))));
     }
     format_json(out, json_pack("{so}", "findings", list));
+}
+
+bool on_same_line(struct where a, struct where b)
+{
+    return a.line == b.line && streq(a.file, b.file);
 }

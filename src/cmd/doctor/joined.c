@@ -1,5 +1,5 @@
-/* A config may name nodes that have joined and have no line. Only the cluster that runs on it knows those. */
-#include "cmd/doctor/doctor.h"
+#include "cmd/doctor/joined.h"
+
 #include "lib/statedir/paths.h"
 #include "lib/wire/channel.h"
 #include "lib/wire/socket.h"

@@ -1,8 +1,8 @@
-/* Which hardware each node is checked against. */
+#include "cmd/doctor/machines.h"
+
 #include <errno.h>
 #include <unistd.h>
 
-#include "cmd/doctor/doctor.h"
 #include "lib/base/files.h"
 #include "lib/base/host.h"
 #include "lib/base/hostlist.h"
@@ -56,13 +56,13 @@ const Hardware *machines_read(struct machines *machines, const char *path, unsig
     return reading->hardware;
 }
 
-static const Hardware *read_or_report(struct exam *exam, const char *path)
+static const Hardware *read_or_report(struct machines *machines, const char *path)
 {
-    struct where at = {path ? path : exam->path};
+    struct where at = {path ? path : machines->conf_path};
     struct error err;
-    const Hardware *hardware = machines_read(&exam->machines, path, &at.line, &err);
+    const Hardware *hardware = machines_read(machines, path, &at.line, &err);
     if (!hardware)
-        finding_add(exam, "hardware-unreadable", SEVERITY_ERROR, at,
+        finding_add(machines->findings, "hardware-unreadable", SEVERITY_ERROR, at,
                     "The config was not checked against the hardware: %s.", err.text);
     return hardware;
 }
@@ -78,6 +78,8 @@ static uint32_t threads_of(const struct node *node)
     return node->sockets * node->cores_per_socket * node->threads_per_core;
 }
 
+/* Having GPUs at all counts for most, then their number, and then the number of threads. */
+
 static unsigned likeness(const struct node *node, const Hardware *hardware)
 {
     uint64_t gpus = node_gpus_declared(node);
@@ -88,12 +90,15 @@ static unsigned likeness(const struct node *node, const Hardware *hardware)
 }
 
 /* The one that was named, or else the first that is most like it. */
-static const struct node *find_subject(struct exam *exam, const struct cluster *cluster, const Hardware *hardware)
+static const struct node *find_subject(struct machines *machines, const struct cluster *cluster,
+                                       const Hardware *hardware)
 {
-    struct machines *machines = &exam->machines;
-    int named = machines->node ? cluster_find_node(cluster, machines->node) : -1;
-    if (machines->node || machines->subject)
-        return machines->node ? named < 0 ? NULL : &cluster->nodes.items[named] : machines->subject;
+    if (machines->node) {
+        int named = cluster_find_node(cluster, machines->node);
+        return named < 0 ? NULL : &cluster->nodes.items[named];
+    }
+    if (machines->subject)
+        return machines->subject;
     VEC_EACH (node, &cluster->nodes)
         if (!machines->subject || likeness(node, hardware) > likeness(machines->subject, hardware))
             machines->subject = node;
@@ -104,42 +109,51 @@ static bool is_this_machine(const struct cluster *cluster, const struct node *no
 {
     SCOPED(arena, arena);
     const char *host = machine_host_name(&arena);
-    return hostnames_match(node->name, host) || hostnames_match(node->hostname, host) ||
-           (cluster->nodes.count == 1 &&
-            (streq(node->hostname, "localhost") || list_has("localhost,127.0.0.1", node->address)));
+    if (hostnames_match(node->name, host) || hostnames_match(node->hostname, host))
+        return true;
+    bool is_local = streq(node->hostname, "localhost") || list_has("localhost,127.0.0.1", node->address);
+    return is_local && cluster->nodes.count == 1;
+}
+
+static bool are_declared_alike(const struct node *a, const struct node *b)
+{
+    if (threads_of(a) != threads_of(b) || a->sockets != b->sockets)
+        return false;
+    return strcaseeq(text_or(a->gres_as_written, a->gres), text_or(b->gres_as_written, b->gres));
 }
 
 /* A file is taken to be about all the nodes that are declared as its subject is. */
-const Hardware *machines_find(struct exam *exam, const struct cluster *cluster, const struct node *node)
+const Hardware *machines_find(struct machines *machines, const struct cluster *cluster, const struct node *node)
 {
-    SCOPED(arena, arena);
-    if (exam->machines.file || exam->machines.here) {
-        const Hardware *hardware = read_or_report(exam, exam->machines.file);
-        const struct node *subject = hardware ? find_subject(exam, cluster, hardware) : NULL;
-        bool alike = subject && (exam->machines.node
-                                     ? on_same_line(node->at, subject->at)
-                                     : threads_of(node) == threads_of(subject) && node->sockets == subject->sockets &&
-                                           strcaseeq(text_or(node->gres_as_written, node->gres),
-                                                     text_or(subject->gres_as_written, subject->gres)));
-        return alike ? hardware : NULL;
+    if (!machines->file && !machines->here) {
+        SCOPED(arena, arena);
+        const char *path = conf_hardware_path(&arena, cluster, node);
+        if (!path && !is_this_machine(cluster, node))
+            return NULL;
+        return read_or_report(machines, path);
     }
-    const char *path = conf_hardware_path(&arena, cluster, node);
-    return path || is_this_machine(cluster, node) ? read_or_report(exam, path) : NULL;
+
+    const Hardware *hardware = read_or_report(machines, machines->file);
+    const struct node *subject = hardware ? find_subject(machines, cluster, hardware) : NULL;
+    if (!subject)
+        return NULL;
+    bool alike = machines->node ? on_same_line(node->at, subject->at) : are_declared_alike(node, subject);
+    return alike ? hardware : NULL;
 }
 
-void machines_check(struct exam *exam)
+void machines_check(struct machines *machines, const struct cluster *cluster)
 {
-    const struct machines *machines = &exam->machines;
-    const Hardware *hardware = machines->file ? read_or_report(exam, machines->file) : NULL;
-    const struct node *subject = hardware && !machines->node ? find_subject(exam, exam->cluster, hardware) : NULL;
+    const Hardware *hardware = machines->file ? read_or_report(machines, machines->file) : NULL;
+    const struct node *subject = hardware && !machines->node ? find_subject(machines, cluster, hardware) : NULL;
     bool all = true;
-    if (machines->node && cluster_find_node(exam->cluster, machines->node) < 0)
-        finding_add(exam, "unknown-node", SEVERITY_ERROR, (struct where){exam->path},
+    if (machines->node && cluster_find_node(cluster, machines->node) < 0)
+        finding_add(machines->findings, "unknown-node", SEVERITY_ERROR, (struct where){machines->conf_path},
                     "--node names %s, and the config has no such node.", machines->node);
-    VEC_EACH (node, &exam->cluster->nodes)
-        all &= !subject || !node_gpus_declared(node) || machines_find(exam, exam->cluster, node);
+    VEC_EACH (node, &cluster->nodes)
+        if (subject && node_gpus_declared(node) && !machines_find(machines, cluster, node))
+            all = false;
     if (!all)
-        finding_add(exam, "hardware-assumed", SEVERITY_NOTE, subject->at,
+        finding_add(machines->findings, "hardware-assumed", SEVERITY_NOTE, subject->at,
                     "%s is taken to be about %s and the nodes like it. If it is not, give --node.", machines->file,
                     subject->name);
 }

@@ -4,11 +4,16 @@
 #include <unistd.h>
 
 #include "cmd/common/output.h"
-#include "cmd/doctor/doctor.h"
+#include "cmd/doctor/detect.h"
+#include "cmd/doctor/exam.h"
+#include "cmd/doctor/findings.h"
+#include "cmd/doctor/joined.h"
+#include "cmd/doctor/machines.h"
+#include "cmd/doctor/rounds.h"
+#include "cmd/doctor/texts.h"
 #include "lib/base/files.h"
 #include "lib/base/host.h"
 #include "lib/conf/show.h"
-#include "lib/conf/syntax/keys.h"
 
 enum { STATUS_NO_CONFIG = 2 };
 
@@ -55,11 +60,12 @@ static const struct command_syntax detect_syntax = {
 
 static const char *find_conf(struct arena *arena, const char *given)
 {
-    static const char *const usual[] = {"/etc/berth/slurm.conf", "/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf"};
+    static const char *const defaults[] = {"/etc/berth/slurm.conf", "/etc/slurm/slurm.conf",
+                                           "/etc/slurm-llnl/slurm.conf"};
     given = text_or(given, text_or(getenv("SLURM_CONF"), NULL));
-    for (size_t i = 0; !given && i < COUNT(usual); i++)
-        given = access(usual[i], F_OK) == 0 ? usual[i] : NULL;
-    given = text_or(given, usual[0]);
+    for (size_t i = 0; !given && i < COUNT(defaults); i++)
+        given = access(defaults[i], F_OK) == 0 ? defaults[i] : NULL;
+    given = text_or(given, defaults[0]);
     if (list_has("gres.conf,cgroup.conf,topology.conf", text_base_name(given)) ||
         strstr(text_base_name(given), ".gres.conf"))
         return path_join(arena, path_parent(arena, given), "slurm.conf"); /* these mean nothing without it */
@@ -76,7 +82,7 @@ static bool open_exam(struct exam *exam, const struct doctor_options *options, s
         exam->path = path_join(&exam->arena, dir, text_base_name(path));
         exam->confined = options->conf;
         exam->network = joined_find(&exam->arena, exam->path);
-        exam->machines = (struct machines){options->hardware, options->node};
+        exam->machines = (struct machines){.file = options->hardware, .node = options->node};
         if (texts_read(&exam->texts, exam->path, &text))
             return true;
     }
@@ -101,8 +107,10 @@ static int examine(const struct doctor_options *options)
     SCOPED(exam, exam);
     SCOPED(buf, text);
     struct error err;
-    if (!open_exam(&exam, options, &err))
-        return say_error(NULL, &err) ? STATUS_NO_CONFIG : 0;
+    if (!open_exam(&exam, options, &err)) {
+        say_error(NULL, &err);
+        return STATUS_NO_CONFIG;
+    }
     exam_run(&exam);
     int status = exam.findings.list.count && exam.findings.list.items[0]->severity > SEVERITY_NOTE;
     if (options->fix) {

@@ -1,8 +1,9 @@
 programs += {
   'berth-doctor': [
     files(
-      'counts.c', 'detect.c', 'edits.c', 'exam.c', 'findings.c', 'folding.c', 'gpu_lines.c', 'gpu_rules.c', 'joined.c',
-      'machines.c', 'main.c', 'site_rules.c', 'texts.c',
+      'detect.c', 'exam.c', 'findings.c', 'joined.c', 'machines.c', 'main.c', 'rounds.c', 'texts.c',
+      'fixes/edits.c', 'fixes/gpu_lines.c',
+      'rules/counts.c', 'rules/folding.c', 'rules/gpu_rules.c', 'rules/site_rules.c',
     ),
     [conf, format, output, wire, sched, hwfiles],
   ],

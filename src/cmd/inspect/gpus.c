@@ -1,11 +1,13 @@
 /* berth gpus, berth topo, berth drain and berth resume. */
-#include "lib/format/gpus.h"
 #include "cmd/common/commands.h"
 #include "cmd/common/own_node.h"
 #include "cmd/inspect/beside_slurm.h"
 #include "lib/base/dates.h"
 #include "lib/base/hostlist.h"
 #include "lib/client/client.h"
+#include "lib/format/gpus/gpu_table.h"
+#include "lib/format/gpus/gpus_json.h"
+#include "lib/format/gpus/topo.h"
 
 struct gpus_options {
     bool json, identities, slurm;

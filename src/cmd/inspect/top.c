@@ -5,7 +5,7 @@
 
 #include "cmd/common/commands.h"
 #include "cmd/common/job_lookup.h"
-#include "cmd/inspect/top.h"
+#include "cmd/inspect/top_draw.h"
 #include "lib/base/dates.h"
 
 enum { REFRESH_MS = 2000, PAGE = 10, LOG_LINES = 100, ESCAPE = 27 };
@@ -64,8 +64,8 @@ static void fetch_details(struct screen *screen)
 {
     JobRef ref = JOB_REF__INIT;
     struct error unused;
-    record_free(screen->story);
-    screen->story = NULL;
+    record_free(screen->explanation);
+    screen->explanation = NULL;
     screen->chosen = MIN(screen->chosen, MAX(screen->listing.jobs.count, 1) - 1);
     if (!screen->gpus || !screen->listing.jobs.count)
         return;
@@ -73,9 +73,9 @@ static void fetch_details(struct screen *screen)
     ref.id = info->job->array_id ? info->job->array_id : info->job->id;
     ref.tasks = &info->job->array_task;
     ref.n_tasks = info->job->array_id != 0;
-    screen->story = job_lookup_explain(&screen->client, &ref, false, &unused);
-    if (screen->story && !screen->story->n_log)
-        job_lookup_add_log(screen->story, info, LOG_LINES);
+    screen->explanation = job_lookup_explain(&screen->client, &ref, false, &unused);
+    if (screen->explanation && !screen->explanation->n_log)
+        job_lookup_add_log(screen->explanation, info, LOG_LINES);
 }
 
 static void take_key(struct screen *screen, int key)
@@ -151,7 +151,7 @@ int main(int argc, char **argv)
         return 1;
     }
     int status = run(&screen);
-    record_free(screen.story);
+    record_free(screen.explanation);
     forget(&screen);
     return status;
 }

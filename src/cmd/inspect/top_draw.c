@@ -1,11 +1,12 @@
-/* The screen of `berth top`: GPUs, the queue, and the chosen job's reason and log. */
+#include "cmd/inspect/top_draw.h"
+
 #include <curses.h>
 #include <wchar.h>
 
-#include "cmd/inspect/top.h"
 #include "lib/base/dates.h"
 #include "lib/format/explanation.h"
-#include "lib/format/gpus.h"
+#include "lib/format/gpus/gpu_table.h"
+#include "lib/format/jobs/queue_fields.h"
 
 enum { GOOD = 1, WARY, BAD };
 enum { ROOMY = 14, GPU_WIDTH = 96, WIDE = 160, BAR = 10 };
@@ -171,13 +172,13 @@ static int draw_queue(const struct screen *screen, struct area area)
     return (int)rows + 1;
 }
 
-static void draw_details(const Explanation *story, struct area area)
+static void draw_details(const Explanation *explanation, struct area area)
 {
     SCOPED(buf, text);
     SCOPED(buf, title);
-    Explanation reason = *story;
+    Explanation reason = *explanation;
     struct area log = area;
-    if (story->n_log && area.width >= WIDE) {
+    if (explanation->n_log && area.width >= WIDE) {
         area.width = area.width / 2 - 1;
         log = (struct area){
             .top = area.top,
@@ -185,8 +186,8 @@ static void draw_details(const Explanation *story, struct area area)
             .height = area.height,
             .width = log.width - area.width - 1,
         };
-    } else if (story->n_log) {
-        log.height = MIN(area.height / 2, (int)story->n_log + 1);
+    } else if (explanation->n_log) {
+        log.height = MIN(area.height / 2, (int)explanation->n_log + 1);
         log.top += area.height -= log.height;
     }
     reason.n_log = 0;
@@ -195,14 +196,14 @@ static void draw_details(const Explanation *story, struct area area)
     format_explanation(&text, &reason, false);
     put(area, 0, A_REVERSE, "WHY");
     put_wrapped(area, 1, buf_text(&text));
-    if (!story->n_log || log.height < 2)
+    if (!explanation->n_log || log.height < 2)
         return;
     buf_puts(&title, "LOG  ");
-    buf_puts_printable(&title, story->log_file);
+    buf_puts_printable(&title, explanation->log_file);
     put(log, 0, A_REVERSE, title.data);
-    size_t shown = MIN(story->n_log, (size_t)log.height - 1);
+    size_t shown = MIN(explanation->n_log, (size_t)log.height - 1);
     for (size_t i = 0; i < shown; i++)
-        put(log, (int)i + 1, A_NORMAL, story->log[story->n_log - shown + i]);
+        put(log, (int)i + 1, A_NORMAL, explanation->log[explanation->n_log - shown + i]);
 }
 
 static void draw_title(const struct screen *screen, struct area area)
@@ -229,8 +230,9 @@ void screen_draw(struct screen *screen)
             draw_gpus(screen, (struct area){.top = used, .left = 0, .height = (LINES - used) * 2 / 5, .width = COLS});
         used +=
             draw_queue(screen, (struct area){.top = used, .left = 0, .height = (LINES - used) * 2 / 5, .width = COLS});
-        if (screen->story)
-            draw_details(screen->story, (struct area){.top = used, .left = 0, .height = LINES - used, .width = COLS});
+        if (screen->explanation)
+            draw_details(screen->explanation,
+                         (struct area){.top = used, .left = 0, .height = LINES - used, .width = COLS});
     } else {
         put_wrapped((struct area){.top = 0, .left = 0, .height = LINES, .width = COLS}, 0, screen->err.text);
     }

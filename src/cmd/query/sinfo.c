@@ -6,8 +6,9 @@
 #include "lib/base/dates.h"
 #include "lib/base/hostlist.h"
 #include "lib/base/map.h"
-#include "lib/format/nodes.h"
-#include "lib/format/reservations.h"
+#include "lib/format/nodes/cluster_json.h"
+#include "lib/format/nodes/node_fields.h"
+#include "lib/format/nodes/reservations.h"
 
 struct sinfo_options {
     struct listing_options listing;

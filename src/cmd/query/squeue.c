@@ -4,6 +4,7 @@
 #include "cmd/common/json_output.h"
 #include "cmd/common/listing.h"
 #include "cmd/common/own_node.h"
+#include "lib/format/jobs/queue_fields.h"
 
 struct squeue_options {
     struct listing_options listing;

@@ -3,6 +3,7 @@
 #include "cmd/common/filters.h"
 #include "cmd/common/measure.h"
 #include "cmd/common/report.h"
+#include "lib/format/jobs/accounting_fields.h"
 
 #define DEFAULT_FIELDS                                                                                                 \
     "JobID,MaxVMSize,MaxVMSizeNode,MaxVMSizeTask,AveVMSize,MaxRSS,MaxRSSNode,MaxRSSTask,AveRSS,MaxPages,MaxPagesNode," \

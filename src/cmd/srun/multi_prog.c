@@ -1,7 +1,7 @@
-/* srun --multi-prog: each line of the file is a list of ranks, or *, and a command. */
+#include "cmd/srun/multi_prog.h"
+
 #include <errno.h>
 
-#include "cmd/srun/srun.h"
 #include "lib/base/ranges.h"
 #include "lib/base/textfile.h"
 #include "lib/model/request.h"

@@ -2,7 +2,7 @@
 
 #include "cmd/common/commands.h"
 #include "cmd/common/job_lookup.h"
-#include "cmd/srun/srun.h"
+#include "cmd/srun/srun_step.h"
 #include "lib/base/hostlist.h"
 
 struct sattach {

@@ -1,4 +1,3 @@
-/* srun: gets a job if it is in none, then a step. */
 #include "cmd/srun/srun.h"
 
 #include <sys/wait.h>
@@ -6,15 +5,18 @@
 
 #include "cmd/common/commands.h"
 #include "cmd/srun/broadcast.h"
+#include "cmd/srun/multi_prog.h"
+#include "cmd/srun/srun_step.h"
 #include "cmd/submit/cli_filter.h"
 #include "cmd/submit/inheritance.h"
+#include "cmd/submit/submission.h"
 #include "lib/base/files.h"
 #include "lib/launch/environment.h"
 
 enum { PATIENCE_MS = 2000 };
 
-static const Message *wait_for_room(struct client *client, const struct job_options *options, uint32_t job_id,
-                                    struct error *err)
+static const Message *wait_for_resources(struct client *client, const struct job_options *options, uint32_t job_id,
+                                         struct error *err)
 {
     bool tells = options->job_id && !options->quiet;
     if (tells) {
@@ -34,9 +36,9 @@ static const StepCreated *create_step(struct client *client, struct parser *pars
     create.job_id = job_id;
     create.spec = &options->spec;
     create.whole_job = !options->job_id;
-    create.exact =
-        options->job_id && !options->whole &&
-        (options->exact || options->spec.exclusive || options->spec.cpus_per_task || options->spec.cpus_per_gpu);
+    bool counts_cpus = options->spec.cpus_per_task || options->spec.cpus_per_gpu;
+    bool asks_for_exact = options->exact || options->spec.exclusive || counts_cpus;
+    create.exact = options->job_id && !options->whole && asks_for_exact;
     create.overlap = options->overlap;
     create.interactive = options->interactive;
     create.external = options->external_launcher;
@@ -53,7 +55,7 @@ static const StepCreated *create_step(struct client *client, struct parser *pars
         if (client->timed_out && options->immediate_s > 1) {
             error_set_code(err, ERR_NODES_BUSY);
         } else if (client->timed_out) {
-            answer = wait_for_room(client, options, job_id, err);
+            answer = wait_for_resources(client, options, job_id, err);
         }
     } while (!answer && client_await_return(client, FOR_EVER));
     return answer ? answer->step_created : NULL;
@@ -90,9 +92,15 @@ static void add_variables(struct parser *parser, bool is_shell, StepLaunch *laun
 /* A program that is started by hand in a shell is no rank of the shell's step. */
 static void choose_mpi(const struct job_options *options, StepLaunch *launch)
 {
-    bool by_default = !options->mpi && !options->pty && !options->interactive;
-    launch->offers_pmix = options->mpi ? text_after(options->mpi, "pmix") != NULL : by_default;
-    launch->offers_pmi = options->mpi ? !launch->offers_pmix && !strcaseeq(options->mpi, "none") : by_default;
+    if (!options->mpi) {
+        bool is_shell = options->pty || options->interactive;
+        launch->offers_pmix = !is_shell;
+        launch->offers_pmi = !is_shell;
+    } else if (text_after(options->mpi, "pmix")) {
+        launch->offers_pmix = true;
+    } else if (!strcaseeq(options->mpi, "none")) {
+        launch->offers_pmi = true;
+    }
 }
 
 static const char *find_program(struct arena *arena, const char *name)
@@ -168,12 +176,14 @@ static int run(struct parser *parser, StepLaunch *launch)
     SCOPED(client, client);
     SCOPED(channel, owner);
     struct error err;
-    const Allocation *allocation = options->job_id ? NULL : allocation_obtain(&client, options, &owner, &err);
-    if (!options->job_id && !allocation)
-        return say_no_allocation("Unable to allocate resources", &client, &err);
-
-    uint32_t job_id = allocation ? allocation->job->id : options->job_id;
-    struct step_result result = {W_EXITCODE(1, 0), false};
+    uint32_t job_id = options->job_id;
+    if (!job_id) {
+        const Allocation *allocation = allocation_obtain(&client, options, &owner, &err);
+        if (!allocation)
+            return say_no_allocation("Unable to allocate resources", &client, &err);
+        job_id = allocation->job->id;
+    }
+    struct step_result result = {.status = W_EXITCODE(1, 0)};
     const StepCreated *created = create_step(&client, parser, job_id, &err);
     channel_done(&client.channel);
     if (created) {
@@ -233,8 +243,9 @@ static bool read_options(struct parser *parser, const char *const *words, size_t
 static bool fits_enclosing_job(const struct job_options *options)
 {
     uint32_t job_id, nodes;
-    if (!parse_u32(text_or(getenv("SLURM_JOB_ID"), ""), &job_id) || job_id != options->job_id ||
-        !parse_u32(text_or(getenv("SLURM_JOB_NUM_NODES"), ""), &nodes) || options->spec.min_nodes <= nodes)
+    if (!parse_u32(text_or(getenv("SLURM_JOB_ID"), ""), &job_id) || job_id != options->job_id)
+        return true;
+    if (!parse_u32(text_or(getenv("SLURM_JOB_NUM_NODES"), ""), &nodes) || options->spec.min_nodes <= nodes)
         return true;
     say("error: Only allocated %u nodes asked for %u", nodes, options->spec.min_nodes);
     return false;

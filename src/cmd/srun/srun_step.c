@@ -1,4 +1,5 @@
-/* srun while its tasks run: their streams, their ends, and the user's signals. */
+#include "cmd/srun/srun_step.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -9,11 +10,12 @@
 #include <unistd.h>
 
 #include "cmd/common/commands.h"
-#include "cmd/srun/srun.h"
+#include "cmd/srun/srun_streams.h"
 #include "lib/base/dates.h"
 #include "lib/base/procfs.h"
 #include "lib/base/ranges.h"
 #include "lib/base/spawn.h"
+#include "lib/client/client.h"
 #include "lib/wire/fanout.h"
 
 enum { INPUT_CHUNK = 32768, SECOND_INTERRUPT_MS = 1000, GATHER_FAILURES_MS = 200 };
@@ -215,7 +217,9 @@ static void close_peer(struct session *session, struct peer *peer, const char *c
     for (size_t i = 0; i < peer->node_alloc->n_ranks; i++)
         streams_flush(&session->streams, peer->node_alloc->ranks[i]);
     report_failures(peer);
-    if ((peer->exits == peer->node_alloc->n_ranks && !peer->has_failed) || (session->only_joins && peer->is_done))
+    if (peer->exits == peer->node_alloc->n_ranks && !peer->has_failed)
+        return;
+    if (session->only_joins && peer->is_done)
         return;
     leave_raw_mode(session);
     say("error: %s: %s", peer->node_alloc->node, cause);
@@ -238,8 +242,11 @@ static void hear(void *context, size_t node, Message *message)
     struct session *session = context;
     struct peer *peer = &session->peers[node];
     Message__BodyCase kind = message ? message->body_case : MESSAGE__BODY__NOT_SET;
-    peer->wants_input |= kind == MESSAGE__BODY_INPUT_TAKEN;
-    peer->is_done |= kind == MESSAGE__BODY_STEP_DONE;
+    if (kind == MESSAGE__BODY_INPUT_TAKEN)
+        peer->wants_input = true;
+    if (kind == MESSAGE__BODY_STEP_DONE)
+        peer->is_done = true;
+
     if (!message)
         close_peer(session, peer, "the line to the job there was lost before its tasks ended");
     else if (kind == MESSAGE__BODY_STEP_DONE)
@@ -306,7 +313,7 @@ static void take_interrupt(struct session *session)
     session->result->interrupted = true;
 }
 
-/* See the supervisor's proc_tree_signal_with_job(). */
+/* A supervisor that signals a whole job marks the signal with the job's id, so that srun does not pass it on again. */
 static bool tasks_have_had(const struct session *session, const struct signalfd_siginfo *info)
 {
     return info->ssi_code == SI_QUEUE && (uint32_t)info->ssi_int == session->step->job_id;
@@ -463,8 +470,8 @@ bool step_run(const char *state, const struct job_options *options, const StepCr
     }
     follow(&session);
     close(session.signals);
-    if (session.uses_mpi && session.lost_status &&
-        !result->interrupted) /* and not that of the ranks that were then killed */
+    /* The status is that of the rank that failed, and not of those that were then killed. */
+    if (session.uses_mpi && session.lost_status && !result->interrupted)
         result->status = session.lost_status;
     if (!streams_close(&session.streams))
         result->status = status_worse(result->status, W_EXITCODE(1, 0));

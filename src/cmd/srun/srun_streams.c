@@ -1,11 +1,11 @@
-/* srun's --input, --output, --error and --label. */
+#include "cmd/srun/srun_streams.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "cmd/common/commands.h"
-#include "cmd/srun/srun.h"
 #include "lib/base/files.h"
 #include "lib/launch/pattern.h"
 
@@ -139,15 +139,19 @@ static void put_lines(struct streams *streams, uint32_t rank, bool is_error, siz
         buf_puts(&labelled, "\n");
         at += length + 1;
     }
-    put(streams, rank, is_error, labelled.size ? labelled.data : held->data, labelled.size ? labelled.size : size);
+    if (labelled.size)
+        put(streams, rank, is_error, labelled.data, labelled.size);
+    else
+        put(streams, rank, is_error, held->data, size);
     buf_drop_front(held, size);
 }
 
 void streams_write(struct streams *streams, const Output *output)
 {
     bool is_error = output->is_error;
-    if (output->rank >= streams->tasks || !output->data.len ||
-        (streams->only[is_error] >= 0 && streams->only[is_error] != output->rank))
+    if (output->rank >= streams->tasks || !output->data.len)
+        return;
+    if (streams->only[is_error] >= 0 && streams->only[is_error] != output->rank)
         return;
     if (!streams->whole_lines) {
         put(streams, output->rank, is_error, output->data.data, output->data.len);
@@ -156,10 +160,10 @@ void streams_write(struct streams *streams, const Output *output)
     struct buf *held = &streams->unended[2 * (size_t)output->rank + is_error];
     buf_add(held, output->data.data, output->data.len);
     const char *last_end = memrchr(held->data, '\n', held->size);
-    put_lines(streams, output->rank, is_error,
-              last_end                     ? (size_t)(last_end - held->data) + 1
-              : held->size >= LONGEST_LINE ? held->size
-                                           : 0);
+    if (last_end)
+        put_lines(streams, output->rank, is_error, (size_t)(last_end - held->data) + 1);
+    else if (held->size >= LONGEST_LINE)
+        put_lines(streams, output->rank, is_error, held->size);
 }
 
 void streams_flush(struct streams *streams, uint32_t rank)

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include "cmd/common/output.h"
-#include "cmd/web/web.h"
+#include "cmd/web/metrics.h"
+#include "cmd/web/page.h"
+#include "cmd/web/snapshot.h"
 #include "lib/format/html.h"
 #include "lib/privsep/privilege.h"
 #include "lib/statedir/paths.h"

@@ -1,10 +1,11 @@
-/* /metrics, in Prometheus's text format. */
+#include "cmd/web/metrics.h"
+
 #include <math.h>
 
-#include "cmd/web/web.h"
-#include "lib/format/gpus.h"
+#include "cmd/web/snapshot.h"
+#include "lib/format/gpus/gpu_table.h"
 #include "lib/format/json.h"
-#include "lib/format/nodes.h"
+#include "lib/format/nodes/node_fields.h"
 
 #define MIB 1048576.0
 

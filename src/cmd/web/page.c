@@ -1,8 +1,12 @@
-/* The page: its head, its summary and the queue. */
-#include "cmd/web/web.h"
+#include "cmd/web/page.h"
+
+#include "cmd/web/page_gpus.h"
+#include "cmd/web/page_use.h"
+#include "cmd/web/snapshot.h"
 #include "lib/base/dates.h"
-#include "lib/format/gpus.h"
+#include "lib/format/gpus/gpu_table.h"
 #include "lib/format/html.h"
+#include "lib/format/jobs/queue_fields.h"
 
 enum { REFRESH_S = 15, MAX_ROWS = 100 };
 
@@ -17,15 +21,6 @@ static const char style[] =
     ".draining rect{stroke:#d33;stroke-width:2}"
     ".plots{display:flex;flex-wrap:wrap;gap:0 1em}.plot{flex:1 1 28em}.plot svg{font-size:19px}"
     ".plot polyline{stroke-width:3}";
-
-void page_add_colour(struct buf *out, const char *user)
-{
-    enum { FIRST_HUE = 30, HUES = 300 }; /* red is for trouble */
-    uint32_t hash = 0;
-    for (; *user; user++)
-        hash = (hash + (unsigned char)*user) * 2654435761U;
-    buf_printf(out, " style=\"color:hsl(%u,55%%,42%%)\"", FIRST_HUE + (hash >> 16) % HUES);
-}
 
 static void begin_page(struct buf *out, const char *title)
 {

@@ -1,10 +1,11 @@
-/* Each node's GPUs in a row, with their links as arcs above them. */
+#include "cmd/web/page_gpus.h"
+
 #include <math.h>
 
-#include "cmd/web/web.h"
-#include "lib/format/gpus.h"
+#include "cmd/web/snapshot.h"
+#include "lib/format/gpus/gpu_table.h"
 #include "lib/format/html.h"
-#include "lib/format/nodes.h"
+#include "lib/format/nodes/node_fields.h"
 
 /* With more nodes than this, each is small, and leads to a page of its own. */
 enum { MAX_IN_FULL = 4 };
@@ -203,4 +204,13 @@ void page_add_gpus(struct buf *out, const struct snapshot *snapshot, const char 
         cluster->n_nodes
             ? "A GPU has its holder's colour. It is empty when free, and red when out of service. Lines are links."
             : "The site does not show them to everyone.");
+}
+
+void page_add_colour(struct buf *out, const char *user)
+{
+    enum { FIRST_HUE = 30, HUES = 300 }; /* red is for trouble */
+    uint32_t hash = 0;
+    for (; *user; user++)
+        hash = (hash + (unsigned char)*user) * 2654435761U;
+    buf_printf(out, " style=\"color:hsl(%u,55%%,42%%)\"", FIRST_HUE + (hash >> 16) % HUES);
 }

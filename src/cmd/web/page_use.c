@@ -1,5 +1,6 @@
-/* Plots of recent use. */
-#include "cmd/web/web.h"
+#include "cmd/web/page_use.h"
+
+#include "cmd/web/snapshot.h"
 #include "lib/format/html.h"
 #include "lib/model/tres.h"
 

@@ -1,4 +1,5 @@
-#include "cmd/web/web.h"
+#include "cmd/web/snapshot.h"
+
 #include "lib/base/dates.h"
 
 enum { FRESH_MS = 1000, LONGEST_PERIOD_S = 900 };

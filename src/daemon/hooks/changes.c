@@ -1,7 +1,8 @@
-/* Setting a job's fields from values in Slurm's encodings. */
+#include "daemon/hooks/changes.h"
+
 #include <math.h>
 
-#include "daemon/hooks/fields.h"
+#include "daemon/hooks/encodings.h"
 #include "lib/model/gres.h"
 #include "lib/model/record_flags.h"
 
@@ -10,7 +11,8 @@ static void *change(struct description *description, const char *field)
 {
     bool noted = false;
     VEC_EACH (name, &description->fields)
-        noted |= streq(*name, field);
+        if (streq(*name, field))
+            noted = true;
     if (!noted)
         VEC_PUSH(&description->fields, field);
     return (char *)description->spec + field_of(field)->offset;
@@ -74,8 +76,9 @@ static void resources_read(const char *text, struct resources *resources)
         const char *gpus = streq(bare, "gpu") ? "1" : text_after(bare, "gpu:");
         if (text_after(bare, "cpu:") && parse_u32(text_after(bare, "cpu:"), &resources->cpus))
             continue;
-        buf_separate(gpus ? &resources->gpus : &resources->others, ",");
-        buf_puts(gpus ? &resources->gpus : &resources->others, gpus ? gpus : bare);
+        struct buf *own = gpus ? &resources->gpus : &resources->others;
+        buf_separate(own, ",");
+        buf_puts(own, gpus ? gpus : bare);
         buf_printf(&resources->all, "%s%s", resources->all.size ? "," : "", bare);
     }
 }
@@ -146,14 +149,29 @@ static void set_flag_bits(struct description *description, int64_t bits)
         else if (bits & GRES_DISABLE_BIND)
             *flags |= GRES_DISABLE_BINDING;
     }
-    if (changed & (KILL_INV_DEP | NO_KILL_INV_DEP))
-        *(Choice *)change(description, "kill_on_invalid_dep") = bits & KILL_INV_DEP      ? CHOICE__YES
-                                                                : bits & NO_KILL_INV_DEP ? CHOICE__NO
-                                                                                         : CHOICE__DEFAULT;
+    if (changed & (KILL_INV_DEP | NO_KILL_INV_DEP)) {
+        Choice *choice = change(description, "kill_on_invalid_dep");
+        if (bits & KILL_INV_DEP)
+            *choice = CHOICE__YES;
+        else if (bits & NO_KILL_INV_DEP)
+            *choice = CHOICE__NO;
+        else
+            *choice = CHOICE__DEFAULT;
+    }
     if (changed & SPREAD_JOB)
         *(int *)change(description, "spread") = (bits & SPREAD_JOB) != 0;
     if (changed & USE_MIN_NODES)
         *(int *)change(description, "use_min_nodes") = (bits & USE_MIN_NODES) != 0;
+}
+
+/* A small number is taken to have no offset. */
+static int32_t remove_nice_offset(int64_t number)
+{
+    if (number < 0)
+        return 0;
+    if (number < NICE_OFFSET / 2)
+        return (int32_t)number;
+    return (int32_t)(MIN(number, UINT32_MAX) - NICE_OFFSET);
 }
 
 bool set_encoded(lua_State *lua, struct description *description, const char *name)
@@ -163,17 +181,19 @@ bool set_encoded(lua_State *lua, struct description *description, const char *na
         return set_memory_field(lua, description, name);
     int64_t number = number_given(lua, list_has("shared,requeue", name) ? LUA_BLANK_16 : LUA_BLANK_32);
     if (list_has("nice,site_factor", name)) {
-        *(int32_t *)change(description, *name == 'n' ? "nice" : "site_factor") =
-            number < 0 ? 0 : (int32_t)(number < NICE_OFFSET / 2 ? number : MIN(number, UINT32_MAX) - NICE_OFFSET);
+        *(int32_t *)change(description, streq(name, "nice") ? "nice" : "site_factor") = remove_nice_offset(number);
     } else if (streq(name, "priority")) {
-        spec->admin_hold = !number && !spec->hold;
-        spec->hold &= !number;
+        /* A priority of 0 holds the job, and any other releases it. */
+        spec->admin_hold = number == 0 && !spec->hold;
+        if (number != 0)
+            spec->hold = false;
         *(uint32_t *)change(description, "priority") = (uint32_t)MAX(0, MIN(number, UINT32_MAX));
     } else if (streq(name, "shared")) {
         *(int *)change(description, "exclusive") = number == 0 || number > 1;
         *(int *)change(description, "oversubscribe") = number == 1;
     } else if (streq(name, "requeue")) {
-        *(Choice *)change(description, "requeue") = number < 0 ? CHOICE__DEFAULT : number ? CHOICE__YES : CHOICE__NO;
+        Choice choice = number ? CHOICE__YES : CHOICE__NO;
+        *(Choice *)change(description, "requeue") = number < 0 ? CHOICE__DEFAULT : choice;
     } else if (streq(name, "bitflags")) {
         set_flag_bits(description, MAX(number, 0));
     } else if (streq(name, "min_cpus")) {
@@ -184,4 +204,16 @@ bool set_encoded(lua_State *lua, struct description *description, const char *na
         *(uint32_t *)change(description, "mail_type") = (uint32_t)MAX(number, 0);
     }
     return true;
+}
+
+void description_done(struct description *description)
+{
+    record_free(description->spec);
+    record_free(description->payload);
+    words_done(&description->fields);
+}
+
+const ProtobufCFieldDescriptor *field_of(const char *name)
+{
+    return protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, name);
 }

@@ -1,8 +1,10 @@
-/* cli_filter.lua. The options are an empty table that reads from a hidden one, so that every assignment is seen. */
+#include "daemon/hooks/cli_filter.h"
+
 #include <unistd.h>
 
-#include "daemon/hooks/hooks.h"
+#include "daemon/hooks/encodings.h"
 #include "lib/format/json.h"
+#include "lib/wire/channel.h"
 
 #define VALUES "option values"
 #define CHANGED "changed options"
@@ -14,7 +16,8 @@ static int set_option(lua_State *lua)
     const char *name = luaL_checkstring(lua, 2);
     bool known = false;
     for (size_t i = 0; i < request->n_known; i++)
-        known |= streq(request->known[i], name);
+        if (streq(request->known[i], name))
+            known = true;
     if (!known)
         return luaL_error(lua, "%s has no option %s", request->arguments[0], name);
     lua_settop(lua, 3);

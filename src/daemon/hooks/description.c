@@ -1,28 +1,14 @@
-/* A job's fields under Slurm's names and in its encodings. */
+#include "daemon/hooks/description.h"
+
 #include <math.h>
 
-#include "daemon/hooks/fields.h"
+#include "daemon/hooks/encodings.h"
 #include "lib/base/env.h"
-#include "lib/base/hostlist.h"
-#include "lib/format/job_values.h"
-#include "lib/model/gres.h"
-#include "lib/model/record_flags.h"
+#include "lib/format/jobs/job_resources.h"
 
 #define DESCRIPTION "job description"
 #define ENVIRONMENT "job environment"
 #define LIVE "live descriptions"
-
-void description_done(struct description *description)
-{
-    record_free(description->spec);
-    record_free(description->payload);
-    words_done(&description->fields);
-}
-
-const ProtobufCFieldDescriptor *field_of(const char *name)
-{
-    return protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, name);
-}
 
 static void push_text(lua_State *lua, const char *text)
 {
@@ -39,7 +25,9 @@ static void push_plain(lua_State *lua, const JobSpec *spec, const struct job_fie
     }
     bool wide = field->type == PROTOBUF_C_TYPE_INT64 || field->type == PROTOBUF_C_TYPE_UINT64;
     lua_Integer number = wide ? *(const int64_t *)value : *(const uint32_t *)value;
-    lua_pushinteger(lua, number || !plain->lua_blank ? number : plain->lua_blank == LUA_BLANK_32 ? NO_VAL : NO_VAL16);
+    if (!number && plain->lua_blank)
+        number = plain->lua_blank == LUA_BLANK_32 ? NO_VAL : NO_VAL16;
+    lua_pushinteger(lua, number);
 }
 
 static void format_tres(struct buf *out, const JobSpec *spec, const char *name)
@@ -69,13 +57,16 @@ static bool push_memory(lua_State *lua, const JobSpec *spec, const char *name)
 {
     bool per_node = spec->mem_basis == MEMORY_BASIS__PER_NODE;
     bool per_cpu = spec->mem_basis == MEMORY_BASIS__PER_CPU;
-    if (streq(name, "pn_min_memory") && !per_node)
+    bool is_either = streq(name, "pn_min_memory");
+    if (is_either && !per_node) {
         lua_pushnumber(lua, per_cpu ? MEM_PER_CPU + (double)spec->mem_mb : NO_VAL64);
-    else if (streq(name, "min_mem_per_cpu") ? per_cpu : per_node && list_has("pn_min_memory,min_mem_per_node", name))
+        return true;
+    }
+    if (is_either || (per_node && streq(name, "min_mem_per_node")) || (per_cpu && streq(name, "min_mem_per_cpu"))) {
         lua_pushinteger(lua, (lua_Integer)spec->mem_mb);
-    else
-        return false;
-    return true;
+        return true;
+    }
+    return false;
 }
 
 struct number {
@@ -94,20 +85,18 @@ static bool push_among(lua_State *lua, const struct number *numbers, size_t coun
     return false;
 }
 
-lua_Integer flag_bits(const JobSpec *spec)
+static lua_Integer encode_priority(const JobSpec *spec)
 {
-    return (spec->kill_on_invalid_dep == CHOICE__YES ? KILL_INV_DEP : 0) |
-           (spec->kill_on_invalid_dep == CHOICE__NO ? NO_KILL_INV_DEP : 0) |
-           ((spec->gres_flags & GRES_ENFORCE_BINDING) ? GRES_ENFORCE_BIND : 0) |
-           ((spec->gres_flags & GRES_DISABLE_BINDING) ? GRES_DISABLE_BIND : 0) | (spec->spread ? SPREAD_JOB : 0) |
-           (spec->use_min_nodes ? USE_MIN_NODES : 0);
+    if (spec->hold || spec->admin_hold)
+        return 0;
+    return spec->priority ? spec->priority : NO_VAL;
 }
 
-lua_Integer cpus_of_tasks(const JobSpec *spec)
+static lua_Integer encode_shared(const JobSpec *spec)
 {
-    lua_Integer tasks =
-        spec->ntasks ? spec->ntasks : (lua_Integer)MAX(spec->min_nodes, 1) * MAX(spec->ntasks_per_node, 1);
-    return tasks * MAX(spec->cpus_per_task, 1);
+    if (spec->exclusive)
+        return 0;
+    return spec->oversubscribe ? 1 : NO_VAL16;
 }
 
 static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
@@ -115,12 +104,8 @@ static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
     const struct number numbers[] = {
         {"nice", spec->nice ? (lua_Integer)NICE_OFFSET + spec->nice : NO_VAL},
         {"site_factor", spec->site_factor ? (lua_Integer)NICE_OFFSET + spec->site_factor : NO_VAL},
-        {"priority", spec->hold || spec->admin_hold ? 0
-                     : spec->priority               ? spec->priority
-                                                    : NO_VAL},
-        {"shared", spec->exclusive       ? 0
-                   : spec->oversubscribe ? 1
-                                         : NO_VAL16},
+        {"priority", encode_priority(spec)},
+        {"shared", encode_shared(spec)},
         {"requeue", spec->requeue == CHOICE__DEFAULT ? NO_VAL16 : spec->requeue == CHOICE__YES},
         {"min_cpus", MAX(cpus_of_tasks(spec), (lua_Integer)MAX(spec->min_nodes, 1) * spec->min_cpus)},
         {"max_cpus", NO_VAL},

@@ -1,10 +1,14 @@
-/* job_submit.lua */
+#include "daemon/hooks/job_submit.h"
+
 #include <unistd.h>
 
-#include "daemon/hooks/hooks.h"
-#include "lib/format/nodes.h"
-#include "lib/format/reservations.h"
+#include "daemon/hooks/changes.h"
+#include "daemon/hooks/description.h"
+#include "daemon/hooks/encodings.h"
+#include "lib/format/nodes/node_fields.h"
+#include "lib/format/nodes/reservations.h"
 #include "lib/statedir/paths.h"
+#include "lib/wire/channel.h"
 #include "lib/wire/socket.h"
 
 static void set_list(lua_State *lua, const char *key, const char *list)
@@ -12,7 +16,7 @@ static void set_list(lua_State *lua, const char *key, const char *list)
     table_set_text(lua, key, list_has("ALL,N/A,(null)", list) ? "" : list);
 }
 
-static void set_memory(lua_State *lua, const PartitionInfo *partition, const char *key, const char *setting)
+static void set_number_if_given(lua_State *lua, const PartitionInfo *partition, const char *key, const char *setting)
 {
     uint32_t mb;
     if (parse_u32(partition_setting(partition, setting), &mb))
@@ -39,7 +43,7 @@ static void push_partition(lua_State *lua, const PartitionInfo *partition, uint3
     for (size_t i = 0; i < COUNT(lists); i++)
         set_list(lua, lists[i][0], partition_setting(partition, lists[i][1]));
     for (size_t i = 0; i < COUNT(numbers); i++)
-        set_memory(lua, partition, numbers[i][0], numbers[i][1]);
+        set_number_if_given(lua, partition, numbers[i][0], numbers[i][1]);
     for (size_t i = 0; i < COUNT(states); i++)
         if (streq(partition->state, states[i]))
             table_set_number(lua, "state_up", (lua_Integer)i);
@@ -66,7 +70,10 @@ static void add_jobs(lua_State *lua, const JobList *list, JobSpec **spec)
 {
     for (size_t i = 0; i < list->n_jobs; i++) {
         JobInfo *info = list->jobs[i];
-        info->spec = *spec = info->spec ? info->spec : *spec;
+        if (info->spec)
+            *spec = info->spec;
+        else
+            info->spec = *spec; /* the list leaves out a spec that is the same as the last */
         lua_pushfstring(lua, "%I", (lua_Integer)info->job->id);
         description_push_copy(lua, info);
         lua_rawset(lua, -3);

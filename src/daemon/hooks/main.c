@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "daemon/hooks/hooks.h"
+#include "daemon/hooks/cli_filter.h"
+#include "daemon/hooks/job_submit.h"
+#include "daemon/hooks/script.h"
 #include "lib/base/env.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"

@@ -1,12 +1,12 @@
-/* A site's Lua script, and the `slurm` table that both kinds have. */
+#include "daemon/hooks/script.h"
+
 #include <errno.h>
 #include <lualib.h>
 #include <stdio.h>
 
-#include "daemon/hooks/hooks.h"
+#include "daemon/hooks/encodings.h"
 #include "lib/base/log.h"
 #include "lib/base/textfile.h"
-#include "lib/base/units.h"
 
 enum { LARGEST_SCRIPT = 16 << 20, MAX_SAID = 64 << 10, MAX_MEMORY = 1 << 30 };
 
@@ -178,9 +178,13 @@ static void add_constants(lua_State *lua, const char *cluster)
         table_set_number(lua, codes[i].name, codes[i].number);
     for (size_t i = 0; i < COUNT(others); i++)
         table_set_number(lua, others[i].name, others[i].number);
-    for (const char *const *name = (const char *[]){"NO_VAL64", "INFINITE64", "MEM_PER_CPU", NULL}; *name; name++) {
-        lua_pushnumber(lua, **name == 'M' ? MEM_PER_CPU : NO_VAL64);
-        lua_setfield(lua, -2, *name);
+    const struct {
+        const char *name;
+        lua_Number number;
+    } too_wide[] = {{"NO_VAL64", NO_VAL64}, {"INFINITE64", NO_VAL64}, {"MEM_PER_CPU", MEM_PER_CPU}};
+    for (size_t i = 0; i < COUNT(too_wide); i++) {
+        lua_pushnumber(lua, too_wide[i].number);
+        lua_setfield(lua, -2, too_wide[i].name);
     }
     table_set_text(lua, "CLUSTER_NAME", cluster);
 }
@@ -214,10 +218,13 @@ static void *allocate(UNUSED void *context, void *block, size_t old_size, size_t
     size_t others = used - (block ? old_size : 0);
     if (size > MAX_MEMORY - others)
         return NULL;
-    void *resized = size ? realloc(block, size) : NULL;
-    if (!size)
+    if (!size) {
         free(block);
-    if (resized || !size)
+        used = others;
+        return NULL;
+    }
+    void *resized = realloc(block, size);
+    if (resized)
         used = others + size;
     return resized;
 }
@@ -274,7 +281,7 @@ bool script_load(struct script *script, const char *path, const char *cluster, s
         lua_close(lua);
         if (script->lua)
             log_line("the last job_submit.lua that worked stays in force: %s", err->text);
-        return script->lua;
+        return script->lua != NULL;
     }
     if (script->lua)
         lua_close(script->lua);

@@ -1,7 +1,11 @@
 #include "daemon/probe/survey.h"
 
 #include "lib/base/host.h"
+#include "lib/gpu/amd.h"
+#include "lib/gpu/emulated.h"
 #include "lib/gpu/machine.h"
+#include "lib/gpu/nvidia_files.h"
+#include "lib/gpu/nvml.h"
 #include "lib/gpu/pci.h"
 #include "lib/model/cluster.h"
 #include "lib/model/record.h"

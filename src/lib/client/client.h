@@ -1,7 +1,7 @@
 /* A command's connection to the controller. */
 #pragma once
 
-#include "lib/format/jobs.h"
+#include "lib/format/jobs/job_rows.h"
 #include "lib/model/config_words.h"
 #include "lib/model/record_flags.h"
 #include "lib/wire/channel.h"

@@ -2,7 +2,7 @@
 
 #include <sys/wait.h>
 
-#include "lib/base/dates.h"
+#include "lib/base/units.h"
 
 void put(json_t *object, const char *path, json_t *value)
 {
@@ -87,9 +87,9 @@ void put_written(json_t *object, const struct written *texts, size_t count, cons
     }
 }
 
-void put_members(json_t *object, const struct member *texts, size_t count, const void *record)
+void put_members(json_t *object, const struct text_member *texts, size_t count, const void *record)
 {
-    for (const struct member *text = texts; text < texts + count; text++)
+    for (const struct text_member *text = texts; text < texts + count; text++)
         put_text(object, text->path, *(char *const *)((const char *)record + text->offset));
 }
 
@@ -100,55 +100,4 @@ void put_blanks(json_t *object, const char *paths)
     text_split(&arena, paths, ",", &each);
     VEC_EACH (path, &each)
         put_text(object, *path, "");
-}
-
-/* A line end in a text is written as an escape, so each real one begins a line of the layout. */
-static void write_indented(struct buf *out, json_t *value, const char *indent)
-{
-    SCOPED(buf, text);
-    format_json(&text, value);
-    for (const char *line = text.data, *end; (end = strchr(line, '\n')); line = end + 1) {
-        buf_add(out, line, (size_t)(end - line));
-        buf_printf(out, "%s%s", end[1] ? "\n" : "", end[1] ? indent : "");
-    }
-}
-
-struct json_list json_list_begin(struct buf *out, const char *key)
-{
-    buf_printf(out, "{\n  \"%s\": [", key);
-    return (struct json_list){out};
-}
-
-void json_list_add(struct json_list *list, json_t *entry)
-{
-    buf_puts(list->out, list->count++ ? ",\n    " : "\n    ");
-    write_indented(list->out, entry, "    ");
-}
-
-static json_t *meta_json(const char *cluster)
-{
-    SCOPED(arena, arena);
-    SCOPED(words, parts);
-    json_t *meta = json_object();
-    text_split(&arena, SLURM_VERSION, ".", &parts);
-    put_blanks(meta, "plugin.type,plugin.name,plugin.accounting_storage");
-    put_text(meta, "plugin.data_parser", "data_parser/v0.0.41");
-    put_text(meta, "slurm.version.major", parts.items[0]);
-    put_text(meta, "slurm.version.minor", parts.items[1]);
-    put_text(meta, "slurm.version.micro", parts.items[2]);
-    put_text(meta, "slurm.release", SLURM_VERSION);
-    put_text(meta, "slurm.cluster", cluster);
-    return meta;
-}
-
-void json_list_end(struct json_list *list, const char *cluster)
-{
-    SCOPED(buf, text);
-    json_t *rest = json_object();
-    put_number(rest, "last_update", clock_wall_ms() / 1000);
-    put(rest, "meta", meta_json(cluster));
-    put(rest, "errors", json_array());
-    put(rest, "warnings", json_array());
-    format_json(&text, rest);
-    buf_printf(list->out, "%s],%s", list->count ? "\n  " : "", text.data + strlen("{"));
 }

@@ -1,7 +1,8 @@
 /* The kinds of value in Slurm's JSON. A path such as "time.user.seconds" makes the objects on its way. */
 #pragma once
 
-#include "lib/format/slurm_json.h"
+#include "lib/format/columns.h"
+#include "lib/format/json.h"
 #include "lib/model/record_flags.h"
 
 /* Takes over the value. */
@@ -28,11 +29,11 @@ struct written {
 void put_written(json_t *object, const struct written *texts, size_t count, const void *row);
 
 /* A text of a record. */
-struct member {
+struct text_member {
     const char *path;
     size_t offset;
 };
 
-void put_members(json_t *object, const struct member *texts, size_t count, const void *record);
+void put_members(json_t *object, const struct text_member *texts, size_t count, const void *record);
 /* "" for each of a comma-separated list of things that Berth does not have. */
 void put_blanks(json_t *object, const char *paths);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "lib/base/dates.h"
+#include "lib/format/columns.h"
 #include "lib/format/json.h"
 #include "lib/format/sheet.h"
 #include "lib/model/tres.h"

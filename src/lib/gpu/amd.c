@@ -6,6 +6,7 @@
 
 #include "lib/base/files.h"
 #include "lib/base/sysfs.h"
+#include "lib/gpu/amd_clocks.h"
 #include "lib/gpu/rsmi.h"
 
 /* From linux/kfd_sysfs.h. The driver weighs a way over XGMI by its hops. */
@@ -133,14 +134,6 @@ static void amd_wire(const struct cards *cards, struct card *card, struct arena 
     dir_list(arena, dir, &names);
     VEC_EACH (name, &names)
         read_link(cards, card, sysfs_text(arena, path_join(arena, dir, *name), "properties"));
-}
-
-const char *amd_sensors(struct arena *arena, const struct card *card)
-{
-    SCOPED(words, names);
-    const char *dir = path_join(arena, card->dir, "hwmon");
-    dir_list(arena, dir, &names);
-    return names.count ? path_join(arena, dir, names.items[0]) : "";
 }
 
 static uint32_t sensor(const char *dir, const char *name, uint32_t unit)

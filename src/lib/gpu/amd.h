@@ -1,14 +1,8 @@
-/* What the files about AMD's cards share. A card's `directory` is its PCI device's, and its `id` its render minor. */
+/* amd: AMD's cards, from the compute driver's topology in sysfs. No library is needed.
+ *
+ * A card's `dir` is its PCI device's, and its `id` is its render minor. */
 #pragma once
 
 #include "lib/gpu/vendor.h"
 
-/* The directory of its sensors, or "". */
-const char *amd_sensors(struct arena *arena, const struct card *card);
-
-bool amd_levels(const struct card *card, enum clock clock, uint32_t memory_mhz, struct numbers *levels,
-                struct error *err);
-bool amd_set_clock(const struct card *card, enum clock clock, uint32_t mhz, struct intent *intent, struct error *err);
-bool amd_reset_clocks(const struct card *card, Undo *undo, struct error *err);
-bool amd_power_range(const struct card *card, uint32_t *least_mw, uint32_t *now_mw, struct error *err);
-bool amd_set_power(const struct card *card, uint32_t mw, struct error *err);
+extern const struct vendor amd_vendor;

@@ -1,10 +1,11 @@
-/* An AMD card's clocks and power limit. */
+#include "lib/gpu/amd_clocks.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "lib/base/files.h"
 #include "lib/base/sysfs.h"
-#include "lib/gpu/amd.h"
 #include "lib/model/record.h"
 
 #define MODE "power_dpm_force_performance_level"
@@ -82,4 +83,12 @@ bool amd_set_power(const struct card *card, uint32_t mw, struct error *err)
     SCOPED(arena, arena);
     return write_setting(amd_sensors(&arena, card), "power1_cap", arena_printf(&arena, "%" PRIu64, mw * UINT64_C(1000)),
                          err);
+}
+
+const char *amd_sensors(struct arena *arena, const struct card *card)
+{
+    SCOPED(words, names);
+    const char *dir = path_join(arena, card->dir, "hwmon");
+    dir_list(arena, dir, &names);
+    return names.count ? path_join(arena, dir, names.items[0]) : "";
 }

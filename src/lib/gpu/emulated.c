@@ -1,11 +1,10 @@
-/* GPUs that are not there. Like real ones, they keep their settings when the process that made them dies. No work runs
- * on them, so they report no use. */
+#include "lib/gpu/emulated.h"
+
 #include <errno.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
 #include "lib/base/sysfs.h"
-#include "lib/gpu/vendor.h"
 
 enum { DEFAULT_MHZ = 1095, LEAST_MHZ = 210, MAX_MHZ = 1410, STEP_MHZ = 15, MEMORY_MHZ = 1215 };
 enum { LEAST_MW = 100000, DEFAULT_MW = 400000 };

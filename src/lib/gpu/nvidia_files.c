@@ -1,8 +1,7 @@
-/* NVIDIA cards as the driver's own files tell of them, for a machine that lacks the library. */
+#include "lib/gpu/nvidia_files.h"
+
 #include "lib/base/files.h"
 #include "lib/base/sysfs.h"
-#include "lib/base/text.h"
-#include "lib/gpu/vendor.h"
 
 /* A directory for each card, named by its PCI address. */
 static const char *list_cards(struct arena *arena, struct words *names)

@@ -1,44 +1,15 @@
-/* NVIDIA's management library: loading it, and reading a card. */
 #include "lib/gpu/nvml.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
-struct nvml nvml;
-
-bool nvml_is_unsupported(nvmlReturn_t result)
-{
-    return result == NVML_ERROR_NOT_SUPPORTED || result == NVML_ERROR_FUNCTION_NOT_FOUND ||
-           result == NVML_ERROR_DEPRECATED;
-}
-
-bool nvml_check(nvmlReturn_t result, struct error *err)
-{
-    if (result == NVML_ERROR_NO_PERMISSION && geteuid() != 0)
-        return FAIL(err, ONLY_ROOT);
-    if (nvml_is_unsupported(result))
-        return FAIL(err, "this card or its driver does not support it");
-    if (result)
-        return FAIL(err, "the driver says: %s", nvml.ErrorString ? nvml.ErrorString(result) : "error");
-    return true;
-}
-
-/* The name with no version is the toolkit's stub. */
-static bool load(struct error *err)
-{
-    static void *library;
-    if (!library && !(library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL)))
-        return FAIL(err, "%s", dlerror());
-#define FIND(name, ...) *(void **)&nvml.name = dlsym(library, "nvml" #name);
-    NVML_CALLS(FIND)
-    FIND(ErrorString)
-#undef FIND
-    return true;
-}
+#include "lib/gpu/nvml_cards.h"
+#include "lib/gpu/nvml_clocks.h"
+#include "lib/gpu/nvml_library.h"
+#include "lib/gpu/nvml_types.h"
 
 static enum presence nvml_open(struct error *err)
 {
-    if (!load(err))
+    if (!nvml_load(err))
         return VENDOR_ABSENT;
     nvmlReturn_t result = NVML(Init_v2);
     if (!nvml_check(result, err))
@@ -65,11 +36,11 @@ static size_t nvml_count(void)
 /* A process that also draws is a desktop program, which keeps no job from the card. */
 static void list_processes(const struct card *card, struct numbers *pids)
 {
-    enum { MOST = 1024 };
-    nvmlProcessInfo_t *computing = xcalloc(2 * MOST, sizeof(*computing));
-    nvmlProcessInfo_t *drawing = computing + MOST;
-    unsigned computers = MOST;
-    unsigned drawers = MOST;
+    enum { MAX_PROCESSES = 1024 };
+    nvmlProcessInfo_t *computing = xcalloc(2 * MAX_PROCESSES, sizeof(*computing));
+    nvmlProcessInfo_t *drawing = computing + MAX_PROCESSES;
+    unsigned computers = MAX_PROCESSES;
+    unsigned drawers = MAX_PROCESSES;
     if (NVML(DeviceGetComputeRunningProcesses_v3, card->handle, &computers, computing))
         computers = 0;
     if (!computers || NVML(DeviceGetGraphicsRunningProcesses_v3, card->handle, &drawers, drawing))
@@ -170,11 +141,16 @@ static bool nvml_set_power(const struct card *card, uint32_t mw, struct error *e
     return nvml_check(NVML(DeviceSetPowerManagementLimit, card->handle, mw), err);
 }
 
+static bool identify(size_t index, struct arena *arena, struct cards *cards)
+{
+    return nvml_identify(&nvml_vendor, index, arena, cards);
+}
+
 const struct vendor nvml_vendor = {
     .name = "nvml",
     .open = nvml_open,
     .count = nvml_count,
-    .identify = nvml_identify,
+    .identify = identify,
     .wire = nvml_wire,
     .close = nvml_close,
     .observe = nvml_observe,

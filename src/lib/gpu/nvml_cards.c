@@ -1,8 +1,10 @@
-/* Which NVIDIA cards and slices there are, and how they are linked. */
+#include "lib/gpu/nvml_cards.h"
+
 #include <limits.h>
 
 #include "lib/base/sysfs.h"
-#include "lib/gpu/nvml.h"
+#include "lib/gpu/nvml_library.h"
+#include "lib/gpu/nvml_types.h"
 
 /* As sysfs writes it. NVML's own text has capitals and a longer domain. */
 static char *address_of(struct arena *arena, const nvmlPciInfo_t *pci)
@@ -12,7 +14,8 @@ static char *address_of(struct arena *arena, const nvmlPciInfo_t *pci)
 }
 
 /* It is the last of the cards, unless this fails. */
-static nvmlReturn_t add_card(size_t index, nvmlDevice_t handle, struct arena *arena, struct cards *cards)
+static nvmlReturn_t add_card(const struct vendor *vendor, size_t index, nvmlDevice_t handle, struct arena *arena,
+                             struct cards *cards)
 {
     char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE], name[NVML_DEVICE_NAME_V2_BUFFER_SIZE];
     nvmlMemory_t memory;
@@ -20,7 +23,7 @@ static nvmlReturn_t add_card(size_t index, nvmlDevice_t handle, struct arena *ar
     nvmlReturn_t result = sized == NVML_ERROR_GPU_IS_LOST ? sized : NVML(DeviceGetUUID, handle, uuid, sizeof(uuid));
     if (result)
         return result;
-    struct card *card = cards_add(cards, &nvml_vendor, index, arena);
+    struct card *card = cards_add(cards, vendor, index, arena);
     card->handle = card->whole = handle;
     card->found->uuid = arena_strdup(arena, uuid);
     card->found->model = arena_strdup(arena, NVML(DeviceGetName, handle, name, sizeof(name)) ? "" : name);
@@ -43,7 +46,7 @@ static nvmlReturn_t add_slice(const struct card *card, nvmlDevice_t handle, stru
     if (!result)
         result = NVML(DeviceGetComputeInstanceId, handle, &compute_instance);
     if (!result)
-        result = add_card(card->index, handle, arena, cards);
+        result = add_card(card->vendor, card->index, handle, arena, cards);
     if (result)
         return result;
     struct card *slice = &cards->items[cards->count - 1];
@@ -90,7 +93,7 @@ static nvmlReturn_t locate(struct card *card, struct arena *arena)
 }
 
 /* A card that this process may not open, as in a container, is not there for its jobs either. */
-bool nvml_identify(size_t index, struct arena *arena, struct cards *cards)
+bool nvml_identify(const struct vendor *vendor, size_t index, struct arena *arena, struct cards *cards)
 {
     nvmlDevice_t handle = NULL;
     unsigned mode = 0, next_mode;
@@ -98,7 +101,7 @@ bool nvml_identify(size_t index, struct arena *arena, struct cards *cards)
     nvmlReturn_t result = NVML(DeviceGetHandleByIndex_v2, (unsigned)index, &handle);
     bool hidden = result == NVML_ERROR_NO_PERMISSION;
     if (!result)
-        result = add_card(index, handle, arena, cards);
+        result = add_card(vendor, index, handle, arena, cards);
     if (!result)
         result = locate(&cards->items[before], arena);
     if (!result) {

@@ -1,5 +1,6 @@
-/* An NVIDIA card's clocks: locked ones, or application clocks on a card too old for those. */
-#include "lib/gpu/nvml.h"
+#include "lib/gpu/nvml_clocks.h"
+
+#include "lib/gpu/nvml_library.h"
 
 enum { MAX_LEVELS = 1024 };
 

@@ -70,12 +70,6 @@ struct vendor {
     bool (*set_power)(const struct card *card, uint32_t mw, struct error *err);
 };
 
-/* `nvidia_files` needs no library, and knows only which cards there are. */
-extern const struct vendor nvml_vendor, nvidia_files_vendor, amd_vendor, emulated_vendor;
-
-/* Call before opening `emulated_vendor`. Each GPU keeps its settings in a file in the directory. */
-void emulated_provide(const char *dir, char *const *uuids, size_t count);
-
 /* ---- For the vendors ---- */
 
 struct card *cards_add(struct cards *cards, const struct vendor *vendor, size_t index, struct arena *arena);

@@ -1,19 +1,7 @@
-/* How well each set of a node's GPUs is linked, and which groups it holds. */
-#include "lib/model/topology.h"
+#include "lib/model/link_scores.h"
 
 /* Of two sets with as many links, the one with more linked pairs is the better. */
 enum { DIRECT = PATH__TWO_HOPS + 1, LINKED_ON_ONE_SOCKET = PATH__NUMA_NODE - PATH__SYSTEM };
-
-uint32_t topology_score(const struct topology *topology, uint64_t gpus)
-{
-    if (topology->scores)
-        return topology->scores[gpus];
-    uint32_t score = 0;
-    EACH_BIT (gpu, gpus)
-        EACH_BIT (other, gpus & first_bits(gpu))
-            score += topology->pair_scores[gpu][other];
-    return score;
-}
 
 /* The near cores tell what the path does not. */
 static uint32_t path_between(const struct topology *topology, uint32_t a, uint32_t b)
@@ -37,7 +25,7 @@ static void score_pairs(struct topology *topology)
             most = MAX(most, links);
         }
     }
-    topology->linked = most;
+    topology->linked = most > 0;
     topology->has_pairs = most && (least < most || topology->gpu_count == 2);
     /* On a switch, where all are linked alike, sockets are left to the choice of cores. */
     for (uint32_t a = 0; least < most && a < topology->gpu_count; a++)
@@ -52,8 +40,12 @@ static void find_partners(struct topology *topology)
         uint32_t best = 0;
         for (uint32_t other = 0; other < topology->gpu_count; other++) {
             uint32_t score = topology->pair_scores[gpu][other];
-            topology->partners[gpu] = (score > best ? 0 : topology->partners[gpu]) | (score >= best ? BIT(other) : 0);
-            best = MAX(best, score);
+            if (score > best) {
+                best = score;
+                topology->partners[gpu] = 0;
+            }
+            if (score == best)
+                topology->partners[gpu] |= BIT(other);
         }
     }
 }
@@ -110,7 +102,8 @@ static void count_groups(const struct topology *topology, uint32_t size, uint8_t
             most = MAX(most, counts[set ^ BIT(gpu)]);
         const struct numbers *groups = &by_lowest[lowest_bit(set)];
         for (size_t i = 0; i < groups->count && count_bits(set) == (most + 1U) * size; i++)
-            most += !(groups->items[i] & ~set) && counts[set ^ groups->items[i]] == most;
+            if (!(groups->items[i] & ~set) && counts[set ^ groups->items[i]] == most)
+                most++;
         counts[set] = most;
     }
     for (size_t i = 0; i < COUNT(by_lowest); i++)

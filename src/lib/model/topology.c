@@ -1,15 +1,4 @@
-/* Dividing a node's CPUs into zones. */
 #include "lib/model/topology.h"
-
-/* What is worked out for each core on the way. */
-struct survey {
-    const struct node *node;
-    struct topology *topology;
-    uint32_t cores;
-    uint64_t near_gpus[NODE_MAX_CPUS], kept_for[NODE_MAX_CPUS];
-    bool for_system[NODE_MAX_CPUS];
-    VEC(struct zone) zones;
-};
 
 bool node_has_sockets(const struct node *node)
 {
@@ -21,7 +10,7 @@ uint32_t node_core_of(const struct node *node, uint32_t cpu)
     return cpu * (node->sockets * node->cores_per_socket) / node->cpus;
 }
 
-static uint32_t numa_of(const struct node *node, const struct wiring *wiring, uint32_t core)
+uint32_t wiring_numa_of(const struct node *node, const struct wiring *wiring, uint32_t core)
 {
     if (wiring->has_numa)
         return wiring->numa[core];
@@ -32,7 +21,7 @@ static uint32_t numa_of(const struct node *node, const struct wiring *wiring, ui
 
 uint32_t node_numa_of(const struct node *node, uint32_t core)
 {
-    return numa_of(node, &node->topology->wiring, core);
+    return wiring_numa_of(node, &node->topology->wiring, core);
 }
 
 uint64_t topology_sockets(const struct topology *topology, uint64_t gpus)
@@ -43,156 +32,13 @@ uint64_t topology_sockets(const struct topology *topology, uint64_t gpus)
     return sockets;
 }
 
-static void find_near_gpus(struct survey *survey)
+uint32_t topology_score(const struct topology *topology, uint64_t gpus)
 {
-    struct topology *topology = survey->topology;
-    for (uint32_t gpu = 0; gpu < topology->gpu_count; gpu++) {
-        const uint64_t *near = topology->wiring.near_cores[gpu];
-        uint32_t count = bits_count(near, CPU_WORDS);
-        if (count && count < survey->cores)
-            topology->located |= BIT(gpu);
-        for (uint32_t core = 0; core < survey->cores; core++)
-            if (!count || bits_has(near, core))
-                survey->near_gpus[core] |= BIT(gpu);
-    }
-}
-
-/* Where whole sockets are handed out, nothing finer can be told apart. */
-static void widen_to_sockets(struct survey *survey)
-{
-    uint32_t size = survey->node->cores_per_socket;
-    for (uint32_t first = 0; first < survey->cores; first += size) {
-        uint64_t near = 0;
-        for (uint32_t core = first; core < first + size; core++)
-            near |= survey->near_gpus[core];
-        for (uint32_t core = first; core < first + size; core++)
-            survey->near_gpus[core] = near;
-    }
-}
-
-/* Each GPU keeps the last of its near cores. Those whose cores are unknown are spread evenly over the sockets. */
-static void keep_cores(struct survey *survey)
-{
-    const struct node *node = survey->node;
-    for (size_t i = 0; i < node->spec_cpu_count; i++)
-        survey->for_system[node_core_of(node, node->spec_cpus[i])] = true;
-    for (uint32_t gpu = node->gpu_count; gpu--;) {
-        uint32_t missing = node->cores_kept_per_gpu;
-        uint32_t end = survey->cores;
-        if (!(survey->topology->located & BIT(gpu)) && node_has_sockets(node))
-            end = (gpu * node->sockets / node->gpu_count + 1) * node->cores_per_socket;
-        for (uint32_t core = end; missing && core--;) {
-            if (survey->near_gpus[core] & BIT(gpu) && !survey->kept_for[core] && !survey->for_system[core]) {
-                survey->kept_for[core] = BIT(gpu);
-                survey->topology->keeps_cores = true;
-                missing--;
-            }
-        }
-    }
-}
-
-/* Where the sockets are unknown, the cores near the same GPUs stand in for one. */
-static uint32_t socket_of(struct survey *survey, uint32_t core)
-{
-    if (node_has_sockets(survey->node))
-        return core / survey->node->cores_per_socket;
-    VEC_EACH (zone, &survey->zones)
-        if (zone->near_gpus == survey->near_gpus[core])
-            return zone->socket;
-    return MIN(survey->topology->socket_count, MAX_SOCKETS - 1);
-}
-
-static struct zone *zone_of(struct survey *survey, uint32_t core, bool by_numa)
-{
-    struct zone wanted = {.near_gpus = survey->near_gpus[core],
-                          .kept_for = survey->kept_for[core],
-                          .socket = socket_of(survey, core),
-                          .numa = by_numa ? numa_of(survey->node, &survey->topology->wiring, core) : 0};
-    VEC_EACH (zone, &survey->zones)
-        if (zone->near_gpus == wanted.near_gpus && zone->kept_for == wanted.kept_for && zone->socket == wanted.socket &&
-            zone->numa == wanted.numa)
-            return zone;
-    survey->topology->socket_count = MAX(survey->topology->socket_count, wanted.socket + 1);
-    VEC_PUSH(&survey->zones, wanted);
-    return &survey->zones.items[survey->zones.count - 1];
-}
-
-static void find_neighbours(struct topology *topology)
-{
-    uint32_t next_tag = 1;
-    for (uint32_t gpu = 0; gpu < topology->gpu_count; gpu++) {
-        uint64_t alike = first_bits(topology->gpu_count);
-        for (const struct zone *zone = topology->zones; zone < topology->zones + topology->zone_count; zone++) {
-            bool near = zone->near_gpus & BIT(gpu);
-            alike &= near ? zone->near_gpus : ~zone->near_gpus;
-            if (near && topology->located & BIT(gpu))
-                topology->sockets_of[gpu] |= BIT(zone->socket);
-        }
-        topology->neighbours[gpu] = alike;
-        if (topology->gpu_count > MAX_EXACT_GPUS)
-            continue;
-        /* The digits of a number, each counting one kind of GPU. */
-        uint64_t kind = topology->keeps_cores ? BIT(gpu) : alike;
-        topology->tags[gpu] = lowest_bit(kind) == gpu ? next_tag : topology->tags[lowest_bit(kind)];
-        next_tag *= lowest_bit(kind) == gpu ? count_bits(kind) + 1 : 1;
-    }
-}
-
-static struct topology *build(struct cluster *cluster, const struct node *node, const struct wiring *wiring)
-{
-    bool by_socket = cluster->settings.cpu_unit == UNIT_SOCKET;
-    struct topology *topology = ARENA_NEW(&cluster->arena, struct topology, 1);
-    struct survey *survey = xcalloc(1, sizeof(*survey));
-    topology->wiring = *wiring;
-    topology->gpu_count = node->gpu_count;
-    topology->words = (uint32_t)divide_up(node->cpus, 64);
-    survey->node = node;
-    survey->topology = topology;
-    survey->cores = node->sockets * node->cores_per_socket;
-
-    find_near_gpus(survey);
-    if (by_socket)
-        widen_to_sockets(survey);
-    else
-        keep_cores(survey);
-    for (uint32_t cpu = 0; cpu < node->cpus; cpu++)
-        bits_add(zone_of(survey, node_core_of(node, cpu), !by_socket)->cpus, cpu);
-    topology->zone_count = (uint32_t)survey->zones.count;
-    topology->zones = arena_copy(&cluster->arena, survey->zones.items, survey->zones.count * sizeof(struct zone));
-    VEC_FREE(&survey->zones);
-    free(survey);
-    if (topology->zone_count > MAX_ZONES)
-        return NULL;
-    find_neighbours(topology);
-    topology_score_links(&cluster->arena, topology);
-    return topology;
-}
-
-static void write_key(struct buf *key, const struct node *node, const struct wiring *wiring)
-{
-    uint32_t cores = node->sockets * node->cores_per_socket;
-    const uint32_t counts[] = {node->sockets,    node->cores_per_socket, node->threads_per_core,
-                               node->cpus,       node->gpu_count,        node->cores_kept_per_gpu,
-                               wiring->numbered, wiring->has_numa,       (uint32_t)node->spec_cpu_count};
-    buf_add(key, counts, sizeof(counts));
-    if (node->spec_cpu_count)
-        buf_add(key, node->spec_cpus, node->spec_cpu_count * sizeof(uint32_t));
-    buf_add(key, wiring->os_cpu, wiring->numbered ? cores * node->threads_per_core * sizeof(uint16_t) : 0);
-    buf_add(key, wiring->numa, wiring->has_numa ? cores * sizeof(uint16_t) : 0);
-    buf_add(key, wiring->nic_paths, node->gpu_count);
-    for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++) {
-        buf_add(key, wiring->near_cores[gpu], divide_up(cores, 64) * sizeof(uint64_t));
-        buf_add(key, wiring->links[gpu], node->gpu_count);
-        buf_add(key, wiring->paths[gpu], node->gpu_count);
-    }
-}
-
-const struct topology *topology_get(struct cluster *cluster, const struct node *node, const struct wiring *wiring)
-{
-    SCOPED(buf, key);
-    write_key(&key, node, wiring);
-    struct topology *topology = map_get(&cluster->topologies, key.data, key.size);
-    if (!topology && (topology = build(cluster, node, wiring)))
-        map_put(&cluster->topologies, key.data, key.size, topology);
-    return topology;
+    if (topology->scores)
+        return topology->scores[gpus];
+    uint32_t score = 0;
+    EACH_BIT (gpu, gpus)
+        EACH_BIT (other, gpus & first_bits(gpu))
+            score += topology->pair_scores[gpu][other];
+    return score;
 }

@@ -62,16 +62,12 @@ struct topology {
     uint32_t best_scores[MAX_EXACT_GPUS + 1];
 };
 
-/* Finds or makes the topology of a node whose layout and GPUs are settled. NULL if the near cores overlap in so many
- * ways that they make more than MAX_ZONES zones. */
-const struct topology *topology_get(struct cluster *cluster, const struct node *node, const struct wiring *wiring);
-/* Fills in all from `pair_scores` on. For topology_get(). */
-void topology_score_links(struct arena *arena, struct topology *topology);
-
 uint32_t topology_score(const struct topology *topology, uint64_t gpus);
 uint64_t topology_sockets(const struct topology *topology, uint64_t gpus);
 
 /* Whether Sockets= tells anything. A node described by CPUs= alone has a socket for each. */
 bool node_has_sockets(const struct node *node);
 uint32_t node_core_of(const struct node *node, uint32_t cpu);
+/* For a node that has no topology yet. */
+uint32_t wiring_numa_of(const struct node *node, const struct wiring *wiring, uint32_t core);
 uint32_t node_numa_of(const struct node *node, uint32_t core);

@@ -4,7 +4,7 @@ policy = declare_dependency(
     'policy',
     'admission.c', 'assoc_policy.c', 'charge.c', 'fair_share.c', 'limit_kinds.c', 'limits.c', 'meter.c', 'policy.c',
     'priority.c', 'tree.c',
-    'sacctmgr/dump.c', 'sacctmgr/edit.c', 'sacctmgr/edit_check.c', 'sacctmgr/edit_values.c',
+    'sacctmgr/dump.c', 'sacctmgr/edit.c', 'sacctmgr/edit_check.c', 'sacctmgr/edit_values.c', 'sacctmgr/selection.c',
     dependencies: model,
     implicit_include_directories: false,
   ),

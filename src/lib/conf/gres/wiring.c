@@ -2,6 +2,7 @@
 
 #include "lib/base/ranges.h"
 #include "lib/conf/gres/numbering.h"
+#include "lib/model/topology_build.h"
 
 struct draft {
     struct loader *loader;

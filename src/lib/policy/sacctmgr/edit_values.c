@@ -1,8 +1,8 @@
-/* Reading sacctmgr's Key=value into records. A key may end in + or -, and a value of -1 clears it. */
+#include "lib/policy/sacctmgr/edit_values.h"
+
 #include "lib/base/bits.h"
 #include "lib/model/record.h"
 #include "lib/policy/meter.h"
-#include "lib/policy/sacctmgr/edit.h"
 
 /* A key, without the sign that may follow it. */
 struct edit {
@@ -48,9 +48,9 @@ static void warn(const struct edit *edit, const char *text, const char *subject)
         buf_puts(&edit->editor->warnings, line);
 }
 
-static bool read_number(const struct edit *edit, uint32_t usual, uint32_t *number)
+static bool read_number(const struct edit *edit, uint32_t if_cleared, uint32_t *number)
 {
-    *number = usual;
+    *number = if_cleared;
     if (clears(edit) || (!edit->sign && parse_u32(edit->value, number)))
         return true;
     return refuse(edit, "a whole number, or -1 to clear it");
@@ -90,12 +90,13 @@ static void change_list(char **field, const char *changes)
     record_set_text(field, buf_text(&list));
 }
 
-struct limits {
+/* The limits of an association or of a QOS. */
+struct record_limits {
     Limit ***items;
     size_t *count;
 };
 
-static void put_limit(struct limits limits, Limit__Kind kind, const char *tres, double most)
+static void put_limit(struct record_limits limits, Limit__Kind kind, const char *tres, double most)
 {
     size_t at = 0;
     while (at < *limits.count && ((*limits.items)[at]->kind != kind || !streq((*limits.items)[at]->tres, tres)))
@@ -136,7 +137,7 @@ static bool check_resource(const struct edit *edit, const char *name)
     return false;
 }
 
-static bool set_resources(const struct edit *edit, struct limits limits, Limit__Kind kind, const char *only)
+static bool set_resources(const struct edit *edit, struct record_limits limits, Limit__Kind kind, const char *only)
 {
     SCOPED(tres_list, list);
     const char *text = only ? arena_printf(&edit->editor->arena, "%s=%s", only, edit->value) : edit->value;
@@ -158,7 +159,7 @@ static bool set_resources(const struct edit *edit, struct limits limits, Limit__
     return true;
 }
 
-static bool set_limit(const struct edit *edit, struct limits limits, bool of_qos, bool *known)
+static bool set_limit(const struct edit *edit, struct record_limits limits, bool of_qos, bool *known)
 {
     Limit__Kind kind;
     const char *only;
@@ -172,9 +173,12 @@ static bool set_limit(const struct edit *edit, struct limits limits, bool of_qos
         warn(edit, "are not enforced until slurm.conf has AccountingStorageEnforce=limits", "Limits");
     if (limit_names_tres(kind))
         return set_resources(edit, limits, kind, only);
-    if (limit_kinds[kind].measure != MEASURE_WALL ? !read_number(edit, UNLIMITED, &most)
-                                                  : !clears(edit) && !parse_minutes(edit->value, &most))
-        return limit_kinds[kind].measure == MEASURE_WALL && refuse(edit, "minutes, HH:MM:SS or D-HH:MM:SS, or -1");
+    if (limit_kinds[kind].measure != MEASURE_WALL) {
+        if (!read_number(edit, UNLIMITED, &most))
+            return false;
+    } else if (!clears(edit) && !parse_minutes(edit->value, &most)) {
+        return refuse(edit, "minutes, HH:MM:SS or D-HH:MM:SS, or -1");
+    }
     put_limit(limits, kind, "", most == UNLIMITED ? -1 : (double)most);
     return true;
 }
@@ -209,7 +213,8 @@ static bool set_qos_list(const struct edit *edit, Association *association)
     VEC_EACH (entry, &entries) {
         bool replaced = false;
         for (const char **later = entry + 1; later < entries.items + entries.count; later++)
-            replaced |= streq(*entry + 1, *later + 1);
+            if (streq(*entry + 1, *later + 1))
+                replaced = true;
         if (!strchr("+-", **entry))
             return refuse(edit, "a list of QOS, or changes to it that each start with + or -");
         if (!replaced)
@@ -251,7 +256,7 @@ bool edit_association(struct editor *editor, Association *association, const Set
     if (is_account && list_has_ignoring_case("Classification,Features,Federation,FedState,Flags", edit.key))
         return pass_over(&edit);
     *known = was_known;
-    return set_limit(&edit, (struct limits){&association->limits, &association->n_limits}, false, known);
+    return set_limit(&edit, (struct record_limits){&association->limits, &association->n_limits}, false, known);
 }
 
 static bool set_level(const struct edit *edit, Person *person)
@@ -326,8 +331,8 @@ static bool set_preempt_mode(const struct edit *edit, Qos *qos)
         record_set_text(&qos->preempt_mode, "");
         return true;
     }
-    if (!preempt_mode_parse(edit->value, &mode) && !refuse(edit, "cancel, requeue, suspend, off or cluster"))
-        return false;
+    if (!preempt_mode_parse(edit->value, &mode))
+        return refuse(edit, "cancel, requeue, suspend, off or cluster");
     return set_text(edit, &qos->preempt_mode, true);
 }
 
@@ -373,7 +378,7 @@ bool edit_qos(struct editor *editor, Qos *qos, const Setting *setting, bool *kno
     if (is(&edit, "LimitFactor", 6) || is(&edit, "UsageThreshold", 6))
         return pass_over(&edit);
     *known = false;
-    return set_limit(&edit, (struct limits){&qos->limits, &qos->n_limits}, true, known);
+    return set_limit(&edit, (struct record_limits){&qos->limits, &qos->n_limits}, true, known);
 }
 
 bool edit_check_name(const char *kind, const char *name, struct error *err)
@@ -381,7 +386,8 @@ bool edit_check_name(const char *kind, const char *name, struct error *err)
     enum { LONGEST = 255 };
     bool plain = *name && !strchr("+-", *name) && strlen(name) <= LONGEST;
     for (const char *at = name; *at; at++)
-        plain &= (unsigned char)*at > ' ' && !strchr(",:|='\"\x7f", *at);
+        if ((unsigned char)*at <= ' ' || strchr(",:|='\"\x7f", *at))
+            plain = false;
     if (plain)
         return true;
     error_set(err, "\"%s\" cannot be the name of %s", name, kind);

@@ -1,0 +1,50 @@
+#include "cmd/accounting/sreport_context.h"
+
+const UsageTable *sreport_fetch(struct sreport *sreport, ListUsage__Key *by, size_t count, bool outages,
+                                struct error *err)
+{
+    ListUsage request = LIST_USAGE__INIT;
+    JobFilter filter;
+    request.filter = &filter;
+    request.cuts = (int64_t[]){sreport->since, sreport->until};
+    request.n_cuts = 2;
+    request.by = by;
+    request.n_by = count;
+    request.outages = outages;
+    request.capacities = true;
+    if (!filter_build(&sreport->client->arena, &(struct filter_options){0}, &filter, err))
+        return NULL;
+    const Message *answer =
+        client_call(sreport->client, MESSAGE(LIST_USAGE, list_usage, &request), MESSAGE__BODY_USAGE_TABLE, err);
+    if (!answer)
+        return NULL;
+    capacities_take(&sreport->capacities, answer->usage_table);
+    return answer->usage_table;
+}
+
+double sreport_total_of(const struct sreport *sreport, const char *resource)
+{
+    return tres_get(&sreport->totals, streq(resource, "billing") ? "cpu" : resource);
+}
+
+void sreport_add_row(struct sreport *sreport, const char *resource)
+{
+    sheet_add_row(&sreport->sheet);
+    sheet_set_text(&sreport->sheet, "Cluster", sreport->accounts->cluster);
+    sheet_set_text(&sreport->sheet, "TresName", resource);
+    double span_s = (double)(sreport->capacities.until - sreport->since);
+    sheet_set(&sreport->sheet, "TresCount", "%.0f",
+              span_s > 0 ? capacities_offered(&sreport->capacities, resource, sreport->since) / span_s
+                         : sreport_total_of(sreport, resource));
+}
+
+void sreport_set_time(struct sreport *sreport, const char *name, const char *resource, double seconds)
+{
+    const struct sreport_unit *unit = sreport->unit;
+    double all = capacities_offered(&sreport->capacities, resource, sreport->since);
+    double percent = all > 0 ? 100 * seconds / all : 0;
+    if (unit->seconds == 0)
+        sheet_set(&sreport->sheet, name, "%.2f%%", percent);
+    else
+        sheet_set(&sreport->sheet, name, unit->percent ? "%.0f(%.2f%%)" : "%.0f", seconds / unit->seconds, percent);
+}

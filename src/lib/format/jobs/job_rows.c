@@ -1,0 +1,66 @@
+#include "lib/format/jobs/job_rows.h"
+
+#include "lib/base/ranges.h"
+
+void job_rows_done(struct job_rows *rows)
+{
+    VEC_FREE(rows);
+}
+
+/* These are only places in one line. */
+static Reason kind_of_wait(Reason reason)
+{
+    if (reason == REASON__Resources || reason == REASON__Priority || reason == REASON__JobArrayTaskLimit)
+        return REASON__None;
+    return reason;
+}
+
+static bool may_fold(const struct job_row *row)
+{
+    return row->job->array_id && row->job->state == JOB_STATE__PENDING && !row->job->attempt && !row->step;
+}
+
+static bool wait_alike(const struct job_row *a, const struct job_row *b)
+{
+    return may_fold(b) && a->job->array_id == b->job->array_id && a->job->hold == b->job->hold &&
+           kind_of_wait(a->job->reason) == kind_of_wait(b->job->reason) &&
+           (a->spec == b->spec ||
+            (a->job->time_limit_min == b->job->time_limit_min && streq(a->spec->name, b->spec->name) &&
+             streq(a->spec->partition, b->spec->partition)));
+}
+
+/* Takes the later rows that wait like the first, leaving them with no job. */
+static void gather(struct job_row *first, const struct job_row *end, bool by_task, struct arena *arena)
+{
+    SCOPED(numbers, tasks);
+    SCOPED(buf, text);
+    VEC_PUSH(&tasks, first->job->array_task);
+    for (struct job_row *row = first + 1; row < end && (!row->job || row->job->array_id == first->job->array_id);
+         row++) {
+        if (row->job && wait_alike(first, row)) {
+            VEC_PUSH(&tasks, row->job->array_task);
+            row->job = NULL;
+        }
+    }
+    if (tasks.count == 1 && (by_task || first->job->array_task != first->spec->array_max))
+        return;
+    ranges_format(&text, tasks.items, tasks.count);
+    if (first->spec->array_throttle)
+        buf_printf(&text, "%%%u", first->spec->array_throttle);
+    first->tasks = arena_strdup(arena, text.data);
+}
+
+void job_rows_fold(struct job_rows *rows, const JobFilter *filter, struct arena *arena)
+{
+    bool by_task = false;
+    for (size_t i = 0; i < filter->n_jobs; i++)
+        by_task |= filter->jobs[i]->n_tasks > 0;
+    size_t kept = 0;
+    VEC_EACH (row, rows) {
+        if (row->job && may_fold(row))
+            gather(row, rows->items + rows->count, by_task, arena);
+        if (row->job)
+            rows->items[kept++] = *row;
+    }
+    rows->count = kept;
+}

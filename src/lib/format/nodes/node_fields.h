@@ -1,0 +1,46 @@
+/* node_fields: the fields of sinfo, and the names that Slurm gives to a node's states. */
+#pragma once
+
+#include "lib/format/columns.h"
+#include "lib/model/cluster.pb-c.h"
+
+/* One line of sinfo: nodes that look alike in the chosen fields. */
+struct node_row {
+    const ClusterInfo *cluster;
+    const PartitionInfo *partition; /* NULL for nodes that are in none */
+    size_t partition_order;
+    VEC(const NodeInfo *) nodes;
+};
+
+/* A blank node if it has none. */
+const NodeInfo *node_row_first(const struct node_row *row);
+
+struct bounds {
+    uint64_t least, most;
+};
+
+/* Of the member at `offset`, which is a uint64_t if `wide` and else a uint32_t. */
+struct bounds node_row_bounds(const struct node_row *row, size_t offset, bool wide);
+
+struct tally {
+    uint64_t busy, idle, total;
+};
+
+struct tally node_row_cpus(const struct node_row *row);
+struct tally node_row_nodes(const struct node_row *row);
+
+/* When nodes share a line. Fields with none of these flags are totals. */
+enum { SPLITS_ROWS = 1, SPLITS_IF_EXACT = 2, OF_PARTITION = 4 };
+
+extern const struct field_table node_fields;
+
+/* Whether the node is in a state that `sinfo -t` names, such as "idle" or "drain". */
+bool node_is_in_state(const NodeInfo *node, const char *state);
+/* "mixed" */
+const char *node_state_name(const NodeInfo *node);
+bool is_node_state(const char *state);
+/* "MIXED+DRAIN" */
+void format_node_flags(struct buf *out, const NodeInfo *node);
+
+/* Its value, or "". */
+const char *partition_setting(const PartitionInfo *partition, const char *key);

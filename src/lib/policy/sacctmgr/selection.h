@@ -1,0 +1,16 @@
+/* selection: which associations or QOS the conditions of a sacctmgr command choose. */
+#pragma once
+
+#include "lib/model/cluster.pb-c.h"
+#include "lib/policy/tree.h"
+
+/* sacctmgr's conditions, for one kind of record. Each is a list, or "" for any. */
+struct selection {
+    const char *accounts, *users, *partitions, *parents, *qos, *ids, *clusters;
+    const char *descriptions, *organizations, *default_accounts, *levels, *default_qos;
+};
+
+bool selection_read(struct arena *arena, AccountChange__Entity entity, Setting *const *where, size_t count,
+                    struct selection *selection, struct error *err);
+bool selects_association(const struct selection *selection, const struct tree *tree, const Association *association);
+bool selects_qos(const struct selection *selection, const Qos *qos);
