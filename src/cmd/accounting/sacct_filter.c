@@ -52,19 +52,29 @@ static bool asks_for_all(const char *features, const char *constraint)
     return found >= wanted.count;
 }
 
+static bool has_any_flag(const Job *job, const char *flags)
+{
+    if (!job->start_time)
+        return false;
+    return list_has_ignoring_case(flags, job->backfilled ? "SchedBackfill" : "SchedMain") ||
+           list_has_ignoring_case(flags, "StartReceived");
+}
+
 bool sacct_filter_passes(const struct sacct_filter *sacct_filter, const Job *job, const JobSpec *spec)
 {
     const struct sacct_filter_options *options = sacct_filter->options;
     struct totals totals = job_totals(job);
     SCOPED(buf, association);
     buf_number(&association, job->association);
-    if ((options->associations && !list_has(options->associations, association.data)) ||
-        (options->flags && !(job->start_time &&
-                             (list_has_ignoring_case(options->flags, job->backfilled ? "SchedBackfill" : "SchedMain") ||
-                              list_has_ignoring_case(options->flags, "StartReceived")))))
+    if (options->associations && !list_has(options->associations, association.data))
         return false;
-    return is_within(sacct_filter->cpus, totals.cpus) && is_within(sacct_filter->nodes, totals.nodes) &&
-           is_within(sacct_filter->minutes, job->time_limit_min) &&
-           (!options->reasons || list_has_ignoring_case(options->reasons, job_reason_name(job))) &&
-           asks_for_all(text_or(options->constraints, ""), spec->constraint);
+    if (options->flags && !has_any_flag(job, options->flags))
+        return false;
+    if (!is_within(sacct_filter->cpus, totals.cpus) || !is_within(sacct_filter->nodes, totals.nodes))
+        return false;
+    if (!is_within(sacct_filter->minutes, job->time_limit_min))
+        return false;
+    if (options->reasons && !list_has_ignoring_case(options->reasons, job_reason_name(job)))
+        return false;
+    return asks_for_all(text_or(options->constraints, ""), spec->constraint);
 }

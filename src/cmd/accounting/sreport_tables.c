@@ -49,24 +49,31 @@ bool sreport_utilisation(struct sreport *sreport, struct error *err)
 
 enum { USER, ACCOUNT };
 
+static bool is_asked_for(const struct filter_options *filter, const struct tree *tree, const UsageRow *row)
+{
+    if (row->n_keys != 2)
+        return false;
+    if (filter->users && !list_has(filter->users, row->keys[USER]))
+        return false;
+    if (!filter->accounts || list_has_ignoring_case(filter->accounts, row->keys[ACCOUNT]))
+        return true;
+    return tree_is_within(tree, tree_account(tree, row->keys[ACCOUNT]), filter->accounts);
+}
+
 static const UsageTable *fetch_by_user(struct sreport *sreport, struct error *err)
 {
-    UsageTable *table = (UsageTable *)sreport_fetch(
-        sreport, (ListUsage__Key[]){LIST_USAGE__KEY__user, LIST_USAGE__KEY__account}, 2, false, err);
+    ListUsage__Key by[] = {[USER] = LIST_USAGE__KEY__user, [ACCOUNT] = LIST_USAGE__KEY__account};
+    UsageTable *table = (UsageTable *)sreport_fetch(sreport, by, COUNT(by), false, err);
+    if (!table)
+        return NULL;
+
     SCOPED(tree, tree);
-    const char *users = sreport->filter.users;
-    const char *accounts = sreport->filter.accounts;
-    size_t kept = 0;
     tree_index(&tree, sreport->accounts->accounts);
-    for (size_t i = 0; table && i < table->n_rows; i++) {
-        char *const *keys = table->rows[i]->keys;
-        if (table->rows[i]->n_keys == 2 && (!users || list_has(users, keys[USER])) &&
-            (!accounts || list_has_ignoring_case(accounts, keys[ACCOUNT]) ||
-             tree_is_within(&tree, tree_account(&tree, keys[ACCOUNT]), accounts)))
+    size_t kept = 0;
+    for (size_t i = 0; i < table->n_rows; i++)
+        if (is_asked_for(&sreport->filter, &tree, table->rows[i]))
             table->rows[kept++] = table->rows[i];
-    }
-    if (table)
-        table->n_rows = kept;
+    table->n_rows = kept;
     return table;
 }
 

@@ -74,8 +74,11 @@ static void showing_done(struct showing *showing)
 
 static bool is_shown(const struct sshare_options *options, const Association *association)
 {
-    return (!options->accounts || list_has_ignoring_case(options->accounts, association->account)) &&
-           (*association->user ? options->all || list_has(options->users, association->user) : !options->only_users);
+    if (options->accounts && !list_has_ignoring_case(options->accounts, association->account))
+        return false;
+    if (!*association->user)
+        return !options->only_users;
+    return options->all || list_has(options->users, association->user);
 }
 
 static void set_minutes(struct sheet *sheet, const char *name, Spent *const *spent, size_t count)
@@ -134,11 +137,11 @@ static int show(const struct sshare_options *options, const AccountList *list)
     SCOPED(association_set, order);
     SCOPED(columns, columns);
     struct error err;
-    const char *usual = arena_printf(
+    const char *default_fields = arena_printf(
         &columns.arena, "Account,User,%sRawShares,NormShares,RawUsage,%s", options->partitions ? "Partition," : "",
         options->long_form ? "NormUsage,EffectvUsage,FairShare,LevelFS,GrpTRESMins,TRESRunMins"
                            : "EffectvUsage,FairShare");
-    if (!report_columns(&options->report, &table, text_or(options->format, usual), &columns, &err))
+    if (!report_columns(&options->report, &table, text_or(options->format, default_fields), &columns, &err))
         return say_error(NULL, &err);
     showing = (struct showing){options, list};
     tree_index(&showing.tree, list->accounts);

@@ -121,6 +121,16 @@ static void name_periods(const struct question *question, const UsageTable *tabl
     }
 }
 
+static bool read_question(struct arena *arena, const struct usage_options *options, struct question *question,
+                          struct error *err)
+{
+    if (options->json && options->csv)
+        return FAIL(err, "give only one of --json and --csv");
+    if (!read_keys(arena, options->by ? options->by : "user", question, err) || !read_span(options, question, err))
+        return false;
+    return filter_build(arena, &options->filter, &question->filter, err);
+}
+
 int usage_main(const char *const *words, size_t count)
 {
     struct usage_options options = {0};
@@ -135,10 +145,10 @@ int usage_main(const char *const *words, size_t count)
     list_usage__init(&question.request);
     question.request.filter = &question.filter;
     options.filter.nodes = own_node_substitute(&client, options.filter.nodes);
-    if ((options.json && options.csv && !FAIL(&err, "give only one of --json and --csv")) ||
-        !read_keys(&client.arena, options.by ? options.by : "user", &question, &err) ||
-        !read_span(&options, &question, &err) || !filter_build(&client.arena, &options.filter, &question.filter, &err))
-        return say_error(NULL, &err) + 1;
+    if (!read_question(&client.arena, &options, &question, &err)) {
+        say_error(NULL, &err);
+        return 2;
+    }
     const Message *answer =
         client_call(&client, MESSAGE(LIST_USAGE, list_usage, &question.request), MESSAGE__BODY_USAGE_TABLE, &err);
     if (!answer)
@@ -153,7 +163,12 @@ int usage_main(const char *const *words, size_t count)
         .since = question.cuts.items[0],
         .until = question.cuts.items[question.cuts.count - 1],
     };
-    (options.json ? format_usage_json : options.csv ? format_usage_csv : format_usage_table)(&text, &report);
+    if (options.json)
+        format_usage_json(&text, &report);
+    else if (options.csv)
+        format_usage_csv(&text, &report);
+    else
+        format_usage_table(&text, &report);
     print(&text);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* --json on Slurm's commands. */
+/* json_output: the --json option of Slurm's commands, and the documents that several of those commands print. */
 #pragma once
 
 #include "lib/client/client.h"

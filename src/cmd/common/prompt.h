@@ -1,4 +1,4 @@
-/* scontrol and sacctmgr with no command. */
+/* prompt: what scontrol and sacctmgr do when they are given no command: they read commands from standard input. */
 #pragma once
 
 #include "lib/base/vec.h"

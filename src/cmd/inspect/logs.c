@@ -60,15 +60,19 @@ static bool copy_logs(const JobInfo *info, off_t *done, struct error *err)
     SCOPED(arena, arena);
     const char *output = job_lookup_log_file(&arena, info, false);
     const char *errors = job_lookup_log_file(&arena, info, true);
+    if (info->spec->kind != JOB_KIND__BATCH)
+        return FAIL(err, "job %u has no log: its output went to its srun or salloc", info->job->id);
+    if (!output && job_has_ended(info->job))
+        return FAIL(err, "job %u has no log: it never started", info->job->id);
     if (!output)
-        return FAIL(err, "job %u has %s", info->job->id,
-                    info->spec->kind != JOB_KIND__BATCH ? "no log: its output went to its srun or salloc"
-                    : job_has_ended(info->job)          ? "no log: it never started"
-                                                        : "not started; -f waits for it");
+        return FAIL(err, "job %u has not started; -f waits for it", info->job->id);
     if (*info->job->left_behind && !log_answers(info))
         return FAIL(err, "cannot read %s: its file system does not answer", output);
     bool copied = copy_new(output, STDOUT_FILENO, &done[0], err);
-    return (!streq(errors, output) && copy_new(errors, STDERR_FILENO, &done[1], &(struct error){0})) || copied;
+    struct error unused;
+    if (!streq(errors, output) && copy_new(errors, STDERR_FILENO, &done[1], &unused))
+        copied = true;
+    return copied;
 }
 
 /* The same job each time, though a newer one may be submitted meanwhile. */

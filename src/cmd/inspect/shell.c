@@ -35,7 +35,8 @@ static bool add_gpu(struct client *client, struct words *arguments, struct error
     bool has_gpus = false;
     for (size_t i = 0; cluster && i < cluster->n_partitions; i++)
         for (size_t j = 0; cluster->partitions[i]->is_default && j < cluster->partitions[i]->n_nodes; j++)
-            has_gpus |= cluster->nodes[cluster->partitions[i]->nodes[j]]->gpus > 0;
+            if (cluster->nodes[cluster->partitions[i]->nodes[j]]->gpus)
+                has_gpus = true;
     if (has_gpus)
         VEC_PUSH(arguments, "--gpus=1");
     else if (cluster && cluster->n_hidden_kinds)

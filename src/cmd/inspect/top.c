@@ -25,7 +25,7 @@ static int running_first(const void *a, const void *b)
     const Job *x = (*(const JobInfo *const *)a)->job;
     const Job *y = (*(const JobInfo *const *)b)->job;
     int order = COMPARE(x->state == JOB_STATE__PENDING, y->state == JOB_STATE__PENDING);
-    if (!(order || x->state != JOB_STATE__PENDING))
+    if (!order && x->state == JOB_STATE__PENDING)
         order = COMPARE(y->priority, x->priority);
     return order ? order : COMPARE(x->id, y->id);
 }
@@ -78,24 +78,26 @@ static void fetch_details(struct screen *screen)
         job_lookup_add_log(screen->explanation, info, LOG_LINES);
 }
 
+/* fetch_details() brings a choice that is past the last job back to it. */
+
 static void take_key(struct screen *screen, int key)
 {
-    size_t up;
     if (key == KEY_UP || key == 'k')
-        up = 1;
+        screen->chosen -= MIN(screen->chosen, 1);
     else if (key == KEY_PPAGE)
-        up = PAGE;
+        screen->chosen -= MIN(screen->chosen, PAGE);
     else if (key == KEY_HOME)
-        up = SIZE_MAX;
-    else
-        up = 0;
-    screen->chosen -= MIN(screen->chosen, up);
-    screen->chosen += key == KEY_DOWN || key == 'j' ? 1
-                      : key == KEY_NPAGE            ? PAGE
-                      : key == KEY_END              ? screen->listing.jobs.count
-                                                    : 0;
-    screen->gpu_page += key == ']';
-    screen->gpu_page -= key == '[' && screen->gpu_page;
+        screen->chosen = 0;
+    else if (key == KEY_DOWN || key == 'j')
+        screen->chosen++;
+    else if (key == KEY_NPAGE)
+        screen->chosen += PAGE;
+    else if (key == KEY_END)
+        screen->chosen = screen->listing.jobs.count;
+    else if (key == ']')
+        screen->gpu_page++;
+    else if (key == '[' && screen->gpu_page)
+        screen->gpu_page--;
 }
 
 static void watch(struct screen *screen)

@@ -47,12 +47,12 @@ static size_t measure(const char *text, int *columns)
 /* Writes one row, cut or padded to the area's width. */
 static void put(struct area area, int row, attr_t look, const char *text)
 {
-    int room = area.width;
+    int columns_left = area.width;
     if (row >= area.height)
         return;
     attrset(look);
-    mvaddnstr(area.top + row, area.left, text, (int)measure(text, &room));
-    while (room-- > 0)
+    mvaddnstr(area.top + row, area.left, text, (int)measure(text, &columns_left));
+    while (columns_left-- > 0)
         addch(' ');
     attrset(A_NORMAL);
 }
@@ -62,8 +62,8 @@ static void put_wrapped(struct area area, int row, const char *text)
 {
     SCOPED(arena, arena);
     for (int indent = 0; *text && row < area.height;) {
-        int room = area.width - indent;
-        size_t size = measure(text, &room);
+        int columns_left = area.width - indent;
+        size_t size = measure(text, &columns_left);
         const char *space = text[size] && text[size] != '\n' ? memrchr(text, ' ', size) : NULL;
         if (space && space > text)
             size = (size_t)(space - text);

@@ -36,8 +36,9 @@ static int await_job(const char *text)
     SCOPED(client, client);
     struct error err;
     const JobRef *ref;
-    const JobInfo *info =
-        job_lookup_read_ref(&client.arena, text, &ref, &err) ? job_lookup_find(&client, ref, &err) : NULL;
+    if (!job_lookup_read_ref(&client.arena, text, &ref, &err))
+        return say_error(NULL, &err);
+    const JobInfo *info = job_lookup_find(&client, ref, &err);
     if (!info)
         return say_error(NULL, &err);
     uint32_t id = info->job->array_id ? info->job->array_id : info->job->id;

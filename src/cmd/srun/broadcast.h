@@ -6,7 +6,7 @@
 struct broadcast {
     const char *source, *destination; /* the second is absolute */
     bool replaces, preserves;
-    uint32_t width, timeout_s; /* 0 for the usual */
+    uint32_t width, timeout_s; /* 0 for the default */
 };
 
 /* A name that ends with a slash is a directory, and one that is not absolute is inside `directory`. */

@@ -88,7 +88,8 @@ static bool attach(struct client *client, struct sattach *options, const char *t
     created.allocation = &allocation;
     created.step = step;
     filters->error = (char *)text_or(filters->error, "all");
-    options->as_srun.pty &= isatty(STDIN_FILENO);
+    if (!isatty(STDIN_FILENO))
+        options->as_srun.pty = false;
     channel_done(&client->channel);
     return step_run(client->state, &options->as_srun, &created, NULL, result, err);
 }

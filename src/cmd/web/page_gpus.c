@@ -114,14 +114,19 @@ static void add_captions(const struct drawing *drawing, size_t index)
     }
 }
 
+static const char *class_of(const GpuInfo *gpu)
+{
+    if (gpu->state == GPU_INFO__STATE__draining)
+        return "held draining";
+    if (gpu->n_holders)
+        return "held";
+    return gpu->state == GPU_INFO__STATE__free ? "free" : "out";
+}
+
 static void add_gpu(const struct drawing *drawing, size_t index)
 {
     const GpuInfo *gpu = drawing->gpus[index];
-    buf_printf(drawing->out, "<g class=\"%s\"",
-               gpu->state == GPU_INFO__STATE__draining ? "held draining"
-               : gpu->n_holders                        ? "held"
-               : gpu->state == GPU_INFO__STATE__free   ? "free"
-                                                       : "out");
+    buf_printf(drawing->out, "<g class=\"%s\"", class_of(gpu));
     if (gpu->n_holders)
         page_add_colour(drawing->out, gpu->holders[0]->user);
     buf_printf(drawing->out, "><rect x=\"%g\" y=\"%g\" width=\"%g\" height=\"%g\" rx=\"2\"/>",

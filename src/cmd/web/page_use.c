@@ -26,7 +26,8 @@ static void read_use(const struct snapshot *snapshot, bool of_gpus, struct use *
             (of_gpus ? row->gpu_held_s : spent_get(row->held, row->n_held, what)) / use->period_s;
         use->values[BUSY][period] += row->gpu_busy_s / use->period_s;
         use->values[WANTED][period] += spent_get(row->wanted, row->n_wanted, what) / use->period_s;
-        use->is_measured |= row->gpu_timed_s > 0;
+        if (row->gpu_timed_s > 0)
+            use->is_measured = true;
     }
 }
 

@@ -10,7 +10,7 @@
 
 /* A job as a script has it in hand. */
 struct description {
-    const Vet *request;
+    const JobSubmitCall *request;
     JobSpec *spec;       /* on the heap */
     const Job *job;      /* NULL unless it is there already; then nothing can be set */
     Payload *payload;    /* on the heap, once it has been changed */

@@ -7,4 +7,4 @@
 #include "lib/wire/message.pb-c.h"
 
 /* Appends the answer: the job as the script left it, or a failure. */
-void job_submit_answer(struct script *script, const char *state, const Vet *request, struct buf *frames);
+void job_submit_answer(struct script *script, const char *state, const JobSubmitCall *request, struct buf *frames);

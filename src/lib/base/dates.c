@@ -286,7 +286,10 @@ int64_t date_add(int64_t date, int count, enum date_unit unit)
     static const int steps[] = {
         [DATE_DAY] = 1, [DATE_WEEK] = 7, [DATE_MONTH] = 1, [DATE_QUARTER] = 3, [DATE_YEAR] = 12};
     struct tm parts = local(date);
-    *(unit < DATE_MONTH ? &parts.tm_mday : &parts.tm_mon) += count * steps[unit];
+    if (unit < DATE_MONTH)
+        parts.tm_mday += count * steps[unit];
+    else
+        parts.tm_mon += count * steps[unit];
     return first_date_of(parts);
 }
 

@@ -111,7 +111,7 @@ static struct parts cut(const char *name, enum fold fold)
     };
 }
 
-static bool same_family(const struct parts *a, const struct parts *b)
+static bool same_pattern(const struct parts *a, const struct parts *b)
 {
     return a->digits && b->digits && a->stem == b->stem && strncmp(a->name, b->name, a->stem) == 0 &&
            streq(a->suffix, b->suffix);
@@ -150,7 +150,7 @@ void hostlist_fold(struct buf *out, const char *const *names, size_t count, enum
         struct parts head = cut(names[first], fold);
         for (end = first + 1; end < count; end++) {
             struct parts next = cut(names[end], fold);
-            if (!same_family(&head, &next))
+            if (!same_pattern(&head, &next))
                 break;
         }
         if (first)

@@ -177,8 +177,10 @@ const ClusterInfo *client_describe_needing(struct client *client, uint32_t neede
 const char *client_check_cluster(struct client *client, const char *list, struct error *err)
 {
     const ClusterInfo *cluster = client_describe(client, err);
-    if (!cluster || strcaseeq(list, "all") || list_has_ignoring_case(list, cluster->name))
-        return cluster ? cluster->name : NULL;
+    if (!cluster)
+        return NULL;
+    if (strcaseeq(list, "all") || list_has_ignoring_case(list, cluster->name))
+        return cluster->name;
     error_set(err, "'%s' can't be reached now, or it is an invalid entry for --cluster", list);
     error_hint(err, "this cluster is %s", cluster->name);
     return NULL;
@@ -199,7 +201,7 @@ static bool ask_for_page(struct client *client, const Message *request, Bookmark
     return client_send(client, MESSAGE(LIST_JOBS, list_jobs, &page), err);
 }
 
-/* `*room` is 0 while the job's steps are still those of its first entry. */
+/* `*capacity` is 0 while the job's steps are still those of its first entry. */
 static void add_steps(struct arena *arena, JobInfo *job, const JobInfo *more, size_t *capacity)
 {
     size_t count = job->n_steps + more->n_steps;
@@ -214,35 +216,55 @@ static void add_steps(struct arena *arena, JobInfo *job, const JobInfo *more, si
         job->steps[job->n_steps++] = more->steps[i];
 }
 
+/* What carries over from one part of a list to the next. */
+struct list_reader {
+    JobSpec *spec;        /* the list leaves out a spec that is the same as the last */
+    size_t step_capacity; /* of the last job, whose steps may go on in further entries */
+};
+
+static void take_jobs(struct client *client, struct list_reader *reader, const JobList *list,
+                      struct job_listing *listing)
+{
+    listing->view.cluster = list->cluster;
+    for (size_t i = 0; i < list->n_jobs; i++) {
+        JobInfo *info = list->jobs[i];
+        if (info->continues && listing->jobs.count) {
+            JobInfo *last = (JobInfo *)listing->jobs.items[listing->jobs.count - 1];
+            add_steps(&client->arena, last, info, &reader->step_capacity);
+        } else {
+            reader->step_capacity = 0;
+        }
+        if (info->spec) {
+            reader->spec = info->spec;
+            spec_upgrade_flags(info->spec, true); /* the history is sent as it was stored */
+        }
+        info->spec = reader->spec;
+        if (info->job && info->spec)
+            VEC_PUSH(&listing->jobs, info);
+    }
+}
+
+/* Each page is any number of JobLists, and then a message of another kind. The next page is asked for as soon as it is
+ * known that there is one. */
 bool client_list(struct client *client, const Message *request, struct job_listing *listing, struct error *err)
 {
-    JobSpec *spec = NULL;
-    size_t step_capacity = 0;
+    struct list_reader reader = {0};
     if (!ask_for_page(client, request, NULL, err))
         return false;
-    for (size_t pages = 1; pages;) {
+    for (size_t open_pages = 1; open_pages;) {
         const Message *answer = receive_any(client, ANSWER_WAIT_MS, err);
-        const JobList *list = answer && answer->body_case == MESSAGE__BODY_JOB_LIST ? answer->job_list : NULL;
-        if (!answer || (list && list->next && !ask_for_page(client, request, list->next, err)))
+        if (!answer)
             return false;
-        pages = !list ? pages - 1 : pages + (list->next != NULL);
-        if (list)
-            listing->view.cluster = list->cluster;
-        for (size_t i = 0; list && i < list->n_jobs; i++) {
-            JobInfo *info = list->jobs[i];
-            if (info->continues && listing->jobs.count)
-                add_steps(&client->arena, (JobInfo *)listing->jobs.items[listing->jobs.count - 1], info,
-                          &step_capacity);
-            else
-                step_capacity = 0;
-            if (info->spec) {
-                spec = info->spec;
-                spec_upgrade_flags(spec, true); /* the history is sent as it was stored */
-            }
-            info->spec = spec;
-            if (info->job && spec)
-                VEC_PUSH(&listing->jobs, info);
+        if (answer->body_case != MESSAGE__BODY_JOB_LIST) {
+            open_pages--;
+            continue;
         }
+        if (answer->job_list->next) {
+            if (!ask_for_page(client, request, answer->job_list->next, err))
+                return false;
+            open_pages++;
+        }
+        take_jobs(client, &reader, answer->job_list, listing);
     }
     listing->view.now = clock_wall_ms() / 1000;
     return true;

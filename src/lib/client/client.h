@@ -1,4 +1,7 @@
-/* A command's connection to the controller. */
+/* client: a command's connection to the controller.
+ *
+ * It connects on first use, and only to a cluster that root or the caller started. Calls block. After a failure, the
+ * fields below tell whether the controller may have seen the request, so that a command can choose to send it again. */
 #pragma once
 
 #include "lib/format/jobs/job_rows.h"

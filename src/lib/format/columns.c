@@ -73,7 +73,8 @@ static const char *scan_literal(struct arena *arena, const char **cursor)
     SCOPED(buf, text);
     for (; **cursor && (**cursor != '%' || (*cursor)[1] == '%'); ++*cursor) {
         buf_add(&text, *cursor, 1);
-        *cursor += **cursor == '%';
+        if (**cursor == '%')
+            ++*cursor;
     }
     return arena_strdup(arena, buf_text(&text));
 }
@@ -114,15 +115,14 @@ bool columns_parse_names(struct columns *columns, const struct field_table *tabl
         const char *start = *entry + strspn(*entry, " ");
         const char *rest = strchrnul(start, ':');
         const char *name = arena_copy(&columns->arena, start, (size_t)(rest - start));
-        struct column column = {field_named(table, name), NAMED_WIDTH};
+        struct column column = {.field = field_named(table, name), .width = NAMED_WIDTH};
         if (!column.field)
             return refuse_name(columns, table, name, err);
         if (scan_byte(&rest, ':')) {
-            bool hash = *rest == '#'; /* here it starts the suffix */
-            if (!hash)
-                scan_width(&rest, &column);
-            if (hash)
+            if (*rest == '#') /* here it starts the suffix */
                 column.width = 0;
+            else
+                scan_width(&rest, &column);
         }
         column.suffix = rest;
         VEC_PUSH(&columns->list, column);
@@ -134,10 +134,12 @@ bool columns_parse_names(struct columns *columns, const struct field_table *tabl
 static const struct field *field_starting(const struct field_table *table, const char *name)
 {
     const struct field *exact = field_named(table, name);
-    for (const struct field *field = table->rows; !exact && *name && field < table->rows + table->count; field++)
+    if (exact || !*name)
+        return exact;
+    for (const struct field *field = table->rows; field < table->rows + table->count; field++)
         if (text_after(field->names, name))
             return field;
-    return exact;
+    return NULL;
 }
 
 bool columns_parse_accounting(struct columns *columns, const struct field_table *table, const char *format,
@@ -165,14 +167,10 @@ bool columns_parse_accounting(struct columns *columns, const struct field_table 
         };
         uint64_t width;
         bool left = scan_byte(&rest, '%') && scan_byte(&rest, '-');
-        if (scan_number(&rest, WIDEST, &width) && width)
-            column = (struct column){
-                .field = field,
-                .width = (size_t)width,
-                .right = !left,
-                .fits_widest = false,
-                .suffix = " ",
-            };
+        if (scan_number(&rest, WIDEST, &width) && width) {
+            column.width = (size_t)width;
+            column.right = !left;
+        }
         VEC_PUSH(&columns->list, column);
     }
     VEC_EACH (column, &columns->list)
@@ -189,7 +187,7 @@ static bool starts_character(char byte)
 }
 
 /* The bytes that the first `*count` characters take. Sets *count to how many there are, if that is fewer. */
-static size_t measure(const char *text, size_t *count)
+static size_t measure_characters(const char *text, size_t *count)
 {
     size_t size = 0, seen = 0;
     for (; text[size] && (!starts_character(text[size]) || seen < *count); size++)
@@ -212,10 +210,10 @@ void columns_fit(struct columns *columns, const void *row)
 static void pad_or_cut(struct buf *out, size_t start, const struct column *column, bool mark_cut)
 {
     size_t count = column->width;
-    size_t size = measure(out->data + start, &count);
+    size_t size = measure_characters(out->data + start, &count);
     if (start + size < out->size && mark_cut) {
         count--;
-        buf_resize(out, start + measure(out->data + start, &count));
+        buf_resize(out, start + measure_characters(out->data + start, &count));
         buf_puts(out, "+");
         return;
     }
@@ -301,9 +299,9 @@ static struct sort_value value_of(struct columns *keys, const struct field *fiel
         return (struct sort_value){field->rank(field, row), NULL};
     buf_resize(text, 0);
     field_write(text, field, row);
-    return previous && previous->text && streq(previous->text, text->data)
-               ? *previous
-               : (struct sort_value){0, arena_strdup(&keys->arena, text->data)};
+    if (previous && previous->text && streq(previous->text, text->data))
+        return *previous;
+    return (struct sort_value){.text = arena_strdup(&keys->arena, text->data)};
 }
 
 bool rows_sort(void *rows, size_t count, size_t size, const struct field_table *table, const char *keys,

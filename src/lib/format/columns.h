@@ -1,4 +1,7 @@
-/* The format languages of squeue, sinfo and sacct. One table row says what a field is called and how it is written. */
+/* columns: the format languages of squeue, sinfo and sacct, which choose, size and sort the columns of a listing.
+ *
+ * One table row says what a field is called and how it is written. What a row of the listing is, only the table's
+ * writers know. Widths count characters, and a value is never cut in the middle of one. */
 #pragma once
 
 #include "lib/base/error.h"

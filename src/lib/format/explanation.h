@@ -1,4 +1,4 @@
-/* `berth why`. */
+/* explanation: prints what `berth why` has found, as text for people or as JSON. lib/explain works it out. */
 #pragma once
 
 #include "lib/base/buf.h"

@@ -52,7 +52,13 @@ struct time_unit time_unit_for(double seconds)
 static double tick_for(double value)
 {
     double power = pow(10, floor(log10(MAX(value, 1) / 5)));
-    return power * (value <= 5 * power ? 1 : value <= 10 * power ? 2 : value <= 25 * power ? 5 : 10);
+    if (value <= 5 * power)
+        return power;
+    if (value <= 10 * power)
+        return 2 * power;
+    if (value <= 25 * power)
+        return 5 * power;
+    return 10 * power;
 }
 
 static void add_axes(const struct plot *plot)

@@ -5,7 +5,7 @@
 
 #define HTML_POLICY "default-src 'none'; style-src 'unsafe-inline'"
 
-/* All that comes before the body. `style` adds to the usual rules. */
+/* All that comes before the body. `style` adds to the default rules. */
 void html_begin(struct buf *out, const char *title, const char *style);
 /* Safe between tags and in a quoted attribute. */
 void html_text(struct buf *out, const char *text);

@@ -71,7 +71,8 @@ void put_exit_code(json_t *object, const char *path, uint32_t status)
 {
     json_t *code = json_object();
     bool signalled = WIFSIGNALED(status);
-    put_list(code, "status", signalled ? "SIGNALED" : status ? "ERROR" : "SUCCESS", ",");
+    const char *outcome = status ? "ERROR" : "SUCCESS";
+    put_list(code, "status", signalled ? "SIGNALED" : outcome, ",");
     put_number_if(code, "return_code", !signalled, WEXITSTATUS(status));
     put_number_if(code, "signal.id", signalled, WTERMSIG(status));
     put_text(code, "signal.name", signalled ? text_or(sigabbrev_np(WTERMSIG(status)), "") : "");

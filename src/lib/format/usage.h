@@ -1,4 +1,4 @@
-/* What `berth usage` prints. */
+/* usage: prints the sums of `berth usage` as a table, as CSV or as JSON. */
 #pragma once
 
 #include "lib/base/text.h"

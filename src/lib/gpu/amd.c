@@ -180,7 +180,8 @@ static void amd_observe(const struct card *card, struct observation *seen)
 {
     SCOPED(arena, arena);
     const char *sensors = amd_sensors(&arena, card);
-    if ((seen->lost = access(card->dir, F_OK) != 0))
+    seen->lost = access(card->dir, F_OK) != 0;
+    if (seen->lost)
         return;
     seen->reading.core_mhz = sensor(sensors, "freq1_input", 1000000);
     seen->reading.memory_mhz = sensor(sensors, "freq2_input", 1000000);

@@ -40,10 +40,10 @@ static bool emulated_identify(size_t index, struct arena *arena, struct cards *c
     return true;
 }
 
-static uint32_t get(const struct card *card, const char *name, uint32_t usual)
+static uint32_t get(const struct card *card, const char *name, uint32_t if_not_set)
 {
     uint64_t value;
-    return sysfs_number(card->dir, name, &value) ? (uint32_t)value : usual;
+    return sysfs_number(card->dir, name, &value) ? (uint32_t)value : if_not_set;
 }
 
 static bool put(const struct card *card, const char *name, uint32_t value, struct error *err)

@@ -48,7 +48,8 @@ static void list_processes(const struct card *card, struct numbers *pids)
     for (unsigned i = 0; i < computers; i++) {
         bool draws = false;
         for (unsigned j = 0; j < drawers; j++)
-            draws |= drawing[j].pid == computing[i].pid;
+            if (drawing[j].pid == computing[i].pid)
+                draws = true;
         if (!draws)
             VEC_PUSH(pids, computing[i].pid);
     }
@@ -100,7 +101,8 @@ static void nvml_observe(const struct card *card, struct observation *seen)
     unsigned long long errors;
     unsigned mhz;
     nvmlReturn_t result = NVML(DeviceGetMemoryInfo, card->handle, &memory);
-    if ((seen->lost = result == NVML_ERROR_GPU_IS_LOST))
+    seen->lost = result == NVML_ERROR_GPU_IS_LOST;
+    if (seen->lost)
         return;
     seen->verdict = result == NVML_ERROR_RESET_REQUIRED ? NEEDS_RESET : NULL;
     if (!result) {

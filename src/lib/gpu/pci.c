@@ -74,8 +74,10 @@ void pci_locate(struct arena *arena, FoundGpu *gpu)
     if (!*gpu->pci)
         return;
     const char *dir = dir_of(arena, gpu->pci);
-    if (ranges_parse(sysfs_text(arena, dir, "local_cpulist"), UINT16_MAX, &cpus))
-        gpu->near_cpus = arena_copy(arena, cpus.items, (gpu->n_near_cpus = cpus.count) * sizeof(uint32_t));
+    if (ranges_parse(sysfs_text(arena, dir, "local_cpulist"), UINT16_MAX, &cpus)) {
+        gpu->near_cpus = arena_copy(arena, cpus.items, cpus.count * sizeof(uint32_t));
+        gpu->n_near_cpus = cpus.count;
+    }
     if (sysfs_number(dir, "numa_node", &numa)) {
         gpu->home_case = FOUND_GPU__HOME_NUMA;
         gpu->numa = (uint32_t)numa;

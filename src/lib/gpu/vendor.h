@@ -1,4 +1,6 @@
-/* One interface to every kind of GPU. Only the probe calls it, since any call may hang. */
+/* vendor: one interface to every kind of GPU, which nvml, nvidia_files, amd and emulated each fill in.
+ *
+ * Only the probe calls it, since any call may hang in a driver. */
 #pragma once
 
 #include "lib/base/error.h"

@@ -37,7 +37,9 @@ static struct feature_term *scan_term(const char **cursor, struct constraint *co
     bool square = scan_byte(cursor, '[');
     if (square || scan_byte(cursor, '(')) {
         term->group = depth < DEEPEST ? scan_terms(cursor, constraint, depth + 1) : NULL;
-        if (!term->group || !scan_byte(cursor, square ? ']' : ')') || (square && !note_choice(term, constraint)))
+        if (!term->group || !scan_byte(cursor, square ? ']' : ')'))
+            return NULL;
+        if (square && !note_choice(term, constraint))
             return NULL;
     } else {
         size_t size = strcspn(*cursor, "&|,()[]* ");
@@ -64,7 +66,8 @@ static struct feature_term *scan_terms(const char **cursor, struct constraint *c
     struct feature_term **link = &first;
     bool or_previous = false;
     do {
-        if (!(*link = scan_term(cursor, constraint, depth)))
+        *link = scan_term(cursor, constraint, depth);
+        if (!*link)
             return NULL;
         (*link)->or_previous = or_previous;
         link = &(*link)->next;
@@ -77,7 +80,10 @@ bool constraint_parse(const char *text, struct constraint *constraint, struct er
 {
     const char *cursor = text;
     constraint->choices = 1;
-    if (!*text || ((constraint->terms = scan_terms(&cursor, constraint, 0)) && !*cursor))
+    if (!*text)
+        return true;
+    constraint->terms = scan_terms(&cursor, constraint, 0);
+    if (constraint->terms && !*cursor)
         return true;
     return REFUSE(err, ERR_INVALID_FEATURE, "cannot read \"%s\" at character %d", text, (int)(cursor - text) + 1);
 }
@@ -99,7 +105,10 @@ static bool terms_match(const struct feature_term *term, bool is_choice, uint32_
         if (is_choice && seen != choice)
             continue;
         bool here = term->has_quota || term_matches(term, choice, features);
-        matches = term->or_previous && !is_choice ? matches || here : matches && here;
+        if (term->or_previous && !is_choice)
+            matches = matches || here;
+        else
+            matches = matches && here;
     }
     return matches;
 }

@@ -24,10 +24,12 @@ bool gpu_freq_parse(const char *text, struct gpu_freq *freq)
     text_split(&arena, text, ",", &words);
     VEC_EACH (word, &words) {
         const char *memory = text_after(*word, "memory=");
-        const char *core = text_after(*word, "graphics=");
+        const char *core = text_or(text_after(*word, "graphics="), *word);
         if (strcaseeq(*word, "verbose"))
             freq->verbose = true;
-        else if (!read_speed(memory ? memory : core ? core : *word, memory ? &freq->memory : &freq->core))
+        else if (memory && !read_speed(memory, &freq->memory))
+            return false;
+        else if (!memory && !read_speed(core, &freq->core))
             return false;
     }
     return true;

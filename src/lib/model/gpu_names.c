@@ -20,11 +20,12 @@ const char *gpu_short_type(struct arena *arena, const char *model)
         if (!strpbrk(*word, "0123456789"))
             continue;
         /* A number alone, as in "RTX 4090", means little without the word before it. */
-        bool bare = isdigit((unsigned char)**word) && word > words.items;
+        const char *type = *word;
+        if (isdigit((unsigned char)**word) && word > words.items)
+            type = arena_printf(arena, "%s_%s", word[-1], *word);
         const char *last = words.items[words.count - 1];
-        const char *slice = strstr(last, "g.") && last != *word ? last : "";
-        return arena_printf(arena, "%s%s%s%s%s", bare ? word[-1] : "", bare ? "_" : "", *word, *slice ? "_" : "",
-                            slice);
+        bool is_mig_profile = strstr(last, "g.") && last != *word;
+        return is_mig_profile ? arena_printf(arena, "%s_%s", type, last) : type;
     }
     return "";
 }
@@ -61,8 +62,10 @@ const char *gpu_profile(const char *name)
 
 bool gpu_type_fits(struct arena *arena, const char *type, const char *model)
 {
-    if (!*type || *gpu_profile(type) || *gpu_profile(model))
-        return !*type || strcaseeq(gpu_profile(type), gpu_profile(model));
+    if (!*type)
+        return true;
+    if (*gpu_profile(type) || *gpu_profile(model))
+        return strcaseeq(gpu_profile(type), gpu_profile(model));
     return strcasestr(gpu_long_type(arena, model), type) || strcaseeq(gpu_short_type(arena, model), type);
 }
 
@@ -78,10 +81,10 @@ void gpu_format_gres(struct buf *out, const Hardware *hardware)
         const char *type = types.items[i];
         size_t count = 0;
         for (size_t j = i; type && j < types.count; j++) {
-            bool same = types.items[j] && streq(types.items[j], type);
-            count += same;
-            if (same)
+            if (types.items[j] && streq(types.items[j], type)) {
+                count++;
                 types.items[j] = NULL;
+            }
         }
         if (type)
             buf_printf(out, "%sgpu:%s%s%zu", out->size > start ? "," : "", type, *type ? ":" : "", count);

@@ -1,4 +1,7 @@
-/* What a GPU's name says. */
+/* gpu_names: what a GPU model's name says: its type in Gres=, its memory and its MIG profile.
+ *
+ * Drivers and administrators spell one model in many ways, so the config and the hardware are compared only by these.
+ */
 #pragma once
 
 #include "lib/base/arena.h"

@@ -9,7 +9,12 @@ static bool parse_patience(const char *text, uint32_t *seconds)
     uint64_t count;
     if (!scan_number(&unit, UINT16_MAX, &count) || !list_has_ignoring_case("s,m,min,h", unit))
         return parse_seconds(text, seconds);
-    *seconds = (uint32_t)count * (strcaseeq(unit, "s") ? 1 : strcaseeq(unit, "h") ? 3600 : 60);
+    uint32_t unit_s = 60;
+    if (strcaseeq(unit, "s"))
+        unit_s = 1;
+    else if (strcaseeq(unit, "h"))
+        unit_s = 3600;
+    *seconds = (uint32_t)count * unit_s;
     return true;
 }
 

@@ -87,9 +87,10 @@ static void add_memory(const struct job_defaults *site, const struct job_default
 static uint32_t time_limit(const JobSpec *spec, const struct partition *partition)
 {
     uint32_t limit = spec->time_limit_min;
+    if (!limit && partition->default_time_min)
+        return MIN(partition->default_time_min, partition->max_time_min);
     if (!limit)
-        return partition->default_time_min ? MIN(partition->default_time_min, partition->max_time_min)
-                                           : partition->max_time_min;
+        return partition->max_time_min;
     /* --time-min lets the limit shrink to what the partition allows. */
     if (spec->time_min_min && spec->time_min_min <= partition->max_time_min)
         return MIN(limit, partition->max_time_min);
@@ -133,7 +134,7 @@ static bool is_sane(const JobSpec *spec)
 }
 
 /* Whole cores, so that one job on each GPU fits any node. */
-static uint32_t least_share(const struct cluster *cluster, const struct partition *partition)
+static uint32_t least_cpus_per_gpu(const struct cluster *cluster, const struct partition *partition)
 {
     uint32_t least = NODE_MAX_CPUS;
     for (size_t i = 0; i < partition->node_count; i++) {
@@ -153,11 +154,11 @@ static bool add_switches(const struct cluster *cluster, const JobSpec *spec, str
     request->segment = spec->segment;
     request->switch_wait_s = spec->switches ? MIN(spec->switch_wait_s, rules->switch_wait_s) : 0;
     request->max_switches = request->switch_wait_s ? spec->switches : 0;
-    if (!spec->segment || request->min_nodes != request->max_nodes || request->min_nodes <= spec->segment ||
-        request->min_nodes % spec->segment == 0)
-        return true;
-    return REFUSE(err, ERR_INVALID_NODE_COUNT, "%u nodes cannot be split into segments of %u", request->min_nodes,
-                  spec->segment);
+    bool is_split = spec->segment && request->min_nodes == request->max_nodes && request->min_nodes > spec->segment;
+    if (is_split && request->min_nodes % spec->segment != 0)
+        return REFUSE(err, ERR_INVALID_NODE_COUNT, "%u nodes cannot be split into segments of %u", request->min_nodes,
+                      spec->segment);
+    return true;
 }
 
 uint32_t request_patience_s(const struct request *request)
@@ -188,7 +189,7 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
         request->cpus_per_gpu =
             partition->defaults.cpus_per_gpu ? partition->defaults.cpus_per_gpu : site->defaults.cpus_per_gpu;
     if (request->cpus_per_gpu == SHARE_OF_CORES)
-        request->cpus_per_gpu = least_share(cluster, partition);
+        request->cpus_per_gpu = least_cpus_per_gpu(cluster, partition);
     if (!request_add_gres(cluster, partition, spec, request, err) ||
         !request_add_licenses(cluster, spec->licenses, request, err))
         return false;

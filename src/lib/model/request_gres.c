@@ -70,13 +70,19 @@ static bool add_slices(struct builder *builder, const struct gres *gres, bool pe
     struct gpu_want want;
     if (!list_has_ignoring_case(builder->cluster->settings.gres_types, gres->name))
         return refuse_gres_name(builder, gres->name);
-    if (!gres->count || !resolve_gpu(builder, gres, &want))
-        return !gres->count;
+    if (!gres->count)
+        return true;
+    if (!resolve_gpu(builder, gres, &want))
+        return false;
     if (slices->sharing && slices->sharing != sharing)
         return REFUSE(builder->err, ERR_INVALID_GRES, "a job can ask for shard or for mps, not both");
     slices->sharing = sharing;
     slices->type = MAX(slices->type, want.type);
-    *(per_task ? &slices->per_task : &slices->per_node) = (uint32_t)MIN(gres->count, UINT32_MAX);
+    uint32_t count = (uint32_t)MIN(gres->count, UINT32_MAX);
+    if (per_task)
+        slices->per_task = count;
+    else
+        slices->per_node = count;
     return true;
 }
 
@@ -100,7 +106,10 @@ static bool add_other(struct builder *builder, const struct gres *gres, bool per
         return REFUSE(builder->err, ERR_INVALID_GRES, "a job can ask for at most %d resources besides GPUs",
                       MAX_COUNTED_KINDS);
     want->kinds = kinds;
-    *(per_task ? &want->per_task : &want->per_node) = per_task ? MIN(gres->count, UINT64_MAX / MAX_TASKS) : gres->count;
+    if (per_task)
+        want->per_task = MIN(gres->count, UINT64_MAX / MAX_TASKS);
+    else
+        want->per_node = gres->count;
     return true;
 }
 
@@ -120,10 +129,13 @@ static bool add_per_node(struct builder *builder, const char *text, const char *
     SCOPED(gres_list, list);
     if (!read_gres(builder, text, implied, &list))
         return false;
-    VEC_EACH (gres, &list)
-        if (!(strcaseeq(gres->name, "gpu") ? add_gpu_want(builder, builder->request->node_gpus, gres, times)
-                                           : add_other(builder, gres, false)))
+    VEC_EACH (gres, &list) {
+        bool is_gpu = strcaseeq(gres->name, "gpu");
+        if (is_gpu && !add_gpu_want(builder, builder->request->node_gpus, gres, times))
             return false;
+        if (!is_gpu && !add_other(builder, gres, false))
+            return false;
+    }
     return true;
 }
 
@@ -235,10 +247,13 @@ static bool add_gpus(struct builder *builder)
         request->group_gpus.count = 1;
         request->task_group = spec->ntasks_per_gpu;
     }
-    if (per_node)
-        return (!request->job_gpus.count || total_to_nodes(builder, per_node)) &&
-               (!request->group_gpus.count || group_to_node(builder, per_node));
-    return !request->job_gpus.count || !request->group_gpus.count || total_to_tasks(builder);
+    if (per_node && request->job_gpus.count && !total_to_nodes(builder, per_node))
+        return false;
+    if (per_node && request->group_gpus.count)
+        return group_to_node(builder, per_node);
+    if (request->job_gpus.count && request->group_gpus.count)
+        return total_to_tasks(builder);
+    return true;
 }
 
 static bool suits_slices(const struct builder *builder)
@@ -269,9 +284,8 @@ static bool add_rules(struct builder *builder)
         text_or(spec->gpu_links, text_or(builder->partition->defaults.gpu_links, site->defaults.gpu_links));
     if (!link_policy_parse(text_or(links, "prefer"), &request->links))
         return REFUSE(builder->err, ERR_INVALID_GRES, "--gpu-links takes " LINKS_GRAMMAR);
-    if (request->job_gpus.count +
-            request_gpus_on_node(request, request->tasks ? request->tasks : MAX(request->tasks_per_node, 1)) <
-        2)
+    uint32_t tasks = request->tasks ? request->tasks : MAX(request->tasks_per_node, 1);
+    if (request->job_gpus.count + request_gpus_on_node(request, tasks) < 2)
         request->links = (struct link_policy){0};
     if (request->slices.sharing && !suits_slices(builder))
         return false;
@@ -279,9 +293,9 @@ static bool add_rules(struct builder *builder)
         return REFUSE(builder->err, ERR_INVALID_GRES,
                       "--gpu-mem says which GPUs will do; add --gpus or --gres to say how many");
     request->gpu_mem_mb = spec->gpu_mem_mb;
-    request->enforce_binding = request_uses_gpus(request) && !request->exclusive &&
-                               !(spec->gres_flags & GRES_DISABLE_BINDING) &&
-                               (site->enforce_binding || (spec->gres_flags & GRES_ENFORCE_BINDING));
+    bool asks_for_binding = site->enforce_binding || (spec->gres_flags & GRES_ENFORCE_BINDING);
+    if (asks_for_binding && !(spec->gres_flags & GRES_DISABLE_BINDING))
+        request->enforce_binding = request_uses_gpus(request) && !request->exclusive;
     if (!request->slices.sharing)
         return true;
     request->slices.apart = (spec->gres_flags & GRES_ONE_TASK_PER_SHARING) ||

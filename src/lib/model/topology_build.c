@@ -165,7 +165,10 @@ const struct topology *topology_get(struct cluster *cluster, const struct node *
     SCOPED(buf, key);
     write_key(&key, node, wiring);
     struct topology *topology = map_get(&cluster->topologies, key.data, key.size);
-    if (!topology && (topology = build(cluster, node, wiring)))
+    if (topology)
+        return topology;
+    topology = build(cluster, node, wiring);
+    if (topology)
         map_put(&cluster->topologies, key.data, key.size, topology);
     return topology;
 }

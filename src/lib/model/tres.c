@@ -122,20 +122,33 @@ static bool is_name(const char *name)
            (*rest || list_has_ignoring_case("cpu,mem,node,billing,energy,vmem,pages", name));
 }
 
+/* A weight such as "mem=0.25G" is for each gigabyte, so a unit divides a weight and multiplies a count. */
+
 static bool read_count(const char *name, const char *text, enum tres_grammar grammar, double *count)
 {
     static const char units[] = "KMGTP";
     char *end;
     *count = strtod(text, &end);
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    double scale = unit && strcaseeq(name, "mem") ? 1.0 / (1 << 20) : 1;
-    for (const char *step = units; unit && step <= unit; step++)
-        scale *= 1 << 10;
-    bool whole = end > text && (!*end || (unit && (!end[1] || strcaseeq(end + 1, "B"))));
-    *count = grammar == TRES_WEIGHTS ? *count / scale : *count * scale;
-    if (!whole || !(*count > -LARGEST_COUNT && *count < LARGEST_COUNT))
+    if (end == text)
         return false;
-    return grammar == TRES_WEIGHTS || *count == -1 || (*count >= 0 && (unit || *count == (double)(uint64_t)*count));
+
+    double scale = 1;
+    if (*end) {
+        const char *unit = strchr(units, toupper((unsigned char)*end));
+        if (!unit || (end[1] && !strcaseeq(end + 1, "B")))
+            return false;
+        if (strcaseeq(name, "mem"))
+            scale /= 1 << 20; /* it is kept in megabytes */
+        for (const char *step = units; step <= unit; step++)
+            scale *= 1 << 10;
+    }
+    *count = grammar == TRES_WEIGHTS ? *count / scale : *count * scale;
+    bool is_in_range = *count > -LARGEST_COUNT && *count < LARGEST_COUNT; /* which NaN is not */
+    if (!is_in_range)
+        return false;
+    if (grammar == TRES_WEIGHTS || *count == -1)
+        return true;
+    return *count >= 0 && (*end || *count == (double)(uint64_t)*count);
 }
 
 bool tres_parse(const char *text, enum tres_grammar grammar, struct tres_list *list, struct error *err)

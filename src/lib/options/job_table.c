@@ -180,7 +180,7 @@ static const struct option_row rows[] = {
 };
 // clang-format on
 
-_Static_assert(COUNT(rows) <= MAX_OPTIONS, "raise MOST_OPTIONS");
+_Static_assert(COUNT(rows) <= MAX_OPTIONS, "raise MAX_OPTIONS");
 
 enum { BAD_USAGE = 255 };
 

@@ -112,7 +112,8 @@ static void descend(struct walk *walk, struct members *siblings, double level)
 static void visit_next(struct walk *walk, struct branch *branch)
 {
     struct member *next = branch->left.items[branch->left.count - 1];
-    walk->tied |= branch->last_user_level == next->level;
+    if (branch->last_user_level == next->level)
+        walk->tied = true;
     branch->last_user_level = is_user(next) ? next->level : -1;
     if (!is_user(next)) {
         descend(walk, &branch->left, next->level);

@@ -98,7 +98,8 @@ const char *limit_reason(struct arena *arena, const Limit *limit, bool of_qos)
     for (size_t i = 0; i < COUNT(irregular_reasons); i++)
         if (streq(name, irregular_reasons[i][0]))
             name = irregular_reasons[i][1];
-    return arena_printf(arena, "%s%s", row->scope == SCOPE_ACCOUNT ? "" : of_qos ? "QOS" : "Assoc", name);
+    const char *owner = of_qos ? "QOS" : "Assoc";
+    return arena_printf(arena, "%s%s", row->scope == SCOPE_ACCOUNT ? "" : owner, name);
 }
 
 void limit_format_value(struct buf *out, Limit__Kind kind, const char *tres, double value)

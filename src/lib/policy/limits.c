@@ -34,7 +34,6 @@ static uint32_t counter_for(struct policy *policy, const Limit *limit, const cha
 
 /* An association's group limit gives way only to a QOS. Any other limit gives way to all that came before it. */
 
-/* `from_qos` is how many of the caps so far came from a QOS. */
 static bool is_overridden(const struct gathering *gathering, const struct source *source, const Limit *limit)
 {
     size_t rivals = gathering->found.count;

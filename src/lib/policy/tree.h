@@ -1,4 +1,7 @@
-/* Finding one's way in the accounts: who is where, and what they inherit. */
+/* tree: an index of the accounts: which association lies where, and what it inherits from those above it.
+ *
+ * The records themselves are flat lists, as they are stored and sent. An association that sets no QOS list, default
+ * QOS, priority or limit takes that of its nearest ancestor that does. */
 #pragma once
 
 #include "lib/policy/limit_kinds.h"
@@ -27,7 +30,7 @@ struct limit_set {
 
 void limit_set_done(struct limit_set *set);
 
-/* A heap record with the root account, its user and the usual QOS. */
+/* A heap record with the root account, its user and the default QOS. */
 Accounts *accounts_new(void);
 
 /* Call again after anything is removed from the record. */

@@ -106,8 +106,11 @@ static void check_missing_cores(struct exam *exam, const struct node *node, uint
 {
     const struct origin *line = node->gpus[gpu].origins;
     bool known = bits_count(node->topology->wiring.near_cores[gpu], CPU_WORDS);
-    if (key_of(node, gpu, "Cores") || slurm_detects_cores(node) || !node_has_sockets(node) || node->sockets < 2 ||
-        (known && !(node->topology->located & BIT(gpu))))
+    if (key_of(node, gpu, "Cores") || slurm_detects_cores(node))
+        return;
+    if (!node_has_sockets(node) || node->sockets < 2)
+        return;
+    if (known && !(node->topology->located & BIT(gpu))) /* it is near every core */
         return;
     if (!known && gpu && !key_of(node, gpu - 1, "Cores")) /* with no line to write, once is enough */
         return;
@@ -145,8 +148,9 @@ static void check_written_cores(struct exam *exam, const struct node *node, uint
 static void check_missing_links(struct exam *exam, const struct node *node, uint32_t gpu)
 {
     const Hardware *hardware = exam_hardware(exam, node);
-    if (!hardware || !hardware->links_known || !node->topology->linked || key_of(node, gpu, "Links") ||
-        slurm_detects_links(node))
+    if (!hardware || !hardware->links_known || !node->topology->linked)
+        return;
+    if (key_of(node, gpu, "Links") || slurm_detects_links(node))
         return;
     struct finding *finding = finding_add(
         &exam->findings, "links-missing", node->topology->has_pairs ? SEVERITY_WARNING : SEVERITY_NOTE,
@@ -175,8 +179,11 @@ static void check_one_socket(struct exam *exam, const struct node *node)
     const struct topology *topology = node->topology;
     uint64_t all = first_bits(node->gpu_count);
     uint64_t sockets = topology_sockets(topology, all);
-    if (node->gpu_count < 2 || !node_has_sockets(node) || node->sockets < 2 || topology->located != all ||
-        count_bits(sockets) != 1 || (node->cores_kept_per_gpu && !site->enforce_binding))
+    if (node->gpu_count < 2 || !node_has_sockets(node) || node->sockets < 2)
+        return;
+    if (topology->located != all || count_bits(sockets) != 1)
+        return;
+    if (node->cores_kept_per_gpu && !site->enforce_binding) /* the site has seen to it */
         return;
     struct finding *finding = finding_add(
         &exam->findings, "gpus-on-one-socket", site->enforce_binding ? SEVERITY_WARNING : SEVERITY_NOTE,

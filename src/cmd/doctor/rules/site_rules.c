@@ -140,10 +140,9 @@ static void check_stranding(struct exam *exam, const struct partition *partition
     bool memory = shortage == SHORT_OF_MEMORY && request.mem_basis;
     const struct origin *origin =
         memory || shortage == SHORT_OF_CPUS ? key_in(exam, partition, keys[memory ? request.mem_basis : 0]) : NULL;
-    uint64_t fair = !memory
-                        ? (uint64_t)cores * node->cpus_per_core
-                        : node_usable_mem_mb(node) / node->gpu_count /
-                              (request.mem_basis == MEMORY_BASIS__PER_CPU ? fit_cpus(&fit, (struct portion){1, 0}) : 1);
+    uint64_t fair = memory ? node_usable_mem_mb(node) / node->gpu_count : (uint64_t)cores * node->cpus_per_core;
+    if (memory && request.mem_basis == MEMORY_BASIS__PER_CPU)
+        fair /= fit_cpus(&fit, (struct portion){1, 0});
     if (count >= node->gpu_count || !origin || !fair || (memory && node->mem_mb <= 1))
         return;
     fix_set(exam,
@@ -213,7 +212,11 @@ static void check_fencing(struct exam *exam)
     bool has_plugin = strcasestr(tasks, "cgroup");
     if (!off && devices && has_plugin)
         return;
-    struct where at = site->no_cgroups ? plugin->at : devices ? devices->at : (struct where){exam->path};
+    struct where at = {.file = exam->path};
+    if (site->no_cgroups)
+        at = plugin->at;
+    else if (devices)
+        at = devices->at;
     struct finding *finding =
         finding_add(&exam->findings, "devices-not-fenced", off ? SEVERITY_WARNING : SEVERITY_NOTE, at, "%s",
                     off ? "A job can use GPUs that it was not given, in Berth and in Slurm."

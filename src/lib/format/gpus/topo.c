@@ -80,11 +80,10 @@ static void write_matrix(struct buf *out, GpuInfo *const *gpus, size_t count)
         for (size_t b = 0; b < MIN(count, MIN(gpus[a]->n_links, gpus[a]->n_paths)); b++) {
             char links[16];
             snprintf(links, sizeof(links), "x%u", gpus[a]->links[b]);
-            buf_printf(&table, "%5s",
-                       a == b              ? "."
-                       : gpus[a]->links[b] ? links
-                                           : paths[(size_t)gpus[a]->paths[b] % COUNT(paths)]);
-            known |= a != b && (gpus[a]->links[b] || gpus[a]->paths[b]);
+            const char *cell = gpus[a]->links[b] ? links : paths[(size_t)gpus[a]->paths[b] % COUNT(paths)];
+            buf_printf(&table, "%5s", a == b ? "." : cell);
+            if (a != b && (gpus[a]->links[b] || gpus[a]->paths[b]))
+                known = true;
         }
     }
     if (known)

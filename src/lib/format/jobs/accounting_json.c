@@ -110,11 +110,8 @@ static void put_state(json_t *object, const struct job_row *row)
     put_exit_code(object, "exit_code", row_has_exit_code(row) ? job->status : 0);
     put_exit_code(object, "derived_exit_code", job->derived_status);
     put_text(object, "failed_node", job->failed_node);
-    put_list(object, "flags",
-             !job->start_time  ? ""
-             : job->backfilled ? "STARTED_ON_BACKFILL"
-                               : "STARTED_ON_SCHEDULE",
-             ",");
+    const char *started_by = job->backfilled ? "STARTED_ON_BACKFILL" : "STARTED_ON_SCHEDULE";
+    put_list(object, "flags", job->start_time ? started_by : "", ",");
     put_flag(object, "hold", job->hold != REASON__None);
     put_number(object, "priority", job->priority);
     put_integer(object, "restart_cnt", job->attempt);

@@ -91,7 +91,10 @@ static WRITER(write_mail_type)
 static WRITER(write_enforce_binding)
 {
     uint32_t flags = ROW->spec->gres_flags;
-    buf_puts(out, flags & GRES_ENFORCE_BINDING ? "Yes" : flags & GRES_DISABLE_BINDING ? "No" : "");
+    if (flags & GRES_ENFORCE_BINDING)
+        buf_puts(out, "Yes");
+    else if (flags & GRES_DISABLE_BINDING)
+        buf_puts(out, "No");
 }
 
 static WRITER(write_switches)
@@ -254,11 +257,9 @@ static void write_keys(struct buf *out, const struct field_table *keys, const st
         field_write(&value, key, row);
         if ((!value.size && !key->otherwise) || (key->flags & DETAIL && !details))
             continue;
-        buf_printf(out, "%s%s=%s",
-                   key == keys->rows       ? ""
-                   : key->flags & NEW_LINE ? line_break
-                                           : " ",
-                   key->title, buf_text(&value));
+        if (key != keys->rows)
+            buf_puts(out, key->flags & NEW_LINE ? line_break : " ");
+        buf_printf(out, "%s=%s", key->title, buf_text(&value));
         if (key->flags & SHARES_FOLLOW)
             write_node_allocs(out, row->job, line_break);
     }

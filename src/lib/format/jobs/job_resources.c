@@ -66,7 +66,7 @@ static void count_in(struct gres_list *list, const char *name, const char *type,
     VEC_PUSH(list, (struct gres){.name = name, .type = type, .count = count});
 }
 
-static void count_shares(NodeAlloc *const *node_allocs, size_t count, struct gres_list *list)
+static void count_allocated(NodeAlloc *const *node_allocs, size_t count, struct gres_list *list)
 {
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < node_allocs[i]->n_gpus; j++)
@@ -90,7 +90,7 @@ static void format_slices(struct buf *out, const NodeAlloc *node_alloc)
 void format_node_alloc_gres(struct buf *out, NodeAlloc *const *node_allocs, size_t count, bool indexes)
 {
     SCOPED(gres_list, list);
-    count_shares(node_allocs, count, &list);
+    count_allocated(node_allocs, count, &list);
     VEC_EACH (entry, &list) {
         SCOPED(numbers, used);
         buf_puts(out, entry == list.items ? "" : ",");
@@ -122,7 +122,7 @@ static void count_types(const struct job_row *row, bool asked, uint32_t total, s
                                 spec->gpus_per_socket),
                    "gpu", &all);
     } else {
-        count_shares(row->job->node_allocs, row->job->n_node_allocs, &all);
+        count_allocated(row->job->node_allocs, row->job->n_node_allocs, &all);
     }
     VEC_EACH (entry, &all)
         if (strcaseeq(entry->name, "gpu") && *entry->type)
@@ -136,7 +136,7 @@ static void count_types(const struct job_row *row, bool asked, uint32_t total, s
 static void write_slices(struct buf *out, const Job *job)
 {
     SCOPED(gres_list, all);
-    count_shares(job->node_allocs, job->n_node_allocs, &all);
+    count_allocated(job->node_allocs, job->n_node_allocs, &all);
     VEC_EACH (entry, &all)
         if (sharing_named(entry->name))
             buf_printf(out, ",gres/%s=%" PRIu64, entry->name, entry->count);

@@ -7,7 +7,7 @@ void job_rows_done(struct job_rows *rows)
     VEC_FREE(rows);
 }
 
-/* These are only places in one line. */
+/* These three reasons differ only in a task's place in the queue. */
 static Reason kind_of_wait(Reason reason)
 {
     if (reason == REASON__Resources || reason == REASON__Priority || reason == REASON__JobArrayTaskLimit)
@@ -22,11 +22,15 @@ static bool may_fold(const struct job_row *row)
 
 static bool wait_alike(const struct job_row *a, const struct job_row *b)
 {
-    return may_fold(b) && a->job->array_id == b->job->array_id && a->job->hold == b->job->hold &&
-           kind_of_wait(a->job->reason) == kind_of_wait(b->job->reason) &&
-           (a->spec == b->spec ||
-            (a->job->time_limit_min == b->job->time_limit_min && streq(a->spec->name, b->spec->name) &&
-             streq(a->spec->partition, b->spec->partition)));
+    if (!may_fold(b) || a->job->array_id != b->job->array_id)
+        return false;
+    if (a->job->hold != b->job->hold || kind_of_wait(a->job->reason) != kind_of_wait(b->job->reason))
+        return false;
+    if (a->spec == b->spec)
+        return true;
+    /* One of them has been changed, perhaps in nothing that a row shows. */
+    return a->job->time_limit_min == b->job->time_limit_min && streq(a->spec->name, b->spec->name) &&
+           streq(a->spec->partition, b->spec->partition);
 }
 
 /* Takes the later rows that wait like the first, leaving them with no job. */
@@ -54,7 +58,8 @@ void job_rows_fold(struct job_rows *rows, const JobFilter *filter, struct arena 
 {
     bool by_task = false;
     for (size_t i = 0; i < filter->n_jobs; i++)
-        by_task |= filter->jobs[i]->n_tasks > 0;
+        if (filter->jobs[i]->n_tasks)
+            by_task = true;
     size_t kept = 0;
     VEC_EACH (row, rows) {
         if (row->job && may_fold(row))

@@ -42,18 +42,22 @@ WRITER(write_job_date)
 
 struct totals row_totals(const struct job_row *row)
 {
+    const Job *job = row->job;
     const Step *step = row->step;
     if (!step)
-        return job_totals(row->job);
+        return job_totals(job);
+
+    bool has_slices = job->n_node_allocs && *job->node_allocs[0]->sharing;
     struct totals totals = {.nodes = (uint32_t)step->n_node_allocs, .tasks = step->tasks};
     for (size_t i = 0; i < step->n_node_allocs; i++) {
-        totals.cpus += step->node_allocs[i]->cpus;
-        if (!(row->job->n_node_allocs && *row->job->node_allocs[0]->sharing))
-            totals.gpus += (uint32_t)step->node_allocs[i]->n_gpus;
-        if (step->node_allocs[i]->mem_mb)
-            totals.mem_mb += step->node_allocs[i]->mem_mb;
-        else if (step->node_allocs[i]->node_index < row->job->n_node_allocs)
-            totals.mem_mb += row->job->node_allocs[step->node_allocs[i]->node_index]->mem_mb;
+        const StepAlloc *alloc = step->node_allocs[i];
+        totals.cpus += alloc->cpus;
+        if (!has_slices)
+            totals.gpus += (uint32_t)alloc->n_gpus;
+        if (alloc->mem_mb)
+            totals.mem_mb += alloc->mem_mb;
+        else if (alloc->node_index < job->n_node_allocs) /* it may use all that the job has there */
+            totals.mem_mb += job->node_allocs[alloc->node_index]->mem_mb;
     }
     return totals;
 }
@@ -141,11 +145,9 @@ WRITER(write_dependency)
 {
     for (size_t i = 0; i < ROW->job->n_conditions; i++) {
         const Condition *condition = ROW->job->conditions[i];
-        buf_printf(out, "%s%s",
-                   !i                        ? ""
-                   : ROW->job->any_condition ? "?"
-                                             : ",",
-                   record_enum_name(&condition__kind__descriptor, (int)condition->kind));
+        if (i)
+            buf_puts(out, ROW->job->any_condition ? "?" : ",");
+        buf_puts(out, record_enum_name(&condition__kind__descriptor, (int)condition->kind));
         if (*condition->label)
             buf_printf(out, ":%s", condition->label);
         else if (condition->job_id)
@@ -185,12 +187,13 @@ static int64_t begin_time(const struct job_row *row)
 int64_t row_start_time(const struct job_row *row)
 {
     const Job *job = row->job;
-    int64_t planned = job->reason == REASON__BeginTime && !job->end_time ? begin_time(row) : job->expected_start;
     if (row->step)
         return row->step->start_time;
     if (job->start_time)
         return job->start_time;
-    return planned;
+    if (job->reason == REASON__BeginTime && !job->end_time)
+        return begin_time(row);
+    return job->expected_start;
 }
 
 WRITER(write_start)
@@ -244,9 +247,8 @@ JobState row_recorded_state(const struct job_row *row)
 bool row_has_exit_code(const struct job_row *row)
 {
     JobState state = row->job->state;
-    if (row->step || state == JOB_STATE__FAILED || state == JOB_STATE__COMPLETED)
-        return true;
-    return state == JOB_STATE__OUT_OF_MEMORY;
+    return row->step || state == JOB_STATE__FAILED || state == JOB_STATE__COMPLETED ||
+           state == JOB_STATE__OUT_OF_MEMORY;
 }
 
 bool row_has_memory_per_node(const struct job_row *row)
@@ -279,7 +281,10 @@ WRITER(write_time_min)
 
 static void write_status(struct buf *out, uint32_t status)
 {
-    buf_printf(out, "%d:%d", WIFSIGNALED(status) ? 0 : WEXITSTATUS(status), WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+    if (WIFSIGNALED(status))
+        buf_printf(out, "0:%d", WTERMSIG(status));
+    else
+        buf_printf(out, "%d:0", WEXITSTATUS(status));
 }
 
 WRITER(write_exit_code)
@@ -312,7 +317,12 @@ WRITER(write_batch_flag)
 
 WRITER(write_sharing)
 {
-    buf_puts(out, ROW->spec->exclusive ? "NO" : ROW->spec->oversubscribe ? "YES" : "OK");
+    if (ROW->spec->exclusive)
+        buf_puts(out, "NO");
+    else if (ROW->spec->oversubscribe)
+        buf_puts(out, "YES");
+    else
+        buf_puts(out, "OK");
 }
 
 uint64_t row_least_cpus(const struct job_row *row)

@@ -1,4 +1,8 @@
-/* Writers that the tables of job fields share. Each takes a struct job_row. */
+/* job_values: the facts about a job that squeue, sacct, scontrol and their JSON all show, each worked out in one place.
+ *
+ * A row_ function gives the value, and a write_ function is a field_writer that prints it as Slurm does. Each takes a
+ * struct job_row, and answers for the step if the row is a step's. Users' text never comes out with control
+ * characters. */
 #pragma once
 
 #include "lib/format/jobs/job_rows.h"

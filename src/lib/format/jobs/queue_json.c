@@ -163,7 +163,8 @@ static void put_request(json_t *object, const struct job_row *row)
     put_number(object, "minimum_tmp_disk_per_node", (int64_t)spec->tmp_mb);
     put_number(object, "billable_tres", (int64_t)row_billing(row, false));
     put_flag(object, "contiguous", spec->contiguous);
-    put_list(object, "shared", spec->exclusive ? "none" : spec->oversubscribe ? "oversubscribe" : "", ",");
+    const char *shared = spec->oversubscribe ? "oversubscribe" : "";
+    put_list(object, "shared", spec->exclusive ? "none" : shared, ",");
     put_list(object, "exclusive", spec->exclusive ? "true" : "", ",");
     put_integer(object, "minimum_switches", spec->switches);
 }

@@ -58,29 +58,46 @@ bool is_node_state(const char *state)
 
 bool node_is_in_state(const NodeInfo *node, const char *state)
 {
-    enum state now = state_of(node);
+    if (strcaseeq(state, "all"))
+        return true;
+    /* These four hold beside whatever state the node is shown in. */
     if (strcaseeq(state, "drain"))
         return node->status->drain;
-    if (list_has_ignoring_case("resv,reserved,maint", state))
-        return strcaseeq(state, "maint") ? node->maintenance : *node->reservation;
+    if (strcaseeq(state, "maint"))
+        return node->maintenance;
+    if (strcaseeq(state, "resv") || strcaseeq(state, "reserved"))
+        return *node->reservation != '\0';
     if (strcaseeq(state, "no_respond"))
         return !node->responding;
-    return strcaseeq(state, "all") || strcaseeq(state, state_names[now][0]) || strcaseeq(state, state_names[now][1]) ||
-           (strcaseeq(state, "down") && node->status->down) ||
-           (now == MIXED && list_has_ignoring_case("alloc,allocated", state));
+
+    enum state shown = state_of(node);
+    if (strcaseeq(state, "down") && node->status->down)
+        return true;
+    if (shown == MIXED && (strcaseeq(state, "alloc") || strcaseeq(state, "allocated")))
+        return true;
+    return strcaseeq(state, state_names[shown][0]) || strcaseeq(state, state_names[shown][1]);
 }
 
 void format_node_flags(struct buf *out, const NodeInfo *node)
 {
     static const char *const names[] = {[MIXED] = "MIXED", [ALLOCATED] = "ALLOCATED", [IDLE] = "IDLE"};
-    buf_puts(out, node->future                                   ? "FUTURE"
-                  : node->status->down || state_of(node) == DOWN ? "DOWN"
-                                                                 : names[load_of(node)]);
-    buf_puts(out, node->completing ? "+COMPLETING" : "");
-    buf_puts(out, node->status->drain ? "+DRAIN" : "");
-    buf_puts(out, node->maintenance ? "+MAINTENANCE" : "");
-    buf_puts(out, *node->reservation ? "+RESERVED" : "");
-    buf_puts(out, node->responding || node->future ? "" : "+NOT_RESPONDING");
+    if (node->future)
+        buf_puts(out, "FUTURE");
+    else if (node->status->down || state_of(node) == DOWN)
+        buf_puts(out, "DOWN");
+    else
+        buf_puts(out, names[load_of(node)]);
+
+    if (node->completing)
+        buf_puts(out, "+COMPLETING");
+    if (node->status->drain)
+        buf_puts(out, "+DRAIN");
+    if (node->maintenance)
+        buf_puts(out, "+MAINTENANCE");
+    if (*node->reservation)
+        buf_puts(out, "+RESERVED");
+    if (!node->responding && !node->future)
+        buf_puts(out, "+NOT_RESPONDING");
 }
 
 const char *partition_setting(const PartitionInfo *partition, const char *key)

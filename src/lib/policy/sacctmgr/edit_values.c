@@ -126,8 +126,11 @@ static bool check_resource(const struct edit *edit, const char *name)
         tres_add_node(&there, cluster, node);
     VEC_EACH (type, &cluster->gpu_types)
         tres_add_named(&there, "gres", "gpu", *type, 1);
-    if (!strchr(name, '/') || tres_get(&there, name) != 0 || (license && cluster_find_license(cluster, license) >= 0) ||
-        streq(name, "fs/disk") || list_has_ignoring_case(cluster->settings.tracked_tres, name))
+    if (!strchr(name, '/') || streq(name, "fs/disk") || tres_get(&there, name) != 0)
+        return true;
+    if (license && cluster_find_license(cluster, license) >= 0)
+        return true;
+    if (list_has_ignoring_case(cluster->settings.tracked_tres, name))
         return true;
     VEC_EACH (tres, &there)
         buf_printf(&names, "%s%s", names.size ? ", " : "", tres->name);

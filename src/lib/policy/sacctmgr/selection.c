@@ -104,11 +104,15 @@ bool selects_association(const struct selection *selection, const struct tree *t
         return false;
     const Association *account = tree_account(tree, association->account);
     const Person *person = tree_person(tree, association->user);
-    return allows(selection->descriptions, account->description) &&
-           allows(selection->organizations, account->organization) && allows_id(selection->ids, association->id) &&
-           allows(selection->default_accounts, person ? person->default_account : "") &&
-           allows(selection->default_qos, tree_default_qos(tree, association)) &&
-           allows_level(selection->levels, person) && allows_qos(selection->qos, tree, association);
+    if (!allows(selection->descriptions, account->description) ||
+        !allows(selection->organizations, account->organization))
+        return false;
+    if (!allows(selection->default_accounts, person ? person->default_account : "") ||
+        !allows_level(selection->levels, person))
+        return false;
+    if (!allows(selection->default_qos, tree_default_qos(tree, association)))
+        return false;
+    return allows_id(selection->ids, association->id) && allows_qos(selection->qos, tree, association);
 }
 
 bool selects_qos(const struct selection *selection, const Qos *qos)

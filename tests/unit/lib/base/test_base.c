@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "lib/base/dates.h"
+#include "lib/base/hash.h"
 #include "lib/base/heap.h"
 #include "lib/base/hostlist.h"
 #include "lib/base/map.h"
@@ -151,9 +152,18 @@ TEST(the_map_keeps_entries_as_it_grows)
         assert_ptr_equal(map_get(&map, &i, sizeof(i)), i % 2 ? &values[i] : NULL);
 }
 
+/* Jobs' cgroups are named by a hash, so the values must never change. These are FNV-1a's published ones. */
+TEST(hashes_are_those_of_fnv_1a)
+{
+    assert_int_equal(hash32("", 0), 0x811c9dc5);
+    assert_int_equal(hash32("foobar", 6), 0xbf9cf968);
+    assert_int_equal(hash64("foobar", 6), 0x85944171f73967e8);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CASE(hashes_are_those_of_fnv_1a),
         CASE(host_lists_keep_padding_suffixes_and_order),
         CASE(bad_or_huge_host_lists_are_refused),
         CASE(ranges_are_sorted_and_bounded),

@@ -1,0 +1,96 @@
+/* request_types: what a job needs in one partition, as the scheduler sees it.
+ *
+ * It holds no pointers, and its padding is zeroed, so equal requests have equal bytes. */
+#pragma once
+
+#include "lib/model/cluster.h"
+#include "lib/model/job.pb-c.h"
+#include "lib/model/links.h"
+
+enum { MAX_GPU_TYPES_ASKED = 4, MAX_TASKS = 4000000 };
+
+struct gpu_want {
+    uint32_t type; /* index into cluster.gpu_types; 0 for any */
+    uint32_t count;
+};
+
+/* Parts of GPUs. The larger of the two counts holds. */
+struct slice_want {
+    enum sharing sharing;
+    uint32_t type, per_node, per_task;
+    bool split;  /* they may come from several GPUs of a node */
+    bool apart;  /* each task's must come from a GPU of its own */
+    bool spread; /* from the least loaded GPU, not the fullest */
+};
+
+struct counted_want {
+    uint64_t kinds; /* bit i is cluster.counted_kinds[i] */
+    uint64_t per_node, per_task;
+};
+
+struct license_want {
+    uint64_t index, count;
+};
+
+struct request {
+    uint32_t min_nodes, max_nodes; /* a maximum of 0 means as many as it takes */
+    uint32_t tasks;                /* 0: tasks_per_node, or one, on each node */
+    uint32_t tasks_per_node;       /* exact if `tasks` is 0, else a ceiling */
+    uint32_t tasks_per_socket, tasks_per_core;
+    uint32_t task_group; /* tasks are placed this many at a time */
+    uint32_t cpus_per_task, cpus_per_gpu, min_cpus;
+    uint32_t sockets, cores_per_socket, threads_per_core; /* the least a node must have */
+    uint32_t plane_size, time_limit_min;
+    uint32_t least_minutes; /* to which the limit may shrink so that it starts sooner; or 0 */
+    uint32_t spare_s;       /* by which the limit falls short of whole minutes; only in simulations */
+
+    uint32_t segment;                     /* nodes that must share a block or switch; or 0 */
+    uint32_t max_switches, switch_wait_s; /* both 0, or neither */
+
+    struct gpu_want node_gpus[MAX_GPU_TYPES_ASKED];
+    struct gpu_want group_gpus;                       /* for each task group */
+    struct gpu_want job_gpus;                         /* shared out among the nodes */
+    struct gpu_want group_types[MAX_GPU_TYPES_ASKED]; /* what group_gpus is made of, if it mixes types */
+    uint32_t gpus_per_socket;
+    uint64_t gpu_mem_mb;
+    struct link_policy links;
+    struct slice_want slices;
+    struct counted_want counted[MAX_COUNTED_KINDS];
+    struct license_want licenses[MAX_LICENSE_KINDS];
+
+    MemoryBasis mem_basis; /* UNSET: the share of the node's memory that matches its share of CPUs */
+    uint64_t mem_mb, tmp_mb;
+    uint64_t max_mem_mb, max_mem_per_cpu; /* on one node; 0 for no limit */
+
+    bool exclusive, overcommit, contiguous, arbitrary;
+    bool wants_many_nodes; /* take as many as are free, not as few as will do */
+    bool pack, least_loaded, enforce_binding;
+    bool by_switches; /* topology.conf counts */
+    bool take_turns;  /* tasks go to the sockets in turn */
+};
+
+/* The GPUs that a node with this many tasks must supply, apart from its part of job_gpus. */
+static inline uint64_t request_gpus_on_node(const struct request *request, uint32_t tasks)
+{
+    uint64_t count = request->group_gpus.count ? request->group_gpus.count * divide_up(tasks, request->task_group) : 0;
+    for (size_t i = 0; i < MAX_GPU_TYPES_ASKED; i++)
+        count += request->node_gpus[i].count;
+    return count;
+}
+
+/* Whole ones. */
+static inline bool request_wants_gpus(const struct request *request)
+{
+    return request->job_gpus.count || request_gpus_on_node(request, 1);
+}
+
+/* Whole or in part. */
+static inline bool request_uses_gpus(const struct request *request)
+{
+    return request->slices.sharing || request_wants_gpus(request);
+}
+
+static inline bool request_takes_one_node(const struct request *request)
+{
+    return request->max_nodes == 1 || request->tasks == 1 || request->job_gpus.count == 1;
+}
