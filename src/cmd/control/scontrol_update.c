@@ -8,7 +8,7 @@
 #include "lib/model/job_fields.h"
 #include "lib/options/job_options.h"
 
-struct job_change {
+struct job_update {
     struct parser parser;
     struct job_options options;
     struct words fields;
@@ -16,7 +16,7 @@ struct job_change {
     const char *ids;
 };
 
-static void job_change_done(struct job_change *change)
+static void job_update_done(struct job_update *change)
 {
     parser_done(&change->parser);
     words_done(&change->fields);
@@ -59,7 +59,7 @@ static bool set_time_change(ChangeJobs *request, char sign, const char *value)
     return true;
 }
 
-static bool set_value(struct job_change *change, const struct job_field *field, const struct scontrol_key *key,
+static bool set_value(struct job_update *change, const struct job_field *field, const struct scontrol_key *key,
                       char sign, const char *value)
 {
     struct parser *parser = &change->parser;
@@ -95,7 +95,7 @@ static const struct job_field *find_job_key(const char *name, const struct scont
     return NULL;
 }
 
-static bool read_job_key(struct job_change *change, const char *word)
+static bool read_job_key(struct job_update *change, const char *word)
 {
     const char *name = arena_copy(&change->parser.arena, word, strcspn(word, "+-="));
     const char *rest = word + strlen(name);
@@ -125,7 +125,7 @@ static bool read_job_key(struct job_change *change, const char *word)
 
 static int update_job(struct scontrol *scontrol, const char *const *words, size_t count)
 {
-    SCOPED(job_change, change);
+    SCOPED(job_update, change);
     job_options_begin(&change.parser, &sbatch_syntax, &change.options);
     change_jobs__init(&change.request);
     for (size_t i = 0; i < count; i++)

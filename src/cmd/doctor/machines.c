@@ -14,7 +14,7 @@
 
 enum { PROBE_WAIT_MS = 60000, LARGEST_DESCRIPTION = 16 << 20 };
 
-struct reading {
+struct hardware_read {
     Hardware *hardware; /* or NULL */
     unsigned line;
     struct error err;
@@ -22,7 +22,7 @@ struct reading {
 
 static void release(void *reading)
 {
-    record_free(((struct reading *)reading)->hardware);
+    record_free(((struct hardware_read *)reading)->hardware);
     free(reading);
 }
 
@@ -45,7 +45,7 @@ static Hardware *probe(struct error *err)
 
 const Hardware *machines_read(struct machines *machines, const char *path, unsigned *line, struct error *err)
 {
-    struct reading *reading = map_get_text(&machines->read, path ? path : "");
+    struct hardware_read *reading = map_get_text(&machines->read, path ? path : "");
     if (!reading) {
         reading = xcalloc(1, sizeof(*reading));
         reading->hardware = path ? wiring_file_read(path, &reading->line, &reading->err) : probe(&reading->err);

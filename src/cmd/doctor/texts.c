@@ -115,24 +115,24 @@ void edit_apply(struct texts *texts, const struct edit *edit)
     *now = next;
 }
 
-struct step {
+struct diff_line {
     char mark;
     const char *text;
     size_t old_before, new_before; /* counts of lines */
 };
 
-struct steps {
-    struct step *items;
+struct diff {
+    struct diff_line *items;
     size_t count, capacity;
 };
 
-static void list_steps(const struct text *text, struct steps *steps)
+static void list_steps(const struct text *text, struct diff *steps)
 {
     for (size_t old = 0, new = 0, kept = 0; old < text->first.count || new < text->now.count;) {
         for (kept = MAX(kept, new); kept < text->now.count && !text->now.items[kept].was;)
             kept++;
         bool dropped = old < text->first.count && (kept == text->now.count || text->now.items[kept].was > old + 1);
-        struct step step = {
+        struct diff_line step = {
             .mark = (char)(dropped      ? '-'
                            : kept > new ? '+'
                                         : ' '),
@@ -146,23 +146,23 @@ static void list_steps(const struct text *text, struct steps *steps)
     }
 }
 
-static void format_hunk(struct buf *out, const struct step *first, const struct step *end)
+static void format_hunk(struct buf *out, const struct diff_line *first, const struct diff_line *end)
 {
     size_t old = 0, new = 0;
-    for (const struct step *step = first; step < end; step++) {
+    for (const struct diff_line *step = first; step < end; step++) {
         old += step->mark != '+';
         new += step->mark != '-';
     }
     buf_printf(out, "@@ -%zu,%zu +%zu,%zu @@\n", first->old_before + (old > 0), old, first->new_before + (new > 0),
                new);
-    for (const struct step *step = first; step < end; step++)
+    for (const struct diff_line *step = first; step < end; step++)
         buf_printf(out, "%c%s%s", step->mark, step->text,
                    strchr(step->text, '\n') ? "" : "\n\\ No newline at end of file\n");
 }
 
 static void format_hunks(struct buf *out, const struct text *text)
 {
-    struct steps steps = {0};
+    struct diff steps = {0};
     list_steps(text, &steps);
     for (size_t first = 0; first < steps.count; first++) {
         size_t last = first;

@@ -20,7 +20,7 @@
 
 enum { INPUT_CHUNK = 32768, SECOND_INTERRUPT_MS = 1000, GATHER_FAILURES_MS = 200 };
 
-struct peer {
+struct step_node {
     const StepAlloc *node_alloc;
     bool wants_input, is_done;
     bool has_failed; /* its supervisor says so, whatever its tasks did */
@@ -36,7 +36,7 @@ struct session {
     const Step *step;
     struct step_result *result;
     struct streams streams;
-    struct peer *peers;
+    struct step_node *peers;
     struct fan fan;
     bool only_joins, uses_mpi;
     uint32_t lost_status; /* of the first task that failed without leaving MPI properly; or 0 */
@@ -84,7 +84,7 @@ static void stop_within(struct session *session, uint32_t seconds)
     session->stop_at_ms = session->stop_at_ms ? MIN(session->stop_at_ms, due) : due;
 }
 
-static void report_failures(struct peer *peer)
+static void report_failures(struct step_node *peer)
 {
     SCOPED(buf, ranks);
     if (!peer->failed.count)
@@ -181,7 +181,7 @@ static void take_exchange(struct session *session, const Message *message)
     check_mpi(session);
 }
 
-static void take_exit(struct session *session, struct peer *peer, const TaskExit *exit)
+static void take_exit(struct session *session, struct step_node *peer, const TaskExit *exit)
 {
     const struct job_options *options = session->options;
     uint32_t wait_s = wait_time_s(session);
@@ -211,7 +211,7 @@ static void take_exit(struct session *session, struct peer *peer, const TaskExit
     check_mpi(session);
 }
 
-static void close_peer(struct session *session, struct peer *peer, const char *cause)
+static void close_peer(struct session *session, struct step_node *peer, const char *cause)
 {
     fan_close(&session->fan, (size_t)(peer - session->peers));
     for (size_t i = 0; i < peer->node_alloc->n_ranks; i++)
@@ -231,7 +231,7 @@ static void close_peer(struct session *session, struct peer *peer, const char *c
     stop(session);
 }
 
-static void take_failure(struct session *session, struct peer *peer, const Failure *failure)
+static void take_failure(struct session *session, struct step_node *peer, const Failure *failure)
 {
     peer->has_failed = true;
     close_peer(session, peer, text_or(failure->hint, failure->text));
@@ -240,7 +240,7 @@ static void take_failure(struct session *session, struct peer *peer, const Failu
 static void hear(void *context, size_t node, Message *message)
 {
     struct session *session = context;
-    struct peer *peer = &session->peers[node];
+    struct step_node *peer = &session->peers[node];
     Message__BodyCase kind = message ? message->body_case : MESSAGE__BODY__NOT_SET;
     if (kind == MESSAGE__BODY_INPUT_TAKEN)
         peer->wants_input = true;
@@ -443,7 +443,7 @@ bool step_run(const char *state, const struct job_options *options, const StepCr
         .site = created->allocation->site,
         .step = created->step,
         .result = result,
-        .peers = xcalloc(created->step->n_node_allocs, sizeof(struct peer)),
+        .peers = xcalloc(created->step->n_node_allocs, sizeof(struct step_node)),
         .only_joins = !launch,
     };
     for (size_t i = 0; i < created->step->n_node_allocs; i++)

@@ -7,19 +7,19 @@
 /* MB/s in one direction for one link. */
 enum { NVLINK_SPEED = 25000, FIRST_NVLINK_SPEED = 20000, XGMI_SPEED = 50000 };
 
-struct survey {
+struct xml_machine {
     struct hwloc_tree tree;
     Hardware *hardware;
     VEC(const struct object *) cards, nics; /* PCI devices */
     VEC(const struct object *) numa_nodes;
 };
 
-static void survey_done(struct survey *survey)
+static void xml_machine_done(struct xml_machine *machine)
 {
-    hwloc_tree_done(&survey->tree);
-    VEC_FREE(&survey->cards);
-    VEC_FREE(&survey->nics);
-    VEC_FREE(&survey->numa_nodes);
+    hwloc_tree_done(&machine->tree);
+    VEC_FREE(&machine->cards);
+    VEC_FREE(&machine->nics);
+    VEC_FREE(&machine->numa_nodes);
 }
 
 static const struct object *ancestor(const struct object *object, const char *types)
@@ -29,12 +29,12 @@ static const struct object *ancestor(const struct object *object, const char *ty
     return object;
 }
 
-static void add_threads(struct survey *survey)
+static void add_threads(struct xml_machine *machine)
 {
     const struct object *last_core = NULL, *last_socket = NULL;
     uint32_t cores = 0, sockets = 0;
-    VEC_EACH (entry, &survey->tree.objects) {
-        if (!streq((*entry)->type, "PU") || survey->hardware->n_threads > NODE_MAX_CPUS)
+    VEC_EACH (entry, &machine->tree.objects) {
+        if (!streq((*entry)->type, "PU") || machine->hardware->n_threads > NODE_MAX_CPUS)
             continue;
         const struct object *core = ancestor(*entry, "Core");
         const struct object *socket = ancestor(*entry, "Package,Socket");
@@ -46,22 +46,22 @@ static void add_threads(struct survey *survey)
         thread->os = (*entry)->os_index;
         thread->core = cores - 1;
         thread->socket = sockets - 1;
-        RECORD_APPEND(survey->hardware, threads, thread);
+        RECORD_APPEND(machine->hardware, threads, thread);
         last_core = core;
         last_socket = socket;
     }
 }
 
 /* Backwards, so that of the nodes that share some CPUs the first counts; the others are special memory. */
-static void add_numa_nodes(struct survey *survey)
+static void add_numa_nodes(struct xml_machine *machine)
 {
-    for (size_t i = MIN(survey->numa_nodes.count, NODE_MAX_CPUS); i--;) {
+    for (size_t i = MIN(machine->numa_nodes.count, NODE_MAX_CPUS); i--;) {
         SCOPED(numbers, cpus);
-        hwloc_cpuset_read(survey->numa_nodes.items[i]->cpuset, &cpus);
-        for (size_t j = 0; cpus.count && j < survey->hardware->n_threads; j++) {
-            FoundThread *thread = survey->hardware->threads[j];
+        hwloc_cpuset_read(machine->numa_nodes.items[i]->cpuset, &cpus);
+        for (size_t j = 0; cpus.count && j < machine->hardware->n_threads; j++) {
+            FoundThread *thread = machine->hardware->threads[j];
             if (bsearch(&thread->os, cpus.items, cpus.count, sizeof(uint32_t), compare_u32))
-                thread->numa = survey->numa_nodes.items[i]->os_index;
+                thread->numa = machine->numa_nodes.items[i]->os_index;
         }
     }
 }
@@ -86,11 +86,11 @@ static bool is_gpu_card(const struct object *object)
     return false;
 }
 
-static int card_index(const struct survey *survey, const struct object *object)
+static int card_index(const struct xml_machine *machine, const struct object *object)
 {
-    VEC_EACH (card, &survey->cards)
+    VEC_EACH (card, &machine->cards)
         if (*card == object || *card == object->parent)
-            return (int)(card - survey->cards.items);
+            return (int)(card - machine->cards.items);
     return -1;
 }
 
@@ -102,20 +102,20 @@ static int by_bus_id(const void *a, const void *b)
     return order ? order : text_compare_natural(x->name, y->name);
 }
 
-static void sort_objects(struct survey *survey)
+static void sort_objects(struct xml_machine *machine)
 {
-    VEC_EACH (entry, &survey->tree.objects) {
+    VEC_EACH (entry, &machine->tree.objects) {
         const struct object *object = *entry;
         const struct object *device = ancestor(object, "PCIDev");
-        if ((is_gpu_card(object) || is_gpu_interface(object)) && survey->cards.count <= NODE_MAX_GPUS &&
-            card_index(survey, device ? device : object) < 0)
-            VEC_PUSH(&survey->cards, device ? device : object);
+        if ((is_gpu_card(object) || is_gpu_interface(object)) && machine->cards.count <= NODE_MAX_GPUS &&
+            card_index(machine, device ? device : object) < 0)
+            VEC_PUSH(&machine->cards, device ? device : object);
         else if (text_after(object->pci_type, "02") || text_after(object->pci_type, "0c06"))
-            VEC_PUSH(&survey->nics, object);
+            VEC_PUSH(&machine->nics, object);
         else if (streq(object->type, "NUMANode"))
-            VEC_PUSH(&survey->numa_nodes, object);
+            VEC_PUSH(&machine->numa_nodes, object);
     }
-    VEC_SORT(&survey->cards, by_bus_id);
+    VEC_SORT(&machine->cards, by_bus_id);
 }
 
 static const struct object *home_of(const struct object *device)
@@ -142,10 +142,10 @@ static Path path_between(const struct object *a, const struct object *b)
     return home_of(a) == home_of(b) ? PATH__NUMA_NODE : PATH__SYSTEM;
 }
 
-static void describe_card(const struct survey *survey, size_t index)
+static void describe_card(const struct xml_machine *machine, size_t index)
 {
-    const struct object *card = survey->cards.items[index];
-    FoundGpu *gpu = survey->hardware->gpus[index];
+    const struct object *card = machine->cards.items[index];
+    FoundGpu *gpu = machine->hardware->gpus[index];
     SCOPED(numbers, cpus);
     gpu->line = card->line;
     if (strstr(card->pci_type, "[1002:") || text_after(card->name, "rsmi"))
@@ -157,11 +157,11 @@ static void describe_card(const struct survey *survey, size_t index)
     hwloc_cpuset_read(home_of(card)->cpuset, &cpus);
     VEC_EACH (cpu, &cpus)
         RECORD_APPEND(gpu, near_cpus, *cpu);
-    for (size_t other = 0; other < survey->cards.count; other++)
-        gpu->paths[other] = other == index ? PATH__UNKNOWN : path_between(card, survey->cards.items[other]);
-    VEC_EACH (nic, &survey->nics)
+    for (size_t other = 0; other < machine->cards.count; other++)
+        gpu->paths[other] = other == index ? PATH__UNKNOWN : path_between(card, machine->cards.items[other]);
+    VEC_EACH (nic, &machine->nics)
         gpu->nic_path = MAX(gpu->nic_path, path_between(card, *nic));
-    VEC_EACH (entry, &survey->tree.objects) {
+    VEC_EACH (entry, &machine->tree.objects) {
         const struct object *object = *entry;
         if (object != card && object->parent != card)
             continue;
@@ -174,14 +174,14 @@ static void describe_card(const struct survey *survey, size_t index)
 /* What each row of a matrix stands for: a GPU's index, or one of these. */
 enum { OTHER = -1, NVSWITCH = -2 };
 
-static int *find_rows(const struct survey *survey, struct arena *arena, const struct matrix *matrix)
+static int *find_rows(const struct xml_machine *machine, struct arena *arena, const struct matrix *matrix)
 {
     int *rows = ARENA_NEW(arena, int, matrix->ids.count);
     for (size_t i = 0; i < matrix->ids.count; i++) {
         rows[i] = OTHER;
-        VEC_EACH (object, &survey->tree.objects)
+        VEC_EACH (object, &machine->tree.objects)
             if ((*object)->id == matrix->ids.items[i])
-                rows[i] = streq((*object)->subtype, "NVSwitch") ? NVSWITCH : card_index(survey, *object);
+                rows[i] = streq((*object)->subtype, "NVSwitch") ? NVSWITCH : card_index(machine, *object);
     }
     return rows;
 }
@@ -199,7 +199,7 @@ static uint32_t links_for(const struct matrix *matrix, uint64_t speed)
 }
 
 /* Two GPUs that meet at switches have as many links as the one with fewer. */
-static void read_matrix(const struct survey *survey, const struct matrix *matrix, const int *rows)
+static void read_matrix(const struct xml_machine *machine, const struct matrix *matrix, const int *rows)
 {
     size_t size = matrix->ids.count;
     uint64_t switched[NODE_MAX_GPUS] = {0};
@@ -212,7 +212,7 @@ static void read_matrix(const struct survey *survey, const struct matrix *matrix
         uint32_t value = MIN(matrix->values.items[cell], matrix->values.items[cell % size * size + cell / size]);
         if (a < 0 || b < 0 || a == b)
             continue;
-        FoundGpu *gpu = survey->hardware->gpus[a];
+        FoundGpu *gpu = machine->hardware->gpus[a];
         if (!streq(matrix->name, "XGMIHops")) {
             gpu->links[b] =
                 gpu->paths[b] >= PATH__MANY_HOPS ? 0 : links_for(matrix, value + MIN(switched[a], switched[b]));
@@ -223,36 +223,36 @@ static void read_matrix(const struct survey *survey, const struct matrix *matrix
     }
 }
 
-static bool read_links(struct wiring_reader *reader, const struct survey *survey)
+static bool read_links(struct wiring_reader *reader, const struct xml_machine *machine)
 {
     enum { MAX_ROWS = 512 };
-    VEC_EACH (matrix, &survey->tree.matrices) {
+    VEC_EACH (matrix, &machine->tree.matrices) {
         if (!list_has("NVLinkBandwidth,XGMIBandwidth,XGMIHops,XeLinkBandwidth", matrix->name))
             continue;
         if (matrix->ids.count > MAX_ROWS || matrix->values.count != matrix->ids.count * matrix->ids.count)
             return FAIL(reader->err, "the matrix %s has %zu values for %zu objects", matrix->name, matrix->values.count,
                         matrix->ids.count);
-        read_matrix(survey, matrix, find_rows(survey, &reader->arena, matrix));
-        survey->hardware->links_known = true;
+        read_matrix(machine, matrix, find_rows(machine, &reader->arena, matrix));
+        machine->hardware->links_known = true;
     }
     return true;
 }
 
 bool hwloc_xml_read(struct wiring_reader *reader)
 {
-    SCOPED(survey, survey);
-    survey.hardware = reader->hardware;
-    if (!hwloc_tree_read(reader, &survey.tree))
+    SCOPED(xml_machine, machine);
+    machine.hardware = reader->hardware;
+    if (!hwloc_tree_read(reader, &machine.tree))
         return false;
-    sort_objects(&survey);
-    add_threads(&survey);
-    add_numa_nodes(&survey);
-    if (!survey.hardware->n_threads)
+    sort_objects(&machine);
+    add_threads(&machine);
+    add_numa_nodes(&machine);
+    if (!machine.hardware->n_threads)
         return FAIL(reader->err, "the XML describes no CPUs");
-    survey.hardware->gpus_unknown = !survey.cards.count && !strstr(reader->text, "\"PCIDev\"");
-    if (!wiring_add_gpus(reader, survey.cards.count, FOUND_GPU__VENDOR__NVIDIA))
+    machine.hardware->gpus_unknown = !machine.cards.count && !strstr(reader->text, "\"PCIDev\"");
+    if (!wiring_add_gpus(reader, machine.cards.count, FOUND_GPU__VENDOR__NVIDIA))
         return false;
-    for (size_t i = 0; i < survey.cards.count; i++)
-        describe_card(&survey, i);
-    return read_links(reader, &survey);
+    for (size_t i = 0; i < machine.cards.count; i++)
+        describe_card(&machine, i);
+    return read_links(reader, &machine);
 }

@@ -6,7 +6,7 @@
 enum { DEEPEST = 64 };
 
 /* The threads below one line. */
-struct span {
+struct ancestor {
     size_t indent, first;
 };
 
@@ -20,7 +20,7 @@ struct pci_device {
 
 struct walk {
     struct wiring_reader *reader;
-    struct span above[DEEPEST];
+    struct ancestor above[DEEPEST];
     size_t depth;
     uint32_t cores, sockets, numa;
     uint64_t machine_kb, numa_kb;
@@ -138,7 +138,7 @@ static bool read_line(struct walk *walk, const char *line)
         walk->depth--;
     text_split(&walk->reader->arena, line, "+", &objects);
     if (walk->depth < DEEPEST)
-        walk->above[walk->depth++] = (struct span){indent, walk->reader->hardware->n_threads};
+        walk->above[walk->depth++] = (struct ancestor){indent, walk->reader->hardware->n_threads};
     VEC_EACH (object, &objects)
         if (!read_object(walk, *object + strspn(*object, " \t")))
             return false;

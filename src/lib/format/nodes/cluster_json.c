@@ -145,7 +145,7 @@ static void put_ranges(json_t *object, const struct node_row *row)
     put_number_if(object, "memory.free.maximum", node_row_first(row)->load_case, (int64_t)free.most);
 }
 
-static json_t *tally_json(struct tally tally)
+static json_t *tally_json(struct state_counts tally)
 {
     return json_pack("{sI sI sI sI}", "allocated", (json_int_t)tally.busy, "idle", (json_int_t)tally.idle, "other",
                      (json_int_t)(tally.total - tally.busy - tally.idle), "total", (json_int_t)tally.total);

@@ -275,9 +275,9 @@ WRITER(write_load)
         buf_printf(out, "%.2f", node_row_first(ROW)->load_hundredths / 100.0);
 }
 
-struct tally node_row_cpus(const struct node_row *row)
+struct state_counts node_row_cpus(const struct node_row *row)
 {
-    struct tally cpus = {0};
+    struct state_counts cpus = {0};
     VEC_EACH (node, &row->nodes) {
         cpus.busy += (*node)->alloc_cpus;
         if (state_of(*node) >= COMPLETING)
@@ -287,9 +287,9 @@ struct tally node_row_cpus(const struct node_row *row)
     return cpus;
 }
 
-struct tally node_row_nodes(const struct node_row *row)
+struct state_counts node_row_nodes(const struct node_row *row)
 {
-    struct tally nodes = {.total = row->nodes.count};
+    struct state_counts nodes = {.total = row->nodes.count};
     VEC_EACH (node, &row->nodes) {
         nodes.busy += load_of(*node) != IDLE;
         nodes.idle += state_of(*node) == IDLE;
@@ -297,7 +297,7 @@ struct tally node_row_nodes(const struct node_row *row)
     return nodes;
 }
 
-static void write_tally(struct buf *out, struct tally tally, bool in_full)
+static void write_tally(struct buf *out, struct state_counts tally, bool in_full)
 {
     buf_printf(out, "%" PRIu64 "/%" PRIu64, tally.busy, tally.idle);
     if (in_full)

@@ -22,12 +22,12 @@ struct bounds {
 /* Of the member at `offset`, which is a uint64_t if `wide` and else a uint32_t. */
 struct bounds node_row_bounds(const struct node_row *row, size_t offset, bool wide);
 
-struct tally {
+struct state_counts {
     uint64_t busy, idle, total;
 };
 
-struct tally node_row_cpus(const struct node_row *row);
-struct tally node_row_nodes(const struct node_row *row);
+struct state_counts node_row_cpus(const struct node_row *row);
+struct state_counts node_row_nodes(const struct node_row *row);
 
 /* When nodes share a line. Fields with none of these flags are totals. */
 enum { SPLITS_ROWS = 1, SPLITS_IF_EXACT = 2, OF_PARTITION = 4 };

@@ -5,17 +5,17 @@
 #include "lib/policy/meter.h"
 
 /* A key, without the sign that may follow it. */
-struct edit {
+struct assignment {
     struct editor *editor;
     const char *key, *value;
     char sign;
     struct error *err;
 };
 
-static struct edit edit_of(struct editor *editor, const Setting *setting, struct error *err)
+static struct assignment edit_of(struct editor *editor, const Setting *setting, struct error *err)
 {
     size_t size = strcspn(setting->key, "+-");
-    return (struct edit){
+    return (struct assignment){
         .editor = editor,
         .key = arena_copy(&editor->arena, setting->key, size),
         .value = setting->value,
@@ -24,31 +24,31 @@ static struct edit edit_of(struct editor *editor, const Setting *setting, struct
     };
 }
 
-static bool is(const struct edit *edit, const char *name, size_t shortest)
+static bool is(const struct assignment *edit, const char *name, size_t shortest)
 {
     return text_abbreviates(edit->key, name, shortest);
 }
 
-static bool clears(const struct edit *edit)
+static bool clears(const struct assignment *edit)
 {
     return streq(edit->value, "-1");
 }
 
-static bool refuse(const struct edit *edit, const char *expected)
+static bool refuse(const struct assignment *edit, const char *expected)
 {
     error_set(edit->err, "Bad value for %s: %s", edit->key, edit->value);
     error_hint(edit->err, "write %s", expected);
     return false;
 }
 
-static void warn(const struct edit *edit, const char *text, const char *subject)
+static void warn(const struct assignment *edit, const char *text, const char *subject)
 {
     const char *line = arena_printf(&edit->editor->arena, "%s %s\n", subject, text);
     if (!strstr(buf_text(&edit->editor->warnings), line))
         buf_puts(&edit->editor->warnings, line);
 }
 
-static bool read_number(const struct edit *edit, uint32_t if_cleared, uint32_t *number)
+static bool read_number(const struct assignment *edit, uint32_t if_cleared, uint32_t *number)
 {
     *number = if_cleared;
     if (clears(edit) || (!edit->sign && parse_u32(edit->value, number)))
@@ -58,7 +58,7 @@ static bool read_number(const struct edit *edit, uint32_t if_cleared, uint32_t *
 
 enum { LONGEST_TEXT = 4096 };
 
-static bool set_text(const struct edit *edit, char **field, bool lower)
+static bool set_text(const struct assignment *edit, char **field, bool lower)
 {
     char *text = arena_strdup(&edit->editor->arena, clears(edit) ? "" : edit->value);
     if (lower)
@@ -70,7 +70,7 @@ static bool set_text(const struct edit *edit, char **field, bool lower)
 }
 
 /* With the key's sign in front of each entry. */
-static const char *signed_list(const struct edit *edit)
+static const char *signed_list(const struct assignment *edit)
 {
     SCOPED(words, names);
     SCOPED(buf, list);
@@ -116,7 +116,7 @@ static void put_limit(struct record_limits limits, Limit__Kind kind, const char 
 }
 
 /* A misspelt GPU type would otherwise limit nothing, and in silence. */
-static bool check_resource(const struct edit *edit, const char *name)
+static bool check_resource(const struct assignment *edit, const char *name)
 {
     const struct cluster *cluster = edit->editor->cluster;
     const char *license = text_after(name, "license/");
@@ -140,7 +140,8 @@ static bool check_resource(const struct edit *edit, const char *name)
     return false;
 }
 
-static bool set_resources(const struct edit *edit, struct record_limits limits, Limit__Kind kind, const char *only)
+static bool set_resources(const struct assignment *edit, struct record_limits limits, Limit__Kind kind,
+                          const char *only)
 {
     SCOPED(tres_list, list);
     const char *text = only ? arena_printf(&edit->editor->arena, "%s=%s", only, edit->value) : edit->value;
@@ -162,7 +163,7 @@ static bool set_resources(const struct edit *edit, struct record_limits limits, 
     return true;
 }
 
-static bool set_limit(const struct edit *edit, struct record_limits limits, bool of_qos, bool *known)
+static bool set_limit(const struct assignment *edit, struct record_limits limits, bool of_qos, bool *known)
 {
     Limit__Kind kind;
     const char *only;
@@ -187,13 +188,13 @@ static bool set_limit(const struct edit *edit, struct record_limits limits, bool
 }
 
 /* So that a dump which has the key still loads. */
-static bool pass_over(const struct edit *edit)
+static bool pass_over(const struct assignment *edit)
 {
     warn(edit, "is not kept, since Berth does not act on it", edit->key);
     return true;
 }
 
-static bool reset_usage(const struct edit *edit, bool of_qos, uint32_t id)
+static bool reset_usage(const struct assignment *edit, bool of_qos, uint32_t id)
 {
     VEC_PUSH(&edit->editor->resets, arena_strdup(&edit->editor->arena, meter_name(of_qos, id).text));
     if (edit->editor->level && streq(edit->value, "0"))
@@ -202,7 +203,7 @@ static bool reset_usage(const struct edit *edit, bool of_qos, uint32_t id)
 }
 
 /* A list of its own is changed in place; otherwise the changes are kept, to apply to whatever the parent has. */
-static bool set_qos_list(const struct edit *edit, Association *association)
+static bool set_qos_list(const struct assignment *edit, Association *association)
 {
     const char *changes = signed_list(edit);
     SCOPED(words, entries);
@@ -230,7 +231,7 @@ static bool set_qos_list(const struct edit *edit, Association *association)
 bool edit_association(struct editor *editor, Association *association, const Setting *setting, bool *known,
                       struct error *err)
 {
-    struct edit edit = edit_of(editor, setting, err);
+    struct assignment edit = edit_of(editor, setting, err);
     bool was_known = *known;
     bool is_account = !*association->user;
     *known = true;
@@ -262,7 +263,7 @@ bool edit_association(struct editor *editor, Association *association, const Set
     return set_limit(&edit, (struct record_limits){&association->limits, &association->n_limits}, false, known);
 }
 
-static bool set_level(const struct edit *edit, Person *person)
+static bool set_level(const struct assignment *edit, Person *person)
 {
     Person__Level level;
     if (text_abbreviates(edit->value, "Operator", 1))
@@ -281,7 +282,7 @@ static bool set_level(const struct edit *edit, Person *person)
 
 bool edit_person(struct editor *editor, Person *person, const Setting *setting, bool *known, struct error *err)
 {
-    struct edit edit = edit_of(editor, setting, err);
+    struct assignment edit = edit_of(editor, setting, err);
     bool was_known = *known;
     *known = true;
     if (is(&edit, "DefaultAccount", 8))
@@ -302,7 +303,7 @@ bool edit_person(struct editor *editor, Person *person, const Setting *setting, 
     return true;
 }
 
-static bool set_flags(const struct edit *edit, Qos *qos)
+static bool set_flags(const struct assignment *edit, Qos *qos)
 {
     const uint32_t only_kept = QOS_ENFORCE_USAGE_THRESHOLD | QOS_USAGE_FACTOR_SAFE;
     struct arena *arena = &edit->editor->arena;
@@ -327,7 +328,7 @@ static bool set_flags(const struct edit *edit, Qos *qos)
     return true;
 }
 
-static bool set_preempt_mode(const struct edit *edit, Qos *qos)
+static bool set_preempt_mode(const struct assignment *edit, Qos *qos)
 {
     enum preempt_mode mode;
     if (clears(edit) || strcaseeq(edit->value, "cluster")) {
@@ -339,7 +340,7 @@ static bool set_preempt_mode(const struct edit *edit, Qos *qos)
     return set_text(edit, &qos->preempt_mode, true);
 }
 
-static bool set_usage_factor(const struct edit *edit, Qos *qos)
+static bool set_usage_factor(const struct assignment *edit, Qos *qos)
 {
     enum { LARGEST = 1000000 };
     char *end;
@@ -351,7 +352,7 @@ static bool set_usage_factor(const struct edit *edit, Qos *qos)
 
 bool edit_qos(struct editor *editor, Qos *qos, const Setting *setting, bool *known, struct error *err)
 {
-    struct edit edit = edit_of(editor, setting, err);
+    struct assignment edit = edit_of(editor, setting, err);
     *known = true;
     if (is(&edit, "Description", 1))
         return set_text(&edit, &qos->description, true);
