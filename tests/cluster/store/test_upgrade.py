@@ -71,7 +71,7 @@ def set_up_the_site(site):
     me = site.out("id", "-un")
     for change in ("add qos quick Priority=5 MaxWall=60 Flags=DenyOnLimit,NoDecay",
                    "add account lab GrpTRES=gres/gpu=3 Fairshare=7", f"add user {me} account=lab QOS=normal,quick",
-                   "add user daemon account=lab AdminLevel=Operator", "add coordinator account=lab names=daemon"):
+                   "add user games account=lab AdminLevel=Operator", "add coordinator account=lab names=games"):
         site.run("sacctmgr", "-i", *change.split())
     for change in ("create reservation ReservationName=later StartTime=2090-01-01T00:00 Duration=60 Accounts=lab"
                    " Nodes=n1 Flags=MAINT,IGNORE_JOBS,WEEKLY", "update PartitionName=main MaxTime=90",
