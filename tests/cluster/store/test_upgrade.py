@@ -48,6 +48,12 @@ def programs():
         yield Path(name)
 
 
+@pytest.fixture
+def site(site, programs):
+    yield site
+    install(BUILD / "bin", programs)  # if the test has failed early: 0.1.0 lacks the option that brings it down
+
+
 def supervisor_of(pid):
     while "berth-supervisor" not in os.readlink(f"/proc/{pid}/exe"):
         pid = process_field(pid, 1)
