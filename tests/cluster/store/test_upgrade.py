@@ -49,7 +49,8 @@ def programs():
 
 
 @pytest.fixture
-def site(site, programs):
+def site(site, programs, store_kind):
+    """It names `store_kind`, or pytest would not see that the fixture which it wraps has that parameter."""
     yield site
     install(BUILD / "bin", programs)  # if the test has failed early: 0.1.0 lacks the option that brings it down
 
@@ -159,7 +160,8 @@ def test_a_cluster_is_taken_over_whole(site, programs):
 def test_an_old_controller_refuses_a_request_that_it_would_half_obey(site, programs):
     held = site.up().submit("-H")
     install(BUILD / "bin", programs)
-    for command in (["sbatch", "--mail-type=END", "--wrap=true"], ["srun", "-G1", "--gres-flags=enforce-binding", "true"],
+    for command in (["sbatch", "--mail-type=END", "--wrap=true"],
+                    ["srun", "-G1", "--gres-flags=enforce-binding", "true"],
                     ["scontrol", "update", f"JobId={held}", "MailType=END"]):
         assert "run both from one release" in site.refusal(*command)
     assert site.submit("-H") == held + 1
