@@ -25,7 +25,7 @@ BUGS = {
     "does not repeat a stop": ("daemon/controller/agents/enrol.c", "order_control(controller, job, node_index);", "",
                                "a job never ends"),
     "purges a spec that another job has": ("lib/store/specs.c", '"DELETE FROM specs WHERE id = :id AND " IS_UNUSED',
-                                           '"DELETE FROM specs WHERE id = :id"', "has no spec|cannot start"),
+                                           '"DELETE FROM specs WHERE id = :id"', "FOREIGN KEY constraint failed"),
     "takes a failed look-up for no name": ("daemon/controller/core/user_cache.c", """    if (entry->outcome == LOOKUP_FAILED)
         cache->failures++;
 """, "", "a job has the wrong owner"),
