@@ -18,66 +18,90 @@
 
 enum { LONGEST_ANSWER = 16384, LONGEST_VARIABLE = 4200 };
 
-static const char *argument(int count, const char **words, const char *key, const char *usual)
+/* `key` ends with its equals sign. */
+static const char *find_argument(int count, const char **arguments, const char *key, const char *otherwise)
 {
     for (int i = 0; i < count; i++)
-        if (strncmp(words[i], key, strlen(key)) == 0)
-            return words[i] + strlen(key);
-    return usual;
+        if (strncmp(arguments[i], key, strlen(key)) == 0)
+            return arguments[i] + strlen(key);
+    return otherwise;
 }
 
-/* Returns its wait status, or -1. The host program's own handler must not reap it first. */
-static int capture(char *const *arguments, char *const *environment, char *answer)
+/* Its id, or -1. It gets none of the host program's descriptors but the standard ones. */
+static pid_t start_program(char *const *arguments, char *const *environment, int output)
 {
-    struct sigaction usual = {.sa_handler = SIG_DFL}, before;
     posix_spawn_file_actions_t actions;
-    int ends[2], status = -1;
-    pid_t pid;
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return -1;
-    sigaction(SIGCHLD, &usual, &before);
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    pid_t pid;
     int trouble = posix_spawn(&pid, arguments[0], &actions, NULL, arguments, environment);
     posix_spawn_file_actions_destroy(&actions);
+    return trouble ? -1 : pid;
+}
+
+/* Runs a program and reads what it prints. Returns its wait status, or -1. */
+static int capture(char *const *arguments, char *const *environment, char answer[LONGEST_ANSWER])
+{
+    answer[0] = '\0';
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -1;
+    /* The host program's own handler must not reap it first. */
+    struct sigaction host_action;
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &host_action);
+    pid_t pid = start_program(arguments, environment, ends[1]);
     close(ends[1]);
-    int size = trouble ? 0 : pam_modutil_read(ends[0], answer, LONGEST_ANSWER - 1);
-    answer[size > 0 ? size : 0] = '\0';
+    int size = pam_modutil_read(ends[0], answer, LONGEST_ANSWER - 1);
+    if (size > 0)
+        answer[size] = '\0';
     close(ends[0]);
-    while (!trouble && waitpid(pid, &status, 0) < 0 && errno == EINTR)
+
+    int status = -1;
+    while (pid > 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
         continue;
-    sigaction(SIGCHLD, &before, NULL);
+    sigaction(SIGCHLD, &host_action, NULL);
     return status;
 }
 
-static bool adopt(pam_handle_t *pam, int flags, int count, const char **words, uid_t user)
+/* `berth adopt` prints the job's variables if it succeeds, and otherwise one line that says why not. */
+static bool adopt(pam_handle_t *pam, int flags, int count, const char **arguments, uid_t user)
 {
-    char answer[LONGEST_ANSWER], uid[16], pid[16], state[LONGEST_VARIABLE];
-    char *program = (char *)argument(count, words, "berth=", BERTH_PROGRAM), *rest = NULL;
+    char uid[16], pid[16], state[LONGEST_VARIABLE];
     snprintf(uid, sizeof(uid), "%u", user);
     snprintf(pid, sizeof(pid), "%d", getpid());
-    snprintf(state, sizeof(state), "BERTH_STATE=%s", argument(count, words, "state=", ""));
+    snprintf(state, sizeof(state), "BERTH_STATE=%s", find_argument(count, arguments, "state=", ""));
+    char *program = (char *)find_argument(count, arguments, "berth=", BERTH_PROGRAM);
+
+    char answer[LONGEST_ANSWER];
     int status = capture((char *[]){program, "adopt", uid, pid, NULL}, (char *[]){state, NULL}, answer);
+    char *rest = NULL;
+    const char *line = strtok_r(answer, "\n", &rest);
     if (status == 0) {
-        for (char *line = strtok_r(answer, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        for (; line; line = strtok_r(NULL, "\n", &rest))
             pam_putenv(pam, line);
         return true;
     }
-    const char *cause =
-        status > 0 && strtok_r(answer, "\n", &rest) ? answer : "the node cannot tell whether you have a job";
-    pam_syslog(pam, cause == answer ? LOG_INFO : LOG_ERR, "user %s refused: %s (%s)", uid, cause, program);
+
+    bool has_answered = status > 0 && line;
+    const char *cause = has_answered ? line : "the node cannot tell whether you have a job";
+    pam_syslog(pam, has_answered ? LOG_INFO : LOG_ERR, "user %s refused: %s (%s)", uid, cause, program);
     if (!(flags & PAM_SILENT))
         pam_error(pam, "Access denied by pam_berth: %s", cause);
     return false;
 }
 
-static bool admits(pam_handle_t *pam, int flags, int count, const char **words)
+static bool admits(pam_handle_t *pam, int flags, int count, const char **arguments)
 {
     const char *name = NULL;
-    const struct passwd *user =
-        pam_get_user(pam, &name, NULL) == PAM_SUCCESS && name ? pam_modutil_getpwnam(pam, name) : NULL;
-    return user && (user->pw_uid == 0 || adopt(pam, flags, count, words, user->pw_uid));
+    if (pam_get_user(pam, &name, NULL) != PAM_SUCCESS || !name)
+        return false;
+    const struct passwd *user = pam_modutil_getpwnam(pam, name);
+    if (!user)
+        return false;
+    if (user->pw_uid == 0)
+        return true;
+    return adopt(pam, flags, count, arguments, user->pw_uid);
 }
 
 int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char **argv)

@@ -242,7 +242,7 @@ static void move_hang_up(struct world *world)
 static void move_control(struct world *world)
 {
     Control control = CONTROL__INIT;
-    control.suspended = roll(world, 2);
+    control.suspended = roll(world, 2) == 1;
     control.end_ms = (int64_t)roll(world, 4) * 100000;
     tell_as_agent(world, ORDER(CONTROL, control, embellish(world, &control)));
 }

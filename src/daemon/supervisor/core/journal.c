@@ -92,7 +92,8 @@ bool journal_flush(struct journal *journal)
 {
     SCOPED_FD dir = open(journal->run->node->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (dir < 0)
-        return errno == ENOENT; /* with the node's directory gone, nobody will ever ask */
+        return errno == ENOENT || errno == ENOTDIR ||
+               errno == ESTALE; /* with the node's directory gone, nobody will ever ask */
     return journal->is_whole && fsync(journal->fd) == 0 && fsync(dir) == 0;
 }
 

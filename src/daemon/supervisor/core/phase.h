@@ -5,21 +5,20 @@
  *     │ └──prepared──┐     prepared              prepared
  *     │              ▼         │                    │
  *     │           RUNNING ◀────┘                    │
- *     │            │   ▲ │                          │
- *    stop     suspend  │ stop                       │
- *     │            ▼ resume                         │
- *     │          SUSPENDED ──stop──┐                │
- *     │                            ▼                │
- *     └───────────────────────▶ STOPPING ◀──────────┘
- *                                │    ▲
- *                          emptied    note begun
- *                                ▼    │
- *                               RELEASING ──epilog due──▶ EPILOG_DUE ──epilog begun──▶ EPILOG
- *                                   │                         │                           │
- *                                   └────────finished─────────┴───────▶ ENDED ◀───────────┘
- *                                                                         │ end safe
- *                                                                         ▼
- *                                                                        DONE
+ *     │           ▲ │   │                           │
+ *    stop   resume│ │   └─────stop─────┐            │
+ *     │           │ ▼ suspend          │            │
+ *     │          SUSPENDED ──stop──┐   │            │
+ *     │                            ▼   ▼            │
+ *     └──────────────────────────▶ STOPPING ◀───────┘
+ *                                   │    ▲
+ *                           emptied ▼    │ note begun
+ *                                  RELEASING ──epilog due──▶ EPILOG_DUE ──epilog begun──▶ EPILOG
+ *                                      │                         │                          │
+ *                                      └────────finished─────────┴──────▶ ENDED ◀───────────┘
+ *                                                                           │ end safe
+ *                                                                           ▼
+ *                                                                          DONE
  *
  * Only job/job.c applies events, and does what goes with them. Other modules read the phase through a const pointer. */
 #pragma once

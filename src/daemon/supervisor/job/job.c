@@ -53,6 +53,14 @@ struct job {
     struct result result;
 };
 
+/* With an end that sums cannot overflow. One that is in the past stays there. */
+static Control *copy_control(const Control *control)
+{
+    Control *copy = record_clone(control);
+    copy->end_ms = MAX(-1, MIN(copy->end_ms, INT64_MAX / 2));
+    return copy;
+}
+
 struct job *job_new(const struct job_parts *parts)
 {
     struct job *job = xcalloc(1, sizeof(*job));
@@ -61,7 +69,7 @@ struct job *job_new(const struct job_parts *parts)
         .run = parts->run,
         .script = script_new(parts->run, parts->confine, parts->spawner, proc_tree_batch(parts->tree)),
         .owner = owner_new(parts->run),
-        .control = record_clone(parts->run->launch->control),
+        .control = copy_control(parts->run->launch->control),
         .kill_timer = KILL_TIMER_OFF,
         .result = {.failure = "", .node_fault = "", .prolog_failure = "", .epilog_failure = ""},
     };
@@ -375,7 +383,7 @@ void job_control(struct job *job, const Control *control)
     if (control->end_ms > job->control->end_ms && !job->control->suspended)
         job->is_warned = false;
     record_free(job->control);
-    job->control = record_clone(control);
+    job->control = copy_control(control);
     obey_control(job);
 }
 

@@ -1,5 +1,6 @@
 #include "daemon/supervisor/steps/task.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -163,10 +164,12 @@ static bool exec_command(struct child *child, struct error *err)
 {
     const char *path = text_or(task_of(child)->launch->search_path, "/usr/local/bin:/usr/bin:/bin");
     setenv("PATH", arena_printf(&child->env.arena, "%s:.", path), true);
+    assert(child->command.count > 0);
+    const char *program = child->command.items[0];
     VEC_PUSH(&child->command, NULL);
-    execvpe(child->command.items[0], (char **)child->command.items, env_array(&child->env));
+    execvpe(program, (char **)child->command.items, env_array(&child->env));
     child->failure_status = errno;
-    return FAIL(err, "execve(): %s: %s", child->command.items[0], strerror(errno));
+    return FAIL(err, "execve(): %s: %s", program, strerror(errno));
 }
 
 static void tell_failure(UNUSED const struct child *child, UNUSED enum spawn_stage stage, const struct error *err)

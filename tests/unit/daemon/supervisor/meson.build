@@ -1,4 +1,3 @@
 suites += {
   'test_phase': [files('test_phase.c'), [supervisor]],
-  'test_pidfd': [files('test_pidfd.c'), []],
 }

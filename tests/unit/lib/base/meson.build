@@ -1,4 +1,5 @@
 suites += {
   'test_base': [files('test_base.c'), [base]],
   'test_dates': [files('test_dates.c'), [base]],
+  'test_pidfd': [files('test_pidfd.c'), []],
 }

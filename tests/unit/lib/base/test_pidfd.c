@@ -10,9 +10,10 @@ static pid_t start_sleeper(void)
 {
     pid_t pid = fork();
     assert_true(pid >= 0);
-    while (pid == 0)
+    if (pid > 0)
+        return pid;
+    for (;;)
         pause();
-    return pid;
 }
 
 /* Sends its own SIGTERM, which a process that has been sent SIGKILL never gets to die of. */
