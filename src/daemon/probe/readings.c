@@ -168,13 +168,10 @@ static void keep_figures(CardRecord *record, const struct observation *seen, uin
     fresh.wear = kept->wear;
     fresh.strays = kept->strays;
     fresh.n_strays = kept->n_strays;
-    if (!typical)
-        fresh.idle_since = kept->idle_since;
-    else if (!idle)
+    fresh.idle_since = kept->idle_since;
+    if (typical && !idle)
         fresh.idle_since = 0;
-    else if (kept->idle_since)
-        fresh.idle_since = kept->idle_since;
-    else
+    else if (typical && !kept->idle_since)
         fresh.idle_since = (clock_wall_ms() - (int64_t)ms) / 1000;
     *kept = fresh;
     record->metered_case = seen->metered ? CARD_RECORD__METERED_ENERGY_MJ : CARD_RECORD__METERED__NOT_SET;

@@ -25,11 +25,10 @@ bool gpu_freq_parse(const char *text, struct gpu_freq *freq)
     VEC_EACH (word, &words) {
         const char *memory = text_after(*word, "memory=");
         const char *core = text_or(text_after(*word, "graphics="), *word);
+        struct speed *speed = memory ? &freq->memory : &freq->core;
         if (strcaseeq(*word, "verbose"))
             freq->verbose = true;
-        else if (memory && !read_speed(memory, &freq->memory))
-            return false;
-        else if (!memory && !read_speed(core, &freq->core))
+        else if (!read_speed(memory ? memory : core, speed))
             return false;
     }
     return true;
