@@ -73,6 +73,8 @@ struct rank rank_of(const struct fit *fit, struct portion portion, struct portio
 
 int rank_compare(const struct rank *a, const struct rank *b)
 {
+    if (memcmp(a, b, sizeof(*a)) == 0) /* as for most pairs of nodes on a large cluster */
+        return 0;
     for (size_t key = 0; key < RANK_KEYS; key++)
         if (a->keys[key] != b->keys[key])
             return COMPARE(a->keys[key], b->keys[key]);

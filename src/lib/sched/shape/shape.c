@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "lib/base/arena.h"
 #include "lib/base/map.h"
 #include "lib/sched/shape/request_key.h"
 #include "lib/sched/shape/shape_class.h"
@@ -27,7 +28,9 @@ struct shape_table {
     struct shape_classes *classes;
     struct side_slots slots;
     struct map by_key;
+    size_t own_count;     /* of those, the ones that are not stand-ins */
     struct map stand_ins; /* by the original's address */
+    struct arena arena;   /* of the stand-ins */
 };
 
 const struct partition *shape_partition(const struct shape *shape)
@@ -160,7 +163,8 @@ static void shape_free(void *value)
 void shape_table_free(struct shape_table *table)
 {
     map_clear(&table->by_key, shape_free);
-    map_clear(&table->stand_ins, free);
+    map_done(&table->stand_ins);
+    arena_done(&table->arena);
     side_slots_done(&table->slots);
     shape_classes_free(table->classes);
     allowed_nodes_table_free(table->allowed_nodes);
@@ -264,6 +268,7 @@ struct shape *shape_table_get(struct shape_table *table, const struct partition 
             return NULL;
         buf_add(&shape->key, key.data, key.size); /* a copy, which has no room to spare */
         map_put(&table->by_key, key.data, key.size, shape);
+        table->own_count++;
     }
     shape->users++;
     return shape;
@@ -280,6 +285,7 @@ void shape_table_put(struct shape_table *table, struct shape *shape)
     if (--shape->users)
         return;
     map_take(&table->by_key, shape->key.data, shape->key.size);
+    table->own_count--;
     side_slots_give_back(&table->slots, shape->slot);
     shape_classes_put(table->classes, shape->shape_class);
     allowed_nodes_put(table->allowed_nodes, shape->facts.nodes);
@@ -292,7 +298,7 @@ struct shape *shape_table_borrow(struct shape_table *table, const struct shape *
     struct shape *shape = map_get(&table->stand_ins, &address, sizeof(address));
     if (shape)
         return shape;
-    shape = xcalloc(1, sizeof(*shape));
+    shape = ARENA_NEW(&table->arena, struct shape, 1);
     shape->is_borrowed = true;
     shape->users = 1; /* the table, which never puts it back */
     shape->facts = original->facts;
@@ -302,9 +308,11 @@ struct shape *shape_table_borrow(struct shape_table *table, const struct shape *
         shape->facts.reservation = table->books->reservations.items[original->facts.reservation->number];
     enrol(table, shape);
     map_put(&table->stand_ins, &address, sizeof(address), shape);
-    /* A new job that asks alike joins the stand-in's queue. */
+    /* A new job that asks alike joins the stand-in's queue, unless the table has a shape of its own for that. */
     const struct buf *key = &original->key;
-    if (original->facts.bar == REASON__None && key->size && !map_get(&table->by_key, key->data, key->size))
+    if (original->facts.bar != REASON__None || original->is_borrowed)
+        return shape;
+    if (!table->own_count || !map_get(&table->by_key, key->data, key->size))
         map_put(&table->by_key, key->data, key->size, shape);
     return shape;
 }
