@@ -84,7 +84,7 @@ static void begin_run(struct replay *replay, struct replayed_job *job)
 {
     struct sim_run *run = replay->run;
     const struct placement *placement = &job->sched.alloc->placement;
-    run->results[job->index] = (struct result){
+    run->results[job->index] = (struct job_result){
         .ran = true,
         .start_s = replay->now - EPOCH,
         .nodes = (uint32_t)placement->count,
@@ -319,7 +319,7 @@ bool run_replay(struct sim_run *run, struct error *err)
     replay.requests = requests_new(run, replay.sched, replay.policy, has_accounts);
     replay.tally = tally_new(run, replay.sched);
     replay.live = ARENA_NEW(&run->arena, struct replayed_job *, run->trace->jobs.count);
-    run->results = ARENA_NEW(&run->arena, struct result, run->trace->jobs.count);
+    run->results = ARENA_NEW(&run->arena, struct job_result, run->trace->jobs.count);
 
     play(&replay);
     give_up_rest(&replay);

@@ -22,7 +22,7 @@ extern const struct wording idleness_wordings[IDLENESSES];
 enum linking { LINKS_MOOT, LINKS_BEST, LINKS_WORSE };
 
 /* What became of one of the trace's jobs; of its last attempt, if it was preempted. */
-struct result {
+struct job_result {
     bool ran;
     int64_t start_s, end_s; /* on the trace's clock */
     uint32_t nodes;
@@ -46,7 +46,7 @@ struct sim_run {
     void (*progress)(const struct sim_run *run, size_t done);
 
     struct arena arena;
-    struct result *results; /* for each of trace->jobs */
+    struct job_result *results; /* for each of trace->jobs */
     struct omissions omitted;
     size_t strays; /* whose partition the config lacks */
     size_t preemptions;

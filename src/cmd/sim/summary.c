@@ -11,7 +11,7 @@ struct job_wait {
 };
 
 /* Jobs without GPUs go by their nodes, and come first. Each class is 1, 2 to 3, 4 to 7, and so on. */
-static uint64_t size_class(const struct traced *job, const struct result *result)
+static uint64_t size_class(const struct traced *job, const struct job_result *result)
 {
     return (uint64_t)(job->gpus > 0) << 32 | (uint64_t)(31 - __builtin_clz(job->gpus ? job->gpus : result->nodes));
 }
@@ -72,7 +72,7 @@ void summary_make(struct summary *summary, struct sim_run *run)
     size_t count = 0;
     for (size_t i = 0; i < run->trace->jobs.count; i++) {
         const struct traced *job = &run->trace->jobs.items[i];
-        const struct result *result = &run->results[i];
+        const struct job_result *result = &run->results[i];
         if (result->ran)
             entries[count++] = (struct job_wait){.size_class = size_class(job, result),
                                                  .user = job->user,

@@ -44,7 +44,7 @@ void format_jobs_csv(struct buf *out, const struct sim_run *run)
         by_row[job->row] = job;
     buf_puts(out, "row,submit_s,start_s,end_s,nodes,gpus\n");
     for (uint32_t row = 1; row <= trace->rows; row++) {
-        const struct result *result = by_row[row] ? &run->results[by_row[row] - trace->jobs.items] : NULL;
+        const struct job_result *result = by_row[row] ? &run->results[by_row[row] - trace->jobs.items] : NULL;
         if (result && result->ran)
             buf_printf(out, "%u,%" PRId64 ",%" PRId64 ",%" PRId64 ",%u,%s\n", row, by_row[row]->submit_s,
                        result->start_s, result->end_s, result->nodes, result->gpus);

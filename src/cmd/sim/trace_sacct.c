@@ -63,8 +63,11 @@ static bool read_date(struct sacct_reader *reader, enum sacct_column column, int
     buf_puts(&iso, text);
     if (strchr(text, ' '))
         *strchr(iso.data, ' ') = 'T';
-    return (strspn(text, "0123456789") == 4 && text[4] == '-' && parse_date(iso.data, 0, DATE_PAST, date, &bad_at)) ||
-           reject(reader, column);
+    bool has_year_first = strspn(text, "0123456789") == 4 && text[4] == '-';
+    if (has_year_first && parse_date(iso.data, 0, DATE_PAST, date, &bad_at))
+        return true;
+    reject(reader, column);
+    return false;
 }
 
 static bool read_duration(struct sacct_reader *reader)

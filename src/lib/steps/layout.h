@@ -5,7 +5,7 @@
 #include "lib/steps/request.h"
 
 /* One of the job's nodes, as the step sees it. */
-struct step_node {
+struct layout_node {
     struct step_source source;
     uint32_t index; /* among the job's nodes */
     /* From the options. */
@@ -29,9 +29,9 @@ struct step_layout {
     const JobSpec *spec; /* the step's */
     const struct step_request *request;
     struct step_wants wants;
-    struct step_node *nodes; /* one for each of the job's */
-    struct numbers listed;   /* --nodelist as indexes of those, in the order given */
-    uint32_t fewest, most;   /* nodes */
+    struct layout_node *nodes; /* one for each of the job's */
+    struct numbers listed;     /* --nodelist as indexes of those, in the order given */
+    uint32_t fewest, most;     /* nodes */
     uint32_t cpus_per_task, threads_per_core, tasks, tasks_per_node;
     uint32_t node_gpus, step_gpus, task_gpus; /* for each node, in all, and for each task */
     uint32_t tasks_per_gpu;

@@ -114,12 +114,12 @@ static bool mark_nodes(struct step_layout *layout, struct error *err)
     for (size_t i = 0; i < layout->job->n_node_allocs; i++)
         map_put_text(&by_name, layout->job->node_allocs[i]->node, &layout->nodes[i]);
     VEC_EACH (name, &excluded) {
-        struct step_node *node = map_get_text(&by_name, *name);
+        struct layout_node *node = map_get_text(&by_name, *name);
         if (node)
             node->excluded = true;
     }
     VEC_EACH (name, &listed) {
-        struct step_node *node = map_get_text(&by_name, *name);
+        struct layout_node *node = map_get_text(&by_name, *name);
         if (!node && layout->request->whole_job)
             continue;
         if (!node)
@@ -209,7 +209,7 @@ static void count_default_tasks(struct step_layout *layout, const JobSpec *job_s
     uint64_t per_gpu = job_cpus_per_gpu(layout, job_spec);
     uint64_t per_node = MAX(job_spec->cpus_per_task, job_spec->min_cpus);
     for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
-        struct step_node *node = &layout->nodes[i];
+        struct layout_node *node = &layout->nodes[i];
         const NodeAlloc *node_alloc = node->source.node_alloc;
         uint32_t per_core = node->source.node->cpus_per_core;
         uint64_t cpus = node_alloc->n_cpus;

@@ -9,13 +9,13 @@
 #include "lib/steps/options.h"
 
 /* With the threads that it must leave idle. */
-static uint64_t cpus_held(const struct step_layout *layout, const struct step_node *node, uint64_t used)
+static uint64_t cpus_held(const struct step_layout *layout, const struct layout_node *node, uint64_t used)
 {
     uint32_t threads = layout->threads_per_core, per_core = node->source.node->cpus_per_core;
     return threads && threads < per_core ? divide_up(used, threads) * per_core : used;
 }
 
-static void subtract_step(struct step_node *node, const Step *step, const StepAlloc *used)
+static void subtract_step(struct layout_node *node, const Step *step, const StepAlloc *used)
 {
     for (size_t i = 0; step->holds_gpus && i < used->n_gpus; i++)
         node->source.free_gpus &= ~BIT(used->gpus[i]);
@@ -32,7 +32,7 @@ static void subtract_step(struct step_node *node, const Step *step, const StepAl
 static void find_free(struct step_layout *layout, Step *const *running, size_t count)
 {
     for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
-        struct step_node *node = &layout->nodes[i];
+        struct layout_node *node = &layout->nodes[i];
         node->free_cpus = (uint32_t)node->source.node_alloc->n_cpus;
         node->free_mem_mb = node->source.node_alloc->mem_mb;
         node->tasks = node->gpus = 0;
@@ -52,7 +52,7 @@ static void find_free(struct step_layout *layout, Step *const *running, size_t c
     }
 }
 
-static bool can_take_any(const struct step_layout *layout, const struct step_node *node)
+static bool can_take_any(const struct step_layout *layout, const struct layout_node *node)
 {
     uint32_t gpus = count_bits(node->source.free_gpus);
     if (node->excluded || !node->free_cpus || node->free_mem_mb < layout->node_mem_mb)
@@ -65,7 +65,7 @@ static bool can_take_any(const struct step_layout *layout, const struct step_nod
     return gpus >= layout->node_gpus && gpus >= node->inherited_gpus;
 }
 
-static uint32_t tasks_that_fit(const struct step_layout *layout, const struct step_node *node)
+static uint32_t tasks_that_fit(const struct step_layout *layout, const struct layout_node *node)
 {
     if (!can_take_any(layout, node))
         return 0;
@@ -86,7 +86,8 @@ static uint32_t tasks_that_fit(const struct step_layout *layout, const struct st
     return (uint32_t)MIN(most, layout->tasks_per_node);
 }
 
-static bool is_roomier(const struct step_layout *layout, const struct step_node *node, const struct step_node *other)
+static bool is_roomier(const struct step_layout *layout, const struct layout_node *node,
+                       const struct layout_node *other)
 {
     if (layout->step_gpus)
         return count_bits(node->source.free_gpus) > count_bits(other->source.free_gpus);
@@ -94,11 +95,11 @@ static bool is_roomier(const struct step_layout *layout, const struct step_node 
 }
 
 /* The best node not yet chosen: one that was listed, then, if `roomiest`, the one with most room, then the first. */
-static struct step_node *next_node(const struct step_layout *layout, bool roomiest)
+static struct layout_node *next_node(const struct step_layout *layout, bool roomiest)
 {
-    struct step_node *best = NULL;
+    struct layout_node *best = NULL;
     for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
-        struct step_node *node = &layout->nodes[i];
+        struct layout_node *node = &layout->nodes[i];
         if (node->chosen || !node->max_tasks || (best && best->listed && !node->listed))
             continue;
         if (!best || (node->listed && !best->listed) || (roomiest && is_roomier(layout, node, best)))
@@ -116,7 +117,7 @@ static bool choose_nodes(struct step_layout *layout, bool roomiest)
         if (layout->nodes[i].listed && !layout->nodes[i].max_tasks && layout->listed.count <= layout->most)
             return false;
     }
-    for (struct step_node *node; nodes < layout->most && (node = next_node(layout, roomiest)); nodes++) {
+    for (struct layout_node *node; nodes < layout->most && (node = next_node(layout, roomiest)); nodes++) {
         node->chosen = true;
         tasks += node->max_tasks;
         gpus += count_bits(node->source.free_gpus);
@@ -129,7 +130,7 @@ static uint32_t deal_in_turns(struct step_layout *layout, uint32_t left, uint32_
 {
     for (uint64_t level = turn; left && level < (uint64_t)NODE_MAX_CPUS + turn; level += turn) {
         for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
-            struct step_node *node = &layout->nodes[i];
+            struct layout_node *node = &layout->nodes[i];
             uint64_t most = MIN(level, node->max_tasks);
             if (keeps_to_job_plan)
                 most = MIN(most, node->source.node_alloc->tasks);
@@ -148,7 +149,7 @@ static void deal_tasks(struct step_layout *layout)
 {
     uint32_t left = layout->tasks;
     for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
-        struct step_node *node = &layout->nodes[i];
+        struct layout_node *node = &layout->nodes[i];
         if (!node->chosen)
             continue;
         if (layout->tasks)
@@ -172,8 +173,8 @@ static void deal_tasks(struct step_layout *layout)
 static void deal_gpus(struct step_layout *layout)
 {
     uint32_t left = layout->step_gpus;
-    struct step_node *end = layout->nodes + layout->job->n_node_allocs;
-    for (struct step_node *node = layout->nodes; node < end; node++) {
+    struct layout_node *end = layout->nodes + layout->job->n_node_allocs;
+    for (struct layout_node *node = layout->nodes; node < end; node++) {
         if (!node->chosen || layout->no_gpus)
             continue;
         if (layout->node_gpus)
@@ -189,7 +190,7 @@ static void deal_gpus(struct step_layout *layout)
         left -= MIN(left, node->gpus);
     }
     for (uint32_t level = 1; left && level <= NODE_MAX_GPUS; level++) {
-        for (struct step_node *node = layout->nodes; left && node < end; node++) {
+        for (struct layout_node *node = layout->nodes; left && node < end; node++) {
             if (node->chosen && node->gpus < MIN(level, count_bits(node->source.free_gpus))) {
                 node->gpus++;
                 left--;
@@ -202,7 +203,7 @@ static void deal_gpus(struct step_layout *layout)
 static void take_job_tasks(struct step_layout *layout)
 {
     for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
-        struct step_node *node = &layout->nodes[i];
+        struct layout_node *node = &layout->nodes[i];
         uint32_t planned = node->source.node_alloc->tasks;
         node->tasks = planned == 1 ? node->default_tasks : planned;
         node->chosen = node->tasks > 0;
@@ -213,7 +214,7 @@ static void take_job_tasks(struct step_layout *layout)
 static bool take_listed_tasks(struct step_layout *layout)
 {
     for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
-        struct step_node *node = &layout->nodes[i];
+        struct layout_node *node = &layout->nodes[i];
         node->tasks = node->listed;
         node->chosen = node->tasks > 0;
         if (node->tasks > tasks_that_fit(layout, node))
@@ -242,7 +243,7 @@ static bool picks_gpus(const struct step_layout *layout)
            layout->inherits_gpus;
 }
 
-static bool pick_gres(const struct step_layout *layout, struct step_node *node)
+static bool pick_gres(const struct step_layout *layout, struct layout_node *node)
 {
     struct step_source source = node->source;
     record_free(node->part);
@@ -260,13 +261,13 @@ static bool try_layout(struct step_layout *layout, Step *const *running, size_t 
     if (!place_tasks(layout))
         return false;
     deal_gpus(layout);
-    for (struct step_node *node = layout->nodes; node < layout->nodes + layout->job->n_node_allocs; node++)
+    for (struct layout_node *node = layout->nodes; node < layout->nodes + layout->job->n_node_allocs; node++)
         if (node->chosen && !pick_gres(layout, node))
             return false;
     return true;
 }
 
-static StepAlloc *finish_step_alloc(const struct step_layout *layout, struct step_node *node, const Step *step)
+static StepAlloc *finish_step_alloc(const struct step_layout *layout, struct layout_node *node, const Step *step)
 {
     StepAlloc *node_alloc = node->part;
     uint64_t cpus = MAX(node->tasks * cpus_held(layout, node, layout->cpus_per_task),
@@ -381,15 +382,15 @@ enum step_verdict step_lay_out(const Job *job, const JobSpec *job_spec, Step *co
                                const struct step_request *request, Step *step, struct error *err)
 {
     struct step_layout layout = {.job = job, .spec = request->spec, .request = request, .gpu_type = ""};
-    layout.nodes = ARENA_NEW(&layout.arena, struct step_node, job->n_node_allocs);
+    layout.nodes = ARENA_NEW(&layout.arena, struct layout_node, job->n_node_allocs);
     for (uint32_t i = 0; i < job->n_node_allocs; i++) {
         int index = cluster_find_node(request->cluster, job->node_allocs[i]->node);
-        layout.nodes[i] = (struct step_node){.source = {.cluster = request->cluster,
-                                                        .node = &request->cluster->nodes.items[MAX(index, 0)],
-                                                        .node_alloc = job->node_allocs[i]},
-                                             .index = i,
-                                             .excluded = index < 0 || i < request->first_share ||
-                                                         (request->unfit && request->unfit[i])};
+        layout.nodes[i] = (struct layout_node){.source = {.cluster = request->cluster,
+                                                          .node = &request->cluster->nodes.items[MAX(index, 0)],
+                                                          .node_alloc = job->node_allocs[i]},
+                                               .index = i,
+                                               .excluded = index < 0 || i < request->first_share ||
+                                                           (request->unfit && request->unfit[i])};
     }
 
     enum step_verdict verdict = decide(&layout, job_spec, running, running_count, err);
