@@ -23,7 +23,7 @@ struct io_system {
     struct agent_io io;
     struct agent *agent;
     struct forker *forker;
-    struct helpers aftercare;
+    struct helpers *aftercare;
     struct link *trial; /* to the supervisor that is making one; or NULL */
     uint64_t retry_ms;
     uv_timer_t retry, refill;
@@ -175,7 +175,7 @@ static bool io_describe_survivors(UNUSED void *context, const Report *ready, str
 static void io_raise_alarm(void *context, const Stuck *stuck, const Aftercare *aftercare)
 {
     struct io_system *system = context;
-    aftercare_raise_alarm(&system->aftercare, stuck, aftercare);
+    aftercare_raise_alarm(system->aftercare, stuck, aftercare);
 }
 
 static void on_epilog_done(void *agent, const Message *request, const Message *answer)
@@ -187,7 +187,7 @@ static void on_epilog_done(void *agent, const Message *request, const Message *a
 static void io_start_epilog(void *context, const Attempt *attempt, const Aftercare *aftercare)
 {
     struct io_system *system = context;
-    aftercare_start_epilog(&system->aftercare, attempt, aftercare, on_epilog_done, system->agent);
+    aftercare_start_epilog(system->aftercare, attempt, aftercare, on_epilog_done, system->agent);
 }
 
 /* ---- Trials ---- */
@@ -228,7 +228,7 @@ struct io_system *io_system_new(const struct io_system_terms *terms)
     struct io_system *system = xcalloc(1, sizeof(*system));
     system->terms = *terms;
     system->forker = forker_new(terms->state_dir, terms->node, terms->node_dir);
-    system->aftercare = (struct helpers){.loop = terms->loop, .state = terms->state_dir, .most = SIZE_MAX};
+    system->aftercare = helpers_new(terms->loop, terms->state_dir, SIZE_MAX, HELPER_FOR_ONE_CALL);
     uv_timer_init(terms->loop, &system->retry);
     uv_timer_init(terms->loop, &system->refill);
     system->retry.data = system;
@@ -260,7 +260,7 @@ struct io_system *io_system_new(const struct io_system_terms *terms)
 void io_system_hang_up(struct io_system *system)
 {
     agent_free(system->agent);
-    helpers_done(&system->aftercare);
+    helpers_free(system->aftercare);
     link_close(system->trial);
 }
 

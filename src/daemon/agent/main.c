@@ -22,7 +22,7 @@ struct agent_main {
     struct probe_watchdog *watchdog;
     struct cgroup_survey *survey;
     struct io_system *system;
-    struct helpers health_check;
+    struct helpers *health_check;
 };
 
 /* The probe tells of a GPU's trouble before the job that had it can end. The controller must hear them in that order,
@@ -84,8 +84,8 @@ static void on_message(void *context, Message *message)
         io_system_start_trial(program->system, message);
         break;
     case MESSAGE__BODY_SITE_PROGRAM:
-        if (!program->health_check.calls.count) /* else the last one still runs */
-            helpers_run_site_program(&program->health_check, message->site_program, helper_log_failure, NULL);
+        if (!helpers_are_busy(program->health_check)) /* else the last one still runs */
+            helpers_run_site_program(program->health_check, message->site_program, helper_log_failure, NULL);
         break;
     default:
         break;
@@ -140,7 +140,7 @@ static void start(struct agent_main *program, const char *state_dir, const char 
     program->controller = controller_link_new(&program->loop, state_dir, node_dir, &handlers);
     program->watchdog = probe_watchdog_new(&program->loop, node_dir, on_health, program);
     program->survey = cgroup_survey_take(NULL);
-    program->health_check = (struct helpers){.loop = &program->loop, .state = state_dir, .most = 1};
+    program->health_check = helpers_new(&program->loop, state_dir, 1, HELPER_FOR_ONE_CALL);
     program->system = io_system_new(&(struct io_system_terms){
         .loop = &program->loop,
         .state_dir = state_dir,
@@ -155,7 +155,7 @@ static void start(struct agent_main *program, const char *state_dir, const char 
 static void finish(struct agent_main *program)
 {
     io_system_hang_up(program->system);
-    helpers_done(&program->health_check);
+    helpers_free(program->health_check);
     probe_watchdog_hang_up(program->watchdog);
     controller_link_hang_up(program->controller);
     loop_close(&program->loop);

@@ -39,8 +39,8 @@ bool users_admit(struct users *users, int fd, struct ucred *caller)
         return false;
     }
     size_t *count = map_get(&users->counts, &caller->uid, sizeof(caller->uid));
-    if (count && users_limit_applies(users, caller->uid) && *count >= allowance_of_connections()) {
-        allowance_turn_away(fd, caller->uid);
+    if (count && users_limit_applies(users, caller->uid) && *count >= conn_limits_per_user()) {
+        conn_limits_turn_away(fd, caller->uid);
         return false;
     }
     if (!count) {

@@ -282,7 +282,7 @@ void callers_free(struct callers *callers)
 
 static bool owner_has_too_many(const struct callers *callers)
 {
-    return callers->all.count + sbcast_receiver_count(callers->services.sbcast) >= allowance_of_connections();
+    return callers->all.count + sbcast_receiver_count(callers->services.sbcast) >= conn_limits_per_user();
 }
 
 static void on_listener(void *context, UNUSED short events)
@@ -295,7 +295,7 @@ static void on_listener(void *context, UNUSED short events)
     if (!socket_peer(fd, &peer) || (peer.uid != callers->own_uid && peer.uid != callers->services.run->launch->uid))
         fd_close(&fd);
     else if (peer.uid != callers->own_uid && owner_has_too_many(callers))
-        allowance_turn_away(fd, peer.uid);
+        conn_limits_turn_away(fd, peer.uid);
     else
         channel_open(&add_caller(callers, peer.uid)->channel, fd);
 }

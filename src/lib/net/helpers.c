@@ -6,11 +6,23 @@
 
 #include "lib/base/log.h"
 #include "lib/base/units.h"
+#include "lib/base/vec.h"
 #include "lib/hooks/process.h"
 #include "lib/privsep/broker.h"
 
 /* A site program's helper keeps the deadline itself, and says more about it. */
 enum { BACKSTOP_S = 5 };
+
+struct helpers {
+    uv_loop_t *loop;
+    const char *state;
+    size_t most;
+    bool reused;
+    bool has_broker;
+    int broker;
+    VEC(struct helper *) all;
+    VEC(struct helper_call *) calls; /* oldest first */
+};
 
 struct helper {
     struct helpers *helpers;
@@ -212,11 +224,11 @@ struct helper_call *helpers_ask(struct helpers *helpers, const Message *request,
 void helpers_run_site_program(struct helpers *helpers, const SiteProgram *site_program, helper_answer *answer,
                               void *context)
 {
-    uint32_t timeout_s =
-        site_program->timeout_s < UNLIMITED - BACKSTOP_S ? site_program->timeout_s + BACKSTOP_S : UNLIMITED;
-    helpers_ask(helpers, MESSAGE(SITE_PROGRAM, site_program, (SiteProgram *)site_program),
-                &(struct helper_terms){
-                    .title = site_program->title, .timeout_s = timeout_s, .answer = answer, .context = context});
+    struct helper_terms terms = {
+        .title = site_program->title, .timeout_s = UNLIMITED, .answer = answer, .context = context};
+    if (site_program->timeout_s < UNLIMITED - BACKSTOP_S)
+        terms.timeout_s = site_program->timeout_s + BACKSTOP_S;
+    helpers_ask(helpers, MESSAGE(SITE_PROGRAM, site_program, (SiteProgram *)site_program), &terms);
 }
 
 void helper_log_failure(UNUSED void *context, UNUSED const Message *request, const Message *answer)
@@ -233,9 +245,23 @@ void helper_call_abandon(struct helper_call *call)
         forget(call);
 }
 
-/* A program that is under way is left to finish: its helper keeps the deadline. */
-void helpers_done(struct helpers *helpers)
+struct helpers *helpers_new(uv_loop_t *loop, const char *state, size_t most, enum helper_life life)
 {
+    struct helpers *helpers = xcalloc(1, sizeof(*helpers));
+    *helpers = (struct helpers){.loop = loop, .state = state, .most = most, .reused = life == HELPER_REUSED};
+    return helpers;
+}
+
+bool helpers_are_busy(const struct helpers *helpers)
+{
+    return helpers->calls.count > 0;
+}
+
+/* A program that is under way is left to finish: its helper keeps the deadline. */
+void helpers_free(struct helpers *helpers)
+{
+    if (!helpers)
+        return;
     while (helpers->calls.count) {
         struct helper_call *call = helpers->calls.items[helpers->calls.count - 1];
         if (call->helper && helpers->reused)
@@ -246,4 +272,5 @@ void helpers_done(struct helpers *helpers)
         retire(helpers->all.items[i]);
     VEC_FREE(&helpers->calls);
     VEC_FREE(&helpers->all);
+    free(helpers);
 }

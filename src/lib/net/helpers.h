@@ -2,25 +2,19 @@
  * SIGCHLD. */
 #pragma once
 
-#include "lib/base/vec.h"
 #include "lib/net/link.h"
 
+struct helpers;
 struct helper_call;
 
-/* Set the first four fields and zero the rest. */
-struct helpers {
-    uv_loop_t *loop;
-    const char *state;
-    size_t most;
-    bool reused; /* else each makes one call */
-    bool has_broker;
-    int broker;
-    VEC(struct helper *) all;
-    VEC(struct helper_call *) calls; /* oldest first */
-};
+enum helper_life { HELPER_FOR_ONE_CALL, HELPER_REUSED };
 
-/* No call is answered afterwards. */
-void helpers_done(struct helpers *helpers);
+/* At most `most` processes work at once, and other calls wait their turn, oldest first. It borrows `state`. */
+struct helpers *helpers_new(uv_loop_t *loop, const char *state, size_t most, enum helper_life life);
+/* No call is answered afterwards. Does nothing for NULL. */
+void helpers_free(struct helpers *helpers);
+/* Whether any call is under way or waiting. */
+bool helpers_are_busy(const struct helpers *helpers);
 
 /* For a daemon that is about to give up root: from now on that broker starts and kills the helpers. The daemon could no
  * longer kill those that it started itself, so they are ended now, and their calls made again. One that is running a

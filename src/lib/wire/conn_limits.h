@@ -10,6 +10,6 @@ enum { MAX_HELD_BYTES = 128 << 20 };
 /* A quarter of the files that this process may have open. */
 size_t conn_limits_share_of_files(void);
 /* The connections of one user to one socket. */
-size_t allowance_of_connections(void);
+size_t conn_limits_per_user(void);
 /* Tells a caller that is one too many why, and closes its descriptor. */
-void allowance_turn_away(int fd, uint32_t uid);
+void conn_limits_turn_away(int fd, uint32_t uid);

@@ -229,7 +229,7 @@ void callers_take_socket(struct callers *callers, int fd)
         return;
     }
     if (!ratelimit_has_room_for_socket(callers->ratelimit, who.uid)) {
-        allowance_turn_away(fd, who.uid);
+        conn_limits_turn_away(fd, who.uid);
         return;
     }
     struct caller *caller = caller_new(callers, who.uid, true);

@@ -40,7 +40,7 @@ struct io_system {
     struct callers *callers;
     struct relay_server *relays;
 
-    struct helpers lua_helpers, site_programs, completion_writer;
+    struct helpers *lua_helpers, *site_programs, *completion_writer;
     struct completion_log *completion_log;
     struct broker_watch *broker_watch; /* NULL until there is a broker */
 };
@@ -139,9 +139,9 @@ static void adopt_broker(struct io_system *system)
     if (line < 0 || system->broker_watch)
         return;
     system->broker_watch = broker_watch_new(system->setup.loop, line, system->setup.broken, system->setup.context);
-    helpers_use_broker(&system->lua_helpers, line);
-    helpers_use_broker(&system->site_programs, line);
-    helpers_use_broker(&system->completion_writer, line);
+    helpers_use_broker(system->lua_helpers, line);
+    helpers_use_broker(system->site_programs, line);
+    helpers_use_broker(system->completion_writer, line);
 }
 
 static bool give_up_root(struct io_system *system, const Network *network, struct error *err)
@@ -177,7 +177,7 @@ static void io_run_site_program(void *context, const SiteProgram *site_program)
 {
     struct io_system *system = context;
     election_check(system->setup.election);
-    helpers_run_site_program(&system->site_programs, site_program, on_site_program_done, system);
+    helpers_run_site_program(system->site_programs, site_program, on_site_program_done, system);
 }
 
 static void io_log_completions(void *context, const char *path, struct buf *lines)
@@ -260,11 +260,11 @@ struct io_system *io_system_new(const struct io_system_setup *setup)
     struct io_system *system = xcalloc(1, sizeof(*system));
     system->setup = *setup;
     fill_io(system);
-    system->lua_helpers = (struct helpers){.loop = loop, .state = state, .most = MAX_LUA_HELPERS, .reused = true};
-    system->site_programs = (struct helpers){.loop = loop, .state = state, .most = MAX_SITE_PROGRAMS};
-    system->completion_writer = (struct helpers){.loop = loop, .state = state, .most = 1, .reused = true};
-    system->completion_log = completion_log_new(loop, &system->completion_writer);
-    system->callers = callers_new(loop, setup->election, system->io.uid, &system->lua_helpers);
+    system->lua_helpers = helpers_new(loop, state, MAX_LUA_HELPERS, HELPER_REUSED);
+    system->site_programs = helpers_new(loop, state, MAX_SITE_PROGRAMS, HELPER_FOR_ONE_CALL);
+    system->completion_writer = helpers_new(loop, state, 1, HELPER_REUSED);
+    system->completion_log = completion_log_new(loop, system->completion_writer);
+    system->callers = callers_new(loop, setup->election, system->io.uid, system->lua_helpers);
     system->relays = relay_server_new(&(struct relay_server_setup){
         .loop = loop,
         .state = state,
@@ -320,15 +320,15 @@ void io_system_stop(struct io_system *system)
     relay_server_drop_all(system->relays);
     callers_drop_all(system->callers);
     broker_watch_free(system->broker_watch);
-    helpers_done(&system->lua_helpers);
     system->is_stopping = true;
     while (system->commit.batch)
         uv_run(system->setup.loop, UV_RUN_ONCE);
     completion_log_free(system->completion_log);
-    helpers_done(&system->completion_writer);
-    helpers_done(&system->site_programs);
+    helpers_free(system->completion_writer);
+    helpers_free(system->site_programs);
     relay_server_free(system->relays);
     callers_stop(system->callers);
+    helpers_free(system->lua_helpers);
 }
 
 void io_system_free(struct io_system *system)

@@ -93,7 +93,7 @@ static struct share *share_find(const struct ratelimit *ratelimit, uint64_t key)
 bool ratelimit_has_room_for_socket(const struct ratelimit *ratelimit, uid_t uid)
 {
     const struct share *share = share_find(ratelimit, uid);
-    return !share || share->sockets < allowance_of_connections();
+    return !share || share->sockets < conn_limits_per_user();
 }
 
 static void note_if_spent(void *context, void *value)
