@@ -136,7 +136,7 @@ struct peer *controller_accept(UNUSED struct controller *controller, void *conne
 
 struct peer *controller_accept_relay(struct controller *controller, void *connection, const struct relay_end *end)
 {
-    struct peer *peer = controller_accept(controller, connection, STRANGER, STRANGER);
+    struct peer *peer = controller_accept(controller, connection, ANONYMOUS_UID, ANONYMOUS_UID);
     relay_open(peer, end);
     return peer;
 }
@@ -144,7 +144,7 @@ struct peer *controller_accept_relay(struct controller *controller, void *connec
 struct peer *controller_accept_through(struct controller *controller, void *connection, struct peer *relay,
                                        const Caller *caller)
 {
-    uid_t uid = caller->identity_case ? caller->uid : STRANGER;
+    uid_t uid = caller->identity_case ? caller->uid : ANONYMOUS_UID;
     struct peer *peer = controller_accept(controller, connection, uid, caller->gid);
     peer->via = relay->relay;
     return peer;

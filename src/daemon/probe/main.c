@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "daemon/probe/config.h"
 #include "daemon/probe/probe.h"
 #include "daemon/probe/serve.h"
+#include "daemon/probe/starter_config.h"
 #include "daemon/probe/survey.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"

@@ -15,4 +15,4 @@ probe = declare_dependency(
   ),
 )
 
-programs += {'berth-probe': [files('config.c', 'health.c', 'main.c', 'serve.c'), [probe]]}
+programs += {'berth-probe': [files('starter_config.c', 'health.c', 'main.c', 'serve.c'), [probe]]}

@@ -35,7 +35,7 @@ static JobFilter *narrow(const struct call *call, const JobFilter *asked, struct
     JobFilter *filter = &narrowed->filter;
     *filter = asked ? *asked : (JobFilter)JOB_FILTER__INIT;
     if (!caller->is_node_root) {
-        narrowed->uid = filter_has_user(filter, caller->uid) ? caller->uid : STRANGER;
+        narrowed->uid = filter_has_user(filter, caller->uid) ? caller->uid : ANONYMOUS_UID;
         filter->uids = &narrowed->uid;
         filter->n_uids = 1;
     }
@@ -63,7 +63,7 @@ bool handle_list_history(const struct call *call)
 {
     ListHistory query = *call->message->list_history;
     struct narrowed narrowed;
-    query.reader = call->caller->is_confined ? STRANGER : call->caller->uid;
+    query.reader = call->caller->is_confined ? ANONYMOUS_UID : call->caller->uid;
     query.reads_all = caller_is_operator(call);
     if (must_narrow(call, query.filter, PRIVATE_JOBS))
         query.filter = narrow(call, query.filter, &narrowed);

@@ -2,7 +2,7 @@
 
 #include "daemon/controller/nodes/gpu_drains.h"
 #include "daemon/controller/nodes/gpus.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/tables/nodes.h"
 #include "lib/base/bits.h"
 #include "lib/base/hostlist.h"

@@ -4,7 +4,7 @@
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/config/rebuild.h"
 #include "daemon/controller/config/replace.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/tables/amendments.h"
 #include "daemon/controller/tables/nodes.h"
 #include "lib/base/hostlist.h"

@@ -10,7 +10,7 @@
 #include "daemon/controller/jobs/run.h"
 #include "daemon/controller/jobs/steps.h"
 #include "daemon/controller/nodes/health_check.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/nodes/stale.h"
 #include "daemon/controller/nodes/stuck.h"
 #include "daemon/controller/restore/newer_runs.h"

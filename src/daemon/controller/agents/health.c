@@ -6,7 +6,7 @@
 #include "daemon/controller/nodes/gpu_drains.h"
 #include "daemon/controller/nodes/gpus.h"
 #include "daemon/controller/nodes/hardware.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/nodes.h"
 

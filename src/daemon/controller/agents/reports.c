@@ -5,7 +5,7 @@
 #include "daemon/controller/core/shutdown.h"
 #include "daemon/controller/jobs/reports.h"
 #include "daemon/controller/jobs/run.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/nodes/stale.h"
 #include "daemon/controller/nodes/stuck.h"
 #include "daemon/controller/nodes/trials.h"

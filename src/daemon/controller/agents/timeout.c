@@ -6,7 +6,7 @@
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/jobs/outcome.h"
 #include "daemon/controller/nodes/history.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/nodes/status.h"
 #include "daemon/controller/restore/newer_runs.h"
 #include "lib/base/log.h"

@@ -3,7 +3,7 @@
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/jobs/outcome.h"
 #include "daemon/controller/jobs/run.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/nodes/stale.h"
 #include "daemon/controller/nodes/stuck.h"
 #include "daemon/controller/tables/job.h"

@@ -11,9 +11,9 @@
 
 /* Who the caller counts as. It is made once for each request, and does not change. */
 struct identity {
-    uid_t uid; /* STRANGER if nobody vouches for the caller */
+    uid_t uid; /* ANONYMOUS_UID if nobody vouches for the caller */
     gid_t gid;
-    bool is_public;          /* it has asked to be answered as a stranger */
+    bool is_public;          /* it has asked to be answered as an anonymous caller */
     const struct relay *via; /* NULL on the controller's own machine; the next three are false there */
     bool is_demoted;         /* nobody is an operator or an administrator from that machine */
     bool is_confined;        /* the machine speaks for it only about jobs that run there */

@@ -40,7 +40,7 @@ bool machine_runs_job_of(const struct controller *controller, const char *name, 
 
 bool machine_speaks_for(const struct controller *controller, const char *name, const Role *role, uid_t uid)
 {
-    if (uid == STRANGER)
+    if (uid == ANONYMOUS_UID)
         return false;
     if (speaks_for_all(controller, role))
         return true;
@@ -108,7 +108,7 @@ bool machine_vouch(const struct call *call, enum trust_needed trust, struct iden
     }
     if (identity->is_confined)
         return true;
-    identity->uid = STRANGER;
+    identity->uid = ANONYMOUS_UID;
     if (trust == TRUST_NONE)
         return true;
     return machine_refuse_user(call, via->name, &via->role, claimed);

@@ -9,7 +9,7 @@
 
 /* What a request needs of the machine that passes it on. */
 enum trust_needed {
-    TRUST_NONE,    /* a user for whom it cannot speak is answered as a stranger would be */
+    TRUST_NONE,    /* a user for whom it cannot speak is answered as an anonymous caller */
     TRUST_JOB,     /* that it speaks for the user, or for the jobs that run on it */
     TRUST_USER,    /* that it speaks for the user */
     TRUST_NODE,    /* that it is an administrative one, or that the request is its own root's about its own node */

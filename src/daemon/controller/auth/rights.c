@@ -5,7 +5,7 @@
 const char *caller_name(const struct call *call)
 {
     /* A machine that speaks only for a user's jobs gets nothing by that user's name. */
-    if (call->caller->is_confined || call->caller->uid == STRANGER)
+    if (call->caller->is_confined || call->caller->uid == ANONYMOUS_UID)
         return "(stranger)";
     return user_cache_name(call->controller->users, call->caller->uid);
 }
@@ -118,7 +118,7 @@ bool caller_may_ask_about_jobs(const struct call *call, const JobFilter *filter)
     if (caller->is_confined && names_other_nodes(filter, caller->via->name))
         return REFUSE(call->err, ERR_ACCESS_DENIED,
                       "jobs are private (PrivateData), and from %s only its own can be seen", caller->via->name);
-    if (caller->uid == STRANGER && !caller->is_public)
+    if (caller->uid == ANONYMOUS_UID && !caller->is_public)
         return REFUSE(call->err, ERR_ACCESS_DENIED,
                       "jobs are private (PrivateData), and %s may not speak for this user",
                       caller->via ? caller->via->name : "this machine");

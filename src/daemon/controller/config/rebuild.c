@@ -8,7 +8,7 @@
 #include "daemon/controller/jobs/charges.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/nodes/history.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/nodes.h"

@@ -4,7 +4,7 @@
 #include "daemon/controller/core/outbox.h"
 #include "daemon/controller/nodes/hardware.h"
 #include "daemon/controller/nodes/history.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/tables/amendments.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/network.h"

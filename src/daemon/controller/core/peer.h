@@ -9,7 +9,7 @@
 #include "lib/wire/message.pb-c.h"
 
 /* The user and group of a caller who is nobody in particular. */
-#define STRANGER UINT32_MAX
+#define ANONYMOUS_UID UINT32_MAX
 
 struct outbox;
 struct parked_request;
@@ -21,7 +21,7 @@ struct peer {
     /* As the kernel gave them, or as a relay claims them. */
     uid_t claimed_uid;
     gid_t claimed_gid;
-    bool is_public; /* it has asked to be answered as a stranger */
+    bool is_public; /* it has asked to be answered as an anonymous caller */
 
     struct relay *relay;     /* if it is a relay */
     const struct relay *via; /* if it comes through one */

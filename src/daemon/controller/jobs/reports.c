@@ -10,7 +10,7 @@
 #include "daemon/controller/jobs/run.h"
 #include "daemon/controller/jobs/steps.h"
 #include "daemon/controller/jobs/stop.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/nodes/trials.h"
 #include "daemon/controller/tables/nodes.h"
 #include "lib/base/log.h"

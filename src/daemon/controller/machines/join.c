@@ -5,7 +5,7 @@
 #include "daemon/controller/config/replace.h"
 #include "daemon/controller/machines/addresses.h"
 #include "daemon/controller/machines/tokens.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/tables/network.h"
 #include "daemon/controller/tables/nodes.h"
 #include "lib/base/hostlist.h"

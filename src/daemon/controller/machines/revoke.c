@@ -6,7 +6,7 @@
 #include "daemon/controller/core/notices.h"
 #include "daemon/controller/machines/terms.h"
 #include "daemon/controller/nodes/contact.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/network.h"

@@ -1,7 +1,7 @@
 #include "daemon/controller/nodes/stale.h"
 
 #include "daemon/controller/core/outbox.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "lib/wire/channel.h"
 
 static bool is_same(const Attempt *a, const Attempt *b)

@@ -2,7 +2,7 @@
 
 #include "daemon/controller/core/deadlines.h"
 #include "daemon/controller/core/outbox.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/nodes/status.h"
 #include "daemon/controller/tables/jobs.h"
 #include "lib/base/log.h"

@@ -186,7 +186,7 @@ bool handle_list_jobs(const struct call *call)
     detail.hides_nodes = caller_is_kept_from(call, PRIVATE_NODES);
     list = (struct job_list){peer_outbox(controller, call->peer), controller->cluster->settings.name,
                              .last_spec_id = request->from ? request->from->spec_id : 0,
-                             call->caller->is_confined ? STRANGER : call->caller->uid, caller_level(call)};
+                             call->caller->is_confined ? ANONYMOUS_UID : call->caller->uid, caller_level(call)};
     uint32_t next = choose_page(call, filter, &jobs);
     if (next)
         job_list_mark(&list, next, jobs.count ? jobs.items[jobs.count - 1]->spec->id : list.last_spec_id);

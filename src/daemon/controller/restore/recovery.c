@@ -4,7 +4,7 @@
 #include "daemon/controller/core/notices.h"
 #include "daemon/controller/jobs/outcome.h"
 #include "daemon/controller/jobs/reviews.h"
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/restore/adoption.h"
 #include "daemon/controller/restore/newer_runs.h"
 #include "daemon/controller/tables/jobs.h"

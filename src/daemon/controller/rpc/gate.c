@@ -27,7 +27,7 @@ static bool identify(const struct call *call, const struct route *route, struct 
                       "this cluster was started without root, so it serves only its owner");
     if (!identity->is_public)
         return true;
-    identity->uid = STRANGER;
+    identity->uid = ANONYMOUS_UID;
     if (route->trust != TRUST_NONE)
         return REFUSE(call->err, ERR_ACCESS_DENIED, "this connection may only look");
     return true;

@@ -14,7 +14,7 @@ struct live_node {
     NodeStatus *status;  /* whoever changes this calls node_store() */
     struct job_set jobs; /* that have not ended here; jobs/run.c */
 
-    /* nodes/service.c */
+    /* nodes/lifecycle.c */
     enum node_link link;
     struct peer *agent;  /* while it is CONNECTED or LEAVING */
     int64_t away_since;  /* while it is SILENT */

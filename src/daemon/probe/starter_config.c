@@ -1,4 +1,4 @@
-#include "daemon/probe/config.h"
+#include "daemon/probe/starter_config.h"
 
 #include <errno.h>
 #include <inttypes.h>

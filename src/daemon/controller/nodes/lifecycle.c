@@ -1,4 +1,4 @@
-#include "daemon/controller/nodes/service.h"
+#include "daemon/controller/nodes/lifecycle.h"
 
 #include <assert.h>
 
