@@ -1,4 +1,4 @@
-/* sched: which waiting job starts, and on what. With whatif.h, this is all that the library's callers include.
+/* sched: which waiting job starts, and on what. The controller and `berth sim` drive it by this and whatif.h.
  *
  * The scheduler is pure: events and the time go in, and decisions come out. A caller gets a shape for each job and
  * partition, queues the job, and calls sched_run() for as long as sched_has_news().

@@ -6,10 +6,10 @@
 
 struct step_request {
     const JobSpec *spec;
-    bool whole_job;       /* the job's own layout */
-    bool exact;           /* only the CPUs that its tasks need, not all the job has on its nodes */
-    bool overlap;         /* neither waits for other steps nor keeps them waiting */
-    uint32_t first_share; /* the step keeps off the nodes of the job before this one */
+    bool whole_job;      /* the job's own layout */
+    bool exact;          /* only the CPUs that its tasks need, not all the job has on its nodes */
+    bool overlap;        /* neither waits for other steps nor keeps them waiting */
+    uint32_t first_node; /* the step keeps off the nodes of the job before this one */
     const struct cluster *cluster;
     const bool *unfit; /* for each node of the job, whether it has failed or lacks the step's features; may be NULL */
     bool all_gpus;     /* it sees all that the job has, even more than were asked for */

@@ -389,7 +389,7 @@ enum step_verdict step_lay_out(const Job *job, const JobSpec *job_spec, Step *co
                                                           .node = &request->cluster->nodes.items[MAX(index, 0)],
                                                           .node_alloc = job->node_allocs[i]},
                                                .index = i,
-                                               .excluded = index < 0 || i < request->first_share ||
+                                               .excluded = index < 0 || i < request->first_node ||
                                                            (request->unfit && request->unfit[i])};
     }
 

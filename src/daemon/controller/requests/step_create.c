@@ -115,7 +115,7 @@ static bool create_or_wait(const struct call *call, struct job *job)
         .whole_job = create->whole_job,
         .exact = create->exact,
         .overlap = create->overlap || create->interactive || create->external,
-        .first_share = create->relative,
+        .first_node = create->relative,
         .cluster = call->controller->cluster,
         .unfit = find_unfit(call, job->record, &arena),
         .all_gpus = create->interactive || create->external,
