@@ -1,5 +1,6 @@
 #include "daemon/hooks/description.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "daemon/hooks/encodings.h"
@@ -327,6 +328,7 @@ void descriptions_expire(lua_State *lua)
 
 void description_push_copy(lua_State *lua, const JobInfo *info)
 {
+    assert(info->job);
     SCOPED(arena, arena);
     SCOPED(words, names);
     const struct description description = {.spec = info->spec, .job = info->job};
