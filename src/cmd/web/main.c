@@ -197,7 +197,7 @@ static bool give_up_root(struct error *err)
         uid_t id;
         if (!reserved_id_find(RESERVED_WEB, &id, err))
             return false;
-        keeps_reading = !privilege_would_suffice(id, can_reach_cluster, NULL);
+        keeps_reading = !privilege_would_suffice(id, false, can_reach_cluster, NULL);
     }
     return privilege_shed(RESERVED_WEB, keeps_reading, err);
 }

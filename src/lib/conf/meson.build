@@ -1,5 +1,5 @@
 conf = declare_dependency(
-  dependencies: launch,
+  dependencies: [launch, statedir],
   link_with: static_library(
     'conf',
     'amend.c', 'cgroup_conf.c', 'conf.c', 'hardware.c', 'loader.c', 'plugstack_conf.c', 'problems.c', 'show.c',
@@ -8,7 +8,7 @@ conf = declare_dependency(
     'slurm_conf/nodes.c', 'slurm_conf/partitions.c', 'slurm_conf/policy.c', 'slurm_conf/settings.c',
     'syntax/cgroup_keys.c', 'syntax/keys.c', 'syntax/lines.c', 'syntax/node_keys.c', 'syntax/partition_keys.c',
     'syntax/site_keys.c',
-    dependencies: launch,
+    dependencies: [launch, statedir],
     implicit_include_directories: false,
   ),
 )

@@ -66,7 +66,7 @@ bool privilege_drop(uid_t id, bool keeps_reading, struct error *err)
 }
 
 /* The answer comes by a pipe, since a caller that ignores SIGCHLD gets no exit status. */
-bool privilege_would_suffice(uid_t id, bool (*works)(void *context), void *context)
+bool privilege_would_suffice(uid_t id, bool keeps_reading, bool (*works)(void *context), void *context)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -74,7 +74,7 @@ bool privilege_would_suffice(uid_t id, bool (*works)(void *context), void *conte
     pid_t pid = fork();
     if (pid == 0) {
         struct error unused;
-        if (privilege_drop(id, false, &unused) && works(context))
+        if (privilege_drop(id, keeps_reading, &unused) && works(context))
             fd_write_all(ends[1], "y", 1);
         _exit(0);
     }

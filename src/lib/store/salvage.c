@@ -134,6 +134,8 @@ JobSpec *salvage_make_spec(const struct spec_traces *traces)
     spec->kind = traces->payload || job_has_ended(traces->job) ? JOB_KIND__BATCH : JOB_KIND__SRUN;
     spec->requeue = CHOICE__NO;
     spec->array_count = traces->array_count;
+    if (traces->array_count > 1)
+        spec->array_throttle = 1; /* it may have had one, and this breaks none */
     record_set_text(&spec->name, "(lost)");
     record_set_text(&spec->admin_comment, traces->note);
     set_work_dir(spec, traces->payload);

@@ -175,6 +175,20 @@ def test_a_cluster_in_roots_own_directories_still_works(lab):
     assert head.out("srun", "hostname") == "n1"
 
 
+@pytest.mark.parametrize("private", ["conf.d", "conf.d/a.conf"])
+def test_a_config_that_has_become_private_is_not_taken_to_be_empty(lab, private):
+    head = lab["head"]
+    (head.conf / "conf.d").mkdir()
+    (head.conf / "conf.d/a.conf").write_text("PartitionName=two Nodes=ALL\n")
+    lab["n1"].join(head.start_cluster(CONF + "Include conf.d/*.conf\nInclude absent.d/*.conf\n").token())
+    (head.conf / private).chmod(0o700)
+    assert "berth down --keep-jobs; berth up" in head.refusal("scontrol", "reconfigure")
+    assert "two" in head.out("sinfo", "-h", "-o", "%R").split()
+    head.run("berth", "down", "--keep-jobs")
+    head.run("berth", "up")
+    head.run("scontrol", "reconfigure")
+
+
 def test_ports_that_only_root_may_have(lab):
     head = lab.up(CONF + "SlurmctldPort=817\nSlurmdPort=818\n", nodes=1)["head"]
     assert head.listening()[0].endswith(":817") and lab["n1"].listening()[0].endswith(":818")
@@ -294,6 +308,26 @@ def test_roots_password_for_postgresql_still_serves(lab, database):
     depose(head, database)
     check_locked_down(head.daemon("controller"), CONTROLLER_ID, READS_FILES)
     wait_for(lambda: head.run("sacct", status=None).returncode, 0)
+
+
+@needs_postgres
+def test_root_is_not_given_up_if_postgresql_would_then_shut_the_controller_out(lab, database):
+    head = lab["head"]
+    database.new_url()
+    database.sql("CREATE ROLE root LOGIN SUPERUSER")
+    rules = database.folder / "data/pg_hba.conf"
+    trusting = rules.read_text()
+    rules.write_text("local all root peer\n" + trusting)
+    database.sql("SELECT pg_reload_conf()")
+    wait_for(lambda: head.run(*database.client("psql", "-U", "root", "-c", "", "postgres"), user=NOBODY,
+                              status=None).returncode, 2)
+    head.start_cluster(CONF + f"StateStore=postgresql:///{database.database}?host={database.folder}\n")
+    assert "peer authentication" in head.refusal("berth", "token")
+    depose(head, database)
+    rules.write_text(trusting)
+    database.sql("SELECT pg_reload_conf()")
+    wait_for(lambda: head.run("berth", "token", status=None).returncode, 0)
+    check_locked_down(head.daemon("controller"), CONTROLLER_ID)
 
 
 @needs_postgres

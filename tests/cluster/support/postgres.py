@@ -35,11 +35,11 @@ class Postgres:
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait(PATIENCE)
 
-    def _client(self, name, *arguments):
+    def client(self, name, *arguments):
         return [self.programs / name, "-h", self.folder, "-U", "berth", *arguments]
 
     def _output(self, *words):
-        return subprocess.run(self._client(*words), check=True, capture_output=True, text=True).stdout.strip()
+        return subprocess.run(self.client(*words), check=True, capture_output=True, text=True).stdout.strip()
 
     def sql(self, text, database="postgres"):
         return self._output("psql", "-XAtq", "-c", text, database)
@@ -54,7 +54,7 @@ class Postgres:
     @contextmanager
     def holding(self, statement, database):
         """Keeps a transaction open that has run the statement, with its locks."""
-        with subprocess.Popen(self._client("psql", "-XAtq", database), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+        with subprocess.Popen(self.client("psql", "-XAtq", database), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                               text=True) as session:
             print(f"BEGIN; {statement}; SELECT 'held';", file=session.stdin, flush=True)
             assert "held\n" in session.stdout

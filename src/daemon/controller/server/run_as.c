@@ -16,6 +16,7 @@
 #include "lib/privsep/privilege.h"
 #include "lib/statedir/reserved_ids.h"
 #include "lib/statedir/service_account.h"
+#include "lib/store/store.h"
 
 struct run_as {
     const struct server_options *options;
@@ -156,7 +157,7 @@ static bool give_up_root(struct run_as *run_as, struct trial *trial, bool must_k
         return FAIL(err, "cannot give %s to the user %u: %s", state, id, strerror(errno));
 
     config_files_describe(run_as->options, trial->network, &trial->config_as_root);
-    bool keeps_reading = must_keep_reading || !privilege_would_suffice(id, can_read_all, trial);
+    bool keeps_reading = must_keep_reading || !privilege_would_suffice(id, false, can_read_all, trial);
     if (privilege_drop(id, keeps_reading, err)) {
         log_line("gave up root for the id %u%s", id,
                  keeps_reading ? ", but can still read every file, since some of its own are for root alone" : "");
@@ -172,8 +173,8 @@ static bool give_up_root(struct run_as *run_as, struct trial *trial, bool must_k
  * passes over some files that it cannot read, and would then check less of the server. */
 static bool note_libpq_files(struct trial *trial, const char *url, const char *home)
 {
-    static const char *const variables[] = {"PGPASSFILE", "PGSSLCERT", "PGSSLKEY",
-                                            "PGSSLROOTCERT", "PGSSLCRL", "PGSSLCRLDIR"};
+    static const char *const variables[] = {"PGPASSFILE",    "PGSSLCERT", "PGSSLKEY",
+                                            "PGSSLROOTCERT", "PGSSLCRL",  "PGSSLCRLDIR"};
     SCOPED(words, parameters);
     if (getenv("PGSERVICE") || strstr(url, "service="))
         return false;
@@ -194,6 +195,35 @@ static bool note_libpq_files(struct trial *trial, const char *url, const char *h
     return true;
 }
 
+struct login {
+    const char *url, *user, *home;
+};
+
+static bool can_log_in(void *context)
+{
+    const struct login *login = context;
+    struct error unused;
+    setenv("PGUSER", login->user, false);
+    setenv("HOME", login->home, true);
+    return store_open(login->url, &unused) != NULL;
+}
+
+/* Over a Unix socket the controller has logged in as root. If the server went by that, all would be well until the next
+ * time that it had to connect. */
+static bool check_login(struct login *login, struct error *err)
+{
+    uid_t id;
+    if (!reserved_id_find(RESERVED_CONTROLLER, &id, err))
+        return false;
+    if (privilege_would_suffice(id, true, can_log_in, login) || privilege_would_suffice(id, false, can_log_in, login))
+        return true;
+    return FAIL(
+        err,
+        "the controller must give up root for the id %u before it opens a port, and PostgreSQL does not let that "
+        "id in; use a password in place of peer authentication, or run the service as the user berth",
+        id);
+}
+
 /* libpq finds the default user and the home directory in the name service, which does not know a reserved id. It also
  * fails on a home that it cannot enter. The broker has been started by then, so the hooks see none of this. */
 static bool give_up_root_for_libpq(struct run_as *run_as, struct trial *trial, const char *url, struct error *err)
@@ -204,6 +234,9 @@ static bool give_up_root_for_libpq(struct run_as *run_as, struct trial *trial, c
     /* A controller that loses the lead runs itself afresh. */
     VEC_PUSH(&trial->files, path_join(&trial->arena, path_of_programs(&trial->arena), "berth-controller"));
     bool uses_roots_files = !note_libpq_files(trial, url, home);
+    struct login login = {.url = url, .user = name, .home = uses_roots_files ? home : "/"};
+    if (!store_uses_tcp(url) && !check_login(&login, err))
+        return false;
     if (!give_up_root(run_as, trial, uses_roots_files, err))
         return false;
     setenv("PGUSER", name, false);

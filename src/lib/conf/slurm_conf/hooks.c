@@ -1,9 +1,11 @@
 #include "lib/conf/slurm_conf/hooks.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
+#include "lib/statedir/reserved_ids.h"
 
 #define DEFAULT_COMPLETION_LOG "/var/log/slurm_jobcomp.log"
 
@@ -126,7 +128,11 @@ static const char *settle_script(struct loader *loader, const char *key, const c
         note_skipped(loader, origin, arena_printf(loader->arena, "the config's folder has no %s", name));
         return "";
     }
-    if (*path && access(path, R_OK) != 0)
+    if (!*path || access(path, R_OK) == 0)
+        return path;
+    bool is_run_by_root =
+        errno == EACCES && streq(key, "JobSubmitPlugins") && uid_is_reserved(geteuid(), RESERVED_CONTROLLER);
+    if (!is_run_by_root)
         problem_warning(loader->problems, origin, "", "%s cannot be read, so every job will be refused", path);
     return path;
 }

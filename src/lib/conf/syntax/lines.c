@@ -7,6 +7,7 @@
 
 #include "lib/base/files.h"
 #include "lib/base/textfile.h"
+#include "lib/statedir/reserved_ids.h"
 
 enum { LARGEST_FILE = 64 << 20, DEEPEST_INCLUDE = 16, MAX_FILES = 10000 };
 
@@ -166,6 +167,12 @@ static const char *move_inside(const struct line_reader *reader, const char *pat
     return path_join(reader->arena, lies_below ? below : reader->dir, name);
 }
 
+/* One that cannot be looked for counts, so that reading it fails and says why. */
+static bool may_exist(const char *path)
+{
+    return access(path, F_OK) == 0 || errno == EACCES;
+}
+
 static const char *include_path(struct line_reader *reader, const char *written, const char *including)
 {
     SCOPED(buf, name);
@@ -181,7 +188,7 @@ static const char *include_path(struct line_reader *reader, const char *written,
     if (*path == '/' && reader->confined && !is_inside(path, reader->dir))
         return move_inside(reader, path);
     const char *beside = path_join(reader->arena, path_parent(reader->arena, including), path);
-    return access(beside, F_OK) == 0 ? beside : path_join(reader->arena, reader->dir, path);
+    return may_exist(beside) ? beside : path_join(reader->arena, reader->dir, path);
 }
 
 static bool read_text(const struct line_reader *reader, const char *path, struct buf *text)
@@ -202,6 +209,25 @@ static bool read_text(const struct line_reader *reader, const char *path, struct
     return true;
 }
 
+/* The cause is in errno. */
+static void report_unreadable(struct line_reader *reader, const char *path, const struct origin *include,
+                              const char *hint)
+{
+    const char *cause = errno == EILSEQ ? "it is not a text file" : strerror(errno);
+    if (errno == EACCES && uid_is_reserved(geteuid(), RESERVED_CONTROLLER)) {
+        cause = "the controller has given up root, and can read it only after `berth down --keep-jobs; berth up`";
+        hint = "";
+    }
+    problem_error(reader->problems, include, hint, "cannot read %s: %s", path, cause);
+    problem_name(reader->problems, "file-unreadable", NULL, NULL);
+}
+
+/* A directory that is not there has no files. One that cannot be read may have some. */
+static int stops_glob(UNUSED const char *path, int error)
+{
+    return error != ENOENT && error != ENOTDIR;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST_INCLUDE bounds it
 static void include_files(struct line_reader *reader, const struct joined *joined, const char *written, unsigned depth,
                           struct lines *lines)
@@ -213,14 +239,16 @@ static void include_files(struct line_reader *reader, const struct joined *joine
         return;
     }
     const char *path = include_path(reader, written, joined->first.file);
-    glob_t found;
     if (!strchr(written, '*')) {
         read_file(reader, path, &include, depth + 1, lines);
-    } else if (glob(path, 0, NULL, &found) == 0) {
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            read_file(reader, arena_strdup(reader->arena, found.gl_pathv[i]), &include, depth + 1, lines);
-        globfree(&found);
+        return;
     }
+    glob_t found = {0};
+    if (glob(path, 0, stops_glob, &found) == GLOB_ABORTED)
+        report_unreadable(reader, path, &include, "");
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        read_file(reader, arena_strdup(reader->arena, found.gl_pathv[i]), &include, depth + 1, lines);
+    globfree(&found);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST_INCLUDE bounds it
@@ -230,10 +258,7 @@ static void read_file(struct line_reader *reader, const char *path, const struct
     SCOPED(buf, text);
     reader->files_read++;
     if (!read_text(reader, path, &text)) {
-        const char *cause = errno == EILSEQ ? "it is not a text file" : strerror(errno);
-        problem_error(reader->problems, include, depth ? "put the file there, or remove this line" : "",
-                      "cannot read %s: %s", path, cause);
-        problem_name(reader->problems, "file-unreadable", NULL, NULL);
+        report_unreadable(reader, path, include, depth ? "put the file there, or remove this line" : "");
         return;
     }
     unsigned number = 1;
