@@ -8,6 +8,7 @@
 #include "lib/base/bits.h"
 #include "lib/base/dates.h"
 #include "lib/base/files.h"
+#include "lib/base/hash.h"
 #include "lib/base/sysfs.h"
 #include "lib/cgroup/devices.h"
 #include "lib/model/job.h"
@@ -30,10 +31,7 @@ struct confine {
  * it, since they share the memory pool's cgroup. */
 static uint32_t hash_node_dir(const char *dir)
 {
-    uint32_t hash = 2166136261U;
-    for (; *dir; dir++)
-        hash = (hash ^ (unsigned char)*dir) * 16777619U;
-    return hash;
+    return hash32(dir, strlen(dir));
 }
 
 struct cgroup confine_base(const CgroupBases *bases)
