@@ -97,6 +97,14 @@ char **env_array(struct env *env)
     return array;
 }
 
+void env_cut_for_exec(struct env *env)
+{
+    enum { LONGEST_ENTRY = (128 << 10) - 1 }; /* the kernel's MAX_ARG_STRLEN, less the NUL */
+    VEC_EACH (entry, &env->entries)
+        if (strlen(*entry) > LONGEST_ENTRY)
+            *entry = arena_copy(&env->arena, *entry, LONGEST_ENTRY);
+}
+
 void env_reach_cluster(struct env *env, const char *state, const char *programs)
 {
     env_set(env, "PATH", "%s:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", programs);

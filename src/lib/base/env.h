@@ -22,6 +22,8 @@ void env_set_count(struct env *env, const char *name, uint64_t count);
 
 /* Sets each entry of a block in which every entry ends with a NUL. */
 void env_put_block(struct env *env, const void *block, size_t size);
+/* Shortens each entry that is too long for exec, which would otherwise fail. */
+void env_cut_for_exec(struct env *env);
 /* Lets a program of the site's run the usual tools, and Berth's commands on this cluster. */
 void env_reach_cluster(struct env *env, const char *state, const char *programs);
 /* A NULL-terminated array for exec, valid until env_done(). */

@@ -53,11 +53,7 @@ bool client_send(struct client *client, const Message *request, struct error *er
         return FAIL(err, "The request is over the limit of 32 MiB");
     if (!client->channel.is_open && !connect_once(client, err))
         return false;
-    struct features needs = features_of_request(request);
-    Message sent = *request;
-    sent.needs = (char **)needs.names;
-    sent.n_needs = needs.count;
-    channel_send(&client->channel, &sent);
+    channel_send(&client->channel, request);
     return true;
 }
 
@@ -95,7 +91,7 @@ static Message *receive_any(struct client *client, int timeout_ms, struct error 
     if (answer && answer->body_case == MESSAGE__BODY_FAILURE)
         failure_to_error(answer->failure, err);
     else if (answer)
-        return answer;
+        return features_check(answer, "this command", err) ? answer : NULL;
     else if (client->channel.fault)
         error_set(err, "Cannot understand the controller: %s", client->channel.fault);
     else

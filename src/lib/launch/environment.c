@@ -321,6 +321,7 @@ void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, c
     set_hook_file(env, "SLURM_JOB_STDERR", text_or(spec->error, output), job, spec);
     if (node_alloc)
         set_hook_gpus(env, node_alloc);
+    env_cut_for_exec(env); /* or any user could make the hook fail, and so drain the node */
     if (text_after(context, "prolog"))
         return;
     env_set(env, "SLURM_JOB_EXIT_CODE", "%u", job->status);

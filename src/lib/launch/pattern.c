@@ -49,7 +49,9 @@ static bool expand_letter(struct buf *out, char letter, int width, const struct 
 void pattern_expand(struct buf *out, const char *pattern, const struct pattern_values *values)
 {
     bool literal = strchr(pattern, '\\'); /* a backslash anywhere turns every pattern off */
-    for (const char *at = pattern; *at; at++) {
+    /* Far past any path that can be opened. Without it, a megabyte of %x would come to half a gigabyte. */
+    size_t most = out->size + (1 << 20);
+    for (const char *at = pattern; *at && out->size < most; at++) {
         const char *letter = at + 1;
         uint64_t width = 0;
         if (*at == '%' && !literal) {

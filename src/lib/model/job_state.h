@@ -45,6 +45,9 @@ enum job_event {
 
 enum job_phase job_phase_after(enum job_phase phase, enum job_event event);
 
+/* In place of an outcome, where there is none. It is zero, so an outcome that is left out is this. */
+#define NO_OUTCOME JOB_STATE__PENDING
+
 enum job_phase job_phase(const Job *job);
 /* Sets the fields that job_phase() reads. `outcome` is the state that a job has once it has been stopped, and is not
  * used for the other phases. */

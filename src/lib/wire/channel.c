@@ -7,6 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "lib/wire/features.h"
+
 enum { READ_SIZE = 65536, MIB = 1 << 20 };
 
 /* Release 0.1.0 would ignore Message.needs and obey the rest. This bit in the version makes it refuse the frame. */
@@ -56,7 +58,11 @@ static bool add_frame_if_readable(struct buf *out, const ProtobufCMessage *messa
 
 bool frame_put(struct buf *out, const Message *message)
 {
-    return add_frame_if_readable(out, &message->base);
+    struct features needs = features_needed(message);
+    Message sent = *message;
+    sent.needs = (char **)needs.names;
+    sent.n_needs = needs.count;
+    return add_frame_if_readable(out, &sent.base);
 }
 
 bool frame_put_job_list(struct buf *out, const struct buf *packed_list)

@@ -1,6 +1,6 @@
 #include "lib/wire/features.h"
 
-static char *const own[] = {FEATURE_JOB_FLAGS, FEATURE_OVER_MEMORY_KILL, FEATURE_SERIAL_HOOKS};
+static char *const own[] = {FEATURE_FLAG_BITS, FEATURE_OVER_MEMORY_KILL, FEATURE_SERIAL_HOOKS};
 
 struct features features_own(void)
 {
@@ -15,16 +15,39 @@ bool features_have(struct features offered, const char *name)
     return false;
 }
 
-struct features features_of_request(const Message *request)
+static bool spec_has_flags(const JobSpec *spec)
 {
-    static char *const job_flags[] = {FEATURE_JOB_FLAGS};
-    const JobSpec *spec = NULL;
-    if (request->body_case == MESSAGE__BODY_SUBMIT)
-        spec = request->submit->spec;
-    else if (request->body_case == MESSAGE__BODY_CHANGE_JOBS)
-        spec = request->change_jobs->values;
-    if (spec && (spec->mail_type || spec->gres_flags))
-        return (struct features){.names = job_flags, .count = COUNT(job_flags)};
+    return spec && (spec->mail_type || spec->gres_flags);
+}
+
+static bool has_flag_bits(const Message *message)
+{
+    uint32_t flags = 0;
+    switch (message->body_case) {
+    case MESSAGE__BODY_SUBMIT:
+        return spec_has_flags(message->submit->spec);
+    case MESSAGE__BODY_CHANGE_JOBS:
+        return spec_has_flags(message->change_jobs->values);
+    case MESSAGE__BODY_ACCOUNT_LIST:
+        for (size_t i = 0; message->account_list->accounts && i < message->account_list->accounts->n_qos; i++)
+            flags |= message->account_list->accounts->qos[i]->flags;
+        return flags != 0;
+    case MESSAGE__BODY_RESERVATIONS:
+        for (size_t i = 0; i < message->reservations->n_list; i++)
+            flags |= message->reservations->list[i]->flags;
+        return flags != 0;
+    default:
+        return false;
+    }
+}
+
+struct features features_needed(const Message *message)
+{
+    static char *const flag_bits[] = {FEATURE_FLAG_BITS};
+    if (message->n_needs)
+        return (struct features){.names = message->needs, .count = message->n_needs};
+    if (has_flag_bits(message))
+        return (struct features){.names = flag_bits, .count = COUNT(flag_bits)};
     return (struct features){0};
 }
 

@@ -15,7 +15,7 @@
 #include "lib/base/vec.h"
 #include "lib/wire/message.pb-c.h"
 
-#define FEATURE_JOB_FLAGS "job-flags"               /* JobSpec.mail_type and gres_flags */
+#define FEATURE_FLAG_BITS "flag-bits"               /* the flags of lib/model/record_flags.h */
 #define FEATURE_OVER_MEMORY_KILL "over-memory-kill" /* Launch.over_memory_kill */
 #define FEATURE_SERIAL_HOOKS "serial-hooks"         /* Launch.serial_hooks */
 
@@ -28,8 +28,8 @@ struct features {
 /* All that this release has. */
 struct features features_own(void);
 bool features_have(struct features offered, const char *name);
-/* What a command's request rests on. */
-struct features features_of_request(const Message *request);
+/* What a message rests on: its `needs` if the sender has set those, or else what its body shows. frame_put() asks. */
+struct features features_needed(const Message *message);
 /* The first of the message's needs that is not among `offered`, or NULL. */
 const char *features_find_lack(const Message *message, struct features offered);
 /* Whether this release has all that the message needs. `receiver` is for the error: "the controller". */

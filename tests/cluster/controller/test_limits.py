@@ -57,6 +57,29 @@ def test_a_script(cluster):
     assert "4 MiB" in cluster.refusal(*capped("sbatch", "/dev/zero"))
 
 
+def test_long_texts_do_not_fail_a_prolog_or_an_epilog(site):
+    hook = site.write_hook("hook", 'echo ${#SLURM_JOB_COMMENT} >>lengths')
+    site.up(f"{CONF}Prolog={hook}\nEpilog={hook}\nPrologSlurmctld={hook}\n")
+    (site.work / "script").write_text(f"#!/bin/sh\n#SBATCH --comment={'a' * 200_000} --wckey={'b' * 200_000}\n")
+    site.run("sbatch", "-W", "script")
+    wait_for(lambda: site.wait_file("lengths").split(), [str(128 * 1024 - len("SLURM_JOB_COMMENT=") - 1)] * 3)
+    assert site.out("sinfo", "-hR") == ""
+
+
+def test_a_file_name_that_expands_without_end(cluster):
+    (cluster.work / "script").write_text(f"#!/bin/sh\n#SBATCH -H -J {'n' * 1000} -o {'%x' * 400_000}\n")
+    job = cluster.out("sbatch", "--parsable", "script")
+    assert len(cluster.out(*capped("scontrol", "show", "job", job))) < 3 * MIB
+
+
+def test_a_comment_from_sacctmgr(cluster):
+    job = cluster.submit("-H")
+    for size, status in ((65536, 0), (65537, 1)):
+        said = cluster.refusal("sacctmgr", "-i", "modify", "job", "where", f"jobid={job}", "set", f"comment={'a' * size}",
+                               status=status)
+    assert "65536 bytes" in said
+
+
 def test_an_environment(cluster):
     for count, status in ((100_000, 0), (1_500_000, 1)):
         (cluster.work / "variables").write_text("".join(f"V{i}=word\0" for i in range(count)))

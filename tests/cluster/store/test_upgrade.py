@@ -167,6 +167,20 @@ def test_an_old_controller_refuses_a_request_that_it_would_half_obey(site, progr
     assert site.submit("-H") == held + 1
 
 
+@pytest.mark.own_store
+def test_an_old_command_refuses_an_answer_that_it_would_misread(site, programs):
+    install(BUILD / "bin", programs)
+    site.up().run("sacctmgr", "-i", "add", "qos", "plain")
+    site.submit("-H", "-J", "mails", "--mail-type=END")
+    assert "plain" in site.out(RELEASE / "sacctmgr", "show", "qos")
+    site.run("sacctmgr", "-i", "add", "qos", "strict", "Flags=DenyOnLimit")
+    site.run("scontrol", "create", "reservation", "StartTime=now+1hour", "Duration=60", "Users=root", "Nodes=ALL",
+             "Flags=MAINT")
+    for command, *words in (["sacctmgr", "dump", "test"], ["scontrol", "show", "reservation"]):
+        assert "run both from one release" in site.refusal(RELEASE / command, *words)
+    assert site.out(RELEASE / "squeue", "-h", "-o", "%j") == "mails"
+
+
 @needs_hosts
 @pytest.mark.own_store
 def test_a_node_gets_no_job_while_its_release_lacks_what_a_launch_needs(lab, programs):

@@ -29,7 +29,7 @@
 static void start(struct controller *controller, struct job *job)
 {
     assert(job->sched.alloc && !job->run);
-    job_set_phase(job->record, JOB_RUNNING, JOB_STATE__PENDING);
+    job_set_phase(job->record, JOB_RUNNING, NO_OUTCOME);
     job_record_start(controller, job);
     run_begin(controller, job);
     job_begin_charge(controller, job, (double)job->record->start_time + job->record->start_fraction_ms / 1000.0);
@@ -48,7 +48,7 @@ static void start(struct controller *controller, struct job *job)
 
 static void suspend(struct controller *controller, struct job *job)
 {
-    job_set_phase(job->record, JOB_SUSPENDED, JOB_STATE__PENDING);
+    job_set_phase(job->record, JOB_SUSPENDED, NO_OUTCOME);
     job->record->suspend_time = now_s(controller);
     job_end_charge(controller, job, now_exact_s(controller));
     job_send_control(controller, job);
@@ -57,7 +57,7 @@ static void suspend(struct controller *controller, struct job *job)
 static void resume(struct controller *controller, struct job *job)
 {
     int64_t now = now_s(controller);
-    job_set_phase(job->record, JOB_RUNNING, JOB_STATE__PENDING);
+    job_set_phase(job->record, JOB_RUNNING, NO_OUTCOME);
     job->record->suspended_s += now - job->record->suspend_time;
     job->record->suspend_time = now;
     job_begin_charge(controller, job, now_exact_s(controller));
@@ -146,7 +146,7 @@ static void adopt(struct controller *controller, struct job *job, enum job_phase
 {
     sched_dequeue(controller->sched, &job->sched);
     replace_record(controller, job, found);
-    job_set_phase(found, next, JOB_STATE__PENDING);
+    job_set_phase(found, next, NO_OUTCOME);
     run_begin(controller, job);
     job_adopt_alloc(controller, job);
     if (next == JOB_RUNNING)

@@ -11,8 +11,8 @@
 
 struct job_change {
     enum job_event event;
-    /* With JOB_END and JOB_REQUEUE. A job that has been stopped already keeps its outcome unless one is given, and
-     * always keeps its reason. */
+    /* With JOB_END and JOB_REQUEUE. A job that has been stopped already keeps its outcome if this is NO_OUTCOME, and
+     * always keeps its reason. Any other job must be given one. */
     JobState outcome;
     Reason reason;
     int64_t time; /* when a node says that the job ended; 0 for now */

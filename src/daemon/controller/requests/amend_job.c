@@ -10,6 +10,8 @@
 #include "lib/sched/sched.h"
 #include "lib/store/lookup.h"
 
+enum { LONGEST_VALUE = 64 << 10 };
+
 /* The job's present spec, from memory or else from the store. */
 static bool find_spec(const struct call *call, struct arena *arena, const JobSpec **spec)
 {
@@ -31,8 +33,9 @@ bool validate_amend_job(const struct call *call)
         if (!field)
             return FAIL(call->err, "A job's %s cannot be changed: only its Comment, AdminComment and NewWCKey",
                         setting->key);
-        if (!job_field_check_length(field, setting->value, call->err))
-            return false;
+        if (strlen(setting->value) > LONGEST_VALUE)
+            return REFUSE(call->err, ERR_TOO_LONG, "sacctmgr can set a job's %s to %d bytes", field->sacctmgr[0],
+                          LONGEST_VALUE);
     }
     return true;
 }
@@ -71,6 +74,10 @@ bool handle_amend_job(const struct call *call)
     for (size_t i = 0; i < request->n_settings; i++) {
         const struct job_field *field = job_field_for_sacctmgr(request->settings[i]->key);
         record_set_text((char **)((char *)spec->record + field->offset), request->settings[i]->value);
+    }
+    if (!job_fields_check_sizes(spec->record, call->err)) {
+        spec_put(controller, spec);
+        return false;
     }
     if (job)
         spec->record->array_throttle = job->submission->throttle;
