@@ -1,12 +1,12 @@
 /* berth adopt UID [PID], for pam_berth.so. It asks only this machine's supervisors, so it works with no controller. It
  * prints the job's variables, or else why there is none. */
+#include "cmd/admin/local_nodes.h"
 #include "cmd/common/commands.h"
 #include "lib/base/files.h"
+#include "lib/base/text.h"
 #include "lib/statedir/paths.h"
 #include "lib/wire/channel.h"
 #include "lib/wire/socket.h"
-#include "cmd/admin/local_nodes.h"
-#include "lib/base/text.h"
 
 enum { ANSWER_MS = 10000 };
 

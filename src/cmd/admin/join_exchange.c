@@ -125,7 +125,8 @@ static void pack_membership(const struct asker *asker, const Membership *granted
     record_pack(out, &membership);
 }
 
-/* It leaves the terminal's session, so that it cannot type into root's shell, and so must be told when its parent ends. */
+/* It leaves the terminal's session, so that it cannot type into root's shell, and so must be told when its parent ends.
+ */
 static bool detach(int result, struct error *err)
 {
     pid_t parent = getppid();

@@ -132,7 +132,8 @@ static bool pause_to_retry(const struct tunnel *tunnel)
 static enum outcome locate(struct tunnel *tunnel, const char *node, const char **address, struct key32 *key)
 {
     const Message *answer = NULL;
-    enum outcome outcome = ask_controller(tunnel, MESSAGE(LOCATE, locate, (char *)node), MESSAGE__BODY_CONTACT, &answer);
+    enum outcome outcome =
+        ask_controller(tunnel, MESSAGE(LOCATE, locate, (char *)node), MESSAGE__BODY_CONTACT, &answer);
     /* Unless it is this machine that is refused, the node may yet come back. */
     if (outcome == REFUSED && !tunnel->setup.is_refused)
         return TRY_AGAIN;

@@ -56,7 +56,8 @@ static void keep_only(int *const *fds, size_t count)
 }
 
 /* `verdict` is -1 for an outgoing tunnel. Above all, this closes the relay's own line to the broker. */
-static _Noreturn void become_tunnel(const struct tunnel_pool_setup *pool, const struct child *child, int fd, int verdict)
+static _Noreturn void become_tunnel(const struct tunnel_pool_setup *pool, const struct child *child, int fd,
+                                    int verdict)
 {
     struct tunnel_setup setup = {
         .connection = fd,

@@ -1,8 +1,8 @@
 /* The relay's side of its tunnels: it forks one for each connection, and keeps count of them.
  *
- * An outgoing tunnel counts against its user until it ends. An incoming one is a stranger (lib/net/strangers.h) until it
- * is admitted or ends, so one that has been refused and lingers still holds its place. Refusals are logged here and not
- * by the tunnels, so that the log's limit on their rate holds for all of them together.
+ * An outgoing tunnel counts against its user until it ends. An incoming one is a stranger (lib/net/strangers.h) until
+ * it is admitted or ends, so one that has been refused and lingers still holds its place. Refusals are logged here and
+ * not by the tunnels, so that the log's limit on their rate holds for all of them together.
  *
  * The tunnels go on when the pool is freed. */
 #pragma once

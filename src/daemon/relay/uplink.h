@@ -1,8 +1,8 @@
 /* The relay's one connection to the controller that leads.
  *
- * While there is none, it tries each of the controllers' addresses in rounds, with a growing pause. The first controller
- * to answer its Hello with Terms is the leader, unless a later one has been seen. It then pings, and starts again when
- * the connection closes or falls silent.
+ * While there is none, it tries each of the controllers' addresses in rounds, with a growing pause. The first
+ * controller to answer its Hello with Terms is the leader, unless a later one has been seen. It then pings, and starts
+ * again when the connection closes or falls silent.
  *
  * A message that this release does not know is ignored, and one that needs a feature which it lacks is refused by name.
  * Neither ends the connection, and nor does the controller's refusal of such a message from here. */
@@ -19,7 +19,8 @@ struct uplink_handlers {
     void (*carried)(void *context, const Carried *carried);
     /* The link has gone, and all its streams with it. */
     void (*lost)(void *context);
-    /* What the questions below answer may have changed. This comes at least every few seconds while there is no link. */
+    /* What the questions below answer may have changed. This comes at least every few seconds while there is no link.
+     */
     void (*changed)(void *context);
     /* The state directory has gone. */
     void (*deleted)(void *context);

@@ -5,10 +5,11 @@
  *
  * - A source that has its full share gets another place only from its own oldest stranger, once that has had its grace.
  *   Otherwise the newcomer is refused, and an honest one tries again.
- * - When all places are taken, the oldest stranger goes if it has had its grace. Otherwise the oldest of the source with
- *   the most goes, if that source has more than the newcomer's would.
+ * - When all places are taken, the oldest stranger goes if it has had its grace. Otherwise the oldest of the source
+ * with the most goes, if that source has more than the newcomer's would.
  *
- * A host therefore loses a place within its grace only to one that has fewer. The module has no clock and no sockets. */
+ * A host therefore loses a place within its grace only to one that has fewer. The module has no clock and no sockets.
+ */
 #pragma once
 
 #include "lib/base/util.h"
@@ -22,7 +23,8 @@ struct stranger_limits {
 struct strangers;
 struct stranger;
 
-/* `evict` is told the owner of a place that has been taken back, and must drop the connection. The place is gone by then. */
+/* `evict` is told the owner of a place that has been taken back, and must drop the connection. The place is gone by
+ * then. */
 struct strangers *strangers_new(const struct stranger_limits *limits, void (*evict)(void *owner));
 /* Every place must have been left. */
 void strangers_free(struct strangers *strangers);

@@ -1,7 +1,7 @@
 /* Asking berth-broker for the few things that a process which has given up root still needs of it.
  *
- * The broker is a small program that stays as whoever started the daemon. It holds no key and no network connection, and
- * it takes only fixed-size requests (broker_protocol.h). A line to it is a descriptor, and allows only the calls of
+ * The broker is a small program that stays as whoever started the daemon. It holds no key and no network connection,
+ * and it takes only fixed-size requests (broker_protocol.h). A line to it is a descriptor, and allows only the calls of
  * one role: a controller's, a relay's or a tunnel's. The broker ends when all its lines have been closed.
  *
  * Each call waits for its answer. On failure it returns -1 or false with errno set, which is EPIPE if the broker has

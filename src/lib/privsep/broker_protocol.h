@@ -1,8 +1,8 @@
 /* What passes between berth-broker and the process that it serves. broker.h says what each call does.
  *
- * A line is a SOCK_SEQPACKET socket. Each request is one packet of exactly this size, so the broker parses nothing. With
- * it come a socket for the answer and, for BROKER_REPLACE_FILE, the new content. Since each request has its own socket,
- * many processes can share a line. */
+ * A line is a SOCK_SEQPACKET socket. Each request is one packet of exactly this size, so the broker parses nothing.
+ * With it come a socket for the answer and, for BROKER_REPLACE_FILE, the new content. Since each request has its own
+ * socket, many processes can share a line. */
 #pragma once
 
 #include <limits.h>

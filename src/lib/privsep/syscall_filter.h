@@ -7,6 +7,6 @@
 
 #include "lib/base/util.h"
 
-/* For this thread and all that it starts. It needs no_new_privs. Where the kernel has no filters, or Berth does not know
- * the architecture, it does nothing and succeeds. */
+/* For this thread and all that it starts. It needs no_new_privs. Where the kernel has no filters, or Berth does not
+ * know the architecture, it does nothing and succeeds. */
 bool syscall_filter_install(void);

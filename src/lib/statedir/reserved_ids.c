@@ -27,8 +27,8 @@ bool reserved_id_find(enum reserved_role role, uid_t *id, struct error *err)
             return true;
         }
     }
-    return FAIL_HINTED(err, "cannot give up root", "that takes an id from %u to %u that no user and no group has", first,
-                       first + IDS_PER_ROLE - 1);
+    return FAIL_HINTED(err, "cannot give up root", "that takes an id from %u to %u that no user and no group has",
+                       first, first + IDS_PER_ROLE - 1);
 }
 
 static bool scan_column(const char **cursor, uint64_t *number)

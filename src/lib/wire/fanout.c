@@ -59,7 +59,8 @@ bool fan_connect_here(const struct fan_connector *connector, const Dial *dial, s
 }
 
 /* Leaves the error as it is on a machine that stands alone. */
-static bool connect_through_relay(const struct fan_connector *connector, const Dial *dial, struct channel *channel, struct error *err)
+static bool connect_through_relay(const struct fan_connector *connector, const Dial *dial, struct channel *channel,
+                                  struct error *err)
 {
     int fd = connector->relay(connector->context);
     if (fd < 0 && errno == ENOENT)

@@ -57,4 +57,5 @@ bool fan_wait(struct fan *fan, int timeout_ms, fan_handler *handle, void *contex
 /* A plain line to the dial's one node, once it is known to be there. */
 bool fan_connect_one(const char *state, const Dial *dial, struct channel *channel, struct error *err);
 /* For a supervisor on this machine. */
-bool fan_connect_here(const struct fan_connector *connector, const Dial *dial, struct channel *channel, struct error *err);
+bool fan_connect_here(const struct fan_connector *connector, const Dial *dial, struct channel *channel,
+                      struct error *err);

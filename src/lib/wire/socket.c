@@ -1,12 +1,12 @@
 #include "lib/wire/socket.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
-#include <assert.h>
 
 #include "lib/base/files.h"
 #include "lib/base/text.h"

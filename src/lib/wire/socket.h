@@ -22,8 +22,8 @@ enum { MAX_PACKET_FDS = 2 };
 
 /* One packet, with descriptors. It never waits: errno is EAGAIN if the socket is full. */
 bool socket_send_packet(int socket, const void *data, size_t size, const int *fds, size_t count);
-/* The packet's whole size, even if that is over `capacity`; or -1. Each of `fds` is set, to -1 if too few came. It fails
- * with EMFILE, and keeps none, if more came or the process has no room for them. */
+/* The packet's whole size, even if that is over `capacity`; or -1. Each of `fds` is set, to -1 if too few came. It
+ * fails with EMFILE, and keeps none, if more came or the process has no room for them. */
 ssize_t socket_receive_packet(int socket, void *data, size_t capacity, int *fds, size_t count);
 /* One descriptor by itself. These wait if the socket blocks. */
 bool socket_send_fd(int socket, int fd);

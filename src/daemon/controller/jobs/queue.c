@@ -112,7 +112,7 @@ static void queue_or_keep_back(struct controller *controller, struct job *job, R
                   spec_priority(job->spec->record), record->id);
 }
 
-static void end_unstarted(struct controller *controller, struct job *job, JobState outcome, Reason reason)
+static void end_waiting_job(struct controller *controller, struct job *job, JobState outcome, Reason reason)
 {
     job_apply(controller, job, &(struct job_change){.event = JOB_END, .outcome = outcome, .reason = reason});
 }
@@ -131,9 +131,9 @@ static void review_pending(struct controller *controller, struct job *job)
     bool dies_of_dependency = reason == REASON__DependencyNeverSatisfied &&
                               choice_or(spec->kill_on_invalid_dep, controller->cluster->settings.kill_invalid_depend);
     if (now > last_start) {
-        end_unstarted(controller, job, JOB_STATE__DEADLINE, REASON__DeadLine);
+        end_waiting_job(controller, job, JOB_STATE__DEADLINE, REASON__DeadLine);
     } else if (now >= client_due || dies_of_dependency) {
-        end_unstarted(controller, job, JOB_STATE__CANCELLED, reason);
+        end_waiting_job(controller, job, JOB_STATE__CANCELLED, reason);
     } else {
         job_set_timer(controller, job, MIN(wake, client_due));
         queue_or_keep_back(controller, job, reason);

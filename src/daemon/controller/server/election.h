@@ -15,8 +15,8 @@ struct election *election_new(const struct server_options *options, struct run_a
 /* Closes the store. */
 void election_free(struct election *election);
 
-/* Opens the store and loads the config, after standing by for as long as another controller leads. The config's problems
- * go to `berth up` while that is listening, and then to the log. */
+/* Opens the store and loads the config, after standing by for as long as another controller leads. The config's
+ * problems go to `berth up` while that is listening, and then to the log. */
 struct cluster *election_win(struct election *election, struct error *err);
 
 /* Both are for after the win. The URL is "" for SQLite. */

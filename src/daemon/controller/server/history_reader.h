@@ -17,7 +17,8 @@ struct history_handlers {
     void (*refuse)(void *asker);
 };
 
-struct history_reader *history_reader_new(uv_loop_t *loop, struct store *store, const struct history_handlers *handlers);
+struct history_reader *history_reader_new(uv_loop_t *loop, struct store *store,
+                                          const struct history_handlers *handlers);
 /* Not before the loop has been run to its end, since a read may be under way. */
 void history_reader_free(struct history_reader *reader);
 

@@ -28,8 +28,8 @@ bool io_system_start(struct io_system *system, struct cluster *cluster, struct e
 /* Before the loop sleeps. Returns as controller_settle() does. */
 int64_t io_system_settle(struct io_system *system);
 
-/* Closes all that it has on the loop. What dropping the callers changes is never stored, so a waiting srun keeps its job
- * across a restart. io_system_settle() must not be called from here on. */
+/* Closes all that it has on the loop. What dropping the callers changes is never stored, so a waiting srun keeps its
+ * job across a restart. io_system_settle() must not be called from here on. */
 void io_system_stop(struct io_system *system);
 /* After that, and after the loop has been run to its end, since the history may still be being read. */
 void io_system_free(struct io_system *system);

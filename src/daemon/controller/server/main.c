@@ -41,7 +41,8 @@ int main(int argc, char **argv)
 
     struct error err;
     struct server *server = NULL;
-    if (daemon_begin(state_controller_pid_file(&arena, options.state), state_controller_log(&arena, options.state), &err))
+    if (daemon_begin(state_controller_pid_file(&arena, options.state), state_controller_log(&arena, options.state),
+                     &err))
         server = server_start(&options, &err);
     if (!server) {
         log_line("stopping: %s", err.text);

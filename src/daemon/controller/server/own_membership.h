@@ -1,4 +1,5 @@
-/* The membership file of a controller's machine, which gives its relay the cluster's key and the controllers' addresses. */
+/* The membership file of a controller's machine, which gives its relay the cluster's key and the controllers'
+ * addresses. */
 #pragma once
 
 #include "lib/base/error.h"

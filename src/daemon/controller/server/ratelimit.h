@@ -1,4 +1,5 @@
-/* Each user's share of the controller: of its time, its memory and its descriptors. docs/reliability.md has the figures.
+/* Each user's share of the controller: of its time, its memory and its descriptors. docs/reliability.md has the
+ * figures.
  *
  * A member is one connection, and the members with one key have one share. A member with a whole request is "due". Due
  * members are served in turn, for as long as their share has time left; the rest wait, unread, for a timer. A share
@@ -27,7 +28,8 @@ struct ratelimit *ratelimit_new(uv_loop_t *loop, uid_t owner, const struct ratel
 /* Every member must have left. */
 void ratelimit_free(struct ratelimit *ratelimit);
 
-/* A key is a uid, or one of these. The callers for whom a machine may not speak have one share, and its root another. */
+/* A key is a uid, or one of these. The callers for whom a machine may not speak have one share, and its root another.
+ */
 uint64_t ratelimit_key_of_machine(const struct key32 *machine, bool for_root);
 bool ratelimit_key_is_uid(uint64_t key);
 

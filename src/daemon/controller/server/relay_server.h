@@ -27,8 +27,8 @@ void relay_server_free(struct relay_server *server);
 void relay_server_attach(struct relay_server *server, struct controller *controller);
 
 /* As `open_network` in struct controller_io. Root must have been given up if the network has a port. */
-bool relay_server_open(struct relay_server *server, const Network *network, struct arena *arena, struct words *addresses,
-                       struct error *err);
+bool relay_server_open(struct relay_server *server, const Network *network, struct arena *arena,
+                       struct words *addresses, struct error *err);
 bool relay_server_is_open(const struct relay_server *server);
 /* Takes no more connections. */
 void relay_server_shut(struct relay_server *server);

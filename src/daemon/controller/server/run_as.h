@@ -6,8 +6,8 @@
  * | root       | root or a reserved id          | root, then that reserved id | root                    |
  *
  * In the last row it gives up root just before it first listens on a port or connects to PostgreSQL over TCP, which
- * may be while it runs. The state directory then becomes the reserved id's. So that nothing else changes for the site, a
- * broker goes on starting the hooks as root, and the controller keeps the right to read files if its own lie where
+ * may be while it runs. The state directory then becomes the reserved id's. So that nothing else changes for the site,
+ * a broker goes on starting the hooks as root, and the controller keeps the right to read files if its own lie where
  * only root can read them. */
 #pragma once
 
