@@ -19,21 +19,22 @@ BUGS = {
                                       "dedup", "a job is doubled"),
     "launches again after a reboot": ("daemon/controller/agents/enrol.c", "rebooted || has_moved);", "has_moved);",
                                       "an attempt starts twice"),
-    "frees a GPU while its processes die": ("daemon/agent/agent.c", "same_boot && !io->clear_session(io->context, ready))",
+    "frees a GPU while its processes die": ("daemon/agent/agent.c",
+                                            "same_boot && !io->clear_session(io->context, ready))",
                                             "same_boot && !io->clear_session(io->context, ready) && false)",
                                             "a GPU has two holders"),
     "does not repeat a stop": ("daemon/controller/agents/enrol.c", "order_control(controller, job, node_index);", "",
                                "a job never ends"),
     "purges a spec that another job has": ("lib/store/specs.c", '"DELETE FROM specs WHERE id = :id AND " IS_UNUSED',
                                            '"DELETE FROM specs WHERE id = :id"', "FOREIGN KEY constraint failed"),
-    "takes a failed look-up for no name": ("daemon/controller/core/user_cache.c", """    if (entry->outcome == LOOKUP_FAILED)
-        cache->failures++;
-""", "", "a job has the wrong owner"),
+    "takes a failed look-up for no name": ("daemon/controller/core/user_cache.c",
+                                           "if (entry->outcome == LOOKUP_FAILED)\n        cache->failures++;", "",
+                                           "a job has the wrong owner"),
     "fails a job for its node's full disk": ("daemon/controller/jobs/reports.c",
                                              "gpu_fault = true;\n    if (*report->node_fault)",
                                              "gpu_fault = true;\n    if (false)", "a job is lost"),
-    "sets a clock before noting it": ("daemon/probe/tuning.c", "return ledger_save(ledger, err);", "return ledger && err;",
-                                      "a clock is wrong"),
+    "sets a clock before noting it": ("daemon/probe/tuning.c", "return ledger_save(ledger, err);",
+                                      "return ledger && err;", "a clock is wrong"),
 }
 
 

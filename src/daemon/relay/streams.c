@@ -211,8 +211,7 @@ static struct stream *count_unread(struct backlog *backlog)
     struct stream *stream, *slowest = NULL;
     size_t most = 0;
     backlog->unread = 0;
-    LIST_FOREACH(stream, &backlog->streams, of_user)
-    {
+    LIST_FOREACH (stream, &backlog->streams, of_user) {
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that LIST_REMOVE has changed the list's head
         size_t unread = channel_backlog(link_channel(stream->link));
         backlog->unread += unread;

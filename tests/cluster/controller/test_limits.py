@@ -75,8 +75,8 @@ def test_a_file_name_that_expands_without_end(cluster):
 def test_a_comment_from_sacctmgr(cluster):
     job = cluster.submit("-H")
     for size, status in ((65536, 0), (65537, 1)):
-        said = cluster.refusal("sacctmgr", "-i", "modify", "job", "where", f"jobid={job}", "set", f"comment={'a' * size}",
-                               status=status)
+        said = cluster.refusal("sacctmgr", "-i", "modify", "job", "where", f"jobid={job}", "set",
+                               f"comment={'a' * size}", status=status)
     assert "65536 bytes" in said
 
 
