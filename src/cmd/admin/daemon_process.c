@@ -105,13 +105,21 @@ static int fork_daemon(const char *const *arguments, const char *log_path)
     return ends[0];
 }
 
-bool daemon_start(const char *const *arguments, const char *log_path, bool quiet, struct error *err)
+bool daemon_launch(struct starting_daemon *daemon, const char *const *arguments, const char *log_path,
+                   struct error *err)
+{
+    *daemon = (struct starting_daemon){
+        .name = arguments[0], .log_path = log_path, .report = fork_daemon(arguments, log_path)};
+    if (daemon->report < 0)
+        return FAIL(err, "cannot start %s with its log in %s: %s", arguments[0], log_path, strerror(errno));
+    return true;
+}
+
+bool daemon_await_ready(struct starting_daemon *daemon, bool quiet, struct error *err)
 {
     SCOPED(buf, report);
-    SCOPED_FD pipe = fork_daemon(arguments, log_path);
-    if (pipe < 0)
-        return FAIL(err, "cannot start %s with its log in %s: %s", arguments[0], log_path, strerror(errno));
-    fd_read_all(pipe, LARGEST_REPORT, &report);
+    fd_read_all(daemon->report, LARGEST_REPORT, &report);
+    fd_close(&daemon->report);
     size_t text_size = strlen(buf_text(&report));
     if (!quiet)
         fd_write_all(STDERR_FILENO, report.data, text_size);
@@ -120,5 +128,11 @@ bool daemon_start(const char *const *arguments, const char *log_path, bool quiet
         return true;
     if (text_size > 0)
         return FAIL(err, "%s", "");
-    return FAIL(err, "%s stopped as it started; see %s", arguments[0], log_path);
+    return FAIL(err, "%s stopped as it started; see %s", daemon->name, daemon->log_path);
+}
+
+bool daemon_start(const char *const *arguments, const char *log_path, bool quiet, struct error *err)
+{
+    struct starting_daemon daemon;
+    return daemon_launch(&daemon, arguments, log_path, err) && daemon_await_ready(&daemon, quiet, err);
 }

@@ -13,6 +13,17 @@ pid_t daemon_find(const char *pid_file);
 /* Runs `arguments`, whose first names one of Berth's programs and whose last is NULL, and returns once it is ready.
  * What it has to say is printed, unless `quiet`. If it fails and has said why, `err` has no text. */
 bool daemon_start(const char *const *arguments, const char *log_path, bool quiet, struct error *err);
+
+struct starting_daemon {
+    const char *name, *log_path; /* borrowed */
+    int report;
+};
+
+/* The same in two halves, so that several daemons can start at once. Each that has been launched must be awaited. */
+bool daemon_launch(struct starting_daemon *daemon, const char *const *arguments, const char *log_path,
+                   struct error *err);
+bool daemon_await_ready(struct starting_daemon *daemon, bool quiet, struct error *err);
+
 /* Tells a relay or an agent to look for the controller now. False if none is running. */
 bool daemon_wake(const char *pid_file);
 

@@ -14,7 +14,7 @@
 #include "lib/statedir/paths.h"
 #include "lib/wire/socket.h"
 
-enum { STUCK_WAIT_MS = 2000, PROBE_WAIT_MS = 5000, LARGEST_GPU_LIST = 1 << 20 };
+enum { STUCK_WAIT_MS = 2000, PROBE_WAIT_MS = 5000, LARGEST_GPU_LIST = 1 << 20, AGENTS_AT_ONCE = 16 };
 
 static const char *agent_pid_file(struct arena *arena, const char *state, const char *node)
 {
@@ -221,16 +221,36 @@ static bool stop_other_nodes(const char *state, const struct words *own, struct 
     return true;
 }
 
-static bool agent_start(const char *state, const char *node, struct error *err)
+static bool agent_launch(struct starting_daemon *agent, const char *state, const char *node, struct arena *arena,
+                         struct error *err)
 {
-    SCOPED(arena, arena);
-    if (daemon_wake(agent_pid_file(&arena, state, node)))
-        return true;
-    const char *dir = state_node_dir(&arena, state, node);
+    const char *dir = state_node_dir(arena, state, node);
     if (!dir_make(dir, 0755))
         return FAIL(err, "cannot make %s: %s", dir, strerror(errno));
     const char *arguments[] = {"berth-agent", state, node, NULL};
-    return daemon_start(arguments, state_agent_log(&arena, dir), false, err);
+    return daemon_launch(agent, arguments, state_agent_log(arena, dir), err);
+}
+
+/* Starts or wakes the agents of at most AGENTS_AT_ONCE nodes. Only the first failure is told. */
+static bool start_at_once(const char *state, char *const *nodes, size_t count, struct error *err)
+{
+    SCOPED(arena, arena);
+    struct starting_daemon agents[AGENTS_AT_ONCE];
+    size_t launched = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        if (daemon_wake(agent_pid_file(&arena, state, nodes[i])))
+            continue;
+        ok = agent_launch(&agents[launched], state, nodes[i], &arena, err);
+        if (ok)
+            launched++;
+    }
+    for (size_t i = 0; i < launched; i++) {
+        struct error unused;
+        if (!daemon_await_ready(&agents[i], !ok, ok ? err : &unused))
+            ok = false;
+    }
+    return ok;
 }
 
 const Done *agents_start(struct client *client, const ClusterInfo *cluster, struct error *err)
@@ -246,8 +266,8 @@ const Done *agents_start(struct client *client, const ClusterInfo *cluster, stru
     if (!stop_other_nodes(state, &own, err))
         return NULL;
     umask(022);
-    VEC_EACH (name, &own)
-        if (!agent_start(state, *name, err))
+    for (size_t i = 0; i < own.count; i += AGENTS_AT_ONCE)
+        if (!start_at_once(state, own.items + i, MIN(own.count - i, AGENTS_AT_ONCE), err))
             return NULL;
     text_join(&names, own.items, own.count, ",");
     const Message *answer =

@@ -177,8 +177,9 @@ static void kill_run(struct controller *controller, struct live_node *node, stru
 
 void newer_runs_kill_on(struct controller *controller, struct live_node *node)
 {
-    while (node->agent && newer_runs_on(controller, node)->count)
-        kill_run(controller, node, newer_runs_on(controller, node)->items[0]);
+    const struct newer_run_list *runs = newer_runs_on(controller, node);
+    while (node->agent && runs->count)
+        kill_run(controller, node, runs->items[0]);
 }
 
 bool newer_runs_kill_job(struct controller *controller, uint32_t job_id)

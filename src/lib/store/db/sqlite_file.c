@@ -120,6 +120,8 @@ static bool create(const char *path, const struct migrations *migrations, struct
     if (!handle)
         return false;
     int code = migrate(handle, migrations, 0);
+    if (code == SQLITE_OK && !run(handle, "PRAGMA journal_mode = WAL")) /* later, this would take four flushes */
+        code = sqlite3_errcode(handle);
     if (code != SQLITE_OK)
         error_set(err, "cannot set up %s: %s", draft, describe(handle, code));
     sqlite3_close(handle);
