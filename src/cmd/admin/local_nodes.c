@@ -232,7 +232,7 @@ static bool agent_launch(struct starting_daemon *agent, const char *state, const
 }
 
 /* Starts or wakes the agents of at most AGENTS_AT_ONCE nodes. Only the first failure is told. */
-static bool start_at_once(const char *state, char *const *nodes, size_t count, struct error *err)
+static bool start_at_once(const char *state, const char *const *nodes, size_t count, struct error *err)
 {
     SCOPED(arena, arena);
     struct starting_daemon agents[AGENTS_AT_ONCE];
