@@ -303,11 +303,11 @@ static void on_listener(void *context, UNUSED short events)
 /* A step whose srun is slow has some output waiting as a matter of course. */
 static size_t bytes_held(const struct caller *caller)
 {
-    enum { USUAL_OUTPUT_BACKLOG = 4 << 20 };
+    enum { ORDINARY_BACKLOG = 4 << 20 };
     size_t waiting_launch = steps_waiting_bytes(services_of(caller)->steps, &caller->channel);
     size_t backlog = channel_backlog(&caller->channel);
     if (caller->has_launched && !waiting_launch)
-        backlog -= MIN(backlog, USUAL_OUTPUT_BACKLOG);
+        backlog -= MIN(backlog, ORDINARY_BACKLOG);
     return channel_unread(&caller->channel) + waiting_launch + backlog;
 }
 
