@@ -91,6 +91,7 @@ struct cluster *controller_free(struct controller *controller)
 {
     struct cluster *cluster = controller->cluster;
     scheduler_take_down(controller);
+    reviews_free(controller->reviews); /* its timers lie inside the jobs */
     job_table_free(controller);
     policy_free(controller->policy);
     user_cache_free(controller->users);
@@ -111,7 +112,6 @@ struct cluster *controller_free(struct controller *controller)
     completions_free(controller->completions);
     dependents_free(controller->dependents);
     orders_free(controller->orders);
-    reviews_free(controller->reviews);
     site_programs_free(controller->site_programs);
     dedup_free(controller->dedup);
     gpu_samples_free(controller->gpu_samples);
