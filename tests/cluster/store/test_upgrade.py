@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CONF, NOBODY, PROJECT, UNTIL_GO, is_alive, process_field, wait_for
+from harness import BUILD, CONF, NOBODY, PROJECT, STOPPABLE_UNTIL_GO, is_alive, process_field, wait_for
 from hosts import CONF as LAB_CONF
 from hosts import needs_hosts
 from postgres import Postgres, needs_postgres
@@ -67,7 +67,7 @@ def is_replaced(pid):
 
 def stay(name):
     """A script that says which process it is, and stays until the test lets it go."""
-    return f"echo $$ >{name}; {UNTIL_GO}"
+    return f"echo $$ >{name}; {STOPPABLE_UNTIL_GO}"
 
 
 def answers(cluster):

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
-from harness import CONF, NOBODY, is_alive, needs_root, process_field, wait_for
+from harness import CONF, NOBODY, STOPPABLE_UNTIL_GO, is_alive, needs_root, process_field, wait_for
 from standins import opens, site_conf
 from wire import Line, kind_of
 
@@ -238,10 +238,10 @@ def test_the_script_of_such_a_job_is_shown_as_running_until_it_has_gone(site):
 
 
 def test_a_signal_to_srun_waits_until_its_job_is_resumed(cluster):
-    srun = cluster.start("srun", "sh", "-c", "trap 'exit 7' USR1; echo $$ >pid; while true; do sleep 0.02; done")
+    srun = cluster.start("srun", "sh", "-c", f"trap 'exit 7' USR1; echo $$ >pid; {STOPPABLE_UNTIL_GO}")
     pid = int(cluster.wait_file("pid"))
     cluster.run("scontrol", "suspend", 1)
-    wait_for(lambda: process_field(pid, 0) in "TD")
+    wait_for(lambda: process_field(pid, 0), "T")
     srun.send_signal(signal.SIGUSR1)
     cluster.run("scontrol", "resume", 1)
     wait_for(srun.poll, 7)

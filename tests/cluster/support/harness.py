@@ -30,6 +30,9 @@ PartitionName=main Nodes=ALL Default=YES
 
 # A job's way to stay until the test lets it go.
 UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"
+# The same for a shell that must be seen to stop. dash starts a plain command with vfork, and shows as D, never as T,
+# while a child that was stopped before its exec holds it there. It starts a subshell with fork.
+STOPPABLE_UNTIL_GO = "until [ -e go ]; do (sleep 0.02); done"
 
 # For a command that ends its own job: the leak checker can hang if the job's signals come while it runs, at exit.
 NO_LEAK_CHECK = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
