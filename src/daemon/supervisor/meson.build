@@ -6,7 +6,7 @@ supervisor = declare_dependency(
     'confine/confine.c', 'confine/memory_pool.c', 'confine/unoffered.c',
     'core/journal.c', 'core/phase.c', 'core/run.c', 'core/user.c',
     'extern/adopt.c', 'extern/port.c', 'extern/sbcast.c',
-    'job/job.c', 'job/owner.c', 'job/script.c', 'job/site_hook.c',
+    'job/job.c', 'job/owner.c', 'job/reports.c', 'job/script.c', 'job/site_hook.c', 'job/time_limit.c',
     'monitor/gpu_claims.c', 'monitor/memory_watch.c', 'monitor/sampler.c', 'monitor/sstat.c',
     'procs/forwarders.c', 'procs/kill_timer.c', 'procs/proc_group.c', 'procs/proc_tree.c', 'procs/suspension.c',
     'procs/unkillable.c',

@@ -11,14 +11,7 @@ enum { LINGER_MS = 30000 };
 
 struct supervisor {
     struct phase_machine *phase;
-    struct journal *journal;
-    struct confine *confine;
-    struct proc_tree *tree;
-    struct unkillable *unkillable;
-    struct job_spawner *spawner;
-    struct gpu_claims *claims;
-    struct memory_watch *memory;
-    struct sampler *sampler;
+    struct services services;
     struct sstat *sstat;
     struct sbcast *sbcast;
     struct steps *steps;
@@ -42,53 +35,24 @@ void supervisor_list_signals(sigset_t *signals)
 
 static void make_services(struct supervisor *s, const struct run *run)
 {
-    s->phase = phase_machine_new();
-    s->journal = journal_new(run);
-    s->confine = confine_new(run);
-    s->tree = proc_tree_new(run, s->confine);
-    s->unkillable = unkillable_new(run, s->journal);
-    s->spawner = job_spawner_new(run, s->confine);
-    s->claims = gpu_claims_new(run, confine_job_name(s->confine));
-    s->memory = memory_watch_new(run, s->confine, s->tree);
-    s->sampler = sampler_new(run, s->tree, s->memory);
-    s->sstat = sstat_new(s->phase, s->tree, s->claims);
-    s->sbcast = sbcast_new(run, s->phase, s->confine, s->spawner);
-}
-
-static void make_job(struct supervisor *s, const struct run *run)
-{
-    s->steps = steps_new(&(struct step_services){
-        .run = run,
-        .phase = s->phase,
-        .journal = s->journal,
-        .confine = s->confine,
-        .tree = s->tree,
-        .unkillable = s->unkillable,
-        .spawner = s->spawner,
-        .claims = s->claims,
-        .memory = s->memory,
-        .sampler = s->sampler,
-        .notice = &s->notice,
-    });
-    s->job = job_new(&(struct job_parts){
-        .run = run,
-        .phase = s->phase,
-        .journal = s->journal,
-        .confine = s->confine,
-        .tree = s->tree,
-        .unkillable = s->unkillable,
-        .spawner = s->spawner,
-        .claims = s->claims,
-        .sampler = s->sampler,
-        .steps = s->steps,
-        .notice = &s->notice,
-    });
+    struct services *services = &s->services;
+    services->run = run;
+    services->phase = s->phase = phase_machine_new();
+    services->journal = journal_new(run);
+    services->confine = confine_new(run);
+    services->tree = proc_tree_new(run, services->confine);
+    services->unkillable = unkillable_new(run, services->journal);
+    services->spawner = job_spawner_new(run, services->confine);
+    services->claims = gpu_claims_new(run, confine_job_name(services->confine));
+    services->memory = memory_watch_new(run, services->confine, services->tree);
+    services->sampler = sampler_new(run, services->tree, services->memory);
+    services->notice = &s->notice;
 }
 
 static void reap_children(struct supervisor *supervisor)
 {
     struct ended_child child;
-    while (proc_tree_reap(supervisor->tree, &child)) {
+    while (proc_tree_reap(supervisor->services.tree, &child)) {
         sbcast_note_reaped(supervisor->sbcast, child.pid);
         job_reap(supervisor->job, &child);
     }
@@ -100,7 +64,7 @@ static void advance(struct supervisor *supervisor)
     if (supervisor->has_ended_child)
         reap_children(supervisor);
     supervisor->has_ended_child = false;
-    gpu_claims_advance(supervisor->claims, journal_has_agent(supervisor->journal));
+    gpu_claims_advance(supervisor->services.claims, journal_has_agent(supervisor->services.journal));
     job_advance(supervisor->job);
     sstat_advance(supervisor->sstat);
     if (phase_now(supervisor->phase) == PHASE_DONE && supervisor->linger_until_ms == NEVER)
@@ -113,13 +77,16 @@ struct supervisor *supervisor_new(const struct run *run, int listener, int signa
     s->signals = signals;
     s->linger_until_ms = NEVER;
     make_services(s, run);
-    make_job(s, run);
+    s->sstat = sstat_new(s->phase, s->services.tree, s->services.claims);
+    s->sbcast = sbcast_new(run, s->phase, s->services.confine, s->services.spawner);
+    s->steps = steps_new(&s->services);
+    s->job = job_new(&s->services, s->phase, s->steps);
     struct caller_services services = {
         .run = run,
         .phase = s->phase,
-        .journal = s->journal,
-        .confine = s->confine,
-        .unkillable = s->unkillable,
+        .journal = s->services.journal,
+        .confine = s->services.confine,
+        .unkillable = s->services.unkillable,
         .sstat = s->sstat,
         .sbcast = s->sbcast,
         .steps = s->steps,
@@ -138,14 +105,14 @@ void supervisor_free(struct supervisor *s)
     steps_free(s->steps);
     sbcast_free(s->sbcast);
     sstat_free(s->sstat);
-    sampler_free(s->sampler);
-    memory_watch_free(s->memory);
-    gpu_claims_free(s->claims);
-    job_spawner_free(s->spawner);
-    unkillable_free(s->unkillable);
-    proc_tree_free(s->tree);
-    confine_free(s->confine);
-    journal_free(s->journal);
+    sampler_free(s->services.sampler);
+    memory_watch_free(s->services.memory);
+    gpu_claims_free(s->services.claims);
+    job_spawner_free(s->services.spawner);
+    unkillable_free(s->services.unkillable);
+    proc_tree_free(s->services.tree);
+    confine_free(s->services.confine);
+    journal_free(s->services.journal);
     phase_machine_free(s->phase);
     buf_done(&s->notice);
     poller_done(&s->poller);
@@ -161,7 +128,7 @@ static void on_signal(void *context, UNUSED short events)
     if (info.ssi_signo == SIGCHLD)
         supervisor->has_ended_child = true;
     else if (info.ssi_signo == MEMORY_POOL_SIGNAL)
-        memory_watch_give_back(supervisor->memory);
+        memory_watch_give_back(supervisor->services.memory);
     else
         job_evict(supervisor->job);
 }
@@ -170,7 +137,7 @@ void supervisor_turn(struct supervisor *supervisor)
 {
     struct poller *poller = &supervisor->poller;
     poller_add(poller, supervisor->signals, POLLIN, on_signal, supervisor);
-    gpu_claims_watch(supervisor->claims, poller);
+    gpu_claims_watch(supervisor->services.claims, poller);
     job_watch(supervisor->job, poller);
     callers_watch(supervisor->callers, poller);
     poller_wake_at(poller, supervisor->linger_until_ms);

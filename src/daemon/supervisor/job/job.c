@@ -2,17 +2,16 @@
 
 #include <assert.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "daemon/supervisor/job/owner.h"
+#include "daemon/supervisor/job/reports.h"
 #include "daemon/supervisor/job/script.h"
 #include "daemon/supervisor/job/site_hook.h"
+#include "daemon/supervisor/job/time_limit.h"
 #include "daemon/supervisor/procs/kill_timer.h"
 #include "daemon/supervisor/procs/suspension.h"
 #include "lib/base/dates.h"
 #include "lib/base/log.h"
-#include "lib/base/procfs.h"
-#include "lib/wire/features.h"
 
 enum {
     BRIEF_KILL_WAIT_MS = 2000, /* between TERM and KILL, for what a finished job left behind */
@@ -21,55 +20,40 @@ enum {
     FLUSH_RETRY_MS = 5000,
 };
 
-/* How the job went. The texts are "" where there is nothing to say. */
-struct result {
-    JobState outcome;   /* PENDING until it begins to stop */
-    int64_t stopped_ms; /* when that was, by the run's clock */
-    uint32_t status;
-    const char *failure;
-    const char *node_fault; /* why the node, and not the job, kept it from starting */
-    const char *prolog_failure, *epilog_failure;
-    bool lacks_user;
-    bool has_gpu_fault;
-    ClaimAnswer *gpus; /* on the heap: what they did, once they have been given up; or NULL */
-};
-
 struct job {
-    struct job_parts parts;
+    const struct services *services;
+    struct phase_machine *phase;
+    struct steps *steps;
     const struct run *run;
     struct arena arena;
     struct script *script;
     struct owner *owner;
+    struct time_limit *time_limit;
     struct site_hook *hook;        /* while the Prolog or the Epilog runs */
     struct suspension *suspension; /* in PHASE_SUSPENDED */
 
     Control *control;         /* on the heap: the latest */
     bool script_is_due;       /* there is one, and it has yet to be started */
     bool owes_epilog;         /* the job has got as far as its Prolog */
-    bool is_warned;           /* of its time limit */
-    bool knows_of_preemption; /* and has been warned of that */
+    bool knows_of_preemption; /* and has been warned of it */
     struct kill_timer kill_timer;
     int64_t wait_until_ms; /* for the controller, in PHASE_EPILOG_DUE and PHASE_ENDED */
-    struct result result;
+    struct job_result result;
 };
 
-/* With an end that sums cannot overflow. One that is in the past stays there. */
-static Control *copy_control(const Control *control)
+struct job *job_new(const struct services *services, struct phase_machine *phase, struct steps *steps)
 {
-    Control *copy = record_clone(control);
-    copy->end_ms = MAX(-1, MIN(copy->end_ms, INT64_MAX / 2));
-    return copy;
-}
-
-struct job *job_new(const struct job_parts *parts)
-{
+    const struct run *run = services->run;
     struct job *job = xcalloc(1, sizeof(*job));
     *job = (struct job){
-        .parts = *parts,
-        .run = parts->run,
-        .script = script_new(parts->run, parts->confine, parts->spawner, proc_tree_batch(parts->tree)),
-        .owner = owner_new(parts->run),
-        .control = copy_control(parts->run->launch->control),
+        .services = services,
+        .phase = phase,
+        .steps = steps,
+        .run = run,
+        .script = script_new(run, services->confine, services->spawner, proc_tree_batch(services->tree)),
+        .owner = owner_new(run),
+        .time_limit = time_limit_new(run),
+        .control = record_clone(run->launch->control),
         .kill_timer = KILL_TIMER_OFF,
         .result = {.failure = "", .node_fault = "", .prolog_failure = "", .epilog_failure = ""},
     };
@@ -80,6 +64,7 @@ void job_free(struct job *job)
 {
     suspension_end(job->suspension);
     site_hook_free(job->hook);
+    time_limit_free(job->time_limit);
     owner_free(job->owner);
     script_free(job->script);
     record_free(job->control);
@@ -90,93 +75,26 @@ void job_free(struct job *job)
 
 static enum phase phase_of(const struct job *job)
 {
-    return phase_now(job->parts.phase);
+    return phase_now(job->phase);
 }
 
 static bool is_stopping(const struct job *job)
 {
-    return phase_is_stopping(job->parts.phase);
+    return phase_is_stopping(job->phase);
 }
 
 /* Set what the new phase needs first, since this checks it. */
 static void apply(struct job *job, enum phase_event event)
 {
-    phase_apply(job->parts.phase, event);
+    phase_apply(job->phase, event);
     enum phase phase = phase_of(job);
     bool has_hook = phase == PHASE_PROLOG || phase == PHASE_PROLOG_STOPPING || phase == PHASE_EPILOG;
-    assert(journal_is_begun(job->parts.journal));
+    assert(journal_is_begun(job->services->journal));
     assert(is_stopping(job) == (job->result.outcome != JOB_STATE__PENDING));
     assert(has_hook == (job->hook != NULL));
     assert(phase != PHASE_SUSPENDED || job->suspension);
     assert(phase < PHASE_RELEASING || !script_pid(job->script));
-    assert(event != EVENT_FINISHED || !steps_count(job->parts.steps));
-}
-
-/* ---- Reports ---- */
-
-/* READY holds all that an agent needs to see the job out, should this process be killed. */
-static bool write_ready(struct job *job, struct error *err)
-{
-    const struct run *run = job->run;
-    Aftercare aftercare = AFTERCARE__INIT;
-    aftercare.unkillable_timeout_s = unkillable_timeout_s(run);
-    aftercare.unkillable_program = run->launch->unkillable_program;
-    aftercare.booted_ms = run->booted_ms;
-    SCOPED(env, env);
-    SiteProgram epilog;
-    if (*run->site->epilog) {
-        epilog = site_hook_describe(run, &(struct site_hook_terms){.kind = HOOK_EPILOG}, &env);
-        aftercare.epilog = &epilog;
-    }
-    SCOPED(words, cgroups);
-    cgroup_list_dirs(confine_job_cgroup(job->parts.confine), &cgroups);
-
-    Report report = REPORT__INIT;
-    report.preparing = *run->site->prolog != '\0';
-    report.head_port = run->job->head_port;
-    report.session = (uint32_t)getpid();
-    report.session_start = process_start_ticks((pid_t)report.session);
-    report.boot_id = (char *)run->node->boot_id;
-    report.aftercare = &aftercare;
-    report.features = (char **)features_own().names;
-    report.n_features = features_own().count;
-    RECORD_BORROW(&report, cgroups, &cgroups);
-    return journal_begin(job->parts.journal, &report, err);
-}
-
-static void report_result(struct job *job, Report__Kind kind)
-{
-    const struct result *result = &job->result;
-    Usage usage = proc_group_usage(proc_tree_batch(job->parts.tree));
-    gpu_claims_add_usage(&usage, result->gpus);
-
-    Report report = REPORT__INIT;
-    report.kind = kind;
-    report.state = result->outcome;
-    report.status = result->status;
-    if (kind == REPORT__KIND__JOB_ENDED || !proc_tree_has_children()) /* the controller takes it for final */
-        report.usage = &usage;
-    if (result->gpus) {
-        report.gpus = result->gpus->uses;
-        report.n_gpus = result->gpus->n_uses;
-    }
-    report.gpu_fault = result->has_gpu_fault;
-    report.failure = (char *)result->failure;
-    report.node_fault = (char *)result->node_fault;
-    report.lacks_user = result->lacks_user;
-    report.prolog_failure = (char *)result->prolog_failure;
-    report.epilog_failure = (char *)result->epilog_failure;
-    journal_report(job->parts.journal, &report);
-}
-
-/* So that the controller knows how the job went before the node has done with it. A node's failure is told only at the
- * end, since the job is then requeued. Returns whether it was sent. */
-static bool report_stopping(struct job *job)
-{
-    if (job->result.outcome == JOB_STATE__NODE_FAIL)
-        return false;
-    report_result(job, REPORT__KIND__STOPPING);
-    return true;
+    assert(event != EVENT_FINISHED || !steps_count(job->steps));
 }
 
 /* ---- Stopping ---- */
@@ -189,7 +107,7 @@ static bool is_own_end(JobState outcome)
 /* An srun inside the job must pass the TERM on only if the other nodes do not yet know that the job is ending. */
 static void terminate(const struct job *job)
 {
-    const struct proc_tree *tree = job->parts.tree;
+    const struct proc_tree *tree = job->services->tree;
     SCOPED(numbers, pids);
     proc_tree_list_all(tree, &pids);
     if (job->control->stop || job->result.outcome == JOB_STATE__TIMEOUT)
@@ -220,9 +138,9 @@ static void start_kill_timer(struct job *job, JobState outcome)
 static void report_ready_unstarted(struct job *job)
 {
     struct error err;
-    if (!write_ready(job, &err))
+    if (!report_write_ready(job->services, &err))
         log_line("job %u: %s", job->run->job->id, err.text);
-    journal_send_ready(job->parts.journal, true);
+    journal_send_ready(job->services->journal, true);
 }
 
 /* A later stop can only bring SIGKILL forward. */
@@ -234,16 +152,16 @@ static void stop(struct job *job, JobState outcome)
         apply(job, EVENT_STOP);
         return;
     }
-    if (!journal_is_begun(job->parts.journal))
+    if (!journal_is_begun(job->services->journal))
         report_ready_unstarted(job);
-    proc_tree_sample(job->parts.tree);
+    proc_tree_sample(job->services->tree);
     job->result.outcome = outcome;
     job->result.stopped_ms = run_clock_ms(job->run);
     apply(job, EVENT_STOP);
 
     /* The cause is printed once: by the script if that runs, and else by each step. */
     bool has_script = script_pid(job->script) != 0;
-    steps_note_job_stop(job->parts.steps, is_own_end(outcome) ? JOB_STATE__PENDING : outcome,
+    steps_note_job_stop(job->steps, is_own_end(outcome) ? JOB_STATE__PENDING : outcome,
                         has_script ? "" : job->control->cause);
     owner_revoke(job->owner, outcome, job->control->cause);
     if (proc_tree_has_children())
@@ -293,12 +211,12 @@ void job_evict(struct job *job)
 
 void job_signal(struct job *job, const Signal *signal)
 {
-    const struct proc_tree *tree = job->parts.tree;
+    const struct proc_tree *tree = job->services->tree;
     int number = (int)signal->number;
     if (phase_of(job) == PHASE_SUSPENDED && !signal->cancel)
         return;
     if (signal->target == SIGNAL__TARGET__STEPS || signal->target == SIGNAL__TARGET__ONE_STEP) {
-        steps_signal(job->parts.steps, signal);
+        steps_signal(job->steps, signal);
     } else if (signal->target == SIGNAL__TARGET__BATCH_SHELL) {
         if (script_pid(job->script))
             proc_tree_signal_one(tree, script_pid(job->script), number);
@@ -317,15 +235,15 @@ static void warn(struct job *job)
     Signal signal = SIGNAL__INIT;
     signal.target = spec->warn_batch ? SIGNAL__TARGET__BATCH_SHELL : SIGNAL__TARGET__STEPS;
     signal.number = spec->warn_signal ? spec->warn_signal : SIGTERM;
-    job->is_warned = true;
+    time_limit_note_warned(job->time_limit);
     job_signal(job, &signal);
 }
 
 static void suspend(struct job *job)
 {
-    job->suspension = suspension_begin(job->parts.tree, job->run->node_alloc->n_cpus);
+    job->suspension = suspension_begin(job->services->tree, job->run->node_alloc->n_cpus);
     apply(job, EVENT_SUSPEND);
-    steps_pause(job->parts.steps);
+    steps_pause(job->steps);
 }
 
 static void resume(struct job *job)
@@ -333,7 +251,7 @@ static void resume(struct job *job)
     suspension_end(job->suspension);
     job->suspension = NULL;
     apply(job, EVENT_RESUME);
-    proc_tree_signal_all(job->parts.tree, SIGCONT);
+    proc_tree_signal_all(job->services->tree, SIGCONT);
 }
 
 static void start_script_if_due(struct job *job)
@@ -341,10 +259,10 @@ static void start_script_if_due(struct job *job)
     if (!job->script_is_due || job->control->awaits_nodes)
         return;
     job->script_is_due = false;
-    sampler_restart(job->parts.sampler);
+    sampler_restart(job->services->sampler);
     struct error err;
-    if (script_start(job->script, job->parts.notice, &err))
-        buf_done(job->parts.notice);
+    if (script_start(job->script, job->services->notice, &err))
+        buf_done(job->services->notice);
     else
         blame_node(job, err.text);
 }
@@ -355,7 +273,7 @@ static void obey_control(struct job *job)
 {
     const Control *control = job->control;
     if (control->hurry)
-        gpu_claims_hurry(job->parts.claims);
+        gpu_claims_hurry(job->services->claims);
     if (control->stop) {
         stop(job, control->stop);
         return;
@@ -370,7 +288,7 @@ static void obey_control(struct job *job)
     if (phase_of(job) == PHASE_RUNNING)
         start_script_if_due(job);
     if (phase_of(job) == PHASE_RUNNING)
-        steps_resume(job->parts.steps);
+        steps_resume(job->steps);
 
     if (control->preempted && !job->knows_of_preemption)
         warn(job);
@@ -379,11 +297,9 @@ static void obey_control(struct job *job)
 
 void job_control(struct job *job, const Control *control)
 {
-    /* A job that is given more time is warned again. The end also moves when it resumes, but that is no more time. */
-    if (control->end_ms > job->control->end_ms && !job->control->suspended)
-        job->is_warned = false;
+    time_limit_update(job->time_limit, control);
     record_free(job->control);
-    job->control = copy_control(control);
+    job->control = record_clone(control);
     obey_control(job);
 }
 
@@ -394,7 +310,7 @@ void job_describe(const struct job *job, struct channel *agent)
     state.allocation = job->run->launch->allocation;
     state.node_index = job->run->launch->node_index;
     state.control = job->control;
-    steps_describe(job->parts.steps, &arena, &state);
+    steps_describe(job->steps, &arena, &state);
     channel_send(agent, MESSAGE(RUN_STATE, run_state, &state));
 }
 
@@ -402,7 +318,7 @@ void job_describe(const struct job *job, struct channel *agent)
 
 void job_take_owner(struct job *job, struct channel *channel)
 {
-    if (owner_take(job->owner, channel, job->parts.notice) && is_stopping(job))
+    if (owner_take(job->owner, channel, job->services->notice) && is_stopping(job))
         owner_revoke(job->owner, job->result.outcome, "");
 }
 
@@ -432,12 +348,12 @@ static void start(struct job *job)
     const struct run *run = job->run;
     assert(phase_of(job) == PHASE_RUNNING);
     owner_expect(job->owner);
-    sampler_restart(job->parts.sampler);
+    sampler_restart(job->services->sampler);
     job->script_is_due = run->is_head && run->spec->kind == JOB_KIND__BATCH;
     struct error err;
     if (job->script_is_due && !run->launch->payload)
         fail(job, "the controller could not read the script from its database");
-    else if (!job_spawner_job_init(job->parts.spawner, &err))
+    else if (!job_spawner_job_init(job->services->spawner, &err))
         blame_node(job, err.text);
     else if (!job->control->suspended)
         start_script_if_due(job);
@@ -452,7 +368,7 @@ static void start_prolog_or_job(struct job *job)
         return;
     }
     struct error err;
-    job->hook = site_hook_start(job->parts.spawner, &(struct site_hook_terms){.kind = HOOK_PROLOG}, &err);
+    job->hook = site_hook_start(job->services->spawner, &(struct site_hook_terms){.kind = HOOK_PROLOG}, &err);
     if (job->hook)
         apply(job, EVENT_PROLOG_BEGUN);
     else
@@ -463,10 +379,10 @@ static void start_prolog_or_job(struct job *job)
  * the job could not start. */
 static void set_up(struct job *job)
 {
-    struct job_spawner *spawner = job->parts.spawner;
+    struct job_spawner *spawner = job->services->spawner;
     struct error err;
-    gpu_claims_format_settings(job->parts.notice, job->parts.claims, STEP_BATCH);
-    if (!write_ready(job, &err)) {
+    gpu_claims_format_settings(job->services->notice, job->services->claims, STEP_BATCH);
+    if (!report_write_ready(job->services, &err)) {
         blame_node(job, err.text);
     } else if (!job_spawner_look_up_user(spawner, &err)) {
         job->result.lacks_user = job_spawner_user(spawner)->may_be_unknown;
@@ -476,13 +392,13 @@ static void set_up(struct job *job)
     } else {
         start_prolog_or_job(job);
     }
-    journal_send_ready(job->parts.journal, phase_of(job) == PHASE_PROLOG || *job->result.node_fault);
+    journal_send_ready(job->services->journal, phase_of(job) == PHASE_PROLOG || *job->result.node_fault);
     obey_control(job);
 }
 
 static void set_up_if_claimed(struct job *job)
 {
-    if (!gpu_claims_is_pending(job->parts.claims, STEP_BATCH, CLAIM__ACTION__BEGIN))
+    if (!gpu_claims_is_pending(job->services->claims, STEP_BATCH, CLAIM__ACTION__BEGIN))
         set_up(job);
 }
 
@@ -490,9 +406,9 @@ void job_begin(struct job *job)
 {
     const struct run *run = job->run;
     if (run->is_head && *run->job->restart_cause)
-        buf_printf(job->parts.notice, "berth: warning: job %u was started again: %s\n", run->job->id,
+        buf_printf(job->services->notice, "berth: warning: job %u was started again: %s\n", run->job->id,
                    run->job->restart_cause);
-    gpu_claims_begin(job->parts.claims, STEP_BATCH, UINT64_MAX, run->launch->tuning);
+    gpu_claims_begin(job->services->claims, STEP_BATCH, UINT64_MAX, run->launch->tuning);
     set_up_if_claimed(job);
     if (phase_of(job) == PHASE_SETUP)
         obey_control(job);
@@ -518,42 +434,24 @@ static void end_prolog(struct job *job)
         start(job);
     if (is_stopping(job))
         return;
-    Report prepared = REPORT__INIT;
-    prepared.kind = REPORT__KIND__PREPARED;
-    journal_report(job->parts.journal, &prepared);
+    report_prepared(job->services);
     obey_control(job);
 }
 
 /* ---- Running ---- */
 
-/* On the steady clock, or NEVER. */
-static int64_t limit_at_ms(const struct job *job)
+static bool is_timed(const struct job *job)
 {
-    const Control *control = job->control;
-    bool is_timed = phase_of(job) == PHASE_PROLOG || phase_of(job) == PHASE_RUNNING;
-    if (!is_timed || !control->end_ms || control->suspended)
-        return NEVER;
-    return control->end_ms + (int64_t)control->overtime_s * 1000 - job->run->booted_ms;
-}
-
-static int64_t warning_at_ms(const struct job *job)
-{
-    const struct run *run = job->run;
-    if (limit_at_ms(job) == NEVER || !run->spec->warn_signal || job->is_warned)
-        return NEVER;
-    return job_warning_ms(run->job, run->spec, job->control->end_ms) - run->booted_ms;
+    return phase_of(job) == PHASE_PROLOG || phase_of(job) == PHASE_RUNNING;
 }
 
 static void keep_time(struct job *job)
 {
-    int64_t now_ms = clock_steady_ms();
-    if (now_ms >= limit_at_ms(job)) {
-        Report stopping = REPORT__INIT;
-        stopping.kind = REPORT__KIND__STOPPING;
-        stopping.state = JOB_STATE__TIMEOUT;
-        journal_report(job->parts.journal, &stopping);
+    enum time_limit_event event = time_limit_check(job->time_limit);
+    if (event == TIME_LIMIT_REACHED) {
+        report_timeout(job->services);
         stop(job, JOB_STATE__TIMEOUT);
-    } else if (now_ms >= warning_at_ms(job)) {
+    } else if (event == TIME_LIMIT_WARNING) {
         warn(job);
     }
 }
@@ -562,22 +460,23 @@ static void keep_time(struct job *job)
 static void enforce_limits(struct job *job)
 {
     struct error err;
-    keep_time(job);
+    if (is_timed(job))
+        keep_time(job);
     if (!is_stopping(job) && owner_check_overdue(job->owner))
         stop_because(job, JOB_STATE__CANCELLED, "the srun or salloc that asked for it did not come to use it");
     if (job->suspension && !suspension_enforce(job->suspension)) {
         stop_because(job, JOB_STATE__CANCELLED, "it kept running while it was suspended");
-        report_stopping(job);
+        report_stopping(job->services, &job->result);
     }
     if (!is_stopping(job))
-        sampler_advance(job->parts.sampler);
-    if (!is_stopping(job) && !confine_deny_new_devices(job->parts.confine, &err))
+        sampler_advance(job->services->sampler);
+    if (!is_stopping(job) && !confine_deny_new_devices(job->services->confine, &err))
         stop_for_node(job, err.text);
 }
 
 static void stop_as_script_did(struct job *job)
 {
-    struct proc_group *batch = proc_tree_batch(job->parts.tree);
+    struct proc_group *batch = proc_tree_batch(job->services->tree);
     if (!proc_group_check_oom(batch)) {
         stop(job, job->result.status ? JOB_STATE__FAILED : JOB_STATE__COMPLETED);
         return;
@@ -606,7 +505,7 @@ void job_reap(struct job *job, const struct ended_child *child)
 {
     if (script_reap(job->script, child))
         take_script_result(job);
-    else if (!steps_reap(job->parts.steps, child))
+    else if (!steps_reap(job->steps, child))
         proc_group_count_orphan(child->group, &child->used);
 }
 
@@ -618,40 +517,40 @@ static void kill_what_is_left(struct job *job)
     if (!kill_timer_fire(&job->kill_timer, now_ms))
         return;
     SCOPED(numbers, pids);
-    proc_tree_list_all(job->parts.tree, &pids);
-    proc_tree_signal(job->parts.tree, &pids, SIGKILL);
+    proc_tree_list_all(job->services->tree, &pids);
+    proc_tree_signal(job->services->tree, &pids, SIGKILL);
     if (!pids.count || !kill_timer_time_out(&job->kill_timer, now_ms, unkillable_timeout_s(job->run)))
         return;
-    report_stopping(job);
-    uint32_t step_id = script_pid(job->script) ? STEP_BATCH : steps_any_id(job->parts.steps);
-    steps_give_up(job->parts.steps, unkillable_add_job(job->parts.unkillable, step_id, &pids));
+    report_stopping(job->services, &job->result);
+    uint32_t step_id = script_pid(job->script) ? STEP_BATCH : steps_any_id(job->steps);
+    steps_give_up(job->steps, unkillable_add_job(job->services->unkillable, step_id, &pids));
 }
 
 /* The GPUs go to the next job only when nothing of this one is left. */
 static void release_if_empty(struct job *job)
 {
-    if (steps_count(job->parts.steps) || proc_tree_has_children())
+    if (steps_count(job->steps) || proc_tree_has_children())
         return;
-    if (!job_spawner_job_exit(job->parts.spawner)) { /* a login is left, and has been killed */
+    if (!job_spawner_job_exit(job->services->spawner)) { /* a login is left, and has been killed */
         kill_timer_start(&job->kill_timer, clock_steady_ms());
         return;
     }
     if (job->kill_timer.has_timed_out)
-        unkillable_remove_job(job->parts.unkillable);
+        unkillable_remove_job(job->services->unkillable);
     job->kill_timer = KILL_TIMER_OFF;
     apply(job, EVENT_EMPTIED);
-    gpu_claims_end(job->parts.claims, STEP_BATCH);
+    gpu_claims_end(job->services->claims, STEP_BATCH);
 }
 
 /* A job that failed as its GPU did has not failed of itself. Returns whether a note about that is being written. */
 static bool take_gpu_totals(struct job *job)
 {
-    struct result *result = &job->result;
-    const ClaimAnswer *answer = gpu_claims_answer(job->parts.claims, STEP_BATCH, CLAIM__ACTION__END);
+    struct job_result *result = &job->result;
+    const ClaimAnswer *answer = gpu_claims_answer(job->services->claims, STEP_BATCH, CLAIM__ACTION__END);
     if (answer)
         result->gpus = record_clone(answer);
     bool has_fault = answer && *answer->fault;
-    gpu_claims_forget(job->parts.claims, STEP_BATCH);
+    gpu_claims_forget(job->services->claims, STEP_BATCH);
     if (!has_fault || result->outcome != JOB_STATE__FAILED)
         return false;
 
@@ -669,20 +568,20 @@ static bool take_gpu_totals(struct job *job)
 static void finish(struct job *job)
 {
     apply(job, EVENT_FINISHED);
-    report_result(job, REPORT__KIND__JOB_ENDED);
+    report_ended(job->services, &job->result);
     job->wait_until_ms = clock_steady_ms() + FORGET_WAIT_MS;
 }
 
 static void go_on_if_released(struct job *job)
 {
-    if (gpu_claims_is_pending(job->parts.claims, STEP_BATCH, CLAIM__ACTION__END))
+    if (gpu_claims_is_pending(job->services->claims, STEP_BATCH, CLAIM__ACTION__END))
         return;
     if (take_gpu_totals(job)) {
         apply(job, EVENT_NOTE_BEGUN);
         kill_timer_start(&job->kill_timer, clock_steady_ms() + BRIEF_KILL_WAIT_MS);
     } else if (job->owes_epilog) {
         apply(job, EVENT_EPILOG_DUE);
-        job->wait_until_ms = clock_steady_ms() + (report_stopping(job) ? EPILOG_WAIT_MS : 0);
+        job->wait_until_ms = clock_steady_ms() + (report_stopping(job->services, &job->result) ? EPILOG_WAIT_MS : 0);
     } else {
         finish(job);
     }
@@ -692,7 +591,7 @@ static void go_on_if_released(struct job *job)
  * which the controller answers STOPPING. The controller may be away, so the wait has an end. */
 static void start_epilog_if_due(struct job *job)
 {
-    bool expects_order = !job->control->stop && journal_has_agent(job->parts.journal);
+    bool expects_order = !job->control->stop && journal_has_agent(job->services->journal);
     if (expects_order && clock_steady_ms() < job->wait_until_ms)
         return;
     struct site_hook_terms terms = {
@@ -701,7 +600,7 @@ static void start_epilog_if_due(struct job *job)
         .end_time = job->result.stopped_ms / 1000,
     };
     struct error err;
-    job->hook = site_hook_start(job->parts.spawner, &terms, &err);
+    job->hook = site_hook_start(job->services->spawner, &terms, &err);
     if (job->hook) {
         apply(job, EVENT_EPILOG_BEGUN);
         return;
@@ -719,7 +618,7 @@ static void end_epilog(struct job *job)
 
 static void leave_if_safe(struct job *job)
 {
-    struct journal *journal = job->parts.journal;
+    struct journal *journal = job->services->journal;
     bool may_yet_be_told = journal_has_agent(journal) && clock_steady_ms() < job->wait_until_ms;
     if (journal_is_forgotten(journal) || (!may_yet_be_told && journal_flush(journal)))
         apply(job, EVENT_END_SAFE);
@@ -773,7 +672,7 @@ void job_advance(struct job *job)
         if (before == PHASE_STOPPING)
             kill_what_is_left(job);
         if (before != PHASE_SETUP)
-            steps_advance(job->parts.steps);
+            steps_advance(job->steps);
         advance_phase(job);
     } while (phase_of(job) != before);
 }
@@ -785,16 +684,16 @@ void job_watch(struct job *job, struct poller *poller)
         site_hook_watch(job->hook, poller);
     if (job->suspension)
         suspension_watch(job->suspension, poller);
+    if (is_timed(job))
+        time_limit_watch(job->time_limit, poller);
     if (!is_stopping(job)) {
-        poller_wake_at(poller, limit_at_ms(job));
-        poller_wake_at(poller, warning_at_ms(job));
         owner_watch(job->owner, poller);
-        sampler_watch(job->parts.sampler, poller);
-        confine_watch(job->parts.confine, poller);
+        sampler_watch(job->services->sampler, poller);
+        confine_watch(job->services->confine, poller);
     }
     if (phase == PHASE_STOPPING)
         poller_wake_at(poller, job->kill_timer.next_ms);
     if (phase == PHASE_EPILOG_DUE || phase == PHASE_ENDED)
         poller_wake_at(poller, job->wait_until_ms);
-    steps_watch(job->parts.steps, poller);
+    steps_watch(job->steps, poller);
 }

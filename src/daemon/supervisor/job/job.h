@@ -1,4 +1,4 @@
-/* The job as a whole on this node: its start, its deadlines and its end.
+/* The job as a whole on this node: its start, the orders that it obeys and its end.
  *
  * This is the only module that moves the state machine of core/phase.h, and it does whatever goes with each move. It
  * guarantees that:
@@ -11,24 +11,10 @@
 
 #include "daemon/supervisor/steps/steps.h"
 
-/* The modules that the job drives. All are borrowed. */
-struct job_parts {
-    const struct run *run;
-    struct phase_machine *phase;
-    struct journal *journal;
-    struct confine *confine;
-    struct proc_tree *tree;
-    struct unkillable *unkillable;
-    struct job_spawner *spawner;
-    struct gpu_claims *claims;
-    struct sampler *sampler;
-    struct steps *steps;
-    struct buf *notice; /* what the owner has yet to be told */
-};
-
 struct job;
 
-struct job *job_new(const struct job_parts *parts);
+/* All three are borrowed. `phase` is that of the services, which only the job may move. */
+struct job *job_new(const struct services *services, struct phase_machine *phase, struct steps *steps);
 void job_free(struct job *job);
 
 /* Takes it as far as it can go without waiting. */

@@ -15,7 +15,7 @@ enum { SRUN_WAIT_MS = 60000 };
 enum step_state { STEP_AWAITING_SRUN, STEP_CLAIMING, STEP_RUNNING, STEP_RELEASING };
 
 struct step {
-    const struct step_services *services;
+    const struct services *services;
     struct arena arena;
     Step *record; /* on the heap */
     size_t step_node;
@@ -60,7 +60,7 @@ bool step_fits(const struct run *run, const Step *record, size_t step_node)
            all_are_below(part->gpus, part->n_gpus, run->node_alloc->n_gpus);
 }
 
-struct step *step_new(const struct step_services *services, const Step *record, size_t step_node)
+struct step *step_new(const struct services *services, const Step *record, size_t step_node)
 {
     assert(step_fits(services->run, record, step_node));
     struct step *step = xcalloc(1, sizeof(*step));
@@ -175,7 +175,7 @@ static void send_held_signals(struct step *step)
 
 static void start_tasks(struct step *step)
 {
-    const struct step_services *services = step->services;
+    const struct services *services = step->services;
     assert(step->state == STEP_CLAIMING && step->launch && phase_now(services->phase) == PHASE_RUNNING);
     step->state = STEP_RUNNING;
     uint32_t limit_min = step->record->time_limit_min;
@@ -442,7 +442,7 @@ static void stop_kill_timer(struct step *step)
 
 static void kill_if_due(struct step *step, const struct numbers *pids, int64_t now_ms)
 {
-    const struct step_services *services = step->services;
+    const struct services *services = step->services;
     if (!kill_timer_fire(&step->kill_timer, now_ms) || !pids->count)
         return;
     proc_tree_signal(services->tree, pids, SIGKILL);
@@ -536,7 +536,7 @@ static void begin_releasing(struct step *step)
 
 static void report_end(struct step *step)
 {
-    const struct step_services *services = step->services;
+    const struct services *services = step->services;
     Usage usage = proc_group_usage(step->group);
     gpu_claims_add_usage(&usage, gpu_claims_answer(services->claims, step->record->id, CLAIM__ACTION__END));
 

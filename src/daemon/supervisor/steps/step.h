@@ -6,26 +6,7 @@
  * RELEASING, and a step with nothing to ask it passes through them at once. */
 #pragma once
 
-#include "daemon/supervisor/core/phase.h"
-#include "daemon/supervisor/monitor/gpu_claims.h"
-#include "daemon/supervisor/monitor/sampler.h"
-#include "daemon/supervisor/procs/unkillable.h"
-#include "daemon/supervisor/spawn/job_spawn.h"
-
-/* The modules that steps call. All are borrowed. */
-struct step_services {
-    const struct run *run;
-    const struct phase_machine *phase;
-    struct journal *journal;
-    struct confine *confine;
-    struct proc_tree *tree;
-    struct unkillable *unkillable;
-    const struct job_spawner *spawner;
-    struct gpu_claims *claims;
-    struct memory_watch *memory;
-    struct sampler *sampler;
-    struct buf *notice; /* what the owner has yet to be told; the next step that starts prints and empties it */
-};
+#include "daemon/supervisor/steps/services.h"
 
 struct step;
 
@@ -33,7 +14,7 @@ struct step;
  */
 bool step_fits(const struct run *run, const Step *record, size_t step_node);
 /* `step_node` is this node's index in the record, which is copied. */
-struct step *step_new(const struct step_services *services, const Step *record, size_t step_node);
+struct step *step_new(const struct services *services, const Step *record, size_t step_node);
 void step_free(struct step *step);
 
 const Step *step_record(const struct step *step);

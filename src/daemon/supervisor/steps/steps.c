@@ -16,7 +16,7 @@ struct past_step {
 };
 
 struct steps {
-    struct step_services services;
+    const struct services *services;
     VEC(struct step *) live;
     VEC(struct waiting_srun) waiting;
     struct arena arena;
@@ -26,10 +26,10 @@ struct steps {
     int64_t paused_at_ms;      /* NEVER while time runs */
 };
 
-struct steps *steps_new(const struct step_services *services)
+struct steps *steps_new(const struct services *services)
 {
     struct steps *steps = xcalloc(1, sizeof(*steps));
-    *steps = (struct steps){.services = *services, .paused_at_ms = clock_steady_ms()};
+    *steps = (struct steps){.services = services, .paused_at_ms = clock_steady_ms()};
     return steps;
 }
 
@@ -70,8 +70,8 @@ static struct past_step *add_past(struct steps *steps, uint32_t id)
 /* False if it must go on waiting. Otherwise its launch has been taken over or freed. */
 static bool serve(struct steps *steps, const struct waiting_srun *srun)
 {
-    bool is_stopping = phase_is_stopping(steps->services.phase);
-    if (!is_stopping && phase_now(steps->services.phase) != PHASE_RUNNING)
+    bool is_stopping = phase_is_stopping(steps->services->phase);
+    if (!is_stopping && phase_now(steps->services->phase) != PHASE_RUNNING)
         return false;
     struct step *step = find_live(steps, srun->launch->step);
     const struct past_step *past = find_past(steps, srun->launch->step);
@@ -101,7 +101,7 @@ static bool note_id(struct steps *steps, uint32_t id)
 {
     if (id < STEP_INTERACTIVE)
         steps->next_id = MAX(steps->next_id, id + 1);
-    if (id == STEP_BATCH || phase_has_ended(steps->services.phase))
+    if (id == STEP_BATCH || phase_has_ended(steps->services->phase))
         return false;
     return !find_live(steps, id) && !find_past(steps, id);
 }
@@ -126,7 +126,7 @@ static size_t find_step_node(const struct run *run, const Step *record)
 
 void steps_allow(struct steps *steps, const Step *record)
 {
-    const struct run *run = steps->services.run;
+    const struct run *run = steps->services->run;
     size_t step_node = find_step_node(run, record);
     if (!note_id(steps, record->id) || step_node == record->n_node_allocs)
         return;
@@ -136,7 +136,7 @@ void steps_allow(struct steps *steps, const Step *record)
         steps_refuse(steps, record->id, &why);
         return;
     }
-    VEC_PUSH(&steps->live, step_new(&steps->services, record, step_node));
+    VEC_PUSH(&steps->live, step_new(steps->services, record, step_node));
     serve_waiting(steps);
 }
 
@@ -146,8 +146,8 @@ static void signal_all_steps(const struct steps *steps, int number)
     SCOPED(numbers, pids);
     VEC_EACH (step, &steps->live)
         step_list_processes(*step, &pids);
-    proc_tree_drop_forwarders(steps->services.tree, &pids, number);
-    proc_tree_signal_with_job(steps->services.tree, &pids, number);
+    proc_tree_drop_forwarders(steps->services->tree, &pids, number);
+    proc_tree_signal_with_job(steps->services->tree, &pids, number);
 }
 
 void steps_signal(struct steps *steps, const Signal *signal)
@@ -292,7 +292,7 @@ static void report_refusals(struct steps *steps)
         report.kind = REPORT__KIND__STEP_ENDED;
         report.step = *id;
         report.state = JOB_STATE__FAILED;
-        journal_report(steps->services.journal, &report);
+        journal_report(steps->services->journal, &report);
     }
     steps->unreported.count = 0;
 }

@@ -9,7 +9,7 @@
 
 struct steps;
 
-struct steps *steps_new(const struct step_services *services);
+struct steps *steps_new(const struct services *services);
 void steps_free(struct steps *steps);
 
 /* ---- From the controller ---- */
