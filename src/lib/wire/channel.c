@@ -58,10 +58,12 @@ static bool add_frame_if_readable(struct buf *out, const ProtobufCMessage *messa
 
 bool frame_put(struct buf *out, const Message *message)
 {
-    struct features needs = features_needed(message);
     Message sent = *message;
-    sent.needs = (char **)needs.names;
-    sent.n_needs = needs.count;
+    SCOPED(words, needed);
+    if (!message->n_needs) {
+        features_list_needed(message, &needed);
+        RECORD_BORROW(&sent, needs, &needed);
+    }
     return add_frame_if_readable(out, &sent.base);
 }
 

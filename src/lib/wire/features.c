@@ -41,14 +41,21 @@ static bool has_flag_bits(const Message *message)
     }
 }
 
-struct features features_needed(const Message *message)
+static const Launch *launch_in(const Message *message)
 {
-    static char *const flag_bits[] = {FEATURE_FLAG_BITS};
-    if (message->n_needs)
-        return (struct features){.names = message->needs, .count = message->n_needs};
+    bool is_launch = message->body_case == MESSAGE__BODY_ORDER && message->order->kind_case == ORDER__KIND_LAUNCH;
+    return is_launch ? message->order->launch : NULL;
+}
+
+void features_list_needed(const Message *message, struct words *needed)
+{
+    const Launch *launch = launch_in(message);
     if (has_flag_bits(message))
-        return (struct features){.names = flag_bits, .count = COUNT(flag_bits)};
-    return (struct features){0};
+        VEC_PUSH(needed, FEATURE_FLAG_BITS);
+    if (launch && launch->over_memory_kill)
+        VEC_PUSH(needed, FEATURE_OVER_MEMORY_KILL);
+    if (launch && launch->serial_hooks)
+        VEC_PUSH(needed, FEATURE_SERIAL_HOOKS);
 }
 
 const char *features_find_lack(const Message *message, struct features offered)

@@ -28,8 +28,9 @@ struct features {
 /* All that this release has. */
 struct features features_own(void);
 bool features_have(struct features offered, const char *name);
-/* What a message rests on: its `needs` if the sender has set those, or else what its body shows. frame_put() asks. */
-struct features features_needed(const Message *message);
+/* Appends what a message's body rests on. frame_put() sends those as its needs, unless it is passing on a message that
+ * came with its own. */
+void features_list_needed(const Message *message, struct words *needed);
 /* The first of the message's needs that is not among `offered`, or NULL. */
 const char *features_find_lack(const Message *message, struct features offered);
 /* Whether this release has all that the message needs. `receiver` is for the error: "the controller". */

@@ -31,27 +31,16 @@ void orders_free(struct orders *orders)
     free(orders);
 }
 
-/* `needs` is NULL for an order that every release can obey. */
-static void send_needing(struct controller *controller, const struct job *job, size_t node_index, Order *order,
-                         const struct words *needs)
+void order_send(struct controller *controller, const struct job *job, size_t node_index, Order *order)
 {
     const struct live_node *node = node_of_job(controller, job, node_index);
     if (!node || !node->agent || job->record->preparing || job->record->node_allocs[node_index]->ended)
         return;
+    assert(order->kind_case != ORDER__KIND_LAUNCH || !node_find_lack(controller, node));
     Attempt attempt = attempt_of(job->record->id, job->record->attempt);
-    Message *message = MESSAGE(ORDER, order, order);
-    if (needs) {
-        assert(!node_find_lack(controller, node));
-        RECORD_BORROW(message, needs, needs);
-    }
     order->attempt = &attempt;
-    peer_send(controller, node->agent, message);
+    peer_send(controller, node->agent, MESSAGE(ORDER, order, order));
     order->attempt = NULL;
-}
-
-void order_send(struct controller *controller, const struct job *job, size_t node_index, Order *order)
-{
-    send_needing(controller, job, node_index, order, NULL);
 }
 
 void allocation_fill(const struct controller *controller, const struct job *job, Allocation *allocation, Site *site)
@@ -191,9 +180,7 @@ void order_launch(struct controller *controller, struct job *job, size_t node_in
     launch.identity_case = LAUNCH__IDENTITY_UID;
     launch.uid = job->spec->record->uid;
     launch.payload = (Payload *)payload;
-    SCOPED(words, needs);
-    launch_list_needs(controller, &needs);
-    send_needing(controller, job, node_index, ORDER(LAUNCH, launch, &launch), &needs);
+    order_send(controller, job, node_index, ORDER(LAUNCH, launch, &launch));
 }
 
 void job_launch(struct controller *controller, struct job *job)

@@ -17,13 +17,6 @@ static bool is_needed(const struct controller *controller, const struct row *row
     return *(const bool *)((const char *)&controller->cluster->settings + row->setting);
 }
 
-void launch_list_needs(const struct controller *controller, struct words *features)
-{
-    for (const struct row *row = rows; row < rows + COUNT(rows); row++)
-        if (is_needed(controller, row))
-            VEC_PUSH(features, row->need.feature);
-}
-
 const struct launch_need *node_find_lack(const struct controller *controller, const struct live_node *node)
 {
     if (!node->agent)

@@ -12,7 +12,5 @@ struct launch_need {
     const char *reason; /* for a node that lacks it */
 };
 
-/* Appends their names. */
-void launch_list_needs(const struct controller *controller, struct words *features);
 /* The first that the node's agent lacks. NULL if there is none, or if it has no agent. */
 const struct launch_need *node_find_lack(const struct controller *controller, const struct live_node *node);

@@ -1,4 +1,5 @@
 #include "lib/wire/channel.h"
+#include "lib/wire/features.h"
 #include "lib/wire/job_list.h"
 #include "support.h"
 
@@ -14,6 +15,41 @@ TEST(a_message_is_taken_only_once_it_is_whole)
     }
     assert_int_equal(channel_take(&channel, &arena)->await_end, 77);
     assert_null(channel.fault);
+}
+
+static const Message *pass_through_frame(const Message *message, struct arena *arena)
+{
+    SCOPED(channel, channel);
+    frame_put(&channel.in, message);
+    return channel_take(&channel, arena);
+}
+
+TEST(a_launch_needs_the_features_that_it_uses)
+{
+    SCOPED(arena, arena);
+    Launch launch = LAUNCH__INIT;
+    Order order = ORDER__INIT;
+    order.kind_case = ORDER__KIND_LAUNCH;
+    order.launch = &launch;
+    Message *message = MESSAGE(ORDER, order, &order);
+    assert_int_equal(pass_through_frame(message, &arena)->n_needs, 0);
+
+    launch.over_memory_kill = launch.serial_hooks = true;
+    const Message *received = pass_through_frame(message, &arena);
+    assert_int_equal(received->n_needs, 2);
+    assert_string_equal(received->needs[0], FEATURE_OVER_MEMORY_KILL);
+    assert_string_equal(received->needs[1], FEATURE_SERIAL_HOOKS);
+}
+
+TEST(a_message_that_is_passed_on_keeps_a_later_releases_needs)
+{
+    SCOPED(arena, arena);
+    Message *message = MESSAGE(AWAIT_END, await_end, 77);
+    message->needs = (char *[]){"later"};
+    message->n_needs = 1;
+    const Message *received = pass_through_frame(message, &arena);
+    assert_int_equal(received->n_needs, 1);
+    assert_string_equal(received->needs[0], "later");
 }
 
 static void assert_fault(const char *bytes, size_t size, const char *cause)
@@ -85,6 +121,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CASE(a_message_is_taken_only_once_it_is_whole),
+        CASE(a_launch_needs_the_features_that_it_uses),
+        CASE(a_message_that_is_passed_on_keeps_a_later_releases_needs),
         CASE(a_message_that_no_peer_could_read_becomes_a_failure),
         CASE(other_versions_and_nonsense_are_named),
         CASE(a_long_list_comes_in_pieces_with_each_spec_once),
