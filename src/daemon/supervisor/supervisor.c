@@ -81,7 +81,7 @@ struct supervisor *supervisor_new(const struct run *run, int listener, int signa
     s->sbcast = sbcast_new(run, s->phase, s->services.confine, s->services.spawner);
     s->steps = steps_new(&s->services);
     s->job = job_new(&s->services, s->phase, s->steps);
-    struct caller_services services = {
+    struct caller_services for_callers = {
         .run = run,
         .phase = s->phase,
         .journal = s->services.journal,
@@ -92,7 +92,7 @@ struct supervisor *supervisor_new(const struct run *run, int listener, int signa
         .steps = s->steps,
         .job = s->job,
     };
-    s->callers = callers_new(&services, listener, agent);
+    s->callers = callers_new(&for_callers, listener, agent);
     job_begin(s->job);
     advance(s);
     return s;

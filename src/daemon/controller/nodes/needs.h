@@ -1,7 +1,8 @@
 /* The features that the config makes a launch need, and the nodes whose release lacks them.
  *
  * Such a node would run jobs and leave out part of what the site has asked for, so it is given none.
- * lib/wire/features.h has the rule. */
+ * lib/wire/features.h has the rule. Each setting here must be one that features_list_needed() finds in a launch, and
+ * the other way round. */
 #pragma once
 
 #include "daemon/controller/core/context.h"
