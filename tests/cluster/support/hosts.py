@@ -2,11 +2,13 @@
 
 import ctypes
 import os
+import re
 import shlex
 import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -31,6 +33,16 @@ def can_make_hosts():
 
 
 needs_hosts = pytest.mark.skipif(not can_make_hosts(), reason="makes network namespaces")
+
+
+def job_cgroups(pid):
+    """The folders of the job that a process is in, in each hierarchy."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        text = Path(f"/proc/{pid}/cgroup").read_text()
+        paths = re.findall(r":/(\S*berth\.[0-9a-f]{8}\.\d+\.\d+)", text)
+        roots = [Path("/sys/fs/cgroup"), *Path("/sys/fs/cgroup").iterdir()]
+        return {root / path for root in roots for path in paths if (root / path).is_dir()}
+    return set()
 
 
 class Namespace:
@@ -88,6 +100,7 @@ class Host(Cluster):
         self.lab, self.name, self.address, self.work = lab, name, address_of(name), lab.work
         self.env["HOME"] = str(self.work)
         self.space = Namespace()
+        self.crashed_cgroups = set()
         lab.switch.shell(f"ip link add to-{name} type veth peer name eth0 netns {self.space.holder.pid};"
                          f"ip link set to-{name} master switch up")
         self.space.shell(f"hostname {name}; ip link set lo up; ip addr add {self.address}/24 dev eth0;"
@@ -139,7 +152,14 @@ class Host(Cluster):
 
     def crash(self):
         self.space.signal_all(signal.SIGSTOP)
+        self.crashed_cgroups.update(*map(job_cgroups, self.space.processes()))
         self.space.kill_all()
+
+    def remove_crashed_cgroups(self):
+        """The kernel did not crash with the host, so it keeps them unless an agent was started again."""
+        for top in self.crashed_cgroups - job_cgroups(os.getpid()):  # the tests may themselves be a job
+            for folder, _, _ in os.walk(top, topdown=False):
+                os.rmdir(folder)
 
     def log(self, daemon="controller"):
         return (self.state / f"{daemon}.log").read_text()
@@ -203,3 +223,5 @@ class Lab:
         finally:
             for space in [*(host.space for host in self.hosts.values()), self.switch]:
                 space.close()
+            for host in self.hosts.values():
+                host.remove_crashed_cgroups()
