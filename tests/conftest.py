@@ -103,6 +103,16 @@ def postgres(postgres_template):
 
 
 @pytest.fixture
+def database(lab, postgres_template):
+    """A PostgreSQL server on the lab's machine "db"."""
+    (lab.folder / "postgres").mkdir()
+    server = Postgres(lab.folder / "postgres", postgres_template, lab["db"])
+    yield server
+    lab.close()
+    server.stop()
+
+
+@pytest.fixture
 def faults(site):
     """A folder, in which a file makes some call fail: see tests/vendors/node_faults.c."""
     folder = site.folder / "faults"

@@ -34,7 +34,7 @@ static const struct field fields[] = {
 static const struct report {
     const char *kind, *name;
     size_t shortest;
-    const char *title, *before_tres, *after_tres; /* the last two are its default_fields fields */
+    const char *title, *before_tres, *after_tres; /* the last two are its default fields */
     bool (*fill)(struct sreport *sreport, struct error *err);
     const char *conditions; /* that it takes beside COMMON_CONDITIONS */
 } reports[] = {

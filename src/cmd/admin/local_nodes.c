@@ -18,7 +18,7 @@ enum { STUCK_WAIT_MS = 2000, PROBE_WAIT_MS = 5000, LARGEST_GPU_LIST = 1 << 20, A
 
 static const char *agent_pid_file(struct arena *arena, const char *state, const char *node)
 {
-    return path_join(arena, state_node_dir(arena, state, node), "agent.pid");
+    return state_agent_pid_file(arena, state_node_dir(arena, state, node));
 }
 
 /* Those that have ever been started here. */
@@ -96,7 +96,7 @@ static void stop_probe(const char *node_dir, const char *node)
 {
     SCOPED(arena, arena);
     SCOPED(buf, changed);
-    daemon_stop(path_join(&arena, node_dir, "probe.pid"), PROBE_WAIT_MS);
+    daemon_stop(state_probe_pid_file(&arena, node_dir), PROBE_WAIT_MS);
     if (file_read(state_changed_gpus_file(&arena, node_dir), LARGEST_GPU_LIST, &changed))
         say("warning: on %s, a job's clocks or power limit could not be undone on %s; `berth up` tries again", node,
             buf_text(&changed));

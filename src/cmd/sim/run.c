@@ -25,10 +25,5 @@ const struct partition *run_partition_of(const struct sim_run *run, const struct
     if (run->partition)
         return cluster_find_partition(run->cluster, run->partition);
     const struct partition *own = cluster_find_partition(run->cluster, job->partition);
-    if (own)
-        return own;
-    VEC_EACH (partition, &run->cluster->partitions)
-        if (partition->is_default)
-            return partition;
-    return NULL;
+    return own ? own : cluster_find_partition(run->cluster, "");
 }

@@ -175,7 +175,7 @@ int main(int argc, char **argv)
     SCOPED(arena, arena);
     const char *node_dir = state_node_dir(&arena, argv[1], argv[2]);
     struct error err;
-    if (!daemon_begin(path_join(&arena, node_dir, "agent.pid"), state_agent_log(&arena, node_dir), &err))
+    if (!daemon_begin(state_agent_pid_file(&arena, node_dir), state_agent_log(&arena, node_dir), &err))
         return daemon_fail(&err);
     struct agent_main program = {0};
     start(&program, argv[1], argv[2], node_dir);

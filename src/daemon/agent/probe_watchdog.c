@@ -38,7 +38,7 @@ struct probe_watchdog *probe_watchdog_new(uv_loop_t *loop, const char *node_dir,
     struct probe_watchdog *watchdog = xcalloc(1, sizeof(*watchdog));
     *watchdog = (struct probe_watchdog){.node_dir = node_dir, .listener = listener, .context = context};
     watchdog->socket_path = state_probe_socket(&watchdog->arena, node_dir);
-    watchdog->pid_path = path_join(&watchdog->arena, node_dir, "probe.pid");
+    watchdog->pid_path = state_probe_pid_file(&watchdog->arena, node_dir);
     uv_timer_t *timers[] = {&watchdog->deadline, &watchdog->restart, &watchdog->end_of_skipping};
     for (size_t i = 0; i < COUNT(timers); i++) {
         uv_timer_init(loop, timers[i]);
@@ -207,7 +207,7 @@ static void on_restart(uv_timer_t *timer)
 static bool has_settings_to_undo(const struct probe_watchdog *watchdog)
 {
     SCOPED(arena, arena);
-    return access(path_join(&arena, watchdog->node_dir, "probe.ledger"), F_OK) == 0;
+    return access(state_probe_ledger(&arena, watchdog->node_dir), F_OK) == 0;
 }
 
 void probe_watchdog_take_setup(struct probe_watchdog *watchdog, const NodeSetup *setup)

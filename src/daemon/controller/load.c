@@ -71,8 +71,7 @@ static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)
         loading->filled = 0;
         loading->newest_spec = 0;
     }
-    if (record->id != loading->submission->id + loading->filled ||
-        (job_has_processes(record) && !record->n_node_allocs))
+    if (record->id != loading->submission->id + loading->filled)
         loading->damaged = true;
     if (loading->damaged) {
         record_free(record);

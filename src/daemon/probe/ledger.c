@@ -9,8 +9,6 @@
 #include "lib/statedir/paths.h"
 #include "lib/wire/channel.h"
 
-#define LEDGER_FILE "probe.ledger"
-
 struct ledger {
     const char *dir;
     Ledger *record;
@@ -37,7 +35,7 @@ static Ledger *read_record(const char *dir, const char *boot_id)
 {
     SCOPED(arena, arena);
     SCOPED(buf, bytes);
-    if (!file_read(path_join(&arena, dir, LEDGER_FILE), LARGEST_MESSAGE, &bytes))
+    if (!file_read(state_probe_ledger(&arena, dir), LARGEST_MESSAGE, &bytes))
         return NULL;
     Ledger *record = record_unpack(&ledger__descriptor, NULL, buf_text(&bytes), bytes.size);
     if (record && streq(record->boot_id, boot_id) && is_whole(record))
@@ -104,7 +102,7 @@ bool ledger_save(struct ledger *ledger, struct error *err)
     SCOPED(arena, arena);
     SCOPED(buf, bytes);
     assert(ledger->dir);
-    const char *path = path_join(&arena, ledger->dir, LEDGER_FILE);
+    const char *path = state_probe_ledger(&arena, ledger->dir);
     name_changed_cards(ledger);
     record_pack(&bytes, ledger->record);
     if (!file_replace_bytes(path, bytes.data, bytes.size, 0600))

@@ -227,7 +227,7 @@ int probe_serve(const char *dir, int listener)
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     server.signals = signalfd(-1, &signals, SFD_CLOEXEC);
-    if (!pidfile_claim(path_join(&arena, dir, "probe.pid"), &err)) {
+    if (!pidfile_claim(state_probe_pid_file(&arena, dir), &err)) {
         log_line("%s", err.text);
         return 0;
     }

@@ -180,3 +180,8 @@ char *path_search(struct arena *arena, const char *dirs, const char *name)
     }
     return NULL;
 }
+
+bool path_may_exist(const char *path)
+{
+    return access(path, F_OK) == 0 || errno == EACCES;
+}

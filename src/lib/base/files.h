@@ -36,6 +36,8 @@ bool dir_list(struct arena *arena, const char *path, struct words *names);
 
 /* The directory that holds `path`. */
 char *path_parent(struct arena *arena, const char *path);
+/* One that cannot be looked for counts, so that reading it fails and says why. */
+bool path_may_exist(const char *path);
 /* `path` itself if it is absolute, else inside `directory`. */
 char *path_join(struct arena *arena, const char *dir, const char *path);
 /* The path itself, or the file of that name in it if it is a directory. */

@@ -44,7 +44,7 @@ static const char *find_file(struct arena *arena, const char *dir, const char *n
     static const char *const suffixes[] = {"xml", "txt"};
     for (size_t i = 0; i < COUNT(suffixes); i++) {
         const char *path = arena_printf(arena, "%s/%s.%s", dir, name, suffixes[i]);
-        if (access(path, F_OK) == 0 || errno == EACCES) /* so that reading it says why */
+        if (path_may_exist(path))
             return path;
     }
     return NULL;

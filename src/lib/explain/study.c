@@ -32,10 +32,12 @@ static void copy_pools(struct study *study)
 /* A job that holds out only for a while is judged as if it did not, unless it is holding out or is about to. */
 static const struct demand *demand_of(const struct study *study, const struct shape *shape)
 {
+    if (!request_patience_s(shape_request(shape)))
+        return shape_demand(shape);
     int64_t until = sched_holds_out_until(study->inquiry->job, shape);
     bool holds_out =
         (!until || until > study->inquiry->now) && place(shape_demand(shape), study->serving, study->usable, NULL);
-    return !request_patience_s(shape_request(shape)) || holds_out ? shape_demand(shape) : shape_relaxed_demand(shape);
+    return holds_out ? shape_demand(shape) : shape_relaxed_demand(shape);
 }
 
 /* The first partition that could run it as things stand, or else the first. */

@@ -158,7 +158,7 @@ const char *job_field_text(const struct job_field *field, const JobSpec *spec)
     return *(char *const *)((const char *)spec + field->offset);
 }
 
-bool job_field_check_length(const struct job_field *field, const char *text, struct error *err)
+static bool job_field_check_length(const struct job_field *field, const char *text, struct error *err)
 {
     if (strlen(text) > field->longest)
         return REFUSE(err, ERR_TOO_LONG, "a job's %s can have %zu bytes", field->name, field->longest);

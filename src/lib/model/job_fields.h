@@ -59,7 +59,6 @@ const struct job_field *job_field_for_sacctmgr(const char *key);
 
 /* The field must be a text. */
 const char *job_field_text(const struct job_field *field, const JobSpec *spec);
-bool job_field_check_length(const struct job_field *field, const char *text, struct error *err);
 /* Whether a field that only an operator may set is set. */
 bool job_fields_need_operator(const JobSpec *spec);
 /* Checks each text, and the size of the whole. */

@@ -121,6 +121,21 @@ const char *state_job_file(struct arena *arena, const char *node_dir, uint32_t j
     return arena_printf(arena, "%s/%u.%u.%s", node_dir, job, attempt, suffix);
 }
 
+const char *state_agent_pid_file(struct arena *arena, const char *node_dir)
+{
+    return path_join(arena, node_dir, "agent.pid");
+}
+
+const char *state_probe_pid_file(struct arena *arena, const char *node_dir)
+{
+    return path_join(arena, node_dir, "probe.pid");
+}
+
+const char *state_probe_ledger(struct arena *arena, const char *node_dir)
+{
+    return path_join(arena, node_dir, "probe.ledger");
+}
+
 const char *state_probe_socket(struct arena *arena, const char *node_dir)
 {
     return path_join(arena, node_dir, "probe.socket");

@@ -46,6 +46,9 @@ const char *state_node_dir(struct arena *arena, const char *state, const char *n
 /* "DIR/JOB.ATTEMPT.SUFFIX": a supervisor's "sock", "journal" or "script". */
 const char *state_job_file(struct arena *arena, const char *node_dir, uint32_t job, uint32_t attempt,
                            const char *suffix);
+const char *state_agent_pid_file(struct arena *arena, const char *node_dir);
+const char *state_probe_pid_file(struct arena *arena, const char *node_dir);
+const char *state_probe_ledger(struct arena *arena, const char *node_dir);
 const char *state_probe_socket(struct arena *arena, const char *node_dir);
 /* Names the GPUs whose clocks or power limit Berth has changed, while there are any. */
 const char *state_changed_gpus_file(struct arena *arena, const char *node_dir);

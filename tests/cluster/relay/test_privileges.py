@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import DAEMON, NOBODY, PATIENCE, UNTIL_GO, is_alive, wait_for
 from hosts import CONF, needs_hosts
-from postgres import Postgres, needs_postgres
+from postgres import needs_postgres
 from wire import record_class
 
 pytestmark = needs_hosts
@@ -252,15 +252,6 @@ def test_the_page_is_not_served_by_root(lab, mode, capabilities):
     with lab["spare"].connect(head, 80) as line:
         line.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
         assert b"\nberth_up 1\n" in line.makefile("rb").read()
-
-
-@pytest.fixture
-def database(lab, postgres_template):
-    (lab.folder / "postgres").mkdir()
-    server = Postgres(lab.folder / "postgres", postgres_template, lab["db"])
-    yield server
-    lab.close()
-    server.stop()
 
 
 def depose(head, database):

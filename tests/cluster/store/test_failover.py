@@ -8,18 +8,9 @@ import threading
 import pytest
 from harness import NOBODY, UNTIL_GO, wait_for
 from hosts import CONF, needs_hosts
-from postgres import Postgres, needs_postgres
+from postgres import needs_postgres
 
 pytestmark = [needs_hosts, needs_postgres]
-
-
-@pytest.fixture
-def database(lab, postgres_template):
-    (lab.folder / "postgres").mkdir()
-    server = Postgres(lab.folder / "postgres", postgres_template, lab["db"])
-    yield server
-    lab.close()
-    server.stop()
 
 
 @pytest.fixture

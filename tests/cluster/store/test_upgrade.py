@@ -11,7 +11,7 @@ import pytest
 from harness import BUILD, CONF, NOBODY, PROJECT, STOPPABLE_UNTIL_GO, is_alive, process_field, wait_for
 from hosts import CONF as LAB_CONF
 from hosts import needs_hosts
-from postgres import Postgres, needs_postgres
+from postgres import needs_postgres
 
 RELEASE = PROJECT / "build-released/0.1.0"
 pytestmark = pytest.mark.skipif(not RELEASE.exists(), reason="needs the release 0.1.0 that scripts/test builds")
@@ -197,15 +197,8 @@ def test_a_node_gets_no_job_while_its_release_lacks_what_a_launch_needs(lab, pro
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=needs_postgres)])
-def store_line(lab, request):
-    if request.param == "sqlite":
-        yield ""
-        return
-    (lab.folder / "postgres").mkdir()
-    server = Postgres(lab.folder / "postgres", request.getfixturevalue("postgres_template"), lab["db"])
-    yield server.new_store()
-    lab.close()
-    server.stop()
+def store_line(request):
+    return "" if request.param == "sqlite" else request.getfixturevalue("database").new_store()
 
 
 @needs_hosts

@@ -14,8 +14,7 @@ static void clear_usage(struct controller *controller)
         policy_clear_meter(policy, (*member)->meter, now);
     for (size_t i = 0; i < policy->tree.record->n_qos; i++)
         if (!(policy->tree.record->qos[i]->flags & QOS_NO_DECAY))
-            policy_clear_meter(policy, policy_meter(policy, meter_name(true, policy->tree.record->qos[i]->id).text),
-                               now);
+            policy_clear_meter(policy, policy_qos_meter(policy, policy->tree.record->qos[i]), now);
     sched_weigh(controller->sched, now_exact_s(controller), true);
 }
 

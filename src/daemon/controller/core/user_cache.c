@@ -160,7 +160,7 @@ static enum lookup ask_membership(struct user_cache *cache, const struct entry *
 }
 
 /* A change of groups counts at once, so the service is asked each time. */
-bool user_cache_is_member(struct user_cache *cache, uid_t uid, gid_t gid, const char *group)
+static bool is_member(struct user_cache *cache, uid_t uid, gid_t gid, const char *group)
 {
     SCOPED(buf, key);
     enum lookup outcome = ask_membership(cache, look_up(cache, uid, true), gid, group);
@@ -187,7 +187,7 @@ bool user_cache_may_have_group(struct user_cache *cache, uid_t uid, gid_t gid)
     if (user->outcome != LOOKUP_FOUND)
         return false; /* no group can be checked */
     buf_number(&group, gid);
-    return user_cache_is_member(cache, uid, user->gid, group.data);
+    return is_member(cache, uid, user->gid, group.data);
 }
 
 bool user_cache_is_in_any(struct user_cache *cache, uid_t uid, gid_t gid, const char *groups)
@@ -196,7 +196,7 @@ bool user_cache_is_in_any(struct user_cache *cache, uid_t uid, gid_t gid, const 
     SCOPED(words, names);
     text_split(&arena, groups, ",", &names);
     VEC_EACH (name, &names)
-        if (user_cache_is_member(cache, uid, gid, *name))
+        if (is_member(cache, uid, gid, *name))
             return true;
     return false;
 }

@@ -48,9 +48,7 @@ bool user_cache_finds_user(struct user_cache *cache, uid_t uid);
 gid_t user_cache_primary_group(struct user_cache *cache, uid_t uid);
 /* `*uid` is left alone if there is no such user. */
 bool user_cache_find_uid(struct user_cache *cache, const char *name, uid_t *uid);
-/* Whether a process with these ids is in the group, which is a name or a number. */
-bool user_cache_is_member(struct user_cache *cache, uid_t uid, gid_t gid, const char *group);
 /* Whether the user is known here, and has that group. */
 bool user_cache_may_have_group(struct user_cache *cache, uid_t uid, gid_t gid);
-/* The same for any of a comma-separated list of groups. */
+/* Whether a process with these ids is in any of a comma-separated list of groups, each a name or a number. */
 bool user_cache_is_in_any(struct user_cache *cache, uid_t uid, gid_t gid, const char *groups);

@@ -36,10 +36,7 @@ bool handle_list_priorities(const struct call *call)
         return FAIL(call->err, "You are not running a supported priority plugin (%s)", site->priority.type);
 
     queue_advance(controller);
-    for (size_t i = 0; i < filter->n_jobs; i++)
-        jobs_named(controller, filter->jobs[i], &jobs);
-    if (!filter->n_jobs)
-        jobs_all(controller, &jobs);
+    jobs_named_or_all(controller, filter, &jobs);
     PriorityList *list = record_new(&priority_list__descriptor);
     record_set_text(&list->cluster, site->name);
     priority_list_weights(&site->priority, &list->weights, &list->n_weights);

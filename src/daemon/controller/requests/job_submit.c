@@ -38,10 +38,7 @@ static void add_jobs(const struct call *call, JobSubmitCall *question, struct ar
 {
     const JobFilter *filter = call->message->change_jobs->filter;
     SCOPED(job_set, jobs);
-    for (size_t i = 0; i < filter->n_jobs; i++)
-        jobs_named(call->controller, filter->jobs[i], &jobs);
-    if (!filter->n_jobs)
-        jobs_all(call->controller, &jobs);
+    jobs_named_or_all(call->controller, filter, &jobs);
     question->jobs = ARENA_NEW(arena, JobInfo *, jobs.count);
     VEC_EACH (job, &jobs) {
         if ((question->n_jobs && question->jobs[question->n_jobs - 1]->spec == (*job)->spec->record) ||

@@ -14,6 +14,7 @@
 #include "lib/base/text.h"
 #include "lib/privsep/broker.h"
 #include "lib/privsep/privilege.h"
+#include "lib/statedir/paths.h"
 #include "lib/statedir/reserved_ids.h"
 #include "lib/statedir/service_account.h"
 #include "lib/store/store.h"
@@ -27,11 +28,18 @@ struct run_as {
 /* Root may have made these, in `berth up` or `berth restore`, or as an earlier controller. */
 static bool hand_over_files(const char *state, uid_t uid, gid_t gid, struct error *err)
 {
-    static const char *const files[] = {"berth.db",       "berth.db-wal",   "berth.db-shm",
-                                        "controller.pid", "controller.log", "membership"};
     SCOPED(arena, arena);
+    const char *database = state_database_file(&arena, state);
+    const char *const files[] = {
+        database,
+        arena_printf(&arena, "%s-wal", database),
+        arena_printf(&arena, "%s-shm", database),
+        state_controller_pid_file(&arena, state),
+        state_controller_log(&arena, state),
+        state_membership_file(&arena, state),
+    };
     for (size_t i = 0; i < COUNT(files); i++) {
-        const char *path = path_join(&arena, state, files[i]);
+        const char *path = files[i];
         if (lchown(path, uid, gid) != 0 && errno != ENOENT)
             return FAIL(err, "cannot give %s to the user %u: %s", path, uid, strerror(errno));
     }

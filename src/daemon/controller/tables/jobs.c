@@ -126,6 +126,14 @@ void jobs_named(const struct controller *controller, const JobRef *ref, struct j
         add_adopted_tasks(controller->jobs, ref, jobs);
 }
 
+void jobs_named_or_all(const struct controller *controller, const JobFilter *filter, struct job_set *jobs)
+{
+    for (size_t i = 0; i < filter->n_jobs; i++)
+        jobs_named(controller, filter->jobs[i], jobs);
+    if (!filter->n_jobs)
+        jobs_all(controller, jobs);
+}
+
 struct submission *submission_find_newest(const struct controller *controller, submission_test *matches, void *context)
 {
     for (size_t at = controller->jobs->slots.count; at--;) {

@@ -27,6 +27,8 @@ void jobs_from(const struct controller *controller, uint32_t id, size_t most, st
 void jobs_all(const struct controller *controller, struct job_set *jobs);
 /* Appends the jobs that the reference names. */
 void jobs_named(const struct controller *controller, const JobRef *ref, struct job_set *jobs);
+/* Appends those that the filter names, or all if it names none. Its other conditions are not applied. */
+void jobs_named_or_all(const struct controller *controller, const JobFilter *filter, struct job_set *jobs);
 /* The newest submission for which `matches` is true, or NULL. */
 struct submission *submission_find_newest(const struct controller *controller, submission_test *matches, void *context);
 size_t jobs_in_memory(const struct controller *controller);

@@ -70,7 +70,7 @@ Machine *machine_with_key(const struct controller *controller, const struct key3
     const Network *network = network_record(controller);
     for (size_t i = 0; i < network->n_machines; i++) {
         Machine *machine = network->machines[i];
-        if (machine->role && machine->key.len == KEY_SIZE && memcmp(machine->key.data, key->bytes, KEY_SIZE) == 0)
+        if (machine->role && key_equals(key, machine->key))
             return machine;
     }
     return NULL;

@@ -167,12 +167,6 @@ static const char *move_inside(const struct line_reader *reader, const char *pat
     return path_join(reader->arena, lies_below ? below : reader->dir, name);
 }
 
-/* One that cannot be looked for counts, so that reading it fails and says why. */
-static bool may_exist(const char *path)
-{
-    return access(path, F_OK) == 0 || errno == EACCES;
-}
-
 static const char *include_path(struct line_reader *reader, const char *written, const char *including)
 {
     SCOPED(buf, name);
@@ -188,7 +182,7 @@ static const char *include_path(struct line_reader *reader, const char *written,
     if (*path == '/' && reader->confined && !is_inside(path, reader->dir))
         return move_inside(reader, path);
     const char *beside = path_join(reader->arena, path_parent(reader->arena, including), path);
-    return may_exist(beside) ? beside : path_join(reader->arena, reader->dir, path);
+    return path_may_exist(beside) ? beside : path_join(reader->arena, reader->dir, path);
 }
 
 static bool read_text(const struct line_reader *reader, const char *path, struct buf *text)

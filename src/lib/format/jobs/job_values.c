@@ -216,17 +216,17 @@ WRITER(write_eligible)
     format_date(out, row_eligible_time(ROW), "");
 }
 
-int64_t row_queued_s(const struct job_row *row)
+int64_t row_wait_end(const struct job_row *row)
 {
     const Job *job = row->job;
-    int64_t until;
     if (job->start_time)
-        until = job->start_time;
-    else if (job->end_time)
-        until = job->end_time;
-    else
-        until = row->view->now;
-    return job->eligible_time ? MAX(0, until - job->eligible_time) : 0;
+        return job->start_time;
+    return job->end_time ? job->end_time : row->view->now;
+}
+
+int64_t row_queued_s(const struct job_row *row)
+{
+    return row->job->eligible_time ? MAX(0, row_wait_end(row) - row->job->eligible_time) : 0;
 }
 
 /* A job that is to run again must not look finished to a workflow tool that polls in between. */

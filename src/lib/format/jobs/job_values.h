@@ -33,6 +33,8 @@ field_writer write_stdin, write_stdout, write_stderr;
 /* For a job that waits, the time that it is expected to start, if that is known. */
 int64_t row_start_time(const struct job_row *row);
 int64_t row_eligible_time(const struct job_row *row);
+/* When it started, or ended without starting; or else now. */
+int64_t row_wait_end(const struct job_row *row);
 int64_t row_queued_s(const struct job_row *row);
 /* As accounting has it. */
 JobState row_recorded_state(const struct job_row *row);

@@ -43,15 +43,7 @@ static WRITER(write_time_left)
 
 static WRITER(write_time_pending)
 {
-    const Job *job = ROW->job;
-    int64_t until;
-    if (job->start_time)
-        until = job->start_time;
-    else if (job->end_time)
-        until = job->end_time;
-    else
-        until = ROW->view->now;
-    buf_number(out, (uint64_t)MAX(0, until - job->submit_time));
+    buf_number(out, (uint64_t)MAX(0, row_wait_end(ROW) - ROW->job->submit_time));
 }
 
 static WRITER(write_priority_fraction)

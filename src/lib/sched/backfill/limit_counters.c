@@ -2,12 +2,6 @@
 
 #include <math.h>
 
-/* Whether the limit counts the minutes that jobs have left to run, and not the jobs themselves. */
-static bool counts_minutes(const struct limit *limit)
-{
-    return limit && (limit->spent || limit->kind->measure == MEASURE_MINUTES);
-}
-
 /* The sum on one counter at one time. */
 struct counter_level {
     const struct window *window;
@@ -28,7 +22,7 @@ static void level_add(struct counter_level *level, const struct alloc *alloc)
         return;
     }
     double amount = alloc_use_of(alloc, level->use->counter);
-    if (counts_minutes(level->use->limit)) {
+    if (limit_counts_minutes(level->use->limit)) {
         int64_t end = alloc->end == NEVER ? FAR_FUTURE : alloc->end;
         amount = amount * (double)MAX(0, end - level->time) / 60;
     }
@@ -75,7 +69,7 @@ bool limit_counters_have_room(const struct window *window, const struct limit_us
     if (isinf(most))
         return true;
     /* The counters' sums settle most cases. */
-    if (!counts_minutes(use->limit)) {
+    if (!limit_counts_minutes(use->limit)) {
         if (held->sum + booked->sum + use->amount <= most)
             return true;
         if (window->is_at_once && !limit_counts_nodes(use->limit) && held->sum + use->amount > most)

@@ -49,6 +49,11 @@ bool window_runs_into(const struct window *window, const struct alloc *other)
     return other->start > window->own->start && other->start < window->own->end && gives_way_to(window->own, other);
 }
 
+bool window_meets(const struct window *window, const struct alloc *other)
+{
+    return window_heeds(window, other, window->now) || window_runs_into(window, other);
+}
+
 static void remove_held(const struct window *window, const struct node *node, const struct node_entry *entry,
                         struct pool *pool)
 {
@@ -197,7 +202,7 @@ const struct sched_reservation *window_find_reservation(const struct window *win
     memcpy(scratch, pools, books->cluster->nodes.count * sizeof(*scratch));
     VEC_EACH (reservation, &books->reservations) {
         const struct alloc *alloc = &(*reservation)->alloc;
-        if (!window_heeds(window, alloc, window->now) && !window_runs_into(window, alloc))
+        if (!window_meets(window, alloc))
             continue;
         VEC_EACH (part, &alloc->placement)
             pool_remove(&scratch[part->node], &part->pool);

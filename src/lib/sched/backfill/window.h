@@ -25,6 +25,8 @@ bool window_gives_way_to(const struct window *window, const struct alloc *other)
 bool window_heeds(const struct window *window, const struct alloc *other, int64_t time);
 /* Whether the job must keep clear of a booking or reservation that begins inside the window, after its start. */
 bool window_runs_into(const struct window *window, const struct alloc *other);
+/* Whether it must keep clear of one that is in force now, or that it runs into. */
+bool window_meets(const struct window *window, const struct alloc *other);
 
 /* What the node has free for the job throughout the window. Jobs marked as victims are taken to be preempted. */
 void window_fill_pool(const struct window *window, uint32_t index, struct pool *pool);

@@ -65,7 +65,7 @@ void allocs_done(struct allocs *allocs)
 
 bool alloc_is_suspendable(const struct alloc *alloc, int64_t now)
 {
-    if (alloc->is_preempted || alloc->end <= now)
+    if (alloc_is_going(alloc, now))
         return false;
     return alloc->assoc_policy && alloc->assoc_policy->preempt_mode == PREEMPT_SUSPEND;
 }

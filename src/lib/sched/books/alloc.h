@@ -93,6 +93,12 @@ struct allocs {
 
 void allocs_done(struct allocs *allocs);
 
+/* Whether its job is on its way out already, and needs no preempting. */
+static inline bool alloc_is_going(const struct alloc *alloc, int64_t now)
+{
+    return alloc->is_preempted || alloc->end <= now;
+}
+
 struct sched_reservation {
     const char *name;
     struct alloc alloc; /* what the reservation has, and when */

@@ -57,6 +57,12 @@ void limit_uses_list(struct counter_layout layout, struct alloc *alloc, const st
     }
 }
 
+/* Whether the limit counts the minutes that jobs have left to run, and not the jobs themselves. */
+bool limit_counts_minutes(const struct limit *limit)
+{
+    return limit && (limit->spent || limit->kind->measure == MEASURE_MINUTES);
+}
+
 bool limit_counts_nodes(const struct limit *limit)
 {
     return limit && limit->kind->measure == MEASURE_AMOUNT && streq(limit->record->tres, "node");

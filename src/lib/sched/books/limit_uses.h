@@ -27,6 +27,8 @@ void limit_uses_list(struct counter_layout layout, struct alloc *alloc, const st
 
 /* Whether the limit counts nodes. Jobs that share a node count it once. `limit` may be NULL. */
 bool limit_counts_nodes(const struct limit *limit);
+/* Whether it counts minutes, so that time alone changes its sum. `limit` may be NULL. */
+bool limit_counts_minutes(const struct limit *limit);
 /* What a job with these resources adds to the limit's counter. */
 double limit_amount(const struct limit *limit, const struct assoc_policy *assoc_policy, const struct tres_list *tres);
 /* What the limit sees of such a job by itself. `minutes` is its time limit, or UNLIMITED. */

@@ -65,7 +65,7 @@ static uint64_t hash_reservations_met(const struct window *window)
     uint64_t hash = 0;
     VEC_EACH (reservation, &window->books->reservations) {
         const struct alloc *alloc = &(*reservation)->alloc;
-        if (window_heeds(window, alloc, window->now) || window_runs_into(window, alloc))
+        if (window_meets(window, alloc))
             hash = (hash + (*reservation)->number + 1) * 0x9e3779b97f4a7c15U;
     }
     return hash;

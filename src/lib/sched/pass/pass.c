@@ -56,7 +56,7 @@ static struct pending_cause wait_for_limit(struct pass *pass, const struct start
         failure_cache_note_no_licenses(pass->parts->failures, attempt);
         return (struct pending_cause){.reason = REASON__Licenses};
     }
-    if (limit->spent || limit->kind->measure == MEASURE_MINUTES)
+    if (limit_counts_minutes(limit))
         wake_by(pass, pass->now + LIMIT_RETRY_S);
     return (struct pending_cause){.reason = REASON__OverLimit, .limit = limit};
 }

@@ -120,7 +120,7 @@ enum preempt_result preempt_make_room(struct preempt *preempt, struct start_atte
     VEC_EACH (victim, &victims) {
         if (alloc_is_suspendable(*victim, now))
             continue;
-        if (!(*victim)->is_preempted && (*victim)->end > now)
+        if (!alloc_is_going(*victim, now))
             preempt_job(preempt, *victim, attempt);
         clear_at = MAX(clear_at, alloc_end(*victim, now));
     }

@@ -41,14 +41,9 @@ static void victim_search_done(struct victim_search *search)
     free(search->usable);
 }
 
-static bool is_going(const struct alloc *alloc, int64_t now)
-{
-    return alloc->is_preempted || alloc->end <= now;
-}
-
 static bool costs_nothing(const struct alloc *alloc, int64_t now)
 {
-    return is_going(alloc, now) || (alloc->yields_cpus && alloc_is_suspendable(alloc, now));
+    return alloc_is_going(alloc, now) || (alloc->yields_cpus && alloc_is_suspendable(alloc, now));
 }
 
 static double priority_of(const struct alloc *alloc)
@@ -81,7 +76,7 @@ static bool mark_all(struct victim_search *search, int64_t *exempt_until)
     bool any = false;
     VEC_EACH (entry, &search->books->held.all) {
         struct alloc *alloc = *entry;
-        alloc->is_victim = is_going(alloc, now);
+        alloc->is_victim = alloc_is_going(alloc, now);
         if (!assoc_policy_preempts(search->window->own->assoc_policy, alloc->assoc_policy))
             continue;
         /* PreemptExemptTime does not shield a job from being suspended. */
