@@ -3,8 +3,10 @@
 import base64
 import os
 import select
+import signal
 import subprocess
 
+import pytest
 from harness import CONF, UNTIL_GO, frozen, wait_for
 from standins import site_conf
 from wire import Line, frame, kind_of
@@ -69,6 +71,25 @@ def test_a_step_waits_for_its_clocks_while_the_rest_of_its_job_goes_on(machine):
     assert card["locked_core"] == 210
     cluster.go()
     assert tuned.wait() == 0 and card["locked_core"] is None
+
+
+@pytest.mark.parametrize("options", [[], ["--full"]])
+def test_a_signal_to_the_job_reaches_a_step_that_was_waiting_for_its_clocks(machine, options):
+    cluster = machine.nvidia(1).up(site_conf("gpu:1"))
+    job = cluster.submit("--gpus=1", wrap="trap '' USR1; echo >up; exec sleep infinity")
+    cluster.wait_file("up")
+    step = ["srun", "--jobid", job, "--overlap"]
+
+    def has_its_srun():
+        with Line(cluster.state / f"nodes/a/{job}.0.sock") as sattach:
+            return kind_of(sattach.ask(attach=0)) != "step_done"
+
+    with frozen(probe_of(cluster)):
+        tuned = cluster.start(*step, "--gpu-freq=low", "sleep", "infinity")
+        wait_for(has_its_srun)
+        cluster.run("scancel", *options, "--signal=USR1", job)
+        cluster.run(*step, "--gres=none", "true")  # its order comes after the signal's
+    wait_for(tuned.poll, 128 + signal.SIGUSR1)
 
 
 def test_input_from_sattaches_that_come_and_go_does_not_pile_up(cluster):

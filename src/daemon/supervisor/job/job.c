@@ -221,6 +221,7 @@ void job_signal(struct job *job, const Signal *signal)
         if (script_pid(job->script))
             proc_tree_signal_one(tree, script_pid(job->script), number);
     } else if (signal->target == SIGNAL__TARGET__EVERYTHING) {
+        steps_signal_unstarted(job->steps, number);
         SCOPED(numbers, pids);
         proc_tree_list_all(tree, &pids);
         proc_tree_drop_forwarders(tree, &pids, number);

@@ -108,6 +108,7 @@ static bool can_be_stopped(const struct step *step)
 static void set_stopped(struct step *step, JobState cause)
 {
     step->stopped_as = cause;
+    step->limit_at_ms = NEVER;
     if (step->mpi)
         mpi_expect_end(step->mpi);
 }
@@ -270,6 +271,12 @@ void step_signal(struct step *step, int number)
         step->held_signals |= BIT(number - 1);
     else
         proc_tree_signal_step(step->services->tree, step->group, number);
+}
+
+void step_signal_if_unstarted(struct step *step, int number)
+{
+    if (step->state == STEP_CLAIMING)
+        step_signal(step, number);
 }
 
 void step_list_processes(const struct step *step, struct numbers *pids)
@@ -471,15 +478,13 @@ static void kill_tasks_if_due(struct step *step, int64_t now_ms)
 
 static bool time_is_running(const struct step *step)
 {
-    enum phase phase = phase_now(step->services->phase);
-    return phase == PHASE_RUNNING || phase == PHASE_STOPPING;
+    return phase_now(step->services->phase) == PHASE_RUNNING;
 }
 
 static void keep_time(struct step *step, int64_t now_ms)
 {
     if (now_ms < step->limit_at_ms || !time_is_running(step))
         return;
-    step->limit_at_ms = NEVER;
     if (step->state == STEP_AWAITING_SRUN) {
         set_stopped(step, JOB_STATE__CANCELLED);
         return;
@@ -528,6 +533,7 @@ static bool clear_leftovers(struct step *step, int64_t now_ms)
 static void begin_releasing(struct step *step)
 {
     step->state = STEP_RELEASING;
+    step->limit_at_ms = NEVER;
     for (size_t i = 0; i < step->part->n_ranks; i++)
         streams_close_task(step->streams, i);
     stop_kill_timer(step);

@@ -38,6 +38,8 @@ void step_drop_channel(struct step *step, const struct channel *channel);
 
 /* Any signal but SIGKILL is held back while the job is suspended or the tasks have yet to start. */
 void step_signal(struct step *step, int number);
+/* For a signal that goes to a list of processes, in which a step that waits for its GPUs has none yet. */
+void step_signal_if_unstarted(struct step *step, int number);
 void step_list_processes(const struct step *step, struct numbers *pids);
 /* Tells its srun, and kills it. */
 void step_cancel(struct step *step);

@@ -140,9 +140,16 @@ void steps_allow(struct steps *steps, const Step *record)
     serve_waiting(steps);
 }
 
-/* As the job's other nodes do at the same time. */
-static void signal_all_steps(const struct steps *steps, int number)
+void steps_signal_unstarted(struct steps *steps, int number)
 {
+    VEC_EACH (step, &steps->live)
+        step_signal_if_unstarted(*step, number);
+}
+
+/* As the job's other nodes do at the same time. */
+static void signal_all_steps(struct steps *steps, int number)
+{
+    steps_signal_unstarted(steps, number);
     SCOPED(numbers, pids);
     VEC_EACH (step, &steps->live)
         step_list_processes(*step, &pids);

@@ -19,6 +19,8 @@ void steps_allow(struct steps *steps, const Step *record);
 void steps_refuse(struct steps *steps, uint32_t step_id, const struct error *why);
 /* For the targets STEPS and ONE_STEP. */
 void steps_signal(struct steps *steps, const Signal *signal);
+/* As step_signal_if_unstarted(), for each. */
+void steps_signal_unstarted(struct steps *steps, int number);
 /* Sets `steps` and `next_step`. */
 void steps_describe(const struct steps *steps, struct arena *arena, RunState *state);
 
