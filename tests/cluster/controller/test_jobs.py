@@ -92,6 +92,13 @@ def test_suspending_stops_the_processes_and_keeps_the_gpus(cluster):
     wait_for(lambda: process_field(pid, 0), "S")
 
 
+def test_a_waiting_job_keeps_its_priority_when_sacctmgr_changes_its_comment(cluster):
+    job = cluster.submit("--begin=now+1hour")
+    priority = cluster.field(job, "%Q")
+    cluster.run("sacctmgr", "-i", "modify", "job", "where", f"jobid={job}", "set", "comment=later")
+    assert cluster.field(job, "%k %Q") == f"later {priority}"
+
+
 def test_a_job_can_requeue_itself_and_fail_without_failing(cluster):
     cluster.submit("-W", wrap='[ "$SLURM_RESTART_COUNT" ] || { scontrol requeue $SLURM_JOB_ID; exit 255; }')
     assert cluster.history("State", "-X") == ["COMPLETED"]

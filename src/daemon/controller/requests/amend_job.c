@@ -2,11 +2,13 @@
 
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/core/commit.h"
+#include "daemon/controller/jobs/admit.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/specs.h"
 #include "lib/model/job_fields.h"
+#include "lib/model/job_state.h"
 #include "lib/sched/sched.h"
 #include "lib/store/lookup.h"
 
@@ -87,6 +89,8 @@ bool handle_amend_job(const struct call *call)
         sched_dequeue(controller->sched, &job->sched);
         spec_put(controller, job->spec);
         job->spec = spec_get(spec);
+        if (job_phase(job->record) == JOB_PENDING) /* its priority is worked out from its shapes */
+            spec_shape(controller, spec, &(struct error){0});
         job_touch(controller, job);
         job_review_soon(controller, job);
     }
