@@ -77,11 +77,13 @@ static bool run_for_effect(struct db *db, const char *sql)
 
 bool db_begin_snapshot(struct db *db)
 {
-    return run_for_effect(db, db->driver->begin_snapshot);
+    db->is_in_snapshot = run_for_effect(db, db->driver->begin_snapshot);
+    return db->is_in_snapshot;
 }
 
 void db_end_snapshot(struct db *db)
 {
+    db->is_in_snapshot = false;
     run_for_effect(db, "ROLLBACK");
 }
 

@@ -9,6 +9,7 @@
 struct db {
     const struct db_driver *driver;
     struct map statements; /* by the address of their text */
+    bool is_in_snapshot;   /* which a new connection would not have */
     char trouble[256];     /* the cause of the last failure */
 };
 

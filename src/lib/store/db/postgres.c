@@ -237,7 +237,7 @@ static void *open_cursor(struct db *db, struct statement *statement, const struc
     struct parameters parameters;
     parameters_fill(&parameters, arguments);
     PGresult *result = ask(postgres, statement->sql, &parameters);
-    if (postgres->mending == POSTGRES_RECONNECTS && is_broken(postgres)) {
+    if (postgres->mending == POSTGRES_RECONNECTS && !db->is_in_snapshot && is_broken(postgres)) {
         pq->PQclear(result);
         pq->PQreset(postgres->connection);
         result = ask(postgres, statement->sql, &parameters);
