@@ -39,7 +39,42 @@ static void take_error(const struct error *theirs, struct error *err)
     error_hint(err, "%.*s", (int)sizeof(theirs->hint) - 1, theirs->hint);
 }
 
-static bool run_in_child(const struct store_copy *copy, const char *file, size_t *jobs, struct error *err)
+/* The signals that are put off until the child's directory has been removed, and SIGCHLD. */
+struct held_signals {
+    sigset_t held, mask_before;
+};
+
+/* One that is ignored, as under nohup, is left so. */
+static void hold_signals(struct held_signals *signals)
+{
+    static const int stops[] = {SIGHUP, SIGINT, SIGTERM};
+    sigemptyset(&signals->held);
+    sigaddset(&signals->held, SIGCHLD);
+    for (size_t i = 0; i < COUNT(stops); i++) {
+        struct sigaction action;
+        if (sigaction(stops[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&signals->held, stops[i]);
+    }
+    sigprocmask(SIG_BLOCK, &signals->held, &signals->mask_before);
+}
+
+/* A signal to stop kills the child, and is left pending for this process. */
+static bool await_child(pid_t pid, const struct held_signals *signals, int *status)
+{
+    pid_t ended;
+    while ((ended = waitpid(pid, status, WNOHANG)) == 0) {
+        int number = sigwaitinfo(&signals->held, NULL);
+        if (number > 0 && number != SIGCHLD) {
+            kill(pid, SIGKILL);
+            raise(number);
+            return waitpid(pid, status, 0) == pid;
+        }
+    }
+    return ended == pid;
+}
+
+static bool run_in_child(const struct store_copy *copy, const char *file, const struct held_signals *signals,
+                         size_t *jobs, struct error *err)
 {
     size_t size = sizeof(struct outcome);
     struct outcome *outcome = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -48,10 +83,12 @@ static bool run_in_child(const struct store_copy *copy, const char *file, size_t
     error_set(&outcome->err, "the process that spoke to the StateStore has failed");
     signal(SIGCHLD, SIG_DFL);
     pid_t pid = fork();
-    if (pid == 0)
+    if (pid == 0) {
+        sigprocmask(SIG_SETMASK, &signals->mask_before, NULL);
         run_child(copy, file, outcome);
+    }
     int status = -1;
-    if (pid < 0 || waitpid(pid, &status, 0) != pid)
+    if (pid < 0 || !await_child(pid, signals, &status))
         error_set(err, "cannot start a process: %s", strerror(errno));
     else if (status != 0)
         take_error(&outcome->err, err);
@@ -116,11 +153,10 @@ static void remove_dir(int dir, const char *path)
     rmdir(path);
 }
 
-bool store_copy_run(const struct store_copy *copy, size_t *jobs, struct error *err)
+static bool run_in_own_dir(const struct store_copy *copy, const struct held_signals *signals, size_t *jobs,
+                           struct error *err)
 {
     SCOPED(arena, arena);
-    if (!privilege_is_root() || !store_is_shared(copy->place) || !store_uses_tcp(copy->place))
-        return copy->work(copy->context, copy->file, jobs, err);
     uid_t id;
     if (!reserved_id_find(RESERVED_CONTROLLER, &id, err))
         return false;
@@ -133,10 +169,21 @@ bool store_copy_run(const struct store_copy *copy, size_t *jobs, struct error *e
     if (dir < 0)
         return FAIL(err, "cannot write %s: %s", copy->file, strerror(errno));
 
-    bool ok = run_in_child(copy, path_join(&arena, path, FILE_NAME), jobs, err);
+    bool ok = run_in_child(copy, path_join(&arena, path, FILE_NAME), signals, jobs, err);
     bool is_taken = fchown(dir, 0, 0) == 0 && fchmod(dir, 0700) == 0 && take_file(dir, copy->file);
     if (ok && !is_taken)
         ok = FAIL(err, "cannot write %s: %s", copy->file, strerror(errno));
     remove_dir(dir, path);
+    return ok;
+}
+
+bool store_copy_run(const struct store_copy *copy, size_t *jobs, struct error *err)
+{
+    if (!privilege_is_root() || !store_is_shared(copy->place) || !store_uses_tcp(copy->place))
+        return copy->work(copy->context, copy->file, jobs, err);
+    struct held_signals signals;
+    hold_signals(&signals);
+    bool ok = run_in_own_dir(copy, &signals, jobs, err);
+    sigprocmask(SIG_SETMASK, &signals.mask_before, NULL);
     return ok;
 }

@@ -2,7 +2,8 @@
  *
  * Where root asks for either and the store is reached over TCP, a child does the work. It has given up root for the
  * controller's reserved id, and can still read root's files, such as ~/.pgpass. It writes only in a directory that is
- * made for it and removed afterwards. Anywhere else the work is done in this process. */
+ * made for it and removed afterwards, even if the command is interrupted. Anywhere else the work is done in this
+ * process. */
 #pragma once
 
 #include "lib/base/error.h"

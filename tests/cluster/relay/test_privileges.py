@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from harness import DAEMON, NOBODY, PATIENCE, UNTIL_GO, is_alive, wait_for
+from harness import DAEMON, NOBODY, PATIENCE, UNTIL_GO, frozen, is_alive, wait_for
 from hosts import CONF, needs_hosts
 from postgres import needs_postgres
 from wire import record_class
@@ -322,6 +322,31 @@ def test_root_is_not_given_up_if_postgresql_would_then_shut_the_controller_out(l
 
 
 @needs_postgres
+def test_a_socket_of_postgresqls_that_only_root_can_reach_still_serves(lab, database):
+    head = lab["head"]
+    database.new_url()
+    (head.folder / "private").mkdir(0o700)
+    (head.folder / "private/sockets").symlink_to(database.folder)
+    head.env["PGHOST"] = str(head.folder / "private/sockets")
+    head.start_cluster(CONF + f"StateStore=postgresql://berth@/{database.database}\n").token()
+    check_locked_down(head.daemon("controller"), CONTROLLER_ID, READS_FILES)
+    depose(head, database)
+
+
+@needs_postgres
+def test_a_backup_that_is_interrupted_leaves_nothing(lab, database):
+    head = lab["head"].start_cluster(CONF + database.new_store())
+    head.run("berth", "down", "--keep-jobs")
+    (head.folder / "saved").mkdir()
+    with frozen(database.process.pid):
+        backup = head.start("berth", "backup", head.folder / "saved/copy")
+        wait_for(lambda: tcp_holders(head), {("berth-backup", CONTROLLER_ID)})
+        backup.terminate()
+        assert backup.wait(PATIENCE) == -signal.SIGTERM
+        assert os.listdir(head.folder / "saved") == [] and named(head, "berth-backup") == []
+
+
+@needs_postgres
 def test_a_backup_and_a_restore_do_not_read_postgresql_as_root(lab, database):
     head = lab["head"]
     head.start_cluster(CONF + f"StateStore={ask_for_password(head, database)}\n")
@@ -331,12 +356,9 @@ def test_a_backup_and_a_restore_do_not_read_postgresql_as_root(lab, database):
 
     def run_watched(*words):
         """The database is held still until the command has connected."""
-        os.kill(database.process.pid, signal.SIGSTOP)
-        try:
+        with frozen(database.process.pid):
             command = head.start(*words)
             wait_for(lambda: tcp_holders(head), {("berth-backup", CONTROLLER_ID)})
-        finally:
-            os.kill(database.process.pid, signal.SIGCONT)
         assert command.wait(PATIENCE) == 0, command.stderr.read()
         return command.stdout.read()
 

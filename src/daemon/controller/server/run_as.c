@@ -217,14 +217,18 @@ static bool can_log_in(void *context)
 }
 
 /* Over a Unix socket the controller has logged in as root. If the server went by that, all would be well until the next
- * time that it had to connect. */
-static bool check_login(struct login *login, struct error *err)
+ * time that it had to connect. `*must_keep_reading` is set if it gets in only with the right to read every file. */
+static bool check_login(struct login *login, bool *must_keep_reading, struct error *err)
 {
     uid_t id;
     if (!reserved_id_find(RESERVED_CONTROLLER, &id, err))
         return false;
-    if (privilege_would_suffice(id, true, can_log_in, login) || privilege_would_suffice(id, false, can_log_in, login))
+    if (privilege_would_suffice(id, false, can_log_in, login))
         return true;
+    if (privilege_would_suffice(id, true, can_log_in, login)) {
+        *must_keep_reading = true;
+        return true;
+    }
     return FAIL(
         err,
         "the controller must give up root for the id %u before it opens a port, and PostgreSQL does not let that "
@@ -243,9 +247,10 @@ static bool give_up_root_for_libpq(struct run_as *run_as, struct trial *trial, c
     VEC_PUSH(&trial->files, path_join(&trial->arena, path_of_programs(&trial->arena), "berth-controller"));
     bool uses_roots_files = !note_libpq_files(trial, url, home);
     struct login login = {.url = url, .user = name, .home = uses_roots_files ? home : "/"};
-    if (!store_uses_tcp(url) && !check_login(&login, err))
+    bool must_keep_reading = uses_roots_files;
+    if (!store_uses_tcp(url) && !check_login(&login, &must_keep_reading, err))
         return false;
-    if (!give_up_root(run_as, trial, uses_roots_files, err))
+    if (!give_up_root(run_as, trial, must_keep_reading, err))
         return false;
     setenv("PGUSER", name, false);
     setenv("HOME", uses_roots_files ? home : run_as->options->state, true);
