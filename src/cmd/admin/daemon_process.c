@@ -59,13 +59,12 @@ void daemon_stop(const char *pid_file, int wait_ms)
     daemon_await_stop(pid_file, wait_ms);
 }
 
-void daemon_stop_by_id(pid_t pid)
+void daemon_stop_pinned(const struct pidfd *process)
 {
-    SCOPED(pidfd, process);
-    if (!pidfd_pin(&process, pid) || !pidfd_signal(&process, SIGTERM))
+    if (!pidfd_signal(process, SIGTERM))
         return;
-    if (!process_await_end(pid, DAEMON_STOP_WAIT_MS) && pidfd_signal(&process, SIGKILL))
-        process_await_end(pid, DAEMON_STOP_WAIT_MS);
+    if (!process_await_end(process->pid, DAEMON_STOP_WAIT_MS) && pidfd_signal(process, SIGKILL))
+        process_await_end(process->pid, DAEMON_STOP_WAIT_MS);
 }
 
 static _Noreturn void exec_daemon(const char *program, const char *const *arguments, int report, int log)

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "lib/base/error.h"
+#include "lib/base/pidfd.h"
 
 enum { DAEMON_STOP_WAIT_MS = 30000 };
 
@@ -32,4 +33,4 @@ void daemon_ask_to_stop(const char *pid_file);
 void daemon_await_stop(const char *pid_file, int wait_ms);
 void daemon_stop(const char *pid_file, int wait_ms);
 /* The same, for one that has no pid file. */
-void daemon_stop_by_id(pid_t pid);
+void daemon_stop_pinned(const struct pidfd *process);

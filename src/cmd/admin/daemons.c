@@ -48,9 +48,12 @@ static void stop_unlisted_controller(const char *state)
     fd_close(&fd);
     if (!is_found || peer.pid <= 0 || !uid_is_trusted(peer.uid))
         return;
+    SCOPED(pidfd, process);
+    if (!pidfd_pin(&process, peer.pid))
+        return;
     /* The kernel keeps 15 bytes of a name. A relay may have the socket instead. */
     if (text_after(process_name(&arena, peer.pid, &(uid_t){0}), "berth-control"))
-        daemon_stop_by_id(peer.pid);
+        daemon_stop_pinned(&process);
 }
 
 bool controller_start(const char *state, const struct start *start, bool quiet, struct error *err)

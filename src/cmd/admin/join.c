@@ -156,7 +156,7 @@ int main(int argc, char **argv)
     if (!read_command_line(&parser, argc, argv))
         return say_complaint(&parser);
     if (!prepare(&joiner, parser.operands.items[1], &err) || !join(&joiner, parser.operands.items[0], &err))
-        return *err.text ? say_error(NULL, &err) : 1;
+        return say_error(NULL, &err);
     const char *berth = path_join(&joiner.arena, path_of_programs(&joiner.arena), "berth");
     signal(SIGPIPE, SIG_DFL);
     execl(berth, berth, "up", "--state", joiner.state, NULL);

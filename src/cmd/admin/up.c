@@ -273,5 +273,5 @@ int up_main(const char *const *words, size_t count)
     signal(SIGCHLD, SIG_DFL);
     if (bring_up(&client, &options, &err))
         return 0;
-    return *err.text ? say_error(NULL, &err) : 1;
+    return say_error(NULL, &err);
 }

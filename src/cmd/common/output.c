@@ -72,6 +72,8 @@ void say_hint(const struct error *err)
 
 int say_error(const char *context, const struct error *err)
 {
+    if (!context && !*err->text) /* a daemon that could not start has said why itself */
+        return 1;
     if (*err->lead)
         say("error: %s", err->lead);
     if (context)
