@@ -157,6 +157,7 @@ static void open_store(void)
                                 &names,
                                 io_read_load,
                                 io_now_ms,
+                                .cpu_us = io_now_ms,
                                 .run_site_program = io_run_site_program,
                                 io_publish_hooks,
                                 .origin = "",

@@ -108,6 +108,17 @@ static void add_passes(struct buf *out, const Statistics *counts)
                counts->all_planned / MAX(counts->passes, 1));
 }
 
+/* A controller of an earlier release does not tell of them. */
+static void add_holds(struct buf *out, const Statistics *counts)
+{
+    const Hold *longest = counts->longest_hold, *on_cpu = counts->longest_hold_on_cpu;
+    if (longest && on_cpu)
+        buf_printf(out,
+                   "\nEvent loop statistics (microseconds)\n\tLongest hold: %" PRIu64 "\n\tLongest hold cause: %s\n"
+                   "\tLongest hold on CPU: %" PRIu64 "\n\tLongest hold on CPU cause: %s\n",
+                   longest->us, text_or(longest->cause, "none"), on_cpu->us, text_or(on_cpu->cause, "none"));
+}
+
 int sdiag_main(const char *const *words, size_t count)
 {
     struct sdiag_options options = {0};
@@ -131,6 +142,7 @@ int sdiag_main(const char *const *words, size_t count)
     }
     add_jobs(&text, counts);
     add_passes(&text, counts);
+    add_holds(&text, counts);
     add_calls(&text, false, counts->by_kind, counts->n_by_kind, &options);
     add_calls(&text, true, counts->by_user, counts->n_by_user, &options);
     print(&text);

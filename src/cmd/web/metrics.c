@@ -254,6 +254,16 @@ static void add_waits(struct buf *out, const Statistics *statistics)
     add_sample(out, "job_wait_seconds_count", "", (double)statistics->started);
 }
 
+static void add_hold(struct buf *out, const char *name, const char *help, const Hold *hold)
+{
+    SCOPED(buf, labels);
+    if (!hold)
+        return;
+    add_label(&labels, "cause", text_or(hold->cause, "none"));
+    begin(out, name, "gauge", help);
+    add_sample(out, name, labels.data, (double)hold->us / 1e6);
+}
+
 static void add_counts(struct buf *out, const Statistics *counts)
 {
     const struct {
@@ -276,6 +286,10 @@ static void add_counts(struct buf *out, const Statistics *counts)
                (double)counts->last_pass_us / 1e6);
     add_single(out, "scheduler_longest_pass_seconds", "gauge", "What the longest took.",
                (double)counts->longest_pass_us / 1e6);
+    add_hold(out, "loop_longest_hold_seconds", "The longest time for which one request or event held the loop.",
+             counts->longest_hold);
+    add_hold(out, "loop_longest_hold_cpu_seconds", "The same, counting only the time for which it had a CPU.",
+             counts->longest_hold_on_cpu);
 }
 
 void format_metrics(struct buf *out, const struct snapshot *snapshot)

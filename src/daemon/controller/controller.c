@@ -8,6 +8,7 @@
 #include "daemon/controller/core/commit.h"
 #include "daemon/controller/core/context.h"
 #include "daemon/controller/core/deadlines.h"
+#include "daemon/controller/core/holds.h"
 #include "daemon/controller/core/notices.h"
 #include "daemon/controller/core/outbox.h"
 #include "daemon/controller/core/parked.h"
@@ -56,6 +57,7 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
         .jobs = job_table_new(),
         .commit = commit_new(),
         .deadlines = deadlines_new(),
+        .holds = holds_new(),
         .notices = notices_new(),
         .outboxes = outboxes_new(),
         .parked = parked_requests_new(),
@@ -98,6 +100,7 @@ struct cluster *controller_free(struct controller *controller)
     statistics_free(controller->statistics);
     commit_free(controller->commit);
     deadlines_free(controller->deadlines);
+    holds_free(controller->holds);
     notices_free(controller->notices);
     outboxes_free(controller->outboxes);
     parked_requests_free(controller->parked);
@@ -152,6 +155,7 @@ struct peer *controller_accept_through(struct controller *controller, void *conn
 
 void controller_drop(struct controller *controller, struct peer *peer)
 {
+    hold_begin(controller, "hang-up");
     client_gone(controller, peer);
     shutdown_lose_peer(controller, peer);
     if (peer->node)
@@ -197,6 +201,11 @@ uint32_t controller_ping_s(const struct controller *controller)
 
 /* ---- Events ---- */
 
+void controller_begin_reading(struct controller *controller)
+{
+    hold_begin(controller, "reading a request");
+}
+
 void controller_receive(struct controller *controller, struct peer *peer, Message *message)
 {
     gate_receive(controller, peer, message);
@@ -209,15 +218,26 @@ void controller_note_ping(struct peer *relay, const Ping *ping)
 
 void controller_job_submit_done(struct controller *controller, struct peer *peer, const Message *answer)
 {
+    hold_begin(controller, "job_submit.lua");
     gate_take_job_submit_answer(controller, peer, answer);
 }
 
 void controller_site_program_done(struct controller *controller, const Attempt *waiting, const char *failure)
 {
+    hold_begin(controller, "PrologSlurmctld");
     job_end_prolog(controller, waiting, failure);
 }
 
 /* ---- Settling, storing and sending ---- */
+
+static void release_sealed(struct controller *controller)
+{
+    outboxes_send_sealed(controller);
+    jobs_committed(controller);
+    site_programs_run_sealed(controller);
+    completions_write_sealed(controller);
+    commit_end(controller);
+}
 
 /* All that tells of the batch's changes is sealed with it. */
 static void seal(struct controller *controller)
@@ -229,18 +249,15 @@ static void seal(struct controller *controller)
     completions_seal(controller);
     const struct batch *batch = commit_begin(controller);
     if (batch_is_empty(batch))
-        controller_committed(controller);
+        release_sealed(controller);
     else
         controller->io->commit(controller->io->context, batch);
 }
 
 void controller_committed(struct controller *controller)
 {
-    outboxes_send_sealed(controller);
-    jobs_committed(controller);
-    site_programs_run_sealed(controller);
-    completions_write_sealed(controller);
-    commit_end(controller);
+    hold_begin(controller, "end of a commit");
+    release_sealed(controller);
 }
 
 static int64_t in_ms(int64_t time_s)
@@ -251,6 +268,7 @@ static int64_t in_ms(int64_t time_s)
 /* Returns when there will be more to do, in seconds. */
 static int64_t do_what_is_due(struct controller *controller)
 {
+    hold_turn_to(controller, "periodic tasks");
     periodic_run(controller);
     reviews_fire_timers(controller);
     while (queue_has_work(controller) || parked_has_news(controller)) {
@@ -258,6 +276,7 @@ static int64_t do_what_is_due(struct controller *controller)
         gate_retry_parked(controller);
     }
     /* What has just been done may have made periodic tasks due, and those may have left more to do at once. */
+    hold_turn_to(controller, "periodic tasks");
     int64_t wake = periodic_run(controller);
     if (queue_has_work(controller))
         return now_s(controller);
@@ -265,7 +284,7 @@ static int64_t do_what_is_due(struct controller *controller)
     return MIN(wake, reviews_next_timer(controller));
 }
 
-int64_t controller_settle(struct controller *controller)
+static int64_t settle(struct controller *controller)
 {
     int64_t rest_left_us = commit_rest_left_us(controller);
     if (rest_left_us) {
@@ -279,11 +298,21 @@ int64_t controller_settle(struct controller *controller)
         check_rules(controller);
     if (commit_is_under_way(controller))
         return due_ms;
+    hold_turn_to(controller, "forgetting jobs");
     jobs_expire(controller);
+    hold_turn_to(controller, "purge");
     if (purge_advance(controller))
         due_ms = now_ms(controller);
+    hold_turn_to(controller, "start of a commit");
     seal(controller);
     return MIN(due_ms, in_ms(jobs_next_expiry(controller)));
+}
+
+int64_t controller_settle(struct controller *controller)
+{
+    int64_t due_ms = settle(controller);
+    hold_end(controller);
+    return due_ms;
 }
 
 void controller_commit_failed(struct controller *controller, const struct error *cause)

@@ -18,6 +18,8 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
 struct cluster *controller_free(struct controller *controller);
 
 struct peer *controller_accept(struct controller *controller, void *connection, uid_t uid, gid_t gid);
+/* Call before a message is unpacked, so that the time for which it holds the loop is counted from then. */
+void controller_begin_reading(struct controller *controller);
 void controller_receive(struct controller *controller, struct peer *peer, Message *message);
 void controller_drop(struct controller *controller, struct peer *peer);
 /* The same, for a command that is still there but has been cut off. A job that it waits for is kept for a while. */

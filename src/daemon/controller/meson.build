@@ -11,7 +11,7 @@ controller = declare_dependency(
     'auth/call.c', 'auth/machine_auth.c', 'auth/rights.c',
     'config/client_hooks.c', 'config/describe.c', 'config/partition_accounts.c', 'config/rebuild.c', 'config/replace.c',
     'core/commit.c', 'core/deadlines.c', 'core/notices.c', 'core/outbox.c', 'core/parked.c', 'core/shutdown.c',
-    'core/statistics.c', 'core/user_cache.c',
+    'core/holds.c', 'core/statistics.c', 'core/user_cache.c',
     'jobs/admit.c', 'jobs/allocs.c', 'jobs/budgets.c', 'jobs/charges.c', 'jobs/completions.c', 'jobs/dependencies.c',
     'jobs/dependency_targets.c', 'jobs/dependency_text.c', 'jobs/dependents.c', 'jobs/lifecycle.c', 'jobs/mail.c',
     'jobs/next_attempt.c', 'jobs/orders.c', 'jobs/outcome.c', 'jobs/preempt.c', 'jobs/priority.c', 'jobs/queue.c',

@@ -237,3 +237,9 @@ Message *channel_receive(struct channel *channel, struct arena *arena, int timeo
         }
     }
 }
+
+const char *message_kind_name(uint32_t kind)
+{
+    const ProtobufCFieldDescriptor *field = protobuf_c_message_descriptor_get_field(&message__descriptor, kind);
+    return field ? field->name : "unknown";
+}

@@ -92,3 +92,6 @@ static inline Attempt attempt_of(uint32_t job_id, uint32_t number)
     attempt.number = number;
     return attempt;
 }
+
+/* The member's name in Message, or "unknown". */
+const char *message_kind_name(uint32_t kind);

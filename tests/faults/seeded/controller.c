@@ -164,6 +164,7 @@ void controller_boot(void)
                                      .commit = io_commit,
                                      .names = &names,
                                      .steady_us = io_steady_us,
+                                     .cpu_us = io_steady_us,
                                      .publish_hooks = io_publish_hooks,
                                      .origin = ""};
     if (!host.io.store || store_lead(host.io.store, &err) != LEAD_WON)

@@ -17,6 +17,7 @@ struct controller {
     /* core/ */
     struct commit *commit;
     struct deadlines *deadlines;
+    struct holds *holds;
     struct notices *notices;
     struct outboxes *outboxes;
     struct parked_requests *parked;

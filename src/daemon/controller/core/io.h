@@ -29,6 +29,8 @@ struct controller_io {
     const struct name_service *names;
     void (*read_load)(void *context, NodeInfo *info);
     int64_t (*steady_us)(void *context);
+    /* What the loop's thread has used. */
+    int64_t (*cpu_us)(void *context);
 
     /* The answer goes to controller_job_submit_done(), unless the peer has been dropped by then. */
     void (*run_job_submit)(void *context, void *connection, const JobSubmitCall *request);
@@ -38,9 +40,10 @@ struct controller_io {
     void (*publish_hooks)(void *context, const ClientHooks *hooks);
     bool (*read_text)(void *context, const char *path, struct buf *text);
 
-    bool checks_rules;  /* for tests: see check.h */
-    const char *origin; /* "HOST:STATE" */
-    uid_t account;      /* that the controller and its hooks run as */
+    bool checks_rules;    /* for tests: see check.h */
+    size_t longest_stint; /* for tests: see stint.h; 0 for no limit */
+    const char *origin;   /* "HOST:STATE" */
+    uid_t account;        /* that the controller and its hooks run as */
     /* Appends to the file. Takes the lines out of the buffer. */
     void (*log_completions)(void *context, const char *path, struct buf *lines);
     /* Takes relays from now on, under the record's key and on any port that it has. Appends the addresses. */

@@ -12,6 +12,8 @@ static Statistics *new_counts(int64_t now)
     counts->since = now;
     counts->n_waits = WAIT_BOUNDS;
     counts->waits = xcalloc(WAIT_BOUNDS, sizeof(uint64_t));
+    counts->longest_hold = record_new(&hold__descriptor);
+    counts->longest_hold_on_cpu = record_new(&hold__descriptor);
     return counts;
 }
 
@@ -103,4 +105,23 @@ void statistics_count_pass(struct controller *controller, int64_t took_us)
     statistics->last_pass_us = (uint64_t)took_us;
     statistics->all_passes_us += (uint64_t)took_us;
     statistics->longest_pass_us = MAX(statistics->longest_pass_us, (uint64_t)took_us);
+}
+
+bool statistics_would_count_hold(const struct controller *controller, int64_t held_us)
+{
+    return held_us > (int64_t)controller->statistics->counts->longest_hold_on_cpu->us;
+}
+
+static void keep_longer(Hold *longest, const char *cause, int64_t us)
+{
+    if (us <= (int64_t)longest->us)
+        return;
+    longest->us = (uint64_t)us;
+    record_set_text(&longest->cause, cause);
+}
+
+void statistics_count_hold(struct controller *controller, const char *cause, int64_t held_us, int64_t on_cpu_us)
+{
+    keep_longer(controller->statistics->counts->longest_hold, cause, held_us);
+    keep_longer(controller->statistics->counts->longest_hold_on_cpu, cause, on_cpu_us);
 }

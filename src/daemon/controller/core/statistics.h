@@ -14,3 +14,6 @@ void statistics_count_submitted(struct controller *controller, size_t jobs);
 void statistics_count_start(struct controller *controller, const Job *record);
 void statistics_count_end(struct controller *controller, const Job *record);
 void statistics_count_pass(struct controller *controller, int64_t took_us);
+/* False if a hold of that length could be the longest in neither way. */
+bool statistics_would_count_hold(const struct controller *controller, int64_t held_us);
+void statistics_count_hold(struct controller *controller, const char *cause, int64_t held_us, int64_t on_cpu_us);

@@ -1,6 +1,7 @@
 #include "daemon/controller/jobs/queue.h"
 
 #include "daemon/controller/core/commit.h"
+#include "daemon/controller/core/holds.h"
 #include "daemon/controller/core/statistics.h"
 #include "daemon/controller/jobs/admit.h"
 #include "daemon/controller/jobs/dependencies.h"
@@ -143,6 +144,7 @@ static void review_pending(struct controller *controller, struct job *job)
 static void run_pass(struct controller *controller)
 {
     struct sched_starts starts = {0};
+    hold_turn_to(controller, "scheduling");
     int64_t began_us = steady_us(controller);
     sched_weigh(controller->sched, now_exact_s(controller), false);
     sched_run(controller->sched, now_s(controller), &starts);
@@ -161,6 +163,7 @@ void queue_advance(struct controller *controller)
 {
     if (commit_rest_left_us(controller))
         return;
+    hold_turn_to(controller, "reviewing jobs");
     for (struct job *job; (job = reviews_take(controller));) {
         if (job_phase(job->record) == JOB_PENDING)
             review_pending(controller, job);

@@ -15,11 +15,8 @@ static void name_calls(const struct call *call, Statistics *statistics)
     for (size_t i = 0; i < statistics->n_by_user; i++)
         record_set_text(&statistics->by_user[i]->name,
                         user_cache_name(call->controller->users, statistics->by_user[i]->id));
-    for (size_t i = 0; i < statistics->n_by_kind; i++) {
-        const ProtobufCFieldDescriptor *field =
-            protobuf_c_message_descriptor_get_field(&message__descriptor, statistics->by_kind[i]->id);
-        record_set_text(&statistics->by_kind[i]->name, field ? field->name : "unknown");
-    }
+    for (size_t i = 0; i < statistics->n_by_kind; i++)
+        record_set_text(&statistics->by_kind[i]->name, message_kind_name(statistics->by_kind[i]->id));
 }
 
 bool authorize_diagnose(const struct call *call)

@@ -6,6 +6,7 @@
 #include "daemon/controller/auth/machine_auth.h"
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/core/commit.h"
+#include "daemon/controller/core/holds.h"
 #include "daemon/controller/core/outbox.h"
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/core/statistics.h"
@@ -126,6 +127,7 @@ static void dispatch(struct controller *controller, struct peer *peer, const Mes
         .lookup_failures = user_cache_failures(controller->users),
         .passed_job_submit = passed_job_submit,
     };
+    hold_turn_to(controller, message_kind_name(request->body_case));
     int64_t began_us = steady_us(controller);
     if (!pass_through(&call, &identity))
         refuse(&call);

@@ -122,6 +122,7 @@ static bool serve_one(void *owner, int64_t now_us)
     SCOPED(arena, arena);
     struct caller *caller = owner;
     size_t unread_before = channel_unread(&caller->inbox);
+    controller_begin_reading(caller->callers->controller);
     Message *message = channel_take(&caller->inbox, &arena);
     if (!message) {
         refuse_nonsense(caller);

@@ -1,6 +1,7 @@
 #include "daemon/controller/server/io_system.h"
 
 #include <errno.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "daemon/controller/server/completion_log.h"
@@ -214,6 +215,13 @@ static int64_t io_steady_us(UNUSED void *context)
     return clock_steady_us();
 }
 
+static int64_t io_cpu_us(UNUSED void *context)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (int64_t)used.tv_sec * 1000000 + used.tv_nsec / 1000;
+}
+
 static int64_t io_now_ms(UNUSED void *context)
 {
     return clock_wall_ms();
@@ -248,6 +256,7 @@ static void fill_io(struct io_system *system)
         .load_config = io_load_config,
         .read_text = io_read_text,
         .steady_us = io_steady_us,
+        .cpu_us = io_cpu_us,
         .now_ms = io_now_ms,
         .read_load = io_read_load,
     };

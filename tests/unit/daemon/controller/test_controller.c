@@ -120,6 +120,7 @@ static int set_up(void **state)
                                       answer_usage,
                                       .names = &any_names,
                                       .steady_us = now_ms,
+                                      .cpu_us = now_ms,
                                       .publish_hooks = ignore_hooks,
                                       .checks_rules = true,
                                       .origin = ""};

@@ -1,0 +1,16 @@
+/* How long the loop is held, during which nobody else is served.
+ *
+ * A hold is one event, with whatever follows it before the next event or the end of the loop's turn. It has parts, each
+ * with a cause, and the cause of the longest part is that of the hold. A cause is a text that lasts for good. */
+#pragma once
+
+#include "daemon/controller/core/context.h"
+
+struct holds *holds_new(void);
+void holds_free(struct holds *holds);
+
+/* Ends the hold that is under way, if there is one. */
+void hold_begin(struct controller *controller, const char *cause);
+/* Begins the next part, or a hold if none is under way. */
+void hold_turn_to(struct controller *controller, const char *cause);
+void hold_end(struct controller *controller);
