@@ -82,9 +82,15 @@ void check_rules(const struct controller *controller)
     SCOPED(job_set, jobs);
     jobs_all(controller, &jobs);
     assert(jobs.count == jobs_in_memory(controller));
-    VEC_EACH (job, &jobs)
+    size_t unfinished = 0, with_runs = 0, allocs;
+    VEC_EACH (job, &jobs) {
         if (*job == (*job)->submission->jobs)
             check_submission(controller, (*job)->submission);
+        unfinished += !job_is_over((*job)->record);
+        with_runs += (*job)->run != NULL;
+    }
+    sched_allocs(controller->sched, &allocs);
+    assert(unfinished == jobs_unfinished(controller) && with_runs == allocs);
     for (size_t i = 0; i < nodes_count(controller); i++)
         check_node(controller, node_at(controller, i));
     sched_check(controller->sched);

@@ -19,6 +19,16 @@ static void name_calls(const struct call *call, Statistics *statistics)
         record_set_text(&statistics->by_kind[i]->name, message_kind_name(statistics->by_kind[i]->id));
 }
 
+static void count_jobs(const struct controller *controller, Statistics *statistics)
+{
+    size_t count;
+    const struct alloc *const *allocs = sched_allocs(controller->sched, &count);
+    for (size_t i = 0; i < count; i++)
+        statistics->running += CONTAINER_OF(allocs[i]->job, struct job, sched)->record->state == JOB_STATE__RUNNING;
+    statistics->pending = jobs_unfinished(controller) - count;
+    statistics->planned = sched_count_bookings(controller->sched);
+}
+
 bool authorize_diagnose(const struct call *call)
 {
     bool resets = call->message->diagnose;
@@ -30,18 +40,11 @@ bool authorize_diagnose(const struct call *call)
 bool handle_diagnose(const struct call *call)
 {
     struct controller *controller = call->controller;
-    SCOPED(job_set, jobs);
-
     if (call->message->diagnose)
         statistics_reset(controller);
     Statistics *shown = record_clone(statistics_so_far(controller));
     name_calls(call, shown);
-    jobs_all(controller, &jobs);
-    VEC_EACH (job, &jobs) {
-        shown->pending += (*job)->record->state == JOB_STATE__PENDING;
-        shown->running += (*job)->record->state == JOB_STATE__RUNNING;
-        shown->planned += sched_booking(&(*job)->sched, &(int64_t){0}) != NULL;
-    }
+    count_jobs(controller, shown);
     call_answer(call, MESSAGE(STATISTICS, statistics, shown));
     record_free(shown);
     return true;

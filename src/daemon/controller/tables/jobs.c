@@ -15,7 +15,7 @@ struct slot {
 
 struct job_table {
     VEC(struct slot) slots; /* in order of id */
-    size_t empty_slots, job_count;
+    size_t empty_slots, job_count, unfinished;
     uint32_t last_id;
     struct job_set dirty;
     struct heap expiries;
@@ -149,6 +149,11 @@ size_t jobs_in_memory(const struct controller *controller)
     return controller->jobs->job_count;
 }
 
+size_t jobs_unfinished(const struct controller *controller)
+{
+    return controller->jobs->unfinished;
+}
+
 uint32_t jobs_last_id(const struct controller *controller)
 {
     return controller->jobs->last_id;
@@ -176,6 +181,7 @@ struct submission *submission_add(struct controller *controller, uint32_t id, ui
         table->slots.items[at - 1] = slot;
     }
     table->job_count += count;
+    table->unfinished += count;
     return submission;
 }
 
@@ -252,6 +258,7 @@ static int64_t last_end(const struct submission *submission)
 void submission_count_finished(struct controller *controller, struct submission *submission)
 {
     assert(submission->unfinished > 0);
+    controller->jobs->unfinished--;
     if (--submission->unfinished)
         return;
     uint32_t age_s = controller->cluster->settings.min_job_age_s;
@@ -264,6 +271,7 @@ void submission_count_revived(struct controller *controller, struct submission *
 {
     assert(submission->unfinished < submission->count);
     submission->unfinished++;
+    controller->jobs->unfinished++;
     heap_remove(&controller->jobs->expiries, &submission->expiry);
 }
 

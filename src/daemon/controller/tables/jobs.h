@@ -32,6 +32,8 @@ void jobs_named_or_all(const struct controller *controller, const JobFilter *fil
 /* The newest submission for which `matches` is true, or NULL. */
 struct submission *submission_find_newest(const struct controller *controller, submission_test *matches, void *context);
 size_t jobs_in_memory(const struct controller *controller);
+/* Those that wait or have processes. */
+size_t jobs_unfinished(const struct controller *controller);
 /* The highest id that has ever been given out. */
 uint32_t jobs_last_id(const struct controller *controller);
 
