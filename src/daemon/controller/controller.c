@@ -43,6 +43,18 @@
 #include "daemon/controller/tables/specs.h"
 #include "lib/sched/sched.h"
 
+static void on_name_news(void *context, uint32_t ticket, const struct numbers *job_ids)
+{
+    struct controller *controller = context;
+    parked_note_news(controller, NEWS_OF_NAME(ticket));
+    deadline_bring_forward(controller, DUE_RECOVERY, 0);
+    VEC_EACH (id, job_ids) {
+        struct job *job = job_find(controller, *id);
+        if (job)
+            job_review_soon(controller, job);
+    }
+}
+
 struct controller *controller_new(const struct controller_io *io, struct cluster *cluster, struct error *err)
 {
     struct controller *controller = xcalloc(1, sizeof(*controller));
@@ -51,7 +63,7 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
         .io = io,
         .cluster = cluster,
         .policy = policy_new(accounts_new()),
-        .users = user_cache_new(io->names, io->steady_us, io->context),
+        .users = user_cache_new(io, on_name_news, controller),
         .started_at = now,
         .statistics = statistics_new(now),
         .jobs = job_table_new(),
@@ -179,6 +191,11 @@ bool controller_is_agent(const struct peer *peer)
     return peer->node != NULL;
 }
 
+bool controller_is_busy_with(const struct peer *peer)
+{
+    return peer_progress(peer) != NULL;
+}
+
 size_t controller_holds_for(const struct peer *peer)
 {
     return outbox_size(peer);
@@ -191,7 +208,11 @@ bool controller_admits(const struct peer *relay)
 
 bool controller_believes(const struct controller *controller, const struct peer *relay, uid_t uid)
 {
-    return machine_speaks_for(controller, relay->relay->name, &relay->relay->role, uid);
+    struct name_inquiry names = {0};
+    name_inquiry_begin(controller->users, &names);
+    bool is_believed = machine_speaks_for(controller, relay->relay->name, &relay->relay->role, uid);
+    name_inquiry_end(controller->users, &names);
+    return is_believed && name_inquiry_is_answered(&names);
 }
 
 uint32_t controller_ping_s(const struct controller *controller)
@@ -220,6 +241,13 @@ void controller_job_submit_done(struct controller *controller, struct peer *peer
 {
     hold_begin(controller, "job_submit.lua");
     gate_take_job_submit_answer(controller, peer, answer);
+}
+
+void controller_name_found(struct controller *controller, const struct name_question *question,
+                           const struct name_answer *answer)
+{
+    hold_begin(controller, "an answer of the name service");
+    user_cache_take_answer(controller->users, question, answer);
 }
 
 void controller_site_program_done(struct controller *controller, const Attempt *waiting, const char *failure)
@@ -293,7 +321,11 @@ static int64_t settle(struct controller *controller)
     }
     if (controller->io->checks_rules)
         check_rules(controller);
+    user_cache_check_deadlines(controller->users);
     int64_t due_ms = in_ms(do_what_is_due(controller));
+    int64_t overdue_in_us = user_cache_next_deadline(controller->users);
+    if (overdue_in_us != NEVER)
+        due_ms = MIN(due_ms, now_ms(controller) + overdue_in_us / 1000 + 1);
     if (controller->io->checks_rules)
         check_rules(controller);
     if (commit_is_under_way(controller))

@@ -26,6 +26,8 @@ void controller_drop(struct controller *controller, struct peer *peer);
 void controller_lose(struct controller *controller, struct peer *peer);
 
 bool controller_is_agent(const struct peer *peer);
+/* Whether its last request is paused, so that the next must not be delivered yet. */
+bool controller_is_busy_with(const struct peer *peer);
 /* The bytes of the answers that wait for a commit. */
 size_t controller_holds_for(const struct peer *peer);
 
@@ -43,6 +45,8 @@ void controller_note_ping(struct peer *relay, const Ping *ping);
 
 /* The answer is a JobSubmitResult or a Failure. */
 void controller_job_submit_done(struct controller *controller, struct peer *peer, const Message *answer);
+void controller_name_found(struct controller *controller, const struct name_question *question,
+                           const struct name_answer *answer);
 /* `failure` is NULL if it succeeded. */
 void controller_site_program_done(struct controller *controller, const Attempt *waiting, const char *failure);
 

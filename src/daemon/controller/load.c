@@ -132,16 +132,29 @@ static void load_outage(void *context, Outage *outage)
     record_free(outage);
 }
 
+/* Only for a spec that was lost, and nothing is being served yet, so the service is waited for. */
+static void ask_now(const struct controller *controller, struct name_question question, struct name_answer *answer)
+{
+    name_service_ask(controller->io->names, controller->io->context, &question, answer);
+    if (answer->outcome != LOOKUP_FOUND) {
+        answer->id = question.kind == NAME_OF_USER ? question.uid : question.gid;
+        buf_number(&answer->name, answer->id);
+    }
+}
+
 static void complete_spec(void *context, JobSpec *spec)
 {
+    SCOPED(name_answer, user);
+    SCOPED(name_answer, group);
     const struct controller *controller = controller_of(context);
-    struct user_cache *users = controller->users;
     const struct partition *partition = cluster_find_partition(controller->cluster, "");
     if (partition && !*spec->partition)
         record_set_text(&spec->partition, partition->name);
-    spec->gid = user_cache_primary_group(users, spec->uid);
-    record_set_text(&spec->user, user_cache_name(users, spec->uid));
-    record_set_text(&spec->group, user_cache_group_name(users, spec->gid));
+    ask_now(controller, (struct name_question){NAME_OF_USER, .uid = spec->uid}, &user);
+    spec->gid = user.id;
+    ask_now(controller, (struct name_question){NAME_OF_GROUP, .gid = spec->gid}, &group);
+    record_set_text(&spec->user, buf_text(&user.name));
+    record_set_text(&spec->group, buf_text(&group.name));
 }
 
 static void pass_on_notice(void *context, const char *text)

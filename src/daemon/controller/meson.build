@@ -11,7 +11,7 @@ controller = declare_dependency(
     'auth/call.c', 'auth/machine_auth.c', 'auth/rights.c',
     'config/client_hooks.c', 'config/describe.c', 'config/partition_accounts.c', 'config/rebuild.c', 'config/replace.c',
     'core/commit.c', 'core/deadlines.c', 'core/notices.c', 'core/outbox.c', 'core/parked.c', 'core/shutdown.c',
-    'core/holds.c', 'core/statistics.c', 'core/user_cache.c',
+    'core/holds.c', 'core/name_service.c', 'core/statistics.c', 'core/user_cache.c',
     'jobs/admit.c', 'jobs/allocs.c', 'jobs/budgets.c', 'jobs/charges.c', 'jobs/completions.c', 'jobs/dependencies.c',
     'jobs/dependency_targets.c', 'jobs/dependency_text.c', 'jobs/dependents.c', 'jobs/lifecycle.c', 'jobs/mail.c',
     'jobs/next_attempt.c', 'jobs/orders.c', 'jobs/outcome.c', 'jobs/preempt.c', 'jobs/priority.c', 'jobs/queue.c',
@@ -43,7 +43,7 @@ programs += {
     files(
       'server/callers.c', 'server/completion_log.c', 'server/config_files.c', 'server/election.c',
       'server/history_reader.c', 'server/io_system.c', 'server/main.c', 'server/nss.c', 'server/own_membership.c',
-      'server/ratelimit.c', 'server/relay_server.c', 'server/run_as.c', 'server/server.c',
+      'server/ratelimit.c', 'server/relay_server.c', 'server/name_threads.c', 'server/run_as.c', 'server/server.c',
     ),
     [controller, net, hwfiles],
   ],

@@ -16,6 +16,8 @@ static struct {
     const struct batch *batch;
     bool is_stored;
     int64_t full_until, names_fail_until;
+    uid_t slow_id; /* of a user and a group */
+    int64_t slow_until;
     struct alarm settle, commit;
 } host;
 
@@ -149,6 +151,34 @@ void controller_fail_names(void)
     host.names_fail_until = world.now + roll(8 * SECOND);
 }
 
+void controller_slow_name(void)
+{
+    host.slow_id = roll(3) ? FIRST_USER + roll(2) : 0;
+    host.slow_until = world.now + roll(25 * SECOND);
+    note("the name of %u is slow", host.slow_id);
+}
+
+/* It may go to a later controller than the one that asked, as it does after a failed commit. */
+static void on_name(void *subject)
+{
+    SCOPED(name_answer, answer);
+    struct name_question *question = subject;
+    name_service_ask(&names, NULL, question, &answer);
+    if (host.controller)
+        controller_name_found(host.controller, question, &answer);
+    controller_wake();
+    free(question);
+}
+
+static void io_look_up(UNUSED void *context, const struct name_question *question)
+{
+    struct name_question *copy = xcalloc(1, sizeof(*copy) + strlen(question->text) + 1);
+    *copy = *question;
+    copy->text = memcpy(copy + 1, question->text, strlen(question->text));
+    bool is_slow = (question->kind == NAME_OF_GROUP ? question->gid : question->uid) == host.slow_id;
+    later(MAX(delay(2), is_slow ? host.slow_until - world.now : 0), on_name, copy);
+}
+
 static void io_publish_hooks(UNUSED void *context, UNUSED const ClientHooks *hooks)
 {
 }
@@ -163,6 +193,7 @@ void controller_boot(void)
                                      .send = io_send,
                                      .commit = io_commit,
                                      .names = &names,
+                                     .look_up = io_look_up,
                                      .steady_us = io_steady_us,
                                      .cpu_us = io_steady_us,
                                      .publish_hooks = io_publish_hooks,

@@ -42,6 +42,11 @@ static void fill_disk(UNUSED struct machine_model *node)
     controller_fill_disk();
 }
 
+static void slow_name(UNUSED struct machine_model *node)
+{
+    controller_slow_name();
+}
+
 static void fail_names(UNUSED struct machine_model *node)
 {
     controller_fail_names();
@@ -68,8 +73,8 @@ static void jump_clock(UNUSED struct machine_model *node)
 static void storm(void)
 {
     static void (*const faults[])(struct machine_model *) = {
-        crash_controller, fill_disk,           jump_clock,        node_crash,     node_kill_agent, node_cut_off,
-        break_line,       kill_any_supervisor, clocks_kill_probe, node_fill_disk, fail_names,      purge,
+        crash_controller,    fill_disk,         jump_clock,     node_crash, node_kill_agent, node_cut_off, break_line,
+        kill_any_supervisor, clocks_kill_probe, node_fill_disk, fail_names, purge,           slow_name,
     };
     uint32_t kinds = roll(1 << COUNT(faults)), pace_ms = roll(2) ? 2 * SECOND : 100;
     for (uint32_t turns = 20 + roll(80); turns--;) {

@@ -3,7 +3,7 @@
 
 #define ANY_OF(...) ((char *[]){__VA_ARGS__})[roll(COUNT(((char *[]){__VA_ARGS__})))]
 
-enum { RESTART_WAIT_MS = 10 * SECOND, RETRY_MS = 100, FIRST_USER = 1000 };
+enum { RESTART_WAIT_MS = 10 * SECOND, RETRY_MS = 100 };
 
 static struct arena texts;
 

@@ -9,7 +9,7 @@
 #include "daemon/probe/probe.h"
 #include "lib/base/heap.h"
 
-enum { NODES = 3, GPUS = 4, DEFAULT_MHZ = 1095, DEFAULT_MW = 400000 };
+enum { NODES = 3, GPUS = 4, DEFAULT_MHZ = 1095, DEFAULT_MW = 400000, FIRST_USER = 1000 };
 enum { SECOND = 1000, MINUTE = 60 * SECOND };
 
 typedef void action(void *subject);
@@ -132,6 +132,7 @@ void controller_boot(void);
 void controller_crash(void);
 void controller_fill_disk(void);
 void controller_fail_names(void);
+void controller_slow_name(void);
 void controller_wake(void);
 /* Of a user or a group. */
 const char *name_of(uint32_t id);

@@ -53,6 +53,7 @@ bool handle_reconfigure(const struct call *call)
         cluster_free(cluster);
         return false;
     }
+    user_cache_doubt_all(controller->users);
     amendments_carry_over(controller, cluster);
     cluster_replace(controller, cluster);
     for (enum periodic_task task = 0; task < PERIODIC_TASKS; task++)

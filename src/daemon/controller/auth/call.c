@@ -14,14 +14,14 @@ void call_done(const struct call *call, const char *notes)
     peer_send_done(call->controller, call->peer, notes);
 }
 
-void call_park(const struct call *call, uint32_t awaited)
+void call_park(const struct call *call, uint64_t awaited)
 {
     peer_park(call->controller, call->peer, call->message, awaited);
 }
 
 bool call_names_are_known(const struct call *call, struct error *err)
 {
-    if (user_cache_failures(call->controller->users) == call->lookup_failures)
+    if (name_inquiry_is_answered(call->names))
         return true;
     return REFUSE(err, ERR_NAME_SERVICE, "nothing was changed; try again when it answers");
 }
@@ -29,6 +29,8 @@ bool call_names_are_known(const struct call *call, struct error *err)
 static void log_machine_refusal(const struct call *call, const char *cause)
 {
     const struct relay *relay = call->peer->relay ? call->peer->relay : call->peer->via;
+    if (call->names->awaited) /* it will be tried again */
+        return;
     log_refusal("refused %s%s%s: %s", relay->name, *relay->name ? " at " : "", text_or(relay->end.host, "a relay here"),
                 cause);
 }

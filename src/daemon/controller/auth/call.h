@@ -2,7 +2,11 @@
  *
  * A request has three stages, each a function that takes the call: validate_X() checks its form and sizes,
  * authorize_X() checks that the caller may make it, and handle_X() carries it out. Each returns false for `err` to be
- * sent. A handler that returns true has answered the request or parked it. */
+ * sent. A handler that returns true has answered the request or parked it.
+ *
+ * If a stage must wait for a look-up of a name, the request is tried again from the start. A handler therefore asks all
+ * that it will before it changes or answers anything, and returns false unless call_names_are_known(). The caller's own
+ * name has been waited for by then. */
 #pragma once
 
 #include "daemon/controller/core/context.h"
@@ -26,8 +30,8 @@ struct call {
     const struct identity *caller;
     const Message *message;
     struct error *err;
-    uint64_t lookup_failures; /* the user cache's count when the request was taken up */
-    bool passed_job_submit;   /* job_submit.lua has had its say */
+    const struct name_inquiry *names; /* how its look-ups have gone */
+    bool passed_job_submit;           /* job_submit.lua has had its say */
 };
 
 typedef bool call_stage(const struct call *call);
@@ -35,8 +39,8 @@ typedef bool call_stage(const struct call *call);
 void call_answer(const struct call *call, const Message *answer);
 void call_done(const struct call *call, const char *notes);
 /* Has the request handled again when there is that news. */
-void call_park(const struct call *call, uint32_t awaited);
-/* False if the name service has failed this request, which must then change nothing. */
+void call_park(const struct call *call, uint64_t awaited);
+/* False if the name service has failed this request or has yet to answer it. It must then change nothing. */
 bool call_names_are_known(const struct call *call, struct error *err);
 
 /* For a request from or through a relay: these set the error, log it and return false. */

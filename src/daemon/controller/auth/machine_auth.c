@@ -10,9 +10,10 @@ static bool is_privileged(const struct controller *controller, uid_t uid)
 {
     if (uid == 0 || uid == controller->io->uid || uid == controller->io->account)
         return true;
-    if (controller->cluster->emulated)
+    const char *slurm_user = controller->cluster->settings.slurm_user;
+    if (controller->cluster->emulated || streq(text_or(slurm_user, "root"), "root"))
         return false;
-    return streq(user_cache_name(controller->users, uid), controller->cluster->settings.slurm_user);
+    return streq(user_cache_name(controller->users, uid), slurm_user);
 }
 
 /* A cluster that was started without root has one user, on all its machines. */
@@ -65,7 +66,8 @@ bool machine_refuse_user(const struct call *call, const char *name, const Role *
     const char *hint = arena_printf(&arena, "%s may not speak for %s: %s", name, user, cause);
     if (call->peer->via)
         return call_refuse_machine_as(call, ERR_ACCESS_DENIED, hint);
-    log_refusal("refused a tunnel: %s", hint);
+    if (!call->names->awaited)
+        log_refusal("refused a tunnel: %s", hint);
     return REFUSE(call->err, ERR_ACCESS_DENIED, "%s", hint);
 }
 
@@ -100,7 +102,7 @@ bool machine_vouch(const struct call *call, enum trust_needed trust, struct iden
         return true;
     identity->is_demoted = !speaks_for_all(controller, &via->role);
     if (machine_speaks_for(controller, via->name, &via->role, claimed))
-        return true;
+        return trust == TRUST_NONE || call_names_are_known(call, call->err);
     if (trust == TRUST_NONE || trust == TRUST_JOB) {
         identity->is_node_root = claimed == 0 && via->role.compute && !identity->is_public;
         identity->is_confined =

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "daemon/controller/core/io.h"
+#include "daemon/controller/core/user_cache.h"
 #include "lib/policy/policy.h"
 
 struct controller {

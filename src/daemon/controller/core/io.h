@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "daemon/controller/core/user_cache.h"
+#include "daemon/controller/core/name_service.h"
 #include "lib/conf/problems.h"
 #include "lib/net/keys.h"
 #include "lib/store/batch.h"
@@ -40,10 +40,14 @@ struct controller_io {
     void (*publish_hooks)(void *context, const ClientHooks *hooks);
     bool (*read_text)(void *context, const char *path, struct buf *text);
 
-    bool checks_rules;    /* for tests: see check.h */
-    size_t longest_stint; /* for tests: see stint.h; 0 for no limit */
-    const char *origin;   /* "HOST:STATE" */
-    uid_t account;        /* that the controller and its hooks run as */
+    bool checks_rules;      /* for tests: see check.h */
+    size_t longest_stint;   /* for tests: see stint.h; 0 for no limit */
+    const char *origin;     /* "HOST:STATE" */
+    uid_t account;          /* that the controller and its hooks run as */
+    const char *owner_name; /* of `uid`; NULL means root */
+    /* Asks `names` away from the loop. The answer goes to controller_name_found(). It may be NULL for a service that
+     * never blocks. */
+    void (*look_up)(void *context, const struct name_question *question);
     /* Appends to the file. Takes the lines out of the buffer. */
     void (*log_completions)(void *context, const char *path, struct buf *lines);
     /* Takes relays from now on, under the record's key and on any port that it has. Appends the addresses. */

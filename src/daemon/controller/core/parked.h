@@ -7,9 +7,16 @@
 #include "daemon/controller/core/context.h"
 #include "daemon/controller/core/peer.h"
 
-/* News is a job's id, or one of these. No job has either id. */
+/* News is a job's id, or one of these. No job has any of these ids. */
 #define NEWS_OF_NODES 0
 #define NEWS_OF_PURGE UINT32_MAX
+#define NEWS_OF_NAME(ticket) ((uint64_t)1 << 32 | (ticket))
+
+/* What the gate keeps about a request from one try to the next. */
+struct progress {
+    int64_t came_us;
+    bool passed_job_submit; /* job_submit.lua has had its say */
+};
 
 struct parked_requests *parked_requests_new(void);
 void parked_requests_free(struct parked_requests *parked_requests);
@@ -17,11 +24,16 @@ void parked_requests_free(struct parked_requests *parked_requests);
 /* Returns the peer's request, on the heap, or NULL. */
 Message *peer_unpark(struct controller *controller, struct peer *peer);
 /* Keeps a copy of the request. */
-void peer_park(struct controller *controller, struct peer *peer, const Message *request, uint32_t awaited);
+void peer_park(struct controller *controller, struct peer *peer, const Message *request, uint64_t awaited);
+/* The same, for a request that is to go on from where it was. The peer's next request must wait behind it. */
+void peer_pause(struct controller *controller, struct peer *peer, const Message *request, uint64_t awaited,
+                struct progress progress);
+/* NULL unless the peer's request is paused. */
+const struct progress *peer_progress(const struct peer *peer);
 
-void parked_note_news(struct controller *controller, uint32_t news);
+void parked_note_news(struct controller *controller, uint64_t news);
 bool parked_has_news(const struct controller *controller);
-/* Appends the peers whose news has come, and forgets the news. They stay parked. */
-void parked_list_due(struct controller *controller, struct peer_set *due);
+/* Appends the peers whose news has come, in the order of the news. They stay due until they are unparked. */
+void parked_list_due(const struct controller *controller, struct peer_set *due);
 /* Appends the peers that wait for this news, for a caller that will answer them itself. */
-void parked_list_awaiting(const struct controller *controller, uint32_t news, struct peer_set *peers);
+void parked_list_awaiting(const struct controller *controller, uint64_t news, struct peer_set *peers);

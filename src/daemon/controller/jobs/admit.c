@@ -94,17 +94,23 @@ bool partition_admits(const struct controller *controller, const JobSpec *spec, 
     return true;
 }
 
+static void list_partitions(const struct controller *controller, const JobSpec *spec, struct arena *arena,
+                            struct words *names)
+{
+    text_split(arena, spec->partition, ",", names);
+    if (!names->count) {
+        const Reservation *reservation = reservation_find(controller, spec->reservation);
+        VEC_PUSH(names, reservation ? reservation->partition : "");
+    }
+}
+
 /* Rewrites the spec's list of partitions to those that will take the job. */
 static bool choose_partitions(const struct controller *controller, JobSpec *spec, struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(words, names);
     SCOPED(buf, chosen);
-    text_split(&arena, spec->partition, ",", &names);
-    if (!names.count) {
-        const Reservation *reservation = reservation_find(controller, spec->reservation);
-        VEC_PUSH(&names, reservation ? reservation->partition : "");
-    }
+    list_partitions(controller, spec, &arena, &names);
     VEC_EACH (name, &names) {
         const struct partition *partition = cluster_find_partition(controller->cluster, *name);
         if (!partition) {
@@ -221,6 +227,21 @@ static bool may_use_reservation(const struct controller *controller, const JobSp
         return FAIL_HINTED(err, "Access denied to requested reservation", "`scontrol show res %s` says whom it is for",
                            reservation->name);
     return true;
+}
+
+void spec_ask_groups(const struct controller *controller, const JobSpec *spec)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    const Reservation *reservation = reservation_find(controller, spec->reservation);
+    list_partitions(controller, spec, &arena, &names);
+    VEC_EACH (name, &names) {
+        const struct partition *partition = cluster_find_partition(controller->cluster, *name);
+        if (partition)
+            is_in_groups(controller, spec, partition->allow_groups);
+    }
+    if (reservation && *reservation->groups)
+        user_cache_is_in_any(controller->users, spec->uid, spec->gid, reservation->groups);
 }
 
 bool spec_admit(struct controller *controller, struct spec *spec, struct error *err)

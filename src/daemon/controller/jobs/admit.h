@@ -17,6 +17,8 @@ Reason spec_bar(const struct spec *spec);
 void spec_describe_bar(const struct spec *spec, struct buf *out);
 /* Whether so many more jobs of an admitted spec keep the limits on submissions. */
 bool spec_has_quota(const struct controller *controller, const struct spec *spec, size_t count, struct error *err);
+/* Asks the user cache all that spec_admit() could, for a caller that must know before it changes anything. */
+void spec_ask_groups(const struct controller *controller, const JobSpec *spec);
 /* All the checks on a new or changed spec. */
 bool spec_admit(struct controller *controller, struct spec *spec, struct error *err);
 /* Sets what the job asks for, from its spec's first shape. */

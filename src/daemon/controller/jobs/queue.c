@@ -21,10 +21,11 @@
 
 /* How long a waiting srun or salloc has to come back after the controller restarts. */
 enum { CLIENT_GRACE_S = 300 };
-enum { NAME_RETRY_S = 2, GROUP_CHECK_S = 300 };
+enum { NAME_RETRY_S = 2 };
 
-static Reason why_not_reserved(const struct controller *controller, const JobSpec *spec, int64_t *wake)
+static Reason why_not_reserved(const struct controller *controller, struct job *job, int64_t *wake)
 {
+    const JobSpec *spec = job->spec->record;
     const Reservation *reservation = reservation_find(controller, spec->reservation);
     if (!reservation)
         return *spec->reservation ? REASON__ReservationDeleted : REASON__None;
@@ -32,11 +33,15 @@ static Reason why_not_reserved(const struct controller *controller, const JobSpe
         *wake = MIN(*wake, reservation->start_time);
         return REASON__AwaitsReservation;
     }
-    uint64_t failures = user_cache_failures(controller->users);
-    if (reservation_admits(controller, reservation, spec))
+    struct name_inquiry names = {.job_id = job->record->id};
+    name_inquiry_begin(controller->users, &names);
+    bool is_open = reservation_admits(controller, reservation, spec);
+    name_inquiry_end(controller->users, &names);
+    job->awaits_names = !name_inquiry_is_answered(&names);
+    if (is_open)
         return REASON__None;
     /* Nothing tells the controller when a group changes, or when the name service is back. */
-    if (user_cache_failures(controller->users) != failures)
+    if (names.has_failed)
         *wake = MIN(*wake, now_s(controller) + NAME_RETRY_S);
     else if (*reservation->groups)
         *wake = MIN(*wake, now_s(controller) + GROUP_CHECK_S);
@@ -45,6 +50,7 @@ static Reason why_not_reserved(const struct controller *controller, const JobSpe
 
 static Reason why_not_eligible(struct controller *controller, struct job *job, int64_t *wake)
 {
+    job->awaits_names = false;
     Reason dependency = conditions_check(controller, job, wake);
     int64_t begin = MAX(job->spec->record->begin_time, job->record->not_before);
     if (job->record->hold != REASON__None)
@@ -54,7 +60,7 @@ static Reason why_not_eligible(struct controller *controller, struct job *job, i
     if (dependency != REASON__None)
         return dependency;
     if (begin <= now_s(controller))
-        return why_not_reserved(controller, job->spec->record, wake);
+        return why_not_reserved(controller, job, wake);
     *wake = MIN(*wake, begin);
     return REASON__BeginTime;
 }
@@ -100,7 +106,7 @@ static void queue_or_keep_back(struct controller *controller, struct job *job, R
         mail_invalid_dependency(controller, job);
         job_touch(controller, job);
     }
-    set_eligible(controller, job, reason == REASON__None);
+    set_eligible(controller, job, reason == REASON__None || (job->awaits_names && record->eligible_time));
     set_priority(controller, job);
     record->reason = reason == REASON__None ? why_not_queued(controller, job) : reason;
     if (record->reason != REASON__None) {

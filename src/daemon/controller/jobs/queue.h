@@ -6,6 +6,9 @@
 
 #include "daemon/controller/core/context.h"
 
+/* How often a job that is shut out of a reservation for groups is checked again. */
+enum { GROUP_CHECK_S = 300 };
+
 /* Reviews the jobs that are due, and starts what fits. Does nothing while the controller rests, since what it did
  * could not be stored. */
 void queue_advance(struct controller *controller);

@@ -42,7 +42,7 @@ static bool check_users(const struct call *call, struct arena *arena, struct buf
     const struct controller_io *io = call->controller->io;
     const Join *join = call->message->join;
     size_t clash_count = 0, unknown_count = 0;
-    for (size_t i = 0; i < join->n_users && !io->uid; i++) {
+    for (size_t i = 0; i < join->n_users && !io->uid && !name_inquiry_is_full(call->names); i++) {
         const LocalUser *user = join->users[i];
         uid_t uid = user->uid;
         bool known = user_cache_find_uid(call->controller->users, user->name, &uid);
@@ -55,6 +55,8 @@ static bool check_users(const struct call *call, struct arena *arena, struct buf
         else if (!known && !taken && unknown_count++ < MAX_USERS_NAMED)
             buf_printf(&unknown, ", %s", user->name);
     }
+    if (!call_names_are_known(call, call->err))
+        return false;
     if (unknown_count)
         buf_printf(notes, "warning: the controller does not know %zu of this machine's users (%s%s)\n", unknown_count,
                    unknown.data + 2, unknown_count > MAX_USERS_NAMED ? "..." : "");

@@ -33,6 +33,8 @@ bool handle_vouch(const struct call *call)
     if (machine && !machine_speaks_for(controller, machine->name, machine->role, vouch->uid) &&
         !(vouch->job_id && machine_runs_job_of(controller, machine->name, machine->role, vouch->uid, vouch->job_id)))
         return machine_refuse_user(call, machine->name, machine->role, vouch->uid);
+    if (!call_names_are_known(call, call->err))
+        return false;
     call_done(call, "");
     return true;
 }

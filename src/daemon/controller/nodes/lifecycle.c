@@ -30,7 +30,7 @@ static void store_state(struct controller *controller, struct live_node *node, s
     if (change->reason || change->user) {
         status->reason_time = now_s(controller);
         record_set_text(&status->reason_user,
-                        change->user ? change->user : user_cache_name(controller->users, controller->io->uid));
+                        change->user ? change->user : text_or(controller->io->owner_name, "root"));
     }
     status->down = state.down != NODE_UP;
     status->given_up = state.down == NODE_GIVEN_UP;

@@ -14,7 +14,7 @@ static void name_calls(const struct call *call, Statistics *statistics)
             record_free(statistics->by_user[--statistics->n_by_user]);
     for (size_t i = 0; i < statistics->n_by_user; i++)
         record_set_text(&statistics->by_user[i]->name,
-                        user_cache_name(call->controller->users, statistics->by_user[i]->id));
+                        user_cache_shown_name(call->controller->users, statistics->by_user[i]->id));
     for (size_t i = 0; i < statistics->n_by_kind; i++)
         record_set_text(&statistics->by_kind[i]->name, message_kind_name(statistics->by_kind[i]->id));
 }

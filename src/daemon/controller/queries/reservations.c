@@ -8,12 +8,14 @@
 static bool may_see(const struct call *call, const Reservation *reservation)
 {
     SCOPED(arena, arena);
+    if (!caller_is_kept_from(call, PRIVATE_RESERVATIONS))
+        return true;
     const Accounts *accounts = call->controller->policy->tree.record;
     JobSpec spec = JOB_SPEC__INIT;
     spec.uid = call->caller->uid;
     spec.gid = call->caller->gid;
     spec.user = arena_strdup(&arena, caller_name(call));
-    if (!caller_is_kept_from(call, PRIVATE_RESERVATIONS) || reservation_admits(call->controller, reservation, &spec))
+    if (reservation_admits(call->controller, reservation, &spec))
         return true;
     for (size_t i = 0; i < accounts->n_associations; i++) {
         spec.account = accounts->associations[i]->account;
@@ -51,6 +53,8 @@ bool handle_list_reservations(const struct call *call)
     for (size_t i = 0; i < all->n_list; i++)
         if (may_see(call, all->list[i]))
             shown.list[shown.n_list++] = describe(call->controller, all->list[i], &arena);
+    if (!call_names_are_known(call, call->err))
+        return false;
     call_answer(call, MESSAGE(RESERVATIONS, reservations, &shown));
     return true;
 }

@@ -59,8 +59,23 @@ static void describe_outage(const void *context, uint32_t index, int gpu, struct
 
 static bool may_use(const void *context, const JobSpec *spec, const struct partition *partition)
 {
+    const struct call *call = context;
     struct error unused;
-    return partition_admits(((const struct call *)context)->controller, spec, partition, &unused);
+    struct name_inquiry names = {.since_us = call->names->since_us};
+    name_inquiry_begin(call->controller->users, &names);
+    bool is_admitted = partition_admits(call->controller, spec, partition, &unused);
+    name_inquiry_end(call->controller->users, &names);
+    return is_admitted;
+}
+
+/* Only a job's owner waits to hear which other partitions would take it. Others are told of those that are known to. */
+static bool awaits_groups(const struct call *call, const struct job *job)
+{
+    struct error unused;
+    if (job_phase(job->record) == JOB_PENDING && caller_owns(call, job))
+        VEC_EACH (partition, &call->controller->cluster->partitions)
+            partition_admits(call->controller, job->spec->record, partition, &unused);
+    return call->names->awaited;
 }
 
 static void explain_pending(const struct call *call, const struct job *job, Explanation *explanation)
@@ -158,6 +173,8 @@ bool handle_explain(const struct call *call)
         call_answer(call, MESSAGE(EXPLANATION, explanation, &only_id));
         return true;
     }
+    if (awaits_groups(call, job))
+        return false;
     Explanation *explanation = explanation_new(job->record, job->spec->record);
     JobInfo info;
     if (job_phase(job->record) == JOB_PENDING)

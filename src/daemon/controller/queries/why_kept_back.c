@@ -3,6 +3,7 @@
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/jobs/admit.h"
 #include "daemon/controller/jobs/dependencies.h"
+#include "daemon/controller/jobs/queue.h"
 #include "daemon/controller/jobs/throttle.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/reservations.h"
@@ -15,15 +16,21 @@ static void explain_reservation(const struct controller *controller, const struc
     SCOPED(buf, start);
     const JobSpec *spec = job->spec->record;
     const Reservation *reservation = reservation_find(controller, spec->reservation);
-    uint64_t failures = user_cache_failures(controller->users);
+    struct name_inquiry names = {.since_us = steady_us(controller) - (int64_t)GROUP_CHECK_S * 1000000};
+    name_inquiry_begin(controller->users, &names);
     bool is_open = reservation && reservation_admits(controller, reservation, spec);
+    name_inquiry_end(controller->users, &names);
     if (!reservation) {
         explain_blocker(
             explanation, "reservation", NULL,
             "its reservation %s is over or was deleted; `scontrol update JobId=%u Reservation=` lets it run "
             "without one",
             spec->reservation, job->record->id);
-    } else if (!is_open && user_cache_failures(controller->users) != failures) {
+    } else if (names.awaited) {
+        explain_blocker(explanation, "reservation", NULL,
+                        "its reservation %s is for groups, and the controller is looking up those of its user",
+                        spec->reservation);
+    } else if (names.has_failed) {
         explain_blocker(explanation, "reservation", NULL,
                         "its reservation %s is for groups, and the controller's name service does not answer",
                         spec->reservation);

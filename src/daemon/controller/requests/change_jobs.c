@@ -170,11 +170,25 @@ static bool concerns_job_submit(ChangeJobs__Action action)
 bool handle_change_jobs(const struct call *call)
 {
     const ChangeJobs *request = call->message->change_jobs;
-    if (concerns_job_submit(request->action) && job_submit_ask(call))
-        return true;
-    struct changer changer = {.call = call, .request = request, .done = record_new(&done__descriptor)};
-    if (request->action == CHANGE_JOBS__ACTION__UPDATE)
+    if (concerns_job_submit(request->action)) {
+        caller_level(call); /* which decides the kind of a hold */
+        if (*call->controller->cluster->settings.hooks.job_submit)
+            caller_name(call);
+        if (!call_names_are_known(call, call->err))
+            return false;
+        if (job_submit_ask(call))
+            return true;
+    }
+    struct changer changer = {.call = call, .request = request};
+    if (request->action == CHANGE_JOBS__ACTION__UPDATE) {
         changer.update = job_update_new(call);
+        job_update_ask_groups(changer.update);
+        if (!call_names_are_known(call, call->err)) {
+            job_update_free(changer.update);
+            return false;
+        }
+    }
+    changer.done = record_new(&done__descriptor);
     for (size_t i = 0; i < request->filter->n_jobs; i++)
         change_named(&changer, request->filter->jobs[i]);
     if (!request->filter->n_jobs) {

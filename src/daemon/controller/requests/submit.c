@@ -189,8 +189,6 @@ static bool admit(const struct call *call, struct spec *spec, Job *model, struct
 {
     struct controller *controller = call->controller;
     struct error *err = call->err;
-    if (!call_names_are_known(call, err)) /* of the user and the group */
-        return false;
     if (!spec_admit(controller, spec, err) || !call_names_are_known(call, err)) /* of the groups that it went by */
         return false;
     if (!read_array(&controller->cluster->settings, spec->record, indexes, err))
@@ -243,6 +241,10 @@ bool handle_submit(const struct call *call)
     if (earlier)
         return acknowledge(call, earlier);
 
+    user_cache_name(call->controller->users, call->caller->uid);
+    user_cache_group_name(call->controller->users, call->caller->gid);
+    if (!call_names_are_known(call, call->err))
+        return false;
     const struct hooks *hooks = &call->controller->cluster->settings.hooks;
     if (hooks->needs_it_before_lua && !call->passed_job_submit && !has_time_limit(call))
         return false;

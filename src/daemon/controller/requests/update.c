@@ -9,6 +9,7 @@
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/jobs/throttle.h"
 #include "daemon/controller/requests/submit.h"
+#include "daemon/controller/tables/jobs.h"
 #include "lib/model/job_fields.h"
 #include "lib/model/job_state.h"
 #include "lib/sched/sched.h"
@@ -149,7 +150,7 @@ static struct spec *make_changed_spec(const struct job_update *update, const str
         spec->record->time_limit_min = new_time_limit(update, job);
     bool is_admitted = job_fields_check_sizes(spec->record, err);
     if (is_admitted && job_phase(job->record) == JOB_PENDING && needs_admission(update))
-        is_admitted = spec_admit(controller, spec, err) && call_names_are_known(update->call, err);
+        is_admitted = spec_admit(controller, spec, err);
     if (!is_admitted) {
         spec_put(controller, spec);
         return NULL;
@@ -250,6 +251,28 @@ static bool may_have_dependency(struct job_update *update, const struct job *job
     if (conditions_are_circular(controller, draft))
         return FAIL(err, "Circular job dependency");
     return true;
+}
+
+void job_update_ask_groups(const struct job_update *update)
+{
+    SCOPED(job_set, jobs);
+    const struct call *call = update->call;
+    const ChangeJobs *request = update->request;
+    const struct spec *last = NULL;
+    if (needs_admission(update))
+        jobs_named_or_all(call->controller, request->filter, &jobs);
+    for (size_t i = 0; i < jobs.count && !name_inquiry_is_full(call->names); i++) {
+        const struct job *job = jobs.items[i];
+        if (job->spec == last || job_phase(job->record) != JOB_PENDING || !caller_may_change(call, job))
+            continue;
+        last = job->spec;
+        JobSpec changed = *job->spec->record;
+        if (CHANGES(update, partition))
+            changed.partition = request->values->partition;
+        if (CHANGES(update, reservation))
+            changed.reservation = request->values->reservation;
+        spec_ask_groups(call->controller, &changed);
+    }
 }
 
 bool job_update_apply(struct job_update *update, struct job *job, size_t named, struct error *err)

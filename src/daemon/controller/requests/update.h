@@ -16,5 +16,7 @@ bool job_update_validate(const ChangeJobs *request, struct error *err);
 struct job_update *job_update_new(const struct call *call);
 /* Takes NULL too. */
 void job_update_free(struct job_update *update);
+/* Asks the user cache all that applying it could. It may be applied only if call_names_are_known() then. */
+void job_update_ask_groups(const struct job_update *update);
 /* Changes a job that the caller may change, or leaves it as it was. `named` is how many jobs its id names. */
 bool job_update_apply(struct job_update *update, struct job *job, size_t named, struct error *err);

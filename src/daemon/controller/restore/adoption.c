@@ -169,9 +169,15 @@ static Job *make_record(const struct controller *controller, const RunState *sta
 }
 
 /* A job that the backup lacks, as if it waited. Its script was lost with the newer state. So was the rest of its
- * array, so a task is a submission by itself. */
+ * array, so a task is a submission by itself. NULL until its user's name is known. */
 static struct job *add_job(struct controller *controller, const Allocation *claim)
 {
+    struct name_inquiry names = {0};
+    name_inquiry_begin(controller->users, &names);
+    const char *user = user_cache_name(controller->users, claim->spec->uid);
+    name_inquiry_end(controller->users, &names);
+    if (!name_inquiry_is_answered(&names))
+        return NULL;
     Job *record = record_new(&job__descriptor);
     uint32_t array_id = claim->job->array_id;
     record->id = claim->job->id;
@@ -181,7 +187,7 @@ static struct job *add_job(struct controller *controller, const Allocation *clai
         record->array_task = claim->job->array_task;
     }
     JobSpec *spec = record_clone(claim->spec);
-    record_set_text(&spec->user, user_cache_name(controller->users, spec->uid));
+    record_set_text(&spec->user, user);
     spec->array_count = record->array_id ? 1 : 0;
     spec->array_throttle = 0;
     spec->requeue = CHOICE__NO;
@@ -214,6 +220,8 @@ void adoption_try(struct controller *controller, const struct newer_run *first)
         return;
     if (!job)
         job = add_job(controller, claim);
+    if (!job)
+        return;
 
     Job *record = make_record(controller, first->state);
     record->array_id = job->record->array_id;

@@ -76,6 +76,15 @@ static bool can_tell_rights(const struct call *call, const struct route *route)
     return call_names_are_known(call, call->err);
 }
 
+static bool has_name_for_handler(const struct call *call, const struct route *route)
+{
+    bool is_for_users = route->role == ROLE_ANYONE || route->role == ROLE_OPERATOR || route->role == ROLE_ADMIN;
+    bool has_name = !call->caller->is_confined && call->caller->uid != ANONYMOUS_UID;
+    if (route->naming == NAME_FOR_HANDLER && is_for_users && has_name)
+        user_cache_prepare(call->controller->users, call->caller->uid);
+    return route->naming == NAME_UNUSED || !call->names->awaited;
+}
+
 static bool pass_through(const struct call *call, struct identity *identity)
 {
     if (!features_check(call->message, "the controller", call->err))
@@ -90,7 +99,11 @@ static bool pass_through(const struct call *call, struct identity *identity)
     }
     if (!check_caller(call, route, identity) || !can_tell_rights(call, route))
         return false;
-    return route->validate(call) && route->authorize(call) && route->handle(call);
+    if (!route->validate(call) || !route->authorize(call) || !has_name_for_handler(call, route))
+        return false;
+    bool is_handled = route->handle(call);
+    assert(!is_handled || route->naming == NAME_UNUSED || !call->names->awaited);
+    return is_handled;
 }
 
 /* A refusal may rest on a name that could not be looked up. The command is then told to try again. */
@@ -109,9 +122,15 @@ static void refuse(const struct call *call)
     call_answer(call, MESSAGE(FAILURE, failure, &failure));
 }
 
-static void dispatch(struct controller *controller, struct peer *peer, const Message *request, bool passed_job_submit)
+static struct progress just_come(const struct controller *controller, bool passed_job_submit)
+{
+    return (struct progress){.came_us = steady_us(controller), .passed_job_submit = passed_job_submit};
+}
+
+static void dispatch(struct controller *controller, struct peer *peer, const Message *request, struct progress progress)
 {
     struct error err;
+    struct name_inquiry names = {.since_us = progress.came_us};
     struct identity identity = {
         .uid = peer->claimed_uid,
         .gid = peer->claimed_gid,
@@ -124,14 +143,19 @@ static void dispatch(struct controller *controller, struct peer *peer, const Mes
         .caller = &identity,
         .message = request,
         .err = &err,
-        .lookup_failures = user_cache_failures(controller->users),
-        .passed_job_submit = passed_job_submit,
+        .names = &names,
+        .passed_job_submit = progress.passed_job_submit,
     };
     hold_turn_to(controller, message_kind_name(request->body_case));
     int64_t began_us = steady_us(controller);
-    if (!pass_through(&call, &identity))
+    name_inquiry_begin(controller->users, &names);
+    bool is_handled = pass_through(&call, &identity);
+    name_inquiry_end(controller->users, &names);
+    if (!is_handled && names.awaited)
+        peer_pause(controller, peer, request, NEWS_OF_NAME(names.awaited), progress);
+    else if (!is_handled)
         refuse(&call);
-    if (!passed_job_submit)
+    if (!progress.passed_job_submit && !peer_progress(peer))
         statistics_count_call(controller, request->body_case, identity.uid, steady_us(controller) - began_us);
 }
 
@@ -142,7 +166,7 @@ void gate_receive(struct controller *controller, struct peer *peer, Message *req
         spec_upgrade_flags(request->submit->spec, true);
     if (request->body_case == MESSAGE__BODY_CHANGE_JOBS && request->change_jobs->values)
         spec_upgrade_flags(request->change_jobs->values, true);
-    dispatch(controller, peer, request, false);
+    dispatch(controller, peer, request, just_come(controller, false));
 }
 
 void gate_retry_parked(struct controller *controller)
@@ -150,8 +174,9 @@ void gate_retry_parked(struct controller *controller)
     struct peer_set due = {0};
     parked_list_due(controller, &due);
     VEC_EACH (peer, &due) {
+        struct progress progress = peer_progress(*peer) ? *peer_progress(*peer) : just_come(controller, false);
         Message *request = peer_unpark(controller, *peer);
-        dispatch(controller, *peer, request, false);
+        dispatch(controller, *peer, request, progress);
         record_free(request);
     }
     VEC_FREE(&due);
@@ -164,6 +189,6 @@ void gate_take_job_submit_answer(struct controller *controller, struct peer *pee
     assert(request);
     peer->with_job_submit = NULL;
     if (job_submit_take_answer(controller, peer, request, answer, &changed))
-        dispatch(controller, peer, &changed.message, true);
+        dispatch(controller, peer, &changed.message, just_come(controller, true));
     record_free(request);
 }

@@ -2,7 +2,7 @@
  *
  * The gate works out who is calling, and checks that against the route's role. It then has the request validated,
  * authorised and handled, in that order, and sends the error if any of those fails. What it does not know, it refuses.
- */
+ * A request that needs a name is paused until the name service has answered. */
 #pragma once
 
 #include "daemon/controller/core/context.h"

@@ -13,12 +13,19 @@ enum caller_role {
     ROLE_RELAY,  /* a relay, for itself */
 };
 
+enum caller_naming {
+    NAME_FOR_HANDLER, /* the handler may use a user's name, so the gate waits for that first */
+    NAME_IF_ASKED,    /* the handler does not, and only what the earlier stages ask is waited for */
+    NAME_UNUSED,      /* it concerns only the connection, which may be about to close, so it never waits */
+};
+
 struct route {
     Message__BodyCase kind;
     enum caller_role role;
     enum trust_needed trust;
     call_stage *validate, *authorize, *handle; /* none is NULL */
     bool changes;                              /* so the caller is told if the change cannot be stored */
+    enum caller_naming naming;
 };
 
 /* NULL if the controller takes no such request. */

@@ -148,7 +148,7 @@ static bool serve_one(void *owner, int64_t now_us)
 static bool is_blocked(void *owner)
 {
     const struct caller *caller = owner;
-    return !caller->link && caller->route->is_full(caller->route_context);
+    return controller_is_busy_with(caller->peer) || (!caller->link && caller->route->is_full(caller->route_context));
 }
 
 static size_t count_bytes(void *owner)

@@ -6,6 +6,7 @@
 
 #include "daemon/controller/server/completion_log.h"
 #include "daemon/controller/server/config_files.h"
+#include "daemon/controller/server/name_threads.h"
 #include "daemon/controller/server/nss.h"
 #include "daemon/controller/server/relay_server.h"
 #include "lib/base/dates.h"
@@ -43,6 +44,8 @@ struct io_system {
 
     struct helpers *lua_helpers, *site_programs, *completion_writer;
     struct completion_log *completion_log;
+    struct name_threads *name_threads;
+    struct name_answer owner;
     struct broker_watch *broker_watch; /* NULL until there is a broker */
 };
 
@@ -83,6 +86,7 @@ static void reload(struct io_system *system, const struct error *cause)
     struct error err;
     relay_server_drop_all(system->relays);
     callers_drop_all(system->callers);
+    name_threads_drop_waiting(system->name_threads);
     if (make_controller(system, controller_free(system->controller), &err)) {
         controller_rest(system->controller, cause);
         return;
@@ -210,6 +214,27 @@ static bool io_read_text(UNUSED void *context, const char *path, struct buf *tex
 
 /* ---- The machine ---- */
 
+static void on_name(void *context, const struct name_question *question, const struct name_answer *answer)
+{
+    struct io_system *system = context;
+    if (system->controller)
+        controller_name_found(system->controller, question, answer);
+}
+
+static void io_look_up(void *context, const struct name_question *question)
+{
+    struct io_system *system = context;
+    name_threads_ask(system->name_threads, question);
+}
+
+static const char *find_owner_name(struct io_system *system, uid_t owner)
+{
+    name_service_ask(&nss_name_service, NULL, &(struct name_question){NAME_OF_USER, .uid = owner}, &system->owner);
+    if (system->owner.outcome != LOOKUP_FOUND)
+        buf_number(&system->owner.name, owner);
+    return buf_text(&system->owner.name);
+}
+
 static int64_t io_steady_us(UNUSED void *context)
 {
     return clock_steady_us();
@@ -244,6 +269,8 @@ static void fill_io(struct io_system *system)
         .origin = system->setup.options->origin,
         .store = election_store(system->setup.election),
         .names = &nss_name_service,
+        .look_up = io_look_up,
+        .owner_name = find_owner_name(system, run_as_owner(system->setup.run_as)),
         .checks_rules = getenv("BERTH_CHECK_RULES") != NULL,
         .commit = io_commit,
         .send = io_send,
@@ -273,6 +300,7 @@ struct io_system *io_system_new(const struct io_system_setup *setup)
     system->site_programs = helpers_new(loop, state, MAX_SITE_PROGRAMS, HELPER_FOR_ONE_CALL);
     system->completion_writer = helpers_new(loop, state, 1, HELPER_REUSED);
     system->completion_log = completion_log_new(loop, system->completion_writer);
+    system->name_threads = name_threads_new(loop, &nss_name_service, on_name, system);
     system->callers = callers_new(loop, setup->election, system->io.uid, system->lua_helpers);
     system->relays = relay_server_new(&(struct relay_server_setup){
         .loop = loop,
@@ -329,6 +357,7 @@ void io_system_stop(struct io_system *system)
     relay_server_drop_all(system->relays);
     callers_drop_all(system->callers);
     broker_watch_free(system->broker_watch);
+    name_threads_free(system->name_threads);
     system->is_stopping = true;
     while (system->commit.batch)
         uv_run(system->setup.loop, UV_RUN_ONCE);
@@ -347,5 +376,6 @@ void io_system_free(struct io_system *system)
     callers_free(system->callers);
     if (system->controller)
         cluster_free(controller_free(system->controller));
+    name_answer_done(&system->owner);
     free(system);
 }

@@ -17,7 +17,7 @@ struct ratelimit_member;
 struct ratelimit_handlers {
     /* Serves one request, and says with ratelimit_set_due() whether there is another. False if the member has left. */
     bool (*serve)(void *owner, int64_t now_us);
-    /* Whether its answers have no room just now. */
+    /* Whether it cannot be served just now, as when its answers have no room. */
     bool (*is_blocked)(void *owner);
     /* All the bytes that are held for it. */
     size_t (*count_bytes)(void *owner);

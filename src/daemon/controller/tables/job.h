@@ -43,6 +43,7 @@ struct job {
     struct numbers counted_in; /* the counters of the limits on submitted jobs that it adds to; jobs/charges.c */
     bool dirty;                /* it is to be stored; tables/jobs.c */
     bool in_review;            /* jobs/reviews.c */
+    bool awaits_names;         /* its last review lacked an answer of the name service; jobs/queue.c */
     bool admitted;             /* queued or running, so it counts against its array's throttle; jobs/throttle.c */
 };
 
