@@ -48,6 +48,7 @@ static void on_name_news(void *context, uint32_t ticket, const struct numbers *j
     struct controller *controller = context;
     parked_note_news(controller, NEWS_OF_NAME(ticket));
     deadline_bring_forward(controller, DUE_RECOVERY, 0);
+    deadline_bring_forward(controller, DUE_TRIALS, 0);
     VEC_EACH (id, job_ids) {
         struct job *job = job_find(controller, *id);
         if (job)

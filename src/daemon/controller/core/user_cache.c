@@ -26,7 +26,7 @@ struct entry {
     TAILQ_ENTRY(entry) link;
     struct name_question question; /* its text lies in the key */
     struct name_answer good;       /* LOOKUP_FAILED while there is none; never LOOKUP_UNSURE */
-    bool is_unconfirmed;           /* the service's last answer did not find it */
+    bool is_confirmed;             /* the service's last answer found it */
     int64_t checked_us;            /* when the service last answered, failed or was overdue */
     int64_t good_us;               /* when it gave the good answer */
     int64_t denied_us;             /* since when it has said no to what it once found; or LONG_AGO */
@@ -161,7 +161,7 @@ static bool keeps_last_good(const struct entry *entry, enum lookup outcome, int6
 static void learn(struct entry *entry, const struct name_answer *answer, int64_t now_us)
 {
     entry->checked_us = now_us;
-    entry->is_unconfirmed = answer->outcome != LOOKUP_FOUND;
+    entry->is_confirmed = answer->outcome == LOOKUP_FOUND;
     if (answer->outcome != LOOKUP_NONE)
         entry->denied_us = LONG_AGO;
     else if (entry->denied_us == LONG_AGO)
@@ -243,7 +243,7 @@ static void look_up(struct user_cache *cache, struct entry *entry, bool is_await
 
 static void refresh_if_old(struct user_cache *cache, struct entry *entry, int64_t now_us)
 {
-    if (now_us - entry->checked_us >= (entry->is_unconfirmed ? MOMENT_US : FRESH_US))
+    if (now_us - entry->checked_us >= (entry->is_confirmed ? FRESH_US : MOMENT_US))
         look_up(cache, entry, false);
 }
 
@@ -289,8 +289,12 @@ const char *user_cache_shown_name(struct user_cache *cache, uid_t uid)
 
 bool user_cache_finds_user(struct user_cache *cache, uid_t uid)
 {
-    const struct entry *entry = glance_at_user(cache, uid);
-    return entry->good.outcome == LOOKUP_FOUND && !entry->is_unconfirmed;
+    return glance_at_user(cache, uid)->is_confirmed;
+}
+
+void user_cache_refresh(struct user_cache *cache, uid_t uid)
+{
+    glance_at_user(cache, uid);
 }
 
 /* ---- Inquiries ---- */

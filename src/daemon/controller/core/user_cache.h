@@ -35,8 +35,10 @@ void user_cache_recall(struct user_cache *cache, uid_t uid, const char *name, gi
 
 /* The number as text if it has no name yet. Valid until the next call. */
 const char *user_cache_shown_name(struct user_cache *cache, uid_t uid);
-/* By the service's last answer, and not by the last good one. */
+/* By the service's last answer, and not by the last good one. False until it has given one. */
 bool user_cache_finds_user(struct user_cache *cache, uid_t uid);
+/* Begins a look-up if the last answer is old, for one who may soon ask that. */
+void user_cache_refresh(struct user_cache *cache, uid_t uid);
 
 /* ---- For acting on: only within an inquiry ---- */
 

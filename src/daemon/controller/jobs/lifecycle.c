@@ -40,6 +40,7 @@ static void start(struct controller *controller, struct job *job)
     if (restored && job->record->id <= restored->last_saved_id && !job->record->attempt)
         log_line("job %u starts, and may have run once already after the backup was made", job->record->id);
     mail_begin(controller, job);
+    user_cache_refresh(controller->users, job->spec->record->uid); /* in case its node does not know the user */
     if (job->record->preparing)
         site_program_add_prolog(controller, job);
     else

@@ -84,6 +84,15 @@ static void send_trial(struct controller *controller, const struct live_node *no
     peer_send(controller, node->agent, MESSAGE(TRIAL, trial, &trial));
 }
 
+static bool awaits_name(struct controller *controller, const struct live_node *node)
+{
+    struct name_inquiry names = {0};
+    name_inquiry_begin(controller->users, &names);
+    user_cache_prepare(controller->users, node->status->fault_uid);
+    name_inquiry_end(controller->users, &names);
+    return names.awaited;
+}
+
 int64_t trials_send(struct controller *controller)
 {
     int64_t next = NEVER;
@@ -92,6 +101,8 @@ int64_t trials_send(struct controller *controller)
         if (!node->status->launch_fault)
             continue;
         struct plan *plan = plan_of(controller, node);
+        if (plan->at <= now_s(controller) && node->agent && awaits_name(controller, node))
+            continue; /* until the news */
         if (plan->at <= now_s(controller)) {
             if (node->agent)
                 send_trial(controller, node);
