@@ -125,7 +125,8 @@ static void io_publish_hooks(UNUSED void *context, UNUSED const ClientHooks *hoo
 {
 }
 
-static void io_run_site_program(UNUSED void *context, UNUSED const SiteProgram *site_program)
+static void io_run_site_program(UNUSED void *context, UNUSED enum site_program_kind kind,
+                                UNUSED const SiteProgram *site_program)
 {
 }
 

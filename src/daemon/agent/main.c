@@ -84,7 +84,7 @@ static void on_message(void *context, Message *message)
         io_system_start_trial(program->system, message);
         break;
     case MESSAGE__BODY_SITE_PROGRAM:
-        if (!helpers_are_busy(program->health_check)) /* else the last one still runs */
+        if (!helpers_count_calls(program->health_check)) /* else the last one still runs */
             helpers_run_site_program(program->health_check, message->site_program, helper_log_failure, NULL);
         break;
     default:

@@ -44,6 +44,7 @@ programs += {
       'server/callers.c', 'server/completion_log.c', 'server/config_files.c', 'server/election.c',
       'server/history_reader.c', 'server/io_system.c', 'server/main.c', 'server/nss.c', 'server/own_membership.c',
       'server/ratelimit.c', 'server/relay_server.c', 'server/name_threads.c', 'server/run_as.c', 'server/server.c',
+      'server/site_program_pools.c',
     ),
     [controller, net, hwfiles],
   ],

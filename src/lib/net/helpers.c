@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/queue.h>
 #include <unistd.h>
 
 #include "lib/base/log.h"
@@ -21,7 +22,9 @@ struct helpers {
     bool has_broker;
     int broker;
     VEC(struct helper *) all;
-    VEC(struct helper_call *) calls; /* oldest first */
+    TAILQ_HEAD(, helper_call) calls; /* oldest first */
+    size_t call_count;
+    uv_idle_t next_turn; /* active once a helper has been started in this turn of the loop */
 };
 
 struct helper {
@@ -34,6 +37,7 @@ struct helper {
 
 struct helper_call {
     uv_timer_t timer;
+    TAILQ_ENTRY(helper_call) link;
     struct helpers *helpers;
     struct helper *helper; /* or NULL */
     Message *request;
@@ -68,11 +72,8 @@ static void on_call_closed(uv_handle_t *handle)
 
 static void forget(struct helper_call *call)
 {
-    struct helper_call **calls = call->helpers->calls.items;
-    size_t at = 0;
-    while (calls[at] != call)
-        at++;
-    memmove(calls + at, calls + at + 1, (--call->helpers->calls.count - at) * sizeof(struct helper_call *));
+    TAILQ_REMOVE(&call->helpers->calls, call, link);
+    call->helpers->call_count--;
     if (call->helper)
         call->helper->call = NULL;
     uv_close((uv_handle_t *)&call->timer, on_call_closed);
@@ -177,15 +178,23 @@ static void assign(struct helper_call *call, struct helper *helper)
     link_send(helper->link, call->request);
 }
 
+static void on_next_turn(uv_idle_t *idle)
+{
+    uv_idle_stop(idle);
+    hand_out(idle->data);
+}
+
+/* Starting a helper holds the loop until its exec, so each turn starts only one. */
 static void hand_out(struct helpers *helpers)
 {
-    VEC_EACH (entry, &helpers->calls) {
-        struct helper_call *call = *entry;
+    for (struct helper_call *call = TAILQ_FIRST(&helpers->calls); call; call = TAILQ_NEXT(call, link)) {
         if (call->helper || call->trouble)
             continue;
         struct helper *helper = find_idle(helpers);
-        if (!helper && helpers->all.count >= helpers->most)
+        if (!helper && (helpers->all.count >= helpers->most || uv_is_active((uv_handle_t *)&helpers->next_turn)))
             return;
+        if (!helper)
+            uv_idle_start(&helpers->next_turn, on_next_turn);
         assign(call, helper ? helper : start_helper(helpers));
     }
 }
@@ -216,7 +225,8 @@ struct helper_call *helpers_ask(struct helpers *helpers, const Message *request,
         .helpers = helpers, .request = record_clone(request), .title = xstrdup(terms->title), .terms = *terms};
     uv_timer_init(helpers->loop, &call->timer);
     call->timer.data = call;
-    VEC_PUSH(&helpers->calls, call);
+    TAILQ_INSERT_TAIL(&helpers->calls, call, link);
+    helpers->call_count++;
     hand_out(helpers);
     return call;
 }
@@ -249,12 +259,20 @@ struct helpers *helpers_new(uv_loop_t *loop, const char *state, size_t most, enu
 {
     struct helpers *helpers = xcalloc(1, sizeof(*helpers));
     *helpers = (struct helpers){.loop = loop, .state = state, .most = most, .reused = life == HELPER_REUSED};
+    TAILQ_INIT(&helpers->calls);
+    uv_idle_init(loop, &helpers->next_turn);
+    helpers->next_turn.data = helpers;
     return helpers;
 }
 
-bool helpers_are_busy(const struct helpers *helpers)
+size_t helpers_count_calls(const struct helpers *helpers)
 {
-    return helpers->calls.count > 0;
+    return helpers->call_count;
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    free(handle->data);
 }
 
 /* A program that is under way is left to finish: its helper keeps the deadline. */
@@ -262,15 +280,13 @@ void helpers_free(struct helpers *helpers)
 {
     if (!helpers)
         return;
-    while (helpers->calls.count) {
-        struct helper_call *call = helpers->calls.items[helpers->calls.count - 1];
+    for (struct helper_call *call; (call = TAILQ_FIRST(&helpers->calls));) {
         if (call->helper && helpers->reused)
             kill_helper(call->helper);
         forget(call);
     }
     for (size_t i = helpers->all.count; i--;)
         retire(helpers->all.items[i]);
-    VEC_FREE(&helpers->calls);
     VEC_FREE(&helpers->all);
-    free(helpers);
+    uv_close((uv_handle_t *)&helpers->next_turn, on_closed);
 }

@@ -11,10 +11,10 @@ enum helper_life { HELPER_FOR_ONE_CALL, HELPER_REUSED };
 
 /* At most `most` processes work at once, and other calls wait their turn, oldest first. It borrows `state`. */
 struct helpers *helpers_new(uv_loop_t *loop, const char *state, size_t most, enum helper_life life);
-/* No call is answered afterwards. Does nothing for NULL. */
+/* No call is answered afterwards. The loop must be run again. Does nothing for NULL. */
 void helpers_free(struct helpers *helpers);
-/* Whether any call is under way or waiting. */
-bool helpers_are_busy(const struct helpers *helpers);
+/* Those that are under way or waiting. */
+size_t helpers_count_calls(const struct helpers *helpers);
 
 /* For a daemon that is about to give up root: from now on that broker starts and kills the helpers. The daemon could no
  * longer kill those that it started itself, so they are ended now, and their calls made again. One that is running a

@@ -1,5 +1,6 @@
 """The site's Lua scripts and programs."""
 
+import os
 import shutil
 import subprocess
 
@@ -245,6 +246,19 @@ def test_a_hanging_controller_prolog_holds_up_only_its_own_job(site):
     assert not (cluster.work / "ran").exists()
     cluster.go()
     cluster.wait_state(slow, "COMPLETED")
+
+
+@pytest.mark.parametrize("key, at_once", [("MailProg", 8), ("EpilogSlurmctld", 32)])
+def test_mail_or_epilogs_that_hang_delay_no_start(machine, key, at_once):
+    site = machine.cluster
+    os.mkfifo(site.work / "gate")
+    hung, prolog = site.write_hook("hung", "echo x >> begun; : < gate"), site.write_hook("prolog", "true")
+    machine.up(site_conf("", f"{key}={hung}\nPrologSlurmctld={prolog}").replace(" Gres=", ""))
+    site.submit("-W", "--array=1-40", "--mail-type=END,ARRAY_TASKS", "-o", "/dev/null")
+    wait_for(lambda: site.wait_file("begun").count("x"), at_once)
+    site.run("srun", "true")
+    with open(site.work / "gate", "w"):
+        wait_for(lambda: site.wait_file("begun").count("x"), 40 + (key == "EpilogSlurmctld"))
 
 
 def test_a_job_outlives_a_controller_killed_during_its_prolog(site):

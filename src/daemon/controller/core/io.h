@@ -10,6 +10,8 @@
 #include "lib/store/batch.h"
 #include "lib/wire/message.pb-c.h"
 
+enum site_program_kind { SITE_PROLOG, SITE_EPILOG, SITE_MAIL, SITE_PROGRAM_KINDS };
+
 struct controller_io {
     void *context;
     uid_t uid; /* whose cluster it is */
@@ -35,7 +37,7 @@ struct controller_io {
     /* The answer goes to controller_job_submit_done(), unless the peer has been dropped by then. */
     void (*run_job_submit)(void *context, void *connection, const JobSubmitCall *request);
     /* The end of one that a job is waiting for goes to controller_site_program_done(). */
-    void (*run_site_program)(void *context, const SiteProgram *site_program);
+    void (*run_site_program)(void *context, enum site_program_kind kind, const SiteProgram *site_program);
     /* Where the commands will find them. */
     void (*publish_hooks)(void *context, const ClientHooks *hooks);
     bool (*read_text)(void *context, const char *path, struct buf *text);

@@ -48,8 +48,7 @@ static void send_mail(struct controller *controller, const struct job *job, cons
     SCOPED(arena, arena);
     SCOPED(buf, subject);
     const Job *record = job->record;
-    SiteProgram *program =
-        site_program_add(controller, job, "MailProg", controller->cluster->settings.hooks.mail, "mail");
+    SiteProgram *program = site_program_add(controller, job, SITE_MAIL, controller->cluster->settings.hooks.mail);
     if (sums_up(job))
         buf_printf(&subject, "Slurm Array Summary Job_id=%u_* (%u) Name=", record->array_id, record->array_id);
     else if (record->array_id)

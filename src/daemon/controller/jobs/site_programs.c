@@ -2,8 +2,23 @@
 
 #include "lib/launch/environment.h"
 
+// clang-format off
+static const struct {
+    const char *title, *context;
+} kinds[SITE_PROGRAM_KINDS] = {
+    [SITE_PROLOG] = {"PrologSlurmctld", "prolog_slurmctld"},
+    [SITE_EPILOG] = {"EpilogSlurmctld", "epilog_slurmctld"},
+    [SITE_MAIL] = {"MailProg", "mail"},
+};
+// clang-format on
+
+struct due_program {
+    enum site_program_kind kind;
+    SiteProgram *program; /* on the heap */
+};
+
 struct program_list {
-    SiteProgram **items; /* on the heap */
+    struct due_program *items;
     size_t count, capacity;
 };
 
@@ -13,8 +28,8 @@ struct site_programs {
 
 static void program_list_done(struct program_list *list)
 {
-    VEC_EACH (program, list)
-        record_free(*program);
+    VEC_EACH (due, list)
+        record_free(due->program);
     VEC_FREE(list);
 }
 
@@ -30,26 +45,26 @@ void site_programs_free(struct site_programs *site_programs)
     free(site_programs);
 }
 
-SiteProgram *site_program_add(struct controller *controller, const struct job *job, const char *title, const char *path,
-                              const char *context)
+SiteProgram *site_program_add(struct controller *controller, const struct job *job, enum site_program_kind kind,
+                              const char *path)
 {
     SCOPED(env, env);
     SiteProgram *program = record_new(&site_program__descriptor);
-    record_set_text(&program->title, arena_printf(&env.arena, "%s of job %u", title, job->record->id));
+    record_set_text(&program->title, arena_printf(&env.arena, "%s of job %u", kinds[kind].title, job->record->id));
     record_set_text(&program->path, path);
-    environment_of_hook(&env, job->record, job->spec->record, NULL, controller->cluster->settings.name, context);
+    environment_of_hook(&env, job->record, job->spec->record, NULL, controller->cluster->settings.name,
+                        kinds[kind].context);
     VEC_EACH (entry, &env.entries)
         RECORD_APPEND(program, environment, xstrdup(*entry));
     program->timeout_s = controller->cluster->settings.hooks.timeout_s;
-    VEC_PUSH(&controller->site_programs->held, program);
+    VEC_PUSH(&controller->site_programs->held, (struct due_program){kind, program});
     return program;
 }
 
 void site_program_add_prolog(struct controller *controller, const struct job *job)
 {
     const struct hooks *hooks = &controller->cluster->settings.hooks;
-    SiteProgram *program =
-        site_program_add(controller, job, "PrologSlurmctld", hooks->controller_prolog, "prolog_slurmctld");
+    SiteProgram *program = site_program_add(controller, job, SITE_PROLOG, hooks->controller_prolog);
     program->timeout_s = hooks->prolog_timeout_s;
     program->waiting = record_new(&attempt__descriptor);
     program->waiting->job_id = job->record->id;
@@ -61,8 +76,7 @@ void site_program_add_epilog(struct controller *controller, const struct job *jo
     const struct hooks *hooks = &controller->cluster->settings.hooks;
     if (!*hooks->controller_epilog)
         return;
-    SiteProgram *program =
-        site_program_add(controller, job, "EpilogSlurmctld", hooks->controller_epilog, "epilog_slurmctld");
+    SiteProgram *program = site_program_add(controller, job, SITE_EPILOG, hooks->controller_epilog);
     program->timeout_s = hooks->epilog_timeout_s;
 }
 
@@ -74,7 +88,7 @@ void site_programs_seal(struct controller *controller)
 
 void site_programs_run_sealed(struct controller *controller)
 {
-    VEC_EACH (program, &controller->site_programs->sealed)
-        controller->io->run_site_program(controller->io->context, *program);
+    VEC_EACH (due, &controller->site_programs->sealed)
+        controller->io->run_site_program(controller->io->context, due->kind, due->program);
     program_list_done(&controller->site_programs->sealed);
 }

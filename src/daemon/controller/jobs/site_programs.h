@@ -10,8 +10,8 @@ struct site_programs *site_programs_new(void);
 void site_programs_free(struct site_programs *site_programs);
 
 /* A heap record, already in the list. */
-SiteProgram *site_program_add(struct controller *controller, const struct job *job, const char *title, const char *path,
-                              const char *context);
+SiteProgram *site_program_add(struct controller *controller, const struct job *job, enum site_program_kind kind,
+                              const char *path);
 void site_program_add_prolog(struct controller *controller, const struct job *job);
 void site_program_add_epilog(struct controller *controller, const struct job *job);
 

@@ -9,6 +9,7 @@
 #include "daemon/controller/server/name_threads.h"
 #include "daemon/controller/server/nss.h"
 #include "daemon/controller/server/relay_server.h"
+#include "daemon/controller/server/site_program_pools.h"
 #include "lib/base/dates.h"
 #include "lib/base/host.h"
 #include "lib/base/log.h"
@@ -20,7 +21,7 @@
 #include "lib/statedir/paths.h"
 #include "lib/wire/socket.h"
 
-enum { MAX_LUA_HELPERS = 4, MAX_SITE_PROGRAMS = 32, LARGEST_SCRIPT = 16 << 20 };
+enum { MAX_LUA_HELPERS = 4, LARGEST_SCRIPT = 16 << 20 };
 /* Commands are let in by the crowd, so that none is long behind another user's flood. */
 enum { ACCEPT_BATCH = 64 };
 
@@ -42,7 +43,8 @@ struct io_system {
     struct callers *callers;
     struct relay_server *relays;
 
-    struct helpers *lua_helpers, *site_programs, *completion_writer;
+    struct helpers *lua_helpers, *completion_writer;
+    struct site_program_pools *site_programs;
     struct completion_log *completion_log;
     struct name_threads *name_threads;
     struct name_answer owner;
@@ -145,7 +147,7 @@ static void adopt_broker(struct io_system *system)
         return;
     system->broker_watch = broker_watch_new(system->setup.loop, line, system->setup.broken, system->setup.context);
     helpers_use_broker(system->lua_helpers, line);
-    helpers_use_broker(system->site_programs, line);
+    site_program_pools_use_broker(system->site_programs, line);
     helpers_use_broker(system->completion_writer, line);
 }
 
@@ -178,11 +180,11 @@ static void on_site_program_done(void *context, const Message *request, const Me
         controller_site_program_done(system->controller, request->site_program->waiting, failure);
 }
 
-static void io_run_site_program(void *context, const SiteProgram *site_program)
+static void io_run_site_program(void *context, enum site_program_kind kind, const SiteProgram *site_program)
 {
     struct io_system *system = context;
     election_check(system->setup.election);
-    helpers_run_site_program(system->site_programs, site_program, on_site_program_done, system);
+    site_program_pools_run(system->site_programs, kind, site_program);
 }
 
 static void io_log_completions(void *context, const char *path, struct buf *lines)
@@ -297,7 +299,7 @@ struct io_system *io_system_new(const struct io_system_setup *setup)
     system->setup = *setup;
     fill_io(system);
     system->lua_helpers = helpers_new(loop, state, MAX_LUA_HELPERS, HELPER_REUSED);
-    system->site_programs = helpers_new(loop, state, MAX_SITE_PROGRAMS, HELPER_FOR_ONE_CALL);
+    system->site_programs = site_program_pools_new(loop, state, on_site_program_done, system);
     system->completion_writer = helpers_new(loop, state, 1, HELPER_REUSED);
     system->completion_log = completion_log_new(loop, system->completion_writer);
     system->name_threads = name_threads_new(loop, &nss_name_service, on_name, system);
@@ -363,7 +365,7 @@ void io_system_stop(struct io_system *system)
         uv_run(system->setup.loop, UV_RUN_ONCE);
     completion_log_free(system->completion_log);
     helpers_free(system->completion_writer);
-    helpers_free(system->site_programs);
+    site_program_pools_free(system->site_programs);
     relay_server_free(system->relays);
     callers_stop(system->callers);
     helpers_free(system->lua_helpers);
