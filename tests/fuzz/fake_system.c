@@ -180,6 +180,14 @@ WRAP(void, process_descendants, pid_t pid, struct numbers *pids)
         VEC_PUSH(pids, (uint32_t)child->pid);
 }
 
+WRAP(void, process_descendants_with_parents, pid_t pid, struct numbers *pids, struct numbers *parents)
+{
+    size_t before = pids->count;
+    __wrap_process_descendants(pid, pids);
+    for (size_t i = before; i < pids->count; i++)
+        VEC_PUSH(parents, (uint32_t)pid);
+}
+
 WRAP(pid_t, getsid, pid_t pid)
 {
     return find_child(pid) ? getpid() : -1;
@@ -221,10 +229,9 @@ WRAP(bool, socket_peer, UNUSED int fd, struct ucred *peer)
     return true;
 }
 
-WRAP(bool, user_look_up, UNUSED struct arena *arena, UNUSED struct user *user, UNUSED bool has_name,
-     UNUSED struct error *err)
+WRAP(bool, user_needs_look_up, void)
 {
-    return true;
+    return false;
 }
 
 WRAP(int, fchown, UNUSED int fd, UNUSED uid_t uid, UNUSED gid_t gid)

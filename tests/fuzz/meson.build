@@ -15,8 +15,8 @@ wrapped = {
   'supervisor': [
     '__poll_chk', 'clock_steady_ms', 'execle', 'execve', 'execvpe', 'fchown', 'fork', 'geteuid', 'getsid',
     'getsockname', 'kill', 'listen', 'pidfd_pin', 'pidfd_signal', 'pidfd_signal_listed', 'pidfd_signal_with_value',
-    'poll', 'prctl', 'process_descendants', 'sigqueue', 'socket_peer', 'socketpair', 'spawn_program', 'user_look_up',
-    'wait4', 'waitid', 'waitpid',
+    'poll', 'prctl', 'process_descendants', 'process_descendants_with_parents',
+    'sigqueue', 'socket_peer', 'socketpair', 'spawn_program', 'user_needs_look_up', 'wait4', 'waitid', 'waitpid',
   ],
 }
 has_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')

@@ -1,15 +1,15 @@
 supervisor = declare_dependency(
-  dependencies: [cgroup, launch, wire],
+  dependencies: [cgroup, launch, wire, dependency('threads')],
   link_with: static_library(
     'supervisor',
     'callers.c', 'supervisor.c', 'trial.c',
     'confine/confine.c', 'confine/memory_pool.c', 'confine/unoffered.c',
-    'core/journal.c', 'core/phase.c', 'core/run.c', 'core/user.c',
+    'core/journal.c', 'core/phase.c', 'core/run.c', 'core/user.c', 'core/user_search.c',
     'extern/adopt.c', 'extern/port.c', 'extern/sbcast.c',
     'job/job.c', 'job/owner.c', 'job/reports.c', 'job/script.c', 'job/site_hook.c', 'job/time_limit.c',
     'monitor/gpu_claims.c', 'monitor/memory_watch.c', 'monitor/sampler.c', 'monitor/sstat.c',
     'procs/forwarders.c', 'procs/kill_timer.c', 'procs/proc_group.c', 'procs/proc_tree.c', 'procs/suspension.c',
-    'procs/unkillable.c',
+    'procs/census.c', 'procs/unkillable.c',
     'spawn/job_spawn.c', 'spawn/stream_files.c',
     'spawn/plugins/container.c', 'spawn/plugins/directories.c', 'spawn/plugins/environment.c',
     'spawn/plugins/isolation.c', 'spawn/plugins/resources.c', 'spawn/plugins/task_hooks.c',

@@ -141,6 +141,7 @@ void supervisor_turn(struct supervisor *supervisor)
     job_watch(supervisor->job, poller);
     callers_watch(supervisor->callers, poller);
     poller_wake_at(poller, supervisor->linger_until_ms);
+    proc_tree_end_turn(supervisor->services.tree);
     poller_wait(poller);
     advance(supervisor);
 }

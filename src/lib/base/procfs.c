@@ -158,7 +158,7 @@ static void add_listed_children(uint32_t pid, struct numbers *pids)
     }
 }
 
-void process_descendants(pid_t pid, struct numbers *pids)
+void process_descendants_with_parents(pid_t pid, struct numbers *pids, struct numbers *parents)
 {
     /* Listing children is an optional feature of the kernel. Without it, every process has to be read. */
     bool listed = access("/proc/thread-self/children", R_OK) == 0;
@@ -167,15 +167,24 @@ void process_descendants(pid_t pid, struct numbers *pids)
         list_processes(&all);
     uint32_t parent = (uint32_t)pid;
     for (size_t next = pids->count;; parent = pids->items[next++]) {
+        size_t first_child = pids->count;
         if (listed)
             add_listed_children(parent, pids);
         VEC_EACH (process, &all)
             if (process->parent == parent)
                 VEC_PUSH(pids, process->pid);
+        for (size_t i = first_child; i < pids->count; i++)
+            VEC_PUSH(parents, parent);
         if (next == pids->count)
             break;
     }
     VEC_FREE(&all);
+}
+
+void process_descendants(pid_t pid, struct numbers *pids)
+{
+    SCOPED(numbers, parents);
+    process_descendants_with_parents(pid, pids, &parents);
 }
 
 void process_session_members(pid_t session, struct numbers *pids)

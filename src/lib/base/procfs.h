@@ -28,6 +28,8 @@ uint64_t process_own_memory_kb(pid_t pid);
 
 /* Appends every process below `pid`, each after its parent. */
 void process_descendants(pid_t pid, struct numbers *pids);
+/* The same, and the parent of each. */
+void process_descendants_with_parents(pid_t pid, struct numbers *pids, struct numbers *parents);
 /* Appends the live members of a session. */
 void process_session_members(pid_t session, struct numbers *pids);
 /* Whether SIGKILL has been sent to it, so that it will soon be gone. */

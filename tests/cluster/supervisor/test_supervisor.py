@@ -2,12 +2,14 @@
 
 import base64
 import os
+import re
 import select
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
-from harness import CONF, UNTIL_GO, frozen, wait_for
+from harness import CONF, NOBODY, UNTIL_GO, frozen, needs_preload, needs_root, wait_for
 from standins import site_conf
 from wire import Line, frame, kind_of
 
@@ -103,3 +105,37 @@ def test_input_from_sattaches_that_come_and_go_does_not_pile_up(cluster):
             sattach.put(piece)
             answers.append(kind_of(sattach.next()))
     assert answers == ["measured", "measured", "failure"]
+
+
+def test_sstat_reads_of_each_process_once_however_many_steps_there_are(cluster):
+    steps = 20
+    job = cluster.submit("-N1", "-w", "n1", wrap=f"""echo $PPID > supervisor
+        for i in $(seq {steps}); do srun --overlap sh -c 'echo x >> started; exec sleep infinity' & done; wait""")
+    wait_for(lambda: cluster.wait_file("started").count("x"), steps)
+    counts = Path("/proc", cluster.wait_file("supervisor").strip(), "io")
+
+    def reads_so_far():
+        return int(re.search(r"syscr: (\d+)", counts.read_text())[1])
+
+    def reads_for_sstat():
+        before = reads_so_far()
+        assert len(cluster.out("sstat", "-an", "-j", job, "-o", "JobID").split()) > steps
+        return reads_so_far() - before
+
+    # Each step has an srun and a task. The least leaves out any sample that fell between.
+    assert min(reads_for_sstat() for _ in range(5)) < 10 * 2 * steps
+
+
+@needs_root
+@needs_preload
+def test_a_job_whose_user_is_being_looked_up_can_be_cancelled_or_go_on(site, faults):
+    asked, slow = faults / "berth-supervisor-asked", faults / f"berth-supervisor-slow-{NOBODY}"
+    asked.touch()
+    slow.touch()
+    site.up()
+    cancelled, kept = (site.submit("-o", "/dev/null", wrap="id -un >> ran", user=NOBODY) for _ in range(2))
+    wait_for(lambda: asked.read_text().split().count(str(NOBODY)), 2)
+    site.end(cancelled)
+    slow.unlink()
+    site.wait_state(kept, "COMPLETED")
+    assert site.wait_file("ran").split() == ["nobody"]

@@ -27,7 +27,7 @@
 
 enum phase {
     PHASE_NONE,            /* in the table only: the event cannot happen then */
-    PHASE_SETUP,           /* the probe is setting the GPUs' clocks; nothing has been reported or started */
+    PHASE_SETUP,           /* the user is being looked up and the GPUs' clocks set; nothing is reported or started */
     PHASE_PROLOG,          /* the Prolog runs */
     PHASE_RUNNING,         /* the only phase in which a script, a step, a login or an sbcast may start */
     PHASE_SUSPENDED,       /* its processes are frozen, and its time does not run */

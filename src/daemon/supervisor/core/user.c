@@ -9,9 +9,14 @@
 
 enum { DEFAULT_ENTRY_SIZE = 1024, LARGEST_ENTRY_SIZE = 1 << 20, DEFAULT_GROUPS = 64 };
 
+bool user_needs_look_up(void)
+{
+    return geteuid() == 0;
+}
+
 void user_warm_up(void)
 {
-    if (geteuid() != 0)
+    if (!user_needs_look_up())
         return;
     const struct passwd *root = getpwuid(0);
     gid_t group;
@@ -59,7 +64,7 @@ static int list_groups(struct arena *arena, struct user *user)
 
 bool user_look_up(struct arena *arena, struct user *user, bool has_name, struct error *err)
 {
-    if (geteuid() != 0)
+    if (!user_needs_look_up())
         return true;
     struct passwd *entry = NULL;
     int trouble = find_entry(arena, user->uid, &entry);

@@ -20,6 +20,8 @@ struct user {
     bool may_be_unknown;        /* the sources that answered do not know the user, and another did not answer */
 };
 
+/* Without root, a job runs as the supervisor does. */
+bool user_needs_look_up(void);
 /* Loads the name service's libraries, while no job is waiting. */
 void user_warm_up(void);
 /* A user whom no source knows has no supplementary groups. If the controller `has_name` for the user, every source must

@@ -26,6 +26,7 @@ struct job {
     struct steps *steps;
     const struct run *run;
     struct arena arena;
+    struct user_search *user_search;
     struct script *script;
     struct owner *owner;
     struct time_limit *time_limit;
@@ -67,6 +68,7 @@ void job_free(struct job *job)
     time_limit_free(job->time_limit);
     owner_free(job->owner);
     script_free(job->script);
+    user_search_free(job->user_search);
     record_free(job->control);
     record_free(job->result.gpus);
     arena_done(&job->arena);
@@ -134,7 +136,7 @@ static void start_kill_timer(struct job *job, JobState outcome)
     kill_timer_start(&job->kill_timer, clock_steady_ms() + wait_ms);
 }
 
-/* For a job that is stopped while its GPUs are being set. No srun is to be given the node. */
+/* For a job that is stopped while its user is looked up or its GPUs are being set. No srun is to be given the node. */
 static void report_ready_unstarted(struct job *job)
 {
     struct error err;
@@ -385,7 +387,7 @@ static void set_up(struct job *job)
     gpu_claims_format_settings(job->services->notice, job->services->claims, STEP_BATCH);
     if (!report_write_ready(job->services, &err)) {
         blame_node(job, err.text);
-    } else if (!job_spawner_look_up_user(spawner, &err)) {
+    } else if (!job_spawner_take_user(spawner, job->user_search, &err)) {
         job->result.lacks_user = job_spawner_user(spawner)->may_be_unknown;
         blame_node(job, err.text);
     } else if (!user_is_possible(job_spawner_user(spawner), &err)) {
@@ -397,9 +399,10 @@ static void set_up(struct job *job)
     obey_control(job);
 }
 
-static void set_up_if_claimed(struct job *job)
+static void set_up_if_due(struct job *job)
 {
-    if (!gpu_claims_is_pending(job->services->claims, STEP_BATCH, CLAIM__ACTION__BEGIN))
+    if (user_search_is_over(job->user_search) &&
+        !gpu_claims_is_pending(job->services->claims, STEP_BATCH, CLAIM__ACTION__BEGIN))
         set_up(job);
 }
 
@@ -410,7 +413,10 @@ void job_begin(struct job *job)
         buf_printf(job->services->notice, "berth: warning: job %u was started again: %s\n", run->job->id,
                    run->job->restart_cause);
     gpu_claims_begin(job->services->claims, STEP_BATCH, UINT64_MAX, run->launch->tuning);
-    set_up_if_claimed(job);
+    /* The controller writes the number in place of a name that it does not have. */
+    bool has_name = !parse_u32(run->spec->user, &(uint32_t){0});
+    job->user_search = user_search_begin(run->launch->uid, run->spec->gid, has_name);
+    set_up_if_due(job);
     if (phase_of(job) == PHASE_SETUP)
         obey_control(job);
 }
@@ -634,7 +640,7 @@ static void advance_phase(struct job *job)
 {
     switch (phase_of(job)) {
     case PHASE_SETUP:
-        set_up_if_claimed(job);
+        set_up_if_due(job);
         break;
     case PHASE_PROLOG:
     case PHASE_PROLOG_STOPPING:
@@ -681,6 +687,8 @@ void job_advance(struct job *job)
 void job_watch(struct job *job, struct poller *poller)
 {
     enum phase phase = phase_of(job);
+    if (phase == PHASE_SETUP)
+        user_search_watch(job->user_search, poller);
     if (job->hook)
         site_hook_watch(job->hook, poller);
     if (job->suspension)

@@ -21,34 +21,47 @@ void memory_watch_free(struct memory_watch *watch)
     free(watch);
 }
 
-static uint64_t sum_rss_mb(const struct numbers *pids)
+/* Some processes, and the sum of their resident memory at the last sample. */
+struct sampled {
+    struct numbers pids;
+    uint64_t rss_kb;
+};
+
+static void sampled_done(struct sampled *sampled)
 {
-    uint64_t total_kb = 0;
-    VEC_EACH (pid, pids) {
-        struct process_use use = {0};
-        process_measure((pid_t)*pid, &use);
-        total_kb += use.rss_kb;
-    }
-    return divide_up(total_kb, 1024);
+    numbers_done(&sampled->pids);
 }
 
-/* Pages that processes share count once, and cached files not at all. That is slow to find, so the quick figure, which
- * is never less, is returned if it is within `limit_mb`. */
-static uint64_t measure_mb(const struct numbers *pids, uint64_t limit_mb)
+static void add_group(struct sampled *sampled, const struct proc_tree *tree, const struct proc_group *group)
 {
-    uint64_t quick_mb = sum_rss_mb(pids);
+    proc_tree_list_group(tree, group, &sampled->pids);
+    sampled->rss_kb += proc_group_rss_kb(group);
+}
+
+static void add_all(struct sampled *sampled, const struct proc_tree *tree)
+{
+    add_group(sampled, tree, proc_tree_batch(tree));
+    VEC_EACH (step, proc_tree_steps(tree))
+        add_group(sampled, tree, *step);
+}
+
+/* Pages that processes share count once, and cached files not at all. That is slow to find, so the sample's figure,
+ * which is never less, is returned if it is within `limit_mb`. */
+static uint64_t measure_mb(const struct sampled *sampled, uint64_t limit_mb)
+{
+    uint64_t quick_mb = divide_up(sampled->rss_kb, 1024);
     if (quick_mb <= limit_mb)
         return quick_mb;
     uint64_t total_kb = 0;
-    VEC_EACH (pid, pids)
+    VEC_EACH (pid, &sampled->pids)
         total_kb += process_own_memory_kb((pid_t)*pid);
     return divide_up(total_kb, 1024);
 }
 
 /* A limit of 0 is none. */
-static bool is_over(const struct numbers *pids, uint64_t limit_mb)
+static bool is_over(const struct sampled *sampled, uint64_t limit_mb)
 {
-    return limit_mb && measure_mb(pids, limit_mb) > limit_mb;
+    return limit_mb && measure_mb(sampled, limit_mb) > limit_mb;
 }
 
 /* 0 if there is none. */
@@ -116,20 +129,20 @@ bool memory_watch_polls(const struct memory_watch *watch)
 
 static void poll_limits(struct memory_watch *watch)
 {
-    SCOPED(numbers, all);
-    proc_tree_list_descendants(watch->tree, &all);
+    SCOPED(sampled, all);
+    add_all(&all, watch->tree);
     if (is_over(&all, confine_job_limit_mb(watch->confine)))
-        kill_largest(watch, &all);
+        kill_largest(watch, &all.pids);
 
     struct memory_pool *pool = confine_memory_pool(watch->confine);
     if (memory_pool_has_job(pool) && memory_pool_is_overdrawn(pool, measure_mb(&all, watch->run->node_alloc->mem_mb)))
-        kill_largest(watch, &all);
+        kill_largest(watch, &all.pids);
 
     VEC_EACH (step, proc_tree_steps(watch->tree)) {
-        SCOPED(numbers, pids);
-        proc_group_pick(*step, &all, &pids);
-        if (is_over(&pids, proc_group_terms(*step)->limit_mb))
-            kill_largest(watch, &pids);
+        SCOPED(sampled, own);
+        add_group(&own, watch->tree, *step);
+        if (is_over(&own, proc_group_terms(*step)->limit_mb))
+            kill_largest(watch, &own.pids);
     }
 }
 
@@ -145,15 +158,15 @@ static void kill_whole(const struct memory_watch *watch, struct proc_group *grou
  * are over together. */
 static void kill_what_is_over(const struct memory_watch *watch)
 {
-    SCOPED(numbers, all);
-    proc_tree_list_descendants(watch->tree, &all);
+    SCOPED(sampled, all);
+    add_all(&all, watch->tree);
     uint64_t job_mb = run_asked_for_memory(watch->run) ? watch->run->node_alloc->mem_mb : 0;
     bool one_is_over = false;
     VEC_EACH (step, proc_tree_steps(watch->tree)) {
-        SCOPED(numbers, pids);
-        proc_group_pick(*step, &all, &pids);
+        SCOPED(sampled, own);
+        add_group(&own, watch->tree, *step);
         uint64_t step_mb = proc_group_terms(*step)->asked_mb;
-        if (is_over(&pids, step_mb ? step_mb : job_mb)) {
+        if (is_over(&own, step_mb ? step_mb : job_mb)) {
             one_is_over = true;
             kill_whole(watch, *step);
         }

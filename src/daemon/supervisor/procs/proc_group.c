@@ -19,6 +19,8 @@ struct proc_group {
     bool has_container;
     struct leader *leaders;
     struct numbers members;
+    struct numbers found;
+    bool is_counted;
     Usage usage;
     uint64_t oom_kills;
     bool went_over_memory;
@@ -37,6 +39,7 @@ struct proc_group *proc_group_new(const struct proc_group_terms *terms)
 void proc_group_free(struct proc_group *group)
 {
     numbers_done(&group->members);
+    numbers_done(&group->found);
     free(group->leaders);
     free(group);
 }
@@ -70,12 +73,14 @@ void proc_group_start_leader(struct proc_group *group, size_t index, pid_t pid)
 {
     assert(index < group->terms.leader_count && pid > 0);
     group->leaders[index] = (struct leader){.process_group = pid, .live = pid};
+    group->is_counted = false;
 }
 
 void proc_group_replace_leader(struct proc_group *group, size_t index, pid_t successor)
 {
     assert(index < group->terms.leader_count);
     group->leaders[index].live = successor;
+    group->is_counted = false;
 }
 
 pid_t proc_group_leader(const struct proc_group *group, size_t index)
@@ -84,26 +89,26 @@ pid_t proc_group_leader(const struct proc_group *group, size_t index)
     return group->leaders[index].live;
 }
 
-void proc_group_pick(const struct proc_group *group, const struct numbers *candidates, struct numbers *pids)
+pid_t proc_group_process_group(const struct proc_group *group, size_t index)
 {
-    SCOPED(numbers, known);
-    SCOPED(numbers, process_groups);
-    if (group->cgroup.dirs[CGROUP_TRACKING])
-        cgroup_list_processes(group->cgroup.dirs[CGROUP_TRACKING], &known);
-    for (size_t i = 0; i < group->terms.leader_count; i++) {
-        const struct leader *leader = &group->leaders[i];
-        if (leader->process_group)
-            VEC_PUSH(&process_groups, (uint32_t)leader->process_group);
-        if (leader->live) {
-            VEC_PUSH(&known, (uint32_t)leader->live);
-            process_descendants(leader->live, &known);
-        }
-    }
-    VEC_SORT(&known, compare_u32);
-    VEC_SORT(&process_groups, compare_u32);
-    VEC_EACH (pid, candidates)
-        if (numbers_has(&known, *pid) || numbers_has(&process_groups, (uint32_t)getpgid((pid_t)*pid)))
-            VEC_PUSH(pids, *pid);
+    assert(index < group->terms.leader_count);
+    return group->leaders[index].process_group;
+}
+
+void proc_group_begin_census(struct proc_group *group)
+{
+    group->found.count = 0;
+    group->is_counted = true;
+}
+
+void proc_group_add_found(struct proc_group *group, uint32_t pid)
+{
+    VEC_PUSH(&group->found, pid);
+}
+
+const struct numbers *proc_group_found(const struct proc_group *group)
+{
+    return group->is_counted ? &group->found : NULL;
 }
 
 void proc_group_note_members(struct proc_group *group, const struct numbers *pids)
@@ -201,6 +206,14 @@ Usage proc_group_sample(struct proc_group *group, const struct numbers *pids)
     so_far.user_us += user_us;
     so_far.system_us += system_us;
     return so_far;
+}
+
+uint64_t proc_group_rss_kb(const struct proc_group *group)
+{
+    uint64_t total_kb = 0;
+    for (size_t i = 0; i < group->terms.leader_count; i++)
+        total_kb += group->leaders[i].rss_kb;
+    return total_kb;
 }
 
 Usage proc_group_usage(const struct proc_group *group)

@@ -1,7 +1,8 @@
 /* The processes of the batch script or of one step, and what they have used.
  *
  * A group has leaders, which are the supervisor's own children: the script, or the step's tasks on this node. A process
- * belongs to a step if it is in the step's cgroup, is below a leader, or is in a leader's process group.
+ * belongs to a step if it is in the step's cgroup, is a leader or in a leader's process group, or is below such a
+ * process.
  *
  * CPU time is counted when a process is reaped. That covers the children which it has waited for; the others become the
  * supervisor's, and are counted when they end. Memory is sampled, and as in Slurm a task's is the sum over its
@@ -41,8 +42,13 @@ void proc_group_start_leader(struct proc_group *group, size_t index, pid_t pid);
 void proc_group_replace_leader(struct proc_group *group, size_t index, pid_t successor);
 /* The leader or its successor, until that is reaped; or 0. */
 pid_t proc_group_leader(const struct proc_group *group, size_t index);
-/* Appends those of `candidates` that are a step's. */
-void proc_group_pick(const struct proc_group *group, const struct numbers *candidates, struct numbers *pids);
+/* It stays after the leader has ended. 0 until that has started. */
+pid_t proc_group_process_group(const struct proc_group *group, size_t index);
+/* For census.c. */
+void proc_group_begin_census(struct proc_group *group);
+void proc_group_add_found(struct proc_group *group, uint32_t pid);
+/* What the last census found, parents first. NULL if there has been none since a leader changed. */
+const struct numbers *proc_group_found(const struct proc_group *group);
 /* Remembers the processes as members until they have been reaped, so that they stay the step's if they are orphaned. */
 void proc_group_note_members(struct proc_group *group, const struct numbers *pids);
 /* Sorted. */
@@ -57,6 +63,8 @@ void proc_group_count_leader(struct proc_group *group, const struct rusage *used
 void proc_group_count_orphan(struct proc_group *group, const struct rusage *used);
 /* Measures its live processes and keeps the peaks. Returns the totals so far, with their CPU time. */
 Usage proc_group_sample(struct proc_group *group, const struct numbers *pids);
+/* The sum over its processes at the last sample. */
+uint64_t proc_group_rss_kb(const struct proc_group *group);
 /* Without the CPU time of live processes. */
 Usage proc_group_usage(const struct proc_group *group);
 

@@ -8,12 +8,17 @@
 #include "lib/base/pidfd.h"
 #include "lib/base/procfs.h"
 
+struct last_census {
+    bool is_current;
+};
+
 struct proc_tree {
     const struct run *run;
     const struct confine *confine;
     pid_t root; /* the supervisor, which also leads the job's session */
     struct proc_group *batch;
     struct proc_groups steps;
+    struct last_census *census;
     bool is_frozen;
 };
 
@@ -27,6 +32,7 @@ struct proc_tree *proc_tree_new(const struct run *run, const struct confine *con
 {
     struct proc_tree *tree = xcalloc(1, sizeof(*tree));
     *tree = (struct proc_tree){.run = run, .confine = confine, .root = getpid()};
+    tree->census = xcalloc(1, sizeof(*tree->census));
     tree->batch = proc_group_new(
         &(struct proc_group_terms){.step_id = STEP_BATCH, .leader_count = 1, .dies_of_oom = job_dies_of_oom(run)});
     return tree;
@@ -37,6 +43,7 @@ void proc_tree_free(struct proc_tree *tree)
     assert(!tree->steps.count);
     proc_group_free(tree->batch);
     VEC_FREE(&tree->steps);
+    free(tree->census);
     free(tree);
 }
 
@@ -70,9 +77,19 @@ void proc_tree_remove_step(struct proc_tree *tree, struct proc_group *group)
     proc_group_free(group);
 }
 
-void proc_tree_list_descendants(const struct proc_tree *tree, struct numbers *pids)
+static const struct numbers *processes_of(const struct proc_tree *tree, const struct proc_group *group)
 {
-    process_descendants(tree->root, pids);
+    struct last_census *census = tree->census;
+    if (!census->is_current || !proc_group_found(group)) {
+        census_take(proc_tree_has_children() ? tree->root : 0, tree->batch, &tree->steps);
+        census->is_current = true;
+    }
+    return proc_group_found(group);
+}
+
+void proc_tree_end_turn(const struct proc_tree *tree)
+{
+    tree->census->is_current = false;
 }
 
 bool proc_tree_has_descendant(const struct proc_tree *tree, pid_t pid)
@@ -91,53 +108,25 @@ bool proc_tree_has_child(const struct proc_tree *tree, pid_t pid)
 void proc_tree_list_all(const struct proc_tree *tree, struct numbers *pids)
 {
     SCOPED(numbers, external);
-    proc_tree_list_descendants(tree, pids);
+    process_descendants(tree->root, pids);
     confine_list_extern(tree->confine, &external);
     VEC_EACH (pid, &external)
         if (!proc_tree_has_descendant(tree, (pid_t)*pid))
             VEC_PUSH(pids, *pid);
 }
 
-/* Appends those of `all` that are not in `left_out`, which it sorts. */
-static void add_the_rest(const struct numbers *all, struct numbers *left_out, struct numbers *pids)
-{
-    VEC_SORT(left_out, compare_u32);
-    VEC_EACH (pid, all)
-        if (!numbers_has(left_out, *pid))
-            VEC_PUSH(pids, *pid);
-}
-
 void proc_tree_list_group(const struct proc_tree *tree, const struct proc_group *group, struct numbers *pids)
 {
-    SCOPED(numbers, all);
-    proc_tree_list_descendants(tree, &all);
-    if (group != tree->batch) {
-        proc_group_pick(group, &all, pids);
-        return;
-    }
-    SCOPED(numbers, in_steps);
-    VEC_EACH (step, &tree->steps)
-        proc_group_pick(*step, &all, &in_steps);
-    add_the_rest(&all, &in_steps, pids);
+    const struct numbers *found = processes_of(tree, group);
+    VEC_EACH (pid, found)
+        VEC_PUSH(pids, *pid);
 }
 
 void proc_tree_sample(const struct proc_tree *tree)
 {
-    if (!proc_tree_has_children())
-        return;
-    SCOPED(numbers, all);
-    SCOPED(numbers, in_steps);
-    proc_tree_list_descendants(tree, &all);
-    VEC_EACH (step, &tree->steps) {
-        SCOPED(numbers, pids);
-        proc_group_pick(*step, &all, &pids);
-        proc_group_sample(*step, &pids);
-        VEC_EACH (pid, &pids)
-            VEC_PUSH(&in_steps, *pid);
-    }
-    SCOPED(numbers, of_script);
-    add_the_rest(&all, &in_steps, &of_script);
-    proc_group_sample(tree->batch, &of_script);
+    VEC_EACH (step, &tree->steps)
+        proc_group_sample(*step, processes_of(tree, *step));
+    proc_group_sample(tree->batch, processes_of(tree, tree->batch));
 }
 
 bool proc_tree_has_children(void)
@@ -166,6 +155,7 @@ bool proc_tree_reap(const struct proc_tree *tree, struct ended_child *child)
     siginfo_t info = {0};
     if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || !info.si_pid)
         return false;
+    tree->census->is_current = false;
     child->pid = info.si_pid;
     child->group = find_group(tree, child->pid);
     int status;

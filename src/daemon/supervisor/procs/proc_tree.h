@@ -8,12 +8,7 @@
 #pragma once
 
 #include "daemon/supervisor/confine/confine.h"
-#include "daemon/supervisor/procs/proc_group.h"
-
-struct proc_groups {
-    struct proc_group **items;
-    size_t count, capacity;
-};
+#include "daemon/supervisor/procs/census.h"
 
 struct proc_tree;
 
@@ -27,13 +22,14 @@ const struct proc_groups *proc_tree_steps(const struct proc_tree *tree);
 struct proc_group *proc_tree_add_step(struct proc_tree *tree, const Step *step, const StepAlloc *part);
 void proc_tree_remove_step(struct proc_tree *tree, struct proc_group *group);
 
-/* ---- Finding. These append, and are slow: each reads /proc for every process of the job. ---- */
+/* ---- Finding. These append, and are slow: they read /proc for every process of the job. ---- */
 
-/* With the logins. */
+/* With the logins, and always afresh. */
 void proc_tree_list_all(const struct proc_tree *tree, struct numbers *pids);
-/* Without. */
-void proc_tree_list_descendants(const struct proc_tree *tree, struct numbers *pids);
+/* From a census, which serves every group until the turn ends, a child is reaped or a leader changes. */
 void proc_tree_list_group(const struct proc_tree *tree, const struct proc_group *group, struct numbers *pids);
+/* Call before the loop sleeps. */
+void proc_tree_end_turn(const struct proc_tree *tree);
 /* Whether the process is below the supervisor. */
 bool proc_tree_has_descendant(const struct proc_tree *tree, pid_t pid);
 bool proc_tree_has_child(const struct proc_tree *tree, pid_t pid);

@@ -29,7 +29,6 @@ static const struct spawn_plugin *const plugins[] = {
 
 struct job_spawner {
     struct spawn_job job;
-    struct arena arena;
     bool knows_user;
 };
 
@@ -46,16 +45,12 @@ struct job_spawner *job_spawner_new(const struct run *run, struct confine *confi
 
 void job_spawner_free(struct job_spawner *spawner)
 {
-    arena_done(&spawner->arena);
     free(spawner);
 }
 
-bool job_spawner_look_up_user(struct job_spawner *spawner, struct error *err)
+bool job_spawner_take_user(struct job_spawner *spawner, const struct user_search *search, struct error *err)
 {
-    /* The controller writes the number in place of a name that it does not have. */
-    uint32_t number;
-    bool has_name = !parse_u32(spawner->job.run->spec->user, &number);
-    spawner->knows_user = user_look_up(&spawner->arena, &spawner->job.user, has_name, err);
+    spawner->knows_user = user_search_result(search, &spawner->job.user, err);
     return spawner->knows_user;
 }
 

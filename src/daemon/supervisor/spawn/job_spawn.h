@@ -4,6 +4,7 @@
  * it can block, so a child that hangs never keeps one of the supervisor's sockets open. */
 #pragma once
 
+#include "daemon/supervisor/core/user_search.h"
 #include "daemon/supervisor/spawn/stages.h"
 
 struct job_spawner;
@@ -12,7 +13,7 @@ struct job_spawner *job_spawner_new(const struct run *run, struct confine *confi
 void job_spawner_free(struct job_spawner *spawner);
 
 /* This must have succeeded before any of the user's processes is started. False if the name service fails. */
-bool job_spawner_look_up_user(struct job_spawner *spawner, struct error *err);
+bool job_spawner_take_user(struct job_spawner *spawner, const struct user_search *search, struct error *err);
 const struct user *job_spawner_user(const struct job_spawner *spawner);
 
 /* These two call each plugin's function of that name. */

@@ -1,0 +1,20 @@
+/* Looking the job's user up on a thread, so that the supervisor obeys orders while the name service hangs.
+ *
+ * The thread has gone by the time that the search has succeeded, so it is then safe to fork. */
+#pragma once
+
+#include "daemon/supervisor/core/user.h"
+#include "lib/base/poller.h"
+
+struct user_search;
+
+/* As user_look_up(). A service that is well has answered by the time that this returns. */
+struct user_search *user_search_begin(uid_t uid, gid_t gid, bool has_name);
+/* Waits for the thread. Does nothing for NULL. */
+void user_search_free(struct user_search *search);
+
+void user_search_watch(struct user_search *search, struct poller *poller);
+/* Whether the service has answered, or has been given up on. */
+bool user_search_is_over(struct user_search *search);
+/* For a search that is over. What `user` points to lasts as long as the search. */
+bool user_search_result(const struct user_search *search, struct user *user, struct error *err);
