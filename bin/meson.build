@@ -6,7 +6,8 @@ foreach name, parts : programs
   movable = name != 'berth'
   executable(
     name, parts[0],
-    dependencies: parts[1], implicit_include_directories: false, pie: movable, install: true, install_dir: programs_dir,
+    dependencies: parts[1], implicit_include_directories: false, install: true, install_dir: programs_dir,
+    pie: movable, link_args: movable ? [] : ['-no-pie'], # which Debian's compiler must be told
   )
 endforeach
 
