@@ -273,7 +273,7 @@ static bool should_read_input(const struct session *session)
 
 static void send_input(struct session *session)
 {
-    uint8_t bytes[INPUT_CHUNK];
+    static uint8_t bytes[INPUT_CHUNK]; /* on the stack, all of its pages would be touched */
     ssize_t size = read(session->streams.in, bytes, sizeof(bytes));
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return;

@@ -20,7 +20,21 @@ struct controller_link {
     int64_t connected_at_ms;
     uint64_t pause_ms;
     uv_timer_t retry;
+    struct buf unsent;
+    uv_prepare_t before_sleep;
 };
+
+static void send_unsent(struct controller_link *controller)
+{
+    if (controller->link && controller->unsent.size)
+        link_send_frames(controller->link, &controller->unsent);
+    buf_done(&controller->unsent);
+}
+
+static void on_before_sleep(uv_prepare_t *prepare)
+{
+    send_unsent(prepare->data);
+}
 
 struct controller_link *controller_link_new(uv_loop_t *loop, const char *state_dir, const char *node_dir,
                                             const struct controller_link_handlers *handlers)
@@ -29,11 +43,15 @@ struct controller_link *controller_link_new(uv_loop_t *loop, const char *state_d
     *controller = (struct controller_link){.state_dir = state_dir, .node_dir = node_dir, .handlers = *handlers};
     uv_timer_init(loop, &controller->retry);
     controller->retry.data = controller;
+    uv_prepare_init(loop, &controller->before_sleep);
+    controller->before_sleep.data = controller;
+    uv_prepare_start(&controller->before_sleep, on_before_sleep);
     return controller;
 }
 
 void controller_link_hang_up(struct controller_link *controller)
 {
+    send_unsent(controller);
     link_close(controller->link);
     controller->link = NULL;
 }
@@ -54,6 +72,7 @@ static void on_lost(void *context)
     if (controller->link && clock_steady_ms() - controller->connected_at_ms > SETTLED_MS)
         controller->pause_ms = 0;
     controller->link = NULL;
+    buf_done(&controller->unsent);
     controller->pause_ms = MAX(FIRST_PAUSE_MS, MIN(2 * controller->pause_ms, LONGEST_PAUSE_MS));
     uv_timer_start(&controller->retry, on_retry, controller->pause_ms, 0);
 }
@@ -106,8 +125,9 @@ void controller_link_try_now(struct controller_link *controller)
         controller->handlers.dismissed(controller->handlers.context, false);
 }
 
+/* What one turn of the loop has to say goes together, and so shares a commit. */
 void controller_link_send(struct controller_link *controller, const Message *message)
 {
     if (controller->link)
-        link_send(controller->link, message);
+        frame_put(&controller->unsent, message);
 }

@@ -11,6 +11,7 @@ struct caller {
     struct callers *callers;
     struct channel channel;
     uid_t uid;
+    bool was_owner;      /* and has released the job */
     bool has_launched;   /* a step, which a connection does only once */
     bool is_handed_over; /* to a child */
 };
@@ -109,6 +110,7 @@ static void handle_own(struct caller *caller, UNUSED const Message *message)
 
 static void handle_release(struct caller *caller, const Message *message)
 {
+    caller->was_owner |= job_is_owner(services_of(caller)->job, &caller->channel);
     job_release(services_of(caller)->job, &caller->channel, message->release);
 }
 
@@ -371,4 +373,11 @@ bool callers_have_backlog(const struct callers *callers)
         if (channel_backlog(&(*caller)->channel))
             return true;
     return false;
+}
+
+void callers_dismiss_owner(struct callers *callers)
+{
+    VEC_EACH (caller, &callers->all)
+        if ((*caller)->was_owner)
+            shutdown((*caller)->channel.fd, SHUT_WR);
 }

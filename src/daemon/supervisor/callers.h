@@ -37,3 +37,5 @@ void callers_watch(struct callers *callers, struct poller *poller);
 void callers_advance(struct callers *callers);
 /* Whether any has yet to read what it was sent. */
 bool callers_have_backlog(const struct callers *callers);
+/* Says no more to the caller that has released the job. */
+void callers_dismiss_owner(struct callers *callers);

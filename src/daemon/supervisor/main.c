@@ -2,6 +2,7 @@
  * forks a supervisor, which saves an exec on every job. It exits with the agent; the supervisors go on. */
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -9,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "daemon/supervisor/core/user.h"
+#include "daemon/supervisor/core/user_search.h"
 #include "daemon/supervisor/extern/port.h"
 #include "daemon/supervisor/supervisor.h"
 #include "daemon/supervisor/trial.h"
@@ -21,13 +22,9 @@
 #include "lib/wire/features.h"
 #include "lib/wire/socket.h"
 
-/* Loads and maps, while there is time, what starting a job will need. */
-static void warm_up(void)
-{
-    user_warm_up();
-    tzset();
-    process_start_ticks(getpid());
-}
+/* After which a spare loads the name service's libraries. While jobs come closer together than that, their users are
+ * mostly among the recent ones, and a smaller process is quicker to fork. */
+enum { IDLE_MS = 1000 };
 
 /* A session of its own keeps the job from the agent's fate, and as a subreaper it keeps even orphans in its tree.
  * Returns the descriptor of its signals, or -1. */
@@ -64,9 +61,8 @@ static bool is_launch(const Message *message)
 /* A launch or a trial. NULL if the agent has gone, or has been told that this release cannot obey it. */
 static const Message *await_work(struct channel *agent, struct arena *arena)
 {
-    bool is_idle = poll(&(struct pollfd){.fd = agent->fd, .events = POLLIN}, 1, 0) == 0;
-    if (is_idle)
-        warm_up();
+    if (poll(&(struct pollfd){.fd = agent->fd, .events = POLLIN}, 1, IDLE_MS) == 0)
+        user_search_warm_up();
     const Message *message;
     do
         message = channel_receive(agent, arena, -1);
@@ -80,14 +76,16 @@ static const Message *await_work(struct channel *agent, struct arena *arena)
     return NULL;
 }
 
-/* Nothing is freed or closed before the exit: whoever waits for a connection to close waits for this process to go. */
-static _Noreturn void become_supervisor(const struct local_node *node, int listener)
+/* Nothing is freed or closed before the exit: whoever waits for a connection to close, but for the job's srun or
+ * salloc, waits for this process to go. */
+static _Noreturn void become_supervisor(struct local_node *node, int listener)
 {
     struct arena arena = {0};
     struct channel agent = {0};
     int signals = stand_alone();
-    if (signals < 0 || !accept_agent(listener, &agent))
+    if (signals < 0 || !recent_users_keep_from_children(node->recent_users) || !accept_agent(listener, &agent))
         _exit(1);
+    node->start_ticks = process_start_ticks(getpid());
     const Message *work = await_work(&agent, &arena);
     if (!work)
         _exit(0);
@@ -106,6 +104,7 @@ static _Noreturn void become_supervisor(const struct local_node *node, int liste
     struct supervisor *supervisor = supervisor_new(&run, listener, signals, &agent);
     while (!supervisor_is_done(supervisor))
         supervisor_turn(supervisor);
+    supervisor_dismiss_owner(supervisor);
     _exit(0);
 }
 
@@ -132,12 +131,14 @@ int main(int argc, char **argv)
         .state_dir = argv[1],
         .dir = state_node_dir(&arena, argv[1], argv[2]),
         .programs_dir = path_of_programs(&arena),
+        .recent_users = recent_users_new(),
         .boot_id = machine_boot_id(&arena),
     };
     log_follow(state_agent_log(&arena, node.dir));
     signal(SIGCHLD, SIG_IGN);
     list_ignored_signals(&node.ignored_signals);
-    warm_up();
+    tzset();
+    mallopt(M_ARENA_MAX, 1); /* or the thread that looks a user up would map a heap of its own */
 
     for (int listener; (listener = socket_receive_fd(STDIN_FILENO)) >= 0; close(listener)) {
         pid_t pid = fork();

@@ -67,6 +67,7 @@ static void advance(struct supervisor *supervisor)
     gpu_claims_advance(supervisor->services.claims, journal_has_agent(supervisor->services.journal));
     job_advance(supervisor->job);
     sstat_advance(supervisor->sstat);
+    journal_advance(supervisor->services.journal);
     if (phase_now(supervisor->phase) == PHASE_DONE && supervisor->linger_until_ms == NEVER)
         supervisor->linger_until_ms = clock_steady_ms() + LINGER_MS;
 }
@@ -139,6 +140,7 @@ void supervisor_turn(struct supervisor *supervisor)
     poller_add(poller, supervisor->signals, POLLIN, on_signal, supervisor);
     gpu_claims_watch(supervisor->services.claims, poller);
     job_watch(supervisor->job, poller);
+    journal_watch(supervisor->services.journal, poller);
     callers_watch(supervisor->callers, poller);
     poller_wake_at(poller, supervisor->linger_until_ms);
     proc_tree_end_turn(supervisor->services.tree);
@@ -151,4 +153,9 @@ bool supervisor_is_done(const struct supervisor *supervisor)
     if (phase_now(supervisor->phase) != PHASE_DONE)
         return false;
     return !callers_have_backlog(supervisor->callers) || clock_steady_ms() >= supervisor->linger_until_ms;
+}
+
+void supervisor_dismiss_owner(struct supervisor *supervisor)
+{
+    callers_dismiss_owner(supervisor->callers);
 }

@@ -23,3 +23,5 @@ void supervisor_free(struct supervisor *supervisor);
 void supervisor_turn(struct supervisor *supervisor);
 /* Whether the job's end is safe, and its callers have read their last messages or had long enough to. */
 bool supervisor_is_done(const struct supervisor *supervisor);
+/* For one that is done: the job's srun or salloc need not wait while this process is taken apart. */
+void supervisor_dismiss_owner(struct supervisor *supervisor);

@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -120,15 +121,38 @@ void channel_add(struct channel *channel, const void *data, size_t size)
     buf_add(&channel->in, data, size);
 }
 
-bool channel_fill(struct channel *channel)
+/* Returns as read() does. */
+static ssize_t fill_through(struct channel *channel, char *bytes, size_t room)
 {
-    char bytes[READ_SIZE];
-    if (!channel->is_open || channel->fault)
-        return false;
-    ssize_t size = channel->cipher ? channel->cipher->read(channel->session, bytes, sizeof(bytes))
-                                   : read(channel->fd, bytes, sizeof(bytes));
+    ssize_t size =
+        channel->cipher ? channel->cipher->read(channel->session, bytes, room) : read(channel->fd, bytes, room);
     if (size > 0)
         channel_add(channel, bytes, (size_t)size);
+    return size;
+}
+
+__attribute__((noinline)) static ssize_t fill_much(struct channel *channel)
+{
+    char bytes[READ_SIZE];
+    return fill_through(channel, bytes, sizeof(bytes));
+}
+
+/* Each page of a frame on the stack is touched, and in a new process that is a fault. Most messages are small. */
+static ssize_t fill_little_first(struct channel *channel)
+{
+    char bytes[4096];
+    int waiting = 0;
+    ssize_t size = fill_through(channel, bytes, sizeof(bytes));
+    if (size == sizeof(bytes) && ioctl(channel->fd, FIONREAD, &waiting) == 0 && waiting)
+        fill_much(channel);
+    return size;
+}
+
+bool channel_fill(struct channel *channel)
+{
+    if (!channel->is_open || channel->fault)
+        return false;
+    ssize_t size = channel->cipher ? fill_much(channel) : fill_little_first(channel);
     return size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));
 }
 

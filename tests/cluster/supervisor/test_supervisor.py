@@ -6,10 +6,12 @@ import re
 import select
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from harness import CONF, NOBODY, UNTIL_GO, frozen, needs_preload, needs_root, wait_for
+from harness import CONF, DAEMON, NOBODY, UNTIL_GO, frozen, needs_preload, needs_root, wait_for
+from hosts import needs_hosts
 from standins import site_conf
 from wire import Line, frame, kind_of
 
@@ -139,3 +141,34 @@ def test_a_job_whose_user_is_being_looked_up_can_be_cancelled_or_go_on(site, fau
     slow.unlink()
     site.wait_state(kept, "COMPLETED")
     assert site.wait_file("ran").split() == ["nobody"]
+
+
+@needs_root
+@needs_preload
+def test_a_burst_of_jobs_shares_a_look_up_of_their_user(site, faults):
+    asked = faults / "berth-supervisor-asked"
+    asked.touch()
+    began = time.monotonic()
+    site.up().submit("-W", "-w", "n1", "--array=1-30%1", "-o", "/dev/null", wrap="id -un >> ran", user=NOBODY)
+    assert asked.read_text().split().count(str(NOBODY)) <= 1 + time.monotonic() - began
+    assert site.wait_file("ran").split() == ["nobody"] * 30
+
+
+@needs_root
+@needs_hosts
+def test_a_change_to_the_file_of_groups_counts_for_the_next_job(lab):
+    head, node = lab.up(nodes=1)["head"], lab["n1"]
+    groups = lab.work / "group"
+    groups.write_text(Path("/etc/group").read_text())
+    node.space.shell(f"mount --bind {groups} /etc/group")
+    assert "4321" not in head.out("srun", "-w", "n1", "id", "-G", user=DAEMON).split()
+    groups.write_text(groups.read_text() + "late:x:4321:daemon\n")
+    assert "4321" in head.out("srun", "-w", "n1", "id", "-G", user=DAEMON).split()
+
+
+def test_the_end_of_a_step_is_reported_though_its_srun_keeps_the_job(site):
+    epilog = site.write_hook("epilog", UNTIL_GO)
+    srun = site.up().start("srun", f"--epilog={epilog}", "true")
+    wait_for(lambda: site.history("State"), ["RUNNING", "COMPLETED"])
+    site.go()
+    wait_for(srun.poll, 0)

@@ -5,12 +5,17 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "lib/base/dates.h"
 #include "lib/base/files.h"
+
+enum { LONGEST_HOLD_MS = 3 };
 
 struct journal {
     const struct run *run;
     struct buf frames;    /* every report so far */
     Report *unsent_ready; /* on the heap; or NULL */
+    struct buf held;      /* the frames that the agent has yet to be sent */
+    int64_t held_until_ms;
     int fd;
     bool is_whole; /* the file has every frame */
     bool is_forgotten;
@@ -20,7 +25,7 @@ struct journal {
 struct journal *journal_new(const struct run *run)
 {
     struct journal *journal = xcalloc(1, sizeof(*journal));
-    *journal = (struct journal){.run = run, .fd = -1};
+    *journal = (struct journal){.run = run, .fd = -1, .held_until_ms = NEVER};
     return journal;
 }
 
@@ -28,6 +33,7 @@ void journal_free(struct journal *journal)
 {
     fd_close(&journal->fd);
     buf_done(&journal->frames);
+    buf_done(&journal->held);
     free(journal);
 }
 
@@ -71,11 +77,45 @@ bool journal_is_begun(const struct journal *journal)
     return journal->frames.size > 0;
 }
 
-void journal_report(struct journal *journal, Report *report)
+static void drop_held(struct journal *journal)
+{
+    buf_done(&journal->held);
+    journal->held_until_ms = NEVER;
+}
+
+static void send_held(struct journal *journal)
+{
+    if (journal->agent && journal->held.size) {
+        buf_add(&journal->agent->out, journal->held.data, journal->held.size);
+        channel_flush(journal->agent);
+    }
+    drop_held(journal);
+}
+
+void journal_report_with_next(struct journal *journal, Report *report)
 {
     assert(journal_is_begun(journal) && !journal->unsent_ready);
+    size_t start = journal->frames.size;
     append(journal, report);
-    journal_tell_agent(journal, MESSAGE(REPORT, report, report));
+    buf_add(&journal->held, journal->frames.data + start, journal->frames.size - start);
+    journal->held_until_ms = MIN(journal->held_until_ms, clock_steady_ms() + LONGEST_HOLD_MS);
+}
+
+void journal_report(struct journal *journal, Report *report)
+{
+    journal_report_with_next(journal, report);
+    send_held(journal);
+}
+
+void journal_watch(const struct journal *journal, struct poller *poller)
+{
+    poller_wake_at(poller, journal->held_until_ms);
+}
+
+void journal_advance(struct journal *journal)
+{
+    if (clock_steady_ms() >= journal->held_until_ms)
+        send_held(journal);
 }
 
 void journal_forget(struct journal *journal)
@@ -100,6 +140,7 @@ bool journal_flush(struct journal *journal)
 void journal_set_agent(struct journal *journal, struct channel *agent)
 {
     journal->agent = agent;
+    drop_held(journal);
     buf_add(&agent->out, buf_text(&journal->frames), journal->frames.size);
 }
 
@@ -121,6 +162,7 @@ bool journal_is_agent(const struct journal *journal, const struct channel *chann
 
 void journal_tell_agent(struct journal *journal, const Message *message)
 {
+    send_held(journal);
     if (journal->agent)
         channel_send(journal->agent, message);
 }

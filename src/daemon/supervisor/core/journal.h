@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/supervisor/core/run.h"
+#include "lib/base/poller.h"
 
 struct journal;
 
@@ -19,6 +20,10 @@ void journal_send_ready(struct journal *journal, bool is_preparing);
 bool journal_is_begun(const struct journal *journal);
 /* Writes the report down, with the time, and sends it. */
 void journal_report(struct journal *journal, Report *report);
+/* The same, but it is sent with the next report if that comes within a moment, so that one commit stores both. */
+void journal_report_with_next(struct journal *journal, Report *report);
+void journal_watch(const struct journal *journal, struct poller *poller);
+void journal_advance(struct journal *journal);
 
 /* The controller has stored the job's end. */
 void journal_forget(struct journal *journal);

@@ -13,7 +13,9 @@ struct local_node {
     const char *dir;          /* the node's, inside that */
     const char *programs_dir; /* where Berth's programs are */
     const char *boot_id;
-    sigset_t ignored_signals; /* by the supervisor, and so by any child that does not reset them */
+    struct recent_users *recent_users; /* or NULL */
+    uint64_t start_ticks;              /* of this process */
+    sigset_t ignored_signals;          /* by the supervisor, and so by any child that does not reset them */
 };
 
 struct run {

@@ -14,17 +14,6 @@ bool user_needs_look_up(void)
     return geteuid() == 0;
 }
 
-void user_warm_up(void)
-{
-    if (!user_needs_look_up())
-        return;
-    const struct passwd *root = getpwuid(0);
-    gid_t group;
-    int count = 1;
-    if (root)
-        getgrouplist(root->pw_name, 0, &group, &count);
-}
-
 /* Returns an errno, or 0 with a NULL entry if there is no such user. */
 static int find_entry(struct arena *arena, uid_t uid, struct passwd **entry)
 {
@@ -46,13 +35,13 @@ static bool is_outage(int trouble)
 }
 
 /* Returns an errno. */
-static int list_groups(struct arena *arena, struct user *user)
+static int list_groups(struct arena *arena, const char *name, struct user *user)
 {
     for (int capacity = DEFAULT_GROUPS;; capacity = user->group_count) {
         user->groups = ARENA_NEW(arena, gid_t, (size_t)capacity);
         user->group_count = capacity;
         errno = 0;
-        if (getgrouplist(user->entry->pw_name, user->gid, user->groups, &user->group_count) >= 0)
+        if (getgrouplist(name, user->gid, user->groups, &user->group_count) >= 0)
             break;
         if (user->group_count <= capacity)
             return errno ? errno : EIO;
@@ -75,10 +64,11 @@ bool user_look_up(struct arena *arena, struct user *user, bool has_name, struct 
     if (!entry)
         return true;
 
-    user->entry = entry;
-    trouble = list_groups(arena, user);
+    user->home = entry->pw_dir ? entry->pw_dir : "";
+    user->shell = entry->pw_shell ? entry->pw_shell : "";
+    trouble = list_groups(arena, entry->pw_name, user);
     if (trouble) /* a source that had to try again, and then answered, may leave an errno too */
-        trouble = list_groups(arena, user);
+        trouble = list_groups(arena, entry->pw_name, user);
     if (trouble)
         return FAIL(err, "cannot list the groups of user %u: %s", user->uid, strerror(trouble));
     return true;

@@ -16,14 +16,12 @@ struct user {
 
     gid_t *groups;
     int group_count;
-    const struct passwd *entry; /* NULL without root, or if the node knows no such user */
-    bool may_be_unknown;        /* the sources that answered do not know the user, and another did not answer */
+    const char *home, *shell; /* NULL without root, or if the node knows no such user */
+    bool may_be_unknown;      /* the sources that answered do not know the user, and another did not answer */
 };
 
 /* Without root, a job runs as the supervisor does. */
 bool user_needs_look_up(void);
-/* Loads the name service's libraries, while no job is waiting. */
-void user_warm_up(void);
 /* A user whom no source knows has no supplementary groups. If the controller `has_name` for the user, every source must
  * have answered. */
 bool user_look_up(struct arena *arena, struct user *user, bool has_name, struct error *err);

@@ -10,9 +10,11 @@
 #include "lib/base/dates.h"
 #include "lib/base/files.h"
 
-enum { USUAL_MS = 20, PATIENCE_S = 60, STACK_BYTES = 1 << 20 };
+enum { USUAL_MS = 20, PATIENCE_S = 60, WARM_UP_S = 2, STACK_BYTES = 1 << 20 };
 
 struct user_search {
+    struct recent_users *recent;
+    struct users_stamp asked;
     pthread_t thread;
     bool has_thread;
     int event; /* readable once the thread has finished; or -1 */
@@ -31,6 +33,8 @@ static void *look_up(void *context)
 {
     struct user_search *search = context;
     search->ok = user_look_up(&search->arena, &search->user, search->has_name, &search->err);
+    if (search->ok)
+        recent_users_add(search->recent, &search->asked, &search->user);
     search->is_answered = true;
     eventfd_write(search->event, 1);
     return NULL;
@@ -60,14 +64,16 @@ static void join_soon(struct user_search *search)
     search->has_thread = pthread_clockjoin_np(search->thread, NULL, CLOCK_MONOTONIC, &until) != 0;
 }
 
-struct user_search *user_search_begin(uid_t uid, gid_t gid, bool has_name)
+struct user_search *user_search_begin(struct recent_users *recent, uid_t uid, gid_t gid, bool has_name)
 {
     struct user_search *search = xcalloc(1, sizeof(*search));
     search->event = -1;
     search->deadline_ms = clock_steady_ms() + (int64_t)PATIENCE_S * 1000;
     search->has_name = has_name;
     search->user = (struct user){.uid = uid, .gid = gid};
-    search->ok = !user_needs_look_up();
+    search->recent = recent;
+    search->asked = users_stamp_now();
+    search->ok = !user_needs_look_up() || recent_users_find(recent, &search->asked, &search->arena, &search->user);
     if (search->ok)
         return search;
     int trouble = start_thread(search);
@@ -93,6 +99,13 @@ void user_search_free(struct user_search *search)
     join(search);
     arena_done(&search->arena);
     free(search);
+}
+
+void user_search_warm_up(void)
+{
+    alarm(WARM_UP_S);
+    user_search_free(user_search_begin(NULL, 0, 0, false));
+    alarm(0);
 }
 
 /* It only wakes the loop. */

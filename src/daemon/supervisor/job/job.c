@@ -415,7 +415,7 @@ void job_begin(struct job *job)
     gpu_claims_begin(job->services->claims, STEP_BATCH, UINT64_MAX, run->launch->tuning);
     /* The controller writes the number in place of a name that it does not have. */
     bool has_name = !parse_u32(run->spec->user, &(uint32_t){0});
-    job->user_search = user_search_begin(run->launch->uid, run->spec->gid, has_name);
+    job->user_search = user_search_begin(run->node->recent_users, run->launch->uid, run->spec->gid, has_name);
     set_up_if_due(job);
     if (phase_of(job) == PHASE_SETUP)
         obey_control(job);

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "daemon/supervisor/job/site_hook.h"
-#include "lib/base/procfs.h"
 #include "lib/wire/features.h"
 
 bool report_write_ready(const struct services *services, struct error *err)
@@ -26,7 +25,7 @@ bool report_write_ready(const struct services *services, struct error *err)
     report.preparing = *run->site->prolog != '\0';
     report.head_port = run->job->head_port;
     report.session = (uint32_t)getpid();
-    report.session_start = process_start_ticks((pid_t)report.session);
+    report.session_start = run->node->start_ticks;
     report.boot_id = (char *)run->node->boot_id;
     report.aftercare = &aftercare;
     report.features = (char **)features_own().names;

@@ -540,6 +540,13 @@ static void begin_releasing(struct step *step)
     gpu_claims_end(step->services->claims, step->record->id);
 }
 
+/* An srun releases the job that it has asked for as soon as its own step is done. */
+static bool ends_its_job(const struct step *step)
+{
+    const struct run *run = step->services->run;
+    return run->spec->kind == JOB_KIND__SRUN && run->is_head && step->record->id == 0;
+}
+
 static void report_end(struct step *step)
 {
     const struct services *services = step->services;
@@ -562,7 +569,10 @@ static void report_end(struct step *step)
         if (!step->stopped_as)
             report.state = JOB_STATE__OUT_OF_MEMORY;
     }
-    journal_report(services->journal, &report);
+    if (ends_its_job(step))
+        journal_report_with_next(services->journal, &report);
+    else
+        journal_report(services->journal, &report);
     streams_tell_all(step->streams, EMPTY_MESSAGE(STEP_DONE, step_done));
 }
 

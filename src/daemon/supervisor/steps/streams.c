@@ -236,7 +236,7 @@ static bool forward(struct outlet *outlet)
 {
     if (outlet->fd < 0)
         return false;
-    char bytes[CHUNK];
+    static char bytes[CHUNK]; /* on the stack, all of its pages would be touched */
     ssize_t size = read(outlet->fd, bytes, sizeof(bytes));
     if (size > 0)
         send_output(outlet, bytes, (size_t)size);

@@ -57,9 +57,9 @@ static void add_login_variables(const char *shell, struct env *env)
 
 static void start_from_login(const struct spawn_job *job, struct env *env)
 {
-    const struct passwd *entry = job->user.entry ? job->user.entry : getpwuid(job->user.uid);
-    const char *shell = arena_strdup(&env->arena, text_or(entry ? entry->pw_shell : NULL, "/bin/sh"));
-    env_set_text(env, "HOME", entry ? entry->pw_dir : "/");
+    const struct passwd *entry = job->user.home ? NULL : getpwuid(job->user.uid);
+    const char *shell = arena_strdup(&env->arena, text_or(entry ? entry->pw_shell : job->user.shell, "/bin/sh"));
+    env_set_text(env, "HOME", text_or(entry ? entry->pw_dir : job->user.home, "/"));
     env_set_text(env, "USER", job->run->spec->user);
     env_set_text(env, "LOGNAME", job->run->spec->user);
     env_set_text(env, "SHELL", shell);
