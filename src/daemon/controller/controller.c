@@ -317,6 +317,7 @@ static int64_t settle(struct controller *controller)
 {
     int64_t rest_left_us = commit_rest_left_us(controller);
     if (rest_left_us) {
+        gate_retry_parked(controller); /* questions that have waited for a name */
         outboxes_send_unsealed(controller);
         return now_ms(controller) + rest_left_us / 1000 + 1;
     }
