@@ -34,6 +34,9 @@ BUGS = {
     "fails a job for its node's full disk": ("daemon/controller/jobs/reports.c",
                                              "gpu_fault = true;\n    if (*report->node_fault)",
                                              "gpu_fault = true;\n    if (false)", "a job is lost"),
+    "answers before the last stint": ("daemon/controller/requests/change_jobs.c",
+                                      "if (changer->stage == ANSWERING && (has_waited ||", "if ((has_waited ||",
+                                      "a change is lost"),
     "sets a clock before noting it": ("daemon/probe/tuning.c", "return ledger_save(ledger, err);",
                                       "return ledger && err;", "a clock is wrong"),
 }

@@ -188,6 +188,25 @@ static int show(const struct sprio_options *options, const PriorityList *list)
     return 0;
 }
 
+/* Joins the pages. The caller frees the array `jobs`, and the client has the rest. */
+static bool list_priorities(struct client *client, JobFilter filter, PriorityList *list, struct error *err)
+{
+    VEC(JobPriority *) jobs = {0};
+    for (filter.page_from = 1; filter.page_from; filter.page_from = list->next_page) {
+        const Message *answer =
+            client_call(client, MESSAGE(LIST_PRIORITIES, list_priorities, &filter), MESSAGE__BODY_PRIORITY_LIST, err);
+        if (!answer) {
+            VEC_FREE(&jobs);
+            return false;
+        }
+        *list = *answer->priority_list;
+        for (size_t i = 0; i < list->n_jobs; i++)
+            VEC_PUSH(&jobs, list->jobs[i]);
+    }
+    RECORD_BORROW(list, jobs, &jobs);
+    return true;
+}
+
 int sprio_main(const char *const *words, size_t count)
 {
     struct sprio_options options = {0};
@@ -203,9 +222,10 @@ int sprio_main(const char *const *words, size_t count)
         return say_error(NULL, &err);
     if (options.clusters && !client_check_cluster(&client, options.clusters, &err))
         return say_error(NULL, &err);
-    const Message *answer =
-        client_call(&client, MESSAGE(LIST_PRIORITIES, list_priorities, &filter), MESSAGE__BODY_PRIORITY_LIST, &err);
-    if (!answer)
+    PriorityList list;
+    if (!list_priorities(&client, filter, &list, &err))
         return say_error(NULL, &err);
-    return show(&options, answer->priority_list);
+    int status = show(&options, &list);
+    free(list.jobs);
+    return status;
 }

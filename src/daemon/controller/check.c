@@ -43,6 +43,7 @@ static void check_job(const struct controller *controller, const struct job *job
     assert((job->run != NULL) == (phase != JOB_PENDING && phase != JOB_FINISHED));
     assert((job->sched.alloc != NULL) == (job->run != NULL));
     assert(!job->client || job->client->client_of == job->record->id);
+    assert(job->in_review || (job->among_namesakes.place != 0) == (phase != JOB_FINISHED));
     if (job->run)
         check_run(controller, job);
     if (phase == JOB_PENDING && !job->in_review) {
@@ -55,13 +56,14 @@ static void check_job(const struct controller *controller, const struct job *job
 
 static void check_submission(const struct controller *controller, const struct submission *submission)
 {
-    uint32_t unfinished = 0, admitted = 0;
+    uint32_t unfinished = 0, completed = 0, admitted = 0;
     for (const struct job *job = submission->jobs; job < submission->jobs + submission->count; job++) {
         check_job(controller, job);
         unfinished += !job_is_over(job->record);
+        completed += job_is_over(job->record) && job->record->state == JOB_STATE__COMPLETED;
         admitted += job->admitted;
     }
-    assert(unfinished == submission->unfinished);
+    assert(unfinished == submission->unfinished && completed == submission->completed);
     assert(admitted == submission->admitted);
     assert(!unfinished || !submission->expiry.place);
 }

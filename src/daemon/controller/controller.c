@@ -8,6 +8,7 @@
 #include "daemon/controller/core/commit.h"
 #include "daemon/controller/core/context.h"
 #include "daemon/controller/core/deadlines.h"
+#include "daemon/controller/core/errands.h"
 #include "daemon/controller/core/holds.h"
 #include "daemon/controller/core/notices.h"
 #include "daemon/controller/core/outbox.h"
@@ -18,11 +19,13 @@
 #include "daemon/controller/jobs/charges.h"
 #include "daemon/controller/jobs/completions.h"
 #include "daemon/controller/jobs/dependents.h"
+#include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/queue.h"
 #include "daemon/controller/jobs/relaunch.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/jobs/site_programs.h"
+#include "daemon/controller/jobs/watches.h"
 #include "daemon/controller/load.h"
 #include "daemon/controller/machines/terms.h"
 #include "daemon/controller/nodes/history.h"
@@ -70,6 +73,7 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
         .jobs = job_table_new(),
         .commit = commit_new(),
         .deadlines = deadlines_new(),
+        .errands = errands_new(),
         .holds = holds_new(),
         .notices = notices_new(),
         .outboxes = outboxes_new(),
@@ -84,9 +88,11 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
         .spec_ids = spec_ids_new(),
         .completions = completions_new(),
         .dependents = dependents_new(),
+        .namesakes = namesakes_new(),
         .orders = orders_new(),
         .reviews = reviews_new(),
         .site_programs = site_programs_new(),
+        .watches = watches_new(),
         .dedup = dedup_new(),
         .gpu_samples = gpu_samples_new(),
         .newer_runs = newer_runs_new(),
@@ -105,6 +111,7 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
 struct cluster *controller_free(struct controller *controller)
 {
     struct cluster *cluster = controller->cluster;
+    errands_free(controller);
     scheduler_take_down(controller);
     reviews_free(controller->reviews); /* its timers lie inside the jobs */
     job_table_free(controller);
@@ -127,8 +134,10 @@ struct cluster *controller_free(struct controller *controller)
     spec_ids_free(controller->spec_ids);
     completions_free(controller->completions);
     dependents_free(controller->dependents);
+    namesakes_free(controller->namesakes);
     orders_free(controller->orders);
     site_programs_free(controller->site_programs);
+    watches_free(controller->watches);
     dedup_free(controller->dedup);
     gpu_samples_free(controller->gpu_samples);
     newer_runs_free(controller->newer_runs);
@@ -173,12 +182,12 @@ void controller_drop(struct controller *controller, struct peer *peer)
     shutdown_lose_peer(controller, peer);
     if (peer->node)
         agent_lose(controller, peer);
-    if (peer->relay)
+    if (peer->relay) {
+        errands_lose_relay(controller, peer->relay);
         relay_close(controller, peer);
-    record_free(peer_unpark(controller, peer));
+    }
     record_free(peer->with_job_submit);
-    outbox_close(controller, peer);
-    free(peer);
+    peer_free_when_done(controller, peer);
 }
 
 void controller_lose(struct controller *controller, struct peer *peer)
@@ -294,23 +303,47 @@ static int64_t in_ms(int64_t time_s)
     return time_s >= NEVER / 1000 ? NEVER : time_s * 1000;
 }
 
+/* An errand goes on only once what came of its last stint has been dealt with. */
+static bool is_turn_of_errand(const struct controller *controller)
+{
+    return errands_want_turn(controller) && !reviews_are_due(controller) && !commit_is_backed_up(controller);
+}
+
+static bool has_work(const struct controller *controller)
+{
+    return queue_has_work(controller) || parked_has_news(controller) || is_turn_of_errand(controller);
+}
+
 /* Returns when there will be more to do, in seconds. */
 static int64_t do_what_is_due(struct controller *controller)
 {
+    enum { FEW_ROUNDS = 4 }; /* enough for all that follows from a change to one job */
     hold_turn_to(controller, "periodic tasks");
     periodic_run(controller);
     reviews_fire_timers(controller);
-    while (queue_has_work(controller) || parked_has_news(controller)) {
+    for (size_t round = 0; has_work(controller) && (round < FEW_ROUNDS || hold_has_time(controller)); round++) {
         queue_advance(controller);
+        if (is_turn_of_errand(controller))
+            errands_give_turn(controller);
         gate_retry_parked(controller);
     }
     /* What has just been done may have made periodic tasks due, and those may have left more to do at once. */
     hold_turn_to(controller, "periodic tasks");
     int64_t wake = periodic_run(controller);
-    if (queue_has_work(controller))
+    if (has_work(controller))
         return now_s(controller);
     wake = MIN(wake, sched_wake_time(controller->sched));
     return MIN(wake, reviews_next_timer(controller));
+}
+
+/* It has a hold of its own, or it would leave no time for the stints that follow. */
+static void check_if_asked(struct controller *controller)
+{
+    if (!controller->io->checks_rules)
+        return;
+    hold_begin(controller, "checking the rules");
+    check_rules(controller);
+    hold_end(controller);
 }
 
 static int64_t settle(struct controller *controller)
@@ -321,17 +354,18 @@ static int64_t settle(struct controller *controller)
         outboxes_send_unsealed(controller);
         return now_ms(controller) + rest_left_us / 1000 + 1;
     }
-    if (controller->io->checks_rules)
-        check_rules(controller);
+    check_if_asked(controller);
     user_cache_check_deadlines(controller->users);
     int64_t due_ms = in_ms(do_what_is_due(controller));
     int64_t overdue_in_us = user_cache_next_deadline(controller->users);
     if (overdue_in_us != NEVER)
         due_ms = MIN(due_ms, now_ms(controller) + overdue_in_us / 1000 + 1);
-    if (controller->io->checks_rules)
-        check_rules(controller);
-    if (commit_is_under_way(controller))
+    check_if_asked(controller);
+    if (commit_is_under_way(controller)) {
+        hold_turn_to(controller, "start of a commit");
+        jobs_store_if_many(controller);
         return due_ms;
+    }
     hold_turn_to(controller, "forgetting jobs");
     jobs_expire(controller);
     hold_turn_to(controller, "purge");

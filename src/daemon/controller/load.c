@@ -4,6 +4,7 @@
 
 #include "daemon/controller/config/rebuild.h"
 #include "daemon/controller/core/notices.h"
+#include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/outcome.h"
 #include "daemon/controller/jobs/run.h"
 #include "daemon/controller/jobs/site_programs.h"
@@ -67,7 +68,9 @@ static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)
     if (!loading->damaged && (!loading->submission || loading->filled == loading->submission->count)) {
         uint32_t count = record->array_id ? loading->spec->record->array_count : 1;
         loading->damaged = !count || count > LARGEST_ARRAY_INDEX + 1;
-        loading->submission = submission_add(loading->controller, record->id, loading->damaged ? 1 : count);
+        loading->submission = submission_new(record->id, loading->damaged ? 1 : count);
+        if (loading->damaged)
+            submission_discard(loading->controller, loading->submission);
         loading->filled = 0;
         loading->newest_spec = 0;
     }
@@ -77,9 +80,9 @@ static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)
         record_free(record);
         return;
     }
-    struct job *job = &loading->submission->jobs[loading->filled++];
-    job->record = record;
-    job->spec = spec_get(loading->spec);
+    struct job *job = submission_fill(loading->submission, loading->filled++, record, spec_get(loading->spec));
+    if (loading->filled == 1)
+        submission_add(loading->controller, loading->submission);
     if (spec_id > loading->newest_spec) {
         loading->newest_spec = spec_id;
         loading->submission->throttle = job->spec->record->array_throttle;
@@ -220,8 +223,9 @@ bool state_load(struct controller *controller, struct error *err)
     scheduler_set_up(controller, NULL);
     jobs_all(controller, &jobs);
     VEC_EACH (job, &jobs) {
+        namesakes_place(controller, *job);
         if (job_is_over((*job)->record))
-            submission_count_finished(controller, (*job)->submission);
+            job_count_finished(controller, *job);
         else if ((*job)->run)
             resume_run(controller, *job);
     }

@@ -22,6 +22,16 @@ void arena_done(struct arena *arena)
     arena->total = 0;
 }
 
+void arena_take_over(struct arena *arena, struct arena *other)
+{
+    struct arena_block **last = &other->blocks;
+    while (*last)
+        last = &(*last)->next;
+    *last = arena->blocks;
+    *arena = (struct arena){.blocks = other->blocks, .total = arena->total + other->total};
+    *other = (struct arena){0};
+}
+
 /* Faults on small pages would be a third of the time that a long listing takes. */
 static struct arena_block *block_new(size_t least, size_t total)
 {

@@ -9,6 +9,8 @@ struct arena {
 };
 
 void arena_done(struct arena *arena);
+/* The other's memory stays where it is, and the other is left empty. */
+void arena_take_over(struct arena *arena, struct arena *other);
 
 /* Zeroed memory, aligned for any type. */
 void *arena_alloc(struct arena *arena, size_t size) __attribute__((returns_nonnull));

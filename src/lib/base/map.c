@@ -9,10 +9,18 @@ struct map_entry {
     char key[];
 };
 
+/* Linear hashing: the table grows by one bucket at a time, so no change visits all the entries. There is memory for
+ * the next power of two. */
+static size_t room_for(size_t bucket_count)
+{
+    return (size_t)1 << (64 - __builtin_clzll(bucket_count - 1));
+}
+
 static struct map_entry **bucket_of(const struct map *map, const void *key, size_t size)
 {
     uint64_t hash = hash64(key, size);
-    return &map->buckets[(hash ^ hash >> 32) & (map->bucket_count - 1)];
+    size_t room = room_for(map->bucket_count), index = (hash ^ hash >> 32) & (room - 1);
+    return &map->buckets[index < map->bucket_count ? index : index - room / 2];
 }
 
 static struct map_entry **find(const struct map *map, const void *key, size_t size)
@@ -23,20 +31,26 @@ static struct map_entry **find(const struct map *map, const void *key, size_t si
     return link;
 }
 
+/* The new bucket takes some of one old bucket's entries. */
 static void grow(struct map *map)
 {
-    struct map old = *map;
-    map->bucket_count = MAX(16, 2 * old.bucket_count);
-    map->buckets = xcalloc(map->bucket_count, sizeof(struct map_entry *));
-    for (size_t i = 0; i < old.bucket_count; i++) {
-        for (struct map_entry *entry = old.buckets[i], *next; entry; entry = next) {
-            struct map_entry **bucket = bucket_of(map, entry->key, entry->size);
-            next = entry->next;
-            entry->next = *bucket;
-            *bucket = entry;
-        }
+    enum { FIRST_BUCKETS = 16 };
+    if (!map->bucket_count) {
+        map->buckets = xcalloc(FIRST_BUCKETS, sizeof(struct map_entry *));
+        map->bucket_count = FIRST_BUCKETS;
+        return;
     }
-    free(old.buckets);
+    size_t added = map->bucket_count++, room = room_for(map->bucket_count), split = added - room / 2;
+    if (!split)
+        map->buckets = xrealloc(map->buckets, room * sizeof(struct map_entry *));
+    struct map_entry *entry = map->buckets[split];
+    map->buckets[split] = map->buckets[added] = NULL;
+    for (struct map_entry *next; entry; entry = next) {
+        struct map_entry **bucket = bucket_of(map, entry->key, entry->size);
+        next = entry->next;
+        entry->next = *bucket;
+        *bucket = entry;
+    }
 }
 
 void map_visit(const struct map *map, void (*visit)(void *context, void *value), void *context)

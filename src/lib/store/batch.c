@@ -19,6 +19,14 @@ bool batch_is_empty(const struct batch *batch)
     return !batch->changes.count;
 }
 
+void batch_take_over(struct batch *batch, struct batch *other)
+{
+    VEC_EACH (change, &other->changes)
+        VEC_PUSH(&batch->changes, *change);
+    arena_take_over(&batch->arena, &other->arena);
+    batch_done(other);
+}
+
 size_t batch_count(const struct batch *batch)
 {
     return batch->changes.count;

@@ -17,6 +17,8 @@ struct batch {
 
 void batch_done(struct batch *batch);
 bool batch_is_empty(const struct batch *batch);
+/* Appends the other's changes, and leaves it empty. */
+void batch_take_over(struct batch *batch, struct batch *other);
 
 /* A payload goes by the id of its job, or of its array, and is put only once. */
 void batch_put_payload(struct batch *batch, uint32_t id, const Payload *payload);

@@ -1,8 +1,9 @@
 """Work on many jobs at once: what it does to the loop, and that all of it is done."""
 
+import os
 import re
 
-from harness import CONF
+from harness import CONF, UNTIL_GO, wait_for
 from web import Web
 from wire import dial
 
@@ -25,3 +26,58 @@ def test_the_longest_hold_is_told_with_its_cause_until_a_reset(site):
     with dial(cluster) as line:
         cleared = line.ask(diagnose=True).statistics
         assert (cleared.longest_hold.us, cleared.longest_hold_on_cpu.us, cleared.longest_hold.cause) == (0, 0, "")
+
+
+def test_a_task_that_cancels_its_own_large_array_cancels_all_of_it(site):
+    cluster = site.up(WIDE)
+    job = cluster.submit("--array=1-20000%1", "-o/dev/null", wrap="echo ran >>ran; scancel $SLURM_ARRAY_JOB_ID")
+    cluster.wait_idle()
+    assert (cluster.work / "ran").read_text() == "ran\n"
+    assert cluster.history("state", "-X", "-j", f"{job}_20000") == ["CANCELLED by " + str(os.geteuid())]
+
+
+def test_an_array_that_is_updated_in_stints_is_still_listed_as_one(site):
+    cluster = site.up(WIDE)
+    job = cluster.submit("-H", "--array=1-20000")
+    cluster.run("scontrol", "update", f"job={job}", "TimeLimit=7")
+    assert cluster.out("squeue", "-h", "-o%K %l") == "1-20000 7:00"
+
+
+def test_listings_of_named_jobs_and_of_priorities_lose_nothing_between_their_pages(site):
+    cluster = site.up(WIDE + "PriorityType=priority/multifactor\nPriorityWeightAge=10\n")
+    cluster.stay("-N2", "--exclusive")
+    first, second = (cluster.submit("--array=0-5998:2") for _ in range(2))
+    tasks = range(0, 6000, 2)
+    assert cluster.out("squeue", "-hr", "-o%i", "-Si", "-j", f"{second},{first},{second}").split() == [
+        f"{job}_{task}" for job in (first, second) for task in tasks]
+    cluster.run("scancel", f"{first}_[1-4999]", f"{second}_0")
+    assert cluster.out("squeue", "-hr", "-o%K", "-Si", "-j", first).split() == ["0", *map(str, tasks[2500:])]
+    assert sorted(map(int, cluster.out("sprio", "-h", "-o%i").split())) == [
+        first, *range(first + 2500, second), *range(second + 1, second + 3000)]
+
+
+def test_a_singleton_follows_the_renaming_of_the_jobs_before_it(site):
+    cluster = site.up()
+    first, second = cluster.submit("-H", "-Jx"), cluster.submit("-H", "-Jy")
+    single = cluster.submit("-Jx", "-dsingleton")
+    cluster.run("scontrol", "update", f"job={second}", "name=x")
+    cluster.run("scancel", first)
+    assert cluster.field(single, "%r") == "Dependency"
+    cluster.run("scontrol", "update", f"job={second}", "name=y")
+    cluster.wait_state(single, "COMPLETED")
+
+
+def test_the_end_of_a_step_tries_few_of_those_that_wait(site):
+    cluster = site.up()
+    steps = 60
+    script = (f"srun -n1 --exact sh -c 'touch held; {UNTIL_GO}' & until [ -e held ]; do sleep 0.02; done; "
+              f"for i in $(seq {steps}); do srun -n1 --exact -J s$i sh -c 'echo >>ran' & done; wait")
+
+    def tries():
+        return sum(map(int, re.findall(r"step_create .*count:(\d+)", cluster.out("sdiag"))))
+    job = cluster.submit("-n1", wrap=script)
+    wait_for(lambda: tries() > steps)
+    cluster.go()
+    cluster.wait_state(job, "COMPLETED")
+    assert (cluster.work / "ran").read_text() == "\n" * steps
+    assert tries() < 6 * steps

@@ -37,6 +37,8 @@ static void settle(UNUSED void *subject)
     int64_t due = controller_settle(host.controller);
     if (due != NEVER)
         alarm_set(&host.settle, MAX(1, MIN(due - wall_ms(), MINUTE)), settle, NULL);
+    if (host.io.longest_stint && due <= wall_ms() && mishap(40)) /* in the middle of long work */
+        controller_crash();
 }
 
 void controller_wake(void)
@@ -189,6 +191,7 @@ void controller_boot(void)
     struct error err;
     host.io = (struct controller_io){.store = store_open("./berth.db", &err),
                                      .checks_rules = true,
+                                     .longest_stint = roll(2) ? 0 : 1 + roll(3),
                                      .now_ms = io_now_ms,
                                      .send = io_send,
                                      .commit = io_commit,

@@ -18,6 +18,7 @@ void check_acknowledgement(struct order *order, uint32_t job_id)
 {
     note("job %u is acknowledged", job_id);
     order->job_id = job_id;
+    order->acknowledged_at = world.now;
     for (uint32_t i = 0; i < order->count; i++)
         bind_id(order, job_id + i);
     world.tally.acknowledged += order->count;
@@ -28,6 +29,46 @@ static struct order *order_of(const Job *job)
     if (!job->token || job->token > world.orders.count)
         broken("job %u was never submitted", job->id);
     return world.orders.items[job->token - 1];
+}
+
+struct orders {
+    const struct order *const *items;
+    size_t count;
+};
+
+/* False if a user may have brought the job back after its end. */
+static bool is_among(const struct orders *orders, const Job *job)
+{
+    const struct order *order = order_of(job);
+    for (size_t i = 0; i < orders->count; i++)
+        if (orders->items[i] == order)
+            return !order->was_requeued && job->id - order->job_id < order->count;
+    return false;
+}
+
+static void check_has_ended(void *orders, const Job *job)
+{
+    if (is_among(orders, job) && !job_has_ended(job))
+        broken("a change is lost: job %u has not been cancelled, though that was acknowledged", job->id);
+}
+
+void check_cancelled(struct order *const *orders, size_t count)
+{
+    database_visit_jobs(check_has_ended, &(struct orders){(const struct order *const *)orders, count});
+}
+
+static void check_is_not_awaited(void *starting, const Job *other)
+{
+    const Job *job = starting;
+    const struct order *order = order_of(job), *of_other = order_of(other);
+    bool is_namesake = order->spec.uid == of_other->spec.uid && streq(order->spec.name, of_other->spec.name);
+    /* An array that takes long to make comes after jobs with higher ids. */
+    bool came_before = of_other->job_id && of_other->acknowledged_at < order->made_at && other->id < job->id;
+    bool is_awaited =
+        is_among(&(struct orders){order->awaited, COUNT(order->awaited)}, other) ||
+        (streq(order->spec.dependency, "singleton") && is_namesake && came_before && !of_other->was_requeued);
+    if (is_awaited && (!job_has_ended(other) || other->completing))
+        broken("a job starts too soon: %u must wait for %u", job->id, other->id);
 }
 
 static void check_gpus(struct run *run, const NodeAlloc *node_alloc)
@@ -64,6 +105,8 @@ void check_start(struct run *run)
     if (launch->node_index == 0 && (!launch->payload || launch->payload->script.len != sizeof(job->token) ||
                                     memcmp(launch->payload->script.data, &job->token, sizeof(job->token)) != 0))
         broken("a job is lost: %u starts without its script", run->job_id);
+    if (*order->spec.dependency)
+        database_visit_jobs(check_is_not_awaited, (Job *)job);
     check_gpus(run, job->node_allocs[launch->node_index]);
     world.tally.started++;
 }
@@ -98,7 +141,8 @@ static bool has_cause(const Job *job, const struct order *order)
     case JOB_STATE__FAILED:
         return run && run->outcome == JOB_STATE__FAILED;
     case JOB_STATE__CANCELLED:
-        return order->was_cancelled || text_after(order->spec.dependency, "afterok");
+        return order->was_cancelled || world.has_cancelled_all[order->spec.uid % 2] ||
+               text_after(order->spec.dependency, "afterok");
     case JOB_STATE__TIMEOUT:
         return order->spec.time_limit_min;
     default: /* One that a node of its own could not start must not even be lost to --no-requeue. */

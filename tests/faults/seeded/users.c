@@ -52,7 +52,7 @@ static void send_order(void *subject)
 static struct order *order_new(void)
 {
     struct order *order = xcalloc(1, sizeof(*order));
-    *order = (struct order){JOB_SPEC__INIT, 1, .give_up_at = world.now + RESTART_WAIT_MS};
+    *order = (struct order){JOB_SPEC__INIT, 1, .made_at = world.now, .give_up_at = world.now + RESTART_WAIT_MS};
     VEC_PUSH(&world.orders, order);
     order->spec.token = world.orders.count;
     order->spec.uid = FIRST_USER + roll(2);
@@ -63,6 +63,17 @@ static struct order *any_acknowledged(void)
 {
     struct order *order = world.orders.count ? world.orders.items[roll((uint32_t)world.orders.count)] : NULL;
     return order && order->job_id ? order : NULL;
+}
+
+static void depend(struct order *order, const struct order *earlier)
+{
+    const char *kind = ANY_OF("afterany", "afterok", "after", "singleton");
+    order->spec.dependency = (char *)kind;
+    for (size_t i = 0; !streq(kind, "singleton") && earlier && i < COUNT(order->awaited); i++) {
+        order->spec.dependency = arena_printf(&texts, "%s:%u", order->spec.dependency, earlier->job_id);
+        order->awaited[i] = streq(kind, "after") ? NULL : earlier;
+        earlier = roll(4) ? any_acknowledged() : NULL;
+    }
 }
 
 static void submit_any(void)
@@ -79,11 +90,12 @@ static void submit_any(void)
     spec->requeue = roll(5) ? CHOICE__YES : CHOICE__NO;
     spec->no_kill = roll(5) ? CHOICE__DEFAULT : CHOICE__YES;
     spec->hold = !roll(12);
-    order->count = roll(5) ? 1 : 2 + roll(3);
+    spec->name = ANY_OF("a", "b");
+    order->count = roll(5) ? 1 : 2 + roll(4);
     if (order->count > 1)
         spec->array = arena_printf(&texts, "1-%u%s", order->count, ANY_OF("", "%1", "%2"));
     if (earlier)
-        spec->dependency = arena_printf(&texts, "%s:%u", ANY_OF("afterany", "afterok", "after"), earlier->job_id);
+        depend(order, earlier);
     spec->kill_on_invalid_dep = CHOICE__YES;
     send_order(order);
 }
@@ -96,6 +108,7 @@ static void submit_same(const struct order *last)
     order->spec = last->spec;
     order->spec.token = token;
     order->count = last->count;
+    memcpy(order->awaited, last->awaited, sizeof(order->awaited));
     send_order(order);
 }
 
@@ -132,6 +145,49 @@ static void change(ChangeJobs__Action verb, uint32_t job_id)
     end_send(*line, MESSAGE(CHANGE_JOBS, change_jobs, &request));
 }
 
+/* A request to cancel all of one user's jobs, and the orders that must have ended when it is answered. */
+struct clearing {
+    struct end *line;
+    struct order **orders;
+    size_t count;
+};
+
+static void on_cleared(void *owner, Message *message)
+{
+    struct clearing *clearing = owner;
+    end_close(clearing->line);
+    if (message->body_case == MESSAGE__BODY_DONE)
+        check_cancelled(clearing->orders, clearing->count);
+}
+
+static void cancel_all(uint32_t uid)
+{
+    struct clearing *clearing = ARENA_NEW(&texts, struct clearing, 1);
+    JobFilter filter = JOB_FILTER__INIT;
+    ChangeJobs request = CHANGE_JOBS__INIT;
+    note("the jobs of user %u are told to CANCEL", uid);
+    clearing->orders = ARENA_NEW(&texts, struct order *, world.orders.count);
+    VEC_EACH (order, &world.orders)
+        if ((*order)->spec.uid == uid && (*order)->job_id)
+            clearing->orders[clearing->count++] = *order;
+    world.has_cancelled_all[uid % 2] = true;
+    filter.uids = &uid;
+    filter.n_uids = 1;
+    request.filter = &filter;
+    clearing->line = controller_dial((struct end){.owner = clearing, on_cleared, ignore}, uid);
+    end_send(clearing->line, MESSAGE(CHANGE_JOBS, change_jobs, &request));
+    if (clearing->line && mishap(4))
+        line_break(clearing->line);
+}
+
+/* It only has to leave the controller unharmed, whatever work is under way. */
+static void list_jobs(void)
+{
+    struct end **line = ARENA_NEW(&texts, struct end *, 1);
+    *line = controller_dial((struct end){.owner = line, hang_up, ignore}, 0);
+    end_send(*line, MESSAGE(LIST_JOBS, list_jobs, &(ListJobs)LIST_JOBS__INIT));
+}
+
 void users_act(void)
 {
     static const ChangeJobs__Action verbs[] = {
@@ -139,8 +195,12 @@ void users_act(void)
         CHANGE_JOBS__ACTION__REQUEUE, CHANGE_JOBS__ACTION__SUSPEND, CHANGE_JOBS__ACTION__RESUME,
     };
     struct order *order = roll(3) ? NULL : any_acknowledged();
+    if (!roll(4))
+        list_jobs();
     if (!order) {
-        if (world.orders.count && !roll(4))
+        if (!roll(60))
+            cancel_all(FIRST_USER + roll(2));
+        else if (world.orders.count && !roll(4))
             submit_same(world.orders.items[world.orders.count - 1]);
         else
             submit_any();
@@ -149,6 +209,7 @@ void users_act(void)
     ChangeJobs__Action verb = verbs[roll(COUNT(verbs))];
     note("job %u is told to %s", order->job_id, record_enum_name(&change_jobs__action__descriptor, (int)verb));
     order->was_cancelled |= verb == CHANGE_JOBS__ACTION__CANCEL;
+    order->was_requeued |= verb == CHANGE_JOBS__ACTION__REQUEUE;
     change(verb, order->job_id);
 }
 

@@ -75,9 +75,10 @@ struct machine_model {
 struct order {
     JobSpec spec;
     uint32_t count, job_id; /* the id is 0 until it has been acknowledged */
-    int64_t give_up_at;
+    int64_t made_at, acknowledged_at, give_up_at;
     struct end *line;
-    bool was_sent, was_cancelled;
+    const struct order *awaited[3]; /* whose ends it depends on */
+    bool was_sent, was_cancelled, was_requeued;
     bool saw_jump; /* of the clock, before it was acknowledged, after which its first copy may have been forgotten */
 };
 
@@ -88,9 +89,10 @@ struct tally {
 
 extern struct world {
     uint64_t seed;
-    int64_t now, wall_offset; /* in milliseconds */
-    int64_t wall_lag;         /* how far the clock has been set back from where it would be at its furthest */
-    int64_t purged_before;    /* the latest cut-off that a purge has been given */
+    int64_t now, wall_offset;  /* in milliseconds */
+    int64_t wall_lag;          /* how far the clock has been set back from where it would be at its furthest */
+    bool has_cancelled_all[2]; /* the user with an even id, and the other */
+    int64_t purged_before;     /* the latest cut-off that a purge has been given */
     bool is_calm, is_verbose;
     struct machine_model nodes[NODES];
     VEC(struct order *) orders;
@@ -190,6 +192,8 @@ void database_check_rest(void);
 /* ---- invariants.c ---- */
 
 void check_acknowledgement(struct order *order, uint32_t job_id);
+/* For orders that were acknowledged before the request to cancel them was sent. */
+void check_cancelled(struct order *const *orders, size_t count);
 void check_start(struct run *run);
 void check_script(const struct run *run);
 /* Appends the ids of those that have not. */

@@ -4,6 +4,7 @@
 #include "daemon/controller/core/notices.h"
 #include "daemon/controller/core/outbox.h"
 #include "daemon/controller/core/parked.h"
+#include "daemon/controller/jobs/watches.h"
 #include "daemon/controller/tables/jobs.h"
 #include "lib/base/log.h"
 #include "lib/store/purge.h"
@@ -82,6 +83,7 @@ static void add_history_piece(struct controller *controller)
     struct error err;
     if (!purge->has_begun && !jobs_expire_before(controller, purge->before[PURGE_JOBS]))
         return;
+    watches_store(controller, NULL);
     jobs_store(controller); /* so that their specs are not taken for unused */
     if (!store_purge_piece(controller->io->store, purge, &terms, commit_batch(controller), &err))
         end_purge(controller, &err);

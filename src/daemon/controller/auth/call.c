@@ -1,5 +1,6 @@
 #include "daemon/controller/auth/call.h"
 
+#include "daemon/controller/core/errands.h"
 #include "daemon/controller/core/outbox.h"
 #include "daemon/controller/core/parked.h"
 #include "lib/base/log.h"
@@ -17,6 +18,13 @@ void call_done(const struct call *call, const char *notes)
 void call_park(const struct call *call, uint64_t awaited)
 {
     peer_park(call->controller, call->peer, call->message, awaited);
+}
+
+void call_await_turn(const struct call *call)
+{
+    errand_ask_for_turn(call->controller, call->peer->errand);
+    peer_pause(call->controller, call->peer, call->message, errand_news(call->peer->errand),
+               (struct progress){call->names->since_us, call->passed_job_submit});
 }
 
 bool call_names_are_known(const struct call *call, struct error *err)

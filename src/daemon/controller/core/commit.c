@@ -33,6 +33,12 @@ bool commit_is_under_way(const struct controller *controller)
     return controller->commit->is_under_way;
 }
 
+bool commit_is_backed_up(const struct controller *controller)
+{
+    enum { MANY_CHANGES = 4096 };
+    return controller->commit->is_under_way && batch_count(&controller->commit->open) > MANY_CHANGES;
+}
+
 const struct batch *commit_begin(struct controller *controller)
 {
     struct commit *commit = controller->commit;

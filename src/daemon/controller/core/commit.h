@@ -17,6 +17,8 @@ void commit_free(struct commit *commit);
 /* Where changes are put. */
 struct batch *commit_batch(struct controller *controller);
 bool commit_is_under_way(const struct controller *controller);
+/* Whether so much waits for the next commit that long work should wait too, or other answers would be late. */
+bool commit_is_backed_up(const struct controller *controller);
 /* Starts a new batch. Returns the old one, which stays valid until commit_end(). */
 const struct batch *commit_begin(struct controller *controller);
 void commit_end(struct controller *controller);

@@ -18,6 +18,7 @@ struct controller {
     /* core/ */
     struct commit *commit;
     struct deadlines *deadlines;
+    struct errands *errands;
     struct holds *holds;
     struct notices *notices;
     struct outboxes *outboxes;
@@ -36,9 +37,11 @@ struct controller {
     /* jobs/ */
     struct completions *completions;
     struct dependents *dependents;
+    struct namesakes *namesakes;
     struct orders *orders;
     struct reviews *reviews;
     struct site_programs *site_programs;
+    struct watches *watches;
     /* The rest. */
     struct dedup *dedup;
     struct gpu_samples *gpu_samples;

@@ -43,7 +43,7 @@ struct controller_io {
     bool (*read_text)(void *context, const char *path, struct buf *text);
 
     bool checks_rules;      /* for tests: see check.h */
-    size_t longest_stint;   /* for tests: see stint.h; 0 for no limit */
+    size_t longest_stint;   /* for tests: in jobs, in place of the time that holds.h allows; or 0 */
     const char *origin;     /* "HOST:STATE" */
     uid_t account;          /* that the controller and its hooks run as */
     const char *owner_name; /* of `uid`; NULL means root */

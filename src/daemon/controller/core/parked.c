@@ -19,6 +19,8 @@ TAILQ_HEAD(request_list, parked_request);
 struct parked_requests {
     struct map waiting; /* what is awaited, to a struct request_list that is not empty */
     struct request_list due;
+    Message *tried; /* or NULL */
+    uint64_t count;
 };
 
 struct parked_requests *parked_requests_new(void)
@@ -55,6 +57,32 @@ Message *peer_unpark(struct controller *controller, struct peer *peer)
     return request;
 }
 
+const Message *parked_begin_try(struct controller *controller, struct peer *peer)
+{
+    return controller->parked->tried = peer_unpark(controller, peer);
+}
+
+void parked_end_try(struct controller *controller)
+{
+    record_free(controller->parked->tried);
+    controller->parked->tried = NULL;
+}
+
+uint64_t parked_count(const struct controller *controller)
+{
+    return controller->parked->count;
+}
+
+static Message *keep(struct parked_requests *all, const Message *request)
+{
+    Message *tried = all->tried;
+    all->count++;
+    if (request != tried)
+        return record_clone(request);
+    all->tried = NULL;
+    return tried;
+}
+
 void peer_park(struct controller *controller, struct peer *peer, const Message *request, uint64_t awaited)
 {
     record_free(peer_unpark(controller, peer));
@@ -65,7 +93,8 @@ void peer_park(struct controller *controller, struct peer *peer, const Message *
         map_put(&controller->parked->waiting, &awaited, sizeof(awaited), list);
     }
     peer->parked = xcalloc(1, sizeof(*peer->parked));
-    *peer->parked = (struct parked_request){.peer = peer, .request = record_clone(request), .awaited = awaited};
+    *peer->parked =
+        (struct parked_request){.peer = peer, .request = keep(controller->parked, request), .awaited = awaited};
     TAILQ_INSERT_TAIL(list, peer->parked, link);
 }
 

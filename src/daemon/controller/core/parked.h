@@ -10,6 +10,7 @@
 /* News is a job's id, or one of these. No job has any of these ids. */
 #define NEWS_OF_NODES 0
 #define NEWS_OF_PURGE UINT32_MAX
+#define NEWS_OF_ERRAND(address) ((uint64_t)1 << 63 | (address))
 #define NEWS_OF_NAME(ticket) ((uint64_t)1 << 32 | (ticket))
 
 /* What the gate keeps about a request from one try to the next. */
@@ -23,6 +24,11 @@ void parked_requests_free(struct parked_requests *parked_requests);
 
 /* Returns the peer's request, on the heap, or NULL. */
 Message *peer_unpark(struct controller *controller, struct peer *peer);
+/* Unparks it, to be tried. It lasts until parked_end_try(), and is not copied if it is parked again meanwhile. */
+const Message *parked_begin_try(struct controller *controller, struct peer *peer);
+void parked_end_try(struct controller *controller);
+/* How many times a request has been parked. */
+uint64_t parked_count(const struct controller *controller);
 /* Keeps a copy of the request. */
 void peer_park(struct controller *controller, struct peer *peer, const Message *request, uint64_t awaited);
 /* The same, for a request that is to go on from where it was. The peer's next request must wait behind it. */

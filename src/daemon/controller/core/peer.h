@@ -11,6 +11,7 @@
 /* The user and group of a caller who is nobody in particular. */
 #define ANONYMOUS_UID UINT32_MAX
 
+struct errand;
 struct outbox;
 struct parked_request;
 struct relay;
@@ -28,6 +29,8 @@ struct peer {
     struct live_node *node;  /* if it is that node's agent */
     uint32_t client_of;      /* the job that it waits for as an srun or salloc; or 0 */
 
+    struct errand *errand;         /* see errands.h; or NULL */
+    bool is_gone;                  /* its connection has closed, and it is kept for its errand */
     struct outbox *outbox;         /* outbox.c's */
     struct parked_request *parked; /* parked.c's; or NULL */
     Message *with_job_submit;      /* job_submit.c's: the request that the script is looking at, or NULL */

@@ -4,101 +4,58 @@
 #include "daemon/controller/jobs/dependency_targets.h"
 #include "daemon/controller/jobs/dependency_text.h"
 #include "daemon/controller/jobs/dependents.h"
+#include "daemon/controller/jobs/namesakes.h"
+#include "daemon/controller/jobs/watches.h"
 #include "daemon/controller/tables/jobs.h"
 #include "lib/base/log.h"
 
-enum finding { MET, UNMET, FAILED };
-
-static enum finding wait_for(struct controller *controller, const struct job *job, uint32_t id)
-{
-    dependents_add(controller, id, job);
-    return UNMET;
-}
-
-bool singleton_waits_for(const struct job *job, const struct job *other)
-{
-    const JobSpec *spec = job->spec->record;
-    bool is_ahead = other->run || (other->record->id < job->record->id && !job_is_over(other->record));
-    return is_ahead && other->spec->record->uid == spec->uid && streq(other->spec->record->name, spec->name);
-}
-
-struct singleton_search {
-    const struct job *job;
-    uint32_t awaited;
+/* The check of one condition. */
+struct checking {
+    struct controller *controller;
+    struct watch *watch;
+    struct dependent dependent;
+    Condition *condition;
+    int64_t *wake;
 };
 
-static bool has_namesake(const struct submission *submission, void *context)
-{
-    struct singleton_search *search = context;
-    if (!submission->unfinished)
-        return false;
-    for (uint32_t i = submission->count; i--;) {
-        if (singleton_waits_for(search->job, &submission->jobs[i])) {
-            search->awaited = submission->jobs[i].record->id;
-            return true;
-        }
-    }
-    return false;
-}
+enum finding { MET, UNMET, FAILED };
 
-static enum finding check_singleton(struct controller *controller, const struct job *job)
+static enum finding wait_for(const struct checking *checking, uint32_t id)
 {
-    struct singleton_search search = {.job = job};
-    if (!submission_find_newest(controller, has_namesake, &search))
-        return MET;
-    return wait_for(controller, job, search.awaited);
-}
-
-static enum finding check_delay(struct controller *controller, const Condition *condition, int64_t *wake)
-{
-    if (condition->due <= now_s(controller))
-        return MET;
-    *wake = MIN(*wake, condition->due);
+    dependents_add(checking->controller, id, checking->dependent);
     return UNMET;
 }
 
-static enum finding check_after(struct controller *controller, struct job *job, Condition *condition,
-                                const struct targets *targets, int64_t *wake)
+static enum finding check_at_next_review(const struct checking *checking)
 {
+    VEC_PUSH(&checking->watch->due, checking->dependent.condition);
+    return UNMET;
+}
+
+static enum finding check_after(const struct checking *checking, const struct targets *targets)
+{
+    Condition *condition = checking->condition;
+    struct watch *watch = checking->watch;
     int64_t latest = 0;
     for (size_t i = targets->count; i--;) {
         const Job *target = target_at(targets, i);
         if (target->state == JOB_STATE__PENDING)
-            return wait_for(controller, job, target->id);
+            return wait_for(checking, target->id);
         latest = MAX(latest, target->start_time ? target->start_time : target->end_time);
     }
     int64_t due = targets->count ? latest + (int64_t)condition->delay_min * 60 : condition->due;
+    if (due <= now_s(checking->controller))
+        return MET;
     if (due != condition->due)
-        job_touch(controller, job);
+        VEC_PUSH(&watch->unstored, condition->job_id);
     condition->due = due;
-    return check_delay(controller, condition, wake);
+    VEC_PUSH(&watch->delayed, checking->dependent.condition);
+    watch->delayed_until = MIN(watch->delayed_until, due);
+    return UNMET;
 }
 
-static enum finding check(struct controller *controller, struct job *job, Condition *condition, int64_t *wake)
+static enum finding judge_ends(const Condition *condition, bool all_ok)
 {
-    if (condition->kind == CONDITION__KIND__singleton)
-        return check_singleton(controller, job);
-    SCOPED(targets, targets);
-    struct error err;
-    if (!targets_find(controller, condition->job_id, condition->whole_array, &targets, &err)) {
-        log_refusal("job %u waits to have its dependency checked: %s", job->record->id, err.text);
-        *wake = MIN(*wake, now_s(controller) + STORE_RETRY_S);
-        return UNMET;
-    }
-    if (condition->kind == CONDITION__KIND__after)
-        return check_after(controller, job, condition, &targets, wake);
-    if (!targets.count) /* it has been purged, so it has ended, but nobody knows how */
-        return condition->kind == CONDITION__KIND__afterany ? MET : FAILED;
-
-    const Job *twin = targets_find_twin(job->record, condition, &targets);
-    bool all_ok = true;
-    /* From the last, which is likely to end last, so that an array wakes this job only a few times. */
-    for (size_t i = twin ? 1 : targets.count; i--;) {
-        const Job *target = twin ? twin : target_at(&targets, i);
-        if (!job_is_over(target))
-            return wait_for(controller, job, target->id);
-        all_ok &= target->state == JOB_STATE__COMPLETED;
-    }
     if (condition->kind == CONDITION__KIND__afterany)
         return MET;
     if (condition->kind == CONDITION__KIND__afternotok)
@@ -106,30 +63,116 @@ static enum finding check(struct controller *controller, struct job *job, Condit
     return all_ok ? MET : FAILED;
 }
 
+static enum finding check_ends(const struct checking *checking, const struct targets *targets)
+{
+    const Condition *condition = checking->condition;
+    const Job *twin = targets_find_twin(checking->watch->job->record, condition, targets);
+    if (!twin && targets->live && targets->count > 1) {
+        const struct submission *array = targets->live->submission;
+        if (!array->unfinished)
+            return judge_ends(condition, array->completed == array->count);
+        dependents_add_to_array(checking->controller, array, checking->dependent);
+        return UNMET;
+    }
+    bool all_ok = true;
+    for (size_t i = twin ? 1 : targets->count; i--;) {
+        const Job *target = twin ? twin : target_at(targets, i);
+        if (!job_is_over(target))
+            return wait_for(checking, target->id);
+        all_ok &= target->state == JOB_STATE__COMPLETED;
+    }
+    return judge_ends(condition, all_ok);
+}
+
+static enum finding check(const struct checking *checking)
+{
+    struct controller *controller = checking->controller;
+    struct job *job = checking->watch->job;
+    const Condition *condition = checking->condition;
+    if (condition->kind == CONDITION__KIND__singleton)
+        return namesakes_is_first(controller, job) ? MET : check_at_next_review(checking);
+    SCOPED(targets, targets);
+    struct error err;
+    if (!targets_find(controller, condition->job_id, condition->whole_array, &targets, &err)) {
+        log_refusal("job %u waits to have its dependency checked: %s", job->record->id, err.text);
+        *checking->wake = MIN(*checking->wake, now_s(controller) + STORE_RETRY_S);
+        return check_at_next_review(checking);
+    }
+    if (condition->kind == CONDITION__KIND__after)
+        return check_after(checking, &targets);
+    if (!targets.count) /* it has been purged, so it has ended, but nobody knows how */
+        return condition->kind == CONDITION__KIND__afterany ? MET : FAILED;
+    return check_ends(checking, &targets);
+}
+
+/* Takes the numbers out of the watch, in order. */
+static void take_due(struct watch *watch, int64_t now, struct numbers *due)
+{
+    *due = watch->due;
+    watch->due = (struct numbers){0};
+    if (watch->delayed_until <= now) {
+        VEC_EACH (number, &watch->delayed)
+            VEC_PUSH(due, *number);
+        watch->delayed.count = 0;
+        watch->delayed_until = NEVER;
+    }
+    numbers_sort_unique(due);
+}
+
+/* The indexes are in order. */
+static void drop_conditions(struct watch *watch, const struct numbers *indexes)
+{
+    Job *record = watch->job->record;
+    for (size_t i = 0; i < indexes->count; i++) {
+        size_t at = indexes->items[i], end = i + 1 < indexes->count ? indexes->items[i + 1] : record->n_conditions;
+        record_free(record->conditions[at]);
+        memmove(&record->conditions[at - i], &record->conditions[at + 1], (end - at - 1) * sizeof(Condition *));
+        memmove(&watch->numbers.items[at - i], &watch->numbers.items[at + 1], (end - at - 1) * sizeof(uint32_t));
+    }
+    record->n_conditions -= indexes->count;
+    watch->numbers.count -= indexes->count;
+}
+
+/* Appends the indexes of those that are met. */
+static void check_due(struct controller *controller, struct watch *watch, int64_t *wake, struct numbers *met)
+{
+    SCOPED(numbers, due);
+    const Job *record = watch->job->record;
+    take_due(watch, now_s(controller), &due);
+    VEC_EACH (number, &due) {
+        size_t at = numbers_count_below(&watch->numbers, *number);
+        if (at == record->n_conditions || watch->numbers.items[at] != *number || record->conditions[at]->failed)
+            continue;
+        Condition *condition = record->conditions[at];
+        enum finding finding = check(&(struct checking){controller, watch, {record->id, *number}, condition, wake});
+        if (finding == UNMET)
+            continue;
+        VEC_PUSH(&watch->unstored, condition->job_id);
+        condition->failed = finding == FAILED;
+        watch->failed += condition->failed;
+        if (finding == MET)
+            VEC_PUSH(met, (uint32_t)at);
+        if (!job_find(controller, condition->job_id)) /* a singleton, or a job that is only in the store */
+            job_touch(controller, watch->job);
+    }
+}
+
 Reason conditions_check(struct controller *controller, struct job *job, int64_t *wake)
 {
+    SCOPED(numbers, met);
     Job *record = job->record;
-    size_t count = record->n_conditions, failed = 0;
-    record->n_conditions = 0;
-    for (size_t i = 0; i < count; i++) {
-        Condition *condition = record->conditions[i];
-        enum finding finding = condition->failed ? FAILED : check(controller, job, condition, wake);
-        if (finding == MET) {
-            record_free(condition);
-            job_touch(controller, job);
-            continue;
-        }
-        if (finding == FAILED && !condition->failed) {
-            condition->failed = true;
-            job_touch(controller, job);
-        }
-        failed += condition->failed;
-        record->conditions[record->n_conditions++] = condition;
-    }
-    if (record->any_condition && record->n_conditions < count)
-        conditions_drop(record);
     if (!record->n_conditions)
         return REASON__None;
-    bool is_hopeless = record->any_condition ? failed == record->n_conditions : failed > 0;
+    struct watch *watch = watch_open(controller, job);
+    check_due(controller, watch, wake, &met);
+    drop_conditions(watch, &met);
+    if (record->any_condition && met.count)
+        conditions_drop(record);
+    if (record->n_conditions)
+        *wake = MIN(*wake, watch->delayed_until);
+    bool is_hopeless = record->any_condition ? watch->failed == record->n_conditions : watch->failed > 0;
+    watch_close(controller, watch);
+    if (!record->n_conditions)
+        return REASON__None;
     return is_hopeless ? REASON__DependencyNeverSatisfied : REASON__Dependency;
 }

@@ -7,6 +7,5 @@
 #include "daemon/controller/core/context.h"
 #include "daemon/controller/tables/job.h"
 
-bool singleton_waits_for(const struct job *job, const struct job *other);
 /* None, Dependency or DependencyNeverSatisfied. Lowers *wake to the end of a delay that is running. */
 Reason conditions_check(struct controller *controller, struct job *job, int64_t *wake);

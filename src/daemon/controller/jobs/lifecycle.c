@@ -11,6 +11,7 @@
 #include "daemon/controller/jobs/completions.h"
 #include "daemon/controller/jobs/dependents.h"
 #include "daemon/controller/jobs/mail.h"
+#include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/next_attempt.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/reviews.h"
@@ -19,6 +20,7 @@
 #include "daemon/controller/jobs/start_record.h"
 #include "daemon/controller/jobs/steps.h"
 #include "daemon/controller/jobs/throttle.h"
+#include "daemon/controller/jobs/watches.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/restore.h"
 #include "lib/base/log.h"
@@ -90,7 +92,7 @@ static void tell_of_end(struct controller *controller, struct job *job)
 static void finish(struct controller *controller, struct job *job, JobState outcome)
 {
     job_set_phase(job->record, JOB_FINISHED, outcome);
-    submission_count_finished(controller, job->submission); /* first, since an array's mail waits for its last task */
+    job_count_finished(controller, job); /* first, since an array's mail waits for its last task */
     tell_of_end(controller, job);
 }
 
@@ -108,11 +110,12 @@ static void replace_record(struct controller *controller, struct job *job, Job *
 {
     Job *past = job->record;
     if (job_phase(past) == JOB_FINISHED)
-        submission_count_revived(controller, job->submission);
+        job_count_revived(controller, job);
     if (job_phase(past) != JOB_PENDING) {
         job_set_phase(past, JOB_FINISHED, past->state);
         batch_put_attempt(commit_batch(controller), past, job->spec->id, job->spec->record->uid);
     }
+    watches_store(controller, job->submission);
     record_free(past);
     job->record = next;
 }
@@ -204,5 +207,7 @@ void job_apply(struct controller *controller, struct job *job, const struct job_
     assert((job->run != NULL) == job_has_processes(job->record));
     if (!had_processes || !job->run) /* else it counts against the same limits as before */
         job_count_submitted(controller, job, next != JOB_FINISHED);
+    watch_end(controller, job);
+    namesakes_place(controller, job);
     job_announce(controller, job);
 }

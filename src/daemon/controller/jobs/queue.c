@@ -7,6 +7,7 @@
 #include "daemon/controller/jobs/dependencies.h"
 #include "daemon/controller/jobs/lifecycle.h"
 #include "daemon/controller/jobs/mail.h"
+#include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/preempt.h"
 #include "daemon/controller/jobs/priority.h"
 #include "daemon/controller/jobs/reviews.h"
@@ -129,6 +130,7 @@ static void review_pending(struct controller *controller, struct job *job)
     const JobSpec *spec = job->spec->record;
     int64_t now = now_s(controller), last_start = spec_last_start(spec);
     int64_t wake = last_start == NEVER ? NEVER : last_start + 1;
+    namesakes_place(controller, job);
     Reason reason = why_not_eligible(controller, job, &wake);
     int64_t client_due = NEVER;
     if (spec->kind != JOB_KIND__BATCH && !job->client) {
@@ -170,14 +172,20 @@ void queue_advance(struct controller *controller)
     if (commit_rest_left_us(controller))
         return;
     hold_turn_to(controller, "reviewing jobs");
-    for (struct job *job; (job = reviews_take(controller));) {
-        if (job_phase(job->record) == JOB_PENDING)
+    for (size_t done = 0; reviews_are_due(controller) && hold_allows_more(controller, done); done++) {
+        struct job *job = reviews_take(controller);
+        if (job && job_phase(job->record) == JOB_PENDING)
             review_pending(controller, job);
-        else if (job->run)
+        else if (job && job->run)
             job_review_running(controller, job);
     }
-    if (sched_has_news(controller->sched, now_s(controller)))
-        run_pass(controller);
+    if (!sched_has_news(controller->sched, now_s(controller)))
+        return;
+    reviews_ask_for_pass(controller);
+    if (reviews_keep_pass_waiting(controller))
+        return;
+    reviews_note_pass(controller);
+    run_pass(controller);
 }
 
 void queue_advance_with_plan(struct controller *controller)
@@ -188,5 +196,7 @@ void queue_advance_with_plan(struct controller *controller)
 
 bool queue_has_work(const struct controller *controller)
 {
-    return reviews_are_due(controller) || sched_has_news(controller->sched, now_s(controller));
+    if (reviews_are_due(controller))
+        return true;
+    return sched_has_news(controller->sched, now_s(controller)) && !reviews_keep_pass_waiting(controller);
 }

@@ -9,8 +9,8 @@
 /* How often a job that is shut out of a reservation for groups is checked again. */
 enum { GROUP_CHECK_S = 300 };
 
-/* Reviews the jobs that are due, and starts what fits. Does nothing while the controller rests, since what it did
- * could not be stored. */
+/* Reviews the jobs that are due, for one stint, and then starts what fits unless that must wait (see reviews.h). Does
+ * nothing while the controller rests, since what it did could not be stored. */
 void queue_advance(struct controller *controller);
 /* The same, and has the scheduler work out when the jobs that wait will start. */
 void queue_advance_with_plan(struct controller *controller);

@@ -1,6 +1,7 @@
 #include "daemon/controller/jobs/throttle.h"
 
 #include "daemon/controller/jobs/reviews.h"
+#include "daemon/controller/tables/jobs.h"
 #include "lib/model/job_state.h"
 #include "lib/sched/sched.h"
 
@@ -35,24 +36,47 @@ void throttle_admit(struct job *job)
     job->admitted = true;
 }
 
-void throttle_withdraw(struct controller *controller, struct job *job)
+static void give_up_place(struct controller *controller, struct job *job)
 {
-    struct submission *submission = job->submission;
     sched_dequeue(controller->sched, &job->sched);
     if (job->admitted)
-        submission->admitted--;
+        job->submission->admitted--;
     job->admitted = false;
-    if (submission->admitted < submission->throttle)
-        wake_next(controller, submission);
+}
+
+void throttle_withdraw(struct controller *controller, struct job *job)
+{
+    give_up_place(controller, job);
+    if (job->submission->admitted < job->submission->throttle)
+        wake_next(controller, job->submission);
+}
+
+struct rethrottling {
+    struct review_source source;
+    uint32_t next_id;
+};
+
+static bool withdraw_next(struct controller *controller, struct review_source *source)
+{
+    struct job *job = job_find(controller, CONTAINER_OF(source, struct rethrottling, source)->next_id++);
+    if (!job)
+        return false;
+    if (job_phase(job->record) == JOB_PENDING) {
+        give_up_place(controller, job);
+        job_review_soon(controller, job);
+    }
+    return job + 1 < job->submission->jobs + job->submission->count;
+}
+
+static void release(struct review_source *source)
+{
+    free(CONTAINER_OF(source, struct rethrottling, source));
 }
 
 void throttle_change(struct controller *controller, struct submission *submission, uint32_t throttle)
 {
+    struct rethrottling *rethrottling = xcalloc(1, sizeof(*rethrottling));
+    *rethrottling = (struct rethrottling){{.step = withdraw_next, .release = release}, submission->id};
     submission->throttle = throttle;
-    for (struct job *job = submission->jobs; job < submission->jobs + submission->count; job++)
-        if (job_phase(job->record) == JOB_PENDING)
-            job_review_soon(controller, job);
-    for (struct job *job = submission->jobs; job < submission->jobs + submission->count; job++)
-        if (job_phase(job->record) == JOB_PENDING)
-            throttle_withdraw(controller, job);
+    reviews_add_source(controller, &rethrottling->source);
 }

@@ -3,7 +3,6 @@
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/core/outbox.h"
 #include "daemon/controller/core/parked.h"
-#include "daemon/controller/jobs/queue.h"
 #include "daemon/controller/nodes/gpus.h"
 #include "daemon/controller/nodes/status.h"
 #include "daemon/controller/tables/job.h"
@@ -209,7 +208,6 @@ bool handle_list_gpus(const struct call *call)
 {
     struct controller *controller = call->controller;
     ListGpus request = *call->message->list_gpus;
-    queue_advance(controller);
     if (!request.fresh) {
         answer(call, controller->gpu_samples->last);
         return true;

@@ -17,11 +17,6 @@
 /* A long list goes in pages, so that it holds nothing else up and needs no memory to speak of. */
 enum { PAGE = 256, MAX_LOOKED_AT = 2048 };
 
-static int by_id(const void *a, const void *b)
-{
-    return COMPARE((*(struct job *const *)a)->record->id, (*(struct job *const *)b)->record->id);
-}
-
 static bool is_hidden(const struct controller *controller, const struct job *job)
 {
     const struct partition *partition =
@@ -121,17 +116,11 @@ static uint32_t choose_page(const struct call *call, const JobFilter *filter, st
     const ListJobs *request = call->message->list_jobs;
     bool skip_hidden = request->skip_hidden && !caller_is_operator(call);
     bool private = caller_is_kept_from(call, PRIVATE_JOBS);
-    bool paged = request->paged && !filter->n_jobs;
     size_t kept = 0, looked = 0;
-    if (!filter->n_jobs)
-        jobs_from(call->controller, request->from ? request->from->job_id : 0, paged ? MAX_LOOKED_AT + 1 : SIZE_MAX,
-                  jobs);
-    for (const struct job *last = NULL;
-         looked < jobs->count && !(paged && (kept == PAGE || looked == MAX_LOOKED_AT));) {
+    while (looked < jobs->count && !(request->paged && (kept == PAGE || looked == MAX_LOOKED_AT))) {
         struct job *job = jobs->items[looked++];
-        if (job != last && is_listed(call, filter, job, private, skip_hidden))
+        if (is_listed(call, filter, job, private, skip_hidden))
             jobs->items[kept++] = job;
-        last = job;
     }
     uint32_t next = looked < jobs->count ? jobs->items[looked]->record->id : 0;
     jobs->count = kept;
@@ -171,14 +160,11 @@ bool handle_list_jobs(const struct call *call)
     const JobFilter *filter = filter_of(call);
     if (request->plan && !request->from)
         queue_advance_with_plan(controller);
-    else
-        queue_advance(controller);
 
     SCOPED(job_set, jobs);
-    for (size_t i = 0; i < filter->n_jobs; i++)
-        jobs_named(controller, filter->jobs[i], &jobs);
-    VEC_SORT(&jobs, by_id);
-    if (filter->n_jobs == 1 && !is_visible(call, filter->jobs[0]->id, &jobs))
+    jobs_named_or_all_from(controller, filter, request->from ? request->from->job_id : 0,
+                           request->paged ? MAX_LOOKED_AT + 1 : SIZE_MAX, &jobs);
+    if (filter->n_jobs == 1 && !request->from && !is_visible(call, filter->jobs[0]->id, &jobs))
         return FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
 
     SCOPED(job_list, list);

@@ -2,12 +2,13 @@
 
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/jobs/priority.h"
-#include "daemon/controller/jobs/queue.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "lib/model/filter.h"
 #include "lib/sched/shape/shape.h"
 #include "lib/wire/channel.h"
+
+enum { PAGE = 1024 };
 
 static void add_priorities(const struct controller *controller, const struct job *job, const JobFilter *filter,
                            PriorityList *list)
@@ -35,9 +36,10 @@ bool handle_list_priorities(const struct call *call)
     if (!site->priority.multifactor)
         return FAIL(call->err, "You are not running a supported priority plugin (%s)", site->priority.type);
 
-    queue_advance(controller);
-    jobs_named_or_all(controller, filter, &jobs);
+    jobs_named_or_all_from(controller, filter, filter->page_from, filter->page_from ? PAGE + 1 : SIZE_MAX, &jobs);
     PriorityList *list = record_new(&priority_list__descriptor);
+    if (filter->page_from && jobs.count > PAGE)
+        list->next_page = jobs.items[--jobs.count]->record->id;
     record_set_text(&list->cluster, site->name);
     priority_list_weights(&site->priority, &list->weights, &list->n_weights);
     VEC_EACH (job, &jobs)

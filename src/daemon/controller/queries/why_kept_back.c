@@ -2,7 +2,7 @@
 
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/jobs/admit.h"
-#include "daemon/controller/jobs/dependencies.h"
+#include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/queue.h"
 #include "daemon/controller/jobs/throttle.h"
 #include "daemon/controller/tables/jobs.h"
@@ -66,15 +66,6 @@ static void explain_access(struct controller *controller, const struct job *job,
                         text_or(err.hint, err.text));
 }
 
-static void list_namesakes(const struct controller *controller, const struct job *job, struct numbers *ids)
-{
-    SCOPED(job_set, jobs);
-    jobs_all(controller, &jobs);
-    VEC_EACH (other, &jobs)
-        if (singleton_waits_for(job, *other))
-            VEC_PUSH(ids, (*other)->record->id);
-}
-
 static void explain_condition(const struct call *call, const struct job *job, const Condition *condition,
                               Explanation *explanation)
 {
@@ -84,7 +75,7 @@ static void explain_condition(const struct call *call, const struct job *job, co
     SCOPED(buf, text);
     const struct job *target = job_find(controller, condition->job_id);
     if (condition->kind == CONDITION__KIND__singleton) {
-        list_namesakes(controller, job, &ids);
+        namesakes_list_ahead(controller, job, &ids);
         format_job_ids(&text, &ids);
         buf_puts(&text, " of the same name");
     } else {

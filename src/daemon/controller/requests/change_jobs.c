@@ -3,6 +3,9 @@
 #include <signal.h>
 
 #include "daemon/controller/auth/rights.h"
+#include "daemon/controller/core/errands.h"
+#include "daemon/controller/core/holds.h"
+#include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/requests/actions.h"
 #include "daemon/controller/requests/job_submit.h"
 #include "daemon/controller/requests/update.h"
@@ -12,10 +15,31 @@
 #include "lib/model/filter.h"
 #include "lib/wire/channel.h"
 
+/* How far a walk through the request's jobs has come. A filter that names none counts as one reference. */
+struct cursor {
+    size_t ref;
+    uint32_t next_id; /* 0 until that reference has been begun on */
+    size_t named;     /* by it; 0 for a filter */
+    bool skips_ended;
+};
+
+enum stage {
+    ASKING, /* the name service about groups, so that a failure of that changes nothing */
+    CHANGING,
+    ANSWERING,
+};
+
 struct changer {
-    const struct call *call;
+    struct errand errand;
+    const struct call *call; /* of this stint, as is the request */
     const ChangeJobs *request;
     struct job_update *update; /* for an UPDATE */
+    enum stage stage;
+    struct cursor cursor;
+    uint32_t last_id; /* jobs that came after the request are left alone */
+    size_t changed;
+    struct pass_bar bar;
+    struct error last_told;
     Done *done;
 };
 
@@ -89,28 +113,31 @@ static bool is_passed_over(const struct changer *changer, const struct job *job,
 }
 
 /* Of an array, tasks that have ended are passed over while others have not, and a failure is told once for all the
- * tasks that follow each other with it. */
-static void change_each(const struct changer *changer, const struct job_set *jobs, const JobRef *ref)
+ * tasks that follow each other with it. False if the job must wait for the name service. */
+static bool visit(struct changer *changer, struct job *job, const JobRef *ref)
 {
-    ChangeJobs__Action action = changer->request->action;
-    bool revives = action == CHANGE_JOBS__ACTION__REQUEUE || action == CHANGE_JOBS__ACTION__REQUEUE_HOLD;
-    bool skips_ended = !revives && (!ref || any_is_live(jobs));
-    struct error err, last_told = {.text = ""};
-    VEC_EACH (job, jobs) {
-        if (skips_ended && job_has_ended((*job)->record))
-            continue;
-        if (is_passed_over(changer, *job, ref, ref && jobs->count == 1))
-            continue;
-        if (change(changer, *job, ref, ref ? jobs->count : 0, &err))
-            continue;
-        call_names_are_known(changer->call, &err); /* or that is the cause */
-        if (streq(err.text, last_told.text))
-            continue;
-        SCOPED(buf, name);
-        job_format_id(&name, (*job)->record);
-        add_failure(changer, name.data, &err);
-        last_told = err;
+    const struct cursor *cursor = &changer->cursor;
+    struct error err;
+    if (is_passed_over(changer, job, ref, cursor->named == 1) || (cursor->skips_ended && job_has_ended(job->record)))
+        return true;
+    if (changer->update)
+        job_update_ask_groups(changer->update, job);
+    if (changer->stage == ASKING)
+        return !name_inquiry_is_full(changer->call->names);
+    if (changer->call->names->awaited)
+        return false;
+    if (change(changer, job, ref, cursor->named, &err)) {
+        changer->changed++;
+        return true;
     }
+    call_names_are_known(changer->call, &err); /* or that is the cause */
+    if (!streq(err.text, changer->last_told.text)) {
+        SCOPED(buf, name);
+        job_format_id(&name, job->record);
+        add_failure(changer, name.data, &err);
+        changer->last_told = err;
+    }
+    return true;
 }
 
 /* Whose a run is that began after a backup may not be known. */
@@ -121,20 +148,139 @@ static bool cancel_newer_run(const struct changer *changer, const JobRef *ref)
     return caller_is_operator(changer->call) && newer_runs_kill_job(changer->call->controller, ref->id);
 }
 
-static void change_named(const struct changer *changer, const JobRef *ref)
+static void tell_of_unknown(const struct changer *changer, const JobRef *ref)
 {
-    SCOPED(job_set, jobs);
     SCOPED(buf, name);
     struct error err;
-    jobs_named(changer->call->controller, ref, &jobs);
-    change_each(changer, &jobs, ref);
-    if (jobs.count || cancel_newer_run(changer, ref))
-        return;
     buf_number(&name, ref->id);
     if (ref->n_tasks)
         buf_printf(&name, "_%u", ref->tasks[0]);
     error_set_code(&err, ERR_INVALID_JOB_ID);
     add_failure(changer, name.data, &err);
+}
+
+static void begin_ref(struct changer *changer, const JobRef *ref)
+{
+    SCOPED(job_set, jobs);
+    ChangeJobs__Action action = changer->request->action;
+    bool revives = action == CHANGE_JOBS__ACTION__REQUEUE || action == CHANGE_JOBS__ACTION__REQUEUE_HOLD;
+    if (ref)
+        jobs_named(changer->call->controller, ref, &jobs);
+    changer->cursor.next_id = 1;
+    changer->cursor.named = jobs.count;
+    changer->cursor.skips_ended = !revives && (!ref || any_is_live(&jobs));
+    changer->last_told.text[0] = '\0';
+    if (ref && !jobs.count && changer->stage == CHANGING && !cancel_newer_run(changer, ref))
+        tell_of_unknown(changer, ref);
+}
+
+/* False if it has had to stop before the reference's last job. */
+static bool walk_ref(struct changer *changer, const JobRef *ref, size_t *done)
+{
+    enum { AT_ONCE = 64 };
+    struct controller *controller = changer->call->controller;
+    SCOPED(job_set, jobs);
+    do {
+        jobs.count = 0;
+        if (ref)
+            jobs_named_from(controller, ref, changer->cursor.next_id, AT_ONCE, &jobs);
+        else
+            jobs_from(controller, changer->cursor.next_id, AT_ONCE, &jobs);
+        VEC_EACH (job, &jobs) {
+            uint32_t id = (*job)->record->id;
+            if (id > changer->last_id)
+                return true;
+            if (!hold_allows_more(controller, (*done)++) || !visit(changer, *job, ref))
+                return false;
+            changer->cursor.next_id = id + 1;
+        }
+    } while (jobs.count >= AT_ONCE);
+    return true;
+}
+
+/* False if it has had to stop before the last job. */
+static bool walk(struct changer *changer)
+{
+    const JobFilter *filter = changer->request->filter;
+    struct cursor *cursor = &changer->cursor;
+    for (size_t done = 0; cursor->ref < MAX(filter->n_jobs, 1); *cursor = (struct cursor){.ref = cursor->ref + 1}) {
+        const JobRef *ref = filter->n_jobs ? filter->jobs[cursor->ref] : NULL;
+        if (!hold_allows_more(changer->call->controller, done))
+            return false;
+        if (!cursor->next_id)
+            begin_ref(changer, ref);
+        done += ref && !cursor->named;
+        if (!walk_ref(changer, ref, &done))
+            return false;
+    }
+    return true;
+}
+
+/* False if the name service has failed, or must be waited for. */
+static bool do_stint(struct changer *changer)
+{
+    const struct call *call = changer->call;
+    if (changer->stage == ASKING) {
+        struct cursor start = changer->cursor;
+        bool has_asked_all = walk(changer);
+        if (!call_names_are_known(call, call->err)) {
+            changer->cursor = start;
+            return false;
+        }
+        if (!has_asked_all)
+            return true;
+        changer->stage = CHANGING;
+        changer->cursor = (struct cursor){0};
+    }
+    if (changer->stage == CHANGING && walk(changer))
+        changer->stage = ANSWERING;
+    if (changer->stage == CHANGING && changer->changed && !call->names->awaited)
+        pass_bar_place(call->controller, &changer->bar);
+    else
+        pass_bar_lift(call->controller, &changer->bar);
+    return !call->names->awaited;
+}
+
+static void release(struct controller *controller, struct errand *errand)
+{
+    struct changer *changer = CONTAINER_OF(errand, struct changer, errand);
+    pass_bar_lift(controller, &changer->bar);
+    job_update_free(changer->update);
+    record_free(changer->done);
+    free(changer);
+}
+
+static struct changer *changer_new(const struct call *call)
+{
+    struct changer *changer = xcalloc(1, sizeof(*changer));
+    changer->errand = (struct errand){.release = release, .outlives_caller = true};
+    changer->last_id = jobs_last_id(call->controller);
+    changer->done = record_new(&done__descriptor);
+    if (call->message->change_jobs->action == CHANGE_JOBS__ACTION__UPDATE)
+        changer->update = job_update_new(call);
+    changer->stage = changer->update && job_update_needs_groups(changer->update) ? ASKING : CHANGING;
+    return changer;
+}
+
+/* After a change to many jobs the answer has a turn of its own, by when they have been reviewed. */
+static bool go_on(const struct call *call)
+{
+    struct changer *changer = CONTAINER_OF(call->peer->errand, struct changer, errand);
+    bool has_waited = changer->stage == ANSWERING;
+    changer->call = call;
+    changer->request = call->message->change_jobs;
+    if (changer->update)
+        job_update_begin_stint(changer->update, call);
+    bool has_names = do_stint(changer);
+    if (changer->update)
+        job_update_end_stint(changer->update);
+    if (!has_names)
+        return false;
+    if (changer->stage == ANSWERING && (has_waited || hold_is_few(call->controller, changer->changed)))
+        call_answer(call, MESSAGE(DONE, done, changer->done));
+    else
+        call_await_turn(call);
+    return true;
 }
 
 bool validate_change_jobs(const struct call *call)
@@ -170,6 +316,8 @@ static bool concerns_job_submit(ChangeJobs__Action action)
 bool handle_change_jobs(const struct call *call)
 {
     const ChangeJobs *request = call->message->change_jobs;
+    if (call->peer->errand)
+        return go_on(call);
     if (concerns_job_submit(request->action)) {
         caller_level(call); /* which decides the kind of a hold */
         if (*call->controller->cluster->settings.hooks.job_submit)
@@ -179,25 +327,6 @@ bool handle_change_jobs(const struct call *call)
         if (job_submit_ask(call))
             return true;
     }
-    struct changer changer = {.call = call, .request = request};
-    if (request->action == CHANGE_JOBS__ACTION__UPDATE) {
-        changer.update = job_update_new(call);
-        job_update_ask_groups(changer.update);
-        if (!call_names_are_known(call, call->err)) {
-            job_update_free(changer.update);
-            return false;
-        }
-    }
-    changer.done = record_new(&done__descriptor);
-    for (size_t i = 0; i < request->filter->n_jobs; i++)
-        change_named(&changer, request->filter->jobs[i]);
-    if (!request->filter->n_jobs) {
-        SCOPED(job_set, jobs);
-        jobs_all(call->controller, &jobs);
-        change_each(&changer, &jobs, NULL);
-    }
-    job_update_free(changer.update);
-    call_answer(call, MESSAGE(DONE, done, changer.done));
-    record_free(changer.done);
-    return true;
+    call->peer->errand = &changer_new(call)->errand;
+    return go_on(call);
 }

@@ -53,18 +53,12 @@ bool dedup_was_overtaken(const struct call *call)
     return map_get(&dedup->recent, &key, sizeof(key)) || map_get(&dedup->older, &key, sizeof(key));
 }
 
-static bool has_key(const struct submission *submission, void *context)
-{
-    const struct repeat *key = context;
-    return submission->jobs->record->token == key->token && submission->jobs->spec->record->uid == key->uid;
-}
-
 struct job *dedup_find_job(const struct call *call)
 {
     struct repeat key = key_of(call);
     bool may_have_one = call->message->submit->repeated || dedup_was_overtaken(call);
     if (!key.token || !may_have_one)
         return NULL;
-    struct submission *submission = submission_find_newest(call->controller, has_key, &key);
+    struct submission *submission = submission_find_by_token(call->controller, key.token, call->caller->uid);
     return submission ? submission->jobs : NULL;
 }

@@ -1,6 +1,7 @@
 #include "daemon/controller/requests/step_create.h"
 
 #include "daemon/controller/auth/rights.h"
+#include "daemon/controller/core/errands.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/run.h"
 #include "daemon/controller/jobs/steps.h"
@@ -106,6 +107,31 @@ static const bool *find_unfit(const struct call *call, const Job *record, struct
     return unfit;
 }
 
+static void leave_line(UNUSED struct controller *controller, struct errand *errand)
+{
+    free(errand);
+}
+
+/* Of the steps that ask alike, none fits unless the first does, so only that one is tried when there is news. */
+static void wait_in_line(const struct call *call)
+{
+    SCOPED(buf, key);
+    struct peer *peer = call->peer;
+    StepCreate asked = *call->message->step_create;
+    JobSpec spec = *asked.spec;
+    spec.token = 0;
+    spec.name = spec.submit_line = spec.command = spec.comment = "";
+    spec.input = spec.output = spec.error = spec.work_dir = spec.submit_dir = "";
+    asked.spec = &spec;
+    record_pack(&key, &asked);
+    if (!peer->errand) {
+        peer->errand = xcalloc(1, sizeof(*peer->errand));
+        peer->errand->release = leave_line;
+    }
+    bool is_first = errand_join_line(call->controller, peer->errand, &key);
+    call_park(call, is_first ? asked.job_id : errand_news(peer->errand));
+}
+
 static bool create_or_wait(const struct call *call, struct job *job)
 {
     const StepCreate *create = call->message->step_create;
@@ -137,7 +163,7 @@ static bool create_or_wait(const struct call *call, struct job *job)
     if (create->immediate && job_is_ready(job))
         return REFUSE(call->err, ERR_NODES_BUSY,
                       "other steps have the job's CPUs or GPUs; add --overlap to share them");
-    call_park(call, job->record->id);
+    wait_in_line(call);
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "daemon/controller/auth/machine_auth.h"
 #include "daemon/controller/auth/rights.h"
+#include "daemon/controller/core/holds.h"
 #include "daemon/controller/core/shutdown.h"
 #include "daemon/controller/core/statistics.h"
 #include "daemon/controller/jobs/admit.h"
@@ -9,6 +10,7 @@
 #include "daemon/controller/jobs/dependency_text.h"
 #include "daemon/controller/jobs/queue.h"
 #include "daemon/controller/jobs/reviews.h"
+#include "daemon/controller/requests/array_draft.h"
 #include "daemon/controller/requests/clients.h"
 #include "daemon/controller/requests/dedup.h"
 #include "daemon/controller/requests/estimate.h"
@@ -132,6 +134,24 @@ static struct spec *find_equal_spec(const struct controller *controller, const J
     return own.size == other.size && memcmp(own.data, other.data, own.size) == 0 ? last->spec : NULL;
 }
 
+/* Its jobs have been filled in, and are to be stored. */
+static void enter(const struct call *call, struct submission *submission)
+{
+    struct controller *controller = call->controller;
+    const JobSpec *spec = submission->jobs->spec->record;
+    submission->throttle = spec->array_throttle;
+    submission_add(controller, submission);
+    if (spec->kind == JOB_KIND__BATCH)
+        submission_set_payload(controller, submission, call->message->submit->payload);
+    for (struct job *job = submission->jobs; job < submission->jobs + submission->count; job++) {
+        if (job == submission->jobs || submission->jobs->counted_in.count) /* or no limit counts its jobs */
+            job_count_submitted(controller, job, true);
+        job_review_soon(controller, job);
+    }
+    statistics_count_submitted(controller, submission->count);
+    dedup_note(call);
+}
+
 /* `indexes` is empty for a job that is no array. */
 static struct submission *create(const struct call *call, struct spec *spec, const Job *model,
                                  const struct numbers *indexes)
@@ -142,25 +162,11 @@ static struct submission *create(const struct call *call, struct spec *spec, con
         spec = equal;
     else
         spec_store(controller, spec);
-    struct submission *submission = submission_add(controller, next_id(controller), (uint32_t)MAX(indexes->count, 1));
-    submission->throttle = spec->record->array_throttle;
+    struct submission *submission = submission_new(next_id(controller), (uint32_t)MAX(indexes->count, 1));
     jobs_use_ids(controller, submission->id + submission->count - 1);
-    if (spec->record->kind == JOB_KIND__BATCH)
-        submission_set_payload(controller, submission, call->message->submit->payload);
-    for (uint32_t i = 0; i < submission->count; i++) {
-        struct job *job = &submission->jobs[i];
-        job->spec = spec_get(spec);
-        job->record = record_clone(model);
-        job->record->id = submission->id + i;
-        if (indexes->count) {
-            job->record->array_id = submission->id;
-            job->record->array_task = indexes->items[i];
-        }
-        job_count_submitted(controller, job, true);
-        job_touch(controller, job);
-        job_review_soon(controller, job);
-    }
-    statistics_count_submitted(controller, submission->count);
+    for (uint32_t i = 0; i < submission->count; i++)
+        job_touch(controller, submission_make_job(submission, i, spec, model, indexes));
+    enter(call, submission);
     return submission;
 }
 
@@ -181,6 +187,27 @@ static bool acknowledge(const struct call *call, struct job *job)
     call_answer(call, MESSAGE(SUBMITTED, submitted, &submitted));
     if (is_interactive)
         return client_await_start(call, job);
+    return true;
+}
+
+/* The answer has a turn of its own, by when the tasks have been reviewed. */
+static bool go_on_with_array(const struct call *call)
+{
+    struct controller *controller = call->controller;
+    struct array_draft *draft = CONTAINER_OF(call->peer->errand, struct array_draft, errand);
+    if (!draft->submission) {
+        struct job *first = job_find(controller, draft->id);
+        return first ? acknowledge(call, first) : FAIL_CODE(call->err, ERR_ALREADY_DONE);
+    }
+    if (array_draft_advance(controller, draft)) {
+        /* Other requests may have been served since it was admitted. */
+        if (!spec_shape(controller, draft->spec, call->err) ||
+            !spec_has_quota(controller, draft->spec, draft->made, call->err) ||
+            !has_room(controller, draft->made, call->err))
+            return false;
+        enter(call, array_draft_take(controller, draft));
+    }
+    call_await_turn(call);
     return true;
 }
 
@@ -214,9 +241,10 @@ static bool submit_new(const struct call *call, struct spec *spec, Job *model)
     job_apply_spec(model, spec);
     if (call->message->submit->test_only)
         return estimate_start(call, spec, next_id(call->controller), model);
-    struct submission *submission = create(call, spec, model, &indexes);
-    dedup_note(call);
-    return acknowledge(call, submission->jobs);
+    if (hold_is_few(call->controller, indexes.count))
+        return acknowledge(call, create(call, spec, model, &indexes)->jobs);
+    call->peer->errand = &array_draft_new(call->controller, next_id(call->controller), spec, model, &indexes)->errand;
+    return go_on_with_array(call);
 }
 
 /* JobSubmitPlugins=require_timelimit */
@@ -240,6 +268,8 @@ bool handle_submit(const struct call *call)
         return false;
     if (earlier)
         return acknowledge(call, earlier);
+    if (call->peer->errand)
+        return go_on_with_array(call);
 
     user_cache_name(call->controller->users, call->caller->uid);
     user_cache_group_name(call->controller->users, call->caller->gid);

@@ -5,9 +5,11 @@
 #include "daemon/controller/jobs/charges.h"
 #include "daemon/controller/jobs/dependency_text.h"
 #include "daemon/controller/jobs/dependents.h"
+#include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/jobs/throttle.h"
+#include "daemon/controller/jobs/watches.h"
 #include "daemon/controller/requests/submit.h"
 #include "daemon/controller/tables/jobs.h"
 #include "lib/model/job_fields.h"
@@ -23,12 +25,14 @@ struct job_update {
     VEC(const struct job_field *) fields;
 
     /* The last spec that was changed, and what to, so that an array's tasks go on sharing one. */
-    struct spec *from, *to;
+    int64_t from_id, to_id;
+    struct spec *to; /* between stints it is NULL, and is found by the last job that was given it */
+    uint32_t last_job_id;
     bool was_for_pending;
-    const struct submission *rethrottled;
+    uint32_t rethrottled; /* a submission */
 
     /* A new dependency, which is read once for all the jobs. */
-    Job *conditions; /* NULL until it has been */
+    Job *conditions; /* NULL if there is none */
     bool has_bad_conditions;
     struct error refusal;
     size_t conditions_given; /* to so many jobs */
@@ -65,6 +69,11 @@ struct job_update *job_update_new(const struct call *call)
     update->request = call->message->change_jobs;
     for (size_t i = 0; i < update->request->n_fields; i++)
         VEC_PUSH(&update->fields, job_field_named(update->request->fields[i]));
+    if (CHANGES(update, dependency)) {
+        update->conditions = record_new(&job__descriptor);
+        update->has_bad_conditions = !conditions_parse(call->controller, update->request->values->dependency,
+                                                       update->conditions, &update->refusal);
+    }
     return update;
 }
 
@@ -72,11 +81,24 @@ void job_update_free(struct job_update *update)
 {
     if (!update)
         return;
-    spec_put(update->call->controller, update->from);
-    spec_put(update->call->controller, update->to);
     record_free(update->conditions);
     VEC_FREE(&update->fields);
     free(update);
+}
+
+void job_update_begin_stint(struct job_update *update, const struct call *call)
+{
+    const struct job *last = job_find(call->controller, update->last_job_id);
+    update->call = call;
+    update->request = call->message->change_jobs;
+    if (last && last->spec->id == update->to_id)
+        update->to = spec_get(last->spec);
+}
+
+void job_update_end_stint(struct job_update *update)
+{
+    spec_put(update->call->controller, update->to);
+    update->to = NULL;
 }
 
 /* Until when all of the request's fields can be changed. */
@@ -163,14 +185,14 @@ static struct spec *make_changed_spec(const struct job_update *update, const str
 static bool find_spec(struct job_update *update, const struct job *job, struct error *err)
 {
     bool is_pending = job_phase(job->record) == JOB_PENDING;
-    if (update->from == job->spec && update->was_for_pending == is_pending)
+    if (update->to && update->from_id == job->spec->id && update->was_for_pending == is_pending)
         return true;
     struct spec *spec = make_changed_spec(update, job, err);
     if (!spec)
         return false;
-    spec_put(update->call->controller, update->from);
     spec_put(update->call->controller, update->to);
-    update->from = spec_get(job->spec);
+    update->from_id = job->spec->id;
+    update->to_id = spec->id;
     update->to = spec;
     update->was_for_pending = is_pending;
     return true;
@@ -205,9 +227,14 @@ static void apply(struct job_update *update, struct job *job)
     Job *record = job->record;
     uint32_t limit = new_time_limit(update, job);
     sched_dequeue(controller->sched, &job->sched);
+    if (CHANGES(update, name))
+        namesakes_leave(controller, job);
     spec_put(controller, job->spec);
     job->spec = spec_get(update->to);
+    update->last_job_id = record->id;
+    namesakes_place(controller, job);
     if (CHANGES(update, dependency)) {
+        watch_end(controller, job);
         conditions_copy(record, update->conditions);
         update->conditions_given++;
     }
@@ -222,8 +249,8 @@ static void apply(struct job_update *update, struct job *job)
         record->time_limit_min = limit;
         job_send_control(controller, job);
     }
-    if (CHANGES(update, array_throttle) && update->rethrottled != job->submission) {
-        update->rethrottled = job->submission;
+    if (CHANGES(update, array_throttle) && update->rethrottled != job->submission->id) {
+        update->rethrottled = job->submission->id;
         throttle_change(controller, job->submission, job->spec->record->array_throttle);
     }
     job_announce(controller, job);
@@ -233,11 +260,6 @@ static void apply(struct job_update *update, struct job *job)
 static bool may_have_dependency(struct job_update *update, const struct job *job, size_t named, struct error *err)
 {
     struct controller *controller = update->call->controller;
-    if (!update->conditions) {
-        update->conditions = record_new(&job__descriptor);
-        update->has_bad_conditions =
-            !conditions_parse(controller, update->request->values->dependency, update->conditions, &update->refusal);
-    }
     if (update->has_bad_conditions) {
         *err = update->refusal;
         return false;
@@ -253,26 +275,21 @@ static bool may_have_dependency(struct job_update *update, const struct job *job
     return true;
 }
 
-void job_update_ask_groups(const struct job_update *update)
+bool job_update_needs_groups(const struct job_update *update)
 {
-    SCOPED(job_set, jobs);
-    const struct call *call = update->call;
-    const ChangeJobs *request = update->request;
-    const struct spec *last = NULL;
-    if (needs_admission(update))
-        jobs_named_or_all(call->controller, request->filter, &jobs);
-    for (size_t i = 0; i < jobs.count && !name_inquiry_is_full(call->names); i++) {
-        const struct job *job = jobs.items[i];
-        if (job->spec == last || job_phase(job->record) != JOB_PENDING || !caller_may_change(call, job))
-            continue;
-        last = job->spec;
-        JobSpec changed = *job->spec->record;
-        if (CHANGES(update, partition))
-            changed.partition = request->values->partition;
-        if (CHANGES(update, reservation))
-            changed.reservation = request->values->reservation;
-        spec_ask_groups(call->controller, &changed);
-    }
+    return needs_admission(update);
+}
+
+void job_update_ask_groups(const struct job_update *update, const struct job *job)
+{
+    if (!needs_admission(update) || job_phase(job->record) != JOB_PENDING || !caller_may_change(update->call, job))
+        return;
+    JobSpec changed = *job->spec->record;
+    if (CHANGES(update, partition))
+        changed.partition = update->request->values->partition;
+    if (CHANGES(update, reservation))
+        changed.reservation = update->request->values->reservation;
+    spec_ask_groups(update->call->controller, &changed);
 }
 
 bool job_update_apply(struct job_update *update, struct job *job, size_t named, struct error *err)

@@ -191,9 +191,8 @@ static struct job *add_job(struct controller *controller, const Allocation *clai
     spec->array_count = record->array_id ? 1 : 0;
     spec->array_throttle = 0;
     spec->requeue = CHOICE__NO;
-    struct job *job = submission_add(controller, record->id, 1)->jobs;
-    job->record = record;
-    job->spec = spec_new(spec);
+    struct job *job = submission_fill(submission_new(record->id, 1), 0, record, spec_new(spec));
+    submission_add(controller, job->submission);
     spec_store(controller, job->spec);
     return job;
 }

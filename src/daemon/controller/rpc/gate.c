@@ -6,6 +6,7 @@
 #include "daemon/controller/auth/machine_auth.h"
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/core/commit.h"
+#include "daemon/controller/core/errands.h"
 #include "daemon/controller/core/holds.h"
 #include "daemon/controller/core/outbox.h"
 #include "daemon/controller/core/parked.h"
@@ -148,6 +149,7 @@ static void dispatch(struct controller *controller, struct peer *peer, const Mes
     };
     hold_turn_to(controller, message_kind_name(request->body_case));
     int64_t began_us = steady_us(controller);
+    uint64_t parked_before = parked_count(controller);
     name_inquiry_begin(controller->users, &names);
     bool is_handled = pass_through(&call, &identity);
     name_inquiry_end(controller->users, &names);
@@ -157,6 +159,8 @@ static void dispatch(struct controller *controller, struct peer *peer, const Mes
         refuse(&call);
     if (!progress.passed_job_submit && !peer_progress(peer))
         statistics_count_call(controller, request->body_case, identity.uid, steady_us(controller) - began_us);
+    if (parked_count(controller) == parked_before)
+        errand_end(controller, peer);
 }
 
 void gate_receive(struct controller *controller, struct peer *peer, Message *request)
@@ -166,6 +170,7 @@ void gate_receive(struct controller *controller, struct peer *peer, Message *req
         spec_upgrade_flags(request->submit->spec, true);
     if (request->body_case == MESSAGE__BODY_CHANGE_JOBS && request->change_jobs->values)
         spec_upgrade_flags(request->change_jobs->values, true);
+    errand_end(controller, peer);
     dispatch(controller, peer, request, just_come(controller, false));
 }
 
@@ -173,11 +178,11 @@ void gate_retry_parked(struct controller *controller)
 {
     struct peer_set due = {0};
     parked_list_due(controller, &due);
-    VEC_EACH (peer, &due) {
-        struct progress progress = peer_progress(*peer) ? *peer_progress(*peer) : just_come(controller, false);
-        Message *request = peer_unpark(controller, *peer);
-        dispatch(controller, *peer, request, progress);
-        record_free(request);
+    for (size_t i = 0; i < due.count && hold_allows_more(controller, i); i++) {
+        struct peer *peer = due.items[i];
+        struct progress progress = peer_progress(peer) ? *peer_progress(peer) : just_come(controller, false);
+        dispatch(controller, peer, parked_begin_try(controller, peer), progress);
+        parked_end_try(controller);
     }
     VEC_FREE(&due);
 }
@@ -188,6 +193,7 @@ void gate_take_job_submit_answer(struct controller *controller, struct peer *pee
     struct changed_request changed;
     assert(request);
     peer->with_job_submit = NULL;
+    errand_end(controller, peer);
     if (job_submit_take_answer(controller, peer, request, answer, &changed))
         dispatch(controller, peer, &changed.message, just_come(controller, true));
     record_free(request);

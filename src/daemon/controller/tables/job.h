@@ -34,9 +34,10 @@ struct job {
     Job *record;
     struct spec *spec;
     struct submission *submission;
-    struct run *run;        /* jobs/run.c */
-    struct sched_job sched; /* the scheduler's */
-    struct heap_item timer; /* jobs/reviews.c */
+    struct run *run;                  /* jobs/run.c */
+    struct sched_job sched;           /* the scheduler's */
+    struct heap_item timer;           /* jobs/reviews.c */
+    struct heap_item among_namesakes; /* jobs/namesakes.c */
     /* The srun or salloc that waits for it, and when the last one was cut off, or 0; requests/clients.c */
     struct peer *client;
     int64_t client_lost_at;
@@ -50,12 +51,14 @@ struct job {
 /* An array, or a single job. Its jobs have consecutive ids, and leave memory together. */
 struct submission {
     uint32_t id, count;
-    uint32_t unfinished; /* tables/jobs.c */
     /* jobs/throttle.c */
     uint32_t admitted;
     uint32_t throttle;        /* 0 for none; the newest of its specs records it */
     uint32_t first_throttled; /* no task before this one waits for the throttle */
     /* tables/jobs.c */
+    uint32_t unfinished, completed;
+    uint32_t stored_in; /* the number of the last batch that has one of its jobs */
+    int64_t last_end;
     Payload *payload;    /* the script and the environment, until they can be read from the store */
     size_t payload_size; /* as stored; 0 if it has none */
     struct heap_item expiry;

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "daemon/controller/core/commit.h"
+#include "daemon/controller/core/holds.h"
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/tables/restore.h"
 #include "lib/model/filter.h"
@@ -10,6 +11,7 @@
 
 struct slot {
     uint32_t id;
+    uint32_t token;                /* its low bits, so that a search need not look at each submission */
     struct submission *submission; /* NULL once it has left memory */
 };
 
@@ -18,6 +20,8 @@ struct job_table {
     size_t empty_slots, job_count, unfinished;
     uint32_t last_id;
     struct job_set dirty;
+    uint32_t batch;                     /* the number of the one that is open */
+    VEC(struct submission *) discarded; /* whose records are still to be freed */
     struct heap expiries;
     struct numbers new_payloads, sealed_payloads; /* the submissions whose payloads are in those batches */
     VEC(struct spent_payload) spent_payloads;     /* that are still to be deleted */
@@ -25,20 +29,29 @@ struct job_table {
 
 struct job_table *job_table_new(void)
 {
-    return xcalloc(1, sizeof(struct job_table));
+    struct job_table *table = xcalloc(1, sizeof(*table));
+    table->batch = 1;
+    return table;
 }
 
-static void submission_free(struct controller *controller, struct submission *submission)
+/* Its specs go at once, since a scheduler that is made afresh would not find their shapes. */
+void submission_discard(struct controller *controller, struct submission *submission)
 {
     for (struct job *job = submission->jobs; job < submission->jobs + submission->count; job++) {
         run_free(job);
         spec_put(controller, job->spec);
-        record_free(job->record);
+        numbers_done(&job->counted_in);
     }
-    heap_remove(&controller->jobs->expiries, &submission->expiry);
-    controller->jobs->job_count -= submission->count;
     record_free(submission->payload);
-    free(submission);
+    VEC_PUSH(&controller->jobs->discarded, submission);
+}
+
+static void free_discarded_job(struct job_table *table)
+{
+    struct submission *submission = table->discarded.items[table->discarded.count - 1];
+    record_free(submission->jobs[--submission->count].record);
+    if (!submission->count)
+        free(table->discarded.items[--table->discarded.count]);
 }
 
 void job_table_free(struct controller *controller)
@@ -46,7 +59,10 @@ void job_table_free(struct controller *controller)
     struct job_table *table = controller->jobs;
     VEC_EACH (slot, &table->slots)
         if (slot->submission)
-            submission_free(controller, slot->submission);
+            submission_discard(controller, slot->submission);
+    while (table->discarded.count)
+        free_discarded_job(table);
+    VEC_FREE(&table->discarded);
     VEC_FREE(&table->slots);
     VEC_FREE(&table->dirty);
     VEC_FREE(&table->new_payloads);
@@ -100,7 +116,7 @@ void jobs_all(const struct controller *controller, struct job_set *jobs)
 }
 
 /* Each task that was adopted after a restore is a submission by itself, and they follow their array's id. */
-static void add_adopted_tasks(const struct job_table *table, const JobRef *ref, struct job_set *jobs)
+static void add_adopted_tasks(const struct job_table *table, const JobRef *ref, uint32_t from, struct job_set *jobs)
 {
     for (size_t at = count_slots_up_to(table, ref->id); at < table->slots.count; at++) {
         struct submission *submission = table->slots.items[at].submission;
@@ -108,30 +124,101 @@ static void add_adopted_tasks(const struct job_table *table, const JobRef *ref, 
             continue;
         if (submission->jobs->record->array_id != ref->id)
             return;
-        if (job_ref_matches(ref, submission->jobs->record))
+        if (submission->id >= from && job_ref_matches(ref, submission->jobs->record))
             VEC_PUSH(jobs, submission->jobs);
     }
 }
 
-void jobs_named(const struct controller *controller, const JobRef *ref, struct job_set *jobs)
+/* How many of its tasks have an index below this one. */
+static uint32_t count_tasks_below(const struct submission *submission, uint32_t task)
+{
+    uint32_t low = 0, high = submission->count;
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        if (submission->jobs[middle].record->array_task < task)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* From the task at index `first` of the array's jobs on. */
+static void add_tasks(struct submission *array, const JobRef *ref, uint32_t first, size_t most, struct job_set *jobs)
+{
+    for (; !ref->n_tasks && first < array->count && most; first++, most--)
+        VEC_PUSH(jobs, &array->jobs[first]);
+    if (!ref->n_tasks || first >= array->count)
+        return;
+    const struct numbers tasks = {.items = ref->tasks, .count = ref->n_tasks};
+    size_t at = numbers_count_below(&tasks, array->jobs[first].record->array_task);
+    for (; at < tasks.count && first < array->count && most; at++) {
+        uint32_t task = tasks.items[at];
+        uint32_t index = array->jobs[first].record->array_task == task ? first : count_tasks_below(array, task);
+        if (index < first || index == array->count || array->jobs[index].record->array_task != task)
+            continue;
+        VEC_PUSH(jobs, &array->jobs[index]);
+        first = index + 1;
+        most--;
+    }
+}
+
+void jobs_named_from(const struct controller *controller, const JobRef *ref, uint32_t from, size_t most,
+                     struct job_set *jobs)
 {
     struct job *first = job_find(controller, ref->id);
-    if (first) {
-        uint32_t count = first->record->array_id == ref->id ? first->submission->count : 1;
-        for (uint32_t i = 0; i < count; i++)
-            if (job_ref_matches(ref, first[i].record))
-                VEC_PUSH(jobs, &first[i]);
-    }
+    if (first && first->record->array_id == ref->id)
+        add_tasks(first->submission, ref, from > ref->id ? from - ref->id : 0, most, jobs);
+    else if (first && ref->id >= from && job_ref_matches(ref, first->record))
+        VEC_PUSH(jobs, first);
     if (restore_record(controller))
-        add_adopted_tasks(controller->jobs, ref, jobs);
+        add_adopted_tasks(controller->jobs, ref, from, jobs);
+}
+
+void jobs_named(const struct controller *controller, const JobRef *ref, struct job_set *jobs)
+{
+    jobs_named_from(controller, ref, 0, SIZE_MAX, jobs);
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return COMPARE((*(struct job *const *)a)->record->id, (*(struct job *const *)b)->record->id);
+}
+
+void jobs_named_or_all_from(const struct controller *controller, const JobFilter *filter, uint32_t from, size_t most,
+                            struct job_set *jobs)
+{
+    assert(!jobs->count);
+    if (!filter->n_jobs) {
+        jobs_from(controller, from, most, jobs);
+        return;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < filter->n_jobs; i++)
+        jobs_named_from(controller, filter->jobs[i], from, most, jobs);
+    if (filter->n_jobs > 1)
+        VEC_SORT(jobs, by_id);
+    for (size_t i = 0; i < jobs->count && kept < most; i++)
+        if (!kept || jobs->items[i] != jobs->items[kept - 1])
+            jobs->items[kept++] = jobs->items[i];
+    jobs->count = kept;
 }
 
 void jobs_named_or_all(const struct controller *controller, const JobFilter *filter, struct job_set *jobs)
 {
-    for (size_t i = 0; i < filter->n_jobs; i++)
-        jobs_named(controller, filter->jobs[i], jobs);
-    if (!filter->n_jobs)
-        jobs_all(controller, jobs);
+    jobs_named_or_all_from(controller, filter, 0, SIZE_MAX, jobs);
+}
+
+struct submission *submission_find_by_token(const struct controller *controller, uint64_t token, uint32_t uid)
+{
+    for (size_t at = controller->jobs->slots.count; at--;) {
+        const struct slot *slot = &controller->jobs->slots.items[at];
+        if (slot->token != (uint32_t)token || !slot->submission)
+            continue;
+        if (slot->submission->jobs->record->token == token && slot->submission->jobs->spec->record->uid == uid)
+            return slot->submission;
+    }
+    return NULL;
 }
 
 struct submission *submission_find_newest(const struct controller *controller, submission_test *matches, void *context)
@@ -164,17 +251,26 @@ void jobs_use_ids(struct controller *controller, uint32_t last)
     controller->jobs->last_id = MAX(controller->jobs->last_id, last);
 }
 
-struct submission *submission_add(struct controller *controller, uint32_t id, uint32_t count)
+struct submission *submission_new(uint32_t id, uint32_t count)
 {
-    struct job_table *table = controller->jobs;
     struct submission *submission = xcalloc(1, sizeof(*submission) + count * sizeof(struct job));
     submission->id = id;
     submission->count = submission->unfinished = submission->first_throttled = count;
-    for (uint32_t i = 0; i < count; i++)
-        submission->jobs[i].submission = submission;
+    return submission;
+}
 
-    /* Only a job that is adopted has an id below that of the last. */
-    struct slot slot = {.id = id, .submission = submission};
+struct job *submission_fill(struct submission *submission, uint32_t index, Job *record, struct spec *spec)
+{
+    submission->jobs[index] = (struct job){.record = record, .spec = spec, .submission = submission};
+    return &submission->jobs[index];
+}
+
+void submission_add(struct controller *controller, struct submission *submission)
+{
+    struct job_table *table = controller->jobs;
+    uint32_t id = submission->id, count = submission->count;
+    /* Only a job that is adopted, or an array that took long to make, has an id below that of the last. */
+    struct slot slot = {.id = id, .token = (uint32_t)submission->jobs->record->token, .submission = submission};
     VEC_PUSH(&table->slots, slot);
     for (size_t at = table->slots.count - 1; at && table->slots.items[at - 1].id > id; at--) {
         table->slots.items[at] = table->slots.items[at - 1];
@@ -182,7 +278,6 @@ struct submission *submission_add(struct controller *controller, uint32_t id, ui
     }
     table->job_count += count;
     table->unfinished += count;
-    return submission;
 }
 
 void submission_set_payload(struct controller *controller, struct submission *submission, const Payload *payload)
@@ -223,14 +318,22 @@ void jobs_store(struct controller *controller)
     VEC_EACH (job, &controller->jobs->dirty) {
         assert((*job)->spec->id);
         (*job)->dirty = false;
+        (*job)->submission->stored_in = controller->jobs->batch;
         batch_put_job(commit_batch(controller), (*job)->record, (*job)->spec->id, (*job)->spec->record->uid);
     }
     controller->jobs->dirty.count = 0;
 }
 
+void jobs_store_if_many(struct controller *controller)
+{
+    if (!hold_is_few(controller, controller->jobs->dirty.count / 8))
+        jobs_store(controller);
+}
+
 void jobs_seal(struct controller *controller)
 {
     jobs_store(controller);
+    controller->jobs->batch++;
     controller->jobs->sealed_payloads = controller->jobs->new_payloads;
     controller->jobs->new_payloads = (struct numbers){0};
 }
@@ -247,41 +350,38 @@ void jobs_committed(struct controller *controller)
     VEC_FREE(&controller->jobs->sealed_payloads);
 }
 
-static int64_t last_end(const struct submission *submission)
+void job_count_finished(struct controller *controller, const struct job *job)
 {
-    int64_t last = 0;
-    for (uint32_t i = 0; i < submission->count; i++)
-        last = MAX(last, submission->jobs[i].record->end_time);
-    return last;
-}
-
-void submission_count_finished(struct controller *controller, struct submission *submission)
-{
+    struct submission *submission = job->submission;
     assert(submission->unfinished > 0);
     controller->jobs->unfinished--;
+    submission->completed += job->record->state == JOB_STATE__COMPLETED;
+    submission->last_end = MAX(submission->last_end, job->record->end_time);
     if (--submission->unfinished)
         return;
     uint32_t age_s = controller->cluster->settings.min_job_age_s;
     if (age_s) /* 0 keeps them for good */
-        heap_put(&controller->jobs->expiries, &submission->expiry, (uint64_t)last_end(submission) + age_s + 1);
+        heap_put(&controller->jobs->expiries, &submission->expiry, (uint64_t)submission->last_end + age_s + 1);
     parked_note_news(controller, submission->id);
 }
 
-void submission_count_revived(struct controller *controller, struct submission *submission)
+void job_count_revived(struct controller *controller, const struct job *job)
 {
+    struct submission *submission = job->submission;
     assert(submission->unfinished < submission->count);
     submission->unfinished++;
+    submission->completed -= job->record->state == JOB_STATE__COMPLETED;
     controller->jobs->unfinished++;
     heap_remove(&controller->jobs->expiries, &submission->expiry);
 }
 
 /* Whether nothing about it is still to be stored or looked at. */
-static bool is_settled(const struct submission *submission)
+static bool is_settled(const struct job_table *table, const struct submission *submission)
 {
     for (uint32_t i = 0; i < submission->count; i++)
         if (submission->jobs[i].dirty || submission->jobs[i].in_review)
             return false;
-    return true;
+    return submission->stored_in != table->batch;
 }
 
 static void drop_empty_slots(struct job_table *table)
@@ -297,27 +397,37 @@ static void drop_empty_slots(struct job_table *table)
 static void forget(struct controller *controller, struct submission *submission)
 {
     struct job_table *table = controller->jobs;
-    for (uint32_t i = 0; i < submission->count; i++)
-        assert(job_is_over(submission->jobs[i].record) && !submission->jobs[i].timer.place);
+    assert(!submission->unfinished);
     if (submission->payload_size)
         VEC_PUSH(&table->spent_payloads,
                  (struct spent_payload){.id = submission->id, .size = submission->payload_size});
     table->slots.items[count_slots_up_to(table, submission->id) - 1].submission = NULL;
     table->empty_slots++;
-    submission_free(controller, submission);
+    table->job_count -= submission->count;
+    heap_remove(&table->expiries, &submission->expiry);
+    submission_discard(controller, submission);
+}
+
+static void expire_first(struct controller *controller)
+{
+    struct job_table *table = controller->jobs;
+    struct submission *submission = CONTAINER_OF(heap_first(&table->expiries), struct submission, expiry);
+    if (is_settled(table, submission))
+        forget(controller, submission);
+    else
+        heap_put(&table->expiries, &submission->expiry, (uint64_t)now_s(controller) + 1);
 }
 
 void jobs_expire(struct controller *controller)
 {
     struct job_table *table = controller->jobs;
-    uint64_t now = (uint64_t)now_s(controller);
+    int64_t now = now_s(controller);
     assert(!commit_is_under_way(controller));
-    for (struct heap_item *due; (due = heap_first(&table->expiries)) && due->key <= now;) {
-        struct submission *submission = CONTAINER_OF(due, struct submission, expiry);
-        if (is_settled(submission))
-            forget(controller, submission);
+    for (size_t done = 0; jobs_next_expiry(controller) <= now && hold_allows_more(controller, done); done++) {
+        if (table->discarded.count)
+            free_discarded_job(table);
         else
-            heap_put(&table->expiries, due, now + 1);
+            expire_first(controller);
     }
     if (table->empty_slots > table->slots.count / 2)
         drop_empty_slots(table);
@@ -325,21 +435,25 @@ void jobs_expire(struct controller *controller)
 
 bool jobs_expire_before(struct controller *controller, int64_t time)
 {
-    VEC_EACH (slot, &controller->jobs->slots) {
-        struct submission *submission = slot->submission;
-        if (!submission || submission->unfinished || last_end(submission) >= time)
-            continue;
-        if (!is_settled(submission))
-            return false;
-        heap_put(&controller->jobs->expiries, &submission->expiry, 0);
+    struct job_table *table = controller->jobs;
+    const struct heap_item *first = heap_first(&table->expiries);
+    if (first && first->key == 0) /* an earlier call has found some */
+        return false;
+    bool has_none = true;
+    VEC_EACH (slot, &table->slots) {
+        if (slot->submission && !slot->submission->unfinished && slot->submission->last_end < time) {
+            heap_put(&table->expiries, &slot->submission->expiry, 0);
+            has_none = false;
+        }
     }
-    jobs_expire(controller);
-    return true;
+    return has_none;
 }
 
 int64_t jobs_next_expiry(const struct controller *controller)
 {
     const struct heap_item *first = heap_first(&controller->jobs->expiries);
+    if (controller->jobs->discarded.count)
+        return 0;
     return first ? (int64_t)first->key : NEVER;
 }
 

@@ -27,8 +27,17 @@ void jobs_from(const struct controller *controller, uint32_t id, size_t most, st
 void jobs_all(const struct controller *controller, struct job_set *jobs);
 /* Appends the jobs that the reference names. */
 void jobs_named(const struct controller *controller, const JobRef *ref, struct job_set *jobs);
-/* Appends those that the filter names, or all if it names none. Its other conditions are not applied. */
+/* The same, in order of id and from that id on. It may stop short after `most`. */
+void jobs_named_from(const struct controller *controller, const JobRef *ref, uint32_t from, size_t most,
+                     struct job_set *jobs);
+/* Fills an empty set with those that the filter names, or with all if it names none, in order of id. Its other
+ * conditions are not applied. */
 void jobs_named_or_all(const struct controller *controller, const JobFilter *filter, struct job_set *jobs);
+/* The same for up to `most` of them, from that id on. */
+void jobs_named_or_all_from(const struct controller *controller, const JobFilter *filter, uint32_t from, size_t most,
+                            struct job_set *jobs);
+/* The newest, or NULL. */
+struct submission *submission_find_by_token(const struct controller *controller, uint64_t token, uint32_t uid);
 /* The newest submission for which `matches` is true, or NULL. */
 struct submission *submission_find_newest(const struct controller *controller, submission_test *matches, void *context);
 size_t jobs_in_memory(const struct controller *controller);
@@ -41,8 +50,14 @@ uint32_t jobs_last_id(const struct controller *controller);
 
 /* Notes that ids up to this one have been given out. */
 void jobs_use_ids(struct controller *controller, uint32_t last);
-/* Its jobs have no record or spec yet. */
-struct submission *submission_add(struct controller *controller, uint32_t id, uint32_t count);
+/* It is in no table yet, and each of its jobs must be filled in. */
+struct submission *submission_new(uint32_t id, uint32_t count);
+/* Takes over the record, and one use of the spec. */
+struct job *submission_fill(struct submission *submission, uint32_t index, Job *record, struct spec *spec);
+/* Its first job must have been filled in. */
+void submission_add(struct controller *controller, struct submission *submission);
+/* For one that is in no table. Its memory is given back in stints. */
+void submission_discard(struct controller *controller, struct submission *submission);
 /* Has it stored, and keeps a copy until it is. */
 void submission_set_payload(struct controller *controller, struct submission *submission, const Payload *payload);
 /* For each payload in the store, once the jobs have been loaded. */
@@ -57,18 +72,22 @@ bool submission_read_payload(struct controller *controller, const struct submiss
 void job_touch(struct controller *controller, struct job *job);
 /* Adds the jobs that have been touched to the batch. */
 void jobs_store(struct controller *controller);
+/* Call while a commit is under way, so that the next does not have many turns' changes to add at once. */
+void jobs_store_if_many(struct controller *controller);
 /* Call as a commit begins, and once it is on disk. */
 void jobs_seal(struct controller *controller);
 void jobs_committed(struct controller *controller);
 
 /* ---- Leaving memory ---- */
 
-/* One of its jobs has finished, or waits again after that. These keep the count and the time of expiry. */
-void submission_count_finished(struct controller *controller, struct submission *submission);
-void submission_count_revived(struct controller *controller, struct submission *submission);
-/* Forgets those whose time has come. Call only between commits, since the store must be able to answer for them. */
+/* Call when it has finished, and before it waits again after that. These keep its submission's counts and the time of
+ * its expiry. */
+void job_count_finished(struct controller *controller, const struct job *job);
+void job_count_revived(struct controller *controller, const struct job *job);
+/* Forgets those whose time has come, for one stint. Call only between commits, since the store must be able to answer
+ * for them. */
 void jobs_expire(struct controller *controller);
-/* The same for all that had finished before that time. False if some of those are not stored yet. */
+/* Has the time come for all that had finished before that time. True once none of those is left. */
 bool jobs_expire_before(struct controller *controller, int64_t time);
 /* When the next is due, or NEVER. */
 int64_t jobs_next_expiry(const struct controller *controller);

@@ -54,10 +54,15 @@ void spec_put(struct controller *controller, struct spec *spec)
     free(spec);
 }
 
-void spec_store(struct controller *controller, struct spec *spec)
+void spec_give_id(struct controller *controller, struct spec *spec)
 {
     if (!spec->id)
         spec->id = ++controller->spec_ids->last;
+}
+
+void spec_store(struct controller *controller, struct spec *spec)
+{
+    spec_give_id(controller, spec);
     batch_put_spec(commit_batch(controller), spec->id, spec->record);
 }
 

@@ -29,7 +29,8 @@ struct spec *spec_get(struct spec *spec);
 void spec_drop_shapes(struct controller *controller, struct spec *spec);
 /* Takes NULL too. */
 void spec_put(struct controller *controller, struct spec *spec);
-/* Gives it an id if it has none, and has it stored. */
+/* Each gives it an id if it has none. */
+void spec_give_id(struct controller *controller, struct spec *spec);
 void spec_store(struct controller *controller, struct spec *spec);
 
 /* Of a job that is not held, where no factors are weighed. */

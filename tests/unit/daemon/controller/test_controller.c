@@ -386,6 +386,7 @@ TEST(a_waiting_job_whose_srun_does_not_come_back_is_cancelled)
     submit(&spec);
     stop();
     start();
+    settle();
     assert_int_equal(list_jobs()->jobs[0]->job->reason, REASON__ClientAway);
     world.now_s += 300;
     settle();
@@ -429,6 +430,212 @@ TEST(case_24_two_gpus_for_half_an_hour_are_one_gpu_hour)
 #undef CASE
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
+/* ---- Long work ---- */
+
+/* One turn of the loop, and any commit that it begins. Returns whether there is more to do at once. */
+static bool take_turn(void)
+{
+    struct error err;
+    bool has_more = controller_settle(world.controller) <= world.now_s * 1000;
+    if (!world.batch)
+        return has_more;
+    assert_true(store_commit(world.io.store, world.batch, &err));
+    world.batch = NULL;
+    controller_committed(world.controller);
+    return true;
+}
+
+static void finish_work(void)
+{
+    while (take_turn())
+        continue;
+}
+
+static uint32_t submit_array(char *indexes)
+{
+    JobSpec spec = plain;
+    spec.array = indexes;
+    return submit(&spec);
+}
+
+static void connect_caller(struct caller *caller)
+{
+    *caller = (struct caller){.peer = controller_accept(world.controller, caller, USER, USER)};
+}
+
+static void hang_up(struct caller *caller)
+{
+    controller_drop(world.controller, caller->peer);
+    channel_done(&caller->inbox);
+}
+
+/* For all jobs if the id is 0. */
+static void send_change(struct caller *caller, ChangeJobs__Action action, uint32_t id)
+{
+    JobRef ref = JOB_REF__INIT;
+    JobFilter filter = JOB_FILTER__INIT;
+    ChangeJobs request = CHANGE_JOBS__INIT;
+    ref.id = id;
+    filter.jobs = (JobRef *[]){&ref};
+    filter.n_jobs = id != 0;
+    request.filter = &filter;
+    request.action = action;
+    controller_receive(world.controller, caller->peer, MESSAGE(CHANGE_JOBS, change_jobs, &request));
+}
+
+static void change(ChangeJobs__Action action, uint32_t id)
+{
+    send_change(&world.user, action, id);
+    finish_work();
+    assert_int_equal(next(&world.user)->done->n_failures, 0);
+}
+
+/* It takes one turn. */
+static uint64_t count_waiting(void)
+{
+    controller_receive(world.controller, world.user.peer, MESSAGE(DIAGNOSE, diagnose, false));
+    take_turn();
+    return next(&world.user)->statistics->pending;
+}
+
+TEST(others_are_answered_during_a_long_change_and_none_of_its_jobs_starts)
+{
+    struct caller canceller;
+    enrol("boot", 0);
+    submit_array("1-200");
+    expect_order(ORDER__KIND_LAUNCH, 1);
+    world.io.longest_stint = 2;
+    connect_caller(&canceller);
+    send_change(&canceller, CHANGE_JOBS__ACTION__CANCEL, 0);
+    assert_in_range(count_waiting(), 100, 198);
+    expect_order(ORDER__KIND_CONTROL, 1);
+    Report report = REPORT__INIT;
+    report.kind = REPORT__KIND__JOB_ENDED;
+    report.attempt = first_attempt_of(1);
+    report.state = JOB_STATE__CANCELLED;
+    controller_receive(world.controller, world.agent.peer, MESSAGE(REPORT, report, &report));
+    assert_in_range(count_waiting(), 100, 198);
+    assert_null(next(&canceller));
+
+    finish_work();
+    assert_int_equal(next(&canceller)->done->n_failures, 0);
+    for (const Message *message; (message = next(&world.agent));)
+        assert_int_not_equal(message->order->kind_case, ORDER__KIND_LAUNCH);
+    hang_up(&canceller);
+    stop();
+    start();
+    assert_int_equal(count_waiting(), 0);
+}
+
+TEST(a_long_change_goes_on_when_its_caller_has_gone_and_leaves_later_jobs_alone)
+{
+    struct caller canceller;
+    submit_array("1-200");
+    world.io.longest_stint = 2;
+    connect_caller(&canceller);
+    send_change(&canceller, CHANGE_JOBS__ACTION__CANCEL, 0);
+    hang_up(&canceller);
+    controller_receive(world.controller, world.user.peer, submission(&plain, false));
+    finish_work();
+    assert_int_equal(next(&world.user)->submitted->job_id, 201);
+    assert_int_equal(count_waiting(), 1);
+}
+
+static void begin_large_array(struct caller *caller, bool repeated)
+{
+    JobSpec spec = plain;
+    spec.array = "1-200";
+    spec.token = 7;
+    world.io.longest_stint = 2;
+    connect_caller(caller);
+    controller_receive(world.controller, caller->peer, submission(&spec, repeated));
+}
+
+TEST(a_large_array_comes_whole_or_not_at_all)
+{
+    struct caller first, second;
+    begin_large_array(&first, false);
+    for (int turn = 0; turn < 5; turn++)
+        assert_int_equal(count_waiting(), 0);
+    hang_up(&first);
+    stop();
+    start();
+    assert_int_equal(count_waiting(), 0);
+
+    begin_large_array(&first, false);
+    begin_large_array(&second, true);
+    finish_work();
+    assert_int_equal(next(&first)->submitted->job_id, next(&second)->submitted->job_id);
+    hang_up(&first);
+    hang_up(&second);
+    stop();
+    start();
+    assert_int_equal(count_waiting(), 200);
+}
+
+TEST(jobs_that_are_released_together_start_by_priority_however_many_turns_that_takes)
+{
+    JobSpec gate = plain, dependent = plain;
+    gate.hold = true;
+    dependent.dependency = "afterany:1";
+    enrol("boot", 0);
+    submit(&gate);
+    for (dependent.nice = 100; dependent.nice > 0; dependent.nice--)
+        submit(&dependent);
+    world.io.longest_stint = 2;
+    change(CHANGE_JOBS__ACTION__CANCEL, 1);
+    expect_order(ORDER__KIND_LAUNCH, 101);
+}
+
+/* Its id is 201. */
+static void submit_wide_dependent(void)
+{
+    SCOPED(buf, text);
+    JobSpec spec = plain;
+    spec.hold = true;
+    spec.requeue = CHOICE__YES;
+    buf_puts(&text, "afterany");
+    for (int i = 0; i < 200; i++)
+        buf_printf(&text, ":%u", submit(&spec));
+    spec = plain;
+    spec.dependency = text.data;
+    submit(&spec);
+}
+
+static size_t count_conditions(void)
+{
+    finish_work();
+    return list_jobs()->jobs[200]->job->n_conditions;
+}
+
+TEST(a_job_with_many_conditions_is_stored_only_now_and_then)
+{
+    size_t stores = 0;
+    submit_wide_dependent();
+    for (uint32_t id = 1; id <= 100; id++) {
+        send_change(&world.user, CHANGE_JOBS__ACTION__CANCEL, id);
+        controller_settle(world.controller);
+        stores += batch_count(world.batch) - 1;
+        finish_work();
+        assert_int_equal(next(&world.user)->done->n_failures, 0);
+    }
+    assert_in_range(stores, 1, 12);
+    assert_int_equal(count_conditions(), 100);
+    stop();
+    start();
+    assert_int_equal(count_conditions(), 100);
+}
+
+TEST(a_condition_stays_met_when_its_job_is_requeued_and_the_controller_restarts)
+{
+    submit_wide_dependent();
+    change(CHANGE_JOBS__ACTION__CANCEL, 5);
+    change(CHANGE_JOBS__ACTION__REQUEUE_HOLD, 5);
+    stop();
+    start();
+    assert_int_equal(count_conditions(), 199);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -445,6 +652,12 @@ int main(void)
         CASE(a_job_whose_end_is_reported_late_stays_in_memory_until_that_is_stored),
         CASE(a_shutdown_that_is_abandoned_lets_jobs_in_again),
         CASE(a_purged_job_still_answers_dependencies_and_keeps_its_id),
+        CASE(others_are_answered_during_a_long_change_and_none_of_its_jobs_starts),
+        CASE(a_long_change_goes_on_when_its_caller_has_gone_and_leaves_later_jobs_alone),
+        CASE(a_large_array_comes_whole_or_not_at_all),
+        CASE(jobs_that_are_released_together_start_by_priority_however_many_turns_that_takes),
+        CASE(a_job_with_many_conditions_is_stored_only_now_and_then),
+        CASE(a_condition_stays_met_when_its_job_is_requeued_and_the_controller_restarts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
