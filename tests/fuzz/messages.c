@@ -130,8 +130,8 @@ static void io_run_site_program(UNUSED void *context, UNUSED enum site_program_k
 {
 }
 
-static bool io_open_network(UNUSED void *context, UNUSED const Network *network, UNUSED struct arena *arena,
-                            UNUSED struct words *addresses, struct error *err)
+static bool io_open_network(UNUSED void *context, UNUSED const Network *network, UNUSED uid_t reserved_id,
+                            UNUSED struct arena *arena, UNUSED struct words *addresses, struct error *err)
 {
     return FAIL(err, "there is no network");
 }

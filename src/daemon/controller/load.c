@@ -231,5 +231,5 @@ bool state_load(struct controller *controller, struct error *err)
     }
     hooks_publish(controller);
     bool has_relays = network_record(controller)->port || store_epoch(controller->io->store);
-    return !has_relays || network_open(controller, err);
+    return !has_relays || network_open(controller, 0, err);
 }

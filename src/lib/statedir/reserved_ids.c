@@ -18,17 +18,27 @@ bool uid_is_reserved(uid_t uid, enum reserved_role role)
     return uid >= first_id(role) && uid < first_id(role) + IDS_PER_ROLE && !getpwuid(uid);
 }
 
-bool reserved_id_find(enum reserved_role role, uid_t *id, struct error *err)
+bool reserved_id_choose(enum reserved_role role, id_test *is_free, void *context, uid_t *id, struct error *err)
 {
     uid_t first = first_id(role);
     for (uid_t candidate = first; candidate < first + IDS_PER_ROLE; candidate++) {
-        if (uid_is_reserved(candidate, role) && !getgrgid(candidate)) {
+        if (is_free(context, candidate)) {
             *id = candidate;
             return true;
         }
     }
     return FAIL_HINTED(err, "cannot give up root", "that takes an id from %u to %u that no user and no group has",
                        first, first + IDS_PER_ROLE - 1);
+}
+
+static bool has_no_account(UNUSED void *context, uid_t id)
+{
+    return !getpwuid(id) && !getgrgid(id);
+}
+
+bool reserved_id_find(enum reserved_role role, uid_t *id, struct error *err)
+{
+    return reserved_id_choose(role, has_no_account, NULL, id, err);
 }
 
 static bool scan_column(const char **cursor, uint64_t *number)

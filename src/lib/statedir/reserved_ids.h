@@ -18,6 +18,9 @@ enum reserved_role {
 
 /* The number is both the user's and the group's. */
 bool reserved_id_find(enum reserved_role role, uid_t *id, struct error *err);
+/* The same, for a caller that has its own way to ask whether no user and no group has an id. */
+typedef bool id_test(void *context, uid_t id);
+bool reserved_id_choose(enum reserved_role role, id_test *is_free, void *context, uid_t *id, struct error *err);
 /* Whether the id is one of the role's, and no account has it. */
 bool uid_is_reserved(uid_t uid, enum reserved_role role);
 /* False in a user namespace that lacks them, where "root" is an ordinary user of the machine. */

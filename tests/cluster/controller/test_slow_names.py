@@ -1,7 +1,9 @@
 """Only what needs a name waits for the name service."""
 
 import pytest
-from harness import CONF, DAEMON, NOBODY, needs_preload, needs_root, wait_for
+from harness import BUILD, CONF, DAEMON, NOBODY, needs_preload, needs_root, wait_for
+from hosts import CONF as LAB_CONF
+from hosts import needs_hosts
 from wire import dial, frame, kind_of
 
 pytestmark = [needs_root, needs_preload]
@@ -108,3 +110,17 @@ def test_a_look_up_that_hangs_does_not_keep_the_controller_from_stopping(site, n
     site.start("squeue", user=NOBODY)
     wait_for(lambda: names.times_asked(NOBODY))
     site.run("berth", "down")
+
+
+@needs_hosts
+def test_the_id_for_which_root_is_given_up_is_looked_up_beside_other_work(lab):
+    head, names = lab["head"], Names(lab.work)
+    head.env |= {"LD_PRELOAD": str(BUILD / "tests/vendors/libnode_faults.so"), "BERTH_FAULTS": str(lab.work)}
+    head.start_cluster(LAB_CONF)
+    names.hang(65520)
+    token = head.start("berth", "token")
+    wait_for(lambda: names.times_asked(65520))
+    head.run("squeue")
+    assert token.poll() is None
+    names.release(65520)
+    wait_for(token.poll, 0)

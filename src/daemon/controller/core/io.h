@@ -52,9 +52,10 @@ struct controller_io {
     void (*look_up)(void *context, const struct name_question *question);
     /* Appends to the file. Takes the lines out of the buffer. */
     void (*log_completions)(void *context, const char *path, struct buf *lines);
-    /* Takes relays from now on, under the record's key and on any port that it has. Appends the addresses. */
-    bool (*open_network)(void *context, const Network *network, struct arena *arena, struct words *addresses,
-                         struct error *err);
+    /* Takes relays from now on, under the record's key and on any port that it has. Appends the addresses. Root is
+     * given up for `reserved_id`, which at the start is 0 and is then looked up. */
+    bool (*open_network)(void *context, const Network *network, uid_t reserved_id, struct arena *arena,
+                         struct words *addresses, struct error *err);
 };
 
 /* The far end of a relay's connection. The hosts are "" for one on this machine. */

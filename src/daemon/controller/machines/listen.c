@@ -6,14 +6,14 @@
 #include "daemon/controller/tables/network.h"
 #include "lib/store/store.h"
 
-bool network_open(struct controller *controller, struct error *err)
+bool network_open(struct controller *controller, uid_t reserved_id, struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(words, addresses);
     const struct controller_io *io = controller->io;
     Network *network = network_record(controller);
     network_make_key(controller);
-    if (!io->open_network(io->context, network, &arena, &addresses, err))
+    if (!io->open_network(io->context, network, reserved_id, &arena, &addresses, err))
         return false;
     while (!store_epoch(io->store) && network->n_addresses) /* no other machine can lead */
         record_set_text(&network->addresses[--network->n_addresses], "");

@@ -3,5 +3,6 @@
 
 #include "daemon/controller/core/context.h"
 
-/* Makes the key if there is none, listens as the record says, and notes where. */
-bool network_open(struct controller *controller, struct error *err);
+/* Makes the key if there is none, listens as the record says, and notes where. `reserved_id` is as in struct
+ * controller_io. */
+bool network_open(struct controller *controller, uid_t reserved_id, struct error *err);

@@ -3,6 +3,7 @@
 #include "daemon/controller/machines/addresses.h"
 #include "daemon/controller/machines/listen.h"
 #include "daemon/controller/tables/network.h"
+#include "lib/statedir/reserved_ids.h"
 #include "lib/wire/channel.h"
 
 /* An expired token is kept for a while, so that its holder can be told so. */
@@ -18,16 +19,35 @@ static void drop_tokens(Network *network, int64_t expired_before)
     }
 }
 
-static bool open_port(struct controller *controller, uint32_t asked, struct error *err)
+static bool has_no_account(void *users, uid_t id)
 {
+    bool is_free = parse_u32(user_cache_name(users, id), &(uint32_t){0});
+    return parse_u32(user_cache_group_name(users, id), &(uint32_t){0}) && is_free;
+}
+
+/* `*id` stays 0 if none is free, which matters only to a controller that still has root. */
+static bool find_reserved_id(const struct call *call, uid_t *id)
+{
+    struct error unused;
+    if (call->controller->io->uid == 0)
+        reserved_id_choose(RESERVED_CONTROLLER, has_no_account, call->controller->users, id, &unused);
+    return call_names_are_known(call, call->err);
+}
+
+static bool open_port(const struct call *call, uint32_t asked, struct error *err)
+{
+    struct controller *controller = call->controller;
+    uid_t reserved_id = 0;
     Network *network = network_record(controller);
     uint32_t before = network->port;
     if (before && (!asked || asked == before))
         return true;
     if (before && network->n_machines)
         return FAIL_HINTED(err, "The port was not changed", "machines have joined on port %u", before);
+    if (!before && !find_reserved_id(call, &reserved_id))
+        return false;
     network->port = asked ? asked : controller->cluster->settings.network.port;
-    if (network_open(controller, err))
+    if (network_open(controller, reserved_id, err))
         return true;
     network->port = before;
     return false;
@@ -52,7 +72,7 @@ bool handle_make_token(const struct call *call)
     TokenMade made = TOKEN_MADE__INIT;
     bool cancels = !request->secret.len;
 
-    if (!cancels && !open_port(controller, request->port, call->err))
+    if (!cancels && !open_port(call, request->port, call->err))
         return false;
     drop_tokens(network_record(controller), cancels ? NEVER : now_s(controller) - EXPIRED_KEPT_S);
     if (!cancels) {

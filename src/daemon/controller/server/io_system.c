@@ -159,10 +159,11 @@ static bool give_up_root(struct io_system *system, const Network *network, struc
     return run_as_prepare_for_network(system->setup.run_as, election_store_url(system->setup.election), network, err);
 }
 
-static bool io_open_network(void *context, const Network *network, struct arena *arena, struct words *addresses,
-                            struct error *err)
+static bool io_open_network(void *context, const Network *network, uid_t reserved_id, struct arena *arena,
+                            struct words *addresses, struct error *err)
 {
     struct io_system *system = context;
+    run_as_choose_id(system->setup.run_as, reserved_id);
     if (network->port && !give_up_root(system, network, err))
         return false;
     return relay_server_open(system->relays, network, arena, addresses, err);

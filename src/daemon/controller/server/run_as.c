@@ -22,6 +22,8 @@
 struct run_as {
     const struct server_options *options;
     uid_t owner, hooks_user;
+    uid_t reserved_id; /* or 0 */
+    char *root_name, *root_home;
     int broker;
 };
 
@@ -73,7 +75,10 @@ struct run_as *run_as_new(const struct server_options *options, struct error *er
     if (!become_service_account(options->state, err))
         return NULL;
     struct run_as *run_as = xcalloc(1, sizeof(*run_as));
+    const struct passwd *root = privilege_is_root() ? getpwuid(0) : NULL;
     *run_as = (struct run_as){
+        .root_name = xstrdup(root ? root->pw_name : "root"),
+        .root_home = xstrdup(root ? root->pw_dir : "/"),
         .options = options,
         .owner = geteuid(),
         .hooks_user = geteuid(),
@@ -94,6 +99,10 @@ struct run_as *run_as_new(const struct server_options *options, struct error *er
 
 void run_as_free(struct run_as *run_as)
 {
+    if (!run_as)
+        return;
+    free(run_as->root_name);
+    free(run_as->root_home);
     free(run_as); /* the log needs the broker until the process ends */
 }
 
@@ -121,6 +130,11 @@ bool run_as_start_broker(struct run_as *run_as, struct error *err)
         return FAIL(err, "cannot start berth-broker: %s", strerror(errno));
     broker_serve_log(run_as->broker);
     return true;
+}
+
+void run_as_choose_id(struct run_as *run_as, uid_t id)
+{
+    run_as->reserved_id = id;
 }
 
 /* ---- Whether the reserved id can read all that the controller does ---- */
@@ -156,8 +170,8 @@ static bool can_read_all(void *context)
 static bool give_up_root(struct run_as *run_as, struct trial *trial, bool must_keep_reading, struct error *err)
 {
     const char *state = run_as->options->state;
-    uid_t id;
-    if (!run_as_start_broker(run_as, err) || !reserved_id_find(RESERVED_CONTROLLER, &id, err))
+    uid_t id = run_as->reserved_id;
+    if (!run_as_start_broker(run_as, err))
         return false;
     if (!hand_over_files(state, id, id, err))
         return false;
@@ -218,11 +232,8 @@ static bool can_log_in(void *context)
 
 /* Over a Unix socket the controller has logged in as root. If the server went by that, all would be well until the next
  * time that it had to connect. `*must_keep_reading` is set if it gets in only with the right to read every file. */
-static bool check_login(struct login *login, bool *must_keep_reading, struct error *err)
+static bool check_login(uid_t id, struct login *login, bool *must_keep_reading, struct error *err)
 {
-    uid_t id;
-    if (!reserved_id_find(RESERVED_CONTROLLER, &id, err))
-        return false;
     if (privilege_would_suffice(id, false, can_log_in, login))
         return true;
     if (privilege_would_suffice(id, true, can_log_in, login)) {
@@ -240,15 +251,14 @@ static bool check_login(struct login *login, bool *must_keep_reading, struct err
  * fails on a home that it cannot enter. The broker has been started by then, so the hooks see none of this. */
 static bool give_up_root_for_libpq(struct run_as *run_as, struct trial *trial, const char *url, struct error *err)
 {
-    const struct passwd *root = getpwuid(0);
-    const char *name = arena_strdup(&trial->arena, root ? root->pw_name : "root");
-    const char *home = arena_strdup(&trial->arena, text_or(getenv("HOME"), root ? root->pw_dir : "/"));
+    const char *name = run_as->root_name;
+    const char *home = arena_strdup(&trial->arena, text_or(getenv("HOME"), run_as->root_home));
     /* A controller that loses the lead runs itself afresh. */
     VEC_PUSH(&trial->files, path_join(&trial->arena, path_of_programs(&trial->arena), "berth-controller"));
     bool uses_roots_files = !note_libpq_files(trial, url, home);
     struct login login = {.url = url, .user = name, .home = uses_roots_files ? home : "/"};
     bool must_keep_reading = uses_roots_files;
-    if (!store_uses_tcp(url) && !check_login(&login, &must_keep_reading, err))
+    if (!store_uses_tcp(url) && !check_login(run_as->reserved_id, &login, &must_keep_reading, err))
         return false;
     if (!give_up_root(run_as, trial, must_keep_reading, err))
         return false;
@@ -262,6 +272,8 @@ bool run_as_prepare_for_network(struct run_as *run_as, const char *url, const Ne
     SCOPED(trial, trial);
     if (!privilege_is_root())
         return true;
+    if (!run_as->reserved_id && !reserved_id_find(RESERVED_CONTROLLER, &run_as->reserved_id, err))
+        return false;
     trial.options = run_as->options;
     trial.network = network;
     if (*url)

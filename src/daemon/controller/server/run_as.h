@@ -33,6 +33,8 @@ int run_as_broker(const struct run_as *run_as);
  * killed until the next function is called. */
 bool run_as_start_broker(struct run_as *run_as, struct error *err);
 
+/* The reserved id to take; or 0 to ask the name service, and wait for it. */
+void run_as_choose_id(struct run_as *run_as, uid_t id);
 /* Gives up root, unless that is done or the controller never had it. `url` is the StateStore, or "". `network` is NULL
  * if the store has not been read yet. */
 bool run_as_prepare_for_network(struct run_as *run_as, const char *url, const Network *network, struct error *err);
