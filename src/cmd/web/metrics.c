@@ -22,8 +22,11 @@ static void add_label(struct buf *labels, const char *name, const char *value)
     json_t *mended = json_text(buf_text(&plain));
     buf_separate(labels, ",");
     buf_printf(labels, "%s=\"", name);
-    for (const char *at = json_string_value(mended); *at; at++)
-        buf_printf(labels, strchr("\"\\", *at) ? "\\%c" : "%c", *at);
+    for (const char *at = json_string_value(mended); *at; at++) {
+        if (*at == '"' || *at == '\\')
+            buf_puts(labels, "\\");
+        buf_add(labels, at, 1);
+    }
     buf_puts(labels, "\"");
     json_decref(mended);
 }
@@ -104,25 +107,25 @@ static void offer_partition(struct queue_totals *totals, const char *partition)
     }
 }
 
-static void count_job(struct queue_totals *totals, const Job *job, const JobSpec *spec, int64_t now)
+static void count_jobs(struct queue_totals *totals, const struct job_tally *tally, int64_t now)
 {
     SCOPED(buf, labels);
-    add_label(&labels, "partition", job_partition(job, spec));
+    add_label(&labels, "partition", tally->partition);
     size_t of_partition = labels.size;
-    if (job->state == JOB_STATE__PENDING) {
+    if (*tally->reason) {
         double *oldest = total_for(&totals->oldest, labels.data);
-        *oldest = MAX(*oldest, job->eligible_time ? (double)(now - job->eligible_time) : 0);
-        add_label(&labels, "reason", job_reason_name(job));
-        ++*total_for(&totals->reasons, labels.data);
+        *oldest = MAX(*oldest, tally->first_eligible ? (double)(now - tally->first_eligible) : 0);
+        add_label(&labels, "reason", tally->reason);
+        *total_for(&totals->reasons, labels.data) += (double)tally->jobs;
         buf_resize(&labels, of_partition);
     }
-    add_label(&labels, "state", state_name(job_shown_state(job)));
-    ++*total_for(&totals->jobs, labels.data);
-    *total_for(&totals->gpus, labels.data) += job_totals(job).gpus;
+    add_label(&labels, "state", tally->state);
+    *total_for(&totals->jobs, labels.data) += (double)tally->jobs;
+    *total_for(&totals->gpus, labels.data) += (double)tally->gpus;
     buf_resize(&labels, 0);
-    add_label(&labels, "user", spec->user);
-    add_label(&labels, "state", state_name(job_shown_state(job)));
-    *total_for(&totals->by_user, labels.data) += job_totals(job).gpus;
+    add_label(&labels, "user", tally->user);
+    add_label(&labels, "state", tally->state);
+    *total_for(&totals->by_user, labels.data) += (double)tally->gpus;
 }
 
 static void add_jobs(struct buf *out, const struct snapshot *snapshot)
@@ -131,8 +134,8 @@ static void add_jobs(struct buf *out, const struct snapshot *snapshot)
     for (size_t i = 0; i < snapshot->cluster->n_partitions; i++)
         if (!snapshot->cluster->partitions[i]->hidden)
             offer_partition(&totals, snapshot->cluster->partitions[i]->name);
-    VEC_EACH (info, &snapshot->jobs.jobs)
-        count_job(&totals, (*info)->job, (*info)->spec, snapshot->jobs.view.now);
+    VEC_EACH (tally, &snapshot->jobs.tallies)
+        count_jobs(&totals, *tally, snapshot->jobs.view.now);
     add_totals(out, "jobs", "Jobs that wait or have processes.", &totals.jobs);
     add_totals(out, "job_gpus", "GPUs that those jobs have or ask for.", &totals.gpus);
     add_totals(out, "user_gpus", "The same for each user.", &totals.by_user);

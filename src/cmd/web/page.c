@@ -8,7 +8,7 @@
 #include "lib/format/html.h"
 #include "lib/format/jobs/queue_fields.h"
 
-enum { REFRESH_S = 15, MAX_ROWS = 100 };
+enum { REFRESH_S = 15 };
 
 static const char style[] =
     "body{max-width:78em}h1{margin-bottom:.2em}h1 a,.node a{color:inherit;text-decoration:none}p{margin:.3em 0}"
@@ -98,14 +98,14 @@ static void add_jobs(struct buf *out, const struct snapshot *snapshot, bool wait
     static const struct heading of_running[] = {
         {"Job", "JobArrayID"}, {"Name", "Name"},          {"User", "UserName"}, {"Partition", "Partition"}, {"GPUs"},
         {"State", "State"},    {"Time left", "TimeLeft"}, {"Nodes", "NodeList"}};
-    SCOPED(arena, arena);
     SCOPED(job_rows, rows);
     const struct heading *headings = waiting ? of_waiting : of_running;
-    VEC_EACH (info, &snapshot->jobs.jobs)
-        if (((*info)->job->state == JOB_STATE__PENDING) == waiting && is_on((*info)->job, node))
-            VEC_PUSH(&rows, (struct job_row){.view = &snapshot->jobs.view, .job = (*info)->job, .spec = (*info)->spec});
-    job_rows_fold(&rows, &(JobFilter)JOB_FILTER__INIT, &arena);
-    rows_sort(rows.items, rows.count, sizeof(*rows.items), &queue_fields, waiting ? "-p" : "L", &(struct error){0});
+    VEC_EACH (row, waiting ? &snapshot->jobs.waiting : &snapshot->jobs.started)
+        if (is_on(row->job, node))
+            VEC_PUSH(&rows, *row);
+    if (!waiting)
+        rows_sort(rows.items, rows.count, sizeof(*rows.items), &queue_fields, "L", &(struct error){0});
+    size_t all = waiting ? snapshot->jobs.waiting_rows : rows.count;
     buf_printf(out, "<h2>%s</h2><div class=\"wide\"><table id=\"%s\"><tr>", waiting ? "Waiting" : "Running",
                waiting ? "waiting" : "running");
     for (size_t i = 0; rows.count && i < COUNT(of_waiting); i++)
@@ -113,8 +113,8 @@ static void add_jobs(struct buf *out, const struct snapshot *snapshot, bool wait
     for (size_t i = 0; i < MIN(rows.count, MAX_ROWS); i++)
         add_row(out, &rows.items[i], headings, COUNT(of_waiting));
     buf_puts(out, "</table></div>\n<p class=\"dim\">");
-    if (rows.count > MAX_ROWS)
-        buf_printf(out, "And %zu more, which squeue lists. ", rows.count - MAX_ROWS);
+    if (all > MAX_ROWS)
+        buf_printf(out, "And %zu more, which squeue lists. ", all - MAX_ROWS);
     if (rows.count)
         buf_puts(out, waiting ? "<code>berth why JOB</code> tells more." : "");
     else if (node || !(waiting ? snapshot->statistics->pending : snapshot->statistics->running))

@@ -6,7 +6,7 @@ enum { FRESH_MS = 1000, LONGEST_PERIOD_S = 900 };
 
 void snapshot_done(struct snapshot *snapshot)
 {
-    job_listing_done(&snapshot->jobs);
+    queue_digest_done(&snapshot->jobs);
     client_done(&snapshot->client);
     *snapshot = (struct snapshot){0};
 }
@@ -14,18 +14,6 @@ void snapshot_done(struct snapshot *snapshot)
 static bool was_refused(const struct client *client)
 {
     return !client->lost && !client->timed_out && !client->channel.fault;
-}
-
-static bool take_jobs(struct snapshot *snapshot, struct error *err)
-{
-    JobState states[] = {JOB_STATE__PENDING, JOB_STATE__RUNNING, JOB_STATE__SUSPENDED, JOB_STATE__COMPLETING};
-    JobFilter filter = JOB_FILTER__INIT;
-    ListJobs request = LIST_JOBS__INIT;
-    filter.states = states;
-    filter.n_states = COUNT(states);
-    request.filter = &filter;
-    request.skip_hidden = request.plan = true;
-    return client_list(&snapshot->client, MESSAGE(LIST_JOBS, list_jobs, &request), &snapshot->jobs, err);
 }
 
 static bool take_periods(struct snapshot *snapshot, int64_t period_s, struct error *err)
@@ -79,7 +67,7 @@ static bool take(struct snapshot *snapshot, struct error *err)
     snapshot->cluster = cluster ? cluster : &no_cluster;
     if (!cluster && !was_refused(client))
         return false;
-    return take_jobs(snapshot, err);
+    return queue_digest_take(&snapshot->jobs, client, err);
 }
 
 bool snapshot_refresh(struct snapshot *snapshot, bool with_usage)

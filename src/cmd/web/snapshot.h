@@ -2,8 +2,7 @@
  * they can show nothing that PrivateData hides. */
 #pragma once
 
-#include "lib/base/map.h"
-#include "lib/client/client.h"
+#include "cmd/web/queue_digest.h"
 
 enum { PERIODS = 96 };
 
@@ -15,7 +14,7 @@ struct snapshot {
     struct error err; /* if it is not */
     const ClusterInfo *cluster;
     const GpuList *gpus;
-    struct job_listing jobs; /* that wait or have processes */
+    struct queue_digest jobs; /* that wait or have processes */
     const Statistics *statistics;
     const UsageTable *usage; /* by period; NULL until the page needs it */
     int64_t usage_since, period_s;

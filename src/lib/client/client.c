@@ -216,6 +216,8 @@ static void add_steps(struct arena *arena, JobInfo *job, const JobInfo *more, si
 struct list_reader {
     JobSpec *spec;        /* the list leaves out a spec that is the same as the last */
     size_t step_capacity; /* of the last job, whose steps may go on in further entries */
+    bool has_more;
+    bool forgets_pages; /* so each must have its first spec */
 };
 
 static void take_jobs(struct client *client, struct list_reader *reader, const JobList *list,
@@ -240,30 +242,53 @@ static void take_jobs(struct client *client, struct list_reader *reader, const J
     }
 }
 
-/* Each page is any number of JobLists, and then a message of another kind. The next page is asked for as soon as it is
+/* A page is any number of JobLists, and then a message of another kind. The next page is asked for as soon as it is
  * known that there is one. */
+static bool read_page(struct client *client, const Message *request, struct list_reader *reader,
+                      struct job_listing *listing, struct error *err)
+{
+    reader->has_more = false;
+    for (const Message *answer; (answer = receive_any(client, ANSWER_WAIT_MS, err));) {
+        if (answer->body_case != MESSAGE__BODY_JOB_LIST)
+            return true;
+        Bookmark *next = answer->job_list->next;
+        if (next && reader->forgets_pages)
+            next->spec_id = 0;
+        if (next && !ask_for_page(client, request, next, err))
+            return false;
+        reader->has_more |= next != NULL;
+        take_jobs(client, reader, answer->job_list, listing);
+    }
+    return false;
+}
+
 bool client_list(struct client *client, const Message *request, struct job_listing *listing, struct error *err)
 {
-    struct list_reader reader = {0};
-    if (!ask_for_page(client, request, NULL, err))
-        return false;
-    for (size_t open_pages = 1; open_pages;) {
-        const Message *answer = receive_any(client, ANSWER_WAIT_MS, err);
-        if (!answer)
-            return false;
-        if (answer->body_case != MESSAGE__BODY_JOB_LIST) {
-            open_pages--;
-            continue;
-        }
-        if (answer->job_list->next) {
-            if (!ask_for_page(client, request, answer->job_list->next, err))
-                return false;
-            open_pages++;
-        }
-        take_jobs(client, &reader, answer->job_list, listing);
-    }
+    struct list_reader reader = {.has_more = true};
+    bool ok = ask_for_page(client, request, NULL, err);
+    while (ok && reader.has_more)
+        ok = read_page(client, request, &reader, listing, err);
     listing->view.now = clock_wall_ms() / 1000;
-    return true;
+    return ok;
+}
+
+bool client_visit_pages(struct client *client, const Message *request, page_visitor *visit, void *context,
+                        struct error *err)
+{
+    bool ok = ask_for_page(client, request, NULL, err);
+    struct arena earlier = client->arena;
+    client->arena = (struct arena){0};
+    for (bool has_more = true; ok && has_more;) {
+        SCOPED(job_listing, page);
+        struct list_reader reader = {.forgets_pages = true};
+        ok = read_page(client, request, &reader, &page, err);
+        has_more = reader.has_more;
+        if (ok)
+            visit(context, &page);
+        arena_done(&client->arena);
+    }
+    client->arena = earlier;
+    return ok;
 }
 
 /* If a node is slow to read its GPUs, the list goes without its figures. */

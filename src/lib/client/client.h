@@ -59,3 +59,8 @@ struct job_listing {
 
 void job_listing_done(struct job_listing *listing);
 bool client_list(struct client *client, const Message *request, struct job_listing *listing, struct error *err);
+/* The page lasts only for the call, and its view has no time. */
+typedef void page_visitor(void *context, const struct job_listing *page);
+/* For a list that need not be kept whole. */
+bool client_visit_pages(struct client *client, const Message *request, page_visitor *visit, void *context,
+                        struct error *err);

@@ -12,3 +12,5 @@ json_t *json_text_or_null(const char *text);
 json_t *json_count_if(bool known, uint64_t count);
 /* Writes the value and a line end, and frees the value. */
 void format_json(struct buf *out, json_t *value);
+/* The same with no line end, for a value that lies within that many others. */
+void format_json_within(struct buf *out, json_t *value, size_t depth);

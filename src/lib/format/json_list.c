@@ -3,17 +3,6 @@
 #include "lib/base/dates.h"
 #include "lib/format/slurm_values.h"
 
-/* A line end in a text is written as an escape, so each real one begins a line of the layout. */
-static void write_indented(struct buf *out, json_t *value, const char *indent)
-{
-    SCOPED(buf, text);
-    format_json(&text, value);
-    for (const char *line = text.data, *end; (end = strchr(line, '\n')); line = end + 1) {
-        buf_add(out, line, (size_t)(end - line));
-        buf_printf(out, "%s%s", end[1] ? "\n" : "", end[1] ? indent : "");
-    }
-}
-
 static json_t *meta_json(const char *cluster)
 {
     SCOPED(arena, arena);
@@ -39,7 +28,7 @@ struct json_list json_list_begin(struct buf *out, const char *key)
 void json_list_add(struct json_list *list, json_t *entry)
 {
     buf_puts(list->out, list->count++ ? ",\n    " : "\n    ");
-    write_indented(list->out, entry, "    ");
+    format_json_within(list->out, entry, 2);
 }
 
 void json_list_end(struct json_list *list, const char *cluster)

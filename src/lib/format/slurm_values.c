@@ -12,12 +12,15 @@ void put(json_t *object, const char *path, json_t *value)
             json_object_setn_new(object, path, size, json_object());
         object = json_object_getn(object, path, size);
     }
-    json_object_set_new(object, path, value);
+    json_object_set_new_nocheck(object, path, value);
 }
 
 void put_text(json_t *object, const char *path, const char *text)
 {
-    put(object, path, json_text(text));
+    static json_t *empty;
+    if (!empty)
+        empty = json_string("");
+    put(object, path, *text ? json_text(text) : json_incref(empty));
 }
 
 void put_integer(json_t *object, const char *path, int64_t number)
@@ -30,9 +33,22 @@ void put_flag(json_t *object, const char *path, bool flag)
     put(object, path, json_boolean(flag));
 }
 
+/* Most of a listing's values are of this kind, and few of them differ, so the recent ones are shared. */
 static json_t *number_json(bool is_set, bool is_infinite, int64_t number)
 {
-    return json_pack("{sb sb sI}", "set", is_set, "infinite", is_infinite, "number", (json_int_t)(is_set ? number : 0));
+    static struct {
+        json_t *value;
+        int64_t number;
+    } recent[251], unset[2];
+    __typeof__(*recent) *known = is_set ? &recent[(uint64_t)number % COUNT(recent)] : &unset[is_infinite];
+    if (!is_set)
+        number = 0;
+    if (!known->value || known->number != number) {
+        json_decref(known->value);
+        known->value = json_pack("{sb sb sI}", "set", is_set, "infinite", is_infinite, "number", (json_int_t)number);
+        known->number = number;
+    }
+    return json_incref(known->value);
 }
 
 void put_number(json_t *object, const char *path, int64_t number)

@@ -1,4 +1,6 @@
-/* The kinds of value in Slurm's JSON. A path such as "time.user.seconds" makes the objects on its way. */
+/* The kinds of value in Slurm's JSON. A path such as "time.user.seconds" makes the objects on its way.
+ *
+ * A value that has been put may be shared, and must not be changed. */
 #pragma once
 
 #include "lib/format/columns.h"

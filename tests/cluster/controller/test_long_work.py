@@ -81,3 +81,20 @@ def test_the_end_of_a_step_tries_few_of_those_that_wait(site):
     cluster.wait_state(job, "COMPLETED")
     assert (cluster.work / "ran").read_text() == "\n" * steps
     assert tries() < 6 * steps
+
+
+def test_the_page_and_the_metrics_sum_up_a_queue_of_many_pages(site):
+    cluster = site.up(WIDE)
+    cluster.stay("-N2", "--exclusive")
+    array = cluster.submit("--array=1-700", "--gres=gpu:1", "--nice=5")
+    with dial(cluster) as line:
+        nices = {line.ask(submit={"spec": {"nice": 1 + i * 7 % 300}, "payload": {"script": "IyE="}}).submitted.job_id:
+                 1 + i * 7 % 300 for i in range(600)}
+    web = Web(cluster)
+    page = web.ask()[1]
+    shown = re.findall(r"<tr><td>([^<]*)", page.partition('id="waiting"')[2].partition("</table>")[0])
+    best = [str(job) for job in sorted(nices, key=lambda job: (nices[job], job))]
+    assert shown == [*best[:8], f"{array}_[1-700]", *best[8:99]] and "And 501 more" in page
+    metrics = web.metrics()
+    assert metrics['berth_jobs{partition="main",state="PENDING"}'] == 1300
+    assert metrics['berth_job_gpus{partition="main",state="PENDING"}'] == 700

@@ -69,6 +69,11 @@ static void put_resources(json_t *object, const struct job_row *row, const struc
             json_array_append_new(gres, json_text(text.data));
     }
     put(object, "gres_detail", gres);
+    if (!job->n_node_allocs) {
+        json_decref(allocation);
+        put(object, "job_resources", json_null());
+        return;
+    }
     put_list(object, "job_resources.select_type", "CORE,MEMORY", ",");
     put_integer(object, "job_resources.cpus", job_given(job).cpus);
     put_limit(object, "job_resources.threads_per_core", row->spec->threads_per_core);
@@ -77,8 +82,6 @@ static void put_resources(json_t *object, const struct job_row *row, const struc
     put(object, "job_resources.nodes.list", json_incref(json_object_get(object, "nodes")));
     put_flag(object, "job_resources.nodes.whole", row->spec->exclusive);
     put(object, "job_resources.nodes.allocation", allocation);
-    if (!job->n_node_allocs)
-        put(object, "job_resources", json_null());
 }
 
 static void put_identity(json_t *object, const struct job_row *row)

@@ -1,0 +1,1 @@
+suites += {'test_json': [files('test_json.c'), [format]]}
