@@ -76,7 +76,10 @@ static void io_commit(UNUSED void *context, UNUSED const struct batch *batch)
 static void io_answer_history(UNUSED void *context, UNUSED void *connection, const Message *query, const char *cluster)
 {
     SCOPED(buf, frames);
-    accounting_answer(io.store, query, cluster, now_s, &frames);
+    struct accounting_answer *answer = accounting_answer_new(query, cluster, now_s);
+    while (accounting_answer_take_turn(answer, io.store, &frames))
+        continue;
+    accounting_answer_free(answer);
 }
 
 static int64_t io_now_ms(UNUSED void *context)

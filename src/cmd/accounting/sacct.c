@@ -161,11 +161,14 @@ static void truncate_job(const JobInfo *info, int64_t since, int64_t until)
         truncate_span(&info->steps[i]->start_time, &info->steps[i]->end_time, since, until);
 }
 
-static int print_scripts(struct client *client, const struct job_listing *listing)
+static int print_scripts(struct client *client, const Message *request)
 {
     SCOPED(buf, text);
-    VEC_EACH (info, &listing->jobs) {
-        struct error err;
+    SCOPED(job_listing, listing);
+    struct error err;
+    if (!client_list(client, request, &listing, &err))
+        return say_error(NULL, &err);
+    VEC_EACH (info, &listing.jobs) {
         JobRef ref = JOB_REF__INIT;
         ref.id = (*info)->job->id;
         const Message *answer = client_call(client, MESSAGE(GET_SCRIPT, get_script, &ref), MESSAGE__BODY_SCRIPT, &err);
@@ -182,13 +185,124 @@ static int print_scripts(struct client *client, const struct job_listing *listin
     return 0;
 }
 
+/* A list that is printed as its pages come. Only the tasks of an array that wait are kept for longer, since they may
+ * share a line. */
+struct printer {
+    const struct sacct_options *options;
+    const ListHistory *request;
+    const struct sacct_filter *sacct_filter;
+    const struct columns *columns;
+
+    struct job_listing listing; /* of the latest page */
+    struct job_rows rows;       /* that have not been printed */
+    VEC(struct arena) pages;    /* that those are from, oldest first */
+    struct json_list json;
+    struct buf text;
+};
+
+static void keep_last_pages(struct printer *printer, size_t count)
+{
+    size_t dropped = printer->pages.count - count;
+    for (size_t i = 0; i < printer->pages.count; i++) {
+        if (i < dropped)
+            arena_done(&printer->pages.items[i]);
+        else
+            printer->pages.items[i - dropped] = printer->pages.items[i];
+    }
+    printer->pages.count = count;
+}
+
+static void printer_done(struct printer *printer)
+{
+    keep_last_pages(printer, 0);
+    VEC_FREE(&printer->pages);
+    job_listing_done(&printer->listing);
+    job_rows_done(&printer->rows);
+    buf_done(&printer->text);
+}
+
+static void add_rows(struct printer *printer, struct arena *arena)
+{
+    const ListHistory *request = printer->request;
+    VEC_EACH (info, &printer->listing.jobs) {
+        struct job_row row = {.view = &printer->listing.view, .job = (*info)->job, .spec = (*info)->spec};
+        if (printer->options->truncate)
+            truncate_job(*info, request->since, request->until);
+        if (sacct_filter_passes(printer->sacct_filter, row.job, row.spec))
+            add_job(&printer->rows, row, *info, request->filter, request->steps, arena);
+    }
+    printer->listing.jobs.count = 0;
+}
+
+static void print_first_rows(struct printer *printer, size_t count)
+{
+    SCOPED(arena, arena);
+    struct job_rows *all = &printer->rows, first = {.items = all->items, .count = count};
+    if (!count)
+        return;
+    if (!printer->options->expand)
+        job_rows_fold(&first, printer->request->filter, &arena);
+    if (printer->options->json)
+        print_history_json(&printer->json, &first);
+    for (size_t i = 0; !printer->options->json && i < first.count; i++) {
+        columns_write(&printer->text, printer->columns, &first.items[i]);
+        print_some(&printer->text);
+    }
+    all->count -= count;
+    memmove(all->items, all->items + count, all->count * sizeof(*all->items));
+}
+
+static void print_page(struct printer *printer, bool is_last)
+{
+    size_t kept_before = printer->rows.count;
+    add_rows(printer, &printer->pages.items[printer->pages.count - 1]);
+    bool has_added = printer->rows.count > kept_before;
+    bool has_all = is_last || printer->options->expand;
+    size_t count = has_all ? printer->rows.count : job_rows_count_complete(&printer->rows);
+    print_first_rows(printer, count);
+    if (count >= kept_before)
+        keep_last_pages(printer, 1);
+    else if (!has_added)
+        arena_done(&printer->pages.items[--printer->pages.count]);
+}
+
+static int print_list(struct client *client, const Message *request, struct printer *printer)
+{
+    const struct sacct_options *options = printer->options;
+    struct job_view *view = &printer->listing.view;
+    struct list_pages pages = {.request = request};
+    struct error err;
+    view->raw_sizes = options->no_convert && !options->units;
+    if (options->units)
+        view->unit = (char)toupper((unsigned char)*options->units);
+    else if (options->no_convert)
+        view->unit = 'M';
+    if (options->json)
+        printer->json = json_list_begin(&printer->text, "jobs");
+    else
+        report_write_titles(&printer->text, &options->report, printer->columns);
+    for (bool is_first = true; !pages.is_over; is_first = false) {
+        VEC_PUSH(&printer->pages, (struct arena){0});
+        struct arena *arena = &printer->pages.items[printer->pages.count - 1];
+        if (!client_list_page(client, &pages, arena, &printer->listing, &err)) {
+            if (!is_first)
+                print(&printer->text);
+            return say_error(is_first ? NULL : "the list is not complete", &err);
+        }
+        print_page(printer, pages.is_over);
+    }
+    if (options->json)
+        json_list_end(&printer->json, view->cluster);
+    print(&printer->text);
+    return 0;
+}
+
 static int show(const struct parser *parser)
 {
     const struct sacct_options *options = parser->record;
     SCOPED(client, client);
     SCOPED(columns, columns);
-    SCOPED(job_listing, listing);
-    SCOPED(job_rows, list);
+    SCOPED(printer, printer);
     struct error err;
     JobFilter filter;
     struct sacct_filter sacct_filter;
@@ -205,29 +319,11 @@ static int show(const struct parser *parser)
         return say_error(NULL, &err);
     if (options->clusters && !client_check_cluster(&client, options->clusters, &err))
         return say_error(NULL, &err);
-    if (!client_list(&client, MESSAGE(LIST_HISTORY, list_history, &request), &listing, &err))
-        return say_error(NULL, &err);
-
-    listing.view.raw_sizes = options->no_convert && !options->units;
-    if (options->units)
-        listing.view.unit = (char)toupper((unsigned char)*options->units);
-    else if (options->no_convert)
-        listing.view.unit = 'M';
     if (options->scripts)
-        return print_scripts(&client, &listing);
-    VEC_EACH (info, &listing.jobs) {
-        if (options->truncate)
-            truncate_job(*info, request.since, request.until);
-        if (sacct_filter_passes(&sacct_filter, (*info)->job, (*info)->spec))
-            add_job(&list, (struct job_row){.view = &listing.view, .job = (*info)->job, .spec = (*info)->spec}, *info,
-                    &filter, request.steps, &client.arena);
-    }
-    if (!options->expand)
-        job_rows_fold(&list, &filter, &client.arena);
-    if (options->json)
-        return print_history_json(&list, listing.view.cluster);
-    report_print(&options->report, &columns, &list);
-    return 0;
+        return print_scripts(&client, MESSAGE(LIST_HISTORY, list_history, &request));
+    printer =
+        (struct printer){.options = options, .request = &request, .sacct_filter = &sacct_filter, .columns = &columns};
+    return print_list(&client, MESSAGE(LIST_HISTORY, list_history, &request), &printer);
 }
 
 int sacct_main(const char *const *words, size_t count)

@@ -60,7 +60,12 @@ const JobInfo *job_lookup_find(struct client *client, const JobRef *ref, struct 
     }
     request.filter = &filter;
     request.steps = true;
+    request.latest = !ref;
     if (!client_list(client, MESSAGE(LIST_HISTORY, list_history, &request), &listing, err))
+        return NULL;
+    request.latest = false; /* that one may be damaged, or not for this machine to see */
+    if (!ref && !listing.jobs.count &&
+        !client_list(client, MESSAGE(LIST_HISTORY, list_history, &request), &listing, err))
         return NULL;
     if (listing.jobs.count)
         return choose(&listing);

@@ -37,10 +37,8 @@ int print_queue_json(struct client *client, const struct job_rows *rows, bool st
     return 0;
 }
 
-int print_history_json(const struct job_rows *rows, const char *cluster)
+void print_history_json(struct json_list *list, const struct job_rows *rows)
 {
-    SCOPED(buf, text);
-    struct json_list list = json_list_begin(&text, "jobs");
     for (size_t at = 0; at < rows->count;) {
         struct job_row own = rows->items[at];
         own.step = NULL; /* its row is missing if only a step was asked for */
@@ -48,12 +46,9 @@ int print_history_json(const struct job_rows *rows, const char *cluster)
         for (; at < rows->count && rows->items[at].job == own.job; at++)
             if (rows->items[at].step)
                 json_array_append_new(json_object_get(job, "steps"), recorded_step_json(&rows->items[at]));
-        json_list_add(&list, job);
-        print_some(&text);
+        json_list_add(list, job);
+        print_some(list->out);
     }
-    json_list_end(&list, cluster);
-    print(&text);
-    return 0;
 }
 
 int print_reservations_json(struct client *client, const char *name)

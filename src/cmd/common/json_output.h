@@ -15,7 +15,8 @@ bool read_json_option(struct parser *parser, const char *value);
 
 /* These return the exit status. The rows are all jobs or all steps. */
 int print_queue_json(struct client *client, const struct job_rows *rows, bool steps);
-/* Each job's row is followed by those of its steps. */
-int print_history_json(const struct job_rows *rows, const char *cluster);
 /* `name` is NULL for all. */
 int print_reservations_json(struct client *client, const char *name);
+
+/* Adds some entries to sacct's list. Each job's row is followed by those of its steps. */
+void print_history_json(struct json_list *list, const struct job_rows *rows);

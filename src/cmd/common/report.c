@@ -18,14 +18,19 @@ bool report_columns(const struct report_options *options, const struct field_tab
     return true;
 }
 
+void report_write_titles(struct buf *text, const struct report_options *options, const struct columns *columns)
+{
+    if (!options->no_header)
+        columns_write(text, columns, NULL);
+    if (!options->no_header && !options->parsable && !options->parsable2)
+        columns_write_rule(text, columns);
+}
+
 static void print_rows(const struct report_options *options, const struct columns *columns, const void *rows,
                        size_t count, size_t size)
 {
     SCOPED(buf, text);
-    if (!options->no_header)
-        columns_write(&text, columns, NULL);
-    if (!options->no_header && !options->parsable && !options->parsable2)
-        columns_write_rule(&text, columns);
+    report_write_titles(&text, options, columns);
     for (size_t i = 0; i < count; i++) {
         columns_write(&text, columns, (const char *)rows + i * size);
         print_some(&text);

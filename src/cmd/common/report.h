@@ -11,6 +11,7 @@ struct report_options {
 
 bool report_columns(const struct report_options *options, const struct field_table *table, const char *format,
                     struct columns *columns, struct error *err);
+void report_write_titles(struct buf *text, const struct report_options *options, const struct columns *columns);
 void report_print(const struct report_options *options, const struct columns *columns, const struct job_rows *list);
 void report_print_sheet(const struct report_options *options, const struct columns *columns, const struct sheet *sheet);
 /* Returns the exit status. */

@@ -46,6 +46,7 @@ programs += {
       'server/history_reader.c', 'server/io_system.c', 'server/main.c', 'server/nss.c', 'server/own_membership.c',
       'server/ratelimit.c', 'server/relay_server.c', 'server/name_threads.c', 'server/run_as.c', 'server/server.c',
       'server/site_program_pools.c',
+      'server/page_check.c', 'server/worker.c',
     ),
     [controller, net, hwfiles],
   ],

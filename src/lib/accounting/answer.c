@@ -7,6 +7,57 @@
 #include "lib/wire/job_list.h"
 
 enum { MAX_IDS_NAMED = 100 };
+/* A page that is sent has so many jobs, unless they are rare. The asker's next request is then not too soon for its
+ * share, nor this answer too late for its patience. */
+enum { PAGE_JOBS = 200, PAGE_TURNS = 64 };
+
+enum stage { STAGE_NEW, STAGE_JOBS, STAGE_PURGED_JOBS, STAGE_TOTALS, STAGE_OVER };
+
+struct accounting_answer {
+    Message *question;
+    char *cluster;
+    int64_t now;
+    struct history history;
+    enum stage stage;
+    uint32_t from_id;
+
+    /* For a list. */
+    struct job_list list;
+    size_t listed, turns;
+
+    /* For sums. */
+    struct usage_sums *sums;
+    struct purge_mark mark; /* when they were begun */
+    int64_t purged_place;
+};
+
+struct accounting_answer *accounting_answer_new(const Message *question, const char *cluster, int64_t now)
+{
+    assert(question->body_case == MESSAGE__BODY_LIST_HISTORY || question->body_case == MESSAGE__BODY_LIST_USAGE);
+    struct accounting_answer *answer = xcalloc(1, sizeof(*answer));
+    *answer = (struct accounting_answer){.question = record_clone(question), .cluster = xstrdup(cluster), .now = now};
+    const ListHistory *request = question->body_case == MESSAGE__BODY_LIST_HISTORY ? question->list_history : NULL;
+    bool names_jobs = request && (request->latest || (request->filter && request->filter->n_jobs));
+    answer->history.lane = names_jobs ? LANE_OF_NAMED_JOBS : LANE_OF_SEARCHES;
+    return answer;
+}
+
+void accounting_answer_free(struct accounting_answer *answer)
+{
+    if (!answer)
+        return;
+    usage_sums_free(answer->sums);
+    job_list_done(&answer->list);
+    history_done(&answer->history);
+    record_free(answer->question);
+    free(answer->cluster);
+    free(answer);
+}
+
+enum history_lane accounting_answer_lane(const struct accounting_answer *answer)
+{
+    return answer->history.lane;
+}
 
 /* The asker's command prints it on standard error. It must come before the answer's last frame. */
 static void warn_of_damage(struct history *history, struct buf *frames)
@@ -32,17 +83,30 @@ static void warn_of_damage(struct history *history, struct buf *frames)
     frame_put(frames, MESSAGE(SAID, said, &said));
 }
 
-static void list_job(void *list, const JobInfo *info, int64_t spec_id)
+/* ---- Lists ---- */
+
+static void list_job(void *context, const JobInfo *info, int64_t spec_id)
 {
-    job_list_add(list, info->job, info->spec, spec_id, info->steps, info->n_steps);
+    struct accounting_answer *answer = context;
+    job_list_add(&answer->list, info->job, info->spec, spec_id, info->steps, info->n_steps);
+    answer->listed++;
 }
 
-static bool answer_jobs(struct history *history, const ListHistory *request, const char *cluster, struct buf *frames,
-                        struct error *err)
+static bool begin_list(struct accounting_answer *answer, struct error *err)
 {
-    SCOPED(job_list, list);
-    list = (struct job_list){
-        .frames = frames, .cluster = cluster, .reader = request->reader, .reads_all = request->reads_all};
+    const ListHistory *request = answer->question->list_history;
+    answer->list =
+        (struct job_list){.cluster = answer->cluster, .reader = request->reader, .reads_all = request->reads_all};
+    answer->stage = STAGE_JOBS;
+    answer->from_id = request->from_id;
+    if (!request->latest || request->from_id || !request->filter || request->filter->n_uids != 1)
+        return true;
+    return history_find_latest(&answer->history, request->filter->uids[0], &answer->from_id, err);
+}
+
+static bool advance_list(struct accounting_answer *answer, struct buf *frames, struct error *err)
+{
+    const ListHistory *request = answer->question->list_history;
     struct history_search search = {
         .filter = request->filter,
         .since = request->since,
@@ -50,46 +114,62 @@ static bool answer_jobs(struct history *history, const ListHistory *request, con
         .with_steps = request->steps,
         .with_earlier_attempts = request->all_attempts,
     };
-    if (!history_each_job(history, &search, list_job, &list, err))
+    if (answer->stage == STAGE_NEW && !begin_list(answer, err))
         return false;
-    warn_of_damage(history, frames);
-    job_list_end(&list);
+    size_t size_before = frames->size;
+    answer->list.frames = frames;
+    if (!history_read_page(&answer->history, &search, &answer->from_id, list_job, answer, err))
+        return false;
+    answer->turns++;
+    bool is_full = answer->listed >= PAGE_JOBS || frames->size > size_before || answer->turns == PAGE_TURNS;
+    if (answer->from_id && !(request->paged && is_full))
+        return true;
+    if (answer->from_id)
+        job_list_mark(&answer->list, answer->from_id, 0);
+    warn_of_damage(&answer->history, frames);
+    job_list_end(&answer->list);
+    answer->stage = STAGE_OVER;
     return true;
 }
+
+/* ---- Sums ---- */
 
 static void add_job(void *sums, const JobInfo *info, UNUSED int64_t spec_id)
 {
     usage_sums_add(sums, info->job, info->spec);
 }
 
-static bool answer_with_sums(struct history *history, const ListUsage *request, struct usage_sums *sums, int64_t now,
-                             struct buf *frames, struct error *err)
+static void begin_sums(struct accounting_answer *answer, struct purge_mark mark)
+{
+    usage_sums_free(answer->sums);
+    answer->sums = usage_sums_new(answer->question->list_usage, answer->now);
+    answer->mark = mark;
+    answer->stage = STAGE_JOBS;
+    answer->from_id = 0;
+    answer->purged_place = 0;
+    answer->history.damaged_jobs.count = answer->history.damaged_others = 0;
+}
+
+static bool write_totals(struct accounting_answer *answer, const struct history_search *search, struct buf *frames,
+                         struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(history_records, outages);
     SCOPED(history_records, capacities);
-    assert(request->n_cuts >= 2);
-    struct history_search search = {
-        .filter = request->filter,
-        .since = request->cuts[0],
-        .until = request->cuts[request->n_cuts - 1],
-        .with_earlier_attempts = true,
-    };
+    const ListUsage *request = answer->question->list_usage;
+    struct history *history = &answer->history;
     int64_t began;
-    if (!history_freeze(history, err) || !history_read_beginning(history, &began, err))
+    if (!history_read_beginning(history, &began, err))
         return false;
-    if (!history_each_job(history, &search, add_job, sums, err))
+    if (request->outages && !history_read_outages(history, search->since, search->until, &arena, &outages, err))
         return false;
-    if (!history_each_purged_job(history, &search, add_job, sums, err))
-        return false;
-    if (request->outages && !history_read_outages(history, search.since, search.until, &arena, &outages, err))
-        return false;
-    if (request->capacities && !history_read_capacities(history, search.since, search.until, &arena, &capacities, err))
+    if (request->capacities &&
+        !history_read_capacities(history, search->since, search->until, &arena, &capacities, err))
         return false;
 
     UsageTable table = USAGE_TABLE__INIT;
-    usage_sums_list(sums, &table);
-    table.began = began == NEVER ? now : began;
+    usage_sums_list(answer->sums, &table);
+    table.began = began == NEVER ? answer->now : began;
     RECORD_BORROW(&table, outages, &outages);
     RECORD_BORROW(&table, capacities, &capacities);
     /* A site may keep its nodes' history for its operators, and only who may see that can ask for outages. */
@@ -100,28 +180,59 @@ static bool answer_with_sums(struct history *history, const ListUsage *request, 
     return true;
 }
 
-static bool answer_usage(struct history *history, const ListUsage *request, int64_t now, struct buf *frames,
-                         struct error *err)
+static bool add_page(struct accounting_answer *answer, struct buf *frames, struct error *err)
 {
-    struct usage_sums *sums = usage_sums_new(request, now);
-    bool ok = answer_with_sums(history, request, sums, now, frames, err);
-    usage_sums_free(sums);
+    const ListUsage *request = answer->question->list_usage;
+    assert(request->n_cuts >= 2);
+    struct history_search search = {
+        .filter = request->filter,
+        .since = request->cuts[0],
+        .until = request->cuts[request->n_cuts - 1],
+        .with_earlier_attempts = true,
+    };
+    bool ok;
+    if (answer->stage == STAGE_JOBS) {
+        ok = history_read_page(&answer->history, &search, &answer->from_id, add_job, answer->sums, err);
+        answer->stage = answer->from_id ? STAGE_JOBS : STAGE_PURGED_JOBS;
+    } else if (answer->stage == STAGE_PURGED_JOBS) {
+        ok = history_read_purged_page(&answer->history, &search, &answer->purged_place, add_job, answer->sums, err);
+        answer->stage = answer->purged_place ? STAGE_PURGED_JOBS : STAGE_TOTALS;
+    } else {
+        ok = write_totals(answer, &search, frames, err);
+        answer->stage = STAGE_OVER;
+    }
     return ok;
 }
 
-void accounting_answer(struct store *store, const Message *question, const char *cluster, int64_t now,
-                       struct buf *frames)
+/* Nothing tells which purged jobs have been counted already. So if a purge has come between two turns, the sums are
+ * made again, and all in this turn, where no other can. */
+static bool advance_sums(struct accounting_answer *answer, struct buf *frames, struct error *err)
 {
-    SCOPED(history, history);
+    struct purge_mark mark;
+    if (!history_read_purge_mark(&answer->history, &mark, err))
+        return false;
+    bool is_spoilt =
+        answer->stage != STAGE_NEW && (mark.id != answer->mark.id || mark.end_time != answer->mark.end_time);
+    if (answer->stage == STAGE_NEW || is_spoilt)
+        begin_sums(answer, mark);
+    bool ok = add_page(answer, frames, err);
+    while (ok && is_spoilt && answer->stage != STAGE_OVER)
+        ok = add_page(answer, frames, err);
+    return ok;
+}
+
+bool accounting_answer_take_turn(struct accounting_answer *answer, struct store *store, struct buf *frames)
+{
     struct error err;
-    bool ok;
-    history.store = store;
-    if (question->body_case == MESSAGE__BODY_LIST_USAGE) {
-        ok = answer_usage(&history, question->list_usage, now, frames, &err);
-    } else {
-        assert(question->body_case == MESSAGE__BODY_LIST_HISTORY);
-        ok = answer_jobs(&history, question->list_history, cluster, frames, &err);
+    assert(answer->stage != STAGE_OVER);
+    answer->history.store = store;
+    bool ok = history_freeze(&answer->history, &err);
+    if (ok) {
+        bool is_list = answer->question->body_case == MESSAGE__BODY_LIST_HISTORY;
+        ok = is_list ? advance_list(answer, frames, &err) : advance_sums(answer, frames, &err);
+        history_thaw(&answer->history);
     }
     if (!ok)
         frame_put_failure(frames, &err);
+    return ok && answer->stage != STAGE_OVER;
 }

@@ -74,11 +74,10 @@ static void pass_on(struct client *client, const Said *said)
         message_handler(*line, said->is_error);
 }
 
-static Message *receive_any(struct client *client, int timeout_ms, struct error *err)
+static Message *receive_any(struct client *client, struct arena *arena, int timeout_ms, struct error *err)
 {
     Message *answer;
-    while ((answer = channel_receive(&client->channel, &client->arena, timeout_ms)) &&
-           answer->body_case == MESSAGE__BODY_SAID)
+    while ((answer = channel_receive(&client->channel, arena, timeout_ms)) && answer->body_case == MESSAGE__BODY_SAID)
         pass_on(client, answer->said);
     client->timed_out = !answer && !client->channel.fault && errno == ETIMEDOUT;
     bool is_away = answer && answer->body_case == MESSAGE__BODY_FAILURE && answer->failure->away;
@@ -104,7 +103,7 @@ static Message *receive_any(struct client *client, int timeout_ms, struct error 
 
 Message *client_receive(struct client *client, Message__BodyCase kind, int timeout_ms, struct error *err)
 {
-    Message *answer = receive_any(client, timeout_ms, err);
+    Message *answer = receive_any(client, &client->arena, timeout_ms, err);
     if (answer && answer->body_case != kind) {
         error_set(err, "Unexpected message received");
         return NULL;
@@ -189,8 +188,12 @@ void job_listing_done(struct job_listing *listing)
 
 static bool ask_for_page(struct client *client, const Message *request, Bookmark *from, struct error *err)
 {
-    if (request->body_case != MESSAGE__BODY_LIST_JOBS)
-        return client_send(client, request, err);
+    if (request->body_case == MESSAGE__BODY_LIST_HISTORY) {
+        ListHistory page = *request->list_history;
+        page.paged = true;
+        page.from_id = from ? from->job_id : 0;
+        return client_send(client, MESSAGE(LIST_HISTORY, list_history, &page), err);
+    }
     ListJobs page = *request->list_jobs;
     page.paged = true;
     page.from = from;
@@ -216,19 +219,17 @@ static void add_steps(struct arena *arena, JobInfo *job, const JobInfo *more, si
 struct list_reader {
     JobSpec *spec;        /* the list leaves out a spec that is the same as the last */
     size_t step_capacity; /* of the last job, whose steps may go on in further entries */
-    bool has_more;
-    bool forgets_pages; /* so each must have its first spec */
+    bool forgets_pages;   /* so each must have its first spec */
 };
 
-static void take_jobs(struct client *client, struct list_reader *reader, const JobList *list,
-                      struct job_listing *listing)
+static void take_jobs(struct arena *arena, struct list_reader *reader, const JobList *list, struct job_listing *listing)
 {
     listing->view.cluster = list->cluster;
     for (size_t i = 0; i < list->n_jobs; i++) {
         JobInfo *info = list->jobs[i];
         if (info->continues && listing->jobs.count) {
             JobInfo *last = (JobInfo *)listing->jobs.items[listing->jobs.count - 1];
-            add_steps(&client->arena, last, info, &reader->step_capacity);
+            add_steps(arena, last, info, &reader->step_capacity);
         } else {
             reader->step_capacity = 0;
         }
@@ -244,51 +245,56 @@ static void take_jobs(struct client *client, struct list_reader *reader, const J
 
 /* A page is any number of JobLists, and then a message of another kind. The next page is asked for as soon as it is
  * known that there is one. */
-static bool read_page(struct client *client, const Message *request, struct list_reader *reader,
-                      struct job_listing *listing, struct error *err)
+static bool receive_page(struct client *client, struct list_pages *pages, struct list_reader *reader,
+                         struct arena *arena, struct job_listing *listing, struct error *err)
 {
-    reader->has_more = false;
-    for (const Message *answer; (answer = receive_any(client, ANSWER_WAIT_MS, err));) {
-        if (answer->body_case != MESSAGE__BODY_JOB_LIST)
+    if (!pages->has_begun && !ask_for_page(client, pages->request, NULL, err))
+        return false;
+    pages->has_begun = pages->is_over = true;
+    for (const Message *answer; (answer = receive_any(client, arena, ANSWER_WAIT_MS, err));) {
+        if (answer->body_case != MESSAGE__BODY_JOB_LIST) {
+            listing->view.now = clock_wall_ms() / 1000;
             return true;
-        Bookmark *next = answer->job_list->next;
-        if (next && reader->forgets_pages)
-            next->spec_id = 0;
-        if (next && !ask_for_page(client, request, next, err))
-            return false;
-        reader->has_more |= next != NULL;
-        take_jobs(client, reader, answer->job_list, listing);
+        }
+        if (answer->job_list->next) {
+            if (reader->forgets_pages)
+                answer->job_list->next->spec_id = 0;
+            if (!ask_for_page(client, pages->request, answer->job_list->next, err))
+                return false;
+            pages->is_over = false;
+        }
+        take_jobs(arena, reader, answer->job_list, listing);
     }
     return false;
 }
 
 bool client_list(struct client *client, const Message *request, struct job_listing *listing, struct error *err)
 {
-    struct list_reader reader = {.has_more = true};
-    bool ok = ask_for_page(client, request, NULL, err);
-    while (ok && reader.has_more)
-        ok = read_page(client, request, &reader, listing, err);
-    listing->view.now = clock_wall_ms() / 1000;
-    return ok;
+    struct list_reader reader = {0};
+    struct list_pages pages = {.request = request};
+    while (!pages.is_over)
+        if (!receive_page(client, &pages, &reader, &client->arena, listing, err))
+            return false;
+    return true;
+}
+
+bool client_list_page(struct client *client, struct list_pages *pages, struct arena *arena, struct job_listing *listing,
+                      struct error *err)
+{
+    return receive_page(client, pages, &(struct list_reader){.forgets_pages = true}, arena, listing, err);
 }
 
 bool client_visit_pages(struct client *client, const Message *request, page_visitor *visit, void *context,
                         struct error *err)
 {
-    bool ok = ask_for_page(client, request, NULL, err);
-    struct arena earlier = client->arena;
-    client->arena = (struct arena){0};
-    for (bool has_more = true; ok && has_more;) {
+    for (struct list_pages pages = {.request = request}; !pages.is_over;) {
+        SCOPED(arena, arena);
         SCOPED(job_listing, page);
-        struct list_reader reader = {.forgets_pages = true};
-        ok = read_page(client, request, &reader, &page, err);
-        has_more = reader.has_more;
-        if (ok)
-            visit(context, &page);
-        arena_done(&client->arena);
+        if (!client_list_page(client, &pages, &arena, &page, err))
+            return false;
+        visit(context, &page);
     }
-    client->arena = earlier;
-    return ok;
+    return true;
 }
 
 /* If a node is slow to read its GPUs, the list goes without its figures. */

@@ -59,8 +59,19 @@ struct job_listing {
 
 void job_listing_done(struct job_listing *listing);
 bool client_list(struct client *client, const Message *request, struct job_listing *listing, struct error *err);
-/* The page lasts only for the call, and its view has no time. */
+/* The page lasts only for the call. */
 typedef void page_visitor(void *context, const struct job_listing *page);
 /* For a list that need not be kept whole. */
 bool client_visit_pages(struct client *client, const Message *request, page_visitor *visit, void *context,
                         struct error *err);
+
+/* Set `request` and zero the rest. */
+struct list_pages {
+    const Message *request;
+    bool has_begun, is_over;
+};
+
+/* For a caller that keeps some pages for longer: appends the jobs of the next page, whose records are put in the
+ * arena. Until the list is over, the client can make no other call. */
+bool client_list_page(struct client *client, struct list_pages *pages, struct arena *arena, struct job_listing *listing,
+                      struct error *err);

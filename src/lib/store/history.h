@@ -1,24 +1,24 @@
 /* Reading the past: jobs with their steps, what purged jobs used, and the nodes' outages and capacities.
  *
- * It reads through the store's connection for the history, so one thread at a time may use it, beside the event loop
- * and the commits. A damaged record does not fail a search: it is left out and counted, and the caller must say so.
- * Each function returns false only if the database cannot be read. */
+ * It reads through one of the store's connections for the history, so one thread at a time may use each lane, beside
+ * the commits and the look-ups. A damaged record does not fail a search: it is left out and counted, and the caller
+ * must say so. Each function returns false only if the database cannot be read. */
 #pragma once
 
 #include "lib/store/store.h"
 
-/* Set `store` and zero the rest. */
+/* Set `store` and `lane`, and zero the rest. */
 struct history {
     struct store *store;
+    enum history_lane lane;
     struct numbers damaged_jobs; /* that have been left out, or lack a step; perhaps with repeats */
     size_t damaged_others;       /* records of any other kind that have been left out */
-    bool holds_snapshot;
 };
 
 void history_done(struct history *history);
-/* From now on, every search sees the history as it stands at this moment, so that a purge between two of them does not
- * have a job counted twice or not at all. */
+/* Between these two, every read sees the history as it stood at one moment. The second follows only a success. */
 bool history_freeze(struct history *history, struct error *err);
+void history_thaw(struct history *history);
 
 /* The jobs that match the filter, and were in the queue or running at some time from `since` to `until`. A state in the
  * filter means that the job was in it at some time in that span. */
@@ -31,12 +31,24 @@ struct history_search {
 /* The records last until it returns. A spec is the same for as long as `spec_id` is; that is 0 for a purged job. */
 typedef void history_visit(void *context, const JobInfo *info, int64_t spec_id);
 
-/* In order of id, and then of attempt. */
-bool history_each_job(struct history *history, const struct history_search *search, history_visit *visit, void *context,
-                      struct error *err);
-/* In no order, and perhaps with some from outside the span. A purged job has no id or state to match a filter by. */
-bool history_each_purged_job(struct history *history, const struct history_search *search, history_visit *visit,
-                             void *context, struct error *err);
+/* Visits those on the page that begins at `*from_id`, in order of id and then of attempt. There may be none. Sets that
+ * to where the next page begins, or to 0 after the last. A job is whole on one page, and is never on two. */
+bool history_read_page(struct history *history, const struct history_search *search, uint32_t *from_id,
+                       history_visit *visit, void *context, struct error *err);
+/* The id of the user's last job or array; 0 if there is none. */
+bool history_find_latest(struct history *history, uint32_t uid, uint32_t *id, struct error *err);
+
+/* The same for purged jobs, where `*place` is 0 at first and at the end. They are in no order, and some may be from
+ * outside the span. A purged job has no id or state to match a filter by. */
+bool history_read_purged_page(struct history *history, const struct history_search *search, int64_t *place,
+                              history_visit *visit, void *context, struct error *err);
+
+/* It changes whenever a job has become a purged one. */
+struct purge_mark {
+    int64_t id, end_time;
+};
+
+bool history_read_purge_mark(struct history *history, struct purge_mark *mark, struct error *err);
 
 /* Records in an arena. */
 struct history_records {

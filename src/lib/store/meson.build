@@ -7,10 +7,10 @@ store = declare_dependency(
   dependencies: store_needs,
   link_with: static_library(
     'store',
-    'backup.c', 'batch.c', 'copy.c', 'counters.c', 'documents.c', 'history.c', 'load.c', 'lookup.c', 'purge.c',
-    'repair.c', 'restore.c', 'salvage.c', 'schema.c', 'specs.c', 'store.c',
+    'backup.c', 'batch.c', 'copy.c', 'counters.c', 'documents.c', 'history.c', 'history_page.c', 'load.c',
+    'lookup.c', 'purge.c', 'repair.c', 'restore.c', 'salvage.c', 'schema.c', 'specs.c', 'store.c',
     'db/db.c', 'db/driver.c', 'db/libpq.c', 'db/postgres.c', 'db/postgres_connect.c', 'db/postgres_lead.c',
-    'db/sqlite.c', 'db/sqlite_file.c', 'db/sqlite_room.c', 'db/statement.c',
+    'db/sqlite.c', 'db/sqlite_check.c', 'db/sqlite_file.c', 'db/sqlite_room.c', 'db/statement.c',
     dependencies: store_needs,
     implicit_include_directories: false,
   ),

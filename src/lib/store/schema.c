@@ -7,8 +7,9 @@
 #include "lib/base/util.h"
 #include "lib/store/db/postgres.h"
 
-/* Before format 4, nothing kept a row from outliving what it referred to. A step or an attempt that has no job is set
- * aside. A spec that is missing gets an empty record, which is read as a damaged one. */
+/* Before format 4, nothing kept a row from outliving what it referred to, and a change by hand can still do that. A
+ * step or an attempt that has no job is set aside. A spec that is missing gets an empty record, which is read as a
+ * damaged one. */
 #define SQLITE_MEND_REFERENCES                                                                                         \
     "INSERT INTO set_aside (source, row_key, is_reported, record)"                                                     \
     "  SELECT 'steps', job_id || '/' || attempt || '/' || id, 0, record FROM steps"                                    \
@@ -21,6 +22,19 @@
     "INSERT INTO specs (id, record) SELECT DISTINCT spec_id, x''"                                                      \
     "  FROM (SELECT spec_id FROM jobs UNION ALL SELECT spec_id FROM attempts) AS runs"                                 \
     "  WHERE NOT EXISTS (SELECT 1 FROM specs WHERE specs.id = runs.spec_id);"
+
+#define POSTGRES_MEND_REFERENCES                                                                                       \
+    "WITH strays AS (DELETE FROM steps WHERE NOT EXISTS (SELECT FROM jobs WHERE jobs.id = steps.job_id)"               \
+    "    RETURNING job_id, attempt, id, record)"                                                                       \
+    "  INSERT INTO set_aside (source, row_key, is_reported, record)"                                                   \
+    "  SELECT 'steps', convert_to(concat_ws('/', job_id, attempt, id), 'UTF8'), 0, record FROM strays;"                \
+    "WITH strays AS (DELETE FROM attempts WHERE NOT EXISTS (SELECT FROM jobs WHERE jobs.id = attempts.id)"             \
+    "    RETURNING id, attempt, record)"                                                                               \
+    "  INSERT INTO set_aside (source, row_key, is_reported, record)"                                                   \
+    "  SELECT 'attempts', convert_to(concat_ws('/', id, attempt), 'UTF8'), 0, record FROM strays;"                     \
+    "INSERT INTO specs (id, record) SELECT DISTINCT spec_id, ''::bytea"                                                \
+    "  FROM (SELECT spec_id FROM jobs UNION ALL SELECT spec_id FROM attempts) AS runs"                                 \
+    "  WHERE NOT EXISTS (SELECT FROM specs WHERE specs.id = runs.spec_id);"
 
 const char sqlite_mend_references[] = SQLITE_MEND_REFERENCES;
 
@@ -88,6 +102,10 @@ static const char *const sqlite_scripts[] = {
     "  SELECT job_id, attempt, id, running, record FROM steps;"
     "DROP TABLE steps;"
     "ALTER TABLE new_steps RENAME TO steps;",
+
+    /* Format 5. Each of SQLite's indexes of jobs ends with the id, unasked. */
+    "CREATE INDEX jobs_by_uid ON jobs (uid);"
+    "CREATE INDEX outages_by_end ON outages (end_time);" SQLITE_MEND_REFERENCES,
 };
 
 /* Names are kept as bytes, since they need not be valid in the server's encoding. */
@@ -124,18 +142,7 @@ static const char *const postgres_scripts[] = {
 
     /* Format 4 */
     "CREATE TABLE set_aside (id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, source BYTEA NOT NULL,"
-    "  row_key BYTEA NOT NULL, is_reported BIGINT NOT NULL, record BYTEA NOT NULL);"
-    "WITH strays AS (DELETE FROM steps WHERE NOT EXISTS (SELECT FROM jobs WHERE jobs.id = steps.job_id)"
-    "    RETURNING job_id, attempt, id, record)"
-    "  INSERT INTO set_aside (source, row_key, is_reported, record)"
-    "  SELECT 'steps', convert_to(concat_ws('/', job_id, attempt, id), 'UTF8'), 0, record FROM strays;"
-    "WITH strays AS (DELETE FROM attempts WHERE NOT EXISTS (SELECT FROM jobs WHERE jobs.id = attempts.id)"
-    "    RETURNING id, attempt, record)"
-    "  INSERT INTO set_aside (source, row_key, is_reported, record)"
-    "  SELECT 'attempts', convert_to(concat_ws('/', id, attempt), 'UTF8'), 0, record FROM strays;"
-    "INSERT INTO specs (id, record) SELECT DISTINCT spec_id, ''::bytea"
-    "  FROM (SELECT spec_id FROM jobs UNION ALL SELECT spec_id FROM attempts) AS runs"
-    "  WHERE NOT EXISTS (SELECT FROM specs WHERE specs.id = runs.spec_id);"
+    "  row_key BYTEA NOT NULL, is_reported BIGINT NOT NULL, record BYTEA NOT NULL);" POSTGRES_MEND_REFERENCES
 
     "ALTER TABLE jobs ADD FOREIGN KEY (spec_id) REFERENCES specs (id) DEFERRABLE INITIALLY DEFERRED;"
     "ALTER TABLE attempts ADD FOREIGN KEY (id) REFERENCES jobs (id) DEFERRABLE INITIALLY DEFERRED;"
@@ -147,6 +154,10 @@ static const char *const postgres_scripts[] = {
     "  PERFORM FROM berth_leader WHERE epoch = own FOR SHARE;"
     "  IF NOT FOUND THEN RAISE 'another controller leads now' USING ERRCODE = '" SQLSTATE_DEPOSED "'; END IF;"
     " END $$;",
+
+    /* Format 5 */
+    "CREATE INDEX jobs_by_uid ON jobs (uid, id);"
+    "CREATE INDEX outages_by_end ON outages (end_time);" POSTGRES_MEND_REFERENCES,
 };
 
 static_assert(COUNT(sqlite_scripts) == COUNT(postgres_scripts), "each format has a script for both databases");

@@ -7,14 +7,19 @@
  * - every job, and every earlier attempt of a job, has its spec;
  * - every attempt and every step has its job.
  *
- * A store has three connections, so that three threads can work at once: one commits, one reads the history, and the
- * event loop makes the other calls. */
+ * A store has several connections, so that as many threads can work at once: one commits, one loads, looks up and
+ * prepares purges, and one for each lane reads the history. */
 #pragma once
+
+#include <stdatomic.h>
 
 #include "lib/base/error.h"
 #include "lib/store/batch.h"
 
 struct store;
+
+/* Questions about the history that name their jobs need not wait for those that search it. */
+enum history_lane { LANE_OF_NAMED_JOBS, LANE_OF_SEARCHES, HISTORY_LANES };
 
 /* Whether the place is a PostgreSQL URL, and not a file's path. */
 bool store_is_shared(const char *place);
@@ -34,14 +39,21 @@ bool store_leads(struct store *store);
 /* Higher for each new leader; 0 for a store that is not shared. */
 uint64_t store_epoch(const struct store *store);
 
+/* A SQLite file that is large is opened without a look at all its pages, which would take ever longer. These make up
+ * for that while the store is in use. The second reads the whole file, on any thread, and is called at most once. If it
+ * fails with ERR_STORE_DAMAGED, the store must be closed, and will not open again until it has been mended. It gives
+ * up, and succeeds, once `*is_unwanted` is set. */
+bool store_is_unchecked(const struct store *store);
+bool store_check_pages(struct store *store, const atomic_bool *is_unwanted, struct error *err);
+
 /* Returns once the batch is on disk. If it fails, none of the batch is stored. */
 bool store_commit(struct store *store, const struct batch *batch, struct error *err);
 
 /* The rest is for the store's other modules. */
 
-/* The connection that commits; the event loop's; and the one for the history. */
+/* The connection that commits; the one for loading, look-ups and purges; and those for the history. */
 struct db *store_writer(struct store *store);
 struct db *store_reader(struct store *store);
-struct db *store_history_reader(struct store *store);
+struct db *store_history_reader(struct store *store, enum history_lane lane);
 /* What to call it in a message: the file's path, or "the StateStore", since a URL may hold a password. */
 const char *store_name(const struct store *store);

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.own_store
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 each_kind = pytest.mark.parametrize("kind", KINDS)
 
-LAST_FORMAT = 4
+LAST_FORMAT = 5
 # What a controller has no cause to write again when it starts.
 PAST = {"specs": "", "attempts": "", "steps": "", "amendments": "", "jobs": "WHERE end_time < 9223372036854775807",
         "payloads": "WHERE id IN (SELECT id FROM jobs WHERE end_time = 9223372036854775807)"}

@@ -268,6 +268,12 @@ static struct caller *caller_of(struct endpoint *endpoint)
     return CONTAINER_OF(endpoint, struct caller, endpoint);
 }
 
+static bool has_room_for_history(void *asker)
+{
+    const struct caller *caller = asker;
+    return caller->link ? !channel_backlog(link_channel(caller->link)) : !is_blocked(asker);
+}
+
 static void on_history(void *asker, struct buf *frames)
 {
     send_frames(&((struct caller *)asker)->endpoint, frames);
@@ -313,7 +319,11 @@ struct callers *callers_new(uv_loop_t *loop, struct election *election, uid_t ow
         .is_blocked = is_blocked,
         .count_bytes = count_bytes,
     };
-    static const struct history_handlers for_history = {.answer = on_history, .refuse = on_history_refused};
+    static const struct history_handlers for_history = {
+        .has_room = has_room_for_history,
+        .answer = on_history,
+        .refuse = on_history_refused,
+    };
     struct callers *callers = xcalloc(1, sizeof(*callers));
     *callers = (struct callers){
         .loop = loop,
@@ -351,6 +361,7 @@ void callers_advance(struct callers *callers)
 void callers_stop(struct callers *callers)
 {
     callers_drop_all(callers);
+    history_reader_free(callers->history);
     ratelimit_free(callers->ratelimit);
     callers->ratelimit = NULL;
 }
@@ -360,6 +371,5 @@ void callers_free(struct callers *callers)
     if (!callers)
         return;
     assert(!callers->ratelimit);
-    history_reader_free(callers->history);
     free(callers);
 }

@@ -37,7 +37,7 @@ int main(int argc, char **argv)
         return 2;
     }
     options.origin = machine_origin(&arena, options.state);
-    setenv("UV_THREADPOOL_SIZE", "2", true); /* one for commits and one for history */
+    setenv("UV_THREADPOOL_SIZE", "1", true); /* for commits */
 
     struct error err;
     struct server *server = NULL;

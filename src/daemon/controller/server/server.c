@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "daemon/controller/server/io_system.h"
+#include "daemon/controller/server/page_check.h"
 #include "lib/base/dates.h"
 #include "lib/net/link.h"
 
@@ -130,7 +131,9 @@ bool server_run(struct server *server)
         server->lease.data = server;
         uv_timer_start(&server->lease, on_lease, LEASE_CHECK_MS, LEASE_CHECK_MS);
     }
+    struct page_check *check = page_check_start(&server->loop, election_store(server->election), on_broken, server);
     uv_run(&server->loop, UV_RUN_DEFAULT);
+    page_check_free(check);
     bool is_sound = !server->is_broken;
     server_free(server);
     return is_sound;

@@ -69,3 +69,15 @@ void job_rows_fold(struct job_rows *rows, const JobFilter *filter, struct arena 
     }
     rows->count = kept;
 }
+
+size_t job_rows_count_complete(const struct job_rows *rows)
+{
+    size_t complete = rows->count;
+    uint32_t array_id = rows->count ? rows->items[rows->count - 1].job->array_id : 0;
+    if (array_id && rows->items[0].job->array_id == array_id && may_fold(rows->items))
+        return 0;
+    for (size_t at = rows->count; array_id && at-- && rows->items[at].job->array_id == array_id;)
+        if (may_fold(&rows->items[at]))
+            complete = at;
+    return complete;
+}

@@ -32,3 +32,5 @@ void job_rows_done(struct job_rows *rows);
 /* Makes one row of an array's tasks that wait alike. The last task has brackets even when it is alone, unless the
  * filter asked by task. The rows must be in order of id. */
 void job_rows_fold(struct job_rows *rows, const JobFilter *filter, struct arena *arena);
+/* Of a list that comes in parts: how many of these rows can be folded without those that are yet to come. */
+size_t job_rows_count_complete(const struct job_rows *rows);

@@ -198,7 +198,7 @@ static struct db *refuse(sqlite3 *handle, const char *path, struct error *err)
     return NULL;
 }
 
-/* Counting its memory has SQLite take a lock, which all three threads share, for each allocation. Once the library is
+/* Counting its memory has SQLite take a lock, which all the threads share, for each allocation. Once the library is
  * in use it ignores this. */
 static void configure_library(void)
 {
@@ -215,10 +215,11 @@ struct db *sqlite_open_reader(const char *path, struct error *err)
     return &sqlite_new(handle)->db;
 }
 
-static struct db *open_for_writing(const char *path, const struct migrations *migrations, struct error *err)
+static struct db *open_for_writing(const char *path, const struct migrations *migrations, struct sqlite_check **later,
+                                   struct error *err)
 {
     configure_library();
-    sqlite3 *handle = sqlite_file_open(path, migrations, err);
+    sqlite3 *handle = sqlite_file_open(path, migrations, later, err);
     if (!handle)
         return NULL;
     int64_t page_size = sqlite_room_set_up(handle);
@@ -229,9 +230,10 @@ static struct db *open_for_writing(const char *path, const struct migrations *mi
     return &sqlite->db;
 }
 
-struct db *sqlite_open_writer(const char *path, const struct migrations *migrations, struct error *err)
+struct db *sqlite_open_writer(const char *path, const struct migrations *migrations, struct sqlite_check **later,
+                              struct error *err)
 {
-    struct db *db = open_for_writing(path, migrations, err);
+    struct db *db = open_for_writing(path, migrations, later, err);
     if (db)
         sqlite_room_lengthen_log(sqlite_of(db)->handle);
     return db;
@@ -239,7 +241,7 @@ struct db *sqlite_open_writer(const char *path, const struct migrations *migrati
 
 struct db *sqlite_open_copy(const char *path, const struct migrations *migrations, struct error *err)
 {
-    struct db *db = open_for_writing(path, migrations, err);
+    struct db *db = open_for_writing(path, migrations, NULL, err);
     if (db)
         sqlite3_db_config(sqlite_of(db)->handle, SQLITE_DBCONFIG_ENABLE_FKEY, 0, NULL);
     return db;

@@ -3,12 +3,14 @@
 
 #include "lib/store/db/db.h"
 #include "lib/store/db/migrations.h"
+#include "lib/store/db/sqlite_check.h"
 
 /* The database must be there. It is neither checked nor migrated. */
 struct db *sqlite_open_reader(const char *path, struct error *err);
 /* These two create or migrate the database, as sqlite_file.h says. The first is for a cluster's own. The second is for
  * a copy, which takes rows as they are, whatever foreign keys they break. */
-struct db *sqlite_open_writer(const char *path, const struct migrations *migrations, struct error *err);
+struct db *sqlite_open_writer(const char *path, const struct migrations *migrations, struct sqlite_check **later,
+                              struct error *err);
 struct db *sqlite_open_copy(const char *path, const struct migrations *migrations, struct error *err);
 
 /* Runs several statements, which take no values. */

@@ -7,63 +7,11 @@
 #include "lib/base/files.h"
 #include "lib/store/db/sqlite_room.h"
 
-enum { APPLICATION_ID = 0x42727468 /* "Brth" */, BUSY_TIMEOUT_MS = 5000 };
+enum { BUSY_TIMEOUT_MS = 5000 };
 
 static bool run(sqlite3 *handle, const char *script)
 {
     return sqlite3_exec(handle, script, NULL, NULL, NULL) == SQLITE_OK;
-}
-
-static bool refuse_damaged(const char *path, const char *cause, struct error *err)
-{
-    error_set(err, "the database %s is damaged (%s), and was left as it is", path, cause);
-    err->code = ERR_STORE_DAMAGED;
-    error_hint(err,
-               "restore it from a backup, or move it and its -wal file aside to start with no jobs and no history");
-    return false;
-}
-
-/* After a read has failed. A disk's error is not damage: the advice for that would lose a sound database. */
-static bool refuse_unread(sqlite3 *handle, const char *path, struct error *err)
-{
-    int code = sqlite3_errcode(handle);
-    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
-        return refuse_damaged(path, sqlite3_errmsg(handle), err);
-    return FAIL(err, "cannot read %s: %s", path, sqlite3_errmsg(handle));
-}
-
-static bool inspect(sqlite3 *handle, const char *path, size_t last_format, size_t *format, struct error *err)
-{
-    int64_t application, version, is_sound;
-    if (!sqlite_ask_number(handle, "PRAGMA application_id", &application) ||
-        !sqlite_ask_number(handle, "PRAGMA user_version", &version))
-        return refuse_unread(handle, path, err);
-    if (application != APPLICATION_ID || version < 1)
-        return refuse_damaged(path, "it is empty, or not Berth's", err);
-    *format = (size_t)version;
-    if (*format > last_format) {
-        error_set(err, "the database %s has format %zu, from a newer Berth, and was left as it is", path, *format);
-        error_hint(err, "this release reads formats up to %zu; run the newer one", last_format);
-        return false;
-    }
-    if (!sqlite_ask_number(handle, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &is_sound))
-        return refuse_unread(handle, path, err);
-    if (!is_sound)
-        return refuse_damaged(path, "its pages fail SQLite's check", err);
-    return true;
-}
-
-/* Through a connection that cannot write, not even to tidy up the log. */
-static bool check(const char *path, size_t last_format, size_t *format, struct error *err)
-{
-    sqlite3 *handle = NULL;
-    bool ok = sqlite3_open_v2(path, &handle, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK;
-    if (ok)
-        ok = inspect(handle, path, last_format, format, err);
-    else
-        error_set(err, "cannot open %s: %s", path, sqlite3_errmsg(handle));
-    sqlite3_close(handle);
-    return ok;
 }
 
 /* A table that gains a foreign key is made again and the old one dropped, which SQLite allows only while the keys are
@@ -76,7 +24,8 @@ static int migrate(sqlite3 *handle, const struct migrations *migrations, size_t 
     buf_puts(&script, "PRAGMA foreign_keys = OFF; BEGIN IMMEDIATE;");
     for (size_t i = format; i < migrations->count; i++)
         buf_puts(&script, migrations->scripts[i]);
-    buf_printf(&script, "PRAGMA application_id = %d; PRAGMA user_version = %zu;", APPLICATION_ID, migrations->count);
+    buf_printf(&script, "PRAGMA application_id = %d; PRAGMA user_version = %zu;", SQLITE_APPLICATION_ID,
+               migrations->count);
     if (!page_size || !run(handle, script.data))
         return sqlite3_errcode(handle);
     if (!sqlite_ask_number(handle, "SELECT count(*) FROM pragma_foreign_key_check", &broken_keys))
@@ -153,18 +102,19 @@ static bool is_missing(const char *path)
     return access(path, F_OK) != 0 && errno == ENOENT;
 }
 
-sqlite3 *sqlite_file_open(const char *path, const struct migrations *migrations, struct error *err)
+sqlite3 *sqlite_file_open(const char *path, const struct migrations *migrations, struct sqlite_check **later,
+                          struct error *err)
 {
     SCOPED(arena, arena);
     size_t format = migrations->count;
     bool is_new = is_missing(path);
     if (is_new && access(arena_printf(&arena, "%s-wal", path), F_OK) == 0) {
-        refuse_damaged(path, "it is missing, but its -wal file is there", err);
+        sqlite_refuse_damaged(path, "it is missing, but its -wal file is there", err);
         return NULL;
     }
     if (is_new && !create(path, migrations, err))
         return NULL;
-    if (!is_new && !check(path, migrations->count, &format, err))
+    if (!is_new && !sqlite_check_file(path, migrations->count, &format, later, err))
         return NULL;
 
     sqlite3 *handle =

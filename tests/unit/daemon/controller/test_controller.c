@@ -58,7 +58,10 @@ static void ignore_hooks(UNUSED void *context, UNUSED const ClientHooks *hooks)
 static void answer_usage(void *context, void *connection, const Message *query, const char *cluster)
 {
     struct buf frames = {0};
-    accounting_answer(world.io.store, query, cluster, world.now_s, &frames);
+    struct accounting_answer *answer = accounting_answer_new(query, cluster, world.now_s);
+    while (accounting_answer_take_turn(answer, world.io.store, &frames))
+        continue;
+    accounting_answer_free(answer);
     deliver(context, connection, &frames);
 }
 

@@ -19,12 +19,14 @@ static const char fill[] =
     "INSERT INTO specs SELECT id, record FROM ids WHERE id <> 7;"
     "INSERT INTO jobs SELECT id, nullif(id % 2, 0), id, 1000, id * 10, record FROM ids;"
     "INSERT INTO attempts SELECT id, 0, NULL, id, 1000, id * 5, record FROM ids WHERE id % 7 = 0;"
+    "INSERT INTO outages SELECT printf('%500d', id), id, 0, id + 1, x'cd' FROM ids;"
     "INSERT INTO steps SELECT id, 0, 0, 0, record FROM ids UNION ALL SELECT 900, 0, 0, 0, x'ab';";
 
 static const char list_rows[] =
     "SELECT id, array_id, spec_id, uid, end_time, hex(record) FROM jobs ORDER BY id;"
     "SELECT id, attempt, array_id, spec_id, uid, end_time, hex(record) FROM attempts ORDER BY id;"
     "SELECT job_id, attempt, id, running, hex(record) FROM steps ORDER BY job_id;"
+    "SELECT node, end_time FROM outages ORDER BY end_time;"
     "SELECT id, hex(record) FROM specs ORDER BY id;"
     "SELECT sql FROM sqlite_master ORDER BY name;"
     "PRAGMA user_version;"
@@ -62,7 +64,7 @@ static void intercept_writes(void)
 
 static bool migrate(void)
 {
-    sqlite3 *handle = sqlite_file_open("./db", &sqlite_migrations, &(struct error){0});
+    sqlite3 *handle = sqlite_file_open("./db", &sqlite_migrations, NULL, &(struct error){0});
     sqlite3_close(handle);
     return handle != NULL;
 }
@@ -109,7 +111,7 @@ static void make_old_database(size_t format, struct buf *file)
 {
     struct migrations up_to_format = {.scripts = sqlite_migrations.scripts, .count = format};
     sqlite_file_remove("./db");
-    sqlite3 *handle = sqlite_file_open("./db", &up_to_format, &(struct error){0});
+    sqlite3 *handle = sqlite_file_open("./db", &up_to_format, NULL, &(struct error){0});
     assert_int_equal(sqlite3_exec(handle, "PRAGMA foreign_keys = OFF", NULL, NULL, NULL), SQLITE_OK);
     assert_int_equal(sqlite3_exec(handle, fill, NULL, NULL, NULL), SQLITE_OK);
     sqlite3_close(handle);

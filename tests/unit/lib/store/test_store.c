@@ -13,7 +13,7 @@ static const char *const migrations[] = {
 
 static sqlite3 *open_version(size_t version, struct error *err)
 {
-    return sqlite_file_open("./db", &(struct migrations){.scripts = migrations, .count = version}, err);
+    return sqlite_file_open("./db", &(struct migrations){.scripts = migrations, .count = version}, NULL, err);
 }
 
 static int64_t number(sqlite3 *db, const char *sql)
