@@ -29,11 +29,9 @@ static const Message *wait_for_resources(struct client *client, const struct job
     return answer;
 }
 
-static const StepCreated *create_step(struct client *client, struct parser *parser, uint32_t job_id, struct error *err)
+static StepCreate describe_step(struct job_options *options)
 {
-    struct job_options *options = parser->record;
     StepCreate create = STEP_CREATE__INIT;
-    create.job_id = job_id;
     create.spec = &options->spec;
     create.whole_job = !options->job_id;
     bool counts_cpus = options->spec.cpus_per_task || options->spec.cpus_per_gpu;
@@ -44,7 +42,14 @@ static const StepCreated *create_step(struct client *client, struct parser *pars
     create.external = options->external_launcher;
     create.relative = options->relative;
     create.immediate = options->immediate_s == 1;
+    return create;
+}
 
+static const StepCreated *create_step(struct client *client, struct parser *parser, uint32_t job_id, struct error *err)
+{
+    struct job_options *options = parser->record;
+    StepCreate create = describe_step(options);
+    create.job_id = job_id;
     const Message *answer = NULL;
     do {
         if (!client_send(client, MESSAGE(STEP_CREATE, step_create, &create), err))
@@ -178,7 +183,8 @@ static int run(struct parser *parser, StepLaunch *launch)
     struct error err;
     uint32_t job_id = options->job_id;
     if (!job_id) {
-        const Allocation *allocation = allocation_obtain(&client, options, &owner, &err);
+        StepCreate first_step = describe_step(options);
+        const Allocation *allocation = allocation_obtain(&client, options, &first_step, &owner, &err);
         if (!allocation)
             return say_no_allocation("Unable to allocate resources", &client, &err);
         job_id = allocation->job->id;

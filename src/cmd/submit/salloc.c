@@ -137,7 +137,7 @@ int salloc_main(const char *const *words, size_t count)
         return say_error(NULL, &err);
     options.spec.command = parser.operands.count ? (char *)parser.operands.items[0] : "";
 
-    const Allocation *allocation = allocation_obtain(&client, &options, &owner, &err);
+    const Allocation *allocation = allocation_obtain(&client, &options, NULL, &owner, &err);
     if (!allocation)
         return say_no_allocation("Job submit/allocate failed", &client, &err);
     channel_done(&client.channel);

@@ -105,7 +105,8 @@ static const Submitted *send_until_answered(struct client *client, Submit *reque
     return NULL;
 }
 
-const Submitted *submit(struct client *client, struct job_options *options, Payload *payload, struct error *err)
+static const Submitted *submit_with_step(struct client *client, struct job_options *options, Payload *payload,
+                                         StepCreate *first_step, struct error *err)
 {
     if (options->clusters) {
         options->clusters = client_check_cluster(client, options->clusters, err);
@@ -116,6 +117,7 @@ const Submitted *submit(struct client *client, struct job_options *options, Payl
     Submit request = SUBMIT__INIT;
     request.spec = &options->spec;
     request.payload = payload;
+    request.first_step = first_step;
     request.test_only = options->test_only;
     const Submitted *submitted = send_until_answered(client, &request, err);
     if (!submitted)
@@ -126,6 +128,11 @@ const Submitted *submit(struct client *client, struct job_options *options, Payl
     if (*submitted->note && !options->quiet)
         advise("job %u will wait, because %s", submitted->job_id, submitted->note);
     return submitted;
+}
+
+const Submitted *submit(struct client *client, struct job_options *options, Payload *payload, struct error *err)
+{
+    return submit_with_step(client, options, payload, NULL, err);
 }
 
 void say_estimate(const Submitted *submitted)
@@ -174,10 +181,10 @@ static void advise_reason(const char *state, uint32_t job_id)
     record_free(explanation);
 }
 
-const Allocation *allocation_obtain(struct client *client, struct job_options *options, struct channel *owner,
-                                    struct error *err)
+const Allocation *allocation_obtain(struct client *client, struct job_options *options, StepCreate *first_step,
+                                    struct channel *owner, struct error *err)
 {
-    const Submitted *submitted = submit(client, options, NULL, err);
+    const Submitted *submitted = submit_with_step(client, options, NULL, first_step, err);
     if (!submitted)
         return NULL;
     bool tells = !submitted->started && !options->quiet && options->immediate_s != 1;

@@ -17,9 +17,9 @@ const Submitted *submit(struct client *client, struct job_options *options, Payl
 void say_estimate(const Submitted *submitted);
 
 /* Submits an srun or salloc job and waits for it. Unless it has no shell, `owner` is then connected to the job's first
- * supervisor, and the job ends when that is closed. */
-const Allocation *allocation_obtain(struct client *client, struct job_options *options, struct channel *owner,
-                                    struct error *err);
+ * supervisor, and the job ends when that is closed. `first_step` is as in Submit, or NULL. */
+const Allocation *allocation_obtain(struct client *client, struct job_options *options, StepCreate *first_step,
+                                    struct channel *owner, struct error *err);
 /* Returns the exit status, which SLURM_EXIT_ERROR and SLURM_EXIT_IMMEDIATE can choose. */
 int say_no_allocation(const char *context, const struct client *client, const struct error *err);
 /* Ends the job with a wait status, and waits until it has. */

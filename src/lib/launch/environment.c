@@ -223,7 +223,8 @@ static void set_step(struct env *env, const Step *step, bool keep_job_counts)
         VEC_PUSH(&tasks, (uint32_t)step->node_allocs[i]->n_ranks);
     env_set(env, "SLURM_STEP_ID", "%u", step->id);
     env_set(env, "SLURM_STEPID", "%u", step->id);
-    env_set_count(env, "BERTH_HEAD_PORT", step->head_port);
+    if (step->head_port) /* else the job's stands */
+        env_set_count(env, "BERTH_HEAD_PORT", step->head_port);
     env_set_count(env, "SLURM_STEP_NUM_NODES", step->n_node_allocs);
     env_set_count(env, "SLURM_STEP_NUM_TASKS", step->tasks);
     set_names(env, "SLURM_STEP_NODELIST", &names);

@@ -47,6 +47,18 @@ def test_a_job_that_its_node_cannot_start_does_not_fail(site, faults, fault, cau
 
 
 @needs_root
+@needs_preload
+def test_an_srun_whose_node_cannot_start_it_runs_once_when_it_can(site, faults):
+    site.up(ONE_NODE)
+    (faults / "users").touch()
+    srun = site.start("srun", "sh", "-c", "echo $SLURM_STEP_ID >> ran", user=NOBODY)
+    wait_for(lambda: "cannot look up user" in drain_reason(site))
+    (faults / "users").unlink()
+    wait_for(srun.poll, 0)
+    assert site.wait_file("ran") == "0" and site.history("State", "-a") == ["COMPLETED", "COMPLETED"]
+
+
+@needs_root
 def test_a_full_disk_is_reported_though_nothing_can_be_written(site):
     folder = site.state / "nodes/n1"
     folder.mkdir(parents=True)

@@ -17,13 +17,18 @@ static bool is_needed(const struct controller *controller, const struct row *row
     return *(const bool *)((const char *)&controller->cluster->settings + row->setting);
 }
 
+bool node_has_feature(const struct live_node *node, const char *feature)
+{
+    return node->agent &&
+           features_have((struct features){node->enrolment->features, node->enrolment->n_features}, feature);
+}
+
 const struct launch_need *node_find_lack(const struct controller *controller, const struct live_node *node)
 {
     if (!node->agent)
         return NULL;
-    struct features offered = {.names = node->enrolment->features, .count = node->enrolment->n_features};
     for (const struct row *row = rows; row < rows + COUNT(rows); row++)
-        if (is_needed(controller, row) && !features_have(offered, row->need.feature))
+        if (is_needed(controller, row) && !node_has_feature(node, row->need.feature))
             return &row->need;
     return NULL;
 }

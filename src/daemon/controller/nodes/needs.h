@@ -13,5 +13,7 @@ struct launch_need {
     const char *reason; /* for a node that lacks it */
 };
 
+/* Of its agent's release. False if it has no agent. */
+bool node_has_feature(const struct live_node *node, const char *feature);
 /* The first that the node's agent lacks. NULL if there is none, or if it has no agent. */
 const struct launch_need *node_find_lack(const struct controller *controller, const struct live_node *node);

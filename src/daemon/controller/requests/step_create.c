@@ -5,6 +5,7 @@
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/run.h"
 #include "daemon/controller/jobs/steps.h"
+#include "daemon/controller/nodes/needs.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "lib/model/features.h"
@@ -12,6 +13,7 @@
 #include "lib/model/job_state.h"
 #include "lib/steps/steps.h"
 #include "lib/wire/channel.h"
+#include "lib/wire/features.h"
 
 /* A step's texts are stored and listed for as long as its job is. */
 enum { LONGEST_NAME = 1024, LONGEST_SUBMIT_LINE = 4096 };
@@ -63,10 +65,8 @@ static void set_text_cut(char **field, const char *text, size_t longest)
     record_set_text(field, arena_copy(&arena, text, size));
 }
 
-static void begin(const struct call *call, struct job *job, Step *step)
+static void begin(struct controller *controller, const StepCreate *create, struct job *job, Step *step)
 {
-    struct controller *controller = call->controller;
-    const StepCreate *create = call->message->step_create;
     bool named = create->interactive && !job->record->had_interactive;
     if (named)
         job->record->had_interactive = true;
@@ -86,9 +86,8 @@ static void begin(const struct call *call, struct job *job, Step *step)
 }
 
 /* NULL if the constraint cannot be read. */
-static const bool *find_unfit(const struct call *call, const Job *record, struct arena *arena)
+static const bool *find_unfit(const struct call *call, const StepCreate *create, const Job *record, struct arena *arena)
 {
-    const StepCreate *create = call->message->step_create;
     const struct cluster *cluster = call->controller->cluster;
     bool *unfit = ARENA_NEW(arena, bool, record->n_node_allocs);
     SCOPED(constraint, constraint);
@@ -132,20 +131,26 @@ static void wait_in_line(const struct call *call)
     call_park(call, is_first ? asked.job_id : errand_news(peer->errand));
 }
 
-static bool create_or_wait(const struct call *call, struct job *job)
+static struct step_request describe(const struct call *call, const StepCreate *create, const struct job *job,
+                                    struct arena *arena)
 {
-    const StepCreate *create = call->message->step_create;
-    SCOPED(arena, arena);
-    struct step_request request = {
+    return (struct step_request){
         .spec = create->spec,
         .whole_job = create->whole_job,
         .exact = create->exact,
         .overlap = create->overlap || create->interactive || create->external,
         .first_node = create->relative,
         .cluster = call->controller->cluster,
-        .unfit = find_unfit(call, job->record, &arena),
+        .unfit = find_unfit(call, create, job->record, arena),
         .all_gpus = create->interactive || create->external,
     };
+}
+
+static bool create_or_wait(const struct call *call, struct job *job)
+{
+    const StepCreate *create = call->message->step_create;
+    SCOPED(arena, arena);
+    struct step_request request = describe(call, create, job, &arena);
     if (!request.unfit)
         return false;
     Step *step = record_new(&step__descriptor);
@@ -154,7 +159,7 @@ static bool create_or_wait(const struct call *call, struct job *job)
         verdict = step_lay_out(job->record, job->spec->record, job->run->steps.items, job->run->steps.count, &request,
                                step, call->err);
     if (verdict == STEP_FITS && within_limits(call, job->record, step)) {
-        begin(call, job, step);
+        begin(call->controller, create, job, step);
         return answer(call, job, step);
     }
     record_free(step);
@@ -167,13 +172,45 @@ static bool create_or_wait(const struct call *call, struct job *job)
     return true;
 }
 
+static bool is_well_formed(const StepCreate *create, struct error *err)
+{
+    if (!create->spec)
+        return FAIL_CODE(err, ERR_INCOMPLETE_REQUEST);
+    JobSpec checked = *create->spec;
+    checked.name = checked.submit_line = ""; /* which are cut */
+    return job_fields_check_sizes(&checked, err);
+}
+
+/* Its one node has no other to tell of the job's port, and no prolog to wait for. */
+static bool is_about_to_be_ready(const struct controller *controller, const struct job *job)
+{
+    if (job_phase(job->record) != JOB_RUNNING || job->record->n_node_allocs != 1)
+        return false;
+    const struct live_node *node = node_of_job(controller, job, 0);
+    return !job->record->preparing && !*controller->cluster->settings.hooks.prolog && node &&
+           node_has_feature(node, FEATURE_EARLY_STEP);
+}
+
+void step_create_ahead(const struct call *call, const StepCreate *create, struct job *job)
+{
+    SCOPED(arena, arena);
+    if (!is_about_to_be_ready(call->controller, job) || job->record->next_step || job->run->steps.count)
+        return;
+    if (!is_well_formed(create, call->err) || !create->spec->token)
+        return;
+    struct step_request request = describe(call, create, job, &arena);
+    Step *step = record_new(&step__descriptor);
+    if (request.unfit &&
+        step_lay_out(job->record, job->spec->record, NULL, 0, &request, step, call->err) == STEP_FITS &&
+        within_limits(call, job->record, step))
+        begin(call->controller, create, job, step);
+    else
+        record_free(step);
+}
+
 bool validate_step_create(const struct call *call)
 {
-    if (!call->message->step_create->spec)
-        return FAIL_CODE(call->err, ERR_INCOMPLETE_REQUEST);
-    JobSpec checked = *call->message->step_create->spec;
-    checked.name = checked.submit_line = ""; /* which are cut */
-    return job_fields_check_sizes(&checked, call->err);
+    return is_well_formed(call->message->step_create, call->err);
 }
 
 bool authorize_step_create(const struct call *call)

@@ -5,7 +5,12 @@
 #pragma once
 
 #include "daemon/controller/auth/call.h"
+#include "daemon/controller/tables/job.h"
 
 bool validate_step_create(const struct call *call);
 bool authorize_step_create(const struct call *call);
 bool handle_step_create(const struct call *call);
+
+/* For the submission of an srun whose job has started at once: makes its step in the same commit, if that is simple.
+ * The srun asks for the step all the same. It is then given this one, by its token, or told why it cannot be. */
+void step_create_ahead(const struct call *call, const StepCreate *create, struct job *job);

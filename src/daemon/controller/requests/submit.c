@@ -15,6 +15,7 @@
 #include "daemon/controller/requests/dedup.h"
 #include "daemon/controller/requests/estimate.h"
 #include "daemon/controller/requests/job_submit.h"
+#include "daemon/controller/requests/step_create.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/specs.h"
@@ -179,6 +180,8 @@ static bool acknowledge(const struct call *call, struct job *job)
         client_attach(call->controller, call->peer, job);
         queue_advance(call->controller);
     }
+    if (job->spec->record->kind == JOB_KIND__SRUN && call->message->submit->first_step)
+        step_create_ahead(call, call->message->submit->first_step, job);
     spec_describe_bar(job->spec, &note);
     Submitted submitted = SUBMITTED__INIT;
     submitted.job_id = job->record->id;
