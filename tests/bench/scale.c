@@ -106,7 +106,9 @@ static void submit(void)
 
 static void charge(const struct job *job, int sign)
 {
-    policy_charge(world.policy, shape_assoc_policy(job->shape), shape_tres(job->shape), sign, (double)world.now);
+    SCOPED(tres_list, asked);
+    shape_list_tres(job->shape, &asked);
+    policy_charge(world.policy, shape_assoc_policy(job->shape), &asked, sign, (double)world.now);
 }
 
 static void decide(void)

@@ -102,7 +102,7 @@ static void find_layout(struct trace_requests *requests, struct asking *asking, 
     uint32_t max_gpus = 0;
     for (size_t i = 0; i < partition->node_count; i++)
         max_gpus = MAX(max_gpus, requests->run->cluster->nodes.items[partition->nodes[i]].gpu_count);
-    layout->nodes = (uint32_t)shape_smallest(shape)->count;
+    layout->nodes = shape_smallest(shape)->nodes;
     layout->is_forced = layout->nodes == 1 || (!job->cpus && job->gpus == layout->nodes * max_gpus);
     sched_put_shape(requests->sched, shape);
 }

@@ -39,6 +39,13 @@ void heap_put(struct heap *heap, struct heap_item *item, uint64_t key)
     settle(heap, item->place - 1, item);
 }
 
+void heap_replace(struct heap *heap, struct heap_item *item, struct heap_item *other)
+{
+    other->key = item->key;
+    set(heap, item->place - 1, other);
+    item->place = 0;
+}
+
 void heap_remove(struct heap *heap, struct heap_item *item)
 {
     if (!item->place)

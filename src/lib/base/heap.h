@@ -17,6 +17,8 @@ void heap_done(struct heap *heap);
 
 /* Adds the item, or moves it if it is in the heap already. */
 void heap_put(struct heap *heap, struct heap_item *item, uint64_t key);
+/* Gives the place and the key of an item that is in the heap to one that is in none. */
+void heap_replace(struct heap *heap, struct heap_item *item, struct heap_item *other);
 /* Does nothing for an item that is in no heap. */
 void heap_remove(struct heap *heap, struct heap_item *item);
 

@@ -2,6 +2,13 @@
 
 #include "lib/explain/words.h"
 
+struct whatif *inquiry_without_job(const struct inquiry *inquiry)
+{
+    SCOPED(whatif_omissions, without);
+    whatif_omit_waiting(&without, inquiry->job);
+    return whatif_new(inquiry->sched, &without);
+}
+
 bool inquiry_hides(const struct inquiry *inquiry, uint32_t id)
 {
     return inquiry->is_private && inquiry->is_private(inquiry->context, id);

@@ -3,10 +3,11 @@
 
 #include "lib/explain/shortage.h"
 #include "lib/sched/sched.h"
+#include "lib/sched/whatif.h"
 
 /* A job that waits, and what the caller knows beside the scheduler. */
 struct inquiry {
-    const struct sched *sched;
+    struct sched *sched;
     int64_t now;
     uint32_t id, priority; /* as if it were not held */
     const JobSpec *spec;
@@ -24,6 +25,9 @@ struct inquiry {
     bool (*is_private)(const void *context, uint32_t id);
     bool hides_reservations, hides_nodes;
 };
+
+/* A what-if in which the job does not wait. */
+struct whatif *inquiry_without_job(const struct inquiry *inquiry);
 
 bool inquiry_hides(const struct inquiry *inquiry, uint32_t id);
 /* As format_job_ids(), with "other users' jobs" for the private ones. Returns whether that is a plural. */

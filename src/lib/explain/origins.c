@@ -87,5 +87,5 @@ void explain_origins(const struct shape *shape, const JobSpec *spec, unsigned re
     if (shape_bar(shape) == REASON__PartitionNodeLimit)
         tell(explanation, "that limit is",
              origin_find(partition->origins,
-                         shape_smallest(shape)->count > partition->max_nodes ? "MaxNodes" : "MinNodes"));
+                         shape_smallest(shape)->nodes > partition->max_nodes ? "MaxNodes" : "MinNodes"));
 }

@@ -74,11 +74,9 @@ static unsigned find_short(struct study *study, const struct demand *demand)
 static struct portion portion_on(const struct study *study, uint32_t node)
 {
     const struct request *request = &study->demand->request;
-    struct portion portion = {
-        .tasks = 0,
-        .job_gpus = (uint32_t)divide_up(request->job_gpus.count, MAX(shape_smallest(study->shape)->count, 1))};
-    VEC_EACH (part, shape_smallest(study->shape))
-        portion.tasks = MAX(portion.tasks, part->tasks);
+    struct portion portion = {.tasks = shape_smallest(study->shape)->most_tasks,
+                              .job_gpus =
+                                  (uint32_t)divide_up(request->job_gpus.count, shape_smallest(study->shape)->nodes)};
     return study_check(study, node, &study->serving[node], portion) ? least_portion(request) : portion;
 }
 
@@ -190,15 +188,14 @@ static void survey(struct study *study, unsigned resources, struct shortfall *sh
     unsigned unseen = resources;
     shortfall->gpus_in_all = request->job_gpus.count;
     shortfall->now = study->inquiry->now;
-    shortfall->nodes_wanted = (uint32_t)shape_smallest(study->shape)->count;
+    shortfall->nodes_wanted = shape_smallest(study->shape)->nodes;
     shortfall->gpu_kind = type < study->cluster->gpu_types.count ? study->cluster->gpu_types.items[type] : "";
     shortfall->gpu_part = request->slices.sharing ? sharing_name(request->slices.sharing) : NULL;
     for (uint32_t node = 0; node < count; node++) {
         if (!study->eligible[node] || !study->usable[node])
             continue;
         wide[node] = resources;
-        if (shortfall->nodes_wanted == 1 &&
-            portion_on(study, node).tasks < shape_smallest(study->shape)->items[0].tasks)
+        if (shortfall->nodes_wanted == 1 && portion_on(study, node).tasks < shape_smallest(study->shape)->first_tasks)
             continue;
         VEC_PUSH(&shortfall->nodes, view_node(study, node, shortfall));
         narrow[node] = resources & shortfall->nodes.items[shortfall->nodes.count - 1].lacks;

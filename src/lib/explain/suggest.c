@@ -32,7 +32,7 @@ struct knob {
 struct bench {
     const struct inquiry *inquiry;
     const struct shape *shape;
-    struct whatif *whatif;
+    struct whatif *whatif; /* NULL until it is needed */
     struct arena arena;
     struct knob knobs[KNOBS];
     const char *gpu_type, *partition; /* instead of the job's own; or NULL */
@@ -181,7 +181,7 @@ static bool would_start(struct bench *bench)
     const struct inquiry *inquiry = bench->inquiry;
     SCOPED(words, options);
     SCOPED(words, names);
-    struct sched *sched = whatif_sched(bench->whatif);
+    struct sched *sched = inquiry->sched;
     struct error unused;
     JobSpec spec = changed_spec(bench, &options);
     bool starts = false;
@@ -191,6 +191,8 @@ static bool would_start(struct bench *bench)
         struct shape *shape = partition && !starts ? sched_get_shape(sched, partition, &spec, &unused) : NULL;
         if (!shape)
             continue;
+        if (!bench->whatif)
+            bench->whatif = inquiry_without_job(inquiry);
         starts = whatif_would_start(bench->whatif, shape, inquiry->priority, inquiry->now);
         if (!starts)
             bench->met_limit = shape_bar(shape) != REASON__None;
@@ -210,11 +212,11 @@ static void set_knobs(struct bench *bench)
 {
     const JobSpec *spec = bench->inquiry->spec;
     const struct request *request = shape_request(bench->shape);
-    const struct part *part = shape_smallest(bench->shape)->items;
+    const struct footprint *smallest = shape_smallest(bench->shape);
     bool fixed_layout = request->arbitrary || *spec->nodelist;
     uint64_t by_default =
-        request->cpus_per_gpu && !spec->cpus_per_gpu ? divide_up(part->pool.cpu_count, part->tasks) : 0;
-    uint64_t memory = part->mem_mb;
+        request->cpus_per_gpu && !spec->cpus_per_gpu ? divide_up(smallest->first_cpus, smallest->first_tasks) : 0;
+    uint64_t memory = smallest->first_mem_mb;
     if (spec->mem_basis && spec->mem_mb)
         memory = spec->mem_mb;
     else if (spec->mem_basis > MEMORY_BASIS__PER_NODE)
@@ -269,7 +271,7 @@ static bool starts_in_earnest(struct bench *bench, const JobSpec *spec)
 {
     const struct inquiry *inquiry = bench->inquiry;
     SCOPED(words, names);
-    struct sched *sched = whatif_sched(bench->whatif);
+    struct sched *sched = inquiry->sched;
     struct error unused;
     size_t count = 0;
     text_split(&bench->arena, spec->partition, ",", &names);
@@ -281,7 +283,9 @@ static bool starts_in_earnest(struct bench *bench, const JobSpec *spec)
         shapes[count] = partition ? sched_get_shape(sched, partition, spec, &unused) : NULL;
         count += shapes[count] != NULL;
     }
-    struct whatif *whatif = whatif_new(inquiry->sched, &(struct numbers){(uint32_t[]){inquiry->id}, 1});
+    whatif_free(bench->whatif); /* there can be only one at a time */
+    bench->whatif = NULL;
+    struct whatif *whatif = inquiry_without_job(inquiry);
     whatif_run(whatif, inquiry->now);
     whatif_watch(whatif, &(struct sched_job){.eligible_since = inquiry->now, .ages_since = inquiry->now}, shapes, count,
                  NULL, inquiry->priority, UINT32_MAX);
@@ -358,10 +362,7 @@ static void try_elsewhere(struct bench *bench)
 
 void explain_changes(const struct inquiry *inquiry, Explanation *explanation)
 {
-    struct bench bench = {.inquiry = inquiry,
-                          .shape = inquiry->shapes[0],
-                          .whatif = whatif_new(inquiry->sched, &(struct numbers){(uint32_t[]){inquiry->id}, 1}),
-                          .explanation = explanation};
+    struct bench bench = {.inquiry = inquiry, .shape = inquiry->shapes[0], .explanation = explanation};
     set_knobs(&bench);
     if (would_start(&bench)) {
         suggest(&bench, true);

@@ -1,4 +1,4 @@
-/* suggest: the smallest changes to a request that would start it now. Each is tried on a copy of the scheduler. */
+/* suggest: the smallest changes to a request that would start it now. Each is tried in a what-if. */
 #pragma once
 
 #include "lib/explain/inquiry.h"

@@ -10,54 +10,66 @@
 /* Taking the jobs ahead away can bring others ahead. */
 enum { MAX_ROUNDS = 3 };
 
-/* Whether the job starts, or meets a reservation, once the jobs that have been named and those `ahead` are gone. If
- * not, adds those that are in its way to `ahead`. */
-static bool starts_without(struct study *study, bool all, struct numbers *ahead)
+/* The jobs that have been found ahead of the one that is studied. */
+struct queue_study {
+    struct whatif_omissions without; /* those, and the jobs that have been named */
+    struct numbers ahead;
+    bool has_more; /* than could be listed */
+};
+
+static void queue_study_done(struct queue_study *queue)
+{
+    whatif_omissions_done(&queue->without);
+    numbers_done(&queue->ahead);
+}
+
+/* Adds the jobs that are in its way once those that have been left out are gone. Returns whether to look again: not if
+ * the job then starts, or meets a reservation, or the search has gone as far as it may. */
+static bool find_more_ahead(struct study *study, bool all, struct queue_study *queue)
 {
     const struct inquiry *inquiry = study->inquiry;
-    SCOPED(numbers, without);
-    VEC_PUSH(&without, inquiry->id);
-    VEC_EACH (id, &study->named)
-        VEC_PUSH(&without, *id);
-    VEC_EACH (id, ahead)
-        VEC_PUSH(&without, *id);
-    numbers_sort_unique(&without);
-    struct whatif *whatif = whatif_new(inquiry->sched, &without);
+    struct whatif *whatif = whatif_new(inquiry->sched, &queue->without);
     for (uint32_t node = 0; node < study->cluster->nodes.count; node++) {
         sched_set_usable(whatif_sched(whatif), node, study->usable[node]);
         sched_set_gpus_out(whatif_sched(whatif), node, ~study->serving[node].gpus);
     }
     whatif_watch(whatif, inquiry->job, inquiry->shapes, inquiry->shape_count, study->shape, inquiry->priority,
                  inquiry->id);
-    bool starts = whatif_run(whatif, inquiry->now);
-    const struct sched_reservation *reservation = starts ? NULL : whatif_find_reservation(whatif, inquiry->now);
+    bool is_clear = whatif_run(whatif, inquiry->now);
+    const struct sched_reservation *reservation = is_clear ? NULL : whatif_find_reservation(whatif, inquiry->now);
     if (reservation)
         explain_kept_out(inquiry, reservation, study->explanation);
-    starts |= reservation != NULL;
-    if (!starts)
-        whatif_list_ahead(whatif, all, ahead);
+    is_clear |= reservation != NULL;
+    if (!is_clear)
+        queue->has_more = !whatif_list_ahead(whatif, all, &queue->without, &queue->ahead);
+    bool looks_again = !is_clear && !queue->has_more && !whatif_has_given_up(whatif);
     whatif_free(whatif);
-    return starts;
+    return looks_again;
 }
 
 static void study_queue(struct study *study, bool has_room)
 {
-    SCOPED(numbers, ahead);
+    SCOPED(queue_study, queue);
     SCOPED(buf, text);
+    whatif_omit_waiting(&queue.without, study->inquiry->job);
+    VEC_EACH (id, &study->named)
+        VEC_PUSH(&queue.without.running, *id);
+    numbers_sort_unique(&queue.without.running);
     for (size_t round = 1; round <= MAX_ROUNDS; round++)
-        if (starts_without(study, round == MAX_ROUNDS, &ahead))
+        if (!find_more_ahead(study, round == MAX_ROUNDS, &queue))
             break;
-    numbers_sort_unique(&ahead);
-    if (!ahead.count)
+    numbers_sort_unique(&queue.ahead);
+    if (!queue.ahead.count)
         return;
-    bool is_plural = format_known_jobs(&text, study->inquiry, &ahead);
+
+    bool is_plural = format_known_jobs(&text, study->inquiry, &queue.ahead);
     const char *why_not_now = "";
     if (has_room && !study->cluster->settings.backfill)
         why_not_now = "; there is room, but with SchedulerType=sched/builtin no job goes ahead of its turn";
     else if (has_room)
         why_not_now = "; what is free is set aside, and it would still be running when that is needed";
-    explain_blocker(study->explanation, "priority", &ahead, "%s %s ahead of it%s", text.data, is_plural ? "are" : "is",
-                    why_not_now);
+    explain_blocker(study->explanation, "priority", &queue.ahead, "%s%s %s ahead of it%s",
+                    queue.has_more ? "at least " : "", text.data, is_plural ? "are" : "is", why_not_now);
 }
 
 static void study_victims(const struct study *study)
@@ -99,12 +111,15 @@ void explain_waiting(const struct inquiry *inquiry, Explanation *explanation)
 void explain_start(const struct inquiry *inquiry, Explanation *explanation)
 {
     SCOPED(buf, text);
-    struct whatif *whatif = whatif_new(inquiry->sched, &(struct numbers){(uint32_t[]){inquiry->id}, 1});
+    struct whatif *whatif = inquiry_without_job(inquiry);
     whatif_watch(whatif, inquiry->job, inquiry->shapes, inquiry->shape_count, NULL, inquiry->priority, inquiry->id);
     int64_t start = whatif_foresee(whatif, inquiry->now);
     size_t endless;
     sched_allocs(whatif_sched(whatif), &endless);
     whatif_free(whatif);
+    if (!start) /* but it may be in the plan */
+        sched_booking(inquiry->job, &start);
+
     explanation->expected_start = start == NEVER ? 0 : start;
     if (explanation->expected_start) {
         format_moment(&text, start, inquiry->now);

@@ -63,21 +63,35 @@ struct priority_factors priority_factors_of(const struct assoc_policy *assoc_pol
 {
     const struct priority_rules *rules = rules_of(assoc_policy);
     struct priority_factors priority_factors = {assoc_policy, size_factor(assoc_policy, asked, minutes)};
-    priority_factors.points = priority_factors.size * rules->size + assoc_policy->assoc_factor * rules->assoc +
-                              assoc_policy->partition_factor * rules->partition +
-                              assoc_policy->qos_factor * rules->qos + spec->site_factor - (double)spec->nice;
+    priority_factors.points = priority_factors.size * rules->size + spec->site_factor - (double)spec->nice;
     for (size_t i = 0; i < rules->tres.count; i++)
         priority_factors.points +=
             rules->tres.items[i].count * tres_factor(assoc_policy, asked, rules->tres.items[i].name);
     return priority_factors;
 }
 
+double priority_owner_points(const struct assoc_policy *assoc_policy)
+{
+    const struct priority_rules *rules = rules_of(assoc_policy);
+    return assoc_policy->assoc_factor * rules->assoc + assoc_policy->partition_factor * rules->partition +
+           assoc_policy->qos_factor * rules->qos + assoc_policy->member->fair_share * rules->fair_share;
+}
+
+double priority_age_points(const struct priority_rules *rules, int64_t time)
+{
+    int64_t step = age_step_s(rules);
+    return (double)(time - time % step) / MAX(1, 60.0 * rules->max_age_min) * rules->age;
+}
+
+uint32_t priority_sum(const struct priority_rules *rules, double points, int64_t since, int64_t now)
+{
+    return priority_of_points(points + age_factor(rules, since, now) * rules->age + PRIORITY_ROUNDING);
+}
+
 uint32_t priority_factors_priority(const struct priority_factors *priority_factors, int64_t since, int64_t now)
 {
-    const struct priority_rules *rules = rules_of(priority_factors->assoc_policy);
-    double points = priority_factors->points + age_factor(rules, since, now) * rules->age +
-                    priority_factors->assoc_policy->member->fair_share * rules->fair_share;
-    return (uint32_t)MAX(1, MIN(points, UINT32_MAX));
+    const struct assoc_policy *owner = priority_factors->assoc_policy;
+    return priority_sum(rules_of(owner), priority_factors->points + priority_owner_points(owner), since, now);
 }
 
 static void add_factor(JobPriority *priority, const char *name, double value, double weight)

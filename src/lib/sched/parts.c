@@ -1,5 +1,27 @@
 #include "lib/sched/parts.h"
 
+/* Makes those that are never borrowed or copied. */
+static void add_own_parts(struct sched_parts *parts)
+{
+    parts->walk = walk_new(parts->queue);
+    parts->findings = findings_new();
+    parts->timeline = timeline_new(parts->view);
+    parts->bookings = bookings_new(parts->books, parts->timeline);
+    parts->backfill = backfill_new(parts->view, parts->bookings);
+    parts->preempt = preempt_new(parts->books, parts->bookings, parts->backfill);
+    parts->fits = fit_cache_new(parts->view);
+    parts->reach = reach_cache_new(parts->view);
+    parts->failures = failure_cache_new(&(struct failure_sources){
+        .queue = parts->queue,
+        .walk = parts->walk,
+        .backfill = parts->backfill,
+        .preempt = parts->preempt,
+        .fits = parts->fits,
+        .reach = parts->reach,
+    });
+    parts->scratch = xcalloc(parts->view->cluster->nodes.count, sizeof(struct pool));
+}
+
 void sched_parts_init(struct sched_parts *parts, const struct cluster *cluster, struct policy *policy)
 {
     parts->policy = policy;
@@ -9,15 +31,19 @@ void sched_parts_init(struct sched_parts *parts, const struct cluster *cluster, 
     parts->queue = ticket_queue_new(cluster);
     parts->weighing = weighing_new(cluster, policy, parts->queue);
     parts->hold_outs = hold_outs_new();
-    parts->findings = findings_new();
-    parts->timeline = timeline_new(parts->view);
-    parts->bookings = bookings_new(parts->books, parts->timeline);
-    parts->backfill = backfill_new(parts->view, parts->bookings);
-    parts->preempt = preempt_new(parts->books, parts->bookings, parts->backfill);
-    parts->fits = fit_cache_new(parts->view);
-    parts->reach = reach_cache_new(parts->view);
-    parts->failures = failure_cache_new(parts->queue, parts->backfill, parts->fits);
-    parts->scratch = xcalloc(cluster->nodes.count, sizeof(struct pool));
+    add_own_parts(parts);
+}
+
+void sched_parts_borrow(struct sched_parts *parts, const struct sched_parts *original, struct sched *borrower)
+{
+    parts->policy = original->policy;
+    parts->books = books_new_like(original->books);
+    parts->view = books_view(parts->books);
+    parts->shapes = original->shapes;
+    parts->queue = original->queue;
+    parts->loan = queue_loan_new(parts->queue, borrower);
+    parts->hold_outs = hold_outs_copy(original->hold_outs);
+    add_own_parts(parts);
 }
 
 void sched_parts_done(struct sched_parts *parts)
@@ -32,9 +58,14 @@ void sched_parts_done(struct sched_parts *parts)
     timeline_free(parts->timeline);
     findings_free(parts->findings);
     hold_outs_free(parts->hold_outs);
-    weighing_free(parts->weighing);
-    ticket_queue_free(parts->queue);
-    shape_table_free(parts->shapes);
+    walk_free(parts->walk);
+    if (parts->loan) {
+        queue_loan_free(parts->loan);
+    } else {
+        weighing_free(parts->weighing);
+        ticket_queue_free(parts->queue);
+        shape_table_free(parts->shapes);
+    }
     books_free(parts->books);
 }
 
@@ -87,6 +118,8 @@ void parts_hold(const struct sched_parts *parts, struct sched_job *job, const st
 
 void parts_release(const struct sched_parts *parts, struct sched_job *job)
 {
+    VEC_EACH (use, &job->alloc->limit_uses)
+        ticket_queue_wake(parts->queue, use->counter);
     books_release(parts->books, job);
     note_gain(parts);
 }
@@ -111,4 +144,11 @@ bool parts_set_gpus_out(const struct sched_parts *parts, uint32_t node, uint64_t
         return false;
     note_node_change(parts);
     return true;
+}
+
+void parts_note_change(const struct sched_parts *parts)
+{
+    change_log_note_upheaval(books_changes(parts->books));
+    note_node_change(parts);
+    ticket_queue_wake_all(parts->queue);
 }

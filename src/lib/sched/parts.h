@@ -9,6 +9,7 @@
 #include "lib/sched/preempt/preempt.h"
 #include "lib/sched/queue/findings.h"
 #include "lib/sched/queue/hold_outs.h"
+#include "lib/sched/queue/queue_loan.h"
 #include "lib/sched/queue/weighing.h"
 
 struct sched_parts {
@@ -18,7 +19,9 @@ struct sched_parts {
     struct shape_table *shapes;
 
     struct ticket_queue *queue;
-    struct weighing *weighing;
+    struct queue_loan *loan; /* of a what-if, whose shapes and queue are borrowed; or NULL */
+    struct walk *walk;
+    struct weighing *weighing; /* NULL in a what-if */
     struct hold_outs *hold_outs;
     struct shape_findings *findings;
 
@@ -35,6 +38,8 @@ struct sched_parts {
 };
 
 void sched_parts_init(struct sched_parts *parts, const struct cluster *cluster, struct policy *policy);
+/* For `borrower`, a what-if. It has the original's nodes and reservations, and as yet none of its running jobs. */
+void sched_parts_borrow(struct sched_parts *parts, const struct sched_parts *original, struct sched *borrower);
 void sched_parts_done(struct sched_parts *parts);
 
 void parts_begin_pass(const struct sched_parts *parts, int64_t now, bool is_thorough);
@@ -48,3 +53,6 @@ void parts_release(const struct sched_parts *parts, struct sched_job *job);
 void parts_set_lending(const struct sched_parts *parts, struct alloc *alloc, bool lends_cpus);
 bool parts_set_usable(const struct sched_parts *parts, uint32_t node, bool is_usable);
 bool parts_set_gpus_out(const struct sched_parts *parts, uint32_t node, uint64_t gpus);
+
+/* Call after the books' nodes, reservations or rules for a job have been changed, or the policy has. */
+void parts_note_change(const struct sched_parts *parts);

@@ -8,6 +8,7 @@
 
 struct sched {
     struct sched_parts parts;
+    struct pass_bounds bounds;
     /* Whether a pass is due, and of what kind. */
     bool has_news;
     bool wants_plan;
@@ -17,12 +18,32 @@ struct sched {
     struct pass_report report;
 };
 
-struct sched *sched_new(const struct cluster *cluster, struct policy *policy)
+static struct sched *sched_without_parts(void)
 {
     struct sched *sched = xcalloc(1, sizeof(*sched));
-    sched_parts_init(&sched->parts, cluster, policy);
+    sched->bounds = (struct pass_bounds){.starts = SIZE_MAX, .effort = UINT64_MAX};
     sched->report.wake_at = NEVER;
     return sched;
+}
+
+struct sched *sched_new(const struct cluster *cluster, struct policy *policy)
+{
+    struct sched *sched = sched_without_parts();
+    sched_parts_init(&sched->parts, cluster, policy);
+    return sched;
+}
+
+struct sched *sched_new_borrower(struct sched *original, uint64_t effort)
+{
+    struct sched *sched = sched_without_parts();
+    sched_parts_borrow(&sched->parts, &original->parts, sched);
+    sched->bounds.effort = effort;
+    return sched;
+}
+
+void sched_bound_starts(struct sched *sched, size_t most)
+{
+    sched->bounds.starts = most;
 }
 
 void sched_free(struct sched *sched)
@@ -56,10 +77,17 @@ const struct sched_parts *sched_parts_of(const struct sched *sched)
     return &sched->parts;
 }
 
-void sched_add_reservation(struct sched *sched, const struct sched_reservation *reservation)
+static void note_change(struct sched *sched)
 {
-    assert(!shape_table_count(sched->parts.shapes));
-    books_add_reservation(sched->parts.books, reservation);
+    parts_note_change(&sched->parts);
+    sched->has_news = true;
+    sched->planned_at = 0;
+}
+
+void sched_put_reservation(struct sched *sched, const struct sched_reservation *reservation)
+{
+    books_put_reservation(sched->parts.books, reservation);
+    note_change(sched);
 }
 
 const struct sched_reservation *sched_find_reservation(const struct sched *sched, const char *name)
@@ -91,7 +119,7 @@ static bool is_worth_a_pass(const struct sched_parts *parts, const struct ticket
     if (!ticket_queue_is_first_of_shape(parts->queue, ticket) &&
         !findings_peek(parts->findings, ticket->shape)->is_preempting)
         return false;
-    return !ticket_queue_would_have_skipped(parts->queue, ticket->shape);
+    return !ticket_queue_is_parked(parts->queue, ticket->shape) && !walk_would_have_skipped(parts->walk, ticket->shape);
 }
 
 void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *const *shapes, size_t count,
@@ -149,7 +177,7 @@ uint32_t sched_priority(const struct sched *sched, const struct shape *shape, co
 void sched_run(struct sched *sched, int64_t now, struct sched_starts *starts)
 {
     sched->ran_at = now;
-    sched->report = pass_run(&sched->parts, now, sched->wants_plan, starts);
+    sched->report = pass_run(&sched->parts, now, sched->wants_plan, sched->bounds, starts);
     sched->has_news = sched->report.is_unsettled;
     sched->planned_at = 0;
     if (sched->wants_plan && !sched->report.is_unsettled) {
@@ -292,7 +320,8 @@ bool sched_foresee(struct sched *sched, const struct shape *shape, int64_t now, 
 bool sched_find_excess(const struct sched *sched, const struct shape *shape, const struct limit *limit, int64_t now,
                        struct limit_excess *excess)
 {
-    bool broke_when_placed = findings_peek(sched->parts.findings, shape)->cause.limit == limit;
+    bool broke_when_placed = findings_peek(sched->parts.findings, shape)->cause.limit == limit ||
+                             failure_cache_placed_limit(sched->parts.failures, shape) == limit;
     return limit_counters_find_excess(sched->parts.view, shape, limit, broke_when_placed, now, excess);
 }
 

@@ -47,8 +47,8 @@ void sched_check(const struct sched *sched);
 void sched_set_usable(struct sched *sched, uint32_t node, bool usable);
 /* No job starts on these GPUs. The jobs that have them keep them. */
 void sched_set_gpus_out(struct sched *sched, uint32_t node, uint64_t gpus);
-/* Takes over the placement. Call it before there are shapes or running jobs. */
-void sched_add_reservation(struct sched *sched, const struct sched_reservation *reservation);
+/* Takes over the placement. One that has the same name already is changed. */
+void sched_put_reservation(struct sched *sched, const struct sched_reservation *reservation);
 
 /* ---- Shapes ---- */
 
@@ -94,6 +94,8 @@ int64_t sched_wake_time(const struct sched *sched);
 void sched_want_plan(struct sched *sched, int64_t now);
 /* Starts all that can start, and appends those jobs to `starts`. They are no longer queued, and have an alloc. */
 void sched_run(struct sched *sched, int64_t now, struct sched_starts *starts);
+/* From now on a run stops when it has started so many jobs, and leaves news. */
+void sched_bound_starts(struct sched *sched, size_t most);
 /* Of the last run. */
 const struct preempt_action *sched_preempt_actions(const struct sched *sched, size_t *count);
 /* The last in the enum that kept any job from starting in the last run. */
@@ -141,6 +143,8 @@ uint64_t sched_licenses_used(const struct sched *sched, size_t license);
 
 /* ---- For whatif.c ---- */
 
+/* One that borrows the other's shapes and queue. Its runs stop short once they have taken that much effort. */
+struct sched *sched_new_borrower(struct sched *original, uint64_t effort);
 const struct sched_parts *sched_parts_of(const struct sched *sched);
 /* Why the first job of the shape waits. */
 struct pending_cause sched_shape_cause(const struct sched *sched, struct shape *shape);

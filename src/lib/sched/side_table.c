@@ -30,10 +30,12 @@ static uint64_t *row_at(const struct side_table *table, size_t index)
 
 void side_table_visit(const struct side_table *table, void (*visit)(void *context, void *record), void *context)
 {
-    for (size_t index = 0; index < table->pages.count * SIDE_TABLE_PAGE_ROWS; index++) {
-        uint64_t *serial = row_at(table, index);
-        if (*serial)
-            visit(context, serial + 1);
+    for (size_t page = 0; page < table->pages.count; page++) {
+        for (size_t row = 0; table->pages.items[page] && row < SIDE_TABLE_PAGE_ROWS; row++) {
+            uint64_t *serial = row_at(table, page * SIDE_TABLE_PAGE_ROWS + row);
+            if (*serial)
+                visit(context, serial + 1);
+        }
     }
 }
 
@@ -54,8 +56,11 @@ void side_table_done(struct side_table *table)
 
 void *side_table_renew(struct side_table *table, struct side_slot slot)
 {
-    while (table->pages.count <= slot.index / SIDE_TABLE_PAGE_ROWS)
-        VEC_PUSH(&table->pages, xcalloc(SIDE_TABLE_PAGE_ROWS, table->row_size));
+    size_t page = slot.index / SIDE_TABLE_PAGE_ROWS;
+    while (table->pages.count <= page)
+        VEC_PUSH(&table->pages, NULL);
+    if (!table->pages.items[page])
+        table->pages.items[page] = xcalloc(SIDE_TABLE_PAGE_ROWS, table->row_size);
     uint64_t *serial = row_at(table, slot.index);
     if (table->record_done)
         table->record_done(serial + 1);

@@ -29,7 +29,7 @@ void side_slots_done(struct side_slots *slots);
 struct side_table {
     size_t row_size;                   /* a row is a serial number and a record */
     void (*record_done)(void *record); /* or NULL */
-    VEC(char *) pages;
+    VEC(char *) pages;                 /* NULL where no record has been made */
 };
 
 enum { SIDE_TABLE_PAGE_ROWS = 32 };
@@ -46,7 +46,7 @@ void *side_table_renew(struct side_table *table, struct side_slot slot);
 static inline void *side_table_find(const struct side_table *table, struct side_slot slot)
 {
     size_t page = slot.index / SIDE_TABLE_PAGE_ROWS;
-    if (page >= table->pages.count)
+    if (page >= table->pages.count || !table->pages.items[page])
         return NULL;
     uint64_t *serial = (uint64_t *)(table->pages.items[page] + slot.index % SIDE_TABLE_PAGE_ROWS * table->row_size);
     return *serial == slot.serial ? serial + 1 : NULL;

@@ -58,7 +58,7 @@ static void enter_reservations(struct controller *controller)
                                             .flexible = (reservation->flags & RESERVATION_FLEX) ||
                                                         (reservation->flags & RESERVATION_ANY_NODES)};
         reservation_to_alloc(controller->cluster, reservation, &entered.alloc);
-        sched_add_reservation(controller->sched, &entered);
+        sched_put_reservation(controller->sched, &entered);
     }
 }
 

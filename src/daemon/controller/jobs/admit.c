@@ -144,7 +144,7 @@ static void describe_bar(const struct shape *shape, struct buf *out)
         format_minutes(out, partition->max_time_min, SPAN_FULL);
     } else if (shape_bar(shape) != REASON__PartitionNodeLimit) {
         buf_printf(out, "is in state %s", keyword_name(&partition_state_words, partition->state));
-    } else if (shape_smallest(shape)->count > partition->max_nodes) {
+    } else if (shape_smallest(shape)->nodes > partition->max_nodes) {
         buf_printf(out, "allows a job at most %u nodes", partition->max_nodes);
     } else {
         buf_printf(out, "takes only jobs of at least %u nodes", partition->min_nodes);
@@ -263,14 +263,14 @@ void job_apply_spec(Job *record, const struct spec *spec)
 {
     const struct shape *shape = spec->shapes.items[0];
     const struct request *request = shape_request(shape);
-    record->asked_tasks = 0;
-    VEC_EACH (part, shape_smallest(shape))
-        record->asked_tasks += part->tasks;
-    record->asked_nodes = (uint32_t)shape_smallest(shape)->count;
-    record->asked_gpus = (uint32_t)tres_get(shape_tres(shape), "gres/gpu");
-    record->asked_cpus = (uint32_t)tres_get(shape_tres(shape), "cpu");
-    record->asked_mem_mb = (uint64_t)tres_get(shape_tres(shape), "mem");
-    record->asked_billing = tres_get(shape_tres(shape), "billing");
+    SCOPED(tres_list, asked);
+    shape_list_tres(shape, &asked);
+    record->asked_tasks = shape_smallest(shape)->tasks;
+    record->asked_nodes = shape_smallest(shape)->nodes;
+    record->asked_gpus = (uint32_t)tres_get(&asked, "gres/gpu");
+    record->asked_cpus = (uint32_t)tres_get(&asked, "cpu");
+    record->asked_mem_mb = (uint64_t)tres_get(&asked, "mem");
+    record->asked_billing = tres_get(&asked, "billing");
     record->association = shape_assoc_policy(shape)->member->record->id;
     record->qos_id = shape_assoc_policy(shape)->qos->id;
     record->mem_basis = request->mem_basis;

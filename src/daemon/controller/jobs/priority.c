@@ -28,8 +28,10 @@ JobPriority *job_weigh(const struct controller *controller, const struct job *jo
     priority->priority = sched_priority(controller->sched, shape, &job->sched, spec_priority(spec));
     priority->nice = spec->nice;
     priority->site_factor = spec->site_factor;
+    SCOPED(tres_list, asked);
+    shape_list_tres(shape, &asked);
     if (shape_priority_factors(shape))
-        priority_factors_list(shape_priority_factors(shape), shape_tres(shape), job->sched.ages_since,
+        priority_factors_list(shape_priority_factors(shape), &asked, job->sched.ages_since,
                               sched_weighed_at(controller->sched), priority);
     return priority;
 }

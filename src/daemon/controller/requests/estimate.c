@@ -11,7 +11,7 @@
 static bool foresee_in_queue(struct controller *controller, const struct spec *spec, uint32_t id, int64_t now,
                              Job *model)
 {
-    struct whatif *whatif = whatif_new(controller->sched, &(struct numbers){0});
+    struct whatif *whatif = whatif_new(controller->sched, &(struct whatif_omissions){0});
     whatif_watch(whatif, &(struct sched_job){.eligible_since = now, .ages_since = now}, spec->shapes.items,
                  spec->shapes.count, NULL, spec_priority(spec->record), id);
     int64_t start = whatif_foresee(whatif, now);

@@ -42,7 +42,7 @@ void backfill_free(struct backfill *backfill)
 
 void backfill_begin_pass(struct backfill *backfill)
 {
-    size_t count = backfill->books->cluster->partitions.count + backfill->books->reservations.count;
+    size_t count = backfill->books->cluster->partitions.count + backfill->books->reservation_numbers;
     backfill->blocked.count = 0;
     backfill->booked_count = 0;
     backfill->is_crowded = false;
@@ -93,7 +93,7 @@ bool backfill_add(struct backfill *backfill, struct ticket *ticket, uint64_t tur
     if (is_full(backfill, backlog) && !goal.is_first)
         return false;
     backlog->jobs++;
-    backlog->nodes += shape_smallest(ticket->shape)->count;
+    backlog->nodes += shape_smallest(ticket->shape)->nodes;
     booking_keep(ticket);
     VEC_PUSH(&backfill->blocked,
              (struct blocked_job){.ticket = ticket, .turn = turn, .is_to_be_booked = true, .goal = goal});

@@ -29,7 +29,8 @@ void backfill_add_preemptor(struct backfill *backfill, struct ticket *ticket, ui
 bool backfill_forget_job(struct backfill *backfill, const struct sched_job *job);
 /* Enters the bookings of all jobs listed so far. */
 void backfill_book_all(struct backfill *backfill);
-/* The same, for a job that would fit the free nodes. From then on the pass is crowded, if any job is listed. */
+/* The same, for a job that would fit the free nodes or looks for victims. From then on the pass is crowded, if any job
+ * is listed. */
 void backfill_book_for_rival(struct backfill *backfill);
 /* Whether some job has had room but for blocked jobs, so that the plan is worth completing. */
 bool backfill_is_crowded(const struct backfill *backfill);

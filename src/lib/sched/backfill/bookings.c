@@ -194,6 +194,16 @@ static int64_t time_to_beat(const struct bookings *bookings, const struct bookin
     return booking->goal.is_first ? NEVER : FAR_FUTURE;
 }
 
+/* Such a limit eases with time alone. */
+static bool has_limit_on_minutes(const struct booking *booking)
+{
+    const struct assoc_policy *rules = shape_assoc_policy(booking->ticket->shape);
+    for (size_t i = 0; rules && i < rules->limits.count; i++)
+        if (limit_counts_minutes(&rules->limits.items[i]))
+            return true;
+    return false;
+}
+
 /* False only if a search would find nothing. */
 static bool might_gain(const struct bookings *bookings, const struct booking *booking)
 {
@@ -202,7 +212,7 @@ static bool might_gain(const struct bookings *bookings, const struct booking *bo
     if (bookings->view->is_naive || !change_log_list_openings(bookings->changes, &booking->seen, &openings, &count))
         return true;
     if (booking->met_limit) /* which an opening on any node might have lifted */
-        return change_log_has_opening(bookings->changes, &booking->seen);
+        return change_log_has_opening(bookings->changes, &booking->seen) || has_limit_on_minutes(booking);
     int64_t before = time_to_beat(bookings, booking);
     if (!count || before <= bookings->now)
         return false;
@@ -323,6 +333,11 @@ size_t bookings_count(const struct bookings *bookings)
     return bookings->all.count;
 }
 
+struct ticket *bookings_ticket(const struct bookings *bookings, size_t index)
+{
+    return bookings->all.items[index]->ticket;
+}
+
 struct ticket *bookings_find_stale(const struct bookings *bookings, size_t index)
 {
     const struct booking *booking = bookings->all.items[index];
@@ -364,8 +379,6 @@ void bookings_copy(struct bookings *bookings, struct ticket *ticket, const struc
     booking->alloc = alloc_copy(&original->booking->alloc);
     booking->alloc.is_entered = false;
     booking->alloc.job = ticket->job;
-    booking->alloc.shape = ticket->shape;
-    booking->alloc.reservation = shape_reservation(ticket->shape);
     if (is_placed(booking))
         books_add_booking(bookings->books, &booking->alloc);
 

@@ -47,6 +47,7 @@ void bookings_cancel(struct bookings *bookings, struct ticket *ticket);
 void bookings_fulfil(struct bookings *bookings, struct ticket *ticket);
 
 size_t bookings_count(const struct bookings *bookings);
+struct ticket *bookings_ticket(const struct bookings *bookings, size_t index);
 /* The ticket of the booking with that index, if this pass has neither kept nor entered the booking; or NULL. */
 struct ticket *bookings_find_stale(const struct bookings *bookings, size_t index);
 /* Whether the ticket's job is waiting for its victims to go. */

@@ -96,9 +96,21 @@ struct breach limit_counters_check(const struct window *window)
     return (struct breach){0};
 }
 
+bool limit_counters_is_full(const struct books_view *books, const struct shape *shape, const struct limit *limit,
+                            uint32_t *counter)
+{
+    SCOPED(tres_list, asked);
+    if (limit_counts_minutes(limit) || limit_counts_nodes(limit))
+        return false;
+    shape_list_tres(shape, &asked);
+    *counter = counter_of_limit(limit);
+    double amount = limit_amount(limit, shape_assoc_policy(shape), &asked);
+    return amount > 0 && alloc_index_counter(&books->held, *counter)->sum + amount > limit->most + LIMIT_SLACK;
+}
+
 void limit_counters_mark_nodes(const struct window *window, const struct limit *limit, bool *nodes)
 {
-    struct limit_use use = {.counter = counter_of_limit(books_counters(window->books), limit), .limit = limit};
+    struct limit_use use = {.counter = counter_of_limit(limit), .limit = limit};
     struct counter_level level = {.window = window, .use = &use, .time = window->own->start, .nodes = nodes};
     level_add_others(&level);
 }
@@ -107,13 +119,15 @@ bool limit_counters_find_excess(const struct books_view *books, const struct sha
                                 bool broke_when_placed, int64_t now, struct limit_excess *excess)
 {
     const struct assoc_policy *rules = shape_assoc_policy(shape);
-    struct alloc own = {.placement = *shape_smallest(shape)}; /* borrowed */
+    SCOPED(tres_list, tres);
+    SCOPED(alloc, own);
     struct window window = {.books = books, .own = &own, .now = now, .is_at_once = true};
     shape_begin_alloc(shape, &own, NULL, now, 0);
-    double asked = limit_wanted_as_asked(limit, rules, shape_tres(shape), shape_request(shape)->time_limit_min);
+    shape_list_tres(shape, &tres);
+    double asked = limit_wanted_as_asked(limit, rules, &tres, shape_request(shape)->time_limit_min);
     *excess = (struct limit_excess){.limit = limit, .wanted = asked};
-    if (limit->counter != NO_COUNTER && (broke_when_placed || limit_amount(limit, rules, shape_tres(shape)) > 0)) {
-        struct limit_use use = {.counter = counter_of_limit(books_counters(books), limit), .limit = limit};
+    if (limit->counter != NO_COUNTER && (broke_when_placed || limit_amount(limit, rules, &tres) > 0)) {
+        struct limit_use use = {.counter = counter_of_limit(limit), .limit = limit};
         excess->holders = &alloc_index_counter(&books->held, use.counter)->holders;
         excess->used = level_at(&window, &use, now, WITHOUT_OWN);
     }
@@ -121,8 +135,10 @@ bool limit_counters_find_excess(const struct books_view *books, const struct sha
     bool breaks_as_asked = is_spent || limit_is_broken_by(limit, excess->used + asked);
     excess->has_other_types = !breaks_as_asked && text_after(limit->record->tres, "gres/gpu:");
     if (broke_when_placed) {
-        if (!breaks_as_asked)
+        if (!breaks_as_asked) {
+            shape_place_smallest(shape, books, &own.placement);
             excess->wanted = MAX(1, limit_wanted_as_placed(limit, &own, books->cluster));
+        }
         return true;
     }
     /* The job might share the nodes that are counted already. */
@@ -133,10 +149,9 @@ bool limit_counters_find_excess(const struct books_view *books, const struct sha
 
 uint64_t licenses_used(const struct books_view *books, size_t license)
 {
-    struct counter_layout layout = books_counters(books);
-    double used = alloc_index_counter(&books->held, counter_of_license(layout, NULL, license))->sum;
+    double used = alloc_index_counter(&books->held, counter_of_license(books->cluster, NULL, license))->sum;
     VEC_EACH (reservation, &books->reservations)
-        used += alloc_index_counter(&books->held, counter_of_license(layout, *reservation, license))->sum;
+        used += alloc_index_counter(&books->held, counter_of_license(books->cluster, *reservation, license))->sum;
     return (uint64_t)used;
 }
 
@@ -145,7 +160,7 @@ uint64_t licenses_free(const struct books_view *books, const struct shape *shape
     struct alloc own = {0};
     struct window window = {.books = books, .own = &own, .now = now, .is_at_once = true};
     shape_begin_alloc(shape, &own, NULL, now, 0);
-    struct limit_use use = limit_use_of_license(books_counters(books), &own, (struct license_want){.index = license});
+    struct limit_use use = limit_use_of_license(books->cluster, &own, (struct license_want){.index = license});
     own.reservation = NULL; /* as in limit_counters_check() */
     double taken = level_at(&window, &use, now, WITHOUT_OWN);
     VEC_EACH (other, &alloc_index_counter(&books->booked, use.counter)->holders)

@@ -19,7 +19,7 @@ static struct breach check_alone(const struct window *window)
 
 static struct breach check_placement(const struct window *window)
 {
-    limit_uses_list(books_counters(window->books), window->own, NULL);
+    limit_uses_list(window->books->cluster, window->own, NULL);
     struct breach breach = check_alone(window);
     return breach.found ? breach : limit_counters_check(window);
 }

@@ -21,8 +21,11 @@ void start_attempt_done(struct start_attempt *attempt)
 bool start_attempt_is_within_limits(struct start_attempt *attempt)
 {
     size_t rank = attempt->alloc.rank;
+    SCOPED(tres_list, asked);
+    if (attempt->alloc.assoc_policy && attempt->alloc.assoc_policy->limits.count)
+        shape_list_tres(attempt->shape, &asked);
     attempt->alloc.rank = 0; /* ahead of every booking */
-    limit_uses_list(books_counters(attempt->window.books), &attempt->alloc, shape_tres(attempt->shape));
+    limit_uses_list(attempt->window.books->cluster, &attempt->alloc, &asked);
     attempt->breach = limit_counters_check(&attempt->window);
     attempt->alloc.rank = rank;
     return !attempt->breach.found;
@@ -43,7 +46,7 @@ static bool placement_holds(const struct start_attempt *attempt)
 bool start_attempt_take(struct start_attempt *attempt, const struct placement *placement)
 {
     placement_assign(&attempt->alloc.placement, placement);
-    limit_uses_list(books_counters(attempt->window.books), &attempt->alloc, NULL);
+    limit_uses_list(attempt->window.books->cluster, &attempt->alloc, NULL);
     return placement_holds(attempt);
 }
 

@@ -73,6 +73,7 @@ static bool node_offers(const struct window *window, const struct demand *demand
 static void refresh(struct sweep *sweep, uint32_t node)
 {
     struct numbers *offers = &sweep->offers;
+    *sweep->window.books->effort += EFFORT_OF_A_NODE;
     struct pool *pool = &sweep->timeline->pools[node];
     size_t at = numbers_count_below(offers, node);
     bool was_offered = at < offers->count && offers->items[at] == node;
@@ -226,6 +227,7 @@ bool timeline_find(struct timeline *timeline, const struct window *window, const
     VEC_EACH (node, free_now)
         refresh(&sweep, *node);
     bool found = slide(&sweep, before);
+    *books->effort += (uint64_t)(sweep.held.next - books->held.ends.items) * EFFORT_OF_AN_END;
     if (sweep.met_limit)
         *met_limit = true;
     return found;

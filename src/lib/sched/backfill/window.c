@@ -89,7 +89,7 @@ static void keep_inside_reservation(const struct window *window, uint32_t node, 
     if (!reservation || reservation->flexible)
         return;
     VEC_EACH (entry, &window->books->booked.nodes[node])
-        if (entry->alloc == &reservation->alloc)
+        if (entry->alloc->kind == ALLOC_RESERVED && entry->alloc->reservation == reservation)
             pool_keep_to(pool, &entry->part->pool);
 }
 
@@ -176,6 +176,7 @@ struct candidates window_list_candidates(const struct window *window, const stru
 {
     const struct books_view *books = window->books;
     struct numbers *nodes = free_index_list_free(books->free_index, demand);
+    *books->effort += nodes->count * EFFORT_OF_A_NODE;
     if (!books->booked.all.count)
         return (struct candidates){.pools = books->free, .among = nodes};
     struct node_need need = node_need_of(&demand->request);

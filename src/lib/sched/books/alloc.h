@@ -104,7 +104,7 @@ struct sched_reservation {
     struct alloc alloc; /* what the reservation has, and when */
     bool maintenance;   /* it also keeps out the jobs of other reservations */
     bool flexible;      /* its jobs may use other nodes too */
-    size_t number;      /* the scheduler numbers its reservations from 0 */
+    size_t number;      /* the scheduler gives each the lowest that is free */
 };
 
 /* Whether the reservation's jobs may run outside it. Two reservations that confine their jobs may have been made to

@@ -9,10 +9,21 @@ struct books {
     bool *usable;
     bool *is_overdrawn; /* jobs hold what the node lacks, or one thing twice, so a release cannot simply be added */
     struct node_kinds *kinds;
+    bool borrows_kinds;
     struct change_log *changes;
+    VEC(struct sched_reservation *) ended_reservations;
+    uint64_t effort;
 };
 
-struct books *books_new(const struct cluster *cluster)
+static void index_nodes(struct books *books)
+{
+    books->view.free_index = free_index_new(books->kinds, books->whole, books->view.cluster->nodes.count);
+    books->view.summaries = free_index_summaries(books->view.free_index);
+    if (books->view.is_naive)
+        free_index_be_naive(books->view.free_index);
+}
+
+static struct books *books_with_kinds(const struct cluster *cluster, struct node_kinds *kinds)
 {
     size_t count = cluster->nodes.count;
     struct books *books = xcalloc(1, sizeof(*books));
@@ -21,26 +32,57 @@ struct books *books_new(const struct cluster *cluster)
     books->free = xcalloc(count, sizeof(struct pool));
     books->usable = xcalloc(count, sizeof(bool));
     books->is_overdrawn = xcalloc(count, sizeof(bool));
-    books->kinds = node_kinds_new(cluster);
+    books->kinds = kinds;
     books->changes = change_log_new(count);
     for (size_t i = 0; i < count; i++) {
         pool_fill(&books->whole[i], &cluster->nodes.items[i]);
         books->free[i] = books->serving[i] = books->whole[i];
     }
-    struct free_index *free_index = free_index_new(books->kinds, books->whole, count);
+
     books->view = (struct books_view){
         .cluster = cluster,
         .whole = books->whole,
         .serving = books->serving,
         .free = books->free,
         .usable = books->usable,
-        .summaries = free_index_summaries(free_index),
-        .placed_nodes = node_kinds_nodes(books->kinds),
-        .free_index = free_index,
+        .placed_nodes = node_kinds_nodes(kinds),
+        .effort = &books->effort,
     };
+    index_nodes(books);
     alloc_index_init(&books->view.held, count);
     alloc_index_init(&books->view.booked, count);
     return books;
+}
+
+struct books *books_new(const struct cluster *cluster)
+{
+    return books_with_kinds(cluster, node_kinds_new(cluster));
+}
+
+struct books *books_new_like(const struct books *original)
+{
+    struct books *books = books_with_kinds(original->view.cluster, original->kinds);
+    books->borrows_kinds = true;
+    for (uint32_t node = 0; node < books->view.cluster->nodes.count; node++) {
+        books_set_usable(books, node, original->usable[node]);
+        books_set_gpus_out(books, node, ~original->serving[node].gpus);
+    }
+    books->view.reservation_numbers = original->view.reservation_numbers;
+    VEC_EACH (reservation, &original->view.reservations) {
+        struct sched_reservation *copy = memcpy(xrealloc(NULL, sizeof(*copy)), *reservation, sizeof(*copy));
+        copy->name = xstrdup(copy->name);
+        copy->alloc = alloc_copy(&copy->alloc);
+        VEC_PUSH(&books->view.reservations, copy);
+        books_add_booking(books, &copy->alloc);
+    }
+    return books;
+}
+
+static void reservation_free(struct sched_reservation *reservation)
+{
+    alloc_done(&reservation->alloc);
+    free((char *)reservation->name);
+    free(reservation);
 }
 
 void books_free(struct books *books)
@@ -49,18 +91,17 @@ void books_free(struct books *books)
         alloc_done(*alloc);
         free(*alloc);
     }
-    VEC_EACH (reservation, &books->view.reservations) {
-        alloc_done(&(*reservation)->alloc);
-        free((char *)(*reservation)->name);
-        free(*reservation);
-    }
+    VEC_EACH (reservation, &books->view.reservations)
+        reservation_free(*reservation);
+    books_forget_reservations(books);
     VEC_FREE(&books->view.reservations);
     allocs_done(&books->view.yielding);
     alloc_index_done(&books->view.held);
     alloc_index_done(&books->view.booked);
     free_index_free(books->view.free_index);
     change_log_free(books->changes);
-    node_kinds_free(books->kinds);
+    if (!books->borrows_kinds)
+        node_kinds_free(books->kinds);
     free(books->whole);
     free(books->serving);
     free(books->free);
@@ -126,18 +167,100 @@ static void recount_node(struct books *books, uint32_t node)
     update_free_index(books, node);
 }
 
-void books_add_reservation(struct books *books, const struct sched_reservation *reservation)
+void books_renew_nodes(struct books *books)
 {
-    assert(!books->view.held.all.count);
-    struct sched_reservation *own = xcalloc(1, sizeof(*own));
-    *own = *reservation;
-    own->name = xstrdup(reservation->name);
-    own->number = books->view.reservations.count;
+    const struct cluster *cluster = books->view.cluster;
+    node_kinds_renew(books->kinds, cluster);
+    for (size_t node = 0; node < cluster->nodes.count; node++) {
+        uint64_t out = books->whole[node].gpus & ~books->serving[node].gpus;
+        pool_fill(&books->whole[node], &cluster->nodes.items[node]);
+        books->serving[node] = books->whole[node];
+        books->serving[node].gpus &= ~out;
+    }
+    free_index_free(books->view.free_index);
+    index_nodes(books);
+    for (uint32_t node = 0; node < cluster->nodes.count; node++)
+        recount_node(books, node);
+    change_log_note_upheaval(books->changes);
+}
+
+void books_set_rules(struct books *books, struct alloc *alloc, const struct assoc_policy *assoc_policy,
+                     const struct sched_reservation *reservation)
+{
+    alloc_index_remove(&books->view.held, alloc);
+    alloc->assoc_policy = assoc_policy;
+    alloc->reservation = reservation;
+    limit_uses_list(books->view.cluster, alloc, NULL);
+    alloc_index_add(&books->view.held, alloc);
+    change_log_note_upheaval(books->changes);
+}
+
+/* Its jobs take licences from it, if it has any. */
+static void move_jobs_of(struct books *books, const struct sched_reservation *reservation,
+                         const struct sched_reservation *to)
+{
+    SCOPED(allocs, jobs);
+    VEC_EACH (alloc, &books->view.held.all)
+        if ((*alloc)->reservation == reservation)
+            VEC_PUSH(&jobs, *alloc);
+    VEC_EACH (alloc, &jobs)
+        books_set_rules(books, *alloc, (*alloc)->assoc_policy, to);
+    change_log_note_upheaval(books->changes);
+}
+
+static size_t find_free_number(const struct books *books)
+{
+    SCOPED(numbers, taken);
+    size_t number = 0;
+    VEC_EACH (reservation, &books->view.reservations)
+        VEC_PUSH(&taken, (uint32_t)(*reservation)->number);
+    numbers_sort_unique(&taken);
+    while (number < taken.count && taken.items[number] == number)
+        number++;
+    return number;
+}
+
+void books_put_reservation(struct books *books, const struct sched_reservation *reservation)
+{
+    struct sched_reservation *own = (struct sched_reservation *)books_find_reservation(&books->view, reservation->name);
+    if (own) {
+        books_remove_booking(books, &own->alloc);
+        alloc_done(&own->alloc);
+    } else {
+        own = xcalloc(1, sizeof(*own));
+        own->name = xstrdup(reservation->name);
+        own->number = find_free_number(books);
+        books->view.reservation_numbers = MAX(books->view.reservation_numbers, own->number + 1);
+        VEC_PUSH(&books->view.reservations, own);
+    }
+    own->maintenance = reservation->maintenance;
+    own->flexible = reservation->flexible;
+    own->alloc = reservation->alloc;
     own->alloc.reservation = own;
     own->alloc.kind = ALLOC_RESERVED;
-    limit_uses_list(books_counters(&books->view), &own->alloc, NULL);
-    VEC_PUSH(&books->view.reservations, own);
+    limit_uses_list(books->view.cluster, &own->alloc, NULL);
     books_add_booking(books, &own->alloc);
+    move_jobs_of(books, own, own);
+}
+
+void books_end_reservation(struct books *books, const char *name)
+{
+    struct sched_reservation **all = books->view.reservations.items;
+    size_t at = 0;
+    while (!streq(all[at]->name, name))
+        at++;
+    struct sched_reservation *own = all[at];
+    memmove(&all[at], &all[at + 1], (--books->view.reservations.count - at) * sizeof(*all));
+    books_remove_booking(books, &own->alloc);
+    move_jobs_of(books, own, NULL);
+    VEC_PUSH(&books->ended_reservations, own);
+}
+
+void books_forget_reservations(struct books *books)
+{
+    VEC_EACH (reservation, &books->ended_reservations)
+        reservation_free(*reservation);
+    VEC_FREE(&books->ended_reservations);
 }
 
 const struct sched_reservation *books_find_reservation(const struct books_view *books, const char *name)
@@ -176,7 +299,7 @@ void books_hold(struct books *books, struct sched_job *job, const struct alloc *
     *own = *alloc;
     own->job = job;
     own->kind = ALLOC_HELD;
-    limit_uses_list(books_counters(&books->view), own, NULL);
+    limit_uses_list(books->view.cluster, own, NULL);
     alloc_index_add(&books->view.held, own);
     VEC_EACH (part, &own->placement) {
         if (!take_part(books, own, part, &books->free[part->node]))
@@ -260,6 +383,7 @@ void books_remove_booking(struct books *books, struct alloc *alloc)
 bool books_fit_free(const struct books_view *books, const struct demand *demand)
 {
     struct candidates candidates = {.pools = books->free, .among = free_index_list_free(books->free_index, demand)};
+    *books->effort += EFFORT_OF_A_NODE + candidates.among->count * EFFORT_OF_AN_END;
     return place_on_candidates(demand, candidates, NULL);
 }
 

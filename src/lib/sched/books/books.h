@@ -19,6 +19,10 @@
 
 struct books;
 
+/* Work that has been done on the books, counted in steps of some ten nanoseconds, so that it can be bounded without a
+ * clock. */
+enum { EFFORT_OF_AN_END = 1, EFFORT_OF_A_NODE = 16, EFFORT_OF_A_TURN = 48 };
+
 struct books_view {
     const struct cluster *cluster;
     /* For each node: */
@@ -29,16 +33,21 @@ struct books_view {
     const struct free_summary *summaries;
     const struct node *const *placed_nodes; /* as placement is to see them; see struct demand */
 
-    struct alloc_index held;                      /* running jobs */
-    struct alloc_index booked;                    /* bookings and reservations */
-    struct allocs yielding;                       /* the running jobs that are suspended for a preemptor */
-    VEC(struct sched_reservation *) reservations; /* by number */
-    struct free_index *free_index;                /* to make lists with */
-    bool is_naive;                                /* no module may take a short cut */
+    struct alloc_index held;   /* running jobs */
+    struct alloc_index booked; /* bookings and reservations */
+    struct allocs yielding;    /* the running jobs that are suspended for a preemptor */
+    VEC(struct sched_reservation *) reservations;
+    size_t reservation_numbers;    /* above that of any reservation */
+    struct free_index *free_index; /* to make lists with */
+    uint64_t *effort;              /* for whoever searches to add to */
+    bool is_naive;                 /* no module may take a short cut */
 };
 
 /* No node is usable at first. */
 struct books *books_new(const struct cluster *cluster);
+/* Books with the same nodes and reservations, and no jobs or bookings. The original must not change while they live. An
+ * alloc that is a reservation, or runs in one, still names the original's. */
+struct books *books_new_like(const struct books *original);
 /* Frees the reservations too, and the allocs of any jobs that still run. */
 void books_free(struct books *books);
 void books_be_naive(struct books *books);
@@ -47,15 +56,16 @@ void books_be_naive(struct books *books);
 const struct books_view *books_view(const struct books *books);
 struct change_log *books_changes(const struct books *books);
 
-static inline struct counter_layout books_counters(const struct books_view *books)
-{
-    return (struct counter_layout){.cluster = books->cluster, .reservation_count = books->reservations.count};
-}
-
-/* Takes over the placement. Call before anything is held or booked, since it renumbers the counters. */
-void books_add_reservation(struct books *books, const struct sched_reservation *reservation);
+/* Takes over the placement. A reservation that has the same name already is changed, and keeps its address. */
+void books_put_reservation(struct books *books, const struct sched_reservation *reservation);
+/* Running jobs go on outside it. Shapes may still point to it, so it is kept until books_forget_reservations(). */
+void books_end_reservation(struct books *books, const char *name);
+void books_forget_reservations(struct books *books);
 /* NULL if there is none. */
 const struct sched_reservation *books_find_reservation(const struct books_view *books, const char *name);
+
+/* Call when the cluster's nodes have changed in what placement sees of them. */
+void books_renew_nodes(struct books *books);
 
 /* Each returns whether anything has changed. */
 bool books_set_usable(struct books *books, uint32_t node, bool is_usable);
@@ -65,7 +75,9 @@ bool books_set_gpus_out(struct books *books, uint32_t node, uint64_t gpus);
 void books_hold(struct books *books, struct sched_job *job, const struct alloc *alloc);
 /* Frees job->alloc. */
 void books_release(struct books *books, struct sched_job *job);
-/* These three take a running job's alloc. */
+/* These four take a running job's alloc. */
+void books_set_rules(struct books *books, struct alloc *alloc, const struct assoc_policy *assoc_policy,
+                     const struct sched_reservation *reservation);
 void books_set_end(struct books *books, struct alloc *alloc, int64_t end);
 void books_set_lending(struct books *books, struct alloc *alloc, bool lends_cpus);
 void books_set_yielding(struct books *books, struct alloc *alloc, bool yields_cpus);

@@ -2,30 +2,31 @@
 
 #include <math.h>
 
-uint32_t counter_of_limit(struct counter_layout layout, const struct limit *limit)
+uint32_t counter_of_limit(const struct limit *limit)
 {
-    return (uint32_t)(layout.cluster->licenses.count * (1 + layout.reservation_count)) + limit->counter;
+    return 2 * limit->counter;
 }
 
-uint32_t counter_of_license(struct counter_layout layout, const struct sched_reservation *reservation, size_t license)
+uint32_t counter_of_license(const struct cluster *cluster, const struct sched_reservation *reservation, size_t license)
 {
     size_t row = reservation ? 1 + reservation->number : 0;
-    return (uint32_t)(layout.cluster->licenses.count * row + license);
+    return (uint32_t)(2 * (cluster->licenses.count * row + license) + 1);
 }
 
-struct limit_use limit_use_of_license(struct counter_layout layout, const struct alloc *alloc, struct license_want want)
+struct limit_use limit_use_of_license(const struct cluster *cluster, const struct alloc *alloc,
+                                      struct license_want want)
 {
     struct limit_use use = {
-        .counter = counter_of_license(layout, NULL, want.index),
+        .counter = counter_of_license(cluster, NULL, want.index),
         .amount = (double)want.count,
-        .most = (double)layout.cluster->licenses.items[want.index].count,
+        .most = (double)cluster->licenses.items[want.index].count,
     };
     if (!alloc->reservation || alloc->kind == ALLOC_RESERVED)
         return use;
     const struct license_want *reserved = alloc->reservation->alloc.licenses;
     for (size_t i = 0; i < MAX_LICENSE_KINDS && reserved[i].count; i++) {
         if (reserved[i].index == want.index) {
-            use.counter = counter_of_license(layout, alloc->reservation, want.index);
+            use.counter = counter_of_license(cluster, alloc->reservation, want.index);
             use.most = (double)reserved[i].count;
             break;
         }
@@ -33,21 +34,21 @@ struct limit_use limit_use_of_license(struct counter_layout layout, const struct
     return use;
 }
 
-void limit_uses_list(struct counter_layout layout, struct alloc *alloc, const struct tres_list *asked)
+void limit_uses_list(const struct cluster *cluster, struct alloc *alloc, const struct tres_list *asked)
 {
     alloc->limit_uses.count = 0;
     for (size_t i = 0; i < MAX_LICENSE_KINDS && alloc->licenses[i].count; i++)
-        VEC_PUSH(&alloc->limit_uses, limit_use_of_license(layout, alloc, alloc->licenses[i]));
+        VEC_PUSH(&alloc->limit_uses, limit_use_of_license(cluster, alloc, alloc->licenses[i]));
     if (!alloc->assoc_policy || !alloc->assoc_policy->limits.count)
         return;
     SCOPED(tres_list, placed);
     if (!asked)
-        alloc_list_tres(alloc, layout.cluster, &placed);
+        alloc_list_tres(alloc, cluster, &placed);
     VEC_EACH (limit, &alloc->assoc_policy->limits) {
         if (limit->counter == NO_COUNTER)
             continue;
         struct limit_use use = {
-            .counter = counter_of_limit(layout, limit),
+            .counter = counter_of_limit(limit),
             .amount = limit_amount(limit, alloc->assoc_policy, asked ? asked : &placed),
             .most = limit->most,
             .limit = limit,

@@ -1,7 +1,7 @@
 /* limit_uses: how much one job counts against each licence and each limit, whatever other jobs do.
  *
- * A licence, or a limit that adds up several jobs, has a numbered counter. The cluster's licences come first, then the
- * licences of each reservation in turn, and then the limits. */
+ * A licence, or a limit that adds up several jobs, has a numbered counter. Limits have the even numbers. Of the
+ * odd ones, the cluster's licences come first, and then the licences of each reservation in turn. */
 #pragma once
 
 #include "lib/sched/books/alloc.h"
@@ -9,21 +9,15 @@
 /* Usage factors and minutes are fractional, so their sums are not exact. */
 #define LIMIT_SLACK 1e-6
 
-/* What the counters' numbers follow from. */
-struct counter_layout {
-    const struct cluster *cluster;
-    size_t reservation_count;
-};
-
-uint32_t counter_of_limit(struct counter_layout layout, const struct limit *limit);
+uint32_t counter_of_limit(const struct limit *limit);
 /* `reservation` is NULL for the licences that lie in none. */
-uint32_t counter_of_license(struct counter_layout layout, const struct sched_reservation *reservation, size_t license);
+uint32_t counter_of_license(const struct cluster *cluster, const struct sched_reservation *reservation, size_t license);
 
 /* A job takes a licence from its reservation if that has any of the kind, and otherwise from the cluster. */
-struct limit_use limit_use_of_license(struct counter_layout layout, const struct alloc *alloc,
+struct limit_use limit_use_of_license(const struct cluster *cluster, const struct alloc *alloc,
                                       struct license_want want);
 /* Sets the alloc's limit uses: from `asked` if that is not NULL, and otherwise from its placement. */
-void limit_uses_list(struct counter_layout layout, struct alloc *alloc, const struct tres_list *asked);
+void limit_uses_list(const struct cluster *cluster, struct alloc *alloc, const struct tres_list *asked);
 
 /* Whether the limit counts nodes. Jobs that share a node count it once. `limit` may be NULL. */
 bool limit_counts_nodes(const struct limit *limit);

@@ -1,39 +1,52 @@
 #include "lib/sched/caches/failure_cache.h"
 
+#include "lib/sched/caches/threshold.h"
+#include "lib/sched/preempt/victims.h"
+
 struct class_failures {
-    uint64_t pass; /* that the rest is about */
-    struct size_bounds sizes;
-    bool has_booked_job;
+    uint64_t pass;                 /* that the rest is about */
+    struct size_bounds sizes;      /* that have no room */
+    struct size_bounds victimless; /* that have no victims either */
+    size_t holding_out;
+};
+
+struct lane_failures {
+    uint64_t pass;
+    const struct limit *placed_limit;
+    struct size_bounds sizes; /* that break it */
 };
 
 struct failure_cache {
-    struct ticket_queue *queue;
-    const struct backfill *backfill;
-    const struct fit_cache *fits;
+    struct failure_sources of;
     uint64_t pass;
-    struct side_table classes;
+    struct side_table classes, lanes;
 };
 
 static void class_failures_done(void *record)
 {
     struct class_failures *failures = record;
     VEC_FREE(&failures->sizes);
+    VEC_FREE(&failures->victimless);
 }
 
-struct failure_cache *failure_cache_new(struct ticket_queue *queue, const struct backfill *backfill,
-                                        const struct fit_cache *fits)
+static void lane_failures_done(void *record)
+{
+    VEC_FREE(&((struct lane_failures *)record)->sizes);
+}
+
+struct failure_cache *failure_cache_new(const struct failure_sources *sources)
 {
     struct failure_cache *cache = xcalloc(1, sizeof(*cache));
-    cache->queue = queue;
-    cache->backfill = backfill;
-    cache->fits = fits;
+    cache->of = *sources;
     cache->classes = side_table_for(sizeof(struct class_failures), class_failures_done);
+    cache->lanes = side_table_for(sizeof(struct lane_failures), lane_failures_done);
     return cache;
 }
 
 void failure_cache_free(struct failure_cache *cache)
 {
     side_table_done(&cache->classes);
+    side_table_done(&cache->lanes);
     free(cache);
 }
 
@@ -48,68 +61,273 @@ static struct class_failures *failures_of(struct failure_cache *cache, const str
     if (failures->pass != cache->pass) {
         failures->pass = cache->pass;
         failures->sizes.count = 0;
-        failures->has_booked_job = false;
+        failures->victimless.count = 0;
+        failures->holding_out = 0;
     }
     return failures;
 }
 
-static bool speaks_for_others(const struct start_attempt *attempt)
+/* ---- The ways to fail. The context of each is a question. ---- */
+
+struct question {
+    struct failure_cache *cache;
+    const struct start_attempt *attempt;
+    enum walk_scope scope;
+    enum strictness loosest; /* of the demands that a job would start with */
+    bool has_victims;        /* there are jobs that it may preempt */
+};
+
+static bool lacks_licenses(UNUSED void *context, struct start_attempt *sample)
 {
-    return !attempt->window.books->is_naive && !attempt->met_limit && !shape_may_preempt(attempt->shape);
+    return !start_attempt_is_within_limits(sample) && !sample->breach.limit;
 }
 
-/* Whether no later job of the shape's partition will be booked, or be the first to wait for resources. */
+static bool is_over_limit(UNUSED void *context, struct start_attempt *sample)
+{
+    return !start_attempt_is_within_limits(sample);
+}
+
+static bool is_over_limit_as_placed(void *context, struct start_attempt *sample)
+{
+    const struct question *question = context;
+    return start_attempt_is_over_limit_alone(sample, sample->strictness) &&
+           sample->breach.limit == question->attempt->breach.limit;
+}
+
+static bool is_unreachable(void *context, struct start_attempt *sample)
+{
+    const struct question *question = context;
+    return reach_cache_reach(question->cache->of.reach, sample->shape, shape_loosest_strictness(sample->shape)) !=
+           REACHABLE;
+}
+
+static bool meets_reservation(void *context, struct start_attempt *sample)
+{
+    const struct question *question = context;
+    sample->strictness = shape_loosest_strictness(sample->shape);
+    if (shape_request(sample->shape)->least_minutes)
+        sample->alloc.end = sample->alloc.start + 60 * (int64_t)shape_request(sample->shape)->least_minutes;
+    return is_unreachable(context, sample) || reach_cache_find_reservation(question->cache->of.reach, sample);
+}
+
+static bool does_not_fit(void *context, struct start_attempt *sample)
+{
+    const struct question *question = context;
+    return !fit_cache_fits(question->cache->of.fits, sample->shape, shape_loosest_strictness(sample->shape));
+}
+
+static bool has_room(const struct question *question, struct start_attempt *sample)
+{
+    const struct failure_sources *of = &question->cache->of;
+    if (!sample->window.books->cluster->settings.backfill &&
+        backfill_is_behind(of->backfill, sample->shape, sample->alloc.rank))
+        return false;
+    if (!fit_cache_fits(of->fits, sample->shape, sample->strictness))
+        return false;
+    if (start_attempt_place(sample, sample->strictness))
+        return true;
+    sample->met_limit |= sample->breach.found;
+    bool has_room = start_attempt_place_shortened(sample, sample->strictness);
+    sample->met_limit |= sample->breach.found;
+    return has_room;
+}
+
+static bool cannot_start(void *context, struct start_attempt *sample)
+{
+    const struct question *question = context;
+    for (sample->strictness = AS_ASKED; sample->strictness <= question->loosest; sample->strictness++)
+        if (has_room(question, sample) || (question->has_victims && victims_could_make_room(sample)))
+            return false;
+    return question->scope == IN_LANE || !sample->met_limit;
+}
+
+/* Sets *size to the least that fails. False if the job's own does not, or no other job is there to speak for. */
+static bool find_threshold(struct question *question, failure_test *fails, struct shape_size *size)
+{
+    const struct failure_sources *of = &question->cache->of;
+    const struct shape *shape = question->attempt->shape;
+    if (!walk_has_others(of->walk, shape, question->scope))
+        return false;
+    struct threshold_search search = {
+        .attempt = question->attempt,
+        .rank = backfill_next_rank(of->backfill),
+        .least = walk_least_size(of->walk, shape, question->scope),
+        .fails = fails,
+        .context = question,
+    };
+    return threshold_find(&search, size);
+}
+
+static bool skip_others_if(struct question *question, failure_test *fails)
+{
+    struct shape_size size;
+    if (!find_threshold(question, fails, &size))
+        return false;
+    walk_skip_larger(question->cache->of.walk, question->attempt->shape, question->scope, size);
+    return true;
+}
+
+/* ---- Noting failures ---- */
+
+static struct question question_for(struct failure_cache *cache, const struct start_attempt *attempt,
+                                    enum walk_scope scope)
+{
+    return (struct question){
+        .cache = cache, .attempt = attempt, .scope = scope, .loosest = shape_final_strictness(attempt->shape)};
+}
+
+/* Parks the lane if running jobs alone leave too little of the limit for its smallest job. */
+static bool park_if_full(struct failure_cache *cache, const struct start_attempt *attempt)
+{
+    const struct books_view *books = attempt->window.books;
+    struct shape_size least = walk_least_size(cache->of.walk, attempt->shape, IN_LANE);
+    struct shape *smallest = shape_sample_new(attempt->shape);
+    uint32_t counter;
+    shape_sample_resize(smallest, least);
+    bool is_full = limit_counters_is_full(books, smallest, attempt->breach.limit, &counter);
+    shape_sample_free(smallest);
+    if (is_full) {
+        walk_skip_larger(cache->of.walk, attempt->shape, IN_LANE, least);
+        ticket_queue_park(cache->of.queue, attempt->shape, least, counter);
+    }
+    return is_full;
+}
+
+void failure_cache_note_over_limit(struct failure_cache *cache, const struct start_attempt *attempt)
+{
+    if (attempt->window.books->is_naive)
+        return;
+    struct question question = question_for(cache, attempt, attempt->breach.limit ? IN_LANE : IN_CLASS);
+    if (!attempt->breach.limit)
+        skip_others_if(&question, lacks_licenses);
+    else if (!park_if_full(cache, attempt))
+        skip_others_if(&question, is_over_limit);
+}
+
+void failure_cache_note_unreachable(struct failure_cache *cache, const struct start_attempt *attempt)
+{
+    struct question question = question_for(cache, attempt, IN_CLASS);
+    if (attempt->window.books->is_naive || skip_others_if(&question, is_unreachable))
+        return;
+    /* Only what it insists on is out of service. */
+    if (!attempt->turned_down && !shape_patience_s(attempt->shape))
+        walk_skip_larger(cache->of.walk, attempt->shape, IN_CLASS, shape_size(attempt->shape));
+}
+
+/* Whether no later job of the shape's class will be booked, or be the first to wait for resources. */
 static bool is_plan_closed(const struct backfill *backfill, const struct shape *shape)
 {
+    const struct assoc_policy *rules = shape_assoc_policy(shape);
+    if (rules && !rules->reserves)
+        return true;
     return backfill_is_full(backfill, shape) && backfill_is_behind(backfill, shape, backfill_next_rank(backfill));
 }
 
-void failure_cache_note_no_room(struct failure_cache *cache, const struct start_attempt *attempt)
+/* Whether the next job that fits what is free, or looks for victims, will have the plan completed. */
+static bool awaits_rival(const struct question *question)
+{
+    const struct backfill *backfill = question->cache->of.backfill;
+    return (question->has_victims || question->attempt->window.books->cluster->settings.backfill) &&
+           backfill_next_rank(backfill) && !backfill_is_crowded(backfill);
+}
+
+static void skip_those_without_room(struct question *question)
+{
+    const struct failure_sources *of = &question->cache->of;
+    const struct shape *shape = question->attempt->shape;
+    if (!question->has_victims && !fit_cache_fits(of->fits, shape, shape_loosest_strictness(shape))) {
+        /* Being shorter would not help. */
+        walk_skip_larger(of->walk, shape, IN_CLASS, (struct shape_size){.mem_mb = shape_size(shape).mem_mb});
+        skip_others_if(question, does_not_fit);
+    } else if (!awaits_rival(question) && !skip_others_if(question, cannot_start)) {
+        question->scope = IN_LANE;
+        skip_others_if(question, cannot_start);
+    }
+}
+
+/* The jobs behind are still to be booked, but need not each look for victims. */
+static void note_victimless(struct question *question)
+{
+    struct shape_size size;
+    if (!awaits_rival(question) && !failure_cache_rules_out_victims(question->cache, question->attempt) &&
+        find_threshold(question, cannot_start, &size))
+        size_bounds_add(&failures_of(question->cache, question->attempt->shape)->victimless, size);
+}
+
+void failure_cache_note_no_room(struct failure_cache *cache, const struct start_attempt *attempt, bool is_kept_out)
 {
     const struct shape *shape = attempt->shape;
-    if (!speaks_for_others(attempt))
+    struct question question = question_for(cache, attempt, IN_CLASS);
+    if (attempt->window.books->is_naive)
         return;
-    struct class_failures *failures = failures_of(cache, shape);
-    struct shape_size size = shape_size(shape);
-    /* If the job does not even fit what is free, being shorter would not help. */
-    if (fit_cache_rules_out(cache->fits, shape, shape_final_strictness(shape)))
-        size.time_s = 0;
+    if (!attempt->met_limit && !shape_may_preempt(shape))
+        size_bounds_add(&failures_of(cache, shape)->sizes, shape_size(shape));
+    question.has_victims = preempt_has_candidates(cache->of.preempt, shape, attempt->window.now, &(int64_t){NEVER});
+    if (is_plan_closed(cache->of.backfill, shape))
+        skip_those_without_room(&question);
+    else if (is_kept_out && backfill_is_full(cache->of.backfill, shape))
+        skip_others_if(&question, meets_reservation);
+    else if (question.has_victims)
+        note_victimless(&question);
+}
+
+void failure_cache_note_over_limit_as_placed(struct failure_cache *cache, const struct start_attempt *attempt)
+{
+    struct question question = question_for(cache, attempt, IN_LANE);
+    struct shape_size size;
+    if (!attempt->breach.limit || !find_threshold(&question, is_over_limit_as_placed, &size))
+        return;
+    walk_skip_larger(cache->of.walk, attempt->shape, IN_LANE, size);
+    struct lane_failures *failures = side_table_at(&cache->lanes, shape_slot_of_lane(attempt->shape));
+    if (failures->pass != cache->pass)
+        failures->sizes.count = 0;
+    failures->pass = cache->pass;
+    failures->placed_limit = attempt->breach.limit;
     size_bounds_add(&failures->sizes, size);
-    if (is_plan_closed(cache->backfill, shape))
-        ticket_queue_skip_larger(cache->queue, shape, failures->sizes.items, failures->sizes.count);
 }
 
-void failure_cache_note_hopeless(struct failure_cache *cache, const struct start_attempt *attempt)
+void failure_cache_note_holding_out(struct failure_cache *cache, const struct start_attempt *attempt)
 {
-    if (!speaks_for_others(attempt))
-        return;
-    struct shape_size size = shape_size(attempt->shape);
-    ticket_queue_skip_larger(cache->queue, attempt->shape, &size, 1);
-    failure_cache_note_no_room(cache, attempt);
+    struct question question = question_for(cache, attempt, IN_CLASS);
+    question.loosest = AS_ASKED;
+    if (++failures_of(cache, attempt->shape)->holding_out >= MAX_HOLDING_OUT &&
+        is_plan_closed(cache->of.backfill, attempt->shape))
+        skip_others_if(&question, cannot_start);
 }
 
-void failure_cache_note_no_licenses(struct failure_cache *cache, const struct start_attempt *attempt)
-{
-    /* The jobs behind a booked one of their own shape are booked without a try, so they must not be skipped. */
-    if (!failures_of(cache, attempt->shape)->has_booked_job)
-        failure_cache_note_hopeless(cache, attempt);
-}
+/* ---- Questions ---- */
 
-void failure_cache_note_booked(struct failure_cache *cache, const struct shape *shape)
+/* NULL if no failure of another job speaks for this one. */
+static const struct class_failures *failures_before(const struct failure_cache *cache,
+                                                    const struct start_attempt *attempt)
 {
-    failures_of(cache, shape)->has_booked_job = true;
+    /* A job that is not queued may come before the failures. Others may use what is booked for themselves. */
+    const struct ticket *ticket = attempt->ticket;
+    if (!ticket || ticket->job->ticket_count > 1 || ticket_is_preempting(ticket))
+        return NULL;
+    const struct class_failures *failures = side_table_find(&cache->classes, shape_slot_of_class(attempt->shape));
+    return failures && failures->pass == cache->pass ? failures : NULL;
 }
 
 bool failure_cache_rules_out(const struct failure_cache *cache, const struct start_attempt *attempt,
                              enum strictness strictness)
 {
-    const struct shape *shape = attempt->shape;
-    /* A job that is not queued may come before the failures. */
-    if (!attempt->ticket)
-        return false;
     /* A job that never relaxes is tried so only to learn why it waits, and the failures say nothing of that. */
-    if (strictness == RELAXED && !shape_patience_s(shape))
+    if (strictness == RELAXED && !shape_patience_s(attempt->shape))
         return false;
-    const struct class_failures *failures = side_table_find(&cache->classes, shape_slot_of_class(shape));
-    return failures && failures->pass == cache->pass && size_bounds_rule_out(&failures->sizes, shape_size(shape));
+    const struct class_failures *failures = failures_before(cache, attempt);
+    return failures && size_bounds_rule_out(&failures->sizes, shape_size(attempt->shape));
+}
+
+bool failure_cache_rules_out_victims(const struct failure_cache *cache, const struct start_attempt *attempt)
+{
+    const struct class_failures *failures = failures_before(cache, attempt);
+    return failures && size_bounds_rule_out(&failures->victimless, shape_size(attempt->shape));
+}
+
+const struct limit *failure_cache_placed_limit(const struct failure_cache *cache, const struct shape *shape)
+{
+    const struct lane_failures *failures = side_table_find(&cache->lanes, shape_slot_of_lane(shape));
+    bool holds = failures && failures->pass == cache->pass && size_bounds_rule_out(&failures->sizes, shape_size(shape));
+    return holds ? failures->placed_limit : NULL;
 }

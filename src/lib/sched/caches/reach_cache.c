@@ -1,32 +1,51 @@
 #include "lib/sched/caches/reach_cache.h"
 
-/* Each answer holds while its version is the cache's. */
-struct demand_reach {
-    uint64_t reach_version;
-    enum shape_reach reach;
-    uint64_t reservation_version;
-    uint64_t reservations_met; /* a hash of those that the job would have met */
+enum { MAX_RANGES = 64 };
+
+/* Whether a class fits some pools, by its memory. */
+struct mem_threshold {
+    uint64_t fits_below, fails_from;
+};
+
+/* Jobs with any memory in the range, that would meet these reservations, are kept out by that one. */
+struct reserved_range {
+    uint64_t met; /* a hash of them */
     const struct sched_reservation *kept_out_by;
+    uint64_t least_mb, most_mb;
+};
+
+/* It holds while its version is the cache's. */
+struct demand_reach {
+    uint64_t version;
+    struct mem_threshold serving, whole;
+    VEC(struct reserved_range) ranges;
 };
 
 struct reach_cache {
     const struct books_view *books;
     uint64_t version;
-    struct side_table shapes; /* a demand_reach for each strictness */
+    struct side_table classes; /* a demand_reach for each strictness */
 };
+
+static void answers_done(void *record)
+{
+    struct demand_reach *answers = record;
+    for (enum strictness strictness = 0; strictness < STRICTNESSES; strictness++)
+        VEC_FREE(&answers[strictness].ranges);
+}
 
 struct reach_cache *reach_cache_new(const struct books_view *books)
 {
     struct reach_cache *cache = xcalloc(1, sizeof(*cache));
     cache->books = books;
     cache->version = 1;
-    cache->shapes = side_table_for(STRICTNESSES * sizeof(struct demand_reach), NULL);
+    cache->classes = side_table_for(STRICTNESSES * sizeof(struct demand_reach), answers_done);
     return cache;
 }
 
 void reach_cache_free(struct reach_cache *cache)
 {
-    side_table_done(&cache->shapes);
+    side_table_done(&cache->classes);
     free(cache);
 }
 
@@ -38,25 +57,35 @@ void reach_cache_note_node_change(struct reach_cache *cache)
 static struct demand_reach *answers_for(struct reach_cache *cache, const struct shape *shape,
                                         enum strictness strictness)
 {
-    struct demand_reach *answers = side_table_at(&cache->shapes, shape_slot(shape));
-    return &answers[strictness];
+    struct demand_reach *answers = side_table_at(&cache->classes, shape_slot_of_class(shape));
+    answers += strictness;
+    if (answers->version != cache->version || cache->books->is_naive) {
+        answers->version = cache->version;
+        answers->serving = answers->whole = (struct mem_threshold){.fails_from = UINT64_MAX};
+        answers->ranges.count = 0;
+    }
+    return answers;
 }
 
-static enum shape_reach find_reach(const struct books_view *books, const struct demand *demand)
+static bool fits(const struct reach_cache *cache, const struct shape *shape, enum strictness strictness,
+                 const struct pool *pools, struct mem_threshold *known)
 {
-    if (place(demand, books->serving, books->usable, NULL))
-        return REACHABLE;
-    return place(demand, books->whole, books->usable, NULL) ? LACKS_GPUS : LACKS_NODES;
+    uint64_t mem_mb = shape_size(shape).mem_mb;
+    if (mem_mb >= known->fits_below && mem_mb < known->fails_from) {
+        if (place(shape_demand_at(shape, strictness), pools, cache->books->usable, NULL))
+            known->fits_below = mem_mb + 1;
+        else
+            known->fails_from = mem_mb;
+    }
+    return mem_mb < known->fits_below;
 }
 
 enum shape_reach reach_cache_reach(struct reach_cache *cache, const struct shape *shape, enum strictness strictness)
 {
     struct demand_reach *answers = answers_for(cache, shape, strictness);
-    if (answers->reach_version != cache->version || cache->books->is_naive) {
-        answers->reach = find_reach(cache->books, shape_demand_at(shape, strictness));
-        answers->reach_version = cache->version;
-    }
-    return answers->reach;
+    if (fits(cache, shape, strictness, cache->books->serving, &answers->serving))
+        return REACHABLE;
+    return fits(cache, shape, strictness, cache->books->whole, &answers->whole) ? LACKS_GPUS : LACKS_NODES;
 }
 
 /* 0 if the job would meet none. */
@@ -71,19 +100,36 @@ static uint64_t hash_reservations_met(const struct window *window)
     return hash;
 }
 
+static void note_range(struct demand_reach *answers, struct reserved_range found)
+{
+    VEC_EACH (range, &answers->ranges) {
+        if (range->met == found.met && range->kept_out_by == found.kept_out_by) {
+            range->least_mb = MIN(range->least_mb, found.least_mb);
+            range->most_mb = MAX(range->most_mb, found.most_mb);
+            return;
+        }
+    }
+    if (answers->ranges.count == MAX_RANGES)
+        answers->ranges.count = 0;
+    VEC_PUSH(&answers->ranges, found);
+}
+
 const struct sched_reservation *reach_cache_find_reservation(struct reach_cache *cache,
                                                              const struct start_attempt *attempt)
 {
     uint64_t met = hash_reservations_met(&attempt->window);
-    if (!met)
+    if (!met || reach_cache_reach(cache, attempt->shape, attempt->strictness) != REACHABLE)
         return NULL;
+
     struct demand_reach *answers = answers_for(cache, attempt->shape, attempt->strictness);
-    if (answers->reservation_version != cache->version || answers->reservations_met != met || cache->books->is_naive) {
-        const struct demand *demand = shape_demand_at(attempt->shape, attempt->strictness);
-        answers->kept_out_by =
-            window_find_reservation(&attempt->window, demand, cache->books->serving, attempt->scratch);
-        answers->reservation_version = cache->version;
-        answers->reservations_met = met;
-    }
-    return answers->kept_out_by;
+    uint64_t mem_mb = shape_size(attempt->shape).mem_mb;
+    VEC_EACH (range, &answers->ranges)
+        if (range->met == met && range->least_mb <= mem_mb && mem_mb <= range->most_mb)
+            return range->kept_out_by;
+
+    const struct demand *demand = shape_demand_at(attempt->shape, attempt->strictness);
+    struct reserved_range found = {.met = met, .least_mb = mem_mb, .most_mb = mem_mb};
+    found.kept_out_by = window_find_reservation(&attempt->window, demand, cache->books->serving, attempt->scratch);
+    note_range(answers, found);
+    return found.kept_out_by;
 }

@@ -10,7 +10,10 @@ struct pass {
     int64_t now;
     struct sched_starts *starts;
     struct pass_report report;
-    bool met_preemptor; /* a job that may preempt, and so need not keep clear of every booking */
+    struct pass_bounds bounds;
+    size_t start_count;
+    bool has_freed_room; /* which the jobs that it has gone past must be offered first */
+    bool met_preemptor;  /* a job that may preempt, and so need not keep clear of every booking */
 };
 
 static void note_hindrance(struct pass *pass, enum hindrance hindrance)
@@ -41,10 +44,12 @@ static struct pending_cause start_job(struct pass *pass, struct start_attempt *a
     job->holds_out_since = 0;
     if (attempt->is_as_booked && job->ticket_count == 1)
         bookings_fulfil(parts->bookings, ticket);
+    walk_forget_job(parts->walk, job);
     parts_dequeue(parts, job);
     parts_hold(parts, job, &attempt->alloc);
     attempt->alloc = (struct alloc){0};
     VEC_PUSH(pass->starts, job);
+    pass->start_count++;
     return (struct pending_cause){.reason = REASON__None};
 }
 
@@ -52,10 +57,8 @@ static struct pending_cause wait_for_limit(struct pass *pass, const struct start
 {
     const struct limit *limit = attempt->breach.limit;
     note_hindrance(pass, HINDERED_BY_LIMITS);
-    if (!limit) {
-        failure_cache_note_no_licenses(pass->parts->failures, attempt);
+    if (!limit)
         return (struct pending_cause){.reason = REASON__Licenses};
-    }
     if (limit_counts_minutes(limit))
         wake_by(pass, pass->now + LIMIT_RETRY_S);
     return (struct pending_cause){.reason = REASON__OverLimit, .limit = limit};
@@ -64,8 +67,7 @@ static struct pending_cause wait_for_limit(struct pass *pass, const struct start
 static struct pending_cause wait_for_nodes(struct pass *pass, const struct start_attempt *attempt,
                                            enum shape_reach reach)
 {
-    if (!attempt->turned_down)
-        failure_cache_note_hopeless(pass->parts->failures, attempt);
+    failure_cache_note_unreachable(pass->parts->failures, attempt);
     return (struct pending_cause){.reason = REASON__ReqNodeNotAvail, .lacks_gpus = reach == LACKS_GPUS};
 }
 
@@ -87,7 +89,9 @@ static void add_to_plan(struct pass *pass, struct ticket *ticket, struct booking
         return;
     finding->is_booked = true;
     finding->booked_at = goal.strictness;
-    failure_cache_note_booked(parts->failures, ticket->shape);
+    /* In its other partitions the job need not keep clear of this booking, so no other's failure speaks for it. */
+    for (size_t i = 0; i < ticket->job->ticket_count; i++)
+        walk_insist_on(parts->walk, ticket->job->tickets[i].shape);
 }
 
 static Reason reason_for_no_room(const struct start_attempt *attempt, bool is_kept_out, bool waits_for_resources)
@@ -121,11 +125,10 @@ static struct pending_cause wait_for_room(struct pass *pass, const struct start_
     add_to_plan(pass, attempt->ticket, goal, finding);
 
     /* A job that is holding out could start, and a later one of its class may have less patience left. */
-    bool is_holding_out = attempt->turned_down && shape_patience_s(shape);
-    if (!is_holding_out && kept_out_by && plan_was_full)
-        failure_cache_note_hopeless(parts->failures, attempt);
-    else if (!is_holding_out)
-        failure_cache_note_no_room(parts->failures, attempt);
+    if (attempt->turned_down && shape_patience_s(shape))
+        failure_cache_note_holding_out(parts->failures, attempt);
+    else
+        failure_cache_note_no_room(parts->failures, attempt, kept_out_by != NULL);
 
     if (attempt->turned_down)
         note_hindrance(pass, HINDERED_BY_LINKS);
@@ -157,7 +160,15 @@ static bool may_preempt(const struct pass *pass, const struct ticket *ticket)
 static void stop_preempting(struct pass *pass, struct ticket *ticket)
 {
     preempt_give_up(pass->parts->preempt, ticket);
+    pass->has_freed_room = true;
     pass->report.is_unsettled = true;
+}
+
+static double count_gpus(const struct shape *shape)
+{
+    SCOPED(tres_list, asked);
+    shape_list_tres(shape, &asked);
+    return tres_get(&asked, "gres/gpu");
 }
 
 /* The rules for one job. The reason is None if it has started. */
@@ -165,17 +176,21 @@ static struct pending_cause decide(struct pass *pass, struct start_attempt *atte
 {
     const struct sched_parts *parts = pass->parts;
     struct ticket *ticket = attempt->ticket;
-    if (!start_attempt_is_within_limits(attempt))
+    if (!start_attempt_is_within_limits(attempt)) {
+        failure_cache_note_over_limit(parts->failures, attempt);
         return wait_for_limit(pass, attempt);
+    }
 
     /* A job that is clearing a linked set of GPUs does not take the first pieces to come free. */
     bool is_preempting = ticket_is_preempting(ticket);
-    bool keeps_to_victims = is_preempting && tres_get(shape_tres(ticket->shape), "gres/gpu") > 1;
+    bool keeps_to_victims = is_preempting && count_gpus(ticket->shape) > 1;
     enum room room = keeps_to_victims ? NO_ROOM : room_find(parts, attempt);
     if (room == HAS_ROOM)
         return start_job(pass, attempt);
-    if (room == ROOM_OVER_LIMIT)
+    if (room == ROOM_OVER_LIMIT) {
+        failure_cache_note_over_limit_as_placed(parts->failures, attempt);
         return wait_for_limit(pass, attempt);
+    }
 
     if (room == NO_ROOM && !is_preempting) {
         enum shape_reach reach = reach_cache_reach(parts->reach, ticket->shape, attempt->strictness);
@@ -183,8 +198,8 @@ static struct pending_cause decide(struct pass *pass, struct start_attempt *atte
             return wait_for_nodes(pass, attempt, reach);
     }
 
-    if (may_preempt(pass, ticket)) {
-        enum preempt_result result = preempt_make_room(parts->preempt, attempt, finding->is_preempting);
+    if (may_preempt(pass, ticket) && !failure_cache_rules_out_victims(parts->failures, attempt)) {
+        enum preempt_result result = preempt_make_room(parts->preempt, attempt);
         if (result == VICTIMS_CLEARED)
             return start_job(pass, attempt);
         if (result == VICTIMS_LEAVING)
@@ -241,21 +256,38 @@ static bool take_turn(struct pass *pass, struct ticket *ticket)
     return false;
 }
 
-static void walk_queue(struct pass *pass)
+static bool must_stop_short(const struct pass *pass)
+{
+    return pass->has_freed_room || pass->start_count >= pass->bounds.starts ||
+           *pass->parts->view->effort >= pass->bounds.effort;
+}
+
+/* Returns whether it got to the end. */
+static bool walk_queue(struct pass *pass)
 {
     const struct sched_parts *parts = pass->parts;
-    ticket_queue_begin_walk(parts->queue);
-    for (struct ticket *ticket = ticket_queue_next(parts->queue); ticket; ticket = ticket_queue_next(parts->queue)) {
+    struct ticket *ticket;
+    walk_begin(parts->walk);
+    /* What is kept for a preemptor is closed to all others, so no other's failure speaks for it. */
+    for (size_t i = 0; i < bookings_count(parts->bookings); i++)
+        if (ticket_is_preempting(bookings_ticket(parts->bookings, i)))
+            walk_insist_on(parts->walk, bookings_ticket(parts->bookings, i)->shape);
+
+    while ((ticket = walk_next(parts->walk)) && !must_stop_short(pass)) {
         size_t rank = backfill_next_rank(parts->backfill);
+        *parts->view->effort += EFFORT_OF_A_TURN;
+        if (parts->loan)
+            ticket = queue_loan_take(parts->loan, ticket);
         if (take_turn(pass, ticket))
             continue;
         /* If the job has not been listed as blocked, nor would those behind it in its shape be. */
         if (backfill_next_rank(parts->backfill) > rank)
-            ticket_queue_set_aside(parts->queue, ticket);
+            walk_set_aside(parts->walk, ticket);
         else
-            ticket_queue_skip_shape(parts->queue, ticket->shape);
+            walk_leave_shape(parts->walk, ticket->shape);
     }
-    ticket_queue_end_walk(parts->queue);
+    walk_end(parts->walk);
+    return !ticket;
 }
 
 /* Cancels the bookings of the jobs that this pass has not found blocked. */
@@ -271,11 +303,18 @@ static void cancel_stale_bookings(struct pass *pass)
     }
 }
 
-struct pass_report pass_run(const struct sched_parts *parts, int64_t now, bool is_thorough, struct sched_starts *starts)
+struct pass_report pass_run(const struct sched_parts *parts, int64_t now, bool is_thorough, struct pass_bounds bounds,
+                            struct sched_starts *starts)
 {
-    struct pass pass = {.parts = parts, .now = now, .starts = starts, .report = {.wake_at = NEVER}};
+    struct pass pass = {.parts = parts, .now = now, .starts = starts, .bounds = bounds, .report = {.wake_at = NEVER}};
     parts_begin_pass(parts, now, is_thorough);
-    walk_queue(&pass);
+    if (ticket_queue_has_parked(parts->queue))
+        note_hindrance(&pass, HINDERED_BY_LIMITS);
+    if (!walk_queue(&pass)) {
+        bookings_end_pass(parts->bookings, !pass.met_preemptor);
+        pass.report.is_unsettled = true;
+        return pass.report;
+    }
     if (is_thorough || backfill_is_crowded(parts->backfill))
         backfill_book_all(parts->backfill);
 

@@ -19,8 +19,14 @@ struct pass_report {
     enum hindrance hindrance; /* the last in the enum that kept any job from starting */
 };
 
+/* A pass stops short, and is unsettled, when it has started so many jobs, or the books' effort has reached so much. */
+struct pass_bounds {
+    size_t starts;
+    uint64_t effort;
+};
+
 /* Appends the jobs that it starts to `starts`. A pass books only as much as it must, unless it is thorough. */
-struct pass_report pass_run(const struct sched_parts *parts, int64_t now, bool is_thorough,
+struct pass_report pass_run(const struct sched_parts *parts, int64_t now, bool is_thorough, struct pass_bounds bounds,
                             struct sched_starts *starts);
 
 /* Whether the pass that has just run at `now` would have started one more job of the shape, with this turn. Nothing may

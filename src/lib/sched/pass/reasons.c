@@ -1,6 +1,7 @@
 #include "lib/sched/pass/reasons.h"
 
-/* The pass skipped the shape, so another job of its class is blocked ahead of it. That is the cause if no other is. */
+/* The pass skipped the shape, as another of its class had failed. If no other cause is found, that one is ahead of it.
+ */
 static struct pending_cause work_out_cause(struct last_pass last, struct shape *shape)
 {
     const struct sched_parts *parts = last.parts;
@@ -11,6 +12,10 @@ static struct pending_cause work_out_cause(struct last_pass last, struct shape *
         const struct limit *limit = attempt.breach.limit;
         return (struct pending_cause){.reason = limit ? REASON__OverLimit : REASON__Licenses, .limit = limit};
     }
+    const struct limit *placed_limit = failure_cache_placed_limit(parts->failures, shape);
+    if (placed_limit)
+        return (struct pending_cause){.reason = REASON__OverLimit, .limit = placed_limit};
+
     enum shape_reach reach = reach_cache_reach(parts->reach, shape, attempt.strictness);
     if (reach != REACHABLE)
         return (struct pending_cause){.reason = REASON__ReqNodeNotAvail, .lacks_gpus = reach == LACKS_GPUS};

@@ -68,13 +68,21 @@ static struct node_kind *add_kind(struct node_kinds *kinds, const struct buf *fa
     return kind;
 }
 
-struct node_kinds *node_kinds_new(const struct cluster *cluster)
+static void forget_kinds(struct node_kinds *kinds)
+{
+    VEC_EACH (kind, &kinds->all) {
+        buf_done(&(*kind)->facts);
+        free(*kind);
+    }
+    VEC_FREE(&kinds->all);
+}
+
+void node_kinds_renew(struct node_kinds *kinds, const struct cluster *cluster)
 {
     SCOPED(map, by_facts);
     SCOPED(buf, facts);
-    struct node_kinds *kinds = xcalloc(1, sizeof(*kinds));
     struct node_kind *kind = NULL;
-    kinds->nodes = xcalloc(cluster->nodes.count, sizeof(*kinds->nodes));
+    forget_kinds(kinds);
     for (size_t i = 0; i < cluster->nodes.count; i++) {
         list_facts(&cluster->nodes.items[i], &facts);
         if (!kind || !has_facts(kind, &facts)) /* most nodes are like the one before */
@@ -85,16 +93,19 @@ struct node_kinds *node_kinds_new(const struct cluster *cluster)
         }
         kinds->nodes[i] = &kind->node;
     }
+}
+
+struct node_kinds *node_kinds_new(const struct cluster *cluster)
+{
+    struct node_kinds *kinds = xcalloc(1, sizeof(*kinds));
+    kinds->nodes = xcalloc(cluster->nodes.count, sizeof(*kinds->nodes));
+    node_kinds_renew(kinds, cluster);
     return kinds;
 }
 
 void node_kinds_free(struct node_kinds *kinds)
 {
-    VEC_EACH (kind, &kinds->all) {
-        buf_done(&(*kind)->facts);
-        free(*kind);
-    }
-    VEC_FREE(&kinds->all);
+    forget_kinds(kinds);
     free(kinds->nodes);
     free(kinds);
 }

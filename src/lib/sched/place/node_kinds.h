@@ -8,7 +8,7 @@
  * A node's name, features and place in the network are not among the facts. Names and features are settled when a
  * demand's nodes are listed, and a request that heeds the network never treats nodes as twins.
  *
- * Assumes: the cluster's nodes do not change. Emptied by: nothing. */
+ * Assumes: the cluster's nodes do not change. Emptied by: node_kinds_renew(). */
 #pragma once
 
 #include "lib/model/cluster.h"
@@ -16,6 +16,8 @@
 struct node_kinds;
 
 struct node_kinds *node_kinds_new(const struct cluster *cluster);
+/* The cluster has as many nodes as before. The array of node_kinds_nodes() keeps its address. */
+void node_kinds_renew(struct node_kinds *kinds, const struct cluster *cluster);
 void node_kinds_free(struct node_kinds *kinds);
 
 uint32_t node_kinds_count(const struct node_kinds *kinds);

@@ -2,11 +2,13 @@
 
 #include "lib/sched/preempt/victims.h"
 
-/* Each fact holds while its version is the module's. */
-struct shape_victims {
-    uint64_t found_none_version;
-    struct change_mark found_none_at;
-    uint64_t gave_up_version;
+/* What one pass has found among the running jobs, for the preemptors of one QOS and partition. */
+struct candidate_scan {
+    const Qos *qos;
+    const struct partition *partition;
+    size_t scanned; /* a pass only adds to the running jobs */
+    bool has_any;
+    int64_t exempt_until;
 };
 
 struct preempt {
@@ -15,7 +17,8 @@ struct preempt {
     struct backfill *backfill;
     VEC(struct preempt_action) actions;
     uint64_t version;
-    struct side_table shapes;
+    struct side_table gave_up; /* for each shape, the version at which one of its jobs last did */
+    VEC(struct candidate_scan) scans;
 };
 
 struct preempt *preempt_new(struct books *books, struct bookings *bookings, struct backfill *backfill)
@@ -25,14 +28,15 @@ struct preempt *preempt_new(struct books *books, struct bookings *bookings, stru
     preempt->bookings = bookings;
     preempt->backfill = backfill;
     preempt->version = 1;
-    preempt->shapes = side_table_for(sizeof(struct shape_victims), NULL);
+    preempt->gave_up = side_table_for(sizeof(uint64_t), NULL);
     return preempt;
 }
 
 void preempt_free(struct preempt *preempt)
 {
     VEC_FREE(&preempt->actions);
-    side_table_done(&preempt->shapes);
+    VEC_FREE(&preempt->scans);
+    side_table_done(&preempt->gave_up);
     free(preempt);
 }
 
@@ -44,6 +48,7 @@ void preempt_note_gain(struct preempt *preempt)
 void preempt_begin_pass(struct preempt *preempt)
 {
     preempt->actions.count = 0;
+    preempt->scans.count = 0;
 }
 
 const struct preempt_action *preempt_actions(const struct preempt *preempt, size_t *count)
@@ -52,13 +57,28 @@ const struct preempt_action *preempt_actions(const struct preempt *preempt, size
     return preempt->actions.items;
 }
 
-static bool is_worth_looking(const struct preempt *preempt, const struct shape_victims *known)
+static struct candidate_scan *scan_for(struct preempt *preempt, const struct assoc_policy *rules)
 {
-    /* After a preemptor has given up, the plan may move back to where it could preempt again, and so on for ever. */
-    if (known->gave_up_version == preempt->version)
+    VEC_EACH (scan, &preempt->scans)
+        if (scan->qos == rules->qos && scan->partition == rules->partition)
+            return scan;
+    VEC_PUSH(&preempt->scans,
+             (struct candidate_scan){.qos = rules->qos, .partition = rules->partition, .exempt_until = NEVER});
+    return &preempt->scans.items[preempt->scans.count - 1];
+}
+
+bool preempt_has_candidates(struct preempt *preempt, const struct shape *shape, int64_t now, int64_t *exempt_until)
+{
+    if (!shape_may_preempt(shape))
         return false;
-    return known->found_none_version != preempt->version ||
-           change_log_has_opening(books_changes(preempt->books), &known->found_none_at);
+    const struct assoc_policy *rules = shape_assoc_policy(shape);
+    const struct allocs *running = &books_view(preempt->books)->held.all;
+    struct candidate_scan *scan = scan_for(preempt, rules);
+    while (!scan->has_any && scan->scanned < running->count)
+        scan->has_any = victims_include(rules, running->items[scan->scanned++], now, &scan->exempt_until);
+    if (!scan->has_any)
+        *exempt_until = MIN(*exempt_until, scan->exempt_until);
+    return scan->has_any;
 }
 
 /* A job that is waiting for its victims keeps their place, unless a limit now forbids that. */
@@ -69,27 +89,28 @@ static void begin_from_booking(struct start_attempt *attempt)
     attempt->alloc.placement.count = 0;
     if (ticket_is_preempting(attempt->ticket))
         placement_assign(&attempt->alloc.placement, &booking_alloc(attempt->ticket, &unused)->placement);
-    limit_uses_list(books_counters(attempt->window.books), &attempt->alloc, NULL);
+    limit_uses_list(attempt->window.books->cluster, &attempt->alloc, NULL);
     if (limit_counters_check(&attempt->window).found)
         attempt->alloc.placement.count = 0;
 }
 
-static bool find_victims(struct preempt *preempt, struct start_attempt *attempt, bool follows_preemptor,
-                         struct allocs *victims)
+static bool find_victims(struct preempt *preempt, struct start_attempt *attempt, struct allocs *victims)
 {
-    struct shape_victims *known = side_table_at(&preempt->shapes, shape_slot(attempt->shape));
-    int64_t exempt_until = NEVER;
-    if (!ticket_is_preempting(attempt->ticket) && !is_worth_looking(preempt, known))
+    bool is_preempting = ticket_is_preempting(attempt->ticket);
+    if (!is_preempting && !preempt_has_candidates(preempt, attempt->shape, attempt->window.now, &attempt->retry_at))
         return false;
-    backfill_book_all(preempt->backfill);
+    backfill_book_for_rival(preempt->backfill);
+
+    /* After a preemptor has given up, the plan may move back to where it could preempt again, and so on for ever. */
+    const uint64_t *gave_up_version = side_table_find(&preempt->gave_up, shape_slot(attempt->shape));
+    if (!is_preempting && gave_up_version && *gave_up_version == preempt->version)
+        return false;
+
+    int64_t exempt_until = NEVER;
     begin_from_booking(attempt);
     if (victims_choose(attempt, victims, &exempt_until))
         return true;
     attempt->retry_at = MIN(attempt->retry_at, exempt_until);
-    if (exempt_until == NEVER && !follows_preemptor) {
-        known->found_none_version = preempt->version;
-        known->found_none_at = change_log_mark(books_changes(preempt->books));
-    }
     return false;
 }
 
@@ -110,11 +131,11 @@ static void preempt_job(struct preempt *preempt, struct alloc *victim, const str
     }
 }
 
-enum preempt_result preempt_make_room(struct preempt *preempt, struct start_attempt *attempt, bool follows_preemptor)
+enum preempt_result preempt_make_room(struct preempt *preempt, struct start_attempt *attempt)
 {
     SCOPED(allocs, victims);
     int64_t now = attempt->window.now;
-    if (!find_victims(preempt, attempt, follows_preemptor, &victims))
+    if (!find_victims(preempt, attempt, &victims))
         return NO_VICTIMS;
     int64_t clear_at = 0;
     VEC_EACH (victim, &victims) {
@@ -137,8 +158,8 @@ enum preempt_result preempt_make_room(struct preempt *preempt, struct start_atte
 
 void preempt_give_up(struct preempt *preempt, struct ticket *ticket)
 {
-    struct shape_victims *known = side_table_at(&preempt->shapes, shape_slot(ticket->shape));
-    known->gave_up_version = preempt->version;
+    uint64_t *gave_up_version = side_table_at(&preempt->gave_up, shape_slot(ticket->shape));
+    *gave_up_version = preempt->version;
     bookings_cancel(preempt->bookings, ticket);
 }
 

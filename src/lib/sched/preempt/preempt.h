@@ -2,11 +2,7 @@
  *
  * Victims that are to be cancelled or requeued are told so, and have their grace time. Meanwhile their place is booked
  * for the preemptor against all other jobs. Victims that are to be suspended are left running until the others have
- * gone, and the preemptor then starts at once. They resume when no job uses their CPUs.
- *
- * Looking for victims reads every running job, so the module remembers for each shape that it found none.
- * Assumes: a shape that has no victims gets some only when something is freed, or a job's exemption ends.
- * Emptied by: preempt_note_gain(), or an opening in the change log. */
+ * gone, and the preemptor then starts at once. They resume when no job uses their CPUs. */
 #pragma once
 
 #include "lib/sched/backfill/backfill.h"
@@ -24,16 +20,19 @@ void preempt_note_gain(struct preempt *preempt);
 void preempt_begin_pass(struct preempt *preempt);
 const struct preempt_action *preempt_actions(const struct preempt *preempt, size_t *count);
 
+/* During a pass: whether any running job could be made to go for one of the shape's. If none, lowers *exempt_until to
+ * when one could. */
+bool preempt_has_candidates(struct preempt *preempt, const struct shape *shape, int64_t now, int64_t *exempt_until);
+
 enum preempt_result {
     NO_VICTIMS,
     VICTIMS_LEAVING, /* the ticket has a booking for their place */
     VICTIMS_CLEARED, /* the attempt has its placement, and the job can start */
 };
 
-/* For a queued job that may preempt and has no room. `follows_preemptor` says that an earlier job of its shape has
- * found victims in this pass, so that this one's failure says nothing of the shape. */
-enum preempt_result preempt_make_room(struct preempt *preempt, struct start_attempt *attempt, bool follows_preemptor);
-/* Cancels the booking of a job that was waiting for its victims. */
+/* For a queued job that may preempt and has no room. */
+enum preempt_result preempt_make_room(struct preempt *preempt, struct start_attempt *attempt);
+/* Cancels the booking of a job that was waiting for its victims. Its shape looks for none until the next gain. */
 void preempt_give_up(struct preempt *preempt, struct ticket *ticket);
 /* Resumes the jobs that were suspended for a preemptor and no longer need be. */
 void preempt_resume_jobs(struct preempt *preempt);

@@ -28,6 +28,7 @@ struct victim_search {
     struct node_entries here; /* the candidates on one node, the dearest first */
     VEC(struct node_cost) costs;
     bool *usable;
+    bool met_limit;
 };
 
 static void victim_search_done(struct victim_search *search)
@@ -69,6 +70,19 @@ static int by_entry_worth(const void *a, const void *b)
     return by_worth(&((const struct node_entry *)a)->alloc, &((const struct node_entry *)b)->alloc);
 }
 
+bool victims_include(const struct assoc_policy *preemptor, const struct alloc *alloc, int64_t now,
+                     int64_t *exempt_until)
+{
+    if (!assoc_policy_preempts(preemptor, alloc->assoc_policy))
+        return false;
+    /* PreemptExemptTime does not shield a job from being suspended. */
+    int64_t exempt_end = alloc_is_suspendable(alloc, now) ? 0 : alloc->start + alloc->assoc_policy->exempt_s;
+    if (exempt_end <= now)
+        return true;
+    *exempt_until = MIN(*exempt_until, exempt_end);
+    return alloc_is_going(alloc, now);
+}
+
 /* Marks every job that could make way. False if there is none that the preemptor has the right to. */
 static bool mark_all(struct victim_search *search, int64_t *exempt_until)
 {
@@ -77,21 +91,14 @@ static bool mark_all(struct victim_search *search, int64_t *exempt_until)
     VEC_EACH (entry, &search->books->held.all) {
         struct alloc *alloc = *entry;
         alloc->is_victim = alloc_is_going(alloc, now);
-        if (!assoc_policy_preempts(search->window->own->assoc_policy, alloc->assoc_policy))
+        if (!victims_include(search->window->own->assoc_policy, alloc, now, exempt_until))
             continue;
-        /* PreemptExemptTime does not shield a job from being suspended. */
-        int64_t exempt_end = alloc_is_suspendable(alloc, now) ? 0 : alloc->start + alloc->assoc_policy->exempt_s;
-        if (exempt_end > now)
-            *exempt_until = MIN(*exempt_until, exempt_end);
-        else
-            alloc->is_victim = true;
-        if (!alloc->is_victim)
-            continue;
+        alloc->is_victim = true;
         any = true;
         if (!costs_nothing(alloc, now))
             VEC_PUSH(&search->candidates, alloc);
     }
-    VEC_SORT(&search->candidates, by_worth);
+    *search->books->effort += search->books->held.all.count * EFFORT_OF_AN_END;
     return any;
 }
 
@@ -190,16 +197,19 @@ static struct node_cost lowest_cost(struct victim_search *search, uint32_t node)
     return best;
 }
 
-static bool place_without_marked(const struct victim_search *search, const bool *usable)
+static bool place_without_marked(struct victim_search *search, const bool *usable)
 {
     struct demand least = *search->demand;
     struct breach breach;
     least.request.wants_many_nodes = false;
     for (uint32_t node = 0; node < search->books->cluster->nodes.count; node++)
-        if (usable[node])
+        if (usable[node] && bits_has(least.members, node))
             window_fill_pool(search->window, node, &search->pools[node]);
     struct candidates candidates = {.pools = search->pools, .usable = usable};
-    return place_within_limits(search->window, &least, candidates, &breach);
+    *search->books->effort += search->books->cluster->nodes.count * EFFORT_OF_A_NODE;
+    bool is_placed = place_within_limits(search->window, &least, candidates, &breach);
+    search->met_limit |= breach.found;
+    return is_placed;
 }
 
 /* Call after placing the job with every candidate marked. */
@@ -272,18 +282,33 @@ static bool is_in_the_way(const struct victim_search *search, struct alloc *allo
     return alloc->is_victim;
 }
 
+static void begin_search(struct victim_search *search, const struct start_attempt *attempt)
+{
+    search->window = &attempt->window;
+    search->books = attempt->window.books;
+    search->demand = shape_demand_at(attempt->shape, attempt->strictness);
+    search->pools = attempt->scratch;
+}
+
+bool victims_could_make_room(struct start_attempt *attempt)
+{
+    SCOPED(victim_search, search);
+    begin_search(&search, attempt);
+    bool could = mark_all(&search, &(int64_t){NEVER}) && place_without_marked(&search, search.books->usable);
+    attempt->met_limit |= search.met_limit;
+    return could;
+}
+
 bool victims_choose(struct start_attempt *attempt, struct allocs *victims, int64_t *exempt_until)
 {
     const struct window *window = &attempt->window;
     SCOPED(victim_search, search);
-    search.window = window;
-    search.books = window->books;
-    search.demand = shape_demand_at(attempt->shape, attempt->strictness);
-    search.pools = attempt->scratch;
+    begin_search(&search, attempt);
     bool any = mark_all(&search, exempt_until);
     if (!window_has_room(window) && !(any && find_placement(&search)))
         return false;
     /* The dearest jobs get the first chance to be spared. */
+    VEC_SORT(&search.candidates, by_worth);
     VEC_EACH (alloc, &search.candidates)
         if (is_in_the_way(&search, *alloc))
             VEC_PUSH(victims, *alloc);

@@ -9,6 +9,14 @@
 
 #include "lib/sched/backfill/start_attempt.h"
 
+/* Whether a job under those rules may have the running job make way now. If that is exempt for a while, lowers
+ * *exempt_until to when it no longer is. */
+bool victims_include(const struct assoc_policy *preemptor, const struct alloc *alloc, int64_t now,
+                     int64_t *exempt_until);
+
+/* Whether victims_choose() would succeed for an attempt that has no placement. Sets attempt->met_limit if one was. */
+bool victims_could_make_room(struct start_attempt *attempt);
+
 /* Gives the attempt a placement, and lists the running jobs that are in its way. A placement that the attempt has
  * already is kept if it can be. Lowers *exempt_until to the time when a job that is exempt for now no longer is. */
 bool victims_choose(struct start_attempt *attempt, struct allocs *victims, int64_t *exempt_until);

@@ -10,6 +10,8 @@
 struct hold_outs;
 
 struct hold_outs *hold_outs_new(void);
+/* The original must not change while the copy lives. */
+struct hold_outs *hold_outs_copy(const struct hold_outs *original);
 void hold_outs_free(struct hold_outs *hold_outs);
 
 void hold_outs_begin_pass(struct hold_outs *hold_outs);
@@ -17,9 +19,6 @@ void hold_outs_begin_pass(struct hold_outs *hold_outs);
 int64_t hold_outs_offer(struct hold_outs *hold_outs, const struct ticket *ticket, int64_t now);
 /* Nothing worse is free for the shape either, or none of its jobs is left. */
 void hold_outs_withdraw_offer(struct hold_outs *hold_outs, const struct shape *shape);
-/* Gives `shape` the offer that stands for `original`, which must belong to the scheduler of `from`. */
-void hold_outs_copy_offer(struct hold_outs *hold_outs, const struct shape *shape, const struct hold_outs *from,
-                          const struct shape *original);
 
 /* When the job will relax its demand; 0 unless it has turned an offer down. */
 int64_t hold_out_end(const struct sched_job *job, const struct shape *shape);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/base/heap.h"
+#include "lib/sched/queue/turn.h"
 #include "lib/sched/shape/shape.h"
 
 struct ticket {
@@ -13,19 +14,13 @@ struct ticket {
     bool is_first_choice;    /* of the job's tickets */
 };
 
-/* Lowest first: by priority, then by id. */
-static inline uint64_t queue_turn(uint32_t priority, uint32_t id)
-{
-    return (uint64_t)~priority << 32 | id;
-}
-
 static inline uint32_t ticket_job_id(const struct ticket *ticket)
 {
-    return (uint32_t)ticket->item.key;
+    return turn_id(ticket->item.key);
 }
 
 /* The priority that the job was queued with. It counts only if the shape has no priority factors. */
 static inline uint32_t ticket_given_priority(const struct ticket *ticket)
 {
-    return ~(uint32_t)(ticket->item.key >> 32);
+    return turn_priority(ticket->item.key);
 }

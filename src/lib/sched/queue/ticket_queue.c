@@ -1,59 +1,10 @@
 #include "lib/sched/queue/ticket_queue.h"
 
 #include <assert.h>
+#include <float.h>
+#include <math.h>
 
-#include "lib/sched/queue/shape_tree.h"
-
-/* The classes of all partitions of one PriorityTier. */
-struct tier_queue {
-    uint32_t number;
-    struct heap classes; /* those with a shape to be tried, by that shape's turn */
-};
-
-struct class_queue {
-    struct tier_queue *tier;
-    struct heap_item in_tier;
-    struct shape_tree shapes;
-    struct shape_queue *next; /* the shape that is to be tried; or NULL */
-    /* Of the last walk that came to this class. */
-    uint64_t walk, last_turn;
-    struct size_bounds skipped;
-    struct shape_tree_cursor cursor;
-};
-
-struct shape_queue {
-    /* What the turn of the shape's first job follows from. It is all here, since reordering reads it for each shape. */
-    struct priority_factors factors;
-    uint64_t first_key;
-    int64_t first_ages_since;
-    uint64_t first_turn;
-    struct shape_tree_item in_class; /* has that turn, unless a walk has skipped the shape */
-    struct class_queue *class_queue; /* NULL until a job has waited under the shape */
-    struct heap tickets;
-    bool is_out_of_turn; /* the walk must give the shape its turn back */
-};
-
-struct ticket_queue {
-    const struct priority_rules *rules;
-    int64_t priority_time;
-    VEC(struct tier_queue) tiers; /* highest first */
-    struct side_table classes;    /* of struct class_queue */
-    struct side_table shapes;     /* of struct shape_queue */
-
-    bool is_walking;
-    uint64_t walk; /* counts them */
-    size_t walk_tier;
-    VEC(struct ticket *) set_aside;
-    VEC(struct shape_queue *) out_of_turn;
-    VEC(struct class_queue *) walked;
-};
-
-static void class_queue_done(void *record)
-{
-    struct class_queue *class_queue = record;
-    VEC_FREE(&class_queue->skipped);
-    shape_tree_cursor_done(&class_queue->cursor);
-}
+#include "lib/sched/queue/levels.h"
 
 static void shape_queue_done(void *record)
 {
@@ -61,52 +12,14 @@ static void shape_queue_done(void *record)
     heap_done(&shape_queue->tickets);
 }
 
-static struct tier_queue *find_tier(const struct ticket_queue *queue, uint32_t number)
-{
-    VEC_EACH (tier, &queue->tiers)
-        if (tier->number == number)
-            return tier;
-    return NULL;
-}
-
-static int by_highest_tier(const void *a, const void *b)
-{
-    return COMPARE(((const struct tier_queue *)b)->number, ((const struct tier_queue *)a)->number);
-}
-
 struct ticket_queue *ticket_queue_new(const struct cluster *cluster)
 {
     struct ticket_queue *queue = xcalloc(1, sizeof(*queue));
     queue->rules = &cluster->settings.priority;
-    queue->classes = side_table_for(sizeof(struct class_queue), class_queue_done);
+    queue->classes = side_table_for(sizeof(struct class_queue), NULL);
+    queue->lanes = side_table_for(sizeof(struct lane_queue), NULL);
     queue->shapes = side_table_for(sizeof(struct shape_queue), shape_queue_done);
-    VEC_EACH (partition, &cluster->partitions)
-        if (!find_tier(queue, partition->tier))
-            VEC_PUSH(&queue->tiers, (struct tier_queue){.number = partition->tier});
-    VEC_SORT(&queue->tiers, by_highest_tier);
     return queue;
-}
-
-struct job_visitor {
-    void (*visit)(void *context, const struct sched_job *job);
-    void *context;
-};
-
-static void visit_jobs_of_shape(void *context, void *record)
-{
-    const struct job_visitor *visitor = context;
-    const struct shape_queue *shape_queue = record;
-    VEC_EACH (item, &shape_queue->tickets) {
-        const struct ticket *ticket = CONTAINER_OF(*item, struct ticket, item);
-        if (ticket->is_first_choice)
-            visitor->visit(visitor->context, ticket->job);
-    }
-}
-
-void ticket_queue_visit_jobs(const struct ticket_queue *queue,
-                             void (*visit)(void *context, const struct sched_job *job), void *context)
-{
-    side_table_visit(&queue->shapes, visit_jobs_of_shape, &(struct job_visitor){.visit = visit, .context = context});
 }
 
 struct ticket_lists {
@@ -114,107 +27,164 @@ struct ticket_lists {
     size_t count, capacity;
 };
 
-static void gather_tickets(void *context, const struct sched_job *job)
+static void gather_tickets(void *context, void *record)
 {
-    VEC_PUSH((struct ticket_lists *)context, job->tickets);
+    const struct shape_queue *shape_queue = record;
+    VEC_EACH (item, &shape_queue->tickets) {
+        struct ticket *ticket = CONTAINER_OF(*item, struct ticket, item);
+        if (ticket->is_first_choice)
+            VEC_PUSH((struct ticket_lists *)context, ticket);
+    }
 }
 
 void ticket_queue_free(struct ticket_queue *queue)
 {
     struct ticket_lists left = {0};
-    ticket_queue_visit_jobs(queue, gather_tickets, &left);
-    VEC_EACH (tier, &queue->tiers)
-        heap_done(&tier->classes);
-    VEC_FREE(&queue->tiers);
+    side_table_visit(&queue->shapes, gather_tickets, &left);
+    heap_done(&queue->waiting_classes);
+    VEC_EACH (lanes, &queue->parked)
+        heap_done(lanes);
+    VEC_FREE(&queue->parked);
     side_table_done(&queue->classes);
+    side_table_done(&queue->lanes);
     side_table_done(&queue->shapes); /* which writes to the tickets */
     VEC_EACH (tickets, &left)
         free(*tickets);
     VEC_FREE(&left);
-    VEC_FREE(&queue->set_aside);
-    VEC_FREE(&queue->out_of_turn);
-    VEC_FREE(&queue->walked);
     free(queue);
 }
 
-/* NULL if no job has ever waited under the shape. */
-static struct shape_queue *find_shape_queue(const struct ticket_queue *queue, const struct shape *shape)
+/* ---- Standings ---- */
+
+static void set_offsets(const struct ticket_queue *queue, struct lane_queue *lane)
 {
-    return side_table_find(&queue->shapes, shape_slot(shape));
+    if (!lane->owner)
+        return;
+    /* A job from a time that has yet to come has no age, and not less than none. */
+    double age = priority_age_points(queue->rules, MAX(queue->priority_time, lane->youngest));
+    /* The trees add up in another order than priority_sum() does, and their bounds must not fall short of it. */
+    double slack = 2 * PRIORITY_ROUNDING + 8 * DBL_EPSILON * (age + UINT32_MAX);
+    lane->offsets.points[STILL_AGEING] = lane->owner_points + age + slack;
+    lane->offsets.points[FULLY_AGED] = lane->owner_points + queue->rules->age + slack;
+}
+
+static bool find_lane_standing(const struct lane_queue *lane, struct standing *standing)
+{
+    uint64_t turn = turn_tree_first_turn(lane->shapes.root, &lane->offsets);
+    if (turn == NO_TURN || lane->in_parked.place)
+        return false;
+    *standing = (struct standing){
+        .points = {turn_priority(turn), turn_priority(turn)},
+        .id = turn_id(turn),
+        .size = lane->shapes.root->branch.least,
+    };
+    return true;
+}
+
+static void place_lane(struct lane_queue *lane)
+{
+    struct standing standing;
+    turn_tree_set(&lane->in_class, find_lane_standing(lane, &standing) ? &standing : NULL);
+}
+
+static void unpark(struct ticket_queue *queue, struct lane_queue *lane)
+{
+    if (!lane->in_parked.place)
+        return;
+    heap_remove(&queue->parked.items[lane->parked_on], &lane->in_parked);
+    queue->parked_count--;
+}
+
+static struct standing standing_of(const struct ticket_queue *queue, const struct ticket *ticket)
+{
+    const struct priority_factors *factors = shape_priority_factors(ticket->shape);
+    double points = factors ? factors->points : ticket_given_priority(ticket);
+    double unborn = factors ? priority_age_points(queue->rules, ticket->job->ages_since) : 0;
+    return (struct standing){
+        .points = {[STILL_AGEING] = points - unborn, [FULLY_AGED] = points},
+        .id = ticket_job_id(ticket),
+        .size = shape_size(ticket->shape),
+    };
+}
+
+void shape_queue_update(struct ticket_queue *queue, struct shape_queue *shape_queue)
+{
+    struct lane_queue *lane = shape_queue->lane;
+    const struct ticket *first = first_ticket(shape_queue);
+    if (first) {
+        struct standing standing = standing_of(queue, first);
+        turn_tree_set(&shape_queue->in_lane, &standing);
+        if (first->job->ages_since > lane->youngest) {
+            lane->youngest = first->job->ages_since;
+            set_offsets(queue, lane);
+        }
+        if (!shape_size_is_at_least(standing.size, lane->parked_from))
+            unpark(queue, lane);
+    } else {
+        turn_tree_set(&shape_queue->in_lane, NULL);
+        if (turn_tree_first_turn(lane->shapes.root, &lane->offsets) == NO_TURN)
+            unpark(queue, lane);
+    }
+    place_lane(lane);
+}
+
+uint64_t shape_queue_turn(const struct ticket_queue *queue, const struct shape_queue *shape_queue)
+{
+    const struct ticket *first = first_ticket(shape_queue);
+    if (!first)
+        return NO_TURN;
+    if (!shape_queue->lane->owner)
+        return first->item.key;
+    double points = shape_priority_factors(first->shape)->points + shape_queue->lane->owner_points;
+    uint32_t priority = priority_sum(queue->rules, points, first->job->ages_since, queue->priority_time);
+    return queue_turn(priority, ticket_job_id(first));
+}
+
+/* ---- Adding and removing ---- */
+
+static struct lane_queue *get_lane(struct ticket_queue *queue, const struct shape *shape)
+{
+    struct lane_queue *lane = side_table_at(&queue->lanes, shape_slot_of_lane(shape));
+    if (lane->shape_count)
+        return lane;
+    *lane = (struct lane_queue){.slot = shape_slot_of_lane(shape), .class_slot = shape_slot_of_class(shape)};
+    lane->class_queue = side_table_at(&queue->classes, lane->class_slot);
+    lane->class_queue->partition = shape_partition(shape);
+    heap_put(&queue->waiting_classes, &lane->class_queue->in_queue, 0);
+    turn_tree_add(&lane->class_queue->lanes, &lane->in_class, shape_size(shape));
+    if (shape_priority_factors(shape)) {
+        lane->owner = shape_assoc_policy(shape);
+        lane->owner_points = priority_owner_points(lane->owner);
+        set_offsets(queue, lane);
+    }
+    return lane;
 }
 
 static struct shape_queue *get_shape_queue(struct ticket_queue *queue, const struct shape *shape)
 {
     struct shape_queue *shape_queue = side_table_at(&queue->shapes, shape_slot(shape));
-    if (shape_queue->class_queue)
-        return shape_queue;
-    struct class_queue *class_queue = side_table_at(&queue->classes, shape_slot_of_class(shape));
-    if (!class_queue->tier)
-        class_queue->tier = find_tier(queue, shape_partition(shape)->tier);
-    if (shape_priority_factors(shape))
-        shape_queue->factors = *shape_priority_factors(shape);
-    shape_queue->class_queue = class_queue;
-    shape_tree_add(&class_queue->shapes, &shape_queue->in_class, shape_size(shape));
+    if (!shape_queue->lane) {
+        shape_queue->lane = get_lane(queue, shape);
+        shape_queue->lane->shape_count++;
+        turn_tree_add(&shape_queue->lane->shapes, &shape_queue->in_lane, shape_size(shape));
+    }
     return shape_queue;
 }
 
-static struct ticket *first_ticket(const struct shape_queue *shape_queue)
+void ticket_queue_forget_shape(struct ticket_queue *queue, const struct shape *shape)
 {
-    struct heap_item *item = heap_first(&shape_queue->tickets);
-    return item ? CONTAINER_OF(item, struct ticket, item) : NULL;
-}
-
-/* Puts the class in its tier by the first of its shapes that is to be tried, or takes it out if there is none. */
-static void place_class(const struct ticket_queue *queue, struct class_queue *class_queue)
-{
-    struct shape_tree_item *next;
-    if (queue->is_walking && class_queue->walk == queue->walk)
-        next = shape_tree_search(&class_queue->shapes, &class_queue->skipped, &class_queue->cursor);
-    else
-        next = shape_tree_first(&class_queue->shapes);
-    if (next) {
-        class_queue->next = CONTAINER_OF(next, struct shape_queue, in_class);
-        heap_put(&class_queue->tier->classes, &class_queue->in_tier, next->turn);
-    } else {
-        class_queue->next = NULL;
-        heap_remove(&class_queue->tier->classes, &class_queue->in_tier);
-    }
-}
-
-static uint64_t weigh_first_job(const void *context, struct shape_tree_item *item)
-{
-    const struct ticket_queue *queue = context;
-    struct shape_queue *shape_queue = CONTAINER_OF(item, struct shape_queue, in_class);
-    shape_queue->first_turn = shape_queue->first_key;
-    if (shape_queue->factors.assoc_policy) {
-        uint32_t priority =
-            priority_factors_priority(&shape_queue->factors, shape_queue->first_ages_since, queue->priority_time);
-        shape_queue->first_turn = queue_turn(priority, (uint32_t)shape_queue->first_key);
-    }
-    return shape_queue->first_turn;
-}
-
-/* Gives the shape the turn of its first job, or none if it has no job. */
-static void give_turn(const struct ticket_queue *queue, struct shape_queue *shape_queue)
-{
-    const struct ticket *first = first_ticket(shape_queue);
-    /* No priority changes during a walk. */
-    if (first && (first->item.key != shape_queue->first_key || !queue->is_walking)) {
-        shape_queue->first_key = first->item.key;
-        shape_queue->first_ages_since = first->job->ages_since;
-        weigh_first_job(queue, &shape_queue->in_class);
-    }
-    shape_tree_set_turn(&shape_queue->in_class, first ? shape_queue->first_turn : NO_TURN);
-}
-
-/* Call when the shape's first job may have changed. */
-static void place_shape(const struct ticket_queue *queue, struct shape_queue *shape_queue)
-{
-    uint64_t before = shape_queue->in_class.turn;
-    give_turn(queue, shape_queue);
-    if (shape_queue->in_class.turn < before)
-        shape_tree_cursor_done(&shape_queue->class_queue->cursor);
-    place_class(queue, shape_queue->class_queue);
+    struct shape_queue *shape_queue = find_shape_queue(queue, shape);
+    if (!shape_queue)
+        return;
+    struct lane_queue *lane = shape_queue->lane;
+    assert(!shape_queue->tickets.count);
+    turn_tree_remove(&lane->shapes, &shape_queue->in_lane);
+    side_table_renew(&queue->shapes, shape_slot(shape));
+    if (--lane->shape_count)
+        return;
+    turn_tree_remove(&lane->class_queue->lanes, &lane->in_class);
+    if (!lane->class_queue->lanes.root)
+        heap_remove(&queue->waiting_classes, &lane->class_queue->in_queue);
 }
 
 /* The key orders the jobs of one shape. Under priority factors, that order is by age alone. */
@@ -225,22 +195,37 @@ static uint64_t key_under(const struct ticket_queue *queue, const struct shape *
     return queue_turn(is_weighed ? priority_seniority(queue->rules, job->ages_since) : request->priority, request->id);
 }
 
+static bool gets_ticket(const struct queue_request *request, const struct shape *shape)
+{
+    return shape_bar(shape) == REASON__None || shape == request->unbarred;
+}
+
+static void enter_tickets(struct ticket_queue *queue, struct sched_job *job)
+{
+    for (size_t i = 0; i < job->ticket_count; i++) {
+        struct ticket *ticket = &job->tickets[i];
+        struct shape_queue *shape_queue = get_shape_queue(queue, ticket->shape);
+        heap_put(&shape_queue->tickets, &ticket->item, ticket->item.key);
+        if (first_ticket(shape_queue) == ticket)
+            shape_queue_update(queue, shape_queue);
+    }
+    queue->job_count += job->ticket_count > 0;
+}
+
 void ticket_queue_add(struct ticket_queue *queue, struct sched_job *job, const struct queue_request *request)
 {
-    assert(!queue->is_walking && !job->tickets);
+    assert(!job->tickets);
     for (size_t i = 0; i < request->shape_count; i++) {
         struct shape *shape = request->shapes[i];
-        if (shape_bar(shape) != REASON__None)
+        if (!gets_ticket(request, shape))
             continue;
         if (!job->tickets)
             job->tickets = xcalloc(request->shape_count, sizeof(struct ticket));
-        struct shape_queue *shape_queue = get_shape_queue(queue, shape);
         struct ticket *ticket = &job->tickets[job->ticket_count++];
         *ticket = (struct ticket){.shape = shape, .job = job, .is_first_choice = ticket == job->tickets};
-        heap_put(&shape_queue->tickets, &ticket->item, key_under(queue, shape, job, request));
-        if (first_ticket(shape_queue) == ticket)
-            place_shape(queue, shape_queue);
+        ticket->item.key = key_under(queue, shape, job, request);
     }
+    enter_tickets(queue, job);
 }
 
 bool ticket_queue_has_as_requested(const struct ticket_queue *queue, const struct sched_job *job,
@@ -249,7 +234,7 @@ bool ticket_queue_has_as_requested(const struct ticket_queue *queue, const struc
     size_t matched = 0;
     for (size_t i = 0; i < request->shape_count; i++) {
         const struct shape *shape = request->shapes[i];
-        if (shape_bar(shape) != REASON__None)
+        if (!gets_ticket(request, shape))
             continue;
         if (matched == job->ticket_count)
             return false;
@@ -260,44 +245,66 @@ bool ticket_queue_has_as_requested(const struct ticket_queue *queue, const struc
     return matched == job->ticket_count;
 }
 
-static bool is_set_aside(const struct ticket *ticket)
-{
-    return !ticket->item.place;
-}
-
-void ticket_queue_remove(struct ticket_queue *queue, struct sched_job *job)
+void ticket_queue_lift(struct ticket_queue *queue, struct sched_job *job)
 {
     for (size_t i = 0; i < job->ticket_count; i++) {
-        struct ticket *ticket = &job->tickets[i];
-        struct shape_queue *shape_queue = find_shape_queue(queue, ticket->shape);
-        assert(!ticket->booking);
-        if (is_set_aside(ticket))
-            VEC_DROP(&queue->set_aside, ticket);
-        else
-            heap_remove(&shape_queue->tickets, &ticket->item);
-        place_shape(queue, shape_queue);
+        struct shape_queue *shape_queue = find_shape_queue(queue, job->tickets[i].shape);
+        bool was_first = first_ticket(shape_queue) == &job->tickets[i];
+        heap_remove(&shape_queue->tickets, &job->tickets[i].item);
+        if (was_first)
+            shape_queue_update(queue, shape_queue);
     }
+    queue->job_count -= job->ticket_count > 0;
+}
+
+static void free_tickets(struct sched_job *job)
+{
     free(job->tickets);
     job->tickets = NULL;
     job->ticket_count = 0;
 }
 
-void ticket_queue_forget_shape(struct ticket_queue *queue, const struct shape *shape)
+void ticket_queue_remove(struct ticket_queue *queue, struct sched_job *job)
 {
-    struct shape_queue *shape_queue = find_shape_queue(queue, shape);
-    if (!shape_queue)
-        return;
-    assert(!queue->is_walking && !shape_queue->tickets.count);
-    shape_tree_remove(&shape_queue->class_queue->shapes, &shape_queue->in_class);
-    side_table_renew(&queue->shapes, shape_slot(shape));
+    for (size_t i = 0; i < job->ticket_count; i++)
+        assert(!job->tickets[i].booking);
+    ticket_queue_lift(queue, job);
+    free_tickets(job);
 }
+
+static void swap_places(const struct ticket_queue *queue, struct sched_job *out, struct sched_job *in)
+{
+    for (size_t i = 0; i < out->ticket_count; i++) {
+        struct ticket *ticket = &out->tickets[i];
+        heap_replace(&find_shape_queue(queue, ticket->shape)->tickets, &ticket->item, &in->tickets[i].item);
+    }
+}
+
+void ticket_queue_substitute(struct ticket_queue *queue, struct sched_job *job, struct sched_job *stand_in)
+{
+    assert(!stand_in->tickets && stand_in->ages_since == job->ages_since);
+    stand_in->tickets = xcalloc(job->ticket_count, sizeof(struct ticket));
+    stand_in->ticket_count = job->ticket_count;
+    for (size_t i = 0; i < job->ticket_count; i++)
+        stand_in->tickets[i] = (struct ticket){.shape = job->tickets[i].shape, .job = stand_in, .is_first_choice = !i};
+    swap_places(queue, job, stand_in);
+}
+
+void ticket_queue_put_back(struct ticket_queue *queue, struct sched_job *job, struct sched_job *stand_in)
+{
+    if (stand_in && stand_in->tickets) {
+        swap_places(queue, stand_in, job);
+        free_tickets(stand_in);
+    } else {
+        enter_tickets(queue, job);
+    }
+}
+
+/* ---- Questions ---- */
 
 bool ticket_queue_is_empty(const struct ticket_queue *queue)
 {
-    VEC_EACH (tier, &queue->tiers)
-        if (tier->classes.count)
-            return false;
-    return true;
+    return !queue->job_count;
 }
 
 bool ticket_queue_is_first_of_shape(const struct ticket_queue *queue, const struct ticket *ticket)
@@ -307,19 +314,16 @@ bool ticket_queue_is_first_of_shape(const struct ticket_queue *queue, const stru
 
 bool ticket_queue_is_last_of_shape(const struct ticket_queue *queue, const struct ticket *ticket)
 {
-    return find_shape_queue(queue, ticket->shape)->tickets.count == (is_set_aside(ticket) ? 0 : 1);
+    return find_shape_queue(queue, ticket->shape)->tickets.count == (ticket->item.place ? 1 : 0);
 }
 
 uint64_t ticket_queue_turn_of_shape(const struct ticket_queue *queue, const struct shape *shape)
 {
     const struct shape_queue *shape_queue = find_shape_queue(queue, shape);
-    return shape_queue ? shape_queue->in_class.turn : NO_TURN;
+    return shape_queue ? shape_queue_turn(queue, shape_queue) : NO_TURN;
 }
 
-void ticket_queue_set_priority_time(struct ticket_queue *queue, int64_t time)
-{
-    queue->priority_time = time;
-}
+/* ---- Priorities ---- */
 
 int64_t ticket_queue_priority_time(const struct ticket_queue *queue)
 {
@@ -333,125 +337,86 @@ uint32_t ticket_queue_priority(const struct ticket_queue *queue, const struct sh
     return factors ? priority_factors_priority(factors, ages_since, queue->priority_time) : given;
 }
 
-bool ticket_queue_reorder(struct ticket_queue *queue)
+struct reordering {
+    const struct ticket_queue *queue;
+    bool has_aged, has_changed;
+};
+
+static bool weigh_lane(void *context, struct turn_tree_item *item, struct standing *standing)
 {
-    VEC(struct class_queue *) all = {0};
-    bool changed = false;
-    VEC_EACH (tier, &queue->tiers)
-        VEC_EACH (item, &tier->classes)
-            VEC_PUSH(&all, CONTAINER_OF(*item, struct class_queue, in_tier));
-    VEC_EACH (class_queue, &all) {
-        if (shape_tree_renew(&(*class_queue)->shapes, weigh_first_job, queue))
-            changed = true;
-        place_class(queue, *class_queue);
+    struct reordering *reordering = context;
+    struct lane_queue *lane = CONTAINER_OF(item, struct lane_queue, in_class);
+    if (lane->owner) {
+        double points = priority_owner_points(lane->owner);
+        if (item->has_standing && (reordering->has_aged || points != lane->owner_points))
+            reordering->has_changed = true;
+        lane->owner_points = points;
+        set_offsets(reordering->queue, lane);
     }
-    VEC_FREE(&all);
-    return changed;
+    return find_lane_standing(lane, standing);
 }
 
-void ticket_queue_begin_walk(struct ticket_queue *queue)
+bool ticket_queue_reorder(struct ticket_queue *queue, int64_t time)
 {
-    assert(!queue->is_walking);
-    queue->is_walking = true;
-    queue->walk++;
-    queue->walk_tier = 0;
+    struct reordering reordering = {
+        .queue = queue,
+        .has_aged = priority_age_points(queue->rules, time) != priority_age_points(queue->rules, queue->priority_time),
+    };
+    queue->priority_time = time;
+    VEC_EACH (item, &queue->waiting_classes)
+        turn_tree_renew(&CONTAINER_OF(*item, struct class_queue, in_queue)->lanes, weigh_lane, &reordering);
+    return reordering.has_changed;
 }
 
-/* Of a job's tickets that have this turn in this tier, the one that it lists first. */
-static struct ticket *first_choice(const struct ticket_queue *queue, struct sched_job *job,
-                                   const struct tier_queue *tier, uint64_t turn)
+/* ---- Lanes at a limit ---- */
+
+void ticket_queue_park(struct ticket_queue *queue, const struct shape *shape, struct shape_size from, uint32_t counter)
 {
-    for (struct ticket *ticket = job->tickets;; ticket++) {
-        const struct shape_queue *shape_queue = find_shape_queue(queue, ticket->shape);
-        if (shape_queue->in_class.turn == turn && shape_queue->class_queue->tier == tier)
-            return ticket;
+    struct lane_queue *lane = find_shape_queue(queue, shape)->lane;
+    unpark(queue, lane);
+    while (queue->parked.count <= counter)
+        VEC_PUSH(&queue->parked, (struct heap){0});
+    lane->parked_on = counter;
+    lane->parked_from = from;
+    heap_put(&queue->parked.items[counter], &lane->in_parked, 0);
+    queue->parked_count++;
+    place_lane(lane);
+}
+
+void ticket_queue_wake(struct ticket_queue *queue, uint32_t counter)
+{
+    while (counter < queue->parked.count && queue->parked.items[counter].count) {
+        struct lane_queue *lane = CONTAINER_OF(heap_first(&queue->parked.items[counter]), struct lane_queue, in_parked);
+        unpark(queue, lane);
+        place_lane(lane);
     }
 }
 
-static void walk_into(struct ticket_queue *queue, const struct shape_queue *shape_queue)
+void ticket_queue_wake_all(struct ticket_queue *queue)
 {
-    struct class_queue *class_queue = shape_queue->class_queue;
-    class_queue->last_turn = shape_queue->in_class.turn;
-    if (class_queue->walk == queue->walk)
-        return;
-    class_queue->walk = queue->walk;
-    class_queue->skipped.count = 0;
-    VEC_PUSH(&queue->walked, class_queue);
+    for (uint32_t counter = 0; counter < queue->parked.count; counter++)
+        ticket_queue_wake(queue, counter);
 }
 
-struct ticket *ticket_queue_next(struct ticket_queue *queue)
+bool ticket_queue_is_parked(const struct ticket_queue *queue, const struct shape *shape)
 {
-    while (queue->walk_tier < queue->tiers.count && !queue->tiers.items[queue->walk_tier].classes.count)
-        queue->walk_tier++;
-    if (queue->walk_tier == queue->tiers.count)
-        return NULL;
-    const struct tier_queue *tier = &queue->tiers.items[queue->walk_tier];
-    const struct shape_queue *shape_queue = CONTAINER_OF(heap_first(&tier->classes), struct class_queue, in_tier)->next;
-    struct ticket *ticket = first_ticket(shape_queue);
-    if (!ticket->is_first_choice) {
-        ticket = first_choice(queue, ticket->job, tier, shape_queue->in_class.turn);
-        shape_queue = find_shape_queue(queue, ticket->shape);
-    }
-    walk_into(queue, shape_queue);
-    return ticket;
+    return find_shape_queue(queue, shape)->lane->in_parked.place;
 }
 
-static void note_out_of_turn(struct ticket_queue *queue, struct shape_queue *shape_queue)
+bool ticket_queue_has_parked(const struct ticket_queue *queue)
 {
-    if (!shape_queue->is_out_of_turn)
-        VEC_PUSH(&queue->out_of_turn, shape_queue);
-    shape_queue->is_out_of_turn = true;
+    return queue->parked_count > 0;
 }
 
-void ticket_queue_set_aside(struct ticket_queue *queue, struct ticket *ticket)
-{
-    struct shape_queue *shape_queue = find_shape_queue(queue, ticket->shape);
-    heap_remove(&shape_queue->tickets, &ticket->item);
-    VEC_PUSH(&queue->set_aside, ticket);
-    note_out_of_turn(queue, shape_queue);
-    place_shape(queue, shape_queue);
-}
+/* ---- Rules ---- */
 
-void ticket_queue_skip_shape(struct ticket_queue *queue, const struct shape *shape)
+/* No branch above the item may hide a job that has this turn and size. */
+static void check_branches(const struct turn_tree_item *item, const struct tree_offsets *offsets, uint64_t turn,
+                           struct shape_size size)
 {
-    struct shape_queue *shape_queue = find_shape_queue(queue, shape);
-    note_out_of_turn(queue, shape_queue);
-    shape_tree_set_turn(&shape_queue->in_class, NO_TURN);
-    place_class(queue, shape_queue->class_queue);
-}
-
-void ticket_queue_skip_larger(struct ticket_queue *queue, const struct shape *shape, const struct shape_size *sizes,
-                              size_t count)
-{
-    struct class_queue *class_queue = find_shape_queue(queue, shape)->class_queue;
-    for (size_t i = 0; i < count; i++)
-        size_bounds_add(&class_queue->skipped, sizes[i]);
-}
-
-void ticket_queue_end_walk(struct ticket_queue *queue)
-{
-    VEC_EACH (ticket, &queue->set_aside)
-        heap_put(&find_shape_queue(queue, (*ticket)->shape)->tickets, &(*ticket)->item, (*ticket)->item.key);
-    VEC_EACH (shape_queue, &queue->out_of_turn) {
-        (*shape_queue)->is_out_of_turn = false;
-        give_turn(queue, *shape_queue);
-    }
-    queue->is_walking = false;
-    VEC_EACH (class_queue, &queue->walked) {
-        shape_tree_cursor_done(&(*class_queue)->cursor);
-        place_class(queue, *class_queue);
-    }
-    queue->set_aside.count = 0;
-    queue->out_of_turn.count = 0;
-    queue->walked.count = 0;
-}
-
-bool ticket_queue_would_have_skipped(const struct ticket_queue *queue, const struct shape *shape)
-{
-    const struct shape_queue *shape_queue = find_shape_queue(queue, shape);
-    const struct class_queue *class_queue = shape_queue->class_queue;
-    return class_queue->walk == queue->walk && shape_queue->in_class.turn > class_queue->last_turn &&
-           size_bounds_rule_out(&class_queue->skipped, shape_queue->in_class.size);
+    assert(turn_tree_own_turn(item, offsets) <= turn);
+    for (; item; item = item->parent)
+        assert(turn_tree_first_turn(item, offsets) <= turn && shape_size_is_at_least(size, item->branch.least));
 }
 
 static void check_shape(void *context, void *record)
@@ -459,16 +424,18 @@ static void check_shape(void *context, void *record)
     const struct ticket_queue *queue = context;
     const struct shape_queue *shape_queue = record;
     const struct ticket *first = first_ticket(shape_queue);
-    assert(!shape_queue->is_out_of_turn);
-    if (!first) {
-        assert(!shape_queue->class_queue || shape_queue->in_class.turn == NO_TURN);
+    assert(shape_queue->in_lane.has_standing == (first != NULL));
+    if (!first)
         return;
-    }
-    const struct class_queue *class_queue = shape_queue->class_queue;
-    assert(shape_queue->first_key == first->item.key);
-    assert(shape_queue->in_class.turn == shape_queue->first_turn);
-    assert(class_queue->in_tier.place && class_queue->in_tier.key <= shape_queue->first_turn);
-    assert(class_queue->next && class_queue->next->in_class.turn == class_queue->in_tier.key);
+
+    const struct lane_queue *lane = shape_queue->lane;
+    uint64_t turn = shape_queue_turn(queue, shape_queue);
+    assert(shape_queue->in_lane.standing.id == ticket_job_id(first) && lane->class_queue->in_queue.place);
+    check_branches(&shape_queue->in_lane, &lane->offsets, turn, shape_size(first->shape));
+    if (lane->in_parked.place)
+        assert(shape_size_is_at_least(shape_size(first->shape), lane->parked_from));
+    else
+        check_branches(&lane->in_class, &(struct tree_offsets){0}, turn, shape_size(first->shape));
     VEC_EACH (item, &shape_queue->tickets) {
         const struct ticket *ticket = CONTAINER_OF(*item, struct ticket, item);
         const struct sched_job *job = ticket->job;
@@ -480,9 +447,5 @@ static void check_shape(void *context, void *record)
 
 void ticket_queue_check(const struct ticket_queue *queue)
 {
-    assert(!queue->is_walking);
     side_table_visit(&queue->shapes, check_shape, (void *)queue);
-    VEC_EACH (tier, &queue->tiers)
-        VEC_EACH (item, &tier->classes)
-            assert(first_ticket(CONTAINER_OF(*item, struct class_queue, in_tier)->next));
 }

@@ -1,11 +1,16 @@
 /* ticket_queue: the jobs that wait, in order of partition tier, then priority, then id.
  *
- * To its callers it is one sorted list. Inside it has three levels, so that a pass can step over many jobs at once:
+ * A walk (walk.h) gives them as one sorted list. Inside they are kept in levels, so that it can step over many at once:
  *
- *     tier ── heap of classes ── tree of shapes ── heap of tickets
+ *     class ── tree of lanes ── tree of shapes ── heap of tickets
  *
- * Jobs of one shape differ only in age, so their order among themselves never changes. New priorities therefore cost
- * time for each shape, and not for each job. Adding or removing a job takes logarithmic time. */
+ * Jobs of one shape differ only in age, so their order among themselves never changes. Age and fair share add the same
+ * to every job of a lane. New priorities therefore cost time for each lane, and not for each job or shape. Adding or
+ * removing a job takes logarithmic time.
+ *
+ * A lane whose jobs are all at a limit is parked, and no walk comes to it.
+ * Assumes: it stays at the limit until something that the limit counts is released, or the limits change.
+ * Emptied by: ticket_queue_wake() and ticket_queue_wake_all(); for one lane, a job smaller than those that it had. */
 #pragma once
 
 #include "lib/sched/queue/ticket.h"
@@ -21,9 +26,10 @@ struct queue_request {
     struct shape *const *shapes;
     size_t shape_count;
     uint32_t priority, id;
+    const struct shape *unbarred; /* one that gets a ticket even if it is barred; or NULL */
 };
 
-/* Gives the job, which must have none, a ticket for each shape that is not barred. */
+/* Gives the job, which must have none, a ticket for each shape that is not barred. Not during a walk. */
 void ticket_queue_add(struct ticket_queue *queue, struct sched_job *job, const struct queue_request *request);
 /* Whether ticket_queue_add() would give the job the tickets that it has. */
 bool ticket_queue_has_as_requested(const struct ticket_queue *queue, const struct sched_job *job,
@@ -33,42 +39,35 @@ void ticket_queue_remove(struct ticket_queue *queue, struct sched_job *job);
 /* Call before a shape is freed. No job may wait under it. */
 void ticket_queue_forget_shape(struct ticket_queue *queue, const struct shape *shape);
 
+/* These three take a job out for a while. It keeps its tickets, and must be put back. */
+void ticket_queue_lift(struct ticket_queue *queue, struct sched_job *job);
+/* Gives its places to another job, which has no tickets, and gets them without their bookings. */
+void ticket_queue_substitute(struct ticket_queue *queue, struct sched_job *job, struct sched_job *stand_in);
+/* Removes the stand-in, if that is not NULL and is still queued. */
+void ticket_queue_put_back(struct ticket_queue *queue, struct sched_job *job, struct sched_job *stand_in);
+
 bool ticket_queue_is_empty(const struct ticket_queue *queue);
 /* These two look at the ticket's own shape alone, and leave out the tickets that a walk has set aside. */
 bool ticket_queue_is_first_of_shape(const struct ticket_queue *queue, const struct ticket *ticket);
 bool ticket_queue_is_last_of_shape(const struct ticket_queue *queue, const struct ticket *ticket);
 /* The turn of the shape's first job, or NO_TURN. */
 uint64_t ticket_queue_turn_of_shape(const struct ticket_queue *queue, const struct shape *shape);
-/* In no particular order. */
-void ticket_queue_visit_jobs(const struct ticket_queue *queue,
-                             void (*visit)(void *context, const struct sched_job *job), void *context);
 
-/* Priorities are as of one time, which this sets. The order stays as it is until ticket_queue_reorder(). */
-void ticket_queue_set_priority_time(struct ticket_queue *queue, int64_t time);
+/* Priorities are as of one time, and of the fair shares that there were then. */
 int64_t ticket_queue_priority_time(const struct ticket_queue *queue);
 uint32_t ticket_queue_priority(const struct ticket_queue *queue, const struct shape *shape, int64_t ages_since,
                                uint32_t given);
-/* Works out each shape's priority afresh. Returns whether any has changed. */
-bool ticket_queue_reorder(struct ticket_queue *queue);
+/* Takes up a new time and the owners' present points. Returns whether any priority may have changed. */
+bool ticket_queue_reorder(struct ticket_queue *queue, int64_t time);
 
-/* ---- A walk goes through the jobs in order. No job may be added during one. ---- */
+/* Every job of the shape's lane is no smaller than `from`, and would take that counter over its limit. */
+void ticket_queue_park(struct ticket_queue *queue, const struct shape *shape, struct shape_size from, uint32_t counter);
+/* Not during a walk. */
+void ticket_queue_wake(struct ticket_queue *queue, uint32_t counter);
+void ticket_queue_wake_all(struct ticket_queue *queue);
+/* Of the shape's lane. A job must have waited under the shape. */
+bool ticket_queue_is_parked(const struct ticket_queue *queue, const struct shape *shape);
+bool ticket_queue_has_parked(const struct ticket_queue *queue);
 
-void ticket_queue_begin_walk(struct ticket_queue *queue);
-/* The first ticket that the walk has not got past, or NULL. The caller gets past it by removing its job, or by one of
- * the next two calls. If a job is first in several partitions of a tier, this is the one that it lists first. */
-struct ticket *ticket_queue_next(struct ticket_queue *queue);
-/* Gets past this ticket alone. */
-void ticket_queue_set_aside(struct ticket_queue *queue, struct ticket *ticket);
-/* Gets past all the shape's tickets, unless one of them is later removed. */
-void ticket_queue_skip_shape(struct ticket_queue *queue, const struct shape *shape);
-/* Also gets past every shape of this one's class that is at least as large as one of the sizes. Call it for the
- * shape of the ticket that ticket_queue_next() gave, before getting past that. */
-void ticket_queue_skip_larger(struct ticket_queue *queue, const struct shape *shape, const struct shape_size *sizes,
-                              size_t count);
-/* Puts back all that was set aside or skipped. */
-void ticket_queue_end_walk(struct ticket_queue *queue);
-/* After a walk: whether it would have skipped the shape's first job, had that been there. */
-bool ticket_queue_would_have_skipped(const struct ticket_queue *queue, const struct shape *shape);
-
-/* Asserts that the three levels agree. Not during a walk. */
+/* Asserts that the levels agree. Not during a walk. */
 void ticket_queue_check(const struct ticket_queue *queue);

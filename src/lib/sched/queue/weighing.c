@@ -11,7 +11,7 @@ struct weighing {
     struct policy *policy;
     struct ticket_queue *queue;
     int64_t ages_at;
-    VEC(double) fair_shares; /* of each association, when the queue was last ordered */
+    size_t associations; /* when the queue was last ordered */
 };
 
 struct weighing *weighing_new(const struct cluster *cluster, struct policy *policy, struct ticket_queue *queue)
@@ -23,7 +23,6 @@ struct weighing *weighing_new(const struct cluster *cluster, struct policy *poli
 
 void weighing_free(struct weighing *weighing)
 {
-    VEC_FREE(&weighing->fair_shares);
     free(weighing);
 }
 
@@ -37,26 +36,10 @@ static bool fair_shares_are_due(const struct weighing *weighing, int64_t now, si
     size_t associations = count_associations(weighing);
     if (!weighing->rules->multifactor || !weighing->rules->fair_share)
         return false;
-    if (associations != weighing->fair_shares.count)
+    if (associations != weighing->associations)
         return true;
     int64_t affordable = ALWAYS_WEIGHED + (now - ticket_queue_priority_time(weighing->queue)) * WEIGHED_EACH_SECOND;
     return (int64_t)(associations + shape_count) <= affordable;
-}
-
-/* Returns whether any has changed. */
-static bool note_fair_shares(struct weighing *weighing)
-{
-    size_t associations = count_associations(weighing);
-    bool changed = weighing->fair_shares.count < associations;
-    while (weighing->fair_shares.count < associations)
-        VEC_PUSH(&weighing->fair_shares, 0);
-    for (size_t i = 0; i < associations; i++) {
-        double share = weighing->policy->in_order.items[i]->fair_share;
-        if (weighing->fair_shares.items[i] != share)
-            changed = true;
-        weighing->fair_shares.items[i] = share;
-    }
-    return changed;
 }
 
 bool weighing_run(struct weighing *weighing, double now, size_t shape_count, bool regardless)
@@ -68,10 +51,9 @@ bool weighing_run(struct weighing *weighing, double now, size_t shape_count, boo
         return false;
     if (weighing->policy)
         policy_rank(weighing->policy, now);
-    ticket_queue_set_priority_time(weighing->queue, second);
+    weighing->associations = count_associations(weighing);
     weighing->ages_at = priority_next_change(weighing->rules, second);
-    bool shares_changed = note_fair_shares(weighing);
-    return (shares_changed || has_aged) && ticket_queue_reorder(weighing->queue);
+    return ticket_queue_reorder(weighing->queue, second);
 }
 
 int64_t weighing_next_time(const struct weighing *weighing)

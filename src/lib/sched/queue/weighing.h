@@ -1,7 +1,7 @@
 /* weighing: decides when the priorities of waiting jobs are worked out afresh.
  *
- * Ranking fair shares and reordering the queue cost about as much for each association and each shape. With few of
- * those it is done before every pass, and with more at longer and longer intervals, up to PriorityCalcPeriod.
+ * Ranking fair shares costs time for each association, and a new order of many different jobs means a new plan. With
+ * few of either it is done before every pass, and with more at longer and longer intervals, up to PriorityCalcPeriod.
  *
  * Assumes: a priority changes only with a fair share, or at the times that priority_next_change() gives.
  * Emptied by: a call with `regardless`, which the caller makes when it has changed the policy. */
@@ -15,7 +15,7 @@ struct weighing;
 struct weighing *weighing_new(const struct cluster *cluster, struct policy *policy, struct ticket_queue *queue);
 void weighing_free(struct weighing *weighing);
 
-/* Weighs if that is due or cheap, or `regardless`. Returns whether any waiting job's priority has changed. */
+/* Weighs if that is due or cheap, or `regardless`. Returns whether any waiting job's priority may have changed. */
 bool weighing_run(struct weighing *weighing, double now, size_t shape_count, bool regardless);
 /* When jobs will next have aged; NEVER if none waits. */
 int64_t weighing_next_time(const struct weighing *weighing);

@@ -2,22 +2,26 @@
 
 #include <assert.h>
 
-#include "lib/base/arena.h"
-#include "lib/base/map.h"
-#include "lib/sched/shape/request_key.h"
 #include "lib/sched/shape/shape_class.h"
+
+/* It has no padding. */
+struct shape_key {
+    struct interned *stem; /* the request without its size, and the nodes that the spec names */
+    struct shape_size size;
+    const struct assoc_policy *assoc_policy;
+    int64_t names_no_time; /* so that the job gets as much as its limits allow */
+    int64_t priority_adjustment;
+};
 
 struct shape {
     struct side_slot slot, class_slot;
     struct shape_size size;
     uint32_t patience_s;
     bool may_preempt;
-    bool is_borrowed; /* its facts' memory is another shape's, and it has no key */
-    const struct shape_table *table;
-    struct shape_class *shape_class;
-    struct buf key;
-    size_t users;
+    struct membership membership;
     struct shape_facts facts;
+    struct shape_key key;
+    size_t users;
 };
 
 struct shape_table {
@@ -25,42 +29,40 @@ struct shape_table {
     struct policy *policy;
     infeasible_explainer *explainer;
     struct allowed_nodes_table *allowed_nodes;
-    struct shape_classes *classes;
+    struct shape_groups groups;
+    struct intern_table stems;
     struct side_slots slots;
     struct map by_key;
-    size_t own_count;     /* of those, the ones that are not stand-ins */
-    struct map stand_ins; /* by the original's address */
-    struct arena arena;   /* of the stand-ins */
 };
 
 const struct partition *shape_partition(const struct shape *shape)
 {
-    return shape->facts.demands[AS_ASKED].partition;
+    return shape->facts.demand.partition;
 }
 
 const struct request *shape_request(const struct shape *shape)
 {
-    return &shape->facts.demands[AS_ASKED].request;
+    return &shape->facts.demand.request;
 }
 
 const struct demand *shape_demand(const struct shape *shape)
 {
-    return &shape->facts.demands[AS_ASKED];
+    return &shape->facts.demand;
 }
 
 const struct demand *shape_relaxed_demand(const struct shape *shape)
 {
-    return &shape->facts.demands[RELAXED];
+    return shape_facts_demand(&shape->facts, RELAXED);
 }
 
-const struct placement *shape_smallest(const struct shape *shape)
+const struct footprint *shape_smallest(const struct shape *shape)
 {
     return &shape->facts.smallest;
 }
 
-const struct tres_list *shape_tres(const struct shape *shape)
+void shape_list_tres(const struct shape *shape, struct tres_list *list)
 {
-    return &shape->facts.tres;
+    membership_list_tres(&shape->membership, &shape->facts.demand, list);
 }
 
 const struct assoc_policy *shape_assoc_policy(const struct shape *shape)
@@ -90,7 +92,7 @@ const struct limit *shape_barring_limit(const struct shape *shape)
 
 const struct demand *shape_demand_at(const struct shape *shape, enum strictness strictness)
 {
-    return &shape->facts.demands[strictness];
+    return shape_facts_demand(&shape->facts, strictness);
 }
 
 uint32_t shape_patience_s(const struct shape *shape)
@@ -101,6 +103,11 @@ uint32_t shape_patience_s(const struct shape *shape)
 enum strictness shape_final_strictness(const struct shape *shape)
 {
     return shape->patience_s ? RELAXED : AS_ASKED;
+}
+
+enum strictness shape_loosest_strictness(const struct shape *shape)
+{
+    return shape->facts.relaxed ? RELAXED : AS_ASKED;
 }
 
 bool shape_may_preempt(const struct shape *shape)
@@ -121,6 +128,45 @@ struct side_slot shape_slot(const struct shape *shape)
 struct side_slot shape_slot_of_class(const struct shape *shape)
 {
     return shape->class_slot;
+}
+
+struct side_slot shape_slot_of_lane(const struct shape *shape)
+{
+    return shape->membership.lane->slot;
+}
+
+void shape_place_smallest(const struct shape *shape, const struct books_view *books, struct placement *placement)
+{
+    shape_facts_place_smallest(&shape->facts, books, placement);
+}
+
+struct shape *shape_sample_new(const struct shape *shape)
+{
+    struct shape *sample = memcpy(xrealloc(NULL, sizeof(*shape)), shape, sizeof(*shape));
+    if (shape->facts.relaxed)
+        sample->facts.relaxed =
+            memcpy(xrealloc(NULL, sizeof(struct demand)), shape->facts.relaxed, sizeof(struct demand));
+    return sample;
+}
+
+void shape_sample_resize(struct shape *sample, struct shape_size size)
+{
+    sample->size = size;
+    request_set_size(&sample->facts.demand.request, size);
+    if (sample->facts.relaxed)
+        request_set_size(&sample->facts.relaxed->request, size);
+}
+
+static void shape_free(void *value)
+{
+    struct shape *shape = value;
+    shape_facts_done(&shape->facts);
+    free(shape);
+}
+
+void shape_sample_free(struct shape *sample)
+{
+    shape_free(sample);
 }
 
 void shape_begin_alloc(const struct shape *shape, struct alloc *alloc, struct sched_job *job, int64_t start,
@@ -145,28 +191,15 @@ struct shape_table *shape_table_new(const struct books_view *books, struct polic
     table->books = books;
     table->policy = policy;
     table->allowed_nodes = allowed_nodes_table_new();
-    table->classes = shape_classes_new();
     return table;
-}
-
-/* Leaves a stand-in alone, which may be listed under its original's key as well as among the stand-ins. */
-static void shape_free(void *value)
-{
-    struct shape *shape = value;
-    if (shape->is_borrowed)
-        return;
-    shape_facts_done(&shape->facts);
-    buf_done(&shape->key);
-    free(shape);
 }
 
 void shape_table_free(struct shape_table *table)
 {
     map_clear(&table->by_key, shape_free);
-    map_done(&table->stand_ins);
-    arena_done(&table->arena);
     side_slots_done(&table->slots);
-    shape_classes_free(table->classes);
+    intern_table_done(&table->stems);
+    shape_groups_done(&table->groups);
     allowed_nodes_table_free(table->allowed_nodes);
     free(table);
 }
@@ -181,24 +214,13 @@ size_t shape_table_count(const struct shape_table *table)
     return table->by_key.count;
 }
 
-size_t shape_table_count_borrowed(const struct shape_table *table)
-{
-    return table->stand_ins.count;
-}
-
-bool shape_table_has(const struct shape_table *table, const struct shape *shape)
-{
-    return shape->table == table;
-}
-
 /* Call once the shape's facts are complete. */
-static void enrol(struct shape_table *table, struct shape *shape)
+static void enrol(struct shape_table *table, struct shape *shape, struct tres_list *asked)
 {
     const struct assoc_policy *assoc_policy = shape->facts.assoc_policy;
-    shape->table = table;
     shape->slot = side_slots_take(&table->slots);
-    shape->shape_class = shape_classes_get(table->classes, &shape->facts);
-    shape->class_slot = shape_class_slot(shape->shape_class);
+    shape->membership = shape_groups_join(&table->groups, &shape->facts, asked);
+    shape->class_slot = shape->membership.shape_class->slot;
     shape->size = shape_size_of(shape_request(shape));
     shape->patience_s = request_patience_s(shape_request(shape));
     shape->may_preempt = assoc_policy && assoc_policy->preempts_any;
@@ -210,36 +232,35 @@ static bool is_weighed(const struct shape_table *table, const JobSpec *spec)
     return table->policy && table->books->cluster->settings.priority.multifactor && !spec->priority;
 }
 
-static void make_key(struct buf *key, const struct shape_table *table, const struct demand *demand, const JobSpec *spec,
-                     const struct assoc_policy *assoc_policy)
+/* The caller puts the stem back. */
+static struct shape_key make_key(struct shape_table *table, const struct demand *demand, const JobSpec *spec)
 {
-    struct {
-        const struct assoc_policy *assoc_policy;
-        int64_t names_no_time; /* so that the job gets as much as its limits allow */
-        int64_t priority_adjustment;
-    } rules = {
-        .assoc_policy = assoc_policy,
+    SCOPED(buf, stem);
+    request_add_sizeless_key(&stem, &demand->request);
+    demand_add_nodes_key(&stem, demand->partition, spec);
+    return (struct shape_key){
+        .stem = interned_get(&table->stems, stem.data, stem.size),
+        .size = shape_size_of(&demand->request),
+        .assoc_policy = table->policy ? policy_assoc_policy(table->policy, spec, demand->partition) : NULL,
         .names_no_time = !spec->time_limit_min,
         .priority_adjustment = is_weighed(table, spec) ? (int64_t)spec->site_factor - spec->nice : INT64_MIN,
     };
-    request_key_add(key, &demand->request);
-    buf_add(key, &rules, sizeof(rules));
-    demand_add_nodes_key(key, demand->partition, spec);
 }
 
 static struct shape *shape_new(struct shape_table *table, const struct demand *demand, const JobSpec *spec,
                                const struct assoc_policy *assoc_policy, struct error *err)
 {
+    SCOPED(tres_list, asked);
     struct shape *shape = xcalloc(1, sizeof(*shape));
     struct shape_facts *facts = &shape->facts;
     facts->assoc_policy = assoc_policy;
     facts->reservation = books_find_reservation(table->books, spec->reservation);
     if (is_weighed(table, spec))
         facts->priority_factors.assoc_policy = assoc_policy;
-    facts->demands[AS_ASKED] = *demand;
-    facts->nodes = allowed_nodes_get(table->allowed_nodes, &facts->demands[AS_ASKED], spec, facts->reservation, err);
-    if (facts->nodes && shape_facts_complete(facts, table->books, spec, table->explainer, err)) {
-        enrol(table, shape);
+    facts->demand = *demand;
+    facts->nodes = allowed_nodes_get(table->allowed_nodes, &facts->demand, spec, facts->reservation, err);
+    if (facts->nodes && shape_facts_complete(facts, table->books, spec, table->explainer, &asked, err)) {
+        enrol(table, shape, &asked);
         return shape;
     }
     if (facts->nodes)
@@ -256,21 +277,16 @@ struct shape *shape_table_get(struct shape_table *table, const struct partition 
     if (!request_build(books->cluster, partition, spec, &demand.request, err))
         return NULL;
     demand.request.spare_s = limit_s == UNLIMITED ? 0 : (60 - limit_s % 60) % 60;
-    const struct assoc_policy *assoc_policy =
-        table->policy ? policy_assoc_policy(table->policy, spec, partition) : NULL;
-
-    SCOPED(buf, key);
-    make_key(&key, table, &demand, spec, assoc_policy);
-    struct shape *shape = map_get(&table->by_key, key.data, key.size);
-    if (!shape) {
-        shape = shape_new(table, &demand, spec, assoc_policy, err);
-        if (!shape)
-            return NULL;
-        buf_add(&shape->key, key.data, key.size); /* a copy, which has no room to spare */
-        map_put(&table->by_key, key.data, key.size, shape);
-        table->own_count++;
+    struct shape_key key = make_key(table, &demand, spec);
+    struct shape *shape = map_get(&table->by_key, &key, sizeof(key));
+    if (!shape && (shape = shape_new(table, &demand, spec, key.assoc_policy, err))) {
+        shape->key = key;
+        map_put(&table->by_key, &key, sizeof(key), shape);
+    } else {
+        interned_put(&table->stems, key.stem);
     }
-    shape->users++;
+    if (shape)
+        shape->users++;
     return shape;
 }
 
@@ -281,38 +297,13 @@ bool shape_has_one_user(const struct shape *shape)
 
 void shape_table_put(struct shape_table *table, struct shape *shape)
 {
-    assert(shape->table == table && shape->users);
+    assert(shape->users);
     if (--shape->users)
         return;
-    map_take(&table->by_key, shape->key.data, shape->key.size);
-    table->own_count--;
+    map_take(&table->by_key, &shape->key, sizeof(shape->key));
+    interned_put(&table->stems, shape->key.stem);
     side_slots_give_back(&table->slots, shape->slot);
-    shape_classes_put(table->classes, shape->shape_class);
+    shape_groups_leave(&table->groups, &shape->membership);
     allowed_nodes_put(table->allowed_nodes, shape->facts.nodes);
     shape_free(shape);
-}
-
-struct shape *shape_table_borrow(struct shape_table *table, const struct shape *original)
-{
-    uintptr_t address = (uintptr_t)original;
-    struct shape *shape = map_get(&table->stand_ins, &address, sizeof(address));
-    if (shape)
-        return shape;
-    shape = ARENA_NEW(&table->arena, struct shape, 1);
-    shape->is_borrowed = true;
-    shape->users = 1; /* the table, which never puts it back */
-    shape->facts = original->facts;
-    shape->facts.bar = REASON__None;
-    shape->facts.barring_limit = NULL;
-    if (original->facts.reservation)
-        shape->facts.reservation = table->books->reservations.items[original->facts.reservation->number];
-    enrol(table, shape);
-    map_put(&table->stand_ins, &address, sizeof(address), shape);
-    /* A new job that asks alike joins the stand-in's queue, unless the table has a shape of its own for that. */
-    const struct buf *key = &original->key;
-    if (original->facts.bar != REASON__None || original->is_borrowed)
-        return shape;
-    if (!table->own_count || !map_get(&table->by_key, key->data, key->size))
-        map_put(&table->by_key, key->data, key->size, shape);
-    return shape;
 }

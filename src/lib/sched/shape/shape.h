@@ -9,6 +9,7 @@
 
 #include "lib/policy/priority.h"
 #include "lib/sched/books/alloc.h"
+#include "lib/sched/shape/footprint.h"
 #include "lib/sched/shape/shape_size.h"
 #include "lib/sched/shape/strictness.h"
 #include "lib/sched/side_table.h"
@@ -22,9 +23,9 @@ const struct demand *shape_demand(const struct shape *shape);
 /* The demand without the links or switches that the shape's jobs hold out for. */
 const struct demand *shape_relaxed_demand(const struct shape *shape);
 /* What one of the shape's jobs would get on an empty cluster. */
-const struct placement *shape_smallest(const struct shape *shape);
-/* What one of the shape's jobs asks for. */
-const struct tres_list *shape_tres(const struct shape *shape);
+const struct footprint *shape_smallest(const struct shape *shape);
+/* Fills an empty list with what one of the shape's jobs asks for. */
+void shape_list_tres(const struct shape *shape, struct tres_list *list);
 /* NULL if the scheduler has no policy. */
 const struct assoc_policy *shape_assoc_policy(const struct shape *shape);
 /* NULL if the shape's jobs name none. */
@@ -43,11 +44,22 @@ const struct demand *shape_demand_at(const struct shape *shape, enum strictness 
 uint32_t shape_patience_s(const struct shape *shape);
 /* The demand that the shape's jobs settle for in the end. */
 enum strictness shape_final_strictness(const struct shape *shape);
+/* The least that they are tried with, if only to learn why they wait. */
+enum strictness shape_loosest_strictness(const struct shape *shape);
 bool shape_may_preempt(const struct shape *shape);
 struct shape_size shape_size(const struct shape *shape);
-/* For side tables: the shape's own slot, and that of its class. */
+/* For side tables: the shape's own slot, and those of its class and its lane. */
 struct side_slot shape_slot(const struct shape *shape);
 struct side_slot shape_slot_of_class(const struct shape *shape);
+struct side_slot shape_slot_of_lane(const struct shape *shape);
+/* The placement that shape_smallest() sums up. */
+void shape_place_smallest(const struct shape *shape, const struct books_view *books, struct placement *placement);
+
+/* A copy, whose size can be changed to learn what would become of others of its lane. It borrows from the shape, and
+ * has the same slots. */
+struct shape *shape_sample_new(const struct shape *shape);
+void shape_sample_resize(struct shape *sample, struct shape_size size);
+void shape_sample_free(struct shape *sample);
 /* Makes a zeroed alloc into the one that a job of the shape would have from `start`, with no placement yet. `job` may
  * be NULL. */
 void shape_begin_alloc(const struct shape *shape, struct alloc *alloc, struct sched_job *job, int64_t start,
@@ -61,8 +73,6 @@ struct shape_table *shape_table_new(const struct books_view *books, struct polic
 void shape_table_free(struct shape_table *table);
 void shape_table_set_explainer(struct shape_table *table, infeasible_explainer *explainer);
 size_t shape_table_count(const struct shape_table *table);
-size_t shape_table_count_borrowed(const struct shape_table *table);
-bool shape_table_has(const struct shape_table *table, const struct shape *shape);
 
 /* See sched_get_exact_shape(). */
 struct shape *shape_table_get(struct shape_table *table, const struct partition *partition, const JobSpec *spec,
@@ -70,7 +80,3 @@ struct shape *shape_table_get(struct shape_table *table, const struct partition 
 /* Whether shape_table_put() would free the shape. */
 bool shape_has_one_user(const struct shape *shape);
 void shape_table_put(struct shape_table *table, struct shape *shape);
-
-/* This table's stand-in for a shape of another, whose reservations must be numbered alike. The stand-in is never
- * barred. It borrows from the original, and lasts as long as this table. */
-struct shape *shape_table_borrow(struct shape_table *table, const struct shape *original);

@@ -1,45 +1,31 @@
 #include "lib/sched/shape/shape_class.h"
 
-#include "lib/base/map.h"
+#include <math.h>
+
 #include "lib/sched/shape/request_key.h"
 
-/* All that a search for room can see of a job, apart from its request and its limits. It has no padding, since its
- * bytes are part of the key. */
+/* These two have no padding, since their bytes are keys. */
+
+/* All that a search for room can see of a job, apart from its request and its limits. */
 struct class_facts {
     const struct allowed_nodes *nodes; /* which also stands for the partition and the reservation */
-    const Qos *preempting_qos;  /* decides whom the job may displace, and so what it must keep clear of; or NULL */
+    uint64_t
+        preempting_qos; /* decides whom the job may displace, and so what it must keep clear of; its id + 1, or 0 */
     uint32_t relaxed_max_nodes; /* the one part of the relaxed request that does not follow from the other */
     uint32_t is_bookable;
 };
 
-struct shape_class {
-    struct side_slot slot;
-    struct buf key;
-    size_t users;
+struct lane_facts {
+    const struct interned *shape_class, *amounts;
+    const struct assoc_policy *assoc_policy;
+    uint64_t is_weighed;
 };
 
-struct shape_classes {
-    struct map by_key;
-    struct side_slots slots;
-};
-
-static void shape_class_free(void *value)
+void shape_groups_done(struct shape_groups *groups)
 {
-    struct shape_class *shape_class = value;
-    buf_done(&shape_class->key);
-    free(shape_class);
-}
-
-struct shape_classes *shape_classes_new(void)
-{
-    return xcalloc(1, sizeof(struct shape_classes));
-}
-
-void shape_classes_free(struct shape_classes *classes)
-{
-    map_clear(&classes->by_key, shape_class_free);
-    side_slots_done(&classes->slots);
-    free(classes);
+    intern_table_done(&groups->classes);
+    intern_table_done(&groups->lanes);
+    intern_table_done(&groups->amounts);
 }
 
 struct shape_size shape_size_of(const struct request *request)
@@ -51,54 +37,78 @@ struct shape_size shape_size_of(const struct request *request)
     };
 }
 
-/* Blanks what shape_size_of() reads. An amount of 0 has a meaning of its own, so it stays apart from the others. */
-static void forget_size(struct request *request)
+void request_set_size(struct request *request, struct shape_size size)
 {
-    request->time_limit_min = 0;
-    request->spare_s = 0;
-    request->mem_mb = request->mem_mb ? 1 : 0;
+    request->time_limit_min = (uint32_t)divide_up(size.time_s, 60);
+    request->spare_s = (uint32_t)((uint64_t)request->time_limit_min * 60 - size.time_s);
+    /* An amount of 0 has a meaning of its own, so it stays apart from the others. */
+    if (request->mem_mb)
+        request->mem_mb = size.mem_mb;
 }
 
-static void make_key(struct buf *key, const struct shape_facts *facts)
+void request_add_sizeless_key(struct buf *key, const struct request *request)
 {
+    struct request sizeless = *request;
+    request_set_size(&sizeless, (struct shape_size){.time_s = 0, .mem_mb = 1});
+    request_key_add(key, &sizeless);
+}
+
+static struct interned *get_class(struct shape_groups *groups, const struct shape_facts *facts)
+{
+    SCOPED(buf, key);
     const struct assoc_policy *assoc_policy = facts->assoc_policy;
     struct class_facts class_facts = {
         .nodes = facts->nodes,
-        .preempting_qos = assoc_policy && assoc_policy->preempts_any ? assoc_policy->qos : NULL,
-        .relaxed_max_nodes = facts->demands[RELAXED].request.max_nodes,
+        .preempting_qos = assoc_policy && assoc_policy->preempts_any ? (uint64_t)assoc_policy->qos->id + 1 : 0,
+        .relaxed_max_nodes = shape_facts_demand(facts, RELAXED)->request.max_nodes,
         .is_bookable = assoc_policy && assoc_policy->reserves,
     };
-    struct request request = facts->demands[AS_ASKED].request;
-    forget_size(&request);
-    buf_add(key, &class_facts, sizeof(class_facts));
-    request_key_add(key, &request);
+    buf_add(&key, &class_facts, sizeof(class_facts));
+    request_add_sizeless_key(&key, &facts->demand.request);
+    return interned_get(&groups->classes, key.data, key.size);
 }
 
-struct shape_class *shape_classes_get(struct shape_classes *classes, const struct shape_facts *facts)
+static struct interned *get_amounts(struct shape_groups *groups, const struct request *request, struct tres_list *asked)
 {
-    SCOPED(buf, key);
-    make_key(&key, facts);
-    struct shape_class *shape_class = map_get(&classes->by_key, key.data, key.size);
-    if (!shape_class) {
-        shape_class = xcalloc(1, sizeof(*shape_class));
-        shape_class->slot = side_slots_take(&classes->slots);
-        buf_add(&shape_class->key, key.data, key.size);
-        map_put(&classes->by_key, key.data, key.size, shape_class);
+    size_t count = 0;
+    VEC_EACH (tres, asked) {
+        if (request->mem_mb && streq(tres->name, "mem"))
+            tres->count /= (double)request->mem_mb;
+        if (!streq(tres->name, "billing"))
+            asked->items[count++] = *tres;
     }
-    shape_class->users++;
-    return shape_class;
+    return interned_get(&groups->amounts, asked->items, count * sizeof(struct tres));
 }
 
-void shape_classes_put(struct shape_classes *classes, struct shape_class *shape_class)
+struct membership shape_groups_join(struct shape_groups *groups, const struct shape_facts *facts,
+                                    struct tres_list *asked)
 {
-    if (--shape_class->users)
-        return;
-    map_take(&classes->by_key, shape_class->key.data, shape_class->key.size);
-    side_slots_give_back(&classes->slots, shape_class->slot);
-    shape_class_free(shape_class);
+    struct lane_facts lane = {
+        .assoc_policy = facts->assoc_policy,
+        .is_weighed = facts->priority_factors.assoc_policy != NULL,
+    };
+    struct membership membership;
+    lane.shape_class = membership.shape_class = get_class(groups, facts);
+    lane.amounts = membership.amounts = get_amounts(groups, &facts->demand.request, asked);
+    membership.lane = interned_get(&groups->lanes, &lane, sizeof(lane));
+    return membership;
 }
 
-struct side_slot shape_class_slot(const struct shape_class *shape_class)
+void shape_groups_leave(struct shape_groups *groups, const struct membership *membership)
 {
-    return shape_class->slot;
+    interned_put(&groups->lanes, membership->lane);
+    interned_put(&groups->amounts, membership->amounts);
+    interned_put(&groups->classes, membership->shape_class);
+}
+
+void membership_list_tres(const struct membership *membership, const struct demand *demand, struct tres_list *list)
+{
+    const struct interned *amounts = membership->amounts;
+    list->count = amounts->size / sizeof(struct tres);
+    list->capacity = list->count + 1;
+    list->items = memcpy(xrealloc(NULL, list->capacity * sizeof(struct tres)), amounts->bytes, amounts->size);
+    VEC_EACH (tres, list)
+        if (demand->request.mem_mb && streq(tres->name, "mem"))
+            tres->count = round(tres->count * (double)demand->request.mem_mb);
+    tres_add(list, "billing", tres_bill(list, demand->cluster, demand->partition));
 }

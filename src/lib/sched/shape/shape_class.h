@@ -4,25 +4,40 @@
  * room, no later job of its class that is at least as large can find any. So a pass tries only a few shapes of each
  * class, however many jobs wait.
  *
+ * A class is divided into lanes. Shapes of one lane differ only in size: they have one owner, and limits count the same
+ * of them but for memory. So a limit that stops one stops the larger ones, and fair share moves them all together.
+ *
  * Assumes: apart from limits, a job's owner makes no difference to where it fits, except through the facts in
- * struct class_facts. A rule that breaks this, such as keeping a node for one user, must add a field there.
- * Emptied by: the last shape's shape_classes_put(). */
+ * struct class_facts. A rule that breaks this, such as keeping a node for one user, must add a field there. */
 #pragma once
 
+#include "lib/sched/shape/interned.h"
 #include "lib/sched/shape/shape_facts.h"
 #include "lib/sched/shape/shape_size.h"
-#include "lib/sched/side_table.h"
 
-struct shape_classes;
-struct shape_class;
+/* Zeroed means empty. */
+struct shape_groups {
+    struct intern_table classes, lanes, amounts;
+};
 
-struct shape_classes *shape_classes_new(void);
-/* Frees the classes that are left too. */
-void shape_classes_free(struct shape_classes *classes);
+/* The groups that one shape is in. */
+struct membership {
+    struct interned *shape_class, *lane;
+    struct interned *amounts; /* what it asks for, with memory for each MB of the request's, and no billing */
+};
 
-struct shape_class *shape_classes_get(struct shape_classes *classes, const struct shape_facts *facts);
-void shape_classes_put(struct shape_classes *classes, struct shape_class *shape_class);
+void shape_groups_done(struct shape_groups *groups);
 
-struct side_slot shape_class_slot(const struct shape_class *shape_class);
+/* `asked` is what a job of the shape asks for. It is overwritten. */
+struct membership shape_groups_join(struct shape_groups *groups, const struct shape_facts *facts,
+                                    struct tres_list *asked);
+void shape_groups_leave(struct shape_groups *groups, const struct membership *membership);
+
+/* Fills an empty list with what a member that has this demand asks for. */
+void membership_list_tres(const struct membership *membership, const struct demand *demand, struct tres_list *list);
+
 /* What the class leaves open of a request. */
 struct shape_size shape_size_of(const struct request *request);
+void request_set_size(struct request *request, struct shape_size size);
+/* Appends bytes that are equal only for requests that differ in nothing but size. */
+void request_add_sizeless_key(struct buf *key, const struct request *request);

@@ -2,8 +2,7 @@
 
 void shape_facts_done(struct shape_facts *facts)
 {
-    placement_done(&facts->smallest);
-    tres_list_done(&facts->tres);
+    free(facts->relaxed);
 }
 
 static bool fits_reservation(const struct books_view *books, const struct shape_facts *facts)
@@ -14,7 +13,7 @@ static bool fits_reservation(const struct books_view *books, const struct shape_
         pools[part->node] = books->whole[part->node];
         pool_keep_to(&pools[part->node], &part->pool);
     }
-    bool fits = place(&facts->demands[AS_ASKED], pools, NULL, NULL);
+    bool fits = place(&facts->demand, pools, NULL, NULL);
     free(pools);
     return fits;
 }
@@ -22,7 +21,7 @@ static bool fits_reservation(const struct books_view *books, const struct shape_
 static bool check_reservation(const struct books_view *books, const struct shape_facts *facts, const JobSpec *spec,
                               struct error *err)
 {
-    const struct demand *demand = &facts->demands[AS_ASKED];
+    const struct demand *demand = &facts->demand;
     if (!facts->reservation || reservation_lets_roam(facts->reservation) || fits_reservation(books, facts))
         return true;
     SCOPED(demand, anywhere);
@@ -97,16 +96,15 @@ static void add_gres(struct tres_list *list, const struct demand *demand, const 
     }
 }
 
-static void list_tres(struct shape_facts *facts, const JobSpec *spec)
+static void list_tres(const struct demand *demand, const struct placement *smallest, const JobSpec *spec,
+                      struct tres_list *list)
 {
-    const struct demand *demand = &facts->demands[AS_ASKED];
     const struct request *request = &demand->request;
-    struct tres_list *list = &facts->tres;
-    uint64_t nodes = facts->smallest.count;
+    uint64_t nodes = smallest->count;
     uint64_t tasks = 0;
     uint64_t mem_mb = 0;
     add_gpus(list, demand->cluster, request->job_gpus, 1);
-    VEC_EACH (part, &facts->smallest) {
+    VEC_EACH (part, smallest) {
         tasks += part->tasks;
         mem_mb += part->mem_mb;
         add_gres(list, demand, part);
@@ -125,7 +123,7 @@ static void list_tres(struct shape_facts *facts, const JobSpec *spec)
 }
 
 /* A job that names no time, or gives --time-min, gets as much as its limits allow. */
-static void shorten_to_limits(struct shape_facts *facts, const JobSpec *spec)
+static void shorten_to_limits(struct shape_facts *facts, const JobSpec *spec, const struct tres_list *asked)
 {
     if (!facts->assoc_policy || (spec->time_limit_min && !spec->time_min_min))
         return;
@@ -133,41 +131,42 @@ static void shorten_to_limits(struct shape_facts *facts, const JobSpec *spec)
     VEC_EACH (limit, &facts->assoc_policy->limits) {
         if (limit->record->kind != LIMIT__KIND__JOB_MINUTES)
             continue;
-        double amount = tres_get(&facts->tres, limit->record->tres);
+        double amount = tres_get(asked, limit->record->tres);
         if (amount > 0)
             most = (uint32_t)MIN(most, limit->most / amount);
     }
     if (most < MAX(spec->time_min_min, 1))
         return;
-    for (struct demand *demand = facts->demands; demand < facts->demands + STRICTNESSES; demand++)
-        demand->request.time_limit_min = MIN(demand->request.time_limit_min, most);
+    facts->demand.request.time_limit_min = MIN(facts->demand.request.time_limit_min, most);
+    if (facts->relaxed)
+        facts->relaxed->request.time_limit_min = facts->demand.request.time_limit_min;
 }
 
 /* A limit that the job would break even if it were alone, or NULL. */
-static const struct limit *find_barring_limit(const struct shape_facts *facts)
+static const struct limit *find_barring_limit(const struct shape_facts *facts, const struct tres_list *asked)
 {
-    uint32_t minutes = facts->demands[AS_ASKED].request.time_limit_min;
+    uint32_t minutes = facts->demand.request.time_limit_min;
     if (!facts->assoc_policy)
         return NULL;
     VEC_EACH (limit, &facts->assoc_policy->limits)
-        if (limit_is_broken_by(limit, limit_wanted_as_asked(limit, facts->assoc_policy, &facts->tres, minutes)))
+        if (limit_is_broken_by(limit, limit_wanted_as_asked(limit, facts->assoc_policy, asked, minutes)))
             return limit;
     return NULL;
 }
 
-static Reason find_bar(struct shape_facts *facts)
+static Reason find_bar(struct shape_facts *facts, const struct tres_list *asked)
 {
-    const struct request *request = &facts->demands[AS_ASKED].request;
-    const struct partition *partition = facts->demands[AS_ASKED].partition;
+    const struct request *request = &facts->demand.request;
+    const struct partition *partition = facts->demand.partition;
     const struct assoc_policy *rules = facts->assoc_policy;
-    size_t nodes = facts->smallest.count;
+    size_t nodes = facts->smallest.nodes;
     if (request->time_limit_min > partition->max_time_min && !assoc_policy_has_flag(rules, QOS_PARTITION_TIME_LIMIT))
         return REASON__PartitionTimeLimit;
     if (nodes > partition->max_nodes && !assoc_policy_has_flag(rules, QOS_PARTITION_MAX_NODES))
         return REASON__PartitionNodeLimit;
     if (MAX(nodes, request->max_nodes) < partition->min_nodes && !assoc_policy_has_flag(rules, QOS_PARTITION_MIN_NODES))
         return REASON__PartitionNodeLimit;
-    facts->barring_limit = find_barring_limit(facts);
+    facts->barring_limit = find_barring_limit(facts, asked);
     if (facts->barring_limit)
         return REASON__OverLimit;
     if (partition->state == PARTITION_DOWN)
@@ -177,31 +176,64 @@ static Reason find_bar(struct shape_facts *facts)
     return REASON__None;
 }
 
-bool shape_facts_complete(struct shape_facts *facts, const struct books_view *books, const JobSpec *spec,
-                          infeasible_explainer *explainer, struct error *err)
+static void settle_demands(struct shape_facts *facts, const struct books_view *books)
 {
-    struct demand *asked = &facts->demands[AS_ASKED];
-    struct demand *relaxed = &facts->demands[RELAXED];
+    cap_nodes_by_limits(&facts->demand.request, facts->assoc_policy);
+    struct demand relaxed = facts->demand;
+    relax(&relaxed.request);
+    cap_nodes_if_insisting(books, &relaxed);
+    cap_nodes_if_insisting(books, &facts->demand);
+    if (request_patience_s(&facts->demand.request) || facts->demand.request.links.mode == LINKS_REQUIRE)
+        facts->relaxed = memcpy(xrealloc(NULL, sizeof(relaxed)), &relaxed, sizeof(relaxed));
+}
+
+static struct demand least_demand(const struct shape_facts *facts)
+{
+    struct demand least = *shape_facts_demand(facts, request_patience_s(&facts->demand.request) ? RELAXED : AS_ASKED);
+    least.request.wants_many_nodes = false;
+    return least;
+}
+
+bool shape_facts_place_smallest(const struct shape_facts *facts, const struct books_view *books,
+                                struct placement *placement)
+{
+    struct demand least = least_demand(facts);
+    return books_place_on_whole(books, &least, placement);
+}
+
+static struct footprint footprint_of(const struct placement *placement)
+{
+    struct footprint footprint = {
+        .nodes = (uint32_t)placement->count,
+        .first_tasks = placement->items->tasks,
+        .first_cpus = placement->items->pool.cpu_count,
+        .first_mem_mb = placement->items->mem_mb,
+    };
+    VEC_EACH (part, placement) {
+        footprint.tasks += part->tasks;
+        footprint.most_tasks = MAX(footprint.most_tasks, part->tasks);
+    }
+    return footprint;
+}
+
+bool shape_facts_complete(struct shape_facts *facts, const struct books_view *books, const JobSpec *spec,
+                          infeasible_explainer *explainer, struct tres_list *asked, struct error *err)
+{
+    SCOPED(placement, smallest);
     if (!check_reservation(books, facts, spec, err))
         return false;
-    cap_nodes_by_limits(&asked->request, facts->assoc_policy);
-    *relaxed = *asked;
-    relax(&relaxed->request);
-    cap_nodes_if_insisting(books, relaxed);
-    cap_nodes_if_insisting(books, asked);
-
-    /* The least that the job would settle for. */
-    struct demand least = request_patience_s(&asked->request) ? *relaxed : *asked;
-    least.request.wants_many_nodes = false;
-    if (!books_place_on_whole(books, &least, &facts->smallest))
+    settle_demands(facts, books);
+    if (!shape_facts_place_smallest(facts, books, &smallest)) {
+        struct demand least = least_demand(facts);
         return explainer ? explainer(&least, books->whole, spec, err) : FAIL_CODE(err, ERR_NODE_CONFIG_UNAVAILABLE);
-    list_tres(facts, spec);
-    VEC_TRIM(&facts->smallest);
-    VEC_TRIM(&facts->tres);
-    shorten_to_limits(facts, spec);
+    }
+
+    facts->smallest = footprint_of(&smallest);
+    list_tres(&facts->demand, &smallest, spec, asked);
+    shorten_to_limits(facts, spec, asked);
     if (facts->priority_factors.assoc_policy)
         facts->priority_factors =
-            priority_factors_of(facts->assoc_policy, spec, &facts->tres, asked->request.time_limit_min);
-    facts->bar = find_bar(facts);
+            priority_factors_of(facts->assoc_policy, spec, asked, facts->demand.request.time_limit_min);
+    facts->bar = find_bar(facts, asked);
     return true;
 }

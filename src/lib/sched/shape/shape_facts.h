@@ -7,6 +7,7 @@
 #include "lib/policy/priority.h"
 #include "lib/sched/books/books.h"
 #include "lib/sched/shape/allowed_nodes.h"
+#include "lib/sched/shape/footprint.h"
 #include "lib/sched/shape/strictness.h"
 
 struct shape_facts {
@@ -16,13 +17,23 @@ struct shape_facts {
     struct priority_factors priority_factors;    /* their assoc_policy is NULL if the jobs come with a priority */
     Reason bar;
     const struct limit *barring_limit;
-    struct placement smallest; /* on an empty cluster */
-    struct tres_list tres;
-    struct demand demands[STRICTNESSES];
+    struct footprint smallest;
+    struct demand *relaxed; /* NULL if that is the same as the next */
+    struct demand demand;   /* as asked */
 };
 
-/* Given the first four fields and the demand as asked, works out the rest. False, with the refusal, if the job could
- * not run even on an empty cluster. `explainer` may be NULL. Call shape_facts_done() either way. */
+/* Given the first four fields and the demand as asked, works out the rest, and lists what the job asks for. False, with
+ * the refusal, if the job could not run even on an empty cluster. `explainer` may be NULL. Call shape_facts_done()
+ * either way. */
 bool shape_facts_complete(struct shape_facts *facts, const struct books_view *books, const JobSpec *spec,
-                          infeasible_explainer *explainer, struct error *err);
+                          infeasible_explainer *explainer, struct tres_list *asked, struct error *err);
 void shape_facts_done(struct shape_facts *facts);
+
+/* The least that the job would settle for, on an empty cluster. */
+bool shape_facts_place_smallest(const struct shape_facts *facts, const struct books_view *books,
+                                struct placement *placement);
+
+static inline const struct demand *shape_facts_demand(const struct shape_facts *facts, enum strictness strictness)
+{
+    return strictness == RELAXED && facts->relaxed ? facts->relaxed : &facts->demand;
+}

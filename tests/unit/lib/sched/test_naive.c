@@ -3,8 +3,8 @@
 #include "lib/conf/conf.h"
 #include "lib/policy/charge.h"
 #include "lib/policy/sacctmgr/edit.h"
-#include "lib/sched/queue/shape_tree.h"
 #include "lib/sched/sched.h"
+#include "lib/sched/whatif.h"
 #include "support.h"
 
 enum { JOBS = 130, SEEDS = 70, MAX_PASSES = 50, NODES = 14, START = 1000000 };
@@ -23,9 +23,11 @@ static const char pairs[] = "NodeName=a[1-9] Name=gpu Type=x File=/dev/nvidia0 C
 
 static const char accounts[] =
     "QOS - 'low':MaxTRESPerUser=gres/gpu:x=6:GraceTime=30\n"
-    "QOS - 'high':Priority=10:Preempt='low'\nCluster - 'c':QOS='normal,low,high'\n"
+    "QOS - 'high':Priority=10:Preempt='low'\nQOS - 'spare':Flags=NoReserve\n"
+    "Cluster - 'c':QOS='normal,low,high,spare'\n"
     "Parent - 'root'\nAccount - 'lab':GrpTRES=gres/gpu=24\nAccount - 'other'\nParent - 'lab'\n"
-    "User - 'ann':MaxJobs=5\nUser - 'bob'\nParent - 'other'\nUser - 'cat'\nUser - 'dan'\n";
+    "User - 'ann':MaxJobs=5\nUser - 'bob':GrpTRES=mem=20000\nParent - 'other'\n"
+    "User - 'cat':GrpTRESRunMins=cpu=600\nUser - 'dan'\n";
 
 struct twin_job {
     struct sched_job sched;
@@ -51,7 +53,7 @@ struct pair {
 };
 
 static struct {
-    size_t starts, backfilled, bookings, passes_saved, actions;
+    size_t starts, backfilled, bookings, passes_saved, actions, forecasts;
 } seen;
 
 static void side_begin(struct side *side, const struct cluster *cluster, bool with_reservation)
@@ -70,7 +72,7 @@ static void side_begin(struct side *side, const struct cluster *cluster, bool wi
             VEC_PUSH(&reservation.alloc.placement, (struct part){node, .pool = *sched_serving_on(side->sched, node)});
     }
     if (with_reservation)
-        sched_add_reservation(side->sched, &reservation);
+        sched_put_reservation(side->sched, &reservation);
 }
 
 static struct pair *pair_new(uint64_t seed)
@@ -83,9 +85,11 @@ static struct pair *pair_new(uint64_t seed)
     const char *depth = ONE_OF(dice, "1", "3", "8", "64"), *resolution = ONE_OF(dice, "1", "60", "600");
     const char *limits = ONE_OF(dice, "", "AccountingStorageEnforce=limits,qos\n");
     const char *order =
-        ONE_OF(dice, "", "", "PriorityType=priority/basic\n", "PriorityWeightJobSize=500\nPriorityWeightAge=9000\n");
+        ONE_OF(dice, "", "", "PriorityType=priority/basic\n", "PriorityWeightJobSize=500\nPriorityWeightAge=9000\n",
+               "PriorityWeightTRES=Mem=90\nPriorityWeightAge=7\nPriorityMaxAge=20\n");
     const char *mode =
-        ONE_OF(dice, "", "", "", "SchedulerType=sched/builtin\n", "PreemptType=preempt/qos\nPreemptMode=CANCEL\n");
+        ONE_OF(dice, "", "", "", "SchedulerType=sched/builtin\n", "PreemptType=preempt/qos\nPreemptMode=CANCEL\n",
+               "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n");
     write_text("slurm.conf",
                arena_printf(&arena, "SchedulerParameters=bf_max_job_test=%s,bf_resolution=%s\n%s%s%s" CLUSTER, depth,
                             resolution, limits, order, mode));
@@ -133,6 +137,8 @@ static void vary(JobSpec *spec, uint64_t *dice)
     spec->licenses = ONE_OF(dice, "", "", "", "", "", "tool:1");
     spec->prefer = ONE_OF(dice, "", "", "", "", "new");
     spec->nodelist = ONE_OF(dice, "", "", "", "", "", "", "", "a7");
+    spec->qos = pick(dice, 8) ? spec->qos : "spare";
+    spec->nice = pick(dice, 8) ? 0 : 3;
     spec->exclusive = !pick(dice, 12);
     spec->time_min_min = pick(dice, 10) ? 0 : 1;
     spec->time_limit_min = pick(dice, 25) ? spec->time_limit_min : UNLIMITED;
@@ -243,12 +249,31 @@ static void run(struct pair *pair)
     fail_msg("seed %u, at %d: the passes never settle", (unsigned)pair->seed, (int)(pair->now - START));
 }
 
+/* Only the first side is asked, so any mark that the question leaves shows as a difference. */
+static void ask_what_if(struct pair *pair, const struct twin_job *job, uint32_t id)
+{
+    SCOPED(whatif_omissions, without);
+    SCOPED(numbers, ahead);
+    whatif_omit_waiting(&without, &job->sched);
+    for (uint32_t other = 1; other <= JOBS; other += 1 + id % 5)
+        VEC_PUSH(&without.running, other);
+    struct whatif *whatif = whatif_new(pair->sides[0].sched, &without);
+    whatif_watch(whatif, &job->sched, job->shapes, job->shape_count, job->shapes[0], 1, id);
+    if (!whatif_run(whatif, pair->now))
+        whatif_list_ahead(whatif, false, &without, &ahead);
+    seen.forecasts += whatif_foresee(whatif, pair->now) > pair->now;
+    whatif_free(whatif);
+    sched_check(pair->sides[0].sched);
+}
+
 static void disturb(struct pair *pair)
 {
     uint32_t event = pick(&pair->dice, 40), node = pick(&pair->dice, NODES), gpus = pick(&pair->dice, 3);
     uint32_t index = pick(&pair->dice, pair->submitted + !pair->submitted);
     if (event == 0)
         end_job(pair, index);
+    if (event > 36 && sched_is_queued(&pair->sides[0].jobs[index].sched))
+        ask_what_if(pair, &pair->sides[0].jobs[index], index + 1);
     for (struct side *side = pair->sides; side < pair->sides + 2; side++) {
         struct sched_job *job = &side->jobs[index].sched;
         if (event == 1)
@@ -292,49 +317,11 @@ TEST(its_decisions_are_those_of_a_naive_full_pass)
         pair_free(pair);
     }
     assert_true(seen.starts > seeds * JOBS && seen.backfilled > seeds && seen.bookings > seeds * JOBS);
-    assert_true(seen.passes_saved > 0 && seen.actions > 0);
-}
-
-static uint64_t turn_by_looking(const struct shape_tree_item *items, size_t count, const struct size_bounds *bounds)
-{
-    uint64_t first = NO_TURN;
-    for (const struct shape_tree_item *item = items; item < items + count; item++)
-        first = size_bounds_rule_out(bounds, item->size) ? first : MIN(first, item->turn);
-    return first;
-}
-
-TEST(a_shape_tree_finds_the_first_that_is_small_enough)
-{
-    enum { ITEMS = 300, ROUNDS = 20000 };
-    struct shape_tree_item items[ITEMS];
-    struct shape_tree tree = {0};
-    uint64_t dice = 1;
-    for (size_t i = 0; i < ITEMS; i++)
-        shape_tree_add(&tree, &items[i], (struct shape_size){pick(&dice, 50), pick(&dice, 50)});
-    for (size_t round = 0; round < ROUNDS; round++) {
-        struct shape_tree_item *item = &items[pick(&dice, ITEMS)];
-        struct size_bounds bounds = {0};
-        if (pick(&dice, 3)) {
-            shape_tree_set_turn(item, pick(&dice, 4) ? pick(&dice, 1000) : NO_TURN);
-        } else {
-            shape_tree_remove(&tree, item);
-            shape_tree_add(&tree, item, (struct shape_size){pick(&dice, 50), pick(&dice, 50)});
-        }
-        SCOPED(shape_tree_cursor, cursor);
-        for (size_t count = pick(&dice, 8); count--;) {
-            size_bounds_add(&bounds, (struct shape_size){pick(&dice, 20), pick(&dice, 20)});
-            struct shape_tree_item *first = shape_tree_search(&tree, &bounds, &cursor);
-            assert_int_equal(first ? first->turn : NO_TURN, turn_by_looking(items, ITEMS, &bounds));
-            if (first && pick(&dice, 4) == 0)
-                shape_tree_set_turn(first, first->turn + pick(&dice, 100));
-        }
-        VEC_FREE(&bounds);
-    }
+    assert_true(seen.passes_saved > 0 && seen.actions > 0 && seen.forecasts > 0);
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass),
-                                       CASE(a_shape_tree_finds_the_first_that_is_small_enough)};
+    const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -92,7 +92,7 @@ static void reserve(struct world *world, uint32_t nodes)
     struct sched_reservation reservation = {"work", {.start = MAINTENANCE_AT, .end = MAINTENANCE_AT + MAINTENANCE_S}};
     for (uint32_t node = 0; node < nodes; node++)
         VEC_PUSH(&reservation.alloc.placement, (struct part){node, .pool = *sched_serving_on(world->sched, node)});
-    sched_add_reservation(world->sched, &reservation);
+    sched_put_reservation(world->sched, &reservation);
 }
 
 static JobSpec random_spec(uint64_t *seed)
