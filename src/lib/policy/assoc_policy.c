@@ -3,19 +3,22 @@
 #include "lib/model/record.h"
 #include "lib/policy/admission.h"
 
-/* An account that the user is not in is only a label, so that naming one cannot win a fresh share. */
-static const Association *find_or_add_association(struct policy *policy, const JobSpec *spec, const char *partition)
+/* An account that the user is not in is only a label, so that naming one cannot win a fresh share. NULL if the user has
+ * none. */
+static const Association *find_association(const struct policy *policy, const JobSpec *spec,
+                                           const struct partition *partition)
+{
+    const char *user = text_or(spec->user, ROOT);
+    const char *partition_name = partition ? partition->name : "";
+    const Association *found = policy_association(policy, user, spec->account, partition_name);
+    if (!found)
+        found = policy_association(policy, user, "", partition_name);
+    return found ? found : tree_find(&policy->tree, ROOT, user, "");
+}
+
+static const Association *add_association(struct policy *policy, const char *user)
 {
     struct tree *tree = &policy->tree;
-    const char *user = text_or(spec->user, ROOT);
-    const Association *found = policy_association(policy, user, spec->account, partition);
-    if (!found)
-        found = policy_association(policy, user, "", partition);
-    if (!found)
-        found = tree_find(tree, ROOT, user, "");
-    if (found)
-        return found;
-
     Association *made = tree_add_association(tree, ROOT, user, "");
     made->implicit = true;
     policy->gained_user = true;
@@ -97,7 +100,7 @@ static void set_limits(struct policy *policy, struct assoc_policy *assoc_policy)
         subject.first_qos = own_first ? own : of_partition;
         subject.second_qos = own_first ? of_partition : own;
     }
-    assoc_policy->limits = limits_gather(policy, &subject);
+    assoc_policy->limits = limits_gather(policy, &subject, &assoc_policy->arena);
 
     assoc_policy->max_minutes = UNLIMITED;
     assoc_policy->max_nodes = UNLIMITED;
@@ -109,24 +112,27 @@ static void set_limits(struct policy *policy, struct assoc_policy *assoc_policy)
     }
 }
 
-const struct assoc_policy *policy_assoc_policy(struct policy *policy, const JobSpec *spec,
-                                               const struct partition *partition)
+static void set_meters(struct policy *policy, struct assoc_policy *assoc_policy)
 {
-    SCOPED(buf, allowed);
-    const Association *association = find_or_add_association(policy, spec, partition ? partition->name : "");
-    const Qos *qos = tree_qos(&policy->tree, policy_choose_qos(policy, spec, association, &allowed));
-    if (!qos)
-        qos = tree_qos(&policy->tree, DEFAULT_QOS);
+    struct meters *meters = &assoc_policy->meters;
+    size_t most = 2;
+    for (const struct member *member = assoc_policy->member; member; member = member->parent)
+        most++;
+    meters->items = ARENA_NEW(&assoc_policy->arena, struct meter *, most);
+    for (const struct member *member = assoc_policy->member; member; member = member->parent)
+        meters->items[meters->count++] = member->meter;
+    meters->items[meters->count++] = policy_qos_meter(policy, assoc_policy->qos);
+    if (assoc_policy->partition_qos && assoc_policy->partition_qos != assoc_policy->qos)
+        meters->items[meters->count++] = policy_qos_meter(policy, assoc_policy->partition_qos);
+}
 
-    const uint64_t key[] = {association->id, qos->id, (uintptr_t)partition};
-    struct assoc_policy *assoc_policy = map_get(&policy->assoc_policies, key, sizeof(key));
-    if (assoc_policy)
-        return assoc_policy;
-
-    assoc_policy = ARENA_NEW(&policy->arena, struct assoc_policy, 1);
+static struct assoc_policy *assoc_policy_new(struct policy *policy, struct member *member, const Qos *qos,
+                                             const struct partition *partition)
+{
+    struct assoc_policy *assoc_policy = xcalloc(1, sizeof(*assoc_policy));
     *assoc_policy = (struct assoc_policy){
         .policy = policy,
-        .member = policy_member(policy, association),
+        .member = member,
         .qos = qos,
         .partition_qos = partition ? tree_qos(&policy->tree, partition->qos) : NULL,
         .partition = partition,
@@ -135,8 +141,114 @@ const struct assoc_policy *policy_assoc_policy(struct policy *policy, const JobS
     set_factors(assoc_policy);
     set_preemption(assoc_policy);
     set_limits(policy, assoc_policy);
-    map_put(&policy->assoc_policies, key, sizeof(key), assoc_policy);
+    set_meters(policy, assoc_policy);
     return assoc_policy;
+}
+
+static void assoc_policy_free(void *value)
+{
+    struct assoc_policy *assoc_policy = value;
+    arena_done(&assoc_policy->arena);
+    free(assoc_policy);
+}
+
+struct triple {
+    uint64_t association, qos, partition;
+};
+
+static struct triple triple_of(const Association *association, const Qos *qos, const struct partition *partition)
+{
+    return (struct triple){.association = association->id, .qos = qos->id, .partition = (uintptr_t)partition};
+}
+
+static const Qos *find_qos(const struct policy *policy, const JobSpec *spec, const Association *association)
+{
+    SCOPED(buf, allowed);
+    const Qos *qos = tree_qos(&policy->tree, policy_choose_qos(policy, spec, association, &allowed));
+    return qos ? qos : tree_qos(&policy->tree, DEFAULT_QOS);
+}
+
+const struct assoc_policy *policy_find_assoc_policy(const struct policy *policy, const JobSpec *spec,
+                                                    const struct partition *partition)
+{
+    const Association *association = find_association(policy, spec, partition);
+    if (!association)
+        return NULL;
+    struct triple key = triple_of(association, find_qos(policy, spec, association), partition);
+    return map_get(&policy->assoc_policies, &key, sizeof(key));
+}
+
+const struct assoc_policy *policy_assoc_policy(struct policy *policy, const JobSpec *spec,
+                                               const struct partition *partition)
+{
+    const Association *association = find_association(policy, spec, partition);
+    if (!association)
+        association = add_association(policy, text_or(spec->user, ROOT));
+    const Qos *qos = find_qos(policy, spec, association);
+    struct triple key = triple_of(association, qos, partition);
+    struct assoc_policy *assoc_policy = map_get(&policy->assoc_policies, &key, sizeof(key));
+    if (!assoc_policy) {
+        assoc_policy = assoc_policy_new(policy, policy_member(policy, association), qos, partition);
+        map_put(&policy->assoc_policies, &key, sizeof(key), assoc_policy);
+        policy->free_assoc_policy = assoc_policy_free;
+    }
+    return assoc_policy;
+}
+
+static uint32_t flags_of(const struct assoc_policy *assoc_policy)
+{
+    return assoc_policy->qos->flags | (assoc_policy->partition_qos ? assoc_policy->partition_qos->flags : 0);
+}
+
+/* Whether all that a job's shape, counters and charges follow from is the same. */
+static bool binds_alike(const struct assoc_policy *a, const struct assoc_policy *b)
+{
+    return limits_are_equal(&a->limits, &b->limits) && flags_of(a) == flags_of(b) && a->reserves == b->reserves &&
+           a->preempts_any == b->preempts_any && a->qos->usage_factor == b->qos->usage_factor &&
+           a->meters.count == b->meters.count &&
+           memcmp(a->meters.items, b->meters.items, a->meters.count * sizeof(struct meter *)) == 0;
+}
+
+/* False if it must be retired. */
+static bool bring_up_to_date(struct policy *policy, struct assoc_policy *assoc_policy)
+{
+    const Qos *qos = tree_qos(&policy->tree, assoc_policy->qos->name);
+    if (assoc_policy->member->is_retired || !qos || qos->id != assoc_policy->qos->id)
+        return false;
+    struct assoc_policy *fresh = assoc_policy_new(policy, assoc_policy->member, qos, assoc_policy->partition);
+    bool is_alike = binds_alike(assoc_policy, fresh);
+    if (is_alike) {
+        /* Others point into its lists. */
+        struct assoc_policy before = *assoc_policy;
+        *assoc_policy = *fresh;
+        assoc_policy->limits = before.limits;
+        assoc_policy->meters = before.meters;
+        assoc_policy->arena = before.arena;
+    }
+    assoc_policy_free(fresh);
+    return is_alike;
+}
+
+static void gather(void *context, void *value)
+{
+    VEC_PUSH((struct assoc_policies *)context, value);
+}
+
+void policy_update(struct policy *policy, Accounts *accounts)
+{
+    struct assoc_policies all = {0};
+    policy_take_accounts(policy, accounts);
+    map_visit(&policy->assoc_policies, gather, &all);
+    VEC_EACH (entry, &all) {
+        struct assoc_policy *assoc_policy = *entry;
+        if (bring_up_to_date(policy, assoc_policy))
+            continue;
+        struct triple key = triple_of(assoc_policy->member->record, assoc_policy->qos, assoc_policy->partition);
+        map_take(&policy->assoc_policies, &key, sizeof(key));
+        assoc_policy->is_retired = true;
+        VEC_PUSH(&policy->retired_assoc_policies, assoc_policy);
+    }
+    VEC_FREE(&all);
 }
 
 bool assoc_policy_has_flag(const struct assoc_policy *assoc_policy, enum qos_flag flag)

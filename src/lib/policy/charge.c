@@ -55,9 +55,6 @@ void policy_charge(struct policy *policy, const struct assoc_policy *assoc_polic
         .when = when,
         .sign = sign,
     };
-    for (struct member *member = assoc_policy->member; member; member = member->parent)
-        charge_meter(policy, member->meter, &charge);
-    charge_meter(policy, policy_qos_meter(policy, assoc_policy->qos), &charge);
-    if (assoc_policy->partition_qos && assoc_policy->partition_qos != assoc_policy->qos)
-        charge_meter(policy, policy_qos_meter(policy, assoc_policy->partition_qos), &charge);
+    VEC_EACH (meter, &assoc_policy->meters)
+        charge_meter(policy, *meter, &charge);
 }

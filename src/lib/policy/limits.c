@@ -13,15 +13,16 @@ struct source {
 
 struct gathering {
     struct policy *policy;
+    struct arena *arena;
     const struct limit_subject *subject;
     struct limits found;
     size_t from_qos; /* how many of those came from a QOS; they are the first */
 };
 
-static uint32_t counter_for(struct policy *policy, const Limit *limit, const char *whose)
+static uint32_t counter_for(struct policy *policy, const struct source *source, const Limit *limit, const char *whose)
 {
     SCOPED(buf, key);
-    buf_printf(&key, "%p %s", (const void *)limit, whose);
+    buf_printf(&key, "%s %d %s %s", source->meter->name.text, limit->kind, limit->tres, whose);
     uint32_t *counter = map_get(&policy->counters, key.data, key.size);
     if (counter)
         return *counter;
@@ -58,6 +59,16 @@ static const char *whose_jobs(const struct member *member, const struct source *
     return "";
 }
 
+static const Limit *copy_record(struct arena *arena, const Limit *record)
+{
+    Limit *copy = ARENA_NEW(arena, Limit, 1);
+    limit__init(copy);
+    copy->kind = record->kind;
+    copy->tres = arena_strdup(arena, record->tres);
+    copy->most = record->most;
+    return copy;
+}
+
 static void add_limit(struct gathering *gathering, const struct source *source, const Limit *record)
 {
     struct policy *policy = gathering->policy;
@@ -68,16 +79,16 @@ static void add_limit(struct gathering *gathering, const struct source *source, 
 
     struct limit limit = {
         .kind = kind,
-        .record = record,
+        .record = copy_record(gathering->arena, record),
         .most = overridden ? INFINITY : (double)record->most,
         .counter = NO_COUNTER,
-        .reason = limit_reason(&policy->arena, record, source->is_qos),
-        .title = limit_title(&policy->arena, record->kind, source->is_qos),
+        .reason = limit_reason(gathering->arena, record, source->is_qos),
+        .title = limit_title(gathering->arena, record->kind, source->is_qos),
         .owner = source->owner,
         .denies = gathering->subject->denies,
     };
     if (kind->scope != SCOPE_JOB)
-        limit.counter = counter_for(policy, record, whose_jobs(gathering->subject->member, source, kind->scope));
+        limit.counter = counter_for(policy, source, record, whose_jobs(gathering->subject->member, source, kind->scope));
     if (kind->measure == MEASURE_SPENT || record->kind == LIMIT__KIND__GROUP_WALL)
         limit.spent = meter_tally(source->meter, text_or(record->tres, WALL));
     VEC_PUSH(&gathering->found, limit);
@@ -97,7 +108,7 @@ static void add_qos(struct gathering *gathering, const Qos *qos)
         .count = qos->n_limits,
         .is_qos = true,
         .meter = policy_qos_meter(gathering->policy, qos),
-        .owner = arena_printf(&gathering->policy->arena, "QOS %s", qos->name),
+        .owner = arena_printf(gathering->arena, "QOS %s", qos->name),
     };
     add_source(gathering, &source);
     gathering->from_qos = gathering->found.count;
@@ -111,17 +122,17 @@ static void add_association(struct gathering *gathering, const struct member *me
         .limits = member->record->limits,
         .count = member->record->n_limits,
         .meter = member->meter,
-        .owner = arena_strdup(&gathering->policy->arena, owner.data),
+        .owner = arena_strdup(gathering->arena, owner.data),
     };
     add_source(gathering, &source);
 }
 
-struct limits limits_gather(struct policy *policy, const struct limit_subject *subject)
+struct limits limits_gather(struct policy *policy, const struct limit_subject *subject, struct arena *arena)
 {
     if (!policy->cluster->settings.enforce.limits)
         return (struct limits){0};
 
-    struct gathering gathering = {.policy = policy, .subject = subject};
+    struct gathering gathering = {.policy = policy, .arena = arena, .subject = subject};
     add_qos(&gathering, subject->first_qos);
     if (subject->second_qos)
         add_qos(&gathering, subject->second_qos);
@@ -129,9 +140,24 @@ struct limits limits_gather(struct policy *policy, const struct limit_subject *s
         add_association(&gathering, member);
 
     struct limits limits = {.count = gathering.found.count};
-    limits.items = arena_copy(&policy->arena, gathering.found.items, limits.count * sizeof(struct limit));
+    limits.items = arena_copy(arena, gathering.found.items, limits.count * sizeof(struct limit));
     VEC_FREE(&gathering.found);
     return limits;
+}
+
+static bool are_equal(const struct limit *a, const struct limit *b)
+{
+    return a->kind == b->kind && streq(a->record->tres, b->record->tres) && a->record->most == b->record->most &&
+           a->most == b->most && a->counter == b->counter && a->spent == b->spent && streq(a->owner, b->owner) &&
+           a->denies == b->denies;
+}
+
+bool limits_are_equal(const struct limits *a, const struct limits *b)
+{
+    for (size_t i = 0; a->count == b->count && i < a->count; i++)
+        if (!are_equal(&a->items[i], &b->items[i]))
+            return false;
+    return a->count == b->count;
 }
 
 void limit_describe(struct buf *out, const struct limit *limit)

@@ -34,8 +34,9 @@ struct limit_subject {
     bool denies;                       /* DenyOnLimit */
 };
 
-/* The list is in the policy's arena. It is empty unless the site enforces limits. */
-struct limits limits_gather(struct policy *policy, const struct limit_subject *subject);
+/* The list is in the arena, and borrows nothing from the accounts. It is empty unless the site enforces limits. */
+struct limits limits_gather(struct policy *policy, const struct limit_subject *subject, struct arena *arena);
+bool limits_are_equal(const struct limits *a, const struct limits *b);
 
 /* "MaxTRESPU gres/gpu=2 of QOS pair" */
 void limit_describe(struct buf *out, const struct limit *limit);

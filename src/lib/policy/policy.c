@@ -15,17 +15,37 @@ static void member_free(void *member)
     free(member);
 }
 
-static void forget(struct policy *policy)
+void policy_forget_retired(struct policy *policy)
+{
+    VEC_EACH (assoc_policy, &policy->retired_assoc_policies)
+        policy->free_assoc_policy(*assoc_policy);
+    VEC_EACH (member, &policy->retired_members)
+        member_free(*member);
+    VEC_EACH (accounts, &policy->retired_accounts)
+        record_free(*accounts);
+    VEC_FREE(&policy->retired_assoc_policies);
+    VEC_FREE(&policy->retired_members);
+    VEC_FREE(&policy->retired_accounts);
+}
+
+static void forget_totals(struct policy *policy)
 {
     for (struct tres_list *totals = policy->partition_totals; totals && totals->items; totals++)
         tres_list_done(totals);
+    free(policy->partition_totals);
     policy->partition_totals = NULL;
-    map_done(&policy->assoc_policies);
+    tres_list_done(&policy->totals);
+}
+
+static void forget(struct policy *policy)
+{
+    policy_forget_retired(policy);
+    forget_totals(policy);
+    map_clear(&policy->assoc_policies, policy->free_assoc_policy);
     map_clear(&policy->members, member_free);
     map_done(&policy->counters);
     VEC_FREE(&policy->in_order);
     VEC_FREE(&policy->submitted);
-    tres_list_done(&policy->totals);
     arena_done(&policy->arena);
 }
 
@@ -46,7 +66,7 @@ static void add_totals(struct policy *policy)
     const struct cluster *cluster = policy->cluster;
     VEC_EACH (node, &cluster->nodes)
         tres_add_node(&policy->totals, cluster, node);
-    policy->partition_totals = ARENA_NEW(&policy->arena, struct tres_list, cluster->partitions.count + 1);
+    policy->partition_totals = xcalloc(cluster->partitions.count + 1, sizeof(struct tres_list));
     policy->max_job_factor = 0;
     VEC_EACH (partition, &cluster->partitions) {
         struct tres_list *totals = &policy->partition_totals[partition - cluster->partitions.items];
@@ -59,46 +79,80 @@ static void add_totals(struct policy *policy)
     }
 }
 
+/* Puts the member last in order, under its parent. */
+static void enter_member(struct policy *policy, struct member *member, const Association *association)
+{
+    const Association *above = tree_parent(&policy->tree, association);
+    member->record = association;
+    member->parent = above ? map_get(&policy->members, &above->id, sizeof(above->id)) : NULL;
+    member->is_retired = false;
+    VEC_PUSH(&policy->in_order, member);
+}
+
 struct member *policy_member(struct policy *policy, const Association *association)
 {
     struct member *member = map_get(&policy->members, &association->id, sizeof(association->id));
-    if (member)
-        return member;
-    const Association *above = tree_parent(&policy->tree, association);
-    member = xcalloc(1, sizeof(*member));
-    member->record = association;
-    if (above)
-        member->parent = map_get(&policy->members, &above->id, sizeof(above->id));
-    member->meter = policy_meter(policy, meter_name(false, association->id).text);
-    member->fair_share = 1;
-    member->meter->half_life_s = 60.0 * policy->cluster->settings.priority.half_life_min;
-    map_put(&policy->members, &association->id, sizeof(association->id), member);
-    VEC_PUSH(&policy->in_order, member);
+    if (!member) {
+        member = xcalloc(1, sizeof(*member));
+        member->meter = policy_meter(policy, meter_name(false, association->id).text);
+        member->fair_share = 1;
+        member->meter->half_life_s = 60.0 * policy->cluster->settings.priority.half_life_min;
+        map_put(&policy->members, &association->id, sizeof(association->id), member);
+    }
+    if (!member->record || member->is_retired)
+        enter_member(policy, member, association);
     return member;
 }
 
-void policy_reset(struct policy *policy, const struct cluster *cluster, Accounts *accounts)
+static void renew_members(struct policy *policy)
 {
     SCOPED(association_set, order);
-    forget(policy);
-    policy->cluster = cluster;
-    if (accounts) {
-        record_free(policy->tree.record);
-        tree_index(&policy->tree, accounts);
-    }
-    add_totals(policy);
-    policy->max_assoc_priority = policy->max_qos_priority = 0;
+    __typeof__(policy->in_order) before = policy->in_order;
+    memset(&policy->in_order, 0, sizeof(policy->in_order));
+    VEC_EACH (member, &before)
+        (*member)->is_retired = true; /* until it is found again */
+
+    policy->max_assoc_priority = 0;
     tree_walk(&policy->tree, &order);
     VEC_EACH (association, &order) {
         policy_member(policy, *association);
         policy->max_assoc_priority = MAX(policy->max_assoc_priority, (*association)->priority);
     }
+    VEC_EACH (member, &before) {
+        if ((*member)->is_retired) {
+            map_take(&policy->members, &(*member)->record->id, sizeof((*member)->record->id));
+            VEC_PUSH(&policy->retired_members, *member);
+        }
+    }
+    VEC_FREE(&before);
+}
+
+void policy_take_accounts(struct policy *policy, Accounts *accounts)
+{
+    if (accounts) {
+        VEC_PUSH(&policy->retired_accounts, policy->tree.record);
+        tree_index(&policy->tree, accounts);
+    } else {
+        forget_totals(policy);
+    }
+    if (!policy->partition_totals)
+        add_totals(policy);
+    renew_members(policy);
+    policy->max_qos_priority = 0;
     for (size_t i = 0; i < policy->tree.record->n_qos; i++) {
         const Qos *qos = policy->tree.record->qos[i];
         policy->max_qos_priority = MAX(policy->max_qos_priority, qos->priority);
         policy_qos_meter(policy, qos)->half_life_s =
-            (qos->flags & QOS_NO_DECAY) ? 0 : 60.0 * cluster->settings.priority.half_life_min;
+            (qos->flags & QOS_NO_DECAY) ? 0 : 60.0 * policy->cluster->settings.priority.half_life_min;
     }
+}
+
+void policy_reset(struct policy *policy, const struct cluster *cluster, Accounts *accounts)
+{
+    forget(policy);
+    policy->cluster = cluster;
+    policy_take_accounts(policy, accounts);
+    policy_forget_retired(policy);
 }
 
 struct meter *policy_meter(struct policy *policy, const char *name)

@@ -4,7 +4,8 @@
  * assoc_policy what then binds the job, charge what the job costs, and fair_share and priority how it ranks. Like the
  * scheduler, they are all pure. Times are seconds since 1970.
  *
- * Meters last as long as the policy. Everything else that it hands out lasts until the next policy_reset(). */
+ * Meters last as long as the policy. Everything else that it hands out lasts until the next policy_reset(), or
+ * until it has been retired by policy_update() and forgotten. */
 #pragma once
 
 #include "lib/policy/meter.h"
@@ -15,11 +16,17 @@ struct member {
     const Association *record;
     struct member *parent;
     struct meter *meter;
+    bool is_retired; /* its association has been deleted */
 
     /* Set by policy_rank(). The first four are as sshare shows them. */
     double shares, effective_usage, level, fair_share;
     VEC(struct member *) children;
     double usage;
+};
+
+struct assoc_policies {
+    struct assoc_policy **items;
+    size_t count, capacity;
 };
 
 struct policy {
@@ -34,11 +41,17 @@ struct policy {
     struct arena arena;
     struct map members;            /* by association id */
     VEC(struct member *) in_order; /* each after its parent */
-    struct map assoc_policies;     /* assoc_policy.c's cache, whose entries are in the arena */
+    struct map assoc_policies;     /* assoc_policy.c's cache */
+    void (*free_assoc_policy)(void *assoc_policy);
     struct map counters;           /* the number of each limit counter, by its limit and whose jobs it adds up */
     struct numbers submitted;      /* for each limit counter, the jobs that wait or run */
     struct tres_list totals, *partition_totals;
     uint32_t max_assoc_priority, max_qos_priority, max_job_factor;
+
+    /* What jobs may still point to. */
+    struct assoc_policies retired_assoc_policies;
+    VEC(struct member *) retired_members;
+    VEC(Accounts *) retired_accounts;
 };
 
 /* Takes over the accounts. */
@@ -47,6 +60,10 @@ void policy_free(struct policy *policy);
 /* Call before any other use, and when the cluster has changed. Takes over `accounts`, unless that is NULL. No job may
  * be charged or counted just then. */
 void policy_reset(struct policy *policy, const struct cluster *cluster, Accounts *accounts);
+
+/* The first half of policy_update(): retires the old accounts and the members that the new ones lack. */
+void policy_take_accounts(struct policy *policy, Accounts *accounts);
+void policy_forget_retired(struct policy *policy);
 
 /* These three make the member or the meter if there is none. A member's parent must have been made first. */
 struct member *policy_member(struct policy *policy, const Association *association);

@@ -20,8 +20,15 @@ struct pending_cause {
     const struct limit *limit; /* with OverLimit */
     /* With ReqNodeNotAvail: */
     bool lacks_gpus;                             /* GPUs that are out of service are the only cause */
-    const struct sched_reservation *kept_out_by; /* or NULL */
+    bool is_kept_out;    /* by a reservation */
+    bool by_maintenance; /* which is one */
 };
+
+static inline struct pending_cause cause_kept_out_by(const struct sched_reservation *reservation)
+{
+    return (struct pending_cause){
+        .reason = REASON__ReqNodeNotAvail, .is_kept_out = true, .by_maintenance = reservation->maintenance};
+}
 
 /* How a limit stands against one more job of a shape. */
 struct limit_excess {

@@ -90,6 +90,40 @@ void sched_put_reservation(struct sched *sched, const struct sched_reservation *
     note_change(sched);
 }
 
+void sched_end_reservation(struct sched *sched, const char *name)
+{
+    books_end_reservation(sched->parts.books, name);
+    note_change(sched);
+}
+
+void sched_renew_nodes(struct sched *sched)
+{
+    books_renew_nodes(sched->parts.books);
+    note_change(sched);
+}
+
+void sched_renew_policy(struct sched *sched, double now)
+{
+    sched_weigh(sched, now, true);
+    note_change(sched);
+}
+
+void sched_set_assoc_policy(struct sched *sched, struct sched_job *job, const struct assoc_policy *assoc_policy)
+{
+    books_set_rules(sched->parts.books, job->alloc, assoc_policy, job->alloc->reservation);
+    note_change(sched);
+}
+
+void sched_outdate_shapes(struct sched *sched)
+{
+    shape_table_outdate(sched->parts.shapes);
+}
+
+void sched_forget_reservations(struct sched *sched)
+{
+    books_forget_reservations(sched->parts.books);
+}
+
 const struct sched_reservation *sched_find_reservation(const struct sched *sched, const char *name)
 {
     return books_find_reservation(sched->parts.view, name);

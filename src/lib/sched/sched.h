@@ -25,7 +25,7 @@
 struct sched;
 struct sched_parts;
 
-/* The cluster and the policy, which may be NULL, must outlive the scheduler and not change. No node is usable at
+/* The cluster and the policy, which may be NULL, must outlive the scheduler, and it must be told of changes. No node is usable at
  * first. */
 struct sched *sched_new(const struct cluster *cluster, struct policy *policy);
 /* Also frees the shapes, tickets and allocs that are left. It does not clear the jobs that point to them. */
@@ -47,8 +47,25 @@ void sched_check(const struct sched *sched);
 void sched_set_usable(struct sched *sched, uint32_t node, bool usable);
 /* No job starts on these GPUs. The jobs that have them keep them. */
 void sched_set_gpus_out(struct sched *sched, uint32_t node, uint64_t gpus);
+
+/* ---- Changes in place ----
+ *
+ * None of these takes time for the jobs that wait. If a change bears on a job's shapes, the caller outdates the shapes,
+ * and queues that job under new ones before the next run. */
+
 /* Takes over the placement. One that has the same name already is changed. */
 void sched_put_reservation(struct sched *sched, const struct sched_reservation *reservation);
+void sched_end_reservation(struct sched *sched, const char *name);
+/* Nodes' weights or GPUs have changed. The jobs on a node whose GPUs have must be released first, and adopted again. */
+void sched_renew_nodes(struct sched *sched);
+/* Call after policy_update(). */
+void sched_renew_policy(struct sched *sched, double now);
+/* For a running job. */
+void sched_set_assoc_policy(struct sched *sched, struct sched_job *job, const struct assoc_policy *assoc_policy);
+/* From now on sched_get_shape() makes new shapes, in place of giving those that there are. */
+void sched_outdate_shapes(struct sched *sched);
+/* Call once no shape is left that names a reservation that has ended. */
+void sched_forget_reservations(struct sched *sched);
 
 /* ---- Shapes ---- */
 

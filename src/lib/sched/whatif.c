@@ -223,7 +223,7 @@ static bool waits_for_something_else(const struct whatif *whatif, struct shape *
 {
     struct pending_cause cause = sched_shape_cause(whatif->sched, shape);
     if (cause.reason == REASON__ReqNodeNotAvail)
-        return !cause.kept_out_by;
+        return !cause.is_kept_out;
     return cause.reason == REASON__Licenses || cause.reason == REASON__OverLimit;
 }
 

@@ -92,9 +92,9 @@ static void add_job(const struct controller *controller, struct job_list *list, 
         shown.reason_name = (char *)cause.limit->reason;
     if (shown.reason == REASON__ReqNodeNotAvail && cause.lacks_gpus && !detail->hides_nodes)
         shown.reason_detail = (char *)name_gpus_out(controller, cause.shape, detail);
-    if (shown.reason == REASON__ReqNodeNotAvail && cause.kept_out_by)
+    if (shown.reason == REASON__ReqNodeNotAvail && cause.is_kept_out)
         shown.reason_detail =
-            cause.kept_out_by->maintenance ? "Reserved for maintenance" : "May be reserved for other job";
+            cause.by_maintenance ? "Reserved for maintenance" : "May be reserved for other job";
     shown.starting = job_is_starting(controller, job);
     if (!job->run)
         steps = false;

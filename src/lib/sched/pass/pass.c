@@ -94,10 +94,8 @@ static void add_to_plan(struct pass *pass, struct ticket *ticket, struct booking
         walk_insist_on(parts->walk, ticket->job->tickets[i].shape);
 }
 
-static Reason reason_for_no_room(const struct start_attempt *attempt, bool is_kept_out, bool waits_for_resources)
+static Reason reason_for_no_room(const struct start_attempt *attempt, bool waits_for_resources)
 {
-    if (is_kept_out)
-        return REASON__ReqNodeNotAvail;
     if (attempt->turned_down && !shape_request(attempt->shape)->max_switches)
         return REASON__GpuLinks;
     return waits_for_resources ? REASON__Resources : REASON__Priority;
@@ -134,8 +132,8 @@ static struct pending_cause wait_for_room(struct pass *pass, const struct start_
         note_hindrance(pass, HINDERED_BY_LINKS);
     else if (room != NO_ROOM)
         note_hindrance(pass, HINDERED_BY_PLAN);
-    Reason reason = reason_for_no_room(attempt, kept_out_by != NULL, waits_for_resources);
-    return (struct pending_cause){.reason = reason, .kept_out_by = kept_out_by};
+    Reason reason = reason_for_no_room(attempt, waits_for_resources);
+    return kept_out_by ? cause_kept_out_by(kept_out_by) : (struct pending_cause){.reason = reason};
 }
 
 /* A job that lists several partitions preempts in only one, and in none while one that it has yet to try has room. */

@@ -21,7 +21,7 @@ static struct pending_cause work_out_cause(struct last_pass last, struct shape *
         return (struct pending_cause){.reason = REASON__ReqNodeNotAvail, .lacks_gpus = reach == LACKS_GPUS};
     const struct sched_reservation *kept_out_by = reach_cache_find_reservation(parts->reach, &attempt);
     if (kept_out_by)
-        return (struct pending_cause){.reason = REASON__ReqNodeNotAvail, .kept_out_by = kept_out_by};
+        return cause_kept_out_by(kept_out_by);
     bool insists_on_links = shape_request(shape)->links.mode == LINKS_REQUIRE && !shape_patience_s(shape);
     if (insists_on_links && start_attempt_place(&attempt, RELAXED))
         return (struct pending_cause){.reason = REASON__GpuLinks};

@@ -10,6 +10,7 @@ struct allowed_nodes {
 };
 
 struct allowed_nodes_table {
+    uint64_t edition;
     struct map by_key;
 };
 
@@ -31,6 +32,11 @@ void allowed_nodes_table_free(struct allowed_nodes_table *sets)
 {
     map_clear(&sets->by_key, allowed_nodes_free);
     free(sets);
+}
+
+void allowed_nodes_outdate(struct allowed_nodes_table *sets)
+{
+    sets->edition++;
 }
 
 static void keep_to_reservation(struct demand *demand, const struct sched_reservation *reservation, size_t words)
@@ -81,6 +87,7 @@ struct allowed_nodes *allowed_nodes_get(struct allowed_nodes_table *sets, struct
                                         const struct sched_reservation *reservation, struct error *err)
 {
     SCOPED(buf, key);
+    buf_add(&key, &sets->edition, sizeof(sets->edition));
     make_key(&key, demand, spec);
     struct allowed_nodes *set = map_get(&sets->by_key, key.data, key.size);
     if (!set) {

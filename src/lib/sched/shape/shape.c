@@ -33,6 +33,7 @@ struct shape_table {
     struct intern_table stems;
     struct side_slots slots;
     struct map by_key;
+    uint64_t edition;
 };
 
 const struct partition *shape_partition(const struct shape *shape)
@@ -209,6 +210,12 @@ void shape_table_set_explainer(struct shape_table *table, infeasible_explainer *
     table->explainer = explainer;
 }
 
+void shape_table_outdate(struct shape_table *table)
+{
+    table->edition++;
+    allowed_nodes_outdate(table->allowed_nodes);
+}
+
 size_t shape_table_count(const struct shape_table *table)
 {
     return table->by_key.count;
@@ -236,6 +243,7 @@ static bool is_weighed(const struct shape_table *table, const JobSpec *spec)
 static struct shape_key make_key(struct shape_table *table, const struct demand *demand, const JobSpec *spec)
 {
     SCOPED(buf, stem);
+    buf_add(&stem, &table->edition, sizeof(table->edition));
     request_add_sizeless_key(&stem, &demand->request);
     demand_add_nodes_key(&stem, demand->partition, spec);
     return (struct shape_key){

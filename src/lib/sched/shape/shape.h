@@ -4,7 +4,7 @@
  * after it is made. It lasts until its last user puts it back.
  *
  * The table assumes that a shape follows from the request, the association's rules, the job's own adjustments of
- * priority, and the nodes that the spec names. None of those changes its meaning while a scheduler lives. */
+ * priority, and the nodes that the spec names. Whoever changes what those mean calls shape_table_outdate(). */
 #pragma once
 
 #include "lib/policy/priority.h"
@@ -72,6 +72,8 @@ struct shape_table *shape_table_new(const struct books_view *books, struct polic
 /* Frees the shapes that are left too. */
 void shape_table_free(struct shape_table *table);
 void shape_table_set_explainer(struct shape_table *table, infeasible_explainer *explainer);
+/* The shapes that there are stay with their users, and are given to no others. */
+void shape_table_outdate(struct shape_table *table);
 size_t shape_table_count(const struct shape_table *table);
 
 /* See sched_get_exact_shape(). */
