@@ -5,6 +5,7 @@
 #include "daemon/controller/auth/machine_auth.h"
 #include "daemon/controller/check.h"
 #include "daemon/controller/config/rebuild.h"
+#include "daemon/controller/config/reshape.h"
 #include "daemon/controller/core/commit.h"
 #include "daemon/controller/core/context.h"
 #include "daemon/controller/core/deadlines.h"
@@ -25,6 +26,7 @@
 #include "daemon/controller/jobs/relaunch.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/jobs/site_programs.h"
+#include "daemon/controller/jobs/stale_shapes.h"
 #include "daemon/controller/jobs/watches.h"
 #include "daemon/controller/load.h"
 #include "daemon/controller/machines/terms.h"
@@ -37,6 +39,7 @@
 #include "daemon/controller/restore/newer_runs.h"
 #include "daemon/controller/rpc/gate.h"
 #include "daemon/controller/tables/amendments.h"
+#include "daemon/controller/tables/cohorts.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/network.h"
 #include "daemon/controller/tables/nodes.h"
@@ -80,6 +83,7 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
         .parked = parked_requests_new(),
         .shutdown = shutdown_new(),
         .amendments = amendments_new(),
+        .cohorts = cohorts_new(),
         .network = network_new(),
         .nodes = node_table_new(),
         .relays = relays_new(),
@@ -92,12 +96,14 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
         .orders = orders_new(),
         .reviews = reviews_new(),
         .site_programs = site_programs_new(),
+        .stale_shapes = stale_shapes_new(),
         .watches = watches_new(),
         .dedup = dedup_new(),
         .gpu_samples = gpu_samples_new(),
         .newer_runs = newer_runs_new(),
         .node_history = node_history_new(),
         .purging = purging_new(),
+        .reshaping = reshaping_new(),
         .terms = terms_new(),
         .trials = trials_new(),
     };
@@ -143,6 +149,9 @@ struct cluster *controller_free(struct controller *controller)
     newer_runs_free(controller->newer_runs);
     node_history_free(controller->node_history);
     purging_free(controller->purging);
+    cohorts_free(controller->cohorts);
+    stale_shapes_free(controller->stale_shapes);
+    reshaping_free(controller->reshaping);
     terms_free(controller->terms);
     trials_free(controller->trials);
     free(controller);

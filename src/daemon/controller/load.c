@@ -220,7 +220,7 @@ bool state_load(struct controller *controller, struct error *err)
     if (!read_store(controller, err))
         return false;
     restore_begin(controller);
-    scheduler_set_up(controller, NULL);
+    scheduler_set_up(controller);
     jobs_all(controller, &jobs);
     VEC_EACH (job, &jobs) {
         namesakes_place(controller, *job);

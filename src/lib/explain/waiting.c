@@ -117,8 +117,6 @@ void explain_start(const struct inquiry *inquiry, Explanation *explanation)
     size_t endless;
     sched_allocs(whatif_sched(whatif), &endless);
     whatif_free(whatif);
-    if (!start) /* but it may be in the plan */
-        sched_booking(inquiry->job, &start);
 
     explanation->expected_start = start == NEVER ? 0 : start;
     if (explanation->expected_start) {

@@ -153,9 +153,12 @@ bool whatif_run(struct whatif *whatif, int64_t now)
 int64_t whatif_foresee(struct whatif *whatif, int64_t now)
 {
     const struct alloc_index *running = &whatif->parts->view->held;
+    int64_t booked_for = 0;
+    sched_want_plan(whatif->sched, now);
     while (!whatif_run(whatif, now)) {
+        sched_booking(&whatif->watched, &booked_for);
         if (whatif_has_given_up(whatif))
-            return 0;
+            return booked_for;
         int64_t next = sched_wake_time(whatif->sched);
         if (running->ends.count)
             next = MIN(next, running->ends.items->alloc->end);

@@ -49,7 +49,7 @@ bool whatif_list_ahead(struct whatif *whatif, bool all, struct whatif_omissions 
 const struct sched_reservation *whatif_find_reservation(const struct whatif *whatif, int64_t now);
 
 /* When the watched job starts if every job uses all its time: NEVER if that depends on one with no limit, and 0 if it
- * is too far ahead to work out. */
+ * is too far ahead to work out. If the what-if gives up once the job is booked, it is the time of that. */
 int64_t whatif_foresee(struct whatif *whatif, int64_t now);
 /* What the watched job was given, or NULL. */
 const struct alloc *whatif_alloc(const struct whatif *whatif);

@@ -1,40 +1,73 @@
 #include "daemon/controller/accounts/change.h"
 
 #include "daemon/controller/auth/rights.h"
-#include "daemon/controller/config/rebuild.h"
+#include "daemon/controller/config/in_place.h"
+#include "daemon/controller/config/reshape.h"
 #include "daemon/controller/core/commit.h"
+#include "daemon/controller/jobs/allocs.h"
+#include "daemon/controller/tables/cohorts.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/specs.h"
+#include "lib/model/job_state.h"
 #include "lib/policy/admission.h"
 #include "lib/policy/sacctmgr/edit.h"
 #include "lib/wire/channel.h"
 
-static bool is_orphaned(const struct controller *controller, const struct tree *next, const JobSpec *spec,
-                        const char *partition)
+static bool loses_association(const struct controller *controller, const struct tree *next, const JobSpec *spec,
+                              const char *partition)
 {
     const Association *place = policy_association(controller->policy, spec->user, spec->account, partition);
     return place && !tree_find(next, place->account, place->user, place->partition);
 }
 
+static bool loses_qos(const struct controller *controller, const struct tree *next, const JobSpec *spec)
+{
+    return tree_qos(&controller->policy->tree, spec->qos) && !tree_qos(next, spec->qos);
+}
+
+static bool keeps_job(const struct controller *controller, const struct tree *next, const struct job *job,
+                      struct error *err)
+{
+    const JobSpec *spec = job->spec->record;
+    if (loses_association(controller, next, spec, job_partition(job->record, spec)))
+        return FAIL_HINTED(err, "Job(s) active, cancel job(s) before remove", "job %u of %s is in account %s",
+                           job->record->id, spec->user, spec->account);
+    if (loses_qos(controller, next, spec))
+        return FAIL_HINTED(err, "Job(s) active, cancel job(s) before remove", "job %u of %s has QOS %s",
+                           job->record->id, spec->user, spec->qos);
+    return true;
+}
+
+/* Jobs are looked at only if a cohort would lose something, which may have none that waits. */
+static bool keeps_waiting_jobs(const struct controller *controller, const struct tree *next, struct error *err)
+{
+    SCOPED(cohort_set, cohorts);
+    SCOPED(map, losers);
+    SCOPED(job_set, jobs);
+    cohorts_all(controller, &cohorts);
+    VEC_EACH (cohort, &cohorts) {
+        const JobSpec *sample = &(*cohort)->sample;
+        if (loses_association(controller, next, sample, sample->partition) || loses_qos(controller, next, sample))
+            map_put(&losers, cohort, sizeof(void *), *cohort);
+    }
+    if (losers.count)
+        jobs_all(controller, &jobs);
+    VEC_EACH (job, &jobs)
+        if (map_get(&losers, &(*job)->spec->cohort, sizeof(void *)) && job_phase((*job)->record) == JOB_PENDING &&
+            !keeps_job(controller, next, *job, err))
+            return false;
+    return true;
+}
+
 static bool keeps_jobs(const struct controller *controller, const struct tree *next, struct error *err)
 {
-    SCOPED(job_set, jobs);
-    const struct spec *checked = NULL;
-    jobs_all(controller, &jobs);
-    VEC_EACH (job, &jobs) {
-        const JobSpec *spec = (*job)->spec->record;
-        if (job_is_over((*job)->record) || (*job)->spec == checked)
-            continue;
-        checked = (*job)->spec;
-        if (is_orphaned(controller, next, spec, job_partition((*job)->record, spec)))
-            return FAIL_HINTED(err, "Job(s) active, cancel job(s) before remove", "job %u of %s is in account %s",
-                               (*job)->record->id, spec->user, spec->account);
-        if (tree_qos(&controller->policy->tree, spec->qos) && !tree_qos(next, spec->qos))
-            return FAIL_HINTED(err, "Job(s) active, cancel job(s) before remove", "job %u of %s has QOS %s",
-                               (*job)->record->id, spec->user, spec->qos);
-    }
-    return true;
+    SCOPED(job_set, running);
+    jobs_list_running(controller, &running);
+    VEC_EACH (job, &running)
+        if (!keeps_job(controller, next, *job, err))
+            return false;
+    return keeps_waiting_jobs(controller, next, err);
 }
 
 static bool apply_all(struct editor *editor, const ChangeAccounts *request, struct error *err)
@@ -51,11 +84,10 @@ static bool apply_all(struct editor *editor, const ChangeAccounts *request, stru
 
 static void adopt(struct controller *controller, struct editor *editor)
 {
-    scheduler_take_down(controller);
     VEC_EACH (name, &editor->resets)
         policy_clear_meter(controller->policy, policy_meter(controller->policy, *name), now_exact_s(controller));
     batch_put_document(commit_batch(controller), editor->tree.record);
-    scheduler_set_up(controller, editor->tree.record);
+    scheduler_take_accounts(controller, editor->tree.record);
 }
 
 /* The changes are made to a copy, which replaces the accounts only if all of them hold. */
@@ -79,6 +111,6 @@ bool handle_change_accounts(const struct call *call)
     done.warnings = (char *)buf_text(&editor.warnings);
     done.count = (uint32_t)editor.changes;
     if (ok)
-        call_answer(call, MESSAGE(DONE, done, &done));
+        call_answer_when_reshaped(call, MESSAGE(DONE, done, &done));
     return ok;
 }

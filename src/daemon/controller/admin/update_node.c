@@ -2,8 +2,9 @@
 
 #include "daemon/controller/agents/timeout.h"
 #include "daemon/controller/auth/rights.h"
-#include "daemon/controller/config/rebuild.h"
+#include "daemon/controller/config/in_place.h"
 #include "daemon/controller/config/replace.h"
+#include "daemon/controller/config/reshape.h"
 #include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/tables/amendments.h"
 #include "daemon/controller/tables/nodes.h"
@@ -112,7 +113,9 @@ static bool amend(const struct call *call, const struct words *names, const stru
     SCOPED(problems, problems);
     Amendment amendment = AMENDMENT__INIT;
     RECORD_BORROW(&amendment, settings, settings);
-    scheduler_take_down(controller);
+    bool sets_features = false;
+    VEC_EACH (setting, settings)
+        sets_features |= !strcaseeq((*setting)->key, "Weight");
     VEC_EACH (name, names) {
         amendment.name = (char *)*name;
         struct node *node = &controller->cluster->nodes.items[cluster_find_node(controller->cluster, *name)];
@@ -121,7 +124,7 @@ static bool amend(const struct call *call, const struct words *names, const stru
         else
             break;
     }
-    scheduler_set_up(controller, NULL);
+    scheduler_follow_nodes(controller, sets_features);
     return !problems.errors || problems_refuse(&problems, call->err);
 }
 
@@ -140,6 +143,6 @@ bool handle_change_nodes(const struct call *call)
         return false;
     VEC_EACH (name, &update.names)
         update_status(call, node_find(call->controller, *name), &update);
-    call_done(call, "");
+    call_done_when_reshaped(call, "");
     return true;
 }

@@ -1,8 +1,9 @@
 #include "daemon/controller/admin/update_partition.h"
 
+#include "daemon/controller/config/in_place.h"
 #include "daemon/controller/config/partition_accounts.h"
-#include "daemon/controller/config/rebuild.h"
 #include "daemon/controller/config/replace.h"
+#include "daemon/controller/config/reshape.h"
 #include "daemon/controller/tables/amendments.h"
 #include "lib/conf/amend.h"
 
@@ -24,13 +25,12 @@ bool handle_change_partition(const struct call *call)
     struct partition *partition = cluster_find_partition(controller->cluster, amendment->name);
     SCOPED(problems, problems);
     SCOPED(buf, notes);
-    scheduler_take_down(controller);
-    bool ok = conf_amend_partition(controller->cluster, partition, amendment, true, &problems);
-    scheduler_set_up(controller, NULL);
-    if (!ok)
+    struct partition before = *partition;
+    if (!conf_amend_partition(controller->cluster, partition, amendment, true, &problems))
         return problems_refuse(&problems, call->err);
+    scheduler_follow_partition(controller, partition, &before);
     amendment_keep(controller, true, amendment);
     problems_format(&notes, &problems);
-    call_done(call, buf_text(&notes));
+    call_done_when_reshaped(call, buf_text(&notes));
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "daemon/controller/config/reshape.h"
 #include "daemon/controller/core/deadlines.h"
 #include "daemon/controller/jobs/admit.h"
 #include "daemon/controller/jobs/allocs.h"
@@ -18,6 +19,9 @@
 #include "lib/model/job_state.h"
 #include "lib/sched/sched.h"
 
+/* So that filling a large cluster does not hold the loop. */
+enum { STARTS_IN_A_PASS = 32 };
+
 void scheduler_take_down(struct controller *controller)
 {
     SCOPED(job_set, jobs);
@@ -31,6 +35,7 @@ void scheduler_take_down(struct controller *controller)
     }
     VEC_EACH (job, &jobs)
         spec_drop_shapes(controller, (*job)->spec);
+    reshape_give_up(controller);
     sched_free(controller->sched);
     controller->sched = NULL;
 }
@@ -49,17 +54,15 @@ void reservation_to_alloc(const struct cluster *cluster, const Reservation *rese
     }
 }
 
-static void enter_reservations(struct controller *controller)
+void scheduler_put_reservation(struct controller *controller, const Reservation *reservation)
 {
-    for (size_t i = 0; i < reservations_all(controller)->n_list; i++) {
-        const Reservation *reservation = reservations_all(controller)->list[i];
-        struct sched_reservation entered = {.name = reservation->name,
-                                            .maintenance = (reservation->flags & RESERVATION_MAINT),
-                                            .flexible = (reservation->flags & RESERVATION_FLEX) ||
-                                                        (reservation->flags & RESERVATION_ANY_NODES)};
-        reservation_to_alloc(controller->cluster, reservation, &entered.alloc);
-        sched_put_reservation(controller->sched, &entered);
-    }
+    struct sched_reservation entered = {
+        .name = reservation->name,
+        .maintenance = reservation->flags & RESERVATION_MAINT,
+        .flexible = reservation->flags & (RESERVATION_FLEX | RESERVATION_ANY_NODES),
+    };
+    reservation_to_alloc(controller->cluster, reservation, &entered.alloc);
+    sched_put_reservation(controller->sched, &entered);
 }
 
 /* After a restart, a job's use goes on from where the stored meters left off. */
@@ -79,15 +82,17 @@ static void enter_job(struct controller *controller, struct job *job, bool is_re
     job_review_soon(controller, job);
 }
 
-void scheduler_set_up(struct controller *controller, Accounts *accounts)
+void scheduler_set_up(struct controller *controller)
 {
     SCOPED(job_set, jobs);
     bool is_restart = !controller->policy->cluster;
     assert(!controller->sched && nodes_count(controller) == controller->cluster->nodes.count);
-    policy_reset(controller->policy, controller->cluster, accounts);
+    policy_reset(controller->policy, controller->cluster, NULL);
     controller->sched = sched_new(controller->cluster, controller->policy);
     sched_explain_infeasible_with(controller->sched, explain_infeasible);
-    enter_reservations(controller);
+    sched_bound_starts(controller->sched, STARTS_IN_A_PASS);
+    for (size_t i = 0; i < reservations_all(controller)->n_list; i++)
+        scheduler_put_reservation(controller, reservations_all(controller)->list[i]);
     jobs_all(controller, &jobs);
     VEC_EACH (job, &jobs)
         if (!job_is_over((*job)->record))

@@ -1,7 +1,7 @@
-/* Making the scheduler afresh, which is how it learns of a change to the cluster, the accounts or the reservations.
+/* Making the scheduler afresh, for a new config. Smaller changes are made in place (in_place.h).
  *
- * Between the two calls there is no scheduler, no job is charged or counted, and those may be changed. Running jobs
- * keep what they have, since their records name it. The cost is in proportion to the jobs in memory. */
+ * Between the two calls there is no scheduler, no job is charged or counted, and the cluster may be changed. Running
+ * jobs keep what they have, since their records name it. The cost is in proportion to the jobs in memory. */
 #pragma once
 
 #include "daemon/controller/core/context.h"
@@ -10,5 +10,5 @@
 void scheduler_take_down(struct controller *controller);
 /* A reservation as the scheduler has it: its nodes, licences and times. */
 void reservation_to_alloc(const struct cluster *cluster, const Reservation *reservation, struct alloc *alloc);
-/* Takes over the accounts, unless they are NULL. */
-void scheduler_set_up(struct controller *controller, Accounts *accounts);
+void scheduler_put_reservation(struct controller *controller, const Reservation *reservation);
+void scheduler_set_up(struct controller *controller);

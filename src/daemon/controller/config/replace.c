@@ -1,5 +1,6 @@
 #include "daemon/controller/config/replace.h"
 
+#include "daemon/controller/config/in_place.h"
 #include "daemon/controller/config/rebuild.h"
 #include "daemon/controller/core/outbox.h"
 #include "daemon/controller/nodes/hardware.h"
@@ -44,7 +45,7 @@ void cluster_replace(struct controller *controller, struct cluster *cluster)
     nodes_follow(controller);
     for (size_t i = 0; i < nodes_count(controller); i++)
         node_apply_hardware(cluster, node_at(controller, i)->status, &node_at(controller, i)->mismatches);
-    scheduler_set_up(controller, NULL);
+    scheduler_set_up(controller);
 }
 
 bool cluster_take_network(struct controller *controller, Network *network, struct error *err)
@@ -77,8 +78,9 @@ static void renumber_held_gpus(struct controller *controller, const struct live_
 
 void cluster_take_hardware(struct controller *controller, struct live_node *node)
 {
-    scheduler_take_down(controller);
+    SCOPED(job_set, jobs);
+    scheduler_let_go_of_node(controller, node, &jobs);
     node_apply_hardware(controller->cluster, node->status, &node->mismatches);
     renumber_held_gpus(controller, node);
-    scheduler_set_up(controller, NULL);
+    scheduler_take_node_back(controller, node, &jobs);
 }

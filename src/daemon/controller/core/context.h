@@ -27,6 +27,7 @@ struct controller {
     struct statistics *statistics;
     /* tables/ */
     struct amendments *amendments;
+    struct cohorts *cohorts;
     struct job_table *jobs;
     struct network *network;
     struct node_table *nodes;
@@ -41,6 +42,7 @@ struct controller {
     struct orders *orders;
     struct reviews *reviews;
     struct site_programs *site_programs;
+    struct stale_shapes *stale_shapes;
     struct watches *watches;
     /* The rest. */
     struct dedup *dedup;
@@ -48,6 +50,7 @@ struct controller {
     struct newer_runs *newer_runs;
     struct node_history *node_history;
     struct purging *purging;
+    struct reshaping *reshaping;
     struct terms *terms;
     struct trials *trials;
 };

@@ -10,6 +10,8 @@
 /* News is a job's id, or one of these. No job has any of these ids. */
 #define NEWS_OF_NODES 0
 #define NEWS_OF_PURGE UINT32_MAX
+#define NEWS_OF_PASS (UINT32_MAX - 1)
+#define NEWS_OF_RESHAPING (UINT32_MAX - 2)
 #define NEWS_OF_ERRAND(address) ((uint64_t)1 << 63 | (address))
 #define NEWS_OF_NAME(ticket) ((uint64_t)1 << 32 | (ticket))
 

@@ -1,5 +1,7 @@
 #include "daemon/controller/jobs/admit.h"
 
+#include "daemon/controller/jobs/stale_shapes.h"
+#include "daemon/controller/tables/cohorts.h"
 #include "daemon/controller/tables/reservations.h"
 #include "lib/policy/admission.h"
 #include "lib/sched/sched.h"
@@ -18,13 +20,15 @@ static void hint_partitions(const struct cluster *cluster, struct error *err)
 
 bool spec_shape(struct controller *controller, struct spec *spec, struct error *err)
 {
-    if (spec->shaped)
+    spec_shed_stale_shapes(controller, spec);
+    if (spec->cohort)
         return spec->shapes.count || FAIL_CODE(err, ERR_NODE_CONFIG_UNAVAILABLE);
     SCOPED(arena, arena);
     SCOPED(words, names);
     struct error later;
     text_split(&arena, spec->record->partition, ",", &names);
     error_set_code(err, ERR_INVALID_PARTITION);
+    spec->cohort = cohort_join(controller, spec->record);
     VEC_EACH (name, &names) {
         const struct partition *partition = cluster_find_partition(controller->cluster, *name);
         if (!partition)
@@ -33,13 +37,13 @@ bool spec_shape(struct controller *controller, struct spec *spec, struct error *
         Reason reason = policy_admits(controller->policy, spec->record, partition, refusal);
         if (spec->shut_out == REASON__None)
             spec->shut_out = reason;
-        if (reason != REASON__None)
-            continue;
-        struct shape *shape = sched_get_shape(controller->sched, partition, spec->record, refusal);
+        struct shape *shape =
+            reason == REASON__None ? sched_get_shape(controller->sched, partition, spec->record, refusal) : NULL;
+        cohort_note_verdict(spec->cohort,
+                            (struct verdict){partition, reason, shape ? shape_assoc_policy(shape) : NULL});
         if (shape)
             VEC_PUSH(&spec->shapes, shape);
     }
-    spec->shaped = true;
     return spec->shapes.count > 0;
 }
 

@@ -171,3 +171,11 @@ void job_adopt_alloc(struct controller *controller, struct job *job)
     alloc.reservation = sched_find_reservation(controller->sched, job->spec->record->reservation);
     sched_adopt(controller->sched, &job->sched, &alloc);
 }
+
+void jobs_list_running(const struct controller *controller, struct job_set *jobs)
+{
+    size_t count;
+    const struct alloc *const *allocs = sched_allocs(controller->sched, &count);
+    for (size_t i = 0; i < count; i++)
+        VEC_PUSH(jobs, CONTAINER_OF(allocs[i]->job, struct job, sched));
+}

@@ -18,3 +18,5 @@ int64_t job_held_until(const Job *record);
 bool alloc_from_job(const struct cluster *cluster, const struct job *job, struct alloc *alloc, const char **missing);
 /* Tells the scheduler of a job that has processes already. */
 void job_adopt_alloc(struct controller *controller, struct job *job);
+/* Appends the jobs that have processes, in no order. */
+void jobs_list_running(const struct controller *controller, struct job_set *jobs);

@@ -2,6 +2,7 @@
 
 #include "daemon/controller/core/commit.h"
 #include "daemon/controller/core/holds.h"
+#include "daemon/controller/core/parked.h"
 #include "daemon/controller/core/statistics.h"
 #include "daemon/controller/jobs/admit.h"
 #include "daemon/controller/jobs/dependencies.h"
@@ -149,6 +150,14 @@ static void review_pending(struct controller *controller, struct job *job)
     }
 }
 
+void job_review_now(struct controller *controller, struct job *job)
+{
+    if (job_phase(job->record) == JOB_PENDING)
+        review_pending(controller, job);
+    else if (job->run)
+        job_review_running(controller, job);
+}
+
 static void run_pass(struct controller *controller)
 {
     struct sched_starts starts = {0};
@@ -165,6 +174,7 @@ static void run_pass(struct controller *controller)
     const struct preempt_action *actions = sched_preempt_actions(controller->sched, &count);
     for (size_t i = 0; i < count; i++)
         job_take_preempt_action(controller, &actions[i]);
+    parked_note_news(controller, NEWS_OF_PASS);
 }
 
 void queue_advance(struct controller *controller)
@@ -174,10 +184,8 @@ void queue_advance(struct controller *controller)
     hold_turn_to(controller, "reviewing jobs");
     for (size_t done = 0; reviews_are_due(controller) && hold_allows_more(controller, done); done++) {
         struct job *job = reviews_take(controller);
-        if (job && job_phase(job->record) == JOB_PENDING)
-            review_pending(controller, job);
-        else if (job && job->run)
-            job_review_running(controller, job);
+        if (job)
+            job_review_now(controller, job);
     }
     if (!sched_has_news(controller->sched, now_s(controller)))
         return;
@@ -188,10 +196,9 @@ void queue_advance(struct controller *controller)
     run_pass(controller);
 }
 
-void queue_advance_with_plan(struct controller *controller)
+bool queue_awaits_pass(const struct controller *controller)
 {
-    sched_want_plan(controller->sched, now_s(controller));
-    queue_advance(controller);
+    return !commit_rest_left_us(controller) && sched_has_news(controller->sched, now_s(controller));
 }
 
 bool queue_has_work(const struct controller *controller)

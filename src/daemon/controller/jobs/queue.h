@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/controller/core/context.h"
+#include "daemon/controller/tables/job.h"
 
 /* How often a job that is shut out of a reservation for groups is checked again. */
 enum { GROUP_CHECK_S = 300 };
@@ -12,7 +13,10 @@ enum { GROUP_CHECK_S = 300 };
 /* Reviews the jobs that are due, for one stint, and then starts what fits unless that must wait (see reviews.h). Does
  * nothing while the controller rests, since what it did could not be stored. */
 void queue_advance(struct controller *controller);
-/* The same, and has the scheduler work out when the jobs that wait will start. */
-void queue_advance_with_plan(struct controller *controller);
+/* For a job that cannot wait for its turn to be reviewed. */
+void job_review_now(struct controller *controller, struct job *job);
+/* Whether the scheduler has yet to decide on what has happened. A question about its decisions then waits for
+ * NEWS_OF_PASS. */
+bool queue_awaits_pass(const struct controller *controller);
 /* Whether queue_advance() has anything to do. */
 bool queue_has_work(const struct controller *controller);

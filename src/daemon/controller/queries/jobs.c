@@ -2,6 +2,7 @@
 
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/core/outbox.h"
+#include "daemon/controller/core/parked.h"
 #include "daemon/controller/jobs/priority.h"
 #include "daemon/controller/jobs/queue.h"
 #include "daemon/controller/jobs/run.h"
@@ -93,8 +94,7 @@ static void add_job(const struct controller *controller, struct job_list *list, 
     if (shown.reason == REASON__ReqNodeNotAvail && cause.lacks_gpus && !detail->hides_nodes)
         shown.reason_detail = (char *)name_gpus_out(controller, cause.shape, detail);
     if (shown.reason == REASON__ReqNodeNotAvail && cause.is_kept_out)
-        shown.reason_detail =
-            cause.by_maintenance ? "Reserved for maintenance" : "May be reserved for other job";
+        shown.reason_detail = cause.by_maintenance ? "Reserved for maintenance" : "May be reserved for other job";
     shown.starting = job_is_starting(controller, job);
     if (!job->run)
         steps = false;
@@ -158,8 +158,13 @@ bool handle_list_jobs(const struct call *call)
     struct controller *controller = call->controller;
     const ListJobs *request = call->message->list_jobs;
     const JobFilter *filter = filter_of(call);
-    if (request->plan && !request->from)
-        queue_advance_with_plan(controller);
+    if (request->plan && !request->from) {
+        sched_want_plan(controller->sched, now_s(controller));
+        if (queue_awaits_pass(controller)) {
+            call_park(call, NEWS_OF_PASS);
+            return true;
+        }
+    }
 
     SCOPED(job_set, jobs);
     jobs_named_or_all_from(controller, filter, request->from ? request->from->job_id : 0,

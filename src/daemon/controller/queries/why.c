@@ -1,6 +1,7 @@
 #include "daemon/controller/queries/why.h"
 
 #include "daemon/controller/auth/rights.h"
+#include "daemon/controller/core/parked.h"
 #include "daemon/controller/jobs/admit.h"
 #include "daemon/controller/jobs/queue.h"
 #include "daemon/controller/nodes/gpus.h"
@@ -163,7 +164,10 @@ bool handle_explain(const struct call *call)
     struct controller *controller = call->controller;
     const Explain *request = call->message->explain;
     JobRef ref = request->job ? *request->job : (JobRef)JOB_REF__INIT;
-    queue_advance_with_plan(controller);
+    if (queue_awaits_pass(controller)) {
+        call_park(call, NEWS_OF_PASS);
+        return true;
+    }
     if (!ref.id)
         ref.id = find_latest(call);
     const struct job *job = choose(controller, &ref);

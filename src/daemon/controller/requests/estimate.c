@@ -56,7 +56,6 @@ bool estimate_start(const struct call *call, const struct spec *spec, uint32_t i
     int64_t earliest = MAX(now_s(controller), spec->record->begin_time);
     if (reservation)
         earliest = MAX(earliest, reservation->start_time);
-    queue_advance_with_plan(controller);
     if (spec_bar(spec) == REASON__None && !foresee_in_queue(controller, spec, id, earliest, model))
         foresee_alone(controller, spec, earliest, model);
     if (!model->start_time)

@@ -1,5 +1,6 @@
 #include "daemon/controller/reservations/edit.h"
 
+#include "daemon/controller/config/reshape.h"
 #include "daemon/controller/reservations/draft.h"
 #include "daemon/controller/reservations/expiry.h"
 #include "daemon/controller/reservations/keys.h"
@@ -58,8 +59,7 @@ static bool delete_reservation(const struct call *call, Reservation *reservation
             job_is_active(CONTAINER_OF(allocs[i]->job, struct job, sched)->record))
             return FAIL_HINTED(call->err, "Requested reservation is in use", "job %u runs in it", allocs[i]->job_id);
     reservation_remove(call->controller, reservation);
-    reservations_changed(call->controller);
-    call_done(call, "");
+    call_done_when_reshaped(call, "");
     return true;
 }
 
@@ -75,7 +75,7 @@ static void adopt(struct draft *draft)
     all->list[at] = draft->next;
     all->last_id = MAX(all->last_id, draft->next->id);
     draft->next = NULL;
-    reservations_changed(draft->controller);
+    reservation_changed(draft->controller, all->list[at]->name);
 }
 
 bool validate_change_reservation(const struct call *call)
@@ -111,7 +111,8 @@ bool handle_change_reservation(const struct call *call)
     }
     if (!check_times(&draft) || !check_name(&draft) || !draft_place(&draft))
         return false;
-    call_done(call, draft.next->name);
+    const char *name = draft.next->name;
     adopt(&draft);
+    call_done_when_reshaped(call, name);
     return true;
 }

@@ -8,7 +8,7 @@ void reservation_table_free(struct reservation_table *table);
 /* Takes over the stored record. */
 void reservations_load(struct controller *controller, Reservations *record);
 
-/* Whoever changes it calls reservations_changed(). */
+/* Whoever changes it calls reservation_changed(). */
 Reservations *reservations_all(const struct controller *controller);
 /* NULL if there is none, as for an empty name. */
 Reservation *reservation_find(const struct controller *controller, const char *name);

@@ -1,6 +1,7 @@
 #include "daemon/controller/tables/specs.h"
 
 #include "daemon/controller/core/commit.h"
+#include "daemon/controller/tables/cohorts.h"
 #include "lib/sched/sched.h"
 
 struct spec_ids {
@@ -41,7 +42,8 @@ void spec_drop_shapes(struct controller *controller, struct spec *spec)
     VEC_EACH (shape, &spec->shapes)
         sched_put_shape(controller->sched, *shape);
     VEC_FREE(&spec->shapes);
-    spec->shaped = false;
+    cohort_leave(controller, spec->cohort);
+    spec->cohort = NULL;
     spec->shut_out = REASON__None;
 }
 

@@ -11,9 +11,10 @@ struct spec {
     int64_t id; /* in the store; 0 until it is there */
     size_t users;
 
-    /* Set by spec_shape(), and dropped whenever the scheduler is rebuilt. */
-    bool shaped;
+    /* Set by spec_shape(), and dropped when the scheduler is rebuilt or the cohort is stale. */
+    struct cohort *cohort;      /* NULL while it is not shaped */
     Reason shut_out;            /* of a partition, by its account or QOS; or None */
+    uint32_t reshaped_in;       /* the last round in which it shed its shapes; jobs/stale_shapes.c */
     VEC(struct shape *) shapes; /* one for each partition that could ever run it */
 };
 
