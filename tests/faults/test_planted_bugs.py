@@ -12,9 +12,15 @@ TARGET = "tests/faults/seeded/seeded"
 BLOCK, MOST_SEEDS = 250, 20_000
 # For each: the file, its text, what takes that text's place, and the simulation's complaints.
 BUGS = {
-    "answers before the commit": ("daemon/controller/controller.c", "    outboxes_seal(controller);\n",
-                                  "    outboxes_seal(controller);\n    outboxes_send_sealed(controller);\n",
+    "answers before the commit": ("daemon/controller/controller.c", "    site_programs_seal(controller);\n",
+                                  "    outboxes_send_sealed(controller);\n    site_programs_seal(controller);\n",
                                   "an id is reused|a job is lost"),
+    "launches as soon as the script is read": ("daemon/controller/core/outbox.c",
+                                               "!commit_has_stored(controller, batch_number)", "false",
+                                               "an attempt starts twice|a job is lost|a GPU has two holders"),
+    "drops the orders behind a launch": ("daemon/controller/jobs/orders.c",
+                                         "frame_put(&parked->followers, MESSAGE(ORDER, order, order));", "{}",
+                                         "a job never ends"),
     "forgets a repeated submission": ("daemon/controller/requests/dedup.c", "call->message->submit->repeated || dedup",
                                       "dedup", "a job is doubled"),
     "launches again after a reboot": ("daemon/controller/agents/enrol.c", "rebooted || has_moved);", "has_moved);",

@@ -23,6 +23,8 @@ static const char config[] =
     "PartitionName=main Nodes=ALL Default=YES\nPartitionName=high Nodes=ALL PriorityTier=2\n";
 
 static struct controller_io io;
+static struct store *store;
+static const struct read_trip *trip;
 static struct controller *controller;
 static struct peer *peers[CALLERS];
 static int64_t now_s;
@@ -73,11 +75,16 @@ static void io_commit(UNUSED void *context, UNUSED const struct batch *batch)
     is_committing = true;
 }
 
+static void io_read(UNUSED void *context, const struct read_trip *next)
+{
+    trip = next;
+}
+
 static void io_answer_history(UNUSED void *context, UNUSED void *connection, const Message *query, const char *cluster)
 {
     SCOPED(buf, frames);
     struct accounting_answer *answer = accounting_answer_new(query, cluster, now_s);
-    while (accounting_answer_take_turn(answer, io.store, &frames))
+    while (accounting_answer_take_turn(answer, store, &frames))
         continue;
     accounting_answer_free(answer);
 }
@@ -142,7 +149,13 @@ static bool io_open_network(UNUSED void *context, UNUSED const Network *network,
 static void say(size_t caller, Message *message)
 {
     controller_receive(controller, peers[caller], message);
-    for (controller_settle(controller); is_committing; controller_settle(controller)) {
+    for (controller_settle(controller); is_committing || trip; controller_settle(controller)) {
+        if (trip) {
+            read_trip_run(trip, store);
+            trip = NULL;
+            controller_read_done(controller);
+            continue;
+        }
         is_committing = false;
         controller_committed(controller);
     }
@@ -152,8 +165,9 @@ static void open_store(void)
 {
     struct error err;
     put_file("slurm.conf", config, strlen(config));
-    io = (struct controller_io){.store = store_open("./berth.db", &err),
-                                io_now_ms,
+    store = store_open("./berth.db", &err);
+    io = (struct controller_io){.read = io_read,
+                                .now_ms = io_now_ms,
                                 io_send,
                                 io_commit,
                                 io_answer_history,
@@ -179,9 +193,9 @@ static void begin(void)
     Payload payload = PAYLOAD__INIT;
     Submit submit = SUBMIT__INIT;
     now_s = 1800000000;
-    if (!io.store)
+    if (!store)
         open_store();
-    controller = controller_new(&io, io_load_config(NULL, &problems, NULL, NULL), &err);
+    controller = controller_new(&io, store, io_load_config(NULL, &problems, NULL, NULL), &err);
     for (size_t i = 0; i < CALLERS; i++)
         peers[i] = controller_accept(controller, NULL, i == USER, i == USER);
     enrol.node = "n1";

@@ -22,6 +22,8 @@
 #include "daemon/controller/jobs/dependents.h"
 #include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/orders.h"
+#include "daemon/controller/jobs/past_jobs.h"
+#include "daemon/controller/jobs/payloads.h"
 #include "daemon/controller/jobs/queue.h"
 #include "daemon/controller/jobs/relaunch.h"
 #include "daemon/controller/jobs/reviews.h"
@@ -62,7 +64,8 @@ static void on_name_news(void *context, uint32_t ticket, const struct numbers *j
     }
 }
 
-struct controller *controller_new(const struct controller_io *io, struct cluster *cluster, struct error *err)
+struct controller *controller_new(const struct controller_io *io, struct store *store, struct cluster *cluster,
+                                  struct error *err)
 {
     struct controller *controller = xcalloc(1, sizeof(*controller));
     int64_t now = io->now_ms(io->context) / 1000;
@@ -82,6 +85,7 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
         .outboxes = outboxes_new(),
         .parked = parked_requests_new(),
         .shutdown = shutdown_new(),
+        .store_reads = store_reads_new(),
         .amendments = amendments_new(),
         .cohorts = cohorts_new(),
         .network = network_new(),
@@ -94,6 +98,8 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
         .dependents = dependents_new(),
         .namesakes = namesakes_new(),
         .orders = orders_new(),
+        .past_jobs = past_jobs_new(),
+        .payloads = payloads_new(),
         .reviews = reviews_new(),
         .site_programs = site_programs_new(),
         .stale_shapes = stale_shapes_new(),
@@ -108,7 +114,7 @@ struct controller *controller_new(const struct controller_io *io, struct cluster
         .trials = trials_new(),
     };
     nodes_follow(controller);
-    if (state_load(controller, err))
+    if (state_load(controller, store, err))
         return controller;
     cluster_free(controller_free(controller));
     return NULL;
@@ -131,6 +137,7 @@ struct cluster *controller_free(struct controller *controller)
     outboxes_free(controller->outboxes);
     parked_requests_free(controller->parked);
     shutdown_free(controller->shutdown);
+    store_reads_free(controller->store_reads);
     amendments_free(controller->amendments);
     network_free(controller->network);
     node_table_free(controller->nodes);
@@ -142,6 +149,8 @@ struct cluster *controller_free(struct controller *controller)
     dependents_free(controller->dependents);
     namesakes_free(controller->namesakes);
     orders_free(controller->orders);
+    past_jobs_free(controller->past_jobs);
+    payloads_free(controller->payloads);
     site_programs_free(controller->site_programs);
     watches_free(controller->watches);
     dedup_free(controller->dedup);
@@ -307,6 +316,12 @@ void controller_committed(struct controller *controller)
     release_sealed(controller);
 }
 
+void controller_read_done(struct controller *controller)
+{
+    hold_begin(controller, "end of a read");
+    store_reads_finish_trip(controller);
+}
+
 static int64_t in_ms(int64_t time_s)
 {
     return time_s >= NEVER / 1000 ? NEVER : time_s * 1000;
@@ -355,11 +370,26 @@ static void check_if_asked(struct controller *controller)
     hold_end(controller);
 }
 
+/* What has been read is kept until all who asked for it have had their turn. Returns whether more is to be dropped. */
+static bool drop_what_was_read(struct controller *controller)
+{
+    if (parked_has_news(controller))
+        return false;
+    payloads_sweep(controller, has_work(controller) || errands_want_turn(controller));
+    return !reviews_are_due(controller) && !errands_want_turn(controller) && past_jobs_sweep(controller);
+}
+
+static bool has_changed_since_seal(struct controller *controller)
+{
+    return !batch_is_empty(commit_batch(controller)) || jobs_are_touched(controller) || charges_are_touched(controller);
+}
+
 static int64_t settle(struct controller *controller)
 {
     int64_t rest_left_us = commit_rest_left_us(controller);
     if (rest_left_us) {
-        gate_retry_parked(controller); /* questions that have waited for a name */
+        gate_retry_parked(controller); /* questions that have waited for a name or a read */
+        store_reads_start_trip(controller);
         outboxes_send_unsealed(controller);
         return now_ms(controller) + rest_left_us / 1000 + 1;
     }
@@ -370,9 +400,14 @@ static int64_t settle(struct controller *controller)
     if (overdue_in_us != NEVER)
         due_ms = MIN(due_ms, now_ms(controller) + overdue_in_us / 1000 + 1);
     check_if_asked(controller);
+    if (drop_what_was_read(controller))
+        due_ms = now_ms(controller);
     if (commit_is_under_way(controller)) {
+        store_reads_start_trip(controller);
         hold_turn_to(controller, "start of a commit");
         jobs_store_if_many(controller);
+        if (!has_changed_since_seal(controller))
+            outboxes_seal(controller);
         return due_ms;
     }
     hold_turn_to(controller, "forgetting jobs");
@@ -380,6 +415,7 @@ static int64_t settle(struct controller *controller)
     hold_turn_to(controller, "purge");
     if (purge_advance(controller))
         due_ms = now_ms(controller);
+    store_reads_start_trip(controller);
     hold_turn_to(controller, "start of a commit");
     seal(controller);
     return MIN(due_ms, in_ms(jobs_next_expiry(controller)));

@@ -6,14 +6,17 @@
 #pragma once
 
 #include "daemon/controller/core/io.h"
+#include "daemon/controller/core/store_reads.h"
 #include "lib/store/store.h"
 #include "lib/wire/channel.h"
 
 struct controller;
 struct peer;
 
-/* Takes over the cluster, even on failure, and loads the stored state. */
-struct controller *controller_new(const struct controller_io *io, struct cluster *cluster, struct error *err);
+/* Takes over the cluster, even on failure, and loads the stored state. It keeps no hold of the store, so the loop
+ * cannot wait for that afterwards. */
+struct controller *controller_new(const struct controller_io *io, struct store *store, struct cluster *cluster,
+                                  struct error *err);
 /* Every peer must have been dropped. Gives the cluster back. */
 struct cluster *controller_free(struct controller *controller);
 
@@ -53,6 +56,8 @@ void controller_site_program_done(struct controller *controller, const Attempt *
 /* Call after any events. Returns when to call it again at the latest, in milliseconds since 1970, or NEVER. */
 int64_t controller_settle(struct controller *controller);
 void controller_committed(struct controller *controller);
+/* The trip that it handed to controller_io.read has been run. */
+void controller_read_done(struct controller *controller);
 /* Refuses the requests whose changes were lost. The state in memory is then wrong: make a new controller. */
 void controller_commit_failed(struct controller *controller, const struct error *cause);
 /* For that new controller: for a moment it only answers questions, so that it does not fail again at once. */

@@ -183,7 +183,7 @@ static void resume_run(struct controller *controller, struct job *job)
     }
 }
 
-static bool read_store(struct controller *controller, struct error *err)
+static bool read_store(struct controller *controller, struct store *store, struct error *err)
 {
     struct loading loading = {.controller = controller};
     struct store_visitor visitor = {
@@ -203,7 +203,7 @@ static bool read_store(struct controller *controller, struct error *err)
     uint32_t age = controller->cluster->settings.min_job_age_s;
     conf_drop_amendments(controller->cluster); /* those that were stored are read again */
     int64_t now = now_s(controller);
-    bool ok = store_load(controller->io->store, age ? now - age : 0, now, &visitor, &last, err);
+    bool ok = store_load(store, age ? now - age : 0, now, &visitor, &last, err);
     spec_put(controller, loading.spec);
     if (!ok)
         return false;
@@ -214,10 +214,10 @@ static bool read_store(struct controller *controller, struct error *err)
     return true;
 }
 
-bool state_load(struct controller *controller, struct error *err)
+bool state_load(struct controller *controller, struct store *store, struct error *err)
 {
     SCOPED(job_set, jobs);
-    if (!read_store(controller, err))
+    if (!read_store(controller, store, err))
         return false;
     restore_begin(controller);
     scheduler_set_up(controller);
@@ -230,6 +230,6 @@ bool state_load(struct controller *controller, struct error *err)
             resume_run(controller, *job);
     }
     hooks_publish(controller);
-    bool has_relays = network_record(controller)->port || store_epoch(controller->io->store);
+    bool has_relays = network_record(controller)->port || controller->io->epoch;
     return !has_relays || network_open(controller, 0, err);
 }

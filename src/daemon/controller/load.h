@@ -4,5 +4,6 @@
 #pragma once
 
 #include "daemon/controller/core/context.h"
+#include "lib/store/store.h"
 
-bool state_load(struct controller *controller, struct error *err);
+bool state_load(struct controller *controller, struct store *store, struct error *err);

@@ -32,12 +32,6 @@ size_t batch_count(const struct batch *batch)
     return batch->changes.count;
 }
 
-void batch_truncate(struct batch *batch, size_t count)
-{
-    assert(count <= batch->changes.count);
-    batch->changes.count = count;
-}
-
 static void add_with_short_cut(struct batch *batch, const char *short_cut, const char *sql, struct db_values values)
 {
     if (values.count) {

@@ -56,9 +56,7 @@ struct db_value batch_record(struct batch *batch, const char *parameter, const v
 struct db_value batch_bytes(struct batch *batch, const char *parameter, const void *bytes, size_t size);
 struct db_value batch_name(struct batch *batch, const char *parameter, const char *name);
 
-/* Takes back the changes that were added since the batch had `count` of them. */
 size_t batch_count(const struct batch *batch);
-void batch_truncate(struct batch *batch, size_t count);
 
 /* As one transaction. */
 bool batch_commit(const struct batch *batch, struct db *db, struct error *err);

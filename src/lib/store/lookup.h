@@ -1,4 +1,4 @@
-/* Reading single records by their key, for the event loop.
+/* Reading single records by their key, for one thread at a time.
  *
  * What is not there is no error: the call succeeds, and gives NULL or no records. A call fails only if the database
  * cannot be read, or (with ERR_STORE_DAMAGED) if the record is there and is damaged. */

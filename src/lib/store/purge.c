@@ -6,8 +6,8 @@
 #include "lib/store/salvage.h"
 #include "lib/store/specs.h"
 
-/* Few enough that a piece holds up neither the event loop nor a disk that is nearly full. */
-enum { JOBS_IN_A_PIECE = 500 };
+/* Few enough that a piece holds up neither other reads and commits nor a disk that is nearly full. */
+enum { JOBS_IN_A_PIECE = 500, SPECS_IN_A_PIECE = 4000 };
 
 struct id_range {
     uint32_t first, last;
@@ -81,11 +81,15 @@ static bool has_jobs_left(const struct purge *purge)
 /* The last id of the piece, which ends with a whole array. */
 static uint32_t find_end(struct piece *piece)
 {
+    uint32_t first_id = piece->purge->next_id, limit_id = piece->terms->limit_id;
     uint32_t last_id = ask_id(
-        piece, "SELECT max(id) FROM (SELECT id FROM jobs WHERE id >= :first_id ORDER BY id LIMIT :count) AS next",
-        DB_VALUES(db_number("first_id", piece->purge->next_id), db_number("count", JOBS_IN_A_PIECE)));
+        piece,
+        "SELECT max(id) FROM (SELECT id FROM jobs WHERE id BETWEEN :first_id AND :limit_id ORDER BY id LIMIT :count)"
+        " AS next",
+        DB_VALUES(db_number("first_id", first_id), db_number("limit_id", limit_id),
+                  db_number("count", JOBS_IN_A_PIECE)));
     if (!last_id)
-        return piece->purge->last_id;
+        return MAX(limit_id, first_id - 1);
     uint32_t last_task =
         ask_id(piece, "SELECT max(id) FROM jobs WHERE array_id = (SELECT array_id FROM jobs WHERE id = :id)",
                DB_VALUES(db_number("id", last_id)));
@@ -113,7 +117,7 @@ static void choose_submissions(struct piece *piece, uint32_t last_id)
             .last = (uint32_t)query_number(query, "last_id"),
         };
         int64_t end_time = query_number(query, "end_time");
-        if (piece->terms->keeps(piece->terms->context, submission.first))
+        if (numbers_has(&piece->terms->kept, submission.first))
             continue;
         if (end_time < piece->purge->before[PURGE_JOBS])
             add_range(&piece->jobs, submission);
@@ -294,11 +298,22 @@ static void purge_outages(struct piece *piece, int64_t before, bool planned)
         DB_VALUES(db_number("before", MIN(before, piece->purge->before[PURGE_USAGE])), db_number("planned", planned)));
 }
 
+/* Such as those that an update has replaced. Returns whether it has come to the end. */
+static bool purge_unused_specs(struct piece *piece, struct purge *purge)
+{
+    if (!purge->before[PURGE_JOBS])
+        return true;
+    int64_t first_id = purge->next_spec_id;
+    purge->next_spec_id = query_one_number(
+        &piece->query, piece->db, "SELECT id FROM specs WHERE id >= :first_id ORDER BY id LIMIT 1 OFFSET :count",
+        DB_VALUES(db_number("first_id", first_id), db_number("count", SPECS_IN_A_PIECE)));
+    specs_drop_unused_between(piece->batch, first_id, purge->next_spec_id ? purge->next_spec_id - 1 : INT64_MAX);
+    return !purge->next_spec_id;
+}
+
 static void purge_the_rest(struct piece *piece)
 {
     const int64_t *before = piece->purge->before;
-    if (before[PURGE_JOBS]) /* such as those that an update has replaced */
-        specs_drop_all_unused(piece->batch);
     purge_outages(piece, before[PURGE_EVENTS], false);
     purge_outages(piece, before[PURGE_RESERVATIONS], true);
     if (!before[PURGE_USAGE])
@@ -309,28 +324,18 @@ static void purge_the_rest(struct piece *piece)
 }
 
 bool store_purge_piece(struct store *store, struct purge *purge, const struct purge_terms *terms, struct batch *batch,
-                       struct error *err)
+                       size_t *damaged, struct error *err)
 {
-    SCOPED(arena, arena);
     SCOPED(piece, piece);
     piece = (struct piece){.purge = purge, .terms = terms, .db = store_reader(store), .batch = batch};
-    size_t count_before = batch_count(batch);
     if (!purge->has_begun)
         begin(&piece, purge);
     if (has_jobs_left(purge))
         purge->next_id = purge_jobs(&piece) + 1;
-    if (!has_jobs_left(purge)) {
+    if (!has_jobs_left(purge) && purge_unused_specs(&piece, purge)) {
         purge_the_rest(&piece);
         purge->is_over = true;
     }
-    if (!query_check(&piece.query, err)) {
-        batch_truncate(batch, count_before);
-        return false;
-    }
-    if (piece.damaged)
-        terms->notice(terms->context,
-                      arena_printf(&arena,
-                                   "the purge has set aside damaged records, which no report counts: %zu of them",
-                                   piece.damaged));
-    return true;
+    *damaged = piece.damaged;
+    return query_check(&piece.query, err);
 }

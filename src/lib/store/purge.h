@@ -13,18 +13,17 @@ struct purge {
     int64_t before[PURGE_KINDS]; /* what had ended by then goes; 0 keeps all of that kind */
     bool has_begun, is_over;
     uint32_t next_id, last_id;
+    int64_t next_spec_id;
 };
 
 struct purge_terms {
     uint32_t last_job_id; /* that has been given out */
-    void *context;
-    /* For a job or array that must stay, whatever the store says of its age. */
-    bool (*keeps)(void *context, uint32_t id);
-    /* A sentence for the administrator, about a damaged record that is set aside. */
-    void (*notice)(void *context, const char *text);
+    uint32_t limit_id;    /* no job or array that begins after it is dealt with yet */
+    struct numbers kept;  /* in order: the ids from `next_id` up to that limit which must stay, whatever their age */
 };
 
-/* Adds the next piece to the batch, or nothing if it fails. No commit may be under way, and the batch must already hold
- * every job that has been given a new spec, or that spec is taken for unused. */
+/* Puts the next piece in an empty batch, which is of no use if it fails. It counts the damaged records that it sets
+ * aside. The last piece must have been committed. This one must be committed no earlier than any job that has been
+ * given a new spec, or that spec is taken for unused. */
 bool store_purge_piece(struct store *store, struct purge *purge, const struct purge_terms *terms, struct batch *batch,
-                       struct error *err);
+                       size_t *damaged, struct error *err);

@@ -9,9 +9,10 @@ void specs_drop_if_unused(struct batch *batch, int64_t spec_id)
     batch_add(batch, "DELETE FROM specs WHERE id = :id AND " IS_UNUSED, DB_VALUES(db_number("id", spec_id)));
 }
 
-void specs_drop_all_unused(struct batch *batch)
+void specs_drop_unused_between(struct batch *batch, int64_t first_id, int64_t last_id)
 {
-    batch_add(batch, "DELETE FROM specs WHERE " IS_UNUSED, DB_NO_VALUES);
+    batch_add(batch, "DELETE FROM specs WHERE id BETWEEN :first_id AND :last_id AND " IS_UNUSED,
+              DB_VALUES(db_number("first_id", first_id), db_number("last_id", last_id)));
 }
 
 int64_t specs_read_last_id(struct query *query, struct db *db)

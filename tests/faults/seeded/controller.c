@@ -13,12 +13,15 @@ static struct {
     struct controller_io io;
     struct controller *controller; /* NULL while it is dead */
     VEC(struct visitor *) visitors;
+    struct store *store;
+    const struct read_trip *trip;
+    int64_t slow_reads_until, failed_reads_until;
     const struct batch *batch;
     bool is_stored;
     int64_t full_until, names_fail_until;
     uid_t slow_id; /* of a user and a group */
     int64_t slow_until;
-    struct alarm settle, commit;
+    struct alarm settle, commit, read;
 } host;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chooses these names */
@@ -63,6 +66,7 @@ static struct cluster *take_down(void (*hang_up)(struct end *end))
     }
     alarm_clear(&host.settle);
     alarm_clear(&host.commit);
+    alarm_clear(&host.read);
     struct cluster *cluster = controller_free(host.controller);
     host.controller = NULL;
     return cluster;
@@ -71,7 +75,7 @@ static struct cluster *take_down(void (*hang_up)(struct end *end))
 static void start(struct cluster *cluster)
 {
     struct error err = {.text = "its config is wrong"};
-    host.controller = cluster ? controller_new(&host.io, cluster, &err) : NULL;
+    host.controller = cluster ? controller_new(&host.io, host.store, cluster, &err) : NULL;
     if (!host.controller)
         broken("the controller cannot start: %s", err.text);
     controller_wake();
@@ -95,7 +99,7 @@ static void on_flush(UNUSED void *subject)
 {
     struct error err;
     host.is_stored = world.now >= host.full_until;
-    if (host.is_stored && !store_commit(host.io.store, host.batch, &err))
+    if (host.is_stored && !store_commit(host.store, host.batch, &err))
         broken("the store refuses a batch: %s", err.text);
     alarm_set(&host.commit, delay(2), on_committed, NULL);
     if (mishap(60))
@@ -106,6 +110,37 @@ static void io_commit(UNUSED void *context, const struct batch *batch)
 {
     host.batch = batch;
     alarm_set(&host.commit, delay(4), on_flush, NULL);
+}
+
+static void on_read_done(UNUSED void *subject)
+{
+    controller_read_done(host.controller);
+    controller_wake();
+}
+
+/* What it has found may be out of date by the time that the controller hears of it. */
+static void on_read(UNUSED void *subject)
+{
+    bool fails = world.now < host.failed_reads_until;
+    if (fails)
+        database_hide_tables(true);
+    read_trip_run(host.trip, host.store);
+    if (fails)
+        database_hide_tables(false);
+    alarm_set(&host.read, MAX(delay(2), host.slow_reads_until - world.now), on_read_done, NULL);
+}
+
+static void io_read(UNUSED void *context, const struct read_trip *trip)
+{
+    host.trip = trip;
+    alarm_set(&host.read, delay(4), on_read, NULL);
+}
+
+void controller_spoil_reads(void)
+{
+    bool fails = roll(2);
+    note("reads of the store %s", fails ? "fail" : "are slow");
+    *(fails ? &host.failed_reads_until : &host.slow_reads_until) = world.now + roll(8 * SECOND);
 }
 
 static void io_send(UNUSED void *context, void *visitor, struct buf *frames)
@@ -189,7 +224,8 @@ void controller_boot(void)
 {
     SCOPED(problems, problems);
     struct error err;
-    host.io = (struct controller_io){.store = store_open("./berth.db", &err),
+    host.store = store_open("./berth.db", &err);
+    host.io = (struct controller_io){.read = io_read,
                                      .checks_rules = true,
                                      .longest_stint = roll(2) ? 0 : 1 + roll(3),
                                      .now_ms = io_now_ms,
@@ -201,7 +237,7 @@ void controller_boot(void)
                                      .cpu_us = io_steady_us,
                                      .publish_hooks = io_publish_hooks,
                                      .origin = ""};
-    if (!host.io.store || store_lead(host.io.store, &err) != LEAD_WON)
+    if (!host.store || store_lead(host.store, &err) != LEAD_WON)
         broken("the store cannot be opened: %s", err.text);
     note("the controller starts");
     start(conf_load(&(struct conf_source){"./slurm.conf", true}, &problems));
@@ -209,7 +245,7 @@ void controller_boot(void)
 
 static void reboot(UNUSED void *subject)
 {
-    store_close(host.io.store);
+    store_close(host.store);
     controller_boot();
 }
 

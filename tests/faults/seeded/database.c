@@ -40,6 +40,14 @@ void database_open(void)
         broken("the database cannot be opened: %s", sqlite3_errmsg(db));
 }
 
+void database_hide_tables(bool hides)
+{
+    const char *sql = hides ? "ALTER TABLE payloads RENAME record TO away; ALTER TABLE jobs RENAME record TO away"
+                            : "ALTER TABLE payloads RENAME away TO record; ALTER TABLE jobs RENAME away TO record";
+    if (sqlite3_exec(db, sql, NULL, NULL, NULL) != SQLITE_OK)
+        broken("the tables cannot be hidden: %s", sqlite3_errmsg(db));
+}
+
 void database_visit_jobs(void (*visit)(void *context, const Job *job), void *context)
 {
     sqlite3_stmt *rows = ask("SELECT record, id FROM jobs UNION ALL SELECT record, id FROM purged_jobs ORDER BY id");

@@ -52,6 +52,11 @@ static void fail_names(UNUSED struct machine_model *node)
     controller_fail_names();
 }
 
+static void spoil_reads(UNUSED struct machine_model *node)
+{
+    controller_spoil_reads();
+}
+
 static void purge(UNUSED struct machine_model *node)
 {
     database_check();
@@ -74,7 +79,7 @@ static void storm(void)
 {
     static void (*const faults[])(struct machine_model *) = {
         crash_controller,    fill_disk,         jump_clock,     node_crash, node_kill_agent, node_cut_off, break_line,
-        kill_any_supervisor, clocks_kill_probe, node_fill_disk, fail_names, purge,           slow_name,
+        kill_any_supervisor, clocks_kill_probe, node_fill_disk, fail_names, purge,           slow_name,    spoil_reads,
     };
     uint32_t kinds = roll(1 << COUNT(faults)), pace_ms = roll(2) ? 2 * SECOND : 100;
     for (uint32_t turns = 20 + roll(80); turns--;) {
@@ -83,7 +88,7 @@ static void storm(void)
             faults[kind](&world.nodes[roll(NODES)]);
         else if (roll(3))
             users_act();
-        run_for(roll(roll(3) ? pace_ms : 10));
+        run_for(roll(60) ? roll(roll(3) ? pace_ms : 10) : 2 * MINUTE); /* now and then, jobs leave memory */
     }
 }
 

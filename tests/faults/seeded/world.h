@@ -134,6 +134,8 @@ void controller_boot(void);
 void controller_crash(void);
 void controller_fill_disk(void);
 void controller_fail_names(void);
+/* For a while they fail, or are slow. */
+void controller_spoil_reads(void);
 void controller_slow_name(void);
 void controller_wake(void);
 /* Of a user or a group. */
@@ -182,6 +184,8 @@ const struct order *users_submit_widest(void);
 
 /* From now on, a copy is kept of each job that is purged. */
 void database_open(void);
+/* While they are hidden, no job or payload can be read. */
+void database_hide_tables(bool hides);
 /* For each job that is stored or has been purged. */
 void database_visit_jobs(void (*visit)(void *context, const Job *job), void *context);
 /* That the tables agree with each other. */

@@ -9,8 +9,8 @@
 struct purging *purging_new(void);
 void purging_free(struct purging *purging);
 
-/* Adds the next piece of a purge, and of the spent payloads, to the batch. Call only between commits. Returns whether
- * more is left. */
+/* Has the next piece of a purge read, or adds it to the batch; and adds some spent payloads. Call only just before a
+ * commit begins. Returns whether it has more to do that waits for no read. */
 bool purge_advance(struct controller *controller);
 /* Begins the purge that the config asks for, if any. Returns when to do so again. */
 int64_t purge_by_age(struct controller *controller);

@@ -20,6 +20,13 @@ void call_park(const struct call *call, uint64_t awaited)
     peer_park(call->controller, call->peer, call->message, awaited);
 }
 
+bool call_await_read(const struct call *call, uint64_t awaited)
+{
+    peer_pause(call->controller, call->peer, call->message, awaited,
+               (struct progress){call->names->since_us, call->passed_job_submit});
+    return false;
+}
+
 void call_await_turn(const struct call *call)
 {
     errand_ask_for_turn(call->controller, call->peer->errand);

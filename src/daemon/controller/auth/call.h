@@ -40,6 +40,8 @@ void call_answer(const struct call *call, const Message *answer);
 void call_done(const struct call *call, const char *notes);
 /* Has the request handled again when there is that news. */
 void call_park(const struct call *call, uint64_t awaited);
+/* Has it tried again from the start when there is that news of a read. It returns false, as any stage may then do. */
+bool call_await_read(const struct call *call, uint64_t awaited);
 /* Has it handled again when it is the turn of its peer's errand. */
 void call_await_turn(const struct call *call);
 /* False if the name service has failed this request or has yet to answer it. It must then change nothing. */

@@ -6,6 +6,7 @@ enum { REST_US = 1000000 };
 
 struct commit {
     struct batch open, sealed;
+    uint64_t open_number;
     bool is_under_way;
     int64_t rest_until_us; /* or 0 */
     struct error refusal;  /* for changes that are asked for until then */
@@ -39,12 +40,23 @@ bool commit_is_backed_up(const struct controller *controller)
     return controller->commit->is_under_way && batch_count(&controller->commit->open) > MANY_CHANGES;
 }
 
+uint64_t commit_batch_number(const struct controller *controller)
+{
+    return controller->commit->open_number;
+}
+
+bool commit_has_stored(const struct controller *controller, uint64_t batch_number)
+{
+    return batch_number + controller->commit->is_under_way < controller->commit->open_number;
+}
+
 const struct batch *commit_begin(struct controller *controller)
 {
     struct commit *commit = controller->commit;
     assert(!commit->is_under_way);
     commit->sealed = commit->open;
     commit->open = (struct batch){0};
+    commit->open_number++;
     commit->is_under_way = true;
     return &commit->sealed;
 }

@@ -19,6 +19,9 @@ struct batch *commit_batch(struct controller *controller);
 bool commit_is_under_way(const struct controller *controller);
 /* Whether so much waits for the next commit that long work should wait too, or other answers would be late. */
 bool commit_is_backed_up(const struct controller *controller);
+/* Batches are numbered in order. This is the number of the one where changes are put. */
+uint64_t commit_batch_number(const struct controller *controller);
+bool commit_has_stored(const struct controller *controller, uint64_t batch_number);
 /* Starts a new batch. Returns the old one, which stays valid until commit_end(). */
 const struct batch *commit_begin(struct controller *controller);
 void commit_end(struct controller *controller);

@@ -25,6 +25,7 @@ struct controller {
     struct parked_requests *parked;
     struct shutdown *shutdown;
     struct statistics *statistics;
+    struct store_reads *store_reads;
     /* tables/ */
     struct amendments *amendments;
     struct cohorts *cohorts;
@@ -40,6 +41,8 @@ struct controller {
     struct dependents *dependents;
     struct namesakes *namesakes;
     struct orders *orders;
+    struct past_jobs *past_jobs;
+    struct payloads *payloads;
     struct reviews *reviews;
     struct site_programs *site_programs;
     struct stale_shapes *stale_shapes;

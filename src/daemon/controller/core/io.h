@@ -1,4 +1,4 @@
-/* All that the controller's logic needs of the world: the clock, connections, commits, the config and the site's
+/* All that the controller's logic needs of the world: the clock, connections, commits, reads, the config and the site's
  * programs. server/ provides the real ones, and the tests provide their own. */
 #pragma once
 
@@ -12,10 +12,12 @@
 
 enum site_program_kind { SITE_PROLOG, SITE_EPILOG, SITE_MAIL, SITE_PROGRAM_KINDS };
 
+struct read_trip;
+
 struct controller_io {
     void *context;
-    uid_t uid; /* whose cluster it is */
-    struct store *store;
+    uid_t uid;      /* whose cluster it is */
+    uint64_t epoch; /* as store_epoch() */
 
     int64_t (*now_ms)(void *context);
     /* Takes the frames out of the buffer. */
@@ -50,6 +52,9 @@ struct controller_io {
     /* Asks `names` away from the loop. The answer goes to controller_name_found(). It may be NULL for a service that
      * never blocks. */
     void (*look_up)(void *context, const struct name_question *question);
+    /* Has read_trip_run() called away from the loop, and then controller_read_done(). The controller must not be freed
+     * while the first of those runs. */
+    void (*read)(void *context, const struct read_trip *trip);
     /* Appends to the file. Takes the lines out of the buffer. */
     void (*log_completions)(void *context, const char *path, struct buf *lines);
     /* Takes relays from now on, under the record's key and on any port that it has. Appends the addresses. Root is

@@ -1,13 +1,13 @@
 #include "daemon/controller/core/outbox.h"
 
-#include <assert.h>
-
+#include "daemon/controller/core/commit.h"
 #include "lib/wire/channel.h"
 
 struct outbox {
-    struct buf held;      /* until after the next commit */
-    struct buf trailing;  /* goes behind all that is held */
-    struct buf sealed;    /* until after the commit that is under way */
+    struct buf held;     /* until after the next commit */
+    struct buf trailing; /* goes behind all that is held */
+    struct buf sealed;   /* until after the commit that is under way */
+    struct buf sealed_trailing;
     bool asked_to_change; /* since it was last sent anything */
 };
 
@@ -43,13 +43,15 @@ void outbox_close(struct controller *controller, struct peer *peer)
     buf_done(&outbox->held);
     buf_done(&outbox->sealed);
     buf_done(&outbox->trailing);
+    buf_done(&outbox->sealed_trailing);
     free(outbox);
     peer->outbox = NULL;
 }
 
 size_t outbox_size(const struct peer *peer)
 {
-    return peer->outbox->held.size + peer->outbox->sealed.size + peer->outbox->trailing.size;
+    const struct outbox *outbox = peer->outbox;
+    return outbox->held.size + outbox->trailing.size + outbox->sealed.size + outbox->sealed_trailing.size;
 }
 
 void outbox_note_change(struct peer *peer)
@@ -78,6 +80,36 @@ void peer_send_last(struct controller *controller, struct peer *peer, const Mess
     frame_put(&peer->outbox->trailing, message);
 }
 
+/* Leaves `from` with no memory. */
+static void move_frames(struct buf *to, struct buf *from)
+{
+    if (!to->data) {
+        *to = *from;
+        *from = (struct buf){0};
+        return;
+    }
+    buf_add(to, buf_text(from), from->size);
+    buf_done(from);
+}
+
+static void add_to_sealed(struct controller *controller, struct peer *peer, struct buf *frames)
+{
+    if (!peer->outbox->sealed.data)
+        VEC_PUSH(&controller->outboxes->sealed, peer);
+    move_frames(&peer->outbox->sealed, frames);
+}
+
+void peer_send_kept(struct controller *controller, struct peer *peer, struct buf *frames, uint64_t batch_number)
+{
+    assert(frames->size);
+    if (batch_number == commit_batch_number(controller))
+        move_frames(peer_outbox(controller, peer), frames);
+    else if (!commit_has_stored(controller, batch_number))
+        add_to_sealed(controller, peer, frames);
+    else
+        controller->io->send(controller->io->context, peer->connection, frames);
+}
+
 void peer_send_done(struct controller *controller, struct peer *peer, const char *notes)
 {
     Done done = DONE__INIT;
@@ -93,16 +125,12 @@ void peer_send_failure(struct controller *controller, struct peer *peer, const s
 void outboxes_seal(struct controller *controller)
 {
     struct outboxes *all = controller->outboxes;
-    assert(!all->sealed.count);
     VEC_EACH (peer, &all->held) {
         struct outbox *outbox = (*peer)->outbox;
-        buf_add(&outbox->held, buf_text(&outbox->trailing), outbox->trailing.size);
-        buf_done(&outbox->trailing);
-        outbox->sealed = outbox->held;
-        outbox->held = (struct buf){0};
+        add_to_sealed(controller, *peer, &outbox->held);
+        move_frames(&outbox->sealed_trailing, &outbox->trailing);
     }
-    all->sealed = all->held;
-    all->held = (struct peer_set){0};
+    VEC_FREE(&all->held);
 }
 
 void outboxes_send_sealed(struct controller *controller)
@@ -110,6 +138,7 @@ void outboxes_send_sealed(struct controller *controller)
     const struct controller_io *io = controller->io;
     VEC_EACH (peer, &controller->outboxes->sealed) {
         struct outbox *outbox = (*peer)->outbox;
+        move_frames(&outbox->sealed, &outbox->sealed_trailing);
         io->send(io->context, (*peer)->connection, &outbox->sealed);
         if (!outbox->held.size)
             outbox->asked_to_change = false;

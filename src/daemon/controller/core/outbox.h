@@ -1,7 +1,7 @@
 /* Messages that wait for a commit.
  *
- * A message may tell of any change made before it, so it leaves only once the batch that was open when it was written
- * is stored. A peer gets its messages in the order in which they were written. */
+ * A message may tell of any change made before it, so it leaves only once all of those are stored, and waits for no
+ * later commit. A peer gets its messages in the order in which they were written. */
 #pragma once
 
 #include "daemon/controller/core/context.h"
@@ -25,10 +25,13 @@ struct buf *peer_outbox(struct controller *controller, struct peer *peer);
 void peer_send(struct controller *controller, struct peer *peer, const Message *message);
 /* For what should not hold up the rest. */
 void peer_send_last(struct controller *controller, struct peer *peer, const Message *message);
+/* For frames that were made while the batch with that number was open, and have been kept since. They may overtake what
+ * was written in a later batch's time. Takes them out of the buffer. */
+void peer_send_kept(struct controller *controller, struct peer *peer, struct buf *frames, uint64_t batch_number);
 void peer_send_done(struct controller *controller, struct peer *peer, const char *notes);
 void peer_send_failure(struct controller *controller, struct peer *peer, const struct error *err);
 
-/* Call as a commit begins. */
+/* Call as a commit begins, and again while it is under way if nothing has changed since it began. */
 void outboxes_seal(struct controller *controller);
 /* Call once it is on disk. */
 void outboxes_send_sealed(struct controller *controller);

@@ -14,6 +14,8 @@
 #define NEWS_OF_RESHAPING (UINT32_MAX - 2)
 #define NEWS_OF_ERRAND(address) ((uint64_t)1 << 63 | (address))
 #define NEWS_OF_NAME(ticket) ((uint64_t)1 << 32 | (ticket))
+#define NEWS_OF_PAYLOAD(id) ((uint64_t)1 << 61 | (id))
+#define NEWS_OF_PAST(ticket) ((uint64_t)1 << 62 | (ticket))
 
 /* What the gate keeps about a request from one try to the next. */
 struct progress {

@@ -27,6 +27,7 @@ struct peer {
     struct relay *relay;     /* if it is a relay */
     const struct relay *via; /* if it comes through one */
     struct live_node *node;  /* if it is that node's agent */
+    uint64_t launch_batch;   /* the number of the batch with which its last launch leaves; jobs/orders.c */
     uint32_t client_of;      /* the job that it waits for as an srun or salloc; or 0 */
 
     struct errand *errand;         /* see errands.h; or NULL */

@@ -58,6 +58,11 @@ void job_count_submitted(struct controller *controller, struct job *job, bool co
     policy_count_submitted(controller->policy, counters, 1);
 }
 
+bool charges_are_touched(const struct controller *controller)
+{
+    return controller->policy->gained_user || controller->policy->dirty.count;
+}
+
 void charges_store(struct controller *controller)
 {
     SCOPED(arena, arena);

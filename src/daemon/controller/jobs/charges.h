@@ -17,5 +17,7 @@ void job_begin_charge(struct controller *controller, struct job *job, double whe
 void job_end_charge(struct controller *controller, struct job *job, double when);
 /* Has the job count against the limits on submissions, or not. */
 void job_count_submitted(struct controller *controller, struct job *job, bool counts);
+/* Whether charges_store() would add anything. */
+bool charges_are_touched(const struct controller *controller);
 /* Adds what has changed to the batch. */
 void charges_store(struct controller *controller);

@@ -74,14 +74,12 @@ static enum finding check_ends(const struct checking *checking, const struct tar
         dependents_add_to_array(checking->controller, array, checking->dependent);
         return UNMET;
     }
-    bool all_ok = true;
-    for (size_t i = twin ? 1 : targets->count; i--;) {
-        const Job *target = twin ? twin : target_at(targets, i);
-        if (!job_is_over(target))
-            return wait_for(checking, target->id);
-        all_ok &= target->state == JOB_STATE__COMPLETED;
-    }
-    return judge_ends(condition, all_ok);
+    if (!twin && targets->count > 1)
+        return judge_ends(condition, targets->past->have_all_completed);
+    const Job *target = twin ? twin : target_at(targets, 0);
+    if (!job_is_over(target))
+        return wait_for(checking, target->id);
+    return judge_ends(condition, target->state == JOB_STATE__COMPLETED);
 }
 
 static enum finding check(const struct checking *checking)
@@ -91,9 +89,14 @@ static enum finding check(const struct checking *checking)
     const Condition *condition = checking->condition;
     if (condition->kind == CONDITION__KIND__singleton)
         return namesakes_is_first(controller, job) ? MET : check_at_next_review(checking);
-    SCOPED(targets, targets);
+    struct targets targets;
     struct error err;
-    if (!targets_find(controller, condition->job_id, condition->whole_array, &targets, &err)) {
+    enum targets_state state = targets_find(controller, condition->job_id, condition->whole_array, &targets, &err);
+    if (state == TARGETS_BEING_READ) {
+        past_jobs_review_after(controller, job);
+        return check_at_next_review(checking);
+    }
+    if (state == TARGETS_UNREADABLE) {
         log_refusal("job %u waits to have its dependency checked: %s", job->record->id, err.text);
         *checking->wake = MIN(*checking->wake, now_s(controller) + STORE_RETRY_S);
         return check_at_next_review(checking);

@@ -2,27 +2,28 @@
 
 #include "daemon/controller/tables/jobs.h"
 
-void targets_done(struct targets *targets)
-{
-    VEC_FREE(&targets->stored);
-    arena_done(&targets->arena);
-}
-
 const Job *target_at(const struct targets *targets, size_t index)
 {
-    return targets->live ? targets->live[index].record : targets->stored.items[index];
+    return targets->live ? targets->live[index].record : targets->past->records.items[index];
 }
 
-bool targets_find(struct controller *controller, uint32_t id, bool whole_array, struct targets *targets,
-                  struct error *err)
+enum targets_state targets_find(struct controller *controller, uint32_t id, bool whole_array, struct targets *targets,
+                                struct error *err)
 {
-    targets->live = job_find(controller, id);
-    if (!targets->live && !store_read_jobs(controller->io->store, id, &targets->arena, &targets->stored, err))
-        return false;
-    targets->count = targets->live ? targets->live->submission->count : targets->stored.count;
+    *targets = (struct targets){.live = job_find(controller, id)};
+    if (!targets->live) {
+        targets->past = past_job_find(controller, id, PAST_RECORDS);
+        if (!targets->past)
+            return TARGETS_BEING_READ;
+        if (targets->past->failure) {
+            *err = *targets->past->failure;
+            return TARGETS_UNREADABLE;
+        }
+    }
+    targets->count = targets->live ? targets->live->submission->count : targets->past->records.count;
     if (targets->count && !(whole_array && target_at(targets, 0)->array_id == id))
         targets->count = 1;
-    return true;
+    return TARGETS_FOUND;
 }
 
 const Job *targets_find_task(const struct targets *targets, uint32_t task)

@@ -41,21 +41,30 @@ static bool keep_condition(struct reading *reading, const Condition *condition)
     return true;
 }
 
+static const char *id_in(struct arena *arena, const char *text)
+{
+    return arena_copy(arena, text, strcspn(text, "+("));
+}
+
 static bool add_condition(struct reading *reading, Condition__Kind kind, const char *text)
 {
-    SCOPED(targets, targets);
+    SCOPED(arena, arena);
+    struct targets targets;
     JobRef ref;
     Condition condition = CONDITION__INIT;
     const char *plus = strchr(text, '+');
-    const char *id = arena_copy(&targets.arena, text, strcspn(text, "+("));
-    const char *key = arena_printf(&targets.arena, "%d:%s", kind, text);
+    const char *id = id_in(&arena, text);
+    const char *key = arena_printf(&arena, "%d:%s", kind, text);
     if (map_get_text(&reading->texts, key))
         return true;
     map_put_text(&reading->texts, key, reading);
-    if (!job_ref_parse(&targets.arena, id, &ref) || ref.part_case ||
+    if (!job_ref_parse(&arena, id, &ref) || ref.part_case ||
         (plus && (kind != CONDITION__KIND__after || !parse_u32(plus + 1, &condition.delay_min))))
         return REFUSE(reading->err, ERR_DEPENDENCY, "\"%s\" is not a job id", text);
-    if (!targets_find(reading->controller, ref.id, true, &targets, reading->err))
+    enum targets_state state = targets_find(reading->controller, ref.id, true, &targets, reading->err);
+    if (state == TARGETS_BEING_READ) /* conditions_have_targets() has read the text otherwise */
+        return REFUSE(reading->err, ERR_DEPENDENCY, "\"%s\" is not a job id", text);
+    if (state == TARGETS_UNREADABLE)
         return false;
     for (size_t i = 0; i < MAX(ref.n_tasks, 1); i++) {
         const Job *target = NULL;
@@ -74,7 +83,9 @@ static bool add_condition(struct reading *reading, Condition__Kind kind, const c
                           "the first as %u_%u",
                           id, target->id, target->array_task);
         if (ref.n_tasks)
-            condition.label = arena_printf(&targets.arena, "%u_%u", ref.id, ref.tasks[i]);
+            condition.label = arena_printf(&arena, "%u_%u", ref.id, ref.tasks[i]);
+        if (ref.n_tasks && targets.past)
+            past_job_keep_task(reading->controller, target);
         if (!keep_condition(reading, &condition))
             return false;
     }
@@ -138,6 +149,23 @@ bool conditions_are_circular(struct controller *controller, const Job *record)
             list_awaited(controller, next, next->conditions[i], &seen, &todo);
     }
     return false;
+}
+
+/* It takes each word for an id that looks like one, and leaves it to conditions_parse() to find fault. */
+bool conditions_have_targets(const struct call *call, const char *text)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, words);
+    bool has_all = true;
+    text_split(&arena, streq(text, "0") ? "" : text, ",?:", &words);
+    VEC_EACH (word, &words) {
+        JobRef ref;
+        struct targets targets;
+        if (job_ref_parse(&arena, id_in(&arena, *word), &ref) &&
+            targets_find(call->controller, ref.id, true, &targets, call->err) == TARGETS_BEING_READ)
+            has_all = false;
+    }
+    return has_all || past_jobs_await(call);
 }
 
 bool conditions_parse(struct controller *controller, const char *text, Job *record, struct error *err)

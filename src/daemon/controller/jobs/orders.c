@@ -6,6 +6,7 @@
 #include "daemon/controller/core/outbox.h"
 #include "daemon/controller/core/shutdown.h"
 #include "daemon/controller/jobs/allocs.h"
+#include "daemon/controller/jobs/payloads.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/nodes/needs.h"
 #include "daemon/controller/nodes/setup.h"
@@ -17,7 +18,16 @@
 #include "lib/sched/sched.h"
 #include "lib/wire/channel.h"
 
+/* A launch on a job's first node that lacks only its payload. It counts only while it is that node's latest. */
+struct parked_launch {
+    uint64_t serial;
+    struct buf launch;     /* a packed Order */
+    struct buf followers;  /* frames of the run's orders for that node since then */
+    uint64_t batch_number; /* that was open when the last of all these was made */
+};
+
 struct orders {
+    struct map parked; /* by the job's id */
     uint64_t launches; /* so far, which numbers them */
 };
 
@@ -26,20 +36,56 @@ struct orders *orders_new(void)
     return xcalloc(1, sizeof(struct orders));
 }
 
+static void parked_launch_free(void *value)
+{
+    struct parked_launch *parked = value;
+    if (!parked)
+        return;
+    buf_done(&parked->launch);
+    buf_done(&parked->followers);
+    free(parked);
+}
+
 void orders_free(struct orders *orders)
 {
+    map_clear(&orders->parked, parked_launch_free);
     free(orders);
+}
+
+/* NULL if that node is to get no order for the job just now. */
+static struct peer *agent_for(const struct controller *controller, const struct job *job, size_t node_index)
+{
+    const struct live_node *node = node_of_job(controller, job, node_index);
+    if (!node || job->record->preparing || job->record->node_allocs[node_index]->ended)
+        return NULL;
+    return node->agent;
+}
+
+static struct parked_launch *find_parked(const struct controller *controller, const struct job *job)
+{
+    struct parked_launch *parked = map_get(&controller->orders->parked, &job->record->id, sizeof(uint32_t));
+    return parked && job->run && job->run->nodes[0].launch_serial == parked->serial ? parked : NULL;
 }
 
 void order_send(struct controller *controller, const struct job *job, size_t node_index, Order *order)
 {
-    const struct live_node *node = node_of_job(controller, job, node_index);
-    if (!node || !node->agent || job->record->preparing || job->record->node_allocs[node_index]->ended)
+    struct peer *agent = agent_for(controller, job, node_index);
+    if (!agent)
         return;
-    assert(order->kind_case != ORDER__KIND_LAUNCH || !node_find_lack(controller, node));
+    struct parked_launch *parked = node_index == 0 ? find_parked(controller, job) : NULL;
     Attempt attempt = attempt_of(job->record->id, job->record->attempt);
     order->attempt = &attempt;
-    peer_send(controller, node->agent, MESSAGE(ORDER, order, order));
+    if (!parked) {
+        if (order->kind_case == ORDER__KIND_LAUNCH)
+            agent->launch_batch = commit_batch_number(controller);
+        peer_send(controller, agent, MESSAGE(ORDER, order, order));
+    } else {
+        parked->batch_number = commit_batch_number(controller);
+        if (order->kind_case == ORDER__KIND_LAUNCH)
+            record_pack(&parked->launch, order);
+        else
+            frame_put(&parked->followers, MESSAGE(ORDER, order, order));
+    }
     order->attempt = NULL;
 }
 
@@ -134,27 +180,59 @@ static void add_node(const struct cluster *cluster, const struct node *node, con
     launch->n_devices = node->gpu_count;
 }
 
-/* If the store cannot be read, the launch is put off. */
-static bool read_payload(struct controller *controller, struct job *job, struct arena *arena, const Payload **payload)
+/* The store cannot be read. The launch that is made later says all that the orders until then would have. */
+static void put_off_launch(struct controller *controller, struct job *job, const struct error *err)
 {
-    struct error err;
-    job->run->launch_again_at = 0;
-    if (submission_read_payload(controller, job->submission, arena, payload, &err))
-        return true;
-    log_refusal("job %u waits to be launched: %s", job->record->id, err.text);
-    job->run->script_is_damaged = err.code == ERR_STORE_DAMAGED;
+    log_refusal("job %u waits to be launched: %s", job->record->id, err->text);
+    job->run->script_is_damaged = err->code == ERR_STORE_DAMAGED;
     job->run->launch_again_at = now_s(controller) + (job->run->script_is_damaged ? 0 : STORE_RETRY_S);
     job_review_soon(controller, job);
-    return false;
 }
 
-void order_launch(struct controller *controller, struct job *job, size_t node_index)
+/* The read has run beside the commit that starts the job, so the launch mostly leaves as that ends. An agent takes
+ * a launch for a copy unless its serial is the highest yet, so this one gets a new serial, and overtakes no other. */
+static void send_parked(struct controller *controller, struct job *job, const struct parked_launch *parked)
 {
     SCOPED(arena, arena);
-    const Payload *payload = NULL;
-    if (node_index == 0 && job->spec->record->kind == JOB_KIND__BATCH &&
-        !read_payload(controller, job, &arena, &payload))
+    SCOPED(buf, frames);
+    struct error err;
+    const Payload *payload;
+    if (payload_find(controller, job->submission, &payload, &err) == PAYLOAD_UNREADABLE) {
+        put_off_launch(controller, job, &err);
         return;
+    }
+    Order *order = record_unpack(&order__descriptor, &arena, parked->launch.data, parked->launch.size);
+    order->launch->payload = (Payload *)payload;
+    order->launch->serial = job->run->nodes[0].launch_serial = ++controller->orders->launches;
+    frame_put(&frames, MESSAGE(ORDER, order, order));
+    buf_add(&frames, buf_text(&parked->followers), parked->followers.size);
+    struct peer *agent = agent_for(controller, job, 0);
+    agent->launch_batch = MAX(agent->launch_batch, parked->batch_number);
+    peer_send_kept(controller, agent, &frames, agent->launch_batch);
+}
+
+static void on_payload(struct controller *controller, uint32_t job_id)
+{
+    struct job *job = job_find(controller, job_id);
+    const struct parked_launch *parked = job ? find_parked(controller, job) : NULL;
+    if (parked && agent_for(controller, job, 0))
+        send_parked(controller, job, parked);
+    parked_launch_free(map_take(&controller->orders->parked, &job_id, sizeof(job_id)));
+}
+
+/* Has the job's orders for its first node kept from now on, beginning with the launch that has this serial. */
+static void park_launch(struct controller *controller, const struct job *job, uint64_t serial)
+{
+    struct parked_launch *parked = xcalloc(1, sizeof(*parked));
+    parked->serial = serial;
+    parked_launch_free(map_take(&controller->orders->parked, &job->record->id, sizeof(uint32_t)));
+    map_put(&controller->orders->parked, &job->record->id, sizeof(uint32_t), parked);
+    payload_await(controller, job, on_payload);
+}
+
+static void send_launch(struct controller *controller, struct job *job, size_t node_index, const Payload *payload)
+{
+    SCOPED(arena, arena);
     Control control = control_of(controller, job->record);
     Allocation allocation;
     Site site;
@@ -168,7 +246,7 @@ void order_launch(struct controller *controller, struct job *job, size_t node_in
     launch.allocation = &allocation;
     launch.node_index = (uint32_t)node_index;
     launch.control = &control;
-    launch.serial = job->run->nodes[node_index].launch_serial = ++controller->orders->launches;
+    launch.serial = job->run->nodes[node_index].launch_serial;
     if (node >= 0)
         add_node(cluster, &cluster->nodes.items[node], part, &launch, &arena);
     SCOPED(words, unoffered);
@@ -181,6 +259,28 @@ void order_launch(struct controller *controller, struct job *job, size_t node_in
     launch.uid = job->spec->record->uid;
     launch.payload = (Payload *)payload;
     order_send(controller, job, node_index, ORDER(LAUNCH, launch, &launch));
+}
+
+void order_launch(struct controller *controller, struct job *job, size_t node_index)
+{
+    struct error err;
+    const Payload *payload = NULL;
+    enum payload_state state = PAYLOAD_AT_HAND;
+    bool is_sent = agent_for(controller, job, node_index) != NULL;
+    assert(!is_sent || !node_find_lack(controller, node_of_job(controller, job, node_index)));
+    if (node_index == 0 && job->spec->record->kind == JOB_KIND__BATCH) {
+        job->run->launch_again_at = 0;
+        if (is_sent)
+            state = payload_find(controller, job->submission, &payload, &err);
+    }
+    if (state == PAYLOAD_UNREADABLE) {
+        put_off_launch(controller, job, &err);
+        return;
+    }
+    job->run->nodes[node_index].launch_serial = ++controller->orders->launches;
+    if (state == PAYLOAD_BEING_READ)
+        park_launch(controller, job, controller->orders->launches);
+    send_launch(controller, job, node_index, payload);
 }
 
 void job_launch(struct controller *controller, struct job *job)

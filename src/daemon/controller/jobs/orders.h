@@ -1,7 +1,8 @@
 /* What the controller tells a job's supervisors.
  *
  * Every order can be repeated. Nothing is sent to a node that has no agent: it gets all that it has missed when its
- * agent comes back. */
+ * agent comes back. A launch whose payload must be read waits for that, and so do the later orders for the same run on
+ * that node, but nothing else. */
 #pragma once
 
 #include "daemon/controller/core/context.h"

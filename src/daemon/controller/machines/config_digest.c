@@ -1,7 +1,6 @@
 #include "daemon/controller/machines/config_digest.h"
 
 #include "daemon/controller/tables/network.h"
-#include "lib/store/store.h"
 
 static void add_digest(void *sum, void *text)
 {
@@ -26,7 +25,7 @@ bool network_has_other_config(const Network *network, const struct cluster *clus
 
 void network_note_config(struct controller *controller)
 {
-    if (!store_epoch(controller->io->store))
+    if (!controller->io->epoch)
         return;
     struct key32 digest = digest_config(controller->cluster);
     record_set_bytes(&network_record(controller)->config_digest, key_data(&digest));

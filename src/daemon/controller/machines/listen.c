@@ -4,7 +4,6 @@
 #include "daemon/controller/machines/config_digest.h"
 #include "daemon/controller/machines/terms.h"
 #include "daemon/controller/tables/network.h"
-#include "lib/store/store.h"
 
 bool network_open(struct controller *controller, uid_t reserved_id, struct error *err)
 {
@@ -15,7 +14,7 @@ bool network_open(struct controller *controller, uid_t reserved_id, struct error
     network_make_key(controller);
     if (!io->open_network(io->context, network, reserved_id, &arena, &addresses, err))
         return false;
-    while (!store_epoch(io->store) && network->n_addresses) /* no other machine can lead */
+    while (!io->epoch && network->n_addresses) /* no other machine can lead */
         record_set_text(&network->addresses[--network->n_addresses], "");
     network_note_addresses(network, &addresses);
     network_note_config(controller);

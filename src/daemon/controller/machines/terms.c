@@ -5,7 +5,6 @@
 #include "daemon/controller/machines/addresses.h"
 #include "daemon/controller/tables/network.h"
 #include "daemon/controller/tables/relays.h"
-#include "lib/store/store.h"
 #include "lib/wire/channel.h"
 
 enum { LONGEST_PING_S = 10 };
@@ -38,7 +37,7 @@ void terms_send(struct controller *controller, struct peer *peer)
     Terms terms = TERMS__INIT;
     network_list_addresses(controller, !*peer->relay->name, &arena, &addresses);
     RECORD_BORROW(&terms, addresses, &addresses);
-    terms.epoch = store_epoch(controller->io->store);
+    terms.epoch = controller->io->epoch;
     terms.ping_s = LONGEST_PING_S;
     if (terms.epoch) /* so that a new leader is soon found */
         terms.ping_s = 1;

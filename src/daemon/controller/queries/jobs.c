@@ -3,6 +3,7 @@
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/core/outbox.h"
 #include "daemon/controller/core/parked.h"
+#include "daemon/controller/jobs/payloads.h"
 #include "daemon/controller/jobs/priority.h"
 #include "daemon/controller/jobs/queue.h"
 #include "daemon/controller/jobs/run.h"
@@ -199,10 +200,12 @@ bool authorize_get_script(const struct call *call)
 
 bool handle_get_script(const struct call *call)
 {
-    SCOPED(arena, arena);
     const struct job *job = job_find(call->controller, call->message->get_script->id);
     const Payload *payload;
-    if (!submission_read_payload(call->controller, job->submission, &arena, &payload, call->err))
+    enum payload_state state = payload_find(call->controller, job->submission, &payload, call->err);
+    if (state == PAYLOAD_BEING_READ)
+        return call_await_read(call, NEWS_OF_PAYLOAD(job->submission->id));
+    if (state == PAYLOAD_UNREADABLE)
         return false;
     if (!payload)
         return FAIL(call->err, "Job script not specified");

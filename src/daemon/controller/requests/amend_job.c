@@ -3,6 +3,7 @@
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/core/commit.h"
 #include "daemon/controller/jobs/admit.h"
+#include "daemon/controller/jobs/past_jobs.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
@@ -10,19 +11,18 @@
 #include "lib/model/job_fields.h"
 #include "lib/model/job_state.h"
 #include "lib/sched/sched.h"
-#include "lib/store/lookup.h"
 
 enum { LONGEST_VALUE = 64 << 10 };
 
 /* The job's present spec, from memory or else from the store. */
-static bool find_spec(const struct call *call, struct arena *arena, const JobSpec **spec)
+static bool find_spec(const struct call *call, const JobSpec **spec)
 {
     uint32_t id = call->message->amend_job->job_id;
     const struct job *job = job_find(call->controller, id);
-    if (job)
-        *spec = job->spec->record;
-    else if (!store_read_spec(call->controller->io->store, id, arena, spec, call->err))
+    const struct past_job *past = job ? NULL : past_job_find_for(call, id, PAST_SPEC);
+    if (!job && !past)
         return false;
+    *spec = job ? job->spec->record : past->spec;
     return *spec || FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
 }
 
@@ -44,11 +44,10 @@ bool validate_amend_job(const struct call *call)
 
 bool authorize_amend_job(const struct call *call)
 {
-    SCOPED(arena, arena);
     const AmendJob *request = call->message->amend_job;
     const struct job *job = job_find(call->controller, request->job_id);
     const JobSpec *spec;
-    if (!find_spec(call, &arena, &spec))
+    if (!find_spec(call, &spec))
         return false;
     if (job ? caller_oversees(call, job) : caller_is_operator(call))
         return true;
@@ -65,12 +64,11 @@ bool authorize_amend_job(const struct call *call)
 
 bool handle_amend_job(const struct call *call)
 {
-    SCOPED(arena, arena);
     struct controller *controller = call->controller;
     const AmendJob *request = call->message->amend_job;
     struct job *job = job_find(controller, request->job_id);
     const JobSpec *old;
-    if (!find_spec(call, &arena, &old))
+    if (!find_spec(call, &old))
         return false;
     struct spec *spec = spec_new(record_clone(old));
     for (size_t i = 0; i < request->n_settings; i++) {
@@ -93,6 +91,8 @@ bool handle_amend_job(const struct call *call)
             spec_shape(controller, spec, &(struct error){0});
         job_touch(controller, job);
         job_review_soon(controller, job);
+    } else {
+        past_job_replace_spec(controller, request->job_id, spec->record);
     }
     spec_put(controller, spec);
     call_done(call, "");

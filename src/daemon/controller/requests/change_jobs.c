@@ -5,6 +5,7 @@
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/core/errands.h"
 #include "daemon/controller/core/holds.h"
+#include "daemon/controller/jobs/dependency_text.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/requests/actions.h"
 #include "daemon/controller/requests/job_submit.h"
@@ -327,6 +328,9 @@ bool handle_change_jobs(const struct call *call)
         if (job_submit_ask(call))
             return true;
     }
+    bool is_update = request->action == CHANGE_JOBS__ACTION__UPDATE;
+    if (is_update && !conditions_have_targets(call, request->values->dependency))
+        return false;
     call->peer->errand = &changer_new(call)->errand;
     return go_on(call);
 }

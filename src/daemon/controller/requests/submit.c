@@ -223,7 +223,8 @@ static bool admit(const struct call *call, struct spec *spec, Job *model, struct
         return false;
     if (!read_array(&controller->cluster->settings, spec->record, indexes, err))
         return false;
-    if (!conditions_parse(controller, spec->record->dependency, model, err))
+    const char *dependency = spec->record->dependency;
+    if (!conditions_have_targets(call, dependency) || !conditions_parse(controller, dependency, model, err))
         return false;
     size_t count = MAX(indexes->count, 1);
     return conditions_fit(model, count, err) && spec_has_quota(controller, spec, count, err) &&

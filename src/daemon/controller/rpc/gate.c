@@ -153,9 +153,10 @@ static void dispatch(struct controller *controller, struct peer *peer, const Mes
     name_inquiry_begin(controller->users, &names);
     bool is_handled = pass_through(&call, &identity);
     name_inquiry_end(controller->users, &names);
-    if (!is_handled && names.awaited)
+    bool has_failed = !is_handled && parked_count(controller) == parked_before; /* or else it waits for a read */
+    if (has_failed && names.awaited)
         peer_pause(controller, peer, request, NEWS_OF_NAME(names.awaited), progress);
-    else if (!is_handled)
+    else if (has_failed)
         refuse(&call);
     if (!progress.passed_job_submit && !peer_progress(peer))
         statistics_count_call(controller, request->body_case, identity.uid, steady_us(controller) - began_us);

@@ -10,6 +10,7 @@
 #include "daemon/controller/server/nss.h"
 #include "daemon/controller/server/relay_server.h"
 #include "daemon/controller/server/site_program_pools.h"
+#include "daemon/controller/server/worker.h"
 #include "lib/base/dates.h"
 #include "lib/base/host.h"
 #include "lib/base/log.h"
@@ -36,7 +37,10 @@ struct io_system {
     struct io_system_setup setup;
     struct controller_io io;
     struct controller *controller; /* NULL if it could not be made */
+    struct store *store;
     struct commit commit;
+    struct worker *reader;
+    const struct read_trip *trip; /* that it has */
     bool is_stopping;
 
     struct listener *socket; /* NULL where the relay has controller.sock */
@@ -59,7 +63,7 @@ static bool is_store_shared(const struct io_system *system)
 static bool make_controller(struct io_system *system, struct cluster *cluster, struct error *err)
 {
     system->controller = NULL;
-    system->controller = controller_new(&system->io, cluster, err);
+    system->controller = controller_new(&system->io, system->store, cluster, err);
     callers_attach(system->callers, system->controller);
     relay_server_attach(system->relays, system->controller);
     return system->controller != NULL;
@@ -75,12 +79,33 @@ static void stop_listening(struct io_system *system)
     relay_server_shut(system->relays);
 }
 
+/* ---- Reads ---- */
+
+static void read_on_thread(void *context)
+{
+    const struct io_system *system = context;
+    read_trip_run(system->trip, system->store);
+}
+
+static void after_read(void *context)
+{
+    const struct io_system *system = context;
+    controller_read_done(system->controller);
+}
+
+static void io_read(void *context, const struct read_trip *trip)
+{
+    struct io_system *system = context;
+    system->trip = trip;
+    worker_start(system->reader, read_on_thread, after_read, system);
+}
+
 /* ---- Commits ---- */
 
 static void commit_on_thread(uv_work_t *work)
 {
     struct io_system *system = work->data;
-    system->commit.is_stored = store_commit(system->io.store, system->commit.batch, &system->commit.err);
+    system->commit.is_stored = store_commit(system->store, system->commit.batch, &system->commit.err);
 }
 
 static void reload(struct io_system *system, const struct error *cause)
@@ -89,6 +114,7 @@ static void reload(struct io_system *system, const struct error *cause)
     relay_server_drop_all(system->relays);
     callers_drop_all(system->callers);
     name_threads_drop_waiting(system->name_threads);
+    worker_abandon(system->reader);
     if (make_controller(system, controller_free(system->controller), &err)) {
         controller_rest(system->controller, cause);
         return;
@@ -270,12 +296,13 @@ static void fill_io(struct io_system *system)
         .uid = run_as_owner(system->setup.run_as),
         .account = run_as_hooks_user(system->setup.run_as),
         .origin = system->setup.options->origin,
-        .store = election_store(system->setup.election),
+        .epoch = store_epoch(system->store),
         .names = &nss_name_service,
         .look_up = io_look_up,
         .owner_name = find_owner_name(system, run_as_owner(system->setup.run_as)),
         .checks_rules = getenv("BERTH_CHECK_RULES") != NULL,
         .commit = io_commit,
+        .read = io_read,
         .send = io_send,
         .answer_history = io_answer_history,
         .run_job_submit = io_run_job_submit,
@@ -298,6 +325,8 @@ struct io_system *io_system_new(const struct io_system_setup *setup)
     const char *state = setup->options->state;
     struct io_system *system = xcalloc(1, sizeof(*system));
     system->setup = *setup;
+    system->store = election_store(setup->election);
+    system->reader = worker_new(loop);
     fill_io(system);
     system->lua_helpers = helpers_new(loop, state, MAX_LUA_HELPERS, HELPER_REUSED);
     system->site_programs = site_program_pools_new(loop, state, on_site_program_done, system);
@@ -364,6 +393,7 @@ void io_system_stop(struct io_system *system)
     system->is_stopping = true;
     while (system->commit.batch)
         uv_run(system->setup.loop, UV_RUN_ONCE);
+    worker_free(system->reader);
     completion_log_free(system->completion_log);
     helpers_free(system->completion_writer);
     site_program_pools_free(system->site_programs);

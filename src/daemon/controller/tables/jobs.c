@@ -7,7 +7,6 @@
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/tables/restore.h"
 #include "lib/model/filter.h"
-#include "lib/store/lookup.h"
 
 struct slot {
     uint32_t id;
@@ -297,20 +296,16 @@ void jobs_load_payload(struct controller *controller, uint32_t id, size_t size)
         VEC_PUSH(&controller->jobs->spent_payloads, (struct spent_payload){.id = id, .size = size});
 }
 
-bool submission_read_payload(struct controller *controller, const struct submission *submission, struct arena *arena,
-                             const Payload **payload, struct error *err)
-{
-    *payload = submission->payload;
-    if (*payload)
-        return true;
-    return store_read_payload(controller->io->store, submission->id, arena, payload, err);
-}
-
 void job_touch(struct controller *controller, struct job *job)
 {
     if (!job->dirty)
         VEC_PUSH(&controller->jobs->dirty, job);
     job->dirty = true;
+}
+
+bool jobs_are_touched(const struct controller *controller)
+{
+    return controller->jobs->dirty.count > 0;
 }
 
 void jobs_store(struct controller *controller)

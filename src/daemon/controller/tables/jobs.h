@@ -62,14 +62,12 @@ void submission_discard(struct controller *controller, struct submission *submis
 void submission_set_payload(struct controller *controller, struct submission *submission, const Payload *payload);
 /* For each payload in the store, once the jobs have been loaded. */
 void jobs_load_payload(struct controller *controller, uint32_t id, size_t size);
-/* False if the store cannot be read. `*payload` is NULL if the submission has none. */
-bool submission_read_payload(struct controller *controller, const struct submission *submission, struct arena *arena,
-                             const Payload **payload, struct error *err);
 
 /* ---- Storing them ---- */
 
 /* Call after changing a job's record, to have it stored. */
 void job_touch(struct controller *controller, struct job *job);
+bool jobs_are_touched(const struct controller *controller);
 /* Adds the jobs that have been touched to the batch. */
 void jobs_store(struct controller *controller);
 /* Call while a commit is under way, so that the next does not have many turns' changes to add at once. */
