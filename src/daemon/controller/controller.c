@@ -327,15 +327,15 @@ static int64_t in_ms(int64_t time_s)
     return time_s >= NEVER / 1000 ? NEVER : time_s * 1000;
 }
 
-/* An errand goes on only once what came of its last stint has been dealt with. */
-static bool is_turn_of_errand(const struct controller *controller)
+/* One that changes things goes on only once what came of the last stint has been dealt with. */
+static struct errand *next_errand(const struct controller *controller)
 {
-    return errands_want_turn(controller) && !reviews_are_due(controller) && !commit_is_backed_up(controller);
+    return errands_next(controller, !reviews_are_due(controller) && !commit_is_backed_up(controller));
 }
 
 static bool has_work(const struct controller *controller)
 {
-    return queue_has_work(controller) || parked_has_news(controller) || is_turn_of_errand(controller);
+    return queue_has_work(controller) || parked_has_news(controller) || next_errand(controller);
 }
 
 /* Returns when there will be more to do, in seconds. */
@@ -347,8 +347,8 @@ static int64_t do_what_is_due(struct controller *controller)
     reviews_fire_timers(controller);
     for (size_t round = 0; has_work(controller) && (round < FEW_ROUNDS || hold_has_time(controller)); round++) {
         queue_advance(controller);
-        if (is_turn_of_errand(controller))
-            errands_give_turn(controller);
+        if (next_errand(controller))
+            errand_give_turn(controller, next_errand(controller));
         gate_retry_parked(controller);
     }
     /* What has just been done may have made periodic tasks due, and those may have left more to do at once. */
@@ -375,8 +375,8 @@ static bool drop_what_was_read(struct controller *controller)
 {
     if (parked_has_news(controller))
         return false;
-    payloads_sweep(controller, has_work(controller) || errands_want_turn(controller));
-    return !reviews_are_due(controller) && !errands_want_turn(controller) && past_jobs_sweep(controller);
+    payloads_sweep(controller, has_work(controller) || errands_next(controller, true));
+    return !reviews_are_due(controller) && !errands_next(controller, true) && past_jobs_sweep(controller);
 }
 
 static bool has_changed_since_seal(struct controller *controller)

@@ -25,6 +25,7 @@ controller = declare_dependency(
     'nodes/contact.c', 'nodes/gpu_drains.c', 'nodes/gpus.c', 'nodes/hardware.c', 'nodes/health_check.c',
     'nodes/history.c', 'nodes/needs.c', 'nodes/lifecycle.c', 'nodes/setup.c', 'nodes/stale.c', 'nodes/status.c',
     'nodes/stuck.c', 'nodes/trials.c',
+    'queries/node_answer.c',
     'queries/cluster.c', 'queries/diagnose.c', 'queries/gpus.c', 'queries/jobs.c', 'queries/machines.c',
     'queries/priorities.c', 'queries/reservations.c', 'queries/why.c', 'queries/why_kept_back.c', 'queries/why_rank.c',
     'requests/array_draft.c',

@@ -19,15 +19,13 @@ struct header {
     uint32_t version, size;
 };
 
-/* `message` is a Message, or packs as one does. */
-static void add_frame(struct buf *out, const ProtobufCMessage *message, size_t size)
+static void add_frame(struct buf *out, const Message *message, size_t size)
 {
-    bool has_needs = message->descriptor == &message__descriptor && ((const Message *)message)->n_needs;
-    uint32_t version = PROTOCOL_VERSION | (has_needs ? VERSION_HAS_NEEDS : 0);
+    uint32_t version = PROTOCOL_VERSION | (message->n_needs ? VERSION_HAS_NEEDS : 0);
     struct header header = {.version = htonl(version), .size = htonl((uint32_t)size)};
     char *frame = buf_reserve(out, sizeof(header) + size);
     memcpy(frame, &header, sizeof(header));
-    protobuf_c_message_pack(message, (uint8_t *)frame + sizeof(header));
+    protobuf_c_message_pack(&message->base, (uint8_t *)frame + sizeof(header));
     buf_resize(out, out->size + sizeof(header) + size);
 }
 
@@ -39,16 +37,14 @@ void frame_put_failure(struct buf *out, const struct error *err)
     failure.lead = (char *)err->lead;
     failure.code = err->code;
     const Message *message = MESSAGE(FAILURE, failure, &failure);
-    add_frame(out, &message->base, protobuf_c_message_get_packed_size(&message->base));
+    add_frame(out, message, protobuf_c_message_get_packed_size(&message->base));
 }
 
-static bool add_frame_if_readable(struct buf *out, const ProtobufCMessage *message)
+/* If it is too large, a failure takes its place. */
+static bool check_size(struct buf *out, size_t size)
 {
-    size_t size = protobuf_c_message_get_packed_size(message);
-    if (size <= LARGEST_MESSAGE) {
-        add_frame(out, message, size);
+    if (size <= LARGEST_MESSAGE)
         return true;
-    }
     struct error err;
     error_set(&err, "A message of %zu MiB is over the limit of %d MiB, and was not sent", (size_t)divide_up(size, MIB),
               LARGEST_MESSAGE / MIB);
@@ -65,15 +61,32 @@ bool frame_put(struct buf *out, const Message *message)
         features_list_needed(message, &needed);
         RECORD_BORROW(&sent, needs, &needed);
     }
-    return add_frame_if_readable(out, &sent.base);
+    size_t size = protobuf_c_message_get_packed_size(&sent.base);
+    if (!check_size(out, size))
+        return false;
+    add_frame(out, &sent, size);
+    return true;
 }
 
-bool frame_put_job_list(struct buf *out, const struct buf *packed_list)
+static void add_varint(struct buf *out, uint64_t number)
 {
-    PackedJobList message = PACKED_JOB_LIST__INIT;
-    assert(packed_list->size); /* or the field would be left out */
-    message.job_list = (ProtobufCBinaryData){.len = packed_list->size, .data = (uint8_t *)packed_list->data};
-    return add_frame_if_readable(out, &message.base);
+    for (; number >= 0x80; number >>= 7)
+        buf_fill(out, (char)(number | 0x80), 1);
+    buf_fill(out, (char)number, 1);
+}
+
+bool frame_put_packed(struct buf *out, Message__BodyCase kind, const struct buf *body)
+{
+    SCOPED(buf, key);
+    add_varint(&key, (uint64_t)kind << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+    add_varint(&key, body->size);
+    if (!check_size(out, key.size + body->size))
+        return false;
+    struct header header = {.version = htonl(PROTOCOL_VERSION), .size = htonl((uint32_t)(key.size + body->size))};
+    buf_add(out, &header, sizeof(header));
+    buf_add(out, key.data, key.size);
+    buf_add(out, body->data, body->size);
+    return true;
 }
 
 void frame_put_away(struct buf *out, const char *cause)

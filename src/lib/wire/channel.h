@@ -23,8 +23,8 @@ enum { PROTOCOL_VERSION = 1, LARGEST_MESSAGE = 32 << 20 };
  * refused: this returns false, and appends a Failure (ERR_TOO_LONG) in its place, so that nobody is left waiting for
  * it. */
 bool frame_put(struct buf *out, const Message *message);
-/* The same for a JobList that is already packed, and is not empty. */
-bool frame_put_job_list(struct buf *out, const struct buf *packed_list);
+/* The same for a message whose body has been packed ahead. It must need no feature. */
+bool frame_put_packed(struct buf *out, Message__BodyCase kind, const struct buf *body);
 void frame_put_failure(struct buf *out, const struct error *err);
 /* The Failure that says that no controller has seen the request, so that it can be sent again. */
 void frame_put_away(struct buf *out, const char *cause);

@@ -14,10 +14,7 @@ static void write_piece(struct job_list *list)
     JobList head = JOB_LIST__INIT;
     head.cluster = (char *)list->cluster;
     record_pack(&list->piece, &head);
-    if (list->piece.size)
-        frame_put_job_list(list->frames, &list->piece);
-    else
-        frame_put(list->frames, MESSAGE(JOB_LIST, job_list, &head));
+    frame_put_packed(list->frames, MESSAGE__BODY_JOB_LIST, &list->piece);
     buf_resize(&list->piece, 0);
 }
 

@@ -98,3 +98,21 @@ def test_the_page_and_the_metrics_sum_up_a_queue_of_many_pages(site):
     metrics = web.metrics()
     assert metrics['berth_jobs{partition="main",state="PENDING"}'] == 1300
     assert metrics['berth_job_gpus{partition="main",state="PENDING"}'] == 700
+
+
+def test_every_node_and_gpu_of_a_large_cluster_is_listed_once(site):
+    cluster = site.up()
+    cluster.configure(CONF.replace("PartitionName", "NodeName=x[1-3000] CPUs=4 Gres=gpu:2\nPartitionName"))
+    with dial(cluster) as line:  # scontrol would start their agents
+        assert line.ask(reconfigure={}).HasField("done")
+    cluster.run("scontrol", "create", "reservation=r", "start=now", "duration=5", "users=root", "nodes=x2999",
+                "flags=maint")
+    names = ["n1", "n2", *(f"x{i}" for i in range(1, 3001))]
+    with dial(cluster) as line:
+        nodes = line.ask(describe={}).cluster.nodes
+        assert [(node.status.name, node.reservation) for node in nodes] == [(n, "r" * (n == "x2999")) for n in names]
+        gpus = line.ask(list_gpus={"fresh": True}).gpu_list.gpus
+        assert [(gpu.node, gpu.index) for gpu in gpus] == [(name, index) for name in names for index in (0, 1)]
+        cluster.run("scontrol", "delete", "reservation=r")
+        cluster.configure(CONF)  # so that it is soon brought down
+        assert line.ask(reconfigure={}).HasField("done")

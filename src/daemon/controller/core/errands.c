@@ -72,14 +72,18 @@ void errand_ask_for_turn(struct controller *controller, struct errand *errand)
     enter(&controller->errands->turns, errand);
 }
 
-bool errands_want_turn(const struct controller *controller)
+struct errand *errands_next(const struct controller *controller, bool may_change)
 {
-    return !TAILQ_EMPTY(&controller->errands->turns.errands);
+    struct errand *errand = TAILQ_FIRST(&controller->errands->turns.errands);
+    while (errand && !may_change && !errand->only_reads)
+        errand = TAILQ_NEXT(errand, place);
+    return errand;
 }
 
-void errands_give_turn(struct controller *controller)
+void errand_give_turn(struct controller *controller, struct errand *errand)
 {
-    leave(controller, TAILQ_FIRST(&controller->errands->turns.errands));
+    assert(errand->line == &controller->errands->turns);
+    leave(controller, errand);
 }
 
 bool errand_join_line(struct controller *controller, struct errand *errand, const struct buf *key)

@@ -10,10 +10,11 @@
 #include "daemon/controller/core/context.h"
 #include "daemon/controller/core/peer.h"
 
-/* It is embedded in its owner, who sets the first two members and zeroes the rest. */
+/* It is embedded in its owner, who sets the first three members and zeroes the rest. */
 struct errand {
     void (*release)(struct controller *controller, struct errand *errand);
     bool outlives_caller; /* so it goes on if its connection is closed */
+    bool only_reads;      /* so it need not wait for other work to catch up */
     struct line *line;
     TAILQ_ENTRY(errand) place;
 };
@@ -25,9 +26,9 @@ void errands_free(struct controller *controller);
 /* The news that it is this errand's turn, or that it has come to be first in its line. */
 uint64_t errand_news(const struct errand *errand);
 void errand_ask_for_turn(struct controller *controller, struct errand *errand);
-bool errands_want_turn(const struct controller *controller);
-/* To the one that has waited longest. */
-void errands_give_turn(struct controller *controller);
+/* The first that waits for a turn and may have it, or NULL. */
+struct errand *errands_next(const struct controller *controller, bool may_change);
+void errand_give_turn(struct controller *controller, struct errand *errand);
 /* Joins the line with that key, unless it is in one already. Returns whether it is the first. */
 bool errand_join_line(struct controller *controller, struct errand *errand, const struct buf *key);
 

@@ -45,9 +45,10 @@ void hold_end(struct controller *controller)
     int64_t now_us = steady_us(controller), held_us = now_us - holds->began_us;
     end_part(holds, now_us);
     holds->cause = NULL;
-    if (statistics_would_count_hold(controller, held_us)) /* the CPU's clock takes a system call */
-        statistics_count_hold(controller, holds->main_cause, held_us,
-                              MIN(held_us, cpu_us(controller) - holds->began_cpu_us));
+    if (!statistics_would_count_hold(controller, held_us)) /* the CPU's clock takes a system call */
+        return;
+    int64_t on_cpu_us = cpu_us(controller) - holds->began_cpu_us;
+    statistics_count_hold(controller, holds->main_cause, held_us, MIN(held_us, on_cpu_us));
 }
 
 void hold_begin(struct controller *controller, const char *cause)

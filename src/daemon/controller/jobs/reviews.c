@@ -5,6 +5,8 @@
 #include "daemon/controller/core/holds.h"
 #include "lib/sched/sched.h"
 
+enum { ID_BITS = 24 };
+
 struct review_list {
     struct job_set jobs;
     size_t taken; /* from its front */
@@ -50,11 +52,18 @@ void job_review_soon(struct controller *controller, struct job *job)
     job->in_review = true;
 }
 
+/* Timers of one second fire in order of id, so that each stint's jobs lie together in the database. */
+static uint64_t key_of_timer(const struct job *job, int64_t time)
+{
+    uint64_t second = MIN((uint64_t)MAX(time, 0), UINT64_MAX >> ID_BITS);
+    return second << ID_BITS | (job->record->id & ((1U << ID_BITS) - 1));
+}
+
 void job_set_timer(struct controller *controller, struct job *job, int64_t time)
 {
     heap_remove(&controller->reviews->timers, &job->timer);
     if (time != NEVER)
-        heap_put(&controller->reviews->timers, &job->timer, (uint64_t)MIN(time, INT64_MAX / 1000));
+        heap_put(&controller->reviews->timers, &job->timer, key_of_timer(job, time));
 }
 
 void reviews_add_source(struct controller *controller, struct review_source *source)
@@ -65,7 +74,7 @@ void reviews_add_source(struct controller *controller, struct review_source *sou
 int64_t reviews_next_timer(const struct controller *controller)
 {
     const struct heap_item *first = heap_first(&controller->reviews->timers);
-    return first ? (int64_t)first->key : NEVER;
+    return first ? (int64_t)(first->key >> ID_BITS) : NEVER;
 }
 
 void reviews_fire_timers(struct controller *controller)

@@ -4,11 +4,11 @@
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/config/replace.h"
 #include "daemon/controller/core/notices.h"
+#include "daemon/controller/jobs/allocs.h"
 #include "daemon/controller/machines/terms.h"
 #include "daemon/controller/nodes/contact.h"
 #include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/tables/job.h"
-#include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/network.h"
 #include "daemon/controller/tables/nodes.h"
 #include "daemon/controller/tables/restore.h"
@@ -96,12 +96,12 @@ static bool forget(const struct call *call, const struct words *names)
     SCOPED(buf, list);
     struct controller *controller = call->controller;
     SCOPED(job_set, jobs);
-    jobs_all(controller, &jobs);
+    jobs_list_running(controller, &jobs);
     VEC_EACH (name, names) {
         if (!check_forgettable(call, *name))
             return false;
         VEC_EACH (job, &jobs)
-            if ((*job)->run && job_index_of_node(*job, *name) >= 0)
+            if (job_index_of_node(*job, *name) >= 0)
                 return FAIL(call->err, "job %u, which had %s, has yet to end; try again then", (*job)->record->id,
                             *name);
     }

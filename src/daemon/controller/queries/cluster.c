@@ -5,6 +5,7 @@
 #include "daemon/controller/nodes/contact.h"
 #include "daemon/controller/nodes/gpus.h"
 #include "daemon/controller/nodes/status.h"
+#include "daemon/controller/queries/node_answer.h"
 #include "daemon/controller/restore/newer_runs.h"
 #include "daemon/controller/tables/network.h"
 #include "daemon/controller/tables/nodes.h"
@@ -126,19 +127,69 @@ static void describe_domains(const struct cluster *cluster, struct arena *arena,
         VEC_FREE(&members[i]);
 }
 
-static void mark_reserved(const struct controller *controller, ClusterInfo *info)
+/* What is found out for all the nodes at once. */
+struct node_marks {
+    const char *reservation; /* or NULL */
+    bool maintenance, has_joined;
+};
+
+/* NULL unless it has begun. */
+static const struct sched_reservation *in_force(const struct controller *controller, const Reservation *reservation)
 {
+    if (reservation->start_time > now_s(controller))
+        return NULL;
+    return sched_find_reservation(controller->sched, reservation->name);
+}
+
+static const struct node_marks *mark_nodes(const struct call *call, struct arena *arena)
+{
+    const struct controller *controller = call->controller;
+    struct node_marks *marks = ARENA_NEW(arena, struct node_marks, controller->cluster->nodes.count);
+    bool is_private = caller_is_kept_from(call, PRIVATE_RESERVATIONS);
     for (size_t i = 0; i < reservations_all(controller)->n_list; i++) {
         const Reservation *reservation = reservations_all(controller)->list[i];
-        const struct sched_reservation *entered = sched_find_reservation(controller->sched, reservation->name);
-        if (reservation->start_time > now_s(controller))
+        const struct sched_reservation *entered = in_force(controller, reservation);
+        if (!entered)
             continue;
         VEC_EACH (part, &entered->alloc.placement) {
-            info->nodes[part->node]->reservation = reservation->name;
-            if (entered->maintenance)
-                info->nodes[part->node]->maintenance = true;
+            marks[part->node].reservation = is_private ? "(private)" : reservation->name;
+            marks[part->node].maintenance |= entered->maintenance;
         }
-        for (size_t j = 0; j < MAX_LICENSE_KINDS && entered->alloc.licenses[j].count; j++)
+    }
+    for (size_t i = 0; i < network_record(controller)->n_machines; i++) {
+        const Machine *joined = network_record(controller)->machines[i];
+        int index = cluster_find_node(controller->cluster, joined->name);
+        if (index >= 0)
+            marks[index].has_joined = joined->role && joined->role->compute;
+    }
+    return marks;
+}
+
+static void add_nodes(const struct call *call, struct node_answer *answer)
+{
+    const struct controller *controller = call->controller;
+    SCOPED(arena, arena);
+    NodeInfo machine = NODE_INFO__INIT;
+    controller->io->read_load(controller->io->context, &machine);
+    const struct node_marks *marks = mark_nodes(call, &arena);
+    for (size_t done = 0; node_answer_has_next(call, answer, done); done++) {
+        size_t index = answer->next_node++;
+        NodeInfo *info = describe_node(controller, (uint32_t)index, &machine, &arena);
+        ClusterInfo one = CLUSTER_INFO__INIT;
+        info->reservation = (char *)text_or(marks[index].reservation, "");
+        info->maintenance = marks[index].maintenance;
+        info->has_joined = marks[index].has_joined;
+        one.nodes = &info;
+        one.n_nodes = 1;
+        record_pack(&answer->packed, &one);
+    }
+}
+
+static void count_reserved_licenses(const struct controller *controller, ClusterInfo *info)
+{
+    for (size_t i = 0; i < reservations_all(controller)->n_list; i++) {
+        const struct sched_reservation *entered = in_force(controller, reservations_all(controller)->list[i]);
+        for (size_t j = 0; entered && j < MAX_LICENSE_KINDS && entered->alloc.licenses[j].count; j++)
             info->licenses[entered->alloc.licenses[j].index]->reserved += entered->alloc.licenses[j].count;
     }
 }
@@ -150,12 +201,10 @@ static void hide_private(const struct call *call, struct arena *arena, ClusterIn
         info->hidden_kinds[info->n_hidden_kinds++] = "partitions";
         info->n_partitions = 0;
     }
-    for (size_t i = 0; caller_is_kept_from(call, PRIVATE_RESERVATIONS) && i < info->n_nodes; i++)
-        info->nodes[i]->reservation = *info->nodes[i]->reservation ? "(private)" : "";
     if (!caller_is_kept_from(call, PRIVATE_NODES))
         return;
     info->hidden_kinds[info->n_hidden_kinds++] = "nodes";
-    info->n_nodes = info->n_domains = 0;
+    info->n_domains = 0;
     for (size_t i = 0; i < info->n_partitions; i++)
         info->partitions[i]->n_nodes = 0;
 }
@@ -166,24 +215,21 @@ bool handle_describe(const struct call *call)
     const struct cluster *cluster = controller->cluster;
     SCOPED(arena, arena);
     struct setting_list settings = {0};
-    NodeInfo machine = NODE_INFO__INIT;
-    controller->io->read_load(controller->io->context, &machine);
+    struct node_answer *answer = node_answer_of(call);
+    if (caller_is_kept_from(call, PRIVATE_NODES)) {
+        buf_done(&answer->packed); /* in case that has only just come to be so */
+    } else {
+        add_nodes(call, answer);
+        if (!node_answer_is_whole(call, answer))
+            return true;
+    }
 
     ClusterInfo info = CLUSTER_INFO__INIT;
     info.name = (char *)cluster->settings.name;
     info.emulated = cluster->emulated;
     info.leader = (char *)controller->io->origin;
-    info.nodes = ARENA_NEW(&arena, NodeInfo *, cluster->nodes.count);
     info.partitions = ARENA_NEW(&arena, PartitionInfo *, cluster->partitions.count);
     info.licenses = ARENA_NEW(&arena, LicenseInfo *, cluster->licenses.count);
-    for (uint32_t i = 0; i < cluster->nodes.count; i++)
-        info.nodes[info.n_nodes++] = describe_node(controller, i, &machine, &arena);
-    for (size_t i = 0; i < network_record(controller)->n_machines; i++) {
-        const Machine *joined = network_record(controller)->machines[i];
-        int index = cluster_find_node(cluster, joined->name);
-        if (index >= 0)
-            info.nodes[index]->has_joined = joined->role && joined->role->compute;
-    }
     VEC_EACH (partition, &cluster->partitions)
         info.partitions[info.n_partitions++] = describe_partition(cluster, partition, &arena);
     for (size_t i = 0; i < cluster->licenses.count; i++)
@@ -193,10 +239,10 @@ bool handle_describe(const struct call *call)
     relays_list_standbys(controller, &standbys);
     RECORD_BORROW(&info, standbys, &standbys);
     describe_domains(cluster, &arena, &info);
-    mark_reserved(controller, &info);
+    count_reserved_licenses(controller, &info);
     hide_private(call, &arena, &info);
     conf_show_site(&arena, cluster, &settings);
     info.settings = settings_keep(&arena, &settings, &info.n_settings);
-    call_answer(call, MESSAGE(CLUSTER, cluster, &info));
+    node_answer_send(call, answer, MESSAGE__BODY_CLUSTER, &info);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/core/statistics.h"
+#include "daemon/controller/jobs/allocs.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "lib/sched/sched.h"
@@ -21,11 +22,11 @@ static void name_calls(const struct call *call, Statistics *statistics)
 
 static void count_jobs(const struct controller *controller, Statistics *statistics)
 {
-    size_t count;
-    const struct alloc *const *allocs = sched_allocs(controller->sched, &count);
-    for (size_t i = 0; i < count; i++)
-        statistics->running += CONTAINER_OF(allocs[i]->job, struct job, sched)->record->state == JOB_STATE__RUNNING;
-    statistics->pending = jobs_unfinished(controller) - count;
+    SCOPED(job_set, started);
+    jobs_list_running(controller, &started);
+    VEC_EACH (job, &started)
+        statistics->running += (*job)->record->state == JOB_STATE__RUNNING;
+    statistics->pending = jobs_unfinished(controller) - started.count;
     statistics->planned = sched_count_bookings(controller->sched);
 }
 

@@ -5,6 +5,7 @@
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/nodes/gpus.h"
 #include "daemon/controller/nodes/status.h"
+#include "daemon/controller/queries/node_answer.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/nodes.h"
@@ -135,31 +136,44 @@ static void hide_holders(const struct call *call, GpuInfo *info)
 }
 
 /* Old figures are left out. */
-static void answer(const struct call *call, uint64_t sample)
+static void add_node(const struct call *call, size_t index, struct node_answer *answer)
 {
     const struct controller *controller = call->controller;
+    const struct node *node = &controller->cluster->nodes.items[index];
+    const struct live_node *state = node_at(controller, index);
+    bool has_figures = is_up_to_date(state, answer->sample);
     SCOPED(arena, arena);
-    SCOPED(buf, notes);
     GpuList list = GPU_LIST__INIT;
-    size_t total = 0;
-    VEC_EACH (node, &controller->cluster->nodes)
-        total += node->gpu_count;
-    list.gpus = ARENA_NEW(&arena, GpuInfo *, total);
-    for (size_t i = 0; i < nodes_count(controller); i++) {
-        const struct node *node = &controller->cluster->nodes.items[i];
-        const struct live_node *state = node_at(controller, i);
-        node_format_notes(state, &notes);
-        if (node->gpu_count && state->agent && !is_up_to_date(state, sample))
-            buf_printf(&notes, "%s: its GPUs were not read in time\n", node->name);
-        for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++) {
-            GpuInfo *info = list.gpus[list.n_gpus++] = describe_gpu(controller, i, gpu, &arena);
-            hide_holders(call, info);
-            info->reading = is_up_to_date(state, sample) ? (GpuReading *)node_reading(state, &node->gpus[gpu]) : NULL;
-        }
+    list.gpus = ARENA_NEW(&arena, GpuInfo *, node->gpu_count);
+    node_format_notes(state, &answer->notes);
+    if (node->gpu_count && state->agent && !has_figures)
+        buf_printf(&answer->notes, "%s: its GPUs were not read in time\n", node->name);
+    for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++) {
+        GpuInfo *info = list.gpus[list.n_gpus++] = describe_gpu(controller, index, gpu, &arena);
+        hide_holders(call, info);
+        info->reading = has_figures ? (GpuReading *)node_reading(state, &node->gpus[gpu]) : NULL;
     }
-    list.notes = (char *)buf_text(&notes);
-    list.emulated = controller->cluster->emulated;
-    call_answer(call, MESSAGE(GPU_LIST, gpu_list, &list));
+    record_pack(&answer->packed, &list);
+}
+
+static bool go_on(const struct call *call, struct node_answer *answer)
+{
+    for (size_t done = 0; node_answer_has_next(call, answer, done); done++)
+        add_node(call, answer->next_node++, answer);
+    if (!node_answer_is_whole(call, answer))
+        return true;
+    GpuList rest = GPU_LIST__INIT;
+    rest.notes = (char *)buf_text(&answer->notes);
+    rest.emulated = call->controller->cluster->emulated;
+    node_answer_send(call, answer, MESSAGE__BODY_GPU_LIST, &rest);
+    return true;
+}
+
+static bool begin_answer(const struct call *call, uint64_t sample)
+{
+    struct node_answer *answer = node_answer_of(call);
+    answer->sample = sample;
+    return go_on(call, answer);
 }
 
 /* A job that already shows as running may not have its clocks yet. The probe tells of them before it is ready. */
@@ -208,15 +222,14 @@ bool handle_list_gpus(const struct call *call)
 {
     struct controller *controller = call->controller;
     ListGpus request = *call->message->list_gpus;
-    if (!request.fresh) {
-        answer(call, controller->gpu_samples->last);
-        return true;
-    }
+    if (call->peer->errand)
+        return go_on(call, node_answer_of(call));
+    if (!request.fresh)
+        return begin_answer(call, controller->gpu_samples->last);
     if (!request.sample) /* else it has been parked before */
         request.sample = ask_for_readings(controller);
     if (has_all_readings(controller, request.sample))
-        answer(call, request.sample);
-    else
-        peer_park(controller, call->peer, MESSAGE(LIST_GPUS, list_gpus, &request), NEWS_OF_NODES);
+        return begin_answer(call, request.sample);
+    peer_park(controller, call->peer, MESSAGE(LIST_GPUS, list_gpus, &request), NEWS_OF_NODES);
     return true;
 }

@@ -126,16 +126,10 @@ static void explain_pending(const struct call *call, const struct job *job, Expl
     explain_hide_private(&inquiry, explanation);
 }
 
-static bool is_callers(const struct submission *submission, void *context)
-{
-    const struct identity *caller = context;
-    return submission->jobs->spec->record->uid == caller->uid;
-}
-
 /* 0 if the caller has none in memory. */
 static uint32_t find_latest(const struct call *call)
 {
-    const struct submission *latest = submission_find_newest(call->controller, is_callers, (void *)call->caller);
+    const struct submission *latest = submission_find_newest(call->controller, call->caller->uid, 0);
     return latest ? latest->id : 0;
 }
 

@@ -82,6 +82,8 @@ bool action_hold(const struct call *call, struct job *job, Reason hold, struct e
     job->record->held_by_site = false;
     if (hold == REASON__None)
         job->record->not_before = 0;
+    else
+        sched_dequeue(call->controller->sched, &job->sched);
     job_touch(call->controller, job);
     job_review_soon(call->controller, job);
     return true;

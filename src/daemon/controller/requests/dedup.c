@@ -59,6 +59,6 @@ struct job *dedup_find_job(const struct call *call)
     bool may_have_one = call->message->submit->repeated || dedup_was_overtaken(call);
     if (!key.token || !may_have_one)
         return NULL;
-    struct submission *submission = submission_find_by_token(call->controller, key.token, call->caller->uid);
+    struct submission *submission = submission_find_newest(call->controller, call->caller->uid, key.token);
     return submission ? submission->jobs : NULL;
 }

@@ -10,7 +10,7 @@
 
 struct slot {
     uint32_t id;
-    uint32_t token;                /* its low bits, so that a search need not look at each submission */
+    uint16_t token, uid;           /* their low bits, so that a search need not look at each submission */
     struct submission *submission; /* NULL once it has left memory */
 };
 
@@ -208,24 +208,16 @@ void jobs_named_or_all(const struct controller *controller, const JobFilter *fil
     jobs_named_or_all_from(controller, filter, 0, SIZE_MAX, jobs);
 }
 
-struct submission *submission_find_by_token(const struct controller *controller, uint64_t token, uint32_t uid)
+struct submission *submission_find_newest(const struct controller *controller, uint32_t uid, uint64_t token)
 {
-    for (size_t at = controller->jobs->slots.count; at--;) {
-        const struct slot *slot = &controller->jobs->slots.items[at];
-        if (slot->token != (uint32_t)token || !slot->submission)
+    const struct job_table *table = controller->jobs;
+    for (size_t at = table->slots.count; at--;) {
+        const struct slot *slot = &table->slots.items[at];
+        if (slot->uid != (uint16_t)uid || (token && slot->token != (uint16_t)token) || !slot->submission)
             continue;
-        if (slot->submission->jobs->record->token == token && slot->submission->jobs->spec->record->uid == uid)
+        const struct job *first = slot->submission->jobs;
+        if (first->spec->record->uid == uid && (!token || first->record->token == token))
             return slot->submission;
-    }
-    return NULL;
-}
-
-struct submission *submission_find_newest(const struct controller *controller, submission_test *matches, void *context)
-{
-    for (size_t at = controller->jobs->slots.count; at--;) {
-        struct submission *submission = controller->jobs->slots.items[at].submission;
-        if (submission && matches(submission, context))
-            return submission;
     }
     return NULL;
 }
@@ -269,7 +261,10 @@ void submission_add(struct controller *controller, struct submission *submission
     struct job_table *table = controller->jobs;
     uint32_t id = submission->id, count = submission->count;
     /* Only a job that is adopted, or an array that took long to make, has an id below that of the last. */
-    struct slot slot = {.id = id, .token = (uint32_t)submission->jobs->record->token, .submission = submission};
+    struct slot slot = {.id = id,
+                        .token = (uint16_t)submission->jobs->record->token,
+                        .uid = (uint16_t)submission->jobs->spec->record->uid,
+                        .submission = submission};
     VEC_PUSH(&table->slots, slot);
     for (size_t at = table->slots.count - 1; at && table->slots.items[at - 1].id > id; at--) {
         table->slots.items[at] = table->slots.items[at - 1];

@@ -12,8 +12,6 @@ struct spent_payload {
     size_t size;
 };
 
-typedef bool submission_test(const struct submission *submission, void *context);
-
 struct job_table *job_table_new(void);
 /* The scheduler must have been taken down. */
 void job_table_free(struct controller *controller);
@@ -36,10 +34,8 @@ void jobs_named_or_all(const struct controller *controller, const JobFilter *fil
 /* The same for up to `most` of them, from that id on. */
 void jobs_named_or_all_from(const struct controller *controller, const JobFilter *filter, uint32_t from, size_t most,
                             struct job_set *jobs);
-/* The newest, or NULL. */
-struct submission *submission_find_by_token(const struct controller *controller, uint64_t token, uint32_t uid);
-/* The newest submission for which `matches` is true, or NULL. */
-struct submission *submission_find_newest(const struct controller *controller, submission_test *matches, void *context);
+/* The user's newest, or the newest with that token if it is not 0; or NULL. */
+struct submission *submission_find_newest(const struct controller *controller, uint32_t uid, uint64_t token);
 size_t jobs_in_memory(const struct controller *controller);
 /* Those that wait or have processes. */
 size_t jobs_unfinished(const struct controller *controller);

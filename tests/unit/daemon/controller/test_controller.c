@@ -619,6 +619,40 @@ TEST(jobs_that_are_released_together_start_by_priority_however_many_turns_that_t
     expect_order(ORDER__KIND_LAUNCH, 101);
 }
 
+static struct cluster *load_config(UNUSED void *context, struct problems *problems, UNUSED const Network *network,
+                                   UNUSED const struct cluster *earlier)
+{
+    return conf_load(&(struct conf_source){"./slurm.conf", true}, problems);
+}
+
+static void reconfigure(const char *nodes)
+{
+    write_text("slurm.conf", arena_printf(&world.arena, "NodeName=%s\nPartitionName=p Nodes=ALL\n", nodes));
+    world.io.load_config = load_config;
+    controller_receive(world.controller, world.agent.peer, EMPTY_MESSAGE(RECONFIGURE, reconfigure));
+}
+
+static void ignore_load(UNUSED void *context, UNUSED NodeInfo *info)
+{
+}
+
+TEST(a_long_list_of_nodes_is_begun_again_if_they_change)
+{
+    reconfigure("a[1-50]");
+    finish_work();
+    world.io.longest_stint = 2;
+    world.io.read_load = ignore_load;
+    controller_receive(world.controller, world.user.peer, EMPTY_MESSAGE(DESCRIBE, describe));
+    take_turn();
+    assert_null(next(&world.user));
+    reconfigure("b[1-50]");
+    finish_work();
+    const ClusterInfo *cluster = next(&world.user)->cluster;
+    assert_int_equal(cluster->n_nodes, 50);
+    for (size_t i = 0; i < cluster->n_nodes; i++)
+        assert_string_equal(cluster->nodes[i]->status->name, arena_printf(&world.arena, "b%zu", i + 1));
+}
+
 /* Its id is 201. */
 static void submit_wide_dependent(void)
 {
@@ -894,6 +928,7 @@ int main(void)
         CASE(a_long_change_goes_on_when_its_caller_has_gone_and_leaves_later_jobs_alone),
         CASE(a_large_array_comes_whole_or_not_at_all),
         CASE(jobs_that_are_released_together_start_by_priority_however_many_turns_that_takes),
+        CASE(a_long_list_of_nodes_is_begun_again_if_they_change),
         CASE(a_job_with_many_conditions_is_stored_only_now_and_then),
         CASE(a_condition_stays_met_when_its_job_is_requeued_and_the_controller_restarts),
         CASE(a_launch_that_waits_for_its_script_holds_back_only_the_later_orders_of_its_own_run),
