@@ -125,7 +125,8 @@ struct cluster *controller_free(struct controller *controller)
     struct cluster *cluster = controller->cluster;
     errands_free(controller);
     scheduler_take_down(controller);
-    reviews_free(controller->reviews); /* its timers lie inside the jobs */
+    reviews_free(controller->reviews);     /* its timers lie inside the jobs */
+    namesakes_free(controller->namesakes); /* and so do its places */
     job_table_free(controller);
     policy_free(controller->policy);
     user_cache_free(controller->users);
@@ -147,7 +148,6 @@ struct cluster *controller_free(struct controller *controller)
     spec_ids_free(controller->spec_ids);
     completions_free(controller->completions);
     dependents_free(controller->dependents);
-    namesakes_free(controller->namesakes);
     orders_free(controller->orders);
     past_jobs_free(controller->past_jobs);
     payloads_free(controller->payloads);

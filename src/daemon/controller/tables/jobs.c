@@ -56,6 +56,7 @@ static void free_discarded_job(struct job_table *table)
 void job_table_free(struct controller *controller)
 {
     struct job_table *table = controller->jobs;
+    heap_done(&table->expiries); /* first, since its items lie inside the submissions */
     VEC_EACH (slot, &table->slots)
         if (slot->submission)
             submission_discard(controller, slot->submission);
@@ -67,7 +68,6 @@ void job_table_free(struct controller *controller)
     VEC_FREE(&table->new_payloads);
     VEC_FREE(&table->sealed_payloads);
     VEC_FREE(&table->spent_payloads);
-    heap_done(&table->expiries);
     free(table);
 }
 
