@@ -134,6 +134,13 @@ def test_only_a_users_last_submission_is_fetched_for_a_command_that_names_no_job
     assert "Job 600 " in site.out("berth", "why", user=DAEMON)
 
 
+@needs_root
+def test_a_question_that_has_waited_for_its_askers_name_needs_no_other_event(site):
+    site.up()
+    for user in range(50000, 50005):
+        assert site.out("sacct", "-n", user=user) == ""
+
+
 def test_a_database_too_large_to_check_at_the_start_stops_the_controller_if_it_is_damaged(site):
     database = Sqlite(site)
     log = start(site, database, plain_past(30000)).state / "controller.log"

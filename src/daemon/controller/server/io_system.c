@@ -379,7 +379,9 @@ bool io_system_start(struct io_system *system, struct cluster *cluster, struct e
 int64_t io_system_settle(struct io_system *system)
 {
     callers_advance(system->callers);
-    return controller_settle(system->controller);
+    int64_t due_ms = controller_settle(system->controller);
+    callers_advance(system->callers); /* for a question that was parked until now */
+    return due_ms;
 }
 
 /* A commit that is under way may release more lines for the completion log, so it is waited for first. */
