@@ -122,7 +122,8 @@ sqlite3 *sqlite_file_open(const char *path, const struct migrations *migrations,
     if (!handle)
         return NULL;
     bool ok = format == migrations->count || upgrade(handle, path, migrations, format, err);
-    if (ok && !run(handle, "PRAGMA foreign_keys = ON"))
+    /* Once one statement's journal has gone to a file, so do those of all the others in its transaction. */
+    if (ok && !run(handle, "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY"))
         ok = FAIL(err, "cannot set up %s: %s", path, sqlite3_errmsg(handle));
     if (!ok) {
         sqlite3_close(handle);
