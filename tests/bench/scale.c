@@ -1,12 +1,19 @@
 /* What one event costs the scheduler core on a large, full cluster with a long queue.
  *
- *   scale NODES JOBS [distinct]
+ *   scale NODES JOBS [distinct] [varied] [preempting] [limited]
  *
  * Nodes have 8 GPUs in linked pairs. There is a user for every 10 nodes, and fair share, age and backfill are on. Jobs
  * take 1 to 64 GPUs, in about the mix of helios-venus, ask for one of 8 time limits, and use a random part of it.
- * With `distinct`, no two ask for the same time and memory. Each job that starts is replaced, so the queue keeps its
- * length. An event is a submission or an end, with all that follows from it: the job's shape, any new priorities, and
- * the passes. Before any is timed, 30 jobs have ended for each node; with `distinct`, which is slower, one has. */
+ * Each job that starts is replaced, so the queue keeps its length.
+ *
+ *   distinct     no two ask for the same time and memory
+ *   varied       they also ask for any of 16 numbers of CPUs
+ *   preempting   one in four has a QOS that may preempt another, which one in ten has
+ *   limited      all together may use only half of the GPUs
+ *
+ * An event is a submission or an end, with all that follows from it: the job's shape, any new priorities, and the
+ * passes. Before any is timed, 30 jobs have ended for each node; with `distinct`, which is slower, one has. Times are
+ * the thread's on a CPU. Last comes a forecast for one more job, as `sbatch --test-only` makes. */
 #include <stdio.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -15,8 +22,10 @@
 #include "lib/base/files.h"
 #include "lib/base/heap.h"
 #include "lib/conf/conf.h"
+#include "lib/model/record.h"
 #include "lib/policy/charge.h"
 #include "lib/sched/sched.h"
+#include "lib/sched/whatif.h"
 
 enum { START = 1000000000, EVENTS = 40000 };
 
@@ -35,7 +44,7 @@ static struct {
     uint32_t last_id, users;
     size_t owed, started, backfilled;
     int64_t now;
-    bool distinct;
+    bool distinct, varied, preempting, limited;
 } world = {.dice = 1, .now = START};
 
 static uint32_t roll(uint32_t count)
@@ -47,7 +56,7 @@ static uint32_t roll(uint32_t count)
 static double now_us(void)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
 }
 
@@ -70,8 +79,9 @@ static struct cluster *make_cluster(uint32_t nodes)
                  arena_printf(&arena,
                               "GresTypes=gpu\nSelectTypeParameters=CR_Core_Memory\n"
                               "NodeName=n[1-%u] Sockets=2 CoresPerSocket=32 RealMemory=1000000 Gres=gpu:8\n"
-                              "PartitionName=p Nodes=ALL Default=YES\n",
-                              nodes),
+                              "PartitionName=p Nodes=ALL Default=YES\n%s%s",
+                              nodes, world.preempting ? "PreemptType=preempt/qos\nPreemptMode=CANCEL\n" : "",
+                              world.limited ? "AccountingStorageEnforce=limits\n" : ""),
                  0644);
     struct cluster *cluster = conf_load(&(struct conf_source){conf_path, true}, &problems);
     unlink(conf_path);
@@ -80,7 +90,25 @@ static struct cluster *make_cluster(uint32_t nodes)
     return cluster;
 }
 
-static void submit(void)
+static Accounts *make_accounts(uint32_t nodes)
+{
+    Accounts *accounts = accounts_new();
+    struct tree tree = {0};
+    tree_index(&tree, accounts);
+    tree_add_qos(&tree, "low");
+    record_set_text(&tree_add_qos(&tree, "high")->preempts, "low");
+    if (world.limited) {
+        Limit *limit = record_new(&limit__descriptor);
+        limit->kind = LIMIT__KIND__GROUP_TRES;
+        limit->most = 4 * (uint64_t)nodes;
+        record_set_text(&limit->tres, "gres/gpu");
+        RECORD_APPEND(tree_account(&tree, ROOT), limits, limit);
+    }
+    tree_done(&tree);
+    return accounts;
+}
+
+static struct job *job_new(void)
 {
     static const uint32_t minutes[] = {10, 30, 60, 120, 240, 480, 1440, 2880};
     static const uint32_t sizes[] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 4, 4, 8, 8, 8, 8, 16, 32, 64};
@@ -91,7 +119,9 @@ static void submit(void)
     snprintf(spec.user = user, sizeof(user), "u%u", roll(world.users));
     snprintf(spec.gres = gres, sizeof(gres), "gpu:%u", each);
     spec.min_nodes = spec.max_nodes = gpus / each;
-    spec.cpus_per_task = 6 * each;
+    spec.cpus_per_task = world.varied ? 4 * each + roll(16) : 6 * each;
+    uint32_t standing = world.preempting ? roll(20) : 19;
+    spec.qos = standing < 5 ? "high" : standing < 7 ? "low" : "";
     spec.time_limit_min = world.distinct ? 10 + world.last_id % 2871 : minutes[roll(COUNT(minutes))];
     spec.mem_basis = MEMORY_BASIS__PER_NODE;
     spec.mem_mb = 64000 * each + (world.distinct ? world.last_id * UINT64_C(7919) % 60013 : 0);
@@ -101,6 +131,12 @@ static void submit(void)
         exit(1);
     }
     job->sched.eligible_since = job->sched.ages_since = world.now;
+    return job;
+}
+
+static void submit(void)
+{
+    struct job *job = job_new();
     sched_enqueue(world.sched, &job->sched, &job->shape, 1, 1, ++world.last_id);
 }
 
@@ -122,10 +158,14 @@ static void decide(void)
         VEC_EACH (start, &starts) {
             struct job *job = CONTAINER_OF(*start, struct job, sched);
             heap_put(&world.ends, &job->end,
-                     (uint64_t)world.now + 1 + roll((uint32_t)(job->sched.alloc->end - world.now)));
+                     (uint64_t)world.now + 1 + roll((uint32_t)MAX(1, job->sched.alloc->end - world.now)));
             charge(job, 1);
             world.backfilled += job->sched.alloc->backfilled;
         }
+        size_t count;
+        const struct preempt_action *actions = sched_preempt_actions(world.sched, &count);
+        for (size_t i = 0; i < count; i++)
+            heap_put(&world.ends, &CONTAINER_OF(actions[i].job, struct job, sched)->end, (uint64_t)world.now);
         world.owed += starts.count;
         world.started += starts.count;
         VEC_FREE(&starts);
@@ -149,6 +189,19 @@ static double next_event(void)
         free(job);
     }
     decide();
+    return now_us() - began_us;
+}
+
+static double time_forecast(void)
+{
+    double began_us = now_us();
+    struct job *job = job_new();
+    struct whatif *whatif = whatif_new(world.sched, &(struct whatif_omissions){0});
+    whatif_watch(whatif, &job->sched, &job->shape, 1, NULL, 1, world.last_id + 1);
+    whatif_foresee(whatif, world.now);
+    whatif_free(whatif);
+    sched_put_shape(world.sched, job->shape);
+    free(job);
     return now_us() - began_us;
 }
 
@@ -177,21 +230,35 @@ static void measure(uint32_t nodes, uint32_t jobs, double loading_s)
     printf("microseconds: mean %.0f, median %.0f, 99th percentile %.0f, longest %.0f; %.2f%% under 1 ms\n",
            sum / EVENTS, costs[EVENTS / 2], costs[EVENTS * 99 / 100], costs[EVENTS - 1],
            100.0 * (double)quick / EVENTS);
+    time_forecast();
+    printf("a forecast: %.0f microseconds\n", time_forecast());
     printf("peak memory: %ld MiB\n", usage.ru_maxrss / 1024);
+}
+
+static bool read_words(char **words)
+{
+    for (; *words; words++) {
+        if (!list_has("distinct,varied,preempting,limited", *words))
+            return false;
+        world.distinct |= streq(*words, "distinct");
+        world.varied |= streq(*words, "varied");
+        world.preempting |= streq(*words, "preempting");
+        world.limited |= streq(*words, "limited");
+    }
+    return true;
 }
 
 int main(int argc, char **argv)
 {
     uint32_t nodes, jobs;
-    world.distinct = argc == 4 && streq(argv[3], "distinct");
-    if (argc != 3 + world.distinct || !parse_u32(argv[1], &nodes) || !parse_u32(argv[2], &jobs) || nodes < 10 ||
+    if (argc < 3 || !read_words(argv + 3) || !parse_u32(argv[1], &nodes) || !parse_u32(argv[2], &jobs) || nodes < 10 ||
         !jobs || !(world.cluster = make_cluster(nodes))) {
-        fputs("usage: scale NODES JOBS [distinct]\n", stderr);
+        fputs("usage: scale NODES JOBS [distinct] [varied] [preempting] [limited]\n", stderr);
         return 2;
     }
     double began_us = now_us();
     world.users = nodes / 10;
-    world.policy = policy_new(accounts_new());
+    world.policy = policy_new(make_accounts(nodes));
     policy_reset(world.policy, world.cluster, NULL);
     world.sched = sched_new(world.cluster, world.policy);
     for (uint32_t node = 0; node < nodes; node++)

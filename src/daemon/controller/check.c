@@ -5,11 +5,15 @@
 #include "daemon/controller/jobs/run.h"
 #include "daemon/controller/nodes/gpus.h"
 #include "daemon/controller/nodes/status.h"
+#include "daemon/controller/tables/cohorts.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/nodes.h"
 #include "lib/model/job_state.h"
+#include "lib/policy/admission.h"
 #include "lib/sched/sched.h"
+
+enum { MOST_SHAPES_CHECKED = 4 };
 
 static size_t times_listed(const struct job_set *jobs, const struct job *job)
 {
@@ -34,6 +38,23 @@ static void check_run(const struct controller *controller, const struct job *job
     }
     VEC_EACH (step, &job->run->steps)
         assert((*step)->job_id == record->id && (*step)->attempt == record->attempt && !(*step)->end_time);
+}
+
+/* No change in place may have missed it. */
+static void check_shapes(const struct controller *controller, const struct spec *spec)
+{
+    struct error unused;
+    size_t next = 0;
+    if (!spec->cohort || spec->cohort->is_stale)
+        return;
+    VEC_EACH (verdict, &spec->cohort->verdicts) {
+        const struct partition *partition = verdict->partition;
+        bool has_shape = next < spec->shapes.count && shape_partition(spec->shapes.items[next]) == partition;
+        const struct shape *shape = has_shape ? spec->shapes.items[next++] : NULL;
+        assert(policy_admits(controller->policy, spec->record, partition, &unused) == verdict->shut_out);
+        assert(verdict->shut_out != REASON__None ||
+               sched_would_make_shape(controller->sched, partition, spec->record, shape));
+    }
 }
 
 static void check_job(const struct controller *controller, const struct job *job)
@@ -91,6 +112,11 @@ void check_rules(const struct controller *controller)
         unfinished += !job_is_over((*job)->record);
         with_runs += (*job)->run != NULL;
     }
+    /* That is slow, so of many jobs each check takes others. */
+    size_t stride = 1 + jobs.count / MOST_SHAPES_CHECKED;
+    for (size_t i = (size_t)now_ms(controller) % stride; i < jobs.count; i += stride)
+        if (job_phase(jobs.items[i]->record) == JOB_PENDING)
+            check_shapes(controller, jobs.items[i]->spec);
     sched_allocs(controller->sched, &allocs);
     assert(unfinished == jobs_unfinished(controller) && with_runs == allocs);
     for (size_t i = 0; i < nodes_count(controller); i++)

@@ -191,6 +191,7 @@ const struct assoc_policy *policy_assoc_policy(struct policy *policy, const JobS
         assoc_policy = assoc_policy_new(policy, policy_member(policy, association), qos, partition);
         map_put(&policy->assoc_policies, &key, sizeof(key), assoc_policy);
         policy->free_assoc_policy = assoc_policy_free;
+        policy->has_new_points |= !assoc_policy->member->is_weighed && policy->cluster->settings.priority.fair_share;
     }
     return assoc_policy;
 }
@@ -220,6 +221,9 @@ static bool bring_up_to_date(struct policy *policy, struct assoc_policy *assoc_p
     if (is_alike) {
         /* Others point into its lists. */
         struct assoc_policy before = *assoc_policy;
+        policy->has_new_points |= fresh->assoc_factor != before.assoc_factor ||
+                                  fresh->qos_factor != before.qos_factor ||
+                                  fresh->partition_factor != before.partition_factor;
         *assoc_policy = *fresh;
         assoc_policy->limits = before.limits;
         assoc_policy->meters = before.meters;

@@ -175,3 +175,15 @@ void policy_rank(struct policy *policy, double now)
     if (!classic)
         rank_users(root, users);
 }
+
+bool policy_adopt_ranks(struct policy *policy)
+{
+    bool has_changed = policy->has_new_points;
+    policy->has_new_points = false;
+    VEC_EACH (member, &policy->in_order) {
+        has_changed |= (*member)->weighed_fair_share != (*member)->fair_share;
+        (*member)->weighed_fair_share = (*member)->fair_share;
+        (*member)->is_weighed = true;
+    }
+    return has_changed;
+}

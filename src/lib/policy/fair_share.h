@@ -10,3 +10,6 @@ bool priority_uses_tree(const struct priority_rules *rules);
 
 /* Sets the shares, use and factor of every member, as they are at that time. It visits the whole tree. */
 void policy_rank(struct policy *policy, double now);
+/* Has priorities go by those factors from now on. Returns whether any owner's points may have changed since last time.
+ */
+bool policy_adopt_ranks(struct policy *policy);

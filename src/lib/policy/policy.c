@@ -95,7 +95,7 @@ struct member *policy_member(struct policy *policy, const Association *associati
     if (!member) {
         member = xcalloc(1, sizeof(*member));
         member->meter = policy_meter(policy, meter_name(false, association->id).text);
-        member->fair_share = 1;
+        member->fair_share = member->weighed_fair_share = 1;
         member->meter->half_life_s = 60.0 * policy->cluster->settings.priority.half_life_min;
         map_put(&policy->members, &association->id, sizeof(association->id), member);
     }

@@ -22,6 +22,9 @@ struct member {
     double shares, effective_usage, level, fair_share;
     VEC(struct member *) children;
     double usage;
+
+    double weighed_fair_share; /* that priorities go by; set by policy_adopt_ranks() */
+    bool is_weighed;
 };
 
 struct assoc_policies {
@@ -43,8 +46,9 @@ struct policy {
     VEC(struct member *) in_order; /* each after its parent */
     struct map assoc_policies;     /* assoc_policy.c's cache */
     void (*free_assoc_policy)(void *assoc_policy);
-    struct map counters;           /* the number of each limit counter, by its limit and whose jobs it adds up */
-    struct numbers submitted;      /* for each limit counter, the jobs that wait or run */
+    struct map counters;      /* the number of each limit counter, by its limit and whose jobs it adds up */
+    struct numbers submitted; /* for each limit counter, the jobs that wait or run */
+    bool has_new_points;      /* an assoc_policy has been changed, or made for a member not yet weighed */
     struct tres_list totals, *partition_totals;
     uint32_t max_assoc_priority, max_qos_priority, max_job_factor;
 

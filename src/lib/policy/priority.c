@@ -74,7 +74,7 @@ double priority_owner_points(const struct assoc_policy *assoc_policy)
 {
     const struct priority_rules *rules = rules_of(assoc_policy);
     return assoc_policy->assoc_factor * rules->assoc + assoc_policy->partition_factor * rules->partition +
-           assoc_policy->qos_factor * rules->qos + assoc_policy->member->fair_share * rules->fair_share;
+           assoc_policy->qos_factor * rules->qos + assoc_policy->member->weighed_fair_share * rules->fair_share;
 }
 
 double priority_age_points(const struct priority_rules *rules, int64_t time)
@@ -131,8 +131,9 @@ void priority_factors_list(const struct priority_factors *priority_factors, cons
     const struct assoc_policy *assoc_policy = priority_factors->assoc_policy;
     const struct priority_rules *rules = rules_of(assoc_policy);
     add_terms(priority, rules,
-              (double[]){age_factor(rules, since, now), assoc_policy->assoc_factor, assoc_policy->member->fair_share,
-                         priority_factors->size, assoc_policy->partition_factor, assoc_policy->qos_factor});
+              (double[]){age_factor(rules, since, now), assoc_policy->assoc_factor,
+                         assoc_policy->member->weighed_fair_share, priority_factors->size,
+                         assoc_policy->partition_factor, assoc_policy->qos_factor});
     for (size_t i = 0; i < rules->tres.count; i++)
         add_factor(priority, rules->tres.items[i].name, tres_factor(assoc_policy, asked, rules->tres.items[i].name),
                    rules->tres.items[i].count);

@@ -3,7 +3,7 @@
 /* Makes those that are never borrowed or copied. */
 static void add_own_parts(struct sched_parts *parts)
 {
-    parts->walk = walk_new(parts->queue);
+    parts->walk = walk_new(parts->queue, parts->view->effort);
     parts->findings = findings_new();
     parts->timeline = timeline_new(parts->view);
     parts->bookings = bookings_new(parts->books, parts->timeline);

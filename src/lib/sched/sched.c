@@ -67,6 +67,12 @@ void sched_check(const struct sched *sched)
     bookings_check(sched->parts.bookings);
 }
 
+bool sched_would_make_shape(const struct sched *sched, const struct partition *partition, const JobSpec *spec,
+                            const struct shape *shape)
+{
+    return shape_table_would_make(sched->parts.shapes, partition, spec, shape);
+}
+
 void sched_explain_infeasible_with(struct sched *sched, infeasible_explainer *explainer)
 {
     shape_table_set_explainer(sched->parts.shapes, explainer);
@@ -104,7 +110,7 @@ void sched_renew_nodes(struct sched *sched)
 
 void sched_renew_policy(struct sched *sched, double now)
 {
-    sched_weigh(sched, now, true);
+    sched_weigh(sched, now, false);
     note_change(sched);
 }
 

@@ -25,8 +25,8 @@
 struct sched;
 struct sched_parts;
 
-/* The cluster and the policy, which may be NULL, must outlive the scheduler, and it must be told of changes. No node is usable at
- * first. */
+/* The cluster and the policy, which may be NULL, must outlive the scheduler, and it must be told of changes. No node is
+ * usable at first. */
 struct sched *sched_new(const struct cluster *cluster, struct policy *policy);
 /* Also frees the shapes, tickets and allocs that are left. It does not clear the jobs that point to them. */
 void sched_free(struct sched *sched);
@@ -41,6 +41,9 @@ void sched_be_naive(struct sched *sched);
 /* For tests: asserts the rules of the books, the queue and the bookings, such as that what is free is what is there
  * less what is held. It takes time in proportion to the nodes and the jobs. Call it between any two other calls. */
 void sched_check(const struct sched *sched);
+/* For tests: whether a new scheduler would give the spec such a shape; or none, if `shape` is NULL. */
+bool sched_would_make_shape(const struct sched *sched, const struct partition *partition, const JobSpec *spec,
+                            const struct shape *shape);
 
 /* ---- Nodes and reservations ---- */
 
@@ -93,7 +96,7 @@ void sched_dequeue(struct sched *sched, struct sched_job *job);
 bool sched_is_queued(const struct sched_job *job);
 
 /* Ranks fair shares and ages jobs. Call it before each run, when it does so only if that is cheap or has not been done
- * for a while; and `regardless` at sched_weighing_time(), or when the policy has been changed. */
+ * for a while; and `regardless` at sched_weighing_time(), or when past use has been cleared. */
 void sched_weigh(struct sched *sched, double now, bool regardless);
 /* NEVER if no job waits. */
 int64_t sched_weighing_time(const struct sched *sched);

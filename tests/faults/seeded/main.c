@@ -88,6 +88,8 @@ static void storm(void)
             faults[kind](&world.nodes[roll(NODES)]);
         else if (roll(3))
             users_act();
+        else if (!roll(2))
+            administrator_act();
         run_for(roll(60) ? roll(roll(3) ? pace_ms : 10) : 2 * MINUTE); /* now and then, jobs leave memory */
     }
 }

@@ -9,7 +9,8 @@ endforeach
 if get_option('tests').enabled()
   executable(
     'seeded',
-    'clocks.c', 'controller.c', 'database.c', 'invariants.c', 'main.c', 'network.c', 'node.c', 'supervisor.c', 'time.c', 'users.c',
+    'administrator.c', 'clocks.c', 'controller.c', 'database.c', 'invariants.c', 'main.c', 'network.c', 'node.c',
+    'supervisor.c', 'time.c', 'users.c',
     dependencies: [agent, controller, probe],
     link_args: wrapping,
   )

@@ -130,9 +130,15 @@ static void ignore(UNUSED void *owner)
 {
 }
 
-static void change(ChangeJobs__Action verb, uint32_t job_id)
+void users_send_as_root(const Message *request)
 {
     struct end **line = ARENA_NEW(&texts, struct end *, 1);
+    *line = controller_dial((struct end){.owner = line, hang_up, ignore}, 0);
+    end_send(*line, request);
+}
+
+static void change(ChangeJobs__Action verb, uint32_t job_id)
+{
     JobRef job = JOB_REF__INIT;
     JobFilter filter = JOB_FILTER__INIT;
     ChangeJobs request = CHANGE_JOBS__INIT;
@@ -141,8 +147,7 @@ static void change(ChangeJobs__Action verb, uint32_t job_id)
     filter.n_jobs = 1;
     request.action = verb;
     request.filter = &filter;
-    *line = controller_dial((struct end){.owner = line, hang_up, ignore}, 0);
-    end_send(*line, MESSAGE(CHANGE_JOBS, change_jobs, &request));
+    users_send_as_root(MESSAGE(CHANGE_JOBS, change_jobs, &request));
 }
 
 /* A request to cancel all of one user's jobs, and the orders that must have ended when it is answered. */
@@ -183,9 +188,7 @@ static void cancel_all(uint32_t uid)
 /* It only has to leave the controller unharmed, whatever work is under way. */
 static void list_jobs(void)
 {
-    struct end **line = ARENA_NEW(&texts, struct end *, 1);
-    *line = controller_dial((struct end){.owner = line, hang_up, ignore}, 0);
-    end_send(*line, MESSAGE(LIST_JOBS, list_jobs, &(ListJobs)LIST_JOBS__INIT));
+    users_send_as_root(MESSAGE(LIST_JOBS, list_jobs, &(ListJobs)LIST_JOBS__INIT));
 }
 
 void users_act(void)
@@ -216,12 +219,10 @@ void users_act(void)
 /* The cut-off is older than any submission that is still being repeated. */
 void users_purge(void)
 {
-    struct end **line = ARENA_NEW(&texts, struct end *, 1);
     int64_t before = (wall_ms() - RESTART_WAIT_MS) / SECOND - 5 - roll(20);
     note("jobs that ended before %d seconds ago are purged", (int)(wall_ms() / SECOND - before));
     world.purged_before = MAX(world.purged_before, before);
-    *line = controller_dial((struct end){.owner = line, hang_up, ignore}, 0);
-    end_send(*line, MESSAGE(PURGE, purge, before));
+    users_send_as_root(MESSAGE(PURGE, purge, before));
 }
 
 void users_let_go(uint32_t job_id)

@@ -171,8 +171,14 @@ void clocks_power_off(struct machine_model *node);
 /* Whether the card has those settings, or the usual ones for NULL. */
 bool clocks_are(const struct machine_model *node, size_t gpu, const Tuning *tuning);
 
+/* ---- administrator.c ---- */
+
+void administrator_act(void);
+
 /* ---- users.c ---- */
 
+/* And hangs up at the answer. */
+void users_send_as_root(const Message *request);
 void users_act(void);
 void users_purge(void);
 /* Releases and resumes it. */

@@ -70,7 +70,7 @@ static void add_running(const struct controller *controller, const struct map *s
 static void add_shares(struct controller *controller, AccountList *list, struct arena *arena)
 {
     SCOPED(map, by_id);
-    sched_weigh(controller->sched, now_exact_s(controller), true);
+    policy_rank(controller->policy, now_exact_s(controller));
     list->shares = ARENA_NEW(arena, FairShare *, list->accounts->n_associations);
     for (size_t i = 0; i < list->accounts->n_associations; i++) {
         const struct member *member = policy_member(controller->policy, list->accounts->associations[i]);

@@ -247,6 +247,7 @@ bool timeline_node_serves(const struct window *window, const struct demand *dema
     const struct books_view *books = window->books;
     if (!bits_has(demand->members, node) || !books->usable[node])
         return false;
+    *books->effort += EFFORT_OF_A_BRANCH;
     uint64_t gpus = books->serving[node].gpus;
     VEC_EACH (entry, &books->held.nodes[node])
         if (entry->end >= before)

@@ -14,14 +14,11 @@
 
 #include "lib/sched/books/alloc_index.h"
 #include "lib/sched/books/change_log.h"
+#include "lib/sched/books/effort.h"
 #include "lib/sched/books/free_index.h"
 #include "lib/sched/books/limit_uses.h"
 
 struct books;
-
-/* Work that has been done on the books, counted in steps of some ten nanoseconds, so that it can be bounded without a
- * clock. */
-enum { EFFORT_OF_AN_END = 1, EFFORT_OF_A_NODE = 16, EFFORT_OF_A_TURN = 48 };
 
 struct books_view {
     const struct cluster *cluster;

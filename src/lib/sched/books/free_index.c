@@ -12,6 +12,7 @@ struct free_index {
     struct free_summary *nodes;
     uint64_t *with_cpus, *with_gpus; /* sets of usable nodes; the second is part of the first */
     size_t words;                    /* in each set */
+    uint64_t *like_first;            /* the nodes that are of one kind with the first in their word */
     bool is_naive;
     struct twin_count *twins; /* for each kind */
     uint64_t list_number;
@@ -25,9 +26,12 @@ struct free_index *free_index_new(const struct node_kinds *kinds, const struct p
     index->nodes = xcalloc(node_count, sizeof(*index->nodes));
     index->with_cpus = xcalloc(index->words, sizeof(uint64_t));
     index->with_gpus = xcalloc(index->words, sizeof(uint64_t));
+    index->like_first = xcalloc(index->words, sizeof(uint64_t));
     index->twins = xcalloc(node_kinds_count(kinds), sizeof(*index->twins));
     for (uint32_t node = 0; node < node_count; node++) {
         index->nodes[node].kind = node_kinds_kind_of(kinds, node);
+        if (index->nodes[node].kind == index->nodes[node - node % 64].kind)
+            bits_add(index->like_first, node);
         index->nodes[node].all_cpus = (uint16_t)whole[node].cpu_count;
         free_index_update(index, node, &whole[node], false, true);
     }
@@ -39,6 +43,7 @@ void free_index_free(struct free_index *index)
     free(index->nodes);
     free(index->with_cpus);
     free(index->with_gpus);
+    free(index->like_first);
     free(index->twins);
     numbers_done(&index->list);
     free(index);
@@ -130,7 +135,9 @@ struct numbers *free_index_list_whole(struct free_index *index, const struct dem
     uint32_t max_twins = twins_worth_listing(index, demand);
     begin_list(index);
     for (size_t word = 0; word < index->words; word++) {
-        EACH_BIT (bit, demand->members[word]) {
+        const struct twin_count *met = &index->twins[index->nodes[word * 64].kind];
+        bool has_enough = met->list_number == index->list_number && met->count >= max_twins;
+        EACH_BIT (bit, demand->members[word] & ~(has_enough ? index->like_first[word] : 0)) {
             uint32_t node = (uint32_t)(word * 64 + bit);
             if (count_twin(index, index->nodes[node].kind) < max_twins)
                 VEC_PUSH(&index->list, node);

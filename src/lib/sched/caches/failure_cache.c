@@ -183,6 +183,7 @@ static bool park_if_full(struct failure_cache *cache, const struct start_attempt
     struct shape_size least = walk_least_size(cache->of.walk, attempt->shape, IN_LANE);
     struct shape *smallest = shape_sample_new(attempt->shape);
     uint32_t counter;
+    *books->effort += EFFORT_OF_A_TURN;
     shape_sample_resize(smallest, least);
     bool is_full = limit_counters_is_full(books, smallest, attempt->breach.limit, &counter);
     shape_sample_free(smallest);

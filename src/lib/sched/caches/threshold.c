@@ -13,6 +13,7 @@ static bool fails(struct sampling *sampling)
     const struct threshold_search *search = sampling->search;
     const struct start_attempt *like = search->attempt;
     SCOPED(start_attempt, sample);
+    *like->window.books->effort += EFFORT_OF_A_TURN;
     shape_sample_resize(sampling->shape, sampling->size);
     start_attempt_begin(&sample, like->window.books, like->scratch, sampling->shape, NULL, like->window.now,
                         search->rank);

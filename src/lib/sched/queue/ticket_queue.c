@@ -356,13 +356,15 @@ static bool weigh_lane(void *context, struct turn_tree_item *item, struct standi
     return find_lane_standing(lane, standing);
 }
 
-bool ticket_queue_reorder(struct ticket_queue *queue, int64_t time)
+bool ticket_queue_reorder(struct ticket_queue *queue, int64_t time, bool has_new_points)
 {
     struct reordering reordering = {
         .queue = queue,
         .has_aged = priority_age_points(queue->rules, time) != priority_age_points(queue->rules, queue->priority_time),
     };
     queue->priority_time = time;
+    if (!reordering.has_aged && !has_new_points)
+        return false;
     VEC_EACH (item, &queue->waiting_classes)
         turn_tree_renew(&CONTAINER_OF(*item, struct class_queue, in_queue)->lanes, weigh_lane, &reordering);
     return reordering.has_changed;

@@ -57,8 +57,8 @@ uint64_t ticket_queue_turn_of_shape(const struct ticket_queue *queue, const stru
 int64_t ticket_queue_priority_time(const struct ticket_queue *queue);
 uint32_t ticket_queue_priority(const struct ticket_queue *queue, const struct shape *shape, int64_t ages_since,
                                uint32_t given);
-/* Takes up a new time and the owners' present points. Returns whether any priority may have changed. */
-bool ticket_queue_reorder(struct ticket_queue *queue, int64_t time);
+/* Takes up a new time and the owners' points if any has new ones. Returns whether any priority may have changed. */
+bool ticket_queue_reorder(struct ticket_queue *queue, int64_t time, bool has_new_points);
 
 /* Every job of the shape's lane is no smaller than `from`, and would take that counter over its limit. */
 void ticket_queue_park(struct ticket_queue *queue, const struct shape *shape, struct shape_size from, uint32_t counter);

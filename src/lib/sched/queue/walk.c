@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "lib/sched/books/effort.h"
 #include "lib/sched/queue/levels.h"
 
 /* What a walk has ruled out of one class or one lane. */
@@ -18,10 +19,12 @@ struct branch {
     uint32_t tier;
     enum branch_kind kind;
     struct turn_tree_item *item;
+    const struct lane_queue *lane; /* that it is in; or for LANES, any of its class */
 };
 
 struct walk {
     struct ticket_queue *queue;
+    uint64_t *effort;
     uint64_t number;
     VEC(struct branch) heap;
     struct branch at;                 /* the turn and tier that it has come to */
@@ -35,10 +38,11 @@ static void skipped_done(void *record)
     VEC_FREE(&((struct skipped *)record)->sizes);
 }
 
-struct walk *walk_new(struct ticket_queue *queue)
+struct walk *walk_new(struct ticket_queue *queue, uint64_t *effort)
 {
     struct walk *walk = xcalloc(1, sizeof(*walk));
     walk->queue = queue;
+    walk->effort = effort;
     walk->classes = side_table_for(sizeof(struct skipped), skipped_done);
     walk->lanes = side_table_for(sizeof(struct skipped), skipped_done);
     return walk;
@@ -116,7 +120,7 @@ static bool rules_out(const struct skipped *skipped, struct shape_size size)
 static bool is_ruled_out(const struct walk *walk, const struct branch *branch)
 {
     const struct turn_tree_item *item = branch->item;
-    const struct lane_queue *lane = branch->kind == LANES ? lane_at(branch->item) : shape_at(branch->item)->lane;
+    const struct lane_queue *lane = branch->lane;
     struct shape_size size = branch->kind == ONE_SHAPE ? item->standing.size : item->branch.least;
     if (rules_out(find_skipped(walk, &walk->classes, lane->class_slot), size))
         return true;
@@ -136,45 +140,61 @@ static uint64_t present_turn(const struct walk *walk, const struct branch *branc
     if (is_ruled_out(walk, branch))
         return NO_TURN;
     if (branch->kind == SHAPES)
-        return turn_tree_first_turn(branch->item, &shape_queue->lane->offsets);
+        return turn_tree_first_turn(branch->item, &branch->lane->offsets);
     if (shape_queue->reached_in == walk->number)
         return NO_TURN;
-    return turn_tree_own_turn(branch->item, &shape_queue->lane->offsets);
+    return turn_tree_own_turn(branch->item, &branch->lane->offsets);
 }
 
-static struct branch branch_of(const struct walk *walk, uint32_t tier, enum branch_kind kind,
-                               struct turn_tree_item *item)
+/* `item` may be NULL. */
+static struct branch part_of(const struct walk *walk, struct branch whole, enum branch_kind kind,
+                             struct turn_tree_item *item)
 {
-    struct branch branch = {.tier = tier, .kind = kind, .item = item};
-    branch.turn = item ? present_turn(walk, &branch) : NO_TURN;
-    return branch;
+    whole.kind = kind;
+    whole.item = item;
+    whole.turn = item ? present_turn(walk, &whole) : NO_TURN;
+    return whole;
+}
+
+static struct branch reached(const struct walk *walk, const struct shape *shape)
+{
+    struct shape_queue *shape_queue = find_shape_queue(walk->queue, shape);
+    return part_of(walk, (struct branch){.tier = shape_partition(shape)->tier}, REACHED_SHAPE, &shape_queue->in_lane);
 }
 
 /* The item itself, without those below it. */
-static struct branch top_of(const struct walk *walk, const struct branch *branch)
+static struct branch top_of(const struct walk *walk, struct branch branch)
 {
-    if (branch->kind == SHAPES)
-        return branch_of(walk, branch->tier, ONE_SHAPE, branch->item);
-    return branch_of(walk, branch->tier, SHAPES,
-                     branch->item->has_standing ? lane_at(branch->item)->shapes.root : NULL);
+    if (branch.kind == SHAPES)
+        return part_of(walk, branch, ONE_SHAPE, branch.item);
+    branch.lane = lane_at(branch.item);
+    return part_of(walk, branch, SHAPES, branch.item->has_standing ? branch.lane->shapes.root : NULL);
 }
 
-/* Puts the parts of the first branch in its place. The earliest goes on top, where it usually belongs. */
+/* Puts the parts of the first branch in its place, and so on with any part that is still first. */
 static void split_first(struct walk *walk)
 {
     struct branch whole = walk->heap.items[0];
-    struct branch parts[] = {
-        top_of(walk, &whole),
-        branch_of(walk, whole.tier, whole.kind, whole.item->children[0]),
-        branch_of(walk, whole.tier, whole.kind, whole.item->children[1]),
-    };
-    size_t earliest = parts[1].turn < parts[0].turn;
-    if (parts[2].turn < parts[earliest].turn)
-        earliest = 2;
-    replace_first(walk, parts[earliest]);
-    for (size_t i = 0; i < COUNT(parts); i++)
-        if (i != earliest)
-            push(walk, parts[i]);
+    uint64_t turn = whole.turn;
+    while (whole.turn == turn && (whole.kind == LANES || whole.kind == SHAPES)) {
+        struct branch parts[] = {
+            top_of(walk, whole),
+            part_of(walk, whole, whole.kind, whole.item->children[0]),
+            part_of(walk, whole, whole.kind, whole.item->children[1]),
+        };
+        size_t earliest = parts[1].turn < parts[0].turn;
+        if (parts[2].turn < parts[earliest].turn)
+            earliest = 2;
+        /* None of them comes before the whole, so that stays on top. */
+        for (size_t i = 0; i < COUNT(parts); i++) {
+            parts[i].turn = MAX(parts[i].turn, turn);
+            if (i != earliest)
+                push(walk, parts[i]);
+        }
+        whole = parts[earliest];
+        *walk->effort += EFFORT_OF_A_BRANCH;
+    }
+    replace_first(walk, whole);
 }
 
 void walk_begin(struct walk *walk)
@@ -183,14 +203,15 @@ void walk_begin(struct walk *walk)
     walk->at = (struct branch){.tier = UINT32_MAX};
     VEC_EACH (item, &walk->queue->waiting_classes) {
         const struct class_queue *class_queue = CONTAINER_OF(*item, struct class_queue, in_queue);
-        push(walk, branch_of(walk, class_queue->partition->tier, LANES, class_queue->lanes.root));
+        struct branch all = {.tier = class_queue->partition->tier, .lane = lane_at(class_queue->lanes.root)};
+        push(walk, part_of(walk, all, LANES, class_queue->lanes.root));
     }
 }
 
 void walk_insist_on(struct walk *walk, const struct shape *shape)
 {
     struct shape_queue *shape_queue = find_shape_queue(walk->queue, shape);
-    struct branch branch = branch_of(walk, shape_partition(shape)->tier, REACHED_SHAPE, &shape_queue->in_lane);
+    struct branch branch = reached(walk, shape);
     if (shape_queue->reached_in == walk->number || is_before(&branch, &walk->at))
         return;
     shape_queue->reached_in = walk->number;
@@ -201,9 +222,8 @@ void walk_insist_on(struct walk *walk, const struct shape *shape)
 static struct ticket *first_choice(struct walk *walk, struct sched_job *job)
 {
     for (struct ticket *ticket = job->tickets;; ticket++) {
-        struct shape_queue *shape_queue = find_shape_queue(walk->queue, ticket->shape);
-        if (shape_partition(ticket->shape)->tier == walk->at.tier &&
-            branch_of(walk, walk->at.tier, REACHED_SHAPE, &shape_queue->in_lane).turn == walk->at.turn) {
+        struct branch branch = reached(walk, ticket->shape);
+        if (branch.tier == walk->at.tier && branch.turn == walk->at.turn) {
             walk_insist_on(walk, ticket->shape);
             return ticket;
         }
@@ -215,12 +235,12 @@ struct ticket *walk_next(struct walk *walk)
     while (walk->heap.count) {
         struct branch first = walk->heap.items[0];
         uint64_t turn = present_turn(walk, &first);
-        if (turn != first.turn) {
+        if (turn > first.turn || (turn < first.turn && first.kind == REACHED_SHAPE)) {
             first.turn = turn;
             replace_first(walk, first);
         } else if (first.kind == ONE_SHAPE) {
             shape_at(first.item)->reached_in = walk->number;
-            replace_first(walk, branch_of(walk, first.tier, REACHED_SHAPE, first.item));
+            replace_first(walk, part_of(walk, first, REACHED_SHAPE, first.item));
         } else if (first.kind != REACHED_SHAPE) {
             split_first(walk);
         } else {

@@ -11,7 +11,8 @@
 
 struct walk;
 
-struct walk *walk_new(struct ticket_queue *queue);
+/* It adds to *effort. */
+struct walk *walk_new(struct ticket_queue *queue, uint64_t *effort);
 void walk_free(struct walk *walk);
 
 void walk_begin(struct walk *walk);

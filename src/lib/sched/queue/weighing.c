@@ -11,7 +11,6 @@ struct weighing {
     struct policy *policy;
     struct ticket_queue *queue;
     int64_t ages_at;
-    size_t associations; /* when the queue was last ordered */
 };
 
 struct weighing *weighing_new(const struct cluster *cluster, struct policy *policy, struct ticket_queue *queue)
@@ -36,24 +35,23 @@ static bool fair_shares_are_due(const struct weighing *weighing, int64_t now, si
     size_t associations = count_associations(weighing);
     if (!weighing->rules->multifactor || !weighing->rules->fair_share)
         return false;
-    if (associations != weighing->associations)
-        return true;
     int64_t affordable = ALWAYS_WEIGHED + (now - ticket_queue_priority_time(weighing->queue)) * WEIGHED_EACH_SECOND;
     return (int64_t)(associations + shape_count) <= affordable;
 }
 
 bool weighing_run(struct weighing *weighing, double now, size_t shape_count, bool regardless)
 {
+    struct policy *policy = weighing->policy;
     int64_t second = (int64_t)now;
     bool clock_went_back = second < ticket_queue_priority_time(weighing->queue);
-    bool has_aged = second >= weighing->ages_at || clock_went_back;
-    if (!regardless && !has_aged && !fair_shares_are_due(weighing, second, shape_count))
+    bool is_due = second >= weighing->ages_at || clock_went_back || (policy && policy->has_new_points);
+    if (!regardless && !is_due && !fair_shares_are_due(weighing, second, shape_count))
         return false;
-    if (weighing->policy)
-        policy_rank(weighing->policy, now);
-    weighing->associations = count_associations(weighing);
+
+    if (policy)
+        policy_rank(policy, now);
     weighing->ages_at = priority_next_change(weighing->rules, second);
-    return ticket_queue_reorder(weighing->queue, second);
+    return ticket_queue_reorder(weighing->queue, second, policy && policy_adopt_ranks(policy));
 }
 
 int64_t weighing_next_time(const struct weighing *weighing)

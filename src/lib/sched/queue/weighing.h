@@ -3,8 +3,8 @@
  * Ranking fair shares costs time for each association, and a new order of many different jobs means a new plan. With
  * few of either it is done before every pass, and with more at longer and longer intervals, up to PriorityCalcPeriod.
  *
- * Assumes: a priority changes only with a fair share, or at the times that priority_next_change() gives.
- * Emptied by: a call with `regardless`, which the caller makes when it has changed the policy. */
+ * Assumes: a priority changes only with a fair share, at the times that priority_next_change() gives, or when the
+ * policy says that it has new points. Emptied by: a call with `regardless`. */
 #pragma once
 
 #include "lib/sched/queue/ticket_queue.h"

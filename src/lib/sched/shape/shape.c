@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "lib/sched/shape/request_key.h"
 #include "lib/sched/shape/shape_class.h"
 
 /* It has no padding. */
@@ -314,4 +315,29 @@ void shape_table_put(struct shape_table *table, struct shape *shape)
     shape_groups_leave(&table->groups, &shape->membership);
     allowed_nodes_put(table->allowed_nodes, shape->facts.nodes);
     shape_free(shape);
+}
+
+static bool are_alike(const struct shape *a, const struct shape *b)
+{
+    const struct shape_facts *x = &a->facts;
+    const struct shape_facts *y = &b->facts;
+    size_t words = divide_up(x->demand.cluster->nodes.count, 64);
+    SCOPED(buf, first);
+    SCOPED(buf, second);
+    request_key_add(&first, &x->demand.request);
+    request_key_add(&second, &y->demand.request);
+    return first.size == second.size && memcmp(first.data, second.data, first.size) == 0 &&
+           memcmp(x->demand.members, y->demand.members, words * sizeof(uint64_t)) == 0 &&
+           x->assoc_policy == y->assoc_policy && x->reservation == y->reservation && x->bar == y->bar;
+}
+
+bool shape_table_would_make(const struct shape_table *table, const struct partition *partition, const JobSpec *spec,
+                            const struct shape *shape)
+{
+    struct error unused;
+    struct shape_table *fresh = shape_table_new(table->books, table->policy);
+    const struct shape *made = shape_table_get(fresh, partition, spec, UNLIMITED, &unused);
+    bool is_alike = made && shape ? are_alike(made, shape) : made == shape;
+    shape_table_free(fresh);
+    return is_alike;
 }

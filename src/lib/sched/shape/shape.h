@@ -82,3 +82,6 @@ struct shape *shape_table_get(struct shape_table *table, const struct partition 
 /* Whether shape_table_put() would free the shape. */
 bool shape_has_one_user(const struct shape *shape);
 void shape_table_put(struct shape_table *table, struct shape *shape);
+/* See sched_would_make_shape(). */
+bool shape_table_would_make(const struct shape_table *table, const struct partition *partition, const JobSpec *spec,
+                            const struct shape *shape);

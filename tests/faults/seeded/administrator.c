@@ -1,0 +1,86 @@
+/* An administrator, who changes the rules under the jobs and asks about them. No change keeps a job waiting for good.
+ */
+#include "world.h"
+
+#define ANY_OF(...) ((char *[]){__VA_ARGS__})[roll(COUNT(((char *[]){__VA_ARGS__})))]
+
+static Setting *setting(struct arena *arena, const char *key, const char *value)
+{
+    Setting *made = ARENA_NEW(arena, Setting, 1);
+    setting__init(made);
+    made->key = (char *)key;
+    made->value = (char *)value;
+    note("  %s=%s", key, value);
+    return made;
+}
+
+static void change_partition(struct arena *arena)
+{
+    static const char *const choices[][3] = {{"LLN", "YES", "NO"},
+                                             {"MaxTime", "600", "UNLIMITED"},
+                                             {"PriorityJobFactor", "1", "5"},
+                                             {"DefMemPerCPU", "1", "2"}};
+    const char *const *choice = choices[roll(COUNT(choices))];
+    Amendment change = AMENDMENT__INIT;
+    change.name = ANY_OF("low", "high");
+    note("partition %s is changed", change.name);
+    change.settings = (Setting *[]){setting(arena, choice[0], choice[1 + roll(2)])};
+    change.n_settings = 1;
+    users_send_as_root(MESSAGE(CHANGE_PARTITION, change_partition, &change));
+}
+
+static void change_node(struct arena *arena)
+{
+    Amendment change = AMENDMENT__INIT;
+    change.name = (char *)world.nodes[roll(NODES)].name;
+    note("node %s is changed", change.name);
+    change.settings = (Setting *[]){setting(arena, ANY_OF("Weight", "Features"), ANY_OF("1", "2"))};
+    change.n_settings = 1;
+    users_send_as_root(MESSAGE(CHANGE_NODES, change_nodes, &change));
+}
+
+static void change_qos(struct arena *arena)
+{
+    AccountChange change = ACCOUNT_CHANGE__INIT;
+    ChangeAccounts request = CHANGE_ACCOUNTS__INIT;
+    note("the QOS is changed");
+    change.verb = ACCOUNT_CHANGE__VERB__MODIFY;
+    change.entity = ACCOUNT_CHANGE__ENTITY__QOS;
+    change.where = (Setting *[]){setting(arena, "Name", "normal")};
+    change.set = (Setting *[]){setting(arena, ANY_OF("UsageFactor", "Priority"), ANY_OF("1", "3"))};
+    change.n_where = change.n_set = request.n_changes = 1;
+    request.changes = (AccountChange *[]){&change};
+    users_send_as_root(MESSAGE(CHANGE_ACCOUNTS, change_accounts, &request));
+}
+
+static void change_reservation(struct arena *arena)
+{
+    ChangeReservation request = CHANGE_RESERVATION__INIT;
+    request.verb = (ChangeReservation__Verb)roll(3);
+    note("a reservation is told to %s", record_enum_name(&change_reservation__verb__descriptor, (int)request.verb));
+    request.settings = (Setting *[]){
+        setting(arena, "ReservationName", "work"), setting(arena, "StartTime", ANY_OF("now", "now+20seconds")),
+        setting(arena, "Duration", "1"),           setting(arena, "Users", "root"),
+        setting(arena, "Flags", "IGNORE_JOBS"),    setting(arena, "Nodes", world.nodes[roll(NODES)].name),
+    };
+    request.n_settings = request.verb == CHANGE_RESERVATION__VERB__DELETE ? 1 : 6;
+    users_send_as_root(MESSAGE(CHANGE_RESERVATION, change_reservation, &request));
+}
+
+/* It only has to leave the controller unharmed. */
+static void ask_why(UNUSED struct arena *arena)
+{
+    JobRef job = JOB_REF__INIT;
+    Explain request = EXPLAIN__INIT;
+    job.id = world.orders.count ? world.orders.items[roll((uint32_t)world.orders.count)]->job_id : 0;
+    request.job = &job;
+    users_send_as_root(MESSAGE(EXPLAIN, explain, &request));
+}
+
+void administrator_act(void)
+{
+    static void (*const acts[])(struct arena * arena) = {change_partition, change_node, change_qos, change_reservation,
+                                                         ask_why};
+    SCOPED(arena, arena);
+    acts[roll(COUNT(acts))](&arena);
+}
