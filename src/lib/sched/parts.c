@@ -19,7 +19,6 @@ static void add_own_parts(struct sched_parts *parts)
         .fits = parts->fits,
         .reach = parts->reach,
     });
-    parts->scratch = xcalloc(parts->view->cluster->nodes.count, sizeof(struct pool));
 }
 
 void sched_parts_init(struct sched_parts *parts, const struct cluster *cluster, struct policy *policy)
@@ -31,6 +30,7 @@ void sched_parts_init(struct sched_parts *parts, const struct cluster *cluster, 
     parts->queue = ticket_queue_new(cluster);
     parts->weighing = weighing_new(cluster, policy, parts->queue);
     parts->hold_outs = hold_outs_new();
+    parts->scratch = xcalloc(cluster->nodes.count, sizeof(struct pool));
     add_own_parts(parts);
 }
 
@@ -43,12 +43,12 @@ void sched_parts_borrow(struct sched_parts *parts, const struct sched_parts *ori
     parts->queue = original->queue;
     parts->loan = queue_loan_new(parts->queue, borrower);
     parts->hold_outs = hold_outs_copy(original->hold_outs);
+    parts->scratch = original->scratch;
     add_own_parts(parts);
 }
 
 void sched_parts_done(struct sched_parts *parts)
 {
-    free(parts->scratch);
     failure_cache_free(parts->failures);
     reach_cache_free(parts->reach);
     fit_cache_free(parts->fits);
@@ -62,6 +62,7 @@ void sched_parts_done(struct sched_parts *parts)
     if (parts->loan) {
         queue_loan_free(parts->loan);
     } else {
+        free(parts->scratch);
         weighing_free(parts->weighing);
         ticket_queue_free(parts->queue);
         shape_table_free(parts->shapes);

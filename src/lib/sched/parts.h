@@ -19,7 +19,7 @@ struct sched_parts {
     struct shape_table *shapes;
 
     struct ticket_queue *queue;
-    struct queue_loan *loan; /* of a what-if, whose shapes and queue are borrowed; or NULL */
+    struct queue_loan *loan; /* of a what-if, whose shapes, queue and scratch are borrowed; or NULL */
     struct walk *walk;
     struct weighing *weighing; /* NULL in a what-if */
     struct hold_outs *hold_outs;

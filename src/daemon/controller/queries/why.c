@@ -1,6 +1,8 @@
 #include "daemon/controller/queries/why.h"
 
 #include "daemon/controller/auth/rights.h"
+#include "daemon/controller/core/errands.h"
+#include "daemon/controller/core/holds.h"
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/jobs/admit.h"
 #include "daemon/controller/jobs/queue.h"
@@ -79,20 +81,31 @@ static bool awaits_groups(const struct call *call, const struct job *job)
     return call->names->awaited;
 }
 
-static void explain_pending(const struct call *call, const struct job *job, Explanation *explanation)
+enum stage { BLOCKERS, START, CHANGES };
+
+/* On a large cluster each stage may take a turn of the loop. */
+struct explaining {
+    struct errand errand;
+    uint32_t job_id;
+    int64_t spec_id;
+    enum stage stage;
+    bool is_changeable;
+    Explanation *explanation;
+};
+
+/* `as_queued` is filled in, and must last as long as the result. */
+static struct inquiry inquiry_about(const struct call *call, const struct job *job, struct sched_job *as_queued)
 {
-    SCOPED(buf, asked);
     struct controller *controller = call->controller;
-    bool brief = call->message->explain->brief;
-    struct sched_job as_queued = job->sched;
-    as_queued.ages_since = as_queued.ages_since ? as_queued.ages_since : now_s(controller);
-    struct inquiry inquiry = {
+    *as_queued = job->sched;
+    as_queued->ages_since = as_queued->ages_since ? as_queued->ages_since : now_s(controller);
+    return (struct inquiry){
         .sched = controller->sched,
         .now = now_s(controller),
         .id = job->record->id,
         .priority = spec_priority(job->spec->record),
         .spec = job->spec->record,
-        .job = &as_queued,
+        .job = as_queued,
         .shapes = job->spec->shapes.items,
         .shape_count = job->spec->shapes.count,
         .context = call,
@@ -103,27 +116,86 @@ static void explain_pending(const struct call *call, const struct job *job, Expl
         .hides_reservations = caller_is_kept_from(call, PRIVATE_RESERVATIONS),
         .hides_nodes = caller_is_kept_from(call, PRIVATE_NODES),
     };
+}
+
+/* Returns whether a change to its request could start it. */
+static bool explain_blockers(const struct inquiry *inquiry, const struct job *job, Explanation *explanation)
+{
+    SCOPED(buf, asked);
+    const struct call *call = inquiry->context;
     format_totals(&asked, job_asked(job->record));
     explain_detail(explanation, "it asks for %s%s in partition %s", asked.data,
                    job->spec->record->exclusive ? ", with no other job on its nodes (--exclusive)," : "",
                    job->spec->record->partition);
     if (*job->record->restart_cause)
         explain_detail(explanation, "it was requeued: %s", job->record->restart_cause);
-    bool changeable = explain_kept_back(call, job, explanation);
-    if (inquiry.shape_count)
-        explain_waiting(&inquiry, explanation);
+    bool is_changeable = explain_kept_back(call, job, explanation);
+    if (inquiry->shape_count)
+        explain_waiting(inquiry, explanation);
     explain_rank(call, job, explanation);
     if (sched_is_queued(&job->sched)) {
         struct pending_cause cause = sched_pending_cause(&job->sched);
         record_set_text(&explanation->reason,
                         cause.reason == REASON__OverLimit ? cause.limit->reason : reason_name(cause.reason));
-        if (!brief)
-            explain_start(&inquiry, explanation);
     }
-    if (changeable && inquiry.shape_count && !brief)
-        explain_changes(&inquiry, explanation);
+    return is_changeable;
+}
+
+static void explain_pending(const struct call *call, const struct job *job, struct explaining *explaining)
+{
+    struct sched_job as_queued;
+    struct inquiry inquiry = inquiry_about(call, job, &as_queued);
+    Explanation *explanation = explaining->explanation;
+    enum stage last = call->message->explain->brief ? BLOCKERS : CHANGES;
+    do {
+        if (explaining->stage == BLOCKERS)
+            explaining->is_changeable = explain_blockers(&inquiry, job, explanation);
+        else if (explaining->stage == START && sched_is_queued(&job->sched))
+            explain_start(&inquiry, explanation);
+        else if (explaining->stage == CHANGES && explaining->is_changeable && inquiry.shape_count)
+            explain_changes(&inquiry, explanation);
+    } while (++explaining->stage <= last && hold_has_time(call->controller));
+
+    if (explaining->stage <= last) {
+        call_await_turn(call);
+        return;
+    }
     explain_sum_up(explanation);
     explain_hide_private(&inquiry, explanation);
+    call_answer(call, MESSAGE(EXPLANATION, explanation, explanation));
+}
+
+static void release(UNUSED struct controller *controller, struct errand *errand)
+{
+    struct explaining *explaining = CONTAINER_OF(errand, struct explaining, errand);
+    record_free(explaining->explanation);
+    free(explaining);
+}
+
+static struct explaining *begin_explaining(const struct call *call, const struct job *job)
+{
+    struct explaining *explaining = xcalloc(1, sizeof(*explaining));
+    *explaining = (struct explaining){
+        .errand = {.release = release},
+        .job_id = job->record->id,
+        .spec_id = job->spec->id,
+        .explanation = explanation_new(job->record, job->spec->record),
+    };
+    call->peer->errand = &explaining->errand;
+    return explaining;
+}
+
+/* False, having dropped what was done, if the job has started or been changed meanwhile. */
+static bool go_on_explaining(const struct call *call)
+{
+    struct explaining *explaining = CONTAINER_OF(call->peer->errand, struct explaining, errand);
+    const struct job *job = job_find(call->controller, explaining->job_id);
+    if (job && job_phase(job->record) == JOB_PENDING && job->spec->id == explaining->spec_id) {
+        explain_pending(call, job, explaining);
+        return true;
+    }
+    errand_end(call->controller, call->peer);
+    return false;
 }
 
 /* 0 if the caller has none in memory. */
@@ -158,6 +230,8 @@ bool handle_explain(const struct call *call)
     struct controller *controller = call->controller;
     const Explain *request = call->message->explain;
     JobRef ref = request->job ? *request->job : (JobRef)JOB_REF__INIT;
+    if (call->peer->errand && go_on_explaining(call))
+        return true;
     if (queue_awaits_pass(controller)) {
         call_park(call, NEWS_OF_PASS);
         return true;
@@ -173,11 +247,13 @@ bool handle_explain(const struct call *call)
     }
     if (awaits_groups(call, job))
         return false;
+    if (job_phase(job->record) == JOB_PENDING) {
+        explain_pending(call, job, begin_explaining(call, job));
+        return true;
+    }
     Explanation *explanation = explanation_new(job->record, job->spec->record);
     JobInfo info;
-    if (job_phase(job->record) == JOB_PENDING)
-        explain_pending(call, job, explanation);
-    else if (find_job(call, job->record->id, &info))
+    if (find_job(call, job->record->id, &info))
         explain_running(controller->cluster, &info, now_s(controller), explanation);
     call_answer(call, MESSAGE(EXPLANATION, explanation, explanation));
     record_free(explanation);

@@ -9,7 +9,7 @@ struct books {
     bool *usable;
     bool *is_overdrawn; /* jobs hold what the node lacks, or one thing twice, so a release cannot simply be added */
     struct node_kinds *kinds;
-    bool borrows_kinds;
+    bool is_copy; /* which borrows the kinds, and the whole pools */
     struct change_log *changes;
     VEC(struct sched_reservation *) ended_reservations;
     uint64_t effort;
@@ -23,21 +23,18 @@ static void index_nodes(struct books *books)
         free_index_be_naive(books->view.free_index);
 }
 
-static struct books *books_with_kinds(const struct cluster *cluster, struct node_kinds *kinds)
+static struct books *books_of(const struct cluster *cluster, struct node_kinds *kinds, struct pool *whole)
 {
     size_t count = cluster->nodes.count;
     struct books *books = xcalloc(1, sizeof(*books));
-    books->whole = xcalloc(count, sizeof(struct pool));
-    books->serving = xcalloc(count, sizeof(struct pool));
-    books->free = xcalloc(count, sizeof(struct pool));
+    size_t size = count * sizeof(struct pool);
+    books->whole = whole;
+    books->serving = memcpy(xrealloc(NULL, size), whole, size);
+    books->free = memcpy(xrealloc(NULL, size), whole, size);
     books->usable = xcalloc(count, sizeof(bool));
     books->is_overdrawn = xcalloc(count, sizeof(bool));
     books->kinds = kinds;
     books->changes = change_log_new(count);
-    for (size_t i = 0; i < count; i++) {
-        pool_fill(&books->whole[i], &cluster->nodes.items[i]);
-        books->free[i] = books->serving[i] = books->whole[i];
-    }
 
     books->view = (struct books_view){
         .cluster = cluster,
@@ -56,13 +53,16 @@ static struct books *books_with_kinds(const struct cluster *cluster, struct node
 
 struct books *books_new(const struct cluster *cluster)
 {
-    return books_with_kinds(cluster, node_kinds_new(cluster));
+    struct pool *whole = xcalloc(cluster->nodes.count, sizeof(struct pool));
+    for (size_t i = 0; i < cluster->nodes.count; i++)
+        pool_fill(&whole[i], &cluster->nodes.items[i]);
+    return books_of(cluster, node_kinds_new(cluster), whole);
 }
 
 struct books *books_new_like(const struct books *original)
 {
-    struct books *books = books_with_kinds(original->view.cluster, original->kinds);
-    books->borrows_kinds = true;
+    struct books *books = books_of(original->view.cluster, original->kinds, original->whole);
+    books->is_copy = true;
     for (uint32_t node = 0; node < books->view.cluster->nodes.count; node++) {
         books_set_usable(books, node, original->usable[node]);
         books_set_gpus_out(books, node, ~original->serving[node].gpus);
@@ -100,9 +100,10 @@ void books_free(struct books *books)
     alloc_index_done(&books->view.booked);
     free_index_free(books->view.free_index);
     change_log_free(books->changes);
-    if (!books->borrows_kinds)
+    if (!books->is_copy) {
         node_kinds_free(books->kinds);
-    free(books->whole);
+        free(books->whole);
+    }
     free(books->serving);
     free(books->free);
     free(books->usable);

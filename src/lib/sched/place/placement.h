@@ -23,7 +23,8 @@ static inline void placement_done(struct placement *placement)
 /* Replaces the parts of `to` with copies of those of `from`. */
 static inline void placement_assign(struct placement *to, const struct placement *from)
 {
-    to->count = 0;
-    VEC_EACH (part, from)
-        VEC_PUSH(to, *part);
+    if (to->capacity < from->count) /* parts are large, so it gets no room to spare */
+        to->items = xrealloc(to->items, (to->capacity = from->count) * sizeof(struct part));
+    for (to->count = 0; to->count < from->count; to->count++)
+        to->items[to->count] = from->items[to->count];
 }
