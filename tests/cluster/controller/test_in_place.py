@@ -1,5 +1,6 @@
 """Changes to the rules under a queue that is too long for one stint, and questions about it."""
 
+import base64
 import json
 from collections import Counter
 
@@ -8,6 +9,7 @@ from harness import CONF, wait_for
 from wire import dial, frame, kind_of
 
 JOBS = 1500
+SCRIPT = base64.b64encode(b"#!/bin/sh\nsleep 1000\n").decode()
 TWO_PARTITIONS = CONF + "NodeName=spare CPUs=2 RealMemory=1000\nPartitionName=spare Nodes=spare\n"
 
 
@@ -18,7 +20,7 @@ def fill(cluster, **spec):
         while len(ids) < JOBS:
             line.put(b"".join(frame(submit={
                 "spec": {"time_limit_min": 11 + len(ids) + i, **spec},
-                "payload": {"script": b"#!/bin/sh\nsleep 1000\n"}}) for i in range(100)))
+                "payload": {"script": SCRIPT}}) for i in range(100)))
             for answer in (line.next() for _ in range(100)):
                 assert kind_of(answer) == "submitted", answer
                 ids.append(answer.submitted.job_id)

@@ -1,8 +1,8 @@
-/* levels: the insides of the ticket queue, for ticket_queue.c, which keeps them, and walk.c, which goes through them.
- */
+/* levels: the insides of the ticket queue, and how each level's standing follows from the one below. Only
+ * ticket_queue.c, which keeps them, and walk.c, which goes through them, include this. */
 #pragma once
 
-#include "lib/sched/queue/ticket_queue.h"
+#include "lib/sched/queue/ticket.h"
 #include "lib/sched/queue/turn_tree.h"
 
 struct class_queue {
@@ -65,3 +65,12 @@ static inline struct ticket *first_ticket(const struct shape_queue *shape_queue)
 uint64_t shape_queue_turn(const struct ticket_queue *queue, const struct shape_queue *shape_queue);
 /* Call when the shape's first job may have changed. */
 void shape_queue_update(struct ticket_queue *queue, struct shape_queue *shape_queue);
+
+/* Call when the time or its owner's points have changed. */
+void lane_set_offsets(const struct ticket_queue *queue, struct lane_queue *lane);
+/* False if it has no job, or is parked. */
+bool lane_find_standing(const struct lane_queue *lane, struct standing *standing);
+/* Gives it that standing in its class. */
+void lane_update(struct lane_queue *lane);
+/* Does nothing if it is not parked. Its standing must be updated afterwards. */
+void lane_unpark(struct ticket_queue *queue, struct lane_queue *lane);

@@ -1,8 +1,6 @@
 #include "lib/sched/queue/ticket_queue.h"
 
 #include <assert.h>
-#include <float.h>
-#include <math.h>
 
 #include "lib/sched/queue/levels.h"
 
@@ -54,92 +52,6 @@ void ticket_queue_free(struct ticket_queue *queue)
     free(queue);
 }
 
-/* ---- Standings ---- */
-
-static void set_offsets(const struct ticket_queue *queue, struct lane_queue *lane)
-{
-    if (!lane->owner)
-        return;
-    /* A job from a time that has yet to come has no age, and not less than none. */
-    double age = priority_age_points(queue->rules, MAX(queue->priority_time, lane->youngest));
-    /* The trees add up in another order than priority_sum() does, and their bounds must not fall short of it. */
-    double slack = 2 * PRIORITY_ROUNDING + 8 * DBL_EPSILON * (age + UINT32_MAX);
-    lane->offsets.points[STILL_AGEING] = lane->owner_points + age + slack;
-    lane->offsets.points[FULLY_AGED] = lane->owner_points + queue->rules->age + slack;
-}
-
-static bool find_lane_standing(const struct lane_queue *lane, struct standing *standing)
-{
-    uint64_t turn = turn_tree_first_turn(lane->shapes.root, &lane->offsets);
-    if (turn == NO_TURN || lane->in_parked.place)
-        return false;
-    *standing = (struct standing){
-        .points = {turn_priority(turn), turn_priority(turn)},
-        .id = turn_id(turn),
-        .size = lane->shapes.root->branch.least,
-    };
-    return true;
-}
-
-static void place_lane(struct lane_queue *lane)
-{
-    struct standing standing;
-    turn_tree_set(&lane->in_class, find_lane_standing(lane, &standing) ? &standing : NULL);
-}
-
-static void unpark(struct ticket_queue *queue, struct lane_queue *lane)
-{
-    if (!lane->in_parked.place)
-        return;
-    heap_remove(&queue->parked.items[lane->parked_on], &lane->in_parked);
-    queue->parked_count--;
-}
-
-static struct standing standing_of(const struct ticket_queue *queue, const struct ticket *ticket)
-{
-    const struct priority_factors *factors = shape_priority_factors(ticket->shape);
-    double points = factors ? factors->points : ticket_given_priority(ticket);
-    double unborn = factors ? priority_age_points(queue->rules, ticket->job->ages_since) : 0;
-    return (struct standing){
-        .points = {[STILL_AGEING] = points - unborn, [FULLY_AGED] = points},
-        .id = ticket_job_id(ticket),
-        .size = shape_size(ticket->shape),
-    };
-}
-
-void shape_queue_update(struct ticket_queue *queue, struct shape_queue *shape_queue)
-{
-    struct lane_queue *lane = shape_queue->lane;
-    const struct ticket *first = first_ticket(shape_queue);
-    if (first) {
-        struct standing standing = standing_of(queue, first);
-        turn_tree_set(&shape_queue->in_lane, &standing);
-        if (first->job->ages_since > lane->youngest) {
-            lane->youngest = first->job->ages_since;
-            set_offsets(queue, lane);
-        }
-        if (!shape_size_is_at_least(standing.size, lane->parked_from))
-            unpark(queue, lane);
-    } else {
-        turn_tree_set(&shape_queue->in_lane, NULL);
-        if (turn_tree_first_turn(lane->shapes.root, &lane->offsets) == NO_TURN)
-            unpark(queue, lane);
-    }
-    place_lane(lane);
-}
-
-uint64_t shape_queue_turn(const struct ticket_queue *queue, const struct shape_queue *shape_queue)
-{
-    const struct ticket *first = first_ticket(shape_queue);
-    if (!first)
-        return NO_TURN;
-    if (!shape_queue->lane->owner)
-        return first->item.key;
-    double points = shape_priority_factors(first->shape)->points + shape_queue->lane->owner_points;
-    uint32_t priority = priority_sum(queue->rules, points, first->job->ages_since, queue->priority_time);
-    return queue_turn(priority, ticket_job_id(first));
-}
-
 /* ---- Adding and removing ---- */
 
 static struct lane_queue *get_lane(struct ticket_queue *queue, const struct shape *shape)
@@ -155,7 +67,7 @@ static struct lane_queue *get_lane(struct ticket_queue *queue, const struct shap
     if (shape_priority_factors(shape)) {
         lane->owner = shape_assoc_policy(shape);
         lane->owner_points = priority_owner_points(lane->owner);
-        set_offsets(queue, lane);
+        lane_set_offsets(queue, lane);
     }
     return lane;
 }
@@ -351,9 +263,9 @@ static bool weigh_lane(void *context, struct turn_tree_item *item, struct standi
         if (item->has_standing && (reordering->has_aged || points != lane->owner_points))
             reordering->has_changed = true;
         lane->owner_points = points;
-        set_offsets(reordering->queue, lane);
+        lane_set_offsets(reordering->queue, lane);
     }
-    return find_lane_standing(lane, standing);
+    return lane_find_standing(lane, standing);
 }
 
 bool ticket_queue_reorder(struct ticket_queue *queue, int64_t time, bool has_new_points)
@@ -375,22 +287,22 @@ bool ticket_queue_reorder(struct ticket_queue *queue, int64_t time, bool has_new
 void ticket_queue_park(struct ticket_queue *queue, const struct shape *shape, struct shape_size from, uint32_t counter)
 {
     struct lane_queue *lane = find_shape_queue(queue, shape)->lane;
-    unpark(queue, lane);
+    lane_unpark(queue, lane);
     while (queue->parked.count <= counter)
         VEC_PUSH(&queue->parked, (struct heap){0});
     lane->parked_on = counter;
     lane->parked_from = from;
     heap_put(&queue->parked.items[counter], &lane->in_parked, 0);
     queue->parked_count++;
-    place_lane(lane);
+    lane_update(lane);
 }
 
 void ticket_queue_wake(struct ticket_queue *queue, uint32_t counter)
 {
     while (counter < queue->parked.count && queue->parked.items[counter].count) {
         struct lane_queue *lane = CONTAINER_OF(heap_first(&queue->parked.items[counter]), struct lane_queue, in_parked);
-        unpark(queue, lane);
-        place_lane(lane);
+        lane_unpark(queue, lane);
+        lane_update(lane);
     }
 }
 
