@@ -17,7 +17,7 @@ BUGS = {
                                   "an id is reused|a job is lost"),
     "launches as soon as the script is read": ("daemon/controller/core/outbox.c",
                                                "!commit_has_stored(controller, batch_number)", "false",
-                                               "an attempt starts twice|a job is lost|a GPU has two holders"),
+                                               "an attempt starts twice|a job is lost|a job starts too soon"),
     "drops the orders behind a launch": ("daemon/controller/jobs/orders.c",
                                          "frame_put(&parked->followers, MESSAGE(ORDER, order, order));", "{}",
                                          "a job never ends"),

@@ -158,6 +158,7 @@ static bool advance_history(struct controller *controller)
         if (!purging->rest.has_begun && !jobs_expire_before(controller, purging->rest.before[PURGE_JOBS]))
             return true;
         start_piece(controller);
+        return false;
     }
     /* A job that has yet to check its conditions may need what the piece deletes. */
     if (!purging->piece_is_read || reviews_are_due(controller) || past_jobs_keep_jobs_waiting(controller))
