@@ -59,6 +59,19 @@ def test_an_srun_whose_node_cannot_start_it_runs_once_when_it_can(site, faults):
 
 
 @needs_root
+@needs_preload
+def test_a_job_whose_user_is_not_found_in_a_minute_goes_back_to_the_queue(site, faults):
+    asked, slow = faults / "berth-supervisor-asked", faults / f"berth-supervisor-slow-{NOBODY}"
+    asked.touch()
+    slow.touch()
+    job = site.up(ONE_NODE).submit("--no-requeue", wrap="touch ran", user=NOBODY)
+    wait_for(lambda: str(NOBODY) in asked.read_text().split())
+    (faults / "berth-supervisor-minute-later").touch()
+    site.run("scontrol", "update", f"JobId={job}", "TimeLimit=100")  # which wakes the supervisor
+    assert_waits_for_the_node(site, job, "no answer in 60 s", slow.unlink)
+
+
+@needs_root
 def test_a_full_disk_is_reported_though_nothing_can_be_written(site):
     folder = site.state / "nodes/n1"
     folder.mkdir(parents=True)

@@ -261,6 +261,19 @@ def test_mail_or_epilogs_that_hang_delay_no_start(machine, key, at_once):
         wait_for(lambda: site.wait_file("begun").count("x"), 40 + (key == "EpilogSlurmctld"))
 
 
+def test_mail_for_which_the_queue_has_no_room_is_logged_and_not_sent(machine):
+    site = machine.cluster
+    hung = site.write_hook("hung", UNTIL_GO)
+    machine.up(site_conf("", f"MailProg={hung}\nMaxArraySize=10001\nMaxJobCount=20000").replace(" Gres=", ""))
+    site.run("scancel", site.submit("-H", "--array=1-10000", "--mail-type=END,ARRAY_TASKS"))
+    last = site.submit("-H", "--mail-type=END")
+    site.run("scancel", last)
+    log = site.state / "controller.log"
+    wait_for(lambda: f"MailProg of job {last} is not run, since 10000 like it" in log.read_text())
+    assert log.read_text().count("is not run") == 1
+    site.go()
+
+
 def test_a_job_outlives_a_controller_killed_during_its_prolog(site):
     cluster = with_programs(site, PrologSlurmctld=f"echo > hung; {UNTIL_GO}")
     job = cluster.submit(wrap="echo once >> ran")

@@ -1,7 +1,9 @@
 """Only what needs a name waits for the name service."""
 
+from contextlib import ExitStack
+
 import pytest
-from harness import BUILD, CONF, DAEMON, NOBODY, needs_preload, needs_root, wait_for
+from harness import BUILD, CONF, DAEMON, NOBODY, STRANGER, UNTIL_GO, needs_preload, needs_root, wait_for
 from hosts import CONF as LAB_CONF
 from hosts import needs_hosts
 from wire import dial, frame, kind_of
@@ -15,6 +17,7 @@ class Names:
     def __init__(self, faults):
         self.faults, self.log = faults, faults / "berth-controller-asked"
         self.log.touch()
+        self.log.chmod(0o666)  # for a controller that has given up root
 
     def times_asked(self, name):
         return self.log.read_text().split().count(str(name))
@@ -124,3 +127,43 @@ def test_the_id_for_which_root_is_given_up_is_looked_up_beside_other_work(lab):
     assert token.poll() is None
     names.release(65520)
     wait_for(token.poll, 0)
+
+
+def test_an_salloc_keeps_its_job_while_its_name_hangs_and_data_is_private(site, names):
+    site.up(CONF + "PrivateData=jobs\n")
+    first = site.stay("-N2", "--exclusive")
+    salloc = site.start("salloc", "sh", "-c", f"echo > begun; {UNTIL_GO}", user=NOBODY)
+    wait_for(lambda: site.out("squeue", "-h", "-t", "PD", "-o", "%u"), "nobody")
+    names.hang(NOBODY)
+    site.run("scontrol", "reconfigure")
+    site.end(first)
+    site.wait_file("begun")
+    assert site.field(first + 1, "%T") == "RUNNING"
+    site.go()
+    wait_for(salloc.poll, 0)
+
+
+def test_many_look_ups_that_hang_keep_no_other_from_being_made(site, names):
+    site.up()
+    users = range(STRANGER, STRANGER + 70)
+    for user in users:
+        names.hang(user)
+    with ExitStack() as lines:
+        for user in users:
+            lines.enter_context(dial(site, user)).put(frame(list_jobs={}))
+        wait_for(lambda: all(map(names.times_asked, users)))
+        assert site.field(site.submit("-H", user=DAEMON), "%u") == "daemon"
+
+
+@needs_hosts
+def test_the_time_that_a_join_has_waited_for_names_is_not_blamed_on_its_clock(lab):
+    head, names = lab["head"], Names(lab.work)
+    head.env |= {"LD_PRELOAD": str(BUILD / "tests/vendors/libnode_faults.so"), "BERTH_FAULTS": str(lab.work)}
+    line = head.start_cluster(LAB_CONF).token()
+    lab["n1"].replace("/etc/passwd", "root:x:0:0::/root:/bin/sh\nana:x:1500:100::/:/bin/sh\n")
+    names.hang(1500)
+    join = lab["n1"].start(*line)
+    wait_for(lambda: names.times_asked(1500))
+    (lab.work / "berth-controller-minute-later").touch()
+    head.run("squeue")
+    assert "clock" not in (complaint := join.communicate()[1]) and "try again" in complaint

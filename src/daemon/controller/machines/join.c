@@ -20,7 +20,8 @@ static bool check_clock_and_owner(const struct call *call, struct arena *arena)
 {
     const struct controller_io *io = call->controller->io;
     const Join *join = call->message->join;
-    double skew_s = ((double)join->time_ms - (double)io->now_ms(io->context)) / 1000;
+    int64_t waited_ms = (steady_us(call->controller) - call->names->since_us) / 1000; /* for the name service */
+    double skew_s = ((double)join->time_ms - (double)(io->now_ms(io->context) - waited_ms)) / 1000;
     if (skew_s > MAX_SKEW_S || -skew_s > MAX_SKEW_S)
         return call_refuse_machine(call,
                                    arena_printf(arena, "this machine's clock is %.0f seconds %s the controller's",

@@ -71,7 +71,8 @@ static bool check_caller(const struct call *call, const struct route *route, str
 static bool can_tell_rights(const struct call *call, const struct route *route)
 {
     const struct settings *site = &call->controller->cluster->settings;
-    if (route->trust != TRUST_NONE || (!site->private_data && !site->history.private_data))
+    bool has_secrets = site->private_data || site->history.private_data;
+    if (route->trust != TRUST_NONE || route->naming == NAME_UNUSED || !has_secrets)
         return true;
     caller_level(call);
     return call_names_are_known(call, call->err);

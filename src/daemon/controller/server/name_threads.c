@@ -3,7 +3,10 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
-enum { MAX_THREADS = 64, STACK_BYTES = 1 << 20 };
+#include "lib/net/link.h"
+
+/* If questions wait and no look-up has ended for STUCK_MS, up to USUAL_THREADS more threads are started. */
+enum { USUAL_THREADS = 64, MAX_THREADS = 1024, STUCK_MS = 1000, STACK_BYTES = 1 << 20 };
 
 struct task {
     STAILQ_ENTRY(task) link;
@@ -16,6 +19,7 @@ STAILQ_HEAD(task_list, task);
 
 struct name_threads {
     uv_async_t wake;
+    uv_timer_t *relief; /* active while questions wait for a thread; each answer puts it off */
     const struct name_service *service;
     name_answered *answered;
     void *context;
@@ -104,6 +108,23 @@ static void start_thread(struct name_threads *threads)
     pthread_attr_destroy(&attributes);
 }
 
+/* With the lock held. */
+static bool lacks_threads(const struct name_threads *threads)
+{
+    return threads->waiting_count > threads->idle_count;
+}
+
+static void on_stuck(uv_timer_t *relief)
+{
+    struct name_threads *threads = relief->data;
+    pthread_mutex_lock(&threads->lock);
+    for (size_t i = 0; i < USUAL_THREADS && lacks_threads(threads) && threads->thread_count < MAX_THREADS; i++)
+        start_thread(threads);
+    if (!lacks_threads(threads))
+        uv_timer_stop(relief);
+    pthread_mutex_unlock(&threads->lock);
+}
+
 void name_threads_ask(struct name_threads *threads, const struct name_question *question)
 {
     size_t text_size = strlen(question->text) + 1;
@@ -113,7 +134,7 @@ void name_threads_ask(struct name_threads *threads, const struct name_question *
     task->answer.outcome = LOOKUP_FAILED;
 
     pthread_mutex_lock(&threads->lock);
-    if (threads->waiting_count >= threads->idle_count && threads->thread_count < MAX_THREADS)
+    if (threads->waiting_count >= threads->idle_count && threads->thread_count < USUAL_THREADS)
         start_thread(threads);
     if (threads->thread_count) {
         STAILQ_INSERT_TAIL(&threads->waiting, task, link);
@@ -122,6 +143,8 @@ void name_threads_ask(struct name_threads *threads, const struct name_question *
     } else {
         hand_back(threads, task);
     }
+    if (lacks_threads(threads) && !uv_is_active((uv_handle_t *)threads->relief))
+        uv_timer_start(threads->relief, on_stuck, STUCK_MS, STUCK_MS);
     pthread_mutex_unlock(&threads->lock);
 }
 
@@ -140,6 +163,8 @@ static void on_wake(uv_async_t *wake)
     pthread_mutex_lock(&threads->lock);
     STAILQ_CONCAT(&done, &threads->done);
     pthread_mutex_unlock(&threads->lock);
+    if (uv_is_active((uv_handle_t *)threads->relief))
+        uv_timer_again(threads->relief);
     for (struct task *task; (task = take_first(&done));) {
         threads->answered(threads->context, &task->question, &task->answer);
         task_free(task);
@@ -151,6 +176,7 @@ struct name_threads *name_threads_new(uv_loop_t *loop, const struct name_service
 {
     struct name_threads *threads = xcalloc(1, sizeof(*threads));
     *threads = (struct name_threads){
+        .relief = timer_new(loop, threads),
         .service = service,
         .answered = answered,
         .context = context,
@@ -174,6 +200,7 @@ static void on_closed(uv_handle_t *wake)
 
 void name_threads_free(struct name_threads *threads)
 {
+    timer_free(threads->relief);
     pthread_mutex_lock(&threads->lock);
     threads->is_closing = true;
     pthread_cond_broadcast(&threads->has_work);

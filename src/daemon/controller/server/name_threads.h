@@ -1,7 +1,7 @@
 /* The threads on which the name service is asked, so that the loop never waits for it.
  *
  * Each question gets a thread to itself, up to a limit, so one that is slow delays no other. A thread is started when
- * none is idle, and is kept. */
+ * none is idle, and is kept. The limit rises while every thread hangs. */
 #pragma once
 
 #include <uv.h>
