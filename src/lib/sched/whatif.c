@@ -3,13 +3,16 @@
 #include "lib/sched/parts.h"
 #include "lib/sched/pass/pass.h"
 
-enum { MAX_EFFORT = 400000, MAX_LOOKED_AT = 2 * MAX_LISTED_AHEAD };
+enum { MAX_LOOKED_AT = 2 * MAX_LISTED_AHEAD };
+/* A short queue is allowed enough for a forecast to come to the end of it. */
+enum { MAX_EFFORT = 400000, SHORT_QUEUE = 1000, MAX_EFFORT_IF_SHORT = 3000000 };
 
 struct whatif {
     struct sched *sched;
     const struct sched_parts *parts, *original;
     struct sched_job *running; /* a stand-in for each of the original's */
     struct sched_job watched;
+    uint64_t max_effort;
     uint64_t judged_turn;
     const struct shape *judged;
     size_t bookings_left_out; /* that had a placement; the next run counts them as an opening */
@@ -74,7 +77,8 @@ struct whatif *whatif_new(struct sched *sched, const struct whatif_omissions *wi
 {
     struct whatif *whatif = xcalloc(1, sizeof(*whatif));
     const struct sched_parts *original = whatif->original = sched_parts_of(sched);
-    whatif->sched = sched_new_borrower(sched, MAX_EFFORT);
+    whatif->max_effort = ticket_queue_count_jobs(original->queue) <= SHORT_QUEUE ? MAX_EFFORT_IF_SHORT : MAX_EFFORT;
+    whatif->sched = sched_new_borrower(sched, whatif->max_effort);
     whatif->parts = sched_parts_of(whatif->sched);
     copy_running_jobs(whatif, &without->running);
     VEC_EACH (job, &without->waiting)
@@ -126,7 +130,7 @@ void whatif_watch(struct whatif *whatif, const struct sched_job *job, struct sha
 
 bool whatif_has_given_up(const struct whatif *whatif)
 {
-    return *whatif->parts->view->effort >= MAX_EFFORT;
+    return *whatif->parts->view->effort >= whatif->max_effort;
 }
 
 static void run_once(struct whatif *whatif, int64_t now)
@@ -150,11 +154,21 @@ bool whatif_run(struct whatif *whatif, int64_t now)
     return whatif->watched.alloc;
 }
 
+/* A booking is something to fall back on. It is put off, since making it before the scheduler would can change where
+ * jobs go. Returns whether it has been asked for. */
+static bool plan_if_late(struct whatif *whatif, int64_t now)
+{
+    if (*whatif->parts->view->effort + MAX_EFFORT < whatif->max_effort)
+        return false;
+    sched_want_plan(whatif->sched, now);
+    return true;
+}
+
 int64_t whatif_foresee(struct whatif *whatif, int64_t now)
 {
     const struct alloc_index *running = &whatif->parts->view->held;
     int64_t booked_for = 0;
-    sched_want_plan(whatif->sched, now);
+    bool has_plan = plan_if_late(whatif, now);
     while (!whatif_run(whatif, now)) {
         sched_booking(&whatif->watched, &booked_for);
         if (whatif_has_given_up(whatif))
@@ -167,6 +181,7 @@ int64_t whatif_foresee(struct whatif *whatif, int64_t now)
         now = MAX(now, next);
         while (running->ends.count && running->ends.items->alloc->end <= now)
             sched_release(whatif->sched, running->ends.items->alloc->job);
+        has_plan = has_plan || plan_if_late(whatif, now);
     }
     return now;
 }
@@ -184,7 +199,10 @@ bool whatif_would_start(struct whatif *whatif, struct shape *shape, uint32_t pri
 
 const struct alloc *whatif_alloc(const struct whatif *whatif)
 {
-    return whatif->watched.alloc;
+    int64_t unused;
+    if (whatif->watched.alloc || !whatif_has_given_up(whatif))
+        return whatif->watched.alloc;
+    return sched_booking(&whatif->watched, &unused);
 }
 
 const struct sched_reservation *whatif_find_reservation(const struct whatif *whatif, int64_t now)

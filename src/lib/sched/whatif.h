@@ -6,7 +6,8 @@
  * when the what-if is freed. So the length of the queue costs nothing. Meanwhile the scheduler may be asked for shapes
  * and about its nodes and running jobs, and nothing else; it has one what-if at a time.
  *
- * A what-if gives up when it has done a few milliseconds' work. That is counted, and not timed. */
+ * A what-if gives up when it has done a few milliseconds' work, or some tens if the queue is short. That is
+ * counted, and not timed. */
 #pragma once
 
 #include "lib/sched/sched.h"
@@ -51,7 +52,7 @@ const struct sched_reservation *whatif_find_reservation(const struct whatif *wha
 /* When the watched job starts if every job uses all its time: NEVER if that depends on one with no limit, and 0 if it
  * is too far ahead to work out. If the what-if gives up once the job is booked, it is the time of that. */
 int64_t whatif_foresee(struct whatif *whatif, int64_t now);
-/* What the watched job was given, or NULL. */
+/* What the watched job was given; if the what-if has given up, what is booked for it; or NULL. */
 const struct alloc *whatif_alloc(const struct whatif *whatif);
 
 /* Whether a job submitted now would start at once. After the first call, the what-if is good only for more such calls,

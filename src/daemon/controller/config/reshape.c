@@ -105,6 +105,11 @@ void reshape_stale_jobs(struct controller *controller)
     reshaping->is_under_way = true;
 }
 
+bool reshape_is_under_way(const struct controller *controller)
+{
+    return controller->reshaping->is_under_way;
+}
+
 void reshape_give_up(struct controller *controller)
 {
     while (stale_shapes_put_one(controller))
@@ -113,7 +118,7 @@ void reshape_give_up(struct controller *controller)
 
 void call_answer_when_reshaped(const struct call *call, const Message *answer)
 {
-    if (call->controller->reshaping->is_under_way)
+    if (reshape_is_under_way(call->controller))
         peer_park(call->controller, call->peer, answer, NEWS_OF_RESHAPING);
     else
         call_answer(call, answer);

@@ -11,6 +11,7 @@ void reshaping_free(struct reshaping *reshaping);
 
 /* Call after any change in place, once the cohorts that it bears on have been made stale. */
 void reshape_stale_jobs(struct controller *controller);
+bool reshape_is_under_way(const struct controller *controller);
 /* For a scheduler that is being taken down, and has no jobs left. */
 void reshape_give_up(struct controller *controller);
 

@@ -2,7 +2,9 @@
 
 #include "daemon/controller/auth/machine_auth.h"
 #include "daemon/controller/auth/rights.h"
+#include "daemon/controller/config/reshape.h"
 #include "daemon/controller/core/holds.h"
+#include "daemon/controller/core/parked.h"
 #include "daemon/controller/core/shutdown.h"
 #include "daemon/controller/core/statistics.h"
 #include "daemon/controller/jobs/admit.h"
@@ -274,6 +276,9 @@ bool handle_submit(const struct call *call)
         return acknowledge(call, earlier);
     if (call->peer->errand)
         return go_on_with_array(call);
+    /* It would be told that it has not started, though there may be room. */
+    if (kind != JOB_KIND__BATCH && reshape_is_under_way(call->controller) && queue_awaits_pass(call->controller))
+        return call_await_read(call, NEWS_OF_PASS);
 
     user_cache_name(call->controller->users, call->caller->uid);
     user_cache_group_name(call->controller->users, call->caller->gid);

@@ -214,9 +214,9 @@ void ticket_queue_put_back(struct ticket_queue *queue, struct sched_job *job, st
 
 /* ---- Questions ---- */
 
-bool ticket_queue_is_empty(const struct ticket_queue *queue)
+size_t ticket_queue_count_jobs(const struct ticket_queue *queue)
 {
-    return !queue->job_count;
+    return queue->job_count;
 }
 
 bool ticket_queue_is_first_of_shape(const struct ticket_queue *queue, const struct ticket *ticket)

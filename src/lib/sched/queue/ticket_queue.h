@@ -46,7 +46,7 @@ void ticket_queue_substitute(struct ticket_queue *queue, struct sched_job *job, 
 /* Removes the stand-in, if that is not NULL and is still queued. */
 void ticket_queue_put_back(struct ticket_queue *queue, struct sched_job *job, struct sched_job *stand_in);
 
-bool ticket_queue_is_empty(const struct ticket_queue *queue);
+size_t ticket_queue_count_jobs(const struct ticket_queue *queue);
 /* These two look at the ticket's own shape alone, and leave out the tickets that a walk has set aside. */
 bool ticket_queue_is_first_of_shape(const struct ticket_queue *queue, const struct ticket *ticket);
 bool ticket_queue_is_last_of_shape(const struct ticket_queue *queue, const struct ticket *ticket);

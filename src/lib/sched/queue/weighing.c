@@ -56,5 +56,5 @@ bool weighing_run(struct weighing *weighing, double now, size_t shape_count, boo
 
 int64_t weighing_next_time(const struct weighing *weighing)
 {
-    return ticket_queue_is_empty(weighing->queue) ? NEVER : weighing->ages_at;
+    return ticket_queue_count_jobs(weighing->queue) ? weighing->ages_at : NEVER;
 }

@@ -7,7 +7,7 @@
 #include "lib/sched/whatif.h"
 #include "support.h"
 
-enum { NODES = 4, START = 1000000, FEW = 2000, MANY = 20000 };
+enum { NODES = 4, START = 1000000, ORDINARY = 900, FEW = 2000, MANY = 20000 };
 
 #define CLUSTER                                                                                                        \
     "GresTypes=gpu\nLicenses=tool:2\nSelectTypeParameters=CR_Core_Memory\nAccountingStorageEnforce=limits\n"           \
@@ -181,6 +181,29 @@ TEST(an_event_takes_no_more_work_with_ten_times_the_queue)
     }
 }
 
+/* The jobs run in waves of an hour, one to each GPU. */
+TEST(a_forecast_reaches_the_end_of_a_short_queue)
+{
+    struct hardship hardship = {"a full cluster", .gres = "gpu:1"};
+    struct world world = world_new(&hardship);
+    struct job *last = NULL;
+    while (world.count < ORDINARY) {
+        JobSpec spec = next_spec(&world);
+        spec.mem_mb = 1000 - world.count;
+        spec.time_limit_min = 60;
+        last = submit(&world, &spec);
+    }
+    settle(&world);
+
+    SCOPED(whatif_omissions, without);
+    whatif_omit_waiting(&without, &last->sched);
+    struct whatif *whatif = whatif_new(world.sched, &without);
+    whatif_watch(whatif, &last->sched, &last->shape, 1, NULL, 1, ORDINARY);
+    assert_int_equal(whatif_foresee(whatif, world.now), START + (ORDINARY - 1) / (4 * NODES) * 3600);
+    whatif_free(whatif);
+    world_done(&world);
+}
+
 static uint64_t turn_of(const struct world *world, const struct job *job)
 {
     return queue_turn(sched_priority(world->sched, job->shape, &job->sched, 1), (uint32_t)(job - world->jobs) + 1);
@@ -219,6 +242,7 @@ TEST(jobs_are_taken_by_the_priorities_that_they_show_and_then_by_id)
 int main(void)
 {
     const struct CMUnitTest tests[] = {CASE(an_event_takes_no_more_work_with_ten_times_the_queue),
+                                       CASE(a_forecast_reaches_the_end_of_a_short_queue),
                                        CASE(jobs_are_taken_by_the_priorities_that_they_show_and_then_by_id)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
