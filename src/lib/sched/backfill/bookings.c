@@ -194,13 +194,16 @@ static int64_t time_to_beat(const struct bookings *bookings, const struct bookin
     return booking->goal.is_first ? NEVER : FAR_FUTURE;
 }
 
-/* Such a limit eases with time alone. */
-static bool has_limit_on_minutes(const struct booking *booking)
+/* A limit on minutes eases with time alone. One on a type of GPU may be kept by another choice of nodes, to which any
+ * job's start can lead. */
+static bool may_lift_without_opening(const struct booking *booking)
 {
     const struct assoc_policy *rules = shape_assoc_policy(booking->ticket->shape);
-    for (size_t i = 0; rules && i < rules->limits.count; i++)
-        if (limit_counts_minutes(&rules->limits.items[i]))
+    for (size_t i = 0; rules && i < rules->limits.count; i++) {
+        const struct limit *limit = &rules->limits.items[i];
+        if (limit_counts_minutes(limit) || text_after(limit->record->tres, "gres/gpu:"))
             return true;
+    }
     return false;
 }
 
@@ -212,7 +215,7 @@ static bool might_gain(const struct bookings *bookings, const struct booking *bo
     if (bookings->view->is_naive || !change_log_list_openings(bookings->changes, &booking->seen, &openings, &count))
         return true;
     if (booking->met_limit) /* which an opening on any node might have lifted */
-        return change_log_has_opening(bookings->changes, &booking->seen) || has_limit_on_minutes(booking);
+        return change_log_has_opening(bookings->changes, &booking->seen) || may_lift_without_opening(booking);
     int64_t before = time_to_beat(bookings, booking);
     if (!count || before <= bookings->now)
         return false;

@@ -23,7 +23,8 @@ static void level_add(struct counter_level *level, const struct alloc *alloc)
     }
     double amount = alloc_use_of(alloc, level->use->counter);
     if (limit_counts_minutes(level->use->limit)) {
-        int64_t end = alloc->end == NEVER ? FAR_FUTURE : alloc->end;
+        int64_t end = MAX(alloc->end, alloc->former_end);
+        end = end == NEVER ? FAR_FUTURE : end;
         amount = amount * (double)MAX(0, end - level->time) / 60;
     }
     level->sum += amount;

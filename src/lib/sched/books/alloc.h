@@ -54,6 +54,7 @@ struct alloc {
     /* The scheduler sets these too. */
     size_t index; /* in its alloc_index */
     struct limit_uses limit_uses;
+    int64_t former_end; /* of a running job, for the rest of the pass that has preempted it; or 0 */
 };
 
 void alloc_done(struct alloc *alloc);

@@ -260,7 +260,7 @@ static bool must_stop_short(const struct pass *pass)
            *pass->parts->view->effort >= pass->bounds.effort;
 }
 
-/* Returns whether it got to the end. */
+/* Returns whether it got to the end, and nothing that it went past is to be looked at again. */
 static bool walk_queue(struct pass *pass)
 {
     const struct sched_parts *parts = pass->parts;
@@ -285,7 +285,7 @@ static bool walk_queue(struct pass *pass)
             walk_leave_shape(parts->walk, ticket->shape);
     }
     walk_end(parts->walk);
-    return !ticket;
+    return !ticket && !pass->has_freed_room;
 }
 
 /* Cancels the bookings of the jobs that this pass has not found blocked. */
@@ -309,12 +309,14 @@ struct pass_report pass_run(const struct sched_parts *parts, int64_t now, bool i
     if (ticket_queue_has_parked(parts->queue))
         note_hindrance(&pass, HINDERED_BY_LIMITS);
     if (!walk_queue(&pass)) {
+        preempt_end_pass(parts->preempt);
         bookings_end_pass(parts->bookings, !pass.met_preemptor);
         pass.report.is_unsettled = true;
         return pass.report;
     }
     if (is_thorough || backfill_is_crowded(parts->backfill))
         backfill_book_all(parts->backfill);
+    preempt_end_pass(parts->preempt);
 
     /* With victims going, the jobs ahead of their preemptor may be booked sooner. */
     size_t victims;

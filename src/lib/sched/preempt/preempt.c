@@ -51,6 +51,12 @@ void preempt_begin_pass(struct preempt *preempt)
     preempt->scans.count = 0;
 }
 
+void preempt_end_pass(struct preempt *preempt)
+{
+    VEC_EACH (action, &preempt->actions)
+        action->job->alloc->former_end = 0;
+}
+
 const struct preempt_action *preempt_actions(const struct preempt *preempt, size_t *count)
 {
     *count = preempt->actions.count;
@@ -127,6 +133,7 @@ static void preempt_job(struct preempt *preempt, struct alloc *victim, const str
         books_set_yielding(preempt->books, victim, true);
     } else {
         victim->is_preempted = true;
+        victim->former_end = victim->end;
         books_set_end(preempt->books, victim, MIN(victim->end, attempt->window.now + rules->grace_s));
     }
 }

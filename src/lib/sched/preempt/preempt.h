@@ -18,6 +18,9 @@ void preempt_free(struct preempt *preempt);
 void preempt_note_gain(struct preempt *preempt);
 /* Empties the list of actions. */
 void preempt_begin_pass(struct preempt *preempt);
+/* Only now do a limit's other jobs gain the minutes that its victims have lost, so that the next pass offers those in
+ * order. */
+void preempt_end_pass(struct preempt *preempt);
 const struct preempt_action *preempt_actions(const struct preempt *preempt, size_t *count);
 
 /* During a pass: whether any running job could be made to go for one of the shape's. If none, lowers *exempt_until to

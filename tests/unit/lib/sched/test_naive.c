@@ -306,22 +306,46 @@ static bool advance(struct pair *pair)
     return true;
 }
 
+static void play(uint64_t seed)
+{
+    struct pair *pair = pair_new(seed);
+    while (advance(pair))
+        run(pair);
+    pair_free(pair);
+}
+
 TEST(its_decisions_are_those_of_a_naive_full_pass)
 {
     uint32_t seeds = SEEDS;
     assert_true(!getenv("BERTH_TURNS") || parse_u32(getenv("BERTH_TURNS"), &seeds));
-    for (uint64_t seed = 1; seed <= seeds; seed++) {
-        struct pair *pair = pair_new(seed);
-        while (advance(pair))
-            run(pair);
-        pair_free(pair);
-    }
+    for (uint64_t seed = 1; seed <= seeds; seed++)
+        play(seed);
     assert_true(seen.starts > seeds * JOBS && seen.backfilled > seeds && seen.bookings > seeds * JOBS);
     assert_true(seen.passes_saved > 0 && seen.actions > 0 && seen.forecasts > 0);
 }
 
+/* These three are rare, so each has a seed that comes to it. */
+
+TEST(a_victim_s_minutes_are_not_handed_out_in_the_middle_of_a_pass)
+{
+    play(258);
+}
+
+TEST(a_pass_stops_short_even_if_the_preemptor_that_gives_up_is_its_last_job)
+{
+    play(609);
+}
+
+TEST(a_booking_gains_when_a_start_steers_it_off_a_limited_type_of_gpu)
+{
+    play(648);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass)};
+    const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass),
+                                       CASE(a_victim_s_minutes_are_not_handed_out_in_the_middle_of_a_pass),
+                                       CASE(a_pass_stops_short_even_if_the_preemptor_that_gives_up_is_its_last_job),
+                                       CASE(a_booking_gains_when_a_start_steers_it_off_a_limited_type_of_gpu)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
