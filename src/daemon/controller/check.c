@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/run.h"
 #include "daemon/controller/nodes/gpus.h"
 #include "daemon/controller/nodes/status.h"
@@ -64,7 +65,8 @@ static void check_job(const struct controller *controller, const struct job *job
     assert((job->run != NULL) == (phase != JOB_PENDING && phase != JOB_FINISHED));
     assert((job->sched.alloc != NULL) == (job->run != NULL));
     assert(!job->client || job->client->client_of == job->record->id);
-    assert(job->in_review || (job->among_namesakes.place != 0) == (phase != JOB_FINISHED));
+    assert(job->in_review || !namesakes_are_indexed(controller) ||
+           (job->among_namesakes.place != 0) == (phase != JOB_FINISHED));
     if (job->run)
         check_run(controller, job);
     if (phase == JOB_PENDING && !job->in_review) {

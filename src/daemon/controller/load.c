@@ -4,7 +4,6 @@
 
 #include "daemon/controller/config/rebuild.h"
 #include "daemon/controller/core/notices.h"
-#include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/outcome.h"
 #include "daemon/controller/jobs/run.h"
 #include "daemon/controller/jobs/site_programs.h"
@@ -223,7 +222,6 @@ bool state_load(struct controller *controller, struct store *store, struct error
     scheduler_set_up(controller);
     jobs_all(controller, &jobs);
     VEC_EACH (job, &jobs) {
-        namesakes_place(controller, *job);
         if (job_is_over((*job)->record))
             job_count_finished(controller, *job);
         else if ((*job)->run)

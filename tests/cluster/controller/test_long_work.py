@@ -56,6 +56,14 @@ def test_listings_of_named_jobs_and_of_priorities_lose_nothing_between_their_pag
         first, *range(first + 2500, second), *range(second + 1, second + 3000)]
 
 
+def test_a_listing_of_many_arrays_has_each_task_once_in_whatever_order_they_are_named(site):
+    cluster = site.up(WIDE)
+    arrays = [cluster.submit("-H", "--array=1-900") for _ in range(8)]
+    named = [*arrays[::-1], arrays[0], f"{arrays[0]}_7", arrays[1] + 5]
+    assert cluster.out("squeue", "-hr", "-o%i", "-Si", "-j", ",".join(map(str, named))).split() == [
+        f"{job}_{task}" for job in arrays for task in range(1, 901)]
+
+
 def test_a_singleton_follows_the_renaming_of_the_jobs_before_it(site):
     cluster = site.up()
     first, second = cluster.submit("-H", "-Jx"), cluster.submit("-H", "-Jy")
@@ -116,3 +124,28 @@ def test_every_node_and_gpu_of_a_large_cluster_is_listed_once(site):
         cluster.run("scontrol", "delete", "reservation=r")
         cluster.configure(CONF)  # so that it is soon brought down
         assert line.ask(reconfigure={}).HasField("done")
+
+
+def test_job_submit_lua_sees_each_job_of_a_change_that_no_one_message_could_hold(site):
+    (site.conf / "job_submit.lua").write_text("""
+        function slurm_job_submit() return slurm.SUCCESS end
+        function slurm_job_modify(change, job)
+            if change.comment == "bad" and job.name == "599" then return slurm.ERROR end
+            if job.name == "0" then change.nice = 7 end
+            return slurm.SUCCESS
+        end""")
+    cluster = site.up()
+    with dial(cluster) as line:
+        for i in range(600):
+            line.ask(submit={"spec": {"name": str(i), "hold": True, "submit_line": "x" * 60000},
+                             "payload": {"script": "IyE="}})
+    cluster.configure(CONF + "JobSubmitPlugins=lua\n")
+    cluster.run("scontrol", "reconfigure")
+    with dial(cluster) as line:
+        def update(comment):
+            return line.ask(change_jobs={"action": "UPDATE", "filter": {"page_from": 999}, "fields": ["comment"],
+                                         "values": {"comment": comment}})
+        assert [failure.job for failure in update("bad").done.failures] == ["600"]
+        assert "bad" not in cluster.out("squeue", "-h", "-o%k")
+        assert update("good").HasField("done")
+    assert cluster.out("squeue", "-h", "-o%k %y").splitlines() == ["good 7"] * 600

@@ -1,10 +1,12 @@
 #include "daemon/controller/admin/up_down.h"
 
 #include "daemon/controller/config/partition_accounts.h"
+#include "daemon/controller/core/errands.h"
 #include "daemon/controller/core/notices.h"
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/core/shutdown.h"
 #include "daemon/controller/jobs/orders.h"
+#include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/jobs/stop.h"
 #include "daemon/controller/nodes/gpus.h"
 #include "daemon/controller/nodes/status.h"
@@ -49,16 +51,43 @@ bool handle_await_nodes(const struct call *call)
     return true;
 }
 
+struct cancelling {
+    struct review_source source;
+    uint32_t next_id, last_id;
+    uid_t by;
+    bool running_too;
+};
+
+static bool cancel_next(struct controller *controller, struct review_source *source)
+{
+    SCOPED(job_set, next);
+    struct cancelling *cancelling = CONTAINER_OF(source, struct cancelling, source);
+    jobs_from(controller, cancelling->next_id, 1, &next);
+    struct job *job = next.count ? next.items[0] : NULL;
+    if (!job || job->record->id > cancelling->last_id)
+        return false;
+    cancelling->next_id = job->record->id + 1;
+    if (cancelling->running_too || !job->run)
+        job_cancel(controller, job, cancelling->by);
+    if (cancelling->running_too && job->run) /* one that was being stopped already must hurry too */
+        job_send_control(controller, job);
+    return true;
+}
+
+static void release(struct review_source *source)
+{
+    free(CONTAINER_OF(source, struct cancelling, source));
+}
+
+/* It is done in stints, and no job starts meanwhile. */
 static void cancel_jobs(const struct call *call, bool running_too)
 {
-    SCOPED(job_set, jobs);
-    jobs_all(call->controller, &jobs);
-    VEC_EACH (job, &jobs) {
-        if (running_too || !(*job)->run)
-            job_cancel(call->controller, *job, call->caller->uid);
-        if (running_too && (*job)->run) /* one that was being stopped already must hurry too */
-            job_send_control(call->controller, *job);
-    }
+    struct cancelling *cancelling = xcalloc(1, sizeof(*cancelling));
+    *cancelling = (struct cancelling){.source = {.step = cancel_next, .release = release},
+                                      .last_id = jobs_last_id(call->controller),
+                                      .by = call->caller->uid,
+                                      .running_too = running_too};
+    reviews_add_source(call->controller, &cancelling->source);
 }
 
 static bool any_node_is_busy(const struct controller *controller)
@@ -77,8 +106,13 @@ bool handle_shutdown(const struct call *call)
     bool stops_jobs = call->message->shutdown;
     bool has_stopped_jobs = shutdown_stops_jobs(controller);
     shutdown_begin(controller, call->peer, stops_jobs);
-    if (!has_stopped_jobs)
-        cancel_jobs(call, stops_jobs);
+    if (!call->peer->errand) {
+        if (!has_stopped_jobs)
+            cancel_jobs(call, stops_jobs);
+        errand_begin_plain(call->peer);
+        call_await_turn(call);
+        return true;
+    }
     for (size_t i = 0; stops_jobs && i < nodes_count(controller); i++)
         newer_runs_kill_on(controller, node_at(controller, i));
     if (stops_jobs && any_node_is_busy(controller))

@@ -34,6 +34,24 @@ void errands_free(struct controller *controller)
     free(errands);
 }
 
+static void release_plain(UNUSED struct controller *controller, struct errand *errand)
+{
+    free(errand);
+}
+
+void errand_begin_plain(struct peer *peer)
+{
+    if (peer->errand)
+        return;
+    peer->errand = xcalloc(1, sizeof(*peer->errand));
+    peer->errand->release = release_plain;
+}
+
+bool errand_is_plain(const struct errand *errand)
+{
+    return errand->release == release_plain;
+}
+
 uint64_t errand_news(const struct errand *errand)
 {
     return NEWS_OF_ERRAND((uintptr_t)errand);

@@ -23,6 +23,10 @@ struct errands *errands_new(void);
 /* Call before the other modules are freed. */
 void errands_free(struct controller *controller);
 
+/* Gives the peer an errand that keeps nothing but its place, unless it has one. */
+void errand_begin_plain(struct peer *peer);
+bool errand_is_plain(const struct errand *errand);
+
 /* The news that it is this errand's turn, or that it has come to be first in its line. */
 uint64_t errand_news(const struct errand *errand);
 void errand_ask_for_turn(struct controller *controller, struct errand *errand);

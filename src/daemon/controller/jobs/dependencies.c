@@ -1,10 +1,12 @@
 #include "daemon/controller/jobs/dependencies.h"
 
 #include "daemon/controller/core/commit.h"
+#include "daemon/controller/core/holds.h"
 #include "daemon/controller/jobs/dependency_targets.h"
 #include "daemon/controller/jobs/dependency_text.h"
 #include "daemon/controller/jobs/dependents.h"
 #include "daemon/controller/jobs/namesakes.h"
+#include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/jobs/watches.h"
 #include "daemon/controller/tables/jobs.h"
 #include "lib/base/log.h"
@@ -108,12 +110,20 @@ static enum finding check(const struct checking *checking)
     return check_ends(checking, &targets);
 }
 
-/* Takes the numbers out of the watch, in order. */
-static void take_due(struct watch *watch, int64_t now, struct numbers *due)
+/* Takes the numbers out of the watch, in order. Conditions are first checked a few in each review, and news of them is
+ * left for the last of those. */
+static void take_due(struct controller *controller, struct watch *watch, struct numbers *due)
 {
-    *due = watch->due;
-    watch->due = (struct numbers){0};
-    if (watch->delayed_until <= now) {
+    while (watch->unseen < watch->unseen_end && hold_is_few(controller, due->count + 1))
+        VEC_PUSH(due, watch->unseen++);
+    if (watch->unseen < watch->unseen_end) {
+        job_review_soon(controller, watch->job);
+        return;
+    }
+    VEC_EACH (number, &watch->due)
+        VEC_PUSH(due, *number);
+    numbers_done(&watch->due);
+    if (watch->delayed_until <= now_s(controller)) {
         VEC_EACH (number, &watch->delayed)
             VEC_PUSH(due, *number);
         watch->delayed.count = 0;
@@ -141,7 +151,7 @@ static void check_due(struct controller *controller, struct watch *watch, int64_
 {
     SCOPED(numbers, due);
     const Job *record = watch->job->record;
-    take_due(watch, now_s(controller), &due);
+    take_due(controller, watch, &due);
     VEC_EACH (number, &due) {
         size_t at = numbers_count_below(&watch->numbers, *number);
         if (at == record->n_conditions || watch->numbers.items[at] != *number || record->conditions[at]->failed)

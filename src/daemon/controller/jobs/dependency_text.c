@@ -13,12 +13,25 @@ void conditions_drop(Job *record)
         record_free(record->conditions[--record->n_conditions]);
 }
 
+/* Quicker than record_clone(), which packs and unpacks. */
+static Condition *condition_copy(const Condition *condition)
+{
+    Condition *copy = record_new(&condition__descriptor);
+    ProtobufCMessage base = copy->base;
+    *copy = *condition;
+    copy->base = base;
+    copy->label = (char *)protobuf_c_empty_string;
+    record_set_text(&copy->label, condition->label);
+    return copy;
+}
+
 /* The reading of one --dependency. */
 struct reading {
     struct controller *controller;
     Job *record;
-    struct map texts;      /* the clauses and ids that have been read, as a set */
-    struct map conditions; /* what the record has, as a set */
+    struct map texts;      /* the lists of tasks that have been read, as a set */
+    struct map conditions; /* the first so many that the record has, as a set */
+    uint32_t highest_id;
     struct error *err;
 };
 
@@ -28,22 +41,55 @@ static void reading_done(struct reading *reading)
     map_done(&reading->conditions);
 }
 
+struct condition_key {
+    uint32_t kind, job_id, delay_min, whole_array;
+};
+
+static struct condition_key key_of(const Condition *condition)
+{
+    return (struct condition_key){condition->kind, condition->job_id, condition->delay_min, condition->whole_array};
+}
+
+/* Ids mostly come in rising order, and then the set need not be made. */
+static bool has_condition(struct reading *reading, const Condition *condition)
+{
+    if (condition->job_id > reading->highest_id)
+        return false;
+    while (reading->conditions.count < reading->record->n_conditions) {
+        struct condition_key known = key_of(reading->record->conditions[reading->conditions.count]);
+        map_put(&reading->conditions, &known, sizeof(known), reading);
+    }
+    struct condition_key key = key_of(condition);
+    return map_get(&reading->conditions, &key, sizeof(key)) != NULL;
+}
+
 /* Leaves out one that the record has already. */
 static bool keep_condition(struct reading *reading, const Condition *condition)
 {
-    uint32_t key[] = {condition->kind, condition->job_id, condition->delay_min, condition->whole_array};
-    if (map_get(&reading->conditions, key, sizeof(key)))
+    if (has_condition(reading, condition))
         return true;
     if (reading->record->n_conditions == MAX_CONDITIONS)
         return REFUSE(reading->err, ERR_DEPENDENCY, "a job can depend on at most %d others", MAX_CONDITIONS);
-    map_put(&reading->conditions, key, sizeof(key), reading);
-    RECORD_APPEND(reading->record, conditions, record_clone(condition));
+    reading->highest_id = MAX(reading->highest_id, condition->job_id);
+    RECORD_APPEND(reading->record, conditions, condition_copy(condition));
     return true;
 }
 
 static const char *id_in(struct arena *arena, const char *text)
 {
-    return arena_copy(arena, text, strcspn(text, "+("));
+    size_t size = strcspn(text, "+(");
+    return text[size] ? arena_copy(arena, text, size) : text;
+}
+
+/* Notes that it has been, since a short list of tasks may take long to go through. */
+static bool has_been_read(struct reading *reading, Condition__Kind kind, const char *text)
+{
+    SCOPED(buf, key);
+    buf_printf(&key, "%d:%s", kind, text);
+    if (map_get_text(&reading->texts, key.data))
+        return true;
+    map_put_text(&reading->texts, key.data, reading);
+    return false;
 }
 
 static bool add_condition(struct reading *reading, Condition__Kind kind, const char *text)
@@ -54,10 +100,8 @@ static bool add_condition(struct reading *reading, Condition__Kind kind, const c
     Condition condition = CONDITION__INIT;
     const char *plus = strchr(text, '+');
     const char *id = id_in(&arena, text);
-    const char *key = arena_printf(&arena, "%d:%s", kind, text);
-    if (map_get_text(&reading->texts, key))
+    if (strchr(id, '_') && has_been_read(reading, kind, text))
         return true;
-    map_put_text(&reading->texts, key, reading);
     if (!job_ref_parse(&arena, id, &ref) || ref.part_case ||
         (plus && (kind != CONDITION__KIND__after || !parse_u32(plus + 1, &condition.delay_min))))
         return REFUSE(reading->err, ERR_DEPENDENCY, "\"%s\" is not a job id", text);
@@ -161,7 +205,7 @@ bool conditions_have_targets(const struct call *call, const char *text)
     VEC_EACH (word, &words) {
         JobRef ref;
         struct targets targets;
-        if (job_ref_parse(&arena, id_in(&arena, *word), &ref) &&
+        if (job_ref_parse(&arena, id_in(&arena, *word), &ref) && !job_find(call->controller, ref.id) &&
             targets_find(call->controller, ref.id, true, &targets, call->err) == TARGETS_BEING_READ)
             has_all = false;
     }
@@ -200,5 +244,5 @@ void conditions_copy(Job *to, const Job *from)
     conditions_drop(to);
     to->any_condition = from->any_condition;
     for (size_t i = 0; i < from->n_conditions; i++)
-        RECORD_APPEND(to, conditions, record_clone(from->conditions[i]));
+        RECORD_APPEND(to, conditions, condition_copy(from->conditions[i]));
 }

@@ -1,9 +1,20 @@
 #include "daemon/controller/jobs/namesakes.h"
 
 #include "daemon/controller/jobs/reviews.h"
+#include "daemon/controller/tables/jobs.h"
+
+struct expected {
+    uint32_t id;
+    struct buf key;
+};
 
 struct namesakes {
     struct map heaps; /* an owner and a name, to a struct heap that is not empty */
+    enum { NO_INDEX, INDEXING, INDEXED } state;
+    struct review_source indexing;
+    uint32_t next_id; /* to be indexed */
+    VEC(struct expected) expected;
+    struct numbers untold; /* the jobs that have asked too early */
 };
 
 static void free_heap(void *heap)
@@ -20,12 +31,13 @@ struct namesakes *namesakes_new(void)
 void namesakes_free(struct namesakes *namesakes)
 {
     map_clear(&namesakes->heaps, free_heap);
+    VEC_FREE(&namesakes->expected);
+    numbers_done(&namesakes->untold);
     free(namesakes);
 }
 
-static void make_key(const struct job *job, struct buf *key)
+static void make_key(const JobSpec *spec, struct buf *key)
 {
-    const JobSpec *spec = job->spec->record;
     buf_add(key, &spec->uid, sizeof(spec->uid));
     buf_puts(key, spec->name);
 }
@@ -33,7 +45,7 @@ static void make_key(const struct job *job, struct buf *key)
 static struct heap *heap_of(const struct controller *controller, const struct job *job)
 {
     SCOPED(buf, key);
-    make_key(job, &key);
+    make_key(job->spec->record, &key);
     return map_get(&controller->namesakes->heaps, key.data, key.size);
 }
 
@@ -59,7 +71,7 @@ void namesakes_leave(struct controller *controller, struct job *job)
     SCOPED(buf, key);
     if (!job->among_namesakes.place)
         return;
-    make_key(job, &key);
+    make_key(job->spec->record, &key);
     struct heap *heap = map_get(&controller->namesakes->heaps, key.data, key.size);
     bool was_first = heap_first(heap) == &job->among_namesakes;
     heap_remove(heap, &job->among_namesakes);
@@ -72,12 +84,14 @@ void namesakes_leave(struct controller *controller, struct job *job)
 void namesakes_place(struct controller *controller, struct job *job)
 {
     SCOPED(buf, key);
+    if (controller->namesakes->state == NO_INDEX)
+        return;
     if (job->among_namesakes.place && job->among_namesakes.key == rank_of(job) && !job_is_over(job->record))
         return;
     namesakes_leave(controller, job);
     if (job_is_over(job->record))
         return;
-    make_key(job, &key);
+    make_key(job->spec->record, &key);
     struct heap *heap = map_get(&controller->namesakes->heaps, key.data, key.size);
     if (!heap) {
         heap = xcalloc(1, sizeof(*heap));
@@ -86,8 +100,81 @@ void namesakes_place(struct controller *controller, struct job *job)
     heap_put(heap, &job->among_namesakes, rank_of(job));
 }
 
-bool namesakes_is_first(const struct controller *controller, const struct job *job)
+static void wake_untold(struct controller *controller)
 {
+    VEC_EACH (id, &controller->namesakes->untold) {
+        struct job *job = job_find(controller, *id);
+        if (job)
+            job_review_soon(controller, job);
+    }
+    numbers_done(&controller->namesakes->untold);
+}
+
+void namesakes_expect(struct controller *controller, uint32_t id, const JobSpec *spec)
+{
+    struct expected array = {.id = id};
+    make_key(spec, &array.key);
+    VEC_PUSH(&controller->namesakes->expected, array);
+}
+
+void namesakes_stop_expecting(struct controller *controller, uint32_t id)
+{
+    struct namesakes *namesakes = controller->namesakes;
+    struct expected *array = namesakes->expected.items;
+    while (array->id != id)
+        array++;
+    buf_done(&array->key);
+    *array = namesakes->expected.items[--namesakes->expected.count];
+    wake_untold(controller);
+}
+
+static bool follows_expected(const struct namesakes *namesakes, const struct job *job)
+{
+    SCOPED(buf, key);
+    make_key(job->spec->record, &key);
+    VEC_EACH (array, &namesakes->expected)
+        if (array->id < job->submission->id && array->key.size == key.size &&
+            memcmp(array->key.data, key.data, key.size) == 0)
+            return true;
+    return false;
+}
+
+static bool index_next(struct controller *controller, UNUSED struct review_source *source)
+{
+    SCOPED(job_set, next);
+    struct namesakes *namesakes = controller->namesakes;
+    jobs_from(controller, namesakes->next_id, 1, &next);
+    if (!next.count) {
+        namesakes->state = INDEXED;
+        wake_untold(controller);
+        return false;
+    }
+    namesakes_place(controller, next.items[0]);
+    namesakes->next_id = next.items[0]->record->id + 1;
+    return true;
+}
+
+static void keep_source(UNUSED struct review_source *source)
+{
+}
+
+bool namesakes_are_indexed(const struct controller *controller)
+{
+    return controller->namesakes->state == INDEXED;
+}
+
+bool namesakes_is_first(struct controller *controller, const struct job *job)
+{
+    struct namesakes *namesakes = controller->namesakes;
+    if (namesakes->state == NO_INDEX) {
+        namesakes->state = INDEXING;
+        namesakes->indexing = (struct review_source){.step = index_next, .release = keep_source};
+        reviews_add_source(controller, &namesakes->indexing);
+    }
+    if (namesakes->state == INDEXING || follows_expected(namesakes, job)) {
+        VEC_PUSH(&namesakes->untold, job->record->id);
+        return false;
+    }
     return heap_first(heap_of(controller, job)) == &job->among_namesakes;
 }
 

@@ -41,10 +41,9 @@ struct watch *watch_open(struct controller *controller, struct job *job)
     if (watch)
         return watch;
     watch = xcalloc(1, sizeof(*watch));
-    *watch = (struct watch){.job = job, .delayed_until = NEVER};
+    *watch = (struct watch){.job = job, .unseen_end = (uint32_t)job->record->n_conditions, .delayed_until = NEVER};
     for (uint32_t i = 0; i < job->record->n_conditions; i++) {
         VEC_PUSH(&watch->numbers, i);
-        VEC_PUSH(&watch->due, i);
         watch->failed += job->record->conditions[i]->failed;
     }
     map_put(&controller->watches->by_id, &job->record->id, sizeof(uint32_t), watch);

@@ -11,9 +11,10 @@
 /* A condition's number is its index in the record when the watch was made. */
 struct watch {
     struct job *job;
-    struct numbers numbers; /* as the record's conditions */
-    struct numbers due;     /* to be checked at the next review */
-    struct numbers delayed; /* to be checked once it is `delayed_until` */
+    struct numbers numbers;      /* as the record's conditions */
+    uint32_t unseen, unseen_end; /* the range of those that have never been checked */
+    struct numbers due;          /* to be checked at the next review */
+    struct numbers delayed;      /* to be checked once it is `delayed_until` */
     int64_t delayed_until;
     size_t failed;
     struct numbers unstored; /* the jobs whose conditions have changed since it was last touched for them */

@@ -2,12 +2,17 @@
 
 #include "daemon/controller/core/commit.h"
 #include "daemon/controller/core/holds.h"
+#include "daemon/controller/jobs/dependency_text.h"
+#include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/tables/jobs.h"
 
 struct job *submission_make_job(struct submission *submission, uint32_t index, struct spec *spec, const Job *model,
                                 const struct numbers *indexes)
 {
-    Job *record = record_clone(model);
+    Job bare = *model;
+    bare.n_conditions = 0;
+    Job *record = record_clone(&bare);
+    conditions_copy(record, model);
     record->id = submission->id + index;
     if (indexes->count) {
         record->array_id = submission->id;
@@ -19,6 +24,7 @@ struct job *submission_make_job(struct submission *submission, uint32_t index, s
 static void release(struct controller *controller, struct errand *errand)
 {
     struct array_draft *draft = CONTAINER_OF(errand, struct array_draft, errand);
+    namesakes_stop_expecting(controller, draft->id);
     if (draft->submission)
         submission_discard(controller, draft->submission);
     spec_put(controller, draft->spec);
@@ -54,6 +60,7 @@ struct array_draft *array_draft_new(struct controller *controller, uint32_t id, 
     foresee_review(draft->model, spec->record);
     spec_give_id(controller, spec);
     jobs_use_ids(controller, id + draft->submission->count - 1);
+    namesakes_expect(controller, id, spec->record);
     return draft;
 }
 

@@ -33,22 +33,31 @@ static void add_defaults(const struct controller *controller, JobSubmitCall *que
     question->default_qos = (char *)tree_default_qos(&policy->tree, named);
 }
 
-/* The tasks of an array that still share a spec are put before it once. */
-static void add_jobs(const struct call *call, JobSubmitCall *question, struct arena *arena)
+/* The tasks of an array that still share a spec are put before it once. Returns the id at which the next page of jobs
+ * begins, or 0. */
+static uint32_t add_jobs(const struct call *call, JobSubmitCall *question, struct arena *arena)
 {
+    enum { PAGE = 256, AT_ONCE = 2048 };
     const JobFilter *filter = call->message->change_jobs->filter;
-    SCOPED(job_set, jobs);
-    jobs_named_or_all(call->controller, filter, &jobs);
-    question->jobs = ARENA_NEW(arena, JobInfo *, jobs.count);
-    VEC_EACH (job, &jobs) {
-        if ((question->n_jobs && question->jobs[question->n_jobs - 1]->spec == (*job)->spec->record) ||
-            job_has_ended((*job)->record) || !filter_matches(filter, (*job)->record, (*job)->spec->record) ||
-            !caller_may_change(call, *job))
-            continue;
-        JobInfo *info = question->jobs[question->n_jobs++] = ARENA_NEW(arena, JobInfo, 1);
-        job_info__init(info);
-        info->job = (*job)->record;
-        info->spec = (*job)->spec->record;
+    question->jobs = ARENA_NEW(arena, JobInfo *, PAGE);
+    for (uint32_t from = filter->page_from;;) {
+        SCOPED(job_set, jobs);
+        jobs_named_or_all_from(call->controller, filter, from, AT_ONCE, &jobs);
+        VEC_EACH (job, &jobs) {
+            from = (*job)->record->id + 1;
+            if ((question->n_jobs && question->jobs[question->n_jobs - 1]->spec == (*job)->spec->record) ||
+                job_has_ended((*job)->record) || !filter_matches(filter, (*job)->record, (*job)->spec->record) ||
+                !caller_may_change(call, *job))
+                continue;
+            if (question->n_jobs == PAGE)
+                return (*job)->record->id;
+            JobInfo *info = question->jobs[question->n_jobs++] = ARENA_NEW(arena, JobInfo, 1);
+            job_info__init(info);
+            info->job = (*job)->record;
+            info->spec = (*job)->spec->record;
+        }
+        if (jobs.count < AT_ONCE)
+            return 0;
     }
 }
 
@@ -84,16 +93,19 @@ bool job_submit_ask(const struct call *call)
     question.cluster = (char *)site->name;
     question.timeout_s = lua_timeout_s(site);
     question.payload = is_new ? call->message->submit->payload : NULL;
+    uint32_t next_page = 0;
     if (!is_new) {
         question.fields = call->message->change_jobs->fields;
         question.n_fields = call->message->change_jobs->n_fields;
-        add_jobs(call, &question, &arena);
+        next_page = add_jobs(call, &question, &arena);
     }
     if (!is_new && !question.n_jobs)
         return false;
     add_partitions(controller->cluster, &question, &arena);
     add_defaults(controller, &question);
     call->peer->with_job_submit = record_clone(call->message);
+    if (!is_new)
+        call->peer->with_job_submit->change_jobs->filter->page_from = next_page;
     io->run_job_submit(io->context, call->peer->connection, &question);
     return true;
 }

@@ -1,7 +1,8 @@
 /* Putting a submission or a change before the site's job_submit.lua.
  *
  * The script runs in another process, and the controller does not wait for it. If it lets the request through, the
- * request goes through the gate again, as the script has changed it. */
+ * request goes through the gate again, as the script has changed it. A change to many jobs goes to it a page at a
+ * time, and its filter's `page_from` keeps the place. */
 #pragma once
 
 #include "daemon/controller/auth/call.h"

@@ -106,11 +106,6 @@ static const bool *find_unfit(const struct call *call, const StepCreate *create,
     return unfit;
 }
 
-static void leave_line(UNUSED struct controller *controller, struct errand *errand)
-{
-    free(errand);
-}
-
 /* Of the steps that ask alike, none fits unless the first does, so only that one is tried when there is news. */
 static void wait_in_line(const struct call *call)
 {
@@ -123,10 +118,7 @@ static void wait_in_line(const struct call *call)
     spec.input = spec.output = spec.error = spec.work_dir = spec.submit_dir = "";
     asked.spec = &spec;
     record_pack(&key, &asked);
-    if (!peer->errand) {
-        peer->errand = xcalloc(1, sizeof(*peer->errand));
-        peer->errand->release = leave_line;
-    }
+    errand_begin_plain(peer);
     bool is_first = errand_join_line(call->controller, peer->errand, &key);
     call_park(call, is_first ? asked.job_id : errand_news(peer->errand));
 }

@@ -10,6 +10,7 @@
 #include "daemon/controller/jobs/admit.h"
 #include "daemon/controller/jobs/charges.h"
 #include "daemon/controller/jobs/dependency_text.h"
+#include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/queue.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/requests/array_draft.h"
@@ -23,6 +24,8 @@
 #include "daemon/controller/tables/specs.h"
 #include "lib/base/ranges.h"
 #include "lib/model/job_fields.h"
+#include "lib/model/job_state.h"
+#include "lib/sched/sched.h"
 #include "lib/wire/channel.h"
 
 enum { LARGEST_PAYLOAD = 16 << 20 };
@@ -167,10 +170,30 @@ static struct submission *create(const struct call *call, struct spec *spec, con
         spec_store(controller, spec);
     struct submission *submission = submission_new(next_id(controller), (uint32_t)MAX(indexes->count, 1));
     jobs_use_ids(controller, submission->id + submission->count - 1);
-    for (uint32_t i = 0; i < submission->count; i++)
-        job_touch(controller, submission_make_job(submission, i, spec, model, indexes));
+    for (uint32_t i = 0; i < submission->count; i++) {
+        struct job *job = submission_make_job(submission, i, spec, model, indexes);
+        job_touch(controller, job);
+        namesakes_place(controller, job);
+    }
     enter(call, submission);
     return submission;
+}
+
+/* Work on many jobs may put off a job's first review, and the passes after that. Returns whether it has parked the
+ * request for those. */
+static bool awaits_verdict(const struct call *call, const struct job *job)
+{
+    bool is_queued = sched_is_queued(&job->sched);
+    bool awaits_review = !is_queued && !call->peer->errand && reviews_are_due(call->controller);
+    bool awaits_pass = is_queued && queue_awaits_pass(call->controller);
+    if (job_phase(job->record) != JOB_PENDING || (!awaits_review && !awaits_pass))
+        return false;
+    errand_begin_plain(call->peer);
+    if (awaits_pass)
+        call_await_read(call, NEWS_OF_PASS);
+    else
+        call_await_turn(call);
+    return true;
 }
 
 /* An srun or salloc is told whether its job has started at once, and then waits for it. */
@@ -178,10 +201,12 @@ static bool acknowledge(const struct call *call, struct job *job)
 {
     SCOPED(buf, note);
     bool is_interactive = job->spec->record->kind != JOB_KIND__BATCH;
-    if (is_interactive) {
+    if (is_interactive && !call->peer->errand) {
         client_attach(call->controller, call->peer, job);
         queue_advance(call->controller);
     }
+    if (is_interactive && awaits_verdict(call, job))
+        return true;
     if (job->spec->record->kind == JOB_KIND__SRUN && call->message->submit->first_step)
         step_create_ahead(call, call->message->submit->first_step, job);
     spec_describe_bar(job->spec, &note);
@@ -266,14 +291,20 @@ static bool has_time_limit(const struct call *call)
 
 bool handle_submit(const struct call *call)
 {
+    if (call->peer->errand && errand_is_plain(call->peer->errand)) { /* see awaits_verdict() */
+        struct job *job = job_find(call->controller, call->peer->client_of);
+        return job ? acknowledge(call, job) : FAIL_CODE(call->err, ERR_ALREADY_DONE);
+    }
     struct job *earlier = dedup_find_job(call);
     if (!earlier && dedup_was_overtaken(call))
         return FAIL_CODE(call->err, ERR_ALREADY_DONE);
     JobKind kind = earlier ? earlier->spec->record->kind : call->message->submit->spec->kind;
     if (kind != JOB_KIND__BATCH && !client_may_attach(call, earlier))
         return false;
-    if (earlier)
+    if (earlier) {
+        errand_end(call->controller, call->peer); /* any draft of its own is not needed */
         return acknowledge(call, earlier);
+    }
     if (call->peer->errand)
         return go_on_with_array(call);
     /* It would be told that it has not started, though there may be room. */

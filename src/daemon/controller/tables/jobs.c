@@ -184,6 +184,23 @@ static int by_id(const void *a, const void *b)
     return COMPARE((*(struct job *const *)a)->record->id, (*(struct job *const *)b)->record->id);
 }
 
+static int by_ref_id(const void *a, const void *b)
+{
+    return COMPARE((*(const JobRef *const *)a)->id, (*(const JobRef *const *)b)->id);
+}
+
+/* By id, and each once. Returns whether there are that many. */
+static bool keep_first(struct job_set *jobs, size_t most)
+{
+    size_t kept = 0;
+    VEC_SORT(jobs, by_id);
+    for (size_t i = 0; i < jobs->count && kept < most; i++)
+        if (!kept || jobs->items[i] != jobs->items[kept - 1])
+            jobs->items[kept++] = jobs->items[i];
+    jobs->count = kept;
+    return kept == most;
+}
+
 void jobs_named_or_all_from(const struct controller *controller, const JobFilter *filter, uint32_t from, size_t most,
                             struct job_set *jobs)
 {
@@ -192,15 +209,19 @@ void jobs_named_or_all_from(const struct controller *controller, const JobFilter
         jobs_from(controller, from, most, jobs);
         return;
     }
-    size_t kept = 0;
+    VEC(const JobRef *) refs = {0};
     for (size_t i = 0; i < filter->n_jobs; i++)
-        jobs_named_from(controller, filter->jobs[i], from, most, jobs);
-    if (filter->n_jobs > 1)
-        VEC_SORT(jobs, by_id);
-    for (size_t i = 0; i < jobs->count && kept < most; i++)
-        if (!kept || jobs->items[i] != jobs->items[kept - 1])
-            jobs->items[kept++] = jobs->items[i];
-    jobs->count = kept;
+        VEC_PUSH(&refs, filter->jobs[i]);
+    VEC_SORT(&refs, by_ref_id);
+    uint32_t last = UINT32_MAX; /* that can be among the first; no reference names a job below its own id */
+    for (size_t i = 0; i < refs.count && refs.items[i]->id <= last; i++) {
+        jobs_named_from(controller, refs.items[i], from, most, jobs);
+        if (jobs->count / 2 >= most && keep_first(jobs, most))
+            last = jobs->items[most - 1]->record->id;
+    }
+    if (refs.count > 1 || jobs->count > most)
+        keep_first(jobs, most);
+    VEC_FREE(&refs);
 }
 
 void jobs_named_or_all(const struct controller *controller, const JobFilter *filter, struct job_set *jobs)

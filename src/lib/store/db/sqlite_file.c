@@ -122,8 +122,9 @@ sqlite3 *sqlite_file_open(const char *path, const struct migrations *migrations,
     if (!handle)
         return NULL;
     bool ok = format == migrations->count || upgrade(handle, path, migrations, format, err);
-    /* Once one statement's journal has gone to a file, so do those of all the others in its transaction. */
-    if (ok && !run(handle, "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY"))
+    /* Once one statement's journal has gone to a file, so do those of all the others in its transaction. The
+     * kernel has the pages too, so a small cache costs no time. */
+    if (ok && !run(handle, "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -512"))
         ok = FAIL(err, "cannot set up %s: %s", path, sqlite3_errmsg(handle));
     if (!ok) {
         sqlite3_close(handle);

@@ -573,6 +573,18 @@ TEST(a_long_change_goes_on_when_its_caller_has_gone_and_leaves_later_jobs_alone)
     assert_int_equal(count_waiting(), 1);
 }
 
+TEST(others_are_answered_while_a_shutdown_cancels_a_long_queue)
+{
+    submit_array("1-200");
+    world.io.longest_stint = 2;
+    controller_receive(world.controller, world.agent.peer, MESSAGE(SHUTDOWN, shutdown, false));
+    assert_in_range(count_waiting(), 100, 200);
+    assert_null(next(&world.agent));
+    finish_work();
+    assert_int_equal(next(&world.agent)->body_case, MESSAGE__BODY_DONE);
+    assert_int_equal(count_waiting(), 0);
+}
+
 static void begin_large_array(struct caller *caller, bool repeated)
 {
     JobSpec spec = plain;
@@ -690,6 +702,25 @@ TEST(a_job_with_many_conditions_is_stored_only_now_and_then)
     stop();
     start();
     assert_int_equal(count_conditions(), 100);
+}
+
+TEST(a_job_with_many_conditions_is_first_checked_in_stints_and_misses_no_news_meanwhile)
+{
+    submit_wide_dependent();
+    change(CHANGE_JOBS__ACTION__CANCEL, 200);
+    world.io.longest_stint = 2;
+    JobSpec spec = plain;
+    spec.dependency = list_jobs()->jobs[200]->spec->dependency;
+    controller_receive(world.controller, world.user.peer, submission(&spec, false));
+    take_turn();
+    assert_int_equal(next(&world.user)->submitted->job_id, 202);
+    controller_receive(world.controller, world.user.peer, MESSAGE(LIST_JOBS, list_jobs, &(ListJobs)LIST_JOBS__INIT));
+    send_change(&world.user, CHANGE_JOBS__ACTION__CANCEL, 1);
+    finish_work();
+    assert_int_equal(next(&world.user)->job_list->jobs[201]->job->n_conditions, 200);
+    while (next(&world.user))
+        continue;
+    assert_int_equal(list_jobs()->jobs[201]->job->n_conditions, 198);
 }
 
 TEST(a_condition_stays_met_when_its_job_is_requeued_and_the_controller_restarts)
@@ -908,6 +939,95 @@ TEST(a_purge_in_the_middle_of_a_report_has_no_job_counted_twice)
     assert_null(spec);
 }
 
+/* The job that it follows is made first, and enters the queue last. */
+TEST(a_singleton_waits_for_an_array_of_its_name_that_is_still_being_made)
+{
+    struct caller first;
+    JobSpec single = plain;
+    single.dependency = "singleton";
+    single.hold = true;
+    begin_large_array(&first, false);
+    controller_receive(world.controller, world.user.peer, submission(&single, false));
+    finish_work();
+    assert_int_equal(next(&first)->submitted->job_id, 1);
+    assert_int_equal(next(&world.user)->submitted->job_id, 201);
+    assert_int_equal(count_conditions(), 1);
+    hang_up(&first);
+}
+
+TEST(a_singleton_goes_on_when_the_array_before_it_is_given_up)
+{
+    struct caller first;
+    JobSpec single = plain;
+    single.dependency = "singleton";
+    enrol("boot", 0);
+    begin_large_array(&first, false);
+    controller_receive(world.controller, world.user.peer, submission(&single, false));
+    for (int turn = 0; turn < 5; turn++)
+        take_turn();
+    assert_null(next(&world.agent));
+    hang_up(&first);
+    finish_work();
+    expect_order(ORDER__KIND_LAUNCH, 201);
+}
+
+/* Returns whether it was told that its job has started. */
+static bool allocate_during(ChangeJobs__Action action, char *dependency)
+{
+    struct caller changer, salloc;
+    JobSpec spec = plain;
+    spec.kind = JOB_KIND__SALLOC;
+    spec.dependency = dependency;
+    spec.name = "other";
+    world.io.longest_stint = 2;
+    connect_caller(&changer);
+    connect_caller(&salloc);
+    send_change(&changer, action, 1);
+    controller_receive(world.controller, salloc.peer, submission(&spec, false));
+    finish_work();
+    bool has_started = next(&salloc)->submitted->started;
+    hang_up(&changer);
+    hang_up(&salloc);
+    return has_started;
+}
+
+static void submit_held_array(void)
+{
+    JobSpec spec = plain;
+    spec.hold = true;
+    spec.array = "1-200";
+    enrol("boot", 0);
+    submit(&spec);
+}
+
+TEST(an_salloc_is_answered_after_the_pass_that_a_long_change_puts_off)
+{
+    submit_held_array();
+    assert_true(allocate_during(CHANGE_JOBS__ACTION__CANCEL, ""));
+}
+
+TEST(an_salloc_is_answered_after_its_first_review_however_long_that_takes)
+{
+    submit_held_array();
+    assert_true(allocate_during(CHANGE_JOBS__ACTION__CANCEL, "singleton"));
+}
+
+TEST(an_salloc_is_answered_after_all_the_passes_that_many_starts_take)
+{
+    stop();
+    write_text("slurm.conf",
+               "NodeName=n CPUs=201 RealMemory=999\nPartitionName=p Nodes=n DefMemPerCPU=1 Default=YES\n");
+    start();
+    submit_held_array();
+    assert_true(allocate_during(CHANGE_JOBS__ACTION__RELEASE, ""));
+}
+
+TEST(an_salloc_that_loses_in_that_pass_is_told_so)
+{
+    submit_held_array();
+    assert_false(allocate_during(CHANGE_JOBS__ACTION__RELEASE, ""));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -926,10 +1046,12 @@ int main(void)
         CASE(a_purged_job_still_answers_dependencies_and_keeps_its_id),
         CASE(others_are_answered_during_a_long_change_and_none_of_its_jobs_starts),
         CASE(a_long_change_goes_on_when_its_caller_has_gone_and_leaves_later_jobs_alone),
+        CASE(others_are_answered_while_a_shutdown_cancels_a_long_queue),
         CASE(a_large_array_comes_whole_or_not_at_all),
         CASE(jobs_that_are_released_together_start_by_priority_however_many_turns_that_takes),
         CASE(a_long_list_of_nodes_is_begun_again_if_they_change),
         CASE(a_job_with_many_conditions_is_stored_only_now_and_then),
+        CASE(a_job_with_many_conditions_is_first_checked_in_stints_and_misses_no_news_meanwhile),
         CASE(a_condition_stays_met_when_its_job_is_requeued_and_the_controller_restarts),
         CASE(a_launch_that_waits_for_its_script_holds_back_only_the_later_orders_of_its_own_run),
         CASE(the_next_jobs_script_is_read_beside_the_commit_that_starts_it_and_leaves_with_that),
@@ -939,6 +1061,12 @@ int main(void)
         CASE(two_changes_to_a_past_job_both_hold_though_the_first_is_not_yet_stored),
         CASE(an_answer_waits_only_for_the_commits_of_what_it_has_seen),
         CASE(a_purge_in_the_middle_of_a_report_has_no_job_counted_twice),
+        CASE(a_singleton_waits_for_an_array_of_its_name_that_is_still_being_made),
+        CASE(a_singleton_goes_on_when_the_array_before_it_is_given_up),
+        CASE(an_salloc_is_answered_after_the_pass_that_a_long_change_puts_off),
+        CASE(an_salloc_is_answered_after_its_first_review_however_long_that_takes),
+        CASE(an_salloc_is_answered_after_all_the_passes_that_many_starts_take),
+        CASE(an_salloc_that_loses_in_that_pass_is_told_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
