@@ -246,6 +246,13 @@ static void skip_those_without_room(struct question *question)
     }
 }
 
+static void skip_those_kept_out(struct question *question)
+{
+    const struct shape *shape = question->attempt->shape;
+    if (!awaits_rival(question) || !fit_cache_fits(question->cache->of.fits, shape, shape_loosest_strictness(shape)))
+        skip_others_if(question, meets_reservation);
+}
+
 /* The jobs behind are still to be booked, but need not each look for victims. */
 static void note_victimless(struct question *question)
 {
@@ -267,7 +274,7 @@ void failure_cache_note_no_room(struct failure_cache *cache, const struct start_
     if (is_plan_closed(cache->of.backfill, shape))
         skip_those_without_room(&question);
     else if (is_kept_out && backfill_is_full(cache->of.backfill, shape))
-        skip_others_if(&question, meets_reservation);
+        skip_those_kept_out(&question);
     else if (question.has_victims)
         note_victimless(&question);
 }

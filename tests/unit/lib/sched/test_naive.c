@@ -324,7 +324,7 @@ TEST(its_decisions_are_those_of_a_naive_full_pass)
     assert_true(seen.passes_saved > 0 && seen.actions > 0 && seen.forecasts > 0);
 }
 
-/* These three are rare, so each has a seed that comes to it. */
+/* These are rare, so each has a seed that comes to it. */
 
 TEST(a_victim_s_minutes_are_not_handed_out_in_the_middle_of_a_pass)
 {
@@ -341,11 +341,17 @@ TEST(a_booking_gains_when_a_start_steers_it_off_a_limited_type_of_gpu)
     play(648);
 }
 
+TEST(a_job_that_a_reservation_keeps_out_still_has_the_one_ahead_booked)
+{
+    play(1240);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass),
                                        CASE(a_victim_s_minutes_are_not_handed_out_in_the_middle_of_a_pass),
                                        CASE(a_pass_stops_short_even_if_the_preemptor_that_gives_up_is_its_last_job),
-                                       CASE(a_booking_gains_when_a_start_steers_it_off_a_limited_type_of_gpu)};
+                                       CASE(a_booking_gains_when_a_start_steers_it_off_a_limited_type_of_gpu),
+                                       CASE(a_job_that_a_reservation_keeps_out_still_has_the_one_ahead_booked)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
