@@ -3,7 +3,7 @@
 /* Makes those that are never borrowed or copied. */
 static void add_own_parts(struct sched_parts *parts)
 {
-    parts->walk = walk_new(parts->queue, parts->view->effort);
+    parts->walk = walk_new(parts->queue, parts->view);
     parts->findings = findings_new();
     parts->timeline = timeline_new(parts->view);
     parts->bookings = bookings_new(parts->books, parts->timeline);
@@ -119,8 +119,6 @@ void parts_hold(const struct sched_parts *parts, struct sched_job *job, const st
 
 void parts_release(const struct sched_parts *parts, struct sched_job *job)
 {
-    VEC_EACH (use, &job->alloc->limit_uses)
-        ticket_queue_wake(parts->queue, use->counter);
     books_release(parts->books, job);
     note_gain(parts);
 }
@@ -151,5 +149,4 @@ void parts_note_change(const struct sched_parts *parts)
 {
     change_log_note_upheaval(books_changes(parts->books));
     note_node_change(parts);
-    ticket_queue_wake_all(parts->queue);
 }

@@ -159,7 +159,7 @@ static bool is_worth_a_pass(const struct sched_parts *parts, const struct ticket
     if (!ticket_queue_is_first_of_shape(parts->queue, ticket) &&
         !findings_peek(parts->findings, ticket->shape)->is_preempting)
         return false;
-    return !ticket_queue_is_parked(parts->queue, ticket->shape) && !walk_would_have_skipped(parts->walk, ticket->shape);
+    return !walk_would_have_skipped(parts->walk, ticket->shape);
 }
 
 void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *const *shapes, size_t count,

@@ -41,8 +41,6 @@ static void copy_running_job(struct whatif *whatif, const struct alloc *alloc, c
         return;
     }
     change_log_note_release(books_changes(whatif->parts->books), alloc);
-    VEC_EACH (use, &alloc->limit_uses)
-        ticket_queue_wake(whatif->parts->queue, use->counter);
 }
 
 static void copy_running_jobs(struct whatif *whatif, const struct numbers *without)
@@ -137,9 +135,6 @@ static void run_once(struct whatif *whatif, int64_t now)
 {
     struct sched_starts starts = {0};
     sched_run(whatif->sched, now, &starts);
-    VEC_EACH (job, &starts)
-        VEC_EACH (use, &(*job)->alloc->limit_uses)
-            queue_loan_note_use(whatif->parts->loan, use->counter);
     VEC_FREE(&starts);
 }
 

@@ -100,3 +100,14 @@ def test_a_job_that_has_lost_a_node_still_takes_signals(lab):
     head.run("berth", "revoke", "n2")
     head.run("scancel", "-b", "-s", "USR1", job)
     head.wait_file("heard")
+
+
+def test_a_job_that_was_cancelled_while_it_waited_keeps_its_dependency(site):
+    cluster = site.up()
+    first = cluster.submit("-H")
+    second = cluster.submit("-d", f"afterok:{first}")
+    cluster.run("scancel", second)
+    cluster.run("scontrol", "requeue", second)
+    assert cluster.field(second, "%T %r %E") == f"PENDING Dependency afterok:{first}(unfulfilled)"
+    cluster.run("scontrol", "release", first)
+    cluster.wait_state(second, "COMPLETED")

@@ -105,7 +105,7 @@ void check_start(struct run *run)
     if (launch->node_index == 0 && (!launch->payload || launch->payload->script.len != sizeof(job->token) ||
                                     memcmp(launch->payload->script.data, &job->token, sizeof(job->token)) != 0))
         broken("a job is lost: %u starts without its script", run->job_id);
-    if (*order->spec.dependency && !(order->was_requeued && job->attempt)) /* a requeue drops what is still unmet */
+    if (*order->spec.dependency)
         database_visit_jobs(check_is_not_awaited, (Job *)job);
     check_gpus(run, job->node_allocs[launch->node_index]);
     world.tally.started++;

@@ -37,6 +37,9 @@ Job *job_next_attempt(struct controller *controller, const struct job *job)
         next->submit_time = past->submit_time;
         next->eligible_time = past->eligible_time;
     }
+    next->any_condition = past->any_condition;
+    for (size_t i = 0; i < past->n_conditions; i++) /* of a job that was cancelled while it waited */
+        RECORD_APPEND(next, conditions, record_clone(past->conditions[i]));
     set_delay(past, next, now_s(controller));
     next->time_limit_min = past->time_limit_min;
     if (spec_shape(controller, job->spec, &unused))

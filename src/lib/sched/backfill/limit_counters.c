@@ -98,15 +98,16 @@ struct breach limit_counters_check(const struct window *window)
 }
 
 bool limit_counters_is_full(const struct books_view *books, const struct shape *shape, const struct limit *limit,
-                            uint32_t *counter)
+                            double *most_held)
 {
     SCOPED(tres_list, asked);
     if (limit_counts_minutes(limit) || limit_counts_nodes(limit))
         return false;
     shape_list_tres(shape, &asked);
-    *counter = counter_of_limit(limit);
     double amount = limit_amount(limit, shape_assoc_policy(shape), &asked);
-    return amount > 0 && alloc_index_counter(&books->held, *counter)->sum + amount > limit->most + LIMIT_SLACK;
+    *most_held = limit->most + LIMIT_SLACK - amount;
+    return amount > 0 && *most_held >= 0 &&
+           alloc_index_counter(&books->held, counter_of_limit(limit))->sum > *most_held;
 }
 
 void limit_counters_mark_nodes(const struct window *window, const struct limit *limit, bool *nodes)

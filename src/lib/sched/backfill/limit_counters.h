@@ -18,9 +18,9 @@ struct breach limit_counters_check(const struct window *window);
 /* The same for one use. */
 bool limit_counters_have_room(const struct window *window, const struct limit_use *use);
 /* Whether running jobs leave too little of the limit for a job of the shape, so that only one's end can help. If so,
- * sets *counter to the limit's. */
+ * sets *most_held to the most that they could have and still leave enough. */
 bool limit_counters_is_full(const struct books_view *books, const struct shape *shape, const struct limit *limit,
-                            uint32_t *counter);
+                            double *most_held);
 
 /* Marks the nodes that a limit on nodes counts already, at the window's start. */
 void limit_counters_mark_nodes(const struct window *window, const struct limit *limit, bool *nodes);

@@ -182,14 +182,14 @@ static bool park_if_full(struct failure_cache *cache, const struct start_attempt
     const struct books_view *books = attempt->window.books;
     struct shape_size least = walk_least_size(cache->of.walk, attempt->shape, IN_LANE);
     struct shape *smallest = shape_sample_new(attempt->shape);
-    uint32_t counter;
+    double most_held;
     *books->effort += EFFORT_OF_A_TURN;
     shape_sample_resize(smallest, least);
-    bool is_full = limit_counters_is_full(books, smallest, attempt->breach.limit, &counter);
+    bool is_full = limit_counters_is_full(books, smallest, attempt->breach.limit, &most_held);
     shape_sample_free(smallest);
     if (is_full) {
         walk_skip_larger(cache->of.walk, attempt->shape, IN_LANE, least);
-        ticket_queue_park(cache->of.queue, attempt->shape, least, counter);
+        ticket_queue_park(cache->of.queue, attempt->shape, least, counter_of_limit(attempt->breach.limit), most_held);
     }
     return is_full;
 }

@@ -14,15 +14,17 @@ void lane_set_offsets(const struct ticket_queue *queue, struct lane_queue *lane)
     lane->offsets.points[FULLY_AGED] = lane->owner_points + queue->rules->age + slack;
 }
 
-bool lane_find_standing(const struct lane_queue *lane, struct standing *standing)
+bool lane_find_standing(const struct lane_queue *lane, bool in_gate, struct standing *standing)
 {
+    if (in_gate ? lane->parked_at != lane->gate : lane->parked_at != NULL)
+        return false;
     uint64_t turn = turn_tree_first_turn(lane->shapes.root, &lane->offsets);
-    if (turn == NO_TURN || lane->in_parked.place)
+    if (turn == NO_TURN)
         return false;
     *standing = (struct standing){
         .points = {turn_priority(turn), turn_priority(turn)},
         .id = turn_id(turn),
-        .size = lane->shapes.root->branch.least,
+        .size = in_gate ? gate_size(lane->parked_above) : lane->shapes.root->branch.least,
     };
     return true;
 }
@@ -30,15 +32,30 @@ bool lane_find_standing(const struct lane_queue *lane, struct standing *standing
 void lane_update(struct lane_queue *lane)
 {
     struct standing standing;
-    turn_tree_set(&lane->in_class, lane_find_standing(lane, &standing) ? &standing : NULL);
+    turn_tree_set(&lane->in_class, lane_find_standing(lane, false, &standing) ? &standing : NULL);
+    if (lane->gate)
+        turn_tree_set(&lane->in_gate, lane_find_standing(lane, true, &standing) ? &standing : NULL);
 }
 
 void lane_unpark(struct ticket_queue *queue, struct lane_queue *lane)
 {
-    if (!lane->in_parked.place)
-        return;
-    heap_remove(&queue->parked.items[lane->parked_on], &lane->in_parked);
-    queue->parked_count--;
+    queue->parked_count -= lane->parked_at != NULL;
+    lane->parked_at = NULL;
+}
+
+void lanes_enter_gates(struct ticket_queue *queue)
+{
+    VEC_EACH (entry, &queue->newly_parked) {
+        struct lane_queue *lane = *entry;
+        if (!lane->parked_at || lane->parked_at == lane->gate)
+            continue;
+        if (lane->gate)
+            turn_tree_remove(&lane->gate->lanes, &lane->in_gate);
+        lane->gate = lane->parked_at;
+        turn_tree_add(&lane->gate->lanes, &lane->in_gate, gate_size(lane->parked_above));
+        lane_update(lane);
+    }
+    queue->newly_parked.count = 0;
 }
 
 static struct standing standing_of(const struct ticket_queue *queue, const struct ticket *ticket)

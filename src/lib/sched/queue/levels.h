@@ -11,6 +11,13 @@ struct class_queue {
     struct turn_tree lanes; /* each stands at the priority and id before which it has no job */
 };
 
+/* The lanes of one partition that have been parked at one counter. */
+struct gate {
+    uint32_t counter;
+    const struct partition *partition;
+    struct turn_tree lanes; /* as in a class, but each with the size that gate_size() gives */
+};
+
 struct lane_queue {
     struct turn_tree_item in_class; /* has no standing while the lane is parked */
     struct class_queue *class_queue;
@@ -23,8 +30,10 @@ struct lane_queue {
     double owner_points;              /* when the queue was last ordered */
     int64_t youngest;                 /* no job that has been first of its shape ages from a later time */
 
-    struct heap_item in_parked;
-    uint32_t parked_on;
+    struct turn_tree_item in_gate; /* has a standing only while it is parked there */
+    struct gate *gate;             /* whose tree it is in; or NULL */
+    struct gate *parked_at;        /* NULL unless it is parked; the same, except during a walk */
+    double parked_above;           /* none of its jobs can start while the counter's sum is above this */
     struct shape_size parked_from; /* no job of the lane is smaller */
 };
 
@@ -44,7 +53,9 @@ struct ticket_queue {
     struct heap waiting_classes; /* those that have a lane, in no order */
     struct side_table classes, lanes, shapes;
 
-    VEC(struct heap) parked; /* for each counter, its lanes, in no order */
+    VEC(struct gate *) gates;
+    struct map gates_by_key;
+    VEC(struct lane_queue *) newly_parked; /* in this walk, whose trees must keep their form until it ends */
     size_t parked_count;
     uint64_t walks; /* counts them, whoever makes them */
 };
@@ -68,9 +79,20 @@ void shape_queue_update(struct ticket_queue *queue, struct shape_queue *shape_qu
 
 /* Call when the time or its owner's points have changed. */
 void lane_set_offsets(const struct ticket_queue *queue, struct lane_queue *lane);
-/* False if it has no job, or is parked. */
-bool lane_find_standing(const struct lane_queue *lane, struct standing *standing);
-/* Gives it that standing in its class. */
+/* Its standing in its gate if `in_gate`, and otherwise in its class. False if it has none there. */
+bool lane_find_standing(const struct lane_queue *lane, bool in_gate, struct standing *standing);
+/* Gives it those standings. */
 void lane_update(struct lane_queue *lane);
-/* Does nothing if it is not parked. Its standing must be updated afterwards. */
+/* Does nothing if it is not parked. Its standings must be updated afterwards. */
 void lane_unpark(struct ticket_queue *queue, struct lane_queue *lane);
+/* Call when a walk has ended. */
+void lanes_enter_gates(struct ticket_queue *queue);
+
+/* A size that is the smaller the higher the sum, which must not be negative. A branch of a gate has a lane that can
+ * bear some sum only if its least size is no larger than that sum's. */
+static inline struct shape_size gate_size(double sum)
+{
+    uint64_t bits;
+    memcpy(&bits, &sum, sizeof(bits)); /* which rise with the number */
+    return (struct shape_size){.mem_mb = INT64_MAX - (bits & INT64_MAX)};
+}

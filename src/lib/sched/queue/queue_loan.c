@@ -8,7 +8,6 @@ struct queue_loan {
     struct arena arena;
     struct stand_ins stand_ins;
     VEC(struct sched_job *) omitted;
-    struct numbers counters;
 };
 
 struct queue_loan *queue_loan_new(struct ticket_queue *queue, struct sched *borrower)
@@ -25,12 +24,8 @@ void queue_loan_free(struct queue_loan *loan)
         ticket_queue_put_back(loan->queue, (*stand_in)->original, &(*stand_in)->job);
     VEC_EACH (job, &loan->omitted)
         ticket_queue_put_back(loan->queue, *job, NULL);
-    /* A lane may have been parked for jobs that only the borrower started. */
-    VEC_EACH (counter, &loan->counters)
-        ticket_queue_wake(loan->queue, *counter);
     VEC_FREE(&loan->stand_ins);
     VEC_FREE(&loan->omitted);
-    numbers_done(&loan->counters);
     arena_done(&loan->arena);
     free(loan);
 }
@@ -59,11 +54,6 @@ struct ticket *queue_loan_take(struct queue_loan *loan, struct ticket *ticket)
     ticket_queue_substitute(loan->queue, job, &stand_in->job);
     VEC_PUSH(&loan->stand_ins, stand_in);
     return &stand_in->job.tickets[ticket - job->tickets];
-}
-
-void queue_loan_note_use(struct queue_loan *loan, uint32_t counter)
-{
-    VEC_PUSH(&loan->counters, counter);
 }
 
 const struct stand_ins *queue_loan_stand_ins(const struct queue_loan *loan)

@@ -28,7 +28,5 @@ void queue_loan_free(struct queue_loan *loan);
 void queue_loan_omit(struct queue_loan *loan, struct sched_job *job);
 /* The ticket must be in the queue. Returns the borrower's own, which has taken its place if need be. */
 struct ticket *queue_loan_take(struct queue_loan *loan, struct ticket *ticket);
-/* Notes that the borrower's jobs have used more of a counter than the owner's do. */
-void queue_loan_note_use(struct queue_loan *loan, uint32_t counter);
 
 const struct stand_ins *queue_loan_stand_ins(const struct queue_loan *loan);

@@ -40,9 +40,9 @@ void ticket_queue_free(struct ticket_queue *queue)
     struct ticket_lists left = {0};
     side_table_visit(&queue->shapes, gather_tickets, &left);
     heap_done(&queue->waiting_classes);
-    VEC_EACH (lanes, &queue->parked)
-        heap_done(lanes);
-    VEC_FREE(&queue->parked);
+    map_clear(&queue->gates_by_key, free);
+    VEC_FREE(&queue->gates);
+    VEC_FREE(&queue->newly_parked);
     side_table_done(&queue->classes);
     side_table_done(&queue->lanes);
     side_table_done(&queue->shapes); /* which writes to the tickets */
@@ -94,6 +94,8 @@ void ticket_queue_forget_shape(struct ticket_queue *queue, const struct shape *s
     side_table_renew(&queue->shapes, shape_slot(shape));
     if (--lane->shape_count)
         return;
+    if (lane->gate)
+        turn_tree_remove(&lane->gate->lanes, &lane->in_gate);
     turn_tree_remove(&lane->class_queue->lanes, &lane->in_class);
     if (!lane->class_queue->lanes.root)
         heap_remove(&queue->waiting_classes, &lane->class_queue->in_queue);
@@ -265,7 +267,12 @@ static bool weigh_lane(void *context, struct turn_tree_item *item, struct standi
         lane->owner_points = points;
         lane_set_offsets(reordering->queue, lane);
     }
-    return lane_find_standing(lane, standing);
+    return lane_find_standing(lane, false, standing);
+}
+
+static bool find_standing_in_gate(UNUSED void *context, struct turn_tree_item *item, struct standing *standing)
+{
+    return lane_find_standing(CONTAINER_OF(item, struct lane_queue, in_gate), true, standing);
 }
 
 bool ticket_queue_reorder(struct ticket_queue *queue, int64_t time, bool has_new_points)
@@ -279,42 +286,36 @@ bool ticket_queue_reorder(struct ticket_queue *queue, int64_t time, bool has_new
         return false;
     VEC_EACH (item, &queue->waiting_classes)
         turn_tree_renew(&CONTAINER_OF(*item, struct class_queue, in_queue)->lanes, weigh_lane, &reordering);
+    VEC_EACH (gate, &queue->gates)
+        turn_tree_renew(&(*gate)->lanes, find_standing_in_gate, NULL);
     return reordering.has_changed;
 }
 
 /* ---- Lanes at a limit ---- */
 
-void ticket_queue_park(struct ticket_queue *queue, const struct shape *shape, struct shape_size from, uint32_t counter)
+static struct gate *get_gate(struct ticket_queue *queue, uint32_t counter, const struct partition *partition)
+{
+    const uint64_t key[] = {counter, (uintptr_t)partition};
+    struct gate *gate = map_get(&queue->gates_by_key, key, sizeof(key));
+    if (!gate) {
+        gate = xcalloc(1, sizeof(*gate));
+        *gate = (struct gate){.counter = counter, .partition = partition};
+        map_put(&queue->gates_by_key, key, sizeof(key), gate);
+        VEC_PUSH(&queue->gates, gate);
+    }
+    return gate;
+}
+
+void ticket_queue_park(struct ticket_queue *queue, const struct shape *shape, struct shape_size from, uint32_t counter,
+                       double above)
 {
     struct lane_queue *lane = find_shape_queue(queue, shape)->lane;
-    lane_unpark(queue, lane);
-    while (queue->parked.count <= counter)
-        VEC_PUSH(&queue->parked, (struct heap){0});
-    lane->parked_on = counter;
+    queue->parked_count += !lane->parked_at;
+    lane->parked_at = get_gate(queue, counter, shape_partition(shape));
+    lane->parked_above = above;
     lane->parked_from = from;
-    heap_put(&queue->parked.items[counter], &lane->in_parked, 0);
-    queue->parked_count++;
+    VEC_PUSH(&queue->newly_parked, lane);
     lane_update(lane);
-}
-
-void ticket_queue_wake(struct ticket_queue *queue, uint32_t counter)
-{
-    while (counter < queue->parked.count && queue->parked.items[counter].count) {
-        struct lane_queue *lane = CONTAINER_OF(heap_first(&queue->parked.items[counter]), struct lane_queue, in_parked);
-        lane_unpark(queue, lane);
-        lane_update(lane);
-    }
-}
-
-void ticket_queue_wake_all(struct ticket_queue *queue)
-{
-    for (uint32_t counter = 0; counter < queue->parked.count; counter++)
-        ticket_queue_wake(queue, counter);
-}
-
-bool ticket_queue_is_parked(const struct ticket_queue *queue, const struct shape *shape)
-{
-    return find_shape_queue(queue, shape)->lane->in_parked.place;
 }
 
 bool ticket_queue_has_parked(const struct ticket_queue *queue)
@@ -346,10 +347,12 @@ static void check_shape(void *context, void *record)
     uint64_t turn = shape_queue_turn(queue, shape_queue);
     assert(shape_queue->in_lane.standing.id == ticket_job_id(first) && lane->class_queue->in_queue.place);
     check_branches(&shape_queue->in_lane, &lane->offsets, turn, shape_size(first->shape));
-    if (lane->in_parked.place)
-        assert(shape_size_is_at_least(shape_size(first->shape), lane->parked_from));
-    else
+    if (lane->parked_at) {
+        assert(lane->parked_at == lane->gate && shape_size_is_at_least(shape_size(first->shape), lane->parked_from));
+        check_branches(&lane->in_gate, &(struct tree_offsets){0}, turn, gate_size(lane->parked_above));
+    } else {
         check_branches(&lane->in_class, &(struct tree_offsets){0}, turn, shape_size(first->shape));
+    }
     VEC_EACH (item, &shape_queue->tickets) {
         const struct ticket *ticket = CONTAINER_OF(*item, struct ticket, item);
         const struct sched_job *job = ticket->job;

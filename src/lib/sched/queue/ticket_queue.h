@@ -8,9 +8,10 @@
  * to every job of a lane. New priorities therefore cost time for each lane, and not for each job or shape. Adding or
  * removing a job takes logarithmic time.
  *
- * A lane whose jobs are all at a limit is parked, and no walk comes to it.
- * Assumes: it stays at the limit until something that the limit counts is released, or the limits change.
- * Emptied by: ticket_queue_wake() and ticket_queue_wake_all(); for one lane, a job smaller than those that it had. */
+ * A lane whose jobs are all at a limit is parked at that limit's gate. A walk lets lanes through a gate in their turn,
+ * and only while the limit has room for them. So a job's end costs no time for the lanes that still have to wait.
+ * Assumes: an owner's limits do not change; its jobs get other lanes if they do.
+ * Emptied by: for one lane, a walk that lets it through, or a job smaller than those that it had. */
 #pragma once
 
 #include "lib/sched/queue/ticket.h"
@@ -60,13 +61,10 @@ uint32_t ticket_queue_priority(const struct ticket_queue *queue, const struct sh
 /* Takes up a new time and the owners' points if any has new ones. Returns whether any priority may have changed. */
 bool ticket_queue_reorder(struct ticket_queue *queue, int64_t time, bool has_new_points);
 
-/* Every job of the shape's lane is no smaller than `from`, and would take that counter over its limit. */
-void ticket_queue_park(struct ticket_queue *queue, const struct shape *shape, struct shape_size from, uint32_t counter);
-/* Not during a walk. */
-void ticket_queue_wake(struct ticket_queue *queue, uint32_t counter);
-void ticket_queue_wake_all(struct ticket_queue *queue);
-/* Of the shape's lane. A job must have waited under the shape. */
-bool ticket_queue_is_parked(const struct ticket_queue *queue, const struct shape *shape);
+/* During a walk. Every job of the shape's lane is no smaller than `from`, and cannot start while running jobs have more
+ * than `above` of the counter, as they now do. */
+void ticket_queue_park(struct ticket_queue *queue, const struct shape *shape, struct shape_size from, uint32_t counter,
+                       double above);
 bool ticket_queue_has_parked(const struct ticket_queue *queue);
 
 /* Asserts that the levels agree. Not during a walk. */

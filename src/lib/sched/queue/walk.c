@@ -2,7 +2,6 @@
 
 #include <assert.h>
 
-#include "lib/sched/books/effort.h"
 #include "lib/sched/queue/levels.h"
 
 /* What a walk has ruled out of one class or one lane. */
@@ -12,19 +11,19 @@ struct skipped {
     struct size_bounds sizes;
 };
 
-enum branch_kind { LANES, SHAPES, ONE_SHAPE, REACHED_SHAPE };
+enum branch_kind { GATE, ONE_PARKED_LANE, LANES, SHAPES, ONE_SHAPE, REACHED_SHAPE };
 
 struct branch {
     uint64_t turn; /* when it was last looked at; it has nothing earlier */
     uint32_t tier;
     enum branch_kind kind;
     struct turn_tree_item *item;
-    const struct lane_queue *lane; /* that it is in; or for LANES, any of its class */
+    const struct lane_queue *lane; /* that it is in; for LANES any of its class, and for a GATE none */
 };
 
 struct walk {
     struct ticket_queue *queue;
-    uint64_t *effort;
+    const struct books_view *books;
     uint64_t number;
     VEC(struct branch) heap;
     struct branch at;                 /* the turn and tier that it has come to */
@@ -38,11 +37,11 @@ static void skipped_done(void *record)
     VEC_FREE(&((struct skipped *)record)->sizes);
 }
 
-struct walk *walk_new(struct ticket_queue *queue, uint64_t *effort)
+struct walk *walk_new(struct ticket_queue *queue, const struct books_view *books)
 {
     struct walk *walk = xcalloc(1, sizeof(*walk));
     walk->queue = queue;
-    walk->effort = effort;
+    walk->books = books;
     walk->classes = side_table_for(sizeof(struct skipped), skipped_done);
     walk->lanes = side_table_for(sizeof(struct skipped), skipped_done);
     return walk;
@@ -100,6 +99,11 @@ static struct lane_queue *lane_at(struct turn_tree_item *item)
     return CONTAINER_OF(item, struct lane_queue, in_class);
 }
 
+static struct lane_queue *parked_lane_at(struct turn_tree_item *item)
+{
+    return CONTAINER_OF(item, struct lane_queue, in_gate);
+}
+
 static struct shape_queue *shape_at(struct turn_tree_item *item)
 {
     return CONTAINER_OF(item, struct shape_queue, in_lane);
@@ -127,10 +131,28 @@ static bool is_ruled_out(const struct walk *walk, const struct branch *branch)
     return branch->kind != LANES && rules_out(find_skipped(walk, &walk->lanes, lane->slot), size);
 }
 
+static bool is_shut(const struct walk *walk, const struct gate *gate, struct shape_size size)
+{
+    double sum = alloc_index_counter(&walk->books->held, gate->counter)->sum;
+    return size.mem_mb > gate_size(MAX(sum, 0)).mem_mb;
+}
+
+static uint64_t turn_at_gate(const struct walk *walk, const struct branch *branch)
+{
+    static const struct tree_offsets no_offsets;
+    const struct turn_tree_item *item = branch->item;
+    if (is_shut(walk, parked_lane_at(branch->item)->gate,
+                branch->kind == GATE ? item->branch.least : item->standing.size))
+        return NO_TURN;
+    return branch->kind == GATE ? turn_tree_first_turn(item, &no_offsets) : turn_tree_own_turn(item, &no_offsets);
+}
+
 /* NO_TURN if nothing in it is left to give. */
 static uint64_t present_turn(const struct walk *walk, const struct branch *branch)
 {
     static const struct tree_offsets no_offsets;
+    if (branch->kind == GATE || branch->kind == ONE_PARKED_LANE)
+        return turn_at_gate(walk, branch);
     if (branch->kind == LANES)
         return is_ruled_out(walk, branch) ? NO_TURN : turn_tree_first_turn(branch->item, &no_offsets);
 
@@ -165,8 +187,8 @@ static struct branch reached(const struct walk *walk, const struct shape *shape)
 /* The item itself, without those below it. */
 static struct branch top_of(const struct walk *walk, struct branch branch)
 {
-    if (branch.kind == SHAPES)
-        return part_of(walk, branch, ONE_SHAPE, branch.item);
+    if (branch.kind != LANES)
+        return part_of(walk, branch, branch.kind == GATE ? ONE_PARKED_LANE : ONE_SHAPE, branch.item);
     branch.lane = lane_at(branch.item);
     return part_of(walk, branch, SHAPES, branch.item->has_standing ? branch.lane->shapes.root : NULL);
 }
@@ -176,7 +198,7 @@ static void split_first(struct walk *walk)
 {
     struct branch whole = walk->heap.items[0];
     uint64_t turn = whole.turn;
-    while (whole.turn == turn && (whole.kind == LANES || whole.kind == SHAPES)) {
+    while (whole.turn == turn && (whole.kind == GATE || whole.kind == LANES || whole.kind == SHAPES)) {
         struct branch parts[] = {
             top_of(walk, whole),
             part_of(walk, whole, whole.kind, whole.item->children[0]),
@@ -192,9 +214,21 @@ static void split_first(struct walk *walk)
                 push(walk, parts[i]);
         }
         whole = parts[earliest];
-        *walk->effort += EFFORT_OF_A_BRANCH;
+        *walk->books->effort += EFFORT_OF_A_BRANCH;
     }
     replace_first(walk, whole);
+}
+
+/* The walk may have got past the lane's place in its class, so it comes to the lane's shapes from here. */
+static void let_first_through(struct walk *walk)
+{
+    struct branch branch = walk->heap.items[0];
+    struct lane_queue *lane = parked_lane_at(branch.item);
+    lane_unpark(walk->queue, lane);
+    lane_update(lane);
+    branch.lane = lane;
+    *walk->books->effort += EFFORT_OF_A_TURN;
+    replace_first(walk, part_of(walk, branch, SHAPES, lane->shapes.root));
 }
 
 void walk_begin(struct walk *walk)
@@ -206,6 +240,8 @@ void walk_begin(struct walk *walk)
         struct branch all = {.tier = class_queue->partition->tier, .lane = lane_at(class_queue->lanes.root)};
         push(walk, part_of(walk, all, LANES, class_queue->lanes.root));
     }
+    VEC_EACH (gate, &walk->queue->gates)
+        push(walk, part_of(walk, (struct branch){.tier = (*gate)->partition->tier}, GATE, (*gate)->lanes.root));
 }
 
 void walk_insist_on(struct walk *walk, const struct shape *shape)
@@ -241,6 +277,8 @@ struct ticket *walk_next(struct walk *walk)
         } else if (first.kind == ONE_SHAPE) {
             shape_at(first.item)->reached_in = walk->number;
             replace_first(walk, part_of(walk, first, REACHED_SHAPE, first.item));
+        } else if (first.kind == ONE_PARKED_LANE) {
+            let_first_through(walk);
         } else if (first.kind != REACHED_SHAPE) {
             split_first(walk);
         } else {
@@ -283,6 +321,7 @@ void walk_end(struct walk *walk)
         if (!first || !item->has_standing || item->standing.id != ticket_job_id(first))
             shape_queue_update(walk->queue, *entry);
     }
+    lanes_enter_gates(walk->queue);
     walk->set_aside.count = 0;
     walk->thinned.count = 0;
     walk->heap.count = 0;
@@ -318,6 +357,9 @@ bool walk_has_others(const struct walk *walk, const struct shape *shape, enum wa
 
 bool walk_would_have_skipped(const struct walk *walk, const struct shape *shape)
 {
+    const struct lane_queue *lane = find_shape_queue(walk->queue, shape)->lane;
+    if (lane->parked_at)
+        return is_shut(walk, lane->parked_at, gate_size(lane->parked_above));
     const struct skipped *skipped = find_skipped(walk, &walk->classes, shape_slot_of_class(shape));
     return rules_out(skipped, shape_size(shape)) && ticket_queue_turn_of_shape(walk->queue, shape) > skipped->last_turn;
 }

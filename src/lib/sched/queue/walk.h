@@ -7,12 +7,13 @@
  * One queue has one walk at a time. No job may be added meanwhile. */
 #pragma once
 
+#include "lib/sched/books/books.h"
 #include "lib/sched/queue/ticket_queue.h"
 
 struct walk;
 
-/* It adds to *effort. */
-struct walk *walk_new(struct ticket_queue *queue, uint64_t *effort);
+/* It reads the books' counters, and adds to their effort. */
+struct walk *walk_new(struct ticket_queue *queue, const struct books_view *books);
 void walk_free(struct walk *walk);
 
 void walk_begin(struct walk *walk);
