@@ -3,8 +3,9 @@
  * That is its limits, its part of the priority, and the rules by which it preempts and is preempted. It is worked out
  * once for each such triple and shared by the jobs, so two jobs are under the same rules if their pointers are equal.
  *
- * When the accounts or a partition change, it is brought up to date if that leaves every job's limits and charges as they
- * were. Otherwise it is retired: it stays as it is until policy_forget_retired(), and its jobs are to get another. */
+ * When the accounts or a partition change, it is brought up to date if that leaves every job's limits and charges as
+ * they were. Otherwise it is retired: it stays as it is until policy_forget_retired(), and its jobs are to get another.
+ */
 #pragma once
 
 #include "lib/policy/limits.h"

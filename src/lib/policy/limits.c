@@ -88,7 +88,8 @@ static void add_limit(struct gathering *gathering, const struct source *source, 
         .denies = gathering->subject->denies,
     };
     if (kind->scope != SCOPE_JOB)
-        limit.counter = counter_for(policy, source, record, whose_jobs(gathering->subject->member, source, kind->scope));
+        limit.counter =
+            counter_for(policy, source, record, whose_jobs(gathering->subject->member, source, kind->scope));
     if (kind->measure == MEASURE_SPENT || record->kind == LIMIT__KIND__GROUP_WALL)
         limit.spent = meter_tally(source->meter, text_or(record->tres, WALL));
     VEC_PUSH(&gathering->found, limit);

@@ -19,7 +19,7 @@ struct pending_cause {
     const struct shape *shape; /* the one of the job's that this is about; NULL if the job is not queued */
     const struct limit *limit; /* with OverLimit */
     /* With ReqNodeNotAvail: */
-    bool lacks_gpus;                             /* GPUs that are out of service are the only cause */
+    bool lacks_gpus;     /* GPUs that are out of service are the only cause */
     bool is_kept_out;    /* by a reservation */
     bool by_maintenance; /* which is one */
 };
