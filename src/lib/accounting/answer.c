@@ -111,6 +111,7 @@ static bool advance_list(struct accounting_answer *answer, struct buf *frames, s
         .filter = request->filter,
         .since = request->since,
         .until = request->until ? request->until : NEVER, /* and not now, since the clock may have been set back */
+        .last_id = request->last_id,
         .with_steps = request->steps,
         .with_earlier_attempts = request->all_attempts,
     };
@@ -124,8 +125,10 @@ static bool advance_list(struct accounting_answer *answer, struct buf *frames, s
     bool is_full = answer->listed >= PAGE_JOBS || frames->size > size_before || answer->turns == PAGE_TURNS;
     if (answer->from_id && !(request->paged && is_full))
         return true;
+    if (answer->from_id && !search.last_id && !history_find_last_id(&answer->history, &search.last_id, err))
+        return false;
     if (answer->from_id)
-        job_list_mark(&answer->list, answer->from_id, 0);
+        job_list_mark(&answer->list, answer->from_id, 0, search.last_id);
     warn_of_damage(&answer->history, frames);
     job_list_end(&answer->list);
     answer->stage = STAGE_OVER;

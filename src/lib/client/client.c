@@ -192,6 +192,7 @@ static bool ask_for_page(struct client *client, const Message *request, Bookmark
         ListHistory page = *request->list_history;
         page.paged = true;
         page.from_id = from ? from->job_id : 0;
+        page.last_id = from ? from->last_id : 0;
         return client_send(client, MESSAGE(LIST_HISTORY, list_history, &page), err);
     }
     ListJobs page = *request->list_jobs;

@@ -234,6 +234,8 @@ bool history_read_page(struct history *history, const struct history_search *sea
     SCOPED(scan, scan);
     scan = (struct scan){.history = history, .search = search, .filter = filter_of(search), .page.first_id = *from_id};
     history_page_choose(&scan.page, &scan.query, db_of(history), scan.filter, search->since);
+    uint32_t last_id = search->last_id ? search->last_id : NO_LATER_PAGE;
+    history_page_cut(&scan.page, last_id);
     read_runs(&scan);
     if (search->with_steps)
         read_steps(&scan);
@@ -250,8 +252,15 @@ bool history_read_page(struct history *history, const struct history_search *sea
         if (run->job->id <= scan.page.last_id)
             visit(context, &info, run->spec_id);
     }
-    *from_id = scan.page.last_id == NO_LATER_PAGE ? 0 : scan.page.last_id + 1;
+    *from_id = scan.page.last_id == last_id ? 0 : scan.page.last_id + 1;
     return true;
+}
+
+bool history_find_last_id(struct history *history, uint32_t *id, struct error *err)
+{
+    SCOPED(query, query);
+    *id = (uint32_t)query_one_number(&query, db_of(history), "SELECT max(id) FROM jobs", DB_NO_VALUES);
+    return !query.failed || refuse(history, err);
 }
 
 bool history_find_latest(struct history *history, uint32_t uid, uint32_t *id, struct error *err)

@@ -25,6 +25,7 @@ void history_thaw(struct history *history);
 struct history_search {
     const JobFilter *filter; /* or NULL */
     int64_t since, until;
+    uint32_t last_id; /* no later job is wanted; 0 for no limit */
     bool with_steps, with_earlier_attempts;
 };
 
@@ -35,6 +36,8 @@ typedef void history_visit(void *context, const JobInfo *info, int64_t spec_id);
  * to where the next page begins, or to 0 after the last. A job is whole on one page, and is never on two. */
 bool history_read_page(struct history *history, const struct history_search *search, uint32_t *from_id,
                        history_visit *visit, void *context, struct error *err);
+/* The highest id of any job; 0 if there is none. */
+bool history_find_last_id(struct history *history, uint32_t *id, struct error *err);
 /* The id of the user's last job or array; 0 if there is none. */
 bool history_find_latest(struct history *history, uint32_t uid, uint32_t *id, struct error *err);
 

@@ -18,12 +18,13 @@ static void write_piece(struct job_list *list)
     buf_resize(&list->piece, 0);
 }
 
-void job_list_mark(struct job_list *list, uint32_t job_id, int64_t spec_id)
+void job_list_mark(struct job_list *list, uint32_t job_id, int64_t spec_id, uint32_t last_id)
 {
     JobList head = JOB_LIST__INIT;
     Bookmark next = BOOKMARK__INIT;
     next.job_id = job_id;
     next.spec_id = spec_id;
+    next.last_id = last_id;
     head.next = &next;
     frame_put(list->frames, MESSAGE(JOB_LIST, job_list, &head));
 }

@@ -21,7 +21,7 @@ struct job_list {
 void job_list_done(struct job_list *list);
 
 /* Says where the next page begins. The sooner it is sent, the sooner that page is asked for. */
-void job_list_mark(struct job_list *list, uint32_t job_id, int64_t spec_id);
+void job_list_mark(struct job_list *list, uint32_t job_id, int64_t spec_id, uint32_t last_id);
 /* The records need not outlast the call. */
 void job_list_add(struct job_list *list, const Job *job, const JobSpec *spec, int64_t spec_id, Step *const *steps,
                   size_t step_count);

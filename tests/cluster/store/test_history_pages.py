@@ -109,6 +109,15 @@ def test_a_job_that_changes_between_pages_is_listed_once(site, database):
     assert ids == list(range(first, first + 1000))
 
 
+def test_a_script_that_submits_a_job_for_each_line_of_sacct_is_not_given_its_own_jobs(site):
+    start(site, Sqlite(site), plain_past(3000))
+    sacct = site.start("sacct", "-nX", "-o", "JobID%200", *ALL)  # which is far more than a pipe holds
+    first = sacct.stdout.readline()
+    site.submit("-H")
+    assert [int(line) for line in [first, *sacct.stdout]] == list(range(1, 3001))
+    assert sacct.wait() == 0
+
+
 def test_an_earlier_command_gets_the_whole_list_and_holds_nobody_up_by_not_reading(site):
     start(site, Sqlite(site), plain_past(20000))
     with dial(site) as line:

@@ -181,7 +181,7 @@ bool handle_list_jobs(const struct call *call)
                              call->caller->is_confined ? ANONYMOUS_UID : call->caller->uid, caller_level(call)};
     uint32_t next = choose_page(call, filter, &jobs);
     if (next)
-        job_list_mark(&list, next, jobs.count ? jobs.items[jobs.count - 1]->spec->id : list.last_spec_id);
+        job_list_mark(&list, next, jobs.count ? jobs.items[jobs.count - 1]->spec->id : list.last_spec_id, 0);
     VEC_EACH (job, &jobs)
         add_job(controller, &list, *job, request->steps, &detail);
     job_list_end(&list);
