@@ -94,20 +94,33 @@ static void observe_whole(const struct card *card, struct observation *seen)
     seen->energy_mj = seen->metered ? energy : 0;
 }
 
+/* The call's first version counts what the driver keeps for itself as used. An older driver has no other. */
+static nvmlReturn_t read_used_memory(nvmlDevice_t handle, unsigned long long *bytes)
+{
+    nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
+    nvmlReturn_t result = NVML(DeviceGetMemoryInfo_v2, handle, &memory);
+    *bytes = memory.used;
+    if (result == NVML_ERROR_FUNCTION_NOT_FOUND) {
+        nvmlMemory_t with_reserve = {0};
+        result = NVML(DeviceGetMemoryInfo, handle, &with_reserve);
+        *bytes = with_reserve.used;
+    }
+    return result;
+}
+
 static void nvml_observe(const struct card *card, struct observation *seen)
 {
     GpuReading *reading = &seen->reading;
-    nvmlMemory_t memory;
-    unsigned long long errors;
+    unsigned long long used_bytes, errors;
     unsigned mhz;
-    nvmlReturn_t result = NVML(DeviceGetMemoryInfo, card->handle, &memory);
+    nvmlReturn_t result = read_used_memory(card->handle, &used_bytes);
     seen->lost = result == NVML_ERROR_GPU_IS_LOST;
     if (seen->lost)
         return;
     seen->verdict = result == NVML_ERROR_RESET_REQUIRED ? NEEDS_RESET : NULL;
     if (!result) {
         reading->sized_case = GPU_READING__SIZED_USED_MB;
-        reading->used_mb = memory.used >> 20;
+        reading->used_mb = used_bytes >> 20;
     }
     reading->core_mhz = NVML(DeviceGetClockInfo, card->whole, NVML_CLOCK_GRAPHICS, &mhz) ? 0 : mhz;
     reading->memory_mhz = NVML(DeviceGetClockInfo, card->whole, NVML_CLOCK_MEM, &mhz) ? 0 : mhz;

@@ -15,6 +15,7 @@
     X(DeviceGetMinorNumber, nvmlDevice_t, unsigned *)                                                                  \
     X(DeviceGetPciInfo_v3, nvmlDevice_t, nvmlPciInfo_t *)                                                              \
     X(DeviceGetMemoryInfo, nvmlDevice_t, nvmlMemory_t *)                                                               \
+    X(DeviceGetMemoryInfo_v2, nvmlDevice_t, nvmlMemory_v2_t *)                                                         \
     X(DeviceGetCpuAffinity, nvmlDevice_t, unsigned, unsigned long *)                                                   \
     X(DeviceGetNvLinkState, nvmlDevice_t, unsigned, nvmlEnableState_t *)                                               \
     X(DeviceGetNvLinkRemoteDeviceType, nvmlDevice_t, unsigned, nvmlIntNvLinkDeviceType_t *)                            \

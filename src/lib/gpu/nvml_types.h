@@ -56,6 +56,12 @@ typedef struct {
 } nvmlMemory_t;
 
 typedef struct {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+} nvmlMemory_v2_t;
+enum { nvmlMemory_v2 = sizeof(nvmlMemory_v2_t) | 2U << 24U };
+
+typedef struct {
     unsigned gpu, memory;
 } nvmlUtilization_t;
 

@@ -179,7 +179,7 @@ def find_nvml_header():
 def list_declarations():
     """Every constant, type and member in Berth's own header."""
     text = re.sub(r"/\*.*?\*/", "", (PROJECT / "src/lib/gpu/nvml_types.h").read_text(), flags=re.S)
-    lines = [f"VALUE({name})" for name in re.findall(r"(\w+) = \d+", text)]
+    lines = [f"VALUE({name})" for name in re.findall(r"(\w+) = (?:\d|sizeof)", text)]
     lines += [f"VALUE(sizeof({name}))" for name in re.findall(r"(nvml\w+_t);", text)]
     for body, name in re.findall(r"typedef struct \{(.*?)\n\} (\w+);", text, flags=re.S):
         members = re.findall(r"(\w+)(?:\[\d+\])?[,;]", re.sub(r"union \{.*?\}", "", body, flags=re.S))

@@ -58,6 +58,12 @@ def tres(text):
     return {name: value for name, value in (pair.split("=") for pair in text.split(",")) if name not in ("cpu", "mem")}
 
 
+def test_the_drivers_reserve_is_not_used_memory_unless_the_driver_cannot_tell_them_apart(machine):
+    function_not_found = 13
+    machine.nvidia(2, used_mb=1000).cards[1].set(**{"fail.DeviceGetMemoryInfo_v2": function_not_found})
+    wait_gpus(machine.up(), "memory_used_mb", [1000, 1480])
+
+
 def test_use_is_kept_with_the_job_and_its_steps(machine):
     cluster = machine.nvidia(2).up(site_conf("gpu:2"))
     for card, percent in zip(machine.cards, [90, 30]):
