@@ -10,7 +10,7 @@ cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DBERTH_VERSION="@0@"'.format(meson.project_version()),
-  '-DSLURM_VERSION="25.05.0"', # the release whose manuals Berth follows
+  '-DSLURM_VERSION="26.05.3"', # the release whose manuals Berth follows
   cc.get_supported_arguments(
     '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat-security', '-Wvla', '-Wundef',
     '-Wno-missing-field-initializers', '-fstack-protector-strong', '-fstack-clash-protection',

@@ -12,7 +12,7 @@ COMMANDS = ["sbatch", "srun", "salloc", "squeue", "sinfo", "scancel", "scontrol"
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_and_version_need_no_cluster(site, command):
     assert site.out(command, "--help").startswith(f"Usage: {command} ")
-    assert site.out(command, "--version").startswith("slurm 25.05.0 (berth ")
+    assert site.out(command, "--version").startswith("slurm 26.05.3 (berth ")
     assert "unrecognized option" in site.run(command, "--no-such-thing", status=None).stderr
 
 
