@@ -36,6 +36,7 @@ programs += {
       'query/sdiag.c', 'query/sinfo.c', 'query/sprio.c', 'query/squeue.c', 'query/sstat.c',
       'srun/broadcast.c', 'srun/mpi_offer.c', 'srun/multi_prog.c', 'srun/sattach.c', 'srun/sbcast.c',
       'srun/srun.c', 'srun/srun_step.c', 'srun/srun_streams.c',
+      'submit/components.c',
       'submit/cli_filter.c', 'submit/inheritance.c', 'submit/salloc.c', 'submit/sbatch.c', 'submit/submission.c',
     ),
     [cmd_common],

@@ -8,7 +8,7 @@ static void parse(const struct command_syntax *syntax, const char *script, const
     SCOPED(parser, parser);
     struct job_options options;
     job_options_begin(&parser, syntax, &options);
-    if (!(syntax == &sbatch_syntax ? job_options_read_script(&parser, script, false) : true) ||
+    if (!(syntax == &sbatch_syntax ? job_options_read_script(&parser, &(struct directives){.rest = script}) : true) ||
         !parser_read(&parser, FROM_COMMAND_LINE, words->items, words->count) || !job_options_reconcile(&parser))
         return;
     if (syntax == &srun_syntax)

@@ -161,8 +161,9 @@ static void say_no_step(const struct client *client, uint32_t job_id, const stru
         advise("%s", err->hint);
 }
 
-static int run(struct parser *parser, StepLaunch *launch)
+static int run(const struct components *components, StepLaunch *launch)
 {
+    struct parser *parser = &components->items[0]->parser;
     struct job_options *options = parser->record;
     SCOPED(client, client);
     SCOPED(channel, owner);
@@ -170,7 +171,7 @@ static int run(struct parser *parser, StepLaunch *launch)
     uint32_t job_id = options->job_id;
     if (!job_id) {
         StepCreate first_step = describe_step(options);
-        const Allocation *allocation = allocation_obtain(&client, options, &first_step, &owner, &err);
+        const Allocation *allocation = allocation_obtain(&client, components, &first_step, &owner, &err);
         if (!allocation)
             return say_no_allocation("Unable to allocate resources", &client, &err);
         job_id = allocation->job->id;
@@ -196,11 +197,11 @@ static int run(struct parser *parser, StepLaunch *launch)
     return status_as_exit_code(result.status);
 }
 
-static int test_only(struct job_options *options)
+static int test_only(const struct components *components)
 {
     SCOPED(client, client);
     struct error err;
-    const Submitted *submitted = submit(&client, options, NULL, &err);
+    const Submitted *submitted = submit(&client, components, NULL, &err);
     if (!submitted)
         return say_error("allocation failure", &err);
     say_estimate(submitted);
@@ -246,37 +247,38 @@ static bool fits_enclosing_job(const struct job_options *options)
 
 static int run_command_line(const char *const *words, size_t count, bool is_shell)
 {
-    SCOPED(parser, parser);
-    struct job_options options;
+    SCOPED(components, components);
     struct error err;
     StepLaunch launch = STEP_LAUNCH__INIT;
-    job_options_begin(&parser, &srun_syntax, &options);
-    if (!read_options(&parser, words, count))
-        return say_complaint(&parser);
-    if (options.mpi && strcaseeq(options.mpi, "list")) {
+    components_add(&components, &srun_syntax);
+    struct parser *parser = &components.items[0]->parser;
+    struct job_options *options = parser->record;
+    if (!read_options(parser, words, count))
+        return say_complaint(parser);
+    if (options->mpi && strcaseeq(options->mpi, "list")) {
         mpi_offer_list();
         return 0;
     }
-    if (!mpi_offer_check(&options, &err))
+    if (!mpi_offer_check(options, &err))
         return say_error(NULL, &err);
-    if (!parser.operands.count && !options.test_only) {
+    if (!parser->operands.count && !options->test_only) {
         say("fatal: No command given to execute.");
         return 1;
     }
-    if (!fits_enclosing_job(&options))
+    if (!fits_enclosing_job(options))
         return 1;
-    if (options.pty && !isatty(STDIN_FILENO)) {
+    if (options->pty && !isatty(STDIN_FILENO)) {
         say("error: Not using a pseudo-terminal, disregarding --pty option");
-        options.pty = false;
+        options->pty = false;
     }
-    options.spec.command = parser.operands.count ? (char *)parser.operands.items[0] : "";
-    if (!submission_complete(&parser, words, count, text_base_name(options.spec.command), &err))
+    options->spec.command = parser->operands.count ? (char *)parser->operands.items[0] : "";
+    if (!submission_complete(parser, words, count, text_base_name(options->spec.command), &err))
         return say_error(NULL, &err);
-    if (options.test_only)
-        return test_only(&options);
-    if (!prepare_launch(&parser, is_shell, &launch, &err))
+    if (options->test_only)
+        return test_only(&components);
+    if (!prepare_launch(parser, is_shell, &launch, &err))
         return say_error(NULL, &err);
-    return run(&parser, &launch);
+    return run(&components, &launch);
 }
 
 int srun_main(const char *const *words, size_t count)

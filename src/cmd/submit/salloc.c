@@ -107,43 +107,57 @@ static int run_command(struct parser *parser, const Allocation *allocation, cons
     return status_as_exit_code((uint32_t)status);
 }
 
-static bool read_options(struct parser *parser, const char *const *words, size_t count)
+static bool read_component(struct components *components, size_t index)
 {
-    if (!filter_set_defaults(parser))
+    struct component *component = components->items[index];
+    struct parser *parser = &component->parser;
+    if (!components_start(components, index))
         return false;
-    if (!job_options_read_invocation(parser, words, count))
+    if (!job_options_read_invocation(parser, component->words, component->word_count))
         return false;
     return filter_options(parser) && job_options_finish(parser);
 }
 
+static bool complete_components(const struct components *components, const char *const *words, size_t count,
+                                struct error *err)
+{
+    const struct words *command = &components_last(components)->parser.operands;
+    bool no_shell = false;
+    VEC_EACH (component, components)
+        if ((*component)->options.spec.no_shell)
+            no_shell = true;
+    const char *name = command->count ? text_base_name(command->items[0]) : "interactive";
+    VEC_EACH (component, components) {
+        JobSpec *spec = &(*component)->options.spec;
+        spec->no_shell = no_shell;
+        spec->command = command->count ? (char *)command->items[0] : "";
+        if (!submission_complete(&(*component)->parser, words, count, no_shell ? "no-shell" : name, err))
+            return false;
+    }
+    return true;
+}
+
 int salloc_main(const char *const *words, size_t count)
 {
-    SCOPED(parser, parser);
+    SCOPED(components, components);
     SCOPED(client, client);
     SCOPED(channel, owner);
-    struct job_options options;
     struct error err;
-    job_options_begin(&parser, &salloc_syntax, &options);
-    if (!read_options(&parser, words, count))
-        return say_complaint(&parser);
-    const char *name;
-    if (options.spec.no_shell)
-        name = "no-shell";
-    else if (parser.operands.count)
-        name = text_base_name(parser.operands.items[0]);
-    else
-        name = "interactive";
-    if (!submission_complete(&parser, words, count, name, &err))
+    components_split(&components, &salloc_syntax, words, count);
+    for (size_t i = 0; i < components.count; i++)
+        if (!read_component(&components, i))
+            return say_complaint(&components.items[i]->parser);
+    if (!complete_components(&components, words, count, &err))
         return say_error(NULL, &err);
-    options.spec.command = parser.operands.count ? (char *)parser.operands.items[0] : "";
 
-    const Allocation *allocation = allocation_obtain(&client, &options, NULL, &owner, &err);
+    struct component *last = components_last(&components);
+    const Allocation *allocation = allocation_obtain(&client, &components, NULL, &owner, &err);
     if (!allocation)
         return say_no_allocation("Job submit/allocate failed", &client, &err);
     channel_done(&client.channel);
-    if (!options.quiet)
+    if (!last->options.quiet)
         say("Granted job allocation %u", allocation->job->id);
-    if (options.spec.no_shell)
+    if (last->options.spec.no_shell)
         return 0;
-    return run_command(&parser, allocation, client.state, &owner);
+    return run_command(&last->parser, allocation, client.state, &owner);
 }

@@ -62,9 +62,10 @@ static bool load_script(const char *wrap, const struct words *operands, struct b
     return check_script(script);
 }
 
-static int send_job(struct parser *parser, const struct buf *script)
+static int send_job(const struct components *components, const struct buf *script)
 {
-    struct job_options *options = parser->record;
+    struct parser *parser = &components->items[0]->parser;
+    const struct job_options *options = &components_last(components)->options;
     SCOPED(client, client);
     struct error err;
     Inheritance inheritance;
@@ -72,13 +73,12 @@ static int send_job(struct parser *parser, const struct buf *script)
     payload.script = (ProtobufCBinaryData){script->size, (uint8_t *)script->data};
     payload.inheritance = &inheritance;
     if (parser->operands.count) {
-        options->spec.command = path_join(&parser->arena, options->spec.submit_dir, parser->operands.items[0]);
         payload.arguments = (char **)parser->operands.items + 1;
         payload.n_arguments = parser->operands.count - 1;
     }
-    if (!inheritance_gather(&parser->arena, options, &inheritance, &err))
+    if (!inheritance_gather(&parser->arena, parser->record, &inheritance, &err))
         return say_error(NULL, &err);
-    const Submitted *submitted = submit(&client, options, &payload, &err);
+    const Submitted *submitted = submit(&client, components, &payload, &err);
     if (!submitted)
         return say_error(options->test_only ? "allocation failure" : "Batch job submission failed", &err);
 
@@ -94,35 +94,62 @@ static int send_job(struct parser *parser, const struct buf *script)
     return 0;
 }
 
+/* `operands` are the script and its arguments, which every component shares. */
+static bool read_component(struct components *components, size_t index, struct directives *directives,
+                           const struct words *operands)
+{
+    struct component *component = components->items[index];
+    struct parser *parser = &component->parser;
+    if (!components_start(components, index) || !job_options_read_script(parser, directives) ||
+        !job_options_read_invocation(parser, component->words, component->word_count))
+        return false;
+    parser->operands.count = 0;
+    VEC_EACH (operand, operands)
+        VEC_PUSH(&parser->operands, *operand);
+    return filter_options(parser) && job_options_finish(parser);
+}
+
+static bool complete_component(struct component *component, const char *const *words, size_t count, bool is_wrapped,
+                               struct error *err)
+{
+    struct parser *parser = &component->parser;
+    JobSpec *spec = &component->options.spec;
+    const char *path = parser->operands.count ? parser->operands.items[0] : NULL;
+    const char *name = is_wrapped ? "wrap" : text_base_name(text_or(path, "sbatch"));
+    if (!submission_complete(parser, words, count, name, err))
+        return false;
+    if (path)
+        spec->command = path_join(&parser->arena, spec->submit_dir, path);
+    return true;
+}
+
 int sbatch_main(const char *const *words, size_t count)
 {
     /* The command line is read twice: first to find the script, and again to override it. */
     SCOPED(parser, first);
-    SCOPED(parser, parser);
+    SCOPED(components, components);
     SCOPED(buf, script);
-    struct job_options early, options;
+    struct job_options early;
     struct error err;
     job_options_begin(&first, &sbatch_syntax, &early);
-    job_options_begin(&parser, &sbatch_syntax, &options);
-    if (!parser_read(&first, FROM_COMMAND_LINE, words, count) || !job_options_refuse_components(&first))
-        return say_complaint(&first);
-    if (!load_script(early.wrap, &first.operands, &script))
+    components_split(&components, &sbatch_syntax, words, count);
+    VEC_EACH (component, &components)
+        if (!parser_read(&first, FROM_COMMAND_LINE, (*component)->words, (*component)->word_count))
+            return say_complaint(&first);
+    if (components.count <= MAX_COMPONENTS && !load_script(early.wrap, &first.operands, &script))
         return 1;
-    if (!filter_set_defaults(&parser))
-        return say_complaint(&parser);
-    bool ignore_pbs = early.ignore_pbs || getenv("SBATCH_IGNORE_PBS");
-    if (!early.wrap && !job_options_read_script(&parser, script.data, ignore_pbs))
-        return say_complaint(&parser);
-    if (!job_options_read_invocation(&parser, words, count) || !filter_options(&parser) || !job_options_finish(&parser))
-        return say_complaint(&parser);
-    const char *name;
-    if (early.wrap)
-        name = "wrap";
-    else if (parser.operands.count)
-        name = text_base_name(parser.operands.items[0]);
-    else
-        name = "sbatch";
-    if (!submission_complete(&parser, words, count, name, &err))
-        return say_error(NULL, &err);
-    return send_job(&parser, &script);
+
+    struct directives directives = {
+        .rest = early.wrap ? "" : buf_text(&script),
+        .ignore_pbs = early.ignore_pbs || getenv("SBATCH_IGNORE_PBS"),
+    };
+    for (size_t i = 0; i < components.count; i++) {
+        if (!read_component(&components, i, &directives, &first.operands))
+            return say_complaint(&components.items[i]->parser);
+        if (!complete_component(components.items[i], words, count, early.wrap != NULL, &err))
+            return say_error(NULL, &err);
+        if (directives.has_more && i + 1 == components.count)
+            components_add(&components, &sbatch_syntax);
+    }
+    return send_job(&components, &script);
 }

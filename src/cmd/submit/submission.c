@@ -100,9 +100,10 @@ static const Submitted *send_until_answered(struct client *client, Submit *reque
     return NULL;
 }
 
-static const Submitted *submit_with_step(struct client *client, struct job_options *options, Payload *payload,
+static const Submitted *submit_with_step(struct client *client, const struct components *components, Payload *payload,
                                          StepCreate *first_step, struct error *err)
 {
+    struct job_options *options = &components_last(components)->options;
     if (options->clusters) {
         options->clusters = client_check_cluster(client, options->clusters, err);
         if (!options->clusters)
@@ -110,7 +111,12 @@ static const Submitted *submit_with_step(struct client *client, struct job_optio
     }
 
     Submit request = SUBMIT__INIT;
-    request.spec = &options->spec;
+    JobSpec *specs[MAX_COMPONENTS];
+    for (size_t i = 0; i < components->count; i++)
+        specs[i] = &components->items[i]->options.spec;
+    request.spec = specs[0];
+    request.components = specs + 1;
+    request.n_components = components->count - 1;
     request.payload = payload;
     request.first_step = first_step;
     request.test_only = options->test_only;
@@ -125,9 +131,9 @@ static const Submitted *submit_with_step(struct client *client, struct job_optio
     return submitted;
 }
 
-const Submitted *submit(struct client *client, struct job_options *options, Payload *payload, struct error *err)
+const Submitted *submit(struct client *client, const struct components *components, Payload *payload, struct error *err)
 {
-    return submit_with_step(client, options, payload, NULL, err);
+    return submit_with_step(client, components, payload, NULL, err);
 }
 
 void say_estimate(const Submitted *submitted)
@@ -176,10 +182,11 @@ static void advise_reason(const char *state, uint32_t job_id)
     record_free(explanation);
 }
 
-const Allocation *allocation_obtain(struct client *client, struct job_options *options, StepCreate *first_step,
+const Allocation *allocation_obtain(struct client *client, const struct components *components, StepCreate *first_step,
                                     struct channel *owner, struct error *err)
 {
-    const Submitted *submitted = submit_with_step(client, options, NULL, first_step, err);
+    const struct job_options *options = &components_last(components)->options;
+    const Submitted *submitted = submit_with_step(client, components, NULL, first_step, err);
     if (!submitted)
         return NULL;
     bool tells = !submitted->started && !options->quiet && options->immediate_s != 1;

@@ -4,21 +4,22 @@
  * and the token keeps it from becoming two jobs. */
 #pragma once
 
+#include "cmd/submit/components.h"
 #include "lib/client/client.h"
-#include "lib/options/job_options.h"
 
 /* Fills in where and by whom the job was asked for, and prints any warning about its options. */
 bool submission_complete(struct parser *parser, const char *const *words, size_t count, const char *default_name,
                          struct error *err);
 
 /* Survives a restart of the controller without making the job twice. `payload` may be NULL. */
-const Submitted *submit(struct client *client, struct job_options *options, Payload *payload, struct error *err);
+const Submitted *submit(struct client *client, const struct components *components, Payload *payload,
+                        struct error *err);
 /* For --test-only. */
 void say_estimate(const Submitted *submitted);
 
 /* Submits an srun or salloc job and waits for it. Unless it has no shell, `owner` is then connected to the job's first
  * supervisor, and the job ends when that is closed. `first_step` is as in Submit, or NULL. */
-const Allocation *allocation_obtain(struct client *client, struct job_options *options, StepCreate *first_step,
+const Allocation *allocation_obtain(struct client *client, const struct components *components, StepCreate *first_step,
                                     struct channel *owner, struct error *err);
 /* Returns the exit status, which SLURM_EXIT_ERROR and SLURM_EXIT_IMMEDIATE can choose. */
 int say_no_allocation(const char *context, const struct client *client, const struct error *err);

@@ -1,13 +1,14 @@
 #include "lib/options/directives.h"
 
-static bool read_directive(struct parser *parser, const char *text)
+static bool read_directive(struct parser *parser, const char *text, bool *ends_component)
 {
     SCOPED(words, words);
     int status = parser->syntax->usage_status;
     if (!text_split_shell(&parser->arena, text, &words))
         return parser_complain(parser, COMPLAINT_FATAL, 1, "Unmatched quote in a #SBATCH line");
-    if (words.count && list_has_ignoring_case("hetjob,packjob", words.items[0]))
-        return parser_complain(parser, COMPLAINT_ERROR, status, "Berth does not support heterogeneous jobs (hetjob)");
+    *ends_component = words.count && list_has_ignoring_case("hetjob,packjob", words.items[0]);
+    if (*ends_component)
+        return true;
     if (!parser_read(parser, FROM_SCRIPT, words.items, words.count))
         return false;
     if (!parser->operands.count)
@@ -52,27 +53,28 @@ static size_t measure_indent(const char *line)
     return indent;
 }
 
-bool job_options_read_script(struct parser *parser, const char *script, bool ignore_pbs)
+bool job_options_read_script(struct parser *parser, struct directives *script)
 {
-    bool has_own = false, has_foreign = false;
-    unsigned number = 1;
-    for (const char *line = script; *line; number++) {
+    script->has_more = false;
+    while (*script->rest && !script->has_more) {
+        const char *line = script->rest;
         size_t size = strcspn(line, "\n");
         size_t indent = measure_indent(line);
         if (indent < size && line[indent] != '#')
             break;
+        script->rest += size + (line[size] == '\n');
+        script->lines_read++;
         if (starts(line, "#PBS ") || starts(line, "#BSUB "))
-            has_foreign = true;
+            script->has_foreign = true;
         if (starts(line, "#SBATCH")) {
-            has_own = true;
+            script->has_own = true;
             const char *text = arena_copy(&parser->arena, line + strlen("#SBATCH"), size - strlen("#SBATCH"));
-            if (!read_directive(parser, text))
-                return blame_line(parser, number);
+            if (!read_directive(parser, text, &script->has_more))
+                return blame_line(parser, script->lines_read);
         }
-        line += size + (line[size] == '\n');
     }
     parser->source = FROM_SCRIPT;
-    if (has_foreign && !has_own && !ignore_pbs) {
+    if (script->has_foreign && !script->has_own && !script->ignore_pbs) {
         parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status,
                         "Berth does not support #PBS or #BSUB lines");
         error_hint(&parser->err, "write them as #SBATCH lines, or add --ignore-pbs");

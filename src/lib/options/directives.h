@@ -5,5 +5,14 @@
 
 #include "lib/options/job_options.h"
 
-/* Reads them into the parser's job options. A complaint names the line. */
-bool job_options_read_script(struct parser *parser, const char *script, bool ignore_pbs);
+/* How far a script has been read. */
+struct directives {
+    const char *rest;
+    bool ignore_pbs;
+    unsigned lines_read;
+    bool has_own, has_foreign;
+    bool has_more; /* "#SBATCH hetjob" was read last, so another component follows */
+};
+
+/* Reads those of one component into the parser's job options. A complaint names the line. */
+bool job_options_read_script(struct parser *parser, struct directives *script);

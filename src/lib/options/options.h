@@ -24,6 +24,7 @@ enum option_type {
 enum option_source {
     NOT_GIVEN,
     FROM_SITE_DEFAULTS,
+    FROM_EARLIER_COMPONENT, /* of a heterogeneous job */
     FROM_SCRIPT,
     FROM_ENVIRONMENT,
     FROM_COMMAND_LINE,
