@@ -31,6 +31,7 @@ programs += {
       'common/own_node.c', 'common/prompt.c', 'common/report.c',
       'control/scancel.c', 'control/scontrol.c', 'control/scontrol_jobs.c', 'control/scontrol_reserve.c',
       'control/scontrol_show.c', 'control/scontrol_update.c',
+      'control/scontrol_words.c',
       'inspect/beside_slurm.c', 'inspect/gpus.c', 'inspect/logs.c', 'inspect/shell.c', 'inspect/wait.c',
       'inspect/why.c',
       'query/sdiag.c', 'query/sinfo.c', 'query/sprio.c', 'query/squeue.c', 'query/sstat.c',

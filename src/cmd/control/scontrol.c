@@ -13,8 +13,10 @@
 #include "cmd/control/scontrol_reserve.h"
 #include "cmd/control/scontrol_show.h"
 #include "cmd/control/scontrol_update.h"
+#include "cmd/control/scontrol_words.h"
 #include "lib/base/files.h"
 #include "lib/base/host.h"
+#include "lib/options/help.h"
 
 #define FLAG(member) NULL, OPTION_FLAG, offsetof(struct scontrol, member), NULL
 
@@ -32,29 +34,14 @@ static const struct option_row rows[] = {
 };
 // clang-format on
 
-#define LACKS                                                                                                          \
-    "abort,cancel_reboot,completing,getaddrs,listjobs,listpids,liststeps,notify,pidinfo,power,reboot,"                 \
-    "schedloglevel,setdebug,setdebugflags,shutdown,takeover,token,top,wait_job,show aliases,show assoc_mgr,"           \
-    "show bbstat,show burstbuffer,show daemons,show dwstat,show federation,show frontend,show slurmd,write config"
-
 static const struct command_syntax syntax = {
     .name = "scontrol",
     .operands = "COMMAND",
-    .purpose = "Show or change jobs, nodes and the config. The commands are:\n"
-               "  show job|step|node|partition [NAME]\n"
-               "  show config|licenses|reservations|topology\n"
-               "  show hostnames|hostlist|hostlistsorted LIST\n"
-               "  update JobId=ID|NodeName=NODES|PartitionName=NAME KEY=VALUE...\n"
-               "  create|update|delete ReservationName=NAME KEY=VALUE...\n"
-               "  hold|uhold|release|suspend|resume JOBS\n"
-               "  requeue|requeuehold [Incomplete] JOBS\n"
-               "  write batch_script JOB [FILE|-]\n"
-               "  reconfigure, ping, version",
+    .purpose = "Show or change jobs, nodes and the config. The commands are:",
     .rows = rows,
     .count = COUNT(rows),
     .prefixes = "SCONTROL",
     .usage_status = 1,
-    .lacks = LACKS,
 };
 
 static int reconfigure(struct scontrol *scontrol, UNUSED const char *const *words, size_t count)
@@ -124,47 +111,105 @@ static int version(UNUSED struct scontrol *scontrol, UNUSED const char *const *w
     return print_version();
 }
 
-static int help(UNUSED struct scontrol *scontrol, UNUSED const char *const *words, UNUSED size_t count)
-{
-    return say_complaint(&(struct parser){.syntax = &syntax, .complaint = WANTS_HELP});
-}
+static int help(struct scontrol *scontrol, const char *const *words, size_t count);
 
+/* The first that a word abbreviates is the one that is meant. */
+// clang-format off
 static const struct verb {
     const char *name;
     size_t shortest;
     int (*run)(struct scontrol *scontrol, const char *const *words, size_t count); /* NULL to take the action */
+    const char *usage; /* for --help: what may follow the name, with a newline between its forms; NULL to leave it out */
     ChangeJobs__Action action;
+    enum support support;
+    const char *note;
 } verbs[] = {
-    {"show", 3, scontrol_show},
-    {"update", 1, scontrol_update},
-    {"create", 2, scontrol_create},
-    {"delete", 3, scontrol_delete},
-    {"reconfigure", 3, reconfigure},
-    {"ping", 3, ping},
-    {"write", 5, write_script},
-    {"version", 4, version},
+    {"show", 3, scontrol_show, "job|step|node|partition [NAME]\nconfig|licenses|reservations|topology\n"
+                               "hostnames|hostlist|hostlistsorted LIST"},
+    {"update", 1, scontrol_update, "JobId=ID|NodeName=NODES|PartitionName=NAME|ReservationName=NAME KEY=VALUE..."},
+    {"create", 2, scontrol_create, "ReservationName=NAME KEY=VALUE..."},
+    {"delete", 3, scontrol_delete, "ReservationName=NAME"},
+
+    {"hold", 4, NULL, "JOBS", CHANGE_JOBS__ACTION__HOLD},
+    {"holdu", 5, NULL, NULL, CHANGE_JOBS__ACTION__USER_HOLD},
+    {"uhold", 2, NULL, "JOBS", CHANGE_JOBS__ACTION__USER_HOLD},
+    {"release", 3, NULL, "JOBS", CHANGE_JOBS__ACTION__RELEASE},
+    {"requeue", 3, NULL, "[Incomplete] JOBS", CHANGE_JOBS__ACTION__REQUEUE},
+    {"requeuehold", 8, NULL, "[Incomplete] JOBS", CHANGE_JOBS__ACTION__REQUEUE_HOLD},
+    {"suspend", 2, NULL, "JOBS", CHANGE_JOBS__ACTION__SUSPEND},
+    {"resume", 3, NULL, "JOBS", CHANGE_JOBS__ACTION__RESUME},
+    {"top", 3, .support = WORD_MISSING},
+    {"notify", 1, .support = WORD_MISSING},
+    {"wait_job", 2, .support = WORD_MISSING},
+    {"completing", 2, .support = WORD_MISSING},
+    {"listpids", 1, .support = WORD_MISSING},
+    {"listjobs", 5, .support = WORD_MISSING},
+    {"liststeps", 5, .support = WORD_MISSING},
+    {"pidinfo", 3, .support = WORD_MISSING},
+    {"getaddrs", 8, .support = WORD_MISSING},
+    {"shutdown", 8, .support = WORD_MISSING},
+
+    {"write", 5, write_script, "batch_script JOB [FILE|-]"},
+
+    {"reboot", 3, .support = WORD_MISSING},
+    {"cancel_reboot", 3, .support = WORD_MISSING},
+    {"power", 3, .support = WORD_MISSING},
+
+    {"reconfigure", 3, reconfigure, ""},
+    {"ping", 3, ping, ""},
+    {"version", 4, version, ""},
     {"help", 2, help},
-    {"hold", 4, NULL, CHANGE_JOBS__ACTION__HOLD},
-    {"holdu", 5, NULL, CHANGE_JOBS__ACTION__USER_HOLD},
-    {"uhold", 2, NULL, CHANGE_JOBS__ACTION__USER_HOLD},
-    {"release", 3, NULL, CHANGE_JOBS__ACTION__RELEASE},
-    {"requeue", 3, NULL, CHANGE_JOBS__ACTION__REQUEUE},
-    {"requeuehold", 8, NULL, CHANGE_JOBS__ACTION__REQUEUE_HOLD},
-    {"suspend", 2, NULL, CHANGE_JOBS__ACTION__SUSPEND},
-    {"resume", 3, NULL, CHANGE_JOBS__ACTION__RESUME},
+    {"setdebug", 2, .support = WORD_PLUMBING},
+    {"setdebugflags", 9, .support = WORD_PLUMBING},
+    {"schedloglevel", 3, .support = WORD_PLUMBING},
+    {"errnumstr", 2, .support = WORD_MISSING, .note = "only programs that link libslurm see its error numbers"},
+    {"fsdampeningfactor", 3, .support = WORD_MISSING, .note = "set FairShareDampeningFactor, and reconfigure"},
+    {"getent", 6, .support = WORD_MISSING, .note = "nodes look users up themselves; run getent in the job"},
+    {"takeover", 8, .support = WORD_MISSING, .note = "stop the leading controller, and a standby takes over"},
+    {"token", 3, .support = WORD_MISSING, .note = "there is no slurmrestd"},
+    {"abort", 5, .support = WORD_MISSING},
 };
+// clang-format on
+
+static int print_help(void)
+{
+    SCOPED(arena, arena);
+    SCOPED(buf, purpose);
+    buf_puts(&purpose, syntax.purpose);
+    for (const struct verb *verb = verbs; verb < verbs + COUNT(verbs); verb++) {
+        SCOPED(words, forms);
+        text_split(&arena, text_or(verb->usage, ""), "\n", &forms);
+        if (verb->usage && !forms.count)
+            buf_printf(&purpose, "\n  %s", verb->name);
+        VEC_EACH (form, &forms)
+            buf_printf(&purpose, "\n  %s %s", verb->name, *form);
+    }
+    struct command_syntax whole = syntax;
+    whole.purpose = buf_text(&purpose);
+    return say_complaint(&(struct parser){.syntax = &whole, .complaint = WANTS_HELP});
+}
+
+static int help(UNUSED struct scontrol *scontrol, UNUSED const char *const *words, UNUSED size_t count)
+{
+    if (!help_is_table())
+        return print_help();
+    for (const struct verb *verb = verbs; verb < verbs + COUNT(verbs); verb++)
+        print_word_row("commands", verb->name, verb->support, verb->note);
+    scontrol_print_entities();
+    return 0;
+}
 
 static int run(void *context, const struct words *words)
 {
     struct scontrol *scontrol = context;
-    if (say_if_lacking(&syntax, words))
-        return 1;
     const char *typed = words->items[0];
     struct nearest nearest = {.typed = typed};
     for (const struct verb *verb = verbs; verb < verbs + COUNT(verbs); verb++) {
         nearest_offer(&nearest, verb->name);
         if (!text_abbreviates(typed, verb->name, verb->shortest))
             continue;
+        if (verb->support != WORD_SUPPORTED)
+            return answer_unsupported("scontrol", verb->name, verb->support, verb->note);
         if (scontrol->json && verb->run != scontrol_show) {
             say("error: Berth does not support --json with scontrol %s", verb->name);
             return 1;
@@ -186,7 +231,7 @@ int scontrol_main(const char *const *words, size_t count)
     SCOPED(parser, parser);
     parser = (struct parser){&syntax, &scontrol};
     if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count))
-        return say_complaint(&parser);
+        return parser.complaint == WANTS_HELP ? print_help() : say_complaint(&parser);
     int status;
     if (scontrol.clusters && !client_check_cluster(&scontrol.client, scontrol.clusters, &err))
         status = say_error(NULL, &err);

@@ -7,6 +7,7 @@
 #include "cmd/common/filters.h"
 #include "cmd/common/json_output.h"
 #include "cmd/common/own_node.h"
+#include "cmd/control/scontrol_words.h"
 #include "lib/base/dates.h"
 #include "lib/base/hostlist.h"
 #include "lib/base/map.h"
@@ -300,6 +301,8 @@ static const struct entity {
     const char *call;   /* what Slurm names if the cluster cannot be described; NULL if that is not needed */
     const char *json;   /* the key of its list; "" if it prints a document itself; NULL if it has no JSON */
     uint32_t hidden_by; /* the PrivateData that can hide it from the description */
+    enum support support;
+    const char *note;
 } entities[] = {
     {"jobs", 1, show_jobs, NULL, ""},
     {"jobid", 4, show_jobs, NULL, ""},
@@ -316,11 +319,28 @@ static const struct entity {
     {"hostnames", 5, show_hostnames},
     {"hostlist", 5, show_hostlist},
     {"hostlistsorted", 9, show_sorted_hostlist},
+    {"assoc_mgr", 2, .support = WORD_MISSING},
+    {"burstbuffer", 2, .support = WORD_MISSING},
+    {"bbstat", 2, .support = WORD_MISSING},
+    {"dwstat", 2, .support = WORD_MISSING},
+    {"topoconf", 5, .support = WORD_MISSING, .note = "use show topology"},
+    {"aliases", 1, .support = WORD_MISSING},
+    {"daemons", 1, .support = WORD_MISSING},
+    {"slurmd", 2, .support = WORD_MISSING},
+    {"federation", 1, .support = WORD_MISSING},
 };
+
+void scontrol_print_entities(void)
+{
+    for (const struct entity *entity = entities; entity < entities + COUNT(entities); entity++)
+        print_word_row("show", entity->name, entity->support, entity->note);
+}
 
 static int show(const struct entity *entity, struct showing *showing)
 {
     struct error err;
+    if (entity->support != WORD_SUPPORTED)
+        return answer_unsupported("scontrol show", entity->name, entity->support, entity->note);
     if (showing->scontrol->json && !entity->json) {
         say("error: Berth does not support --json with scontrol show %s", entity->name);
         return 1;
