@@ -83,6 +83,20 @@ static void add_nodes(const struct shown *shown)
     add(shown->arena, shown->settings, "Nodes", text_or(buf_text(&list), "(null)"));
 }
 
+static void add_exclusive(const struct shown *shown)
+{
+    const char *unless_whole = shown->partition->is_exclusive_to_user ? "USER" : "NO";
+    add(shown->arena, shown->settings, "Exclusive", shown->partition->is_exclusive ? "NODE" : unless_whole);
+}
+
+static void add_oversubscribe(const struct shown *shown)
+{
+    const struct partition *partition = shown->partition;
+    const char *word = partition->oversubscription == OVERSUBSCRIBE_FORCE ? "FORCE" : "YES";
+    add(shown->arena, shown->settings, "OverSubscribe",
+        partition->oversubscription ? arena_printf(shown->arena, "%s:%u", word, partition->jobs_per_cpu) : "NO");
+}
+
 static void add_memory(const struct shown *shown, const char *prefix, uint64_t per_cpu, uint64_t per_node)
 {
     bool by_cpu = per_cpu != MEMORY_NOT_SET;
@@ -144,18 +158,20 @@ void conf_show_partition(struct arena *arena, const struct cluster *cluster, con
         {"AllowQos", "ALL"},
         {"DenyQos"},
         {"AllocNodes", "ALL"},
+        {"Alternate"},
         {"Default"},
         {"QoS", "N/A"},
         {"DefaultTime", "NONE"},
         {"DisableRootJobs"},
-        {"ExclusiveUser", "NO"},
+        {"Exclusive"},
         {"GraceTime", "0"},
         {"Hidden"},
         {"MaxNodes"},
         {"MaxTime"},
         {"MinNodes"},
         {"LLN"},
-        {"MaxCPUsPerNode", "UNLIMITED"},
+        {"MaxCPUsPerNode"},
+        {"MaxCPUsPerSocket"},
         {"Nodes"},
         {"PriorityJobFactor"},
         {"PriorityTier"},
@@ -170,6 +186,10 @@ void conf_show_partition(struct arena *arena, const struct cluster *cluster, con
     for (size_t i = 0; i < COUNT(keys); i++) {
         if (streq(keys[i].name, "Nodes"))
             add_nodes(&shown);
+        else if (streq(keys[i].name, "Exclusive"))
+            add_exclusive(&shown);
+        else if (streq(keys[i].name, "OverSubscribe"))
+            add_oversubscribe(&shown);
         else
             add_key(&shown, keys[i].name, keys[i].if_not_set);
     }

@@ -90,7 +90,8 @@ struct node {
     const char *gres; /* with gpu:auto filled in */
     struct gpu *gpus;
     uint32_t gpu_count;
-    uint64_t mig_gpus; /* those that are MIG slices */
+    uint64_t mig_gpus;        /* those that are MIG slices */
+    uint64_t unconsumed_gpus; /* those that any number of jobs may have at once (no_consume) */
     enum sharing sharing;
     bool shares_one_gpu;                 /* at a time */
     uint64_t counted[MAX_COUNTED_KINDS]; /* by index into cluster.counted_kinds */
@@ -117,11 +118,18 @@ struct weights {
     size_t count;
 };
 
+enum cpu_unit { UNIT_THREAD, UNIT_CORE, UNIT_SOCKET, UNIT_NODE };
+
+/* Which of a partition's jobs share CPUs: none, those with --oversubscribe, or all. */
+enum oversubscription { OVERSUBSCRIBE_NO, OVERSUBSCRIBE_YES, OVERSUBSCRIBE_FORCE };
+
 struct partition {
     /* As written. */
     const char *name, *node_list, *allow_groups;
     const char *allow_accounts, *deny_accounts, *allow_qos, *deny_qos, *qos;
-    const char *oversubscribe, *preempt_text, *billing_text; /* only to be shown */
+    const char *preempt_text, *billing_text; /* only to be shown */
+    const char *alloc_nodes, *alternate;
+    uint32_t max_cpus_per_node, max_cpus_per_socket; /* or UNLIMITED */
     enum partition_state state;
     bool is_default, hidden, root_only, least_loaded, no_root_jobs, needs_reservation;
     uint32_t max_time_min, default_time_min, over_time_min; /* a default of 0 means none */
@@ -133,7 +141,14 @@ struct partition {
     /* Derived. */
     const uint32_t *nodes; /* ascending indexes into cluster.nodes */
     size_t node_count;
+    const char *const *submit_hosts; /* NULL if any machine will do */
+    size_t submit_host_count;
+    enum oversubscription oversubscription;
+    uint32_t jobs_per_cpu;          /* of those that share; at least 1 */
     bool is_exclusive;              /* each job has its nodes to itself */
+    bool is_exclusive_to_user;      /* each job keeps other users off its nodes */
+    enum cpu_unit cpu_unit;         /* its own, or else the site's */
+    bool track_memory;              /* likewise */
     enum preempt_mode preempt_mode; /* its own, or else the site's */
     struct weights billing;
 };
@@ -147,8 +162,6 @@ struct license {
     const char *name;
     uint64_t count;
 };
-
-enum cpu_unit { UNIT_THREAD, UNIT_CORE, UNIT_SOCKET, UNIT_NODE };
 
 /* cgroup.conf */
 struct confinement {
@@ -246,6 +259,7 @@ struct settings {
     uint32_t kill_wait_s, unkillable_timeout_s, wait_time_s, min_job_age_s, over_time_min, message_timeout_s;
     uint32_t first_job_id, max_job_count, max_array_size, max_step_count, max_tasks_per_node;
     bool requeue, append, kill_on_bad_exit, no_root_jobs;
+    bool allows_core_spec; /* AllowSpecResourcesUsage */
     struct job_defaults defaults;
 
     /* Derived. */

@@ -32,6 +32,14 @@ struct license_want {
     uint64_t index, count;
 };
 
+/* What a job asks of the others on its nodes, and allows them. Zeroed means that it has CPUs of its own, and no more.
+ */
+struct tenancy {
+    uint32_t jobs_per_cpu;                   /* of its partition; 0 unless it shares its CPUs */
+    uint32_t max_node_cpus, max_socket_cpus; /* for all its partition's jobs together; or 0 */
+    bool keeps_out_users;                    /* other than its own */
+};
+
 struct request {
     uint32_t min_nodes, max_nodes; /* a maximum of 0 means as many as it takes */
     uint32_t tasks;                /* 0: tasks_per_node, or one, on each node */
@@ -62,6 +70,12 @@ struct request {
     MemoryBasis mem_basis; /* UNSET: the share of the node's memory that matches its share of CPUs */
     uint64_t mem_mb, tmp_mb;
     uint64_t max_mem_mb, max_mem_per_cpu; /* on one node; 0 for no limit */
+
+    struct tenancy tenancy;
+    uint32_t spec_cores, spec_threads; /* that it leaves to the system, if it `specializes` */
+    bool specializes;                  /* those take the place of a node's own CoreSpecCount or CpuSpecList */
+    enum cpu_unit cpu_unit;
+    bool tracks_memory;
 
     bool exclusive, overcommit, contiguous, arbitrary;
     bool wants_many_nodes; /* take as many as are free, not as few as will do */

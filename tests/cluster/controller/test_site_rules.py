@@ -16,10 +16,8 @@ UNENFORCED = [
     ("UsePAM=1", "UsePAM", "PAM's checks"),
     ("JobSubmitPlugins=throttle", "JobSubmitPlugins", "without the checks of the plugin throttle"),
     ("AccountingStorageEnforce=wckeys", "AccountingStorageEnforce", "wckeys is not enforced"),
-    ("PartitionName=p Nodes=ALL ExclusiveUser=YES", "ExclusiveUser", "may share a node"),
-    ("PartitionName=p Nodes=ALL Exclusive=USER", "Exclusive", "may share a node"),
-    ("PartitionName=p Nodes=ALL AllocNodes=head", "AllocNodes", "from any machine"),
-    ("PartitionName=p Nodes=ALL MaxCPUsPerNode=2", "MaxCPUsPerNode", "all of a node's CPUs"),
+    ("PartitionName=p Nodes=ALL ExclusiveTopo=YES", "ExclusiveTopo", "share switches"),
+    ("PartitionName=p Nodes=ALL Exclusive=TOPO", "Exclusive", "share switches"),
 ]
 
 
@@ -64,7 +62,7 @@ def test_only_a_required_spank_plugin_other_than_pyxis_stops_it(site):
 
 def test_a_rule_that_is_not_kept_cannot_be_set_by_command(site):
     start_real(site, REAL)
-    assert "may share a node" in site.refusal("scontrol", "update", "PartitionName=main", "ExclusiveUser=YES")
+    assert "share switches" in site.refusal("scontrol", "update", "PartitionName=main", "ExclusiveTopo=YES")
 
 
 @needs_root

@@ -111,6 +111,14 @@ static bool defaults_are_equal(const struct job_defaults *a, const struct job_de
            a->cpus_per_gpu == b->cpus_per_gpu && streq(a->gpu_links, b->gpu_links);
 }
 
+static bool share_alike(const struct partition *a, const struct partition *b)
+{
+    return a->is_exclusive == b->is_exclusive && a->is_exclusive_to_user == b->is_exclusive_to_user &&
+           a->oversubscription == b->oversubscription && a->jobs_per_cpu == b->jobs_per_cpu &&
+           a->max_cpus_per_node == b->max_cpus_per_node && a->max_cpus_per_socket == b->max_cpus_per_socket &&
+           a->cpu_unit == b->cpu_unit && a->track_memory == b->track_memory;
+}
+
 /* In all that a shape follows from, but for times and the policy. */
 static bool shape_jobs_alike(const struct partition *a, const struct partition *b)
 {
@@ -119,7 +127,7 @@ static bool shape_jobs_alike(const struct partition *a, const struct partition *
     if (a->node_count != b->node_count ||
         (a->node_count && memcmp(a->nodes, b->nodes, a->node_count * sizeof(*a->nodes)) != 0))
         return false;
-    return a->min_nodes == b->min_nodes && a->max_nodes == b->max_nodes && a->is_exclusive == b->is_exclusive &&
+    return a->min_nodes == b->min_nodes && a->max_nodes == b->max_nodes && share_alike(a, b) &&
            a->least_loaded == b->least_loaded && defaults_are_equal(&a->defaults, &b->defaults) &&
            streq(a->billing_text, b->billing_text);
 }

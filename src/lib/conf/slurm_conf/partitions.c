@@ -1,6 +1,7 @@
 #include "lib/conf/slurm_conf/partitions.h"
 
 #include "lib/conf/slurm_conf/nodes.h"
+#include "lib/conf/slurm_conf/partition_sharing.h"
 #include "lib/conf/slurm_conf/policy.h"
 #include "lib/conf/syntax/partition_keys.h"
 
@@ -19,36 +20,6 @@ struct partition partitions_defaults(struct loader *loader)
     return defaults;
 }
 
-static void settle_oversubscribe(struct loader *loader, struct partition *partition, const struct origin *entry)
-{
-    const char *text = partition->oversubscribe;
-    if (strcaseeq(text, "EXCLUSIVE"))
-        partition->oversubscribe = "EXCLUSIVE";
-    else if (list_has_ignoring_case("NO,FALSE,0", text))
-        partition->oversubscribe = "NO";
-    else if (!text_after(text, "YES") && !text_after(text, "FORCE") && !list_has_ignoring_case("TRUE,1", text))
-        problem_error(loader->problems, entry, "write NO, EXCLUSIVE, YES[:count] or FORCE[:count]",
-                      "the value is not valid");
-    else if (!list_has_ignoring_case("YES:1,FORCE:1", text))
-        problem_unsupported(loader->problems, entry, "",
-                            "Berth does not act on this: two running jobs never get the same CPU");
-}
-
-static void settle_exclusive(struct loader *loader, struct partition *partition, const struct origin *entry)
-{
-    if (strcaseeq(entry->text, "NODE"))
-        partition->oversubscribe = "EXCLUSIVE";
-    else if (strcaseeq(entry->text, "USER"))
-        problem_unenforced(loader->problems, entry, "Exclusive", "jobs of different users may share a node");
-    else if (strcaseeq(entry->text, "TOPO"))
-        problem_unenforced(loader->problems, entry, "Exclusive", "jobs share switches");
-    else if (!strcaseeq(entry->text, "NO"))
-        problem_error(loader->problems, entry, "write NO, NODE, USER or TOPO", "the value is not valid");
-    else if (streq(partition->oversubscribe, "EXCLUSIVE") &&
-             !strcaseeq(origin_text(partition->origins, "OverSubscribe"), "EXCLUSIVE"))
-        partition->oversubscribe = "NO";
-}
-
 void partition_set_key(struct loader *loader, struct partition *partition, const struct origin *entry)
 {
     struct key_target target = target_of(loader, partition);
@@ -59,15 +30,12 @@ void partition_set_key(struct loader *loader, struct partition *partition, const
         partition->defaults.mem_per_node = MEMORY_NOT_SET;
     else if (strcaseeq(entry->key, "DefMemPerNode"))
         partition->defaults.mem_per_cpu = MEMORY_NOT_SET;
-    else if (list_has_ignoring_case("OverSubscribe,Shared", entry->key))
-        settle_oversubscribe(loader, partition, entry);
-    else if (strcaseeq(entry->key, "Exclusive"))
-        settle_exclusive(loader, partition, entry);
     else if (strcaseeq(entry->key, "TRESBillingWeights"))
         partition->billing = weights_read(loader, entry);
     else if (strcaseeq(entry->key, "PreemptMode"))
         preempt_mode_check(loader, entry);
-    partition->is_exclusive = streq(partition->oversubscribe, "EXCLUSIVE");
+    else
+        partition_sharing_set_key(loader, partition, entry);
 }
 
 void partition_settle(struct loader *loader, struct partition *partition)
@@ -79,6 +47,7 @@ void partition_settle(struct loader *loader, struct partition *partition)
     partition->node_count = indexes.count;
     partition->nodes =
         indexes.count ? arena_copy(loader->arena, indexes.items, indexes.count * sizeof(uint32_t)) : NULL;
+    partition_sharing_settle(loader, partition);
     if (!partition->max_time_min)
         partition->max_time_min = UNLIMITED;
     partition->preempt_mode = loader->cluster->settings.preemption.mode;
@@ -101,6 +70,7 @@ void partition_add(struct loader *loader, struct partition *defaults, const stru
     struct partition partition = *defaults;
     for (size_t i = 0; i < line->count; i++)
         partition_set_key(loader, &partition, &line->entries[i]);
+    partition_sharing_end_line(&partition);
     partition.at = line->entries->at;
     /* With nodes, and no partition after it to take defaults, "default" can only be meant as a name. */
     bool is_named_default = is_last && *partition.node_list && !streq(partition.name, "DEFAULT");

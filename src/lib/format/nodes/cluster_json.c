@@ -79,6 +79,7 @@ static void put_settings(json_t *object, const PartitionInfo *partition)
         {"defaults.job", "JobDefaults"}, {"groups.allowed", "AllowGroups"}, {"nodes.allowed_allocation", "AllocNodes"},
         {"nodes.configured", "Nodes"}, {"qos.allowed", "AllowQos"}, {"qos.assigned", "QoS"}, {"qos.deny", "DenyQos"},
         {"tres.billing_weights", "TRESBillingWeights"}, {"tres.configured", "TRES"},
+        {"partition.exclusive", "Exclusive"}, {"partition.oversubscribe", "OverSubscribe"},
     };
 static const char *const integers[][2] = {
         {"cpus.total", "TotalCPUs"}, {"grace_time", "GraceTime"}, {"priority.job_factor", "PriorityJobFactor"},
@@ -87,6 +88,7 @@ static const char *const limits[][2] = {
         {"defaults.partition_memory_per_cpu", "DefMemPerCPU"}, {"defaults.partition_memory_per_node", "DefMemPerNode"},
         {"maximums.partition_memory_per_cpu", "MaxMemPerCPU"}, {"maximums.partition_memory_per_node", "MaxMemPerNode"},
         {"maximums.cpus_per_node", "MaxCPUsPerNode"}, {"maximums.over_time_limit", "OverTimeLimit"},
+        {"maximums.cpus_per_socket", "MaxCPUsPerSocket"},
     };
     // clang-format on
     for (size_t i = 0; i < COUNT(texts); i++) {
