@@ -69,6 +69,7 @@ static bool read_states(struct arena *arena, const char *list, JobFilter *filter
     }
     filter->states = arena_copy(arena, states.items, states.count * sizeof(uint32_t));
     filter->n_states = states.count;
+    filter->only_shown_states = true;
     return true;
 }
 

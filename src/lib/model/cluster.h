@@ -321,6 +321,7 @@ struct cluster {
     /* As they were before any `scontrol update`. */
     struct node *nodes_as_read;
     struct partition *partitions_as_read;
+    size_t partitions_read;
 };
 
 void cluster_free(struct cluster *cluster);

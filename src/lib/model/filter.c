@@ -80,3 +80,10 @@ bool filter_has_state(const JobFilter *filter, JobState state)
             return true;
     return !filter->n_states;
 }
+
+bool filter_has_state_of(const JobFilter *filter, const Job *job)
+{
+    if (filter_has_state(filter, job_shown_state(job)))
+        return true;
+    return !filter->only_shown_states && !job->completing && filter_has_state(filter, job->state);
+}

@@ -16,3 +16,5 @@ bool filter_has_user(const JobFilter *filter, uint32_t uid);
 bool filter_has_state(const JobFilter *filter, JobState state);
 /* Checks all but `jobs` and `states`, whose meaning depends on the command. */
 bool filter_matches(const JobFilter *filter, const Job *job, const JobSpec *spec);
+/* For a job in memory, whose shown state may not be its stored one. */
+bool filter_has_state_of(const JobFilter *filter, const Job *job);

@@ -9,13 +9,12 @@ static const char *const STATE_CODES[] = {
     [JOB_STATE__COMPLETED] = "CD", [JOB_STATE__CANCELLED] = "CA",  [JOB_STATE__FAILED] = "F",
     [JOB_STATE__TIMEOUT] = "TO",   [JOB_STATE__NODE_FAIL] = "NF",  [JOB_STATE__DEADLINE] = "DL",
     [JOB_STATE__REQUEUED] = "RQ",  [JOB_STATE__COMPLETING] = "CG", [JOB_STATE__OUT_OF_MEMORY] = "OOM",
-    [JOB_STATE__PREEMPTED] = "PR",
+    [JOB_STATE__PREEMPTED] = "PR", [JOB_STATE__STOPPED] = "ST",    [JOB_STATE__SPECIAL_EXIT] = "SE",
 };
 
 /* Slurm's other states. Scripts ask for them, and no job is ever in one. */
-static const char OTHER_STATES[] =
-    "BF,BOOT_FAIL,CF,CONFIGURING,RD,RESV_DEL_HOLD,RF,REQUEUE_FED,"
-    "RH,REQUEUE_HOLD,RS,RESIZING,RV,REVOKED,SE,SPECIAL_EXIT,SI,SIGNALING,SO,STAGE_OUT,ST,STOPPED";
+static const char OTHER_STATES[] = "BF,BOOT_FAIL,CF,CONFIGURING,RD,RESV_DEL_HOLD,RF,REQUEUE_FED,"
+                                   "RH,REQUEUE_HOLD,RS,RESIZING,RV,REVOKED,SI,SIGNALING,SO,STAGE_OUT";
 
 const char *state_name(JobState state)
 {
@@ -71,7 +70,13 @@ bool job_has_ended(const Job *job)
 
 JobState job_shown_state(const Job *job)
 {
-    return job->completing ? JOB_STATE__COMPLETING : job->state;
+    if (job->completing)
+        return JOB_STATE__COMPLETING;
+    if (job->stopped && job->state == JOB_STATE__RUNNING)
+        return JOB_STATE__STOPPED;
+    if (job->special_exit && job->state == JOB_STATE__PENDING && job->hold != REASON__None)
+        return JOB_STATE__SPECIAL_EXIT;
+    return job->state;
 }
 
 void job_format_id(struct buf *out, const Job *job)

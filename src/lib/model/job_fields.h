@@ -34,7 +34,8 @@ struct job_field {
 
     enum job_field_until until;
     bool needs_operator;
-    bool needs_admission; /* a job that waits must pass the checks of a submission again */
+    bool operator_until_end; /* whatever `until` says */
+    bool needs_admission;    /* a job that waits must pass the checks of a submission again */
 
     /* Its names. Those that are not used are NULL. */
     struct scontrol_key scontrol[JOB_FIELD_ALIASES];

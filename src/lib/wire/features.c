@@ -1,7 +1,8 @@
 #include "lib/wire/features.h"
 
-static char *const own[] = {FEATURE_FLAG_BITS,  FEATURE_OVER_MEMORY_KILL, FEATURE_SERIAL_HOOKS,
-                            FEATURE_EARLY_STEP, FEATURE_NAMED_CONTAINERS, FEATURE_IMEX};
+static char *const own[] = {FEATURE_FLAG_BITS,   FEATURE_OVER_MEMORY_KILL, FEATURE_SERIAL_HOOKS,
+                            FEATURE_EARLY_STEP,  FEATURE_NAMED_CONTAINERS, FEATURE_IMEX,
+                            FEATURE_LIVE_CHANGES};
 
 struct features features_own(void)
 {
@@ -64,11 +65,25 @@ static bool needs_named_containers(const Container *container)
            (*container->name || *container->save || *container->unshare || container->entrypoint == CHOICE__YES);
 }
 
+static bool needs_live_changes(const Message *message)
+{
+    if (message->body_case == MESSAGE__BODY_CHANGE_PARTITION)
+        return message->change_partition->verb != AMENDMENT__VERB__UPDATE;
+    if (message->body_case == MESSAGE__BODY_ORDER)
+        return message->order->kind_case == ORDER__KIND_NOTICE;
+    if (message->body_case != MESSAGE__BODY_CHANGE_JOBS)
+        return false;
+    const ChangeJobs *change = message->change_jobs;
+    return change->end_time || change->cpus_in_all || change->resets_age || change->special_exit;
+}
+
 void features_list_needed(const Message *message, struct words *needed)
 {
     const Launch *launch = launch_in(message);
     if (has_flag_bits(message))
         VEC_PUSH(needed, FEATURE_FLAG_BITS);
+    if (needs_live_changes(message))
+        VEC_PUSH(needed, FEATURE_LIVE_CHANGES);
     if (needs_named_containers(container_in(message)))
         VEC_PUSH(needed, FEATURE_NAMED_CONTAINERS);
     if (launch && launch->over_memory_kill)

@@ -15,9 +15,10 @@
 #include "lib/base/vec.h"
 #include "lib/wire/message.pb-c.h"
 
-#define FEATURE_EARLY_STEP "early-step"             /* a Step may lack its head_port; no message needs it */
-#define FEATURE_FLAG_BITS "flag-bits"               /* the flags of lib/model/record_flags.h */
-#define FEATURE_IMEX "imex"                         /* Launch.imex_channel_count and NodeAlloc.imex_channel */
+#define FEATURE_EARLY_STEP "early-step"     /* a Step may lack its head_port; no message needs it */
+#define FEATURE_FLAG_BITS "flag-bits"       /* the flags of lib/model/record_flags.h */
+#define FEATURE_IMEX "imex"                 /* Launch.imex_channel_count and NodeAlloc.imex_channel */
+#define FEATURE_LIVE_CHANGES "live-changes" /* ChangeJobs 20 to 24, Amendment.verb; notices, and a step's limit */
 #define FEATURE_NAMED_CONTAINERS "named-containers" /* --container-name, -save and -entrypoint */
 #define FEATURE_OVER_MEMORY_KILL "over-memory-kill" /* Launch.over_memory_kill */
 #define FEATURE_SERIAL_HOOKS "serial-hooks"         /* Launch.serial_hooks */

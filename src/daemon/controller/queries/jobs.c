@@ -106,9 +106,8 @@ static void add_job(const struct controller *controller, struct job_list *list, 
 static bool is_listed(const struct call *call, const JobFilter *filter, const struct job *job, bool private,
                       bool skip_hidden)
 {
-    return filter_has_state(filter, job_shown_state(job->record)) &&
-           filter_matches(filter, job->record, job->spec->record) && (!private || caller_may_see(call, job)) &&
-           !(skip_hidden && is_hidden(call->controller, job));
+    return filter_has_state_of(filter, job->record) && filter_matches(filter, job->record, job->spec->record) &&
+           (!private || caller_may_see(call, job)) && !(skip_hidden && is_hidden(call->controller, job));
 }
 
 /* Keeps those that are to be listed. Returns the id to go on from, or 0. */

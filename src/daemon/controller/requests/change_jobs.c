@@ -102,8 +102,7 @@ static bool is_passed_over(const struct changer *changer, const struct job *job,
 {
     const ChangeJobs *request = changer->request;
     const JobFilter *filter = request->filter;
-    if (!filter_matches(filter, job->record, job->spec->record) ||
-        !filter_has_state(filter, job_shown_state(job->record)))
+    if (!filter_matches(filter, job->record, job->spec->record) || !filter_has_state_of(filter, job->record))
         return true;
     if (!ref && !caller_may_see(changer->call, job))
         return true;
