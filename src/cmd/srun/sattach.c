@@ -81,17 +81,15 @@ static bool attach(struct client *client, struct sattach *options, const char *t
         return true;
     }
     Allocation allocation = ALLOCATION__INIT;
-    StepCreated created = STEP_CREATED__INIT;
     allocation.job = info->job;
     allocation.spec = info->spec;
     allocation.site = &(Site)SITE__INIT;
-    created.allocation = &allocation;
-    created.step = step;
+    struct step_part part = {.options = &options->as_srun, .allocation = &allocation, .step = step};
     filters->error = (char *)text_or(filters->error, "all");
     if (!isatty(STDIN_FILENO))
         options->as_srun.pty = false;
     channel_done(&client->channel);
-    return step_run(client->state, &options->as_srun, &created, NULL, result, err);
+    return step_run(client->state, &(struct step_parts){.items = &part, .count = 1, .tasks = step->tasks}, result, err);
 }
 
 int sattach_main(const char *const *words, size_t count)

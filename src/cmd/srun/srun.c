@@ -7,28 +7,15 @@
 #include "cmd/srun/broadcast.h"
 #include "cmd/srun/mpi_offer.h"
 #include "cmd/srun/multi_prog.h"
+#include "cmd/srun/srun_options.h"
 #include "cmd/srun/srun_step.h"
+#include "cmd/srun/step_request.h"
 #include "cmd/submit/cli_filter.h"
 #include "cmd/submit/inheritance.h"
 #include "cmd/submit/submission.h"
 #include "lib/base/files.h"
 #include "lib/launch/environment.h"
-
-enum { PATIENCE_MS = 2000 };
-
-static const Message *wait_for_resources(struct client *client, const struct job_options *options, uint32_t job_id,
-                                         struct error *err)
-{
-    bool tells = options->job_id && !options->quiet;
-    if (tells) {
-        say("Job %u step creation temporarily disabled, retrying (Requested nodes are busy)", job_id);
-        advise("other steps hold what it needs; --overlap would share it");
-    }
-    const Message *answer = client_receive(client, MESSAGE__BODY_STEP_CREATED, FOR_EVER, err);
-    if (answer && tells)
-        say("Step created for StepId=%u.%u", job_id, answer->step_created->step->id);
-    return answer;
-}
+#include "lib/launch/het_variables.h"
 
 static StepCreate describe_step(struct job_options *options)
 {
@@ -44,27 +31,6 @@ static StepCreate describe_step(struct job_options *options)
     create.relative = options->relative;
     create.immediate = options->immediate_s == 1;
     return create;
-}
-
-static const StepCreated *create_step(struct client *client, struct parser *parser, uint32_t job_id, struct error *err)
-{
-    struct job_options *options = parser->record;
-    StepCreate create = describe_step(options);
-    create.job_id = job_id;
-    const Message *answer = NULL;
-    do {
-        if (!client_send(client, MESSAGE(STEP_CREATE, step_create, &create), err))
-            continue;
-        answer = client_receive(
-            client, MESSAGE__BODY_STEP_CREATED,
-            options->immediate_s > 1 ? (int)MIN(options->immediate_s, INT_MAX / 1000) * 1000 : PATIENCE_MS, err);
-        if (client->timed_out && options->immediate_s > 1) {
-            error_set_code(err, ERR_NODES_BUSY);
-        } else if (client->timed_out) {
-            answer = wait_for_resources(client, options, job_id, err);
-        }
-    } while (!answer && client_await_return(client, FOR_EVER));
-    return answer ? answer->step_created : NULL;
 }
 
 /* The job's variables describe the job; these say what the step asked for instead. */
@@ -101,11 +67,11 @@ static const char *find_program(struct arena *arena, const char *name)
 }
 
 /* For --bcast. The tasks then run the copy. */
-static bool send_program(struct parser *parser, const char *state, const StepCreated *created, StepLaunch *launch,
-                         struct error *err)
+static bool send_program(const char *state, const struct step_part *part, struct error *err)
 {
     SCOPED(words, nodes);
-    const struct job_options *options = parser->record;
+    struct parser *parser = part->parser;
+    const struct job_options *options = part->options;
     if (!options->bcast)
         return true;
     if (options->multi_prog)
@@ -113,16 +79,15 @@ static bool send_program(struct parser *parser, const char *state, const StepCre
     struct broadcast broadcast = {
         .source = find_program(&parser->arena, options->spec.command),
         .replaces = true,
-        .width = created->allocation->site->tree_width,
+        .width = part->allocation->site->tree_width,
     };
-    broadcast.destination =
-        broadcast_destination(&parser->arena, broadcast.source,
-                              text_or(options->bcast, arena_printf(&parser->arena, "slurm_bcast_%u.%u",
-                                                                   created->step->job_id, created->step->id)),
-                              options->spec.work_dir);
-    step_node_names(created->step, &nodes);
-    launch->commands[0]->arguments[0] = (char *)broadcast.destination;
-    return broadcast_file(state, created->allocation->job, &nodes, &broadcast, err);
+    broadcast.destination = broadcast_destination(
+        &parser->arena, broadcast.source,
+        text_or(options->bcast, arena_printf(&parser->arena, "slurm_bcast_%u.%u", part->step->job_id, part->step->id)),
+        options->spec.work_dir);
+    step_node_names(part->step, &nodes);
+    part->launch->commands[0]->arguments[0] = (char *)broadcast.destination;
+    return broadcast_file(state, part->allocation->job, &nodes, &broadcast, err);
 }
 
 static bool prepare_launch(struct parser *parser, bool is_shell, StepLaunch *launch, struct error *err)
@@ -161,39 +126,81 @@ static void say_no_step(const struct client *client, uint32_t job_id, const stru
         advise("%s", err->hint);
 }
 
-static int run(const struct components *components, StepLaunch *launch)
+/* Returns the job's id, or 0. */
+static uint32_t obtain_job(struct client *client, const struct components *components, struct step_parts *parts,
+                           struct ownership *ownership, struct error *err)
 {
-    struct parser *parser = &components->items[0]->parser;
-    struct job_options *options = parser->record;
-    SCOPED(client, client);
-    SCOPED(channel, owner);
+    SCOPED(env, groups);
+    StepCreate first_step = describe_step(&components->items[0]->options);
+    const Allocation *allocation =
+        allocation_obtain(client, components, components->count == 1 ? &first_step : NULL, ownership, err);
+    if (!allocation)
+        return 0;
+    het_variables_add_groups(&groups, allocation->components, allocation->n_components);
+    step_parts_add_variables(parts, &groups.entries);
+    return allocation->job->id;
+}
+
+static bool create_step(struct client *client, const struct components *components, uint32_t job_id,
+                        struct step_parts *parts, struct error *err)
+{
+    StepCreate **creates = ARENA_NEW(&parts->arena, StepCreate *, parts->count);
+    for (size_t i = 0; i < parts->count; i++) {
+        StepCreate create = describe_step(&components->items[i]->options);
+        create.job_id = job_id;
+        create.het_group = components->items[i]->group;
+        creates[i] = arena_copy(&parts->arena, &create, sizeof(create));
+    }
+    return step_request(client, parts, creates, err);
+}
+
+/* The parts are one MPI program, so --mpi is for all of them. */
+static const struct job_options *find_mpi_choice(const struct step_parts *parts)
+{
+    for (size_t i = 0; i < parts->count; i++)
+        if (parts->items[i].options->mpi)
+            return parts->items[i].options;
+    return parts->items[0].options;
+}
+
+static void run_step(const char *state, uint32_t job_id, const struct step_parts *parts, struct step_result *result)
+{
+    /* The options for the hooks carry over, so the last part has them wherever they were given. */
+    const struct step_part *last = &parts->items[parts->count - 1];
     struct error err;
-    uint32_t job_id = options->job_id;
-    if (!job_id) {
-        StepCreate first_step = describe_step(options);
-        const Allocation *allocation = allocation_obtain(&client, components, &first_step, &owner, &err);
-        if (!allocation)
-            return say_no_allocation("Unable to allocate resources", &client, &err);
-        job_id = allocation->job->id;
+    filter_tell(job_id, last->step);
+    srun_run_hook(last->parser, last->allocation, last->step, true);
+    bool sent = true;
+    for (const struct step_part *part = parts->items; sent && part <= last; part++) {
+        mpi_offer_choose(find_mpi_choice(parts), part->allocation->site, part->launch);
+        sent = send_program(state, part, &err);
     }
+    if (!sent)
+        step_abandon(state, parts);
+    if (!sent || !step_run(state, parts, result, &err))
+        say_error(NULL, &err);
+    srun_run_hook(last->parser, last->allocation, last->step, false);
+}
+
+static int run(const struct components *components, struct step_parts *parts)
+{
+    SCOPED(client, client);
+    SCOPED(ownership, ownership);
+    struct error err;
+    uint32_t job_id = components->items[0]->options.job_id;
+    if (!job_id)
+        job_id = obtain_job(&client, components, parts, &ownership, &err);
+    if (!job_id)
+        return say_no_allocation("Unable to allocate resources", &client, &err);
     struct step_result result = {.status = W_EXITCODE(1, 0)};
-    const StepCreated *created = create_step(&client, parser, job_id, &err);
+    bool is_created = create_step(&client, components, job_id, parts, &err);
     channel_done(&client.channel);
-    if (created) {
-        mpi_offer_choose(options, created->allocation->site, launch);
-        filter_tell(job_id, created->step);
-        srun_run_hook(parser, created, true);
-        bool sent = send_program(parser, client.state, created, launch, &err);
-        if (!sent)
-            step_abandon(client.state, created);
-        if (!sent || !step_run(client.state, options, created, launch, &result, &err))
-            say_error(NULL, &err);
-        srun_run_hook(parser, created, false);
-    } else {
+    if (is_created)
+        run_step(client.state, job_id, parts, &result);
+    else
         say_no_step(&client, job_id, &err);
-    }
     if (!result.interrupted) /* else the job is recorded as cancelled */
-        allocation_release(&owner, result.status);
+        ownership_release(&ownership, result.status);
     return status_as_exit_code(result.status);
 }
 
@@ -208,77 +215,46 @@ static int test_only(const struct components *components)
     return 0;
 }
 
-static bool read_options(struct parser *parser, const char *const *words, size_t count)
+static bool complete_part(const struct step_parts *parts, struct parser *parser, const char *const *words, size_t count,
+                          struct error *err)
 {
     struct job_options *options = parser->record;
-    bool inside = *text_or(getenv("SLURM_JOB_ID"), text_or(getenv("SLURM_JOBID"), ""));
-    if (!filter_set_defaults(parser) || !parser_read_environment(parser, inside ? STEP_VARIABLES : NULL) ||
-        !job_options_reconcile(parser))
+    if (!mpi_offer_check(options, err))
         return false;
-    uint32_t enclosing = options->job_id;
-    if (!parser_read(parser, FROM_COMMAND_LINE, words, count))
-        return false;
-    if (inside && options->job_id != enclosing) { /* the variables are about another job */
-        const struct command_syntax *syntax = parser->syntax;
-        parser_done(parser);
-        job_options_begin(parser, syntax, options);
-        if (!filter_set_defaults(parser) || !parser_read(parser, FROM_COMMAND_LINE, words, count))
-            return false;
+    if (options->pty && !isatty(STDIN_FILENO)) {
+        if (options == parts->items[parts->count - 1].options)
+            say("error: Not using a pseudo-terminal, disregarding --pty option");
+        options->pty = false;
     }
-    if (inside)
-        job_options_inherit(parser);
-    if (!job_options_reconcile(parser) || !filter_options(parser))
-        return false;
-    if (options->interactive)
-        options->spec.ntasks = options->spec.min_nodes = options->spec.max_nodes = 1;
-    return job_options_finish(parser);
-}
-
-static bool fits_enclosing_job(const struct job_options *options)
-{
-    uint32_t job_id, nodes;
-    if (!parse_u32(text_or(getenv("SLURM_JOB_ID"), ""), &job_id) || job_id != options->job_id)
-        return true;
-    if (!parse_u32(text_or(getenv("SLURM_JOB_NUM_NODES"), ""), &nodes) || options->spec.min_nodes <= nodes)
-        return true;
-    say("error: Only allocated %u nodes asked for %u", nodes, options->spec.min_nodes);
-    return false;
+    options->spec.command = parser->operands.count ? (char *)parser->operands.items[0] : "";
+    const char *name = text_base_name(parts->items[0].options->spec.command);
+    return submission_complete(parser, words, count, options->job_id ? text_base_name(options->spec.command) : name,
+                               err);
 }
 
 static int run_command_line(const char *const *words, size_t count, bool is_shell)
 {
     SCOPED(components, components);
+    SCOPED(step_parts, parts);
     struct error err;
-    StepLaunch launch = STEP_LAUNCH__INIT;
-    components_add(&components, &srun_syntax);
-    struct parser *parser = &components.items[0]->parser;
-    struct job_options *options = parser->record;
-    if (!read_options(parser, words, count))
-        return say_complaint(parser);
-    if (options->mpi && strcaseeq(options->mpi, "list")) {
+    const struct parser *complainer = srun_options_read(&components, words, count);
+    if (complainer)
+        return say_complaint(complainer);
+    const struct job_options *last = &components_last(&components)->options;
+    if (last->mpi && strcaseeq(last->mpi, "list")) {
         mpi_offer_list();
         return 0;
     }
-    if (!mpi_offer_check(options, &err))
-        return say_error(NULL, &err);
-    if (!parser->operands.count && !options->test_only) {
-        say("fatal: No command given to execute.");
-        return 1;
-    }
-    if (!fits_enclosing_job(options))
-        return 1;
-    if (options->pty && !isatty(STDIN_FILENO)) {
-        say("error: Not using a pseudo-terminal, disregarding --pty option");
-        options->pty = false;
-    }
-    options->spec.command = parser->operands.count ? (char *)parser->operands.items[0] : "";
-    if (!submission_complete(parser, words, count, text_base_name(options->spec.command), &err))
-        return say_error(NULL, &err);
-    if (options->test_only)
+    step_parts_begin(&parts, &components);
+    for (size_t i = 0; i < parts.count; i++)
+        if (!complete_part(&parts, parts.items[i].parser, words, count, &err))
+            return say_error(NULL, &err);
+    if (last->test_only)
         return test_only(&components);
-    if (!prepare_launch(parser, is_shell, &launch, &err))
-        return say_error(NULL, &err);
-    return run(&components, &launch);
+    for (size_t i = 0; i < parts.count; i++)
+        if (!prepare_launch(parts.items[i].parser, is_shell, parts.items[i].launch, &err))
+            return say_error(NULL, &err);
+    return run(&components, &parts);
 }
 
 int srun_main(const char *const *words, size_t count)

@@ -30,19 +30,31 @@ struct step_node {
     bool out_of_memory;
 };
 
-struct session {
-    const struct job_options *options;
-    const Site *site;
+/* One part of the step. Its ranks count from 0. */
+struct crew {
+    struct session *session;
+    const struct step_part *part;
     const Step *step;
-    struct step_result *result;
     struct streams streams;
     struct step_node *peers;
     struct fan fan;
+    struct pollfd *fds;                  /* its input, and then its fan's branches */
+    struct numbers exited, exited_badly; /* ranks */
+};
+
+struct session {
+    const struct job_options *options; /* of the last part, to which those about srun itself carry over */
+    const Site *site;
+    const Job *job;   /* of the first part */
+    const Step *step; /* likewise */
+    struct step_result *result;
+    VEC(struct crew) crews;
+    uint32_t running; /* tasks */
+    uint32_t wait_s;  /* that began when the first task ended; or 0 */
     bool only_joins, uses_mpi;
     uint32_t lost_status; /* of the first task that failed without leaving MPI properly; or 0 */
     int signals;
     int64_t terminate_at_ms, stop_at_ms, wait_ends_at_ms, report_at_ms, interrupted_at_ms; /* 0 for never */
-    struct numbers exited, exited_badly;                                                   /* ranks */
     bool stopping, is_raw;
     struct termios cooked;
 };
@@ -57,18 +69,22 @@ static void leave_raw_mode(struct session *session)
 static void session_done(struct session *session)
 {
     leave_raw_mode(session);
-    for (size_t i = 0; session->peers && i < session->step->n_node_allocs; i++)
-        numbers_done(&session->peers[i].failed);
-    numbers_done(&session->exited);
-    numbers_done(&session->exited_badly);
-    fan_done(&session->fan);
-    free(session->peers);
-    streams_done(&session->streams);
+    VEC_EACH (crew, &session->crews) {
+        for (size_t i = 0; i < crew->step->n_node_allocs; i++)
+            numbers_done(&crew->peers[i].failed);
+        numbers_done(&crew->exited);
+        numbers_done(&crew->exited_badly);
+        fan_done(&crew->fan);
+        free(crew->peers);
+        streams_done(&crew->streams);
+    }
+    VEC_FREE(&session->crews);
 }
 
 static void tell_all(struct session *session, const Message *message)
 {
-    fan_send(&session->fan, message);
+    VEC_EACH (crew, &session->crews)
+        fan_send(&crew->fan, message);
 }
 
 static void stop(struct session *session)
@@ -110,49 +126,53 @@ static void report_failures(struct step_node *peer)
     peer->failed.count = 0;
 }
 
-static bool has_running_tasks(const struct session *session)
+static void report_all_failures(struct session *session)
 {
-    return session->exited.count + session->exited_badly.count < session->step->tasks;
+    VEC_EACH (crew, &session->crews)
+        for (size_t i = 0; i < crew->step->n_node_allocs; i++)
+            report_failures(&crew->peers[i]);
 }
 
 /* The nodes record the cause, so that `berth why` can tell it. */
 static void announce_stop(struct session *session, StopCause cause)
 {
-    for (size_t i = 0; i < session->step->n_node_allocs; i++)
-        report_failures(&session->peers[i]);
-    say("Terminating StepId=%u.%u", session->step->job_id, session->step->id);
+    report_all_failures(session);
+    VEC_EACH (crew, &session->crews)
+        if (!crew->part->rank_shift)
+            say("Terminating StepId=%u.%u", crew->step->job_id, crew->step->id);
     tell_all(session, MESSAGE(STOP_CAUSE, stop_cause, cause));
 }
 
-static void report_state(const struct session *session, const struct numbers *ranks, const char *state)
+static void report_state(const Step *step, const struct numbers *ranks, const char *state)
 {
     SCOPED(buf, list);
     ranges_format(&list, ranks->items, ranks->count);
     if (ranks->count)
-        say("StepId=%u.%u task%s %s: %s", session->step->job_id, session->step->id, ranks->count > 1 ? "s" : "",
-            list.data, state);
+        say("StepId=%u.%u task%s %s: %s", step->job_id, step->id, ranks->count > 1 ? "s" : "", list.data, state);
 }
 
-static uint32_t wait_time_s(const struct session *session)
+static void report_states(struct session *session)
 {
-    return session->options->wait_s ? session->options->wait_s : session->site->wait_time_s;
+    VEC_EACH (crew, &session->crews) {
+        SCOPED(numbers, running);
+        VEC_SORT(&crew->exited, compare_u32);
+        VEC_SORT(&crew->exited_badly, compare_u32);
+        for (uint32_t rank = 0; rank < crew->step->tasks; rank++)
+            if (!numbers_has(&crew->exited, rank) && !numbers_has(&crew->exited_badly, rank))
+                VEC_PUSH(&running, rank);
+        report_state(crew->step, &running, "running");
+        report_state(crew->step, &crew->exited, "exited");
+        report_state(crew->step, &crew->exited_badly, "exited abnormally");
+    }
 }
 
 /* For --wait, in Slurm's words. */
 static void give_up_waiting(struct session *session)
 {
-    SCOPED(numbers, running);
-    if (!has_running_tasks(session))
+    if (!session->running)
         return;
-    VEC_SORT(&session->exited, compare_u32);
-    VEC_SORT(&session->exited_badly, compare_u32);
-    for (uint32_t rank = 0; rank < session->step->tasks; rank++)
-        if (!numbers_has(&session->exited, rank) && !numbers_has(&session->exited_badly, rank))
-            VEC_PUSH(&running, rank);
-    say("First task exited %us ago", wait_time_s(session));
-    report_state(session, &running, "running");
-    report_state(session, &session->exited, "exited");
-    report_state(session, &session->exited_badly, "exited abnormally");
+    say("First task exited %us ago", session->wait_s);
+    report_states(session);
     announce_stop(session, STOP_CAUSE__WAIT_TIME);
     stop(session);
 }
@@ -162,7 +182,7 @@ static void wind_up(struct session *session)
     if (session->stopping || session->only_joins)
         return;
     session->stopping = true;
-    if (has_running_tasks(session))
+    if (session->running)
         announce_stop(session, STOP_CAUSE__TASK_FAILURE);
     terminate(session);
 }
@@ -187,19 +207,23 @@ static void take_exchange(struct session *session, const Message *message)
     check_mpi(session);
 }
 
-static void take_exit(struct session *session, struct step_node *peer, const TaskExit *exit)
+static void take_exit(struct crew *crew, struct step_node *peer, const TaskExit *exit)
 {
-    const struct job_options *options = session->options;
-    uint32_t wait_s = wait_time_s(session);
+    struct session *session = crew->session;
+    const struct job_options *options = crew->part->options;
+    uint32_t wait_s = options->wait_s ? options->wait_s : session->site->wait_time_s;
     bool fatal = choice_or(options->kill_on_bad_exit, session->site->kill_on_bad_exit);
     peer->exits++;
-    streams_flush(&session->streams, exit->rank);
-    if (exit->rank == 0)
+    session->running--;
+    streams_flush(&crew->streams, exit->rank);
+    if (crew->part->first_rank + exit->rank == 0)
         leave_raw_mode(session);
     session->result->status = status_worse(session->result->status, exit->status);
-    if (wait_s && session->exited.count + session->exited_badly.count == 0)
+    if (wait_s && !session->wait_s) {
+        session->wait_s = wait_s;
         session->wait_ends_at_ms = clock_steady_ms() + (int64_t)wait_s * 1000;
-    struct numbers *ended = exit->status ? &session->exited_badly : &session->exited;
+    }
+    struct numbers *ended = exit->status ? &crew->exited_badly : &crew->exited;
     VEC_PUSH(ended, exit->rank);
     if (!exit->status)
         return;
@@ -217,11 +241,12 @@ static void take_exit(struct session *session, struct step_node *peer, const Tas
     check_mpi(session);
 }
 
-static void close_peer(struct session *session, struct step_node *peer, const char *cause)
+static void close_peer(struct crew *crew, struct step_node *peer, const char *cause)
 {
-    fan_close(&session->fan, (size_t)(peer - session->peers));
+    struct session *session = crew->session;
+    fan_close(&crew->fan, (size_t)(peer - crew->peers));
     for (size_t i = 0; i < peer->node_alloc->n_ranks; i++)
-        streams_flush(&session->streams, peer->node_alloc->ranks[i]);
+        streams_flush(&crew->streams, peer->node_alloc->ranks[i]);
     report_failures(peer);
     if (peer->exits == peer->node_alloc->n_ranks && !peer->has_failed)
         return;
@@ -230,64 +255,84 @@ static void close_peer(struct session *session, struct step_node *peer, const ch
     leave_raw_mode(session);
     say("error: %s: %s", peer->node_alloc->node, cause);
     session->result->status = status_worse(session->result->status, W_EXITCODE(1, 0));
-    if (session->only_joins || session->options->spec.no_kill == CHOICE__YES)
+    if (session->only_joins || crew->part->options->spec.no_kill == CHOICE__YES)
         return;
     if (!peer->is_done)
         tell_all(session, MESSAGE(STOP_CAUSE, stop_cause, STOP_CAUSE__NODE_LOST));
     stop(session);
 }
 
-static void take_failure(struct session *session, struct step_node *peer, const Failure *failure)
+static void take_failure(struct crew *crew, struct step_node *peer, const Failure *failure)
 {
     peer->has_failed = true;
-    close_peer(session, peer, text_or(failure->hint, failure->text));
+    close_peer(crew, peer, text_or(failure->hint, failure->text));
 }
 
 static void hear(void *context, size_t node, Message *message)
 {
-    struct session *session = context;
-    struct step_node *peer = &session->peers[node];
+    struct crew *crew = context;
+    struct step_node *peer = &crew->peers[node];
     Message__BodyCase kind = message ? message->body_case : MESSAGE__BODY__NOT_SET;
     if (kind == MESSAGE__BODY_INPUT_TAKEN)
         peer->wants_input = true;
     if (kind == MESSAGE__BODY_STEP_DONE)
         peer->is_done = true;
+    if (kind == MESSAGE__BODY_OUTPUT)
+        message->output->rank -= crew->part->rank_shift;
+    if (kind == MESSAGE__BODY_TASK_EXIT)
+        message->task_exit->rank -= crew->part->rank_shift;
 
     if (!message)
-        close_peer(session, peer, "the line to the job there was lost before its tasks ended");
+        close_peer(crew, peer, "the line to the job there was lost before its tasks ended");
     else if (kind == MESSAGE__BODY_STEP_DONE)
-        close_peer(session, peer, "the job or the step ended before its tasks there did");
+        close_peer(crew, peer, "the job or the step ended before its tasks there did");
     else if (kind == MESSAGE__BODY_FAILURE)
-        take_failure(session, peer, message->failure);
+        take_failure(crew, peer, message->failure);
     else if (kind == MESSAGE__BODY_OUTPUT)
-        streams_write(&session->streams, message->output);
+        streams_write(&crew->streams, message->output);
     else if (kind == MESSAGE__BODY_TASK_EXIT)
-        take_exit(session, peer, message->task_exit);
+        take_exit(crew, peer, message->task_exit);
     else if (kind == MESSAGE__BODY_EXCHANGE)
-        take_exchange(session, message);
+        take_exchange(crew->session, message);
 }
 
-/* Reading a terminal from the background would stop srun. */
-static bool should_read_input(const struct session *session)
+static bool has_taken_input(const struct crew *crew)
 {
-    for (size_t i = 0; i < session->step->n_node_allocs; i++)
-        if (session->fan.is_open[i] && !session->peers[i].wants_input)
+    for (size_t i = 0; i < crew->step->n_node_allocs; i++)
+        if (crew->fan.is_open[i] && !crew->peers[i].wants_input)
             return false;
-    pid_t foreground = session->streams.in < 0 ? -1 : tcgetpgrp(session->streams.in);
+    return true;
+}
+
+/* Of the parts that share an input, the first reads it for all. Reading a terminal from the background would stop srun.
+ */
+static bool should_read_input(const struct crew *reader)
+{
+    int fd = reader->streams.in;
+    if (fd < 0)
+        return false;
+    VEC_EACH (crew, &reader->session->crews)
+        if (crew->streams.in == fd && (crew < reader || !has_taken_input(crew)))
+            return false;
+    pid_t foreground = tcgetpgrp(fd);
     return foreground < 0 || foreground == getpgrp();
 }
 
-static void send_input(struct session *session)
+static void send_input(struct session *session, int fd)
 {
     static uint8_t bytes[INPUT_CHUNK]; /* on the stack, all of its pages would be touched */
-    ssize_t size = read(session->streams.in, bytes, sizeof(bytes));
+    ssize_t size = read(fd, bytes, sizeof(bytes));
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return;
-    if (size <= 0)
-        session->streams.in = -1;
-    for (size_t i = 0; i < session->step->n_node_allocs; i++)
-        session->peers[i].wants_input = false;
-    tell_all(session, MESSAGE(INPUT, input, ((ProtobufCBinaryData){(size_t)MAX(size, 0), bytes})));
+    VEC_EACH (crew, &session->crews) {
+        if (crew->streams.in != fd)
+            continue;
+        if (size <= 0)
+            crew->streams.in = -1;
+        for (size_t i = 0; i < crew->step->n_node_allocs; i++)
+            crew->peers[i].wants_input = false;
+        fan_send(&crew->fan, MESSAGE(INPUT, input, ((ProtobufCBinaryData){(size_t)MAX(size, 0), bytes})));
+    }
 }
 
 static WindowSize window_size(void)
@@ -325,7 +370,9 @@ static void take_interrupt(struct session *session)
 /* A supervisor that signals a whole job marks the signal with the job's id, so that srun does not pass it on again. */
 static bool tasks_have_had(const struct session *session, const struct signalfd_siginfo *info)
 {
-    return info->ssi_code == SI_QUEUE && (uint32_t)info->ssi_int == session->step->job_id;
+    const Job *job = session->job;
+    uint32_t marked = (uint32_t)info->ssi_int;
+    return info->ssi_code == SI_QUEUE && (marked == job->id || marked - job->het_id < job->het_size);
 }
 
 static void take_signal(struct session *session)
@@ -338,7 +385,7 @@ static void take_signal(struct session *session)
         tell_all(session, MESSAGE(RESIZE, resize, &size));
     } else if (session->only_joins) {
         session->result->status = W_EXITCODE(0, (int)info.ssi_signo);
-        fan_done(&session->fan);
+        fan_done(&session->crews.items[0].fan);
         return;
     } else if (tasks_have_had(session, &info)) {
         /* There is nothing to pass on. */
@@ -391,8 +438,7 @@ static int keep_time(struct session *session)
     }
     if (session->report_at_ms && now >= session->report_at_ms) {
         session->report_at_ms = 0;
-        for (size_t i = 0; i < session->step->n_node_allocs; i++)
-            report_failures(&session->peers[i]);
+        report_all_failures(session);
     }
     const int64_t deadlines[] = {session->terminate_at_ms, session->stop_at_ms, session->wait_ends_at_ms,
                                  session->report_at_ms};
@@ -403,30 +449,48 @@ static int keep_time(struct session *session)
     return next == NEVER ? -1 : (int)MIN(next - now, INT_MAX);
 }
 
+static bool has_open_lines(const struct session *session)
+{
+    VEC_EACH (crew, &session->crews)
+        if (crew->fan.open)
+            return true;
+    return false;
+}
+
 static void follow(struct session *session)
 {
-    size_t count = session->fan.branches.count;
-    struct pollfd *fds = xcalloc(count + 2, sizeof(*fds));
-    while (session->fan.open) {
+    size_t count = 1;
+    VEC_EACH (crew, &session->crews)
+        count += 1 + crew->fan.branches.count;
+    struct pollfd *fds = xcalloc(count, sizeof(*fds)), *next = fds + 1;
+    VEC_EACH (crew, &session->crews) {
+        crew->fds = next;
+        next += 1 + crew->fan.branches.count;
+    }
+    while (has_open_lines(session)) {
         int timeout_ms = keep_time(session);
-        fan_watch(&session->fan, true, fds);
-        fds[count] = (struct pollfd){session->signals, POLLIN};
-        fds[count + 1] = (struct pollfd){should_read_input(session) ? session->streams.in : -1, POLLIN};
-        poll(fds, count + 2, timeout_ms);
-        fan_serve(&session->fan, fds, hear, session);
-        if (fds[count + 1].revents)
-            send_input(session);
-        if (fds[count].revents)
+        fds[0] = (struct pollfd){session->signals, POLLIN};
+        VEC_EACH (crew, &session->crews) {
+            crew->fds[0] = (struct pollfd){should_read_input(crew) ? crew->streams.in : -1, POLLIN};
+            fan_watch(&crew->fan, true, crew->fds + 1);
+        }
+        poll(fds, count, timeout_ms);
+        VEC_EACH (crew, &session->crews) {
+            fan_serve(&crew->fan, crew->fds + 1, hear, crew);
+            if (crew->fds[0].revents)
+                send_input(session, crew->fds[0].fd);
+        }
+        if (fds[0].revents)
             take_signal(session);
     }
     free(fds);
 }
 
-static void open_fan(struct fan *fan, const char *state, const StepCreated *created)
+static void open_fan(struct fan *fan, const char *state, const struct step_part *part)
 {
     SCOPED(words, nodes);
-    step_node_names(created->step, &nodes);
-    Dial dial = dial_for(created->allocation->job, &nodes, created->allocation->site->tree_width);
+    step_node_names(part->step, &nodes);
+    Dial dial = dial_for(part->allocation->job, &nodes, part->allocation->site->tree_width);
     fan_open(fan, state, &dial);
 }
 
@@ -435,57 +499,81 @@ static void close_on_any(void *fan, size_t node, UNUSED Message *message)
     fan_close(fan, node);
 }
 
-void step_abandon(const char *state, const StepCreated *created)
+void step_abandon(const char *state, const struct step_parts *parts)
 {
-    SCOPED(fan, fan);
-    StepLaunch nothing = STEP_LAUNCH__INIT;
-    nothing.step = created->step->id;
-    open_fan(&fan, state, created);
-    fan_send(&fan, MESSAGE(STEP_LAUNCH, step_launch, &nothing));
-    while (fan.open && fan_wait(&fan, ANSWER_WAIT_MS, close_on_any, &fan))
-        continue;
+    for (const struct step_part *part = parts->items; part < parts->items + parts->count; part++) {
+        SCOPED(fan, fan);
+        StepLaunch nothing = STEP_LAUNCH__INIT;
+        nothing.step = part->step->id;
+        open_fan(&fan, state, part);
+        fan_send(&fan, MESSAGE(STEP_LAUNCH, step_launch, &nothing));
+        while (fan.open && fan_wait(&fan, ANSWER_WAIT_MS, close_on_any, &fan))
+            continue;
+    }
 }
 
-bool step_run(const char *state, const struct job_options *options, const StepCreated *created, StepLaunch *launch,
-              struct step_result *result, struct error *err)
+static bool add_crews(struct session *session, const struct step_parts *parts, struct error *err)
+{
+    for (const struct step_part *part = parts->items; part < parts->items + parts->count; part++) {
+        struct step_node *peers = xcalloc(part->step->n_node_allocs, sizeof(*peers));
+        for (size_t i = 0; i < part->step->n_node_allocs; i++)
+            peers[i].node_alloc = part->step->node_allocs[i];
+        VEC_PUSH(&session->crews, (struct crew){.session = session, .part = part, .step = part->step, .peers = peers});
+        if (!streams_open(&session->crews.items[session->crews.count - 1].streams, parts, part, err))
+            return false;
+    }
+    return true;
+}
+
+static void start(struct crew *crew)
+{
+    StepLaunch *launch = crew->part->launch;
+    WindowSize size = window_size();
+    bool has_terminal = crew->part->options->pty && !crew->part->first_rank;
+    if (has_terminal)
+        enter_raw_mode(crew->session);
+    if (!launch) {
+        fan_send(&crew->fan, MESSAGE(ATTACH, attach, crew->step->id));
+        return;
+    }
+    launch->step = crew->step->id;
+    launch->terminal = has_terminal ? &size : NULL;
+    fan_send(&crew->fan, MESSAGE(STEP_LAUNCH, step_launch, launch));
+    launch->terminal = NULL;
+}
+
+bool step_run(const char *state, const struct step_parts *parts, struct step_result *result, struct error *err)
 {
     SCOPED(session, session);
+    const struct step_part *first = parts->items;
     session = (struct session){
-        .options = options,
-        .site = created->allocation->site,
-        .step = created->step,
+        .options = parts->items[parts->count - 1].options,
+        .site = first->allocation->site,
+        .job = first->allocation->job,
+        .step = first->step,
         .result = result,
-        .peers = xcalloc(created->step->n_node_allocs, sizeof(struct step_node)),
-        .only_joins = !launch,
+        .running = parts->tasks,
+        .only_joins = !first->launch,
     };
-    for (size_t i = 0; i < created->step->n_node_allocs; i++)
-        session.peers[i].node_alloc = created->step->node_allocs[i];
     process_raise_file_limit();
-    if (!streams_open(&session.streams, options, created, launch ? launch : &(StepLaunch)STEP_LAUNCH__INIT, err)) {
-        if (launch)
-            step_abandon(state, created);
+    if (!add_crews(&session, parts, err)) {
+        if (!session.only_joins)
+            step_abandon(state, parts);
         return false;
     }
-    open_fan(&session.fan, state, created);
+    VEC_EACH (crew, &session.crews)
+        open_fan(&crew->fan, state, crew->part);
     session.signals = catch_signals();
-    WindowSize size = window_size();
-    if (options->pty)
-        enter_raw_mode(&session);
     result->status = 0;
-    if (launch) {
-        launch->step = created->step->id;
-        launch->terminal = options->pty ? &size : NULL;
-        tell_all(&session, MESSAGE(STEP_LAUNCH, step_launch, launch));
-        launch->terminal = NULL;
-    } else {
-        tell_all(&session, MESSAGE(ATTACH, attach, created->step->id));
-    }
+    VEC_EACH (crew, &session.crews)
+        start(crew);
     follow(&session);
     close(session.signals);
     /* The status is that of the rank that failed, and not of those that were then killed. */
     if (session.uses_mpi && session.lost_status && !result->interrupted)
         result->status = session.lost_status;
-    if (!streams_close(&session.streams))
-        result->status = status_worse(result->status, W_EXITCODE(1, 0));
+    VEC_EACH (crew, &session.crews)
+        if (!streams_close(&crew->streams))
+            result->status = status_worse(result->status, W_EXITCODE(1, 0));
     return true;
 }

@@ -24,59 +24,83 @@ static bool is_for_each_task(const char *pattern)
     return pattern_uses(pattern, "tnN");
 }
 
-static bool open_file(const struct job_options *options, const StepCreated *created, const char *pattern, int flags,
-                      struct pattern_values values, int *fd, struct error *err)
+static bool open_file(const struct step_part *part, const char *pattern, int flags, struct pattern_values values,
+                      int *fd, struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(buf, name);
-    values.job = created->allocation->job;
-    values.spec = created->allocation->spec;
-    values.step = created->step->id;
+    values.job = part->allocation->job;
+    values.spec = part->allocation->spec;
+    values.step = part->step->id;
     pattern_expand(&name, pattern, &values);
     const char *path =
-        strcaseeq(pattern, "none") ? "/dev/null" : path_join(&arena, options->spec.work_dir, buf_text(&name));
+        strcaseeq(pattern, "none") ? "/dev/null" : path_join(&arena, part->options->spec.work_dir, buf_text(&name));
     *fd = file_open_making_dirs(path, flags);
     if (*fd < 0)
         return FAIL(err, "Could not open %s: %s", path, strerror(errno));
     return true;
 }
 
-static bool open_input(struct streams *streams, const struct job_options *options, const StepCreated *created,
-                       StepLaunch *launch, struct error *err)
+static bool open_input(struct streams *streams, const struct step_part *part, StepLaunch *launch, struct error *err)
 {
-    const char *pattern = options->spec.input;
+    const char *pattern = part->options->spec.input;
     if (strcaseeq(pattern, "none") || is_for_each_task(pattern)) {
         launch->input = strcaseeq(pattern, "none") ? "/dev/null" : (char *)pattern;
         streams->in = -1;
     } else if (parse_u32(pattern, &launch->input_rank) && launch->input_rank < streams->tasks) {
         launch->reader_case = STEP_LAUNCH__READER_INPUT_RANK;
+        launch->input_rank += part->rank_shift;
     } else if (*pattern && !strcaseeq(pattern, "all")) {
-        return open_file(options, created, pattern, O_RDONLY, (struct pattern_values){0}, &streams->in, err);
+        return open_file(part, pattern, O_RDONLY, (struct pattern_values){0}, &streams->in, err);
     }
     return true;
 }
 
-static bool open_for_each_task(struct streams *streams, const struct job_options *options, const StepCreated *created,
-                               const char *pattern, int flags, bool is_error, struct error *err)
+static bool open_for_each_task(struct streams *streams, const struct step_part *part, const char *pattern, int flags,
+                               bool is_error, struct error *err)
 {
-    for (uint32_t node = 0; node < created->step->n_node_allocs; node++) {
-        const StepAlloc *node_alloc = created->step->node_allocs[node];
+    for (uint32_t node = 0; node < part->step->n_node_allocs; node++) {
+        const StepAlloc *node_alloc = part->step->node_allocs[node];
         for (size_t i = 0; i < node_alloc->n_ranks; i++) {
-            struct pattern_values values = {.node = node_alloc->node, .node_index = node, .rank = node_alloc->ranks[i]};
-            if (!open_file(options, created, pattern, flags, values,
-                           &streams->own_files[2 * (size_t)values.rank + is_error], err))
+            uint32_t rank = node_alloc->ranks[i];
+            struct pattern_values values = {
+                .node = node_alloc->node, .node_index = part->first_node + node, .rank = part->first_rank + rank};
+            if (!open_file(part, pattern, flags, values, &streams->own_files[2 * (size_t)rank + is_error], err))
                 return false;
         }
     }
     return true;
 }
 
-bool streams_open(struct streams *streams, const struct job_options *options, const StepCreated *created,
-                  StepLaunch *launch, struct error *err)
+static bool open_output(struct streams *streams, const struct step_part *part, StepLaunch *launch, struct error *err)
 {
-    const JobSpec *spec = &options->spec;
-    uint32_t tasks = created->step->tasks;
+    const struct job_options *options = part->options;
     uint32_t rank;
+    const char *patterns[] = {options->spec.output, text_or(options->spec.error, options->spec.output)};
+    char **for_tasks[] = {&launch->output, &launch->error};
+    for (size_t i = 0; i < COUNT(patterns); i++) {
+        int flags = O_WRONLY | O_CREAT | O_APPEND | (launch->append ? 0 : O_TRUNC);
+        bool ok = true;
+        if (is_for_each_task(patterns[i]) && options->label)
+            ok = open_for_each_task(streams, part, patterns[i], flags, i, err);
+        else if (is_for_each_task(patterns[i]))
+            *for_tasks[i] = (char *)patterns[i];
+        else if (parse_u32(patterns[i], &rank) && rank < streams->tasks)
+            streams->only[i] = rank;
+        else if (*patterns[i] && !strcaseeq(patterns[i], "all"))
+            ok = open_file(part, patterns[i], flags, (struct pattern_values){0}, &streams->out[i], err);
+        if (!ok)
+            return false;
+    }
+    return true;
+}
+
+bool streams_open(struct streams *streams, const struct step_parts *parts, const struct step_part *part,
+                  struct error *err)
+{
+    const struct job_options *options = part->options;
+    StepLaunch of_sattach = STEP_LAUNCH__INIT, *launch = part->launch ? part->launch : &of_sattach;
+    uint32_t tasks = part->step->tasks;
     *streams = (struct streams){
         .in = STDIN_FILENO,
         .out = {STDOUT_FILENO, STDERR_FILENO},
@@ -84,30 +108,19 @@ bool streams_open(struct streams *streams, const struct job_options *options, co
         .unended = xcalloc(2 * (size_t)tasks, sizeof(struct buf)),
         .own_files = xcalloc(2 * (size_t)tasks, sizeof(int)),
         .tasks = tasks,
+        .first_label = part->first_rank,
     };
+    if (options->pty && part->first_rank) { /* only the very first task has the terminal */
+        launch->input = launch->output = launch->error = "/dev/null";
+        streams->in = -1;
+    }
     if (options->pty)
         return true;
-    streams->label_width = options->label ? snprintf(NULL, 0, "%u", tasks - 1) : 0;
-    streams->whole_lines = options->label || (tasks > 1 && !options->unbuffered);
-    launch->append = choice_or(spec->append, created->allocation->site->append);
-
-    const char *patterns[] = {spec->output, text_or(spec->error, spec->output)};
-    char **for_tasks[] = {&launch->output, &launch->error};
-    for (size_t i = 0; i < COUNT(patterns); i++) {
-        int flags = O_WRONLY | O_CREAT | O_APPEND | (launch->append ? 0 : O_TRUNC);
-        bool ok = true;
-        if (is_for_each_task(patterns[i]) && options->label)
-            ok = open_for_each_task(streams, options, created, patterns[i], flags, i, err);
-        else if (is_for_each_task(patterns[i]))
-            *for_tasks[i] = (char *)patterns[i];
-        else if (parse_u32(patterns[i], &rank) && rank < tasks)
-            streams->only[i] = rank;
-        else if (*patterns[i] && !strcaseeq(patterns[i], "all"))
-            ok = open_file(options, created, patterns[i], flags, (struct pattern_values){0}, &streams->out[i], err);
-        if (!ok)
-            return false;
-    }
-    return open_input(streams, options, created, launch, err);
+    streams->label_width = options->label ? snprintf(NULL, 0, "%u", parts->tasks - 1) : 0;
+    streams->whole_lines = options->label || (parts->tasks > 1 && !options->unbuffered);
+    /* Or each part would empty a file that another has begun. */
+    launch->append = choice_or(options->spec.append, parts->count > 1 || part->allocation->site->append);
+    return open_output(streams, part, launch, err) && open_input(streams, part, launch, err);
 }
 
 static void note_failure(struct streams *streams)
@@ -134,7 +147,7 @@ static void put_lines(struct streams *streams, uint32_t rank, bool is_error, siz
     for (size_t at = 0; streams->label_width && at < size;) {
         const char *end = memchr(held->data + at, '\n', size - at);
         size_t length = end ? (size_t)(end - held->data) - at : size - at;
-        buf_printf(&labelled, "%*u: ", streams->label_width, rank);
+        buf_printf(&labelled, "%*u: ", streams->label_width, streams->first_label + rank);
         buf_add(&labelled, held->data + at, length);
         buf_puts(&labelled, "\n");
         at += length + 1;

@@ -4,10 +4,9 @@
  * their output cannot be written, but srun then fails. */
 #pragma once
 
-#include "lib/options/job_options.h"
-#include "lib/wire/message.pb-c.h"
+#include "cmd/srun/step_parts.h"
 
-/* Where the tasks' streams begin and end on srun's side. */
+/* Where the streams of one part's tasks begin and end on srun's side. */
 struct streams {
     int in;              /* -1 if there is nothing to send */
     int out[2];          /* for output and errors */
@@ -16,14 +15,14 @@ struct streams {
     int label_width;     /* 0 for no labels */
     struct buf *unended; /* two for each task */
     int *own_files;      /* two for each task, or 0 where it has none; only labelled output needs them here */
-    uint32_t tasks;
+    uint32_t tasks, first_label;
     bool has_failed; /* some output could not be written */
 };
 
 void streams_done(struct streams *streams);
-/* Opens the files that srun writes itself, and tells `launch` of those that the tasks open. */
-bool streams_open(struct streams *streams, const struct job_options *options, const StepCreated *created,
-                  StepLaunch *launch, struct error *err);
+/* Opens the files that srun writes itself, and tells the part's launch of those that the tasks open. */
+bool streams_open(struct streams *streams, const struct step_parts *parts, const struct step_part *part,
+                  struct error *err);
 void streams_write(struct streams *streams, const Output *output);
 /* Writes a task's last line if it had no end. */
 void streams_flush(struct streams *streams, uint32_t rank);

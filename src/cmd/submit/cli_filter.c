@@ -12,6 +12,7 @@
 #include "lib/base/program.h"
 #include "lib/hooks/process.h"
 #include "lib/launch/environment.h"
+#include "lib/launch/het_variables.h"
 #include "lib/policy/sacctmgr/dump.h"
 #include "lib/statedir/paths.h"
 #include "lib/statedir/service_account.h"
@@ -201,7 +202,7 @@ void filter_tell(uint32_t job_id, const Step *step)
     stop_filter();
 }
 
-void srun_run_hook(const struct parser *parser, const StepCreated *created, bool is_prolog)
+void srun_run_hook(const struct parser *parser, const Allocation *allocation, const Step *step, bool is_prolog)
 {
     const struct job_options *options = parser->record;
     const ClientHooks *hooks = site_hooks();
@@ -215,8 +216,9 @@ void srun_run_hook(const struct parser *parser, const StepCreated *created, bool
         return;
     for (char **variable = environ; *variable; variable++)
         env_put(&env, *variable);
-    environment_of_job(&env, created->allocation->job, created->allocation->spec, created->allocation->site->cluster);
-    env_set(&env, "SLURM_STEP_ID", "%u", created->step->id);
+    environment_of_job(&env, allocation->job, allocation->spec, allocation->site->cluster);
+    het_variables_set(&env, allocation->job, NULL, 0);
+    env_set(&env, "SLURM_STEP_ID", "%u", step->id);
     env_set_text(&env, "SLURM_SCRIPT_CONTEXT", is_prolog ? "prolog_srun" : "epilog_srun");
     if (!program_run(&(struct program){.title = is_prolog ? "the prolog" : "the epilog",
                                        .paths = path,

@@ -15,4 +15,4 @@ bool filter_options(struct parser *parser);
 void filter_tell(uint32_t job_id, const Step *step);
 
 /* SrunProlog or SrunEpilog, or what the options put in their place. A failure is only reported. */
-void srun_run_hook(const struct parser *parser, const StepCreated *created, bool is_prolog);
+void srun_run_hook(const struct parser *parser, const Allocation *allocation, const Step *step, bool is_prolog);

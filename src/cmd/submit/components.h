@@ -6,13 +6,12 @@
 
 #include "lib/options/job_options.h"
 
-enum { MAX_COMPONENTS = 128 };
-
 struct component {
     struct parser parser;
     struct job_options options;
     const char *const *words; /* its share of the command line */
     size_t word_count;
+    uint32_t group; /* of an srun's: the component of the job that it is for */
 };
 
 struct components {

@@ -11,6 +11,7 @@
 #include "cmd/submit/submission.h"
 #include "lib/base/files.h"
 #include "lib/launch/environment.h"
+#include "lib/launch/het_variables.h"
 
 static void choose_command(struct parser *parser, const Site *site)
 {
@@ -34,6 +35,7 @@ static _Noreturn void exec_command(const struct words *command, const Allocation
     for (char **variable = environ; *variable; variable++)
         env_put(&env, *variable);
     environment_of_job(&env, allocation->job, allocation->spec, allocation->site->cluster);
+    het_variables_set(&env, allocation->job, allocation->components, allocation->n_components);
     env_set_text(&env, "BERTH_STATE", path_join(&env.arena, allocation->spec->submit_dir, state));
     env_set_text(&env, "SHELL", text_or(getenv("SHELL"), "/bin/sh"));
     sigprocmask(SIG_SETMASK, mask, NULL);
@@ -44,36 +46,40 @@ static _Noreturn void exec_command(const struct words *command, const Allocation
     _exit(1);
 }
 
-static void take_revocation(struct channel *owner, const struct job_options *options, uint32_t job_id, pid_t child)
+/* False while the job is still there. */
+static bool take_revocation(struct owned_job *job)
 {
     SCOPED(arena, arena);
+    struct channel *owner = &job->line;
     bool alive = channel_fill(owner);
     const Message *message;
     while ((message = channel_take(owner, &arena)) && message->body_case == MESSAGE__BODY_NOTICE)
         say_notes(message->notice);
     if (alive && !message)
-        return;
+        return false;
     if (message && message->body_case == MESSAGE__BODY_REVOKED && message->revoked == JOB_STATE__TIMEOUT)
-        say("Job %u has exceeded its time limit and its allocation has been revoked.", job_id);
+        say("Job %u has exceeded its time limit and its allocation has been revoked.", job->id);
     else
-        say("Job allocation %u has been revoked.", job_id);
+        say("Job allocation %u has been revoked.", job->id);
     channel_done(owner);
-    if (options->kill_signal)
-        kill(child, (int)options->kill_signal);
+    return true;
 }
 
 /* A terminal sends its signals to the command too, so only those from elsewhere are passed on. */
-static int await_command(pid_t child, const sigset_t *caught, struct channel *owner, const struct job_options *options,
-                         uint32_t job_id)
+static int await_command(pid_t child, const sigset_t *caught, struct ownership *ownership,
+                         const struct job_options *options)
 {
     SCOPED_FD signals = signalfd(-1, caught, SFD_CLOEXEC);
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {
         struct signalfd_siginfo info;
-        struct pollfd fds[] = {{signals, POLLIN}, {owner->is_open ? owner->fd : -1, POLLIN}};
-        poll(fds, COUNT(fds), -1);
-        if (fds[1].revents)
-            take_revocation(owner, options, job_id, child);
+        struct pollfd fds[1 + MAX_COMPONENTS] = {{signals, POLLIN}};
+        for (size_t i = 0; i < ownership->count; i++)
+            fds[1 + i] = (struct pollfd){ownership->jobs[i].line.is_open ? ownership->jobs[i].line.fd : -1, POLLIN};
+        poll(fds, 1 + ownership->count, -1);
+        for (size_t i = 0; i < ownership->count; i++)
+            if (fds[1 + i].revents && take_revocation(&ownership->jobs[i]) && i == 0 && options->kill_signal)
+                kill(child, (int)options->kill_signal);
         if (!fds[0].revents || read(signals, &info, sizeof(info)) != sizeof(info) || info.ssi_signo == SIGCHLD)
             continue;
         if (info.ssi_code != SI_KERNEL || info.ssi_signo == SIGHUP)
@@ -82,7 +88,8 @@ static int await_command(pid_t child, const sigset_t *caught, struct channel *ow
     return status;
 }
 
-static int run_command(struct parser *parser, const Allocation *allocation, const char *state, struct channel *owner)
+static int run_command(struct parser *parser, const Allocation *allocation, const char *state,
+                       struct ownership *ownership)
 {
     const struct job_options *options = parser->record;
     const int numbers[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
@@ -100,10 +107,10 @@ static int run_command(struct parser *parser, const Allocation *allocation, cons
     if (child < 0)
         say("error: cannot start a process: %s", strerror(errno));
     else
-        status = await_command(child, &caught, owner, options, allocation->job->id);
-    if (owner->is_open && !options->quiet)
+        status = await_command(child, &caught, ownership, options);
+    if (ownership->jobs[0].line.is_open && !options->quiet)
         say("Relinquishing job allocation %u", allocation->job->id);
-    allocation_release(owner, (uint32_t)status);
+    ownership_release(ownership, (uint32_t)status);
     return status_as_exit_code((uint32_t)status);
 }
 
@@ -141,7 +148,7 @@ int salloc_main(const char *const *words, size_t count)
 {
     SCOPED(components, components);
     SCOPED(client, client);
-    SCOPED(channel, owner);
+    SCOPED(ownership, ownership);
     struct error err;
     components_split(&components, &salloc_syntax, words, count);
     for (size_t i = 0; i < components.count; i++)
@@ -151,7 +158,7 @@ int salloc_main(const char *const *words, size_t count)
         return say_error(NULL, &err);
 
     struct component *last = components_last(&components);
-    const Allocation *allocation = allocation_obtain(&client, &components, NULL, &owner, &err);
+    const Allocation *allocation = allocation_obtain(&client, &components, NULL, &ownership, &err);
     if (!allocation)
         return say_no_allocation("Job submit/allocate failed", &client, &err);
     channel_done(&client.channel);
@@ -159,5 +166,5 @@ int salloc_main(const char *const *words, size_t count)
         say("Granted job allocation %u", allocation->job->id);
     if (last->options.spec.no_shell)
         return 0;
-    return run_command(&last->parser, allocation, client.state, &owner);
+    return run_command(&last->parser, allocation, client.state, &ownership);
 }

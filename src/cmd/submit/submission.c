@@ -12,14 +12,13 @@
 #include "lib/base/files.h"
 #include "lib/base/host.h"
 #include "lib/base/hostlist.h"
-#include "lib/client/supervisor.h"
 #include "lib/launch/container.h"
 #include "lib/launch/container_runtimes.h"
 #include "lib/statedir/membership.h"
 #include "lib/statedir/paths.h"
 #include "lib/wire/fanout.h"
 
-enum { RESTART_WAIT_MS = 10000, RELEASE_WAIT_MS = 5000, LONGEST_SUBMIT_LINE = 4096 };
+enum { RESTART_WAIT_MS = 10000, LONGEST_SUBMIT_LINE = 4096 };
 
 /* On a cluster of one machine, a runtime that is missing here is missing where the job would run. */
 static bool complete_container(struct arena *arena, struct job_options *options, struct error *err)
@@ -183,7 +182,7 @@ static void advise_reason(const char *state, uint32_t job_id)
 }
 
 const Allocation *allocation_obtain(struct client *client, const struct components *components, StepCreate *first_step,
-                                    struct channel *owner, struct error *err)
+                                    struct ownership *ownership, struct error *err)
 {
     const struct job_options *options = &components_last(components)->options;
     const Submitted *submitted = submit_with_step(client, components, NULL, first_step, err);
@@ -201,10 +200,8 @@ const Allocation *allocation_obtain(struct client *client, const struct componen
         return NULL;
     if (tells)
         say("job %u has been allocated resources", submitted->job_id);
-    if (!options->spec.no_shell &&
-        !supervisor_connect(client->state, allocation->job, allocation->job->node_allocs[0]->node, owner, err))
+    if (!options->spec.no_shell && !ownership_take(ownership, client->state, allocation, err))
         return NULL;
-    channel_send(owner, EMPTY_MESSAGE(OWN, own));
     channel_send(&client->channel, EMPTY_MESSAGE(DETACH, detach));
     return allocation;
 }
@@ -217,14 +214,4 @@ int say_no_allocation(const char *context, const struct client *client, const st
     if (parse_u32(text_or(getenv(variable), ""), &chosen) && chosen >= 1 && chosen <= UINT8_MAX)
         return (int)chosen;
     return 1;
-}
-
-void allocation_release(struct channel *owner, uint32_t status)
-{
-    SCOPED(arena, arena);
-    channel_send(owner, MESSAGE(RELEASE, release, status));
-    /* A quick command can end before its notice has been read. */
-    for (const Message *message; (message = channel_receive(owner, &arena, RELEASE_WAIT_MS));)
-        if (message->body_case == MESSAGE__BODY_NOTICE)
-            say_notes(message->notice);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cmd/submit/components.h"
+#include "cmd/submit/ownership.h"
 #include "lib/client/client.h"
 
 /* Fills in where and by whom the job was asked for, and prints any warning about its options. */
@@ -17,11 +18,9 @@ const Submitted *submit(struct client *client, const struct components *componen
 /* For --test-only. */
 void say_estimate(const Submitted *submitted);
 
-/* Submits an srun or salloc job and waits for it. Unless it has no shell, `owner` is then connected to the job's first
- * supervisor, and the job ends when that is closed. `first_step` is as in Submit, or NULL. */
+/* Submits an srun or salloc job, waits for it and, unless it has no shell, takes ownership. `first_step` is as in
+ * Submit, or NULL. */
 const Allocation *allocation_obtain(struct client *client, const struct components *components, StepCreate *first_step,
-                                    struct channel *owner, struct error *err);
+                                    struct ownership *ownership, struct error *err);
 /* Returns the exit status, which SLURM_EXIT_ERROR and SLURM_EXIT_IMMEDIATE can choose. */
 int say_no_allocation(const char *context, const struct client *client, const struct error *err);
-/* Ends the job with a wait status, and waits until it has. */
-void allocation_release(struct channel *owner, uint32_t status);

@@ -228,7 +228,7 @@ static void add_maps(struct facts *facts)
     for (size_t i = 0; i < server.step->n_node_allocs; i++) {
         const StepAlloc *part = server.step->node_allocs[i];
         buf_separate(&nodes, ",");
-        buf_puts(&nodes, part->node);
+        buf_puts(&nodes, pmix_host_of(&server.arena, part));
         for (size_t j = 0; j < part->n_ranks; j++) {
             buf_separate(&ranks, j == 0 ? ";" : ",");
             buf_number(&ranks, part->ranks[j]);
@@ -304,7 +304,7 @@ uint32_t server_start(const MpiSetup *setup, const char *dir, struct error *err)
     add(&facts, PMIX_SYSTEM_TMPDIR, dir, PMIX_STRING);
     add(&facts, PMIX_SERVER_NSPACE, PMIX_SERVER_NAME, PMIX_STRING);
     add(&facts, PMIX_SERVER_RANK, &server.node_index, PMIX_PROC_RANK);
-    add(&facts, PMIX_HOSTNAME, server.step->node_allocs[server.node_index]->node, PMIX_STRING);
+    add(&facts, PMIX_HOSTNAME, pmix_host_of(&server.arena, server.step->node_allocs[server.node_index]), PMIX_STRING);
     if (!succeeded(PMIx_server_init(&module, facts.items, facts.count), err) || !register_step(dir, err))
         return 0;
     return find_port(err);

@@ -319,6 +319,10 @@ void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, c
     env_set_text(env, "SLURM_JOB_OVERSUBSCRIBE", spec->exclusive ? "NO" : "OK");
     env_set(env, "SLURM_JOB_RESTART_COUNT", "%u", job->attempt);
     env_set(env, "SLURM_UID", "%u", spec->uid);
+    if (job->het_id) {
+        env_set(env, "SLURM_HET_JOB_ID", "%u", job->het_id);
+        env_set(env, "SLURM_HET_JOB_OFFSET", "%u", job->id - job->het_id);
+    }
     set_hook_file(env, "SLURM_JOB_STDIN", text_or(spec->input, "/dev/null"), job, spec);
     set_hook_file(env, "SLURM_JOB_STDOUT", output, job, spec);
     set_hook_file(env, "SLURM_JOB_STDERR", text_or(spec->error, output), job, spec);

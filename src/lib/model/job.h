@@ -14,6 +14,8 @@
 
 #define LARGEST_ARRAY_INDEX 4000000U
 
+enum { MAX_COMPONENTS = 128 }; /* of a heterogeneous job or step */
+
 const char *state_name(JobState state);
 const char *state_code(JobState state);
 /* Appends the states that a list of names or codes stands for; "all" stands for every one.

@@ -123,17 +123,6 @@ bool job_options_read_invocation(struct parser *parser, const char *const *words
     return parser_read(parser, FROM_COMMAND_LINE, words, count) && job_options_reconcile(parser);
 }
 
-bool job_options_refuse_components(struct parser *parser)
-{
-    /* After a script or salloc's command, a colon is only an argument. */
-    size_t count = parser->syntax->command == SRUN ? parser->operands.count : MIN(parser->operands.count, 1);
-    for (size_t i = 0; i < count; i++)
-        if (streq(parser->operands.items[i], ":"))
-            return parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status,
-                                   "Berth does not support heterogeneous jobs (:)");
-    return true;
-}
-
 void job_options_inherit(struct parser *parser)
 {
     JobSpec *spec = &((struct job_options *)parser->record)->spec;
@@ -356,7 +345,7 @@ bool job_options_finish(struct parser *parser)
 {
     struct job_options *options = parser->record;
     JobSpec *spec = &options->spec;
-    if (!job_options_refuse_components(parser) || !check_gpu_options(parser, options))
+    if (!check_gpu_options(parser, options))
         return false;
     if (!container_options_finish(parser))
         return false;

@@ -17,7 +17,7 @@ struct job_options {
     JobSpec spec; /* borrows its strings from the parser */
     Container container;
     const char *clusters, *export, *export_file, *propagate, *node_file, *wrap, *mpi, *hint, *cpu_bind;
-    const char *prolog, *epilog, *task_prolog, *task_epilog;
+    const char *prolog, *epilog, *task_prolog, *task_epilog, *het_groups;
     const char *bcast; /* "" if it names no place */
     bool inherits;     /* job_options_inherit() has been called */
     bool quiet, test_only, parsable, wait, login_environment, ignore_pbs;
@@ -34,8 +34,6 @@ void job_options_begin(struct parser *parser, const struct command_syntax *synta
 bool job_options_reconcile(struct parser *parser);
 /* Reads the environment and then the command line, and reconciles after each. */
 bool job_options_read_invocation(struct parser *parser, const char *const *words, size_t count);
-/* Refuses the : that separates the parts of a heterogeneous job. */
-bool job_options_refuse_components(struct parser *parser);
 /* For srun inside a job: drops inherited counts that its own options contradict. */
 void job_options_inherit(struct parser *parser);
 /* Makes the options afresh from the journal, after that has been edited. */

@@ -13,4 +13,5 @@ struct step_request {
     const struct cluster *cluster;
     const bool *unfit; /* for each node of the job, whether it has failed or lacks the step's features; may be NULL */
     bool all_gpus;     /* it sees all that the job has, even more than were asked for */
+    bool few_nodes;    /* with a count of tasks, it takes no more nodes than they need, to leave the rest to others */
 };

@@ -118,6 +118,9 @@ static bool choose_nodes(struct step_layout *layout, bool roomiest)
             return false;
     }
     for (struct layout_node *node; nodes < layout->most && (node = next_node(layout, roomiest)); nodes++) {
+        bool has_enough = nodes >= MAX(layout->fewest, 1) && tasks >= layout->tasks && gpus >= layout->step_gpus;
+        if (has_enough && layout->request->few_nodes && layout->tasks)
+            break;
         node->chosen = true;
         tasks += node->max_tasks;
         gpus += count_bits(node->source.free_gpus);

@@ -1,8 +1,17 @@
 #include "lib/wire/features.h"
 
-static char *const own[] = {FEATURE_FLAG_BITS,   FEATURE_OVER_MEMORY_KILL, FEATURE_SERIAL_HOOKS,
-                            FEATURE_EARLY_STEP,  FEATURE_NAMED_CONTAINERS, FEATURE_IMEX,
-                            FEATURE_LIVE_CHANGES};
+// clang-format off
+static char *const own[] = {
+    FEATURE_EARLY_STEP,
+    FEATURE_FLAG_BITS,
+    FEATURE_HET_STEPS,
+    FEATURE_IMEX,
+    FEATURE_LIVE_CHANGES,
+    FEATURE_NAMED_CONTAINERS,
+    FEATURE_OVER_MEMORY_KILL,
+    FEATURE_SERIAL_HOOKS,
+};
+// clang-format on
 
 struct features features_own(void)
 {
@@ -80,6 +89,8 @@ static bool needs_live_changes(const Message *message)
 void features_list_needed(const Message *message, struct words *needed)
 {
     const Launch *launch = launch_in(message);
+    if (message->body_case == MESSAGE__BODY_STEP_LAUNCH && message->step_launch->world)
+        VEC_PUSH(needed, FEATURE_HET_STEPS);
     if (has_flag_bits(message))
         VEC_PUSH(needed, FEATURE_FLAG_BITS);
     if (needs_live_changes(message))

@@ -15,13 +15,22 @@
 #include "lib/base/vec.h"
 #include "lib/wire/message.pb-c.h"
 
-#define FEATURE_EARLY_STEP "early-step"     /* a Step may lack its head_port; no message needs it */
-#define FEATURE_FLAG_BITS "flag-bits"       /* the flags of lib/model/record_flags.h */
-#define FEATURE_IMEX "imex"                 /* Launch.imex_channel_count and NodeAlloc.imex_channel */
-#define FEATURE_LIVE_CHANGES "live-changes" /* ChangeJobs 20 to 24, Amendment.verb; notices, and a step's limit */
-#define FEATURE_NAMED_CONTAINERS "named-containers" /* --container-name, -save and -entrypoint */
-#define FEATURE_OVER_MEMORY_KILL "over-memory-kill" /* Launch.over_memory_kill */
-#define FEATURE_SERIAL_HOOKS "serial-hooks"         /* Launch.serial_hooks */
+/* a Step may lack its head_port; no message needs it */
+#define FEATURE_EARLY_STEP "early-step"
+/* the flags of lib/model/record_flags.h */
+#define FEATURE_FLAG_BITS "flag-bits"
+/* StepLaunch.world */
+#define FEATURE_HET_STEPS "het-steps"
+/* Launch.imex_channel_count and NodeAlloc.imex_channel */
+#define FEATURE_IMEX "imex"
+/* ChangeJobs 20 to 24, Amendment.verb; notices, and a step's limit */
+#define FEATURE_LIVE_CHANGES "live-changes"
+/* --container-name, -save and -entrypoint */
+#define FEATURE_NAMED_CONTAINERS "named-containers"
+/* Launch.over_memory_kill */
+#define FEATURE_OVER_MEMORY_KILL "over-memory-kill"
+/* Launch.serial_hooks */
+#define FEATURE_SERIAL_HOOKS "serial-hooks"
 
 /* A list of names, as messages hold them. It borrows them. */
 struct features {

@@ -26,6 +26,12 @@ static inline const char *pmix_name_of(struct arena *arena, const Step *step)
     return arena_printf(arena, "berth.%u.%u.%u", step->job_id, step->attempt, step->id);
 }
 
+/* OpenPMIx has one server for each name, and two components of a heterogeneous job may be on one node. */
+static inline const char *pmix_host_of(struct arena *arena, const StepAlloc *part)
+{
+    return part->repeats ? arena_printf(arena, "%s+%u", part->node, part->repeats) : part->node;
+}
+
 /* For each rank, the index of its node in the step. */
 static inline const uint32_t *pmix_list_nodes_of_ranks(struct arena *arena, const Step *step)
 {

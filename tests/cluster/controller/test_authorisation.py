@@ -35,6 +35,7 @@ def requests(job, ended, node):
     return kinds() | {
         "submit": {"spec": {"hold": True}, "payload": {"script": base64.b64encode(b"#!/bin/sh").decode()}},
         "await_start": job, "await_end": ended, "step_create": {"job_id": job, "spec": {}, "overlap": True},
+        "het_step_create": {"parts": [{"job_id": job, "spec": {}}]},
         "list_history": {"filter": {}}, "list_usage": {"filter": {}, "cuts": [0, 1]}, "explain": {"job": {"id": job}},
         "get_script": {"id": ended}, "amend_job": {"job_id": ended, "settings": pairs(Comment="x")},
         "change_jobs": {"action": "UPDATE", "filter": {"jobs": [{"id": job}]}, "values": {"comment": "x"},
@@ -67,8 +68,8 @@ def is_allowed(line, kind, body):
     answer = line.next()
     failures = [answer.failure] if kind_of(answer) == "failure" else answer.done.failures
     denied = [re.search(f"permission denied|{NOT_KNOWN}|is not the node", f.text, re.I) is not None for f in failures]
-    # These need another machine, or would put an agent out, so they are asked what is wrong for another reason.
-    assert all(denied) or kind in ("locate", "vouch", "revoke", "enrol"), (kind, answer)
+    # These need another machine or node, or would put an agent out, so what they ask is wrong for another reason.
+    assert all(denied) or kind in ("locate", "vouch", "revoke", "enrol", "het_step_create"), (kind, answer)
     return not any(denied) or (kind == "vouch" and "key is not known" in answer.failure.hint)
 
 

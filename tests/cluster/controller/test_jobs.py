@@ -21,7 +21,6 @@ def test_help_and_version_need_no_cluster(site, command):
     ("squeue --noheadre", 1, "did you mean --noheader?"),
     ("sbatch --cpu-freq=high", 255, "does not support --cpu-freq"),
     ("srun --mpi=cray_shasta true", 255, "does not support --mpi=cray_shasta"),
-    ("srun -n1 true : -n1 true", 255, "does not support heterogeneous"),
     ("sbatch --cpu-bind=none", 255, "belongs to another command"),
     ("sbatch --begin=2027-02-30", 255, "Invalid time specification"),
     ("squeue --yaml", 1, "does not support --yaml"),

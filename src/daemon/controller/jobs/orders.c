@@ -6,6 +6,7 @@
 #include "daemon/controller/core/outbox.h"
 #include "daemon/controller/core/shutdown.h"
 #include "daemon/controller/jobs/allocs.h"
+#include "daemon/controller/jobs/het_members.h"
 #include "daemon/controller/jobs/payloads.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/nodes/needs.h"
@@ -240,6 +241,8 @@ static void send_launch(struct controller *controller, struct job *job, size_t n
     Allocation allocation;
     Site site;
     allocation_fill(controller, job, &allocation, &site);
+    if (node_index == 0 && job->spec->record->kind == JOB_KIND__BATCH)
+        het_members_describe(controller, &allocation, &arena);
     const struct cluster *cluster = controller->cluster;
     const NodeAlloc *part = job->record->node_allocs[node_index];
     int node = cluster_find_node(cluster, part->node);

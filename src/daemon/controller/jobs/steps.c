@@ -7,6 +7,7 @@
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/tables/jobs.h"
+#include "lib/steps/components.h"
 #include "lib/wire/channel.h"
 
 /* A step's node_index for "on all its nodes". */
@@ -22,9 +23,12 @@ Step *step_find(const struct job *job, uint32_t id)
 
 static void send_step(struct controller *controller, const struct job *job, Step *step, size_t only_node)
 {
-    for (size_t i = 0; i < step->n_node_allocs; i++)
-        if (!step->node_allocs[i]->ended && (only_node == ALL_NODES || only_node == step->node_allocs[i]->node_index))
-            order_send(controller, job, step->node_allocs[i]->node_index, ORDER(STEP, step, step));
+    for (size_t i = 0; i < step->n_node_allocs; i++) {
+        SCOPED(arena, arena);
+        const StepAlloc *part = step->node_allocs[i];
+        if (!part->ended && (only_node == ALL_NODES || only_node == part->node_index))
+            order_send(controller, job, part->node_index, ORDER(STEP, step, (Step *)step_seen_from(&arena, step, i)));
+    }
 }
 
 void step_add(struct controller *controller, struct job *job, Step *step)

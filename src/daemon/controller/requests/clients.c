@@ -2,6 +2,7 @@
 
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/core/parked.h"
+#include "daemon/controller/jobs/het_members.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/jobs/run.h"
@@ -69,7 +70,9 @@ bool client_await_start(const struct call *call, struct job *job)
     job->run->is_handed_over = true;
     Allocation allocation;
     Site site;
+    SCOPED(arena, arena);
     allocation_fill(controller, job, &allocation, &site);
+    het_members_describe(controller, &allocation, &arena);
     call_answer(call, MESSAGE(ALLOCATION, allocation, &allocation));
     return true;
 }

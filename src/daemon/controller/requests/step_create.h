@@ -10,6 +10,8 @@
 bool validate_step_create(const struct call *call);
 bool authorize_step_create(const struct call *call);
 bool handle_step_create(const struct call *call);
+/* Whether the caller may start a step in that job. */
+bool step_create_may_use(const struct call *call, uint32_t job_id);
 
 /* For the submission of an srun whose job has started at once: makes its step in the same commit, if that is simple.
  * The srun asks for the step all the same. It is then given this one, by its token, or told why it cannot be. */

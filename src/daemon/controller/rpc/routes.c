@@ -31,6 +31,7 @@
 #include "daemon/controller/requests/await_end.h"
 #include "daemon/controller/requests/change_jobs.h"
 #include "daemon/controller/requests/clients.h"
+#include "daemon/controller/requests/het_step_create.h"
 #include "daemon/controller/requests/step_create.h"
 #include "daemon/controller/requests/submit.h"
 #include "daemon/controller/reservations/edit.h"
@@ -66,6 +67,8 @@ static const struct route routes[] = {
      ANY_FORM, BY_ROLE, handle_go_public, .naming = NAME_UNUSED},
     {MESSAGE__BODY_STEP_CREATE, ROLE_ANYONE, TRUST_JOB,
      validate_step_create, authorize_step_create, handle_step_create, .changes = true, .naming = NAME_IF_ASKED},
+    {MESSAGE__BODY_HET_STEP_CREATE, ROLE_ANYONE, TRUST_JOB,
+     validate_het_step_create, authorize_het_step_create, handle_het_step_create, .changes = true, .naming = NAME_IF_ASKED},
     {MESSAGE__BODY_LIST_JOBS, ROLE_ANYONE, TRUST_NONE,
      validate_list_jobs, authorize_list_jobs, handle_list_jobs},
     {MESSAGE__BODY_LIST_HISTORY, ROLE_ANYONE, TRUST_NONE,

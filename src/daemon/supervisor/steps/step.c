@@ -24,6 +24,8 @@ struct step {
     enum step_state state;
 
     StepLaunch *launch; /* on the heap, while its srun is there; or NULL */
+    World *told_world;  /* on the heap; or NULL */
+    struct world world;
     struct binding binding;
     struct proc_group *group;
     struct streams *streams;
@@ -92,6 +94,7 @@ void step_free(struct step *step)
     proc_tree_remove_step(step->services->tree, step->group);
     binding_done(&step->binding);
     record_free(step->launch);
+    record_free(step->told_world);
     record_free(step->record);
     arena_done(&step->arena);
     free(step);
@@ -123,7 +126,7 @@ static struct task describe_task(const struct step *step, size_t index)
     return (struct task){
         .spawner = step->services->spawner,
         .step = step->record,
-        .step_node = step->step_node,
+        .world = step->world,
         .index = index,
         .launch = step->launch,
         .binding = &step->binding,
@@ -190,7 +193,7 @@ static void start_tasks(struct step *step)
     streams_print(step->streams, 0, "%s", buf_text(services->notice));
     buf_done(services->notice);
 
-    step->mpi = mpi_new(services, step->record, step->step_node, step->launch, step->streams);
+    step->mpi = mpi_new(services, step->world.step, step->world.node, step->launch, step->streams);
     step->container_end.is_due = step->launch->container || services->run->spec->container;
     sampler_restart(services->sampler);
     for (size_t i = 0; i < step->part->n_ranks; i++)
@@ -252,7 +255,10 @@ bool step_launch(struct step *step, struct channel *srun, StepLaunch *launch)
         proc_group_note_container(step->group);
 
     struct error err;
-    if (!bind_and_confine(step, &err)) {
+    step->told_world = launch->world;
+    launch->world = NULL;
+    if (!world_find(&step->world, step->told_world, step->record, step->step_node, &err) ||
+        !bind_and_confine(step, &err)) {
         fail_every_task(step, &err);
         return true;
     }

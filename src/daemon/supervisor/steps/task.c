@@ -17,7 +17,7 @@ static const struct task *task_of(const struct child *child)
 
 static uint32_t rank_of(const struct task *task)
 {
-    return task->step->node_allocs[task->step_node]->ranks[task->index];
+    return world_rank(&task->world, task->index);
 }
 
 static bool open_files(struct child *child, struct error *err)
@@ -33,7 +33,7 @@ static bool open_files(struct child *child, struct error *err)
                    .spec = run->spec,
                    .step = task->step->id,
                    .node = run->node->name,
-                   .node_index = (uint32_t)task->step_node,
+                   .node_index = (uint32_t)task->world.node,
                    .rank = rank_of(task)},
         .appends = launch->append,
     };
@@ -89,8 +89,8 @@ static bool set_variables(struct child *child, UNUSED struct error *err)
     const struct task *task = task_of(child);
     struct visibility view = confine_visibility(child->job->confine, task->binding->step_gpus);
     struct task_place place = {
-        .step = task->step,
-        .step_node = task->step_node,
+        .step = task->world.step,
+        .step_node = task->world.node,
         .local_rank = (uint32_t)task->index,
         .binding = task->binding,
         .keep_job_counts = task->launch->preserve_env,

@@ -3,12 +3,13 @@
 #pragma once
 
 #include "daemon/supervisor/steps/mpi/mpi.h"
+#include "daemon/supervisor/steps/world.h"
 #include "lib/launch/binding.h"
 
 struct task {
     const struct job_spawner *spawner;
     const Step *step;
-    size_t step_node;         /* this node's index in the step */
+    struct world world;
     size_t index;             /* the task's, on this node */
     const StepLaunch *launch; /* NULL once srun has gone */
     const struct binding *binding;

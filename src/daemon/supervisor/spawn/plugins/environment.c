@@ -9,6 +9,7 @@
 
 #include "lib/base/files.h"
 #include "lib/launch/environment.h"
+#include "lib/launch/het_variables.h"
 
 enum { LOGIN_TIMEOUT_S = 120, LARGEST_LOGIN_OUTPUT = 16 << 20 };
 
@@ -86,6 +87,7 @@ static bool set_environment(struct child *child, UNUSED struct error *err)
     if (inheritance)
         env_put_block(env, inheritance->environment.data, inheritance->environment.len);
     environment_of_job(env, run->job, run->spec, run->site->cluster);
+    het_variables_set(env, run->job, run->launch->allocation->components, run->launch->allocation->n_components);
     env_set_text(env, "BERTH_STATE", run->node->state_dir);
     env_set_count(env, "SLURM_TASK_PID", (uint64_t)getpid());
 

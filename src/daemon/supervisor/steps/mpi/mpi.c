@@ -105,11 +105,12 @@ static void choose_for_mpich(struct env *env)
 
 /* Emulated nodes have the same addresses, and Open MPI 5 will reach another node at none that is also its own. It makes
  * an exception for the loopback, but uses that only if told to. */
-static void join_emulated_nodes(const struct run *run, struct env *env)
+static void join_emulated_nodes(const struct mpi *mpi, struct env *env)
 {
+    const struct run *run = mpi->run;
     bool is_emulated = !run->launch->confinement;
     bool has_chosen = env_get(env, "OMPI_MCA_btl_tcp_if_include") || env_get(env, "OMPI_MCA_btl_tcp_if_exclude");
-    if (is_emulated && run->job->n_node_allocs > 1 && !has_chosen)
+    if (is_emulated && MAX(run->job->n_node_allocs, mpi->step->n_node_allocs) > 1 && !has_chosen)
         env_put(env, "OMPI_MCA_btl_tcp_if_include=lo");
 }
 
@@ -122,10 +123,10 @@ void mpi_set_variables(const struct mpi *mpi, size_t task, int pmi_fd, struct en
         env_set(env, "PMI_SIZE", "%u", mpi->step->tasks);
     }
     if (mpi->pmix)
-        pmix_launch_set_variables(mpi->pmix, mpi->run->node->name, rank, env);
+        pmix_launch_set_variables(mpi->pmix, pmix_host_of(&env->arena, mpi->part), rank, env);
     if (mpi->pmi && mpi->pmix)
         choose_for_mpich(env);
-    join_emulated_nodes(mpi->run, env);
+    join_emulated_nodes(mpi, env);
 }
 
 bool mpi_end_task(struct mpi *mpi, size_t task)
