@@ -13,6 +13,7 @@
 #include "lib/base/units.h"
 #include "lib/model/config_words.h"
 #include "lib/model/job.pb-c.h"
+#include "lib/model/launch_rules.h"
 #include "lib/model/record_flags.h"
 
 enum { NODE_MAX_CPUS = 2048, NODE_MAX_GPUS = 64, MAX_COUNTED_KINDS = 8, MAX_LICENSE_KINDS = 8 };
@@ -73,7 +74,9 @@ struct node {
     uint32_t procs, core_spec_count, cores_kept_per_gpu, weight;
     uint64_t mem_mb, mem_spec_mb, tmp_mb;
     const char *gres_as_written;
-    const char *detect; /* its AutoDetect, or "" */
+    enum default_binding binding;
+    const JobNamespace *job_namespace; /* or NULL */
+    const char *detect;                /* its AutoDetect, or "" */
     const struct gres_line *const *gres_lines;
     size_t gres_line_count;
     struct where at;
@@ -131,6 +134,7 @@ struct partition {
     const char *alloc_nodes, *alternate;
     uint32_t max_cpus_per_node, max_cpus_per_socket; /* or UNLIMITED */
     enum partition_state state;
+    enum default_binding binding;
     bool is_default, hidden, root_only, least_loaded, no_root_jobs, needs_reservation;
     uint32_t max_time_min, default_time_min, over_time_min; /* a default of 0 means none */
     uint32_t min_nodes, max_nodes, tier, job_factor, grace_s;
@@ -255,6 +259,7 @@ struct settings {
     struct preemption preemption;
     struct enforcement enforce;
     struct hooks hooks;
+    struct launch_rules launch;
     struct network_rules network;
     uint32_t kill_wait_s, unkillable_timeout_s, wait_time_s, min_job_age_s, over_time_min, message_timeout_s;
     uint32_t first_job_id, max_job_count, max_array_size, max_step_count, max_tasks_per_node;

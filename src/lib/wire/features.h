@@ -29,8 +29,16 @@
 #define FEATURE_NAMED_CONTAINERS "named-containers"
 /* Launch.over_memory_kill */
 #define FEATURE_OVER_MEMORY_KILL "over-memory-kill"
+/* Launch.uses_pam */
+#define FEATURE_PAM_SESSION "pam-session"
+/* Launch.job_namespace */
+#define FEATURE_PRIVATE_DIRS "private-dirs"
 /* Launch.serial_hooks */
 #define FEATURE_SERIAL_HOOKS "serial-hooks"
+/* Launch.vsize_percent */
+#define FEATURE_VSIZE "vsize"
+/* JobSpec.x11 in a Submit, and x11_offer */
+#define FEATURE_X11 "x11"
 
 /* A list of names, as messages hold them. It borrows them. */
 struct features {
