@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "lib/base/hash.h"
 #include "lib/base/units.h"
 #include "lib/model/record.h"
 #include "lib/policy/admission.h"
@@ -127,6 +128,7 @@ static struct shape *make_shape(struct trace_requests *requests, const struct tr
     JobSpec *spec = &asking.spec;
     uint32_t limit_s = job->limit_s ? job->limit_s : MAX(job->duration_s, 1);
     spec->user = (char *)text_or(job->user, "anyone");
+    spec->uid = hash32(spec->user, strlen(spec->user)); /* by which nodes are kept for one user */
     if (job->has_default_limit)
         limit_s = UNLIMITED; /* so the partition's is kept as it is */
     else

@@ -125,6 +125,8 @@ static const Submitted *submit_with_step(struct client *client, const struct com
 
     if (!options->test_only && options->spec.kind != JOB_KIND__SRUN)
         filter_tell(submitted->job_id, NULL);
+    if (*submitted->ignored)
+        say_site_message(submitted->ignored, true);
     if (*submitted->note && !options->quiet)
         advise("job %u will wait, because %s", submitted->job_id, submitted->note);
     return submitted;

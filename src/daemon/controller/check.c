@@ -4,6 +4,7 @@
 
 #include "daemon/controller/jobs/channels.h"
 #include "daemon/controller/jobs/namesakes.h"
+#include "daemon/controller/jobs/qos_choices.h"
 #include "daemon/controller/jobs/run.h"
 #include "daemon/controller/nodes/gpus.h"
 #include "daemon/controller/nodes/status.h"
@@ -42,20 +43,27 @@ static void check_run(const struct controller *controller, const struct job *job
         assert((*step)->job_id == record->id && (*step)->attempt == record->attempt && !(*step)->end_time);
 }
 
+static const struct shape *shape_under(const struct spec *spec, const struct verdict *verdict)
+{
+    VEC_EACH (shape, &spec->shapes)
+        if (shape_partition(*shape) == verdict->partition &&
+            (!*spec->record->qos_choices || strcaseeq(shape_assoc_policy(*shape)->qos->name, verdict->qos)))
+            return *shape;
+    return NULL;
+}
+
 /* No change in place may have missed it. */
 static void check_shapes(const struct controller *controller, const struct spec *spec)
 {
     struct error unused;
-    size_t next = 0;
     if (!spec->cohort || spec->cohort->is_stale)
         return;
     VEC_EACH (verdict, &spec->cohort->verdicts) {
         const struct partition *partition = verdict->partition;
-        bool has_shape = next < spec->shapes.count && shape_partition(spec->shapes.items[next]) == partition;
-        const struct shape *shape = has_shape ? spec->shapes.items[next++] : NULL;
-        assert(policy_admits(controller->policy, spec->record, partition, &unused) == verdict->shut_out);
+        JobSpec choice = spec_under_qos(spec->record, verdict->qos);
+        assert(policy_admits(controller->policy, &choice, partition, &unused) == verdict->shut_out);
         assert(verdict->shut_out != REASON__None ||
-               sched_would_make_shape(controller->sched, partition, spec->record, shape));
+               sched_would_make_shape(controller->sched, partition, &choice, shape_under(spec, verdict)));
     }
 }
 

@@ -20,6 +20,7 @@ controller = declare_dependency(
     'jobs/relaunch.c', 'jobs/reports.c', 'jobs/reviews.c', 'jobs/run.c', 'jobs/site_programs.c', 'jobs/start_record.c',
     'jobs/stale_shapes.c', 'jobs/steps.c', 'jobs/stop.c', 'jobs/throttle.c', 'jobs/timers.c', 'jobs/namesakes.c', 'jobs/watches.c',
     'jobs/channels.c', 'jobs/past_jobs.c', 'jobs/payloads.c',
+    'jobs/entry.c', 'jobs/qos_choices.c',
     'machines/addresses.c', 'machines/config_digest.c', 'machines/hello.c', 'machines/join.c', 'machines/listen.c',
     'machines/revoke.c', 'machines/terms.c', 'machines/tokens.c', 'machines/tunnels.c',
     'nodes/contact.c', 'nodes/gpu_drains.c', 'nodes/gpus.c', 'nodes/hardware.c', 'nodes/health_check.c',

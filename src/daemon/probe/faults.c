@@ -6,6 +6,7 @@
 #include "lib/base/bits.h"
 #include "lib/base/dates.h"
 #include "lib/model/record.h"
+#include "lib/model/tenancy.h"
 #include "lib/model/xids.h"
 
 enum { MAX_XIDS = 16, MAX_EVENTS_AT_ONCE = 1000, SAME_BURST_MS = 500, RECURRENCE_MS = 24 * 3600 * 1000 };
@@ -41,7 +42,7 @@ static void keep_with_jobs(struct ledger *ledger, const char *uuid, uint32_t xid
     for (size_t i = 0; i < ledger_claim_count(ledger); i++) {
         ClaimRecord *claim = ledger_claim(ledger, i);
         int place = claim_find_gpu(claim, uuid);
-        if (place >= 0 && !claim->claim->gpus[place]->slices && claim->uses[place]->n_xids < MAX_XIDS)
+        if (place >= 0 && !gpu_is_shared(claim->claim->gpus[place]) && claim->uses[place]->n_xids < MAX_XIDS)
             RECORD_APPEND(claim->uses[place], xids, xid);
     }
 }

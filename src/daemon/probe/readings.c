@@ -4,6 +4,7 @@
 #include "lib/base/dates.h"
 #include "lib/base/procfs.h"
 #include "lib/model/record.h"
+#include "lib/model/tenancy.h"
 
 enum { MAX_STRAYS = 8 };
 
@@ -110,7 +111,7 @@ bool card_read(struct survey *survey, struct ledger *ledger, const struct card *
         ClaimRecord *claim = ledger_claim(ledger, i);
         int place = claim_find_gpu(claim, card->found->uuid);
         /* What a shared GPU does cannot be put down to one of its jobs. */
-        if (place >= 0 && !claim->claim->gpus[place]->slices)
+        if (place >= 0 && !gpu_is_shared(claim->claim->gpus[place]))
             add_use(claim->uses[place], record, &seen, ms, typical);
     }
     record->read_ms = now;

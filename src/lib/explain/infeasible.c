@@ -165,12 +165,38 @@ static bool explain_switches(const struct demand *demand, const struct pool *who
     return true;
 }
 
+/* True if only the partition's caps on CPUs stand in its way, or the CPUs that it would leave to the system. */
+static bool explain_cpus_kept_back(const struct demand *demand, const struct pool *whole, struct error *err)
+{
+    const struct request *request = &demand->request;
+    const struct tenancy *terms = &request->tenancy;
+    bool leaves_cpus = request->spec_cores || request->spec_threads;
+    struct demand eased = *demand;
+    eased.request.tenancy = (struct tenancy){0};
+    eased.request.spec_cores = eased.request.spec_threads = 0;
+    if ((!terms->max_node_cpus && !terms->max_socket_cpus && !leaves_cpus) || !place(&eased, whole, NULL, NULL))
+        return false;
+
+    eased.request.tenancy = *terms;
+    error_set_code(err, ERR_NODE_CONFIG_UNAVAILABLE);
+    if (leaves_cpus && place(&eased, whole, NULL, NULL))
+        error_hint(err, "--%s-spec leaves it too few CPUs", request->spec_cores ? "core" : "thread");
+    else if (terms->max_node_cpus)
+        error_hint(err, "it takes whole nodes, and partition %s may have only %u CPUs of each (MaxCPUsPerNode)",
+                   demand->partition->name, terms->max_node_cpus);
+    else
+        error_hint(err, "partition %s may have only %u CPUs of each socket (MaxCPUsPerSocket)", demand->partition->name,
+                   terms->max_socket_cpus);
+    return true;
+}
+
 bool explain_infeasible(const struct demand *demand, const struct pool *whole, const JobSpec *spec, struct error *err)
 {
     const struct request *request = &demand->request;
     struct node_survey survey = take_survey(demand, whole);
     survey.spec = spec;
-    if (explain_switches(demand, whole, err) || explain_gpu_rules(demand, whole, spec, err))
+    if (explain_cpus_kept_back(demand, whole, err) || explain_switches(demand, whole, err) ||
+        explain_gpu_rules(demand, whole, spec, err))
         return false;
     if (request->min_nodes > demand->partition->node_count)
         return REFUSE(err, ERR_INVALID_NODE_COUNT, "partition %s has %zu node(s)", survey.partition,

@@ -1,4 +1,5 @@
 #include "lib/explain/origins.h"
+#include "lib/model/tenancy.h"
 
 /* The partition's value, or else the site's. */
 static const struct origin *find(const struct cluster *cluster, const struct partition *partition, const char *key)
@@ -56,10 +57,26 @@ static void tell_amounts(const struct demand *demand, const JobSpec *spec, unsig
          request->min_cpus > MAX(spec->min_cpus, request->cpus_per_task)))
         tell(explanation, "it needs more CPUs than it asked for, to pay for its memory under",
              find(cluster, demand->partition, "MaxMemPerCPU"));
-    if (resources && request->exclusive && !spec->exclusive)
-        tell(explanation, "it needs whole nodes because of",
-             cluster->settings.cpu_unit == UNIT_NODE ? find(cluster, NULL, "SelectType")
-                                                     : origin_find(demand->partition->origins, "OverSubscribe"));
+}
+
+static void tell_sharing(const struct demand *demand, const JobSpec *spec, unsigned resources, Explanation *explanation)
+{
+    const struct partition *partition = demand->partition;
+    const struct origin *oversubscribe = origin_find(partition->origins, "OverSubscribe");
+    const struct origin *whole = origin_find(partition->origins, "Exclusive");
+    if (!whole || !strcaseeq(whole->text, "NODE"))
+        whole = oversubscribe;
+    if (partition->cpu_unit == UNIT_NODE)
+        whole = find(demand->cluster, NULL, "SelectType");
+
+    if (resources && demand->request.exclusive && !spec_wants_whole_nodes(spec))
+        tell(explanation, "it needs whole nodes because of", whole);
+    if (!demand->request.tenancy.jobs_per_cpu)
+        return;
+    if (resources & BIT(RESOURCE_CPUS))
+        tell(explanation, "a CPU counts as free until it has as many jobs that share as are allowed by", oversubscribe);
+    if (resources & ~BIT(RESOURCE_CPUS))
+        tell(explanation, "only CPUs are shared under", oversubscribe);
 }
 
 static bool has_blocker(const Explanation *explanation, const char *resource)
@@ -75,6 +92,7 @@ void explain_origins(const struct shape *shape, const JobSpec *spec, unsigned re
     const struct demand *demand = shape_demand(shape);
     const struct partition *partition = demand->partition;
     tell_amounts(demand, spec, resources, explanation);
+    tell_sharing(demand, spec, resources, explanation);
     if (has_blocker(explanation, "gpu_links") && !*spec->gpu_links)
         tell(explanation, "it insists on links because of", find(demand->cluster, partition, "GpuLinksDef"));
     if (has_blocker(explanation, "near_cores") && !(spec->gres_flags & GRES_ENFORCE_BINDING))
@@ -84,6 +102,8 @@ void explain_origins(const struct shape *shape, const JobSpec *spec, unsigned re
              origin_find(partition->origins, partition->default_time_min ? "DefaultTime" : "MaxTime"));
     if (shape_bar(shape) == REASON__PartitionTimeLimit)
         tell(explanation, "that limit is", origin_find(partition->origins, "MaxTime"));
+    if (shape_bar(shape) == REASON__PartitionConfig && partition->max_cpus_per_socket)
+        tell(explanation, "that limit is", origin_find(partition->origins, "MaxCPUsPerNode"));
     if (shape_bar(shape) == REASON__PartitionNodeLimit)
         tell(explanation, "that limit is",
              origin_find(partition->origins,

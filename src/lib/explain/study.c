@@ -62,6 +62,17 @@ static void choose_shape(struct study *study)
                 !study_check(study, *node, &study->whole[*node], least_portion(&study->demand->request));
 }
 
+/* For a job that shares CPUs, those that could take one more job count as free. */
+static void count_shared_cpus(struct study *study)
+{
+    if (!study->demand->request.tenancy.jobs_per_cpu)
+        return;
+    for (uint32_t node = 0; node < study->cluster->nodes.count; node++) {
+        study->free[node] = study->serving[node];
+        sched_take_held(study->inquiry->sched, study->shape, 0, node, NULL, &study->free[node]);
+    }
+}
+
 /* Of a job with a reservation, only what is inside counts. */
 static void keep_to_reservation(struct study *study)
 {
@@ -83,5 +94,6 @@ void study_begin(struct study *study, const struct inquiry *inquiry, Explanation
         .inquiry = inquiry, .explanation = explanation, .cluster = shape_demand(inquiry->shapes[0])->cluster};
     copy_pools(study);
     choose_shape(study);
+    count_shared_cpus(study);
     keep_to_reservation(study);
 }

@@ -37,6 +37,7 @@ struct bench {
     struct knob knobs[KNOBS];
     const char *gpu_type, *partition; /* instead of the job's own; or NULL */
     bool anywhere;                    /* without its list of nodes and its features */
+    bool oversubscribes;
     Explanation *explanation;
     bool met_limit; /* the last request that failed did so by a fixed limit */
 };
@@ -158,6 +159,10 @@ static JobSpec changed_spec(struct bench *bench, struct words *options)
         VEC_PUSH(options, "--constraint=");
     if (bench->anywhere)
         spec.nodelist = spec.constraint = "";
+    if (bench->oversubscribes) {
+        spec.oversubscribe = true;
+        VEC_PUSH(options, "--oversubscribe");
+    }
     for (enum knob_kind kind = 0; kind < KNOBS; kind++) {
         const struct knob *knob = &bench->knobs[kind];
         if (kind == KNOB_GPUS && (knob->value < knob->asked || bench->gpu_type))
@@ -311,7 +316,7 @@ static void suggest(struct bench *bench, bool starts)
     for (struct knob *knob = bench->knobs; knob < bench->knobs + KNOBS; knob++)
         knob->value = knob->asked;
     bench->gpu_type = bench->partition = NULL;
-    bench->anywhere = false;
+    bench->anywhere = bench->oversubscribes = false;
 }
 
 /* Fewer tasks or GPUs than nodes cannot be asked for. */
@@ -360,6 +365,14 @@ static void try_elsewhere(struct bench *bench)
     suggest(bench, bench->anywhere && would_start(bench));
 }
 
+static void try_sharing(struct bench *bench)
+{
+    const JobSpec *spec = bench->inquiry->spec;
+    bench->oversubscribes = shape_partition(bench->shape)->oversubscription == OVERSUBSCRIBE_YES &&
+                            !spec->oversubscribe && !spec->exclusive;
+    suggest(bench, bench->oversubscribes && would_start(bench));
+}
+
 void explain_changes(const struct inquiry *inquiry, Explanation *explanation)
 {
     struct bench bench = {.inquiry = inquiry, .shape = inquiry->shapes[0], .explanation = explanation};
@@ -371,6 +384,7 @@ void explain_changes(const struct inquiry *inquiry, Explanation *explanation)
             try_one_knob(&bench, kind);
         if (!explanation->n_suggestions)
             try_all_knobs(&bench);
+        try_sharing(&bench);
         try_elsewhere(&bench);
         if (!explanation->n_suggestions)
             explain_detail(explanation, "no smaller request was found that would start now");

@@ -1,5 +1,6 @@
 #include "lib/explain/waiting.h"
 
+#include "lib/explain/neighbours.h"
 #include "lib/explain/origins.h"
 #include "lib/explain/outages.h"
 #include "lib/explain/resources.h"
@@ -100,6 +101,7 @@ void explain_waiting(const struct inquiry *inquiry, Explanation *explanation)
     study_channels(&study);
     bool could_start = explain_limits(inquiry, study.shape, &study.named, explanation);
     unsigned resources = study_resources(&study);
+    study_neighbours(&study);
     if (could_start)
         study_queue(&study, explanation->n_blockers == before);
     study_victims(&study);

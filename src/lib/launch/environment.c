@@ -8,6 +8,7 @@
 #include "lib/launch/pattern.h"
 #include "lib/launch/visibility.h"
 #include "lib/model/gres.h"
+#include "lib/model/tenancy.h"
 
 static void unset_all(struct env *env, const char *names)
 {
@@ -316,7 +317,8 @@ void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, c
     env_set_text(env, "SLURM_JOB_WORK_DIR", spec->work_dir);
     env_set_text(env, "SLURM_JOB_COMMENT", spec->comment);
     env_set_text(env, "SLURM_WCKEY", spec->wckey);
-    env_set_text(env, "SLURM_JOB_OVERSUBSCRIBE", spec->exclusive ? "NO" : "OK");
+    env_set_text(env, "SLURM_JOB_OVERSUBSCRIBE", job_oversubscribe_name(job, spec));
+    env_set_text(env, "SLURM_JOB_EXCLUSIVE", job_exclusive_name(job, spec));
     env_set(env, "SLURM_JOB_RESTART_COUNT", "%u", job->attempt);
     env_set(env, "SLURM_UID", "%u", spec->uid);
     if (job->het_id) {

@@ -177,9 +177,9 @@ struct totals job_given(const Job *job)
     struct totals totals = {.nodes = (uint32_t)job->n_node_allocs};
     for (size_t i = 0; i < job->n_node_allocs; i++) {
         totals.tasks += job->node_allocs[i]->tasks;
-        totals.cpus += (uint32_t)job->node_allocs[i]->n_cpus;
-        if (!*job->node_allocs[i]->sharing)
-            totals.gpus += (uint32_t)job->node_allocs[i]->n_gpus;
+        totals.cpus += (uint32_t)job->node_allocs[i]->n_cpus + job->node_allocs[i]->system_cpus;
+        for (size_t j = 0; !*job->node_allocs[i]->sharing && j < job->node_allocs[i]->n_gpus; j++)
+            totals.gpus += !job->node_allocs[i]->gpus[j]->unconsumed;
         totals.mem_mb += job->node_allocs[i]->mem_mb;
     }
     return totals;

@@ -2,6 +2,7 @@
 
 #include "lib/model/gres.h"
 #include "lib/model/request_gres.h"
+#include "lib/model/tenancy.h"
 
 #define LARGEST_MEMORY_MB (UINT64_C(1) << 40)
 
@@ -185,7 +186,7 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
     copy_counts(spec, request);
     request->time_limit_min = time_limit(spec, partition);
     request->least_minutes = spec->time_min_min;
-    request->exclusive = spec->exclusive || site->cpu_unit == UNIT_NODE || partition->is_exclusive;
+    request_add_tenancy(partition, spec, request);
     request->pack = spec->pack || (site->pack_nodes && !spec->no_pack);
     request->take_turns = spec->socket_turns >= TURNS__CYCLIC_TURNS;
     request->least_loaded = site->least_loaded || partition->least_loaded;

@@ -81,12 +81,13 @@ void tres_add_node(struct tres_list *list, const struct cluster *cluster, const 
 
 void tres_add_node_alloc(struct tres_list *list, const NodeAlloc *node_alloc)
 {
-    tres_add(list, "cpu", (double)node_alloc->n_cpus);
+    tres_add(list, "cpu", (double)node_alloc->n_cpus + node_alloc->system_cpus);
     tres_add(list, "mem", (double)node_alloc->mem_mb);
     tres_add(list, "node", 1);
     for (size_t i = 0; i < node_alloc->n_gpus; i++)
-        tres_add_named(list, "gres", text_or(node_alloc->sharing, "gpu"),
-                       *node_alloc->sharing ? "" : node_alloc->gpus[i]->type, MAX(node_alloc->gpus[i]->slices, 1));
+        if (!node_alloc->gpus[i]->unconsumed)
+            tres_add_named(list, "gres", text_or(node_alloc->sharing, "gpu"),
+                           *node_alloc->sharing ? "" : node_alloc->gpus[i]->type, MAX(node_alloc->gpus[i]->slices, 1));
     for (size_t i = 0; i < node_alloc->n_counted; i++) {
         SCOPED(arena, arena);
         const char *name = node_alloc->counted[i]->name;

@@ -95,6 +95,9 @@ bool job_options_reconcile(struct parser *parser)
     if (gpus_per_task && tasks_per_gpu)
         return parser_complain(parser, COMPLAINT_FATAL, 1,
                                "--gpus-per-task is mutually exclusive with --ntasks-per-gpu and SLURM_NTASKS_PER_GPU");
+    if (given_now(parser, "core-spec") && given_now(parser, "thread-spec"))
+        return parser_complain(parser, COMPLAINT_FATAL, 1,
+                               "-S/--core-spec and --thread-spec options are mutually exclusive");
     bool exclusive = given_now(parser, "exclusive");
     bool shared = given_now(parser, "oversubscribe");
     if (exclusive && shared)

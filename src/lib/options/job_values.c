@@ -365,7 +365,8 @@ bool read_open_mode(struct parser *parser, const char *value)
     return parser_reject(parser, value, "append or truncate");
 }
 
-/* Sharing with nobody keeps the promise of =user, =mcs and =topo about who else is on the node. */
+/* Keeping out other users keeps the promise of =mcs too. A controller that knows only `exclusive` keeps out everyone.
+ */
 bool read_exclusive(struct parser *parser, const char *value)
 {
     spec_of(parser)->exclusive = true;
@@ -373,6 +374,19 @@ bool read_exclusive(struct parser *parser, const char *value)
     if (!*value || list_has_ignoring_case("user,mcs,exclusive,1,yes", value))
         return true;
     return parser_reject(parser, value, "--exclusive, with no value or with user or mcs");
+}
+
+bool read_core_spec(struct parser *parser, const char *value)
+{
+    spec_of(parser)->specialized_case = JOB_SPEC__SPECIALIZED_CORE_SPEC;
+    return parser_read_number(parser, value, 0, INT32_MAX, &spec_of(parser)->core_spec);
+}
+
+bool read_thread_spec(struct parser *parser, const char *value)
+{
+    JobSpec *spec = spec_of(parser);
+    spec->specialized_case = JOB_SPEC__SPECIALIZED_THREAD_SPEC;
+    return parser_read_number(parser, value, 1, INT32_MAX, &spec->thread_spec);
 }
 
 bool read_nice(struct parser *parser, const char *value)

@@ -26,6 +26,8 @@ bool read_gres_flags(struct parser *parser, const char *value);
 bool read_mail_type(struct parser *parser, const char *value);
 bool read_open_mode(struct parser *parser, const char *value);
 bool read_exclusive(struct parser *parser, const char *value);
+bool read_core_spec(struct parser *parser, const char *value);
+bool read_thread_spec(struct parser *parser, const char *value);
 bool read_nice(struct parser *parser, const char *value);
 bool read_priority(struct parser *parser, const char *value);
 bool read_propagate(struct parser *parser, const char *value);

@@ -44,7 +44,7 @@ enum option_source parser_given(const struct parser *parser, const char *name)
     return NOT_GIVEN;
 }
 
-static bool read_number(struct parser *parser, const char *value, uint32_t least, uint32_t most, uint32_t *number)
+bool parser_read_number(struct parser *parser, const char *value, uint32_t least, uint32_t most, uint32_t *number)
 {
     if (parse_u32(value, number) && *number >= least && *number <= most)
         return true;
@@ -80,9 +80,9 @@ static bool apply(struct parser *parser, const struct option_row *row, const cha
         *text = given;
         return true;
     case OPTION_COUNT:
-        return read_number(parser, given, 1, LARGEST_COUNT, field);
+        return parser_read_number(parser, given, 1, LARGEST_COUNT, field);
     case OPTION_NUMBER:
-        return read_number(parser, given, 0, UINT32_MAX, field);
+        return parser_read_number(parser, given, 0, UINT32_MAX, field);
     case OPTION_CUSTOM:
         return row->read(parser, given);
     case OPTION_UNSUPPORTED:

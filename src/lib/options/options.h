@@ -112,6 +112,8 @@ bool parser_apply(struct parser *parser, const struct option_use *use);
 bool parser_complain(struct parser *parser, enum complaint complaint, int status, const char *format, ...) PRINTF(4, 5);
 /* "Invalid --NAME specification", for the row being read. */
 bool parser_reject(struct parser *parser, const char *value, const char *expected);
+/* Complains in Slurm's words unless the value is a number in that range. */
+bool parser_read_number(struct parser *parser, const char *value, uint32_t least, uint32_t most, uint32_t *number);
 
 static inline bool option_applies(const struct command_syntax *syntax, const struct option_row *row)
 {

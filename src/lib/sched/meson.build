@@ -6,7 +6,7 @@ sched = declare_dependency(
     'backfill/backfill.c', 'backfill/bookings.c', 'backfill/limit_counters.c', 'backfill/limited_place.c',
     'backfill/start_attempt.c', 'backfill/timeline.c', 'backfill/window.c',
     'books/alloc.c', 'books/alloc_index.c', 'books/books.c', 'books/change_log.c', 'books/free_index.c',
-    'books/limit_uses.c',
+    'books/limit_uses.c', 'books/occupancy.c',
     'caches/failure_cache.c', 'caches/fit_cache.c', 'caches/reach_cache.c', 'caches/threshold.c',
     'pass/pass.c', 'pass/reasons.c', 'pass/room.c',
     'place/choose.c', 'place/cores.c', 'place/demand.c', 'place/fit.c', 'place/gpus.c', 'place/node_kinds.c',

@@ -375,6 +375,19 @@ const struct pool *sched_serving_on(const struct sched *sched, uint32_t node)
     return &sched->parts.view->serving[node];
 }
 
+void sched_take_held(const struct sched *sched, const struct shape *shape, unsigned rules, uint32_t node,
+                     const struct numbers *without, struct pool *pool)
+{
+    struct tenant tenant = shape_tenant(shape);
+    books_take_held(sched->parts.view, &tenant, rules, node, without, pool);
+}
+
+bool sched_has_terms_for(const struct sched *sched, const struct shape *shape)
+{
+    struct tenant tenant = shape_tenant(shape);
+    return books_have_terms_for(sched->parts.view, &tenant);
+}
+
 bool sched_is_usable(const struct sched *sched, uint32_t node)
 {
     return sched->parts.view->usable[node];

@@ -153,6 +153,12 @@ bool sched_is_usable(const struct sched *sched, uint32_t node);
 const struct pool *sched_free_on(const struct sched *sched, uint32_t node);
 /* All that the node has, without the GPUs that are out of service. */
 const struct pool *sched_serving_on(const struct sched *sched, uint32_t node);
+/* Takes from `pool` what the running jobs there keep from a job of the shape, under those rules of books/occupancy.h.
+ * `without` has the ascending ids of jobs to leave out, or is NULL. */
+void sched_take_held(const struct sched *sched, const struct shape *shape, unsigned rules, uint32_t node,
+                     const struct numbers *without, struct pool *pool);
+/* Whether any of those rules can make a difference to such a job. */
+bool sched_has_terms_for(const struct sched *sched, const struct shape *shape);
 /* Of the running jobs. */
 const struct alloc *const *sched_allocs(const struct sched *sched, size_t *count);
 /* NULL if there is none. */

@@ -206,7 +206,17 @@ const struct sched_reservation *whatif_find_reservation(const struct whatif *wha
     struct alloc own = {0};
     struct window window = {.books = books, .own = &own, .now = now, .is_at_once = true};
     shape_begin_alloc(whatif->judged, &own, NULL, now, 0);
-    return window_find_reservation(&window, shape_demand(whatif->judged), books->free, whatif->parts->scratch);
+    if (!books->reservations.count || !books_have_terms_for(books, &own.tenant))
+        return window_find_reservation(&window, shape_demand(whatif->judged), books->free, whatif->parts->scratch);
+
+    size_t size = books->cluster->nodes.count * sizeof(struct pool);
+    struct pool *pools = memcpy(xrealloc(NULL, size), books->serving, size);
+    for (uint32_t node = 0; node < books->cluster->nodes.count; node++)
+        books_take_held(books, &own.tenant, ALL_TENANCY_RULES, node, NULL, &pools[node]);
+    const struct sched_reservation *found =
+        window_find_reservation(&window, shape_demand(whatif->judged), pools, whatif->parts->scratch);
+    free(pools);
+    return found;
 }
 
 /* ---- The jobs ahead ---- */

@@ -4,6 +4,7 @@
 #include "lib/base/map.h"
 #include "lib/model/gres.h"
 #include "lib/model/request.h"
+#include "lib/model/tenancy.h"
 
 static uint32_t read_gpus(struct step_layout *layout, const char *text, const char *implied)
 {
@@ -174,7 +175,7 @@ static bool has_whole_nodes(const struct step_layout *layout, const JobSpec *job
 {
     const struct cluster *cluster = layout->request->cluster;
     const struct partition *partition = cluster_find_partition(cluster, layout->job->partition);
-    if (job_spec->exclusive && !job_spec->exclusive_to_owner)
+    if (spec_wants_whole_nodes(job_spec))
         return true;
     if (cluster->settings.cpu_unit == UNIT_NODE)
         return true;

@@ -2,6 +2,7 @@
 
 // clang-format off
 static char *const own[] = {
+    FEATURE_CORE_SPEC,
     FEATURE_EARLY_STEP,
     FEATURE_FLAG_BITS,
     FEATURE_HET_STEPS,
@@ -91,6 +92,8 @@ void features_list_needed(const Message *message, struct words *needed)
     const Launch *launch = launch_in(message);
     if (message->body_case == MESSAGE__BODY_STEP_LAUNCH && message->step_launch->world)
         VEC_PUSH(needed, FEATURE_HET_STEPS);
+    if (message->body_case == MESSAGE__BODY_SUBMIT && message->submit->spec && message->submit->spec->specialized_case)
+        VEC_PUSH(needed, FEATURE_CORE_SPEC);
     if (has_flag_bits(message))
         VEC_PUSH(needed, FEATURE_FLAG_BITS);
     if (needs_live_changes(message))

@@ -15,6 +15,8 @@
 #include "lib/base/vec.h"
 #include "lib/wire/message.pb-c.h"
 
+/* --core-spec and --thread-spec */
+#define FEATURE_CORE_SPEC "core-spec"
 /* a Step may lack its head_port; no message needs it */
 #define FEATURE_EARLY_STEP "early-step"
 /* the flags of lib/model/record_flags.h */

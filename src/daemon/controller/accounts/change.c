@@ -5,6 +5,7 @@
 #include "daemon/controller/config/reshape.h"
 #include "daemon/controller/core/commit.h"
 #include "daemon/controller/jobs/allocs.h"
+#include "daemon/controller/jobs/qos_choices.h"
 #include "daemon/controller/tables/cohorts.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
@@ -23,7 +24,13 @@ static bool loses_association(const struct controller *controller, const struct 
 
 static bool loses_qos(const struct controller *controller, const struct tree *next, const JobSpec *spec)
 {
-    return tree_qos(&controller->policy->tree, spec->qos) && !tree_qos(next, spec->qos);
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    qos_choices_list(controller, spec, &arena, &names);
+    VEC_EACH (name, &names)
+        if (tree_qos(&controller->policy->tree, *name) && !tree_qos(next, *name))
+            return true;
+    return false;
 }
 
 static bool keeps_job(const struct controller *controller, const struct tree *next, const struct job *job,
@@ -35,7 +42,7 @@ static bool keeps_job(const struct controller *controller, const struct tree *ne
                            job->record->id, spec->user, spec->account);
     if (loses_qos(controller, next, spec))
         return FAIL_HINTED(err, "Job(s) active, cancel job(s) before remove", "job %u of %s has QOS %s",
-                           job->record->id, spec->user, spec->qos);
+                           job->record->id, spec->user, text_or(spec->qos_choices, spec->qos));
     return true;
 }
 

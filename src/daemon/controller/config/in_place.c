@@ -5,6 +5,7 @@
 #include "daemon/controller/core/deadlines.h"
 #include "daemon/controller/jobs/allocs.h"
 #include "daemon/controller/jobs/charges.h"
+#include "daemon/controller/jobs/qos_choices.h"
 #include "daemon/controller/nodes/history.h"
 #include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/tables/cohorts.h"
@@ -58,10 +59,11 @@ static bool is_taken_otherwise(const struct controller *controller, const struct
 {
     struct error unused;
     VEC_EACH (verdict, &cohort->verdicts) {
-        if (policy_admits(controller->policy, &cohort->sample, verdict->partition, &unused) != verdict->shut_out)
+        JobSpec sample = spec_under_qos(&cohort->sample, verdict->qos);
+        if (policy_admits(controller->policy, &sample, verdict->partition, &unused) != verdict->shut_out)
             return true;
         if (verdict->assoc_policy &&
-            verdict->assoc_policy != policy_find_assoc_policy(controller->policy, &cohort->sample, verdict->partition))
+            verdict->assoc_policy != policy_find_assoc_policy(controller->policy, &sample, verdict->partition))
             return true;
     }
     return false;

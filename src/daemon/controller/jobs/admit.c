@@ -1,8 +1,11 @@
 #include "daemon/controller/jobs/admit.h"
 
+#include "daemon/controller/jobs/entry.h"
+#include "daemon/controller/jobs/qos_choices.h"
 #include "daemon/controller/jobs/stale_shapes.h"
 #include "daemon/controller/tables/cohorts.h"
 #include "daemon/controller/tables/reservations.h"
+#include "lib/model/tenancy.h"
 #include "lib/policy/admission.h"
 #include "lib/sched/sched.h"
 
@@ -18,6 +21,23 @@ static void hint_partitions(const struct cluster *cluster, struct error *err)
     error_hint(err, "the partitions are: %s", text_or(buf_text(&names), "none"));
 }
 
+/* For one of the spec's QOS, in one of its partitions. */
+static void add_shape(struct controller *controller, struct spec *spec, const char *qos,
+                      const struct partition *partition, struct error *refusal)
+{
+    JobSpec choice = spec_under_qos(spec->record, qos);
+    Reason reason = policy_admits(controller->policy, &choice, partition, refusal);
+    if (spec->shut_out == REASON__None)
+        spec->shut_out = reason;
+
+    struct shape *shape =
+        reason == REASON__None ? sched_get_shape(controller->sched, partition, &choice, refusal) : NULL;
+    cohort_note_verdict(spec->cohort,
+                        (struct verdict){partition, qos, reason, shape ? shape_assoc_policy(shape) : NULL});
+    if (shape)
+        VEC_PUSH(&spec->shapes, shape);
+}
+
 bool spec_shape(struct controller *controller, struct spec *spec, struct error *err)
 {
     spec_shed_stale_shapes(controller, spec);
@@ -25,24 +45,16 @@ bool spec_shape(struct controller *controller, struct spec *spec, struct error *
         return spec->shapes.count || FAIL_CODE(err, ERR_NODE_CONFIG_UNAVAILABLE);
     SCOPED(arena, arena);
     SCOPED(words, names);
+    SCOPED(words, qos);
     struct error later;
+    qos_choices_list(controller, spec->record, &arena, &qos);
     text_split(&arena, spec->record->partition, ",", &names);
     error_set_code(err, ERR_INVALID_PARTITION);
     spec->cohort = cohort_join(controller, spec->record);
     VEC_EACH (name, &names) {
         const struct partition *partition = cluster_find_partition(controller->cluster, *name);
-        if (!partition)
-            continue;
-        struct error *refusal = name == names.items ? err : &later;
-        Reason reason = policy_admits(controller->policy, spec->record, partition, refusal);
-        if (spec->shut_out == REASON__None)
-            spec->shut_out = reason;
-        struct shape *shape =
-            reason == REASON__None ? sched_get_shape(controller->sched, partition, spec->record, refusal) : NULL;
-        cohort_note_verdict(spec->cohort,
-                            (struct verdict){partition, reason, shape ? shape_assoc_policy(shape) : NULL});
-        if (shape)
-            VEC_PUSH(&spec->shapes, shape);
+        for (size_t i = 0; partition && i < qos.count; i++)
+            add_shape(controller, spec, qos.items[i], partition, name == names.items && !i ? err : &later);
     }
     return spec->shapes.count > 0;
 }
@@ -84,7 +96,8 @@ static bool may_use(const struct controller *controller, const JobSpec *spec, co
     if (partition->needs_reservation && !*spec->reservation)
         return REFUSE(err, ERR_ACCESS_DENIED, "partition %s takes only jobs with a --reservation (ReqResv)",
                       partition->name);
-    return policy_admits(controller->policy, spec, partition, err) == REASON__None;
+    return partition_takes_machine(controller, partition, spec, err) &&
+           qos_choices_are_admitted(controller, spec, partition, err);
 }
 
 bool partition_admits(const struct controller *controller, const JobSpec *spec, const struct partition *partition,
@@ -117,6 +130,7 @@ static bool choose_partitions(const struct controller *controller, JobSpec *spec
     list_partitions(controller, spec, &arena, &names);
     VEC_EACH (name, &names) {
         const struct partition *partition = cluster_find_partition(controller->cluster, *name);
+        partition = partition_or_alternate(controller->cluster, partition, name);
         if (!partition) {
             error_set_code(err, **name ? ERR_INVALID_PARTITION : ERR_NO_DEFAULT_PARTITION);
             if (**name)
@@ -146,6 +160,10 @@ static void describe_bar(const struct shape *shape, struct buf *out)
     if (shape_bar(shape) == REASON__PartitionTimeLimit) {
         buf_puts(out, "allows a time limit of at most ");
         format_minutes(out, partition->max_time_min, SPAN_FULL);
+    } else if (shape_bar(shape) == REASON__PartitionConfig && partition->max_cpus_per_socket) {
+        buf_printf(out, "may have at most %u CPUs of a node (MaxCPUsPerNode)", partition->max_cpus_per_node);
+    } else if (shape_bar(shape) == REASON__PartitionConfig) {
+        buf_puts(out, "may have no CPUs of a socket (MaxCPUsPerSocket)");
     } else if (shape_bar(shape) != REASON__PartitionNodeLimit) {
         buf_printf(out, "is in state %s", keyword_name(&partition_state_words, partition->state));
     } else if (shape_smallest(shape)->nodes > partition->max_nodes) {
@@ -169,13 +187,28 @@ void spec_describe_bar(const struct spec *spec, struct buf *out)
         describe_bar(spec->shapes.items[0], out);
 }
 
+/* The refusal under EnforcePartLimits, if it is a limit of the partition's that bars the shape; or ERR_OTHER. */
+static enum error_code refusal_for(const struct shape *shape)
+{
+    switch (shape_bar(shape)) {
+    case REASON__PartitionTimeLimit:
+        return ERR_INVALID_TIME_LIMIT;
+    case REASON__PartitionNodeLimit:
+        return ERR_INVALID_NODE_COUNT;
+    case REASON__PartitionConfig:
+        return ERR_NODE_CONFIG_UNAVAILABLE;
+    default:
+        return ERR_OTHER;
+    }
+}
+
 static bool keeps_limits(const struct controller *controller, const struct spec *spec, struct error *err)
 {
     enum enforce_part_limits rule = controller->cluster->settings.enforce_limits;
     const struct shape *over = NULL;
     size_t within = 0;
     VEC_EACH (shape, &spec->shapes) {
-        if (shape_bar(*shape) != REASON__PartitionTimeLimit && shape_bar(*shape) != REASON__PartitionNodeLimit)
+        if (refusal_for(*shape) == ERR_OTHER)
             within++;
         else if (!over)
             over = *shape;
@@ -184,8 +217,7 @@ static bool keeps_limits(const struct controller *controller, const struct spec 
         return true;
     SCOPED(buf, why);
     describe_bar(over, &why);
-    return REFUSE(err, shape_bar(over) == REASON__PartitionTimeLimit ? ERR_INVALID_TIME_LIMIT : ERR_INVALID_NODE_COUNT,
-                  "%s", why.data);
+    return REFUSE(err, refusal_for(over), "%s", why.data);
 }
 
 static bool refuse_for(const struct limit *limit, const char *why, struct error *err)
@@ -200,10 +232,14 @@ static bool refuse_for(const struct limit *limit, const char *why, struct error 
 
 static bool keeps_policy(const struct spec *spec, struct error *err)
 {
+    VEC_EACH (each, &spec->shapes) {
+        bool is_checked = each == spec->shapes.items || *spec->record->qos_choices;
+        const struct assoc_policy *rules = shape_assoc_policy(*each);
+        if (is_checked && assoc_policy_has_flag(rules, QOS_REQUIRES_RESERVATION) && !shape_reservation(*each))
+            return REFUSE(err, ERR_INVALID_QOS, "QOS %s takes only jobs with a --reservation", rules->qos->name);
+    }
+
     const struct shape *shape = spec->shapes.items[0];
-    if (assoc_policy_has_flag(shape_assoc_policy(shape), QOS_REQUIRES_RESERVATION) && !shape_reservation(shape))
-        return REFUSE(err, ERR_INVALID_QOS, "QOS %s takes only jobs with a --reservation",
-                      shape_assoc_policy(shape)->qos->name);
     if (spec_bar(spec) == REASON__OverLimit && shape_barring_limit(shape)->denies)
         return refuse_for(shape_barring_limit(shape), "the job cannot keep", err);
     return true;
@@ -227,9 +263,16 @@ static bool may_use_reservation(const struct controller *controller, const JobSp
     if (!reservation)
         return REFUSE(err, ERR_INVALID_RESERVATION, "there is no reservation %s; `scontrol show res` lists them",
                       spec->reservation);
-    if (!reservation_admits(controller, reservation, spec))
-        return FAIL_HINTED(err, "Access denied to requested reservation", "`scontrol show res %s` says whom it is for",
-                           reservation->name);
+
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    qos_choices_list(controller, spec, &arena, &names);
+    VEC_EACH (name, &names) {
+        JobSpec choice = spec_under_qos(spec, *name);
+        if (!reservation_admits(controller, reservation, &choice))
+            return FAIL_HINTED(err, "Access denied to requested reservation",
+                               "`scontrol show res %s` says whom it is for", reservation->name);
+    }
     return true;
 }
 
@@ -241,6 +284,7 @@ void spec_ask_groups(const struct controller *controller, const JobSpec *spec)
     list_partitions(controller, spec, &arena, &names);
     VEC_EACH (name, &names) {
         const struct partition *partition = cluster_find_partition(controller->cluster, *name);
+        partition = partition_or_alternate(controller->cluster, partition, name);
         if (partition)
             is_in_groups(controller, spec, partition->allow_groups);
     }
@@ -252,7 +296,11 @@ bool spec_admit(struct controller *controller, struct spec *spec, struct error *
 {
     SCOPED(arena, arena);
     JobSpec *record = spec->record;
-    if (!choose_partitions(controller, record, err))
+    if (!controller->cluster->settings.allows_core_spec) {
+        record->specialized_case = JOB_SPEC__SPECIALIZED__NOT_SET;
+        record->core_spec = 0;
+    }
+    if (!qos_choices_read(controller, record, err) || !choose_partitions(controller, record, err))
         return false;
     const char *first = arena_copy(&arena, record->partition, strcspn(record->partition, ","));
     policy_fill_defaults(controller->policy, record, cluster_find_partition(controller->cluster, first));
@@ -280,4 +328,5 @@ void job_apply_spec(Job *record, const struct spec *spec)
     record->mem_basis = request->mem_basis;
     record->mem_mb = request->mem_mb;
     record->time_limit_min = request->time_limit_min;
+    job_set_tenancy(record, shape_partition(shape), request);
 }

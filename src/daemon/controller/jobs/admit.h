@@ -1,4 +1,4 @@
-/* Whether a spec may be queued, and the scheduler's shapes for it: one for each partition that could run it. */
+/* Whether a spec may be queued, and the scheduler's shapes for it: one for each partition and QOS that could run it. */
 #pragma once
 
 #include "daemon/controller/core/context.h"

@@ -4,13 +4,16 @@
 #include "daemon/controller/jobs/charges.h"
 #include "lib/model/gres.h"
 #include "lib/model/job_state.h"
+#include "lib/model/tenancy.h"
 #include "lib/sched/sched.h"
 
-static void add_gpus(const struct cluster *cluster, const struct node *node, const struct pool *pool,
+static void add_gpus(const struct cluster *cluster, const struct node *node, const struct part *part,
                      NodeAlloc *node_alloc)
 {
+    const struct pool *pool = &part->pool;
+    uint64_t whole = pool->gpus | part->unconsumed_gpus;
     for (uint32_t i = 0; i < node->gpu_count; i++) {
-        if (!(pool->gpus & BIT(i)) && !pool->slices[i])
+        if (!(whole & BIT(i)) && !pool->slices[i])
             continue;
         Gpu *gpu = record_new(&gpu__descriptor);
         gpu->index = i;
@@ -20,6 +23,7 @@ static void add_gpus(const struct cluster *cluster, const struct node *node, con
             gpu->numbering_case = GPU__NUMBERING_SHOWN;
             gpu->shown = node->gpus[i].shown;
         }
+        gpu->unconsumed = (part->unconsumed_gpus & BIT(i)) != 0;
         gpu->is_mig = (node->mig_gpus & BIT(i)) != 0;
         record_set_text(&gpu->type, cluster->gpu_types.items[node->gpus[i].type]);
         record_set_text(&gpu->variable, node->gpus[i].variable);
@@ -29,7 +33,7 @@ static void add_gpus(const struct cluster *cluster, const struct node *node, con
         gpu->mem_mb = node->gpus[i].mem_mb;
         RECORD_APPEND(node_alloc, gpus, gpu);
     }
-    if (!node_alloc->n_gpus || pool->gpus)
+    if (!node_alloc->n_gpus || whole)
         return;
     record_set_text(&node_alloc->sharing, sharing_name(node->sharing));
     for (uint32_t i = 0; i < node->gpu_count; i++)
@@ -53,7 +57,7 @@ NodeAlloc *node_alloc_from_part(const struct cluster *cluster, const struct part
     for (uint32_t cpu = 0; cpu < node->cpus; cpu++)
         if (pool_has_cpu(&part->pool, cpu))
             node_alloc->cpus[node_alloc->n_cpus++] = cpu;
-    add_gpus(cluster, node, &part->pool, node_alloc);
+    add_gpus(cluster, node, part, node_alloc);
     for (size_t kind = 0; kind < cluster->counted_kinds.count; kind++) {
         if (!part->pool.counted[kind])
             continue;
@@ -65,13 +69,39 @@ NodeAlloc *node_alloc_from_part(const struct cluster *cluster, const struct part
     return node_alloc;
 }
 
+/* The job holds the whole node, and its processes get all but the CPUs that it leaves to the system. Those are the ones
+ * that the node keeps anyway, as far as they go, and then the last. */
+static void specialize(const struct node *node, const struct request *request, NodeAlloc *node_alloc)
+{
+    uint64_t left[CPU_WORDS] = {0};
+    uint32_t usable = request_cpus_of_whole_node(request, node);
+    uint32_t to_leave = node->cpus - usable;
+    for (size_t i = node->spec_cpu_count; i-- && to_leave; to_leave--)
+        bits_add(left, node->spec_cpus[i]);
+    for (uint32_t cpu = node->cpus; cpu-- && to_leave;) {
+        to_leave -= !bits_has(left, cpu);
+        bits_add(left, cpu);
+    }
+
+    node_alloc->system_cpus = node_usable_cpus(node) - MIN(usable, node_usable_cpus(node));
+    node_alloc->cpus = xrealloc(node_alloc->cpus, usable * sizeof(uint32_t));
+    node_alloc->n_cpus = 0;
+    for (uint32_t cpu = 0; cpu < node->cpus; cpu++)
+        if (!bits_has(left, cpu))
+            node_alloc->cpus[node_alloc->n_cpus++] = cpu;
+}
+
 void job_record_alloc(const struct cluster *cluster, const struct alloc *alloc, Job *record)
 {
     while (record->n_node_allocs)
         record_free(record->node_allocs[--record->n_node_allocs]);
     record_set_text(&record->partition, shape_partition(alloc->shape)->name);
-    VEC_EACH (part, &alloc->placement)
-        RECORD_APPEND(record, node_allocs, node_alloc_from_part(cluster, part));
+    VEC_EACH (part, &alloc->placement) {
+        NodeAlloc *node_alloc = node_alloc_from_part(cluster, part);
+        if (shape_request(alloc->shape)->specializes)
+            specialize(&cluster->nodes.items[part->node], shape_request(alloc->shape), node_alloc);
+        RECORD_APPEND(record, node_allocs, node_alloc);
+    }
 }
 
 /* If the GPU is no longer divided as it was, the job keeps all of it from others. */
@@ -81,9 +111,17 @@ static bool take_gpu(const struct node *node, const NodeAlloc *node_alloc, const
     if (bit && gpu->slices && gpu->index < node_alloc->n_all_slices &&
         node->gpus[lowest_bit(bit)].slices == node_alloc->all_slices[gpu->index])
         pool->slices[lowest_bit(bit)] = gpu->slices;
-    else
+    else if (!gpu->unconsumed)
         pool->gpus |= bit;
     return bit;
+}
+
+static void take_all_cpus(const struct node *node, struct pool *pool)
+{
+    struct pool all;
+    pool_fill(&all, node);
+    memcpy(pool->cpus, all.cpus, sizeof(pool->cpus));
+    pool->cpu_count = all.cpu_count;
 }
 
 static bool part_of(const struct cluster *cluster, const NodeAlloc *node_alloc, struct part *part)
@@ -99,6 +137,8 @@ static bool part_of(const struct cluster *cluster, const NodeAlloc *node_alloc, 
         if (node_alloc->cpus[i] < node->cpus)
             pool_add_cpu(&part->pool, node_alloc->cpus[i]);
     }
+    if (node_alloc->system_cpus)
+        take_all_cpus(node, &part->pool);
     for (size_t i = 0; i < node_alloc->n_gpus; i++)
         whole &= take_gpu(node, node_alloc, node_alloc->gpus[i], &part->pool);
     for (size_t i = 0; i < node_alloc->n_counted; i++)
@@ -152,17 +192,21 @@ bool alloc_from_job(const struct cluster *cluster, const struct job *job, struct
     const Job *record = job->record;
     bool suspended = record->state == JOB_STATE__SUSPENDED;
     bool made_way = record->preempted_by && !record->preempt_end;
+    const struct partition *partition = cluster_find_partition(cluster, record->partition);
     SCOPED(numbers, channels);
     channels_list(record, &channels);
     *alloc = (struct alloc){.start = record->start_time,
                             .end = job_held_until(record),
                             .job_id = record->id,
+                            .tenant = {partition, job->spec->record->uid, job_tenancy(record, partition)},
                             .channels = (uint32_t)channels.count,
                             .lends_cpus = suspended && !made_way,
                             .yields_cpus = suspended && made_way,
                             .is_preempted = record->preempt_end != 0};
     *missing =
         alloc_from_node_allocs(cluster, record->node_allocs, record->n_node_allocs, job->spec->record->licenses, alloc);
+    for (size_t i = 0; partition && i < alloc->placement.count; i++)
+        alloc->placement.items[i].pool.mem_mb = partition->track_memory ? alloc->placement.items[i].mem_mb : 0;
     return !*missing;
 }
 

@@ -16,6 +16,7 @@
 #include "lib/base/log.h"
 #include "lib/launch/binding.h"
 #include "lib/launch/visibility.h"
+#include "lib/model/tenancy.h"
 #include "lib/sched/sched.h"
 #include "lib/wire/channel.h"
 
@@ -259,7 +260,7 @@ static void send_launch(struct controller *controller, struct job *job, size_t n
     if (node >= 0 && !cluster->emulated)
         list_unoffered_files(&cluster->nodes.items[node], node_at(controller, node)->status->hardware, &unoffered);
     RECORD_BORROW(&launch, unoffered_files, &unoffered);
-    if ((*tuning.freq || tuning.power_w) && part->n_gpus && !*part->sharing)
+    if ((*tuning.freq || tuning.power_w) && node_alloc_owns_gpus(part))
         launch.tuning = &tuning;
     launch.identity_case = LAUNCH__IDENTITY_UID;
     launch.uid = job->spec->record->uid;

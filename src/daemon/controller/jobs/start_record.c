@@ -2,11 +2,13 @@
 
 #include "daemon/controller/jobs/allocs.h"
 #include "daemon/controller/jobs/channels.h"
+#include "daemon/controller/jobs/qos_choices.h"
 #include "daemon/controller/nodes/contact.h"
 #include "daemon/controller/tables/nodes.h"
 #include "daemon/controller/tables/relays.h"
 #include "daemon/controller/tables/reservations.h"
 #include "lib/explain/explain.h"
+#include "lib/model/tenancy.h"
 
 /* So that `berth why` can still say what kept it from better GPUs or cores when those jobs have gone. */
 static void note_neighbours(const struct controller *controller, NodeAlloc *node_alloc)
@@ -50,6 +52,7 @@ static void record_terms(struct controller *controller, struct job *job)
     record->association = shape_assoc_policy(shape)->member->record->id;
     record->reservation_id = reservation ? reservation->id : 0;
     record->backfilled = alloc->backfilled;
+    job_set_tenancy(record, shape_partition(shape), shape_request(shape));
 }
 
 void job_record_start(struct controller *controller, struct job *job)
@@ -67,4 +70,5 @@ void job_record_start(struct controller *controller, struct job *job)
     const char *head_host = node_host(controller, node_of_job(controller, job, 0));
     record_set_text(&record->head_host, text_or(head_host, relays_own_host(controller)));
     record->preparing = *controller->cluster->settings.hooks.controller_prolog != '\0';
+    job_settle_qos(controller, job);
 }

@@ -87,6 +87,17 @@ static NodeInfo *describe_node(const struct controller *controller, uint32_t ind
     return info;
 }
 
+static void describe_owner(const struct call *call, const struct live_node *node, NodeInfo *info)
+{
+    VEC_EACH (job, &node->jobs) {
+        if ((*job)->record->keeps_out_users && caller_may_see(call, *job)) {
+            info->owner = (*job)->spec->record->user;
+            info->owner_uid = (*job)->spec->record->uid;
+            return;
+        }
+    }
+}
+
 static LicenseInfo *describe_license(const struct controller *controller, size_t index, struct arena *arena)
 {
     LicenseInfo *info = ARENA_NEW(arena, LicenseInfo, 1);
@@ -179,6 +190,7 @@ static void add_nodes(const struct call *call, struct node_answer *answer)
         info->reservation = (char *)text_or(marks[index].reservation, "");
         info->maintenance = marks[index].maintenance;
         info->has_joined = marks[index].has_joined;
+        describe_owner(call, node_at(controller, index), info);
         one.nodes = &info;
         one.n_nodes = 1;
         record_pack(&answer->packed, &one);

@@ -18,6 +18,7 @@
 #include "daemon/controller/tables/specs.h"
 #include "lib/explain/explain.h"
 #include "lib/model/job_state.h"
+#include "lib/model/tenancy.h"
 #include "lib/wire/channel.h"
 
 /* The context of each of these is the call. */
@@ -125,7 +126,7 @@ static bool explain_blockers(const struct inquiry *inquiry, const struct job *jo
     const struct call *call = inquiry->context;
     format_totals(&asked, job_asked(job->record));
     explain_detail(explanation, "it asks for %s%s in partition %s", asked.data,
-                   job->spec->record->exclusive ? ", with no other job on its nodes (--exclusive)," : "",
+                   spec_wants_whole_nodes(job->spec->record) ? ", with no other job on its nodes (--exclusive)," : "",
                    job->spec->record->partition);
     if (*job->record->restart_cause)
         explain_detail(explanation, "it was requeued: %s", job->record->restart_cause);

@@ -5,6 +5,7 @@
 #include "lib/model/features.h"
 #include "lib/model/job_fields.h"
 #include "lib/model/job_state.h"
+#include "lib/model/tenancy.h"
 
 /* A step's texts are stored and listed for as long as its job is. */
 enum { LONGEST_NAME = 1024, LONGEST_SUBMIT_LINE = 4096 };
@@ -32,6 +33,10 @@ bool step_draft_check_limits(const struct call *call, const struct job *job, con
 
 static void set_tuning(const struct cluster *cluster, const struct job *job, const JobSpec *spec, Step *step)
 {
+    for (size_t i = 0; i < job->record->n_node_allocs; i++)
+        if (job->record->node_allocs[i]->n_gpus && !node_alloc_owns_gpus(job->record->node_allocs[i]))
+            return;
+
     Tuning of_job = job_tuning(cluster, job->spec->record), own = of_job;
     own.freq = (char *)text_or(spec->gpu_freq, of_job.freq);
     own.power_w = spec->gpu_power_w ? spec->gpu_power_w : of_job.power_w;

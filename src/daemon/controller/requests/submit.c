@@ -21,6 +21,7 @@
 #include "daemon/controller/requests/step_create.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/relays.h"
 #include "daemon/controller/tables/specs.h"
 #include "lib/base/ranges.h"
 #include "lib/model/job_fields.h"
@@ -113,6 +114,8 @@ static struct spec *make_spec(const struct call *call)
     record->token = 0;
     record->uid = call->caller->uid;
     record->gid = call->caller->gid;
+    record_set_text(&record->submit_machine, call->caller->via ? call->caller->via->name : "");
+    record_set_text(&record->qos_choices, "");
     record_set_text(&record->user, user_cache_name(call->controller->users, record->uid));
     record_set_text(&record->group, user_cache_group_name(call->controller->users, record->gid));
     if (record->requeue == CHOICE__DEFAULT)
@@ -214,6 +217,8 @@ static bool acknowledge(const struct call *call, struct job *job)
     submitted.job_id = job->record->id;
     submitted.started = job->record->start_time != 0;
     submitted.note = (char *)buf_text(&note);
+    if (call->message->submit->spec->specialized_case && !call->controller->cluster->settings.allows_core_spec)
+        submitted.ignored = "Ignoring -S since it's not allowed by configuration (AllowSpecResourcesUsage = No)";
     call_answer(call, MESSAGE(SUBMITTED, submitted, &submitted));
     if (is_interactive)
         return client_await_start(call, job);

@@ -168,6 +168,8 @@ static struct spec *make_changed_spec(const struct job_update *update, const str
     VEC_EACH (field, &update->fields)
         record_copy_field(spec->record, update->request->values,
                           protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, (*field)->name));
+    if (CHANGES(update, qos))
+        record_set_text(&spec->record->qos_choices, "");
     if (update->request->time_change_min)
         spec->record->time_limit_min = new_time_limit(update, job);
     bool is_admitted = job_fields_check_sizes(spec->record, err);

@@ -32,6 +32,7 @@ static struct cohort *cohort_new(const JobSpec *spec)
     cohort->sample.user = arena_strdup(&cohort->arena, spec->user);
     cohort->sample.account = arena_strdup(&cohort->arena, spec->account);
     cohort->sample.qos = arena_strdup(&cohort->arena, spec->qos);
+    cohort->sample.qos_choices = arena_strdup(&cohort->arena, spec->qos_choices);
     cohort->sample.partition = arena_strdup(&cohort->arena, spec->partition);
     cohort->sample.reservation = arena_strdup(&cohort->arena, spec->reservation);
     return cohort;
@@ -41,7 +42,7 @@ struct cohort *cohort_join(struct controller *controller, const JobSpec *spec)
 {
     SCOPED(buf, key);
     struct cohorts *cohorts = controller->cohorts;
-    const char *names[] = {spec->user, spec->account, spec->qos, spec->partition, spec->reservation};
+    const char *names[] = {spec->user, spec->account, spec->qos, spec->qos_choices, spec->partition, spec->reservation};
     bool names_features = *spec->constraint || *spec->prefer;
     bool takes_default_time = !spec->time_limit_min || spec->time_min_min;
     for (size_t i = 0; i < COUNT(names); i++)
@@ -80,13 +81,14 @@ void cohort_leave(struct controller *controller, struct cohort *cohort)
 void cohort_note_verdict(struct cohort *cohort, struct verdict verdict)
 {
     VEC_EACH (known, &cohort->verdicts) {
-        if (known->partition == verdict.partition) {
+        if (known->partition == verdict.partition && streq(known->qos, verdict.qos)) {
             assert(known->shut_out == verdict.shut_out);
             if (verdict.assoc_policy)
                 known->assoc_policy = verdict.assoc_policy;
             return;
         }
     }
+    verdict.qos = arena_strdup(&cohort->arena, verdict.qos);
     VEC_PUSH(&cohort->verdicts, verdict);
 }
 

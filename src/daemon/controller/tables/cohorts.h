@@ -11,9 +11,10 @@
 #include "lib/base/arena.h"
 #include "lib/policy/assoc_policy.h"
 
-/* How a cohort was taken in one of its partitions. */
+/* How a cohort was taken in one of its partitions, under one of its QOS. */
 struct verdict {
     const struct partition *partition;
+    const char *qos;
     Reason shut_out;                         /* or None */
     const struct assoc_policy *assoc_policy; /* NULL until one of its specs has had a shape there */
 };

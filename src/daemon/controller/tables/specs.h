@@ -15,7 +15,7 @@ struct spec {
     struct cohort *cohort;      /* NULL while it is not shaped */
     Reason shut_out;            /* of a partition, by its account or QOS; or None */
     uint32_t reshaped_in;       /* the last round in which it shed its shapes; jobs/stale_shapes.c */
-    VEC(struct shape *) shapes; /* one for each partition that could ever run it */
+    VEC(struct shape *) shapes; /* one for each partition and QOS that could ever run it */
 };
 
 struct spec_ids *spec_ids_new(void);

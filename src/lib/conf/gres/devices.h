@@ -12,9 +12,10 @@ struct device {
     uint32_t shown;        /* the number that jobs are told */
     const FoundGpu *found; /* NULL unless the hardware shows it */
     uint32_t found_at;
-    bool unlisted; /* only the hardware names it */
-    bool left_out; /* it is for the screen, so only a type that names it can claim it */
-    bool missing;  /* the hardware should show it, and does not */
+    bool unlisted;   /* only the hardware names it */
+    bool left_out;   /* it is for the screen, so only a type that names it can claim it */
+    bool unconsumed; /* the entry of Gres= that has claimed it says no_consume */
+    bool missing;    /* the hardware should show it, and does not */
 };
 
 struct devices {

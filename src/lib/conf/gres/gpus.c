@@ -55,6 +55,7 @@ static void claim_named(struct devices *devices, struct gres_list *wanted, const
             if (device->left_out && !device->type && gres->count &&
                 left_out_is_named(hardware, device->found, gres->type)) {
                 device->type = gres->type;
+                device->unconsumed = gres->no_consume;
                 gres->count--;
             }
         }
@@ -77,6 +78,7 @@ static void give_type(struct loader *loader, const struct node *node, struct dev
             problem_name(loader->problems, "gpu-type-mismatch", node, NULL);
         }
         device->type = text_or(wanted->type, device->line->type);
+        device->unconsumed = wanted->no_consume;
         wanted->count--;
     }
 }
@@ -200,6 +202,8 @@ static void add_gpu(struct loader *loader, struct node *node, const struct devic
                         .missing = device->missing,
                         .origins = device->line->origins};
     identify(loader, node, device, hardware, gpu);
+    if (device->unconsumed)
+        node->unconsumed_gpus |= BIT(node->gpu_count - 1);
     if (is_mig_slice(device))
         node->mig_gpus |= BIT(node->gpu_count - 1);
     /* A card sold as 80 GB reports a little less, and is what someone who asks for 80G means. */
@@ -235,6 +239,7 @@ static void add_missing(struct devices *devices, const struct gres_list *wanted)
         for (uint64_t i = 0; i < gres->count; i++) {
             struct device *device = devices_add_blank(devices);
             device->type = gres->type;
+            device->unconsumed = gres->no_consume;
             device->missing = true;
         }
     }
@@ -266,6 +271,7 @@ void gpus_assign(struct loader *loader, struct node *node, struct gres_list *wan
 
     node->gpus = ARENA_NEW(loader->arena, struct gpu, total);
     node->mig_gpus = 0;
+    node->unconsumed_gpus = 0;
     VEC_EACH (device, &devices)
         if (device->type)
             add_gpu(loader, node, device, hardware);

@@ -106,7 +106,7 @@ static const struct key rows[] = {
     SET("UnkillableStepTimeout", KEY_SECONDS, unkillable_timeout_s, "60"),
     SET("WaitTime", KEY_SECONDS, wait_time_s, "0"),
 
-    NOT_DONE("AllowSpecResourcesUsage", "0,no", "jobs cannot use specialized cores"),
+    SET("AllowSpecResourcesUsage", KEY_YES_NO, allows_core_spec, "NO"),
     NOT_DONE("BurstBufferType", NULL, "there are no burst buffers"),
     NOT_DONE("CpuFreqDef", NULL, "CPU clocks are left alone"),
     NOT_DONE("FederationParameters", NULL, "the cluster stands alone"),

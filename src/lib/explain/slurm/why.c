@@ -126,9 +126,10 @@ static bool view_node(struct casefile *file, const struct slurm_record *node, st
                                memory - MIN(memory, slurm_number(node, "MemSpecLimit"))};
     uint64_t used[RESOURCES] = {file->gpus ? gpus_in_use(file, node) : 0, slurm_number(node, "CPUAlloc"),
                                 MAX(slurm_number(node, "AllocMem"), slurm_tres(given, "mem"))};
-    bool exclusive =
-             streq(slurm_text(file->job, "OverSubscribe"), "NO") || streq(slurm_text(file->job, "Exclusive"), "NODE"),
-         fits = true;
+    /* A release that prints Exclusive also prints OverSubscribe=NO for a job that only has CPUs of its own. */
+    const char *disposition = slurm_text(file->job, "Exclusive");
+    bool exclusive = *disposition ? streq(disposition, "NODE") : streq(slurm_text(file->job, "OverSubscribe"), "NO");
+    bool fits = true;
     if (!all[RESOURCE_CPUS])
         all[RESOURCE_CPUS] = slurm_number(node, "CPUTot");
     *view = (struct node_view){.name = slurm_text(node, "NodeName")};

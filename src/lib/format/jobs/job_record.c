@@ -41,6 +41,20 @@ static WRITER(write_seconds_before_suspension)
     buf_number(out, ROW->job->suspend_time ? (uint64_t)row_elapsed_s(ROW) : 0);
 }
 
+static WRITER(write_core_spec)
+{
+    if (ROW->spec->specialized_case == JOB_SPEC__SPECIALIZED_CORE_SPEC)
+        buf_number(out, ROW->spec->core_spec);
+    else if (!ROW->spec->specialized_case)
+        buf_puts(out, "*");
+}
+
+static WRITER(write_thread_spec)
+{
+    if (ROW->spec->specialized_case == JOB_SPEC__SPECIALIZED_THREAD_SPEC)
+        buf_number(out, ROW->spec->thread_spec);
+}
+
 static WRITER(write_origin)
 {
     buf_puts_printable(out, ROW->spec->submit_host);
@@ -157,7 +171,7 @@ static const struct field job_keys[] = {
     KEY("ArrayTaskThrottle", SPEC_NUMBER(array_throttle)), KEY("JobName", write_name, 0, ""),
     LINE("UserId", write_user), KEY("GroupId", write_group), KEY("MCS_label", ALWAYS("N/A")),
     LINE("Priority", JOB_NUMBER(priority), "0"), KEY("Nice", write_nice), KEY("Account", SPEC_TEXT(account), NONE),
-    KEY("QOS", SPEC_TEXT(qos), "normal"), KEY("WCKey", SPEC_TEXT(wckey)),
+    KEY("QOS", write_qos), KEY("WCKey", SPEC_TEXT(wckey)),
     LINE("JobState", write_state), KEY("Reason", write_joined_reason),
     KEY("Dependency", write_dependency, 0, NONE),
     LINE("Requeue", write_requeue), KEY("Restarts", JOB_NUMBER(attempt), "0"), KEY("BatchFlag", write_batch_flag),
@@ -179,13 +193,13 @@ static const struct field job_keys[] = {
     LINE("ReqTRES", write_asked_tres),
     LINE("AllocTRES", write_given_tres, 0, NONE),
     LINE("Socks/Node", SPEC_NUMBER(sockets_per_node), "*"), KEY("NtasksPerN:B:S:C", write_task_layout),
-    KEY("CoreSpec", ALWAYS("*")),
+    KEY("CoreSpec", write_core_spec), KEY("ThreadSpec", write_thread_spec),
     {"", 0, "JOB_GRES", write_job_gres, 0, NONE, .flags = NEW_LINE | DETAIL | SHARES_FOLLOW},
     LINE("MinCPUsNode", write_least_cpus), KEY("MinMemoryCPU", write_memory_on_basis, MEMORY_BASIS__PER_CPU),
     KEY("MinMemoryNode", write_memory_on_basis, MEMORY_BASIS__PER_NODE), KEY("MinTmpDiskNode", write_least_disk),
     LINE("Features", SPEC_TEXT(constraint), NONE), KEY("DelayBoot", ALWAYS("00:00:00")),
     LINE("Prefer", SPEC_TEXT(prefer)), LINE("Reservation", SPEC_TEXT(reservation)),
-    LINE("OverSubscribe", write_sharing), KEY("Contiguous", SPEC_NUMBER(contiguous), "0"),
+    LINE("OverSubscribe", write_sharing), KEY("Exclusive", write_exclusive), KEY("Contiguous", SPEC_NUMBER(contiguous), "0"),
     KEY("Licenses", SPEC_TEXT(licenses), NONE), KEY("Network", ALWAYS(NONE)),
     LINE("Command", SPEC_TEXT(command), NONE),
     LINE("WorkDir", SPEC_TEXT(work_dir)), LINE("ContainerImage", write_container),

@@ -6,6 +6,7 @@
 #include "lib/base/files.h"
 #include "lib/base/hostlist.h"
 #include "lib/launch/pattern.h"
+#include "lib/model/tenancy.h"
 
 #define AT(record, type) (*(const type *)((const char *)(record) + field->offset))
 
@@ -317,12 +318,31 @@ WRITER(write_batch_flag)
 
 WRITER(write_sharing)
 {
-    if (ROW->spec->exclusive)
-        buf_puts(out, "NO");
-    else if (ROW->spec->oversubscribe)
-        buf_puts(out, "YES");
-    else
-        buf_puts(out, "OK");
+    buf_puts(out, job_oversubscribe_name(ROW->job, ROW->spec));
+}
+
+WRITER(write_exclusive)
+{
+    buf_puts(out, job_exclusive_name(ROW->job, ROW->spec));
+}
+
+const char *row_qos(const struct job_row *row)
+{
+    bool has_choice = row->job->state == JOB_STATE__PENDING && *row->spec->qos_choices;
+    return has_choice ? row->spec->qos_choices : text_or(row->spec->qos, "normal");
+}
+
+WRITER(write_qos)
+{
+    buf_puts_printable(out, row_qos(ROW));
+}
+
+WRITER(write_specialized)
+{
+    if (ROW->spec->specialized_case == JOB_SPEC__SPECIALIZED_THREAD_SPEC)
+        buf_printf(out, "%u Threads", ROW->spec->thread_spec);
+    else if (ROW->spec->specialized_case)
+        buf_number(out, ROW->spec->core_spec);
 }
 
 uint64_t row_least_cpus(const struct job_row *row)

@@ -26,6 +26,7 @@ field_writer write_id, write_raw_id, write_array_id, write_array_task, write_nam
 field_writer write_state, write_state_code, write_reason, write_failure, write_dependency, write_nodes,
     write_expected_nodes, write_batch_host;
 field_writer write_start, write_end, write_eligible, write_time_min, write_exit_code, write_derived_exit_code;
+field_writer write_exclusive, write_qos, write_specialized;
 field_writer write_nice, write_requeue, write_batch_flag, write_sharing, write_least_cpus, write_least_memory,
     write_least_disk;
 field_writer write_stdin, write_stdout, write_stderr;
@@ -40,6 +41,8 @@ int64_t row_queued_s(const struct job_row *row);
 JobState row_recorded_state(const struct job_row *row);
 bool row_has_exit_code(const struct job_row *row);
 bool row_has_memory_per_node(const struct job_row *row);
+/* The list that it gave, for as long as it waits. */
+const char *row_qos(const struct job_row *row);
 uint64_t row_least_cpus(const struct job_row *row);
 int64_t row_elapsed_s(const struct job_row *row);
 /* In minutes, or UNLIMITED. */

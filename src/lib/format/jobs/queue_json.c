@@ -4,6 +4,7 @@
 #include "lib/format/jobs/job_values.h"
 #include "lib/format/slurm_values.h"
 #include "lib/model/job_fields.h"
+#include "lib/model/tenancy.h"
 
 // clang-format off
 static const struct written job_texts[] = {
@@ -78,9 +79,11 @@ static void put_resources(json_t *object, const struct job_row *row, const struc
     put_integer(object, "job_resources.cpus", job_given(job).cpus);
     put_limit(object, "job_resources.threads_per_core", row->spec->threads_per_core);
     put_integer(object, "job_resources.nodes.count", (int64_t)job->n_node_allocs);
-    put_list(object, "job_resources.nodes.select_type", row->spec->exclusive ? "RESERVED" : "ONE_ROW", ",");
+    const char *unshared = spec_wants_whole_nodes(row->spec) ? "RESERVED" : "ONE_ROW";
+    put_list(object, "job_resources.nodes.select_type",
+             job->cpu_sharing == CPU_SHARING__SHARED_CPUS ? "AVAILABLE" : unshared, ",");
     put(object, "job_resources.nodes.list", json_incref(json_object_get(object, "nodes")));
-    put_flag(object, "job_resources.nodes.whole", row->spec->exclusive);
+    put_flag(object, "job_resources.nodes.whole", spec_wants_whole_nodes(row->spec));
     put(object, "job_resources.nodes.allocation", allocation);
 }
 
@@ -95,7 +98,7 @@ static void put_identity(json_t *object, const struct job_row *row)
     put_integer(object, "user_id", spec->uid);
     put_integer(object, "group_id", spec->gid);
     put_integer(object, "association_id", job->association);
-    put_text(object, "qos", text_or(spec->qos, "normal"));
+    put_text(object, "qos", row_qos(row));
     put_number(object, "array_job_id", job->array_id);
     put_number_if(object, "array_task_id", job->array_id && !row->tasks, job->array_task);
     put_number(object, "array_max_tasks", spec->array_throttle);
@@ -167,8 +170,8 @@ static void put_request(json_t *object, const struct job_row *row)
     put_number(object, "billable_tres", (int64_t)row_billing(row, false));
     put_flag(object, "contiguous", spec->contiguous);
     const char *shared = spec->oversubscribe ? "oversubscribe" : "";
-    put_list(object, "shared", spec->exclusive ? "none" : shared, ",");
-    put_list(object, "exclusive", spec->exclusive ? "true" : "", ",");
+    put_list(object, "shared", spec->exclusive ? (spec->exclusive_to_owner ? "user" : "none") : shared, ",");
+    put_list(object, "exclusive", spec->exclusive ? (spec->exclusive_to_owner ? "user" : "true") : "", ",");
     put_integer(object, "minimum_switches", spec->switches);
 }
 

@@ -40,17 +40,15 @@ static void put_node_use(json_t *object, const NodeInfo *node)
 
 json_t *node_json(const ClusterInfo *cluster, size_t index)
 {
-    static const struct text_member texts[] = {{"hostname", NODE(hostname)},
-                                               {"address", NODE(address)},
-                                               {"gres", NODE(gres)},
-                                               {"gres_used", NODE(gres_used)},
-                                               {"reservation", NODE(reservation)}};
+    static const struct text_member texts[] = {{"hostname", NODE(hostname)}, {"address", NODE(address)},
+                                               {"gres", NODE(gres)},         {"gres_used", NODE(gres_used)},
+                                               {"owner", NODE(owner)},       {"reservation", NODE(reservation)}};
     SCOPED(buf, partitions);
     const NodeInfo *node = cluster->nodes[index];
     json_t *object = json_object();
     put_text(object, "name", node->status->name);
     put_members(object, texts, COUNT(texts), node);
-    put_blanks(object, "architecture,cluster_name,extra,mcs_label,operating_system,owner,specialized_cpus");
+    put_blanks(object, "architecture,cluster_name,extra,mcs_label,operating_system,specialized_cpus");
     put_text(object, "version", SLURM_VERSION);
     format_node_partitions(&partitions, cluster, index);
     put_list(object, "partitions", buf_text(&partitions), ",");

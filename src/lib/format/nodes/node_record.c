@@ -80,8 +80,10 @@ void format_node_record(struct buf *out, const ClusterInfo *cluster, size_t inde
     buf_printf(out, node->load_case ? " FreeMem=%" PRIu64 : " FreeMem=N/A", node->free_mem_mb);
     buf_printf(out, " Sockets=%u Boards=%u%sState=", node->sockets, node->boards, next);
     format_node_flags(out, node);
-    buf_printf(out, " ThreadsPerCore=%u TmpDisk=%" PRIu64 " Weight=%u Owner=N/A MCS_label=N/A", node->threads_per_core,
-               node->tmp_mb, node->weight);
+    buf_printf(out, " ThreadsPerCore=%u TmpDisk=%" PRIu64 " Weight=%u", node->threads_per_core, node->tmp_mb,
+               node->weight);
+    buf_printf(out, *node->owner ? " Owner=%s(%u)" : " Owner=N/A", node->owner, node->owner_uid);
+    buf_puts(out, " MCS_label=N/A");
     write_partitions(out, cluster, index, next);
     buf_printf(out, "%sSlurmdStartTime=", next);
     format_date(out, node->agent_start_time, "None");

@@ -31,11 +31,34 @@ bool start_attempt_is_within_limits(struct start_attempt *attempt)
     return !attempt->breach.found;
 }
 
+static bool place_at_depth(struct start_attempt *attempt, const struct demand *demand, uint32_t depth)
+{
+    attempt->window.depth = depth;
+    struct candidates candidates = window_list_candidates(&attempt->window, demand, attempt->scratch);
+    attempt->window.depth = 0;
+    return place_within_limits(&attempt->window, demand, candidates, &attempt->breach);
+}
+
+/* A job that shares CPUs takes idle ones if there are enough, and otherwise those that have the fewest jobs. */
+static bool place_on_least_loaded(struct start_attempt *attempt, const struct demand *demand)
+{
+    if (place_at_depth(attempt, demand, 1))
+        return true;
+    if (!place_at_depth(attempt, demand, 0))
+        return false;
+
+    for (uint32_t depth = 2; depth <= demand->request.tenancy.jobs_per_cpu; depth += 1 + depth / 8)
+        if (place_at_depth(attempt, demand, depth))
+            return true;
+    return place_at_depth(attempt, demand, 0);
+}
+
 bool start_attempt_place(struct start_attempt *attempt, enum strictness strictness)
 {
     const struct demand *demand = shape_demand_at(attempt->shape, strictness);
-    struct candidates candidates = window_list_candidates(&attempt->window, demand, attempt->scratch);
-    return place_within_limits(&attempt->window, demand, candidates, &attempt->breach);
+    if (demand->request.tenancy.jobs_per_cpu)
+        return place_on_least_loaded(attempt, demand);
+    return place_at_depth(attempt, demand, 0);
 }
 
 static bool placement_holds(const struct start_attempt *attempt)

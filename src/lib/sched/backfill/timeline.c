@@ -154,7 +154,7 @@ static bool refresh_chosen(struct sweep *sweep)
         struct pool shown = *pool;
         size_t offers = sweep->offers.count;
         refresh(sweep, part->node);
-        if (offers != sweep->offers.count || !pool_equals(&shown, pool))
+        if (offers != sweep->offers.count || !pool_equals(&shown, pool) || shown.capped_cpus != pool->capped_cpus)
             was_stale = true;
     }
     return was_stale;

@@ -54,6 +54,16 @@ bool window_meets(const struct window *window, const struct alloc *other)
     return window_heeds(window, other, window->now) || window_runs_into(window, other);
 }
 
+static struct pool kept_by(const struct window *window, const struct node_entry *entry)
+{
+    struct pool kept = alloc_withheld(entry->alloc, entry->part);
+    if (entry->alloc->is_victim) {
+        struct pool freed = alloc_freed_by_preemption(entry->alloc, entry->part, window->now);
+        pool_remove(&kept, &freed);
+    }
+    return kept;
+}
+
 static void remove_held(const struct window *window, const struct node *node, const struct node_entry *entry,
                         struct pool *pool)
 {
@@ -61,11 +71,8 @@ static void remove_held(const struct window *window, const struct node *node, co
         pool_remove_on(node, pool, &entry->part->pool);
         return;
     }
-    struct pool kept = alloc_withheld(entry->alloc, entry->part);
-    if (entry->alloc->is_victim) {
-        struct pool freed = alloc_freed_by_preemption(entry->alloc, entry->part, window->now);
-        pool_remove(&kept, &freed);
-    }
+
+    struct pool kept = kept_by(window, entry);
     pool_remove_on(node, pool, &kept);
 }
 
@@ -93,10 +100,77 @@ static void keep_inside_reservation(const struct window *window, uint32_t node, 
             pool_keep_to(pool, &entry->part->pool);
 }
 
+/* As fill_pool_at(), for a node where it matters who the other jobs are. */
+static void find_occupancy_at(const struct window *window, uint32_t index, int64_t time, struct occupancy *occupancy)
+{
+    const struct books_view *books = window->books;
+    occupancy_begin(occupancy, books->cluster, index, &window->own->tenant, ALL_TENANCY_RULES, &books->serving[index]);
+    occupancy->depth = window->depth;
+    keep_inside_reservation(window, index, &occupancy->pool);
+
+    VEC_EACH (entry, &books->held.nodes[index]) {
+        bool leaves = entry->alloc->is_victim && !alloc_is_suspendable(entry->alloc, window->now);
+        if (leaves || !heeds(window, entry->alloc, time))
+            continue;
+        struct pool kept = kept_by(window, entry);
+        occupancy_add(occupancy, &entry->alloc->tenant, &kept);
+    }
+    VEC_EACH (entry, &books->booked.nodes[index]) {
+        if (!heeds(window, entry->alloc, time))
+            continue;
+        if (entry->alloc->kind == ALLOC_RESERVED)
+            pool_remove(&occupancy->pool, &entry->part->pool);
+        else
+            occupancy_add(occupancy, &entry->alloc->tenant, &entry->part->pool);
+    }
+}
+
+static void fill_pool_by_terms(const struct window *window, uint32_t index, struct pool *pool)
+{
+    struct occupancy throughout;
+    struct occupancy later;
+    find_occupancy_at(window, index, window->own->start, &throughout);
+    VEC_EACH (entry, &window->books->booked.nodes[index]) {
+        if (!window_runs_into(window, entry->alloc))
+            continue;
+        find_occupancy_at(window, index, entry->alloc->start, &later);
+        occupancy_intersect(&throughout, &later);
+    }
+    occupancy_fill_pool(&throughout, pool);
+}
+
+static bool has_room_by_terms_at(const struct window *window, const struct part *part, int64_t time)
+{
+    struct occupancy occupancy;
+    find_occupancy_at(window, part->node, time, &occupancy);
+    return pool_covers(&occupancy.pool, &part->pool, &window->books->cluster->nodes.items[part->node]) &&
+           occupancy_has_cpus(&occupancy, &part->pool);
+}
+
+/* Under a cap, a pool has only some of the CPUs that would do. So the part is tried at each time by itself. */
+static bool has_room_by_terms(const struct window *window, const struct part *part)
+{
+    VEC_EACH (entry, &window->books->booked.nodes[part->node])
+        if (window_runs_into(window, entry->alloc) && !has_room_by_terms_at(window, part, entry->alloc->start))
+            return false;
+    return has_room_by_terms_at(window, part, window->own->start);
+}
+
+bool window_has_terms_on(const struct window *window, uint32_t node)
+{
+    const struct tenant *own = &window->own->tenant;
+    return books_have_terms_for(window->books, own) && books_node_has_terms_for(window->books, own, node);
+}
+
 /* What is free can shrink only when something begins, so those are the only times to look at. */
 void window_fill_pool(const struct window *window, uint32_t index, struct pool *pool)
 {
     const struct node *node = &window->books->cluster->nodes.items[index];
+    if (window_has_terms_on(window, index)) {
+        fill_pool_by_terms(window, index, pool);
+        return;
+    }
+
     fill_pool_at(window, index, window->own->start, pool);
     pool_recount_on(node, pool);
     VEC_EACH (entry, &window->books->booked.nodes[index]) {
@@ -119,6 +193,11 @@ bool window_has_room(const struct window *window)
         struct pool pool;
         if (!books->usable[part->node])
             return false;
+        if (window_has_terms_on(window, part->node)) {
+            if (!has_room_by_terms(window, part))
+                return false;
+            continue;
+        }
         window_fill_pool(window, part->node, &pool);
         if (!pool_covers(&pool, &part->pool, &books->cluster->nodes.items[part->node]))
             return false;
@@ -177,7 +256,7 @@ struct candidates window_list_candidates(const struct window *window, const stru
     const struct books_view *books = window->books;
     struct numbers *nodes = free_index_list_free(books->free_index, demand);
     *books->effort += nodes->count * EFFORT_OF_A_NODE;
-    if (!books->booked.all.count)
+    if (!books->booked.all.count && !books_have_terms_for(books, &window->own->tenant))
         return (struct candidates){.pools = books->free, .among = nodes};
     struct node_need need = node_need_of(&demand->request);
     size_t kept = 0;
@@ -186,7 +265,7 @@ struct candidates window_list_candidates(const struct window *window, const stru
             nodes->items[kept++] = *node;
     nodes->count = kept < demand->request.min_nodes ? 0 : kept;
     VEC_EACH (node, nodes) {
-        if (books->booked.nodes[*node].count)
+        if (books->booked.nodes[*node].count || window_has_terms_on(window, *node))
             window_fill_pool(window, *node, &scratch[*node]);
         else
             scratch[*node] = books->free[*node];

@@ -6,8 +6,8 @@
  *   booked                     ├───────────────     begins inside, so in the way too, unless the job outranks it
  *   booked                                   ├───   not in the way
  *
- * This module has the rules of who must keep clear of whom. It only reads the books. A rule about who may share a node
- * with whom belongs in window_fill_pool(). */
+ * This module has the rules of who must keep clear of whom. It only reads the books. Those of who may share a node
+ * with whom are in books/occupancy.h. */
 #pragma once
 
 #include "lib/sched/books/books.h"
@@ -17,6 +17,7 @@ struct window {
     struct alloc *own; /* says when and for whom, and is given the placement */
     int64_t now;
     bool is_at_once; /* the job would start now, so jobs that should have ended, but have not, are still in the way */
+    uint32_t depth;  /* see struct occupancy */
 };
 
 /* Whether the job must keep clear of a booking or reservation, wherever their times overlap. */
@@ -28,6 +29,8 @@ bool window_runs_into(const struct window *window, const struct alloc *other);
 /* Whether it must keep clear of one that is in force now, or that it runs into. */
 bool window_meets(const struct window *window, const struct alloc *other);
 
+/* Whether the rules of books/occupancy.h can make any difference to the job there. */
+bool window_has_terms_on(const struct window *window, uint32_t node);
 /* What the node has free for the job throughout the window. Jobs marked as victims are taken to be preempted. */
 void window_fill_pool(const struct window *window, uint32_t index, struct pool *pool);
 /* Whether the job's placement is free. Limits are left out of account. */

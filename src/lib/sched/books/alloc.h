@@ -6,6 +6,7 @@
 
 #include "lib/policy/assoc_policy.h"
 #include "lib/policy/policy.h"
+#include "lib/sched/books/occupancy.h"
 #include "lib/sched/place/place.h"
 #include "lib/sched/sched_job.h"
 
@@ -42,6 +43,7 @@ struct alloc {
 
     const struct assoc_policy *assoc_policy;     /* or NULL */
     const struct sched_reservation *reservation; /* that the alloc is, or runs in; or NULL */
+    struct tenant tenant;                        /* zeroed for a reservation */
     uint32_t job_id;
     bool lends_cpus;           /* to any job, while an administrator has this one suspended */
     bool yields_cpus;          /* to the jobs that may preempt this one, while it is suspended for one of them */

@@ -96,6 +96,8 @@ void alloc_index_add(struct alloc_index *index, struct alloc *alloc)
     add_ends(index, alloc);
     alloc->index = index->all.count;
     VEC_PUSH(&index->all, alloc);
+    index->sharers += alloc->tenant.terms.jobs_per_cpu != 0;
+    index->keepers += alloc->tenant.terms.keeps_out_users;
     VEC_EACH (part, &alloc->placement) {
         struct node_entry entry = {
             .alloc = alloc,
@@ -104,6 +106,7 @@ void alloc_index_add(struct alloc_index *index, struct alloc *alloc)
             .start = alloc->start,
             .end = alloc_end(alloc, 0),
             .cpus = part->pool.cpu_count,
+            .binds_others = tenant_binds_others(&alloc->tenant),
         };
         VEC_PUSH(&index->nodes[part->node], entry);
     }
@@ -122,6 +125,8 @@ void alloc_index_remove(struct alloc_index *index, struct alloc *alloc)
     remove_ends(index, alloc);
     index->all.items[index->all.count - 1]->index = alloc->index;
     VEC_SWAP_OUT(&index->all, alloc->index);
+    index->sharers -= alloc->tenant.terms.jobs_per_cpu != 0;
+    index->keepers -= alloc->tenant.terms.keeps_out_users;
     VEC_EACH (part, &alloc->placement) {
         struct node_entries *entries = &index->nodes[part->node];
         size_t at = (size_t)(find_entry(entries, alloc) - entries->items);
@@ -183,10 +188,15 @@ static void check_counters(const struct alloc_index *index)
 void alloc_index_check(const struct alloc_index *index)
 {
     size_t parts = 0;
+    size_t sharers = 0;
+    size_t keepers = 0;
     VEC_EACH (alloc, &index->all) {
         assert(alloc_index_has(index, *alloc));
         parts += (*alloc)->placement.count;
+        sharers += (*alloc)->tenant.terms.jobs_per_cpu != 0;
+        keepers += (*alloc)->tenant.terms.keeps_out_users;
     }
+    assert(sharers == index->sharers && keepers == index->keepers);
     size_t entries = check_entries(index);
     assert(entries == parts);
     assert(index->ends.count == parts);

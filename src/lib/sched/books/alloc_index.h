@@ -1,8 +1,8 @@
 /* alloc_index: a set of allocs that can be read by node, by counter, and in the order in which they end.
  *
- * The index borrows its allocs. While one is in it, its placement, times and limit uses must not change, except through
- * alloc_index_set_end(). The fields are in this header because the searches' innermost loops read them; only the
- * functions below write them. */
+ * The index borrows its allocs. While one is in it, its placement, times, tenant and limit uses must not change, except
+ * through alloc_index_set_end(). The fields are in this header because the searches' innermost loops read them; only
+ * the functions below write them. */
 #pragma once
 
 #include "lib/sched/books/alloc.h"
@@ -15,6 +15,7 @@ struct node_entry {
     uint64_t gpus;
     int64_t start, end;
     uint32_t cpus;
+    bool binds_others;
 };
 
 struct node_entries {
@@ -41,6 +42,7 @@ struct alloc_index {
     size_t node_count;
     VEC(struct limit_counter) counters;
     VEC(struct part_end) ends; /* earliest first */
+    size_t sharers, keepers;   /* how many share their CPUs, and how many keep out other users */
 };
 
 void alloc_index_init(struct alloc_index *index, size_t node_count);

@@ -381,11 +381,67 @@ void books_remove_booking(struct books *books, struct alloc *alloc)
             update_free_index(books, part->node);
 }
 
-bool books_fit_free(const struct books_view *books, const struct demand *demand)
+static bool any_binds_others(const struct node_entries *entries)
 {
+    VEC_EACH (entry, entries)
+        if (entry->binds_others)
+            return true;
+    return false;
+}
+
+bool books_node_has_terms_for(const struct books_view *books, const struct tenant *tenant, uint32_t node)
+{
+    if (tenant_has_terms(tenant))
+        return books->held.nodes[node].count || books->booked.nodes[node].count;
+    return books_have_terms_for(books, tenant) &&
+           (any_binds_others(&books->held.nodes[node]) || any_binds_others(&books->booked.nodes[node]));
+}
+
+void books_take_held(const struct books_view *books, const struct tenant *tenant, unsigned rules, uint32_t node,
+                     const struct numbers *without, struct pool *pool)
+{
+    struct occupancy occupancy;
+    occupancy_begin(&occupancy, books->cluster, node, tenant, rules, pool);
+    VEC_EACH (entry, &books->held.nodes[node]) {
+        if (without && numbers_has(without, entry->alloc->job_id))
+            continue;
+        struct pool held = alloc_withheld(entry->alloc, entry->part);
+        occupancy_add(&occupancy, &entry->alloc->tenant, &held);
+    }
+    occupancy_fill_pool(&occupancy, pool);
+}
+
+static bool fit_free(const struct books_view *books, const struct demand *demand, uint32_t uid, unsigned rules)
+{
+    struct tenant tenant = {.partition = demand->partition, .uid = uid, .terms = demand->request.tenancy};
     struct candidates candidates = {.pools = books->free, .among = free_index_list_free(books->free_index, demand)};
     *books->effort += EFFORT_OF_A_NODE + candidates.among->count * EFFORT_OF_AN_END;
-    return place_on_candidates(demand, candidates, NULL);
+    if (!books_have_terms_for(books, &tenant) || !candidates.among->count)
+        return place_on_candidates(demand, candidates, NULL);
+
+    /* Placement reads only the pools of the nodes that are listed. */
+    struct pool *pools = xrealloc(NULL, books->cluster->nodes.count * sizeof(*pools));
+    VEC_EACH (node, candidates.among) {
+        bool has_terms = books_node_has_terms_for(books, &tenant, *node);
+        pools[*node] = has_terms ? books->serving[*node] : books->free[*node];
+        if (has_terms)
+            books_take_held(books, &tenant, rules, *node, NULL, &pools[*node]);
+    }
+    *books->effort += candidates.among->count * EFFORT_OF_A_NODE;
+    candidates.pools = pools;
+    bool fits = place_on_candidates(demand, candidates, NULL);
+    free(pools);
+    return fits;
+}
+
+bool books_fit_free(const struct books_view *books, const struct demand *demand)
+{
+    return fit_free(books, demand, 0, ALL_TENANCY_RULES & ~RULE_ONE_USER);
+}
+
+bool books_fit_free_for(const struct books_view *books, const struct demand *demand, uint32_t uid)
+{
+    return fit_free(books, demand, uid, ALL_TENANCY_RULES);
 }
 
 bool books_place_on_whole(const struct books_view *books, const struct demand *demand, struct placement *placement)

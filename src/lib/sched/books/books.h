@@ -83,8 +83,28 @@ void books_set_yielding(struct books *books, struct alloc *alloc, bool yields_cp
 void books_add_booking(struct books *books, struct alloc *alloc);
 void books_remove_booking(struct books *books, struct alloc *alloc);
 
-/* Whether the demand fits what is free now, with bookings, reservations and limits left out of account. */
+/* Whether the rules of occupancy.h can make any difference to the tenant: anywhere, and on one node. */
+static inline bool books_have_terms_for(const struct books_view *books, const struct tenant *tenant)
+{
+    return tenant_has_terms(tenant) || books->held.sharers || books->held.keepers || books->booked.sharers ||
+           books->booked.keepers;
+}
+bool books_node_has_terms_for(const struct books_view *books, const struct tenant *tenant, uint32_t node);
+/* Whether it can make any difference whose job the request is. */
+static inline bool books_tell_users_apart(const struct books_view *books, const struct request *request)
+{
+    return request->tenancy.keeps_out_users || books->held.keepers || books->booked.keepers;
+}
+
+/* Takes from `pool` what the running jobs keep from the tenant under those rules. `without` has the ascending ids of
+ * jobs to leave out, or is NULL. */
+void books_take_held(const struct books_view *books, const struct tenant *tenant, unsigned rules, uint32_t node,
+                     const struct numbers *without, struct pool *pool);
+
+/* Whether the demand fits what is free now, with bookings, reservations and limits left out of account: for a user whom
+ * no node is closed to, and for that very user. */
 bool books_fit_free(const struct books_view *books, const struct demand *demand);
+bool books_fit_free_for(const struct books_view *books, const struct demand *demand, uint32_t uid);
 /* Places the demand as if the cluster were empty and every node usable. */
 bool books_place_on_whole(const struct books_view *books, const struct demand *demand, struct placement *placement);
 

@@ -10,9 +10,9 @@ struct twin_count {
 
 struct free_index {
     struct free_summary *nodes;
-    uint64_t *with_cpus, *with_gpus; /* sets of usable nodes; the second is part of the first */
-    size_t words;                    /* in each set */
-    uint64_t *like_first;            /* the nodes that are of one kind with the first in their word */
+    uint64_t *usable, *with_cpus, *with_gpus; /* sets of nodes; each is part of the one before */
+    size_t words;                             /* in each set */
+    uint64_t *like_first;                     /* the nodes that are of one kind with the first in their word */
     bool is_naive;
     struct twin_count *twins; /* for each kind */
     uint64_t list_number;
@@ -24,6 +24,7 @@ struct free_index *free_index_new(const struct node_kinds *kinds, const struct p
     struct free_index *index = xcalloc(1, sizeof(*index));
     index->words = divide_up(node_count, 64);
     index->nodes = xcalloc(node_count, sizeof(*index->nodes));
+    index->usable = xcalloc(index->words, sizeof(uint64_t));
     index->with_cpus = xcalloc(index->words, sizeof(uint64_t));
     index->with_gpus = xcalloc(index->words, sizeof(uint64_t));
     index->like_first = xcalloc(index->words, sizeof(uint64_t));
@@ -41,6 +42,7 @@ struct free_index *free_index_new(const struct node_kinds *kinds, const struct p
 void free_index_free(struct free_index *index)
 {
     free(index->nodes);
+    free(index->usable);
     free(index->with_cpus);
     free(index->with_gpus);
     free(index->like_first);
@@ -69,6 +71,7 @@ void free_index_update(struct free_index *index, uint32_t node, const struct poo
     summary->cpus = (uint16_t)free->cpu_count;
     summary->mem_mb = free->mem_mb;
     summary->is_idle = is_idle;
+    set_bit(index->usable, node, is_usable);
     set_bit(index->with_cpus, node, is_usable && summary->cpus);
     set_bit(index->with_gpus, node, is_usable && summary->cpus && summary->gpus);
 }
@@ -114,6 +117,8 @@ struct numbers *free_index_list_free(struct free_index *index, const struct dema
 {
     struct node_need need = index->is_naive ? (struct node_need){0} : node_need_of(&demand->request);
     const uint64_t *among = need.gpus ? index->with_gpus : index->with_cpus;
+    if (demand->request.tenancy.jobs_per_cpu)
+        among = index->usable;
     const uint64_t *members = demand->members;
     uint32_t max_twins = twins_worth_listing(index, demand);
     begin_list(index);
@@ -154,6 +159,7 @@ void free_index_check(const struct free_index *index, uint32_t node, const struc
     assert(summary->cpus == free->cpu_count);
     assert(summary->mem_mb == free->mem_mb);
     assert(summary->is_idle == is_idle);
+    assert(bits_has(index->usable, node) == is_usable);
     assert(bits_has(index->with_cpus, node) == (is_usable && free->cpu_count));
     assert(bits_has(index->with_gpus, node) == (is_usable && free->cpu_count && free->gpus));
 }

@@ -27,7 +27,7 @@ struct free_index;
 /* `whole` has each node's pool when the node is empty. No node is usable at first. */
 struct free_index *free_index_new(const struct node_kinds *kinds, const struct pool *whole, size_t node_count);
 void free_index_free(struct free_index *index);
-/* From then on a list has every usable node with a free CPU. */
+/* From then on a list has every usable node with a CPU that is free, or that the job might share. */
 void free_index_be_naive(struct free_index *index);
 
 void free_index_update(struct free_index *index, uint32_t node, const struct pool *free, bool is_usable, bool is_idle);

@@ -113,7 +113,16 @@ static bool meets_reservation(void *context, struct start_attempt *sample)
 static bool does_not_fit(void *context, struct start_attempt *sample)
 {
     const struct question *question = context;
-    return !fit_cache_fits(question->cache->of.fits, sample->shape, shape_loosest_strictness(sample->shape));
+    enum strictness loosest = shape_loosest_strictness(sample->shape);
+    if (question->scope == IN_CLASS)
+        return !fit_cache_class_fits(question->cache->of.fits, sample->shape, loosest);
+    return !fit_cache_fits(question->cache->of.fits, sample->shape, loosest);
+}
+
+/* Whether another user's job might have the room that this one lacks. */
+static bool depends_on_user(const struct start_attempt *attempt)
+{
+    return books_tell_users_apart(attempt->window.books, shape_request(attempt->shape));
 }
 
 static bool has_room(const struct question *question, struct start_attempt *sample)
@@ -135,6 +144,9 @@ static bool has_room(const struct question *question, struct start_attempt *samp
 static bool cannot_start(void *context, struct start_attempt *sample)
 {
     const struct question *question = context;
+    if (question->scope == IN_CLASS && depends_on_user(sample))
+        return false;
+
     for (sample->strictness = AS_ASKED; sample->strictness <= question->loosest; sample->strictness++)
         if (has_room(question, sample) || (question->has_victims && victims_could_make_room(sample)))
             return false;
@@ -237,8 +249,10 @@ static void skip_those_without_room(struct question *question)
     const struct failure_sources *of = &question->cache->of;
     const struct shape *shape = question->attempt->shape;
     if (!question->has_victims && !fit_cache_fits(of->fits, shape, shape_loosest_strictness(shape))) {
+        if (fit_cache_class_fits(of->fits, shape, shape_loosest_strictness(shape)))
+            question->scope = IN_LANE;
         /* Being shorter would not help. */
-        walk_skip_larger(of->walk, shape, IN_CLASS, (struct shape_size){.mem_mb = shape_size(shape).mem_mb});
+        walk_skip_larger(of->walk, shape, question->scope, (struct shape_size){.mem_mb = shape_size(shape).mem_mb});
         skip_others_if(question, does_not_fit);
     } else if (!awaits_rival(question) && !skip_others_if(question, cannot_start)) {
         question->scope = IN_LANE;
@@ -249,7 +263,8 @@ static void skip_those_without_room(struct question *question)
 static void skip_those_kept_out(struct question *question)
 {
     const struct shape *shape = question->attempt->shape;
-    if (!awaits_rival(question) || !fit_cache_fits(question->cache->of.fits, shape, shape_loosest_strictness(shape)))
+    if (!awaits_rival(question) ||
+        !fit_cache_class_fits(question->cache->of.fits, shape, shape_loosest_strictness(shape)))
         skip_others_if(question, meets_reservation);
 }
 
@@ -268,7 +283,7 @@ void failure_cache_note_no_room(struct failure_cache *cache, const struct start_
     struct question question = question_for(cache, attempt, IN_CLASS);
     if (attempt->window.books->is_naive)
         return;
-    if (!attempt->met_limit && !shape_may_preempt(shape))
+    if (!attempt->met_limit && !shape_may_preempt(shape) && !depends_on_user(attempt))
         size_bounds_add(&failures_of(cache, shape)->sizes, shape_size(shape));
     question.has_victims = preempt_has_candidates(cache->of.preempt, shape, attempt->window.now, &(int64_t){NEVER});
     if (is_plan_closed(cache->of.backfill, shape))

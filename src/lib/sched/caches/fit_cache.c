@@ -5,7 +5,8 @@ struct fit_answer {
     uint64_t version, mem_mb;
 };
 
-struct class_fits {
+/* Of a class or a lane. */
+struct group_fits {
     struct fit_answer no[STRICTNESSES];  /* nothing with this much memory or more fits */
     struct fit_answer yes[STRICTNESSES]; /* all with this much or less do */
 };
@@ -13,14 +14,15 @@ struct class_fits {
 struct fit_cache {
     const struct books_view *books;
     uint64_t no_version, yes_version;
-    struct side_table classes;
+    struct side_table classes, lanes;
 };
 
 struct fit_cache *fit_cache_new(const struct books_view *books)
 {
     struct fit_cache *cache = xcalloc(1, sizeof(*cache));
     cache->books = books;
-    cache->classes = side_table_for(sizeof(struct class_fits), NULL);
+    cache->classes = side_table_for(sizeof(struct group_fits), NULL);
+    cache->lanes = side_table_for(sizeof(struct group_fits), NULL);
     fit_cache_note_gain(cache); /* so that a zeroed answer does not hold */
     return cache;
 }
@@ -28,6 +30,7 @@ struct fit_cache *fit_cache_new(const struct books_view *books)
 void fit_cache_free(struct fit_cache *cache)
 {
     side_table_done(&cache->classes);
+    side_table_done(&cache->lanes);
     free(cache);
 }
 
@@ -42,31 +45,75 @@ void fit_cache_note_start(struct fit_cache *cache)
     cache->yes_version++;
 }
 
-bool fit_cache_rules_out(const struct fit_cache *cache, const struct shape *shape, enum strictness strictness)
+static bool says_no(const struct fit_cache *cache, const struct group_fits *fits, const struct shape *shape,
+                    enum strictness strictness)
 {
-    const struct class_fits *fits = side_table_find(&cache->classes, shape_slot_of_class(shape));
     if (!fits || cache->books->is_naive)
         return false;
     return fits->no[strictness].version == cache->no_version && shape_size(shape).mem_mb >= fits->no[strictness].mem_mb;
 }
 
+static bool says_yes(const struct fit_cache *cache, const struct group_fits *fits, const struct shape *shape,
+                     enum strictness strictness)
+{
+    const struct fit_answer *yes = &fits->yes[strictness];
+    return yes->version == cache->yes_version && shape_size(shape).mem_mb <= yes->mem_mb && !cache->books->is_naive;
+}
+
+/* Returns the answer. */
+static bool note(const struct fit_cache *cache, struct group_fits *fits, const struct shape *shape,
+                 enum strictness strictness, bool answer)
+{
+    if (answer)
+        fits->yes[strictness] = (struct fit_answer){.version = cache->yes_version, .mem_mb = shape_size(shape).mem_mb};
+    else
+        fits->no[strictness] = (struct fit_answer){.version = cache->no_version, .mem_mb = shape_size(shape).mem_mb};
+    return answer;
+}
+
+static bool goes_by_lane(const struct fit_cache *cache, const struct shape *shape)
+{
+    return books_tell_users_apart(cache->books, shape_request(shape));
+}
+
+bool fit_cache_rules_out(const struct fit_cache *cache, const struct shape *shape, enum strictness strictness)
+{
+    if (says_no(cache, side_table_find(&cache->classes, shape_slot_of_class(shape)), shape, strictness))
+        return true;
+    return goes_by_lane(cache, shape) &&
+           says_no(cache, side_table_find(&cache->lanes, shape_slot_of_lane(shape)), shape, strictness);
+}
+
 void fit_cache_note_misfit(struct fit_cache *cache, const struct shape *shape, enum strictness strictness)
 {
-    struct class_fits *fits = side_table_at(&cache->classes, shape_slot_of_class(shape));
-    fits->no[strictness] = (struct fit_answer){.version = cache->no_version, .mem_mb = shape_size(shape).mem_mb};
+    if (goes_by_lane(cache, shape))
+        note(cache, side_table_at(&cache->lanes, shape_slot_of_lane(shape)), shape, strictness, false);
+    else
+        note(cache, side_table_at(&cache->classes, shape_slot_of_class(shape)), shape, strictness, false);
+}
+
+bool fit_cache_class_fits(struct fit_cache *cache, const struct shape *shape, enum strictness strictness)
+{
+    struct group_fits *fits = side_table_at(&cache->classes, shape_slot_of_class(shape));
+    if (says_yes(cache, fits, shape, strictness))
+        return true;
+    if (says_no(cache, fits, shape, strictness))
+        return false;
+    return note(cache, fits, shape, strictness, books_fit_free(cache->books, shape_demand_at(shape, strictness)));
 }
 
 bool fit_cache_fits(struct fit_cache *cache, const struct shape *shape, enum strictness strictness)
 {
-    struct class_fits *fits = side_table_at(&cache->classes, shape_slot_of_class(shape));
-    struct fit_answer *yes = &fits->yes[strictness];
-    uint64_t mem_mb = shape_size(shape).mem_mb;
-    if (yes->version == cache->yes_version && mem_mb <= yes->mem_mb && !cache->books->is_naive)
-        return true;
-    if (!books_fit_free(cache->books, shape_demand_at(shape, strictness))) {
-        fit_cache_note_misfit(cache, shape, strictness);
+    if (!fit_cache_class_fits(cache, shape, strictness))
         return false;
-    }
-    *yes = (struct fit_answer){.version = cache->yes_version, .mem_mb = mem_mb};
-    return true;
+    if (!goes_by_lane(cache, shape))
+        return true;
+
+    struct group_fits *fits = side_table_at(&cache->lanes, shape_slot_of_lane(shape));
+    if (says_yes(cache, fits, shape, strictness))
+        return true;
+    if (says_no(cache, fits, shape, strictness))
+        return false;
+    const struct demand *demand = shape_demand_at(shape, strictness);
+    return note(cache, fits, shape, strictness, books_fit_free_for(cache->books, demand, shape_tenant(shape).uid));
 }

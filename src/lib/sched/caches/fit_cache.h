@@ -3,8 +3,9 @@
  * On a full cluster that is all that most jobs need to be asked, and the answer seldom changes from pass to pass.
  *
  * Assumes: what does not fit still does not with more memory, or with less free; and what fits still does with less
- * memory. A job's time and owner make no difference.
- * Emptied by: fit_cache_note_gain(), wholly; and fit_cache_note_start(), of the answers that were yes. */
+ * memory. A job's time makes no difference. Nor does its owner, unless nodes are kept for one user; a class that fits
+ * is then asked again for each lane. Emptied by: fit_cache_note_gain(), wholly; and fit_cache_note_start(), of the
+ * answers that were yes. */
 #pragma once
 
 #include "lib/sched/books/books.h"
@@ -19,7 +20,8 @@ void fit_cache_free(struct fit_cache *cache);
 void fit_cache_note_gain(struct fit_cache *cache);
 void fit_cache_note_start(struct fit_cache *cache);
 
-/* books_fit_free(), remembered. */
+/* books_fit_free() and books_fit_free_for(), remembered. */
+bool fit_cache_class_fits(struct fit_cache *cache, const struct shape *shape, enum strictness strictness);
 bool fit_cache_fits(struct fit_cache *cache, const struct shape *shape, enum strictness strictness);
 /* Whether the answer is known to be no, without a search. */
 bool fit_cache_rules_out(const struct fit_cache *cache, const struct shape *shape, enum strictness strictness);

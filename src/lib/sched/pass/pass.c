@@ -147,7 +147,7 @@ static bool may_preempt(const struct pass *pass, const struct ticket *ticket)
             return false;
         if (ticket_is_preempting(ticket) || findings_are_current(pass->parts->findings, other->shape))
             continue;
-        if (books_fit_free(pass->parts->view, shape_demand(other->shape)))
+        if (books_fit_free_for(pass->parts->view, shape_demand(other->shape), shape_tenant(other->shape).uid))
             return false;
     }
     return true;

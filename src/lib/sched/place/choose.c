@@ -99,7 +99,7 @@ enum shortage fit_choose(const struct fit *fit, struct portion portion, struct c
     enum shortage shortage = request_wants_gpus(request) ? choose_gpus(fit, portion, &cores, choice) : SHORT_OF_NOTHING;
     if (shortage)
         return shortage;
-    choice->pool.mem_mb = fit->cluster->settings.track_memory ? fit_memory_mb(fit, portion) : 0;
+    choice->pool.mem_mb = request->tracks_memory ? fit_memory_mb(fit, portion) : 0;
     fit_take_counted(fit, portion, choice->pool.counted);
     if (request->exclusive) {
         memcpy(choice->pool.cpus, fit->free->cpus, sizeof(choice->pool.cpus));

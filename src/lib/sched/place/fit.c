@@ -1,5 +1,6 @@
 #include "lib/sched/place/fit.h"
 
+#include "lib/model/tenancy.h"
 #include "lib/sched/place/slices.h"
 
 struct cpu_need {
@@ -17,7 +18,7 @@ static struct cpu_need cpus_needed(const struct fit *fit, struct portion portion
 {
     const struct request *request = fit->request;
     const struct node *node = fit->node;
-    enum cpu_unit unit = fit->cluster->settings.cpu_unit;
+    enum cpu_unit unit = request->cpu_unit;
     uint32_t per_core = node->cpus_per_core;
     uint32_t used_per_core = request->threads_per_core ? MIN(request->threads_per_core, per_core) : per_core;
     uint64_t tasks = request->overcommit ? 1 : portion.tasks;
@@ -50,6 +51,21 @@ uint64_t fit_cpus(const struct fit *fit, struct portion portion)
     return MAX(cpus_needed(fit, portion).count, fit->request->exclusive ? node_usable_cpus(fit->node) : 0);
 }
 
+/* By MaxCPUsPerSocket. */
+static uint32_t most_on_socket(const struct fit *fit, uint32_t grain)
+{
+    uint32_t cap = fit->request->tenancy.max_socket_cpus;
+    if (!cap || !node_has_sockets(fit->node))
+        return NODE_MAX_CPUS;
+    return cpu_cap_on(fit->node, fit->request->cpu_unit, cap) / grain * grain;
+}
+
+static bool keeps_node_cap(const struct fit *fit, uint64_t cpus)
+{
+    const struct request *request = fit->request;
+    return cpus + fit->free->capped_cpus <= cpu_cap_on(fit->node, request->cpu_unit, request->tenancy.max_node_cpus);
+}
+
 void fit_describe_cores(const struct fit *fit, struct portion portion, struct cores *cores)
 {
     const struct request *request = fit->request;
@@ -65,6 +81,7 @@ void fit_describe_cores(const struct fit *fit, struct portion portion, struct co
         cores->socket_cap =
             need.grain *
             (uint32_t)divide_up((uint64_t)cores->need / need.grain * request->tasks_per_socket, cores->tasks);
+    cores->socket_cap = MIN(cores->socket_cap, most_on_socket(fit, need.grain));
     cores_survey(cores, fit->free->cpus);
 }
 
@@ -93,7 +110,7 @@ uint64_t fit_memory_mb(const struct fit *fit, struct portion portion)
     if (!fit->request->exclusive)
         return least;
     /* The CPUs that come with the node bring their memory, as far as there is any. */
-    cpus.count = cpus.charged = node_usable_cpus(fit->node);
+    cpus.count = cpus.charged = request_cpus_of_whole_node(fit->request, fit->node);
     portion.job_gpus += fit->node->gpu_count - (uint32_t)MIN(gpus_needed(fit, portion), fit->node->gpu_count);
     uint64_t most = fit->request->max_mem_mb ? MIN(fit->request->max_mem_mb, fit->free->mem_mb) : fit->free->mem_mb;
     return MAX(least, MIN(memory_for(fit, portion, cpus), most));
@@ -168,10 +185,11 @@ static bool has_cpus(const struct fit *fit, struct portion portion, uint64_t gpu
 {
     struct cores cores;
     if (fit->request->exclusive)
-        return fit->free->cpu_count >= MAX(node_usable_cpus(fit->node), cpus_needed(fit, portion).count);
+        return fit->free->cpu_count >= node_usable_cpus(fit->node) && keeps_node_cap(fit, fit->free->cpu_count) &&
+               cpus_needed(fit, portion).count <= request_cpus_of_whole_node(fit->request, fit->node);
     fit_describe_cores(fit, portion, &cores);
-    cores.socket_cap = NODE_MAX_CPUS;
-    return cores_available(&cores, gpus) >= cores.need;
+    cores.socket_cap = most_on_socket(fit, cores.grain);
+    return cores_available(&cores, gpus) >= cores.need && keeps_node_cap(fit, cores.need);
 }
 
 static bool has_slices(const struct fit *fit, struct portion portion)

@@ -36,6 +36,7 @@ static void list_facts(const struct node *node, struct buf *facts)
     seen->gpu_count = node->gpu_count;
     seen->cores_kept_per_gpu = node->cores_kept_per_gpu;
     seen->mig_gpus = node->mig_gpus;
+    seen->unconsumed_gpus = node->unconsumed_gpus;
     seen->sharing = node->sharing;
     seen->shares_one_gpu = node->shares_one_gpu;
     memcpy(seen->counted, node->counted, sizeof(seen->counted));

@@ -131,10 +131,14 @@ static struct offer *share_out(struct node_search *search, const struct node_cho
             continue;
         if (fit_choose(&fit, offer->given, &choice) != SHORT_OF_NOTHING)
             return offer;
+
+        uint64_t unconsumed = choice.pool.gpus & fit.node->unconsumed_gpus;
+        choice.pool.gpus &= ~unconsumed;
         VEC_PUSH(placement, (struct part){.node = offer->node,
                                           .tasks = offer->given.tasks,
                                           .mem_mb = fit_memory_mb(&fit, offer->given),
-                                          .pool = choice.pool});
+                                          .pool = choice.pool,
+                                          .unconsumed_gpus = unconsumed});
     }
     return NULL;
 }

@@ -11,6 +11,7 @@ struct pool {
     uint64_t counted[MAX_COUNTED_KINDS];
     uint32_t slices[NODE_MAX_GPUS];
     uint32_t cpu_count;
+    uint32_t capped_cpus; /* in what is free for one job: how many count against its MaxCPUsPerNode already */
 };
 
 /* Everything on the node that jobs may have. */

@@ -31,11 +31,12 @@ struct node_need node_need_of(const struct request *request)
     /* One more than any node has says the same as any larger number. */
     cpus = MIN(cpus, NODE_MAX_CPUS + 1);
     gpus = MIN(gpus, NODE_MAX_GPUS + 1);
+    bool shares_cpus = request->tenancy.jobs_per_cpu; /* so it may do with none that is free */
     return (struct node_need){
         .gpus = (uint32_t)MAX(gpus, request->slices.sharing ? 1 : 0),
-        .cpus = (uint32_t)cpus,
+        .cpus = shares_cpus ? 0 : (uint32_t)cpus,
         .mem_mb = least_mem_mb(request, cpus, gpus),
-        .all_cpus = request->exclusive,
+        .all_cpus = request->exclusive && !shares_cpus,
     };
 }
 

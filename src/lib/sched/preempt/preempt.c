@@ -170,11 +170,10 @@ void preempt_give_up(struct preempt *preempt, struct ticket *ticket)
     bookings_cancel(preempt->bookings, ticket);
 }
 
-/* Whether `entry` keeps a suspended job from its part of the same node. */
-static bool keeps_suspended(const struct node_entry *entry, const struct alloc *suspended, const struct part *part)
+/* Whether a suspended job must leave the other its CPUs. */
+static bool comes_before(const struct alloc *other, const struct alloc *suspended)
 {
-    const struct alloc *other = entry->alloc;
-    if (other == suspended || other->lends_cpus || !bits_in_common(entry->part->pool.cpus, part->pool.cpus, CPU_WORDS))
+    if (other == suspended || other->lends_cpus)
         return false;
     /* Of two suspended jobs, the one that may preempt the other resumes first. */
     return !other->yields_cpus || assoc_policy_preempts(other->assoc_policy, suspended->assoc_policy);
@@ -182,10 +181,16 @@ static bool keeps_suspended(const struct node_entry *entry, const struct alloc *
 
 static bool may_resume(const struct books_view *books, const struct alloc *suspended)
 {
-    VEC_EACH (part, &suspended->placement)
+    unsigned rules = ALL_TENANCY_RULES & ~RULE_ONE_USER; /* since it has never left its nodes */
+    VEC_EACH (part, &suspended->placement) {
+        struct occupancy occupancy;
+        occupancy_begin(&occupancy, books->cluster, part->node, &suspended->tenant, rules, &part->pool);
         VEC_EACH (entry, &books->held.nodes[part->node])
-            if (keeps_suspended(entry, suspended, part))
-                return false;
+            if (comes_before(entry->alloc, suspended))
+                occupancy_add(&occupancy, &entry->alloc->tenant, &entry->part->pool);
+        if (!occupancy_has_cpus(&occupancy, &part->pool))
+            return false;
+    }
     return true;
 }
 

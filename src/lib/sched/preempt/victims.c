@@ -124,6 +124,16 @@ static bool is_among(uint64_t victims, size_t index)
     return index >= MAX_CANDIDATES || victims & BIT(index);
 }
 
+/* What is free there without just those victims, where taking away what the others hold would not tell. */
+static void fill_pool_by_terms(const struct victim_search *search, uint32_t node, uint64_t victims, struct pool *pool)
+{
+    for (size_t i = 0; i < search->here.count; i++)
+        search->here.items[i].alloc->is_victim = is_among(victims, i);
+    window_fill_pool(search->window, node, pool);
+    VEC_EACH (entry, &search->here)
+        entry->alloc->is_victim = true;
+}
+
 static struct node_cost cost_of(const struct victim_search *search, uint32_t node, uint64_t victims)
 {
     int64_t now = search->window->now;
@@ -140,6 +150,9 @@ static struct node_cost cost_of(const struct victim_search *search, uint32_t nod
             pool_remove(&pool, &spared);
         }
     }
+    if (window_has_terms_on(search->window, node))
+        fill_pool_by_terms(search, node, victims, &pool);
+
     struct fit fit = demand_fit(search->demand, node, &pool);
     struct choice choice;
     cost.fits = pool.cpu_count && fit_check(&fit, search->even) == SHORT_OF_NOTHING &&

@@ -12,6 +12,7 @@ struct shape_key {
     const struct assoc_policy *assoc_policy;
     int64_t names_no_time; /* so that the job gets as much as its limits allow */
     int64_t priority_adjustment;
+    uint64_t uid;
 };
 
 struct shape {
@@ -75,6 +76,12 @@ const struct assoc_policy *shape_assoc_policy(const struct shape *shape)
 const struct sched_reservation *shape_reservation(const struct shape *shape)
 {
     return shape->facts.reservation;
+}
+
+struct tenant shape_tenant(const struct shape *shape)
+{
+    return (struct tenant){
+        .partition = shape_partition(shape), .uid = shape->facts.uid, .terms = shape_request(shape)->tenancy};
 }
 
 const struct priority_factors *shape_priority_factors(const struct shape *shape)
@@ -181,6 +188,7 @@ void shape_begin_alloc(const struct shape *shape, struct alloc *alloc, struct sc
     alloc->job = job;
     alloc->rank = rank;
     alloc->shape = shape;
+    alloc->tenant = shape_tenant(shape);
     alloc->assoc_policy = shape->facts.assoc_policy;
     alloc->reservation = shape->facts.reservation;
     alloc->channels = request_channels_on(request, request->min_nodes);
@@ -253,6 +261,7 @@ static struct shape_key make_key(struct shape_table *table, const struct demand 
         .stem = interned_get(&table->stems, stem.data, stem.size),
         .size = shape_size_of(&demand->request),
         .assoc_policy = table->policy ? policy_assoc_policy(table->policy, spec, demand->partition) : NULL,
+        .uid = spec->uid,
         .names_no_time = !spec->time_limit_min,
         .priority_adjustment = is_weighed(table, spec) ? (int64_t)spec->site_factor - spec->nice : INT64_MIN,
     };
@@ -268,6 +277,7 @@ static struct shape *shape_new(struct shape_table *table, const struct demand *d
     facts->reservation = books_find_reservation(table->books, spec->reservation);
     if (is_weighed(table, spec))
         facts->priority_factors.assoc_policy = assoc_policy;
+    facts->uid = spec->uid;
     facts->demand = *demand;
     facts->nodes = allowed_nodes_get(table->allowed_nodes, &facts->demand, spec, facts->reservation, err);
     if (facts->nodes && shape_facts_complete(facts, table->books, spec, table->explainer, &asked, err)) {

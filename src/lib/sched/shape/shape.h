@@ -3,8 +3,8 @@
  * Jobs that ask alike share one shape, so an array of a million tasks is checked and sized once. A shape never changes
  * after it is made. It lasts until its last user puts it back.
  *
- * The table assumes that a shape follows from the request, the association's rules, the job's own adjustments of
- * priority, and the nodes that the spec names. Whoever changes what those mean calls shape_table_outdate(). */
+ * The table assumes that a shape follows from the request, the user, the association's rules, the job's own adjustments
+ * of priority, and the nodes that the spec names. Whoever changes what those mean calls shape_table_outdate(). */
 #pragma once
 
 #include "lib/policy/priority.h"
@@ -30,6 +30,7 @@ void shape_list_tres(const struct shape *shape, struct tres_list *list);
 const struct assoc_policy *shape_assoc_policy(const struct shape *shape);
 /* NULL if the shape's jobs name none. */
 const struct sched_reservation *shape_reservation(const struct shape *shape);
+struct tenant shape_tenant(const struct shape *shape);
 /* NULL if the shape's jobs come with a priority. */
 const struct priority_factors *shape_priority_factors(const struct shape *shape);
 /* Why the partition or a limit would never let the shape's jobs start; or None. */

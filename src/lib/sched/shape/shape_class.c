@@ -18,7 +18,7 @@ struct class_facts {
 struct lane_facts {
     const struct interned *shape_class, *amounts;
     const struct assoc_policy *assoc_policy;
-    uint64_t is_weighed;
+    uint32_t uid, is_weighed;
 };
 
 void shape_groups_done(struct shape_groups *groups)
@@ -85,6 +85,7 @@ struct membership shape_groups_join(struct shape_groups *groups, const struct sh
 {
     struct lane_facts lane = {
         .assoc_policy = facts->assoc_policy,
+        .uid = facts->uid,
         .is_weighed = facts->priority_factors.assoc_policy != NULL,
     };
     struct membership membership;

@@ -8,7 +8,8 @@
  * of them but for memory. So a limit that stops one stops the larger ones, and fair share moves them all together.
  *
  * Assumes: apart from limits, a job's owner makes no difference to where it fits, except through the facts in
- * struct class_facts. A rule that breaks this, such as keeping a node for one user, must add a field there. */
+ * struct class_facts. That does not hold while nodes are kept for one user (books_tell_users_apart()), so a failure
+ * may then speak only for its lane. */
 #pragma once
 
 #include "lib/sched/shape/interned.h"

@@ -160,6 +160,8 @@ static Reason find_bar(struct shape_facts *facts, const struct tres_list *asked)
     const struct partition *partition = facts->demand.partition;
     const struct assoc_policy *rules = facts->assoc_policy;
     size_t nodes = facts->smallest.nodes;
+    if (!partition->max_cpus_per_node || !partition->max_cpus_per_socket)
+        return REASON__PartitionConfig;
     if (request->time_limit_min > partition->max_time_min && !assoc_policy_has_flag(rules, QOS_PARTITION_TIME_LIMIT))
         return REASON__PartitionTimeLimit;
     if (nodes > partition->max_nodes && !assoc_policy_has_flag(rules, QOS_PARTITION_MAX_NODES))
@@ -216,6 +218,19 @@ static struct footprint footprint_of(const struct placement *placement)
     return footprint;
 }
 
+/* A job that is too large only for MaxCPUsPerNode waits until that is raised, and is sized as if it had been. */
+static bool lift_node_cap(struct shape_facts *facts)
+{
+    struct request *request = &facts->demand.request;
+    if (!request->tenancy.max_node_cpus || request->exclusive)
+        return false;
+
+    request->tenancy.max_node_cpus = 0;
+    if (facts->relaxed)
+        facts->relaxed->request.tenancy.max_node_cpus = 0;
+    return true;
+}
+
 bool shape_facts_complete(struct shape_facts *facts, const struct books_view *books, const JobSpec *spec,
                           infeasible_explainer *explainer, struct tres_list *asked, struct error *err)
 {
@@ -223,7 +238,9 @@ bool shape_facts_complete(struct shape_facts *facts, const struct books_view *bo
     if (!check_reservation(books, facts, spec, err))
         return false;
     settle_demands(facts, books);
-    if (!shape_facts_place_smallest(facts, books, &smallest)) {
+    bool fits = shape_facts_place_smallest(facts, books, &smallest);
+    bool is_over_cap = !fits && lift_node_cap(facts);
+    if (!fits && !(is_over_cap && shape_facts_place_smallest(facts, books, &smallest))) {
         struct demand least = least_demand(facts);
         return explainer ? explainer(&least, books->whole, spec, err) : FAIL_CODE(err, ERR_NODE_CONFIG_UNAVAILABLE);
     }
@@ -234,6 +251,6 @@ bool shape_facts_complete(struct shape_facts *facts, const struct books_view *bo
     if (facts->priority_factors.assoc_policy)
         facts->priority_factors =
             priority_factors_of(facts->assoc_policy, spec, asked, facts->demand.request.time_limit_min);
-    facts->bar = find_bar(facts, asked);
+    facts->bar = is_over_cap ? REASON__PartitionConfig : find_bar(facts, asked);
     return true;
 }

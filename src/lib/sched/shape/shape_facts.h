@@ -15,6 +15,7 @@ struct shape_facts {
     const struct sched_reservation *reservation; /* or NULL */
     struct allowed_nodes *nodes;                 /* which owns the demands' lists */
     struct priority_factors priority_factors;    /* their assoc_policy is NULL if the jobs come with a priority */
+    uint32_t uid;
     Reason bar;
     const struct limit *barring_limit;
     struct footprint smallest;
@@ -22,7 +23,7 @@ struct shape_facts {
     struct demand demand;   /* as asked */
 };
 
-/* Given the first four fields and the demand as asked, works out the rest, and lists what the job asks for. False, with
+/* Given the first five fields and the demand as asked, works out the rest, and lists what the job asks for. False, with
  * the refusal, if the job could not run even on an empty cluster. `explainer` may be NULL. Call shape_facts_done()
  * either way. */
 bool shape_facts_complete(struct shape_facts *facts, const struct books_view *books, const JobSpec *spec,

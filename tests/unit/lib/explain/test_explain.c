@@ -33,7 +33,7 @@ static struct score {
     struct buf resources;
 } tally;
 
-static struct cluster *random_cluster(uint64_t *seed)
+static struct cluster *random_cluster(uint64_t *seed, bool has_sharing_rules)
 {
     SCOPED(problems, problems);
     SCOPED(buf, text);
@@ -46,6 +46,10 @@ static struct cluster *random_cluster(uint64_t *seed)
     buf_printf(&text, "NodeName=b[1-%u] CPUs=8 RealMemory=16000 Gres=gpu:y:2,shard:8,fpga:2\n", 1 + pick(seed, 2));
     buf_printf(&text, "PartitionName=p Nodes=ALL Default=YES %s\n", ONE_OF(seed, "", "MaxTime=200"));
     buf_printf(&text, "PartitionName=q Nodes=a1,b1 PriorityTier=%u\n", 1 + pick(seed, 2));
+    for (size_t i = 0; has_sharing_rules && i < 2; i++)
+        buf_printf(&text, "PartitionName=r%zu Nodes=ALL %s\n", i,
+                   ONE_OF(seed, "OverSubscribe=FORCE:2", "OverSubscribe=YES:2", "Exclusive=USER", "MaxCPUsPerNode=12",
+                          "MaxCPUsPerSocket=4", "Exclusive=USER OverSubscribe=FORCE:2"));
     write_text("slurm.conf", text.data);
     write_text("gres.conf", "NodeName=a[1-3] Name=gpu Type=x File=/dev/nvidia0 Cores=0-5 Links=-1,2,0,0\n"
                             "NodeName=a[1-3] Name=gpu Type=x File=/dev/nvidia1 Cores=0-5 Links=2,-1,0,0\n"
@@ -70,6 +74,11 @@ static void random_words(struct world *world, uint64_t *seed, struct words *word
     choices[5] = ONE_OF(seed, "", "", "", "", "", "", "", "--exclusive", "-Ltool:2", "-wa1", "-Cnew");
     for (size_t i = 0; i < COUNT(choices); i++)
         text_split(&world->arena, choices[i], " ", words);
+    if (!cluster_find_partition(world->cluster, "r0"))
+        return;
+    text_split(&world->arena, ONE_OF(seed, "", "-pr0", "-pr0", "-pr1", "-pr1", "-pr0,r1"), " ", words);
+    text_split(&world->arena, ONE_OF(seed, "", "", "", "-s", "-s", "--exclusive=user"), " ", words);
+    text_split(&world->arena, ONE_OF(seed, "-Jann", "-Jbob", "-Jcat"), " ", words);
 }
 
 static void run(struct world *world)
@@ -93,6 +102,7 @@ static bool submit(struct world *world, uint32_t id)
     if (!parser_read(&job->parser, FROM_COMMAND_LINE, job->words.items, job->words.count) ||
         !job_options_reconcile(&job->parser) || !job_options_finish(&job->parser))
         return false;
+    job->options.spec.uid = (uint32_t)*job->options.spec.name; /* so that it goes with the words */
     job__init(&job->record);
     job->record.id = id;
     job->sched.eligible_since = world->now;
@@ -287,12 +297,13 @@ static void check_job(const struct world *world, uint64_t seed, uint32_t id)
 
 TEST(lifting_the_blockers_starts_a_job_and_so_does_each_suggestion)
 {
-    static const char *const resources[] = {"cpus",      "memory",     "gpus",  "gres",    "licenses",
-                                            "gpu_links", "near_cores", "nodes", "priority"};
+    static const char *const resources[] = {"cpus",     "memory",         "gpus",          "gres",
+                                            "licenses", "gpu_links",      "near_cores",    "nodes",
+                                            "priority", "exclusive_user", "oversubscribe", "cpu_cap"};
     uint32_t seeds = SEEDS;
     assert_true(!getenv("BERTH_TURNS") || parse_u32(getenv("BERTH_TURNS"), &seeds));
-    for (uint64_t seed = 1; seed <= seeds; seed++) {
-        struct cluster *cluster = random_cluster(&(uint64_t){seed * 7919});
+    for (uint64_t seed = 1; seed <= seeds + seeds / 3; seed++) {
+        struct cluster *cluster = random_cluster(&(uint64_t){seed * 7919}, seed > seeds);
         struct world *world = make_world(cluster, seed);
         for (uint32_t id = 1; id <= JOBS; id++)
             if (world->jobs[id].sched.ticket_count)

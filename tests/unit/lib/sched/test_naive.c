@@ -16,6 +16,12 @@ enum { JOBS = 130, SEEDS = 70, MAX_PASSES = 50, NODES = 14, START = 1000000 };
     "PartitionName=p Nodes=ALL Default=YES\nPartitionName=q Nodes=a[6-9],b1\n"                                         \
     "PartitionName=top Nodes=a[1-2] PriorityTier=2\n"
 
+/* From this seed on, most jobs go to these partitions, which have rules about sharing nodes. */
+enum { FIRST_SHARING_SEED = 1000001, SHARING_SEEDS = 25 };
+static const char *const sharing_rules[] = {"OverSubscribe=FORCE:2", "OverSubscribe=YES:3",
+                                            "Exclusive=USER",        "MaxCPUsPerNode=5",
+                                            "MaxCPUsPerSocket=2",    "Exclusive=USER OverSubscribe=FORCE:2"};
+
 static const char pairs[] = "NodeName=a[1-9] Name=gpu Type=x File=/dev/nvidia0 Cores=0-3 Links=-1,2,0,0\n"
                             "NodeName=a[1-9] Name=gpu Type=x File=/dev/nvidia1 Cores=0-3 Links=2,-1,0,0\n"
                             "NodeName=a[1-9] Name=gpu Type=x File=/dev/nvidia2 Cores=4-7 Links=0,0,-1,2\n"
@@ -75,6 +81,15 @@ static void side_begin(struct side *side, const struct cluster *cluster, bool wi
         sched_put_reservation(side->sched, &reservation);
 }
 
+static const char *sharing_partitions(struct arena *arena, uint64_t seed)
+{
+    if (seed < FIRST_SHARING_SEED)
+        return "";
+    const char *first = sharing_rules[pick(&seed, COUNT(sharing_rules))];
+    const char *second = sharing_rules[pick(&seed, COUNT(sharing_rules))];
+    return arena_printf(arena, "PartitionName=r Nodes=ALL %s\nPartitionName=s Nodes=a[4-9],c1 %s\n", first, second);
+}
+
 static struct pair *pair_new(uint64_t seed)
 {
     SCOPED(problems, problems);
@@ -91,8 +106,8 @@ static struct pair *pair_new(uint64_t seed)
         ONE_OF(dice, "", "", "", "SchedulerType=sched/builtin\n", "PreemptType=preempt/qos\nPreemptMode=CANCEL\n",
                "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n");
     write_text("slurm.conf",
-               arena_printf(&arena, "SchedulerParameters=bf_max_job_test=%s,bf_resolution=%s\n%s%s%s" CLUSTER, depth,
-                            resolution, limits, order, mode));
+               arena_printf(&arena, "SchedulerParameters=bf_max_job_test=%s,bf_resolution=%s\n%s%s%s" CLUSTER "%s",
+                            depth, resolution, limits, order, mode, sharing_partitions(&arena, seed)));
     write_text("gres.conf", pairs);
     pair->cluster = conf_load(&(struct conf_source){"./slurm.conf", true}, &problems);
     assert_non_null(pair->cluster);
@@ -149,6 +164,20 @@ static void vary(JobSpec *spec, uint64_t *dice)
     }
 }
 
+/* Returns the index of the job's first partition. */
+static uint32_t ask_to_share(struct pair *pair, JobSpec *spec, uint32_t partition)
+{
+    uint64_t *dice = &pair->dice;
+    spec->uid = (uint32_t)spec->user[0];
+    spec->cpus_per_task = pick(dice, 2) ? 2 : 4;
+    spec->gres = pick(dice, 2) ? spec->gres : "";
+    spec->mem_mb = 500 + spec->mem_mb / 3;
+    if (!pick(dice, 15))
+        spec->exclusive = spec->exclusive_to_owner = true;
+    spec->oversubscribe = !spec->exclusive && pick(dice, 3);
+    return pick(dice, 4) ? (uint32_t)pair->cluster->partitions.count - 1 - pick(dice, 2) : partition;
+}
+
 /* Few classes and many sizes, so that there is much to pass over. */
 static void submit(struct pair *pair)
 {
@@ -166,6 +195,8 @@ static void submit(struct pair *pair)
     if (pair->is_varied)
         vary(&spec, dice);
     uint32_t first = pair->is_varied && !pick(dice, 3) ? 1 + pick(dice, 2) : 0, count = 1 + (first && !pick(dice, 3));
+    if (pair->seed >= FIRST_SHARING_SEED)
+        first = ask_to_share(pair, &spec, first);
     for (struct side *side = pair->sides; side < pair->sides + 2; side++) {
         struct twin_job *job = &side->jobs[pair->submitted];
         for (uint32_t i = 0; i < count; i++)
@@ -324,6 +355,16 @@ TEST(its_decisions_are_those_of_a_naive_full_pass)
     assert_true(seen.passes_saved > 0 && seen.actions > 0 && seen.forecasts > 0);
 }
 
+TEST(so_are_they_with_shared_cpus_exclusive_users_and_caps)
+{
+    uint32_t seeds = SHARING_SEEDS;
+    assert_true(!getenv("BERTH_TURNS") || parse_u32(getenv("BERTH_TURNS"), &seeds));
+    size_t backfilled = seen.backfilled;
+    for (uint64_t seed = 0; seed < seeds; seed++)
+        play(FIRST_SHARING_SEED + seed);
+    assert_true(seen.backfilled > backfilled + seeds);
+}
+
 /* These are rare, so each has a seed that comes to it. */
 
 TEST(a_victim_s_minutes_are_not_handed_out_in_the_middle_of_a_pass)
@@ -349,6 +390,7 @@ TEST(a_job_that_a_reservation_keeps_out_still_has_the_one_ahead_booked)
 int main(void)
 {
     const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass),
+                                       CASE(so_are_they_with_shared_cpus_exclusive_users_and_caps),
                                        CASE(a_victim_s_minutes_are_not_handed_out_in_the_middle_of_a_pass),
                                        CASE(a_pass_stops_short_even_if_the_preemptor_that_gives_up_is_its_last_job),
                                        CASE(a_booking_gains_when_a_start_steers_it_off_a_limited_type_of_gpu),
