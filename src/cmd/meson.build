@@ -40,6 +40,7 @@ programs += {
       'srun/srun_options.c', 'srun/step_parts.c', 'srun/step_request.c',
       'submit/ownership.c',
       'submit/components.c',
+      'submit/giving_up.c', 'submit/verbose.c', 'srun/step_variables.c',
       'submit/cli_filter.c', 'submit/inheritance.c', 'submit/salloc.c', 'submit/sbatch.c', 'submit/submission.c',
     ),
     [cmd_common],

@@ -1,5 +1,6 @@
 #include "cmd/srun/srun.h"
 
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,11 +11,13 @@
 #include "cmd/srun/srun_options.h"
 #include "cmd/srun/srun_step.h"
 #include "cmd/srun/step_request.h"
+#include "cmd/srun/step_variables.h"
 #include "cmd/submit/cli_filter.h"
 #include "cmd/submit/inheritance.h"
 #include "cmd/submit/submission.h"
+#include "cmd/submit/verbose.h"
+#include "lib/base/bits.h"
 #include "lib/base/files.h"
-#include "lib/launch/environment.h"
 #include "lib/launch/het_variables.h"
 
 static StepCreate describe_step(struct job_options *options)
@@ -22,9 +25,7 @@ static StepCreate describe_step(struct job_options *options)
     StepCreate create = STEP_CREATE__INIT;
     create.spec = &options->spec;
     create.whole_job = !options->job_id;
-    bool counts_cpus = options->spec.cpus_per_task || options->spec.cpus_per_gpu;
-    bool asks_for_exact = options->exact || options->spec.exclusive || counts_cpus;
-    create.exact = options->job_id && !options->whole && asks_for_exact;
+    create.exact = job_options_step_is_exact(options);
     create.overlap = options->overlap;
     create.interactive = options->interactive;
     create.external = options->external_launcher;
@@ -33,37 +34,18 @@ static StepCreate describe_step(struct job_options *options)
     return create;
 }
 
-/* The job's variables describe the job; these say what the step asked for instead. */
-static void add_variables(struct parser *parser, bool is_shell, StepLaunch *launch)
-{
-    const JobSpec *spec = &((struct job_options *)parser->record)->spec;
-    const struct {
-        const char *name;
-        uint32_t value;
-    } counts[] = {{"SLURM_CPUS_PER_TASK", spec->cpus_per_task},
-                  {"SLURM_NTASKS_PER_NODE", spec->ntasks_per_node},
-                  {"SLURM_CPUS_PER_GPU", spec->cpus_per_gpu},
-                  {"SLURM_NTASKS_PER_GPU", spec->ntasks_per_gpu}};
-    SCOPED(buf, tres);
-    format_tres_per_task(&tres, spec);
-    const char *const texts[][2] = {{"SLURM_TRES_PER_TASK", buf_text(&tres)},
-                                    {"SLURM_JOB_NAME", is_shell ? spec->name : ""},
-                                    {"SLURM_GPUS", spec->gpus},
-                                    {"SLURM_GPUS_PER_NODE", spec->gpus_per_node},
-                                    {"SLURM_GPUS_PER_TASK", spec->gpus_per_task}};
-    launch->variables = ARENA_NEW(&parser->arena, char *, COUNT(counts) + COUNT(texts));
-    for (size_t i = 0; i < COUNT(counts); i++)
-        if (counts[i].value)
-            launch->variables[launch->n_variables++] =
-                arena_printf(&parser->arena, "%s=%u", counts[i].name, counts[i].value);
-    for (size_t i = 0; i < COUNT(texts); i++)
-        if (*texts[i][1])
-            launch->variables[launch->n_variables++] = arena_printf(&parser->arena, "%s=%s", texts[i][0], texts[i][1]);
-}
-
 static const char *find_program(struct arena *arena, const char *name)
 {
     return text_or(strchr(name, '/') ? NULL : path_search(arena, text_or(getenv("PATH"), ""), name), name);
+}
+
+static bool passes_exec_test(struct arena *arena, const struct job_options *options, struct error *err)
+{
+    const JobSpec *spec = &options->spec;
+    if (!getenv("SLURM_TEST_EXEC") || options->multi_prog)
+        return true;
+    return access(path_join(arena, spec->work_dir, find_program(arena, spec->command)), X_OK) == 0 ||
+           FAIL(err, "Can not execute %s", spec->command);
 }
 
 /* For --bcast. The tasks then run the copy. */
@@ -103,8 +85,9 @@ static bool prepare_launch(struct parser *parser, bool is_shell, StepLaunch *lau
     launch->task_prolog = (char *)text_or(options->task_prolog, "");
     launch->task_epilog = (char *)text_or(options->task_epilog, "");
     launch->unbuffered = options->unbuffered;
-    add_variables(parser, is_shell, launch);
-    if (!inheritance_gather(&parser->arena, options, launch->inheritance, err))
+    step_variables_add_options(parser, is_shell, launch);
+    if (!passes_exec_test(&parser->arena, options, err) ||
+        !inheritance_gather(&parser->arena, options, launch->inheritance, err))
         return false;
     if (options->multi_prog)
         return multi_prog_read(&parser->arena, &parser->operands, launch, err);
@@ -173,6 +156,8 @@ static void run_step(const char *state, uint32_t job_id, const struct step_parts
     bool sent = true;
     for (const struct step_part *part = parts->items; sent && part <= last; part++) {
         mpi_offer_choose(find_mpi_choice(parts), part->allocation->site, part->launch);
+        step_variables_add_address(&part->parser->arena, part->allocation->job, part->launch);
+        verbose_launch(part->options, part->allocation->job, part->step);
         sent = send_program(state, part, &err);
     }
     if (!sent)
@@ -195,10 +180,12 @@ static int run(const struct components *components, struct step_parts *parts)
     struct step_result result = {.status = W_EXITCODE(1, 0)};
     bool is_created = create_step(&client, components, job_id, parts, &err);
     channel_done(&client.channel);
-    if (is_created)
+    if (is_created) {
         run_step(client.state, job_id, parts, &result);
-    else
+    } else {
         say_no_step(&client, job_id, &err);
+        result.status = W_EXITCODE(exit_code_for_error(err.code == ERR_NODES_BUSY), 0);
+    }
     if (!result.interrupted) /* else the job is recorded as cancelled */
         ownership_release(&ownership, result.status);
     return status_as_exit_code(result.status);
@@ -251,6 +238,8 @@ static int run_command_line(const char *const *words, size_t count, bool is_shel
             return say_error(NULL, &err);
     if (last->test_only)
         return test_only(&components);
+    EACH_BIT (number, last->ignored_signals)
+        signal((int)number, SIG_IGN);
     for (size_t i = 0; i < parts.count; i++)
         if (!prepare_launch(parts.items[i].parser, is_shell, parts.items[i].launch, &err))
             return say_error(NULL, &err);

@@ -94,17 +94,17 @@ static void gather_limits(struct arena *arena, const char *chosen, Inheritance *
     }
 }
 
+/* Inside a step, SLURM_UMASK may only repeat what srun had, so it does not undo a stricter mask that was set since. */
 static bool gather_umask(Inheritance *inheritance, struct error *err)
 {
     const char *chosen = text_or(getenv("SLURM_UMASK"), NULL);
-    if (!chosen) {
-        inheritance->umask = umask(0);
-        umask(inheritance->umask);
+    uint32_t own = inheritance->umask = umask(0);
+    umask(own);
+    if (!chosen)
         return true;
-    }
     char *end;
     unsigned long mask = strtoul(chosen, &end, 8);
-    inheritance->umask = (uint32_t)mask;
+    inheritance->umask = (uint32_t)mask | (getenv("SLURM_STEP_ID") ? own : 0);
     if (!*end && mask <= ACCESSPERMS)
         return true;
     return FAIL(err, "SLURM_UMASK=%s is not an octal mask, such as 0027", chosen);
@@ -124,8 +124,13 @@ bool inheritance_gather(struct arena *arena, const struct job_options *options, 
         add_entry(&block, arena_printf(arena, "SLURM_EXPORT_ENV=%s", all ? "ALL" : list));
 
     inheritance__init(inheritance);
+    if (!gather_umask(inheritance, err))
+        return false;
+    if (!batch)
+        add_entry(&block, arena_printf(arena, "SLURM_UMASK=%04o", inheritance->umask));
+    add_entry(&block, arena_printf(arena, "SLURM_PRIO_PROCESS=%d", getpriority(PRIO_PROCESS, 0)));
     inheritance->environment = (ProtobufCBinaryData){block.size, arena_copy(arena, block.data, block.size)};
     inheritance->login_environment = batch && (options->login_environment || (!all && !strcaseeq(list, "NIL")));
     gather_limits(arena, options->propagate, inheritance);
-    return gather_umask(inheritance, err);
+    return true;
 }

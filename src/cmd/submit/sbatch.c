@@ -80,7 +80,8 @@ static int send_job(const struct components *components, const struct buf *scrip
         return say_error(NULL, &err);
     const Submitted *submitted = submit(&client, components, &payload, &err);
     if (!submitted)
-        return say_error(options->test_only ? "allocation failure" : "Batch job submission failed", &err);
+        return say_no_allocation(options->test_only ? "allocation failure" : "Batch job submission failed", &client,
+                                 &err);
 
     const char *cluster = options->clusters ? options->clusters : "";
     if (options->test_only)

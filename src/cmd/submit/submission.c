@@ -8,6 +8,8 @@
 #include "cmd/common/commands.h"
 #include "cmd/common/job_lookup.h"
 #include "cmd/submit/cli_filter.h"
+#include "cmd/submit/giving_up.h"
+#include "cmd/submit/verbose.h"
 #include "lib/base/dates.h"
 #include "lib/base/files.h"
 #include "lib/base/host.h"
@@ -64,6 +66,7 @@ bool submission_complete(struct parser *parser, const char *const *words, size_t
     spec->name = (char *)text_or(spec->name, default_name);
     if (!complete_container(&parser->arena, options, err))
         return false;
+    verbose_options(parser);
     if (options->warning)
         say("warning: %s", options->warning);
     return true;
@@ -183,6 +186,14 @@ static void advise_reason(const char *state, uint32_t job_id)
     record_free(explanation);
 }
 
+static void ring_bell(const struct job_options *options, int64_t waited_ms)
+{
+    enum { LONG_WAIT_MS = 10000 };
+    bool rings = options->spec.kind == JOB_KIND__SALLOC && choice_or(options->rings_bell, waited_ms > LONG_WAIT_MS);
+    if (rings && isatty(STDOUT_FILENO))
+        fd_write_all(STDOUT_FILENO, "\a", 1);
+}
+
 const Allocation *allocation_obtain(struct client *client, const struct components *components, StepCreate *first_step,
                                     struct ownership *ownership, struct error *err)
 {
@@ -190,6 +201,10 @@ const Allocation *allocation_obtain(struct client *client, const struct componen
     const Submitted *submitted = submit_with_step(client, components, NULL, first_step, err);
     if (!submitted)
         return NULL;
+    int64_t submitted_ms = clock_steady_ms();
+    verbose_submitted(options, submitted->job_id);
+    if (!submitted->started)
+        giving_up_allow(submitted->job_id, options->spec.kind);
     bool tells = !submitted->started && !options->quiet && options->immediate_s != 1;
     if (tells && options->spec.kind == JOB_KIND__SALLOC)
         say("Pending job allocation %u", submitted->job_id);
@@ -198,8 +213,12 @@ const Allocation *allocation_obtain(struct client *client, const struct componen
         advise_reason(client->state, submitted->job_id);
     }
     const Allocation *allocation = await_start(client, options, submitted->job_id, submitted->started, err);
+    if (!submitted->started)
+        giving_up_forbid();
     if (!allocation)
         return NULL;
+    verbose_ready(options, allocation->job);
+    ring_bell(options, clock_steady_ms() - submitted_ms);
     if (tells)
         say("job %u has been allocated resources", submitted->job_id);
     if (!options->spec.no_shell && !ownership_take(ownership, client->state, allocation, err))
@@ -208,12 +227,17 @@ const Allocation *allocation_obtain(struct client *client, const struct componen
     return allocation;
 }
 
-int say_no_allocation(const char *context, const struct client *client, const struct error *err)
+int exit_code_for_error(bool is_for_immediate)
 {
-    say_error(context, err);
-    const char *variable = client->timed_out ? "SLURM_EXIT_IMMEDIATE" : "SLURM_EXIT_ERROR";
+    const char *variable = is_for_immediate ? "SLURM_EXIT_IMMEDIATE" : "SLURM_EXIT_ERROR";
     uint32_t chosen;
     if (parse_u32(text_or(getenv(variable), ""), &chosen) && chosen >= 1 && chosen <= UINT8_MAX)
         return (int)chosen;
     return 1;
+}
+
+int say_no_allocation(const char *context, const struct client *client, const struct error *err)
+{
+    say_error(context, err);
+    return exit_code_for_error(client->timed_out);
 }

@@ -22,5 +22,7 @@ void say_estimate(const Submitted *submitted);
  * Submit, or NULL. */
 const Allocation *allocation_obtain(struct client *client, const struct components *components, StepCreate *first_step,
                                     struct ownership *ownership, struct error *err);
-/* Returns the exit status, which SLURM_EXIT_ERROR and SLURM_EXIT_IMMEDIATE can choose. */
+/* 1, unless SLURM_EXIT_ERROR or SLURM_EXIT_IMMEDIATE chooses another. */
+int exit_code_for_error(bool is_for_immediate);
+/* Returns that exit code. */
 int say_no_allocation(const char *context, const struct client *client, const struct error *err);

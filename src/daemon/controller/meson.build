@@ -14,6 +14,7 @@ controller = declare_dependency(
     'core/commit.c', 'core/deadlines.c', 'core/notices.c', 'core/outbox.c', 'core/parked.c', 'core/shutdown.c',
     'core/errands.c', 'core/holds.c', 'core/name_service.c', 'core/statistics.c', 'core/store_reads.c',
     'core/user_cache.c',
+    'jobs/batch_host.c',
     'jobs/admit.c', 'jobs/allocs.c', 'jobs/budgets.c', 'jobs/charges.c', 'jobs/completions.c', 'jobs/dependencies.c',
     'jobs/dependency_targets.c', 'jobs/dependency_text.c', 'jobs/dependents.c', 'jobs/lifecycle.c', 'jobs/mail.c',
     'jobs/next_attempt.c', 'jobs/orders.c', 'jobs/outcome.c', 'jobs/preempt.c', 'jobs/priority.c', 'jobs/queue.c',

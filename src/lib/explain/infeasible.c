@@ -62,7 +62,8 @@ static struct node_survey take_survey(const struct demand *demand, const struct 
             survey.cpus = MAX(survey.cpus, node_usable_cpus(node));
             survey.open_cpus = MAX(survey.open_cpus, open_cpus(node, &demand->request));
             survey.gpus = MAX(survey.gpus, node->gpu_count);
-            survey.mem_mb = MAX(survey.mem_mb, node_usable_mem_mb(node));
+            if (shortage == SHORT_OF_NOTHING || shortage == SHORT_OF_MEMORY) /* the memory of others is of no use */
+                survey.mem_mb = MAX(survey.mem_mb, node_usable_mem_mb(node));
             survey.tmp_mb = MAX(survey.tmp_mb, node->tmp_mb);
             survey.all_cpus += open_cpus(node, &demand->request);
             survey.all_gpus += node->gpu_count;
@@ -87,9 +88,10 @@ static bool explain_memory(const struct node_survey *survey, struct error *err)
     bool capped = request->max_mem_mb && request->max_mem_mb < survey->mem_mb;
     error_set_code(err, ERR_NODE_CONFIG_UNAVAILABLE);
     error_lead(err, "%s", error_code_words(ERR_INVALID_MEMORY));
-    error_hint(err, "it asks for %" PRIu64 "M per %s; in partition %s it can have at most %" PRIu64 "M per node%s",
-               request->mem_mb, per, survey->partition, capped ? request->max_mem_mb : survey->mem_mb,
-               capped ? " (MaxMemPerNode)" : "");
+    error_hint(err, "it asks for %" PRIu64 "M per %s%s; in partition %s it can have at most %" PRIu64 "M per node%s%s",
+               request->mem_mb, per, request->needs_all_memory ? ", and gets all that a node has of those" : "",
+               survey->partition, capped ? request->max_mem_mb : survey->mem_mb, capped ? " (MaxMemPerNode)" : "",
+               survey->spec->mem_basis == MEMORY_BASIS__PER_GPU ? "; " MEM_PER_GPU_ADVICE : "");
     return false;
 }
 
@@ -153,8 +155,10 @@ static bool explain_switches(const struct demand *demand, const struct pool *who
         return false;
     error_set_code(err, ERR_NODE_CONFIG_UNAVAILABLE);
     if (demand->request.segment)
-        error_hint(err, "the nodes that it may use do not come in groups of %u in one %s (--segment)",
-                   demand->request.segment, cluster->settings.network.blocks ? "block" : "switch");
+        error_hint(err, "the nodes that it may use do not come in groups of %u in one %s (--segment)%s%s",
+                   demand->request.segment, cluster->settings.network.blocks ? "block" : "switch",
+                   demand->request.spread_segments ? ", with one group to a block (--spread-segments)" : "",
+                   demand->request.consolidate_segments ? ", in neighbouring blocks (--consolidate-segments)" : "");
     else if (cluster->settings.network.blocks)
         error_hint(err,
                    "it must have as few blocks of %u nodes as its size allows, and the nodes that it may use lie in "
@@ -190,6 +194,19 @@ static bool explain_cpus_kept_back(const struct demand *demand, const struct poo
     return true;
 }
 
+/* True if it would fit on a count of nodes that its list leaves out. */
+static bool explain_node_counts(const struct demand *demand, const struct pool *whole, const JobSpec *spec,
+                                struct error *err)
+{
+    struct demand any_count = *demand;
+    any_count.request.node_counts = (struct node_counts){0};
+    if (node_counts_allow_all(&demand->request.node_counts) || !place(&any_count, whole, NULL, NULL))
+        return false;
+    error_set_code(err, ERR_NODE_CONFIG_UNAVAILABLE);
+    error_hint(err, "it fits only on counts of nodes that --nodes=%s leaves out", spec->node_counts);
+    return true;
+}
+
 bool explain_infeasible(const struct demand *demand, const struct pool *whole, const JobSpec *spec, struct error *err)
 {
     const struct request *request = &demand->request;
@@ -205,6 +222,8 @@ bool explain_infeasible(const struct demand *demand, const struct pool *whole, c
         return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE, "%zu node(s) of partition %s are left by %s%s", survey.nodes,
                       survey.partition, *spec->constraint ? "--constraint=" : "--nodelist and --exclude",
                       spec->constraint);
+    if (explain_node_counts(demand, whole, spec, err))
+        return false;
     if (!survey.fitting)
         return explain_node(&survey, survey.closest, err);
     if (fits_without(demand, whole, SHORT_OF_MEMORY))

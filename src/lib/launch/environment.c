@@ -1,10 +1,10 @@
 #include "lib/launch/environment.h"
 
-#include <inttypes.h>
 #include <sys/wait.h>
 
 #include "lib/base/hostlist.h"
 #include "lib/base/ranges.h"
+#include "lib/launch/option_variables.h"
 #include "lib/launch/pattern.h"
 #include "lib/launch/visibility.h"
 #include "lib/model/gres.h"
@@ -38,20 +38,6 @@ static void add_to_list(struct buf *list, uint32_t number)
     buf_number(list, number);
 }
 
-void format_tres_per_task(struct buf *out, const JobSpec *spec)
-{
-    SCOPED(arena, arena);
-    SCOPED(gres_list, gpus);
-    size_t start = out->size;
-    if (spec->cpus_per_task)
-        buf_printf(out, "cpu=%u", spec->cpus_per_task);
-    gres_parse(&arena, spec->gpus_per_task, "gpu", &gpus);
-    gres_parse(&arena, spec->gres_per_task, NULL, &gpus);
-    VEC_EACH (gpu, &gpus)
-        buf_printf(out, "%sgres/%s%s%s=%" PRIu64, out->size > start ? "," : "", gpu->name, *gpu->type ? ":" : "",
-                   gpu->type, gpu->count);
-}
-
 static void set_identity(struct env *env, const Job *job, const JobSpec *spec, const char *cluster)
 {
     env_set_count(env, "SLURM_JOB_ID", job->id);
@@ -62,6 +48,7 @@ static void set_identity(struct env *env, const Job *job, const JobSpec *spec, c
     env_set(env, "SLURM_JOB_UID", "%u", spec->uid);
     env_set(env, "SLURM_JOB_GID", "%u", spec->gid);
     env_set_text(env, "SLURM_JOB_USER", spec->user);
+    env_set_text(env, "SLURM_JOB_GROUP", spec->group);
     env_set_text(env, "SLURM_JOB_NAME", spec->name);
     env_set_text(env, "SLURM_JOB_PARTITION", job->partition);
     env_set_text(env, "SLURM_JOB_ACCOUNT", spec->account);
@@ -95,33 +82,20 @@ static void set_array(struct env *env, const Job *job, const JobSpec *spec)
 
 static void set_options(struct env *env, const Job *job, const JobSpec *spec)
 {
-    static const char *const distributions[] = {"", "cyclic", "plane", "arbitrary"};
-    SCOPED(buf, tres);
-    format_tres_per_task(&tres, spec);
-    env_set_text(env, "SLURM_TRES_PER_TASK", buf_text(&tres));
-    env_set_count(env, "SLURM_CPUS_PER_TASK", spec->cpus_per_task);
-    env_set_count(env, "SLURM_CPUS_PER_GPU", spec->cpus_per_gpu);
-    env_set_count(env, "SLURM_NTASKS_PER_NODE", spec->ntasks_per_node);
-    env_set_count(env, "SLURM_NTASKS_PER_SOCKET", spec->ntasks_per_socket);
-    env_set_count(env, "SLURM_NTASKS_PER_CORE", spec->ntasks_per_core);
-    env_set_count(env, "SLURM_NTASKS_PER_GPU", spec->ntasks_per_gpu);
-    env_set_count(env, "SLURM_THREADS_PER_CORE", spec->threads_per_core);
-    env_set_count(env, "SLURM_OVERCOMMIT", spec->overcommit);
-    env_set_count(env, "SLURM_DIST_PLANESIZE", spec->plane_size);
-    env_set_text(env, "SLURM_DISTRIBUTION",
-                 (size_t)spec->distribution < COUNT(distributions) ? distributions[spec->distribution] : "");
-    env_set_text(env, "SLURM_GPUS", spec->gpus);
-    env_set_text(env, "SLURM_GPUS_PER_NODE", spec->gpus_per_node);
-    env_set_text(env, "SLURM_GPUS_PER_TASK", spec->gpus_per_task);
-    env_set_text(env, "SLURM_GPUS_PER_SOCKET", spec->gpus_per_socket);
-    env_set_text(env, "SLURM_GPU_FREQ", spec->gpu_freq);
-    env_set_text(env, "SLURM_GPU_BIND", spec->gpu_bind);
-    env_set_text(env, "SLURM_OPEN_MODE", spec->append == CHOICE__YES ? "a" : spec->append == CHOICE__NO ? "t" : "");
+    JobSpec granted = *spec;
+    granted.cpus_per_task = spec->cpus_per_task ? job_cpus_per_task(job, spec) : 0;
+    option_variables_set(env, &granted);
 
     bool per_node = job->mem_basis == MEMORY_BASIS__PER_NODE || job->mem_basis == MEMORY_BASIS__UNSET;
     env_set_count(env, "SLURM_MEM_PER_NODE", per_node ? job->node_allocs[0]->mem_mb : 0);
     env_set_count(env, "SLURM_MEM_PER_CPU", job->mem_basis == MEMORY_BASIS__PER_CPU ? job->mem_mb : 0);
-    env_set_count(env, "SLURM_MEM_PER_GPU", job->mem_basis == MEMORY_BASIS__PER_GPU ? job->mem_mb : 0);
+    bool asks_per_gpu = job->mem_basis == MEMORY_BASIS__PER_GPU && spec->mem_basis == MEMORY_BASIS__PER_GPU;
+    env_set_count(env, "SLURM_MEM_PER_GPU", asks_per_gpu ? job->mem_mb : 0);
+}
+
+static uint32_t usable_cpus(const NodeAlloc *node_alloc)
+{
+    return (uint32_t)(node_alloc->n_cpus - MIN(node_alloc->idle_cpus, node_alloc->n_cpus));
 }
 
 static void set_layout(struct env *env, const Job *job, const JobSpec *spec)
@@ -129,14 +103,13 @@ static void set_layout(struct env *env, const Job *job, const JobSpec *spec)
     SCOPED(words, names);
     SCOPED(numbers, tasks);
     SCOPED(numbers, cpus);
-    bool counted =
-        spec->ntasks || spec->ntasks_per_node || spec->ntasks_per_gpu || (*spec->gpus_per_task && *spec->gpus);
+    bool counted = spec->ntasks || spec->ntasks_per_node || spec->ntasks_per_gpu || *spec->gpus_per_task;
     job_node_names(job, &names);
     for (size_t i = 0; i < job->n_node_allocs; i++) {
         /* With no count given, launchers take this as the number of slots. */
-        uint32_t slots = MAX(1, (uint32_t)job->node_allocs[i]->n_cpus / MAX(spec->cpus_per_task, 1));
+        uint32_t slots = MAX(1, usable_cpus(job->node_allocs[i]) / job_cpus_per_task(job, spec));
         VEC_PUSH(&tasks, counted ? job->node_allocs[i]->tasks : slots);
-        VEC_PUSH(&cpus, (uint32_t)job->node_allocs[i]->n_cpus);
+        VEC_PUSH(&cpus, usable_cpus(job->node_allocs[i]));
     }
     set_names(env, "SLURM_JOB_NODELIST", &names);
     set_names(env, "SLURM_NODELIST", &names);
@@ -149,12 +122,42 @@ static void set_layout(struct env *env, const Job *job, const JobSpec *spec)
     env_set_count(env, "SLURM_NPROCS", counted ? job_given(job).tasks : 0);
 }
 
+static void set_unless_set(struct env *env, const char *name, const char *value)
+{
+    if (!env_get(env, name))
+        env_set_text(env, name, value);
+}
+
+/* An mpirun starts its daemons with srun, and their step must see all that the job has. */
+static void set_launchers(struct env *env)
+{
+    static const char *const hydras[][2] = {{"HYDRA_BOOTSTRAP", "HYDRA_LAUNCHER_EXTRA_ARGS"},
+                                            {"I_MPI_HYDRA_BOOTSTRAP", "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS"}};
+    set_unless_set(env, "OMPI_MCA_plm_slurm_args", "--external-launcher");
+    set_unless_set(env, "PRTE_MCA_plm_slurm_args", "--external-launcher");
+    for (size_t i = 0; i < COUNT(hydras); i++) {
+        set_unless_set(env, hydras[i][0], "slurm");
+        if (streq(env_get(env, hydras[i][0]), "slurm"))
+            set_unless_set(env, hydras[i][1], "--external-launcher");
+    }
+}
+
+void environment_of_switches(struct env *env, const char *above, bool are_blocks, const char *node)
+{
+    SCOPED(buf, pattern);
+    for (const char *dot = strchr(above, '.'); dot; dot = strchr(dot + 1, '.'))
+        buf_puts(&pattern, are_blocks ? "block." : "switch.");
+    env_set(env, "SLURM_TOPOLOGY_ADDR", "%s%s", above, node);
+    env_set(env, "SLURM_TOPOLOGY_ADDR_PATTERN", "%snode", buf_text(&pattern));
+}
+
 void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, const char *cluster)
 {
     set_identity(env, job, spec, cluster);
     set_array(env, job, spec);
     set_options(env, job, spec);
     set_layout(env, job, spec);
+    set_launchers(env);
     env_set_text(env, "BERTH_HEAD_ADDR", job->head_host);
     env_set_count(env, "BERTH_HEAD_PORT", job->head_port);
     unset_all(
@@ -203,7 +206,7 @@ void environment_of_batch(struct env *env, const Job *job, const struct visibili
     const NodeAlloc *node_alloc = job->node_allocs[0];
     env_set_text(env, "SLURMD_NODENAME", node_alloc->node);
     env_set_text(env, "HOSTNAME", node_alloc->node);
-    env_set_count(env, "SLURM_CPUS_ON_NODE", node_alloc->n_cpus);
+    env_set_count(env, "SLURM_CPUS_ON_NODE", usable_cpus(node_alloc));
     env_set_count(env, "SLURM_GPUS_ON_NODE", node_alloc->n_gpus);
     env_put(env, "SLURM_PROCID=0");
     env_put(env, "SLURM_LOCALID=0");
@@ -313,9 +316,9 @@ void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, c
     const char *output = pattern_of_batch_output(job, spec);
     environment_of_job(env, job, spec, cluster);
     env_set_text(env, "SLURM_SCRIPT_CONTEXT", context);
-    env_set_text(env, "SLURM_JOB_GROUP", spec->group);
     env_set_text(env, "SLURM_JOB_WORK_DIR", spec->work_dir);
     env_set_text(env, "SLURM_JOB_COMMENT", spec->comment);
+    env_set_text(env, "SLURM_JOB_EXTRA", spec->extra);
     env_set_text(env, "SLURM_WCKEY", spec->wckey);
     env_set_text(env, "SLURM_JOB_OVERSUBSCRIBE", job_oversubscribe_name(job, spec));
     env_set_text(env, "SLURM_JOB_EXCLUSIVE", job_exclusive_name(job, spec));

@@ -13,6 +13,9 @@ void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, co
 void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, const NodeAlloc *node_alloc,
                          const char *cluster, const char *context);
 
+/* `above` is Launch.topology_address. */
+void environment_of_switches(struct env *env, const char *above, bool are_blocks, const char *node);
+
 void environment_of_batch(struct env *env, const Job *job, const struct visibility *view);
 
 struct task_place {
@@ -25,6 +28,3 @@ struct task_place {
 };
 
 void environment_of_task(struct env *env, const Job *job, const JobSpec *spec, const struct task_place *place);
-
-/* "cpu=4,gres/gpu=1". Adds nothing if the spec ties nothing to tasks. */
-void format_tres_per_task(struct buf *out, const JobSpec *spec);

@@ -140,6 +140,11 @@ const char *job_partition(const Job *job, const JobSpec *spec)
     return text_or(job->partition, spec->partition);
 }
 
+uint32_t job_cpus_per_task(const Job *job, const JobSpec *spec)
+{
+    return job->cpus_per_task ? job->cpus_per_task : MAX(spec->cpus_per_task, 1);
+}
+
 int64_t job_elapsed_s(const Job *job, int64_t now)
 {
     if (!job->start_time)

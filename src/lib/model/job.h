@@ -41,6 +41,8 @@ bool job_ref_parse(struct arena *arena, const char *text, JobRef *ref);
 bool choice_or(Choice choice, bool otherwise);
 
 const char *job_partition(const Job *job, const JobSpec *spec);
+/* With those that pay for memory over MaxMemPerCPU. */
+uint32_t job_cpus_per_task(const Job *job, const JobSpec *spec);
 int64_t job_elapsed_s(const Job *job, int64_t now);
 /* When it ended, or else when its time will be up; 0 if there is no telling. */
 int64_t job_end_time(const Job *job);

@@ -21,6 +21,7 @@ const struct keywords mail_type_words = KEYWORDS(
 const struct keywords gres_flag_words = KEYWORDS(
     {"enforce-binding", GRES_ENFORCE_BINDING},
     {"disable-binding", GRES_DISABLE_BINDING},
+    {"enforce-links", GRES_ENFORCE_LINKS},
     {"allow-task-sharing", GRES_ALLOW_TASK_SHARING},
     {"multiple-tasks-per-sharing", GRES_MULTIPLE_TASKS_PER_SHARING},
     {"one-task-per-sharing", GRES_ONE_TASK_PER_SHARING});

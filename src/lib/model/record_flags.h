@@ -28,6 +28,7 @@ enum gres_flag {
     GRES_ALLOW_TASK_SHARING = 1 << 2,
     GRES_MULTIPLE_TASKS_PER_SHARING = 1 << 3,
     GRES_ONE_TASK_PER_SHARING = 1 << 4,
+    GRES_ENFORCE_LINKS = 1 << 5, /* never stored: it becomes --gpu-links=require */
 };
 extern const struct keywords gres_flag_words;
 

@@ -52,9 +52,10 @@ static uint64_t memory_limit(uint64_t of_partition, uint64_t of_site)
     return 0;
 }
 
-static void add_memory(const struct job_defaults *site, const struct job_defaults *local, const JobSpec *spec,
+static void add_memory(const struct settings *settings, const struct job_defaults *local, const JobSpec *spec,
                        struct request *request)
 {
+    const struct job_defaults *site = &settings->defaults;
     bool gpus = request_wants_gpus(request);
     if (spec->mem_basis != MEMORY_BASIS__PER_GPU || gpus) {
         request->mem_mb = spec->mem_mb;
@@ -62,6 +63,8 @@ static void add_memory(const struct job_defaults *site, const struct job_default
     }
     if (request->mem_basis != MEMORY_BASIS__UNSET && !request->mem_mb)
         request->mem_basis = MEMORY_BASIS__PER_NODE;
+    bool is_for_each = request->mem_basis == MEMORY_BASIS__PER_CPU || request->mem_basis == MEMORY_BASIS__PER_GPU;
+    request->needs_all_memory = request->exclusive && is_for_each && settings->track_memory;
     default_memory(request, local, gpus);
     default_memory(request, site, gpus);
     default_memory(request, local, false);
@@ -102,6 +105,7 @@ static void copy_counts(const JobSpec *spec, struct request *request)
 {
     request->min_nodes = spec->min_nodes;
     request->max_nodes = spec->max_nodes;
+    node_counts_of(spec, &request->node_counts);
     request->tasks = spec->ntasks;
     request->tasks_per_node = spec->ntasks_per_node;
     request->tasks_per_socket = spec->ntasks_per_socket;
@@ -153,6 +157,8 @@ static bool add_switches(const struct cluster *cluster, const JobSpec *spec, str
     if (!request->by_switches)
         return true;
     request->segment = spec->segment;
+    request->spread_segments = spec->spread_segments && spec->segment && rules->blocks;
+    request->consolidate_segments = spec->consolidate_segments && spec->segment && rules->blocks;
     request->switch_wait_s = spec->switches ? MIN(spec->switch_wait_s, rules->switch_wait_s) : 0;
     request->max_switches = request->switch_wait_s ? spec->switches : 0;
     bool is_split = spec->segment && request->min_nodes == request->max_nodes && request->min_nodes > spec->segment;
@@ -201,7 +207,7 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
     if (!request_add_gres(cluster, partition, spec, request, err) ||
         !request_add_licenses(cluster, spec->licenses, request, err))
         return false;
-    add_memory(&site->defaults, &partition->defaults, spec, request);
+    add_memory(site, &partition->defaults, spec, request);
     if (!request->min_nodes)
         request->min_nodes = request->tasks ? 1 : MAX(1, partition->min_nodes);
     return add_switches(cluster, spec, request, err);

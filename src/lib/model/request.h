@@ -6,6 +6,8 @@
 #include "lib/base/error.h"
 #include "lib/model/request_types.h"
 
+#define MEM_PER_GPU_ADVICE "--mem-per-gpu is the host's memory, and --gpu-mem chooses a card by its own"
+
 bool request_build(const struct cluster *cluster, const struct partition *partition, const JobSpec *spec,
                    struct request *request, struct error *err);
 bool request_add_licenses(const struct cluster *cluster, const char *text, struct request *request, struct error *err);

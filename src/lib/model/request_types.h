@@ -6,6 +6,7 @@
 #include "lib/model/cluster.h"
 #include "lib/model/job.pb-c.h"
 #include "lib/model/links.h"
+#include "lib/model/node_counts.h"
 
 enum { MAX_GPU_TYPES_ASKED = 4, MAX_TASKS = 4000000 };
 
@@ -41,9 +42,10 @@ struct tenancy {
 };
 
 struct request {
-    uint32_t min_nodes, max_nodes; /* a maximum of 0 means as many as it takes */
-    uint32_t tasks;                /* 0: tasks_per_node, or one, on each node */
-    uint32_t tasks_per_node;       /* exact if `tasks` is 0, else a ceiling */
+    uint32_t min_nodes, max_nodes;  /* a maximum of 0 means as many as it takes */
+    struct node_counts node_counts; /* those of that range that will do */
+    uint32_t tasks;                 /* 0: tasks_per_node, or one, on each node */
+    uint32_t tasks_per_node;        /* exact if `tasks` is 0, else a ceiling */
     uint32_t tasks_per_socket, tasks_per_core;
     uint32_t task_group; /* tasks are placed this many at a time */
     uint32_t cpus_per_task, cpus_per_gpu, min_cpus;
@@ -81,7 +83,9 @@ struct request {
     bool wants_many_nodes; /* take as many as are free, not as few as will do */
     bool pack, least_loaded, enforce_binding;
     bool by_switches; /* topology.conf counts */
-    bool take_turns;  /* tasks go to the sockets in turn */
+    bool spread_segments, consolidate_segments;
+    bool needs_all_memory; /* it is exclusive, and the CPUs or GPUs that come with the node must bring their memory */
+    bool take_turns;       /* tasks go to the sockets in turn */
 };
 
 /* The GPUs that a node with this many tasks must supply, apart from its part of job_gpus. */

@@ -7,7 +7,9 @@
 #include "lib/base/map.h"
 #include "lib/base/textfile.h"
 #include "lib/model/gres.h"
+#include "lib/model/request.h"
 #include "lib/options/container_options.h"
+#include "lib/options/job_sizes.h"
 
 enum { LARGEST_NODE_FILE = 16 << 20 };
 
@@ -78,6 +80,14 @@ static bool reconcile_gpus_per_node(struct parser *parser, JobSpec *spec)
     return true;
 }
 
+static bool refuse_memory_options(struct parser *parser)
+{
+    parser_complain(parser, COMPLAINT_FATAL, 1, "--mem, --mem-per-cpu, and --mem-per-gpu are mutually exclusive.");
+    if (given_now(parser, "mem-per-gpu"))
+        error_hint(&parser->err, MEM_PER_GPU_ADVICE);
+    return false;
+}
+
 bool job_options_reconcile(struct parser *parser)
 {
     JobSpec *spec = &((struct job_options *)parser->record)->spec;
@@ -87,8 +97,7 @@ bool job_options_reconcile(struct parser *parser)
     bool gpus_per_task = *spec->gpus_per_task && (tres || given_now(parser, "gpus-per-task"));
     bool tasks_per_gpu = given_now(parser, "ntasks-per-gpu");
     if (given_now(parser, "mem") + given_now(parser, "mem-per-cpu") + given_now(parser, "mem-per-gpu") > 1)
-        return parser_complain(parser, COMPLAINT_FATAL, 1,
-                               "--mem, --mem-per-cpu, and --mem-per-gpu are mutually exclusive.");
+        return refuse_memory_options(parser);
     if (per_task && per_gpu)
         return parser_complain(parser, COMPLAINT_FATAL, 1,
                                "--cpus-per-task, --tres-per-task=cpu:#, and --cpus-per-gpu are mutually exclusive");
@@ -318,6 +327,7 @@ static void apply_hint(struct parser *parser, struct job_options *options)
     }
 
     JobSpec *spec = &options->spec;
+    spec->hint = (char *)options->hint;
     spec->multithread = strcaseeq(options->hint, "multithread");
     spec->threads_per_core = spec->multithread ? 0 : 1;
     if (strcaseeq(options->hint, "memory_bound") && !spec->socket_turns)
@@ -327,10 +337,6 @@ static void apply_hint(struct parser *parser, struct job_options *options)
 static bool check_gpu_options(struct parser *parser, const struct job_options *options)
 {
     const JobSpec *spec = &options->spec;
-    if (*spec->gpus_per_task && !*spec->gpus && !spec->ntasks && !spec->ntasks_per_node && !options->job_id)
-        return parser_complain(parser, COMPLAINT_ERROR, 1,
-                               "Failed to validate job spec. --gpus-per-task or --tres-per-task used without either "
-                               "--gpus or -n/--ntasks is not allowed.");
     if (*spec->gpus_per_socket && !spec->sockets_per_node)
         return parser_complain(parser, COMPLAINT_ERROR, 1,
                                "--gpus-per-socket option requires --sockets-per-node specification");
@@ -356,7 +362,6 @@ bool job_options_finish(struct parser *parser)
         drop_resources(parser, spec);
         options->whole = true;
     }
-    apply_hint(parser, options);
     uint64_t gpus = gres_count_gpus(spec->gpus, "gpu");
     if (gpus && gpus < spec->min_nodes)
         return parser_complain(parser, COMPLAINT_ERROR, 1, "Failed to validate job spec, --gpus < -N");
@@ -367,8 +372,24 @@ bool job_options_finish(struct parser *parser)
     }
     if (!read_node_files(parser, options) || !read_host_file(parser, options))
         return false;
-    if (spec->distribution == DISTRIBUTION__ARBITRARY)
-        return count_arbitrary_tasks(parser, spec);
-    count_listed_nodes(parser, spec);
-    return true;
+    job_sizes_imply_tasks(parser, spec);
+    apply_hint(parser, options);
+    if (spec->distribution != DISTRIBUTION__ARBITRARY)
+        count_listed_nodes(parser, spec);
+    else if (!count_arbitrary_tasks(parser, spec))
+        return false;
+    return options->job_id || job_sizes_check_gpus_per_task(parser, spec);
+}
+
+bool job_options_step_is_exact(const struct job_options *options)
+{
+    const JobSpec *spec = &options->spec;
+    if (options->whole || (!options->job_id && options->cpu_bind)) /* a binding may name any of the job's CPUs */
+        return false;
+    if (spec->cpus_per_task || spec->cpus_per_gpu)
+        return true;
+    if (options->job_id)
+        return options->exact || spec->exclusive;
+    /* A job of its own, with no count of tasks, gives them all its CPUs. */
+    return job_sizes_count_tasks(spec) && (options->exact || (spec->exclusive && !options->is_only_job_exclusive));
 }

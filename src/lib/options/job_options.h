@@ -25,7 +25,11 @@ struct job_options {
         interactive, external_launcher;
     uint32_t job_id, relative, wait_s, immediate_s, kill_signal;
     Choice kill_on_bad_exit;
-    const char *warning; /* about something that was put right */
+    Choice rings_bell;
+    bool is_only_job_exclusive; /* --exclusive has a value, and says nothing about srun's step */
+    uint32_t verbosity;
+    uint64_t ignored_signals; /* bit n is signal n */
+    const char *warning;      /* about something that was put right */
 };
 
 /* Points the parser at fresh options. */
@@ -40,10 +44,13 @@ void job_options_inherit(struct parser *parser);
 bool job_options_replay(struct parser *parser);
 /* Call last: reads node files and checks the options against each other. */
 bool job_options_finish(struct parser *parser);
+/* Whether srun's step takes only the CPUs that its tasks need, and not all that its job has. */
+bool job_options_step_is_exact(const struct job_options *options);
 
 /* The options whose variables an srun inside a job reads. The job's other variables only describe the job. */
 #define STEP_VARIABLES                                                                                                 \
     "jobid,ntasks,nodes,ntasks-per-node,cpus-per-task,cpus-per-gpu,gres,distribution,overcommit,export,open-mode,gpu-" \
     "bind,gpu-freq,oom-kill-step,cpu-bind,hint,mpi,label,"                                                             \
     "unbuffered,kill-on-bad-exit,wait,overlap,exact,output,error,input,chdir,multi-prog,prolog,epilog,task-prolog,"    \
-    "task-epilog,container,container-id,resv-ports"
+    "task-epilog,container,container-id,resv-ports,threads-per-core,ntasks-per-core,ntasks-per-socket,time,bcast,"     \
+    "disable-status,immediate,verbose"

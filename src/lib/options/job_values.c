@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "lib/base/bits.h"
 #include "lib/base/dates.h"
 #include "lib/launch/bind_options.h"
 #include "lib/launch/rlimits.h"
@@ -26,8 +27,22 @@ static JobSpec *spec_of(const struct parser *parser)
     return &options_of(parser)->spec;
 }
 
+static bool read_node_counts(struct parser *parser, const char *value)
+{
+    JobSpec *spec = spec_of(parser);
+    spec->node_counts = (char *)value;
+    if (node_counts_parse(value, &(struct node_counts){0}, &spec->min_nodes, &spec->max_nodes))
+        return true;
+    parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "\"%s\" is not a valid node count", value);
+    error_hint(&parser->err, "write " NODE_COUNTS_GRAMMAR);
+    return false;
+}
+
 bool read_nodes(struct parser *parser, const char *value)
 {
+    if (strpbrk(value, ",:"))
+        return read_node_counts(parser, value);
+    spec_of(parser)->node_counts = "";
     const char *dash = strchrnul(value, '-');
     uint64_t least, most;
     if (!parse_count(arena_copy(&parser->arena, value, (size_t)(dash - value)), &least) ||
@@ -156,6 +171,8 @@ static bool read_distribution_word(JobSpec *spec, struct arena *arena, const cha
 bool read_distribution(struct parser *parser, const char *value)
 {
     SCOPED(words, words);
+    spec_of(parser)->names_distribution = true;
+    spec_of(parser)->pack = spec_of(parser)->no_pack = false;
     text_split(&parser->arena, value, ",", &words);
     VEC_EACH (word, &words)
         if (!read_distribution_word(spec_of(parser), &parser->arena, *word))
@@ -293,6 +310,7 @@ bool read_tres_bind(struct parser *parser, const char *value)
 
 bool read_network(struct parser *parser, const char *value)
 {
+    spec_of(parser)->network = (char *)value;
     spec_of(parser)->channel_per_segment = list_has_ignoring_case(value, "unique-channel-per-segment");
     return true;
 }
@@ -340,6 +358,9 @@ bool read_gres_flags(struct parser *parser, const char *value)
         return false;
     if ((*flags & GRES_ENFORCE_BINDING) && (*flags & GRES_DISABLE_BINDING))
         return parser_reject(parser, value, "enforce-binding or disable-binding, not both");
+    if (*flags & GRES_ENFORCE_LINKS)
+        spec_of(parser)->gpu_links = "require";
+    *flags &= ~(uint32_t)GRES_ENFORCE_LINKS;
     return true;
 }
 
@@ -371,7 +392,8 @@ bool read_exclusive(struct parser *parser, const char *value)
 {
     spec_of(parser)->exclusive = true;
     spec_of(parser)->exclusive_to_owner = list_has_ignoring_case("user,mcs", value);
-    if (!*value || list_has_ignoring_case("user,mcs,exclusive,1,yes", value))
+    options_of(parser)->is_only_job_exclusive = list_has_ignoring_case("user,mcs,topo,allocation", value);
+    if (!*value || list_has_ignoring_case("user,mcs,allocation,exclusive,1,yes", value))
         return true;
     return parser_reject(parser, value, "--exclusive, with no value or with user or mcs");
 }
@@ -441,6 +463,32 @@ bool read_mpi(struct parser *parser, const char *value)
     parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Berth does not support --mpi=%s", value);
     error_hint(&parser->err, "leave it out to have both PMIx and PMI-1, or write pmix, pmi2 or none");
     return false;
+}
+
+/* Each -v adds one, and a variable gives the count. */
+bool read_verbose(struct parser *parser, const char *value)
+{
+    uint32_t *verbosity = field_of(parser);
+    if (!parse_u32(value, verbosity))
+        ++*verbosity;
+    return true;
+}
+
+bool read_ignored_signals(struct parser *parser, const char *value)
+{
+    const uint64_t allowed = BIT(SIGINT) | BIT(SIGQUIT) | BIT(SIGTERM) | BIT(SIGHUP) | BIT(SIGUSR1) | BIT(SIGUSR2);
+    SCOPED(words, names);
+    text_split(&parser->arena, value, ",", &names);
+    VEC_EACH (name, &names) {
+        uint32_t number;
+        if (!parse_signal(*name, &number))
+            return parser_reject(parser, *name, "some of INT, QUIT, TERM, HUP, USR1 and USR2");
+        if (number >= 64 || !(allowed & BIT(number)))
+            return parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Signal %s cannot be ignored",
+                                   *name);
+        options_of(parser)->ignored_signals |= BIT(number);
+    }
+    return true;
 }
 
 bool read_bcast(struct parser *parser, const char *value)

@@ -33,6 +33,8 @@ bool read_priority(struct parser *parser, const char *value);
 bool read_propagate(struct parser *parser, const char *value);
 bool read_immediate(struct parser *parser, const char *value);
 bool read_kill_command(struct parser *parser, const char *value);
+bool read_verbose(struct parser *parser, const char *value);
+bool read_ignored_signals(struct parser *parser, const char *value);
 bool read_bcast(struct parser *parser, const char *value);
 bool read_mpi(struct parser *parser, const char *value);
 /* A Choice: yes if there is no value. */

@@ -260,7 +260,7 @@ bool parser_refuse_operands(struct parser *parser)
 /* A table is shared by several commands, and each reads only the variables with its prefixes. */
 static bool is_read(const char *prefixes, const char *variable, struct arena *arena)
 {
-    if (streq(variable, "SLURM_CLUSTERS"))
+    if (list_has("SLURM_CLUSTERS,SLURM_HINT", variable))
         return true;
     return list_has(prefixes, arena_copy(arena, variable, strcspn(variable, "_")));
 }

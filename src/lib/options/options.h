@@ -62,7 +62,7 @@ struct command_syntax {
 /* Why parsing stopped. Slurm's commands word and number these in several ways, and scripts see both. */
 enum complaint { COMPLAINT_SYNTAX, COMPLAINT_ERROR, COMPLAINT_FATAL, COMPLAINT_BARE, WANTS_HELP, WANTS_VERSION };
 
-enum { MAX_OPTIONS = 192 };
+enum { MAX_OPTIONS = 256 };
 
 struct option_use {
     const struct option_row *row;

@@ -5,6 +5,7 @@
 #include "lib/model/gres.h"
 #include "lib/model/request.h"
 #include "lib/model/tenancy.h"
+#include "lib/model/threads.h"
 
 static uint32_t read_gpus(struct step_layout *layout, const char *text, const char *implied)
 {
@@ -131,6 +132,33 @@ static bool mark_nodes(struct step_layout *layout, struct error *err)
     return true;
 }
 
+static void read_cpu_options(struct step_layout *layout, const JobSpec *job_spec)
+{
+    const JobSpec *spec = layout->spec;
+    const struct step_request *request = layout->request;
+    layout->cpus_per_task = MAX(spec->cpus_per_task, 1);
+    if (request->whole_job && spec->cpus_per_task)
+        layout->cpus_per_task = job_cpus_per_task(layout->job, job_spec);
+    layout->threads_per_core =
+        spec->threads_per_core || spec->multithread ? spec->threads_per_core : job_spec->threads_per_core;
+    layout->tasks_per_core = spec->ntasks_per_core ? spec->ntasks_per_core : job_spec->ntasks_per_core;
+    layout->exact = request->exact;
+    if (request->exact && request->whole_job && !spec->cpus_per_task && !spec->cpus_per_gpu)
+        layout->exact =
+            !list_has_ignoring_case(request->cluster->settings.launch_parameters, "srun_exclusive_allocation");
+}
+
+/* Of a list of node counts, a step takes the greatest that its job has. */
+static void keep_to_node_counts(struct step_layout *layout)
+{
+    struct node_counts counts;
+    if (!node_counts_of(layout->spec, &counts))
+        return;
+    while (!node_counts_allow(&counts, layout->most) && layout->most > layout->fewest)
+        layout->most--;
+    layout->fewest = layout->most;
+}
+
 static void read_counts(struct step_layout *layout, const JobSpec *job_spec)
 {
     const JobSpec *spec = layout->spec;
@@ -139,9 +167,6 @@ static void read_counts(struct step_layout *layout, const JobSpec *job_spec)
         listed += layout->nodes[i].listed > 0;
         open += !layout->nodes[i].excluded;
     }
-    layout->cpus_per_task = MAX(spec->cpus_per_task, 1);
-    layout->threads_per_core =
-        spec->threads_per_core || spec->multithread ? spec->threads_per_core : job_spec->threads_per_core;
     layout->overcommit = spec->overcommit || job_spec->overcommit || layout->request->whole_job;
     bool counts_memory = layout->request->cluster->settings.track_memory && !layout->request->whole_job;
     layout->node_mem_mb = counts_memory && spec->mem_basis == MEMORY_BASIS__PER_NODE ? spec->mem_mb : 0;
@@ -162,6 +187,7 @@ static void read_counts(struct step_layout *layout, const JobSpec *job_spec)
     if (spec->min_nodes) {
         layout->fewest = spec->min_nodes;
         layout->most = MAX(spec->min_nodes, MIN(spec->max_nodes, spread));
+        keep_to_node_counts(layout);
     } else {
         layout->fewest = listed || !layout->tasks ? spread : 1;
         layout->most = spread;
@@ -196,7 +222,7 @@ static uint32_t job_cpus_per_gpu(const struct step_layout *layout, const JobSpec
 }
 
 /* With --cpus-per-task and no count of tasks, they fill the CPUs that the job asked for. Those that it was given only
- * to round up to a core, or to pay for memory, start no more tasks. */
+ * to round up to a core, or to pay for --mem, start no more tasks. */
 static void count_default_tasks(struct step_layout *layout, const JobSpec *job_spec)
 {
     const JobSpec *spec = layout->spec;
@@ -208,17 +234,14 @@ static void count_default_tasks(struct step_layout *layout, const JobSpec *job_s
         return;
     bool whole_nodes = has_whole_nodes(layout, job_spec);
     uint64_t per_gpu = job_cpus_per_gpu(layout, job_spec);
-    uint64_t per_node = MAX(job_spec->cpus_per_task, job_spec->min_cpus);
+    uint64_t per_node = MAX(job_cpus_per_task(layout->job, job_spec), job_spec->min_cpus);
     for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
         struct layout_node *node = &layout->nodes[i];
         const NodeAlloc *node_alloc = node->source.node_alloc;
-        uint32_t per_core = node->source.node->cpus_per_core;
-        uint64_t cpus = node_alloc->n_cpus;
-        if (layout->threads_per_core && layout->threads_per_core < per_core)
-            cpus = cpus / per_core * layout->threads_per_core;
+        uint64_t cpus = threads_usable(node->source.node, layout->threads_per_core, node_alloc->n_cpus);
         if (!whole_nodes)
             cpus = MIN(cpus, MAX(per_node, per_gpu * node_alloc->n_gpus));
-        node->default_tasks = (uint32_t)MAX(cpus / spec->cpus_per_task, 1);
+        node->default_tasks = (uint32_t)MAX(cpus / layout->cpus_per_task, 1);
     }
 }
 
@@ -227,6 +250,7 @@ bool layout_read_options(struct step_layout *layout, const JobSpec *job_spec, st
     if (!mark_nodes(layout, err))
         return false;
     read_gpu_options(layout, job_spec);
+    read_cpu_options(layout, job_spec);
     read_counts(layout, job_spec);
     count_default_tasks(layout, job_spec);
     return true;

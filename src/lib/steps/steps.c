@@ -4,15 +4,27 @@
 
 #include "lib/model/record.h"
 #include "lib/model/request.h"
+#include "lib/model/threads.h"
 #include "lib/model/topology.h"
 #include "lib/steps/cpus.h"
 #include "lib/steps/options.h"
 
 /* With the threads that it must leave idle. */
-static uint64_t cpus_held(const struct step_layout *layout, const struct layout_node *node, uint64_t used)
+static uint64_t cpus_of_task(const struct step_layout *layout, const struct node *node)
 {
-    uint32_t threads = layout->threads_per_core, per_core = node->source.node->cpus_per_core;
-    return threads && threads < per_core ? divide_up(used, threads) * per_core : used;
+    uint64_t cpus = threads_held(node, layout->threads_per_core, layout->cpus_per_task);
+    return layout->tasks_per_core == 1 ? divide_up(cpus, node->cpus_per_core) * node->cpus_per_core : cpus;
+}
+
+/* Where jobs get whole cores, so do steps. */
+static uint64_t cpus_of_exact_step(const struct step_layout *layout, const struct layout_node *on)
+{
+    const struct node *node = on->source.node;
+    uint64_t for_gpus = threads_held(node, layout->threads_per_core, (uint64_t)on->gpus * layout->spec->cpus_per_gpu);
+    uint64_t cpus = MAX(on->tasks * cpus_of_task(layout, node), for_gpus);
+    if (layout->request->cluster->settings.cpu_unit == UNIT_THREAD)
+        return cpus;
+    return divide_up(cpus, node->cpus_per_core) * node->cpus_per_core;
 }
 
 static void subtract_step(struct layout_node *node, const Step *step, const StepAlloc *used)
@@ -58,7 +70,7 @@ static bool can_take_any(const struct step_layout *layout, const struct layout_n
     if (node->excluded || !node->free_cpus || node->free_mem_mb < layout->node_mem_mb)
         return false;
     /* Without --exact, a step takes all the CPUs that the job has on the node. */
-    if (!layout->request->exact && node->free_cpus < node->source.node_alloc->n_cpus)
+    if (!layout->exact && node->free_cpus < node->source.node_alloc->n_cpus)
         return false;
     if (layout->step_gpus && !gpus)
         return false;
@@ -70,8 +82,7 @@ static uint32_t tasks_that_fit(const struct step_layout *layout, const struct la
     if (!can_take_any(layout, node))
         return 0;
     uint32_t gpus = layout->node_gpus ? layout->node_gpus : count_bits(node->source.free_gpus);
-    uint64_t most =
-        layout->overcommit ? NODE_MAX_CPUS : node->free_cpus / cpus_held(layout, node, layout->cpus_per_task);
+    uint64_t most = layout->overcommit ? NODE_MAX_CPUS : node->free_cpus / cpus_of_task(layout, node->source.node);
     if (layout->task_gpus)
         most = MIN(most, gpus / layout->task_gpus);
     else if (layout->tasks_per_gpu)
@@ -273,12 +284,11 @@ static bool try_layout(struct step_layout *layout, Step *const *running, size_t 
 static StepAlloc *finish_step_alloc(const struct step_layout *layout, struct layout_node *node, const Step *step)
 {
     StepAlloc *node_alloc = node->part;
-    uint64_t cpus = MAX(node->tasks * cpus_held(layout, node, layout->cpus_per_task),
-                        cpus_held(layout, node, (uint64_t)node->gpus * layout->spec->cpus_per_gpu));
     node->part = NULL;
     node_alloc->node_index = node->index;
     node_alloc->mem_mb = layout->node_mem_mb + layout->cpu_mem_mb * node->tasks * layout->cpus_per_task;
-    node_alloc->cpus = layout->request->exact ? (uint32_t)MIN(cpus, node->free_cpus) : node->free_cpus;
+    node_alloc->cpus =
+        layout->exact ? (uint32_t)MIN(cpus_of_exact_step(layout, node), node->free_cpus) : node->free_cpus;
     node_alloc->ranks = xcalloc(node->tasks, sizeof(uint32_t));
     record_set_text(&node_alloc->node, node->source.node_alloc->node);
     if (node_alloc->cpus < node->source.node_alloc->n_cpus)
@@ -311,10 +321,10 @@ static void note_task_options(const struct step_layout *layout, const JobSpec *j
     const JobSpec *spec = layout->spec, *dealing = spec->socket_turns || spec->core_turns ? spec : job_spec;
     SCOPED(arena, arena);
     SCOPED(gres_list, per_task);
-    step->cpus_per_task = spec->cpus_per_task;
+    step->cpus_per_task = spec->cpus_per_task ? layout->cpus_per_task : 0;
     step->cpus_per_gpu = spec->cpus_per_gpu;
     step->threads_per_core = layout->threads_per_core;
-    step->tasks_per_core = spec->ntasks_per_core ? spec->ntasks_per_core : job_spec->ntasks_per_core;
+    step->tasks_per_core = layout->tasks_per_core;
     step->tasks_per_socket = spec->ntasks_per_socket ? spec->ntasks_per_socket : job_spec->ntasks_per_socket;
     step->socket_turns = dealing->socket_turns;
     step->core_turns = dealing->core_turns;

@@ -9,6 +9,7 @@ static char *const own[] = {
     FEATURE_IMEX,
     FEATURE_LIVE_CHANGES,
     FEATURE_NAMED_CONTAINERS,
+    FEATURE_NODE_CHOICES,
     FEATURE_OVER_MEMORY_KILL,
     FEATURE_SERIAL_HOOKS,
 };
@@ -87,6 +88,12 @@ static bool needs_live_changes(const Message *message)
     return change->end_time || change->cpus_in_all || change->resets_age || change->special_exit;
 }
 
+static bool makes_node_choices(const Message *message)
+{
+    const JobSpec *spec = message->body_case == MESSAGE__BODY_SUBMIT ? message->submit->spec : NULL;
+    return spec && (*spec->node_counts || *spec->batch_features || spec->spread_segments || spec->consolidate_segments);
+}
+
 void features_list_needed(const Message *message, struct words *needed)
 {
     const Launch *launch = launch_in(message);
@@ -98,6 +105,8 @@ void features_list_needed(const Message *message, struct words *needed)
         VEC_PUSH(needed, FEATURE_FLAG_BITS);
     if (needs_live_changes(message))
         VEC_PUSH(needed, FEATURE_LIVE_CHANGES);
+    if (makes_node_choices(message))
+        VEC_PUSH(needed, FEATURE_NODE_CHOICES);
     if (needs_named_containers(container_in(message)))
         VEC_PUSH(needed, FEATURE_NAMED_CONTAINERS);
     if (launch && launch->over_memory_kill)

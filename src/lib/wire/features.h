@@ -29,6 +29,8 @@
 #define FEATURE_LIVE_CHANGES "live-changes"
 /* --container-name, -save and -entrypoint */
 #define FEATURE_NAMED_CONTAINERS "named-containers"
+/* a list in --nodes, --batch, --spread-segments and --consolidate-segments */
+#define FEATURE_NODE_CHOICES "node-choices"
 /* Launch.over_memory_kill */
 #define FEATURE_OVER_MEMORY_KILL "over-memory-kill"
 /* Launch.uses_pam */

@@ -1,5 +1,6 @@
 #include "daemon/controller/jobs/admit.h"
 
+#include "daemon/controller/jobs/batch_host.h"
 #include "daemon/controller/jobs/entry.h"
 #include "daemon/controller/jobs/qos_choices.h"
 #include "daemon/controller/jobs/stale_shapes.h"
@@ -300,7 +301,8 @@ bool spec_admit(struct controller *controller, struct spec *spec, struct error *
         record->specialized_case = JOB_SPEC__SPECIALIZED__NOT_SET;
         record->core_spec = 0;
     }
-    if (!qos_choices_read(controller, record, err) || !choose_partitions(controller, record, err))
+    if (!qos_choices_read(controller, record, err) || !choose_partitions(controller, record, err) ||
+        !batch_host_check(record, err))
         return false;
     const char *first = arena_copy(&arena, record->partition, strcspn(record->partition, ","));
     policy_fill_defaults(controller->policy, record, cluster_find_partition(controller->cluster, first));
@@ -327,6 +329,7 @@ void job_apply_spec(Job *record, const struct spec *spec)
     record->qos_id = shape_assoc_policy(shape)->qos->id;
     record->mem_basis = request->mem_basis;
     record->mem_mb = request->mem_mb;
+    record->cpus_per_task = request->cpus_per_task;
     record->time_limit_min = request->time_limit_min;
     job_set_tenancy(record, shape_partition(shape), request);
 }

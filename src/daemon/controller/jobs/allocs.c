@@ -5,6 +5,7 @@
 #include "lib/model/gres.h"
 #include "lib/model/job_state.h"
 #include "lib/model/tenancy.h"
+#include "lib/model/threads.h"
 #include "lib/sched/sched.h"
 
 static void add_gpus(const struct cluster *cluster, const struct node *node, const struct part *part,
@@ -100,6 +101,9 @@ void job_record_alloc(const struct cluster *cluster, const struct alloc *alloc, 
         NodeAlloc *node_alloc = node_alloc_from_part(cluster, part);
         if (shape_request(alloc->shape)->specializes)
             specialize(&cluster->nodes.items[part->node], shape_request(alloc->shape), node_alloc);
+        uint32_t threads = shape_request(alloc->shape)->threads_per_core;
+        uint64_t usable = threads_usable(&cluster->nodes.items[part->node], threads, node_alloc->n_cpus);
+        node_alloc->idle_cpus = (uint32_t)(node_alloc->n_cpus - usable);
         RECORD_APPEND(record, node_allocs, node_alloc);
     }
 }
@@ -210,11 +214,17 @@ bool alloc_from_job(const struct cluster *cluster, const struct job *job, struct
     return !*missing;
 }
 
+static int by_node(const void *a, const void *b)
+{
+    return COMPARE(((const struct part *)a)->node, ((const struct part *)b)->node);
+}
+
 void job_adopt_alloc(struct controller *controller, struct job *job)
 {
     struct alloc alloc;
     const char *missing;
     alloc_from_job(controller->cluster, job, &alloc, &missing);
+    VEC_SORT(&alloc.placement, by_node); /* --batch may have put another first */
     alloc.assoc_policy = job_assoc_policy(controller, job);
     alloc.reservation = sched_find_reservation(controller->sched, job->spec->record->reservation);
     sched_adopt(controller->sched, &job->sched, &alloc);

@@ -166,6 +166,22 @@ static void list_unoffered_files(const struct node *node, const Hardware *hardwa
                 VEC_PUSH(files, hardware->gpus[i]->files[j]);
 }
 
+/* Of several switches on one level, the first. Only the lowest blocks have names. */
+static char *describe_switches_above(const struct cluster *cluster, const struct node *node, struct arena *arena)
+{
+    char *path = "";
+    uint32_t next_level = 0;
+    for (size_t i = 0; node->leaf != NO_LEAF && i < cluster->domains.count; i++) {
+        const struct domain *domain = &cluster->domains.items[i];
+        if (domain->level < next_level || !*domain->name ||
+            !bsearch(&node->leaf, domain->leaves, domain->leaf_count, sizeof(uint32_t), compare_u32))
+            continue;
+        path = arena_printf(arena, "%s.%s", domain->name, path);
+        next_level = domain->level + 1;
+    }
+    return path;
+}
+
 static void add_node(const struct cluster *cluster, const struct node *node, const NodeAlloc *node_alloc,
                      Launch *launch, struct arena *arena)
 {
@@ -178,6 +194,8 @@ static void add_node(const struct cluster *cluster, const struct node *node, con
     launch->over_memory_kill = cluster->settings.over_memory_kill;
     launch->serial_hooks = cluster->settings.hooks.serial;
     launch->imex_channel_count = cluster->settings.imex_channel_count;
+    launch->topology_address = describe_switches_above(cluster, node, arena);
+    launch->topology_has_blocks = cluster->leaf_count && cluster->settings.network.blocks;
     launch->sample_period_s = cluster->settings.sample_period_s;
     if (cluster->emulated)
         return;

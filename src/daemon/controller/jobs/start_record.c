@@ -1,6 +1,7 @@
 #include "daemon/controller/jobs/start_record.h"
 
 #include "daemon/controller/jobs/allocs.h"
+#include "daemon/controller/jobs/batch_host.h"
 #include "daemon/controller/jobs/channels.h"
 #include "daemon/controller/jobs/qos_choices.h"
 #include "daemon/controller/nodes/contact.h"
@@ -48,6 +49,7 @@ static void record_terms(struct controller *controller, struct job *job)
         record->time_limit_min = (uint32_t)MIN(record->time_limit_min, MAX(1, (deadline - record->start_time) / 60));
     record->mem_basis = shape_request(shape)->mem_basis;
     record->mem_mb = shape_request(shape)->mem_mb;
+    record->cpus_per_task = shape_request(shape)->cpus_per_task;
     record->billing = tres_get(&tres, "billing");
     record->association = shape_assoc_policy(shape)->member->record->id;
     record->reservation_id = reservation ? reservation->id : 0;
@@ -65,6 +67,7 @@ void job_record_start(struct controller *controller, struct job *job)
     record_terms(controller, job);
     job_record_alloc(controller->cluster, job->sched.alloc, record);
     channels_choose(controller, job);
+    batch_host_choose(controller->cluster, job->spec->record, record);
     for (size_t i = 0; i < record->n_node_allocs; i++)
         note_neighbours(controller, record->node_allocs[i]);
     const char *head_host = node_host(controller, node_of_job(controller, job, 0));

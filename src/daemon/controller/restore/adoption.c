@@ -30,6 +30,7 @@ static const size_t kept_fields[] = {
     offsetof(Job, asked_mem_mb),
     offsetof(Job, mem_basis),
     offsetof(Job, mem_mb),
+    offsetof(Job, cpus_per_task),
     offsetof(Job, billing),
     offsetof(Job, asked_billing),
     offsetof(Job, head_host),

@@ -209,6 +209,7 @@ static const struct field rows[] = {
     FIELD("AveRSS", 10, write_mean_memory),
     FIELD("Cluster", 10, write_cluster),
     FIELD("Comment", 14, OF_JOB(job_text, comment)),
+    FIELD("Extra", 14, OF_JOB(job_text, extra)),
     FIELD("Constraints", 19, OF_JOB(job_text, constraint)),
     FIELD("ConsumedEnergy", 14, write_energy),
     FIELD("ConsumedEnergyRaw", 17, write_raw_energy),
@@ -289,7 +290,7 @@ static const struct field rows[] = {
 
     /* Blank, as in Slurm where no plugin gathers them. */
     NOT_MEASURED("AveCPUFreq"), NOT_MEASURED("AveVMSize"), NOT_MEASURED("BlockID"), NOT_MEASURED("Container"),
-    NOT_MEASURED("DBIndex"), NOT_MEASURED("Extra"), NOT_MEASURED("Layout"), NOT_MEASURED("MaxVMSize"),
+    NOT_MEASURED("DBIndex"), NOT_MEASURED("Layout"), NOT_MEASURED("MaxVMSize"),
     NOT_MEASURED("MaxVMSizeNode"), NOT_MEASURED("MaxVMSizeTask"), NOT_MEASURED("McsLabel"), NOT_MEASURED("ReqCPUFreq"),
     NOT_MEASURED("ReqCPUFreqGov"), NOT_MEASURED("ReqCPUFreqMax"), NOT_MEASURED("ReqCPUFreqMin"),
     NOT_MEASURED("TRESUsageInMaxNode"), NOT_MEASURED("TRESUsageInMaxTask"), NOT_MEASURED("TRESUsageInMin"),

@@ -11,6 +11,7 @@
 static const struct text_member spec_texts[] = {
     {"account", SPEC(account)}, {"association.account", SPEC(account)}, {"association.user", SPEC(user)},
     {"comment.administrator", SPEC(admin_comment)}, {"comment.job", SPEC(comment)}, {"constraints", SPEC(constraint)},
+    {"extra", SPEC(extra)},
     {"group", SPEC(group)}, {"licenses", SPEC(licenses)}, {"name", SPEC(name)}, {"reservation.name", SPEC(reservation)},
     {"stdin", SPEC(input)}, {"stdout", SPEC(output)}, {"stderr", SPEC(error)}, {"submit_line", SPEC(submit_line)},
     {"user", SPEC(user)}, {"wckey.wckey", SPEC(wckey)}, {"working_directory", SPEC(work_dir)},
@@ -126,7 +127,7 @@ json_t *recorded_job_json(const struct job_row *row)
     put_written(object, job_texts, COUNT(job_texts), row);
     if (!job->n_node_allocs)
         put_text(object, "nodes", "None assigned");
-    put_blanks(object, "association.partition,block,container,extra,kill_request_user,mcs.label,script,used_gres");
+    put_blanks(object, "association.partition,block,container,kill_request_user,mcs.label,script,used_gres");
     put_text(object, "qos", text_or(row->spec->qos, "normal"));
     put_integer(object, "association.id", job->association);
     put_integer(object, "reservation.id", job->reservation_id);

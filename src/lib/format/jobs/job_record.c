@@ -6,6 +6,7 @@
 #include "lib/base/ranges.h"
 #include "lib/format/jobs/job_resources.h"
 #include "lib/format/jobs/job_values.h"
+#include "lib/model/node_counts.h"
 #include "lib/model/record_flags.h"
 
 static WRITER(write_user)
@@ -61,8 +62,19 @@ static WRITER(write_origin)
     buf_printf(out, ":%u", ROW->spec->submit_session);
 }
 
+static WRITER(write_spread)
+{
+    buf_puts(out, ROW->spec->spread ? "Yes" : "");
+}
+
 static WRITER(write_node_range)
 {
+    SCOPED(numbers, sizes);
+    if (!ROW->job->n_node_allocs && node_counts_of(ROW->spec, &(struct node_counts){0})) {
+        ranges_parse(ROW->spec->node_counts, UINT16_MAX, &sizes);
+        ranges_format(out, sizes.items, sizes.count);
+        return;
+    }
     write_total(out, field, context);
     if (!ROW->job->n_node_allocs && ROW->spec->max_nodes > ROW->job->asked_nodes)
         buf_printf(out, "-%u", ROW->spec->max_nodes);
@@ -187,9 +199,9 @@ static const struct field job_keys[] = {
     LINE("Partition", write_partition), KEY("AllocNode:Sid", write_origin),
     LINE("ReqNodeList", SPEC_TEXT(nodelist), NONE), KEY("ExcNodeList", SPEC_TEXT(exclude), NONE),
     LINE("NodeList", write_nodes, 0, ""), KEY("SchedNodeList", write_expected_nodes),
-    LINE("BatchHost", write_batch_host),
+    LINE("BatchFeatures", SPEC_TEXT(batch_features)), LINE("BatchHost", write_batch_host),
     LINE("NumNodes", write_node_range, offsetof(struct totals, nodes)), KEY("NumCPUs", TOTAL(cpus)),
-    KEY("NumTasks", TOTAL(tasks)), KEY("CPUs/Task", SPEC_NUMBER(cpus_per_task), "1"), KEY("ReqB:S:C:T", write_layout),
+    KEY("NumTasks", TOTAL(tasks)), KEY("CPUs/Task", write_cpus_per_task), KEY("ReqB:S:C:T", write_layout),
     LINE("ReqTRES", write_asked_tres),
     LINE("AllocTRES", write_given_tres, 0, NONE),
     LINE("Socks/Node", SPEC_NUMBER(sockets_per_node), "*"), KEY("NtasksPerN:B:S:C", write_task_layout),
@@ -200,18 +212,19 @@ static const struct field job_keys[] = {
     LINE("Features", SPEC_TEXT(constraint), NONE), KEY("DelayBoot", ALWAYS("00:00:00")),
     LINE("Prefer", SPEC_TEXT(prefer)), LINE("Reservation", SPEC_TEXT(reservation)),
     LINE("OverSubscribe", write_sharing), KEY("Exclusive", write_exclusive), KEY("Contiguous", SPEC_NUMBER(contiguous), "0"),
-    KEY("Licenses", SPEC_TEXT(licenses), NONE), KEY("Network", ALWAYS(NONE)),
+    KEY("Licenses", SPEC_TEXT(licenses), NONE), KEY("Network", SPEC_TEXT(network), NONE),
     LINE("Command", SPEC_TEXT(command), NONE),
     LINE("WorkDir", SPEC_TEXT(work_dir)), LINE("ContainerImage", write_container),
     LINE("ContainerName", write_container_name),
     LINE("AdminComment", SPEC_TEXT(admin_comment)), LINE("SystemComment", write_failure),
-    LINE("Comment", SPEC_TEXT(comment)),
+    LINE("Comment", SPEC_TEXT(comment)), LINE("Extra", SPEC_TEXT(extra)),
     LINE("StdErr", write_stderr), LINE("StdIn", write_stdin), LINE("StdOut", write_stdout),
     LINE("Switches", write_switches), LINE("SegmentSize", SPEC_NUMBER(segment)),
+    LINE("SpreadJob", write_spread),
     LINE("GresEnforceBind", write_enforce_binding), LINE("GpuLinks", SPEC_TEXT(gpu_links)),
     LINE("GpuMem", write_gpu_memory), LINE("GpuPower", SPEC_NUMBER(gpu_power_w)),
     LINE("CpusPerTres", write_cpus_per_tres), LINE("MemPerTres", write_mem_per_tres),
-    LINE("TresBind", SPEC_TEXT(gpu_bind)), LINE("TresFreq", write_gpu_freq), LINE("TresPerJob", write_tres_per_job),
+    LINE("TresBind", write_tres_bind), LINE("TresFreq", write_gpu_freq), LINE("TresPerJob", write_tres_per_job),
     LINE("TresPerNode", write_tres_per_node), LINE("TresPerSocket", write_tres_per_socket),
     LINE("TresPerTask", write_tres_per_task), LINE("NtasksPerTRES", SPEC_NUMBER(ntasks_per_gpu)),
     LINE("MailUser", SPEC_TEXT(mail_user)), KEY("MailType", write_mail_type),

@@ -4,7 +4,7 @@
 
 #include "lib/base/ranges.h"
 #include "lib/format/jobs/job_values.h"
-#include "lib/launch/environment.h"
+#include "lib/launch/option_variables.h"
 #include "lib/model/gres.h"
 #include "lib/model/tres.h"
 
@@ -39,8 +39,32 @@ WRITER(write_tres_per_socket)
 WRITER(write_tres_per_task)
 {
     SCOPED(buf, text);
-    format_tres_per_task(&text, ROW->spec);
+    JobSpec granted = *ROW->spec;
+    granted.cpus_per_task = granted.cpus_per_task ? job_cpus_per_task(ROW->job, ROW->spec) : 0;
+    format_tres_per_task(&text, &granted);
     buf_puts_printable(out, buf_text(&text));
+}
+
+WRITER(write_tres_bind)
+{
+    SCOPED(buf, text);
+    format_tres_bind(&text, ROW->spec);
+    buf_puts_printable(out, buf_text(&text));
+}
+
+WRITER(write_cpus_per_task)
+{
+    buf_number(out, job_cpus_per_task(ROW->job, ROW->spec));
+}
+
+/* With no greatest count given, each task could have a node. */
+WRITER(write_max_nodes)
+{
+    struct totals totals = job_totals(ROW->job);
+    if (ROW->job->n_node_allocs)
+        buf_number(out, totals.nodes);
+    else
+        buf_number(out, ROW->spec->max_nodes ? ROW->spec->max_nodes : MAX(totals.nodes, ROW->spec->ntasks));
 }
 
 WRITER(write_cpus_per_tres)

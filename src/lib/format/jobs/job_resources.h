@@ -4,7 +4,7 @@
 #include "lib/format/jobs/job_rows.h"
 
 field_writer write_tres_per_node, write_tres_per_job, write_tres_per_socket, write_tres_per_task, write_cpus_per_tres,
-    write_mem_per_tres;
+    write_mem_per_tres, write_tres_bind, write_cpus_per_task, write_max_nodes;
 field_writer write_asked_tres, write_given_tres;
 
 uint64_t row_billing(const struct job_row *row, bool asked);

@@ -3,6 +3,7 @@
 #include "lib/format/jobs/job_resources.h"
 #include "lib/format/jobs/job_values.h"
 #include "lib/format/slurm_values.h"
+#include "lib/launch/option_variables.h"
 #include "lib/model/job_fields.h"
 #include "lib/model/tenancy.h"
 
@@ -108,8 +109,11 @@ static void put_identity(json_t *object, const struct job_row *row)
     put_flag(object, "batch_flag", spec->kind == JOB_KIND__BATCH);
     put_text(object, "mail_user", text_or(spec->mail_user, spec->user));
     put_flags(object, "mail_type", &mail_type_words, spec->mail_type);
-    put_blanks(object, "batch_features,burst_buffer,burst_buffer_state,cluster_features,container,container_id,cron,"
-                       "extra,het_job_id_set,mcs_label,network");
+    SCOPED(buf, binding);
+    format_tres_bind(&binding, spec);
+    put_text(object, "tres_bind", buf_text(&binding));
+    put_blanks(object, "burst_buffer,burst_buffer_state,cluster_features,container,container_id,cron,"
+                       "het_job_id_set,mcs_label");
 }
 
 static void put_state(json_t *object, const struct job_row *row)

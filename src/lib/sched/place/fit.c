@@ -1,6 +1,7 @@
 #include "lib/sched/place/fit.h"
 
 #include "lib/model/tenancy.h"
+#include "lib/model/threads.h"
 #include "lib/sched/place/slices.h"
 
 struct cpu_need {
@@ -20,7 +21,7 @@ static struct cpu_need cpus_needed(const struct fit *fit, struct portion portion
     const struct node *node = fit->node;
     enum cpu_unit unit = request->cpu_unit;
     uint32_t per_core = node->cpus_per_core;
-    uint32_t used_per_core = request->threads_per_core ? MIN(request->threads_per_core, per_core) : per_core;
+    uint32_t used_per_core = threads_used_per_core(node, request->threads_per_core);
     uint64_t tasks = request->overcommit ? 1 : portion.tasks;
 
     uint64_t threads = tasks * request->cpus_per_task;
@@ -103,17 +104,23 @@ static uint64_t memory_for(const struct fit *fit, struct portion portion, struct
     }
 }
 
+/* What all of a node's CPUs and GPUs would bring. */
+static uint64_t memory_for_node(const struct fit *fit, struct portion portion)
+{
+    struct cpu_need cpus = {.count = request_cpus_of_whole_node(fit->request, fit->node)};
+    cpus.charged = threads_usable(fit->node, fit->request->threads_per_core, cpus.count);
+    portion.job_gpus += fit->node->gpu_count - (uint32_t)MIN(gpus_needed(fit, portion), fit->node->gpu_count);
+    return memory_for(fit, portion, cpus);
+}
+
 uint64_t fit_memory_mb(const struct fit *fit, struct portion portion)
 {
-    struct cpu_need cpus = cpus_needed(fit, portion);
-    uint64_t least = memory_for(fit, portion, cpus);
+    uint64_t least = memory_for(fit, portion, cpus_needed(fit, portion));
     if (!fit->request->exclusive)
         return least;
     /* The CPUs that come with the node bring their memory, as far as there is any. */
-    cpus.count = cpus.charged = request_cpus_of_whole_node(fit->request, fit->node);
-    portion.job_gpus += fit->node->gpu_count - (uint32_t)MIN(gpus_needed(fit, portion), fit->node->gpu_count);
     uint64_t most = fit->request->max_mem_mb ? MIN(fit->request->max_mem_mb, fit->free->mem_mb) : fit->free->mem_mb;
-    return MAX(least, MIN(memory_for(fit, portion, cpus), most));
+    return MAX(least, MIN(memory_for_node(fit, portion), most));
 }
 
 static void add_quota(const struct fit *fit, struct gpu_search *search, uint32_t type, uint64_t count)
@@ -227,6 +234,8 @@ enum shortage fit_check(const struct fit *fit, struct portion portion)
         return SHORT_OF_CPUS;
     uint64_t memory = memory_for(fit, portion, cpus_needed(fit, portion));
     if (memory > fit->free->mem_mb || (request->max_mem_mb && memory > request->max_mem_mb))
+        return SHORT_OF_MEMORY;
+    if (request->needs_all_memory && memory_for_node(fit, portion) > fit->free->mem_mb)
         return SHORT_OF_MEMORY;
     return SHORT_OF_NOTHING;
 }

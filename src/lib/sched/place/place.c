@@ -103,6 +103,26 @@ static bool try_choice(struct node_search *search, const struct node_choice *cho
     return try_sparing_gpus(search, choice, placement) || choose_and_share(search, choice, placement);
 }
 
+/* Tries each count of nodes that the job allows, in the order in which it prefers them. */
+static bool try_each_count(struct node_search *search, const struct node_choice *choice, struct candidates candidates,
+                           struct placement *placement)
+{
+    const struct request *request = search->request;
+    size_t fewest = search->fewest, most = search->most;
+    if (gather_offers(search, choice, candidates, false) != GATHERED || !offers_choose(search, choice))
+        return false;
+    size_t greatest = MIN(most, search->offers.count);
+    bool placed = false;
+    for (size_t i = 0; !placed && fewest + i <= greatest; i++) {
+        search->fewest = search->most = request->wants_many_nodes ? greatest - i : fewest + i;
+        placed =
+            node_counts_allow(&request->node_counts, search->most) && try_choice(search, choice, candidates, placement);
+    }
+    search->fewest = fewest;
+    search->most = most;
+    return placed;
+}
+
 bool place(const struct demand *demand, const struct pool *pools, const bool *usable, struct placement *placement)
 {
     return place_on_candidates(demand, (struct candidates){.pools = pools, .usable = usable}, placement);
@@ -119,8 +139,12 @@ bool place_on_candidates(const struct demand *demand, struct candidates candidat
     };
     bool has_too_few = search.fewest > search.most || (candidates.among && candidates.among->count < search.fewest);
     bool placed = false;
-    for (size_t i = 0; !has_too_few && !placed && i < demand->choices.count; i++)
-        placed = try_choice(&search, &demand->choices.items[i], candidates, placement);
+    for (size_t i = 0; !has_too_few && !placed && i < demand->choices.count; i++) {
+        if (node_counts_allow_all(&demand->request.node_counts))
+            placed = try_choice(&search, &demand->choices.items[i], candidates, placement);
+        else
+            placed = try_each_count(&search, &demand->choices.items[i], candidates, placement);
+    }
     if (placement && !placed)
         placement_done(placement);
     VEC_FREE(&search.offers);

@@ -42,12 +42,14 @@ static int by_use(const void *a, const void *b)
     return x->forced != y->forced ? COMPARE(y->forced, x->forced) : offers_by_size(a, b);
 }
 
-static void total_up(struct leaf *leaf, uint32_t segment)
+static void total_up(struct leaf *leaf, const struct request *request)
 {
-    if (segment > 1) {
+    if (request->segment > 1 || request->spread_segments) {
         sort(leaf->offers, leaf->count, sizeof(struct offer), by_use);
-        leaf->count -= leaf->count % segment;
+        leaf->count -= leaf->count % request->segment;
     }
+    if (request->spread_segments)
+        leaf->count = MIN(leaf->count, request->segment);
     for (const struct offer *offer = leaf->offers; offer < leaf->offers + leaf->count; offer++) {
         leaf->forced += offer->forced;
         leaf->tasks += offer->most.tasks;
@@ -76,7 +78,7 @@ static void sort_into_leaves(struct switch_search *survey, uint32_t heaviest)
             leaf->offers[leaf->count++] = *offer;
     }
     for (struct leaf *leaf = leaves; leaf <= leaves + cluster->leaf_count; leaf++)
-        total_up(leaf, search->request->segment);
+        total_up(leaf, search->request);
 }
 
 static struct leaf sum_of(struct leaf a, const struct leaf *b)
@@ -189,16 +191,23 @@ static bool try_domains(struct switch_search *survey, size_t fewest, size_t most
     return false;
 }
 
-/* Unless it names a segment size, a job has as few blocks as its size allows, and neighbouring ones. */
+/* Unless it names a segment size, a job has as few blocks as its size allows, and neighbouring ones. With
+ * --consolidate-segments they need only be neighbours. */
 static void set_bounds(struct switch_search *survey, size_t nodes)
 {
     const struct request *request = survey->search->request;
     const struct cluster *cluster = survey->search->demand->cluster;
     survey->max_leaves = request->max_switches ? request->max_switches : SIZE_MAX;
     survey->top_level = UNLIMITED;
-    if (!cluster->settings.network.blocks || request->segment)
+    if (!cluster->settings.network.blocks || (request->segment && !request->consolidate_segments))
         return;
-    survey->max_leaves = MIN(survey->max_leaves, divide_up(nodes, cluster->domains.items[0].size));
+    size_t block = cluster->domains.items[0].size;
+    if (request->segment) { /* it spans as many blocks as its segments need */
+        size_t in_each = request->spread_segments ? 1 : MAX(block / request->segment, 1);
+        nodes = divide_up(divide_up(nodes, request->segment), in_each) * block;
+    } else {
+        survey->max_leaves = MIN(survey->max_leaves, divide_up(nodes, block));
+    }
     VEC_EACH (domain, &cluster->domains)
         if (domain->size >= nodes)
             survey->top_level = MIN(survey->top_level, domain->level);

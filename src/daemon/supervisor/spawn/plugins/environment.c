@@ -88,6 +88,8 @@ static bool set_environment(struct child *child, UNUSED struct error *err)
         env_put_block(env, inheritance->environment.data, inheritance->environment.len);
     environment_of_job(env, run->job, run->spec, run->site->cluster);
     het_variables_set(env, run->job, run->launch->allocation->components, run->launch->allocation->n_components);
+    environment_of_switches(env, run->launch->topology_address, run->launch->topology_has_blocks,
+                            run->node_alloc->node);
     env_set_text(env, "BERTH_STATE", run->node->state_dir);
     env_set_count(env, "SLURM_TASK_PID", (uint64_t)getpid());
 
