@@ -23,6 +23,7 @@ programs += {
   'berth': [
     files(
       'main.c',
+      'accounting/sacct_kept.c',
       'accounting/sacct.c', 'accounting/sacct_filter.c', 'accounting/sacctmgr.c', 'accounting/sacctmgr_show.c',
       'accounting/seff.c', 'accounting/sreport.c', 'accounting/sreport_capacity.c', 'accounting/sreport_context.c',
       'accounting/sreport_tables.c', 'accounting/sshare.c', 'accounting/usage.c',

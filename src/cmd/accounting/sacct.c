@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cmd/accounting/sacct_filter.h"
+#include "cmd/accounting/sacct_kept.h"
 #include "cmd/common/commands.h"
 #include "cmd/common/filters.h"
 #include "cmd/common/json_output.h"
@@ -12,7 +13,14 @@
 #include "lib/client/client.h"
 #include "lib/format/jobs/accounting_fields.h"
 
-enum { RULE_WIDTH = 80 };
+#define LONG_FIELDS                                                                                                    \
+    "JobID,JobIDRaw,JobName,Partition,MaxVMSize,MaxVMSizeNode,MaxVMSizeTask,AveVMSize,MaxRSS,MaxRSSNode,MaxRSSTask,"   \
+    "AveRSS,MaxPages,MaxPagesNode,MaxPagesTask,AvePages,MinCPU,MinCPUNode,MinCPUTask,AveCPU,NTasks,AllocCPUS,"         \
+    "Elapsed,State,ExitCode,AveCPUFreq,ReqCPUFreqMin,ReqCPUFreqMax,ReqCPUFreqGov,ReqMem,ConsumedEnergy,MaxDiskRead,"   \
+    "MaxDiskReadNode,MaxDiskReadTask,AveDiskRead,MaxDiskWrite,MaxDiskWriteNode,MaxDiskWriteTask,AveDiskWrite,"         \
+    "ReqTRES,AllocTRES,TRESUsageInAve,TRESUsageInMax,TRESUsageInMaxNode,TRESUsageInMaxTask,TRESUsageInMin,"            \
+    "TRESUsageInMinNode,TRESUsageInMinTask,TRESUsageInTot,TRESUsageOutMax,TRESUsageOutMaxNode,TRESUsageOutMaxTask,"    \
+    "TRESUsageOutAve,TRESUsageOutTot"
 
 struct sacct_options {
     struct filter_options filter;
@@ -20,6 +28,7 @@ struct sacct_options {
     struct report_options report;
     const char *format, *clusters, *units, *since, *until;
     bool all_users, jobs_only, brief, long_form, duplicates, list_fields, no_convert, expand, scripts, truncate, json;
+    bool environments, expand_patterns;
 };
 
 #define FLAG(member) NULL, OPTION_FLAG, offsetof(struct sacct_options, member), NULL
@@ -33,14 +42,16 @@ static const struct option_row rows[] = {
     {"allusers", 'a', FLAG(all_users), "everyone's jobs"},
     {"array", 0, FLAG(expand), "give each waiting task of an array a line"},
     {"associations", 'x', LIST("IDS", sacct_filter.associations), "only jobs of these associations"},
-    {"batch-script", 'B', FLAG(scripts), "print the scripts of --jobs, kept until MinJobAge after they end"},
+    {"batch-script", 'B', FLAG(scripts), "print the scripts of --jobs"},
     {"brief", 'b', FLAG(brief), "show only the id, state and exit code"},
     {"clusters,cluster", 'M', TEXT("NAME", clusters), "this cluster's own name, or all"},
     {"constraints", 'C', LIST("FEATURES", sacct_filter.constraints), "only jobs that asked for all of these"},
     {"delimiter", 0, TEXT("TEXT", report.delimiter), "what -p and -P put between fields"},
     {"duplicates", 'D', FLAG(duplicates), "also list earlier runs of a requeued job"},
     {"endtime", 'E', TEXT("TIME", until), "only jobs submitted by this time"},
-    {"flags", 'F', LIST("FLAGS", sacct_filter.flags), "only jobs with one of SchedMain and SchedBackfill"},
+    {"env-vars", 0, FLAG(environments), "print the environments of --jobs, if AccountingStoreFlags has job_env"},
+    {"expand-patterns", 0, FLAG(expand_patterns), "fill in %j and the like in StdIn, StdOut and StdErr"},
+    {"flags", 'F', LIST("FLAGS", sacct_filter.flags), "only jobs with one of SchedSubmit, SchedMain and SchedBackfill"},
     {"format,fields", 'o', LIST("FIELDS", format), "such as JobID,JobName%30,State", "*_FORMAT"},
     {"gid,group", 'g', LIST("GROUPS", filter.groups), "only jobs of these groups"},
     {"helpformat,help-fields", 'e', FLAG(list_fields), "list the fields"},
@@ -66,12 +77,12 @@ static const struct option_row rows[] = {
     {"units", 0, TEXT("K|M|G|T|P", units), "show sizes in this unit"},
     {"user,uid", 'u', LIST("USERS", filter.users), "only jobs of these users"},
     {"wckeys", 'W', LIST("KEYS", filter.wckeys), "only jobs with these keys"},
-    {"allclusters", 'L', NULL, OPTION_IGNORED}, {"expand-patterns", 0, NULL, OPTION_IGNORED},
+    {"allclusters", 'L', NULL, OPTION_IGNORED},
     {"federation", 0, NULL, OPTION_IGNORED}, {"local", 0, NULL, OPTION_IGNORED},
     {"use-local-uid", 0, NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
     {"whole-hetjob", 0, "[V]", OPTION_IGNORED},
     {"completion", 'c', NULL, OPTION_UNSUPPORTED},
-    {"env-vars", 0, NULL, OPTION_UNSUPPORTED}, {"file", 'f', "V", OPTION_UNSUPPORTED},
+    {"file", 'f', "V", OPTION_UNSUPPORTED},
     {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
 };
 // clang-format on
@@ -116,8 +127,7 @@ static bool choose_columns(const struct parser *parser, struct columns *columns,
     if (options->brief)
         preset = "JobID,State,ExitCode";
     else if (options->long_form)
-        preset = "JobID,JobIDRaw,JobName,Partition,MaxRSS,NTasks,AllocCPUS,Elapsed,"
-                 "TotalCPU,State,ExitCode,ReqMem,ReqTRES,AllocTRES";
+        preset = LONG_FIELDS;
     else
         preset = "";
     const char *own =
@@ -159,30 +169,6 @@ static void truncate_job(const JobInfo *info, int64_t since, int64_t until)
     truncate_span(&info->job->start_time, &info->job->end_time, since, until);
     for (size_t i = 0; i < info->n_steps; i++)
         truncate_span(&info->steps[i]->start_time, &info->steps[i]->end_time, since, until);
-}
-
-static int print_scripts(struct client *client, const Message *request)
-{
-    SCOPED(buf, text);
-    SCOPED(job_listing, listing);
-    struct error err;
-    if (!client_list(client, request, &listing, &err))
-        return say_error(NULL, &err);
-    VEC_EACH (info, &listing.jobs) {
-        JobRef ref = JOB_REF__INIT;
-        ref.id = (*info)->job->id;
-        const Message *answer = client_call(client, MESSAGE(GET_SCRIPT, get_script, &ref), MESSAGE__BODY_SCRIPT, &err);
-        if (client->lost)
-            return say_error(NULL, &err);
-        buf_puts(&text, "Batch Script for ");
-        job_format_id(&text, (*info)->job);
-        buf_puts(&text, "\n");
-        buf_fill(&text, '-', RULE_WIDTH);
-        buf_printf(&text, "\n%.*s\n", answer ? (int)answer->script.len : INT_MAX,
-                   answer ? (const char *)answer->script.data : "NONE");
-        print(&text);
-    }
-    return 0;
 }
 
 /* A list that is printed as its pages come. Only the tasks of an array that wait are kept for longer, since they may
@@ -272,6 +258,7 @@ static int print_list(struct client *client, const Message *request, struct prin
     struct job_view *view = &printer->listing.view;
     struct list_pages pages = {.request = request};
     struct error err;
+    view->expands_patterns = options->expand_patterns;
     view->raw_sizes = options->no_convert && !options->units;
     if (options->units)
         view->unit = (char)toupper((unsigned char)*options->units);
@@ -319,8 +306,8 @@ static int show(const struct parser *parser)
         return say_error(NULL, &err);
     if (options->clusters && !client_check_cluster(&client, options->clusters, &err))
         return say_error(NULL, &err);
-    if (options->scripts)
-        return print_scripts(&client, MESSAGE(LIST_HISTORY, list_history, &request));
+    if (options->scripts || options->environments)
+        return sacct_print_kept(&client, &request, options->environments, &options->report);
     printer =
         (struct printer){.options = options, .request = &request, .sacct_filter = &sacct_filter, .columns = &columns};
     return print_list(&client, MESSAGE(LIST_HISTORY, list_history, &request), &printer);
@@ -338,8 +325,13 @@ int sacct_main(const char *const *words, size_t count)
         say("error: Invalid --units specification: write K, M, G, T or P");
         return 1;
     }
-    if (options.scripts && !options.filter.jobs) {
-        say("fatal: When requesting the batch script you must also request specific jobs with the '-j' option.");
+    if (options.scripts && options.environments) {
+        say("fatal: Options --batch-script and --env-vars are mutually exclusive");
+        return 1;
+    }
+    if ((options.scripts || options.environments) && !options.filter.jobs) {
+        say("fatal: When requesting %s you must also request specific jobs with the '-j' option.",
+            options.scripts ? "the batch script" : "job environment");
         return 1;
     }
     if (options.all_users)

@@ -1,5 +1,6 @@
 #include "cmd/accounting/sacct_filter.h"
 
+#include "lib/format/jobs/accounting_fields.h"
 #include "lib/model/features.h"
 
 static bool read_span(const char *text, const char *option, struct span *span, struct error *err)
@@ -52,12 +53,11 @@ static bool asks_for_all(const char *features, const char *constraint)
     return found >= wanted.count;
 }
 
-static bool has_any_flag(const Job *job, const char *flags)
+static bool has_any_flag(const Job *job, const JobSpec *spec, const char *flags)
 {
     if (!job->start_time)
         return false;
-    return list_has_ignoring_case(flags, job->backfilled ? "SchedBackfill" : "SchedMain") ||
-           list_has_ignoring_case(flags, "StartReceived");
+    return list_has_ignoring_case(flags, job_start_flag(job, spec)) || list_has_ignoring_case(flags, "StartReceived");
 }
 
 bool sacct_filter_passes(const struct sacct_filter *sacct_filter, const Job *job, const JobSpec *spec)
@@ -68,7 +68,7 @@ bool sacct_filter_passes(const struct sacct_filter *sacct_filter, const Job *job
     buf_number(&association, job->association);
     if (options->associations && !list_has(options->associations, association.data))
         return false;
-    if (options->flags && !has_any_flag(job, options->flags))
+    if (options->flags && !has_any_flag(job, spec, options->flags))
         return false;
     if (!is_within(sacct_filter->cpus, totals.cpus) || !is_within(sacct_filter->nodes, totals.nodes))
         return false;

@@ -33,12 +33,14 @@ struct accounting_answer {
 
 struct accounting_answer *accounting_answer_new(const Message *question, const char *cluster, int64_t now)
 {
-    assert(question->body_case == MESSAGE__BODY_LIST_HISTORY || question->body_case == MESSAGE__BODY_LIST_USAGE);
+    bool reads_kept = question->body_case == MESSAGE__BODY_READ_KEPT;
+    assert(question->body_case == MESSAGE__BODY_LIST_HISTORY || question->body_case == MESSAGE__BODY_LIST_USAGE ||
+           reads_kept);
     struct accounting_answer *answer = xcalloc(1, sizeof(*answer));
     *answer = (struct accounting_answer){.question = record_clone(question), .cluster = xstrdup(cluster), .now = now};
     const ListHistory *request = question->body_case == MESSAGE__BODY_LIST_HISTORY ? question->list_history : NULL;
     bool names_jobs = request && (request->latest || (request->filter && request->filter->n_jobs));
-    answer->history.lane = names_jobs ? LANE_OF_NAMED_JOBS : LANE_OF_SEARCHES;
+    answer->history.lane = names_jobs || reads_kept ? LANE_OF_NAMED_JOBS : LANE_OF_SEARCHES;
     return answer;
 }
 
@@ -153,19 +155,37 @@ static void begin_sums(struct accounting_answer *answer, struct purge_mark mark)
     answer->history.damaged_jobs.count = answer->history.damaged_others = 0;
 }
 
+/* The two share a table. */
+static void part_outages(const ListUsage *request, struct history_records *outages,
+                         struct history_records *reservations)
+{
+    size_t kept = 0;
+    VEC_EACH (record, outages) {
+        Outage *outage = *record;
+        if (!outage->reservation && request->outages)
+            outages->items[kept++] = outage;
+        else if (outage->reservation && request->reservations && !outage->purged)
+            VEC_PUSH(reservations, outage->reservation);
+    }
+    outages->count = kept;
+}
+
 static bool write_totals(struct accounting_answer *answer, const struct history_search *search, struct buf *frames,
                          struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(history_records, outages);
     SCOPED(history_records, capacities);
+    SCOPED(history_records, reservations);
     const ListUsage *request = answer->question->list_usage;
     struct history *history = &answer->history;
     int64_t began;
     if (!history_read_beginning(history, &began, err))
         return false;
-    if (request->outages && !history_read_outages(history, search->since, search->until, &arena, &outages, err))
+    if ((request->outages || request->reservations) &&
+        !history_read_outages(history, search->since, search->until, &arena, &outages, err))
         return false;
+    part_outages(request, &outages, &reservations);
     if (request->capacities &&
         !history_read_capacities(history, search->since, search->until, &arena, &capacities, err))
         return false;
@@ -175,6 +195,7 @@ static bool write_totals(struct accounting_answer *answer, const struct history_
     table.began = began == NEVER ? answer->now : began;
     RECORD_BORROW(&table, outages, &outages);
     RECORD_BORROW(&table, capacities, &capacities);
+    RECORD_BORROW(&table, reservations, &reservations);
     /* A site may keep its nodes' history for its operators, and only who may see that can ask for outages. */
     for (size_t i = 0; !request->outages && i < table.n_capacities; i++)
         table.capacities[i]->node = "";
@@ -224,6 +245,36 @@ static bool advance_sums(struct accounting_answer *answer, struct buf *frames, s
     return ok;
 }
 
+/* ---- Scripts and environments ---- */
+
+static bool write_kept(struct accounting_answer *answer, struct buf *frames, struct error *err)
+{
+    SCOPED(arena, arena);
+    const ReadKept *request = answer->question->read_kept;
+    enum kept_part part = request->environment ? KEPT_ENVIRONMENT : KEPT_SCRIPT;
+    struct kept_text kept;
+    if (!history_read_kept(&answer->history, request->job_id, part, &arena, &kept, err))
+        return false;
+    if (kept.text.len && !request->reads_all && kept.uid != request->reader)
+        return REFUSE(err, ERR_ACCESS_DENIED, "the job belongs to someone else");
+    warn_of_damage(&answer->history, frames);
+    frame_put(frames, MESSAGE(SCRIPT, script, kept.text));
+    answer->stage = STAGE_OVER;
+    return true;
+}
+
+static bool advance(struct accounting_answer *answer, struct buf *frames, struct error *err)
+{
+    switch (answer->question->body_case) {
+    case MESSAGE__BODY_LIST_HISTORY:
+        return advance_list(answer, frames, err);
+    case MESSAGE__BODY_LIST_USAGE:
+        return advance_sums(answer, frames, err);
+    default:
+        return write_kept(answer, frames, err);
+    }
+}
+
 bool accounting_answer_take_turn(struct accounting_answer *answer, struct store *store, struct buf *frames)
 {
     struct error err;
@@ -231,8 +282,7 @@ bool accounting_answer_take_turn(struct accounting_answer *answer, struct store 
     answer->history.store = store;
     bool ok = history_freeze(&answer->history, &err);
     if (ok) {
-        bool is_list = answer->question->body_case == MESSAGE__BODY_LIST_HISTORY;
-        ok = is_list ? advance_list(answer, frames, &err) : advance_sums(answer, frames, &err);
+        ok = advance(answer, frames, &err);
         history_thaw(&answer->history);
     }
     if (!ok)

@@ -1,4 +1,5 @@
-/* Answering the questions about past jobs: ListHistory for sacct, and ListUsage for sreport and `berth usage`.
+/* Answering the questions about past jobs: ListHistory and ReadKept for sacct, and ListUsage for sreport and
+ * `berth usage`.
  *
  * An answer is worked out in turns, each of about a page of jobs, and holds nothing of the database between them. So
  * one thread can share itself out among any number. The caller has already checked the question, and narrowed it to

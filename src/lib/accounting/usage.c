@@ -16,7 +16,8 @@ struct usage_sums {
     struct arena arena;
     struct map groups_by_key;
     VEC(struct group *) groups;
-    uint64_t jobs; /* so far, and so the number of the one that is being added */
+    uint64_t jobs;            /* so far, and so the number of the one that is being added */
+    uint64_t sized_job, size; /* so that a job's size is not worked out again for each of its nodes */
 };
 
 /* One job in one period. */
@@ -59,22 +60,44 @@ static const char *text_of_key(const struct slice *slice, const char *node, List
         return text_or(slice->spec->qos, "normal");
     case LIST_USAGE__KEY__name:
         return slice->spec->name;
+    case LIST_USAGE__KEY__wckey:
+        return slice->spec->wckey;
     default: /* of a later release */
         return "";
     }
+}
+
+static uint64_t size_of(const struct slice *slice, const char *resource)
+{
+    SCOPED(tres_list, tres);
+    tres_of_job(&tres, slice->job, slice->spec);
+    return (uint64_t)tres_get(&tres, resource);
+}
+
+static void add_key(struct buf *key, struct usage_sums *sums, const struct slice *slice, const char *node,
+                    ListUsage__Key by)
+{
+    if (by == LIST_USAGE__KEY__period) {
+        buf_printf(key, "%" PRId64, slice->from);
+    } else if (by == LIST_USAGE__KEY__reservation) {
+        buf_number(key, slice->job->reservation_id);
+    } else if (by == LIST_USAGE__KEY__size) {
+        if (sums->sized_job != sums->jobs)
+            sums->size = size_of(slice, sums->request->size_tres);
+        sums->sized_job = sums->jobs;
+        buf_number(key, sums->size);
+    } else {
+        buf_puts(key, text_of_key(slice, node, by));
+    }
+    buf_add(key, "", 1);
 }
 
 static struct group *find_group(struct usage_sums *sums, const struct slice *slice, const char *node)
 {
     SCOPED(buf, key); /* its parts, each with a NUL after it */
     size_t parts = sums->request->n_by;
-    for (size_t i = 0; i < parts; i++) {
-        if (sums->request->by[i] == LIST_USAGE__KEY__period)
-            buf_printf(&key, "%" PRId64, slice->from);
-        else
-            buf_puts(&key, text_of_key(slice, node, sums->request->by[i]));
-        buf_add(&key, "", 1);
-    }
+    for (size_t i = 0; i < parts; i++)
+        add_key(&key, sums, slice, node, sums->request->by[i]);
     struct group *group = map_get(&sums->groups_by_key, buf_text(&key), key.size);
     if (group)
         return group;

@@ -142,6 +142,7 @@ static void add_totals(const struct shown *shown)
                (uint64_t)tres_bill(&all, shown->cluster, partition));
     if (gpus)
         buf_printf(&tres, ",gres/gpu=%" PRIu64, gpus);
+    tres_format_tracked(&tres, &all, shown->cluster->settings.tracked_tres);
     add(shown->arena, shown->settings, "TRES", tres.data);
 }
 

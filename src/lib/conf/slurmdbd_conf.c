@@ -4,10 +4,10 @@
 #define NO_ARCHIVE "Berth archives nothing, so it keeps those records"
 
 #define OTHER_KEYS                                                                                                     \
-    "AllowNoDefAcct,AllResourcesAbsolute,ArchiveDir,ArchiveJobEnv,ArchiveJobScript,ArchiveSuspend,ArchiveTXN,"         \
+    "AllowNoDefAcct,AllResourcesAbsolute,ArchiveDir,ArchiveSuspend,ArchiveTXN,"                                        \
     "AuthAltParameters,AuthAltTypes,AuthInfo,AuthType,CommitDelay,CommunicationParameters,DbdAddr,DbdBackupHost,"      \
     "DbdHost,DbdPort,DebugFlags,DebugLevel,DebugLevelSyslog,DefaultQOS,DisableRollups,HashPlugin,LogFile,"             \
-    "LogTimeFormat,MaxPurgeLimit,MessageTimeout,Parameters,PidFile,PluginDir,PurgeJobEnvAfter,PurgeJobScriptAfter,"    \
+    "LogTimeFormat,MaxPurgeLimit,MessageTimeout,Parameters,PidFile,PluginDir,"                                         \
     "PurgeSuspendAfter,PurgeTXNAfter,SlurmUser,StorageBackupHost,StorageHost,StorageLoc,StorageParameters,"            \
     "StoragePass,StoragePassScript,StoragePort,StorageType,StorageUser,TCPTimeout,TLSParameters,TLSType,"              \
     "TrackSlurmctldDown,TrackWCKey"
@@ -15,6 +15,8 @@
 // clang-format off
 static const struct key rows[] = {
     SET("ArchiveEvents", KEY_YES_NO, archives[PURGE_EVENTS], "NO", .differs = NO_ARCHIVE),
+    SET("ArchiveJobEnv", KEY_YES_NO, archives[PURGE_ENVIRONMENTS], "NO", .differs = NO_ARCHIVE),
+    SET("ArchiveJobScript", KEY_YES_NO, archives[PURGE_SCRIPTS], "NO", .differs = NO_ARCHIVE),
     SET("ArchiveJobs", KEY_YES_NO, archives[PURGE_JOBS], "NO", .differs = NO_ARCHIVE),
     SET("ArchiveResvs", KEY_YES_NO, archives[PURGE_RESERVATIONS], "NO", .differs = NO_ARCHIVE),
     SET("ArchiveSteps", KEY_YES_NO, archives[PURGE_STEPS], "NO", .differs = NO_ARCHIVE),
@@ -24,6 +26,8 @@ static const struct key rows[] = {
     SET("PrivateData", KEY_FLAGS, private_data, NULL, .words = &private_data_words),
     SET("PurgeEventAfter", KEY_AGE, purge_after[PURGE_EVENTS], NULL),
     SET("PurgeJobAfter", KEY_AGE, purge_after[PURGE_JOBS], NULL),
+    SET("PurgeJobEnvAfter", KEY_AGE, purge_after[PURGE_ENVIRONMENTS], NULL),
+    SET("PurgeJobScriptAfter", KEY_AGE, purge_after[PURGE_SCRIPTS], NULL),
     SET("PurgeResvAfter", KEY_AGE, purge_after[PURGE_RESERVATIONS], NULL),
     SET("PurgeStepAfter", KEY_AGE, purge_after[PURGE_STEPS], NULL),
     SET("PurgeUsageAfter", KEY_AGE, purge_after[PURGE_USAGE], NULL),
@@ -34,17 +38,25 @@ static const struct key rows[] = {
 
 const struct key_table slurmdbd_keys = {.where = "in slurmdbd.conf", .rows = rows, .count = COUNT(rows)};
 
-/* What a site would archive before purging it must not be lost. A job's steps go with the job. */
+/* What a site would archive before purging it must not be lost. A job's steps, script and environment go with
+ * the job. */
 static void keep_what_is_archived(struct loader *loader, struct history_rules *rules)
 {
     static const char *const keys[PURGE_KINDS] = {
-        [PURGE_JOBS] = "PurgeJobAfter",          [PURGE_STEPS] = "PurgeStepAfter",  [PURGE_EVENTS] = "PurgeEventAfter",
-        [PURGE_RESERVATIONS] = "PurgeResvAfter", [PURGE_USAGE] = "PurgeUsageAfter",
+        [PURGE_JOBS] = "PurgeJobAfter",
+        [PURGE_STEPS] = "PurgeStepAfter",
+        [PURGE_EVENTS] = "PurgeEventAfter",
+        [PURGE_RESERVATIONS] = "PurgeResvAfter",
+        [PURGE_USAGE] = "PurgeUsageAfter",
+        [PURGE_SCRIPTS] = "PurgeJobScriptAfter",
+        [PURGE_ENVIRONMENTS] = "PurgeJobEnvAfter",
     };
     bool has_script = *origin_text(rules->origins, "ArchiveScript");
+    bool archives_parts =
+        rules->archives[PURGE_STEPS] || rules->archives[PURGE_SCRIPTS] || rules->archives[PURGE_ENVIRONMENTS];
     for (size_t kind = 0; kind < PURGE_KINDS; kind++) {
         const struct origin *origin = origin_find(rules->origins, keys[kind]);
-        bool is_archived = has_script || rules->archives[kind] || (kind == PURGE_JOBS && rules->archives[PURGE_STEPS]);
+        bool is_archived = has_script || rules->archives[kind] || (kind == PURGE_JOBS && archives_parts);
         if (!origin || !is_archived)
             continue;
         rules->purge_after[kind] = (struct age){0};

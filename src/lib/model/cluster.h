@@ -165,6 +165,8 @@ struct counted_kind {
 struct license {
     const char *name;
     uint64_t count;
+    uint64_t withheld; /* of those, since they are in use outside the cluster */
+    bool is_remote;    /* sacctmgr declares it; these come last */
 };
 
 /* cgroup.conf */
@@ -229,7 +231,16 @@ struct network_rules {
 };
 
 /* What can be purged from the history, each by a key of its own. */
-enum purge_kind { PURGE_JOBS, PURGE_STEPS, PURGE_EVENTS, PURGE_RESERVATIONS, PURGE_USAGE, PURGE_KINDS };
+enum purge_kind {
+    PURGE_JOBS,
+    PURGE_STEPS,
+    PURGE_EVENTS,
+    PURGE_RESERVATIONS,
+    PURGE_USAGE,
+    PURGE_SCRIPTS,
+    PURGE_ENVIRONMENTS,
+    PURGE_KINDS
+};
 
 /* Mostly slurmdbd.conf. */
 struct history_rules {
@@ -238,6 +249,7 @@ struct history_rules {
     struct age purge_after[PURGE_KINDS]; /* zeroed for never */
     bool archives[PURGE_KINDS];
     bool no_coordinators, no_purge_command;
+    bool keeps_scripts, keeps_environments; /* AccountingStoreFlags */
     const struct origin *origins;
 };
 

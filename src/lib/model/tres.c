@@ -202,6 +202,20 @@ void tres_format(struct buf *out, struct tres_list *list)
     }
 }
 
+void tres_format_tracked(struct buf *out, const struct tres_list *list, const char *tracked)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    text_split(&arena, tracked, ",", &names);
+    VEC_EACH (name, &names) {
+        const struct tres *tres = find(list, *name);
+        if (tres && text_after(tres->name, "gres/") && !streq(tres->name, "gres/gpu")) {
+            buf_printf(out, ",%s=", tres->name);
+            tres_format_count(out, tres->name, tres->count);
+        }
+    }
+}
+
 double tres_bill(const struct tres_list *list, const struct cluster *cluster, const struct partition *partition)
 {
     uint32_t flags = cluster->settings.priority.flags;

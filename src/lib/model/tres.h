@@ -37,6 +37,9 @@ void tres_format_count(struct buf *out, const char *name, double count);
 /* "cpu=4,gres/gpu=2,mem=2G" */
 void tres_format(struct buf *out, struct tres_list *list);
 
+/* Appends ",NAME=COUNT" for each generic resource that AccountingStorageTRES names and the list has, but gres/gpu. */
+void tres_format_tracked(struct buf *out, const struct tres_list *list, const char *tracked);
+
 /* What the partition charges for these: by its TRESBillingWeights, or else the CPUs. */
 double tres_bill(const struct tres_list *list, const struct cluster *cluster, const struct partition *partition);
 

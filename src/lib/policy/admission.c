@@ -129,7 +129,9 @@ Reason policy_admits(const struct policy *policy, const JobSpec *spec, const str
 void policy_fill_defaults(const struct policy *policy, JobSpec *spec, const struct partition *partition)
 {
     SCOPED(buf, allowed);
-    if (!policy->tree.record->in_use && !policy->cluster->settings.enforce.associations)
+    const struct settings *site = &policy->cluster->settings;
+    bool has_accounting = site->enforce.associations || site->uses_slurmdbd || *site->tracked_tres;
+    if (!policy->tree.record->in_use && !has_accounting)
         return;
     const Association *association = policy_association(policy, spec->user, spec->account, partition->name);
     const Qos *qos = tree_qos(&policy->tree, policy_choose_qos(policy, spec, association, &allowed));

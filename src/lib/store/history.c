@@ -90,7 +90,9 @@ static bool was_in_state(const struct history_search *search, const Job *job, Jo
 {
     if (state == JOB_STATE__PENDING) {
         int64_t left_queue = job->start_time ? job->start_time : job->end_time;
-        return job->submit_time <= search->until && (!left_queue || left_queue > search->since);
+        /* As in Slurm, a job that is held or waits for another is not counted yet. */
+        bool was_eligible = job->start_time || (job->eligible_time && job->eligible_time <= search->until);
+        return was_eligible && job->submit_time <= search->until && (!left_queue || left_queue > search->since);
     }
     if (state == JOB_STATE__RUNNING) {
         bool had_started = job->start_time && job->start_time <= search->until;
@@ -369,5 +371,24 @@ bool history_read_beginning(struct history *history, int64_t *time, struct error
         *time = MIN(*time, query_number(&query, "submit_time"));
     if (query.failed)
         return refuse(history, err);
+    return true;
+}
+
+bool history_read_kept(struct history *history, uint32_t id, enum kept_part part, struct arena *arena,
+                       struct kept_text *kept, struct error *err)
+{
+    SCOPED(query, query);
+    *kept = (struct kept_text){0};
+    query_begin(&query, db_of(history),
+                "SELECT uid, payloads.record AS record FROM jobs, payloads WHERE jobs.id = :id AND payloads.id = :key",
+                DB_VALUES(db_number("id", id), db_number("key", kept_key(part, id))));
+    if (!query_next(&query))
+        return !query.failed || refuse(history, err);
+    kept->uid = (uint32_t)query_number(&query, "uid");
+    const Payload *payload = query_record(&query, "record", &payload__descriptor, arena);
+    if (payload)
+        kept->text = kept_part_of(payload, part);
+    else
+        VEC_PUSH(&history->damaged_jobs, id);
     return true;
 }

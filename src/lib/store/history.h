@@ -5,6 +5,7 @@
  * must say so. Each function returns false only if the database cannot be read. */
 #pragma once
 
+#include "lib/store/kept.h"
 #include "lib/store/store.h"
 
 /* Set `store` and `lane`, and zero the rest. */
@@ -70,3 +71,12 @@ bool history_read_capacities(struct history *history, int64_t since, int64_t unt
 
 /* When the oldest job on record was submitted, be it purged or not; NEVER if there is none. */
 bool history_read_beginning(struct history *history, int64_t *time, struct error *err);
+
+/* What was kept of a job, and whose the job is. The text is empty if there is no such job, or nothing was kept. */
+struct kept_text {
+    uint32_t uid;
+    ProtobufCBinaryData text;
+};
+
+bool history_read_kept(struct history *history, uint32_t id, enum kept_part part, struct arena *arena,
+                       struct kept_text *kept, struct error *err);

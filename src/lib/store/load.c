@@ -314,7 +314,8 @@ static void load_running_steps(struct loader *loader)
 static void load_payloads(struct loader *loader)
 {
     struct query *rows = &loader->rows;
-    query_begin(rows, loader->db, "SELECT id, length(record) AS size FROM payloads", DB_NO_VALUES);
+    query_begin(rows, loader->db, "SELECT id, length(record) AS size FROM payloads WHERE id <= :last_id",
+                DB_VALUES(db_number("last_id", UINT32_MAX)));
     while (query_next(rows))
         loader->visitor->payload(loader->visitor->context, (uint32_t)query_number(rows, "id"),
                                  (size_t)query_number(rows, "size"));

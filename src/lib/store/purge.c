@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/store/counters.h"
+#include "lib/store/kept.h"
 #include "lib/store/salvage.h"
 #include "lib/store/specs.h"
 
@@ -32,8 +33,8 @@ struct piece {
     struct batch *batch;
     struct query query;
 
-    /* What is to go: whole jobs, the steps of jobs, and those of these specs that no other job has. */
-    struct id_ranges jobs, steps;
+    /* What is to go: whole jobs, parts of jobs, and those of these specs that no other job has. */
+    struct id_ranges jobs, steps, scripts, environments;
     VEC(int64_t) spec_ids;
     struct kept_runs runs;
     size_t damaged; /* records that have been set aside */
@@ -44,6 +45,8 @@ static void piece_done(struct piece *piece)
     query_done(&piece->query);
     VEC_FREE(&piece->jobs);
     VEC_FREE(&piece->steps);
+    VEC_FREE(&piece->scripts);
+    VEC_FREE(&piece->environments);
     VEC_FREE(&piece->spec_ids);
     buf_done(&piece->runs.packed);
 }
@@ -54,23 +57,44 @@ static uint32_t ask_id(struct piece *piece, const char *sql, struct db_values va
     return (uint32_t)query_one_number(&piece->query, piece->db, sql, values);
 }
 
-/* A job's steps go when the job does, if not before. */
-static int64_t steps_go_before(const struct purge *purge)
+/* A job's steps, script and environment go when the job does, if not before. */
+static int64_t parts_go_before(const struct purge *purge, enum purge_kind kind)
 {
-    return MAX(purge->before[PURGE_JOBS], purge->before[PURGE_STEPS]);
+    return MAX(purge->before[PURGE_JOBS], purge->before[kind]);
+}
+
+/* 0 if there is none. */
+static uint32_t first_with_kept(struct piece *piece, enum kept_part part)
+{
+    int64_t key = query_one_number(
+        &piece->query, piece->db, "SELECT min(id) FROM payloads WHERE id BETWEEN :first AND :last",
+        DB_VALUES(db_number("first", kept_key(part, 0)), db_number("last", kept_key(part, UINT32_MAX))));
+    return key ? (uint32_t)(key - kept_key(part, 0)) : 0;
+}
+
+static uint32_t lower_id(uint32_t a, uint32_t b)
+{
+    return a && b ? MIN(a, b) : MAX(a, b);
 }
 
 static void begin(struct piece *piece, struct purge *purge)
 {
+    const int64_t *before = purge->before;
     purge->has_begun = true;
-    if (purge->before[PURGE_JOBS])
+    if (before[PURGE_JOBS])
         purge->next_id = ask_id(piece, "SELECT min(id) FROM jobs", DB_NO_VALUES);
     else
         purge->next_id = ask_id(piece, "SELECT min(job_id) FROM steps", DB_NO_VALUES);
+    if (before[PURGE_SCRIPTS])
+        purge->next_id = lower_id(purge->next_id, first_with_kept(piece, KEPT_SCRIPT));
+    if (before[PURGE_ENVIRONMENTS])
+        purge->next_id = lower_id(purge->next_id, first_with_kept(piece, KEPT_ENVIRONMENT));
+    int64_t latest_kept = MAX(before[PURGE_SCRIPTS], before[PURGE_ENVIRONMENTS]);
+    int64_t latest = MAX(parts_go_before(purge, PURGE_STEPS), latest_kept);
     /* The plus has the index of ends used, and not a walk back from the highest id. */
     if (purge->next_id)
-        purge->last_id = ask_id(piece, "SELECT max(+id) FROM jobs WHERE end_time < :before",
-                                DB_VALUES(db_number("before", steps_go_before(purge))));
+        purge->last_id =
+            ask_id(piece, "SELECT max(+id) FROM jobs WHERE end_time < :before", DB_VALUES(db_number("before", latest)));
 }
 
 static bool has_jobs_left(const struct purge *purge)
@@ -121,8 +145,12 @@ static void choose_submissions(struct piece *piece, uint32_t last_id)
             continue;
         if (end_time < piece->purge->before[PURGE_JOBS])
             add_range(&piece->jobs, submission);
-        if (end_time < steps_go_before(piece->purge))
+        if (end_time < parts_go_before(piece->purge, PURGE_STEPS))
             add_range(&piece->steps, submission);
+        if (end_time < parts_go_before(piece->purge, PURGE_SCRIPTS))
+            add_range(&piece->scripts, submission);
+        if (end_time < parts_go_before(piece->purge, PURGE_ENVIRONMENTS))
+            add_range(&piece->environments, submission);
     }
 }
 
@@ -157,6 +185,7 @@ static Job strip_job(const Job *job)
     run.asked_gpus = job->asked_gpus;
     run.asked_mem_mb = job->asked_mem_mb;
     run.billing = job->billing;
+    run.reservation_id = job->reservation_id;
     return run;
 }
 
@@ -251,6 +280,10 @@ static void add_deletions(const struct piece *piece)
         counter_put(batch, COUNTER_LAST_JOB_ID, piece->terms->last_job_id);
     VEC_EACH (range, &piece->steps)
         delete_range(batch, "DELETE FROM steps WHERE job_id BETWEEN :first_id AND :last_id", range);
+    VEC_EACH (range, &piece->scripts)
+        batch_drop_kept(batch, KEPT_SCRIPT, range->first, range->last);
+    VEC_EACH (range, &piece->environments)
+        batch_drop_kept(batch, KEPT_ENVIRONMENT, range->first, range->last);
     VEC_EACH (range, &piece->jobs) {
         delete_range(batch, "DELETE FROM attempts WHERE id BETWEEN :first_id AND :last_id", range);
         delete_range(batch, "DELETE FROM jobs WHERE id BETWEEN :first_id AND :last_id", range);

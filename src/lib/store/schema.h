@@ -10,7 +10,8 @@
  *     purged_runs  what purged jobs used                        capacities   what a node had, and when
  *     set_aside    damaged records, kept for a person to see    counters     single numbers, with no record
  *
- * `payloads` has no foreign key. A payload is large, and is deleted in its own time, before or after its job. */
+ * `payloads` has no foreign key. A payload is large, and is deleted in its own time, before or after its job.
+ * kept.h tells of the rows there that outlast MinJobAge. */
 #pragma once
 
 #include <stdint.h>

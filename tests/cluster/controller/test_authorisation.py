@@ -37,6 +37,7 @@ def requests(job, ended, node):
         "await_start": job, "await_end": ended, "step_create": {"job_id": job, "spec": {}, "overlap": True},
         "het_step_create": {"parts": [{"job_id": job, "spec": {}}]},
         "list_history": {"filter": {}}, "list_usage": {"filter": {}, "cuts": [0, 1]}, "explain": {"job": {"id": job}},
+        "read_kept": {"job_id": ended},
         "get_script": {"id": ended}, "amend_job": {"job_id": ended, "settings": pairs(Comment="x")},
         "change_jobs": {"action": "UPDATE", "filter": {"jobs": [{"id": job}]}, "values": {"comment": "x"},
                         "fields": ["comment"]},
@@ -51,6 +52,9 @@ def requests(job, ended, node):
 
 def prepare(cluster, node):
     """An allocation and an ended job of the owner's, an operator, an administrator and a reservation."""
+    with (cluster.conf / "slurm.conf").open("a") as conf:
+        conf.write("AccountingStoreFlags=job_script\n")
+    cluster.run("scontrol", "reconfigure")
     cluster.run("sacctmgr", "-i", "add", "account", "lab")
     for name, level in (("bin", "Operator"), ("sys", "Administrator")):
         cluster.run("sacctmgr", "-i", "add", "user", name, "account=lab", f"AdminLevel={level}")

@@ -71,11 +71,22 @@ bool handle_list_history(const struct call *call)
     return true;
 }
 
+bool handle_read_kept(const struct call *call)
+{
+    ReadKept query = *call->message->read_kept;
+    query.reader = call->caller->is_confined ? ANONYMOUS_UID : call->caller->uid;
+    query.reads_all = caller_is_operator(call);
+    answer(call, MESSAGE(READ_KEPT, read_kept, &query));
+    return true;
+}
+
 bool validate_list_usage(const struct call *call)
 {
     const ListUsage *query = call->message->list_usage;
     if (query->n_cuts < 2 || query->n_cuts > MAX_PERIODS || query->n_by > MAX_KEYS)
         return FAIL(call->err, "The span of time is empty, or has more than %d periods", MAX_PERIODS);
+    if (strlen(query->size_tres) >= TRES_NAME_SIZE)
+        return FAIL_CODE(call->err, ERR_TOO_LONG);
     for (size_t i = 0; i < query->n_cuts; i++)
         if (query->cuts[i] < 0)
             return FAIL(call->err, "The span of time starts before 1970");
@@ -98,6 +109,8 @@ bool authorize_list_usage(const struct call *call)
     if (query->outages &&
         (caller_is_kept_from_records(call, PRIVATE_EVENTS) || caller_is_kept_from_records(call, PRIVATE_USAGE)))
         return REFUSE(call->err, ERR_ACCESS_DENIED, "the site keeps this for its operators (PrivateData)");
+    if (query->reservations && caller_is_kept_from_records(call, PRIVATE_RESERVATIONS))
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "the site keeps past reservations for its operators (PrivateData)");
     return !must_narrow_usage(call) || caller_may_ask_about_jobs(call, query->filter);
 }
 

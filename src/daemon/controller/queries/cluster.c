@@ -6,6 +6,7 @@
 #include "daemon/controller/nodes/gpus.h"
 #include "daemon/controller/nodes/status.h"
 #include "daemon/controller/queries/node_answer.h"
+#include "daemon/controller/queries/node_tres.h"
 #include "daemon/controller/restore/newer_runs.h"
 #include "daemon/controller/tables/network.h"
 #include "daemon/controller/tables/nodes.h"
@@ -81,6 +82,7 @@ static NodeInfo *describe_node(const struct controller *controller, uint32_t ind
     info->gres = (char *)node_gres_offered(arena, controller->cluster, node);
     struct gres_in_use use = {.gpus = used, .free_slices = free->slices, .free_counted = free->counted};
     info->gres_used = (char *)node_gres_used(arena, controller->cluster, node, &use);
+    node_describe_tres(controller->cluster, index, &use, info, arena);
     VEC_EACH (job, &state->jobs)
         if (!job_is_active((*job)->record))
             info->completing = true;

@@ -7,6 +7,7 @@
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/tables/restore.h"
 #include "lib/model/filter.h"
+#include "lib/store/kept.h"
 
 struct slot {
     uint32_t id;
@@ -300,6 +301,10 @@ void submission_set_payload(struct controller *controller, struct submission *su
     submission->payload = record_clone(payload);
     submission->payload_size = protobuf_c_message_get_packed_size(&payload->base);
     batch_put_payload(commit_batch(controller), submission->id, payload);
+    if (controller->cluster->settings.history.keeps_scripts)
+        batch_keep_part(commit_batch(controller), submission->id, payload, KEPT_SCRIPT);
+    if (controller->cluster->settings.history.keeps_environments)
+        batch_keep_part(commit_batch(controller), submission->id, payload, KEPT_ENVIRONMENT);
     VEC_PUSH(&controller->jobs->new_payloads, submission->id);
 }
 

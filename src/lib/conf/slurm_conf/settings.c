@@ -108,11 +108,9 @@ static void read_flags(struct loader *loader)
     else if (list_has_ignoring_case(kept, "KeepPartState"))
         settings->kept_on_reconfigure = KEEP_PARTITION_STATE;
 
-    const struct origin *stored = origin_find(settings->origins, "AccountingStoreFlags");
-    if (stored &&
-        (list_has_ignoring_case(stored->text, "job_script") || list_has_ignoring_case(stored->text, "job_env")))
-        problem_unsupported(loader->problems, stored, "",
-                            "Berth does not act on job_script or job_env: it keeps both only until MinJobAge");
+    const char *stored = origin_text(settings->origins, "AccountingStoreFlags");
+    settings->history.keeps_scripts = list_has_ignoring_case(stored, "job_script");
+    settings->history.keeps_environments = list_has_ignoring_case(stored, "job_env");
 
     SCOPED(buf, ignored);
     for (const struct origin *line = origin_find(settings->origins, "IgnoreKeys"); line;

@@ -134,7 +134,7 @@ static const struct key rows[] = {
 
     {"StateStore", KEY_SECRET, .differs = OWN_KEY},
     READ_ELSEWHERE("JobAcctGatherFrequency", "jobs are sampled at least every 5 seconds"),
-    READ_ELSEWHERE("AccountingStoreFlags", "scripts and environments are kept only until MinJobAge"),
+    READ_ELSEWHERE("AccountingStoreFlags", "only job_script and job_env are acted on; comments are always kept"),
     READ_ELSEWHERE("IgnoreKeys", OWN_KEY),
     READ_ELSEWHERE("JobAcctGatherParams", "only OverMemoryKill is acted on"),
     READ_ELSEWHERE("JobCompLoc", AS_IN_SLURM),

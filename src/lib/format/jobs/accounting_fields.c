@@ -3,9 +3,11 @@
 #include <inttypes.h>
 
 #include "lib/base/dates.h"
+#include "lib/base/files.h"
 #include "lib/format/jobs/job_resources.h"
 #include "lib/format/jobs/job_usage.h"
 #include "lib/format/jobs/job_values.h"
+#include "lib/launch/pattern.h"
 
 /* Wraps a writer whose field is blank on a step's row. */
 #define FOR_JOBS(name, writer, if_empty)                                                                               \
@@ -52,10 +54,70 @@ static WRITER(write_queued_cpu_time)
         format_seconds(out, seconds, SPAN_FULL);
 }
 
+const char *job_start_flag(const Job *job, const JobSpec *spec)
+{
+    if (job->backfilled)
+        return "SchedBackfill";
+    return spec->kind != JOB_KIND__BATCH && job->start_time == job->submit_time ? "SchedSubmit" : "SchedMain";
+}
+
 static WRITER(write_flags)
 {
     if (!ROW->step && ROW->job->start_time)
-        buf_puts(out, ROW->job->backfilled ? "SchedBackfill" : "SchedMain");
+        buf_printf(out, "%s,StartReceived", job_start_flag(ROW->job, ROW->spec));
+}
+
+/* As it was asked for, unless --expand-patterns has it filled in by `expand`. */
+static void write_file(struct buf *out, const struct job_row *row, const char *given, const char *otherwise,
+                       field_writer *expand)
+{
+    SCOPED(arena, arena);
+    if (row->step || row->spec->kind != JOB_KIND__BATCH || (!*given && !*otherwise))
+        return;
+    if (row->view->expands_patterns)
+        expand(out, &(struct field){0}, row);
+    else
+        buf_puts_printable(out, *given ? path_join(&arena, row->spec->work_dir, given) : otherwise);
+}
+
+static WRITER(job_stdin)
+{
+    write_file(out, ROW, ROW->spec->input, "/dev/null", write_stdin);
+}
+
+static WRITER(job_stdout)
+{
+    write_file(out, ROW, ROW->spec->output, pattern_of_batch_output(ROW->job, ROW->spec), write_stdout);
+}
+
+static WRITER(job_stderr)
+{
+    write_file(out, ROW, ROW->spec->error, "", write_stderr);
+}
+
+static WRITER(write_exclusivity)
+{
+    if (ROW->spec->exclusive_to_owner)
+        buf_puts(out, "USER");
+    else
+        buf_puts(out, ROW->spec->exclusive ? "NODE" : "NO");
+}
+
+static WRITER(write_oversubscribing)
+{
+    buf_puts(out, ROW->spec->oversubscribe ? "YES" : "NO");
+}
+
+static WRITER(write_container_image)
+{
+    if (ROW->spec->container)
+        buf_puts_printable(out, ROW->spec->container->image);
+}
+
+/* No two runs have the same. */
+static WRITER(write_run_index)
+{
+    buf_number(out, (uint64_t)ROW->job->attempt << 32 | ROW->job->id);
 }
 
 static WRITER(write_failed_node)
@@ -76,9 +138,10 @@ FOR_JOBS(job_asked_memory, write_asked_memory, NULL)
 FOR_JOBS(job_asked_tres, write_asked, NULL)
 FOR_JOBS(job_derived_exit_code, write_derived_exit_code, NULL)
 FOR_JOBS(job_queued_time, write_queued_time, NULL)
-FOR_JOBS(job_stdin, write_stdin, NULL)
-FOR_JOBS(job_stdout, write_stdout, NULL)
-FOR_JOBS(job_stderr, write_stderr, NULL)
+FOR_JOBS(job_exclusivity, write_exclusivity, NULL)
+FOR_JOBS(job_oversubscribing, write_oversubscribing, NULL)
+FOR_JOBS(job_image, write_container_image, NULL)
+FOR_JOBS(job_number_if_any, write_spec_number, NULL)
 
 static WRITER(write_recorded_state)
 {
@@ -184,10 +247,8 @@ static WRITER(write_used_time)
 }
 
 #define OF_JOB(writer, member) writer, offsetof(JobSpec, member)
-#define NOT_MEASURED(name)                                                                                             \
-    {                                                                                                                  \
-        name, 0, name, write_nothing, .width = 10                                                                      \
-    }
+/* Blank, as in Slurm where no plugin gathers it. */
+#define NOT_MEASURED write_nothing
 #define FIELD(name, size, ...)                                                                                         \
     {                                                                                                                  \
         .width = (size), .names = name, 0, name, __VA_ARGS__                                                           \
@@ -196,38 +257,45 @@ static WRITER(write_used_time)
 // clang-format off
 static const struct field rows[] = {
     FIELD("Account", 10, SPEC_TEXT(account)),
-    FIELD("AdminComment", 14, OF_JOB(job_text, admin_comment)),
+    FIELD("AdminComment", 15, OF_JOB(job_text, admin_comment)),
     FIELD("AllocCPUS", 10, write_given_total, offsetof(struct totals, cpus), "0"),
-    FIELD("AllocGRES", 12, write_given_gres),
     FIELD("AllocNodes", 10, write_given_total, offsetof(struct totals, nodes), "0"),
     FIELD("AllocTRES", 10, write_given),
     FIELD("AssocID", 7, job_count, offsetof(Job, association)),
     FIELD("AveCPU", 10, write_mean_cpu),
+    FIELD("AveCPUFreq", 10, NOT_MEASURED),
     FIELD("AveDiskRead", 14, write_mean_counted, offsetof(Usage, read_kb)),
     FIELD("AveDiskWrite", 14, write_mean_counted, offsetof(Usage, written_kb)),
     FIELD("AvePages", 10, write_mean_counted, offsetof(Usage, faults)),
     FIELD("AveRSS", 10, write_mean_memory),
+    FIELD("AveVMSize", 10, NOT_MEASURED),
+    FIELD("BlockID", 16, NOT_MEASURED),
     FIELD("Cluster", 10, write_cluster),
     FIELD("Comment", 14, OF_JOB(job_text, comment)),
     FIELD("Extra", 14, OF_JOB(job_text, extra)),
     FIELD("Constraints", 19, OF_JOB(job_text, constraint)),
     FIELD("ConsumedEnergy", 14, write_energy),
     FIELD("ConsumedEnergyRaw", 17, write_raw_energy),
+    FIELD("Container", 19, job_image),
     FIELD("CPUTime", 10, write_cpu_time),
     FIELD("CPUTimeRAW", 10, write_raw_cpu_time),
+    FIELD("DBIndex", 21, write_run_index),
     FIELD("DerivedExitCode", 15, job_derived_exit_code),
     FIELD("Elapsed", 10, write_elapsed),
     FIELD("ElapsedRaw", 10, write_raw_elapsed),
     FIELD("Eligible", 19, write_eligible, 0, "Unknown"),
     FIELD("End", 19, write_recorded_end),
+    FIELD("Exclusive", 14, job_exclusivity),
     FIELD("ExitCode", 8, write_recorded_exit_code, 0, "0:0"),
-    FIELD("FailedNode", 10, write_failed_node),
+    FIELD("Extra", 14, NOT_MEASURED),
+    FIELD("FailedNode", 8, write_failed_node),
     FIELD("Flags", 19, write_flags),
     FIELD("GID", 6, OF_JOB(job_number, gid)),
     FIELD("Group", 9, OF_JOB(job_text, group)),
     FIELD("JobID", -12, write_id),
     FIELD("JobIDRaw", -12, write_raw_id),
     FIELD("JobName", 10, write_name),
+    FIELD("Layout", 9, NOT_MEASURED),
     FIELD("Licenses", 10, OF_JOB(job_text, licenses)),
     FIELD("MaxDiskRead", 12, write_most_counted, offsetof(Usage, max_read_kb)),
     FIELD("MaxDiskReadNode", 15, write_only_node),
@@ -237,10 +305,14 @@ static const struct field rows[] = {
     FIELD("MaxDiskWriteTask", 16, write_only_task),
     FIELD("MaxPages", 8, write_most_counted, offsetof(Usage, max_faults)),
     FIELD("MaxPagesNode", 12, write_only_node),
-    FIELD("MaxPagesTask", 12, write_only_task),
+    FIELD("MaxPagesTask", 14, write_only_task),
     FIELD("MaxRSS", 10, write_peak_memory),
     FIELD("MaxRSSNode", 10, write_only_node),
     FIELD("MaxRSSTask", 10, write_only_task),
+    FIELD("MaxVMSize", 10, NOT_MEASURED),
+    FIELD("MaxVMSizeNode", 14, NOT_MEASURED),
+    FIELD("MaxVMSizeTask", 14, NOT_MEASURED),
+    FIELD("McsLabel", 12, NOT_MEASURED),
     FIELD("MinCPU", 10, write_least_cpu),
     FIELD("MinCPUNode", 10, write_only_node),
     FIELD("MinCPUTask", 10, write_only_task),
@@ -248,6 +320,8 @@ static const struct field rows[] = {
     FIELD("NNodes", 8, TOTAL(nodes)),
     FIELD("NodeList", 15, write_nodes, 0, "None assigned"),
     FIELD("NTasks", 8, write_step_tasks),
+    FIELD("OriginalSLUID", 14, NOT_MEASURED),
+    FIELD("OverSubscribe", 14, job_oversubscribing),
     FIELD("Partition", 10, job_partition_name),
     FIELD("Planned", 10, job_queued_time),
     FIELD("PlannedCPU", 10, write_queued_cpu_time),
@@ -255,17 +329,22 @@ static const struct field rows[] = {
     FIELD("Priority", 10, job_count, offsetof(Job, priority)),
     FIELD("QOS", 10, OF_JOB(job_qos, qos)),
     FIELD("QOSRAW", 6, job_count, offsetof(Job, qos_id)),
+    FIELD("QOSREQ", 10, OF_JOB(job_text, qos)),
     FIELD("Reason", 22, job_reason),
+    FIELD("ReqCPUFreq", 10, NOT_MEASURED),
+    FIELD("ReqCPUFreqGov", 13, NOT_MEASURED),
+    FIELD("ReqCPUFreqMax", 13, NOT_MEASURED),
+    FIELD("ReqCPUFreqMin", 13, NOT_MEASURED),
     FIELD("ReqCPUS", 8, write_asked_total, offsetof(struct totals, cpus)),
     FIELD("ReqMem", 10, job_asked_memory),
     FIELD("ReqNodes", 8, write_asked_total, offsetof(struct totals, nodes)),
     FIELD("ReqTRES", 10, job_asked_tres),
     FIELD("Reservation", 20, OF_JOB(job_text, reservation)),
-    FIELD("ReservationId", 14, job_count_if_any, offsetof(Job, reservation_id)),
-    FIELD("Reserved", 10, job_queued_time),
+    FIELD("ReservationId", 8, job_count_if_any, offsetof(Job, reservation_id)),
+    FIELD("ReqReservation", 20, OF_JOB(job_text, reservation)),
     FIELD("Restarts", 8, job_count, offsetof(Job, attempt)),
-    FIELD("ResvCPU", 10, write_queued_cpu_time),
-    FIELD("ResvCPURAW", 10, write_queued_cpu_time, true),
+    FIELD("SegmentSize", 11, OF_JOB(job_number_if_any, segment)),
+    FIELD("SLUID", 14, NOT_MEASURED),
     FIELD("Start", 19, write_recorded_start),
     FIELD("State", 10, write_recorded_state),
     FIELD("StdErr", 20, job_stderr),
@@ -274,30 +353,39 @@ static const struct field rows[] = {
     FIELD("Submit", 19, write_submit),
     FIELD("SubmitLine", 20, write_submit_line),
     FIELD("Suspended", 10, write_suspended),
-    FIELD("SystemComment", 14, write_failure),
+    FIELD("SystemComment", 15, write_failure),
     FIELD("SystemCPU", 10, write_used_time, SYSTEM_TIME),
     FIELD("Timelimit", 10, job_limit),
-    FIELD("TimelimitRaw", 12, job_raw_limit),
+    FIELD("TimelimitRaw", 10, job_raw_limit),
     FIELD("TotalCPU", 10, write_used_time, USER_TIME | SYSTEM_TIME),
     FIELD("TRESUsageInAve", 14, write_tres_usage, USAGE_MEAN),
     FIELD("TRESUsageInMax", 14, write_tres_usage, USAGE_MAX),
+    FIELD("TRESUsageInMaxNode", 18, write_tres_place, PLACE_NODE),
+    FIELD("TRESUsageInMaxTask", 18, write_tres_place, PLACE_TASK),
+    FIELD("TRESUsageInMin", 14, write_tres_usage, USAGE_MIN),
+    FIELD("TRESUsageInMinNode", 18, write_tres_place, PLACE_NODE),
+    FIELD("TRESUsageInMinTask", 18, write_tres_place, PLACE_TASK),
     FIELD("TRESUsageInTot", 14, write_tres_usage, USAGE_TOTAL),
+    FIELD("TRESUsageOutAve", 15, write_tres_output, USAGE_MEAN),
+    FIELD("TRESUsageOutMax", 15, write_tres_output, USAGE_MAX),
+    FIELD("TRESUsageOutMaxNode", 19, write_output_place, PLACE_NODE),
+    FIELD("TRESUsageOutMaxTask", 19, write_output_place, PLACE_TASK),
+    FIELD("TRESUsageOutMin", 15, write_tres_output, USAGE_MIN),
+    FIELD("TRESUsageOutMinNode", 19, write_output_place, PLACE_NODE),
+    FIELD("TRESUsageOutMinTask", 19, write_output_place, PLACE_TASK),
+    FIELD("TRESUsageOutTot", 15, write_tres_output, USAGE_TOTAL),
     FIELD("UID", 6, OF_JOB(job_number, uid)),
     FIELD("User", 9, OF_JOB(job_text, user)),
     FIELD("UserCPU", 10, write_used_time, USER_TIME),
     FIELD("WCKey", 10, OF_JOB(job_text, wckey)),
+    FIELD("WCKeyID", 10, NOT_MEASURED),
     FIELD("WorkDir", 20, OF_JOB(job_text, work_dir)),
 
-    /* Blank, as in Slurm where no plugin gathers them. */
-    NOT_MEASURED("AveCPUFreq"), NOT_MEASURED("AveVMSize"), NOT_MEASURED("BlockID"), NOT_MEASURED("Container"),
-    NOT_MEASURED("DBIndex"), NOT_MEASURED("Layout"), NOT_MEASURED("MaxVMSize"),
-    NOT_MEASURED("MaxVMSizeNode"), NOT_MEASURED("MaxVMSizeTask"), NOT_MEASURED("McsLabel"), NOT_MEASURED("ReqCPUFreq"),
-    NOT_MEASURED("ReqCPUFreqGov"), NOT_MEASURED("ReqCPUFreqMax"), NOT_MEASURED("ReqCPUFreqMin"),
-    NOT_MEASURED("TRESUsageInMaxNode"), NOT_MEASURED("TRESUsageInMaxTask"), NOT_MEASURED("TRESUsageInMin"),
-    NOT_MEASURED("TRESUsageInMinNode"), NOT_MEASURED("TRESUsageInMinTask"), NOT_MEASURED("TRESUsageOutAve"),
-    NOT_MEASURED("TRESUsageOutMax"), NOT_MEASURED("TRESUsageOutMaxNode"), NOT_MEASURED("TRESUsageOutMaxTask"),
-    NOT_MEASURED("TRESUsageOutMin"), NOT_MEASURED("TRESUsageOutMinNode"), NOT_MEASURED("TRESUsageOutMinTask"),
-    NOT_MEASURED("TRESUsageOutTot"), NOT_MEASURED("WCKeyID"),
+    /* Of earlier releases of Slurm. */
+    FIELD("AllocGRES", 12, write_given_gres),
+    FIELD("Reserved", 10, job_queued_time),
+    FIELD("ResvCPU", 10, write_queued_cpu_time),
+    FIELD("ResvCPURAW", 10, write_queued_cpu_time, true),
 };
 // clang-format on
 

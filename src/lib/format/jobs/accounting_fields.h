@@ -1,6 +1,9 @@
 /* accounting_fields: the fields of sacct and sstat. Their rows are of struct job_row. */
 #pragma once
 
-#include "lib/format/columns.h"
+#include "lib/format/jobs/job_rows.h"
 
 extern const struct field_table accounting_fields;
+
+/* Slurm's word for how a job came to start, such as SchedBackfill. */
+const char *job_start_flag(const Job *job, const JobSpec *spec);

@@ -11,6 +11,7 @@ struct job_view {
     const char *cluster;
     char unit;      /* for sizes, one of "KMGTP"; or 0 for whichever suits */
     bool raw_sizes; /* --noconvert */
+    bool expands_patterns;
 };
 
 struct job_row {

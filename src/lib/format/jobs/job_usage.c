@@ -85,6 +85,8 @@ WRITER(write_tres_usage)
     bool most = field->offset == USAGE_MAX;
     uint64_t parts = field->offset == USAGE_MEAN ? MAX(row_totals(ROW).tasks, 1) : 1;
     size_t start = out->size;
+    if (field->offset == USAGE_MIN && row_totals(ROW).tasks != 1) /* the least of several tasks is not kept */
+        return;
     if (is_measured_step(ROW) && (!most || ROW->step->tasks == 1)) {
         add_tres(out, start, "cpu");
         format_seconds(out, (int64_t)(cpu_s(usage) / parts), SPAN_FULL);
@@ -153,4 +155,40 @@ WRITER(write_only_task)
 {
     if (is_measured_step(ROW) && ROW->step->tasks == 1)
         buf_puts(out, "0");
+}
+
+WRITER(write_tres_output)
+{
+    if (!has_counts(ROW) || (field->offset == USAGE_MIN && ROW->step->tasks != 1))
+        return;
+    const Usage *usage = ROW->step->usage;
+    uint64_t kb = field->offset == USAGE_MAX ? usage->max_written_kb : usage->written_kb;
+    buf_printf(out, "fs/disk=%" PRIu64, kb * 1024 / (field->offset == USAGE_MEAN ? MAX(ROW->step->tasks, 1) : 1));
+}
+
+static void write_place(struct buf *out, const struct field *field, const struct job_row *row, const char *resources)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    SCOPED(buf, place);
+    size_t start = out->size;
+    if (field->offset == PLACE_NODE)
+        write_only_node(&place, field, row);
+    else
+        write_only_task(&place, field, row);
+    text_split(&arena, place.size ? resources : "", ",", &names);
+    VEC_EACH (name, &names) {
+        add_tres(out, start, *name);
+        buf_puts(out, place.data);
+    }
+}
+
+WRITER(write_tres_place)
+{
+    write_place(out, field, ROW, "cpu,mem");
+}
+
+WRITER(write_output_place)
+{
+    write_place(out, field, ROW, "fs/disk");
 }

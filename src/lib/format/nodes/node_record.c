@@ -36,9 +36,10 @@ void format_node_tres(struct buf *out, const NodeInfo *node, bool allocated)
         format_megabytes(out, mem_mb);
     }
     if (!allocated)
-        buf_printf(out, ",billing=%u", cpus);
+        buf_printf(out, ",billing=%" PRIu64, node->charge_case ? node->billing : cpus);
     if (gpus)
         buf_printf(out, ",gres/gpu=%u", gpus);
+    buf_puts_printable(out, allocated ? node->alloc_tracked_tres : node->tracked_tres);
 }
 
 static void write_notes(struct buf *out, const NodeInfo *node, const char *next)
