@@ -26,7 +26,7 @@ struct sacct_options {
     struct filter_options filter;
     struct sacct_filter_options sacct_filter;
     struct report_options report;
-    const char *format, *clusters, *units, *since, *until;
+    const char *format, *clusters, *units, *since, *until, *whole_het;
     bool all_users, jobs_only, brief, long_form, duplicates, list_fields, no_convert, expand, scripts, truncate, json;
     bool environments, expand_patterns;
 };
@@ -77,10 +77,10 @@ static const struct option_row rows[] = {
     {"units", 0, TEXT("K|M|G|T|P", units), "show sizes in this unit"},
     {"user,uid", 'u', LIST("USERS", filter.users), "only jobs of these users"},
     {"wckeys", 'W', LIST("KEYS", filter.wckeys), "only jobs with these keys"},
+    {"whole-hetjob", 0, TEXT("[yes|no]", whole_het), "whether --jobs names all of a heterogeneous job"},
     {"allclusters", 'L', NULL, OPTION_IGNORED},
     {"federation", 0, NULL, OPTION_IGNORED}, {"local", 0, NULL, OPTION_IGNORED},
     {"use-local-uid", 0, NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
-    {"whole-hetjob", 0, "[V]", OPTION_IGNORED},
     {"completion", 'c', NULL, OPTION_UNSUPPORTED},
     {"file", 'f', "V", OPTION_UNSUPPORTED},
     {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
@@ -120,6 +120,18 @@ static bool read_window(const struct sacct_options *options, ListHistory *reques
     return FAIL(err, "Start time is after end time");
 }
 
+static bool read_whole_het(const struct parser *parser, JobFilter *filter, struct error *err)
+{
+    const char *value = text_or(((const struct sacct_options *)parser->record)->whole_het, "yes");
+    if (!parser_given(parser, "whole-hetjob"))
+        return true;
+    if (!list_has_ignoring_case("yes,y,no,n", value))
+        return FAIL(err, "Invalid --whole-hetjob value \"%s\". Valid values: [yes|no].", value);
+    for (size_t i = 0; i < filter->n_jobs; i++)
+        filter->jobs[i]->whole_het = list_has_ignoring_case("yes,y", value) ? CHOICE__YES : CHOICE__NO;
+    return true;
+}
+
 static bool choose_columns(const struct parser *parser, struct columns *columns, struct error *err)
 {
     const struct sacct_options *options = parser->record;
@@ -145,7 +157,7 @@ static void add_job(struct job_rows *list, struct job_row row, const JobInfo *in
     row.usage = total;
     if (!steps || filter_wants_step(filter, info->job, NULL))
         VEC_PUSH(list, row);
-    bool has_script = info->spec->kind == JOB_KIND__BATCH && info->job->n_node_allocs;
+    bool has_script = job_runs_script(info->job, info->spec) && info->job->n_node_allocs;
     for (size_t i = !has_script; steps && i <= info->n_steps; i++) {
         row.step = i ? info->steps[i - 1] : job_batch_step(info->job, ARENA_NEW(arena, struct batch_step, 1));
         if (filter_wants_step(filter, info->job, row.step))
@@ -302,7 +314,8 @@ static int show(const struct parser *parser)
     if (!filter_build(&client.arena, &chosen, &filter, &err) ||
         !sacct_filter_build(&options->sacct_filter, &sacct_filter, &err))
         return say_error(NULL, &err);
-    if (!read_window(options, &request, &err) || !choose_columns(parser, &columns, &err))
+    if (!read_whole_het(parser, &filter, &err) || !read_window(options, &request, &err) ||
+        !choose_columns(parser, &columns, &err))
         return say_error(NULL, &err);
     if (options->clusters && !client_check_cluster(&client, options->clusters, &err))
         return say_error(NULL, &err);

@@ -19,7 +19,7 @@ static const struct command_syntax syntax = {
 static const JobInfo *choose(const struct job_listing *listing, const JobRef *ref)
 {
     VEC_EACH (info, &listing->jobs)
-        if (ref->n_tasks || (*info)->job->id == ref->id)
+        if (ref->n_tasks || ref->component_case || (*info)->job->id == ref->id)
             return *info;
     return NULL;
 }

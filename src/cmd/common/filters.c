@@ -151,7 +151,7 @@ void filter_add_step_rows(struct job_rows *rows, const struct job_view *view, co
 {
     struct job_row row = {.view = view, .job = info->job, .spec = info->spec};
     const Step *batch = NULL;
-    if (info->spec->kind == JOB_KIND__BATCH)
+    if (job_runs_script(info->job, info->spec))
         batch = job_batch_step(info->job, ARENA_NEW(arena, struct batch_step, 1));
 
     if (place == BATCH_STEP_FIRST)

@@ -27,17 +27,17 @@ bool job_lookup_read_ref(struct arena *arena, const char *text, const JobRef **r
     return true;
 }
 
-/* The latest job. If that is part of an array, its first task that did not complete, or else its first task. */
+/* The latest job. If that is part of an array, its first task that did not complete, or else its first task. Of a
+ * heterogeneous job, the first component that is listed. */
 static const JobInfo *choose(const struct job_listing *listing)
 {
     const Job *last = listing->jobs.items[listing->jobs.count - 1]->job;
     const JobInfo *first = NULL;
     VEC_EACH (info, &listing->jobs) {
         const Job *job = (*info)->job;
-        bool is_same_array = job->array_id && job->array_id == last->array_id;
-        if (job != last && !is_same_array)
+        if (job != last && (!job_first_id(job) || job_first_id(job) != job_first_id(last)))
             continue;
-        if (job->state != JOB_STATE__COMPLETED)
+        if (job->state != JOB_STATE__COMPLETED || job->het_id)
             return *info;
         if (!first)
             first = *info;
@@ -70,7 +70,10 @@ const JobInfo *job_lookup_find(struct client *client, const JobRef *ref, struct 
     if (listing.jobs.count)
         return choose(&listing);
     if (ref)
-        error_set(err, "there is no job %u%s", ref->id, ref->n_tasks ? " with that task" : "");
+        error_set(err, "there is no job %u%s", ref->id,
+                  ref->n_tasks          ? " with that task"
+                  : ref->component_case ? " with that component"
+                                        : "");
     else
         error_set(err, "you have no job on this cluster");
     return NULL;
@@ -122,7 +125,7 @@ const char *job_lookup_log_file(struct arena *arena, const JobInfo *info, bool e
     SCOPED(buf, name);
     const Job *job = info->job;
     const char *output = pattern_of_batch_output(job, info->spec);
-    if (info->spec->kind != JOB_KIND__BATCH || !job->n_node_allocs)
+    if (!job_runs_script(job, info->spec) || !job->n_node_allocs)
         return NULL;
     pattern_expand(&name, errors ? text_or(info->spec->error, output) : output,
                    &(struct pattern_values){.job = job,

@@ -62,6 +62,9 @@ static bool copy_logs(const JobInfo *info, off_t *done, struct error *err)
     const char *errors = job_lookup_log_file(&arena, info, true);
     if (info->spec->kind != JOB_KIND__BATCH)
         return FAIL(err, "job %u has no log: its output went to its srun or salloc", info->job->id);
+    if (job_is_follower(info->job))
+        return FAIL(err, "job %u has no log of its own: `berth logs %u` shows that of its first component",
+                    info->job->id, info->job->het_id);
     if (!output && job_has_ended(info->job))
         return FAIL(err, "job %u has no log: it never started", info->job->id);
     if (!output)
@@ -94,7 +97,7 @@ static int show(const JobRef *ref, bool follow)
         pinned.tasks = &task;
         pinned.n_tasks = info->job->array_id != 0;
         bool copied = copy_logs(info, done, &err);
-        if (!follow || info->spec->kind != JOB_KIND__BATCH || (job_has_ended(info->job) && !info->job->completing))
+        if (!follow || !job_runs_script(info->job, info->spec) || (job_has_ended(info->job) && !info->job->completing))
             return copied ? 0 : say_error(NULL, &err);
     }
 }

@@ -42,7 +42,8 @@ static int await_job(const char *text)
     if (!info)
         return say_error(NULL, &err);
     uint32_t id = info->job->array_id ? info->job->array_id : info->job->id;
-    int status = ref && (ref->n_tasks || ref->id != id) ? await_tasks(ref) : await_end(&client, id);
+    int status = ref && (ref->n_tasks || ref->id != id || job_is_follower(info->job)) ? await_tasks(ref)
+                                                                                      : await_end(&client, id);
     if (status)
         advise("job %s did not succeed; `berth why` with its id says more",
                text_or(text, arena_printf(&client.arena, "%u", id)));

@@ -96,6 +96,7 @@ static int show(const struct sstat_options *options)
             add_steps(&list, &listing.view, *info, &filter, options->all_steps, &client.arena);
         else
             status = say_error(NULL, &err);
+        (*info)->job->het_id = 0; /* as in squeue, a step that runs goes by its component's own id */
     }
     report_print(&options->report, &columns, &list);
     if (!list.count && !status)

@@ -154,8 +154,12 @@ void say_estimate(const Submitted *submitted)
         format_date(&when, job->start_time, "");
     job_node_names(job, &names);
     hostlist_fold(&where, names.items, names.count, FOLD_FOR_PEOPLE);
-    say("Job %u to start at %s using %u processors on nodes %s in partition %s", submitted->job_id, buf_text(&when),
-        job_given(job).cpus, buf_text(&where), job->partition);
+    if (job->het_size)
+        say("Job %u to start at %s using %u processors on %s", submitted->job_id, buf_text(&when), job_given(job).cpus,
+            buf_text(&where));
+    else
+        say("Job %u to start at %s using %u processors on nodes %s in partition %s", submitted->job_id, buf_text(&when),
+            job_given(job).cpus, buf_text(&where), job->partition);
 }
 
 static const Allocation *await_start(struct client *client, const struct job_options *options, uint32_t job_id,

@@ -79,11 +79,30 @@ static void check_job(const struct controller *controller, const struct job *job
     if (job->run)
         check_run(controller, job);
     if (phase == JOB_PENDING && !job->in_review) {
-        assert(sched_is_queued(&job->sched) == job->admitted);
+        assert(job->record->het_id || sched_is_queued(&job->sched) == job->admitted);
         assert(!job->admitted || job->record->hold == REASON__None);
     }
     if (phase == JOB_FINISHED)
         assert(!job->admitted && !sched_is_queued(&job->sched) && !job->counted_in.count && !job->timer.place);
+}
+
+/* Only a restore from a backup can leave a heterogeneous job in pieces. */
+static void check_het(const struct job *leader)
+{
+    size_t waiting = 0, admitted = 0, active = 0, ended = 0;
+    EACH_OF_HET (component, leader) {
+        const Job *record = component->record;
+        if (record->adopted || component->in_review)
+            return;
+        waiting += job_phase(record) == JOB_PENDING || job_phase(record) == JOB_REQUEUEING;
+        admitted += job_phase(record) == JOB_PENDING && component->admitted;
+        active += job_is_active(record) && !record->preempt_end;
+        ended += job_has_ended(record);
+    }
+    assert(!waiting || (!active && !ended));
+    assert(!job_has_ended(leader->record) || ended == leader->record->het_size);
+    bool is_whole = admitted == leader->record->het_size && leader->record->reason == REASON__None;
+    assert(sched_is_queued(&leader->sched) == is_whole);
 }
 
 static void check_submission(const struct controller *controller, const struct submission *submission)
@@ -97,6 +116,8 @@ static void check_submission(const struct controller *controller, const struct s
     }
     assert(unfinished == submission->unfinished && completed == submission->completed);
     assert(admitted == submission->admitted);
+    if (submission->jobs->record->het_id)
+        check_het(submission->jobs);
     assert(!unfinished || !submission->expiry.place);
 }
 

@@ -55,6 +55,15 @@ static void load_node(void *context, NodeStatus *status)
     node_apply_hardware(controller->cluster, status, &node->mismatches);
 }
 
+static bool is_next(const Job *record, const struct loading *loading)
+{
+    const struct submission *submission = loading->submission;
+    uint32_t het_id = loading->filled ? submission->jobs->record->het_id : record->het_id;
+    if (record->het_id != het_id || (het_id && (het_id != submission->id || record->het_size != submission->count)))
+        return false;
+    return record->id == submission->id + loading->filled;
+}
+
 static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)
 {
     struct loading *loading = context;
@@ -65,7 +74,7 @@ static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)
         user_cache_recall(loading->controller->users, spec->uid, spec->user, spec->gid);
     }
     if (!loading->damaged && (!loading->submission || loading->filled == loading->submission->count)) {
-        uint32_t count = record->array_id ? loading->spec->record->array_count : 1;
+        uint32_t count = record->array_id ? loading->spec->record->array_count : MAX(record->het_size, 1);
         loading->damaged = !count || count > LARGEST_ARRAY_INDEX + 1;
         loading->submission = submission_new(record->id, loading->damaged ? 1 : count);
         if (loading->damaged)
@@ -73,7 +82,7 @@ static void load_job(void *context, Job *record, int64_t spec_id, JobSpec *spec)
         loading->filled = 0;
         loading->newest_spec = 0;
     }
-    if (record->id != loading->submission->id + loading->filled)
+    if (!loading->damaged && !is_next(record, loading))
         loading->damaged = true;
     if (loading->damaged) {
         record_free(record);
@@ -221,12 +230,12 @@ bool state_load(struct controller *controller, struct store *store, struct error
     restore_begin(controller);
     scheduler_set_up(controller);
     jobs_all(controller, &jobs);
-    VEC_EACH (job, &jobs) {
+    VEC_EACH (job, &jobs)
         if (job_is_over((*job)->record))
             job_count_finished(controller, *job);
-        else if ((*job)->run)
+    VEC_EACH (job, &jobs) /* which may end or requeue the other components of one */
+        if ((*job)->run)
             resume_run(controller, *job);
-    }
     hooks_publish(controller);
     bool has_relays = network_record(controller)->port || controller->io->epoch;
     return !has_relays || network_open(controller, 0, err);

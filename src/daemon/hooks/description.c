@@ -111,7 +111,6 @@ static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
         {"min_cpus", MAX(cpus_of_tasks(spec), (lua_Integer)MAX(spec->min_nodes, 1) * spec->min_cpus)},
         {"max_cpus", NO_VAL},
         {"mail_type", spec->mail_type},
-        {"het_job_offset", NO_VAL},
         {"core_spec", NO_VAL16},
         {"reboot", NO_VAL16},
         {"bitflags", flag_bits(spec)},
@@ -143,6 +142,14 @@ static bool push_of_job(lua_State *lua, const Job *job, const JobSpec *spec, con
         return push_among(lua, numbers, COUNT(numbers), name);
     push_text(lua, job_partition(job, spec));
     return true;
+}
+
+static lua_Integer het_offset_of(const struct description *description)
+{
+    const Job *job = description->job;
+    if (job)
+        return job->het_id ? job->id - job->het_id : NO_VAL;
+    return description->request->component_case ? description->request->het_offset : NO_VAL;
 }
 
 static const Payload *payload_of(const struct description *description)
@@ -188,7 +195,9 @@ static void push_field(lua_State *lua, const struct description *description, co
         return;
     }
     format_tres(&text, spec, name);
-    if (!push_encoded(lua, spec, name))
+    if (streq(name, "het_job_offset"))
+        lua_pushinteger(lua, het_offset_of(description));
+    else if (!push_encoded(lua, spec, name))
         push_text(lua, buf_text(&text));
 }
 

@@ -282,6 +282,7 @@ struct settings {
     /* Derived. */
     bool uses_slurmdbd;
     bool use_interactive_step, binds_tasks, oom_kill_step, kill_invalid_depend, holds_on_prolog_failure;
+    bool whole_hetjob;
     enum cpu_unit cpu_unit;
     bool track_memory, one_task_per_core, least_loaded, pack_nodes, backfill;
     bool fill_sockets, enforce_binding, spread_slices, split_slices, one_task_per_shared_gpu;

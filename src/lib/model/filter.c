@@ -1,7 +1,19 @@
 #include "lib/model/filter.h"
 
+static bool names_component(const JobRef *ref, const Job *job)
+{
+    if (ref->component_case && (ref->id != job->het_id || ref->offset >= job->het_size))
+        return false;
+    uint32_t named = ref->component_case ? ref->id + ref->offset : ref->id;
+    if (choice_or(ref->whole_het, !ref->component_case && ref->id == job->het_id))
+        return named - job->het_id < job->het_size;
+    return named == job->id;
+}
+
 bool job_ref_matches(const JobRef *ref, const Job *job)
 {
+    if (job->het_id || ref->component_case)
+        return !ref->n_tasks && names_component(ref, job);
     if (!ref->n_tasks)
         return job->id == ref->id || job->array_id == ref->id;
     return job->array_id == ref->id &&

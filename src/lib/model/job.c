@@ -79,12 +79,30 @@ JobState job_shown_state(const Job *job)
     return job->state;
 }
 
+uint32_t job_first_id(const Job *job)
+{
+    return job->array_id ? job->array_id : job->het_id;
+}
+
+bool job_is_follower(const Job *job)
+{
+    return job->het_id && job->het_id != job->id;
+}
+
+bool job_runs_script(const Job *job, const JobSpec *spec)
+{
+    return spec->kind == JOB_KIND__BATCH && !job_is_follower(job);
+}
+
 void job_format_id(struct buf *out, const Job *job)
 {
-    buf_number(out, job->array_id ? job->array_id : job->id);
+    buf_number(out, job_first_id(job) ? job_first_id(job) : job->id);
     if (job->array_id) {
         buf_puts(out, "_");
         buf_number(out, job->array_task);
+    } else if (job->het_id) {
+        buf_puts(out, "+");
+        buf_number(out, job->id - job->het_id);
     }
 }
 
@@ -121,8 +139,15 @@ bool job_ref_parse(struct arena *arena, const char *text, JobRef *ref)
         return false;
     ref->id = (uint32_t)id;
 
-    if (scan_byte(&text, '_') && !scan_tasks(arena, &text, ref))
+    if (scan_byte(&text, '+')) {
+        uint64_t offset;
+        if (!scan_number(&text, UINT32_MAX, &offset))
+            return false;
+        ref->component_case = JOB_REF__COMPONENT_OFFSET;
+        ref->offset = (uint32_t)offset;
+    } else if (scan_byte(&text, '_') && !scan_tasks(arena, &text, ref)) {
         return false;
+    }
     if (!scan_byte(&text, '.'))
         return !*text;
     ref->part_case = JOB_REF__PART_STEP;

@@ -32,7 +32,14 @@ bool job_has_processes(const Job *job);
 bool job_has_ended(const Job *job);
 JobState job_shown_state(const Job *job);
 
-/* "12", or "12_3" for a task of an array. */
+/* The id of its array or its heterogeneous job, or 0 if it is part of neither. */
+uint32_t job_first_id(const Job *job);
+/* Whether it is a component of a heterogeneous job, and not the first. */
+bool job_is_follower(const Job *job);
+/* Whether it runs a batch script, as only the first component of a heterogeneous job does. */
+bool job_runs_script(const Job *job, const JobSpec *spec);
+
+/* "12", "12_3" for a task of an array, or "12+1" for a component of a heterogeneous job. */
 void job_format_id(struct buf *out, const Job *job);
 void step_format_id(struct buf *out, uint32_t step);
 bool job_ref_parse(struct arena *arena, const char *text, JobRef *ref);

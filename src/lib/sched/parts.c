@@ -91,11 +91,19 @@ void parts_dequeue(const struct sched_parts *parts, struct sched_job *job)
     ticket_queue_remove(parts->queue, job);
 }
 
-void parts_put_shape(const struct sched_parts *parts, struct shape *shape)
+static void put_one_shape(const struct sched_parts *parts, struct shape *shape)
 {
     if (shape_has_one_user(shape))
         ticket_queue_forget_shape(parts->queue, shape);
     shape_table_put(parts->shapes, shape);
+}
+
+void parts_put_shape(const struct sched_parts *parts, struct shape *shape)
+{
+    if (shape_het(shape) && shape_has_one_user(shape))
+        EACH_MEMBER (member, shape)
+            put_one_shape(parts, member);
+    put_one_shape(parts, shape);
 }
 
 /* More may be free than before. */

@@ -5,6 +5,7 @@
 #include "lib/sched/parts.h"
 #include "lib/sched/pass/pass.h"
 #include "lib/sched/pass/reasons.h"
+#include "lib/sched/shape/het_shape.h"
 
 struct sched {
     struct sched_parts parts;
@@ -147,6 +148,12 @@ struct shape *sched_get_exact_shape(struct sched *sched, const struct partition 
     return shape_table_get(sched->parts.shapes, partition, spec, limit_s, err);
 }
 
+struct shape *sched_get_het_shape(struct sched *sched, const struct het_component *components, size_t count,
+                                  struct error *err)
+{
+    return het_shape_get(sched->parts.shapes, sched->parts.view, components, count, err);
+}
+
 void sched_put_shape(struct sched *sched, struct shape *shape)
 {
     parts_put_shape(&sched->parts, shape);
@@ -178,6 +185,7 @@ void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *con
 
 void sched_dequeue(struct sched *sched, struct sched_job *job)
 {
+    job = sched_job_in_queue(job);
     if (!job->ticket_count)
         return;
     for (size_t i = 0; i < job->ticket_count; i++)
@@ -189,7 +197,7 @@ void sched_dequeue(struct sched *sched, struct sched_job *job)
 
 bool sched_is_queued(const struct sched_job *job)
 {
-    return job->ticket_count > 0;
+    return sched_job_in_queue(job)->ticket_count > 0;
 }
 
 void sched_weigh(struct sched *sched, double now, bool regardless)
@@ -254,9 +262,21 @@ size_t sched_count_bookings(const struct sched *sched)
     return bookings_count(sched->parts.bookings);
 }
 
+/* The job is a component of a heterogeneous one that is queued, or a copy of such. */
+static const struct alloc *booking_of_component(const struct sched_job *job, int64_t *start)
+{
+    const struct sched_job *component = sched_job_in_queue(job);
+    const struct alloc *alloc = booking_alloc(component->tickets, start);
+    for (; alloc && component->next_component != job->next_component; alloc++)
+        component = component->next_component;
+    return alloc;
+}
+
 const struct alloc *sched_booking(const struct sched_job *job, int64_t *start)
 {
     const struct alloc *earliest = NULL;
+    if (job->next_component && sched_is_queued(job))
+        return booking_of_component(job, start);
     for (size_t i = 0; i < job->ticket_count; i++) {
         int64_t time;
         const struct alloc *alloc = booking_alloc(&job->tickets[i], &time);
@@ -316,6 +336,7 @@ static struct last_pass last_pass_of(const struct sched *sched)
 
 struct pending_cause sched_pending_cause(const struct sched_job *job)
 {
+    job = sched_job_in_queue(job);
     if (!job->ticket_count)
         return (struct pending_cause){.reason = REASON__None};
     return reasons_for_job(last_pass_of(job->sched), job);

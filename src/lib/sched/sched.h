@@ -78,6 +78,10 @@ struct shape *sched_get_shape(struct sched *sched, const struct partition *parti
 /* For simulations, with a limit in seconds that lies within the spec's last minute. */
 struct shape *sched_get_exact_shape(struct sched *sched, const struct partition *partition, const JobSpec *spec,
                                     uint32_t limit_s, struct error *err);
+/* The one shape under which a heterogeneous job waits; see shape/het.h. Each of its components, of which there are at
+ * least two, must have a shape. NULL, with the refusal, if they could not run together even on an empty cluster. */
+struct shape *sched_get_het_shape(struct sched *sched, const struct het_component *components, size_t count,
+                                  struct error *err);
 /* Once for each get. A shape must be held for as long as a job waits under it. */
 void sched_put_shape(struct sched *sched, struct shape *shape);
 
@@ -88,7 +92,10 @@ void sched_put_shape(struct sched *sched, struct shape *shape);
 
 /* The job will start under whichever shape can take it first; barred shapes are left out. Higher priorities go first,
  * and the one that is given counts only for shapes that have no priority factors. A job that is queued already is moved
- * if need be. */
+ * if need be.
+ *
+ * A heterogeneous job is queued by its first component, under its one shape, and the others have the ids that follow.
+ * Every other call takes any of the components. They all start in one run. */
 void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *const *shapes, size_t count,
                    uint32_t priority, uint32_t id);
 /* Does nothing for a job that is not queued. */

@@ -12,6 +12,7 @@ struct whatif {
     const struct sched_parts *parts, *original;
     struct sched_job *running; /* a stand-in for each of the original's */
     struct sched_job watched;
+    struct sched_job *watched_others; /* its further components; or NULL */
     uint64_t max_effort;
     uint64_t judged_turn;
     const struct shape *judged;
@@ -28,7 +29,7 @@ void whatif_omissions_done(struct whatif_omissions *omissions)
 void whatif_omit_waiting(struct whatif_omissions *omissions, const struct sched_job *job)
 {
     if (sched_is_queued(job))
-        VEC_PUSH(&omissions->waiting, job->tickets->job);
+        VEC_PUSH(&omissions->waiting, sched_job_in_queue(job)->tickets->job);
 }
 
 /* ---- Making one ---- */
@@ -43,6 +44,15 @@ static void copy_running_job(struct whatif *whatif, const struct alloc *alloc, c
     change_log_note_release(books_changes(whatif->parts->books), alloc);
 }
 
+/* The ring has only the components that still run. */
+static void join_components(struct whatif *whatif, const struct alloc *alloc)
+{
+    struct sched_job *stand_in = &whatif->running[alloc->index];
+    EACH_COMPONENT (component, alloc->job)
+        if (component->alloc && !stand_in->next_component)
+            stand_in->next_component = &whatif->running[component->alloc->index];
+}
+
 static void copy_running_jobs(struct whatif *whatif, const struct numbers *without)
 {
     const struct alloc_index *held = &whatif->original->view->held;
@@ -51,9 +61,11 @@ static void copy_running_jobs(struct whatif *whatif, const struct numbers *witho
     VEC_EACH (end, &held->ends)
         if (end == held->ends.items || end[-1].alloc != end->alloc)
             copy_running_job(whatif, end->alloc, without);
-    VEC_EACH (alloc, &held->all)
+    VEC_EACH (alloc, &held->all) {
         if (!(*alloc)->placement.count)
             copy_running_job(whatif, *alloc, without);
+        join_components(whatif, *alloc);
+    }
 }
 
 /* Gives the stand-in a copy of each booking that the job has under the same shape. */
@@ -66,7 +78,8 @@ static void copy_bookings(struct whatif *whatif, struct sched_job *stand_in, con
             if (ticket->shape != job->tickets[i].shape || ticket->booking)
                 continue;
             bookings_copy(whatif->parts->bookings, ticket, whatif->original->bookings, &job->tickets[i]);
-            whatif->bookings_left_out -= booking_alloc(ticket, &unused) != NULL;
+            if (booking_alloc(ticket, &unused))
+                whatif->bookings_left_out -= shape_count_components(ticket->shape);
         }
     }
 }
@@ -98,6 +111,7 @@ void whatif_free(struct whatif *whatif)
     sched_dequeue(whatif->sched, &whatif->watched);
     sched_free(whatif->sched);
     free(whatif->running);
+    free(whatif->watched_others);
     free(whatif);
 }
 
@@ -117,6 +131,10 @@ void whatif_watch(struct whatif *whatif, const struct sched_job *job, struct sha
         .holds_out_since = job->holds_out_since,
         .sched = whatif->sched,
     };
+    size_t others = count ? shape_count_components(shapes[0]) - 1 : 0;
+    if (others)
+        whatif->watched_others = xcalloc(others, sizeof(struct sched_job));
+    sched_job_join(&whatif->watched, whatif->watched_others, others);
     ticket_queue_add(whatif->parts->queue, &whatif->watched, &request);
     copy_bookings(whatif, &whatif->watched, job);
     whatif->judged = judged;
@@ -194,29 +212,46 @@ bool whatif_would_start(struct whatif *whatif, struct shape *shape, uint32_t pri
 
 const struct alloc *whatif_alloc(const struct whatif *whatif)
 {
-    int64_t unused;
-    if (whatif->watched.alloc || !whatif_has_given_up(whatif))
-        return whatif->watched.alloc;
-    return sched_booking(&whatif->watched, &unused);
+    return whatif_component_alloc(whatif, 0);
 }
 
-const struct sched_reservation *whatif_find_reservation(const struct whatif *whatif, int64_t now)
+const struct alloc *whatif_component_alloc(const struct whatif *whatif, size_t index)
+{
+    int64_t unused;
+    const struct sched_job *job = index ? &whatif->watched_others[index - 1] : &whatif->watched;
+    if (job->alloc || !whatif_has_given_up(whatif))
+        return job->alloc;
+    return sched_booking(job, &unused);
+}
+
+static const struct sched_reservation *find_reservation_for(const struct whatif *whatif, const struct shape *shape,
+                                                            int64_t now)
 {
     const struct books_view *books = whatif->parts->view;
     struct alloc own = {0};
     struct window window = {.books = books, .own = &own, .now = now, .is_at_once = true};
-    shape_begin_alloc(whatif->judged, &own, NULL, now, 0);
+    shape_begin_alloc(shape, &own, NULL, now, 0);
     if (!books->reservations.count || !books_have_terms_for(books, &own.tenant))
-        return window_find_reservation(&window, shape_demand(whatif->judged), books->free, whatif->parts->scratch);
+        return window_find_reservation(&window, shape_demand(shape), books->free, whatif->parts->scratch);
 
     size_t size = books->cluster->nodes.count * sizeof(struct pool);
     struct pool *pools = memcpy(xrealloc(NULL, size), books->serving, size);
     for (uint32_t node = 0; node < books->cluster->nodes.count; node++)
         books_take_held(books, &own.tenant, ALL_TENANCY_RULES, node, NULL, &pools[node]);
     const struct sched_reservation *found =
-        window_find_reservation(&window, shape_demand(whatif->judged), pools, whatif->parts->scratch);
+        window_find_reservation(&window, shape_demand(shape), pools, whatif->parts->scratch);
     free(pools);
     return found;
+}
+
+const struct sched_reservation *whatif_find_reservation(const struct whatif *whatif, int64_t now)
+{
+    EACH_MEMBER (member, whatif->judged) {
+        const struct sched_reservation *reservation = find_reservation_for(whatif, member, now);
+        if (reservation)
+            return reservation;
+    }
+    return NULL;
 }
 
 /* ---- The jobs ahead ---- */
@@ -230,10 +265,21 @@ static bool share_a_license(const struct request *a, const struct request *b)
     return false;
 }
 
+static bool competes_with(const struct shape *own, const struct shape *shape)
+{
+    EACH_MEMBER (member, shape)
+        if (partitions_share_a_node(shape_partition(member), shape_partition(own)) ||
+            share_a_license(shape_request(member), shape_request(own)))
+            return true;
+    return false;
+}
+
 static bool competes(const struct whatif *whatif, const struct shape *shape)
 {
-    return partitions_share_a_node(shape_partition(shape), shape_partition(whatif->judged)) ||
-           share_a_license(shape_request(shape), shape_request(whatif->judged));
+    EACH_MEMBER (own, whatif->judged)
+        if (competes_with(own, shape))
+            return true;
+    return false;
 }
 
 static bool comes_first(const struct whatif *whatif, const struct ticket *ticket)

@@ -54,6 +54,8 @@ const struct sched_reservation *whatif_find_reservation(const struct whatif *wha
 int64_t whatif_foresee(struct whatif *whatif, int64_t now);
 /* What the watched job was given; if the what-if has given up, what is booked for it; or NULL. */
 const struct alloc *whatif_alloc(const struct whatif *whatif);
+/* The same for one component, if the job is heterogeneous. */
+const struct alloc *whatif_component_alloc(const struct whatif *whatif, size_t index);
 
 /* Whether a job submitted now would start at once. After the first call, the what-if is good only for more such calls,
  * with the same time. */

@@ -119,7 +119,7 @@ void batch_put_job(struct batch *batch, const Job *job, int64_t spec_id, uint32_
                        " ON CONFLICT (id) DO UPDATE SET record = :record, end_time = :end_time, spec_id = :spec_id",
                        DB_VALUES(batch_record(batch, "record", job),
                                  db_number("end_time", is_over ? job->end_time : NOT_ENDED), db_number("id", job->id),
-                                 db_number("spec_id", spec_id), db_number("array_id", job->array_id),
+                                 db_number("spec_id", spec_id), db_number("array_id", job_first_id(job)),
                                  db_number("uid", uid)));
 }
 
@@ -130,7 +130,7 @@ void batch_put_attempt(struct batch *batch, const Job *job, int64_t spec_id, uin
               " VALUES (:id, :attempt, nullif(:array_id, 0), :spec_id, :uid, :end_time, :record)"
               " ON CONFLICT (id, attempt) DO UPDATE SET spec_id = :spec_id, end_time = :end_time, record = :record",
               DB_VALUES(db_number("id", job->id), db_number("attempt", job->attempt),
-                        db_number("array_id", job->array_id), db_number("spec_id", spec_id), db_number("uid", uid),
+                        db_number("array_id", job_first_id(job)), db_number("spec_id", spec_id), db_number("uid", uid),
                         db_number("end_time", job->end_time), batch_record(batch, "record", job)));
 }
 

@@ -54,13 +54,18 @@ static void choose_named(struct history_page *page, struct query *query, struct 
 {
     SCOPED(numbers, named);
     SCOPED(buf, sql);
+    bool names_wholes = false;
     for (size_t i = 0; i < filter->n_jobs; i++) {
+        names_wholes |= filter->jobs[i]->whole_het == CHOICE__YES;
         VEC_PUSH(&named, filter->jobs[i]->id);
         if (filter->jobs[i]->id >= page->first_id)
             VEC_PUSH(&page->ids, filter->jobs[i]->id);
     }
     buf_puts(&sql, "SELECT id FROM jobs WHERE array_id IS NOT NULL AND array_id IN ");
+    if (names_wholes)
+        buf_puts(&sql, "(SELECT array_id FROM jobs WHERE id IN ");
     sql_add_list(&sql, named.items, named.count);
+    buf_puts(&sql, names_wholes ? ")" : "");
     buf_puts(&sql, " AND id >= :first_id ORDER BY array_id, id LIMIT :count");
     query_begin_once(query, db, sql.data,
                      DB_VALUES(db_number("first_id", page->first_id), db_number("count", PAGE_JOBS)));

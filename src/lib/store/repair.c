@@ -26,7 +26,7 @@ JobSpec *repair_rebuild_spec(struct store *store, const Job *job, uint32_t uid, 
     SCOPED(arena, arena);
     SCOPED(query, query);
     struct spec_traces traces = {.job = job, .uid = uid, .note = note};
-    uint32_t payload_id = job->array_id ? job->array_id : job->id;
+    uint32_t payload_id = job_first_id(job) ? job_first_id(job) : job->id;
     if (!store_read_payload(store, payload_id, &arena, &traces.payload, err) && err->code != ERR_STORE_DAMAGED)
         return NULL;
     if (job->array_id)

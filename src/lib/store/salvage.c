@@ -70,9 +70,13 @@ Job *salvage_make_job(const struct job_columns *columns, const JobSpec *spec, ui
 {
     Job *job = record_new(&job__descriptor);
     job->id = columns->id;
-    job->array_id = columns->array_id;
-    if (columns->array_id)
+    if (columns->array_id && spec && spec->het_size) {
+        job->het_id = columns->array_id;
+        job->het_size = spec->het_size;
+    } else if (columns->array_id) {
+        job->array_id = columns->array_id;
         job->array_task = find_array_index(columns, spec);
+    }
     if (columns->end_time == NOT_ENDED) {
         job->attempt = lost_attempt + 1;
         job->submit_time = now;
@@ -134,6 +138,7 @@ JobSpec *salvage_make_spec(const struct spec_traces *traces)
     spec->kind = traces->payload || job_has_ended(traces->job) ? JOB_KIND__BATCH : JOB_KIND__SRUN;
     spec->requeue = CHOICE__NO;
     spec->array_count = traces->array_count;
+    spec->het_size = traces->job->het_size;
     if (traces->array_count > 1)
         spec->array_throttle = 1; /* it may have had one, and this breaks none */
     record_set_text(&spec->name, "(lost)");

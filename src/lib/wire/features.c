@@ -5,6 +5,7 @@ static char *const own[] = {
     FEATURE_CORE_SPEC,
     FEATURE_EARLY_STEP,
     FEATURE_FLAG_BITS,
+    FEATURE_HETEROGENEOUS,
     FEATURE_HET_STEPS,
     FEATURE_IMEX,
     FEATURE_LIVE_CHANGES,
@@ -92,6 +93,18 @@ static bool makes_node_choices(const Message *message)
 {
     const JobSpec *spec = message->body_case == MESSAGE__BODY_SUBMIT ? message->submit->spec : NULL;
     return spec && (*spec->node_counts || *spec->batch_features || spec->spread_segments || spec->consolidate_segments);
+static bool is_about_components(const Message *message)
+{
+    const Launch *launch = launch_in(message);
+    if (launch)
+        return launch->allocation && launch->allocation->job && launch->allocation->job->het_id;
+    if (message->body_case == MESSAGE__BODY_SUBMIT)
+        return message->submit->n_components > 0;
+    const JobFilter *filter = message->body_case == MESSAGE__BODY_CHANGE_JOBS ? message->change_jobs->filter : NULL;
+    for (size_t i = 0; filter && i < filter->n_jobs; i++)
+        if (filter->jobs[i]->component_case)
+            return true;
+    return false;
 }
 
 void features_list_needed(const Message *message, struct words *needed)
@@ -107,6 +120,8 @@ void features_list_needed(const Message *message, struct words *needed)
         VEC_PUSH(needed, FEATURE_LIVE_CHANGES);
     if (makes_node_choices(message))
         VEC_PUSH(needed, FEATURE_NODE_CHOICES);
+    if (is_about_components(message))
+        VEC_PUSH(needed, FEATURE_HETEROGENEOUS);
     if (needs_named_containers(container_in(message)))
         VEC_PUSH(needed, FEATURE_NAMED_CONTAINERS);
     if (launch && launch->over_memory_kill)

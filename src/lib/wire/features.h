@@ -21,9 +21,11 @@
 #define FEATURE_EARLY_STEP "early-step"
 /* the flags of lib/model/record_flags.h */
 #define FEATURE_FLAG_BITS "flag-bits"
+/* Launch.imex_channel_count and NodeAlloc.imex_channel */
+#define FEATURE_HETEROGENEOUS "heterogeneous"
 /* StepLaunch.world */
 #define FEATURE_HET_STEPS "het-steps"
-/* Launch.imex_channel_count and NodeAlloc.imex_channel */
+/*  */
 #define FEATURE_IMEX "imex"
 /* ChangeJobs 20 to 24, Amendment.verb; notices, and a step's limit */
 #define FEATURE_LIVE_CHANGES "live-changes"

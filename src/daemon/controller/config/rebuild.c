@@ -7,6 +7,7 @@
 #include "daemon/controller/jobs/admit.h"
 #include "daemon/controller/jobs/allocs.h"
 #include "daemon/controller/jobs/charges.h"
+#include "daemon/controller/jobs/het_queue.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/nodes/history.h"
 #include "daemon/controller/nodes/lifecycle.h"
@@ -29,6 +30,7 @@ void scheduler_take_down(struct controller *controller)
         jobs_all(controller, &jobs);
     VEC_EACH (job, &jobs) {
         sched_dequeue(controller->sched, &(*job)->sched);
+        het_withdraw(controller, *job);
         sched_release(controller->sched, &(*job)->sched);
         job_end_charge(controller, *job, now_exact_s(controller));
         job_count_submitted(controller, *job, false);

@@ -4,6 +4,7 @@
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/jobs/admit.h"
 #include "daemon/controller/jobs/charges.h"
+#include "daemon/controller/jobs/het_queue.h"
 #include "daemon/controller/jobs/queue.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/jobs/stale_shapes.h"
@@ -28,6 +29,7 @@ static void reshape(struct controller *controller, struct job *job)
     if (!spec_has_shed_shapes(controller, job->spec) || job_phase(job->record) != JOB_PENDING)
         return;
     sched_dequeue(controller->sched, &job->sched);
+    het_withdraw(controller, job);
     if (spec_shape(controller, job->spec, &unused))
         job_apply_spec(job->record, job->spec);
     job_count_submitted(controller, job, true);

@@ -221,7 +221,7 @@ static bool keeps_limits(const struct controller *controller, const struct spec 
     return REFUSE(err, refusal_for(over), "%s", why.data);
 }
 
-static bool refuse_for(const struct limit *limit, const char *why, struct error *err)
+bool refuse_for_limit(const struct limit *limit, const char *why, struct error *err)
 {
     SCOPED(buf, described);
     limit_describe(&described, limit);
@@ -242,7 +242,7 @@ static bool keeps_policy(const struct spec *spec, struct error *err)
 
     const struct shape *shape = spec->shapes.items[0];
     if (spec_bar(spec) == REASON__OverLimit && shape_barring_limit(shape)->denies)
-        return refuse_for(shape_barring_limit(shape), "the job cannot keep", err);
+        return refuse_for_limit(shape_barring_limit(shape), "the job cannot keep", err);
     return true;
 }
 
@@ -251,7 +251,7 @@ bool spec_has_quota(const struct controller *controller, const struct spec *spec
     VEC_EACH (shape, &spec->shapes) {
         const struct limit *limit = policy_submission_limit(controller->policy, shape_assoc_policy(*shape), count);
         if (limit)
-            return refuse_for(limit, "with those that wait or run, there would be more jobs than", err);
+            return refuse_for_limit(limit, "with those that wait or run, there would be more jobs than", err);
     }
     return true;
 }

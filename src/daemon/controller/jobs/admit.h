@@ -3,6 +3,7 @@
 
 #include "daemon/controller/core/context.h"
 #include "daemon/controller/tables/specs.h"
+#include "lib/policy/limits.h"
 
 /* Finds the spec's shapes, unless it has them. False, with the first refusal, if no partition could ever run it. */
 bool spec_shape(struct controller *controller, struct spec *spec, struct error *err);
@@ -15,6 +16,8 @@ bool partition_admits(const struct controller *controller, const JobSpec *spec, 
 Reason spec_bar(const struct spec *spec);
 /* The same in words. Adds nothing if one will. */
 void spec_describe_bar(const struct spec *spec, struct buf *out);
+/* The hint is `why`, followed by the limit. Returns false. */
+bool refuse_for_limit(const struct limit *limit, const char *why, struct error *err);
 /* Whether so many more jobs of an admitted spec keep the limits on submissions. */
 bool spec_has_quota(const struct controller *controller, const struct spec *spec, size_t count, struct error *err);
 /* Asks the user cache all that spec_admit() could, for a caller that must know before it changes anything. */

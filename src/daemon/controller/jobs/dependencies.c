@@ -79,6 +79,10 @@ static enum finding check_ends(const struct checking *checking, const struct tar
     if (!twin && targets->count > 1)
         return judge_ends(condition, targets->past->have_all_completed);
     const Job *target = twin ? twin : target_at(targets, 0);
+    if (targets->live && target->het_id == target->id && targets->live->submission->unfinished) {
+        dependents_add_to_array(checking->controller, targets->live->submission, checking->dependent);
+        return UNMET;
+    }
     if (!job_is_over(target))
         return wait_for(checking, target->id);
     return judge_ends(condition, target->state == JOB_STATE__COMPLETED);
@@ -89,8 +93,9 @@ static enum finding check(const struct checking *checking)
     struct controller *controller = checking->controller;
     struct job *job = checking->watch->job;
     const Condition *condition = checking->condition;
-    if (condition->kind == CONDITION__KIND__singleton)
-        return namesakes_is_first(controller, job) ? MET : check_at_next_review(checking);
+    if (condition->kind == CONDITION__KIND__singleton) /* for which the first component speaks */
+        return job_is_follower(job->record) || namesakes_is_first(controller, job) ? MET
+                                                                                   : check_at_next_review(checking);
     struct targets targets;
     struct error err;
     enum targets_state state = targets_find(controller, condition->job_id, condition->whole_array, &targets, &err);

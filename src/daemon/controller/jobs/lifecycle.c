@@ -10,6 +10,8 @@
 #include "daemon/controller/jobs/charges.h"
 #include "daemon/controller/jobs/completions.h"
 #include "daemon/controller/jobs/dependents.h"
+#include "daemon/controller/jobs/het_fate.h"
+#include "daemon/controller/jobs/het_queue.h"
 #include "daemon/controller/jobs/mail.h"
 #include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/next_attempt.h"
@@ -177,7 +179,7 @@ static void end_or_requeue(struct controller *controller, struct job *job, enum 
     }
 }
 
-void job_apply(struct controller *controller, struct job *job, const struct job_change *change)
+static void apply_to_one(struct controller *controller, struct job *job, const struct job_change *change)
 {
     bool had_processes = job->run != NULL;
     enum job_phase next = job_phase_after(job_phase(job->record), change->event);
@@ -210,4 +212,22 @@ void job_apply(struct controller *controller, struct job *job, const struct job_
     watch_end(controller, job);
     namesakes_place(controller, job);
     job_announce(controller, job);
+}
+
+void job_apply(struct controller *controller, struct job *job, const struct job_change *change)
+{
+    struct het_fate fate;
+    apply_to_one(controller, job, change);
+    if (!job->record->het_id)
+        return;
+    if (het_fate_of(job, change->event, &fate)) {
+        EACH_OF_HET (other, job) {
+            struct job_change shared = {.event = fate.event, .reason = fate.reason, .time = change->time};
+            if (het_fate_befalls(&fate, other, &shared.outcome))
+                apply_to_one(controller, other, &shared);
+        }
+    }
+    het_withdraw(controller, job);
+    if (change->event == JOB_END) /* so the others need not wait for its nodes */
+        job_note_readiness(controller, job);
 }

@@ -2,7 +2,7 @@
  *
  * job_apply() is the only code that does so. It also does all that must go with each change: it stores the job, charges
  * and counts it, tells the scheduler and its nodes, wakes whatever waits for it, and sends its mail. So a caller says
- * only what has happened. */
+ * only what has happened. The other components of a heterogeneous job follow as het_fate.h says. */
 #pragma once
 
 #include "daemon/controller/core/context.h"

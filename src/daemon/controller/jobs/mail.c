@@ -10,7 +10,8 @@ enum { MAIL_TIMEOUT_S = 60 };
 
 static bool wants(const struct controller *controller, const struct job *job, enum mail_type type)
 {
-    return (job->spec->record->mail_type & type) && *controller->cluster->settings.hooks.mail;
+    return (job->spec->record->mail_type & type) && !job_is_follower(job->record) &&
+           *controller->cluster->settings.hooks.mail;
 }
 
 /* Unless it asks for one about each task, an array has one mail for all. */

@@ -27,6 +27,8 @@ Job *job_next_attempt(struct controller *controller, const struct job *job)
     next->token = past->token;
     next->array_id = past->array_id;
     next->array_task = past->array_task;
+    next->het_id = past->het_id;
+    next->het_size = past->het_size;
     next->attempt = past->attempt + 1;
     next->hold = past->hold;
     next->held_by_site = past->held_by_site;

@@ -293,7 +293,7 @@ void order_launch(struct controller *controller, struct job *job, size_t node_in
     enum payload_state state = PAYLOAD_AT_HAND;
     bool is_sent = agent_for(controller, job, node_index) != NULL;
     assert(!is_sent || !node_find_lack(controller, node_of_job(controller, job, node_index)));
-    if (node_index == 0 && job->spec->record->kind == JOB_KIND__BATCH) {
+    if (node_index == 0 && job_runs_script(job->record, job->spec->record)) {
         job->run->launch_again_at = 0;
         if (is_sent)
             state = payload_find(controller, job->submission, &payload, &err);
@@ -310,7 +310,8 @@ void order_launch(struct controller *controller, struct job *job, size_t node_in
 
 void job_launch(struct controller *controller, struct job *job)
 {
-    job->record->awaits_nodes = job->spec->record->kind == JOB_KIND__BATCH && job->record->n_node_allocs > 1;
+    bool has_other_nodes = job->record->n_node_allocs > 1 || job->record->het_id;
+    job->record->awaits_nodes = job_runs_script(job->record, job->spec->record) && has_other_nodes;
     job_touch(controller, job);
     for (size_t i = 0; i < job->record->n_node_allocs; i++)
         order_launch(controller, job, i);

@@ -2,7 +2,6 @@
 
 #include <sys/wait.h>
 
-#include "daemon/controller/core/parked.h"
 #include "daemon/controller/core/shutdown.h"
 #include "daemon/controller/jobs/lifecycle.h"
 #include "daemon/controller/jobs/run.h"
@@ -87,7 +86,7 @@ void job_take_outcome(struct controller *controller, struct job *job, size_t nod
 {
     Job *record = job->record;
     job_touch(controller, job);
-    if (node_index == 0)
+    if (node_index == 0 && (job_is_active(record) || !job_is_follower(record))) /* or it has the first's */
         record->status = report->status;
     if (*report->failure && !*record->failure)
         record_set_text(&record->failure, report->failure);
@@ -134,8 +133,7 @@ static void go_on_without(struct controller *controller, struct job *job, size_t
     }
     run_leave_node(controller, job, node_index);
     steps_lose_node(controller, job, node_index);
-    job_start_script_if_ready(controller, job);
-    parked_note_news(controller, job->record->id);
+    job_note_readiness(controller, job);
 }
 
 void job_lose_node(struct controller *controller, struct job *job, size_t node_index, bool is_gone, const char *cause)

@@ -6,6 +6,7 @@
 #include "daemon/controller/core/statistics.h"
 #include "daemon/controller/jobs/admit.h"
 #include "daemon/controller/jobs/dependencies.h"
+#include "daemon/controller/jobs/het_queue.h"
 #include "daemon/controller/jobs/lifecycle.h"
 #include "daemon/controller/jobs/mail.h"
 #include "daemon/controller/jobs/namesakes.h"
@@ -117,8 +118,9 @@ static void queue_or_keep_back(struct controller *controller, struct job *job, R
     }
     throttle_admit(job);
     job->sched.eligible_since = record->eligible_time;
-    sched_enqueue(controller->sched, &job->sched, job->spec->shapes.items, job->spec->shapes.count,
-                  spec_priority(job->spec->record), record->id);
+    if (!record->het_id)
+        sched_enqueue(controller->sched, &job->sched, job->spec->shapes.items, job->spec->shapes.count,
+                      spec_priority(job->spec->record), record->id);
 }
 
 static void end_waiting_job(struct controller *controller, struct job *job, JobState outcome, Reason reason)
@@ -134,7 +136,7 @@ static void review_pending(struct controller *controller, struct job *job)
     namesakes_place(controller, job);
     Reason reason = why_not_eligible(controller, job, &wake);
     int64_t client_due = NEVER;
-    if (spec->kind != JOB_KIND__BATCH && !job->client) {
+    if (spec->kind != JOB_KIND__BATCH && !job->client && !job_is_follower(job->record)) {
         reason = REASON__ClientAway;
         client_due = MAX(controller->started_at, job->client_lost_at) + CLIENT_GRACE_S;
     }
@@ -147,6 +149,8 @@ static void review_pending(struct controller *controller, struct job *job)
     } else {
         job_set_timer(controller, job, MIN(wake, client_due));
         queue_or_keep_back(controller, job, reason);
+        if (job->record->het_id)
+            het_queue_if_whole(controller, job);
     }
 }
 
@@ -158,6 +162,13 @@ void job_review_now(struct controller *controller, struct job *job)
         job_review_running(controller, job);
 }
 
+/* A heterogeneous job's first component comes last, since its launch tells of the others' nodes. */
+static void start_whole(struct controller *controller, struct job *job)
+{
+    for (uint32_t i = MAX(job->record->het_size, 1); !job_is_follower(job->record) && i--;)
+        job_apply(controller, job + i, &(struct job_change){.event = JOB_START});
+}
+
 static void run_pass(struct controller *controller)
 {
     struct sched_starts starts = {0};
@@ -167,7 +178,7 @@ static void run_pass(struct controller *controller)
     sched_run(controller->sched, now_s(controller), &starts);
     statistics_count_pass(controller, steady_us(controller) - began_us);
     VEC_EACH (start, &starts)
-        job_apply(controller, CONTAINER_OF(*start, struct job, sched), &(struct job_change){.event = JOB_START});
+        start_whole(controller, CONTAINER_OF(*start, struct job, sched));
     VEC_FREE(&starts);
 
     size_t count;

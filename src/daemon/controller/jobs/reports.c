@@ -50,8 +50,7 @@ static void take_ready(struct controller *controller, struct job *job, size_t no
     job->run->nodes[node_index].is_ready = !report->preparing;
     if (node_index == 0 && report->head_port) /* which need not be stored, since an agent repeats its reports */
         job->record->head_port = report->head_port;
-    job_start_script_if_ready(controller, job);
-    parked_note_news(controller, job->record->id);
+    job_note_readiness(controller, job);
     parked_note_news(controller, NEWS_OF_NODES);
 }
 

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "daemon/controller/core/parked.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/throttle.h"
 #include "daemon/controller/tables/jobs.h"
@@ -79,16 +80,39 @@ bool job_is_starting(const struct controller *controller, const struct job *job)
     return job->record->preparing;
 }
 
-void job_start_script_if_ready(struct controller *controller, struct job *job)
+/* From the last, since the first nodes are the first to be ready. */
+static bool awaits_any_from(const struct job *job, size_t first_index)
 {
-    Job *record = job->record;
-    if (!record->awaits_nodes || !job_is_active(record))
+    for (size_t i = job->record->n_node_allocs; job_is_active(job->record) && i > first_index; i--)
+        if (is_awaited(job, i - 1))
+            return true;
+    return false;
+}
+
+bool job_is_wholly_ready(const struct job *job)
+{
+    EACH_OF_HET (component, job)
+        if (component != job && awaits_any_from(component, 0))
+            return false;
+    return job_is_ready(job);
+}
+
+static void start_script_if_ready(struct controller *controller, struct job *leader)
+{
+    if (!leader->record->awaits_nodes || !job_is_active(leader->record))
         return;
-    /* From the last, since the first nodes are the first to be ready. */
-    for (size_t i = record->n_node_allocs - 1; i > 0; i--)
-        if (is_awaited(job, i))
+    EACH_OF_HET (component, leader)
+        if (awaits_any_from(component, component == leader))
             return;
-    record->awaits_nodes = false;
-    job_touch(controller, job);
-    order_control(controller, job, 0);
+    leader->record->awaits_nodes = false;
+    job_touch(controller, leader);
+    order_control(controller, leader, 0);
+}
+
+void job_note_readiness(struct controller *controller, struct job *job)
+{
+    start_script_if_ready(controller, job_leader(job));
+    parked_note_news(controller, job->record->id);
+    if (job_is_follower(job->record))
+        parked_note_news(controller, job->record->het_id);
 }

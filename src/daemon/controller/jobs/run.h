@@ -18,5 +18,8 @@ struct job *run_find_on(const struct controller *controller, const struct live_n
 bool job_is_ready(const struct job *job);
 /* Whether it is worth waiting for that. After a restart, a node whose agent is away is not waited for. */
 bool job_is_starting(const struct controller *controller, const struct job *job);
-/* Lets a script start that has waited for the job's other nodes, once they are ready. */
-void job_start_script_if_ready(struct controller *controller, struct job *job);
+/* Whether it is ready, and so are the other components that run, if it is heterogeneous. */
+bool job_is_wholly_ready(const struct job *job);
+/* Call when a node is ready, or need no longer be waited for. Lets a script start that has waited for the job's other
+ * nodes, once they are all ready, and wakes the requests that wait for that. */
+void job_note_readiness(struct controller *controller, struct job *job);

@@ -61,6 +61,9 @@ void job_record_start(struct controller *controller, struct job *job)
 {
     Job *record = job->record;
     int64_t start_ms = now_ms(controller);
+    EACH_OF_HET (component, job)
+        if (component != job && component->run)
+            start_ms = component->record->start_time * 1000 + component->record->start_fraction_ms;
     record->reason = REASON__None;
     record->start_time = start_ms / 1000;
     record->start_fraction_ms = (uint32_t)(start_ms % 1000);

@@ -43,14 +43,15 @@ bool job_may_be_requeued(const struct controller *controller, const struct job *
 {
     if (!job_has_script(job))
         return false;
-    const struct live_node *first = node_of_job(controller, job, 0);
+    const struct job *leader = job_leader(job);
+    const struct live_node *first = leader->run ? node_of_job(controller, leader, 0) : NULL;
     if (first && restore_awaits_node(controller, first->status)) /* it may have finished */
         return false;
-    if (job->spec->record->requeue == CHOICE__YES)
+    if (leader->spec->record->requeue == CHOICE__YES)
         return true;
     if (job->record->prolog_failed)
         return controller->cluster->settings.hooks.requeue_on_prolog_failure;
-    return job->record->awaits_nodes; /* so nothing of it has run */
+    return leader->record->awaits_nodes; /* so nothing of it has run */
 }
 
 void job_fail_for_node(struct controller *controller, struct job *job, size_t node_index, Reason reason,
@@ -65,9 +66,10 @@ void job_fail_for_node(struct controller *controller, struct job *job, size_t no
 /* A script starts on the first node, and an srun or salloc does nothing until it is told that its job has started. */
 static bool has_not_begun(const struct job *job, size_t node_index)
 {
+    const struct job *leader = job_leader(job);
     if (job->spec->record->kind == JOB_KIND__BATCH)
-        return node_index == 0;
-    return job->client && !job->run->is_handed_over;
+        return job == leader && node_index == 0;
+    return leader->client && leader->run && !leader->run->is_handed_over;
 }
 
 void job_retry_if_not_begun(struct controller *controller, struct job *job, size_t node_index)

@@ -107,8 +107,9 @@ bool action_requeue(const struct call *call, struct job *job, bool hold, struct 
     if (!job->run && spec_shape(call->controller, job->spec, err) &&
         !spec_has_quota(call->controller, job->spec, 1, err))
         return false;
-    if (hold && job->record->hold != REASON__JobHeldAdmin)
-        job->record->hold = REASON__JobHeldUser;
+    EACH_OF_HET (component, job)
+        if (hold && component->record->hold != REASON__JobHeldAdmin)
+            component->record->hold = REASON__JobHeldUser;
     struct job_change change = {.event = JOB_REQUEUE};
     if (job_is_active(job->record))
         change.outcome = JOB_STATE__REQUEUED;
@@ -130,7 +131,11 @@ bool action_suspend_or_resume(const struct call *call, struct job *job, enum job
     if (record->preempted_by)
         return REFUSE(err, ERR_DISABLED, "it has been preempted for job %u%s", record->preempted_by,
                       record->preempt_end ? "" : ", and resumes when its CPUs are free");
-    sched_lend_cpus(call->controller->sched, &job->sched, event == JOB_SUSPEND);
-    job_apply(call->controller, job, &(struct job_change){.event = event});
+    EACH_OF_HET (component, job) {
+        if (job_phase_after(job_phase(component->record), event) == JOB_NO_PHASE)
+            continue;
+        sched_lend_cpus(call->controller->sched, &component->sched, event == JOB_SUSPEND);
+        job_apply(call->controller, component, &(struct job_change){.event = event});
+    }
     return true;
 }

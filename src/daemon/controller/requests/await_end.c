@@ -44,6 +44,8 @@ bool handle_await_end(const struct call *call)
         finished.status = status_worse(finished.status, record->status);
         if (finished.state == JOB_STATE__PENDING || record->state != JOB_STATE__COMPLETED)
             finished.state = record->state;
+        if (record->het_id) /* its script speaks for it */
+            break;
     }
     if (finished.state == JOB_STATE__PENDING)
         return FAIL_CODE(call->err, ERR_INVALID_JOB_ID);

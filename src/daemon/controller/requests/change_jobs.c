@@ -8,6 +8,7 @@
 #include "daemon/controller/jobs/dependency_text.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/requests/actions.h"
+#include "daemon/controller/requests/het_actions.h"
 #include "daemon/controller/requests/job_submit.h"
 #include "daemon/controller/requests/update.h"
 #include "daemon/controller/restore/newer_runs.h"
@@ -50,6 +51,8 @@ static bool change(const struct changer *changer, struct job *job, const JobRef 
     const struct call *call = changer->call;
     if (!caller_may_change(call, job))
         return caller_refuse_job(call, job, err);
+    if (!het_allows_action(call, job, ref, err))
+        return false;
     switch (changer->request->action) {
     case CHANGE_JOBS__ACTION__CANCEL:
         return action_signal(call, job, ref, SIGKILL, err);
@@ -104,7 +107,7 @@ static bool is_passed_over(const struct changer *changer, const struct job *job,
     const JobFilter *filter = request->filter;
     if (!filter_matches(filter, job->record, job->spec->record) || !filter_has_state_of(filter, job->record))
         return true;
-    if (!ref && !caller_may_see(changer->call, job))
+    if (het_passes_over(changer->call, job, ref) || (!ref && !caller_may_see(changer->call, job)))
         return true;
     if (!ref && !filter->n_uids && !caller_may_change(changer->call, job))
         return true;
@@ -133,7 +136,10 @@ static bool visit(struct changer *changer, struct job *job, const JobRef *ref)
     call_names_are_known(changer->call, &err); /* or that is the cause */
     if (!streq(err.text, changer->last_told.text)) {
         SCOPED(buf, name);
-        job_format_id(&name, job->record);
+        if (job->record->het_id && ref && !ref->component_case)
+            buf_number(&name, ref->id);
+        else
+            job_format_id(&name, job->record);
         add_failure(changer, name.data, &err);
         changer->last_told = err;
     }
@@ -143,7 +149,8 @@ static bool visit(struct changer *changer, struct job *job, const JobRef *ref)
 /* Whose a run is that began after a backup may not be known. */
 static bool cancel_newer_run(const struct changer *changer, const JobRef *ref)
 {
-    if (changer->request->action != CHANGE_JOBS__ACTION__CANCEL || ref->n_tasks || ref->part_case)
+    if (changer->request->action != CHANGE_JOBS__ACTION__CANCEL || ref->n_tasks || ref->part_case ||
+        ref->component_case)
         return false;
     return caller_is_operator(changer->call) && newer_runs_kill_job(changer->call->controller, ref->id);
 }
@@ -155,6 +162,8 @@ static void tell_of_unknown(const struct changer *changer, const JobRef *ref)
     buf_number(&name, ref->id);
     if (ref->n_tasks)
         buf_printf(&name, "_%u", ref->tasks[0]);
+    if (ref->component_case)
+        buf_printf(&name, "+%u", ref->offset);
     error_set_code(&err, ERR_INVALID_JOB_ID);
     add_failure(changer, name.data, &err);
 }
@@ -204,7 +213,9 @@ static bool walk(struct changer *changer)
     const JobFilter *filter = changer->request->filter;
     struct cursor *cursor = &changer->cursor;
     for (size_t done = 0; cursor->ref < MAX(filter->n_jobs, 1); *cursor = (struct cursor){.ref = cursor->ref + 1}) {
-        const JobRef *ref = filter->n_jobs ? filter->jobs[cursor->ref] : NULL;
+        JobRef widened =
+            filter->n_jobs ? het_widen_ref(changer->call, filter->jobs[cursor->ref]) : (JobRef)JOB_REF__INIT;
+        const JobRef *ref = filter->n_jobs ? &widened : NULL;
         if (!hold_allows_more(changer->call->controller, done))
             return false;
         if (!cursor->next_id)

@@ -63,7 +63,7 @@ bool client_await_start(const struct call *call, struct job *job)
         return false;
     if (job->client != call->peer)
         client_attach(controller, call->peer, job);
-    if (!job_is_ready(job)) {
+    if (!job_is_wholly_ready(job)) {
         peer_park(controller, call->peer, MESSAGE(AWAIT_START, await_start, job->record->id), job->record->id);
         return true;
     }
@@ -80,7 +80,7 @@ bool client_await_start(const struct call *call, struct job *job)
 bool authorize_await_start(const struct call *call)
 {
     const struct job *job = job_find(call->controller, call->message->await_start);
-    if (!job || job->spec->record->kind == JOB_KIND__BATCH)
+    if (!job || job->spec->record->kind == JOB_KIND__BATCH || job_is_follower(job->record))
         return FAIL_CODE(call->err, ERR_INVALID_JOB_ID);
     if (!caller_owns(call, job))
         return FAIL_CODE(call->err, ERR_ACCESS_DENIED);

@@ -49,20 +49,54 @@ static bool refuse(const struct call *call, const struct spec *spec)
     return FAIL_CODE(call->err, ERR_NODE_NOT_AVAILABLE);
 }
 
-bool estimate_start(const struct call *call, const struct spec *spec, uint32_t id, Job *model)
+static int64_t earliest_start(const struct controller *controller, const struct spec *spec)
 {
-    struct controller *controller = call->controller;
     const Reservation *reservation = reservation_find(controller, spec->record->reservation);
     int64_t earliest = MAX(now_s(controller), spec->record->begin_time);
-    if (reservation)
-        earliest = MAX(earliest, reservation->start_time);
-    if (spec_bar(spec) == REASON__None && !foresee_in_queue(controller, spec, id, earliest, model))
-        foresee_alone(controller, spec, earliest, model);
-    if (!model->start_time)
-        return refuse(call, spec);
+    return reservation ? MAX(earliest, reservation->start_time) : earliest;
+}
+
+static bool answer(const struct call *call, uint32_t id, Job *model)
+{
     Submitted submitted = SUBMITTED__INIT;
     submitted.job_id = id;
     submitted.estimate = model;
     call_answer(call, MESSAGE(SUBMITTED, submitted, &submitted));
     return true;
+}
+
+bool estimate_start(const struct call *call, const struct spec *spec, uint32_t id, Job *model)
+{
+    struct controller *controller = call->controller;
+    int64_t earliest = earliest_start(controller, spec);
+    if (spec_bar(spec) == REASON__None && !foresee_in_queue(controller, spec, id, earliest, model))
+        foresee_alone(controller, spec, earliest, model);
+    return model->start_time ? answer(call, id, model) : refuse(call, spec);
+}
+
+bool estimate_het_start(const struct call *call, struct spec *const *specs, struct shape *shape, uint32_t id,
+                        Job *model)
+{
+    struct controller *controller = call->controller;
+    size_t count = shape_count_components(shape);
+    int64_t now = 0;
+    uint32_t priority = UINT32_MAX;
+    for (size_t i = 0; i < count; i++) {
+        if (spec_bar(specs[i]) != REASON__None)
+            return refuse(call, specs[i]);
+        now = MAX(now, earliest_start(controller, specs[i]));
+        priority = MIN(priority, spec_priority(specs[i]->record));
+    }
+    struct whatif *whatif = whatif_new(controller->sched, &(struct whatif_omissions){0});
+    whatif_watch(whatif, &(struct sched_job){.eligible_since = now, .ages_since = now}, &shape, 1, NULL, priority, id);
+    int64_t start = whatif_foresee(whatif, now);
+    bool lacks_nodes = !whatif_alloc(whatif) && !whatif_has_given_up(whatif) &&
+                       sched_shape_cause(whatif_sched(whatif), shape).reason == REASON__ReqNodeNotAvail;
+    for (size_t i = 0; i < count && whatif_alloc(whatif); i++)
+        VEC_EACH (part, &whatif_component_alloc(whatif, i)->placement)
+            RECORD_APPEND(model, node_allocs, node_alloc_from_part(controller->cluster, part));
+    whatif_free(whatif);
+    model->start_time = start ? start : NEVER;
+    model->het_size = (uint32_t)count;
+    return lacks_nodes ? FAIL_CODE(call->err, ERR_NODE_NOT_AVAILABLE) : answer(call, id, model);
 }

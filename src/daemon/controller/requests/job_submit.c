@@ -4,6 +4,7 @@
 #include "daemon/controller/config/client_hooks.h"
 #include "daemon/controller/config/describe.h"
 #include "daemon/controller/core/outbox.h"
+#include "daemon/controller/requests/het_submit.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "lib/base/log.h"
@@ -78,12 +79,13 @@ bool job_submit_ask(const struct call *call)
     const struct controller_io *io = controller->io;
     const struct settings *site = &controller->cluster->settings;
     bool is_new = call->message->body_case == MESSAGE__BODY_SUBMIT;
+    const Submit *submit = is_new ? call->message->submit : NULL;
     if (call->passed_job_submit || !*site->hooks.job_submit)
         return false;
     if (call->peer->with_job_submit) /* a command waits for each answer, so this is no command */
         return true;
     SCOPED(arena, arena);
-    JobSpec spec = is_new ? *call->message->submit->spec : values_of(call->message->change_jobs);
+    JobSpec spec = is_new ? *submit_spec(submit, submit->screened) : values_of(call->message->change_jobs);
     JobSubmitCall question = JOB_SUBMIT_CALL__INIT;
     question.uid = spec.uid = call->caller->uid;
     spec.gid = call->caller->gid;
@@ -92,9 +94,12 @@ bool job_submit_ask(const struct call *call)
     question.script = (char *)site->hooks.job_submit;
     question.cluster = (char *)site->name;
     question.timeout_s = lua_timeout_s(site);
-    question.payload = is_new ? call->message->submit->payload : NULL;
     uint32_t next_page = 0;
-    if (!is_new) {
+    if (is_new) {
+        question.payload = submit->screened ? NULL : submit->payload;
+        question.component_case = submit->n_components ? JOB_SUBMIT_CALL__COMPONENT_HET_OFFSET : 0;
+        question.het_offset = submit->screened;
+    } else {
         question.fields = call->message->change_jobs->fields;
         question.n_fields = call->message->change_jobs->n_fields;
         next_page = add_jobs(call, &question, &arena);
@@ -129,14 +134,26 @@ static void refuse(struct controller *controller, struct peer *peer, uint32_t jo
     peer_send(controller, peer, MESSAGE(DONE, done, &done));
 }
 
+static void take_submitted(const JobSubmitResult *answer, struct changed_request *changed)
+{
+    Submit *submit = &changed->submit;
+    size_t index = submit->screened++;
+    if (index) {
+        submit->components = memcpy(changed->components, submit->components, submit->n_components * sizeof(JobSpec *));
+        submit->components[index - 1] = answer->spec;
+        return;
+    }
+    submit->spec = answer->spec;
+    if (answer->payload)
+        submit->payload = answer->payload;
+}
+
 static void take_changes(const Message *request, const JobSubmitResult *answer, struct changed_request *changed)
 {
     changed->message = *request;
     if (request->body_case == MESSAGE__BODY_SUBMIT) {
         changed->submit = *request->submit;
-        changed->submit.spec = answer->spec;
-        if (answer->payload)
-            changed->submit.payload = answer->payload;
+        take_submitted(answer, changed);
         changed->message.submit = &changed->submit;
     } else {
         changed->change = *request->change_jobs;
@@ -175,4 +192,11 @@ bool job_submit_take_answer(struct controller *controller, struct peer *peer, co
     }
     take_changes(request, verdict, changed);
     return true;
+}
+
+bool job_submit_has_seen_all(const Message *request)
+{
+    if (request->body_case == MESSAGE__BODY_SUBMIT)
+        return request->submit->screened + 1 == submit_count_specs(request->submit);
+    return !request->change_jobs->filter->page_from;
 }

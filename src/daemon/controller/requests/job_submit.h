@@ -2,7 +2,8 @@
  *
  * The script runs in another process, and the controller does not wait for it. If it lets the request through, the
  * request goes through the gate again, as the script has changed it. A change to many jobs goes to it a page at a
- * time, and its filter's `page_from` keeps the place. */
+ * time, and its filter's `page_from` keeps the place. A heterogeneous job goes a component at a time, and `screened`
+ * does. */
 #pragma once
 
 #include "daemon/controller/auth/call.h"
@@ -13,6 +14,7 @@
 struct changed_request {
     Message message;
     Submit submit;
+    JobSpec *components[MAX_COMPONENTS];
     ChangeJobs change;
 };
 
@@ -22,3 +24,5 @@ bool job_submit_ask(const struct call *call);
  * peer has been answered. A script that fails refuses the request. */
 bool job_submit_take_answer(struct controller *controller, struct peer *peer, const Message *request,
                             const Message *answer, struct changed_request *changed);
+/* Whether the script will have seen all of the request that it is looking at. */
+bool job_submit_has_seen_all(const Message *request);

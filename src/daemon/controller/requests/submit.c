@@ -17,6 +17,7 @@
 #include "daemon/controller/requests/clients.h"
 #include "daemon/controller/requests/dedup.h"
 #include "daemon/controller/requests/estimate.h"
+#include "daemon/controller/requests/het_submit.h"
 #include "daemon/controller/requests/job_submit.h"
 #include "daemon/controller/requests/step_create.h"
 #include "daemon/controller/tables/job.h"
@@ -38,8 +39,11 @@ bool validate_submit(const struct call *call)
     bool has_script = submit->payload && submit->payload->script.len;
     if (!spec || (unsigned)spec->kind > JOB_KIND__SALLOC || (spec->kind == JOB_KIND__BATCH && !has_script))
         return FAIL(call->err, "Job missing script, or request incomplete");
-    if (!job_fields_check_sizes(spec, call->err))
-        return false;
+    if (submit_count_specs(submit) > MAX_COMPONENTS)
+        return REFUSE(call->err, ERR_TOO_LONG, "a heterogeneous job can have at most %d components", MAX_COMPONENTS);
+    for (size_t i = 0; i < submit_count_specs(submit); i++)
+        if (!job_fields_check_sizes(submit_spec(submit, i), call->err))
+            return false;
     if (submit->payload && protobuf_c_message_get_packed_size(&submit->payload->base) > LARGEST_PAYLOAD)
         return REFUSE(call->err, ERR_TOO_LONG, "the script, its arguments and the environment can have 16 MiB");
     uint32_t largest_script = call->controller->cluster->settings.max_script_size;
@@ -51,10 +55,12 @@ bool validate_submit(const struct call *call)
 /* The job is the caller's, whatever user it names. What job_submit.lua has set is the site's own doing. */
 bool authorize_submit(const struct call *call)
 {
-    const JobSpec *spec = call->message->submit->spec;
+    const Submit *submit = call->message->submit;
     if (!machine_may_claim_group(call))
         return false;
-    bool needs_operator = spec->nice < 0 || job_fields_need_operator(spec);
+    bool needs_operator = false;
+    for (size_t i = submit->screened; i < submit_count_specs(submit); i++)
+        needs_operator |= submit_spec(submit, i)->nice < 0 || job_fields_need_operator(submit_spec(submit, i));
     if (needs_operator && !call->passed_job_submit && !caller_is_operator(call))
         return REFUSE(call->err, ERR_ACCESS_DENIED, "only an administrator can raise a job's priority");
     return true;
@@ -108,9 +114,13 @@ static bool meets_deadline(const struct controller *controller, const JobSpec *s
     return true;
 }
 
-static struct spec *make_spec(const struct call *call)
+static struct spec *make_spec(const struct call *call, size_t index)
 {
-    JobSpec *record = record_clone(call->message->submit->spec);
+    const Submit *submit = call->message->submit;
+    JobSpec *record = record_clone(submit_spec(submit, index));
+    record->kind = submit->spec->kind;
+    record->no_shell = submit->spec->no_shell;
+    record->het_size = submit->n_components ? (uint32_t)submit_count_specs(submit) : 0;
     record->token = 0;
     record->uid = call->caller->uid;
     record->gid = call->caller->gid;
@@ -153,7 +163,8 @@ static void enter(const struct call *call, struct submission *submission)
     if (spec->kind == JOB_KIND__BATCH)
         submission_set_payload(controller, submission, call->message->submit->payload);
     for (struct job *job = submission->jobs; job < submission->jobs + submission->count; job++) {
-        if (job == submission->jobs || submission->jobs->counted_in.count) /* or no limit counts its jobs */
+        if (job == submission->jobs || spec->het_size ||
+            submission->jobs->counted_in.count) /* or no limit counts them */
             job_count_submitted(controller, job, true);
         job_review_soon(controller, job);
     }
@@ -212,7 +223,9 @@ static bool acknowledge(const struct call *call, struct job *job)
         return true;
     if (job->spec->record->kind == JOB_KIND__SRUN && call->message->submit->first_step)
         step_create_ahead(call, call->message->submit->first_step, job);
-    spec_describe_bar(job->spec, &note);
+    EACH_OF_HET (component, job)
+        if (!note.size)
+            spec_describe_bar(component->spec, &note);
     Submitted submitted = SUBMITTED__INIT;
     submitted.job_id = job->record->id;
     submitted.started = job->record->start_time != 0;
@@ -263,11 +276,8 @@ static bool admit(const struct call *call, struct spec *spec, Job *model, struct
            meets_deadline(controller, spec->record, err) && has_room(controller, count, err);
 }
 
-static bool submit_new(const struct call *call, struct spec *spec, Job *model)
+static void complete_model(const struct call *call, const struct spec *spec, Job *model)
 {
-    SCOPED(numbers, indexes);
-    if (!admit(call, spec, model, &indexes))
-        return false;
     model->submit_time = now_s(call->controller);
     model->token = call->message->submit->spec->token;
     if (spec->record->admin_hold)
@@ -275,6 +285,54 @@ static bool submit_new(const struct call *call, struct spec *spec, Job *model)
     else if (spec->record->hold)
         model->hold = REASON__JobHeldUser;
     job_apply_spec(model, spec);
+}
+
+/* Takes over the shape. */
+static struct job *create_het(const struct call *call, struct spec *const *specs, Job *const *models,
+                              struct shape *shape)
+{
+    struct controller *controller = call->controller;
+    struct submission *submission = submission_new(next_id(controller), specs[0]->record->het_size);
+    jobs_use_ids(controller, submission->id + submission->count - 1);
+    submission->het_shape = shape;
+    for (uint32_t i = 0; i < submission->count; i++) {
+        models[i]->het_id = submission->id;
+        models[i]->het_size = submission->count;
+        spec_store(controller, specs[i]);
+        struct job *job = submission_make_job(submission, i, specs[i], models[i], &(struct numbers){0});
+        job_touch(controller, job);
+        namesakes_place(controller, job);
+    }
+    enter(call, submission);
+    return submission->jobs;
+}
+
+static bool submit_het(const struct call *call, struct spec *const *specs, Job *const *models, size_t count)
+{
+    struct controller *controller = call->controller;
+    for (size_t i = 0; i < count; i++) {
+        SCOPED(numbers, indexes);
+        if (!admit(call, specs[i], models[i], &indexes))
+            return false;
+        complete_model(call, specs[i], models[i]);
+    }
+    struct shape *shape =
+        has_room(controller, count, call->err) ? het_admit(controller, specs, count, call->err) : NULL;
+    if (!shape)
+        return false;
+    if (!call->message->submit->test_only)
+        return acknowledge(call, create_het(call, specs, models, shape));
+    bool ok = estimate_het_start(call, specs, shape, next_id(controller), models[0]);
+    sched_put_shape(controller->sched, shape);
+    return ok;
+}
+
+static bool submit_new(const struct call *call, struct spec *spec, Job *model)
+{
+    SCOPED(numbers, indexes);
+    if (!admit(call, spec, model, &indexes))
+        return false;
+    complete_model(call, spec, model);
     if (call->message->submit->test_only)
         return estimate_start(call, spec, next_id(call->controller), model);
     if (hold_is_few(call->controller, indexes.count))
@@ -283,14 +341,33 @@ static bool submit_new(const struct call *call, struct spec *spec, Job *model)
     return go_on_with_array(call);
 }
 
-/* JobSubmitPlugins=require_timelimit */
-static bool has_time_limit(const struct call *call)
+static bool submit_specs(const struct call *call)
 {
-    uint32_t limit_min = call->message->submit->spec->time_limit_min;
-    if (!limit_min)
-        return FAIL_HINTED(call->err, "Time limit specification required, but not provided", NEEDS_TIME_LIMIT);
-    if (limit_min == UNLIMITED)
-        return REFUSE(call->err, ERR_INVALID_TIME_LIMIT, NEEDS_TIME_LIMIT);
+    struct spec *specs[MAX_COMPONENTS] = {0};
+    Job *models[MAX_COMPONENTS] = {0};
+    size_t count = submit_count_specs(call->message->submit);
+    for (size_t i = 0; i < count; i++) {
+        specs[i] = make_spec(call, i);
+        models[i] = record_new(&job__descriptor);
+    }
+    bool ok = count > 1 ? submit_het(call, specs, models, count) : submit_new(call, specs[0], models[0]);
+    for (size_t i = 0; i < count; i++) {
+        record_free(models[i]);
+        spec_put(call->controller, specs[i]);
+    }
+    return ok;
+}
+
+/* JobSubmitPlugins=require_timelimit, for the components from that one on. */
+static bool has_time_limit(const struct call *call, size_t first)
+{
+    for (size_t i = first; i < submit_count_specs(call->message->submit); i++) {
+        uint32_t limit_min = submit_spec(call->message->submit, i)->time_limit_min;
+        if (!limit_min)
+            return FAIL_HINTED(call->err, "Time limit specification required, but not provided", NEEDS_TIME_LIMIT);
+        if (limit_min == UNLIMITED)
+            return REFUSE(call->err, ERR_INVALID_TIME_LIMIT, NEEDS_TIME_LIMIT);
+    }
     return true;
 }
 
@@ -321,17 +398,12 @@ bool handle_submit(const struct call *call)
     if (!call_names_are_known(call, call->err))
         return false;
     const struct hooks *hooks = &call->controller->cluster->settings.hooks;
-    if (hooks->needs_it_before_lua && !call->passed_job_submit && !has_time_limit(call))
+    if (hooks->needs_it_before_lua && !call->passed_job_submit &&
+        !has_time_limit(call, call->message->submit->screened))
         return false;
     if (job_submit_ask(call))
         return true;
-    if (hooks->needs_time_limit && !hooks->needs_it_before_lua && !has_time_limit(call))
+    if (hooks->needs_time_limit && !hooks->needs_it_before_lua && !has_time_limit(call, 0))
         return false;
-
-    struct spec *spec = make_spec(call);
-    Job *model = record_new(&job__descriptor);
-    bool ok = submit_new(call, spec, model);
-    record_free(model);
-    spec_put(call->controller, spec);
-    return ok;
+    return submit_specs(call);
 }

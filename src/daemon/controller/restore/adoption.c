@@ -190,7 +190,7 @@ static struct job *add_job(struct controller *controller, const Allocation *clai
     JobSpec *spec = record_clone(claim->spec);
     record_set_text(&spec->user, user);
     spec->array_count = record->array_id ? 1 : 0;
-    spec->array_throttle = 0;
+    spec->array_throttle = spec->het_size = 0;
     spec->requeue = CHOICE__NO;
     struct job *job = submission_fill(submission_new(record->id, 1), 0, record, spec_new(spec));
     submission_add(controller, job->submission);
@@ -226,6 +226,8 @@ void adoption_try(struct controller *controller, const struct newer_run *first)
     Job *record = make_record(controller, first->state);
     record->array_id = job->record->array_id;
     record->array_task = job->record->array_task;
+    record->het_id = job->record->het_id;
+    record->het_size = job->record->het_size;
     record->association = job->record->association;
     record->qos_id = job->record->qos_id;
     enum job_event event = first->state->control->suspended ? JOB_FOUND_SUSPENDED : JOB_FOUND_RUNNING;

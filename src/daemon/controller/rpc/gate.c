@@ -172,6 +172,8 @@ void gate_receive(struct controller *controller, struct peer *peer, Message *req
         spec_upgrade_flags(request->submit->spec, true);
     if (request->body_case == MESSAGE__BODY_CHANGE_JOBS && request->change_jobs->values)
         spec_upgrade_flags(request->change_jobs->values, true);
+    if (request->body_case == MESSAGE__BODY_SUBMIT)
+        request->submit->screened = 0;
     if (request->body_case == MESSAGE__BODY_CHANGE_JOBS && request->change_jobs->filter)
         request->change_jobs->filter->page_from = 0; /* it says how far job_submit.lua has come */
     errand_end(controller, peer);
@@ -198,8 +200,7 @@ void gate_take_job_submit_answer(struct controller *controller, struct peer *pee
     assert(request);
     peer->with_job_submit = NULL;
     errand_end(controller, peer);
-    bool has_next_page = request->body_case == MESSAGE__BODY_CHANGE_JOBS && request->change_jobs->filter->page_from;
     if (job_submit_take_answer(controller, peer, request, answer, &changed))
-        dispatch(controller, peer, &changed.message, just_come(controller, !has_next_page));
+        dispatch(controller, peer, &changed.message, just_come(controller, job_submit_has_seen_all(request)));
     record_free(request);
 }

@@ -7,6 +7,11 @@ void job_set_done(struct job_set *jobs)
     VEC_FREE(jobs);
 }
 
+struct job *job_leader(const struct job *job)
+{
+    return job->record->het_id ? job->submission->jobs : (struct job *)job;
+}
+
 bool job_is_over(const Job *record)
 {
     return job_phase(record) == JOB_FINISHED;

@@ -48,13 +48,14 @@ struct job {
     bool admitted;             /* queued or running, so it counts against its array's throttle; jobs/throttle.c */
 };
 
-/* An array, or a single job. Its jobs have consecutive ids, and leave memory together. */
+/* An array, a heterogeneous job, or a single job. Its jobs have consecutive ids, and leave memory together. */
 struct submission {
     uint32_t id, count;
     /* jobs/throttle.c */
     uint32_t admitted;
     uint32_t throttle;        /* 0 for none; the newest of its specs records it */
     uint32_t first_throttled; /* no task before this one waits for the throttle */
+    struct shape *het_shape;  /* under which a heterogeneous job is queued, or NULL; jobs/het_queue.c */
     /* tables/jobs.c */
     uint32_t unfinished, completed;
     uint32_t stored_in; /* the number of the last batch that has one of its jobs */
@@ -65,12 +66,19 @@ struct submission {
     struct job jobs[];
 };
 
+/* Each component of the job in order, if it is heterogeneous; and otherwise the job itself. */
+#define EACH_OF_HET(component, of)                                                                                     \
+    for (struct job *component = job_leader(of); component < job_leader(of) + MAX((of)->record->het_size, 1);          \
+         component++)
+
 struct job_set {
     struct job **items;
     size_t count, capacity;
 };
 
 void job_set_done(struct job_set *jobs);
+/* The first component of a heterogeneous job, which has its script or its client. Any other job is its own. */
+struct job *job_leader(const struct job *job);
 /* Whether it has ended and has no processes left. */
 bool job_is_over(const Job *record);
 /* False for an srun or salloc, and for a batch job that was adopted after a restore. */

@@ -163,14 +163,21 @@ static void add_tasks(struct submission *array, const JobRef *ref, uint32_t firs
     }
 }
 
+static void add_components(struct job *job, const JobRef *ref, uint32_t from, struct job_set *jobs)
+{
+    EACH_OF_HET (component, job)
+        if (component->record->id >= from && job_ref_matches(ref, component->record))
+            VEC_PUSH(jobs, component);
+}
+
 void jobs_named_from(const struct controller *controller, const JobRef *ref, uint32_t from, size_t most,
                      struct job_set *jobs)
 {
     struct job *first = job_find(controller, ref->id);
     if (first && first->record->array_id == ref->id)
         add_tasks(first->submission, ref, from > ref->id ? from - ref->id : 0, most, jobs);
-    else if (first && ref->id >= from && job_ref_matches(ref, first->record))
-        VEC_PUSH(jobs, first);
+    else if (first)
+        add_components(first, ref, from, jobs);
     if (restore_record(controller))
         add_adopted_tasks(controller->jobs, ref, from, jobs);
 }
@@ -275,6 +282,8 @@ struct submission *submission_new(uint32_t id, uint32_t count)
 struct job *submission_fill(struct submission *submission, uint32_t index, Job *record, struct spec *spec)
 {
     submission->jobs[index] = (struct job){.record = record, .spec = spec, .submission = submission};
+    if (record->het_id)
+        submission->jobs[index].sched.next_component = &submission->jobs[(index + 1) % submission->count].sched;
     return &submission->jobs[index];
 }
 

@@ -354,7 +354,7 @@ static void start(struct job *job)
     assert(phase_of(job) == PHASE_RUNNING);
     owner_expect(job->owner);
     sampler_restart(job->services->sampler);
-    job->script_is_due = run->is_head && run->spec->kind == JOB_KIND__BATCH;
+    job->script_is_due = run->is_head && job_runs_script(run->job, run->spec);
     struct error err;
     if (job->script_is_due && !run->launch->payload)
         fail(job, "the controller could not read the script from its database");

@@ -126,6 +126,7 @@ static void read_parameters(struct settings *settings)
     settings->use_interactive_step = list_has_ignoring_case(settings->launch_parameters, "use_interactive_step");
     settings->binds_tasks = !list_has_ignoring_case("none,task/none", settings->task_plugin);
     settings->oom_kill_step = list_has_ignoring_case(settings->task_parameters, "OOMKillStep");
+    settings->whole_hetjob = list_has_ignoring_case(settings->scheduler_parameters, "whole_hetjob");
     settings->kill_invalid_depend = list_has_ignoring_case(settings->dependency_parameters, "kill_invalid_depend") ||
                                     list_has_ignoring_case(settings->scheduler_parameters, "kill_invalid_depend");
     settings->holds_on_prolog_failure =

@@ -287,7 +287,6 @@ static const struct field rows[] = {
     FIELD("End", 19, write_recorded_end),
     FIELD("Exclusive", 14, job_exclusivity),
     FIELD("ExitCode", 8, write_recorded_exit_code, 0, "0:0"),
-    FIELD("Extra", 14, NOT_MEASURED),
     FIELD("FailedNode", 8, write_failed_node),
     FIELD("Flags", 19, write_flags),
     FIELD("GID", 6, OF_JOB(job_number, gid)),

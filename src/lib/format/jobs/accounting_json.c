@@ -99,8 +99,8 @@ static void put_array(json_t *object, const struct job_row *row)
     put_integer(object, "array.limits.max.running.tasks", row->spec->array_throttle);
     put_number_if(object, "array.task_id", row->job->array_id && !row->tasks, row->job->array_task);
     put_text(object, "array.task", text_or(row->tasks, ""));
-    put_integer(object, "het.job_id", 0);
-    put_limit(object, "het.job_offset", 0);
+    put_integer(object, "het.job_id", row->job->het_id);
+    put_number_if(object, "het.job_offset", row->job->het_id, row->job->het_id ? row->job->id - row->job->het_id : 0);
 }
 
 static void put_state(json_t *object, const struct job_row *row)

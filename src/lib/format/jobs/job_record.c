@@ -180,7 +180,9 @@ enum { NEW_LINE = 1, DETAIL = 2, SHARES_FOLLOW = 4 };
 // clang-format off
 static const struct field job_keys[] = {
     KEY("JobId", write_raw_id), KEY("ArrayJobId", write_array_id_if_any), KEY("ArrayTaskId", write_array_task),
-    KEY("ArrayTaskThrottle", SPEC_NUMBER(array_throttle)), KEY("JobName", write_name, 0, ""),
+    KEY("ArrayTaskThrottle", SPEC_NUMBER(array_throttle)), KEY("HetJobId", write_het_id),
+    KEY("HetJobOffset", write_het_offset), KEY("JobName", write_name, 0, ""),
+    LINE("HetJobIdSet", write_het_ids),
     LINE("UserId", write_user), KEY("GroupId", write_group), KEY("MCS_label", ALWAYS("N/A")),
     LINE("Priority", JOB_NUMBER(priority), "0"), KEY("Nice", write_nice), KEY("Account", SPEC_TEXT(account), NONE),
     KEY("QOS", write_qos), KEY("WCKey", SPEC_TEXT(wckey)),
@@ -231,7 +233,7 @@ static const struct field job_keys[] = {
 };
 
 static const struct field step_keys[] = {
-    KEY("StepId", write_id), KEY("UserId", SPEC_NUMBER(uid), "0"), KEY("StartTime", write_start),
+    KEY("StepId", write_live_id), KEY("UserId", SPEC_NUMBER(uid), "0"), KEY("StartTime", write_start),
     KEY("TimeLimit", write_limit),
     LINE("State", write_state), KEY("Partition", write_partition), KEY("NodeList", write_nodes),
     LINE("Nodes", TOTAL(nodes)), KEY("CPUs", TOTAL(cpus)), KEY("Tasks", TOTAL(tasks)), KEY("Name", write_name),

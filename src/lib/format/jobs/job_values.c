@@ -92,6 +92,37 @@ WRITER(write_raw_id)
     write_step_part(out, ROW->step);
 }
 
+WRITER(write_live_id)
+{
+    if (ROW->step && ROW->job->het_id)
+        write_raw_id(out, field, context);
+    else
+        write_id(out, field, context);
+}
+
+WRITER(write_het_id)
+{
+    if (ROW->job->het_id)
+        buf_number(out, ROW->job->het_id);
+}
+
+WRITER(write_het_offset)
+{
+    if (ROW->job->het_id)
+        buf_number(out, ROW->job->id - ROW->job->het_id);
+}
+
+void format_het_ids(struct buf *out, const Job *job)
+{
+    if (job->het_id)
+        buf_printf(out, "%u-%u", job->het_id, job->het_id + job->het_size - 1);
+}
+
+WRITER(write_het_ids)
+{
+    format_het_ids(out, ROW->job);
+}
+
 WRITER(write_array_id)
 {
     buf_number(out, ROW->job->array_id ? ROW->job->array_id : ROW->job->id);

@@ -22,6 +22,11 @@
 field_writer write_spec_text, write_spec_number, write_spec_date, write_job_number, write_job_date;
 /* Of the step, or else what the job has or asks for. */
 field_writer write_total;
+/* As write_id, except that a component's step goes by that component's own id, as it does while it runs. */
+field_writer write_live_id;
+/* These add nothing for a job that is not heterogeneous. */
+field_writer write_het_id, write_het_offset, write_het_ids;
+void format_het_ids(struct buf *out, const Job *job);
 field_writer write_id, write_raw_id, write_array_id, write_array_task, write_name, write_partition, write_cluster;
 field_writer write_state, write_state_code, write_reason, write_failure, write_dependency, write_nodes,
     write_expected_nodes, write_batch_host;

@@ -88,6 +88,15 @@ static void put_resources(json_t *object, const struct job_row *row, const struc
     put(object, "job_resources.nodes.allocation", allocation);
 }
 
+static void put_het(json_t *object, const Job *job)
+{
+    SCOPED(buf, ids);
+    format_het_ids(&ids, job);
+    put_number(object, "het_job_id", job->het_id);
+    put_text(object, "het_job_id_set", buf_text(&ids));
+    put_number(object, "het_job_offset", job->het_id ? job->id - job->het_id : 0);
+}
+
 static void put_identity(json_t *object, const struct job_row *row)
 {
     const Job *job = row->job;
@@ -104,8 +113,7 @@ static void put_identity(json_t *object, const struct job_row *row)
     put_number_if(object, "array_task_id", job->array_id && !row->tasks, job->array_task);
     put_number(object, "array_max_tasks", spec->array_throttle);
     put_text(object, "array_task_string", text_or(row->tasks, ""));
-    put_number(object, "het_job_id", 0);
-    put_number(object, "het_job_offset", 0);
+    put_het(object, job);
     put_flag(object, "batch_flag", spec->kind == JOB_KIND__BATCH);
     put_text(object, "mail_user", text_or(spec->mail_user, spec->user));
     put_flags(object, "mail_type", &mail_type_words, spec->mail_type);
@@ -113,7 +121,7 @@ static void put_identity(json_t *object, const struct job_row *row)
     format_tres_bind(&binding, spec);
     put_text(object, "tres_bind", buf_text(&binding));
     put_blanks(object, "burst_buffer,burst_buffer_state,cluster_features,container,container_id,cron,"
-                       "het_job_id_set,mcs_label");
+                       "mcs_label");
 }
 
 static void put_state(json_t *object, const struct job_row *row)

@@ -86,14 +86,16 @@ size_t backfill_rank_of(const struct backfill *backfill, const struct shape *sha
 
 bool backfill_add(struct backfill *backfill, struct ticket *ticket, uint64_t turn, struct booking_goal goal)
 {
-    struct partition_backlog *backlog = backlog_of(backfill, ticket->shape);
-    const struct assoc_policy *assoc_policy = shape_assoc_policy(ticket->shape);
-    if (assoc_policy && !assoc_policy->reserves)
+    EACH_MEMBER (member, ticket->shape)
+        if (shape_assoc_policy(member) && !shape_assoc_policy(member)->reserves)
+            return false;
+    if (backfill_is_full(backfill, ticket->shape) && !goal.is_first)
         return false;
-    if (is_full(backfill, backlog) && !goal.is_first)
-        return false;
-    backlog->jobs++;
-    backlog->nodes += shape_smallest(ticket->shape)->nodes;
+    EACH_MEMBER (member, ticket->shape) {
+        struct partition_backlog *backlog = backlog_of(backfill, member);
+        backlog->jobs++;
+        backlog->nodes += shape_smallest(member)->nodes;
+    }
     booking_keep(ticket);
     VEC_PUSH(&backfill->blocked,
              (struct blocked_job){.ticket = ticket, .turn = turn, .is_to_be_booked = true, .goal = goal});
@@ -142,24 +144,33 @@ bool backfill_is_crowded(const struct backfill *backfill)
 
 bool backfill_is_full(const struct backfill *backfill, const struct shape *shape)
 {
-    return is_full(backfill, backlog_of(backfill, shape));
+    EACH_MEMBER (member, shape)
+        if (!is_full(backfill, backlog_of(backfill, member)))
+            return false;
+    return true;
 }
 
 bool backfill_has_rivals(const struct backfill *backfill, const struct shape *shape)
 {
     /* Partitions may share nodes, but only a reservation's own jobs want what it has. */
-    if (shape_reservation(shape))
-        return backlog_of(backfill, shape)->jobs > 0;
-    return backfill->blocked.count > 0;
+    EACH_MEMBER (member, shape)
+        if (shape_reservation(member) ? backlog_of(backfill, member)->jobs : backfill->blocked.count)
+            return true;
+    return false;
 }
 
 void backfill_begin_at(struct backfill *backfill, const struct shape *shape, size_t rank)
 {
-    backlog_of(backfill, shape)->backfill_from = rank;
+    EACH_MEMBER (member, shape)
+        backlog_of(backfill, member)->backfill_from = rank;
 }
 
 bool backfill_is_behind(const struct backfill *backfill, const struct shape *shape, size_t rank)
 {
-    size_t from = backlog_of(backfill, shape)->backfill_from;
-    return from && rank >= from;
+    EACH_MEMBER (member, shape) {
+        size_t from = backlog_of(backfill, member)->backfill_from;
+        if (from && rank >= from)
+            return true;
+    }
+    return false;
 }

@@ -35,7 +35,8 @@ void backfill_book_for_rival(struct backfill *backfill);
 /* Whether some job has had room but for blocked jobs, so that the plan is worth completing. */
 bool backfill_is_crowded(const struct backfill *backfill);
 
-/* These are about the shape's reservation if it has one, and otherwise about its partition. */
+/* These are about the shape's reservation if it has one, and otherwise about its partition. A heterogeneous job is
+ * booked if the plan of any of its partitions has room, and is behind if it is in any. */
 
 /* Whether no further job is booked. */
 bool backfill_is_full(const struct backfill *backfill, const struct shape *shape);

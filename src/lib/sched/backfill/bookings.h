@@ -35,9 +35,8 @@ void booking_keep(struct ticket *ticket);
  * the next. */
 void bookings_enter(struct bookings *bookings, struct ticket *ticket, struct booking_goal goal, size_t rank);
 /* In place of any booking, keeps the placement from all other jobs until the job's victims have gone, which should be
- * by `clear_at`. Takes over the alloc's memory. */
-void bookings_enter_preemptor(struct bookings *bookings, struct ticket *ticket, const struct alloc *alloc,
-                              int64_t clear_at);
+ * by `clear_at`. Takes over the memory of the allocs, one for each component, and leaves them zeroed. */
+void bookings_enter_preemptor(struct bookings *bookings, struct ticket *ticket, struct alloc *allocs, int64_t clear_at);
 /* `kept_clear` says that all that this pass started or booked has kept clear of the bookings before it. */
 void bookings_end_pass(struct bookings *bookings, bool kept_clear);
 
@@ -53,11 +52,14 @@ struct ticket *bookings_find_stale(const struct bookings *bookings, size_t index
 /* Whether the ticket's job is waiting for its victims to go. */
 bool ticket_is_preempting(const struct ticket *ticket);
 /* NULL if the ticket has no booking, or no time was found for it. Otherwise sets *start, to NEVER if that depends on a
- * job with no time limit. */
+ * job with no time limit. The allocs of a heterogeneous job's other components follow it. */
 const struct alloc *booking_alloc(const struct ticket *ticket, int64_t *start);
 /* What was booked for the ticket, if its time has come, it is for this demand, and nothing has opened since that the
  * job might prefer; or NULL. */
 const struct placement *bookings_find_due(const struct bookings *bookings, const struct ticket *ticket,
+                                          enum strictness strictness);
+/* The same for a heterogeneous job, whatever has opened: an alloc for each component. */
+const struct alloc *bookings_find_due_het(const struct bookings *bookings, const struct ticket *ticket,
                                           enum strictness strictness);
 
 /* Gives `ticket` a copy of the booking of `original`, which is one of `from`. Copies keep their originals' order. */

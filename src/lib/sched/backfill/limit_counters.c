@@ -62,6 +62,16 @@ static double level_at(const struct window *window, const struct limit_use *use,
     return level.sum;
 }
 
+/* What the other components of a heterogeneous job would take. */
+static double sum_tried(const struct limit_counter *booked, uint32_t counter)
+{
+    double sum = 0;
+    VEC_EACH (other, &booked->holders)
+        if ((*other)->kind == ALLOC_TRIED)
+            sum += alloc_use_of(*other, counter);
+    return sum;
+}
+
 bool limit_counters_have_room(const struct window *window, const struct limit_use *use)
 {
     const struct limit_counter *held = alloc_index_counter(&window->books->held, use->counter);
@@ -71,7 +81,7 @@ bool limit_counters_have_room(const struct window *window, const struct limit_us
         return true;
     /* Channels are not booked. Each job that makes way for a booked one frees a channel too. */
     if (use->counter == COUNTER_OF_CHANNELS)
-        return !window->is_at_once || held->sum + use->amount <= most;
+        return !window->is_at_once || held->sum + sum_tried(booked, use->counter) + use->amount <= most;
     /* The counters' sums settle most cases. */
     if (!limit_counts_minutes(use->limit)) {
         if (held->sum + booked->sum + use->amount <= most)

@@ -11,11 +11,21 @@ void start_attempt_begin(struct start_attempt *attempt, const struct books_view 
     attempt->scratch = scratch;
     attempt->retry_at = NEVER;
     shape_begin_alloc(shape, &attempt->alloc, ticket ? ticket->job : NULL, now, rank);
+    if (shape_het(shape))
+        attempt->components = xcalloc(shape_count_components(shape), sizeof(struct alloc));
 }
 
 void start_attempt_done(struct start_attempt *attempt)
 {
     alloc_done(&attempt->alloc);
+    for (size_t i = 0; attempt->components && i < shape_count_components(attempt->shape); i++)
+        alloc_done(&attempt->components[i]);
+    free(attempt->components);
+}
+
+struct alloc *start_attempt_allocs(struct start_attempt *attempt)
+{
+    return attempt->components ? attempt->components : &attempt->alloc;
 }
 
 bool start_attempt_is_within_limits(struct start_attempt *attempt)

@@ -12,8 +12,9 @@ struct start_attempt {
     struct shape *shape;
     struct ticket *ticket; /* NULL for a job that is not queued */
     struct alloc alloc;
-    struct window window; /* of that alloc */
-    struct pool *scratch; /* a pool for each node */
+    struct alloc *components; /* of a heterogeneous job, whose `alloc` then says only when and for whom; or NULL */
+    struct window window;     /* of that alloc */
+    struct pool *scratch;     /* a pool for each node */
 
     /* What has been found out so far. */
     enum strictness strictness; /* of the demand that the job is going by */
@@ -29,6 +30,10 @@ struct start_attempt {
 void start_attempt_begin(struct start_attempt *attempt, const struct books_view *books, struct pool *scratch,
                          struct shape *shape, struct ticket *ticket, int64_t now, size_t rank);
 void start_attempt_done(struct start_attempt *attempt);
+/* What the job would have: an alloc for each of its components. */
+struct alloc *start_attempt_allocs(struct start_attempt *attempt);
+
+/* The rest are for a job that is not heterogeneous, or for one component of one that is (see het_attempt.h). */
 
 /* By what the job asks for, against running jobs alone. */
 bool start_attempt_is_within_limits(struct start_attempt *attempt);

@@ -16,7 +16,7 @@ static inline bool gives_way_to(const struct alloc *own, const struct alloc *oth
     if (other->kind == ALLOC_RESERVED)
         return gives_way_to_reservation(own, other->reservation);
     if (other->job == own->job)
-        return false;
+        return other->kind == ALLOC_TRIED;
     bool is_ahead = other->rank < own->rank && other->is_entered;
     if (!is_ahead && other->kind != ALLOC_PREEMPTING)
         return false;
@@ -27,6 +27,8 @@ static inline bool gives_way_to(const struct alloc *own, const struct alloc *oth
 
 static inline bool heeds(const struct window *window, const struct alloc *other, int64_t time)
 {
+    if (other->kind == ALLOC_TRIED) /* it starts when the window does, wherever that has slid to */
+        return time - window->own->start < other->end - other->start;
     if (other->kind != ALLOC_HELD)
         return other->start <= time && time < other->end && gives_way_to(window->own, other);
     if (window->is_at_once && time == window->own->start)

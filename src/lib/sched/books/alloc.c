@@ -63,11 +63,20 @@ void allocs_done(struct allocs *allocs)
     VEC_FREE(allocs);
 }
 
+enum preempt_mode alloc_preempt_mode(const struct alloc *alloc)
+{
+    enum preempt_mode mode = alloc->assoc_policy ? alloc->assoc_policy->preempt_mode : PREEMPT_OFF;
+    EACH_COMPONENT (component, alloc->job)
+        if (component->alloc && component->alloc->assoc_policy)
+            mode = MAX(mode, component->alloc->assoc_policy->preempt_mode);
+    return mode;
+}
+
 bool alloc_is_suspendable(const struct alloc *alloc, int64_t now)
 {
     if (alloc_is_going(alloc, now))
         return false;
-    return alloc->assoc_policy && alloc->assoc_policy->preempt_mode == PREEMPT_SUSPEND;
+    return alloc_preempt_mode(alloc) == PREEMPT_SUSPEND;
 }
 
 struct pool alloc_freed_by_preemption(const struct alloc *alloc, const struct part *part, int64_t now)

@@ -30,6 +30,7 @@ enum alloc_kind {
     ALLOC_BOOKED,     /* for a job that waits, against the jobs behind it */
     ALLOC_PREEMPTING, /* for a job that waits for its victims to go, against all other jobs */
     ALLOC_RESERVED,   /* by a reservation */
+    ALLOC_TRIED,      /* for a component of a heterogeneous job, only while its other components are being placed */
 };
 
 struct alloc {
@@ -69,6 +70,8 @@ void alloc_list_tres(const struct alloc *alloc, const struct cluster *cluster, s
 double alloc_use_of(const struct alloc *alloc, uint32_t counter);
 /* What the part keeps from other jobs just now. */
 struct pool alloc_withheld(const struct alloc *alloc, const struct part *part);
+/* What preempting the running job does. All components of a heterogeneous job have the gentlest of their modes. */
+enum preempt_mode alloc_preempt_mode(const struct alloc *alloc);
 /* Whether preempting the running job would only suspend it, or already has. */
 bool alloc_is_suspendable(const struct alloc *alloc, int64_t now);
 /* What preempting the running job would free of the part. */

@@ -7,13 +7,14 @@ struct class_failures {
     uint64_t pass;                 /* that the rest is about */
     struct size_bounds sizes;      /* that have no room */
     struct size_bounds victimless; /* that have no victims either */
-    size_t holding_out;
+    size_t holding_out, hets;
 };
 
 struct lane_failures {
     uint64_t pass;
     const struct limit *placed_limit;
     struct size_bounds sizes; /* that break it */
+    size_t hets;
 };
 
 struct failure_cache {
@@ -63,8 +64,31 @@ static struct class_failures *failures_of(struct failure_cache *cache, const str
         failures->sizes.count = 0;
         failures->victimless.count = 0;
         failures->holding_out = 0;
+        failures->hets = 0;
     }
     return failures;
+}
+
+static struct lane_failures *failures_of_lane(struct failure_cache *cache, const struct shape *shape)
+{
+    struct lane_failures *failures = side_table_at(&cache->lanes, shape_slot_of_lane(shape));
+    if (failures->pass != cache->pass) {
+        failures->pass = cache->pass;
+        failures->sizes.count = 0;
+        failures->hets = 0;
+    }
+    return failures;
+}
+
+/* Returns whether the job is heterogeneous, and so has been dealt with. */
+static bool note_if_het(struct failure_cache *cache, const struct shape *shape, enum walk_scope scope)
+{
+    if (!shape_het(shape))
+        return false;
+    size_t *failed = scope == IN_LANE ? &failures_of_lane(cache, shape)->hets : &failures_of(cache, shape)->hets;
+    if (++*failed >= MAX_FAILED_HETS)
+        walk_skip_larger(cache->of.walk, shape, scope, (struct shape_size){0});
+    return true;
 }
 
 /* ---- The ways to fail. The context of each is a question. ---- */
@@ -208,9 +232,9 @@ static bool park_if_full(struct failure_cache *cache, const struct start_attempt
 
 void failure_cache_note_over_limit(struct failure_cache *cache, const struct start_attempt *attempt)
 {
-    if (attempt->window.books->is_naive)
-        return;
     struct question question = question_for(cache, attempt, attempt->breach.limit ? IN_LANE : IN_CLASS);
+    if (note_if_het(cache, attempt->shape, question.scope) || attempt->window.books->is_naive)
+        return;
     if (!attempt->breach.limit)
         skip_others_if(&question, lacks_licenses);
     else if (!park_if_full(cache, attempt))
@@ -220,6 +244,8 @@ void failure_cache_note_over_limit(struct failure_cache *cache, const struct sta
 void failure_cache_note_unreachable(struct failure_cache *cache, const struct start_attempt *attempt)
 {
     struct question question = question_for(cache, attempt, IN_CLASS);
+    if (note_if_het(cache, attempt->shape, IN_CLASS))
+        return;
     if (attempt->window.books->is_naive || skip_others_if(&question, is_unreachable))
         return;
     /* Only what it insists on is out of service. */
@@ -281,7 +307,7 @@ void failure_cache_note_no_room(struct failure_cache *cache, const struct start_
 {
     const struct shape *shape = attempt->shape;
     struct question question = question_for(cache, attempt, IN_CLASS);
-    if (attempt->window.books->is_naive)
+    if (note_if_het(cache, shape, IN_CLASS) || attempt->window.books->is_naive)
         return;
     if (!attempt->met_limit && !shape_may_preempt(shape) && !depends_on_user(attempt))
         size_bounds_add(&failures_of(cache, shape)->sizes, shape_size(shape));
@@ -298,13 +324,12 @@ void failure_cache_note_over_limit_as_placed(struct failure_cache *cache, const 
 {
     struct question question = question_for(cache, attempt, IN_LANE);
     struct shape_size size;
+    if (note_if_het(cache, attempt->shape, IN_LANE))
+        return;
     if (!attempt->breach.limit || !find_threshold(&question, is_over_limit_as_placed, &size))
         return;
     walk_skip_larger(cache->of.walk, attempt->shape, IN_LANE, size);
-    struct lane_failures *failures = side_table_at(&cache->lanes, shape_slot_of_lane(attempt->shape));
-    if (failures->pass != cache->pass)
-        failures->sizes.count = 0;
-    failures->pass = cache->pass;
+    struct lane_failures *failures = failures_of_lane(cache, attempt->shape);
     failures->placed_limit = attempt->breach.limit;
     size_bounds_add(&failures->sizes, size);
 }
@@ -313,6 +338,8 @@ void failure_cache_note_holding_out(struct failure_cache *cache, const struct st
 {
     struct question question = question_for(cache, attempt, IN_CLASS);
     question.loosest = AS_ASKED;
+    if (note_if_het(cache, attempt->shape, IN_CLASS))
+        return;
     if (++failures_of(cache, attempt->shape)->holding_out >= MAX_HOLDING_OUT &&
         is_plan_closed(cache->of.backfill, attempt->shape))
         skip_others_if(&question, cannot_start);

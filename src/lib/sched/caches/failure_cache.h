@@ -48,6 +48,10 @@ void failure_cache_note_over_limit_as_placed(struct failure_cache *cache, const 
 void failure_cache_note_holding_out(struct failure_cache *cache, const struct start_attempt *attempt);
 enum { MAX_HOLDING_OUT = 64 };
 
+/* A heterogeneous job's failure speaks for no other. Instead there is one more rule: once so many shapes of a class
+ * have failed in a pass, or of a lane for a limit, the rest wait behind them. */
+enum { MAX_FAILED_HETS = 64 };
+
 /* Whether the attempt is bound to find no placement for that demand. */
 bool failure_cache_rules_out(const struct failure_cache *cache, const struct start_attempt *attempt,
                              enum strictness strictness);

@@ -1,5 +1,7 @@
 #include "lib/sched/caches/reach_cache.h"
 
+#include "lib/sched/shape/het_fit.h"
+
 enum { MAX_RANGES = 64 };
 
 /* Whether a class fits some pools, by its memory. */
@@ -21,10 +23,17 @@ struct demand_reach {
     VEC(struct reserved_range) ranges;
 };
 
+/* Of the shape of a heterogeneous job. It too holds while its version is the cache's. */
+struct het_reach {
+    uint64_t version;
+    enum shape_reach reach;
+};
+
 struct reach_cache {
     const struct books_view *books;
     uint64_t version;
     struct side_table classes; /* a demand_reach for each strictness */
+    struct side_table hets;    /* a het_reach for each strictness */
 };
 
 static void answers_done(void *record)
@@ -40,12 +49,14 @@ struct reach_cache *reach_cache_new(const struct books_view *books)
     cache->books = books;
     cache->version = 1;
     cache->classes = side_table_for(STRICTNESSES * sizeof(struct demand_reach), answers_done);
+    cache->hets = side_table_for(STRICTNESSES * sizeof(struct het_reach), NULL);
     return cache;
 }
 
 void reach_cache_free(struct reach_cache *cache)
 {
     side_table_done(&cache->classes);
+    side_table_done(&cache->hets);
     free(cache);
 }
 
@@ -80,8 +91,26 @@ static bool fits(const struct reach_cache *cache, const struct shape *shape, enu
     return mem_mb < known->fits_below;
 }
 
+static enum shape_reach reach_of_het(struct reach_cache *cache, const struct shape *shape, enum strictness strictness)
+{
+    const struct books_view *books = cache->books;
+    const struct het *het = shape_het(shape);
+    struct het_reach *answer = side_table_at(&cache->hets, shape_slot(shape));
+    answer += strictness;
+    if (answer->version == cache->version && !books->is_naive)
+        return answer->reach;
+    answer->version = cache->version;
+    if (het_fits(het, strictness, books, books->serving, books->usable))
+        answer->reach = REACHABLE;
+    else
+        answer->reach = het_fits(het, strictness, books, books->whole, books->usable) ? LACKS_GPUS : LACKS_NODES;
+    return answer->reach;
+}
+
 enum shape_reach reach_cache_reach(struct reach_cache *cache, const struct shape *shape, enum strictness strictness)
 {
+    if (shape_het(shape))
+        return reach_of_het(cache, shape, strictness);
     struct demand_reach *answers = answers_for(cache, shape, strictness);
     if (fits(cache, shape, strictness, cache->books->serving, &answers->serving))
         return REACHABLE;
@@ -114,8 +143,7 @@ static void note_range(struct demand_reach *answers, struct reserved_range found
     VEC_PUSH(&answers->ranges, found);
 }
 
-const struct sched_reservation *reach_cache_find_reservation(struct reach_cache *cache,
-                                                             const struct start_attempt *attempt)
+static const struct sched_reservation *find_reservation(struct reach_cache *cache, const struct start_attempt *attempt)
 {
     uint64_t met = hash_reservations_met(&attempt->window);
     if (!met || reach_cache_reach(cache, attempt->shape, attempt->strictness) != REACHABLE)
@@ -132,4 +160,31 @@ const struct sched_reservation *reach_cache_find_reservation(struct reach_cache 
     found.kept_out_by = window_find_reservation(&attempt->window, demand, cache->books->serving, attempt->scratch);
     note_range(answers, found);
     return found.kept_out_by;
+}
+
+/* NULL unless the component is kept out of all its partitions. */
+static const struct sched_reservation *find_for_component(struct reach_cache *cache, const struct start_attempt *whole,
+                                                          const struct het_component *component)
+{
+    const struct sched_reservation *kept_out_by = NULL;
+    for (size_t i = 0; i < component->count && (!i || kept_out_by); i++) {
+        SCOPED(start_attempt, part);
+        start_attempt_begin(&part, cache->books, whole->scratch, component->shapes[i], whole->ticket, whole->window.now,
+                            whole->alloc.rank);
+        part.strictness = het_member_strictness(part.shape, whole->strictness);
+        kept_out_by = find_reservation(cache, &part);
+    }
+    return kept_out_by;
+}
+
+const struct sched_reservation *reach_cache_find_reservation(struct reach_cache *cache,
+                                                             const struct start_attempt *attempt)
+{
+    const struct het *het = shape_het(attempt->shape);
+    if (!het)
+        return find_reservation(cache, attempt);
+    const struct sched_reservation *kept_out_by = NULL;
+    for (size_t i = 0; i < het->components.count && cache->books->reservations.count && !kept_out_by; i++)
+        kept_out_by = find_for_component(cache, attempt, &het->components.items[i]);
+    return kept_out_by;
 }

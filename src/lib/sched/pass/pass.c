@@ -26,30 +26,39 @@ static void wake_by(struct pass *pass, int64_t time)
     pass->report.wake_at = MIN(pass->report.wake_at, time);
 }
 
+/* Takes over the alloc's memory. */
+static void hold(struct pass *pass, struct sched_job *job, struct alloc *alloc)
+{
+    /* The job may put a blocked job over a limit, or take what was booked for one that it could preempt. */
+    if (backfill_next_rank(pass->parts->backfill) && (alloc->limit_uses.count || shape_may_preempt(alloc->shape)))
+        pass->report.is_unsettled = true;
+    parts_hold(pass->parts, job, alloc);
+    *alloc = (struct alloc){0};
+    VEC_PUSH(pass->starts, job);
+    pass->start_count++;
+}
+
 static struct pending_cause start_job(struct pass *pass, struct start_attempt *attempt)
 {
     const struct sched_parts *parts = pass->parts;
     struct ticket *ticket = attempt->ticket;
     struct sched_job *job = ticket->job;
+    uint32_t id = ticket_job_id(ticket);
     /* What was kept for the job in another partition is now free, and jobs that it blocked there have had their turn.
      */
     if (backfill_forget_job(parts->backfill, job))
         pass->report.is_unsettled = true;
-    /* The job may put a blocked job over a limit, or take what was booked for one that it could preempt. */
-    if (backfill_next_rank(parts->backfill) && (attempt->alloc.limit_uses.count || shape_may_preempt(attempt->shape)))
-        pass->report.is_unsettled = true;
-
-    attempt->alloc.job_id = ticket_job_id(ticket);
-    attempt->alloc.backfilled = attempt->is_behind;
     job->holds_out_since = 0;
     if (attempt->is_as_booked && job->ticket_count == 1)
         bookings_fulfil(parts->bookings, ticket);
     walk_forget_job(parts->walk, job);
     parts_dequeue(parts, job);
-    parts_hold(parts, job, &attempt->alloc);
-    attempt->alloc = (struct alloc){0};
-    VEC_PUSH(pass->starts, job);
-    pass->start_count++;
+    for (uint32_t i = 0; i < shape_count_components(attempt->shape); i++, job = job->next_component) {
+        struct alloc *alloc = &start_attempt_allocs(attempt)[i];
+        alloc->job_id = id + i;
+        alloc->backfilled = attempt->is_behind;
+        hold(pass, job, alloc);
+    }
     return (struct pending_cause){.reason = REASON__None};
 }
 
@@ -162,9 +171,13 @@ static void stop_preempting(struct pass *pass, struct ticket *ticket)
 
 static double count_gpus(const struct shape *shape)
 {
-    SCOPED(tres_list, asked);
-    shape_list_tres(shape, &asked);
-    return tres_get(&asked, "gres/gpu");
+    double count = 0;
+    EACH_MEMBER (member, shape) {
+        SCOPED(tres_list, asked);
+        shape_list_tres(member, &asked);
+        count += tres_get(&asked, "gres/gpu");
+    }
+    return count;
 }
 
 /* The rules for one job. The reason is None if it has started. */
@@ -172,7 +185,7 @@ static struct pending_cause decide(struct pass *pass, struct start_attempt *atte
 {
     const struct sched_parts *parts = pass->parts;
     struct ticket *ticket = attempt->ticket;
-    if (!start_attempt_is_within_limits(attempt)) {
+    if (!room_is_within_limits(parts, attempt)) {
         failure_cache_note_over_limit(parts->failures, attempt);
         return wait_for_limit(pass, attempt);
     }
@@ -339,6 +352,6 @@ bool pass_would_start(const struct sched_parts *parts, struct shape *shape, uint
     begin_attempt(parts, &attempt, shape, NULL, now, backfill_rank_of(parts->backfill, shape, turn));
     /* A new job holds out, unless what it holds out for is out of service. */
     bool relaxes = shape_patience_s(shape) && reach_cache_reach(parts->reach, shape, AS_ASKED) != REACHABLE;
-    return start_attempt_is_within_limits(&attempt) &&
+    return room_is_within_limits(parts, &attempt) &&
            room_find_at(parts, &attempt, relaxes ? RELAXED : AS_ASKED) == HAS_ROOM;
 }

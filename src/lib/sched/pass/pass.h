@@ -7,6 +7,8 @@
  *         else if it may preempt and finds victims, it takes their place;
  *         else it is blocked, and is booked if its partition's plan is not full.
  *
+ * A heterogeneous job takes one turn, in which all its components start, preempt or are booked, or none does.
+ *
  * This module has those rules and no short cuts of its own. It asks its questions through the caches, and tells them
  * what it has found. With sched_be_naive() they answer nothing, and the decisions are the same. */
 #pragma once

@@ -1,5 +1,7 @@
 #include "lib/sched/pass/reasons.h"
 
+#include "lib/sched/pass/room.h"
+
 /* The pass skipped the shape, as another of its class had failed. If no other cause is found, that one is ahead of it.
  */
 static struct pending_cause work_out_cause(struct last_pass last, struct shape *shape)
@@ -8,7 +10,7 @@ static struct pending_cause work_out_cause(struct last_pass last, struct shape *
     SCOPED(start_attempt, attempt);
     start_attempt_begin(&attempt, parts->view, parts->scratch, shape, NULL, last.time, SIZE_MAX);
     attempt.strictness = shape_final_strictness(shape);
-    if (!start_attempt_is_within_limits(&attempt))
+    if (!room_is_within_limits(parts, &attempt))
         return (struct pending_cause){.reason = breach_reason(&attempt.breach), .limit = attempt.breach.limit};
     const struct limit *placed_limit = failure_cache_placed_limit(parts->failures, shape);
     if (placed_limit)
@@ -21,7 +23,7 @@ static struct pending_cause work_out_cause(struct last_pass last, struct shape *
     if (kept_out_by)
         return cause_kept_out_by(kept_out_by);
     bool insists_on_links = shape_request(shape)->links.mode == LINKS_REQUIRE && !shape_patience_s(shape);
-    if (insists_on_links && start_attempt_place(&attempt, RELAXED))
+    if (insists_on_links && !shape_het(shape) && start_attempt_place(&attempt, RELAXED))
         return (struct pending_cause){.reason = REASON__GpuLinks};
     return (struct pending_cause){.reason = REASON__Priority};
 }

@@ -1,5 +1,15 @@
 #include "lib/sched/pass/room.h"
 
+#include "lib/sched/backfill/het_attempt.h"
+#include "lib/sched/shape/het_fit.h"
+
+bool room_is_within_limits(const struct sched_parts *parts, struct start_attempt *attempt)
+{
+    if (attempt->components)
+        return het_attempt_is_within_limits(parts->books, attempt);
+    return start_attempt_is_within_limits(attempt);
+}
+
 /* A job that starts when it was meant to takes what was booked for it, since later bookings were fitted around that. */
 static bool take_booking(const struct sched_parts *parts, struct start_attempt *attempt, enum strictness strictness)
 {
@@ -12,9 +22,49 @@ static bool take_booking(const struct sched_parts *parts, struct start_attempt *
     return attempt->is_as_booked;
 }
 
+static bool each_fits_alone(const struct sched_parts *parts, const struct het *het, enum strictness strictness)
+{
+    VEC_EACH (component, &het->components) {
+        bool fits = false;
+        for (struct shape *const *shape = component->shapes; shape < component->shapes + component->count; shape++)
+            fits = fits || fit_cache_fits(parts->fits, *shape, het_member_strictness(*shape, strictness));
+        if (!fits)
+            return false;
+    }
+    return true;
+}
+
+/* Even if more has opened since, for a new search might not find this place again. */
+static bool take_het_booking(const struct sched_parts *parts, struct start_attempt *whole, enum strictness strictness)
+{
+    const struct alloc *booked =
+        whole->ticket ? bookings_find_due_het(parts->bookings, whole->ticket, strictness) : NULL;
+    whole->is_as_booked = booked && het_attempt_take(parts->books, whole, booked);
+    return whole->is_as_booked;
+}
+
+static enum room find_for_het(const struct sched_parts *parts, struct start_attempt *whole, enum strictness strictness)
+{
+    const struct books_view *books = parts->view;
+    const struct het *het = shape_het(whole->shape);
+    if (!each_fits_alone(parts, het, strictness))
+        return NO_ROOM;
+    if (!whole->is_behind || books->cluster->settings.backfill) {
+        backfill_book_for_rival(parts->backfill);
+        if (take_het_booking(parts, whole, strictness) || het_attempt_place(parts->books, whole, strictness))
+            return HAS_ROOM;
+        whole->met_limit |= whole->breach.found;
+        if (whole->breach.found && het_fits(het, strictness, books, books->free, books->usable))
+            return het_attempt_is_over_limit_alone(parts->books, whole, strictness) ? ROOM_OVER_LIMIT : ROOM_IS_BOOKED;
+    }
+    return het_fits(het, strictness, books, books->free, books->usable) ? ROOM_IS_BOOKED : NO_ROOM;
+}
+
 enum room room_find_at(const struct sched_parts *parts, struct start_attempt *attempt, enum strictness strictness)
 {
     const struct shape *shape = attempt->shape;
+    if (attempt->components)
+        return find_for_het(parts, attempt, strictness);
     if (fit_cache_rules_out(parts->fits, shape, strictness))
         return NO_ROOM;
     /* With no rival for what is free, the search below answers this too. */

@@ -10,6 +10,9 @@ enum room {
     ROOM_OVER_LIMIT, /* every placement that was found breaks attempt->breach */
 };
 
+/* By what the job asks for, against running jobs alone. Sets attempt->breach. */
+bool room_is_within_limits(const struct sched_parts *parts, struct start_attempt *attempt);
+
 /* For one of the job's two demands. */
 enum room room_find_at(const struct sched_parts *parts, struct start_attempt *attempt, enum strictness strictness);
 

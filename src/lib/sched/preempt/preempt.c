@@ -1,5 +1,6 @@
 #include "lib/sched/preempt/preempt.h"
 
+#include "lib/sched/preempt/het_victims.h"
 #include "lib/sched/preempt/victims.h"
 
 /* What one pass has found among the running jobs, for the preemptors of one QOS and partition. */
@@ -73,7 +74,7 @@ static struct candidate_scan *scan_for(struct preempt *preempt, const struct ass
     return &preempt->scans.items[preempt->scans.count - 1];
 }
 
-bool preempt_has_candidates(struct preempt *preempt, const struct shape *shape, int64_t now, int64_t *exempt_until)
+static bool has_candidates(struct preempt *preempt, const struct shape *shape, int64_t now, int64_t *exempt_until)
 {
     if (!shape_may_preempt(shape))
         return false;
@@ -87,17 +88,24 @@ bool preempt_has_candidates(struct preempt *preempt, const struct shape *shape, 
     return scan->has_any;
 }
 
-/* A job that is waiting for its victims keeps their place, unless a limit now forbids that. */
-static void begin_from_booking(struct start_attempt *attempt)
+bool preempt_has_candidates(struct preempt *preempt, const struct shape *shape, int64_t now, int64_t *exempt_until)
+{
+    EACH_MEMBER (member, shape)
+        if (has_candidates(preempt, member, now, exempt_until))
+            return true;
+    return false;
+}
+
+static bool choose_victims(struct preempt *preempt, struct start_attempt *attempt, struct allocs *victims,
+                           int64_t *exempt_until)
 {
     int64_t unused;
+    const struct alloc *booked = ticket_is_preempting(attempt->ticket) ? booking_alloc(attempt->ticket, &unused) : NULL;
     attempt->is_as_booked = false;
-    attempt->alloc.placement.count = 0;
-    if (ticket_is_preempting(attempt->ticket))
-        placement_assign(&attempt->alloc.placement, &booking_alloc(attempt->ticket, &unused)->placement);
-    limit_uses_list(attempt->window.books->cluster, &attempt->alloc, NULL);
-    if (limit_counters_check(&attempt->window).found)
-        attempt->alloc.placement.count = 0;
+    if (attempt->components)
+        return het_victims_choose(preempt->books, attempt, booked, victims, exempt_until);
+    victims_begin_from(attempt, booked);
+    return victims_choose(attempt, victims, exempt_until);
 }
 
 static bool find_victims(struct preempt *preempt, struct start_attempt *attempt, struct allocs *victims)
@@ -113,19 +121,18 @@ static bool find_victims(struct preempt *preempt, struct start_attempt *attempt,
         return false;
 
     int64_t exempt_until = NEVER;
-    begin_from_booking(attempt);
-    if (victims_choose(attempt, victims, &exempt_until))
+    if (choose_victims(preempt, attempt, victims, &exempt_until))
         return true;
     attempt->retry_at = MIN(attempt->retry_at, exempt_until);
     return false;
 }
 
-static void preempt_job(struct preempt *preempt, struct alloc *victim, const struct start_attempt *attempt)
+static void preempt_alloc(struct preempt *preempt, struct alloc *victim, const struct start_attempt *attempt)
 {
     const struct assoc_policy *rules = victim->assoc_policy;
     struct preempt_action action = {
         .job = victim->job,
-        .mode = rules->preempt_mode,
+        .mode = alloc_preempt_mode(victim),
         .for_job = ticket_job_id(attempt->ticket),
     };
     VEC_PUSH(&preempt->actions, action);
@@ -135,6 +142,19 @@ static void preempt_job(struct preempt *preempt, struct alloc *victim, const str
         victim->is_preempted = true;
         victim->former_end = victim->end;
         books_set_end(preempt->books, victim, MIN(victim->end, attempt->window.now + rules->grace_s));
+    }
+}
+
+/* With all its components, if it is a heterogeneous job. */
+static void preempt_job(struct preempt *preempt, struct alloc *victim, const struct start_attempt *attempt)
+{
+    int64_t now = attempt->window.now;
+    if (!victim->job->next_component)
+        preempt_alloc(preempt, victim, attempt);
+    EACH_COMPONENT (component, victim->job) {
+        struct alloc *alloc = component->alloc;
+        if (alloc && !alloc_is_going(alloc, now) && !(alloc->yields_cpus && alloc_is_suspendable(alloc, now)))
+            preempt_alloc(preempt, alloc, attempt);
     }
 }
 
@@ -153,8 +173,7 @@ enum preempt_result preempt_make_room(struct preempt *preempt, struct start_atte
         clear_at = MAX(clear_at, alloc_end(*victim, now));
     }
     if (clear_at) {
-        bookings_enter_preemptor(preempt->bookings, attempt->ticket, &attempt->alloc, clear_at);
-        attempt->alloc = (struct alloc){0};
+        bookings_enter_preemptor(preempt->bookings, attempt->ticket, start_attempt_allocs(attempt), clear_at);
         return VICTIMS_LEAVING;
     }
     VEC_EACH (victim, &victims)
@@ -194,14 +213,31 @@ static bool may_resume(const struct books_view *books, const struct alloc *suspe
     return true;
 }
 
+static bool may_resume_whole(const struct books_view *books, const struct alloc *suspended)
+{
+    EACH_COMPONENT (component, suspended->job)
+        if (component->alloc && component->alloc->yields_cpus && !may_resume(books, component->alloc))
+            return false;
+    return may_resume(books, suspended);
+}
+
+static void resume(struct preempt *preempt, struct alloc *alloc)
+{
+    books_set_yielding(preempt->books, alloc, false);
+    VEC_PUSH(&preempt->actions, (struct preempt_action){.job = alloc->job, .mode = PREEMPT_OFF});
+}
+
 void preempt_resume_jobs(struct preempt *preempt)
 {
     const struct books_view *books = books_view(preempt->books);
     for (size_t i = books->yielding.count; i--;) {
         struct alloc *alloc = books->yielding.items[i];
-        if (!may_resume(books, alloc))
+        if (!may_resume_whole(books, alloc))
             continue;
-        books_set_yielding(preempt->books, alloc, false);
-        VEC_PUSH(&preempt->actions, (struct preempt_action){.job = alloc->job, .mode = PREEMPT_OFF});
+        resume(preempt, alloc);
+        EACH_COMPONENT (component, alloc->job)
+            if (component->alloc && component->alloc->yields_cpus)
+                resume(preempt, component->alloc);
+        i = MIN(i, books->yielding.count);
     }
 }

@@ -70,8 +70,8 @@ static int by_entry_worth(const void *a, const void *b)
     return by_worth(&((const struct node_entry *)a)->alloc, &((const struct node_entry *)b)->alloc);
 }
 
-bool victims_include(const struct assoc_policy *preemptor, const struct alloc *alloc, int64_t now,
-                     int64_t *exempt_until)
+static bool must_make_way(const struct assoc_policy *preemptor, const struct alloc *alloc, int64_t now,
+                          int64_t *exempt_until)
 {
     if (!assoc_policy_preempts(preemptor, alloc->assoc_policy))
         return false;
@@ -81,6 +81,21 @@ bool victims_include(const struct assoc_policy *preemptor, const struct alloc *a
         return true;
     *exempt_until = MIN(*exempt_until, exempt_end);
     return alloc_is_going(alloc, now);
+}
+
+bool victims_include(const struct assoc_policy *preemptor, const struct alloc *alloc, int64_t now,
+                     int64_t *exempt_until)
+{
+    if (!must_make_way(preemptor, alloc, now, exempt_until))
+        return false;
+    if (alloc_is_going(alloc, now))
+        return true;
+    EACH_COMPONENT (component, alloc->job) {
+        const struct alloc *other = component->alloc;
+        if (other && !alloc_is_going(other, now) && !must_make_way(preemptor, other, now, exempt_until))
+            return false;
+    }
+    return true;
 }
 
 /* Marks every job that could make way. False if there is none that the preemptor has the right to. */
@@ -134,6 +149,15 @@ static void fill_pool_by_terms(const struct victim_search *search, uint32_t node
         entry->alloc->is_victim = true;
 }
 
+/* A heterogeneous job is disturbed whole, and counts once for each component. */
+static double count_disturbed(const struct alloc *alloc)
+{
+    size_t count = 0;
+    EACH_COMPONENT (component, alloc->job)
+        count += component->alloc != NULL;
+    return (double)MAX(count, 1);
+}
+
 static struct node_cost cost_of(const struct victim_search *search, uint32_t node, uint64_t victims)
 {
     int64_t now = search->window->now;
@@ -142,7 +166,8 @@ static struct node_cost cost_of(const struct victim_search *search, uint32_t nod
     for (size_t i = 0; i < search->here.count; i++) {
         const struct node_entry *entry = &search->here.items[i];
         if (is_among(victims, i)) {
-            cost.jobs += 1.0 / (double)MIN(entry->alloc->placement.count, search->nodes_wanted);
+            cost.jobs +=
+                count_disturbed(entry->alloc) / (double)MIN(entry->alloc->placement.count, search->nodes_wanted);
             cost.priority += priority_of(entry->alloc);
             cost.work_s += (double)(now - entry->alloc->start);
         } else {
@@ -310,6 +335,16 @@ bool victims_could_make_room(struct start_attempt *attempt)
     bool could = mark_all(&search, &(int64_t){NEVER}) && place_without_marked(&search, search.books->usable);
     attempt->met_limit |= search.met_limit;
     return could;
+}
+
+void victims_begin_from(struct start_attempt *attempt, const struct alloc *booked)
+{
+    attempt->alloc.placement.count = 0;
+    if (booked)
+        placement_assign(&attempt->alloc.placement, &booked->placement);
+    limit_uses_list(attempt->window.books->cluster, &attempt->alloc, NULL);
+    if (limit_counters_check(&attempt->window).found)
+        attempt->alloc.placement.count = 0;
 }
 
 bool victims_choose(struct start_attempt *attempt, struct allocs *victims, int64_t *exempt_until)

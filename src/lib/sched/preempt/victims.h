@@ -10,12 +10,16 @@
 #include "lib/sched/backfill/start_attempt.h"
 
 /* Whether a job under those rules may have the running job make way now. If that is exempt for a while, lowers
- * *exempt_until to when it no longer is. */
+ * *exempt_until to when it no longer is. A component of a heterogeneous job makes way only if all the others must. */
 bool victims_include(const struct assoc_policy *preemptor, const struct alloc *alloc, int64_t now,
                      int64_t *exempt_until);
 
 /* Whether victims_choose() would succeed for an attempt that has no placement. Sets attempt->met_limit if one was. */
 bool victims_could_make_room(struct start_attempt *attempt);
+
+/* For a job that is waiting for its victims. The attempt begins from their place, unless a limit now forbids that.
+ * `booked` is NULL for any other job. */
+void victims_begin_from(struct start_attempt *attempt, const struct alloc *booked);
 
 /* Gives the attempt a placement, and lists the running jobs that are in its way. A placement that the attempt has
  * already is kept if it can be. Lowers *exempt_until to the time when a job that is exempt for now no longer is. */

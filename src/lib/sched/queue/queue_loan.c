@@ -51,6 +51,9 @@ struct ticket *queue_loan_take(struct queue_loan *loan, struct ticket *ticket)
         .holds_out_since = job->holds_out_since,
         .sched = loan->borrower,
     };
+    size_t others = shape_count_components(ticket->shape) - 1;
+    if (others)
+        sched_job_join(&stand_in->job, ARENA_NEW(&loan->arena, struct sched_job, others), others);
     ticket_queue_substitute(loan->queue, job, &stand_in->job);
     VEC_PUSH(&loan->stand_ins, stand_in);
     return &stand_in->job.tickets[ticket - job->tickets];

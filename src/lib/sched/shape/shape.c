@@ -21,7 +21,8 @@ struct shape {
     uint32_t patience_s;
     bool may_preempt;
     struct membership membership;
-    struct shape_facts facts;
+    struct shape_facts facts; /* with a `het`, they borrow from one of its members */
+    struct het *het;
     struct shape_key key;
     size_t users;
 };
@@ -99,6 +100,23 @@ const struct limit *shape_barring_limit(const struct shape *shape)
     return shape->facts.barring_limit;
 }
 
+const struct het *shape_het(const struct shape *shape)
+{
+    return shape->het;
+}
+
+size_t shape_count_components(const struct shape *shape)
+{
+    return shape->het ? shape->het->components.count : 1;
+}
+
+struct shape *shape_member(const struct shape *shape, size_t index)
+{
+    if (!shape->het)
+        return index ? NULL : (struct shape *)shape;
+    return index < shape->het->members.count ? shape->het->members.items[index] : NULL;
+}
+
 const struct demand *shape_demand_at(const struct shape *shape, enum strictness strictness)
 {
     return shape_facts_demand(&shape->facts, strictness);
@@ -151,6 +169,7 @@ void shape_place_smallest(const struct shape *shape, const struct books_view *bo
 
 struct shape *shape_sample_new(const struct shape *shape)
 {
+    assert(!shape->het);
     struct shape *sample = memcpy(xrealloc(NULL, sizeof(*shape)), shape, sizeof(*shape));
     if (shape->facts.relaxed)
         sample->facts.relaxed =
@@ -169,7 +188,11 @@ void shape_sample_resize(struct shape *sample, struct shape_size size)
 static void shape_free(void *value)
 {
     struct shape *shape = value;
-    shape_facts_done(&shape->facts);
+    if (shape->het)
+        het_done(shape->het);
+    else
+        shape_facts_done(&shape->facts);
+    free(shape->het);
     free(shape);
 }
 
@@ -311,6 +334,55 @@ struct shape *shape_table_get(struct shape_table *table, const struct partition 
     return shape;
 }
 
+/* The caller puts the stem back. No plain shape's key has a size of 0. */
+static struct shape_key make_het_key(struct shape_table *table, const struct het *het)
+{
+    SCOPED(buf, stem);
+    buf_add(&stem, &table->edition, sizeof(table->edition));
+    VEC_EACH (component, &het->components) {
+        buf_add(&stem, &component->count, sizeof(component->count));
+        buf_add(&stem, component->shapes, component->count * sizeof(struct shape *));
+    }
+    return (struct shape_key){.stem = interned_get(&table->stems, stem.data, stem.size)};
+}
+
+struct shape *shape_table_find_het(struct shape_table *table, const struct het *het)
+{
+    struct shape_key key = make_het_key(table, het);
+    struct shape *shape = map_get(&table->by_key, &key, sizeof(key));
+    interned_put(&table->stems, key.stem);
+    if (shape)
+        shape->users++;
+    return shape;
+}
+
+struct shape *shape_table_add_het(struct shape_table *table, struct het *het, const struct shape *last, Reason bar,
+                                  const struct limit *barring_limit)
+{
+    VEC(struct membership) memberships = {0};
+    struct shape *shape = xcalloc(1, sizeof(*shape));
+    VEC_EACH (member, &het->members) {
+        (*member)->users++;
+        shape->patience_s = MAX(shape->patience_s, (*member)->patience_s);
+        shape->may_preempt |= (*member)->may_preempt;
+        VEC_PUSH(&memberships, (*member)->membership);
+    }
+    shape->slot = side_slots_take(&table->slots);
+    shape->membership = shape_groups_join_het(&table->groups, &last->membership, memberships.items, memberships.count);
+    VEC_FREE(&memberships);
+    shape->class_slot = shape->membership.shape_class->slot;
+    shape->size = last->size;
+    shape->facts = last->facts;
+    shape->facts.bar = bar;
+    shape->facts.barring_limit = barring_limit;
+    shape->key = make_het_key(table, het);
+    shape->het = memcpy(xrealloc(NULL, sizeof(*het)), het, sizeof(*het));
+    *het = (struct het){0};
+    shape->users = 1;
+    map_put(&table->by_key, &shape->key, sizeof(shape->key), shape);
+    return shape;
+}
+
 bool shape_has_one_user(const struct shape *shape)
 {
     return shape->users == 1;
@@ -325,7 +397,8 @@ void shape_table_put(struct shape_table *table, struct shape *shape)
     interned_put(&table->stems, shape->key.stem);
     side_slots_give_back(&table->slots, shape->slot);
     shape_groups_leave(&table->groups, &shape->membership);
-    allowed_nodes_put(table->allowed_nodes, shape->facts.nodes);
+    if (!shape->het)
+        allowed_nodes_put(table->allowed_nodes, shape->facts.nodes);
     shape_free(shape);
 }
 

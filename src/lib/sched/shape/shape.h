@@ -10,6 +10,7 @@
 #include "lib/policy/priority.h"
 #include "lib/sched/books/alloc.h"
 #include "lib/sched/shape/footprint.h"
+#include "lib/sched/shape/het.h"
 #include "lib/sched/shape/shape_size.h"
 #include "lib/sched/shape/strictness.h"
 #include "lib/sched/side_table.h"
@@ -37,6 +38,17 @@ const struct priority_factors *shape_priority_factors(const struct shape *shape)
 Reason shape_bar(const struct shape *shape);
 /* NULL unless the bar is OverLimit. */
 const struct limit *shape_barring_limit(const struct shape *shape);
+/* NULL unless it is the shape of a whole heterogeneous job. The facts above are then those of the member that it goes
+ * by, except for the bar. */
+const struct het *shape_het(const struct shape *shape);
+/* 1 for any other job. */
+size_t shape_count_components(const struct shape *shape);
+/* The shapes of all its components; NULL after the last. Any other shape is its own one member. */
+struct shape *shape_member(const struct shape *shape, size_t index);
+
+#define EACH_MEMBER(member, whole)                                                                                     \
+    for (size_t at_ = 0, more_ = 1; more_; more_ = 0)                                                                  \
+        for (struct shape * member; (member = shape_member(whole, at_)); at_++)
 
 /* ---- The rest is for the scheduler's own modules ---- */
 
@@ -80,6 +92,12 @@ size_t shape_table_count(const struct shape_table *table);
 /* See sched_get_exact_shape(). */
 struct shape *shape_table_get(struct shape_table *table, const struct partition *partition, const JobSpec *spec,
                               uint32_t limit_s, struct error *err);
+/* The shape of a heterogeneous job with these components, if there is one; or NULL. It counts as a get. */
+struct shape *shape_table_find_het(struct shape_table *table, const struct het *het);
+/* Makes one that goes by the member `last`, and takes over `het`. It has one use of each member, which whoever frees it
+ * must put back. */
+struct shape *shape_table_add_het(struct shape_table *table, struct het *het, const struct shape *last, Reason bar,
+                                  const struct limit *barring_limit);
 /* Whether shape_table_put() would free the shape. */
 bool shape_has_one_user(const struct shape *shape);
 void shape_table_put(struct shape_table *table, struct shape *shape);

@@ -95,6 +95,23 @@ struct membership shape_groups_join(struct shape_groups *groups, const struct sh
     return membership;
 }
 
+struct membership shape_groups_join_het(struct shape_groups *groups, const struct membership *last,
+                                        const struct membership *members, size_t count)
+{
+    SCOPED(buf, classes);
+    SCOPED(buf, lanes);
+    for (size_t i = 0; i <= count; i++) {
+        const struct membership *member = i ? &members[i - 1] : last;
+        buf_add(&classes, &member->shape_class, sizeof(struct interned *));
+        buf_add(&lanes, &member->lane, sizeof(struct interned *));
+    }
+    return (struct membership){
+        .shape_class = interned_get(&groups->classes, classes.data, classes.size),
+        .lane = interned_get(&groups->lanes, lanes.data, lanes.size),
+        .amounts = interned_get(&groups->amounts, last->amounts->bytes, last->amounts->size),
+    };
+}
+
 void shape_groups_leave(struct shape_groups *groups, const struct membership *membership)
 {
     interned_put(&groups->lanes, membership->lane);

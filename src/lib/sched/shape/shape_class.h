@@ -32,6 +32,9 @@ void shape_groups_done(struct shape_groups *groups);
 /* `asked` is what a job of the shape asks for. It is overwritten. */
 struct membership shape_groups_join(struct shape_groups *groups, const struct shape_facts *facts,
                                     struct tres_list *asked);
+/* For a heterogeneous job, which goes by the member `last`. Its class and its lane have no plain shape in them. */
+struct membership shape_groups_join_het(struct shape_groups *groups, const struct membership *last,
+                                        const struct membership *members, size_t count);
 void shape_groups_leave(struct shape_groups *groups, const struct membership *membership);
 
 /* Fills an empty list with what a member that has this demand asks for. */
