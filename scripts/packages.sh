@@ -6,7 +6,7 @@ required_packages=(
     gcc:gcc libc6-dev:glibc-devel meson:meson ninja-build:ninja-build pkg-config:pkgconf-pkg-config
     protobuf-c-compiler:protobuf-c-compiler libprotobuf-c-dev:protobuf-c-devel libuv1-dev:libuv-devel
     libsqlite3-dev:sqlite-devel libhwloc-dev:hwloc-devel libexpat1-dev:expat-devel libjansson-dev:jansson-devel
-    libncurses-dev:ncurses-devel liblua5.4-dev:lua-devel libssl-dev:openssl-devel
+    libncurses-dev:ncurses-devel liblua5.4-dev:lua-devel libssl-dev:openssl-devel libyaml-dev:libyaml-devel
 )
 optional_packages=(
     libpam0g-dev:pam-devel libpmix-dev:pmix-devel libpq-dev:libpq-devel libcsv-dev:libcsv-devel

@@ -1,21 +1,29 @@
 /* pam_berth.so: admits only root and users who have a job on this node, and puts their login inside that job.
  *
- * It runs inside sshd, so it keeps to libc and leaves the work to `berth adopt`. Its arguments are state=FOLDER and
- * berth=PROGRAM. */
+ * It runs inside sshd, so it keeps to libc and leaves the work to `berth adopt`. Its arguments are state=FOLDER,
+ * berth=PROGRAM and join_container=false. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <security/pam_ext.h>
 #include <security/pam_modules.h>
 #include <security/pam_modutil.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <syslog.h>
 #include <unistd.h>
 
 enum { LONGEST_ANSWER = 16384, LONGEST_VARIABLE = 4200 };
+
+#define NAMESPACE_VARIABLE "BERTH_MOUNT_NAMESPACE="
+
+/* The job's /tmp is the user's to change, so sshd joins it only for the session, when it has nothing more to ask. */
+enum stage { STAGE_ACCOUNT, STAGE_SESSION };
 
 /* `key` ends with its equals sign. */
 static const char *find_argument(int count, const char **arguments, const char *key, const char *otherwise)
@@ -64,8 +72,38 @@ static int capture(char *const *arguments, char *const *environment, char answer
     return status;
 }
 
+/* `place` is INODE:PATH. False with errno set. */
+static bool join_namespace(const char *place)
+{
+    char *path;
+    unsigned long long inode = strtoull(place, &path, 10);
+    int fd = open(path + (*path == ':'), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    struct stat facts;
+    errno = ESRCH;
+    bool ok = fstat(fd, &facts) == 0 && facts.st_ino == inode && unshare(CLONE_FS) == 0 && setns(fd, CLONE_NEWNS) == 0;
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return ok;
+}
+
+/* False if the job's namespace is to be joined and cannot be. */
+static bool take_variable(pam_handle_t *pam, const char *line, bool joins)
+{
+    if (strncmp(line, NAMESPACE_VARIABLE, strlen(NAMESPACE_VARIABLE)) != 0) {
+        pam_putenv(pam, line);
+        return true;
+    }
+    if (!joins || join_namespace(line + strlen(NAMESPACE_VARIABLE)))
+        return true;
+    pam_syslog(pam, LOG_ERR, "cannot join the job's mount namespace: %s", strerror(errno));
+    return false;
+}
+
 /* `berth adopt` prints the job's variables if it succeeds, and otherwise one line that says why not. */
-static bool adopt(pam_handle_t *pam, int flags, int count, const char **arguments, uid_t user)
+static bool adopt(pam_handle_t *pam, int flags, int count, const char **arguments, uid_t user, enum stage stage)
 {
     char uid[16], pid[16], state[LONGEST_VARIABLE];
     snprintf(uid, sizeof(uid), "%u", user);
@@ -78,9 +116,11 @@ static bool adopt(pam_handle_t *pam, int flags, int count, const char **argument
     char *rest = NULL;
     const char *line = strtok_r(answer, "\n", &rest);
     if (status == 0) {
-        for (; line; line = strtok_r(NULL, "\n", &rest))
-            pam_putenv(pam, line);
-        return true;
+        bool joins = stage == STAGE_SESSION &&
+                     strcasecmp(find_argument(count, arguments, "join_container=", "true"), "false") != 0;
+        while (line && take_variable(pam, line, joins))
+            line = strtok_r(NULL, "\n", &rest);
+        return !line;
     }
 
     bool has_answered = status > 0 && line;
@@ -91,7 +131,7 @@ static bool adopt(pam_handle_t *pam, int flags, int count, const char **argument
     return false;
 }
 
-static bool admits(pam_handle_t *pam, int flags, int count, const char **arguments)
+static bool admits(pam_handle_t *pam, int flags, int count, const char **arguments, enum stage stage)
 {
     const char *name = NULL;
     if (pam_get_user(pam, &name, NULL) != PAM_SUCCESS || !name)
@@ -101,18 +141,18 @@ static bool admits(pam_handle_t *pam, int flags, int count, const char **argumen
         return false;
     if (user->pw_uid == 0)
         return true;
-    return adopt(pam, flags, count, arguments, user->pw_uid);
+    return adopt(pam, flags, count, arguments, user->pw_uid, stage);
 }
 
 int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char **argv)
 {
-    return admits(pamh, flags, argc, argv) ? PAM_SUCCESS : PAM_PERM_DENIED;
+    return admits(pamh, flags, argc, argv, STAGE_ACCOUNT) ? PAM_SUCCESS : PAM_PERM_DENIED;
 }
 
 /* Again, since sshd may check the account in another process, and pam_systemd moves this one. */
 int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
 {
-    return admits(pamh, flags, argc, argv) ? PAM_SUCCESS : PAM_SESSION_ERR;
+    return admits(pamh, flags, argc, argv, STAGE_SESSION) ? PAM_SUCCESS : PAM_SESSION_ERR;
 }
 
 int pam_sm_close_session(pam_handle_t *pamh, int flags, int argc, const char **argv)

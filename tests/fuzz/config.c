@@ -1,4 +1,4 @@
-/* slurm.conf, gres.conf, topology.conf and cgroup.conf, with a form feed between them. */
+/* slurm.conf and the files beside it, with a form feed between them. */
 #include <unistd.h>
 
 #include "fuzz.h"
@@ -44,7 +44,8 @@ static void show(struct arena *arena, const struct cluster *cluster)
 
 void fuzz(struct arena *arena, const char *text, UNUSED size_t size)
 {
-    static const char *const names[] = {"slurm.conf", "gres.conf", "topology.conf", "cgroup.conf"};
+    static const char *const names[] = {"slurm.conf",  "gres.conf",          "topology.conf",
+                                        "cgroup.conf", "job_container.conf", "namespace.yaml"};
     SCOPED(problems, problems);
     SCOPED(buf, out);
     bool is_emulated = strlen(text) % 4;

@@ -64,6 +64,13 @@ void aftercare_raise_alarm(struct helpers *helpers, const Stuck *stuck, const Af
     helpers_run_site_program(helpers, &site_program, helper_log_failure, NULL);
 }
 
+void aftercare_start_tidying(struct helpers *helpers, const Tidy *tidy, helper_answer *done, void *context)
+{
+    struct helper_terms terms = {
+        .title = "The removal of private folders", .timeout_s = UNLIMITED, .answer = done, .context = context};
+    helpers_ask(helpers, MESSAGE(TIDY, tidy, (Tidy *)tidy), &terms);
+}
+
 void aftercare_start_epilog(struct helpers *helpers, const Attempt *attempt, const Aftercare *aftercare,
                             helper_answer *done, void *context)
 {

@@ -10,6 +10,8 @@ bool aftercare_kill(const Report *ready);
 bool aftercare_describe_survivors(const Report *ready, struct buf *cause);
 /* Logs it, and starts UnkillableStepProgram. */
 void aftercare_raise_alarm(struct helpers *helpers, const Stuck *stuck, const Aftercare *aftercare);
+/* For a Tidy, which is also the request that `done` gets. */
+void aftercare_start_tidying(struct helpers *helpers, const Tidy *tidy, helper_answer *done, void *context);
 /* The request that `done` gets is a SiteProgram whose `waiting` is the attempt. */
 void aftercare_start_epilog(struct helpers *helpers, const Attempt *attempt, const Aftercare *aftercare,
                             helper_answer *done, void *context);

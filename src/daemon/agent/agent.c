@@ -13,6 +13,7 @@
 enum job_stage {
     JOB_SUPERVISED, /* or about to be */
     JOB_CLEARING,   /* its supervisor has gone, and what that left is being killed */
+    JOB_TIDYING,    /* its private folders are being removed */
     JOB_IN_EPILOG,  /* which the agent runs in its supervisor's place */
     JOB_ENDED,      /* JOB_ENDED is among its reports; its supervisor may still be there */
 };
@@ -410,6 +411,21 @@ static void check_survivors(struct agent_job *job, const Report *ready)
     take_stuck(job, &stuck);
 }
 
+/* For a job of which nothing is left. */
+static void see_out(struct agent_job *job)
+{
+    const struct agent_io *io = job->agent->io;
+    const Report *ready = ready_of(job);
+    if (!streq(ready->boot_id, io->boot_id)) {
+        report_lost(job, "its node was restarted", "");
+    } else if (ready->aftercare && ready->aftercare->epilog) {
+        job->stage = JOB_IN_EPILOG;
+        io->start_epilog(io->context, &job->attempt, ready->aftercare);
+    } else {
+        report_lost(job, SUPERVISOR_KILLED, "");
+    }
+}
+
 /* The job ends only when its processes have, since its GPUs then go to another. */
 static void clear_up(struct agent_job *job)
 {
@@ -422,14 +438,19 @@ static void clear_up(struct agent_job *job)
         return;
     }
     forget_stuck(job);
-    if (!same_boot) {
-        report_lost(job, "its node was restarted", "");
-    } else if (ready->aftercare && ready->aftercare->epilog) {
-        job->stage = JOB_IN_EPILOG;
-        io->start_epilog(io->context, &job->attempt, ready->aftercare);
+    if (ready->aftercare && ready->aftercare->n_base_paths) {
+        job->stage = JOB_TIDYING;
+        io->start_tidying(io->context, &job->attempt, ready->aftercare);
     } else {
-        report_lost(job, SUPERVISOR_KILLED, "");
+        see_out(job);
     }
+}
+
+void agent_end_tidying(struct agent *agent, const Attempt *attempt)
+{
+    struct agent_job *job = find_job(agent, attempt->job_id, attempt->number);
+    if (job && job->stage == JOB_TIDYING)
+        see_out(job);
 }
 
 void agent_end_epilog(struct agent *agent, const Attempt *attempt, const char *failure)

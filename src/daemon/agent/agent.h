@@ -50,6 +50,8 @@ struct agent_io {
     bool (*describe_survivors)(void *context, const Report *ready, struct buf *cause);
     /* Logs it, and starts UnkillableStepProgram. */
     void (*raise_alarm)(void *context, const Stuck *stuck, const Aftercare *aftercare);
+    /* Has the job's private folders removed, and sees that agent_end_tidying() is called later. */
+    void (*start_tidying)(void *context, const Attempt *attempt, const Aftercare *aftercare);
     /* Sees that agent_end_epilog() is called later. */
     void (*start_epilog)(void *context, const Attempt *attempt, const Aftercare *aftercare);
 };
@@ -60,6 +62,7 @@ void agent_free(struct agent *agent);
 /* Takes over a run that an earlier agent started. */
 void agent_adopt(struct agent *agent, uint32_t job_id, uint32_t attempt);
 void agent_retry(struct agent *agent);
+void agent_end_tidying(struct agent *agent, const Attempt *attempt);
 /* `failure` is "" if it succeeded. */
 void agent_end_epilog(struct agent *agent, const Attempt *attempt, const char *failure);
 

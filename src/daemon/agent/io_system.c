@@ -10,6 +10,7 @@
 #include "lib/base/host.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/node/private_folders.h"
 #include "lib/statedir/paths.h"
 #include "lib/wire/socket.h"
 
@@ -23,7 +24,7 @@ struct io_system {
     struct agent_io io;
     struct agent *agent;
     struct forker *forker;
-    struct helpers *aftercare;
+    struct helpers *aftercare, *sweeper;
     struct link *trial; /* to the supervisor that is making one; or NULL */
     uint64_t retry_ms;
     uv_timer_t retry, refill;
@@ -178,6 +179,36 @@ static void io_raise_alarm(void *context, const Stuck *stuck, const Aftercare *a
     aftercare_raise_alarm(system->aftercare, stuck, aftercare);
 }
 
+static void on_tidied(void *agent, const Message *request, const Message *answer)
+{
+    helper_log_failure(NULL, request, answer);
+    agent_end_tidying(agent, request->tidy->attempt);
+}
+
+static void io_start_tidying(void *context, const Attempt *attempt, const Aftercare *aftercare)
+{
+    struct io_system *system = context;
+    Tidy tidy = TIDY__INIT;
+    tidy.node_dir = (char *)system->terms.node_dir;
+    tidy.base_paths = aftercare->base_paths;
+    tidy.n_base_paths = aftercare->n_base_paths;
+    tidy.attempt = (Attempt *)attempt;
+    aftercare_start_tidying(system->aftercare, &tidy, on_tidied, system->agent);
+}
+
+void io_system_sweep(struct io_system *system, const JobNamespace *space)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, base_paths);
+    base_paths_list(&arena, space, system->terms.node_dir, &base_paths);
+    if (!base_paths.count || helpers_count_calls(system->sweeper) > 1) /* one is waiting its turn already */
+        return;
+    Tidy tidy = TIDY__INIT;
+    tidy.node_dir = (char *)system->terms.node_dir;
+    RECORD_BORROW(&tidy, base_paths, &base_paths);
+    aftercare_start_tidying(system->sweeper, &tidy, helper_log_failure, NULL);
+}
+
 static void on_epilog_done(void *agent, const Message *request, const Message *answer)
 {
     bool has_failed = answer->body_case == MESSAGE__BODY_FAILURE;
@@ -229,6 +260,7 @@ struct io_system *io_system_new(const struct io_system_terms *terms)
     system->terms = *terms;
     system->forker = forker_new(terms->state_dir, terms->node, terms->node_dir);
     system->aftercare = helpers_new(terms->loop, terms->state_dir, SIZE_MAX, HELPER_FOR_ONE_CALL);
+    system->sweeper = helpers_new(terms->loop, terms->state_dir, 1, HELPER_FOR_ONE_CALL);
     uv_timer_init(terms->loop, &system->retry);
     uv_timer_init(terms->loop, &system->refill);
     system->retry.data = system;
@@ -250,6 +282,7 @@ struct io_system *io_system_new(const struct io_system_terms *terms)
         .steady_ms = io_steady_ms,
         .describe_survivors = io_describe_survivors,
         .raise_alarm = io_raise_alarm,
+        .start_tidying = io_start_tidying,
         .start_epilog = io_start_epilog,
     };
     system->agent = agent_new(&system->io);
@@ -261,6 +294,7 @@ void io_system_hang_up(struct io_system *system)
 {
     agent_free(system->agent);
     helpers_free(system->aftercare);
+    helpers_free(system->sweeper);
     link_close(system->trial);
 }
 

@@ -22,3 +22,5 @@ void io_system_free(struct io_system *system);
 struct agent *io_system_agent(const struct io_system *system);
 /* Has a supervisor try what a launch needs, unless one is at that already. The controller is told if it passes. */
 void io_system_start_trial(struct io_system *system, const Message *trial);
+/* Has the private folders removed whose runs left no journal, as after a power cut. `space` may be NULL. */
+void io_system_sweep(struct io_system *system, const JobNamespace *space);

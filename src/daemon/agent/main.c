@@ -58,6 +58,7 @@ static void take_setup(struct agent_main *program, const NodeSetup *setup)
     cgroup_survey_free(program->survey);
     program->survey = cgroup_survey_take(setup->confinement);
     probe_watchdog_take_setup(program->watchdog, setup);
+    io_system_sweep(program->system, setup->job_namespace);
 }
 
 static void on_message(void *context, Message *message)

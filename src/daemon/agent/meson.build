@@ -8,6 +8,6 @@ programs += {
     files(
       'aftercare.c', 'cgroup_survey.c', 'controller_link.c', 'forker.c', 'io_system.c', 'main.c', 'probe_watchdog.c',
     ),
-    [agent, cgroup, net],
+    [agent, cgroup, net, node],
   ],
 }

@@ -14,6 +14,7 @@
 #include "lib/base/program.h"
 #include "lib/base/spawn.h"
 #include "lib/hooks/process.h"
+#include "lib/node/private_folders.h"
 #include "lib/statedir/paths.h"
 
 /* In case whoever keeps the deadline has died. */
@@ -53,6 +54,20 @@ static void append_text(const SiteProgram *site_program, struct buf *frames)
     frame_put_failure(frames, &err);
 }
 
+/* A run's Prolog or Epilog may have outlived its supervisor, and holds the lock on its journal. */
+static void tidy_up(const Tidy *tidy, struct buf *frames)
+{
+    SCOPED(arena, arena);
+    struct error err;
+    const Attempt *run = tidy->attempt;
+    SCOPED_FD lock = run ? file_lock(state_job_file(&arena, tidy->node_dir, run->job_id, run->number, "journal")) : -1;
+    struct words base_paths = {.items = (const char **)tidy->base_paths, .count = tidy->n_base_paths};
+    if (private_folders_remove(&base_paths, tidy->node_dir, run, &err))
+        frame_put(frames, MESSAGE(DONE, done, &(Done)DONE__INIT));
+    else
+        frame_put_failure(frames, &err);
+}
+
 static void on_alarm(UNUSED int number)
 {
     kill(0, SIGKILL);
@@ -65,6 +80,8 @@ static void answer(struct script *script, const char *state, const Message *requ
         append_text(request->site_program, frames);
     } else if (request->body_case == MESSAGE__BODY_SITE_PROGRAM) {
         run_site_program(state, request->site_program, frames);
+    } else if (request->body_case == MESSAGE__BODY_TIDY) {
+        tidy_up(request->tidy, frames);
     } else if (request->body_case == MESSAGE__BODY_JOB_SUBMIT && request->job_submit->spec) {
         SCOPED(arena, arena);
         log_follow(state_controller_log(&arena, state)); /* only the controller asks this */

@@ -8,6 +8,6 @@ endforeach
 programs += {
   'berth-hooks': [
     files('changes.c', 'cli_filter.c', 'description.c', 'encodings.c', 'job_submit.c', 'main.c', 'script.c'),
-    [format, hooks, lua],
+    [format, hooks, lua, node],
   ],
 }

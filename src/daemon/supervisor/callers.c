@@ -93,7 +93,7 @@ static void handle_order(struct caller *caller, const Message *message)
 static void handle_adopt(struct caller *caller, const Message *message)
 {
     const struct caller_services *services = services_of(caller);
-    adopt_login(services->run, services->phase, services->confine, message->adopt, &caller->channel);
+    adopt_login(services->run, services->phase, services->confine, services->spawner, message->adopt, &caller->channel);
 }
 
 static void handle_measure(struct caller *caller, UNUSED const Message *message)

@@ -18,6 +18,7 @@ struct caller_services {
     const struct phase_machine *phase;
     struct journal *journal;
     struct confine *confine;
+    const struct job_spawner *spawner;
     struct unkillable *unkillable;
     struct sstat *sstat;
     struct sbcast *sbcast;

@@ -7,7 +7,7 @@ if libpmix.found()
 endif
 
 supervisor = declare_dependency(
-  dependencies: [cgroup, launch, wire, dependency('threads')],
+  dependencies: [cgroup, launch, node, wire, dependency('threads')],
   link_with: static_library(
     'supervisor',
     'callers.c', 'supervisor.c', 'trial.c',
@@ -17,6 +17,7 @@ supervisor = declare_dependency(
     'core/user_search.c', 'core/user_sources.c',
     'extern/adopt.c', 'extern/port.c', 'extern/sbcast.c',
     'job/job.c', 'job/owner.c', 'job/reports.c', 'job/script.c', 'job/site_hook.c', 'job/time_limit.c',
+    'job/job_namespace.c', 'confine/private_mounts.c', 'spawn/plugins/mount_namespace.c',
     'job/mps.c', 'job/mps_keeper.c',
     'monitor/gpu_claims.c', 'monitor/memory_watch.c', 'monitor/sampler.c', 'monitor/sstat.c',
     'procs/forwarders.c', 'procs/kill_timer.c', 'procs/proc_group.c', 'procs/proc_tree.c', 'procs/suspension.c',
@@ -32,7 +33,7 @@ supervisor = declare_dependency(
     'steps/step.c', 'steps/steps.c', 'steps/streams.c', 'steps/task.c', 'steps/world.c',
     'steps/mpi/mpi.c', 'steps/mpi/pmi.c', 'steps/mpi/pmix_launch.c',
     c_args: '-DOPENPMIX_VERSION=' + openpmix_version,
-    dependencies: [cgroup, launch, wire],
+    dependencies: [cgroup, launch, node, wire],
     implicit_include_directories: false,
   ),
 )

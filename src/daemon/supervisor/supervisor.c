@@ -87,6 +87,7 @@ struct supervisor *supervisor_new(const struct run *run, int listener, int signa
         .phase = s->phase,
         .journal = s->services.journal,
         .confine = s->services.confine,
+        .spawner = s->services.spawner,
         .unkillable = s->services.unkillable,
         .sstat = s->sstat,
         .sbcast = s->sbcast,

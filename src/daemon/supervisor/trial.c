@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "daemon/supervisor/confine/imex.h"
+#include "daemon/supervisor/job/job_namespace.h"
 #include "daemon/supervisor/job/script.h"
 #include "lib/base/files.h"
 #include "lib/cgroup/devices.h"
@@ -56,5 +57,6 @@ bool trial_passes(const struct local_node *node, const Trial *trial)
     alarm(LONGEST_TRIAL_S);
     if (!can_write(&arena, node->dir) || !script_dir_allows_programs(node->dir))
         return false;
-    return can_fork() && can_look_up(&arena, trial) && can_confine(&arena, trial);
+    return can_fork() && can_look_up(&arena, trial) && can_confine(&arena, trial) &&
+           job_namespace_try(node, trial->job_namespace);
 }

@@ -4,6 +4,7 @@
 #include "lib/conf/cgroup_conf.h"
 #include "lib/conf/gres/gres.h"
 #include "lib/conf/loader.h"
+#include "lib/conf/namespaces/namespaces.h"
 #include "lib/conf/plugstack_conf.h"
 #include "lib/conf/slurm_conf/nodes.h"
 #include "lib/conf/slurm_conf/partitions.h"
@@ -103,6 +104,7 @@ struct cluster *conf_load(const struct conf_source *source, struct problems *pro
     read_slurm_conf(&loader, &reader);
     gres_conf_read(&loader, &reader);
     cgroup_conf_read(&loader, &reader);
+    namespaces_read(&loader, &reader);
     topology_conf_read(&loader, &reader);
     slurmdbd_conf_read(&loader, &reader);
     plugstack_conf_read(&loader, &reader);

@@ -1,3 +1,5 @@
+yaml = dependency('yaml-0.1')
+
 conf = declare_dependency(
   dependencies: [launch, statedir],
   link_with: static_library(
@@ -10,7 +12,8 @@ conf = declare_dependency(
     'slurm_conf/policy.c', 'slurm_conf/settings.c',
     'syntax/cgroup_keys.c', 'syntax/keys.c', 'syntax/lines.c', 'syntax/node_keys.c', 'syntax/partition_keys.c',
     'syntax/site_keys.c',
-    dependencies: [launch, statedir],
+    'namespaces/namespace_options.c', 'namespaces/namespace_yaml.c', 'namespaces/namespaces.c',
+    dependencies: [launch, statedir, yaml],
     implicit_include_directories: false,
   ),
 )

@@ -4,6 +4,7 @@
 
 #include "lib/base/hostlist.h"
 #include "lib/conf/gres/gres_lines.h"
+#include "lib/conf/namespaces/namespace_options.h"
 #include "lib/conf/slurmdbd_conf.h"
 #include "lib/conf/syntax/cgroup_keys.h"
 #include "lib/conf/syntax/key_table.h"
@@ -217,8 +218,9 @@ static const char *difference_of(const struct key *key)
 
 void keys_format_table(struct buf *out)
 {
-    const struct key_table *const tables[] = {&site_keys,   &node_keys,   &set_keys,   &partition_keys, &gres_keys,
-                                              &cgroup_keys, &switch_keys, &block_keys, &slurmdbd_keys};
+    const struct key_table *const tables[] = {
+        &site_keys,   &node_keys,  &set_keys,      &partition_keys,     &gres_keys,           &cgroup_keys,
+        &switch_keys, &block_keys, &slurmdbd_keys, &job_container_keys, &namespace_yaml_keys, &dir_conf_keys};
     for (size_t i = 0; i < COUNT(tables); i++)
         for (const struct key *key = tables[i]->rows; key < tables[i]->rows + tables[i]->count; key++)
             buf_printf(out, "key\t%s\t%s\t%s\t%s\n", tables[i]->where, key->name, status_of(key), difference_of(key));

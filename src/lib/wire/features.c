@@ -12,6 +12,7 @@ static char *const own[] = {
     FEATURE_NAMED_CONTAINERS,
     FEATURE_NODE_CHOICES,
     FEATURE_OVER_MEMORY_KILL,
+    FEATURE_PRIVATE_DIRS,
     FEATURE_SERIAL_HOOKS,
 };
 // clang-format on
@@ -128,6 +129,8 @@ void features_list_needed(const Message *message, struct words *needed)
         VEC_PUSH(needed, FEATURE_OVER_MEMORY_KILL);
     if (launch && launch->serial_hooks)
         VEC_PUSH(needed, FEATURE_SERIAL_HOOKS);
+    if (launch && launch->job_namespace)
+        VEC_PUSH(needed, FEATURE_PRIVATE_DIRS);
     if (launch && launch->imex_channel_count)
         VEC_PUSH(needed, FEATURE_IMEX);
 }

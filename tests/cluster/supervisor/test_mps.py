@@ -126,3 +126,15 @@ def test_a_job_does_not_run_unlimited_where_mps_cannot_start(machine, tools, sit
     assert "cannot start MPS" in cluster.out("berth", "why", job) and "no driver" in cluster.out("berth", "why", job)
     assert "cannot start MPS" in cluster.refusal("srun", "--gres=mps:25", "touch", "ran")
     assert not (cluster.work / "ran").exists() and cluster.out("srun", "--gpus=1", "echo", "fine") == "fine"
+
+
+@needs_root
+def test_a_jobs_daemon_is_in_its_private_tmp(machine, tools):
+    cluster = machine.cluster
+    shutil.copytree(tools, cluster.state / "tools")  # which the job still sees
+    cluster.env["PATH"] += f":{cluster.state}/tools"
+    cluster.env["PATH"] = cluster.env["PATH"].replace(f":{tools}", "")
+    (cluster.conf / "job_container.conf").write_text(f"AutoBasePath=true BasePath={cluster.folder}/base\n")
+    up(machine, "NamespaceType=namespace/tmpfs")
+    told = cluster.out("srun", "--gres=mps:25", "sh", "-c", "cuda; ls -d $CUDA_MPS_PIPE_DIRECTORY").splitlines()
+    assert told[0] == f"25% of {FIRST}" and not os.path.exists(told[1])

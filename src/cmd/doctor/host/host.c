@@ -1,6 +1,7 @@
 #include "cmd/doctor/host/host.h"
 
 #include "cmd/doctor/host/containers.h"
+#include "cmd/doctor/host/launching.h"
 #include "cmd/doctor/host/nvidia.h"
 #include "cmd/doctor/host/services.h"
 #include "cmd/doctor/host/state_folder.h"
@@ -56,6 +57,7 @@ void check_host(struct exam *exam)
         check_services(&visit);
         check_nvidia(&visit);
         check_containers(&visit);
+        check_launching(&visit);
     }
     if (runs_jobs || is_controller(exam) || exam->network)
         check_state_folder(&visit);

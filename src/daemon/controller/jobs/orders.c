@@ -196,6 +196,7 @@ static void add_node(const struct cluster *cluster, const struct node *node, con
     launch->imex_channel_count = cluster->settings.imex_channel_count;
     launch->topology_address = describe_switches_above(cluster, node, arena);
     launch->topology_has_blocks = cluster->leaf_count && cluster->settings.network.blocks;
+    launch->job_namespace = (JobNamespace *)node->job_namespace;
     launch->sample_period_s = cluster->settings.sample_period_s;
     if (cluster->emulated)
         return;

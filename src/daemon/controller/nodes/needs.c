@@ -10,6 +10,7 @@ static const struct row {
 } rows[] = {
     {offsetof(struct settings, over_memory_kill), {NEED(FEATURE_OVER_MEMORY_KILL, "JobAcctGatherParams")}},
     {offsetof(struct settings, hooks.serial), {NEED(FEATURE_SERIAL_HOOKS, "PrologFlags")}},
+    {offsetof(struct settings, launch.has_namespaces), {NEED(FEATURE_PRIVATE_DIRS, "NamespaceType")}},
     {offsetof(struct settings, imex), {NEED(FEATURE_IMEX, "SwitchType")}},
 };
 

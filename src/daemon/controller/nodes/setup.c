@@ -85,6 +85,7 @@ static void fill_setup(const struct controller *controller, const struct live_no
     setup->sample_period_s = controller->cluster->settings.sample_period_s;
     setup->deadline_s = probe_deadline_s(controller->cluster);
     setup->confinement = confinement_of(controller->cluster, declared, arena);
+    setup->job_namespace = (JobNamespace *)declared->job_namespace;
     setup->resting = is_wholly_drained(controller, node);
     setup->gpu_xids = (char *)controller->cluster->settings.gpu_xids;
     list_drained_cards(declared, status, arena, setup);

@@ -82,6 +82,7 @@ static void send_trial(struct controller *controller, const struct live_node *no
             VEC_PUSH(&files, declared->gpus[i].files[j]);
     if (!controller->cluster->emulated)
         trial.imex_channel_count = controller->cluster->settings.imex_channel_count;
+    trial.job_namespace = (JobNamespace *)declared->job_namespace;
     RECORD_BORROW(&trial, device_files, &files);
     peer_send(controller, node->agent, MESSAGE(TRIAL, trial, &trial));
 }

@@ -81,7 +81,7 @@ static bool is_about_to_be_ready(const struct controller *controller, const stru
         return false;
     const struct live_node *node = node_of_job(controller, job, 0);
     return !job->record->preparing && !*controller->cluster->settings.hooks.prolog && node &&
-           node_has_feature(node, FEATURE_EARLY_STEP);
+           !node_declared(controller, node)->job_namespace && node_has_feature(node, FEATURE_EARLY_STEP);
 }
 
 void step_create_ahead(const struct call *call, const StepCreate *create, struct job *job)

@@ -368,8 +368,8 @@ static void start(struct job *job)
 
 static void start_prolog_or_job(struct job *job)
 {
-    job->owes_epilog = *job->run->site->epilog != '\0';
-    if (!*job->run->site->prolog) {
+    job->owes_epilog = site_hook_is_needed(job->run, HOOK_EPILOG);
+    if (!site_hook_is_needed(job->run, HOOK_PROLOG)) {
         apply(job, EVENT_PREPARED);
         start(job);
         return;
@@ -437,9 +437,16 @@ static const char *end_hook(struct job *job)
 static void end_prolog(struct job *job)
 {
     const char *failure = site_hook_failure(job->hook);
-    if (failure)
+    enum blame blame = site_hook_blame(job->hook);
+    if (failure && blame == BLAME_NODE)
+        blame_node(job, failure);
+    else if (failure && blame == BLAME_JOB)
+        fail(job, failure);
+    else if (failure)
         stop_for_node(job, failure);
-    job->result.prolog_failure = end_hook(job);
+    failure = end_hook(job);
+    if (blame == BLAME_SCRIPT)
+        job->result.prolog_failure = failure;
     apply(job, EVENT_PREPARED);
     if (!is_stopping(job))
         start(job);

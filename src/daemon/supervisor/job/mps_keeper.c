@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/supervisor/spawn/plugins/mount_namespace.h"
 #include "daemon/supervisor/spawn/plugins/mps_control.h"
 #include "lib/base/dates.h"
 #include "lib/base/files.h"
@@ -175,6 +176,8 @@ static bool keep(struct child *child, struct error *err)
 {
     struct keeper keeper = {.terms = child->process->context, .dir = MPS_OWN_DIR "XXXXXX"};
     int supervisor = keeper.terms->supervisor;
+    if (!mount_namespace_enter(child->job, err)) /* clients reach the daemon through /tmp and /dev/shm */
+        return false;
     if (!mkdtemp(keeper.dir))
         return FAIL(err, "cannot make a folder in /tmp: %s", strerror(errno));
     SCOPED_FD dir = open(keeper.dir, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

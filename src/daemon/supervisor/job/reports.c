@@ -4,6 +4,7 @@
 
 #include "daemon/supervisor/confine/imex.h"
 #include "daemon/supervisor/job/site_hook.h"
+#include "lib/node/private_folders.h"
 #include "lib/wire/features.h"
 
 bool report_write_ready(const struct services *services, struct error *err)
@@ -15,6 +16,9 @@ bool report_write_ready(const struct services *services, struct error *err)
     aftercare.booted_ms = run->booted_ms;
     SCOPED(env, env);
     aftercare.imex_file = (char *)imex_file(&env.arena, run);
+    SCOPED(words, base_paths);
+    base_paths_list(&env.arena, run->launch->job_namespace, run->node->dir, &base_paths);
+    RECORD_BORROW(&aftercare, base_paths, &base_paths);
     SiteProgram epilog;
     if (*run->site->epilog) {
         epilog = site_hook_describe(run, &(struct site_hook_terms){.kind = HOOK_EPILOG}, &env);
@@ -24,7 +28,7 @@ bool report_write_ready(const struct services *services, struct error *err)
     cgroup_list_dirs(confine_job_cgroup(services->confine), &cgroups);
 
     Report report = REPORT__INIT;
-    report.preparing = *run->site->prolog != '\0';
+    report.preparing = site_hook_is_needed(run, HOOK_PROLOG);
     report.head_port = run->job->head_port;
     report.session = (uint32_t)getpid();
     report.session_start = run->node->start_ticks;

@@ -1,24 +1,32 @@
 #include "daemon/supervisor/job/site_hook.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
+#include "lib/base/log.h"
 #include "lib/base/program.h"
 #include "lib/launch/environment.h"
+#include "lib/wire/socket.h"
 
-/* What the process that runs the hook writes to its pipe, in one piece. */
+/* The one packet that the hook's process sends. The namespace comes with it. */
 struct verdict {
     bool has_succeeded;
+    enum blame blame;
     char failure[sizeof(((struct error *)NULL)->text)];
 };
 
 struct site_hook {
-    int pipe; /* -1 once it has ended */
+    struct job_spawner *spawner;
+    int socket; /* -1 once it has ended */
     struct verdict verdict;
 };
+
+bool site_hook_is_needed(const struct run *run, enum site_hook_kind kind)
+{
+    return *(kind == HOOK_PROLOG ? run->site->prolog : run->site->epilog) || run->launch->job_namespace;
+}
 
 static char *title_of(enum site_hook_kind kind)
 {
@@ -47,38 +55,100 @@ SiteProgram site_hook_describe(const struct run *run, const struct site_hook_ter
     return site_program;
 }
 
-static bool run_hook(struct child *child, struct error *err)
+/* ---- In the hook's process ---- */
+
+/* `failure` is NULL for a success, and `mount_namespace` may be -1. False if the supervisor has gone. */
+static bool send_verdict(const struct child *child, const struct error *failure, enum blame blame, int mount_namespace)
 {
-    const struct run *run = child->job->run;
-    SiteProgram site_program = site_hook_describe(run, child->process->context, &child->env);
-    env_reach_cluster(&child->env, run->node->state_dir, run->node->programs_dir);
-    struct program program = {
-        .title = site_program.title,
-        .paths = site_program.path,
-        .environment = env_array(&child->env),
-        .timeout_s = site_program.timeout_s,
-        .output_fd = STDERR_FILENO,
-        .locks = site_program.locks,
-        .lock_count = site_program.n_locks,
-    };
-    if (!program_run(&program, err))
-        return false;
-    fd_write_all(child->process->kept_fds[0], &(struct verdict){.has_succeeded = true}, sizeof(struct verdict));
-    return true;
+    struct verdict verdict = {.has_succeeded = !failure, .blame = blame};
+    snprintf(verdict.failure, sizeof(verdict.failure), "%s", failure ? failure->text : "");
+    return socket_send_packet(child->process->kept_fds[0], &verdict, sizeof(verdict), &mount_namespace,
+                              mount_namespace >= 0);
 }
 
 static void tell_failure(const struct child *child, UNUSED enum spawn_stage stage, const struct error *err)
 {
-    struct verdict verdict = {.has_succeeded = false};
-    snprintf(verdict.failure, sizeof(verdict.failure), "%s", err->text);
-    fd_write_all(child->process->kept_fds[0], &verdict, sizeof(verdict));
+    send_verdict(child, err, BLAME_SCRIPT, -1);
 }
 
-/* Returns the pipe to read, or -1 with errno set. */
+/* The first lock is held already. */
+static bool run_program(struct child *child, const SiteProgram *site_program, struct error *err)
+{
+    struct program program = {
+        .title = site_program->title,
+        .paths = site_program->path,
+        .environment = env_array(&child->env),
+        .timeout_s = site_program->timeout_s,
+        .output_fd = STDERR_FILENO,
+        .locks = site_program->locks + 1,
+        .lock_count = site_program->n_locks - 1,
+    };
+    return !*program.paths || program_run(&program, err);
+}
+
+static void remove_folders(const struct run *run)
+{
+    struct error err;
+    if (!job_namespace_remove_folders(run, &err))
+        log_line("job %u: %s", run->job->id, err.text);
+}
+
+static bool prepare(struct child *child, const SiteProgram *site_program, struct error *err)
+{
+    if (!run_program(child, site_program, err))
+        return false;
+    SCOPED_FD made = -1;
+    enum blame blame = BLAME_SCRIPT;
+    bool ok = job_namespace_make(child->job->run, &child->env, &made, &blame, err);
+    if (!send_verdict(child, ok ? NULL : err, blame, made))
+        remove_folders(child->job->run);
+    return true;
+}
+
+/* Whoever lets go of the namespace last waits while the files of its /dev/shm are freed. That must not be the
+ * supervisor, which stops writing when it has let go. */
+static void let_go_last(const struct child *child)
+{
+    while (read(child->process->kept_fds[0], &(char){0}, 1) < 0 && errno == EINTR)
+        continue;
+    if (child->job->mount_namespace >= 0)
+        close(child->job->mount_namespace);
+}
+
+static bool clear_away(struct child *child, const SiteProgram *site_program, struct error *err)
+{
+    const struct run *run = child->job->run;
+    bool ok = job_namespace_run_epilog(run, &child->env, child->job->mount_namespace, err);
+    let_go_last(child);
+    bool are_gone = job_namespace_remove_folders(run, &(struct error){0});
+    ok = run_program(child, site_program, err) && ok;
+    if (!are_gone) /* the Epilog may have unmounted what an InitScript had mounted there */
+        remove_folders(run);
+    if (ok)
+        send_verdict(child, NULL, BLAME_SCRIPT, -1);
+    return ok;
+}
+
+static bool run_hook(struct child *child, struct error *err)
+{
+    const struct run *run = child->job->run;
+    const struct site_hook_terms *terms = child->process->context;
+    SiteProgram site_program = site_hook_describe(run, terms, &child->env);
+    env_reach_cluster(&child->env, run->node->state_dir, run->node->programs_dir);
+    SCOPED_FD lock = file_lock(site_program.locks[0]);
+    if (lock < 0)
+        return FAIL(err, "%s cannot be run: cannot lock %s: %s", site_program.title, site_program.locks[0],
+                    strerror(errno));
+    return terms->kind == HOOK_PROLOG ? prepare(child, &site_program, err) : clear_away(child, &site_program, err);
+}
+
+/* ---- In the supervisor ---- */
+
+/* Returns the socket to read, or -1 with errno set. */
 static int spawn_hook(const struct job_spawner *spawner, const struct site_hook_terms *terms)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return -1;
     struct job_process process = {
         .kind = PROCESS_SITE_HOOK,
@@ -94,16 +164,17 @@ static int spawn_hook(const struct job_spawner *spawner, const struct site_hook_
     return ends[0];
 }
 
-struct site_hook *site_hook_start(const struct job_spawner *spawner, const struct site_hook_terms *terms,
-                                  struct error *err)
+struct site_hook *site_hook_start(struct job_spawner *spawner, const struct site_hook_terms *terms, struct error *err)
 {
-    int pipe = spawn_hook(spawner, terms);
-    if (pipe < 0) {
+    int socket = spawn_hook(spawner, terms);
+    if (socket < 0) {
         error_set(err, "cannot start a process for the %s: %s", title_of(terms->kind), strerror(errno));
         return NULL;
     }
+    job_spawner_set_namespace(spawner, -1);
+    shutdown(socket, SHUT_WR);
     struct site_hook *hook = xcalloc(1, sizeof(*hook));
-    hook->pipe = pipe;
+    *hook = (struct site_hook){.spawner = spawner, .socket = socket};
     return hook;
 }
 
@@ -111,29 +182,37 @@ void site_hook_free(struct site_hook *hook)
 {
     if (!hook)
         return;
-    fd_close(&hook->pipe);
+    fd_close(&hook->socket);
     free(hook);
 }
 
 static void on_verdict(void *context, UNUSED short events)
 {
     struct site_hook *hook = context;
-    if (read(hook->pipe, &hook->verdict, sizeof(hook->verdict)) != sizeof(hook->verdict))
+    int mount_namespace;
+    ssize_t size = socket_receive_packet(hook->socket, &hook->verdict, sizeof(hook->verdict), &mount_namespace, 1);
+    if (size != sizeof(hook->verdict))
         hook->verdict = (struct verdict){.failure = "the process that ran it was lost"};
-    fd_close(&hook->pipe);
+    job_spawner_set_namespace(hook->spawner, mount_namespace);
+    fd_close(&hook->socket);
 }
 
 void site_hook_watch(struct site_hook *hook, struct poller *poller)
 {
-    poller_add(poller, hook->pipe, POLLIN, on_verdict, hook);
+    poller_add(poller, hook->socket, POLLIN, on_verdict, hook);
 }
 
 bool site_hook_has_ended(const struct site_hook *hook)
 {
-    return hook->pipe < 0;
+    return hook->socket < 0;
 }
 
 const char *site_hook_failure(const struct site_hook *hook)
 {
     return hook->verdict.has_succeeded ? NULL : hook->verdict.failure;
+}
+
+enum blame site_hook_blame(const struct site_hook *hook)
+{
+    return hook->verdict.blame;
 }

@@ -76,13 +76,23 @@ static bool end_job(struct child *child, struct error *err)
     return ending_of_job(child->job->run, err);
 }
 
-/* The folder is the user's, so it is only looked for. */
+static bool has_private_dir_above(const struct run *run, const char *path)
+{
+    const JobNamespace *space = run->launch->job_namespace;
+    for (size_t i = 0; space && i < space->n_dirs; i++)
+        if (text_after(path, space->dirs[i]->path))
+            return true;
+    return false;
+}
+
+/* The folder is the user's, so it is only looked for. One in the job's own /var/tmp cannot be seen from here. */
 bool container_sweep_start(const struct job_spawner *spawner, const struct run *run, struct confine *confine)
 {
     SCOPED(arena, arena);
     struct stat facts;
     struct error err;
-    if (lstat(state_folder(&arena, run, getpid()), &facts) != 0)
+    const char *folder = state_folder(&arena, run, getpid());
+    if (!has_private_dir_above(run, folder) && lstat(folder, &facts) != 0)
         return false;
     struct job_process process = {
         .kind = PROCESS_HELPER,

@@ -10,23 +10,25 @@
 #include "daemon/supervisor/spawn/plugins/directories.h"
 #include "daemon/supervisor/spawn/plugins/environment.h"
 #include "daemon/supervisor/spawn/plugins/isolation.h"
+#include "daemon/supervisor/spawn/plugins/mount_namespace.h"
 #include "daemon/supervisor/spawn/plugins/mps_client.h"
 #include "daemon/supervisor/spawn/plugins/resources.h"
 #include "daemon/supervisor/spawn/plugins/task_hooks.h"
 
 static const struct spawn_plugin *const plugins[] = {
-    &isolation_plugin,   /* ISOLATE */
-    &cgroup_plugin,      /* job_init, ENTER, job_exit */
-    &oom_score_plugin,   /* PRIVILEGED */
-    &identity_plugin,    /* DROP_ROOT */
-    &rlimit_plugin,      /* LIMITS */
-    &affinity_plugin,    /* PLACE */
-    &work_dir_plugin,    /* PLACE */
-    &environment_plugin, /* ENVIRONMENT */
-    &mps_client_plugin,  /* ENVIRONMENT */
-    &task_prolog_plugin, /* TASK_INIT */
-    &tmpdir_plugin,      /* TASK_INIT, after the TaskProlog, which may set TMPDIR */
-    &container_plugin,   /* EXEC */
+    &isolation_plugin,       /* ISOLATE */
+    &cgroup_plugin,          /* job_init, ENTER, job_exit */
+    &oom_score_plugin,       /* PRIVILEGED */
+    &mount_namespace_plugin, /* DROP_ROOT */
+    &identity_plugin,        /* DROP_ROOT */
+    &rlimit_plugin,          /* LIMITS */
+    &affinity_plugin,        /* PLACE */
+    &work_dir_plugin,        /* PLACE */
+    &environment_plugin,     /* ENVIRONMENT */
+    &mps_client_plugin,      /* ENVIRONMENT */
+    &task_prolog_plugin,     /* TASK_INIT */
+    &tmpdir_plugin,          /* TASK_INIT, after the TaskProlog, which may set TMPDIR */
+    &container_plugin,       /* EXEC */
 };
 
 struct job_spawner {
@@ -41,12 +43,14 @@ struct job_spawner *job_spawner_new(const struct run *run, struct confine *confi
         .run = run,
         .confine = confine,
         .user = {.uid = run->launch->uid, .gid = run->spec->gid},
+        .mount_namespace = -1,
     };
     return spawner;
 }
 
 void job_spawner_free(struct job_spawner *spawner)
 {
+    fd_close(&spawner->job.mount_namespace);
     free(spawner);
 }
 
@@ -59,6 +63,17 @@ bool job_spawner_take_user(struct job_spawner *spawner, const struct user_search
 const struct user *job_spawner_user(const struct job_spawner *spawner)
 {
     return &spawner->job.user;
+}
+
+void job_spawner_set_namespace(struct job_spawner *spawner, int fd)
+{
+    fd_close(&spawner->job.mount_namespace);
+    spawner->job.mount_namespace = fd;
+}
+
+int job_spawner_namespace(const struct job_spawner *spawner)
+{
+    return spawner->job.mount_namespace;
 }
 
 bool job_spawner_job_init(struct job_spawner *spawner, struct error *err)

@@ -16,6 +16,10 @@ void job_spawner_free(struct job_spawner *spawner);
 bool job_spawner_take_user(struct job_spawner *spawner, const struct user_search *search, struct error *err);
 const struct user *job_spawner_user(const struct job_spawner *spawner);
 
+/* Takes over the descriptor of the mount namespace that the user's processes join; or -1 for none. */
+void job_spawner_set_namespace(struct job_spawner *spawner, int fd);
+int job_spawner_namespace(const struct job_spawner *spawner);
+
 /* These two call each plugin's function of that name. */
 bool job_spawner_job_init(struct job_spawner *spawner, struct error *err);
 bool job_spawner_job_exit(struct job_spawner *spawner);

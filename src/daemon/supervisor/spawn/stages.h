@@ -13,9 +13,9 @@
 enum spawn_stage {
     /* As root. Nothing that the user has named may be opened here. A failure is the node's. */
     STAGE_ISOLATE,    /* it gets its process group and standard streams, and all other descriptors are closed */
-    STAGE_ENTER,      /* it joins cgroups and namespaces */
+    STAGE_ENTER,      /* it joins cgroups */
     STAGE_PRIVILEGED, /* whatever else needs root */
-    STAGE_DROP_ROOT,  /* it becomes the user, with the default handling of signals */
+    STAGE_DROP_ROOT,  /* it joins the mount namespace, and becomes the user with the default handling of signals */
     /* As the user. A failure is the job's. */
     STAGE_LIMITS,      /* umask and resource limits */
     STAGE_STREAMS,     /* the files of --input, --output and --error */
@@ -98,6 +98,7 @@ struct spawn_job {
     const struct run *run;
     struct confine *confine;
     struct user user;
+    int mount_namespace; /* or -1. Every child keeps it until it has joined it */
 };
 
 /* The process on its way through the stages. */

@@ -42,14 +42,18 @@ static void note_skipped(struct loader *loader, const struct origin *origin, con
     problem_name(loader->problems, "skipped-hook", NULL, NULL);
 }
 
-static const char *settle_path(struct loader *loader, const struct origin *origin)
+bool hooks_may_use(struct loader *loader, const char *path)
 {
     const struct cluster *cluster = loader->cluster;
-    const char *dir = path_parent(loader->arena, cluster->path);
-    const char *path = path_join(loader->arena, dir, origin->text);
+    return !cluster->emulated || lies_inside(loader->arena, path, path_parent(loader->arena, cluster->path));
+}
+
+const char *hooks_settle_path(struct loader *loader, const struct origin *origin)
+{
+    const char *path = path_join(loader->arena, path_parent(loader->arena, loader->cluster->path), origin->text);
     if (!*origin->text || strcaseeq(origin->text, "none"))
         return "";
-    if (!cluster->emulated || lies_inside(loader->arena, path, dir))
+    if (hooks_may_use(loader, path))
         return path;
     note_skipped(loader, origin, "it is not a file in the config's folder");
     return "";
@@ -61,7 +65,7 @@ static const char *settle_program(struct loader *loader, const char *key, bool r
     const char *paths = "";
     for (const struct origin *origin = loader_site_key(loader, key); origin;
          origin = origin_find(origin->earlier, key)) {
-        const char *path = settle_path(loader, origin);
+        const char *path = hooks_settle_path(loader, origin);
         paths = arena_printf(loader->arena, "%s%s%s", path, *path && *paths ? "\n" : "", paths);
         if (!repeats)
             break;

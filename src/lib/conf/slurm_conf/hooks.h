@@ -7,3 +7,8 @@
 #include "lib/conf/loader.h"
 
 void hooks_settle(struct loader *loader);
+
+/* An emulated cluster may use only what is in the config's folder. The path must be there. */
+bool hooks_may_use(struct loader *loader, const char *path);
+/* The whole path of the program that the entry names, or "" if none is to be run. */
+const char *hooks_settle_path(struct loader *loader, const struct origin *origin);

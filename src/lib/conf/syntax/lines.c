@@ -297,3 +297,12 @@ void lines_read_optional(struct line_reader *reader, const char *name, struct li
     if (read_text(reader, path, &text) || errno != ENOENT)
         lines_read(reader, path, lines);
 }
+
+bool lines_read_text(struct line_reader *reader, const char *path, struct buf *text)
+{
+    if (read_text(reader, path, text))
+        return true;
+    if (errno != ENOENT)
+        report_unreadable(reader, path, &(struct origin){.at = {path, 0}}, "");
+    return false;
+}

@@ -38,3 +38,5 @@ void lines_read(struct line_reader *reader, const char *path, struct lines *line
 void lines_add(struct line_reader *reader, const char *text, struct where at, struct lines *lines);
 /* The same for a file that need not be there. The name may be relative to the directory. */
 void lines_read_optional(struct line_reader *reader, const char *name, struct lines *lines);
+/* The whole of a file that has another syntax. False if it cannot be read, which is reported unless it is missing. */
+bool lines_read_text(struct line_reader *reader, const char *path, struct buf *text);

@@ -2,7 +2,6 @@
 
 #define SET(name, type, member, ...) KEY_ROW(struct settings, name, type, member, __VA_ARGS__)
 
-#define SHARED_TMP "all users' jobs share the node's /tmp and /dev/shm"
 #define NO_HOOKS "the program is not run"
 
 // clang-format off
@@ -53,6 +52,7 @@ static const struct key rows[] = {
     SET("MessageTimeout", KEY_SECONDS, message_timeout_s, "10"),
     SET("MinJobAge", KEY_SECONDS, min_job_age_s, "300"),
     SET("MpiDefault", KEY_TEXT, mpi_default, NULL, .differs = "with no default, a step is offered both PMI-1 and PMIx"),
+    SET("NamespaceType", KEY_TEXT, launch.namespace_type, NULL), ALIAS("JobContainerType", "NamespaceType"),
     SET("OverTimeLimit", KEY_NUMBER, over_time_min, NULL),
     SET("PreemptExemptTime", KEY_TEXT, preemption.exempt_text, "00:00:00"),
     SET("PreemptMode", KEY_TEXT, preemption.mode_text, "OFF", .differs = "GANG and WITHIN are not acted on"),
@@ -111,9 +111,7 @@ static const struct key rows[] = {
     NOT_DONE("CpuFreqDef", NULL, "CPU clocks are left alone"),
     NOT_DONE("FederationParameters", NULL, "the cluster stands alone"),
     NOT_DONE("InactiveLimit", "0", "an allocation ends when its srun or salloc does"),
-    REFUSED("JobContainerType", "job_container/none,none", SHARED_TMP),
     REFUSED("MCSPlugin", "mcs/none,none", "jobs of different users and groups may share a node"),
-    REFUSED("NamespaceType", "namespace/none,none", SHARED_TMP),
     NOT_DONE("NodeFeaturesPlugins", NULL, "a node's features are fixed"),
     NOT_DONE("PrioritySiteFactorPlugin", "site_factor/none", "a job's site factor is what job_submit.lua gives it"),
     NOT_DONE("ResumeProgram", NULL, "nodes are not powered up or down"),

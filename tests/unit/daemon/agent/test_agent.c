@@ -6,6 +6,7 @@ static struct world {
     struct agent_job *job;
     size_t starts, removals, sent;
     Report last;
+    int tidyings;
     bool processes_left;
     Report journal[2];
     size_t journal_size;
@@ -53,6 +54,11 @@ static bool clear_session(UNUSED void *context, UNUSED const Report *ready)
     return !world.processes_left;
 }
 
+static void start_tidying(UNUSED void *context, UNUSED const Attempt *attempt, UNUSED const Aftercare *aftercare)
+{
+    world.tidyings++;
+}
+
 static struct agent *begin(size_t journal_size)
 {
     static const struct agent_io io = {
@@ -66,6 +72,7 @@ static struct agent *begin(size_t journal_size)
         .read_journal = read_journal,
         .remove_files = remove_files,
         .clear_session = clear_session,
+        .start_tidying = start_tidying,
     };
     world = (struct world){.journal = {REPORT__INIT, REPORT__INIT}, .journal_size = journal_size};
     world.journal[0].boot_id = "boot";
@@ -122,12 +129,33 @@ TEST(a_dead_supervisors_job_ends_only_when_its_processes_are_gone)
     agent_free(agent);
 }
 
+TEST(a_dead_supervisors_job_ends_only_when_its_folders_are_gone_even_after_a_reboot)
+{
+    static char *const boots[] = {"boot", "earlier"};
+    Aftercare aftercare = AFTERCARE__INIT;
+    aftercare.base_paths = (char *[]){"/local"};
+    aftercare.n_base_paths = 1;
+    Attempt attempt = attempt_of(5, 0);
+    for (size_t i = 0; i < COUNT(boots); i++) {
+        struct agent *agent = begin(1);
+        world.journal[0].boot_id = boots[i];
+        world.journal[0].aftercare = &aftercare;
+        agent_adopt(agent, 5, 0);
+        agent_retry(agent);
+        assert_true(world.tidyings == 1 && world.last.kind == REPORT__KIND__READY);
+        agent_end_tidying(agent, &attempt);
+        assert_int_equal(world.last.kind, REPORT__KIND__JOB_ENDED);
+        agent_free(agent);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         CASE(a_repeated_launch_starts_nothing),
         CASE(an_end_in_the_journal_is_repeated_until_the_controller_has_it),
         CASE(a_dead_supervisors_job_ends_only_when_its_processes_are_gone),
+        CASE(a_dead_supervisors_job_ends_only_when_its_folders_are_gone_even_after_a_reboot),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

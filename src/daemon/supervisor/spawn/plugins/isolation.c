@@ -45,10 +45,16 @@ static void close_between(int first, int last)
         close(fd);
 }
 
-static void close_all_but(const int kept[MAX_KEPT_FDS])
+static int compare_fds(const void *a, const void *b)
 {
-    _Static_assert(MAX_KEPT_FDS == 2, "they are sorted by hand");
-    const int in_order[] = {MIN(kept[0], kept[1]), MAX(kept[0], kept[1])};
+    return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+static void close_all_but(const int kept[MAX_KEPT_FDS], int one_more)
+{
+    int in_order[MAX_KEPT_FDS + 1] = {one_more};
+    memcpy(in_order + 1, kept, MAX_KEPT_FDS * sizeof(int));
+    sort(in_order, COUNT(in_order), sizeof(int), compare_fds);
     int next = STREAMS;
     for (size_t i = 0; i < COUNT(in_order); i++) {
         if (in_order[i] < next)
@@ -65,7 +71,7 @@ static bool isolate(struct child *child, struct error *err)
     set_grouping(process);
     if (process->streams && !attach_streams(process->streams))
         return FAIL(err, "cannot set up input and output: %s", strerror(errno));
-    close_all_but(process->kept_fds);
+    close_all_but(process->kept_fds, child->job->mount_namespace);
     return true;
 }
 
