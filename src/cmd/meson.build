@@ -32,6 +32,8 @@ programs += {
       'common/own_node.c', 'common/prompt.c', 'common/report.c',
       'control/scancel.c', 'control/scontrol.c', 'control/scontrol_jobs.c', 'control/scontrol_reserve.c',
       'control/scontrol_show.c', 'control/scontrol_update.c',
+      'control/scancel_talk.c', 'control/scontrol_daemons.c', 'control/scontrol_processes.c',
+      'control/scontrol_resize.c', 'control/scontrol_update_job.c', 'control/scontrol_watch.c',
       'control/scontrol_words.c',
       'inspect/beside_slurm.c', 'inspect/gpus.c', 'inspect/logs.c', 'inspect/shell.c', 'inspect/wait.c',
       'inspect/why.c',

@@ -9,10 +9,12 @@
 #include "cmd/common/filters.h"
 #include "cmd/common/json_output.h"
 #include "cmd/common/prompt.h"
+#include "cmd/control/scontrol_daemons.h"
 #include "cmd/control/scontrol_jobs.h"
-#include "cmd/control/scontrol_reserve.h"
+#include "cmd/control/scontrol_processes.h"
 #include "cmd/control/scontrol_show.h"
 #include "cmd/control/scontrol_update.h"
+#include "cmd/control/scontrol_watch.h"
 #include "cmd/control/scontrol_words.h"
 #include "lib/base/files.h"
 #include "lib/base/host.h"
@@ -27,9 +29,10 @@ static const struct option_row rows[] = {
     {"details", 'd', FLAG(details), "also show the CPUs and GPUs that jobs have"},
     JSON_OPTION(struct scontrol, json),
     {"oneliner", 'o', FLAG(one_line), "one line for each record"},
+    {"quiet", 'Q', FLAG(quiet), "do not say that wait_job has succeeded"},
     {"federation", 0, NULL, OPTION_IGNORED}, {"future", 'F', NULL, OPTION_IGNORED}, {"hide", 0, NULL, OPTION_IGNORED},
     {"local", 0, NULL, OPTION_IGNORED}, {"sibling", 0, NULL, OPTION_IGNORED},
-    {"quiet", 'Q', NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
+    {"verbose", 'v', NULL, OPTION_IGNORED},
     {"uid", 'u', "V", OPTION_UNSUPPORTED}, {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
 };
 // clang-format on
@@ -47,10 +50,8 @@ static const struct command_syntax syntax = {
 static int reconfigure(struct scontrol *scontrol, UNUSED const char *const *words, size_t count)
 {
     struct error err;
-    if (count) {
-        say_bare("too many arguments for keyword:reconfigure");
+    if (!has_arguments("reconfigure", count, 0, 0))
         return 1;
-    }
     const Message *problems =
         client_call(&scontrol->client, EMPTY_MESSAGE(RECONFIGURE, reconfigure), MESSAGE__BODY_DONE, &err);
     if (problems)
@@ -111,7 +112,57 @@ static int version(UNUSED struct scontrol *scontrol, UNUSED const char *const *w
     return print_version();
 }
 
+/* ---- At the prompt, these stand for the options ---- */
+
+static int set_flag(const char *keyword, size_t count, bool *flag, bool value)
+{
+    if (!has_arguments(keyword, count, 0, 0))
+        return 1;
+    *flag = value;
+    return 0;
+}
+
+static int show_all(struct scontrol *scontrol, UNUSED const char *const *words, size_t count)
+{
+    return set_flag("all", count, &scontrol->all, true);
+}
+
+static int hide(struct scontrol *scontrol, UNUSED const char *const *words, size_t count)
+{
+    return set_flag("hide", count, &scontrol->all, false);
+}
+
+static int show_details(struct scontrol *scontrol, UNUSED const char *const *words, size_t count)
+{
+    return set_flag("details", count, &scontrol->details, true);
+}
+
+static int use_one_line(struct scontrol *scontrol, UNUSED const char *const *words, size_t count)
+{
+    return set_flag("oneliner", count, &scontrol->one_line, true);
+}
+
+static int be_quiet(struct scontrol *scontrol, UNUSED const char *const *words, size_t count)
+{
+    return set_flag("quiet", count, &scontrol->quiet, true);
+}
+
+static int be_verbose(struct scontrol *scontrol, UNUSED const char *const *words, size_t count)
+{
+    return set_flag("verbose", count, &scontrol->quiet, false);
+}
+
+static int choose_cluster(struct scontrol *scontrol, const char *const *words, size_t count)
+{
+    struct error err;
+    if (!has_arguments("cluster", count, 0, 1))
+        return 1;
+    return count && !client_check_cluster(&scontrol->client, words[0], &err) ? say_error(NULL, &err) : 0;
+}
+
 static int help(struct scontrol *scontrol, const char *const *words, size_t count);
+
+#define OWN_JOBS "only root sees other users' jobs"
 
 /* The first that a word abbreviates is the one that is meant. */
 // clang-format off
@@ -121,33 +172,35 @@ static const struct verb {
     int (*run)(struct scontrol *scontrol, const char *const *words, size_t count); /* NULL to take the action */
     const char *usage; /* for --help: what may follow the name, with a newline between its forms; NULL to leave it out */
     ChangeJobs__Action action;
+    bool has_json;
     enum support support;
     const char *note;
 } verbs[] = {
     {"show", 3, scontrol_show, "job|step|node|partition [NAME]\nconfig|licenses|reservations|topology\n"
-                               "hostnames|hostlist|hostlistsorted LIST"},
-    {"update", 1, scontrol_update, "JobId=ID|NodeName=NODES|PartitionName=NAME|ReservationName=NAME KEY=VALUE..."},
-    {"create", 2, scontrol_create, "ReservationName=NAME KEY=VALUE..."},
-    {"delete", 3, scontrol_delete, "ReservationName=NAME"},
+                               "hostnames|hostlist|hostlistsorted LIST\naliases|daemons|slurmd", .has_json = true},
+    {"update", 1, scontrol_update, "JobId=ID|JobName=NAME|StepId=ID KEY=VALUE...\n"
+                                   "NodeName=NODES|PartitionName=NAME|ReservationName=NAME KEY=VALUE..."},
+    {"create", 2, scontrol_create_entity, "PartitionName=NAME|ReservationName=NAME KEY=VALUE..."},
+    {"delete", 3, scontrol_delete_entity, "PartitionName=NAME|ReservationName=NAME"},
 
     {"hold", 4, NULL, "JOBS", CHANGE_JOBS__ACTION__HOLD},
     {"holdu", 5, NULL, NULL, CHANGE_JOBS__ACTION__USER_HOLD},
     {"uhold", 2, NULL, "JOBS", CHANGE_JOBS__ACTION__USER_HOLD},
     {"release", 3, NULL, "JOBS", CHANGE_JOBS__ACTION__RELEASE},
     {"requeue", 3, NULL, "[Incomplete] JOBS", CHANGE_JOBS__ACTION__REQUEUE},
-    {"requeuehold", 8, NULL, "[Incomplete] JOBS", CHANGE_JOBS__ACTION__REQUEUE_HOLD},
+    {"requeuehold", 8, NULL, "[Incomplete] [State=SpecialExit] JOBS", CHANGE_JOBS__ACTION__REQUEUE_HOLD},
     {"suspend", 2, NULL, "JOBS", CHANGE_JOBS__ACTION__SUSPEND},
     {"resume", 3, NULL, "JOBS", CHANGE_JOBS__ACTION__RESUME},
-    {"top", 3, .support = WORD_MISSING},
-    {"notify", 1, .support = WORD_MISSING},
-    {"wait_job", 2, .support = WORD_MISSING},
-    {"completing", 2, .support = WORD_MISSING},
-    {"listpids", 1, .support = WORD_MISSING},
-    {"listjobs", 5, .support = WORD_MISSING},
-    {"liststeps", 5, .support = WORD_MISSING},
-    {"pidinfo", 3, .support = WORD_MISSING},
-    {"getaddrs", 8, .support = WORD_MISSING},
-    {"shutdown", 8, .support = WORD_MISSING},
+    {"top", 3, scontrol_top, "JOBS"},
+    {"notify", 1, scontrol_notify, "JOB MESSAGE"},
+    {"wait_job", 2, scontrol_wait_job, "JOB"},
+    {"completing", 2, scontrol_completing, ""},
+    {"listpids", 1, scontrol_list_pids, "[JOB[.STEP]] [NODE]", .has_json = true, .note = OWN_JOBS},
+    {"listjobs", 5, scontrol_list_jobs, "[NODE]", .has_json = true, .note = OWN_JOBS},
+    {"liststeps", 5, scontrol_list_steps, "[NODE]", .has_json = true, .note = OWN_JOBS},
+    {"pidinfo", 3, scontrol_pid_info, "PID", .note = OWN_JOBS},
+    {"getaddrs", 8, scontrol_get_addresses, "NODES"},
+    {"shutdown", 8, scontrol_shutdown, "[controller]", .note = "it stops the daemons of the controller's machine only"},
 
     {"write", 5, write_script, "batch_script JOB [FILE|-]"},
 
@@ -159,6 +212,8 @@ static const struct verb {
     {"ping", 3, ping, ""},
     {"version", 4, version, ""},
     {"help", 2, help},
+    {"all", 2, show_all}, {"hide", 2, hide}, {"details", 1, show_details}, {"oneliner", 1, use_one_line},
+    {"quiet", 4, be_quiet}, {"verbose", 4, be_verbose}, {"cluster", 2, choose_cluster},
     {"setdebug", 2, .support = WORD_PLUMBING},
     {"setdebugflags", 9, .support = WORD_PLUMBING},
     {"schedloglevel", 3, .support = WORD_PLUMBING},
@@ -196,6 +251,7 @@ static int help(UNUSED struct scontrol *scontrol, UNUSED const char *const *word
     for (const struct verb *verb = verbs; verb < verbs + COUNT(verbs); verb++)
         print_word_row("commands", verb->name, verb->support, verb->note);
     scontrol_print_entities();
+    scontrol_print_keys();
     return 0;
 }
 
@@ -210,7 +266,7 @@ static int run(void *context, const struct words *words)
             continue;
         if (verb->support != WORD_SUPPORTED)
             return answer_unsupported("scontrol", verb->name, verb->support, verb->note);
-        if (scontrol->json && verb->run != scontrol_show) {
+        if (scontrol->json && !verb->has_json) {
             say("error: Berth does not support --json with scontrol %s", verb->name);
             return 1;
         }
@@ -222,6 +278,17 @@ static int run(void *context, const struct words *words)
     if (nearest.best)
         say("did you mean %s?", nearest.best);
     return 1;
+}
+
+static int run_or_repeat(void *context, const struct words *words)
+{
+    struct scontrol *scontrol = context;
+    if (!streq(words->items[0], "!!") || !scontrol->last.count) {
+        scontrol->last.count = 0;
+        VEC_EACH (word, words)
+            VEC_PUSH(&scontrol->last, arena_strdup(&scontrol->client.arena, *word));
+    }
+    return run(scontrol, &scontrol->last);
 }
 
 int scontrol_main(const char *const *words, size_t count)
@@ -238,7 +305,8 @@ int scontrol_main(const char *const *words, size_t count)
     else if (parser.operands.count)
         status = run(&scontrol, &parser.operands);
     else
-        status = prompt_for_commands(run, &scontrol);
+        status = prompt_for_commands(run_or_repeat, &scontrol);
+    words_done(&scontrol.last);
     client_done(&scontrol.client);
     return status;
 }

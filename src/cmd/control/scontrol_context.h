@@ -9,5 +9,6 @@
 struct scontrol {
     struct client client; /* its arena also serves the commands */
     const char *clusters;
-    bool one_line, details, all, json;
+    bool one_line, details, all, json, quiet;
+    struct words last; /* the command before, for "!!" */
 };

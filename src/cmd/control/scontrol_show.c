@@ -7,11 +7,12 @@
 #include "cmd/common/filters.h"
 #include "cmd/common/json_output.h"
 #include "cmd/common/own_node.h"
+#include "cmd/control/scontrol_daemons.h"
 #include "cmd/control/scontrol_words.h"
 #include "lib/base/dates.h"
+#include "lib/base/files.h"
 #include "lib/base/hostlist.h"
 #include "lib/base/map.h"
-#include "lib/base/textfile.h"
 #include "lib/format/jobs/job_record.h"
 #include "lib/format/nodes/cluster_json.h"
 #include "lib/format/nodes/node_fields.h"
@@ -237,15 +238,17 @@ static int show_reservations(struct showing *showing)
     return showing->name && !showing->text.size;
 }
 
-/* A list that starts with a slash is the path of a file that holds one. */
+/* A list that starts with a slash is the path of a file that holds one, and "-" is standard input. */
 static bool expand_hosts(struct arena *arena, const char *list, struct words *names, struct error *err)
 {
     if (!*list)
         return FAIL(err, "host list is empty");
+    if (streq(list, "-"))
+        list = "/dev/stdin";
     if (*list != '/')
         return hostlist_expand(arena, list, names, err);
     SCOPED(buf, file);
-    if (!textfile_read(list, LARGEST_HOST_FILE, &file))
+    if (!file_read(list, LARGEST_HOST_FILE, &file))
         return FAIL(err, "cannot read %s: %s", list, strerror(errno));
     return hostlist_expand(arena, buf_text(&file), names, err);
 }
@@ -294,6 +297,30 @@ static int show_sorted_hostlist(struct showing *showing)
     return fold_hosts(showing, true);
 }
 
+static int show_aliases(struct showing *showing)
+{
+    return scontrol_show_aliases(showing->scontrol, showing->cluster, showing->name, &showing->text);
+}
+
+static int show_daemons(struct showing *showing)
+{
+    if (!has_arguments("show", showing->name != NULL, 0, 0))
+        return 1;
+    return scontrol_show_daemons(showing->scontrol, &showing->text);
+}
+
+static int show_agent(struct showing *showing)
+{
+    return scontrol_show_agent(showing->scontrol, showing->cluster, showing->name, &showing->text);
+}
+
+/* Slurm prints nothing for a cluster that is in none. */
+static int show_federation(UNUSED struct showing *showing)
+{
+    advise("this cluster is in no federation; Berth has none");
+    return 0;
+}
+
 static const struct entity {
     const char *name;
     size_t shortest;
@@ -324,10 +351,11 @@ static const struct entity {
     {"bbstat", 2, .support = WORD_MISSING},
     {"dwstat", 2, .support = WORD_MISSING},
     {"topoconf", 5, .support = WORD_MISSING, .note = "use show topology"},
-    {"aliases", 1, .support = WORD_MISSING},
-    {"daemons", 1, .support = WORD_MISSING},
-    {"slurmd", 2, .support = WORD_MISSING},
-    {"federation", 1, .support = WORD_MISSING},
+    {"aliases", 1, show_aliases, "slurm_load_node", NULL, PRIVATE_NODES},
+    {"daemons", 1, show_daemons},
+    {"slurmd", 2, show_agent, "slurm_load_slurmd_status", NULL, PRIVATE_NODES,
+     .note = "its CPUs and disk are the config's, and it has no debug level or last message"},
+    {"federation", 1, show_federation, .note = "there is never one to show"},
 };
 
 void scontrol_print_entities(void)
@@ -361,10 +389,8 @@ static int show(const struct entity *entity, struct showing *showing)
 
 int scontrol_show(struct scontrol *scontrol, const char *const *words, size_t count)
 {
-    if (!count || count > 2) {
-        say_bare("too %s arguments for keyword:show", count ? "many" : "few");
+    if (!has_arguments("show", count, 1, 2))
         return 1;
-    }
     struct showing showing = {.scontrol = scontrol};
     const char *equals = strchr(words[0], '=');
     if (equals)

@@ -2,146 +2,56 @@
 
 #include "cmd/common/commands.h"
 #include "cmd/common/own_node.h"
-#include "cmd/control/scontrol_jobs.h"
 #include "cmd/control/scontrol_reserve.h"
-#include "lib/model/gres.h"
-#include "lib/model/job_fields.h"
-#include "lib/options/job_options.h"
+#include "cmd/control/scontrol_update_job.h"
+#include "cmd/control/scontrol_words.h"
 
-struct job_update {
-    struct parser parser;
-    struct job_options options;
-    struct words fields;
-    ChangeJobs request;
-    const char *ids;
+struct word_row {
+    const char *name;
+    size_t shortest;
+    enum support support;
+    const char *note;
 };
 
-static void job_update_done(struct job_update *change)
+/* The controller reads these. They are here to be spelt out, and for the reference. */
+// clang-format off
+static const struct word_row node_keys[] = {
+    {"State", 1}, {"Reason", 1}, {"Comment", 2}, {"Weight", 1},
+    {"Features", 1}, {"AvailableFeatures", 3}, {"ActiveFeatures", 3, .note = "the same as AvailableFeatures"},
+    {"CertToken", 2, WORD_MISSING}, {"CpuBind", 2, WORD_MISSING}, {"Extra", 1, WORD_MISSING},
+    {"Gres", 1, WORD_MISSING}, {"InstanceId", 9, WORD_MISSING}, {"InstanceType", 9, WORD_MISSING},
+    {"NodeAddr", 5, WORD_MISSING}, {"NodeHostname", 5, WORD_MISSING}, {"ResumeAfter", 3, WORD_MISSING},
+    {"Topology", 1, WORD_MISSING},
+};
+
+/* What can be made and deleted, besides partitions and reservations. */
+static const struct word_row other_entities[] = {
+    {"NodeName", 3, WORD_MISSING, "nodes are in slurm.conf, or come with `berth join` and go with `berth revoke`"},
+};
+// clang-format on
+
+static void print_rows(const char *group, const struct word_row *rows, size_t count)
 {
-    parser_done(&change->parser);
-    words_done(&change->fields);
+    for (const struct word_row *row = rows; row < rows + count; row++)
+        print_word_row(group, row->name, row->support, row->note);
 }
 
-static bool set_plain(JobSpec *spec, const char *field, const char *value)
+void scontrol_print_keys(void)
 {
-    bool yes = false;
-    if (streq(field, "admin_comment")) {
-        spec->admin_comment = (char *)value;
-        return true;
-    }
-    if (streq(field, "array_throttle"))
-        return parse_u32(value, &spec->array_throttle);
-    if (streq(field, "site_factor")) {
-        uint32_t size;
-        if (!parse_u32(value + (*value == '-'), &size) || size > INT32_MAX)
-            return false;
-        spec->site_factor = *value == '-' ? -(int32_t)size : (int32_t)size;
-        return true;
-    }
-    if (!parse_yes_no(value, &yes))
-        return false;
-    if (streq(field, "requeue"))
-        spec->requeue = yes ? CHOICE__YES : CHOICE__NO;
-    else if (streq(field, "contiguous"))
-        spec->contiguous = yes;
-    else
-        spec->oversubscribe = yes;
-    return true;
+    print_word_row("create and delete", "PartitionName", WORD_SUPPORTED, NULL);
+    print_word_row("create and delete", "ReservationName", WORD_SUPPORTED, NULL);
+    print_rows("create and delete", other_entities, COUNT(other_entities));
+    scontrol_print_job_keys();
+    print_rows("update NodeName", node_keys, COUNT(node_keys));
+    print_word_row("create and update PartitionName", "JobDefaults", WORD_SUPPORTED, NULL);
 }
 
-/* "+10" or "-10" is a change to the limit. */
-static bool set_time_change(ChangeJobs *request, char sign, const char *value)
+static const char *spell_node_key(const char *typed)
 {
-    uint32_t minutes;
-    if (!parse_minutes(value, &minutes) || minutes > INT32_MAX)
-        return false;
-    request->time_change_min = sign == '-' ? -(int32_t)minutes : (int32_t)minutes;
-    return true;
-}
-
-static bool set_value(struct job_update *change, const struct job_field *field, const struct scontrol_key *key,
-                      char sign, const char *value)
-{
-    struct parser *parser = &change->parser;
-    bool is_time_limit = field->offset == offsetof(JobSpec, time_limit_min);
-    if (is_time_limit && sign)
-        return set_time_change(&change->request, sign, value);
-    if (is_time_limit && (*value == '+' || *value == '-'))
-        return set_time_change(&change->request, *value, value + 1);
-    if (sign)
-        return false;
-    VEC_PUSH(&change->fields, field->name);
-    if (field->changes_with)
-        VEC_PUSH(&change->fields, field->changes_with);
-    if (field->offset == offsetof(JobSpec, gres) && gres_count_gpus(value, NULL))
-        VEC_PUSH(&change->fields, "gpus_per_node"); /* which would otherwise override it */
-    if (!key->option)
-        return set_plain(&change->options.spec, field->name, value);
-    const char *word = arena_printf(&parser->arena, "--%s=%s", key->option, value);
-    return parser_read(parser, FROM_COMMAND_LINE, &word, 1);
-}
-
-/* NULL if the name is no key. Each key that is passed over is offered as what may have been meant. */
-static const struct job_field *find_job_key(const char *name, const struct scontrol_key **key, struct nearest *nearest)
-{
-    EACH_JOB_FIELD (field) {
-        for (size_t i = 0; i < JOB_FIELD_ALIASES && field->scontrol[i].name; i++) {
-            *key = &field->scontrol[i];
-            nearest_offer(nearest, (*key)->name);
-            if (text_abbreviates(name, (*key)->name, (*key)->shortest))
-                return field;
-        }
-    }
-    return NULL;
-}
-
-static bool read_job_key(struct job_update *change, const char *word)
-{
-    const char *name = arena_copy(&change->parser.arena, word, strcspn(word, "+-="));
-    const char *rest = word + strlen(name);
-    char sign = 0;
-    if (*rest == '+' || *rest == '-')
-        sign = *rest++;
-    struct nearest nearest = {.typed = name};
-    *change->parser.err.hint = '\0';
-    if (*rest == '=' && text_abbreviates(name, "JobId", 3)) {
-        change->ids = rest + 1;
-        return true;
-    }
-    const struct scontrol_key *key;
-    const struct job_field *field = find_job_key(name, &key, &nearest);
-    if (field && (*rest == '=' || field->offset == offsetof(JobSpec, nice))) { /* Nice alone has a default */
-        if (set_value(change, field, key, sign, rest + (*rest == '=')))
-            return true;
-        say("error: Invalid %s value", key->name);
-        say_hint(&change->parser.err);
-        return false;
-    }
-    say_bare("Update of this parameter is not supported: %s", word);
-    if (nearest.best)
-        say("did you mean %s=?", nearest.best);
-    return false;
-}
-
-static int update_job(struct scontrol *scontrol, const char *const *words, size_t count)
-{
-    SCOPED(job_update, change);
-    job_options_begin(&change.parser, &sbatch_syntax, &change.options);
-    change_jobs__init(&change.request);
-    for (size_t i = 0; i < count; i++)
-        if (!read_job_key(&change, words[i]))
-            return 1;
-    if (!change.fields.count && !change.request.time_change_min) {
-        say("error: No changes specified");
-        return 1;
-    }
-    change.request.action = CHANGE_JOBS__ACTION__UPDATE;
-    change.request.values = &change.options.spec;
-    RECORD_BORROW(&change.request, fields, &change.fields);
-    JobFilter filter;
-    if (!scontrol_read_ids(scontrol, text_or(change.ids, ""), &filter))
-        return 1;
-    return scontrol_change_jobs(scontrol, &change.request, &filter);
+    for (const struct word_row *key = node_keys; key < node_keys + COUNT(node_keys); key++)
+        if (text_abbreviates(typed, key->name, key->shortest))
+            return key->name;
+    return typed;
 }
 
 static bool lacks_reason(const Amendment *amendment)
@@ -157,77 +67,152 @@ static bool lacks_reason(const Amendment *amendment)
     return needs && !has;
 }
 
-/* words[subject] names what is to change. */
-static int amend(struct scontrol *scontrol, bool of_nodes, const char *const *words, size_t count, size_t subject)
+/* words[subject] names what is to change. False, having said why, if a word is no KEY=VALUE. */
+static bool read_amendment(struct arena *arena, const char *const *words, size_t count, size_t subject,
+                           Amendment *amendment)
 {
-    struct arena *arena = &scontrol->client.arena;
-    struct error err;
-    Amendment amendment = AMENDMENT__INIT;
-    amendment.name = strchr(words[subject], '=') + 1;
-    if (!*amendment.name) {
-        say_bare("Invalid input: %s", words[subject]);
-        return 1;
-    }
-    if (of_nodes)
-        amendment.name = (char *)own_node_substitute(&scontrol->client, amendment.name);
-    amendment.settings = ARENA_NEW(arena, Setting *, count);
+    amendment->name = strchr(words[subject], '=') + 1;
+    amendment->settings = ARENA_NEW(arena, Setting *, count);
     for (size_t i = 0; i < count; i++) {
-        if (!strchr(words[i], '=')) {
+        if (!strchr(words[i], '=') || (i == subject && !*amendment->name)) {
             say_bare("Invalid input: %s", words[i]);
-            return 1;
+            return false;
         }
         Setting setting = SETTING__INIT;
         setting.key = arena_copy(arena, words[i], strcspn(words[i], "="));
         setting.value = strchr(words[i], '=') + 1;
         if (i != subject)
-            amendment.settings[amendment.n_settings++] = arena_copy(arena, &setting, sizeof(setting));
+            amendment->settings[amendment->n_settings++] = arena_copy(arena, &setting, sizeof(setting));
     }
-    if (of_nodes && lacks_reason(&amendment)) {
+    return true;
+}
+
+/* `failure` is what Slurm says in front of an error. */
+static int send_amendment(struct scontrol *scontrol, const Message *request, const char *failure)
+{
+    struct error err;
+    const Message *answer = client_call(&scontrol->client, request, MESSAGE__BODY_DONE, &err);
+    if (answer) {
+        say_verbatim(answer->done->notes);
+        return 0;
+    }
+    say_bare("%s: %s", failure, err.text);
+    say_hint(&err);
+    return 1;
+}
+
+static int update_nodes(struct scontrol *scontrol, const char *const *words, size_t count, size_t subject)
+{
+    Amendment amendment = AMENDMENT__INIT;
+    if (!read_amendment(&scontrol->client.arena, words, count, subject, &amendment))
+        return 1;
+    amendment.name = (char *)own_node_substitute(&scontrol->client, amendment.name);
+    for (size_t i = 0; i < amendment.n_settings; i++)
+        amendment.settings[i]->key = (char *)spell_node_key(amendment.settings[i]->key);
+    if (lacks_reason(&amendment)) {
         say_bare("You must specify a reason when DOWNING or DRAINING a node. Request denied");
         return 1;
     }
-    const Message *answer = client_call(&scontrol->client,
-                                        of_nodes ? MESSAGE(CHANGE_NODES, change_nodes, &amendment)
-                                                 : MESSAGE(CHANGE_PARTITION, change_partition, &amendment),
-                                        MESSAGE__BODY_DONE, &err);
-    if (!answer)
-        return say_call_failed("slurm_update", &err);
-    say_verbatim(answer->done->notes);
-    return 0;
+    return send_amendment(scontrol, MESSAGE(CHANGE_NODES, change_nodes, &amendment), "slurm_update error");
 }
 
-/* The index of the word that sets this key, or `count`. */
-static size_t find_key(struct arena *arena, const char *const *words, size_t count, const char *key, size_t shortest)
+static int change_partition(struct scontrol *scontrol, Amendment__Verb verb, const char *const *words, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        const char *equals = strchr(words[i], '=');
-        if (equals && text_abbreviates(arena_copy(arena, words[i], (size_t)(equals - words[i])), key, shortest))
-            return i;
+    struct arena *arena = &scontrol->client.arena;
+    Amendment amendment = AMENDMENT__INIT;
+    const char *failure = "slurm_update error";
+    amendment.verb = verb;
+    if (!read_amendment(arena, words, count, find_key(words, count, "PartitionName", 3), &amendment))
+        return 1;
+    if (verb == AMENDMENT__VERB__UPDATE && !amendment.n_settings) {
+        say("error: No changes specified");
+        return 1;
     }
-    return count;
+    if (verb == AMENDMENT__VERB__CREATE)
+        failure = "Error creating the partition";
+    else if (verb == AMENDMENT__VERB__DELETE)
+        failure = arena_printf(arena, "delete_partition %s", words[0]);
+    return send_amendment(scontrol, MESSAGE(CHANGE_PARTITION, change_partition, &amendment), failure);
+}
+
+/* "job 12 ..." means "job=12 ...". */
+static void join_entity(struct arena *arena, const char *const *words, size_t count, struct words *joined)
+{
+    size_t next = 0;
+    if (count > 1 && !strchr(words[0], '=') && !strchr(words[1], '=')) {
+        VEC_PUSH(joined, arena_printf(arena, "%s=%s", words[0], words[1]));
+        next = 2;
+    }
+    for (; next < count; next++)
+        VEC_PUSH(joined, words[next]);
+}
+
+static bool sets(const struct words *words, const char *key, size_t shortest)
+{
+    return find_key(words->items, words->count, key, shortest) < words->count;
 }
 
 int scontrol_update(struct scontrol *scontrol, const char *const *words, size_t count)
 {
-    struct arena *arena = &scontrol->client.arena;
     SCOPED(words, joined);
-    /* "update job 12 ..." means "update job=12 ...". */
-    size_t next = 0;
-    if (count > 1 && !strchr(words[0], '=') && !strchr(words[1], '=')) {
-        VEC_PUSH(&joined, arena_printf(arena, "%s=%s", words[0], words[1]));
-        next = 2;
-    }
-    for (; next < count; next++)
-        VEC_PUSH(&joined, words[next]);
-    size_t node = find_key(arena, joined.items, joined.count, "NodeName", 3);
-    size_t partition = find_key(arena, joined.items, joined.count, "PartitionName", 3);
-    if (find_key(arena, joined.items, joined.count, "JobId", 3) < joined.count)
-        return update_job(scontrol, joined.items, joined.count);
-    if (find_key(arena, joined.items, joined.count, "ReservationName", 3) < joined.count)
+    join_entity(&scontrol->client.arena, words, count, &joined);
+    size_t node = find_key(joined.items, joined.count, "NodeName", 3);
+    if (sets(&joined, "JobId", 3) || sets(&joined, "JobName", 4))
+        return scontrol_update_job(scontrol, joined.items, joined.count);
+    if (sets(&joined, "StepId", 4))
+        return scontrol_update_step(scontrol, joined.items, joined.count);
+    if (sets(&joined, "ReservationName", 3))
         return scontrol_reserve(scontrol, CHANGE_RESERVATION__VERB__UPDATE, joined.items, joined.count);
-    if (node < joined.count || partition < joined.count)
-        return amend(scontrol, node < joined.count, joined.items, joined.count, MIN(node, partition));
+    if (node < find_key(joined.items, joined.count, "PartitionName", 3))
+        return update_nodes(scontrol, joined.items, joined.count, node);
+    if (sets(&joined, "PartitionName", 3))
+        return change_partition(scontrol, AMENDMENT__VERB__UPDATE, joined.items, joined.count);
     say_bare("No valid entity in update command");
-    say("name a JobId, a NodeName, a PartitionName or a ReservationName");
+    say("name a JobId, a JobName, a StepId, a NodeName, a PartitionName or a ReservationName");
     return 1;
+}
+
+/* A reservation may name a partition, and a partition nodes. */
+static bool names_reservation(const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (text_abbreviates(words[i], "ReservationName", 3) || text_abbreviates(words[i], "reservations", 3))
+            return true;
+    return find_key(words, count, "ReservationName", 3) < count || find_key(words, count, "reservations", 3) < count;
+}
+
+static int refuse_entity(const char *command, const char *noun, const struct words *words)
+{
+    for (const struct word_row *entity = other_entities; entity < other_entities + COUNT(other_entities); entity++)
+        if (sets(words, entity->name, entity->shortest))
+            return answer_unsupported(command, entity->name, entity->support, entity->note);
+    say("error: Invalid %s entity: %s", noun, words->items[0]);
+    say("name a PartitionName or a ReservationName");
+    return 1;
+}
+
+int scontrol_create_entity(struct scontrol *scontrol, const char *const *words, size_t count)
+{
+    SCOPED(words, joined);
+    if (!has_arguments("create", count, 1, SIZE_MAX))
+        return 1;
+    if (names_reservation(words, count))
+        return scontrol_create(scontrol, words, count);
+    join_entity(&scontrol->client.arena, words, count, &joined);
+    if (sets(&joined, "PartitionName", 3))
+        return change_partition(scontrol, AMENDMENT__VERB__CREATE, joined.items, joined.count);
+    return refuse_entity("scontrol create", "creation", &joined);
+}
+
+int scontrol_delete_entity(struct scontrol *scontrol, const char *const *words, size_t count)
+{
+    SCOPED(words, joined);
+    if (!has_arguments("delete", count, 1, SIZE_MAX))
+        return 1;
+    join_entity(&scontrol->client.arena, words, count, &joined);
+    if (joined.count == 1 && sets(&joined, "PartitionName", 3))
+        return change_partition(scontrol, AMENDMENT__VERB__DELETE, joined.items, joined.count);
+    if (names_reservation(words, count))
+        return scontrol_delete(scontrol, words, count);
+    return refuse_entity("scontrol delete", "deletion", &joined);
 }

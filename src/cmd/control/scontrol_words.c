@@ -20,3 +20,22 @@ int answer_unsupported(const char *before, const char *name, enum support suppor
         say("%s", note);
     return 1;
 }
+
+bool has_arguments(const char *keyword, size_t count, size_t least, size_t most)
+{
+    if (count >= least && count <= most)
+        return true;
+    say_bare("too %s arguments for keyword:%s", count < least ? "few" : "many", keyword);
+    return false;
+}
+
+size_t find_key(const char *const *words, size_t count, const char *key, size_t shortest)
+{
+    SCOPED(arena, arena);
+    for (size_t i = 0; i < count; i++) {
+        const char *equals = strchr(words[i], '=');
+        if (equals && text_abbreviates(arena_copy(&arena, words[i], (size_t)(equals - words[i])), key, shortest))
+            return i;
+    }
+    return count;
+}

@@ -5,6 +5,8 @@
  * scontrol help` prints the rows, and the reference is made from that. */
 #pragma once
 
+#include "lib/base/util.h"
+
 enum support {
     WORD_SUPPORTED,
     WORD_PLUMBING, /* only about Slurm's own workings: accepted, with no effect */
@@ -15,3 +17,8 @@ enum support {
 void print_word_row(const char *group, const char *name, enum support support, const char *note);
 /* For a word that is not supported. `before` is the command up to it. Returns the exit status. */
 int answer_unsupported(const char *before, const char *name, enum support support, const char *note);
+
+/* Whether the command has between `least` and `most` words after its name. If not, it says so. */
+bool has_arguments(const char *keyword, size_t count, size_t least, size_t most);
+/* The index of the KEY=VALUE word that sets this key, or `count`. */
+size_t find_key(const char *const *words, size_t count, const char *key, size_t shortest);

@@ -32,6 +32,7 @@ controller = declare_dependency(
     'queries/node_answer.c',
     'queries/cluster.c', 'queries/diagnose.c', 'queries/gpus.c', 'queries/jobs.c', 'queries/machines.c',
     'queries/priorities.c', 'queries/reservations.c', 'queries/why.c', 'queries/why_kept_back.c', 'queries/why_rank.c',
+    'jobs/holdings.c', 'jobs/respec.c', 'requests/resize.c', 'requests/top.c',
     'requests/array_draft.c',
     'requests/actions.c', 'requests/amend_job.c', 'requests/await_end.c', 'requests/change_jobs.c',
     'requests/clients.c', 'requests/dedup.c', 'requests/estimate.c', 'requests/job_submit.c', 'requests/step_create.c',

@@ -77,6 +77,9 @@ static void handle_order(struct caller *caller, const Message *message)
     case ORDER__KIND_SIGNAL:
         job_signal(services->job, order->signal);
         break;
+    case ORDER__KIND_NOTICE:
+        job_notify(services->job, order->notice);
+        break;
     case ORDER__KIND_FORGET:
         journal_forget(services->journal);
         break;
@@ -99,6 +102,11 @@ static void handle_adopt(struct caller *caller, const Message *message)
 static void handle_measure(struct caller *caller, UNUSED const Message *message)
 {
     sstat_ask(services_of(caller)->sstat, &caller->channel);
+}
+
+static void handle_list_processes(struct caller *caller, UNUSED const Message *message)
+{
+    job_list_processes(services_of(caller)->job, &caller->channel);
 }
 
 /* ---- The owner's requests ---- */
@@ -167,6 +175,7 @@ static const struct route {
     {MESSAGE__BODY_ORDER, FROM_DAEMON, handle_order},
     {MESSAGE__BODY_ADOPT, FROM_DAEMON, handle_adopt},
     {MESSAGE__BODY_MEASURE, FROM_DAEMON | FROM_OWNER, handle_measure},
+    {MESSAGE__BODY_LIST_PROCESSES, FROM_DAEMON | FROM_OWNER, handle_list_processes},
     {MESSAGE__BODY_OWN, FROM_OWNER, handle_own},
     {MESSAGE__BODY_RELEASE, FROM_OWNER, handle_release},
     {MESSAGE__BODY_STEP_LAUNCH, FROM_OWNER, handle_step_launch},

@@ -18,7 +18,7 @@ supervisor = declare_dependency(
     'extern/adopt.c', 'extern/port.c', 'extern/sbcast.c',
     'job/job.c', 'job/owner.c', 'job/reports.c', 'job/script.c', 'job/site_hook.c', 'job/time_limit.c',
     'job/job_namespace.c', 'confine/private_mounts.c', 'spawn/plugins/mount_namespace.c',
-    'job/mps.c', 'job/mps_keeper.c',
+    'job/process_list.c', 'job/mps.c', 'job/mps_keeper.c',
     'monitor/gpu_claims.c', 'monitor/memory_watch.c', 'monitor/sampler.c', 'monitor/sstat.c',
     'procs/forwarders.c', 'procs/kill_timer.c', 'procs/proc_group.c', 'procs/proc_tree.c', 'procs/suspension.c',
     'procs/census.c', 'procs/mount_servers.c', 'procs/termination.c', 'procs/unkillable.c',

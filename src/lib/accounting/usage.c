@@ -194,6 +194,25 @@ static void add_run(struct usage_sums *sums, const struct slice *slice, int64_t 
     }
 }
 
+/* Each node that the job gave back counts as a run of its own, which ended then. */
+static void add_given_back(struct usage_sums *sums, const struct slice *slice)
+{
+    JobSpec spec = *slice->spec;
+    spec.licenses = "";
+    for (size_t i = 0; i < slice->job->n_given_back; i++) {
+        GivenBack *given_back = slice->job->given_back[i];
+        Job part = *slice->job;
+        part.state = JOB_STATE__COMPLETED;
+        part.end_time = given_back->time;
+        part.suspended_s = 0;
+        part.billing = given_back->billing;
+        part.node_allocs = &given_back->node_alloc;
+        part.n_node_allocs = 1;
+        if (given_back->node_alloc && given_back->time > slice->from)
+            add_run(sums, &(struct slice){&part, &spec, slice->from, slice->to}, given_back->time);
+    }
+}
+
 static int64_t time_it_left_the_queue(const Job *job, int64_t now)
 {
     if (job->start_time)
@@ -233,6 +252,8 @@ void usage_sums_add(struct usage_sums *sums, const Job *job, const JobSpec *spec
         struct slice slice = {.job = job, .spec = spec, .from = request->cuts[i], .to = request->cuts[i + 1]};
         if (ran_in(&slice, end_time))
             add_run(sums, &slice, end_time);
+        if (job->n_given_back && ran_in(&slice, end_time))
+            add_given_back(sums, &slice);
         if (request->outages || request->waits)
             add_wait(sums, &slice);
     }

@@ -31,8 +31,9 @@ void conf_apply_hardware(struct cluster *cluster, struct node *node, const Hardw
     *as_read = changed;
 }
 
-bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change, bool is_new,
-                          struct problems *problems)
+/* Leaves the partition as it was if that fails. */
+static bool set_partition_keys(struct cluster *cluster, struct partition *partition, const Amendment *change,
+                               bool is_new, struct problems *problems)
 {
     struct loader loader = loader_begin(cluster, NULL, problems);
     struct partition changed = *partition;
@@ -49,8 +50,47 @@ bool conf_amend_partition(struct cluster *cluster, struct partition *partition, 
 
     changed.name = partition->name;
     *partition = changed;
+    return true;
+}
+
+bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change, bool is_new,
+                          struct problems *problems)
+{
+    if (!set_partition_keys(cluster, partition, change, is_new, problems))
+        return false;
     partitions_keep_one_default(cluster, partition);
     return true;
+}
+
+bool conf_draft_partition(struct cluster *cluster, struct partition *draft, const Amendment *change, bool is_new,
+                          struct problems *problems)
+{
+    struct loader loader = loader_begin(cluster, NULL, problems);
+    *draft = partitions_defaults(&loader);
+    draft->at.file = "scontrol";
+    draft->name = arena_strdup(loader.arena, change->name);
+    draft->min_nodes = 1;
+    return set_partition_keys(cluster, draft, change, is_new, problems);
+}
+
+void conf_add_partition(struct cluster *cluster, const struct partition *draft)
+{
+    VEC_PUSH(&cluster->partitions, *draft);
+    partitions_keep_one_default(cluster, &cluster->partitions.items[cluster->partitions.count - 1]);
+}
+
+void conf_delete_partition(struct cluster *cluster, struct partition *partition)
+{
+    const struct partition *last = &cluster->partitions.items[--cluster->partitions.count];
+    memmove(partition, partition + 1, (size_t)(last - partition) * sizeof(*partition));
+}
+
+bool conf_declares_partition(const struct cluster *cluster, const char *name)
+{
+    for (size_t i = 0; i < cluster->partitions_read; i++)
+        if (streq(cluster->partitions_as_read[i].name, name))
+            return true;
+    return false;
 }
 
 bool conf_amend_node(struct cluster *cluster, struct node *node, const Amendment *change, struct problems *problems)
@@ -79,6 +119,7 @@ void conf_drop_amendments(struct cluster *cluster)
 {
     for (size_t i = 0; i < cluster->nodes.count; i++)
         cluster->nodes.items[i] = cluster->nodes_as_read[i];
-    for (size_t i = 0; i < cluster->partitions.count; i++)
-        cluster->partitions.items[i] = cluster->partitions_as_read[i];
+    cluster->partitions.count = 0;
+    for (size_t i = 0; i < cluster->partitions_read; i++)
+        VEC_PUSH(&cluster->partitions, cluster->partitions_as_read[i]);
 }

@@ -1,7 +1,7 @@
 /* amend: the changes to a cluster after its files have been read.
  *
  * These functions are the only ones that change a loaded cluster. Each applies the whole of its change, or none of it
- * if `problems` gains an error. Nodes and partitions keep their addresses. */
+ * if `problems` gains an error. Nodes keep their addresses, and so do partitions until one is added or deleted. */
 #pragma once
 
 #include "lib/conf/problems.h"
@@ -17,5 +17,12 @@ void conf_apply_hardware(struct cluster *cluster, struct node *node, const Hardw
 bool conf_amend_partition(struct cluster *cluster, struct partition *partition, const Amendment *change, bool is_new,
                           struct problems *problems);
 bool conf_amend_node(struct cluster *cluster, struct node *node, const Amendment *change, struct problems *problems);
+/* For `scontrol create`. The draft is not in the cluster until it is added. */
+bool conf_draft_partition(struct cluster *cluster, struct partition *draft, const Amendment *change, bool is_new,
+                          struct problems *problems);
+void conf_add_partition(struct cluster *cluster, const struct partition *draft);
+void conf_delete_partition(struct cluster *cluster, struct partition *partition);
+/* Whether the files have it. */
+bool conf_declares_partition(const struct cluster *cluster, const char *name);
 /* Undoes every `scontrol update`. What was detected stays. */
 void conf_drop_amendments(struct cluster *cluster);

@@ -116,6 +116,7 @@ struct cluster *conf_load(const struct conf_source *source, struct problems *pro
     }
 
     cluster->nodes_as_read = arena_copy(loader.arena, cluster->nodes.items, cluster->nodes.count * sizeof(struct node));
+    cluster->partitions_read = cluster->partitions.count;
     cluster->partitions_as_read =
         arena_copy(loader.arena, cluster->partitions.items, cluster->partitions.count * sizeof(struct partition));
     return cluster;

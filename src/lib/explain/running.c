@@ -210,6 +210,24 @@ static void tell_warning(const Job *job, const JobSpec *spec, int64_t now, Expla
                    job->preempt_end ? "that" : "its time limit");
 }
 
+static void tell_changes(const Job *job, int64_t now, Explanation *explanation)
+{
+    SCOPED(buf, nodes);
+    SCOPED(buf, moment);
+    SCOPED(words, names);
+    if (job_shown_state(job) == JOB_STATE__STOPPED)
+        explain_detail(explanation, "it was sent STOP, and its time runs on; `scancel -f -s CONT %u` lets it go on",
+                       job->id);
+    if (!job->n_given_back)
+        return;
+    for (size_t i = 0; i < job->n_given_back; i++)
+        if (job->given_back[i]->node_alloc)
+            VEC_PUSH(&names, job->given_back[i]->node_alloc->node);
+    hostlist_fold(&nodes, names.items, names.count, FOLD_FOR_PEOPLE);
+    format_moment(&moment, job->given_back[job->n_given_back - 1]->time, now);
+    explain_detail(explanation, "it has given back %s, last at %s", buf_text(&nodes), buf_text(&moment));
+}
+
 void explain_running(const struct cluster *cluster, const JobInfo *info, int64_t now, Explanation *explanation)
 {
     SCOPED(buf, text);
@@ -225,6 +243,7 @@ void explain_running(const struct cluster *cluster, const JobInfo *info, int64_t
         format_moment(&text, job_end_time(job), now);
     }
     record_set_text(&explanation->summary, text.data);
+    tell_changes(job, now, explanation);
     tell_preemption(job, now, explanation);
     tell_warning(job, info->spec, now, explanation);
     if (*job->restart_cause)

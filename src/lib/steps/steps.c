@@ -59,7 +59,8 @@ static void find_free(struct step_layout *layout, Step *const *running, size_t c
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < running[i]->n_node_allocs; j++) {
             const StepAlloc *used = running[i]->node_allocs[j];
-            subtract_step(&layout->nodes[used->node_index], running[i], used);
+            if (used->node_index < layout->job->n_node_allocs) /* else the job has given that node back */
+                subtract_step(&layout->nodes[used->node_index], running[i], used);
         }
     }
 }

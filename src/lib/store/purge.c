@@ -181,6 +181,8 @@ static Job strip_job(const Job *job)
     run.partition = job->partition;
     run.node_allocs = job->node_allocs;
     run.n_node_allocs = job->n_node_allocs;
+    run.given_back = job->given_back;
+    run.n_given_back = job->n_given_back;
     run.asked_cpus = job->asked_cpus;
     run.asked_gpus = job->asked_gpus;
     run.asked_mem_mb = job->asked_mem_mb;

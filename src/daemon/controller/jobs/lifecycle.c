@@ -65,6 +65,7 @@ static void resume(struct controller *controller, struct job *job)
     job_set_phase(job->record, JOB_RUNNING, NO_OUTCOME);
     job->record->suspended_s += now - job->record->suspend_time;
     job->record->suspend_time = now;
+    job->record->stopped = false; /* its processes are sent CONT */
     job_begin_charge(controller, job, now_exact_s(controller));
     job_send_control(controller, job);
 }

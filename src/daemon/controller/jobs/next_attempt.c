@@ -32,6 +32,7 @@ Job *job_next_attempt(struct controller *controller, const struct job *job)
     next->attempt = past->attempt + 1;
     next->hold = past->hold;
     next->held_by_site = past->held_by_site;
+    next->special_exit = past->special_exit;
     record_set_text(&next->restart_cause, past->failure);
     next->failed_prologs = past->prolog_failed ? past->failed_prologs : 0;
     next->submit_time = now_s(controller);

@@ -79,6 +79,7 @@ static bool requeue_for_status(const struct controller *controller, struct job *
     if (!is_listed(site->requeue_exit_hold, job->record->status))
         return is_listed(site->requeue_exit, job->record->status);
     job_hold_for_site(job->record);
+    job->record->special_exit = true;
     return true;
 }
 

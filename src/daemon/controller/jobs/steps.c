@@ -7,6 +7,7 @@
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/tables/jobs.h"
+#include "lib/launch/resized.h"
 #include "lib/steps/components.h"
 #include "lib/wire/channel.h"
 
@@ -38,8 +39,19 @@ void step_add(struct controller *controller, struct job *job, Step *step)
     batch_put_step(commit_batch(controller), step);
 }
 
+/* Its supervisors know the job as it was launched. */
+static void add_job_variables(const struct controller *controller, const struct job *job, Step *step)
+{
+    SCOPED(env, env);
+    environment_of_resized_job(&env, job->record, job->spec->record, controller->cluster->settings.name);
+    VEC_EACH (entry, &env.entries)
+        RECORD_APPEND(step, job_variables, xstrdup(*entry));
+}
+
 void step_start(struct controller *controller, struct job *job, Step *step)
 {
+    if (job->record->n_given_back)
+        add_job_variables(controller, job, step);
     step_add(controller, job, step);
     job_touch(controller, job);
     send_step(controller, job, step, ALL_NODES);
@@ -123,6 +135,25 @@ void steps_lose_node(struct controller *controller, struct job *job, size_t node
         lost.step = job->run->steps.items[i]->id;
         step_report_end(controller, job, node_index, &lost);
     }
+}
+
+void steps_renumber_nodes(struct controller *controller, struct job *job, const uint32_t *new_indexes)
+{
+    VEC_EACH (step, &job->run->steps) {
+        for (size_t i = 0; i < (*step)->n_node_allocs; i++) {
+            StepAlloc *part = (*step)->node_allocs[i];
+            if (part->node_index != NODE_GIVEN_BACK)
+                part->node_index = new_indexes[part->node_index];
+        }
+        batch_put_step(commit_batch(controller), *step);
+    }
+}
+
+void step_set_time_limit(struct controller *controller, const struct job *job, Step *step, uint32_t minutes)
+{
+    step->time_limit_min = minutes;
+    batch_put_step(commit_batch(controller), step);
+    send_step(controller, job, step, ALL_NODES);
 }
 
 void steps_end_all(struct controller *controller, struct job *job)

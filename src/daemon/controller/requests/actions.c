@@ -10,10 +10,13 @@
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/jobs/steps.h"
 #include "daemon/controller/jobs/stop.h"
+#include "daemon/controller/nodes/needs.h"
+#include "daemon/controller/requests/update.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/nodes.h"
 #include "lib/sched/sched.h"
 #include "lib/wire/channel.h"
+#include "lib/wire/features.h"
 
 static bool names_step(const JobRef *ref)
 {
@@ -59,6 +62,10 @@ static bool send_signal(const struct call *call, struct job *job, const JobRef *
         return false;
     for (size_t i = 0; i < job->record->n_node_allocs; i++)
         order_send(call->controller, job, i, ORDER(SIGNAL, signal, &signal));
+    if (!names_step(ref) && (number == SIGSTOP || number == SIGCONT)) {
+        job->record->stopped = number == SIGSTOP;
+        job_touch(call->controller, job);
+    }
     return true;
 }
 
@@ -80,12 +87,24 @@ bool action_hold(const struct call *call, struct job *job, Reason hold, struct e
         return REFUSE(err, ERR_ACCESS_DENIED, "an administrator has held this job");
     job->record->hold = hold;
     job->record->held_by_site = false;
-    if (hold == REASON__None)
+    if (hold == REASON__None) {
         job->record->not_before = 0;
-    else
+        job->record->special_exit = false;
+    } else {
         sched_dequeue(call->controller->sched, &job->sched);
+    }
     job_touch(call->controller, job);
     job_review_soon(call->controller, job);
+    return true;
+}
+
+bool action_release(const struct call *call, struct job *job, struct respec *respec, struct error *err)
+{
+    bool was_held = job->record->hold != REASON__None;
+    if (!action_hold(call, job, REASON__None, err))
+        return false;
+    if (was_held && job->spec->record->priority && caller_oversees(call, job))
+        job_set_rank(call->controller, respec, job, 0, job->spec->record->nice);
     return true;
 }
 
@@ -110,6 +129,10 @@ bool action_requeue(const struct call *call, struct job *job, bool hold, struct 
     EACH_OF_HET (component, job)
         if (hold && component->record->hold != REASON__JobHeldAdmin)
             component->record->hold = REASON__JobHeldUser;
+    if (hold)
+        job->record->special_exit = call->message->change_jobs->special_exit;
+    if (job_phase(job->record) == JOB_SUSPENDED && !job->record->preempted_by) /* an operator has stopped it */
+        job->record->hold = REASON__JobHeldAdmin;
     struct job_change change = {.event = JOB_REQUEUE};
     if (job_is_active(job->record))
         change.outcome = JOB_STATE__REQUEUED;
@@ -136,6 +159,62 @@ bool action_suspend_or_resume(const struct call *call, struct job *job, enum job
             continue;
         sched_lend_cpus(call->controller->sched, &component->sched, event == JOB_SUSPEND);
         job_apply(call->controller, component, &(struct job_change){.event = event});
+    }
+    return true;
+}
+
+/* One whose agent is away is taken to have it. */
+static bool nodes_take_changes(const struct controller *controller, const struct job *job, struct error *err)
+{
+    for (size_t i = 0; i < job->record->n_node_allocs; i++) {
+        const struct live_node *node = node_of_job(controller, job, i);
+        if (node && node->agent && !node_has_feature(node, FEATURE_LIVE_CHANGES))
+            return REFUSE(err, ERR_NEWER_RELEASE_NEEDED, "upgrade %s", node->status->name);
+    }
+    return true;
+}
+
+bool action_notify(const struct call *call, struct job *job, struct error *err)
+{
+    const Job *record = job->record;
+    if (job_has_ended(record))
+        return FAIL_CODE(err, ERR_ALREADY_DONE);
+    if (!job_is_active(record) || record->preparing)
+        return REFUSE(err, ERR_DISABLED, "the job has not started");
+    const struct live_node *first = node_of_job(call->controller, job, 0);
+    if (!first || !first->agent)
+        return REFUSE(err, ERR_NODE_UNREACHABLE, "the agent of %s is not running", record->node_allocs[0]->node);
+    if (!nodes_take_changes(call->controller, job, err))
+        return false;
+    order_send(call->controller, job, 0, ORDER(NOTICE, notice, call->message->change_jobs->notice));
+    return true;
+}
+
+static bool is_meant(const JobRef *ref, const Step *step)
+{
+    return !names_step(ref) || ref->step == step->id;
+}
+
+bool action_update_steps(const struct call *call, struct job *job, const JobRef *ref, struct error *err)
+{
+    const ChangeJobs *request = call->message->change_jobs;
+    if (names_step(ref) && (!job->run || !step_find(job, ref->step)))
+        return REFUSE(err, ERR_INVALID_JOB_ID, "no such step is running; `squeue -s` lists those that are");
+    if (!job->run)
+        return true;
+    VEC_EACH (step, &job->run->steps) {
+        bool has_limit = (*step)->time_limit_min && (*step)->time_limit_min != UNLIMITED;
+        if (is_meant(ref, *step) && request->time_change_min && !has_limit)
+            return REFUSE(err, ERR_INVALID_TIME_LIMIT, "step %u has no time limit to add to or take from", (*step)->id);
+    }
+    if (!nodes_take_changes(call->controller, job, err))
+        return false;
+    VEC_EACH (step, &job->run->steps) {
+        uint32_t minutes = request->values->time_limit_min;
+        if (request->time_change_min)
+            minutes = time_limit_moved((*step)->time_limit_min, request->time_change_min);
+        if (is_meant(ref, *step))
+            step_set_time_limit(call->controller, job, *step, minutes);
     }
     return true;
 }

@@ -10,12 +10,15 @@
 #include "daemon/controller/requests/actions.h"
 #include "daemon/controller/requests/het_actions.h"
 #include "daemon/controller/requests/job_submit.h"
+#include "daemon/controller/requests/top.h"
 #include "daemon/controller/requests/update.h"
 #include "daemon/controller/restore/newer_runs.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "lib/model/filter.h"
 #include "lib/wire/channel.h"
+
+enum { LONGEST_NOTICE = 4096 };
 
 /* How far a walk through the request's jobs has come. A filter that names none counts as one reference. */
 struct cursor {
@@ -40,13 +43,14 @@ struct changer {
     struct cursor cursor;
     uint32_t last_id; /* jobs that came after the request are left alone */
     size_t changed;
+    struct respec respec; /* for a RELEASE */
     struct pass_bar bar;
     struct error last_told;
     Done *done;
 };
 
 /* `ref` is NULL for a job that only a filter has chosen. `named` is how many jobs it names. */
-static bool change(const struct changer *changer, struct job *job, const JobRef *ref, size_t named, struct error *err)
+static bool change(struct changer *changer, struct job *job, const JobRef *ref, size_t named, struct error *err)
 {
     const struct call *call = changer->call;
     if (!caller_may_change(call, job))
@@ -63,7 +67,7 @@ static bool change(const struct changer *changer, struct job *job, const JobRef 
     case CHANGE_JOBS__ACTION__USER_HOLD:
         return action_hold(call, job, REASON__JobHeldUser, err);
     case CHANGE_JOBS__ACTION__RELEASE:
-        return action_hold(call, job, REASON__None, err);
+        return action_release(call, job, &changer->respec, err);
     case CHANGE_JOBS__ACTION__REQUEUE:
         return action_requeue(call, job, false, err);
     case CHANGE_JOBS__ACTION__REQUEUE_HOLD:
@@ -74,6 +78,10 @@ static bool change(const struct changer *changer, struct job *job, const JobRef 
         return action_suspend_or_resume(call, job, JOB_RESUME, err);
     case CHANGE_JOBS__ACTION__UPDATE:
         return job_update_apply(changer->update, job, named, err);
+    case CHANGE_JOBS__ACTION__NOTIFY:
+        return action_notify(call, job, err);
+    case CHANGE_JOBS__ACTION__UPDATE_STEPS:
+        return action_update_steps(call, job, ref, err);
     default:
         return FAIL_CODE(err, ERR_DISABLED);
     }
@@ -84,7 +92,7 @@ static void add_failure(const struct changer *changer, const char *job, const st
     JobFailure *failure = record_new(&job_failure__descriptor);
     if (err->code == ERR_INVALID_JOB_ID)
         failure->kind = JOB_FAILURE__KIND__UNKNOWN;
-    else if (err->code == ERR_ALREADY_DONE)
+    else if (err->code == ERR_ALREADY_DONE || err->code == ERR_JOB_FINISHED)
         failure->kind = JOB_FAILURE__KIND__FINISHED;
     record_set_text(&failure->job, job);
     record_set_text(&failure->text, err->text);
@@ -111,7 +119,8 @@ static bool is_passed_over(const struct changer *changer, const struct job *job,
         return true;
     if (!ref && !filter->n_uids && !caller_may_change(changer->call, job))
         return true;
-    bool needs_processes = request->action == CHANGE_JOBS__ACTION__SIGNAL && request->signal != SIGKILL;
+    bool needs_processes = (request->action == CHANGE_JOBS__ACTION__SIGNAL && request->signal != SIGKILL) ||
+                           request->action == CHANGE_JOBS__ACTION__NOTIFY;
     return needs_processes && !job->run && !is_alone;
 }
 
@@ -287,6 +296,7 @@ static bool go_on(const struct call *call)
         job_update_end_stint(changer->update);
     if (!has_names)
         return false;
+    changer->done->count = (uint32_t)changer->changed;
     if (changer->stage == ANSWERING && (has_waited || hold_is_few(call->controller, changer->changed)))
         call_answer(call, MESSAGE(DONE, done, changer->done));
     else
@@ -301,7 +311,9 @@ bool validate_change_jobs(const struct call *call)
         return FAIL_CODE(call->err, ERR_INCOMPLETE_REQUEST);
     if (!filter_check_nodes(request->filter, call->controller->cluster, call->err))
         return false;
-    if (request->action == CHANGE_JOBS__ACTION__UPDATE)
+    if (strlen(request->notice) > LONGEST_NOTICE)
+        return REFUSE(call->err, ERR_TOO_LONG, "a message can have %d bytes", LONGEST_NOTICE);
+    if (request->action == CHANGE_JOBS__ACTION__UPDATE || request->action == CHANGE_JOBS__ACTION__UPDATE_STEPS)
         return job_update_validate(request, call->err);
     return true;
 }
@@ -327,6 +339,8 @@ static bool concerns_job_submit(ChangeJobs__Action action)
 bool handle_change_jobs(const struct call *call)
 {
     const ChangeJobs *request = call->message->change_jobs;
+    if (request->action == CHANGE_JOBS__ACTION__TOP)
+        return handle_top(call);
     if (call->peer->errand)
         return go_on(call);
     if (concerns_job_submit(request->action)) {

@@ -5,15 +5,19 @@
 #include "daemon/controller/jobs/charges.h"
 #include "daemon/controller/jobs/dependency_text.h"
 #include "daemon/controller/jobs/dependents.h"
+#include "daemon/controller/jobs/holdings.h"
 #include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/jobs/throttle.h"
 #include "daemon/controller/jobs/watches.h"
+#include "daemon/controller/requests/resize.h"
 #include "daemon/controller/requests/submit.h"
+#include "daemon/controller/requests/top.h"
 #include "daemon/controller/tables/jobs.h"
 #include "lib/model/job_fields.h"
 #include "lib/model/job_state.h"
+#include "lib/policy/admission.h"
 #include "lib/sched/sched.h"
 
 /* Each job that differs gets a copy of the new values. */
@@ -52,6 +56,8 @@ bool job_update_validate(const ChangeJobs *request, struct error *err)
 {
     if (!request->values || request->n_fields > job_spec__descriptor.n_fields * 2)
         return FAIL_CODE(err, ERR_INCOMPLETE_REQUEST);
+    if (request->end_time < 0)
+        return FAIL(err, "Invalid time specified");
     if (protobuf_c_message_get_packed_size(&request->values->base) > LARGEST_UPDATE)
         return REFUSE(err, ERR_TOO_LONG, "the new values can have %d bytes in all", LARGEST_UPDATE);
     for (size_t i = 0; i < request->n_fields; i++) {
@@ -101,19 +107,35 @@ void job_update_end_stint(struct job_update *update)
     update->to = NULL;
 }
 
-/* Until when all of the request's fields can be changed. */
-static enum job_field_until latest_time(const struct job_update *update)
+/* For a job that has started, these say which nodes it keeps, and its spec stays as it is for when it is requeued. */
+static bool chooses_nodes(const struct job_field *field, const struct job *job)
 {
-    enum job_field_until until = update->fields.count && !update->request->time_change_min ? UNTIL_GONE : UNTIL_END;
-    VEC_EACH (field, &update->fields)
-        until = MIN(until, (*field)->until);
-    return until;
+    bool is_about_nodes = field->offset == offsetof(JobSpec, min_nodes) ||
+                          field->offset == offsetof(JobSpec, max_nodes) || field->offset == offsetof(JobSpec, nodelist);
+    return is_about_nodes && job_is_active(job->record);
+}
+
+static bool changes_time_limit(const ChangeJobs *request)
+{
+    return request->time_change_min || request->end_time;
+}
+
+/* Until when all of the request's fields can be changed. */
+static enum job_field_until latest_time(const struct job_update *update, const struct job *job)
+{
+    enum job_field_until until = update->fields.count && !changes_time_limit(update->request) ? UNTIL_GONE : UNTIL_END;
+    VEC_EACH (field, &update->fields) {
+        bool is_overseen =
+            (*field)->operator_until_end && job_is_active(job->record) && caller_oversees(update->call, job);
+        until = MIN(until, is_overseen || chooses_nodes(*field, job) ? UNTIL_END : (*field)->until);
+    }
+    return update->request->resets_age ? UNTIL_START : until;
 }
 
 static bool is_in_time(const struct job_update *update, const struct job *job, struct error *err)
 {
     enum job_phase phase = job_phase(job->record);
-    enum job_field_until until = latest_time(update);
+    enum job_field_until until = latest_time(update, job);
     if (phase == JOB_FINISHED || (phase == JOB_COMPLETING && until != UNTIL_GONE))
         return FAIL_CODE(err, ERR_JOB_FINISHED);
     if (phase != JOB_PENDING && until == UNTIL_START)
@@ -123,10 +145,17 @@ static bool is_in_time(const struct job_update *update, const struct job *job, s
 
 static bool needs_operator(const struct job_update *update, const struct job *job)
 {
-    VEC_EACH (field, &update->fields)
-        if ((*field)->needs_operator)
+    const JobSpec *values = update->request->values;
+    VEC_EACH (field, &update->fields) {
+        bool only_holds = (*field)->offset == offsetof(JobSpec, priority) && !values->priority &&
+                          job->record->hold != REASON__JobHeldAdmin && !job->spec->record->priority;
+        if ((*field)->needs_operator && !only_holds)
             return true;
-    return CHANGES(update, nice) && update->request->values->nice < job->spec->record->nice;
+    }
+    /* `scontrol top` pays for one job's gain with the nice of the others, which must not be taken off again. */
+    int32_t nice = job->spec->record->nice;
+    int32_t least = top_is_for_everyone(update->call->controller) ? nice : MIN(nice, 0);
+    return CHANGES(update, nice) && values->nice < least;
 }
 
 static bool needs_admission(const struct job_update *update)
@@ -137,18 +166,31 @@ static bool needs_admission(const struct job_update *update)
     return update->request->time_change_min != 0;
 }
 
+uint32_t time_limit_moved(uint32_t minutes, int32_t change)
+{
+    return (uint32_t)MAX(1, MIN((int64_t)minutes + change, UNLIMITED - 1));
+}
+
 /* 0 if the request leaves it alone. */
 static uint32_t new_time_limit(const struct job_update *update, const struct job *job)
 {
     const ChangeJobs *request = update->request;
     uint32_t old = job->record->time_limit_min;
+    if (request->end_time) {
+        int64_t seconds = request->end_time - job->record->start_time - job->record->suspended_s;
+        return (uint32_t)MAX(1, MIN(seconds / 60 + (seconds % 60 != 0), UNLIMITED - 1));
+    }
     if (request->time_change_min && old != UNLIMITED)
-        return (uint32_t)MAX(1, MIN((int64_t)old + request->time_change_min, UNLIMITED - 1));
+        return time_limit_moved(old, request->time_change_min);
     return CHANGES(update, time_limit_min) ? request->values->time_limit_min : 0;
 }
 
 static bool may_have_time_limit(const struct job_update *update, const struct job *job, struct error *err)
 {
+    if (update->request->end_time && !job_is_active(job->record))
+        return FAIL_CODE(err, ERR_JOB_NOT_RUNNING);
+    if (update->request->end_time && update->request->end_time < now_s(update->call->controller))
+        return FAIL_HINTED(err, "Invalid time specified", "that time has passed");
     uint32_t limit = new_time_limit(update, job);
     if (update->request->time_change_min && !limit)
         return REFUSE(err, ERR_INVALID_TIME_LIMIT, "the job has no time limit to add to or take from");
@@ -159,20 +201,35 @@ static bool may_have_time_limit(const struct job_update *update, const struct jo
     return true;
 }
 
+static bool set_values(const struct job_update *update, const struct job *job, JobSpec *spec, struct error *err)
+{
+    const struct controller *controller = update->call->controller;
+    const ChangeJobs *request = update->request;
+    spec->array_throttle = job->submission->throttle;
+    if (CHANGES(update, priority) && request->values->priority)
+        spec->nice = 0;
+    VEC_EACH (field, &update->fields)
+        if (!chooses_nodes(*field, job))
+            record_copy_field(spec, request->values,
+                              protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, (*field)->name));
+    if (changes_time_limit(request))
+        spec->time_limit_min = new_time_limit(update, job);
+    if (job->run && CHANGES(update, qos))
+        policy_fill_defaults(controller->policy, spec,
+                             cluster_find_partition(controller->cluster, job->record->partition));
+    if (request->cpus_in_all && CHANGES(update, min_cpus))
+        return resize_spec_to_cpus(controller->cluster, spec, spec->min_cpus, job->spec->record->min_cpus, err);
+    return true;
+}
+
 /* NULL if it is refused. */
 static struct spec *make_changed_spec(const struct job_update *update, const struct job *job, struct error *err)
 {
     struct controller *controller = update->call->controller;
     struct spec *spec = spec_new(record_clone(job->spec->record));
-    spec->record->array_throttle = job->submission->throttle;
-    VEC_EACH (field, &update->fields)
-        record_copy_field(spec->record, update->request->values,
-                          protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, (*field)->name));
     if (CHANGES(update, qos))
         record_set_text(&spec->record->qos_choices, "");
-    if (update->request->time_change_min)
-        spec->record->time_limit_min = new_time_limit(update, job);
-    bool is_admitted = job_fields_check_sizes(spec->record, err);
+    bool is_admitted = set_values(update, job, spec->record, err) && job_fields_check_sizes(spec->record, err);
     if (is_admitted && job_phase(job->record) == JOB_PENDING && needs_admission(update))
         is_admitted = spec_admit(controller, spec, err);
     if (!is_admitted) {
@@ -187,7 +244,8 @@ static struct spec *make_changed_spec(const struct job_update *update, const str
 static bool find_spec(struct job_update *update, const struct job *job, struct error *err)
 {
     bool is_pending = job_phase(job->record) == JOB_PENDING;
-    if (update->to && update->from_id == job->spec->id && update->was_for_pending == is_pending)
+    if (update->to && update->from_id == job->spec->id && update->was_for_pending == is_pending &&
+        !update->request->end_time)
         return true;
     struct spec *spec = make_changed_spec(update, job, err);
     if (!spec)
@@ -204,7 +262,7 @@ static bool find_spec(struct job_update *update, const struct job *job, struct e
 static bool has_quota(const struct job_update *update, struct job *job, struct error *err)
 {
     struct controller *controller = update->call->controller;
-    if (!CHANGES(update, account) && !CHANGES(update, qos) && !CHANGES(update, partition))
+    if (job->run || (!CHANGES(update, account) && !CHANGES(update, qos) && !CHANGES(update, partition)))
         return true;
     job_count_submitted(controller, job, false);
     bool ok = spec_has_quota(controller, update->to, 1, err);
@@ -212,14 +270,38 @@ static bool has_quota(const struct job_update *update, struct job *job, struct e
     return ok;
 }
 
-/* A priority of 0 is an administrator's hold. On a running job, that counts once it is requeued. */
-static void set_priority(struct job *job)
+/* A priority of 0 is a hold. On a running job, that counts once it is requeued. */
+static void set_priority(const struct job_update *update, struct job *job)
 {
     Job *record = job->record;
+    Reason hold = caller_oversees(update->call, job) ? REASON__JobHeldAdmin : REASON__JobHeldUser;
     record->priority = job->spec->record->priority;
-    record->hold = record->priority ? REASON__None : REASON__JobHeldAdmin;
+    record->hold = record->priority ? REASON__None : hold;
+    if (record->priority)
+        record->special_exit = false;
     if (job_is_active(record))
         record->reason = record->hold;
+}
+
+static bool changes_holdings(const struct job_update *update, const struct job *job)
+{
+    return job_is_active(job->record) && (CHANGES(update, licenses) || CHANGES(update, qos));
+}
+
+static void take_spec(struct job_update *update, struct job *job)
+{
+    struct controller *controller = update->call->controller;
+    if (changes_holdings(update, job))
+        holdings_let_go(controller, job);
+    sched_dequeue(controller->sched, &job->sched);
+    if (CHANGES(update, name))
+        namesakes_leave(controller, job);
+    spec_put(controller, job->spec);
+    job->spec = spec_get(update->to);
+    update->last_job_id = job->record->id;
+    namesakes_place(controller, job);
+    if (changes_holdings(update, job))
+        holdings_take_back(controller, job);
 }
 
 static void apply(struct job_update *update, struct job *job)
@@ -228,20 +310,16 @@ static void apply(struct job_update *update, struct job *job)
     struct error unused;
     Job *record = job->record;
     uint32_t limit = new_time_limit(update, job);
-    sched_dequeue(controller->sched, &job->sched);
-    if (CHANGES(update, name))
-        namesakes_leave(controller, job);
-    spec_put(controller, job->spec);
-    job->spec = spec_get(update->to);
-    update->last_job_id = record->id;
-    namesakes_place(controller, job);
+    take_spec(update, job);
+    if (update->request->resets_age)
+        record->eligible_time = 0;
     if (CHANGES(update, dependency)) {
         watch_end(controller, job);
         conditions_copy(record, update->conditions);
         update->conditions_given++;
     }
     if (CHANGES(update, priority))
-        set_priority(job);
+        set_priority(update, job);
     if (CHANGES(update, begin_time))
         record->not_before = 0;
     if (job_phase(record) == JOB_PENDING && spec_shape(controller, job->spec, &unused))
@@ -294,9 +372,30 @@ void job_update_ask_groups(const struct job_update *update, const struct job *jo
     spec_ask_groups(update->call->controller, &changed);
 }
 
+/* Sets `*kept` to NULL unless the job is to give nodes back. */
+static bool choose_nodes(const struct job_update *update, const struct job *job, struct arena *arena, bool **kept,
+                         struct error *err)
+{
+    const JobSpec *values = update->request->values;
+    size_t count = job->record->n_node_allocs;
+    *kept = NULL;
+    if (!job_is_active(job->record) || (!CHANGES(update, nodelist) && !CHANGES(update, min_nodes)))
+        return true;
+    bool *chosen = ARENA_NEW(arena, bool, count);
+    if (CHANGES(update, nodelist) ? !resize_keep_named(job, values->nodelist, chosen, err)
+                                  : !resize_keep_count(job, values->min_nodes, chosen, err))
+        return false;
+    if (!memchr(chosen, false, count))
+        return true;
+    *kept = chosen;
+    return resize_is_possible(update->call->controller, job, chosen, err);
+}
+
 bool job_update_apply(struct job_update *update, struct job *job, size_t named, struct error *err)
 {
-    if (!is_in_time(update, job, err))
+    SCOPED(arena, arena);
+    bool *kept;
+    if (!is_in_time(update, job, err) || !choose_nodes(update, job, &arena, &kept, err))
         return false;
     if (needs_operator(update, job) && !caller_oversees(update->call, job))
         return REFUSE(err, ERR_ACCESS_DENIED, "only an administrator can do this");
@@ -306,6 +405,10 @@ bool job_update_apply(struct job_update *update, struct job *job, size_t named, 
         return false;
     if (!find_spec(update, job, err) || !has_quota(update, job, err))
         return false;
+    if (changes_holdings(update, job) && !holdings_can_follow(update->call->controller, job, update->to->record, err))
+        return false;
+    if (kept)
+        holdings_give_back_nodes(update->call->controller, job, kept);
     apply(update, job);
     return true;
 }

@@ -25,14 +25,26 @@ void amendments_free(struct amendments *amendments)
     free(amendments);
 }
 
+static void apply_to_partition(struct cluster *cluster, const Amendment *amendment)
+{
+    SCOPED(problems, problems);
+    struct partition draft;
+    struct partition *partition = cluster_find_partition(cluster, amendment->name);
+    if (partition && amendment->verb == AMENDMENT__VERB__DELETE)
+        conf_delete_partition(cluster, partition);
+    else if (partition)
+        conf_amend_partition(cluster, partition, amendment, false, &problems);
+    else if (amendment->verb == AMENDMENT__VERB__CREATE &&
+             conf_draft_partition(cluster, &draft, amendment, false, &problems))
+        conf_add_partition(cluster, &draft);
+}
+
 /* One that no longer fits the config is passed over. */
 static void apply(struct cluster *cluster, struct kept_amendment kept)
 {
     SCOPED(problems, problems);
     if (kept.of_partition) {
-        struct partition *partition = cluster_find_partition(cluster, kept.record->name);
-        if (partition)
-            conf_amend_partition(cluster, partition, kept.record, false, &problems);
+        apply_to_partition(cluster, kept.record);
     } else {
         int index = cluster_find_node(cluster, kept.record->name);
         if (index >= 0)
@@ -65,7 +77,13 @@ static bool trim_amendment(const struct cluster *cluster, struct kept_amendment 
 {
     enum kept_on_reconfigure rule = cluster->settings.kept_on_reconfigure;
     Amendment *amendment = kept.record;
-    if (!kept.of_partition || rule == KEEP_NOTHING || !cluster_find_partition(cluster, amendment->name))
+    if (!kept.of_partition || rule == KEEP_NOTHING)
+        return false;
+    if (amendment->verb == AMENDMENT__VERB__DELETE) /* one that the files have comes back */
+        return !conf_declares_partition(cluster, amendment->name);
+    if (amendment->verb == AMENDMENT__VERB__CREATE && rule == KEEP_PARTITION_INFO)
+        return true;
+    if (!cluster_find_partition(cluster, amendment->name))
         return false;
     size_t count = 0;
     for (size_t i = 0; i < amendment->n_settings; i++) {

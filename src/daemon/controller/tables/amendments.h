@@ -1,4 +1,4 @@
-/* What `scontrol update` has changed in nodes and partitions since the config was last read.
+/* What scontrol has changed in nodes and partitions since the config was last read.
  *
  * They are stored, and applied again in order whenever the cluster is built again from the same files. */
 #pragma once

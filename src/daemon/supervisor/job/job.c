@@ -5,6 +5,7 @@
 
 #include "daemon/supervisor/job/mps.h"
 #include "daemon/supervisor/job/owner.h"
+#include "daemon/supervisor/job/process_list.h"
 #include "daemon/supervisor/job/reports.h"
 #include "daemon/supervisor/job/script.h"
 #include "daemon/supervisor/job/site_hook.h"
@@ -306,6 +307,29 @@ void job_control(struct job *job, const Control *control)
     record_free(job->control);
     job->control = record_clone(control);
     obey_control(job);
+}
+
+void job_notify(struct job *job, const char *text)
+{
+    enum { MOST_KEPT = 65536 };
+    SCOPED(buf, line);
+    JobKind kind = job->run->spec->kind;
+    if (is_stopping(job))
+        return;
+    if (kind != JOB_KIND__SALLOC) /* which says its own name */
+        buf_puts(&line, kind == JOB_KIND__SRUN ? "srun: " : "berth: error: ");
+    buf_puts_printable(&line, text);
+    buf_puts(&line, "\n");
+    if (script_pid(job->script))
+        script_append_note(job->script, &line);
+    else if (!owner_tell(job->owner, line.data) && !steps_print(job->steps, line.data) &&
+             job->services->notice->size < MOST_KEPT)
+        buf_puts(job->services->notice, line.data);
+}
+
+void job_list_processes(const struct job *job, struct channel *caller)
+{
+    process_list_send(job->services, job->steps, job->control->end_ms / 1000, caller);
 }
 
 void job_describe(const struct job *job, struct channel *agent)

@@ -24,6 +24,10 @@ void job_begin(struct job *job);
 
 void job_control(struct job *job, const Control *control);
 void job_signal(struct job *job, const Signal *signal);
+/* Shows the line to the job's owner: in the script's output, or on the standard error of salloc or srun. */
+void job_notify(struct job *job, const char *text);
+/* Answers with a Processes. */
+void job_list_processes(const struct job *job, struct channel *caller);
 /* Answers with a RunState. */
 void job_describe(const struct job *job, struct channel *agent);
 

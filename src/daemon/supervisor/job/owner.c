@@ -75,6 +75,14 @@ bool owner_drop_channel(struct owner *owner, const struct channel *channel)
     return true;
 }
 
+bool owner_tell(const struct owner *owner, const char *text)
+{
+    if (!owner->channel || !prints_notices(owner))
+        return false;
+    channel_send(owner->channel, MESSAGE(NOTICE, notice, (char *)text));
+    return true;
+}
+
 void owner_revoke(const struct owner *owner, JobState outcome, const char *detail)
 {
     if (!owner->channel)

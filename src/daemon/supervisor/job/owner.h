@@ -21,5 +21,7 @@ bool owner_take(struct owner *owner, struct channel *channel, struct buf *notice
 bool owner_is(const struct owner *owner, const struct channel *channel);
 /* True if that was the owner, which it no longer is. */
 bool owner_drop_channel(struct owner *owner, const struct channel *channel);
+/* False unless it is an salloc, and is there. */
+bool owner_tell(const struct owner *owner, const char *text);
 /* Tells it that the job is over. `detail` may be "". */
 void owner_revoke(const struct owner *owner, JobState outcome, const char *detail);

@@ -34,7 +34,8 @@ struct step {
     size_t live_leaders; /* tasks and TaskEpilogs that have not been reaped */
     struct container_end container_end;
 
-    int64_t limit_at_ms; /* on the steady clock */
+    int64_t timed_from_ms; /* when its tasks started, moved on by each suspension */
+    int64_t limit_at_ms;   /* on the steady clock */
     struct kill_timer kill_timer;
     uint64_t held_signals; /* bit N - 1 is signal N */
 
@@ -75,6 +76,7 @@ struct step *step_new(const struct services *services, const Step *record, size_
         .limit_at_ms = clock_steady_ms() + SRUN_WAIT_MS,
         .kill_timer = KILL_TIMER_OFF,
     };
+    step->record->node_allocs[step_node]->node_index = services->run->launch->node_index; /* as at the launch */
     step->part = step->record->node_allocs[step_node];
     step->group = proc_tree_add_step(services->tree, step->record, step->part);
     step->streams = streams_new(step->part);
@@ -185,9 +187,8 @@ static void start_tasks(struct step *step)
     const struct services *services = step->services;
     assert(step->state == STEP_CLAIMING && step->launch && phase_now(services->phase) == PHASE_RUNNING);
     step->state = STEP_RUNNING;
-    uint32_t limit_min = step->record->time_limit_min;
-    if (limit_min && limit_min != UNLIMITED)
-        step->limit_at_ms = clock_steady_ms() + (int64_t)limit_min * 60000;
+    step->timed_from_ms = clock_steady_ms();
+    step_set_time_limit(step, step->record->time_limit_min);
 
     gpu_claims_format_settings(services->notice, services->claims, step->record->id);
     streams_print(step->streams, 0, "%s", buf_text(services->notice));
@@ -338,8 +339,24 @@ void step_give_up(struct step *step, const char *cause)
     streams_tell_all(step->streams, MESSAGE(FAILURE, failure, &failure));
 }
 
+void step_set_time_limit(struct step *step, uint32_t minutes)
+{
+    step->record->time_limit_min = minutes;
+    if (step->state == STEP_RUNNING && !step->stopped_as)
+        step->limit_at_ms = minutes && minutes != UNLIMITED ? step->timed_from_ms + (int64_t)minutes * 60000 : NEVER;
+}
+
+bool step_print(struct step *step, const char *text)
+{
+    if (step->state != STEP_RUNNING || !step->launch)
+        return false;
+    streams_print(step->streams, 0, "%s", text);
+    return true;
+}
+
 void step_resume(struct step *step, int64_t paused_ms)
 {
+    step->timed_from_ms += paused_ms;
     if (step->limit_at_ms != NEVER)
         step->limit_at_ms += paused_ms;
     send_held_signals(step);

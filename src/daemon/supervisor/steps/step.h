@@ -49,6 +49,10 @@ void step_cancel(struct step *step);
 void step_note_job_stop(struct step *step, JobState cause, const char *detail);
 /* Tells its srun to wait no longer for processes that cannot be killed. */
 void step_give_up(struct step *step, const char *cause);
+/* It counts from when the tasks started. 0 and UNLIMITED are no limit. */
+void step_set_time_limit(struct step *step, uint32_t minutes);
+/* On its srun's standard error. False if it has no srun. */
+bool step_print(struct step *step, const char *text);
 /* Moves its time limit on, and sends the signals that were held back. */
 void step_resume(struct step *step, int64_t paused_ms);
 

@@ -115,11 +115,12 @@ void steps_refuse(struct steps *steps, uint32_t step_id, const struct error *why
     serve_waiting(steps);
 }
 
-/* The count of the step's nodes if this one is not among them. */
+/* The count of the step's nodes if this one is not among them. It goes by name, since the controller numbers a job's
+ * nodes afresh when the job gives some back. */
 static size_t find_step_node(const struct run *run, const Step *record)
 {
     size_t index = 0;
-    while (index < record->n_node_allocs && record->node_allocs[index]->node_index != run->launch->node_index)
+    while (index < record->n_node_allocs && !streq(record->node_allocs[index]->node, run->node_alloc->node))
         index++;
     return index;
 }
@@ -128,6 +129,9 @@ void steps_allow(struct steps *steps, const Step *record)
 {
     const struct run *run = steps->services->run;
     size_t step_node = find_step_node(run, record);
+    struct step *known = find_live(steps, record->id);
+    if (known)
+        step_set_time_limit(known, record->time_limit_min);
     if (!note_id(steps, record->id) || step_node == record->n_node_allocs)
         return;
     if (!step_fits(run, record, step_node)) {
@@ -171,6 +175,20 @@ void steps_signal(struct steps *steps, const Signal *signal)
         else
             step_signal(*step, (int)signal->number);
     }
+}
+
+bool steps_print(struct steps *steps, const char *text)
+{
+    VEC_EACH (step, &steps->live)
+        if (step_print(*step, text))
+            return true;
+    return false;
+}
+
+const Step *steps_find_record(const struct steps *steps, uint32_t step_id)
+{
+    const struct step *step = find_live(steps, step_id);
+    return step ? step_record(step) : NULL;
 }
 
 void steps_describe(const struct steps *steps, struct arena *arena, RunState *state)

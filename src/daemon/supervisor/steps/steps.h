@@ -14,6 +14,7 @@ void steps_free(struct steps *steps);
 
 /* ---- From the controller ---- */
 
+/* For a step that it has already, only the time limit is taken. */
 void steps_allow(struct steps *steps, const Step *record);
 /* The step's order could not be obeyed. It is reported as failed, and its srun is told why. */
 void steps_refuse(struct steps *steps, uint32_t step_id, const struct error *why);
@@ -21,6 +22,10 @@ void steps_refuse(struct steps *steps, uint32_t step_id, const struct error *why
 void steps_signal(struct steps *steps, const Signal *signal);
 /* As step_signal_if_unstarted(), for each. */
 void steps_signal_unstarted(struct steps *steps, int number);
+/* On the standard error of one step's srun. False if no step has one. */
+bool steps_print(struct steps *steps, const char *text);
+/* NULL if no such step is here. */
+const Step *steps_find_record(const struct steps *steps, uint32_t step_id);
 /* Sets `steps` and `next_step`. */
 void steps_describe(const struct steps *steps, struct arena *arena, RunState *state);
 

@@ -96,6 +96,8 @@ static bool set_variables(struct child *child, UNUSED struct error *err)
         .keep_job_counts = task->launch->preserve_env,
         .view = &view,
     };
+    for (size_t i = 0; i < task->step->n_job_variables; i++)
+        env_put(&child->env, task->step->job_variables[i]);
     environment_of_task(&child->env, run->job, run->spec, &place);
     for (size_t i = 0; i < task->launch->n_variables; i++)
         env_put(&child->env, task->launch->variables[i]);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "lib/base/dates.h"
 #include "lib/base/hostlist.h"
 #include "lib/base/ranges.h"
 #include "lib/format/jobs/job_resources.h"
@@ -164,6 +165,17 @@ static WRITER(write_gpu_freq)
     buf_puts_printable(out, ROW->spec->gpu_freq);
 }
 
+static WRITER(write_resize_time)
+{
+    if (ROW->job->n_given_back)
+        format_date(out, ROW->job->given_back[ROW->job->n_given_back - 1]->time, "");
+}
+
+static WRITER(write_step_tres)
+{
+    row_write_tres(out, ROW, false, true);
+}
+
 /* A field with no `otherwise` is left out when it is empty. */
 enum { NEW_LINE = 1, DETAIL = 2, SHARES_FOLLOW = 4 };
 
@@ -197,7 +209,7 @@ static const struct field job_keys[] = {
     LINE("StartTime", write_start, 0, "Unknown"), KEY("EndTime", write_end, 0, "Unknown"),
     KEY("Deadline", SPEC_DATE(deadline), "N/A"),
     LINE("SuspendTime", JOB_DATE(suspend_time), "None"), KEY("SecsPreSuspend", write_seconds_before_suspension),
-    LINE("PreemptTime", JOB_DATE(preempt_time)),
+    LINE("ResizeTime", write_resize_time), LINE("PreemptTime", JOB_DATE(preempt_time)),
     LINE("Partition", write_partition), KEY("AllocNode:Sid", write_origin),
     LINE("ReqNodeList", SPEC_TEXT(nodelist), NONE), KEY("ExcNodeList", SPEC_TEXT(exclude), NONE),
     LINE("NodeList", write_nodes, 0, ""), KEY("SchedNodeList", write_expected_nodes),
@@ -237,6 +249,7 @@ static const struct field step_keys[] = {
     KEY("TimeLimit", write_limit),
     LINE("State", write_state), KEY("Partition", write_partition), KEY("NodeList", write_nodes),
     LINE("Nodes", TOTAL(nodes)), KEY("CPUs", TOTAL(cpus)), KEY("Tasks", TOTAL(tasks)), KEY("Name", write_name),
+    KEY("Network", ALWAYS(NONE)), LINE("TRES", write_step_tres), LINE("ResvPorts", ALWAYS(NONE)),
 };
 // clang-format on
 
