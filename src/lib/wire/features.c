@@ -94,6 +94,8 @@ static bool makes_node_choices(const Message *message)
 {
     const JobSpec *spec = message->body_case == MESSAGE__BODY_SUBMIT ? message->submit->spec : NULL;
     return spec && (*spec->node_counts || *spec->batch_features || spec->spread_segments || spec->consolidate_segments);
+}
+
 static bool is_about_components(const Message *message)
 {
     const Launch *launch = launch_in(message);

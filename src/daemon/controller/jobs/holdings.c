@@ -126,6 +126,6 @@ void holdings_give_back_nodes(struct controller *controller, struct job *job, co
         record->given_back[i]->billing =
             MAX(0, billing - record->billing) / (double)(record->n_given_back - given_before);
     steps_renumber_nodes(controller, job, new_indexes);
-    job_start_script_if_ready(controller, job);
+    job_note_readiness(controller, job);
     parked_note_news(controller, record->id);
 }
