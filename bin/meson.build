@@ -32,8 +32,8 @@ links = [[commands_dir, 'berth', programs_dir / 'berth']]
 
 ln = find_program('ln')
 foreach name : [
-  'sacct', 'sacctmgr', 'salloc', 'sattach', 'sbatch', 'sbcast', 'scancel', 'scontrol', 'sdiag', 'seff', 'sinfo',
-  'sprio', 'squeue', 'sreport', 'srun', 'sshare', 'sstat',
+  'sacct', 'sacctmgr', 'salloc', 'sattach', 'sbatch', 'sbcast', 'scancel', 'scontrol', 'scrontab', 'sdiag', 'seff',
+  'sinfo', 'sprio', 'squeue', 'sreport', 'srun', 'sshare', 'sstat',
 ]
   custom_target(name, output: name, command: [ln, '-sf', 'berth', '@OUTPUT@'], build_by_default: true)
   links += [[programs_dir, name, 'berth']]

@@ -97,6 +97,7 @@ static const struct command {
     {"salloc", salloc_main, "hold resources while a command runs"},
     {"sattach", sattach_main, "join a running step's input and output"},
     {"sbcast", sbcast_main, "copy a file to a job's nodes"},
+    {"scrontab", scrontab_main, "run jobs at set times"},
     {"squeue", squeue_main, "list jobs"},
     {"sinfo", sinfo_main, "list nodes and partitions"},
     {"scancel", scancel_main, "cancel or signal jobs"},
@@ -154,7 +155,7 @@ static int refuse_left_out(const struct command *command, const char *library)
     return 1;
 }
 
-#define LACKS "scrontab,scrun,sgather,sh5util,sjobexitmod,sjstat,slurmrestd,strigger,sview"
+#define LACKS "scrun,sgather,sh5util,sjobexitmod,sjstat,slurmrestd,strigger,sview"
 
 static int print_table(void)
 {

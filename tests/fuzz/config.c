@@ -3,7 +3,7 @@
 
 #include "fuzz.h"
 #include "lib/conf/conf.h"
-#include "lib/conf/show.h"
+#include "lib/conf/show_site.h"
 #include "lib/sched/sched.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chooses this name */

@@ -7,6 +7,7 @@
 typedef int command_main(const char *const *words, size_t count);
 
 command_main sbatch_main, srun_main, salloc_main, squeue_main, sinfo_main, scancel_main, scontrol_main, sacct_main;
+command_main scrontab_main;
 command_main sstat_main, seff_main, up_main, down_main, serve_main, gpus_main, drain_main, resume_main;
 command_main why_main, topo_main, logs_main, wait_main, shell_main;
 command_main sacctmgr_main, sprio_main, sshare_main, sdiag_main, sreport_main, usage_main;

@@ -11,7 +11,7 @@ struct scancel_options {
     struct filter_options filter;
     const char *signal, *clusters, *admin_comment;
     bool interactive;
-    bool batch, full, quiet, verbose;
+    bool batch, cron, full, quiet, verbose;
 };
 
 #define FLAG(member) NULL, OPTION_FLAG, offsetof(struct scancel_options, member), NULL
@@ -23,6 +23,7 @@ static const struct option_row rows[] = {
     {"admin-comment", 0, TEXT("TEXT", admin_comment), "set the jobs' AdminComment first; for operators"},
     {"batch", 'b', FLAG(batch), "signal only the batch script's shell", "*_BATCH"},
     {"clusters,cluster", 'M', TEXT("NAME", clusters), "this cluster's own name, or all", "SLURM_CLUSTERS"},
+    {"cron", 'c', FLAG(cron), "also jobs of scrontab's, where the site has explicit_scancel", "*_CRON"},
     {"full", 'f', FLAG(full), "signal the script, what it runs, and the steps", "*_FULL"},
     {"interactive", 'i', FLAG(interactive), "ask about each job", "*_INTERACTIVE"},
     {"me", 0, FLAG(filter.me), "only your own jobs"},
@@ -38,7 +39,6 @@ static const struct option_row rows[] = {
     {"verbose", 'v', FLAG(verbose), "say what is done to each job, and which are unknown or have ended", "*_VERBOSE"},
     {"wckey", 0, TEXT("KEY", filter.wckeys), "only jobs with this key", "*_WCKEY"},
     {"ctld", 0, NULL, OPTION_IGNORED}, {"hurry", 'H', NULL, OPTION_IGNORED},
-    {"cron", 'c', NULL, OPTION_UNSUPPORTED},
     {"sibling", 0, "V", OPTION_UNSUPPORTED},
 };
 // clang-format on
@@ -157,6 +157,7 @@ int scancel_main(const char *const *words, size_t count)
     request.filter = &filter;
     request.batch = options.batch;
     request.full = options.full;
+    request.cron = options.cron;
     if (!chooses_any(&options.filter)) {
         say("error: No job identification provided");
         return 1;

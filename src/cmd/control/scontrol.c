@@ -9,6 +9,7 @@
 #include "cmd/common/filters.h"
 #include "cmd/common/json_output.h"
 #include "cmd/common/prompt.h"
+#include "cmd/control/scontrol_config.h"
 #include "cmd/control/scontrol_daemons.h"
 #include "cmd/control/scontrol_jobs.h"
 #include "cmd/control/scontrol_processes.h"
@@ -72,24 +73,26 @@ static int ping(struct scontrol *scontrol, UNUSED const char *const *words, UNUS
 {
     struct error err;
     const ClusterInfo *up = client_describe(&scontrol->client, &err);
-    const char *host = up ? up->leader : machine_host_name(&scontrol->client.arena);
-    print_line("Slurmctld(primary) at %.*s is %s", (int)strcspn(host, ":"), host, up ? "UP" : "DOWN");
-    for (size_t i = 0; up && i < up->n_standbys; i++) {
-        const char *number = up->n_standbys > 1 ? arena_printf(&scontrol->client.arena, "%zu", i + 1) : "";
-        print_line("Slurmctld(backup%s) at %.*s is UP", number, (int)strcspn(up->standbys[i], ":"), up->standbys[i]);
-    }
-    if (!up)
+    SCOPED(buf, text);
+    if (up) {
+        config_format_controllers(&text, up);
+        print(&text);
+    } else {
+        print_line("Slurmctld(primary) at %s is DOWN", machine_host_name(&scontrol->client.arena));
         say_hint(&err);
+    }
     return up ? 0 : 1;
 }
 
-static int write_script(struct scontrol *scontrol, const char *const *words, size_t count)
+static int write_file(struct scontrol *scontrol, const char *const *words, size_t count)
 {
     struct error err;
     JobRef ref;
+    if (count && count <= 2 && text_abbreviates(words[0], "config", 1))
+        return config_write(&scontrol->client, count == 2 ? words[1] : NULL);
     if (count < 2 || count > 3 || !text_abbreviates(words[0], "batch_script", 5) ||
         !job_ref_parse(&scontrol->client.arena, words[1], &ref)) {
-        say("error: write batch_script JOB [FILE|-] is the only form that Berth supports");
+        say("error: write takes batch_script JOB [FILE|-], or config [FILE]");
         return 1;
     }
     const Message *answer =
@@ -202,7 +205,7 @@ static const struct verb {
     {"getaddrs", 8, scontrol_get_addresses, "NODES"},
     {"shutdown", 8, scontrol_shutdown, "[controller]", .note = "it stops the daemons of the controller's machine only"},
 
-    {"write", 5, write_script, "batch_script JOB [FILE|-]"},
+    {"write", 5, write_file, "batch_script JOB [FILE|-]\nconfig [FILE]"},
 
     {"reboot", 3, .support = WORD_MISSING},
     {"cancel_reboot", 3, .support = WORD_MISSING},

@@ -12,6 +12,10 @@ static bool add_word(struct arena *arena, ChangeReservation *request, const char
     const char *key = arena_copy(arena, word, strcspn(word, "="));
     int64_t time;
     size_t bad_at;
+    if (request->verb == CHANGE_RESERVATION__VERB__UPDATE && text_abbreviates(word, "Skip", 3)) {
+        settings_add(arena, &request->settings, &request->n_settings, "Skip", "");
+        return true;
+    }
     if (!equals)
         return text_abbreviates(word, "reservations", 3) || FAIL(err, "Unknown parameter %s", word);
     bool is_time = text_abbreviates(key, "StartTime", 1) || text_abbreviates(key, "EndTime", 1);
@@ -35,15 +39,17 @@ static const Message *send_change(struct client *client, ChangeReservation__Verb
 
 int scontrol_reserve(struct scontrol *scontrol, ChangeReservation__Verb verb, const char *const *words, size_t count)
 {
-    static const char *const doing[] = {
-        [CHANGE_RESERVATION__VERB__CREATE] = "creating",
-        [CHANGE_RESERVATION__VERB__UPDATE] = "updating",
-        [CHANGE_RESERVATION__VERB__DELETE] = "deleting",
-    };
     struct error err;
     const Message *answer = send_change(&scontrol->client, verb, words, count, &err);
     if (!answer) {
-        say_bare("Error %s the reservation: %s", doing[verb], err.text);
+        if (*err.lead)
+            say("error: %s", err.lead);
+        if (verb == CHANGE_RESERVATION__VERB__DELETE)
+            say_bare("delete_reservation %s: %s", words[0], err.text);
+        else
+            say_bare("%s: %s",
+                     verb == CHANGE_RESERVATION__VERB__CREATE ? "Error creating the reservation" : "slurm_update error",
+                     err.text);
         say_hint(&err);
         return 1;
     }

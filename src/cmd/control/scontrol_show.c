@@ -7,6 +7,7 @@
 #include "cmd/common/filters.h"
 #include "cmd/common/json_output.h"
 #include "cmd/common/own_node.h"
+#include "cmd/control/scontrol_config.h"
 #include "cmd/control/scontrol_daemons.h"
 #include "cmd/control/scontrol_words.h"
 #include "lib/base/dates.h"
@@ -137,7 +138,7 @@ static int show_partitions(struct showing *showing)
         const PartitionInfo *partition = showing->cluster->partitions[i];
         if (showing->name && !streq(showing->name, partition->name))
             continue;
-        if (!showing->name && partition->hidden && !showing->scontrol->all)
+        if (!showing->name && partition->hidden && !showing->scontrol->all && !showing->cluster->shows_hidden)
             continue;
         shown++;
         if (showing->scontrol->json)
@@ -154,14 +155,7 @@ static int show_partitions(struct showing *showing)
 
 static int show_config(struct showing *showing)
 {
-    buf_puts(&showing->text, "Configuration data as of ");
-    format_date(&showing->text, clock_wall_ms() / 1000, "");
-    buf_puts(&showing->text, "\n");
-    for (size_t i = 0; i < showing->cluster->n_settings; i++) {
-        const Setting *setting = showing->cluster->settings[i];
-        if (!showing->name || strcaseeq(showing->name, setting->key))
-            buf_printf(&showing->text, "%-23s = %s\n", setting->key, setting->value);
-    }
+    config_format(&showing->text, showing->cluster, showing->name);
     return 0;
 }
 

@@ -182,7 +182,7 @@ static void add_partition(struct table *table, size_t index)
     bool any = false, names_partition = false;
     if (options->partitions && !list_has(options->partitions, partition->name))
         return;
-    if (!options->partitions && partition->hidden && !options->all)
+    if (!options->partitions && partition->hidden && !options->all && !table->cluster->shows_hidden)
         return;
     for (size_t i = 0; i < partition->n_nodes; i++) {
         const NodeInfo *node = table->cluster->nodes[partition->nodes[i]];

@@ -58,6 +58,7 @@ bool submission_complete(struct parser *parser, const char *const *words, size_t
     spec->submit_line = arena_copy(&parser->arena, line.data, MIN(line.size, LONGEST_SUBMIT_LINE));
     spec->submit_dir = arena_strdup(&parser->arena, dir);
     spec->submit_host = machine_host_name(&parser->arena);
+    spec->is_immediate = parser_find_row(parser, "immediate") && parser_given(parser, "immediate");
     spec->submit_session = (uint32_t)getsid(0);
     if (*spec->work_dir && !streq(spec->work_dir, "."))
         spec->work_dir = path_join(&parser->arena, dir, spec->work_dir);

@@ -42,6 +42,7 @@
 #include "daemon/controller/rpc/gate.h"
 #include "daemon/controller/tables/amendments.h"
 #include "daemon/controller/tables/cohorts.h"
+#include "daemon/controller/tables/crontabs.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/network.h"
 #include "daemon/controller/tables/nodes.h"
@@ -90,6 +91,7 @@ static struct controller *make_modules(const struct controller_io *io, struct cl
         .network = network_new(),
         .nodes = node_table_new(),
         .relays = relays_new(),
+        .crontabs = crontab_table_new(),
         .reservations = reservation_table_new(),
         .restore = restore_new(),
         .spec_ids = spec_ids_new(),
@@ -149,6 +151,7 @@ struct cluster *controller_free(struct controller *controller)
     network_free(controller->network);
     node_table_free(controller->nodes);
     relays_free(controller->relays);
+    crontab_table_free(controller->crontabs);
     reservation_table_free(controller->reservations);
     restore_free(controller->restore);
     spec_ids_free(controller->spec_ids);

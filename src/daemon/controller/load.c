@@ -12,6 +12,7 @@
 #include "daemon/controller/nodes/hardware.h"
 #include "daemon/controller/nodes/history.h"
 #include "daemon/controller/tables/amendments.h"
+#include "daemon/controller/tables/crontabs.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/network.h"
@@ -118,6 +119,8 @@ static void load_document(void *context, void *record)
         controller->policy = policy_new(record);
     } else if (type == &network__descriptor) {
         network_replace(controller, record);
+    } else if (type == &crontab__descriptor) {
+        crontab_put(controller, record);
     } else if (type == &recovery__descriptor) {
         restore_load(controller, record);
     } else {

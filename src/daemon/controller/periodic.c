@@ -8,6 +8,7 @@
 #include "daemon/controller/nodes/health_check.h"
 #include "daemon/controller/nodes/trials.h"
 #include "daemon/controller/reservations/expiry.h"
+#include "daemon/controller/reservations/upkeep.h"
 #include "daemon/controller/restore/recovery.h"
 #include "lib/sched/sched.h"
 
@@ -20,6 +21,7 @@ static int64_t (*const tasks[PERIODIC_TASKS])(struct controller *controller) = {
     [DUE_BUDGETS] = budgets_enforce,
     [DUE_NODE_TIMEOUT] = nodes_check_timeouts,
     [DUE_TRIALS] = trials_send,
+    [DUE_RESERVED_NODES] = reservations_renew_nodes,
     [DUE_RECOVERY] = recovery_advance,
 };
 // clang-format on

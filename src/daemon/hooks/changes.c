@@ -177,6 +177,7 @@ static int32_t remove_nice_offset(int64_t number)
 bool set_encoded(lua_State *lua, struct description *description, const char *name)
 {
     JobSpec *spec = description->spec;
+    name = streq(name, "oversubscribe") ? "shared" : name;
     if (!list_has("nice,site_factor,priority,shared,requeue,mail_type,bitflags,min_cpus", name))
         return set_memory_field(lua, description, name);
     int64_t number = number_given(lua, list_has("shared,requeue", name) ? LUA_BLANK_16 : LUA_BLANK_32);

@@ -95,6 +95,8 @@ static lua_Integer encode_priority(const JobSpec *spec)
 
 static lua_Integer encode_shared(const JobSpec *spec)
 {
+    if (spec->exclusive_to_owner)
+        return 2;
     if (spec->exclusive)
         return 0;
     return spec->oversubscribe ? 1 : NO_VAL16;
@@ -107,6 +109,7 @@ static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
         {"site_factor", spec->site_factor ? (lua_Integer)NICE_OFFSET + spec->site_factor : NO_VAL},
         {"priority", encode_priority(spec)},
         {"shared", encode_shared(spec)},
+        {"oversubscribe", encode_shared(spec)},
         {"requeue", spec->requeue == CHOICE__DEFAULT ? NO_VAL16 : spec->requeue == CHOICE__YES},
         {"min_cpus", MAX(cpus_of_tasks(spec), (lua_Integer)MAX(spec->min_nodes, 1) * spec->min_cpus)},
         {"max_cpus", NO_VAL},
@@ -114,6 +117,19 @@ static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
         {"core_spec", NO_VAL16},
         {"reboot", NO_VAL16},
         {"bitflags", flag_bits(spec)},
+        {"immediate", spec->is_immediate},
+        {"req_switch", spec->switches ? spec->switches : NO_VAL},
+        {"wait4switch", spec->switch_wait_s && spec->switch_wait_s != UNLIMITED ? spec->switch_wait_s : NO_VAL},
+        {"segment_size", spec->segment},
+        {"end_time", 0},
+        {"delay_boot", NO_VAL},
+        {"cpu_freq_min", NO_VAL},
+        {"cpu_freq_max", NO_VAL},
+        {"cpu_freq_gov", NO_VAL},
+        {"boards_per_node", 0},
+        {"sockets_per_board", 0},
+        {"ntasks_per_board", 0},
+        {"spank_job_env_size", 0},
     };
     return push_among(lua, numbers, COUNT(numbers), name) || push_memory(lua, spec, name);
 }
@@ -190,6 +206,14 @@ static void push_field(lua_State *lua, const struct description *description, co
     if (description->job ? push_of_job(lua, description->job, spec, name) : push_of_request(lua, description, name))
         return;
     const struct job_field *plain = job_field_for_lua(name);
+    if (streq(name, "cron_job")) {
+        lua_pushboolean(lua, *spec->cron);
+        return;
+    }
+    if (streq(name, "pn_min_cpus") && spec->cpus_per_task > spec->min_cpus) {
+        lua_pushinteger(lua, spec->cpus_per_task);
+        return;
+    }
     if (plain) {
         push_plain(lua, spec, plain);
         return;

@@ -17,12 +17,19 @@
 enum {
     KILL_INV_DEP = 1,
     NO_KILL_INV_DEP = 2,
-    GRES_ENFORCE_BIND = 4,
-    GRES_DISABLE_BIND = 8,
-    SPREAD_JOB = 16,
-    USE_MIN_NODES = 32,
+    GRES_ENFORCE_BIND = 1 << 4,
+    SPREAD_JOB = 1 << 8,
+    USE_MIN_NODES = 1 << 9,
+    GRES_DISABLE_BIND = 1 << 19,
+    /* These have no names there, and can only be read. */
+    GIVES_TASKS = 1 << 14,
+    GIVES_CPUS = 1 << 15,
+    TAKES_DEFAULT_ACCOUNT = 1 << 25,
+    TAKES_DEFAULT_PARTITION = 1 << 26,
+    TAKES_DEFAULT_QOS = 1 << 27,
+    TAKES_DEFAULT_WCKEY = 1 << 28,
 };
 
 lua_Integer flag_bits(const JobSpec *spec);
-/* Slurm's min_cpus, where only the tasks ask for CPUs. */
+/* Slurm's min_cpus: what its tasks or its GPUs ask for. */
 lua_Integer cpus_of_tasks(const JobSpec *spec);

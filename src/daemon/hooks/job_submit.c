@@ -31,17 +31,24 @@ static void push_partition(lua_State *lua, const PartitionInfo *partition, uint3
                                            {"allow_qos", "AllowQos"},
                                            {"deny_accounts", "DenyAccounts"},
                                            {"deny_qos", "DenyQos"},
+                                           {"allow_alloc_nodes", "AllocNodes"},
+                                           {"alternate", "Alternate"},
+                                           {"billing_weights_str", "TRESBillingWeights"},
                                            {"qos", "QoS"}};
-    static const char *const numbers[][2] = {{"priority_job_factor", "PriorityJobFactor"},
-                                             {"def_mem_per_cpu", "DefMemPerCPU"},
-                                             {"def_mem_per_node", "DefMemPerNode"},
-                                             {"max_mem_per_cpu", "MaxMemPerCPU"},
-                                             {"max_mem_per_node", "MaxMemPerNode"}};
+    static const char *const numbers[][2] = {
+        {"priority_job_factor", "PriorityJobFactor"}, {"def_mem_per_cpu", "DefMemPerCPU"},
+        {"max_cpus_per_node", "MaxCPUsPerNode"},      {"max_cpus_per_socket", "MaxCPUsPerSocket"},
+        {"def_mem_per_node", "DefMemPerNode"},        {"max_mem_per_cpu", "MaxMemPerCPU"},
+        {"max_mem_per_node", "MaxMemPerNode"}};
     static const char *const states[] = {"INACTIVE", "DOWN", "DRAIN", "UP"};
     lua_newtable(lua);
     table_set_text(lua, "name", partition->name);
     for (size_t i = 0; i < COUNT(lists); i++)
         set_list(lua, lists[i][0], partition_setting(partition, lists[i][1]));
+    table_set_number(lua, "max_cpus_per_node", UNLIMITED);
+    table_set_number(lua, "max_cpus_per_socket", UNLIMITED);
+    table_set_number(lua, "max_nodes_orig", partition->max_nodes);
+    table_set_number(lua, "min_nodes_orig", partition->min_nodes);
     for (size_t i = 0; i < COUNT(numbers); i++)
         set_number_if_given(lua, partition, numbers[i][0], numbers[i][1]);
     for (size_t i = 0; i < COUNT(states); i++)
@@ -126,6 +133,10 @@ static bool fetch(lua_State *lua, const char *state, bool jobs)
 static int look_up(lua_State *lua)
 {
     const char *name = luaL_checkstring(lua, 2);
+    if (text_after(name, "ESLURM")) { /* one that Berth has no words for; to return nil would let the job in */
+        lua_pushinteger(lua, -1);
+        return 1;
+    }
     if (!list_has("jobs,reservations", name))
         return 0;
     if (!fetch(lua, lua_tostring(lua, lua_upvalueindex(1)), streq(name, "jobs")))
@@ -135,7 +146,15 @@ static int look_up(lua_State *lua)
     return 1;
 }
 
-static void prepare(struct script *script, const char *state)
+/* Its upvalue is a table of them. */
+static int get_qos_priority(lua_State *lua)
+{
+    lua_getfield(lua, lua_upvalueindex(1), luaL_checkstring(lua, 1));
+    lua_pushnumber(lua, lua_tonumber(lua, -1));
+    return 1;
+}
+
+static void prepare(struct script *script, const char *state, const JobSubmitCall *request)
 {
     lua_State *lua = script->lua;
     if (lua_getglobal(lua, "slurm") != LUA_TTABLE)
@@ -148,6 +167,11 @@ static void prepare(struct script *script, const char *state)
         lua_setmetatable(lua, -2);
     }
     script->is_fresh = false;
+    lua_newtable(lua);
+    for (size_t i = 0; i < request->n_qos_priorities; i++)
+        table_set_number(lua, request->qos_priorities[i]->name, (lua_Integer)request->qos_priorities[i]->count);
+    lua_pushcclosure(lua, get_qos_priority, 1);
+    lua_setfield(lua, -2, "get_qos_priority");
     for (const char *const *name = (const char *[]){"jobs", "reservations", NULL}; *name; name++) {
         lua_pushnil(lua);
         lua_setfield(lua, -2, *name);
@@ -187,7 +211,7 @@ void job_submit_answer(struct script *script, const char *state, const JobSubmit
     bool ok = script_load(script, request->script, request->cluster, &err);
     buf_resize(&script->said, 0);
     if (ok)
-        prepare(script, state);
+        prepare(script, state, request);
     for (size_t i = 0; ok && !result && i < MAX(request->n_jobs, 1); i++) {
         ok = call(script, &asked, request->n_jobs ? request->jobs[i] : NULL, &result, &err);
         answer.refused_job = request->n_jobs ? request->jobs[i]->job->id : 0;

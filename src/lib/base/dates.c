@@ -49,7 +49,7 @@ static int64_t date_of(struct tm parts, int64_t not_before)
     return first < not_before ? second : first;
 }
 
-static int64_t first_date_of(struct tm parts)
+int64_t date_from_local(struct tm parts)
 {
     return date_of(parts, INT64_MIN);
 }
@@ -177,14 +177,14 @@ static int64_t settle_behind(const struct date_reading *reading, int64_t now, in
     enum { JANUARY = 0, DECEMBER = 11 };
     struct tm parts = reading->parts;
     if (!lacks_year(reading))
-        return first_date_of(parts);
+        return date_from_local(parts);
     int this_month = local(now).tm_mon;
     if (parts.tm_mon > this_month)
         parts.tm_year--;
     bool month_is_coming = parts.tm_mon > this_month || (parts.tm_mon == JANUARY && this_month == DECEMBER);
-    if (month_is_coming && first_date_of(parts) < span_start)
+    if (month_is_coming && date_from_local(parts) < span_start)
         parts.tm_year++;
-    return first_date_of(parts);
+    return date_from_local(parts);
 }
 
 static bool parse(const char *text, int64_t now, enum date_lean lean, int64_t span_start, int64_t *date, size_t *bad_at)
@@ -278,7 +278,7 @@ int64_t date_floor(int64_t date, enum date_unit unit)
         parts.tm_mon = 0;
     else if (unit == DATE_QUARTER)
         parts.tm_mon -= parts.tm_mon % 3;
-    return first_date_of(parts);
+    return date_from_local(parts);
 }
 
 int64_t date_add(int64_t date, int count, enum date_unit unit)
@@ -290,7 +290,7 @@ int64_t date_add(int64_t date, int count, enum date_unit unit)
         parts.tm_mday += count * steps[unit];
     else
         parts.tm_mon += count * steps[unit];
-    return first_date_of(parts);
+    return date_from_local(parts);
 }
 
 bool date_is_weekend(int64_t date)

@@ -1,6 +1,8 @@
 /* Points in time, in the local time zone. */
 #pragma once
 
+#include <time.h>
+
 #include "lib/base/buf.h"
 
 int64_t clock_wall_ms(void);
@@ -18,6 +20,9 @@ bool parse_date(const char *text, int64_t now, enum date_lean lean, int64_t *dat
 /* The end of a span, read as DATE_PAST; but a day of a coming month lies ahead if it would otherwise precede `start`.
  */
 bool parse_end_date(const char *text, int64_t now, int64_t start, int64_t *date, size_t *bad_at);
+
+/* Of a time of day that comes twice as the clocks change, the first. One that is left out moves forward. */
+int64_t date_from_local(struct tm parts);
 
 enum date_unit { DATE_DAY, DATE_WEEK, DATE_MONTH, DATE_QUARTER, DATE_YEAR };
 

@@ -4,7 +4,7 @@ conf = declare_dependency(
   dependencies: [launch, statedir],
   link_with: static_library(
     'conf',
-    'amend.c', 'cgroup_conf.c', 'conf.c', 'hardware.c', 'loader.c', 'plugstack_conf.c', 'problems.c', 'show.c',
+    'amend.c', 'cgroup_conf.c', 'conf.c', 'hardware.c', 'loader.c', 'plugstack_conf.c', 'problems.c', 'show.c', 'show_site.c',
     'partition_changes.c',
     'slurmdbd_conf.c', 'topology_conf.c', 'gres/devices.c', 'gres/former_types.c',
     'gres/gpus.c', 'gres/gres.c', 'gres/gres_lines.c', 'gres/left_out.c',

@@ -15,44 +15,14 @@
 #include "lib/conf/topology_conf.h"
 #include "lib/model/tres.h"
 
-static void add(struct arena *arena, struct setting_list *settings, const char *key, const char *value)
+Setting *setting_list_add(struct arena *arena, struct setting_list *settings, const char *key, const char *value)
 {
     Setting *setting = ARENA_NEW(arena, Setting, 1);
     setting__init(setting);
     setting->key = (char *)key;
     setting->value = arena_strdup(arena, value);
     VEC_PUSH(settings, setting);
-}
-
-static int by_key(const void *a, const void *b)
-{
-    return strcasecmp((*(Setting *const *)a)->key, (*(Setting *const *)b)->key);
-}
-
-/* A key that may be given several times has a line for each. */
-static void add_each(struct arena *arena, struct setting_list *settings, const char *key, const char *values)
-{
-    SCOPED(words, each);
-    text_split(arena, values, "\n", &each);
-    for (size_t i = 0; i < each.count; i++)
-        add(arena, settings, each.count > 1 ? arena_printf(arena, "%s[%zu]", key, i) : key, each.items[i]);
-}
-
-void conf_show_site(struct arena *arena, const struct cluster *cluster, struct setting_list *settings)
-{
-    const struct job_defaults *defaults = &cluster->settings.defaults;
-    for (const struct key *key = site_keys.rows; key < site_keys.rows + site_keys.count; key++) {
-        SCOPED(buf, value);
-        key_format(&value, key, &cluster->settings, cluster->settings.origins);
-        add_each(arena, settings, key->name, buf_text(&value));
-    }
-    if (defaults->mem_per_cpu == MEMORY_NOT_SET && defaults->mem_per_node == MEMORY_NOT_SET)
-        add(arena, settings, "DefMemPerNode", "UNLIMITED");
-    if (defaults->max_mem_per_cpu == MEMORY_NOT_SET && defaults->max_mem_per_node == MEMORY_NOT_SET)
-        add(arena, settings, "MaxMemPerNode", "UNLIMITED");
-    add(arena, settings, "SLURM_CONF", cluster->path);
-    add(arena, settings, "SLURM_VERSION", SLURM_VERSION);
-    VEC_SORT(settings, by_key);
+    return setting;
 }
 
 struct shown {
@@ -71,7 +41,7 @@ static void add_key(const struct shown *shown, const char *name, const char *oth
         key_format(&value, key_find(&partition_keys, name), shown->partition, origins);
     bool is_set = value.size && !streq(value.data, "(null)");
     if (is_set || otherwise)
-        add(shown->arena, shown->settings, name, is_set ? value.data : otherwise);
+        setting_list_add(shown->arena, shown->settings, name, is_set ? value.data : otherwise);
 }
 
 static void add_nodes(const struct shown *shown)
@@ -81,34 +51,36 @@ static void add_nodes(const struct shown *shown)
     for (size_t i = 0; i < shown->partition->node_count; i++)
         VEC_PUSH(&names, shown->cluster->nodes.items[shown->partition->nodes[i]].name);
     hostlist_fold(&list, names.items, names.count, FOLD_FOR_PEOPLE);
-    add(shown->arena, shown->settings, "Nodes", text_or(buf_text(&list), "(null)"));
+    setting_list_add(shown->arena, shown->settings, "Nodes", text_or(buf_text(&list), "(null)"));
 }
 
 static void add_exclusive(const struct shown *shown)
 {
     const char *unless_whole = shown->partition->is_exclusive_to_user ? "USER" : "NO";
-    add(shown->arena, shown->settings, "Exclusive", shown->partition->is_exclusive ? "NODE" : unless_whole);
+    setting_list_add(shown->arena, shown->settings, "Exclusive",
+                     shown->partition->is_exclusive ? "NODE" : unless_whole);
 }
 
 static void add_oversubscribe(const struct shown *shown)
 {
     const struct partition *partition = shown->partition;
     const char *word = partition->oversubscription == OVERSUBSCRIBE_FORCE ? "FORCE" : "YES";
-    add(shown->arena, shown->settings, "OverSubscribe",
-        partition->oversubscription ? arena_printf(shown->arena, "%s:%u", word, partition->jobs_per_cpu) : "NO");
+    setting_list_add(shown->arena, shown->settings, "OverSubscribe",
+                     partition->oversubscription ? arena_printf(shown->arena, "%s:%u", word, partition->jobs_per_cpu)
+                                                 : "NO");
 }
 
 static void add_memory(const struct shown *shown, const char *prefix, uint64_t per_cpu, uint64_t per_node)
 {
     bool by_cpu = per_cpu != MEMORY_NOT_SET;
     uint64_t mb = by_cpu ? per_cpu : per_node;
-    add(shown->arena, shown->settings, arena_printf(shown->arena, "%sMemPer%s", prefix, by_cpu ? "CPU" : "Node"),
-        mb && mb != MEMORY_NOT_SET ? arena_printf(shown->arena, "%" PRIu64, mb) : "UNLIMITED");
+    setting_list_add(shown->arena, shown->settings,
+                     arena_printf(shown->arena, "%sMemPer%s", prefix, by_cpu ? "CPU" : "Node"),
+                     mb && mb != MEMORY_NOT_SET ? arena_printf(shown->arena, "%" PRIu64, mb) : "UNLIMITED");
 }
 
-static void add_job_defaults(const struct shown *shown)
+void conf_show_gpu_defaults(struct arena *arena, const struct job_defaults *defaults, struct setting_list *settings)
 {
-    const struct job_defaults *defaults = &shown->partition->defaults;
     SCOPED(buf, text);
     if (defaults->cpus_per_gpu == SHARE_OF_CORES)
         buf_puts(&text, "DefCpuPerGPU=auto");
@@ -118,7 +90,13 @@ static void add_job_defaults(const struct shown *shown)
         buf_separate(&text, ",");
         buf_printf(&text, "DefMemPerGPU=%" PRIu64, defaults->mem_per_gpu);
     }
-    add(shown->arena, shown->settings, "JobDefaults", text_or(buf_text(&text), "(null)"));
+    setting_list_add(arena, settings, "JobDefaults", text_or(buf_text(&text), "(null)"));
+}
+
+static void add_job_defaults(const struct shown *shown)
+{
+    const struct job_defaults *defaults = &shown->partition->defaults;
+    conf_show_gpu_defaults(shown->arena, defaults, shown->settings);
     add_memory(shown, "Def", defaults->mem_per_cpu, defaults->mem_per_node);
     add_memory(shown, "Max", defaults->max_mem_per_cpu, defaults->max_mem_per_node);
 }
@@ -131,8 +109,9 @@ static void add_totals(const struct shown *shown)
         tres_add_node(&all, shown->cluster, &shown->cluster->nodes.items[partition->nodes[i]]);
     uint64_t cpus = (uint64_t)tres_get(&all, "cpu");
     uint64_t gpus = (uint64_t)tres_get(&all, "gres/gpu");
-    add(shown->arena, shown->settings, "TotalCPUs", arena_printf(shown->arena, "%" PRIu64, cpus));
-    add(shown->arena, shown->settings, "TotalNodes", arena_printf(shown->arena, "%zu", partition->node_count));
+    setting_list_add(shown->arena, shown->settings, "TotalCPUs", arena_printf(shown->arena, "%" PRIu64, cpus));
+    setting_list_add(shown->arena, shown->settings, "TotalNodes",
+                     arena_printf(shown->arena, "%zu", partition->node_count));
     add_key(shown, "SelectTypeParameters", "NONE");
     add_job_defaults(shown);
 
@@ -144,7 +123,7 @@ static void add_totals(const struct shown *shown)
     if (gpus)
         buf_printf(&tres, ",gres/gpu=%" PRIu64, gpus);
     tres_format_tracked(&tres, &all, shown->cluster->settings.tracked_tres);
-    add(shown->arena, shown->settings, "TRES", tres.data);
+    setting_list_add(shown->arena, shown->settings, "TRES", tres.data);
 }
 
 void conf_show_partition(struct arena *arena, const struct cluster *cluster, const struct partition *partition,

@@ -9,8 +9,10 @@ struct setting_list {
     size_t count, capacity;
 };
 
-/* Append every key with its value. The settings are in the arena. */
-void conf_show_site(struct arena *arena, const struct cluster *cluster, struct setting_list *settings);
+/* Borrows the key, and copies the value. */
+Setting *setting_list_add(struct arena *arena, struct setting_list *settings, const char *key, const char *value);
+/* The line JobDefaults. */
+void conf_show_gpu_defaults(struct arena *arena, const struct job_defaults *defaults, struct setting_list *settings);
 void conf_show_partition(struct arena *arena, const struct cluster *cluster, const struct partition *partition,
                          struct setting_list *settings);
 

@@ -82,6 +82,12 @@ void explain_kept_out(const struct inquiry *inquiry, const struct sched_reservat
     bool has_begun = reservation->alloc.start <= inquiry->now;
     buf_printf(&text, "%s %s has nodes that it needs", reservation->maintenance ? "the maintenance" : "reservation",
                inquiry->hides_reservations ? "(private)" : reservation->name);
+    if (reservation->floats) {
+        buf_puts(&text, "; it moves with the clock (TIME_FLOAT), so they take only jobs with a time limit of at most ");
+        format_minutes(&text, (uint32_t)(MAX(reservation->alloc.start - inquiry->now, 0) / 60), SPAN_FULL);
+        explain_blocker(explanation, "reservation", NULL, "%s", text.data);
+        return;
+    }
     if (!has_begun) {
         buf_puts(&text, " from ");
         format_moment(&text, reservation->alloc.start, inquiry->now);

@@ -210,8 +210,10 @@ struct enforcement {
 struct hooks {
     const char *prolog, *epilog, *task_prolog, *task_epilog, *srun_prolog, *srun_epilog, *controller_prolog,
         *controller_epilog, *health_check, *unkillable, *mail, *job_submit, *cli_filter;
+    const char *reservation_prolog, *reservation_epilog;
     const char *submit_plugins, *filter_plugins, *mail_domain;
     uint32_t health_states; /* of enum health_check_state */
+    uint32_t health_timeout_s;
     uint32_t timeout_s, prolog_timeout_s, epilog_timeout_s, health_interval_s;
     bool requeue_on_prolog_failure;             /* even a job with --no-requeue */
     bool needs_time_limit, needs_it_before_lua; /* require_timelimit */
@@ -266,7 +268,8 @@ struct settings {
     enum enforce_part_limits enforce_limits;
     enum gpu_strays gpu_strays;
     uint32_t private_data; /* of enum private_data */
-    uint32_t overrun_min;  /* past the end of a reservation */
+    const char *cron_parameters;
+    uint32_t overrun_min; /* past the end of a reservation */
     struct priority_rules priority;
     struct preemption preemption;
     struct enforcement enforce;

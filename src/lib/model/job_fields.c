@@ -20,6 +20,7 @@ const struct job_field job_fields[] = {
     {FIELD(begin_time), .until = UNTIL_START, .scontrol = {{"EligibleTime", 2, "begin"}, {"StartTime", 3, "begin"}},
      .lua = {"begin_time"}},
     {FIELD(command), .longest = LONGEST_TEXT, .json = "command"},
+    {FIELD(cron), .longest = LONGEST_TEXT},
     {FIELD(comment), .longest = LONGEST_TEXT, .until = UNTIL_GONE, .scontrol = {{"Comment", 3, "comment"}},
      .sacctmgr = {"Comment", "DerivedExitString"}, .lua = {"comment"}, .json = "comment"},
     {FIELD(constraint), .longest = LONGEST_TEXT, .until = UNTIL_START, .needs_admission = true,

@@ -181,6 +181,15 @@ void batch_put_document(struct batch *batch, const void *record)
               DB_VALUES(db_name("name", type->name), batch_record(batch, "record", record)));
 }
 
+void batch_put_crontab(struct batch *batch, const Crontab *crontab)
+{
+    struct db_value name = batch_name(batch, "name", arena_printf(&batch->arena, "Crontab %u", crontab->uid));
+    batch_add(batch, "DELETE FROM documents WHERE name = :name", DB_VALUES(name));
+    if (*crontab->text)
+        batch_add(batch, "INSERT INTO documents (name, record) VALUES (:name, :record)",
+                  DB_VALUES(name, batch_record(batch, "record", crontab)));
+}
+
 void batch_put_meter(struct batch *batch, const Meter *meter)
 {
     batch_add(batch,

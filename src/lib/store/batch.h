@@ -33,6 +33,8 @@ void batch_put_step(struct batch *batch, const Step *step);
 void batch_put_node(struct batch *batch, const NodeStatus *status);
 /* The one record of its type: Accounts, Reservations, Network or Recovery. */
 void batch_put_document(struct batch *batch, const void *record);
+/* One that is empty is deleted. */
+void batch_put_crontab(struct batch *batch, const Crontab *crontab);
 void batch_put_meter(struct batch *batch, const Meter *meter);
 /* The key of these two is the node and the start. */
 void batch_put_outage(struct batch *batch, const Outage *outage);

@@ -153,12 +153,33 @@ static void load_document(struct loader *loader, const ProtobufCMessageDescripto
     tell(loader, "the cluster's %s record " SET_ASIDE "; %s", type->name, loss);
 }
 
+static void load_crontabs(struct loader *loader)
+{
+    struct query *rows = &loader->rows;
+    query_begin(rows, loader->db, "SELECT name, record FROM documents WHERE substr(name, 1, 8) = :start",
+                DB_VALUES(db_name("start", "Crontab ")));
+    while (query_next(rows)) {
+        Crontab *crontab = read_record(loader, &crontab__descriptor);
+        if (crontab) {
+            loader->visitor->document(loader->visitor->context, crontab);
+            continue;
+        }
+        const char *name = query_name(rows, "name", &loader->arena);
+        set_aside(loader, "documents", name);
+        batch_add(&loader->repairs, "DELETE FROM documents WHERE name = :name",
+                  DB_VALUES(batch_name(&loader->repairs, "name", name)));
+        tell(loader,
+             "the record \"%s\" " SET_ASIDE "; the jobs of the user with that id recur until they are cancelled", name);
+    }
+}
+
 static bool load_documents(struct loader *loader, struct error *err)
 {
     if (!load_vital_document(loader, &accounts__descriptor, err))
         return false;
     if (!load_vital_document(loader, &network__descriptor, err))
         return false;
+    load_crontabs(loader);
     load_document(loader, &reservations__descriptor, "every reservation must be made again");
     load_document(loader, &recovery__descriptor, "jobs that began after the restored backup are no longer looked for");
     return true;

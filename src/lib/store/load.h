@@ -12,7 +12,7 @@ struct store_visitor {
     void *context;
     void (*amendment)(void *context, bool of_partition, Amendment *amendment);
     void (*node)(void *context, NodeStatus *status);
-    /* Accounts, Reservations, Network and Recovery: those of them that are stored. */
+    /* Accounts, Reservations, Network and Recovery: those of them that are stored. And each Crontab. */
     void (*document)(void *context, void *record);
     void (*meter)(void *context, Meter *meter);
     void (*open_outage)(void *context, Outage *outage);

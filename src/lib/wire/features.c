@@ -3,6 +3,7 @@
 // clang-format off
 static char *const own[] = {
     FEATURE_CORE_SPEC,
+    FEATURE_CRON,
     FEATURE_EARLY_STEP,
     FEATURE_FLAG_BITS,
     FEATURE_HETEROGENEOUS,
@@ -117,6 +118,8 @@ void features_list_needed(const Message *message, struct words *needed)
         VEC_PUSH(needed, FEATURE_HET_STEPS);
     if (message->body_case == MESSAGE__BODY_SUBMIT && message->submit->spec && message->submit->spec->specialized_case)
         VEC_PUSH(needed, FEATURE_CORE_SPEC);
+    if (message->body_case == MESSAGE__BODY_SUBMIT && message->submit->spec && *message->submit->spec->cron)
+        VEC_PUSH(needed, FEATURE_CRON);
     if (has_flag_bits(message))
         VEC_PUSH(needed, FEATURE_FLAG_BITS);
     if (needs_live_changes(message))

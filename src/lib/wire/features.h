@@ -17,6 +17,8 @@
 
 /* --core-spec and --thread-spec */
 #define FEATURE_CORE_SPEC "core-spec"
+/* JobSpec.cron */
+#define FEATURE_CRON "cron"
 /* a Step may lack its head_port; no message needs it */
 #define FEATURE_EARLY_STEP "early-step"
 /* the flags of lib/model/record_flags.h */
@@ -25,7 +27,7 @@
 #define FEATURE_HETEROGENEOUS "heterogeneous"
 /* StepLaunch.world */
 #define FEATURE_HET_STEPS "het-steps"
-/*  */
+/* Launch.imex_channel_count and NodeAlloc.imex_channel */
 #define FEATURE_IMEX "imex"
 /* ChangeJobs 20 to 24, Amendment.verb; notices, and a step's limit */
 #define FEATURE_LIVE_CHANGES "live-changes"

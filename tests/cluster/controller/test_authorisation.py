@@ -46,6 +46,7 @@ def requests(job, ended, node):
         "change_nodes": {"name": node, "settings": pairs(Comment="x")},
         "change_partition": {"name": "main", "settings": pairs(MaxTime="100")},
         "change_gpus": {"gpus": [f"{node}:0"]}, "await_nodes": node, "enrol": {"node": node}, "leave": node,
+        "get_crontab": OWNER, "put_crontab": {"uid": OWNER},
         "locate": node, "revoke": {"names": "nowhere"},
     }
 

@@ -1,5 +1,7 @@
 /* An administrator, who changes the rules under the jobs and asks about them. No change keeps a job waiting for good.
  */
+#include <inttypes.h>
+
 #include "world.h"
 
 #define ANY_OF(...) ((char *[]){__VA_ARGS__})[roll(COUNT(((char *[]){__VA_ARGS__})))]
@@ -58,10 +60,14 @@ static void change_reservation(struct arena *arena)
     ChangeReservation request = CHANGE_RESERVATION__INIT;
     request.verb = (ChangeReservation__Verb)roll(3);
     note("a reservation is told to %s", record_enum_name(&change_reservation__verb__descriptor, (int)request.verb));
+    bool is_by_count = roll(2);
     request.settings = (Setting *[]){
-        setting(arena, "ReservationName", "work"), setting(arena, "StartTime", ANY_OF("now", "now+20seconds")),
-        setting(arena, "Duration", "1"),           setting(arena, "Users", "root"),
-        setting(arena, "Flags", "IGNORE_JOBS"),    setting(arena, "Nodes", world.nodes[roll(NODES)].name),
+        setting(arena, "ReservationName", "work"),
+        setting(arena, "StartTime", arena_printf(arena, "%" PRId64, wall_ms() / SECOND + 20 * (int64_t)roll(2))),
+        setting(arena, "Duration", "2"),
+        setting(arena, "Users", arena_printf(arena, "%d", FIRST_USER)),
+        setting(arena, "Flags", ANY_OF("IGNORE_JOBS", "IGNORE_JOBS,MAGNETIC", "MAGNETIC,PURGE_COMP=0:30", "REPLACE")),
+        is_by_count ? setting(arena, "NodeCnt", "1") : setting(arena, "Nodes", world.nodes[roll(NODES)].name),
     };
     request.n_settings = request.verb == CHANGE_RESERVATION__VERB__DELETE ? 1 : 6;
     users_send_as_root(MESSAGE(CHANGE_RESERVATION, change_reservation, &request));

@@ -84,8 +84,12 @@ static void update_policy(struct controller *controller, Accounts *accounts)
 static bool names_a_reservation(const struct controller *controller, const struct cohort *cohort,
                                 UNUSED const void *change)
 {
-    const Reservation *reservation = reservation_find(controller, cohort->sample.reservation);
-    return reservation && *reservation->accounts;
+    const Reservations *all = reservations_all(controller);
+    for (size_t i = 0; i < all->n_list; i++)
+        if (*all->list[i]->accounts &&
+            (streq(all->list[i]->name, cohort->sample.reservation) || (all->list[i]->flags & RESERVATION_MAGNETIC)))
+            return true;
+    return false;
 }
 
 void scheduler_take_accounts(struct controller *controller, Accounts *accounts)
@@ -159,6 +163,7 @@ void scheduler_follow_partition(struct controller *controller, struct partition 
         *partition = after;
     }
     make_stale_if(controller, is_shaped_otherwise, &(struct partition_change){.before = before, .after = partition});
+    deadline_bring_forward(controller, DUE_RESERVED_NODES, 0);
     update_policy(controller, NULL);
     reshape_stale_jobs(controller);
 }
@@ -173,6 +178,9 @@ static bool names_reservation(UNUSED const struct controller *controller, const 
 void scheduler_follow_reservation(struct controller *controller, const char *name)
 {
     const Reservation *reservation = reservation_find(controller, name);
+    const struct sched_reservation *before = sched_find_reservation(controller->sched, name);
+    if ((before && before->magnetic) || (reservation && (reservation->flags & RESERVATION_MAGNETIC)))
+        make_stale_if(controller, names_reservation, "");
     if (reservation)
         scheduler_put_reservation(controller, reservation);
     else

@@ -44,7 +44,9 @@ void scheduler_take_down(struct controller *controller)
 
 void reservation_to_alloc(const struct cluster *cluster, const Reservation *reservation, struct alloc *alloc)
 {
-    *alloc = (struct alloc){.start = reservation->start_time, .end = reservation->end_time};
+    /* The start of one that floats may have passed its fixed end. */
+    *alloc = (struct alloc){.start = reservation->start_time,
+                            .end = MAX(reservation->end_time, reservation->start_time + 1)};
     alloc_from_node_allocs(cluster, reservation->node_allocs, reservation->n_node_allocs, reservation->licenses, alloc);
     VEC_EACH (part, &alloc->placement) {
         struct pool whole;
@@ -62,6 +64,8 @@ void scheduler_put_reservation(struct controller *controller, const Reservation 
         .name = reservation->name,
         .maintenance = reservation->flags & RESERVATION_MAINT,
         .flexible = reservation->flags & (RESERVATION_FLEX | RESERVATION_ANY_NODES),
+        .magnetic = reservation->flags & RESERVATION_MAGNETIC,
+        .floats = reservation->flags & RESERVATION_TIME_FLOAT,
     };
     reservation_to_alloc(controller->cluster, reservation, &entered.alloc);
     sched_put_reservation(controller->sched, &entered);

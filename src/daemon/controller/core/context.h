@@ -29,6 +29,7 @@ struct controller {
     /* tables/ */
     struct amendments *amendments;
     struct cohorts *cohorts;
+    struct crontab_table *crontabs;
     struct job_table *jobs;
     struct network *network;
     struct node_table *nodes;

@@ -12,6 +12,7 @@ enum periodic_task {
     DUE_BUDGETS,
     DUE_NODE_TIMEOUT,
     DUE_TRIALS,
+    DUE_RESERVED_NODES,
     DUE_RECOVERY,
     PERIODIC_TASKS
 };

@@ -2,6 +2,7 @@
 
 #include "daemon/controller/jobs/batch_host.h"
 #include "daemon/controller/jobs/entry.h"
+#include "daemon/controller/jobs/magnets.h"
 #include "daemon/controller/jobs/qos_choices.h"
 #include "daemon/controller/jobs/stale_shapes.h"
 #include "daemon/controller/tables/cohorts.h"
@@ -57,6 +58,7 @@ bool spec_shape(struct controller *controller, struct spec *spec, struct error *
         for (size_t i = 0; partition && i < qos.count; i++)
             add_shape(controller, spec, qos.items[i], partition, name == names.items && !i ? err : &later);
     }
+    spec_find_magnets(controller, spec);
     return spec->shapes.count > 0;
 }
 
@@ -264,6 +266,9 @@ static bool may_use_reservation(const struct controller *controller, const JobSp
     if (!reservation)
         return REFUSE(err, ERR_INVALID_RESERVATION, "there is no reservation %s; `scontrol show res` lists them",
                       spec->reservation);
+    if (reservation->flags & RESERVATION_TIME_FLOAT)
+        return FAIL_HINTED(err, "Access denied to requested reservation", "%s never begins (TIME_FLOAT)",
+                           reservation->name);
 
     SCOPED(arena, arena);
     SCOPED(words, names);

@@ -12,6 +12,7 @@
 #include "daemon/controller/jobs/dependents.h"
 #include "daemon/controller/jobs/het_fate.h"
 #include "daemon/controller/jobs/het_queue.h"
+#include "daemon/controller/jobs/magnets.h"
 #include "daemon/controller/jobs/mail.h"
 #include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/next_attempt.h"
@@ -24,6 +25,7 @@
 #include "daemon/controller/jobs/throttle.h"
 #include "daemon/controller/jobs/watches.h"
 #include "daemon/controller/tables/jobs.h"
+#include "daemon/controller/tables/reservations.h"
 #include "daemon/controller/tables/restore.h"
 #include "lib/base/log.h"
 #include "lib/sched/sched.h"
@@ -35,6 +37,7 @@ static void start(struct controller *controller, struct job *job)
     assert(job->sched.alloc && !job->run);
     job_set_phase(job->record, JOB_RUNNING, NO_OUTCOME);
     job_record_start(controller, job);
+    job_note_magnet(controller, job);
     run_begin(controller, job);
     job_begin_charge(controller, job, (double)job->record->start_time + job->record->start_fraction_ms / 1000.0);
     job_review_soon(controller, job); /* which sets its timer */
@@ -126,6 +129,7 @@ static void replace_record(struct controller *controller, struct job *job, Job *
 static void wait_again(struct controller *controller, struct job *job)
 {
     replace_record(controller, job, job_next_attempt(controller, job));
+    job_forget_magnet(controller, job);
     job_review_soon(controller, job);
 }
 
@@ -210,6 +214,7 @@ static void apply_to_one(struct controller *controller, struct job *job, const s
     assert((job->run != NULL) == job_has_processes(job->record));
     if (!had_processes || !job->run) /* else it counts against the same limits as before */
         job_count_submitted(controller, job, next != JOB_FINISHED);
+    reservation_note_use(controller, job->spec->record->reservation);
     watch_end(controller, job);
     namesakes_place(controller, job);
     job_announce(controller, job);

@@ -119,11 +119,13 @@ void mail_end(struct controller *controller, const struct job *job)
         well = describe_array(job->submission, &rest);
     else
         add_run_time(&rest, controller, record);
-    if (!sums_up(job) && !record->requeue_next)
+    /* Each run of a crontab's job ends as any job does. */
+    bool is_requeued = record->requeue_next && (!record->recurs || record->state == JOB_STATE__REQUEUED);
+    if (!sums_up(job) && !is_requeued)
         buf_printf(&rest, ", %s, ExitCode %u", state_name(record->state), WEXITSTATUS(record->status));
     if (record->state == JOB_STATE__TIMEOUT && wants(controller, job, MAIL_TIME_LIMIT))
         send_mail(controller, job, "Reached time limit", rest.data);
-    if (record->requeue_next) {
+    if (is_requeued) {
         if (wants(controller, job, MAIL_REQUEUE))
             send_mail(controller, job, "Requeued", rest.data);
     } else if (wants(controller, job, MAIL_END) || (!well && wants(controller, job, MAIL_FAIL))) {

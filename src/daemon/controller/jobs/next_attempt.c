@@ -1,6 +1,7 @@
 #include "daemon/controller/jobs/next_attempt.h"
 
 #include "daemon/controller/jobs/admit.h"
+#include "daemon/controller/jobs/cron.h"
 
 /* A job that comes back to the queue after short runs starts at once the first time, and then later and later. */
 static void set_delay(const Job *past, Job *next, int64_t now)
@@ -43,7 +44,11 @@ Job *job_next_attempt(struct controller *controller, const struct job *job)
     next->any_condition = past->any_condition;
     for (size_t i = 0; i < past->n_conditions; i++) /* of a job that was cancelled while it waited */
         RECORD_APPEND(next, conditions, record_clone(past->conditions[i]));
-    set_delay(past, next, now_s(controller));
+    next->recurs = past->recurs;
+    if (past->recurs && !past->launch_failed)
+        next->not_before = cron_next_start(controller, job->spec->record);
+    else
+        set_delay(past, next, now_s(controller));
     next->time_limit_min = past->time_limit_min;
     if (spec_shape(controller, job->spec, &unused))
         job_apply_spec(next, job->spec);

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "daemon/controller/core/shutdown.h"
+#include "daemon/controller/jobs/cron.h"
 #include "daemon/controller/jobs/lifecycle.h"
 #include "daemon/controller/jobs/run.h"
 #include "daemon/controller/jobs/steps.h"
@@ -74,7 +75,7 @@ static bool is_listed(const char *codes, uint32_t status)
 static bool requeue_for_status(const struct controller *controller, struct job *job)
 {
     const struct settings *site = &controller->cluster->settings;
-    if (!job_has_script(job) || shutdown_is_under_way(controller))
+    if (!job_has_script(job) || *job->spec->record->cron || shutdown_is_under_way(controller))
         return false;
     if (!is_listed(site->requeue_exit_hold, job->record->status))
         return is_listed(site->requeue_exit, job->record->status);
@@ -109,6 +110,8 @@ static void end_run_if_gone(struct controller *controller, struct job *job)
 {
     if (!run_has_left_all_nodes(job))
         return;
+    if (job_phase(job->record) == JOB_COMPLETING && job_recurs(job->record) && !shutdown_is_under_way(controller))
+        job_apply(controller, job, &(struct job_change){.event = JOB_REQUEUE});
     /* Whatever asked for it, a job that rests on its nodes' word is never launched. */
     if (job_phase(job->record) == JOB_REQUEUEING && job->record->adopted && !job_has_script(job))
         job_apply(controller, job, &(struct job_change){.event = JOB_END});

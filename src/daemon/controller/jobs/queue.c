@@ -5,9 +5,11 @@
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/core/statistics.h"
 #include "daemon/controller/jobs/admit.h"
+#include "daemon/controller/jobs/cron.h"
 #include "daemon/controller/jobs/dependencies.h"
 #include "daemon/controller/jobs/het_queue.h"
 #include "daemon/controller/jobs/lifecycle.h"
+#include "daemon/controller/jobs/magnets.h"
 #include "daemon/controller/jobs/mail.h"
 #include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/preempt.h"
@@ -102,7 +104,7 @@ static void set_priority(struct controller *controller, struct job *job)
     job->record->priority = job_priority(controller, job);
 }
 
-static void queue_or_keep_back(struct controller *controller, struct job *job, Reason reason)
+static void queue_or_keep_back(struct controller *controller, struct job *job, Reason reason, int64_t *wake)
 {
     Job *record = job->record;
     if (reason == REASON__DependencyNeverSatisfied && record->reason != reason) {
@@ -118,7 +120,11 @@ static void queue_or_keep_back(struct controller *controller, struct job *job, R
     }
     throttle_admit(job);
     job->sched.eligible_since = record->eligible_time;
-    if (!record->het_id)
+    if (record->het_id) /* its components are queued together */
+        return;
+    if (job->spec->drawn.count)
+        job_enqueue_with_magnets(controller, job, wake);
+    else
         sched_enqueue(controller->sched, &job->sched, job->spec->shapes.items, job->spec->shapes.count,
                       spec_priority(job->spec->record), record->id);
 }
@@ -140,6 +146,10 @@ static void review_pending(struct controller *controller, struct job *job)
         reason = REASON__ClientAway;
         client_due = MAX(controller->started_at, job->client_lost_at) + CLIENT_GRACE_S;
     }
+    if (job_lacks_crontab(job)) {
+        reason = REASON__ClientAway;
+        client_due = job->record->attempt ? now : job->record->submit_time + CRON_TABLE_WAIT_S;
+    }
     bool dies_of_dependency = reason == REASON__DependencyNeverSatisfied &&
                               choice_or(spec->kill_on_invalid_dep, controller->cluster->settings.kill_invalid_depend);
     if (now > last_start) {
@@ -147,8 +157,8 @@ static void review_pending(struct controller *controller, struct job *job)
     } else if (now >= client_due || dies_of_dependency) {
         end_waiting_job(controller, job, JOB_STATE__CANCELLED, reason);
     } else {
+        queue_or_keep_back(controller, job, reason, &wake);
         job_set_timer(controller, job, MIN(wake, client_due));
-        queue_or_keep_back(controller, job, reason);
         if (job->record->het_id)
             het_queue_if_whole(controller, job);
     }

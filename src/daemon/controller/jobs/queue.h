@@ -7,9 +7,6 @@
 #include "daemon/controller/core/context.h"
 #include "daemon/controller/tables/job.h"
 
-/* How often a job that is shut out of a reservation for groups is checked again. */
-enum { GROUP_CHECK_S = 300 };
-
 /* Reviews the jobs that are due, for one stint, and then starts what fits unless that must wait (see reviews.h). Does
  * nothing while the controller rests, since what it did could not be stored. */
 void queue_advance(struct controller *controller);

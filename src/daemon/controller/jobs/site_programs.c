@@ -61,6 +61,16 @@ SiteProgram *site_program_add(struct controller *controller, const struct job *j
     return program;
 }
 
+void site_program_add_plain(struct controller *controller, const char *title, const char *path, const char *argument)
+{
+    SiteProgram *program = record_new(&site_program__descriptor);
+    record_set_text(&program->title, title);
+    record_set_text(&program->path, path);
+    RECORD_APPEND(program, arguments, xstrdup(argument));
+    program->timeout_s = controller->cluster->settings.hooks.timeout_s;
+    VEC_PUSH(&controller->site_programs->held, (struct due_program){SITE_EPILOG, program});
+}
+
 void site_program_add_prolog(struct controller *controller, const struct job *job)
 {
     const struct hooks *hooks = &controller->cluster->settings.hooks;

@@ -12,6 +12,8 @@ void site_programs_free(struct site_programs *site_programs);
 /* A heap record, already in the list. */
 SiteProgram *site_program_add(struct controller *controller, const struct job *job, enum site_program_kind kind,
                               const char *path);
+/* For one that is about no job. It has one argument, and nothing waits for it. */
+void site_program_add_plain(struct controller *controller, const char *title, const char *path, const char *argument);
 void site_program_add_prolog(struct controller *controller, const struct job *job);
 void site_program_add_epilog(struct controller *controller, const struct job *job);
 

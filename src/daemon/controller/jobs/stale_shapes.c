@@ -27,7 +27,9 @@ void spec_shed_stale_shapes(struct controller *controller, struct spec *spec)
         return;
     VEC_EACH (shape, &spec->shapes)
         VEC_PUSH(&controller->stale_shapes->shapes, *shape);
-    spec->shapes.count = 0;
+    VEC_EACH (shape, &spec->drawn)
+        VEC_PUSH(&controller->stale_shapes->shapes, *shape);
+    spec->shapes.count = spec->drawn.count = 0;
     spec_drop_shapes(controller, spec);
     spec->reshaped_in = controller->stale_shapes->round;
 }

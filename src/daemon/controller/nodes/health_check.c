@@ -35,7 +35,7 @@ void health_check_run(struct controller *controller, const struct live_node *nod
     program.path = (char *)site->hooks.health_check;
     program.environment = environment;
     program.n_environment = COUNT(environment);
-    program.timeout_s = MIN(HEALTH_CHECK_TIMEOUT_S, site->hooks.timeout_s);
+    program.timeout_s = site->hooks.health_timeout_s ? site->hooks.health_timeout_s : HEALTH_CHECK_TIMEOUT_S;
     peer_send(controller, node->agent, MESSAGE(SITE_PROGRAM, site_program, &program));
 }
 

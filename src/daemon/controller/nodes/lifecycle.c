@@ -17,6 +17,7 @@ void node_refresh(struct controller *controller, struct live_node *node)
     sched_set_usable(controller->sched, node->index, node_is_usable(controller, node));
     node_send_setup(controller, node);
     node_history_note_state(controller, node);
+    deadline_bring_forward(controller, DUE_RESERVED_NODES, 0);
 }
 
 static void store_state(struct controller *controller, struct live_node *node, struct node_state state,

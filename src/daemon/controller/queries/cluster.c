@@ -8,10 +8,12 @@
 #include "daemon/controller/queries/node_answer.h"
 #include "daemon/controller/queries/node_tres.h"
 #include "daemon/controller/restore/newer_runs.h"
+#include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/network.h"
 #include "daemon/controller/tables/nodes.h"
 #include "daemon/controller/tables/reservations.h"
 #include "lib/base/hostlist.h"
+#include "lib/conf/show_site.h"
 #include "lib/format/node_gres.h"
 #include "lib/sched/sched.h"
 #include "lib/wire/channel.h"
@@ -241,6 +243,9 @@ bool handle_describe(const struct call *call)
     ClusterInfo info = CLUSTER_INFO__INIT;
     info.name = (char *)cluster->settings.name;
     info.emulated = cluster->emulated;
+    info.shows_hidden = caller_is_operator(call);
+    info.boot_time = controller->started_at;
+    info.next_job_id = MAX(jobs_last_id(controller) + 1, cluster->settings.first_job_id);
     info.leader = (char *)controller->io->origin;
     info.partitions = ARENA_NEW(&arena, PartitionInfo *, cluster->partitions.count);
     info.licenses = ARENA_NEW(&arena, LicenseInfo *, cluster->licenses.count);

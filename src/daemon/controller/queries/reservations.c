@@ -10,20 +10,11 @@ static bool may_see(const struct call *call, const Reservation *reservation)
     SCOPED(arena, arena);
     if (!caller_is_kept_from(call, PRIVATE_RESERVATIONS))
         return true;
-    const Accounts *accounts = call->controller->policy->tree.record;
-    JobSpec spec = JOB_SPEC__INIT;
-    spec.uid = call->caller->uid;
-    spec.gid = call->caller->gid;
-    spec.user = arena_strdup(&arena, caller_name(call));
-    if (reservation_admits(call->controller, reservation, &spec))
-        return true;
-    for (size_t i = 0; i < accounts->n_associations; i++) {
-        spec.account = accounts->associations[i]->account;
-        if (streq(accounts->associations[i]->user, spec.user) &&
-            reservation_admits(call->controller, reservation, &spec))
-            return true;
-    }
-    return false;
+    /* One that is for a QOS is not shown for that alone. */
+    bool names_people = *reservation->users || *reservation->groups || *reservation->accounts;
+    return (names_people || !*reservation->qos || list_has(reservation->qos, DEFAULT_QOS)) &&
+           reservation_is_for_user(call->controller, reservation, call->caller->uid, call->caller->gid,
+                                   arena_strdup(&arena, caller_name(call)));
 }
 
 static Reservation *describe(const struct controller *controller, const Reservation *reservation, struct arena *arena)
@@ -33,6 +24,10 @@ static Reservation *describe(const struct controller *controller, const Reservat
     SCOPED(buf, text);
     const struct alloc *alloc = &sched_find_reservation(controller->sched, reservation->name)->alloc;
     Reservation *copy = arena_copy(arena, reservation, sizeof(*reservation));
+    if (copy->flags & RESERVATION_TIME_FLOAT) {
+        copy->start_time = now_s(controller) + copy->ahead_s;
+        copy->end_time = copy->length_s ? copy->start_time + copy->length_s : copy->end_time;
+    }
     VEC_EACH (part, &alloc->placement)
         copy->cores += part->pool.cpu_count / controller->cluster->nodes.items[part->node].cpus_per_core;
     alloc_list_tres(alloc, controller->cluster, &all);

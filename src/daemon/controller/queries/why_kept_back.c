@@ -2,6 +2,7 @@
 
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/jobs/admit.h"
+#include "daemon/controller/jobs/cron.h"
 #include "daemon/controller/jobs/namesakes.h"
 #include "daemon/controller/jobs/queue.h"
 #include "daemon/controller/jobs/throttle.h"
@@ -114,6 +115,12 @@ static void explain_delay(const struct controller *controller, const struct job 
     if (record->not_before <= now_s(controller))
         return;
     format_moment(&text, record->not_before, now_s(controller));
+    if (record->recurs) {
+        explain_blocker(explanation, "crontab", NULL,
+                        "it runs at the times \"%s\" of its owner's crontab, and next at %s", job->spec->record->cron,
+                        text.data);
+        return;
+    }
     explain_blocker(explanation, "requeue_delay", NULL,
                     "its last %u runs each went back to the queue within a minute, so it waits until %s; "
                     "`scontrol release %u` ends the wait",
@@ -157,7 +164,12 @@ bool explain_kept_back(const struct call *call, const struct job *job, Explanati
     if (record->any_condition && record->n_conditions > 1)
         explain_detail(explanation, "any one of its dependencies will do");
     explain_throttle(job, explanation);
-    if (record->reason == REASON__ClientAway)
+    if (job_lacks_crontab(job))
+        explain_blocker(explanation, "crontab", NULL,
+                        "scrontab has submitted it, but not yet its table; without that it "
+                        "is cancelled after %d seconds",
+                        CRON_TABLE_WAIT_S);
+    else if (record->reason == REASON__ClientAway)
         explain_blocker(explanation, "client", NULL,
                         "its srun or salloc has not come back since it lost touch with the controller");
     if (record->reason == REASON__Recovering)

@@ -8,6 +8,7 @@
 #include "daemon/controller/jobs/dependency_text.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/requests/actions.h"
+#include "daemon/controller/requests/crontab.h"
 #include "daemon/controller/requests/het_actions.h"
 #include "daemon/controller/requests/job_submit.h"
 #include "daemon/controller/requests/top.h"
@@ -55,7 +56,7 @@ static bool change(struct changer *changer, struct job *job, const JobRef *ref, 
     const struct call *call = changer->call;
     if (!caller_may_change(call, job))
         return caller_refuse_job(call, job, err);
-    if (!het_allows_action(call, job, ref, err))
+    if (!het_allows_action(call, job, ref, err) || !crontab_allows_change(call, job, err))
         return false;
     switch (changer->request->action) {
     case CHANGE_JOBS__ACTION__CANCEL:

@@ -24,6 +24,18 @@ static void add_partitions(const struct cluster *cluster, JobSubmitCall *questio
     question->n_partition_cpus = question->n_partitions;
 }
 
+static void add_qos_priorities(const struct controller *controller, JobSubmitCall *question, struct arena *arena)
+{
+    const Accounts *accounts = controller->policy->tree.record;
+    question->qos_priorities = ARENA_NEW(arena, Amount *, accounts->n_qos);
+    for (size_t i = 0; i < accounts->n_qos; i++) {
+        Amount *amount = question->qos_priorities[question->n_qos_priorities++] = ARENA_NEW(arena, Amount, 1);
+        amount__init(amount);
+        amount->name = accounts->qos[i]->name;
+        amount->count = accounts->qos[i]->priority;
+    }
+}
+
 static void add_defaults(const struct controller *controller, JobSubmitCall *question)
 {
     const struct policy *policy = controller->policy;
@@ -107,6 +119,7 @@ bool job_submit_ask(const struct call *call)
     if (!is_new && !question.n_jobs)
         return false;
     add_partitions(controller->cluster, &question, &arena);
+    add_qos_priorities(controller, &question, &arena);
     add_defaults(controller, &question);
     call->peer->with_job_submit = record_clone(call->message);
     if (!is_new)

@@ -15,6 +15,7 @@
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/requests/array_draft.h"
 #include "daemon/controller/requests/clients.h"
+#include "daemon/controller/requests/crontab.h"
 #include "daemon/controller/requests/dedup.h"
 #include "daemon/controller/requests/estimate.h"
 #include "daemon/controller/requests/het_submit.h"
@@ -44,6 +45,8 @@ bool validate_submit(const struct call *call)
     for (size_t i = 0; i < submit_count_specs(submit); i++)
         if (!job_fields_check_sizes(submit_spec(submit, i), call->err))
             return false;
+    if (!crontab_check_submit(call))
+        return false;
     if (submit->payload && protobuf_c_message_get_packed_size(&submit->payload->base) > LARGEST_PAYLOAD)
         return REFUSE(call->err, ERR_TOO_LONG, "the script, its arguments and the environment can have 16 MiB");
     uint32_t largest_script = call->controller->cluster->settings.max_script_size;
@@ -122,6 +125,7 @@ static struct spec *make_spec(const struct call *call, size_t index)
     record->no_shell = submit->spec->no_shell;
     record->het_size = submit->n_components ? (uint32_t)submit_count_specs(submit) : 0;
     record->token = 0;
+    record->is_drawn_in = false;
     record->uid = call->caller->uid;
     record->gid = call->caller->gid;
     record_set_text(&record->submit_machine, call->caller->via ? call->caller->via->name : "");

@@ -1,16 +1,32 @@
 #include "daemon/controller/reservations/edit.h"
 
+#include "daemon/controller/auth/rights.h"
 #include "daemon/controller/config/reshape.h"
+#include "daemon/controller/core/deadlines.h"
 #include "daemon/controller/reservations/draft.h"
 #include "daemon/controller/reservations/expiry.h"
 #include "daemon/controller/reservations/keys.h"
 #include "daemon/controller/reservations/place.h"
 #include "daemon/controller/reservations/recurrence.h"
+#include "daemon/controller/reservations/rules.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/reservations.h"
 #include "lib/sched/sched.h"
 
 enum { LONGEST_TEXT = 65536, LONGEST_NAME = 255 };
+
+/* The command took its own "now" a moment ago, so the distance is rounded to minutes. */
+static void set_floating(struct draft *draft)
+{
+    enum { HALF_MINUTE_S = 30 };
+    Reservation *next = draft->next;
+    int64_t now = now_s(draft->controller);
+    if (draft->gives_start)
+        next->ahead_s = (uint32_t)(MIN(MAX(next->start_time - now + HALF_MINUTE_S, 0), INT32_MAX) / 60 * 60);
+    if (draft->minutes || draft->gives_end)
+        next->length_s = (uint32_t)MIN((int64_t)draft->minutes * 60, INT32_MAX);
+    reservation_float_from(next, now);
+}
 
 static bool check_times(struct draft *draft)
 {
@@ -18,6 +34,11 @@ static bool check_times(struct draft *draft)
     if (!next->start_time || (!next->end_time && !draft->minutes))
         return FAIL(draft->err,
                     next->start_time ? "An end time or duration must be given" : "A start time must be given");
+    if (next->flags & RESERVATION_TIME_FLOAT) {
+        set_floating(draft);
+        return next->end_time > now_s(draft->controller) ||
+               FAIL_HINTED(draft->err, "Invalid time specified", "it would end before now");
+    }
     if (draft->minutes)
         next->end_time = next->start_time + (int64_t)draft->minutes * 60;
     if (draft->old && next->start_time != draft->old->start_time)
@@ -36,8 +57,9 @@ static bool check_name(struct draft *draft)
 {
     Reservation *next = draft->next;
     const char *owner = text_or(next->accounts, text_or(next->users, text_or(next->groups, next->qos)));
+    owner = text_or(owner, next->allowed_partitions);
     if (!*owner)
-        return FAIL(draft->err, "Either Users, Groups, Accounts or QOS must be specified");
+        return FAIL(draft->err, "Either Users, Groups, Accounts, QOS or AllowedPartitions must be specified");
     if (!*next->name)
         record_set_text(&next->name, arena_printf(&draft->arena, "%.*s_%u", (int)strcspn(owner, ","), owner, next->id));
     for (const char *at = next->name; *at; at++)
@@ -50,7 +72,7 @@ static bool check_name(struct draft *draft)
            FAIL(draft->err, "Duplicate reservation name");
 }
 
-static bool delete_reservation(const struct call *call, Reservation *reservation)
+static bool check_unused(const struct call *call, const Reservation *reservation)
 {
     size_t count;
     const struct alloc *const *allocs = sched_allocs(call->controller->sched, &count);
@@ -58,9 +80,41 @@ static bool delete_reservation(const struct call *call, Reservation *reservation
         if (allocs[i]->reservation && streq(allocs[i]->reservation->name, reservation->name) &&
             job_is_active(CONTAINER_OF(allocs[i]->job, struct job, sched)->record))
             return FAIL_HINTED(call->err, "Requested reservation is in use", "job %u runs in it", allocs[i]->job_id);
-    reservation_remove(call->controller, reservation);
+    return true;
+}
+
+static bool delete_or_skip(const struct call *call, Reservation *reservation)
+{
+    if (!check_unused(call, reservation))
+        return false;
+    if (call->message->change_reservation->verb == CHANGE_RESERVATION__VERB__DELETE)
+        reservation_remove(call->controller, reservation);
+    else if (!reservation_skip(call->controller, reservation, call->err))
+        return false;
     call_done_when_reshaped(call, "");
     return true;
+}
+
+/* The one that an update or a deletion names, or NULL. */
+static Reservation *find_named(const struct call *call)
+{
+    SCOPED(arena, arena);
+    const ChangeReservation *request = call->message->change_reservation;
+    Reservation *named = NULL;
+    for (size_t i = 0; request->verb != CHANGE_RESERVATION__VERB__CREATE && i < request->n_settings; i++) {
+        struct reservation_key entry = reservation_key_of(&arena, request->settings[i]);
+        if (reservation_key_is_name(&entry))
+            named = reservation_find(call->controller, entry.value);
+    }
+    return named;
+}
+
+static bool is_deletion_or_skip(const ChangeReservation *request)
+{
+    for (size_t i = 0; request->verb == CHANGE_RESERVATION__VERB__UPDATE && i < request->n_settings; i++)
+        if (strcaseeq(request->settings[i]->key, "Skip"))
+            return true;
+    return request->verb == CHANGE_RESERVATION__VERB__DELETE;
 }
 
 static void adopt(struct draft *draft)
@@ -76,6 +130,7 @@ static void adopt(struct draft *draft)
     all->last_id = MAX(all->last_id, draft->next->id);
     draft->next = NULL;
     reservation_changed(draft->controller, all->list[at]->name);
+    deadline_bring_forward(draft->controller, DUE_RESERVED_NODES, 0);
 }
 
 bool validate_change_reservation(const struct call *call)
@@ -84,7 +139,29 @@ bool validate_change_reservation(const struct call *call)
     for (size_t i = 0; i < request->n_settings; i++)
         if (strlen(request->settings[i]->value) > LONGEST_TEXT)
             return FAIL_CODE(call->err, ERR_TOO_LONG);
+    if (is_deletion_or_skip(request) && request->n_settings > 2)
+        return FAIL(call->err, "Skip goes with the reservation's name, and no other word");
     return true;
+}
+
+bool authorize_change_reservation(const struct call *call)
+{
+    SCOPED(arena, arena);
+    const Reservation *named = find_named(call);
+    const char *parameters = origin_text(call->controller->cluster->settings.origins, "SlurmctldParameters");
+    bool lets_users =
+        named && is_deletion_or_skip(call->message->change_reservation) &&
+        ((named->flags & RESERVATION_USER_DELETE) || list_has_ignoring_case(parameters, "user_resv_delete"));
+    bool names_people = named && (*named->users || *named->groups || *named->accounts);
+    if (caller_is_operator(call))
+        return true;
+    if (lets_users && names_people && !call->caller->is_demoted &&
+        reservation_is_for_user(call->controller, named, call->caller->uid, call->caller->gid,
+                                arena_strdup(&arena, caller_name(call))))
+        return call_names_are_known(call, call->err);
+    return call_names_are_known(call, call->err) &&
+           REFUSE(call->err, ERR_ACCESS_DENIED, "only an administrator can do this%s",
+                  call->caller->is_demoted ? ", and only from an administrative machine" : "");
 }
 
 /* The answer's notes are its name. */
@@ -92,16 +169,12 @@ bool handle_change_reservation(const struct call *call)
 {
     const ChangeReservation *request = call->message->change_reservation;
     SCOPED(draft, draft);
-    draft = (struct draft){.controller = call->controller, .err = call->err};
-    for (size_t i = 0; request->verb != CHANGE_RESERVATION__VERB__CREATE && i < request->n_settings; i++) {
-        struct reservation_key entry = reservation_key_of(&draft.arena, request->settings[i]);
-        if (reservation_key_is_name(&entry))
-            draft.old = reservation_find(call->controller, entry.value);
-    }
-    if (request->verb != CHANGE_RESERVATION__VERB__CREATE && !draft.old)
+    Reservation *named = find_named(call);
+    draft = (struct draft){.controller = call->controller, .old = named, .err = call->err};
+    if (request->verb != CHANGE_RESERVATION__VERB__CREATE && !named)
         return REFUSE(call->err, ERR_INVALID_RESERVATION, "`scontrol show res` lists the reservations");
-    if (request->verb == CHANGE_RESERVATION__VERB__DELETE)
-        return delete_reservation(call, (Reservation *)draft.old);
+    if (is_deletion_or_skip(request))
+        return delete_or_skip(call, named);
     draft.next = draft.old ? record_clone(draft.old) : record_new(&reservation__descriptor);
     draft.next->id = draft.old ? draft.old->id : reservations_all(call->controller)->last_id + 1;
     for (size_t i = 0; i < request->n_settings; i++) {
@@ -109,7 +182,7 @@ bool handle_change_reservation(const struct call *call)
         if (!draft_set(&draft, &entry))
             return false;
     }
-    if (!check_times(&draft) || !check_name(&draft) || !draft_place(&draft))
+    if (!draft_settle_flags(&draft) || !check_times(&draft) || !check_name(&draft) || !draft_place(&draft))
         return false;
     const char *name = draft.next->name;
     adopt(&draft);

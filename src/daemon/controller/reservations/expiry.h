@@ -1,4 +1,4 @@
-/* The end of a reservation, by its time or by its deletion, and what becomes of its jobs. */
+/* The start of a reservation, its end by its time, by idleness or by deletion, and what becomes of its jobs. */
 #pragma once
 
 #include "daemon/controller/core/context.h"
@@ -7,5 +7,7 @@
 void reservation_remove(struct controller *controller, Reservation *reservation);
 /* Stores them, and has the scheduler take in the one that has been made, changed or removed. */
 void reservation_changed(struct controller *controller, const char *name);
-/* Ends those whose time is over. Returns when the next one's will be. */
+/* Moves one that recurs to its next time, and fails for any other. */
+bool reservation_skip(struct controller *controller, Reservation *reservation, struct error *err);
+/* Begins and ends those whose time has come, and moves those that float. Returns when that is next due. */
 int64_t reservations_advance(struct controller *controller);

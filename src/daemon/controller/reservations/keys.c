@@ -1,10 +1,11 @@
 #include "daemon/controller/reservations/keys.h"
 
 #include "lib/base/hostlist.h"
+#include "lib/base/map.h"
 #include "lib/model/request.h"
 
 /* As in Slurm, one with no end lasts a year. */
-enum { ENDLESS_MIN = 365 * 24 * 60 };
+enum { ENDLESS_MIN = 365 * 24 * 60, DEFAULT_PURGE_S = 300 };
 
 #define LATEST_TIME (INT64_C(1) << 40)
 
@@ -41,11 +42,17 @@ static bool set_people(struct draft *draft, const struct reservation_key *entry,
         if (tree->record->in_use && entry->sign != '-' &&
             ((field == &next->accounts && !tree_account(tree, bare)) || (field == &next->qos && !tree_qos(tree, bare))))
             return FAIL(draft->err, "There is no %s %s", field == &next->qos ? "QOS" : "account", bare);
+        if (field == &next->allowed_partitions && entry->sign != '-' &&
+            !cluster_find_partition(draft->controller->cluster, bare))
+            return REFUSE(draft->err, ERR_INVALID_PARTITION, "there is no partition %s", bare);
         if (field == &next->users && entry->sign != '-' && !draft->controller->cluster->emulated &&
             !parse_u32(bare, &(uint32_t){0}) && !user_cache_find_uid(draft->controller->users, bare, &(uid_t){0}))
             return FAIL_HINTED(draft->err, "Invalid user id", "this machine has no user %s", bare);
     }
-    change_list(draft, field, entry->sign, &names);
+    bool denies = entry->sign == '-' && !draft->old; /* there is nothing yet to take them from */
+    VEC_EACH (name, &names)
+        *name = denies && **name != '-' ? arena_printf(&draft->arena, "-%s", *name) : *name;
+    change_list(draft, field, denies ? '+' : entry->sign, &names);
     names.count = 0;
     text_split(&draft->arena, *field, ",", &names);
     VEC_EACH (name, &names)
@@ -55,43 +62,107 @@ static bool set_people(struct draft *draft, const struct reservation_key *entry,
     return true;
 }
 
+static bool set_span(struct draft *draft, const struct reservation_key *entry, const char *text, uint32_t *span_s)
+{
+    uint32_t seconds;
+    if (!parse_seconds(text, &seconds) || seconds == UNLIMITED)
+        return refuse_value(draft, entry, "write a time as minutes, MM:SS, HH:MM:SS or D-HH:MM");
+    *span_s = seconds;
+    return true;
+}
+
+/* A word may be cut short for as long as it stands for one flag. */
+static uint32_t find_flag(const char *word)
+{
+    const struct keyword *exact = keyword_find(&reservation_flag_words, word);
+    uint32_t flags = 0;
+    for (size_t i = 0; !exact && i < reservation_flag_words.count; i++)
+        if (text_abbreviates(word, reservation_flag_words.rows[i].name, 1))
+            flags |= reservation_flag_words.rows[i].value;
+    if (exact)
+        return exact->value;
+    return __builtin_popcount(flags) == 1 ? flags : 0;
+}
+
+static bool set_flag(struct draft *draft, const struct reservation_key *entry, const char *word)
+{
+    const char *name = word + (*word == '-' || *word == '+'), *equals = strchr(name, '=');
+    uint32_t flag = find_flag(arena_copy(&draft->arena, name, strcspn(name, "=")));
+    if (!flag || (equals && flag != RESERVATION_PURGE_COMP)) {
+        error_set(draft->err, "Error parsing flags %s.  No reservation %s.", entry->value,
+                  draft->old ? "update" : "created");
+        error_hint(draft->err, "the flags are %s", flags_text(&draft->arena, &reservation_flag_words, UINT32_MAX));
+        return false;
+    }
+    if (*word == '-' || entry->sign == '-') {
+        draft->next->flags &= ~flag;
+        return true;
+    }
+    draft->next->flags |= flag;
+    if (flag != RESERVATION_PURGE_COMP)
+        return true;
+    draft->next->last_used = now_s(draft->controller);
+    draft->next->purge_s = DEFAULT_PURGE_S;
+    return !equals || set_span(draft, entry, equals + 1, &draft->next->purge_s);
+}
+
 static bool set_flags(struct draft *draft, const struct reservation_key *entry)
 {
     SCOPED(words, given);
     text_split(&draft->arena, entry->value, ", ", &given);
-    VEC_EACH (word, &given) {
-        const char *name = *word + (**word == '-' || **word == '+');
-        const struct keyword *flag = keyword_find(&reservation_flag_words, name);
-        if (!flag) {
-            error_set(draft->err, "Berth does not have the reservation flag %s", name);
-            error_hint(draft->err, "it has %s", flags_text(&draft->arena, &reservation_flag_words, UINT32_MAX));
+    VEC_EACH (word, &given)
+        if (!set_flag(draft, entry, *word))
             return false;
-        }
-        if (**word == '-' || entry->sign == '-')
-            draft->next->flags &= ~flag->value;
-        else
-            draft->next->flags |= flag->value;
-    }
     return true;
 }
 
-static bool set_nodes(struct draft *draft, const struct reservation_key *entry)
+static bool add_or_take_nodes(struct draft *draft, char sign, const char *list)
 {
     SCOPED(words, named);
-    SCOPED(buf, gone);
-    draft->names_nodes = true;
-    draft->all_nodes = strcaseeq(entry->value, "ALL");
-    if (!draft->all_nodes && !hostlist_expand(&draft->arena, entry->value, &named, draft->err))
+    SCOPED(map, gone);
+    if (!hostlist_expand(&draft->arena, list, &named, draft->err))
         return false;
-    VEC_EACH (name, &named)
+    VEC_EACH (name, &named) {
         if (cluster_find_node(draft->controller->cluster, *name) < 0)
             return REFUSE(draft->err, ERR_INVALID_NODE_NAME, "there is no node %s", *name);
-    text_join(&gone, named.items, named.count, ",");
-    for (size_t i = 0; entry->sign && i < draft->next->n_node_allocs; i++)
-        if (!list_has(buf_text(&gone), draft->next->node_allocs[i]->node))
-            VEC_PUSH(&draft->nodes, arena_strdup(&draft->arena, draft->next->node_allocs[i]->node));
-    for (size_t i = 0; entry->sign != '-' && i < named.count; i++)
-        VEC_PUSH(&draft->nodes, named.items[i]);
+        if (sign == '-')
+            map_put_text(&gone, *name, draft);
+        else
+            VEC_PUSH(&draft->nodes, *name);
+    }
+    size_t kept = 0;
+    VEC_EACH (name, &draft->nodes)
+        if (!map_get_text(&gone, *name))
+            draft->nodes.items[kept++] = *name;
+    draft->nodes.count = kept;
+    return true;
+}
+
+/* "Nodes=+a,-b[1-2]" adds some and takes others away, and "Nodes=" has as many as before chosen afresh. */
+static bool set_nodes(struct draft *draft, const struct reservation_key *entry)
+{
+    const Reservation *next = draft->next;
+    const char *at = entry->value;
+    if (!*at && !entry->sign && draft->old) {
+        draft->node_count = draft->node_count ? draft->node_count : (uint32_t)next->n_node_allocs;
+        return true;
+    }
+    bool is_change = entry->sign || *at == '+' || *at == '-';
+    for (size_t i = 0; is_change && !draft->names_nodes && i < next->n_node_allocs; i++)
+        if (cluster_find_node(draft->controller->cluster, next->node_allocs[i]->node) >= 0)
+            VEC_PUSH(&draft->nodes, arena_strdup(&draft->arena, next->node_allocs[i]->node));
+    draft->names_nodes = true;
+    draft->all_nodes = strcaseeq(at, "ALL");
+    for (char sign = entry->sign; *at && !draft->all_nodes; scan_byte(&at, ',')) {
+        if (*at == '+' || *at == '-')
+            sign = *at++;
+        size_t size = 0;
+        while (at[size] && !(at[size] == ',' && (at[size + 1] == '+' || at[size + 1] == '-')))
+            size++;
+        if (!add_or_take_nodes(draft, sign, arena_copy(&draft->arena, at, size)))
+            return false;
+        at += size;
+    }
     return true;
 }
 
@@ -126,7 +197,11 @@ static bool set_duration(struct draft *draft, const struct reservation_key *entr
     if (!parse_minutes(entry->value, &minutes) || !minutes)
         return refuse_value(draft, entry, "write minutes, HH:MM:SS, D-HH:MM or UNLIMITED");
     minutes = minutes == UNLIMITED ? ENDLESS_MIN : minutes;
-    if (entry->sign)
+    draft->gives_end = false;
+    if (entry->sign && draft->next->length_s)
+        draft->minutes =
+            (uint32_t)MAX(draft->next->length_s / 60 + (entry->sign == '-' ? -1 : 1) * (int64_t)minutes, 1);
+    else if (entry->sign)
         draft->next->end_time += (entry->sign == '-' ? -60 : 60) * (int64_t)minutes;
     else
         draft->minutes = minutes;
@@ -141,8 +216,8 @@ static bool set_time(struct draft *draft, const struct reservation_key *entry, b
     if (!scan_number(&at, LATEST_TIME, &time) || *at || !time)
         return refuse_value(draft, entry, "write a time such as now+1hour or 2026-01-02T15:00");
     if (of_start && draft->old && draft->old->start_time <= now_s(draft->controller))
-        return FAIL_HINTED(draft->err, "Invalid time specified",
-                           "the reservation has begun, so its start cannot be moved");
+        return FAIL_HINTED(draft->err, "Reservation already started", "its start cannot be moved");
+    *(of_start ? &draft->gives_start : &draft->gives_end) = true;
     if (of_start && draft->old && next->end_time == draft->old->end_time)
         next->end_time += (int64_t)time - next->start_time;
     *(of_start ? &next->start_time : &next->end_time) = (int64_t)time;
@@ -172,11 +247,17 @@ static const struct text_key {
     size_t shortest, offset;
     bool names_people;
 } text_keys[] = {
-    {"Users", 1, offsetof(Reservation, users), true},       {"Groups", 1, offsetof(Reservation, groups), true},
-    {"Accounts", 1, offsetof(Reservation, accounts), true}, {"QOS", 1, offsetof(Reservation, qos), true},
-    {"ReservationName", 1, offsetof(Reservation, name)},    {"Name", 2, offsetof(Reservation, name)},
-    {"Licenses", 1, offsetof(Reservation, licenses)},       {"PartitionName", 1, offsetof(Reservation, partition)},
-    {"Features", 2, offsetof(Reservation, features)},       {"Comment", 3, offsetof(Reservation, comment)},
+    {"Users", 1, offsetof(Reservation, users), true},
+    {"Groups", 1, offsetof(Reservation, groups), true},
+    {"Accounts", 1, offsetof(Reservation, accounts), true},
+    {"QOS", 1, offsetof(Reservation, qos), true},
+    {"AllowedPartitions", 2, offsetof(Reservation, allowed_partitions), true},
+    {"ReservationName", 1, offsetof(Reservation, name)},
+    {"Name", 2, offsetof(Reservation, name)},
+    {"Licenses", 1, offsetof(Reservation, licenses)},
+    {"PartitionName", 1, offsetof(Reservation, partition)},
+    {"Features", 2, offsetof(Reservation, features)},
+    {"Comment", 3, offsetof(Reservation, comment)},
 };
 
 bool draft_set(struct draft *draft, const struct reservation_key *entry)
@@ -205,8 +286,13 @@ bool draft_set(struct draft *draft, const struct reservation_key *entry)
         return set_count(draft, entry, &draft->node_count);
     if (is(entry, "CoreCnt", 5) || is(entry, "CoreCount", 5))
         return set_count(draft, entry, &draft->core_count);
-    return is(entry, "TRES", 4) ? set_tres(draft, entry)
-                                : FAIL(draft->err, "Unknown option %s=%s", entry->key, entry->value);
+    if (is(entry, "MaxStartDelay", 2))
+        return set_span(draft, entry, entry->value, &draft->next->max_start_delay_s);
+    if (is(entry, "BurstBuffer", 2))
+        return FAIL(draft->err, "Berth does not support burst buffers");
+    draft->counts_per_node |= is(entry, "TRESPerNode", 5);
+    return is(entry, "TRESPerNode", 4) ? set_tres(draft, entry)
+                                       : FAIL(draft->err, "Unknown option %s=%s", entry->key, entry->value);
 }
 
 struct reservation_key reservation_key_of(struct arena *arena, const Setting *setting)

@@ -60,7 +60,8 @@ static void list_rivals(const struct draft *draft, bool with_jobs, struct rivals
     }
     for (size_t i = 0; with_jobs && i < count; i++)
         if (allocs[i]->end > MAX(next->start_time, now_s(controller)) &&
-            !(allocs[i]->reservation && streq(allocs[i]->reservation->name, next->name)))
+            ((next->flags & RESERVATION_REPLACE) ||
+             !(allocs[i]->reservation && streq(allocs[i]->reservation->name, next->name))))
             VEC_PUSH(rivals, (struct rival){allocs[i], NULL, may_overlap(next) && allocs[i]->reservation});
 }
 
@@ -85,9 +86,11 @@ static bool describe_demand(const struct draft *draft, const struct partition *p
     JobSpec spec = JOB_SPEC__INIT;
     spec.min_nodes = spec.max_nodes = draft->node_count;
     spec.ntasks = draft->core_count ? draft->core_count : draft->cpu_count;
+    if (draft->counts_per_node)
+        spec.ntasks *= MAX(draft->node_count, 1);
     spec.ntasks_per_core = draft->core_count > 0;
     spec.cpus_per_task = spec.ntasks > 0;
-    spec.gpus = (char *)(draft->gpus ? draft->gpus : "");
+    *(draft->counts_per_node ? &spec.gpus_per_node : &spec.gpus) = (char *)text_or(draft->gpus, "");
     spec.exclusive = !spec.ntasks && !draft->gpus;
     spec.constraint = draft->next->features;
     spec.mem_basis = MEMORY_BASIS__PER_NODE;
@@ -117,7 +120,7 @@ static bool place_among(const struct draft *draft, const struct demand *demand, 
     return place(demand, pools, usable, placement);
 }
 
-static void add_whole_node(Reservation *reservation, const struct node *node)
+void reservation_add_whole_node(Reservation *reservation, const struct node *node)
 {
     NodeAlloc *node_alloc = record_new(&node_alloc__descriptor);
     record_set_text(&node_alloc->node, node->name);
@@ -151,7 +154,7 @@ static bool choose_by_count(struct draft *draft, const struct numbers *nodes)
         if (draft->core_count || draft->cpu_count || draft->gpus)
             RECORD_APPEND(draft->next, node_allocs, node_alloc_from_part(cluster, part));
         else
-            add_whole_node(draft->next, &cluster->nodes.items[part->node]);
+            reservation_add_whole_node(draft->next, &cluster->nodes.items[part->node]);
     }
     return true;
 }
@@ -160,18 +163,41 @@ static bool choose(struct draft *draft)
 {
     Reservation *next = draft->next;
     SCOPED(numbers, nodes);
-    bool by_count = draft->node_count || draft->core_count || draft->cpu_count || draft->gpus;
+    bool by_count = draft_has_count(draft);
     if (!by_count && !draft->names_nodes && (draft->old || *next->licenses || !*next->partition))
         return draft->old || *next->licenses ||
                FAIL(draft->err, "CoreCnt, Nodes, NodeCnt, TRES, Licenses or PartitionName must be specified");
     while (next->n_node_allocs)
         record_free(next->node_allocs[--next->n_node_allocs]);
     list_candidates(draft, &nodes);
+    if (draft->names_nodes && !draft->node_count && (draft->counts_per_node || draft->core_count >= nodes.count))
+        draft->node_count = (uint32_t)nodes.count;
     if (by_count)
         return choose_by_count(draft, &nodes);
     VEC_EACH (node, &nodes)
-        add_whole_node(next, &draft->controller->cluster->nodes.items[*node]);
+        reservation_add_whole_node(next, &draft->controller->cluster->nodes.items[*node]);
     return nodes.count || *next->licenses || FAIL(draft->err, "The reservation would have no nodes");
+}
+
+bool draft_add_like(struct draft *draft, const NodeAlloc *model)
+{
+    SCOPED(numbers, nodes);
+    SCOPED(numbers, own);
+    for (size_t i = 0; i < draft->next->n_node_allocs; i++)
+        VEC_PUSH(&own, (uint32_t)cluster_find_node(draft->controller->cluster, draft->next->node_allocs[i]->node));
+    numbers_sort_unique(&own);
+    list_candidates(draft, &nodes);
+    size_t kept = 0;
+    VEC_EACH (node, &nodes)
+        if (!numbers_has(&own, *node))
+            nodes.items[kept++] = *node;
+    nodes.count = kept;
+
+    const char *type = model->n_gpus ? model->gpus[0]->type : "";
+    draft->node_count = 1;
+    draft->cpu_count = (uint32_t)model->n_cpus;
+    draft->gpus = model->n_gpus ? arena_printf(&draft->arena, "%s%s%zu", type, *type ? ":" : "", model->n_gpus) : NULL;
+    return nodes.count && choose_by_count(draft, &nodes);
 }
 
 /* The node on which the two share a CPU or a GPU, or -1. */

@@ -47,3 +47,11 @@ bool reservation_repeat(Reservation *reservation)
     }
     return true;
 }
+
+void reservation_float_from(Reservation *reservation, int64_t now)
+{
+    enum { REST_OF_MINUTE_S = 59 };
+    reservation->start_time = now + reservation->ahead_s + REST_OF_MINUTE_S;
+    if (reservation->length_s)
+        reservation->end_time = reservation->start_time + reservation->length_s;
+}

@@ -7,3 +7,5 @@
 
 /* Moves one that recurs to its next time. False for any other. */
 bool reservation_repeat(Reservation *reservation);
+/* Puts one with TIME_FLOAT where it is to stay for the minute that begins now. */
+void reservation_float_from(Reservation *reservation, int64_t now);

@@ -31,6 +31,7 @@
 #include "daemon/controller/requests/await_end.h"
 #include "daemon/controller/requests/change_jobs.h"
 #include "daemon/controller/requests/clients.h"
+#include "daemon/controller/requests/crontab.h"
 #include "daemon/controller/requests/het_step_create.h"
 #include "daemon/controller/requests/step_create.h"
 #include "daemon/controller/requests/submit.h"
@@ -99,8 +100,12 @@ static const struct route routes[] = {
      validate_amend_job, authorize_amend_job, handle_amend_job, .changes = true},
     {MESSAGE__BODY_DIAGNOSE, ROLE_ANYONE, TRUST_NONE,
      ANY_FORM, authorize_diagnose, handle_diagnose},
-    {MESSAGE__BODY_CHANGE_RESERVATION, ROLE_OPERATOR, TRUST_USER,
-     validate_change_reservation, BY_ROLE, handle_change_reservation, .changes = true},
+    {MESSAGE__BODY_GET_CRONTAB, ROLE_ANYONE, TRUST_USER,
+     ANY_FORM, authorize_get_crontab, handle_get_crontab},
+    {MESSAGE__BODY_PUT_CRONTAB, ROLE_ANYONE, TRUST_USER,
+     validate_put_crontab, authorize_put_crontab, handle_put_crontab, .changes = true},
+    {MESSAGE__BODY_CHANGE_RESERVATION, ROLE_ANYONE, TRUST_USER,
+     validate_change_reservation, authorize_change_reservation, handle_change_reservation, .changes = true},
     {MESSAGE__BODY_PURGE, ROLE_ADMIN, TRUST_USER,
      ANY_FORM, authorize_purge, handle_purge, .changes = true},
     {MESSAGE__BODY_CHANGE_GPUS, ROLE_ADMIN, TRUST_USER,

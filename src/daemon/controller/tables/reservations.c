@@ -1,5 +1,7 @@
 #include "daemon/controller/tables/reservations.h"
 
+#include "daemon/controller/core/deadlines.h"
+
 struct reservation_table {
     Reservations *record;
 };
@@ -70,13 +72,60 @@ static bool lets_account_in(const struct tree *tree, const char *list, const cha
     return lets_others_in;
 }
 
+static bool lets_all_in(const char *list, const char *names)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, each);
+    text_split(&arena, *list ? names : "", ",", &each);
+    VEC_EACH (name, &each)
+        if (!lets_in(list, *name))
+            return false;
+    return true;
+}
+
+bool reservation_lists_job(const struct controller *controller, const Reservation *reservation, const JobSpec *spec)
+{
+    return lets_user_in(reservation->users, spec) && lets_all_in(reservation->qos, text_or(spec->qos, DEFAULT_QOS)) &&
+           lets_all_in(reservation->allowed_partitions, spec->partition) &&
+           lets_account_in(&controller->policy->tree, reservation->accounts, text_or(spec->account, ROOT));
+}
+
 bool reservation_admits(const struct controller *controller, const Reservation *reservation, const JobSpec *spec)
 {
-    if (!lets_user_in(reservation->users, spec))
-        return false;
-    if (!lets_in(reservation->qos, text_or(spec->qos, DEFAULT_QOS)))
-        return false;
-    if (!lets_account_in(&controller->policy->tree, reservation->accounts, text_or(spec->account, ROOT)))
+    const struct cluster *cluster = controller->cluster;
+    if (spec->uid == 0 || (!cluster->emulated && streq(spec->user, cluster->settings.slurm_user)))
+        return true;
+    if (!reservation_lists_job(controller, reservation, spec))
         return false;
     return !*reservation->groups || user_cache_is_in_any(controller->users, spec->uid, spec->gid, reservation->groups);
+}
+
+bool reservation_is_for_user(const struct controller *controller, const Reservation *reservation, uid_t uid, gid_t gid,
+                             const char *name)
+{
+    const Accounts *accounts = controller->policy->tree.record;
+    Reservation for_any_job = *reservation;
+    for_any_job.qos = for_any_job.allowed_partitions = "";
+    JobSpec spec = JOB_SPEC__INIT;
+    spec.uid = uid;
+    spec.gid = gid;
+    spec.user = (char *)name;
+    if (reservation_admits(controller, &for_any_job, &spec))
+        return true;
+    for (size_t i = 0; i < accounts->n_associations; i++) {
+        spec.account = accounts->associations[i]->account;
+        if (streq(accounts->associations[i]->user, name) && reservation_admits(controller, &for_any_job, &spec))
+            return true;
+    }
+    return false;
+}
+
+void reservation_note_use(struct controller *controller, const char *name)
+{
+    Reservation *reservation = reservation_find(controller, name);
+    if (!reservation)
+        return;
+    reservation->last_used = now_s(controller);
+    if (reservation->flags & RESERVATION_REPLACE)
+        deadline_bring_forward(controller, DUE_RESERVED_NODES, 0);
 }

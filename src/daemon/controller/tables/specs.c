@@ -42,6 +42,9 @@ void spec_drop_shapes(struct controller *controller, struct spec *spec)
     VEC_EACH (shape, &spec->shapes)
         sched_put_shape(controller->sched, *shape);
     VEC_FREE(&spec->shapes);
+    VEC_EACH (shape, &spec->drawn)
+        sched_put_shape(controller->sched, *shape);
+    VEC_FREE(&spec->drawn);
     cohort_leave(controller, spec->cohort);
     spec->cohort = NULL;
     spec->shut_out = REASON__None;

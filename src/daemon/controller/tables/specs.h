@@ -16,6 +16,7 @@ struct spec {
     Reason shut_out;            /* of a partition, by its account or QOS; or None */
     uint32_t reshaped_in;       /* the last round in which it shed its shapes; jobs/stale_shapes.c */
     VEC(struct shape *) shapes; /* one for each partition and QOS that could ever run it */
+    VEC(struct shape *) drawn;  /* the same inside each MAGNETIC reservation that may take it; jobs/magnets.c */
 };
 
 struct spec_ids *spec_ids_new(void);

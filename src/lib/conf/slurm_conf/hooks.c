@@ -22,6 +22,8 @@ static const struct {
     {"SrunEpilog", offsetof(struct hooks, srun_epilog)},
     {"PrologSlurmctld", offsetof(struct hooks, controller_prolog), true},
     {"EpilogSlurmctld", offsetof(struct hooks, controller_epilog), true},
+    {"ResvProlog", offsetof(struct hooks, reservation_prolog)},
+    {"ResvEpilog", offsetof(struct hooks, reservation_epilog)},
     {"HealthCheckProgram", offsetof(struct hooks, health_check)},
     {"UnkillableStepProgram", offsetof(struct hooks, unkillable)},
 };

@@ -110,6 +110,11 @@ static WRITER(write_job_gres)
     format_node_alloc_gres(out, ROW->job->node_allocs, ROW->job->n_node_allocs, false);
 }
 
+static WRITER(write_mail_user)
+{
+    buf_puts_printable(out, text_or(ROW->spec->mail_user, ROW->spec->mail_type ? ROW->spec->user : ""));
+}
+
 static WRITER(write_mail_type)
 {
     flags_format(out, &mail_type_words, ROW->spec->mail_type);
@@ -176,6 +181,17 @@ static WRITER(write_step_tres)
     row_write_tres(out, ROW, false, true);
 }
 
+static WRITER(write_is_cron)
+{
+    buf_puts(out, *ROW->spec->cron ? "Yes" : "");
+}
+
+static WRITER(write_cron)
+{
+    if (*ROW->spec->cron)
+        buf_printf(out, "\"%s\"", ROW->spec->cron);
+}
+
 /* A field with no `otherwise` is left out when it is empty. */
 enum { NEW_LINE = 1, DETAIL = 2, SHARES_FOLLOW = 4 };
 
@@ -208,6 +224,7 @@ static const struct field job_keys[] = {
     LINE("AccrueTime", write_eligible, 0, "Unknown"),
     LINE("StartTime", write_start, 0, "Unknown"), KEY("EndTime", write_end, 0, "Unknown"),
     KEY("Deadline", SPEC_DATE(deadline), "N/A"),
+    LINE("CronJob", write_is_cron), KEY("CrontabSpec", write_cron),
     LINE("SuspendTime", JOB_DATE(suspend_time), "None"), KEY("SecsPreSuspend", write_seconds_before_suspension),
     LINE("ResizeTime", write_resize_time), LINE("PreemptTime", JOB_DATE(preempt_time)),
     LINE("Partition", write_partition), KEY("AllocNode:Sid", write_origin),
@@ -241,7 +258,7 @@ static const struct field job_keys[] = {
     LINE("TresBind", write_tres_bind), LINE("TresFreq", write_gpu_freq), LINE("TresPerJob", write_tres_per_job),
     LINE("TresPerNode", write_tres_per_node), LINE("TresPerSocket", write_tres_per_socket),
     LINE("TresPerTask", write_tres_per_task), LINE("NtasksPerTRES", SPEC_NUMBER(ntasks_per_gpu)),
-    LINE("MailUser", SPEC_TEXT(mail_user)), KEY("MailType", write_mail_type),
+    LINE("MailUser", write_mail_user), KEY("MailType", write_mail_type),
 };
 
 static const struct field step_keys[] = {

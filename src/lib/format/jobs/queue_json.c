@@ -114,13 +114,14 @@ static void put_identity(json_t *object, const struct job_row *row)
     put_number(object, "array_max_tasks", spec->array_throttle);
     put_text(object, "array_task_string", text_or(row->tasks, ""));
     put_het(object, job);
+    put_text(object, "cron", spec->cron);
     put_flag(object, "batch_flag", spec->kind == JOB_KIND__BATCH);
     put_text(object, "mail_user", text_or(spec->mail_user, spec->user));
     put_flags(object, "mail_type", &mail_type_words, spec->mail_type);
     SCOPED(buf, binding);
     format_tres_bind(&binding, spec);
     put_text(object, "tres_bind", buf_text(&binding));
-    put_blanks(object, "burst_buffer,burst_buffer_state,cluster_features,container,container_id,cron,"
+    put_blanks(object, "burst_buffer,burst_buffer_state,cluster_features,container,container_id,"
                        "mcs_label");
 }
 

@@ -218,5 +218,6 @@ json_t *reservation_json(const Reservation *reservation)
     put_text(object, "node_list", buf_text(&nodes));
     put_integer(object, "node_count", (int64_t)reservation->n_node_allocs);
     put_integer(object, "core_count", reservation->cores);
+    put_integer(object, "max_start_delay", reservation->max_start_delay_s);
     return object;
 }

@@ -38,6 +38,20 @@ static void add_part(struct buf *out, const NodeAlloc *node_alloc, const char *n
     ranges_format(out, gpus.items, gpus.count);
 }
 
+static void add_flags(struct buf *out, const Reservation *reservation)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, flags);
+    text_split(&arena, flags_text(&arena, &reservation_flag_words, reservation->flags), ",", &flags);
+    VEC_EACH (flag, &flags) {
+        buf_printf(out, "%s%s", flag == flags.items ? "" : ",", *flag);
+        if (keyword_find(&reservation_flag_words, *flag)->value == RESERVATION_PURGE_COMP) {
+            buf_puts(out, "=");
+            format_seconds(out, reservation->purge_s, SPAN_FULL);
+        }
+    }
+}
+
 void format_reservation_record(struct buf *out, const Reservation *reservation, int64_t now, bool one_line)
 {
     SCOPED(buf, nodes);
@@ -49,23 +63,27 @@ void format_reservation_record(struct buf *out, const Reservation *reservation, 
     buf_puts(out, " EndTime=");
     format_date(out, reservation->end_time, "");
     buf_puts(out, " Duration=");
-    format_seconds(out, reservation->end_time - reservation->start_time, SPAN_FULL);
+    format_seconds(out, MAX(reservation->end_time - reservation->start_time, 0), SPAN_FULL);
     add_text(out, next, "Nodes", buf_text(&nodes));
     buf_printf(out, " NodeCnt=%zu CoreCnt=%u", reservation->n_node_allocs, reservation->cores);
     add_text(out, " ", "Features", reservation->features);
     add_text(out, " ", "PartitionName", reservation->partition);
     buf_puts(out, " Flags=");
-    flags_format(out, &reservation_flag_words, reservation->flags);
+    add_flags(out, reservation);
     for (size_t i = 0; i < reservation->n_node_allocs; i++)
         add_part(out, reservation->node_allocs[i], next);
     add_text(out, next, "TRES", reservation->tres);
+    add_text(out, next, "AllowedPartitions", reservation->allowed_partitions);
+    add_text(out, " ", "QOS", reservation->qos);
     add_text(out, next, "Users", reservation->users);
     add_text(out, " ", "Groups", reservation->groups);
     add_text(out, " ", "Accounts", reservation->accounts);
     add_text(out, " ", "Licenses", reservation->licenses);
-    buf_printf(out, " State=%s BurstBuffer=(null)%sMaxStartDelay=(null)", state_of(reservation, now), next);
-    if (*reservation->qos)
-        add_text(out, " ", "QOS", reservation->qos);
+    buf_printf(out, " State=%s BurstBuffer=(null)%sMaxStartDelay=", state_of(reservation, now), next);
+    if (reservation->max_start_delay_s)
+        format_seconds(out, reservation->max_start_delay_s, SPAN_FULL);
+    else
+        buf_puts(out, "(null)");
     if (*reservation->comment)
         add_text(out, next, "Comment", reservation->comment);
     buf_puts(out, one_line ? "\n" : "\n\n");
@@ -87,7 +105,7 @@ void format_reservation_table(struct buf *out, const Reservations *all, int64_t 
         SCOPED(buf, nodes);
         format_date(&start, reservation->start_time, "");
         format_date(&end, reservation->end_time, "");
-        format_seconds(&length, reservation->end_time - reservation->start_time, SPAN_FULL);
+        format_seconds(&length, MAX(reservation->end_time - reservation->start_time, 0), SPAN_FULL);
         format_reservation_nodes(&nodes, reservation);
         buf_printf(out, line, width, reservation->name, state_of(reservation, now), buf_text(&start), buf_text(&end),
                    length.data, buf_text(&nodes));

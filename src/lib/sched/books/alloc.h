@@ -112,6 +112,8 @@ struct sched_reservation {
     struct alloc alloc; /* what the reservation has, and when */
     bool maintenance;   /* it also keeps out the jobs of other reservations */
     bool flexible;      /* its jobs may use other nodes too */
+    bool magnetic;      /* jobs that do not name it are tried in it too */
+    bool floats;        /* its start moves with the clock */
     size_t number;      /* the scheduler gives each the lowest that is free */
 };
 

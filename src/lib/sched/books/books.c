@@ -236,6 +236,8 @@ void books_put_reservation(struct books *books, const struct sched_reservation *
     }
     own->maintenance = reservation->maintenance;
     own->flexible = reservation->flexible;
+    own->magnetic = reservation->magnetic;
+    own->floats = reservation->floats;
     own->alloc = reservation->alloc;
     own->alloc.reservation = own;
     own->alloc.kind = ALLOC_RESERVED;
