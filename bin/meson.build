@@ -33,7 +33,7 @@ links = [[commands_dir, 'berth', programs_dir / 'berth']]
 ln = find_program('ln')
 foreach name : [
   'sacct', 'sacctmgr', 'salloc', 'sattach', 'sbatch', 'sbcast', 'scancel', 'scontrol', 'scrontab', 'sdiag', 'seff',
-  'sinfo', 'sprio', 'squeue', 'sreport', 'srun', 'sshare', 'sstat',
+  'sinfo', 'sprio', 'squeue', 'sreport', 'srun', 'sshare', 'sstat', 'strigger',
 ]
   custom_target(name, output: name, command: [ln, '-sf', 'berth', '@OUTPUT@'], build_by_default: true)
   links += [[programs_dir, name, 'berth']]

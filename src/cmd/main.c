@@ -85,6 +85,7 @@ static const struct command {
     {"usage", usage_main, "add up GPU-hours, energy and waits"},
     {"drain", drain_main, "take a GPU out of service"},
     {"resume", resume_main, "put a GPU back in service"},
+    {"boot", boot_main, "start emulated nodes afresh, as a ResumeProgram would"},
     {"token", token_main, "print a line that joins other machines"},
     {"join", join_main, "make this machine part of a cluster"},
     {"machines", machines_main, "list the machines that have joined"},
@@ -109,6 +110,7 @@ static const struct command {
     {"sprio", sprio_main, "show what makes up the priorities of waiting jobs"},
     {"sshare", sshare_main, "show fair shares"},
     {"sreport", sreport_main, "report utilisation and the top users"},
+    {"strigger", strigger_main, "run a program when something happens to a node or a job"},
     {"sdiag", sdiag_main, "show what the controller has done"},
     {"adopt", adopt_main, NULL},
 };

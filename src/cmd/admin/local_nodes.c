@@ -254,6 +254,21 @@ static bool start_at_once(const char *state, const char *const *nodes, size_t co
     return ok;
 }
 
+static bool start_agents(const char *state, const struct words *nodes, struct error *err)
+{
+    for (size_t i = 0; i < nodes->count; i += AGENTS_AT_ONCE)
+        if (!start_at_once(state, nodes->items + i, MIN(nodes->count - i, AGENTS_AT_ONCE), err))
+            return false;
+    return true;
+}
+
+bool agents_restart(const char *state, const struct words *nodes, struct error *err)
+{
+    umask(022);
+    stop_agents(state, nodes);
+    return start_agents(state, nodes, err);
+}
+
 const Done *agents_start(struct client *client, const ClusterInfo *cluster, struct error *err)
 {
     SCOPED(words, own);
@@ -269,9 +284,8 @@ const Done *agents_start(struct client *client, const ClusterInfo *cluster, stru
     umask(022);
     if (!cluster->emulated && own.count && !daemon_find(agent_pid_file(&client->arena, state, own.items[0])))
         scope_enter(state);
-    for (size_t i = 0; i < own.count; i += AGENTS_AT_ONCE)
-        if (!start_at_once(state, own.items + i, MIN(own.count - i, AGENTS_AT_ONCE), err))
-            return NULL;
+    if (!start_agents(state, &own, err))
+        return NULL;
     text_join(&names, own.items, own.count, ",");
     const Message *answer =
         client_call(client, MESSAGE(AWAIT_NODES, await_nodes, (char *)buf_text(&names)), MESSAGE__BODY_DONE, err);

@@ -11,6 +11,8 @@ const char *node_find_own(const ClusterInfo *cluster, const char *state);
 /* Starts those that are not running, and stops any node that is no longer this machine's. Returns once the nodes can
  * take jobs, with notes on what they lack. */
 const Done *agents_start(struct client *client, const ClusterInfo *cluster, struct error *err);
+/* Replaces these nodes' agents, or starts them. `state` is a full path. */
+bool agents_restart(const char *state, const struct words *nodes, struct error *err);
 /* Stops only the agents. Their jobs go on. */
 void agents_stop(const char *state);
 void agents_list_pid_files(struct arena *arena, const char *state, struct words *files);

@@ -12,6 +12,7 @@
 #include "cmd/control/scontrol_config.h"
 #include "cmd/control/scontrol_daemons.h"
 #include "cmd/control/scontrol_jobs.h"
+#include "cmd/control/scontrol_nodes.h"
 #include "cmd/control/scontrol_processes.h"
 #include "cmd/control/scontrol_show.h"
 #include "cmd/control/scontrol_update.h"
@@ -207,9 +208,9 @@ static const struct verb {
 
     {"write", 5, write_file, "batch_script JOB [FILE|-]\nconfig [FILE]"},
 
-    {"reboot", 3, .support = WORD_MISSING},
-    {"cancel_reboot", 3, .support = WORD_MISSING},
-    {"power", 3, .support = WORD_MISSING},
+    {"reboot", 3, scontrol_reboot, "[ASAP] [FORCE] [nextstate=RESUME|DOWN] [reason=TEXT] [action=NAME] NODES"},
+    {"cancel_reboot", 3, scontrol_cancel_reboot, "NODES"},
+    {"power", 3, scontrol_power, "up|down [asap|force] NODES [action=NAME] [reason=TEXT]"},
 
     {"reconfigure", 3, reconfigure, ""},
     {"ping", 3, ping, ""},

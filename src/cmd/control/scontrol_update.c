@@ -1,7 +1,7 @@
 #include "cmd/control/scontrol_update.h"
 
 #include "cmd/common/commands.h"
-#include "cmd/common/own_node.h"
+#include "cmd/control/scontrol_nodes.h"
 #include "cmd/control/scontrol_reserve.h"
 #include "cmd/control/scontrol_update_job.h"
 #include "cmd/control/scontrol_words.h"
@@ -13,17 +13,7 @@ struct word_row {
     const char *note;
 };
 
-/* The controller reads these. They are here to be spelt out, and for the reference. */
 // clang-format off
-static const struct word_row node_keys[] = {
-    {"State", 1}, {"Reason", 1}, {"Comment", 2}, {"Weight", 1},
-    {"Features", 1}, {"AvailableFeatures", 3}, {"ActiveFeatures", 3, .note = "the same as AvailableFeatures"},
-    {"CertToken", 2, WORD_MISSING}, {"CpuBind", 2, WORD_MISSING}, {"Extra", 1, WORD_MISSING},
-    {"Gres", 1, WORD_MISSING}, {"InstanceId", 9, WORD_MISSING}, {"InstanceType", 9, WORD_MISSING},
-    {"NodeAddr", 5, WORD_MISSING}, {"NodeHostname", 5, WORD_MISSING}, {"ResumeAfter", 3, WORD_MISSING},
-    {"Topology", 1, WORD_MISSING},
-};
-
 /* What can be made and deleted, besides partitions and reservations. */
 static const struct word_row other_entities[] = {
     {"NodeName", 3, WORD_MISSING, "nodes are in slurm.conf, or come with `berth join` and go with `berth revoke`"},
@@ -42,29 +32,8 @@ void scontrol_print_keys(void)
     print_word_row("create and delete", "ReservationName", WORD_SUPPORTED, NULL);
     print_rows("create and delete", other_entities, COUNT(other_entities));
     scontrol_print_job_keys();
-    print_rows("update NodeName", node_keys, COUNT(node_keys));
+    scontrol_print_node_keys();
     print_word_row("create and update PartitionName", "JobDefaults", WORD_SUPPORTED, NULL);
-}
-
-static const char *spell_node_key(const char *typed)
-{
-    for (const struct word_row *key = node_keys; key < node_keys + COUNT(node_keys); key++)
-        if (text_abbreviates(typed, key->name, key->shortest))
-            return key->name;
-    return typed;
-}
-
-static bool lacks_reason(const Amendment *amendment)
-{
-    bool needs = false, has = false;
-    for (size_t i = 0; i < amendment->n_settings; i++) {
-        const Setting *setting = amendment->settings[i];
-        if (strcaseeq(setting->key, "State") && list_has_ignoring_case("DOWN,DRAIN,FAIL", setting->value))
-            needs = true;
-        if (strcaseeq(setting->key, "Reason") && *setting->value)
-            has = true;
-    }
-    return needs && !has;
 }
 
 /* words[subject] names what is to change. False, having said why, if a word is no KEY=VALUE. */
@@ -99,21 +68,6 @@ static int send_amendment(struct scontrol *scontrol, const Message *request, con
     say_bare("%s: %s", failure, err.text);
     say_hint(&err);
     return 1;
-}
-
-static int update_nodes(struct scontrol *scontrol, const char *const *words, size_t count, size_t subject)
-{
-    Amendment amendment = AMENDMENT__INIT;
-    if (!read_amendment(&scontrol->client.arena, words, count, subject, &amendment))
-        return 1;
-    amendment.name = (char *)own_node_substitute(&scontrol->client, amendment.name);
-    for (size_t i = 0; i < amendment.n_settings; i++)
-        amendment.settings[i]->key = (char *)spell_node_key(amendment.settings[i]->key);
-    if (lacks_reason(&amendment)) {
-        say_bare("You must specify a reason when DOWNING or DRAINING a node. Request denied");
-        return 1;
-    }
-    return send_amendment(scontrol, MESSAGE(CHANGE_NODES, change_nodes, &amendment), "slurm_update error");
 }
 
 static int change_partition(struct scontrol *scontrol, Amendment__Verb verb, const char *const *words, size_t count)
@@ -164,7 +118,9 @@ int scontrol_update(struct scontrol *scontrol, const char *const *words, size_t 
     if (sets(&joined, "ReservationName", 3))
         return scontrol_reserve(scontrol, CHANGE_RESERVATION__VERB__UPDATE, joined.items, joined.count);
     if (node < find_key(joined.items, joined.count, "PartitionName", 3))
-        return update_nodes(scontrol, joined.items, joined.count, node);
+        return scontrol_update_nodes(scontrol, joined.items, joined.count, node);
+    if (joined.count && text_after(joined.items[0], "SuspendExc"))
+        return scontrol_update_exclusions(scontrol, joined.items, joined.count);
     if (sets(&joined, "PartitionName", 3))
         return change_partition(scontrol, AMENDMENT__VERB__UPDATE, joined.items, joined.count);
     say_bare("No valid entity in update command");

@@ -109,15 +109,19 @@ static bool read_choices(struct table *table, struct client *client, struct erro
         return false;
     VEC_EACH (name, &names)
         map_put_text(&table->named, *name, table);
-    text_split(&table->arena, text_or(table->options->states, table->options->reasons ? "down,drain" : ""), ",&",
+    text_split(&table->arena, text_or(table->options->states, table->options->reasons ? "down,drain,fail" : ""), ",&+",
                &table->states);
-    VEC_EACH (state, &table->states)
-        if (!is_node_state(*state + (**state == '~')))
-            return FAIL(err, "Bad state string: \"%s\"", *state);
+    VEC_EACH (state, &table->states) {
+        if (is_node_state(*state + (**state == '~')))
+            continue;
+        error_set(err, "Bad state string: \"%s\"", *state);
+        error_hint(err, "error: valid states: " LISTED_NODE_STATES);
+        return false;
+    }
     return true;
 }
 
-/* A state after a ~ is one that the node must not be in. Where a & joins any of the states, all must hold. */
+/* A state after a ~ is one that the node must not be in. Where a + or a & joins any of the states, all must hold. */
 static bool has_wanted_state(const struct table *table, const NodeInfo *node)
 {
     size_t matches = 0;
@@ -126,7 +130,7 @@ static bool has_wanted_state(const struct table *table, const NodeInfo *node)
         if (node_is_in_state(node, is_negated ? *state + 1 : *state) != is_negated)
             matches++;
     }
-    bool needs_all = table->options->states && strchr(table->options->states, '&');
+    bool needs_all = table->options->states && strpbrk(table->options->states, "&+");
     return matches == table->states.count || (matches && !needs_all);
 }
 
@@ -137,9 +141,9 @@ static bool is_wanted(const struct table *table, const NodeInfo *node)
         return false;
     if (node->future && !options->future)
         return false;
-    if (options->dead && node->responding)
+    if (options->dead && !node_is_silent(node))
         return false;
-    if (options->responding && !node->responding)
+    if (options->responding && node_is_silent(node))
         return false;
     return has_wanted_state(table, node);
 }

@@ -188,6 +188,6 @@ int squeue_main(const char *const *words, size_t count)
         VEC_PUSH(&parser.operands, options.steps);
     filter_add_operands(&parser.arena, &options.filter, &parser.operands);
     if (!options.filter.states)
-        options.filter.states = options.starts ? "PD" : "PD,R,S,CG,ST,SE";
+        options.filter.states = options.starts ? "PD" : "PD,R,S,CG,CF,ST,SE";
     return listing_run(&parser, &options.listing, show);
 }

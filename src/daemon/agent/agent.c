@@ -194,6 +194,7 @@ void agent_enrol(struct agent *agent, int64_t steady_us)
     enrol.node = (char *)agent->io->node;
     enrol.boot_id = (char *)agent->io->boot_id;
     enrol.origin = (char *)text_or(agent->io->origin, "");
+    enrol.agent_id = (char *)text_or(agent->io->agent_id, "");
     enrol.sent_us = steady_us;
     enrol.features = (char **)features_own().names;
     enrol.n_features = features_own().count;

@@ -26,7 +26,7 @@ struct reports {
 struct agent_io {
     void *context;
     const char *node, *boot_id;
-    const char *origin; /* as in Register; or NULL */
+    const char *origin, *agent_id; /* as in Register; or NULL */
     void (*tell_controller)(void *context, const Message *message);
 
     /* These two return a connection, or NULL with errno set. It then feeds agent_job_receive() and

@@ -1,6 +1,7 @@
 #include "daemon/agent/io_system.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "daemon/agent/aftercare.h"
@@ -270,6 +271,7 @@ struct io_system *io_system_new(const struct io_system_terms *terms)
         .node = terms->node,
         .boot_id = machine_boot_id(&system->arena),
         .origin = machine_origin(&system->arena, terms->state_dir),
+        .agent_id = arena_printf(&system->arena, "%d.%" PRId64, (int)getpid(), clock_wall_ms()),
         .tell_controller = io_tell_controller,
         .start_supervisor = io_start_supervisor,
         .find_supervisor = io_find_supervisor,

@@ -6,6 +6,7 @@
 #include "daemon/agent/cgroup_survey.h"
 #include "daemon/agent/controller_link.h"
 #include "daemon/agent/io_system.h"
+#include "daemon/agent/power_orders.h"
 #include "daemon/agent/probe_watchdog.h"
 #include "lib/base/dates.h"
 #include "lib/base/files.h"
@@ -22,7 +23,8 @@ struct agent_main {
     struct probe_watchdog *watchdog;
     struct cgroup_survey *survey;
     struct io_system *system;
-    struct helpers *health_check;
+    struct helpers *health_check, *power;
+    const char *node_dir;
 };
 
 /* The probe tells of a GPU's trouble before the job that had it can end. The controller must hear them in that order,
@@ -85,7 +87,9 @@ static void on_message(void *context, Message *message)
         io_system_start_trial(program->system, message);
         break;
     case MESSAGE__BODY_SITE_PROGRAM:
-        if (!helpers_count_calls(program->health_check)) /* else the last one still runs */
+        if (*message->site_program->once)
+            power_order_obey(program->power, program->node_dir, message->site_program);
+        else if (!helpers_count_calls(program->health_check)) /* else the last one still runs */
             helpers_run_site_program(program->health_check, message->site_program, helper_log_failure, NULL);
         break;
     default:
@@ -142,6 +146,8 @@ static void start(struct agent_main *program, const char *state_dir, const char 
     program->watchdog = probe_watchdog_new(&program->loop, node_dir, on_health, program);
     program->survey = cgroup_survey_take(NULL);
     program->health_check = helpers_new(&program->loop, state_dir, 1, HELPER_FOR_ONE_CALL);
+    program->power = helpers_new(&program->loop, state_dir, SIZE_MAX, HELPER_FOR_ONE_CALL);
+    program->node_dir = node_dir;
     program->system = io_system_new(&(struct io_system_terms){
         .loop = &program->loop,
         .state_dir = state_dir,
@@ -157,6 +163,7 @@ static void finish(struct agent_main *program)
 {
     io_system_hang_up(program->system);
     helpers_free(program->health_check);
+    helpers_free(program->power);
     probe_watchdog_hang_up(program->watchdog);
     controller_link_hang_up(program->controller);
     loop_close(&program->loop);

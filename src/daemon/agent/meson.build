@@ -7,6 +7,7 @@ programs += {
   'berth-agent': [
     files(
       'aftercare.c', 'cgroup_survey.c', 'controller_link.c', 'forker.c', 'io_system.c', 'main.c', 'probe_watchdog.c',
+      'power_orders.c',
     ),
     [agent, cgroup, net, node],
   ],

@@ -43,6 +43,7 @@
 #include "daemon/controller/tables/amendments.h"
 #include "daemon/controller/tables/cohorts.h"
 #include "daemon/controller/tables/crontabs.h"
+#include "daemon/controller/tables/exclusions.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/network.h"
 #include "daemon/controller/tables/nodes.h"
@@ -50,6 +51,8 @@
 #include "daemon/controller/tables/reservations.h"
 #include "daemon/controller/tables/restore.h"
 #include "daemon/controller/tables/specs.h"
+#include "daemon/controller/tables/triggers.h"
+#include "daemon/controller/triggers/firing.h"
 #include "lib/sched/sched.h"
 
 static void on_name_news(void *context, uint32_t ticket, const struct numbers *job_ids)
@@ -88,6 +91,7 @@ static struct controller *make_modules(const struct controller_io *io, struct cl
         .store_reads = store_reads_new(),
         .amendments = amendments_new(),
         .cohorts = cohorts_new(),
+        .exclusions = exclusions_new(),
         .network = network_new(),
         .nodes = node_table_new(),
         .relays = relays_new(),
@@ -95,6 +99,7 @@ static struct controller *make_modules(const struct controller_io *io, struct cl
         .reservations = reservation_table_new(),
         .restore = restore_new(),
         .spec_ids = spec_ids_new(),
+        .triggers = trigger_table_new(),
         .completions = completions_new(),
         .dependents = dependents_new(),
         .namesakes = namesakes_new(),
@@ -148,6 +153,7 @@ struct cluster *controller_free(struct controller *controller)
     shutdown_free(controller->shutdown);
     store_reads_free(controller->store_reads);
     amendments_free(controller->amendments);
+    exclusions_free(controller->exclusions);
     network_free(controller->network);
     node_table_free(controller->nodes);
     relays_free(controller->relays);
@@ -155,6 +161,7 @@ struct cluster *controller_free(struct controller *controller)
     reservation_table_free(controller->reservations);
     restore_free(controller->restore);
     spec_ids_free(controller->spec_ids);
+    trigger_table_free(controller->triggers);
     completions_free(controller->completions);
     dependents_free(controller->dependents);
     orders_free(controller->orders);
@@ -447,6 +454,7 @@ void controller_commit_failed(struct controller *controller, const struct error 
 void controller_rest(struct controller *controller, const struct error *cause)
 {
     commit_rest(controller, cause);
+    triggers_note_store_failure(controller);
 }
 
 bool controller_is_resting(const struct controller *controller)

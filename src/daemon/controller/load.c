@@ -7,12 +7,14 @@
 #include "daemon/controller/jobs/outcome.h"
 #include "daemon/controller/jobs/run.h"
 #include "daemon/controller/jobs/site_programs.h"
+#include "daemon/controller/jobs/waking.h"
 #include "daemon/controller/machines/listen.h"
 #include "daemon/controller/machines/terms.h"
 #include "daemon/controller/nodes/hardware.h"
 #include "daemon/controller/nodes/history.h"
 #include "daemon/controller/tables/amendments.h"
 #include "daemon/controller/tables/crontabs.h"
+#include "daemon/controller/tables/exclusions.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/network.h"
@@ -20,6 +22,8 @@
 #include "daemon/controller/tables/reservations.h"
 #include "daemon/controller/tables/restore.h"
 #include "daemon/controller/tables/specs.h"
+#include "daemon/controller/tables/triggers.h"
+#include "daemon/controller/triggers/firing.h"
 #include "lib/conf/amend.h"
 #include "lib/store/load.h"
 
@@ -123,6 +127,10 @@ static void load_document(void *context, void *record)
         crontab_put(controller, record);
     } else if (type == &recovery__descriptor) {
         restore_load(controller, record);
+    } else if (type == &exclusions__descriptor) {
+        exclusions_load(controller, record);
+    } else if (type == &triggers__descriptor) {
+        triggers_load(controller, record);
     } else {
         assert(type == &reservations__descriptor);
         reservations_load(controller, record);
@@ -180,9 +188,13 @@ static void resume_run(struct controller *controller, struct job *job)
 {
     SCOPED(arena, arena);
     const struct live_node *first = node_of_job(controller, job, 0);
-    if (first && restore_awaits_node(controller, first->status)) /* its nodes will say whether it was launched */
-        job->record->preparing = job->record->awaits_nodes = false;
-    if (job->record->preparing)
+    /* The nodes of a job from before the backup will say whether it was launched. */
+    if (first && restore_awaits_node(controller, first->status) &&
+        (!job->record->configuring || job->record->start_time <= restore_record(controller)->backup_time))
+        job->record->configuring = job->record->preparing = job->record->awaits_nodes = false;
+    if (job->record->configuring)
+        job_await_nodes(controller, job);
+    else if (job->record->preparing)
         site_program_add_prolog(controller, job);
     /* Losing its last node ends the run. */
     for (size_t i = 0; job->run && i < job->record->n_node_allocs; i++) {
@@ -240,6 +252,7 @@ bool state_load(struct controller *controller, struct store *store, struct error
         if ((*job)->run)
             resume_run(controller, *job);
     hooks_publish(controller);
+    triggers_note_start(controller);
     bool has_relays = network_record(controller)->port || controller->io->epoch;
     return !has_relays || network_open(controller, 0, err);
 }

@@ -7,9 +7,11 @@
 #include "daemon/controller/jobs/budgets.h"
 #include "daemon/controller/nodes/health_check.h"
 #include "daemon/controller/nodes/trials.h"
+#include "daemon/controller/power/survey.h"
 #include "daemon/controller/reservations/expiry.h"
 #include "daemon/controller/reservations/upkeep.h"
 #include "daemon/controller/restore/recovery.h"
+#include "daemon/controller/triggers/firing.h"
 #include "lib/sched/sched.h"
 
 // clang-format off
@@ -23,6 +25,8 @@ static int64_t (*const tasks[PERIODIC_TASKS])(struct controller *controller) = {
     [DUE_TRIALS] = trials_send,
     [DUE_RESERVED_NODES] = reservations_renew_nodes,
     [DUE_RECOVERY] = recovery_advance,
+    [DUE_POWER] = power_survey,
+    [DUE_TRIGGERS] = triggers_fire,
 };
 // clang-format on
 

@@ -115,7 +115,7 @@ static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
         {"max_cpus", NO_VAL},
         {"mail_type", spec->mail_type},
         {"core_spec", NO_VAL16},
-        {"reboot", NO_VAL16},
+        {"reboot", spec->reboot ? 1 : NO_VAL16},
         {"bitflags", flag_bits(spec)},
         {"immediate", spec->is_immediate},
         {"req_switch", spec->switches ? spec->switches : NO_VAL},

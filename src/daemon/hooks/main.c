@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "daemon/hooks/cli_filter.h"
+#include "daemon/hooks/identity.h"
 #include "daemon/hooks/job_submit.h"
 #include "daemon/hooks/script.h"
 #include "lib/base/env.h"
@@ -20,6 +22,19 @@
 /* In case whoever keeps the deadline has died. */
 enum { BACKSTOP_S = 5 };
 
+/* The file lasts until this process ends, which is after the program has. */
+static bool offer_resume_file(const SiteProgram *site_program, struct env *env, struct error *err)
+{
+    const char *text = site_program->resume_file;
+    if (!*text)
+        return true;
+    int fd = memfd_create("resume", MFD_CLOEXEC);
+    if (fd < 0 || !fd_write_all(fd, text, strlen(text)))
+        return FAIL(err, "%s cannot be given its SLURM_RESUME_FILE: %s", site_program->title, strerror(errno));
+    env_set(env, "SLURM_RESUME_FILE", "/proc/%d/fd/%d", (int)getpid(), fd);
+    return true;
+}
+
 static void run_site_program(const char *state, const SiteProgram *site_program, struct buf *frames)
 {
     SCOPED(env, env);
@@ -27,7 +42,8 @@ static void run_site_program(const char *state, const SiteProgram *site_program,
     for (size_t i = 0; i < site_program->n_environment; i++)
         env_put(&env, site_program->environment[i]);
     env_reach_cluster(&env, state, path_of_programs(&env.arena));
-    if (program_run(&(struct program){.title = site_program->title,
+    if (identity_take(site_program, &env, &err) && offer_resume_file(site_program, &env, &err) &&
+        program_run(&(struct program){.title = site_program->title,
                                       .paths = site_program->path,
                                       .arguments = site_program->arguments,
                                       .argument_count = site_program->n_arguments,

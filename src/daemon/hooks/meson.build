@@ -7,7 +7,8 @@ endforeach
 
 programs += {
   'berth-hooks': [
-    files('changes.c', 'cli_filter.c', 'description.c', 'encodings.c', 'job_submit.c', 'main.c', 'script.c'),
+    files('changes.c', 'cli_filter.c', 'description.c', 'encodings.c', 'identity.c', 'job_submit.c', 'main.c',
+          'script.c'),
     [format, hooks, lua, node],
   ],
 }

@@ -48,6 +48,7 @@ static const char *const words[] = {
     [ERR_KEY_UNKNOWN] = "this machine's key is not known to the cluster",
     [ERR_NODE_NOT_AVAILABLE] = "Required node not available (down, drained or reserved)",
     [ERR_NODE_TAKEN] = "another machine is that node",
+    [ERR_NO_TRIGGER] = "No such process",
 };
 
 const char *error_code_words(enum error_code code)

@@ -50,6 +50,7 @@ enum error_code {
     ERR_KEY_UNKNOWN = 40,
     ERR_NODE_NOT_AVAILABLE = 41,
     ERR_NODE_TAKEN = 42,
+    ERR_NO_TRIGGER = 43,
 };
 
 /* What a user reads. Where Slurm has the error, these are its words, which scripts look for. */

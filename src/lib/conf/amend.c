@@ -101,13 +101,15 @@ bool conf_amend_node(struct cluster *cluster, struct node *node, const Amendment
     size_t errors = problems->errors;
     for (size_t i = 0; i < change->n_settings; i++) {
         struct origin entry = entry_of(&loader, change->settings[i]);
-        if (list_has_ignoring_case("AvailableFeatures,ActiveFeatures", entry.key))
+        if (strcaseeq(entry.key, "AvailableFeatures"))
             entry.key = "Features";
-        if (list_has_ignoring_case("Features,Feature,Weight", entry.key))
+        if (strcaseeq(entry.key, "ActiveFeatures")) /* the origins keep those that are available */
+            changed.features = entry.text;
+        else if (list_has_ignoring_case("Features,Feature,Weight", entry.key))
             keys_set(&target, &entry);
         else
             problem_error(problems, &entry, "edit slurm.conf, then run scontrol reconfigure",
-                          "only State, Reason, Comment, Features and Weight can be changed in this way");
+                          "this cannot be changed in this way");
     }
     if (problems->errors != errors)
         return false;

@@ -8,6 +8,7 @@
 #include "lib/conf/plugstack_conf.h"
 #include "lib/conf/slurm_conf/nodes.h"
 #include "lib/conf/slurm_conf/partitions.h"
+#include "lib/conf/slurm_conf/power.h"
 #include "lib/conf/slurm_conf/settings.h"
 #include "lib/conf/slurmdbd_conf.h"
 #include "lib/conf/syntax/keys.h"
@@ -38,7 +39,7 @@ static const struct line *read_site_lines(struct loader *loader, const struct li
                             "front ends are obsolete; jobs run on their own nodes");
         else if (starts(line, "PartitionName"))
             last_partition = line;
-        else if (!starts(line, "DownNodes"))
+        else if (!starts(line, "DownNodes") && !starts(line, "PowerAction"))
             keys_set_line(&site, line);
     }
     return last_partition;
@@ -79,6 +80,7 @@ static void read_slurm_conf(struct loader *loader, struct line_reader *reader)
         else if (starts(line, "DownNodes"))
             nodes_mark_down(loader, line);
     }
+    power_settle(loader, &lines);
     if (loader->problems->errors == errors)
         check_not_empty(loader);
 }

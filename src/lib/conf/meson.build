@@ -13,7 +13,7 @@ conf = declare_dependency(
     'slurm_conf/policy.c', 'slurm_conf/settings.c',
     'syntax/cgroup_keys.c', 'syntax/keys.c', 'syntax/lines.c', 'syntax/node_keys.c', 'syntax/partition_keys.c',
     'syntax/site_keys.c',
-    'namespaces/namespace_options.c', 'namespaces/namespace_yaml.c', 'namespaces/namespaces.c',
+    'namespaces/namespace_options.c', 'namespaces/namespace_yaml.c', 'namespaces/namespaces.c','slurm_conf/power.c',
     dependencies: [launch, statedir, yaml],
     implicit_include_directories: false,
   ),

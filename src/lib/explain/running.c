@@ -187,7 +187,9 @@ static void tell_preemption(const Job *job, int64_t now, Explanation *explanatio
         explain_detail(explanation,
                        "it was suspended for job %u; it keeps its GPUs and memory, and goes on when its CPUs are free",
                        job->preempted_by);
-    if (job->preparing)
+    if (job->configuring)
+        explain_detail(explanation, "its time counts from when all its nodes are awake");
+    else if (job->preparing)
         explain_detail(explanation, "it waits for the site's PrologSlurmctld to finish");
 }
 
@@ -234,18 +236,22 @@ void explain_running(const struct cluster *cluster, const JobInfo *info, int64_t
     SCOPED(words, names);
     const Job *job = info->job;
     job_node_names(job, &names);
-    buf_puts(&text, job->state == JOB_STATE__SUSPENDED ? "is suspended on " : "runs on ");
+    if (job->configuring)
+        buf_puts(&text, "is about to run on ");
+    else
+        buf_puts(&text, job->state == JOB_STATE__SUSPENDED ? "is suspended on " : "runs on ");
     hostlist_fold(&text, names.items, names.count, FOLD_FOR_PEOPLE);
     buf_puts(&text, " with ");
     format_totals(&text, job_given(job));
-    if (job_end_time(job) && job->state == JOB_STATE__RUNNING) {
+    if (job_end_time(job) && job->state == JOB_STATE__RUNNING && !job->configuring) {
         buf_puts(&text, ", until ");
         format_moment(&text, job_end_time(job), now);
     }
     record_set_text(&explanation->summary, text.data);
     tell_changes(job, now, explanation);
     tell_preemption(job, now, explanation);
-    tell_warning(job, info->spec, now, explanation);
+    if (!job->configuring)
+        tell_warning(job, info->spec, now, explanation);
     if (*job->restart_cause)
         explain_detail(explanation, "it was started again: %s", job->restart_cause);
     for (size_t i = 0; i < MIN(job->n_node_allocs, MAX_NODES_TOLD); i++)

@@ -122,6 +122,15 @@ uint64_t node_gpu_bit(const struct node *node, const Gpu *gpu)
     return 0;
 }
 
+const struct power_action *cluster_find_power_action(const struct cluster *cluster, const char *name)
+{
+    const struct power_rules *rules = &cluster->settings.power;
+    for (size_t i = 0; i < rules->action_count; i++)
+        if (strcaseeq(rules->actions[i].name, name))
+            return &rules->actions[i];
+    return NULL;
+}
+
 bool partitions_share_a_node(const struct partition *a, const struct partition *b)
 {
     for (size_t i = 0, j = 0; i < a->node_count && j < b->node_count;) {

@@ -14,6 +14,7 @@
 #include "lib/model/config_words.h"
 #include "lib/model/job.pb-c.h"
 #include "lib/model/launch_rules.h"
+#include "lib/model/power_rules.h"
 #include "lib/model/record_flags.h"
 
 enum { NODE_MAX_CPUS = 2048, NODE_MAX_GPUS = 64, MAX_COUNTED_KINDS = 8, MAX_LICENSE_KINDS = 8 };
@@ -87,7 +88,9 @@ struct node {
     const uint32_t *spec_cpus;    /* kept for the system */
     size_t spec_cpu_count;
     enum auto_detect auto_detect;
-    uint32_t leaf; /* index into cluster.domains, or NO_LEAF */
+    uint32_t leaf;            /* index into cluster.domains, or NO_LEAF */
+    struct power_times power; /* its own, or else its partitions', or else the site's */
+    bool is_cloud;
 
     /* From the hardware, or from the config alone until the hardware is known. */
     const char *gres; /* with gpu:auto filled in */
@@ -139,6 +142,8 @@ struct partition {
     uint32_t max_time_min, default_time_min, over_time_min; /* a default of 0 means none */
     uint32_t min_nodes, max_nodes, tier, job_factor, grace_s;
     struct job_defaults defaults;
+    struct power_times power; /* only those that `origins` has */
+    bool powers_down_on_idle;
     struct where at;
     const struct origin *origins;
 
@@ -276,6 +281,7 @@ struct settings {
     struct hooks hooks;
     struct launch_rules launch;
     struct network_rules network;
+    struct power_rules power;
     uint32_t kill_wait_s, unkillable_timeout_s, wait_time_s, min_job_age_s, over_time_min, message_timeout_s;
     uint32_t first_job_id, max_job_count, max_array_size, max_step_count, max_tasks_per_node;
     bool requeue, append, kill_on_bad_exit, no_root_jobs;
@@ -290,6 +296,7 @@ struct settings {
     bool track_memory, one_task_per_core, least_loaded, pack_nodes, backfill;
     bool fill_sockets, enforce_binding, spread_slices, split_slices, one_task_per_shared_gpu;
     bool over_memory_kill;
+    bool allows_user_triggers;
     bool imex;                   /* SwitchType=switch/nvidia_imex */
     uint32_t imex_channel_count; /* with channel 0, which no job gets */
     uint32_t propagated_limits, sample_period_s;
@@ -356,6 +363,9 @@ int cluster_find_license(const struct cluster *cluster, const char *name);
 
 /* NULL if there is none. An empty name finds the default partition. */
 struct partition *cluster_find_partition(const struct cluster *cluster, const char *name);
+
+/* NULL if no PowerAction line has that name. */
+const struct power_action *cluster_find_power_action(const struct cluster *cluster, const char *name);
 
 bool partitions_share_a_node(const struct partition *a, const struct partition *b);
 

@@ -19,8 +19,8 @@ const struct keywords configured_state_words = KEYWORDS(
     {"DRAIN", CONFIGURED_DRAIN},
     {"DRAINED", CONFIGURED_DRAIN},
     {"DRAINING", CONFIGURED_DRAIN},
-    {"FAIL", CONFIGURED_DRAIN},
-    {"FAILING", CONFIGURED_DRAIN});
+    {"FAIL", CONFIGURED_FAIL},
+    {"FAILING", CONFIGURED_FAIL});
 
 const struct keywords enforce_part_limits_words = KEYWORDS(
     {"NO", ENFORCE_IN_NONE},

@@ -17,6 +17,7 @@ enum configured_state {
     CONFIGURED_FUTURE,
     CONFIGURED_DOWN,
     CONFIGURED_DRAIN,
+    CONFIGURED_FAIL,
 };
 extern const struct keywords configured_state_words;
 

@@ -5,15 +5,16 @@
 #include "lib/base/ranges.h"
 
 static const char *const STATE_CODES[] = {
-    [JOB_STATE__PENDING] = "PD",   [JOB_STATE__RUNNING] = "R",     [JOB_STATE__SUSPENDED] = "S",
-    [JOB_STATE__COMPLETED] = "CD", [JOB_STATE__CANCELLED] = "CA",  [JOB_STATE__FAILED] = "F",
-    [JOB_STATE__TIMEOUT] = "TO",   [JOB_STATE__NODE_FAIL] = "NF",  [JOB_STATE__DEADLINE] = "DL",
-    [JOB_STATE__REQUEUED] = "RQ",  [JOB_STATE__COMPLETING] = "CG", [JOB_STATE__OUT_OF_MEMORY] = "OOM",
-    [JOB_STATE__PREEMPTED] = "PR", [JOB_STATE__STOPPED] = "ST",    [JOB_STATE__SPECIAL_EXIT] = "SE",
+    [JOB_STATE__PENDING] = "PD",     [JOB_STATE__RUNNING] = "R",     [JOB_STATE__SUSPENDED] = "S",
+    [JOB_STATE__COMPLETED] = "CD",   [JOB_STATE__CANCELLED] = "CA",  [JOB_STATE__FAILED] = "F",
+    [JOB_STATE__TIMEOUT] = "TO",     [JOB_STATE__NODE_FAIL] = "NF",  [JOB_STATE__DEADLINE] = "DL",
+    [JOB_STATE__REQUEUED] = "RQ",    [JOB_STATE__COMPLETING] = "CG", [JOB_STATE__OUT_OF_MEMORY] = "OOM",
+    [JOB_STATE__PREEMPTED] = "PR",   [JOB_STATE__STOPPED] = "ST",    [JOB_STATE__SPECIAL_EXIT] = "SE",
+    [JOB_STATE__CONFIGURING] = "CF",
 };
 
 /* Slurm's other states. Scripts ask for them, and no job is ever in one. */
-static const char OTHER_STATES[] = "BF,BOOT_FAIL,CF,CONFIGURING,RD,RESV_DEL_HOLD,RF,REQUEUE_FED,"
+static const char OTHER_STATES[] = "BF,BOOT_FAIL,RD,RESV_DEL_HOLD,RF,REQUEUE_FED,"
                                    "RH,REQUEUE_HOLD,RS,RESIZING,RV,REVOKED,SI,SIGNALING,SO,STAGE_OUT";
 
 const char *state_name(JobState state)
@@ -72,6 +73,8 @@ JobState job_shown_state(const Job *job)
 {
     if (job->completing)
         return JOB_STATE__COMPLETING;
+    if (job->configuring && job->state == JOB_STATE__RUNNING)
+        return JOB_STATE__CONFIGURING;
     if (job->stopped && job->state == JOB_STATE__RUNNING)
         return JOB_STATE__STOPPED;
     if (job->special_exit && job->state == JOB_STATE__PENDING && job->hold != REASON__None)

@@ -1,6 +1,6 @@
 model_sources = []
 model_headers = []
-foreach name : ['cluster', 'explanation', 'hardware', 'job', 'network', 'policy']
+foreach name : ['cluster', 'explanation', 'hardware', 'job', 'network', 'policy', 'power']
   generated = custom_target(
     name + '.pb-c',
     input: name + '.proto',
@@ -20,7 +20,7 @@ model = declare_dependency(
     'features.c', 'filter.c', 'gpu_freq.c', 'gpu_names.c', 'gres.c', 'job.c', 'link_scores.c', 'links.c',
     'tenancy.c','node_counts.c',
     'record.c', 'request.c', 'request_gres.c', 'topology.c', 'topology_build.c', 'tres.c', 'usage.c', 'xids.c',
-    'launch_rules.c',
+    'launch_rules.c','node_lists.c', 'node_orders.c', 'trigger.c',
     model_sources, model_headers,
     dependencies: [base, protobuf],
     implicit_include_directories: false,

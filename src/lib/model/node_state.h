@@ -1,10 +1,12 @@
 /* The state of a node, as tables of state by event.
  *
- * It has three parts, which change apart from each other: a node can be drained, down and silent all at once, and
- * putting one right leaves the others. It takes jobs only when it is UP, NOT_DRAINED and CONNECTED. */
+ * It has four parts, which change apart from each other: a node can be drained, down, silent and off all at once, and
+ * putting one right leaves the others. It starts jobs only when it is UP, NOT_DRAINED, CONNECTED and ON. One that is
+ * OFF or GOING_UP is given jobs too, which wait for it. */
 #pragma once
 
 #include "lib/base/util.h"
+#include "lib/model/power.pb-c.h"
 
 /* A node that is down has lost its jobs. */
 enum node_down {
@@ -18,6 +20,7 @@ enum node_drain {
     NODE_NOT_DRAINED,
     NODE_DRAINED,  /* until a person resumes it */
     NODE_ON_TRIAL, /* until it shows that it can start jobs again */
+    NODE_FAILING,  /* until a person resumes it; UNDRAIN is not enough */
 };
 
 /* Whether its agent is there. This part is not stored. */
@@ -32,12 +35,14 @@ struct node_state {
     enum node_down down;
     enum node_drain drain;
     enum node_link link;
+    Power power;
 };
 
 enum node_event {
     /* By a person, with scontrol. Any of these ends a trial, since the person has taken over. */
     NODE_SET_DOWN,
     NODE_SET_DRAIN,
+    NODE_SET_FAIL,
     NODE_SET_RESUME,
     NODE_SET_UNDRAIN,
     NODE_SET_REASON,
@@ -52,6 +57,14 @@ enum node_event {
     NODE_GIVE_UP,
     NODE_RETURN,   /* ReturnToService lets it back, or it has joined again */
     NODE_REBOOTED, /* while it was given up, and ReturnToService does not let it back */
+    /* By the switching of its power. */
+    NODE_SWITCH_OFF,
+    NODE_IS_OFF,
+    NODE_SWITCH_ON,
+    NODE_REBOOT,
+    NODE_WOKE, /* from being off, or from a reboot */
+    NODE_WAKE_FAILED,
+    NODE_REBOOT_FAILED,
     NODE_EVENTS
 };
 

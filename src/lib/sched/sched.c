@@ -323,6 +323,12 @@ void sched_set_usable(struct sched *sched, uint32_t node, bool usable)
         sched->has_news = true;
 }
 
+void sched_set_sleep(struct sched *sched, uint32_t node, enum node_sleep sleep)
+{
+    if (books_set_sleep(sched->parts.books, node, sleep))
+        sched->has_news = true;
+}
+
 void sched_set_gpus_out(struct sched *sched, uint32_t node, uint64_t gpus)
 {
     if (parts_set_gpus_out(&sched->parts, node, gpus))
@@ -407,6 +413,14 @@ bool sched_has_terms_for(const struct sched *sched, const struct shape *shape)
 {
     struct tenant tenant = shape_tenant(shape);
     return books_have_terms_for(sched->parts.view, &tenant);
+}
+
+bool sched_is_booked(const struct sched *sched, uint32_t node, int64_t by)
+{
+    VEC_EACH (entry, &sched->parts.view->booked.nodes[node])
+        if (entry->alloc->kind != ALLOC_RESERVED && entry->start <= by)
+            return true;
+    return false;
 }
 
 bool sched_is_usable(const struct sched *sched, uint32_t node)

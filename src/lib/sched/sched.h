@@ -48,6 +48,8 @@ bool sched_would_make_shape(const struct sched *sched, const struct partition *p
 /* ---- Nodes and reservations ---- */
 
 void sched_set_usable(struct sched *sched, uint32_t node, bool usable);
+/* Every node is awake at first. A job starts at once on a usable node that is not, and the caller wakes that. */
+void sched_set_sleep(struct sched *sched, uint32_t node, enum node_sleep sleep);
 /* No job starts on these GPUs. The jobs that have them keep them. */
 void sched_set_gpus_out(struct sched *sched, uint32_t node, uint64_t gpus);
 
@@ -157,6 +159,8 @@ bool sched_find_excess(const struct sched *sched, const struct shape *shape, con
                        struct limit_excess *excess);
 
 bool sched_is_usable(const struct sched *sched, uint32_t node);
+/* Whether a job that waits has a booking on the node that begins by then. */
+bool sched_is_booked(const struct sched *sched, uint32_t node, int64_t by);
 const struct pool *sched_free_on(const struct sched *sched, uint32_t node);
 /* All that the node has, without the GPUs that are out of service. */
 const struct pool *sched_serving_on(const struct sched *sched, uint32_t node);

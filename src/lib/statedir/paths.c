@@ -163,6 +163,11 @@ const char *state_changed_gpus_file(struct arena *arena, const char *node_dir)
     return path_join(arena, node_dir, "probe.changed");
 }
 
+const char *state_power_order_file(struct arena *arena, const char *node_dir)
+{
+    return path_join(arena, node_dir, "power.order");
+}
+
 const char *state_client_hooks_file(struct arena *arena, const char *state)
 {
     return arena_printf(arena, "%s/client-hooks", state);

@@ -55,3 +55,5 @@ const char *state_probe_ledger(struct arena *arena, const char *node_dir);
 const char *state_probe_socket(struct arena *arena, const char *node_dir);
 /* Names the GPUs whose clocks or power limit Berth has changed, while there are any. */
 const char *state_changed_gpus_file(struct arena *arena, const char *node_dir);
+/* The last order to reboot or to switch off that the agent has obeyed. */
+const char *state_power_order_file(struct arena *arena, const char *node_dir);

@@ -4,6 +4,7 @@
 
 #include "lib/base/ranges.h"
 #include "lib/model/network.pb-c.h"
+#include "lib/model/power.pb-c.h"
 #include "lib/store/counters.h"
 #include "lib/store/documents.h"
 #include "lib/store/repair.h"
@@ -182,6 +183,8 @@ static bool load_documents(struct loader *loader, struct error *err)
     load_crontabs(loader);
     load_document(loader, &reservations__descriptor, "every reservation must be made again");
     load_document(loader, &recovery__descriptor, "jobs that began after the restored backup are no longer looked for");
+    load_document(loader, &exclusions__descriptor, "SuspendExcNodes and the like are as the config has them");
+    load_document(loader, &triggers__descriptor, "every trigger must be set again");
     return true;
 }
 

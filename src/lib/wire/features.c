@@ -14,6 +14,7 @@ static char *const own[] = {
     FEATURE_NODE_CHOICES,
     FEATURE_OVER_MEMORY_KILL,
     FEATURE_PRIVATE_DIRS,
+    FEATURE_REBOOT,
     FEATURE_SERIAL_HOOKS,
 };
 // clang-format on
@@ -130,6 +131,8 @@ void features_list_needed(const Message *message, struct words *needed)
         VEC_PUSH(needed, FEATURE_HETEROGENEOUS);
     if (needs_named_containers(container_in(message)))
         VEC_PUSH(needed, FEATURE_NAMED_CONTAINERS);
+    if (message->body_case == MESSAGE__BODY_SUBMIT && message->submit->spec && message->submit->spec->reboot)
+        VEC_PUSH(needed, FEATURE_REBOOT);
     if (launch && launch->over_memory_kill)
         VEC_PUSH(needed, FEATURE_OVER_MEMORY_KILL);
     if (launch && launch->serial_hooks)

@@ -41,6 +41,8 @@
 #define FEATURE_PAM_SESSION "pam-session"
 /* Launch.job_namespace */
 #define FEATURE_PRIVATE_DIRS "private-dirs"
+/* JobSpec.reboot, for the controller */
+#define FEATURE_REBOOT "reboot"
 /* Launch.serial_hooks */
 #define FEATURE_SERIAL_HOOKS "serial-hooks"
 /* Launch.vsize_percent */

@@ -47,6 +47,8 @@ def requests(job, ended, node):
         "change_partition": {"name": "main", "settings": pairs(MaxTime="100")},
         "change_gpus": {"gpus": [f"{node}:0"]}, "await_nodes": node, "enrol": {"node": node}, "leave": node,
         "get_crontab": OWNER, "put_crontab": {"uid": OWNER},
+        "change_power": {"nodes": node, "wish": "POWER_UP"}, "change_exclusions": {"key": "SuspendExcParts"},
+        "set_trigger": {"events": 1, "program": "/bin/true"}, "clear_triggers": {"id": 99},
         "locate": node, "revoke": {"names": "nowhere"},
     }
 
@@ -73,6 +75,8 @@ def is_allowed(line, kind, body):
     answer = line.next()
     failures = [answer.failure] if kind_of(answer) == "failure" else answer.done.failures
     denied = [re.search(f"permission denied|{NOT_KNOWN}|is not the node", f.text, re.I) is not None for f in failures]
+    if kind in ("change_power", "clear_triggers"):  # there is no ResumeProgram, and no such trigger
+        return not any(denied)
     # These need another machine or node, or would put an agent out, so what they ask is wrong for another reason.
     assert all(denied) or kind in ("locate", "vouch", "revoke", "enrol", "het_step_create"), (kind, answer)
     return not any(denied) or (kind == "vouch" and "key is not known" in answer.failure.hint)

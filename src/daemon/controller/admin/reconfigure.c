@@ -8,10 +8,12 @@
 #include "daemon/controller/machines/terms.h"
 #include "daemon/controller/nodes/hardware.h"
 #include "daemon/controller/tables/amendments.h"
+#include "daemon/controller/tables/exclusions.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/network.h"
 #include "daemon/controller/tables/nodes.h"
+#include "daemon/controller/tables/triggers.h"
 
 static bool keeps_running_jobs(const struct controller *controller, const struct cluster *cluster, struct error *err)
 {
@@ -56,6 +58,8 @@ bool handle_reconfigure(const struct call *call)
     user_cache_doubt_all(controller->users);
     amendments_carry_over(controller, cluster);
     cluster_replace(controller, cluster);
+    exclusions_carry_over(controller);
+    triggers_note(controller, TRIGGER_RECONFIG);
     for (enum periodic_task task = 0; task < PERIODIC_TASKS; task++)
         deadline_bring_forward(controller, task, 0);
     hooks_publish(controller);

@@ -11,6 +11,7 @@
 #include "daemon/controller/jobs/steps.h"
 #include "daemon/controller/nodes/health_check.h"
 #include "daemon/controller/nodes/lifecycle.h"
+#include "daemon/controller/nodes/power.h"
 #include "daemon/controller/nodes/stale.h"
 #include "daemon/controller/nodes/stuck.h"
 #include "daemon/controller/restore/newer_runs.h"
@@ -34,6 +35,8 @@ static void reconcile(struct controller *controller, struct live_node *node, con
     /* From the last, since a job that ends is replaced by the last. */
     for (size_t i = node->jobs.count; i--;) {
         struct job *job = node->jobs.items[i];
+        if (job->record->configuring) /* it has not been launched anywhere */
+            continue;
         size_t node_index = node_index_in(node, job);
         job->run->nodes[node_index].launch_serial = 0;
         if (lists(enrol, job->record->id, job->record->attempt)) {
@@ -115,6 +118,8 @@ bool validate_enrol(const struct call *call)
         return FAIL(call->err, "this connection has enrolled already, as %s", call->peer->node->status->name);
     if (!node_find(call->controller, enrol->node))
         return FAIL_AS(call->err, ERR_INVALID_NODE_NAME, "there is no node %s in the config", enrol->node);
+    if (strlen(enrol->agent_id) > LONGEST_NODE_NOTE)
+        return REFUSE(call->err, ERR_TOO_LONG, "an agent's id can have %d bytes", LONGEST_NODE_NOTE);
     if (enrol->n_features > MAX_FEATURES)
         return REFUSE(call->err, ERR_TOO_LONG, "an agent can have %d features", MAX_FEATURES);
     return true;
@@ -146,6 +151,7 @@ bool handle_enrol(const struct call *call)
 
     review_other_runs(controller, node, enrol);
     take_up(controller, node, enrol, has_moved);
+    node_note_enrolment(controller, node);
     node_refresh(controller, node);
     health_check_run(controller, node);
     parked_note_news(controller, NEWS_OF_NODES);

@@ -26,7 +26,7 @@ void node_give_up(struct controller *controller, struct live_node *node, const c
 {
     SCOPED(arena, arena);
     struct node_state state = node_state_of(controller, node);
-    bool has_reason = state.down == NODE_DOWN || state.drain != NODE_NOT_DRAINED;
+    bool has_reason = state.down != NODE_UP || state.drain != NODE_NOT_DRAINED;
     assert(!node->agent);
     node_apply(controller, node, &(struct node_change){.event = NODE_GIVE_UP, .reason = has_reason ? NULL : reason});
     node_lose_jobs(controller, node, arena_printf(&arena, "its node %s %s", node->status->name, what_happened));
@@ -74,7 +74,7 @@ int64_t nodes_check_timeouts(struct controller *controller)
         return next;
     for (size_t i = 0; i < nodes_count(controller); i++) {
         struct live_node *node = node_at(controller, i);
-        if (node->link != NODE_SILENT)
+        if (node->link != NODE_SILENT || node_power(controller, node) != POWER__ON)
             continue;
         if (now_s(controller) <= node->away_since + timeout_s) {
             next = MIN(next, node->away_since + timeout_s + 1);
@@ -97,6 +97,8 @@ bool handle_leave(const struct call *call)
     SCOPED(arena, arena);
     struct controller *controller = call->controller;
     struct live_node *node = node_find(controller, call->message->leave);
+    if (node && node_power(controller, node) == POWER__REBOOTING) /* as it was told to; a job may be waiting for that */
+        node = NULL;
     if (node && node->link == NODE_CONNECTED && node->agent->via == call->caller->via) {
         node_apply(controller, node, &(struct node_change){.event = NODE_AGENT_LEAVES});
         node_lose_jobs(controller, node,

@@ -75,11 +75,14 @@ bool machine_refuse_user(const struct call *call, const char *name, const Role *
 static bool sets_state_of_own_node(const struct call *call)
 {
     const struct relay *via = call->peer->via;
+    if (call->message->body_case == MESSAGE__BODY_CHANGE_POWER && via->role.compute)
+        return streq(call->message->change_power->nodes, via->name) && !*call->message->change_power->action;
     if (call->message->body_case != MESSAGE__BODY_CHANGE_NODES || !via->role.compute)
         return false;
     const Amendment *change = call->message->change_nodes;
     for (size_t i = 0; i < change->n_settings; i++)
-        if (!list_has_ignoring_case("State,Reason,Comment", change->settings[i]->key))
+        if (!list_has_ignoring_case("State,Reason,Comment,ResumeAfter,Extra,InstanceId,InstanceType",
+                                    change->settings[i]->key))
             return false;
     return streq(change->name, via->name);
 }

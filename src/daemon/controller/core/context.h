@@ -30,6 +30,7 @@ struct controller {
     struct amendments *amendments;
     struct cohorts *cohorts;
     struct crontab_table *crontabs;
+    struct exclusions *exclusions;
     struct job_table *jobs;
     struct network *network;
     struct node_table *nodes;
@@ -37,6 +38,7 @@ struct controller {
     struct reservation_table *reservations;
     struct restore *restore;
     struct spec_ids *spec_ids;
+    struct trigger_table *triggers;
     /* jobs/ */
     struct completions *completions;
     struct dependents *dependents;

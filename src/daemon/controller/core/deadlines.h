@@ -14,6 +14,8 @@ enum periodic_task {
     DUE_TRIALS,
     DUE_RESERVED_NODES,
     DUE_RECOVERY,
+    DUE_POWER,
+    DUE_TRIGGERS,
     PERIODIC_TASKS
 };
 

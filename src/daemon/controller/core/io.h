@@ -10,7 +10,15 @@
 #include "lib/store/batch.h"
 #include "lib/wire/message.pb-c.h"
 
-enum site_program_kind { SITE_PROLOG, SITE_EPILOG, SITE_MAIL, SITE_PROGRAM_KINDS };
+enum site_program_kind {
+    SITE_PROLOG,
+    SITE_EPILOG,
+    SITE_MAIL,
+    SITE_POWER,
+    SITE_TRIGGER,
+    SITE_USER_TRIGGER,
+    SITE_PROGRAM_KINDS
+};
 
 struct read_trip;
 

@@ -23,6 +23,7 @@
 #include "daemon/controller/jobs/start_record.h"
 #include "daemon/controller/jobs/steps.h"
 #include "daemon/controller/jobs/throttle.h"
+#include "daemon/controller/jobs/waking.h"
 #include "daemon/controller/jobs/watches.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/reservations.h"
@@ -46,6 +47,9 @@ static void start(struct controller *controller, struct job *job)
     const Recovery *restored = restore_record(controller);
     if (restored && job->record->id <= restored->last_saved_id && !job->record->attempt)
         log_line("job %u starts, and may have run once already after the backup was made", job->record->id);
+    job_wake_nodes(controller, job);
+    if (job->record->configuring)
+        return;
     mail_begin(controller, job);
     user_cache_refresh(controller->users, job->spec->record->uid); /* in case its node does not know the user */
     if (job->record->preparing)
@@ -143,7 +147,8 @@ static void end_run(struct controller *controller, struct job *job, enum job_pha
     job_set_timer(controller, job, NEVER);
     if (shutdown_is_under_way(controller))
         parked_note_news(controller, NEWS_OF_NODES);
-    site_program_add_epilog(controller, job);
+    if (!job->record->configuring)
+        site_program_add_epilog(controller, job);
     if (next == JOB_PENDING) {
         tell_of_end(controller, job);
         wait_again(controller, job);

@@ -149,7 +149,7 @@ int64_t mail_about_time(struct controller *controller, struct job *job)
     Job *record = job->record;
     int64_t now = now_s(controller);
     if (!job->spec->record->mail_type || record->state != JOB_STATE__RUNNING || record->time_limit_min == UNLIMITED ||
-        sums_up(job))
+        record->configuring || sums_up(job))
         return NEVER;
     for (size_t i = 0; i < COUNT(marks); i++) {
         SCOPED(buf, rest);

@@ -37,7 +37,7 @@ Job *job_next_attempt(struct controller *controller, const struct job *job)
     record_set_text(&next->restart_cause, past->failure);
     next->failed_prologs = past->prolog_failed ? past->failed_prologs : 0;
     next->submit_time = now_s(controller);
-    if (past->launch_failed) { /* it keeps its place in the queue */
+    if (past->launch_failed || past->configuring) { /* it keeps its place in the queue */
         next->submit_time = past->submit_time;
         next->eligible_time = past->eligible_time;
     }

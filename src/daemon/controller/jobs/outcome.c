@@ -143,7 +143,7 @@ static void go_on_without(struct controller *controller, struct job *job, size_t
 void job_lose_node(struct controller *controller, struct job *job, size_t node_index, bool is_gone, const char *cause)
 {
     bool can_go_on = job->spec->record->no_kill == CHOICE__YES && node_index > 0 && !job->record->gpu_fault;
-    if (job_is_active(job->record) && can_go_on) {
+    if (job_is_active(job->record) && can_go_on && !job->record->configuring) {
         go_on_without(controller, job, node_index, is_gone, cause);
         return;
     }

@@ -5,6 +5,7 @@
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/throttle.h"
+#include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/tables/jobs.h"
 #include "lib/model/job_state.h"
 
@@ -27,6 +28,8 @@ void run_leave_node(struct controller *controller, struct job *job, size_t node_
     job->record->node_allocs[node_index]->ended = true;
     if (node)
         VEC_DROP(&node->jobs, job);
+    if (node && !node->jobs.count)
+        node_note_idle(controller, node);
     job_touch(controller, job);
 }
 

@@ -45,11 +45,28 @@ void site_programs_free(struct site_programs *site_programs)
     free(site_programs);
 }
 
+SiteProgram *site_program_add_blank(struct controller *controller, enum site_program_kind kind)
+{
+    SiteProgram *program = record_new(&site_program__descriptor);
+    VEC_PUSH(&controller->site_programs->held, (struct due_program){kind, program});
+    return program;
+}
+
+SiteProgram *site_program_add_as_slurm_user(struct controller *controller, enum site_program_kind kind)
+{
+    SiteProgram *program = site_program_add_blank(controller, kind);
+    if (!controller->cluster->emulated) {
+        program->identity_case = SITE_PROGRAM__IDENTITY_SLURM_USER;
+        program->slurm_user = xstrdup(controller->cluster->settings.slurm_user);
+    }
+    return program;
+}
+
 SiteProgram *site_program_add(struct controller *controller, const struct job *job, enum site_program_kind kind,
                               const char *path)
 {
     SCOPED(env, env);
-    SiteProgram *program = record_new(&site_program__descriptor);
+    SiteProgram *program = site_program_add_blank(controller, kind);
     record_set_text(&program->title, arena_printf(&env.arena, "%s of job %u", kinds[kind].title, job->record->id));
     record_set_text(&program->path, path);
     environment_of_hook(&env, job->record, job->spec->record, NULL, controller->cluster->settings.name,
@@ -57,7 +74,6 @@ SiteProgram *site_program_add(struct controller *controller, const struct job *j
     VEC_EACH (entry, &env.entries)
         RECORD_APPEND(program, environment, xstrdup(*entry));
     program->timeout_s = controller->cluster->settings.hooks.timeout_s;
-    VEC_PUSH(&controller->site_programs->held, (struct due_program){kind, program});
     return program;
 }
 

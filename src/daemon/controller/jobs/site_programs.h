@@ -1,4 +1,4 @@
-/* The site's programs that the controller runs for jobs: PrologSlurmctld, EpilogSlurmctld and MailProg.
+/* The site's programs that the controller runs, such as PrologSlurmctld, MailProg and ResumeProgram.
  *
  * Each tells the world of a change, so it starts only once that change is stored. */
 #pragma once
@@ -9,7 +9,9 @@
 struct site_programs *site_programs_new(void);
 void site_programs_free(struct site_programs *site_programs);
 
-/* A heap record, already in the list. */
+/* Each of these three returns a heap record, already in the list. The first two are about no job. */
+SiteProgram *site_program_add_blank(struct controller *controller, enum site_program_kind kind);
+SiteProgram *site_program_add_as_slurm_user(struct controller *controller, enum site_program_kind kind);
 SiteProgram *site_program_add(struct controller *controller, const struct job *job, enum site_program_kind kind,
                               const char *path);
 /* For one that is about no job. It has one argument, and nothing waits for it. */

@@ -35,7 +35,6 @@ static void record_terms(struct controller *controller, struct job *job)
     const struct alloc *alloc = job->sched.alloc;
     const struct shape *shape = alloc->shape;
     const Reservation *reservation = reservation_find(controller, job->spec->record->reservation);
-    int64_t deadline = job->spec->record->deadline;
     SCOPED(tres_list, tres);
     alloc_list_tres(alloc, controller->cluster, &tres);
     record->priority = sched_priority(controller->sched, shape, &job->sched, spec_priority(job->spec->record));
@@ -45,8 +44,6 @@ static void record_terms(struct controller *controller, struct job *job)
         record->time_limit_min = UNLIMITED;
     else
         record->time_limit_min = (uint32_t)((alloc->end - alloc->start) / 60);
-    if (deadline)
-        record->time_limit_min = (uint32_t)MIN(record->time_limit_min, MAX(1, (deadline - record->start_time) / 60));
     record->mem_basis = shape_request(shape)->mem_basis;
     record->mem_mb = shape_request(shape)->mem_mb;
     record->cpus_per_task = shape_request(shape)->cpus_per_task;
@@ -57,6 +54,27 @@ static void record_terms(struct controller *controller, struct job *job)
     job_set_tenancy(record, shape_partition(shape), shape_request(shape));
 }
 
+/* What follows from the moment at which the job is launched. */
+static void record_beginning(struct controller *controller, struct job *job, int64_t start_ms)
+{
+    Job *record = job->record;
+    int64_t deadline = job->spec->record->deadline;
+    record->start_time = start_ms / 1000;
+    record->start_fraction_ms = (uint32_t)(start_ms % 1000);
+    if (deadline)
+        record->time_limit_min = (uint32_t)MIN(record->time_limit_min, MAX(1, (deadline - record->start_time) / 60));
+    const char *head_host = node_host(controller, node_of_job(controller, job, 0));
+    record_set_text(&record->head_host, text_or(head_host, relays_own_host(controller)));
+}
+
+void job_record_wake(struct controller *controller, struct job *job, int64_t start_ms)
+{
+    record_beginning(controller, job, start_ms);
+    job->record->suspended_s = 0;
+    if (job->record->suspend_time)
+        job->record->suspend_time = job->record->start_time;
+}
+
 void job_record_start(struct controller *controller, struct job *job)
 {
     Job *record = job->record;
@@ -65,16 +83,13 @@ void job_record_start(struct controller *controller, struct job *job)
         if (component != job && component->run)
             start_ms = component->record->start_time * 1000 + component->record->start_fraction_ms;
     record->reason = REASON__None;
-    record->start_time = start_ms / 1000;
-    record->start_fraction_ms = (uint32_t)(start_ms % 1000);
     record_terms(controller, job);
     job_record_alloc(controller->cluster, job->sched.alloc, record);
     channels_choose(controller, job);
     batch_host_choose(controller->cluster, job->spec->record, record);
     for (size_t i = 0; i < record->n_node_allocs; i++)
         note_neighbours(controller, record->node_allocs[i]);
-    const char *head_host = node_host(controller, node_of_job(controller, job, 0));
-    record_set_text(&record->head_host, text_or(head_host, relays_own_host(controller)));
+    record_beginning(controller, job, start_ms);
     record->preparing = *controller->cluster->settings.hooks.controller_prolog != '\0';
     job_settle_qos(controller, job);
 }

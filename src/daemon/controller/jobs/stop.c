@@ -41,6 +41,8 @@ void job_hold_for_site(Job *record)
 
 bool job_may_be_requeued(const struct controller *controller, const struct job *job)
 {
+    if (job->record->configuring) /* nothing of it has run, and an srun or salloc is still waiting */
+        return !shutdown_is_under_way(controller);
     if (!job_has_script(job))
         return false;
     const struct job *leader = job_leader(job);

@@ -1,5 +1,6 @@
 #include "daemon/controller/jobs/timers.h"
 
+#include "daemon/controller/jobs/configuring.h"
 #include "daemon/controller/jobs/mail.h"
 #include "daemon/controller/jobs/preempt.h"
 #include "daemon/controller/jobs/relaunch.h"
@@ -34,7 +35,10 @@ static void stop_if_due(struct controller *controller, struct job *job)
 
 void job_review_running(struct controller *controller, struct job *job)
 {
-    launch_if_due(controller, job);
+    if (job->record->configuring)
+        job_review_configuring(controller, job);
+    else
+        launch_if_due(controller, job);
     if (!job->run)
         return;
     if (job_is_active(job->record))

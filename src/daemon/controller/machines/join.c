@@ -6,6 +6,7 @@
 #include "daemon/controller/machines/addresses.h"
 #include "daemon/controller/machines/tokens.h"
 #include "daemon/controller/nodes/lifecycle.h"
+#include "daemon/controller/nodes/status.h"
 #include "daemon/controller/tables/network.h"
 #include "daemon/controller/tables/nodes.h"
 #include "lib/base/hostlist.h"
@@ -89,6 +90,17 @@ static const char *choose_name(const struct call *call)
     return by_address ? by_address : host;
 }
 
+/* A cloud node may be a new machine each time that it is switched on. */
+static bool awaits_new_machine(const struct controller *controller, const struct live_node *node)
+{
+    if (!node || node->agent || !node_declared(controller, node)->is_cloud)
+        return false;
+    VEC_EACH (peer, relays_admitted(controller))
+        if (streq((*peer)->relay->name, node->status->name))
+            return false;
+    return node_power(controller, node) == POWER__GOING_UP;
+}
+
 static bool check_name(const struct call *call, const char *name, struct arena *arena)
 {
     const struct key32 *key = &call->peer->relay->end.key;
@@ -107,7 +119,7 @@ static bool check_name(const struct call *call, const char *name, struct arena *
         return call_refuse_machine(call, arena_printf(arena, "the name %s belongs to a controller's machine", name),
                                    "choose another with --name");
     bool taken = named ? named != own && !named->revoke_time : node && *node->status->origin;
-    return !taken ||
+    return !taken || awaits_new_machine(call->controller, node) ||
            call_refuse_machine(
                call, arena_printf(arena, "the name %s belongs to another machine", name),
                arena_printf(

@@ -35,6 +35,8 @@ void node_forget_contact(struct live_node *node)
 const char *node_host(const struct controller *controller, const struct live_node *node)
 {
     const struct node *declared = node_declared(controller, node);
+    if (!controller->cluster->emulated && network_record(controller)->port && *node->status->address)
+        return node->status->address;
     if (!controller->cluster->emulated && network_record(controller)->port &&
         origin_find(declared->origins, "NodeAddr") && !list_has("localhost,127.0.0.1", declared->address))
         return declared->address;

@@ -59,7 +59,7 @@ static bool find_cause(const struct controller *controller, const struct live_no
     }
     cause->reason = SILENT_REASON;
     cause->down = true;
-    if (node->agent)
+    if (node->agent || status.power != POWER__ON) /* one that is off can still be given jobs */
         return false;
     /* A controller that has just started cannot tell yet. */
     bool was_silent = status.outage && streq(status.outage->reason, SILENT_REASON);

@@ -10,7 +10,7 @@
 
 struct node_change {
     enum node_event event;
-    const char *reason; /* NULL keeps the one that it has. A node that is in service has none */
+    const char *reason; /* NULL keeps the one that it has. A node that is in service and stays on has none */
     const char *user;   /* who asked for it; NULL for the controller itself */
     struct peer *agent; /* with NODE_AGENT_CAME */
 };
@@ -18,6 +18,8 @@ struct node_change {
 /* Tells the scheduler what of the node can take jobs, and the node what it needs to know. Call it after any change
  * that node_is_usable() or gpu_condition() could see. */
 void node_refresh(struct controller *controller, struct live_node *node);
+/* Call when its last job has left it. */
+void node_note_idle(struct controller *controller, struct live_node *node);
 void node_apply(struct controller *controller, struct live_node *node, const struct node_change *change);
 /* Drains it for a fault, until a person resumes it. A node that is out of service already keeps its reason, unless
  * that drain would have ended by itself. */

@@ -6,7 +6,7 @@
 
 bool node_awaits_restart(const struct live_node *node)
 {
-    return node->status->drain && *node->status->restart_boot_id && streq(node->status->reason, REASON);
+    return node->status->drain && *node->status->restart_boot_id && text_after(node->status->reason, REASON);
 }
 
 void node_follow_restart(struct controller *controller, struct live_node *node)

@@ -8,6 +8,7 @@
 #include "daemon/controller/queries/node_answer.h"
 #include "daemon/controller/queries/node_tres.h"
 #include "daemon/controller/restore/newer_runs.h"
+#include "daemon/controller/tables/exclusions.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/network.h"
 #include "daemon/controller/tables/nodes.h"
@@ -32,6 +33,8 @@ static void describe_hardware(const struct node *node, NodeInfo *info)
     info->tmp_mb = node->tmp_mb;
     info->weight = node->weight;
     info->features = (char *)node->features;
+    if (!streq(origin_text(node->origins, "Features"), node->features))
+        info->available_features = (char *)origin_text(node->origins, "Features");
     info->gpus = node->gpu_count;
 }
 
@@ -58,6 +61,18 @@ static void node_read_load(const struct live_node *node, NodeInfo *info)
     info->free_mem_mb = relay->free_mem_mb;
 }
 
+static void describe_power(const struct controller *controller, const struct live_node *node, NodeInfo *info)
+{
+    const struct node *declared = node_declared(controller, node);
+    info->is_cloud = declared->is_cloud;
+    info->is_planned = node_is_planned(controller, node);
+    info->suspend_time_s = declared->power.suspend_time_s;
+    if (info->status->power == POWER__ON)
+        info->last_busy_time = node->jobs.count ? now_s(controller) : node->idle_since;
+    info->address = (char *)text_or(node->status->address, info->address);
+    info->hostname = (char *)text_or(node->status->hostname, info->hostname);
+}
+
 static NodeInfo *describe_node(const struct controller *controller, uint32_t index, const NodeInfo *machine,
                                struct arena *arena)
 {
@@ -71,6 +86,7 @@ static NodeInfo *describe_node(const struct controller *controller, uint32_t ind
     info->address = (char *)text_or(node_host(controller, state), info->address);
     info->status = ARENA_NEW(arena, NodeStatus, 1);
     *info->status = node_shown_status(controller, state);
+    describe_power(controller, state, info);
     info->responding = state->agent != NULL;
     info->future = node_is_future(controller, state);
     info->agent_start_time = state->agent_start_time;
@@ -225,6 +241,18 @@ static void hide_private(const struct call *call, struct arena *arena, ClusterIn
         info->partitions[i]->n_nodes = 0;
 }
 
+/* A pass books only what it must. So that later answers show every node that is PLANNED, the next one books all, where
+ * that is cheap. */
+static void ask_for_plan(struct controller *controller)
+{
+    enum { MOST_WAITING = 1000 };
+    size_t running;
+    sched_allocs(controller->sched, &running);
+    size_t waiting = jobs_unfinished(controller) - running;
+    if (running && waiting && waiting <= MOST_WAITING)
+        sched_want_plan(controller->sched, now_s(controller));
+}
+
 bool handle_describe(const struct call *call)
 {
     struct controller *controller = call->controller;
@@ -261,7 +289,9 @@ bool handle_describe(const struct call *call)
     count_reserved_licenses(controller, &info);
     hide_private(call, &arena, &info);
     conf_show_site(&arena, cluster, &settings);
+    exclusions_show(controller, &settings);
     info.settings = settings_keep(&arena, &settings, &info.n_settings);
     node_answer_send(call, answer, MESSAGE__BODY_CLUSTER, &info);
+    ask_for_plan(controller);
     return true;
 }

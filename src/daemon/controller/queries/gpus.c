@@ -6,6 +6,7 @@
 #include "daemon/controller/nodes/gpus.h"
 #include "daemon/controller/nodes/status.h"
 #include "daemon/controller/queries/node_answer.h"
+#include "daemon/controller/queries/why_power.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/nodes.h"
@@ -76,6 +77,9 @@ static struct gpu_condition condition_with_node(const struct controller *control
     if (status.down)
         return (struct gpu_condition){GPU_INFO__STATE__down,
                                       arena_printf(arena, "its node is down: %s", status.reason)};
+    if (node_describe_power(controller, node))
+        return (struct gpu_condition){GPU_INFO__STATE__down,
+                                      arena_printf(arena, "its node is %s", node_describe_power(controller, node))};
     return (struct gpu_condition){GPU_INFO__STATE__down, "its node does not answer"};
 }
 

@@ -86,7 +86,7 @@ static void add_job(const struct controller *controller, struct job_list *list, 
         if (cause.shape)
             shown.reason = cause.reason;
         show_plan(controller, job, &shown, &nodes);
-    } else if (shown.state == JOB_STATE__RUNNING &&
+    } else if (shown.state == JOB_STATE__RUNNING && !shown.configuring &&
                (shown.preparing || (*controller->cluster->settings.hooks.prolog && !job_is_ready(job)))) {
         shown.reason = REASON__Prolog;
     }

@@ -10,6 +10,7 @@
 #include "daemon/controller/nodes/status.h"
 #include "daemon/controller/nodes/stuck.h"
 #include "daemon/controller/queries/why_kept_back.h"
+#include "daemon/controller/queries/why_power.h"
 #include "daemon/controller/queries/why_rank.h"
 #include "daemon/controller/restore/newer_runs.h"
 #include "daemon/controller/tables/job.h"
@@ -51,6 +52,8 @@ static void describe_outage(const void *context, uint32_t index, int gpu, struct
                    condition.reason);
     } else if (status.down || status.drain) {
         buf_printf(out, "%s (%s)", status.down ? "down" : "drained", text_or(status.reason, "no reason was given"));
+    } else if (node_describe_power(controller, node)) {
+        buf_puts(out, node_describe_power(controller, node));
     } else if (newer_runs_on(controller, node)->count) {
         buf_printf(out, "running job %u, which started after the backup that the cluster was restored from",
                    newer_runs_on(controller, node)->items[0]->job_id);
@@ -254,6 +257,8 @@ bool handle_explain(const struct call *call)
     }
     Explanation *explanation = explanation_new(job->record, job->spec->record);
     JobInfo info;
+    if (job->record->configuring)
+        explain_waking(call, job, explanation);
     if (find_job(call, job->record->id, &info))
         explain_running(controller->cluster, &info, now_s(controller), explanation);
     call_answer(call, MESSAGE(EXPLANATION, explanation, explanation));

@@ -56,6 +56,8 @@ static bool send_signal(const struct call *call, struct job *job, const JobRef *
     if (job_phase(job->record) == JOB_SUSPENDED && number != SIGKILL)
         return FAIL_HINTED(err, "Job can not be altered now, try again later",
                            "it is suspended, and takes no signal but KILL");
+    if (job->record->configuring)
+        return FAIL_HINTED(err, "Job can not be altered now, try again later", "its nodes have yet to wake");
     if (signal.target == SIGNAL__TARGET__ONE_STEP && !step_find(job, signal.step))
         return FAIL_CODE(err, ERR_INVALID_JOB_ID);
     if (!reaches_all_nodes(call->controller, job, err))

@@ -66,6 +66,9 @@ bool authorize_submit(const struct call *call)
         needs_operator |= submit_spec(submit, i)->nice < 0 || job_fields_need_operator(submit_spec(submit, i));
     if (needs_operator && !call->passed_job_submit && !caller_is_operator(call))
         return REFUSE(call->err, ERR_ACCESS_DENIED, "only an administrator can raise a job's priority");
+    for (size_t i = 0; i < submit_count_specs(submit); i++)
+        if (submit_spec(submit, i)->reboot && caller_level(call) != PERSON__LEVEL__Administrator)
+            return REFUSE(call->err, ERR_ACCESS_DENIED, "only an administrator can reboot nodes");
     return true;
 }
 
@@ -126,6 +129,10 @@ static struct spec *make_spec(const struct call *call, size_t index)
     record->het_size = submit->n_components ? (uint32_t)submit_count_specs(submit) : 0;
     record->token = 0;
     record->is_drawn_in = false;
+    if (record->reboot) { /* no other job could outlast that */
+        record->exclusive = true;
+        record->exclusive_to_owner = false;
+    }
     record->uid = call->caller->uid;
     record->gid = call->caller->gid;
     record_set_text(&record->submit_machine, call->caller->via ? call->caller->via->name : "");

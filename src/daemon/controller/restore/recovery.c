@@ -93,6 +93,8 @@ int64_t recovery_advance(struct controller *controller)
         if (any_is_away)
             log_line("some nodes have not reported since the restore; the jobs that waited in the backup now start");
         restore_stop_awaiting_reports(controller);
+        for (size_t i = 0; i < nodes_count(controller); i++) /* those that are off can be given jobs now */
+            node_refresh(controller, node_at(controller, i));
     }
     if (!restore_awaits_reports(controller) && (kept_any_back || restore_any_is_running(controller)))
         review_kept_jobs(controller);

@@ -19,6 +19,8 @@
 #include "daemon/controller/machines/revoke.h"
 #include "daemon/controller/machines/tokens.h"
 #include "daemon/controller/machines/tunnels.h"
+#include "daemon/controller/power/excluded.h"
+#include "daemon/controller/power/wishes.h"
 #include "daemon/controller/queries/cluster.h"
 #include "daemon/controller/queries/diagnose.h"
 #include "daemon/controller/queries/gpus.h"
@@ -36,6 +38,7 @@
 #include "daemon/controller/requests/step_create.h"
 #include "daemon/controller/requests/submit.h"
 #include "daemon/controller/reservations/edit.h"
+#include "daemon/controller/triggers/edit.h"
 
 static bool passes(UNUSED const struct call *call)
 {
@@ -112,6 +115,16 @@ static const struct route routes[] = {
      validate_change_gpus, BY_ROLE, handle_change_gpus, .changes = true},
     {MESSAGE__BODY_CHANGE_NODES, ROLE_ADMIN, TRUST_NODE,
      validate_change_nodes, BY_ROLE, handle_change_nodes, .changes = true},
+    {MESSAGE__BODY_CHANGE_POWER, ROLE_ADMIN, TRUST_NODE,
+     validate_change_power, BY_ROLE, handle_change_power, .changes = true},
+    {MESSAGE__BODY_CHANGE_EXCLUSIONS, ROLE_ADMIN, TRUST_USER,
+     validate_change_exclusions, BY_ROLE, handle_change_exclusions, .changes = true},
+    {MESSAGE__BODY_SET_TRIGGER, ROLE_ANYONE, TRUST_USER,
+     validate_set_trigger, authorize_set_trigger, handle_set_trigger, .changes = true},
+    {MESSAGE__BODY_CLEAR_TRIGGERS, ROLE_ANYONE, TRUST_USER,
+     validate_clear_triggers, IN_HANDLER, handle_clear_triggers, .changes = true},
+    {MESSAGE__BODY_LIST_TRIGGERS, ROLE_ANYONE, TRUST_NONE,
+     ANY_FORM, BY_ROLE, handle_list_triggers},
     {MESSAGE__BODY_CHANGE_PARTITION, ROLE_ADMIN, TRUST_USER,
      validate_change_partition, BY_ROLE, handle_change_partition, .changes = true},
     {MESSAGE__BODY_RECONFIGURE, ROLE_ADMIN, TRUST_USER,

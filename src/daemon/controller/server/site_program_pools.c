@@ -9,6 +9,9 @@ static const struct {
     [SITE_PROLOG] = {32, SIZE_MAX}, /* each is for a job that holds its resources meanwhile */
     [SITE_EPILOG] = {32, 100000},
     [SITE_MAIL] = {8, 10000},
+    [SITE_POWER] = {256, SIZE_MAX}, /* each may take minutes, and has nodes whose time is running */
+    [SITE_TRIGGER] = {32, 10000},
+    [SITE_USER_TRIGGER] = {32, 10000},
 };
 // clang-format on
 

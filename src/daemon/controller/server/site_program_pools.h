@@ -1,4 +1,4 @@
-/* The processes that run PrologSlurmctld, EpilogSlurmctld and MailProg. Each kind has a pool and a queue to itself, so
+/* The processes that run the site's programs beside the controller. Each kind has a pool and a queue to itself, so
  * that slow mail or epilogs delay no job's start. docs/hooks.md has the limits. */
 #pragma once
 

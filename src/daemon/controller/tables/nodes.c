@@ -16,6 +16,7 @@ static struct live_node *node_new(const char *name, int64_t now)
 {
     struct live_node *node = xcalloc(1, sizeof(*node));
     node->expected_by = now + AGENT_EXPECTED_S;
+    node->idle_since = now;
     node->status = record_new(&node_status__descriptor);
     record_set_text(&node->status->name, name);
     return node;

@@ -1,13 +1,17 @@
 /* The nodes as they are now: one for each that the config declares, in the same order.
  *
  * Any module may read a node. The comments say which module changes each member. Its state, which is the status's
- * `down`, `given_up`, `drain` and `launch_fault` together with `link`, is changed only by node_apply(). */
+ * `down`, `given_up`, `drain`, `launch_fault`, `fail` and `power` together with `link`, is changed only by
+ * node_apply(). */
 #pragma once
 
 #include "daemon/controller/core/context.h"
 #include "daemon/controller/core/peer.h"
 #include "daemon/controller/tables/job.h"
 #include "lib/model/node_state.h"
+
+/* In bytes, of a reason, a comment or the like. */
+enum { LONGEST_NODE_NOTE = 4096 };
 
 struct live_node {
     uint32_t index;      /* among the cluster's nodes and the scheduler's; a new config may change it */
@@ -27,6 +31,13 @@ struct live_node {
     uint32_t reports_to_come; /* of those that its agent had kept until then */
     bool rebooted;            /* since its hardware was stored */
 
+    /* nodes/power.c, jobs/waking.c and power/ */
+    int64_t idle_since;    /* if it has no job */
+    bool is_awaited;       /* one of its jobs may be CONFIGURING */
+    bool told_agent;       /* of the change of power that is under way, since it enrolled */
+    uint64_t action_batch; /* 1 more than the number of the batch that the change's program follows; or 0 */
+
+    uint32_t conditions;   /* bits of enum trigger_event, or 0 before the first look; nodes/events.c */
     Contact *contact;      /* NULL until it has had an agent; nodes/contact.c */
     VEC(Attempt) stale;    /* runs that should not be there and are being killed; nodes/stale.c */
     NodeHealth *health;    /* the last from this agent, without its hardware, or NULL; agents/health.c */

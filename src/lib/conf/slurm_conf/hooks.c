@@ -38,7 +38,7 @@ static bool lies_inside(struct arena *arena, const char *path, const char *dir)
     return !strncmp(real_path, real_dir, size) && (real_path[size] == '/' || !real_path[size]);
 }
 
-static void note_skipped(struct loader *loader, const struct origin *origin, const char *why)
+void hooks_note_skipped(struct loader *loader, const struct origin *origin, const char *why)
 {
     problem_warning(loader->problems, origin, "", "skipped in emulation: %s", why);
     problem_name(loader->problems, "skipped-hook", NULL, NULL);
@@ -57,7 +57,7 @@ const char *hooks_settle_path(struct loader *loader, const struct origin *origin
         return "";
     if (hooks_may_use(loader, path))
         return path;
-    note_skipped(loader, origin, "it is not a file in the config's folder");
+    hooks_note_skipped(loader, origin, "it is not a file in the config's folder");
     return "";
 }
 
@@ -109,7 +109,7 @@ static const char *settle_completion_log(struct loader *loader)
     bool is_new = lstat(path, &(struct stat){0}) != 0;
     if (!cluster->emulated || lies_inside(loader->arena, is_new ? path_parent(loader->arena, path) : path, dir))
         return path;
-    note_skipped(loader, place ? place : type, "the file is not in the config's folder");
+    hooks_note_skipped(loader, place ? place : type, "the file is not in the config's folder");
     return "";
 }
 
@@ -131,7 +131,7 @@ static const char *settle_script(struct loader *loader, const char *key, const c
             settle_plugin(loader, origin, text_base_name(*plugin), *path != '\0');
     }
     if (*path && cluster->emulated && !lies_inside(loader->arena, path, dir)) {
-        note_skipped(loader, origin, arena_printf(loader->arena, "the config's folder has no %s", name));
+        hooks_note_skipped(loader, origin, arena_printf(loader->arena, "the config's folder has no %s", name));
         return "";
     }
     if (!*path || access(path, R_OK) == 0)
@@ -165,7 +165,7 @@ void hooks_settle(struct loader *loader)
         hooks->epilog_timeout_s = hooks->timeout_s;
     if (loader->cluster->emulated) {
         if (mail)
-            note_skipped(loader, mail, "no mail is sent");
+            hooks_note_skipped(loader, mail, "no mail is sent");
         hooks->mail = "";
     }
 }

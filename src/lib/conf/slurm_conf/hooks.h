@@ -12,3 +12,5 @@ void hooks_settle(struct loader *loader);
 bool hooks_may_use(struct loader *loader, const char *path);
 /* The whole path of the program that the entry names, or "" if none is to be run. */
 const char *hooks_settle_path(struct loader *loader, const struct origin *origin);
+/* Warns that emulation passes over the entry. */
+void hooks_note_skipped(struct loader *loader, const struct origin *origin, const char *why);

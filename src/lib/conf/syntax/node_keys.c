@@ -22,6 +22,7 @@ static const struct key rows[] = {
     SET("Sockets", KEY_NUMBER, sockets, NULL),
     SET("SocketsPerBoard", KEY_NUMBER, sockets_per_board, NULL),
     SET("State", KEY_ENUM, state, "UNKNOWN", .words = &configured_state_words),
+    SET("SuspendTime", KEY_NUMBER, power.suspend_time_s, NULL),
     SET("ThreadsPerCore", KEY_NUMBER, threads_per_core, NULL),
     SET("TmpDisk", KEY_MEGABYTES, tmp_mb, "0"),
     SET("Weight", KEY_NUMBER, weight, "1"),

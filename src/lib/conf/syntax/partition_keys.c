@@ -41,6 +41,10 @@ static const struct key rows[] = {
     SET("RootOnly", KEY_YES_NO, root_only, "NO"),
     SET("State", KEY_ENUM, state, "UP", .words = &partition_state_words),
     SET("TRESBillingWeights", KEY_TEXT, billing_text, NULL),
+    SET("PowerDownOnIdle", KEY_YES_NO, powers_down_on_idle, "NO"),
+    SET("ResumeTimeout", KEY_NUMBER, power.resume_timeout_s, NULL),
+    SET("SuspendTime", KEY_NUMBER, power.suspend_time_s, NULL),
+    SET("SuspendTimeout", KEY_NUMBER, power.suspend_timeout_s, NULL),
     READ_ELSEWHERE("Exclusive", "TOPO is refused"),
     READ_ELSEWHERE("ExclusiveUser", AS_IN_SLURM),
     READ_ELSEWHERE("OverSubscribe", "jobs that share a CPU run side by side, even with GANG"),
@@ -48,8 +52,7 @@ static const struct key rows[] = {
     ALIAS("Shared", "OverSubscribe"),
 
     REFUSED("ExclusiveTopo", "NO,FALSE,0", "jobs share switches"),
-    PLUMBING("CpuBind"), PLUMBING("PowerDownOnIdle"), PLUMBING("ResumeTimeout"), PLUMBING("SuspendTime"),
-    PLUMBING("SuspendTimeout"), PLUMBING("Topology"),
+    PLUMBING("CpuBind"), PLUMBING("Topology"),
 };
 // clang-format on
 

@@ -217,7 +217,7 @@ static const struct field job_keys[] = {
     LINE("JobState", write_state), KEY("Reason", write_joined_reason),
     KEY("Dependency", write_dependency, 0, NONE),
     LINE("Requeue", write_requeue), KEY("Restarts", JOB_NUMBER(attempt), "0"), KEY("BatchFlag", write_batch_flag),
-    KEY("Reboot", ALWAYS("0")), KEY("ExitCode", write_exit_code),
+    KEY("Reboot", SPEC_NUMBER(reboot), "0"), KEY("ExitCode", write_exit_code),
     {"", 0, "DerivedExitCode", write_derived_exit_code, .flags = NEW_LINE | DETAIL},
     LINE("RunTime", write_run_time), KEY("TimeLimit", write_limit), KEY("TimeMin", write_time_min, 0, "N/A"),
     LINE("SubmitTime", JOB_DATE(submit_time)), KEY("EligibleTime", write_eligible, 0, "Unknown"),

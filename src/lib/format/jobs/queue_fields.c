@@ -188,7 +188,7 @@ static const struct field rows[] = {
     {"QOS", 'q', "QOS", write_qos},
     {"Reason", 'r', "REASON", write_reason},
     {"ReasonList", 'R', "NODELIST(REASON)", write_reason_or_nodes},
-    {"Reboot", 0, "REBOOT", ALWAYS("0")},
+    {"Reboot", 0, "REBOOT", SPEC_NUMBER(reboot), "0"},
     {"ReqNodes", 'n', "REQ_NODES", SPEC_TEXT(nodelist)},
     {"Requeue", 0, "REQUEUE", write_requeue},
     {"Reservation", 'v', "RESERVATION", SPEC_TEXT(reservation), NONE},

@@ -131,6 +131,8 @@ static void put_state(json_t *object, const struct job_row *row)
     const Job *job = row->job;
     buf_printf(&state, "%s%s", state_name(job->requeue_next ? JOB_STATE__PENDING : job->state),
                job->completing ? ",COMPLETING" : "");
+    if (job_shown_state(job) == JOB_STATE__CONFIGURING)
+        buf_puts(&state, ",CONFIGURING,POWER_UP_NODE");
     put_list(object, "job_state", state.data, ",");
     put_text(object, "state_reason", job_reason_name(job));
     put_text(object, "state_description", job->reason_detail);

@@ -38,6 +38,18 @@ static void put_node_use(json_t *object, const NodeInfo *node)
     put_number(object, "slurmd_start_time", node->agent_start_time);
 }
 
+static void put_node_power(json_t *object, const NodeInfo *node)
+{
+    SCOPED(buf, next);
+    format_next_state(&next, node);
+    put_list(object, "next_state_after_reboot", text_or(buf_text(&next), "INVALID"), "+");
+    put_number(object, "last_busy", node->last_busy_time);
+    put_number(object, "resume_after", node->status->resume_time);
+    put_text(object, "extra", node->status->extra);
+    put_text(object, "instance_id", node->status->instance_id);
+    put_text(object, "instance_type", node->status->instance_type);
+}
+
 json_t *node_json(const ClusterInfo *cluster, size_t index)
 {
     static const struct text_member texts[] = {{"hostname", NODE(hostname)}, {"address", NODE(address)},
@@ -48,11 +60,11 @@ json_t *node_json(const ClusterInfo *cluster, size_t index)
     json_t *object = json_object();
     put_text(object, "name", node->status->name);
     put_members(object, texts, COUNT(texts), node);
-    put_blanks(object, "architecture,cluster_name,extra,mcs_label,operating_system,specialized_cpus");
+    put_blanks(object, "architecture,cluster_name,mcs_label,operating_system,specialized_cpus");
     put_text(object, "version", SLURM_VERSION);
     format_node_partitions(&partitions, cluster, index);
     put_list(object, "partitions", buf_text(&partitions), ",");
-    put_list(object, "features", node->features, ",");
+    put_list(object, "features", text_or(node->available_features, node->features), ",");
     put_list(object, "active_features", node->features, ",");
     put_integer(object, "boards", node->boards);
     put_integer(object, "sockets", node->sockets);
@@ -65,6 +77,7 @@ json_t *node_json(const ClusterInfo *cluster, size_t index)
     put_integer(object, "weight", node->weight);
     put_node_tres(object, "tres", node, false);
     put_node_use(object, node);
+    put_node_power(object, node);
     return object;
 }
 

@@ -11,95 +11,6 @@
 #define ROW ((const struct node_row *)context)
 #define AT(record, type) (*(const type *)((const char *)(record) + field->offset))
 
-/* In the order that sinfo lists them. */
-enum state { DOWN, DRAINING, DRAINED, FUTURE, MAINTENANCE, RESERVED, COMPLETING, MIXED, ALLOCATED, IDLE };
-
-static const char *const state_names[][2] = {
-    {"down", "down"},     {"drng", "draining"},   {"drain", "drained"}, {"futr", "future"},     {"maint", "maint"},
-    {"resv", "reserved"}, {"comp", "completing"}, {"mix", "mixed"},     {"alloc", "allocated"}, {"idle", "idle"},
-};
-
-static enum state load_of(const NodeInfo *node)
-{
-    if (node->alloc_cpus >= node->usable_cpus)
-        return ALLOCATED;
-    if (node->alloc_cpus || node->alloc_gpus)
-        return MIXED;
-    return IDLE;
-}
-
-static enum state state_of(const NodeInfo *node)
-{
-    if (node->future)
-        return FUTURE;
-    if (node->status->drain)
-        return load_of(node) == IDLE ? DRAINED : DRAINING;
-    if (node->status->down || (!node->responding && load_of(node) == IDLE))
-        return DOWN;
-    if (*node->reservation && load_of(node) == IDLE)
-        return node->maintenance ? MAINTENANCE : RESERVED;
-    return node->completing ? COMPLETING : load_of(node);
-}
-
-const char *node_state_name(const NodeInfo *node)
-{
-    return state_names[state_of(node)][1];
-}
-
-bool is_node_state(const char *state)
-{
-    for (size_t i = 0; i < COUNT(state_names); i++)
-        if (strcaseeq(state, state_names[i][0]) || strcaseeq(state, state_names[i][1]))
-            return true;
-    return list_has_ignoring_case("all,no_respond,unk,unknown,fail,planned,cloud,power_down,"
-                                  "powered_down,powering_down,powering_up,reboot_issued,reboot_requested",
-                                  state);
-}
-
-bool node_is_in_state(const NodeInfo *node, const char *state)
-{
-    if (strcaseeq(state, "all"))
-        return true;
-    /* These four hold beside whatever state the node is shown in. */
-    if (strcaseeq(state, "drain"))
-        return node->status->drain;
-    if (strcaseeq(state, "maint"))
-        return node->maintenance;
-    if (strcaseeq(state, "resv") || strcaseeq(state, "reserved"))
-        return *node->reservation != '\0';
-    if (strcaseeq(state, "no_respond"))
-        return !node->responding;
-
-    enum state shown = state_of(node);
-    if (strcaseeq(state, "down") && node->status->down)
-        return true;
-    if (shown == MIXED && (strcaseeq(state, "alloc") || strcaseeq(state, "allocated")))
-        return true;
-    return strcaseeq(state, state_names[shown][0]) || strcaseeq(state, state_names[shown][1]);
-}
-
-void format_node_flags(struct buf *out, const NodeInfo *node)
-{
-    static const char *const names[] = {[MIXED] = "MIXED", [ALLOCATED] = "ALLOCATED", [IDLE] = "IDLE"};
-    if (node->future)
-        buf_puts(out, "FUTURE");
-    else if (node->status->down || state_of(node) == DOWN)
-        buf_puts(out, "DOWN");
-    else
-        buf_puts(out, names[load_of(node)]);
-
-    if (node->completing)
-        buf_puts(out, "+COMPLETING");
-    if (node->status->drain)
-        buf_puts(out, "+DRAIN");
-    if (node->maintenance)
-        buf_puts(out, "+MAINTENANCE");
-    if (*node->reservation)
-        buf_puts(out, "+RESERVED");
-    if (!node->responding && !node->future)
-        buf_puts(out, "+NOT_RESPONDING");
-}
-
 const char *partition_setting(const PartitionInfo *partition, const char *key)
 {
     for (size_t i = 0; partition && i < partition->n_settings; i++)
@@ -125,8 +36,7 @@ static void lower_from(struct buf *out, size_t start)
 WRITER(write_state)
 {
     if (ROW->nodes.count)
-        buf_printf(out, "%s%s", state_names[state_of(node_row_first(ROW))][field->offset],
-                   node_row_first(ROW)->responding ? "" : "*");
+        format_node_state(out, node_row_first(ROW), field->offset);
 }
 
 WRITER(write_flags)
@@ -139,7 +49,7 @@ WRITER(write_flags)
 
 static int64_t rank_state(UNUSED const struct field *field, const void *context)
 {
-    return ROW->nodes.count ? -(int64_t)state_of(node_row_first(ROW)) : 0;
+    return ROW->nodes.count ? node_state_rank(node_row_first(ROW)) : 0;
 }
 
 static int64_t rank_partition(UNUSED const struct field *field, const void *context)
@@ -204,6 +114,11 @@ WRITER(write_text)
     buf_puts_printable(out, AT(node_row_first(ROW), char *));
 }
 
+WRITER(write_features)
+{
+    buf_puts_printable(out, text_or(node_row_first(ROW)->available_features, node_row_first(ROW)->features));
+}
+
 WRITER(write_status_text)
 {
     buf_puts_printable(out, AT(node_row_first(ROW)->status, char *));
@@ -212,8 +127,8 @@ WRITER(write_status_text)
 WRITER(write_reason)
 {
     const NodeInfo *node = node_row_first(ROW);
-    buf_puts_printable(out,
-                       text_or(node->status->reason, ROW->nodes.count && !node->responding ? "Not responding" : ""));
+    bool is_lost = ROW->nodes.count && !node->responding && node->status->power == POWER__ON;
+    buf_puts_printable(out, text_or(node->status->reason, is_lost ? "Not responding" : ""));
 }
 
 WRITER(write_reservation)
@@ -280,7 +195,7 @@ struct state_counts node_row_cpus(const struct node_row *row)
     struct state_counts cpus = {0};
     VEC_EACH (node, &row->nodes) {
         cpus.busy += (*node)->alloc_cpus;
-        if (state_of(*node) >= COMPLETING)
+        if (node_is_open(*node))
             cpus.idle += (*node)->usable_cpus - (*node)->alloc_cpus;
         cpus.total += (*node)->cpus;
     }
@@ -291,8 +206,8 @@ struct state_counts node_row_nodes(const struct node_row *row)
 {
     struct state_counts nodes = {.total = row->nodes.count};
     VEC_EACH (node, &row->nodes) {
-        nodes.busy += load_of(*node) != IDLE;
-        nodes.idle += state_of(*node) == IDLE;
+        nodes.busy += node_is_busy(*node);
+        nodes.idle += node_is_open(*node) && !node_is_busy(*node);
     }
     return nodes;
 }
@@ -337,8 +252,8 @@ static const struct field rows[] = {
     {"CPUsState", 'C', "CPUS(A/I/O/T)", write_cpus_by_state},
     {"DefaultTime", 'L', "DEFAULTTIME", write_time, offsetof(PartitionInfo, default_time_min), "n/a", .flags = PARTITION},
     {"Disk", 'd', "TMP_DISK", write_size, NODE(tmp_mb), .flags = SPLITS_IF_EXACT},
-    {"Extra", 0, "EXTRA", write_nothing, 0, "(null)"},
-    {"Features", 'f', "AVAIL_FEATURES", write_text, NODE(features), "(null)", .flags = SPLITS_ROWS},
+    {"Extra", 0, "EXTRA", write_status_text, STATUS(extra), "(null)", .flags = SPLITS_ROWS},
+    {"Features", 'f', "AVAIL_FEATURES", write_features, 0, "(null)", .flags = SPLITS_ROWS},
     {"features_act,FeaturesAct", 'b', "ACTIVE_FEATURES", write_text, NODE(features), "(null)", .flags = SPLITS_ROWS},
     {"FreeMem", 'e', "FREE_MEM", write_free_memory, 0, "N/A", .flags = SPLITS_IF_EXACT},
     {"Gres", 'G', "GRES", write_text, NODE(gres), "(null)", .flags = SPLITS_ROWS},

@@ -1,7 +1,8 @@
-/* node_fields: the fields of sinfo, and the names that Slurm gives to a node's states. */
+/* node_fields: the fields of sinfo. */
 #pragma once
 
 #include "lib/format/columns.h"
+#include "lib/format/nodes/node_states.h"
 #include "lib/model/cluster.pb-c.h"
 
 /* One line of sinfo: nodes that look alike in the chosen fields. */
@@ -33,14 +34,6 @@ struct state_counts node_row_nodes(const struct node_row *row);
 enum { SPLITS_ROWS = 1, SPLITS_IF_EXACT = 2, OF_PARTITION = 4 };
 
 extern const struct field_table node_fields;
-
-/* Whether the node is in a state that `sinfo -t` names, such as "idle" or "drain". */
-bool node_is_in_state(const NodeInfo *node, const char *state);
-/* "mixed" */
-const char *node_state_name(const NodeInfo *node);
-bool is_node_state(const char *state);
-/* "MIXED+DRAIN" */
-void format_node_flags(struct buf *out, const NodeInfo *node);
 
 /* Its value, or "". */
 const char *partition_setting(const PartitionInfo *partition, const char *key);

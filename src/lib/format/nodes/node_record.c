@@ -42,6 +42,25 @@ void format_node_tres(struct buf *out, const NodeInfo *node, bool allocated)
     buf_puts_printable(out, allocated ? node->alloc_tracked_tres : node->tracked_tres);
 }
 
+/* Nothing if it is empty. */
+static void write_note(struct buf *out, const char *before, const char *key, const char *text)
+{
+    if (!*text)
+        return;
+    buf_printf(out, "%s%s=", before, key);
+    buf_puts_printable(out, text);
+}
+
+static void write_times(struct buf *out, const NodeInfo *node, const char *next)
+{
+    buf_printf(out, "%sLastBusyTime=", next);
+    format_date(out, node->last_busy_time, "Unknown");
+    buf_puts(out, " ResumeAfterTime=");
+    format_date(out, node->status->resume_time, "None");
+    buf_printf(out, node->suspend_time_s == UNLIMITED ? " SuspendTime=INFINITE" : " SuspendTime=%u",
+               node->suspend_time_s);
+}
+
 static void write_notes(struct buf *out, const NodeInfo *node, const char *next)
 {
     const NodeStatus *status = node->status;
@@ -56,10 +75,10 @@ static void write_notes(struct buf *out, const NodeInfo *node, const char *next)
     }
     if (*node->reservation)
         buf_printf(out, "%sReservationName=%s", next, node->reservation);
-    if (*status->comment) {
-        buf_printf(out, "%sComment=", next);
-        buf_puts_printable(out, status->comment);
-    }
+    write_note(out, next, "Comment", status->comment);
+    write_note(out, next, "Extra", status->extra);
+    write_note(out, next, "InstanceId", status->instance_id);
+    write_note(out, *status->instance_id ? " " : next, "InstanceType", status->instance_type);
 }
 
 void format_node_record(struct buf *out, const ClusterInfo *cluster, size_t index, bool details, bool one_line)
@@ -70,7 +89,8 @@ void format_node_record(struct buf *out, const ClusterInfo *cluster, size_t inde
     buf_printf(out, "NodeName=%s CoresPerSocket=%u", node->status->name, node->cores_per_socket);
     buf_printf(out, "%sCPUAlloc=%u CPUEfctv=%u CPUTot=%u CPULoad=%.2f", next, node->alloc_cpus, node->usable_cpus,
                node->cpus, node->load_hundredths / 100.0);
-    buf_printf(out, "%sAvailableFeatures=%s%sActiveFeatures=%s", next, features, next, features);
+    buf_printf(out, "%sAvailableFeatures=%s%sActiveFeatures=%s", next, text_or(node->available_features, features),
+               next, features);
     buf_printf(out, "%sGres=%s", next, text_or(node->gres, "(null)"));
     if (*node->gres_drained)
         buf_printf(out, "%sGresDrain=%s", next, node->gres_drained);
@@ -85,9 +105,13 @@ void format_node_record(struct buf *out, const ClusterInfo *cluster, size_t inde
                node->weight);
     buf_printf(out, *node->owner ? " Owner=%s(%u)" : " Owner=N/A", node->owner, node->owner_uid);
     buf_puts(out, " MCS_label=N/A");
+    SCOPED(buf, next_state);
+    format_next_state(&next_state, node);
+    write_note(out, next, "NextState", buf_text(&next_state));
     write_partitions(out, cluster, index, next);
     buf_printf(out, "%sSlurmdStartTime=", next);
     format_date(out, node->agent_start_time, "None");
+    write_times(out, node, next);
     buf_printf(out, "%sCfgTRES=", next);
     format_node_tres(out, node, false);
     buf_printf(out, "%sAllocTRES=", next);

@@ -7,6 +7,7 @@ struct books {
     /* For each node. The view has all but the last. */
     struct pool *whole, *serving, *free;
     bool *usable;
+    enum node_sleep *sleep;
     bool *is_overdrawn; /* jobs hold what the node lacks, or one thing twice, so a release cannot simply be added */
     struct node_kinds *kinds;
     bool is_copy; /* which borrows the kinds, and the whole pools */
@@ -19,6 +20,9 @@ static void index_nodes(struct books *books)
 {
     books->view.free_index = free_index_new(books->kinds, books->whole, books->view.cluster->nodes.count);
     books->view.summaries = free_index_summaries(books->view.free_index);
+    for (uint32_t node = 0; node < books->view.cluster->nodes.count; node++)
+        if (books->sleep[node] != NODE_AWAKE)
+            free_index_set_sleep(books->view.free_index, node, books->sleep[node]);
     if (books->view.is_naive)
         free_index_be_naive(books->view.free_index);
 }
@@ -32,6 +36,7 @@ static struct books *books_of(const struct cluster *cluster, struct node_kinds *
     books->serving = memcpy(xrealloc(NULL, size), whole, size);
     books->free = memcpy(xrealloc(NULL, size), whole, size);
     books->usable = xcalloc(count, sizeof(bool));
+    books->sleep = xcalloc(count, sizeof(*books->sleep));
     books->is_overdrawn = xcalloc(count, sizeof(bool));
     books->kinds = kinds;
     books->changes = change_log_new(count);
@@ -42,6 +47,7 @@ static struct books *books_of(const struct cluster *cluster, struct node_kinds *
         .serving = books->serving,
         .free = books->free,
         .usable = books->usable,
+        .sleep = books->sleep,
         .placed_nodes = node_kinds_nodes(kinds),
         .effort = &books->effort,
     };
@@ -65,6 +71,7 @@ struct books *books_new_like(const struct books *original)
     books->is_copy = true;
     for (uint32_t node = 0; node < books->view.cluster->nodes.count; node++) {
         books_set_usable(books, node, original->usable[node]);
+        books_set_sleep(books, node, original->sleep[node]);
         books_set_gpus_out(books, node, ~original->serving[node].gpus);
     }
     books->view.reservation_numbers = original->view.reservation_numbers;
@@ -107,6 +114,7 @@ void books_free(struct books *books)
     free(books->serving);
     free(books->free);
     free(books->usable);
+    free(books->sleep);
     free(books->is_overdrawn);
     free(books);
 }
@@ -280,6 +288,16 @@ bool books_set_usable(struct books *books, uint32_t node, bool is_usable)
         return false;
     books->usable[node] = is_usable;
     update_free_index(books, node);
+    change_log_note_upheaval(books->changes);
+    return true;
+}
+
+bool books_set_sleep(struct books *books, uint32_t node, enum node_sleep sleep)
+{
+    if (books->sleep[node] == sleep)
+        return false;
+    books->sleep[node] = sleep;
+    free_index_set_sleep(books->view.free_index, node, sleep);
     change_log_note_upheaval(books->changes);
     return true;
 }

@@ -27,6 +27,7 @@ struct books_view {
     const struct pool *serving; /* the same, without the GPUs that are out of service */
     const struct pool *free;
     const bool *usable;
+    const enum node_sleep *sleep;
     const struct free_summary *summaries;
     const struct node *const *placed_nodes; /* as placement is to see them; see struct demand */
 
@@ -66,6 +67,7 @@ void books_renew_nodes(struct books *books);
 
 /* Each returns whether anything has changed. */
 bool books_set_usable(struct books *books, uint32_t node, bool is_usable);
+bool books_set_sleep(struct books *books, uint32_t node, enum node_sleep sleep);
 bool books_set_gpus_out(struct books *books, uint32_t node, uint64_t gpus);
 
 /* Makes job->alloc from `alloc`, whose memory it takes over. */

@@ -10,6 +10,7 @@ struct twin_count {
 
 struct free_index {
     struct free_summary *nodes;
+    uint32_t node_count;
     uint64_t *usable, *with_cpus, *with_gpus; /* sets of nodes; each is part of the one before */
     size_t words;                             /* in each set */
     uint64_t *like_first;                     /* the nodes that are of one kind with the first in their word */
@@ -22,15 +23,16 @@ struct free_index {
 struct free_index *free_index_new(const struct node_kinds *kinds, const struct pool *whole, size_t node_count)
 {
     struct free_index *index = xcalloc(1, sizeof(*index));
+    index->node_count = (uint32_t)node_count;
     index->words = divide_up(node_count, 64);
     index->nodes = xcalloc(node_count, sizeof(*index->nodes));
     index->usable = xcalloc(index->words, sizeof(uint64_t));
     index->with_cpus = xcalloc(index->words, sizeof(uint64_t));
     index->with_gpus = xcalloc(index->words, sizeof(uint64_t));
     index->like_first = xcalloc(index->words, sizeof(uint64_t));
-    index->twins = xcalloc(node_kinds_count(kinds), sizeof(*index->twins));
+    index->twins = xcalloc((size_t)node_kinds_count(kinds) * SLEEP_LEVELS, sizeof(*index->twins));
     for (uint32_t node = 0; node < node_count; node++) {
-        index->nodes[node].kind = node_kinds_kind_of(kinds, node);
+        index->nodes[node].kind = node_kinds_kind_of(kinds, node) * SLEEP_LEVELS + NODE_AWAKE;
         if (index->nodes[node].kind == index->nodes[node - node % 64].kind)
             bits_add(index->like_first, node);
         index->nodes[node].all_cpus = (uint16_t)whole[node].cpu_count;
@@ -74,6 +76,16 @@ void free_index_update(struct free_index *index, uint32_t node, const struct poo
     set_bit(index->usable, node, is_usable);
     set_bit(index->with_cpus, node, is_usable && summary->cpus);
     set_bit(index->with_gpus, node, is_usable && summary->cpus && summary->gpus);
+}
+
+void free_index_set_sleep(struct free_index *index, uint32_t node, enum node_sleep sleep)
+{
+    struct free_summary *nodes = index->nodes;
+    uint32_t first = node - node % 64;
+    nodes[node].kind += sleep - nodes[node].kind % SLEEP_LEVELS;
+    uint32_t end = node == first ? MIN(first + 64, index->node_count) : node + 1;
+    for (uint32_t changed = node; changed < end; changed++)
+        set_bit(index->like_first, changed, nodes[changed].kind == nodes[first].kind);
 }
 
 const struct free_summary *free_index_summaries(const struct free_index *index)

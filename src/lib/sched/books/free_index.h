@@ -16,7 +16,7 @@
 /* What is free on a node, in brief. */
 struct free_summary {
     uint64_t mem_mb;
-    uint32_t kind;
+    uint32_t kind; /* nodes that differ in their sleep count as different kinds here */
     uint16_t gpus, cpus;
     uint16_t all_cpus; /* free or not */
     bool is_idle;      /* nothing is held, booked, reserved or out of service there */
@@ -31,6 +31,8 @@ void free_index_free(struct free_index *index);
 void free_index_be_naive(struct free_index *index);
 
 void free_index_update(struct free_index *index, uint32_t node, const struct pool *free, bool is_usable, bool is_idle);
+/* Every node is awake at first. */
+void free_index_set_sleep(struct free_index *index, uint32_t node, enum node_sleep sleep);
 /* For each node. */
 const struct free_summary *free_index_summaries(const struct free_index *index);
 

@@ -3,6 +3,7 @@
 
 #include "lib/base/buf.h"
 #include "lib/sched/place/portion.h"
+#include "lib/sched/place/sleep.h"
 
 struct node_quota {
     struct numbers nodes; /* ascending */
@@ -24,6 +25,7 @@ struct demand {
     const uint64_t *members;         /* the set of all the choices' nodes; only in a shape */
     const struct node *const
         *nodes; /* each node as placement is to see it (see node_kinds.h); NULL for the cluster's own */
+    const enum node_sleep *sleep; /* of each node; NULL if all are awake */
 };
 
 void demand_done(struct demand *demand);

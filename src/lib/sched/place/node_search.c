@@ -66,6 +66,7 @@ static void rank_for(struct node_search *search, struct portion even)
         struct portion likely = {.tasks = MAX(offer->least.tasks, MIN(even.tasks, offer->most.tasks)),
                                  .job_gpus = MIN(even.job_gpus, offer->most.job_gpus)};
         offer->rank = rank_of(&fit, likely, even);
+        offer->rank.keys[RANK_SLEEP] = offer->sleep;
     }
 }
 

@@ -11,6 +11,7 @@ struct offer {
     uint32_t node;
     struct portion least, most, given;
     struct rank rank;
+    enum node_sleep sleep;
     bool forced, chosen;
 };
 
@@ -27,6 +28,7 @@ struct node_search {
     size_t fewest, most; /* nodes */
     size_t ranked_for;   /* the count of nodes that the ranks assume; 0 if there are none */
     bool choosy;         /* on some node, fit_choose() can fail */
+    bool has_sleepers;   /* some offer may not be awake */
 };
 
 /* Marks enough offers as chosen, and leaves them all in node order. */

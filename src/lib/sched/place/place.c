@@ -46,9 +46,12 @@ static enum gathered gather_offers(struct node_search *search, const struct node
             continue;
         uint32_t required = times_required(demand, *node, &cursor);
         struct offer offer = {.node = *node, .least = least, .forced = required};
+        if (demand->sleep && !required) /* one that is required is woken in any case */
+            offer.sleep = demand->sleep[*node];
         if (search->request->arbitrary)
             offer.least.tasks = required;
         bool offers = (!candidates.usable || candidates.usable[*node]) && node_search_make_offer(search, &offer);
+        search->has_sleepers |= offers && offer.sleep != NODE_AWAKE;
         if (offers)
             VEC_PUSH(&search->offers, offer);
         else if (required)
@@ -87,6 +90,27 @@ static bool try_sparing_gpus(const struct node_search *search, const struct node
     return placed;
 }
 
+/* A job would rather have more nodes, or worse ones, than wait for one that sleeps more deeply than `deepest`. */
+static bool try_without_waking(const struct node_search *search, const struct node_choice *choice,
+                               enum node_sleep deepest, struct placement *placement)
+{
+    size_t at_level[SLEEP_LEVELS] = {0}, within = 0;
+    VEC_EACH (offer, &search->offers)
+        at_level[offer->sleep]++;
+    for (enum node_sleep level = NODE_AWAKE; level <= deepest; level++)
+        within += at_level[level];
+    if (!at_level[deepest] || within == search->offers.count || within < search->fewest)
+        return false;
+    struct node_search light = *search;
+    light.offers = (struct offers){0};
+    VEC_EACH (offer, &search->offers)
+        if (offer->sleep <= deepest)
+            VEC_PUSH(&light.offers, *offer);
+    bool placed = try_sparing_gpus(&light, choice, placement) || choose_and_share(&light, choice, placement);
+    VEC_FREE(&light.offers);
+    return placed;
+}
+
 static bool try_choice(struct node_search *search, const struct node_choice *choice, struct candidates candidates,
                        struct placement *placement)
 {
@@ -100,6 +124,9 @@ static bool try_choice(struct node_search *search, const struct node_choice *cho
     search->ranked_for = 0;
     if (placement && search->offers.count > search->fewest)
         node_search_rank(search, search->fewest);
+    for (enum node_sleep deepest = NODE_AWAKE; search->has_sleepers && deepest < NODE_ASLEEP; deepest++)
+        if (placement && !search->request->wants_many_nodes && try_without_waking(search, choice, deepest, placement))
+            return true;
     return try_sparing_gpus(search, choice, placement) || choose_and_share(search, choice, placement);
 }
 

@@ -5,6 +5,7 @@
 
 /* Compared in this order; less is better. */
 enum rank_key {
+    RANK_SLEEP,
     RANK_UNLINKED,
     RANK_MIG_SLICES, /* for a job with several GPUs there */
     RANK_WEIGHT,

@@ -318,6 +318,7 @@ struct shape *shape_table_get(struct shape_table *table, const struct partition 
 {
     const struct books_view *books = table->books;
     struct demand demand = {.cluster = books->cluster, .partition = partition, .nodes = books->placed_nodes};
+    demand.sleep = books->sleep;
     if (!request_build(books->cluster, partition, spec, &demand.request, err))
         return NULL;
     demand.request.spare_s = limit_s == UNLIMITED ? 0 : (60 - limit_s % 60) % 60;
