@@ -60,29 +60,9 @@ int scontrol_reserve(struct scontrol *scontrol, ChangeReservation__Verb verb, co
     return 0;
 }
 
-static bool names_reservation(struct arena *arena, const char *const *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        const char *key = arena_copy(arena, words[i], strcspn(words[i], "="));
-        if (text_abbreviates(key, "ReservationName", 3) || text_abbreviates(key, "reservations", 3))
-            return true;
-    }
-    say("error: Berth creates and deletes only reservations; nodes and partitions are in slurm.conf");
-    return false;
-}
-
-int scontrol_create(struct scontrol *scontrol, const char *const *words, size_t count)
-{
-    if (!names_reservation(&scontrol->client.arena, words, count))
-        return 1;
-    return scontrol_reserve(scontrol, CHANGE_RESERVATION__VERB__CREATE, words, count);
-}
-
-int scontrol_delete(struct scontrol *scontrol, const char *const *words, size_t count)
+int scontrol_delete_reservation(struct scontrol *scontrol, const char *const *words, size_t count)
 {
     struct arena *arena = &scontrol->client.arena;
-    if (!names_reservation(arena, words, count))
-        return 1;
     bool is_apart = count == 2 && !strchr(words[0], '=');
     bool has_entity = text_abbreviates(words[0], "ReservationName", 3) || strcaseeq(words[0], "reservations");
     if (count > 1 && !(is_apart && has_entity)) {

@@ -3,6 +3,5 @@
 
 #include "cmd/control/scontrol_context.h"
 
-int scontrol_create(struct scontrol *scontrol, const char *const *words, size_t count);
-int scontrol_delete(struct scontrol *scontrol, const char *const *words, size_t count);
+int scontrol_delete_reservation(struct scontrol *scontrol, const char *const *words, size_t count);
 int scontrol_reserve(struct scontrol *scontrol, ChangeReservation__Verb verb, const char *const *words, size_t count);

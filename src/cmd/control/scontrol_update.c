@@ -14,6 +14,13 @@ struct word_row {
 };
 
 // clang-format off
+/* Only for the reference: the controller reads their short forms too. */
+static const struct word_row reservation_keys[] = {
+    {"Accounts"}, {"AllowedPartitions"}, {"Comment"}, {"CoreCnt"}, {"Duration"}, {"EndTime"}, {"Features"}, {"Flags"},
+    {"Groups"}, {"Licenses"}, {"MaxStartDelay"}, {"NodeCnt"}, {"Nodes"}, {"PartitionName"}, {"QOS"}, {"Skip"},
+    {"StartTime"}, {"TRES"}, {"TRESPerNode"}, {"Users"}, {"BurstBuffer", .support = WORD_MISSING},
+};
+
 /* What can be made and deleted, besides partitions and reservations. */
 static const struct word_row other_entities[] = {
     {"NodeName", 3, WORD_MISSING, "nodes are in slurm.conf, or come with `berth join` and go with `berth revoke`"},
@@ -34,6 +41,7 @@ void scontrol_print_keys(void)
     scontrol_print_job_keys();
     scontrol_print_node_keys();
     print_word_row("create and update PartitionName", "JobDefaults", WORD_SUPPORTED, NULL);
+    print_rows("create and update ReservationName", reservation_keys, COUNT(reservation_keys));
 }
 
 /* words[subject] names what is to change. False, having said why, if a word is no KEY=VALUE. */
@@ -153,7 +161,7 @@ int scontrol_create_entity(struct scontrol *scontrol, const char *const *words, 
     if (!has_arguments("create", count, 1, SIZE_MAX))
         return 1;
     if (names_reservation(words, count))
-        return scontrol_create(scontrol, words, count);
+        return scontrol_reserve(scontrol, CHANGE_RESERVATION__VERB__CREATE, words, count);
     join_entity(&scontrol->client.arena, words, count, &joined);
     if (sets(&joined, "PartitionName", 3))
         return change_partition(scontrol, AMENDMENT__VERB__CREATE, joined.items, joined.count);
@@ -169,6 +177,6 @@ int scontrol_delete_entity(struct scontrol *scontrol, const char *const *words, 
     if (joined.count == 1 && sets(&joined, "PartitionName", 3))
         return change_partition(scontrol, AMENDMENT__VERB__DELETE, joined.items, joined.count);
     if (names_reservation(words, count))
-        return scontrol_delete(scontrol, words, count);
+        return scontrol_delete_reservation(scontrol, words, count);
     return refuse_entity("scontrol delete", "deletion", &joined);
 }

@@ -203,7 +203,6 @@ static const struct other_key other_keys[] = {
     {"TresFreq", 5, read_frequency, "gpu-freq", "gpu_freq"},
     {"wait-for-switch", 5, read_switch_wait, NULL, "switch_wait_s"},
     {"DelayBoot", 5, .support = WORD_PLUMBING},
-    {"Extra", 3, .support = WORD_PLUMBING},
     {"BurstBuffer", 1, .support = WORD_MISSING},
     {"Clusters", 8, .support = WORD_MISSING},
     {"ClusterFeatures", 8, .support = WORD_MISSING},

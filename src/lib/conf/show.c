@@ -86,7 +86,7 @@ void conf_show_gpu_defaults(struct arena *arena, const struct job_defaults *defa
         buf_puts(&text, "DefCpuPerGPU=auto");
     else if (defaults->cpus_per_gpu)
         buf_printf(&text, "DefCpuPerGPU=%u", defaults->cpus_per_gpu);
-    if (defaults->mem_per_gpu != MEMORY_NOT_SET) {
+    if (defaults->mem_per_gpu != MEMORY_NOT_SET && defaults->mem_per_gpu) {
         buf_separate(&text, ",");
         buf_printf(&text, "DefMemPerGPU=%" PRIu64, defaults->mem_per_gpu);
     }

@@ -73,6 +73,69 @@ static void change_reservation(struct arena *arena)
     users_send_as_root(MESSAGE(CHANGE_RESERVATION, change_reservation, &request));
 }
 
+/* Nobody submits to it, but the scheduler is made afresh under the jobs. */
+static void make_or_delete_partition(struct arena *arena)
+{
+    Amendment change = AMENDMENT__INIT;
+    change.name = "extra";
+    change.verb = roll(2) ? AMENDMENT__VERB__CREATE : AMENDMENT__VERB__DELETE;
+    note("a partition is told to %s", record_enum_name(&amendment__verb__descriptor, (int)change.verb));
+    change.settings = (Setting *[]){setting(arena, "Nodes", world.nodes[roll(NODES)].name)};
+    change.n_settings = 1;
+    users_send_as_root(MESSAGE(CHANGE_PARTITION, change_partition, &change));
+}
+
+/* The newest of a node's runs whose job is on others too, or NULL. */
+static const struct run *find_wide_run(void)
+{
+    const struct machine_model *node = &world.nodes[roll(NODES)];
+    for (size_t i = node->runs.count; i--;) {
+        const struct run *run = node->runs.items[i];
+        if (run->has_processes && run->launch->allocation->job->n_node_allocs > 1)
+            return run;
+    }
+    return NULL;
+}
+
+static void send_for_job(ChangeJobs *request, uint32_t job_id)
+{
+    JobRef job = JOB_REF__INIT;
+    JobFilter filter = JOB_FILTER__INIT;
+    job.id = job_id;
+    filter.jobs = (JobRef *[]){&job};
+    filter.n_jobs = 1;
+    filter.states = &(JobState){JOB_STATE__RUNNING};
+    filter.n_states = request->action == CHANGE_JOBS__ACTION__UPDATE;
+    request->filter = &filter;
+    users_send_as_root(MESSAGE(CHANGE_JOBS, change_jobs, request));
+    request->filter = NULL;
+}
+
+/* The job keeps its first node, and one that may be the same. */
+static void shrink_job(struct arena *arena)
+{
+    const struct run *run = find_wide_run();
+    if (!run)
+        return;
+    JobSpec values = JOB_SPEC__INIT;
+    ChangeJobs request = CHANGE_JOBS__INIT;
+    values.nodelist = arena_printf(arena, "%s,%s", run->launch->allocation->job->node_allocs[0]->node, run->node->name);
+    note("job %u is told to keep %s", run->job_id, values.nodelist);
+    request.action = CHANGE_JOBS__ACTION__UPDATE;
+    request.values = &values;
+    request.fields = (char *[]){"nodelist"};
+    request.n_fields = 1;
+    send_for_job(&request, run->job_id);
+}
+
+static void put_on_top(UNUSED struct arena *arena)
+{
+    ChangeJobs request = CHANGE_JOBS__INIT;
+    request.action = CHANGE_JOBS__ACTION__TOP;
+    if (world.orders.count)
+        send_for_job(&request, world.orders.items[world.orders.count - 1]->job_id);
+}
+
 /* It only has to leave the controller unharmed. */
 static void ask_why(UNUSED struct arena *arena)
 {
@@ -85,8 +148,9 @@ static void ask_why(UNUSED struct arena *arena)
 
 void administrator_act(void)
 {
-    static void (*const acts[])(struct arena * arena) = {change_partition, change_node, change_qos, change_reservation,
-                                                         ask_why};
+    static void (*const acts[])(struct arena * arena) = {change_partition,   change_node, change_qos,
+                                                         change_reservation, ask_why,     make_or_delete_partition,
+                                                         shrink_job,         put_on_top};
     SCOPED(arena, arena);
     acts[roll(COUNT(acts))](&arena);
 }

@@ -128,9 +128,15 @@ static void check_channel(const struct run *run)
     }
 }
 
-static struct run *find_start(uint32_t job_id, uint32_t attempt, uint32_t node_index)
+/* 0 for a job's first node. The others go by the machine, since their indexes change when the job shrinks. */
+static uint32_t place_of(const struct run *run)
 {
-    const uint32_t key[] = {job_id, attempt, node_index};
+    return run->launch->node_index ? 1 + (uint32_t)(run->node - world.nodes) : 0;
+}
+
+static struct run *find_start(uint32_t job_id, uint32_t attempt, uint32_t place)
+{
+    const uint32_t key[] = {job_id, attempt, place};
     return map_get(&starts, key, sizeof(key));
 }
 
@@ -138,10 +144,10 @@ void check_start(struct run *run)
 {
     const Launch *launch = run->launch;
     const Job *job = launch->allocation->job;
-    const uint32_t key[] = {run->job_id, run->attempt, launch->node_index};
+    const uint32_t key[] = {run->job_id, run->attempt, place_of(run)};
     struct order *order = order_of(job);
     bind_id(order, run->job_id);
-    if (find_start(run->job_id, run->attempt, launch->node_index))
+    if (find_start(run->job_id, run->attempt, place_of(run)))
         broken("an attempt starts twice: job %u.%u on %s", run->job_id, run->attempt, run->node->name);
     map_put(&starts, key, sizeof(key), run);
     if (launch->node_index == 0 && (!launch->payload || launch->payload->script.len != sizeof(job->token) ||

@@ -10,6 +10,7 @@
 #include "daemon/controller/jobs/steps.h"
 #include "daemon/controller/nodes/stale.h"
 #include "daemon/controller/tables/jobs.h"
+#include "lib/base/log.h"
 #include "lib/model/job_state.h"
 #include "lib/policy/admission.h"
 #include "lib/sched/sched.h"
@@ -82,6 +83,7 @@ static void leave(struct controller *controller, struct job *job, size_t node_in
     Attempt attempt = attempt_of(job->record->id, job->record->attempt);
     if (job->record->node_allocs[node_index]->ended)
         return;
+    log_line("job %u gives back %s", job->record->id, job->record->node_allocs[node_index]->node);
     if (node && node->agent)
         node_kill_stale(controller, node, &attempt);
     run_leave_node(controller, job, node_index);

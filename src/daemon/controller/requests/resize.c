@@ -28,9 +28,8 @@ bool resize_spec_to_cpus(const struct cluster *cluster, JobSpec *spec, uint32_t 
     uint32_t most = most_cpus_on_a_node(cluster, spec->partition);
     uint64_t needed = divide_up(cpus, most);
     if (needed > nodes && spec->max_nodes && needed > spec->max_nodes)
-        return FAIL_HINTED(err, "CPU count specification invalid",
-                           "a node has at most %u CPUs, and the job may have %u; raise NumNodes too", most,
-                           spec->max_nodes);
+        return REFUSE(err, ERR_PARTITION_CONFIG_UNAVAILABLE,
+                      "a node has at most %u CPUs, and the job may have %u; raise NumNodes too", most, spec->max_nodes);
     if (needed > nodes)
         spec->min_nodes = (uint32_t)needed;
     spec->min_cpus = (uint32_t)divide_up(cpus, MAX(nodes, needed));

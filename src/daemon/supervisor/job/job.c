@@ -313,11 +313,11 @@ void job_notify(struct job *job, const char *text)
 {
     enum { MOST_KEPT = 65536 };
     SCOPED(buf, line);
-    JobKind kind = job->run->spec->kind;
+    static const char *const speakers[] = {
+        [JOB_KIND__BATCH] = "berth: error: ", [JOB_KIND__SRUN] = "srun: ", [JOB_KIND__SALLOC] = "salloc: "};
     if (is_stopping(job))
         return;
-    if (kind != JOB_KIND__SALLOC) /* which says its own name */
-        buf_puts(&line, kind == JOB_KIND__SRUN ? "srun: " : "berth: error: ");
+    buf_puts(&line, speakers[MIN(job->run->spec->kind, JOB_KIND__SALLOC)]);
     buf_puts_printable(&line, text);
     buf_puts(&line, "\n");
     if (script_pid(job->script))
