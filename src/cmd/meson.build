@@ -41,7 +41,7 @@ programs += {
       'query/sdiag.c', 'query/sinfo.c', 'query/sprio.c', 'query/squeue.c', 'query/sstat.c',
       'srun/broadcast.c', 'srun/mpi_offer.c', 'srun/multi_prog.c', 'srun/sattach.c', 'srun/sbcast.c',
       'srun/srun.c', 'srun/srun_step.c', 'srun/srun_streams.c',
-      'srun/srun_options.c', 'srun/step_parts.c', 'srun/step_request.c',
+      'srun/libraries.c', 'srun/srun_options.c', 'srun/step_bcast.c', 'srun/step_parts.c', 'srun/step_request.c',
       'submit/ownership.c',
       'submit/components.c',
       'submit/giving_up.c', 'submit/verbose.c', 'srun/step_variables.c',

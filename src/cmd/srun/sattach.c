@@ -15,12 +15,12 @@ struct sattach {
 // clang-format off
 static const struct option_row rows[] = {
     {"error-filter", 0, "TASK", OPTION(OPTION_TEXT, as_srun.spec.error), "show only this task's errors"},
+    {"input-filter", 0, "TASK", OPTION(OPTION_TEXT, as_srun.spec.input), "send your input only to this task"},
     {"label", 'l', NULL, OPTION(OPTION_FLAG, as_srun.label), "put the task's number before each line"},
     {"layout", 0, NULL, OPTION(OPTION_FLAG, layout), "only say which tasks are where"},
     {"output-filter", 0, "TASK", OPTION(OPTION_TEXT, as_srun.spec.output), "show only this task's output"},
     {"pty", 0, NULL, OPTION(OPTION_FLAG, as_srun.pty), "for a step that was started with --pty"},
     {"quiet", 'Q', NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
-    {"input-filter", 0, "V", OPTION_UNSUPPORTED},
 };
 // clang-format on
 
@@ -69,12 +69,15 @@ static bool attach(struct client *client, struct sattach *options, const char *t
     if (!job_lookup_read_ref(&client->arena, text, &ref, err) || !ref->part_case)
         return FAIL_HINTED(err, "Failed to parse stepid from command line",
                            "write JOB.STEP, as `squeue -s` lists them");
+    if (ref->step == STEP_BATCH)
+        return FAIL(err, "Cannot be used with extern or batch steps");
     const JobInfo *info = job_lookup_find_own_running(client, ref, err);
     Step *step = info ? (Step *)job_lookup_running_step(info, ref->step) : NULL;
     if (info && !step)
         return FAIL_HINTED(err, "Could not get job step info: Invalid job id specified",
                            "`squeue -s` lists the steps that are running");
-    if (!step || !check_filter(filters->output, step, err) || !check_filter(filters->error, step, err))
+    if (!step || !check_filter(filters->output, step, err) || !check_filter(filters->error, step, err) ||
+        !check_filter(filters->input, step, err))
         return false;
     if (options->layout) {
         print_layout(step);

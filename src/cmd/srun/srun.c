@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "cmd/common/commands.h"
-#include "cmd/srun/broadcast.h"
 #include "cmd/srun/mpi_offer.h"
 #include "cmd/srun/multi_prog.h"
 #include "cmd/srun/srun_options.h"
 #include "cmd/srun/srun_step.h"
+#include "cmd/srun/step_bcast.h"
 #include "cmd/srun/step_request.h"
 #include "cmd/srun/step_variables.h"
 #include "cmd/submit/cli_filter.h"
@@ -30,6 +30,8 @@ static StepCreate describe_step(struct job_options *options)
     create.interactive = options->interactive;
     create.external = options->external_launcher;
     create.relative = options->relative;
+    create.ports_case = options->counts_ports ? STEP_CREATE__PORTS_PORT_COUNT : STEP_CREATE__PORTS__NOT_SET;
+    create.port_count = options->counts_ports ? options->port_count : 0;
     create.immediate = options->immediate_s == 1;
     return create;
 }
@@ -39,42 +41,20 @@ static const char *find_program(struct arena *arena, const char *name)
     return text_or(strchr(name, '/') ? NULL : path_search(arena, text_or(getenv("PATH"), ""), name), name);
 }
 
-static bool passes_exec_test(struct arena *arena, const struct job_options *options, struct error *err)
+static bool passes_exec_test(struct parser *parser)
 {
+    const struct job_options *options = parser->record;
     const JobSpec *spec = &options->spec;
-    if (!getenv("SLURM_TEST_EXEC") || options->multi_prog)
+    if ((!getenv("SLURM_TEST_EXEC") && !site_hooks()->test_exec) || options->multi_prog || spec->container)
         return true;
-    return access(path_join(arena, spec->work_dir, find_program(arena, spec->command)), X_OK) == 0 ||
-           FAIL(err, "Can not execute %s", spec->command);
-}
-
-/* For --bcast. The tasks then run the copy. */
-static bool send_program(const char *state, const struct step_part *part, struct error *err)
-{
-    SCOPED(words, nodes);
-    struct parser *parser = part->parser;
-    const struct job_options *options = part->options;
-    if (!options->bcast)
+    if (access(path_join(&parser->arena, spec->work_dir, find_program(&parser->arena, spec->command)), X_OK) == 0)
         return true;
-    if (options->multi_prog)
-        return FAIL(err, "--bcast cannot be used with --multi-prog");
-    struct broadcast broadcast = {
-        .source = find_program(&parser->arena, options->spec.command),
-        .replaces = true,
-        .width = part->allocation->site->tree_width,
-    };
-    broadcast.destination = broadcast_destination(
-        &parser->arena, broadcast.source,
-        text_or(options->bcast, arena_printf(&parser->arena, "slurm_bcast_%u.%u", part->step->job_id, part->step->id)),
-        options->spec.work_dir);
-    step_node_names(part->step, &nodes);
-    part->launch->commands[0]->arguments[0] = (char *)broadcast.destination;
-    return broadcast_file(state, part->allocation->job, &nodes, &broadcast, err);
+    return parser_complain(parser, COMPLAINT_FATAL, 1, "Can not execute %s", spec->command);
 }
 
 static bool prepare_launch(struct parser *parser, bool is_shell, StepLaunch *launch, struct error *err)
 {
-    const struct job_options *options = parser->record;
+    struct job_options *options = parser->record;
     launch->inheritance = ARENA_NEW(&parser->arena, Inheritance, 1);
     launch->work_dir = options->spec.work_dir;
     launch->search_path = (char *)text_or(getenv("PATH"), "");
@@ -86,11 +66,10 @@ static bool prepare_launch(struct parser *parser, bool is_shell, StepLaunch *lau
     launch->task_epilog = (char *)text_or(options->task_epilog, "");
     launch->unbuffered = options->unbuffered;
     step_variables_add_options(parser, is_shell, launch);
-    if (!passes_exec_test(&parser->arena, options, err) ||
-        !inheritance_gather(&parser->arena, options, launch->inheritance, err))
+    if (!inheritance_gather(&parser->arena, options, launch->inheritance, err))
         return false;
     if (options->multi_prog)
-        return multi_prog_read(&parser->arena, &parser->operands, launch, err);
+        return multi_prog_read(&parser->arena, &parser->operands, &options->spec, launch, err);
     Command *command = ARENA_NEW(&parser->arena, Command, 1);
     command__init(command);
     RECORD_BORROW(command, arguments, &parser->operands);
@@ -158,7 +137,8 @@ static void run_step(const char *state, uint32_t job_id, const struct step_parts
         mpi_offer_choose(find_mpi_choice(parts), part->allocation->site, part->launch);
         step_variables_add_address(&part->parser->arena, part->allocation->job, part->launch);
         verbose_launch(part->options, part->allocation->job, part->step);
-        sent = send_program(state, part, &err);
+        if (part->options->bcast)
+            sent = step_bcast(state, part, find_program(&part->parser->arena, part->options->spec.command), &err);
     }
     if (!sent)
         step_abandon(state, parts);
@@ -240,9 +220,12 @@ static int run_command_line(const char *const *words, size_t count, bool is_shel
         return test_only(&components);
     EACH_BIT (number, last->ignored_signals)
         signal((int)number, SIG_IGN);
-    for (size_t i = 0; i < parts.count; i++)
-        if (!prepare_launch(parts.items[i].parser, is_shell, parts.items[i].launch, &err))
+    for (const struct step_part *part = parts.items; part < parts.items + parts.count; part++) {
+        if (!passes_exec_test(part->parser))
+            return say_complaint(part->parser);
+        if (!prepare_launch(part->parser, is_shell, part->launch, &err))
             return say_error(NULL, &err);
+    }
     return run(&components, &parts);
 }
 

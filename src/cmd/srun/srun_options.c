@@ -23,6 +23,19 @@ static bool check_enclosing_job(struct parser *parser)
                            options->spec.min_nodes);
 }
 
+static bool check_relative(struct parser *parser)
+{
+    const struct job_options *options = parser->record;
+    if (parser_given(parser, "relative") == NOT_GIVEN)
+        return true;
+    if (!options->job_id)
+        return parser_complain(parser, COMPLAINT_FATAL, 1, "--relative option invalid for job allocation request");
+    if (*options->spec.nodelist || *options->spec.exclude)
+        return parser_complain(parser, COMPLAINT_ERROR, 1,
+                               "-r,--relative not allowed with -w,--nodelist or -x,--exclude.");
+    return true;
+}
+
 /* --jobid is for the whole step, in whichever part it is given. */
 static bool read_words(struct component *component, const char *job_id)
 {
@@ -56,9 +69,11 @@ static bool read_options(struct components *components, size_t index, const char
         job_options_inherit(parser);
     if (!job_options_reconcile(parser) || !filter_options(parser))
         return false;
+    if (site_hooks()->exclusive_allocation)
+        options->is_only_job_exclusive = true;
     if (options->interactive)
         options->spec.ntasks = options->spec.min_nodes = options->spec.max_nodes = 1;
-    return job_options_finish(parser) && check_enclosing_job(parser);
+    return check_relative(parser) && job_options_finish(parser) && check_enclosing_job(parser);
 }
 
 /* The options are read from the process's environment, so the group's own stands in for that meanwhile. */
@@ -111,6 +126,8 @@ static bool check_group(const struct components *components, size_t index)
     if (options->multi_prog && components->count > 1)
         return parser_complain(parser, COMPLAINT_FATAL, 1,
                                "--multi-prog option not supported with multiple het groups");
+    if (options->multi_prog && options->bcast)
+        return parser_complain(parser, COMPLAINT_ERROR, 1, "--bcast cannot be used with --multi-prog");
     if (options->job_id != components->items[0]->options.job_id)
         return parser_complain(parser, COMPLAINT_ERROR, 1, "The components of a step must all be in one job");
     for (size_t i = 0; i < index; i++)

@@ -53,6 +53,7 @@ struct session {
     uint32_t wait_s;  /* that began when the first task ended; or 0 */
     bool only_joins, uses_mpi;
     uint32_t lost_status; /* of the first task that failed without leaving MPI properly; or 0 */
+    uint32_t last_failure;
     int signals;
     int64_t terminate_at_ms, stop_at_ms, wait_ends_at_ms, report_at_ms, interrupted_at_ms; /* 0 for never */
     bool stopping, is_raw;
@@ -207,12 +208,33 @@ static void take_exchange(struct session *session, const Message *message)
     check_mpi(session);
 }
 
+static bool ends_on_failure(const struct crew *crew)
+{
+    return choice_or(crew->part->options->kill_on_bad_exit, crew->session->site->kill_on_bad_exit);
+}
+
+/* With SLURM_SRUN_REDUCE_TASK_EXIT_MSG, of failures that are alike only the first is told. */
+static void note_failure(struct session *session, struct step_node *peer, const TaskExit *exit)
+{
+    uint32_t reduces;
+    bool is_repeat = exit->status == session->last_failure;
+    session->last_failure = exit->status;
+    if (is_repeat && parse_u32(text_or(getenv("SLURM_SRUN_REDUCE_TASK_EXIT_MSG"), ""), &reduces) && reduces)
+        return;
+    if (exit->status != peer->failure || (bool)exit->out_of_memory != peer->out_of_memory)
+        report_failures(peer);
+    peer->failure = exit->status;
+    peer->out_of_memory = exit->out_of_memory;
+    VEC_PUSH(&peer->failed, exit->rank);
+    if (!session->report_at_ms)
+        session->report_at_ms = clock_steady_ms() + GATHER_FAILURES_MS;
+}
+
 static void take_exit(struct crew *crew, struct step_node *peer, const TaskExit *exit)
 {
     struct session *session = crew->session;
     const struct job_options *options = crew->part->options;
     uint32_t wait_s = options->wait_s ? options->wait_s : session->site->wait_time_s;
-    bool fatal = choice_or(options->kill_on_bad_exit, session->site->kill_on_bad_exit);
     peer->exits++;
     session->running--;
     streams_flush(&crew->streams, exit->rank);
@@ -227,16 +249,10 @@ static void take_exit(struct crew *crew, struct step_node *peer, const TaskExit 
     VEC_PUSH(ended, exit->rank);
     if (!exit->status)
         return;
-    if (exit->status != peer->failure || (bool)exit->out_of_memory != peer->out_of_memory)
-        report_failures(peer);
-    peer->failure = exit->status;
-    peer->out_of_memory = exit->out_of_memory;
-    VEC_PUSH(&peer->failed, exit->rank);
-    if (!session->report_at_ms)
-        session->report_at_ms = clock_steady_ms() + GATHER_FAILURES_MS;
+    note_failure(session, peer, exit);
     if (!exit->has_finalized && !session->lost_status && !session->stopping)
         session->lost_status = exit->status;
-    if (fatal)
+    if (ends_on_failure(crew))
         wind_up(session);
     check_mpi(session);
 }
@@ -362,6 +378,7 @@ static void take_interrupt(struct session *session)
             session->terminate_at_ms = now + INTERRUPT_GRACE_MS;
     } else {
         say("interrupt (one more within 1 sec to abort)");
+        report_states(session);
         return;
     }
     session->result->interrupted = true;
@@ -529,14 +546,19 @@ static void start(struct crew *crew)
 {
     StepLaunch *launch = crew->part->launch;
     WindowSize size = window_size();
+    uint32_t rank;
     bool has_terminal = crew->part->options->pty && !crew->part->first_rank;
     if (has_terminal)
         enter_raw_mode(crew->session);
     if (!launch) {
         fan_send(&crew->fan, MESSAGE(ATTACH, attach, crew->step->id));
+        if (parse_u32(crew->part->options->spec.input, &rank))
+            fan_send(&crew->fan, MESSAGE(INPUT_RANK, input_rank, rank));
         return;
     }
     launch->step = crew->step->id;
+    launch->waits_for_children = crew->part->options->wait_for_children;
+    launch->ends_on_failure = ends_on_failure(crew);
     launch->terminal = has_terminal ? &size : NULL;
     fan_send(&crew->fan, MESSAGE(STEP_LAUNCH, step_launch, launch));
     launch->terminal = NULL;

@@ -116,6 +116,18 @@ static void tell_of_world(struct step_parts *parts, size_t nodes)
     add_joint_variables(parts);
 }
 
+static void tell_of_ports(struct step_parts *parts)
+{
+    const Step *step = parts->items[0].step;
+    SCOPED(buf, entry);
+    if (!step->port_count)
+        return;
+    buf_printf(&entry, "SLURM_STEP_RESV_PORTS=%u", step->first_port);
+    if (step->port_count > 1)
+        buf_printf(&entry, "-%u", step->first_port + step->port_count - 1);
+    step_parts_add_variables(parts, &(struct words){(const char *[]){entry.data}, 1});
+}
+
 void step_parts_assign(struct step_parts *parts, StepCreated *const *created, size_t count)
 {
     bool share_a_step = count < parts->count;
@@ -135,4 +147,5 @@ void step_parts_assign(struct step_parts *parts, StepCreated *const *created, si
     }
     if (count > 1)
         tell_of_world(parts, nodes);
+    tell_of_ports(parts);
 }

@@ -30,7 +30,7 @@ static struct {
 } site;
 
 /* The file names code to run, so it counts only if it is the cluster's or the caller's own. */
-static const ClientHooks *site_hooks(void)
+const ClientHooks *site_hooks(void)
 {
     static ClientHooks none = CLIENT_HOOKS__INIT;
     SCOPED(buf, packed);

@@ -7,6 +7,9 @@
 #include "lib/options/job_options.h"
 #include "lib/wire/message.pb-c.h"
 
+/* With the few other settings that a command needs before it has a job. Never NULL. */
+const ClientHooks *site_hooks(void);
+
 /* These run cli_filter.lua, and return false with a complaint in the parser. The first is called before any option is
  * read, and the second before job_options_finish(). */
 bool filter_set_defaults(struct parser *parser);

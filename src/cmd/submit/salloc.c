@@ -84,6 +84,8 @@ static int await_command(pid_t child, const sigset_t *caught, struct ownership *
             continue;
         if (info.ssi_code != SI_KERNEL || info.ssi_signo == SIGHUP)
             kill(child, (int)info.ssi_signo);
+        if (info.ssi_signo == SIGHUP) /* nobody is left to use the job, even if the command stays */
+            return W_EXITCODE(1, 0);
     }
     return status;
 }

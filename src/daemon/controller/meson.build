@@ -36,7 +36,7 @@ controller = declare_dependency(
     'requests/array_draft.c',
     'requests/actions.c', 'requests/amend_job.c', 'requests/await_end.c', 'requests/change_jobs.c',
     'requests/clients.c', 'requests/dedup.c', 'requests/estimate.c', 'requests/job_submit.c', 'requests/step_create.c',
-    'requests/het_step_create.c', 'requests/step_draft.c', 'jobs/het_members.c',
+    'requests/het_step_create.c', 'requests/step_draft.c', 'jobs/het_members.c', 'jobs/step_ports.c',
     'requests/submit.c', 'requests/update.c',
     'reservations/draft.c', 'reservations/edit.c', 'reservations/expiry.c', 'reservations/keys.c',
     'reservations/place.c', 'reservations/recurrence.c', 'reservations/rules.c', 'reservations/upkeep.c',

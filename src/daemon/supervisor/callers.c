@@ -182,6 +182,7 @@ static const struct route {
     {MESSAGE__BODY_ATTACH, FROM_OWNER, handle_attach},
     {MESSAGE__BODY_FILE_HEADER, FROM_OWNER, handle_file_header},
     {MESSAGE__BODY_INPUT, FROM_OWNER, handle_step_message},
+    {MESSAGE__BODY_INPUT_RANK, FROM_OWNER, handle_step_message},
     {MESSAGE__BODY_RESIZE, FROM_OWNER, handle_step_message},
     {MESSAGE__BODY_SIGNAL_STEP, FROM_OWNER, handle_step_message},
     {MESSAGE__BODY_STOP_STEP, FROM_OWNER, handle_step_message},

@@ -30,7 +30,7 @@ supervisor = declare_dependency(
     'spawn/plugins/directories.c', 'spawn/plugins/environment.c',
     'spawn/plugins/isolation.c', 'spawn/plugins/resources.c', 'spawn/plugins/task_hooks.c',
     'spawn/plugins/mps_client.c', 'spawn/plugins/mps_control.c',
-    'steps/step.c', 'steps/steps.c', 'steps/streams.c', 'steps/task.c', 'steps/world.c',
+    'steps/step.c', 'steps/steps.c', 'steps/streams.c', 'steps/task.c', 'steps/world.c', 'steps/keeper.c',
     'steps/mpi/mpi.c', 'steps/mpi/pmi.c', 'steps/mpi/pmix_launch.c',
     c_args: '-DOPENPMIX_VERSION=' + openpmix_version,
     dependencies: [cgroup, launch, node, wire],

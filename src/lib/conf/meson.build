@@ -10,7 +10,7 @@ conf = declare_dependency(
     'gres/gpus.c', 'gres/gres.c', 'gres/gres_lines.c', 'gres/left_out.c',
     'gres/numbering.c', 'gres/slices.c', 'gres/wiring.c', 'slurm_conf/hooks.c', 'slurm_conf/network.c',
     'slurm_conf/nodes.c', 'slurm_conf/partition_sharing.c', 'slurm_conf/partitions.c',
-    'slurm_conf/policy.c', 'slurm_conf/settings.c',
+    'slurm_conf/policy.c', 'slurm_conf/settings.c', 'slurm_conf/steps.c',
     'syntax/cgroup_keys.c', 'syntax/keys.c', 'syntax/lines.c', 'syntax/node_keys.c', 'syntax/partition_keys.c',
     'syntax/site_keys.c',
     'namespaces/namespace_options.c', 'namespaces/namespace_yaml.c', 'namespaces/namespaces.c','slurm_conf/power.c',

@@ -10,7 +10,9 @@
 
 void client_hooks_pack(struct buf *out, const ClientHooks *hooks)
 {
-    if (*hooks->cli_filter || *hooks->srun_prolog || *hooks->srun_epilog)
+    bool has_programs = *hooks->cli_filter || *hooks->srun_prolog || *hooks->srun_epilog;
+    bool has_bcast_rules = *hooks->bcast_dir || *hooks->bcast_exclude || hooks->send_libs;
+    if (has_programs || has_bcast_rules || hooks->test_exec || hooks->exclusive_allocation)
         record_pack(out, hooks);
 }
 

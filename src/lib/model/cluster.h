@@ -263,6 +263,16 @@ struct history_rules {
 /* Of what `scontrol update` has changed in partitions. */
 enum kept_on_reconfigure { KEEP_NOTHING, KEEP_PARTITION_STATE, KEEP_PARTITION_INFO };
 
+#define USUAL_BCAST_EXCLUDE "/lib,/usr/lib,/lib64,/usr/lib64"
+
+/* For srun and sbcast. */
+struct step_settings {
+    const char *mpi_parameters, *bcast_parameters, *bcast_exclude; /* as written */
+    const char *bcast_dir;
+    uint32_t first_port, port_count;
+    bool send_libs, test_exec, exclusive_allocation;
+};
+
 struct settings {
     /* As written. Each of the structs among these has derived fields of its own. */
     const char *name, *gres_types, *select_type, *select_parameters, *scheduler_type, *scheduler_parameters;
@@ -270,6 +280,7 @@ struct settings {
     const char *licenses, *propagate, *propagate_except, *slurm_user, *tracked_tres;
     const char *gpu_freq, *gpu_xids, *task_plugin, *task_parameters, *mpi_default;
     const char *storage_type, *ignored_keys, *requeue_exit, *requeue_exit_hold;
+    struct step_settings steps;
     enum enforce_part_limits enforce_limits;
     enum gpu_strays gpu_strays;
     uint32_t private_data; /* of enum private_data */

@@ -25,6 +25,10 @@ struct job_options {
         interactive, external_launcher;
     uint32_t job_id, relative, wait_s, immediate_s, kill_signal;
     Choice kill_on_bad_exit;
+    Choice send_libs;
+    const char *bcast_exclude;
+    bool wait_for_children, counts_ports;
+    uint32_t port_count;
     Choice rings_bell;
     bool is_only_job_exclusive; /* --exclusive has a value, and says nothing about srun's step */
     uint32_t verbosity;
@@ -53,4 +57,4 @@ bool job_options_step_is_exact(const struct job_options *options);
     "bind,gpu-freq,oom-kill-step,cpu-bind,hint,mpi,label,"                                                             \
     "unbuffered,kill-on-bad-exit,wait,overlap,exact,output,error,input,chdir,multi-prog,prolog,epilog,task-prolog,"    \
     "task-epilog,container,container-id,resv-ports,threads-per-core,ntasks-per-core,ntasks-per-socket,time,bcast,"     \
-    "disable-status,immediate,verbose"
+    "bcast-exclude,send-libs,disable-status,immediate,verbose"

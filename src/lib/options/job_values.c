@@ -491,6 +491,14 @@ bool read_ignored_signals(struct parser *parser, const char *value)
     return true;
 }
 
+bool read_port_count(struct parser *parser, const char *value)
+{
+    options_of(parser)->counts_ports = *value;
+    if (*value && !parse_u32(value, field_of(parser)))
+        return parser_complain(parser, COMPLAINT_ERROR, 1, "Invalid --resv-ports specification");
+    return true;
+}
+
 bool read_bcast(struct parser *parser, const char *value)
 {
     options_of(parser)->bcast = text_or(value, "");
@@ -500,7 +508,10 @@ bool read_bcast(struct parser *parser, const char *value)
 bool read_choice(struct parser *parser, const char *value)
 {
     bool yes = true;
-    if (*value && !parse_yes_no(value, &yes))
+    uint32_t number;
+    if (parse_u32(value, &number))
+        yes = number != 0;
+    else if (*value && !parse_yes_no(value, &yes))
         return parser_reject(parser, value, "yes or no");
     *(Choice *)field_of(parser) = yes ? CHOICE__YES : CHOICE__NO;
     return true;

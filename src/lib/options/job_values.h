@@ -35,6 +35,7 @@ bool read_immediate(struct parser *parser, const char *value);
 bool read_kill_command(struct parser *parser, const char *value);
 bool read_verbose(struct parser *parser, const char *value);
 bool read_ignored_signals(struct parser *parser, const char *value);
+bool read_port_count(struct parser *parser, const char *value);
 bool read_bcast(struct parser *parser, const char *value);
 bool read_mpi(struct parser *parser, const char *value);
 /* A Choice: yes if there is no value. */

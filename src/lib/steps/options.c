@@ -143,9 +143,6 @@ static void read_cpu_options(struct step_layout *layout, const JobSpec *job_spec
         spec->threads_per_core || spec->multithread ? spec->threads_per_core : job_spec->threads_per_core;
     layout->tasks_per_core = spec->ntasks_per_core ? spec->ntasks_per_core : job_spec->ntasks_per_core;
     layout->exact = request->exact;
-    if (request->exact && request->whole_job && !spec->cpus_per_task && !spec->cpus_per_gpu)
-        layout->exact =
-            !list_has_ignoring_case(request->cluster->settings.launch_parameters, "srun_exclusive_allocation");
 }
 
 /* Of a list of node counts, a step takes the greatest that its job has. */

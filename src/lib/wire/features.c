@@ -16,6 +16,7 @@ static char *const own[] = {
     FEATURE_PRIVATE_DIRS,
     FEATURE_REBOOT,
     FEATURE_SERIAL_HOOKS,
+    FEATURE_SRUN_EXTRAS,
 };
 // clang-format on
 
@@ -112,11 +113,27 @@ static bool is_about_components(const Message *message)
     return false;
 }
 
+static bool needs_srun_extras(const Message *message)
+{
+    switch (message->body_case) {
+    case MESSAGE__BODY_STEP_CREATE:
+        return message->step_create->port_count != 0;
+    case MESSAGE__BODY_STEP_LAUNCH:
+        return message->step_launch->waits_for_children;
+    case MESSAGE__BODY_FILE_HEADER:
+        return *message->file_header->library_folder;
+    default:
+        return message->body_case == MESSAGE__BODY_INPUT_RANK;
+    }
+}
+
 void features_list_needed(const Message *message, struct words *needed)
 {
     const Launch *launch = launch_in(message);
     if (message->body_case == MESSAGE__BODY_STEP_LAUNCH && message->step_launch->world)
         VEC_PUSH(needed, FEATURE_HET_STEPS);
+    if (needs_srun_extras(message))
+        VEC_PUSH(needed, FEATURE_SRUN_EXTRAS);
     if (message->body_case == MESSAGE__BODY_SUBMIT && message->submit->spec && message->submit->spec->specialized_case)
         VEC_PUSH(needed, FEATURE_CORE_SPEC);
     if (message->body_case == MESSAGE__BODY_SUBMIT && message->submit->spec && *message->submit->spec->cron)

@@ -35,7 +35,7 @@
 #define FEATURE_NAMED_CONTAINERS "named-containers"
 /* a list in --nodes, --batch, --spread-segments and --consolidate-segments */
 #define FEATURE_NODE_CHOICES "node-choices"
-/* Launch.over_memory_kill */
+/*  */
 #define FEATURE_OVER_MEMORY_KILL "over-memory-kill"
 /* Launch.uses_pam */
 #define FEATURE_PAM_SESSION "pam-session"
@@ -45,6 +45,8 @@
 #define FEATURE_REBOOT "reboot"
 /* Launch.serial_hooks */
 #define FEATURE_SERIAL_HOOKS "serial-hooks"
+/* Launch.over_memory_kill */
+#define FEATURE_SRUN_EXTRAS "srun-extras"
 /* Launch.vsize_percent */
 #define FEATURE_VSIZE "vsize"
 /* JobSpec.x11 in a Submit, and x11_offer */

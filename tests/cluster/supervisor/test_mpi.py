@@ -92,6 +92,29 @@ def test_one_rank_failing_ends_the_step(cluster, program, how, status):
     cluster.wait_idle()
 
 
+@pytest.mark.parametrize("job, step", [
+    ([], ["-wn2", "-n2", ":", "-wn1", "-n1"]),
+    ([], ["-wn1", "-n2", ":", "-wn1", "-n1"]),
+    (["salloc", "-Q", "-N2", "--exclusive"], ["-N1", "-n2", ":", "-N1", "-n1"]),
+], ids=["components", "components-on-one-node", "parts-of-one-job"])
+def test_the_parts_of_a_step_are_one_world(cluster, program, job, step):
+    assert worlds(cluster.out(*job, "srun", *step, program, env=SHARING)) == world_of(3)
+
+
+def test_a_rank_that_dies_in_one_component_ends_the_others(cluster, program):
+    done = cluster.run("srun", "-wn1", ":", "-wn2", program, "crash", env=SHARING, status=None)
+    assert done.returncode in (9, 137) and "of 2" not in done.stdout
+    cluster.wait_idle()
+
+
+@needs_hosts
+def test_a_script_wires_components_on_three_machines(lab, program):
+    login = lab.up(CONF + NODES)["login"]
+    login.submit("-o", "out", "-wn1", "-n2", ":", "-wn[2-3]", "-n4", wrap=f"srun : {program}", user=NOBODY, env=SHARING)
+    login.wait_idle()
+    assert sorted(login.wait_file("out").splitlines()) == THREE_BY_TWO
+
+
 @pytest.mark.parametrize("name", ["openmpi", "mpich"])
 def test_release_5_runs_under_srun_and_its_own_launcher(cluster, programs, name):
     if name == "openmpi":

@@ -15,5 +15,11 @@ ClientHooks hooks_for_commands(const struct controller *controller)
     hooks.filter_timeout_s = lua_timeout_s(site);
     hooks.program_timeout_s = site->hooks.timeout_s;
     hooks.cluster = (char *)site->name;
+    hooks.bcast_dir = (char *)site->steps.bcast_dir;
+    if (!streq(site->steps.bcast_exclude, USUAL_BCAST_EXCLUDE))
+        hooks.bcast_exclude = (char *)site->steps.bcast_exclude;
+    hooks.send_libs = site->steps.send_libs;
+    hooks.test_exec = site->steps.test_exec;
+    hooks.exclusive_allocation = site->steps.exclusive_allocation;
     return hooks;
 }

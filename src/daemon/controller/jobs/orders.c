@@ -262,7 +262,7 @@ static void send_launch(struct controller *controller, struct job *job, size_t n
     Site site;
     allocation_fill(controller, job, &allocation, &site);
     if (node_index == 0 && job->spec->record->kind == JOB_KIND__BATCH)
-        het_members_describe(controller, &allocation, &arena);
+        het_members_describe(job, &allocation, &arena);
     const struct cluster *cluster = controller->cluster;
     const NodeAlloc *part = job->record->node_allocs[node_index];
     int node = cluster_find_node(cluster, part->node);

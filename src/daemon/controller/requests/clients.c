@@ -72,7 +72,7 @@ bool client_await_start(const struct call *call, struct job *job)
     Site site;
     SCOPED(arena, arena);
     allocation_fill(controller, job, &allocation, &site);
-    het_members_describe(controller, &allocation, &arena);
+    het_members_describe(job, &allocation, &arena);
     call_answer(call, MESSAGE(ALLOCATION, allocation, &allocation));
     return true;
 }

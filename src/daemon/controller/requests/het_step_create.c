@@ -2,6 +2,7 @@
 
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/run.h"
+#include "daemon/controller/jobs/step_ports.h"
 #include "daemon/controller/jobs/steps.h"
 #include "daemon/controller/requests/step_create.h"
 #include "daemon/controller/requests/step_draft.h"
@@ -61,10 +62,7 @@ static bool find_jobs(struct parts *parts, struct error *err)
         return FAIL(err, "Requested het-group offset exceeds highest hetjob index (%u > %u)", last_group,
                     named->record->het_size - 1);
     for (size_t i = 0; i < parts->count; i++) {
-        uint32_t group = parts->creates[i]->het_group;
-        struct job *job = parts->in_one_job ? named : job_find(parts->call->controller, named->record->het_id + group);
-        if (!job)
-            return REFUSE(err, ERR_ALREADY_DONE, "component %u has ended", group);
+        struct job *job = parts->in_one_job ? named : job_leader(named) + parts->creates[i]->het_group;
         if (!step_draft_check_job(job, err))
             return false;
         if (!job_is_ready(job))
@@ -154,6 +152,16 @@ static bool check_limits(const struct parts *parts)
            FAIL_HINTED(parts->call->err, "Task count specification invalid", "a step can have %d tasks", MAX_TASKS);
 }
 
+/* The parts share their ports, so it is enough for one to ask. */
+static bool choose_ports(const struct parts *parts)
+{
+    const StepCreate *asker = parts->creates[0];
+    for (size_t i = 1; i < parts->count; i++)
+        if (parts->creates[i]->ports_case && parts->creates[i]->port_count >= asker->port_count)
+            asker = parts->creates[i];
+    return step_ports_choose(parts->call->controller, asker, parts->jobs, parts->steps, parts->count, parts->call->err);
+}
+
 static bool begin(struct parts *parts)
 {
     struct controller *controller = parts->call->controller;
@@ -161,7 +169,7 @@ static bool begin(struct parts *parts)
     StepCreate numbered = *parts->creates[0];
     if (parts->count > 1)
         numbered.interactive = false;
-    uint32_t id = step_draft_next_id(controller, &numbered, parts->jobs[0]);
+    uint32_t id = step_draft_next_id(&numbered, parts->jobs[0]);
     for (size_t i = 0; i < parts->count; i++) {
         step_draft_complete(controller, parts->creates[i], parts->jobs[i], id, parts->steps[i]);
         started[i] = parts->steps[i];
@@ -189,7 +197,7 @@ bool handle_het_step_create(const struct call *call)
     bool are_ready = !parts.blocked;
     enum step_verdict verdict = are_ready ? lay_out(&parts) : STEP_MUST_WAIT;
     if (verdict != STEP_MUST_WAIT)
-        return verdict == STEP_FITS && check_limits(&parts) && begin(&parts);
+        return verdict == STEP_FITS && check_limits(&parts) && choose_ports(&parts) && begin(&parts);
     if (are_ready && request->parts[parts.count - 1]->immediate)
         return step_draft_refuse_busy(call->err);
     call_park(call, parts.blocked->record->id);

@@ -4,6 +4,7 @@
 #include "daemon/controller/core/errands.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/run.h"
+#include "daemon/controller/jobs/step_ports.h"
 #include "daemon/controller/jobs/steps.h"
 #include "daemon/controller/nodes/needs.h"
 #include "daemon/controller/requests/step_draft.h"
@@ -26,9 +27,15 @@ static bool answer(const struct call *call, const struct job *job, Step *step)
     return true;
 }
 
+static bool can_begin(const struct call *call, const StepCreate *create, struct job *job, Step *step)
+{
+    return step_draft_check_limits(call, job, step) &&
+           step_ports_choose(call->controller, create, &job, &step, 1, call->err);
+}
+
 static void begin(struct controller *controller, const StepCreate *create, struct job *job, Step *step)
 {
-    step_draft_complete(controller, create, job, step_draft_next_id(controller, create, job), step);
+    step_draft_complete(controller, create, job, step_draft_next_id(create, job), step);
     step_start(controller, job, step);
 }
 
@@ -61,7 +68,7 @@ static bool create_or_wait(const struct call *call, struct job *job)
     if (job_is_ready(job))
         verdict = step_lay_out(job->record, job->spec->record, job->run->steps.items, job->run->steps.count, &request,
                                step, call->err);
-    if (verdict == STEP_FITS && step_draft_check_limits(call, job, step)) {
+    if (verdict == STEP_FITS && can_begin(call, create, job, step)) {
         begin(call->controller, create, job, step);
         return answer(call, job, step);
     }
@@ -95,7 +102,7 @@ void step_create_ahead(const struct call *call, const StepCreate *create, struct
     Step *step = record_new(&step__descriptor);
     if (request.unfit &&
         step_lay_out(job->record, job->spec->record, NULL, 0, &request, step, call->err) == STEP_FITS &&
-        step_draft_check_limits(call, job, step))
+        can_begin(call, create, job, step))
         begin(call->controller, create, job, step);
     else
         record_free(step);

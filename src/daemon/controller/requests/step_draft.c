@@ -26,7 +26,7 @@ bool step_draft_check_limits(const struct call *call, const struct job *job, con
         if (step->node_allocs[i]->n_ranks > site->max_tasks_per_node)
             return FAIL_HINTED(call->err, "Task count specification invalid",
                                "a step can have %u tasks on a node (MaxTasksPerNode)", site->max_tasks_per_node);
-    return het_members_next_step(call->controller, job) < MIN(site->max_step_count, STEP_INTERACTIVE) ||
+    return het_members_next_step(job) < MIN(site->max_step_count, STEP_INTERACTIVE) ||
            FAIL_HINTED(call->err, "Step limit reached for this job", "a job can have %u steps (MaxStepCount)",
                        site->max_step_count);
 }
@@ -58,10 +58,10 @@ static void set_text_cut(char **field, const char *text, size_t longest)
     record_set_text(field, arena_copy(&arena, text, size));
 }
 
-uint32_t step_draft_next_id(const struct controller *controller, const StepCreate *create, const struct job *job)
+uint32_t step_draft_next_id(const StepCreate *create, const struct job *job)
 {
     bool named = create->interactive && !job->record->had_interactive;
-    return named ? STEP_INTERACTIVE : het_members_next_step(controller, job);
+    return named ? STEP_INTERACTIVE : het_members_next_step(job);
 }
 
 void step_draft_complete(struct controller *controller, const StepCreate *create, struct job *job, uint32_t id,
@@ -71,7 +71,7 @@ void step_draft_complete(struct controller *controller, const StepCreate *create
     if (named)
         job->record->had_interactive = true;
     else
-        het_members_use_step(controller, job, id);
+        job->record->next_step = id + 1;
     step->job_id = job->record->id;
     step->attempt = job->record->attempt;
     step->id = id;

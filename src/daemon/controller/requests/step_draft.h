@@ -20,7 +20,7 @@ bool step_draft_check_limits(const struct call *call, const struct job *job, con
 /* For --immediate. Returns false. */
 bool step_draft_refuse_busy(struct error *err);
 
-uint32_t step_draft_next_id(const struct controller *controller, const StepCreate *create, const struct job *job);
+uint32_t step_draft_next_id(const StepCreate *create, const struct job *job);
 /* Uses up the id, and fills in all that the layout has not. */
 void step_draft_complete(struct controller *controller, const StepCreate *create, struct job *job, uint32_t id,
                          Step *step);

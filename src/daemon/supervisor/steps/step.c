@@ -417,6 +417,8 @@ void step_take_message(struct step *step, struct channel *from, const Message *m
 {
     if (message->body_case == MESSAGE__BODY_INPUT)
         streams_take_input(step->streams, from, &message->input);
+    else if (message->body_case == MESSAGE__BODY_INPUT_RANK)
+        streams_filter_input(step->streams, from, message->input_rank);
     else if (message->body_case == MESSAGE__BODY_RESIZE)
         streams_resize(step->streams, message->resize);
     else if (streams_is_srun(step->streams, from))

@@ -9,7 +9,7 @@
 /* A read of a terminal gives at most 4 KiB, so draining one takes more reads than a pipe does. */
 enum { CHUNK = 65536, MAX_DRAINED_CHUNKS = 64 };
 enum { MAX_SRUN_BACKLOG = 256 << 10, MAX_SATTACH_BACKLOG = 16 << 20, MAX_UNTAKEN_INPUT = 16 << 20 };
-enum { RECENT_BYTES = 8 << 10 };
+enum { MAX_UNTAKEN_OWN_INPUT = 64 << 10, RECENT_BYTES = 8 << 10 };
 
 /* The supervisor's end of a task's standard output or error. */
 struct outlet {
@@ -21,13 +21,16 @@ struct outlet {
 
 struct task_streams {
     struct outlet out, err;
-    int in;            /* or -1 */
-    size_t input_sent; /* of `input` */
+    int in;               /* or -1 */
+    size_t input_sent;    /* of `input` */
+    struct buf own_input; /* from an sattach that feeds only this task */
 };
 
 struct client {
     struct channel *channel;
     bool awaits_taking; /* of its input */
+    bool feeds_one;
+    uint32_t fed_rank;
 };
 
 struct streams {
@@ -36,6 +39,7 @@ struct streams {
     const struct outlet *terminal; /* or NULL */
     struct client srun;            /* its channel is NULL before it has come and after it has gone */
     VEC(struct client) sattaches;
+    bool is_feeding;
     struct buf input;                    /* until every task has it */
     struct buf older_frames, new_frames; /* of output, for an sattach that comes later */
 };
@@ -63,6 +67,7 @@ struct streams *streams_new(const StepAlloc *part)
 
 static void close_own_ends(struct task_streams *task)
 {
+    buf_done(&task->own_input);
     fd_close(&task->in);
     fd_close(&task->out.fd);
     fd_close(&task->err.fd);
@@ -265,23 +270,27 @@ static void ask_for_more(struct client *client)
 
 static bool is_owed_input(const struct streams *streams, const struct task_streams *task)
 {
-    return task->in >= 0 && task->input_sent < streams->input.size;
+    return task->in >= 0 && (task->input_sent < streams->input.size || task->own_input.size);
 }
 
 static void feed_task(const struct streams *streams, struct task_streams *task)
 {
     if (!is_owed_input(streams, task))
         return;
-    ssize_t size = write(task->in, streams->input.data + task->input_sent, streams->input.size - task->input_sent);
-    if (size >= 0)
+    size_t shared = streams->input.size - task->input_sent;
+    ssize_t size = shared ? write(task->in, streams->input.data + task->input_sent, shared)
+                          : write(task->in, task->own_input.data, task->own_input.size);
+    if (size >= 0 && shared)
         task->input_sent += (size_t)size;
+    else if (size >= 0)
+        buf_drop_front(&task->own_input, (size_t)size);
     else if (errno != EAGAIN && errno != EINTR)
         fd_close(&task->in);
 }
 
 static void feed_tasks(struct streams *streams)
 {
-    if (!streams->input.size)
+    if (!streams->is_feeding)
         return;
     bool all_are_fed = true;
     for (size_t i = 0; i < streams->task_count; i++) {
@@ -291,6 +300,7 @@ static void feed_tasks(struct streams *streams)
     }
     if (!all_are_fed)
         return;
+    streams->is_feeding = false;
     buf_resize(&streams->input, 0);
     for (size_t i = 0; i < streams->task_count; i++)
         streams->tasks[i].input_sent = 0;
@@ -307,6 +317,26 @@ static struct client *find_sattach(const struct streams *streams, const struct c
     return NULL;
 }
 
+void streams_filter_input(struct streams *streams, const struct channel *sattach, uint32_t rank)
+{
+    struct client *client = find_sattach(streams, sattach);
+    if (!client)
+        return;
+    client->feeds_one = true;
+    client->fed_rank = rank;
+}
+
+/* NULL if the one task that it feeds is on another node, or reads no more. */
+static struct buf *queue_for(struct streams *streams, const struct client *client)
+{
+    if (!client->feeds_one)
+        return &streams->input;
+    for (struct task_streams *task = streams->tasks; task < streams->tasks + streams->task_count; task++)
+        if (task->out.rank == client->fed_rank && task->in >= 0)
+            return &task->own_input;
+    return NULL;
+}
+
 void streams_take_input(struct streams *streams, const struct channel *from, const ProtobufCBinaryData *input)
 {
     bool is_from_srun = streams_is_srun(streams, from);
@@ -314,14 +344,17 @@ void streams_take_input(struct streams *streams, const struct channel *from, con
     if (!client || client->awaits_taking || (!input->len && !is_from_srun))
         return;
     /* An sattach can hang up and come again, and its input stays. The supervisor is outside the job's memory limit. */
-    if (!is_from_srun && streams->input.size + input->len > MAX_UNTAKEN_INPUT) {
+    struct buf *queue = queue_for(streams, client);
+    size_t most = client->feeds_one ? MAX_UNTAKEN_OWN_INPUT : MAX_UNTAKEN_INPUT;
+    if (!is_from_srun && queue && queue->size + input->len > most) {
         let_sattach_go(streams, client, "the input came faster than the tasks read it");
         return;
     }
     client->awaits_taking = true;
-    if (input->len)
-        buf_add(&streams->input, input->data, input->len);
-    else
+    streams->is_feeding |= input->len != 0;
+    if (input->len && queue)
+        buf_add(queue, input->data, input->len);
+    if (!input->len)
         for (size_t i = 0; i < streams->task_count; i++)
             fd_close(&streams->tasks[i].in);
     feed_tasks(streams);

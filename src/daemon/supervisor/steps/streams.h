@@ -47,6 +47,8 @@ bool streams_is_sattach(const struct streams *streams, const struct channel *cha
 /* A caller gets INPUT_TAKEN when every task has had its input, and any that it sends before then is dropped. No bytes
  * from srun means the end of the input. */
 void streams_take_input(struct streams *streams, const struct channel *from, const ProtobufCBinaryData *input);
+/* From now on, that sattach's input is only for this task. */
+void streams_filter_input(struct streams *streams, const struct channel *sattach, uint32_t rank);
 void streams_resize(const struct streams *streams, const WindowSize *size);
 
 void streams_tell_srun(const struct streams *streams, const Message *message);

@@ -8,6 +8,7 @@
 
 #include "daemon/supervisor/spawn/plugins/task_hooks.h"
 #include "daemon/supervisor/spawn/stream_files.h"
+#include "daemon/supervisor/steps/keeper.h"
 #include "lib/launch/environment.h"
 
 static const struct task *task_of(const struct child *child)
@@ -104,14 +105,14 @@ static bool set_variables(struct child *child, UNUSED struct error *err)
     return true;
 }
 
-/* With --multi-prog, `*offset` is the task's place among those that run the same command. NULL if there is none. */
+/* With --multi-prog, `*offset` is the task's place in its command's list, or its rank if that has none. NULL if there
+ * is none. */
 static const Command *find_command(const StepLaunch *launch, uint32_t rank, uint32_t *offset)
 {
-    uint32_t earlier_ranks_taken = 0;
     for (size_t i = 0; i < launch->n_commands; i++) {
         const Command *command = launch->commands[i];
         if (!command->n_ranks) { /* it is for all the rest */
-            *offset = rank - MIN(earlier_ranks_taken, rank);
+            *offset = rank;
             return command;
         }
         for (uint32_t place = 0; place < command->n_ranks; place++) {
@@ -119,14 +120,12 @@ static const Command *find_command(const StepLaunch *launch, uint32_t rank, uint
                 *offset = place;
                 return command;
             }
-            if (command->ranks[place] < rank)
-                earlier_ranks_taken++;
         }
     }
     return NULL;
 }
 
-/* %t is the rank, and %o the offset. */
+/* %t is the rank, %o the offset, and %% one %. */
 static const char *expand_multi_prog_word(struct arena *arena, const char *word, uint32_t rank, uint32_t offset)
 {
     SCOPED(buf, text);
@@ -135,6 +134,7 @@ static const char *expand_multi_prog_word(struct arena *arena, const char *word,
             at++;
             buf_number(&text, *at == 't' ? rank : offset);
         } else {
+            at += at[0] == '%' && at[1] == '%';
             buf_add(&text, at, 1);
         }
     }
@@ -145,11 +145,13 @@ static const char *expand_multi_prog_word(struct arena *arena, const char *word,
 static bool choose_command(struct child *child, struct error *err)
 {
     const struct task *task = task_of(child);
+    if (task->launch->waits_for_children && !keeper_start(child, task->launch->ends_on_failure, err))
+        return false;
     mpi_set_variables(task->mpi, task->index, child->process->container.pmi_fd, &child->env);
     uint32_t rank = rank_of(task), offset;
     const Command *command = find_command(task->launch, rank, &offset);
     if (!command || !command->n_arguments)
-        return FAIL(err, "no command is given for task %u", rank);
+        return FAIL(err, "No executable program specified for this task (%u)", rank);
     for (size_t i = 0; i < command->n_arguments; i++) {
         const char *word = command->arguments[i];
         if (task->launch->multi_prog)

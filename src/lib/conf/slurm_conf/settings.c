@@ -3,6 +3,7 @@
 #include "lib/conf/slurm_conf/hooks.h"
 #include "lib/conf/slurm_conf/network.h"
 #include "lib/conf/slurm_conf/policy.h"
+#include "lib/conf/slurm_conf/steps.h"
 #include "lib/launch/rlimits.h"
 #include "lib/model/gres.h"
 
@@ -143,6 +144,7 @@ void settings_derive(struct loader *loader)
     policy_settle(loader);
     hooks_settle(loader);
     network_settle(loader);
+    steps_settle(loader);
     settings->backfill = strstr(settings->scheduler_type, "backfill");
     settings->propagated_limits = read_limits(loader, "PropagateResourceLimits", UINT32_MAX) &
                                   ~read_limits(loader, "PropagateResourceLimitsExcept", 0);
