@@ -150,6 +150,12 @@ static bool read_option(struct job_update *change, const struct other_key *key, 
     return !*value || read_as_option(change, key->option, value);
 }
 
+/* -1 or * takes the request away. */
+static bool read_specialized(struct job_update *change, const struct other_key *key, const char *value)
+{
+    return list_has("-1,*", value) || read_option(change, key, value);
+}
+
 static bool read_frequency(struct job_update *change, const struct other_key *key, const char *value)
 {
     return read_option(change, key, text_or(text_after(value, "gres/gpu:"), text_or(text_after(value, "gpu:"), value)));
@@ -207,8 +213,8 @@ static const struct other_key other_keys[] = {
     {"Clusters", 8, .support = WORD_MISSING},
     {"ClusterFeatures", 8, .support = WORD_MISSING},
     {"MCSLabel", 3, .support = WORD_MISSING},
-    {"CoreSpec", 5, .support = WORD_MISSING},
-    {"ThreadSpec", 7, .support = WORD_MISSING},
+    {"CoreSpec", 5, read_specialized, "core-spec", "core_spec"},
+    {"ThreadSpec", 7, read_specialized, "thread-spec", "core_spec"},
     {"Reboot", 3, .support = WORD_MISSING},
 };
 // clang-format on

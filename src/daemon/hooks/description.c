@@ -6,6 +6,7 @@
 #include "daemon/hooks/encodings.h"
 #include "lib/base/env.h"
 #include "lib/format/jobs/job_resources.h"
+#include "lib/model/cluster.h"
 
 #define DESCRIPTION "job description"
 #define ENVIRONMENT "job environment"
@@ -98,8 +99,17 @@ static lua_Integer encode_shared(const JobSpec *spec)
     if (spec->exclusive_to_owner)
         return 2;
     if (spec->exclusive)
-        return 0;
+        return spec->exclusive_to_owner ? 2 : 0;
     return spec->oversubscribe ? 1 : NO_VAL16;
+}
+
+/* A count of threads has its highest bit set. */
+static lua_Integer encode_core_spec(const JobSpec *spec)
+{
+    enum { OF_THREADS = 0x8000 };
+    if (spec->specialized_case == JOB_SPEC__SPECIALIZED_THREAD_SPEC)
+        return MIN(spec->thread_spec, NODE_MAX_CPUS) | OF_THREADS;
+    return spec->specialized_case ? MIN(spec->core_spec, NODE_MAX_CPUS) : NO_VAL16;
 }
 
 static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
@@ -114,7 +124,7 @@ static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
         {"min_cpus", MAX(cpus_of_tasks(spec), (lua_Integer)MAX(spec->min_nodes, 1) * spec->min_cpus)},
         {"max_cpus", NO_VAL},
         {"mail_type", spec->mail_type},
-        {"core_spec", NO_VAL16},
+        {"core_spec", encode_core_spec(spec)},
         {"reboot", spec->reboot ? 1 : NO_VAL16},
         {"bitflags", flag_bits(spec)},
         {"immediate", spec->is_immediate},

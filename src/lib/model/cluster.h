@@ -308,6 +308,7 @@ struct settings {
     bool fill_sockets, enforce_binding, spread_slices, split_slices, one_task_per_shared_gpu;
     bool over_memory_kill;
     bool allows_user_triggers;
+    bool explicit_gpus;          /* a job with whole nodes gets only the GPUs that it asks for */
     bool imex;                   /* SwitchType=switch/nvidia_imex */
     uint32_t imex_channel_count; /* with channel 0, which no job gets */
     uint32_t propagated_limits, sample_period_s;

@@ -85,6 +85,7 @@ const struct keywords gres_line_flag_words = KEYWORDS(
     {"intel_gpu_env", GRES_LINE_INTEL_GPU_ENV},
     {"opencl_env", GRES_LINE_OPENCL_ENV},
     {"env_uuid", GRES_LINE_ENV_UUID},
+    {"explicit", GRES_LINE_EXPLICIT},
     {"one_sharing", GRES_LINE_ONE_SHARING},
     {"all_sharing", GRES_LINE_ALL_SHARING});
 

@@ -106,6 +106,7 @@ enum gres_line_flag {
     GRES_LINE_ENV_UUID = 1 << 5,
     GRES_LINE_ONE_SHARING = 1 << 6,
     GRES_LINE_ALL_SHARING = 1 << 7,
+    GRES_LINE_EXPLICIT = 1 << 8,
 };
 extern const struct keywords gres_line_flag_words;
 

@@ -27,6 +27,7 @@ const struct job_field job_fields[] = {
      .scontrol = {{"Features", 1, "constraint"}}, .lua = {"features"}, .json = "features"},
     {FIELD(contiguous), .until = UNTIL_START, .needs_admission = true, .scontrol = {{"Contiguous", 3}},
      .lua = {"contiguous"}},
+    {FIELD(core_spec), .until = UNTIL_START, .needs_admission = true}, /* which stands for thread_spec too */
     {FIELD(cores_per_socket), .until = UNTIL_START, .needs_admission = true,
      .scontrol = {{"CoresPerSocket", 4, "cores-per-socket"}, {"ReqCores", 4, "cores-per-socket"}},
      .lua = {"cores_per_socket"}, .lua_blank = LUA_BLANK_16},
@@ -44,6 +45,7 @@ const struct job_field job_fields[] = {
     {FIELD(exclusive), .until = UNTIL_START, .needs_admission = true},
     {FIELD(extra), .longest = LONGEST_TEXT, .until = UNTIL_GONE, .scontrol = {{"Extra", 3, "extra"}},
      .sacctmgr = {"Extra"}, .lua = {"extra"}, .json = "extra"},
+    {FIELD(exclusive_to_owner), .until = UNTIL_START, .needs_admission = true},
     {FIELD(gid), .lua = {"group_id"}, .lua_only_reads = true},
     {FIELD(gpu_bind), .longest = LONGEST_TEXT, .until = UNTIL_START},
     {FIELD(gpu_freq), .longest = LONGEST_GPU_FREQ, .until = UNTIL_START, .needs_admission = true},

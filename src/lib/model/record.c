@@ -70,6 +70,8 @@ void record_copy_field(void *to, const void *from, const ProtobufCFieldDescripto
         record_set_text(target, *(char *const *)source);
     else
         memcpy(target, source, size_of_field(field));
+    if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) /* which member is there */
+        memcpy((char *)to + field->quantifier_offset, (const char *)from + field->quantifier_offset, sizeof(uint32_t));
 }
 
 static void swap_bytes(char *one, char *other, size_t size)

@@ -70,7 +70,7 @@ static bool has_shared_cpus(const Job *record)
 
 const char *job_oversubscribe_name(const Job *record, const JobSpec *spec)
 {
-    if (has_shared_cpus(record) || spec->oversubscribe)
+    if (has_shared_cpus(record) || (spec->oversubscribe && !spec_wants_whole_nodes(spec)))
         return "YES";
     return record->cpu_sharing == CPU_SHARING__OWN_CPUS || spec_wants_whole_nodes(spec) ? "NO" : "OK";
 }

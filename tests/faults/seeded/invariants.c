@@ -1,4 +1,5 @@
 /* What must hold, judged from outside: by what users were told, what ran on the nodes, and what is in the store. */
+#include "lib/base/bits.h"
 #include "lib/base/map.h"
 #include "world.h"
 
@@ -86,6 +87,54 @@ static void check_gpus(struct run *run, const NodeAlloc *node_alloc)
     }
 }
 
+static const Job *job_of(const struct run *run)
+{
+    return run->launch->allocation->job;
+}
+
+static bool is_low(const struct run *run)
+{
+    return streq(job_of(run)->partition, "low");
+}
+
+static bool keeps_out_users(const struct run *run)
+{
+    return order_of(job_of(run))->spec.exclusive_to_owner || (is_low(run) && world.low.is_for_one_user);
+}
+
+/* A job that has been suspended may have lent its own to any other. */
+static uint64_t cpus_of(const struct run *run)
+{
+    const NodeAlloc *node_alloc = job_of(run)->node_allocs[run->launch->node_index];
+    uint64_t cpus = 0;
+    for (size_t i = 0; !order_of(job_of(run))->was_suspended && i < node_alloc->n_cpus; i++)
+        cpus |= BIT(node_alloc->cpus[i]);
+    return cpus;
+}
+
+static void check_neighbours(const struct run *run)
+{
+    const char *node = run->node->name;
+    uint64_t shared = 0;
+    uint64_t of_low = is_low(run) ? cpus_of(run) : 0;
+    VEC_EACH (entry, &run->node->runs) {
+        const struct run *other = *entry;
+        if (other == run || !other->has_processes)
+            continue;
+        if (other->launch->uid != run->launch->uid && (keeps_out_users(run) || keeps_out_users(other)))
+            broken("a node has two users: %s is given to job %u while %u is there", node, run->job_id, other->job_id);
+
+        uint64_t common = cpus_of(run) & cpus_of(other);
+        bool may_share = world.low.shares && is_low(run) && is_low(other);
+        if (common & (may_share ? shared : UINT64_MAX))
+            broken("a CPU has too many jobs: %u is given one that %u has on %s", run->job_id, other->job_id, node);
+        shared |= common;
+        of_low |= is_low(other) ? cpus_of(other) : 0;
+    }
+    if (world.low.cap && count_bits(of_low) > world.low.cap)
+        broken("a cap is broken: job %u takes its partition over MaxCPUsPerNode on %s", run->job_id, node);
+}
+
 static uint32_t channel_of(const struct run *run)
 {
     return run->launch->allocation->job->node_allocs[run->launch->node_index]->imex_channel;
@@ -156,6 +205,7 @@ void check_start(struct run *run)
     if (*order->spec.dependency)
         database_visit_jobs(check_is_not_awaited, (Job *)job);
     check_gpus(run, job->node_allocs[launch->node_index]);
+    check_neighbours(run);
     check_channel(run);
     world.tally.started++;
 }

@@ -14,7 +14,15 @@
 static const char config[] = "GresTypes=gpu\nMinJobAge=90\nSlurmdTimeout=20\nReturnToService=2\nDefMemPerCPU=1\n"
                              "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n"
                              "NodeName=n[0-2] CPUs=4 RealMemory=100 Gres=gpu:4\n"
-                             "PartitionName=low Nodes=ALL Default=YES\nPartitionName=high Nodes=ALL PriorityTier=2\n";
+                             "PartitionName=high Nodes=ALL PriorityTier=2\nPartitionName=low Nodes=ALL Default=YES ";
+
+/* For the partition "low", in one life in five. */
+static const struct low_rules some_low_rules[] = {
+    {"OverSubscribe=FORCE:2", .shares = true},
+    {"Exclusive=USER", .is_for_one_user = true},
+    {"MaxCPUsPerNode=3", .cap = 3},
+    {"Exclusive=USER OverSubscribe=FORCE:2", .shares = true, .is_for_one_user = true},
+};
 
 /* For one life in four: so few that jobs wait for them. */
 static const char channels[] = "SwitchType=switch/nvidia_imex\nSwitchParameters=imex_channel_count=5\n";
@@ -118,7 +126,9 @@ static void live(uint64_t seed)
 {
     static struct arena names;
     world.seed = seed * 0x9E3779B97F4A7C15U;
-    if (!file_replace("slurm.conf", arena_printf(&names, "%s%s", config, seed % 4 ? "" : channels), 0644))
+    world.low = seed % 5 == 3 ? some_low_rules[seed / 5 % COUNT(some_low_rules)] : (struct low_rules){""};
+    if (!file_replace("slurm.conf", arena_printf(&names, "%s%s\n%s", config, world.low.keys, seed % 4 ? "" : channels),
+                      0644))
         broken("cannot write the config");
     controller_boot();
     database_open();

@@ -91,6 +91,10 @@ static void submit_any(void)
     spec->no_kill = roll(5) ? CHOICE__DEFAULT : CHOICE__YES;
     spec->hold = !roll(12);
     spec->name = ANY_OF("a", "b");
+    if (*world.low.keys) {
+        spec->cpus_per_task = 1 + roll(3);
+        spec->exclusive = spec->exclusive_to_owner = !roll(8);
+    }
     order->count = roll(5) ? 1 : 2 + roll(4);
     if (order->count > 1)
         spec->array = arena_printf(&texts, "1-%u%s", order->count, ANY_OF("", "%1", "%2"));
@@ -212,6 +216,7 @@ void users_act(void)
     ChangeJobs__Action verb = verbs[roll(COUNT(verbs))];
     note("job %u is told to %s", order->job_id, record_enum_name(&change_jobs__action__descriptor, (int)verb));
     order->was_cancelled |= verb == CHANGE_JOBS__ACTION__CANCEL;
+    order->was_suspended |= verb == CHANGE_JOBS__ACTION__SUSPEND;
     order->was_requeued |= verb == CHANGE_JOBS__ACTION__REQUEUE;
     change(verb, order->job_id);
 }

@@ -78,7 +78,7 @@ struct order {
     int64_t made_at, acknowledged_at, give_up_at;
     struct end *line;
     const struct order *awaited[3]; /* whose ends it depends on */
-    bool was_sent, was_cancelled, was_requeued;
+    bool was_sent, was_cancelled, was_requeued, was_suspended;
     bool saw_jump; /* of the clock, before it was acknowledged, after which its first copy may have been forgotten */
 };
 
@@ -87,8 +87,16 @@ struct tally {
     uint64_t digest; /* of every message and its time */
 };
 
+/* How the jobs of the partition "low" share nodes. */
+struct low_rules {
+    const char *keys;
+    bool shares, is_for_one_user; /* the first, two to a CPU */
+    uint32_t cap;                 /* on the CPUs of a node; or 0 */
+};
+
 extern struct world {
     uint64_t seed;
+    struct low_rules low;
     int64_t now, wall_offset;  /* in milliseconds */
     int64_t wall_lag;          /* how far the clock has been set back from where it would be at its furthest */
     bool has_cancelled_all[2]; /* the user with an even id, and the other */

@@ -298,6 +298,15 @@ void spec_ask_groups(const struct controller *controller, const JobSpec *spec)
         user_cache_is_in_any(controller->users, spec->uid, spec->gid, reservation->groups);
 }
 
+const char *spec_ignored_option(const struct controller *controller, const JobSpec *spec)
+{
+    if (!spec->specialized_case || controller->cluster->settings.allows_core_spec)
+        return "";
+    if (spec->specialized_case == JOB_SPEC__SPECIALIZED_CORE_SPEC)
+        return "Ignoring -S since it's not allowed by configuration (AllowSpecResourcesUsage = No)";
+    return "Ignoring --thread-spec since it's not allowed by configuration (AllowSpecResourcesUsage = No)";
+}
+
 bool spec_admit(struct controller *controller, struct spec *spec, struct error *err)
 {
     SCOPED(arena, arena);

@@ -22,6 +22,8 @@ bool refuse_for_limit(const struct limit *limit, const char *why, struct error *
 bool spec_has_quota(const struct controller *controller, const struct spec *spec, size_t count, struct error *err);
 /* Asks the user cache all that spec_admit() could, for a caller that must know before it changes anything. */
 void spec_ask_groups(const struct controller *controller, const JobSpec *spec);
+/* A line about an option that spec_admit() would drop, since the site does not allow it; or "". */
+const char *spec_ignored_option(const struct controller *controller, const JobSpec *spec);
 /* All the checks on a new or changed spec. */
 bool spec_admit(struct controller *controller, struct spec *spec, struct error *err);
 /* Sets what the job asks for, from its spec's first shape. */

@@ -93,7 +93,8 @@ static void set_state(const struct controller *controller, size_t index, GpuInfo
     if (condition.state == GPU_INFO__STATE__drained) {
         info->state = GPU_INFO__STATE__draining;
     } else if (condition.state == GPU_INFO__STATE__free || condition.state == GPU_INFO__STATE__busy) {
-        info->state = info->holders[0]->slices ? GPU_INFO__STATE__shared : GPU_INFO__STATE__allocated;
+        bool is_unconsumed = controller->cluster->nodes.items[index].unconsumed_gpus & BIT(info->index);
+        info->state = info->holders[0]->slices || is_unconsumed ? GPU_INFO__STATE__shared : GPU_INFO__STATE__allocated;
         info->reason = "";
     }
 }

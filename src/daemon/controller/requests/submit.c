@@ -241,8 +241,7 @@ static bool acknowledge(const struct call *call, struct job *job)
     submitted.job_id = job->record->id;
     submitted.started = job->record->start_time != 0;
     submitted.note = (char *)buf_text(&note);
-    if (call->message->submit->spec->specialized_case && !call->controller->cluster->settings.allows_core_spec)
-        submitted.ignored = "Ignoring -S since it's not allowed by configuration (AllowSpecResourcesUsage = No)";
+    submitted.ignored = (char *)spec_ignored_option(call->controller, call->message->submit->spec);
     call_answer(call, MESSAGE(SUBMITTED, submitted, &submitted));
     if (is_interactive)
         return client_await_start(call, job);

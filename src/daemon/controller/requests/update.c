@@ -226,9 +226,17 @@ static bool set_values(const struct job_update *update, const struct job *job, J
 static struct spec *make_changed_spec(const struct job_update *update, const struct job *job, struct error *err)
 {
     struct controller *controller = update->call->controller;
+    const JobSpec *values = update->request->values;
+    if (CHANGES(update, core_spec) && *spec_ignored_option(controller, values)) {
+        error_set(err, "Specialized cores are not allowed by configuration (AllowSpecResourcesUsage = No)");
+        return NULL;
+    }
+
     struct spec *spec = spec_new(record_clone(job->spec->record));
     if (CHANGES(update, qos))
         record_set_text(&spec->record->qos_choices, "");
+    if (CHANGES(update, oversubscribe) && values->oversubscribe)
+        spec->record->exclusive = false;
     bool is_admitted = set_values(update, job, spec->record, err) && job_fields_check_sizes(spec->record, err);
     if (is_admitted && job_phase(job->record) == JOB_PENDING && needs_admission(update))
         is_admitted = spec_admit(controller, spec, err);

@@ -96,8 +96,10 @@ static bool describe_demand(const struct draft *draft, const struct partition *p
     spec.mem_basis = MEMORY_BASIS__PER_NODE;
     spec.mem_mb = 1;
     *demand = (struct demand){cluster, partition};
-    return request_build(cluster, partition, &spec, &demand->request, draft->err) &&
-           demand_find_nodes(demand, &spec, draft->err);
+    if (!request_build(cluster, partition, &spec, &demand->request, draft->err))
+        return false;
+    demand->request.tenancy = (struct tenancy){0}; /* the partition's caps are on its jobs */
+    return demand_find_nodes(demand, &spec, draft->err);
 }
 
 static bool place_among(const struct draft *draft, const struct demand *demand, bool with_jobs,

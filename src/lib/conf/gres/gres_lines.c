@@ -38,14 +38,29 @@ static bool list_files(struct loader *loader, struct gres_line *line)
     return true;
 }
 
-/* One gres.conf often serves several clusters, so a node that this one lacks is no error. */
-static void read_line(struct loader *loader, const struct line *entries, struct node_lines *by_node)
+/* A line that names no variables has those of the line above it, if that is about the same kind of device. */
+static void settle_flags(struct loader *loader, struct gres_line *line, const struct gres_line *above)
 {
-    struct gres_line *line = ARENA_NEW(loader->arena, struct gres_line, 1);
+    enum {
+        VARIABLES = GRES_LINE_NO_GPU_ENV | GRES_LINE_NVIDIA_GPU_ENV | GRES_LINE_AMD_GPU_ENV | GRES_LINE_INTEL_GPU_ENV |
+                    GRES_LINE_OPENCL_ENV
+    };
+    if (above && !(line->flags & VARIABLES) && streq(line->nodes, above->nodes) && strcaseeq(line->name, above->name) &&
+        strcaseeq(line->type, above->type))
+        line->flags |= above->flags & VARIABLES;
+    if ((line->flags & GRES_LINE_EXPLICIT) && strcaseeq(line->name, "gpu"))
+        loader->cluster->settings.explicit_gpus = true;
+}
+
+/* One gres.conf often serves several clusters, so a node that this one lacks is no error. */
+static void read_line(struct loader *loader, const struct line *entries, struct gres_line *line,
+                      const struct gres_line *above, struct node_lines *by_node)
+{
     struct key_target target = loader_target(loader, &gres_keys, line, &line->origins);
     size_t errors = loader->problems->errors;
     keys_set_defaults(&target);
     keys_set_line(&target, entries);
+    settle_flags(loader, line, above);
     if (!*line->name && !*line->detect && loader->problems->errors == errors)
         problem_error(loader->problems, entries->entries, "add Name=gpu, or the resource's own name",
                       "the line has no Name=");
@@ -76,6 +91,7 @@ static void read_line(struct loader *loader, const struct line *entries, struct 
 
 void gres_lines_read(struct loader *loader, const struct lines *lines, struct node_lines *by_node)
 {
-    VEC_EACH (line, lines)
-        read_line(loader, line, by_node);
+    struct gres_line *all = ARENA_NEW(loader->arena, struct gres_line, lines->count);
+    for (size_t i = 0; i < lines->count; i++)
+        read_line(loader, &lines->items[i], &all[i], i ? &all[i - 1] : NULL, by_node);
 }

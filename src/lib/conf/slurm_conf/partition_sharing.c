@@ -104,6 +104,11 @@ void partition_sharing_settle(struct loader *loader, struct partition *partition
     const struct settings *site = &loader->cluster->settings;
     const char *own = origin_text(partition->origins, "SelectTypeParameters");
     partition->jobs_per_cpu = MAX(partition->jobs_per_cpu, 1);
+    if (partition->jobs_per_cpu > 1 && list_has_ignoring_case(site->preemption.mode_text, "GANG"))
+        problem_unsupported(
+            loader->problems, origin_find(partition->origins, "OverSubscribe"), "",
+            "Berth does not act on GANG: jobs that share a CPU run side by side, and do not take turns");
+
     partition->cpu_unit = site->cpu_unit;
     partition->track_memory = site->track_memory;
     if (!*own || strcaseeq(own, "NONE") || (site->cpu_unit != UNIT_CORE && site->cpu_unit != UNIT_SOCKET))

@@ -47,7 +47,7 @@ static const struct key rows[] = {
     SET("SuspendTimeout", KEY_NUMBER, power.suspend_timeout_s, NULL),
     READ_ELSEWHERE("Exclusive", "TOPO is refused"),
     READ_ELSEWHERE("ExclusiveUser", AS_IN_SLURM),
-    READ_ELSEWHERE("OverSubscribe", "jobs that share a CPU run side by side, even with GANG"),
+    READ_ELSEWHERE("OverSubscribe", "jobs that share a CPU run side by side, even with GANG; FORCE:1 shares none"),
     READ_ELSEWHERE("SelectTypeParameters", AS_IN_SLURM),
     ALIAS("Shared", "OverSubscribe"),
 

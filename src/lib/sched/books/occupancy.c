@@ -1,5 +1,17 @@
 #include "lib/sched/books/occupancy.h"
 
+/* FORCE:1 puts no two jobs on a CPU, and yet does not mind neighbours that share theirs. */
+static bool shuns_sharers(const struct tenant *tenant)
+{
+    bool is_forced = tenant->partition && tenant->partition->oversubscription == OVERSUBSCRIBE_FORCE;
+    return !tenant->terms.jobs_per_cpu && !is_forced;
+}
+
+static bool may_mix(const struct tenant *a, const struct tenant *b)
+{
+    return !(a->terms.jobs_per_cpu && shuns_sharers(b)) && !(b->terms.jobs_per_cpu && shuns_sharers(a));
+}
+
 unsigned tenant_rules_between(const struct tenant *own, const struct tenant *other, bool other_has_cpus)
 {
     unsigned rules = 0;
@@ -9,7 +21,7 @@ unsigned tenant_rules_between(const struct tenant *own, const struct tenant *oth
         return rules;
 
     if (own->partition != other->partition)
-        return rules | (!own->terms.jobs_per_cpu != !other->terms.jobs_per_cpu ? RULE_NO_MIXING : 0);
+        return may_mix(own, other) ? rules : rules | RULE_NO_MIXING;
     if (own->terms.max_node_cpus)
         rules |= RULE_NODE_CAP;
     if (own->terms.max_socket_cpus)

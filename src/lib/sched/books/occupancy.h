@@ -3,7 +3,7 @@
  * These are the rules of who may share a node with whom:
  *
  *   - A job that keeps out other users is never on a node with theirs, even while one of them is suspended.
- *   - Jobs that share CPUs are not on a node with another partition's that do not.
+ *   - Jobs that share CPUs are not on a node with another partition's that do not, unless that has FORCE:1.
  *   - A CPU takes several jobs only if all of them share, and only so many of each partition. Jobs of two partitions
  *     do not share one if either may preempt the other. Memory, GPUs and other resources are never shared.
  *   - A partition's jobs have at most so many of a node's CPUs, and of each socket's. A shared CPU counts once.

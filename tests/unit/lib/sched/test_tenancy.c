@@ -17,6 +17,7 @@ static const struct rules {
     {""},
     {"OverSubscribe=FORCE:2", .jobs_per_cpu = 2, .is_forced = true},
     {"OverSubscribe=FORCE:3", .jobs_per_cpu = 3, .is_forced = true},
+    {"OverSubscribe=FORCE:1", .is_forced = true},
     {"OverSubscribe=YES:2", .jobs_per_cpu = 2},
     {"ExclusiveUser=YES", .is_for_one_user = true},
     {"Exclusive=USER OverSubscribe=FORCE:2", .jobs_per_cpu = 2, .is_forced = true, .is_for_one_user = true},
@@ -80,7 +81,8 @@ static bool get_along(const struct trial *trial, struct stay a, struct stay b)
 {
     if (a.job->spec.uid != b.job->spec.uid && (keeps_node(a.job) || keeps_node(b.job)))
         return false;
-    if (a.cpus && b.cpus && a.job->rules != b.job->rules && shares(a.job) != shares(b.job))
+    bool one_minds = !(shares(a.job) ? b : a).job->rules->is_forced;
+    if (a.cpus && b.cpus && a.job->rules != b.job->rules && shares(a.job) != shares(b.job) && one_minds)
         return false;
     if (!(a.cpus & b.cpus))
         return true;
