@@ -53,6 +53,10 @@ static bool list_jobs(struct showing *showing, bool steps, JobFilter *filter, st
         if (listing->jobs.count || !showing->name)
             return true;
         error_set_code(&err, ERR_INVALID_JOB_ID);
+        if (filter->jobs[0]->component_case && !steps) {
+            say_not_found(showing, "Job", showing->name);
+            return false;
+        }
     }
     say_call_failed("slurm_load_jobs", &err);
     return false;

@@ -21,7 +21,7 @@ controller = declare_dependency(
     'jobs/next_attempt.c', 'jobs/orders.c', 'jobs/outcome.c', 'jobs/preempt.c', 'jobs/priority.c', 'jobs/queue.c',
     'jobs/relaunch.c', 'jobs/reports.c', 'jobs/reviews.c', 'jobs/run.c', 'jobs/site_programs.c', 'jobs/start_record.c',
     'jobs/stale_shapes.c', 'jobs/steps.c', 'jobs/stop.c', 'jobs/throttle.c', 'jobs/timers.c', 'jobs/namesakes.c', 'jobs/watches.c',
-    'jobs/het_fate.c', 'jobs/het_queue.c', 'requests/het_actions.c', 'requests/het_submit.c',
+    'queries/why_het.c', 'jobs/het_fate.c', 'jobs/het_queue.c', 'requests/het_actions.c', 'requests/het_submit.c',
     'jobs/channels.c', 'jobs/past_jobs.c', 'jobs/payloads.c',
     'jobs/entry.c', 'jobs/qos_choices.c',
     'machines/addresses.c', 'machines/config_digest.c', 'machines/hello.c', 'machines/join.c', 'machines/listen.c',

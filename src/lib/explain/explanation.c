@@ -45,6 +45,17 @@ void explain_blocker(Explanation *explanation, const char *resource, const struc
     RECORD_APPEND(explanation, blockers, blocker);
 }
 
+void explain_component(Explanation *explanation, const Explanation *part)
+{
+    for (size_t i = 0; i < part->n_blockers; i++) {
+        const Blocker *blocker = part->blockers[i];
+        struct numbers held_by = {.items = blocker->held_by, .count = blocker->n_held_by};
+        explain_blocker(explanation, blocker->resource, &held_by, "for %s: %s", part->job, blocker->text);
+    }
+    for (size_t i = 0; i < part->n_details; i++)
+        explain_detail(explanation, "for %s: %s", part->job, part->details[i]);
+}
+
 void explain_sum_up(Explanation *explanation)
 {
     static const char *const causes[][2] = {
@@ -60,6 +71,7 @@ void explain_sum_up(Explanation *explanation)
         {"licenses", "waits for licences"},
         {"imex_channels", "waits for an IMEX channel"},
         {"nodes", "waits for nodes that are out of service"},
+        {"components", "waits for room for all its components"},
         {"priority", "waits its turn"},
         {"hold", "is held"},
         {"dependency", "waits for other jobs"},

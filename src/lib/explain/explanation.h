@@ -13,6 +13,8 @@ void explain_detail(Explanation *explanation, const char *format, ...) PRINTF(2,
 /* `held_by` may be NULL. */
 void explain_blocker(Explanation *explanation, const char *resource, const struct numbers *held_by, const char *format,
                      ...) PRINTF(4, 5);
+/* Adds the blockers and details of `part`, which is about one component of a heterogeneous job, under its name. */
+void explain_component(Explanation *explanation, const Explanation *part);
 
 /* Sets the summary from the first blocker. */
 void explain_sum_up(Explanation *explanation);

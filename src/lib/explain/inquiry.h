@@ -5,7 +5,8 @@
 #include "lib/sched/sched.h"
 #include "lib/sched/whatif.h"
 
-/* A job that waits, and what the caller knows beside the scheduler. */
+/* A job that waits, and what the caller knows beside the scheduler. For a heterogeneous job it is about the first
+ * component, and has the one shape of the whole. */
 struct inquiry {
     struct sched *sched;
     int64_t now;

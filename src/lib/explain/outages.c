@@ -75,15 +75,15 @@ static void lift_gpus(struct study *study)
 void study_outages(struct study *study)
 {
     SCOPED(buf, text);
-    if (place(study->demand, study->serving, study->usable, NULL)) {
-        if (place(study->demand, study->free, study->usable, NULL) || !place(study->demand, study->free, NULL, NULL))
+    if (study_fits(study, study->serving, study->usable)) {
+        if (study_fits(study, study->free, study->usable) || !study_fits(study, study->free, NULL))
             return;
         format_nodes_out(study, &text);
         explain_detail(study->explanation, "there would be room on nodes that are out of service: %s", buf_text(&text));
         return;
     }
-    if (!place(study->demand, study->whole, study->usable, NULL))
+    if (!study_fits(study, study->whole, study->usable))
         lift_nodes(study);
-    if (!place(study->demand, study->serving, study->usable, NULL))
+    if (!study_fits(study, study->serving, study->usable))
         lift_gpus(study);
 }

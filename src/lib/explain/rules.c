@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "lib/explain/words.h"
+#include "lib/sched/books/limit_uses.h"
 
 static void format_amount(struct buf *out, const struct limit *limit, double amount)
 {
@@ -71,6 +72,61 @@ bool explain_limits(const struct inquiry *inquiry, const struct shape *shape, st
             continue;
         explain_limit(inquiry, &excess, named, explanation);
         hopeless |= shape_bar(shape) == REASON__OverLimit || excess.limit->spent;
+    }
+    return !hopeless;
+}
+
+/* NULL if the shape's jobs do not add to that counter. */
+static const struct limit *find_on_counter(const struct shape *shape, uint32_t counter)
+{
+    VEC_EACH (limit, &shape_assoc_policy(shape)->limits)
+        if (limit->counter == counter)
+            return limit;
+    return NULL;
+}
+
+/* As sched_find_excess() for a limit of one of the components, with what the others add to it. */
+static bool find_joint_excess(const struct inquiry *inquiry, const struct shape *const *shapes, size_t count,
+                              size_t index, const struct limit *limit, struct limit_excess *excess)
+{
+    bool is_over = sched_find_excess(inquiry->sched, shapes[index], limit, inquiry->now, excess);
+    bool stopped_job = sched_pending_cause(inquiry->job).limit == limit;
+    if (limit->counter == NO_COUNTER)
+        return is_over || stopped_job;
+    for (size_t i = 0; i < count; i++) {
+        struct limit_excess other;
+        const struct limit *same = i == index ? NULL : find_on_counter(shapes[i], limit->counter);
+        if (!same)
+            continue;
+        sched_find_excess(inquiry->sched, shapes[i], same, inquiry->now, &other);
+        excess->wanted += other.wanted;
+        excess->used = MAX(excess->used, other.used);
+        excess->holders = excess->holders ? excess->holders : other.holders;
+    }
+    /* The components might share nodes that are counted already. */
+    double used = limit_counts_nodes(limit) ? 0 : excess->used;
+    bool is_over_jointly = excess->wanted > 0 && limit_is_broken_by(limit, used + excess->wanted);
+    excess->has_other_types &= !is_over_jointly;
+    return is_over || is_over_jointly || stopped_job;
+}
+
+bool explain_het_limits(const struct inquiry *inquiry, const struct shape *const *shapes, size_t count,
+                        struct numbers *named, Explanation *explanation)
+{
+    SCOPED(numbers, seen);
+    bool hopeless = shape_bar(inquiry->shapes[0]) == REASON__OverLimit;
+    for (size_t i = 0; i < count && shape_assoc_policy(shapes[i]); i++) {
+        VEC_EACH (limit, &shape_assoc_policy(shapes[i])->limits) {
+            struct limit_excess excess;
+            if (numbers_has(&seen, limit->counter) || isinf(limit->most) ||
+                !find_joint_excess(inquiry, shapes, count, i, limit, &excess))
+                continue;
+            explain_limit(inquiry, &excess, named, explanation);
+            hopeless |= limit->spent != NULL;
+            if (limit->counter != NO_COUNTER)
+                VEC_PUSH(&seen, limit->counter);
+            numbers_sort_unique(&seen);
+        }
     }
     return !hopeless;
 }

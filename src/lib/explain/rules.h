@@ -7,5 +7,8 @@
  * would still be over one with all of them gone. */
 bool explain_limits(const struct inquiry *inquiry, const struct shape *shape, struct numbers *named,
                     Explanation *explanation);
+/* The same for a heterogeneous job, whose components would start under these shapes. */
+bool explain_het_limits(const struct inquiry *inquiry, const struct shape *const *shapes, size_t count,
+                        struct numbers *named, Explanation *explanation);
 void explain_kept_out(const struct inquiry *inquiry, const struct sched_reservation *reservation,
                       Explanation *explanation);

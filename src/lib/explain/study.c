@@ -1,9 +1,19 @@
 #include "lib/explain/study.h"
 
+#include "lib/sched/shape/het_fit.h"
+
 enum shortage study_check(const struct study *study, uint32_t node, const struct pool *pool, struct portion portion)
 {
     struct fit fit = demand_fit(study->demand, node, pool);
     return fit_check(&fit, portion);
+}
+
+bool study_fits(const struct study *study, const struct pool *pools, const bool *usable)
+{
+    if (shape_het(study->shape))
+        return sched_het_fits(study->inquiry->sched, study->shape, study->strictness,
+                              (struct het_ground){.pools = pools, .usable = usable});
+    return place(study->demand, pools, usable, NULL);
 }
 
 void study_done(struct study *study)
@@ -40,6 +50,16 @@ static const struct demand *demand_of(const struct study *study, const struct sh
     return holds_out ? shape_demand(shape) : shape_relaxed_demand(shape);
 }
 
+static void mark_eligible(struct study *study, const struct demand *demand)
+{
+    VEC_EACH (choice, &demand->choices) {
+        VEC_EACH (node, &choice->nodes) {
+            struct fit fit = demand_fit(demand, *node, &study->whole[*node]);
+            study->eligible[*node] |= fit_check(&fit, least_portion(&demand->request)) == SHORT_OF_NOTHING;
+        }
+    }
+}
+
 /* The first partition that could run it as things stand, or else the first. */
 static void choose_shape(struct study *study)
 {
@@ -56,10 +76,19 @@ static void choose_shape(struct study *study)
             study->demand = demand;
         }
     }
-    VEC_EACH (choice, &study->demand->choices)
-        VEC_EACH (node, &choice->nodes)
-            study->eligible[*node] =
-                !study_check(study, *node, &study->whole[*node], least_portion(&study->demand->request));
+    mark_eligible(study, study->demand);
+}
+
+static void take_whole_shape(struct study *study)
+{
+    const struct shape *shape = study->shape = study->inquiry->shapes[0];
+    int64_t until = sched_holds_out_until(study->inquiry->job, shape);
+    study->demand = shape_demand(shape);
+    if (shape_patience_s(shape) &&
+        ((until && until <= study->inquiry->now) || !study_fits(study, study->serving, study->usable)))
+        study->strictness = RELAXED;
+    EACH_MEMBER (member, shape)
+        mark_eligible(study, shape_demand_at(member, het_member_strictness(member, study->strictness)));
 }
 
 /* For a job that shares CPUs, those that could take one more job count as free. */
@@ -93,7 +122,26 @@ void study_begin(struct study *study, const struct inquiry *inquiry, Explanation
     *study = (struct study){
         .inquiry = inquiry, .explanation = explanation, .cluster = shape_demand(inquiry->shapes[0])->cluster};
     copy_pools(study);
+    if (shape_het(inquiry->shapes[0])) {
+        take_whole_shape(study);
+        return;
+    }
     choose_shape(study);
+    count_shared_cpus(study);
+    keep_to_reservation(study);
+}
+
+void study_begin_component(struct study *study, const struct study *whole, const struct inquiry *inquiry,
+                           Explanation *explanation)
+{
+    size_t count = whole->cluster->nodes.count;
+    *study = (struct study){.inquiry = inquiry, .explanation = explanation, .cluster = whole->cluster};
+    copy_pools(study);
+    memcpy(study->usable, whole->usable, count * sizeof(bool));
+    memcpy(study->serving, whole->serving, count * sizeof(struct pool));
+    memcpy(study->free, whole->free, count * sizeof(struct pool));
+    choose_shape(study);
+    study->demand = shape_demand_at(study->shape, het_member_strictness(study->shape, whole->strictness));
     count_shared_cpus(study);
     keep_to_reservation(study);
 }

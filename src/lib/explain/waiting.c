@@ -1,5 +1,6 @@
 #include "lib/explain/waiting.h"
 
+#include "lib/explain/components.h"
 #include "lib/explain/neighbours.h"
 #include "lib/explain/origins.h"
 #include "lib/explain/outages.h"
@@ -95,6 +96,12 @@ void explain_waiting(const struct inquiry *inquiry, Explanation *explanation)
     size_t before = explanation->n_blockers;
     study_begin(&study, inquiry, explanation);
     study_outages(&study);
+    if (shape_het(study.shape)) {
+        if (study_components(&study))
+            study_queue(&study, explanation->n_blockers == before);
+        study_victims(&study);
+        return;
+    }
     const struct license_want *licenses = study.demand->request.licenses;
     for (size_t i = 0; i < MAX_LICENSE_KINDS && licenses[i].count; i++)
         study_license(&study, &licenses[i]);

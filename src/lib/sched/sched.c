@@ -5,6 +5,7 @@
 #include "lib/sched/parts.h"
 #include "lib/sched/pass/pass.h"
 #include "lib/sched/pass/reasons.h"
+#include "lib/sched/shape/het_fit.h"
 #include "lib/sched/shape/het_shape.h"
 
 struct sched {
@@ -382,6 +383,12 @@ bool sched_foresee(struct sched *sched, const struct shape *shape, int64_t now, 
     *placement = alloc.placement;
     alloc.placement = (struct placement){0};
     return true;
+}
+
+bool sched_het_fits(const struct sched *sched, const struct shape *shape, enum strictness strictness,
+                    struct het_ground ground)
+{
+    return het_fits(shape_het(shape), strictness, sched->parts.view, ground);
 }
 
 bool sched_find_excess(const struct sched *sched, const struct shape *shape, const struct limit *limit, int64_t now,

@@ -154,7 +154,10 @@ int64_t sched_holds_out_until(const struct sched_job *job, const struct shape *s
  * that wait are left out of account. */
 bool sched_foresee(struct sched *sched, const struct shape *shape, int64_t now, int64_t *start,
                    struct placement *placement);
-/* False if one more job of the shape would keep the limit. */
+/* Whether a heterogeneous job's components fit together. */
+bool sched_het_fits(const struct sched *sched, const struct shape *shape, enum strictness strictness,
+                    struct het_ground ground);
+/* False if one more job of the shape would keep the limit. `excess` is filled in either way. */
 bool sched_find_excess(const struct sched *sched, const struct shape *shape, const struct limit *limit, int64_t now,
                        struct limit_excess *excess);
 

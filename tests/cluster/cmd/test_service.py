@@ -64,11 +64,11 @@ def test_the_table_of_slurms_options_is_the_codes(site, programs):
 
 
 @pytest.mark.parametrize("words, name", [
-    (["sbatch", "--x11", "--wrap=true"], "--x11"), (["srun", "-n1", ":", "-n2", "true"], "eterogeneous"),
+    (["sbatch", "--x11", "--wrap=true"], "--x11"),
     (["berth", "scrun"], "scrun"), (["scontrol", "takeover"], "takeover"),
     (["sacctmgr", "archive"], "archive")])
 def test_what_is_missing_is_refused_by_name(cluster, words, name):
-    done = cluster.run(*words, stdin="#!/bin/sh\n#SBATCH -n1\n#SBATCH hetjob\n#SBATCH -n2\n", status=None)
+    done = cluster.run(*words, status=None)
     assert done.returncode and name in done.stderr and cluster.history("JobID") == []
 
 

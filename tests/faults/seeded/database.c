@@ -82,7 +82,7 @@ static void check_columns(void)
     while (sqlite3_step(rows) == SQLITE_ROW) {
         Job *job = read_record(rows, &job__descriptor);
         bool is_over = job_has_ended(job) && !job->completing;
-        if (job->id != sqlite3_column_int64(rows, 1) || job->array_id != sqlite3_column_int64(rows, 2))
+        if (job->id != sqlite3_column_int64(rows, 1) || job_first_id(job) != sqlite3_column_int64(rows, 2))
             broken("the database is damaged: job %u is stored under another id", job->id);
         if ((is_over ? job->end_time : INT64_MAX) != sqlite3_column_int64(rows, 3))
             broken("the database is damaged: job %u is stored under another end", job->id);

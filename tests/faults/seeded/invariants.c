@@ -199,9 +199,11 @@ void check_start(struct run *run)
     if (find_start(run->job_id, run->attempt, place_of(run)))
         broken("an attempt starts twice: job %u.%u on %s", run->job_id, run->attempt, run->node->name);
     map_put(&starts, key, sizeof(key), run);
-    if (launch->node_index == 0 && (!launch->payload || launch->payload->script.len != sizeof(job->token) ||
-                                    memcmp(launch->payload->script.data, &job->token, sizeof(job->token)) != 0))
+    if (run_has_script(run) && (!launch->payload || launch->payload->script.len != sizeof(job->token) ||
+                                memcmp(launch->payload->script.data, &job->token, sizeof(job->token)) != 0))
         broken("a job is lost: %u starts without its script", run->job_id);
+    if (launch->payload && !run_has_script(run))
+        broken("a job is doubled: %u is given a script that is not for it", run->job_id);
     if (*order->spec.dependency)
         database_visit_jobs(check_is_not_awaited, (Job *)job);
     check_gpus(run, job->node_allocs[launch->node_index]);
@@ -210,9 +212,23 @@ void check_start(struct run *run)
     world.tally.started++;
 }
 
+static void check_component_is_there(void *first, const Job *job)
+{
+    const struct run *run = first;
+    if (job->het_id != run->job_id || job->attempt > run->attempt)
+        return;
+    if (job->attempt < run->attempt || job->state == JOB_STATE__PENDING)
+        broken("a job starts in pieces: the script of %u.%u runs without %u", run->job_id, run->attempt, job->id);
+    for (uint32_t i = 0; job->id != run->job_id && job_is_active(job) && i < job->n_node_allocs; i++)
+        if (!job->node_allocs[i]->ended && !find_start(job->id, job->attempt, i))
+            broken("a job starts in pieces: the script of %u runs before %u is ready", run->job_id, job->id);
+}
+
 void check_script(const struct run *run)
 {
     const struct order *order = order_of(run->launch->allocation->job);
+    if (order->components)
+        database_visit_jobs(check_component_is_there, (struct run *)run);
     for (uint32_t attempt = 0; order->spec.requeue == CHOICE__NO && attempt < run->attempt; attempt++) {
         const struct run *earlier = find_start(run->job_id, attempt, 0);
         if (earlier && earlier->script_began)
@@ -233,7 +249,7 @@ void list_unended(struct numbers *ids)
 
 static bool has_cause(const Job *job, const struct order *order)
 {
-    const struct run *run = find_start(job->id, job->attempt, 0);
+    const struct run *run = find_start(job->het_id ? job->het_id : job->id, job->attempt, 0);
     switch (job->state) {
     case JOB_STATE__COMPLETED:
         return run && run->outcome == JOB_STATE__COMPLETED;
@@ -243,7 +259,7 @@ static bool has_cause(const Job *job, const struct order *order)
         return order->was_cancelled || world.has_cancelled_all[order->spec.uid % 2] ||
                text_after(order->spec.dependency, "afterok");
     case JOB_STATE__TIMEOUT:
-        return order->spec.time_limit_min;
+        return order->spec.time_limit_min || (job_is_follower(job) && job->time_limit_min != UNLIMITED);
     default: /* One that a node of its own could not start must not even be lost to --no-requeue. */
         return order->spec.requeue == CHOICE__NO && !strstr(job->failure, DISK_FULL) &&
                (!job->launch_failed || (run && !job->awaits_nodes));

@@ -93,10 +93,15 @@ static void time_out(void *subject)
     report(run, REPORT__KIND__STOPPING);
 }
 
+bool run_has_script(const struct run *run)
+{
+    return run->launch->node_index == 0 && !job_is_follower(run->launch->allocation->job);
+}
+
 static void control(struct run *run, const Control *wanted)
 {
     alarm_clear(&run->limit);
-    if (run->launch->node_index == 0 && !run->script_began && !wanted->awaits_nodes && !wanted->stop && !run->outcome) {
+    if (run_has_script(run) && !run->script_began && !wanted->awaits_nodes && !wanted->stop && !run->outcome) {
         check_script(run);
         run->script_began = true;
         alarm_set(&run->finish, roll(roll(3) ? 2 * SECOND : roll(5) ? 20 * SECOND : 2 * MINUTE), finish, run);

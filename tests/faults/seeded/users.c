@@ -36,6 +36,8 @@ static void send_order(void *subject)
     Submit submit = SUBMIT__INIT;
     payload.script = (ProtobufCBinaryData){sizeof(order->spec.token), (uint8_t *)&order->spec.token};
     submit.spec = &order->spec;
+    submit.components = order->components;
+    submit.n_components = order->components ? order->count - 1 : 0;
     submit.payload = &payload;
     submit.repeated = order->was_sent;
     order->line = controller_dial((struct end){.owner = order, on_answer, on_lost, &never_cut}, order->spec.uid);
@@ -76,6 +78,21 @@ static void depend(struct order *order, const struct order *earlier)
     }
 }
 
+/* Some such jobs must share a node among their components, and some can never run. */
+static void add_components(struct order *order)
+{
+    order->count = 2 + roll(2);
+    order->components = ARENA_NEW(&texts, JobSpec *, order->count - 1);
+    for (uint32_t i = 0; i < order->count - 1; i++) {
+        JobSpec *spec = order->components[i] = ARENA_NEW(&texts, JobSpec, 1);
+        *spec = order->spec;
+        spec->min_nodes = spec->max_nodes = roll(4) ? 1 : 2;
+        spec->gres = ANY_OF("gpu:1", "gpu:2", "gpu:4");
+        spec->partition = roll(4) ? spec->partition : ANY_OF("low", "high");
+        spec->time_limit_min = roll(4) ? spec->time_limit_min : 1;
+    }
+}
+
 static void submit_any(void)
 {
     const struct order *earlier = roll(4) ? NULL : any_acknowledged();
@@ -101,6 +118,8 @@ static void submit_any(void)
     if (earlier)
         depend(order, earlier);
     spec->kill_on_invalid_dep = CHOICE__YES;
+    if (order->count == 1 && !roll(5))
+        add_components(order);
     send_order(order);
 }
 
@@ -112,6 +131,7 @@ static void submit_same(const struct order *last)
     order->spec = last->spec;
     order->spec.token = token;
     order->count = last->count;
+    order->components = last->components;
     memcpy(order->awaited, last->awaited, sizeof(order->awaited));
     send_order(order);
 }
@@ -218,7 +238,7 @@ void users_act(void)
     order->was_cancelled |= verb == CHANGE_JOBS__ACTION__CANCEL;
     order->was_suspended |= verb == CHANGE_JOBS__ACTION__SUSPEND;
     order->was_requeued |= verb == CHANGE_JOBS__ACTION__REQUEUE;
-    change(verb, order->job_id);
+    change(verb, order->job_id + (order->components && !roll(3) ? roll(order->count) : 0));
 }
 
 /* The cut-off is older than any submission that is still being repeated. */

@@ -71,12 +71,13 @@ struct machine_model {
     struct alarm round;
 };
 
-/* A job or an array, as its user knows it. */
+/* A job, an array or a heterogeneous job, as its user knows it. */
 struct order {
     JobSpec spec;
     uint32_t count, job_id; /* the id is 0 until it has been acknowledged */
     int64_t made_at, acknowledged_at, give_up_at;
     struct end *line;
+    JobSpec **components;           /* after the first, if it is heterogeneous; or NULL */
     const struct order *awaited[3]; /* whose ends it depends on */
     bool was_sent, was_cancelled, was_requeued, was_suspended;
     bool saw_jump; /* of the clock, before it was acknowledged, after which its first copy may have been forgotten */
@@ -164,6 +165,7 @@ void node_fill_disk(struct machine_model *node);
 struct run *run_new(struct machine_model *node, uint32_t job_id, uint32_t attempt);
 /* Returns the agent's end. */
 struct end *run_dial(struct run *run, struct end near);
+bool run_has_script(const struct run *run);
 /* Its processes live on. */
 void run_kill_supervisor(struct run *run);
 void run_kill_processes(struct run *run);

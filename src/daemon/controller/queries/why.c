@@ -5,10 +5,12 @@
 #include "daemon/controller/core/holds.h"
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/jobs/admit.h"
+#include "daemon/controller/jobs/het_queue.h"
 #include "daemon/controller/jobs/queue.h"
 #include "daemon/controller/nodes/gpus.h"
 #include "daemon/controller/nodes/status.h"
 #include "daemon/controller/nodes/stuck.h"
+#include "daemon/controller/queries/why_het.h"
 #include "daemon/controller/queries/why_kept_back.h"
 #include "daemon/controller/queries/why_power.h"
 #include "daemon/controller/queries/why_rank.h"
@@ -123,17 +125,27 @@ static struct inquiry inquiry_about(const struct call *call, const struct job *j
 }
 
 /* Returns whether a change to its request could start it. */
-static bool explain_blockers(const struct inquiry *inquiry, const struct job *job, Explanation *explanation)
+static bool explain_request(const struct call *call, const struct job *job, Explanation *explanation)
 {
     SCOPED(buf, asked);
-    const struct call *call = inquiry->context;
+    if (job->record->het_id) {
+        explain_het_kept_back(call, job, explanation);
+        return false;
+    }
     format_totals(&asked, job_asked(job->record));
     explain_detail(explanation, "it asks for %s%s in partition %s", asked.data,
                    spec_wants_whole_nodes(job->spec->record) ? ", with no other job on its nodes (--exclusive)," : "",
                    job->spec->record->partition);
     if (*job->record->restart_cause)
         explain_detail(explanation, "it was requeued: %s", job->record->restart_cause);
-    bool is_changeable = explain_kept_back(call, job, explanation);
+    return explain_kept_back(call, job, explanation);
+}
+
+/* Returns what explain_request() does. */
+static bool explain_blockers(const struct inquiry *inquiry, const struct job *job, Explanation *explanation)
+{
+    const struct call *call = inquiry->context;
+    bool is_changeable = explain_request(call, job, explanation);
     if (inquiry->shape_count)
         explain_waiting(inquiry, explanation);
     explain_rank(call, job, explanation);
@@ -149,6 +161,12 @@ static void explain_pending(const struct call *call, const struct job *job, stru
 {
     struct sched_job as_queued;
     struct inquiry inquiry = inquiry_about(call, job, &as_queued);
+    struct shape *whole = job->record->het_id ? het_get_shape_of(call->controller, job, &(struct error){0}) : NULL;
+    if (job->record->het_id) {
+        inquiry.priority = het_priority(job);
+        inquiry.shapes = &whole;
+        inquiry.shape_count = whole != NULL;
+    }
     Explanation *explanation = explaining->explanation;
     enum stage last = call->message->explain->brief ? BLOCKERS : CHANGES;
     do {
@@ -159,6 +177,8 @@ static void explain_pending(const struct call *call, const struct job *job, stru
         else if (explaining->stage == CHANGES && explaining->is_changeable && inquiry.shape_count)
             explain_changes(&inquiry, explanation);
     } while (++explaining->stage <= last && hold_has_time(call->controller));
+    if (whole)
+        sched_put_shape(call->controller->sched, whole);
 
     if (explaining->stage <= last) {
         call_await_turn(call);
@@ -185,6 +205,8 @@ static struct explaining *begin_explaining(const struct call *call, const struct
         .spec_id = job->spec->id,
         .explanation = explanation_new(job->record, job->spec->record),
     };
+    if (job->record->het_id) /* it is about the whole */
+        explaining->explanation->job[strcspn(explaining->explanation->job, "+")] = '\0';
     call->peer->errand = &explaining->errand;
     return explaining;
 }
@@ -209,15 +231,16 @@ static uint32_t find_latest(const struct call *call)
     return latest ? latest->id : 0;
 }
 
-/* Of an array, the first task that waits, or else the first that runs. */
+/* Of an array, the first task that waits, or else the first that runs. The first component speaks for a heterogeneous
+ * job that waits. */
 static const struct job *choose(const struct controller *controller, const JobRef *ref)
 {
     SCOPED(job_set, jobs);
     const struct job *running = NULL;
     jobs_named(controller, ref, &jobs);
     VEC_EACH (job, &jobs) {
-        if ((*job)->record->state == JOB_STATE__PENDING)
-            return *job;
+        if ((*job)->record->state == JOB_STATE__PENDING && job_leader(*job)->record->state == JOB_STATE__PENDING)
+            return job_leader(*job);
         if (!running && job_is_active((*job)->record))
             running = *job;
     }
@@ -261,6 +284,7 @@ bool handle_explain(const struct call *call)
         explain_waking(call, job, explanation);
     if (find_job(call, job->record->id, &info))
         explain_running(controller->cluster, &info, now_s(controller), explanation);
+    explain_het_running(job, explanation);
     call_answer(call, MESSAGE(EXPLANATION, explanation, explanation));
     record_free(explanation);
     return true;

@@ -358,7 +358,10 @@ static bool may_have_dependency(struct job_update *update, const struct job *job
     draft->array_task = job->record->array_task;
     if (!conditions_fit(draft, MAX(named, update->conditions_given + 1), err))
         return false;
-    if (conditions_are_circular(controller, draft))
+    bool awaits_own = false; /* component, which can start only with it */
+    for (size_t i = 0; i < draft->n_conditions; i++)
+        awaits_own |= draft->conditions[i]->job_id - job->record->het_id < job->record->het_size;
+    if (awaits_own || conditions_are_circular(controller, draft))
         return FAIL(err, "Circular job dependency");
     return true;
 }

@@ -453,6 +453,8 @@ void bookings_copy(struct bookings *bookings, struct ticket *ticket, const struc
     booking->ticket = ticket;
     booking->is_kept = false;
     booking->seen = change_log_copy_mark(bookings->changes, from->changes, &original->booking->seen);
+    if (booking->count > 1) /* a search that the original would not make might find another place */
+        change_log_copy_position(bookings->changes, &booking->seen, from->changes, &original->booking->seen);
     for (size_t i = 0; i < booking->count; i++) {
         struct alloc *alloc = &booking->allocs[i];
         *alloc = alloc_copy(&original->booking->allocs[i]);

@@ -23,9 +23,11 @@ static void enter_tried(struct trial *trial, const struct alloc *alloc)
     struct alloc *tried = &trial->tried[trial->tried_count++];
     *tried = alloc_copy(alloc);
     tried->kind = ALLOC_TRIED;
-    if (!shape_het(trial->whole->shape)->shares_nodes)
+    if (!shape_het(trial->whole->shape)->shares_nodes) {
+        tried->tenant = (struct tenant){0}; /* which shares no CPU */
         VEC_EACH (part, &tried->placement)
             part->pool = books_view(trial->books)->whole[part->node];
+    }
     books_add_booking(trial->books, tried);
 }
 
@@ -102,6 +104,8 @@ bool het_attempt_is_within_limits(struct books *books, struct start_attempt *who
 
 bool het_attempt_place_least(struct start_attempt *part)
 {
+    if (!shape_demand_at(part->shape, part->strictness)->request.wants_many_nodes)
+        return start_attempt_place(part, part->strictness);
     struct demand least = *shape_demand_at(part->shape, part->strictness);
     least.request.wants_many_nodes = false;
     struct candidates candidates = window_list_candidates(&part->window, &least, part->scratch);

@@ -417,17 +417,23 @@ bool books_node_has_terms_for(const struct books_view *books, const struct tenan
            (any_binds_others(&books->held.nodes[node]) || any_binds_others(&books->booked.nodes[node]));
 }
 
+void books_add_held(const struct books_view *books, uint32_t node, const struct numbers *without,
+                    struct occupancy *occupancy)
+{
+    VEC_EACH (entry, &books->held.nodes[node]) {
+        if (without && numbers_has(without, entry->alloc->job_id))
+            continue;
+        struct pool held = alloc_withheld(entry->alloc, entry->part);
+        occupancy_add(occupancy, &entry->alloc->tenant, &held);
+    }
+}
+
 void books_take_held(const struct books_view *books, const struct tenant *tenant, unsigned rules, uint32_t node,
                      const struct numbers *without, struct pool *pool)
 {
     struct occupancy occupancy;
     occupancy_begin(&occupancy, books->cluster, node, tenant, rules, pool);
-    VEC_EACH (entry, &books->held.nodes[node]) {
-        if (without && numbers_has(without, entry->alloc->job_id))
-            continue;
-        struct pool held = alloc_withheld(entry->alloc, entry->part);
-        occupancy_add(&occupancy, &entry->alloc->tenant, &held);
-    }
+    books_add_held(books, node, without, &occupancy);
     occupancy_fill_pool(&occupancy, pool);
 }
 

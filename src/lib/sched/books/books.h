@@ -98,6 +98,9 @@ static inline bool books_tell_users_apart(const struct books_view *books, const 
     return request->tenancy.keeps_out_users || books->held.keepers || books->booked.keepers;
 }
 
+/* Adds the node's running jobs. `without` is as below. */
+void books_add_held(const struct books_view *books, uint32_t node, const struct numbers *without,
+                    struct occupancy *occupancy);
 /* Takes from `pool` what the running jobs keep from the tenant under those rules. `without` has the ascending ids of
  * jobs to leave out, or is NULL. */
 void books_take_held(const struct books_view *books, const struct tenant *tenant, unsigned rules, uint32_t node,

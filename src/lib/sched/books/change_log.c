@@ -95,6 +95,13 @@ struct change_mark change_log_copy_mark(const struct change_log *log, const stru
     return (struct change_mark){.openings = change_log_has_opening(from, original) ? 0 : log->openings};
 }
 
+void change_log_copy_position(const struct change_log *log, struct change_mark *mark, const struct change_log *from,
+                              const struct change_mark *original)
+{
+    if (original->upheavals == from->upheavals && original->position == end_position(from))
+        mark->upheavals = log->upheavals;
+}
+
 bool change_log_has_opening(const struct change_log *log, const struct change_mark *since)
 {
     return since->openings != log->openings;

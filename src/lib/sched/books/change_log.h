@@ -48,6 +48,9 @@ void change_log_skip_closings(const struct change_log *log, struct change_mark *
  * original had. */
 struct change_mark change_log_copy_mark(const struct change_log *log, const struct change_log *from,
                                         const struct change_mark *original);
+/* For a copy's mark: if the original had no openings left to list, it has only those that `log` has noted. */
+void change_log_copy_position(const struct change_log *log, struct change_mark *mark, const struct change_log *from,
+                              const struct change_mark *original);
 
 /* An upheaval counts as an opening, and as a closing on every node. */
 bool change_log_has_opening(const struct change_log *log, const struct change_mark *since);

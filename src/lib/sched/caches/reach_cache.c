@@ -100,10 +100,12 @@ static enum shape_reach reach_of_het(struct reach_cache *cache, const struct sha
     if (answer->version == cache->version && !books->is_naive)
         return answer->reach;
     answer->version = cache->version;
-    if (het_fits(het, strictness, books, books->serving, books->usable))
+    if (het_fits(het, strictness, books, (struct het_ground){.pools = books->serving, .usable = books->usable}))
         answer->reach = REACHABLE;
+    else if (het_fits(het, strictness, books, (struct het_ground){.pools = books->whole, .usable = books->usable}))
+        answer->reach = LACKS_GPUS;
     else
-        answer->reach = het_fits(het, strictness, books, books->whole, books->usable) ? LACKS_GPUS : LACKS_NODES;
+        answer->reach = LACKS_NODES;
     return answer->reach;
 }
 

@@ -54,10 +54,10 @@ static enum room find_for_het(const struct sched_parts *parts, struct start_atte
         if (take_het_booking(parts, whole, strictness) || het_attempt_place(parts->books, whole, strictness))
             return HAS_ROOM;
         whole->met_limit |= whole->breach.found;
-        if (whole->breach.found && het_fits(het, strictness, books, books->free, books->usable))
+        if (whole->breach.found && het_fits_free(het, strictness, books))
             return het_attempt_is_over_limit_alone(parts->books, whole, strictness) ? ROOM_OVER_LIMIT : ROOM_IS_BOOKED;
     }
-    return het_fits(het, strictness, books, books->free, books->usable) ? ROOM_IS_BOOKED : NO_ROOM;
+    return het_fits_free(het, strictness, books) ? ROOM_IS_BOOKED : NO_ROOM;
 }
 
 enum room room_find_at(const struct sched_parts *parts, struct start_attempt *attempt, enum strictness strictness)

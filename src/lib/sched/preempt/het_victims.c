@@ -14,7 +14,7 @@ struct clearing {
 static bool fits_later_shape(const struct het_component *component, const struct start_attempt *part)
 {
     for (size_t i = component->count - 1; component->shapes[i] != part->shape; i--)
-        if (books_fit_free(part->window.books, shape_demand(component->shapes[i])))
+        if (books_fit_free_for(part->window.books, shape_demand(component->shapes[i]), part->alloc.tenant.uid))
             return true;
     return false;
 }

@@ -6,6 +6,7 @@
 
 #include "lib/base/vec.h"
 
+struct pool;
 struct shape;
 
 /* A component has a shape for each of its partitions, and starts under any one. */
@@ -20,6 +21,14 @@ struct het {
     struct numbers order;                 /* of the components, from the one that has fewest nodes to choose from */
     /* Each component has nodes to itself among them, as in Slurm, unless the job could then never run. */
     bool shares_nodes;
+};
+
+/* Where a job is to fit. Bookings, reservations and limits are left out of account. */
+struct het_ground {
+    const struct pool *pools; /* for each node */
+    const bool *usable;       /* NULL if all are */
+    /* Unless this is NULL, the running jobs take their part of the pools, but for those with these ascending ids. */
+    const struct numbers *without;
 };
 
 static inline void het_done(struct het *het)

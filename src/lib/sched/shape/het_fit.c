@@ -36,31 +36,57 @@ enum strictness het_member_strictness(const struct shape *member, enum strictnes
     return of_whole == RELAXED ? shape_final_strictness(member) : AS_ASKED;
 }
 
+/* A component's part of one node. */
+struct packed_part {
+    const struct shape *member;
+    struct part part;
+    size_t previous; /* the number, from 1, of the one before it on that node; or 0 */
+};
+
 struct packing {
     const struct het *het;
     enum strictness strictness;
     const struct books_view *books;
-    const struct pool *pools;
-    /* What the components so far have left. */
-    struct pool *pools_left; /* NULL unless they share nodes */
-    bool *nodes_left;
-    struct placement taken; /* all their parts, in no order */
+    struct het_ground ground;
+    VEC(struct packed_part) packed;
+    /* For each node. */
+    size_t *latest; /* the number of its last packed part; or 0 */
+    bool *usable;
+    struct pool *left; /* to the component that is being placed; NULL if that is always what the ground has */
 };
+
+static void find_left(const struct packing *packing, const struct tenant *tenant, uint32_t node)
+{
+    struct occupancy occupancy;
+    occupancy_begin(&occupancy, packing->books->cluster, node, tenant, ALL_TENANCY_RULES, &packing->ground.pools[node]);
+    if (packing->ground.without)
+        books_add_held(packing->books, node, packing->ground.without, &occupancy);
+    for (size_t number = packing->latest[node]; number; number = packing->packed.items[number - 1].previous) {
+        const struct packed_part *packed = &packing->packed.items[number - 1];
+        struct tenant other = shape_tenant(packed->member);
+        occupancy_add(&occupancy, &other, &packed->part.pool);
+    }
+    occupancy_fill_pool(&occupancy, &packing->left[node]);
+    *packing->books->effort += EFFORT_OF_A_NODE;
+}
 
 static bool pack_under(struct packing *packing, const struct shape *member)
 {
     SCOPED(placement, placement);
+    struct tenant tenant = shape_tenant(member);
     struct demand least = *shape_demand_at(member, het_member_strictness(member, packing->strictness));
     least.request.wants_many_nodes = false;
     *packing->books->effort += shape_partition(member)->node_count * EFFORT_OF_AN_END;
-    if (!place(&least, packing->pools_left ? packing->pools_left : packing->pools, packing->nodes_left, &placement))
+    for (uint32_t node = 0; packing->left && node < least.cluster->nodes.count; node++)
+        if (bits_has(least.members, node))
+            find_left(packing, &tenant, node);
+    if (!place(&least, packing->left ? packing->left : packing->ground.pools, packing->usable, &placement))
         return false;
     VEC_EACH (part, &placement) {
-        if (packing->pools_left)
-            pool_remove(&packing->pools_left[part->node], &part->pool);
-        else
-            packing->nodes_left[part->node] = false;
-        VEC_PUSH(&packing->taken, *part);
+        VEC_PUSH(&packing->packed,
+                 (struct packed_part){.member = member, .part = *part, .previous = packing->latest[part->node]});
+        packing->latest[part->node] = packing->packed.count;
+        packing->usable[part->node] = packing->het->shares_nodes;
     }
     return true;
 }
@@ -78,26 +104,39 @@ static bool pack(void *context, size_t index)
 static void unpack(void *context)
 {
     struct packing *packing = context;
-    VEC_EACH (part, &packing->taken) {
-        packing->nodes_left[part->node] = true;
-        if (packing->pools_left)
-            packing->pools_left[part->node] = packing->pools[part->node];
+    VEC_EACH (packed, &packing->packed) {
+        packing->usable[packed->part.node] = true;
+        packing->latest[packed->part.node] = 0;
     }
-    placement_done(&packing->taken);
+    VEC_FREE(&packing->packed);
 }
 
 bool het_fits(const struct het *het, enum strictness strictness, const struct books_view *books,
-              const struct pool *pools, const bool *usable)
+              struct het_ground ground)
 {
     size_t count = books->cluster->nodes.count;
-    struct packing packing = {.het = het, .strictness = strictness, .books = books, .pools = pools};
-    packing.nodes_left = xcalloc(count, sizeof(bool));
+    struct packing packing = {.het = het, .strictness = strictness, .books = books, .ground = ground};
+    packing.latest = xcalloc(count, sizeof(size_t));
+    packing.usable = xcalloc(count, sizeof(bool));
     for (size_t node = 0; node < count; node++)
-        packing.nodes_left[node] = !usable || usable[node];
-    if (het->shares_nodes)
-        packing.pools_left = memcpy(xrealloc(NULL, count * sizeof(*pools)), pools, count * sizeof(*pools));
+        packing.usable[node] = !ground.usable || ground.usable[node];
+    if (het->shares_nodes || ground.without)
+        packing.left = xcalloc(count, sizeof(struct pool));
     bool fits = het_try_orders(het, &(struct het_placer){.place = pack, .clear = unpack, .context = &packing});
-    free(packing.nodes_left);
-    free(packing.pools_left);
+    free(packing.latest);
+    free(packing.usable);
+    free(packing.left);
     return fits;
+}
+
+bool het_fits_free(const struct het *het, enum strictness strictness, const struct books_view *books)
+{
+    struct het_ground ground = {.pools = books->free, .usable = books->usable};
+    static const struct numbers none;
+    VEC_EACH (member, &het->members) {
+        struct tenant tenant = shape_tenant(*member);
+        if (books_have_terms_for(books, &tenant))
+            ground = (struct het_ground){.pools = books->serving, .usable = books->usable, .without = &none};
+    }
+    return het_fits(het, strictness, books, ground);
 }

@@ -23,6 +23,7 @@ bool het_try_orders(const struct het *het, const struct het_placer *placer);
 /* Which of a member's demands goes with that of the whole job. A component that never relaxes does not then either. */
 enum strictness het_member_strictness(const struct shape *member, enum strictness of_whole);
 
-/* `pools` and `usable` are as for place(). Limits are left out of account. */
 bool het_fits(const struct het *het, enum strictness strictness, const struct books_view *books,
-              const struct pool *pools, const bool *usable);
+              struct het_ground ground);
+/* On what is free now. */
+bool het_fits_free(const struct het *het, enum strictness strictness, const struct books_view *books);

@@ -54,10 +54,10 @@ static void order_components(struct het *het)
 /* Sets het->shares_nodes. */
 static bool fits_cluster(struct het *het, const struct books_view *books, struct error *err)
 {
-    if (het_fits(het, RELAXED, books, books->whole, NULL))
+    if (het_fits(het, RELAXED, books, (struct het_ground){.pools = books->whole}))
         return true;
     het->shares_nodes = true;
-    if (het_fits(het, RELAXED, books, books->whole, NULL))
+    if (het_fits(het, RELAXED, books, (struct het_ground){.pools = books->whole}))
         return true;
     return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
                   "each of its %zu components would fit by itself, but their nodes cannot hold all at once",

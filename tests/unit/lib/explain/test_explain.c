@@ -9,6 +9,8 @@
 #include "support.h"
 
 enum { JOBS = 24, SEEDS = 600, START = 1000000, SECONDS_APART = 20 };
+/* From this seed on, some jobs are heterogeneous. */
+enum { FIRST_HET_SEED = 1 << 30, HET_SEEDS = 150 };
 
 struct trial_job {
     struct sched_job sched;
@@ -17,6 +19,7 @@ struct trial_job {
     struct words words;
     Job record;
     VEC(struct shape *) shapes;
+    struct shape *whole; /* of the heterogeneous job that it is the first component of; or NULL */
 };
 
 /* Job ids are indexes, from 1. The last is for a job that is submitted again. */
@@ -93,7 +96,7 @@ static void run(struct world *world)
 }
 
 /* False if sbatch or the scheduler refuses it. */
-static bool submit(struct world *world, uint32_t id)
+static bool make_job(struct world *world, uint32_t id)
 {
     SCOPED(words, names);
     struct trial_job *job = &world->jobs[id];
@@ -113,10 +116,31 @@ static bool submit(struct world *world, uint32_t id)
         if (shape)
             VEC_PUSH(&job->shapes, shape);
     }
-    if (job->shapes.count)
+    return job->shapes.count;
+}
+
+static bool submit(struct world *world, uint32_t id)
+{
+    struct trial_job *job = &world->jobs[id];
+    if (make_job(world, id))
         sched_enqueue(world->sched, &job->sched, job->shapes.items, job->shapes.count, 1, id);
     run(world);
     return job->shapes.count;
+}
+
+/* With the job that has the next id. */
+static void submit_pair(struct world *world, uint32_t id)
+{
+    struct trial_job *first = &world->jobs[id], *second = first + 1;
+    if (make_job(world, id) && make_job(world, id + 1)) {
+        struct het_component components[] = {{first->shapes.items, first->shapes.count},
+                                             {second->shapes.items, second->shapes.count}};
+        sched_job_join(&first->sched, &second->sched, 1);
+        first->whole = sched_get_het_shape(world->sched, components, 2, &(struct error){0});
+    }
+    if (first->whole)
+        sched_enqueue(world->sched, &first->sched, &first->whole, 1, 1, id);
+    run(world);
 }
 
 static void cancel(struct world *world, uint32_t id)
@@ -131,6 +155,7 @@ static void cancel(struct world *world, uint32_t id)
 static struct world *make_world(const struct cluster *cluster, uint64_t seed)
 {
     struct world *world = xcalloc(1, sizeof(*world));
+    bool has_hets = seed >= FIRST_HET_SEED;
     uint32_t nodes = (uint32_t)cluster->nodes.count, count = 4 + pick(&seed, JOBS - 3);
     *world = (struct world){cluster, .sched = sched_new(cluster, NULL), .now = START};
     for (uint32_t node = 0; node < nodes; node++)
@@ -145,7 +170,12 @@ static struct world *make_world(const struct cluster *cluster, uint64_t seed)
         else if (event < 8)
             cancel(world, 1 + pick(&seed, id));
         random_words(world, &seed, &world->jobs[id].words);
-        submit(world, id);
+        if (has_hets && id < count && !pick(&seed, 2)) {
+            random_words(world, &seed, &world->jobs[id + 1].words);
+            submit_pair(world, id++);
+        } else {
+            submit(world, id);
+        }
     }
     run(world);
     return world;
@@ -158,6 +188,8 @@ static void world_free(struct world *world)
         cancel(world, id);
         VEC_EACH (shape, &job->shapes)
             sched_put_shape(world->sched, *shape);
+        if (job->whole)
+            sched_put_shape(world->sched, job->whole);
         VEC_FREE(&job->shapes);
         words_done(&job->words);
         parser_done(&job->parser);
@@ -192,9 +224,14 @@ static Explanation *explain(const struct world *world, uint32_t id)
     struct inquiry inquiry = {world->sched,      world->now,        id,    1,        &job->options.spec, &job->sched,
                               job->shapes.items, job->shapes.count, world, find_job, describe_outage,    may_use};
     Explanation *explanation = explanation_new(&job->record, &job->options.spec);
+    if (job->whole) {
+        inquiry.shapes = &job->whole;
+        inquiry.shape_count = 1;
+    }
     explain_waiting(&inquiry, explanation);
     explain_start(&inquiry, explanation);
-    explain_changes(&inquiry, explanation);
+    if (!job->whole)
+        explain_changes(&inquiry, explanation);
     return explanation;
 }
 
@@ -264,8 +301,9 @@ static void complain(const struct world *world, uint64_t seed, const Explanation
         SCOPED(buf, line);
         const struct trial_job *job = &world->jobs[id];
         text_join(&line, job->words.items, job->words.count, " ");
-        if (job->sched.alloc || job->sched.ticket_count)
-            print_error("%u %s: %s\n", id, job->sched.alloc ? "runs" : "waits", buf_text(&line));
+        if (job->sched.alloc || sched_is_queued(&job->sched))
+            print_error("%u %s: %s%s\n", id, job->sched.alloc ? "runs" : "waits", buf_text(&line),
+                        job->whole ? " :" : "");
     }
     for (size_t i = 0; i < explanation->n_blockers; i++)
         print_error("%s: %s\n", explanation->blockers[i]->resource, explanation->blockers[i]->text);
@@ -295,6 +333,17 @@ static void check_job(const struct world *world, uint64_t seed, uint32_t id)
     record_free(explanation);
 }
 
+static void check_seed(uint64_t seed, bool shares)
+{
+    struct cluster *cluster = random_cluster(&(uint64_t){seed * 7919}, shares);
+    struct world *world = make_world(cluster, seed);
+    for (uint32_t id = 1; id <= JOBS; id++)
+        if (world->jobs[id].sched.ticket_count)
+            check_job(world, seed, id);
+    world_free(world);
+    cluster_free(cluster);
+}
+
 TEST(lifting_the_blockers_starts_a_job_and_so_does_each_suggestion)
 {
     static const char *const resources[] = {"cpus",     "memory",         "gpus",          "gres",
@@ -302,15 +351,8 @@ TEST(lifting_the_blockers_starts_a_job_and_so_does_each_suggestion)
                                             "priority", "exclusive_user", "oversubscribe", "cpu_cap"};
     uint32_t seeds = SEEDS;
     assert_true(!getenv("BERTH_TURNS") || parse_u32(getenv("BERTH_TURNS"), &seeds));
-    for (uint64_t seed = 1; seed <= seeds + seeds / 3; seed++) {
-        struct cluster *cluster = random_cluster(&(uint64_t){seed * 7919}, seed > seeds);
-        struct world *world = make_world(cluster, seed);
-        for (uint32_t id = 1; id <= JOBS; id++)
-            if (world->jobs[id].sched.ticket_count)
-                check_job(world, seed, id);
-        world_free(world);
-        cluster_free(cluster);
-    }
+    for (uint64_t seed = 1; seed <= seeds + seeds / 3; seed++)
+        check_seed(seed, seed > seeds);
     print_message("%zu waiting jobs, %zu suggestions\n", tally.waiting, tally.suggestions);
     assert_true(tally.waiting > seeds && tally.suggestions > seeds);
     for (size_t i = 0; i < COUNT(resources); i++)
@@ -318,8 +360,19 @@ TEST(lifting_the_blockers_starts_a_job_and_so_does_each_suggestion)
     buf_done(&tally.resources);
 }
 
+TEST(and_so_it_is_with_heterogeneous_jobs)
+{
+    uint32_t seeds = HET_SEEDS;
+    assert_true(!getenv("BERTH_TURNS") || parse_u32(getenv("BERTH_TURNS"), &seeds));
+    for (uint64_t seed = 0; seed < seeds; seed++)
+        check_seed(FIRST_HET_SEED + seed, seed % 3 == 0);
+    assert_contains(buf_text(&tally.resources), "components");
+    buf_done(&tally.resources);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {CASE(lifting_the_blockers_starts_a_job_and_so_does_each_suggestion)};
+    const struct CMUnitTest tests[] = {CASE(lifting_the_blockers_starts_a_job_and_so_does_each_suggestion),
+                                       CASE(and_so_it_is_with_heterogeneous_jobs)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

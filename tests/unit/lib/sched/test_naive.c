@@ -8,6 +8,8 @@
 #include "support.h"
 
 enum { JOBS = 130, SEEDS = 70, MAX_PASSES = 50, NODES = 14, START = 1000000 };
+/* From this seed on, some jobs are heterogeneous. */
+enum { FIRST_HET_SEED = 1 << 30, HET_SEEDS = 15 };
 
 #define CLUSTER                                                                                                        \
     "GresTypes=gpu\nLicenses=tool:3\nSelectTypeParameters=CR_Core_Memory\nDefMemPerCPU=500\n"                          \
@@ -39,6 +41,7 @@ struct twin_job {
     struct sched_job sched;
     struct shape *shapes[2];
     size_t shape_count;
+    struct shape *whole; /* of the heterogeneous job that it is the first component of; or NULL */
     struct tres_list used;
     int64_t ends;
 };
@@ -59,7 +62,7 @@ struct pair {
 };
 
 static struct {
-    size_t starts, backfilled, bookings, passes_saved, actions, forecasts;
+    size_t starts, backfilled, bookings, passes_saved, actions, forecasts, components;
 } seen;
 
 static void side_begin(struct side *side, const struct cluster *cluster, bool with_reservation)
@@ -81,9 +84,14 @@ static void side_begin(struct side *side, const struct cluster *cluster, bool wi
         sched_put_reservation(side->sched, &reservation);
 }
 
+static bool has_sharing(uint64_t seed)
+{
+    return seed >= FIRST_HET_SEED ? seed % 3 == 0 : seed >= FIRST_SHARING_SEED;
+}
+
 static const char *sharing_partitions(struct arena *arena, uint64_t seed)
 {
-    if (seed < FIRST_SHARING_SEED)
+    if (!has_sharing(seed))
         return "";
     const char *first = sharing_rules[pick(&seed, COUNT(sharing_rules))];
     const char *second = sharing_rules[pick(&seed, COUNT(sharing_rules))];
@@ -128,6 +136,9 @@ static void end_job(struct pair *pair, size_t index)
         sched_dequeue(side->sched, &job->sched);
         sched_release(side->sched, &job->sched);
         tres_list_done(&job->used);
+        if (job->whole)
+            sched_put_shape(side->sched, job->whole);
+        job->whole = NULL;
         while (job->shape_count)
             sched_put_shape(side->sched, job->shapes[--job->shape_count]);
         sched_check(side->sched);
@@ -179,7 +190,7 @@ static uint32_t ask_to_share(struct pair *pair, JobSpec *spec, uint32_t partitio
 }
 
 /* Few classes and many sizes, so that there is much to pass over. */
-static void submit(struct pair *pair)
+static void make_job(struct pair *pair)
 {
     uint64_t *dice = &pair->dice;
     JobSpec spec = JOB_SPEC__INIT;
@@ -195,7 +206,7 @@ static void submit(struct pair *pair)
     if (pair->is_varied)
         vary(&spec, dice);
     uint32_t first = pair->is_varied && !pick(dice, 3) ? 1 + pick(dice, 2) : 0, count = 1 + (first && !pick(dice, 3));
-    if (pair->seed >= FIRST_SHARING_SEED)
+    if (has_sharing(pair->seed))
         first = ask_to_share(pair, &spec, first);
     for (struct side *side = pair->sides; side < pair->sides + 2; side++) {
         struct twin_job *job = &side->jobs[pair->submitted];
@@ -204,11 +215,42 @@ static void submit(struct pair *pair)
                      sched_get_shape(side->sched, &pair->cluster->partitions.items[i ? 0 : first], &spec, &unused)))
                 job->shape_count++;
         job->sched.eligible_since = job->sched.ages_since = pair->now;
-        sched_enqueue(side->sched, &job->sched, job->shapes, job->shape_count, 1, pair->submitted + 1);
-        sched_check(side->sched);
     }
     pair->submitted++;
-    pair->next_arrival = pair->now + pick(dice, 40);
+}
+
+static void enqueue_het(struct side *side, uint32_t first, uint32_t count)
+{
+    struct twin_job *jobs = &side->jobs[first];
+    struct het_component components[3];
+    for (uint32_t i = 0; i < count; i++) {
+        if (!jobs[i].shape_count)
+            return;
+        components[i] = (struct het_component){jobs[i].shapes, jobs[i].shape_count};
+    }
+    for (uint32_t i = 0; i < count; i++)
+        jobs[i].sched.next_component = &jobs[(i + 1) % count].sched;
+    jobs->whole = sched_get_het_shape(side->sched, components, count, &(struct error){0});
+    if (jobs->whole)
+        sched_enqueue(side->sched, &jobs->sched, &jobs->whole, 1, 1, first + 1);
+}
+
+static void submit(struct pair *pair)
+{
+    uint32_t first = pair->submitted;
+    bool is_het = pair->seed >= FIRST_HET_SEED && first + 3 <= JOBS && !pick(&pair->dice, 3);
+    uint32_t count = is_het ? 2 + pick(&pair->dice, 2) : 1;
+    for (uint32_t i = 0; i < count; i++)
+        make_job(pair);
+    for (struct side *side = pair->sides; side < pair->sides + 2; side++) {
+        struct twin_job *job = &side->jobs[first];
+        if (is_het)
+            enqueue_het(side, first, count);
+        else
+            sched_enqueue(side->sched, &job->sched, job->shapes, job->shape_count, 1, first + 1);
+        sched_check(side->sched);
+    }
+    pair->next_arrival = pair->now + pick(&pair->dice, 40);
 }
 
 static bool are_alike(const struct alloc *a, const struct alloc *b)
@@ -251,6 +293,7 @@ static bool run_side(const struct pair *pair, struct side *side)
         alloc_list_tres(alloc, pair->cluster, &job->used);
         policy_charge(side->policy, alloc->assoc_policy, &job->used, 1, (double)pair->now);
         seen.backfilled += alloc->backfilled;
+        seen.components += job->sched.next_component != NULL;
     }
     size_t count, started = starts.count;
     bool is_new = started && starts.items[0]->eligible_since == pair->now;
@@ -289,7 +332,8 @@ static void ask_what_if(struct pair *pair, const struct twin_job *job, uint32_t 
     for (uint32_t other = 1; other <= JOBS; other += 1 + id % 5)
         VEC_PUSH(&without.running, other);
     struct whatif *whatif = whatif_new(pair->sides[0].sched, &without);
-    whatif_watch(whatif, &job->sched, job->shapes, job->shape_count, job->shapes[0], 1, id);
+    struct shape *const *shapes = job->whole ? &job->whole : job->shapes;
+    whatif_watch(whatif, &job->sched, shapes, job->whole ? 1 : job->shape_count, shapes[0], 1, id);
     if (!whatif_run(whatif, pair->now))
         whatif_list_ahead(whatif, false, &without, &ahead);
     seen.forecasts += whatif_foresee(whatif, pair->now) > pair->now;
@@ -303,7 +347,7 @@ static void disturb(struct pair *pair)
     uint32_t index = pick(&pair->dice, pair->submitted + !pair->submitted);
     if (event == 0)
         end_job(pair, index);
-    if (event > 36 && sched_is_queued(&pair->sides[0].jobs[index].sched))
+    if (event > 36 && pair->sides[0].jobs[index].sched.ticket_count)
         ask_what_if(pair, &pair->sides[0].jobs[index], index + 1);
     for (struct side *side = pair->sides; side < pair->sides + 2; side++) {
         struct sched_job *job = &side->jobs[index].sched;
@@ -365,6 +409,15 @@ TEST(so_are_they_with_shared_cpus_exclusive_users_and_caps)
     assert_true(seen.backfilled > backfilled + seeds);
 }
 
+TEST(and_so_they_are_with_heterogeneous_jobs)
+{
+    uint32_t seeds = HET_SEEDS;
+    assert_true(!getenv("BERTH_TURNS") || parse_u32(getenv("BERTH_TURNS"), &seeds));
+    for (uint64_t seed = 0; seed < seeds; seed++)
+        play(FIRST_HET_SEED + seed);
+    assert_true(seen.components > seeds * JOBS / 2);
+}
+
 /* These are rare, so each has a seed that comes to it. */
 
 TEST(a_victim_s_minutes_are_not_handed_out_in_the_middle_of_a_pass)
@@ -391,6 +444,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass),
                                        CASE(so_are_they_with_shared_cpus_exclusive_users_and_caps),
+                                       CASE(and_so_they_are_with_heterogeneous_jobs),
                                        CASE(a_victim_s_minutes_are_not_handed_out_in_the_middle_of_a_pass),
                                        CASE(a_pass_stops_short_even_if_the_preemptor_that_gives_up_is_its_last_job),
                                        CASE(a_booking_gains_when_a_start_steers_it_off_a_limited_type_of_gpu),
