@@ -23,7 +23,10 @@ programs += {
   'berth': [
     files(
       'main.c',
-      'accounting/sacct_kept.c',
+      'accounting/past_reservations.c', 'accounting/sacctmgr_accounts.c', 'accounting/sacctmgr_fields.c',
+      'accounting/sacctmgr_json.c', 'accounting/sacctmgr_past.c', 'accounting/sacctmgr_service.c',
+      'accounting/sacctmgr_words.c', 'common/reference.c', 'common/tres_catalogue.c', 'control/scontrol_assoc_mgr.c',
+      'accounting/sacct_kept.c', 'accounting/sreport_layout.c', 'accounting/sreport_sizes.c',
       'accounting/sacct.c', 'accounting/sacct_filter.c', 'accounting/sacctmgr.c', 'accounting/sacctmgr_show.c',
       'accounting/seff.c', 'accounting/sreport.c', 'accounting/sreport_capacity.c', 'accounting/sreport_context.c',
       'accounting/sreport_tables.c', 'accounting/sshare.c', 'accounting/usage.c',

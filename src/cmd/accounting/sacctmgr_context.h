@@ -7,5 +7,5 @@
 struct sacctmgr {
     struct client client;
     struct report_options report;
-    bool immediate, quiet, read_only, with_associations;
+    bool immediate, quiet, read_only, with_associations, json;
 };

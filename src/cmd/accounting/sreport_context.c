@@ -1,21 +1,18 @@
 #include "cmd/accounting/sreport_context.h"
 
-const UsageTable *sreport_fetch(struct sreport *sreport, ListUsage__Key *by, size_t count, bool outages,
+const UsageTable *sreport_fetch(struct sreport *sreport, const ListUsage *request, const struct filter_options *options,
                                 struct error *err)
 {
-    ListUsage request = LIST_USAGE__INIT;
+    ListUsage whole = *request;
     JobFilter filter;
-    request.filter = &filter;
-    request.cuts = (int64_t[]){sreport->since, sreport->until};
-    request.n_cuts = 2;
-    request.by = by;
-    request.n_by = count;
-    request.outages = outages;
-    request.capacities = true;
-    if (!filter_build(&sreport->client->arena, &(struct filter_options){0}, &filter, err))
+    whole.filter = &filter;
+    whole.cuts = (int64_t[]){sreport->since, sreport->until};
+    whole.n_cuts = 2;
+    whole.capacities = true;
+    if (!filter_build(&sreport->client->arena, options, &filter, err))
         return NULL;
     const Message *answer =
-        client_call(sreport->client, MESSAGE(LIST_USAGE, list_usage, &request), MESSAGE__BODY_USAGE_TABLE, err);
+        client_call(sreport->client, MESSAGE(LIST_USAGE, list_usage, &whole), MESSAGE__BODY_USAGE_TABLE, err);
     if (!answer)
         return NULL;
     capacities_take(&sreport->capacities, answer->usage_table);
@@ -38,13 +35,17 @@ void sreport_add_row(struct sreport *sreport, const char *resource)
                          : sreport_total_of(sreport, resource));
 }
 
-void sreport_set_time(struct sreport *sreport, const char *name, const char *resource, double seconds)
+void sreport_set_share(struct sreport *sreport, const char *name, double seconds, double all)
 {
     const struct sreport_unit *unit = sreport->unit;
-    double all = capacities_offered(&sreport->capacities, resource, sreport->since);
     double percent = all > 0 ? 100 * seconds / all : 0;
     if (unit->seconds == 0)
         sheet_set(&sreport->sheet, name, "%.2f%%", percent);
     else
         sheet_set(&sreport->sheet, name, unit->percent ? "%.0f(%.2f%%)" : "%.0f", seconds / unit->seconds, percent);
+}
+
+void sreport_set_time(struct sreport *sreport, const char *name, const char *resource, double seconds)
+{
+    sreport_set_share(sreport, name, seconds, capacities_offered(&sreport->capacities, resource, sreport->since));
 }

@@ -16,31 +16,39 @@ struct sreport_unit {
     const char *title;
 };
 
-struct sreport {
+/* They last from one report to the next. */
+struct sreport_options {
     struct report_options report;
     const char *time_format, *tres, *clusters;
+};
 
-    /* Of the report under way. */
+struct sreport {
+    struct sreport_options options;
     struct client *client;
+
+    /* Its conditions. Each text is NULL if it was not given. */
     struct filter_options filter;
-    const char *format;
+    const char *start, *end, *format, *top_count, *grouping, *names;
+    bool group, tree, flat, as_parents, counts_jobs, is_ignored;
+
     int64_t since, until;
     const struct sreport_unit *unit;
     struct capacities capacities;
-    uint32_t top_count;
-    bool group, tree;
+    uint32_t most_users;
     const AccountList *accounts;
     struct tres_list totals;
     struct words resources; /* that are reported */
     struct sheet sheet;
+    struct words size_titles; /* of the columns that a report on jobs adds; each is also its cell's name */
 };
 
-/* NULL on failure. The rows go by those keys. */
-const UsageTable *sreport_fetch(struct sreport *sreport, ListUsage__Key *by, size_t count, bool outages,
+/* Fills in the period and the filter, and sends it. NULL on failure. */
+const UsageTable *sreport_fetch(struct sreport *sreport, const ListUsage *request, const struct filter_options *options,
                                 struct error *err);
 /* Adds a row about one resource. */
 void sreport_add_row(struct sreport *sreport, const char *resource);
-/* In the chosen unit. */
+/* In the chosen unit, with any percentage being of `all`; or of all that the cluster offered of a resource. */
+void sreport_set_share(struct sreport *sreport, const char *name, double seconds, double all);
 void sreport_set_time(struct sreport *sreport, const char *name, const char *resource, double seconds);
 
 /* Of the cluster as it is now. */

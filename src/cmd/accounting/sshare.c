@@ -3,15 +3,18 @@
 #include <unistd.h>
 
 #include "cmd/common/commands.h"
+#include "cmd/common/json_output.h"
 #include "cmd/common/report.h"
+#include "cmd/common/tres_catalogue.h"
 #include "lib/client/client.h"
+#include "lib/format/slurm_values.h"
 #include "lib/policy/meter.h"
 #include "lib/policy/tree.h"
 
 struct sshare_options {
     struct report_options report;
     const char *accounts, *users, *format, *clusters;
-    bool all, long_form, partitions, only_users, list_fields;
+    bool all, long_form, partitions, only_users, list_fields, json;
 };
 
 #define FLAG(member) NULL, OPTION_FLAG, offsetof(struct sshare_options, member), NULL
@@ -24,6 +27,7 @@ static const struct option_row rows[] = {
     {"clusters,cluster", 'M', LIST("NAME", clusters), "this cluster's own name, or all"},
     {"format", 'o', LIST("FIELDS", format), "such as Account%30,User,FairShare"},
     {"helpformat", 'e', FLAG(list_fields), "list the fields"},
+    JSON_OPTION(struct sshare_options, json),
     {"long", 'l', FLAG(long_form), "show more fields"},
     {"noheader", 'n', FLAG(report.no_header), "leave out the titles"},
     {"parsable", 'p', FLAG(report.parsable), "end each field with |"},
@@ -32,7 +36,7 @@ static const struct option_row rows[] = {
     {"users", 'u', LIST("USERS", users), "these users"},
     {"Users", 'U', FLAG(only_users), "leave out the accounts' own lines"},
     {"verbose", 'v', NULL, OPTION_IGNORED},
-    {"json", 0, "[V]", OPTION_UNSUPPORTED}, {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
+    {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
 };
 
 #define FIELD(name, size) CELL(name, name, size)
@@ -61,6 +65,7 @@ struct showing {
     const AccountList *list;
     struct tree tree;
     struct map shares; /* by id */
+    struct tres_list catalogue;
     struct sheet sheet;
     double all_usage;
 };
@@ -69,6 +74,7 @@ static void showing_done(struct showing *showing)
 {
     tree_done(&showing->tree);
     map_done(&showing->shares);
+    tres_list_done(&showing->catalogue);
     sheet_done(&showing->sheet);
 }
 
@@ -81,14 +87,13 @@ static bool is_shown(const struct sshare_options *options, const Association *as
     return options->all || list_has(options->users, association->user);
 }
 
-static void set_minutes(struct sheet *sheet, const char *name, Spent *const *spent, size_t count)
+static void set_minutes(struct showing *showing, const char *name, Spent *const *spent, size_t count)
 {
     SCOPED(buf, text);
-    buf_printf(&text, "cpu=%.0f", floor(spent_get(spent, count, "cpu") / 60));
-    for (size_t i = 0; i < count; i++)
-        if (*spent[i]->what && !list_has("cpu," WALL, spent[i]->what))
-            buf_printf(&text, ",%s=%.0f", spent[i]->what, floor(spent[i]->seconds / 60));
-    sheet_set_text(sheet, name, text.data);
+    VEC_EACH (tres, &showing->catalogue)
+        buf_printf(&text, "%s%s=%.0f", text.size ? "," : "", tres->name,
+                   floor(spent_get(spent, count, tres->name) / 60));
+    sheet_set_text(&showing->sheet, name, text.data);
 }
 
 static void set_figures(struct showing *showing, const Association *association, const FairShare *share)
@@ -99,8 +104,8 @@ static void set_figures(struct showing *showing, const Association *association,
     sheet_set(sheet, "NormShares", "%f", share->shares);
     sheet_set(sheet, "RawUsage", "%.0f", floor(usage));
     sheet_set(sheet, "EffectvUsage", "%f", share->effective_usage);
-    set_minutes(sheet, "GrpTRESRaw", share->spent, share->n_spent);
-    set_minutes(sheet, "TRESRunMins", share->running, share->n_running);
+    set_minutes(showing, "GrpTRESRaw", share->spent, share->n_spent);
+    set_minutes(showing, "TRESRunMins", share->running, share->n_running);
     if (*association->user || !showing->list->fair_tree)
         sheet_set(sheet, "FairShare", "%f", share->fair_share);
     if (is_root)
@@ -131,6 +136,66 @@ static void add_row(struct showing *showing, const Association *association)
         set_figures(showing, association, share);
 }
 
+static void put_resources(json_t *object, const struct showing *showing, const Association *association,
+                          const FairShare *share)
+{
+    json_t *running = json_array(), *budgets = json_array(), *spent = json_array();
+    VEC_EACH (tres, &showing->catalogue) {
+        const Limit *budget =
+            limit_find(association->limits, association->n_limits, LIMIT__KIND__GROUP_SPENT, tres->name);
+        json_t *entries[] = {json_object(), json_object(), json_object()};
+        for (size_t i = 0; i < COUNT(entries); i++)
+            put_text(entries[i], "name", tres->name);
+        put_number(entries[0], "value", (int64_t)spent_get(share->running, share->n_running, tres->name));
+        put_bound(entries[1], "value", budget, budget ? (int64_t)budget->most : 0);
+        put(entries[2], "value", json_real(spent_get(share->spent, share->n_spent, tres->name)));
+        json_array_append_new(running, entries[0]);
+        json_array_append_new(budgets, entries[1]);
+        json_array_append_new(spent, entries[2]);
+    }
+    put(object, "tres.run_seconds", running);
+    put(object, "tres.group_minutes", budgets);
+    put(object, "tres.usage", spent);
+}
+
+static json_t *share_json(const struct showing *showing, const Association *association, const FairShare *share)
+{
+    json_t *object = json_object();
+    double usage = spent_get(share->spent, share->n_spent, BILLED);
+    put_integer(object, "id", association->id);
+    put_text(object, "cluster", showing->list->cluster);
+    put_text(object, "name", text_or(association->user, association->account));
+    put_text(object, "parent", *association->user ? association->account : association->parent);
+    put_text(object, "partition", association->partition);
+    put_real_bound(object, "shares_normalized", true, share->shares);
+    put_number(object, "shares", association->shares);
+    put_resources(object, showing, association, share);
+    put_real_bound(object, "effective_usage", true, share->effective_usage);
+    put_real_bound(object, "usage_normalized", true, showing->all_usage > 0 ? usage / showing->all_usage : 0);
+    put_integer(object, "usage", (int64_t)usage);
+    put_real_bound(object, "fairshare.factor", true, share->fair_share);
+    put_real_bound(object, "fairshare.level", isfinite(share->level), share->level);
+    put_list(object, "type", *association->user ? "USER" : "ASSOCIATION", ",");
+    return object;
+}
+
+static int print_json(const struct showing *showing, const struct association_set *order)
+{
+    SCOPED(buf, text);
+    json_t *document = json_object(), *shares = json_array();
+    VEC_EACH (association, order) {
+        const FairShare *share = map_get(&showing->shares, &(*association)->id, sizeof(uint32_t));
+        if (share && is_shown(showing->options, *association))
+            json_array_append_new(shares, share_json(showing, *association, share));
+    }
+    put(document, "shares.shares", shares);
+    put_integer(document, "shares.total_shares", 0);
+    json_document_end(document, showing->list->cluster);
+    format_json(&text, document);
+    print(&text);
+    return 0;
+}
+
 static int show(const struct sshare_options *options, const AccountList *list)
 {
     SCOPED(showing, showing);
@@ -150,6 +215,9 @@ static int show(const struct sshare_options *options, const AccountList *list)
         showing.all_usage = MAX(showing.all_usage, spent_get(list->shares[i]->spent, list->shares[i]->n_spent, BILLED));
     }
     tree_walk(&showing.tree, &order);
+    tres_catalogue_fill(&showing.catalogue, list);
+    if (options->json)
+        return print_json(&showing, &order);
     VEC_EACH (association, &order)
         if (is_shown(options, *association))
             add_row(&showing, *association);

@@ -7,6 +7,7 @@
 #include "cmd/common/filters.h"
 #include "cmd/common/json_output.h"
 #include "cmd/common/own_node.h"
+#include "cmd/control/scontrol_assoc_mgr.h"
 #include "cmd/control/scontrol_config.h"
 #include "cmd/control/scontrol_daemons.h"
 #include "cmd/control/scontrol_words.h"
@@ -16,6 +17,7 @@
 #include "lib/base/map.h"
 #include "lib/format/jobs/job_record.h"
 #include "lib/format/nodes/cluster_json.h"
+#include "lib/format/nodes/license_record.h"
 #include "lib/format/nodes/node_fields.h"
 #include "lib/format/nodes/node_record.h"
 #include "lib/format/nodes/reservations.h"
@@ -26,6 +28,8 @@ enum { LARGEST_HOST_FILE = 16 << 20 };
 struct showing {
     struct scontrol *scontrol;
     const char *name;
+    const char *const *words; /* after the entity, for one that takes several */
+    size_t count;
     const ClusterInfo *cluster;
     struct buf text;
     struct json_list list; /* in `text`; its `out` is NULL without --json */
@@ -172,11 +176,7 @@ static int show_licenses(struct showing *showing)
         if (showing->scontrol->json)
             json_list_add(&showing->list, license_json(license));
         else
-            buf_printf(&showing->text,
-                       "LicenseName=%s%sTotal=%" PRIu64 " Used=%" PRIu64 " Free=%" PRIu64 " Reserved=%" PRIu64
-                       " Remote=no\n",
-                       license->name, showing->scontrol->one_line ? " " : "\n    ", license->total, license->used,
-                       license->total - MIN(license->used, license->total), license->reserved);
+            format_license_record(&showing->text, license, showing->scontrol->one_line);
     }
     if (!showing->cluster->n_licenses && !showing->scontrol->json)
         print_line("No licenses configured in Slurm.");
@@ -319,6 +319,11 @@ static int show_federation(UNUSED struct showing *showing)
     return 0;
 }
 
+static int show_limits(struct showing *showing)
+{
+    return scontrol_show_assoc_mgr(showing->scontrol, showing->words, showing->count);
+}
+
 static const struct entity {
     const char *name;
     size_t shortest;
@@ -344,7 +349,8 @@ static const struct entity {
     {"hostnames", 5, show_hostnames},
     {"hostlist", 5, show_hostlist},
     {"hostlistsorted", 9, show_sorted_hostlist},
-    {"assoc_mgr", 2, .support = WORD_MISSING},
+    {"assoc_mgr", 2, show_limits},
+    {"cache", 2, show_limits},
     {"burstbuffer", 2, .support = WORD_MISSING},
     {"bbstat", 2, .support = WORD_MISSING},
     {"dwstat", 2, .support = WORD_MISSING},
@@ -387,9 +393,9 @@ static int show(const struct entity *entity, struct showing *showing)
 
 int scontrol_show(struct scontrol *scontrol, const char *const *words, size_t count)
 {
-    if (!has_arguments("show", count, 1, 2))
+    if (!has_arguments("show", count, 1, SIZE_MAX))
         return 1;
-    struct showing showing = {.scontrol = scontrol};
+    struct showing showing = {.scontrol = scontrol, .words = words + 1, .count = count - 1};
     const char *equals = strchr(words[0], '=');
     if (equals)
         showing.name = equals + 1;
@@ -398,7 +404,7 @@ int scontrol_show(struct scontrol *scontrol, const char *const *words, size_t co
     const char *typed = arena_copy(&scontrol->client.arena, words[0], strcspn(words[0], "="));
     for (const struct entity *entity = entities; entity < entities + COUNT(entities); entity++)
         if (text_abbreviates(typed, entity->name, entity->shortest))
-            return show(entity, &showing);
+            return entity->show == show_limits || has_arguments("show", count, 1, 2) ? show(entity, &showing) : 1;
     say_bare("invalid entity:%s for keyword:show", typed);
     say("scontrol --help lists what Berth can show");
     return 1;

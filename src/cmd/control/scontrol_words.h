@@ -5,16 +5,9 @@
  * scontrol help` prints the rows, and the reference is made from that. */
 #pragma once
 
+#include "cmd/common/reference.h"
 #include "lib/base/util.h"
 
-enum support {
-    WORD_SUPPORTED,
-    WORD_PLUMBING, /* only about Slurm's own workings: accepted, with no effect */
-    WORD_MISSING,  /* refused by name */
-};
-
-/* `note` may be NULL. It says how a supported word differs, or what to do in place of another. */
-void print_word_row(const char *group, const char *name, enum support support, const char *note);
 /* For a word that is not supported. `before` is the command up to it. Returns the exit status. */
 int answer_unsupported(const char *before, const char *name, enum support support, const char *note);
 

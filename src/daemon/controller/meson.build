@@ -5,7 +5,7 @@ controller = declare_dependency(
   link_with: static_library(
     'controller',
     'check.c', 'controller.c', 'load.c', 'periodic.c',
-    'queries/node_tres.c',
+    'queries/node_tres.c', 'reservations/history.c',
     'accounts/change.c', 'accounts/history.c', 'accounts/list.c', 'accounts/purge.c', 'accounts/usage_reset.c',
     'admin/drain_gpus.c', 'admin/reconfigure.c', 'admin/up_down.c', 'admin/update_node.c', 'admin/update_partition.c',
     'agents/enrol.c', 'agents/health.c', 'agents/reports.c', 'agents/timeout.c', 'agents/unkillable.c',

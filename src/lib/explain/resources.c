@@ -26,7 +26,9 @@ void study_license(struct study *study, const struct license_want *want)
             if (allocs[i]->licenses[j].index == want->index)
                 VEC_PUSH(&shortfall.holders[RESOURCE_GRES], holder_of(study->inquiry, allocs[i], &shortfall.arena));
     buf_printf(&text, "the cluster has %" PRIu64 " of %" PRIu64 " %s licences free", free, want->count, license->name);
-    buf_puts(&text, used + free < license->count ? ", given its reservations" : "");
+    buf_puts(&text, used + free + license->withheld < license->count ? ", given its reservations" : "");
+    if (license->withheld)
+        buf_printf(&text, ", since %" PRIu64 " are in use outside it (LastConsumed)", license->withheld);
     shortfall_format_holders(&text, &shortfall, RESOURCE_GRES, "the rest");
     shortfall_list_holders(&shortfall, RESOURCE_GRES, &ids);
     shortfall_list_holders(&shortfall, RESOURCE_GRES, &study->named);

@@ -31,14 +31,19 @@ void json_list_add(struct json_list *list, json_t *entry)
     format_json_within(list->out, entry, 2);
 }
 
+void json_document_end(json_t *document, const char *cluster)
+{
+    put(document, "meta", meta_json(cluster));
+    put(document, "errors", json_array());
+    put(document, "warnings", json_array());
+}
+
 void json_list_end(struct json_list *list, const char *cluster)
 {
     SCOPED(buf, text);
     json_t *rest = json_object();
     put_number(rest, "last_update", clock_wall_ms() / 1000);
-    put(rest, "meta", meta_json(cluster));
-    put(rest, "errors", json_array());
-    put(rest, "warnings", json_array());
+    json_document_end(rest, cluster);
     format_json(&text, rest);
     buf_printf(list->out, "%s],%s", list->count ? "\n  " : "", text.data + strlen("{"));
 }

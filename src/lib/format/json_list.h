@@ -14,3 +14,5 @@ struct json_list json_list_begin(struct buf *out, const char *key);
 /* Frees the entry. */
 void json_list_add(struct json_list *list, json_t *entry);
 void json_list_end(struct json_list *list, const char *cluster);
+/* For a document of another shape: adds what all of them end with. */
+void json_document_end(json_t *document, const char *cluster);

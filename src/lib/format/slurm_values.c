@@ -69,6 +69,16 @@ void put_limit(json_t *object, const char *path, uint32_t limit)
     put(object, path, number_json(limit && limit != UNLIMITED, limit == UNLIMITED, limit));
 }
 
+void put_bound(json_t *object, const char *path, bool is_set, int64_t number)
+{
+    put(object, path, number_json(is_set, !is_set, number));
+}
+
+void put_real_bound(json_t *object, const char *path, bool is_set, double number)
+{
+    put(object, path, json_pack("{sb sb sf}", "set", is_set, "infinite", !is_set, "number", is_set ? number : 0.0));
+}
+
 void put_list(json_t *object, const char *path, const char *text, const char *separators)
 {
     SCOPED(arena, arena);

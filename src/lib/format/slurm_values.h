@@ -17,6 +17,9 @@ void put_number(json_t *object, const char *path, int64_t number);
 void put_number_if(json_t *object, const char *path, bool is_set, int64_t number);
 /* Unset for 0, and infinite for UNLIMITED. */
 void put_limit(json_t *object, const char *path, uint32_t limit);
+/* Infinite if it is not set. */
+void put_bound(json_t *object, const char *path, bool is_set, int64_t number);
+void put_real_bound(json_t *object, const char *path, bool is_set, double number);
 void put_list(json_t *object, const char *path, const char *text, const char *separators);
 void put_flags(json_t *object, const char *path, const struct keywords *words, uint32_t flags);
 /* From a wait status. */

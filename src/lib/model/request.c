@@ -6,6 +6,16 @@
 
 #define LARGEST_MEMORY_MB (UINT64_C(1) << 40)
 
+static const char *list_licenses(const struct cluster *cluster, struct arena *arena)
+{
+    SCOPED(buf, list);
+    VEC_EACH (license, &cluster->licenses) {
+        buf_printf(&list, "%s%s:", list.size ? "," : "", license->name);
+        buf_number(&list, license->count);
+    }
+    return arena_strdup(arena, text_or(buf_text(&list), "no licenses"));
+}
+
 bool request_add_licenses(const struct cluster *cluster, const char *text, struct request *request, struct error *err)
 {
     static const char *const refusal = "Invalid license specification";
@@ -20,7 +30,7 @@ bool request_add_licenses(const struct cluster *cluster, const char *text, struc
             want++;
         *want = (struct license_want){(uint64_t)index, want->count + entry->count};
         if (index < 0 || *entry->type || want->count > cluster->licenses.items[index].count)
-            return FAIL_HINTED(err, refusal, "this cluster has %s", text_or(cluster->settings.licenses, "no licenses"));
+            return FAIL_HINTED(err, refusal, "this cluster has %s", list_licenses(cluster, &arena));
     }
     return true;
 }

@@ -92,6 +92,7 @@ static void set_limits(struct policy *policy, struct assoc_policy *assoc_policy)
     const Qos *of_partition = assoc_policy->partition_qos;
     struct limit_subject subject = {
         .member = assoc_policy->member,
+        .own_qos = own,
         .first_qos = own,
         .denies = assoc_policy_has_flag(assoc_policy, QOS_DENY_ON_LIMIT),
     };

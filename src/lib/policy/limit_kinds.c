@@ -2,43 +2,29 @@
 
 // clang-format off
 const struct limit_kind limit_kinds[LIMIT_KINDS] = {
-    [LIMIT__KIND__GROUP_JOBS] = {"GrpJobs", "GrpJobs", "GrpJobs", SCOPE_GROUP, MEASURE_JOBS, "GrpJobsLimit", "", 7},
-    [LIMIT__KIND__GROUP_SUBMITTED] = {"GrpSubmit,GrpSubmitJobs", "GrpSubmit", "GrpSubmitJobs", SCOPE_GROUP, MEASURE_SUBMITTED, "GrpSubmitJobsLimit", "", 9},
-    [LIMIT__KIND__GROUP_WALL] = {"GrpWall", "GrpWall", "GrpWall", SCOPE_GROUP, MEASURE_WALL, "GrpWallLimit", "", 11},
-    [LIMIT__KIND__GROUP_TRES] = {"GrpTRES", "GrpTRES", "GrpTRES", SCOPE_GROUP, MEASURE_AMOUNT, "Grp", "", 13},
-    [LIMIT__KIND__GROUP_SPENT] = {"GrpTRESMins", "GrpTRESMins", "GrpTRESMins", SCOPE_GROUP, MEASURE_SPENT, "Grp", "Minutes", 13},
-    [LIMIT__KIND__GROUP_RUN_MINUTES] = {"GrpTRESRunMins,GrpTRESRunMin", "GrpTRESRunMins", "GrpTRESRunMins", SCOPE_GROUP, MEASURE_MINUTES, "Grp", "RunMinutes", 13},
-    [LIMIT__KIND__USER_JOBS] = {"MaxJobsPU,MaxJobsPerUser,MaxJobs", "MaxJobs", "MaxJobs", SCOPE_USER, MEASURE_JOBS, "MaxJobsPerUserLimit", "", 9},
-    [LIMIT__KIND__USER_SUBMITTED] = {"MaxSubmitPU,MaxSubmitJobsPerUser,MaxSubmitJobsPU,MaxSubmitJobs,MaxSubmit", "MaxSubmit", "MaxSubmitJobs", SCOPE_USER, MEASURE_SUBMITTED, "MaxSubmitJobPerUserLimit", "", 11},
-    [LIMIT__KIND__USER_TRES] = {"MaxTRESPU,MaxTRESPerUser", NULL, NULL, SCOPE_USER, MEASURE_AMOUNT, "Max", "PerUser", 13},
-    [LIMIT__KIND__USER_RUN_MINUTES] = {"MaxTRESRunMinsPU,MaxTRESRunMinsPerUser", NULL, NULL, SCOPE_USER, MEASURE_MINUTES, "Max", "RunMinsPerUser", 16},
-    [LIMIT__KIND__ACCOUNT_JOBS] = {"MaxJobsPA,MaxJobsPerAccount", NULL, NULL, SCOPE_ACCOUNT, MEASURE_JOBS, "MaxJobsPerAccount", "", 9},
-    [LIMIT__KIND__ACCOUNT_SUBMITTED] = {"MaxSubmitPA,MaxSubmitJobsPerAccount,MaxSubmitJobsPA", NULL, NULL, SCOPE_ACCOUNT, MEASURE_SUBMITTED, "MaxSubmitJobsPerAccount", "", 11},
-    [LIMIT__KIND__ACCOUNT_TRES] = {"MaxTRESPA,MaxTRESPerAccount", NULL, NULL, SCOPE_ACCOUNT, MEASURE_AMOUNT, "Max", "PerAccount", 13},
-    [LIMIT__KIND__ACCOUNT_RUN_MINUTES] = {"MaxTRESRunMinsPA,MaxTRESRunMinsPerAccount", NULL, NULL, SCOPE_ACCOUNT, MEASURE_MINUTES, "Max", "RunMinsPerAccount", 16},
-    [LIMIT__KIND__JOB_WALL] = {"MaxWall,MaxWallDurationPerJob", "MaxWall", "MaxWallDurationPerJob", SCOPE_JOB, MEASURE_WALL, "MaxWallDurationPerJobLimit", "", 11},
-    [LIMIT__KIND__JOB_TRES] = {"MaxTRES,MaxTRESPerJob,MaxTRESPJ", "MaxTRES", "MaxTRESPerJob", SCOPE_JOB, MEASURE_AMOUNT, "Max", "PerJob", 13},
-    [LIMIT__KIND__JOB_MINUTES] = {"MaxTRESMins,MaxTRESMinsPerJob,MaxTRESMinsPJ", "MaxTRESMins", "MaxTRESMinsPerJob", SCOPE_JOB, MEASURE_MINUTES, "Max", "MinutesPerJob", 13},
-    [LIMIT__KIND__NODE_TRES] = {"MaxTRESPerNode,MaxTRESPN", "MaxTRESPerNode", "MaxTRESPerNode", SCOPE_JOB, MEASURE_PER_NODE, "Max", "PerNode", 14},
-    [LIMIT__KIND__LEAST_TRES] = {"MinTRES,MinTRESPerJob", NULL, NULL, SCOPE_JOB, MEASURE_LEAST, "Min", "", 13},
-    [LIMIT__KIND__GROUP_ACCRUING] = {"GrpJobsAccrue", "GrpJobsAccrue", "GrpJobsAccrue", SCOPE_GROUP, MEASURE_UNUSED, "", "", 13},
-    [LIMIT__KIND__USER_ACCRUING] = {"MaxJobsAccruePU,MaxJobsAccruePerUser,MaxJobsAccrue", "MaxJobsAccrue", "MaxJobsAccrue", SCOPE_USER, MEASURE_UNUSED, "", "", 15},
-    [LIMIT__KIND__ACCOUNT_ACCRUING] = {"MaxJobsAccruePA,MaxJobsAccruePerAccount", NULL, NULL, SCOPE_ACCOUNT, MEASURE_UNUSED, "", "", 15},
-    [LIMIT__KIND__LEAST_PRIORITY] = {"MinPrioThres,MinPrioThreshold,MinPrioThresh", "MinPrioThres", "MinPrioThresh", SCOPE_JOB, MEASURE_UNUSED, "", "", 12},
-};
-
-static const struct {
-    const char *names;
-    Limit__Kind kind;
-    const char *tres;
-} older_names[] = {
-    {"GrpCPUs,GrpCPU", LIMIT__KIND__GROUP_TRES, "cpu"}, {"GrpMem,GrpMemory", LIMIT__KIND__GROUP_TRES, "mem"},
-    {"GrpNodes,GrpNode", LIMIT__KIND__GROUP_TRES, "node"}, {"GrpCPUMins", LIMIT__KIND__GROUP_SPENT, "cpu"},
-    {"GrpCPURunMins", LIMIT__KIND__GROUP_RUN_MINUTES, "cpu"}, {"MaxCPUs,MaxCPU,MaxCPUsPerJob", LIMIT__KIND__JOB_TRES, "cpu"},
-    {"MaxNodes,MaxNode,MaxNodesPerJob", LIMIT__KIND__JOB_TRES, "node"},
-    {"MaxCPUMins,MaxCPUMinsPerJob", LIMIT__KIND__JOB_MINUTES, "cpu"},
-    {"MaxCPUsPU,MaxCPUsPerUser", LIMIT__KIND__USER_TRES, "cpu"}, {"MaxNodesPU,MaxNodesPerUser", LIMIT__KIND__USER_TRES, "node"},
-    {"MinCPUs,MinCPUsPerJob", LIMIT__KIND__LEAST_TRES, "cpu"},
+    [LIMIT__KIND__GROUP_JOBS] = {"GrpJobs", "GrpJobs", SCOPE_GROUP, MEASURE_JOBS, "GrpJobsLimit", ""},
+    [LIMIT__KIND__GROUP_SUBMITTED] = {"GrpSubmit", "GrpSubmit", SCOPE_GROUP, MEASURE_SUBMITTED, "GrpSubmitJobsLimit", ""},
+    [LIMIT__KIND__GROUP_WALL] = {"GrpWall", "GrpWall", SCOPE_GROUP, MEASURE_WALL, "GrpWallLimit", ""},
+    [LIMIT__KIND__GROUP_TRES] = {"GrpTRES", "GrpTRES", SCOPE_GROUP, MEASURE_AMOUNT, "Grp", ""},
+    [LIMIT__KIND__GROUP_SPENT] = {"GrpTRESMins", "GrpTRESMins", SCOPE_GROUP, MEASURE_SPENT, "Grp", "Minutes"},
+    [LIMIT__KIND__GROUP_RUN_MINUTES] = {"GrpTRESRunMins", "GrpTRESRunMins", SCOPE_GROUP, MEASURE_MINUTES, "Grp", "RunMinutes"},
+    [LIMIT__KIND__USER_JOBS] = {"MaxJobsPU", "MaxJobs", SCOPE_USER, MEASURE_JOBS, "MaxJobsPerUserLimit", ""},
+    [LIMIT__KIND__USER_SUBMITTED] = {"MaxSubmitPU", "MaxSubmit", SCOPE_USER, MEASURE_SUBMITTED, "MaxSubmitJobPerUserLimit", ""},
+    [LIMIT__KIND__USER_TRES] = {"MaxTRESPU", NULL, SCOPE_USER, MEASURE_AMOUNT, "Max", "PerUser"},
+    [LIMIT__KIND__USER_RUN_MINUTES] = {"MaxTRESRunMinsPU", NULL, SCOPE_USER, MEASURE_MINUTES, "Max", "RunMinsPerUser"},
+    [LIMIT__KIND__ACCOUNT_JOBS] = {"MaxJobsPA", NULL, SCOPE_ACCOUNT, MEASURE_JOBS, "MaxJobsPerAccount", ""},
+    [LIMIT__KIND__ACCOUNT_SUBMITTED] = {"MaxSubmitPA", NULL, SCOPE_ACCOUNT, MEASURE_SUBMITTED, "MaxSubmitJobsPerAccount", ""},
+    [LIMIT__KIND__ACCOUNT_TRES] = {"MaxTRESPA", NULL, SCOPE_ACCOUNT, MEASURE_AMOUNT, "Max", "PerAccount"},
+    [LIMIT__KIND__ACCOUNT_RUN_MINUTES] = {"MaxTRESRunMinsPA", NULL, SCOPE_ACCOUNT, MEASURE_MINUTES, "Max", "RunMinsPerAccount"},
+    [LIMIT__KIND__JOB_WALL] = {"MaxWall", "MaxWall", SCOPE_JOB, MEASURE_WALL, "MaxWallDurationPerJobLimit", ""},
+    [LIMIT__KIND__JOB_TRES] = {"MaxTRES", "MaxTRES", SCOPE_JOB, MEASURE_AMOUNT, "Max", "PerJob"},
+    [LIMIT__KIND__JOB_MINUTES] = {"MaxTRESMins", "MaxTRESMins", SCOPE_JOB, MEASURE_MINUTES, "Max", "MinutesPerJob"},
+    [LIMIT__KIND__NODE_TRES] = {"MaxTRESPerNode", "MaxTRESPerNode", SCOPE_JOB, MEASURE_PER_NODE, "Max", "PerNode"},
+    [LIMIT__KIND__LEAST_TRES] = {"MinTRES", NULL, SCOPE_JOB, MEASURE_LEAST, "Min", ""},
+    [LIMIT__KIND__GROUP_ACCRUING] = {"GrpJobsAccrue", "GrpJobsAccrue", SCOPE_GROUP, MEASURE_UNUSED, "", ""},
+    [LIMIT__KIND__USER_ACCRUING] = {"MaxJobsAccruePU", "MaxJobsAccrue", SCOPE_USER, MEASURE_UNUSED, "", ""},
+    [LIMIT__KIND__ACCOUNT_ACCRUING] = {"MaxJobsAccruePA", NULL, SCOPE_ACCOUNT, MEASURE_UNUSED, "", ""},
+    [LIMIT__KIND__LEAST_PRIORITY] = {"MinPrioThres", "MinPrioThres", SCOPE_JOB, MEASURE_UNUSED, "", ""},
 };
 
 /* Where Slurm's name is not the one that the table spells. */
@@ -51,26 +37,10 @@ static const char *const irregular_reasons[][2] = {
 };
 // clang-format on
 
-bool limit_kind_named(const char *name, Limit__Kind *kind, const char **tres)
-{
-    *tres = NULL;
-    for (*kind = 0; (size_t)*kind < LIMIT_KINDS; ++*kind)
-        if (list_has_ignoring_case(limit_kinds[*kind].names, name))
-            return true;
-    for (size_t i = 0; i < COUNT(older_names); i++) {
-        if (list_has_ignoring_case(older_names[i].names, name)) {
-            *kind = older_names[i].kind;
-            *tres = older_names[i].tres;
-            return true;
-        }
-    }
-    return false;
-}
-
-const char *limit_title(struct arena *arena, Limit__Kind kind, bool of_qos)
+const char *limit_title(Limit__Kind kind, bool of_qos)
 {
     const struct limit_kind *row = &limit_kinds[kind];
-    return !of_qos && row->on_others ? row->on_others : arena_copy(arena, row->names, strcspn(row->names, ","));
+    return !of_qos && row->on_others ? row->on_others : row->on_qos;
 }
 
 static const char *word_for(const char *tres, bool of_qos)
@@ -128,6 +98,10 @@ void limits_format(struct buf *out, Limit *const *limits, size_t count, Limit__K
     VEC_SORT(&names, compare_texts);
     VEC_EACH (name, &names) {
         buf_printf(out, "%s%s%s", name == names.items ? "" : ",", *name, **name ? "=" : "");
-        limit_format_value(out, kind, *name, (double)limit_find(limits, count, kind, *name)->most);
+        double most = (double)limit_find(limits, count, kind, *name)->most;
+        if (**name) /* as in Slurm, even minutes of memory have a unit */
+            tres_format_count(out, *name, most);
+        else
+            limit_format_value(out, kind, "", most);
     }
 }

@@ -21,13 +21,11 @@ enum limit_measure {
 };
 
 struct limit_kind {
-    const char *names;     /* the first is its title on a QOS */
+    const char *on_qos;    /* its title there; sacctmgr/spelling.c has its other names */
     const char *on_others; /* its title on an association; NULL if only a QOS has it */
-    const char *in_dumps;
     enum limit_scope scope;
     enum limit_measure measure;
     const char *reason, *reason_end; /* the resource goes between these */
-    int width;
 };
 
 enum { LIMIT_KINDS = LIMIT__KIND__LEAST_PRIORITY + 1 };
@@ -38,9 +36,7 @@ static inline bool limit_names_tres(Limit__Kind kind)
     return limit_kinds[kind].measure >= MEASURE_AMOUNT;
 }
 
-/* The older names, such as GrpCPUs, also set *tres; the others make it NULL. */
-bool limit_kind_named(const char *name, Limit__Kind *kind, const char **tres);
-const char *limit_title(struct arena *arena, Limit__Kind kind, bool of_qos);
+const char *limit_title(Limit__Kind kind, bool of_qos);
 /* Slurm's name for waiting on it, such as QOSMaxGRESPerUser. */
 const char *limit_reason(struct arena *arena, const Limit *limit, bool of_qos);
 /* "5", "12:00:00" or "2G", without the resource's name. */

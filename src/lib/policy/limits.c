@@ -59,13 +59,22 @@ static const char *whose_jobs(const struct member *member, const struct source *
     return "";
 }
 
-static const Limit *copy_record(struct arena *arena, const Limit *record)
+/* The LimitFactor of the job's QOS scales the amounts that its associations allow. */
+static double factor_for(const struct gathering *gathering, const struct source *source, const Limit *limit)
+{
+    const Qos *qos = gathering->subject->own_qos;
+    enum limit_measure measure = limit_kinds[limit->kind].measure;
+    bool is_amount = measure == MEASURE_AMOUNT || measure == MEASURE_PER_NODE;
+    return is_amount && !source->is_qos && qos->scaling_case ? qos->limit_factor : 1;
+}
+
+static const Limit *copy_record(struct arena *arena, const Limit *record, double factor)
 {
     Limit *copy = ARENA_NEW(arena, Limit, 1);
     limit__init(copy);
     copy->kind = record->kind;
     copy->tres = arena_strdup(arena, record->tres);
-    copy->most = record->most;
+    copy->most = (uint64_t)MIN((double)record->most * factor, (double)INT64_MAX);
     return copy;
 }
 
@@ -77,13 +86,14 @@ static void add_limit(struct gathering *gathering, const struct source *source, 
     if (kind->measure == MEASURE_UNUSED || (overridden && kind->scope == SCOPE_JOB))
         return;
 
+    record = copy_record(gathering->arena, record, factor_for(gathering, source, record));
     struct limit limit = {
         .kind = kind,
-        .record = copy_record(gathering->arena, record),
+        .record = record,
         .most = overridden ? INFINITY : (double)record->most,
         .counter = NO_COUNTER,
         .reason = limit_reason(gathering->arena, record, source->is_qos),
-        .title = limit_title(gathering->arena, record->kind, source->is_qos),
+        .title = limit_title(record->kind, source->is_qos),
         .owner = source->owner,
         .denies = gathering->subject->denies,
     };

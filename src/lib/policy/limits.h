@@ -30,6 +30,7 @@ struct limits {
 /* Whose limits are asked for. */
 struct limit_subject {
     const struct member *member;
+    const Qos *own_qos;                /* the job's, which is one of the next two */
     const Qos *first_qos, *second_qos; /* in the order in which they count; the second may be NULL */
     bool denies;                       /* DenyOnLimit */
 };

@@ -33,16 +33,34 @@ void tree_done(struct tree *tree)
     map_done(&tree->associations);
     map_done(&tree->people);
     map_done(&tree->qos);
+    map_done(&tree->coordinated);
+    arena_done(&tree->arena);
+}
+
+static void index_coordinators(struct tree *tree)
+{
+    for (size_t i = 0; i < tree->record->n_associations; i++) {
+        const Association *place = tree->record->associations[i];
+        const Association *account = *place->user && !place->implicit ? tree_parent(tree, place) : NULL;
+        if (!account || !account->users_coordinate)
+            continue;
+        const char *others = text_or(map_get_text(&tree->coordinated, place->user), "");
+        map_put_text(&tree->coordinated, place->user, arena_printf(&tree->arena, "%s,%s", account->account, others));
+    }
 }
 
 void tree_index(struct tree *tree, Accounts *record)
 {
     tree_done(tree);
     tree->record = record;
+    bool users_coordinate = false;
     for (size_t i = 0; i < record->n_associations; i++) {
         Association *association = record->associations[i];
         put(&tree->associations, association->account, association->user, association->partition, association);
+        users_coordinate |= association->users_coordinate;
     }
+    if (users_coordinate)
+        index_coordinators(tree);
     for (size_t i = 0; i < record->n_people; i++)
         map_put_text(&tree->people, record->people[i]->name, record->people[i]);
     for (size_t i = 0; i < record->n_qos; i++)
@@ -133,6 +151,21 @@ bool tree_is_within(const struct tree *tree, const Association *association, con
     return association;
 }
 
+bool tree_coordinates(const struct tree *tree, const char *user, const Association *association)
+{
+    const Person *person = tree_person(tree, user);
+    const char *by_flag = map_get_text(&tree->coordinated, user);
+    if (person && *person->coordinates && tree_is_within(tree, association, person->coordinates))
+        return true;
+    return by_flag && tree_is_within(tree, association, by_flag);
+}
+
+bool tree_coordinates_any(const struct tree *tree, const char *user)
+{
+    const Person *person = tree_person(tree, user);
+    return (person && *person->coordinates) || map_get_text(&tree->coordinated, user);
+}
+
 size_t tree_depth(const struct tree *tree, const Association *association)
 {
     size_t depth = 0;
@@ -161,16 +194,37 @@ static const char *path_of(const struct tree *tree, const Association *associati
     return path;
 }
 
-void tree_walk(const struct tree *tree, struct association_set *order)
+void tree_sort(const struct tree *tree, struct association_set *set)
 {
     SCOPED(arena, arena);
-    size_t count = tree->record->n_associations;
-    struct placed *all = ARENA_NEW(&arena, struct placed, count);
-    for (size_t i = 0; i < count; i++)
-        all[i] = (struct placed){tree->record->associations[i], path_of(tree, tree->record->associations[i], &arena)};
-    sort(all, count, sizeof(*all), by_path);
-    for (size_t i = 0; i < count; i++)
-        VEC_PUSH(order, all[i].association);
+    struct placed *all = ARENA_NEW(&arena, struct placed, set->count);
+    for (size_t i = 0; i < set->count; i++)
+        all[i] = (struct placed){set->items[i], path_of(tree, set->items[i], &arena)};
+    sort(all, set->count, sizeof(*all), by_path);
+    for (size_t i = 0; i < set->count; i++)
+        set->items[i] = all[i].association;
+}
+
+void tree_walk(const struct tree *tree, struct association_set *order)
+{
+    for (size_t i = 0; i < tree->record->n_associations; i++)
+        VEC_PUSH(order, tree->record->associations[i]);
+    tree_sort(tree, order);
+}
+
+void tree_format_lineage(struct buf *out, const struct tree *tree, const Association *association)
+{
+    SCOPED(words, accounts);
+    for (const Association *above = association; above; above = tree_parent(tree, above))
+        if (*above->parent)
+            VEC_PUSH(&accounts, above->account);
+    buf_puts(out, "/");
+    for (size_t i = accounts.count; i--;)
+        buf_printf(out, "%s/", accounts.items[i]);
+    if (*association->user)
+        buf_printf(out, "0-%s/", association->user);
+    if (*association->partition)
+        buf_printf(out, "%s/", association->partition);
 }
 
 void tree_list_qos(const struct tree *tree, const Association *association, struct buf *list)

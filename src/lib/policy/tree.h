@@ -14,6 +14,8 @@
 struct tree {
     Accounts *record;
     struct map associations, people, qos;
+    struct map coordinated; /* by user: the list of accounts that UsersAreCoords gives them */
+    struct arena arena;
 };
 
 struct association_set {
@@ -51,9 +53,16 @@ Qos *tree_qos(const struct tree *tree, const char *name);
 
 /* Whether it lies in or below any account of the list. */
 bool tree_is_within(const struct tree *tree, const Association *association, const char *accounts);
+/* Whether the user coordinates it, by name or by being in an account with UsersAreCoords. */
+bool tree_coordinates(const struct tree *tree, const char *user, const Association *association);
+bool tree_coordinates_any(const struct tree *tree, const char *user);
 size_t tree_depth(const struct tree *tree, const Association *association);
 /* From the root down: each account, then its users, then its accounts, by name. */
 void tree_walk(const struct tree *tree, struct association_set *order);
+/* Puts some in that order. */
+void tree_sort(const struct tree *tree, struct association_set *set);
+/* "/physics/optics/0-ann/gpu/" */
+void tree_format_lineage(struct buf *out, const struct tree *tree, const Association *association);
 
 /* What it has set, or else inherits. */
 void tree_list_qos(const struct tree *tree, const Association *association, struct buf *list);

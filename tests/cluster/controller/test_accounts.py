@@ -253,7 +253,8 @@ def test_associations_can_be_chosen_by_keyword(lab, words, rows):
 def test_a_dump_loads_in_spite_of_keys_that_have_no_effect(cluster):
     dump = DUMP.replace("Priority=5", "LimitFactor=2.0:UsageThreshold=0.5")
     dump = dump.replace("'test':", "'test':Classification='x':")
-    assert "LimitFactor is not kept" in load(cluster, dump.encode()).stderr
+    said = load(cluster, dump.encode()).stderr
+    assert "UsageThreshold is kept, but" in said and "Classification is not kept" in said
 
 
 @pytest.mark.parametrize("key", ["QOS", "AllowQos", "DenyAccounts"])

@@ -13,6 +13,7 @@
 #include "lib/model/job_state.h"
 #include "lib/policy/admission.h"
 #include "lib/policy/sacctmgr/edit.h"
+#include "lib/sched/sched.h"
 #include "lib/wire/channel.h"
 
 static bool loses_association(const struct controller *controller, const struct tree *next, const JobSpec *spec,
@@ -103,7 +104,10 @@ bool handle_change_accounts(const struct call *call)
     struct controller *controller = call->controller;
     const ChangeAccounts *request = call->message->change_accounts;
     SCOPED(editor, editor);
-    editor = (struct editor){.cluster = controller->cluster, .level = caller_level(call)};
+    editor = (struct editor){.cluster = controller->cluster, .level = caller_level(call), .now = now_s(controller)};
+    editor.licenses_used = ARENA_NEW(&editor.arena, uint64_t, controller->cluster->licenses.count);
+    for (size_t i = 0; i < controller->cluster->licenses.count; i++)
+        editor.licenses_used[i] = sched_licenses_used(controller->sched, i);
     if (!editor.level && controller->cluster->settings.history.no_coordinators)
         editor.ignores_coordinators = true;
     editor.caller = arena_strdup(&editor.arena, caller_name(call));

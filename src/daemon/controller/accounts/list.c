@@ -1,7 +1,10 @@
 #include "daemon/controller/accounts/list.h"
 
 #include "daemon/controller/auth/rights.h"
+#include "lib/conf/slurmdbd_conf.h"
+#include "lib/conf/syntax/keys.h"
 #include "lib/policy/fair_share.h"
+#include "lib/policy/sacctmgr/dump.h"
 #include "lib/sched/sched.h"
 #include "lib/wire/channel.h"
 
@@ -50,41 +53,80 @@ static void list_visible(struct sight *sight, Accounts *shown, struct arena *are
             shown->people[shown->n_people++] = all->people[i];
 }
 
+static void add_job(FairShare *share, const struct tres_list *tres, double left_s, struct arena *arena)
+{
+    if (!share)
+        return;
+    share->jobs++;
+    VEC_EACH (each, tres) {
+        spent_add(arena, &share->running, &share->n_running, each->name, each->count * left_s);
+        spent_add(arena, &share->held, &share->n_held, each->name, each->count);
+    }
+}
+
+/* `shares` is by meter. */
 static void add_running(const struct controller *controller, const struct map *shares, struct arena *arena)
 {
     size_t count;
     const struct alloc *const *allocs = sched_allocs(controller->sched, &count);
     for (size_t i = 0; i < count; i++) {
         SCOPED(tres_list, tres);
+        const struct meters *meters = &allocs[i]->assoc_policy->meters;
         double left_s = allocs[i]->end == NEVER ? 0 : (double)MAX(0, allocs[i]->end - now_s(controller));
         alloc_list_tres(allocs[i], controller->cluster, &tres);
-        for (const struct member *member = allocs[i]->assoc_policy->member; member; member = member->parent) {
-            FairShare *share = map_get(shares, &member->record->id, sizeof(uint32_t));
-            VEC_EACH (each, &tres)
-                if (share)
-                    spent_add(arena, &share->running, &share->n_running, each->name, each->count * left_s);
-        }
+        for (size_t j = 0; j < meters->count; j++)
+            add_job(map_get(shares, &meters->items[j], sizeof(struct meter *)), &tres, left_s, arena);
     }
 }
 
-static void add_shares(struct controller *controller, AccountList *list, struct arena *arena)
+static FairShare *new_share(const struct controller *controller, uint32_t id, const struct meter *meter,
+                            struct map *shares, struct arena *arena)
 {
-    SCOPED(map, by_id);
+    FairShare *share = ARENA_NEW(arena, FairShare, 1);
+    fair_share__init(share);
+    share->id = id;
+    meter_list(meter, now_exact_s(controller), arena, &share->spent, &share->n_spent);
+    map_put(shares, &meter, sizeof(struct meter *), share);
+    return share;
+}
+
+static void add_shares(struct controller *controller, AccountList *list, bool with_qos, struct arena *arena)
+{
+    SCOPED(map, by_meter);
+    const Accounts *accounts = list->accounts;
     policy_rank(controller->policy, now_exact_s(controller));
-    list->shares = ARENA_NEW(arena, FairShare *, list->accounts->n_associations);
-    for (size_t i = 0; i < list->accounts->n_associations; i++) {
-        const struct member *member = policy_member(controller->policy, list->accounts->associations[i]);
-        FairShare *share = list->shares[list->n_shares++] = ARENA_NEW(arena, FairShare, 1);
-        fair_share__init(share);
-        share->id = member->record->id;
+    list->shares = ARENA_NEW(arena, FairShare *, accounts->n_associations);
+    for (size_t i = 0; i < accounts->n_associations; i++) {
+        const struct member *member = policy_member(controller->policy, accounts->associations[i]);
+        FairShare *share = new_share(controller, member->record->id, member->meter, &by_meter, arena);
         share->shares = member->shares;
         share->effective_usage = member->effective_usage;
         share->level = member->level;
         share->fair_share = member->fair_share;
-        meter_list(member->meter, now_exact_s(controller), arena, &share->spent, &share->n_spent);
-        map_put(&by_id, &share->id, sizeof(share->id), share);
+        list->shares[list->n_shares++] = share;
     }
-    add_running(controller, &by_id, arena);
+    list->qos_use = ARENA_NEW(arena, FairShare *, accounts->n_qos);
+    for (size_t i = 0; with_qos && i < accounts->n_qos; i++)
+        list->qos_use[list->n_qos_use++] = new_share(
+            controller, accounts->qos[i]->id, policy_qos_meter(controller->policy, accounts->qos[i]), &by_meter, arena);
+    add_running(controller, &by_meter, arena);
+}
+
+static void add_partition_qos(const struct call *call, AccountList *list, struct arena *arena)
+{
+    VEC_EACH (partition, &call->controller->cluster->partitions)
+        if (*partition->qos && !caller_is_kept_from(call, PRIVATE_PARTITIONS))
+            settings_add(arena, &list->partition_qos, &list->n_partition_qos, partition->name, partition->qos);
+}
+
+static void add_history_rules(const struct history_rules *rules, AccountList *list, struct arena *arena)
+{
+    for (const struct key *key = slurmdbd_keys.rows; key < slurmdbd_keys.rows + slurmdbd_keys.count; key++) {
+        SCOPED(buf, value);
+        key_format(&value, key, rules, rules->origins);
+        settings_add(arena, &list->history_rules, &list->n_history_rules, key->name,
+                     arena_strdup(arena, buf_text(&value)));
+    }
 }
 
 bool handle_list_accounts(const struct call *call)
@@ -106,14 +148,19 @@ bool handle_list_accounts(const struct call *call)
     list_visible(&sight, &shown, &arena);
     VEC_EACH (total, &controller->policy->totals)
         tres_add(&totals, total->name, total->count);
-    tres_add_licenses(&totals, site->licenses);
+    VEC_EACH (license, &controller->cluster->licenses)
+        tres_add_named(&totals, "license", license->name, "", (double)license->count);
     tres_format(&tres, &totals);
     list.cluster = (char *)site->name;
     list.accounts = &shown;
     list.tres = (char *)buf_text(&tres);
     list.fair_tree = priority_uses_tree(&site->priority);
-    if (with_shares)
-        add_shares(controller, &list, &arena);
+    list.tracked_tres = (char *)site->tracked_tres;
+    add_history_rules(&site->history, &list, &arena);
+    if (with_shares) {
+        add_shares(controller, &list, !hides_usage, &arena);
+        add_partition_qos(call, &list, &arena);
+    }
     call_answer(call, MESSAGE(ACCOUNT_LIST, account_list, &list));
     return true;
 }

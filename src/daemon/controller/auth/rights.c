@@ -30,18 +30,11 @@ bool caller_is_operator(const struct call *call)
     return caller_level(call) != PERSON__LEVEL__None;
 }
 
-/* A list of accounts, which may be empty. */
-static const char *coordinated_accounts(const struct call *call)
-{
-    const Person *person = tree_person(&call->controller->policy->tree, caller_name(call));
-    return person ? person->coordinates : "";
-}
-
 bool caller_coordinates(const struct call *call, const char *account)
 {
     const struct tree *tree = &call->controller->policy->tree;
-    const char *accounts = coordinated_accounts(call);
-    return *accounts && tree_is_within(tree, tree_account(tree, account), accounts);
+    const char *user = caller_name(call);
+    return tree_coordinates_any(tree, user) && tree_coordinates(tree, user, tree_account(tree, account));
 }
 
 bool caller_is_on_node_of(const struct call *call, const struct job *job)
@@ -112,7 +105,7 @@ static bool names_other_nodes(const JobFilter *filter, const char *own)
 bool caller_may_ask_about_jobs(const struct call *call, const JobFilter *filter)
 {
     const struct identity *caller = call->caller;
-    bool coordinates_some = *coordinated_accounts(call) != '\0';
+    bool coordinates_some = tree_coordinates_any(&call->controller->policy->tree, caller_name(call));
     if (filter && !filter_has_user(filter, caller->uid) && !caller->is_node_root && !coordinates_some)
         return REFUSE(call->err, ERR_ACCESS_DENIED, "other users' jobs are private (PrivateData)");
     if (caller->is_confined && names_other_nodes(filter, caller->via->name))

@@ -13,6 +13,7 @@
 #include "daemon/controller/tables/specs.h"
 #include "lib/model/job_state.h"
 #include "lib/policy/admission.h"
+#include "lib/policy/resources.h"
 #include "lib/sched/sched.h"
 
 typedef bool cohort_test(const struct controller *controller, const struct cohort *cohort, const void *change);
@@ -92,8 +93,22 @@ static bool names_a_reservation(const struct controller *controller, const struc
     return false;
 }
 
+static bool names_licenses(UNUSED const struct controller *controller, const struct cohort *cohort,
+                           UNUSED const void *change)
+{
+    return cohort->names_licenses;
+}
+
 void scheduler_take_accounts(struct controller *controller, Accounts *accounts)
 {
+    if (!cluster_has_resources(controller->cluster, accounts)) { /* the counters are numbered by the licences */
+        scheduler_take_down(controller);
+        policy_reset(controller->policy, controller->cluster, accounts);
+        scheduler_set_up(controller);
+        return;
+    }
+    if (cluster_withhold_resources(controller->cluster, accounts))
+        make_stale_if(controller, names_licenses, NULL);
     update_policy(controller, accounts);
     make_stale_if(controller, names_a_reservation, NULL);
     reshape_stale_jobs(controller);

@@ -7,7 +7,7 @@
 #include "daemon/controller/core/context.h"
 #include "daemon/controller/tables/nodes.h"
 
-/* Takes over the accounts. */
+/* Takes over the accounts. The scheduler is made afresh only if they give the cluster other licences. */
 void scheduler_take_accounts(struct controller *controller, Accounts *accounts);
 /* Call these after the change. */
 void scheduler_follow_partition(struct controller *controller, struct partition *partition,

@@ -18,6 +18,7 @@
 #include "daemon/controller/tables/specs.h"
 #include "lib/explain/infeasible.h"
 #include "lib/model/job_state.h"
+#include "lib/policy/resources.h"
 #include "lib/sched/sched.h"
 
 /* So that filling a large cluster does not hold the loop. */
@@ -58,6 +59,17 @@ void reservation_to_alloc(const struct cluster *cluster, const Reservation *rese
     }
 }
 
+void reservation_format_tres(struct buf *out, const struct cluster *cluster, const struct alloc *alloc)
+{
+    SCOPED(tres_list, all);
+    SCOPED(tres_list, shown);
+    alloc_list_tres(alloc, cluster, &all);
+    VEC_EACH (each, &all)
+        if (!list_has("node,billing", each->name))
+            tres_add(&shown, each->name, each->count);
+    tres_format(out, &shown);
+}
+
 void scheduler_put_reservation(struct controller *controller, const Reservation *reservation)
 {
     struct sched_reservation entered = {
@@ -93,6 +105,7 @@ void scheduler_set_up(struct controller *controller)
     SCOPED(job_set, jobs);
     bool is_restart = !controller->policy->cluster;
     assert(!controller->sched && nodes_count(controller) == controller->cluster->nodes.count);
+    cluster_take_resources(controller->cluster, controller->policy->tree.record);
     policy_reset(controller->policy, controller->cluster, NULL);
     controller->sched = sched_new(controller->cluster, controller->policy);
     sched_explain_infeasible_with(controller->sched, explain_infeasible);

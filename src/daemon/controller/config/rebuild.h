@@ -10,5 +10,7 @@
 void scheduler_take_down(struct controller *controller);
 /* A reservation as the scheduler has it: its nodes, licences and times. */
 void reservation_to_alloc(const struct cluster *cluster, const Reservation *reservation, struct alloc *alloc);
+/* What such an alloc has, as lists show it. */
+void reservation_format_tres(struct buf *out, const struct cluster *cluster, const struct alloc *alloc);
 void scheduler_put_reservation(struct controller *controller, const Reservation *reservation);
 void scheduler_set_up(struct controller *controller);

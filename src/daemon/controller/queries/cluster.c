@@ -16,6 +16,7 @@
 #include "lib/base/hostlist.h"
 #include "lib/conf/show_site.h"
 #include "lib/format/node_gres.h"
+#include "lib/policy/resources.h"
 #include "lib/sched/sched.h"
 #include "lib/wire/channel.h"
 
@@ -125,6 +126,13 @@ static LicenseInfo *describe_license(const struct controller *controller, size_t
     info->name = (char *)controller->cluster->licenses.items[index].name;
     info->total = controller->cluster->licenses.items[index].count;
     info->used = sched_licenses_used(controller->sched, index);
+    info->remote = controller->cluster->licenses.items[index].is_remote;
+    if (info->remote) {
+        const Resource *resource = resource_find(controller->policy->tree.record, info->name);
+        info->last_consumed = resource->last_consumed;
+        info->last_deficit = resource->last_deficit;
+        info->last_update = resource->last_update;
+    }
     return info;
 }
 

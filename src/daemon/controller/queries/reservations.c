@@ -1,6 +1,7 @@
 #include "daemon/controller/queries/reservations.h"
 
 #include "daemon/controller/auth/rights.h"
+#include "daemon/controller/config/rebuild.h"
 #include "daemon/controller/tables/reservations.h"
 #include "lib/sched/sched.h"
 #include "lib/wire/channel.h"
@@ -19,8 +20,6 @@ static bool may_see(const struct call *call, const Reservation *reservation)
 
 static Reservation *describe(const struct controller *controller, const Reservation *reservation, struct arena *arena)
 {
-    SCOPED(tres_list, all);
-    SCOPED(tres_list, shown);
     SCOPED(buf, text);
     const struct alloc *alloc = &sched_find_reservation(controller->sched, reservation->name)->alloc;
     Reservation *copy = arena_copy(arena, reservation, sizeof(*reservation));
@@ -30,11 +29,7 @@ static Reservation *describe(const struct controller *controller, const Reservat
     }
     VEC_EACH (part, &alloc->placement)
         copy->cores += part->pool.cpu_count / controller->cluster->nodes.items[part->node].cpus_per_core;
-    alloc_list_tres(alloc, controller->cluster, &all);
-    VEC_EACH (each, &all)
-        if (!list_has("node,billing", each->name))
-            tres_add(&shown, each->name, each->count);
-    tres_format(&text, &shown);
+    reservation_format_tres(&text, controller->cluster, alloc);
     copy->tres = arena_strdup(arena, buf_text(&text));
     return copy;
 }

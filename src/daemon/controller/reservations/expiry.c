@@ -5,6 +5,7 @@
 #include "daemon/controller/jobs/allocs.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/jobs/site_programs.h"
+#include "daemon/controller/reservations/history.h"
 #include "daemon/controller/reservations/recurrence.h"
 #include "daemon/controller/tables/cohorts.h"
 #include "daemon/controller/tables/job.h"
@@ -32,6 +33,7 @@ static void end_occurrence(struct controller *controller, const Reservation *res
     SCOPED(job_set, jobs);
     uint32_t overrun_min = controller->cluster->settings.overrun_min;
     record_maintenance(controller, reservation);
+    reservation_keep_in_history(controller, reservation);
     if (overrun_min != UNLIMITED && !(reservation->flags & RESERVATION_FLEX))
         jobs_list_running(controller, &jobs);
     VEC_EACH (job, &jobs) {

@@ -48,11 +48,13 @@ struct cohort *cohort_join(struct controller *controller, const JobSpec *spec)
     for (size_t i = 0; i < COUNT(names); i++)
         buf_add(&key, names[i], strlen(names[i]) + 1);
     buf_add(&key, (bool[]){names_features, takes_default_time}, 2 * sizeof(bool));
+    buf_add(&key, &(bool){*spec->licenses}, sizeof(bool));
 
     struct cohort *cohort = map_get(&cohorts->by_key, key.data, key.size);
     if (!cohort) {
         cohort = cohort_new(spec);
         cohort->names_features = names_features;
+        cohort->names_licenses = *spec->licenses;
         cohort->takes_default_time = takes_default_time;
         buf_add(&cohort->key, key.data, key.size);
         map_put(&cohorts->by_key, key.data, key.size, cohort);

@@ -21,7 +21,7 @@ struct verdict {
 
 struct cohort {
     JobSpec sample; /* has only what they have in common */
-    bool names_features;
+    bool names_features, names_licenses;
     bool takes_default_time; /* its time limit follows from the partition's */
     uint32_t longest_min;    /* of any spec that it has had */
     VEC(struct verdict) verdicts;

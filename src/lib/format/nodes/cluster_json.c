@@ -1,6 +1,7 @@
 #include "lib/format/nodes/cluster_json.h"
 
 #include "lib/base/units.h"
+#include "lib/format/nodes/license_record.h"
 #include "lib/format/nodes/node_record.h"
 #include "lib/format/nodes/reservations.h"
 #include "lib/format/slurm_values.h"
@@ -205,9 +206,12 @@ json_t *license_json(const LicenseInfo *license)
     put_text(object, "LicenseName", license->name);
     put_integer(object, "Total", (int64_t)license->total);
     put_integer(object, "Used", (int64_t)license->used);
-    put_integer(object, "Free", (int64_t)(license->total - MIN(license->used, license->total)));
+    put_integer(object, "Free", (int64_t)license_free(license));
     put_integer(object, "Reserved", (int64_t)license->reserved);
-    put_flag(object, "Remote", false);
+    put_flag(object, "Remote", license->remote);
+    put_integer(object, "LastConsumed", license->last_consumed);
+    put_integer(object, "LastDeficit", license->last_deficit);
+    put_integer(object, "LastUpdate", license->last_update);
     return object;
 }
 

@@ -1,8 +1,9 @@
 #include "lib/policy/sacctmgr/dump.h"
 
-#include <inttypes.h>
+#include <assert.h>
 
 #include "lib/model/record.h"
+#include "lib/model/record_flags.h"
 
 static void add_text(struct buf *out, const char *key, const char *value)
 {
@@ -11,39 +12,84 @@ static void add_text(struct buf *out, const char *key, const char *value)
         buf_printf(out, ":%s=%c%s%c", key, quote, value, quote);
 }
 
-static void add_limits(struct buf *out, Limit *const *limits, size_t count, bool of_qos)
+struct dumped_limit {
+    const char *key;
+    Limit__Kind kind;
+};
+
+#define KIND(name) LIMIT__KIND__##name
+
+/* These are in Slurm's order, so that a dump can be compared with one of Slurm's. */
+// clang-format off
+static const struct dumped_limit association_limits[] = {
+    {"GrpTRESMins", KIND(GROUP_SPENT)}, {"GrpTRESRunMins", KIND(GROUP_RUN_MINUTES)}, {"GrpTRES", KIND(GROUP_TRES)},
+    {"GrpJobs", KIND(GROUP_JOBS)}, {"GrpJobsAccrue", KIND(GROUP_ACCRUING)}, {"GrpSubmitJobs", KIND(GROUP_SUBMITTED)},
+    {"GrpWall", KIND(GROUP_WALL)}, {"MaxTRESMinsPerJob", KIND(JOB_MINUTES)}, {"MaxTRESPerJob", KIND(JOB_TRES)},
+    {"MaxTRESPerNode", KIND(NODE_TRES)}, {"MaxJobs", KIND(USER_JOBS)}, {"MaxJobsAccrue", KIND(USER_ACCRUING)},
+    {"MaxSubmitJobs", KIND(USER_SUBMITTED)}, {"MaxWallDurationPerJob", KIND(JOB_WALL)},
+    {"MinPrioThresh", KIND(LEAST_PRIORITY)},
+};
+
+static const struct dumped_limit qos_group_limits[] = {
+    {"GrpJobsAccrue", KIND(GROUP_ACCRUING)}, {"GrpJobs", KIND(GROUP_JOBS)}, {"GrpSubmitJobs", KIND(GROUP_SUBMITTED)},
+    {"GrpTRES", KIND(GROUP_TRES)}, {"GrpTRESMins", KIND(GROUP_SPENT)}, {"GrpTRESRunMins", KIND(GROUP_RUN_MINUTES)},
+    {"GrpWall", KIND(GROUP_WALL)},
+};
+
+static const struct dumped_limit qos_other_limits[] = {
+    {"MaxJobsPA", KIND(ACCOUNT_JOBS)}, {"MaxJobsPU", KIND(USER_JOBS)}, {"MaxJobsAccruePA", KIND(ACCOUNT_ACCRUING)},
+    {"MaxJobsAccruePU", KIND(USER_ACCRUING)}, {"MaxSubmitJobsPA", KIND(ACCOUNT_SUBMITTED)},
+    {"MaxSubmitJobsPU", KIND(USER_SUBMITTED)}, {"MaxTRESMinsPerJob", KIND(JOB_MINUTES)},
+    {"MaxTRESPerAccount", KIND(ACCOUNT_TRES)}, {"MaxTRESPerJob", KIND(JOB_TRES)}, {"MaxTRESPerNode", KIND(NODE_TRES)},
+    {"MaxTRESPerUser", KIND(USER_TRES)}, {"MaxTRESRunMinsPerAccount", KIND(ACCOUNT_RUN_MINUTES)},
+    {"MaxTRESRunMinsPerUser", KIND(USER_RUN_MINUTES)}, {"MaxWallDurationPerJob", KIND(JOB_WALL)},
+    {"MinPrioThresh", KIND(LEAST_PRIORITY)}, {"MinTRESPerJob", KIND(LEAST_TRES)},
+};
+// clang-format on
+
+static_assert(COUNT(qos_group_limits) + COUNT(qos_other_limits) == LIMIT_KINDS, "a dump has every kind of limit");
+
+static void add_limits(struct buf *out, Limit *const *limits, size_t count, const struct dumped_limit *rows,
+                       size_t row_count)
 {
-    SCOPED(arena, arena);
-    for (Limit__Kind kind = 0; (size_t)kind < LIMIT_KINDS; kind++) {
+    for (const struct dumped_limit *row = rows; row < rows + row_count; row++) {
         SCOPED(buf, value);
-        for (size_t i = 0; i < count; i++)
-            if (limits[i]->kind == kind)
-                buf_printf(&value, "%s%s%s%" PRIu64, value.size ? "," : "", limits[i]->tres,
-                           *limits[i]->tres ? "=" : "", limits[i]->most);
-        const char *key = of_qos ? limit_title(&arena, kind, true) : limit_kinds[kind].in_dumps;
+        const Limit *plain = limit_find(limits, count, row->kind, "");
+        if (plain)
+            buf_number(&value, plain->most);
+        else
+            limits_format(&value, limits, count, row->kind);
         if (strchr(buf_text(&value), ':'))
-            add_text(out, key, value.data);
+            add_text(out, row->key, value.data);
         else if (value.size)
-            buf_printf(out, ":%s=%s", key, value.data);
+            buf_printf(out, ":%s=%s", row->key, value.data);
     }
 }
 
 static void write_qos(struct buf *out, const Qos *qos)
 {
+    SCOPED(arena, arena);
+    SCOPED(buf, exemption);
     buf_printf(out, "QOS - '%s'", qos->name);
     add_text(out, "Description", qos->description);
-    SCOPED(buf, flags);
-    flags_format(&flags, &qos_flag_words, qos->flags);
-    add_text(out, "Flags", buf_text(&flags));
+    add_text(out, "Flags", flags_text(&arena, &qos_flag_words, qos->flags));
+    if (qos->grace_s)
+        buf_printf(out, ":GraceTime=%u", qos->grace_s);
+    add_limits(out, qos->limits, qos->n_limits, qos_group_limits, COUNT(qos_group_limits));
+    if (qos->scaling_case)
+        buf_printf(out, ":LimitFactor=%f", qos->limit_factor);
+    add_limits(out, qos->limits, qos->n_limits, qos_other_limits, COUNT(qos_other_limits));
     add_text(out, "Preempt", qos->preempts);
     add_text(out, "PreemptMode", qos->preempt_mode);
-    if (qos->exemption_case) {
-        SCOPED(buf, time);
-        format_seconds(&time, qos->exempt_s, SPAN_FULL);
-        add_text(out, "PreemptExemptTime", time.data);
-    }
-    buf_printf(out, ":GraceTime=%u:Priority=%u:UsageFactor=%f", qos->grace_s, qos->priority, qos->usage_factor);
-    add_limits(out, qos->limits, qos->n_limits, true);
+    if (qos->exemption_case) /* a bare number could be taken for minutes or for seconds */
+        format_seconds(&exemption, qos->exempt_s, SPAN_FULL);
+    add_text(out, "PreemptExemptTime", buf_text(&exemption));
+    if (qos->priority)
+        buf_printf(out, ":Priority=%u", qos->priority);
+    if (qos->usage_factor != 1)
+        buf_printf(out, ":UsageFactor=%f", qos->usage_factor);
+    if (qos->threshold_case)
+        buf_printf(out, ":UsageThreshold=%f", qos->usage_threshold);
     buf_puts(out, "\n");
 }
 
@@ -58,6 +104,7 @@ static void write_association(struct buf *out, const struct tree *tree, const As
         add_text(out, "DefaultWCKey", person->default_wckey);
         add_text(out, "AdminLevel", person->level ? record_enum_name(&person__level__descriptor, person->level) : "");
         add_text(out, "Coordinator", person->coordinates);
+        add_text(out, "WCKeys", person->wckeys);
     } else if (*association->parent) {
         buf_printf(out, "Account - '%s'", association->account);
         add_text(out, "Description", association->description);
@@ -65,29 +112,39 @@ static void write_association(struct buf *out, const struct tree *tree, const As
     } else {
         buf_printf(out, "Cluster - '%s'", cluster);
     }
+    add_text(out, "Flags", association->users_coordinate ? "UsersAreCoords" : "");
     add_text(out, "Comment", association->comment);
     add_text(out, "DefaultQOS", association->default_qos);
     buf_printf(out, ":Fairshare=%u", association->shares);
-    add_limits(out, association->limits, association->n_limits, false);
+    add_limits(out, association->limits, association->n_limits, association_limits, COUNT(association_limits));
     if (association->ranking_case)
         buf_printf(out, ":Priority=%u", association->priority);
     add_text(out, "QOS", association->qos);
     buf_puts(out, "\n");
 }
 
+/* Each account, in the tree's order, is followed by all that lies directly below it. */
 void dump_write(struct buf *out, const struct tree *tree, const char *cluster)
 {
     SCOPED(association_set, order);
-    const char *parent = "";
+    SCOPED(arena, arena);
+    SCOPED(map, lines_below); /* by account */
     for (size_t i = 0; i < tree->record->n_qos; i++)
         write_qos(out, tree->record->qos[i]);
     tree_walk(tree, &order);
     VEC_EACH (association, &order) {
-        const char *above = *(*association)->user ? (*association)->account : (*association)->parent;
-        if (!streq(above, parent))
-            buf_printf(out, "Parent - '%s'\n", parent = above);
+        const Association *parent = tree_parent(tree, *association);
+        if (!*(*association)->user)
+            map_put_text(&lines_below, (*association)->account, ARENA_NEW(&arena, struct buf, 1));
         if (!(*association)->implicit)
-            write_association(out, tree, *association, cluster);
+            write_association(parent ? map_get_text(&lines_below, parent->account) : out, tree, *association, cluster);
+    }
+    VEC_EACH (association, &order) {
+        struct buf *lines = *(*association)->user ? NULL : map_get_text(&lines_below, (*association)->account);
+        if (!lines || !lines->size)
+            continue;
+        buf_printf(out, "Parent - '%s'\n%s", (*association)->account, lines->data);
+        buf_done(lines);
     }
 }
 
@@ -201,6 +258,7 @@ bool dump_read(struct arena *arena, const char *text, struct account_changes *ch
                struct error *err)
 {
     struct reader reader = {.arena = arena, .parent = ROOT, .cluster = "", .err = err};
+    size_t count_before = changes->count;
     for (unsigned number = 1; *text; number++) {
         size_t size = strcspn(text, "\n");
         if (!read_line(&reader, arena_copy(arena, text, size), number, changes)) {
@@ -210,7 +268,7 @@ bool dump_read(struct arena *arena, const char *text, struct account_changes *ch
         text += size + (text[size] != '\0');
     }
     *cluster = reader.cluster;
-    if (!changes->count)
+    if (changes->count == count_before)
         return FAIL(err, "it holds no accounts, users or QOS");
     return true;
 }

@@ -90,6 +90,8 @@ static bool settle_people(struct editor *editor, struct error *err)
             error_set(err, "The default account of user '%s' would be '%s', which they would not be in", person->name,
                       person->default_account);
             error_hint(err, "give them a DefaultAccount that they are in first");
+            if (editor->has_deleted)
+                error_lead(err, "Error with request: You can not remove the default account of a user");
             return false;
         }
     }

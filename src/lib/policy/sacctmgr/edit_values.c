@@ -1,86 +1,10 @@
 #include "lib/policy/sacctmgr/edit_values.h"
 
+#include <assert.h>
+
 #include "lib/base/bits.h"
 #include "lib/model/record.h"
 #include "lib/policy/meter.h"
-
-/* A key, without the sign that may follow it. */
-struct assignment {
-    struct editor *editor;
-    const char *key, *value;
-    char sign;
-    struct error *err;
-};
-
-static struct assignment edit_of(struct editor *editor, const Setting *setting, struct error *err)
-{
-    size_t size = strcspn(setting->key, "+-");
-    return (struct assignment){
-        .editor = editor,
-        .key = arena_copy(&editor->arena, setting->key, size),
-        .value = setting->value,
-        .sign = setting->key[size],
-        .err = err,
-    };
-}
-
-static bool is(const struct assignment *edit, const char *name, size_t shortest)
-{
-    return text_abbreviates(edit->key, name, shortest);
-}
-
-static bool clears(const struct assignment *edit)
-{
-    return streq(edit->value, "-1");
-}
-
-static bool refuse(const struct assignment *edit, const char *expected)
-{
-    error_set(edit->err, "Bad value for %s: %s", edit->key, edit->value);
-    error_hint(edit->err, "write %s", expected);
-    return false;
-}
-
-static void warn(const struct assignment *edit, const char *text, const char *subject)
-{
-    const char *line = arena_printf(&edit->editor->arena, "%s %s\n", subject, text);
-    if (!strstr(buf_text(&edit->editor->warnings), line))
-        buf_puts(&edit->editor->warnings, line);
-}
-
-static bool read_number(const struct assignment *edit, uint32_t if_cleared, uint32_t *number)
-{
-    *number = if_cleared;
-    if (clears(edit) || (!edit->sign && parse_u32(edit->value, number)))
-        return true;
-    return refuse(edit, "a whole number, or -1 to clear it");
-}
-
-enum { LONGEST_TEXT = 4096 };
-
-static bool set_text(const struct assignment *edit, char **field, bool lower)
-{
-    char *text = arena_strdup(&edit->editor->arena, clears(edit) ? "" : edit->value);
-    if (lower)
-        text_lower(text);
-    record_set_text(field, text);
-    if (!strpbrk(text, "\n\r") && strlen(text) <= LONGEST_TEXT)
-        return true;
-    return refuse(edit, "one line of at most 4,096 bytes");
-}
-
-/* With the key's sign in front of each entry. */
-static const char *signed_list(const struct assignment *edit)
-{
-    SCOPED(words, names);
-    SCOPED(buf, list);
-    text_split(&edit->editor->arena, clears(edit) ? "" : edit->value, ", ", &names);
-    VEC_EACH (name, &names)
-        buf_printf(&list, "%s%.*s%s", list.size ? "," : "", edit->sign != 0, &edit->sign, *name);
-    char *text = arena_strdup(&edit->editor->arena, buf_text(&list));
-    text_lower(text);
-    return text;
-}
 
 static void change_list(char **field, const char *changes)
 {
@@ -140,48 +64,63 @@ static bool check_resource(const struct assignment *edit, const char *name)
     return false;
 }
 
-static bool set_resources(const struct assignment *edit, struct record_limits limits, Limit__Kind kind,
-                          const char *only)
+/* "cpu=4", or "cpu+=4" and "cpu-=4" to change what is there. */
+static bool set_resource(const struct assignment *edit, struct record_limits limits, const char *entry)
 {
     SCOPED(tres_list, list);
-    const char *text = only ? arena_printf(&edit->editor->arena, "%s=%s", only, edit->value) : edit->value;
-    if (!only && clears(edit)) {
-        for (size_t i = *limits.count; i--;)
-            if ((*limits.items)[i]->kind == kind)
-                put_limit(limits, kind, (*limits.items)[i]->tres, -1);
-        return true;
+    Limit__Kind kind = edit->limit->kind;
+    const char *equals = strchrnul(entry, '=');
+    char sign = edit->sign;
+    if (*equals && equals > entry && strchr("+-", equals[-1])) {
+        sign = equals[-1];
+        entry = arena_printf(&edit->editor->arena, "%.*s%s", (int)(equals - 1 - entry), entry, equals);
     }
-    if (!tres_parse(text, TRES_COUNTS, &list, edit->err))
+    if (!tres_parse(entry, TRES_COUNTS, &list, edit->err))
         return false;
     VEC_EACH (tres, &list) {
         const Limit *old = limit_find(*limits.items, *limits.count, kind, tres->name);
-        double most = old && edit->sign ? (double)old->most : 0;
+        double most = old && sign ? (double)old->most : 0;
         if (tres->count >= 0 && !check_resource(edit, tres->name))
             return false;
-        put_limit(limits, kind, tres->name, edit->sign == '-' ? MAX(0, most - tres->count) : most + tres->count);
+        put_limit(limits, kind, tres->name, sign == '-' ? MAX(0, most - tres->count) : most + tres->count);
     }
     return true;
 }
 
-static bool set_limit(const struct assignment *edit, struct record_limits limits, bool of_qos, bool *known)
+static bool set_resources(const struct assignment *edit, struct record_limits limits)
 {
-    Limit__Kind kind;
-    const char *only;
-    uint32_t most = UNLIMITED;
-    if (!limit_kind_named(edit->key, &kind, &only) || (!of_qos && !limit_kinds[kind].on_others))
+    SCOPED(words, entries);
+    if (edit->limit->tres)
+        return set_resource(edit, limits, arena_printf(&edit->editor->arena, "%s=%s", edit->limit->tres, edit->value));
+    if (assignment_clears(edit)) {
+        for (size_t i = *limits.count; i--;)
+            if ((*limits.items)[i]->kind == edit->limit->kind)
+                put_limit(limits, edit->limit->kind, (*limits.items)[i]->tres, -1);
         return true;
-    *known = true;
-    if (limit_kinds[kind].measure == MEASURE_UNUSED)
-        warn(edit, "is kept, but Berth does not act on it", edit->key);
-    else if (!edit->editor->cluster->settings.enforce.limits && !clears(edit))
-        warn(edit, "are not enforced until slurm.conf has AccountingStorageEnforce=limits", "Limits");
-    if (limit_names_tres(kind))
-        return set_resources(edit, limits, kind, only);
-    if (limit_kinds[kind].measure != MEASURE_WALL) {
-        if (!read_number(edit, UNLIMITED, &most))
+    }
+    text_split(&edit->editor->arena, edit->value, ", ", &entries);
+    VEC_EACH (entry, &entries)
+        if (!set_resource(edit, limits, *entry))
             return false;
-    } else if (!clears(edit) && !parse_minutes(edit->value, &most)) {
-        return refuse(edit, "minutes, HH:MM:SS or D-HH:MM:SS, or -1");
+    return true;
+}
+
+static bool set_limit(const struct assignment *edit, struct record_limits limits)
+{
+    assert(edit->key == EDIT_LIMIT);
+    Limit__Kind kind = edit->limit->kind;
+    uint32_t most = UNLIMITED;
+    if (limit_kinds[kind].measure == MEASURE_UNUSED)
+        assignment_warn(edit, "is kept, but Berth does not act on it", edit->name);
+    else if (!edit->editor->cluster->settings.enforce.limits && !assignment_clears(edit))
+        assignment_warn(edit, "are not enforced until slurm.conf has AccountingStorageEnforce=limits", "Limits");
+    if (limit_names_tres(kind))
+        return set_resources(edit, limits);
+    if (limit_kinds[kind].measure != MEASURE_WALL) {
+        if (!assignment_read_number(edit, UNLIMITED, &most))
+            return false;
+    } else if (!assignment_clears(edit) && !parse_minutes(edit->value, &most)) {
+        return assignment_refuse(edit, "minutes, HH:MM:SS or D-HH:MM:SS, or -1");
     }
     put_limit(limits, kind, "", most == UNLIMITED ? -1 : (double)most);
     return true;
@@ -190,7 +129,7 @@ static bool set_limit(const struct assignment *edit, struct record_limits limits
 /* So that a dump which has the key still loads. */
 static bool pass_over(const struct assignment *edit)
 {
-    warn(edit, "is not kept, since Berth does not act on it", edit->key);
+    assignment_warn(edit, "is not kept, since Berth does not act on it", edit->name);
     return true;
 }
 
@@ -199,13 +138,13 @@ static bool reset_usage(const struct assignment *edit, bool of_qos, uint32_t id)
     VEC_PUSH(&edit->editor->resets, arena_strdup(&edit->editor->arena, meter_name(of_qos, id).text));
     if (edit->editor->level && streq(edit->value, "0"))
         return true;
-    return refuse(edit, "0, which only an operator can set");
+    return assignment_refuse(edit, "0, which only an operator can set");
 }
 
 /* A list of its own is changed in place; otherwise the changes are kept, to apply to whatever the parent has. */
 static bool set_qos_list(const struct assignment *edit, Association *association)
 {
-    const char *changes = signed_list(edit);
+    const char *changes = assignment_signed_list(edit);
     SCOPED(words, entries);
     SCOPED(buf, kept);
     if (!*changes || !strchr("+-", *changes) || (*association->qos && !strchr("+-", *association->qos))) {
@@ -220,7 +159,7 @@ static bool set_qos_list(const struct assignment *edit, Association *association
             if (streq(*entry + 1, *later + 1))
                 replaced = true;
         if (!strchr("+-", **entry))
-            return refuse(edit, "a list of QOS, or changes to it that each start with + or -");
+            return assignment_refuse(edit, "a list of QOS, or changes to it that each start with + or -");
         if (!replaced)
             buf_printf(&kept, "%s%s", kept.size ? "," : "", *entry);
     }
@@ -228,39 +167,51 @@ static bool set_qos_list(const struct assignment *edit, Association *association
     return true;
 }
 
-bool edit_association(struct editor *editor, Association *association, const Setting *setting, bool *known,
-                      struct error *err)
+static bool set_account_flags(const struct assignment *edit, Association *account)
 {
-    struct assignment edit = edit_of(editor, setting, err);
-    bool was_known = *known;
-    bool is_account = !*association->user;
-    *known = true;
-    if (is(&edit, "FairShare", 1) || is(&edit, "Shares", 3)) {
+    enum { USERS_ARE_COORDS = 1, NO_USERS_ARE_COORDS = 2 };
+    const struct keywords words =
+        KEYWORDS({"UsersAreCoords", USERS_ARE_COORDS}, {"NoUsersAreCoords", NO_USERS_ARE_COORDS}, {"None", 0});
+    uint32_t flags = account->users_coordinate ? USERS_ARE_COORDS : 0;
+    if (!*account->parent && streq(account->account, ROOT) && !strcasestr(edit->value, "Coords"))
+        return pass_over(edit); /* a cluster's, in a dump */
+    if (!assignment_set_flags(edit, &words, &flags))
+        return false;
+    account->users_coordinate = flags == USERS_ARE_COORDS;
+    return true;
+}
+
+bool edit_association(const struct assignment *edit, Association *association)
+{
+    switch (edit->key) {
+    case EDIT_SHARES:
         association->shares = SHARES_OF_PARENT;
-        return strcaseeq(edit.value, "parent") || read_number(&edit, 1, &association->shares);
+        return strcaseeq(edit->value, "parent") || assignment_read_number(edit, 1, &association->shares);
+    case EDIT_PRIORITY:
+        association->ranking_case =
+            assignment_clears(edit) ? ASSOCIATION__RANKING__NOT_SET : ASSOCIATION__RANKING_PRIORITY;
+        return assignment_read_number(edit, 0, &association->priority);
+    case EDIT_QOS:
+        return set_qos_list(edit, association);
+    case EDIT_DEFAULT_QOS:
+        return assignment_set_text(edit, &association->default_qos, true);
+    case EDIT_COMMENT:
+        return assignment_set_text(edit, &association->comment, true);
+    case EDIT_RAW_USAGE:
+        return reset_usage(edit, false, association->id);
+    case EDIT_DESCRIPTION:
+        return assignment_set_text(edit, &association->description, true);
+    case EDIT_ORGANIZATION:
+        return assignment_set_text(edit, &association->organization, true);
+    case EDIT_PARENT:
+        return assignment_set_text(edit, &association->parent, true);
+    case EDIT_FLAGS:
+        return set_account_flags(edit, association);
+    case EDIT_PASSED_OVER:
+        return pass_over(edit);
+    default:
+        return set_limit(edit, (struct record_limits){&association->limits, &association->n_limits});
     }
-    if (is(&edit, "Priority", 3)) {
-        association->ranking_case = clears(&edit) ? ASSOCIATION__RANKING__NOT_SET : ASSOCIATION__RANKING_PRIORITY;
-        return read_number(&edit, 0, &association->priority);
-    }
-    if (is(&edit, "QosLevel", 1))
-        return set_qos_list(&edit, association);
-    if (is(&edit, "DefaultQOS", 8) || is(&edit, "DefQOS", 4))
-        return set_text(&edit, &association->default_qos, true);
-    if (is(&edit, "Comment", 3))
-        return set_text(&edit, &association->comment, false);
-    if (is(&edit, "RawUsage", 4))
-        return reset_usage(&edit, false, association->id);
-    if (is_account && is(&edit, "Description", 3))
-        return set_text(&edit, &association->description, true);
-    if (is_account && is(&edit, "Organization", 1))
-        return set_text(&edit, &association->organization, true);
-    if (is_account && is(&edit, "Parent", 4))
-        return set_text(&edit, &association->parent, true);
-    if (is_account && list_has_ignoring_case("Classification,Features,Federation,FedState,Flags", edit.key))
-        return pass_over(&edit);
-    *known = was_known;
-    return set_limit(&edit, (struct record_limits){&association->limits, &association->n_limits}, false, known);
 }
 
 static bool set_level(const struct assignment *edit, Person *person)
@@ -273,116 +224,120 @@ static bool set_level(const struct assignment *edit, Person *person)
     else
         level = PERSON__LEVEL__None;
     if (!level && !text_abbreviates(edit->value, "None", 1))
-        return refuse(edit, "None, Operator or Admin");
+        return assignment_refuse(edit, "None, Operator or Admin");
     if (level != person->level && edit->editor->level != PERSON__LEVEL__Administrator)
         return REFUSE(edit->err, ERR_ACCESS_DENIED, "only an administrator can set AdminLevel");
     person->level = level;
     return true;
 }
 
-bool edit_person(struct editor *editor, Person *person, const Setting *setting, bool *known, struct error *err)
+/* The first that a user is given becomes their default, and the default is always among them. */
+static bool set_wckeys(const struct assignment *edit, Person *person)
 {
-    struct assignment edit = edit_of(editor, setting, err);
-    bool was_known = *known;
-    *known = true;
-    if (is(&edit, "DefaultAccount", 8))
-        return set_text(&edit, &person->default_account, true);
-    if (is(&edit, "DefaultWCKey", 8))
-        return set_text(&edit, &person->default_wckey, true);
-    if (is(&edit, "AdminLevel", 2))
-        return set_level(&edit, person);
-    if (is(&edit, "WCKeys", 1)) {
-        warn(&edit, "is not kept: a job may name any key", edit.key);
-        return true;
-    }
-    if (is(&edit, "Coordinator", 5) && editor->level) {
-        change_list(&person->coordinates, signed_list(&edit));
-        return true;
-    }
-    *known = was_known;
-    return true;
+    enum { LONGEST_LIST = 65536 };
+    struct assignment adding = *edit;
+    SCOPED(words, keys);
+    if (!adding.sign)
+        adding.sign = '+';
+    const char *changes = assignment_signed_list(&adding);
+    text_split(&edit->editor->arena, changes, ",", &keys);
+    VEC_EACH (key, &keys)
+        if (!edit_check_name("a WCKey", *key + 1, edit->err))
+            return false;
+    if (keys.count)
+        change_list(&person->wckeys, changes);
+    if (edit->key == EDIT_DEFAULT_WCKEY || (!*person->default_wckey && adding.sign == '+'))
+        record_set_text(&person->default_wckey, keys.count ? keys.items[0] + 1 : "");
+    if (adding.sign == '-' && !list_has(person->wckeys, person->default_wckey))
+        record_set_text(&person->default_wckey, "");
+    return strlen(person->wckeys) <= LONGEST_LIST || assignment_refuse(edit, "fewer keys");
 }
 
-static bool set_flags(const struct assignment *edit, Qos *qos)
+bool edit_person(const struct assignment *edit, Person *person)
 {
-    const uint32_t only_kept = QOS_ENFORCE_USAGE_THRESHOLD | QOS_USAGE_FACTOR_SAFE;
-    struct arena *arena = &edit->editor->arena;
-    SCOPED(words, entries);
-    text_split(arena, signed_list(edit), ",", &entries);
-    if (!entries.count || !strchr("+-", *entries.items[0]))
-        qos->flags = 0;
-    VEC_EACH (entry, &entries) {
-        bool removes = **entry == '-';
-        const struct keyword *flag = keyword_find(&qos_flag_words, *entry + (removes || **entry == '+'));
-        if (!flag && removes)
-            continue;
-        if (!flag)
-            return refuse(edit, arena_printf(arena, "some of %s", flags_text(arena, &qos_flag_words, ~only_kept)));
-        if (removes)
-            qos->flags &= ~flag->value;
-        else
-            qos->flags |= flag->value;
+    switch (edit->key) {
+    case EDIT_DEFAULT_ACCOUNT:
+        return assignment_set_text(edit, &person->default_account, true);
+    case EDIT_DEFAULT_WCKEY:
+    case EDIT_WCKEYS:
+        return set_wckeys(edit, person);
+    case EDIT_ADMIN_LEVEL:
+        return set_level(edit, person);
+    case EDIT_COORDINATOR:
+        if (!edit->editor->level)
+            return REFUSE(edit->err, ERR_ACCESS_DENIED, "only an operator can set Coordinator; use `add coordinator`");
+        change_list(&person->coordinates, assignment_signed_list(edit));
+        return true;
+    default:
+        assert(edit->key == EDIT_NEW_NAME);
+        return true;
     }
-    EACH_BIT (bit, qos->flags & only_kept)
-        warn(edit, "is kept, but Berth does not act on it", keyword_name(&qos_flag_words, 1U << bit));
+}
+
+static bool set_qos_flags(const struct assignment *edit, Qos *qos)
+{
+    if (!assignment_set_flags(edit, &qos_flag_words, &qos->flags))
+        return false;
+    EACH_BIT (bit, qos->flags & (QOS_ENFORCE_USAGE_THRESHOLD | QOS_USAGE_FACTOR_SAFE))
+        assignment_warn(edit, "is kept, but Berth does not act on it", keyword_name(&qos_flag_words, 1U << bit));
     return true;
 }
 
 static bool set_preempt_mode(const struct assignment *edit, Qos *qos)
 {
     enum preempt_mode mode;
-    if (clears(edit) || strcaseeq(edit->value, "cluster")) {
+    if (assignment_clears(edit) || !*edit->value || strcaseeq(edit->value, "cluster")) {
         record_set_text(&qos->preempt_mode, "");
         return true;
     }
     if (!preempt_mode_parse(edit->value, &mode))
-        return refuse(edit, "cancel, requeue, suspend, off or cluster");
-    return set_text(edit, &qos->preempt_mode, true);
+        return assignment_refuse(edit, "cancel, requeue, suspend, off or cluster");
+    return assignment_set_text(edit, &qos->preempt_mode, true);
 }
 
-static bool set_usage_factor(const struct assignment *edit, Qos *qos)
+/* A bare number is minutes on the command line, but Slurm's dump has seconds. */
+static bool set_exemption(const struct assignment *edit, Qos *qos, bool is_loaded)
 {
-    enum { LARGEST = 1000000 };
-    char *end;
-    qos->usage_factor = strtod(clears(edit) ? "1" : edit->value, &end);
-    if (*edit->value && !*end && qos->usage_factor >= 0 && qos->usage_factor <= LARGEST)
+    qos->exemption_case = assignment_clears(edit) ? QOS__EXEMPTION__NOT_SET : QOS__EXEMPTION_EXEMPT_S;
+    if (assignment_clears(edit) || (is_loaded && parse_u32(edit->value, &qos->exempt_s)))
         return true;
-    return refuse(edit, "a number such as 0.5");
+    return parse_seconds(edit->value, &qos->exempt_s) || assignment_refuse(edit, "minutes or HH:MM:SS, or -1");
 }
 
-bool edit_qos(struct editor *editor, Qos *qos, const Setting *setting, bool *known, struct error *err)
+bool edit_qos(const struct assignment *edit, Qos *qos, bool is_loaded)
 {
-    struct assignment edit = edit_of(editor, setting, err);
-    *known = true;
-    if (is(&edit, "Description", 1))
-        return set_text(&edit, &qos->description, true);
-    if (is(&edit, "Priority", 3))
-        return read_number(&edit, 0, &qos->priority);
-    if (is(&edit, "Flags", 2))
-        return set_flags(&edit, qos);
-    if (is(&edit, "GraceTime", 3))
-        return (strchr(edit.value, ':') && parse_seconds(edit.value, &qos->grace_s)) ||
-               read_number(&edit, 0, &qos->grace_s);
-    if (is(&edit, "Preempt", 7)) {
-        change_list(&qos->preempts, signed_list(&edit));
+    switch (edit->key) {
+    case EDIT_DESCRIPTION:
+        return assignment_set_text(edit, &qos->description, true);
+    case EDIT_PRIORITY:
+        return assignment_read_number(edit, 0, &qos->priority);
+    case EDIT_FLAGS:
+        return set_qos_flags(edit, qos);
+    case EDIT_GRACE_TIME:
+        return (strchr(edit->value, ':') && parse_seconds(edit->value, &qos->grace_s)) ||
+               assignment_read_number(edit, 0, &qos->grace_s);
+    case EDIT_PREEMPT:
+        change_list(&qos->preempts, assignment_signed_list(edit));
         return true;
+    case EDIT_PREEMPT_MODE:
+        return set_preempt_mode(edit, qos);
+    case EDIT_PREEMPT_EXEMPT_TIME:
+        return set_exemption(edit, qos, is_loaded);
+    case EDIT_USAGE_FACTOR:
+        return assignment_read_factor(edit, 1, &qos->usage_factor);
+    case EDIT_RAW_USAGE:
+        return reset_usage(edit, true, qos->id);
+    case EDIT_LIMIT_FACTOR:
+        qos->scaling_case = assignment_clears(edit) ? QOS__SCALING__NOT_SET : QOS__SCALING_LIMIT_FACTOR;
+        return assignment_read_factor(edit, 0, &qos->limit_factor);
+    case EDIT_USAGE_THRESHOLD:
+        qos->threshold_case = assignment_clears(edit) ? QOS__THRESHOLD__NOT_SET : QOS__THRESHOLD_USAGE_THRESHOLD;
+        if (qos->threshold_case)
+            assignment_warn(edit, "is kept, but Berth does not act on it", "UsageThreshold");
+        return assignment_read_factor(edit, 0, &qos->usage_threshold);
+    default:
+        return set_limit(edit, (struct record_limits){&qos->limits, &qos->n_limits});
     }
-    if (is(&edit, "PreemptMode", 8))
-        return set_preempt_mode(&edit, qos);
-    if (is(&edit, "PreemptExemptTime", 8)) {
-        qos->exemption_case = clears(&edit) ? QOS__EXEMPTION__NOT_SET : QOS__EXEMPTION_EXEMPT_S;
-        if (clears(&edit) || parse_seconds(edit.value, &qos->exempt_s))
-            return true;
-        return refuse(&edit, "minutes or HH:MM:SS, or -1");
-    }
-    if (is(&edit, "UsageFactor", 6))
-        return set_usage_factor(&edit, qos);
-    if (is(&edit, "RawUsage", 4))
-        return reset_usage(&edit, true, qos->id);
-    if (is(&edit, "LimitFactor", 6) || is(&edit, "UsageThreshold", 6))
-        return pass_over(&edit);
-    *known = false;
-    return set_limit(&edit, (struct record_limits){&qos->limits, &qos->n_limits}, true, known);
 }
 
 bool edit_check_name(const char *kind, const char *name, struct error *err)

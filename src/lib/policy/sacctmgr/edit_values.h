@@ -1,11 +1,10 @@
-/* edit_values: reads sacctmgr's Key=value into one record. A key may end in + or -, and a value of -1 clears it. */
+/* edit_values: puts one of sacctmgr's assignments into an association, a user or a QOS. */
 #pragma once
 
-#include "lib/policy/sacctmgr/editor.h"
+#include "lib/policy/sacctmgr/assignment.h"
 
-/* Each sets `*known` if the key is one of its own. */
-bool edit_association(struct editor *editor, Association *association, const Setting *setting, bool *known,
-                      struct error *err);
-bool edit_person(struct editor *editor, Person *person, const Setting *setting, bool *known, struct error *err);
-bool edit_qos(struct editor *editor, Qos *qos, const Setting *setting, bool *known, struct error *err);
+/* The key must be one that the record takes. A user's NewName is left to the caller. */
+bool edit_association(const struct assignment *edit, Association *association);
+bool edit_person(const struct assignment *edit, Person *person);
+bool edit_qos(const struct assignment *edit, Qos *qos, bool is_loaded);
 bool edit_check_name(const char *kind, const char *name, struct error *err);

@@ -7,10 +7,18 @@
 /* sacctmgr's conditions, for one kind of record. Each is a list, or "" for any. */
 struct selection {
     const char *accounts, *users, *partitions, *parents, *qos, *ids, *clusters;
-    const char *descriptions, *organizations, *default_accounts, *levels, *default_qos;
+    const char *descriptions, *organizations, *default_accounts, *levels, *default_qos, *default_wckeys;
+    const char *resources, *servers, *server_types, *preempt_modes, *types, *wckeys;
 };
 
 bool selection_read(struct arena *arena, AccountChange__Entity entity, Setting *const *where, size_t count,
                     struct selection *selection, struct error *err);
 bool selects_association(const struct selection *selection, const struct tree *tree, const Association *association);
 bool selects_qos(const struct selection *selection, const Qos *qos);
+bool selects_resource(const struct selection *selection, const Resource *resource);
+/* Whether one of those lists lets the value through. */
+bool selection_allows(const char *list, const char *value);
+bool selection_allows_id(const char *list, uint32_t id);
+/* The chosen associations of users, of accounts or of the cluster, in the tree's order. */
+void selection_list(const struct selection *selection, const struct tree *tree, AccountChange__Entity entity,
+                    struct association_set *set);

@@ -19,7 +19,7 @@ struct limit_use limit_use_of_license(const struct cluster *cluster, const struc
     struct limit_use use = {
         .counter = counter_of_license(cluster, NULL, want.index),
         .amount = (double)want.count,
-        .most = (double)cluster->licenses.items[want.index].count,
+        .most = (double)(cluster->licenses.items[want.index].count - cluster->licenses.items[want.index].withheld),
     };
     if (!alloc->reservation || alloc->kind == ALLOC_RESERVED)
         return use;
