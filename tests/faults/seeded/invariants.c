@@ -212,6 +212,14 @@ void check_start(struct run *run)
     world.tally.started++;
 }
 
+static bool has_started_on(const Job *job, uint32_t node_index)
+{
+    uint32_t machine = 0;
+    while (!streq(world.nodes[machine].name, job->node_allocs[node_index]->node))
+        machine++;
+    return find_start(job->id, job->attempt, node_index ? 1 + machine : 0);
+}
+
 static void check_component_is_there(void *first, const Job *job)
 {
     const struct run *run = first;
@@ -220,7 +228,7 @@ static void check_component_is_there(void *first, const Job *job)
     if (job->attempt < run->attempt || job->state == JOB_STATE__PENDING)
         broken("a job starts in pieces: the script of %u.%u runs without %u", run->job_id, run->attempt, job->id);
     for (uint32_t i = 0; job->id != run->job_id && job_is_active(job) && i < job->n_node_allocs; i++)
-        if (!job->node_allocs[i]->ended && !find_start(job->id, job->attempt, i))
+        if (!job->node_allocs[i]->ended && !has_started_on(job, i))
             broken("a job starts in pieces: the script of %u runs before %u is ready", run->job_id, job->id);
 }
 
