@@ -22,6 +22,8 @@ static void refs_done(struct refs *refs)
 static void format_ref(struct buf *out, const JobRef *ref)
 {
     buf_number(out, ref->id);
+    if (ref->component_case)
+        buf_printf(out, "+%u", ref->offset);
     if (ref->n_tasks) {
         buf_puts(out, ref->n_tasks > 1 ? "_[" : "_");
         ranges_format(out, ref->tasks, ref->n_tasks);
@@ -87,12 +89,14 @@ static bool is_agreed(const JobRef *ref, const struct job_row *row)
     return letter == 'y';
 }
 
-static JobRef *ref_of_row(struct arena *arena, const struct job_row *row)
+static JobRef *ref_of_row(struct arena *arena, const struct job_row *row, bool is_whole)
 {
     SCOPED(buf, id);
     JobRef *ref = ARENA_NEW(arena, JobRef, 1);
     if (row->tasks)
         buf_printf(&id, "%u_[%s]", row->job->array_id, row->tasks);
+    else if (is_whole)
+        buf_number(&id, row->job->het_id);
     else
         job_format_id(&id, row->job);
     return job_ref_parse(arena, id.data, ref) ? ref : NULL;
@@ -127,8 +131,12 @@ static ssize_t choose(struct scancel_talk *talk, JobRef *named, struct refs *cho
             VEC_PUSH(&rows, (struct job_row){.view = &listing.view, .job = (*info)->job, .spec = (*info)->spec});
     size_t found = rows.count;
     job_rows_fold(&rows, &filter, &talk->client->arena);
+    uint32_t whole_id = 0; /* the first component of a heterogeneous job stands for them all */
     VEC_EACH (row, &rows) {
-        JobRef *ref = ref_of_row(&talk->client->arena, row);
+        if (whole_id && row->job->het_id == whole_id)
+            continue;
+        whole_id = row->job->id == row->job->het_id && !(named && named->component_case) ? row->job->id : 0;
+        JobRef *ref = ref_of_row(&talk->client->arena, row, whole_id != 0);
         if (ref && named && named->part_case) {
             ref->part_case = named->part_case;
             ref->step = named->step;

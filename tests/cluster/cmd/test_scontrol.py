@@ -28,7 +28,7 @@ def test_the_table_says_which_words_are_refused(cluster):
 
 
 def test_the_table_says_which_keys_of_a_node_are_taken(cluster):
-    values = {"State": "RESUME", "ResumeAfter": "5"}
+    values = {"State": "DOWN", "ResumeAfter": "500"}
     for name, status in words_of(cluster, "update NodeName").items():
         done = cluster.run("scontrol", "update", "NodeName=n1", "State=DRAIN", "Reason=x",
                            f"{name}={values.get(name, 1)}", status=None)
@@ -109,6 +109,14 @@ def test_only_the_jobs_that_are_agreed_to_are_cancelled(cluster):
     assert cluster.out("squeue", "-h", "-o", "%j").split() == ["first", "third"]
     assert "Invalid job id" in cluster.run("scancel", "-iv", 9999, first, stdin="n\n").stderr
     assert cluster.field(first, "%T") == "PENDING"
+
+
+def test_a_heterogeneous_job_is_asked_about_once(cluster):
+    job = cluster.out("sbatch", "--parsable", "--wrap", "exec sleep infinity", "-n1", ":", "-n1")
+    cluster.wait_state(f"{job}+0", "RUNNING")
+    assert f"job_id={job}+1 " in cluster.out("scancel", "-i", f"{job}+1", stdin="n\n")
+    assert cluster.out("scancel", "-i", job, stdin="y\n").count("Cancel") == 1
+    cluster.wait_idle()
 
 
 def test_scancel_reads_nodes_from_a_file(cluster):

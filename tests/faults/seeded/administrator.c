@@ -85,15 +85,13 @@ static void make_or_delete_partition(struct arena *arena)
     users_send_as_root(MESSAGE(CHANGE_PARTITION, change_partition, &change));
 }
 
-/* The newest of a node's runs whose job is on others too, or NULL. */
-static const struct run *find_wide_run(void)
+/* A job that has processes and several nodes, as it was launched; or NULL. */
+static const Job *find_wide_job(void)
 {
-    const struct machine_model *node = &world.nodes[roll(NODES)];
-    for (size_t i = node->runs.count; i--;) {
-        const struct run *run = node->runs.items[i];
-        if (run->has_processes && run->launch->allocation->job->n_node_allocs > 1)
-            return run;
-    }
+    for (const struct machine_model *node = world.nodes; node < world.nodes + NODES; node++)
+        VEC_EACH (run, &node->runs)
+            if ((*run)->has_processes && (*run)->launch->allocation->job->n_node_allocs > 1)
+                return (*run)->launch->allocation->job;
     return NULL;
 }
 
@@ -111,21 +109,22 @@ static void send_for_job(ChangeJobs *request, uint32_t job_id)
     request->filter = NULL;
 }
 
-/* The job keeps its first node, and one that may be the same. */
+/* The job keeps its first node, and perhaps its third. */
 static void shrink_job(struct arena *arena)
 {
-    const struct run *run = find_wide_run();
-    if (!run)
+    const Job *job = find_wide_job();
+    if (!job)
         return;
     JobSpec values = JOB_SPEC__INIT;
     ChangeJobs request = CHANGE_JOBS__INIT;
-    values.nodelist = arena_printf(arena, "%s,%s", run->launch->allocation->job->node_allocs[0]->node, run->node->name);
-    note("job %u is told to keep %s", run->job_id, values.nodelist);
+    size_t other = job->n_node_allocs > 2 && roll(2) ? 2 : 0;
+    values.nodelist = arena_printf(arena, "%s,%s", job->node_allocs[0]->node, job->node_allocs[other]->node);
+    note("job %u is told to keep %s", job->id, values.nodelist);
     request.action = CHANGE_JOBS__ACTION__UPDATE;
     request.values = &values;
     request.fields = (char *[]){"nodelist"};
     request.n_fields = 1;
-    send_for_job(&request, run->job_id);
+    send_for_job(&request, job->id);
 }
 
 static void put_on_top(UNUSED struct arena *arena)
