@@ -106,7 +106,7 @@ static const struct option_row rows[] = {
     {"mincpus", 0, "N", AMOUNT(min_cpus), "the least CPUs on each node"},
     {"bcast", 0, "[PATH]", READ(read_bcast, bcast), "copy the program to each node first", "SLURM_BCAST", SRUN, .differs = "the copy's usual name does not end in the node's"},
     {"bcast-exclude", 0, "FOLDERS", TEXT(bcast_exclude), "those whose libraries --send-libs leaves out, or NONE", "SLURM_BCAST_EXCLUDE", SRUN},
-    {"mpi", 0, "TYPE", READ(read_mpi, mpi), "pmix, pmi2 or none; by default, as MpiDefault says, or else both", "SLURM_MPI_TYPE", SRUN, .differs = "pmi2 is served as PMI-1"},
+    {"mpi", 0, "TYPE", READ(read_mpi, mpi), "pmix, pmi2 or none; by default, as MpiDefault says, or else both", "SLURM_MPI_TYPE", SRUN},
     {"multi-prog", 0, NULL, FLAG(multi_prog), "the command is a file that gives each task its own", "SRUN_MULTI_PROG", SRUN},
     {"network", 0, "WORDS", READ(read_network, spec), "with unique-channel-per-segment, an IMEX channel for each segment", "*_NETWORK", .differs = "other words have no effect"},
     {"nice", 0, "[N]", READ(read_nice, spec), "lower the job's priority"},

@@ -95,16 +95,25 @@ enum step_verdict step_lay_out_apart(const Job *job, const JobSpec *job_spec, St
     return STEP_MUST_WAIT;
 }
 
-static StepComponent *describe_part(const Step *part)
+static void set_options(StepComponent *component, Step options)
 {
     SCOPED(buf, packed);
-    Step options = *part;
     options.n_node_allocs = 0;
     options.submit_line = "";
     record_pack(&packed, &options);
+    record_set_bytes(&component->options, (ProtobufCBinaryData){packed.size, (uint8_t *)packed.data});
+}
+
+static Step *read_options(struct arena *arena, const StepComponent *component)
+{
+    return record_unpack(&step__descriptor, arena, component->options.data, component->options.len);
+}
+
+static StepComponent *describe_part(const Step *part)
+{
     StepComponent *component = record_new(&step_component__descriptor);
     component->nodes = (uint32_t)part->n_node_allocs;
-    record_set_bytes(&component->options, (ProtobufCBinaryData){packed.size, (uint8_t *)packed.data});
+    set_options(component, *part);
     return component;
 }
 
@@ -130,14 +139,26 @@ Step *step_join(Step **parts, size_t count)
     return step;
 }
 
+void step_change_time_limit(Step *step, uint32_t minutes)
+{
+    SCOPED(arena, arena);
+    step->time_limit_min = minutes;
+    for (size_t i = 0; i < step->n_components; i++) {
+        Step *options = read_options(&arena, step->components[i]);
+        if (!options)
+            continue;
+        options->time_limit_min = minutes;
+        set_options(step->components[i], *options);
+    }
+}
+
 const Step *step_seen_from(struct arena *arena, const Step *step, size_t step_node)
 {
     for (size_t i = 0, end = 0; i < step->n_components; i++) {
         end += step->components[i]->nodes;
         if (step_node >= end)
             continue;
-        const ProtobufCBinaryData *packed = &step->components[i]->options;
-        Step *view = record_unpack(&step__descriptor, arena, packed->data, packed->len);
+        Step *view = read_options(arena, step->components[i]);
         if (!view)
             break;
         view->submit_line = step->submit_line;

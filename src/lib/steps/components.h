@@ -12,5 +12,7 @@ enum step_verdict step_lay_out_apart(const Job *job, const JobSpec *job_spec, St
                                      Step **parts, struct error *err);
 /* Takes over the parts, and returns a heap record. */
 Step *step_join(Step **parts, size_t count);
+/* For the step and each of its parts. */
+void step_change_time_limit(Step *step, uint32_t minutes);
 /* What to send to the node that is step->node_allocs[step_node]. It borrows from the step. */
 const Step *step_seen_from(struct arena *arena, const Step *step, size_t step_node);

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 from harness import PATIENCE, UNTIL_GO, wait_for
+from hosts import needs_hosts
 from terminal import Terminal
 
 ON_EACH = ["-wn1", "-n2", ":", "-wn2", "-n1"]
@@ -88,6 +89,20 @@ def test_a_running_step_outlasts_the_daemons(cluster, srun):
     cluster.go()
     assert process.wait(PATIENCE) == 0
     wait_for(lambda: {line.split("|")[1] for line in cluster.history("JobID,State") if ".0|" in line}, {"COMPLETED"})
+
+
+def test_steps_that_wait_alike_all_run(cluster):
+    script = "for i in $(seq 12); do srun --het-group=0,1 --exact -n1 printenv SLURM_STEP_ID & done; wait"
+    seen = cluster.out("salloc", *ON_EACH, *shell(script))
+    assert sorted(map(int, seen.split())) == sorted([*range(12)] * 2)
+
+
+@needs_hosts
+def test_roots_script_reaches_its_other_component_from_a_node_that_does_not_speak_for_root(lab):
+    lab.up(nodes=2)
+    inner = "srun --overlap printenv SLURMD_NODENAME"
+    lab["head"].submit("-o", "out", "-wn1", ":", "-wn2", wrap=f"srun --het-group=1 {inner}")
+    assert lab["head"].wait_file("out") == "n1"
 
 
 def test_a_part_gets_the_node_that_only_it_can_use(cluster):

@@ -123,9 +123,41 @@ def test_release_5_runs_under_srun_and_its_own_launcher(cluster, programs, name)
     cluster.env |= SHARING | AS_ROOT
     for nodes in ("-N1", "-N2"):
         assert worlds(cluster.out("srun", nodes, "-n2", program)) == world_of(2)
+    assert worlds(cluster.out("srun", "-wn1", ":", "-wn1", ":", "-wn2", program)) == world_of(3)
     assert worlds(cluster.out("salloc", "-Q", "-N1", "-n2", launcher, program)) == world_of(2)
     cluster.run("sbatch", "-W", "-N2", "-n2", "-o", "out", "--wrap", f"{launcher} {program}")
     assert worlds(cluster.wait_file("out")) == world_of(2)
+
+
+PMI_2_TASK = """
+import os, socket
+line = socket.socket(fileno=int(os.environ["PMI_FD"])).makefile("rw")
+def ask(text):
+    print(f"{len(text):<6}{text}", end="", file=line, flush=True)
+    return line.read(int(line.read(6)))
+print("cmd=init pmi_version=2 pmi_subversion=0", file=line, flush=True)
+assert "pmi_version=2" in line.readline()
+rank = os.environ["PMI_RANK"]
+assert f";rank={rank};size=3;" in ask("cmd=fullinit;")
+if rank == "0":
+    found = ask("cmd=info-getnodeattr;thrid=7;key=shm;wait=TRUE;")
+    assert found == "cmd=info-getnodeattr-response;thrid=7;rc=0;found=TRUE;value=x;"
+if rank == "1":
+    ask("cmd=info-putnodeattr;key=shm;value=x;")
+ask(f"cmd=kvs-put;key=k{rank};value=a;;{rank};")
+ask("cmd=kvs-fence;")
+assert ask("cmd=kvs-get;key=k2;").endswith("found=TRUE;value=a;;2;")
+assert ("found=FALSE" in ask("cmd=info-getnodeattr;key=shm;wait=FALSE;")) == (rank == "2")
+assert "rc=-1" in ask("cmd=name-publish;name=x;port=y;")
+assert "rc=-1" in ask(f"cmd=kvs-put;key=k;value={'x' * 2000};")
+ask("cmd=finalize;")
+print("no frame", file=line, flush=True)
+assert line.read() == ""
+"""
+
+
+def test_pmi_2_shares_values_with_all_tasks_and_a_nodes_facts_only_with_its_own(cluster):
+    cluster.run("srun", "-wn1", "-n2", ":", "-wn2", sys.executable, "-c", PMI_2_TASK)
 
 
 def test_mpich_5s_launcher_works_where_pmix_is_the_default(site, programs):

@@ -33,9 +33,12 @@ static const struct job_set *jobs_on(const struct controller *controller, const 
 bool machine_runs_job_of(const struct controller *controller, const char *name, const Role *role, uid_t uid,
                          uint32_t job_id)
 {
-    VEC_EACH (job, jobs_on(controller, name, role))
-        if ((*job)->spec->record->uid == uid && (!job_id || (*job)->record->id == job_id))
+    VEC_EACH (job, jobs_on(controller, name, role)) {
+        const Job *record = (*job)->record;
+        bool is_meant = !job_id || record->id == job_id || job_id - record->het_id < record->het_size;
+        if ((*job)->spec->record->uid == uid && is_meant)
             return true;
+    }
     return false;
 }
 

@@ -16,7 +16,7 @@ enum trust_needed {
     TRUST_MACHINE, /* that the request is its own root's */
 };
 
-/* `job_id` is 0 for any. */
+/* `job_id` is 0 for any. One component of a heterogeneous job counts for all. */
 bool machine_runs_job_of(const struct controller *controller, const char *name, const Role *role, uid_t uid,
                          uint32_t job_id);
 bool machine_speaks_for(const struct controller *controller, const char *name, const Role *role, uid_t uid);

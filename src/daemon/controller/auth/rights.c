@@ -46,9 +46,12 @@ bool caller_owns(const struct call *call, const struct job *job)
 {
     if (call->caller->uid != job->spec->record->uid)
         return false;
-    if (call->caller->is_confined)
-        return job->run && caller_is_on_node_of(call, job);
-    return true;
+    if (!call->caller->is_confined)
+        return true;
+    EACH_OF_HET (component, job)
+        if (component->run && caller_is_on_node_of(call, component))
+            return true;
+    return false;
 }
 
 bool caller_oversees(const struct call *call, const struct job *job)

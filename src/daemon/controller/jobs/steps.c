@@ -151,7 +151,7 @@ void steps_renumber_nodes(struct controller *controller, struct job *job, const 
 
 void step_set_time_limit(struct controller *controller, const struct job *job, Step *step, uint32_t minutes)
 {
-    step->time_limit_min = minutes;
+    step_change_time_limit(step, minutes);
     batch_put_step(commit_batch(controller), step);
     send_step(controller, job, step, ALL_NODES);
 }

@@ -200,6 +200,6 @@ bool handle_het_step_create(const struct call *call)
         return verdict == STEP_FITS && check_limits(&parts) && choose_ports(&parts) && begin(&parts);
     if (are_ready && request->parts[parts.count - 1]->immediate)
         return step_draft_refuse_busy(call->err);
-    call_park(call, parts.blocked->record->id);
+    step_draft_wait(call, parts.creates, parts.count, parts.blocked);
     return true;
 }

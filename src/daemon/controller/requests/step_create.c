@@ -1,7 +1,6 @@
 #include "daemon/controller/requests/step_create.h"
 
 #include "daemon/controller/auth/rights.h"
-#include "daemon/controller/core/errands.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/run.h"
 #include "daemon/controller/jobs/step_ports.h"
@@ -39,23 +38,6 @@ static void begin(struct controller *controller, const StepCreate *create, struc
     step_start(controller, job, step);
 }
 
-/* Of the steps that ask alike, none fits unless the first does, so only that one is tried when there is news. */
-static void wait_in_line(const struct call *call)
-{
-    SCOPED(buf, key);
-    struct peer *peer = call->peer;
-    StepCreate asked = *call->message->step_create;
-    JobSpec spec = *asked.spec;
-    spec.token = 0;
-    spec.name = spec.submit_line = spec.command = spec.comment = "";
-    spec.input = spec.output = spec.error = spec.work_dir = spec.submit_dir = "";
-    asked.spec = &spec;
-    record_pack(&key, &asked);
-    errand_begin_plain(peer);
-    bool is_first = errand_join_line(call->controller, peer->errand, &key);
-    call_park(call, is_first ? asked.job_id : errand_news(peer->errand));
-}
-
 static bool create_or_wait(const struct call *call, struct job *job)
 {
     const StepCreate *create = call->message->step_create;
@@ -77,7 +59,7 @@ static bool create_or_wait(const struct call *call, struct job *job)
         return false;
     if (create->immediate && job_is_ready(job))
         return step_draft_refuse_busy(call->err);
-    wait_in_line(call);
+    step_draft_wait(call, &call->message->step_create, 1, job);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "daemon/controller/requests/step_draft.h"
 
+#include "daemon/controller/core/errands.h"
 #include "daemon/controller/jobs/het_members.h"
 #include "daemon/controller/jobs/orders.h"
 #include "lib/model/features.h"
@@ -140,4 +141,23 @@ Step *step_draft_find_made(const StepCreate *create, const struct job *job)
 bool step_draft_refuse_busy(struct error *err)
 {
     return REFUSE(err, ERR_NODES_BUSY, "other steps have the job's CPUs or GPUs; add --overlap to share them");
+}
+
+/* Of the steps that ask alike, none fits unless the first does, so only that one is tried when there is news. */
+void step_draft_wait(const struct call *call, StepCreate *const *parts, size_t count, const struct job *awaited)
+{
+    SCOPED(buf, key);
+    struct peer *peer = call->peer;
+    for (size_t i = 0; i < count; i++) {
+        StepCreate asked = *parts[i];
+        JobSpec spec = *asked.spec;
+        spec.token = 0;
+        spec.name = spec.submit_line = spec.command = spec.comment = "";
+        spec.input = spec.output = spec.error = spec.work_dir = spec.submit_dir = "";
+        asked.spec = &spec;
+        record_pack(&key, &asked);
+    }
+    errand_begin_plain(peer);
+    bool is_first = errand_join_line(call->controller, peer->errand, &key);
+    call_park(call, is_first ? awaited->record->id : errand_news(peer->errand));
 }

@@ -17,6 +17,8 @@ struct step_request step_draft_describe(const struct call *call, const StepCreat
                                         struct arena *arena);
 /* For a step that has been laid out. */
 bool step_draft_check_limits(const struct call *call, const struct job *job, const Step *step);
+/* Parks the request until there is news of the job that has no room for one of its parts. */
+void step_draft_wait(const struct call *call, StepCreate *const *parts, size_t count, const struct job *awaited);
 /* For --immediate. Returns false. */
 bool step_draft_refuse_busy(struct error *err);
 

@@ -1,7 +1,8 @@
 /* Wiring up a step's MPI programs on this node.
  *
- * A task may speak PMI-1 or PMIx, and the step offers both unless its srun says otherwise. What one node's server
- * shares goes to srun, which sends it back to every node in one order. A step with one node skips that trip. */
+ * A task may speak PMI, in either version, or PMIx, and the step offers both unless its srun says otherwise. What one
+ * node's server shares goes to srun, which sends it back to every node in one order. A step with one node skips that
+ * trip. */
 #pragma once
 
 #include "daemon/supervisor/steps/services.h"

@@ -1,9 +1,8 @@
-/* A server of PMI-1, which MPICH and its relatives speak: lines of "cmd=NAME key=value ..." on a socket that each task
- * inherits.
+/* A server of PMI-1 and PMI-2, which MPICH and its relatives speak on a socket that each task inherits.
  *
  * Tasks put values, enter a barrier, and then get each other's. When all of a node's tasks are at the barrier, what
- * they have put is sent to every node as one BARRIER exchange. The barrier opens when every node's has come. The lines
- * are the job's own bytes, so their length and the size of the store are limited. */
+ * they have put is sent to every node as one BARRIER exchange. The barrier opens when every node's has come. The
+ * messages are the job's own bytes, so their length and the size of the store are limited. */
 #pragma once
 
 #include "daemon/supervisor/steps/mpi/server_hooks.h"
